@@ -1,0 +1,38 @@
+/* base/alloc.h: allocation that cannot fail. The API server holds the truth, so running out of
+ * memory aborts: a restart is safer than a half-applied update. */
+#pragma once
+
+#include <assert.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+#define ARRAY_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define CONTAINER_OF(pointer, type, member)                                                        \
+    ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+/* -1, 0 or 1, as qsort wants it. */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+#define PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
+#define UNUSED __attribute__((unused))
+#define SCOPED(drop) __attribute__((cleanup(drop)))
+#define SCOPED_TEXT SCOPED(drop_text)
+
+/* Aborts if a library's constructor returned NULL. */
+void *must(void *pointer) __attribute__((returns_nonnull));
+void *xmalloc(size_t size) __attribute__((returns_nonnull));
+void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));
+void *xreallocarray(void *pointer, size_t count, size_t size) __attribute__((returns_nonnull));
+/* NULL stays NULL. */
+char *xstrdup(const char *text);
+char *xstrndup(const char *text, size_t size) __attribute__((returns_nonnull));
+char *xasprintf(const char *format, ...) PRINTF(1, 2) __attribute__((returns_nonnull));
+char *xvasprintf(const char *format, va_list args) PRINTF(1, 0) __attribute__((returns_nonnull));
+
+static inline void drop_text(char **text)
+{
+    free(*text);
+}

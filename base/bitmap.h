@@ -1,0 +1,36 @@
+/* base/bitmap.h: a set of small numbers that grows as needed. A zeroed one is empty. */
+#pragma once
+
+#include "base/vec.h"
+
+struct bitmap {
+    VEC(uint64_t) words;
+};
+
+static inline uint64_t bitmap_word(const struct bitmap *bitmap, size_t word)
+{
+    return word < bitmap->words.count ? bitmap->words.items[word] : 0;
+}
+
+static inline bool bitmap_has(const struct bitmap *bitmap, size_t bit)
+{
+    return bitmap_word(bitmap, bit / 64) >> (bit % 64) & 1;
+}
+
+static inline void bitmap_add(struct bitmap *bitmap, size_t bit)
+{
+    while (bitmap->words.count <= bit / 64)
+        VEC_PUSH(&bitmap->words, 0);
+    bitmap->words.items[bit / 64] |= UINT64_C(1) << (bit % 64);
+}
+
+static inline void bitmap_remove(struct bitmap *bitmap, size_t bit)
+{
+    if (bit / 64 < bitmap->words.count)
+        bitmap->words.items[bit / 64] &= ~(UINT64_C(1) << (bit % 64));
+}
+
+static inline void bitmap_clear(struct bitmap *bitmap)
+{
+    VEC_CLEAR(&bitmap->words);
+}

@@ -1,0 +1,77 @@
+#include "base/buffer.h"
+
+#include <string.h>
+
+void buffer_append(struct buffer *buffer, const void *bytes, size_t size)
+{
+    if (!buffer->data || buffer->size + size >= buffer->capacity) {
+        buffer->capacity = MAX(MAX(buffer->capacity * 2, 64), buffer->size + size + 1);
+        buffer->data = xreallocarray(buffer->data, buffer->capacity, 1);
+    }
+    if (size)
+        memcpy(buffer->data + buffer->size, bytes, size);
+    buffer->size += size;
+    buffer->data[buffer->size] = '\0';
+}
+
+void buffer_add(struct buffer *buffer, const char *text)
+{
+    buffer_append(buffer, text, strlen(text));
+}
+
+void buffer_printf(struct buffer *buffer, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    SCOPED_TEXT char *text = xvasprintf(format, args);
+    va_end(args);
+    buffer_add(buffer, text);
+}
+
+void buffer_add_printable(struct buffer *buffer, const char *text)
+{
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
+        bool c1_control = at[0] == 0xc2 && at[1] >= 0x80 && at[1] <= 0x9f;
+        if (c1_control)
+            buffer_printf(buffer, "\\u%04x", *++at);
+        else if (*at < ' ' || *at == 0x7f)
+            buffer_printf(buffer, "\\x%02x", *at);
+        else
+            buffer_append(buffer, at, 1);
+    }
+}
+
+void buffer_truncate(struct buffer *buffer, size_t size)
+{
+    if (size < buffer->size) {
+        buffer->size = size;
+        buffer->data[size] = '\0';
+    }
+}
+
+void buffer_consume(struct buffer *buffer, size_t size)
+{
+    if (!size)
+        return;
+    buffer->size -= size;
+    memmove(buffer->data, buffer->data + size, buffer->size + 1);
+}
+
+const char *buffer_text(const struct buffer *buffer)
+{
+    return buffer->data ? buffer->data : "";
+}
+
+char *buffer_take(struct buffer *buffer)
+{
+    char *text = xreallocarray(buffer->data, buffer->size + 1, 1);
+    text[buffer->size] = '\0';
+    *buffer = (struct buffer){0};
+    return text;
+}
+
+void buffer_clear(struct buffer *buffer)
+{
+    free(buffer->data);
+    *buffer = (struct buffer){0};
+}

@@ -1,0 +1,28 @@
+/* base/buffer.h: growing text or bytes, always followed by a NUL. A zeroed one is empty. */
+#pragma once
+
+#include "base/alloc.h"
+
+struct buffer {
+    char *data;
+    size_t size, capacity;
+};
+
+#define SCOPED_BUFFER SCOPED(buffer_clear)
+/* Appends the bytes of a variable, to build a hash key. */
+#define BUFFER_VALUE(buffer, value) buffer_append(buffer, &(value), sizeof(value))
+
+void buffer_append(struct buffer *buffer, const void *bytes, size_t size);
+void buffer_add(struct buffer *buffer, const char *text);
+void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF(2, 3);
+/* Appends text with control characters spelt out, so that it cannot steer a terminal or forge a
+ * log line. */
+void buffer_add_printable(struct buffer *buffer, const char *text);
+void buffer_truncate(struct buffer *buffer, size_t size);
+/* Drops the first `size` bytes. */
+void buffer_consume(struct buffer *buffer, size_t size);
+/* Never NULL. */
+const char *buffer_text(const struct buffer *buffer);
+/* Hands the text over and leaves the buffer empty. */
+char *buffer_take(struct buffer *buffer);
+void buffer_clear(struct buffer *buffer);

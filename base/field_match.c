@@ -1,0 +1,92 @@
+#include "base/field_match.h"
+
+#include "base/text.h"
+
+#define EFFECTS WORDS("NoSchedule", "PreferNoSchedule", "NoExecute")
+
+void field_label_map(struct faults *faults, const struct tree *map, const char *key,
+                     struct selector *out)
+{
+    TREE_EACH (entry, field_map(faults, map, key))
+        atoms_add(&selector_require(out, entry->key, OP_IN)->values,
+                  text_or(value_text(faults, entry), ""));
+}
+
+static void read_requirement(struct faults *faults, const struct tree *item, const char *key,
+                             const char *const *operators, struct selector *out)
+{
+    enum operator_kind op = field_choice(faults, item, "operator", operators, -1);
+    atoms_t *values = &selector_require(out, key, op)->values;
+    field_atoms(faults, item, "values", values);
+    bool takes_values = op != OP_EXISTS && op != OP_DOES_NOT_EXIST;
+    if (takes_values != (values->count > 0))
+        fault(faults, item, "operator %s %s", operators[op],
+              takes_values ? "needs values; add some" : "takes no values; remove them");
+}
+
+void field_selector(struct faults *faults, const struct tree *map, const char *key,
+                    struct selector *out)
+{
+    const struct tree *selector = field_map(faults, map, key);
+    out->matches_nothing = !selector;
+    field_check_keys(faults, selector, WORDS("matchLabels", "matchExpressions"));
+    field_label_map(faults, selector, "matchLabels", out);
+    TREE_EACH (item, field_maps(faults, selector, "matchExpressions"))
+        read_requirement(faults, item, field_required(faults, item, "key"),
+                         WORDS("In", "NotIn", "Exists", "DoesNotExist"), out);
+}
+
+void value_node_term(struct faults *faults, const struct tree *term, struct selector *out)
+{
+    field_check_spelling(faults, term, WORDS("matchExpressions", "matchFields"));
+    TREE_EACH (item, field_maps(faults, term, "matchExpressions"))
+        read_requirement(faults, item, field_required(faults, item, "key"),
+                         WORDS("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"), out);
+    TREE_EACH (item, field_maps(faults, term, "matchFields")) {
+        field_choice(faults, item, "key", WORDS("metadata.name"), -1);
+        read_requirement(faults, item, NULL, WORDS("In", "NotIn"), out);
+    }
+    out->matches_nothing = out->requirements.count == 0;
+}
+
+void field_node_terms(struct faults *faults, const struct tree *map, const char *key,
+                      node_terms_t *out)
+{
+    const struct tree *selector = field_map(faults, map, key);
+    TREE_EACH (term, field_maps(faults, selector, "nodeSelectorTerms")) {
+        struct selector read = {0};
+        value_node_term(faults, term, &read);
+        VEC_PUSH(out, read);
+    }
+    if (selector && !out->count)
+        fault(faults, selector, "has no nodeSelectorTerms; add at least one");
+}
+
+static enum effect read_effect(struct faults *faults, const struct tree *item)
+{
+    return EFFECT_NO_SCHEDULE + field_choice(faults, item, "effect", EFFECTS, -1);
+}
+
+void field_taints(struct faults *faults, const struct tree *spec, taints_t *out)
+{
+    TREE_EACH (item, field_maps(faults, spec, "taints")) {
+        const char *key = field_required(faults, item, "key");
+        const char *value = text_or(field_text(faults, item, "value"), "");
+        taints_add(out, key, value, read_effect(faults, item));
+    }
+}
+
+void field_tolerations(struct faults *faults, const struct tree *spec, taints_t *out)
+{
+    TREE_EACH (item, field_maps(faults, spec, "tolerations")) {
+        const char *key = text_or(field_text(faults, item, "key"), NULL);
+        const char *value = text_or(field_text(faults, item, "value"), "");
+        bool any_value = field_choice(faults, item, "operator", WORDS("Equal", "Exists"), 0);
+        bool any_effect = text_is_empty(field_text(faults, item, "effect"));
+        if (!key && !any_value)
+            fault(faults, item,
+                  "has no key; add one, or use operator Exists to tolerate every taint");
+        taints_add(out, key, any_value ? NULL : value,
+                   any_effect ? EFFECT_ANY : read_effect(faults, item));
+    }
+}

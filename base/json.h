@@ -1,0 +1,21 @@
+/* base/json.h: trees to and from the JSON of the wire, through json-c. These trees have no lines;
+ * users' files go through base/yaml.h. */
+#pragma once
+
+#include "base/error.h"
+#include "base/tree.h"
+
+/* Parses the value that `text` starts with, and sets `*used`, if given, to its length. */
+struct tree *json_parse(const char *text, size_t size, size_t *used, struct error *err);
+
+/* For JSON inside a string, such as an annotation. NULL if there is none, or it is not valid. */
+struct tree *json_parse_text(const char *text);
+
+typedef void json_receiver(const struct tree *item, void *context);
+/* Parses an object, but lends the members of its `items` to `receive` one at a time and leaves them
+ * out of the result: a whole page as one tree would take 27 times its text. */
+struct tree *json_parse_list(const char *text, size_t size, json_receiver *receive, void *context,
+                             struct error *err);
+
+/* Appends compact JSON. */
+void json_write(const struct tree *tree, struct buffer *out);

@@ -1,0 +1,44 @@
+#include "base/labels.h"
+
+atom_t labels_lookup(const labels_t *labels, const char *key)
+{
+    VEC_EACH (label, labels) {
+        if (strcmp(label->key, key) == 0)
+            return label->value;
+    }
+    return NULL;
+}
+
+void labels_add(labels_t *labels, const char *key, const char *value)
+{
+    VEC_PUSH(labels, {atom_new(key), atom_new(value)});
+}
+
+bool labels_equal(const labels_t *a, const labels_t *b)
+{
+    bool equal = a->count == b->count;
+    for (size_t i = 0; equal && i < a->count; i++) {
+        const struct label *label = &a->items[i];
+        equal = label->value ==
+                (label->key == b->items[i].key ? b->items[i].value : labels_get(b, label->key));
+    }
+    return equal;
+}
+
+void labels_copy(labels_t *to, const labels_t *from)
+{
+    labels_t copy = {0};
+    VEC_EACH (label, from)
+        VEC_PUSH(&copy, {atom_hold(label->key), atom_hold(label->value)});
+    labels_clear(to);
+    *to = copy;
+}
+
+void labels_clear(labels_t *labels)
+{
+    VEC_EACH (label, labels) {
+        atom_drop(label->key);
+        atom_drop(label->value);
+    }
+    VEC_CLEAR(labels);
+}

@@ -1,0 +1,35 @@
+/* base/list.h: doubly linked lists whose links live in the objects. A zeroed list is empty and a
+ * zeroed link is in no list. A list must not move while it has members. */
+#pragma once
+
+#include "base/alloc.h"
+
+struct list {
+    struct list_link *first, *last;
+    size_t count;
+};
+
+struct list_link {
+    struct list_link *previous, *next;
+    struct list *list;
+};
+
+/* Does nothing to a link that is in no list. */
+void list_remove(struct list_link *link);
+/* Moves the link from any other list; one that is already in `list` keeps its place. */
+void list_append(struct list *list, struct list_link *link);
+
+static inline void *link_owner(const void *link, size_t offset)
+{
+    return link ? (char *)link - offset : NULL;
+}
+
+#define LIST_FIRST(list, type, member) ((type *)link_owner((list)->first, offsetof(type, member)))
+#define LIST_NEXT(item, type, member)                                                              \
+    ((item) ? (type *)link_owner((item)->member.next, offsetof(type, member)) : NULL)
+
+/* The body may remove or free `item`, but no other member. */
+#define LIST_EACH(item, list, type, member)                                                        \
+    for (type *item = LIST_FIRST(list, type, member),                                              \
+              *item##_next = LIST_NEXT(item, type, member);                                        \
+         item; (item) = item##_next, item##_next = LIST_NEXT(item, type, member))

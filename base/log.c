@@ -1,0 +1,71 @@
+#include "base/log.h"
+
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/times.h"
+
+enum { BURST_LINES = 10, BURST_MS = 10000 };
+
+static bool timestamps;
+static int64_t burst_start_ms;
+static size_t burst_lines;
+
+void log_use_timestamps(void)
+{
+    timestamps = true;
+}
+
+static void put_line(const char *command_prefix, enum log_level level, const char *text)
+{
+    static const char *const levels[] = {"info", "warning", "error"};
+    SCOPED_BUFFER struct buffer line = {0};
+    if (timestamps)
+        buffer_printf(&line, "%s %s: ", timestamp_format(clock_now_ms()).text, levels[level]);
+    else
+        buffer_add(&line, command_prefix);
+    buffer_add_printable(&line, text);
+    buffer_add(&line, "\n");
+    fputs(line.data, stderr);
+}
+
+static void PRINTF(2, 0) say(enum log_level level, const char *format, va_list args)
+{
+    SCOPED_TEXT char *text = xvasprintf(format, args);
+    put_line(level == LOG_WARNING ? "monoq: warning: " : "monoq: ", level, text);
+}
+
+void log_say(enum log_level level, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    say(level, format, args);
+    va_end(args);
+}
+
+void log_limited(enum log_level level, const char *format, ...)
+{
+    if (timestamps && clock_now_ms() - burst_start_ms >= BURST_MS) {
+        if (burst_lines > BURST_LINES)
+            log_say(LOG_WARNING, "%zu more lines were left out", burst_lines - BURST_LINES);
+        burst_start_ms = clock_now_ms();
+        burst_lines = 0;
+    }
+    if (timestamps && ++burst_lines > BURST_LINES)
+        return;
+    va_list args;
+    va_start(args, format);
+    say(level, format, args);
+    va_end(args);
+}
+
+void log_faults(const struct faults *faults)
+{
+    VEC_EACH (each, &faults->kept)
+        put_line("", each->is_warning ? LOG_WARNING : LOG_ERROR, each->text);
+    if (faults->warnings > FAULTS_KEPT_MAX)
+        log_say(LOG_INFO, "and %zu more warnings", faults->warnings - FAULTS_KEPT_MAX);
+    if (faults->errors > FAULTS_KEPT_MAX)
+        log_say(LOG_ERROR, "and %zu more errors", faults->errors - FAULTS_KEPT_MAX);
+}

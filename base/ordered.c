@@ -1,0 +1,84 @@
+/* A treap: a search tree that is also a heap of pseudo-random weights, and so stays shallow. */
+#include "base/ordered.h"
+
+static struct ordered_link **holder(struct ordered *set, const struct ordered_link *link)
+{
+    return link->parent ? &link->parent->child[link->parent->child[1] == link] : &set->root;
+}
+
+static void rotate_up(struct ordered *set, struct ordered_link *link)
+{
+    struct ordered_link *parent = link->parent;
+    int side = parent->child[1] == link;
+    *holder(set, parent) = link;
+    link->parent = parent->parent;
+    parent->child[side] = link->child[!side];
+    if (parent->child[side])
+        parent->child[side]->parent = parent;
+    link->child[!side] = parent;
+    parent->parent = link;
+}
+
+static struct ordered_link *step(const struct ordered_link *link, int side)
+{
+    struct ordered_link *next = link->child[side];
+    if (next) {
+        while (next->child[!side])
+            next = next->child[!side];
+        return next;
+    }
+    while (link->parent && link->parent->child[side] == link)
+        link = link->parent;
+    return link->parent;
+}
+
+static uint32_t draw_weight(struct ordered *set)
+{
+    uint64_t bits = ++set->draws * 0x9e3779b97f4a7c15U;
+    return (uint32_t)(((bits ^ bits >> 31) * 0xbf58476d1ce4e5b9U) >> 32) | 1;
+}
+
+void ordered_insert(struct ordered *set, struct ordered_link *link, ordered_before *before)
+{
+    *link = (struct ordered_link){.weight = draw_weight(set)};
+    struct ordered_link **place = &set->root;
+    if (!set->last) {
+        set->first = set->last = link;
+    } else if (!before(link, set->last)) {
+        link->parent = set->last;
+        place = &set->last->child[1];
+        set->last = link;
+    } else {
+        for (; *place; place = &(*place)->child[!before(link, *place)])
+            link->parent = *place;
+        if (place == &set->first->child[0])
+            set->first = link;
+    }
+    *place = link;
+    set->count++;
+    while (link->parent && link->parent->weight < link->weight)
+        rotate_up(set, link);
+}
+
+void ordered_remove(struct ordered *set, struct ordered_link *link)
+{
+    if (!link->weight)
+        return;
+    if (set->first == link)
+        set->first = step(link, 1);
+    if (set->last == link)
+        set->last = step(link, 0);
+    while (link->child[0] && link->child[1])
+        rotate_up(set, link->child[link->child[1]->weight > link->child[0]->weight]);
+    struct ordered_link *child = link->child[!link->child[0]];
+    *holder(set, link) = child;
+    if (child)
+        child->parent = link->parent;
+    *link = (struct ordered_link){0};
+    set->count--;
+}
+
+struct ordered_link *ordered_next(const struct ordered_link *link)
+{
+    return step(link, 1);
+}

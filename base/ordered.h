@@ -1,0 +1,39 @@
+/* base/ordered.h: a sorted set whose links live in the objects. A zeroed set is empty. Whatever
+ * the comparison reads must not change while the object is in the set. Insertion is O(log n), and
+ * O(1) at the end; removal and stepping are O(1) on average. */
+#pragma once
+
+#include "base/list.h"
+
+struct ordered_link {
+    struct ordered_link *parent, *child[2];
+    uint32_t weight; /* 0 while in no set. */
+};
+
+struct ordered {
+    struct ordered_link *root, *first, *last;
+    uint32_t count, draws;
+};
+
+typedef bool ordered_before(const struct ordered_link *a, const struct ordered_link *b);
+
+/* Goes after its equals. */
+void ordered_insert(struct ordered *set, struct ordered_link *link, ordered_before *before);
+/* Does nothing to a link that is in no set. */
+void ordered_remove(struct ordered *set, struct ordered_link *link);
+struct ordered_link *ordered_next(const struct ordered_link *link);
+
+static inline bool ordered_linked(const struct ordered_link *link)
+{
+    return link->weight != 0;
+}
+
+#define ORDERED_FIRST(set, type, member) ((type *)link_owner((set)->first, offsetof(type, member)))
+#define ORDERED_NEXT(item, type, member)                                                           \
+    ((item) ? (type *)link_owner(ordered_next(&(item)->member), offsetof(type, member)) : NULL)
+
+/* The body may remove or free `item`, but no other member. */
+#define ORDERED_EACH(item, set, type, member)                                                      \
+    for (type *item = ORDERED_FIRST(set, type, member),                                            \
+              *item##_next = ORDERED_NEXT(item, type, member);                                     \
+         item; (item) = item##_next, item##_next = ORDERED_NEXT(item, type, member))

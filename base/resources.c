@@ -1,0 +1,108 @@
+#include "base/resources.h"
+
+#include "base/text.h"
+
+static struct resource *entry_for(resources_t *set, atom_t name)
+{
+    struct resource *entry = resources_find(set, name);
+    if (entry)
+        return entry;
+    size_t at = 0;
+    while (at < set->count && strcmp(set->items[at].name, name) < 0)
+        at++;
+    VEC_INSERT(set, at, {.name = atom_hold(name)});
+    return &set->items[at];
+}
+
+static void erase(resources_t *set, struct resource *entry)
+{
+    atom_drop(entry->name);
+    VEC_ERASE(set, entry);
+}
+
+void resources_set(resources_t *set, const char *name, amount_t amount)
+{
+    atom_t atom = atom_new(name);
+    entry_for(set, atom)->amount = amount;
+    atom_drop(atom);
+}
+
+void resources_add(resources_t *set, const resources_t *other, int times)
+{
+    VEC_EACH (added, other) {
+        struct resource *entry = entry_for(set, added->name);
+        entry->amount += added->amount * times;
+        if (!entry->amount)
+            erase(set, entry);
+    }
+}
+
+void resources_raise(resources_t *set, const resources_t *other)
+{
+    VEC_EACH (floor, other) {
+        struct resource *entry = entry_for(set, floor->name);
+        entry->amount = MAX(entry->amount, floor->amount);
+    }
+}
+
+void resources_round(resources_t *set)
+{
+    for (size_t i = set->count; i-- > 0;) {
+        struct resource *entry = &set->items[i];
+        if (!entry->amount)
+            erase(set, entry);
+        else if (!text_equal(entry->name, "cpu"))
+            entry->amount = amount_round_up(entry->amount);
+    }
+}
+
+bool resources_any_positive(const resources_t *set)
+{
+    VEC_EACH (entry, set) {
+        if (entry->amount > 0)
+            return true;
+    }
+    return false;
+}
+
+bool resources_equal(const resources_t *a, const resources_t *b)
+{
+    bool equal = a->count == b->count;
+    for (size_t i = 0; equal && i < a->count; i++)
+        equal = a->items[i].name == b->items[i].name && a->items[i].amount == b->items[i].amount;
+    return equal;
+}
+
+void resources_copy(resources_t *to, const resources_t *from)
+{
+    resources_t copy = {0};
+    VEC_EACH (entry, from)
+        VEC_PUSH(&copy, {atom_hold(entry->name), entry->amount});
+    resources_clear(to);
+    *to = copy;
+}
+
+void resources_clear(resources_t *set)
+{
+    VEC_EACH (entry, set)
+        atom_drop(entry->name);
+    VEC_CLEAR(set);
+}
+
+struct quantity_text resource_format(const char *name, amount_t amount)
+{
+    return quantity_format(amount, text_equal(name, "memory") || text_ends(name, "storage") ||
+                                       text_starts(name, "hugepages-"));
+}
+
+void resources_describe(const resources_t *set, const char *except, struct buffer *out)
+{
+    const char *separator = "";
+    VEC_EACH (entry, set) {
+        if (text_equal(entry->name, except))
+            continue;
+        buffer_printf(out, "%s%s %s", separator, entry->name,
+                      resource_format(entry->name, entry->amount).text);
+        separator = ", ";
+    }
+}

@@ -1,0 +1,48 @@
+/* base/resources.h: amounts by resource name, sorted by name. A zeroed set is empty.
+ *
+ * An entry may be 0, which in a limit forbids the resource; sums drop entries that return to 0. */
+#pragma once
+
+#include "base/atom.h"
+#include "base/buffer.h"
+#include "base/quantity.h"
+
+struct resource {
+    atom_t name;
+    amount_t amount;
+};
+
+typedef VEC(struct resource) resources_t;
+
+static inline struct resource *resources_find(const resources_t *set, atom_t name)
+{
+    VEC_EACH (entry, set) {
+        if (entry->name == name)
+            return entry;
+    }
+    return NULL;
+}
+
+static inline amount_t resources_get(const resources_t *set, atom_t name)
+{
+    const struct resource *entry = resources_find(set, name);
+    return entry ? entry->amount : 0;
+}
+
+void resources_set(resources_t *set, const char *name, amount_t amount);
+/* Adds `times` times `other`; -1 subtracts. */
+void resources_add(resources_t *set, const resources_t *other, int times);
+/* Raises each amount to at least `other`'s. */
+void resources_raise(resources_t *set, const resources_t *other);
+/* As the scheduler counts: cpu in thousandths, the rest in whole units, and no zeros. */
+void resources_round(resources_t *set);
+bool resources_any_positive(const resources_t *set);
+bool resources_equal(const resources_t *a, const resources_t *b);
+/* Replaces what `to` held. */
+void resources_copy(resources_t *to, const resources_t *from);
+void resources_clear(resources_t *set);
+
+/* With a suffix such as Gi if the resource is bytes. */
+struct quantity_text resource_format(const char *name, amount_t amount);
+/* "cpu 2, memory 4Gi", without `except` if that is given. */
+void resources_describe(const resources_t *set, const char *except, struct buffer *out);

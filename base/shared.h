@@ -1,0 +1,29 @@
+/* base/shared.h: counted objects that exist once per key. The link lives in the object, and the
+ * table is a map from keys to links. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/list.h"
+#include "base/map.h"
+
+struct shared {
+    struct map *table;
+    void *key;
+    uint32_t key_size, references;
+};
+
+/* Takes a reference to the object with this key, or gives NULL. */
+struct shared *shared_find(const struct map *table, const void *key, size_t size);
+/* Enters a new object, with one reference. */
+void shared_add(struct shared *shared, struct map *table, const void *key, size_t size);
+/* True for the last reference: the object has left the table, and the caller frees it. */
+bool shared_drop(struct shared *shared);
+
+static inline void shared_hold(struct shared *shared)
+{
+    shared->references++;
+}
+
+/* For types whose link is called `shared`. */
+#define SHARED_FIND(table, key, size, type)                                                        \
+    ((type *)link_owner(shared_find(table, key, size), offsetof(type, shared)))

@@ -1,0 +1,31 @@
+/* base/timers.h: things to do later, on whatever clock the owner keeps. Timers that are due
+ * together fire in the order in which they were set. */
+#pragma once
+
+#include "base/ordered.h"
+
+#define NEVER INT64_MAX
+
+struct timer;
+typedef void timer_fire(struct timer *timer, void *context);
+
+struct timer {
+    struct ordered_link link;
+    int64_t at_ms;
+    timer_fire *fire;
+};
+
+struct timers {
+    struct ordered pending;
+};
+
+/* Moves the timer if it is already set. */
+void timer_set(struct timers *timers, struct timer *timer, int64_t at_ms, timer_fire *fire);
+void timer_cancel(struct timers *timers, struct timer *timer);
+bool timer_is_set(const struct timer *timer);
+/* When the first one is due, or NEVER. */
+int64_t timers_next_ms(const struct timers *timers);
+void timers_fire(struct timers *timers, int64_t now_ms, void *context);
+
+/* `first_ms`, doubled for each earlier failure, up to `most_ms`. */
+int64_t backoff_ms(unsigned earlier_failures, int64_t first_ms, int64_t most_ms);

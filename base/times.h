@@ -1,0 +1,22 @@
+/* base/times.h: durations and timestamps as text. Nothing here reads a clock. */
+#pragma once
+
+#include "base/error.h"
+
+#define SECOND_MS INT64_C(1000)
+#define MINUTE_MS (60 * SECOND_MS)
+#define HOUR_MS (60 * MINUTE_MS)
+
+/* Go's syntax (90s, 1h30m, 1.5h), not negative, at most 100 years. */
+bool duration_parse(const char *text, int64_t *ms, struct error *err);
+/* RFC 3339, to milliseconds since 1970. */
+bool timestamp_parse(const char *text, int64_t *ms);
+
+struct time_text {
+    char text[48];
+};
+
+struct time_text duration_format(int64_t ms);
+struct time_text timestamp_format(int64_t ms);
+/* With the six decimals that an Event's time must have. */
+struct time_text timestamp_format_micro(int64_t ms);

@@ -1,0 +1,223 @@
+#include "base/tree.h"
+
+#include <stdio.h>
+
+#include "base/map.h"
+#include "base/text.h"
+
+static struct tree *find_key(const struct tree *map, const char *key, size_t size)
+{
+    if (!tree_is(map, TREE_MAP))
+        return NULL;
+    TREE_EACH (child, map) {
+        if (child->key[0] == key[0] && strncmp(child->key, key, size) == 0 && !child->key[size])
+            return child;
+    }
+    return NULL;
+}
+
+static struct tree *unless_null(struct tree *tree)
+{
+    return tree_is(tree, TREE_NULL) ? NULL : tree;
+}
+
+struct tree *tree_get(const struct tree *map, const char *key)
+{
+    return unless_null(find_key(map, key, strlen(key)));
+}
+
+const struct tree *tree_get_or(const struct tree *map, const char *key)
+{
+    const struct tree *value = tree_get(map, key);
+    return value ? value : map;
+}
+
+struct tree *tree_at(const struct tree *map, const char *path)
+{
+    for (const char *dot; map && (dot = strchr(path, '.')); path = dot + 1)
+        map = find_key(map, path, (size_t)(dot - path));
+    return tree_get(map, path);
+}
+
+const char *tree_text_at(const struct tree *map, const char *path)
+{
+    return tree_text(tree_at(map, path));
+}
+
+struct tree *tree_find(const struct tree *list, const char *key, const char *text)
+{
+    TREE_EACH (item, list) {
+        if (text_equal(tree_text(tree_get(item, key)), text))
+            return item;
+    }
+    return NULL;
+}
+
+size_t tree_count(const struct tree *tree)
+{
+    size_t count = 0;
+    TREE_EACH (child, tree)
+        count++;
+    return count;
+}
+
+struct tree *tree_add(struct tree *parent, const char *key, enum tree_kind kind, const char *text)
+{
+    size_t key_size = key ? strlen(key) : 0, text_size = text ? strlen(text) + 1 : 0;
+    struct tree *tree =
+        xmalloc(MAX(sizeof *tree, offsetof(struct tree, key) + key_size + 1 + text_size));
+    *tree = (struct tree){.parent = parent, .line = parent ? parent->line : 0, .kind = kind};
+    memcpy(tree->key, key ? key : "", key_size + 1);
+    if (text)
+        tree->text = memcpy(tree->key + key_size + 1, text, text_size);
+    if (parent) {
+        *(parent->last ? &parent->last->next : &parent->first) = tree;
+        parent->last = tree;
+    }
+    return tree;
+}
+
+struct tree *tree_add_map(struct tree *parent, const char *key)
+{
+    return tree_add(parent, key, TREE_MAP, NULL);
+}
+
+struct tree *tree_add_list(struct tree *parent, const char *key)
+{
+    return tree_add(parent, key, TREE_LIST, NULL);
+}
+
+struct tree *tree_add_text(struct tree *parent, const char *key, const char *text)
+{
+    return tree_add(parent, key, text ? TREE_TEXT : TREE_NULL, text);
+}
+
+struct tree *tree_add_int(struct tree *parent, const char *key, int64_t number)
+{
+    char text[24];
+    snprintf(text, sizeof text, "%lld", (long long)number);
+    return tree_add(parent, key, TREE_NUMBER, text);
+}
+
+struct tree *tree_add_bool(struct tree *parent, const char *key, bool value)
+{
+    return tree_add(parent, key, TREE_BOOL, value ? "true" : "false");
+}
+
+struct tree *tree_add_copy(struct tree *parent, const char *key, const struct tree *from)
+{
+    if (!from)
+        return NULL;
+    struct tree *copy = tree_add(parent, key, from->kind, tree_text(from));
+    copy->line = from->line;
+    copy->is_block = from->is_block;
+    TREE_EACH (child, from)
+        tree_add_copy(copy, child->key, child);
+    return copy;
+}
+
+struct tree *tree_ensure(struct tree *map, const char *path, enum tree_kind kind)
+{
+    size_t size = strcspn(path, ".");
+    enum tree_kind wanted = path[size] ? TREE_MAP : kind;
+    struct tree *child = find_key(map, path, size);
+    if (!tree_is(child, wanted)) {
+        SCOPED_TEXT char *key = xstrndup(path, size);
+        tree_free(child);
+        child = tree_add(map, key, wanted, NULL);
+    }
+    return path[size] ? tree_ensure(child, path + size + 1, kind) : child;
+}
+
+/* The setters add before they free, since the new value may point into the old. */
+void tree_set_text(struct tree *map, const char *key, const char *text)
+{
+    struct tree *old = find_key(map, key, strlen(key));
+    tree_add_text(map, key, text);
+    tree_free(old);
+}
+
+void tree_set_int(struct tree *map, const char *key, int64_t number)
+{
+    tree_unset(map, key);
+    tree_add_int(map, key, number);
+}
+
+void tree_set_copy(struct tree *map, const char *key, const struct tree *from)
+{
+    struct tree *old = find_key(map, key, strlen(key));
+    tree_add_copy(map, key, from);
+    tree_free(old);
+}
+
+void tree_unset(struct tree *map, const char *key)
+{
+    tree_free(find_key(map, key, strlen(key)));
+}
+
+uint64_t tree_hash(const struct tree *tree)
+{
+    return tree_hash_without(tree, NULL);
+}
+
+uint64_t tree_hash_without(const struct tree *tree, const char *key)
+{
+    const char *text = tree_text(tree);
+    uint64_t hash = text ? hash_bytes(text, strlen(text)) : 0, position = 0;
+    TREE_EACH (child, tree) {
+        bool in_list = tree->kind == TREE_LIST;
+        uint64_t pair[] = {in_list ? position++ : hash_bytes(child->key, strlen(child->key)),
+                           tree_hash_without(child, key)};
+        if (in_list || (pair[1] && !text_equal(child->key, key)))
+            hash += hash_bytes(pair, sizeof pair);
+    }
+    return hash;
+}
+
+void tree_describe_path(const struct tree *tree, struct buffer *out)
+{
+    if (!tree || !tree->parent)
+        return;
+    tree_describe_path(tree->parent, out);
+    const char *name = tree_text(tree_get(tree, "name"));
+    if (tree->parent->kind == TREE_MAP) {
+        buffer_printf(out, "%s%.*s", tree->parent->parent ? "." : "", (int)text_fit(tree->key, 100),
+                      tree->key);
+    } else if (!text_is_empty(name)) {
+        buffer_printf(out, "[%.*s]", (int)text_fit(name, 70), name);
+    } else {
+        size_t position = 0;
+        for (const struct tree *item = tree->parent->first; item != tree; item = item->next)
+            position++;
+        buffer_printf(out, "[%zu]", position);
+    }
+}
+
+struct tree *tree_detach(struct tree *tree)
+{
+    struct tree *parent = tree->parent, *previous = NULL;
+    if (!parent)
+        return tree;
+    for (struct tree *child = parent->first; child != tree; child = child->next)
+        previous = child;
+    *(previous ? &previous->next : &parent->first) = tree->next;
+    if (parent->last == tree)
+        parent->last = previous;
+    tree->parent = tree->next = NULL;
+    return tree;
+}
+
+static void free_detached(struct tree *tree)
+{
+    for (struct tree *child = tree->first, *next = NULL; child; child = next) {
+        next = child->next;
+        free_detached(child);
+    }
+    free(tree);
+}
+
+void tree_free(struct tree *tree)
+{
+    if (tree)
+        free_detached(tree_detach(tree));
+}

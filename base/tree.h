@@ -1,0 +1,90 @@
+/* base/tree.h: the one tree that YAML, JSON and libconfig are read into. Each value remembers its
+ * line and its parent, so a message can name both line and field. Scalars keep their text.
+ *
+ * Lookups take NULL and give NULL, so paths can be followed without checks. They treat an explicit
+ * null as absent, and cost O(keys). */
+#pragma once
+
+#include "base/buffer.h"
+
+enum { TREE_DEPTH_MAX = 128 };
+
+enum tree_kind { TREE_NULL, TREE_BOOL, TREE_NUMBER, TREE_TEXT, TREE_LIST, TREE_MAP };
+
+struct tree {
+    struct tree *parent, *next, *first;
+    union {
+        struct tree *last; /* Of a list or map. */
+        const char *text;  /* Of a scalar. */
+    };
+    uint32_t line;
+    uint8_t kind;
+    bool is_block; /* Text whose lines are the file's next ones. */
+    char key[];    /* Empty outside a map. */
+};
+
+#define SCOPED_TREE SCOPED(drop_tree)
+#define TREE_EACH(child, parent)                                                                   \
+    for (struct tree *child = tree_first(parent); child; (child) = (child)->next)
+
+static inline struct tree *tree_first(const struct tree *tree)
+{
+    return tree ? tree->first : NULL;
+}
+
+static inline bool tree_is(const struct tree *tree, enum tree_kind kind)
+{
+    return tree && tree->kind == kind;
+}
+
+/* A scalar's text; NULL for anything else. */
+static inline const char *tree_text(const struct tree *tree)
+{
+    return tree && tree->kind != TREE_NULL && tree->kind < TREE_LIST ? tree->text : NULL;
+}
+
+struct tree *tree_get(const struct tree *map, const char *key);
+/* For messages: the value at `key` or, if it is absent, the map. */
+const struct tree *tree_get_or(const struct tree *map, const char *key);
+/* Follows keys separated by dots. */
+struct tree *tree_at(const struct tree *map, const char *path);
+const char *tree_text_at(const struct tree *map, const char *path);
+/* The first map in `list` whose `key` is `text`. */
+struct tree *tree_find(const struct tree *list, const char *key, const char *text);
+size_t tree_count(const struct tree *tree);
+
+/* These append to `parent` and lend the result; with no parent the caller owns it. `key` is NULL
+ * in a list, and must be new to a map. */
+struct tree *tree_add(struct tree *parent, const char *key, enum tree_kind kind, const char *text);
+struct tree *tree_add_map(struct tree *parent, const char *key);
+struct tree *tree_add_list(struct tree *parent, const char *key);
+/* NULL text is null. */
+struct tree *tree_add_text(struct tree *parent, const char *key, const char *text);
+struct tree *tree_add_int(struct tree *parent, const char *key, int64_t number);
+struct tree *tree_add_bool(struct tree *parent, const char *key, bool value);
+/* Adds nothing if `from` is NULL. */
+struct tree *tree_add_copy(struct tree *parent, const char *key, const struct tree *from);
+
+/* The map or list at a dotted path, made if need be. */
+struct tree *tree_ensure(struct tree *map, const char *path, enum tree_kind kind);
+/* These replace what the key held. */
+void tree_set_text(struct tree *map, const char *key, const char *text);
+void tree_set_int(struct tree *map, const char *key, int64_t number);
+void tree_set_copy(struct tree *map, const char *key, const struct tree *from);
+void tree_unset(struct tree *map, const char *key);
+
+/* The same for trees that differ only in key order, quoting, and keys that are null or empty. */
+uint64_t tree_hash(const struct tree *tree);
+/* Leaves out one key, at any depth. */
+uint64_t tree_hash_without(const struct tree *tree, const char *key);
+/* Appends the way from the top, such as `spec.containers[main].image`. */
+void tree_describe_path(const struct tree *tree, struct buffer *out);
+
+/* Takes it out of its parent; the caller then owns it. */
+struct tree *tree_detach(struct tree *tree);
+void tree_free(struct tree *tree);
+
+static inline void drop_tree(struct tree **tree)
+{
+    tree_free(*tree);
+}

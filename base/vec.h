@@ -1,0 +1,68 @@
+/* base/vec.h: growable arrays of any type. A zeroed one is empty. Pushing moves the items. */
+#pragma once
+
+#include <string.h>
+
+#include "base/alloc.h"
+
+#define VEC(type)                                                                                  \
+    struct {                                                                                       \
+        type *items;                                                                               \
+        size_t count, capacity;                                                                    \
+    }
+
+static inline void *vec_grow(void *items, size_t count, size_t *capacity, size_t item_size)
+{
+    if (items && count < *capacity)
+        return items;
+    *capacity = count ? count * 2 : 2;
+    return xreallocarray(items, *capacity, item_size);
+}
+
+/* Appends an item for the caller to assign, and yields its address. */
+#define VEC_ADD(vec)                                                                               \
+    ((vec)->items = vec_grow((vec)->items, (vec)->count, &(vec)->capacity, sizeof *(vec)->items),  \
+     &(vec)->items[(vec)->count++])
+
+#define VEC_PUSH(vec, ...)                                                                         \
+    do {                                                                                           \
+        __typeof__(*(vec)->items) pushed_ = __VA_ARGS__;                                           \
+        *VEC_ADD(vec) = pushed_;                                                                   \
+    } while (0)
+
+#define VEC_INSERT(vec, position, ...)                                                             \
+    do {                                                                                           \
+        size_t at_ = position;                                                                     \
+        VEC_PUSH(vec, __VA_ARGS__);                                                                \
+        __typeof__(*(vec)->items) inserted_ = (vec)->items[(vec)->count - 1];                      \
+        memmove(&(vec)->items[at_ + 1], &(vec)->items[at_],                                        \
+                ((vec)->count - 1 - at_) * sizeof inserted_);                                      \
+        (vec)->items[at_] = inserted_;                                                             \
+    } while (0)
+
+/* Removes the item at address `item`, keeping the order of the rest. */
+#define VEC_ERASE(vec, item)                                                                       \
+    memmove(item, (item) + 1, (size_t)((vec)->items + --(vec)->count - (item)) * sizeof *(item))
+
+/* Removes the first item that equals `value`, if there is one. */
+#define VEC_REMOVE(vec, value)                                                                     \
+    do {                                                                                           \
+        VEC_EACH (found_, vec) {                                                                   \
+            if (*found_ == (value)) {                                                              \
+                VEC_ERASE(vec, found_);                                                            \
+                break;                                                                             \
+            }                                                                                      \
+        }                                                                                          \
+    } while (0)
+
+#define VEC_EACH(item, vec)                                                                        \
+    for (__typeof__(*(vec)->items) *item = (vec)->items;                                           \
+         (item) && (item) < (vec)->items + (vec)->count; (item)++)
+
+#define VEC_SORT(vec, compare)                                                                     \
+    do {                                                                                           \
+        if ((vec)->count > 1)                                                                      \
+            qsort((vec)->items, (vec)->count, sizeof *(vec)->items, compare);                      \
+    } while (0)
+
+#define VEC_CLEAR(vec) (free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->capacity = 0)
