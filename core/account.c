@@ -1,0 +1,199 @@
+#include "core/account.h"
+
+#include "base/text.h"
+#include "core/queue.h"
+
+static const struct limit *find_limit(const struct queue *queue, enum account_kind kind,
+                                      const char *name)
+{
+    VEC_EACH (limit, &queue->spec.limits) {
+        VEC_EACH (listed, kind == ACCOUNT_USER ? &limit->users : &limit->groups) {
+            if (text_equal(*listed, name))
+                return limit;
+        }
+    }
+    return NULL;
+}
+
+/* An application answers to one group: from its leaf up, the first listed one that its user is in,
+ * or the pool of all others if that comes at a lower queue. */
+static atom_t group_of(const struct app *app)
+{
+    for (const struct queue *queue = app->queue; queue; queue = queue->parent) {
+        VEC_EACH (limit, &queue->spec.limits) {
+            VEC_EACH (group, &limit->groups) {
+                if (atoms_have(&app->groups, *group) || text_equal(*group, ANYONE))
+                    return *group;
+            }
+        }
+    }
+    return NULL;
+}
+
+static void add_account(struct ledger *ledger, struct payer *payer, struct queue *queue,
+                        enum account_kind kind, atom_t name)
+{
+    const struct limit *limit = find_limit(queue, kind, name);
+    if (!limit && kind == ACCOUNT_USER)
+        limit = find_limit(queue, kind, ANYONE);
+    if (!limit)
+        return;
+    uintptr_t key[] = {(uintptr_t)queue, kind, (uintptr_t)name};
+    struct account *account = SHARED_FIND(&ledger->accounts, key, sizeof key, struct account);
+    if (!account) {
+        account = xmalloc(sizeof *account);
+        *account = (struct account){
+            .kind = kind, .queue = queue, .name = atom_hold(name), .quota = &limit->quota};
+        shared_add(&account->shared, &ledger->accounts, key, sizeof key);
+    }
+    VEC_PUSH(&payer->accounts, account);
+}
+
+static bool limits_users(const struct queue *queue)
+{
+    while (queue && !queue->spec.limits.count)
+        queue = queue->parent;
+    return queue != NULL;
+}
+
+static struct payer *payer_for(struct ledger *ledger, const struct app *app)
+{
+    atom_t user = limits_users(app->queue) ? app->user : NULL, group = user ? group_of(app) : NULL;
+    const void *key[] = {app->queue, user, group};
+    struct payer *payer = SHARED_FIND(&ledger->payers, key, sizeof key, struct payer);
+    if (payer)
+        return payer;
+    payer = xcalloc(1, sizeof *payer);
+    shared_add(&payer->shared, &ledger->payers, key, sizeof key);
+    for (struct queue *queue = app->queue; queue; queue = queue->parent) {
+        VEC_PUSH(&payer->accounts, &queue->account);
+        if (user)
+            add_account(ledger, payer, queue, ACCOUNT_USER, user);
+        if (group)
+            add_account(ledger, payer, queue, ACCOUNT_GROUP, group);
+    }
+    return payer;
+}
+
+void account_clear(struct account *account)
+{
+    atom_drop(account->name);
+    resources_clear(&account->usage);
+    counts_clear(&account->workloads);
+    list_remove(&account->relief);
+}
+
+static void payer_drop(struct payer *payer)
+{
+    if (!shared_drop(&payer->shared))
+        return;
+    VEC_EACH (account, &payer->accounts) {
+        if ((*account)->kind != ACCOUNT_QUEUE && shared_drop(&(*account)->shared)) {
+            account_clear(*account);
+            free(*account);
+        }
+    }
+    VEC_CLEAR(&payer->accounts);
+    free(payer);
+}
+
+bool payer_counts_applications(const struct payer *payer)
+{
+    VEC_EACH (account, &payer->accounts) {
+        if ((*account)->quota->max_applications)
+            return true;
+    }
+    return false;
+}
+
+bool payer_is_limited(const struct payer *payer)
+{
+    VEC_EACH (account, &payer->accounts) {
+        if ((*account)->quota->max.count)
+            return true;
+    }
+    return payer_counts_applications(payer);
+}
+
+static bool has_place_for(const struct account *account, const struct app *app)
+{
+    int64_t most = account->quota->max_applications;
+    return !most || app->running || account->running < most ||
+           (app->workload && counts_get(&account->workloads, app->workload));
+}
+
+bool account_admits(const struct ask *ask, struct refusal *refusal)
+{
+    VEC_EACH (each, &ask->app->payer->accounts) {
+        struct account *account = *each;
+        /* Every limit, asked for or not: while usage stands above one, nothing new starts. */
+        VEC_EACH (max, &account->quota->max) {
+            if (resources_get(&account->usage, max->name) +
+                    resources_get(&ask->needs->request, max->name) >
+                max->amount) {
+                *refusal = (struct refusal){account, max->name};
+                return false;
+            }
+        }
+        if (!has_place_for(account, ask->app)) {
+            *refusal = (struct refusal){account, NULL};
+            return false;
+        }
+    }
+    return true;
+}
+
+static void enter_usage(const struct app *app, const resources_t *amount, int sign)
+{
+    VEC_EACH (account, &app->payer->accounts)
+        resources_add(&(*account)->usage, amount, sign);
+}
+
+static void enter_running(const struct app *app, int sign)
+{
+    VEC_EACH (each, &app->payer->accounts) {
+        struct account *account = *each;
+        if (app->workload)
+            counts_add(&account->workloads, app->workload, sign);
+        if (!app->workload || counts_get(&account->workloads, app->workload) == (sign > 0))
+            account->running += sign;
+    }
+}
+
+void account_charge(struct app *app, const resources_t *amount, int sign)
+{
+    enter_usage(app, amount, sign);
+    resources_add(&app->usage, amount, sign);
+}
+
+void account_set_running(struct app *app, bool running)
+{
+    if (app->running != running)
+        enter_running(app, running ? 1 : -1);
+    app->running = running;
+}
+
+void account_open(struct ledger *ledger, struct app *app)
+{
+    app->payer = payer_for(ledger, app);
+    enter_usage(app, &app->usage, 1);
+    if (app->running)
+        enter_running(app, 1);
+}
+
+void account_close(struct app *app)
+{
+    enter_usage(app, &app->usage, -1);
+    if (app->running)
+        enter_running(app, -1);
+    payer_drop(app->payer);
+    app->payer = NULL;
+}
+
+void account_relieve(struct ledger *ledger, const struct app *app)
+{
+    VEC_EACH (account, &app->payer->accounts) {
+        if ((*account)->parked.count)
+            list_append(&ledger->relieved, &(*account)->relief);
+    }
+}

@@ -1,0 +1,55 @@
+/* core/account.h: quota. An account counts usage against one limit: a queue's own, or a user's or
+ * group's within a queue. A payer is the chain of accounts that one application's asks are charged
+ * to, all together; applications with the same chain share it. */
+#pragma once
+
+#include "base/counts.h"
+#include "core/ask.h"
+
+enum account_kind { ACCOUNT_QUEUE, ACCOUNT_USER, ACCOUNT_GROUP };
+
+struct account {
+    struct shared shared; /* Unused by a queue's own account. */
+    enum account_kind kind;
+    struct queue *queue;
+    atom_t name;
+    const struct quota *quota;
+    resources_t usage;
+    int64_t running;
+    struct counts workloads;
+    struct list parked;      /* Lanes that wait for room here. */
+    struct list_link relief; /* Set when they should look again. */
+};
+
+struct payer {
+    struct shared shared;
+    VEC(struct account *) accounts; /* From the leaf up. */
+};
+
+struct ledger {
+    struct map accounts, payers;
+    struct list relieved;
+};
+
+/* The limit in the way: an amount of `resource` or, if that is NULL, the count of applications. */
+struct refusal {
+    struct account *account;
+    atom_t resource;
+};
+
+/* Gives the app its payer, and enters what it already uses. */
+void account_open(struct ledger *ledger, struct app *app);
+/* The reverse. User and group accounts point into the queues' specs, so close all before a reload.
+ */
+void account_close(struct app *app);
+bool payer_is_limited(const struct payer *payer);
+bool payer_counts_applications(const struct payer *payer);
+
+/* Fills `refusal` with the lowest limit in the way. O(depth). */
+bool account_admits(const struct ask *ask, struct refusal *refusal);
+/* Adds or, with -1, removes usage for the app and all its accounts. */
+void account_charge(struct app *app, const resources_t *amount, int sign);
+void account_set_running(struct app *app, bool running);
+/* Notes that lanes parked on the app's accounts may now have room. */
+void account_relieve(struct ledger *ledger, const struct app *app);
+void account_clear(struct account *account);

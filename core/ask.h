@@ -1,0 +1,62 @@
+/* core/ask.h: asks and apps, as the parts of the core share them. */
+#pragma once
+
+#include "base/counts.h"
+#include "base/ordered.h"
+#include "core/core.h"
+
+struct app {
+    struct list_link link;
+    struct queue *queue;
+    struct payer *payer;
+    atom_t workload, user;
+    atoms_t groups;
+    int64_t created_ms;
+
+    /* From its first placed ask until it has no ask left: what max_applications counts. */
+    bool running;
+    size_t ask_count;
+    struct list waiting;
+    resources_t usage;
+    double share;             /* Kept only in a fair leaf. */
+    VEC(struct lane *) lanes; /* Those that are its alone. */
+
+    bool replicas;
+    struct counts per_node, per_zone; /* Kept only for replicas. */
+    char name[];
+};
+
+/* One of an ask's own rules, which acts on later pods once the ask is on a node. */
+struct stake {
+    struct tally *tally;
+    int64_t weight;
+};
+
+struct ask {
+    struct app *app;
+    struct node *node;
+    struct needs *needs;
+    struct storage *storage;
+    atom_t namespace;
+    labels_t labels;
+    int32_t priority;
+    bool terminating;
+    int64_t created_ms;
+    void *owner;
+    struct list_link member; /* In its node's asks, or its app's waiting ones. */
+
+    /* For core/census.c. */
+    struct list_link enrolled;
+    VEC(struct group *) groups;
+    VEC(struct stake) stakes;
+    VEC(struct posting *) postings;
+
+    /* While it waits. */
+    struct lane *lane;
+    struct ordered_link in_lane;
+    struct list_link news; /* In the asks to be filed, and then in those to be told a reason. */
+    uint64_t told;         /* Stands for the cause that was last reported. */
+    bool unschedulable;
+    int64_t unschedulable_since_ms;
+    char name[];
+};

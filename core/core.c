@@ -1,0 +1,106 @@
+/* The core as a whole, and the changes that reach across its parts. */
+#include "core/state.h"
+
+struct core *core_new(void)
+{
+    struct core *core = xcalloc(1, sizeof *core);
+    core->deadline_ms = INT64_MAX;
+    queue_tree_init(&core->queues);
+    return core;
+}
+
+void core_free(struct core *core)
+{
+    if (!core)
+        return;
+    assert(core->apps.count == 0 && core->census.groups.asks.count == 0);
+    shapes_clear(core);
+    map_clear(&core->lanes_by_key);
+    census_clear(&core->census);
+    node_index_clear(&core->index);
+    fleet_clear(&core->fleet);
+    map_clear(&core->ledger.accounts);
+    map_clear(&core->ledger.payers);
+    queue_tree_clear(&core->queues);
+    free(core);
+}
+
+void core_set_policy(struct core *core, const struct core_policy *policy)
+{
+    /* Everything is taken off the books and entered again under the new limits. */
+    LIST_EACH (app, &core->apps, struct app, link)
+        app_refile(core, app);
+    LIST_EACH (app, &core->apps, struct app, link)
+        account_close(app);
+    queue_tree_apply(&core->queues, policy);
+    LIST_EACH (app, &core->apps, struct app, link) {
+        account_open(&core->ledger, app);
+        line_reorder(core, app);
+    }
+    node_index_set_policy(&core->index, policy);
+    core->demand_patience_ms = policy->demand_patience_ms;
+}
+
+void core_app_set_queue_quota(struct core *core, struct app *app, atom_t source,
+                              const struct quota *quota)
+{
+    /* Lanes hold on to the limit that refused them, so they go before it changes. */
+    if (!queue_takes_overlay(app->queue, source, quota))
+        return;
+    LIST_EACH (lane, &core->lanes, struct lane, link) {
+        for (size_t left = lane->queue == app->queue ? lane->asks.count : 0; left > 0; left--)
+            ask_refile(core, ORDERED_FIRST(&lane->asks, struct ask, in_lane));
+    }
+    queue_set_overlay(app->queue, source, quota);
+}
+
+static void count_node(struct core *core, const struct node *node, int sign)
+{
+    /* Spreads count an ask only while its node is in their scope. */
+    if (sign > 0)
+        census_count_node(&core->census, node, sign);
+    LIST_EACH (ask, &node->asks, struct ask, member)
+        ask_count_topology(core, ask, sign);
+    if (sign < 0)
+        census_count_node(&core->census, node, sign);
+}
+
+void core_set_node(struct core *core, atom_t name, const struct node_spec *spec)
+{
+    struct node *node = fleet_node(&core->fleet, name);
+    if (!node_has_spec(node, spec)) {
+        core->index.current &= node->present && spec;
+        count_node(core, node, -1);
+        fleet_set_spec(&core->fleet, node, spec);
+        count_node(core, node, 1);
+        verdicts_update(&core->shapes.verdicts, node);
+        node_index_update(&core->index, node);
+        core->changed = core->capacity_changed = core->shapes.disentangle = true;
+    }
+    fleet_tidy(&core->fleet, node);
+}
+
+void core_set_namespace(struct core *core, atom_t name, const labels_t *labels)
+{
+    struct groups *groups = &core->census.groups;
+    if (!groups_set_namespace(groups, name, labels))
+        return;
+    VEC(struct ask *) asks = {0};
+    LIST_EACH (ask, &groups->asks, struct ask, enrolled) {
+        if (ask->namespace == name)
+            VEC_PUSH(&asks, ask);
+    }
+    VEC_EACH (each, &asks) {
+        struct ask *ask = *each;
+        if (ask->node)
+            census_count(&core->census, ask, -1);
+        groups_withdraw(ask);
+        groups_enrol(groups, ask);
+        if (ask->node)
+            census_count(&core->census, ask, 1);
+        else
+            ask_refile(core, ask);
+        core->changed = core->shapes.disentangle = true;
+    }
+    VEC_CLEAR(&asks);
+}

@@ -1,0 +1,110 @@
+/* core/core.h: the scheduling core. Facts and the time go in, decisions and reasons come out, and
+ * equal input gives equal output. It does no I/O, reads no clock and knows no dialect.
+ *
+ * An *ask* is a pod, waiting or on a node. An *app* ties asks to the one queue that pays for them.
+ * Arguments are copied or counted, never borrowed. */
+#pragma once
+
+#include "core/needs.h"
+#include "core/policy.h"
+
+struct core;
+struct app;
+struct ask;
+
+/* It starts with a root queue and no nodes. */
+struct core *core_new(void);
+/* Its asks and apps must be freed first. */
+void core_free(struct core *core);
+
+/* Queues that are no longer listed drain, and nothing is evicted. O(asks). */
+void core_set_policy(struct core *core, const struct core_policy *policy);
+
+struct node_spec {
+    labels_t labels;
+    taints_t taints;
+    taints_t cordon; /* What a pod must tolerate while the node is cordoned. */
+    resources_t allocatable;
+    resources_t volume_limits; /* By driver. */
+    atom_t zone;               /* Or NULL. */
+};
+
+void node_spec_clear(struct node_spec *spec);
+/* A NULL spec removes the node. The asks on it stay charged until they are freed. */
+void core_set_node(struct core *core, atom_t name, const struct node_spec *spec);
+/* NULL labels remove the namespace. */
+void core_set_namespace(struct core *core, atom_t name, const labels_t *labels);
+
+struct app_spec {
+    const char *name;  /* Unique, and the last tie-break between applications. */
+    const char *queue; /* Created if it is missing. */
+    /* The queue comes from a record rather than from placement, so creating it does not open it to
+     * other applications. */
+    bool restored;
+    bool replicas;   /* Its pods are spread out where nothing else decides. */
+    atom_t workload; /* Applications that share one count once against max_applications. */
+    atom_t user;
+    const atoms_t *groups;
+    int64_t created_ms;
+};
+
+struct app *core_app_new(struct core *core, const struct app_spec *spec);
+/* Its asks must be freed first. NULL is allowed. */
+void core_app_free(struct core *core, struct app *app);
+/* Lays what `quota` sets over the template of the app's queue, if placement created that queue. Of
+ * several sources with a quota for one queue, the first by name wins. */
+void core_app_set_queue_quota(struct core *core, struct app *app, atom_t source,
+                              const struct quota *quota);
+const resources_t *core_app_usage(const struct app *app);
+
+struct ask_spec {
+    struct app *app;  /* NULL for another scheduler's pod, which takes room but no quota. */
+    atom_t node;      /* NULL if it waits, which needs an app. The node may be unknown. */
+    atom_t namespace; /* NULL for what takes room but is no pod, which no pod rule counts. */
+    const char *name;
+    const labels_t *labels;
+    struct needs *needs;
+    struct storage *storage; /* Or NULL. */
+    int32_t priority;
+    bool terminating;
+    int64_t created_ms;
+    int64_t unschedulable_since_ms; /* From before a restart; else 0. */
+    void *owner;
+};
+
+/* Returns `ask` if it already is as the spec says, else frees it and returns its successor. With a
+ * NULL `ask` it adds one. An ask on a node is charged whatever the limits. */
+struct ask *core_ask_put(struct core *core, struct ask *ask, const struct ask_spec *spec);
+/* NULL is allowed. */
+void core_ask_free(struct core *core, struct ask *ask);
+
+struct decision {
+    void *owner;
+    atom_t node; /* Lent for as long as the ask stays there. */
+};
+
+/* Puts the next ask on its node and charges it. False if none can go anywhere; asking again then
+ * costs O(1) until something changes that could help. */
+bool core_schedule(struct core *core, struct decision *decision);
+
+enum wait_reason { WAIT_UNSCHEDULABLE, WAIT_OVER_QUOTA };
+
+/* The message is lent. */
+typedef void reason_receiver(void *owner, enum wait_reason reason, atom_t message, void *context);
+
+/* Reports each waiting ask whose cause is new. Call it only after core_schedule returned false. */
+void core_explain(struct core *core, int64_t now_ms, reason_receiver *receive, void *context);
+/* When core_explain may next have something to say: 0 for now, INT64_MAX for never. */
+int64_t core_deadline_ms(const struct core *core);
+/* `place` is its place in its queue's line, from 1. */
+typedef void detail_receiver(void *owner, enum wait_reason reason, atom_t message, size_t place,
+                             void *context);
+/* Reports every waiting ask, with what changes by the second. Call it only after core_explain. */
+void core_describe_waiting(struct core *core, detail_receiver *receive, void *context);
+
+/* `misfit` is NULL for a node that passes every filter, else a phrase such as "lacks cpu". */
+typedef void verdict_receiver(atom_t node, const char *misfit, void *context);
+/* Judges every node, by name, for a pod that need not exist. The spec's app and node are ignored.
+ */
+void core_judge_nodes(struct core *core, const struct ask_spec *spec, verdict_receiver *receive,
+                      void *context);

@@ -1,0 +1,142 @@
+#include "core/diagnosis.h"
+
+#include "base/text.h"
+#include "core/fit.h"
+
+/* Each node may have a taint of its own, and a message must stay short. */
+enum { CAUSES_KEPT_MAX = 64, CAUSES_SHOWN_MAX = 8 };
+
+struct finding {
+    struct misfit misfit;
+    size_t nodes, first_seen;
+};
+
+static int compare_findings(const void *left, const void *right)
+{
+    const struct finding *a = left, *b = right;
+    return a->nodes != b->nodes ? COMPARE(b->nodes, a->nodes)
+                                : COMPARE(a->first_seen, b->first_seen);
+}
+
+static bool same_misfit(const struct misfit *a, const struct misfit *b)
+{
+    return a->cause == b->cause && a->subject == b->subject && a->number == b->number;
+}
+
+static size_t gather(const struct core *core, const struct shape *shape, const struct ask *ask,
+                     struct finding *findings)
+{
+    size_t count = 0;
+    VEC_EACH (node, &core->fleet.sorted) {
+        struct misfit misfit = fit_judge(core, shape, ask, *node);
+        assert(misfit.cause); /* Or the shape overslept. */
+        size_t at = 0;
+        while (at < count && !same_misfit(&findings[at].misfit, &misfit))
+            at++;
+        if (at < count)
+            findings[at].nodes++;
+        else if (count < CAUSES_KEPT_MAX)
+            findings[count++] = (struct finding){misfit, 1, at};
+    }
+    qsort(findings, count, sizeof *findings, compare_findings);
+    return count;
+}
+
+void diagnose_nodes(const struct core *core, struct shape *shape, const struct ask *ask)
+{
+    if (shape->diagnosis && shape->diagnosed_version == core->fleet.version)
+        return;
+    struct finding findings[CAUSES_KEPT_MAX];
+    size_t count = gather(core, shape, ask, findings), unexplained = core->fleet.sorted.count;
+    SCOPED_BUFFER struct buffer text = {0};
+    buffer_printf(&text, "0/%zu nodes: %s", unexplained, count ? "" : "the cluster has none");
+    shape->causes = 1;
+    for (size_t i = 0; i < count; i++) {
+        const struct misfit *misfit = &findings[i].misfit;
+        const char *subject = text_or(misfit->subject, "");
+        uint64_t parts[] = {misfit->cause, misfit->number, hash_bytes(subject, strlen(subject))};
+        shape->causes += hash_bytes(parts, sizeof parts);
+        if (i >= CAUSES_SHOWN_MAX)
+            continue;
+        buffer_printf(&text, "%s%zu ", i ? ", " : "", findings[i].nodes);
+        misfit_describe(misfit, shape->needs, findings[i].nodes, &text);
+        unexplained -= findings[i].nodes;
+    }
+    if (unexplained)
+        buffer_printf(&text, ", %zu for other causes", unexplained);
+    if (shape->needs->request.count > 1) {
+        buffer_add(&text, "; the pod needs ");
+        resources_describe(&shape->needs->request, "pods", &text);
+    }
+    atom_assign(&shape->diagnosis, text.data);
+    shape->diagnosed_version = core->fleet.version;
+}
+
+void describe_free_room(const struct core *core, const struct shape *shape, struct buffer *out)
+{
+    SCOPED(resources_clear) resources_t most = {0};
+    VEC_EACH (node, &core->fleet.sorted) {
+        if (!verdicts_allow(shape->verdicts, *node))
+            continue;
+        if (!most.count)
+            resources_add(&most, &shape->needs->request, -1);
+        VEC_EACH (entry, &most)
+            entry->amount = MAX(entry->amount, node_free_amount(*node, entry->name));
+    }
+    if (most.count > 1) {
+        buffer_add(out, "; the most free on an eligible node is ");
+        resources_describe(&most, "pods", out);
+    }
+}
+
+static void describe_account(const struct account *account, struct buffer *out)
+{
+    if (account->kind == ACCOUNT_GROUP && text_equal(account->name, ANYONE))
+        buffer_add(out, "the pool of unlisted groups in ");
+    else if (account->kind != ACCOUNT_QUEUE)
+        buffer_printf(out, "%s %s in ", account->kind == ACCOUNT_USER ? "user" : "group",
+                      account->name);
+    buffer_printf(out, "queue %s", account->queue->spec.path);
+}
+
+void describe_refusal(const struct refusal *refusal, const struct needs *needs, struct buffer *out)
+{
+    const struct quota *quota = refusal->account->quota;
+    atom_t resource = refusal->resource;
+    describe_account(refusal->account, out);
+    if (!resource) {
+        buffer_printf(out, " is at its max of %lld running application%s",
+                      (long long)quota->max_applications, plural((size_t)quota->max_applications));
+        return;
+    }
+    amount_t need = resources_get(&needs->request, resource),
+             max = resources_get(&quota->max, resource);
+    struct quantity_text need_text = resource_format(resource, need),
+                         max_text = resource_format(resource, max);
+    if (need > max)
+        buffer_printf(
+            out, " has a max of %s %s, and the pod alone needs %s; ask for less or raise the max",
+            resource, max_text.text, need_text.text);
+    else if (need)
+        buffer_printf(out, " has no room for %s %s under its max of %s", resource, need_text.text,
+                      max_text.text);
+    else
+        buffer_printf(out, " is above its max of %s %s, so nothing new starts", resource,
+                      max_text.text);
+}
+
+void describe_headroom(const struct refusal *refusal, const struct needs *needs, struct buffer *out)
+{
+    const struct account *account = refusal->account;
+    atom_t resource = refusal->resource;
+    bool spoken_for = account->running < account->quota->max_applications;
+    if (resource) {
+        amount_t used = resources_get(&account->usage, resource),
+                 room = resources_get(&account->quota->max, resource) - used;
+        buffer_printf(out, "; %s in use, %s free", resource_format(resource, used).text,
+                      resource_format(resource, room).text);
+        spoken_for = room >= resources_get(&needs->request, resource);
+    }
+    if (spoken_for)
+        buffer_add(out, "; the rest is for pods ahead that wait for nodes");
+}

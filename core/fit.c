@@ -1,0 +1,227 @@
+#include "core/fit.h"
+
+#include "core/state.h"
+
+#define FITS ((struct misfit){.cause = CAUSE_NONE})
+/* Worse than any count of pods. */
+#define UNLABELLED_PENALTY (INT64_C(1) << 32)
+
+struct probe {
+    const struct core *core;
+    const struct shape *shape;
+    const struct ask *ask;
+};
+
+static struct misfit judge_ports(const struct needs *needs, const struct node *node)
+{
+    VEC_EACH (wanted, &needs->ports) {
+        VEC_EACH (each, &node->ports) {
+            const struct host_port *used = *each;
+            if (used->number == wanted->number && used->protocol == wanted->protocol &&
+                (!used->ip || !wanted->ip || used->ip == wanted->ip))
+                return (struct misfit){CAUSE_PORT, wanted->protocol, (uint64_t)wanted->number};
+        }
+    }
+    return FITS;
+}
+
+static struct misfit judge_room(const struct needs *needs, const struct node *node)
+{
+    struct misfit misfit = FITS;
+    for (size_t i = 0; i < needs->request.count; i++) {
+        const struct resource *wanted = &needs->request.items[i];
+        if (wanted->amount > node_free_amount(node, wanted->name)) {
+            misfit.cause = CAUSE_ROOM;
+            misfit.number |= i < 64 ? UINT64_C(1) << i : 0;
+        }
+    }
+    return misfit;
+}
+
+static struct misfit judge_storage(const struct fleet *fleet, const struct storage *storage,
+                                   const struct node *node)
+{
+    VEC_EACH (claim, &storage->exclusive_claims) {
+        if (counts_get(&fleet->exclusive_claims, *claim))
+            return (struct misfit){.cause = CAUSE_CLAIM_IN_USE, .subject = *claim};
+    }
+    VEC_EACH (limit, &node->spec.volume_limits) {
+        int64_t added = 0;
+        VEC_EACH (attachment, &storage->attachments)
+            added += attachment->driver == limit->name &&
+                     !counts_get(&node->volumes, attachment->volume);
+        if (added && (added + counts_get(&node->volumes_per_driver, limit->name)) * AMOUNT_ONE >
+                         limit->amount)
+            return (struct misfit){.cause = CAUSE_VOLUME_LIMIT, .subject = limit->name};
+    }
+    atom_t claim = storage->find_volumes
+                       ? storage->find_volumes(storage->context, &node->spec.labels, node->name)
+                       : NULL;
+    return claim ? (struct misfit){.cause = CAUSE_VOLUME_REACH, .subject = claim} : FITS;
+}
+
+static int64_t least_in_scope(struct tally *tally)
+{
+    return counts_least(&tally->counts, tally->scope->domains.size);
+}
+
+static bool keeps_spread(const struct check *check, const struct ask *ask, atom_t domain)
+{
+    struct tally *tally = check->tally;
+    int64_t least =
+        tally->scope->domains.size < check->rule->min_domains ? 0 : least_in_scope(tally);
+    return counts_get(&tally->counts, domain) + group_has(tally->group, ask) - least <=
+           check->rule->max_skew;
+}
+
+/* The first of a set of pods that want each other must be allowed somewhere. */
+static bool is_first_of_its_kind(const struct probe *probe)
+{
+    VEC_EACH (check, &probe->shape->checks) {
+        if (check->rule->kind == RULE_AFFINITY &&
+            (check->tally->counts.size || !group_has(check->tally->group, probe->ask)))
+            return false;
+    }
+    return true;
+}
+
+static enum cause judge_check(const struct probe *probe, const struct check *check,
+                              const struct node *node)
+{
+    enum pod_rule_kind kind = check->rule->kind;
+    if (kind == RULE_ANTI_AFFINITY)
+        return tally_at(check->tally, node) ? CAUSE_ANTI_AFFINITY : CAUSE_NONE;
+    if (kind != RULE_SPREAD && kind != RULE_AFFINITY)
+        return CAUSE_NONE;
+    atom_t domain = labels_get(&node->spec.labels, check->rule->topology_key);
+    if (!domain)
+        return CAUSE_TOPOLOGY_LABEL;
+    if (kind == RULE_SPREAD)
+        return keeps_spread(check, probe->ask, domain) ? CAUSE_NONE : CAUSE_SPREAD;
+    return counts_get(&check->tally->counts, domain) || is_first_of_its_kind(probe)
+               ? CAUSE_NONE
+               : CAUSE_AFFINITY;
+}
+
+static struct misfit judge_neighbours(const struct probe *probe, const struct node *node)
+{
+    VEC_EACH (check, &probe->shape->checks) {
+        enum cause cause = judge_check(probe, check, node);
+        if (cause)
+            return (struct misfit){.cause = cause, .subject = check->rule->topology_key};
+    }
+    VEC_EACH (group, &probe->ask->groups) {
+        VEC_EACH (tally, &(*group)->tallies) {
+            if ((*tally)->kind == TALLY_REPEL && tally_at(*tally, node))
+                return (struct misfit){.cause = CAUSE_REPELLED, .subject = (*tally)->topology_key};
+        }
+    }
+    return FITS;
+}
+
+/* The filters whose verdict changes as pods come and go. */
+static struct misfit judge_occupancy(const struct probe *probe, const struct node *node)
+{
+    const struct shape *shape = probe->shape;
+    struct misfit misfit = judge_ports(shape->needs, node);
+    if (!misfit.cause)
+        misfit = judge_room(shape->needs, node);
+    if (!misfit.cause && shape->storage)
+        misfit = judge_storage(&probe->core->fleet, shape->storage, node);
+    return misfit.cause ? misfit : judge_neighbours(probe, node);
+}
+
+static bool is_blocked(const struct shape *shape)
+{
+    return shape->storage && shape->storage->obstacle;
+}
+
+struct misfit fit_judge(const struct core *core, const struct shape *shape, const struct ask *ask,
+                        const struct node *node)
+{
+    if (is_blocked(shape))
+        return (struct misfit){.cause = CAUSE_CLAIM, .subject = shape->storage->obstacle};
+    struct misfit misfit = node_rules_judge(shape->needs->nodes, node);
+    return misfit.cause ? misfit : judge_occupancy(&(struct probe){core, shape, ask}, node);
+}
+
+bool fit_is_possible(const struct shape *shape, const struct node *node)
+{
+    return !is_blocked(shape) && verdicts_allow(shape->verdicts, node) &&
+           !judge_room(shape->needs, node).cause;
+}
+
+/* Replicas on the node matter more than those in its zone. */
+static int64_t replica_penalty(int64_t on_node, int64_t in_zone)
+{
+    return on_node << 32 | in_zone;
+}
+
+static bool spreads_replicas(const struct probe *probe)
+{
+    return probe->ask->app->replicas && !probe->core->index.binpacking;
+}
+
+static bool judge_and_rank(const struct node *node, struct rank *rank, const void *context)
+{
+    const struct probe *probe = context;
+    if (judge_occupancy(probe, node).cause)
+        return false;
+    rank->affinity = rank->spread = 0;
+    VEC_EACH (check, &probe->shape->checks) {
+        if (check->rule->kind == RULE_PREFERENCE)
+            rank->affinity -= check->rule->weight * tally_at(check->tally, node);
+        else if (check->rule->kind == RULE_SOFT_SPREAD)
+            rank->spread += bitmap_has(&check->tally->scope->nodes, node->slot)
+                                ? tally_at(check->tally, node)
+                                : UNLABELLED_PENALTY;
+    }
+    VEC_EACH (group, &probe->ask->groups) {
+        VEC_EACH (tally, &(*group)->tallies)
+            rank->affinity -= (*tally)->kind == TALLY_ATTRACT ? tally_at(*tally, node) : 0;
+    }
+    const struct app *app = probe->ask->app;
+    if (spreads_replicas(probe))
+        rank->replicas = replica_penalty(counts_get(&app->per_node, node),
+                                         counts_get(&app->per_zone, node->spec.zone));
+    return true;
+}
+
+static struct rank best_possible(const struct probe *probe)
+{
+    struct rank floor = {0};
+    VEC_EACH (check, &probe->shape->checks) {
+        if (check->rule->kind == RULE_PREFERENCE && check->rule->weight > 0)
+            floor.affinity -= check->rule->weight * counts_most(&check->tally->counts);
+        else if (check->rule->kind == RULE_SOFT_SPREAD)
+            floor.spread += least_in_scope(check->tally);
+    }
+    VEC_EACH (group, &probe->ask->groups) {
+        VEC_EACH (tally, &(*group)->tallies)
+            floor.affinity -= (*tally)->kind == TALLY_ATTRACT ? counts_most(&(*tally)->counts) : 0;
+    }
+    struct app *app = probe->ask->app;
+    const struct fleet *fleet = &probe->core->fleet;
+    if (spreads_replicas(probe))
+        floor.replicas = replica_penalty(counts_least(&app->per_node, fleet->sorted.count),
+                                         counts_least(&app->per_zone, fleet->zones.size));
+    return floor;
+}
+
+struct node *fit_choose(struct core *core, const struct shape *shape, const struct ask *ask)
+{
+    if (is_blocked(shape))
+        return NULL;
+    struct probe probe = {core, shape, ask};
+    struct node_query query = {.request = &shape->needs->request,
+                               .floor = best_possible(&probe),
+                               .judge = judge_and_rank,
+                               .context = &probe};
+    VEC_EACH (tier, &shape->verdicts->tiers) {
+        query.among = &tier->nodes;
+        struct node *node = node_index_search(&core->index, &core->fleet, &query);
+        if (node)
+            return node;
+    }
+    return NULL;
+}

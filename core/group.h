@@ -1,0 +1,47 @@
+/* core/group.h: which asks each pod selector matches, kept up as either side comes and goes.
+ *
+ * A group is the asks that pass a list of pod filters. Most selectors require one value of one
+ * label, so asks and groups meet in a bucket for that label and neither is compared with all of the
+ * other kind. A selector with no such label costs O(asks) once, and one match for each new ask. */
+#pragma once
+
+#include "core/ask.h"
+
+struct group {
+    struct shared shared;
+    uint64_t id; /* Never reused. */
+    VEC(struct pod_filter) filters;
+    struct bucket *bucket; /* NULL if it has none. */
+    struct list_link link;
+    VEC(struct tally *) tallies; /* For core/census.c. */
+};
+
+struct groups {
+    struct map by_key, buckets, namespaces;
+    struct list asks, unanchored;
+    atoms_t bucket_keys; /* The labels by which asks are in buckets. */
+    size_t namespace_selectors;
+    uint64_t last_id;
+    struct buffer key;
+};
+
+/* Asks' `groups` are in order of id. */
+void groups_enrol(struct groups *groups, struct ask *ask);
+void groups_withdraw(struct ask *ask);
+/* Whether one of the ask's own rules counts the ask itself. */
+bool groups_rule_counts(const struct groups *groups, const struct pod_rule *rule,
+                        const struct ask *ask);
+/* True if the asks in that namespace must now be withdrawn and enrolled again. */
+bool groups_set_namespace(struct groups *groups, atom_t name, const labels_t *labels);
+void groups_clear(struct groups *groups);
+
+/* Whether a rule judges nodes for its own pod, or acts on the pods that come after. */
+enum rule_use { FOR_ITS_POD, FOR_LATER_PODS };
+
+/* The asks that `rule` is about. Required affinity wants one pod that meets all such rules. */
+struct group *group_for(struct groups *groups, const struct needs *needs,
+                        const struct pod_rule *rule, enum rule_use use);
+void group_drop(struct groups *groups, struct group *group);
+void group_visit(const struct groups *groups, const struct group *group,
+                 void (*visit)(struct ask *member, void *context), void *context);
+bool group_has(const struct group *group, const struct ask *ask);

@@ -1,0 +1,44 @@
+/* core/line.h: who goes next.
+ *
+ * Waiting asks stand in *lanes*. All in one lane have the same shape, payer and priority, so if the
+ * first cannot go, none can, and the whole lane is *parked* on the shape or account that stopped
+ * it. The other lanes are *ready*: each queue keeps them, and its children that have some, in
+ * order. Finding the next ask is a walk down the tree, however many asks wait. */
+#pragma once
+
+#include "core/queue.h"
+#include "core/shape.h"
+
+struct lane {
+    struct shared shared; /* One reference for each ask. */
+    struct list_link link;
+    struct queue *queue;
+    struct payer *payer;
+    struct shape *shape;
+    struct app *app; /* If its asks cannot share a lane with other apps'. */
+    struct ordered asks;
+    struct ask *head; /* The next to be tried; NULL unless the lane is ready. */
+    struct ordered_link ready;
+    struct list_link parked;
+
+    /* From this ask on, quota is in the way; NULL if it is not. */
+    struct ask *first_refused;
+    struct refusal refusal;
+};
+
+/* Puts a waiting ask in its lane, taking it out of any other. */
+void line_file(struct core *core, struct ask *ask);
+/* Does nothing to an ask that is in no lane. */
+void line_unfile(struct core *core, struct ask *ask);
+/* The lane whose head goes next, or NULL. */
+struct lane *line_next(const struct core *core);
+/* Changes the head, and makes the lane ready or, if `head` is NULL, not. */
+void line_set_head(struct core *core, struct lane *lane, struct ask *head);
+void line_park(struct core *core, struct lane *lane, struct list *parked);
+void line_unpark_all(struct core *core, struct list *parked);
+/* After the app's usage, and so its own and its queues' shares, changed. */
+void line_reorder(struct core *core, struct app *app);
+/* Whether an app's asks change lanes when it starts to run. */
+bool line_minds_running(const struct app *app);
+/* The order within a leaf. */
+bool line_ask_before(const struct ask *a, const struct ask *b);

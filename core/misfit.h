@@ -1,0 +1,35 @@
+/* core/misfit.h: why a node cannot take an ask. The filters return it, so the reason a user reads
+ * is the one that decided. */
+#pragma once
+
+#include "core/needs.h"
+
+/* In the order in which they are checked. */
+enum cause {
+    CAUSE_NONE,
+    CAUSE_CLAIM,
+    CAUSE_CORDON,
+    CAUSE_TAINT,
+    CAUSE_SELECTOR,
+    CAUSE_NODE_AFFINITY,
+    CAUSE_PORT,
+    CAUSE_ROOM,
+    CAUSE_CLAIM_IN_USE,
+    CAUSE_VOLUME_LIMIT,
+    CAUSE_VOLUME_REACH,
+    CAUSE_TOPOLOGY_LABEL,
+    CAUSE_SPREAD,
+    CAUSE_AFFINITY,
+    CAUSE_ANTI_AFFINITY,
+    CAUSE_REPELLED,
+};
+
+struct misfit {
+    enum cause cause;
+    atom_t subject;  /* The taint, topology key, claim, driver or protocol; borrowed. */
+    uint64_t number; /* The port, or a bit for each entry of the request that lacks room. */
+};
+
+/* Appends what is true of `nodes` such nodes: "lacks cpu" for one, "lack cpu" for more. */
+void misfit_describe(const struct misfit *misfit, const struct needs *needs, size_t nodes,
+                     struct buffer *out);

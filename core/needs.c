@@ -1,0 +1,159 @@
+#include "core/needs.h"
+
+static void node_rules_clear(struct node_rules *rules)
+{
+    selector_clear(&rules->selector);
+    node_terms_clear(&rules->required);
+    VEC_EACH (preference, &rules->preferred)
+        selector_clear(&preference->term);
+    VEC_CLEAR(&rules->preferred);
+    taints_clear(&rules->tolerations);
+}
+
+void node_rules_drop(struct node_rules *rules)
+{
+    if (rules && shared_drop(&rules->shared)) {
+        node_rules_clear(rules);
+        free(rules);
+    }
+}
+
+/* Moves a draft, which starts with its link, to the heap and into the table. */
+static void *enter(struct map *table, const struct buffer *key, void *draft, size_t size)
+{
+    struct shared *shared = memcpy(xmalloc(size), draft, size);
+    memset(draft, 0, size);
+    shared_add(shared, table, key->data, key->size);
+    return shared;
+}
+
+static struct node_rules *node_rules_intern(struct needs_table *table, struct node_rules *draft)
+{
+    struct buffer *key = &table->key;
+    buffer_truncate(key, 0);
+    selector_key(&draft->selector, key);
+    node_terms_key(&draft->required, key);
+    taints_key(&draft->tolerations, key);
+    VEC_EACH (preference, &draft->preferred) {
+        BUFFER_VALUE(key, preference->weight);
+        selector_key(&preference->term, key);
+    }
+    struct node_rules *rules =
+        SHARED_FIND(&table->node_rules, key->data, key->size, struct node_rules);
+    if (!rules)
+        return enter(&table->node_rules, key, draft, sizeof *draft);
+    node_rules_clear(draft);
+    return rules;
+}
+
+void pod_filter_key(const struct pod_filter *filter, struct buffer *key)
+{
+    selector_key(&filter->selector, key);
+    selector_key(&filter->namespace_selector, key);
+    BUFFER_VALUE(key, filter->namespaces.count);
+    VEC_EACH (name, &filter->namespaces)
+        BUFFER_VALUE(key, *name);
+}
+
+void pod_filter_clear(struct pod_filter *filter)
+{
+    selector_clear(&filter->selector);
+    atoms_clear(&filter->namespaces);
+    selector_clear(&filter->namespace_selector);
+}
+
+static void needs_clear(struct needs *needs)
+{
+    resources_clear(&needs->request);
+    node_rules_drop(needs->nodes);
+    VEC_EACH (rule, &needs->pod_rules) {
+        pod_filter_clear(&rule->pods);
+        atom_drop(rule->topology_key);
+    }
+    VEC_CLEAR(&needs->pod_rules);
+    VEC_EACH (port, &needs->ports) {
+        atom_drop(port->ip);
+        atom_drop(port->protocol);
+    }
+    VEC_CLEAR(&needs->ports);
+}
+
+struct needs *needs_intern(struct needs_table *table, struct needs *draft,
+                           struct node_rules *nodes_draft)
+{
+    draft->nodes = node_rules_intern(table, nodes_draft);
+    struct buffer *key = &table->key;
+    buffer_truncate(key, 0);
+    uintptr_t head[] = {(uintptr_t)draft->nodes, draft->request.count, draft->pod_rules.count};
+    BUFFER_VALUE(key, head);
+    VEC_EACH (entry, &draft->request) {
+        BUFFER_VALUE(key, entry->name);
+        BUFFER_VALUE(key, entry->amount);
+    }
+    VEC_EACH (rule, &draft->pod_rules) {
+        int64_t numbers[] = {rule->kind,        rule->weight,         rule->max_skew,
+                             rule->min_domains, rule->honor_affinity, rule->honor_taints};
+        BUFFER_VALUE(key, numbers);
+        BUFFER_VALUE(key, rule->topology_key);
+        pod_filter_key(&rule->pods, key);
+    }
+    VEC_EACH (port, &draft->ports)
+        BUFFER_VALUE(key, *port);
+    struct needs *needs = SHARED_FIND(&table->needs, key->data, key->size, struct needs);
+    if (!needs)
+        return enter(&table->needs, key, draft, sizeof *draft);
+    needs_clear(draft);
+    return needs;
+}
+
+void needs_drop(struct needs *needs)
+{
+    if (needs && shared_drop(&needs->shared)) {
+        needs_clear(needs);
+        free(needs);
+    }
+}
+
+static void storage_clear(struct storage *storage)
+{
+    atom_assign(&storage->obstacle, NULL);
+    VEC_EACH (attachment, &storage->attachments) {
+        atom_drop(attachment->driver);
+        atom_drop(attachment->volume);
+    }
+    VEC_CLEAR(&storage->attachments);
+    atoms_clear(&storage->exclusive_claims);
+}
+
+struct storage *storage_intern(struct needs_table *table, struct storage *draft)
+{
+    struct buffer *key = &table->key;
+    buffer_truncate(key, 0);
+    uint64_t head[] = {(uintptr_t)draft->obstacle, draft->version, draft->attachments.count};
+    BUFFER_VALUE(key, head);
+    VEC_EACH (attachment, &draft->attachments)
+        BUFFER_VALUE(key, *attachment);
+    VEC_EACH (claim, &draft->exclusive_claims)
+        BUFFER_VALUE(key, *claim);
+    struct storage *storage = SHARED_FIND(&table->storage, key->data, key->size, struct storage);
+    if (!storage)
+        return enter(&table->storage, key, draft, sizeof *draft);
+    storage_clear(draft);
+    return storage;
+}
+
+void storage_drop(struct storage *storage)
+{
+    if (storage && shared_drop(&storage->shared)) {
+        storage_clear(storage);
+        free(storage);
+    }
+}
+
+void needs_table_clear(struct needs_table *table)
+{
+    map_clear(&table->needs);
+    map_clear(&table->node_rules);
+    map_clear(&table->storage);
+    buffer_clear(&table->key);
+}

@@ -1,0 +1,99 @@
+/* core/needs.h: what a pod asks of a node. Equal needs are interned into one immutable object, so
+ * comparing pointers compares needs, and whatever is learnt about one pod holds for its twins. */
+#pragma once
+
+#include "base/resources.h"
+#include "base/selector.h"
+#include "base/shared.h"
+#include "base/taints.h"
+
+struct node_preference {
+    int64_t weight;
+    struct selector term;
+};
+
+/* The part whose verdict depends on the node alone, and so can be cached. */
+struct node_rules {
+    struct shared shared;
+    struct selector selector;
+    node_terms_t required;
+    VEC(struct node_preference) preferred;
+    taints_t tolerations;
+};
+
+/* Pods that match `selector`, in a listed namespace or one that matches `namespace_selector`. */
+struct pod_filter {
+    struct selector selector;
+    atoms_t namespaces;
+    struct selector namespace_selector;
+};
+
+enum pod_rule_kind {
+    RULE_AFFINITY,
+    RULE_ANTI_AFFINITY,
+    RULE_PREFERENCE, /* Preferred affinity, or with a negative weight anti-affinity. */
+    RULE_SPREAD,
+    RULE_SOFT_SPREAD,
+};
+
+/* A rule about other pods in the node's domain: the nodes that share its `topology_key` label. */
+struct pod_rule {
+    enum pod_rule_kind kind;
+    struct pod_filter pods;
+    atom_t topology_key;
+    int64_t weight, max_skew, min_domains;
+    bool honor_affinity, honor_taints; /* Which nodes a spread counts. */
+};
+
+struct host_port {
+    atom_t ip; /* NULL is every address. */
+    atom_t protocol;
+    int64_t number;
+};
+
+struct needs {
+    struct shared shared;
+    resources_t request; /* Rounded, and with one of `pods`. */
+    struct node_rules *nodes;
+    VEC(struct pod_rule) pod_rules;
+    VEC(struct host_port) ports;
+};
+
+/* The claim that cannot have a volume on this node, or NULL. It must not change anything. */
+typedef atom_t volume_finder(const void *context, const labels_t *node_labels, atom_t node);
+
+struct attachment {
+    atom_t driver, volume; /* The volume's name is unique across drivers. */
+};
+
+/* What a pod's claims add. It is apart from the needs because it changes while the pod does not. */
+struct storage {
+    struct shared shared;
+    atom_t obstacle; /* Finishes "waits for claim", if one keeps the pod off every node. */
+    /* Which volumes are free is known outside the core, and asking only about promising nodes is
+     * far cheaper than a list of all. A new `version` says that it may now allow more. */
+    volume_finder *find_volumes;
+    const void *context;
+    uint64_t version;
+    VEC(struct attachment) attachments; /* No volume appears twice. */
+    atoms_t exclusive_claims;           /* One pod in the cluster may use each. */
+};
+
+struct needs_table {
+    struct map needs, node_rules, storage;
+    struct buffer key;
+};
+
+/* These take over the drafts' contents and return a reference. */
+struct needs *needs_intern(struct needs_table *table, struct needs *draft,
+                           struct node_rules *nodes_draft);
+struct storage *storage_intern(struct needs_table *table, struct storage *draft);
+/* NULL is allowed. */
+void needs_drop(struct needs *needs);
+void storage_drop(struct storage *storage);
+void node_rules_drop(struct node_rules *rules);
+/* Once every reference is dropped. */
+void needs_table_clear(struct needs_table *table);
+
+void pod_filter_key(const struct pod_filter *filter, struct buffer *key);
+void pod_filter_clear(struct pod_filter *filter);

@@ -1,0 +1,154 @@
+#include "core/node.h"
+
+void node_spec_clear(struct node_spec *spec)
+{
+    labels_clear(&spec->labels);
+    taints_clear(&spec->taints);
+    taints_clear(&spec->cordon);
+    resources_clear(&spec->allocatable);
+    resources_clear(&spec->volume_limits);
+    atom_assign(&spec->zone, NULL);
+}
+
+struct node *fleet_node(struct fleet *fleet, atom_t name)
+{
+    struct node *node = map_get(&fleet->by_name, name);
+    if (!node) {
+        node = xmalloc(sizeof *node);
+        *node = (struct node){.name = atom_hold(name)};
+        map_put(&fleet->by_name, name, node);
+    }
+    return node;
+}
+
+static void node_free(struct node *node)
+{
+    node_spec_clear(&node->spec);
+    resources_clear(&node->used);
+    VEC_CLEAR(&node->ports);
+    counts_clear(&node->volumes);
+    counts_clear(&node->volumes_per_driver);
+    atom_drop(node->name);
+    free(node);
+}
+
+void fleet_tidy(struct fleet *fleet, struct node *node)
+{
+    if (node->present || node->asks.count)
+        return;
+    map_remove(&fleet->by_name, node->name);
+    node_free(node);
+}
+
+bool node_has_spec(const struct node *node, const struct node_spec *spec)
+{
+    const struct node_spec *own = &node->spec;
+    if (!spec || !node->present)
+        return !spec && !node->present;
+    return labels_equal(&own->labels, &spec->labels) && taints_equal(&own->taints, &spec->taints) &&
+           taints_equal(&own->cordon, &spec->cordon) &&
+           resources_equal(&own->allocatable, &spec->allocatable) &&
+           resources_equal(&own->volume_limits, &spec->volume_limits) && own->zone == spec->zone;
+}
+
+static void arrive(struct fleet *fleet, struct node *node)
+{
+    if (fleet->free_slots.count) {
+        node->slot = fleet->free_slots.items[--fleet->free_slots.count];
+        fleet->slots.items[node->slot] = node;
+    } else {
+        node->slot = (uint32_t)fleet->slots.count;
+        VEC_PUSH(&fleet->slots, node);
+    }
+    size_t low = 0;
+    for (size_t high = fleet->sorted.count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (strcmp(fleet->sorted.items[middle]->name, node->name) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    VEC_INSERT(&fleet->sorted, low, node);
+}
+
+static void depart(struct fleet *fleet, struct node *node)
+{
+    fleet->slots.items[node->slot] = NULL;
+    VEC_PUSH(&fleet->free_slots, node->slot);
+    VEC_REMOVE(&fleet->sorted, node);
+    list_remove(&node->freed);
+}
+
+static void count_capacity(struct fleet *fleet, const struct node_spec *spec, int sign)
+{
+    resources_add(&fleet->capacity, &spec->allocatable, sign);
+    counts_add(&fleet->zones, spec->zone, sign);
+}
+
+void fleet_set_spec(struct fleet *fleet, struct node *node, const struct node_spec *spec)
+{
+    if (spec && !node->present)
+        arrive(fleet, node);
+    else if (!spec && node->present)
+        depart(fleet, node);
+    if (node->present)
+        count_capacity(fleet, &node->spec, -1);
+    node->present = spec != NULL;
+    fleet->version++;
+    node_spec_clear(&node->spec);
+    if (!spec)
+        return;
+    labels_copy(&node->spec.labels, &spec->labels);
+    taints_copy(&node->spec.taints, &spec->taints);
+    taints_copy(&node->spec.cordon, &spec->cordon);
+    resources_copy(&node->spec.allocatable, &spec->allocatable);
+    resources_copy(&node->spec.volume_limits, &spec->volume_limits);
+    node->spec.zone = atom_hold(spec->zone);
+    count_capacity(fleet, spec, 1);
+    list_append(&fleet->freed, &node->freed);
+}
+
+static void charge_storage(struct fleet *fleet, struct node *node, const struct storage *storage,
+                           int sign)
+{
+    VEC_EACH (attachment, &storage->attachments) {
+        counts_add(&node->volumes, attachment->volume, sign);
+        if (counts_get(&node->volumes, attachment->volume) == (sign > 0))
+            counts_add(&node->volumes_per_driver, attachment->driver, sign);
+    }
+    VEC_EACH (claim, &storage->exclusive_claims)
+        counts_add(&fleet->exclusive_claims, *claim, sign);
+}
+
+void fleet_charge(struct fleet *fleet, struct ask *ask, int sign)
+{
+    struct node *node = ask->node;
+    resources_add(&node->used, &ask->needs->request, sign);
+    VEC_EACH (port, &ask->needs->ports) {
+        if (sign > 0)
+            VEC_PUSH(&node->ports, port);
+        else
+            VEC_REMOVE(&node->ports, port);
+    }
+    if (ask->storage)
+        charge_storage(fleet, node, ask->storage, sign);
+    if (sign > 0)
+        list_append(&node->asks, &ask->member);
+    else
+        list_remove(&ask->member);
+    if (sign < 0 && node->present)
+        list_append(&fleet->freed, &node->freed);
+}
+
+void fleet_clear(struct fleet *fleet)
+{
+    MAP_EACH (node, &fleet->by_name, struct node)
+        node_free(node);
+    map_clear(&fleet->by_name);
+    VEC_CLEAR(&fleet->slots);
+    VEC_CLEAR(&fleet->free_slots);
+    VEC_CLEAR(&fleet->sorted);
+    resources_clear(&fleet->capacity);
+    counts_clear(&fleet->zones);
+    counts_clear(&fleet->exclusive_claims);
+}

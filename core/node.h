@@ -1,0 +1,46 @@
+/* core/node.h: the nodes and what is on them. A pod may outlive its node or come before it, so a
+ * node that is not *present* exists for as long as asks are on it; it has no labels and no slot. */
+#pragma once
+
+#include "core/ask.h"
+
+struct node {
+    atom_t name;
+    bool present;
+    uint32_t slot; /* Its bit in every bitmap of nodes; reused after it goes. */
+    uint32_t name_order;
+    struct node_spec spec;
+    resources_t used;
+    struct list asks;
+    VEC(const struct host_port *) ports;
+    struct counts volumes, volumes_per_driver;
+    struct list_link freed;
+};
+
+struct fleet {
+    struct map by_name;
+    VEC(struct node *) slots; /* NULL where free. */
+    VEC(uint32_t) free_slots;
+    VEC(struct node *) sorted; /* The present ones, by name. */
+    resources_t capacity;
+    struct counts zones;            /* Nodes without one form the zone NULL. */
+    struct counts exclusive_claims; /* In use anywhere. */
+    struct list freed; /* Nodes that may have gained room since sleepers last looked. */
+    uint64_t version;  /* Rises whenever a spec changes. */
+};
+
+/* Finds the node, or makes one that is not present. */
+struct node *fleet_node(struct fleet *fleet, atom_t name);
+/* Frees the node if it is neither present nor in use. */
+void fleet_tidy(struct fleet *fleet, struct node *node);
+bool node_has_spec(const struct node *node, const struct node_spec *spec);
+/* NULL makes it absent, though `slot` still says where it was. */
+void fleet_set_spec(struct fleet *fleet, struct node *node, const struct node_spec *spec);
+/* Adds or, with -1, removes what `ask` takes of its node. */
+void fleet_charge(struct fleet *fleet, struct ask *ask, int sign);
+void fleet_clear(struct fleet *fleet);
+
+static inline amount_t node_free_amount(const struct node *node, atom_t resource)
+{
+    return resources_get(&node->spec.allocatable, resource) - resources_get(&node->used, resource);
+}

@@ -1,0 +1,44 @@
+/* core/queue.h: the queue tree. A queue's usage includes its children's. A reload may turn a leaf
+ * that has applications into a parent, so nothing here assumes that only leaves have them. */
+#pragma once
+
+#include "core/account.h"
+#include "core/view.h"
+
+struct queue {
+    struct queue_spec spec;
+    enum queue_origin origin;
+    struct quota overlay; /* Over the template, for a leaf that is not configured. */
+    atom_t overlay_source;
+    struct queue *parent;
+    size_t depth, app_count;
+    struct ordered children; /* By name. */
+    struct ordered_link sibling;
+    struct account account;
+
+    /* For core/line.c: what is ready to be tried inside, and this queue's place among siblings. */
+    struct ordered ready_lanes, ready_children;
+    struct ordered_link ready;
+    int64_t priority;
+    double share;
+    const struct ask *head;
+};
+
+struct queue_tree {
+    struct queue *root;
+    struct map by_path;
+};
+
+void queue_tree_init(struct queue_tree *tree);
+void queue_tree_clear(struct queue_tree *tree);
+/* No queue may be ready, and no payer exist. */
+void queue_tree_apply(struct queue_tree *tree, const struct core_policy *policy);
+
+/* Finds or creates the queue for one more application. */
+struct queue *queue_acquire(struct queue_tree *tree, const char *path, bool restored);
+/* The queue goes, and its ancestors with it, once it is empty and not configured. */
+void queue_release(struct queue_tree *tree, struct queue *queue);
+/* Whether setting it would change anything. */
+bool queue_takes_overlay(const struct queue *queue, atom_t source, const struct quota *overlay);
+void queue_set_overlay(struct queue *queue, atom_t source, const struct quota *overlay);
+const char *queue_name(const struct queue *queue);

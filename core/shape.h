@@ -1,0 +1,42 @@
+/* core/shape.h: waiting asks that every filter treats alike share a shape. When one of them fits no
+ * node the shape sleeps, and none is tried again until something changes that could help. */
+#pragma once
+
+#include "core/census.h"
+#include "core/verdicts.h"
+
+struct core;
+
+/* One of the pod rules, with the counts that decide it. */
+struct check {
+    const struct pod_rule *rule;
+    struct tally *tally;
+};
+
+struct shape {
+    struct shared shared;
+    struct needs *needs;
+    struct storage *storage;
+    struct verdicts *verdicts;
+    VEC(struct check) checks;
+    bool entangled;          /* A change on one node can make room on another. */
+    struct list_link asleep; /* In the shapes that sleep. */
+    struct list parked;      /* Lanes that wait for it to wake. */
+    struct list_link idle;   /* While only the cache holds it. */
+
+    /* For core/diagnosis.c. */
+    atom_t diagnosis;
+    uint64_t causes, diagnosed_version;
+};
+
+struct shapes {
+    struct map by_key, verdicts;
+    struct list asleep, idle;
+    bool disentangle; /* Entangled shapes should look again. */
+    struct buffer key;
+};
+
+struct shape *shape_for(struct core *core, const struct ask *ask);
+/* The last few unused shapes are kept, since a new one costs O(nodes). */
+void shape_drop(struct core *core, struct shape *shape);
+void shapes_clear(struct core *core);

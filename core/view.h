@@ -1,0 +1,35 @@
+/* core/view.h: reading the core's state. Everything is lent until the core next changes. */
+#pragma once
+
+#include "core/core.h"
+
+enum queue_origin {
+    QUEUE_CONFIGURED,
+    QUEUE_CREATED,  /* By a placement rule; it goes when it is empty. */
+    QUEUE_DRAINING, /* No longer configured; it keeps its applications but takes no new ones. */
+    QUEUE_RESTORED, /* Known only from running pods' records. */
+};
+
+struct queue_view {
+    const struct queue_spec *spec;
+    const char *name;
+    size_t depth;
+    bool is_last_child, has_children;
+    enum queue_origin origin;
+    const resources_t *usage;
+    size_t running_applications;
+};
+
+bool core_find_queue(const struct core *core, const char *path, struct queue_view *view);
+/* Depth first, siblings by name. */
+void core_visit_queues(const struct core *core,
+                       void (*visit)(const struct queue_view *queue, void *context), void *context);
+/* The sum of every node's allocatable resources. */
+const resources_t *core_capacity(const struct core *core);
+/* Both are NULL for a node that is not there. */
+const labels_t *core_node_labels(const struct core *core, const char *name);
+const resources_t *core_node_usage(const struct core *core, const char *name);
+/* Visits each node's name and labels, by name. */
+void core_visit_nodes(const struct core *core,
+                      void (*visit)(atom_t name, const labels_t *labels, void *context),
+                      void *context);
