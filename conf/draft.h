@@ -1,0 +1,63 @@
+/* conf/draft.h: what a dialect's reader makes of one source: policy that still knows its lines, so
+ * that one set of checks serves every dialect. For conf/ only. */
+#pragma once
+
+#include "base/field.h"
+#include "conf/policy.h"
+
+/* Where each part of a quota stands; the enclosing value if it is absent. */
+struct quota_at {
+    const struct tree *guaranteed, *max, *max_applications;
+};
+
+struct limit_at {
+    const struct tree *entry;
+    struct quota_at quota;
+};
+
+struct draft_queue {
+    struct queue_spec spec;
+    struct acl acl;
+    const char *name;   /* As written. */
+    bool marked_parent; /* In so many words, rather than by having children. */
+    const struct tree *at;
+    struct quota_at quota_at;
+    VEC(struct limit_at) limits_at;
+    struct draft_queue *parent;
+    VEC(struct draft_queue *) children;
+};
+
+struct draft_rule {
+    struct rule *rule;
+    const struct tree *at;
+};
+
+struct draft {
+    struct draft_queue *root; /* NULL if the source has no queues. */
+    VEC(struct draft_rule) rules;
+    const struct tree *nodes_at;
+    bool binpacking;
+    resources_t node_weights;
+};
+
+/* Adds a queue that inherits its parent's order. With no parent it is root. */
+struct draft_queue *draft_add_queue(struct faults *faults, struct draft_queue *parent,
+                                    const struct tree *at);
+/* The list's one entry if that is root itself, else NULL. */
+struct tree *draft_explicit_root(const struct tree *queues);
+/* Warns of a name that no pod can request, such as `mem`. */
+void draft_check_resource_name(struct faults *faults, const struct tree *at, const char *name);
+/* Gives a fixed rule its value, and checks that. */
+void draft_set_fixed(struct faults *faults, struct rule *rule, const struct tree *at,
+                     const char *value);
+void draft_clear(struct draft *draft);
+
+/* Names are unique, and every quota and limit fits within those above it. */
+void draft_check_queues(const struct draft_queue *root, struct faults *faults);
+/* Warns of queues that no rule reaches or nobody may use. */
+void draft_check_reach(const struct draft *draft, const struct policy *policy,
+                       struct faults *faults);
+
+void native_read(const struct tree *document, struct policy *settings, struct draft *draft,
+                 struct faults *faults);
+void yunikorn_read(struct tree *document, struct draft *draft, struct faults *faults);

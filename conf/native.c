@@ -1,0 +1,257 @@
+/* monoq.conf. */
+#include "base/text.h"
+#include "conf/draft.h"
+
+#define QUOTA_KEYS "guaranteed", "max", "max_applications"
+#define TRAIT_KEYS "order", "priority", "weight"
+
+typedef void pair_reader(struct faults *faults, const struct tree *at, const char *name,
+                         const char *value, void *out);
+
+/* Keys in libconfig cannot hold a dot or slash, so pairs are written as kubectl takes them:
+ * "cpu=4, nvidia.com/gpu=1". A group does as well for plain names. */
+static void read_pairs(struct faults *faults, const struct tree *at, pair_reader *read, void *out)
+{
+    if (tree_is(at, TREE_MAP) || (tree_is(at, TREE_LIST) && !at->first)) {
+        TREE_EACH (entry, at)
+            read(faults, entry, entry->key, text_or(value_text(faults, entry), ""), out);
+        return;
+    }
+    SCOPED_TEXT char *text = xstrdup(value_text(faults, at));
+    size_t count = 0;
+    for (char *rest = text, *pair = NULL; (pair = strsep(&rest, ","));) {
+        char *equals = strchr(pair, '=');
+        if (++count > FIELD_RESOURCES_MAX) {
+            fault(faults, at, "has more than %d entries; use fewer", FIELD_RESOURCES_MAX);
+            return;
+        }
+        if (equals) {
+            *equals = '\0';
+            read(faults, at, text_trim(pair), text_trim(equals + 1), out);
+        } else if (*text_trim(pair)) {
+            fault(faults, at, "\"%.64s\" is not NAME=VALUE; write pairs like \"cpu=4, memory=8Gi\"",
+                  text_trim(pair));
+        }
+    }
+}
+
+static void read_amount(struct faults *faults, const struct tree *at, const char *name,
+                        const char *value, void *out)
+{
+    amount_t amount = text_quantity(faults, at, value);
+    size_t count = ((resources_t *)out)->count;
+    if (text_equal(name, "vcore"))
+        fault(faults, at, "vcore is YuniKorn's name; write cpu");
+    else
+        draft_check_resource_name(faults, at, name);
+    resources_set(out, name, amount);
+    if (((resources_t *)out)->count == count)
+        fault(faults, at, "names %.64s twice; keep one", name);
+}
+
+static void read_label(struct faults *faults UNUSED, const struct tree *at UNUSED, const char *name,
+                       const char *value, void *out)
+{
+    atoms_add(&selector_require(out, name, OP_IN)->values, value);
+}
+
+static struct quota_at read_quota(struct faults *faults, const struct tree *group,
+                                  struct quota *quota)
+{
+    read_pairs(faults, tree_get(group, "guaranteed"), read_amount, &quota->guaranteed);
+    read_pairs(faults, tree_get(group, "max"), read_amount, &quota->max);
+    quota->max_applications = field_int(faults, group, "max_applications", 0, INT64_MAX, 0);
+    return (struct quota_at){tree_get_or(group, "guaranteed"), tree_get_or(group, "max"),
+                             tree_get_or(group, "max_applications")};
+}
+
+static const struct tree *read_group(struct faults *faults, const struct tree *parent,
+                                     const char *key, const char *const *known)
+{
+    const struct tree *group = field_map(faults, parent, key);
+    field_check_keys(faults, group, known);
+    return group;
+}
+
+static void read_traits(struct faults *faults, const struct tree *group,
+                        struct queue_traits *traits)
+{
+    traits->order =
+        field_choice(faults, group, "order", WORDS("age", "fifo", "fair"), (int)traits->order);
+    const struct tree *priority =
+        read_group(faults, group, "priority", WORDS("first", "offset", "fence"));
+    traits->priority_last = !field_bool(faults, priority, "first", !traits->priority_last);
+    traits->priority_offset =
+        (int32_t)field_int(faults, priority, "offset", INT32_MIN, INT32_MAX, 0);
+    traits->priority_fence = field_bool(faults, priority, "fence", false);
+    const struct tree *weight = tree_get(group, "weight");
+    traits->weight = weight ? amount_to_double(value_quantity(faults, weight)) / 1000 : 1;
+    if (traits->weight <= 0)
+        fault(faults, weight, "must be above 0; use 1 for an equal share");
+}
+
+static bool read_acl_names(struct faults *faults, const struct tree *submit, const char *key,
+                           atoms_t *names)
+{
+    field_atoms(faults, submit, key, names);
+    VEC_EACH (name, names) {
+        if (text_equal(*name, ANYONE))
+            return true;
+    }
+    return false;
+}
+
+static void read_queue(struct faults *faults, struct draft_queue *queue, const struct tree *group,
+                       const struct tree *children)
+{
+    struct queue_spec *spec = &queue->spec;
+    field_check_keys(
+        faults, group,
+        WORDS("name", "parent", "queues", "submit", "limits", "template", QUOTA_KEYS, TRAIT_KEYS));
+    spec->is_parent |= field_bool(faults, group, "parent", false) || tree_get(group, "template");
+    if (group)
+        queue->quota_at = read_quota(faults, group, &spec->quota);
+    if (!queue->parent && (spec->quota.max.count || spec->quota.guaranteed.count))
+        fault(
+            faults, group,
+            "root has the whole cluster, and takes no max or guarantee; set them on a queue below");
+    read_traits(faults, group, &spec->traits);
+
+    const struct tree *submit = read_group(faults, group, "submit", WORDS("users", "groups"));
+    queue->acl.everyone |= read_acl_names(faults, submit, "users", &queue->acl.users);
+    queue->acl.everyone |= read_acl_names(faults, submit, "groups", &queue->acl.groups);
+    queue->acl.open = !submit && (!queue->parent || queue->parent->acl.open);
+
+    TREE_EACH (entry, field_maps(faults, group, "limits")) {
+        struct limit limit = {0};
+        field_check_keys(faults, entry, WORDS("users", "groups", "max", "max_applications"));
+        field_atoms(faults, entry, "users", &limit.users);
+        field_atoms(faults, entry, "groups", &limit.groups);
+        VEC_PUSH(&queue->limits_at, {entry, read_quota(faults, entry, &limit.quota)});
+        VEC_PUSH(&spec->limits, limit);
+    }
+    const struct tree *template =
+        read_group(faults, group, "template", WORDS(QUOTA_KEYS, TRAIT_KEYS));
+    spec->has_template = template != NULL;
+    read_quota(faults, template, &spec->template_quota);
+    read_traits(faults, template, &spec->template_traits);
+
+    TREE_EACH (child, children)
+        read_queue(faults, draft_add_queue(faults, queue, child), child,
+                   field_maps(faults, child, "queues"));
+}
+
+/* A list is exact names, and a string is a regular expression. */
+static void read_names(struct faults *faults, const struct tree *group, const char *key,
+                       struct names *names)
+{
+    const struct tree *value = tree_get(group, key);
+    struct error err;
+    if (!tree_text(value))
+        field_atoms(faults, group, key, &names->exact);
+    else if (!strpbrk(value->text, "^$*+?()[{}|"))
+        fault(faults, value,
+              "a string here is a regular expression, which would match any name that contains it; "
+              "write [\"%.64s\"] for the exact name",
+              value->text);
+    else if (!names_set_pattern(names, value->text, &err))
+        fault(faults, value, "%s", err.text);
+    names->given = value != NULL;
+}
+
+static void read_filter(struct faults *faults, const struct tree *rule, struct filter *filter)
+{
+    filter->deny = tree_get(rule, "except") != NULL;
+    if (filter->deny && tree_get(rule, "only"))
+        fault(faults, rule, "has both only and except; keep one, or use two rules");
+    const struct tree *group = read_group(
+        faults, rule, filter->deny ? "except" : "only",
+        WORDS("users", "groups", "namespaces", "service_accounts", "labels", "namespace_labels"));
+    read_names(faults, group, "users", &filter->users);
+    read_names(faults, group, "groups", &filter->groups);
+    read_names(faults, group, "namespaces", &filter->namespaces);
+    read_names(faults, group, "service_accounts", &filter->service_accounts);
+    read_pairs(faults, tree_get(group, "labels"), read_label, &filter->labels);
+    read_pairs(faults, tree_get(group, "namespace_labels"), read_label, &filter->namespace_labels);
+}
+
+static struct rule *read_rule(struct faults *faults, const struct tree *group)
+{
+    if (!group)
+        return NULL;
+    struct rule *rule = xmalloc(sizeof *rule);
+    *rule = (struct rule){
+        .source = field_choice(faults, group, "rule", rule_names, -1),
+        .create = field_bool(faults, group, "create", false),
+    };
+    field_check_keys(faults, group, WORDS("rule", "value", "create", "parent", "only", "except"));
+    rule->parent = read_rule(faults, field_map(faults, group, "parent"));
+    if (rule->source == FROM_VALUE)
+        draft_set_fixed(faults, rule, tree_get_or(group, "value"),
+                        field_required(faults, group, "value"));
+    else if (rule->source == FROM_LABEL || rule->source == FROM_NAMESPACE_LABEL)
+        rule->value = xstrdup(field_required(faults, group, "value"));
+    else if (tree_get(group, "value"))
+        fault(faults, tree_get(group, "value"),
+              "only fixed, label and namespace_label rules take a value; remove it");
+    read_filter(faults, group, &rule->filter);
+    return rule;
+}
+
+static void warn_if_on(struct faults *faults, const struct tree *group, const char *key)
+{
+    if (field_bool(faults, group, key, false))
+        fault_warn(faults, tree_get(group, key),
+                   "this version of monoq does not have it, so it has no effect");
+}
+
+static void read_settings(struct faults *faults, const struct tree *document, struct policy *policy)
+{
+    if (tree_get(document, "scheduler_names")) {
+        atoms_clear(&policy->scheduler_names);
+        field_atoms(faults, document, "scheduler_names", &policy->scheduler_names);
+        if (!policy->scheduler_names.count)
+            fault(faults, tree_get(document, "scheduler_names"),
+                  "names no scheduler; write [\"monoq\"]");
+    }
+    policy->placement.strict =
+        field_bool(faults, document, "strict_queues", policy->placement.strict);
+    policy->trust_user_annotation =
+        field_bool(faults, document, "trust_user_annotation", policy->trust_user_annotation);
+    policy->application_linger_ms =
+        field_duration(faults, document, "application_linger", policy->application_linger_ms);
+    policy->volume_timeout_ms =
+        field_duration(faults, document, "volume_timeout", policy->volume_timeout_ms);
+    policy->core.demand_patience_ms =
+        field_duration(faults, document, "demand_patience", policy->core.demand_patience_ms);
+    warn_if_on(faults, document, "fair_sharing");
+    const struct tree *rebalance =
+        read_group(faults, document, "rebalance", WORDS("make_room", "return_to_preferred"));
+    warn_if_on(faults, rebalance, "make_room");
+    warn_if_on(faults, rebalance, "return_to_preferred");
+}
+
+void native_read(const struct tree *document, struct policy *settings, struct draft *draft,
+                 struct faults *faults)
+{
+    field_check_keys(faults, document,
+                     WORDS("scheduler_names", "strict_queues", "trust_user_annotation",
+                           "application_linger", "demand_patience", "volume_timeout",
+                           "fair_sharing", "rebalance", "nodes", "queues", "placement"));
+    read_settings(faults, document, settings);
+
+    draft->nodes_at = read_group(faults, document, "nodes", WORDS("policy", "weights"));
+    draft->binpacking =
+        field_choice(faults, draft->nodes_at, "policy", WORDS("fair", "binpacking"), 0);
+    read_pairs(faults, tree_get(draft->nodes_at, "weights"), read_amount, &draft->node_weights);
+
+    const struct tree *queues = field_maps(faults, document, "queues"),
+                      *root = draft_explicit_root(queues);
+    if (tree_first(queues)) {
+        draft->root = draft_add_queue(faults, NULL, root ? root : queues);
+        read_queue(faults, draft->root, root, root ? field_maps(faults, root, "queues") : queues);
+        draft_check_queues(draft->root, faults);
+    }
+    TREE_EACH (group, field_maps(faults, document, "placement"))
+        VEC_PUSH(&draft->rules, {read_rule(faults, group), group});
+}

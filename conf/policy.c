@@ -1,0 +1,156 @@
+#include "conf/policy.h"
+
+#include "base/text.h"
+#include "base/times.h"
+#include "conf/draft.h"
+
+/* Which file has already said each thing that only one may say. */
+struct claims {
+    const char *settings, *root, *rules, *nodes;
+    struct map paths;
+};
+
+static bool claim(struct faults *faults, const char **owner, const struct tree *at,
+                  const char *what)
+{
+    if (*owner) {
+        fault(faults, at, "%s is also defined in %s; keep one", what, *owner);
+        return false;
+    }
+    *owner = faults->file;
+    return true;
+}
+
+static bool sets_anything(const struct draft_queue *root)
+{
+    const struct queue_spec *spec = &root->spec;
+    return root->acl.everyone || root->acl.users.count || root->acl.groups.count ||
+           spec->limits.count || spec->has_template || spec->quota.max_applications ||
+           spec->traits.priority_last;
+}
+
+static void commit_queue(struct policy *policy, struct claims *claims, struct draft_queue *queue,
+                         struct faults *faults)
+{
+    const char *owner = map_get(&claims->paths, queue->spec.path);
+    bool is_root = !queue->parent;
+    if (!is_root && !claim(faults, &owner, queue->at, queue->spec.path))
+        return;
+    if (!is_root || (sets_anything(queue) && claim(faults, &claims->root, queue->at, "root"))) {
+        if (!is_root)
+            VEC_PUSH(&policy->core.queues, {0});
+        struct queue_spec *spec =
+            &policy->core.queues.items[is_root ? 0 : policy->core.queues.count - 1];
+        queue_spec_copy(spec, &queue->spec);
+        if (!is_root)
+            map_put(&claims->paths, spec->path, (void *)text_or(faults->file, "the cluster"));
+        struct acl *acl = access_acl(&policy->placement.access, spec->path);
+        *acl = queue->acl;
+        queue->acl = (struct acl){0};
+    } else if (!claims->root) {
+        access_acl(&policy->placement.access, ROOT_QUEUE)->open |= queue->acl.open;
+    }
+    VEC_EACH (child, &queue->children)
+        commit_queue(policy, claims, *child, faults);
+}
+
+static void commit(struct policy *policy, struct claims *claims, struct draft *draft,
+                   struct faults *faults)
+{
+    if (draft->root)
+        commit_queue(policy, claims, draft->root, faults);
+    if (draft->rules.count &&
+        claim(faults, &claims->rules, draft->rules.items[0].at, "placement")) {
+        VEC_EACH (rule, &draft->rules) {
+            VEC_PUSH(&policy->placement.rules, rule->rule);
+            rule->rule = NULL;
+        }
+    }
+    if (draft->nodes_at && claim(faults, &claims->nodes, draft->nodes_at, "the node policy")) {
+        policy->core.binpacking = draft->binpacking;
+        if (draft->node_weights.count)
+            resources_copy(&policy->core.node_weights, &draft->node_weights);
+    }
+}
+
+static void add_rule(struct policy *policy, enum rule_source source, bool create)
+{
+    struct rule *rule = xmalloc(sizeof *rule);
+    *rule = (struct rule){.source = source, .create = create};
+    VEC_PUSH(&policy->placement.rules, rule);
+}
+
+static struct policy *policy_new(const struct policy_defaults *defaults)
+{
+    struct policy *policy = xmalloc(sizeof *policy);
+    *policy = (struct policy){
+        .core.demand_patience_ms = 10 * MINUTE_MS,
+        .placement.strict = true,
+        .trust_user_annotation = defaults->trust_user_annotation,
+        .application_linger_ms = 30 * SECOND_MS,
+        .volume_timeout_ms = 10 * MINUTE_MS,
+    };
+    atoms_add(&policy->scheduler_names, "monoq");
+    resources_set(&policy->core.node_weights, "cpu", AMOUNT_ONE);
+    resources_set(&policy->core.node_weights, "memory", AMOUNT_ONE);
+    VEC_PUSH(&policy->core.queues,
+             {.path = xstrdup(ROOT_QUEUE), .is_parent = true, .traits.weight = 1});
+    return policy;
+}
+
+static void fill_gaps(struct policy *policy, bool has_queues)
+{
+    if (!has_queues)
+        access_acl(&policy->placement.access, ROOT_QUEUE)->everyone = true;
+    if (policy->placement.rules.count)
+        return;
+    add_rule(policy, FROM_REQUEST, !has_queues);
+    if (!has_queues)
+        add_rule(policy, FROM_NAMESPACE, true);
+}
+
+struct policy *policy_load(const conf_sources_t *sources, const struct policy_defaults *defaults,
+                           struct faults *faults)
+{
+    const char *outer_file = faults->file;
+    size_t errors_before = faults->errors;
+    struct policy *policy = policy_new(defaults);
+    struct claims claims = {0};
+    struct draft *drafts = xcalloc(sources->count, sizeof *drafts);
+    bool has_queues = false;
+    for (size_t i = 0; i < sources->count; i++) {
+        const struct conf_source *source = &sources->items[i];
+        faults->file = source->file;
+        if (source->dialect == DIALECT_YUNIKORN)
+            yunikorn_read(source->document, &drafts[i], faults);
+        else if (claim(faults, &claims.settings, source->document, "monoq.conf"))
+            native_read(source->document, policy, &drafts[i], faults);
+        commit(policy, &claims, &drafts[i], faults);
+        has_queues |= drafts[i].root != NULL;
+    }
+    fill_gaps(policy, has_queues);
+    /* Rules in one file may lead to queues in another, so these checks come last. */
+    for (size_t i = 0; i < sources->count; i++) {
+        faults->file = sources->items[i].file;
+        if (faults->errors == errors_before)
+            draft_check_reach(&drafts[i], policy, faults);
+        draft_clear(&drafts[i]);
+    }
+    free(drafts);
+    map_clear(&claims.paths);
+    faults->file = outer_file;
+    if (faults->errors == errors_before)
+        return policy;
+    policy_free(policy);
+    return NULL;
+}
+
+void policy_free(struct policy *policy)
+{
+    if (!policy)
+        return;
+    core_policy_clear(&policy->core);
+    placement_clear(&policy->placement);
+    atoms_clear(&policy->scheduler_names);
+    free(policy);
+}

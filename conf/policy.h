@@ -1,0 +1,29 @@
+/* conf/policy.h: the one policy that every dialect yields. It loads whole or not at all. */
+#pragma once
+
+#include "conf/source.h"
+#include "placement/placement.h"
+
+struct policy {
+    struct core_policy core;
+    struct placement placement;
+    atoms_t scheduler_names;
+    bool trust_user_annotation;
+    int64_t application_linger_ms; /* How long one without an object outlives its last pod. */
+    int64_t volume_timeout_ms;     /* How long a pod keeps its node while its claims are bound. */
+};
+
+/* What differs between a real cluster and a simulated one, unless monoq.conf says otherwise. */
+struct policy_defaults {
+    bool trust_user_annotation;
+};
+
+/* NULL if anything is wrong; `faults` then has all of it. With no queues or rules in any source,
+ * it is the built-in policy. */
+struct policy *policy_load(const conf_sources_t *sources, const struct policy_defaults *defaults,
+                           struct faults *faults);
+void policy_free(struct policy *policy);
+/* A namespace's quota annotations, for the queue that placement creates for it. Malformed ones get
+ * a warning and are skipped. */
+void conf_read_namespace_quota(struct faults *faults, const struct tree *annotations,
+                               struct quota *quota);

@@ -1,0 +1,34 @@
+/* conf/source.h: configuration as it was found: parsed, but not yet understood. */
+#pragma once
+
+#include "base/faults.h"
+
+enum { CONF_SIZE_MAX = 16 << 20 };
+
+enum dialect { DIALECT_NATIVE, DIALECT_YUNIKORN, DIALECT_COUNT };
+
+struct conf_source {
+    char *file;
+    enum dialect dialect;
+    struct tree *document;
+};
+
+typedef VEC(struct conf_source) conf_sources_t;
+
+/* These name the source after `faults->file`. */
+void conf_add_native(conf_sources_t *sources, const char *text, size_t first_line,
+                     struct faults *faults);
+bool conf_is_queues_yaml(const struct tree *document);
+/* Takes over the document. */
+void conf_add_queues_yaml(conf_sources_t *sources, struct tree *document, struct faults *faults);
+
+/* Whether a ConfigMap has a key in this dialect, even an empty one. */
+bool conf_configmap_has(const struct tree *configmap, enum dialect dialect);
+void conf_add_configmap(conf_sources_t *sources, const struct tree *configmap, enum dialect dialect,
+                        struct faults *faults);
+
+/* Appends copies. */
+void conf_sources_extend(conf_sources_t *to, const conf_sources_t *from);
+/* Equal for sources that say the same. */
+uint64_t conf_sources_hash(const conf_sources_t *sources);
+void conf_sources_clear(conf_sources_t *sources);

@@ -1,0 +1,39 @@
+/* placement/access.h: who may submit to which queue. */
+#pragma once
+
+#include "base/atom.h"
+#include "base/map.h"
+
+#define NOBODY "nobody"
+
+struct identity {
+    atom_t user;
+    atoms_t groups; /* With none, the user counts as a group of that name. */
+};
+
+/* Grants its queue and everything below; a child can only widen access. */
+struct acl {
+    bool everyone;
+    atoms_t users, groups;
+    /* Everyone may use this queue and those that placement creates below it, but not, by that
+     * alone, its configured children. */
+    bool open;
+};
+
+/* One ACL for each configured queue. */
+struct access {
+    struct map by_path;
+};
+
+/* Finds or makes it. */
+struct acl *access_acl(struct access *access, const char *path);
+/* `path` need not exist. With a NULL `who`: may anyone at all? */
+bool access_allows(const struct access *access, const char *path, const struct identity *who);
+void access_clear(struct access *access);
+void acl_clear(struct acl *acl);
+
+bool identity_in_groups(const struct identity *who, const atoms_t *groups);
+bool identity_equal(const struct identity *a, const struct identity *b);
+/* Replaces what `to` held. */
+void identity_copy(struct identity *to, const struct identity *from);
+void identity_clear(struct identity *who);

@@ -1,0 +1,295 @@
+#include "placement/placement.h"
+
+#include <ctype.h>
+
+#include "base/text.h"
+
+const char *const rule_names[] = {
+    "provided",        "user", "namespace", "fixed", "parent_queue", "label", "namespace_label",
+    "service_account", NULL};
+
+enum outcome {
+    MATCHED,
+    PASSED, /* The next rule may try. */
+    FAILED, /* The application is refused at once. */
+};
+
+struct attempt {
+    const struct placement *placement;
+    const struct core *core;
+    const struct applicant *applicant;
+    bool explains; /* Suggestions cost O(queues), so they wait until a refusal is certain. */
+    struct error why;
+};
+
+#define CONCLUDE(attempt, outcome, ...) (error_format(&(attempt)->why, __VA_ARGS__), outcome)
+
+bool queue_name_is_legal(const char *name, size_t size)
+{
+    for (size_t i = 0; i < size; i++) {
+        if (!isalnum((unsigned char)name[i]) && !strchr("_:#/@-", name[i]))
+            return false;
+    }
+    return size > 0 && size <= QUEUE_NAME_SIZE_MAX;
+}
+
+bool queue_path_is_legal(const char *path)
+{
+    for (int depth = 0; depth <= QUEUE_DEPTH_MAX; depth++) {
+        size_t size = strcspn(path, ".");
+        if (!queue_name_is_legal(path, size))
+            return false;
+        if (!path[size])
+            return true;
+        path += size + 1;
+    }
+    return false;
+}
+
+static void add_name(struct buffer *path, const char *name, bool dots_are_levels)
+{
+    for (const char *dot; !dots_are_levels && (dot = strchr(name, '.')); name = dot + 1)
+        buffer_printf(path, "%.*s_dot_", (int)(dot - name), name);
+    buffer_add(path, name);
+    text_lower(path->data);
+}
+
+char *queue_path_of(const char *name)
+{
+    struct buffer path = {0};
+    bool is_path = strncasecmp(name, ROOT_QUEUE ".", sizeof ROOT_QUEUE) == 0;
+    buffer_add(&path, is_path ? "" : ROOT_QUEUE ".");
+    add_name(&path, name, is_path);
+    return buffer_take(&path);
+}
+
+static bool find_queue(const struct attempt *attempt, const char *path, struct queue_view *view)
+{
+    return core_find_queue(attempt->core, path, view) && view->origin != QUEUE_RESTORED;
+}
+
+static const char *input_of(const struct rule *rule, const struct applicant *applicant)
+{
+    switch (rule->source) {
+    case FROM_REQUEST:
+        return applicant->requested;
+    case FROM_USER:
+        return applicant->who->user;
+    case FROM_NAMESPACE:
+        return applicant->namespace;
+    case FROM_VALUE:
+        return rule->value;
+    case FROM_PARENT_QUEUE:
+        return applicant->parent_queue;
+    case FROM_LABEL:
+        return labels_lookup(applicant->labels, rule->value);
+    case FROM_NAMESPACE_LABEL:
+        return labels_lookup(applicant->namespace_labels, rule->value);
+    case FROM_SERVICE_ACCOUNT:
+        return applicant->service_account;
+    default:
+        return NULL;
+    }
+}
+
+struct guess {
+    const struct attempt *attempt;
+    struct suggestion path;
+    const char *same_name;
+};
+
+static void offer_queue(const struct queue_view *queue, void *context)
+{
+    struct guess *guess = context;
+    const char *path = queue->spec->path;
+    /* Only queues that the applicant may use, so that a typo reveals no other tenant's. */
+    if (queue->spec->is_parent || queue->origin != QUEUE_CONFIGURED ||
+        !access_allows(&guess->attempt->placement->access, path, guess->attempt->applicant->who))
+        return;
+    suggestion_offer(&guess->path, path);
+    if (!guess->same_name && text_equal(queue->name, strrchr(guess->path.word, '.') + 1))
+        guess->same_name = path;
+}
+
+static enum outcome pass_missing(struct attempt *attempt, const char *path)
+{
+    struct guess guess = {attempt, .path.word = path};
+    if (attempt->explains)
+        core_visit_queues(attempt->core, offer_queue, &guess);
+    const char *meant = guess.same_name ? guess.same_name : guess.path.best;
+    if (meant)
+        return CONCLUDE(attempt, PASSED, "queue %s does not exist (did you mean %s?)", path, meant);
+    return CONCLUDE(attempt, PASSED, "queue %s does not exist", path);
+}
+
+static enum outcome evaluate(struct attempt *attempt, const struct rule *rule, struct buffer *path);
+
+static enum outcome evaluate_parent(struct attempt *attempt, const struct rule *parent,
+                                    struct buffer *path)
+{
+    if (!parent) {
+        buffer_add(path, ROOT_QUEUE);
+        return MATCHED;
+    }
+    enum outcome outcome = evaluate(attempt, parent, path);
+    if (outcome != MATCHED)
+        return outcome;
+    /* As in YuniKorn, a parent rule that names root means a queue of that name below it. */
+    if (text_equal(path->data, ROOT_QUEUE))
+        buffer_add(path, "." ROOT_QUEUE);
+    struct queue_view view;
+    if (find_queue(attempt, path->data, &view) && !view.spec->is_parent)
+        return CONCLUDE(attempt, FAILED, "its parent rule names %s, which is a leaf", path->data);
+    return MATCHED;
+}
+
+/* Appends the path that the rule names. */
+static enum outcome evaluate(struct attempt *attempt, const struct rule *rule, struct buffer *path)
+{
+    const char *input = input_of(rule, attempt->applicant);
+    if (text_is_empty(input))
+        return CONCLUDE(attempt, PASSED, "%s",
+                        rule->source == FROM_REQUEST ? "no queue is requested"
+                                                     : "it has nothing to go by");
+    bool passes = false;
+    if (!filter_passes(&rule->filter, attempt->applicant, &passes, &attempt->why))
+        return FAILED;
+    if (!passes)
+        return CONCLUDE(attempt, PASSED, "its filter excludes this application of user %s",
+                        attempt->applicant->who->user);
+
+    bool fixed = rule->source == FROM_VALUE,
+         names_person = rule->source == FROM_USER || rule->source == FROM_SERVICE_ACCOUNT;
+    bool is_path = !names_person &&
+                   (text_starts(input, ROOT_QUEUE ".") || (fixed && text_equal(input, ROOT_QUEUE)));
+    SCOPED_BUFFER struct buffer name = {0};
+    add_name(&name, input, is_path || fixed);
+    if (!queue_path_is_legal(name.data))
+        return CONCLUDE(
+            attempt, FAILED,
+            "\"%.140s\" is not a queue name, whose parts have 1 to %d letters, digits or _:#/@-",
+            input, QUEUE_NAME_SIZE_MAX);
+    if (!is_path) {
+        enum outcome outcome = evaluate_parent(attempt, rule->parent, path);
+        if (outcome != MATCHED)
+            return outcome;
+        buffer_add(path, ".");
+    }
+    buffer_add(path, name.data);
+    if (!queue_path_is_legal(path->data))
+        return CONCLUDE(attempt, FAILED, "the path is more than %d queues deep", QUEUE_DEPTH_MAX);
+    return rule->create || find_queue(attempt, path->data, &(struct queue_view){0})
+               ? MATCHED
+               : pass_missing(attempt, path->data);
+}
+
+/* Whether the applicant may have the queue that a rule named. */
+static enum outcome admit(struct attempt *attempt, const char *path)
+{
+    const struct identity *who = attempt->applicant->who;
+    if (text_starts(path, RECOVERY_QUEUE))
+        return CONCLUDE(attempt, PASSED, "queue %s is reserved", RECOVERY_QUEUE);
+    if (!access_allows(&attempt->placement->access, path, who))
+        return CONCLUDE(attempt, PASSED, "user %s may not submit to queue %s", who->user, path);
+    struct queue_view view;
+    if (find_queue(attempt, path, &view)) {
+        if (view.spec->is_parent)
+            return CONCLUDE(attempt, PASSED,
+                            "queue %s is a parent, and only leaves take applications", path);
+        return view.origin == QUEUE_DRAINING
+                   ? CONCLUDE(attempt, PASSED, "queue %s was removed and is draining", path)
+                   : MATCHED;
+    }
+    SCOPED_TEXT char *ancestor = xstrdup(path);
+    for (char *dot; (dot = strrchr(ancestor, '.')) && !find_queue(attempt, ancestor, &view);)
+        *dot = '\0';
+    find_queue(attempt, ancestor, &view);
+    if (!view.spec->is_parent || view.origin == QUEUE_DRAINING)
+        return CONCLUDE(attempt, FAILED, "queue %s cannot be created, since %s is %s", path,
+                        ancestor, view.spec->is_parent ? "draining" : "a leaf");
+    return MATCHED;
+}
+
+static enum outcome fall_back(struct attempt *attempt)
+{
+    const char *requested = attempt->applicant->requested;
+    SCOPED_TEXT char *requested_path = requested ? queue_path_of(requested) : NULL;
+    if (attempt->placement->strict && requested && !text_equal(requested_path, DEFAULT_QUEUE))
+        return FAILED;
+    if (!find_queue(attempt, DEFAULT_QUEUE, &(struct queue_view){0}))
+        return CONCLUDE(attempt, PASSED, "there is no %s", DEFAULT_QUEUE);
+    return admit(attempt, DEFAULT_QUEUE);
+}
+
+static char *run_chain(struct attempt *attempt, struct buffer *findings)
+{
+    SCOPED_BUFFER struct buffer path = {0};
+    const struct placement *placement = attempt->placement;
+    for (size_t i = 0; i < placement->rules.count; i++) {
+        const struct rule *rule = placement->rules.items[i];
+        buffer_truncate(&path, 0);
+        enum outcome outcome = evaluate(attempt, rule, &path);
+        if (outcome == MATCHED && (outcome = admit(attempt, path.data)) == MATCHED)
+            return buffer_take(&path);
+        if (attempt->explains)
+            buffer_printf(findings, "%srule %zu (%s): %s", i ? "; " : "", i + 1,
+                          text_or(rule_names[rule->source], "tag"), attempt->why.text);
+        if (outcome == FAILED)
+            return NULL;
+    }
+    enum outcome outcome = fall_back(attempt);
+    if (outcome == PASSED)
+        buffer_printf(findings, "; last resort: %s", attempt->why.text);
+    return outcome == MATCHED ? xstrdup(DEFAULT_QUEUE) : NULL;
+}
+
+char *placement_choose(const struct placement *placement, const struct core *core,
+                       const struct applicant *applicant, struct error *err)
+{
+    struct attempt attempt = {placement, core, applicant};
+    SCOPED_BUFFER struct buffer findings = {0};
+    char *path = run_chain(&attempt, &findings);
+    if (path)
+        return path;
+    attempt.explains = true;
+    buffer_truncate(&findings, 0);
+    free(run_chain(&attempt, &findings));
+    error_format(err, "%s", buffer_text(&findings));
+    return NULL;
+}
+
+bool placement_means(const struct placement *placement, const struct core *core,
+                     const struct applicant *applicant, const char *name, const char *queue)
+{
+    SCOPED_TEXT char *plain = queue_path_of(name);
+    if (text_equal(plain, queue))
+        return true;
+    struct applicant asking = *applicant;
+    asking.requested = name;
+    struct attempt attempt = {placement, core, &asking};
+    VEC_EACH (rule, &placement->rules) {
+        SCOPED_BUFFER struct buffer path = {0};
+        if ((*rule)->source == FROM_REQUEST && evaluate(&attempt, *rule, &path) != FAILED &&
+            text_equal(path.data, queue))
+            return true;
+    }
+    return false;
+}
+
+void rule_free(struct rule *rule)
+{
+    if (!rule)
+        return;
+    rule_free(rule->parent);
+    filter_clear(&rule->filter);
+    free(rule->value);
+    free(rule);
+}
+
+void placement_clear(struct placement *placement)
+{
+    VEC_EACH (rule, &placement->rules)
+        rule_free(*rule);
+    VEC_CLEAR(&placement->rules);
+    access_clear(&placement->access);
+}

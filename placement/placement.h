@@ -1,0 +1,57 @@
+/* placement/placement.h: the rule chain, from an applicant to a queue path or a refusal. It changes
+ * nothing; a path that does not exist yet is for the caller to create. */
+#pragma once
+
+#include "core/view.h"
+#include "placement/filter.h"
+
+#define DEFAULT_QUEUE ROOT_QUEUE ".default"
+/* Pays for running pods that no rule places. No rule can reach it. */
+#define RECOVERY_QUEUE ROOT_QUEUE ".@recovery@"
+
+enum { QUEUE_NAME_SIZE_MAX = 64, QUEUE_DEPTH_MAX = 32 };
+
+/* Where a rule takes the queue's name from. */
+enum rule_source {
+    FROM_REQUEST,
+    FROM_USER,
+    FROM_NAMESPACE,
+    FROM_VALUE,
+    FROM_PARENT_QUEUE,
+    FROM_LABEL,
+    FROM_NAMESPACE_LABEL,
+    FROM_SERVICE_ACCOUNT,
+    FROM_NOWHERE, /* Never matches. */
+};
+
+/* As monoq.conf spells them, by source. */
+extern const char *const rule_names[];
+
+struct rule {
+    enum rule_source source;
+    char *value; /* The fixed name in lower case, or the label's key. */
+    bool create;
+    struct filter filter;
+    struct rule *parent;
+};
+
+struct placement {
+    VEC(struct rule *) rules;
+    struct access access;
+    bool strict; /* An application that asked for a queue never falls back to root.default. */
+};
+
+/* The queue's path, which the caller frees; or NULL, with what each rule found in `err`. */
+char *placement_choose(const struct placement *placement, const struct core *core,
+                       const struct applicant *applicant, struct error *err);
+/* Whether `name`, as a user writes it, means `queue` for this applicant. */
+bool placement_means(const struct placement *placement, const struct core *core,
+                     const struct applicant *applicant, const char *name, const char *queue);
+/* What a name means with no rule to help: a lower-case path. The caller frees it. */
+char *queue_path_of(const char *name);
+bool queue_name_is_legal(const char *name, size_t size);
+/* Every part is a legal name, and there are not too many. */
+bool queue_path_is_legal(const char *path);
+
+void rule_free(struct rule *rule);
+void placement_clear(struct placement *placement);
