@@ -1,0 +1,265 @@
+/* Who is in an application, and how long it lives. */
+#include "shim/application.h"
+
+#include "base/text.h"
+
+/* A busy application's counts change with every pod, so its status is written less often. */
+enum { STATUS_PACES = 5 };
+
+void application_touch(struct shim *shim, struct application *application)
+{
+    list_append(&shim->dirty_applications, &application->dirty);
+}
+
+struct application *application_for(struct shim *shim, atom_t namespace, const char *name)
+{
+    SCOPED_TEXT char *key = object_key(namespace, name);
+    struct application *application = map_get(&shim->applications, key);
+    if (!application) {
+        application = xmalloc(sizeof *application);
+        *application = (struct application){
+            .key = xstrdup(key), .namespace = atom_hold(namespace), .name = atom_new(name)};
+        map_put(&shim->applications, application->key, application);
+    }
+    application_touch(shim, application);
+    return application;
+}
+
+static int compare_keys(const void *a, const void *b)
+{
+    return strcmp((*(struct application *const *)a)->key, (*(struct application *const *)b)->key);
+}
+
+void applications_touch_all(struct shim *shim)
+{
+    VEC(struct application *) all = {0};
+    MAP_EACH (application, &shim->applications, struct application)
+        VEC_PUSH(&all, application);
+    VEC_SORT(&all, compare_keys);
+    VEC_EACH (application, &all)
+        application_touch(shim, *application);
+    VEC_CLEAR(&all);
+}
+
+void applications_reconsider(struct shim *shim, atom_t namespace, bool changed)
+{
+    LIST_EACH (application, &shim->deferred, struct application, deferred) {
+        if (application->namespace == namespace)
+            application_touch(shim, application);
+    }
+    if (!changed)
+        return;
+    LIST_EACH (application, &shim->unpinned, struct application, unpinned) {
+        if (application->namespace == namespace)
+            application_touch(shim, application);
+    }
+}
+
+void application_touch_pods(struct shim *shim, struct application *application)
+{
+    ORDERED_EACH (pod, &application->members, struct pod, member)
+        store_touch(&shim->store, &pod->object);
+    LIST_EACH (pod, &application->bystanders, struct pod, bystander) {
+        if (pod_is_live(pod))
+            store_touch(&shim->store, &pod->object);
+    }
+}
+
+struct declaration *application_object(const struct application *application)
+{
+    struct declaration *best = NULL;
+    VEC_EACH (each, &application->declarations) {
+        const struct object *object = &(*each)->object;
+        if (!best || object->kind < best->object.kind)
+            best = *each;
+    }
+    return best;
+}
+
+void application_declare(struct shim *shim, struct application *application,
+                         struct declaration *declaration)
+{
+    if (!declaration->application)
+        VEC_PUSH(&application->declarations, declaration);
+    declaration->application = application;
+    application_touch_pods(shim, application);
+}
+
+void application_undeclare(struct shim *shim, struct declaration *declaration)
+{
+    struct application *application = declaration->application;
+    if (!application)
+        return;
+    VEC_REMOVE(&application->declarations, declaration);
+    /* With nothing running, deleting and applying it again is the way to change its queue. */
+    if (!application->counts[STANDING_RUNNING])
+        application_unplace(shim, application);
+    application_touch(shim, application);
+    application_touch_pods(shim, application);
+}
+
+static bool older(const struct ordered_link *a_link, const struct ordered_link *b_link)
+{
+    const struct pod *a = CONTAINER_OF(a_link, struct pod, member),
+                     *b = CONTAINER_OF(b_link, struct pod, member);
+    return a->facts.created_ms != b->facts.created_ms ? a->facts.created_ms < b->facts.created_ms
+                                                      : strcmp(a->object.name, b->object.name) < 0;
+}
+
+void application_withdraw(struct shim *shim, struct pod *pod)
+{
+    if (!pod->application)
+        return;
+    ordered_remove(&pod->application->members, &pod->member);
+    list_append(&pod->application->bystanders, &pod->bystander);
+    application_touch(shim, pod->application);
+}
+
+void application_leave(struct shim *shim, struct pod *pod)
+{
+    if (!pod->application)
+        return;
+    application_withdraw(shim, pod);
+    list_remove(&pod->bystander);
+    pod->application->counts[pod->standing]--;
+    pod->application = NULL;
+    pod->warned = false;
+}
+
+/* A running pod's record is best, then a waiting pod's, then that of the last to finish. */
+static bool better_witness(const struct pod *a, const struct pod *b)
+{
+    if (pod_is_live(a) != pod_is_live(b))
+        return pod_is_live(a);
+    if (!a->facts.node != !b->facts.node)
+        return a->facts.node != NULL;
+    return a->facts.finished_ms != b->facts.finished_ms
+               ? a->facts.finished_ms > b->facts.finished_ms
+               : older(&a->member, &b->member);
+}
+
+static void offer_record(struct application *application, struct pod *pod)
+{
+    const struct record *record = &pod->facts.record;
+    const struct declaration *object = application_object(application);
+    bool runs = pod_is_live(pod) && pod->facts.node;
+    /* Only a running pod binds a namesake of the object that it was recorded under. */
+    bool same_object =
+        !record->object_uid || (object && text_equal(object->object.uid, record->object_uid));
+    bool same_application =
+        record->application ? record->application == application->name : pod->facts.node != NULL;
+    application->has_bound_pod |= runs;
+    if (record->queue && (runs || (same_object && same_application)) &&
+        (!application->witness || better_witness(pod, application->witness)))
+        application->witness = pod;
+}
+
+void application_join(struct shim *shim, struct pod *pod, const char *name)
+{
+    if (pod->application && !text_equal(pod->application->name, name))
+        application_leave(shim, pod);
+    if (!pod->application) {
+        pod->application = application_for(shim, pod->object.namespace, name);
+        pod->application->counts[pod->standing]++;
+    }
+    struct application *application = pod->application;
+    application_touch(shim, application);
+    bool lacks_object = pod->facts.membership.needs_object && !application->declarations.count;
+    if (!pod_is_live(pod) || (!pod_node(pod) && (lacks_object || pod->facts.terminating))) {
+        application_withdraw(shim, pod);
+    } else if (!ordered_linked(&pod->member)) {
+        list_remove(&pod->bystander);
+        ordered_insert(&application->members, &pod->member, older);
+    }
+    if (!application->pinned && (!pod_is_live(pod) || !pod->bystander.list))
+        offer_record(application, pod);
+}
+
+static void report(struct shim *shim, const struct application *application)
+{
+    VEC_EACH (declaration, &application->declarations)
+        outbox_report(shim, &(*declaration)->object, shim->cluster->pace_ms * STATUS_PACES);
+}
+
+static enum standing standing_of(const struct pod *pod)
+{
+    if (pod->facts.phase != PHASE_LIVE)
+        return pod->facts.phase == PHASE_FAILED ? STANDING_FAILED : STANDING_SUCCEEDED;
+    if (pod_node(pod))
+        return STANDING_RUNNING;
+    return pod->reason == REASON_QUEUE_MISMATCH || pod->reason == REASON_APPLICATION_REJECTED
+               ? STANDING_REJECTED
+               : STANDING_WAITING;
+}
+
+void application_count(struct shim *shim, struct pod *pod)
+{
+    struct application *application = pod->application;
+    application->counts[pod->standing]--;
+    pod->standing = standing_of(pod);
+    application->counts[pod->standing]++;
+    report(shim, application);
+}
+
+const char *application_phase(const struct application *application)
+{
+    if (application->refusal)
+        return "Rejected";
+    if (!application->pinned)
+        return "Accepted";
+    return application->counts[STANDING_RUNNING] || application->counts[STANDING_WAITING]
+               ? "Running"
+               : "Completed";
+}
+
+static void end(struct shim *shim, struct application *application)
+{
+    const struct shim_observer *observer = shim->options.observer;
+    struct application_view view = application_view(application);
+    view.phase = application->refusal ? view.phase : "Completed";
+    if (observer && (view.queue || view.message))
+        observer->application(&view, observer->context);
+    application_unplace(shim, application);
+}
+
+static void linger_no_more(struct timer *timer, void *context)
+{
+    struct application *application = CONTAINER_OF(timer, struct application, timer);
+    application->lingers_until_ms = 0;
+    end(context, application);
+    application_touch(context, application);
+}
+
+static void application_free(struct shim *shim, struct application *application)
+{
+    map_remove(&shim->applications, application->key);
+    VEC_CLEAR(&application->declarations);
+    atom_drop(application->namespace);
+    atom_drop(application->name);
+    free(application->key);
+    free(application);
+}
+
+void application_settle(struct shim *shim, struct application *application)
+{
+    bool active = application->members.count || application->declarations.count;
+    if (active) {
+        if (application->lingers_until_ms)
+            timer_cancel(&shim->timers, &application->timer);
+        application->lingers_until_ms = 0;
+    } else if (!application->pinned || shim->closing) {
+        end(shim, application);
+    } else if (!timer_is_set(&application->timer)) {
+        if (!application->lingers_until_ms)
+            application->lingers_until_ms = shim->now_ms + shim->policy->application_linger_ms;
+        timer_set(&shim->timers, &application->timer, application->lingers_until_ms,
+                  linger_no_more);
+    }
+    VEC_EACH (app, &application->retired_apps)
+        core_app_free(shim->core, *app);
+    VEC_CLEAR(&application->retired_apps);
+    report(shim, application);
+    list_remove(&application->dirty);
+    if (!active && !application->pinned && !application->bystanders.count)
+        application_free(shim, application);
+}

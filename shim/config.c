@@ -1,0 +1,132 @@
+/* Where the policy comes from, and changing it while running. */
+#include "base/log.h"
+#include "base/text.h"
+#include "shim/application.h"
+
+struct config_map {
+    struct object object;
+    struct tree *facts; /* The whole object; there are few. */
+};
+
+/* A key in a later one hides the same key in an earlier one. */
+#define CONFIG_MAP_NAMES WORDS("yunikorn-defaults", "yunikorn-configs", "monoq-configs")
+
+bool shim_is_config_map_name(const char *name)
+{
+    return words_find(CONFIG_MAP_NAMES, name) >= 0;
+}
+
+static void read_config_map(const struct reading *reading, void *facts)
+{
+    *(struct tree **)facts = tree_add_copy(NULL, NULL, reading->object);
+}
+
+static void clear_config_map(void *facts)
+{
+    tree_free(*(struct tree **)facts);
+}
+
+static void apply_config_map(struct shim *shim, struct object *object UNUSED)
+{
+    shim->config_changed = true;
+}
+
+const struct handler config_map_handler = {HANDLER_OF(struct config_map), read_config_map,
+                                           clear_config_map, apply_config_map};
+
+static bool hides(const struct config_map *a, const struct config_map *b)
+{
+    int order = COMPARE(words_find(CONFIG_MAP_NAMES, a->object.name),
+                        words_find(CONFIG_MAP_NAMES, b->object.name));
+    return order ? order > 0 : strcmp(a->object.key, b->object.key) < 0;
+}
+
+static const struct config_map *config_map_for(const struct shim *shim, enum dialect dialect)
+{
+    const struct config_map *best = NULL;
+    MAP_EACH (each, &shim->store.objects[KIND_CONFIG_MAP], struct config_map) {
+        if (conf_configmap_has(each->facts, dialect) && (!best || hides(each, best)))
+            best = each;
+    }
+    return best;
+}
+
+static void report_refusal(struct shim *shim, const struct object *about,
+                           const struct faults *faults)
+{
+    const char *outcome = shim->policy ? "the previous one stays in force"
+                                       : "nothing is scheduled until it is corrected";
+    log_faults(faults);
+    log_say(LOG_ERROR, "the configuration has %zu error%s; %s", faults->errors,
+            plural(faults->errors), outcome);
+    outbox_event(shim, about, EVENT_WARNING, "InvalidConfiguration",
+                 "The configuration was refused, and %s: %s", outcome, faults_first_error(faults));
+}
+
+void shim_report_bad_files(struct shim *shim, const struct faults *faults)
+{
+    report_refusal(shim, NULL, faults);
+    shim->config_hash = 0; /* Undoing the edit is then announced as a reload. */
+}
+
+void shim_set_files(struct shim *shim, const conf_sources_t *files)
+{
+    conf_sources_clear(&shim->files);
+    conf_sources_extend(&shim->files, files);
+    shim->config_changed = true;
+}
+
+static void adopt(struct shim *shim, struct policy *policy)
+{
+    bool takes_other_pods =
+        shim->policy && !atoms_equal(&shim->policy->scheduler_names, &policy->scheduler_names);
+    policy_free(shim->policy);
+    shim->policy = policy;
+    shim->policy_version++;
+    core_set_policy(shim->core, &policy->core);
+    applications_touch_all(shim);
+    if (takes_other_pods)
+        store_touch_all(&shim->store, KIND_POD);
+}
+
+void config_reload(struct shim *shim)
+{
+    if (!shim->config_changed)
+        return;
+    shim->config_changed = false;
+    SCOPED(faults_clear) struct faults faults = {0};
+    SCOPED(conf_sources_clear) conf_sources_t sources = {0};
+    const struct object *about = NULL;
+    conf_sources_extend(&sources, &shim->files);
+    for (enum dialect dialect = 0; dialect < DIALECT_COUNT; dialect++) {
+        const struct config_map *config_map = config_map_for(shim, dialect);
+        if (config_map) {
+            conf_add_configmap(&sources, config_map->facts, dialect, &faults);
+            about = &config_map->object;
+        }
+    }
+    uint64_t hash = faults.errors ? 0 : conf_sources_hash(&sources);
+    if (hash && hash == shim->config_hash)
+        return;
+    shim->config_hash = hash;
+    struct policy *policy =
+        hash ? policy_load(&sources, &(struct policy_defaults){shim->options.simulated}, &faults)
+             : NULL;
+    if (!policy) {
+        report_refusal(shim, about, &faults);
+        return;
+    }
+    /* A simulation has shown its warnings while reading its files. */
+    if (!shim->options.simulated) {
+        log_faults(&faults);
+        log_say(LOG_INFO, "configuration %s: %zu queue%s, %zu placement rule%s",
+                shim->policy ? "reloaded" : "loaded", policy->core.queues.count,
+                plural(policy->core.queues.count), policy->placement.rules.count,
+                plural(policy->placement.rules.count));
+    }
+    if (shim->policy)
+        outbox_event(shim, about, EVENT_NORMAL, "ConfigurationReloaded",
+                     "The new configuration is in force, with %zu warning%s", faults.warnings,
+                     plural(faults.warnings));
+    adopt(shim, policy);
+}

@@ -1,0 +1,176 @@
+/* The writes, pipelined in a bounded window, and the whole's life. */
+#include "shim/kube/kube.h"
+
+#include "base/json.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "base/times.h"
+#include "shim/kube/watch.h"
+
+enum {
+    WINDOW = 64, /* The server allows 100 streams, and past that libcurl opens more connections. */
+    WRITE_TIMEOUT_MS = 30 * SECOND_MS,
+    RETRIES_MAX = 10,
+    LAG_MS = 5 * SECOND_MS,
+    PACE_MS = 100,
+};
+
+struct kube {
+    struct cluster cluster;
+    struct loop *loop;
+    struct cluster_listener listener;
+    struct credentials *credentials;
+    struct channel *writing;
+    struct watches *watches;
+    struct list in_flight, postponed;
+    struct timer pause; /* Set while the server wants, or seems to need, a rest. */
+    unsigned failures;
+};
+
+struct sending {
+    struct request request;
+    struct list_link link;
+    struct kube *kube;
+    void *ticket;
+    unsigned retries;
+};
+
+static void sending_free(struct sending *sending)
+{
+    list_remove(&sending->link);
+    request_clear(&sending->request);
+    free(sending);
+}
+
+static void send_now(struct kube *kube, struct sending *sending)
+{
+    list_append(&kube->in_flight, &sending->link);
+    channel_send(kube->writing, &sending->request);
+}
+
+static void resume(struct timer *timer, void *context UNUSED)
+{
+    struct kube *kube = CONTAINER_OF(timer, struct kube, pause);
+    LIST_EACH (sending, &kube->postponed, struct sending, link)
+        send_now(kube, sending);
+}
+
+static void pause_for(struct kube *kube, int64_t delay_ms)
+{
+    if (!timer_is_set(&kube->pause))
+        loop_after(kube->loop, &kube->pause, delay_ms, resume);
+}
+
+static void finish_write(struct request *request, const struct response *response)
+{
+    struct sending *sending = CONTAINER_OF(request, struct sending, request);
+    struct kube *kube = sending->kube;
+    /* Only what was surely not carried out is sent again here; any doubt is the shim's to settle.
+     */
+    bool throttled = response->status == 429 && response->retry_after_ms;
+    if ((throttled || response->status == 401) &&
+        sending->retries++ < (throttled ? RETRIES_MAX : 1)) {
+        log_limited(LOG_WARNING, "%s %s will be sent again: %s", request->method, request->path,
+                    response->message);
+        list_append(&kube->postponed, &sending->link);
+        pause_for(kube, response->retry_after_ms);
+        return;
+    }
+    if (!response->status && !timer_is_set(&kube->pause))
+        pause_for(kube, backoff_ms(kube->failures++, SECOND_MS / 4, 10 * SECOND_MS));
+    else if (response->retry_after_ms)
+        pause_for(kube, response->retry_after_ms);
+    if (response->status)
+        kube->failures = 0;
+    kube->listener.reply(kube->listener.context, sending->ticket, response->status,
+                         response->message);
+    sending_free(sending);
+}
+
+static void write_object(struct cluster *cluster, const struct write *write)
+{
+    struct kube *kube = CONTAINER_OF(cluster, struct kube, cluster);
+    const char *patch_type = kinds[write->kind].flags & CUSTOM
+                                 ? "application/merge-patch+json"
+                                 : "application/strategic-merge-patch+json";
+    struct buffer path = {0};
+    path_add_object(&path, write->kind, write->namespace, write->name);
+    if (write->subresource)
+        buffer_printf(&path, "/%s", write->subresource);
+    struct sending *sending = xmalloc(sizeof *sending);
+    *sending = (struct sending){
+        .request =
+            {
+                .method = write->verb == VERB_PATCH ? "PATCH" : "POST",
+                .path = buffer_take(&path),
+                .content_type = write->verb == VERB_PATCH ? patch_type : "application/json",
+
+                .accept = "application/json",
+                .timeout_ms = WRITE_TIMEOUT_MS,
+                .finish = finish_write,
+            },
+        .kube = kube,
+        .ticket = write->ticket,
+    };
+    json_write(write->body, &sending->request.body);
+    if (timer_is_set(&kube->pause) || kube->in_flight.count >= WINDOW + WINDOW / 2) {
+        list_append(&kube->postponed, &sending->link);
+        pause_for(kube, PACE_MS);
+    } else {
+        send_now(kube, sending);
+    }
+}
+
+static size_t room(const struct cluster *cluster)
+{
+    const struct kube *kube = CONTAINER_OF(cluster, struct kube, cluster);
+    return timer_is_set(&kube->pause) ? 0 : WINDOW - MIN(kube->in_flight.count, WINDOW);
+}
+
+struct kube *kube_new(struct loop *loop, const struct kubeconfig *config)
+{
+    must(curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK ? loop : NULL);
+    struct kube *kube = xmalloc(sizeof *kube);
+    *kube = (struct kube){.cluster = {write_object, room, LAG_MS, PACE_MS},
+                          .loop = loop,
+                          .credentials = credentials_new(loop, config)};
+    kube->writing = channel_new(loop, config, kube->credentials);
+    /* On a connection shared with a window of writes, the server drops the pod watch. */
+    kube->watches = watches_new(loop, channel_new(loop, config, kube->credentials));
+    return kube;
+}
+
+void kube_start(struct kube *kube, const struct cluster_listener *listener, const char *namespace)
+{
+    kube->listener = *listener;
+    watches_start(kube->watches, listener, namespace);
+}
+
+void kube_free(struct kube *kube)
+{
+    watches_free(kube->watches);
+    channel_free(kube->writing);
+    LIST_EACH (sending, &kube->in_flight, struct sending, link)
+        sending_free(sending);
+    LIST_EACH (sending, &kube->postponed, struct sending, link)
+        sending_free(sending);
+    loop_cancel(kube->loop, &kube->pause);
+    credentials_free(kube->credentials);
+    free(kube);
+    curl_global_cleanup();
+}
+
+struct cluster *kube_cluster(struct kube *kube)
+{
+    return &kube->cluster;
+}
+
+bool kube_is_writing(const struct kube *kube)
+{
+    return kube->in_flight.count || kube->postponed.count;
+}
+
+bool kube_is_watching(const struct kube *kube)
+{
+    return watches_are_healthy(kube->watches);
+}

@@ -1,0 +1,20 @@
+/* shim/kube/kube.h: a real API server, behind the seam. It lists and watches every kind that the
+ * shim reads, and keeps at it through any failure. */
+#pragma once
+
+#include "base/loop.h"
+#include "shim/kube/kubeconfig.h"
+#include "shim/seam.h"
+
+struct kube;
+
+/* Borrows the loop and the configuration. Nothing is sent before kube_start. */
+struct kube *kube_new(struct loop *loop, const struct kubeconfig *config);
+/* ConfigMaps are watched in `namespace` alone. */
+void kube_start(struct kube *kube, const struct cluster_listener *listener, const char *namespace);
+/* Unanswered writes get no reply. */
+void kube_free(struct kube *kube);
+struct cluster *kube_cluster(struct kube *kube);
+bool kube_is_writing(const struct kube *kube);
+/* Whether every watch is up to date, as far as is known. */
+bool kube_is_watching(const struct kube *kube);

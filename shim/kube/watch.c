@@ -1,0 +1,335 @@
+#include "shim/kube/watch.h"
+
+#include "base/clock.h"
+#include "base/json.h"
+#include "base/log.h"
+#include "base/map.h"
+#include "base/text.h"
+#include "base/times.h"
+
+enum {
+    PAGE_SIZE = 500,
+    EVENT_SIZE_MAX = 16 << 20,
+    LIST_TIMEOUT_MS = 2 * MINUTE_MS,
+    WATCH_SECONDS_MIN = 300,
+    WATCH_GRACE_MS = 30 * SECOND_MS,
+    ABSENT_POLL_MS = 2 * SECOND_MS,
+    PING_INTERVAL_MS = 30 * SECOND_MS,
+    PING_TIMEOUT_MS = 15 * SECOND_MS,
+};
+
+struct watch {
+    struct watches *all;
+    enum kind kind;
+    struct request request;
+    struct timer timer;
+    char *version;   /* To resume from; NULL when a list is needed. */
+    char *next_page; /* While listing. */
+    size_t scanned;  /* Bytes of the answer that hold no end of line. */
+    unsigned failures;
+    bool absent, broken;
+    int64_t opened_ms;
+    struct error problem; /* If `broken`. */
+};
+
+struct watches {
+    struct loop *loop;
+    struct channel *channel;
+    struct cluster_listener listener;
+    char *namespace;
+    struct watch each[KIND_WATCHED_COUNT];
+    struct request ping;
+    struct timer ping_timer;
+};
+
+static const char *skip_array(const char *at, const char *end)
+{
+    for (size_t depth = 0; at < end; at++) {
+        if (*at == '"') {
+            for (at++; at < end && *at != '"'; at++)
+                at += *at == '\\';
+        } else if (*at == '[') {
+            depth++;
+        } else if (*at == ']' && --depth == 0) {
+            return at;
+        }
+    }
+    return NULL;
+}
+
+size_t cut_managed_fields(char *json, size_t size)
+{
+    /* Inside a string its quotes would be escaped, so this can only be a key. */
+    static const char key[] = "\"managedFields\":[";
+    const char *from = json, *end = json + size;
+    char *to = json;
+    for (const char *found; (found = memmem(from, (size_t)(end - from), key, sizeof key - 1));) {
+        const char *open = found + sizeof key - 2, *close = skip_array(open, end);
+        if (!close)
+            break;
+        to = (char *)memmove(to, from, (size_t)(open + 1 - from)) + (open + 1 - from);
+        from = close;
+    }
+    memmove(to, from, (size_t)(end - from));
+    return (size_t)(to - json) + (size_t)(end - from);
+}
+
+static uint64_t draw(const struct watch *watch)
+{
+    int64_t seed[] = {clock_now_ms(), clock_cpu_ns(), watch->kind};
+    return hash_bytes(seed, sizeof seed);
+}
+
+static void proceed(struct timer *timer, void *context);
+
+static void proceed_after(struct watch *watch, int64_t delay_ms)
+{
+    loop_after(watch->all->loop, &watch->timer, delay_ms, proceed);
+}
+
+static void back_off(struct watch *watch, const char *message, int64_t retry_after_ms)
+{
+    int64_t delay_ms = backoff_ms(watch->failures++, SECOND_MS / 4, 15 * SECOND_MS);
+    delay_ms = MAX(delay_ms / 2 + (int64_t)(draw(watch) % (uint64_t)delay_ms), retry_after_ms);
+    /* When the server is away every kind fails alike, and the pods' line says it for all. */
+    if (watch->kind == KIND_POD || text_starts(message, "HTTP"))
+        log_limited(LOG_WARNING, "cannot %s %s, and will try again: %s",
+                    watch->version ? "watch" : "list", kinds[watch->kind].plural, message);
+    proceed_after(watch, delay_ms);
+}
+
+static void put_item(const struct tree *item, void *context)
+{
+    const struct watch *watch = context;
+    watch->all->listener.put(watch->all->listener.context, watch->kind, item);
+}
+
+static void note_absent(struct watch *watch, const struct response *response)
+{
+    const struct cluster_listener *listener = &watch->all->listener;
+    if (!watch->absent && watch->kind == KIND_APPLICATION)
+        log_say(LOG_WARNING,
+                "Application objects cannot be read for now (%s); install their definition with "
+                "`monoq crds | kubectl apply -f -`",
+                response->message);
+    else if (!watch->absent && response->status == 403)
+        log_say(LOG_INFO, "%s of %s are taken to be absent: %s", kinds[watch->kind].plural,
+                kinds[watch->kind].api_version, response->message);
+    watch->absent = true;
+    watch->failures = 0;
+    listener->list_begin(listener->context, watch->kind);
+    listener->list_end(listener->context, watch->kind);
+    proceed_after(watch, response->status == 403 ? MINUTE_MS : ABSENT_POLL_MS);
+}
+
+static void finish_page(struct request *request, const struct response *response)
+{
+    struct watch *watch = CONTAINER_OF(request, struct watch, request);
+    const struct cluster_listener *listener = &watch->all->listener;
+    SCOPED_TEXT char *this_page = watch->next_page;
+    watch->next_page = NULL; /* After any failure the list starts again, to be one snapshot. */
+    if (kinds[watch->kind].flags & CUSTOM && (response->status == 404 || response->status == 403)) {
+        note_absent(watch, response);
+        return;
+    }
+    if (response->status != 200) {
+        back_off(watch, response->message, response->retry_after_ms);
+        return;
+    }
+    if (!this_page)
+        listener->list_begin(listener->context, watch->kind);
+    struct error err;
+    size_t size =
+        request->answer.data ? cut_managed_fields(request->answer.data, request->answer.size) : 0;
+    SCOPED_TREE struct tree *page =
+        json_parse_list(buffer_text(&request->answer), size, put_item, watch, &err);
+    const char *version = tree_text_at(page, "metadata.resourceVersion");
+    if (text_is_empty(version)) {
+        back_off(watch, page ? "the answer has no resourceVersion" : err.text, 0);
+        return;
+    }
+    watch->next_page = xstrdup(text_or(tree_text_at(page, "metadata.continue"), NULL));
+    if (!watch->next_page) {
+        watch->version = xstrdup(version);
+        watch->absent = false;
+        watch->failures = 0;
+        listener->list_end(listener->context, watch->kind);
+    }
+    proceed_after(watch, 0);
+}
+
+static bool hear_event(struct watch *watch, char *line, size_t size)
+{
+    const struct cluster_listener *listener = &watch->all->listener;
+    SCOPED_TREE struct tree *event =
+        json_parse(line, cut_managed_fields(line, size), NULL, &watch->problem);
+    const char *type = tree_text(tree_get(event, "type"));
+    const struct tree *object = tree_get(event, "object");
+    const char *version = tree_text_at(object, "metadata.resourceVersion");
+    if (text_equal(type, "ERROR")) {
+        const char *code = text_or(tree_text(tree_get(object, "code")), "error");
+        error_format(&watch->problem, "HTTP %s: %s", code,
+                     text_or(tree_text(tree_get(object, "message")), ""));
+        if (text_equal(code, "410") || text_equal(code, "504"))
+            text_assign(&watch->version, NULL);
+        return false;
+    }
+    if (!type || text_is_empty(version)) {
+        /* Resuming would meet the same event again. */
+        if (event)
+            error_format(&watch->problem, "an event has no type or resourceVersion");
+        text_assign(&watch->version, NULL);
+        return false;
+    }
+    if (text_equal(type, "DELETED"))
+        listener->remove(listener->context, watch->kind, object);
+    else if (!text_equal(type, "BOOKMARK"))
+        listener->put(listener->context, watch->kind, object);
+    text_assign(&watch->version, version);
+    watch->failures = 0;
+    watch->opened_ms = 0;
+    return true;
+}
+
+static bool receive_events(struct request *request)
+{
+    struct watch *watch = CONTAINER_OF(request, struct watch, request);
+    struct buffer *answer = &request->answer;
+    size_t start = 0;
+    for (char *end; !watch->broken && (end = memchr(answer->data + watch->scanned, '\n',
+                                                    answer->size - watch->scanned));) {
+        watch->scanned = (size_t)(end - answer->data) + 1;
+        watch->broken = watch->scanned - start > 1 &&
+                        !hear_event(watch, answer->data + start, watch->scanned - start);
+        start = watch->scanned;
+    }
+    buffer_consume(answer, start);
+    watch->scanned = answer->size;
+    if (answer->size > EVENT_SIZE_MAX) {
+        error_format(&watch->problem, "an event is over %d MiB", EVENT_SIZE_MAX >> 20);
+        text_assign(&watch->version, NULL);
+        watch->broken = true;
+    }
+    return !watch->broken;
+}
+
+static void finish_watch(struct request *request, const struct response *response)
+{
+    struct watch *watch = CONTAINER_OF(request, struct watch, request);
+    bool lasted = clock_now_ms() - watch->opened_ms > SECOND_MS;
+    if (response->status == 410 || response->status == 404)
+        text_assign(&watch->version, NULL);
+    if (watch->broken)
+        back_off(watch, watch->problem.text, 0);
+    else if (response->status != 200)
+        back_off(watch, response->message, response->retry_after_ms);
+    else if (!lasted)
+        back_off(watch, "it ended at once", 0);
+    else /* The server drops a slow watcher with what looks like a normal end. */
+        proceed_after(watch, 0);
+}
+
+static void proceed(struct timer *timer, void *context UNUSED)
+{
+    struct watch *watch = CONTAINER_OF(timer, struct watch, timer);
+    struct request *request = &watch->request;
+    bool metadata_only = kinds[watch->kind].flags & METADATA_ONLY;
+    struct buffer path = {0};
+    path_add_object(&path, watch->kind,
+                    watch->kind == KIND_CONFIG_MAP ? watch->all->namespace : NULL, NULL);
+    request_clear(request);
+    if (watch->version) {
+        int64_t seconds = WATCH_SECONDS_MIN + (int64_t)(draw(watch) % WATCH_SECONDS_MIN);
+        buffer_printf(&path,
+                      "?watch=1&allowWatchBookmarks=true&timeoutSeconds=%lld&resourceVersion=",
+                      (long long)seconds);
+        path_add_escaped(&path, watch->version);
+        *request = (struct request){.timeout_ms = seconds * SECOND_MS + WATCH_GRACE_MS,
+                                    .receive = receive_events,
+                                    .finish = finish_watch};
+        request->accept =
+            metadata_only
+                ? "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
+                : "application/json";
+    } else {
+        /* With no resourceVersion, since a cached list could show bound pods as pending. */
+        buffer_printf(&path, "?limit=%d%s", PAGE_SIZE, watch->next_page ? "&continue=" : "");
+        path_add_escaped(&path, text_or(watch->next_page, ""));
+        *request = (struct request){.timeout_ms = LIST_TIMEOUT_MS, .finish = finish_page};
+        request->accept =
+            metadata_only ? "application/"
+                            "json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+                          : "application/json";
+    }
+    request->method = "GET";
+    request->path = buffer_take(&path);
+    watch->scanned = 0;
+    watch->broken = false;
+    watch->opened_ms = clock_now_ms();
+    channel_send(watch->all->channel, request);
+}
+
+/* Quiet watches cannot tell a dead connection from a calm cluster. If this request times out, the
+ * channel reconnects. */
+static void send_ping(struct timer *timer, void *context UNUSED)
+{
+    struct watches *watches = CONTAINER_OF(timer, struct watches, ping_timer);
+    channel_send(watches->channel, &watches->ping);
+}
+
+static void finish_ping(struct request *request, const struct response *response UNUSED)
+{
+    struct watches *watches = CONTAINER_OF(request, struct watches, ping);
+    loop_after(watches->loop, &watches->ping_timer, PING_INTERVAL_MS, send_ping);
+}
+
+struct watches *watches_new(struct loop *loop, struct channel *channel)
+{
+    struct watches *watches = xcalloc(1, sizeof *watches);
+    watches->loop = loop;
+    watches->channel = channel;
+    watches->ping = (struct request){.method = "GET",
+                                     .path = xstrdup("/version"),
+                                     .timeout_ms = PING_TIMEOUT_MS,
+                                     .finish = finish_ping};
+    return watches;
+}
+
+void watches_start(struct watches *watches, const struct cluster_listener *listener,
+                   const char *namespace)
+{
+    watches->listener = *listener;
+    watches->namespace = xstrdup(namespace);
+    for (enum kind kind = 0; kind < KIND_WATCHED_COUNT; kind++) {
+        watches->each[kind] = (struct watch){.all = watches, .kind = kind};
+        proceed_after(&watches->each[kind], 0);
+    }
+    loop_after(watches->loop, &watches->ping_timer, PING_INTERVAL_MS, send_ping);
+}
+
+bool watches_are_healthy(const struct watches *watches)
+{
+    for (enum kind kind = 0; kind < KIND_WATCHED_COUNT; kind++) {
+        const struct watch *watch = &watches->each[kind];
+        bool is_open = watch->version && request_is_answered(&watch->request);
+        if (!watch->absent && !is_open && (watch->failures || !watch->version))
+            return false;
+    }
+    return true;
+}
+
+void watches_free(struct watches *watches)
+{
+    channel_free(watches->channel);
+    for (enum kind kind = 0; kind < KIND_WATCHED_COUNT; kind++) {
+        struct watch *watch = &watches->each[kind];
+        loop_cancel(watches->loop, &watch->timer);
+        request_clear(&watch->request);
+        free(watch->version);
+        free(watch->next_page);
+    }
+    loop_cancel(watches->loop, &watches->ping_timer);
+    request_clear(&watches->ping);
+    free(watches->namespace);
+    free(watches);
+}

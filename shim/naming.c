@@ -1,0 +1,146 @@
+#include "shim/naming.h"
+
+#include "base/json.h"
+#include "base/text.h"
+
+enum { GROUPS_MAX = 1000, USER_SIZE_MAX = 1024, APPLICATION_NAME_SIZE_MAX = 400 };
+
+struct spelling {
+    const char *section, *key, *description;
+};
+
+#define LABEL(key)                                                                                 \
+    {                                                                                              \
+        "labels", key, "label " key                                                                \
+    }
+#define ANNOTATION(key)                                                                            \
+    {                                                                                              \
+        "annotations", key, "annotation " key                                                      \
+    }
+
+/* In each list the first that is set wins. */
+static const struct spelling queue_spellings[] = {
+    LABEL(MONOQ "queue"), LABEL(YUNIKORN "queue"),   ANNOTATION(YUNIKORN "queue"),
+    LABEL("queue"),       LABEL(KUEUE "queue-name"),
+};
+
+static const struct spelling application_spellings[] = {
+    LABEL(MONOQ "application"),         LABEL(YUNIKORN "app-id"),
+    ANNOTATION(YUNIKORN "app-id"),      LABEL("applicationId"),
+    LABEL("spark-app-selector"),        LABEL(KUEUE "pod-group-name"),
+    ANNOTATION(KUEUE "pod-group-name"), LABEL("scheduling.x-k8s.io/pod-group"),
+};
+
+static const char *spelt(const struct tree *metadata, const struct spelling *spelling)
+{
+    return text_or(tree_text(tree_get(tree_get(metadata, spelling->section), spelling->key)), NULL);
+}
+
+void queue_request_read(const struct tree *metadata, struct queue_request *request)
+{
+    for (size_t i = 0; i < ARRAY_COUNT(queue_spellings) && !request->name; i++) {
+        const struct spelling *spelling = &queue_spellings[i];
+        const char *name = spelt(metadata, spelling);
+        if (name)
+            *request = (struct queue_request){atom_new(name), spelling->description,
+                                              text_starts(spelling->key, KUEUE)};
+    }
+}
+
+void queue_request_copy(struct queue_request *to, const struct queue_request *from)
+{
+    atom_t old = to->name;
+    *to = *from;
+    atom_hold(to->name);
+    atom_drop(old);
+}
+
+static enum kind controller_kind(const struct tree *controller)
+{
+    return kind_find(tree_text(tree_get(controller, "apiVersion")),
+                     tree_text(tree_get(controller, "kind")));
+}
+
+void owner_reference_read(const struct tree *object, struct owner_reference *owner)
+{
+    const struct tree *controller = object_controller(object);
+    enum kind kind = controller_kind(controller);
+    if (kind >= KIND_CRON_JOB && kind <= KIND_JOB)
+        *owner = (struct owner_reference){kind, atom_new(tree_text(tree_get(controller, "name")))};
+}
+
+static atom_t atom_of(char *text)
+{
+    text[text_fit(text, APPLICATION_NAME_SIZE_MAX)] = '\0';
+    atom_t atom = atom_new(text);
+    free(text);
+    return atom;
+}
+
+/* The controller and its revision, so that a rollout can change queue. */
+static void name_after_controller(const struct tree *pod, const struct tree *controller,
+                                  struct membership *membership)
+{
+    const struct tree *labels = tree_at(pod, "metadata.labels");
+    const char *name = text_or(tree_text(tree_get(controller, "name")), "");
+    const char *hash = tree_text(tree_get(labels, "pod-template-hash")),
+               *revision = tree_text(tree_get(labels, "controller-revision-hash"));
+    const char *namespace = text_or(tree_text_at(pod, "metadata.namespace"), "");
+    enum kind kind = controller_kind(controller);
+    size_t stem = strlen(name);
+    bool has_revisions = revision && kind != KIND_REPLICA_SET;
+    if (!has_revisions)
+        membership->application = atom_new(name);
+    else if (text_starts(revision, name) && revision[stem] == '-')
+        membership->application = atom_new(revision);
+    else
+        membership->application = atom_of(xasprintf("%s-%s", name, revision));
+    if (kind == KIND_REPLICA_SET && hash && text_ends(name, hash)) {
+        has_revisions = true;
+        stem -= strlen(hash);
+    }
+    if (has_revisions)
+        membership->workload = atom_of(xasprintf("%s/%d/%.*s", namespace, kind, (int)stem, name));
+}
+
+void membership_read(const struct tree *pod, struct membership *membership)
+{
+    const struct tree *metadata = tree_get(pod, "metadata"), *controller = object_controller(pod);
+    const char *unique = "-uniqueautogen";
+    for (size_t i = 0; i < ARRAY_COUNT(application_spellings); i++) {
+        const char *name = spelt(metadata, &application_spellings[i]);
+        if (!name)
+            continue;
+        membership->needs_object = i == 0;
+        if (i > 0 && text_ends(name, unique))
+            membership->application =
+                atom_of(xasprintf("%.*s-%s", (int)(strlen(name) - strlen(unique)), name,
+                                  text_or(tree_text(tree_get(metadata, "uid")), "")));
+        else
+            membership->application = atom_of(xstrdup(name));
+        return;
+    }
+    if (controller && controller_kind(controller) != KIND_NODE)
+        name_after_controller(pod, controller, membership);
+    else
+        membership->application = atom_new(text_or(tree_text(tree_get(metadata, "name")), ""));
+}
+
+void identity_read(const struct tree *map, struct identity *who)
+{
+    const char *user = tree_text(tree_get(map, "user"));
+    if (text_is_empty(user) || strlen(user) > USER_SIZE_MAX)
+        return;
+    who->user = atom_new(user);
+    TREE_EACH (group, tree_get(map, "groups")) {
+        if (tree_text(group) && who->groups.count < GROUPS_MAX)
+            atoms_add(&who->groups, group->text);
+    }
+}
+
+void identity_read_claimed(const struct tree *metadata, struct identity *who)
+{
+    SCOPED_TREE struct tree *info =
+        json_parse_text(spelt(metadata, &(struct spelling)ANNOTATION(YUNIKORN "user.info")));
+    identity_read(info, who);
+}

@@ -1,0 +1,36 @@
+/* shim/naming.h: every spelling by which an object names its application, queue and user. */
+#pragma once
+
+#include "placement/access.h"
+#include "shim/store.h"
+
+#define MONOQ "monoq.dev/"
+#define YUNIKORN "yunikorn.apache.org/"
+#define KUEUE "kueue.x-k8s.io/"
+
+struct queue_request {
+    atom_t name;          /* NULL if it names none. */
+    const char *spelling; /* Such as "label monoq.dev/queue". */
+    bool is_local_queue;  /* Kueue's label names a LocalQueue rather than a queue. */
+};
+
+/* A controller of a kind that the shim watches. */
+struct owner_reference {
+    enum kind kind;
+    atom_t name; /* NULL if there is none. */
+};
+
+struct membership {
+    atom_t application;
+    bool needs_object;
+    atom_t workload; /* Shared by the revisions of one controller; else NULL. */
+};
+
+void queue_request_read(const struct tree *metadata, struct queue_request *request);
+void queue_request_copy(struct queue_request *to, const struct queue_request *from);
+void owner_reference_read(const struct tree *object, struct owner_reference *owner);
+void membership_read(const struct tree *pod, struct membership *membership);
+/* The user that the object claims; `who->user` stays NULL if it claims none. */
+void identity_read_claimed(const struct tree *metadata, struct identity *who);
+/* From a map with `user` and `groups`. */
+void identity_read(const struct tree *map, struct identity *who);

@@ -1,0 +1,72 @@
+/* Nodes, with their CSINodes' volume limits. */
+#include "base/field_match.h"
+#include "shim/state.h"
+
+struct node_object {
+    struct object object;
+    struct node_spec facts;
+};
+
+struct csi_node {
+    struct object object;
+    resources_t facts;
+};
+
+static void read_node(const struct reading *reading, void *facts)
+{
+    struct node_spec *spec = facts;
+    struct faults *faults = reading->faults;
+    field_labels(faults, reading->metadata, "labels", &spec->labels);
+    field_taints(faults, reading->spec, &spec->taints);
+    if (field_bool(faults, reading->spec, "unschedulable", false))
+        taints_add(&spec->cordon, "node.kubernetes.io/unschedulable", "", EFFECT_NO_SCHEDULE);
+    field_resources(faults, reading->status, "allocatable", &spec->allocatable);
+    resources_round(&spec->allocatable);
+    spec->zone = atom_hold(labels_lookup(&spec->labels, "topology.kubernetes.io/zone"));
+}
+
+static void clear_node(void *facts)
+{
+    node_spec_clear(facts);
+}
+
+static void apply_node(struct shim *shim, struct object *object)
+{
+    const struct csi_node *csi = store_find(&shim->store, KIND_CSI_NODE, NULL, object->name);
+    struct node_spec spec = ((struct node_object *)object)->facts;
+    if (csi)
+        spec.volume_limits = csi->facts;
+    atom_t name = atom_new(object->name);
+    /* A taint that could not be read must not be taken for no taint. */
+    core_set_node(shim->core, name, object->gone || object->fault ? NULL : &spec);
+    atom_drop(name);
+}
+
+const struct handler node_handler = {HANDLER_OF(struct node_object), read_node, clear_node,
+                                     apply_node};
+
+static void read_csi_node(const struct reading *reading, void *facts)
+{
+    struct faults *faults = reading->faults;
+    TREE_EACH (driver, field_maps(faults, reading->spec, "drivers")) {
+        int64_t count =
+            field_int(faults, field_map(faults, driver, "allocatable"), "count", 0, INT32_MAX, -1);
+        if (count >= 0)
+            resources_set(facts, field_required(faults, driver, "name"), count * AMOUNT_ONE);
+    }
+}
+
+static void clear_csi_node(void *facts)
+{
+    resources_clear(facts);
+}
+
+static void apply_csi_node(struct shim *shim, struct object *object)
+{
+    struct object *node = store_find(&shim->store, KIND_NODE, NULL, object->name);
+    if (node)
+        store_touch(&shim->store, node);
+}
+
+const struct handler csi_node_handler = {HANDLER_OF(struct csi_node), read_csi_node, clear_csi_node,
+                                         apply_csi_node};

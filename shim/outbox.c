@@ -1,0 +1,245 @@
+#include "shim/outbox.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "shim/state.h"
+
+enum {
+    ROOM_KEPT_FOR_BINDINGS = 8,
+    EVENTS_QUEUED_MAX = 200000, /* Above Kubernetes' 150,000 pods; past it the oldest are lost. */
+    EVENT_NOTE_SIZE_MAX = 1024,
+    EVENT_NAME_PREFIX_MAX = 200,
+    EVENT_TRIES_MAX = 5,
+};
+
+struct event {
+    struct list_link link;
+    enum kind kind;
+    enum event_type type;
+    atom_t namespace;
+    const char *reason;
+    char *name, *uid, *note;
+    int64_t at_ms;
+    uint64_t number;
+    unsigned tries;
+};
+
+/* Names the listener rather than point at it, since it may go before the reply comes. */
+struct ticket {
+    struct list_link link;
+    enum kind kind;
+    char *key;
+    uint64_t serial;
+    reply_handler *handler;
+    struct tree *body;
+    struct event *event;
+};
+
+static void event_free(struct event *event)
+{
+    if (!event)
+        return;
+    list_remove(&event->link);
+    atom_drop(event->namespace);
+    free(event->name);
+    free(event->uid);
+    free(event->note);
+    free(event);
+}
+
+static void ticket_free(struct ticket *ticket)
+{
+    list_remove(&ticket->link);
+    event_free(ticket->event);
+    tree_free(ticket->body);
+    free(ticket->key);
+    free(ticket);
+}
+
+static struct ticket *ticket_new(struct shim *shim, const struct object *listener,
+                                 reply_handler *handler)
+{
+    struct ticket *ticket = xcalloc(1, sizeof *ticket);
+    if (listener)
+        *ticket = (struct ticket){.kind = listener->kind,
+                                  .key = xstrdup(listener->key),
+                                  .serial = listener->serial,
+                                  .handler = handler};
+    list_append(&shim->outbox.tickets, &ticket->link);
+    return ticket;
+}
+
+void outbox_send(struct shim *shim, enum verb verb, const struct object *target,
+                 const char *subresource, const struct tree *body, const struct object *listener,
+                 reply_handler *handler)
+{
+    shim->cluster->write(shim->cluster,
+                         &(struct write){verb, target->kind, target->namespace, target->name,
+                                         subresource, body, ticket_new(shim, listener, handler)});
+}
+
+struct tree *outbox_new_patch(const struct object *object)
+{
+    struct tree *patch = tree_add_map(NULL, NULL);
+    tree_add_text(tree_add_map(patch, "metadata"), "resourceVersion", object->version);
+    return patch;
+}
+
+static void report_now(struct timer *timer, void *context)
+{
+    outbox_report(context, CONTAINER_OF(timer, struct object, report_timer), 0);
+}
+
+void outbox_report(struct shim *shim, struct object *object, int64_t delay_ms)
+{
+    if (timer_is_set(&object->report_timer) || object->unreported.list)
+        return;
+    if (delay_ms)
+        timer_set(&shim->timers, &object->report_timer, shim->now_ms + delay_ms, report_now);
+    else
+        list_append(&shim->outbox.unreported, &object->unreported);
+}
+
+static void hear_status(struct shim *shim, struct object *object, const struct reply *reply)
+{
+    const struct handler *handler = handler_of(object->kind);
+    object->reporting = false;
+    if (reply_ok(reply) && handler->status_written)
+        handler->status_written(shim, object, reply->body);
+    /* After a conflict or a deletion, the watch brings the news and with it another try. */
+    if (reply_ok(reply) || reply->status == 409 || reply->status == 404) {
+        object->report_failures = 0;
+        outbox_report(shim, object, 0);
+        return;
+    }
+    log_limited(LOG_WARNING, "cannot write the status of %s %s: %s", kinds[object->kind].name,
+                object->key, reply->message);
+    object->reported = 0;
+    outbox_report(shim, object, backoff_ms(object->report_failures++, SECOND_MS, 5 * MINUTE_MS));
+}
+
+static void send_status(struct shim *shim, struct object *object)
+{
+    list_remove(&object->unreported);
+    if (object->reporting || object->gone)
+        return;
+    struct tree *patch = handler_of(object->kind)->compose_status(shim, object);
+    /* Until our own write comes back on the watch, the object still seems to need it. */
+    uint64_t hash = patch ? tree_hash_without(patch, "lastTransitionTime") : 0;
+    if (!patch || hash == object->reported) {
+        tree_free(patch);
+        return;
+    }
+    object->reported = hash;
+    object->reporting = true;
+    struct ticket *ticket = ticket_new(shim, object, hear_status);
+    ticket->body = patch;
+    shim->cluster->write(shim->cluster, &(struct write){VERB_PATCH, object->kind, object->namespace,
+                                                        object->name, "status", patch, ticket});
+}
+
+void outbox_event(struct shim *shim, const struct object *about, enum event_type type,
+                  const char *reason, const char *format, ...)
+{
+    struct outbox *outbox = &shim->outbox;
+    if (outbox->events.count == EVENTS_QUEUED_MAX)
+        event_free(LIST_FIRST(&outbox->events, struct event, link));
+    va_list args;
+    va_start(args, format);
+    struct event *event = xmalloc(sizeof *event);
+    *event = (struct event){
+        .kind = about ? about->kind : KIND_POD,
+        .type = type,
+        .namespace = atom_new(about ? about->namespace : shim->options.namespace),
+        .reason = reason,
+        .name = xstrdup(about ? about->name : shim->options.instance),
+        .uid = xstrdup(about ? about->uid : NULL),
+        .note = xvasprintf(format, args),
+        .at_ms = shim->now_ms,
+        .number = ++outbox->last_event,
+    };
+    va_end(args);
+    event->note[text_fit(event->note, EVENT_NOTE_SIZE_MAX)] = '\0';
+    list_append(&outbox->events, &event->link);
+}
+
+static void send_event(struct shim *shim, struct event *event)
+{
+    size_t prefix = strnlen(event->name, EVENT_NAME_PREFIX_MAX);
+    while (prefix > 1 && strchr(".-", event->name[prefix - 1]))
+        prefix--;
+    SCOPED_TEXT char *name =
+        text_lower(xasprintf("%.*s.%llx%06llx", (int)prefix, event->name, (long long)event->at_ms,
+                             (unsigned long long)event->number));
+    SCOPED_TREE struct tree *body = tree_add_map(NULL, NULL);
+    tree_add_text(body, "apiVersion", kinds[KIND_EVENT].api_version);
+    tree_add_text(body, "kind", kinds[KIND_EVENT].name);
+    tree_add_text(tree_add_map(body, "metadata"), "name", name);
+    tree_add_text(body, "eventTime", timestamp_format_micro(event->at_ms).text);
+    tree_add_text(body, "reportingController", "monoq");
+    tree_add_text(body, "reportingInstance", shim->options.instance);
+    tree_add_text(body, "action",
+                  text_equal(event->reason, "Scheduled") ? "Binding" : "Scheduling");
+    tree_add_text(body, "reason", event->reason);
+    tree_add_text(body, "type", event->type == EVENT_WARNING ? "Warning" : "Normal");
+    tree_add_text(body, "note", event->note);
+    struct tree *regarding = tree_add_map(body, "regarding");
+    tree_add_text(regarding, "apiVersion", kinds[event->kind].api_version);
+    tree_add_text(regarding, "kind", kinds[event->kind].name);
+    tree_add_text(regarding, "namespace", event->namespace);
+    tree_add_text(regarding, "name", event->name);
+    tree_add_text(regarding, "uid", event->uid);
+
+    struct ticket *ticket = ticket_new(shim, NULL, NULL);
+    list_remove(&event->link);
+    ticket->event = event;
+    event->tries++;
+    shim->cluster->write(shim->cluster, &(struct write){VERB_CREATE, KIND_EVENT,
+                                                        text_or(event->namespace, "default"),
+                                                        .body = body, .ticket = ticket});
+}
+
+void outbox_flush(struct shim *shim)
+{
+    struct outbox *outbox = &shim->outbox;
+    while (shim->cluster->room(shim->cluster) > ROOM_KEPT_FOR_BINDINGS) {
+        if (outbox->unreported.count)
+            send_status(shim, LIST_FIRST(&outbox->unreported, struct object, unreported));
+        else if (outbox->events.count)
+            send_event(shim, LIST_FIRST(&outbox->events, struct event, link));
+        else
+            break;
+    }
+}
+
+static void hear_event(struct shim *shim, struct ticket *ticket, const struct reply *reply)
+{
+    /* Its name stays the same, so a second try cannot double it. */
+    if ((reply->status == 0 || reply->status >= 500) && ticket->event->tries < EVENT_TRIES_MAX) {
+        list_append(&shim->outbox.events, &ticket->event->link);
+        ticket->event = NULL;
+    } else if (!reply_ok(reply) && reply->status != 409) {
+        log_limited(LOG_WARNING, "cannot write an Event about %s: %s", ticket->event->name,
+                    reply->message);
+    }
+}
+
+void outbox_hear(struct shim *shim, void *ticket, int status, const char *message)
+{
+    struct ticket *ours = ticket;
+    struct reply reply = {status, message, ours->body};
+    struct object *object = ours->key ? map_get(&shim->store.objects[ours->kind], ours->key) : NULL;
+    if (ours->event)
+        hear_event(shim, ours, &reply);
+    else if (object && object->serial == ours->serial)
+        ours->handler(shim, object, &reply);
+    ticket_free(ours);
+}
+
+void outbox_clear(struct outbox *outbox)
+{
+    LIST_EACH (ticket, &outbox->tickets, struct ticket, link)
+        ticket_free(ticket);
+    LIST_EACH (event, &outbox->events, struct event, link)
+        event_free(event);
+}

@@ -1,0 +1,46 @@
+/* shim/outbox.h: everything that the shim writes. Urgent writes go at once. Statuses and Events
+ * wait their turn; a status is composed only when it is sent, so changes in between coalesce. */
+#pragma once
+
+#include "shim/store.h"
+
+struct outbox {
+    struct list tickets;
+    struct list unreported; /* Objects whose status may be out of date. */
+    struct list events;
+    uint64_t last_event;
+};
+
+struct reply {
+    int status;
+    const char *message;
+    const struct tree *body; /* What was written, for a status patch; else NULL. */
+};
+
+static inline bool reply_ok(const struct reply *reply)
+{
+    return reply->status / 100 == 2;
+}
+
+/* Not called if the object has gone meanwhile. */
+typedef void reply_handler(struct shim *shim, struct object *object, const struct reply *reply);
+
+/* Writes to `target`, and tells `handler` about it for `listener`. */
+void outbox_send(struct shim *shim, enum verb verb, const struct object *target,
+                 const char *subresource, const struct tree *body, const struct object *listener,
+                 reply_handler *handler);
+/* A patch that applies only to the version that we know. The caller fills it in. */
+struct tree *outbox_new_patch(const struct object *object);
+/* Has the object's status composed, after `delay_ms` unless that is already due sooner. */
+void outbox_report(struct shim *shim, struct object *object, int64_t delay_ms);
+
+enum event_type { EVENT_NORMAL, EVENT_WARNING };
+
+/* With no object, it is about the scheduler's own pod. */
+void outbox_event(struct shim *shim, const struct object *about, enum event_type type,
+                  const char *reason, const char *format, ...) PRINTF(5, 6);
+
+/* Sends statuses, then Events, but leaves room for a few Bindings. */
+void outbox_flush(struct shim *shim);
+void outbox_hear(struct shim *shim, void *ticket, int status, const char *message);
+void outbox_clear(struct outbox *outbox);

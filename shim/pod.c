@@ -1,0 +1,174 @@
+#include "shim/pod.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "shim/application.h"
+#include "shim/binding.h"
+#include "shim/storage.h"
+
+const struct handler pod_handler = {HANDLER_OF(struct pod), pod_read,          pod_clear, NULL,
+                                    pod_compose_status,     pod_status_written};
+
+static bool is_ours(struct shim *shim, const struct pod *pod)
+{
+    atom_t scheduler = pod->facts.scheduler;
+    if (atoms_have(&shim->policy->scheduler_names, scheduler))
+        return true;
+    if (!shim->options.simulated ||
+        words_find(WORDS("yunikorn", "default-scheduler"), scheduler) < 0)
+        return false;
+    if (!atoms_have(&shim->foreign_schedulers, scheduler)) {
+        atoms_add(&shim->foreign_schedulers, scheduler);
+        log_say(LOG_INFO,
+                "the simulation also takes the pods of %s; on a real cluster, set their "
+                "schedulerName or add that name to scheduler_names",
+                scheduler);
+    }
+    return true;
+}
+
+/* Relabelling moves only a pod that still waits. */
+static const char *application_name(const struct pod *pod)
+{
+    const struct pod_facts *facts = &pod->facts;
+    if (pod->application && pod->charged_queue)
+        return pod->application->name;
+    return facts->node && facts->record.application ? facts->record.application
+                                                    : facts->membership.application;
+}
+
+void pod_join(struct shim *shim, struct pod *pod)
+{
+    if (!pod->first_seen_ms)
+        pod->first_seen_ms = shim->now_ms;
+    if (pod->facts.node || !pod_is_live(pod))
+        binding_end(shim, pod);
+    if (pod->object.gone) {
+        application_withdraw(shim, pod);
+        return;
+    }
+    if (!is_ours(shim, pod)) {
+        application_leave(shim, pod);
+        return;
+    }
+    application_join(shim, pod, application_name(pod));
+    if (pod->facts.node && !pod->charged_queue)
+        pod->charged_queue = atom_hold(pod->facts.record.queue);
+}
+
+struct ask_spec pod_ask_spec(struct pod *pod)
+{
+    const struct pod_facts *facts = &pod->facts;
+    return (struct ask_spec){
+        .node = pod_node(pod),
+        .namespace = pod->object.namespace,
+        .name = pod->object.name,
+        .labels = &facts->labels,
+        .needs = facts->needs,
+        .storage = pod->storage,
+        .priority = facts->priority,
+        .terminating = facts->terminating,
+        .created_ms = facts->created_ms,
+        .unschedulable_since_ms = text_equal(facts->reason, reason_names[REASON_UNSCHEDULABLE])
+                                      ? facts->reason_since_ms
+                                      : 0,
+        .owner = pod,
+    };
+}
+
+static void give_to_core(struct shim *shim, struct pod *pod, struct app *app)
+{
+    struct ask_spec spec = pod_ask_spec(pod);
+    spec.app = app;
+    pod->ask = core_ask_put(shim->core, pod->ask, &spec);
+}
+
+static void take_from_core(struct shim *shim, struct pod *pod)
+{
+    core_ask_free(shim->core, pod->ask);
+    pod->ask = NULL;
+}
+
+static struct app *app_to_charge(struct shim *shim, struct pod *pod)
+{
+    const struct application *application = pod->application;
+    if (!application)
+        return NULL;
+    if (application->pinned && !pod->charged_queue)
+        pod->charged_queue = atom_hold(application->record.queue);
+    if (!pod->charged_queue || pod->charged_queue == application->record.queue)
+        return application->app;
+    if (!pod->stray_app) {
+        const struct identity *who =
+            pod->facts.record.who.user ? &pod->facts.record.who : &application->record.who;
+        pod->stray_app = core_app_new(shim->core, &(struct app_spec){.name = pod->object.key,
+                                                                     .queue = pod->charged_queue,
+                                                                     .restored = true,
+                                                                     .user = who->user,
+                                                                     .groups = &who->groups});
+    }
+    return pod->stray_app;
+}
+
+/* True, with the reason set if there is one to give, if the core must not see the waiting pod. */
+static bool is_held_back(struct shim *shim, struct pod *pod)
+{
+    const struct pod_facts *facts = &pod->facts;
+    if (!pod->application || facts->terminating || facts->gated) {
+        pod_set_reason(shim, pod, REASON_NONE, NULL);
+        return true;
+    }
+    SCOPED_BUFFER struct buffer message = {0};
+    enum reason reason = application_judge(shim, pod, &message);
+    const char *unsupported =
+        facts->unsupported ? facts->unsupported : application_unsupported(shim, pod->application);
+    if (!reason && (pod->object.fault || unsupported)) {
+        reason = REASON_UNSUPPORTED;
+        buffer_printf(&message, "monoq cannot %s %s", pod->object.fault ? "read" : "honour",
+                      text_or(pod->object.fault, unsupported));
+    }
+    if (!reason && pod->binding == BINDING_BACKOFF)
+        return true;
+    /* The core's own reasons stand until it gives another. */
+    if (reason || !pod->ask)
+        pod_set_reason(shim, pod, reason, message.data);
+    return reason || !pod->application->app;
+}
+
+void pod_apply(struct shim *shim, struct pod *pod)
+{
+    storage_refresh(shim, pod);
+    binding_review(shim, pod);
+    if (pod_node(pod))
+        give_to_core(shim, pod, app_to_charge(shim, pod));
+    else if (is_held_back(shim, pod))
+        take_from_core(shim, pod);
+    else
+        give_to_core(shim, pod, pod->application->app);
+    if (pod->facts.node)
+        pod_set_reason(shim, pod, REASON_NONE, NULL);
+    if (pod->application) {
+        application_count(shim, pod);
+        outbox_report(shim, &pod->object, 0);
+    }
+}
+
+void pod_retire(struct shim *shim, struct pod *pod)
+{
+    take_from_core(shim, pod);
+    core_app_free(shim->core, pod->stray_app);
+    pod->stray_app = NULL;
+    storage_release(shim, pod);
+    pod_set_reason(shim, pod, REASON_NONE, NULL);
+    if (!pod->object.gone) {
+        if (pod->application)
+            application_count(shim, pod);
+        return;
+    }
+    const struct shim_observer *observer = shim->options.observer;
+    struct pod_view view = pod_view(pod);
+    if (observer)
+        observer->pod(&view, observer->context);
+    application_leave(shim, pod);
+    atom_drop(pod->charged_queue);
+}

@@ -1,0 +1,132 @@
+/* shim/pod.h: a pod, from its facts to its ask in the core. */
+#pragma once
+
+#include "shim/record.h"
+#include "shim/state.h"
+
+enum pod_phase { PHASE_LIVE, PHASE_SUCCEEDED, PHASE_FAILED };
+
+struct pod_claim {
+    atom_t name;
+    bool ephemeral; /* The pod must own it. */
+};
+
+struct pod_facts {
+    labels_t labels;
+    struct needs *needs;
+    VEC(struct pod_claim) claims;
+    const char *unsupported; /* Finishes "monoq cannot honour", or NULL. */
+    atom_t scheduler, node, service_account;
+    int32_t priority;
+    enum pod_phase phase;
+    bool terminating, gated, controlled;
+    int64_t created_ms, finished_ms;
+
+    struct membership membership;
+    struct queue_request request;
+    struct owner_reference owner;
+    struct identity claimed;
+    struct record record;
+
+    /* Its PodScheduled condition, if that is False. */
+    atom_t reason, message;
+    int64_t reason_since_ms;
+};
+
+enum reason {
+    REASON_NONE,
+    REASON_UNSCHEDULABLE,
+    REASON_OVER_QUOTA,
+    REASON_UNSUPPORTED,
+    REASON_APPLICATION_NOT_FOUND,
+    REASON_QUEUE_MISMATCH,
+    REASON_APPLICATION_REJECTED,
+    REASON_SCHEDULER_ERROR,
+    REASON_WAITING_FOR_VOLUMES,
+};
+
+extern const char *const reason_names[];
+
+/* As an application counts its pods. */
+enum standing {
+    STANDING_WAITING,
+    STANDING_REJECTED,
+    STANDING_RUNNING,
+    STANDING_SUCCEEDED,
+    STANDING_FAILED,
+    STANDING_COUNT
+};
+
+enum binding_state {
+    BINDING_NONE,
+    BINDING_VOLUMES,   /* It has its node, and waits for its claims to be bound. */
+    BINDING_UNDER_WAY, /* Queued, in flight, or to be sent again. */
+    BINDING_DONE,      /* The watch has yet to show it. */
+    BINDING_BACKOFF,   /* It failed, and the pod rests before it is tried again. */
+};
+
+struct pod {
+    struct object object;
+    struct pod_facts facts;
+    int64_t first_seen_ms;
+
+    struct application *application; /* NULL for another scheduler's pod. */
+    struct ordered_link member;      /* In its application's members, */
+    struct list_link bystander;      /* or else among those that have no say. */
+    enum standing standing;
+    bool warned; /* That its own queue is ignored. */
+
+    struct ask *ask;
+    atom_t charged_queue;  /* Fixed once the pod has a node. */
+    struct app *stray_app; /* If that is not its application's queue. */
+    enum reason reason;
+    atom_t message;
+
+    /* shim/binding.c */
+    enum binding_state binding;
+    atom_t chosen_node;
+    struct list_link ready_to_bind;
+    struct timer binding_timer;
+    unsigned binding_failures, binding_doubts;
+    bool binding_uncertain; /* An earlier try may yet take effect. */
+
+    /* shim/storage.c */
+    struct storage *storage;
+    bool storage_stale;
+    struct list_link choosy;
+    const struct shim *shim;
+};
+
+static inline bool pod_is_live(const struct pod *pod)
+{
+    return !pod->object.gone && pod->facts.phase == PHASE_LIVE;
+}
+
+/* Where it is, or is being bound; else NULL. */
+static inline atom_t pod_node(const struct pod *pod)
+{
+    return pod->facts.node ? pod->facts.node : pod->chosen_node;
+}
+
+void pod_read(const struct reading *reading, void *facts);
+void pod_clear(void *facts);
+struct needs *pod_read_needs(const struct reading *reading, const labels_t *labels);
+/* The effective request, as kube-scheduler counts it. */
+void pod_read_request(const struct reading *reading, resources_t *request);
+
+/* The three turns of a dirty pod: it joins its application; once that has a queue, a live pod is
+ * judged and given to the core; and one that is not live leaves. */
+void pod_join(struct shim *shim, struct pod *pod);
+void pod_apply(struct shim *shim, struct pod *pod);
+void pod_retire(struct shim *shim, struct pod *pod);
+
+struct ask_spec pod_ask_spec(struct pod *pod);
+void pod_set_reason(struct shim *shim, struct pod *pod, enum reason reason, const char *message);
+reason_receiver pod_hear_reason;
+enum reason reason_of_wait(enum wait_reason wait);
+struct pod_view pod_view(const struct pod *pod);
+
+struct tree *pod_compose_status(struct shim *shim, struct object *object);
+void pod_status_written(struct shim *shim, struct object *object, const struct tree *patch);
+/* Adds the annotations that record the pod's queue. */
+void pod_add_record(const struct pod *pod, struct tree *metadata);

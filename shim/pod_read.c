@@ -1,0 +1,121 @@
+/* A pod's tree into its facts. */
+#include "base/text.h"
+#include "shim/pod.h"
+
+static void read_volumes(const struct reading *reading, struct pod_facts *facts)
+{
+    struct faults *faults = reading->faults;
+    const char *const *disks = WORDS("awsElasticBlockStore", "gcePersistentDisk", "azureDisk",
+                                     "cinder", "iscsi", "rbd", "portworxVolume", "vsphereVolume");
+    TREE_EACH (volume, field_maps(faults, reading->spec, "volumes")) {
+        const struct tree *claim = field_map(faults, volume, "persistentVolumeClaim");
+        if (claim)
+            VEC_PUSH(&facts->claims, {atom_new(field_required(faults, claim, "claimName")), false});
+        if (field_map(faults, volume, "ephemeral")) {
+            SCOPED_TEXT char *name =
+                xasprintf("%s-%s", text_or(tree_text(tree_get(reading->metadata, "name")), ""),
+                          field_required(faults, volume, "name"));
+            VEC_PUSH(&facts->claims, {atom_new(name), true});
+        }
+        TREE_EACH (source, volume) {
+            if (words_find(disks, source->key) >= 0)
+                facts->unsupported =
+                    "a disk that is named inline in spec.volumes; use a PersistentVolumeClaim";
+        }
+    }
+}
+
+static const char *find_unsupported(const struct reading *reading)
+{
+    const struct tree *annotations = tree_get(reading->metadata, "annotations");
+    if (tree_first(field_list(reading->faults, reading->spec, "resourceClaims")))
+        return "spec.resourceClaims (dynamic resource allocation); request the device as an "
+               "extended resource, or use another scheduler";
+    if (tree_get(annotations, YUNIKORN "task-groups") ||
+        tree_get(annotations, KUEUE "pod-group-total-count") ||
+        tree_get(reading->spec, "workloadRef"))
+        return "a gang; remove the pod's gang settings to have it scheduled alone";
+    if (tree_get(annotations, KUEUE "podset-required-topology") ||
+        tree_get(annotations, KUEUE "podset-slice-required-topology"))
+        return "a required topology; use pod affinity instead";
+    return NULL;
+}
+
+static int64_t read_finish_time(const struct reading *reading)
+{
+    int64_t latest_ms = 0;
+    TREE_EACH (container, tree_get(reading->status, "containerStatuses")) {
+        int64_t finished_ms =
+            field_timestamp(reading->faults, tree_at(container, "state.terminated"), "finishedAt");
+        latest_ms = MAX(latest_ms, finished_ms);
+    }
+    return latest_ms;
+}
+
+static void read_status(const struct reading *reading, struct pod_facts *facts)
+{
+    struct faults *faults = reading->faults;
+    const char *phase = field_text(faults, reading->status, "phase");
+    if (text_equal(phase, "Succeeded") || text_equal(phase, "Failed")) {
+        facts->phase = text_equal(phase, "Failed") ? PHASE_FAILED : PHASE_SUCCEEDED;
+        facts->finished_ms = read_finish_time(reading);
+    }
+    const struct tree *condition =
+        tree_find(field_maps(faults, reading->status, "conditions"), "type", "PodScheduled");
+    if (text_equal(field_text(faults, condition, "status"), "False")) {
+        facts->reason = atom_new(field_text(faults, condition, "reason"));
+        facts->message = atom_new(field_text(faults, condition, "message"));
+        facts->reason_since_ms = field_timestamp(faults, condition, "lastTransitionTime");
+    }
+}
+
+void pod_read(const struct reading *reading, void *facts)
+{
+    struct pod_facts *pod = facts;
+    struct faults *faults = reading->faults;
+    const struct tree *metadata = reading->metadata, *spec = reading->spec;
+    field_labels(faults, metadata, "labels", &pod->labels);
+    pod->created_ms = field_timestamp(faults, metadata, "creationTimestamp");
+    pod->terminating = tree_get(metadata, "deletionTimestamp") != NULL;
+    pod->controlled = object_controller(reading->object) != NULL;
+    pod->scheduler =
+        atom_new(text_or(field_text(faults, spec, "schedulerName"), "default-scheduler"));
+    pod->node = atom_new(text_or(field_text(faults, spec, "nodeName"), NULL));
+    pod->service_account =
+        atom_new(text_or(field_text(faults, spec, "serviceAccountName"), "default"));
+    pod->priority = (int32_t)field_int(faults, spec, "priority", INT32_MIN, INT32_MAX, 0);
+    pod->gated = tree_first(field_list(faults, spec, "schedulingGates")) != NULL;
+    pod->needs = pod_read_needs(reading, &pod->labels);
+    pod->unsupported = find_unsupported(reading);
+    read_volumes(reading, pod);
+    read_status(reading, pod);
+
+    membership_read(reading->object, &pod->membership);
+    queue_request_read(metadata, &pod->request);
+    owner_reference_read(reading->object, &pod->owner);
+    identity_read_claimed(metadata, &pod->claimed);
+    record_read_pod(reading->object, pod->node != NULL, &pod->record);
+}
+
+void pod_clear(void *facts)
+{
+    struct pod_facts *pod = facts;
+    labels_clear(&pod->labels);
+    needs_drop(pod->needs);
+    VEC_EACH (claim, &pod->claims)
+        atom_drop(claim->name);
+    VEC_CLEAR(&pod->claims);
+    atom_t atoms[] = {pod->scheduler,
+                      pod->node,
+                      pod->service_account,
+                      pod->membership.application,
+                      pod->membership.workload,
+                      pod->request.name,
+                      pod->owner.name,
+                      pod->reason,
+                      pod->message};
+    for (size_t i = 0; i < ARRAY_COUNT(atoms); i++)
+        atom_drop(atoms[i]);
+    identity_clear(&pod->claimed);
+    record_clear(&pod->record);
+}

@@ -1,0 +1,110 @@
+/* What monoq writes on a pod: why it waits, and the record of its queue. */
+#include "base/text.h"
+#include "shim/application.h"
+
+const char *const reason_names[] = {
+    [REASON_UNSCHEDULABLE] = "Unschedulable",
+    [REASON_OVER_QUOTA] = "OverQuota",
+    [REASON_UNSUPPORTED] = "Unsupported",
+    [REASON_APPLICATION_NOT_FOUND] = "ApplicationNotFound",
+    [REASON_QUEUE_MISMATCH] = "QueueMismatch",
+    [REASON_APPLICATION_REJECTED] = "ApplicationRejected",
+    [REASON_SCHEDULER_ERROR] = "SchedulerError",
+    [REASON_WAITING_FOR_VOLUMES] = "WaitingForVolumes",
+};
+
+enum reason reason_of_wait(enum wait_reason wait)
+{
+    return wait == WAIT_OVER_QUOTA ? REASON_OVER_QUOTA : REASON_UNSCHEDULABLE;
+}
+
+void pod_set_reason(struct shim *shim, struct pod *pod, enum reason reason, const char *message)
+{
+    pod->reason = reason;
+    if (atom_assign(&pod->message, message) && reason)
+        outbox_report(shim, &pod->object, 0);
+}
+
+void pod_hear_reason(void *owner, enum wait_reason reason, atom_t message, void *context)
+{
+    pod_set_reason(context, owner, reason_of_wait(reason), message);
+}
+
+void pod_add_record(const struct pod *pod, struct tree *metadata)
+{
+    struct record record = pod->application->record;
+    record.queue = pod->charged_queue;
+    SCOPED_TEXT char *text = record_format(&record);
+    struct tree *annotations = tree_add_map(metadata, "annotations");
+    tree_add_text(annotations, ASSIGNED_QUEUE, record.queue);
+    tree_add_text(annotations, ASSIGNMENT, text);
+}
+
+static void add_condition(struct tree *patch, const char *type, bool status, const char *reason,
+                          const char *message, int64_t since_ms)
+{
+    struct tree *condition = tree_add_map(tree_ensure(patch, "status.conditions", TREE_LIST), NULL);
+    tree_add_text(condition, "type", type);
+    tree_add_text(condition, "status", status ? "True" : "False");
+    tree_add_text(condition, "reason", reason);
+    tree_add_text(condition, "message", message);
+    tree_add_text(condition, "lastTransitionTime", timestamp_format(since_ms).text);
+}
+
+static bool carries_record(const struct pod *pod)
+{
+    const struct record *own = &pod->facts.record, *wanted = &pod->application->record;
+    return own->queue == wanted->queue && own->application == wanted->application &&
+           own->object_uid == wanted->object_uid;
+}
+
+/* For a pod that someone else bound, or whose annotation someone changed. */
+static struct tree *compose_record(const struct pod *pod)
+{
+    if (!pod->charged_queue || pod->facts.terminating ||
+        pod->facts.record.queue == pod->charged_queue)
+        return NULL;
+    struct tree *patch = outbox_new_patch(&pod->object);
+    pod_add_record(pod, tree_get(patch, "metadata"));
+    return patch;
+}
+
+struct tree *pod_compose_status(struct shim *shim, struct object *object)
+{
+    const struct pod *pod = (struct pod *)object;
+    const struct pod_facts *facts = &pod->facts;
+    if (!pod->application || !pod_is_live(pod))
+        return NULL;
+    if (facts->node)
+        return compose_record(pod);
+    if (!pod->reason)
+        return NULL;
+    bool same_reason = text_equal(facts->reason, reason_names[pod->reason]);
+    bool told = same_reason && facts->message == pod->message;
+    bool lacks_record = pod->application->pinned && !pod->bystander.list && !carries_record(pod);
+    if (told && !lacks_record)
+        return NULL;
+    struct tree *patch = outbox_new_patch(object);
+    if (!told)
+        add_condition(patch, "PodScheduled", false, reason_names[pod->reason], pod->message,
+                      same_reason && facts->reason_since_ms ? facts->reason_since_ms
+                                                            : shim->now_ms);
+    if (lacks_record) {
+        SCOPED_TEXT char *record = record_format(&pod->application->record);
+        add_condition(patch, RECORD_CONDITION, true, "ApplicationStarted", record, shim->now_ms);
+    }
+    return patch;
+}
+
+void pod_status_written(struct shim *shim, struct object *object, const struct tree *patch)
+{
+    const struct tree *condition =
+        tree_find(tree_at(patch, "status.conditions"), "type", "PodScheduled");
+    const char *reason = tree_text(tree_get(condition, "reason")),
+               *message = tree_text(tree_get(condition, "message"));
+    if (text_equal(reason, reason_names[REASON_WAITING_FOR_VOLUMES]))
+        outbox_event(shim, object, EVENT_NORMAL, reason_names[REASON_WAITING_FOR_VOLUMES], "%s",
+                     message);
+    else if (condition)
+        outbox_event(shim, object, EVENT_WARNING, "FailedScheduling", "%s: %s", reason, message);
+}

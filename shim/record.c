@@ -1,0 +1,81 @@
+#include "shim/record.h"
+
+#include "base/json.h"
+#include "base/text.h"
+#include "placement/placement.h"
+
+static atom_t read_queue(const char *text)
+{
+    SCOPED_TEXT char *path = text_lower(xstrdup(text_or(text, "")));
+    return text_starts(path, ROOT_QUEUE ".") && queue_path_is_legal(path) &&
+                   !text_starts(path, RECOVERY_QUEUE)
+               ? atom_new(path)
+               : NULL;
+}
+
+static void read_details(const struct tree *map, struct record *record)
+{
+    record->application = atom_new(tree_text(tree_get(map, "application")));
+    record->requested = atom_new(tree_text(tree_get(map, "requestedQueue")));
+    record->object_uid = atom_new(tree_text(tree_get(map, "uid")));
+    identity_read(map, &record->who);
+}
+
+void record_read(const struct tree *map, struct record *record)
+{
+    record->queue = map ? read_queue(tree_text(tree_get(map, "queue"))) : NULL;
+    if (record->queue)
+        read_details(map, record);
+}
+
+void record_write(const struct record *record, struct tree *map)
+{
+    tree_add_text(map, "queue", record->queue);
+    if (record->requested)
+        tree_add_text(map, "requestedQueue", record->requested);
+    tree_add_text(map, "user", record->who.user);
+    struct tree *groups = record->who.groups.count ? tree_add_list(map, "groups") : NULL;
+    VEC_EACH (group, &record->who.groups)
+        tree_add_text(groups, NULL, *group);
+}
+
+void record_read_pod(const struct tree *pod, bool is_bound, struct record *record)
+{
+    const struct tree *annotations = tree_at(pod, "metadata.annotations");
+    const struct tree *condition =
+        tree_find(tree_at(pod, "status.conditions"), "type", RECORD_CONDITION);
+    /* A pod's creator can write annotations but not status, so on a waiting pod only that counts.
+     */
+    SCOPED_TREE struct tree *map = json_parse_text(
+        tree_text(is_bound ? tree_get(annotations, ASSIGNMENT) : tree_get(condition, "message")));
+    if (!is_bound)
+        record_read(map, record);
+    else if ((record->queue = read_queue(tree_text(tree_get(annotations, ASSIGNED_QUEUE)))))
+        read_details(map, record);
+}
+
+char *record_format(const struct record *record)
+{
+    SCOPED_TREE struct tree *map = tree_add_map(NULL, NULL);
+    tree_add_text(map, "application", record->application);
+    record_write(record, map);
+    if (record->object_uid)
+        tree_add_text(map, "uid", record->object_uid);
+    struct buffer text = {0};
+    json_write(map, &text);
+    return buffer_take(&text);
+}
+
+void record_copy(struct record *to, const struct record *from)
+{
+    atom_assign(&to->queue, from->queue);
+    atom_assign(&to->application, from->application);
+    atom_assign(&to->requested, from->requested);
+    atom_assign(&to->object_uid, from->object_uid);
+    identity_copy(&to->who, &from->who);
+}
+
+void record_clear(struct record *record)
+{
+    record_copy(record, &(struct record){0});
+}

@@ -1,0 +1,30 @@
+/* shim/record.h: an application's queue, as it is written into the cluster to outlive a restart.
+ *
+ * It goes onto each pod with its Binding, into a condition of each pod that still waits, and into
+ * the Application's status. Later releases must keep reading all three. */
+#pragma once
+
+#include "shim/naming.h"
+
+#define ASSIGNED_QUEUE MONOQ "assigned-queue"
+#define ASSIGNMENT MONOQ "assignment"
+#define RECORD_CONDITION MONOQ "QueueAssigned"
+
+struct record {
+    atom_t queue; /* NULL if there is no record. */
+    atom_t application;
+    atom_t requested;  /* Only if that is not the queue itself. */
+    atom_t object_uid; /* Of the Application, if there was one. */
+    struct identity who;
+};
+
+/* The keys are those of an Application's status. */
+void record_read(const struct tree *map, struct record *record);
+void record_write(const struct record *record, struct tree *map);
+/* A bound pod's annotations, or a waiting pod's condition. */
+void record_read_pod(const struct tree *pod, bool is_bound, struct record *record);
+/* As JSON. The caller frees it. */
+char *record_format(const struct record *record);
+/* Replaces what `to` held. */
+void record_copy(struct record *to, const struct record *from);
+void record_clear(struct record *record);

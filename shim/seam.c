@@ -1,0 +1,64 @@
+#include "shim/seam.h"
+
+#include "base/text.h"
+
+const struct kind_info kinds[KIND_COUNT] = {
+    [KIND_CONFIG_MAP] = {"ConfigMap", "v1", "configmaps", NAMESPACED},
+    [KIND_NAMESPACE] = {"Namespace", "v1", "namespaces", METADATA_ONLY},
+    [KIND_CSI_NODE] = {"CSINode", "storage.k8s.io/v1", "csinodes", 0},
+    [KIND_NODE] = {"Node", "v1", "nodes", 0},
+    [KIND_STORAGE_CLASS] = {"StorageClass", "storage.k8s.io/v1", "storageclasses", 0},
+    [KIND_CSI_DRIVER] = {"CSIDriver", "storage.k8s.io/v1", "csidrivers", 0},
+    [KIND_CSI_CAPACITY] = {"CSIStorageCapacity", "storage.k8s.io/v1", "csistoragecapacities",
+                           NAMESPACED},
+    [KIND_VOLUME] = {"PersistentVolume", "v1", "persistentvolumes", 0},
+    [KIND_VOLUME_ATTACHMENT] = {"VolumeAttachment", "storage.k8s.io/v1", "volumeattachments", 0},
+    [KIND_CLAIM] = {"PersistentVolumeClaim", "v1", "persistentvolumeclaims", NAMESPACED},
+    [KIND_CRON_JOB] = {"CronJob", "batch/v1", "cronjobs", NAMESPACED | METADATA_ONLY},
+    [KIND_DEPLOYMENT] = {"Deployment", "apps/v1", "deployments", NAMESPACED | METADATA_ONLY},
+    [KIND_REPLICA_SET] = {"ReplicaSet", "apps/v1", "replicasets", NAMESPACED | METADATA_ONLY},
+    [KIND_STATEFUL_SET] = {"StatefulSet", "apps/v1", "statefulsets", NAMESPACED | METADATA_ONLY},
+    [KIND_DAEMON_SET] = {"DaemonSet", "apps/v1", "daemonsets", NAMESPACED | METADATA_ONLY},
+    [KIND_JOB] = {"Job", "batch/v1", "jobs", NAMESPACED | METADATA_ONLY},
+    [KIND_POD_GROUP] = {"PodGroup", "scheduling.x-k8s.io/v1alpha1", "podgroups",
+                        NAMESPACED | CUSTOM},
+    [KIND_APPLICATION] = {"Application", "monoq.dev/v1alpha1", "applications", NAMESPACED | CUSTOM},
+    [KIND_YUNIKORN_APPLICATION] = {"Application", "yunikorn.apache.org/v1alpha1", "applications",
+                                   NAMESPACED | CUSTOM},
+    [KIND_POD] = {"Pod", "v1", "pods", NAMESPACED},
+    [KIND_EVENT] = {"Event", "events.k8s.io/v1", "events", NAMESPACED},
+    [KIND_PRIORITY_CLASS] = {"PriorityClass", "scheduling.k8s.io/v1", "priorityclasses", 0},
+    [KIND_RUNTIME_CLASS] = {"RuntimeClass", "node.k8s.io/v1", "runtimeclasses", 0},
+    [KIND_LIMIT_RANGE] = {"LimitRange", "v1", "limitranges", NAMESPACED},
+};
+
+static size_t group_size(const char *api_version)
+{
+    const char *slash = strchr(api_version, '/');
+    return slash ? (size_t)(slash - api_version) : 0;
+}
+
+enum kind kind_find(const char *api_version, const char *name)
+{
+    for (enum kind kind = 0; api_version && kind < KIND_COUNT; kind++) {
+        const char *ours = kinds[kind].api_version;
+        if (text_equal(kinds[kind].name, name) && group_size(ours) == group_size(api_version) &&
+            strncmp(ours, api_version, group_size(ours)) == 0)
+            return kind;
+    }
+    return KIND_COUNT;
+}
+
+char *object_key(const char *namespace, const char *name)
+{
+    if (text_is_empty(namespace))
+        return xstrdup(name);
+    char *key = xmalloc(strlen(namespace) + strlen(name) + 2);
+    stpcpy(stpcpy(stpcpy(key, namespace), "/"), name);
+    return key;
+}
+
+const struct tree *object_controller(const struct tree *object)
+{
+    return tree_find(tree_at(object, "metadata.ownerReferences"), "controller", "true");
+}

@@ -1,0 +1,209 @@
+#include "base/clock.h"
+#include "base/text.h"
+#include "shim/application.h"
+#include "shim/binding.h"
+
+const struct handler *handler_of(enum kind kind)
+{
+    static const struct handler *const handlers[KIND_WATCHED_COUNT] = {
+        [KIND_CONFIG_MAP] = &config_map_handler,
+        [KIND_NAMESPACE] = &namespace_handler,
+        [KIND_CSI_NODE] = &csi_node_handler,
+        [KIND_NODE] = &node_handler,
+        [KIND_STORAGE_CLASS] = &storage_class_handler,
+        [KIND_CSI_DRIVER] = &csi_driver_handler,
+        [KIND_CSI_CAPACITY] = &csi_capacity_handler,
+        [KIND_VOLUME] = &volume_handler,
+        [KIND_VOLUME_ATTACHMENT] = &volume_attachment_handler,
+        [KIND_CLAIM] = &claim_handler,
+        [KIND_CRON_JOB] = &owner_handler,
+        [KIND_DEPLOYMENT] = &owner_handler,
+        [KIND_REPLICA_SET] = &owner_handler,
+        [KIND_STATEFUL_SET] = &owner_handler,
+        [KIND_DAEMON_SET] = &owner_handler,
+        [KIND_JOB] = &owner_handler,
+        [KIND_POD_GROUP] = &pod_group_handler,
+        [KIND_APPLICATION] = &declaration_handler,
+        [KIND_YUNIKORN_APPLICATION] = &declaration_handler,
+        [KIND_POD] = &pod_handler,
+    };
+    return handlers[kind];
+}
+
+struct shim *shim_new(struct cluster *cluster, const struct shim_options *options)
+{
+    struct shim *shim = xmalloc(sizeof *shim);
+    *shim = (struct shim){.cluster = cluster,
+                          .options = *options,
+                          .core = core_new(),
+                          .store.timers = &shim->timers,
+                          .config_changed = true};
+    return shim;
+}
+
+static void apply_kind(struct shim *shim, enum kind kind)
+{
+    for (struct object *object;
+         (object = LIST_FIRST(&shim->store.dirty[kind], struct object, dirty));) {
+        if (handler_of(kind)->apply)
+            handler_of(kind)->apply(shim, object);
+        store_settle(&shim->store, object);
+    }
+}
+
+/* Pods and applications depend on each other, so they take turns. Pods that leave go last, so that
+ * an application whose pod is replaced at once does not lose its place. */
+static void apply_pods(struct shim *shim)
+{
+    struct list *dirty = &shim->store.dirty[KIND_POD];
+    /* Joining may dirty more pods, which must have their turn too. */
+    for (struct list_link *link = dirty->first; link; link = link->next)
+        pod_join(shim, CONTAINER_OF(link, struct pod, object.dirty));
+    LIST_EACH (application, &shim->dirty_applications, struct application, dirty)
+        application_resolve(shim, application);
+    for (struct list_link *link = dirty->first; link; link = link->next) {
+        struct pod *pod = CONTAINER_OF(link, struct pod, object.dirty);
+        if (pod_is_live(pod))
+            pod_apply(shim, pod);
+    }
+    LIST_EACH (pod, dirty, struct pod, object.dirty) {
+        if (!pod_is_live(pod))
+            pod_retire(shim, pod);
+        store_settle(&shim->store, &pod->object);
+    }
+    LIST_EACH (application, &shim->dirty_applications, struct application, dirty)
+        application_settle(shim, application);
+}
+
+static void apply_changes(struct shim *shim)
+{
+    apply_kind(shim, KIND_CONFIG_MAP);
+    if (!shim->closing)
+        config_reload(shim);
+    if (!shim->policy && !shim->closing)
+        return;
+    for (enum kind kind = KIND_CONFIG_MAP + 1; kind < KIND_POD; kind++)
+        apply_kind(shim, kind);
+    apply_pods(shim);
+}
+
+void shim_free(struct shim *shim)
+{
+    if (!shim)
+        return;
+    shim->closing = true;
+    shim->options.observer = NULL;
+    for (enum kind kind = 0; kind < KIND_WATCHED_COUNT; kind++)
+        store_drop_all(&shim->store, kind);
+    applications_touch_all(shim);
+    apply_changes(shim);
+    outbox_clear(&shim->outbox);
+    core_free(shim->core);
+    store_clear(&shim->store);
+    map_clear(&shim->applications);
+    map_clear(&shim->claim_users);
+    map_clear(&shim->volume_users);
+    atoms_clear(&shim->foreign_schedulers);
+    conf_sources_clear(&shim->files);
+    policy_free(shim->policy);
+    free(shim);
+}
+
+void shim_catch_up(struct shim *shim, int64_t now_ms)
+{
+    shim->now_ms = now_ms;
+    timers_fire(&shim->timers, now_ms, shim);
+    if (store_is_complete(&shim->store))
+        apply_changes(shim);
+}
+
+/* True if the core has nothing more to place. */
+static bool decide(struct shim *shim)
+{
+    for (size_t room = shim->cluster->room(shim->cluster); shim->ready_to_bind.count < room;) {
+        struct decision decision;
+        if (!core_schedule(shim->core, &decision))
+            return true;
+        binding_begin(shim, decision.owner, decision.node);
+    }
+    return false;
+}
+
+static bool has_changes(const struct shim *shim)
+{
+    for (enum kind kind = 0; kind < KIND_WATCHED_COUNT; kind++) {
+        if (shim->store.dirty[kind].count)
+            return true;
+    }
+    return shim->dirty_applications.count > 0;
+}
+
+int64_t shim_step(struct shim *shim, int64_t now_ms)
+{
+    int64_t began_ns = clock_cpu_ns();
+    shim_catch_up(shim, now_ms);
+    bool ready = shim_is_ready(shim) && !shim->stopping, idle = !ready || decide(shim);
+    int64_t explain_ms = idle ? core_deadline_ms(shim->core) : NEVER;
+    if (ready && explain_ms <= now_ms && shim->explain_after_ms <= now_ms) {
+        core_explain(shim->core, now_ms, pod_hear_reason, shim);
+        shim->explain_after_ms = now_ms + shim->cluster->pace_ms;
+        explain_ms = core_deadline_ms(shim->core);
+    }
+    shim->core_cpu_ns += clock_cpu_ns() - began_ns;
+
+    bindings_send(shim);
+    if (idle)
+        outbox_flush(shim);
+    if (ready && has_changes(shim))
+        return now_ms;
+    int64_t timer_ms = timers_next_ms(&shim->timers);
+    return ready ? MIN(timer_ms, MAX(explain_ms, shim->explain_after_ms)) : timer_ms;
+}
+
+void shim_stop_deciding(struct shim *shim)
+{
+    shim->stopping = true;
+}
+
+bool shim_is_ready(const struct shim *shim)
+{
+    return shim->policy && store_is_complete(&shim->store);
+}
+
+int64_t shim_core_cpu_ns(const struct shim *shim)
+{
+    return shim->core_cpu_ns;
+}
+
+static void on_list_begin(void *context, enum kind kind)
+{
+    store_list_begin(&((struct shim *)context)->store, kind);
+}
+
+static void on_list_end(void *context, enum kind kind)
+{
+    store_list_end(&((struct shim *)context)->store, kind);
+}
+
+static void on_put(void *context, enum kind kind, const struct tree *object)
+{
+    struct shim *shim = context;
+    if (kind != KIND_CONFIG_MAP || shim->options.simulated ||
+        shim_is_config_map_name(tree_text_at(object, "metadata.name")))
+        store_put(&shim->store, kind, object);
+}
+
+static void on_remove(void *context, enum kind kind, const struct tree *object)
+{
+    store_remove(&((struct shim *)context)->store, kind, object);
+}
+
+static void on_reply(void *context, void *ticket, int status, const char *message)
+{
+    outbox_hear(context, ticket, status, message);
+}
+
+struct cluster_listener shim_listener(struct shim *shim)
+{
+    return (struct cluster_listener){shim, on_list_begin, on_list_end, on_put, on_remove, on_reply};
+}

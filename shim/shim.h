@@ -1,0 +1,47 @@
+/* shim/shim.h: the scheduler, above the seam: Kubernetes objects in, Bindings and reports out.
+ *
+ * Objects are decoded as they arrive and only marked dirty. A step then applies them all, so the
+ * order of arrival decides nothing, and asks the core for as many decisions as the cluster has room
+ * for. Conditions, statuses and Events follow once there is nothing to bind. */
+#pragma once
+
+#include "conf/policy.h"
+#include "shim/seam.h"
+
+struct shim;
+struct shim_observer;
+
+struct shim_options {
+    /* Take other schedulers' pods and any ConfigMap with queues, and trust user annotations. */
+    bool simulated;
+    const char *namespace, *instance;     /* Name this process in Events. */
+    const struct shim_observer *observer; /* Sees what the shim forgets; or NULL. */
+};
+
+/* Borrows the cluster and what the options point to. */
+struct shim *shim_new(struct cluster *cluster, const struct shim_options *options);
+/* The cluster must have stopped calling the listener. */
+void shim_free(struct shim *shim);
+struct cluster_listener shim_listener(struct shim *shim);
+
+/* Replaces the configuration that comes from files, at the next step. A policy that does not load
+ * leaves the old one in force; with no old one, nothing is scheduled. */
+void shim_set_files(struct shim *shim, const conf_sources_t *files);
+/* Says that the files could not even be parsed. */
+void shim_report_bad_files(struct shim *shim, const struct faults *faults);
+/* The ConfigMaps that a real cluster's policy may come from. */
+bool shim_is_config_map_name(const char *name);
+
+/* Does all that is due, and returns when it is next needed if nothing arrives: a time or NEVER. */
+int64_t shim_step(struct shim *shim, int64_t now_ms);
+/* Later steps only finish writing. */
+void shim_stop_deciding(struct shim *shim);
+/* Only applies what has arrived; decides and writes nothing. */
+void shim_catch_up(struct shim *shim, int64_t now_ms);
+/* Every first list is complete and a policy is in force. */
+bool shim_is_ready(const struct shim *shim);
+/* CPU time spent in the core, with the bookkeeping that feeds it. */
+int64_t shim_core_cpu_ns(const struct shim *shim);
+
+/* Reads an object as the scheduler would, only to find its faults. */
+void shim_check(enum kind kind, const struct tree *object, struct faults *faults);

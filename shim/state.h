@@ -1,0 +1,48 @@
+/* shim/state.h: the shim's parts, for its own files only. */
+#pragma once
+
+#include "base/times.h"
+#include "shim/outbox.h"
+#include "shim/view.h"
+
+struct shim {
+    struct cluster *cluster;
+    struct shim_options options;
+    struct core *core;
+    struct store store;
+    struct outbox outbox;
+    struct timers timers; /* Their context is the shim. */
+    int64_t now_ms, explain_after_ms, core_cpu_ns;
+    bool stopping, closing;
+
+    /* shim/config.c */
+    conf_sources_t files;
+    bool config_changed;
+    uint64_t config_hash;
+    struct policy *policy; /* NULL until one has loaded. */
+    uint64_t policy_version;
+
+    /* shim/application.c */
+    struct map applications;
+    struct list dirty_applications;
+    struct list unpinned; /* Those whose queue may still change. */
+    struct list deferred; /* Those that wait for an owner or namespace to be delivered. */
+
+    /* shim/storage.c */
+    struct map claim_users, volume_users;
+    struct list free_volumes;
+    struct list choosy_pods; /* Waiting pods with a claim that has no volume yet. */
+    uint64_t storage_version;
+
+    /* shim/binding.c */
+    struct list ready_to_bind;
+    atoms_t foreign_schedulers; /* Those that a simulation has said it stands in for. */
+};
+
+extern const struct handler config_map_handler, namespace_handler, node_handler, csi_node_handler,
+    owner_handler, declaration_handler, pod_group_handler, pod_handler, claim_handler,
+    volume_handler, storage_class_handler, csi_driver_handler, csi_capacity_handler,
+    volume_attachment_handler;
+
+/* Loads the policy again if one of its sources changed. */
+void config_reload(struct shim *shim);

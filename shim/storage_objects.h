@@ -1,0 +1,54 @@
+/* shim/storage_objects.h: the objects that decide where a claim's volume can be. */
+#pragma once
+
+#include "base/volume.h"
+#include "shim/pod.h"
+
+struct claim {
+    struct object object;
+    struct claim_spec facts;
+    /* What we chose for it, until the watch shows it bound; both NULL if we chose nothing. */
+    atom_t chosen_node, chosen_volume;
+    bool choice_sent, choice_seen; /* The latter once the claim has carried our node. */
+    atom_t followed;
+};
+
+struct volume {
+    struct object object;
+    struct volume_spec facts;
+    atom_t promised_to; /* The key of the claim that we chose it for. */
+    struct list_link free;
+};
+
+struct storage_class {
+    struct object object;
+    struct storage_class_facts {
+        atom_t provisioner;
+        bool waits_for_consumer;
+        node_terms_t topologies;
+    } facts;
+};
+
+struct csi_driver {
+    struct object object;
+    bool facts; /* Whether it publishes its capacity. */
+};
+
+struct csi_capacity {
+    struct object object;
+    struct csi_capacity_facts {
+        atom_t class;
+        amount_t largest_volume;
+        struct selector nodes;
+    } facts;
+};
+
+void claim_forget_choice(struct shim *shim, struct claim *claim);
+
+/* Has the object applied again when the claim with this key, or the volume of this name, changes.
+ */
+void storage_follow(struct map *followers, const char *key, struct object *object);
+void storage_unfollow(struct map *followers, const char *key, struct object *object);
+void storage_touch_followers(struct shim *shim, const struct map *followers, const char *key);
+/* More volumes may be had, so pods that lack one look again. */
+void storage_touch_choosy(struct shim *shim);

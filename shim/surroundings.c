@@ -1,0 +1,110 @@
+#include "shim/surroundings.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "shim/application.h"
+
+/* Owner references are users' to write, and may loop. */
+enum { OWNERS_MAX = 4 };
+
+static void read_namespace(const struct reading *reading, void *facts)
+{
+    struct namespace_facts *namespace = facts;
+    struct faults *faults = reading->faults;
+    const struct tree *annotations = field_map(faults, reading->metadata, "annotations");
+    size_t warnings_before = faults->warnings;
+    field_labels(faults, reading->metadata, "labels", &namespace->labels);
+    namespace->parent_queue = atom_new(field_text(faults, annotations, YUNIKORN "parentqueue"));
+    namespace->hash =
+        1 + tree_hash(annotations) + 2 * tree_hash(tree_get(reading->metadata, "labels"));
+    conf_read_namespace_quota(faults, annotations, &namespace->quota);
+    /* A file's warnings are shown by whoever reads it; a live object's have only the log. */
+    if (!faults->file && faults->warnings > warnings_before)
+        log_limited(LOG_WARNING, "namespace %s: %s", tree_text(tree_get(reading->metadata, "name")),
+                    faults->kept.items[faults->kept.count - 1].text);
+}
+
+static void clear_namespace(void *facts)
+{
+    struct namespace_facts *namespace = facts;
+    labels_clear(&namespace->labels);
+    atom_drop(namespace->parent_queue);
+    quota_clear(&namespace->quota);
+}
+
+static void apply_namespace(struct shim *shim, struct object *object)
+{
+    struct namespace_object *namespace = (struct namespace_object *)object;
+    if (!object->gone && namespace->applied_hash == namespace->facts.hash)
+        return;
+    atom_t name = atom_new(object->name);
+    core_set_namespace(shim->core, name, object->gone ? NULL : &namespace->facts.labels);
+    applications_reconsider(shim, name, true);
+    /* Its quota annotations reach the queues of applications that already run. */
+    if (namespace->applied_hash && !object->gone)
+        applications_touch_all(shim);
+    namespace->applied_hash = namespace->facts.hash;
+    atom_drop(name);
+}
+
+const struct handler namespace_handler = {HANDLER_OF(struct namespace_object), read_namespace,
+                                          clear_namespace, apply_namespace};
+
+static void read_owner(const struct reading *reading, void *facts)
+{
+    struct owner_facts *owner = facts;
+    queue_request_read(reading->metadata, &owner->request);
+    owner_reference_read(reading->object, &owner->owner);
+}
+
+static void clear_owner(void *facts)
+{
+    struct owner_facts *owner = facts;
+    atom_drop(owner->request.name);
+    atom_drop(owner->owner.name);
+}
+
+static void apply_owner(struct shim *shim, struct object *object)
+{
+    struct owner *owner = (struct owner *)object;
+    const struct queue_request *request = &owner->facts.request;
+    uint64_t hash = request->name
+                        ? hash_bytes(request->name, strlen(request->name)) + request->is_local_queue
+                        : 0;
+    if (!object->gone)
+        applications_reconsider(shim, object->namespace, hash != owner->applied_hash);
+    owner->applied_hash = hash;
+}
+
+const struct handler owner_handler = {HANDLER_OF(struct owner), read_owner, clear_owner,
+                                      apply_owner};
+
+const struct queue_request *owners_request(const struct store *store, atom_t namespace,
+                                           const struct owner_reference *first, bool *missing)
+{
+    const struct owner_reference *reference = first;
+    for (int i = 0; i < OWNERS_MAX && reference->name; i++) {
+        const struct owner *owner = store_find(store, reference->kind, namespace, reference->name);
+        if (!owner) {
+            *missing = true;
+            break;
+        }
+        if (owner->facts.request.name)
+            return &owner->facts.request;
+        reference = &owner->facts.owner;
+    }
+    return NULL;
+}
+
+static void read_pod_group(const struct reading *reading, void *facts)
+{
+    *(int64_t *)facts = field_int(reading->faults, reading->spec, "minMember", 0, INT32_MAX, 0);
+}
+
+static void apply_pod_group(struct shim *shim, struct object *object)
+{
+    application_touch_pods(shim, application_for(shim, object->namespace, object->name));
+}
+
+const struct handler pod_group_handler = {HANDLER_OF(struct pod_group), read_pod_group,
+                                          facts_need_no_clearing, apply_pod_group};

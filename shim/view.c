@@ -1,0 +1,83 @@
+#include "shim/view.h"
+
+#include "base/text.h"
+#include "shim/application.h"
+
+struct pod_view pod_view(const struct pod *pod)
+{
+    const struct application *application = pod->application;
+    bool rejected = application && pod->standing == STANDING_REJECTED;
+    bool in_queue = application && ordered_linked(&pod->member) && !rejected;
+    return (struct pod_view){
+        .namespace = pod->object.namespace,
+        .name = pod->object.name,
+        .uid = pod->object.uid,
+        .application = application ? application->name : NULL,
+        .queue = in_queue && !pod->charged_queue ? application->record.queue : pod->charged_queue,
+        .reason = reason_names[pod->reason],
+        .message = pod->message,
+        .rejected = rejected,
+    };
+}
+
+struct application_view application_view(const struct application *application)
+{
+    return (struct application_view){application->namespace, application->name,
+                                     application->record.queue, application_phase(application),
+                                     application->refusal};
+}
+
+static void show_detail(void *owner, enum wait_reason reason, atom_t message, size_t place,
+                        void *context)
+{
+    const struct shim_observer *observer = context;
+    struct pod_view view = pod_view(owner);
+    view.reason = reason_names[reason_of_wait(reason)];
+    view.message = message;
+    view.place_in_line = place;
+    observer->pod(&view, observer->context);
+}
+
+void shim_visit(struct shim *shim, const struct shim_observer *observer)
+{
+    MAP_EACH (pod, &shim->store.objects[KIND_POD], struct pod) {
+        struct pod_view view = pod_view(pod);
+        observer->pod(&view, observer->context);
+    }
+    core_describe_waiting(shim->core, show_detail, (void *)observer);
+    MAP_EACH (application, &shim->applications, struct application) {
+        SCOPED_TEXT char *disagreement = application_disagreement(shim, application);
+        struct application_view view = application_view(application);
+        view.message = text_or(view.message, disagreement);
+        if (view.queue || view.message)
+            observer->application(&view, observer->context);
+    }
+}
+
+const struct core *shim_core(const struct shim *shim)
+{
+    return shim->core;
+}
+
+struct refusing {
+    verdict_receiver *receive;
+    void *context;
+};
+
+static void refuse_node(atom_t name, const labels_t *labels UNUSED, void *context)
+{
+    const struct refusing *refusing = context;
+    refusing->receive(name, "cannot be judged for an unsupported pod", refusing->context);
+}
+
+void shim_judge_nodes(struct shim *shim, const char *key, verdict_receiver *receive, void *context)
+{
+    struct pod *pod = map_get(&shim->store.objects[KIND_POD], key);
+    if (!pod)
+        return;
+    struct ask_spec spec = pod_ask_spec(pod);
+    if (pod->facts.unsupported || pod->object.fault)
+        core_visit_nodes(shim->core, refuse_node, &(struct refusing){receive, context});
+    else
+        core_judge_nodes(shim->core, &spec, receive, context);
+}
