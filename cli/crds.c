@@ -1,0 +1,25 @@
+#include <stdio.h>
+
+#include "cli/command.h"
+
+/* The build makes these from the files of the same names in deploy/. */
+extern const char application_crd[], yunikorn_application_crd[];
+
+static enum exit_status print_crds(const struct arguments *arguments)
+{
+    fputs(application_crd, stdout);
+    if (arguments->yunikorn)
+        printf("---\n%s", yunikorn_application_crd);
+    return EXIT_DONE;
+}
+
+const struct command crds_command = {
+    .name = "crds",
+    .synopsis = "[--yunikorn]",
+    .summary = "print the CustomResourceDefinitions, for kubectl apply -f -",
+    .details = "Prints the definition of the Application object:\n\n"
+               "  monoq crds | kubectl apply -f -\n\n"
+               "  --yunikorn   also print one for YuniKorn's former Application\n",
+    .options = OPTION_YUNIKORN,
+    .run = print_crds,
+};

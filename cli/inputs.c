@@ -1,0 +1,232 @@
+#include "cli/inputs.h"
+
+#include "base/field.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "base/yaml.h"
+#include "shim/shim.h"
+
+static void warn_once(struct inputs *inputs, const struct tree *at, const char *what,
+                      const char *consequence)
+{
+    atom_t atom = atom_new(what);
+    if (!atoms_have(&inputs->skipped_kinds, atom)) {
+        fault_warn(&inputs->faults, at, "this version of monoq does not read %s; %s", what,
+                   consequence);
+        atoms_add(&inputs->skipped_kinds, what);
+    }
+    atom_drop(atom);
+}
+
+/* Kinds that do not bear on scheduling are skipped in silence, but not those that would. */
+static void note_skipped(struct inputs *inputs, const struct tree *object, const char *api_version,
+                         const char *name)
+{
+    const struct tree *at = tree_get(object, "kind");
+    bool is_custom = strchr(api_version, '.') && !strstr(api_version, ".k8s.io/") &&
+                     !strstr(api_version, "monoq.dev");
+    if (text_starts(api_version, "kueue.x-k8s.io/") || text_starts(api_version, "sim.monoq.dev/") ||
+        words_find(WORDS("DeschedulerPolicy", "ResourceQuota", "ReplicationController"), name) >=
+            0) {
+        warn_once(inputs, at, name, "objects of this kind are skipped");
+        return;
+    }
+    struct suggestion suggestion = {.word = name};
+    for (enum kind kind = 0; !is_custom && kind < KIND_COUNT; kind++) {
+        if (kind != KIND_EVENT)
+            suggestion_offer(&suggestion, kinds[kind].name);
+        if (kind != KIND_EVENT && text_equal(kinds[kind].name, name)) {
+            fault(&inputs->faults, tree_get(object, "apiVersion"), "%.64s has no %s; write %s",
+                  api_version, name, kinds[kind].api_version);
+            return;
+        }
+    }
+    if (suggestion.best)
+        fault(&inputs->faults, at, "\"%.64s\" is unknown; did you mean %s?", name, suggestion.best);
+}
+
+/* False if it has no configuration, and so is of no interest. */
+static bool read_config_map(struct inputs *inputs, const struct tree *object)
+{
+    struct config_map_input input = {
+        .comes_later =
+            tree_get(tree_at(object, "metadata.annotations"), "sim.monoq.dev/at") != NULL};
+    SCOPED(faults_clear) struct faults postponed = {.file = inputs->faults.file};
+    bool has_any = shim_is_config_map_name(tree_text_at(object, "metadata.name"));
+    for (enum dialect dialect = 0; dialect < DIALECT_COUNT; dialect++) {
+        has_any |= conf_configmap_has(object, dialect);
+        conf_add_configmap(inputs->sim ? &input.sources : &inputs->sources, object, dialect,
+                           input.comes_later && !inputs->thorough ? &postponed : &inputs->faults);
+    }
+    if (input.sources.count)
+        VEC_PUSH(&inputs->config_maps, input);
+    return has_any;
+}
+
+static void read_object(struct inputs *inputs, struct tree *object)
+{
+    struct faults *faults = &inputs->faults;
+    const char *api_version = field_required(faults, object, "apiVersion"),
+               *name = field_required(faults, object, "kind");
+    enum kind kind = kind_find(api_version, name);
+    if (kind == KIND_COUNT && *api_version && *name)
+        note_skipped(inputs, object, api_version, name);
+    if (kind == KIND_CRON_JOB && inputs->sim)
+        warn_once(inputs, tree_get(object, "kind"), "a CronJob's schedule",
+                  "give its Jobs instead");
+    if (kind == KIND_EVENT || (kind == KIND_CONFIG_MAP && !read_config_map(inputs, object)))
+        kind = KIND_COUNT;
+    if (!inputs->sim) {
+        tree_free(object);
+        return;
+    }
+    struct tree *metadata = tree_get(object, "metadata");
+    if (inputs->default_namespace && tree_is(metadata, TREE_MAP) &&
+        !tree_get(metadata, "namespace"))
+        tree_set_text(metadata, "namespace", inputs->default_namespace);
+    inputs->object_count += kind != KIND_COUNT;
+    sim_add(inputs->sim, kind, object, shim_check, faults);
+}
+
+static yaml_receiver read_document;
+
+/* The items of a typed list, such as a PodList, do not name their kind. */
+static void read_list(struct inputs *inputs, struct tree *list, const char *list_kind)
+{
+    SCOPED_TEXT char *kind = xstrndup(list_kind, strlen(list_kind) - strlen("List"));
+    struct tree *items = field_maps(&inputs->faults, list, "items");
+    for (struct tree *item; (item = tree_first(items));) {
+        tree_detach(item);
+        if (*kind && item->kind == TREE_MAP && !tree_get(item, "kind")) {
+            tree_set_text(item, "kind", kind);
+            tree_set_copy(item, "apiVersion", tree_get(list, "apiVersion"));
+        }
+        read_document(item, inputs);
+    }
+}
+
+static void refuse_document(struct inputs *inputs, const struct tree *document)
+{
+    struct faults *faults = &inputs->faults;
+    struct suggestion suggestion = {.word = "partitions"};
+    TREE_EACH (entry, document)
+        suggestion_offer(&suggestion, entry->key);
+    if (tree_get(document, "hw-kueue"))
+        fault(
+            faults, document,
+            "this version of monoq does not read Hopsworks values; write the queues in monoq.conf");
+    else if (suggestion.best)
+        fault(faults, tree_get_or(document, suggestion.best),
+              "unknown key; did you mean partitions?");
+    else if (inputs->file_has_queues)
+        fault_warn(faults, document,
+                   "only the first document of a queues.yaml is read; remove this one");
+    else
+        fault(faults, document,
+              "this is neither a Kubernetes object, which has apiVersion and kind, nor a "
+              "queues.yaml, which has partitions; correct or remove it. A libconfig file's name "
+              "must end in .conf");
+}
+
+static void read_document(struct tree *document, void *context)
+{
+    struct inputs *inputs = context;
+    const char *kind = tree_text(tree_get(document, "kind"));
+
+    if (kind && text_ends(kind, "List") &&
+        (tree_get(document, "items") || text_equal(kind, "List"))) {
+        read_list(inputs, document, kind);
+    } else if (tree_get(document, "kind") || tree_get(document, "apiVersion")) {
+        read_object(inputs, document);
+        return;
+    } else if (conf_is_queues_yaml(document) && !inputs->file_has_queues) {
+        inputs->file_has_queues = true;
+        conf_add_queues_yaml(&inputs->sources, document, &inputs->faults);
+        return;
+    } else if (conf_is_queues_yaml(document)) {
+        fault_warn(&inputs->faults, document,
+                   "only the first document of a queues.yaml is read; remove this one");
+    } else if (document->kind < TREE_LIST || document->first) {
+        refuse_document(inputs, document);
+    }
+    tree_free(document);
+}
+
+static void read_file(struct inputs *inputs, const char *path)
+{
+    struct faults *faults = &inputs->faults;
+    SCOPED_TEXT char *lower = text_lower(xstrdup(path));
+    bool is_native = text_ends(lower, ".conf");
+    struct error err;
+    SCOPED_TEXT char *text = file_read_text(
+        path, is_native || !inputs->sim ? CONF_SIZE_MAX : MANIFEST_FILE_SIZE_MAX, &err);
+    faults->file = text_equal(path, "-") ? "standard input" : path;
+    inputs->file_has_queues = false;
+    if (!text)
+        fault_on_line(faults, 0, "%s", err.text);
+    /* A file that is being rewritten is empty for a moment, which must not open every queue. */
+    else if (!inputs->sim && !*text)
+        fault_on_line(faults, 0, "is empty; write the configuration, or remove the file");
+    else if (is_native)
+        conf_add_native(&inputs->sources, text, 1, faults);
+    else
+        yaml_read(text, 1, read_document, inputs, faults);
+}
+
+void inputs_read(struct inputs *inputs, const atoms_t *paths)
+{
+    VEC_EACH (path, paths) {
+        SCOPED(atoms_clear) atoms_t files = {0};
+        struct error err;
+        inputs->faults.file = *path;
+        if (!file_list(*path, &files, &err))
+            fault_on_line(&inputs->faults, 0, "%s", err.text);
+        else if (!files.count && inputs->sim)
+            fault_on_line(&inputs->faults, 0,
+                          "holds no .yaml, .yml, .json or .conf file; name another folder");
+        VEC_EACH (file, &files)
+            read_file(inputs, *file);
+        inputs->faults.file = NULL;
+    }
+}
+
+static void check_policy(struct inputs *inputs, const conf_sources_t *extra)
+{
+    SCOPED(conf_sources_clear) conf_sources_t sources = {0};
+    conf_sources_extend(&sources, &inputs->sources);
+    conf_sources_extend(&sources, extra);
+    policy_free(policy_load(&sources, &(struct policy_defaults){0}, &inputs->faults));
+}
+
+void inputs_check(struct inputs *inputs)
+{
+    bool has_first = false;
+    VEC_EACH (input, &inputs->config_maps) {
+        has_first |= !input->comes_later;
+        if (!input->comes_later || inputs->thorough)
+            check_policy(inputs, &input->sources);
+    }
+    if (!has_first)
+        check_policy(inputs, &(conf_sources_t){0});
+    if (inputs->sim && !inputs->faults.errors)
+        sim_check_references(inputs->sim, &inputs->faults);
+}
+
+bool inputs_report(struct inputs *inputs)
+{
+    bool ok = !inputs->faults.errors;
+    log_faults(&inputs->faults);
+    faults_clear(&inputs->faults);
+    return ok;
+}
+
+void inputs_clear(struct inputs *inputs)
+{
+    conf_sources_clear(&inputs->sources);
+    VEC_EACH (input, &inputs->config_maps)
+        conf_sources_clear(&input->sources);
+    VEC_CLEAR(&inputs->config_maps);
+    atoms_clear(&inputs->skipped_kinds);
+    faults_clear(&inputs->faults);
+}

@@ -1,0 +1,35 @@
+/* cli/inputs.h: the files that a command is given, recognised by content. */
+#pragma once
+
+#include "conf/policy.h"
+#include "sim/sim.h"
+
+enum { MANIFEST_FILE_SIZE_MAX = 1 << 30 };
+
+struct inputs {
+    /* Takes the Kubernetes objects. With none, only configuration is read, ConfigMaps included. */
+    struct sim *sim;
+    const char *default_namespace; /* Or NULL. */
+    bool thorough; /* A bad ConfigMap is an error even if it is applied after the start. */
+
+    conf_sources_t sources;
+    struct faults faults;
+    size_t object_count;
+
+    VEC(struct config_map_input) config_maps;
+    atoms_t skipped_kinds;
+    bool file_has_queues;
+};
+
+/* A ConfigMap that goes through the embedded cluster, kept to be checked against the files. */
+struct config_map_input {
+    conf_sources_t sources;
+    bool comes_later;
+};
+
+void inputs_read(struct inputs *inputs, const atoms_t *paths);
+/* Loads the policy and resolves references, only to find faults. */
+void inputs_check(struct inputs *inputs);
+/* Shows and forgets the faults. False if any was an error. */
+bool inputs_report(struct inputs *inputs);
+void inputs_clear(struct inputs *inputs);

@@ -1,0 +1,164 @@
+/* Finds the command and reads its arguments. */
+#include <getopt.h>
+#include <stdio.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "base/times.h"
+#include "cli/command.h"
+
+static const struct command *const commands[] = {&simulate_command, &try_command, &validate_command,
+                                                 &run_command, &crds_command};
+
+static const struct option_spec {
+    const char *name;
+    int letter; /* Also the short form, for o, f, n and h. */
+    bool takes_value;
+    unsigned flag;
+} option_specs[] = {
+    {"output", 'o', true, OPTION_OUTPUT},       {"filename", 'f', true, OPTION_FILE},
+    {"namespace", 'n', true, OPTION_NAMESPACE}, {"until", 'U', true, OPTION_UNTIL},
+    {"kubeconfig", 'K', true, OPTION_CLUSTER},  {"context", 'X', true, OPTION_CLUSTER},
+    {"config", 'C', true, OPTION_CLUSTER},      {"listen", 'L', true, OPTION_CLUSTER},
+    {"yunikorn", 'Y', false, OPTION_YUNIKORN},  {"help", 'h', false, ~0U},
+};
+
+static void print_overview(FILE *out)
+{
+    fputs("monoq is a Kubernetes scheduler that gives each application one queue.\n\nUsage: monoq "
+          "COMMAND [OPTION]...\n\n",
+          out);
+    for (size_t i = 0; i < ARRAY_COUNT(commands); i++)
+        fprintf(out, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
+    fputs("\n`monoq COMMAND --help` says more, and `monoq --version` gives the version.\n"
+          "Exit status: 0 done, 1 bad input or failure, 2 bad usage.\n",
+          out);
+}
+
+enum exit_status usage_error(const struct command *command, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    SCOPED_TEXT char *message = xvasprintf(format, args);
+    va_end(args);
+    log_say(LOG_ERROR, "%s; see `monoq %s%s--help`", message, command ? command->name : "",
+            command ? " " : "");
+    return EXIT_USAGE;
+}
+
+static enum exit_status take_option(const struct command *command, int letter, const char *value,
+                                    struct arguments *arguments)
+{
+    struct error err;
+    switch (letter) {
+    case 'o':
+        arguments->json = text_equal(value, "json");
+        return arguments->json ? EXIT_DONE : usage_error(command, "-o takes json, not %s", value);
+    case 'U':
+        return duration_parse(value, &arguments->until_ms, &err)
+                   ? EXIT_DONE
+                   : usage_error(command, "--until: %s", err.text);
+    case 'f':
+    case 'C':
+        atoms_add(letter == 'f' ? &arguments->files : &arguments->configs, value);
+        break;
+    case 'n':
+        arguments->namespace = value;
+        break;
+    case 'K':
+        arguments->kubeconfig = value;
+        break;
+    case 'X':
+        arguments->context = value;
+        break;
+    case 'L':
+        arguments->listen = value;
+        break;
+    default:
+        arguments->yunikorn = true;
+    }
+    return EXIT_DONE;
+}
+
+static enum exit_status read_and_run(const struct command *command, int argc, char **argv,
+                                     struct arguments *arguments)
+{
+    struct option options[ARRAY_COUNT(option_specs) + 1] = {{0}};
+    SCOPED_BUFFER struct buffer letters = {0};
+    buffer_add(&letters, ":");
+    for (size_t i = 0, count = 0; i < ARRAY_COUNT(option_specs); i++) {
+        const struct option_spec *spec = &option_specs[i];
+        if (spec->letter != 'h' && !(spec->flag & command->options))
+            continue;
+        options[count++] = (struct option){spec->name, spec->takes_value, NULL, spec->letter};
+        if (spec->letter >= 'a')
+            buffer_printf(&letters, "%c%s", spec->letter, spec->takes_value ? ":" : "");
+    }
+    for (int letter; (letter = getopt_long(argc, argv, letters.data, options, NULL)) != -1;) {
+        if (letter == 'h') {
+            printf("Usage: monoq %s %s\n\n%s", command->name, command->synopsis, command->details);
+            return EXIT_DONE;
+        }
+        if (letter == '?' || letter == ':')
+            return usage_error(command,
+                               letter == '?' ? "%s has no option %s" : "%s needs a value after %s",
+                               command->name, argv[optind - 1]);
+        if (take_option(command, letter, optarg, arguments) != EXIT_DONE)
+            return EXIT_USAGE;
+    }
+    for (; optind < argc; optind++)
+        atoms_add(&arguments->paths, argv[optind]);
+    if (arguments->paths.count < command->least_paths)
+        return usage_error(command, "%s needs a file or folder", command->name);
+    if (arguments->paths.count > command->most_paths)
+        return usage_error(command, "%s does not expect %s", command->name,
+                           arguments->paths.items[command->most_paths]);
+    return command->run(arguments);
+}
+
+static const struct command *find_command(const char *name)
+{
+    struct suggestion suggestion = {.word = name};
+    for (size_t i = 0; i < ARRAY_COUNT(commands); i++) {
+        if (text_equal(commands[i]->name, name))
+            return commands[i];
+        suggestion_offer(&suggestion, commands[i]->name);
+    }
+    if (suggestion.best)
+        usage_error(NULL, "there is no command %s (did you mean %s?)", name, suggestion.best);
+    else
+        usage_error(NULL, "there is no command %s", name);
+    return NULL;
+}
+
+static enum exit_status dispatch(int argc, char **argv)
+{
+    if (argc < 2 || text_equal(argv[1], "--help") || text_equal(argv[1], "-h") ||
+        text_equal(argv[1], "help")) {
+        print_overview(argc < 2 ? stderr : stdout);
+        return argc < 2 ? EXIT_USAGE : EXIT_DONE;
+    }
+    if (text_equal(argv[1], "--version")) {
+        puts("monoq " PACKAGE_VERSION);
+        return EXIT_DONE;
+    }
+    const struct command *command = find_command(argv[1]);
+    if (!command)
+        return EXIT_USAGE;
+    struct arguments arguments = {.until_ms = 24 * HOUR_MS, .listen = "127.0.0.1:9080"};
+    enum exit_status status = read_and_run(command, argc - 1, argv + 1, &arguments);
+    atoms_clear(&arguments.paths);
+    atoms_clear(&arguments.files);
+    atoms_clear(&arguments.configs);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    enum exit_status status = dispatch(argc, argv);
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        log_say(LOG_ERROR, "the output could not be written");
+        status = EXIT_FAILED;
+    }
+    return (int)status;
+}

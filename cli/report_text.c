@@ -1,0 +1,256 @@
+/* The report for a person: queues, applications, then what waits and why. Long lists are cut. */
+#include <stdio.h>
+
+#include "base/field.h"
+#include "base/text.h"
+#include "base/times.h"
+#include "cli/report.h"
+#include "cli/table.h"
+
+enum {
+    BAR_WIDTH = 16,
+    QUEUES_MAX = 50,
+    APPLICATIONS_MAX = 20,
+    CAUSES_MAX = 12,
+    NAMES_MAX = 3,
+    EVENTS_MAX = 10
+};
+
+#define STATES WORDS("Running", "Pending", "Rejected", "Succeeded", "Failed", "Evicted", "Deleted")
+enum { STATE_COUNT = 7 };
+
+static void describe_states(const size_t counts[STATE_COUNT], struct buffer *out)
+{
+    const char *const *words =
+        WORDS("running", "waiting", "rejected", "succeeded", "failed", "evicted", "deleted");
+    for (size_t i = 0; i < STATE_COUNT; i++) {
+        if (counts[i])
+            buffer_printf(out, "%s%zu %s", out->size ? ", " : "", counts[i], words[i]);
+    }
+}
+
+static void say_more(size_t total, size_t shown, const char *what)
+{
+    if (total > shown)
+        printf("... and %zu more %s%s; -o json has them all\n", total - shown, what,
+               plural(total - shown));
+}
+
+struct queue_table {
+    struct table table;
+    const resources_t *capacity;
+    bool continues[QUEUE_DEPTH_MAX + 2]; /* Whether more siblings follow, by depth. */
+    size_t count;
+};
+
+static void add_branch(struct queue_table *queues, const struct queue_view *queue, bool first_row)
+{
+    SCOPED_BUFFER struct buffer text = {0};
+    for (size_t depth = 1; depth <= queue->depth; depth++) {
+        bool continues = queues->continues[depth];
+        if (depth == queue->depth && first_row)
+            buffer_add(&text, continues ? "├─ " : "└─ ");
+        else
+            buffer_add(&text, continues ? "│  " : "   ");
+    }
+    if (first_row)
+        buffer_printf(&text, "%s%s", queue->name,
+                      queue->origin == QUEUE_DRAINING ? " (draining)" : "");
+    else if (queue->has_children)
+        buffer_add(&text, "│");
+    table_cell(&queues->table, "%s", buffer_text(&text));
+}
+
+static void add_amount(struct table *table, const struct resource *entry)
+{
+    table_cell(table, "%s", entry ? resource_format(entry->name, entry->amount).text : "");
+}
+
+static void add_resource(struct queue_table *queues, const struct queue_view *queue, atom_t name)
+{
+    const struct quota *quota = &queue->spec->quota;
+    const struct resource *max = resources_find(&quota->max, name);
+    amount_t used = resources_get(queue->usage, name),
+             whole = max ? max->amount : resources_get(queues->capacity, name);
+    SCOPED_BUFFER struct buffer bar = {0};
+    for (int i = 0; i < BAR_WIDTH; i++)
+        buffer_add(&bar, (i ? used * BAR_WIDTH >= whole * (i + 1) && used : used > 0) ? "█" : "░");
+    table_cell(&queues->table, "%s", name);
+    table_cell(&queues->table, "%s", bar.data);
+    table_cell(&queues->table, "%s", resource_format(name, used).text);
+    add_amount(&queues->table, queue->depth ? max : resources_find(queues->capacity, name));
+    add_amount(&queues->table, resources_find(&quota->guaranteed, name));
+}
+
+static void add_queue(const struct queue_view *queue, void *context)
+{
+    struct queue_table *queues = context;
+    queues->continues[queue->depth] = !queue->is_last_child;
+    if (++queues->count > QUEUES_MAX)
+        return;
+    SCOPED(resources_clear) resources_t shown = {0};
+    VEC_EACH (entry, queue->usage) {
+        if (!text_equal(entry->name, "pods") || queue->usage->count == 1)
+            resources_set(&shown, entry->name, 0);
+    }
+    resources_raise(&shown, &queue->spec->quota.max);
+    resources_raise(&shown, &queue->spec->quota.guaranteed);
+    for (size_t row = 0; row < MAX(shown.count, 1); row++) {
+        add_branch(queues, queue, row == 0);
+        if (row < shown.count) {
+            add_resource(queues, queue, shown.items[row].name);
+            continue;
+        }
+        for (size_t column = 1; column < queues->table.columns; column++)
+            table_cell(&queues->table, "%s", "");
+    }
+}
+
+static void print_queues(const struct core *core)
+{
+    struct queue_table queues = {.capacity = core_capacity(core)};
+    table_begin(&queues.table, WORDS("QUEUE", "RESOURCE", "", "USED", "MAX", "GUARANTEED"));
+    core_visit_queues(core, add_queue, &queues);
+    table_end(&queues.table);
+    say_more(queues.count, QUEUES_MAX, "queue");
+}
+
+/* Pods that have something in common: an application, or a reason to wait. */
+struct bunch {
+    char *key;
+    size_t counts[STATE_COUNT], total, order;
+    struct pod_row rows[NAMES_MAX];
+};
+
+struct bunches {
+    struct map by_key;
+    VEC(struct bunch *) all;
+};
+
+static void bunch_add(struct bunches *bunches, const char *key, const struct pod_row *row)
+{
+    struct bunch *bunch = map_get(&bunches->by_key, key);
+    if (!bunch) {
+        bunch = xmalloc(sizeof *bunch);
+        *bunch = (struct bunch){.key = xstrdup(key), .order = bunches->all.count};
+        map_put(&bunches->by_key, bunch->key, bunch);
+        VEC_PUSH(&bunches->all, bunch);
+    }
+    if (bunch->total < NAMES_MAX)
+        bunch->rows[bunch->total] = *row;
+    bunch->total++;
+    bunch->counts[words_find(STATES, row->state)]++;
+}
+
+static void bunches_clear(struct bunches *bunches)
+{
+    VEC_EACH (bunch, &bunches->all) {
+        free((*bunch)->key);
+        free(*bunch);
+    }
+    VEC_CLEAR(&bunches->all);
+    map_clear(&bunches->by_key);
+}
+
+static void print_applications(const struct simulation *simulation, const struct bunches *pods)
+{
+    if (!simulation->applications.count)
+        return;
+    struct table table;
+    table_begin(&table, WORDS("NAMESPACE", "APPLICATION", "QUEUE", "PHASE", "PODS"));
+    for (size_t i = 0; i < MIN(simulation->applications.count, APPLICATIONS_MAX); i++) {
+        const struct application_outcome *application = simulation->applications.items[i];
+        const struct bunch *bunch = map_get(&pods->by_key, application->key);
+        SCOPED_BUFFER struct buffer states = {0};
+        if (bunch)
+            describe_states(bunch->counts, &states);
+        table_cell(&table, "%s", application->namespace);
+        table_cell(&table, "%s", application->name);
+        table_cell(&table, "%s", text_or(application->queue, "<none>"));
+        table_cell(&table, "%s", application->phase);
+        table_cell(&table, "%s", text_or(states.data, "none"));
+    }
+    putchar('\n');
+    table_end(&table);
+    say_more(simulation->applications.count, APPLICATIONS_MAX, "application");
+}
+
+static int compare_largest_first(const void *left, const void *right)
+{
+    const struct bunch *a = *(struct bunch *const *)left, *b = *(struct bunch *const *)right;
+    return a->total != b->total ? COMPARE(b->total, a->total) : COMPARE(a->order, b->order);
+}
+
+static void print_causes(const char *heading, struct bunches *causes)
+{
+    if (causes->all.count)
+        printf("\n%s\n", heading);
+    VEC_SORT(&causes->all, compare_largest_first);
+    for (size_t i = 0; i < MIN(causes->all.count, CAUSES_MAX); i++) {
+        const struct bunch *bunch = causes->all.items[i];
+        const struct pod_row *first = &bunch->rows[0];
+        SCOPED_BUFFER struct buffer names = {0};
+        for (size_t j = 0; j < MIN(bunch->total, NAMES_MAX); j++)
+            buffer_printf(&names, "%s%s/%s", j ? ", " : "", bunch->rows[j].pod->namespace,
+                          bunch->rows[j].pod->name);
+        if (bunch->total > NAMES_MAX)
+            buffer_printf(&names, " and %zu more", bunch->total - NAMES_MAX);
+        print_paragraph(2, "%s: %s", text_or(first->reason, "Not monoq's"), names.data);
+        if (first->place_in_line)
+            print_paragraph(6, "%s; %s number %zu in line in %s", first->message,
+                            bunch->total > 1 ? "the first is" : "it is", first->place_in_line,
+                            first->queue);
+        else
+            print_paragraph(6, "%s", text_or(first->message, ""));
+    }
+    say_more(causes->all.count, CAUSES_MAX, "cause");
+}
+
+static void print_notes(const struct simulation *simulation)
+{
+    const struct sim_history *history = sim_history(simulation->sim);
+    const char *heading = "\nNOTES\n";
+    size_t count = 0;
+    VEC_EACH (each, &simulation->applications) {
+        if ((*each)->message && ++count <= EVENTS_MAX) {
+            fputs(count == 1 ? heading : "", stdout);
+            print_paragraph(2, "Application %s: %s", (*each)->key, (*each)->message);
+        }
+    }
+    VEC_EACH (event, &history->events) {
+        if (++count <= EVENTS_MAX) {
+            fputs(count == 1 ? heading : "", stdout);
+            print_paragraph(2, "At %s, %s %s/%s: %s", duration_format(event->at_ms).text,
+                            event->kind, event->namespace, event->name, event->note);
+        }
+    }
+    say_more(count, EVENTS_MAX, "note");
+}
+
+void report_text(const struct simulation *simulation)
+{
+    const struct sim_history *history = sim_history(simulation->sim);
+    SCOPED(bunches_clear) struct bunches applications = {0}, waiting = {0}, rejected = {0};
+    size_t counts[STATE_COUNT] = {0};
+    VEC_EACH (pod, &history->pods) {
+        struct pod_row row = simulation_pod(simulation, *pod);
+        SCOPED_TEXT char *key = object_key((*pod)->namespace, text_or(row.application, ""));
+        counts[words_find(STATES, row.state)]++;
+        bunch_add(&applications, key, &row);
+        if ((*pod)->state == SIM_PENDING)
+            bunch_add(text_equal(row.state, "Rejected") ? &rejected : &waiting,
+                      text_or(row.message, ""), &row);
+    }
+    SCOPED_BUFFER struct buffer states = {0};
+    describe_states(counts, &states);
+    printf("%s %s, with %zu node%s and %zu pod%s%s%s\n\n",
+           simulation->cut_short ? "Stopped after" : "At rest after",
+           duration_format(simulation->now_ms - SIM_EPOCH_MS).text, history->nodes.count,
+           plural(history->nodes.count), history->pods.count, plural(history->pods.count),
+           states.size ? ": " : "", buffer_text(&states));
+    print_queues(shim_core(simulation->shim));
+    print_applications(simulation, &applications);
+    print_causes("WAITING", &waiting);
+    print_causes("REJECTED", &rejected);
+    print_notes(simulation);
+}

@@ -1,0 +1,304 @@
+/* Manifests, and what they make happen at their times. */
+#include "base/log.h"
+#include "sim/state.h"
+
+struct plan {
+    struct timer timer;
+    struct list_link link;
+    enum kind kind;
+    struct tree *tree;
+    atom_t file;
+};
+
+static void plan_free(struct sim *sim, struct plan *plan)
+{
+    timer_cancel(&sim->timers, &plan->timer);
+    list_remove(&plan->link);
+    tree_free(plan->tree);
+    atom_drop(plan->file);
+    free(plan);
+}
+
+void plans_clear(struct sim *sim)
+{
+    LIST_EACH (plan, &sim->plans, struct plan, link)
+        plan_free(sim, plan);
+}
+
+static struct entry *target_of(const struct sim *sim, const struct plan *plan)
+{
+    return entry_find(sim, plan->kind, tree_text_at(plan->tree, "metadata.namespace"),
+                      tree_text_at(plan->tree, "metadata.name"));
+}
+
+static void delete_contents(struct sim *sim, const struct entry *entry)
+{
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
+        if (entry->kind == KIND_NODE && kind != KIND_POD)
+            continue;
+        /* Deleting one may take others with it, so they are gathered first. */
+        VEC(struct entry *) doomed = {0};
+        LIST_EACH (each, &sim->stored[kind], struct entry, stored) {
+            if (text_equal(entry->kind == KIND_NODE ? each->pod->node : each->namespace,
+                           entry->name))
+                VEC_PUSH(&doomed, each);
+        }
+        VEC_EACH (each, &doomed) {
+            if (entry->kind == KIND_NODE)
+                pod_delete(sim, *each, SIM_DELETED, 0);
+            else
+                sim_delete(sim, *each);
+        }
+        VEC_CLEAR(&doomed);
+    }
+}
+
+void sim_delete(struct sim *sim, struct entry *entry)
+{
+    if (entry->removed)
+        return;
+    if (entry->pod) {
+        pod_stop(sim, entry, SIM_DELETED);
+        return;
+    }
+    entry_remove(sim, entry);
+    if (entry->kind == KIND_NODE || entry->kind == KIND_NAMESPACE)
+        delete_contents(sim, entry);
+    if (entry->kind == KIND_CLAIM)
+        claim_release_volume(sim, entry);
+    for (struct entry *child;
+         (child = LIST_FIRST(entry_children(sim, entry), struct entry, in_family));) {
+        entry_leave_family(sim, child);
+        sim_delete(sim, child);
+    }
+}
+
+static void keep(struct tree *to, const struct tree *from, const char *section, const char *key)
+{
+    const struct tree *value = tree_get(tree_at(from, section), key);
+    if (value)
+        tree_set_copy(tree_ensure(to, section, TREE_MAP), key, value);
+}
+
+/* As with `kubectl apply`, what others wrote stays unless the manifest says otherwise. */
+static void carry_over(const struct entry *entry, struct tree *tree)
+{
+    const struct tree *old = entry->tree;
+    keep(tree, old, "metadata", "uid");
+    keep(tree, old, "metadata", "creationTimestamp");
+    keep(tree, old, "metadata", "deletionTimestamp");
+    keep(tree, old, "spec", "nodeName");
+    keep(tree, old, "spec", "priority");
+    keep(tree, old, "spec", "volumeName");
+    keep(tree, old, "spec", "claimRef");
+    if (!tree_at(tree, "metadata.ownerReferences"))
+        keep(tree, old, "metadata", "ownerReferences");
+    TREE_EACH (annotation, tree_at(old, "metadata.annotations")) {
+        bool written_by_others = text_starts(annotation->key, "monoq.dev/assign") ||
+                                 strstr(annotation->key, "kubernetes.io/");
+        if (written_by_others && !annotation_of(tree, annotation->key))
+            keep(tree, old, "metadata.annotations", annotation->key);
+    }
+    TREE_EACH (field, tree_get(old, "status")) {
+        if (!tree_get(tree_get(tree, "status"), field->key))
+            keep(tree, old, "status", field->key);
+    }
+}
+
+static void warn(const struct plan *plan, const struct tree *at, const char *message)
+{
+    SCOPED(faults_clear) struct faults faults = {.file = plan->file};
+    fault_warn(&faults, at, "%s", message);
+    log_faults(&faults);
+}
+
+static void update(struct sim *sim, struct entry *entry, struct plan *plan)
+{
+    if (entry->kind == KIND_APPLICATION && !text_equal(tree_text_at(plan->tree, "spec.queue"),
+                                                       tree_text_at(entry->tree, "spec.queue"))) {
+        warn(plan, tree_get_or(plan->tree, "spec"),
+             "the update is refused, since spec.queue is immutable; delete the Application and "
+             "create it again");
+        return;
+    }
+    admit_other(sim, entry->kind, plan->tree);
+    carry_over(entry, plan->tree);
+    if (entry->pod)
+        admit_pod(sim, plan->tree);
+    tree_free(entry->tree);
+    entry->tree = plan->tree;
+    plan->tree = NULL;
+    entry_rejoin_family(sim, entry);
+    entry_changed(sim, entry);
+    if (entry->pod)
+        pod_review(sim, entry);
+}
+
+static void retry_controllers(struct sim *sim)
+{
+    for (enum kind kind = KIND_DEPLOYMENT; kind <= KIND_JOB; kind++) {
+        LIST_EACH (entry, &sim->stored[kind], struct entry, stored)
+            list_append(&sim->unreconciled, &entry->unreconciled);
+    }
+}
+
+static void apply(struct timer *timer, void *context)
+{
+    struct sim *sim = context;
+    struct plan *plan = CONTAINER_OF(timer, struct plan, timer);
+    struct entry *entry = target_of(sim, plan);
+    struct tree *tree = plan->tree;
+    if (entry && !entry->terminating) {
+        update(sim, entry, plan);
+    } else if (entry) {
+        /* Its name is taken until it has stopped. */
+        timer_set(&sim->timers, timer, entry->vanish.at_ms, apply);
+        return;
+    } else if (plan->kind == KIND_POD) {
+        plan->tree = NULL;
+        pod_create(sim, tree);
+    } else {
+        plan->tree = NULL;
+        admit_other(sim, plan->kind, tree);
+        entry_create(sim, plan->kind, tree);
+    }
+    if (plan->kind == KIND_PRIORITY_CLASS)
+        retry_controllers(sim);
+    plan_free(sim, plan);
+}
+
+/* What others refer to comes first, whatever the order of the files: this goes to the back. */
+static void apply_last(struct timer *timer, void *context)
+{
+    struct sim *sim = context;
+    timer_set(&sim->timers, timer, sim->now_ms, apply);
+}
+
+static void delete_target(struct timer *timer, void *context)
+{
+    struct plan *plan = CONTAINER_OF(timer, struct plan, timer);
+    struct entry *entry = target_of(context, plan);
+    if (entry)
+        sim_delete(context, entry);
+    plan_free(context, plan);
+}
+
+static void restart(struct timer *timer, void *context)
+{
+    ((struct sim *)context)->restart = true;
+    plan_free(context, CONTAINER_OF(timer, struct plan, timer));
+}
+
+static void add_plan(struct sim *sim, enum kind kind, struct tree *tree, const char *file,
+                     int64_t after_ms, timer_fire *fire)
+{
+    struct plan *plan = xmalloc(sizeof *plan);
+    *plan = (struct plan){.kind = kind, .tree = tree, .file = atom_new(file)};
+    list_append(&sim->plans, &plan->link);
+    timer_set(&sim->timers, &plan->timer, sim->now_ms + after_ms, fire);
+}
+
+static void give_name(struct sim *sim, enum kind kind, struct tree *metadata)
+{
+    const char *prefix = tree_text(tree_get(metadata, "generateName"));
+    if (prefix && !tree_get(metadata, "name")) {
+        SCOPED_TEXT char *name =
+            xasprintf("%s%05llu", prefix, (unsigned long long)++sim->last_version);
+        tree_set_text(metadata, "name", name);
+    }
+    if (kinds[kind].flags & NAMESPACED && text_is_empty(tree_text(tree_get(metadata, "namespace"))))
+        tree_set_text(metadata, "namespace", "default");
+}
+
+void sim_add(struct sim *sim, enum kind kind, struct tree *object, sim_checker *check,
+             struct faults *faults)
+{
+    size_t errors_before = faults->errors;
+    struct tree *metadata = field_map(faults, object, "metadata");
+    const struct tree *annotations = field_map(faults, metadata, "annotations");
+    int64_t at_ms = field_duration(faults, annotations, SIM "at", 0);
+    int64_t delete_ms = field_duration(faults, annotations, SIM "delete-at", -1);
+    int64_t restart_ms = field_duration(faults, annotations, SIM "restart-at", -1);
+    if (restart_ms >= 0)
+        add_plan(sim, KIND_COUNT, NULL, NULL, restart_ms, restart);
+    if (kind < KIND_COUNT) {
+        if (tree_is(metadata, TREE_MAP))
+            give_name(sim, kind, metadata);
+        if (delete_ms >= 0 && delete_ms <= at_ms)
+            fault(faults, tree_get(annotations, SIM "delete-at"),
+                  "is not after the object is applied, at %s; use a later time",
+                  duration_format(at_ms).text);
+        check_manifest(kind, object, check, faults);
+    }
+    if (kind == KIND_COUNT || faults->errors > errors_before) {
+        tree_free(object);
+        return;
+    }
+    if (delete_ms >= 0)
+        add_plan(sim, kind,
+                 manifest_new(kind, tree_text(tree_get(metadata, "namespace")),
+                              tree_text(tree_get(metadata, "name")), NULL),
+                 NULL, delete_ms, delete_target);
+    bool is_referred_to = kind >= KIND_PRIORITY_CLASS || kind == KIND_STORAGE_CLASS ||
+                          kind == KIND_NAMESPACE || (kind >= KIND_CRON_JOB && kind <= KIND_JOB);
+    add_plan(sim, kind, object, faults->file, at_ms, is_referred_to ? apply : apply_last);
+}
+
+static bool is_manifest(const struct plan *plan)
+{
+    return plan->file != NULL;
+}
+
+static void check_class(const struct sim *sim, const struct map *manifests, const struct tree *at,
+                        enum kind kind, struct faults *faults)
+{
+    SCOPED_TEXT char *key = xasprintf("%d//%s", kind, tree_text(at));
+    if (map_get(manifests, key) || entry_find(sim, kind, NULL, at->text))
+        return;
+    if (kind == KIND_PRIORITY_CLASS)
+        fault(faults, at, "there is no PriorityClass %.100s; add it to the input", at->text);
+    else
+        fault_warn(
+            faults, at,
+            "there is no RuntimeClass %.100s, so its overhead is not counted; add it to the input",
+            at->text);
+}
+
+void sim_check_references(struct sim *sim, struct faults *faults)
+{
+    const char *outer_file = faults->file;
+    SCOPED(map_clear) struct map manifests = {0};
+    SCOPED(atoms_clear) atoms_t keys = {0};
+    LIST_EACH (plan, &sim->plans, struct plan, link) {
+        if (!is_manifest(plan))
+            continue;
+        const char *namespace = kinds[plan->kind].flags & NAMESPACED
+                                    ? tree_text_at(plan->tree, "metadata.namespace")
+                                    : "";
+        SCOPED_TEXT char *key =
+            xasprintf("%d/%s/%s", plan->kind, namespace, tree_text_at(plan->tree, "metadata.name"));
+        const struct plan *twin = map_get(&manifests, key);
+        faults->file = plan->file;
+        if (twin && twin->timer.at_ms == plan->timer.at_ms)
+            fault_warn(
+                faults, tree_at(plan->tree, "metadata.name"),
+                "replaces the %s of the same name at %s:%u; rename one, or give it a later " SIM
+                "at",
+                kinds[plan->kind].name, twin->file, twin->tree->line);
+        atoms_add(&keys, key);
+        map_put(&manifests, keys.items[keys.count - 1], plan);
+    }
+    LIST_EACH (plan, &sim->plans, struct plan, link) {
+        const struct tree *spec =
+            is_manifest(plan) ? tree_get(pod_template_of(plan->kind, plan->tree), "spec") : NULL;
+        const struct tree *priority = tree_get(spec, "priorityClassName"),
+                          *runtime = tree_get(spec, "runtimeClassName");
+        faults->file = plan->file;
+        if (!text_is_empty(tree_text(priority)) && !tree_get(spec, "priority") &&
+            !is_system_priority_class(priority->text))
+            check_class(sim, &manifests, priority, KIND_PRIORITY_CLASS, faults);
+        if (!text_is_empty(tree_text(runtime)) && !tree_get(spec, "overhead"))
+            check_class(sim, &manifests, runtime, KIND_RUNTIME_CLASS, faults);
+    }
+    faults->file = outer_file;
+}

@@ -1,0 +1,194 @@
+/* What the API server would refuse in a manifest, as far as it bears on scheduling, and keys that
+ * look misspelt. After this the rest of sim/ reads its trees without checks. */
+#include <ctype.h>
+
+#include "base/field_match.h"
+#include "sim/controllers.h"
+
+enum { NAME_SIZE_MAX = 253 };
+
+const struct tree *pod_template_of(enum kind kind, const struct tree *object)
+{
+    if (kind == KIND_POD)
+        return object;
+    return kind >= KIND_DEPLOYMENT && kind <= KIND_JOB ? tree_at(object, "spec.template") : NULL;
+}
+
+static void check_name(struct faults *faults, const struct tree *metadata, const char *key)
+{
+    const char *name = text_or(field_text(faults, metadata, key), "");
+    bool legal = strlen(name) <= NAME_SIZE_MAX;
+    for (const char *at = name; *at; at++)
+        legal &= isalnum((unsigned char)*at) || strchr("-._:", *at);
+    if (!legal)
+        fault(faults, tree_get(metadata, key),
+              "\"%.64s\" is not a name; use at most %d letters, digits, dashes and dots", name,
+              NAME_SIZE_MAX);
+}
+
+static void check_resources(struct faults *faults, const struct tree *map, const char *key)
+{
+    SCOPED(resources_clear) resources_t ignored = {0};
+    field_resources(faults, map, key, &ignored);
+}
+
+static void check_metadata(struct faults *faults, const struct tree *metadata)
+{
+    const char *const *known =
+        WORDS(SIM "at", SIM "delete-at", SIM "run-for", SIM "restart-at", SIM "start-on");
+    field_check_spelling(faults, metadata,
+                         WORDS("name", "namespace", "labels", "annotations", "ownerReferences"));
+    field_check_spelling(faults, tree_get(metadata, "labels"),
+                         WORDS("monoq.dev/application", "monoq.dev/queue"));
+    field_maps(faults, metadata, "ownerReferences");
+    const struct tree *annotations = tree_get(metadata, "annotations");
+    field_duration(faults, annotations, SIM "run-for", 0);
+    TREE_EACH (annotation, tree_is(annotations, TREE_MAP) ? annotations : NULL) {
+        value_text(faults, annotation);
+        if (text_starts(annotation->key, SIM) && words_find(known, annotation->key) < 0) {
+            SCOPED_TEXT char *advice = words_advice(known, annotation->key);
+            fault(faults, annotation, "unknown annotation; %s", advice);
+        }
+        if (words_find(WORDS("monoq.dev/application", "monoq.dev/queue"), annotation->key) >= 0)
+            fault_warn(faults, annotation, "is ignored as an annotation; make it a label");
+    }
+}
+
+static void check_requirements(struct faults *faults, const struct tree *holder)
+{
+    const struct tree *resources = tree_get(holder, "resources");
+    if (!tree_is(resources, TREE_MAP))
+        return;
+    field_check_keys(faults, resources, WORDS("requests", "limits", "claims"));
+    check_resources(faults, resources, "limits");
+    const char *const *sections = WORDS("requests", "limits");
+    for (; *sections; sections++)
+        field_check_spelling(faults, tree_get(resources, *sections),
+                             WORDS("cpu", "memory", "ephemeral-storage"));
+}
+
+static void check_template(struct faults *faults, const struct tree *template)
+{
+    const struct tree *spec = tree_get(template, "spec");
+    field_check_spelling(faults, spec,
+                         WORDS("containers", "initContainers", "nodeName", "nodeSelector",
+                               "affinity", "tolerations", "schedulerName", "priorityClassName",
+                               "topologySpreadConstraints", "schedulingGates", "volumes",
+                               "resources", "runtimeClassName"));
+    field_int(faults, spec, "terminationGracePeriodSeconds", 0, INT32_MAX, 0);
+    field_bool(faults, spec, "hostNetwork", false);
+    field_text(faults, spec, "priorityClassName");
+    field_text(faults, spec, "runtimeClassName");
+    check_requirements(faults, spec);
+    if (!tree_first(tree_get(spec, "containers")))
+        fault(faults, tree_get_or(template, "spec"), "has no containers; add one");
+    for (const char *const *key = WORDS("containers", "initContainers"); *key; key++) {
+        TREE_EACH (container, tree_get(spec, *key)) {
+            field_check_spelling(faults, container, WORDS("resources", "ports", "restartPolicy"));
+            check_requirements(faults, container);
+            if (tree_get(container, "requests") || tree_get(container, "limits"))
+                fault(faults, container,
+                      "has requests or limits outside resources; indent them below resources");
+        }
+    }
+}
+
+static void check_portion(struct faults *faults, const struct tree *map, const char *key)
+{
+    const char *text = field_text(faults, map, key);
+    if (text && portion_of(text, 100, true) < 0)
+        fault(faults, tree_get(map, key),
+              "\"%.64s\" is neither a count nor a percentage; write it like 2 or 25%%", text);
+}
+
+static void check_workload(struct faults *faults, enum kind kind, const struct tree *spec)
+{
+    field_check_spelling(faults, spec,
+                         WORDS("replicas", "template", "strategy", "parallelism", "completions",
+                               "suspend", "volumeClaimTemplates"));
+    field_int(faults, spec, "replicas", 0, SIM_REPLICAS_MAX, 1);
+    field_int(faults, spec, "parallelism", 0, SIM_REPLICAS_MAX, 1);
+    field_int(faults, spec, "completions", 0, SIM_PODS_MAX, 1);
+    field_int(faults, spec, "backoffLimit", 0, INT32_MAX, 0);
+    field_bool(faults, spec, "suspend", false);
+    field_bool(faults, spec, "paused", false);
+    field_choice(faults, spec, "completionMode", WORDS("NonIndexed", "Indexed"), 0);
+    field_choice(faults, spec, "podManagementPolicy", WORDS("OrderedReady", "Parallel"), 0);
+    field_int(faults, field_map(faults, spec, "ordinals"), "start", 0, INT32_MAX, 0);
+    const struct tree *strategy =
+        field_map(faults, spec, kind == KIND_DEPLOYMENT ? "strategy" : "updateStrategy");
+    const struct tree *rolling = field_map(faults, strategy, "rollingUpdate");
+    field_choice(faults, strategy, "type",
+                 kind == KIND_DEPLOYMENT ? WORDS("RollingUpdate", "Recreate")
+                                         : WORDS("RollingUpdate", "OnDelete"),
+                 0);
+    check_portion(faults, rolling, "maxSurge");
+    check_portion(faults, rolling, "maxUnavailable");
+    field_int(faults, rolling, "partition", 0, INT32_MAX, 0);
+}
+
+static void check_admission_input(struct faults *faults, enum kind kind, const struct tree *object)
+{
+    const struct tree *spec = tree_get(object, "spec");
+    if (kind == KIND_NODE) {
+        const struct tree *status = tree_get(object, "status");
+        check_resources(faults, status, "capacity");
+        if (!tree_get(
+                tree_get(status, tree_get(status, "allocatable") ? "allocatable" : "capacity"),
+                "pods"))
+            fault_warn(faults, tree_get_or(object, "status"),
+                       "gives the node no pods, so nothing can run there; add pods: 110 to "
+                       "status.allocatable");
+    } else if (kind == KIND_PRIORITY_CLASS) {
+        field_required(faults, object, "value");
+        field_int(faults, object, "value", INT32_MIN, INT32_MAX, 0);
+        field_bool(faults, object, "globalDefault", false);
+        field_choice(faults, object, "preemptionPolicy", WORDS("PreemptLowerPriority", "Never"), 0);
+    } else if (kind == KIND_RUNTIME_CLASS) {
+        SCOPED(taints_clear) taints_t tolerations = {0};
+        SCOPED(labels_clear) labels_t labels = {0};
+        const struct tree *scheduling = field_map(faults, object, "scheduling");
+        check_resources(faults, field_map(faults, object, "overhead"), "podFixed");
+        field_labels(faults, scheduling, "nodeSelector", &labels);
+        field_tolerations(faults, scheduling, &tolerations);
+    } else if (kind == KIND_LIMIT_RANGE) {
+        TREE_EACH (limit, field_maps(faults, spec, "limits")) {
+            for (const char *const *key = WORDS("default", "defaultRequest", "max", "min"); *key;
+                 key++)
+                check_resources(faults, limit, *key);
+        }
+    }
+}
+
+void check_manifest(enum kind kind, const struct tree *object, sim_checker *check,
+                    struct faults *faults)
+{
+    const struct tree *metadata = tree_get(object, "metadata"), *spec = tree_get(object, "spec");
+    field_check_spelling(faults, object, WORDS("metadata", "spec", "status"));
+    if (!metadata)
+        fault(faults, object, "has no metadata; add it, with a name");
+    else
+        field_required(faults, metadata, "name");
+    check_name(faults, metadata, "name");
+    check_name(faults, metadata, "namespace");
+    check_metadata(faults, metadata);
+    check_admission_input(faults, kind, object);
+    check(kind, object, faults);
+
+    const struct tree *template = pod_template_of(kind, object);
+    if (kind >= KIND_DEPLOYMENT && kind <= KIND_JOB) {
+        check_workload(faults, kind, spec);
+        if (!field_map(faults, spec, "template")) {
+            fault(faults, tree_get_or(object, "spec"), "has no template; add one for its pods");
+            return;
+        }
+        check_metadata(faults, tree_get(template, "metadata"));
+        check(KIND_POD, template, faults);
+        TREE_EACH (claim, field_maps(faults, spec, "volumeClaimTemplates")) {
+            field_required(faults, tree_get_or(claim, "metadata"), "name");
+            check(KIND_CLAIM, claim, faults);
+        }
+    }
+    if (template)
+        check_template(faults, template);
+}

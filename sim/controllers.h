@@ -1,0 +1,40 @@
+/* sim/controllers.h: the workload controllers. Each counts the pods that name it as their
+ * controller, whether it made them or they were given, so a dump of a real cluster replays without
+ * doubling. */
+#pragma once
+
+#include "sim/state.h"
+
+typedef VEC(struct entry *) entries_t;
+
+void controllers_settle(struct sim *sim);
+
+void deployment_reconcile(struct sim *sim, struct entry *deployment);
+void replica_set_reconcile(struct sim *sim, struct entry *set);
+void stateful_set_reconcile(struct sim *sim, struct entry *set);
+void daemon_set_reconcile(struct sim *sim, struct entry *set);
+void job_reconcile(struct sim *sim, struct entry *job);
+
+/* A pod from the owner's template, for the caller to adjust and give to controller_create. With a
+ * NULL name it is named after the owner. */
+struct tree *controller_draft(struct sim *sim, struct entry *owner, const char *name);
+/* False if the pod is refused. */
+bool controller_create(struct sim *sim, struct entry *owner, struct tree *pod);
+/* The owner's pods as they are now; the caller clears the list. */
+entries_t controller_pods(const struct sim *sim, const struct entry *owner);
+/* Stops the `count` active pods that are least worth keeping. */
+void controller_shed(struct sim *sim, struct entry *owner, size_t count, enum sim_state outcome);
+/* The value of controller-revision-hash for the current template. Given pods count as current. */
+atom_t controller_revision(const struct sim *sim, struct entry *owner, const char *prefix);
+bool controller_is_outdated(const struct entry *owner, const struct entry *pod);
+void entries_clear(entries_t *entries);
+
+void set_label(struct tree *object, const char *key, const char *value);
+/* A count, or a percentage of `total`; -1 if it is neither. */
+int64_t portion_of(const char *text, int64_t total, bool round_up);
+
+struct hash_text {
+    char text[8];
+};
+
+struct hash_text hash_format(uint64_t hash);

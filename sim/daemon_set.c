@@ -1,0 +1,129 @@
+/* DaemonSets. */
+#include "base/field_match.h"
+#include "sim/controllers.h"
+
+#define REQUIRED "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution"
+
+struct eligibility {
+    struct selector selector;
+    node_terms_t terms;
+    taints_t tolerations;
+};
+
+static void add_daemon_tolerations(struct tree *spec)
+{
+    add_toleration(spec, NOT_READY_TAINT, "NoExecute", 0);
+    add_toleration(spec, UNREACHABLE_TAINT, "NoExecute", 0);
+    for (const char *const *key =
+             WORDS("node.kubernetes.io/disk-pressure", "node.kubernetes.io/memory-pressure",
+                   "node.kubernetes.io/pid-pressure", "node.kubernetes.io/unschedulable");
+         *key; key++)
+        add_toleration(spec, *key, "NoSchedule", 0);
+    if (flag_at(spec, "hostNetwork"))
+        add_toleration(spec, "node.kubernetes.io/network-unavailable", "NoSchedule", 0);
+}
+
+static void read_eligibility(const struct entry *set, struct eligibility *eligibility)
+{
+    SCOPED(faults_clear) struct faults checked_already = {0};
+    SCOPED_TREE struct tree *spec =
+        tree_add_copy(NULL, NULL, tree_at(set->tree, "spec.template.spec"));
+    const struct tree *required = tree_at(spec, REQUIRED);
+    add_daemon_tolerations(spec);
+    field_label_map(&checked_already, spec, "nodeSelector", &eligibility->selector);
+    field_tolerations(&checked_already, spec, &eligibility->tolerations);
+    if (required)
+        field_node_terms(&checked_already, required->parent, required->key, &eligibility->terms);
+}
+
+static void eligibility_clear(struct eligibility *eligibility)
+{
+    selector_clear(&eligibility->selector);
+    node_terms_clear(&eligibility->terms);
+    taints_clear(&eligibility->tolerations);
+}
+
+/* A taint keeps a new pod off the node, but evicts nothing. */
+static bool belongs_on(const struct eligibility *eligibility, const struct entry *node,
+                       bool is_there)
+{
+    SCOPED(faults_clear) struct faults checked_already = {0};
+    SCOPED(labels_clear) labels_t labels = {0};
+    SCOPED(taints_clear) taints_t taints = {0};
+    field_labels(&checked_already, tree_get(node->tree, "metadata"), "labels", &labels);
+    field_taints(&checked_already, tree_get(node->tree, "spec"), &taints);
+    atom_t name = atom_new(node->name);
+    bool selected = selector_matches(&eligibility->selector, &labels) &&
+                    node_terms_match(&eligibility->terms, name, &labels);
+    atom_drop(name);
+    return selected && (is_there || !taints_barring(&taints, &eligibility->tolerations));
+}
+
+static const char *target_of(const struct entry *pod)
+{
+    if (pod->pod->node)
+        return pod->pod->node;
+    const struct tree *term = tree_first(tree_at(pod->tree, "spec." REQUIRED ".nodeSelectorTerms"));
+    return text_or(
+        tree_text(tree_first(tree_get(tree_first(tree_get(term, "matchFields")), "values"))), "");
+}
+
+static bool create(struct sim *sim, struct entry *set, const struct entry *node)
+{
+    struct tree *pod = controller_draft(sim, set, NULL), *spec = tree_get(pod, "spec");
+    set_label(pod, "controller-revision-hash", set->memory->revision);
+    add_daemon_tolerations(spec);
+    struct tree *required = tree_ensure(spec, REQUIRED, TREE_MAP);
+    tree_unset(required, "nodeSelectorTerms");
+    struct tree *term = tree_add_map(tree_add_list(required, "nodeSelectorTerms"), NULL);
+    struct tree *field = tree_add_map(tree_add_list(term, "matchFields"), NULL);
+    tree_add_text(field, "key", "metadata.name");
+    tree_add_text(field, "operator", "In");
+    tree_add_text(tree_add_list(field, "values"), NULL, node->name);
+    const char *start_on = annotation_of(pod, SIM "start-on");
+    SCOPED_TEXT char *listed = xasprintf(",%s,", text_or(start_on, ""));
+    SCOPED_TEXT char *wanted = xasprintf(",%s,", node->name);
+    if (!set->memory->starts_used && strstr(listed, wanted))
+        tree_set_text(spec, "nodeName", node->name);
+    return pod_create(sim, pod) != NULL;
+}
+
+static void roll(struct sim *sim, const struct entry *set, const entries_t *pods, int64_t wanted,
+                 int64_t ready)
+{
+    const struct tree *strategy = tree_at(set->tree, "spec.updateStrategy");
+    if (text_equal(tree_text(tree_get(strategy, "type")), "OnDelete"))
+        return;
+    int64_t allowed = portion_of(
+        text_or(tree_text_at(strategy, "rollingUpdate.maxUnavailable"), "1"), wanted, true);
+    int64_t spare = MAX(allowed, 1) - (wanted - ready);
+    VEC_EACH (pod, pods) {
+        if (pod_is_active(*pod) && controller_is_outdated(set, *pod) &&
+            (!pod_is_ready(*pod) || spare-- > 0))
+            pod_stop(sim, *pod, SIM_DELETED);
+    }
+}
+
+void daemon_set_reconcile(struct sim *sim, struct entry *set)
+{
+    SCOPED(eligibility_clear) struct eligibility eligibility = {0};
+    SCOPED(entries_clear) entries_t pods = controller_pods(sim, set);
+    SCOPED(map_clear) struct map by_node = {0};
+    read_eligibility(set, &eligibility);
+    controller_revision(sim, set, "");
+    VEC_EACH (pod, &pods) {
+        const struct entry *node = entry_find(sim, KIND_NODE, NULL, target_of(*pod));
+        if ((*pod)->finished || (node ? !belongs_on(&eligibility, node, true) : !(*pod)->pod->node))
+            pod_stop(sim, *pod, SIM_DELETED);
+        if (node && !(*pod)->removed)
+            map_put(&by_node, node->name, *pod);
+    }
+    int64_t wanted = 0, ready = 0;
+    LIST_EACH (node, &sim->stored[KIND_NODE], struct entry, stored) {
+        const struct entry *pod = map_get(&by_node, node->name);
+        wanted += pod || (belongs_on(&eligibility, node, false) && create(sim, set, node));
+        ready += pod && pod_is_ready(pod);
+    }
+    set->memory->starts_used = 1;
+    roll(sim, set, &pods, wanted, ready);
+}

@@ -1,0 +1,101 @@
+/* The scheduler's writes, answered as the API server answers them. */
+#include "base/volume.h"
+#include "sim/state.h"
+
+#define ANSWER(status, message) ((struct answer){NULL, status, message})
+
+static void merge(struct tree *to, const struct tree *patch)
+{
+    TREE_EACH (entry, patch) {
+        if (entry->kind == TREE_NULL) {
+            tree_unset(to, entry->key);
+        } else if (entry->kind != TREE_MAP) {
+            tree_set_copy(to, entry->key, entry);
+        } else {
+            if (!tree_is(tree_get(to, entry->key), TREE_MAP))
+                tree_set_copy(to, entry->key, &(struct tree){.kind = TREE_MAP});
+            merge(tree_get(to, entry->key), entry);
+        }
+    }
+}
+
+static struct answer bind(struct sim *sim, struct entry *entry, const struct tree *binding)
+{
+    if (!text_equal(tree_text_at(binding, "metadata.uid"), entry->pod->uid))
+        return ANSWER(409, "Precondition failed");
+    if (entry->pod->node || entry->terminating)
+        return ANSWER(409, entry->pod->node ? "the pod is already assigned to a node"
+                                            : "the pod is being deleted");
+    const struct tree *annotations = tree_at(binding, "metadata.annotations");
+    merge(tree_ensure(entry->tree, "metadata.annotations", TREE_MAP), annotations);
+    tree_set_text(tree_get(entry->tree, "spec"), "nodeName", tree_text_at(binding, "target.name"));
+    tree_free(tree_find(tree_at(entry->tree, "status.conditions"), "type", "PodScheduled"));
+    pod_review(sim, entry);
+    entry_changed(sim, entry);
+    SCOPED_TEXT char *message =
+        xasprintf("in queue %s",
+                  text_or(tree_text(tree_get(annotations, "monoq.dev/assigned-queue")), "none"));
+    VEC_PUSH(&sim->history.actions,
+             {sim->now_ms - SIM_EPOCH_MS, false, entry->pod, atom_new(message)});
+    return ANSWER(201, "");
+}
+
+static struct answer patch(struct sim *sim, struct entry *entry, const struct tree *body)
+{
+    if (!text_equal(tree_text_at(body, "metadata.resourceVersion"),
+                    tree_text_at(entry->tree, "metadata.resourceVersion")))
+        return ANSWER(409, "the object has been modified");
+    SCOPED_TREE struct tree *rest = tree_add_copy(NULL, NULL, body);
+    if (entry->pod) {
+        TREE_EACH (condition, tree_at(body, "status.conditions"))
+            pod_set_condition(entry->tree, condition);
+        tree_unset(tree_get(rest, "status"), "conditions");
+    }
+    merge(entry->tree, rest);
+    entry_changed(sim, entry);
+    if (entry->kind == KIND_CLAIM)
+        claim_provision(sim, entry);
+    else if (entry->kind == KIND_VOLUME)
+        volume_complete_binding(sim, entry);
+    return ANSWER(200, "");
+}
+
+static struct answer record_event(struct sim *sim, const struct tree *body)
+{
+    const char *reason = tree_text_at(body, "reason");
+    if (words_find(WORDS("Scheduled", "FailedScheduling", "WaitingForVolumes"), reason) >= 0)
+        return ANSWER(201, "");
+    struct sim_event event = {
+        .at_ms = sim->now_ms - SIM_EPOCH_MS,
+        .kind = atom_new(tree_text_at(body, "regarding.kind")),
+        .namespace = atom_new(tree_text_at(body, "regarding.namespace")),
+        .name = atom_new(tree_text_at(body, "regarding.name")),
+        .type = atom_new(tree_text_at(body, "type")),
+        .reason = atom_new(reason),
+        .note = atom_new(tree_text_at(body, "note")),
+    };
+    VEC_PUSH(&sim->history.events, event);
+    return ANSWER(201, "");
+}
+
+static struct answer serve(struct sim *sim, const struct write *write)
+{
+    if (write->kind == KIND_EVENT)
+        return record_event(sim, write->body);
+    struct entry *entry = entry_find(sim, write->kind, write->namespace, write->name);
+    if (!entry)
+        return ANSWER(404, "not found");
+    if (write->verb == VERB_PATCH)
+        return patch(sim, entry, write->body);
+    return entry->pod && text_equal(write->subresource, "binding")
+               ? bind(sim, entry, write->body)
+               : ANSWER(405, "the embedded cluster does not serve this");
+}
+
+void server_write(struct cluster *cluster, const struct write *write)
+{
+    struct sim *sim = CONTAINER_OF(cluster, struct sim, cluster);
+    struct answer answer = serve(sim, write);
+    answer.ticket = write->ticket;
+    VEC_PUSH(&sim->answers, answer);
+}

@@ -1,0 +1,123 @@
+#include "sim/controllers.h"
+
+static size_t endless_room(const struct cluster *cluster UNUSED)
+{
+    return SIZE_MAX;
+}
+
+struct sim *sim_new(void)
+{
+    struct sim *sim = xmalloc(sizeof *sim);
+    *sim = (struct sim){.cluster = {.write = server_write, .room = endless_room},
+                        .now_ms = SIM_EPOCH_MS};
+    return sim;
+}
+
+static void history_clear(struct sim_history *history)
+{
+    VEC_EACH (each, &history->pods) {
+        struct sim_pod *pod = *each;
+        atom_drop(pod->namespace);
+        atom_drop(pod->workload);
+        atom_drop(pod->node);
+        free(pod->name);
+        free(pod->uid);
+        free(pod);
+    }
+    VEC_EACH (action, &history->actions)
+        atom_drop(action->message);
+    VEC_EACH (event, &history->events) {
+        atom_t atoms[] = {event->kind, event->namespace, event->name,
+                          event->type, event->reason,    event->note};
+        for (size_t i = 0; i < ARRAY_COUNT(atoms); i++)
+            atom_drop(atoms[i]);
+    }
+    VEC_CLEAR(&history->pods);
+    VEC_CLEAR(&history->actions);
+    VEC_CLEAR(&history->events);
+    atoms_clear(&history->nodes);
+}
+
+static void forget_news(struct sim *sim)
+{
+    LIST_EACH (entry, &sim->changed, struct entry, changed) {
+        list_remove(&entry->changed);
+        if (entry->removed)
+            entry_free(sim, entry);
+    }
+    VEC_CLEAR(&sim->answers);
+}
+
+void sim_free(struct sim *sim)
+{
+    if (!sim)
+        return;
+    plans_clear(sim);
+    forget_news(sim);
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
+        LIST_EACH (entry, &sim->stored[kind], struct entry, stored)
+            entry_free(sim, entry);
+        map_clear(&sim->entries[kind]);
+    }
+    map_clear(&sim->families);
+    map_clear(&sim->nodes_seen);
+    history_clear(&sim->history);
+    free(sim);
+}
+
+struct cluster *sim_cluster(struct sim *sim)
+{
+    return &sim->cluster;
+}
+
+const struct sim_history *sim_history(const struct sim *sim)
+{
+    return &sim->history;
+}
+
+void sim_skip_ordering(struct sim *sim)
+{
+    sim->skip_ordering = true;
+}
+
+int64_t sim_next_ms(const struct sim *sim)
+{
+    return timers_next_ms(&sim->timers);
+}
+
+void sim_connect(struct sim *sim, const struct cluster_listener *listener)
+{
+    sim->listener = *listener;
+    forget_news(sim);
+    for (enum kind kind = 0; kind < KIND_WATCHED_COUNT; kind++) {
+        listener->list_begin(listener->context, kind);
+        LIST_EACH (entry, &sim->stored[kind], struct entry, stored)
+            listener->put(listener->context, kind, entry->tree);
+        listener->list_end(listener->context, kind);
+    }
+}
+
+bool sim_advance(struct sim *sim, int64_t now_ms)
+{
+    sim->now_ms = now_ms;
+    sim->restart = false;
+    timers_fire(&sim->timers, now_ms, sim);
+    controllers_settle(sim);
+    return sim->restart;
+}
+
+bool sim_deliver(struct sim *sim)
+{
+    const struct cluster_listener *listener = &sim->listener;
+    controllers_settle(sim);
+    bool has_news = sim->answers.count || sim->changed.count;
+    VEC_EACH (answer, &sim->answers)
+        listener->reply(listener->context, answer->ticket, answer->status, answer->message);
+    LIST_EACH (entry, &sim->changed, struct entry, changed) {
+        if (entry->kind < KIND_WATCHED_COUNT)
+            (entry->removed ? listener->remove : listener->put)(listener->context, entry->kind,
+                                                                entry->tree);
+    }
+    forget_news(sim);
+    return has_news;
+}

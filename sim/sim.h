@@ -1,0 +1,72 @@
+/* sim/sim.h: the embedded cluster. It plays the API server, the workload controllers, the volume
+ * controllers and the kubelets, in simulated time. Equal input gives equal output. */
+#pragma once
+
+#include "base/atom.h"
+#include "base/faults.h"
+#include "shim/seam.h"
+
+/* Simulated time starts in 2100, so objects from a real cluster are older than all that follows. */
+#define SIM_EPOCH_MS INT64_C(4102444800000)
+
+enum { SIM_REPLICAS_MAX = 500000, SIM_PODS_MAX = 1000000 };
+
+struct sim;
+
+struct sim *sim_new(void);
+void sim_free(struct sim *sim);
+
+/* Finds the faults of an object, as whoever reads it later would. */
+typedef void sim_checker(enum kind kind, const struct tree *object, struct faults *faults);
+/* Takes over a manifest, to be applied at its time, counted from now. A workload's template is
+ * given to `check` as a pod. */
+void sim_add(struct sim *sim, enum kind kind, struct tree *object, sim_checker *check,
+             struct faults *faults);
+/* Finds what only shows once all manifests are in, such as a missing PriorityClass. */
+void sim_check_references(struct sim *sim, struct faults *faults);
+/* From now on StatefulSets make all their pods at once, so that `try` can judge them together. */
+void sim_skip_ordering(struct sim *sim);
+
+struct cluster *sim_cluster(struct sim *sim);
+/* Lists everything to a new listener, and forgets what the last one was owed. */
+void sim_connect(struct sim *sim, const struct cluster_listener *listener);
+/* Applies all that is due and lets the controllers settle. True if the scheduler is to restart. */
+bool sim_advance(struct sim *sim, int64_t now_ms);
+/* Lets the controllers settle, then gives the listener its news. False if there was none. */
+bool sim_deliver(struct sim *sim);
+/* When something next happens by itself, or NEVER. */
+int64_t sim_next_ms(const struct sim *sim);
+
+/* Its history. Times count from the start. */
+
+enum sim_state { SIM_PENDING, SIM_RUNNING, SIM_SUCCEEDED, SIM_FAILED, SIM_EVICTED, SIM_DELETED };
+
+struct sim_pod {
+    atom_t namespace, workload, node;
+    char *name, *uid;
+    enum sim_state state;
+    bool gated;
+    int64_t created_ms, bound_ms;
+};
+
+struct sim_action {
+    int64_t at_ms;
+    bool evicts; /* Else it binds. */
+    const struct sim_pod *pod;
+    atom_t message;
+};
+
+/* Any Event but the routine Scheduled and FailedScheduling. */
+struct sim_event {
+    int64_t at_ms;
+    atom_t kind, namespace, name, type, reason, note;
+};
+
+struct sim_history {
+    VEC(struct sim_pod *) pods;
+    atoms_t nodes;
+    VEC(struct sim_action) actions;
+    VEC(struct sim_event) events;
+};
+
+const struct sim_history *sim_history(const struct sim *sim);

@@ -1,0 +1,198 @@
+/* The objects, and who controls which. */
+#include "sim/state.h"
+
+struct entry *entry_find(const struct sim *sim, enum kind kind, const char *namespace,
+                         const char *name)
+{
+    if (!name || kind >= KIND_COUNT)
+        return NULL;
+    SCOPED_TEXT char *key = object_key(kinds[kind].flags & NAMESPACED ? namespace : NULL, name);
+    return map_get(&sim->entries[kind], key);
+}
+
+int64_t number_at(const struct tree *tree, const char *path, int64_t fallback)
+{
+    const struct tree *value = tree_at(tree, path);
+    SCOPED(faults_clear) struct faults ignored = {0};
+    return value ? field_int(&ignored, value->parent, value->key, INT64_MIN, INT64_MAX, fallback)
+                 : fallback;
+}
+
+bool flag_at(const struct tree *tree, const char *path)
+{
+    const struct tree *value = tree_at(tree, path);
+    SCOPED(faults_clear) struct faults ignored = {0};
+    return value && field_bool(&ignored, value->parent, value->key, false);
+}
+
+const char *annotation_of(const struct tree *object, const char *key)
+{
+    return tree_text(tree_get(tree_at(object, "metadata.annotations"), key));
+}
+
+const char *label_of(const struct tree *object, const char *key)
+{
+    return tree_text(tree_get(tree_at(object, "metadata.labels"), key));
+}
+
+static char *family_key(const char *kind, const char *namespace, const char *name)
+{
+    return xasprintf("%s/%s/%s", text_or(kind, ""), text_or(namespace, ""), text_or(name, ""));
+}
+
+void entry_leave_family(struct sim *sim, struct entry *entry)
+{
+    list_remove(&entry->in_family);
+    if (entry->family && !entry->family->members.count) {
+        map_remove(&sim->families, entry->family->key);
+        free(entry->family);
+    }
+    entry->family = NULL;
+}
+
+void entry_rejoin_family(struct sim *sim, struct entry *entry)
+{
+    const struct tree *controller = object_controller(entry->tree);
+    entry_leave_family(sim, entry);
+    if (!controller)
+        return;
+    SCOPED_TEXT char *key = family_key(tree_text(tree_get(controller, "kind")), entry->namespace,
+                                       tree_text(tree_get(controller, "name")));
+    entry->family = map_get(&sim->families, key);
+    if (!entry->family) {
+        size_t size = strlen(key) + 1;
+        entry->family = xcalloc(1, sizeof *entry->family + size);
+        map_put(&sim->families, memcpy(entry->family->key, key, size), entry->family);
+    }
+    list_append(&entry->family->members, &entry->in_family);
+}
+
+const struct list *entry_children(const struct sim *sim, const struct entry *entry)
+{
+    static const struct list none;
+    if (!sim->families.count)
+        return &none;
+    SCOPED_TEXT char *key = family_key(kinds[entry->kind].name, entry->namespace, entry->name);
+    const struct family *family = map_get(&sim->families, key);
+    return family ? &family->members : &none;
+}
+
+struct entry *entry_owner(const struct sim *sim, const struct entry *entry)
+{
+    const struct tree *controller = object_controller(entry->tree);
+    enum kind kind = kind_find(tree_text(tree_get(controller, "apiVersion")),
+                               tree_text(tree_get(controller, "kind")));
+    return entry_find(sim, kind, entry->namespace, tree_text(tree_get(controller, "name")));
+}
+
+static void wake_controllers(struct sim *sim, struct entry *entry)
+{
+    if (entry->kind == KIND_NODE) {
+        LIST_EACH (daemons, &sim->stored[KIND_DAEMON_SET], struct entry, stored)
+            list_append(&sim->unreconciled, &daemons->unreconciled);
+    }
+    /* A Deployment watches the pods of its ReplicaSets, so the news goes up two levels. */
+    for (int level = 0; entry && level < 3; level++, entry = entry_owner(sim, entry)) {
+        if (entry->memory && !entry->removed)
+            list_append(&sim->unreconciled, &entry->unreconciled);
+    }
+}
+
+void entry_changed(struct sim *sim, struct entry *entry)
+{
+    tree_set_int(tree_ensure(entry->tree, "metadata", TREE_MAP), "resourceVersion",
+                 (int64_t)++sim->last_version);
+    list_append(&sim->changed, &entry->changed);
+    wake_controllers(sim, entry);
+}
+
+struct tree *manifest_new(enum kind kind, const char *namespace, const char *name,
+                          const struct entry *owner)
+{
+    struct tree *tree = tree_add_map(NULL, NULL);
+    tree_add_text(tree, "apiVersion", kinds[kind].api_version);
+    tree_add_text(tree, "kind", kinds[kind].name);
+    struct tree *metadata = tree_add_map(tree, "metadata");
+    tree_add_text(metadata, "name", name);
+    if (namespace)
+        tree_add_text(metadata, "namespace", namespace);
+    if (owner) {
+        struct tree *reference = tree_add_map(tree_add_list(metadata, "ownerReferences"), NULL);
+        tree_add_text(reference, "apiVersion", kinds[owner->kind].api_version);
+        tree_add_text(reference, "kind", kinds[owner->kind].name);
+        tree_add_text(reference, "name", owner->name);
+        tree_add_text(reference, "uid", tree_text_at(owner->tree, "metadata.uid"));
+        tree_add_bool(reference, "controller", true);
+    }
+    return tree;
+}
+
+static void ensure_namespace(struct sim *sim, const char *name)
+{
+    if (!name || entry_find(sim, KIND_NAMESPACE, NULL, name))
+        return;
+    struct tree *namespace = manifest_new(KIND_NAMESPACE, NULL, name, NULL);
+    admit_other(sim, KIND_NAMESPACE, namespace);
+    entry_create(sim, KIND_NAMESPACE, namespace);
+}
+
+struct entry *entry_create(struct sim *sim, enum kind kind, struct tree *tree)
+{
+    struct tree *metadata = tree_get(tree, "metadata");
+    const char *name = tree_text(tree_get(metadata, "name"));
+    const char *namespace =
+        kinds[kind].flags & NAMESPACED ? tree_text(tree_get(metadata, "namespace")) : NULL;
+    ensure_namespace(sim, namespace);
+    struct entry *entry = xmalloc(sizeof *entry);
+    *entry = (struct entry){.kind = kind,
+                            .key = object_key(namespace, name),
+                            .namespace = atom_new(namespace),
+                            .tree = tree};
+    entry->name = entry->key + strlen(entry->key) - strlen(name);
+    if (kind >= KIND_DEPLOYMENT && kind <= KIND_JOB)
+        entry->memory = xcalloc(1, sizeof *entry->memory);
+    if (!tree_get(metadata, "uid")) {
+        SCOPED_TEXT char *uid = xasprintf("sim-%llu", (unsigned long long)++sim->last_version);
+        tree_set_text(metadata, "uid", uid);
+    }
+    if (!tree_get(metadata, "creationTimestamp"))
+        tree_set_text(metadata, "creationTimestamp", timestamp_format(sim->now_ms).text);
+    if (kind == KIND_NODE && !map_get(&sim->nodes_seen, name)) {
+        atoms_add(&sim->history.nodes, name);
+        map_put(&sim->nodes_seen, sim->history.nodes.items[sim->history.nodes.count - 1], sim);
+    }
+    map_put(&sim->entries[kind], entry->key, entry);
+    list_append(&sim->stored[kind], &entry->stored);
+    entry_rejoin_family(sim, entry);
+    entry_changed(sim, entry);
+    return entry;
+}
+
+void entry_remove(struct sim *sim, struct entry *entry)
+{
+    entry->removed = true;
+    map_remove(&sim->entries[entry->kind], entry->key);
+    list_remove(&entry->stored);
+    list_remove(&entry->unreconciled);
+    entry_leave_family(sim, entry);
+    timer_cancel(&sim->timers, &entry->finish);
+    timer_cancel(&sim->timers, &entry->vanish);
+    entry_changed(sim, entry);
+}
+
+void entry_free(struct sim *sim, struct entry *entry)
+{
+    list_remove(&entry->changed);
+    list_remove(&entry->stored);
+    list_remove(&entry->unreconciled);
+    entry_leave_family(sim, entry);
+    if (entry->memory) {
+        bitmap_clear(&entry->memory->indexes_done);
+        atom_drop(entry->memory->revision);
+    }
+    free(entry->memory);
+    tree_free(entry->tree);
+    atom_drop(entry->namespace);
+    free(entry->key);
+    free(entry);
+}
