@@ -9,6 +9,7 @@
 enum { BURST_LINES = 10, BURST_MS = 10000 };
 
 static bool timestamps;
+static enum log_level least_level;
 static int64_t burst_start_ms;
 static size_t burst_lines;
 
@@ -17,9 +18,16 @@ void log_use_timestamps(void)
     timestamps = true;
 }
 
+void log_set_least(enum log_level level)
+{
+    least_level = level;
+}
+
 static void put_line(const char *command_prefix, enum log_level level, const char *text)
 {
     static const char *const levels[] = {"info", "warning", "error"};
+    if (level < least_level)
+        return;
     SCOPED_BUFFER struct buffer line = {0};
     if (timestamps)
         buffer_printf(&line, "%s %s: ", timestamp_format(clock_now_ms()).text, levels[level]);

@@ -7,6 +7,8 @@ enum log_level { LOG_INFO, LOG_WARNING, LOG_ERROR };
 
 /* A server's lines start with the time; a command's start with "monoq:". */
 void log_use_timestamps(void);
+/* Lines below this level are dropped. */
+void log_set_least(enum log_level level);
 void log_say(enum log_level level, const char *format, ...) PRINTF(2, 3);
 /* For what a peer can repeat: a server says at most ten of these in ten seconds, then counts. */
 void log_limited(enum log_level level, const char *format, ...) PRINTF(2, 3);

@@ -64,6 +64,11 @@ void loop_cancel(struct loop *loop, struct timer *timer)
     timer_cancel(&loop->timers, timer);
 }
 
+void loop_gather(int64_t ms)
+{
+    poll(NULL, 0, (int)ms);
+}
+
 void loop_turn(struct loop *loop, int64_t deadline_ms)
 {
     loop->polled.count = 0;

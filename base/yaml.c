@@ -13,9 +13,11 @@ struct builder {
     struct faults *faults;
     yaml_receiver *receive;
     void *context;
+    bool streams_items;
     yaml_parser_t parser;
     yaml_event_t event;
-    struct map anchors; /* To copies, whose key is the anchor's name. */
+    struct map anchors;    /* To copies, whose key is the anchor's name. */
+    struct tree *document; /* Being read. */
     size_t copied_bytes, values;
 };
 
@@ -186,7 +188,7 @@ static bool read_map(struct builder *builder, struct tree *map, size_t depth)
 
 static bool read_list(struct builder *builder, struct tree *list, size_t depth)
 {
-    bool streams = depth == 1 && text_equal(list->key, "items") && builder->receive;
+    bool streams = depth == 1 && text_equal(list->key, "items") && builder->streams_items;
     while (advance(builder)) {
         if (builder->event.type == YAML_SEQUENCE_END_EVENT)
             return true;
@@ -202,6 +204,13 @@ static bool read_list(struct builder *builder, struct tree *list, size_t depth)
     return false;
 }
 
+static void place(struct builder *builder, struct tree *value, size_t line)
+{
+    value->line = (uint32_t)line;
+    if (!value->parent)
+        builder->document = value;
+}
+
 static bool read_alias(struct builder *builder, struct tree *parent, const char *key, size_t line,
                        size_t depth)
 {
@@ -214,7 +223,7 @@ static bool read_alias(struct builder *builder, struct tree *parent, const char 
     }
     if (!afford_copy(builder, source, depth))
         return false;
-    tree_add_copy(parent, key, source)->line = (uint32_t)line;
+    place(builder, tree_add_copy(parent, key, source), line);
     return true;
 }
 
@@ -248,7 +257,7 @@ static bool read_value(struct builder *builder, struct tree *parent, const char 
         value = tree_add_list(parent, key);
         anchor_name = event->data.sequence_start.anchor;
     }
-    value->line = (uint32_t)line;
+    place(builder, value, line);
     SCOPED_TEXT char *anchor = xstrdup((const char *)anchor_name);
     if ((value->kind == TREE_MAP && !read_map(builder, value, depth)) ||
         (value->kind == TREE_LIST && !read_list(builder, value, depth)))
@@ -283,8 +292,7 @@ static char *join_surrogates(const char *text)
     return buffer_take(&out);
 }
 
-/* Documents go to the builder's receiver or, if it has none, into `documents`. */
-static bool read_stream(struct builder *builder, struct tree *documents)
+static bool read_stream(struct builder *builder)
 {
     SCOPED_TEXT char *joined = join_surrogates(builder->text);
     builder->text = joined ? joined : builder->text;
@@ -295,13 +303,13 @@ static bool read_stream(struct builder *builder, struct tree *documents)
     while (ok && (ok = advance(builder)) && builder->event.type != YAML_STREAM_END_EVENT) {
         if (builder->event.type != YAML_DOCUMENT_START_EVENT)
             continue;
-        ok = advance(builder) && read_value(builder, documents, NULL, event_line(builder), 0);
-        if (ok && documents->last->kind == TREE_NULL) {
-            tree_free(documents->last);
-        } else if (ok && builder->receive) {
-            builder->receive(tree_detach(documents->last), builder->context);
-            builder->values = 0;
-        }
+        ok = advance(builder) && read_value(builder, NULL, NULL, event_line(builder), 0);
+        if (ok && !tree_is(builder->document, TREE_NULL))
+            builder->receive(builder->document, builder->context);
+        else
+            tree_free(builder->document);
+        builder->document = NULL;
+        builder->values = 0;
     }
     MAP_EACH (copy, &builder->anchors, struct tree)
         tree_free(copy);
@@ -314,20 +322,31 @@ static bool read_stream(struct builder *builder, struct tree *documents)
 bool yaml_read(const char *text, size_t first_line, yaml_receiver *receive, void *context,
                struct faults *faults)
 {
-    struct builder builder = {text, first_line, faults, .receive = receive, .context = context};
-    SCOPED_TREE struct tree *documents = tree_add_list(NULL, NULL);
-    return read_stream(&builder, documents);
+    return read_stream(
+        &(struct builder){text, first_line, faults, receive, context, .streams_items = true});
+}
+
+struct first_document {
+    struct tree *tree;
+    struct faults *faults;
+};
+
+static void keep_first(struct tree *document, void *context)
+{
+    struct first_document *first = context;
+    if (!first->tree) {
+        first->tree = document;
+        return;
+    }
+    fault_warn(first->faults, document, "only the first document is read; remove this one");
+    tree_free(document);
 }
 
 struct tree *yaml_read_one(const char *text, size_t first_line, struct faults *faults)
 {
-    struct builder builder = {text, first_line, .faults = faults};
-    SCOPED_TREE struct tree *documents = tree_add_list(NULL, NULL);
-    if (!read_stream(&builder, documents) || !documents->first)
-        return NULL;
-    if (documents->first->next) {
-        SCOPED_TREE struct tree *second = tree_detach(documents->first->next);
-        fault_warn(faults, second, "only the first document is read; remove this one");
-    }
-    return tree_detach(documents->first);
+    struct first_document first = {.faults = faults};
+    if (read_stream(&(struct builder){text, first_line, faults, keep_first, &first}))
+        return first.tree;
+    tree_free(first.tree);
+    return NULL;
 }

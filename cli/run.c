@@ -10,8 +10,10 @@
 #include "shim/kube/kube.h"
 #include "web/server.h"
 
-/* How long writes may go on after SIGTERM. */
-enum { DRAIN_MS = 1500 };
+enum {
+    DRAIN_MS = 1500, /* How long writes may go on after SIGTERM. */
+    GATHER_MS = 5,
+};
 
 struct running {
     struct loop *loop;
@@ -69,6 +71,10 @@ static void schedule(struct running *running)
         if (running->stop_ms != NEVER &&
             (!kube_is_writing(running->kube) || clock_now_ms() >= running->stop_ms))
             return;
+        /* libcurl's cost for each wake-up grows with the requests in flight, so under load it is
+         * cheaper to take replies several at a time. */
+        if (kube_is_saturated(running->kube))
+            loop_gather(GATHER_MS);
         loop_turn(running->loop, MIN(deadline_ms, running->stop_ms));
     }
 }

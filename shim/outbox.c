@@ -33,6 +33,8 @@ struct ticket {
     reply_handler *handler;
     struct tree *body;
     struct event *event;
+    int status;
+    char *message;
 };
 
 static void event_free(struct event *event)
@@ -53,6 +55,7 @@ static void ticket_free(struct ticket *ticket)
     event_free(ticket->event);
     tree_free(ticket->body);
     free(ticket->key);
+    free(ticket->message);
     free(ticket);
 }
 
@@ -65,7 +68,7 @@ static struct ticket *ticket_new(struct shim *shim, const struct object *listene
                                   .key = xstrdup(listener->key),
                                   .serial = listener->serial,
                                   .handler = handler};
-    list_append(&shim->outbox.tickets, &ticket->link);
+    list_append(&shim->outbox.unanswered, &ticket->link);
     return ticket;
 }
 
@@ -224,21 +227,33 @@ static void hear_event(struct shim *shim, struct ticket *ticket, const struct re
     }
 }
 
-void outbox_hear(struct shim *shim, void *ticket, int status, const char *message)
+void outbox_note_reply(struct outbox *outbox, void *ticket, int status, const char *message)
 {
     struct ticket *ours = ticket;
-    struct reply reply = {status, message, ours->body};
-    struct object *object = ours->key ? map_get(&shim->store.objects[ours->kind], ours->key) : NULL;
-    if (ours->event)
-        hear_event(shim, ours, &reply);
-    else if (object && object->serial == ours->serial)
-        ours->handler(shim, object, &reply);
-    ticket_free(ours);
+    ours->status = status;
+    ours->message = xstrdup(message);
+    list_append(&outbox->answered, &ours->link);
+}
+
+void outbox_hear_replies(struct shim *shim)
+{
+    LIST_EACH (ticket, &shim->outbox.answered, struct ticket, link) {
+        struct reply reply = {ticket->status, ticket->message, ticket->body};
+        struct object *object =
+            ticket->key ? map_get(&shim->store.objects[ticket->kind], ticket->key) : NULL;
+        if (ticket->event)
+            hear_event(shim, ticket, &reply);
+        else if (object && object->serial == ticket->serial)
+            ticket->handler(shim, object, &reply);
+        ticket_free(ticket);
+    }
 }
 
 void outbox_clear(struct outbox *outbox)
 {
-    LIST_EACH (ticket, &outbox->tickets, struct ticket, link)
+    LIST_EACH (ticket, &outbox->unanswered, struct ticket, link)
+        ticket_free(ticket);
+    LIST_EACH (ticket, &outbox->answered, struct ticket, link)
         ticket_free(ticket);
     LIST_EACH (event, &outbox->events, struct event, link)
         event_free(event);

@@ -5,7 +5,7 @@
 #include "shim/store.h"
 
 struct outbox {
-    struct list tickets;
+    struct list unanswered, answered;
     struct list unreported; /* Objects whose status may be out of date. */
     struct list events;
     uint64_t last_event;
@@ -42,5 +42,7 @@ void outbox_event(struct shim *shim, const struct object *about, enum event_type
 
 /* Sends statuses, then Events, but leaves room for a few Bindings. */
 void outbox_flush(struct shim *shim);
-void outbox_hear(struct shim *shim, void *ticket, int status, const char *message);
+/* Replies are only noted as they come, and acted on in the next step, which knows the time. */
+void outbox_note_reply(struct outbox *outbox, void *ticket, int status, const char *message);
+void outbox_hear_replies(struct shim *shim);
 void outbox_clear(struct outbox *outbox);

@@ -109,10 +109,16 @@ void shim_free(struct shim *shim)
     free(shim);
 }
 
-void shim_catch_up(struct shim *shim, int64_t now_ms)
+static void pass_time(struct shim *shim, int64_t now_ms)
 {
     shim->now_ms = now_ms;
+    outbox_hear_replies(shim);
     timers_fire(&shim->timers, now_ms, shim);
+}
+
+void shim_catch_up(struct shim *shim, int64_t now_ms)
+{
+    pass_time(shim, now_ms);
     if (store_is_complete(&shim->store))
         apply_changes(shim);
 }
@@ -140,6 +146,7 @@ static bool has_changes(const struct shim *shim)
 
 int64_t shim_step(struct shim *shim, int64_t now_ms)
 {
+    pass_time(shim, now_ms);
     int64_t began_ns = clock_cpu_ns();
     shim_catch_up(shim, now_ms);
     bool ready = shim_is_ready(shim) && !shim->stopping, idle = !ready || decide(shim);
@@ -200,7 +207,7 @@ static void on_remove(void *context, enum kind kind, const struct tree *object)
 
 static void on_reply(void *context, void *ticket, int status, const char *message)
 {
-    outbox_hear(context, ticket, status, message);
+    outbox_note_reply(&((struct shim *)context)->outbox, ticket, status, message);
 }
 
 struct cluster_listener shim_listener(struct shim *shim)

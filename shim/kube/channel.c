@@ -1,5 +1,6 @@
 #include "shim/kube/channel.h"
 
+#include "base/clock.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "base/times.h"
@@ -177,6 +178,11 @@ static int on_socket(CURL *handle UNUSED, curl_socket_t fd, int what, void *cont
                    (what & CURL_POLL_IN ? LOOP_READ : 0) | (what & CURL_POLL_OUT ? LOOP_WRITE : 0),
                    on_ready, channel);
     return 0;
+}
+
+bool channel_has_unsent(const struct channel *channel)
+{
+    return timer_is_set(&channel->curl_timer) && channel->curl_timer.at_ms <= clock_now_ms();
 }
 
 static void on_timeout(struct timer *timer, void *context UNUSED)

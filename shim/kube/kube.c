@@ -170,6 +170,11 @@ bool kube_is_writing(const struct kube *kube)
     return kube->in_flight.count || kube->postponed.count;
 }
 
+bool kube_is_saturated(const struct kube *kube)
+{
+    return kube->in_flight.count >= WINDOW * 3 / 4 && !channel_has_unsent(kube->writing);
+}
+
 bool kube_is_watching(const struct kube *kube)
 {
     return watches_are_healthy(kube->watches);

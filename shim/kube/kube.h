@@ -16,5 +16,7 @@ void kube_start(struct kube *kube, const struct cluster_listener *listener, cons
 void kube_free(struct kube *kube);
 struct cluster *kube_cluster(struct kube *kube);
 bool kube_is_writing(const struct kube *kube);
+/* The server has so many writes in hand that a few milliseconds' delay will not leave it idle. */
+bool kube_is_saturated(const struct kube *kube);
 /* Whether every watch is up to date, as far as is known. */
 bool kube_is_watching(const struct kube *kube);
