@@ -56,3 +56,72 @@ CLEANFILES = crds-embedded.c
 
 crds-embedded.c: $(crds) scripts/embed
 	$(AM_V_GEN)(cd $(srcdir) && scripts/embed $(crds)) >$@.tmp && mv $@.tmp $@
+
+dist_doc_DATA = README.md LICENSE
+EXTRA_DIST = autogen.sh .ci .clang-format .clang-tidy .flake8 bench deploy docs examples scripts \
+	tests/cli tests/live tests/control_plane.py tests/manifests.py tests/run
+
+install-data-local:
+	cd $(srcdir) && find deploy docs examples -type f | while read -r file; do \
+	    $(MKDIR_P) "$(DESTDIR)$(docdir)/$${file%/*}" && \
+	    $(INSTALL_DATA) "$$file" "$(DESTDIR)$(docdir)/$$file" || exit; \
+	done
+
+uninstall-local:
+	rm -rf "$(DESTDIR)$(docdir)/deploy" "$(DESTDIR)$(docdir)/docs" "$(DESTDIR)$(docdir)/examples"
+
+check_PROGRAMS = tests/unit/run
+tests_unit_run_LDADD = $(LDADD) $(CUNIT_LIBS)
+tests_unit_run_SOURCES = \
+	tests/unit/bindings.c tests/unit/conf.c tests/unit/containers.c tests/unit/core.c \
+	tests/unit/documents.c tests/unit/kube.c tests/unit/main.c tests/unit/requests.c \
+	tests/unit/text.c tests/unit/unit.h
+
+check-local: monoq tests/unit/run
+	tests/unit/run
+	MONOQ=./monoq $(srcdir)/tests/run cli
+
+check-live: monoq
+	MONOQ=./monoq $(srcdir)/tests/run live $(ONLY)
+
+# TRACE is the folder of the production trace, which docs/performance.md describes.
+BENCH = PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=$(srcdir)/tests python3 $(srcdir)/bench
+
+bench: monoq
+	$(BENCH)/offline.py monoq $(TRACE)
+	$(BENCH)/reload.py monoq
+	for each in plain spread $(TRACE); do echo "$$each"; $(BENCH)/race.py monoq "$$each" || exit; done
+
+# The sanitizers get a build of their own. A finding exits with 99, which no test expects.
+SANITIZE = -fsanitize=address,undefined -fno-sanitize-recover=all
+SANITIZER_ENV = ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1
+
+sanitize/Makefile:
+	$(MKDIR_P) sanitize
+	cd sanitize && $(abs_srcdir)/configure CFLAGS='-O1 -g $(SANITIZE)' >setup.log 2>&1 || \
+	    { cat setup.log; exit 1; }
+
+check-sanitize: sanitize/Makefile
+	$(SANITIZER_ENV) $(MAKE) -C sanitize check
+
+check-live-sanitize: sanitize/Makefile
+	$(SANITIZER_ENV) $(MAKE) -C sanitize check-live
+
+distclean-local:
+	rm -rf sanitize
+
+c_sources = $(libmonoq_a_SOURCES) $(monoq_SOURCES) $(tests_unit_run_SOURCES)
+
+format:
+	cd $(srcdir) && clang-format -i $(c_sources)
+
+lint: monoq
+	cd $(srcdir) && clang-format --dry-run --Werror $(c_sources)
+	$(srcdir)/scripts/check-layers $(srcdir) .
+	cd $(srcdir) && shellcheck -x autogen.sh .ci/run scripts/*
+	cd $(srcdir) && flake8 bench/*.py tests tests/run
+	cd $(srcdir) && MYPYPATH=tests mypy --strict --cache-dir=/dev/null bench/*.py
+	cd $(srcdir) && printf '%s\n' $(c_sources) | grep '\.c$$' | xargs -P "$$(nproc)" -I {} \
+	    clang-tidy --quiet {} -- -I. $(DEFS) $(AM_CPPFLAGS) -std=gnu11 -fno-caret-diagnostics
+
+.PHONY: bench check-live check-sanitize check-live-sanitize format lint

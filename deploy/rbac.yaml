@@ -1,0 +1,68 @@
+# All that `monoq run` needs, for a service account in the namespace monoq.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: monoq
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: monoq, namespace: monoq}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: monoq
+rules:
+  - apiGroups: [""]
+    resources: [namespaces, nodes, pods, persistentvolumes, persistentvolumeclaims]
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [deployments, replicasets, statefulsets, daemonsets]
+    verbs: [list, watch]
+  - apiGroups: [batch]
+    resources: [jobs, cronjobs]
+    verbs: [list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses, csinodes, csidrivers, csistoragecapacities, volumeattachments]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.x-k8s.io]
+    resources: [podgroups]
+    verbs: [list, watch]
+  - apiGroups: [monoq.dev, yunikorn.apache.org]
+    resources: [applications]
+    verbs: [list, watch]
+  - apiGroups: [monoq.dev, yunikorn.apache.org]
+    resources: [applications/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [pods/binding]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [pods/status, persistentvolumes, persistentvolumeclaims]
+    verbs: [patch]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: monoq
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: monoq}
+subjects:
+  - {kind: ServiceAccount, name: monoq, namespace: monoq}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: monoq, namespace: monoq}
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: monoq, namespace: monoq}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: monoq}
+subjects:
+  - {kind: ServiceAccount, name: monoq, namespace: monoq}

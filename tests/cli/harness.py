@@ -1,0 +1,80 @@
+"""Runs the program on files in a scratch folder."""
+import json
+import subprocess
+import tempfile
+import unittest
+from collections import Counter
+from pathlib import Path
+
+from manifests import MONOQ, flatten
+
+
+class Report:
+    """The JSON of `simulate`, asked by workload."""
+
+    def __init__(self, done):
+        self.json, self.stderr = json.loads(done.stdout), done.stderr
+
+    def pods(self, workload, *states):
+        found = [p for p in self.json["pods"] if p["workload"] == workload]
+        assert found, f"no pod belongs to {workload}"
+        return [p for p in found if not states or p["state"] in states]
+
+    def count(self, workload, field, *states):
+        return dict(Counter(p[field] for p in self.pods(workload, *states)))
+
+    def fate(self, workload):
+        """Running pods count under their queue, waiting ones their reason, the rest their state."""
+        return dict(Counter(p["queue"] if p["state"] == "Running" else p["reason"] or p["state"]
+                            for p in self.pods(workload)))
+
+    def nodes(self, workload):
+        return self.count(workload, "node", "Running")
+
+    def starts(self, workload):
+        return sorted(p["bound_s"] for p in self.pods(workload) if p["bound_s"] is not None)
+
+    def message(self, workload):
+        return self.pods(workload, "Pending", "Rejected")[0]["message"]
+
+    def queue(self, path):
+        return next((q for q in self.json["queues"] if q["path"] == path), None)
+
+    def application(self, name):
+        return next(a for a in self.json["applications"] if a["name"] == name)
+
+    def events(self, reason):
+        return [e["message"] for e in self.json["events"] if e["reason"] == reason]
+
+
+class Case(unittest.TestCase):
+    def setUp(self):
+        scratch = tempfile.TemporaryDirectory()
+        self.addCleanup(scratch.cleanup)
+        self.folder = Path(scratch.name)
+
+    def write(self, name, *content):
+        """Text or bytes as they are; objects as YAML documents."""
+        data = content[0]
+        if not isinstance(data, (str, bytes)):
+            data = "\n---\n".join(json.dumps(item, indent=1) for item in flatten(content))
+        (self.folder / name).write_bytes(data.encode() if isinstance(data, str) else data)
+        return name
+
+    def monoq(self, *args, status=0, **options):
+        done = subprocess.run([MONOQ, *map(str, args)], cwd=self.folder, capture_output=True,
+                              text=True, timeout=120, **options)
+        self.assertIn(done.returncode, status if isinstance(status, tuple) else [status],
+                      done.stderr)
+        return done
+
+    def simulate(self, *objects, conf=None, until="24h"):
+        files = [self.write("in.yaml", *objects)]
+        files += [self.write("monoq.conf", conf)] if conf else []
+        return Report(self.monoq("simulate", "-o", "json", "--until", until, *files))
+
+    def assertFates(self, report, **fates):
+        """A bare text stands for one pod."""
+        wanted = {name: {fate: 1} if isinstance(fate, str) else fate
+                  for name, fate in fates.items()}
+        self.assertEqual({name: report.fate(name) for name in fates}, wanted)

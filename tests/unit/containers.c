@@ -1,0 +1,120 @@
+/* Each container against a plain array, over a long seeded run of changes. */
+#include "base/counts.h"
+#include "base/map.h"
+#include "base/timers.h"
+#include "tests/unit/unit.h"
+
+enum { KEYS = 97, STEPS = 20000 };
+
+static void map_agrees_with_an_array(void)
+{
+    unsigned keys[KEYS];
+    bool present[KEYS] = {0};
+    SCOPED(map_clear) struct map map = {0};
+    uint64_t seed = 1;
+    size_t wrong = 0, count = 0;
+    for (unsigned i = 0; i < KEYS; i++)
+        keys[i] = i;
+    for (int step = 0; step < STEPS; step++) {
+        unsigned key = draw(&seed, KEYS), probe = draw(&seed, KEYS);
+        count -= present[key];
+        present[key] = draw(&seed, 2);
+        count += present[key];
+        if (present[key])
+            map_put_bytes(&map, &keys[key], sizeof key, &keys[key]);
+        else
+            map_remove_bytes(&map, &key, sizeof key);
+        wrong += map.count != count || map_get_bytes(&map, &probe, sizeof probe) !=
+                                           (present[probe] ? &keys[probe] : NULL);
+    }
+    CHECK(wrong == 0);
+}
+
+static void counts_know_their_least_and_most(void)
+{
+    enum { FEW = 7 };
+    int64_t values[FEW] = {0};
+    SCOPED(counts_clear) struct counts counts = {0};
+    uint64_t seed = 2;
+    size_t wrong = 0;
+    for (int step = 0; step < STEPS; step++) {
+        unsigned key = draw(&seed, FEW);
+        int64_t delta = values[key] > 3 || (values[key] && draw(&seed, 3) == 0) ? -1 : 1,
+                least = INT64_MAX, most = 0;
+        values[key] += delta;
+        counts_add(&counts, &values[key], delta);
+        for (size_t i = 0; i < FEW; i++) {
+            least = MIN(least, values[i]);
+            most = MAX(most, values[i]);
+            wrong += counts_get(&counts, &values[i]) != values[i];
+        }
+        wrong += counts_least(&counts, FEW) != least || counts_most(&counts) != most;
+    }
+    CHECK(wrong == 0);
+    CHECK(counts_least(&counts, FEW + 1) == 0);
+}
+
+struct item {
+    struct ordered_link link;
+    unsigned value;
+    int step;
+};
+
+static bool item_before(const struct ordered_link *a, const struct ordered_link *b)
+{
+    return CONTAINER_OF(a, struct item, link)->value < CONTAINER_OF(b, struct item, link)->value;
+}
+
+static void ordered_set_is_sorted_and_stable(void)
+{
+    struct item items[KEYS] = {0};
+    struct ordered set = {0};
+    uint64_t seed = 3;
+    size_t wrong = 0, linked = 0;
+    for (int step = 0; step < STEPS; step++) {
+        struct item *changed = &items[draw(&seed, KEYS)];
+        linked -= ordered_linked(&changed->link);
+        ordered_remove(&set, &changed->link);
+        *changed = (struct item){.value = draw(&seed, 20), .step = step};
+        if (draw(&seed, 3))
+            ordered_insert(&set, &changed->link, item_before);
+        linked += ordered_linked(&changed->link);
+        size_t seen = 0;
+        const struct item *last = NULL;
+        ORDERED_EACH (item, &set, struct item, link) {
+            wrong += last && (last->value > item->value ||
+                              (last->value == item->value && last->step > item->step));
+            last = item;
+            seen++;
+        }
+        wrong += seen != linked || set.count != linked || set.last != (last ? &last->link : NULL);
+    }
+    CHECK(wrong == 0);
+}
+
+static void note_firing(struct timer *timer, void *log)
+{
+    buffer_printf(log, "%d ", (int)timer->at_ms);
+}
+
+static void timers_fire_in_order_and_only_when_due(void)
+{
+    struct timers timers = {0};
+    struct timer each[4] = {0};
+    SCOPED_BUFFER struct buffer log = {0};
+    for (size_t i = 0; i < ARRAY_COUNT(each); i++)
+        timer_set(&timers, &each[i], 40 - 10 * (int64_t)i, note_firing);
+    timer_cancel(&timers, &each[2]);
+    timer_set(&timers, &each[0], 5, note_firing);
+    timers_fire(&timers, 29, &log);
+    CHECK_TEXT(log.data, "5 10 ");
+    CHECK(timers_next_ms(&timers) == 30);
+}
+
+CU_TestInfo container_tests[] = {
+    TEST(map_agrees_with_an_array),
+    TEST(counts_know_their_least_and_most),
+    TEST(ordered_set_is_sorted_and_stable),
+    TEST(timers_fire_in_order_and_only_when_due),
+    CU_TEST_INFO_NULL,
+};

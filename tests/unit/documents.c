@@ -1,0 +1,114 @@
+#include "base/json.h"
+#include "base/yaml.h"
+#include "tests/unit/unit.h"
+
+static void write_and_free(struct tree *document, void *out)
+{
+    json_write(document, out);
+    tree_free(document);
+}
+
+static void yaml_becomes_the_same_tree_however_it_is_written(void)
+{
+    static const struct {
+        const char *yaml, *json;
+    } rows[] = {
+        {"a: 1\r\nb: 'x'\r\nc:\r\n", "{\"a\":1,\"b\":\"x\",\"c\":null}"},
+        {"---\n---\n# note\n---\n[true]\n---\n", "[true]"},
+        {"a: &x {k: 1, l: 2}\nb: {<<: *x, k: 3}",
+         "{\"a\":{\"k\":1,\"l\":2},\"b\":{\"k\":3,\"l\":2}}"},
+        {"<<: [{k: 1}, {k: 2, l: 2}]", "{\"k\":1,\"l\":2}"},
+        {"{\n\t\"a\": \"\\ud83d\\ude00 \\\\ud83d\"\n}", "{\"a\":\"😀 \\\\ud83d\"}"},
+        {"items: [{apiVersion: v1, kind: A}]\nkind: List",
+         "{\"apiVersion\":\"v1\",\"kind\":\"A\"}{\"items\":[],\"kind\":\"List\"}"},
+    };
+    EACH_ROW(row, rows)
+    {
+        SCOPED(faults_clear) struct faults faults = {0};
+        SCOPED_BUFFER struct buffer json = {0};
+        CHECK_ROW(row->yaml,
+                  yaml_read(row->yaml, 1, write_and_free, &json, &faults) && !faults.errors);
+        CHECK_TEXT(json.data, row->json);
+    }
+}
+
+static void check_refusal(const char *yaml, const char *expected)
+{
+    SCOPED(faults_clear) struct faults faults = {.file = "f"};
+    tree_free(yaml_read_one(yaml, 1, &faults));
+    CHECK_HAS(faults_first_error(&faults), expected);
+}
+
+static void bad_yaml_is_refused_with_its_line_and_cause(void)
+{
+    check_refusal("a:\n  b: 1\n  b: 2\n", "f:3: a.b: repeats the key on line 2");
+    check_refusal("a:\n\tb: 1\n", "f:2: not valid YAML");
+    check_refusal("a:\n\tb: 1\n", "tabs");
+    check_refusal("a: 1\nb: *\n", "needs quotes");
+    check_refusal("a: 1\nb: *c\n", "f:2: *c has no anchor");
+    check_refusal("a: {{ .Values.a }}\n", "template");
+    check_refusal("a: 1\nb: caf\xe9\n", "f:2: ");
+    check_refusal("a: \"x\\0y\"\n", "NUL");
+    check_refusal("a: &x [*x]\n", "has no anchor");
+}
+
+static void bombs_are_refused(void)
+{
+    SCOPED_BUFFER struct buffer laughs = {0}, deep = {0}, deepened = {0};
+    buffer_add(&laughs, "a0: &a0 [x]\n");
+    buffer_add(&deepened, "a0: &a0 [x]\n");
+    for (int i = 1; i < 200; i++) {
+        buffer_printf(&laughs, "a%d: &a%d [*a%d, *a%d, *a%d]\n", i, i, i - 1, i - 1, i - 1);
+        buffer_printf(&deepened, "a%d: &a%d [*a%d]\n", i, i, i - 1);
+        buffer_add(&deep, "[");
+    }
+    check_refusal(laughs.data, "aliases expand to more than 64 MiB");
+    check_refusal(deep.data, "nested more than 128 levels");
+    check_refusal(deepened.data, "nested more than 128 levels");
+}
+
+static void write_item(const struct tree *item, void *out)
+{
+    json_write(item, out);
+}
+
+static void lists_stream_their_items_wherever_the_metadata_is(void)
+{
+    static const struct {
+        const char *json, *items;
+    } rows[] = {
+        {"{\"metadata\":{\"v\":\"7\"},\"items\":[{\"a\":\"]\"}, {}]}", "{\"a\":\"]\"}{}"},
+        {" { \"items\" : [ {\"items\":[1]} ] , \"metadata\":{\"v\":\"7\"} }\n", "{\"items\":[1]}"},
+        {"{\"items\":null,\"metadata\":{\"v\":\"7\"}}", ""},
+        {"{\"metadata\":{\"v\":\"7\"},\"items\":[{}", NULL},
+        {"{\"metadata\":{\"v\":\"7\"}", NULL},
+        {"<html>", NULL},
+    };
+    EACH_ROW(row, rows)
+    {
+        SCOPED_BUFFER struct buffer items = {0};
+        struct error err;
+        SCOPED_TREE struct tree *list =
+            json_parse_list(row->json, strlen(row->json), write_item, &items, &err);
+        CHECK_ROW(row->json, row->items ? text_equal(tree_text_at(list, "metadata.v"), "7") &&
+                                              text_equal(buffer_text(&items), row->items)
+                                        : !list);
+    }
+}
+
+static void hashes_ignore_only_what_means_nothing(void)
+{
+    SCOPED_TREE struct tree *trees =
+        parse_yaml("[{a: 1, b: [x, y]}, {b: [x, y], a: '1', c: {}, d: null}, {a: 1, b: [y, x]}]");
+    CHECK(tree_hash(trees->first) == tree_hash(trees->first->next));
+    CHECK(tree_hash(trees->first) != tree_hash(trees->last));
+}
+
+CU_TestInfo document_tests[] = {
+    TEST(yaml_becomes_the_same_tree_however_it_is_written),
+    TEST(bad_yaml_is_refused_with_its_line_and_cause),
+    TEST(bombs_are_refused),
+    TEST(lists_stream_their_items_wherever_the_metadata_is),
+    TEST(hashes_ignore_only_what_means_nothing),
+    CU_TEST_INFO_NULL,
+};
