@@ -17,13 +17,15 @@ libmonoq_a_SOURCES = \
 	base/selector.h base/shared.c base/shared.h base/taints.c base/taints.h base/text.c \
 	base/text.h base/timers.c base/timers.h base/times.c base/times.h base/tree.c base/tree.h \
 	base/vec.h base/volume.c base/volume.h base/yaml.c base/yaml.h \
-	core/account.c core/account.h core/ask.c core/ask.h core/census.c core/census.h \
-	core/core.c core/core.h core/demand.c core/demand.h core/diagnosis.c core/diagnosis.h \
-	core/explain.c core/fit.c core/fit.h core/group.c core/group.h core/line.c core/line.h \
+	core/account.c core/account.h core/ask.c core/ask.h core/attempt.c core/attempt.h \
+	core/budget.c core/budget.h core/census.c core/census.h core/core.c core/core.h \
+	core/demand.c core/demand.h core/diagnosis.c core/diagnosis.h core/explain.c core/fit.c \
+	core/fit.h core/gang.c core/group.c core/group.h core/hunt.c core/line.c core/line.h \
 	core/misfit.c core/misfit.h core/needs.c core/needs.h core/node.c core/node.h \
-	core/node_index.c core/node_index.h core/policy.c core/policy.h core/queue.c core/queue.h \
+	core/node_index.c core/node_index.h core/party.c core/party.h core/plan.c core/plan.h \
+	core/policy.c core/policy.h core/queue.c core/queue.h core/rights.c core/rights.h \
 	core/schedule.c core/shape.c core/shape.h core/state.h core/verdicts.c core/verdicts.h \
-	core/view.c core/view.h \
+	core/victims.c core/view.c core/view.h \
 	placement/access.c placement/access.h placement/filter.c placement/filter.h \
 	placement/placement.c placement/placement.h \
 	conf/check_queues.c conf/check_reach.c conf/draft.c conf/draft.h conf/libconfig_tree.c \
@@ -31,18 +33,19 @@ libmonoq_a_SOURCES = \
 	conf/source.h conf/yunikorn.c conf/yunikorn.h conf/yunikorn_access.c \
 	conf/yunikorn_namespace.c conf/yunikorn_properties.c conf/yunikorn_rules.c \
 	shim/application.c shim/application.h shim/application_queue.c shim/binding.c \
-	shim/binding.h shim/config.c shim/declaration.c shim/naming.c shim/naming.h shim/node.c \
-	shim/outbox.c shim/outbox.h shim/pod.c shim/pod.h shim/pod_needs.c shim/pod_read.c \
-	shim/pod_request.c shim/pod_status.c shim/record.c shim/record.h shim/seam.c shim/seam.h \
-	shim/shim.c shim/shim.h shim/state.h shim/storage.c shim/storage.h shim/storage_objects.c \
+	shim/binding.h shim/config.c shim/declaration.c shim/eviction.c shim/eviction.h \
+	shim/gang.c shim/gang.h shim/naming.c shim/naming.h shim/node.c shim/outbox.c \
+	shim/outbox.h shim/pod.c shim/pod.h shim/pod_needs.c shim/pod_read.c shim/pod_request.c \
+	shim/pod_status.c shim/record.c shim/record.h shim/seam.c shim/seam.h shim/shim.c \
+	shim/shim.h shim/state.h shim/storage.c shim/storage.h shim/storage_objects.c \
 	shim/storage_objects.h shim/store.c shim/store.h shim/surroundings.c shim/surroundings.h \
 	shim/view.c shim/view.h shim/volume_choice.c shim/volume_choice.h \
 	shim/kube/channel.c shim/kube/channel.h shim/kube/credentials.c shim/kube/credentials.h \
 	shim/kube/kube.c shim/kube/kube.h shim/kube/kubeconfig.c shim/kube/kubeconfig.h \
 	shim/kube/watch.c shim/kube/watch.h \
 	sim/admission.c sim/apply.c sim/check.c sim/controllers.c sim/controllers.h \
-	sim/daemon_set.c sim/deployment.c sim/job.c sim/kubelet.c sim/server.c sim/sim.c sim/sim.h \
-	sim/state.h sim/stateful_set.c sim/store.c sim/volumes.c \
+	sim/daemon_set.c sim/deployment.c sim/disruption.c sim/job.c sim/kubelet.c sim/server.c \
+	sim/sim.c sim/sim.h sim/state.h sim/stateful_set.c sim/store.c sim/volumes.c \
 	web/server.c web/server.h
 
 monoq_SOURCES = \
@@ -58,7 +61,8 @@ crds-embedded.c: $(crds) scripts/embed
 	$(AM_V_GEN)(cd $(srcdir) && scripts/embed $(crds)) >$@.tmp && mv $@.tmp $@
 
 dist_doc_DATA = README.md LICENSE
-EXTRA_DIST = autogen.sh .ci .clang-format .clang-tidy .flake8 bench deploy docs examples scripts \
+EXTRA_DIST = autogen.sh .ci .clang-format .clang-tidy .flake8 deploy docs examples scripts \
+	bench/offline.py bench/preempt.py bench/race.py bench/reload.py bench/workloads.py \
 	tests/cli tests/live tests/control_plane.py tests/manifests.py tests/run
 
 install-data-local:
@@ -74,8 +78,8 @@ check_PROGRAMS = tests/unit/run
 tests_unit_run_LDADD = $(LDADD) $(CUNIT_LIBS)
 tests_unit_run_SOURCES = \
 	tests/unit/bindings.c tests/unit/conf.c tests/unit/containers.c tests/unit/core.c \
-	tests/unit/documents.c tests/unit/kube.c tests/unit/main.c tests/unit/requests.c \
-	tests/unit/text.c tests/unit/unit.h
+	tests/unit/documents.c tests/unit/kube.c tests/unit/main.c tests/unit/planner.c \
+	tests/unit/requests.c tests/unit/text.c tests/unit/unit.h
 
 check-local: monoq tests/unit/run
 	tests/unit/run
@@ -87,7 +91,13 @@ check-live: monoq
 # TRACE is the folder of the production trace, which docs/performance.md describes.
 BENCH = PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=$(srcdir)/tests python3 $(srcdir)/bench
 
-bench: monoq
+EXTRA_PROGRAMS = bench/plan
+bench_plan_SOURCES = bench/plan.c
+CLEANFILES += bench/plan
+
+bench: monoq bench/plan
+	bench/plan
+	$(BENCH)/preempt.py monoq
 	$(BENCH)/offline.py monoq $(TRACE)
 	$(BENCH)/reload.py monoq
 	for each in plain spread $(TRACE); do echo "$$each"; $(BENCH)/race.py monoq "$$each" || exit; done
@@ -110,7 +120,7 @@ check-live-sanitize: sanitize/Makefile
 distclean-local:
 	rm -rf sanitize
 
-c_sources = $(libmonoq_a_SOURCES) $(monoq_SOURCES) $(tests_unit_run_SOURCES)
+c_sources = $(libmonoq_a_SOURCES) $(monoq_SOURCES) $(tests_unit_run_SOURCES) $(bench_plan_SOURCES)
 
 format:
 	cd $(srcdir) && clang-format -i $(c_sources)

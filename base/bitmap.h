@@ -30,6 +30,15 @@ static inline void bitmap_remove(struct bitmap *bitmap, size_t bit)
         bitmap->words.items[bit / 64] &= ~(UINT64_C(1) << (bit % 64));
 }
 
+static inline bool bitmap_meets(const struct bitmap *a, const struct bitmap *b)
+{
+    for (size_t i = 0; i < a->words.count; i++) {
+        if (a->words.items[i] & bitmap_word(b, i))
+            return true;
+    }
+    return false;
+}
+
 static inline void bitmap_clear(struct bitmap *bitmap)
 {
     VEC_CLEAR(&bitmap->words);

@@ -33,11 +33,17 @@ static const char *line_start(const char *text, size_t line)
     return text;
 }
 
-static const char *syntax_advice(const char *problem, const char *line)
+static const char *syntax_advice(const char *problem, const char *text, size_t number)
 {
+    const char *previous = line_start(text, number - (number > 0)),
+               *line = line_start(previous, number > 0);
     const char *end = strchrnul(line, '\n');
     if (memchr(line, '\t', strspn(line, " \t-")))
         return "YAML cannot be indented with tabs, so use spaces";
+    if (text_starts(line, "```"))
+        return "this is a Markdown fence, so remove the line";
+    if (memmem(previous, (size_t)(end - previous), "\xc2\xa0", 2))
+        return "there is a no-break space here or just above, so retype it as a plain space";
     if (memmem(line, (size_t)(end - line), "{{", 2))
         return "this looks like a template, so render it first";
     if (strstr(problem, "alphabetic or numeric"))
@@ -67,7 +73,7 @@ static bool advance(struct builder *builder)
         if (parser->context && strstr(problem, "end of stream"))
             line = parser->context_mark.line;
         fault_on_line(builder->faults, builder->first_line + line, "not valid YAML or JSON: %s; %s",
-                      problem, syntax_advice(problem, line_start(builder->text, line)));
+                      problem, syntax_advice(problem, builder->text, line));
     }
     return false;
 }

@@ -91,13 +91,19 @@ def count_events(plane: ControlPlane) -> int:
     return len(page["items"]) + int(page["metadata"].get("remainingItemCount", 0))
 
 
+def start(plane: ControlPlane, entrant: str) -> subprocess.Popen[bytes]:
+    if entrant == "kube-scheduler":
+        return plane.start_kube_scheduler({})
+    return plane.start(entrant, "run", f"--kubeconfig={plane.admin}",
+                       f"--listen=127.0.0.1:{free_port()}")
+
+
 def race(entrant: str, nodes: list[Json], pods: list[Json]) -> Json:
     plane = ControlPlane()
     try:
         plane.create(nodes + pods, 16)
         times = Bindings(plane).times
-        process = plane.start_kube_scheduler({}) if entrant == "kube-scheduler" else plane.start(
-            entrant, "run", f"--kubeconfig={plane.admin}", f"--listen=127.0.0.1:{free_port()}")
+        process = start(plane, entrant)
         wait_for(lambda: times and (len(times) == len(pods)
                                     or time.monotonic() - times[-1] > QUIET_SECONDS), "pods", 900)
         # Events are part of the cost, whenever they are written.

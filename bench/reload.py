@@ -5,7 +5,8 @@ import time
 from pathlib import Path
 
 import workloads
-from control_plane import ControlPlane, Json, free_port, wait_for
+from control_plane import ControlPlane, Json, wait_for
+from race import start
 
 CONFIG = "/api/v1/namespaces/monoq/configmaps/monoq-configs"
 BOUND = "/api/v1/namespaces/default/pods?fieldSelector=spec.nodeName!%3D"
@@ -24,8 +25,7 @@ def main() -> None:
         plane.create([{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "monoq"}},
                       config_map(1), workloads.node("n", workloads.MACHINE),
                       *(workloads.pod(f"p{i}", "a", workloads.SMALL) for i in range(EDITS + 1))])
-        plane.start(str(Path(sys.argv[1]).resolve()), "run", f"--kubeconfig={plane.admin}",
-                    f"--listen=127.0.0.1:{free_port()}")
+        start(plane, str(Path(sys.argv[1]).resolve()))
         seconds = []
         for pods in range(1, EDITS + 2):
             began = time.monotonic()

@@ -32,6 +32,10 @@ static void note_skipped(struct inputs *inputs, const struct tree *object, const
         warn_once(inputs, at, name, "objects of this kind are skipped");
         return;
     }
+    if (text_starts(api_version, "monoq.dev/")) {
+        fault(&inputs->faults, at, "\"%.64s\" is unknown; did you mean Application?", name);
+        return;
+    }
     struct suggestion suggestion = {.word = name};
     for (enum kind kind = 0; !is_custom && kind < KIND_COUNT; kind++) {
         if (kind != KIND_EVENT)
@@ -168,6 +172,8 @@ static void read_file(struct inputs *inputs, const char *path)
     /* A file that is being rewritten is empty for a moment, which must not open every queue. */
     else if (!inputs->sim && !*text)
         fault_on_line(faults, 0, "is empty; write the configuration, or remove the file");
+    else if (!*text)
+        fault_warn(faults, NULL, "is empty, so it has no effect");
     else if (is_native)
         conf_add_native(&inputs->sources, text, 1, faults);
     else

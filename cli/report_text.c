@@ -218,7 +218,8 @@ static void print_notes(const struct simulation *simulation)
         }
     }
     VEC_EACH (event, &history->events) {
-        if (++count <= EVENTS_MAX) {
+        /* The victim's Event says the same. */
+        if (!text_equal(event->reason, "Preempting") && ++count <= EVENTS_MAX) {
             fputs(count == 1 ? heading : "", stdout);
             print_paragraph(2, "At %s, %s %s/%s: %s", duration_format(event->at_ms).text,
                             event->kind, event->namespace, event->name, event->note);

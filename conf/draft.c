@@ -1,6 +1,15 @@
 #include "conf/draft.h"
 
 #include "base/text.h"
+#include "base/times.h"
+
+struct queue_traits default_traits(enum leaf_order order, enum priority_reach reach)
+{
+    return (struct queue_traits){
+        .order = order,
+        .weight = 1,
+        .preemption = {RECLAIM_LOWER_OR_EQUAL, reach, .delay_ms = 30 * SECOND_MS}};
+}
 
 struct draft_queue *draft_add_queue(struct faults *faults, struct draft_queue *parent,
                                     const struct tree *at)
@@ -21,6 +30,8 @@ struct draft_queue *draft_add_queue(struct faults *faults, struct draft_queue *p
     queue->spec.path = text_lower(xasprintf("%s.%.100s", parent->spec.path, queue->name));
     queue->spec.traits.order = parent->spec.traits.order;
     queue->spec.traits.priority_last = parent->spec.traits.priority_last;
+    queue->spec.traits.preemption = parent->spec.traits.preemption;
+    queue->spec.traits.preemption.fence = false;
     parent->spec.is_parent = true;
     VEC_PUSH(&parent->children, queue);
     const struct tree *name_at = tree_get(at, "name");

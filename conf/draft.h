@@ -18,8 +18,9 @@ struct limit_at {
 struct draft_queue {
     struct queue_spec spec;
     struct acl acl;
-    const char *name;   /* As written. */
-    bool marked_parent; /* In so many words, rather than by having children. */
+    const char *name;      /* As written. */
+    bool marked_parent;    /* In so many words, rather than by having children. */
+    bool has_own_template; /* Root always has one, if only of its dialect's defaults. */
     const struct tree *at;
     struct quota_at quota_at;
     VEC(struct limit_at) limits_at;
@@ -40,7 +41,10 @@ struct draft {
     resources_t node_weights;
 };
 
-/* Adds a queue that inherits its parent's order. With no parent it is root. */
+/* Every dialect reclaims from lower or equal priority after 30 s; they differ in these two. */
+struct queue_traits default_traits(enum leaf_order order, enum priority_reach reach);
+/* Adds a queue that inherits its parent's order and preemption, but for a fence. With no parent it
+ * is root. */
 struct draft_queue *draft_add_queue(struct faults *faults, struct draft_queue *parent,
                                     const struct tree *at);
 /* The list's one entry if that is root itself, else NULL. */

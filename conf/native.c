@@ -3,7 +3,7 @@
 #include "conf/draft.h"
 
 #define QUOTA_KEYS "guaranteed", "max", "max_applications"
-#define TRAIT_KEYS "order", "priority", "weight"
+#define TRAIT_KEYS "order", "priority", "weight", "preemption"
 
 typedef void pair_reader(struct faults *faults, const struct tree *at, const char *name,
                          const char *value, void *out);
@@ -73,9 +73,29 @@ static const struct tree *read_group(struct faults *faults, const struct tree *p
     return group;
 }
 
+static void read_preemption(struct faults *faults, const struct tree *queue,
+                            struct preemption *preemption)
+{
+    const struct tree *group =
+        read_group(faults, queue, "preemption",
+                   WORDS("reclaim", "priority", "delay", "fence", "exempt", "trim_after"));
+    preemption->reclaim =
+        field_choice(faults, group, "reclaim", WORDS("nothing", "lower", "lower_or_equal", "any"),
+                     (int)preemption->reclaim);
+    preemption->reach =
+        field_choice(faults, group, "priority", WORDS("nowhere", "own_queue", "any_queue"),
+                     (int)preemption->reach);
+    preemption->delay_ms = field_duration(faults, group, "delay", preemption->delay_ms);
+    preemption->fence = field_bool(faults, group, "fence", false);
+    preemption->exempt = field_bool(faults, group, "exempt", preemption->exempt);
+    preemption->trim_delay_ms =
+        field_duration(faults, group, "trim_after", preemption->trim_delay_ms);
+}
+
 static void read_traits(struct faults *faults, const struct tree *group,
                         struct queue_traits *traits)
 {
+    read_preemption(faults, group, &traits->preemption);
     traits->order =
         field_choice(faults, group, "order", WORDS("age", "fifo", "fair"), (int)traits->order);
     const struct tree *priority =
@@ -132,7 +152,9 @@ static void read_queue(struct faults *faults, struct draft_queue *queue, const s
     }
     const struct tree *template =
         read_group(faults, group, "template", WORDS(QUOTA_KEYS, TRAIT_KEYS));
-    spec->has_template = template != NULL;
+    queue->has_own_template = template != NULL;
+    spec->has_template = template || !queue->parent;
+    spec->template_traits = default_traits(ORDER_AGE, REACH_OWN_QUEUE);
     read_quota(faults, template, &spec->template_quota);
     read_traits(faults, template, &spec->template_traits);
 
@@ -224,6 +246,12 @@ static void read_settings(struct faults *faults, const struct tree *document, st
         field_duration(faults, document, "volume_timeout", policy->volume_timeout_ms);
     policy->core.demand_patience_ms =
         field_duration(faults, document, "demand_patience", policy->core.demand_patience_ms);
+    policy->gang_patience_ms =
+        field_duration(faults, document, "gang_patience", policy->gang_patience_ms);
+    policy->core.overtake_patience_ms =
+        field_duration(faults, document, "overtake_patience", policy->core.overtake_patience_ms);
+    policy->core.collect_patience_ms =
+        field_duration(faults, document, "collect_patience", policy->core.collect_patience_ms);
     warn_if_on(faults, document, "fair_sharing");
     const struct tree *rebalance =
         read_group(faults, document, "rebalance", WORDS("make_room", "return_to_preferred"));
@@ -237,7 +265,8 @@ void native_read(const struct tree *document, struct policy *settings, struct dr
     field_check_keys(faults, document,
                      WORDS("scheduler_names", "strict_queues", "trust_user_annotation",
                            "application_linger", "demand_patience", "volume_timeout",
-                           "fair_sharing", "rebalance", "nodes", "queues", "placement"));
+                           "gang_patience", "overtake_patience", "collect_patience", "fair_sharing",
+                           "rebalance", "nodes", "queues", "placement"));
     read_settings(faults, document, settings);
 
     draft->nodes_at = read_group(faults, document, "nodes", WORDS("policy", "weights"));
@@ -249,6 +278,7 @@ void native_read(const struct tree *document, struct policy *settings, struct dr
                       *root = draft_explicit_root(queues);
     if (tree_first(queues)) {
         draft->root = draft_add_queue(faults, NULL, root ? root : queues);
+        draft->root->spec.traits = default_traits(ORDER_AGE, REACH_OWN_QUEUE);
         read_queue(faults, draft->root, root, root ? field_maps(faults, root, "queues") : queues);
         draft_check_queues(draft->root, faults);
     }

@@ -25,7 +25,7 @@ static bool sets_anything(const struct draft_queue *root)
 {
     const struct queue_spec *spec = &root->spec;
     return root->acl.everyone || root->acl.users.count || root->acl.groups.count ||
-           spec->limits.count || spec->has_template || spec->quota.max_applications ||
+           spec->limits.count || root->has_own_template || spec->quota.max_applications ||
            spec->traits.priority_last;
 }
 
@@ -48,6 +48,7 @@ static void commit_queue(struct policy *policy, struct claims *claims, struct dr
         *acl = queue->acl;
         queue->acl = (struct acl){0};
     } else if (!claims->root) {
+        queue_spec_copy(&policy->core.queues.items[0], &queue->spec);
         access_acl(&policy->placement.access, ROOT_QUEUE)->open |= queue->acl.open;
     }
     VEC_EACH (child, &queue->children)
@@ -85,6 +86,9 @@ static struct policy *policy_new(const struct policy_defaults *defaults)
     struct policy *policy = xmalloc(sizeof *policy);
     *policy = (struct policy){
         .core.demand_patience_ms = 10 * MINUTE_MS,
+        .core.overtake_patience_ms = 5 * MINUTE_MS,
+        .core.collect_patience_ms = 10 * MINUTE_MS,
+        .gang_patience_ms = 15 * MINUTE_MS,
         .placement.strict = true,
         .trust_user_annotation = defaults->trust_user_annotation,
         .application_linger_ms = 30 * SECOND_MS,
@@ -100,8 +104,12 @@ static struct policy *policy_new(const struct policy_defaults *defaults)
 
 static void fill_gaps(struct policy *policy, bool has_queues)
 {
-    if (!has_queues)
+    if (!has_queues) {
+        struct queue_spec *root = &policy->core.queues.items[0];
+        root->has_template = true;
+        root->template_traits = default_traits(ORDER_AGE, REACH_ANY_QUEUE);
         access_acl(&policy->placement.access, ROOT_QUEUE)->everyone = true;
+    }
     if (policy->placement.rules.count)
         return;
     add_rule(policy, FROM_REQUEST, !has_queues);

@@ -10,7 +10,8 @@ struct policy {
     atoms_t scheduler_names;
     bool trust_user_annotation;
     int64_t application_linger_ms; /* How long one without an object outlives its last pod. */
-    int64_t volume_timeout_ms;     /* How long a pod keeps its node while its claims are bound. */
+    int64_t gang_patience_ms;
+    int64_t volume_timeout_ms; /* How long a pod keeps its node while its claims are bound. */
 };
 
 /* What differs between a real cluster and a simulated one, unless monoq.conf says otherwise. */

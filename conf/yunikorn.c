@@ -131,13 +131,23 @@ static void settle_quota(struct faults *faults, struct quota *quota, const struc
     drop_idle_cpu(&quota->guaranteed);
 }
 
-static void settle_queue(struct faults *faults, struct draft_queue *queue)
+/* The partition's two switches. */
+struct switches {
+    bool reclaims, trims;
+};
+
+static void settle_queue(struct faults *faults, struct draft_queue *queue, struct switches switches)
 {
+    if (!switches.reclaims)
+        queue->spec.traits.preemption.reclaim = queue->spec.template_traits.preemption.reclaim =
+            RECLAIM_NOTHING;
+    if (!switches.trims)
+        queue->spec.traits.preemption.trim_delay_ms = 0;
     settle_quota(faults, &queue->spec.quota, queue->quota_at.max);
     VEC_EACH (limit, &queue->spec.limits)
         drop_idle_cpu(&limit->quota.max);
     VEC_EACH (child, &queue->children)
-        settle_queue(faults, *child);
+        settle_queue(faults, *child, switches);
 }
 
 static void read_template(struct faults *faults, struct tree *template, struct queue_spec *spec)
@@ -149,7 +159,7 @@ static void read_template(struct faults *faults, struct tree *template, struct q
         fault_warn(faults, template, "is ignored on a leaf; add parent: true");
         return;
     }
-    spec->template_traits = (struct queue_traits){.order = ORDER_FIFO, .weight = 1};
+
     settle_quota(faults, &spec->template_quota,
                  read_quota(faults, template, &spec->template_quota).max);
     const struct tree *properties = field_map(faults, template, "properties");
@@ -191,7 +201,10 @@ static void read_queue(struct faults *faults, struct draft_queue *queue, const s
     yunikorn_read_acl(faults, tree_get(map, "submitacl"), &queue->acl);
     yunikorn_read_acl(faults, tree_get(map, "adminacl"), &queue->acl);
     read_limits(faults, field_maps(faults, map, "limits"), queue);
+    spec->template_traits = default_traits(ORDER_FIFO, REACH_NOWHERE);
     read_template(faults, field_map(faults, map, "childtemplate"), spec);
+    queue->has_own_template = spec->has_template;
+    spec->has_template |= !queue->parent;
     TREE_EACH (child, children)
         read_queue(faults, draft_add_queue(faults, queue, child), child, queue_list(faults, child));
 }
@@ -202,7 +215,7 @@ static void read_root(struct faults *faults, const struct tree *partition, struc
     if (!tree_get(partition, "queues"))
         fault(faults, partition, "has no queues; add a list that starts with root");
     draft->root = draft_add_queue(faults, NULL, root ? root : partition);
-    draft->root->spec.traits.order = ORDER_FIFO;
+    draft->root->spec.traits = default_traits(ORDER_FIFO, REACH_NOWHERE);
     read_queue(faults, draft->root, root, root ? queue_list(faults, root) : queues);
     if (root && !text_equal(tree_text(tree_get(root, "name")), ROOT_QUEUE))
         fault(faults, tree_get(root, "name"), "must be in lower case; write root");
@@ -240,18 +253,17 @@ static void read_partition(struct faults *faults, const struct tree *partition, 
 {
     read_root(faults, partition, draft);
     draft_check_queues(draft->root, faults);
-    settle_queue(faults, draft->root);
+
     yunikorn_read_rules(faults, field_maps(faults, partition, "placementrules"), draft);
     read_node_policy(faults, partition, draft);
 
     const struct tree *preemption =
         yunikorn_keys(faults, field_map(faults, partition, "preemption"),
                       WORDS("enabled", "quotapreemptionenabled"));
-    TREE_EACH (entry, preemption) {
-        if (field_bool(faults, preemption, entry->key, false))
-            fault_warn(faults, entry,
-                       "this version of monoq does not preempt, so it has no effect");
-    }
+    settle_queue(
+        faults, draft->root,
+        (struct switches){field_bool(faults, preemption, "enabled", true),
+                          field_bool(faults, preemption, "quotapreemptionenabled", false)});
     const struct tree *resolver =
         yunikorn_keys(faults, field_map(faults, partition, "usergroupresolver"), WORDS("type"));
     if (!text_is_empty(field_text(faults, resolver, "type")))

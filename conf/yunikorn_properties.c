@@ -51,6 +51,19 @@ static int32_t read_offset(struct faults *faults, const struct tree *entry, cons
     return 0;
 }
 
+static int64_t read_delay(struct faults *faults, const struct tree *entry, const char *value,
+                          int64_t default_ms)
+{
+    int64_t ms = 0;
+    struct error err;
+    if (duration_parse(value, &ms, &err) && ms > 0)
+        return ms;
+    fault_warn(faults, entry,
+               "\"%.64s\" is not a duration above 0, so monoq uses the default; write it like 90s",
+               value);
+    return default_ms;
+}
+
 static void read_property(struct faults *faults, const struct tree *entry,
                           struct queue_traits *traits)
 {
@@ -71,10 +84,17 @@ static void read_property(struct faults *faults, const struct tree *entry,
     case PRIORITY_OFFSET:
         traits->priority_offset = read_offset(faults, entry, value);
         break;
-    case PREEMPTION_POLICY:
+    case PREEMPTION_POLICY: {
+        int policy = choose(faults, entry, lower, WORDS("default", "fence", "disabled"));
+        traits->preemption.fence = policy == 1;
+        traits->preemption.exempt = policy == 2;
+        break;
+    }
     case PREEMPTION_DELAY:
+        traits->preemption.delay_ms = read_delay(faults, entry, value, 30 * SECOND_MS);
+        break;
     case QUOTA_PREEMPTION_DELAY:
-        fault_warn(faults, entry, "this version of monoq does not preempt, so it has no effect");
+        traits->preemption.trim_delay_ms = read_delay(faults, entry, value, 0);
         break;
     case BACKOFF:
     case BACKOFF_DELAY:

@@ -122,20 +122,19 @@ static bool has_place_for(const struct account *account, const struct app *app)
            (app->workload && counts_get(&account->workloads, app->workload));
 }
 
-bool account_admits(const struct ask *ask, struct refusal *refusal)
+bool account_admits(const struct app *app, const resources_t *request, struct refusal *refusal)
 {
-    VEC_EACH (each, &ask->app->payer->accounts) {
+    VEC_EACH (each, &app->payer->accounts) {
         struct account *account = *each;
         /* Every limit, asked for or not: while usage stands above one, nothing new starts. */
         VEC_EACH (max, &account->quota->max) {
-            if (resources_get(&account->usage, max->name) +
-                    resources_get(&ask->needs->request, max->name) >
+            if (resources_get(&account->usage, max->name) + resources_get(request, max->name) >
                 max->amount) {
                 *refusal = (struct refusal){account, max->name};
                 return false;
             }
         }
-        if (!has_place_for(account, ask->app)) {
+        if (!has_place_for(account, app)) {
             *refusal = (struct refusal){account, NULL};
             return false;
         }

@@ -46,7 +46,7 @@ bool payer_is_limited(const struct payer *payer);
 bool payer_counts_applications(const struct payer *payer);
 
 /* Fills `refusal` with the lowest limit in the way. O(depth). */
-bool account_admits(const struct ask *ask, struct refusal *refusal);
+bool account_admits(const struct app *app, const resources_t *request, struct refusal *refusal);
 /* Adds or, with -1, removes usage for the app and all its accounts. */
 void account_charge(struct app *app, const resources_t *amount, int sign);
 void account_set_running(struct app *app, bool running);

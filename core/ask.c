@@ -1,4 +1,5 @@
 /* The life of apps and asks: what each charges as it comes, and frees as it goes. */
+#include "core/party.h"
 #include "core/state.h"
 
 struct app *core_app_new(struct core *core, const struct app_spec *spec)
@@ -17,6 +18,7 @@ struct app *core_app_new(struct core *core, const struct app_spec *spec)
         atoms_copy(&app->groups, spec->groups);
     account_open(&core->ledger, app);
     list_append(&core->apps, &app->link);
+    list_append(&app->queue->apps, &app->in_queue);
     return app;
 }
 
@@ -25,7 +27,9 @@ void core_app_free(struct core *core, struct app *app)
     if (!app)
         return;
     assert(app->ask_count == 0);
+    core_app_set_gang(core, app, NULL);
     list_remove(&app->link);
+    list_remove(&app->in_queue);
     account_close(app);
     queue_release(&core->queues, app->queue);
     atom_drop(app->workload);
@@ -50,14 +54,12 @@ void ask_refile(struct core *core, struct ask *ask)
     core->changed = true;
 }
 
-void ask_count_topology(struct core *core, const struct ask *ask, int sign)
+void ask_file(struct core *core, struct ask *ask)
 {
-    const struct node *node = ask->node;
-    census_count(&core->census, ask, sign);
-    if (ask->app && ask->app->replicas && node->present) {
-        counts_add(&ask->app->per_node, node, sign);
-        counts_add(&ask->app->per_zone, node->spec.zone, sign);
-    }
+    if (ask->nominated && !ask->party)
+        list_append(&core->urgent, &party_for_ask(core, ask)->urgent);
+    line_file(core, ask);
+    list_append(&core->untold, &ask->news);
 }
 
 void app_refile(struct core *core, struct app *app)
@@ -66,28 +68,61 @@ void app_refile(struct core *core, struct app *app)
         ask_refile(core, ask);
 }
 
-static void start_app(struct core *core, struct app *app)
+static void set_running(struct core *core, struct app *app, bool running)
 {
-    account_set_running(app, true);
-    if (!line_minds_running(app))
+    if (app->running == running)
         return;
-    app_refile(core, app);
-    if (app->workload)
+    account_set_running(app, running);
+    if (line_minds_running(app))
+        app_refile(core, app);
+    if (!running || app->workload)
         account_relieve(&core->ledger, app);
+}
+
+void app_stop(struct core *core, struct app *app)
+{
+    app->has_run = false;
+    set_running(core, app, false);
+}
+
+void ask_count_topology(const struct ask *ask, int sign)
+{
+    const struct node *node = ask->node;
+    census_count(ask, sign);
+    if (ask->app && ask->app->replicas && node->present) {
+        counts_add(&ask->app->per_node, node, sign);
+        counts_add(&ask->app->per_zone, node->spec.zone, sign);
+    }
+}
+
+void ask_weigh(struct core *core, struct ask *ask, int sign)
+{
+    fleet_charge(&core->fleet, ask, sign);
+    node_index_update(&core->index, ask->node);
+    ask_count_topology(ask, sign);
+    if (ask->app)
+        account_charge(ask->app, &ask->needs->request, sign);
+}
+
+void ask_lift(struct core *core, struct ask *ask, int sign)
+{
+    ask->lifted = sign > 0;
+    ask_weigh(core, ask, -sign);
 }
 
 static void charge(struct core *core, struct ask *ask, int sign)
 {
-    fleet_charge(&core->fleet, ask, sign);
-    node_index_update(&core->index, ask->node);
-    ask_count_topology(core, ask, sign);
+    ask_weigh(core, ask, sign);
     core->changed = true;
     if (!ask->app)
         return;
-    if (!ask->app->running)
-        start_app(core, ask->app);
-    account_charge(ask->app, &ask->needs->request, sign);
+    if (!ask->is_hold && !ask_is_critical(ask))
+        counts_add(&core->priorities, priority_key(ask->priority), sign);
     line_reorder(core, ask->app);
+    if (sign > 0)
+        gang_note_arrival(core, ask);
+    else
+        gang_touch(core, ask->app);
 }
 
 void ask_occupy(struct core *core, struct ask *ask, struct node *node)
@@ -95,16 +130,51 @@ void ask_occupy(struct core *core, struct ask *ask, struct node *node)
     line_unfile(core, ask);
     list_remove(&ask->news);
     ask->node = node;
+    node_add_ask(ask);
+    census_note_growth(&core->census, ask);
+    if (ask->app) {
+        list_append(&ask->app->placed, &ask->in_app);
+        ask->app->has_run |= !ask->is_hold;
+        set_running(core, ask->app, true);
+    }
     charge(core, ask, 1);
 }
 
-static void vacate(struct core *core, struct ask *ask)
+void ask_bind(struct core *core, struct ask *ask, struct node *node)
+{
+    /* Stepping into its own hold frees nothing that another plan could use. */
+    bool prospects_changed = core->prospects_changed || (ask->twin && ask->twin->node != node);
+    line_unfile(core, ask);
+    party_forget(core, ask);
+    core->prospects_changed = prospects_changed;
+    ask_occupy(core, ask, node);
+    core->recent.placements++;
+    core->recent.youngest_ms = MAX(core->recent.youngest_ms, ask->created_ms);
+    bitmap_add(&core->recent.nodes, node->slot);
+    core_act(core, &(struct action){ACTION_BIND, ask->owner, node->name});
+}
+
+static void note_progress(const struct node *node)
+{
+    LIST_EACH (other, &node->asks, struct ask, member) {
+        if (other->is_hold)
+            other->party->progressed = true;
+    }
+}
+
+void ask_vacate(struct core *core, struct ask *ask)
 {
     charge(core, ask, -1);
+    fleet_remove_ask(&core->fleet, ask);
+    list_remove(&ask->in_app);
+    list_remove(&ask->leaving);
+    core->prospects_changed = true;
     core->shapes.disentangle |= ask->groups.count || ask->stakes.count ||
                                 (ask->storage && ask->storage->exclusive_claims.count);
     if (ask->app)
         account_relieve(&core->ledger, ask->app);
+    if (ask->node->hold_count && !ask->is_hold)
+        note_progress(ask->node);
     fleet_tidy(&core->fleet, ask->node);
 }
 
@@ -116,9 +186,13 @@ struct ask *ask_new(struct core *core, const struct ask_spec *spec)
         .needs = spec->needs,
         .storage = spec->storage,
         .namespace = atom_hold(spec->namespace),
+        .role = atom_hold(spec->role),
+        .nominated = atom_hold(spec->nominated),
         .priority = spec->priority,
         .terminating = spec->terminating,
+        .conduct = spec->conduct,
         .created_ms = spec->created_ms,
+        .serial = ++core->last_serial,
         .owner = spec->owner,
         .unschedulable = spec->unschedulable_since_ms != 0,
         .unschedulable_since_ms = spec->unschedulable_since_ms,
@@ -132,12 +206,34 @@ struct ask *ask_new(struct core *core, const struct ask_spec *spec)
     return ask;
 }
 
+struct ask *ask_new_like(struct core *core, const struct ask *like)
+{
+    struct ask_spec spec = {
+        .role = like->role,
+        .namespace = like->namespace,
+        .name = like->name,
+        .labels = &like->labels,
+        .needs = like->needs,
+        .storage = like->storage,
+        .priority = like->priority,
+        .conduct = {.daemon = like->conduct.daemon, .started_ms = core->now_ms},
+        .created_ms = like->created_ms,
+    };
+    struct ask *hold = ask_new(core, &spec);
+    hold->app = like->app;
+    hold->shield = like->shield;
+    hold->is_hold = true;
+    return hold;
+}
+
 void ask_delete(struct core *core, struct ask *ask)
 {
     census_withdraw(&core->census, ask);
     needs_drop(ask->needs);
     storage_drop(ask->storage);
     atom_drop(ask->namespace);
+    atom_drop(ask->role);
+    atom_drop(ask->nominated);
     labels_clear(&ask->labels);
     free(ask);
 }
@@ -147,40 +243,75 @@ void core_ask_free(struct core *core, struct ask *ask)
     if (!ask)
         return;
     struct app *app = ask->app;
-    if (ask->node)
-        vacate(core, ask);
     line_unfile(core, ask);
+    party_forget(core, ask);
+    if (ask->node)
+        ask_vacate(core, ask);
     list_remove(&ask->news);
     list_remove(&ask->member);
     ask_delete(core, ask);
     core->changed = true;
-    if (app && --app->ask_count == 0 && app->running) {
-        account_set_running(app, false);
-        account_relieve(&core->ledger, app);
-    }
+    if (!app)
+        return;
+    gang_touch(core, app);
+    if (--app->ask_count == 0 && app->gang)
+        party_drop_holds(core, app->gang);
+    if (!app->ask_count || (!app->has_run && !app->placed.count))
+        app_stop(core, app);
+}
+
+void ask_set_conduct(struct core *core, struct ask *ask, const struct conduct *conduct)
+{
+    const struct conduct old = ask->conduct;
+    ask->conduct = *conduct;
+    if (ask->node && conduct->leaves_by_ms)
+        list_append(&core->leaving, &ask->leaving);
+    else
+        list_remove(&ask->leaving);
+    if (old.evictable == conduct->evictable && old.leaves_by_ms == conduct->leaves_by_ms &&
+        old.blocked == conduct->blocked && old.rests_until_ms == conduct->rests_until_ms)
+        return;
+    core->prospects_changed = true;
+    gang_touch(core, ask->app);
+    if (conduct->rests_until_ms > old.rests_until_ms && ask->party &&
+        ask->party->holding == HOLDING_VACATED)
+        party_disband(core, ask->party);
+}
+
+atom_t core_ask_nomination(const struct ask *ask)
+{
+    return ask && ask->twin && ask->party->holding == HOLDING_VACATED ? ask->twin->node->name
+                                                                      : NULL;
 }
 
 static bool is_as_specified(const struct ask *ask, const struct ask_spec *spec)
 {
     return ask->app == spec->app && (ask->node ? ask->node->name : NULL) == spec->node &&
-           ask->needs == spec->needs && ask->storage == spec->storage &&
+           ask->needs == spec->needs && ask->storage == spec->storage && ask->role == spec->role &&
            ask->priority == spec->priority && ask->terminating == spec->terminating &&
-           labels_equal(&ask->labels, spec->labels);
+           ask->conduct.daemon == spec->conduct.daemon && labels_equal(&ask->labels, spec->labels);
 }
 
 struct ask *core_ask_put(struct core *core, struct ask *ask, const struct ask_spec *spec)
 {
-    if (ask && is_as_specified(ask, spec))
+    if (ask && is_as_specified(ask, spec)) {
+        ask_set_conduct(core, ask, &spec->conduct);
         return ask;
+    }
     /* The successor comes first, so that the app does not stop running in between. */
     struct ask *successor = ask_new(core, spec);
     successor->app = spec->app;
+    successor->shield = ask ? ask->shield : 0;
     if (spec->app)
         spec->app->ask_count++;
     if (spec->node) {
         ask_occupy(core, successor, fleet_node(&core->fleet, spec->node));
+        ask_set_conduct(core, successor, &spec->conduct);
+        core->prospects_changed = true;
     } else {
         assert(spec->app);
+        if (core_ask_nomination(ask))
+            atom_assign(&successor->nominated, core_ask_nomination(ask));
         list_append(&spec->app->waiting, &successor->member);
         ask_refile(core, successor);
     }

@@ -6,8 +6,9 @@
 #include "core/core.h"
 
 struct app {
-    struct list_link link;
+    struct list_link link, in_queue;
     struct queue *queue;
+    struct party *gang; /* Or NULL. */
     struct payer *payer;
     atom_t workload, user;
     atoms_t groups;
@@ -15,8 +16,9 @@ struct app {
 
     /* From its first placed ask until it has no ask left: what max_applications counts. */
     bool running;
-    size_t ask_count;
-    struct list waiting;
+    bool has_run;     /* More than its holds have had a node. */
+    size_t ask_count; /* Without its holds. */
+    struct list waiting, placed;
     resources_t usage;
     double share;             /* Kept only in a fair leaf. */
     VEC(struct lane *) lanes; /* Those that are its alone. */
@@ -45,6 +47,19 @@ struct ask {
     void *owner;
     struct list_link member; /* In its node's asks, or its app's waiting ones. */
 
+    struct list_link in_app; /* While on a node. */
+    uint64_t serial;
+
+    /* For plans; see core/party.h. */
+    struct conduct conduct;
+    atom_t role, nominated;
+    struct party *party; /* That it waits with or, for a hold, belongs to. */
+    struct ask *twin;    /* From a waiting ask to its hold, and back. */
+    bool is_hold, lifted;
+    struct list_link leaving;
+    int64_t overtaken_ms;
+    int64_t shield; /* Added to its priority as a victim; see core/rights.h. */
+
     /* For core/census.c. */
     struct list_link enrolled;
     VEC(struct group *) groups;
@@ -60,3 +75,11 @@ struct ask {
     int64_t unschedulable_since_ms;
     char name[];
 };
+
+enum { SYSTEM_CRITICAL_PRIORITY = 2000000000 };
+
+/* It overrides holds, preempts under every policy, and is never a victim. */
+static inline bool ask_is_critical(const struct ask *ask)
+{
+    return ask->conduct.daemon || ask->priority >= SYSTEM_CRITICAL_PRIORITY;
+}

@@ -165,16 +165,23 @@ void census_withdraw(struct census *census, struct ask *ask)
     VEC_CLEAR(&ask->stakes);
 }
 
-void census_count(struct census *census, const struct ask *ask, int sign)
+void census_count(const struct ask *ask, int sign)
 {
     VEC_EACH (stake, &ask->stakes)
         tally_add(stake->tally, ask->node, stake->weight * sign);
     VEC_EACH (group, &ask->groups) {
         VEC_EACH (tally, &(*group)->tallies) {
-            if (!counts_member(*tally, ask))
-                continue;
-            tally_add(*tally, ask->node, sign);
-            if (sign > 0 && (*tally)->dependents.count)
+            if (counts_member(*tally, ask))
+                tally_add(*tally, ask->node, sign);
+        }
+    }
+}
+
+void census_note_growth(struct census *census, const struct ask *ask)
+{
+    VEC_EACH (group, &ask->groups) {
+        VEC_EACH (tally, &(*group)->tallies) {
+            if ((*tally)->dependents.count && counts_member(*tally, ask))
                 list_append(&census->grown, &(*tally)->grown);
         }
     }

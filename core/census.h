@@ -45,8 +45,10 @@ struct census {
 void census_enrol(struct census *census, struct ask *ask, struct list *unfiled);
 void census_withdraw(struct census *census, struct ask *ask);
 /* Counts or, with -1, uncounts an ask on its node. Uncount before the node's spec changes. */
-void census_count(struct census *census, const struct ask *ask, int sign);
-/* Likewise for the node itself. */
+void census_count(const struct ask *ask, int sign);
+/* The ask has come to stay, which may help those that look for its like. */
+void census_note_growth(struct census *census, const struct ask *ask);
+/* Counts or uncounts the node itself. */
 void census_count_node(struct census *census, const struct node *node, int sign);
 void census_clear(struct census *census);
 

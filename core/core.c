@@ -1,10 +1,11 @@
 /* The core as a whole, and the changes that reach across its parts. */
+#include "core/party.h"
 #include "core/state.h"
 
 struct core *core_new(void)
 {
     struct core *core = xcalloc(1, sizeof *core);
-    core->deadline_ms = INT64_MAX;
+    core->deadline_ms = core->wake_ms = INT64_MAX;
     queue_tree_init(&core->queues);
     return core;
 }
@@ -17,6 +18,9 @@ void core_free(struct core *core)
     shapes_clear(core);
     map_clear(&core->lanes_by_key);
     census_clear(&core->census);
+    budgets_clear(&core->budgets);
+    counts_clear(&core->priorities);
+    bitmap_clear(&core->recent.nodes);
     node_index_clear(&core->index);
     fleet_clear(&core->fleet);
     map_clear(&core->ledger.accounts);
@@ -39,6 +43,21 @@ void core_set_policy(struct core *core, const struct core_policy *policy)
     }
     node_index_set_policy(&core->index, policy);
     core->demand_patience_ms = policy->demand_patience_ms;
+    core->overtake_patience_ms = policy->overtake_patience_ms;
+    core->collect_patience_ms = policy->collect_patience_ms;
+    core->prospects_changed = true;
+    core->has_offsets = false;
+    VEC_EACH (spec, &policy->queues) {
+        core->has_offsets |= spec->traits.priority_offset || spec->traits.priority_fence;
+        core->has_offsets |=
+            spec->template_traits.priority_offset || spec->template_traits.priority_fence;
+    }
+}
+
+void core_set_budget(struct core *core, atom_t namespace, const char *name,
+                     const struct selector *selector, int64_t allowed)
+{
+    core->prospects_changed |= budgets_set(&core->budgets, namespace, name, selector, allowed);
 }
 
 void core_app_set_queue_quota(struct core *core, struct app *app, atom_t source,
@@ -60,7 +79,7 @@ static void count_node(struct core *core, const struct node *node, int sign)
     if (sign > 0)
         census_count_node(&core->census, node, sign);
     LIST_EACH (ask, &node->asks, struct ask, member)
-        ask_count_topology(core, ask, sign);
+        ask_count_topology(ask, sign);
     if (sign < 0)
         census_count_node(&core->census, node, sign);
 }
@@ -76,6 +95,7 @@ void core_set_node(struct core *core, atom_t name, const struct node_spec *spec)
         verdicts_update(&core->shapes.verdicts, node);
         node_index_update(&core->index, node);
         core->changed = core->capacity_changed = core->shapes.disentangle = true;
+        core->prospects_changed = true;
     }
     fleet_tidy(&core->fleet, node);
 }
@@ -93,14 +113,14 @@ void core_set_namespace(struct core *core, atom_t name, const labels_t *labels)
     VEC_EACH (each, &asks) {
         struct ask *ask = *each;
         if (ask->node)
-            census_count(&core->census, ask, -1);
+            census_count(ask, -1);
         groups_withdraw(ask);
         groups_enrol(groups, ask);
         if (ask->node)
-            census_count(&core->census, ask, 1);
-        else
+            census_count(ask, 1);
+        else if (!ask->is_hold)
             ask_refile(core, ask);
-        core->changed = core->shapes.disentangle = true;
+        core->changed = core->prospects_changed = core->shapes.disentangle = true;
     }
     VEC_CLEAR(&asks);
 }

@@ -57,6 +57,41 @@ void core_app_set_queue_quota(struct core *core, struct app *app, atom_t source,
                               const struct quota *quota);
 const resources_t *core_app_usage(const struct app *app);
 
+/* One of a gang's task groups. */
+struct role_spec {
+    atom_t name;
+    int64_t least, succeeded;
+    struct needs *needs; /* Of an absent member; NULL if no size is declared. */
+    labels_t labels;
+};
+
+typedef VEC(struct role_spec) role_specs_t;
+
+struct gang_spec {
+    atom_t namespace;
+    role_specs_t roles;
+    int64_t patience_ms; /* How long seats are held, and a gang may be stuck in part. */
+};
+
+/* With no spec or no roles, the app is no gang. */
+void core_app_set_gang(struct core *core, struct app *app, const struct gang_spec *spec);
+/* A NULL selector removes the disruption budget. */
+void core_set_budget(struct core *core, atom_t namespace, const char *name,
+                     const struct selector *selector, int64_t allowed);
+
+/* How long past its grace period a pod that is stopping is still expected to go. */
+#define LEAVING_SLACK_MS INT64_C(30000)
+
+/* What plans may do with an ask. */
+struct conduct {
+    bool never_preempts, daemon;
+    bool evictable, goes_last;
+    bool blocked; /* A gang member that cannot be bound for now. */
+    int64_t grace_ms, started_ms;
+    int64_t leaves_by_ms;   /* If it is stopping or being evicted; else 0. */
+    int64_t rests_until_ms; /* Raising it abandons the ask's plan, and it makes none until then. */
+};
+
 struct ask_spec {
     struct app *app;  /* NULL for another scheduler's pod, which takes room but no quota. */
     atom_t node;      /* NULL if it waits, which needs an app. The node may be unknown. */
@@ -68,7 +103,11 @@ struct ask_spec {
     int32_t priority;
     bool terminating;
     int64_t created_ms;
-    int64_t unschedulable_since_ms; /* From before a restart; else 0. */
+    atom_t role;
+    struct conduct conduct;
+    /* From before a restart; else 0 and NULL. */
+    int64_t unschedulable_since_ms;
+    atom_t nominated;
     void *owner;
 };
 
@@ -78,16 +117,36 @@ struct ask *core_ask_put(struct core *core, struct ask *ask, const struct ask_sp
 /* NULL is allowed. */
 void core_ask_free(struct core *core, struct ask *ask);
 
-struct decision {
-    void *owner;
-    atom_t node; /* Lent for as long as the ask stays there. */
+/* The node on which room is being vacated for a waiting ask, or NULL. */
+atom_t core_ask_nomination(const struct ask *ask);
+
+enum eviction_rule {
+    EVICT_NEVER,
+    EVICT_RECLAIM,
+    EVICT_PRIORITY,
+    EVICT_CRITICAL,
+    EVICT_OVER_MAX,
+    EVICT_PARTIAL_GANG
 };
 
-/* Puts the next ask on its node and charges it. False if none can go anywhere; asking again then
- * costs O(1) until something changes that could help. */
-bool core_schedule(struct core *core, struct decision *decision);
+struct action {
+    enum { ACTION_BIND, ACTION_NOMINATE, ACTION_EVICT } kind;
+    void *owner;
+    atom_t node;       /* Lent. */
+    void *beneficiary; /* Of an eviction; may be NULL. */
+    enum eviction_rule rule;
+};
 
-enum wait_reason { WAIT_UNSCHEDULABLE, WAIT_OVER_QUOTA };
+/* It may read the core, but not change it. */
+typedef void action_receiver(const struct action *action, void *context);
+
+/* Makes one decision, which it takes as done: an ask's Binding, or all the actions of a plan. False
+ * if there is none; asking again then costs O(1) until something changes that could help. */
+bool core_schedule(struct core *core, int64_t now_ms, action_receiver *act, void *context);
+/* When time alone may bring a decision, or INT64_MAX. */
+int64_t core_wake_ms(const struct core *core);
+
+enum wait_reason { WAIT_UNSCHEDULABLE, WAIT_OVER_QUOTA, WAIT_IN_LINE, WAIT_FOR_GANG };
 
 /* The message is lent. */
 typedef void reason_receiver(void *owner, enum wait_reason reason, atom_t message, void *context);

@@ -2,6 +2,8 @@
  * undone, so headroom is spent once across the tree and by those who would really get it. */
 #include "core/demand.h"
 
+#include "core/party.h"
+
 struct step {
     const struct ask *ask;
     bool started_app;
@@ -18,7 +20,7 @@ static void pretend(struct rehearsal *rehearsal, const struct ask *ask)
     struct app *app = ask->app;
     VEC_PUSH(&rehearsal->steps, {ask, !app->running});
     account_set_running(app, true);
-    account_charge(app, &ask->needs->request, 1);
+    account_charge(app, request_of(ask), 1);
     /* An app that only pretends to start stays in a shared lane, so its share must stay 0. */
     if (app->share > 0)
         line_reorder(rehearsal->core, app);
@@ -29,7 +31,7 @@ static void undo(struct rehearsal *rehearsal)
     while (rehearsal->steps.count) {
         const struct step *step = &rehearsal->steps.items[--rehearsal->steps.count];
         struct app *app = step->ask->app;
-        account_charge(app, &step->ask->needs->request, -1);
+        account_charge(app, request_of(step->ask), -1);
         account_set_running(app, !step->started_app);
         if (app->share > 0)
             line_reorder(rehearsal->core, app);
@@ -40,7 +42,10 @@ static void undo(struct rehearsal *rehearsal)
 static void join(struct core *core, struct lane *lane)
 {
     struct ask *first = ORDERED_FIRST(&lane->asks, struct ask, in_lane);
-    if (first != lane->first_refused && payer_is_limited(lane->payer))
+    /* Holds are charged already. */
+    bool is_demand =
+        lane->obstacle == OBSTACLE_NODES && (!first->party || !first->party->holds.count);
+    if (is_demand && first != lane->first_refused && payer_is_limited(lane->payer))
         line_set_head(core, lane, first);
 }
 
@@ -52,7 +57,7 @@ static void rehearse(struct core *core, int64_t impatient_before_ms)
     for (struct lane *lane; (lane = line_next(core));) {
         struct ask *ask = lane->head, *next = ORDERED_NEXT(ask, struct ask, in_lane);
         bool spends = !ask->unschedulable || ask->unschedulable_since_ms >= impatient_before_ms;
-        if (spends && !account_admits(ask, &lane->refusal))
+        if (spends && !account_admits(ask->app, request_of(ask), &lane->refusal))
             next = lane->first_refused = ask;
         else if (spends)
             pretend(&rehearsal, ask);
@@ -80,8 +85,9 @@ static bool has_impatient_asks(const struct shape *shape, int64_t before_ms)
 bool demand_measure(struct core *core, int64_t now_ms)
 {
     LIST_EACH (lane, &core->lanes, struct lane, link) {
-        bool lacks_nodes = lane->parked.list == &lane->shape->parked;
-        lane->first_refused = lacks_nodes ? NULL : ORDERED_FIRST(&lane->asks, struct ask, in_lane);
+        lane->first_refused = lane->obstacle == OBSTACLE_QUOTA
+                                  ? ORDERED_FIRST(&lane->asks, struct ask, in_lane)
+                                  : NULL;
     }
     /* Asks that have waited long still spend headroom against their own shape. */
     int64_t impatient_before_ms = now_ms - core->demand_patience_ms + 1;
@@ -97,7 +103,7 @@ bool demand_measure(struct core *core, int64_t now_ms)
     rehearse(core, impatient_before_ms);
 
     LIST_EACH (lane, &core->lanes, struct lane, link) {
-        if (lane->first_refused && lane->parked.list == &lane->shape->parked)
+        if (lane->first_refused && lane->obstacle == OBSTACLE_NODES)
             return true;
     }
     return false;

@@ -42,20 +42,58 @@ static size_t gather(const struct core *core, const struct shape *shape, const s
     return count;
 }
 
-void diagnose_nodes(const struct core *core, struct shape *shape, const struct ask *ask)
+static void lift_holds(struct core *core, const struct node *node, const struct ask *own, int sign)
 {
-    if (shape->diagnosis && shape->diagnosed_version == core->fleet.version)
+    LIST_EACH (other, &node->asks, struct ask, member) {
+        if (other->is_hold && other->party != own->party)
+            ask_lift(core, other, sign);
+    }
+}
+
+/* A node that only others' holds keep it from, or NULL. */
+static const struct node *held_node(struct core *core, const struct shape *shape,
+                                    const struct ask *ask)
+{
+    VEC_EACH (node, &core->fleet.sorted) {
+        if (!(*node)->hold_count)
+            continue;
+        lift_holds(core, *node, ask, 1);
+        bool fits = !fit_judge(core, shape, ask, *node).cause;
+        lift_holds(core, *node, ask, -1);
+        if (fits)
+            return *node;
+    }
+    return NULL;
+}
+
+void diagnosis_say(struct diagnosis *diagnosis, enum wait_reason reason, const char *text)
+{
+    atom_assign(&diagnosis->text, text);
+    diagnosis->reason = reason;
+    diagnosis->causes = hash_bytes(text, strlen(text));
+    diagnosis->version = UINT64_MAX;
+}
+
+void diagnose(struct core *core, const struct shape *shape, const struct ask *ask,
+              const char *before, const char *after, struct diagnosis *diagnosis)
+{
+    if (diagnosis->text && diagnosis->version == core->fleet.version)
         return;
+    const struct node *held = core->parties.count ? held_node(core, shape, ask) : NULL;
     struct finding findings[CAUSES_KEPT_MAX];
     size_t count = gather(core, shape, ask, findings), unexplained = core->fleet.sorted.count;
     SCOPED_BUFFER struct buffer text = {0};
-    buffer_printf(&text, "0/%zu nodes: %s", unexplained, count ? "" : "the cluster has none");
-    shape->causes = 1;
+    if (held)
+        buffer_printf(&text, "the room on %s is held for other pods; ", held->name);
+    buffer_printf(&text, "%s0/%zu nodes: %s", before, unexplained,
+                  count ? "" : "the cluster has none");
+    diagnosis->reason = held ? WAIT_IN_LINE : WAIT_UNSCHEDULABLE;
+    diagnosis->causes = 1 + diagnosis->reason;
     for (size_t i = 0; i < count; i++) {
         const struct misfit *misfit = &findings[i].misfit;
         const char *subject = text_or(misfit->subject, "");
         uint64_t parts[] = {misfit->cause, misfit->number, hash_bytes(subject, strlen(subject))};
-        shape->causes += hash_bytes(parts, sizeof parts);
+        diagnosis->causes += hash_bytes(parts, sizeof parts);
         if (i >= CAUSES_SHOWN_MAX)
             continue;
         buffer_printf(&text, "%s%zu ", i ? ", " : "", findings[i].nodes);
@@ -68,8 +106,9 @@ void diagnose_nodes(const struct core *core, struct shape *shape, const struct a
         buffer_add(&text, "; the pod needs ");
         resources_describe(&shape->needs->request, "pods", &text);
     }
-    atom_assign(&shape->diagnosis, text.data);
-    shape->diagnosed_version = core->fleet.version;
+    buffer_add(&text, after);
+    atom_assign(&diagnosis->text, text.data);
+    diagnosis->version = core->fleet.version;
 }
 
 void describe_free_room(const struct core *core, const struct shape *shape, struct buffer *out)
@@ -99,7 +138,8 @@ static void describe_account(const struct account *account, struct buffer *out)
     buffer_printf(out, "queue %s", account->queue->spec.path);
 }
 
-void describe_refusal(const struct refusal *refusal, const struct needs *needs, struct buffer *out)
+void describe_refusal(const struct refusal *refusal, const resources_t *request, const char *who,
+                      struct buffer *out)
 {
     const struct quota *quota = refusal->account->quota;
     atom_t resource = refusal->resource;
@@ -109,14 +149,13 @@ void describe_refusal(const struct refusal *refusal, const struct needs *needs, 
                       (long long)quota->max_applications, plural((size_t)quota->max_applications));
         return;
     }
-    amount_t need = resources_get(&needs->request, resource),
-             max = resources_get(&quota->max, resource);
+    amount_t need = resources_get(request, resource), max = resources_get(&quota->max, resource);
     struct quantity_text need_text = resource_format(resource, need),
                          max_text = resource_format(resource, max);
     if (need > max)
         buffer_printf(
-            out, " has a max of %s %s, and the pod alone needs %s; ask for less or raise the max",
-            resource, max_text.text, need_text.text);
+            out, " has a max of %s %s, and the %s alone needs %s; ask for less or raise the max",
+            resource, max_text.text, who, need_text.text);
     else if (need)
         buffer_printf(out, " has no room for %s %s under its max of %s", resource, need_text.text,
                       max_text.text);
@@ -125,7 +164,8 @@ void describe_refusal(const struct refusal *refusal, const struct needs *needs, 
                       max_text.text);
 }
 
-void describe_headroom(const struct refusal *refusal, const struct needs *needs, struct buffer *out)
+void describe_headroom(const struct refusal *refusal, const resources_t *request,
+                       struct buffer *out)
 {
     const struct account *account = refusal->account;
     atom_t resource = refusal->resource;
@@ -135,7 +175,7 @@ void describe_headroom(const struct refusal *refusal, const struct needs *needs,
                  room = resources_get(&account->quota->max, resource) - used;
         buffer_printf(out, "; %s in use, %s free", resource_format(resource, used).text,
                       resource_format(resource, room).text);
-        spoken_for = room >= resources_get(&needs->request, resource);
+        spoken_for = room >= resources_get(request, resource);
     }
     if (spoken_for)
         buffer_add(out, "; the rest is for pods ahead that wait for nodes");

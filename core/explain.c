@@ -2,6 +2,7 @@
 #include "core/demand.h"
 #include "core/diagnosis.h"
 #include "core/fit.h"
+#include "core/party.h"
 
 struct telling {
     struct core *core;
@@ -23,16 +24,19 @@ static bool is_refused(const struct ask *ask)
 }
 
 /* The caller drops the message. */
-static struct reason reason_for(const struct core *core, const struct ask *ask)
+static struct reason reason_for(struct core *core, const struct ask *ask)
 {
     struct lane *lane = ask->lane;
     if (!is_refused(ask)) {
-        diagnose_nodes(core, lane->shape, ask);
-        return (struct reason){WAIT_UNSCHEDULABLE, lane->shape->causes,
-                               atom_hold(lane->shape->diagnosis)};
+        const struct diagnosis *diagnosis =
+            ask->party ? &ask->party->diagnosis : &lane->shape->diagnosis;
+        if (!ask->party)
+            diagnose(core, lane->shape, ask, "", "", &lane->shape->diagnosis);
+        return (struct reason){diagnosis->reason, diagnosis->causes, atom_hold(diagnosis->text)};
     }
     SCOPED_BUFFER struct buffer text = {0};
-    describe_refusal(&lane->refusal, ask->needs, &text);
+    describe_refusal(&lane->refusal, request_of(ask), party_is_gang(ask->party) ? "gang" : "pod",
+                     &text);
     return (struct reason){WAIT_OVER_QUOTA, hash_bytes(text.data, text.size), atom_new(text.data)};
 }
 
@@ -73,6 +77,16 @@ static void tell_within_headroom(const struct telling *telling, struct lane *lan
     atom_drop(reason.message);
 }
 
+static void tell_gang(const struct telling *telling, const struct ask *leader)
+{
+    struct reason reason = reason_for(telling->core, leader);
+    LIST_EACH (ask, &leader->app->waiting, struct ask, member) {
+        if (ask->party == leader->party)
+            tell(telling, ask, &reason);
+    }
+    atom_drop(reason.message);
+}
+
 void core_explain(struct core *core, int64_t now_ms, reason_receiver *receive, void *context)
 {
 
@@ -89,6 +103,8 @@ void core_explain(struct core *core, int64_t now_ms, reason_receiver *receive, v
             tell_within_headroom(&telling, lane, first);
         if (lane->first_refused)
             tell_tail(&telling, lane->first_refused);
+        if (party_is_gang(first->party))
+            tell_gang(&telling, first);
     }
     while (core->untold.count)
         tell_tail(&telling, LIST_FIRST(&core->untold, struct ask, news));
@@ -101,54 +117,45 @@ int64_t core_deadline_ms(const struct core *core)
     return core->changed ? 0 : core->deadline_ms;
 }
 
-static int compare_in_line(const void *left, const void *right)
-{
-    const struct ask *a = *(struct ask *const *)left, *b = *(struct ask *const *)right;
-    if (a->app->queue != b->app->queue)
-        return strcmp(a->app->queue->spec.path, b->app->queue->spec.path);
-    return line_ask_before(b, a) - line_ask_before(a, b);
-}
-
 /* The counts are taken afresh, and what is free goes into the diagnosis until the caller drops it.
  */
-static void diagnose_in_detail(const struct core *core, struct shape *shape)
+static void diagnose_in_detail(struct core *core, struct shape *shape)
 {
     const struct lane *lane = LIST_FIRST(&shape->parked, struct lane, parked);
-    atom_assign(&shape->diagnosis, NULL);
+    atom_assign(&shape->diagnosis.text, NULL);
     if (!lane)
         return;
-    diagnose_nodes(core, shape, ORDERED_FIRST(&lane->asks, struct ask, in_lane));
-    SCOPED_BUFFER struct buffer text = {0};
-    buffer_add(&text, shape->diagnosis);
-    describe_free_room(core, shape, &text);
-    atom_assign(&shape->diagnosis, text.data);
+    SCOPED_BUFFER struct buffer room = {0};
+    describe_free_room(core, shape, &room);
+    diagnose(core, shape, ORDERED_FIRST(&lane->asks, struct ask, in_lane), "", buffer_text(&room),
+             &shape->diagnosis);
 }
 
 void core_describe_waiting(struct core *core, detail_receiver *receive, void *context)
 {
     VEC(struct ask *) asks = {0};
-    LIST_EACH (lane, &core->lanes, struct lane, link) {
-        ORDERED_EACH (ask, &lane->asks, struct ask, in_lane)
+    LIST_EACH (app, &core->apps, struct app, link) {
+        LIST_EACH (ask, &app->waiting, struct ask, member)
             VEC_PUSH(&asks, ask);
     }
-    VEC_SORT(&asks, compare_in_line);
+    VEC_SORT(&asks, line_compare_asks);
     LIST_EACH (shape, &core->shapes.asleep, struct shape, asleep)
         diagnose_in_detail(core, shape);
     size_t place = 0;
     VEC_EACH (each, &asks) {
-        const struct ask *ask = *each;
+        const struct ask *ask = (*each)->party ? (*each)->party->leader : *each;
         place = each > asks.items && each[-1]->app->queue == ask->app->queue ? place + 1 : 1;
         struct reason reason = reason_for(core, ask);
         SCOPED_BUFFER struct buffer text = {0};
         buffer_add(&text, reason.message);
         if (reason.kind == WAIT_OVER_QUOTA)
-            describe_headroom(&ask->lane->refusal, ask->needs, &text);
+            describe_headroom(&ask->lane->refusal, request_of(ask), &text);
         atom_assign(&reason.message, text.data);
-        receive(ask->owner, reason.kind, reason.message, place, context);
+        receive((*each)->owner, reason.kind, reason.message, place, context);
         atom_drop(reason.message);
     }
     LIST_EACH (shape, &core->shapes.asleep, struct shape, asleep)
-        atom_assign(&shape->diagnosis, NULL);
+        atom_assign(&shape->diagnosis.text, NULL);
     VEC_CLEAR(&asks);
 }
 

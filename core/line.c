@@ -2,9 +2,8 @@
 
 #include "core/state.h"
 
-/* Usage over the guarantee, or over the cluster where none is listed, in the dominant resource. */
-static double dominant_share(const resources_t *usage, const resources_t *guaranteed,
-                             const resources_t *capacity)
+double dominant_share(const resources_t *usage, const resources_t *guaranteed,
+                      const resources_t *capacity)
 {
     double share = 0;
     VEC_EACH (used, usage) {
@@ -44,6 +43,14 @@ bool line_ask_before(const struct ask *a, const struct ask *b)
         order = COMPARE(a->created_ms, b->created_ms);
     order = order ? order : by_priority;
     return (order ? order : compare_age(a, b)) < 0;
+}
+
+int line_compare_asks(const void *left, const void *right)
+{
+    const struct ask *a = *(struct ask *const *)left, *b = *(struct ask *const *)right;
+    if (a->app->queue != b->app->queue)
+        return strcmp(a->app->queue->spec.path, b->app->queue->spec.path);
+    return line_ask_before(b, a) - line_ask_before(a, b);
 }
 
 static bool ask_before(const struct ordered_link *a, const struct ordered_link *b)
@@ -118,12 +125,16 @@ void line_park(struct core *core, struct lane *lane, struct list *parked)
     line_set_head(core, lane, NULL);
 }
 
+void line_unpark(struct core *core, struct lane *lane)
+{
+    list_remove(&lane->parked);
+    follow_first(core, lane);
+}
+
 void line_unpark_all(struct core *core, struct list *parked)
 {
-    LIST_EACH (lane, parked, struct lane, parked) {
-        list_remove(&lane->parked);
-        follow_first(core, lane);
-    }
+    LIST_EACH (lane, parked, struct lane, parked)
+        line_unpark(core, lane);
 }
 
 void line_reorder(struct core *core, struct app *app)
@@ -159,8 +170,12 @@ static struct lane *lane_for(struct core *core, const struct ask *ask)
     bool newcomer = !app->running && line_minds_running(app);
     /* A newcomer may ride on another revision of its workload; a fair share is the app's own. */
     bool alone = newcomer ? app->workload != NULL : app->queue->spec.traits.order == ORDER_FAIR;
-    uintptr_t key[] = {(uintptr_t)shape, (uintptr_t)app->payer, alone ? (uintptr_t)app : 0,
-                       (uint32_t)ask->priority, newcomer};
+    uintptr_t key[] = {(uintptr_t)shape,
+                       (uintptr_t)app->payer,
+                       alone ? (uintptr_t)app : 0,
+                       (uint32_t)ask->priority,
+                       newcomer | ask->conduct.never_preempts << 1 | ask->conduct.daemon << 2,
+                       (uintptr_t)ask->party};
     struct lane *lane = SHARED_FIND(&core->lanes_by_key, key, sizeof key, struct lane);
     if (lane) {
         shape_drop(core, shape);

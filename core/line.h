@@ -21,6 +21,9 @@ struct lane {
     struct ordered_link ready;
     struct list_link parked;
 
+    enum { OBSTACLE_NODES, OBSTACLE_QUOTA, OBSTACLE_OTHERS } obstacle; /* When it was last tried. */
+    uint64_t parked_after;                                             /* That many placements. */
+
     /* From this ask on, quota is in the way; NULL if it is not. */
     struct ask *first_refused;
     struct refusal refusal;
@@ -35,10 +38,16 @@ struct lane *line_next(const struct core *core);
 /* Changes the head, and makes the lane ready or, if `head` is NULL, not. */
 void line_set_head(struct core *core, struct lane *lane, struct ask *head);
 void line_park(struct core *core, struct lane *lane, struct list *parked);
+void line_unpark(struct core *core, struct lane *lane);
 void line_unpark_all(struct core *core, struct list *parked);
 /* After the app's usage, and so its own and its queues' shares, changed. */
 void line_reorder(struct core *core, struct app *app);
 /* Whether an app's asks change lanes when it starts to run. */
 bool line_minds_running(const struct app *app);
+/* Usage over the guarantee, or over the cluster where none is listed, in the dominant resource. */
+double dominant_share(const resources_t *usage, const resources_t *guaranteed,
+                      const resources_t *capacity);
+/* For qsort, over pointers to asks: by queue, then by the order within it. */
+int line_compare_asks(const void *left, const void *right);
 /* The order within a leaf. */
 bool line_ask_before(const struct ask *a, const struct ask *b);

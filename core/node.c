@@ -25,6 +25,7 @@ static void node_free(struct node *node)
 {
     node_spec_clear(&node->spec);
     resources_clear(&node->used);
+    VEC_CLEAR(&node->tenants);
     VEC_CLEAR(&node->ports);
     counts_clear(&node->volumes);
     counts_clear(&node->volumes_per_driver);
@@ -132,11 +133,43 @@ void fleet_charge(struct fleet *fleet, struct ask *ask, int sign)
     }
     if (ask->storage)
         charge_storage(fleet, node, ask->storage, sign);
-    if (sign > 0)
-        list_append(&node->asks, &ask->member);
-    else
-        list_remove(&ask->member);
-    if (sign < 0 && node->present)
+}
+
+static void add_tenant(struct node *node, const struct ask *ask)
+{
+    size_t at = 0;
+    while (at < node->tenants.count && node->tenants.items[at].created_ms > ask->created_ms)
+        at++;
+    VEC_INSERT(&node->tenants, at, {ask->created_ms, ask->needs, ask->priority});
+}
+
+const tenants_t *node_tenants(struct node *node)
+{
+    if (node->tenants_stale) {
+        node->tenants.count = 0;
+        LIST_EACH (ask, &node->asks, struct ask, member)
+            add_tenant(node, ask);
+    }
+    node->tenants_stale = false;
+    return &node->tenants;
+}
+
+void node_add_ask(struct ask *ask)
+{
+    struct node *node = ask->node;
+    list_append(&node->asks, &ask->member);
+    node->hold_count += ask->is_hold;
+    if (!node->tenants_stale)
+        add_tenant(node, ask);
+}
+
+void fleet_remove_ask(struct fleet *fleet, struct ask *ask)
+{
+    struct node *node = ask->node;
+    list_remove(&ask->member);
+    node->hold_count -= ask->is_hold;
+    node->tenants_stale = true;
+    if (node->present)
         list_append(&fleet->freed, &node->freed);
 }
 

@@ -4,6 +4,16 @@
 
 #include "core/ask.h"
 
+/* What the planner needs of an ask to bound the cost of clearing its node, side by side with the
+ * others so that it need not chase a pointer for each. */
+struct tenant {
+    int64_t created_ms;
+    const struct needs *needs;
+    int32_t priority;
+};
+
+typedef VEC(struct tenant) tenants_t;
+
 struct node {
     atom_t name;
     bool present;
@@ -12,6 +22,9 @@ struct node {
     struct node_spec spec;
     resources_t used;
     struct list asks;
+    size_t hold_count;
+    tenants_t tenants;
+    bool tenants_stale;
     VEC(const struct host_port *) ports;
     struct counts volumes, volumes_per_driver;
     struct list_link freed;
@@ -38,6 +51,11 @@ bool node_has_spec(const struct node *node, const struct node_spec *spec);
 void fleet_set_spec(struct fleet *fleet, struct node *node, const struct node_spec *spec);
 /* Adds or, with -1, removes what `ask` takes of its node. */
 void fleet_charge(struct fleet *fleet, struct ask *ask, int sign);
+/* These list an ask on its node, or take it off for good; a trial only charges. */
+void node_add_ask(struct ask *ask);
+void fleet_remove_ask(struct fleet *fleet, struct ask *ask);
+/* Youngest first. O(1), unless an ask has left since they were last taken. */
+const tenants_t *node_tenants(struct node *node);
 void fleet_clear(struct fleet *fleet);
 
 static inline amount_t node_free_amount(const struct node *node, atom_t resource)

@@ -58,8 +58,10 @@ static bool combine(struct node_index *index, size_t at)
     return changed;
 }
 
-static void rebuild(struct node_index *index, const struct fleet *fleet)
+void node_index_refresh(struct node_index *index, const struct fleet *fleet)
 {
+    if (index->current)
+        return;
     for (index->leaves = 1; index->leaves < fleet->slots.count;)
         index->leaves *= 2;
     index->entries = xreallocarray(index->entries, 2 * index->leaves, sizeof *index->entries);
@@ -158,8 +160,7 @@ struct node *node_index_search(struct node_index *index, const struct fleet *fle
             index->current = false;
         }
     }
-    if (!index->current)
-        rebuild(index, fleet);
+    node_index_refresh(index, fleet);
     struct search search = {.index = index, .fleet = fleet, .query = query};
     for (size_t i = 0; i < index->columns.count; i++)
         search.wanted[i] = narrow(resources_get(query->request, index->columns.items[i]));

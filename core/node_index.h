@@ -40,6 +40,8 @@ struct node_query {
 void node_index_set_policy(struct node_index *index, const struct core_policy *policy);
 /* After a present node's usage or spec changed. When nodes come or go, clear `current` instead. */
 void node_index_update(struct node_index *index, const struct node *node);
+/* Brings it, and each node's `name_order`, up to date. */
+void node_index_refresh(struct node_index *index, const struct fleet *fleet);
 struct node *node_index_search(struct node_index *index, const struct fleet *fleet,
                                const struct node_query *query);
 void node_index_clear(struct node_index *index);

@@ -20,6 +20,20 @@ enum leaf_order {
     ORDER_FAIR, /* A pod of the application with the lowest dominant share. */
 };
 
+/* Whose priority a pod within its queue's guarantee may take from other queues. */
+enum reclaim { RECLAIM_NOTHING, RECLAIM_LOWER, RECLAIM_LOWER_OR_EQUAL, RECLAIM_ANY };
+/* Where a pod may displace strictly lower priority. */
+enum priority_reach { REACH_NOWHERE, REACH_OWN_QUEUE, REACH_ANY_QUEUE };
+
+struct preemption {
+    enum reclaim reclaim;
+    enum priority_reach reach;
+    bool fence;            /* Pods inside take no victims outside. */
+    bool exempt;           /* Its pods are no victims. */
+    int64_t delay_ms;      /* From a pod's creation until it may reclaim. */
+    int64_t trim_delay_ms; /* Above its max for this long, it is evicted down to it. 0 is never. */
+};
+
 /* How a queue behaves. All zeros is the default but for `weight`, which must be positive. */
 struct queue_traits {
     enum leaf_order order;
@@ -27,6 +41,7 @@ struct queue_traits {
     bool priority_fence; /* The parent sees only the offset. */
     int32_t priority_offset;
     double weight;
+    struct preemption preemption;
 };
 
 /* Limits each of these users, and each of these groups, within one subtree. */
@@ -51,6 +66,8 @@ struct core_policy {
     VEC(struct queue_spec) queues; /* Parents come before their children. */
     /* How long an unschedulable ask keeps other shapes from the headroom that it would take. */
     int64_t demand_patience_ms;
+    /* How long an ask is overtaken before it collects holds, and keeps them without progress. */
+    int64_t overtake_patience_ms, collect_patience_ms;
     bool binpacking;
     resources_t node_weights; /* How much each resource counts in a node's fullness. */
 };

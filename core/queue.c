@@ -71,6 +71,7 @@ static void queue_free(struct queue_tree *tree, struct queue *queue)
     if (queue->parent)
         ordered_remove(&queue->parent->children, &queue->sibling);
     map_remove(&tree->by_path, queue->spec.path);
+    list_remove(&queue->trimmed);
     account_clear(&queue->account);
     quota_clear(&queue->overlay);
     atom_drop(queue->overlay_source);
@@ -91,7 +92,7 @@ void queue_tree_clear(struct queue_tree *tree)
 
 static bool is_needless(const struct queue *queue)
 {
-    return queue->parent && queue->origin != QUEUE_CONFIGURED && !queue->app_count &&
+    return queue->parent && queue->origin != QUEUE_CONFIGURED && !queue->apps.count &&
            !queue->children.count;
 }
 
@@ -118,6 +119,10 @@ void queue_tree_apply(struct queue_tree *tree, const struct core_policy *policy)
         queue_spec_copy(&queue->spec, spec);
         map_put(&tree->by_path, queue->spec.path, queue);
         queue->origin = QUEUE_CONFIGURED;
+        if (spec->traits.preemption.trim_delay_ms)
+            list_append(&tree->trimmed, &queue->trimmed);
+        else
+            list_remove(&queue->trimmed);
     }
     settle_subtree(tree, tree->root);
 }
@@ -129,13 +134,13 @@ struct queue *queue_acquire(struct queue_tree *tree, const char *path, bool rest
     for (struct queue *each = queue; !restored && each->origin == QUEUE_RESTORED;
          each = each->parent)
         each->origin = QUEUE_CREATED;
-    queue->app_count++;
+
     return queue;
 }
 
 void queue_release(struct queue_tree *tree, struct queue *queue)
 {
-    queue->app_count--;
+
     for (struct queue *parent = NULL; is_needless(queue); queue = parent) {
         parent = queue->parent;
         queue_free(tree, queue);

@@ -11,8 +11,11 @@ struct queue {
     struct quota overlay; /* Over the template, for a leaf that is not configured. */
     atom_t overlay_source;
     struct queue *parent;
-    size_t depth, app_count;
-    struct ordered children; /* By name. */
+    size_t depth;
+    struct list apps;
+    struct list_link trimmed;
+    int64_t over_max_since_ms; /* Kept only if it is trimmed. */
+    struct ordered children;   /* By name. */
     struct ordered_link sibling;
     struct account account;
 
@@ -27,6 +30,7 @@ struct queue {
 struct queue_tree {
     struct queue *root;
     struct map by_path;
+    struct list trimmed; /* Those that are evicted down to their max. */
 };
 
 void queue_tree_init(struct queue_tree *tree);
@@ -34,7 +38,7 @@ void queue_tree_clear(struct queue_tree *tree);
 /* No queue may be ready, and no payer exist. */
 void queue_tree_apply(struct queue_tree *tree, const struct core_policy *policy);
 
-/* Finds or creates the queue for one more application. */
+/* Finds or creates the queue for an application, which must then join its `apps`. */
 struct queue *queue_acquire(struct queue_tree *tree, const char *path, bool restored);
 /* The queue goes, and its ancestors with it, once it is empty and not configured. */
 void queue_release(struct queue_tree *tree, struct queue *queue);

@@ -1,9 +1,32 @@
 /* The scheduling step: wake what recent changes could help, then try lanes in order. */
+#include "core/attempt.h"
 #include "core/fit.h"
-#include "core/state.h"
+#include "core/party.h"
 
 /* With more freed nodes than this, searching again is cheaper than looking at each. */
 enum { FREED_NODES_EXAMINED_MAX = 32 };
+
+void core_wake_at(struct core *core, int64_t at_ms)
+{
+    core->wake_ms = MIN(core->wake_ms, at_ms);
+}
+
+bool core_has_come(struct core *core, int64_t at_ms)
+{
+    if (at_ms > core->now_ms)
+        core_wake_at(core, at_ms);
+    return at_ms <= core->now_ms;
+}
+
+int64_t core_wake_ms(const struct core *core)
+{
+    return core->wake_ms;
+}
+
+void core_act(const struct core *core, const struct action *action)
+{
+    core->act(action, core->act_context);
+}
 
 static void wake(struct core *core, struct shape *shape)
 {
@@ -41,6 +64,36 @@ static void wake_shapes(struct core *core)
     }
 }
 
+static void file_asks(struct core *core)
+{
+    for (;;) {
+        LIST_EACH (ask, &core->unfiled, struct ask, news)
+            gang_touch(core, ask->app);
+        if (!core->stale_gangs.count)
+            break;
+        while (core->stale_gangs.count)
+            gang_review(core, LIST_FIRST(&core->stale_gangs, struct party, stale));
+    }
+    LIST_EACH (ask, &core->unfiled, struct ask, news)
+        ask_file(core, ask);
+}
+
+/* Something happened that could make a plan work, or a time has come. True if it acted. */
+static bool reconsider(struct core *core)
+{
+    core->wake_ms = INT64_MAX;
+    LIST_EACH (party, &core->parties, struct party, link)
+        attempt_expire(core, party);
+    file_asks(core);
+    core->prospects_changed = false;
+    line_unpark_all(core, &core->parked_parties);
+    LIST_EACH (lane, &core->lanes, struct lane, link) {
+        if (lane->parked.list && attempt_is_due(core, lane))
+            line_unpark(core, lane);
+    }
+    return attempt_trim(core);
+}
+
 static void catch_up(struct core *core)
 {
     if (core->capacity_changed) {
@@ -48,10 +101,7 @@ static void catch_up(struct core *core)
             line_reorder(core, ORDERED_FIRST(&lane->asks, struct ask, in_lane)->app);
         core->capacity_changed = false;
     }
-    LIST_EACH (ask, &core->unfiled, struct ask, news) {
-        line_file(core, ask);
-        list_append(&core->untold, &ask->news);
-    }
+    file_asks(core);
     LIST_EACH (account, &core->ledger.relieved, struct account, relief) {
         list_remove(&account->relief);
         line_unpark_all(core, &account->parked);
@@ -59,26 +109,83 @@ static void catch_up(struct core *core)
     wake_shapes(core);
 }
 
-bool core_schedule(struct core *core, struct decision *decision)
+static bool was_overtaken(const struct core *core, const struct lane *lane, const struct ask *first)
 {
-    catch_up(core);
-    for (struct lane *lane; (lane = line_next(core));) {
-        struct ask *ask = lane->head;
-        struct shape *shape = lane->shape;
-        core->changed = true;
-        if (!account_admits(ask, &lane->refusal)) {
-            line_park(core, lane, &lane->refusal.account->parked);
-            continue;
-        }
-        struct node *node = shape->asleep.list ? NULL : fit_choose(core, shape, ask);
-        if (node) {
-            ask_occupy(core, ask, node);
-            *decision = (struct decision){ask->owner, node->name};
+    if (lane->obstacle != OBSTACLE_NODES || lane->parked_after == core->recent.placements ||
+        core->recent.youngest_ms < first->created_ms)
+        return false;
+    VEC_EACH (tier, &lane->shape->verdicts->tiers) {
+        if (bitmap_meets(&tier->nodes, &core->recent.nodes))
             return true;
-        }
-        list_append(&core->shapes.asleep, &shape->asleep);
-        atom_assign(&shape->diagnosis, NULL);
-        line_park(core, lane, &shape->parked);
     }
     return false;
+}
+
+static void note_overtaking(struct core *core)
+{
+    if (!core->recent.nodes.words.count)
+        return;
+    LIST_EACH (lane, &core->lanes, struct lane, link) {
+        struct ask *first = ORDERED_FIRST(&lane->asks, struct ask, in_lane);
+        int64_t *overtaken_ms =
+            party_is_gang(first->party) ? &first->party->overtaken_ms : &first->overtaken_ms;
+        if (!*overtaken_ms && was_overtaken(core, lane, first)) {
+            *overtaken_ms = core->now_ms;
+            core_wake_at(core, core->now_ms + core->overtake_patience_ms);
+        }
+    }
+    core->recent.nodes.words.count = 0;
+    core->recent.youngest_ms = 0;
+}
+
+/* True if its head was placed; else the lane's `obstacle` says why not. */
+static bool place_head(struct core *core, struct lane *lane)
+{
+    struct ask *ask = lane->head;
+    struct shape *shape = lane->shape;
+    lane->obstacle = OBSTACLE_QUOTA;
+    if (!account_admits(ask->app, &ask->needs->request, &lane->refusal))
+        return false;
+    lane->obstacle = OBSTACLE_NODES;
+    if (shape->asleep.list)
+        return false;
+    struct node *node = fit_choose(core, shape, ask);
+    if (node) {
+        ask_bind(core, ask, node);
+        return true;
+    }
+    list_append(&core->shapes.asleep, &shape->asleep);
+    atom_assign(&shape->diagnosis.text, NULL);
+    return false;
+}
+
+static struct list *parking_of(struct core *core, struct lane *lane)
+{
+    if (lane->head->party)
+        return &core->parked_parties;
+    return lane->obstacle == OBSTACLE_QUOTA ? &lane->refusal.account->parked : &lane->shape->parked;
+}
+
+bool core_schedule(struct core *core, int64_t now_ms, action_receiver *act, void *context)
+{
+    core->now_ms = now_ms;
+    core->act = act;
+    core->act_context = context;
+    if ((core->prospects_changed || now_ms >= core->wake_ms) && reconsider(core))
+        return true;
+    catch_up(core);
+    for (struct party *party; (party = LIST_FIRST(&core->urgent, struct party, urgent));) {
+        list_remove(&party->urgent);
+        if (attempt_recovery(core, party))
+            return true;
+    }
+    for (struct lane *lane; (lane = line_next(core));) {
+        core->changed = true;
+        if ((!lane->head->party && place_head(core, lane)) || attempt_lane(core, lane))
+            return true;
+        lane->parked_after = core->recent.placements;
+        line_park(core, lane, parking_of(core, lane));
+    }
+    note_overtaking(core);
+    return core->unfiled.count || core->stale_gangs.count;
 }

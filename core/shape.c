@@ -81,7 +81,7 @@ static void evict(struct core *core, struct shape *shape)
     verdicts_drop(shape->verdicts);
     needs_drop(shape->needs);
     storage_drop(shape->storage);
-    atom_drop(shape->diagnosis);
+    atom_drop(shape->diagnosis.text);
     free(shape);
 }
 

@@ -13,6 +13,14 @@ struct check {
     struct tally *tally;
 };
 
+/* Why some asks wait, in words. */
+struct diagnosis {
+    atom_t text; /* NULL if it must be made again. */
+    enum wait_reason reason;
+    uint64_t causes;  /* Stands for the text without its counts. */
+    uint64_t version; /* Of the fleet. */
+};
+
 struct shape {
     struct shared shared;
     struct needs *needs;
@@ -24,9 +32,7 @@ struct shape {
     struct list parked;      /* Lanes that wait for it to wake. */
     struct list_link idle;   /* While only the cache holds it. */
 
-    /* For core/diagnosis.c. */
-    atom_t diagnosis;
-    uint64_t causes, diagnosed_version;
+    struct diagnosis diagnosis;
 };
 
 struct shapes {

@@ -1,6 +1,7 @@
 /* core/state.h: the core's parts, for its own files only. */
 #pragma once
 
+#include "core/budget.h"
 #include "core/line.h"
 #include "core/node_index.h"
 
@@ -20,17 +21,57 @@ struct core {
     struct list untold;    /* Filed since reasons were last reported. */
     bool capacity_changed; /* Shares are out of date. */
 
+    /* For plans. */
+    struct list parties, stale_gangs, parked_parties;
+    struct list urgent;  /* Parties that may have something to recover, ahead of the line. */
+    struct list leaving; /* Asks that are stopping. */
+    struct budgets budgets;
+    struct counts priorities; /* Of the asks that could be victims. */
+    bool has_offsets;         /* Priorities cannot be compared as they stand. */
+    bool prospects_changed;   /* A plan that failed might now work. */
+    int64_t now_ms, wake_ms, overtake_patience_ms, collect_patience_ms;
+    struct {
+        uint64_t placements;
+        struct bitmap nodes;
+        int64_t youngest_ms;
+    } recent; /* What was placed since the line last stood still. */
+    action_receiver *act;
+    void *act_context;
+    uint64_t last_serial;
+
     bool changed; /* Since reasons were last reported. */
     int64_t deadline_ms, demand_patience_ms;
 };
 
+static inline const void *priority_key(int32_t priority)
+{
+    return (const void *)(uintptr_t)(uint32_t)priority;
+} // NOLINT(performance-no-int-to-ptr): only a key.
+
+void core_act(const struct core *core, const struct action *action);
+void core_wake_at(struct core *core, int64_t at_ms);
+/* If the time is still to come, the core wakes for it. */
+bool core_has_come(struct core *core, int64_t at_ms);
+
+/* Places a waiting ask, and tells the shim to bind it. */
+void ask_bind(struct core *core, struct ask *ask, struct node *node);
+void ask_vacate(struct core *core, struct ask *ask);
+/* For trials: adds or, with -1, removes an ask's weight on its node, quota and counts, and wakes
+ * nobody. Lifting is the same for an ask that really is there, with 1 to take it away. */
+void ask_weigh(struct core *core, struct ask *ask, int sign);
+void ask_lift(struct core *core, struct ask *ask, int sign);
+void ask_set_conduct(struct core *core, struct ask *ask, const struct conduct *conduct);
+/* A hold that is not yet on a node. */
+struct ask *ask_new_like(struct core *core, const struct ask *like);
+void app_stop(struct core *core, struct app *app);
 /* Moves a waiting ask, or a new one, onto a node and charges it. */
 void ask_occupy(struct core *core, struct ask *ask, struct node *node);
+void ask_file(struct core *core, struct ask *ask);
 /* Sends a waiting ask to be filed afresh. */
 void ask_refile(struct core *core, struct ask *ask);
 void app_refile(struct core *core, struct app *app);
 /* Counts or, with -1, uncounts an ask wherever its node's labels matter. */
-void ask_count_topology(struct core *core, const struct ask *ask, int sign);
+void ask_count_topology(const struct ask *ask, int sign);
 /* An ask that is in the census and nowhere else. */
 struct ask *ask_new(struct core *core, const struct ask_spec *spec);
 void ask_delete(struct core *core, struct ask *ask);

@@ -170,6 +170,9 @@ void application_join(struct shim *shim, struct pod *pod, const char *name)
     } else if (!ordered_linked(&pod->member)) {
         list_remove(&pod->bystander);
         ordered_insert(&application->members, &pod->member, older);
+        /* The first pod has just become a driver. */
+        if (application->members.count == 2)
+            application_touch_pods(shim, application);
     }
     if (!application->pinned && (!pod_is_live(pod) || !pod->bystander.list))
         offer_record(application, pod);
@@ -205,6 +208,8 @@ const char *application_phase(const struct application *application)
 {
     if (application->refusal)
         return "Rejected";
+    if (application->gang_failed)
+        return "Failed";
     if (!application->pinned)
         return "Accepted";
     return application->counts[STANDING_RUNNING] || application->counts[STANDING_WAITING]
@@ -233,6 +238,8 @@ static void linger_no_more(struct timer *timer, void *context)
 static void application_free(struct shim *shim, struct application *application)
 {
     map_remove(&shim->applications, application->key);
+    timer_cancel(&shim->timers, &application->gang_timer);
+    atom_drop(application->default_role);
     VEC_CLEAR(&application->declarations);
     atom_drop(application->namespace);
     atom_drop(application->name);

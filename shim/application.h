@@ -14,7 +14,7 @@ struct declaration {
         labels_t labels;
         struct identity claimed;
         int64_t created_ms;
-        bool is_gang;
+        struct gang_facts gang;
         struct record record; /* From its status, once it has started. */
         struct tree *status;
     } facts;
@@ -44,6 +44,11 @@ struct application {
     struct app *app;
     VEC(struct app *) retired_apps; /* Freed once their asks have moved. */
     struct timer timer;
+
+    /* shim/gang.c */
+    atom_t default_role;
+    bool is_gang, gang_timed_out, gang_failed, gang_warned;
+    struct timer gang_timer;
 };
 
 struct application *application_for(struct shim *shim, atom_t namespace, const char *name);
@@ -79,8 +84,6 @@ enum reason application_judge(struct shim *shim, struct pod *pod, struct buffer 
 /* Whether a name means the application's queue, or the one that it requested. */
 bool application_answers_to(const struct shim *shim, const struct application *application,
                             const struct queue_request *request);
-/* Finishes "monoq cannot honour", or NULL. */
-const char *application_unsupported(const struct shim *shim, const struct application *application);
 
 /* If its object came too late and names another queue, says so. The caller frees it. */
 char *application_disagreement(const struct shim *shim, const struct application *application);

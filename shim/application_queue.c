@@ -271,6 +271,10 @@ static void choose_queue(struct shim *shim, struct application *application)
     bool incomplete = false;
     struct queue_request request = request_of(shim, application, &incomplete);
     SCOPED(identity_clear) struct identity who = identity_of(shim, application);
+    const struct pod *leader = leader_of(application);
+    if (leader && labels_lookup(&leader->facts.labels, POD_GROUP_LABEL))
+        incomplete |=
+            !store_find(&shim->store, KIND_POD_GROUP, application->namespace, application->name);
     list_append(&shim->unpinned, &application->unpinned);
     if (defer(shim, application, incomplete)) {
         move_to(shim, application, NULL, &who, false);
@@ -301,6 +305,7 @@ void application_resolve(struct shim *shim, struct application *application)
     if (application->policy_version != shim->policy_version)
         application_touch_pods(shim, application);
     application->policy_version = shim->policy_version;
+    gang_apply(shim, application);
 
     const struct namespace_object *namespace =
         application->app ? namespace_of(shim, application) : NULL;
@@ -348,6 +353,13 @@ enum reason application_judge(struct shim *shim, struct pod *pod, struct buffer 
         buffer_add(message, application->refusal);
         return REASON_APPLICATION_REJECTED;
     }
+    if (application->gang_failed) {
+        buffer_printf(message,
+                      "the gang of application %s did not start within its timeout, and its style "
+                      "is Hard; delete its pods and submit it again",
+                      application->name);
+        return REASON_APPLICATION_REJECTED;
+    }
     if (!queue || application_answers_to(shim, application, request))
         return REASON_NONE;
     if (shim->policy->placement.strict) {
@@ -365,16 +377,4 @@ enum reason application_judge(struct shim *shim, struct pod *pod, struct buffer 
                      request->name, queue, application->name);
     pod->warned = true;
     return REASON_NONE;
-}
-
-const char *application_unsupported(const struct shim *shim, const struct application *application)
-{
-    const struct declaration *object = application_object(application);
-    const struct pod_group *group =
-        store_find(&shim->store, KIND_POD_GROUP, application->namespace, application->name);
-    if (object && object->facts.is_gang)
-        return "a gang; remove the Application's taskGroups to have its pods scheduled one by one";
-    return group && group->facts > 1
-               ? "a gang; delete the PodGroup to have its pods scheduled one by one"
-               : NULL;
 }

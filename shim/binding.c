@@ -75,6 +75,8 @@ static void give_up_on_volumes(struct timer *timer, void *context)
 void binding_begin(struct shim *shim, struct pod *pod, atom_t node)
 {
     pod->chosen_node = atom_hold(node);
+    atom_assign(&pod->nominated, NULL);
+    list_remove(&pod->ready_to_evict);
     application_pin(shim, pod->application);
     atom_assign(&pod->charged_queue, pod->application->record.queue);
     application_count(shim, pod);

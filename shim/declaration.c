@@ -2,14 +2,6 @@
 #include "base/text.h"
 #include "shim/application.h"
 
-static bool read_is_gang(struct faults *faults, const struct tree *spec)
-{
-    int64_t members = 0;
-    TREE_EACH (group, field_maps(faults, spec, "taskGroups"))
-        members += field_int(faults, group, "minMember", 0, INT32_MAX, 0);
-    return members > 1;
-}
-
 static void read_declaration(const struct reading *reading, void *facts)
 {
     struct declaration_facts *declaration = facts;
@@ -19,7 +11,8 @@ static void read_declaration(const struct reading *reading, void *facts)
         field_check_keys(faults, reading->spec, WORDS("queue", "taskGroups", "schedulingPolicy"));
     declaration->queue = atom_new(text_or(field_text(faults, reading->spec, "queue"), NULL));
     declaration->created_ms = field_timestamp(faults, reading->metadata, "creationTimestamp");
-    declaration->is_gang = read_is_gang(faults, reading->spec);
+    gang_read_task_groups(reading, field_maps(faults, reading->spec, "taskGroups"),
+                          &declaration->gang);
     declaration->status = tree_add_copy(NULL, NULL, reading->status);
     field_labels(faults, reading->metadata, "labels", &declaration->labels);
     identity_read_claimed(reading->metadata, &declaration->claimed);
@@ -34,6 +27,7 @@ static void clear_declaration(void *facts)
     labels_clear(&declaration->labels);
     identity_clear(&declaration->claimed);
     record_clear(&declaration->record);
+    gang_facts_clear(&declaration->gang);
     tree_free(declaration->status);
 }
 
@@ -49,7 +43,7 @@ static void apply_declaration(struct shim *shim, struct object *object)
                                  : xasprintf("%s-%s", object->namespace, object->name);
     struct application *application = application_for(shim, object->namespace, name);
     /* Most updates are our own status coming back, which is no news to the pods. */
-    unsigned gist = 1U | (unsigned)declaration->facts.is_gang << 1 | (object->fault ? 4U : 0U);
+    unsigned gist = object->fault ? 2 : 1;
     if (gist != declaration->applied_gist)
         application_declare(shim, application, declaration);
     declaration->applied_gist = gist;

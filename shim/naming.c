@@ -28,7 +28,7 @@ static const struct spelling application_spellings[] = {
     LABEL(MONOQ "application"),         LABEL(YUNIKORN "app-id"),
     ANNOTATION(YUNIKORN "app-id"),      LABEL("applicationId"),
     LABEL("spark-app-selector"),        LABEL(KUEUE "pod-group-name"),
-    ANNOTATION(KUEUE "pod-group-name"), LABEL("scheduling.x-k8s.io/pod-group"),
+    ANNOTATION(KUEUE "pod-group-name"), LABEL(POD_GROUP_LABEL),
 };
 
 static const char *spelt(const struct tree *metadata, const struct spelling *spelling)

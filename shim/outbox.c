@@ -121,7 +121,7 @@ static void hear_status(struct shim *shim, struct object *object, const struct r
     outbox_report(shim, object, backoff_ms(object->report_failures++, SECOND_MS, 5 * MINUTE_MS));
 }
 
-static void send_status(struct shim *shim, struct object *object)
+void outbox_report_now(struct shim *shim, struct object *object)
 {
     list_remove(&object->unreported);
     if (object->reporting || object->gone)
@@ -207,7 +207,7 @@ void outbox_flush(struct shim *shim)
     struct outbox *outbox = &shim->outbox;
     while (shim->cluster->room(shim->cluster) > ROOM_KEPT_FOR_BINDINGS) {
         if (outbox->unreported.count)
-            send_status(shim, LIST_FIRST(&outbox->unreported, struct object, unreported));
+            outbox_report_now(shim, LIST_FIRST(&outbox->unreported, struct object, unreported));
         else if (outbox->events.count)
             send_event(shim, LIST_FIRST(&outbox->events, struct event, link));
         else

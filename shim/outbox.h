@@ -34,6 +34,8 @@ struct tree *outbox_new_patch(const struct object *object);
 /* Has the object's status composed, after `delay_ms` unless that is already due sooner. */
 void outbox_report(struct shim *shim, struct object *object, int64_t delay_ms);
 
+void outbox_report_now(struct shim *shim, struct object *object);
+
 enum event_type { EVENT_NORMAL, EVENT_WARNING };
 
 /* With no object, it is about the scheduler's own pod. */

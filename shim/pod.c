@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "shim/application.h"
 #include "shim/binding.h"
+#include "shim/eviction.h"
 #include "shim/storage.h"
 
 const struct handler pod_handler = {HANDLER_OF(struct pod), pod_read,          pod_clear, NULL,
@@ -39,8 +40,10 @@ static const char *application_name(const struct pod *pod)
 
 void pod_join(struct shim *shim, struct pod *pod)
 {
-    if (!pod->first_seen_ms)
+    if (!pod->first_seen_ms) {
         pod->first_seen_ms = shim->now_ms;
+        pod->nominated = atom_hold(pod->facts.nominated);
+    }
     if (pod->facts.node || !pod_is_live(pod))
         binding_end(shim, pod);
     if (pod->object.gone) {
@@ -56,7 +59,14 @@ void pod_join(struct shim *shim, struct pod *pod)
         pod->charged_queue = atom_hold(pod->facts.record.queue);
 }
 
-struct ask_spec pod_ask_spec(struct pod *pod)
+atom_t pod_role(const struct pod *pod)
+{
+    atom_t common = pod->application ? pod->application->default_role : NULL;
+    /* A PodGroup's one role has no name, and takes every pod. */
+    return pod->facts.role && !text_equal(common, "") ? pod->facts.role : common;
+}
+
+struct ask_spec pod_ask_spec(const struct shim *shim, struct pod *pod)
 {
     const struct pod_facts *facts = &pod->facts;
     return (struct ask_spec){
@@ -72,13 +82,16 @@ struct ask_spec pod_ask_spec(struct pod *pod)
         .unschedulable_since_ms = text_equal(facts->reason, reason_names[REASON_UNSCHEDULABLE])
                                       ? facts->reason_since_ms
                                       : 0,
+        .role = pod_role(pod),
+        .conduct = pod_conduct(shim, pod),
+        .nominated = pod->ask || pod_node(pod) ? NULL : pod->nominated,
         .owner = pod,
     };
 }
 
 static void give_to_core(struct shim *shim, struct pod *pod, struct app *app)
 {
-    struct ask_spec spec = pod_ask_spec(pod);
+    struct ask_spec spec = pod_ask_spec(shim, pod);
     spec.app = app;
     pod->ask = core_ask_put(shim->core, pod->ask, &spec);
 }
@@ -87,6 +100,7 @@ static void take_from_core(struct shim *shim, struct pod *pod)
 {
     core_ask_free(shim->core, pod->ask);
     pod->ask = NULL;
+    atom_assign(&pod->nominated, NULL);
 }
 
 static struct app *app_to_charge(struct shim *shim, struct pod *pod)
@@ -120,15 +134,15 @@ static bool is_held_back(struct shim *shim, struct pod *pod)
     }
     SCOPED_BUFFER struct buffer message = {0};
     enum reason reason = application_judge(shim, pod, &message);
-    const char *unsupported =
-        facts->unsupported ? facts->unsupported : application_unsupported(shim, pod->application);
+    const char *unsupported = facts->unsupported;
     if (!reason && (pod->object.fault || unsupported)) {
         reason = REASON_UNSUPPORTED;
         buffer_printf(&message, "monoq cannot %s %s", pod->object.fault ? "read" : "honour",
                       text_or(pod->object.fault, unsupported));
     }
+    /* A gang must learn that a member cannot come, or it would run without it. */
     if (!reason && pod->binding == BINDING_BACKOFF)
-        return true;
+        return !pod->application->is_gang || !pod_conduct(shim, pod).blocked;
     /* The core's own reasons stand until it gives another. */
     if (reason || !pod->ask)
         pod_set_reason(shim, pod, reason, message.data);
@@ -139,6 +153,8 @@ void pod_apply(struct shim *shim, struct pod *pod)
 {
     storage_refresh(shim, pod);
     binding_review(shim, pod);
+    if (pod->facts.terminating)
+        eviction_confirm(shim, pod);
     if (pod_node(pod))
         give_to_core(shim, pod, app_to_charge(shim, pod));
     else if (is_held_back(shim, pod))
@@ -159,6 +175,7 @@ void pod_retire(struct shim *shim, struct pod *pod)
     core_app_free(shim->core, pod->stray_app);
     pod->stray_app = NULL;
     storage_release(shim, pod);
+    eviction_end(shim, pod);
     pod_set_reason(shim, pod, REASON_NONE, NULL);
     if (!pod->object.gone) {
         if (pod->application)

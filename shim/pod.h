@@ -1,6 +1,7 @@
 /* shim/pod.h: a pod, from its facts to its ask in the core. */
 #pragma once
 
+#include "shim/gang.h"
 #include "shim/record.h"
 #include "shim/state.h"
 
@@ -22,6 +23,12 @@ struct pod_facts {
     bool terminating, gated, controlled;
     int64_t created_ms, finished_ms;
 
+    atom_t priority_class, nominated, role;
+    bool never_preempts;
+    enum { OPT_UNSAID, OPT_IN, OPT_OUT } opt_out; /* Of being a victim. */
+    int64_t grace_ms, bound_ms, deleted_ms;
+    struct gang_facts gang;
+
     struct membership membership;
     struct queue_request request;
     struct owner_reference owner;
@@ -37,6 +44,8 @@ enum reason {
     REASON_NONE,
     REASON_UNSCHEDULABLE,
     REASON_OVER_QUOTA,
+    REASON_WAITING_IN_LINE,
+    REASON_WAITING_FOR_GANG,
     REASON_UNSUPPORTED,
     REASON_APPLICATION_NOT_FOUND,
     REASON_QUEUE_MISMATCH,
@@ -90,6 +99,13 @@ struct pod {
     unsigned binding_failures, binding_doubts;
     bool binding_uncertain; /* An earlier try may yet take effect. */
 
+    /* shim/eviction.c */
+    atom_t nominated, evicted_for, eviction_cause;
+    struct list_link ready_to_evict; /* Or to be nominated. */
+    int64_t leaves_by_ms, rests_until_ms;
+    struct timer spared; /* Set for a while after its eviction was refused. */
+    unsigned refusals;
+
     /* shim/storage.c */
     struct storage *storage;
     bool storage_stale;
@@ -110,7 +126,9 @@ static inline atom_t pod_node(const struct pod *pod)
 
 void pod_read(const struct reading *reading, void *facts);
 void pod_clear(void *facts);
-struct needs *pod_read_needs(const struct reading *reading, const labels_t *labels);
+/* With no `request`, it is that of the containers. */
+struct needs *pod_read_needs(const struct reading *reading, const labels_t *labels,
+                             const resources_t *request);
 /* The effective request, as kube-scheduler counts it. */
 void pod_read_request(const struct reading *reading, resources_t *request);
 
@@ -120,7 +138,9 @@ void pod_join(struct shim *shim, struct pod *pod);
 void pod_apply(struct shim *shim, struct pod *pod);
 void pod_retire(struct shim *shim, struct pod *pod);
 
-struct ask_spec pod_ask_spec(struct pod *pod);
+struct ask_spec pod_ask_spec(const struct shim *shim, struct pod *pod);
+/* Its task group, or NULL. */
+atom_t pod_role(const struct pod *pod);
 void pod_set_reason(struct shim *shim, struct pod *pod, enum reason reason, const char *message);
 reason_receiver pod_hear_reason;
 enum reason reason_of_wait(enum wait_reason wait);

@@ -127,14 +127,18 @@ static void read_ports(struct drafting *drafting, const struct tree *container)
     }
 }
 
-struct needs *pod_read_needs(const struct reading *reading, const labels_t *labels)
+struct needs *pod_read_needs(const struct reading *reading, const labels_t *labels,
+                             const resources_t *request)
 {
     struct faults *faults = reading->faults;
     const struct tree *spec = reading->spec, *affinity = field_map(faults, spec, "affinity");
     struct drafting drafting = {
         faults, text_or(tree_text(tree_get(reading->metadata, "namespace")), "default"), labels};
     field_check_spelling(faults, affinity, WORDS("nodeAffinity", "podAffinity", "podAntiAffinity"));
-    pod_read_request(reading, &drafting.needs.request);
+    if (request)
+        resources_copy(&drafting.needs.request, request);
+    else
+        pod_read_request(reading, &drafting.needs.request);
     TREE_EACH (constraint, field_maps(faults, spec, "topologySpreadConstraints"))
         read_spread(&drafting, constraint);
     read_pod_affinity(&drafting, read_section(faults, affinity, "podAffinity"), RULE_AFFINITY);

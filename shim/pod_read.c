@@ -31,10 +31,9 @@ static const char *find_unsupported(const struct reading *reading)
     if (tree_first(field_list(reading->faults, reading->spec, "resourceClaims")))
         return "spec.resourceClaims (dynamic resource allocation); request the device as an "
                "extended resource, or use another scheduler";
-    if (tree_get(annotations, YUNIKORN "task-groups") ||
-        tree_get(annotations, KUEUE "pod-group-total-count") ||
+    if (tree_get(annotations, KUEUE "pod-group-total-count") ||
         tree_get(reading->spec, "workloadRef"))
-        return "a gang; remove the pod's gang settings to have it scheduled alone";
+        return "this kind of gang; declare it in an Application's taskGroups instead";
     if (tree_get(annotations, KUEUE "podset-required-topology") ||
         tree_get(annotations, KUEUE "podset-slice-required-topology"))
         return "a required topology; use pod affinity instead";
@@ -66,7 +65,30 @@ static void read_status(const struct reading *reading, struct pod_facts *facts)
         facts->reason = atom_new(field_text(faults, condition, "reason"));
         facts->message = atom_new(field_text(faults, condition, "message"));
         facts->reason_since_ms = field_timestamp(faults, condition, "lastTransitionTime");
+    } else {
+        facts->bound_ms = field_timestamp(faults, condition, "lastTransitionTime");
     }
+    facts->nominated =
+        atom_new(text_or(field_text(faults, reading->status, "nominatedNodeName"), NULL));
+}
+
+static void read_conduct(const struct reading *reading, struct pod_facts *pod)
+{
+    struct faults *faults = reading->faults;
+    const struct tree *spec = reading->spec,
+                      *annotations = tree_get(reading->metadata, "annotations");
+    const char *role = text_or(tree_text(tree_get(annotations, MONOQ "task-group")),
+                               tree_text(tree_get(annotations, YUNIKORN "task-group-name")));
+    pod->role = atom_new(text_or(role, NULL));
+    pod->priority_class = atom_new(text_or(field_text(faults, spec, "priorityClassName"), NULL));
+    pod->never_preempts = text_equal(field_text(faults, spec, "preemptionPolicy"), "Never");
+    pod->opt_out = 1 + words_find(WORDS("true", "false"),
+                                  tree_text(tree_get(annotations, YUNIKORN "allow-preemption")));
+    pod->grace_ms =
+        field_int(faults, spec, "terminationGracePeriodSeconds", INT64_MIN, INT64_MAX, 30);
+    pod->grace_ms = MIN(MAX(pod->grace_ms, 0), INT32_MAX) * SECOND_MS;
+    pod->deleted_ms = field_timestamp(faults, reading->metadata, "deletionTimestamp");
+    gang_read_annotations(reading, &pod->gang);
 }
 
 void pod_read(const struct reading *reading, void *facts)
@@ -85,10 +107,11 @@ void pod_read(const struct reading *reading, void *facts)
         atom_new(text_or(field_text(faults, spec, "serviceAccountName"), "default"));
     pod->priority = (int32_t)field_int(faults, spec, "priority", INT32_MIN, INT32_MAX, 0);
     pod->gated = tree_first(field_list(faults, spec, "schedulingGates")) != NULL;
-    pod->needs = pod_read_needs(reading, &pod->labels);
+    pod->needs = pod_read_needs(reading, &pod->labels, NULL);
     pod->unsupported = find_unsupported(reading);
     read_volumes(reading, pod);
     read_status(reading, pod);
+    read_conduct(reading, pod);
 
     membership_read(reading->object, &pod->membership);
     queue_request_read(metadata, &pod->request);
@@ -113,9 +136,13 @@ void pod_clear(void *facts)
                       pod->request.name,
                       pod->owner.name,
                       pod->reason,
-                      pod->message};
+                      pod->message,
+                      pod->priority_class,
+                      pod->nominated,
+                      pod->role};
     for (size_t i = 0; i < ARRAY_COUNT(atoms); i++)
         atom_drop(atoms[i]);
+    gang_facts_clear(&pod->gang);
     identity_clear(&pod->claimed);
     record_clear(&pod->record);
 }

@@ -5,6 +5,8 @@
 const char *const reason_names[] = {
     [REASON_UNSCHEDULABLE] = "Unschedulable",
     [REASON_OVER_QUOTA] = "OverQuota",
+    [REASON_WAITING_IN_LINE] = "WaitingInLine",
+    [REASON_WAITING_FOR_GANG] = "WaitingForGang",
     [REASON_UNSUPPORTED] = "Unsupported",
     [REASON_APPLICATION_NOT_FOUND] = "ApplicationNotFound",
     [REASON_QUEUE_MISMATCH] = "QueueMismatch",
@@ -15,7 +17,13 @@ const char *const reason_names[] = {
 
 enum reason reason_of_wait(enum wait_reason wait)
 {
-    return wait == WAIT_OVER_QUOTA ? REASON_OVER_QUOTA : REASON_UNSCHEDULABLE;
+    static const enum reason reasons[] = {
+        [WAIT_UNSCHEDULABLE] = REASON_UNSCHEDULABLE,
+        [WAIT_OVER_QUOTA] = REASON_OVER_QUOTA,
+        [WAIT_IN_LINE] = REASON_WAITING_IN_LINE,
+        [WAIT_FOR_GANG] = REASON_WAITING_FOR_GANG,
+    };
+    return reasons[wait];
 }
 
 void pod_set_reason(struct shim *shim, struct pod *pod, enum reason reason, const char *message)
@@ -27,7 +35,12 @@ void pod_set_reason(struct shim *shim, struct pod *pod, enum reason reason, cons
 
 void pod_hear_reason(void *owner, enum wait_reason reason, atom_t message, void *context)
 {
-    pod_set_reason(context, owner, reason_of_wait(reason), message);
+    struct pod *pod = owner;
+    if (atom_assign(&pod->nominated, core_ask_nomination(pod->ask)))
+        outbox_report(context, &pod->object, 0);
+    /* Why its own Binding failed says more than that its gang waits for it. */
+    if (pod->binding != BINDING_BACKOFF)
+        pod_set_reason(context, pod, reason_of_wait(reason), message);
 }
 
 void pod_add_record(const struct pod *pod, struct tree *metadata)
@@ -77,14 +90,16 @@ struct tree *pod_compose_status(struct shim *shim, struct object *object)
         return NULL;
     if (facts->node)
         return compose_record(pod);
-    if (!pod->reason)
+    if (!pod->reason && !pod->nominated)
         return NULL;
     bool same_reason = text_equal(facts->reason, reason_names[pod->reason]);
-    bool told = same_reason && facts->message == pod->message;
+    bool told = !pod->reason || (same_reason && facts->message == pod->message);
     bool lacks_record = pod->application->pinned && !pod->bystander.list && !carries_record(pod);
-    if (told && !lacks_record)
+    if (told && !lacks_record && pod->nominated == facts->nominated)
         return NULL;
     struct tree *patch = outbox_new_patch(object);
+    if (pod->nominated != facts->nominated)
+        tree_add_text(tree_ensure(patch, "status", TREE_MAP), "nominatedNodeName", pod->nominated);
     if (!told)
         add_condition(patch, "PodScheduled", false, reason_names[pod->reason], pod->message,
                       same_reason && facts->reason_since_ms ? facts->reason_since_ms

@@ -27,7 +27,9 @@ const struct kind_info kinds[KIND_COUNT] = {
                                    NAMESPACED | CUSTOM},
     [KIND_POD] = {"Pod", "v1", "pods", NAMESPACED},
     [KIND_EVENT] = {"Event", "events.k8s.io/v1", "events", NAMESPACED},
-    [KIND_PRIORITY_CLASS] = {"PriorityClass", "scheduling.k8s.io/v1", "priorityclasses", 0},
+    [KIND_PRIORITY_CLASS] = {"PriorityClass", "scheduling.k8s.io/v1", "priorityclasses",
+                             METADATA_ONLY},
+    [KIND_BUDGET] = {"PodDisruptionBudget", "policy/v1", "poddisruptionbudgets", NAMESPACED},
     [KIND_RUNTIME_CLASS] = {"RuntimeClass", "node.k8s.io/v1", "runtimeclasses", 0},
     [KIND_LIMIT_RANGE] = {"LimitRange", "v1", "limitranges", NAMESPACED},
 };

@@ -23,6 +23,8 @@ enum kind {
     KIND_STATEFUL_SET,
     KIND_DAEMON_SET,
     KIND_JOB,
+    KIND_PRIORITY_CLASS,
+    KIND_BUDGET,
     KIND_POD_GROUP,
     KIND_APPLICATION,
     KIND_YUNIKORN_APPLICATION,
@@ -30,8 +32,7 @@ enum kind {
     KIND_WATCHED_COUNT,
 
     KIND_EVENT = KIND_WATCHED_COUNT, /* Only written. */
-    KIND_PRIORITY_CLASS,             /* These act through the API server's admission. */
-    KIND_RUNTIME_CLASS,
+    KIND_RUNTIME_CLASS,              /* These act through the API server's admission. */
     KIND_LIMIT_RANGE,
     KIND_COUNT,
 };

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "shim/application.h"
 #include "shim/binding.h"
+#include "shim/eviction.h"
 
 const struct handler *handler_of(enum kind kind)
 {
@@ -22,6 +23,8 @@ const struct handler *handler_of(enum kind kind)
         [KIND_STATEFUL_SET] = &owner_handler,
         [KIND_DAEMON_SET] = &owner_handler,
         [KIND_JOB] = &owner_handler,
+        [KIND_PRIORITY_CLASS] = &priority_class_handler,
+        [KIND_BUDGET] = &budget_handler,
         [KIND_POD_GROUP] = &pod_group_handler,
         [KIND_APPLICATION] = &declaration_handler,
         [KIND_YUNIKORN_APPLICATION] = &declaration_handler,
@@ -123,14 +126,24 @@ void shim_catch_up(struct shim *shim, int64_t now_ms)
         apply_changes(shim);
 }
 
-/* True if the core has nothing more to place. */
+static void act(const struct action *action, void *context)
+{
+    if (action->kind == ACTION_BIND)
+        binding_begin(context, action->owner, action->node);
+    else if (action->kind == ACTION_NOMINATE)
+        eviction_nominate(context, action->owner, action->node);
+    else
+        eviction_begin(context, action);
+}
+
+/* True if the core has nothing more to decide. */
 static bool decide(struct shim *shim)
 {
-    for (size_t room = shim->cluster->room(shim->cluster); shim->ready_to_bind.count < room;) {
-        struct decision decision;
-        if (!core_schedule(shim->core, &decision))
+    size_t room = shim->cluster->room(shim->cluster);
+    while (shim->ready_to_bind.count + shim->ready_to_nominate.count + shim->ready_to_evict.count <
+           room) {
+        if (!core_schedule(shim->core, shim->now_ms, act, shim))
             return true;
-        binding_begin(shim, decision.owner, decision.node);
     }
     return false;
 }
@@ -159,11 +172,14 @@ int64_t shim_step(struct shim *shim, int64_t now_ms)
     shim->core_cpu_ns += clock_cpu_ns() - began_ns;
 
     bindings_send(shim);
+    evictions_send(shim);
     if (idle)
         outbox_flush(shim);
     if (ready && has_changes(shim))
         return now_ms;
     int64_t timer_ms = timers_next_ms(&shim->timers);
+    if (ready && idle)
+        timer_ms = MIN(timer_ms, core_wake_ms(shim->core));
     return ready ? MIN(timer_ms, MAX(explain_ms, shim->explain_after_ms)) : timer_ms;
 }
 

@@ -36,13 +36,15 @@ struct shim {
 
     /* shim/binding.c */
     struct list ready_to_bind;
+    /* shim/eviction.c */
+    struct list ready_to_nominate, ready_to_evict;
     atoms_t foreign_schedulers; /* Those that a simulation has said it stands in for. */
 };
 
 extern const struct handler config_map_handler, namespace_handler, node_handler, csi_node_handler,
-    owner_handler, declaration_handler, pod_group_handler, pod_handler, claim_handler,
-    volume_handler, storage_class_handler, csi_driver_handler, csi_capacity_handler,
-    volume_attachment_handler;
+    owner_handler, declaration_handler, priority_class_handler, budget_handler, pod_group_handler,
+    pod_handler, claim_handler, volume_handler, storage_class_handler, csi_driver_handler,
+    csi_capacity_handler, volume_attachment_handler;
 
 /* Loads the policy again if one of its sources changed. */
 void config_reload(struct shim *shim);

@@ -98,13 +98,21 @@ const struct queue_request *owners_request(const struct store *store, atom_t nam
 
 static void read_pod_group(const struct reading *reading, void *facts)
 {
-    *(int64_t *)facts = field_int(reading->faults, reading->spec, "minMember", 0, INT32_MAX, 0);
+    struct gang_facts *gang = facts;
+    int64_t least = field_int(reading->faults, reading->spec, "minMember", 0, INT32_MAX, 0);
+    if (least)
+        VEC_PUSH(&gang->roles, {.name = atom_new(""), .least = least});
+}
+
+static void clear_pod_group(void *facts)
+{
+    gang_facts_clear(facts);
 }
 
 static void apply_pod_group(struct shim *shim, struct object *object)
 {
-    application_touch_pods(shim, application_for(shim, object->namespace, object->name));
+    application_for(shim, object->namespace, object->name);
 }
 
 const struct handler pod_group_handler = {HANDLER_OF(struct pod_group), read_pod_group,
-                                          facts_need_no_clearing, apply_pod_group};
+                                          clear_pod_group, apply_pod_group};

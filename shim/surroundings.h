@@ -2,8 +2,7 @@
  * owners and its PodGroup. */
 #pragma once
 
-#include "core/policy.h"
-#include "shim/naming.h"
+#include "shim/gang.h"
 
 struct namespace_object {
     struct object object;
@@ -27,7 +26,7 @@ struct owner {
 
 struct pod_group {
     struct object object;
-    int64_t facts; /* Its minMember. */
+    struct gang_facts facts;
 };
 
 /* What the nearest owner that names a queue names, or NULL. Sets `*missing` if the chain ends at an

@@ -75,7 +75,7 @@ void shim_judge_nodes(struct shim *shim, const char *key, verdict_receiver *rece
     struct pod *pod = map_get(&shim->store.objects[KIND_POD], key);
     if (!pod)
         return;
-    struct ask_spec spec = pod_ask_spec(pod);
+    struct ask_spec spec = pod_ask_spec(shim, pod);
     if (pod->facts.unsupported || pod->object.fault)
         core_visit_nodes(shim->core, refuse_node, &(struct refusing){receive, context});
     else

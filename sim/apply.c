@@ -239,8 +239,9 @@ void sim_add(struct sim *sim, enum kind kind, struct tree *object, sim_checker *
                  manifest_new(kind, tree_text(tree_get(metadata, "namespace")),
                               tree_text(tree_get(metadata, "name")), NULL),
                  NULL, delete_ms, delete_target);
-    bool is_referred_to = kind >= KIND_PRIORITY_CLASS || kind == KIND_STORAGE_CLASS ||
-                          kind == KIND_NAMESPACE || (kind >= KIND_CRON_JOB && kind <= KIND_JOB);
+    bool is_referred_to = kind >= KIND_RUNTIME_CLASS || kind == KIND_PRIORITY_CLASS ||
+                          kind == KIND_STORAGE_CLASS || kind == KIND_NAMESPACE ||
+                          (kind >= KIND_CRON_JOB && kind <= KIND_JOB);
     add_plan(sim, kind, object, faults->file, at_ms, is_referred_to ? apply : apply_last);
 }
 

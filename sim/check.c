@@ -139,6 +139,10 @@ static void check_admission_input(struct faults *faults, enum kind kind, const s
             fault_warn(faults, tree_get_or(object, "status"),
                        "gives the node no pods, so nothing can run there; add pods: 110 to "
                        "status.allocatable");
+    } else if (kind == KIND_BUDGET) {
+        check_portion(faults, spec, "minAvailable");
+        check_portion(faults, spec, "maxUnavailable");
+        field_check_spelling(faults, spec, WORDS("minAvailable", "maxUnavailable", "selector"));
     } else if (kind == KIND_PRIORITY_CLASS) {
         field_required(faults, object, "value");
         field_int(faults, object, "value", INT32_MIN, INT32_MAX, 0);

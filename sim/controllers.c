@@ -10,6 +10,7 @@ void controllers_settle(struct sim *sim)
         [KIND_STATEFUL_SET] = stateful_set_reconcile,
         [KIND_DAEMON_SET] = daemon_set_reconcile,
         [KIND_JOB] = job_reconcile,
+        [KIND_BUDGET] = budget_reconcile,
     };
     for (struct entry *entry;
          (entry = LIST_FIRST(&sim->unreconciled, struct entry, unreconciled));) {

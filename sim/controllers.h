@@ -13,6 +13,7 @@ void deployment_reconcile(struct sim *sim, struct entry *deployment);
 void replica_set_reconcile(struct sim *sim, struct entry *set);
 void stateful_set_reconcile(struct sim *sim, struct entry *set);
 void daemon_set_reconcile(struct sim *sim, struct entry *set);
+void budget_reconcile(struct sim *sim, struct entry *budget);
 void job_reconcile(struct sim *sim, struct entry *job);
 
 /* A pod from the owner's template, for the caller to adjust and give to controller_create. With a

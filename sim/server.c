@@ -2,8 +2,6 @@
 #include "base/volume.h"
 #include "sim/state.h"
 
-#define ANSWER(status, message) ((struct answer){NULL, status, message})
-
 static void merge(struct tree *to, const struct tree *patch)
 {
     TREE_EACH (entry, patch) {
@@ -29,7 +27,11 @@ static struct answer bind(struct sim *sim, struct entry *entry, const struct tre
     const struct tree *annotations = tree_at(binding, "metadata.annotations");
     merge(tree_ensure(entry->tree, "metadata.annotations", TREE_MAP), annotations);
     tree_set_text(tree_get(entry->tree, "spec"), "nodeName", tree_text_at(binding, "target.name"));
-    tree_free(tree_find(tree_at(entry->tree, "status.conditions"), "type", "PodScheduled"));
+    SCOPED_TREE struct tree *condition = tree_add_map(NULL, NULL);
+    tree_add_text(condition, "type", "PodScheduled");
+    tree_add_text(condition, "status", "True");
+    tree_add_text(condition, "lastTransitionTime", timestamp_format(sim->now_ms).text);
+    pod_set_condition(entry->tree, condition);
     pod_review(sim, entry);
     entry_changed(sim, entry);
     SCOPED_TEXT char *message =
@@ -87,9 +89,8 @@ static struct answer serve(struct sim *sim, const struct write *write)
         return ANSWER(404, "not found");
     if (write->verb == VERB_PATCH)
         return patch(sim, entry, write->body);
-    return entry->pod && text_equal(write->subresource, "binding")
-               ? bind(sim, entry, write->body)
-               : ANSWER(405, "the embedded cluster does not serve this");
+    return text_equal(write->subresource, "eviction") ? pod_evict(sim, entry, write->body)
+                                                      : bind(sim, entry, write->body);
 }
 
 void server_write(struct cluster *cluster, const struct write *write)

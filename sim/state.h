@@ -53,6 +53,8 @@ struct answer {
     const char *message;
 };
 
+#define ANSWER(status, message) ((struct answer){NULL, status, message})
+
 struct sim {
     struct cluster cluster;
     struct cluster_listener listener;
@@ -135,6 +137,10 @@ static inline bool pod_is_ready(const struct entry *entry)
 
 /* sim/job.c: an active pod is being deleted. */
 void controller_note_loss(struct sim *sim, struct entry *pod);
+
+/* sim/disruption.c */
+void budgets_note_pod(struct sim *sim, const struct entry *pod);
+struct answer pod_evict(struct sim *sim, struct entry *pod, const struct tree *eviction);
 
 /* sim/server.c */
 void server_write(struct cluster *cluster, const struct write *write);

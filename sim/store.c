@@ -87,6 +87,8 @@ struct entry *entry_owner(const struct sim *sim, const struct entry *entry)
 
 static void wake_controllers(struct sim *sim, struct entry *entry)
 {
+    if (entry->kind == KIND_POD)
+        budgets_note_pod(sim, entry);
     if (entry->kind == KIND_NODE) {
         LIST_EACH (daemons, &sim->stored[KIND_DAEMON_SET], struct entry, stored)
             list_append(&sim->unreconciled, &daemons->unreconciled);
@@ -149,7 +151,7 @@ struct entry *entry_create(struct sim *sim, enum kind kind, struct tree *tree)
                             .namespace = atom_new(namespace),
                             .tree = tree};
     entry->name = entry->key + strlen(entry->key) - strlen(name);
-    if (kind >= KIND_DEPLOYMENT && kind <= KIND_JOB)
+    if ((kind >= KIND_DEPLOYMENT && kind <= KIND_JOB) || kind == KIND_BUDGET)
         entry->memory = xcalloc(1, sizeof *entry->memory);
     if (!tree_get(metadata, "uid")) {
         SCOPED_TEXT char *uid = xasprintf("sim-%llu", (unsigned long long)++sim->last_version);

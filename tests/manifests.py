@@ -98,6 +98,16 @@ def application(name, queue=None, spec=None, **more):
                     spec={**given(queue=queue), **(spec or {})}, **more)
 
 
+def gang(name, members, cpu=1):
+    return application(name, spec={"taskGroups": [
+        {"name": "worker", "minMember": members, "minResource": {"cpu": str(cpu)}}]})
+
+
+def budget(app, available, **more):
+    return resource("policy/v1", "PodDisruptionBudget", app, **more,
+                    spec={"minAvailable": available, "selector": {"matchLabels": {"app": app}}})
+
+
 def priority_class(name, value, **more):
     return resource("scheduling.k8s.io/v1", "PriorityClass", name, value=value, **more)
 

@@ -1,5 +1,6 @@
 """Runs the program on files in a scratch folder."""
 import json
+import os
 import subprocess
 import tempfile
 import unittest
@@ -43,6 +44,9 @@ class Report:
     def application(self, name):
         return next(a for a in self.json["applications"] if a["name"] == name)
 
+    def evictions(self):
+        return self.json["stats"]["evictions"]
+
     def events(self, reason):
         return [e["message"] for e in self.json["events"] if e["reason"] == reason]
 
@@ -63,7 +67,8 @@ class Case(unittest.TestCase):
 
     def monoq(self, *args, status=0, **options):
         done = subprocess.run([MONOQ, *map(str, args)], cwd=self.folder, capture_output=True,
-                              text=True, timeout=120, **options)
+                              text=True, timeout=float(os.environ.get("PATIENCE", 60)),
+                              **options)
         self.assertIn(done.returncode, status if isinstance(status, tuple) else [status],
                       done.stderr)
         return done

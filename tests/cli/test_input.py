@@ -160,8 +160,8 @@ class Commands(Case):
     def test_examples_and_the_manuals_configuration_load_without_a_warning(self):
         for example in sorted((SOURCE / "examples").iterdir()):
             self.assertIn(" 0 warnings", self.monoq("validate", example).stdout, example)
-        blocks = re.findall(r"```conf\n(.*?)```", (SOURCE / "docs/configuration.md").read_text(),
-                            re.S)
+        blocks = [block for page in (SOURCE / "docs").glob("*.md")
+                  for block in re.findall(r"```conf\n(.*?)```", page.read_text(), re.S)]
         self.assertTrue(blocks)
         for block in blocks:
             self.assertEqual(self.monoq("validate", self.write("monoq.conf", block)).stderr, "")

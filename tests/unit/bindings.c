@@ -11,12 +11,14 @@ struct stage {
     int64_t now_ms;
     size_t window, version;
     VEC(void *) bindings; /* Unanswered. */
-    struct buffer log;    /* "pod>node@queue " for each Binding since it was last checked. */
+    struct buffer log;    /* "pod>node@queue " for each Binding and "-pod " for each eviction. */
 };
 
 static void note_write(struct cluster *cluster, const struct write *write)
 {
     struct stage *stage = CONTAINER_OF(cluster, struct stage, cluster);
+    if (text_equal(write->subresource, "eviction"))
+        buffer_printf(&stage->log, "-%s ", write->name);
     if (!text_equal(write->subresource, "binding"))
         return;
     const char *queue = tree_text(
@@ -226,7 +228,24 @@ static void an_unreadable_pod_harms_only_itself(void)
     EXPECT_WITHIN(&stage, 0, "b>n1@ns ");
 }
 
+static void a_victim_that_never_stops_is_given_up_after_a_bounded_wait(void)
+{
+    SCOPED(close_stage) struct stage stage;
+    open_stage(&stage, KIND_COUNT);
+    put_node(&stage, "n2");
+    put_pod(&stage, "a", "", "nodeName: n1");
+    put_pod(&stage, "b", "", "nodeName: n2");
+    put_pod(&stage, "urgent", "", "priority: 9");
+    EXPECT_WITHIN(&stage, 0, "-a ");
+    put_pod(&stage, "a", "deletionTimestamp: '1970-01-01T01:00:30Z'", "nodeName: n1");
+    EXPECT_WITHIN(&stage, 59 * SECOND_MS, "");
+    EXPECT_WITHIN(&stage, SECOND_MS, "-b ");
+    deliver(&stage, KIND_POD, "b", "", "", true);
+    EXPECT_WITHIN(&stage, 0, "urgent>n2@ns ");
+}
+
 CU_TestInfo binding_tests[] = {
+    TEST(a_victim_that_never_stops_is_given_up_after_a_bounded_wait),
     TEST(nothing_is_bound_before_every_list_is_complete),
     TEST(an_urgent_pod_does_not_queue_behind_decided_ones),
     TEST(a_binding_in_doubt_keeps_its_room_and_is_sent_again),

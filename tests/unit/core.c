@@ -31,7 +31,7 @@ struct world {
 
 static void set_policy(struct core *core, int max_cpu)
 {
-    SCOPED(core_policy_clear) struct core_policy policy = {0};
+    SCOPED(core_policy_clear) struct core_policy policy = {.overtake_patience_ms = 1000};
     VEC_PUSH(&policy.queues,
              {.path = xstrdup("root.q0"), .traits = {.order = (unsigned)max_cpu % 3, .weight = 1}});
     resources_set(&policy.queues.items[0].quota.max, "cpu", max_cpu * AMOUNT_ONE);
@@ -76,7 +76,7 @@ static struct needs *draw_needs(struct world *world, const labels_t *labels)
         text_or(term, ""), extras[extra], port, cpu);
     SCOPED(faults_clear) struct faults faults = {0};
     struct needs *needs =
-        pod_read_needs(&(struct reading){&faults, &world->needs, .spec = spec}, labels);
+        pod_read_needs(&(struct reading){&faults, &world->needs, .spec = spec}, labels, NULL);
     CHECK_TEXT(faults_first_error(&faults), NULL);
     return needs;
 }
@@ -179,13 +179,18 @@ static void note_told(void *owner, enum wait_reason reason UNUSED, atom_t messag
     ((struct test_pod *)owner)->told = *message != '\0';
 }
 
+static void check_binding(const struct action *action, void *context)
+{
+    struct world *world = context;
+    struct test_pod *pod = action->owner;
+    world->wrong += !quota_admits(world, pod) || slow_choice(world, pod) != action->node;
+    pod->spec.node = world->node_names[action->node[1] - '0'];
+}
+
 static void schedule_and_check(struct world *world)
 {
-    for (struct decision decision; core_schedule(world->core, &decision); world->decisions++) {
-        struct test_pod *pod = decision.owner;
-        world->wrong += !quota_admits(world, pod) || slow_choice(world, pod) != decision.node;
-        pod->spec.node = world->node_names[decision.node[1] - '0'];
-    }
+    while (core_schedule(world->core, 1, check_binding, world))
+        world->decisions++;
     core_explain(world->core, 0, note_told, NULL);
     EACH_ROW(pod, world->pods)
     {

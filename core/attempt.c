@@ -1,0 +1,372 @@
+#include "core/attempt.h"
+
+#include "core/fit.h"
+#include "core/plan.h"
+
+static void evict(struct core *core, struct ask *victim, enum eviction_rule rule,
+                  const struct ask *beneficiary)
+{
+    struct conduct conduct = victim->conduct;
+    conduct.leaves_by_ms = core->now_ms + conduct.grace_ms + LEAVING_SLACK_MS;
+    ask_set_conduct(core, victim, &conduct);
+    core_act(core, &(struct action){ACTION_EVICT, victim->owner, victim->node->name,
+                                    beneficiary ? beneficiary->owner : NULL, rule});
+}
+
+static void carry_out_evictions(const struct plan *plan)
+{
+    struct core *core = plan->core;
+    /* A party's holds are all victims or none, and go with the last of them. */
+    for (size_t i = 0; i < plan->victims.count; i++) {
+        const struct victim *victim = &plan->victims.items[i];
+        struct party *holder = victim->ask->is_hold ? victim->ask->party : NULL;
+        if (!holder)
+            evict(core, victim->ask, victim->rule, plan->leader);
+        else if (holder->holds.count > 1 || holder->holding == HOLDING_SEATS)
+            party_drop_hold(core, victim->ask);
+        else
+            party_disband(core, holder);
+    }
+}
+
+static void start(const struct plan *plan)
+{
+    struct core *core = plan->core;
+    struct party *gang = party_is_gang(plan->party) ? plan->party : NULL;
+    if (gang) {
+        party_drop_holds(core, gang);
+        gang->overtaken_ms = 0;
+
+        gang_touch(core, gang->app);
+    }
+    /* Seats first, since placing a member would change how the rest are told apart. */
+    VEC_EACH (place, &plan->places) {
+        if (gang && place->is_seat) {
+            party_hold(core, gang, place->ask, place->node, true);
+            gang->holding = HOLDING_SEATS;
+        }
+    }
+    VEC_EACH (place, &plan->places) {
+        if (!place->is_seat)
+            ask_bind(core, place->ask, place->node);
+    }
+}
+
+/* When the last pod that the plan counts on should have gone. */
+static int64_t last_departure_ms(const struct plan *plan)
+{
+    const struct core *core = plan->core;
+    int64_t last_ms = 0;
+    VEC_EACH (victim, &plan->victims)
+        last_ms = MAX(last_ms, core->now_ms + victim->ask->conduct.grace_ms + LEAVING_SLACK_MS);
+    VEC_EACH (place, &plan->places) {
+        LIST_EACH (ask, &place->node->asks, struct ask, member)
+            last_ms = MAX(last_ms, ask->conduct.leaves_by_ms);
+    }
+    /* Else it waits for quota, or for a pod on another node. */
+    if (last_ms <= core->now_ms) {
+        LIST_EACH (ask, &core->leaving, struct ask, leaving)
+            last_ms = MAX(last_ms, ask->conduct.leaves_by_ms);
+    }
+    return MAX(last_ms, core->now_ms + LEAVING_SLACK_MS);
+}
+
+static void raise_shields(const struct plan *plan)
+{
+    int64_t gap = 0;
+    VEC_EACH (victim, &plan->victims)
+        gap =
+            victim->rule == EVICT_RECLAIM ? MAX(gap, priority_gap(plan->leader, victim->ask)) : gap;
+    VEC_EACH (member, &plan->party->members)
+        (*member)->shield = MAX((*member)->shield, gap);
+}
+
+static void hold(struct plan *plan)
+{
+    struct core *core = plan->core;
+    struct party *party = plan->party =
+        plan->party ? plan->party : party_for_ask(core, plan->leader);
+    party_drop_holds(core, party);
+    raise_shields(plan);
+    party->holding = plan->aim == AIM_COLLECT ? HOLDING_COLLECTED : HOLDING_VACATED;
+    VEC_EACH (place, &plan->places) {
+        party_hold(core, party, place->ask, place->node, place->is_seat);
+        if (party->holding == HOLDING_VACATED && !place->is_seat)
+            core_act(core, &(struct action){ACTION_NOMINATE, place->ask->owner, place->node->name});
+    }
+    party->deadline_ms = plan->aim == AIM_COLLECT ? core->now_ms + core->collect_patience_ms
+                                                  : last_departure_ms(plan);
+    carry_out_evictions(plan);
+    core_wake_at(core, party->deadline_ms);
+    gang_touch(core, party->app);
+    ask_refile(core, plan->leader);
+}
+
+static struct ask *find_seat(const struct party *gang, const struct ask *member)
+{
+    if (member->twin)
+        return member->twin;
+    VEC_EACH (hold, &gang->holds) {
+        if (!(*hold)->twin && (*hold)->role == member->role)
+            return *hold;
+    }
+    return NULL;
+}
+
+/* In a gang that has begun, a member starts at its real size, in its seat if it can. */
+static bool take_seat(struct core *core, struct party *gang, struct ask *member)
+{
+    struct ask *seat = find_seat(gang, member);
+    struct shape *shape = shape_for(core, member);
+    if (seat)
+        ask_lift(core, seat, 1);
+    struct node *node = NULL;
+    if (!member->conduct.blocked &&
+        account_admits(member->app, &member->needs->request, &(struct refusal){0})) {
+        bool fits_seat =
+            seat && seat->node->present && !fit_judge(core, shape, member, seat->node).cause;
+        node = fits_seat ? seat->node : fit_choose(core, shape, member);
+    }
+    if (seat)
+        ask_lift(core, seat, -1);
+    shape_drop(core, shape);
+    if (node && seat)
+        party_drop_hold(core, seat);
+    if (node)
+        ask_bind(core, member, node);
+    return node != NULL;
+}
+
+static bool take_seats(struct core *core, struct party *gang)
+{
+    bool acted = false;
+    /* Binding one empties the list of members, but leaves its items where they are. */
+    for (size_t i = 0, count = gang->members.count; i < count; i++)
+        acted |= take_seat(core, gang, gang->members.items[i]);
+    return acted;
+}
+
+static const struct ask *blocked_member(const struct party *party)
+{
+    VEC_EACH (member, &party->members) {
+        if ((*member)->conduct.blocked)
+            return *member;
+    }
+    return NULL;
+}
+
+/* A gang that is stuck in part wastes what it has, so it starts again from nothing. */
+static bool roll_back(struct core *core, struct party *gang)
+{
+    int64_t stuck_since_ms = MAX(gang->started_ms, gang->leader->created_ms);
+    if (!blocked_member(gang) && !core_has_come(core, stuck_since_ms + gang->patience_ms))
+        return false;
+    SCOPED(plan_clear) struct plan plan = {.core = core, .aim = AIM_PREEMPT};
+    LIST_EACH (ask, &gang->app->placed, struct ask, in_app) {
+        if (gang_role(ask) && !ask->conduct.leaves_by_ms && !ask->lifted &&
+            !victims_take(&plan, ask)) {
+            victims_restore(&plan, 0);
+            return false;
+        }
+    }
+    victims_put_back_for_now(&plan);
+    VEC_EACH (victim, &plan.victims)
+        victim->rule = EVICT_PARTIAL_GANG;
+    carry_out_evictions(&plan);
+    return plan.victims.count > 0;
+}
+
+bool attempt_recovery(struct core *core, struct party *party)
+{
+    bool has_foothold = party_is_gang(party) && gang_has_foothold(party);
+    if (has_foothold && take_seats(core, party))
+        return true;
+    int64_t unseated = 0;
+    VEC_EACH (role, &party->roles)
+        unseated += gang_absent(core, party, role) - role->seats;
+    bool nominated = party->leader && party->leader->nominated;
+    if (!nominated && (!has_foothold || party->leader || unseated <= 0))
+        return false;
+    SCOPED(plan_clear) struct plan plan;
+    bool complete =
+        plan_init(&plan, core, party, party->leader) && plan.places.count && !blocked_member(party);
+    bool starts = complete && plan_try(&plan, AIM_START);
+    bool awaits = complete && !starts && nominated && plan_try(&plan, AIM_AWAIT);
+    VEC_EACH (member, &party->members)
+        atom_assign(&(*member)->nominated, NULL);
+    if (starts)
+        start(&plan);
+    else if (awaits)
+        hold(&plan);
+    else if (party_is_gang(party))
+        return false;
+    else
+        party_disband(core, party);
+    return true;
+}
+
+void attempt_expire(struct core *core, struct party *party)
+{
+    VEC_EACH (role, &party->roles) {
+        if (party->started_ms && (role->seats || gang_absent(core, party, role)))
+            gang_touch(core, party->app);
+    }
+    if (party->progressed && party->holding == HOLDING_COLLECTED)
+        party->deadline_ms = core->now_ms + core->collect_patience_ms;
+    party->progressed = false;
+    if (party->holding < HOLDING_VACATED || !core_has_come(core, party->deadline_ms))
+        return;
+    /* It may only have been kept waiting by another plan's victims, so it gets the first chance at
+     * the same room, as after a restart. */
+    VEC_EACH (hold, &party->holds) {
+        if ((*hold)->twin && party->holding == HOLDING_VACATED)
+            atom_assign(&(*hold)->twin->nominated, (*hold)->node->name);
+    }
+    party_disband(core, party);
+}
+
+static bool may_collect(struct core *core, const struct ask *leader)
+{
+    const struct party *party = leader->party;
+    int64_t overtaken_ms = party_is_gang(party) ? party->overtaken_ms : leader->overtaken_ms;
+    return overtaken_ms && (!party || !party->holds.count) &&
+           core_has_come(core, overtaken_ms + core->overtake_patience_ms);
+}
+
+static bool may_preempt(struct core *core, const struct ask *leader, const resources_t *request)
+{
+    /* Pods that are stopping and its own holds still count as usage here, so reclaim is left to the
+     * plan to decide. */
+    bool optimistic = core->leaving.count || leader->party;
+    struct rights rights = rights_of(core, leader, request, optimistic);
+    return rights_may_matter(core, &rights) && core_has_come(core, leader->conduct.rests_until_ms);
+}
+
+bool attempt_is_due(struct core *core, const struct lane *lane)
+{
+    const struct ask *first = ORDERED_FIRST(&lane->asks, struct ask, in_lane);
+    return may_preempt(core, first, &first->needs->request) ||
+           (lane->obstacle == OBSTACLE_NODES && may_collect(core, first));
+}
+
+static void describe_missing(struct party *gang)
+{
+    const struct ask *blocked = blocked_member(gang);
+    const struct role *role = gang->roles.items;
+    while (role + 1 < gang->roles.items + gang->roles.count && role->model)
+        role++;
+    SCOPED_TEXT char *text = blocked
+                                 ? xasprintf("the gang's member %s cannot be bound", blocked->name)
+                                 : xasprintf("the gang starts once all %lld of its members exist",
+                                             (long long)role->least);
+    diagnosis_say(&gang->diagnosis, WAIT_FOR_GANG, text);
+}
+
+/* True if it acted. */
+static bool try_party(struct plan *plan, struct lane *lane)
+{
+    struct party *party = plan->party;
+    if (plan_try(plan, AIM_START)) {
+        start(plan);
+        return true;
+    }
+    resources_copy(&party->request, &plan->request);
+    lane->refusal = plan->refusal;
+    lane->obstacle = plan->refusal.account ? OBSTACLE_QUOTA : OBSTACLE_NODES;
+    if (party->holding == HOLDING_VACATED) {
+        lane->obstacle = OBSTACLE_OTHERS;
+        diagnosis_say(&party->diagnosis, WAIT_UNSCHEDULABLE,
+                      "room is held for it, and pods that are in the way are stopping");
+    }
+    return false;
+}
+
+bool attempt_lane(struct core *core, struct lane *lane)
+{
+    struct ask *leader = lane->head;
+    struct party *party = leader->party;
+    if (!party && !attempt_is_due(core, lane))
+        return false;
+    bool has_foothold = party_is_gang(party) && gang_has_foothold(party);
+    if (has_foothold && (take_seats(core, party) || roll_back(core, party)))
+        return true;
+    SCOPED(plan_clear) struct plan plan;
+    if (!plan_init(&plan, core, party, leader) || (party && blocked_member(party))) {
+        describe_missing(party);
+        lane->obstacle = OBSTACLE_OTHERS;
+        return false;
+    }
+    if (party && try_party(&plan, lane))
+        return true;
+    if (party && party->holding == HOLDING_VACATED)
+        return false;
+    bool preempts = may_preempt(core, leader, &plan.request) && plan_try(&plan, AIM_PREEMPT);
+    if (!preempts && (lane->obstacle != OBSTACLE_NODES || !may_collect(core, leader)))
+        return false;
+    if (preempts || plan_try(&plan, AIM_COLLECT)) {
+        hold(&plan);
+        return true;
+    }
+    /* No node could take it even when emptied; only being overtaken anew brings another try. */
+    *(party_is_gang(party) ? &party->overtaken_ms : &leader->overtaken_ms) = 0;
+    return false;
+}
+
+static void find_excess(const struct queue *queue, resources_t *excess)
+{
+    resources_clear(excess);
+    VEC_EACH (max, &queue->spec.quota.max) {
+        amount_t over = resources_get(&queue->account.usage, max->name) - max->amount;
+        if (over > 0)
+            resources_set(excess, max->name, over);
+    }
+}
+
+/* As in YuniKorn, a pod goes only if the queue does not fall below its max by that. */
+static bool stays_at_max(const struct queue *queue, const resources_t *excess)
+{
+    VEC_EACH (over, excess) {
+        if (resources_get(&queue->account.usage, over->name) <
+            resources_get(&queue->spec.quota.max, over->name))
+            return false;
+    }
+    return true;
+}
+
+static bool trim(struct core *core, struct queue *queue)
+{
+    SCOPED(plan_clear) struct plan plan = {.core = core, .aim = AIM_PREEMPT};
+    SCOPED(resources_clear) resources_t excess = {0};
+    find_excess(queue, &excess);
+    if (!excess.count || !queue->over_max_since_ms)
+        queue->over_max_since_ms = excess.count ? core->now_ms : 0;
+    if (!excess.count || !core_has_come(core, queue->over_max_since_ms +
+                                                  queue->spec.traits.preemption.trim_delay_ms))
+        return false;
+    plan_set_aside(&plan);
+    find_excess(queue, &excess);
+    SCOPED(candidates_clear) candidates_t candidates = {0};
+    candidates_gather(&candidates, &plan, queue, &excess);
+    candidates_sort(&candidates);
+    VEC_EACH (candidate, &candidates) {
+        struct ask *ask = candidate->ask;
+        size_t before = plan.victims.count;
+        bool spareable =
+            ask->app->queue == queue || queue_can_spare(ask->app->queue, &ask->needs->request);
+        if (candidate->use > 0 && !ask->is_hold && spareable && victims_take(&plan, ask) &&
+            !stays_at_max(queue, &excess))
+            victims_restore(&plan, before);
+    }
+    victims_put_back_for_now(&plan);
+    plan_bring_back(&plan);
+    carry_out_evictions(&plan);
+    return plan.victims.count > 0;
+}
+
+bool attempt_trim(struct core *core)
+{
+    bool acted = false;
+    LIST_EACH (queue, &core->queues.trimmed, struct queue, trimmed)
+        acted |= trim(core, queue);
+    return acted;
+}

@@ -1,0 +1,16 @@
+/* core/attempt.h: which plans an ask or party is due, and carrying out the one that works. */
+#pragma once
+
+#include "core/state.h"
+
+/* For the head of a lane that is a party's, or that found no room or quota. True if it acted, when
+ * the lane may be gone; else the lane's `obstacle` and `refusal` say what stopped a party. */
+bool attempt_lane(struct core *core, struct lane *lane);
+/* Whether a parked lane that is no party's is worth another attempt. */
+bool attempt_is_due(struct core *core, const struct lane *lane);
+/* Gives a party back what it had before a restart or the loss of a member. It evicts nobody. */
+bool attempt_recovery(struct core *core, struct party *party);
+/* Ends holds whose time is up. */
+void attempt_expire(struct core *core, struct party *party);
+/* Evicts down to the max of queues that ask for that. True if it acted. */
+bool attempt_trim(struct core *core);

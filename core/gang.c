@@ -1,0 +1,199 @@
+/* A gang's roster. It is worked out from the asks alone, so a restart finds the same. */
+#include "core/party.h"
+#include "core/state.h"
+
+void gang_touch(struct core *core, struct app *app)
+{
+    if (app && app->gang)
+        list_append(&core->stale_gangs, &app->gang->stale);
+}
+
+void gang_note_arrival(struct core *core, const struct ask *ask)
+{
+    /* One more above the minimum changes nothing else, and a large Job brings many. */
+    struct role *role = gang_role(ask);
+    if (role && !ask->is_hold && !ask->conduct.leaves_by_ms && !ask->app->gang->leader &&
+        role->placed >= role->least)
+        role->placed++;
+    else
+        gang_touch(core, ask->app);
+}
+
+struct role *gang_role(const struct ask *ask)
+{
+    if (!ask->app || !ask->app->gang)
+        return NULL;
+    VEC_EACH (role, &ask->app->gang->roles) {
+        if (role->name == ask->role)
+            return role;
+    }
+    return NULL;
+}
+
+static bool is_as_specified(const struct party *gang, const struct gang_spec *spec)
+{
+    bool same = gang->roles.count == spec->roles.count;
+    for (size_t i = 0; same && i < gang->roles.count; i++) {
+        const struct role *role = &gang->roles.items[i];
+        const struct role_spec *wanted = &spec->roles.items[i];
+        same = role->name == wanted->name && role->least == wanted->least &&
+               (role->model ? role->model->needs : NULL) == wanted->needs;
+    }
+    return same;
+}
+
+static struct party *gang_new(struct core *core, struct app *app, const struct gang_spec *spec)
+{
+    struct party *gang = xmalloc(sizeof *gang);
+    *gang = (struct party){.app = app};
+    list_append(&core->parties, &gang->link);
+    VEC_EACH (role, &spec->roles) {
+        struct ask_spec model = {.role = role->name,
+                                 .namespace = spec->namespace,
+                                 .name = "",
+                                 .labels = &role->labels,
+                                 .needs = role->needs};
+        VEC_PUSH(&gang->roles, {atom_hold(role->name), role->least,
+                                .model = role->needs ? ask_new(core, &model) : NULL});
+        struct ask *made = gang->roles.items[gang->roles.count - 1].model;
+        if (made) {
+            made->app = app;
+            made->is_hold = true;
+        }
+    }
+    return gang;
+}
+
+void core_app_set_gang(struct core *core, struct app *app, const struct gang_spec *spec)
+{
+    bool wanted = spec && spec->roles.count;
+    if (app->gang ? !wanted || !is_as_specified(app->gang, spec) : wanted) {
+        LIST_EACH (ask, &app->waiting, struct ask, member) {
+            ask_refile(core, ask);
+            party_forget(core, ask);
+        }
+        struct party *old = app->gang;
+        app->gang = NULL;
+        if (old)
+            party_free(core, old);
+        app->gang = wanted ? gang_new(core, app, spec) : NULL;
+        gang_touch(core, app);
+    }
+    for (size_t i = 0; wanted && i < spec->roles.count; i++) {
+        struct role *role = &app->gang->roles.items[i];
+        if (role->succeeded != spec->roles.items[i].succeeded)
+            gang_touch(core, app);
+        role->succeeded = spec->roles.items[i].succeeded;
+        app->gang->patience_ms = spec->patience_ms;
+    }
+}
+
+static int64_t lacking(const struct role *role)
+{
+    return MAX(role->least - role->succeeded - role->placed, 0);
+}
+
+int64_t gang_absent(const struct core *core, const struct party *gang, const struct role *role)
+{
+    bool given_up = gang->started_ms && core->now_ms >= gang->started_ms + gang->patience_ms;
+    return given_up || !gang->app->ask_count ? 0 : lacking(role) - role->waiting;
+}
+
+bool gang_has_foothold(const struct party *gang)
+{
+    VEC_EACH (role, &gang->roles) {
+        if (role->placed || role->seats)
+            return true;
+    }
+    return false;
+}
+
+static void count_placed(const struct core *core, struct party *gang)
+{
+    int64_t started_ms = INT64_MAX;
+    VEC_EACH (role, &gang->roles) {
+        role->placed = role->seats = role->waiting = 0;
+        started_ms = role->succeeded ? core->now_ms : started_ms;
+    }
+    LIST_EACH (ask, &gang->app->placed, struct ask, in_app) {
+        struct role *role = gang_role(ask);
+        if (ask->is_hold ? ask->party->holding != HOLDING_SEATS : ask->conduct.leaves_by_ms != 0)
+            continue;
+        if (role)
+            ++*(ask->is_hold ? &role->seats : &role->placed);
+        started_ms =
+            MIN(started_ms, ask->conduct.started_ms ? ask->conduct.started_ms : core->now_ms);
+    }
+    if (started_ms == INT64_MAX)
+        gang->started_ms = 0;
+    else if (!gang->started_ms || started_ms < gang->started_ms)
+        gang->started_ms = started_ms;
+}
+
+static void drop_spare_seats(struct core *core, struct party *gang)
+{
+    for (size_t i = gang->holding == HOLDING_SEATS ? gang->holds.count : 0; i-- > 0;) {
+        struct role *role = gang_role(gang->holds.items[i]);
+        if (role->seats > role->waiting + gang_absent(core, gang, role)) {
+            role->seats--;
+            party_drop_hold(core, gang->holds.items[i]);
+        }
+    }
+}
+
+static void file(struct core *core, struct party *gang, struct ask *ask, bool with_gang)
+{
+    /* One that is not needed for the minimum may have a party of its own. */
+    bool changes_sides = (ask->party == gang) != with_gang;
+    if (changes_sides)
+        line_unfile(core, ask);
+    if (changes_sides && with_gang) {
+        party_forget(core, ask);
+        ask->party = gang;
+    } else if (changes_sides) {
+        if (ask->twin)
+            party_drop_hold(core, ask->twin);
+        ask->party = NULL;
+    }
+    if (with_gang && ask != gang->leader) {
+        line_unfile(core, ask);
+        list_remove(&ask->news);
+    } else if (with_gang || !ask->lane || ask->news.list == &core->unfiled) {
+        ask_file(core, ask);
+    }
+}
+
+void gang_review(struct core *core, struct party *gang)
+{
+    count_placed(core, gang);
+    VEC(struct ask *) waiting = {0};
+    LIST_EACH (ask, &gang->app->waiting, struct ask, member)
+        VEC_PUSH(&waiting, ask);
+    VEC_SORT(&waiting, line_compare_asks);
+    gang->members.count = 0;
+    VEC_EACH (ask, &waiting) {
+        struct role *role = gang_role(*ask);
+        if (role && role->waiting < lacking(role)) {
+            role->waiting++;
+            VEC_PUSH(&gang->members, *ask);
+        }
+    }
+    if (gang->members.count)
+        gang->leader = gang->members.items[0];
+    else
+        gang->leader = waiting.count && !gang->started_ms ? waiting.items[0] : NULL;
+    /* Those above the minimum follow it; those in no role wait only for the start. */
+    VEC_EACH (ask, &waiting)
+        file(core, gang, *ask, gang->leader && (gang_role(*ask) || !gang->started_ms));
+    VEC_CLEAR(&waiting);
+    drop_spare_seats(core, gang);
+    if (!gang->leader && gang->holding != HOLDING_SEATS)
+        party_disband(core, gang);
+    if (gang->holding == HOLDING_SEATS)
+        core_has_come(core, gang->started_ms + gang->patience_ms);
+    atom_assign(&gang->diagnosis.text, NULL);
+    list_remove(&gang->stale);
+    if (gang_has_foothold(gang) || (gang->leader && gang->leader->nominated))
+        list_append(&core->urgent, &gang->urgent);
+    core->changed = true;
+}

@@ -1,0 +1,112 @@
+#include "core/party.h"
+
+#include "core/state.h"
+
+struct party *party_for_ask(struct core *core, struct ask *ask)
+{
+    if (ask->party)
+        return ask->party;
+    struct party *party = xmalloc(sizeof *party);
+    *party = (struct party){.app = ask->app, .leader = ask};
+    VEC_PUSH(&party->members, ask);
+    list_append(&core->parties, &party->link);
+    ask->party = party;
+    ask_refile(core, ask);
+    return party;
+}
+
+void party_hold(struct core *core, struct party *party, struct ask *like, struct node *node,
+                bool is_seat)
+{
+    struct ask *hold = ask_new_like(core, like);
+    hold->party = party;
+    if (!is_seat) {
+        hold->twin = like;
+        like->twin = hold;
+    }
+    VEC_PUSH(&party->holds, hold);
+    ask_occupy(core, hold, node);
+}
+
+void party_drop_hold(struct core *core, struct ask *hold)
+{
+    struct party *party = hold->party;
+    /* From the end, where it is when all are dropped. */
+    struct ask **slot = party->holds.items + party->holds.count - 1;
+    while (*slot != hold)
+        slot--;
+    VEC_ERASE(&party->holds, slot);
+    if (!party->holds.count)
+        party->holding = HOLDING_NOTHING;
+    if (hold->twin)
+        hold->twin->twin = NULL;
+    ask_vacate(core, hold);
+    ask_delete(core, hold);
+}
+
+void party_drop_holds(struct core *core, struct party *party)
+{
+    while (party->holds.count)
+        party_drop_hold(core, party->holds.items[party->holds.count - 1]);
+}
+
+void party_free(struct core *core, struct party *party)
+{
+    party_drop_holds(core, party);
+    VEC_EACH (role, &party->roles) {
+        atom_drop(role->name);
+        if (role->model)
+            ask_delete(core, role->model);
+    }
+    list_remove(&party->link);
+    list_remove(&party->stale);
+    list_remove(&party->urgent);
+    VEC_CLEAR(&party->roles);
+    VEC_CLEAR(&party->members);
+    VEC_CLEAR(&party->holds);
+    resources_clear(&party->request);
+    atom_drop(party->diagnosis.text);
+    free(party);
+}
+
+void party_disband(struct core *core, struct party *party)
+{
+    struct app *app = party->app;
+    party->overtaken_ms = 0;
+    if (party_is_gang(party)) {
+        party_drop_holds(core, party);
+    } else {
+        struct ask *ask = party->leader;
+        ask->party = NULL;
+        ask->overtaken_ms = 0;
+        ask_refile(core, ask);
+        party_free(core, party);
+    }
+    /* Its holds alone had made it count as running. */
+    if (!app->has_run && !app->placed.count)
+        app_stop(core, app);
+}
+
+void party_forget(struct core *core, struct ask *ask)
+{
+    struct party *party = ask->party;
+    if (!party)
+        return;
+    ask->party = NULL;
+    if (!party_is_gang(party)) {
+        party_free(core, party);
+        return;
+    }
+    if (ask->twin)
+        party_drop_hold(core, ask->twin);
+    /* The review that follows every such change gathers them again. */
+    party->leader = NULL;
+    party->members.count = 0;
+}
+
+int32_t party_priority(const struct party *party)
+{
+    const struct ask *ask =
+        party->leader ? party->leader : LIST_FIRST(&party->app->placed, struct ask, in_app);
+    return ask ? ask->priority : 0;
+}

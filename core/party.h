@@ -1,0 +1,81 @@
+/* core/party.h: asks that must get their room together, and the room that is held for them.
+ *
+ * A party is a gang, or a single ask for as long as it has a hold. A *hold* is a phantom ask on a
+ * node, which quota and every filter see. One that stands for a member who does not exist yet is a
+ * *seat*. Only the party's leader stands in a lane. */
+#pragma once
+
+#include "core/diagnosis.h"
+
+enum holding {
+    HOLDING_NOTHING,
+    HOLDING_SEATS,     /* The gang has started. */
+    HOLDING_VACATED,   /* Pods there are stopping, and no more are evicted until the deadline. */
+    HOLDING_COLLECTED, /* It was overtaken for too long, and keeps what comes free. */
+};
+
+/* One of a gang's task groups. */
+struct role {
+    atom_t name;
+    int64_t least, succeeded;
+    struct ask *model; /* What an absent member is taken to be; NULL if no size is declared. */
+    int64_t placed, seats, waiting; /* As of the last review; `waiting` is those that are needed. */
+    int64_t taken;                  /* By the plan that is being tried. */
+};
+
+struct party {
+    struct list_link link, stale, urgent;
+    struct app *app;
+    VEC(struct role) roles; /* Empty for a single ask. */
+    int64_t patience_ms;    /* For absent members, and for a gang that is stuck in part. */
+    int64_t started_ms;     /* 0 while nothing of it has a node. */
+
+    struct ask *leader;        /* NULL if nobody waits. */
+    VEC(struct ask *) members; /* Those that wait and are needed for the minimum, in line order. */
+    VEC(struct ask *) holds;
+    enum holding holding;
+    int64_t deadline_ms; /* Of the holds. */
+    int64_t overtaken_ms;
+    bool progressed; /* A pod has left a node that it holds. */
+
+    /* From the last plan that failed. */
+    resources_t request;
+    struct diagnosis diagnosis;
+};
+
+struct party *party_for_ask(struct core *core, struct ask *ask);
+/* Puts a hold on `node`: for a waiting member, or as a seat for one that is like it. */
+void party_hold(struct core *core, struct party *party, struct ask *like, struct node *node,
+                bool is_seat);
+void party_drop_hold(struct core *core, struct ask *hold);
+void party_drop_holds(struct core *core, struct party *party);
+/* Gives up its holds for good. A single ask's party ends. */
+void party_disband(struct core *core, struct party *party);
+/* The waiting ask is being placed or freed. */
+void party_forget(struct core *core, struct ask *ask);
+void party_free(struct core *core, struct party *party);
+int32_t party_priority(const struct party *party);
+
+static inline bool party_is_gang(const struct party *party)
+{
+    return party && party->roles.count;
+}
+
+/* What quota is asked for on behalf of the ask that stands in a lane. */
+static inline const resources_t *request_of(const struct ask *ask)
+{
+    return ask->party ? &ask->party->request : &ask->needs->request;
+}
+
+/* core/gang.c */
+/* Something about the app's asks changed. Does nothing if it is no gang. */
+void gang_touch(struct core *core, struct app *app);
+void gang_note_arrival(struct core *core, const struct ask *ask);
+/* Counts its members again, and files those who should stand in a lane. */
+void gang_review(struct core *core, struct party *gang);
+/* NULL for an ask that is in no role, or no gang. */
+struct role *gang_role(const struct ask *ask);
+/* How many absent members of the role a plan must seat. */
+int64_t gang_absent(const struct core *core, const struct party *gang, const struct role *role);
+/* Whether some members or seats have nodes, so that the rest may follow one by one. */
+bool gang_has_foothold(const struct party *gang);

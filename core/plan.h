@@ -1,0 +1,88 @@
+/* core/plan.h: the one planner. A plan is tried on the live state: set these asks aside, place
+ * those. It is then undone, and committed only if it worked whole. */
+#pragma once
+
+#include "core/party.h"
+#include "core/rights.h"
+
+enum aim {
+    AIM_START,   /* With the room that there is. */
+    AIM_AWAIT,   /* With the room of pods that are stopping, too. */
+    AIM_PREEMPT, /* And that of victims. */
+    AIM_COLLECT, /* As if other pods had finished. */
+};
+
+struct place {
+    struct ask *ask;  /* A waiting member, or a role's model for a seat. */
+    struct ask *body; /* What stands on the node during the trial. */
+    struct shape *shape;
+    struct node *node;
+    bool is_seat;
+};
+
+struct victim {
+    struct ask *ask;
+    enum eviction_rule rule;
+    size_t unit; /* Victims of one unit go together or not at all. */
+};
+
+struct plan {
+    struct core *core;
+    struct party *party; /* NULL for an ask that has none yet. */
+    struct ask *leader;  /* NULL if only seats are sought. */
+    enum aim aim;
+    struct rights rights;
+    resources_t request;
+    VEC(struct place) places;
+    VEC(struct victim) victims;
+    VEC(struct ask *) set_aside; /* Its own holds, and pods that are stopping. */
+    size_t units;
+
+    struct refusal refusal; /* If quota stopped it. */
+    size_t size, placed;
+};
+
+/* False if members are missing whose size is not known. Clear it either way. */
+bool plan_init(struct plan *plan, struct core *core, struct party *party, struct ask *leader);
+/* Leaves the core as it was; on success each place has its node, and `victims` are minimal. */
+bool plan_try(struct plan *plan, enum aim aim);
+void plan_clear(struct plan *plan);
+/* Lifts its own holds and, unless it aims to start, the pods that are stopping; and the reverse. */
+void plan_set_aside(struct plan *plan);
+void plan_bring_back(struct plan *plan);
+
+/* core/victims.c */
+struct hunt;
+/* Takes a unit if rights and budgets allow: the ask, or all that must go with it. */
+bool victims_take(struct plan *plan, struct ask *ask);
+/* Puts back those from `count` on. */
+void victims_restore(struct plan *plan, size_t count);
+/* Puts them all back, but keeps the list. */
+void victims_put_back_for_now(struct plan *plan);
+/* Puts back each unit from `count` on without which `works` still holds. */
+void victims_reprieve(struct plan *plan, size_t count,
+                      bool (*works)(struct plan *plan, const struct ask *returned, void *context),
+                      void *context);
+/* Takes victims until quota admits the whole party. */
+bool victims_for_quota(struct plan *plan);
+/* Takes the cheapest victims that clear a node for the place. `*hunt` starts as NULL and carries
+ * the search from one place to the next. */
+struct node *victims_for_node(struct plan *plan, const struct place *place, struct hunt **hunt);
+void hunt_free(struct hunt *hunt);
+
+struct candidate {
+    struct ask *ask;
+    double use; /* How much of what is short it would free. */
+    bool breaks_gang;
+};
+
+typedef VEC(struct candidate) candidates_t;
+
+/* Adds it if it could be a victim at all. */
+void candidates_offer(candidates_t *candidates, const struct plan *plan, struct ask *ask,
+                      const resources_t *short_of);
+void candidates_gather(candidates_t *candidates, const struct plan *plan,
+                       const struct queue *subtree, const resources_t *short_of);
+/* Those to take first come first. */
+void candidates_sort(candidates_t *candidates);
+void candidates_clear(candidates_t *candidates);

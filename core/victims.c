@@ -1,0 +1,225 @@
+/* Taking victims in a trial, and sparing those who turn out not to be needed. */
+#include "core/plan.h"
+#include "core/state.h"
+
+static bool is_in_gang(const struct ask *ask)
+{
+    return gang_role(ask) && (!ask->is_hold || ask->party->holding == HOLDING_SEATS);
+}
+
+static bool would_break_gang(const struct ask *ask)
+{
+    const struct role *role = is_in_gang(ask) ? gang_role(ask) : NULL;
+    return role && role->placed + role->succeeded + role->seats - role->taken <= role->least;
+}
+
+static void lift(const struct plan *plan, const struct victim *victim, int sign)
+{
+    struct ask *ask = victim->ask;
+    ask_lift(plan->core, ask, sign);
+    if (plan->aim == AIM_COLLECT)
+        return;
+    budgets_draw(&plan->core->budgets, ask, sign);
+    if (is_in_gang(ask))
+        gang_role(ask)->taken += sign;
+}
+
+void victims_restore(struct plan *plan, size_t count)
+{
+    while (plan->victims.count > count)
+        lift(plan, &plan->victims.items[--plan->victims.count], -1);
+}
+
+void victims_put_back_for_now(struct plan *plan)
+{
+    VEC_EACH (victim, &plan->victims)
+        lift(plan, victim, -1);
+}
+
+static bool could_be_victim(const struct plan *plan, const struct ask *ask)
+{
+    if (ask->lifted || ask->conduct.leaves_by_ms || ask_is_critical(ask))
+        return false;
+    if (plan->aim == AIM_COLLECT)
+        return !ask->is_hold;
+    bool own_gang = party_is_gang(plan->party) && ask->app == plan->party->app;
+    return ask->app && !own_gang && (ask->is_hold || ask->conduct.evictable);
+}
+
+typedef VEC(struct ask *) unit_t;
+
+static void gather_unit(const struct plan *plan, struct ask *ask, unit_t *unit)
+{
+    /* A DaemonSet pod takes a seat without ending the gang, which then seeks another. */
+    if (would_break_gang(ask) && !(ask->is_hold && plan->rights.critical)) {
+        LIST_EACH (member, &ask->app->placed, struct ask, in_app) {
+            if (is_in_gang(member) && !member->lifted && !member->conduct.leaves_by_ms)
+                VEC_PUSH(unit, member);
+        }
+    } else if (ask->is_hold && !is_in_gang(ask)) {
+        VEC_EACH (hold, &ask->party->holds)
+            VEC_PUSH(unit, *hold);
+    } else {
+        VEC_PUSH(unit, ask);
+    }
+}
+
+static bool take_unit(struct plan *plan, const unit_t *unit)
+{
+    SCOPED(resources_clear) resources_t loss = {0};
+    VEC_EACH (ask, unit)
+        resources_add(&loss, &(*ask)->needs->request, 1);
+    enum eviction_rule rule = EVICT_OVER_MAX;
+    VEC_EACH (ask, unit) {
+        if (plan->leader)
+            rule = rights_rule_for(&plan->rights, *ask, &loss);
+        if (!could_be_victim(plan, *ask) || rule == EVICT_NEVER)
+            return false;
+    }
+    size_t before = plan->victims.count;
+    plan->units++;
+    VEC_EACH (ask, unit) {
+        if (!budgets_allow(&plan->core->budgets, *ask)) {
+            victims_restore(plan, before);
+            return false;
+        }
+        VEC_PUSH(&plan->victims, {*ask, rule, plan->units});
+        lift(plan, &plan->victims.items[plan->victims.count - 1], 1);
+    }
+    return true;
+}
+
+bool victims_take(struct plan *plan, struct ask *ask)
+{
+    if (ask->lifted)
+        return false;
+    if (plan->aim == AIM_COLLECT) {
+        VEC_PUSH(&plan->victims, {ask, EVICT_NEVER, ++plan->units});
+        ask_lift(plan->core, ask, 1);
+        return true;
+    }
+    unit_t unit = {0};
+    gather_unit(plan, ask, &unit);
+    bool taken = take_unit(plan, &unit);
+    VEC_CLEAR(&unit);
+    return taken;
+}
+
+/* Once a gang is short of its minimum, all of it goes. */
+static bool leaves_gang_short(const struct ask *returned)
+{
+    if (!is_in_gang(returned) || returned->is_hold)
+        return false;
+    VEC_EACH (role, &returned->app->gang->roles) {
+        if (role->taken && role->placed + role->succeeded + role->seats - role->taken < role->least)
+            return true;
+    }
+    return false;
+}
+
+void victims_reprieve(struct plan *plan, size_t count,
+                      bool (*works)(struct plan *plan, const struct ask *returned, void *context),
+                      void *context)
+{
+    /* From the last taken, who is the most valuable or the least useful. */
+    for (size_t end = plan->victims.count, start = end; end > count; end = start) {
+        struct victim *victims = plan->victims.items;
+        while (start > count && victims[start - 1].unit == victims[end - 1].unit)
+            start--;
+        bool spared = true;
+        for (size_t i = start; i < end; i++)
+            lift(plan, &victims[i], -1);
+        for (size_t i = start; spared && i < end; i++)
+            spared = !leaves_gang_short(victims[i].ask) && works(plan, victims[i].ask, context);
+        for (size_t i = start; !spared && i < end; i++)
+            lift(plan, &victims[i], 1);
+        if (spared) {
+            memmove(&victims[start], &victims[end], (plan->victims.count - end) * sizeof *victims);
+            plan->victims.count -= end - start;
+        }
+    }
+}
+
+void candidates_offer(candidates_t *candidates, const struct plan *plan, struct ask *ask,
+                      const resources_t *short_of)
+{
+    if (!could_be_victim(plan, ask))
+        return;
+    if (plan->aim == AIM_PREEMPT && plan->leader &&
+        rights_rule_for(&plan->rights, ask, &ask->needs->request) == EVICT_NEVER)
+        return;
+    double use = 0;
+    VEC_EACH (lack, short_of) {
+        amount_t freed = resources_get(&ask->needs->request, lack->name);
+        use += amount_to_double(MIN(freed, lack->amount)) / amount_to_double(lack->amount);
+    }
+    VEC_PUSH(candidates, {ask, use, plan->aim != AIM_COLLECT && would_break_gang(ask)});
+}
+
+void candidates_gather(candidates_t *candidates, const struct plan *plan,
+                       const struct queue *subtree, const resources_t *short_of)
+{
+    LIST_EACH (app, &subtree->apps, struct app, in_queue) {
+        LIST_EACH (ask, &app->placed, struct ask, in_app)
+            candidates_offer(candidates, plan, ask, short_of);
+    }
+    ORDERED_EACH (child, &subtree->children, struct queue, sibling)
+        candidates_gather(candidates, plan, child, short_of);
+}
+
+static int compare_candidates(const void *left, const void *right)
+{
+    const struct candidate *a = left, *b = right;
+    int orders[] = {
+        COMPARE(b->ask->is_hold && !b->breaks_gang, a->ask->is_hold && !a->breaks_gang),
+        COMPARE(a->ask->conduct.goes_last, b->ask->conduct.goes_last),
+        COMPARE(a->ask->priority, b->ask->priority),
+        COMPARE(a->breaks_gang, b->breaks_gang),
+        COMPARE(b->use, a->use),
+        COMPARE(b->ask->created_ms, a->ask->created_ms),
+    };
+    for (size_t i = 0; i < ARRAY_COUNT(orders); i++) {
+        if (orders[i])
+            return orders[i];
+    }
+    int order = strcmp(b->ask->name, a->ask->name);
+    return order ? order : COMPARE(b->ask->serial, a->ask->serial);
+}
+
+void candidates_sort(candidates_t *candidates)
+{
+    VEC_SORT(candidates, compare_candidates);
+}
+
+void candidates_clear(candidates_t *candidates)
+{
+    VEC_CLEAR(candidates);
+}
+
+bool victims_for_quota(struct plan *plan)
+{
+    const struct app *app = plan->leader->app;
+    struct refusal *refusal = &plan->refusal;
+    while (!account_admits(app, &plan->request, refusal)) {
+        /* A user's limit, or a count of applications, is waited out. */
+        const struct account *account = refusal->account;
+        atom_t resource = refusal->resource;
+        amount_t allowed = resource ? resources_get(&account->quota->max, resource) -
+                                          resources_get(&plan->request, resource)
+                                    : -1;
+        if (account->kind != ACCOUNT_QUEUE || allowed < 0)
+            return false;
+        SCOPED(resources_clear) resources_t short_of = {0};
+        SCOPED(candidates_clear) candidates_t candidates = {0};
+        resources_set(&short_of, resource, resources_get(&account->usage, resource) - allowed);
+        candidates_gather(&candidates, plan, account->queue, &short_of);
+        candidates_sort(&candidates);
+        VEC_EACH (candidate, &candidates) {
+            if (candidate->use > 0 && resources_get(&account->usage, resource) > allowed)
+                victims_take(plan, candidate->ask);
+        }
+        if (resources_get(&account->usage, resource) > allowed)
+            return false;
+    }
+    return true;
+}

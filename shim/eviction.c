@@ -1,0 +1,214 @@
+#include "shim/eviction.h"
+
+#include "base/field_match.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "shim/application.h"
+
+enum { BINDING_FAILURES_MAX = 3 };
+
+struct priority_class {
+    struct object object;
+    bool facts; /* Its pods would rather not be victims. */
+    bool applied;
+};
+
+struct budget_object {
+    struct object object;
+    struct budget_facts {
+        struct selector selector;
+        int64_t allowed;
+    } facts;
+};
+
+static void read_priority_class(const struct reading *reading, void *facts)
+{
+    *(bool *)facts = text_equal(tree_text(tree_get(tree_get(reading->metadata, "annotations"),
+                                                   YUNIKORN "allow-preemption")),
+                                "false");
+}
+
+static void apply_priority_class(struct shim *shim, struct object *object)
+{
+    struct priority_class *class = (struct priority_class *)object;
+    if (class->facts || class->applied)
+        store_touch_all(&shim->store, KIND_POD);
+    class->applied = class->facts;
+}
+
+const struct handler priority_class_handler = {HANDLER_OF(struct priority_class),
+                                               read_priority_class, facts_need_no_clearing,
+                                               apply_priority_class};
+
+static void read_budget(const struct reading *reading, void *facts)
+{
+    struct budget_facts *budget = facts;
+    struct faults *faults = reading->faults;
+    field_selector(faults, reading->spec, "selector", &budget->selector);
+    /* The server refuses evictions until the status has caught up with the spec. */
+    bool current = field_int(faults, reading->status, "observedGeneration", 0, INT64_MAX, 0) >=
+                   field_int(faults, reading->metadata, "generation", 0, INT64_MAX, 0);
+    budget->allowed =
+        current ? field_int(faults, reading->status, "disruptionsAllowed", 0, INT32_MAX, 0) : 0;
+}
+
+static void clear_budget(void *facts)
+{
+    selector_clear(&((struct budget_facts *)facts)->selector);
+}
+
+static void apply_budget(struct shim *shim, struct object *object)
+{
+    const struct budget_facts *budget = &((struct budget_object *)object)->facts;
+    core_set_budget(shim->core, object->namespace, object->name,
+                    object->gone ? NULL : &budget->selector, budget->allowed);
+}
+
+const struct handler budget_handler = {HANDLER_OF(struct budget_object), read_budget, clear_budget,
+                                       apply_budget};
+
+/* Losing the pod that started the others usually ends them all. */
+static bool is_driver(const struct pod *pod)
+{
+    const struct application *application = pod->application;
+    bool leads =
+        application && application->members.count > 1 && application->members.first == &pod->member;
+    return (leads && !pod->facts.controlled) ||
+           text_equal(labels_lookup(&pod->facts.labels, "spark-role"), "driver");
+}
+
+struct conduct pod_conduct(const struct shim *shim, const struct pod *pod)
+{
+    const struct pod_facts *facts = &pod->facts;
+    const struct priority_class *class =
+        store_find(&shim->store, KIND_PRIORITY_CLASS, NULL, facts->priority_class);
+    bool opts_out =
+        facts->opt_out == OPT_UNSAID ? class && class->facts : facts->opt_out == OPT_OUT;
+    return (struct conduct){
+        .never_preempts = facts->never_preempts,
+        .daemon = facts->owner.name && facts->owner.kind == KIND_DAEMON_SET,
+        /* Until the watch shows it bound, an eviction would only delete a pending pod. */
+        .evictable = facts->node && !timer_is_set(&pod->spared),
+        .goes_last = opts_out || is_driver(pod),
+        .blocked = pod->binding == BINDING_BACKOFF && pod->binding_failures >= BINDING_FAILURES_MAX,
+        .grace_ms = facts->grace_ms,
+        .started_ms = facts->bound_ms,
+        .leaves_by_ms =
+            facts->terminating ? facts->deleted_ms + LEAVING_SLACK_MS : pod->leaves_by_ms,
+        .rests_until_ms = pod->rests_until_ms,
+    };
+}
+
+void eviction_nominate(struct shim *shim, struct pod *pod, atom_t node)
+{
+    if (atom_assign(&pod->nominated, node))
+        list_append(&shim->ready_to_nominate, &pod->ready_to_evict);
+}
+
+void eviction_begin(struct shim *shim, const struct action *action)
+{
+    static const char *const rules[] = {
+        [EVICT_RECLAIM] = "reclaim of guaranteed quota",
+        [EVICT_PRIORITY] = "priority",
+        [EVICT_CRITICAL] = "a DaemonSet or system-critical pod's right to its node",
+        [EVICT_OVER_MAX] = "its queue is above its max",
+        [EVICT_PARTIAL_GANG] = "its gang cannot be completed, and starts again whole",
+    };
+    struct pod *victim = action->owner;
+    const struct pod *beneficiary = action->beneficiary;
+    victim->leaves_by_ms = shim->now_ms + victim->facts.grace_ms + LEAVING_SLACK_MS;
+    atom_assign(&victim->evicted_for, beneficiary ? beneficiary->object.key : NULL);
+    SCOPED_TEXT char *cause =
+        beneficiary ? xasprintf("for %s of queue %s, by %s", beneficiary->object.key,
+                                beneficiary->application->record.queue, rules[action->rule])
+                    : xasprintf("because %s", rules[action->rule]);
+    atom_assign(&victim->eviction_cause, cause);
+    list_append(&shim->ready_to_evict, &victim->ready_to_evict);
+}
+
+static struct pod *beneficiary_of(const struct shim *shim, const struct pod *victim)
+{
+    return victim->evicted_for ? map_get(&shim->store.objects[KIND_POD], victim->evicted_for)
+                               : NULL;
+}
+
+static void stop_sparing(struct timer *timer, void *context)
+{
+    store_touch(&((struct shim *)context)->store, &CONTAINER_OF(timer, struct pod, spared)->object);
+}
+
+static void hear_eviction(struct shim *shim, struct object *object, const struct reply *reply)
+{
+    struct pod *victim = (struct pod *)object;
+    struct pod *beneficiary = beneficiary_of(shim, victim);
+    if (reply_ok(reply) || reply->status == 404 || reply->status == 409)
+        return;
+    log_limited(LOG_WARNING, "pod %s cannot be evicted: %s", object->key, reply->message);
+    victim->leaves_by_ms = 0;
+    timer_set(&shim->timers, &victim->spared,
+              shim->now_ms + backoff_ms(victim->refusals++, 15 * SECOND_MS, 10 * MINUTE_MS),
+              stop_sparing);
+    store_touch(&shim->store, object);
+    if (!beneficiary || beneficiary->rests_until_ms > shim->now_ms)
+        return;
+    beneficiary->rests_until_ms =
+        shim->now_ms + backoff_ms(beneficiary->refusals++, SECOND_MS, MINUTE_MS);
+    store_touch(&shim->store, &beneficiary->object);
+    outbox_event(shim, &beneficiary->object, EVENT_WARNING, "EvictionRefused",
+                 "The plan to make room was given up, since %s cannot be evicted: %s", object->key,
+                 reply->message);
+}
+
+void eviction_confirm(struct shim *shim, struct pod *victim)
+{
+    if (!victim->eviction_cause || !victim->leaves_by_ms || victim->ready_to_evict.list ||
+        shim->closing)
+        return;
+    const struct pod *beneficiary = beneficiary_of(shim, victim);
+    outbox_event(shim, &victim->object, EVENT_WARNING, "Preempted", "Evicted from %s %s",
+                 victim->facts.node, victim->eviction_cause);
+    if (beneficiary)
+        outbox_event(shim, &beneficiary->object, EVENT_NORMAL, "Preempting",
+                     "Evicted %s of queue %s from %s %s", victim->object.key,
+                     text_or(victim->charged_queue, RECOVERY_QUEUE), victim->facts.node,
+                     victim->eviction_cause);
+    atom_assign(&victim->eviction_cause, NULL);
+}
+
+static void send_eviction(struct shim *shim, struct pod *pod)
+{
+    SCOPED_TREE struct tree *body = tree_add_map(NULL, NULL);
+    tree_add_text(body, "apiVersion", "policy/v1");
+    tree_add_text(body, "kind", "Eviction");
+    struct tree *metadata = tree_add_map(body, "metadata");
+    tree_add_text(metadata, "name", pod->object.name);
+    tree_add_text(tree_add_map(metadata, "annotations"), MONOQ "cause", pod->eviction_cause);
+    tree_add_text(tree_ensure(body, "deleteOptions.preconditions", TREE_MAP), "uid",
+                  pod->object.uid);
+    outbox_send(shim, VERB_CREATE, &pod->object, "eviction", body, &pod->object, hear_eviction);
+}
+
+void evictions_send(struct shim *shim)
+{
+    while (shim->cluster->room(shim->cluster) &&
+           (shim->ready_to_nominate.count || shim->ready_to_evict.count)) {
+        bool nominates = shim->ready_to_nominate.count > 0;
+        struct pod *pod = LIST_FIRST(nominates ? &shim->ready_to_nominate : &shim->ready_to_evict,
+                                     struct pod, ready_to_evict);
+        list_remove(&pod->ready_to_evict);
+        if (nominates)
+            outbox_report_now(shim, &pod->object);
+        else
+            send_eviction(shim, pod);
+    }
+}
+
+void eviction_end(struct shim *shim, struct pod *pod)
+{
+    eviction_confirm(shim, pod);
+    list_remove(&pod->ready_to_evict);
+    timer_cancel(&shim->timers, &pod->spared);
+    atom_assign(&pod->nominated, NULL);
+    atom_assign(&pod->evicted_for, NULL);
+    atom_assign(&pod->eviction_cause, NULL);
+}

@@ -1,0 +1,191 @@
+#include "shim/gang.h"
+
+#include "base/json.h"
+#include "base/text.h"
+#include "shim/application.h"
+#include "shim/surroundings.h"
+
+enum { ROLES_MAX = 64 };
+
+#define GROUP_KEYS                                                                                 \
+    WORDS("name", "minMember", "minResource", "nodeSelector", "tolerations", "affinity",           \
+          "topologySpreadConstraints", "labels", "annotations")
+
+/* A task group spells its constraints as a pod's spec does, so it is read as one. */
+static struct needs *read_size(const struct reading *reading, const struct tree *group,
+                               const labels_t *labels)
+{
+    SCOPED(resources_clear) resources_t request = {0};
+    field_resources(reading->faults, group, "minResource", &request);
+    if (!request.count)
+        return NULL;
+    resources_set(&request, "pods", AMOUNT_ONE);
+    resources_round(&request);
+    struct reading as_pod = *reading;
+    as_pod.spec = group;
+    return pod_read_needs(&as_pod, labels, &request);
+}
+
+void gang_read_task_groups(const struct reading *reading, const struct tree *groups,
+                           struct gang_facts *gang)
+{
+    struct faults *faults = reading->faults;
+    if (tree_count(groups) > ROLES_MAX) {
+        fault(faults, groups, "has more than %d task groups; use fewer", ROLES_MAX);
+        return;
+    }
+    TREE_EACH (group, groups) {
+        struct role_spec role = {.name = atom_new(field_required(faults, group, "name"))};
+        field_check_spelling(faults, group, GROUP_KEYS);
+        field_required(faults, group, "minMember");
+        role.least = field_int(faults, group, "minMember", 1, INT32_MAX, 1);
+        field_labels(faults, group, "labels", &role.labels);
+        role.needs = read_size(reading, group, &role.labels);
+        if (tree_find(groups, "name", role.name) != group)
+            fault(faults, group, "has the name of an earlier task group; rename one");
+        VEC_PUSH(&gang->roles, role);
+    }
+}
+
+static void respell_keys(struct tree *group)
+{
+    TREE_EACH (entry, group) {
+        for (const char *const *key = GROUP_KEYS; *key; key++) {
+            if (strcasecmp(entry->key, *key) == 0)
+                memcpy(entry->key, *key, strlen(*key));
+        }
+    }
+}
+
+static void read_parameters(const char *text, struct gang_facts *gang)
+{
+    const char *timeout = "placeholderTimeoutInSeconds=";
+    SCOPED_TEXT char *copy = xstrdup(text);
+    gang->style = GANG_SOFT;
+    for (char *rest = copy, *pair = NULL; (pair = strsep(&rest, " "));) {
+        int64_t seconds = 0;
+        if (text_equal(pair, "gangSchedulingStyle=Hard"))
+            gang->style = GANG_HARD;
+        else if (text_starts(pair, timeout) && text_to_int(pair + strlen(timeout), &seconds) &&
+                 seconds > 0)
+            gang->timeout_ms = MIN(seconds, INT32_MAX) * SECOND_MS;
+    }
+}
+
+void gang_read_annotations(const struct reading *reading, struct gang_facts *gang)
+{
+    const struct tree *annotations = tree_get(reading->metadata, "annotations"),
+                      *at = tree_get(annotations, YUNIKORN "task-groups");
+    if (text_is_empty(tree_text(at)))
+        return;
+    /* As in YuniKorn, a bad annotation makes the pods no gang rather than unreadable. */
+    SCOPED(faults_clear) struct faults faults = {0};
+    SCOPED_TREE struct tree *groups = json_parse_text(at->text);
+    struct reading apart = *reading;
+    apart.faults = &faults;
+    TREE_EACH (group, groups)
+        respell_keys(group);
+    if (tree_is(groups, TREE_LIST))
+        gang_read_task_groups(&apart, groups, gang);
+    else
+        fault(&faults, NULL, "it is not a JSON array");
+    read_parameters(tree_text(tree_get(annotations, YUNIKORN "schedulingPolicyParameters")), gang);
+    if (faults.errors) {
+        gang_facts_clear(gang);
+        gang->problem = atom_new(faults_first_error(&faults));
+        fault_warn(reading->faults, at, "is ignored, so the pods are no gang: %s", gang->problem);
+    }
+}
+
+void gang_facts_clear(struct gang_facts *gang)
+{
+    VEC_EACH (role, &gang->roles) {
+        atom_drop(role->name);
+        labels_clear(&role->labels);
+        needs_drop(role->needs);
+    }
+    VEC_CLEAR(&gang->roles);
+    atom_assign(&gang->problem, NULL);
+}
+
+static const struct gang_facts *declared_gang(const struct shim *shim,
+                                              const struct application *application)
+{
+    const struct declaration *object = application_object(application);
+    const struct pod *leader = ORDERED_FIRST(&application->members, struct pod, member);
+    if (object && object->facts.gang.roles.count)
+        return &object->facts.gang;
+    if (leader && leader->facts.gang.roles.count)
+        return &leader->facts.gang;
+    const struct pod_group *group =
+        store_find(&shim->store, KIND_POD_GROUP, application->namespace, application->name);
+    return group && group->facts.roles.count ? &group->facts : NULL;
+}
+
+static void time_out(struct timer *timer, void *context)
+{
+    application_touch(context, CONTAINER_OF(timer, struct application, gang_timer));
+}
+
+/* YuniKorn's gangs give up if they have not started in time. */
+static bool has_timed_out(struct shim *shim, struct application *application,
+                          const struct gang_facts *gang, int64_t timeout_ms)
+{
+    const struct pod *leader = ORDERED_FIRST(&application->members, struct pod, member);
+    timer_cancel(&shim->timers, &application->gang_timer);
+    if (!gang || gang->style == GANG_STRICT || !leader || application->pinned)
+        return application->gang_timed_out && leader;
+    int64_t ends_ms = leader->facts.created_ms + timeout_ms;
+    if (shim->now_ms < ends_ms)
+        timer_set(&shim->timers, &application->gang_timer, ends_ms, time_out);
+    return shim->now_ms >= ends_ms;
+}
+
+static void announce(struct shim *shim, struct application *application,
+                     const struct gang_facts *gang, bool timed_out)
+{
+    const struct pod *leader = ORDERED_FIRST(&application->members, struct pod, member);
+    if (timed_out && !application->gang_timed_out)
+        outbox_event(shim, &leader->object, EVENT_WARNING, "GangTimedOut",
+                     "The gang of application %s did not start in time, so %s", application->name,
+                     gang->style == GANG_HARD ? "it has failed"
+                                              : "its pods are scheduled one by one");
+    if (leader && leader->facts.gang.problem && !application->gang_warned) {
+        outbox_event(shim, &leader->object, EVENT_WARNING, "InvalidTaskGroups",
+                     "The task groups are ignored, so the pods are no gang: %s",
+                     leader->facts.gang.problem);
+        application->gang_warned = true;
+    }
+}
+
+void gang_apply(struct shim *shim, struct application *application)
+{
+    const struct gang_facts *gang = declared_gang(shim, application);
+    int64_t timeout_ms =
+        gang && gang->timeout_ms ? gang->timeout_ms : shim->policy->gang_patience_ms;
+    bool timed_out = has_timed_out(shim, application, gang, timeout_ms);
+    bool failed = timed_out && gang && gang->style == GANG_HARD;
+    announce(shim, application, gang, timed_out);
+    gang = timed_out ? NULL : gang;
+    /* With one group and no annotations to say otherwise, every pod is in it. */
+    atom_t role = gang && gang->style == GANG_STRICT && gang->roles.count == 1
+                      ? gang->roles.items[0].name
+                      : NULL;
+    if (atom_assign(&application->default_role, role) || failed != application->gang_failed)
+        application_touch_pods(shim, application);
+    application->gang_timed_out = timed_out;
+    application->gang_failed = failed;
+    application->is_gang = gang != NULL;
+    if (!application->app)
+        return;
+    struct gang_spec spec = {.namespace = application->namespace, .patience_ms = timeout_ms};
+    for (size_t i = 0; gang && i < gang->roles.count; i++) {
+        struct role_spec counted = gang->roles.items[i];
+        LIST_EACH (pod, &application->bystanders, struct pod, bystander)
+            counted.succeeded += application->pinned && pod->facts.phase == PHASE_SUCCEEDED &&
+                                 pod_role(pod) == counted.name;
+        VEC_PUSH(&spec.roles, counted);
+    }
+    core_app_set_gang(shim->core, application->app, &spec);
+    VEC_CLEAR(&spec.roles);
+}

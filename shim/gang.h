@@ -1,0 +1,25 @@
+/* shim/gang.h: the three ways to declare a gang: an Application's task groups, YuniKorn's
+ * annotations on its oldest pod, and a PodGroup of its name. */
+#pragma once
+
+#include "core/core.h"
+#include "shim/naming.h"
+
+struct application;
+
+enum gang_style { GANG_STRICT, GANG_SOFT, GANG_HARD };
+
+struct gang_facts {
+    role_specs_t roles; /* Empty if it declares no gang. */
+    enum gang_style style;
+    int64_t timeout_ms; /* 0 for the default. */
+    atom_t problem;     /* Why the annotations are ignored. */
+};
+
+void gang_read_task_groups(const struct reading *reading, const struct tree *groups,
+                           struct gang_facts *gang);
+void gang_read_annotations(const struct reading *reading, struct gang_facts *gang);
+void gang_facts_clear(struct gang_facts *gang);
+
+/* Tells the core what gang the application is, if any. */
+void gang_apply(struct shim *shim, struct application *application);

@@ -1,0 +1,101 @@
+/* Disruption budgets, and the Eviction API that honours them. */
+#include "base/field_match.h"
+#include "sim/controllers.h"
+
+static bool selects(const struct selector *selector, const struct entry *pod)
+{
+    SCOPED(faults_clear) struct faults checked_already = {0};
+    SCOPED(labels_clear) labels_t labels = {0};
+    field_labels(&checked_already, tree_get(pod->tree, "metadata"), "labels", &labels);
+    return selector_matches(selector, &labels);
+}
+
+static bool covers(const struct entry *budget, const struct entry *pod)
+{
+    SCOPED(faults_clear) struct faults checked_already = {0};
+    SCOPED(selector_clear) struct selector selector = {0};
+    if (budget->namespace != pod->namespace)
+        return false;
+    field_selector(&checked_already, tree_get(budget->tree, "spec"), "selector", &selector);
+    return selects(&selector, pod);
+}
+
+void budgets_note_pod(struct sim *sim, const struct entry *pod)
+{
+    LIST_EACH (budget, &sim->stored[KIND_BUDGET], struct entry, stored) {
+        if (budget->namespace == pod->namespace)
+            list_append(&sim->unreconciled, &budget->unreconciled);
+    }
+}
+
+/* What the pod's controller should have, the first time that it is met; a bare pod counts as one.
+ */
+static int64_t expected_of(const struct sim *sim, const struct entry *pod, struct map *met)
+{
+    struct entry *owner = entry_owner(sim, pod);
+    while (owner && owner->kind == KIND_REPLICA_SET && entry_owner(sim, owner) &&
+           entry_owner(sim, owner)->kind == KIND_DEPLOYMENT)
+        owner = entry_owner(sim, owner);
+    if (!owner || owner->kind == KIND_JOB || owner->kind == KIND_DAEMON_SET)
+        return !pod->finished;
+    if (map_get(met, owner->key))
+        return 0;
+    map_put(met, owner->key, owner);
+    return number_at(owner->tree, "spec.replicas", 1);
+}
+
+void budget_reconcile(struct sim *sim, struct entry *budget)
+{
+    SCOPED(faults_clear) struct faults checked_already = {0};
+    SCOPED(selector_clear) struct selector selector = {0};
+    SCOPED(map_clear) struct map met = {0};
+    field_selector(&checked_already, tree_get(budget->tree, "spec"), "selector", &selector);
+    int64_t healthy = 0, expected = 0;
+    LIST_EACH (pod, &sim->stored[KIND_POD], struct entry, stored) {
+        if (pod->namespace == budget->namespace && selects(&selector, pod)) {
+            healthy += pod_is_ready(pod);
+            expected += expected_of(sim, pod, &met);
+        }
+    }
+    const char *unavailable = tree_text_at(budget->tree, "spec.maxUnavailable");
+    int64_t wanted = unavailable
+                         ? expected - portion_of(unavailable, expected, true)
+                         : portion_of(text_or(tree_text_at(budget->tree, "spec.minAvailable"), "0"),
+                                      expected, true);
+    int64_t allowed = MAX(healthy - MAX(wanted, 0), 0),
+            generation = number_at(budget->tree, "metadata.generation", 0);
+    if (allowed == number_at(budget->tree, "status.disruptionsAllowed", -1) &&
+        generation == number_at(budget->tree, "status.observedGeneration", 0))
+        return;
+    struct tree *status = tree_ensure(budget->tree, "status", TREE_MAP);
+    tree_set_int(status, "disruptionsAllowed", allowed);
+    tree_set_int(status, "observedGeneration", generation);
+    entry_changed(sim, budget);
+}
+
+struct answer pod_evict(struct sim *sim, struct entry *pod, const struct tree *eviction)
+{
+    if (!text_equal(tree_text_at(eviction, "deleteOptions.preconditions.uid"), pod->pod->uid))
+        return ANSWER(409, "Precondition failed");
+    if (!pod_is_active(pod))
+        return ANSWER(201, "");
+    struct entry *guard = NULL;
+    LIST_EACH (budget, &sim->stored[KIND_BUDGET], struct entry, stored) {
+        if (!covers(budget, pod))
+            continue;
+        if (guard)
+            return ANSWER(500, "more than one disruption budget selects the pod");
+        guard = budget;
+    }
+    int64_t allowed = guard ? number_at(guard->tree, "status.disruptionsAllowed", 0) : 1;
+    if (allowed <= 0)
+        return ANSWER(429, "the pod's disruption budget allows no more");
+    if (guard) {
+        tree_set_int(tree_get(guard->tree, "status"), "disruptionsAllowed", allowed - 1);
+        entry_changed(sim, guard);
+    }
+    VEC_PUSH(&sim->history.actions, {sim->now_ms - SIM_EPOCH_MS, true, pod->pod,
+                                     atom_new(annotation_of(eviction, "monoq.dev/cause"))});
+    pod_stop(sim, pod, SIM_EVICTED);
+    return ANSWER(201, "");
+}

@@ -1,0 +1,203 @@
+"""Who is evicted, for whom, and that it stops."""
+from harness import Case
+from manifests import (HOST, REQUIRED, ZONE, budget, config_map, deployment, gang, job, namespace,
+                       node, pod, priority_class, queue, queues, restart, workload)
+
+A, B, RUNS = "root.a", "root.b", "root.default"
+CLASSES = [priority_class(f"p{value}", value) for value in (1, 5, 9)]
+HIGH = {"priorityClassName": "p9", "at": 60}
+
+
+def on(*nodes):
+    return {"annotations": {"sim.monoq.dev/start-on": ",".join(nodes)}}
+
+
+class Reclaim(Case):
+    def contest(self, a, b, *more, cpus=4, a_pods=None, b_pods=None, **partition):
+        """Queue a fills the node; then b asks for 2 CPUs."""
+        report = self.simulate(node("n", cpus), CLASSES, queues(a, b, **partition), *more,
+                               deployment("a", cpus, **{"queue": A, **(a_pods or {})}),
+                               pod("b", 2, at=60, **{"queue": B, **(b_pods or {})}))
+        return report.starts("b")
+
+    def test_it_comes_to_rest_and_says_who_for_whom_and_why(self):
+        report = self.simulate(
+            node("n", 11), queues(queue("a", guaranteed=5), queue("b", guaranteed=5)),
+            deployment("a", 5, 2, queue=A), deployment("b", 5, 2, queue=B, at=60))
+        self.assertEqual((report.fate("a")[A], report.fate("b")[B], report.evictions()), (3, 2, 2))
+        self.assertRegex(report.events("Preempted")[0], r"^Evicted from n for default/b-\S+ of "
+                         "queue root.b, by reclaim of guaranteed quota$")
+        self.assertRegex(report.events("Preempting")[0], r"^Evicted default/a-\S+ of queue root.a")
+
+    def test_room_and_quota_stay_held_against_the_victims_replacement_across_restarts(self):
+        team = queue("t", 5, queues=[queue("a", guaranteed=1), queue("b", guaranteed=4)])
+        for cpus in (5, 50):
+            for restarts in ([], [restart(100)], [restart(120)]):
+                report = self.simulate(
+                    node("n", cpus), queues(team), restarts,
+                    deployment("a", 1, 4, queue="root.t.a"),
+                    pod("b", 4, queue="root.t.b", at=60))
+                self.assertEqual((report.starts("b"), report.evictions()), ([120], 1))
+
+    def test_what_entitles_and_what_protects(self):
+        owed = queue("b", guaranteed=2)
+        self.assertEqual(self.contest(queue("a"), owed), [120])
+        self.assertEqual(self.contest(queue("a"), queue("b")), [])
+        self.assertEqual(self.contest(queue("a"), queue("b", guaranteed=1)), [])
+        self.assertEqual(self.contest(queue("a", guaranteed=4), owed), [])
+        self.assertEqual(self.contest(queue("a"), owed, preemption={"enabled": False}), [])
+        self.assertEqual(self.contest(queue("a"), owed, a_pods={"priorityClassName": "p1"}), [])
+        self.assertEqual(self.contest(queue("a", properties={"priority.offset": "1"}), owed), [])
+        self.assertEqual(
+            self.contest(queue("a", properties={"preemption.policy": "disabled"}), owed), [])
+        self.assertEqual(self.contest(queue("a"), {**owed, "properties": {
+            "preemption.policy": "fence"}}), [])
+        self.assertEqual(self.contest(queue("a"), {**owed, "properties": {
+            "preemption.delay": "5s"}}), [95])
+
+    def test_resources_that_the_guarantee_does_not_list_do_not_stop_it(self):
+        both = {"resources": {"requests": {"cpu": "2", "memory": "9Gi"}}}
+        self.assertEqual(self.contest(queue("a"), queue("b", guaranteed=2),
+                                      b_pods={"container": both}), [120])
+
+    def test_a_user_over_a_limit_waits(self):
+        limits = [{"users": ["*"], "maxresources": {"vcore": 1}}]
+        self.assertEqual(self.contest(queue("a"), queue("b", guaranteed=2, limits=limits)), [])
+
+    def test_guarantees_beyond_the_cluster_come_to_rest(self):
+        report = self.simulate(
+            node("n", 32), queues(*[queue(n, guaranteed=g) for n, g in zip("abc", (24, 12, 12))]),
+            [deployment(name, 32, queue=f"root.{name}", at=100 * i)
+             for i, name in enumerate("abc")])
+        self.assertEqual(report.evictions(), 8)
+
+    def test_a_lowered_max_is_enforced_only_if_asked(self):
+        def config(cpu, enabled, at=None):
+            return config_map(queues(
+                queue("default", cpu, properties={"quota.preemption.delay": "60s"}),
+                preemption={"quotapreemptionenabled": enabled}), at=at)
+        for enabled, times in ((False, []), (True, [70, 70])):
+            report = self.simulate(node("n"), config(10, enabled), config(5, enabled, 10),
+                                   deployment("web", 5, 2))
+            self.assertEqual([a["at_s"] for a in report.json["actions"] if a["verb"] == "evict"],
+                             times)
+
+
+class Priority(Case):
+    def victims(self, *objects, conf=None):
+        report = self.simulate(CLASSES, *objects, conf=conf)
+        self.assertTrue(report.starts("high") or not report.evictions())
+        return sorted(p["workload"] for p in report.json["pods"] if p["state"] == "Evicted")
+
+    def test_how_far_it_reaches(self):
+        def victims(low, conf=None, config=()):
+            return self.victims(node("n", 1), list(config), pod("low", queue=low),
+                                pod("high", queue=A, **HIGH), conf=conf)
+        native = 'queues = ({ name = "a"; %s }, { name = "b"; %s });'
+        anywhere = 'preemption = { priority = "any_queue"; };'
+        self.assertEqual(victims(B), ["low"])
+        self.assertEqual(victims(A, config=[queues(queue("a"), queue("b"))]), [])
+        self.assertEqual([victims(low, native % ("", "")) for low in (A, B)], [["low"], []])
+        self.assertEqual(victims(B, native % (anywhere, "")), ["low"])
+        self.assertEqual(victims(B, native % (anywhere, 'guaranteed = "cpu=1";')), [])
+
+    def test_plans_compare_by_priority_then_number_then_age(self):
+        def full(name, *pods):
+            return [node(name, 2), [pod(f"{name}{i}", 2 // len(pods), nodeName=name, **fields)
+                                    for i, fields in enumerate(pods)]]
+        middle, opted_out = {"priorityClassName": "p5"}, {"annotations": {
+            "yunikorn.apache.org/allow-preemption": "false"}}
+        high = pod("high", 2, **HIGH)
+        self.assertEqual(self.victims(full("a", middle), full("b", {}, {}), high), ["b0", "b1"])
+        self.assertEqual(self.victims(full("a", {}, {}), full("b", {}), high), ["b0"])
+        self.assertEqual(self.victims(full("a", {}), full("b", {"at": 5}), high), ["b0"])
+        self.assertEqual(self.victims(full("a", opted_out), full("b", middle), high), ["b0"])
+
+    def test_one_large_victim_beats_two_small_and_a_driver_goes_last(self):
+        self.assertEqual(self.victims(node("n", 4), pod("large", 2), pod("s1", at=1),
+                                      pod("s2", at=1), pod("high", 2, **HIGH)), ["large"])
+        self.assertEqual(self.victims(
+            node("n", 2), pod("driver", app_id="x"), pod("high", **HIGH),
+            pod("executor", app_id="x", at=1, priorityClassName="p5")), ["executor"])
+
+    def test_for_quota_with_room_to_spare(self):
+        self.assertEqual(self.victims(node("n"), deployment("low", 4), pod("high", 2, **HIGH),
+                                      conf='queues = ({ name = "default"; max = "cpu=4"; });'),
+                         ["low", "low"])
+
+    def test_for_any_filter_even_on_another_node(self):
+        port = {"container": {"ports": [{"containerPort": 1, "hostPort": 1}]}}
+        self.assertEqual(self.victims(node("n"), pod("low", **port), pod("other"),
+                                      pod("high", **port, **HIGH)), ["low"])
+        apart = {"podAntiAffinity": {REQUIRED: [
+            {"topologyKey": ZONE, "labelSelector": {"matchLabels": {"app": "x"}}}]}}
+        zone = [node(name, labels={ZONE: "z"}) for name in "ab"]
+        on_b = {"nodeSelector": {HOST: "b"}, **HIGH}
+        self.assertEqual(self.victims(zone, pod("low", labels={"app": "x"}),
+                                      pod("high", affinity=apart, **on_b)), ["low"])
+        self.assertEqual(self.victims(zone, pod("low", affinity=apart),
+                                      pod("high", labels={"app": "x"}, **on_b)), ["low"])
+
+    def test_never_and_other_schedulers_pods(self):
+        self.assertEqual(self.victims(node("n", 1), pod("low"),
+                                      priority_class("polite", 9, preemptionPolicy="Never"),
+                                      pod("high", priorityClassName="polite", at=5)), [])
+        self.assertEqual(self.victims(node("n", 1), pod("theirs", schedulerName="x", nodeName="n"),
+                                      pod("high", **HIGH)), [])
+
+    def test_a_budget_is_counted_over_the_whole_plan(self):
+        guarded = [deployment("web", 3), budget("web", 2)]
+        self.assertEqual(self.victims(node("n", 3), guarded, pod("high", 2, **HIGH)), [])
+        self.assertEqual(self.victims(node("n", 4), guarded, pod("free", priorityClassName="p5"),
+                                      pod("high", 2, **HIGH)), ["free", "web"])
+        self.assertEqual(self.victims(node("n", 3), guarded, pod("high", **HIGH),
+                                      pod("second", **HIGH)), ["web"])
+
+    def test_a_plan_waits_for_a_budget_to_allow_it(self):
+        report = self.simulate(node("n", 1), CLASSES, deployment("web", 1), budget("web", 1),
+                               budget("web", 0, at=500), pod("high", **HIGH))
+        self.assertEqual(report.starts("high"), [530])
+
+    def test_no_more_victims_during_a_grace_period(self):
+        slow = pod("slow", nodeName="a", terminationGracePeriodSeconds=600, at=1)
+        self.assertEqual(self.victims(node("a", 1), node("b", 1), slow, pod("other", nodeName="b"),
+                                      pod("high", **HIGH)), ["slow"])
+
+    def test_a_daemon_set_pod_makes_its_room_under_any_policy(self):
+        report = self.simulate(queues(queue("default")), node("n", 4), deployment("web", 10),
+                               workload("DaemonSet", "agent", {}, "500m", at=1))
+        self.assertEqual((report.starts("agent"), report.evictions()), ([31], 1))
+        report = self.simulate(queues(queue("default")), node("n", 1), pod("low"),
+                               pod("dns", priorityClassName="system-cluster-critical", at=5))
+        self.assertEqual(report.starts("dns"), [35])
+
+
+class GangVictims(Case):
+    def test_members_above_the_minimum_go_singly_and_the_rest_together(self):
+        for least, evictions in ((1, 1), (11, 11)):
+            report = self.simulate(node("n", 11), CLASSES, gang("g", least), job("g", 11, app="g"),
+                                   pod("high", **HIGH))
+            self.assertEqual(report.evictions(), evictions)
+            self.assertFates(report, high=RUNS)
+
+    def test_a_gang_costs_all_its_members(self):
+        report = self.simulate(
+            [node(name, 4) for name in "abc"], CLASSES, gang("g", 2, 4), pod("high", 4, **HIGH),
+            job("g", 2, 4, app="g", at=1), deployment("single", 1, 4))
+        self.assertEqual(report.fate("g"), {RUNS: 2})
+
+    def test_an_evicted_gang_forms_again_whole(self):
+        report = self.simulate(node("a", 4), node("b", 4), CLASSES, gang("g", 2, 4),
+                               job("g", 2, 4, app="g"), pod("high", 4, run_for=100, **HIGH))
+        self.assertEqual(report.starts("g"), [0, 0, 190, 190])
+
+    def test_a_gang_preempts_across_nodes_or_not_at_all(self):
+        for second, evictions in (("p1", 2), ("p9", 0)):
+            for restarts in ([], [restart(75)]):
+                report = self.simulate(
+                    node("a", 4), node("b", 4), CLASSES, namespace("default"), restarts,
+                    deployment("x", 1, 4, **on("a")),
+                    deployment("y", 1, 4, priorityClassName=second, **on("b")), gang("g", 2, 4),
+                    job("g", 2, 4, app="g", priorityClassName="p5", at=60))
+                self.assertEqual((report.evictions(), report.starts("g")),
+                                 (evictions, [90] * evictions))

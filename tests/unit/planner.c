@@ -1,0 +1,362 @@
+/* The planner's promises, over seeded queue trees and workloads whose victims are always replaced:
+ * no victim could have been spared, no budget is overdrawn, no gang runs in part, every eviction is
+ * followed by its beneficiary's start, and with no new input the evictions stop. */
+#include <stdio.h>
+
+#include "base/field.h"
+#include "base/times.h"
+#include "core/core.h"
+#include "tests/unit/unit.h"
+
+enum { NODES = 4, LEAVES = 4, WORKLOADS = 9, PODS = 2000, GRACE_MS = 30000, BUDGET = 1 };
+enum { CPU, GPU, RESOURCES };
+
+#define LEAF_PATHS WORDS("root.t0.a", "root.t0.b", "root.t1.a", "root.t1.b")
+
+struct workload {
+    struct app *app;
+    struct needs *needs;
+    labels_t labels;
+    unsigned leaf, replicas, size[RESOURCES];
+    int32_t priority;
+    bool is_gang, has_budget;
+};
+
+struct test_pod {
+    struct workload *workload;
+    struct ask *ask;
+    char name[8];
+    int node; /* -1 while it waits. */
+    int64_t created_ms, gone_ms;
+    bool stopping, owed; /* The latter while others were evicted for it. */
+};
+
+struct world {
+    uint64_t seed;
+    struct needs_table needs;
+    struct core *core;
+    atom_t node_names[NODES], namespace, role;
+    unsigned room[NODES][RESOURCES], team_max[2], leaf_max[LEAVES];
+    struct workload workloads[WORKLOADS];
+    struct test_pod pods[PODS];
+    size_t pod_count, evictions;
+    int64_t now_ms;
+    VEC(struct test_pod *) victims, nominees; /* Of the decision in hand. */
+    const char *broken;
+};
+
+#define EACH_POD(pod, world)                                                                       \
+    for (struct test_pod *pod = (world)->pods; (pod) < (world)->pods + (world)->pod_count; (pod)++)
+
+static void require(struct world *world, bool holds, const char *promise)
+{
+    if (!holds && !world->broken)
+        world->broken = promise;
+}
+
+static void add_queue(struct world *world, struct core_policy *policy, const char *path,
+                      unsigned guarantee, unsigned max)
+{
+    struct queue_spec spec = {.path = xstrdup(path), .traits.weight = 1};
+    spec.traits.preemption =
+        (struct preemption){draw(&world->seed, 4), draw(&world->seed, 3),
+                            .fence = draw(&world->seed, 10) == 0, .delay_ms = 30 * SECOND_MS};
+    spec.traits.order = draw(&world->seed, 3);
+    spec.traits.priority_offset = draw(&world->seed, 10) == 0;
+    if (guarantee)
+        resources_set(&spec.quota.guaranteed, "cpu", guarantee * AMOUNT_ONE);
+    if (draw(&world->seed, 5) == 0)
+        resources_set(&spec.quota.guaranteed, "gpu", AMOUNT_ONE);
+    resources_set(&spec.quota.max, "cpu", max * AMOUNT_ONE);
+    VEC_PUSH(&policy->queues, spec);
+}
+
+static void build_cluster(struct world *world)
+{
+    SCOPED(core_policy_clear) struct core_policy policy = {.overtake_patience_ms = 1000 * HOUR_MS};
+    resources_set(&policy.node_weights, "cpu", AMOUNT_ONE);
+    for (unsigned team = 0; team < 2; team++) {
+        unsigned guarantees[] = {draw(&world->seed, 3) * 4, draw(&world->seed, 3) * 3};
+        world->team_max[team] = draw(&world->seed, 2) ? 14 + draw(&world->seed, 4) : 99;
+        add_queue(world, &policy, team ? "root.t1" : "root.t0",
+                  draw(&world->seed, 2) * (guarantees[0] + guarantees[1]), world->team_max[team]);
+        for (unsigned leaf = team * 2; leaf < team * 2 + 2; leaf++) {
+            world->leaf_max[leaf] = draw(&world->seed, 3) ? 99 : 8 + draw(&world->seed, 4);
+            add_queue(world, &policy, LEAF_PATHS[leaf], guarantees[leaf % 2],
+                      world->leaf_max[leaf]);
+        }
+    }
+    core_set_policy(world->core, &policy);
+    for (size_t i = 0; i < NODES; i++) {
+        SCOPED(node_spec_clear) struct node_spec spec = {0};
+        world->room[i][CPU] = 4 + draw(&world->seed, 5);
+        world->room[i][GPU] = draw(&world->seed, 3);
+        resources_set(&spec.allocatable, "cpu", world->room[i][CPU] * AMOUNT_ONE);
+        resources_set(&spec.allocatable, "gpu", world->room[i][GPU] * AMOUNT_ONE);
+        world->node_names[i] = atom_new((char[]){(char)('0' + i), '\0'});
+        core_set_node(world->core, world->node_names[i], &spec);
+    }
+}
+
+static void put_pod(struct world *world, struct test_pod *pod)
+{
+    const struct workload *workload = pod->workload;
+    struct ask_spec spec = {
+        .app = workload->app,
+        .node = pod->node < 0 ? NULL : world->node_names[pod->node],
+        .namespace = world->namespace,
+        .name = pod->name,
+        .labels = &workload->labels,
+        .needs = workload->needs,
+        .priority = workload->priority,
+        .terminating = pod->stopping,
+        .created_ms = pod->created_ms,
+        .role = world->role,
+        .conduct = {.evictable = pod->node >= 0,
+                    .grace_ms = GRACE_MS,
+                    .leaves_by_ms = pod->stopping ? pod->gone_ms + LEAVING_SLACK_MS : 0},
+        .owner = pod,
+    };
+    pod->ask = core_ask_put(world->core, pod->ask, &spec);
+}
+
+static void add_pod(struct world *world, struct workload *workload)
+{
+    require(world, world->pod_count < PODS, "the evictions stop");
+    if (world->pod_count == PODS)
+        return;
+    struct test_pod *pod = &world->pods[world->pod_count++];
+    *pod = (struct test_pod){.workload = workload, .node = -1, .created_ms = world->now_ms};
+    snprintf(pod->name, sizeof pod->name, "%04u", (unsigned)world->pod_count % 10000);
+    put_pod(world, pod);
+}
+
+static void add_workload(struct world *world, size_t index)
+{
+    struct workload *workload = &world->workloads[index];
+    char name[] = {(char)('a' + index), '\0'};
+    workload->leaf = draw(&world->seed, LEAVES);
+    workload->replicas = 1 + draw(&world->seed, 4);
+    workload->size[CPU] = 1 + draw(&world->seed, 4);
+    workload->size[GPU] = draw(&world->seed, 5) == 0;
+    workload->priority = (int32_t)draw(&world->seed, 3);
+    workload->is_gang = draw(&world->seed, 4) == 0;
+    workload->has_budget = draw(&world->seed, 5) == 0;
+    labels_add(&workload->labels, "app", name);
+    struct needs draft = {0};
+    resources_set(&draft.request, "cpu", workload->size[CPU] * AMOUNT_ONE);
+    resources_set(&draft.request, "gpu", workload->size[GPU] * AMOUNT_ONE);
+    resources_round(&draft.request);
+    workload->needs =
+        needs_intern(&world->needs, &draft, &(struct node_rules){.shared.table = NULL});
+    workload->app =
+        core_app_new(world->core, &(struct app_spec){.name = name,
+                                                     .queue = LEAF_PATHS[workload->leaf],
+                                                     .created_ms = world->now_ms});
+    struct role_spec role = {world->role, workload->replicas, .needs = workload->needs};
+    if (workload->is_gang)
+        core_app_set_gang(world->core, workload->app,
+                          &(struct gang_spec){world->namespace, {&role, 1}, 15 * MINUTE_MS});
+    for (unsigned i = 0; i < workload->replicas; i++)
+        add_pod(world, workload);
+}
+
+static bool runs(const struct test_pod *pod)
+{
+    return pod->ask && pod->node >= 0 && !pod->stopping;
+}
+
+static unsigned count_running(struct world *world, const struct workload *workload)
+{
+    unsigned count = 0;
+    EACH_POD(pod, world)
+    count += pod->workload == workload && runs(pod);
+    return count;
+}
+
+static void publish_budget(struct world *world, const struct workload *workload)
+{
+    SCOPED(selector_clear) struct selector selector = {0};
+    atom_t name = workload->labels.items[0].value;
+    atoms_add(&selector_require(&selector, "app", OP_IN)->values, name);
+    int64_t allowed = (int64_t)count_running(world, workload) - (workload->replicas - BUDGET);
+    core_set_budget(world->core, world->namespace, name, &selector, MAX(allowed, 0));
+}
+
+/* Whether nodes and quota hold everyone who runs or is nominated, and also `spared` or its gang. */
+static bool all_fits(struct world *world, const struct test_pod *spared, bool with_stopping)
+{
+    unsigned used[NODES][RESOURCES] = {{0}}, leaves[LEAVES] = {0};
+    EACH_POD(pod, world)
+    {
+        atom_t nominated = with_stopping ? NULL : core_ask_nomination(pod->ask);
+        bool returns = spared && (pod == spared ||
+                                  (spared->workload->is_gang && pod->workload == spared->workload &&
+                                   pod->gone_ms == spared->gone_ms));
+        int node = nominated ? nominated[0] - '0' : pod->node;
+        if (!pod->ask || node < 0 || (pod->stopping && !returns && !with_stopping))
+            continue;
+        used[node][CPU] += pod->workload->size[CPU];
+        used[node][GPU] += pod->workload->size[GPU];
+        leaves[pod->workload->leaf] += pod->workload->size[CPU];
+    }
+    bool fits = true;
+    for (size_t i = 0; i < NODES; i++)
+        fits &= used[i][CPU] <= world->room[i][CPU] && used[i][GPU] <= world->room[i][GPU];
+    for (size_t i = 0; i < LEAVES; i++)
+        fits &=
+            leaves[i] <= world->leaf_max[i] && leaves[i] + leaves[i ^ 1] <= world->team_max[i / 2];
+    return fits;
+}
+
+static void note_action(const struct action *action, void *context)
+{
+    struct world *world = context;
+    struct test_pod *pod = action->owner;
+    if (action->kind == ACTION_BIND) {
+        pod->node = action->node[0] - '0';
+        pod->owed = false;
+    } else if (action->kind == ACTION_NOMINATE) {
+        VEC_PUSH(&world->nominees, pod);
+    } else {
+        pod->stopping = true;
+        pod->gone_ms = world->now_ms + GRACE_MS;
+        VEC_PUSH(&world->victims, pod);
+    }
+}
+
+static void check_decision(struct world *world)
+{
+    require(world, all_fits(world, NULL, true), "nothing is overfilled now");
+    require(world, all_fits(world, NULL, false), "nor once the plans are through");
+    VEC_EACH (victim, &world->victims) {
+        const struct workload *workload = (*victim)->workload;
+        require(world, !all_fits(world, *victim, false), "no victim could have been spared");
+        require(world,
+                !workload->has_budget ||
+                    count_running(world, workload) + BUDGET >= workload->replicas,
+                "no budget is overdrawn");
+    }
+    VEC_EACH (nominee, &world->nominees) {
+        (*nominee)->owed |= world->victims.count > 0;
+        /* Higher priority may take over the room, and with it the debt. */
+        EACH_POD(pod, world)
+        {
+            if (pod->owed && !core_ask_nomination(pod->ask) &&
+                pod->workload->priority < (*nominee)->workload->priority) {
+                pod->owed = false;
+                (*nominee)->owed = true;
+            }
+        }
+    }
+    EACH_ROW(workload, world->workloads)
+    {
+        unsigned running = workload->is_gang ? count_running(world, workload) : 0;
+        require(world, running == 0 || running == workload->replicas, "no gang runs in part");
+    }
+    world->evictions += world->victims.count;
+    VEC_EACH (victim, &world->victims)
+        add_pod(world, (*victim)->workload);
+    world->victims.count = world->nominees.count = 0;
+}
+
+/* Plays until nothing more would happen within the hour. */
+static void come_to_rest(struct world *world)
+{
+    for (int64_t next_ms = world->now_ms; next_ms < world->now_ms + HOUR_MS && !world->broken;) {
+        world->now_ms = next_ms;
+        next_ms = INT64_MAX;
+        EACH_POD(pod, world)
+        {
+            if (pod->ask && pod->stopping && pod->gone_ms <= world->now_ms) {
+                core_ask_free(world->core, pod->ask);
+                pod->ask = NULL;
+            } else if (pod->ask) {
+                put_pod(world, pod);
+                next_ms = pod->stopping ? MIN(next_ms, pod->gone_ms) : next_ms;
+            }
+        }
+        EACH_ROW(workload, world->workloads)
+        {
+            if (workload->has_budget)
+                publish_budget(world, workload);
+        }
+        while (!world->broken && core_schedule(world->core, world->now_ms, note_action, world)) {
+            check_decision(world);
+            next_ms = world->now_ms;
+        }
+        next_ms = MIN(next_ms, core_wake_ms(world->core));
+    }
+    EACH_POD(pod, world)
+    require(world, !pod->owed, "every eviction is followed by its beneficiary's start");
+}
+
+static void tear_down(struct world *world)
+{
+    EACH_POD(pod, world)
+    core_ask_free(world->core, pod->ask);
+    EACH_ROW(workload, world->workloads)
+    {
+        core_app_free(world->core, workload->app);
+        needs_drop(workload->needs);
+        labels_clear(&workload->labels);
+    }
+    core_free(world->core);
+    needs_table_clear(&world->needs);
+    EACH_ROW(name, world->node_names)
+    atom_drop(*name);
+    atom_drop(world->namespace);
+    atom_drop(world->role);
+    VEC_CLEAR(&world->victims);
+    VEC_CLEAR(&world->nominees);
+    free(world);
+}
+
+/* Returns the number of evictions. */
+static size_t play(int64_t seed)
+{
+    struct world *world = xcalloc(1, sizeof *world);
+    world->seed = (uint64_t)seed;
+    world->core = core_new();
+    world->namespace = atom_new("default");
+    world->role = atom_new("worker");
+    build_cluster(world);
+    for (size_t i = 0; i < WORKLOADS; i++) {
+        world->now_ms += HOUR_MS;
+        add_workload(world, i);
+        come_to_rest(world);
+    }
+    SCOPED_TEXT char *name =
+        xasprintf("seed %lld: %s", (long long)seed, text_or(world->broken, ""));
+    CHECK_ROW(name, !world->broken);
+    size_t evictions = world->evictions;
+    tear_down(world);
+    return evictions;
+}
+
+static void plans_take_the_least_always_help_and_come_to_rest(void)
+{
+    int64_t seeds = 5000;
+    text_to_int(text_or(getenv("PLANNER_SEEDS"), ""), &seeds);
+    size_t evictions = 0;
+    for (int64_t seed = 1; seed <= seeds; seed++)
+        evictions += play(seed);
+    CHECK(evictions > (size_t)seeds);
+}
+
+static void reclaim_from_higher_priority_does_not_go_round_in_three(void)
+{
+    CHECK(play(11924) > 0 && play(17687) > 0);
+}
+
+static void a_plan_is_not_lost_by_waiting_for_anothers_victims(void)
+{
+    CHECK(play(63763) > 0);
+}
+
+CU_TestInfo planner_tests[] = {
+    TEST(plans_take_the_least_always_help_and_come_to_rest),
+    TEST(reclaim_from_higher_priority_does_not_go_round_in_three),
+    TEST(a_plan_is_not_lost_by_waiting_for_anothers_victims),
+    CU_TEST_INFO_NULL,
+};
