@@ -24,8 +24,8 @@ libmonoq_a_SOURCES = \
 	core/misfit.c core/misfit.h core/needs.c core/needs.h core/node.c core/node.h \
 	core/node_index.c core/node_index.h core/party.c core/party.h core/plan.c core/plan.h \
 	core/policy.c core/policy.h core/queue.c core/queue.h core/rights.c core/rights.h \
-	core/schedule.c core/shape.c core/shape.h core/state.h core/verdicts.c core/verdicts.h \
-	core/victims.c core/view.c core/view.h \
+	core/schedule.c core/shape.c core/shape.h core/state.h core/trim.c core/verdicts.c \
+	core/verdicts.h core/victims.c core/view.c core/view.h \
 	placement/access.c placement/access.h placement/filter.c placement/filter.h \
 	placement/placement.c placement/placement.h \
 	conf/check_queues.c conf/check_reach.c conf/draft.c conf/draft.h conf/libconfig_tree.c \

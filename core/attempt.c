@@ -3,32 +3,6 @@
 #include "core/fit.h"
 #include "core/plan.h"
 
-static void evict(struct core *core, struct ask *victim, enum eviction_rule rule,
-                  const struct ask *beneficiary)
-{
-    struct conduct conduct = victim->conduct;
-    conduct.leaves_by_ms = core->now_ms + conduct.grace_ms + LEAVING_SLACK_MS;
-    ask_set_conduct(core, victim, &conduct);
-    core_act(core, &(struct action){ACTION_EVICT, victim->owner, victim->node->name,
-                                    beneficiary ? beneficiary->owner : NULL, rule});
-}
-
-static void carry_out_evictions(const struct plan *plan)
-{
-    struct core *core = plan->core;
-    /* A party's holds are all victims or none, and go with the last of them. */
-    for (size_t i = 0; i < plan->victims.count; i++) {
-        const struct victim *victim = &plan->victims.items[i];
-        struct party *holder = victim->ask->is_hold ? victim->ask->party : NULL;
-        if (!holder)
-            evict(core, victim->ask, victim->rule, plan->leader);
-        else if (holder->holds.count > 1 || holder->holding == HOLDING_SEATS)
-            party_drop_hold(core, victim->ask);
-        else
-            party_disband(core, holder);
-    }
-}
-
 static void start(const struct plan *plan)
 {
     struct core *core = plan->core;
@@ -96,7 +70,7 @@ static void hold(struct plan *plan)
     }
     party->deadline_ms = plan->aim == AIM_COLLECT ? core->now_ms + core->collect_patience_ms
                                                   : last_departure_ms(plan);
-    carry_out_evictions(plan);
+    victims_evict(plan);
     core_wake_at(core, party->deadline_ms);
     gang_touch(core, party->app);
     ask_refile(core, plan->leader);
@@ -172,7 +146,7 @@ static bool roll_back(struct core *core, struct party *gang)
     victims_put_back_for_now(&plan);
     VEC_EACH (victim, &plan.victims)
         victim->rule = EVICT_PARTIAL_GANG;
-    carry_out_evictions(&plan);
+    victims_evict(&plan);
     return plan.victims.count > 0;
 }
 
@@ -310,63 +284,4 @@ bool attempt_lane(struct core *core, struct lane *lane)
     /* No node could take it even when emptied; only being overtaken anew brings another try. */
     *(party_is_gang(party) ? &party->overtaken_ms : &leader->overtaken_ms) = 0;
     return false;
-}
-
-static void find_excess(const struct queue *queue, resources_t *excess)
-{
-    resources_clear(excess);
-    VEC_EACH (max, &queue->spec.quota.max) {
-        amount_t over = resources_get(&queue->account.usage, max->name) - max->amount;
-        if (over > 0)
-            resources_set(excess, max->name, over);
-    }
-}
-
-/* As in YuniKorn, a pod goes only if the queue does not fall below its max by that. */
-static bool stays_at_max(const struct queue *queue, const resources_t *excess)
-{
-    VEC_EACH (over, excess) {
-        if (resources_get(&queue->account.usage, over->name) <
-            resources_get(&queue->spec.quota.max, over->name))
-            return false;
-    }
-    return true;
-}
-
-static bool trim(struct core *core, struct queue *queue)
-{
-    SCOPED(plan_clear) struct plan plan = {.core = core, .aim = AIM_PREEMPT};
-    SCOPED(resources_clear) resources_t excess = {0};
-    find_excess(queue, &excess);
-    if (!excess.count || !queue->over_max_since_ms)
-        queue->over_max_since_ms = excess.count ? core->now_ms : 0;
-    if (!excess.count || !core_has_come(core, queue->over_max_since_ms +
-                                                  queue->spec.traits.preemption.trim_delay_ms))
-        return false;
-    plan_set_aside(&plan);
-    find_excess(queue, &excess);
-    SCOPED(candidates_clear) candidates_t candidates = {0};
-    candidates_gather(&candidates, &plan, queue, &excess);
-    candidates_sort(&candidates);
-    VEC_EACH (candidate, &candidates) {
-        struct ask *ask = candidate->ask;
-        size_t before = plan.victims.count;
-        bool spareable =
-            ask->app->queue == queue || queue_can_spare(ask->app->queue, &ask->needs->request);
-        if (candidate->use > 0 && !ask->is_hold && spareable && victims_take(&plan, ask) &&
-            !stays_at_max(queue, &excess))
-            victims_restore(&plan, before);
-    }
-    victims_put_back_for_now(&plan);
-    plan_bring_back(&plan);
-    carry_out_evictions(&plan);
-    return plan.victims.count > 0;
-}
-
-bool attempt_trim(struct core *core)
-{
-    bool acted = false;
-    LIST_EACH (queue, &core->queues.trimmed, struct queue, trimmed)
-        acted |= trim(core, queue);
-    return acted;
 }

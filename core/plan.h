@@ -63,11 +63,13 @@ void victims_put_back_for_now(struct plan *plan);
 void victims_reprieve(struct plan *plan, size_t count,
                       bool (*works)(struct plan *plan, const struct ask *returned, void *context),
                       void *context);
+/* Makes it real: evicts the plan's victims, and drops the holds among them. */
+void victims_evict(const struct plan *plan);
 /* Takes victims until quota admits the whole party. */
 bool victims_for_quota(struct plan *plan);
-/* Takes the cheapest victims that clear a node for the place. `*hunt` starts as NULL and carries
+/* Takes the cheapest victims that clear a node for the place. `*kept` starts as NULL and carries
  * the search from one place to the next. */
-struct node *victims_for_node(struct plan *plan, const struct place *place, struct hunt **hunt);
+struct node *victims_for_node(struct plan *plan, const struct place *place, struct hunt **kept);
 void hunt_free(struct hunt *hunt);
 
 struct candidate {

@@ -45,8 +45,9 @@ struct core {
 
 static inline const void *priority_key(int32_t priority)
 {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): only a key.
     return (const void *)(uintptr_t)(uint32_t)priority;
-} // NOLINT(performance-no-int-to-ptr): only a key.
+}
 
 void core_act(const struct core *core, const struct action *action);
 void core_wake_at(struct core *core, int64_t at_ms);

@@ -1,4 +1,4 @@
-/* Taking victims in a trial, and sparing those who turn out not to be needed. */
+/* Taking victims in a trial, sparing those who turn out not to be needed, and evicting the rest. */
 #include "core/plan.h"
 #include "core/state.h"
 
@@ -222,4 +222,30 @@ bool victims_for_quota(struct plan *plan)
             return false;
     }
     return true;
+}
+
+static void evict(struct core *core, struct ask *victim, enum eviction_rule rule,
+                  const struct ask *beneficiary)
+{
+    struct conduct conduct = victim->conduct;
+    conduct.leaves_by_ms = core->now_ms + conduct.grace_ms + LEAVING_SLACK_MS;
+    ask_set_conduct(core, victim, &conduct);
+    core_act(core, &(struct action){ACTION_EVICT, victim->owner, victim->node->name,
+                                    beneficiary ? beneficiary->owner : NULL, rule});
+}
+
+void victims_evict(const struct plan *plan)
+{
+    struct core *core = plan->core;
+    /* A party's holds are all victims or none, and go with the last of them. */
+    for (size_t i = 0; i < plan->victims.count; i++) {
+        const struct victim *victim = &plan->victims.items[i];
+        struct party *holder = victim->ask->is_hold ? victim->ask->party : NULL;
+        if (!holder)
+            evict(core, victim->ask, victim->rule, plan->leader);
+        else if (holder->holds.count > 1 || holder->holding == HOLDING_SEATS)
+            party_drop_hold(core, victim->ask);
+        else
+            party_disband(core, holder);
+    }
 }
