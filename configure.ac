@@ -6,7 +6,7 @@ AM_SILENT_RULES([yes])
 
 AC_PROG_CC
 AM_PROG_AR
-AC_SUBST([AR_FLAGS], [cr])
+AC_SUBST([ARFLAGS], [cr])
 AC_PROG_RANLIB
 
 AC_CHECK_TYPE([__int128], [], [AC_MSG_ERROR([monoq needs a 64-bit target, with GCC or Clang])])
