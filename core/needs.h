@@ -61,6 +61,9 @@ struct needs {
 
 /* The claim that cannot have a volume on this node, or NULL. It must not change anything. */
 typedef atom_t volume_finder(const void *context, const labels_t *node_labels, atom_t node);
+/* Keeps the volumes that the pod would get on the node from the rest of a trial; a NULL node gives
+ * them back. */
+typedef void volume_borrower(const void *context, const labels_t *node_labels, atom_t node);
 
 struct attachment {
     atom_t driver, volume; /* The volume's name is unique across drivers. */
@@ -73,6 +76,7 @@ struct storage {
     /* Which volumes are free is known outside the core, and asking only about promising nodes is
      * far cheaper than a list of all. A new `version` says that it may now allow more. */
     volume_finder *find_volumes;
+    volume_borrower *borrow_volumes;
     const void *context;
     uint64_t version;
     VEC(struct attachment) attachments; /* No volume appears twice. */

@@ -165,12 +165,21 @@ static struct node *tightest_node(const struct plan *plan, const struct place *p
     return best;
 }
 
+static void borrow_volumes(const struct place *place, const struct node *node)
+{
+    const struct storage *storage = place->ask->storage;
+    if (storage && storage->borrow_volumes)
+        storage->borrow_volumes(storage->context, node ? &node->spec.labels : NULL,
+                                node ? node->name : NULL);
+}
+
 static void stand(struct plan *plan, struct place *place, struct node *node)
 {
     place->node = node;
     place->body = place->is_seat ? ask_new_like(plan->core, place->ask) : place->ask;
     place->body->node = node;
     ask_weigh(plan->core, place->body, 1);
+    borrow_volumes(place, node);
     plan->placed++;
 }
 
@@ -180,6 +189,7 @@ static void withdraw_places(struct plan *plan)
         if (!place->body)
             continue;
         ask_weigh(plan->core, place->body, -1);
+        borrow_volumes(place, NULL);
         place->body->node = NULL;
         if (place->body != place->ask)
             ask_delete(plan->core, place->body);

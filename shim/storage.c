@@ -57,6 +57,41 @@ static atom_t find_volumes(const void *context, const labels_t *node_labels, ato
     return volume_plan_make(pod->shim, pod, node, node_labels, &plan);
 }
 
+static struct claim *claim_of(const struct shim *shim, const struct pod *pod,
+                              const struct pod_claim *wanted)
+{
+    return store_find(&shim->store, KIND_CLAIM, pod->object.namespace, wanted->name);
+}
+
+static void return_volumes(const struct pod *pod)
+{
+    VEC_EACH (wanted, &pod->facts.claims) {
+        struct claim *claim = claim_of(pod->shim, pod, wanted);
+        if (claim && claim->borrowed) {
+            atom_assign(&claim->borrowed->promised_to, NULL);
+            claim->borrowed = NULL;
+        }
+    }
+}
+
+/* A claim to be provisioned borrows nothing: members that share it may yet reach it from afar. */
+static void borrow_volumes(const void *context, const labels_t *node_labels, atom_t node)
+{
+    const struct pod *pod = context;
+    if (!node) {
+        return_volumes(pod);
+        return;
+    }
+    SCOPED(volume_plan_clear) volume_plan_t plan = {0};
+    volume_plan_make(pod->shim, pod, node, node_labels, &plan);
+    VEC_EACH (choice, &plan) {
+        if (choice->volume && !choice->volume->promised_to) {
+            atom_assign(&choice->volume->promised_to, choice->claim->object.key);
+            choice->claim->borrowed = choice->volume;
+        }
+    }
+}
+
 static void follow_claims(struct shim *shim, struct pod *pod,
                           void (*change)(struct map *followers, const char *key,
                                          struct object *object))
@@ -92,6 +127,7 @@ void storage_refresh(struct shim *shim, struct pod *pod)
     }
     if (local && !pod->facts.node) {
         draft.find_volumes = find_volumes;
+        draft.borrow_volumes = borrow_volumes;
         draft.context = pod;
         draft.version = ++shim->storage_version;
     }
@@ -111,12 +147,6 @@ void storage_release(struct shim *shim, struct pod *pod)
     list_remove(&pod->choosy);
     storage_drop(pod->storage);
     pod->storage = NULL;
-}
-
-static struct claim *claim_of(const struct shim *shim, const struct pod *pod,
-                              const struct pod_claim *wanted)
-{
-    return store_find(&shim->store, KIND_CLAIM, pod->object.namespace, wanted->name);
 }
 
 bool storage_reserve(struct shim *shim, struct pod *pod)

@@ -10,6 +10,7 @@ struct claim {
     /* What we chose for it, until the watch shows it bound; both NULL if we chose nothing. */
     atom_t chosen_node, chosen_volume;
     bool choice_sent, choice_seen; /* The latter once the claim has carried our node. */
+    struct volume *borrowed;       /* Only while a plan is being tried. */
     atom_t followed;
 };
 

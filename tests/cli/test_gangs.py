@@ -2,8 +2,8 @@
 import json
 
 from harness import Case
-from manifests import (application, deployment, gang, job, node, pod, priority_class, queue, queues,
-                       resource, restart, workload)
+from manifests import (application, claim, deployment, gang, job, node, pod, priority_class, queue,
+                       queues, resource, restart, storage_class, volume, workload)
 
 RUNS = "root.default"
 
@@ -67,6 +67,27 @@ class Gangs(Case):
         self.assertFates(report, g={"Deleted": 1, "Evicted": 2, "Unschedulable": 3})
         self.assertEqual({a["at_s"] for a in report.json["actions"] if a["verb"] == "evict"},
                          {1000})
+
+    def test_members_do_not_count_on_the_same_volume(self):
+        work = [node("a"), node("b"), storage_class("local", "kubernetes.io/no-provisioner"),
+                volume("on-a", "local", on="a"), gang("g", 2),
+                [[claim(f"c{i}", "local"), pod(f"g{i}", app="g", claims=[f"c{i}"])]
+                 for i in range(2)]]
+        report = self.simulate(work)
+        self.assertFates(report, g0="Unschedulable", g1="Unschedulable")
+        self.assertIn("no volume for claim", report.message("g0"))
+        for host in "ab":
+            report = self.simulate(work, volume("late", "local", on=host, at=50))
+            self.assertEqual(report.starts("g0") + report.starts("g1"), [50, 50])
+        report = self.simulate(work, claim("own", "local"), pod("p", claims=["own"], at=10))
+        self.assertEqual(report.starts("p"), [10])
+
+    def test_members_may_share_a_claim_that_is_yet_to_be_provisioned(self):
+        nodes = [node(name, 1, labels={"topology.kubernetes.io/zone": "z"}) for name in "ab"]
+        report = self.simulate(nodes, storage_class("files"), gang("g", 2),
+                               claim("data", "files", mode="ReadWriteMany"),
+                               job("g", 2, app="g", claims=["data"]))
+        self.assertEqual(report.starts("g"), [0, 0])
 
     def test_succeeded_members_count_as_present(self):
         report = self.simulate(node("n", 2), gang("g", 2),
