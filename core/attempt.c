@@ -179,6 +179,16 @@ bool attempt_recovery(struct core *core, struct party *party)
     return true;
 }
 
+static bool has_lost_a_node(const struct party *party)
+{
+    VEC_EACH (hold, &party->holds) {
+        const struct node *node = (*hold)->node;
+        if (!node->present || node_rules_judge((*hold)->needs->nodes, node).cause)
+            return true;
+    }
+    return false;
+}
+
 void attempt_expire(struct core *core, struct party *party)
 {
     VEC_EACH (role, &party->roles) {
@@ -188,7 +198,8 @@ void attempt_expire(struct core *core, struct party *party)
     if (party->progressed && party->holding == HOLDING_COLLECTED)
         party->deadline_ms = core->now_ms + core->collect_patience_ms;
     party->progressed = false;
-    if (party->holding < HOLDING_VACATED || !core_has_come(core, party->deadline_ms))
+    if (party->holding < HOLDING_VACATED ||
+        (!has_lost_a_node(party) && !core_has_come(core, party->deadline_ms)))
         return;
     /* It may only have been kept waiting by another plan's victims, so it gets the first chance at
      * the same room, as after a restart. */

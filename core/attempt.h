@@ -10,7 +10,7 @@ bool attempt_lane(struct core *core, struct lane *lane);
 bool attempt_is_due(struct core *core, const struct lane *lane);
 /* Gives a party back what it had before a restart or the loss of a member. It evicts nobody. */
 bool attempt_recovery(struct core *core, struct party *party);
-/* Ends holds whose time is up. */
+/* Ends holds whose time is up, or whose node would no longer take the pod. */
 void attempt_expire(struct core *core, struct party *party);
 /* Evicts down to the max of queues that ask for that. True if it acted. */
 bool attempt_trim(struct core *core);

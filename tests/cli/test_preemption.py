@@ -163,6 +163,14 @@ class Priority(Case):
         self.assertEqual(self.victims(node("a", 1), node("b", 1), slow, pod("other", nodeName="b"),
                                       pod("high", **HIGH)), ["slow"])
 
+    def test_a_preemptor_plans_afresh_as_soon_as_its_node_is_lost(self):
+        work = [CLASSES, node("b", 1), pod("other", nodeName="b"), pod("young", nodeName="a", at=1),
+                pod("high", **HIGH)]
+        for lost in ([node("a", 1, delete_at=70)],
+                     [node("a", 1), node("a", 1, spec={"unschedulable": True}, at=70)]):
+            report = self.simulate(work, lost)
+            self.assertEqual((report.nodes("high"), report.starts("high")), ({"b": 1}, [100]))
+
     def test_a_daemon_set_pod_makes_its_room_under_any_policy(self):
         report = self.simulate(queues(queue("default")), node("n", 4), deployment("web", 10),
                                workload("DaemonSet", "agent", {}, "500m", at=1))
