@@ -6,6 +6,8 @@
 
 /* A gang that asks for more than any cluster runs is refused before it takes memory. */
 enum { PLACES_MAX = 150000 };
+/* Each costs a trial of the whole gang, whenever room is freed. */
+enum { DOMAINS_TRIED_MAX = 32 };
 
 static void add_place(struct plan *plan, struct ask *ask, bool is_seat)
 {
@@ -195,15 +197,15 @@ static void withdraw_places(struct plan *plan)
             ask_delete(plan->core, place->body);
         place->body = NULL;
     }
+    plan->placed = 0;
 }
 
 /* Returns the place that found no node, or NULL. */
 static const struct place *place_all(struct plan *plan, bool tightly)
 {
-    plan->placed = 0;
     VEC_EACH (place, &plan->places) {
         struct node *node = promised_node(plan, place);
-        if (fits(plan, place, node))
+        if (!place->body && fits(plan, place, node))
             stand(plan, place, node);
     }
     struct hunt *hunt = NULL;
@@ -265,6 +267,39 @@ static bool has_mixed_shapes(const struct plan *plan)
     return plan->places.items[0].shape != plan->places.items[plan->places.count - 1].shape;
 }
 
+static atom_t affinity_key(const struct shape *shape)
+{
+    VEC_EACH (check, &shape->checks) {
+        if (check->rule->kind == RULE_AFFINITY)
+            return check->rule->topology_key;
+    }
+    return NULL;
+}
+
+/* Members that must be together follow the first, whose choice may have been too small for all. */
+static bool place_in_another_domain(struct plan *plan)
+{
+    struct place *first = &plan->places.items[0];
+    atom_t key = affinity_key(first->shape);
+    if (!key)
+        return false;
+    SCOPED(atoms_clear) atoms_t tried = {0};
+    withdraw_places(plan);
+    VEC_EACH (node, &plan->core->fleet.sorted) {
+        atom_t domain = labels_get(&(*node)->spec.labels, key);
+        if (!domain || atoms_have(&tried, domain) || !fits(plan, first, *node))
+            continue;
+        atoms_add(&tried, domain);
+        stand(plan, first, *node);
+        if (!place_all(plan, has_mixed_shapes(plan)))
+            return true;
+        withdraw_places(plan);
+        if (tried.count == DOMAINS_TRIED_MAX)
+            break;
+    }
+    return false;
+}
+
 static bool find_nodes(struct plan *plan)
 {
     if (plan->size > PLACES_MAX) {
@@ -283,7 +318,7 @@ static bool find_nodes(struct plan *plan)
         victims_restore(plan, for_quota);
         stuck = place_all(plan, true);
     }
-    return !stuck;
+    return !stuck || (plan->placed && plan->aim < AIM_PREEMPT && place_in_another_domain(plan));
 }
 
 bool plan_try(struct plan *plan, enum aim aim)

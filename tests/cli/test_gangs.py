@@ -89,6 +89,15 @@ class Gangs(Case):
                                job("g", 2, app="g", claims=["data"]))
         self.assertEqual(report.starts("g"), [0, 0])
 
+    def test_members_that_must_be_together_find_the_zone_that_takes_them_all(self):
+        together = {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [
+            {"topologyKey": "zone", "labelSelector": {"matchLabels": {"role": "g"}}}]}}
+        work = [node("a", 3, labels={"zone": "small"}), node("b", 2, labels={"zone": "large"}),
+                gang("g", 4), job("g", 4, app="g", labels={"role": "g"}, affinity=together)]
+        self.assertFates(self.simulate(work), g={"Unschedulable": 4})
+        report = self.simulate(work, node("c", 2, labels={"zone": "large"}))
+        self.assertEqual(report.nodes("g"), {"b": 2, "c": 2})
+
     def test_succeeded_members_count_as_present(self):
         report = self.simulate(node("n", 2), gang("g", 2),
                                job("g", 2, app="g", run_for=10, spec={"completions": 3}))
