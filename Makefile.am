@@ -56,6 +56,8 @@ monoq_SOURCES = \
 crds = deploy/application-crd.yaml deploy/yunikorn-application-crd.yaml
 nodist_monoq_SOURCES = crds-embedded.c
 CLEANFILES = crds-embedded.c
+# configure stops tidying up when it fails to remove `core`, which is a folder here.
+DISTCLEANFILES = confdefs.h
 
 crds-embedded.c: $(crds) scripts/embed
 	$(AM_V_GEN)(cd $(srcdir) && scripts/embed $(crds)) >$@.tmp && mv $@.tmp $@
