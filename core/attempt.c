@@ -210,10 +210,10 @@ void attempt_expire(struct core *core, struct party *party)
     party_disband(core, party);
 }
 
-static bool may_collect(struct core *core, const struct ask *leader)
+static bool may_collect(struct core *core, struct ask *leader)
 {
     const struct party *party = leader->party;
-    int64_t overtaken_ms = party_is_gang(party) ? party->overtaken_ms : leader->overtaken_ms;
+    int64_t overtaken_ms = *party_overtaken_ms(leader);
     return overtaken_ms && (!party || !party->holds.count) &&
            core_has_come(core, overtaken_ms + core->overtake_patience_ms);
 }
@@ -229,7 +229,7 @@ static bool may_preempt(struct core *core, const struct ask *leader, const resou
 
 bool attempt_is_due(struct core *core, const struct lane *lane)
 {
-    const struct ask *first = ORDERED_FIRST(&lane->asks, struct ask, in_lane);
+    struct ask *first = ORDERED_FIRST(&lane->asks, struct ask, in_lane);
     return may_preempt(core, first, &first->needs->request) ||
            (lane->obstacle == OBSTACLE_NODES && may_collect(core, first));
 }
@@ -293,6 +293,6 @@ bool attempt_lane(struct core *core, struct lane *lane)
         return true;
     }
     /* No node could take it even when emptied; only being overtaken anew brings another try. */
-    *(party_is_gang(party) ? &party->overtaken_ms : &leader->overtaken_ms) = 0;
+    *party_overtaken_ms(leader) = 0;
     return false;
 }

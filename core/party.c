@@ -87,6 +87,11 @@ void party_disband(struct core *core, struct party *party)
         app_stop(core, app);
 }
 
+int64_t *party_overtaken_ms(struct ask *ask)
+{
+    return party_is_gang(ask->party) ? &ask->party->overtaken_ms : &ask->overtaken_ms;
+}
+
 void party_forget(struct core *core, struct ask *ask)
 {
     struct party *party = ask->party;

@@ -53,6 +53,8 @@ void party_drop_holds(struct core *core, struct party *party);
 void party_disband(struct core *core, struct party *party);
 /* The waiting ask is being placed or freed. */
 void party_forget(struct core *core, struct ask *ask);
+/* A gang keeps that time for all its members; any other ask keeps its own. */
+int64_t *party_overtaken_ms(struct ask *ask);
 void party_free(struct core *core, struct party *party);
 int32_t party_priority(const struct party *party);
 

@@ -127,8 +127,7 @@ static void note_overtaking(struct core *core)
         return;
     LIST_EACH (lane, &core->lanes, struct lane, link) {
         struct ask *first = ORDERED_FIRST(&lane->asks, struct ask, in_lane);
-        int64_t *overtaken_ms =
-            party_is_gang(first->party) ? &first->party->overtaken_ms : &first->overtaken_ms;
+        int64_t *overtaken_ms = party_overtaken_ms(first);
         if (!*overtaken_ms && was_overtaken(core, lane, first)) {
             *overtaken_ms = core->now_ms;
             core_wake_at(core, core->now_ms + core->overtake_patience_ms);

@@ -7,10 +7,15 @@ static bool is_in_gang(const struct ask *ask)
     return gang_role(ask) && (!ask->is_hold || ask->party->holding == HOLDING_SEATS);
 }
 
+static int64_t members_left(const struct role *role)
+{
+    return role->placed + role->succeeded + role->seats - role->taken;
+}
+
 static bool would_break_gang(const struct ask *ask)
 {
     const struct role *role = is_in_gang(ask) ? gang_role(ask) : NULL;
-    return role && role->placed + role->succeeded + role->seats - role->taken <= role->least;
+    return role && members_left(role) <= role->least;
 }
 
 static void lift(const struct plan *plan, const struct victim *victim, int sign)
@@ -111,7 +116,7 @@ static bool leaves_gang_short(const struct ask *returned)
     if (!is_in_gang(returned) || returned->is_hold)
         return false;
     VEC_EACH (role, &returned->app->gang->roles) {
-        if (role->taken && role->placed + role->succeeded + role->seats - role->taken < role->least)
+        if (role->taken && members_left(role) < role->least)
             return true;
     }
     return false;

@@ -57,12 +57,6 @@ static atom_t find_volumes(const void *context, const labels_t *node_labels, ato
     return volume_plan_make(pod->shim, pod, node, node_labels, &plan);
 }
 
-static struct claim *claim_of(const struct shim *shim, const struct pod *pod,
-                              const struct pod_claim *wanted)
-{
-    return store_find(&shim->store, KIND_CLAIM, pod->object.namespace, wanted->name);
-}
-
 static void return_volumes(const struct pod *pod)
 {
     VEC_EACH (wanted, &pod->facts.claims) {
@@ -113,8 +107,7 @@ void storage_refresh(struct shim *shim, struct pod *pod)
     struct storage draft = {0};
     bool local = false, choosy = false;
     VEC_EACH (wanted, &pod->facts.claims) {
-        const struct claim *claim =
-            store_find(&shim->store, KIND_CLAIM, pod->object.namespace, wanted->name);
+        const struct claim *claim = claim_of(shim, pod, wanted);
         const char *obstacle = obstacle_of(shim, pod, wanted, claim);
         if (obstacle && !draft.obstacle) {
             SCOPED_TEXT char *text = xasprintf("%s, which %s", wanted->name, obstacle);

@@ -2,6 +2,12 @@
 
 #include "base/text.h"
 
+struct claim *claim_of(const struct shim *shim, const struct pod *pod,
+                       const struct pod_claim *wanted)
+{
+    return store_find(&shim->store, KIND_CLAIM, pod->object.namespace, wanted->name);
+}
+
 const struct storage_class *claim_class(const struct shim *shim, const struct claim *claim)
 {
     return store_find(&shim->store, KIND_STORAGE_CLASS, NULL, claim->facts.terms.class);
@@ -136,8 +142,7 @@ atom_t volume_plan_make(const struct shim *shim, const struct pod *pod, atom_t n
                         const labels_t *node_labels, volume_plan_t *plan)
 {
     VEC_EACH (wanted, &pod->facts.claims) {
-        struct claim *claim =
-            store_find(&shim->store, KIND_CLAIM, pod->object.namespace, wanted->name);
+        struct claim *claim = claim_of(shim, pod, wanted);
         const struct volume *volume =
             claim ? store_find(&shim->store, KIND_VOLUME, NULL, claim->facts.volume) : NULL;
         if (claim && !claim->facts.bound)
