@@ -191,6 +191,9 @@ void gang_review(struct core *core, struct party *gang)
         party_disband(core, gang);
     if (gang->holding == HOLDING_SEATS)
         core_has_come(core, gang->started_ms + gang->patience_ms);
+    /* A new leader may have joined the last one's lane, which would leave it parked. */
+    if (gang->leader)
+        line_unpark(core, gang->leader->lane);
     atom_assign(&gang->diagnosis.text, NULL);
     list_remove(&gang->stale);
     if (gang_has_foothold(gang) || (gang->leader && gang->leader->nominated))

@@ -166,3 +166,15 @@ class Starvation(Case):
         report = self.simulate(node("a", 50), node("b", 50), queues(queue("default", 100)),
                                pod("wide", 70), pod("first", at=1), pod("narrow", 40, at=400))
         self.assertEqual(report.starts("narrow"), [400])
+
+
+class LateLeader(Case):
+    """Pods made in one second go by name, so a later one can take over the lead."""
+
+    def test_the_gang_is_tried_again(self):
+        counted = application("g", spec={"taskGroups": [{"name": "worker", "minMember": 2}]})
+        members = pod("b", app="g"), pod("a", app="g", at=0.5)
+        self.assertFates(self.simulate(node("n", 2), counted, *members),
+                         a="root.default", b="root.default")
+        self.assertFates(self.simulate(node("n", 1), gang("g", 2), *members),
+                         a="Unschedulable", b="Unschedulable")
