@@ -18,28 +18,34 @@ libmonoq_a_SOURCES = \
 	base/text.h base/timers.c base/timers.h base/times.c base/times.h base/tree.c base/tree.h \
 	base/vec.h base/volume.c base/volume.h base/yaml.c base/yaml.h \
 	core/account.c core/account.h core/ask.c core/ask.h core/attempt.c core/attempt.h \
-	core/budget.c core/budget.h core/census.c core/census.h core/core.c core/core.h \
-	core/demand.c core/demand.h core/diagnosis.c core/diagnosis.h core/explain.c core/fit.c \
-	core/fit.h core/gang.c core/group.c core/group.h core/hunt.c core/line.c core/line.h \
-	core/misfit.c core/misfit.h core/needs.c core/needs.h core/node.c core/node.h \
-	core/node_index.c core/node_index.h core/party.c core/party.h core/plan.c core/plan.h \
-	core/policy.c core/policy.h core/queue.c core/queue.h core/rights.c core/rights.h \
-	core/schedule.c core/shape.c core/shape.h core/state.h core/trim.c core/verdicts.c \
-	core/verdicts.h core/victims.c core/view.c core/view.h \
+	core/budget.c core/budget.h core/census.c core/census.h core/cohort.c core/cohort.h \
+	core/cohort_rights.c core/cohort_victims.c core/core.c core/core.h core/demand.c \
+	core/demand.h core/diagnosis.c core/diagnosis.h core/domain.c core/domain.h core/explain.c \
+	core/fit.c core/fit.h core/flavor.c core/flavor.h core/gang.c core/group.c core/group.h \
+	core/hunt.c core/line.c core/line.h core/misfit.c core/misfit.h core/needs.c core/needs.h \
+	core/node.c core/node.h core/node_index.c core/node_index.h core/outfit.c core/party.c \
+	core/party.h core/plan.c core/plan.h core/policy.c core/policy.h core/queue.c core/queue.h \
+	core/rights.c core/rights.h core/schedule.c core/shape.c core/shape.h core/state.h \
+	core/strict.c core/strict.h core/trim.c core/verdicts.c core/verdicts.h core/victims.c \
+	core/view.c core/view.h \
 	placement/access.c placement/access.h placement/filter.c placement/filter.h \
 	placement/placement.c placement/placement.h \
-	conf/check_queues.c conf/check_reach.c conf/draft.c conf/draft.h conf/libconfig_tree.c \
-	conf/libconfig_tree.h conf/native.c conf/policy.c conf/policy.h conf/source.c \
-	conf/source.h conf/yunikorn.c conf/yunikorn.h conf/yunikorn_access.c \
-	conf/yunikorn_namespace.c conf/yunikorn_properties.c conf/yunikorn_rules.c \
+	conf/check_queues.c conf/check_reach.c conf/directory.c conf/directory.h conf/draft.c \
+	conf/draft.h conf/hopsworks.c conf/kueue.c conf/kueue.h conf/kueue_read.c \
+	conf/kueue_tree.c conf/libconfig_tree.c conf/libconfig_tree.h conf/native.c conf/native.h \
+	conf/native_flavors.c conf/policy.c conf/policy.h conf/source.c conf/source.h \
+	conf/yunikorn.c conf/yunikorn.h conf/yunikorn_access.c conf/yunikorn_namespace.c \
+	conf/yunikorn_properties.c conf/yunikorn_rules.c \
 	shim/application.c shim/application.h shim/application_queue.c shim/binding.c \
-	shim/binding.h shim/config.c shim/declaration.c shim/eviction.c shim/eviction.h \
-	shim/gang.c shim/gang.h shim/naming.c shim/naming.h shim/node.c shim/outbox.c \
-	shim/outbox.h shim/pod.c shim/pod.h shim/pod_needs.c shim/pod_read.c shim/pod_request.c \
-	shim/pod_status.c shim/record.c shim/record.h shim/seam.c shim/seam.h shim/shim.c \
-	shim/shim.h shim/state.h shim/storage.c shim/storage.h shim/storage_objects.c \
-	shim/storage_objects.h shim/store.c shim/store.h shim/surroundings.c shim/surroundings.h \
-	shim/view.c shim/view.h shim/volume_choice.c shim/volume_choice.h \
+	shim/binding.h shim/condition.c shim/condition.h shim/config.c shim/declaration.c \
+	shim/eviction.c shim/eviction.h shim/flavors.c shim/flavors.h shim/gang.c shim/gang.h \
+	shim/job.c shim/job.h shim/kueue.c shim/kueue.h shim/kueue_objects.c shim/naming.c \
+	shim/naming.h shim/node.c shim/outbox.c shim/outbox.h shim/pod.c shim/pod.h \
+	shim/pod_needs.c shim/pod_read.c shim/pod_request.c shim/pod_status.c shim/record.c \
+	shim/record.h shim/seam.c shim/seam.h shim/shim.c shim/shim.h shim/state.h shim/storage.c \
+	shim/storage.h shim/storage_objects.c shim/storage_objects.h shim/store.c shim/store.h \
+	shim/surroundings.c shim/surroundings.h shim/view.c shim/view.h shim/volume_choice.c \
+	shim/volume_choice.h \
 	shim/kube/channel.c shim/kube/channel.h shim/kube/credentials.c shim/kube/credentials.h \
 	shim/kube/kube.c shim/kube/kube.h shim/kube/kubeconfig.c shim/kube/kubeconfig.h \
 	shim/kube/watch.c shim/kube/watch.h \
@@ -53,7 +59,7 @@ monoq_SOURCES = \
 	cli/main.c cli/report.h cli/report_json.c cli/report_text.c cli/run.c cli/simulate.c \
 	cli/simulation.c cli/simulation.h cli/table.c cli/table.h cli/try.c cli/validate.c
 
-crds = deploy/application-crd.yaml deploy/yunikorn-application-crd.yaml
+crds = deploy/application-crd.yaml deploy/yunikorn-application-crd.yaml deploy/kueue-crds.yaml
 nodist_monoq_SOURCES = crds-embedded.c
 CLEANFILES = crds-embedded.c
 # configure stops tidying up when it fails to remove `core`, which is a folder here.
@@ -64,7 +70,8 @@ crds-embedded.c: $(crds) scripts/embed
 
 dist_doc_DATA = README.md LICENSE
 EXTRA_DIST = autogen.sh .ci .clang-format .clang-tidy .flake8 deploy docs examples scripts \
-	bench/offline.py bench/preempt.py bench/race.py bench/reload.py bench/workloads.py \
+	bench/cohorts.py bench/offline.py bench/preempt.py bench/race.py bench/reload.py \
+	bench/workloads.py tests/kueue_manifests.py \
 	tests/cli tests/live tests/control_plane.py tests/manifests.py tests/run
 
 install-data-local:
@@ -102,6 +109,7 @@ bench: monoq bench/plan
 	$(BENCH)/preempt.py monoq
 	$(BENCH)/offline.py monoq $(TRACE)
 	$(BENCH)/reload.py monoq
+	$(BENCH)/cohorts.py monoq
 	for each in plain spread $(TRACE); do echo "$$each"; $(BENCH)/race.py monoq "$$each" || exit; done
 
 # The sanitizers get a build of their own. A finding exits with 99, which no test expects.

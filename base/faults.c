@@ -25,6 +25,12 @@ static void PRINTF(5, 0) record(struct faults *faults, bool is_warning, size_t l
     VEC_PUSH(&faults->kept, {is_warning, buffer_take(&text)});
 }
 
+void faults_add(struct faults *faults, bool is_warning, const char *text)
+{
+    if (++*(is_warning ? &faults->warnings : &faults->errors) <= FAULTS_KEPT_MAX)
+        VEC_PUSH(&faults->kept, {is_warning, xstrdup(text)});
+}
+
 void fault(struct faults *faults, const struct tree *at, const char *format, ...)
 {
     va_list args;

@@ -24,6 +24,8 @@ void fault(struct faults *faults, const struct tree *at, const char *format, ...
 void fault_warn(struct faults *faults, const struct tree *at, const char *format, ...) PRINTF(3, 4);
 /* For text that never became a tree. Line 0 is the file as a whole. */
 void fault_on_line(struct faults *faults, size_t line, const char *format, ...) PRINTF(3, 4);
+/* For the whole text of another list's fault. */
+void faults_add(struct faults *faults, bool is_warning, const char *text);
 /* NULL if there is none. */
 const char *faults_first_error(const struct faults *faults);
 void faults_clear(struct faults *faults);

@@ -224,8 +224,10 @@ void field_resources(struct faults *faults, const struct tree *map, const char *
 
 void resources_write(const resources_t *resources, struct tree *map)
 {
-    VEC_EACH (entry, resources)
-        tree_add_text(map, entry->name, resource_format(entry->name, entry->amount).text);
+    VEC_EACH (entry, resources) {
+        if (!resource_flavor(entry->name))
+            tree_add_text(map, entry->name, resource_format(entry->name, entry->amount).text);
+    }
 }
 
 void field_check_keys(struct faults *faults, const struct tree *map, const char *const *known)

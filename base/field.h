@@ -44,7 +44,7 @@ void field_labels(struct faults *faults, const struct tree *map, const char *key
 void field_resources(struct faults *faults, const struct tree *map, const char *key,
                      resources_t *out);
 
-/* The reverse of field_resources: fills a map. */
+/* The reverse of field_resources: fills a map. It leaves out amounts in a flavor. */
 void resources_write(const resources_t *resources, struct tree *map);
 
 /* The index of `text` among `words`, or -1. */

@@ -67,9 +67,9 @@ static enum effect read_effect(struct faults *faults, const struct tree *item)
     return EFFECT_NO_SCHEDULE + field_choice(faults, item, "effect", EFFECTS, -1);
 }
 
-void field_taints(struct faults *faults, const struct tree *spec, taints_t *out)
+void field_taints(struct faults *faults, const struct tree *spec, const char *list, taints_t *out)
 {
-    TREE_EACH (item, field_maps(faults, spec, "taints")) {
+    TREE_EACH (item, field_maps(faults, spec, list)) {
         const char *key = field_required(faults, item, "key");
         const char *value = text_or(field_text(faults, item, "value"), "");
         taints_add(out, key, value, read_effect(faults, item));

@@ -17,5 +17,5 @@ void value_node_term(struct faults *faults, const struct tree *term, struct sele
 /* A NodeSelector: the map that holds `nodeSelectorTerms`. */
 void field_node_terms(struct faults *faults, const struct tree *map, const char *key,
                       node_terms_t *out);
-void field_taints(struct faults *faults, const struct tree *spec, taints_t *out);
+void field_taints(struct faults *faults, const struct tree *spec, const char *list, taints_t *out);
 void field_tolerations(struct faults *faults, const struct tree *spec, taints_t *out);

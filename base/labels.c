@@ -9,6 +9,14 @@ atom_t labels_lookup(const labels_t *labels, const char *key)
     return NULL;
 }
 
+bool labels_is_first_with_value(const labels_t *labels, const struct label *label)
+{
+    const struct label *first = labels->items;
+    while (first->value != label->value)
+        first++;
+    return first == label;
+}
+
 void labels_add(labels_t *labels, const char *key, const char *value)
 {
     VEC_PUSH(labels, {atom_new(key), atom_new(value)});

@@ -18,6 +18,8 @@ static inline atom_t labels_get(const labels_t *labels, atom_t key)
     return NULL;
 }
 
+/* Whether no earlier label has this one's value. */
+bool labels_is_first_with_value(const labels_t *labels, const struct label *label);
 /* For a key that is not an atom. */
 atom_t labels_lookup(const labels_t *labels, const char *key);
 /* The key must not be there yet. */

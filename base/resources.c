@@ -89,10 +89,22 @@ void resources_clear(resources_t *set)
     VEC_CLEAR(set);
 }
 
+bool resource_same_kind(const char *a, const char *b)
+{
+    return strncmp(a, b, (size_t)resource_kind_size(a) + 1) == 0;
+}
+
+void resources_set_flavored(resources_t *set, const char *name, const char *flavor, amount_t amount)
+{
+    SCOPED_TEXT char *flavored = xasprintf("%s@%s", name, flavor);
+    resources_set(set, flavored, amount);
+}
+
 struct quantity_text resource_format(const char *name, amount_t amount)
 {
-    return quantity_format(amount, text_equal(name, "memory") || text_ends(name, "storage") ||
-                                       text_starts(name, "hugepages-"));
+    SCOPED_TEXT char *kind = xstrndup(name, (size_t)resource_kind_size(name));
+    return quantity_format(amount, text_equal(kind, "memory") || text_ends(kind, "storage") ||
+                                       text_starts(kind, "hugepages-"));
 }
 
 void resources_describe(const resources_t *set, const char *except, struct buffer *out)

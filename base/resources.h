@@ -42,6 +42,24 @@ bool resources_equal(const resources_t *a, const resources_t *b);
 void resources_copy(resources_t *to, const resources_t *from);
 void resources_clear(resources_t *set);
 
+/* Quota in one flavor goes by a name such as cpu@spot. This gives "spot", or NULL. */
+static inline const char *resource_flavor(const char *name)
+{
+    const char *at = strchr(name, '@');
+    return at ? at + 1 : NULL;
+}
+
+/* The length of the name without its flavor. */
+static inline int resource_kind_size(const char *name)
+{
+    return (int)strcspn(name, "@");
+}
+
+/* Whether they differ at most in which flavor they have. */
+bool resource_same_kind(const char *a, const char *b);
+void resources_set_flavored(resources_t *set, const char *name, const char *flavor,
+                            amount_t amount);
+
 /* With a suffix such as Gi if the resource is bytes. */
 struct quantity_text resource_format(const char *name, amount_t amount);
 /* "cpu 2, memory 4Gi", without `except` if that is given. */

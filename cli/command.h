@@ -10,8 +10,8 @@ enum option_flag {
     OPTION_UNTIL = 1 << 1,
     OPTION_FILE = 1 << 2,
     OPTION_NAMESPACE = 1 << 3,
-    OPTION_CLUSTER = 1 << 4, /* --kubeconfig, --context, --config and --listen */
-    OPTION_YUNIKORN = 1 << 5,
+    OPTION_CLUSTER = 1 << 4,  /* --kubeconfig, --context, --config and --listen */
+    OPTION_DIALECTS = 1 << 5, /* --yunikorn and --kueue */
 };
 
 struct arguments {
@@ -20,7 +20,7 @@ struct arguments {
     atoms_t configs; /* --config */
     const char *kubeconfig, *context, *listen, *namespace;
     int64_t until_ms;
-    bool json, yunikorn;
+    bool json, yunikorn, kueue;
 };
 
 struct command {

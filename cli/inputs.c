@@ -19,6 +19,22 @@ static void warn_once(struct inputs *inputs, const struct tree *at, const char *
     atom_drop(atom);
 }
 
+static void note_kueue_kind(struct inputs *inputs, const struct tree *at, const char *name)
+{
+    struct suggestion suggestion = {.word = name};
+    for (enum kind kind = KIND_TOPOLOGY; kind <= KIND_LOCAL_QUEUE; kind++)
+        suggestion_offer(&suggestion, kinds[kind].name);
+    if (suggestion.best)
+        fault(&inputs->faults, at, "\"%.64s\" is unknown; did you mean %s?", name, suggestion.best);
+    else if (text_equal(name, "Configuration"))
+        warn_once(inputs, at, "Kueue's Configuration",
+                  "for fair sharing, set fair_sharing = true in monoq.conf");
+    else
+        warn_once(
+            inputs, at, name,
+            "it admits pods and Jobs itself, with no Workloads, admission checks or MultiKueue");
+}
+
 /* Kinds that do not bear on scheduling are skipped in silence, but not those that would. */
 static void note_skipped(struct inputs *inputs, const struct tree *object, const char *api_version,
                          const char *name)
@@ -26,7 +42,11 @@ static void note_skipped(struct inputs *inputs, const struct tree *object, const
     const struct tree *at = tree_get(object, "kind");
     bool is_custom = strchr(api_version, '.') && !strstr(api_version, ".k8s.io/") &&
                      !strstr(api_version, "monoq.dev");
-    if (text_starts(api_version, "kueue.x-k8s.io/") || text_starts(api_version, "sim.monoq.dev/") ||
+    if (strstr(api_version, KUEUE_GROUP "/")) {
+        note_kueue_kind(inputs, at, name);
+        return;
+    }
+    if (text_starts(api_version, "sim.monoq.dev/") ||
         words_find(WORDS("DeschedulerPolicy", "ResourceQuota", "ReplicationController"), name) >=
             0) {
         warn_once(inputs, at, name, "objects of this kind are skipped");
@@ -81,8 +101,15 @@ static void read_object(struct inputs *inputs, struct tree *object)
                   "give its Jobs instead");
     if (kind == KIND_EVENT || (kind == KIND_CONFIG_MAP && !read_config_map(inputs, object)))
         kind = KIND_COUNT;
+    bool is_queueing = conf_is_kueue_object(object);
+    if (is_queueing && inputs->sim)
+        conf_add(&inputs->kueue_objects, faults->file, DIALECT_KUEUE,
+                 tree_add_copy(NULL, NULL, object), ORIGIN_CLUSTER);
     if (!inputs->sim) {
-        tree_free(object);
+        if (is_queueing)
+            conf_add(&inputs->sources, faults->file, DIALECT_KUEUE, object, ORIGIN_FILE);
+        else
+            tree_free(object);
         return;
     }
     struct tree *metadata = tree_get(object, "metadata");
@@ -116,11 +143,7 @@ static void refuse_document(struct inputs *inputs, const struct tree *document)
     struct suggestion suggestion = {.word = "partitions"};
     TREE_EACH (entry, document)
         suggestion_offer(&suggestion, entry->key);
-    if (tree_get(document, "hw-kueue"))
-        fault(
-            faults, document,
-            "this version of monoq does not read Hopsworks values; write the queues in monoq.conf");
-    else if (suggestion.best)
+    if (suggestion.best)
         fault(faults, tree_get_or(document, suggestion.best),
               "unknown key; did you mean partitions?");
     else if (inputs->file_has_queues)
@@ -129,8 +152,9 @@ static void refuse_document(struct inputs *inputs, const struct tree *document)
     else
         fault(faults, document,
               "this is neither a Kubernetes object, which has apiVersion and kind, nor a "
-              "queues.yaml, which has partitions; correct or remove it. A libconfig file's name "
-              "must end in .conf");
+              "queues.yaml, "
+              "which has partitions, nor values with hw-kueue; correct or remove it. A libconfig "
+              "file's name must end in .conf");
 }
 
 static void read_document(struct tree *document, void *context)
@@ -146,7 +170,10 @@ static void read_document(struct tree *document, void *context)
         return;
     } else if (conf_is_queues_yaml(document) && !inputs->file_has_queues) {
         inputs->file_has_queues = true;
-        conf_add_queues_yaml(&inputs->sources, document, &inputs->faults);
+        conf_add(&inputs->sources, inputs->faults.file, DIALECT_YUNIKORN, document, ORIGIN_FILE);
+        return;
+    } else if (conf_is_hopsworks_values(document)) {
+        conf_add(&inputs->sources, inputs->faults.file, DIALECT_HOPSWORKS, document, ORIGIN_FILE);
         return;
     } else if (conf_is_queues_yaml(document)) {
         fault_warn(&inputs->faults, document,
@@ -202,7 +229,9 @@ static void check_policy(struct inputs *inputs, const conf_sources_t *extra)
     SCOPED(conf_sources_clear) conf_sources_t sources = {0};
     conf_sources_extend(&sources, &inputs->sources);
     conf_sources_extend(&sources, extra);
-    policy_free(policy_load(&sources, &(struct policy_defaults){0}, &inputs->faults));
+    conf_sources_extend(&sources, &inputs->kueue_objects);
+    policy_free(policy_load(&sources, &(struct policy_defaults){.thorough = inputs->thorough},
+                            &inputs->faults));
 }
 
 void inputs_check(struct inputs *inputs)
@@ -230,6 +259,7 @@ bool inputs_report(struct inputs *inputs)
 void inputs_clear(struct inputs *inputs)
 {
     conf_sources_clear(&inputs->sources);
+    conf_sources_clear(&inputs->kueue_objects);
     VEC_EACH (input, &inputs->config_maps)
         conf_sources_clear(&input->sources);
     VEC_CLEAR(&inputs->config_maps);

@@ -13,6 +13,7 @@ struct inputs {
     bool thorough; /* A bad ConfigMap is an error even if it is applied after the start. */
 
     conf_sources_t sources;
+    conf_sources_t kueue_objects; /* Copies of those that go through the cluster, to be checked. */
     struct faults faults;
     size_t object_count;
 

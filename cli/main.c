@@ -16,11 +16,17 @@ static const struct option_spec {
     bool takes_value;
     unsigned flag;
 } option_specs[] = {
-    {"output", 'o', true, OPTION_OUTPUT},       {"filename", 'f', true, OPTION_FILE},
-    {"namespace", 'n', true, OPTION_NAMESPACE}, {"until", 'U', true, OPTION_UNTIL},
-    {"kubeconfig", 'K', true, OPTION_CLUSTER},  {"context", 'X', true, OPTION_CLUSTER},
-    {"config", 'C', true, OPTION_CLUSTER},      {"listen", 'L', true, OPTION_CLUSTER},
-    {"yunikorn", 'Y', false, OPTION_YUNIKORN},  {"help", 'h', false, ~0U},
+    {"output", 'o', true, OPTION_OUTPUT},
+    {"filename", 'f', true, OPTION_FILE},
+    {"namespace", 'n', true, OPTION_NAMESPACE},
+    {"until", 'U', true, OPTION_UNTIL},
+    {"kubeconfig", 'K', true, OPTION_CLUSTER},
+    {"context", 'X', true, OPTION_CLUSTER},
+    {"config", 'C', true, OPTION_CLUSTER},
+    {"listen", 'L', true, OPTION_CLUSTER},
+    {"yunikorn", 'Y', false, OPTION_DIALECTS},
+    {"kueue", 'Q', false, OPTION_DIALECTS},
+    {"help", 'h', false, ~0U},
 };
 
 static void print_overview(FILE *out)
@@ -73,6 +79,9 @@ static enum exit_status take_option(const struct command *command, int letter, c
         break;
     case 'L':
         arguments->listen = value;
+        break;
+    case 'Q':
+        arguments->kueue = true;
         break;
     default:
         arguments->yunikorn = true;

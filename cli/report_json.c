@@ -55,7 +55,9 @@ struct tree *json_pod(const struct pod_row *row)
     tree_add_text(json, "workload", pod->workload);
     tree_add_text(json, "application", row->application);
     tree_add_text(json, "queue", row->queue);
-    tree_add_map(json, "flavors");
+    struct tree *flavors = tree_add_map(json, "flavors");
+    VEC_EACH (entry, &row->flavors)
+        tree_add_text(flavors, entry->key, entry->value);
     tree_add_text(json, "state", row->state);
     tree_add_text(json, "node", pod->node);
     tree_add_text(json, "reason", row->reason);
@@ -83,6 +85,20 @@ static void add_applications(struct json_rows *rows, const struct simulation *si
     }
 }
 
+static void add_flavored(struct tree *flavors, const char *key, const resources_t *amounts)
+{
+    VEC_EACH (entry, amounts) {
+        const char *name = resource_flavor(entry->name);
+        if (!name)
+            continue;
+        struct tree *flavor =
+            tree_get(flavors, name) ? tree_get(flavors, name) : tree_add_map(flavors, name);
+        SCOPED_TEXT char *kind = xstrndup(entry->name, (size_t)resource_kind_size(entry->name));
+        tree_add_text(tree_ensure(flavor, key, TREE_MAP), kind,
+                      resource_format(kind, entry->amount).text);
+    }
+}
+
 static void add_queue(const struct queue_view *queue, void *rows)
 {
     struct tree *row = tree_add_map(NULL, NULL);
@@ -90,6 +106,12 @@ static void add_queue(const struct queue_view *queue, void *rows)
     resources_write(queue->usage, tree_add_map(row, "allocated"));
     resources_write(&queue->spec->quota.guaranteed, tree_add_map(row, "guaranteed"));
     resources_write(&queue->spec->quota.max, tree_add_map(row, "max"));
+    resources_write(&queue->spec->quota.kept, tree_add_map(row, "kept"));
+    struct tree *flavors = tree_add_map(row, "flavors");
+    add_flavored(flavors, "allocated", queue->usage);
+    add_flavored(flavors, "guaranteed", &queue->spec->quota.guaranteed);
+    add_flavored(flavors, "max", &queue->spec->quota.max);
+    add_flavored(flavors, "kept", &queue->spec->quota.kept);
     tree_add_bool(row, "draining", queue->origin == QUEUE_DRAINING);
     json_rows_add(rows, row);
 }

@@ -72,6 +72,8 @@ static void add_resource(struct queue_table *queues, const struct queue_view *qu
     const struct resource *max = resources_find(&quota->max, name);
     amount_t used = resources_get(queue->usage, name),
              whole = max ? max->amount : resources_get(queues->capacity, name);
+    if (!max && resource_flavor(name))
+        whole = resources_get(queue->ceiling, name);
     SCOPED_BUFFER struct buffer bar = {0};
     for (int i = 0; i < BAR_WIDTH; i++)
         buffer_add(&bar, (i ? used * BAR_WIDTH >= whole * (i + 1) && used : used > 0) ? "█" : "░");
@@ -90,6 +92,8 @@ static void add_queue(const struct queue_view *queue, void *context)
         return;
     SCOPED(resources_clear) resources_t shown = {0};
     VEC_EACH (entry, queue->usage) {
+        if (resource_flavor(entry->name) || queue->spec->reserved)
+            continue;
         if (!text_equal(entry->name, "pods") || queue->usage->count == 1)
             resources_set(&shown, entry->name, 0);
     }

@@ -22,6 +22,7 @@ static void note_pod(const struct pod_view *view, void *context)
     atom_assign(&outcome->application, view->application);
     atom_assign(&outcome->queue, view->queue);
     atom_assign(&outcome->message, view->message);
+    labels_copy(&outcome->flavors, view->flavors);
     outcome->reason = view->reason;
     outcome->rejected = view->rejected;
     outcome->place_in_line = view->place_in_line;
@@ -136,6 +137,7 @@ struct pod_row simulation_pod(const struct simulation *simulation, const struct 
     if (outcome) {
         row.application = outcome->application;
         row.queue = outcome->queue;
+        row.flavors = outcome->flavors;
     }
     if (pod->state != SIM_PENDING)
         return row;
@@ -159,6 +161,7 @@ void simulation_clear(struct simulation *simulation)
     sim_free(simulation->sim);
     inputs_clear(&simulation->inputs);
     MAP_EACH (outcome, &simulation->pods, struct pod_outcome) {
+        labels_clear(&outcome->flavors);
         atom_drop(outcome->application);
         atom_drop(outcome->queue);
         atom_drop(outcome->message);

@@ -9,6 +9,7 @@
 struct pod_outcome {
     atom_t application, queue, message;
     const char *reason;
+    labels_t flavors;
     bool rejected;
     size_t place_in_line;
     char uid[];
@@ -44,6 +45,7 @@ void simulation_clear(struct simulation *simulation);
 struct pod_row {
     const struct sim_pod *pod;
     const char *state, *application, *queue, *reason, *message;
+    labels_t flavors;
     size_t place_in_line;
 };
 

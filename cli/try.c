@@ -120,6 +120,10 @@ static bool submit(struct simulation *simulation, const struct arguments *argume
     sim_advance(simulation->sim, simulation->now_ms);
     sim_deliver(simulation->sim);
     shim_catch_up(simulation->shim, simulation->now_ms);
+    /* A Job that is created suspended has no pods until it is resumed. */
+    shim_report_only(simulation->shim);
+    sim_deliver(simulation->sim);
+    shim_catch_up(simulation->shim, simulation->now_ms);
     return true;
 }
 

@@ -125,6 +125,12 @@ static void check_queue(struct faults *faults, const struct draft_queue *queue,
     check_within(faults, queue->quota_at.guaranteed, &quota->guaranteed, "", &quota->max, "max",
                  queue->spec.path);
     check_below_ancestors(faults, queue->parent, queue->quota_at.max, &quota->max, "");
+    VEC_EACH (kept, &quota->kept) {
+        if (kept->amount > resources_get(&quota->guaranteed, kept->name))
+            fault(faults, tree_get_or(queue->at, "kept"),
+                  "keeps more %s than it is guaranteed; lower the one or raise the other",
+                  kept->name);
+    }
     int64_t parent_most = queue->parent ? queue->parent->spec.quota.max_applications : 0;
     if (parent_most && quota->max_applications > parent_most)
         fault(faults, queue->quota_at.max_applications,

@@ -5,10 +5,11 @@
 
 struct queue_traits default_traits(enum leaf_order order, enum priority_reach reach)
 {
-    return (struct queue_traits){
-        .order = order,
-        .weight = 1,
-        .preemption = {RECLAIM_LOWER_OR_EQUAL, reach, .delay_ms = 30 * SECOND_MS}};
+    return (struct queue_traits){.order = order,
+                                 .weight = 1,
+                                 .preemption = {RECLAIM_LOWER_OR_EQUAL, reach,
+                                                .delay_ms = 30 * SECOND_MS,
+                                                .borrow_threshold = INT32_MAX}};
 }
 
 struct draft_queue *draft_add_queue(struct faults *faults, struct draft_queue *parent,
@@ -32,6 +33,8 @@ struct draft_queue *draft_add_queue(struct faults *faults, struct draft_queue *p
     queue->spec.traits.priority_last = parent->spec.traits.priority_last;
     queue->spec.traits.preemption = parent->spec.traits.preemption;
     queue->spec.traits.preemption.fence = false;
+    queue->spec.traits.strict = parent->spec.traits.strict;
+    queue->spec.traits.stop = parent->spec.traits.stop;
     parent->spec.is_parent = true;
     VEC_PUSH(&parent->children, queue);
     const struct tree *name_at = tree_get(at, "name");
@@ -60,7 +63,8 @@ struct tree *draft_explicit_root(const struct tree *queues)
 void draft_check_resource_name(struct faults *faults, const struct tree *at, const char *name)
 {
     const char *const *plain = WORDS("cpu", "memory", "pods", "ephemeral-storage");
-    if (words_find(plain, name) < 0 && !strchr(name, '/') && !text_starts(name, "hugepages-"))
+    SCOPED_TEXT char *kind = xstrndup(name, (size_t)resource_kind_size(name));
+    if (words_find(plain, kind) < 0 && !strchr(name, '/') && !text_starts(name, "hugepages-"))
         fault_warn(faults, at,
                    "no pod can request \"%.64s\", so it has no effect; check it against the names "
                    "in `kubectl describe node`, such as memory or nvidia.com/gpu",
@@ -80,6 +84,45 @@ void draft_set_fixed(struct faults *faults, struct rule *rule, const struct tree
         fault(faults, at,
               "%.80s is a full path, so the rule cannot have a parent; remove one of the two",
               value);
+}
+
+static atom_t find_repeat(const atoms_t *atoms)
+{
+    for (size_t i = 1; i < atoms->count; i++) {
+        if (atoms_have(&(atoms_t){atoms->items, i}, atoms->items[i]))
+            return atoms->items[i];
+    }
+    return NULL;
+}
+
+void draft_check_levels(struct faults *faults, const struct tree *at, const atoms_t *levels)
+{
+    if (!levels->count || levels->count > TOPOLOGY_LEVELS_MAX)
+        fault(faults, at, "must have 1 to %d levels; list node labels, the widest first",
+              TOPOLOGY_LEVELS_MAX);
+    else if (find_repeat(levels))
+        fault(faults, at, "has the level %.100s twice; keep one", find_repeat(levels));
+}
+
+void draft_check_last_group(struct faults *faults, const struct tree *at,
+                            const resource_groups_t *groups)
+{
+    enum { NAMES_MAX = 1024 };
+    const struct resource_group *last = &groups->items[groups->count - 1];
+    SCOPED(atoms_clear) atoms_t resources = {0}, flavors = {0};
+    VEC_EACH (group, groups) {
+        VEC_EACH (name, &group->resources)
+            atoms_add(&resources, *name);
+        VEC_EACH (name, &group->flavors)
+            atoms_add(&flavors, *name);
+    }
+    if (!last->resources.count || !last->flavors.count)
+        fault(faults, at, "needs at least one resource and one flavor; add them, or remove it");
+    else if (resources.count > NAMES_MAX || flavors.count > NAMES_MAX)
+        fault(faults, at, "brings the queue above %d resources or flavors; use fewer", NAMES_MAX);
+    else if (find_repeat(&resources) || find_repeat(&flavors))
+        fault(faults, at, "names %.100s again; a resource or flavor is in one group, once",
+              text_or(find_repeat(&resources), find_repeat(&flavors)));
 }
 
 static void queue_free(struct draft_queue *queue)

@@ -56,6 +56,16 @@ void draft_set_fixed(struct faults *faults, struct rule *rule, const struct tree
                      const char *value);
 void draft_clear(struct draft *draft);
 
+/* A topology has 1 to 16 different levels. */
+void draft_check_levels(struct faults *faults, const struct tree *at, const atoms_t *levels);
+/* It has resources and flavors, and shares none with an earlier group. */
+void draft_check_last_group(struct faults *faults, const struct tree *at,
+                            const resource_groups_t *groups);
+/* `tolerations` is the list that the flavor's were read from. */
+void policy_add_flavor(struct policy *policy, const struct flavor *flavor,
+                       const struct tree *tolerations);
+void policy_add_topology(struct policy *policy, const atoms_t *levels);
+
 /* Names are unique, and every quota and limit fits within those above it. */
 void draft_check_queues(const struct draft_queue *root, struct faults *faults);
 /* Warns of queues that no rule reaches or nobody may use. */

@@ -1,16 +1,11 @@
 /* monoq.conf. */
+#include "conf/native.h"
 #include "base/text.h"
-#include "conf/draft.h"
 
 #define QUOTA_KEYS "guaranteed", "max", "max_applications"
-#define TRAIT_KEYS "order", "priority", "weight", "preemption"
+#define TRAIT_KEYS "order", "priority", "weight", "preemption", "strict", "stop"
 
-typedef void pair_reader(struct faults *faults, const struct tree *at, const char *name,
-                         const char *value, void *out);
-
-/* Keys in libconfig cannot hold a dot or slash, so pairs are written as kubectl takes them:
- * "cpu=4, nvidia.com/gpu=1". A group does as well for plain names. */
-static void read_pairs(struct faults *faults, const struct tree *at, pair_reader *read, void *out)
+void native_read_pairs(struct faults *faults, const struct tree *at, pair_reader *read, void *out)
 {
     if (tree_is(at, TREE_MAP) || (tree_is(at, TREE_LIST) && !at->first)) {
         TREE_EACH (entry, at)
@@ -58,14 +53,14 @@ static void read_label(struct faults *faults UNUSED, const struct tree *at UNUSE
 static struct quota_at read_quota(struct faults *faults, const struct tree *group,
                                   struct quota *quota)
 {
-    read_pairs(faults, tree_get(group, "guaranteed"), read_amount, &quota->guaranteed);
-    read_pairs(faults, tree_get(group, "max"), read_amount, &quota->max);
+    native_read_pairs(faults, tree_get(group, "guaranteed"), read_amount, &quota->guaranteed);
+    native_read_pairs(faults, tree_get(group, "max"), read_amount, &quota->max);
     quota->max_applications = field_int(faults, group, "max_applications", 0, INT64_MAX, 0);
     return (struct quota_at){tree_get_or(group, "guaranteed"), tree_get_or(group, "max"),
                              tree_get_or(group, "max_applications")};
 }
 
-static const struct tree *read_group(struct faults *faults, const struct tree *parent,
+const struct tree *native_read_group(struct faults *faults, const struct tree *parent,
                                      const char *key, const char *const *known)
 {
     const struct tree *group = field_map(faults, parent, key);
@@ -77,8 +72,14 @@ static void read_preemption(struct faults *faults, const struct tree *queue,
                             struct preemption *preemption)
 {
     const struct tree *group =
-        read_group(faults, queue, "preemption",
-                   WORDS("reclaim", "priority", "delay", "fence", "exempt", "trim_after"));
+        native_read_group(faults, queue, "preemption",
+                          WORDS("reclaim", "priority", "delay", "fence", "exempt", "trim_after",
+                                "newer_equal", "while_borrowing", "while_borrowing_up_to"));
+    preemption->newer_equal = field_bool(faults, group, "newer_equal", preemption->newer_equal);
+    preemption->while_borrowing =
+        field_bool(faults, group, "while_borrowing", preemption->while_borrowing);
+    preemption->borrow_threshold = (int32_t)field_int(
+        faults, group, "while_borrowing_up_to", INT32_MIN, INT32_MAX, preemption->borrow_threshold);
     preemption->reclaim =
         field_choice(faults, group, "reclaim", WORDS("nothing", "lower", "lower_or_equal", "any"),
                      (int)preemption->reclaim);
@@ -98,8 +99,11 @@ static void read_traits(struct faults *faults, const struct tree *group,
     read_preemption(faults, group, &traits->preemption);
     traits->order =
         field_choice(faults, group, "order", WORDS("age", "fifo", "fair"), (int)traits->order);
+    traits->strict = field_bool(faults, group, "strict", traits->strict);
+    enum stop stop = field_choice(faults, group, "stop", WORDS("none", "hold", "drain"), 0);
+    traits->stop = MAX(traits->stop, stop);
     const struct tree *priority =
-        read_group(faults, group, "priority", WORDS("first", "offset", "fence"));
+        native_read_group(faults, group, "priority", WORDS("first", "offset", "fence"));
     traits->priority_last = !field_bool(faults, priority, "first", !traits->priority_last);
     traits->priority_offset =
         (int32_t)field_int(faults, priority, "offset", INT32_MIN, INT32_MAX, 0);
@@ -121,13 +125,24 @@ static bool read_acl_names(struct faults *faults, const struct tree *submit, con
     return false;
 }
 
-static void read_queue(struct faults *faults, struct draft_queue *queue, const struct tree *group,
+static void check_cohort_traits(struct faults *faults, const struct tree *group,
+                                const struct queue_traits *traits)
+{
+    for (const char *const *key = WORDS("newer_equal", "while_borrowing"); *key; key++) {
+        const struct tree *at = tree_get(tree_get(group, "preemption"), *key);
+        if (at && !traits->cohort)
+            fault(faults, at, "is only for a cohort; set cohort = true here or on a queue above");
+    }
+}
+
+static void read_queue(struct faults *faults, const struct policy *policy,
+                       struct draft_queue *queue, const struct tree *group,
                        const struct tree *children)
 {
     struct queue_spec *spec = &queue->spec;
-    field_check_keys(
-        faults, group,
-        WORDS("name", "parent", "queues", "submit", "limits", "template", QUOTA_KEYS, TRAIT_KEYS));
+    field_check_keys(faults, group,
+                     WORDS("name", "parent", "queues", "submit", "limits", "template", "kept",
+                           FLAVOR_KEYS, QUOTA_KEYS, TRAIT_KEYS));
     spec->is_parent |= field_bool(faults, group, "parent", false) || tree_get(group, "template");
     if (group)
         queue->quota_at = read_quota(faults, group, &spec->quota);
@@ -135,9 +150,13 @@ static void read_queue(struct faults *faults, struct draft_queue *queue, const s
         fault(
             faults, group,
             "root has the whole cluster, and takes no max or guarantee; set them on a queue below");
+    native_read_pairs(faults, tree_get(group, "kept"), read_amount, &spec->quota.kept);
     read_traits(faults, group, &spec->traits);
+    native_read_queue_flavors(faults, group, policy, queue);
+    check_cohort_traits(faults, group, &spec->traits);
 
-    const struct tree *submit = read_group(faults, group, "submit", WORDS("users", "groups"));
+    const struct tree *submit =
+        native_read_group(faults, group, "submit", WORDS("users", "groups"));
     queue->acl.everyone |= read_acl_names(faults, submit, "users", &queue->acl.users);
     queue->acl.everyone |= read_acl_names(faults, submit, "groups", &queue->acl.groups);
     queue->acl.open = !submit && (!queue->parent || queue->parent->acl.open);
@@ -151,7 +170,7 @@ static void read_queue(struct faults *faults, struct draft_queue *queue, const s
         VEC_PUSH(&spec->limits, limit);
     }
     const struct tree *template =
-        read_group(faults, group, "template", WORDS(QUOTA_KEYS, TRAIT_KEYS));
+        native_read_group(faults, group, "template", WORDS(QUOTA_KEYS, TRAIT_KEYS));
     queue->has_own_template = template != NULL;
     spec->has_template = template || !queue->parent;
     spec->template_traits = default_traits(ORDER_AGE, REACH_OWN_QUEUE);
@@ -159,7 +178,7 @@ static void read_queue(struct faults *faults, struct draft_queue *queue, const s
     read_traits(faults, template, &spec->template_traits);
 
     TREE_EACH (child, children)
-        read_queue(faults, draft_add_queue(faults, queue, child), child,
+        read_queue(faults, policy, draft_add_queue(faults, queue, child), child,
                    field_maps(faults, child, "queues"));
 }
 
@@ -186,15 +205,16 @@ static void read_filter(struct faults *faults, const struct tree *rule, struct f
     filter->deny = tree_get(rule, "except") != NULL;
     if (filter->deny && tree_get(rule, "only"))
         fault(faults, rule, "has both only and except; keep one, or use two rules");
-    const struct tree *group = read_group(
+    const struct tree *group = native_read_group(
         faults, rule, filter->deny ? "except" : "only",
         WORDS("users", "groups", "namespaces", "service_accounts", "labels", "namespace_labels"));
     read_names(faults, group, "users", &filter->users);
     read_names(faults, group, "groups", &filter->groups);
     read_names(faults, group, "namespaces", &filter->namespaces);
     read_names(faults, group, "service_accounts", &filter->service_accounts);
-    read_pairs(faults, tree_get(group, "labels"), read_label, &filter->labels);
-    read_pairs(faults, tree_get(group, "namespace_labels"), read_label, &filter->namespace_labels);
+    native_read_pairs(faults, tree_get(group, "labels"), read_label, &filter->labels);
+    native_read_pairs(faults, tree_get(group, "namespace_labels"), read_label,
+                      &filter->namespace_labels);
 }
 
 static struct rule *read_rule(struct faults *faults, const struct tree *group)
@@ -252,9 +272,10 @@ static void read_settings(struct faults *faults, const struct tree *document, st
         field_duration(faults, document, "overtake_patience", policy->core.overtake_patience_ms);
     policy->core.collect_patience_ms =
         field_duration(faults, document, "collect_patience", policy->core.collect_patience_ms);
-    warn_if_on(faults, document, "fair_sharing");
+    policy->core.fair_sharing = field_bool(faults, document, "fair_sharing", false);
+    policy->leave_to_kueue = field_bool(faults, document, "leave_to_kueue", false);
     const struct tree *rebalance =
-        read_group(faults, document, "rebalance", WORDS("make_room", "return_to_preferred"));
+        native_read_group(faults, document, "rebalance", WORDS("make_room", "return_to_preferred"));
     warn_if_on(faults, rebalance, "make_room");
     warn_if_on(faults, rebalance, "return_to_preferred");
 }
@@ -266,20 +287,24 @@ void native_read(const struct tree *document, struct policy *settings, struct dr
                      WORDS("scheduler_names", "strict_queues", "trust_user_annotation",
                            "application_linger", "demand_patience", "volume_timeout",
                            "gang_patience", "overtake_patience", "collect_patience", "fair_sharing",
-                           "rebalance", "nodes", "queues", "placement"));
+                           "leave_to_kueue", "flavors", "topologies", "rebalance", "nodes",
+                           "queues", "placement"));
     read_settings(faults, document, settings);
+    native_read_flavors(faults, document, settings);
 
-    draft->nodes_at = read_group(faults, document, "nodes", WORDS("policy", "weights"));
+    draft->nodes_at = native_read_group(faults, document, "nodes", WORDS("policy", "weights"));
     draft->binpacking =
         field_choice(faults, draft->nodes_at, "policy", WORDS("fair", "binpacking"), 0);
-    read_pairs(faults, tree_get(draft->nodes_at, "weights"), read_amount, &draft->node_weights);
+    native_read_pairs(faults, tree_get(draft->nodes_at, "weights"), read_amount,
+                      &draft->node_weights);
 
     const struct tree *queues = field_maps(faults, document, "queues"),
                       *root = draft_explicit_root(queues);
     if (tree_first(queues)) {
         draft->root = draft_add_queue(faults, NULL, root ? root : queues);
         draft->root->spec.traits = default_traits(ORDER_AGE, REACH_OWN_QUEUE);
-        read_queue(faults, draft->root, root, root ? field_maps(faults, root, "queues") : queues);
+        read_queue(faults, settings, draft->root, root,
+                   root ? field_maps(faults, root, "queues") : queues);
         draft_check_queues(draft->root, faults);
     }
     TREE_EACH (group, field_maps(faults, document, "placement"))

@@ -1,8 +1,10 @@
 #include "conf/policy.h"
 
+#include "base/field.h"
 #include "base/text.h"
 #include "base/times.h"
 #include "conf/draft.h"
+#include "conf/kueue.h"
 
 /* Which file has already said each thing that only one may say. */
 struct claims {
@@ -74,6 +76,32 @@ static void commit(struct policy *policy, struct claims *claims, struct draft *d
     }
 }
 
+void policy_add_flavor(struct policy *policy, const struct flavor *flavor,
+                       const struct tree *tolerations)
+{
+    SCOPED(faults_clear) struct faults known = {0};
+    struct tree *holder = tree_add_map(NULL, NULL), *list = tree_add_list(holder, "tolerations");
+    TREE_EACH (item, tolerations) {
+        struct tree *copy = tree_add_map(list, NULL);
+        for (const char *const *key = WORDS("key", "operator", "value", "effect"); *key; key++) {
+            if (!text_is_empty(tree_text(tree_get(item, *key))))
+                tree_add_text(copy, *key, tree_text(tree_get(item, *key)));
+        }
+        if (tree_get(item, "tolerationSeconds"))
+            tree_add_int(copy, "tolerationSeconds",
+                         field_int(&known, item, "tolerationSeconds", INT64_MIN, INT64_MAX, 0));
+    }
+    VEC_PUSH(&policy->core.flavors, flavor_copy(flavor));
+    map_put(&policy->flavor_tolerations, flavor->name, holder);
+}
+
+void policy_add_topology(struct policy *policy, const atoms_t *levels)
+{
+    atoms_t copy = {0};
+    atoms_copy(&copy, levels);
+    VEC_PUSH(&policy->core.topologies, copy);
+}
+
 static void add_rule(struct policy *policy, enum rule_source source, bool create)
 {
     struct rule *rule = xmalloc(sizeof *rule);
@@ -131,12 +159,15 @@ struct policy *policy_load(const conf_sources_t *sources, const struct policy_de
         faults->file = source->file;
         if (source->dialect == DIALECT_YUNIKORN)
             yunikorn_read(source->document, &drafts[i], faults);
-        else if (claim(faults, &claims.settings, source->document, "monoq.conf"))
+        else if (source->dialect == DIALECT_NATIVE &&
+                 claim(faults, &claims.settings, source->document, "monoq.conf"))
             native_read(source->document, policy, &drafts[i], faults);
         commit(policy, &claims, &drafts[i], faults);
         has_queues |= drafts[i].root != NULL;
     }
     fill_gaps(policy, has_queues);
+    if (!policy->leave_to_kueue)
+        kueue_load(sources, !defaults->thorough, policy, faults);
     /* Rules in one file may lead to queues in another, so these checks come last. */
     for (size_t i = 0; i < sources->count; i++) {
         faults->file = sources->items[i].file;
@@ -157,6 +188,10 @@ void policy_free(struct policy *policy)
 {
     if (!policy)
         return;
+    MAP_EACH (holder, &policy->flavor_tolerations, struct tree)
+        tree_free(holder);
+    map_clear(&policy->flavor_tolerations);
+    directory_clear(&policy->directory);
     core_policy_clear(&policy->core);
     placement_clear(&policy->placement);
     atoms_clear(&policy->scheduler_names);

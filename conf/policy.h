@@ -1,6 +1,7 @@
 /* conf/policy.h: the one policy that every dialect yields. It loads whole or not at all. */
 #pragma once
 
+#include "conf/directory.h"
 #include "conf/source.h"
 #include "placement/placement.h"
 
@@ -8,6 +9,9 @@ struct policy {
     struct core_policy core;
     struct placement placement;
     atoms_t scheduler_names;
+    struct directory directory;
+    struct map flavor_tolerations; /* By flavor: a tree whose `tolerations` go onto its pods. */
+    bool leave_to_kueue;
     bool trust_user_annotation;
     int64_t application_linger_ms; /* How long one without an object outlives its last pod. */
     int64_t gang_patience_ms;
@@ -17,6 +21,7 @@ struct policy {
 /* What differs between a real cluster and a simulated one, unless monoq.conf says otherwise. */
 struct policy_defaults {
     bool trust_user_annotation;
+    bool thorough; /* Even a bad object of the cluster's is an error. */
 };
 
 /* NULL if anything is wrong; `faults` then has all of it. With no queues or rules in any source,

@@ -7,17 +7,18 @@
 #include "base/yaml.h"
 #include "conf/libconfig_tree.h"
 
-static void add(conf_sources_t *sources, const char *file, enum dialect dialect,
-                struct tree *document)
+void conf_add(conf_sources_t *sources, const char *file, enum dialect dialect,
+              struct tree *document, enum origin origin)
 {
     if (document)
-        VEC_PUSH(sources, {xstrdup(file), dialect, document});
+        VEC_PUSH(sources, {xstrdup(file), dialect, document, origin});
 }
 
 void conf_add_native(conf_sources_t *sources, const char *text, size_t first_line,
                      struct faults *faults)
 {
-    add(sources, faults->file, DIALECT_NATIVE, libconfig_read(text, first_line, faults));
+    conf_add(sources, faults->file, DIALECT_NATIVE, libconfig_read(text, first_line, faults),
+             ORIGIN_FILE);
 }
 
 bool conf_is_queues_yaml(const struct tree *document)
@@ -27,11 +28,6 @@ bool conf_is_queues_yaml(const struct tree *document)
             return !tree_get(document, "kind");
     }
     return false;
-}
-
-void conf_add_queues_yaml(conf_sources_t *sources, struct tree *document, struct faults *faults)
-{
-    add(sources, faults->file, DIALECT_YUNIKORN, document);
 }
 
 static char *key_of(const struct tree *configmap, enum dialect dialect, const char *suffix)
@@ -89,14 +85,16 @@ void conf_add_configmap(conf_sources_t *sources, const struct tree *configmap, e
     if (dialect == DIALECT_NATIVE)
         conf_add_native(sources, text, first_line, faults);
     else
-        conf_add_queues_yaml(sources, yaml_read_one(text, first_line, faults), faults);
+        conf_add(sources, faults->file, dialect, yaml_read_one(text, first_line, faults),
+                 ORIGIN_FILE);
     faults->file = outer;
 }
 
 void conf_sources_extend(conf_sources_t *to, const conf_sources_t *from)
 {
     VEC_EACH (source, from)
-        add(to, source->file, source->dialect, tree_add_copy(NULL, NULL, source->document));
+        conf_add(to, source->file, source->dialect, tree_add_copy(NULL, NULL, source->document),
+                 source->origin);
 }
 
 uint64_t conf_sources_hash(const conf_sources_t *sources)

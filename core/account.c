@@ -67,6 +67,7 @@ static struct payer *payer_for(struct ledger *ledger, const struct app *app)
     shared_add(&payer->shared, &ledger->payers, key, sizeof key);
     for (struct queue *queue = app->queue; queue; queue = queue->parent) {
         VEC_PUSH(&payer->accounts, &queue->account);
+        payer->keeps |= queue->spec.quota.kept.count > 0;
         if (user)
             add_account(ledger, payer, queue, ACCOUNT_USER, user);
         if (group)
@@ -79,6 +80,8 @@ void account_clear(struct account *account)
 {
     atom_drop(account->name);
     resources_clear(&account->usage);
+    resources_clear(&account->idle);
+    resources_clear(&account->idle_below);
     counts_clear(&account->workloads);
     list_remove(&account->relief);
 }
@@ -122,14 +125,35 @@ static bool has_place_for(const struct account *account, const struct app *app)
            (app->workload && counts_get(&account->workloads, app->workload));
 }
 
+amount_t account_passed_up(const struct queue *leaf, const struct queue *ancestor, atom_t resource,
+                           amount_t change)
+{
+    for (const struct queue *queue = leaf; change && queue != ancestor; queue = queue->parent) {
+        amount_t kept = resources_get(&queue->spec.quota.kept, resource);
+        amount_t charged = kept ? account_charged(&queue->account, resource) : 0;
+        change = kept ? MAX(charged + change, kept) - MAX(charged, kept) : change;
+    }
+    return change;
+}
+
+static bool has_room(const struct account *account, const struct app *app,
+                     const struct resource *max, amount_t wanted)
+{
+    /* While usage stands above a limit nothing new starts, but flavors are apart. */
+    if (!wanted && resource_flavor(max->name))
+        return true;
+    if (wanted && app->payer->keeps && account->kind == ACCOUNT_QUEUE &&
+        !(wanted = account_passed_up(app->queue, account->queue, max->name, wanted)))
+        return true;
+    return account_charged(account, max->name) + wanted <= max->amount;
+}
+
 bool account_admits(const struct app *app, const resources_t *request, struct refusal *refusal)
 {
     VEC_EACH (each, &app->payer->accounts) {
         struct account *account = *each;
-        /* Every limit, asked for or not: while usage stands above one, nothing new starts. */
         VEC_EACH (max, &account->quota->max) {
-            if (resources_get(&account->usage, max->name) + resources_get(request, max->name) >
-                max->amount) {
+            if (!has_room(account, app, max, resources_get(request, max->name))) {
                 *refusal = (struct refusal){account, max->name};
                 return false;
             }
@@ -142,10 +166,38 @@ bool account_admits(const struct app *app, const resources_t *request, struct re
     return true;
 }
 
+static void count_idle(struct queue *queue, const struct resource *kept)
+{
+    struct account *account = &queue->account;
+    amount_t idle = MAX(kept->amount - account_charged(account, kept->name), 0);
+    struct resource change = {kept->name, idle - resources_get(&account->idle, kept->name)};
+    if (!change.amount)
+        return;
+    resources_add(&account->idle, &(resources_t){&change, 1}, 1);
+    while ((queue = queue->parent))
+        resources_add(&queue->account.idle_below, &(resources_t){&change, 1}, 1);
+}
+
+void account_count_kept(struct queue *queue)
+{
+    resources_clear(&queue->account.idle);
+    resources_clear(&queue->account.idle_below);
+    ORDERED_EACH (child, &queue->children, struct queue, sibling)
+        account_count_kept(child);
+    VEC_EACH (kept, &queue->spec.quota.kept)
+        count_idle(queue, kept);
+}
+
 static void enter_usage(const struct app *app, const resources_t *amount, int sign)
 {
     VEC_EACH (account, &app->payer->accounts)
         resources_add(&(*account)->usage, amount, sign);
+    for (struct queue *queue = app->queue; app->payer->keeps && queue; queue = queue->parent) {
+        VEC_EACH (kept, &queue->spec.quota.kept) {
+            if (resources_find(amount, kept->name))
+                count_idle(queue, kept);
+        }
+    }
 }
 
 static void enter_running(const struct app *app, int sign)

@@ -15,6 +15,8 @@ struct account {
     atom_t name;
     const struct quota *quota;
     resources_t usage;
+    /* What a queue keeps and does not use, and the sum of that over all the queues below it. */
+    resources_t idle, idle_below;
     int64_t running;
     struct counts workloads;
     struct list parked;      /* Lanes that wait for room here. */
@@ -24,6 +26,7 @@ struct account {
 struct payer {
     struct shared shared;
     VEC(struct account *) accounts; /* From the leaf up. */
+    bool keeps;                     /* Some queue among them keeps quota. */
 };
 
 struct ledger {
@@ -35,7 +38,20 @@ struct ledger {
 struct refusal {
     struct account *account;
     atom_t resource;
+    bool claimed; /* There is room, but it is for another queue's head; see core/strict.h. */
 };
+
+/* What its max is compared with: for a parent, each child counts at least what it keeps. */
+static inline amount_t account_charged(const struct account *account, atom_t resource)
+{
+    return resources_get(&account->usage, resource) + resources_get(&account->idle_below, resource);
+}
+
+/* How much of a change in the leaf's usage changes what `ancestor` is charged. */
+amount_t account_passed_up(const struct queue *leaf, const struct queue *ancestor, atom_t resource,
+                           amount_t change);
+/* After a reload, counts what the subtree keeps. */
+void account_count_kept(struct queue *queue);
 
 /* Gives the app its payer, and enters what it already uses. */
 void account_open(struct ledger *ledger, struct app *app);

@@ -47,6 +47,35 @@ const resources_t *core_app_usage(const struct app *app)
     return &app->usage;
 }
 
+const struct queue_traits *core_app_traits(const struct app *app)
+{
+    return &app->queue->spec.traits;
+}
+
+bool core_app_has_predecessor(const struct app *app)
+{
+    if (!app->workload || counts_get(&app->queue->account.workloads, app->workload) <= app->running)
+        return false;
+    LIST_EACH (other, &app->queue->apps, struct app, in_queue) {
+        if (other->workload == app->workload && other->running &&
+            other->created_ms < app->created_ms)
+            return true;
+    }
+    return false;
+}
+
+void ask_wear(struct ask *ask, struct needs *needs)
+{
+    shared_hold(&needs->shared);
+    needs_drop(ask->needs);
+    ask->needs = needs;
+}
+
+const labels_t *core_ask_flavors(const struct ask *ask)
+{
+    return &ask->needs->flavors;
+}
+
 void ask_refile(struct core *core, struct ask *ask)
 {
     line_unfile(core, ask);
@@ -101,7 +130,7 @@ void ask_weigh(struct core *core, struct ask *ask, int sign)
     node_index_update(&core->index, ask->node);
     ask_count_topology(ask, sign);
     if (ask->app)
-        account_charge(ask->app, &ask->needs->request, sign);
+        account_charge(ask->app, needs_charge(ask->needs), sign);
 }
 
 void ask_lift(struct core *core, struct ask *ask, int sign)
@@ -221,7 +250,7 @@ struct ask *ask_new_like(struct core *core, const struct ask *like)
     };
     struct ask *hold = ask_new(core, &spec);
     hold->app = like->app;
-    hold->shield = like->shield;
+    hold->won_ms = like->won_ms;
     hold->is_hold = true;
     return hold;
 }
@@ -266,10 +295,13 @@ void ask_set_conduct(struct core *core, struct ask *ask, const struct conduct *c
     ask->conduct = *conduct;
     if (ask->node && conduct->leaves_by_ms)
         list_append(&core->leaving, &ask->leaving);
+    else if (ask->node && conduct->unwanted)
+        list_append(&core->unwanted, &ask->leaving);
     else
         list_remove(&ask->leaving);
     if (old.evictable == conduct->evictable && old.leaves_by_ms == conduct->leaves_by_ms &&
-        old.blocked == conduct->blocked && old.rests_until_ms == conduct->rests_until_ms)
+        old.blocked == conduct->blocked && old.unwanted == conduct->unwanted &&
+        old.rests_until_ms == conduct->rests_until_ms)
         return;
     core->prospects_changed = true;
     gang_touch(core, ask->app);
@@ -284,24 +316,45 @@ atom_t core_ask_nomination(const struct ask *ask)
                                                                       : NULL;
 }
 
-static bool is_as_specified(const struct ask *ask, const struct ask_spec *spec)
+static bool is_as_specified(const struct ask *ask, const struct ask_spec *spec,
+                            const struct needs *worn)
 {
     return ask->app == spec->app && (ask->node ? ask->node->name : NULL) == spec->node &&
-           ask->needs == spec->needs && ask->storage == spec->storage && ask->role == spec->role &&
-           ask->priority == spec->priority && ask->terminating == spec->terminating &&
+           needs_base(ask->needs) == spec->needs &&
+           labels_equal(&ask->needs->flavors, &worn->flavors) && ask->storage == spec->storage &&
+           ask->role == spec->role && ask->priority == spec->priority &&
+           ask->created_ms == spec->created_ms && ask->terminating == spec->terminating &&
            ask->conduct.daemon == spec->conduct.daemon && labels_equal(&ask->labels, spec->labels);
+}
+
+static void drop_needs(struct needs **needs)
+{
+    needs_drop(*needs);
 }
 
 struct ask *core_ask_put(struct core *core, struct ask *ask, const struct ask_spec *spec)
 {
-    if (ask && is_as_specified(ask, spec)) {
+    bool varies = spec->node && spec->app &&
+                  (spec->app->queue->spec.groups.count || (spec->flavors && spec->flavors->count));
+    SCOPED(drop_needs)
+    struct needs *variant =
+        varies ? variant_on_node(&core->flavors, spec->app->queue, spec->needs, spec->flavors,
+                                 map_get(&core->fleet.by_name, spec->node))
+               : NULL;
+    if (ask && is_as_specified(ask, spec, variant ? variant : spec->needs)) {
         ask_set_conduct(core, ask, &spec->conduct);
         return ask;
     }
     /* The successor comes first, so that the app does not stop running in between. */
     struct ask *successor = ask_new(core, spec);
+    if (variant)
+        ask_wear(successor, variant);
     successor->app = spec->app;
-    successor->shield = ask ? ask->shield : 0;
+    successor->won_ms = ask ? ask->won_ms : 0;
+    successor->cascade_ms = ask ? ask->cascade_ms : 0;
+    if (!ask && spec->app &&
+        MAX(spec->created_ms, spec->conduct.born_ms) <= spec->app->replaced_until_ms)
+        successor->cascade_ms = spec->app->cascade_ms;
     if (spec->app)
         spec->app->ask_count++;
     if (spec->node) {

@@ -23,6 +23,7 @@ struct app {
     double share;             /* Kept only in a fair leaf. */
     VEC(struct lane *) lanes; /* Those that are its alone. */
 
+    int64_t cascade_ms, replaced_until_ms; /* Its next pods replace victims of that cascade. */
     bool replicas;
     struct counts per_node, per_zone; /* Kept only for replicas. */
     char name[];
@@ -56,9 +57,9 @@ struct ask {
     struct party *party; /* That it waits with or, for a hold, belongs to. */
     struct ask *twin;    /* From a waiting ask to its hold, and back. */
     bool is_hold, lifted;
-    struct list_link leaving;
+    struct list_link leaving; /* Or among the unwanted. */
     int64_t overtaken_ms;
-    int64_t shield; /* Added to its priority as a victim; see core/rights.h. */
+    int64_t cascade_ms, won_ms; /* See core/rights.h; 0 if it has no part in any eviction. */
 
     /* For core/census.c. */
     struct list_link enrolled;
@@ -75,8 +76,6 @@ struct ask {
     int64_t unschedulable_since_ms;
     char name[];
 };
-
-enum { SYSTEM_CRITICAL_PRIORITY = 2000000000 };
 
 /* It overrides holds, preempts under every policy, and is never a victim. */
 static inline bool ask_is_critical(const struct ask *ask)

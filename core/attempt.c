@@ -45,14 +45,23 @@ static int64_t last_departure_ms(const struct plan *plan)
     return MAX(last_ms, core->now_ms + LEAVING_SLACK_MS);
 }
 
-static void raise_shields(const struct plan *plan)
+static void note_cascade(const struct plan *plan)
 {
-    int64_t gap = 0;
-    VEC_EACH (victim, &plan->victims)
-        gap =
-            victim->rule == EVICT_RECLAIM ? MAX(gap, priority_gap(plan->leader, victim->ask)) : gap;
-    VEC_EACH (member, &plan->party->members)
-        (*member)->shield = MAX((*member)->shield, gap);
+    int64_t now_ms = plan->core->now_ms;
+    int64_t began_ms = plan->leader->cascade_ms ? plan->leader->cascade_ms : now_ms;
+    if (plan->aim == AIM_COLLECT)
+        return;
+    VEC_EACH (place, &plan->places) {
+        place->ask->cascade_ms = began_ms;
+        place->ask->won_ms = now_ms;
+    }
+    VEC_EACH (victim, &plan->victims) {
+        struct app *app = victim->ask->app;
+        if (victim->ask->is_hold)
+            continue;
+        app->cascade_ms = MAX(app->cascade_ms, began_ms);
+        app->replaced_until_ms = now_ms + victim->ask->conduct.grace_ms + LEAVING_SLACK_MS;
+    }
 }
 
 static void hold(struct plan *plan)
@@ -61,7 +70,7 @@ static void hold(struct plan *plan)
     struct party *party = plan->party =
         plan->party ? plan->party : party_for_ask(core, plan->leader);
     party_drop_holds(core, party);
-    raise_shields(plan);
+    note_cascade(plan);
     party->holding = plan->aim == AIM_COLLECT ? HOLDING_COLLECTED : HOLDING_VACATED;
     VEC_EACH (place, &plan->places) {
         party_hold(core, party, place->ask, place->node, place->is_seat);
@@ -87,27 +96,40 @@ static struct ask *find_seat(const struct party *gang, const struct ask *member)
     return NULL;
 }
 
+static struct node *find_place(struct core *core, struct ask *member, const struct ask *seat)
+{
+    if (member->conduct.blocked ||
+        !account_admits(member->app, needs_charge(member->needs), &(struct refusal){0}))
+        return NULL;
+    struct shape *shape = shape_for(core, member);
+    bool fits_seat =
+        seat && seat->node->present && !fit_judge(core, shape, member, seat->node).cause;
+    struct node *node = fits_seat ? seat->node : fit_choose(core, shape, member, NULL);
+    shape_drop(core, shape);
+    return node;
+}
+
 /* In a gang that has begun, a member starts at its real size, in its seat if it can. */
 static bool take_seat(struct core *core, struct party *gang, struct ask *member)
 {
     struct ask *seat = find_seat(gang, member);
-    struct shape *shape = shape_for(core, member);
+    SCOPED(variants_clear) variants_t variants = {0};
+    variants_find(&core->flavors, member, &variants, NULL);
     if (seat)
         ask_lift(core, seat, 1);
     struct node *node = NULL;
-    if (!member->conduct.blocked &&
-        account_admits(member->app, &member->needs->request, &(struct refusal){0})) {
-        bool fits_seat =
-            seat && seat->node->present && !fit_judge(core, shape, member, seat->node).cause;
-        node = fits_seat ? seat->node : fit_choose(core, shape, member);
+    for (size_t i = 0; !node && i < variants.count; i++) {
+        ask_wear(member, variants.items[i]);
+        node = find_place(core, member, seat);
     }
     if (seat)
         ask_lift(core, seat, -1);
-    shape_drop(core, shape);
     if (node && seat)
         party_drop_hold(core, seat);
     if (node)
         ask_bind(core, member, node);
+    else
+        ask_wear(member, needs_base(member->needs));
     return node != NULL;
 }
 
@@ -132,7 +154,8 @@ static const struct ask *blocked_member(const struct party *party)
 /* A gang that is stuck in part wastes what it has, so it starts again from nothing. */
 static bool roll_back(struct core *core, struct party *gang)
 {
-    int64_t stuck_since_ms = MAX(gang->started_ms, gang->leader->created_ms);
+    int64_t stuck_since_ms =
+        MAX(gang->started_ms, MAX(gang->leader->created_ms, gang->leader->conduct.born_ms));
     if (!blocked_member(gang) && !core_has_come(core, stuck_since_ms + gang->patience_ms))
         return false;
     SCOPED(plan_clear) struct plan plan = {.core = core, .aim = AIM_PREEMPT};
@@ -162,10 +185,12 @@ bool attempt_recovery(struct core *core, struct party *party)
     if (!nominated && (!has_foothold || party->leader || unseated <= 0))
         return false;
     SCOPED(plan_clear) struct plan plan;
-    bool complete =
-        plan_init(&plan, core, party, party->leader) && plan.places.count && !blocked_member(party);
-    bool starts = complete && plan_try(&plan, AIM_START);
-    bool awaits = complete && !starts && nominated && plan_try(&plan, AIM_AWAIT);
+    bool complete = plan_init(&plan, core, party, party->leader) && !blocked_member(party);
+    /* A queue that evicts early may have passed over a flavor that has room. */
+    bool resumes = nominated && !party->holds.count && core->leaving.count &&
+                   fungibility_may_evict_early(&party->app->queue->spec.traits.fungibility);
+    bool starts = complete && !resumes && plan_choose(&plan, AIM_START, AIM_START);
+    bool awaits = complete && !starts && nominated && plan_choose(&plan, AIM_AWAIT, AIM_AWAIT);
     VEC_EACH (member, &party->members)
         atom_assign(&(*member)->nominated, NULL);
     if (starts)
@@ -218,20 +243,25 @@ static bool may_collect(struct core *core, struct ask *leader)
            core_has_come(core, overtaken_ms + core->overtake_patience_ms);
 }
 
-static bool may_preempt(struct core *core, const struct ask *leader, const resources_t *request)
+/* Going by the leader alone, who asks for no more than its party does. */
+static bool may_preempt(struct core *core, const struct lane *lane)
 {
+    const struct ask *leader = lane_first(lane);
     /* Pods that are stopping and its own holds still count as usage here, so reclaim is left to the
      * plan to decide. */
     bool optimistic = core->leaving.count || leader->party;
-    struct rights rights = rights_of(core, leader, request, optimistic);
-    return rights_may_matter(core, &rights) && core_has_come(core, leader->conduct.rests_until_ms);
+    VEC_EACH (choice, &lane->choices) {
+        struct rights rights = rights_of(core, leader, choice_charge(choice), optimistic);
+        if (party_is_gang(leader->party) || rights_may_matter(core, &rights))
+            return core_has_come(core, leader->conduct.rests_until_ms);
+    }
+    return false;
 }
 
 bool attempt_is_due(struct core *core, const struct lane *lane)
 {
-    struct ask *first = ORDERED_FIRST(&lane->asks, struct ask, in_lane);
-    return may_preempt(core, first, &first->needs->request) ||
-           (lane->obstacle == OBSTACLE_NODES && may_collect(core, first));
+    return may_preempt(core, lane) ||
+           (lane->obstacle == OBSTACLE_NODES && may_collect(core, lane_first(lane)));
 }
 
 static void describe_missing(struct party *gang)
@@ -247,31 +277,43 @@ static void describe_missing(struct party *gang)
     diagnosis_say(&gang->diagnosis, WAIT_FOR_GANG, text);
 }
 
-/* True if it acted. */
-static bool try_party(struct plan *plan, struct lane *lane)
+static void note_obstacle(const struct plan *plan, struct lane *lane)
 {
     struct party *party = plan->party;
-    if (plan_try(plan, AIM_START)) {
-        start(plan);
-        return true;
-    }
-    resources_copy(&party->request, &plan->request);
-    lane->refusal = plan->refusal;
-    lane->obstacle = plan->refusal.account ? OBSTACLE_QUOTA : OBSTACLE_NODES;
+    resources_copy(&party->request, &plan->failure.request);
+    lane->refusal = plan->failure.refusal;
+    lane->obstacle = lane->refusal.account ? OBSTACLE_QUOTA : OBSTACLE_NODES;
     if (party->holding == HOLDING_VACATED) {
         lane->obstacle = OBSTACLE_OTHERS;
         diagnosis_say(&party->diagnosis, WAIT_UNSCHEDULABLE,
                       "room is held for it, and pods that are in the way are stopping");
+    } else if (!plan->outfits) {
+        lane->obstacle = OBSTACLE_FLAVOR;
+        diagnosis_say(&party->diagnosis, WAIT_OVER_QUOTA, buffer_text(&plan->why_none));
     }
-    return false;
 }
 
-bool attempt_lane(struct core *core, struct lane *lane)
+static bool find_plan(struct plan *plan, bool may_start, bool may_evict)
+{
+    const struct fungibility *policy = &plan->leader->app->queue->spec.traits.fungibility;
+    if (may_start && may_evict && fungibility_may_evict_early(policy))
+        return plan_choose(plan, AIM_START, AIM_PREEMPT);
+    return (may_start && plan_choose(plan, AIM_START, AIM_START)) ||
+           (may_evict && plan_choose(plan, AIM_PREEMPT, AIM_PREEMPT));
+}
+
+static void commit(struct plan *plan)
+{
+    if (plan->aim == AIM_START)
+        start(plan);
+    else
+        hold(plan);
+}
+
+bool attempt_lane(struct core *core, struct lane *lane, bool may_start)
 {
     struct ask *leader = lane->head;
     struct party *party = leader->party;
-    if (!party && !attempt_is_due(core, lane))
-        return false;
     bool has_foothold = party_is_gang(party) && gang_has_foothold(party);
     if (has_foothold && (take_seats(core, party) || roll_back(core, party)))
         return true;
@@ -281,15 +323,17 @@ bool attempt_lane(struct core *core, struct lane *lane)
         lane->obstacle = OBSTACLE_OTHERS;
         return false;
     }
-    if (party && try_party(&plan, lane))
+    bool has_victims = party && party->holding == HOLDING_VACATED;
+    if (find_plan(&plan, may_start, !has_victims && may_preempt(core, lane))) {
+        commit(&plan);
         return true;
-    if (party && party->holding == HOLDING_VACATED)
+    }
+    if (party)
+        note_obstacle(&plan, lane);
+    if (lane->obstacle != OBSTACLE_NODES || !may_collect(core, leader))
         return false;
-    bool preempts = may_preempt(core, leader, &plan.request) && plan_try(&plan, AIM_PREEMPT);
-    if (!preempts && (lane->obstacle != OBSTACLE_NODES || !may_collect(core, leader)))
-        return false;
-    if (preempts || plan_try(&plan, AIM_COLLECT)) {
-        hold(&plan);
+    if (plan_choose(&plan, AIM_COLLECT, AIM_COLLECT)) {
+        commit(&plan);
         return true;
     }
     /* No node could take it even when emptied; only being overtaken anew brings another try. */

@@ -17,6 +17,7 @@ void core_free(struct core *core)
     assert(core->apps.count == 0 && core->census.groups.asks.count == 0);
     shapes_clear(core);
     map_clear(&core->lanes_by_key);
+    flavors_clear(&core->flavors);
     census_clear(&core->census);
     budgets_clear(&core->budgets);
     counts_clear(&core->priorities);
@@ -37,6 +38,8 @@ void core_set_policy(struct core *core, const struct core_policy *policy)
     LIST_EACH (app, &core->apps, struct app, link)
         account_close(app);
     queue_tree_apply(&core->queues, policy);
+    flavors_set(&core->flavors, policy);
+    core->fair_sharing = policy->fair_sharing;
     LIST_EACH (app, &core->apps, struct app, link) {
         account_open(&core->ledger, app);
         line_reorder(core, app);
@@ -68,7 +71,7 @@ void core_app_set_queue_quota(struct core *core, struct app *app, atom_t source,
         return;
     LIST_EACH (lane, &core->lanes, struct lane, link) {
         for (size_t left = lane->queue == app->queue ? lane->asks.count : 0; left > 0; left--)
-            ask_refile(core, ORDERED_FIRST(&lane->asks, struct ask, in_lane));
+            ask_refile(core, lane_first(lane));
     }
     queue_set_overlay(app->queue, source, quota);
 }

@@ -56,6 +56,10 @@ void core_app_free(struct core *core, struct app *app);
 void core_app_set_queue_quota(struct core *core, struct app *app, atom_t source,
                               const struct quota *quota);
 const resources_t *core_app_usage(const struct app *app);
+/* Those of its queue. */
+const struct queue_traits *core_app_traits(const struct app *app);
+/* Whether an older revision of its workload runs in its queue. */
+bool core_app_has_predecessor(const struct app *app);
 
 /* One of a gang's task groups. */
 struct role_spec {
@@ -71,6 +75,9 @@ struct gang_spec {
     atom_t namespace;
     role_specs_t roles;
     int64_t patience_ms; /* How long seats are held, and a gang may be stuck in part. */
+    /* Even members above the minimum go only with the rest, and seats are held for as long as it
+     * runs. */
+    bool indivisible;
 };
 
 /* With no spec or no roles, the app is no gang. */
@@ -82,12 +89,16 @@ void core_set_budget(struct core *core, atom_t namespace, const char *name,
 /* How long past its grace period a pod that is stopping is still expected to go. */
 #define LEAVING_SLACK_MS INT64_C(30000)
 
+enum { SYSTEM_CRITICAL_PRIORITY = 2000000000 };
+
 /* What plans may do with an ask. */
 struct conduct {
     bool never_preempts, daemon;
     bool evictable, goes_last;
-    bool blocked; /* A gang member that cannot be bound for now. */
+    bool blocked;  /* A gang member that cannot be bound for now. */
+    bool unwanted; /* It is to be evicted as soon as budgets allow. */
     int64_t grace_ms, started_ms;
+    int64_t born_ms;        /* If it stands in line as older than it is. */
     int64_t leaves_by_ms;   /* If it is stopping or being evicted; else 0. */
     int64_t rests_until_ms; /* Raising it abandons the ask's plan, and it makes none until then. */
 };
@@ -105,6 +116,7 @@ struct ask_spec {
     int64_t created_ms;
     atom_t role;
     struct conduct conduct;
+    const labels_t *flavors; /* Of a pod on a node, by resource, as far as is known; or NULL. */
     /* From before a restart; else 0 and NULL. */
     int64_t unschedulable_since_ms;
     atom_t nominated;
@@ -117,6 +129,8 @@ struct ask *core_ask_put(struct core *core, struct ask *ask, const struct ask_sp
 /* NULL is allowed. */
 void core_ask_free(struct core *core, struct ask *ask);
 
+/* By resource; empty unless it is on a node. */
+const labels_t *core_ask_flavors(const struct ask *ask);
 /* The node on which room is being vacated for a waiting ask, or NULL. */
 atom_t core_ask_nomination(const struct ask *ask);
 
@@ -126,7 +140,9 @@ enum eviction_rule {
     EVICT_PRIORITY,
     EVICT_CRITICAL,
     EVICT_OVER_MAX,
-    EVICT_PARTIAL_GANG
+    EVICT_PARTIAL_GANG,
+    EVICT_FAIR_SHARE,
+    EVICT_UNWANTED,
 };
 
 struct action {

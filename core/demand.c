@@ -6,6 +6,7 @@
 
 struct step {
     const struct ask *ask;
+    const resources_t *charge;
     bool started_app;
 };
 
@@ -15,12 +16,26 @@ struct rehearsal {
     VEC(struct step) steps;
 };
 
-static void pretend(struct rehearsal *rehearsal, const struct ask *ask)
+/* What the ask would be charged for the first choice that lacks only a node, or NULL. */
+static const resources_t *admitted_charge(struct lane *lane, const struct ask *ask)
+{
+    if (ask->party)
+        return account_admits(ask->app, &ask->party->request, &lane->refusal) ? &ask->party->request
+                                                                              : NULL;
+    VEC_EACH (choice, &lane->choices) {
+        if (!choice->refusal.account &&
+            account_admits(ask->app, choice_charge(choice), &lane->refusal))
+            return choice_charge(choice);
+    }
+    return NULL;
+}
+
+static void pretend(struct rehearsal *rehearsal, const struct ask *ask, const resources_t *charge)
 {
     struct app *app = ask->app;
-    VEC_PUSH(&rehearsal->steps, {ask, !app->running});
+    VEC_PUSH(&rehearsal->steps, {ask, charge, !app->running});
     account_set_running(app, true);
-    account_charge(app, request_of(ask), 1);
+    account_charge(app, charge, 1);
     /* An app that only pretends to start stays in a shared lane, so its share must stay 0. */
     if (app->share > 0)
         line_reorder(rehearsal->core, app);
@@ -31,7 +46,7 @@ static void undo(struct rehearsal *rehearsal)
     while (rehearsal->steps.count) {
         const struct step *step = &rehearsal->steps.items[--rehearsal->steps.count];
         struct app *app = step->ask->app;
-        account_charge(app, request_of(step->ask), -1);
+        account_charge(app, step->charge, -1);
         account_set_running(app, !step->started_app);
         if (app->share > 0)
             line_reorder(rehearsal->core, app);
@@ -41,7 +56,7 @@ static void undo(struct rehearsal *rehearsal)
 
 static void join(struct core *core, struct lane *lane)
 {
-    struct ask *first = ORDERED_FIRST(&lane->asks, struct ask, in_lane);
+    struct ask *first = lane_first(lane);
     /* Holds are charged already. */
     bool is_demand =
         lane->obstacle == OBSTACLE_NODES && (!first->party || !first->party->holds.count);
@@ -57,10 +72,11 @@ static void rehearse(struct core *core, int64_t impatient_before_ms)
     for (struct lane *lane; (lane = line_next(core));) {
         struct ask *ask = lane->head, *next = ORDERED_NEXT(ask, struct ask, in_lane);
         bool spends = !ask->unschedulable || ask->unschedulable_since_ms >= impatient_before_ms;
-        if (spends && !account_admits(ask->app, request_of(ask), &lane->refusal))
+        const resources_t *charge = spends ? admitted_charge(lane, ask) : NULL;
+        if (spends && !charge)
             next = lane->first_refused = ask;
         else if (spends)
-            pretend(&rehearsal, ask);
+            pretend(&rehearsal, ask, charge);
         line_set_head(core, lane, next == lane->first_refused ? NULL : next);
     }
     undo(&rehearsal);
@@ -69,7 +85,8 @@ static void rehearse(struct core *core, int64_t impatient_before_ms)
 /* Unschedulable asks stand at the front of their lanes, behind any that have just come. */
 static bool has_impatient_asks(const struct shape *shape, int64_t before_ms)
 {
-    LIST_EACH (lane, &shape->parked, struct lane, parked) {
+    LIST_EACH (berth, &shape->parked, struct berth, link) {
+        const struct lane *lane = berth->lane;
         if (!payer_is_limited(lane->payer))
             continue;
         ORDERED_EACH (ask, &lane->asks, struct ask, in_lane) {
@@ -85,17 +102,15 @@ static bool has_impatient_asks(const struct shape *shape, int64_t before_ms)
 bool demand_measure(struct core *core, int64_t now_ms)
 {
     LIST_EACH (lane, &core->lanes, struct lane, link) {
-        lane->first_refused = lane->obstacle == OBSTACLE_QUOTA
-                                  ? ORDERED_FIRST(&lane->asks, struct ask, in_lane)
-                                  : NULL;
+        lane->first_refused = lane->obstacle == OBSTACLE_QUOTA ? lane_first(lane) : NULL;
     }
     /* Asks that have waited long still spend headroom against their own shape. */
     int64_t impatient_before_ms = now_ms - core->demand_patience_ms + 1;
     LIST_EACH (shape, &core->shapes.asleep, struct shape, asleep) {
         if (!has_impatient_asks(shape, impatient_before_ms))
             continue;
-        LIST_EACH (lane, &shape->parked, struct lane, parked)
-            join(core, lane);
+        LIST_EACH (berth, &shape->parked, struct berth, link)
+            join(core, berth->lane);
         rehearse(core, INT64_MIN);
     }
     LIST_EACH (lane, &core->lanes, struct lane, link)

@@ -152,13 +152,19 @@ void describe_refusal(const struct refusal *refusal, const resources_t *request,
     amount_t need = resources_get(request, resource), max = resources_get(&quota->max, resource);
     struct quantity_text need_text = resource_format(resource, need),
                          max_text = resource_format(resource, max);
-    if (need > max)
+    int size = resource_kind_size(resource);
+    if (resource_flavor(resource))
+        buffer_printf(out, ", in flavor %s,", resource_flavor(resource));
+    if (refusal->claimed)
+        buffer_printf(out, " holds its free %.*s for the first in line of a strict queue", size,
+                      resource);
+    else if (need > max)
         buffer_printf(
-            out, " has a max of %s %s, and the %s alone needs %s; ask for less or raise the max",
-            resource, max_text.text, who, need_text.text);
+            out, " has a max of %.*s %s, and the %s alone needs %s; ask for less or raise the max",
+            size, resource, max_text.text, who, need_text.text);
     else if (need)
-        buffer_printf(out, " has no room for %s %s under its max of %s", resource, need_text.text,
-                      max_text.text);
+        buffer_printf(out, " has no room for %.*s %s under its max of %s", size, resource,
+                      need_text.text, max_text.text);
     else
         buffer_printf(out, " is above its max of %s %s, so nothing new starts", resource,
                       max_text.text);
@@ -172,9 +178,12 @@ void describe_headroom(const struct refusal *refusal, const resources_t *request
     bool spoken_for = account->running < account->quota->max_applications;
     if (resource) {
         amount_t used = resources_get(&account->usage, resource),
-                 room = resources_get(&account->quota->max, resource) - used;
+                 kept = resources_get(&account->idle_below, resource),
+                 room = resources_get(&account->quota->max, resource) - used - kept;
         buffer_printf(out, "; %s in use, %s free", resource_format(resource, used).text,
                       resource_format(resource, room).text);
+        if (kept)
+            buffer_printf(out, ", %s not lent by its queues", resource_format(resource, kept).text);
         spoken_for = room >= resources_get(request, resource);
     }
     if (spoken_for)

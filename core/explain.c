@@ -4,6 +4,8 @@
 #include "core/fit.h"
 #include "core/party.h"
 
+enum { CHOICES_SHOWN_MAX = 4 };
+
 struct telling {
     struct core *core;
     int64_t now_ms;
@@ -23,21 +25,95 @@ static bool is_refused(const struct ask *ask)
     return first_refused && !line_ask_before(ask, first_refused);
 }
 
+/* What the ask was refused: for a lone one, in the choice that the lane's refusal is about. */
+static const resources_t *refused_charge(const struct ask *ask)
+{
+    const struct lane *lane = ask->lane;
+    if (ask->party)
+        return &ask->party->request;
+    VEC_EACH (choice, &lane->choices) {
+        if (resources_find(choice_charge(choice), lane->refusal.resource))
+            return choice_charge(choice);
+    }
+    return choice_charge(lane->choices.items);
+}
+
+static struct reason reason_in_words(enum wait_reason kind, const char *text)
+{
+    return (struct reason){kind, hash_bytes(text, strlen(text)), atom_new(text)};
+}
+
+static struct reason reason_of_diagnosis(const struct diagnosis *diagnosis)
+{
+    return (struct reason){diagnosis->reason, diagnosis->causes, atom_hold(diagnosis->text)};
+}
+
+static struct reason reason_of_refusal(const struct refusal *refusal, const resources_t *charge,
+                                       const struct ask *ask)
+{
+    SCOPED_BUFFER struct buffer text = {0};
+    describe_refusal(refusal, charge, party_is_gang(ask->party) ? "gang" : "pod", &text);
+    return reason_in_words(refusal->claimed ? WAIT_IN_LINE : WAIT_OVER_QUOTA, text.data);
+}
+
+static struct reason reason_of_choice(struct core *core, const struct choice *choice,
+                                      const struct ask *ask)
+{
+    if (choice->refusal.account)
+        return reason_of_refusal(&choice->refusal, choice_charge(choice), ask);
+    diagnose(core, choice->shape, ask, "", "", &choice->shape->diagnosis);
+    return reason_of_diagnosis(&choice->shape->diagnosis);
+}
+
+/* Each flavor has its own obstacle. The kind is that of the one nearest to being overcome. */
+static struct reason reason_of_choices(struct core *core, const struct ask *ask)
+{
+    static const int nearness[] = {
+        [WAIT_OVER_QUOTA] = 0, [WAIT_IN_LINE] = 1, [WAIT_UNSCHEDULABLE] = 2};
+    const struct lane *lane = ask->lane;
+    struct reason all = {WAIT_OVER_QUOTA};
+    SCOPED_BUFFER struct buffer text = {0};
+    for (size_t i = 0; i < lane->choices.count; i++) {
+        const struct choice *choice = &lane->choices.items[i];
+        struct reason one = reason_of_choice(core, choice, ask);
+        all.kind = nearness[one.kind] > nearness[all.kind] ? one.kind : all.kind;
+        all.cause = all.cause * 31 + one.cause;
+        if (i < CHOICES_SHOWN_MAX) {
+            buffer_add(&text, i ? "; " : "");
+            if (!choice->refusal.account) {
+                buffer_add(&text, "in ");
+                variant_describe(choice->shape->needs, &text);
+                buffer_add(&text, ", ");
+            }
+            buffer_add(&text, one.message);
+        }
+        atom_drop(one.message);
+    }
+    if (lane->choices.count > CHOICES_SHOWN_MAX)
+        buffer_printf(&text, "; and %zu more in other flavors",
+                      lane->choices.count - CHOICES_SHOWN_MAX);
+    all.message = atom_new(text.data);
+    return all;
+}
+
 /* The caller drops the message. */
 static struct reason reason_for(struct core *core, const struct ask *ask)
 {
-    struct lane *lane = ask->lane;
-    if (!is_refused(ask)) {
-        const struct diagnosis *diagnosis =
-            ask->party ? &ask->party->diagnosis : &lane->shape->diagnosis;
-        if (!ask->party)
-            diagnose(core, lane->shape, ask, "", "", &lane->shape->diagnosis);
-        return (struct reason){diagnosis->reason, diagnosis->causes, atom_hold(diagnosis->text)};
+    const struct lane *lane = ask->lane;
+    if (lane->obstacle == OBSTACLE_ORDER) {
+        SCOPED_TEXT char *text = xasprintf(
+            "queue %s is strict, and an earlier pod in it still waits", lane->queue->spec.path);
+        return reason_in_words(WAIT_IN_LINE, text);
     }
-    SCOPED_BUFFER struct buffer text = {0};
-    describe_refusal(&lane->refusal, request_of(ask), party_is_gang(ask->party) ? "gang" : "pod",
-                     &text);
-    return (struct reason){WAIT_OVER_QUOTA, hash_bytes(text.data, text.size), atom_new(text.data)};
+    if (is_refused(ask) && (ask->party || lane->obstacle == OBSTACLE_NODES))
+        return reason_of_refusal(&lane->refusal, refused_charge(ask), ask);
+    if (ask->party)
+        return reason_of_diagnosis(&ask->party->diagnosis);
+    if (lane->why_no_choice)
+        return reason_in_words(WAIT_OVER_QUOTA, lane->why_no_choice);
+    return lane->choices.items[0].shape->needs->flavors.count
+               ? reason_of_choices(core, ask)
+               : reason_of_choice(core, lane->choices.items, ask);
 }
 
 /* False if the ask has stood in this lane since it was last told the same. */
@@ -96,7 +172,7 @@ void core_explain(struct core *core, int64_t now_ms, reason_receiver *receive, v
     core->deadline_ms = INT64_MAX;
     bool contended = demand_measure(core, now_ms);
     LIST_EACH (lane, &core->lanes, struct lane, link) {
-        struct ask *first = ORDERED_FIRST(&lane->asks, struct ask, in_lane);
+        struct ask *first = lane_first(lane);
         if (!payer_is_limited(lane->payer))
             tell_tail(&telling, first);
         else if (first != lane->first_refused)
@@ -121,14 +197,13 @@ int64_t core_deadline_ms(const struct core *core)
  */
 static void diagnose_in_detail(struct core *core, struct shape *shape)
 {
-    const struct lane *lane = LIST_FIRST(&shape->parked, struct lane, parked);
+    const struct berth *berth = LIST_FIRST(&shape->parked, struct berth, link);
     atom_assign(&shape->diagnosis.text, NULL);
-    if (!lane)
+    if (!berth)
         return;
     SCOPED_BUFFER struct buffer room = {0};
     describe_free_room(core, shape, &room);
-    diagnose(core, shape, ORDERED_FIRST(&lane->asks, struct ask, in_lane), "", buffer_text(&room),
-             &shape->diagnosis);
+    diagnose(core, shape, lane_first(berth->lane), "", buffer_text(&room), &shape->diagnosis);
 }
 
 void core_describe_waiting(struct core *core, detail_receiver *receive, void *context)
@@ -148,8 +223,10 @@ void core_describe_waiting(struct core *core, detail_receiver *receive, void *co
         struct reason reason = reason_for(core, ask);
         SCOPED_BUFFER struct buffer text = {0};
         buffer_add(&text, reason.message);
-        if (reason.kind == WAIT_OVER_QUOTA)
-            describe_headroom(&ask->lane->refusal, request_of(ask), &text);
+        if (reason.kind == WAIT_OVER_QUOTA && is_refused(ask) && ask->lane->choices.count == 1)
+            describe_headroom(&ask->lane->refusal, refused_charge(ask), &text);
+        if (ask->lane->obstacle == OBSTACLE_ORDER)
+            buffer_printf(&text, ": %s", lane_first(ask->lane->queue->stalled)->name);
         atom_assign(&reason.message, text.data);
         receive((*each)->owner, reason.kind, reason.message, place, context);
         atom_drop(reason.message);

@@ -208,7 +208,8 @@ static struct rank best_possible(const struct probe *probe)
     return floor;
 }
 
-struct node *fit_choose(struct core *core, const struct shape *shape, const struct ask *ask)
+struct node *fit_choose(struct core *core, const struct shape *shape, const struct ask *ask,
+                        const struct bitmap *within)
 {
     if (is_blocked(shape))
         return NULL;
@@ -218,7 +219,10 @@ struct node *fit_choose(struct core *core, const struct shape *shape, const stru
                                .judge = judge_and_rank,
                                .context = &probe};
     VEC_EACH (tier, &shape->verdicts->tiers) {
-        query.among = &tier->nodes;
+        SCOPED(bitmap_clear) struct bitmap both = {0};
+        for (size_t i = 0; within && i < within->words.count; i++)
+            VEC_PUSH(&both.words, within->words.items[i] & bitmap_word(&tier->nodes, i));
+        query.among = within ? &both : &tier->nodes;
         struct node *node = node_index_search(&core->index, &core->fleet, &query);
         if (node)
             return node;

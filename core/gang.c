@@ -85,6 +85,7 @@ void core_app_set_gang(struct core *core, struct app *app, const struct gang_spe
             gang_touch(core, app);
         role->succeeded = spec->roles.items[i].succeeded;
         app->gang->patience_ms = spec->patience_ms;
+        app->gang->indivisible = spec->indivisible;
     }
 }
 
@@ -95,7 +96,8 @@ static int64_t lacking(const struct role *role)
 
 int64_t gang_absent(const struct core *core, const struct party *gang, const struct role *role)
 {
-    bool given_up = gang->started_ms && core->now_ms >= gang->started_ms + gang->patience_ms;
+    bool given_up = gang->started_ms && !gang->indivisible &&
+                    core->now_ms >= gang->started_ms + gang->patience_ms;
     return given_up || !gang->app->ask_count ? 0 : lacking(role) - role->waiting;
 }
 

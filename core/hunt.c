@@ -147,7 +147,8 @@ static bool set_bound(const struct plan *plan, const struct hunt *hunt, struct p
     if (hunt->far.count || (node->hold_count && hunt->takes_holds))
         return true;
     bound_by(node_tenants(node), &worst, &prospect->bound);
-    bool by_priority_alone = !rights->reclaims && !rights->critical && !plan->core->has_offsets;
+    bool by_priority_alone = !rights->reclaims && !rights->critical &&
+                             !rights->queue->spec.traits.cohort && !plan->core->has_offsets;
     return prospect->bound.keys[COST_PRIORITY] < (by_priority_alone ? rights->priority : INT64_MAX);
 }
 
@@ -214,9 +215,10 @@ static struct hunt *hunt_new(const struct plan *plan, const struct place *place)
         gather_far(plan, hunt, place->ask);
     const struct fleet *fleet = &plan->core->fleet;
     node_index_refresh(&plan->core->index, fleet);
+    const struct bitmap *within = plan_confines(plan, place);
     VEC_EACH (tier, &place->shape->verdicts->tiers) {
         for (size_t slot = 0; slot < fleet->slots.count; slot++) {
-            if (bitmap_has(&tier->nodes, slot))
+            if (bitmap_has(&tier->nodes, slot) && (!within || bitmap_has(within, slot)))
                 VEC_PUSH(&hunt->prospects,
                          {.node = fleet->slots.items[slot], .liking = tier->liking});
         }

@@ -9,6 +9,27 @@
 #include "core/queue.h"
 #include "core/shape.h"
 
+enum obstacle {
+    OBSTACLE_NODES,
+    OBSTACLE_QUOTA,
+    OBSTACLE_FLAVOR, /* Its queue has none that suits it. */
+    OBSTACLE_ORDER,  /* An earlier lane of a strict queue. */
+    OBSTACLE_OTHERS, /* Missing members, or victims. */
+};
+
+/* A lane's entry in a list of those that wait for something. */
+struct berth {
+    struct list_link link;
+    struct lane *lane;
+};
+
+/* One variant that the lane's asks may wear. Each is parked on what stopped it. */
+struct choice {
+    struct shape *shape;
+    struct berth berth;
+    struct refusal refusal; /* With no account, it lacked a node. */
+};
+
 struct lane {
     struct shared shared; /* One reference for each ask. */
     struct list_link link;
@@ -19,15 +40,27 @@ struct lane {
     struct ordered asks;
     struct ask *head; /* The next to be tried; NULL unless the lane is ready. */
     struct ordered_link ready;
-    struct list_link parked;
-
-    enum { OBSTACLE_NODES, OBSTACLE_QUOTA, OBSTACLE_OTHERS } obstacle; /* When it was last tried. */
-    uint64_t parked_after;                                             /* That many placements. */
+    VEC(struct choice) choices;
+    atom_t why_no_choice;
+    bool parked;
+    struct berth berth;     /* If it is parked as a whole. */
+    enum obstacle obstacle; /* When it was last tried. */
+    uint64_t parked_after;  /* That many placements. */
 
     /* From this ask on, quota is in the way; NULL if it is not. */
     struct ask *first_refused;
     struct refusal refusal;
 };
+
+static inline struct ask *lane_first(const struct lane *lane)
+{
+    return ORDERED_FIRST(&lane->asks, struct ask, in_lane);
+}
+
+static inline const resources_t *choice_charge(const struct choice *choice)
+{
+    return needs_charge(choice->shape->needs);
+}
 
 /* Puts a waiting ask in its lane, taking it out of any other. */
 void line_file(struct core *core, struct ask *ask);
@@ -37,6 +70,7 @@ void line_unfile(struct core *core, struct ask *ask);
 struct lane *line_next(const struct core *core);
 /* Changes the head, and makes the lane ready or, if `head` is NULL, not. */
 void line_set_head(struct core *core, struct lane *lane, struct ask *head);
+/* With no list, each choice is parked on its own obstacle. */
 void line_park(struct core *core, struct lane *lane, struct list *parked);
 void line_unpark(struct core *core, struct lane *lane);
 void line_unpark_all(struct core *core, struct list *parked);
@@ -49,5 +83,6 @@ double dominant_share(const resources_t *usage, const resources_t *guaranteed,
                       const resources_t *capacity);
 /* For qsort, over pointers to asks: by queue, then by the order within it. */
 int line_compare_asks(const void *left, const void *right);
+int line_compare_age(const struct ask *a, const struct ask *b);
 /* The order within a leaf. */
 bool line_ask_before(const struct ask *a, const struct ask *b);

@@ -64,8 +64,15 @@ void pod_filter_clear(struct pod_filter *filter)
 
 static void needs_clear(struct needs *needs)
 {
-    resources_clear(&needs->request);
     node_rules_drop(needs->nodes);
+    if (needs->base) {
+        labels_clear(&needs->flavors);
+        resources_clear(&needs->charge);
+        needs_drop(needs->base);
+        return;
+    }
+    resources_clear(&needs->request);
+    atom_drop(needs->topology.level);
     VEC_EACH (rule, &needs->pod_rules) {
         pod_filter_clear(&rule->pods);
         atom_drop(rule->topology_key);
@@ -84,7 +91,8 @@ struct needs *needs_intern(struct needs_table *table, struct needs *draft,
     draft->nodes = node_rules_intern(table, nodes_draft);
     struct buffer *key = &table->key;
     buffer_truncate(key, 0);
-    uintptr_t head[] = {(uintptr_t)draft->nodes, draft->request.count, draft->pod_rules.count};
+    uintptr_t head[] = {(uintptr_t)draft->nodes, draft->request.count, draft->pod_rules.count,
+                        draft->topology.mode, (uintptr_t)draft->topology.level};
     BUFFER_VALUE(key, head);
     VEC_EACH (entry, &draft->request) {
         BUFFER_VALUE(key, entry->name);
@@ -104,6 +112,64 @@ struct needs *needs_intern(struct needs_table *table, struct needs *draft,
         return enter(&table->needs, key, draft, sizeof *draft);
     needs_clear(draft);
     return needs;
+}
+
+static struct node_rules *node_rules_extend(struct needs_table *table, struct node_rules *rules,
+                                            const struct selector *selector,
+                                            const taints_t *tolerations)
+{
+    if (!selector->requirements.count && !tolerations->count) {
+        shared_hold(&rules->shared);
+        return rules;
+    }
+    struct node_rules draft = {0};
+    selector_extend(&draft.selector, &rules->selector);
+    selector_extend(&draft.selector, selector);
+    VEC_EACH (term, &rules->required) {
+        struct selector copy = {0};
+        selector_extend(&copy, term);
+        VEC_PUSH(&draft.required, copy);
+    }
+    VEC_EACH (preference, &rules->preferred) {
+        struct node_preference copy = {.weight = preference->weight};
+        selector_extend(&copy.term, &preference->term);
+        VEC_PUSH(&draft.preferred, copy);
+    }
+    taints_copy(&draft.tolerations, &rules->tolerations);
+    VEC_EACH (each, tolerations)
+        taints_add(&draft.tolerations, each->key, each->value, each->effect);
+    return node_rules_intern(table, &draft);
+}
+
+struct needs *needs_vary(struct needs_table *table, struct needs *base, const labels_t *flavors,
+                         const struct selector *selector, const taints_t *tolerations)
+{
+    if (!flavors->count && !selector->requirements.count && !tolerations->count) {
+        shared_hold(&base->shared);
+        return base;
+    }
+    struct node_rules *nodes = node_rules_extend(table, base->nodes, selector, tolerations);
+    struct buffer *key = &table->key;
+    const void *head[] = {base, nodes};
+    buffer_truncate(key, 0);
+    BUFFER_VALUE(key, head);
+    VEC_EACH (entry, flavors)
+        BUFFER_VALUE(key, *entry);
+    struct needs *known = SHARED_FIND(&table->needs, key->data, key->size, struct needs);
+    if (known) {
+        node_rules_drop(nodes);
+        return known;
+    }
+    struct needs draft = *base;
+    draft.base = base;
+    draft.nodes = nodes;
+    shared_hold(&base->shared);
+    labels_copy(&draft.flavors, flavors);
+    resources_copy(&draft.charge, &base->request);
+    VEC_EACH (entry, flavors)
+        resources_set_flavored(&draft.charge, entry->key, entry->value,
+                               resources_get(&base->request, entry->key));
+    return enter(&table->needs, key, &draft, sizeof draft);
 }
 
 void needs_drop(struct needs *needs)

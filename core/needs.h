@@ -51,13 +51,36 @@ struct host_port {
     int64_t number;
 };
 
+/* How close together the pods of a gang must be. */
+struct topology_request {
+    enum { TOPOLOGY_NONE, TOPOLOGY_ANYWHERE, TOPOLOGY_PREFERRED, TOPOLOGY_REQUIRED } mode;
+    atom_t level; /* A node label; NULL for the first two modes. */
+};
+
 struct needs {
     struct shared shared;
     resources_t request; /* Rounded, and with one of `pods`. */
     struct node_rules *nodes;
     VEC(struct pod_rule) pod_rules;
     VEC(struct host_port) ports;
+    struct topology_request topology;
+
+    /* Only in a variant (core/flavor.h), which borrows all but `nodes` from its base. */
+    struct needs *base;
+    labels_t flavors;   /* By resource. */
+    resources_t charge; /* The request, and the same again under its flavors' names. */
 };
+
+static inline struct needs *needs_base(struct needs *needs)
+{
+    return needs->base ? needs->base : needs;
+}
+
+/* What quota is charged. */
+static inline const resources_t *needs_charge(const struct needs *needs)
+{
+    return needs->base ? &needs->charge : &needs->request;
+}
 
 /* The claim that cannot have a volume on this node, or NULL. It must not change anything. */
 typedef atom_t volume_finder(const void *context, const labels_t *node_labels, atom_t node);
@@ -92,6 +115,10 @@ struct needs_table {
 struct needs *needs_intern(struct needs_table *table, struct needs *draft,
                            struct node_rules *nodes_draft);
 struct storage *storage_intern(struct needs_table *table, struct storage *draft);
+/* A reference to the variant with these flavors and added node rules, or to `base` if there are
+ * none. */
+struct needs *needs_vary(struct needs_table *table, struct needs *base, const labels_t *flavors,
+                         const struct selector *selector, const taints_t *tolerations);
 /* NULL is allowed. */
 void needs_drop(struct needs *needs);
 void storage_drop(struct storage *storage);

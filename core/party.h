@@ -28,7 +28,8 @@ struct party {
     struct app *app;
     VEC(struct role) roles; /* Empty for a single ask. */
     int64_t patience_ms;    /* For absent members, and for a gang that is stuck in part. */
-    int64_t started_ms;     /* 0 while nothing of it has a node. */
+    bool indivisible;
+    int64_t started_ms; /* 0 while nothing of it has a node. */
 
     struct ask *leader;        /* NULL if nobody waits. */
     VEC(struct ask *) members; /* Those that wait and are needed for the minimum, in line order. */
@@ -61,12 +62,6 @@ int32_t party_priority(const struct party *party);
 static inline bool party_is_gang(const struct party *party)
 {
     return party && party->roles.count;
-}
-
-/* What quota is asked for on behalf of the ask that stands in a lane. */
-static inline const resources_t *request_of(const struct ask *ask)
-{
-    return ask->party ? &ask->party->request : &ask->needs->request;
 }
 
 /* core/gang.c */

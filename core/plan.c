@@ -1,107 +1,11 @@
 #include "core/plan.h"
 
 #include "base/text.h"
+#include "core/cohort.h"
+#include "core/domain.h"
 #include "core/fit.h"
 #include "core/state.h"
-
-/* A gang that asks for more than any cluster runs is refused before it takes memory. */
-enum { PLACES_MAX = 150000 };
-/* Each costs a trial of the whole gang, whenever room is freed. */
-enum { DOMAINS_TRIED_MAX = 32 };
-
-static void add_place(struct plan *plan, struct ask *ask, bool is_seat)
-{
-    VEC_PUSH(&plan->places, {.ask = ask, .shape = shape_for(plan->core, ask), .is_seat = is_seat});
-}
-
-static size_t eligible_nodes(const struct shape *shape)
-{
-    size_t count = 0;
-    VEC_EACH (tier, &shape->verdicts->tiers)
-        count += tier->count;
-    return count;
-}
-
-/* The hardest to place go first: those with the fewest nodes to choose from, then the largest. */
-static void sort_places(struct plan *plan)
-{
-    struct keyed {
-        size_t nodes;
-        double size;
-    };
-    VEC(struct keyed) keys = {0};
-    for (size_t i = 0; i < plan->places.count; i++) {
-        struct place place = plan->places.items[i];
-        struct keyed key = {eligible_nodes(place.shape),
-                            dominant_share(&place.ask->needs->request, &(resources_t){0},
-                                           &plan->core->fleet.capacity)};
-        size_t at = i;
-        while (at > 0 &&
-               (keys.items[at - 1].nodes != key.nodes ? keys.items[at - 1].nodes > key.nodes
-                                                      : keys.items[at - 1].size < key.size))
-            at--;
-        VEC_INSERT(&keys, at, key);
-        memmove(&plan->places.items[at + 1], &plan->places.items[at], (i - at) * sizeof place);
-        plan->places.items[at] = place;
-    }
-    VEC_CLEAR(&keys);
-}
-
-/* A gang that has begun knows its members' size from those that run. */
-static struct ask *model_of(const struct party *gang, const struct role *role)
-{
-    if (role->model || !role->placed)
-        return role->model;
-    LIST_EACH (ask, &gang->app->placed, struct ask, in_app) {
-        if (!ask->is_hold && gang_role(ask) == role && !ask->storage)
-            return ask;
-    }
-    return NULL;
-}
-
-static bool add_seats(struct plan *plan)
-{
-    VEC_EACH (role, &plan->party->roles) {
-        int64_t absent = gang_absent(plan->core, plan->party, role);
-        struct ask *model = absent ? model_of(plan->party, role) : NULL;
-        if (absent && !model && !role->placed)
-            return false;
-        if (!model)
-            continue;
-        if (model->is_hold)
-            model->priority = party_priority(plan->party);
-        resources_add(&plan->request, &model->needs->request, (int)absent);
-        plan->size += (size_t)absent;
-        for (int64_t i = 0; i < (plan->size > PLACES_MAX ? 1 : absent); i++)
-            add_place(plan, model, true);
-    }
-    return true;
-}
-
-bool plan_init(struct plan *plan, struct core *core, struct party *party, struct ask *leader)
-{
-    *plan = (struct plan){.core = core, .party = party, .leader = leader};
-    for (size_t i = 0; i < (party ? party->members.count : 1); i++) {
-        struct ask *member = party ? party->members.items[i] : leader;
-        add_place(plan, member, false);
-        resources_add(&plan->request, &member->needs->request, 1);
-    }
-    plan->size = plan->places.count;
-    if (party && !add_seats(plan))
-        return false;
-    sort_places(plan);
-    return true;
-}
-
-void plan_clear(struct plan *plan)
-{
-    VEC_EACH (place, &plan->places)
-        shape_drop(plan->core, place->shape);
-    VEC_CLEAR(&plan->places);
-    VEC_CLEAR(&plan->victims);
-    VEC_CLEAR(&plan->set_aside);
-    resources_clear(&plan->request);
-}
+#include "core/strict.h"
 
 /* Our own evictions are not yet in the budgets that the cluster reports. */
 static void put_aside(struct core *core, struct ask *ask, int sign)
@@ -133,13 +37,29 @@ void plan_set_aside(struct plan *plan)
         put_aside(core, *ask, 1);
 }
 
-static bool fits(const struct plan *plan, const struct place *place, const struct node *node)
+static atom_t affinity_key(const struct shape *shape)
 {
-    return node && node->present && !fit_judge(plan->core, place->shape, place->ask, node).cause;
+    VEC_EACH (check, &shape->checks) {
+        if (check->rule->kind == RULE_AFFINITY)
+            return check->rule->topology_key;
+    }
+    return NULL;
 }
 
-/* A member keeps to the node that it was promised, where the room is meant for it. */
-static struct node *promised_node(const struct plan *plan, const struct place *place)
+const struct bitmap *plan_confines(const struct plan *plan, const struct place *place)
+{
+    return !plan->by_affinity || plan->by_affinity == affinity_key(place->shape) ? plan->within
+                                                                                 : NULL;
+}
+
+static bool fits(const struct plan *plan, const struct place *place, const struct node *node)
+{
+    const struct bitmap *within = plan_confines(plan, place);
+    return node && node->present && (!within || bitmap_has(within, node->slot)) &&
+           !fit_judge(plan->core, place->shape, place->ask, node).cause;
+}
+
+struct node *plan_promised_node(const struct plan *plan, const struct place *place)
 {
     const struct ask *ask = place->ask;
     if (place->is_seat)
@@ -203,8 +123,9 @@ static void withdraw_places(struct plan *plan)
 /* Returns the place that found no node, or NULL. */
 static const struct place *place_all(struct plan *plan, bool tightly)
 {
+    /* A member keeps to the node that it was promised, where the room is meant for it. */
     VEC_EACH (place, &plan->places) {
-        struct node *node = promised_node(plan, place);
+        struct node *node = plan_promised_node(plan, place);
         if (!place->body && fits(plan, place, node))
             stand(plan, place, node);
     }
@@ -213,9 +134,12 @@ static const struct place *place_all(struct plan *plan, bool tightly)
     VEC_EACH (place, &plan->places) {
         if (place->body || stuck)
             continue;
-        struct node *node =
-            tightly ? tightest_node(plan, place) : fit_choose(plan->core, place->shape, place->ask);
-        if (!node && plan->aim >= AIM_PREEMPT)
+        struct node *node = place->hint;
+        if (!fits(plan, place, node))
+            node = tightly ? tightest_node(plan, place)
+                           : fit_choose(plan->core, place->shape, place->ask,
+                                        plan_confines(plan, place));
+        if (!node && plan->aim >= AIM_PREEMPT && !plan->spares_nodes)
             node = victims_for_node(plan, place, &hunt);
         if (node)
             stand(plan, place, node);
@@ -228,7 +152,11 @@ static const struct place *place_all(struct plan *plan, bool tightly)
 
 static bool still_works(struct plan *plan, const struct ask *returned, void *context UNUSED)
 {
-    if (!account_admits(plan->places.items[0].ask->app, &(resources_t){0}, &(struct refusal){0}))
+    struct app *app = plan->places.items[0].ask->app;
+    account_charge(app, &plan->request, -1);
+    bool has_quota = victims_free_enough_quota(plan);
+    account_charge(app, &plan->request, 1);
+    if (!has_quota)
         return false;
     VEC_EACH (place, &plan->places) {
         if (place->node != returned->node && !place->shape->entangled)
@@ -248,6 +176,11 @@ static void explain_failure(struct plan *plan, const struct place *stuck)
 
     SCOPED_BUFFER struct buffer before = {0}, after = {0};
     const struct role *role = gang_role(stuck->ask);
+    if (stuck->ask->needs->flavors.count) {
+        buffer_add(&before, "in ");
+        variant_describe(stuck->ask->needs, &before);
+        buffer_add(&before, ", ");
+    }
     if (party_is_gang(party) && !gang_has_foothold(party))
         buffer_printf(&before,
                       "the gang of %zu starts together or not at all, and there is room for %zu; "
@@ -262,42 +195,69 @@ static void explain_failure(struct plan *plan, const struct place *stuck)
              &party->diagnosis);
 }
 
-static bool has_mixed_shapes(const struct plan *plan)
+bool plan_has_mixed_shapes(const struct plan *plan)
 {
     return plan->places.items[0].shape != plan->places.items[plan->places.count - 1].shape;
 }
 
-static atom_t affinity_key(const struct shape *shape)
+static bool must_explain(const struct plan *plan)
 {
-    VEC_EACH (check, &shape->checks) {
-        if (check->rule->kind == RULE_AFFINITY)
-            return check->rule->topology_key;
+    return plan->aim == AIM_START && plan->party && plan->party->holding != HOLDING_VACATED;
+}
+
+/* Places everyone or nobody. */
+static bool place_whole(struct plan *plan)
+{
+    size_t for_quota = plan->victims.count;
+    for (bool tightly = false;; tightly = true) {
+        const struct place *stuck = place_all(plan, tightly);
+        if (!stuck)
+            return true;
+        if (!tightly && !plan->within && must_explain(plan))
+            explain_failure(plan, stuck);
+        /* The node policy may scatter large members over room that only packing would use well. */
+        bool retries = !tightly && plan->placed && plan_has_mixed_shapes(plan);
+        withdraw_places(plan);
+        victims_restore(plan, for_quota);
+        if (!retries)
+            return false;
     }
-    return NULL;
+}
+
+/* The variant with the strictest topology request speaks for the gang. */
+static const struct needs *most_demanding(const struct plan *plan)
+{
+    const struct needs *most = plan->sets.items[0].worn;
+    VEC_EACH (set, &plan->sets)
+        most = set->worn->topology.mode > most->topology.mode ? set->worn : most;
+    return most;
+}
+
+static bool place_by_topology(struct plan *plan, const struct needs *needs)
+{
+    struct domain_search search = {needs->topology, variant_levels(&plan->core->flavors, needs),
+                                   place_whole};
+    if (domain_place(plan, &search))
+        return true;
+    if (needs->topology.mode != TOPOLOGY_REQUIRED)
+        return place_whole(plan);
+    if (must_explain(plan) && !plan->party->diagnosis.text) {
+        SCOPED_TEXT char *text =
+            xasprintf("the gang of %zu must start within one %s, and none has room for it",
+                      plan->size, needs->topology.level);
+        diagnosis_say(&plan->party->diagnosis, WAIT_UNSCHEDULABLE, text);
+    }
+    return false;
 }
 
 /* Members that must be together follow the first, whose choice may have been too small for all. */
-static bool place_in_another_domain(struct plan *plan)
+static bool place_by_affinity(struct plan *plan)
 {
-    struct place *first = &plan->places.items[0];
-    atom_t key = affinity_key(first->shape);
-    if (!key)
-        return false;
-    SCOPED(atoms_clear) atoms_t tried = {0};
-    withdraw_places(plan);
-    VEC_EACH (node, &plan->core->fleet.sorted) {
-        atom_t domain = labels_get(&(*node)->spec.labels, key);
-        if (!domain || atoms_have(&tried, domain) || !fits(plan, first, *node))
-            continue;
-        atoms_add(&tried, domain);
-        stand(plan, first, *node);
-        if (!place_all(plan, has_mixed_shapes(plan)))
-            return true;
-        withdraw_places(plan);
-        if (tried.count == DOMAINS_TRIED_MAX)
-            break;
-    }
-    return false;
+    plan->by_affinity = plan->size > 1 ? affinity_key(plan->places.items[0].shape) : NULL;
+    struct domain_search search = {{TOPOLOGY_REQUIRED, plan->by_affinity}, .place = place_whole};
+    bool works = plan->by_affinity && domain_place(plan, &search);
+    plan->by_affinity = NULL;
+    return works;
 }
 
 static bool find_nodes(struct plan *plan)
@@ -308,17 +268,10 @@ static bool find_nodes(struct plan *plan)
         diagnosis_say(&plan->party->diagnosis, WAIT_FOR_GANG, text);
         return false;
     }
-    size_t for_quota = plan->victims.count;
-    const struct place *stuck = place_all(plan, false);
-    if (stuck && plan->aim == AIM_START && plan->party->holding != HOLDING_VACATED)
-        explain_failure(plan, stuck);
-    /* The node policy may scatter large members over room that only packing would use well. */
-    if (stuck && plan->placed && has_mixed_shapes(plan)) {
-        withdraw_places(plan);
-        victims_restore(plan, for_quota);
-        stuck = place_all(plan, true);
-    }
-    return !stuck || (plan->placed && plan->aim < AIM_PREEMPT && place_in_another_domain(plan));
+    const struct needs *needs = most_demanding(plan);
+    if (needs->topology.mode && party_is_gang(plan->party))
+        return place_by_topology(plan, needs);
+    return place_whole(plan) || place_by_affinity(plan);
 }
 
 bool plan_try(struct plan *plan, enum aim aim)
@@ -331,11 +284,17 @@ bool plan_try(struct plan *plan, enum aim aim)
     if (aim == AIM_PREEMPT)
         plan->rights = rights_of(core, plan->leader, &plan->request, false);
     bool works = aim != AIM_PREEMPT || rights_may_matter(core, &plan->rights);
-    if (works && !account_admits(plan->places.items[0].ask->app, &plan->request, &plan->refusal))
-        works = aim == AIM_PREEMPT && victims_for_quota(plan);
+    const struct ask *first = plan->leader ? plan->leader : plan->places.items[0].ask;
+    const struct queue *queue = first->app->queue;
+    if (works && !strict_admits(first, &plan->request, &plan->refusal))
+        works = aim == AIM_PREEMPT && !plan->refusal.claimed &&
+                (queue->spec.traits.cohort ? victims_for_cohort(plan) : victims_for_quota(plan));
+    plan->height = works ? cohort_height(queue, &plan->request) : 0;
     works = works && find_nodes(plan);
-    if (works && aim == AIM_PREEMPT)
+    if (works && aim == AIM_PREEMPT) {
         victims_reprieve(plan, 0, still_works, NULL);
+        works = victims_are_fair(plan);
+    }
 
     withdraw_places(plan);
     victims_put_back_for_now(plan);

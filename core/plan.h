@@ -2,8 +2,12 @@
  * those. It is then undone, and committed only if it worked whole. */
 #pragma once
 
+#include "core/flavor.h"
 #include "core/party.h"
 #include "core/rights.h"
+
+/* A gang that asks for more than any cluster runs is refused before it takes memory. */
+enum { PLACES_MAX = 150000 };
 
 enum aim {
     AIM_START,   /* With the room that there is. */
@@ -17,13 +21,25 @@ struct place {
     struct ask *body; /* What stands on the node during the trial. */
     struct shape *shape;
     struct node *node;
+    struct node *hint; /* Where it should go if it can. */
+    size_t set;
     bool is_seat;
+};
+
+/* The places that are alike, and so wear the same variant. */
+struct pod_set {
+    struct needs *base;
+    atom_t role;
+    int64_t count;
+    variants_t variants;
+    struct needs *worn;
 };
 
 struct victim {
     struct ask *ask;
     enum eviction_rule rule;
-    size_t unit; /* Victims of one unit go together or not at all. */
+    size_t unit;  /* Victims of one unit go together or not at all. */
+    double share; /* Of its side of the cohort, just before a unit was taken by fair sharing. */
 };
 
 struct plan {
@@ -40,13 +56,44 @@ struct plan {
 
     struct refusal refusal; /* If quota stopped it. */
     size_t size, placed;
+    int height;            /* At which it borrows, once its victims are gone. */
+    resources_t contested; /* The quota that it lacks in a cohort. */
+
+    /* core/outfit.c */
+    VEC(struct pod_set) sets;
+    VEC(struct ask *) models;
+    size_t outfits, outfit;
+    struct buffer why_none; /* If there is no outfit. */
+    struct {
+        resources_t request;
+        struct refusal refusal;
+    } failure; /* To start. */
+
+    /* While one domain is tried; see core/domain.h. */
+    const struct bitmap *within;
+    atom_t by_affinity; /* If it is set, only places with pod affinity by this key are confined. */
+    bool spares_nodes;  /* No victims are taken for room on nodes. */
 };
+
+/* core/outfit.c */
 
 /* False if members are missing whose size is not known. Clear it either way. */
 bool plan_init(struct plan *plan, struct core *core, struct party *party, struct ask *leader);
-/* Leaves the core as it was; on success each place has its node, and `victims` are minimal. */
-bool plan_try(struct plan *plan, enum aim aim);
+/* Tries each outfit for the first aim and then for the second, which may be the same, and settles
+ * on the one that the queue likes best. It leaves the core as it was; on success `aim` is set, each
+ * place has its node, and `victims` are minimal. */
+bool plan_choose(struct plan *plan, enum aim first, enum aim second);
 void plan_clear(struct plan *plan);
+
+/* core/plan.c */
+
+/* The same, for the outfit that is worn. */
+bool plan_try(struct plan *plan, enum aim aim);
+bool plan_has_mixed_shapes(const struct plan *plan);
+/* The node on which room is held, or was before a restart; else NULL. */
+struct node *plan_promised_node(const struct plan *plan, const struct place *place);
+/* The nodes that the place must keep to; NULL for all. */
+const struct bitmap *plan_confines(const struct plan *plan, const struct place *place);
 /* Lifts its own holds and, unless it aims to start, the pods that are stopping; and the reverse. */
 void plan_set_aside(struct plan *plan);
 void plan_bring_back(struct plan *plan);
@@ -76,6 +123,7 @@ struct candidate {
     struct ask *ask;
     double use; /* How much of what is short it would free. */
     bool breaks_gang;
+    int standing; /* In a cohort. */
 };
 
 typedef VEC(struct candidate) candidates_t;
@@ -88,3 +136,12 @@ void candidates_gather(candidates_t *candidates, const struct plan *plan,
 /* Those to take first come first. */
 void candidates_sort(candidates_t *candidates);
 void candidates_clear(candidates_t *candidates);
+
+/* core/cohort_victims.c */
+
+/* As victims_for_quota. */
+bool victims_for_cohort(struct plan *plan);
+/* For a party that is not yet charged. */
+bool victims_free_enough_quota(const struct plan *plan);
+/* With the party charged and all spared who can be: sparing some may have made the rest unfair. */
+bool victims_are_fair(const struct plan *plan);

@@ -1,7 +1,9 @@
 /* core/policy.h: what configuration tells the core, whichever dialect it was written in. */
 #pragma once
 
+#include "base/labels.h"
 #include "base/resources.h"
+#include "base/taints.h"
 
 #define ROOT_QUEUE "root"
 /* In a limit: each user who is not named, or all groups that are not named together. */
@@ -11,6 +13,7 @@ struct quota {
     resources_t guaranteed;
     resources_t max;          /* A resource that is not listed has no limit. */
     int64_t max_applications; /* 0 is no limit. */
+    resources_t kept;         /* Never lent: its parent is charged at least this. */
 };
 
 /* After priority, whose pod goes first in a leaf. */
@@ -32,7 +35,25 @@ struct preemption {
     bool exempt;           /* Its pods are no victims. */
     int64_t delay_ms;      /* From a pod's creation until it may reclaim. */
     int64_t trim_delay_ms; /* Above its max for this long, it is evicted down to it. 0 is never. */
+    /* In a cohort only. */
+    bool newer_equal;         /* In its own queue, it displaces equal priority that came later. */
+    bool while_borrowing;     /* Even as a borrower, it displaces borrowers of lower priority, */
+    int32_t borrow_threshold; /* up to this. */
 };
+
+/* Which flavor is taken. By default, the first that needs no victims. */
+struct fungibility {
+    bool avoids_borrowing;  /* It looks on for a flavor in which it borrows less. */
+    bool stops_at_eviction; /* It does not look on for a flavor that needs no victims. */
+    bool prefers_eviction;  /* Of those it has seen, to borrowing. */
+};
+
+static inline bool fungibility_may_evict_early(const struct fungibility *policy)
+{
+    return policy->stops_at_eviction || policy->prefers_eviction;
+}
+
+enum stop { STOP_NONE, STOP_HOLD, STOP_DRAIN };
 
 /* How a queue behaves. All zeros is the default but for `weight`, which must be positive. */
 struct queue_traits {
@@ -42,7 +63,27 @@ struct queue_traits {
     int32_t priority_offset;
     double weight;
     struct preemption preemption;
+    struct fungibility fungibility;
+    bool strict; /* Nobody passes the first in line. */
+    bool cohort; /* See core/cohort.h. Its children go in order of what they would borrow. */
+    enum stop stop;
 };
+
+enum { TOPOLOGY_LEVELS_MAX = 16 };
+
+/* A kind of node, with quota of its own. */
+struct flavor {
+    atom_t name;
+    labels_t node_labels;
+    taints_t taints, tolerations; /* Pods must tolerate the former, and are given the latter. */
+    atoms_t levels;               /* Of its topology, widest first. */
+};
+
+/* A pod gets all of these resources from one of the flavors, of which there is at least one. */
+struct resource_group {
+    atoms_t resources, flavors;
+};
+typedef VEC(struct resource_group) resource_groups_t;
 
 /* Limits each of these users, and each of these groups, within one subtree. */
 struct limit {
@@ -56,6 +97,9 @@ struct queue_spec {
     struct quota quota;
     struct queue_traits traits;
     VEC(struct limit) limits;
+    resource_groups_t groups;
+    bool covered_only; /* It refuses resources that are in no group, `pods` aside. */
+    bool reserved;     /* No placement rule leads to it. */
     /* For the leaves that placement creates below, unless a nearer queue has a template. */
     bool has_template;
     struct quota template_quota;
@@ -68,6 +112,9 @@ struct core_policy {
     int64_t demand_patience_ms;
     /* How long an ask is overtaken before it collects holds, and keeps them without progress. */
     int64_t overtake_patience_ms, collect_patience_ms;
+    VEC(struct flavor) flavors;
+    VEC(atoms_t) topologies; /* For pods in no flavor. */
+    bool fair_sharing;       /* Within cohorts. */
     bool binpacking;
     resources_t node_weights; /* How much each resource counts in a node's fullness. */
 };
@@ -77,6 +124,9 @@ void quota_copy(struct quota *to, const struct quota *from);
 void quota_clear(struct quota *quota);
 bool quota_equal(const struct quota *a, const struct quota *b);
 void limit_clear(struct limit *limit);
+void resource_groups_copy(resource_groups_t *to, const resource_groups_t *from);
+struct flavor flavor_copy(const struct flavor *from);
+void flavor_clear(struct flavor *flavor);
 void queue_spec_copy(struct queue_spec *to, const struct queue_spec *from);
 void queue_spec_clear(struct queue_spec *spec);
 void core_policy_clear(struct core_policy *policy);

@@ -1,5 +1,7 @@
 #include "core/queue.h"
 
+#include "core/cohort.h"
+
 #include "base/text.h"
 
 const char *queue_name(const struct queue *queue)
@@ -30,6 +32,11 @@ static void apply_template(struct queue *queue)
     struct quota *quota = &queue->spec.quota;
     queue->spec.traits = from->template_traits;
     quota_copy(quota, &from->template_quota);
+    /* Or its pods would slip past the quota that the parent has in flavors. */
+    resource_groups_copy(&queue->spec.groups, &queue->parent->spec.groups);
+    queue->spec.covered_only = queue->parent->spec.covered_only;
+    queue->spec.traits.fungibility = queue->parent->spec.traits.fungibility;
+    queue->spec.traits.stop = MAX(queue->spec.traits.stop, queue->parent->spec.traits.stop);
     if (queue->overlay.max.count || queue->overlay.guaranteed.count) {
         resources_copy(&quota->max, &queue->overlay.max);
         resources_copy(&quota->guaranteed, &queue->overlay.guaranteed);
@@ -51,6 +58,7 @@ static struct queue *find_or_create(struct queue_tree *tree, const char *path, b
         .account = {.queue = queue, .quota = &queue->spec.quota},
     };
     map_put(&tree->by_path, queue->spec.path, queue);
+    queue->top = queue;
     if (!tree->root)
         return queue;
     const char *dot = strrchr(path, '.');
@@ -61,6 +69,8 @@ static struct queue *find_or_create(struct queue_tree *tree, const char *path, b
     ordered_insert(&queue->parent->children, &queue->sibling, name_before);
     if (follows_template(queue))
         apply_template(queue);
+    else
+        resource_groups_copy(&queue->spec.groups, &queue->parent->spec.groups);
     return queue;
 }
 
@@ -73,6 +83,8 @@ static void queue_free(struct queue_tree *tree, struct queue *queue)
     map_remove(&tree->by_path, queue->spec.path);
     list_remove(&queue->trimmed);
     account_clear(&queue->account);
+    resources_clear(&queue->ceiling);
+    resources_clear(&queue->lendable);
     quota_clear(&queue->overlay);
     atom_drop(queue->overlay_source);
     queue_spec_clear(&queue->spec);
@@ -112,6 +124,7 @@ void queue_tree_apply(struct queue_tree *tree, const struct core_policy *policy)
     MAP_EACH (queue, &tree->by_path, struct queue) {
         if (queue->parent && queue->origin == QUEUE_CONFIGURED)
             queue->origin = QUEUE_DRAINING;
+        resources_clear(&queue->spec.quota.kept); /* Only a configured queue keeps anything. */
     }
     VEC_EACH (spec, &policy->queues) {
         struct queue *queue = find_or_create(tree, spec->path, spec->is_parent, QUEUE_CONFIGURED);
@@ -125,6 +138,7 @@ void queue_tree_apply(struct queue_tree *tree, const struct core_policy *policy)
             list_remove(&queue->trimmed);
     }
     settle_subtree(tree, tree->root);
+    cohorts_survey(tree->root);
 }
 
 struct queue *queue_acquire(struct queue_tree *tree, const char *path, bool restored)

@@ -25,7 +25,26 @@ struct queue {
     int64_t priority;
     double share;
     const struct ask *head;
+    const resources_t *head_charge; /* These two only in a cohort. */
+    int height;
+
+    /* For core/cohort.c. */
+    struct queue *top;    /* Of its cohort, or itself. */
+    resources_t ceiling;  /* The most that it could be given. */
+    resources_t lendable; /* The same, summed over each resource's flavors. */
+
+    /* For core/strict.c. */
+    struct lane *stalled;
+    struct list behind, claimants;
+    const struct ask *claimant;
+    resources_t claim;
+    struct list_link claiming;
 };
+
+static inline bool queue_is_in_cohort(const struct queue *queue)
+{
+    return queue->parent && queue->parent->spec.traits.cohort;
+}
 
 struct queue_tree {
     struct queue *root;

@@ -26,16 +26,28 @@ struct rights rights_of(struct core *core, const struct ask *leader, const resou
 {
     const struct queue *queue = leader->app->queue;
     const struct preemption *policy = &queue->spec.traits.preemption;
-    struct rights rights = {queue, leader->priority};
+    struct rights rights = {queue,
+                            leader->priority,
+                            leader->cascade_ms,
+                            .charge = request,
+                            .contested = request,
+                            .may_borrow = true};
     if (leader->conduct.never_preempts)
         return rights;
     rights.daemon = leader->conduct.daemon;
     rights.critical = ask_is_critical(leader);
     rights.reach = policy->reach;
-    rights.reclaims =
-        policy->reclaim == RECLAIM_NOTHING ? 0 : reclaimable_depths(queue, request, optimistic);
-    if (rights.reclaims && !core_has_come(core, leader->created_ms + policy->delay_ms))
+    rights.created_ms = leader->created_ms;
+    rights.fair = core->fair_sharing;
+    if (queue->spec.traits.cohort)
+        cohort_rights_add(&rights, optimistic);
+    else if (policy->reclaim != RECLAIM_NOTHING)
+        rights.reclaims = reclaimable_depths(queue, request, optimistic);
+    if ((rights.reclaims || rights.takes_borrowed) &&
+        !core_has_come(core, leader->created_ms + policy->delay_ms)) {
         rights.reclaims = 0;
+        rights.takes_borrowed = false;
+    }
     return rights;
 }
 
@@ -50,12 +62,13 @@ bool rights_reach_holds(const struct core *core, const struct rights *rights)
 
 bool rights_may_matter(const struct core *core, const struct rights *rights)
 {
-    if (rights->critical || rights->reclaims ||
+    int64_t above = (int64_t)rights->priority + rights->queue->spec.traits.preemption.newer_equal;
+    if (rights->critical || rights->reclaims || rights->takes_borrowed ||
         (rights->reach == REACH_ANY_QUEUE && core->has_offsets))
         return core->priorities.size || rights_reach_holds(core, rights);
     for (size_t i = 0; rights->reach != REACH_NOWHERE && i < core->priorities.capacity; i++) {
         const struct count *entry = &core->priorities.entries[i];
-        if (entry->value && (int32_t)(uintptr_t)entry->key < rights->priority)
+        if (entry->value && (int32_t)(uintptr_t)entry->key < above)
             return true;
     }
     return rights_reach_holds(core, rights);
@@ -90,16 +103,6 @@ static int64_t seen_by_parent(const struct queue *queue, int64_t priority)
     return (queue->spec.traits.priority_fence ? 0 : priority) + queue->spec.traits.priority_offset;
 }
 
-int64_t priority_gap(const struct ask *ask, const struct ask *victim)
-{
-    int64_t gap = (int64_t)victim->priority + victim->shield - ask->priority;
-    for (const struct queue *queue = victim->app->queue; queue; queue = queue->parent)
-        gap += queue->spec.traits.priority_offset;
-    for (const struct queue *queue = ask->app->queue; queue; queue = queue->parent)
-        gap -= queue->spec.traits.priority_offset;
-    return gap;
-}
-
 /* Two queues are compared at the children of their common ancestor. */
 static enum eviction_rule rule_between_queues(const struct rights *rights, const struct ask *victim,
                                               const resources_t *loss)
@@ -125,8 +128,7 @@ static enum eviction_rule rule_between_queues(const struct rights *rights, const
                       (their_priority == our_priority && reclaim == RECLAIM_LOWER_OR_EQUAL);
     if (rights->reclaims >> (ours->depth + 1) & 1 && above && low_enough)
         return EVICT_RECLAIM;
-    return rights->reach == REACH_ANY_QUEUE && stays_above &&
-                   their_priority + victim->shield < our_priority
+    return rights->reach == REACH_ANY_QUEUE && stays_above && their_priority < our_priority
                ? EVICT_PRIORITY
                : EVICT_NEVER;
 }
@@ -134,13 +136,15 @@ static enum eviction_rule rule_between_queues(const struct rights *rights, const
 static enum eviction_rule rule_by_policy(const struct rights *rights, const struct ask *victim,
                                          const resources_t *loss)
 {
-    if (victim->app->queue->spec.traits.preemption.exempt)
+    if (victim->app->queue->spec.traits.preemption.exempt ||
+        (rights->cascade_ms && victim->won_ms >= rights->cascade_ms))
         return EVICT_NEVER;
+    if (rights->queue->spec.traits.cohort)
+        return cohort_rights_rule(rights, victim, loss);
     if (victim->app->queue != rights->queue)
         return rule_between_queues(rights, victim, loss);
-    return rights->reach != REACH_NOWHERE && victim->priority + victim->shield < rights->priority
-               ? EVICT_PRIORITY
-               : EVICT_NEVER;
+    return rights->reach != REACH_NOWHERE && victim->priority < rights->priority ? EVICT_PRIORITY
+                                                                                 : EVICT_NEVER;
 }
 
 enum eviction_rule rights_rule_for(const struct rights *rights, const struct ask *victim,

@@ -4,21 +4,38 @@
  * guarantee for one that stays within its own, and priority takes only from strictly lower priority
  * and leaves other queues their guarantee. So no victim's replacement may strike back.
  *
- * Reclaim from higher priority could still go round in three: the victim's replacement displaces a
- * middling pod, whose own replacement displaces the reclaimer. So a reclaimer is *shielded* up to
- * its victims' priority. */
+ * Longer circles remain: through reclaim from higher priority, shares in several flavors, or nested
+ * cohorts. So a pod's first plan begins a *cascade*, which its victims' replacements inherit, and
+ * no pod in a cascade displaces one that has *won* its place by a plan since that began. With no
+ * new input, each further plan then leaves one more pod that stays. */
 #pragma once
 
 #include "core/queue.h"
+
+/* How shares must compare for a fair-share eviction: the preemptor's, with it added, against */
+enum fairness {
+    FAIRNESS_NONE,
+    FAIRNESS_UNTESTED,
+    FAIRNESS_FINAL,   /* at most the victim's side's without the victim, */
+    FAIRNESS_INITIAL, /* or below that side's as it stands. */
+};
 
 /* What an ask or gang may do, as things stand before any victim is taken. */
 struct rights {
     const struct queue *queue;
     int32_t priority;
+    int64_t cascade_ms;
     bool critical, daemon;
     enum priority_reach reach;
     /* Bit d: it may reclaim from queues that branch off below depth d-1. */
     uint64_t reclaims;
+
+    /* In a cohort. */
+    const resources_t *charge, *contested;
+    int64_t created_ms;
+    bool takes_borrowed, fair, within_guarantee;
+    bool may_borrow; /* If not, it may take any borrower's pods. */
+    enum fairness fairness;
 };
 
 /* `request` is that of the whole party. Reclaim that is only delayed sets a wake-up. `optimistic`
@@ -32,7 +49,14 @@ bool rights_reach_holds(const struct core *core, const struct rights *rights);
  * lose: its own request, or its gang's. */
 enum eviction_rule rights_rule_for(const struct rights *rights, const struct ask *victim,
                                    const resources_t *loss);
-/* How far the victim's priority is above the ask's, with their queues' offsets. */
-int64_t priority_gap(const struct ask *ask, const struct ask *victim);
+
 /* Whether usage stands above the queue's guarantee in something that `loss` has. */
 bool queue_can_spare(const struct queue *queue, const resources_t *loss);
+
+/* core/cohort_rights.c */
+
+void cohort_rights_add(struct rights *rights, bool optimistic);
+/* Whether the charge fits in a guarantee on our side of the common ancestor. */
+bool cohort_rights_entitle(const struct rights *rights, const struct queue *theirs);
+enum eviction_rule cohort_rights_rule(const struct rights *rights, const struct ask *victim,
+                                      const resources_t *loss);

@@ -1,7 +1,9 @@
 /* The scheduling step: wake what recent changes could help, then try lanes in order. */
 #include "core/attempt.h"
+#include "core/cohort.h"
 #include "core/fit.h"
 #include "core/party.h"
+#include "core/strict.h"
 
 /* With more freed nodes than this, searching again is cheaper than looking at each. */
 enum { FREED_NODES_EXAMINED_MAX = 32 };
@@ -88,7 +90,7 @@ static bool reconsider(struct core *core)
     core->prospects_changed = false;
     line_unpark_all(core, &core->parked_parties);
     LIST_EACH (lane, &core->lanes, struct lane, link) {
-        if (lane->parked.list && attempt_is_due(core, lane))
+        if (lane->parked && lane->obstacle != OBSTACLE_ORDER && attempt_is_due(core, lane))
             line_unpark(core, lane);
     }
     return attempt_trim(core);
@@ -98,7 +100,7 @@ static void catch_up(struct core *core)
 {
     if (core->capacity_changed) {
         LIST_EACH (lane, &core->lanes, struct lane, link)
-            line_reorder(core, ORDERED_FIRST(&lane->asks, struct ask, in_lane)->app);
+            line_reorder(core, lane_first(lane)->app);
         core->capacity_changed = false;
     }
     file_asks(core);
@@ -114,9 +116,11 @@ static bool was_overtaken(const struct core *core, const struct lane *lane, cons
     if (lane->obstacle != OBSTACLE_NODES || lane->parked_after == core->recent.placements ||
         core->recent.youngest_ms < first->created_ms)
         return false;
-    VEC_EACH (tier, &lane->shape->verdicts->tiers) {
-        if (bitmap_meets(&tier->nodes, &core->recent.nodes))
-            return true;
+    VEC_EACH (choice, &lane->choices) {
+        VEC_EACH (tier, &choice->shape->verdicts->tiers) {
+            if (!choice->refusal.account && bitmap_meets(&tier->nodes, &core->recent.nodes))
+                return true;
+        }
     }
     return false;
 }
@@ -126,7 +130,7 @@ static void note_overtaking(struct core *core)
     if (!core->recent.nodes.words.count)
         return;
     LIST_EACH (lane, &core->lanes, struct lane, link) {
-        struct ask *first = ORDERED_FIRST(&lane->asks, struct ask, in_lane);
+        struct ask *first = lane_first(lane);
         int64_t *overtaken_ms = party_overtaken_ms(first);
         if (!*overtaken_ms && was_overtaken(core, lane, first)) {
             *overtaken_ms = core->now_ms;
@@ -137,32 +141,48 @@ static void note_overtaking(struct core *core)
     core->recent.youngest_ms = 0;
 }
 
-/* True if its head was placed; else the lane's `obstacle` says why not. */
+static struct node *find_node(struct core *core, struct shape *shape, const struct ask *ask)
+{
+    if (shape->asleep.list)
+        return NULL;
+    struct node *node = fit_choose(core, shape, ask, NULL);
+    if (!node) {
+        list_append(&core->shapes.asleep, &shape->asleep);
+        atom_assign(&shape->diagnosis.text, NULL);
+    }
+    return node;
+}
+
+/* Whether the queue would take this choice without weighing it against any other. */
+static bool is_obvious(const struct lane *lane, const struct choice *choice)
+{
+    const struct fungibility *policy = &lane->queue->spec.traits.fungibility;
+    return (choice == lane->choices.items || !fungibility_may_evict_early(policy)) &&
+           (!policy->avoids_borrowing || !cohort_height(lane->queue, choice_charge(choice)));
+}
+
+/* For a lane that is no party's. True if it acted; else `obstacle` says why not. */
 static bool place_head(struct core *core, struct lane *lane)
 {
     struct ask *ask = lane->head;
-    struct shape *shape = lane->shape;
-    lane->obstacle = OBSTACLE_QUOTA;
-    if (!account_admits(ask->app, &ask->needs->request, &lane->refusal))
-        return false;
-    lane->obstacle = OBSTACLE_NODES;
-    if (shape->asleep.list)
-        return false;
-    struct node *node = fit_choose(core, shape, ask);
-    if (node) {
-        ask_bind(core, ask, node);
-        return true;
+    bool has_room = false;
+    lane->obstacle = lane->choices.count ? OBSTACLE_QUOTA : OBSTACLE_FLAVOR;
+    VEC_EACH (choice, &lane->choices) {
+        if (!strict_admits(ask, choice_charge(choice), &choice->refusal))
+            continue;
+        choice->refusal = (struct refusal){0};
+        lane->obstacle = OBSTACLE_NODES;
+        struct node *node = find_node(core, choice->shape, ask);
+        has_room |= node != NULL;
+        if (node && is_obvious(lane, choice)) {
+            ask_wear(ask, choice->shape->needs);
+            ask_bind(core, ask, node);
+            return true;
+        }
     }
-    list_append(&core->shapes.asleep, &shape->asleep);
-    atom_assign(&shape->diagnosis.text, NULL);
-    return false;
-}
-
-static struct list *parking_of(struct core *core, struct lane *lane)
-{
-    if (lane->head->party)
-        return &core->parked_parties;
-    return lane->obstacle == OBSTACLE_QUOTA ? &lane->refusal.account->parked : &lane->shape->parked;
+    if (lane->obstacle == OBSTACLE_QUOTA)
+        lane->refusal = lane->choices.items[0].refusal;
+    return (has_room || attempt_is_due(core, lane)) && attempt_lane(core, lane, has_room);
 }
 
 bool core_schedule(struct core *core, int64_t now_ms, action_receiver *act, void *context)
@@ -180,11 +200,15 @@ bool core_schedule(struct core *core, int64_t now_ms, action_receiver *act, void
     }
     for (struct lane *lane; (lane = line_next(core));) {
         core->changed = true;
-        if ((!lane->head->party && place_head(core, lane)) || attempt_lane(core, lane))
+        bool has_party = lane->head->party != NULL;
+        if (strict_holds_back(core, lane))
+            continue;
+        if (has_party ? attempt_lane(core, lane, true) : place_head(core, lane))
             return true;
         lane->parked_after = core->recent.placements;
-        line_park(core, lane, parking_of(core, lane));
+        line_park(core, lane, has_party ? &core->parked_parties : NULL);
+        strict_note_stall(core, lane);
     }
     note_overtaking(core);
-    return core->unfiled.count || core->stale_gangs.count;
+    return core->unfiled.count || core->stale_gangs.count || core->ledger.relieved.count;
 }

@@ -2,12 +2,15 @@
 #pragma once
 
 #include "core/budget.h"
+#include "core/flavor.h"
 #include "core/line.h"
 #include "core/node_index.h"
 
 struct core {
     struct queue_tree queues;
     struct ledger ledger;
+    struct flavors flavors;
+    bool fair_sharing;
     struct list apps;
 
     struct fleet fleet;
@@ -25,6 +28,7 @@ struct core {
     struct list parties, stale_gangs, parked_parties;
     struct list urgent;  /* Parties that may have something to recover, ahead of the line. */
     struct list leaving; /* Asks that are stopping. */
+    struct list unwanted;
     struct budgets budgets;
     struct counts priorities; /* Of the asks that could be victims. */
     bool has_offsets;         /* Priorities cannot be compared as they stand. */
@@ -56,6 +60,8 @@ bool core_has_come(struct core *core, int64_t at_ms);
 
 /* Places a waiting ask, and tells the shim to bind it. */
 void ask_bind(struct core *core, struct ask *ask, struct node *node);
+/* For an ask that is on no node: puts on a variant of its needs, or their base. */
+void ask_wear(struct ask *ask, struct needs *needs);
 void ask_vacate(struct core *core, struct ask *ask);
 /* For trials: adds or, with -1, removes an ask's weight on its node, quota and counts, and wakes
  * nobody. Lifting is the same for an ask that really is there, with 1 to take it away. */

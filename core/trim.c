@@ -1,4 +1,4 @@
-/* Evicting down to a lowered max. */
+/* Evictions that are for nobody: down to a lowered max, and out of a queue that is drained. */
 #include "core/attempt.h"
 
 #include "core/plan.h"
@@ -43,7 +43,7 @@ static bool trim(struct core *core, struct queue *queue)
         struct ask *ask = candidate->ask;
         size_t before = plan.victims.count;
         bool spareable =
-            ask->app->queue == queue || queue_can_spare(ask->app->queue, &ask->needs->request);
+            ask->app->queue == queue || queue_can_spare(ask->app->queue, needs_charge(ask->needs));
         if (candidate->use > 0 && !ask->is_hold && spareable && victims_take(&plan, ask) &&
             !stays_at_max(queue, &excess))
             victims_restore(&plan, before);
@@ -54,9 +54,23 @@ static bool trim(struct core *core, struct queue *queue)
     return plan.victims.count > 0;
 }
 
+static bool evict_unwanted(struct core *core)
+{
+    SCOPED(plan_clear) struct plan plan = {.core = core, .aim = AIM_PREEMPT};
+    plan_set_aside(&plan);
+    LIST_EACH (ask, &core->unwanted, struct ask, leaving)
+        victims_take(&plan, ask);
+    victims_put_back_for_now(&plan);
+    plan_bring_back(&plan);
+    VEC_EACH (victim, &plan.victims)
+        victim->rule = EVICT_UNWANTED;
+    victims_evict(&plan);
+    return plan.victims.count > 0;
+}
+
 bool attempt_trim(struct core *core)
 {
-    bool acted = false;
+    bool acted = core->unwanted.count && evict_unwanted(core);
     LIST_EACH (queue, &core->queues.trimmed, struct queue, trimmed)
         acted |= trim(core, queue);
     return acted;

@@ -15,7 +15,7 @@ static int64_t members_left(const struct role *role)
 static bool would_break_gang(const struct ask *ask)
 {
     const struct role *role = is_in_gang(ask) ? gang_role(ask) : NULL;
-    return role && members_left(role) <= role->least;
+    return role && (ask->app->gang->indivisible || members_left(role) <= role->least);
 }
 
 static void lift(const struct plan *plan, const struct victim *victim, int sign)
@@ -73,7 +73,7 @@ static bool take_unit(struct plan *plan, const unit_t *unit)
 {
     SCOPED(resources_clear) resources_t loss = {0};
     VEC_EACH (ask, unit)
-        resources_add(&loss, &(*ask)->needs->request, 1);
+        resources_add(&loss, needs_charge((*ask)->needs), 1);
     enum eviction_rule rule = EVICT_OVER_MAX;
     VEC_EACH (ask, unit) {
         if (plan->leader)
@@ -151,11 +151,11 @@ void candidates_offer(candidates_t *candidates, const struct plan *plan, struct 
     if (!could_be_victim(plan, ask))
         return;
     if (plan->aim == AIM_PREEMPT && plan->leader &&
-        rights_rule_for(&plan->rights, ask, &ask->needs->request) == EVICT_NEVER)
+        rights_rule_for(&plan->rights, ask, needs_charge(ask->needs)) == EVICT_NEVER)
         return;
     double use = 0;
     VEC_EACH (lack, short_of) {
-        amount_t freed = resources_get(&ask->needs->request, lack->name);
+        amount_t freed = resources_get(needs_charge(ask->needs), lack->name);
         use += amount_to_double(MIN(freed, lack->amount)) / amount_to_double(lack->amount);
     }
     VEC_PUSH(candidates, {ask, use, plan->aim != AIM_COLLECT && would_break_gang(ask)});
@@ -216,14 +216,16 @@ bool victims_for_quota(struct plan *plan)
             return false;
         SCOPED(resources_clear) resources_t short_of = {0};
         SCOPED(candidates_clear) candidates_t candidates = {0};
-        resources_set(&short_of, resource, resources_get(&account->usage, resource) - allowed);
+        resources_set(&short_of, resource, account_charged(account, resource) - allowed);
         candidates_gather(&candidates, plan, account->queue, &short_of);
         candidates_sort(&candidates);
-        VEC_EACH (candidate, &candidates) {
-            if (candidate->use > 0 && resources_get(&account->usage, resource) > allowed)
-                victims_take(plan, candidate->ask);
+        bool blocks = true;
+        for (size_t i = 0; blocks && i < candidates.count; i++) {
+            if (candidates.items[i].use > 0 && victims_take(plan, candidates.items[i].ask))
+                blocks = !account_admits(app, &plan->request, refusal) &&
+                         refusal->account == account && refusal->resource == resource;
         }
-        if (resources_get(&account->usage, resource) > allowed)
+        if (blocks)
             return false;
     }
     return true;

@@ -1,5 +1,6 @@
 #include "core/view.h"
 
+#include "core/cohort.h"
 #include "core/state.h"
 
 static struct queue_view view_of(const struct queue *queue)
@@ -12,6 +13,9 @@ static struct queue_view view_of(const struct queue *queue)
         .has_children = queue->children.count > 0,
         .origin = queue->origin,
         .usage = &queue->account.usage,
+        .ceiling = &queue->ceiling,
+        .kept_below = &queue->account.idle_below,
+        .borrowed_share = queue_is_in_cohort(queue) ? cohort_share(queue, queue, NULL, 0) : 0,
         .running_applications = (size_t)queue->account.running,
     };
 }

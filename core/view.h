@@ -17,7 +17,10 @@ struct queue_view {
     bool is_last_child, has_children;
     enum queue_origin origin;
     const resources_t *usage;
+    const resources_t *ceiling;    /* In a cohort, the most that it could be given. */
+    const resources_t *kept_below; /* What the queues in it keep and do not use. */
     size_t running_applications;
+    double borrowed_share; /* In a cohort, by weight, out of 1000. */
 };
 
 bool core_find_queue(const struct core *core, const char *path, struct queue_view *view);

@@ -176,11 +176,24 @@ static enum outcome evaluate(struct attempt *attempt, const struct rule *rule, s
         buffer_add(path, ".");
     }
     buffer_add(path, name.data);
+    /* A namespace often has the name of a ClusterQueue that its unlabelled pods are not for. */
+    struct queue_view view;
+    if (rule->source == FROM_NAMESPACE && find_queue(attempt, path->data, &view) &&
+        view.spec->reserved)
+        buffer_add(path, "#namespace");
     if (!queue_path_is_legal(path->data))
         return CONCLUDE(attempt, FAILED, "the path is more than %d queues deep", QUEUE_DEPTH_MAX);
     return rule->create || find_queue(attempt, path->data, &(struct queue_view){0})
                ? MATCHED
                : pass_missing(attempt, path->data);
+}
+
+static enum outcome refuse_reserved(struct attempt *attempt, const char *path)
+{
+    return CONCLUDE(attempt, FAILED,
+                    "%s is a ClusterQueue or cohort, which only a LocalQueue leads to, through the "
+                    "label kueue.x-k8s.io/queue-name",
+                    path);
 }
 
 /* Whether the applicant may have the queue that a rule named. */
@@ -193,6 +206,8 @@ static enum outcome admit(struct attempt *attempt, const char *path)
         return CONCLUDE(attempt, PASSED, "user %s may not submit to queue %s", who->user, path);
     struct queue_view view;
     if (find_queue(attempt, path, &view)) {
+        if (view.spec->reserved)
+            return refuse_reserved(attempt, path);
         if (view.spec->is_parent)
             return CONCLUDE(attempt, PASSED,
                             "queue %s is a parent, and only leaves take applications", path);
@@ -204,6 +219,8 @@ static enum outcome admit(struct attempt *attempt, const char *path)
     for (char *dot; (dot = strrchr(ancestor, '.')) && !find_queue(attempt, ancestor, &view);)
         *dot = '\0';
     find_queue(attempt, ancestor, &view);
+    if (view.spec->reserved)
+        return refuse_reserved(attempt, ancestor);
     if (!view.spec->is_parent || view.origin == QUEUE_DRAINING)
         return CONCLUDE(attempt, FAILED, "queue %s cannot be created, since %s is %s", path,
                         ancestor, view.spec->is_parent ? "draining" : "a leaf");

@@ -2,6 +2,8 @@
 #include "shim/application.h"
 
 #include "base/text.h"
+#include "shim/job.h"
+#include "shim/kueue.h"
 
 /* A busy application's counts change with every pod, so its status is written less often. */
 enum { STATUS_PACES = 5 };
@@ -180,6 +182,7 @@ void application_join(struct shim *shim, struct pod *pod, const char *name)
 
 static void report(struct shim *shim, const struct application *application)
 {
+    kueue_note_change(shim);
     VEC_EACH (declaration, &application->declarations)
         outbox_report(shim, &(*declaration)->object, shim->cluster->pace_ms * STATUS_PACES);
 }
@@ -240,6 +243,7 @@ static void application_free(struct shim *shim, struct application *application)
     map_remove(&shim->applications, application->key);
     timer_cancel(&shim->timers, &application->gang_timer);
     atom_drop(application->default_role);
+    atom_drop(application->workload_class);
     VEC_CLEAR(&application->declarations);
     atom_drop(application->namespace);
     atom_drop(application->name);
@@ -266,6 +270,7 @@ void application_settle(struct shim *shim, struct application *application)
         core_app_free(shim->core, *app);
     VEC_CLEAR(&application->retired_apps);
     report(shim, application);
+    job_review(shim, application);
     list_remove(&application->dirty);
     if (!active && !application->pinned && !application->bystanders.count)
         application_free(shim, application);

@@ -37,6 +37,7 @@ struct application {
     struct record record;
     struct queue_request request;
     bool pinned, replicas;
+    atom_t workload_class; /* That its pods' owners name. */
     char *refusal;   /* Why no rule places it; its running pods are then in the recovery queue. */
     uint64_t inputs; /* What placement was last given. */
     uint64_t policy_version;
@@ -47,6 +48,7 @@ struct application {
 
     /* shim/gang.c */
     atom_t default_role;
+    int64_t queued_since_ms; /* Of a Job, whose pods all have its age; else 0. */
     bool is_gang, gang_timed_out, gang_failed, gang_warned;
     struct timer gang_timer;
 };

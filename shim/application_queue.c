@@ -1,6 +1,7 @@
 /* An application's one queue: choosing it, pinning it, and holding its pods to it. */
 #include "base/text.h"
 #include "shim/application.h"
+#include "shim/kueue.h"
 #include "shim/surroundings.h"
 
 static const labels_t no_labels;
@@ -55,11 +56,19 @@ static struct queue_request request_of(const struct shim *shim,
     const struct pod *leader = leader_of(application);
     if (object && object->facts.queue)
         return (struct queue_request){object->facts.queue, "spec.queue"};
-    if (!leader || leader->facts.request.name)
-        return leader ? leader->facts.request : (struct queue_request){0};
-    const struct queue_request *inherited =
-        owners_request(&shim->store, application->namespace, &leader->facts.owner, incomplete);
-    return inherited ? *inherited : (struct queue_request){0};
+    if (!leader)
+        return (struct queue_request){0};
+    bool has_own = kueue_heeds(shim, &leader->facts.request);
+    if (has_own && !leader->facts.request.is_local_queue)
+        return leader->facts.request;
+    /* Even a pod that names its LocalQueue gets its priority and its gang from its owners. */
+    struct inheritance owners =
+        owners_find(&shim->store, application->namespace, &leader->facts.owner);
+    bool inherits = owners.request && kueue_heeds(shim, owners.request);
+    *incomplete = owners.incomplete && (has_own || !inherits);
+    if (has_own || inherits)
+        return has_own ? leader->facts.request : *owners.request;
+    return kueue_default_request(shim, application->namespace);
 }
 
 static void hash_text(uint64_t *hash, const char *text)
@@ -181,11 +190,24 @@ static const struct record *find_record(const struct shim *shim, struct applicat
     return &witness->facts.record;
 }
 
+/* An Application's status has only the path. */
+static void restore_kueue_names(const struct shim *shim, struct application *application,
+                                const struct record *record)
+{
+    const struct listing *queue = map_get(&shim->policy->directory.by_path, record->queue);
+    struct queue_request request = request_of(shim, application, &(bool){false});
+    atom_t asked = queue && request.is_local_queue ? request.name : NULL;
+    atom_assign(&application->record.cluster_queue,
+                text_or(record->cluster_queue, queue ? queue->name : NULL));
+    atom_assign(&application->record.local_queue, text_or(record->local_queue, asked));
+}
+
 static void restore(struct shim *shim, struct application *application, const struct record *record)
 {
     SCOPED(identity_clear) struct identity who = identity_of(shim, application);
     move_to(shim, application, record->queue, record->who.user ? &record->who : &who, true);
     atom_assign(&application->record.requested, record->requested);
+    restore_kueue_names(shim, application, record);
     text_assign(&application->refusal, NULL);
     application_pin(shim, application);
     application_touch_pods(shim, application);
@@ -198,11 +220,15 @@ static char *describe_refusal(const struct application *application,
         return xasprintf("application %s names no queue, and no rule places it: %s. Name one with "
                          "the label " MONOQ "queue",
                          application->name, findings);
+    if (request->is_local_queue)
+        return xasprintf("application %s cannot have the queue of its %s: %s", application->name,
+                         request->spelling, findings);
     bool from_object = text_equal(request->spelling, "spec.queue");
     return xasprintf(
-        "application %s cannot have queue %.200s: %s. %s %s%s", application->name, request->name,
-        findings, from_object ? "Create the Application again with another" : "Correct the",
-        request->spelling, request->is_local_queue ? "" : ", or have the queue configured");
+        "application %s cannot have queue %.200s: %s. %s %s, or have the queue configured",
+        application->name, request->name, findings,
+        from_object ? "Create the Application again with another" : "Correct the",
+        request->spelling);
 }
 
 static void announce_override(struct shim *shim, const struct application *application)
@@ -219,20 +245,20 @@ static void place(struct shim *shim, struct application *application,
 {
     const struct placement *placement = &shim->policy->placement;
     struct error err;
-    SCOPED_TEXT char *queue = NULL;
-    if (request->is_local_queue)
-        error_format(
-            &err,
-            "there is no such LocalQueue, as this version of monoq reads none; the label " MONOQ
-            "queue names a queue");
-    else
-        queue = placement_choose(placement, shim->core, applicant, &err);
+    const struct listing *listing =
+        request->is_local_queue ? kueue_resolve(shim, application->namespace, request->name, &err)
+                                : NULL;
+    SCOPED_TEXT char *queue = request->is_local_queue
+                                  ? xstrdup(listing ? listing->path : NULL)
+                                  : placement_choose(placement, shim->core, applicant, &err);
+    atom_assign(&application->record.cluster_queue, listing ? listing->name : NULL);
+    atom_assign(&application->record.local_queue, listing ? request->name : NULL);
     SCOPED_TEXT char *refusal = queue ? NULL : describe_refusal(application, request, err.text);
     const char *fallback = application->has_bound_pod ? RECOVERY_QUEUE : NULL;
     bool moved = move_to(shim, application, text_or(queue, fallback), applicant->who, !queue);
     bool asks_anew = request->name != application->request.name;
     queue_request_copy(&application->request, request);
-    bool overridden = queue && request->name &&
+    bool overridden = queue && request->name && !listing &&
                       !placement_means(placement, shim->core, applicant, request->name, queue);
     atom_assign(&application->record.requested, overridden ? request->name : NULL);
     if (text_assign(&application->refusal, refusal) || asks_anew)
@@ -284,10 +310,31 @@ static void choose_queue(struct shim *shim, struct application *application)
     struct applicant applicant = applicant_of(shim, application, &who);
     applicant.requested = request.name;
     uint64_t inputs = hash_inputs(&applicant, &request, application->has_bound_pod);
-    bool retries = application->refusal && application->policy_version != shim->policy_version;
+    bool retries = (application->refusal || request.is_local_queue) &&
+                   application->policy_version != shim->policy_version;
     if (inputs != application->inputs || retries)
         place(shim, application, &applicant, &request);
     application->inputs = inputs;
+}
+
+static void follow_cluster_queue(struct shim *shim, struct application *application)
+{
+    const struct record *record = &application->record;
+    const struct pod *leader = leader_of(application);
+    if (!record->cluster_queue)
+        return;
+    const struct listing *queue =
+        map_get(&shim->policy->directory.cluster_queues, record->cluster_queue);
+    if (application->pinned && queue && queue->path && queue->path != record->queue) {
+        SCOPED(identity_clear) struct identity who = {0};
+        identity_copy(&who, &record->who);
+        move_to(shim, application, queue->path, &who, true);
+    }
+    if (leader &&
+        atom_assign(
+            &application->workload_class,
+            owners_find(&shim->store, application->namespace, &leader->facts.owner).workload_class))
+        application_touch_pods(shim, application);
 }
 
 void application_resolve(struct shim *shim, struct application *application)
@@ -301,6 +348,7 @@ void application_resolve(struct shim *shim, struct application *application)
     else if (!application->pinned &&
              (application->members.count || application->declarations.count))
         choose_queue(shim, application);
+    follow_cluster_queue(shim, application);
     /* A new policy may resolve short names differently, or turn strictness off. */
     if (application->policy_version != shim->policy_version)
         application_touch_pods(shim, application);
@@ -318,10 +366,14 @@ bool application_answers_to(const struct shim *shim, const struct application *a
                             const struct queue_request *request)
 {
     const struct record *record = &application->record;
-    if (!request->name || (!request->is_local_queue && request->name == record->queue))
+    if (!kueue_heeds(shim, request) ||
+        request->name == (request->is_local_queue ? record->local_queue : record->queue))
         return true;
-    if (request->is_local_queue)
-        return false;
+    if (request->is_local_queue) {
+        const struct listing *queue =
+            kueue_resolve(shim, application->namespace, request->name, &(struct error){0});
+        return queue && queue->name == record->cluster_queue;
+    }
     SCOPED_TEXT char *named = queue_path_of(request->name);
     SCOPED_TEXT char *requested = record->requested ? queue_path_of(record->requested) : NULL;
     struct applicant applicant = applicant_of(shim, application, &record->who);
@@ -363,12 +415,13 @@ enum reason application_judge(struct shim *shim, struct pod *pod, struct buffer 
     if (!queue || application_answers_to(shim, application, request))
         return REASON_NONE;
     if (shim->policy->placement.strict) {
+        bool by_local_queue = request->is_local_queue;
+        const char *right = by_local_queue ? application->record.local_queue : queue;
         buffer_printf(message,
                       "the pod names queue %.200s, but its application %s is in queue %s, and an "
                       "application has only one queue. Remove the pod's %s%s%s",
                       request->name, application->name, queue, request->spelling,
-                      request->is_local_queue ? "" : ", or set it to ",
-                      request->is_local_queue ? "" : queue);
+                      right ? ", or set it to " : "", text_or(right, ""));
         return REASON_QUEUE_MISMATCH;
     }
     if (!pod->warned)

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "shim/application.h"
+#include "shim/flavors.h"
 #include "shim/storage.h"
 
 enum {
@@ -34,7 +35,10 @@ static void reset(struct shim *shim, struct pod *pod)
         storage_unreserve(shim, pod);
     timer_cancel(&shim->timers, &pod->binding_timer);
     list_remove(&pod->ready_to_bind);
+    if (pod->facts.node != pod->chosen_node)
+        labels_clear(&pod->flavors);
     atom_assign(&pod->chosen_node, NULL);
+    pod->has_tolerations = false;
     pod->binding = BINDING_NONE;
     pod->binding_doubts = 0;
     pod->binding_uncertain = false;
@@ -75,6 +79,7 @@ static void give_up_on_volumes(struct timer *timer, void *context)
 void binding_begin(struct shim *shim, struct pod *pod, atom_t node)
 {
     pod->chosen_node = atom_hold(node);
+    labels_copy(&pod->flavors, core_ask_flavors(pod->ask));
     atom_assign(&pod->nominated, NULL);
     list_remove(&pod->ready_to_evict);
     application_pin(shim, pod->application);
@@ -171,6 +176,18 @@ static void hear_binding(struct shim *shim, struct object *object, const struct 
         set_timer(shim, pod, REQUEST_LIFETIME_MS, give_up);
 }
 
+static void hear_tolerations(struct shim *shim, struct object *object, const struct reply *reply)
+{
+    struct pod *pod = (struct pod *)object;
+    if (pod->binding != BINDING_UNDER_WAY)
+        return;
+    pod->has_tolerations = reply_ok(reply);
+    if (pod->has_tolerations)
+        queue_binding(shim, pod);
+    else
+        binding_abandon(shim, pod, "its flavor's tolerations cannot be added: %s", reply->message);
+}
+
 static void send_binding(struct shim *shim, struct pod *pod)
 {
     /* The API server would bind to a missing node without complaint. */
@@ -181,6 +198,13 @@ static void send_binding(struct shim *shim, struct pod *pod)
             binding_abandon(shim, pod, "the node is gone");
         return;
     }
+    SCOPED_TREE struct tree *patch =
+        pod->has_tolerations ? NULL : flavors_toleration_patch(shim, pod);
+    if (patch) {
+        outbox_send(shim, VERB_AMEND, &pod->object, NULL, patch, &pod->object, hear_tolerations);
+        return;
+    }
+    pod->has_tolerations = true;
     SCOPED_TREE struct tree *body = tree_add_map(NULL, NULL);
     tree_add_text(body, "apiVersion", "v1");
     tree_add_text(body, "kind", "Binding");

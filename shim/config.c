@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "shim/application.h"
+#include "shim/kueue.h"
 
 struct config_map {
     struct object object;
@@ -87,12 +88,50 @@ static void adopt(struct shim *shim, struct policy *policy)
     applications_touch_all(shim);
     if (takes_other_pods)
         store_touch_all(&shim->store, KIND_POD);
+    store_touch_all(&shim->store, KIND_JOB); /* A new default LocalQueue takes suspended ones. */
+    kueue_note_change(shim);
+    shim->kueue_changed = false;
 }
 
-void config_reload(struct shim *shim)
+static struct policy *load(const struct shim *shim, const conf_sources_t *sources,
+                           struct faults *faults)
 {
-    if (!shim->config_changed)
-        return;
+    conf_sources_t all = {0}; /* Borrows everything. */
+    VEC_EACH (source, sources)
+        VEC_PUSH(&all, *source);
+    kueue_lend_objects(shim, &all);
+    struct policy *policy =
+        policy_load(&all, &(struct policy_defaults){shim->options.simulated}, faults);
+    VEC_CLEAR(&all);
+    return policy;
+}
+
+/* A simulation has shown its warnings while reading its files. */
+static void log_warnings(struct shim *shim, const struct faults *faults, bool only_new)
+{
+    atoms_t warnings = {0};
+    VEC_EACH (each, &faults->kept) {
+        atoms_add(&warnings, each->text);
+        if (!shim->options.simulated &&
+            !(only_new && atoms_have(&shim->warnings, warnings.items[warnings.count - 1])))
+            log_say(LOG_WARNING, "%s", each->text);
+    }
+    atoms_clear(&shim->warnings);
+    shim->warnings = warnings;
+}
+
+static void reload_objects(struct shim *shim)
+{
+    SCOPED(faults_clear) struct faults faults = {0};
+    struct policy *policy = load(shim, &shim->in_force, &faults);
+    log_warnings(shim, &faults, true);
+    shim->kueue_changed = false;
+    if (policy)
+        adopt(shim, policy);
+}
+
+static void reload_sources(struct shim *shim)
+{
     shim->config_changed = false;
     SCOPED(faults_clear) struct faults faults = {0};
     SCOPED(conf_sources_clear) conf_sources_t sources = {0};
@@ -109,16 +148,15 @@ void config_reload(struct shim *shim)
     if (hash && hash == shim->config_hash)
         return;
     shim->config_hash = hash;
-    struct policy *policy =
-        hash ? policy_load(&sources, &(struct policy_defaults){shim->options.simulated}, &faults)
-             : NULL;
+    struct policy *policy = hash ? load(shim, &sources, &faults) : NULL;
     if (!policy) {
         report_refusal(shim, about, &faults);
         return;
     }
-    /* A simulation has shown its warnings while reading its files. */
+    conf_sources_clear(&shim->in_force);
+    conf_sources_extend(&shim->in_force, &sources);
+    log_warnings(shim, &faults, false);
     if (!shim->options.simulated) {
-        log_faults(&faults);
         log_say(LOG_INFO, "configuration %s: %zu queue%s, %zu placement rule%s",
                 shim->policy ? "reloaded" : "loaded", policy->core.queues.count,
                 plural(policy->core.queues.count), policy->placement.rules.count,
@@ -129,4 +167,12 @@ void config_reload(struct shim *shim)
                      "The new configuration is in force, with %zu warning%s", faults.warnings,
                      plural(faults.warnings));
     adopt(shim, policy);
+}
+
+void config_reload(struct shim *shim)
+{
+    if (shim->config_changed)
+        reload_sources(shim);
+    if (shim->kueue_changed && shim->policy)
+        reload_objects(shim);
 }

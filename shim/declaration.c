@@ -1,6 +1,7 @@
 /* Application objects: reading them, and writing their status. */
 #include "base/text.h"
 #include "shim/application.h"
+#include "shim/condition.h"
 
 static void read_declaration(const struct reading *reading, void *facts)
 {
@@ -49,23 +50,6 @@ static void apply_declaration(struct shim *shim, struct object *object)
     declaration->applied_gist = gist;
 }
 
-static void add_condition(const struct shim *shim, struct tree *status, const struct tree *current,
-                          const char *type, bool holds, const char *reason, const char *message)
-{
-    const char *value = holds ? "True" : "False";
-    const struct tree *before = tree_find(tree_get(current, "conditions"), "type", type);
-    const char *since = text_equal(tree_text(tree_get(before, "status")), value)
-                            ? tree_text(tree_get(before, "lastTransitionTime"))
-                            : NULL;
-    struct tree *condition = tree_add_map(tree_ensure(status, "conditions", TREE_LIST), NULL);
-    tree_add_text(condition, "type", type);
-    tree_add_text(condition, "status", value);
-    tree_add_text(condition, "reason", reason);
-    tree_add_text(condition, "message", message);
-    tree_add_text(condition, "lastTransitionTime",
-                  since ? since : timestamp_format(shim->now_ms).text);
-}
-
 char *application_disagreement(const struct shim *shim, const struct application *application)
 {
     const struct declaration *object = application_object(application);
@@ -88,17 +72,17 @@ static void compose_ours(const struct shim *shim, const struct application *appl
     tree_add_text(status, "phase", application_phase(application));
     tree_add_text(status, "message", text_or(application->refusal, disagreement));
     if (application->refusal) {
-        add_condition(shim, status, current, "Accepted", false,
-                      reason_names[REASON_APPLICATION_REJECTED], application->refusal);
+        condition_add(status, current, "Accepted", false, reason_names[REASON_APPLICATION_REJECTED],
+                      application->refusal, shim->now_ms);
     } else {
         SCOPED_TEXT char *message =
             xasprintf("the application is in queue %s", application->record.queue);
         record_write(&application->record, status);
-        add_condition(shim, status, current, "Accepted", true, "Placed", message);
+        condition_add(status, current, "Accepted", true, "Placed", message, shim->now_ms);
     }
     if (disagreement)
-        add_condition(shim, status, current, reason_names[REASON_QUEUE_MISMATCH], true,
-                      "AlreadyRunning", disagreement);
+        condition_add(status, current, reason_names[REASON_QUEUE_MISMATCH], true, "AlreadyRunning",
+                      disagreement, shim->now_ms);
     const char *started = tree_text(tree_get(current, "startTime"));
     if (application->pinned)
         tree_add_text(status, "startTime",
@@ -123,19 +107,6 @@ static void compose_yunikorn(const struct shim *shim, const struct application *
     tree_add_text(status, "message", text_or(application->refusal, text_or(disagreement, placed)));
 }
 
-/* A merge patch removes only what it sets to null. */
-static void add_removals(struct tree *wanted, const struct tree *current)
-{
-    if (!tree_is(wanted, TREE_MAP))
-        return;
-    TREE_EACH (entry, current) {
-        if (tree_get(wanted, entry->key))
-            add_removals(tree_get(wanted, entry->key), entry);
-        else
-            tree_set_text(wanted, entry->key, NULL);
-    }
-}
-
 static struct tree *compose_status(struct shim *shim, struct object *object)
 {
     const struct declaration *declaration = (struct declaration *)object;
@@ -143,17 +114,12 @@ static struct tree *compose_status(struct shim *shim, struct object *object)
     if (!application || (!application->record.queue && !application->refusal))
         return NULL;
     const struct tree *current = declaration->facts.status;
-    struct tree *patch = outbox_new_patch(object), *status = tree_add_map(patch, "status");
+    SCOPED_TREE struct tree *status = tree_add_map(NULL, NULL);
     if (object->kind == KIND_APPLICATION)
         compose_ours(shim, application, current, status);
     else
         compose_yunikorn(shim, application, status);
-    if (tree_hash(status) == tree_hash(current)) {
-        tree_free(patch);
-        return NULL;
-    }
-    add_removals(status, current);
-    return patch;
+    return outbox_status_patch(object, status, current);
 }
 
 const struct handler declaration_handler = {HANDLER_OF(struct declaration), read_declaration,

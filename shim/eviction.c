@@ -4,6 +4,8 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "shim/application.h"
+#include "shim/job.h"
+#include "shim/kueue.h"
 
 enum { BINDING_FAILURES_MAX = 3 };
 
@@ -91,6 +93,9 @@ struct conduct pod_conduct(const struct shim *shim, const struct pod *pod)
         .evictable = facts->node && !timer_is_set(&pod->spared),
         .goes_last = opts_out || is_driver(pod),
         .blocked = pod->binding == BINDING_BACKOFF && pod->binding_failures >= BINDING_FAILURES_MAX,
+        .unwanted =
+            facts->node && pod->application && kueue_stop_of(shim, pod->application) == STOP_DRAIN,
+        .born_ms = facts->created_ms,
         .grace_ms = facts->grace_ms,
         .started_ms = facts->bound_ms,
         .leaves_by_ms =
@@ -111,6 +116,8 @@ void eviction_begin(struct shim *shim, const struct action *action)
         [EVICT_RECLAIM] = "reclaim of guaranteed quota",
         [EVICT_PRIORITY] = "priority",
         [EVICT_CRITICAL] = "a DaemonSet or system-critical pod's right to its node",
+        [EVICT_FAIR_SHARE] = "fair sharing",
+        [EVICT_UNWANTED] = "its queue is being drained",
         [EVICT_OVER_MAX] = "its queue is above its max",
         [EVICT_PARTIAL_GANG] = "its gang cannot be completed, and starts again whole",
     };
@@ -137,13 +144,11 @@ static void stop_sparing(struct timer *timer, void *context)
     store_touch(&((struct shim *)context)->store, &CONTAINER_OF(timer, struct pod, spared)->object);
 }
 
-static void hear_eviction(struct shim *shim, struct object *object, const struct reply *reply)
+void eviction_refused(struct shim *shim, struct pod *victim, const char *why)
 {
-    struct pod *victim = (struct pod *)object;
+    struct object *object = &victim->object;
     struct pod *beneficiary = beneficiary_of(shim, victim);
-    if (reply_ok(reply) || reply->status == 404 || reply->status == 409)
-        return;
-    log_limited(LOG_WARNING, "pod %s cannot be evicted: %s", object->key, reply->message);
+    log_limited(LOG_WARNING, "pod %s cannot be evicted: %s", object->key, why);
     victim->leaves_by_ms = 0;
     timer_set(&shim->timers, &victim->spared,
               shim->now_ms + backoff_ms(victim->refusals++, 15 * SECOND_MS, 10 * MINUTE_MS),
@@ -156,7 +161,13 @@ static void hear_eviction(struct shim *shim, struct object *object, const struct
     store_touch(&shim->store, &beneficiary->object);
     outbox_event(shim, &beneficiary->object, EVENT_WARNING, "EvictionRefused",
                  "The plan to make room was given up, since %s cannot be evicted: %s", object->key,
-                 reply->message);
+                 why);
+}
+
+static void hear_eviction(struct shim *shim, struct object *object, const struct reply *reply)
+{
+    if (!reply_ok(reply) && reply->status != 404 && reply->status != 409)
+        eviction_refused(shim, (struct pod *)object, reply->message);
 }
 
 void eviction_confirm(struct shim *shim, struct pod *victim)
@@ -198,7 +209,7 @@ void evictions_send(struct shim *shim)
         list_remove(&pod->ready_to_evict);
         if (nominates)
             outbox_report_now(shim, &pod->object);
-        else
+        else if (!job_suspend(shim, pod))
             send_eviction(shim, pod);
     }
 }

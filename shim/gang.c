@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "shim/application.h"
+#include "shim/job.h"
 #include "shim/surroundings.h"
 
 enum { ROLES_MAX = 64 };
@@ -97,6 +98,29 @@ void gang_read_annotations(const struct reading *reading, struct gang_facts *gan
     }
 }
 
+bool gang_read_pod_group(const struct reading *reading, struct needs *needs, const labels_t *labels,
+                         struct gang_facts *gang)
+{
+    const struct tree *annotations = tree_get(reading->metadata, "annotations");
+    const char *count = tree_text(tree_get(annotations, KUEUE "pod-group-total-count"));
+    bool named = tree_get(annotations, KUEUE "pod-group-name") ||
+                 labels_lookup(labels, KUEUE "pod-group-name");
+    struct role_spec role = {0};
+    if (!count || !named || gang->roles.count)
+        return true;
+    if (!text_to_int(count, &role.least) || role.least < 1 || role.least > INT32_MAX)
+        return false;
+    role.name = atom_new("");
+    if (text_equal(tree_text(tree_get(annotations, KUEUE "pod-group-fast-admission")), "true")) {
+        shared_hold(&needs->shared);
+        role.needs = needs;
+        labels_copy(&role.labels, labels);
+    }
+    VEC_PUSH(&gang->roles, role);
+    gang->is_pod_group = true;
+    return true;
+}
+
 void gang_facts_clear(struct gang_facts *gang)
 {
     VEC_EACH (role, &gang->roles) {
@@ -115,7 +139,8 @@ static const struct gang_facts *declared_gang(const struct shim *shim,
     const struct pod *leader = ORDERED_FIRST(&application->members, struct pod, member);
     if (object && object->facts.gang.roles.count)
         return &object->facts.gang;
-    if (leader && leader->facts.gang.roles.count)
+    if (leader && leader->facts.gang.roles.count &&
+        !(leader->facts.gang.is_pod_group && shim->policy->leave_to_kueue))
         return &leader->facts.gang;
     const struct pod_group *group =
         store_find(&shim->store, KIND_POD_GROUP, application->namespace, application->name);
@@ -158,9 +183,41 @@ static void announce(struct shim *shim, struct application *application,
     }
 }
 
+static int64_t count_succeeded(const struct application *application, atom_t role)
+{
+    int64_t count = 0;
+    LIST_EACH (pod, &application->bystanders, struct pod, bystander)
+        count +=
+            application->pinned && pod->facts.phase == PHASE_SUCCEEDED && pod_role(pod) == role;
+    return count;
+}
+
+/* Its minimum shrinks as it nears its completions, so no pod counts as present for having ended. */
+static void apply_job(struct shim *shim, struct application *application, const struct job *job)
+{
+    if (atom_assign(&application->default_role, "") ||
+        application->queued_since_ms != job->facts.created_ms)
+        application_touch_pods(shim, application);
+    application->queued_since_ms = job->facts.created_ms;
+    application->is_gang = true;
+    struct role_spec role = {application->default_role,
+                             job_gang_size(job, (int64_t)application->counts[STANDING_SUCCEEDED])};
+    if (application->app)
+        core_app_set_gang(
+            shim->core, application->app,
+            &(struct gang_spec){
+                application->namespace, {&role, 1}, shim->policy->gang_patience_ms, true});
+}
+
 void gang_apply(struct shim *shim, struct application *application)
 {
     const struct gang_facts *gang = declared_gang(shim, application);
+    const struct job *job = gang ? NULL : job_of(shim, application);
+    if (job) {
+        apply_job(shim, application, job);
+        return;
+    }
+    application->queued_since_ms = 0;
     int64_t timeout_ms =
         gang && gang->timeout_ms ? gang->timeout_ms : shim->policy->gang_patience_ms;
     bool timed_out = has_timed_out(shim, application, gang, timeout_ms);
@@ -181,9 +238,7 @@ void gang_apply(struct shim *shim, struct application *application)
     struct gang_spec spec = {.namespace = application->namespace, .patience_ms = timeout_ms};
     for (size_t i = 0; gang && i < gang->roles.count; i++) {
         struct role_spec counted = gang->roles.items[i];
-        LIST_EACH (pod, &application->bystanders, struct pod, bystander)
-            counted.succeeded += application->pinned && pod->facts.phase == PHASE_SUCCEEDED &&
-                                 pod_role(pod) == counted.name;
+        counted.succeeded = count_succeeded(application, counted.name);
         VEC_PUSH(&spec.roles, counted);
     }
     core_app_set_gang(shim->core, application->app, &spec);

@@ -1,5 +1,6 @@
-/* shim/gang.h: the three ways to declare a gang: an Application's task groups, YuniKorn's
- * annotations on its oldest pod, and a PodGroup of its name. */
+/* shim/gang.h: the ways to declare a gang: an Application's task groups, YuniKorn's or Kueue's
+ * annotations on its oldest pod, a PodGroup of its name, and a Job that goes through a LocalQueue.
+ */
 #pragma once
 
 #include "core/core.h"
@@ -12,6 +13,7 @@ enum gang_style { GANG_STRICT, GANG_SOFT, GANG_HARD };
 struct gang_facts {
     role_specs_t roles; /* Empty if it declares no gang. */
     enum gang_style style;
+    bool is_pod_group;  /* Of Kueue's. */
     int64_t timeout_ms; /* 0 for the default. */
     atom_t problem;     /* Why the annotations are ignored. */
 };
@@ -19,6 +21,9 @@ struct gang_facts {
 void gang_read_task_groups(const struct reading *reading, const struct tree *groups,
                            struct gang_facts *gang);
 void gang_read_annotations(const struct reading *reading, struct gang_facts *gang);
+/* False if Kueue's count is there, but is no count. */
+bool gang_read_pod_group(const struct reading *reading, struct needs *needs, const labels_t *labels,
+                         struct gang_facts *gang);
 void gang_facts_clear(struct gang_facts *gang);
 
 /* Tells the core what gang the application is, if any. */

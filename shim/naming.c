@@ -55,6 +55,26 @@ void queue_request_copy(struct queue_request *to, const struct queue_request *fr
     atom_drop(old);
 }
 
+atom_t kueue_read_priority_class(const struct tree *metadata)
+{
+    return atom_new(spelt(metadata, &(struct spelling)LABEL(KUEUE "priority-class")));
+}
+
+const char *kueue_find_ignored(const struct tree *metadata)
+{
+    static const struct spelling ignored[] = {
+        LABEL(KUEUE "max-exec-time-seconds"),    LABEL(KUEUE "prebuilt-workload-name"),
+        ANNOTATION(KUEUE "job-min-parallelism"), ANNOTATION(KUEUE "elastic-job"),
+        ANNOTATION(KUEUE "podset-group-name"),   ANNOTATION(KUEUE "pod-group-serving"),
+        ANNOTATION(KUEUE "retriable-in-group"),
+    };
+    for (size_t i = 0; i < ARRAY_COUNT(ignored); i++) {
+        if (spelt(metadata, &ignored[i]))
+            return ignored[i].description;
+    }
+    return NULL;
+}
+
 static enum kind controller_kind(const struct tree *controller)
 {
     return kind_find(tree_text(tree_get(controller, "apiVersion")),

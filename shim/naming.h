@@ -30,6 +30,10 @@ struct membership {
 void queue_request_read(const struct tree *metadata, struct queue_request *request);
 void queue_request_copy(struct queue_request *to, const struct queue_request *from);
 void owner_reference_read(const struct tree *object, struct owner_reference *owner);
+/* A reference to the name of its WorkloadPriorityClass, or NULL. */
+atom_t kueue_read_priority_class(const struct tree *metadata);
+/* Something of Kueue's that the object asks for, and can run without; or NULL. */
+const char *kueue_find_ignored(const struct tree *metadata);
 void membership_read(const struct tree *pod, struct membership *membership);
 /* The user that the object claims; `who->user` stays NULL if it claims none. */
 void identity_read_claimed(const struct tree *metadata, struct identity *who);

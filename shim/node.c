@@ -17,7 +17,7 @@ static void read_node(const struct reading *reading, void *facts)
     struct node_spec *spec = facts;
     struct faults *faults = reading->faults;
     field_labels(faults, reading->metadata, "labels", &spec->labels);
-    field_taints(faults, reading->spec, &spec->taints);
+    field_taints(faults, reading->spec, "taints", &spec->taints);
     if (field_bool(faults, reading->spec, "unschedulable", false))
         taints_add(&spec->cordon, "node.kubernetes.io/unschedulable", "", EFFECT_NO_SCHEDULE);
     field_resources(faults, reading->status, "allocatable", &spec->allocatable);

@@ -88,6 +88,29 @@ struct tree *outbox_new_patch(const struct object *object)
     return patch;
 }
 
+/* A merge patch removes only what it sets to null. */
+static void add_removals(struct tree *wanted, const struct tree *current)
+{
+    if (!tree_is(wanted, TREE_MAP))
+        return;
+    TREE_EACH (entry, current) {
+        if (tree_get(wanted, entry->key))
+            add_removals(tree_get(wanted, entry->key), entry);
+        else
+            tree_set_text(wanted, entry->key, NULL);
+    }
+}
+
+struct tree *outbox_status_patch(const struct object *object, const struct tree *wanted,
+                                 const struct tree *current)
+{
+    if (tree_hash(wanted) == tree_hash(current) || (!tree_first(wanted) && !tree_first(current)))
+        return NULL;
+    struct tree *patch = outbox_new_patch(object);
+    add_removals(tree_add_copy(patch, "status", wanted), current);
+    return patch;
+}
+
 static void report_now(struct timer *timer, void *context)
 {
     outbox_report(context, CONTAINER_OF(timer, struct object, report_timer), 0);
@@ -137,8 +160,10 @@ void outbox_report_now(struct shim *shim, struct object *object)
     object->reporting = true;
     struct ticket *ticket = ticket_new(shim, object, hear_status);
     ticket->body = patch;
-    shim->cluster->write(shim->cluster, &(struct write){VERB_PATCH, object->kind, object->namespace,
-                                                        object->name, "status", patch, ticket});
+    shim->cluster->write(shim->cluster,
+                         &(struct write){VERB_PATCH, object->kind, object->namespace, object->name,
+                                         handler_of(object->kind)->patches_spec ? NULL : "status",
+                                         patch, ticket});
 }
 
 void outbox_event(struct shim *shim, const struct object *about, enum event_type type,

@@ -31,6 +31,9 @@ void outbox_send(struct shim *shim, enum verb verb, const struct object *target,
                  reply_handler *handler);
 /* A patch that applies only to the version that we know. The caller fills it in. */
 struct tree *outbox_new_patch(const struct object *object);
+/* A merge patch from the `current` status to the `wanted` one, or NULL if they say the same. */
+struct tree *outbox_status_patch(const struct object *object, const struct tree *wanted,
+                                 const struct tree *current);
 /* Has the object's status composed, after `delay_ms` unless that is already due sooner. */
 void outbox_report(struct shim *shim, struct object *object, int64_t delay_ms);
 

@@ -5,14 +5,15 @@
 #include "shim/application.h"
 #include "shim/binding.h"
 #include "shim/eviction.h"
+#include "shim/job.h"
+#include "shim/kueue.h"
 #include "shim/storage.h"
 
 const struct handler pod_handler = {HANDLER_OF(struct pod), pod_read,          pod_clear, NULL,
                                     pod_compose_status,     pod_status_written};
 
-static bool is_ours(struct shim *shim, const struct pod *pod)
+bool shim_takes_scheduler(struct shim *shim, atom_t scheduler)
 {
-    atom_t scheduler = pod->facts.scheduler;
     if (atoms_have(&shim->policy->scheduler_names, scheduler))
         return true;
     if (!shim->options.simulated ||
@@ -50,13 +51,15 @@ void pod_join(struct shim *shim, struct pod *pod)
         application_withdraw(shim, pod);
         return;
     }
-    if (!is_ours(shim, pod)) {
+    if (!shim_takes_scheduler(shim, pod->facts.scheduler)) {
         application_leave(shim, pod);
         return;
     }
     application_join(shim, pod, application_name(pod));
     if (pod->facts.node && !pod->charged_queue)
         pod->charged_queue = atom_hold(pod->facts.record.queue);
+    if (pod->facts.node && !pod->flavors.count)
+        labels_copy(&pod->flavors, &pod->facts.flavors);
 }
 
 atom_t pod_role(const struct pod *pod)
@@ -69,16 +72,18 @@ atom_t pod_role(const struct pod *pod)
 struct ask_spec pod_ask_spec(const struct shim *shim, struct pod *pod)
 {
     const struct pod_facts *facts = &pod->facts;
+    int64_t queued_ms = pod->application ? pod->application->queued_since_ms : 0;
     return (struct ask_spec){
+        .flavors = &pod->flavors,
         .node = pod_node(pod),
         .namespace = pod->object.namespace,
         .name = pod->object.name,
         .labels = &facts->labels,
         .needs = facts->needs,
         .storage = pod->storage,
-        .priority = facts->priority,
+        .priority = kueue_priority_of(shim, pod),
         .terminating = facts->terminating,
-        .created_ms = facts->created_ms,
+        .created_ms = queued_ms ? queued_ms : facts->created_ms,
         .unschedulable_since_ms = text_equal(facts->reason, reason_names[REASON_UNSCHEDULABLE])
                                       ? facts->reason_since_ms
                                       : 0,
@@ -94,6 +99,8 @@ static void give_to_core(struct shim *shim, struct pod *pod, struct app *app)
     struct ask_spec spec = pod_ask_spec(shim, pod);
     spec.app = app;
     pod->ask = core_ask_put(shim->core, pod->ask, &spec);
+    if (core_ask_flavors(pod->ask)->count > pod->flavors.count)
+        labels_copy(&pod->flavors, core_ask_flavors(pod->ask));
 }
 
 static void take_from_core(struct shim *shim, struct pod *pod)
@@ -108,8 +115,11 @@ static struct app *app_to_charge(struct shim *shim, struct pod *pod)
     const struct application *application = pod->application;
     if (!application)
         return NULL;
-    if (application->pinned && !pod->charged_queue)
-        pod->charged_queue = atom_hold(application->record.queue);
+    const struct record *own = &pod->facts.record;
+    bool follows = application->record.cluster_queue && !pod->stray_app &&
+                   (!own->queue || own->cluster_queue == application->record.cluster_queue);
+    if (application->pinned && (!pod->charged_queue || follows))
+        atom_assign(&pod->charged_queue, application->record.queue);
     if (!pod->charged_queue || pod->charged_queue == application->record.queue)
         return application->app;
     if (!pod->stray_app) {
@@ -124,22 +134,49 @@ static struct app *app_to_charge(struct shim *shim, struct pod *pod)
     return pod->stray_app;
 }
 
+static void warn_if_kueue_runs(struct shim *shim, const struct pod *pod)
+{
+    if (!pod->facts.gated_by_kueue || shim->policy->leave_to_kueue || shim->said_kueue_runs)
+        return;
+    shim->said_kueue_runs = true;
+    log_say(LOG_WARNING,
+            "Kueue has gated pod %s; if it is running, set leave_to_kueue = true, or both will "
+            "admit and write statuses. If it is gone, recreate the pod",
+            pod->object.key);
+}
+
+static enum reason find_pause(struct shim *shim, struct pod *pod, struct buffer *message)
+{
+    const struct application *application = pod->application;
+    enum reason reason = kueue_judge(shim, pod, message);
+    const struct job *job = job_of(shim, application);
+    if (!reason && kueue_stop_of(shim, application))
+        buffer_printf(message, "queue %s is stopped", application->record.queue);
+    else if (!reason && job && job->facts.suspended)
+        buffer_add(message, "its Job is suspended");
+    return reason || !message->size ? reason : REASON_WAITING_IN_LINE;
+}
+
 /* True, with the reason set if there is one to give, if the core must not see the waiting pod. */
 static bool is_held_back(struct shim *shim, struct pod *pod)
 {
     const struct pod_facts *facts = &pod->facts;
     if (!pod->application || facts->terminating || facts->gated) {
+        warn_if_kueue_runs(shim, pod);
         pod_set_reason(shim, pod, REASON_NONE, NULL);
         return true;
     }
     SCOPED_BUFFER struct buffer message = {0};
     enum reason reason = application_judge(shim, pod, &message);
-    const char *unsupported = facts->unsupported;
+    const char *unsupported = text_or(
+        facts->unsupported, shim->policy->leave_to_kueue ? NULL : facts->unsupported_of_kueue);
     if (!reason && (pod->object.fault || unsupported)) {
         reason = REASON_UNSUPPORTED;
         buffer_printf(&message, "monoq cannot %s %s", pod->object.fault ? "read" : "honour",
                       text_or(pod->object.fault, unsupported));
     }
+    if (!reason)
+        reason = find_pause(shim, pod, &message);
     /* A gang must learn that a member cannot come, or it would run without it. */
     if (!reason && pod->binding == BINDING_BACKOFF)
         return !pod->application->is_gang || !pod_conduct(shim, pod).blocked;
@@ -188,4 +225,5 @@ void pod_retire(struct shim *shim, struct pod *pod)
         observer->pod(&view, observer->context);
     application_leave(shim, pod);
     atom_drop(pod->charged_queue);
+    labels_clear(&pod->flavors);
 }

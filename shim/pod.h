@@ -29,6 +29,11 @@ struct pod_facts {
     int64_t grace_ms, bound_ms, deleted_ms;
     struct gang_facts gang;
 
+    atom_t workload_class;
+    const char *ignored, *unsupported_of_kueue; /* Of what Kueue would do for it. */
+    bool gated_by_kueue;
+    labels_t flavors; /* As recorded. */
+
     struct membership membership;
     struct queue_request request;
     struct owner_reference owner;
@@ -86,7 +91,9 @@ struct pod {
     bool warned; /* That its own queue is ignored. */
 
     struct ask *ask;
-    atom_t charged_queue;  /* Fixed once the pod has a node. */
+    atom_t charged_queue; /* Fixed once the pod has a node. */
+    labels_t flavors;     /* Likewise. */
+    bool told_ignored;
     struct app *stray_app; /* If that is not its application's queue. */
     enum reason reason;
     atom_t message;
@@ -97,6 +104,7 @@ struct pod {
     struct list_link ready_to_bind;
     struct timer binding_timer;
     unsigned binding_failures, binding_doubts;
+    bool has_tolerations;   /* Those of its flavors have been added. */
     bool binding_uncertain; /* An earlier try may yet take effect. */
 
     /* shim/eviction.c */
@@ -144,6 +152,8 @@ atom_t pod_role(const struct pod *pod);
 void pod_set_reason(struct shim *shim, struct pod *pod, enum reason reason, const char *message);
 reason_receiver pod_hear_reason;
 enum reason reason_of_wait(enum wait_reason wait);
+/* The core's message, with what only the shim knows. The caller frees it. */
+char *pod_word_reason(const struct pod *pod, enum wait_reason reason, const char *message);
 struct pod_view pod_view(const struct pod *pod);
 
 struct tree *pod_compose_status(struct shim *shim, struct object *object);

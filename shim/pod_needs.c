@@ -127,6 +127,19 @@ static void read_ports(struct drafting *drafting, const struct tree *container)
     }
 }
 
+static struct topology_request read_topology(const struct tree *annotations)
+{
+    const char *required = tree_text(tree_get(annotations, KUEUE "podset-required-topology")),
+               *preferred = tree_text(tree_get(annotations, KUEUE "podset-preferred-topology"));
+    if (!text_is_empty(required))
+        return (struct topology_request){TOPOLOGY_REQUIRED, atom_new(required)};
+    if (!text_is_empty(preferred))
+        return (struct topology_request){TOPOLOGY_PREFERRED, atom_new(preferred)};
+    bool anywhere =
+        text_equal(tree_text(tree_get(annotations, KUEUE "podset-unconstrained-topology")), "true");
+    return (struct topology_request){anywhere ? TOPOLOGY_ANYWHERE : TOPOLOGY_NONE};
+}
+
 struct needs *pod_read_needs(const struct reading *reading, const labels_t *labels,
                              const resources_t *request)
 {
@@ -150,6 +163,10 @@ struct needs *pod_read_needs(const struct reading *reading, const labels_t *labe
         if (text_equal(tree_text(tree_get(container, "restartPolicy")), "Always"))
             read_ports(&drafting, container);
     }
+    /* A task group may have annotations of its own; else its seats take their declarer's. */
+    drafting.needs.topology = read_topology(tree_get(spec, "annotations"));
+    if (!drafting.needs.topology.mode)
+        drafting.needs.topology = read_topology(tree_get(reading->metadata, "annotations"));
     struct node_rules rules = {0};
     read_node_rules(faults, spec, affinity, &rules);
     return needs_intern(reading->needs, &drafting.needs, &rules);

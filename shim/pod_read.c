@@ -1,5 +1,6 @@
 /* A pod's tree into its facts. */
 #include "base/text.h"
+#include "shim/flavors.h"
 #include "shim/pod.h"
 
 static void read_volumes(const struct reading *reading, struct pod_facts *facts)
@@ -27,17 +28,30 @@ static void read_volumes(const struct reading *reading, struct pod_facts *facts)
 
 static const char *find_unsupported(const struct reading *reading)
 {
-    const struct tree *annotations = tree_get(reading->metadata, "annotations");
     if (tree_first(field_list(reading->faults, reading->spec, "resourceClaims")))
         return "spec.resourceClaims (dynamic resource allocation); request the device as an "
                "extended resource, or use another scheduler";
-    if (tree_get(annotations, KUEUE "pod-group-total-count") ||
-        tree_get(reading->spec, "workloadRef"))
+    if (tree_get(reading->spec, "workloadRef"))
         return "this kind of gang; declare it in an Application's taskGroups instead";
-    if (tree_get(annotations, KUEUE "podset-required-topology") ||
-        tree_get(annotations, KUEUE "podset-slice-required-topology"))
-        return "a required topology; use pod affinity instead";
     return NULL;
+}
+
+static void read_kueue_keys(const struct reading *reading, struct pod_facts *pod)
+{
+    const struct tree *annotations = tree_get(reading->metadata, "annotations");
+    pod->workload_class = kueue_read_priority_class(reading->metadata);
+    pod->gated_by_kueue =
+        tree_find(tree_get(reading->spec, "schedulingGates"), "name", KUEUE "admission");
+    if ((pod->ignored = kueue_find_ignored(reading->metadata)))
+        fault_warn(reading->faults, reading->metadata, "monoq does not honour %s", pod->ignored);
+    if (!gang_read_pod_group(reading, pod->needs, &pod->labels, &pod->gang))
+        pod->unsupported_of_kueue =
+            KUEUE "pod-group-total-count, which is not a number above 0; correct it";
+    if (tree_get(annotations, KUEUE "podset-slice-required-topology"))
+        pod->unsupported_of_kueue = KUEUE "podset-slice-required-topology; require a level for the "
+                                          "whole gang, or make each slice a gang";
+    if (pod->record.queue && pod->node)
+        flavors_parse(tree_text(tree_get(annotations, ASSIGNED_FLAVORS)), &pod->flavors);
 }
 
 static int64_t read_finish_time(const struct reading *reading)
@@ -118,6 +132,7 @@ void pod_read(const struct reading *reading, void *facts)
     owner_reference_read(reading->object, &pod->owner);
     identity_read_claimed(metadata, &pod->claimed);
     record_read_pod(reading->object, pod->node != NULL, &pod->record);
+    read_kueue_keys(reading, pod);
 }
 
 void pod_clear(void *facts)
@@ -139,7 +154,9 @@ void pod_clear(void *facts)
                       pod->message,
                       pod->priority_class,
                       pod->nominated,
-                      pod->role};
+                      pod->role,
+                      pod->workload_class};
+    labels_clear(&pod->flavors);
     for (size_t i = 0; i < ARRAY_COUNT(atoms); i++)
         atom_drop(atoms[i]);
     gang_facts_clear(&pod->gang);

@@ -1,6 +1,7 @@
 /* What monoq writes on a pod: why it waits, and the record of its queue. */
 #include "base/text.h"
 #include "shim/application.h"
+#include "shim/flavors.h"
 
 const char *const reason_names[] = {
     [REASON_UNSCHEDULABLE] = "Unschedulable",
@@ -33,14 +34,27 @@ void pod_set_reason(struct shim *shim, struct pod *pod, enum reason reason, cons
         outbox_report(shim, &pod->object, 0);
 }
 
+char *pod_word_reason(const struct pod *pod, enum wait_reason reason, const char *message)
+{
+    bool is_surge = reason == WAIT_OVER_QUOTA && pod->facts.owner.name &&
+                    pod->facts.owner.kind == KIND_REPLICA_SET &&
+                    core_app_has_predecessor(pod->application->app);
+    return xasprintf("%s%s", message,
+                     is_surge ? "; the rollout waits, since its old pods hold the quota that this "
+                                "surge pod needs: raise maxUnavailable or the quota"
+                              : "");
+}
+
 void pod_hear_reason(void *owner, enum wait_reason reason, atom_t message, void *context)
 {
     struct pod *pod = owner;
     if (atom_assign(&pod->nominated, core_ask_nomination(pod->ask)))
         outbox_report(context, &pod->object, 0);
     /* Why its own Binding failed says more than that its gang waits for it. */
-    if (pod->binding != BINDING_BACKOFF)
-        pod_set_reason(context, pod, reason_of_wait(reason), message);
+    if (pod->binding == BINDING_BACKOFF)
+        return;
+    SCOPED_TEXT char *text = pod_word_reason(pod, reason, message);
+    pod_set_reason(context, pod, reason_of_wait(reason), text);
 }
 
 void pod_add_record(const struct pod *pod, struct tree *metadata)
@@ -51,6 +65,10 @@ void pod_add_record(const struct pod *pod, struct tree *metadata)
     struct tree *annotations = tree_add_map(metadata, "annotations");
     tree_add_text(annotations, ASSIGNED_QUEUE, record.queue);
     tree_add_text(annotations, ASSIGNMENT, text);
+    if (pod->flavors.count) {
+        SCOPED_TEXT char *flavors = flavors_format(&pod->flavors);
+        tree_add_text(annotations, ASSIGNED_FLAVORS, flavors);
+    }
 }
 
 static void add_condition(struct tree *patch, const char *type, bool status, const char *reason,
@@ -75,7 +93,8 @@ static bool carries_record(const struct pod *pod)
 static struct tree *compose_record(const struct pod *pod)
 {
     if (!pod->charged_queue || pod->facts.terminating ||
-        pod->facts.record.queue == pod->charged_queue)
+        (pod->facts.record.queue == pod->charged_queue &&
+         labels_equal(&pod->facts.flavors, &pod->flavors)))
         return NULL;
     struct tree *patch = outbox_new_patch(&pod->object);
     pod_add_record(pod, tree_get(patch, "metadata"));

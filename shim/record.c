@@ -18,6 +18,8 @@ static void read_details(const struct tree *map, struct record *record)
     record->application = atom_new(tree_text(tree_get(map, "application")));
     record->requested = atom_new(tree_text(tree_get(map, "requestedQueue")));
     record->object_uid = atom_new(tree_text(tree_get(map, "uid")));
+    record->cluster_queue = atom_new(tree_text(tree_get(map, "clusterQueue")));
+    record->local_queue = atom_new(tree_text(tree_get(map, "localQueue")));
     identity_read(map, &record->who);
 }
 
@@ -61,6 +63,10 @@ char *record_format(const struct record *record)
     record_write(record, map);
     if (record->object_uid)
         tree_add_text(map, "uid", record->object_uid);
+    if (record->cluster_queue) {
+        tree_add_text(map, "clusterQueue", record->cluster_queue);
+        tree_add_text(map, "localQueue", record->local_queue);
+    }
     struct buffer text = {0};
     json_write(map, &text);
     return buffer_take(&text);
@@ -72,6 +78,8 @@ void record_copy(struct record *to, const struct record *from)
     atom_assign(&to->application, from->application);
     atom_assign(&to->requested, from->requested);
     atom_assign(&to->object_uid, from->object_uid);
+    atom_assign(&to->cluster_queue, from->cluster_queue);
+    atom_assign(&to->local_queue, from->local_queue);
     identity_copy(&to->who, &from->who);
 }
 

@@ -16,6 +16,8 @@ struct record {
     atom_t requested;  /* Only if that is not the queue itself. */
     atom_t object_uid; /* Of the Application, if there was one. */
     struct identity who;
+    /* A ClusterQueue takes its applications along when it moves to another cohort. */
+    atom_t cluster_queue, local_queue;
 };
 
 /* The keys are those of an Application's status. */

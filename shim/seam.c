@@ -2,7 +2,18 @@
 
 #include "base/text.h"
 
+#define KUEUE_KIND(name, plural, flags)                                                            \
+    {                                                                                              \
+        name, "kueue.x-k8s.io/v1beta2", plural, CUSTOM | (flags), "kueue.x-k8s.io/v1beta1"         \
+    }
+
 const struct kind_info kinds[KIND_COUNT] = {
+    [KIND_TOPOLOGY] = KUEUE_KIND("Topology", "topologies", 0),
+    [KIND_FLAVOR] = KUEUE_KIND("ResourceFlavor", "resourceflavors", 0),
+    [KIND_WORKLOAD_CLASS] = KUEUE_KIND("WorkloadPriorityClass", "workloadpriorityclasses", 0),
+    [KIND_COHORT] = KUEUE_KIND("Cohort", "cohorts", 0),
+    [KIND_CLUSTER_QUEUE] = KUEUE_KIND("ClusterQueue", "clusterqueues", 0),
+    [KIND_LOCAL_QUEUE] = KUEUE_KIND("LocalQueue", "localqueues", NAMESPACED),
     [KIND_CONFIG_MAP] = {"ConfigMap", "v1", "configmaps", NAMESPACED},
     [KIND_NAMESPACE] = {"Namespace", "v1", "namespaces", METADATA_ONLY},
     [KIND_CSI_NODE] = {"CSINode", "storage.k8s.io/v1", "csinodes", 0},
@@ -19,7 +30,7 @@ const struct kind_info kinds[KIND_COUNT] = {
     [KIND_REPLICA_SET] = {"ReplicaSet", "apps/v1", "replicasets", NAMESPACED | METADATA_ONLY},
     [KIND_STATEFUL_SET] = {"StatefulSet", "apps/v1", "statefulsets", NAMESPACED | METADATA_ONLY},
     [KIND_DAEMON_SET] = {"DaemonSet", "apps/v1", "daemonsets", NAMESPACED | METADATA_ONLY},
-    [KIND_JOB] = {"Job", "batch/v1", "jobs", NAMESPACED | METADATA_ONLY},
+    [KIND_JOB] = {"Job", "batch/v1", "jobs", NAMESPACED},
     [KIND_POD_GROUP] = {"PodGroup", "scheduling.x-k8s.io/v1alpha1", "podgroups",
                         NAMESPACED | CUSTOM},
     [KIND_APPLICATION] = {"Application", "monoq.dev/v1alpha1", "applications", NAMESPACED | CUSTOM},

@@ -7,7 +7,13 @@
 
 /* Changes that arrive together are applied in this order, pods last. */
 enum kind {
-    KIND_CONFIG_MAP,
+    KIND_CONFIG_MAP, /* Up to the LocalQueues, these make the policy. */
+    KIND_TOPOLOGY,
+    KIND_FLAVOR,
+    KIND_WORKLOAD_CLASS,
+    KIND_COHORT,
+    KIND_CLUSTER_QUEUE,
+    KIND_LOCAL_QUEUE,
     KIND_NAMESPACE,
     KIND_CSI_NODE,
     KIND_NODE,
@@ -46,6 +52,7 @@ enum kind_flag {
 struct kind_info {
     const char *name, *api_version, *plural;
     unsigned flags;
+    const char *older_api_version; /* Is tried if the other is not served; or NULL. */
 };
 
 extern const struct kind_info kinds[KIND_COUNT];
@@ -72,6 +79,7 @@ struct cluster_listener {
 enum verb {
     VERB_CREATE,
     VERB_PATCH, /* A merge; a pod's conditions merge by type. */
+    VERB_AMEND, /* A JSON patch that tests values and adds to lists. */
 };
 
 struct write {

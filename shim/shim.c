@@ -22,7 +22,13 @@ const struct handler *handler_of(enum kind kind)
         [KIND_REPLICA_SET] = &owner_handler,
         [KIND_STATEFUL_SET] = &owner_handler,
         [KIND_DAEMON_SET] = &owner_handler,
-        [KIND_JOB] = &owner_handler,
+        [KIND_JOB] = &job_handler,
+        [KIND_TOPOLOGY] = &kueue_handler,
+        [KIND_FLAVOR] = &kueue_handler,
+        [KIND_WORKLOAD_CLASS] = &kueue_handler,
+        [KIND_COHORT] = &kueue_handler,
+        [KIND_CLUSTER_QUEUE] = &kueue_handler,
+        [KIND_LOCAL_QUEUE] = &kueue_handler,
         [KIND_PRIORITY_CLASS] = &priority_class_handler,
         [KIND_BUDGET] = &budget_handler,
         [KIND_POD_GROUP] = &pod_group_handler,
@@ -80,12 +86,13 @@ static void apply_pods(struct shim *shim)
 
 static void apply_changes(struct shim *shim)
 {
-    apply_kind(shim, KIND_CONFIG_MAP);
+    for (enum kind kind = 0; kind <= KIND_LOCAL_QUEUE; kind++)
+        apply_kind(shim, kind);
     if (!shim->closing)
         config_reload(shim);
     if (!shim->policy && !shim->closing)
         return;
-    for (enum kind kind = KIND_CONFIG_MAP + 1; kind < KIND_POD; kind++)
+    for (enum kind kind = KIND_LOCAL_QUEUE + 1; kind < KIND_POD; kind++)
         apply_kind(shim, kind);
     apply_pods(shim);
 }
@@ -108,6 +115,8 @@ void shim_free(struct shim *shim)
     map_clear(&shim->volume_users);
     atoms_clear(&shim->foreign_schedulers);
     conf_sources_clear(&shim->files);
+    conf_sources_clear(&shim->in_force);
+    atoms_clear(&shim->warnings);
     policy_free(shim->policy);
     free(shim);
 }
@@ -124,6 +133,11 @@ void shim_catch_up(struct shim *shim, int64_t now_ms)
     pass_time(shim, now_ms);
     if (store_is_complete(&shim->store))
         apply_changes(shim);
+}
+
+void shim_report_only(struct shim *shim)
+{
+    outbox_flush(shim);
 }
 
 static void act(const struct action *action, void *context)

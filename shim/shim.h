@@ -38,6 +38,8 @@ int64_t shim_step(struct shim *shim, int64_t now_ms);
 void shim_stop_deciding(struct shim *shim);
 /* Only applies what has arrived; decides and writes nothing. */
 void shim_catch_up(struct shim *shim, int64_t now_ms);
+/* Only writes what needs no decision, such as resuming a Job. */
+void shim_report_only(struct shim *shim);
 /* Every first list is complete and a policy is in force. */
 bool shim_is_ready(const struct shim *shim);
 /* CPU time spent in the core, with the bookkeeping that feeds it. */

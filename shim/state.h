@@ -17,7 +17,11 @@ struct shim {
 
     /* shim/config.c */
     conf_sources_t files;
-    bool config_changed;
+    conf_sources_t in_force; /* The files and ConfigMaps that last loaded. */
+    atoms_t warnings;        /* Of the policy in force. */
+    bool config_changed, kueue_changed;
+    struct timer kueue_timer;
+    bool said_kueue_runs;
     uint64_t config_hash;
     struct policy *policy; /* NULL until one has loaded. */
     uint64_t policy_version;
@@ -42,9 +46,11 @@ struct shim {
 };
 
 extern const struct handler config_map_handler, namespace_handler, node_handler, csi_node_handler,
-    owner_handler, declaration_handler, priority_class_handler, budget_handler, pod_group_handler,
-    pod_handler, claim_handler, volume_handler, storage_class_handler, csi_driver_handler,
-    csi_capacity_handler, volume_attachment_handler;
+    owner_handler, job_handler, kueue_handler, declaration_handler, priority_class_handler,
+    budget_handler, pod_group_handler, pod_handler, claim_handler, volume_handler,
+    storage_class_handler, csi_driver_handler, csi_capacity_handler, volume_attachment_handler;
 
+/* Whether the pods of this scheduler are ours. */
+bool shim_takes_scheduler(struct shim *shim, atom_t scheduler);
 /* Loads the policy again if one of its sources changed. */
 void config_reload(struct shim *shim);

@@ -59,7 +59,8 @@ static void read_facts(enum kind kind, const struct tree *tree, struct needs_tab
                               tree,
                               field_map(faults, tree, "metadata"),
                               field_map(faults, tree, "spec"),
-                              field_map(faults, tree, "status")};
+                              field_map(faults, tree, "status"),
+                              kind};
     handler_of(kind)->read(&reading, facts);
 }
 

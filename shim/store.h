@@ -22,6 +22,7 @@ struct object {
     char *uid, *version;
     char *fault; /* Why it could not be read whole; else NULL. */
     uint64_t serial;
+    uint64_t applied_hash; /* For its handler, to tell news from repeats. */
     struct list_link dirty;
 
     /* For shim/outbox.c. */
@@ -37,6 +38,7 @@ struct reading {
     struct faults *faults;
     struct needs_table *needs;
     const struct tree *object, *metadata, *spec, *status;
+    enum kind kind;
 };
 
 struct handler {
@@ -48,6 +50,7 @@ struct handler {
     /* A patch of its status, or NULL if that is as it should be. Both may be NULL. */
     struct tree *(*compose_status)(struct shim *shim, struct object *object);
     void (*status_written)(struct shim *shim, struct object *object, const struct tree *patch);
+    bool patches_spec; /* What it composes is for the object itself, not its status. */
 };
 
 #define HANDLER_OF(type) sizeof(type), offsetof(type, facts), sizeof(((type *)0)->facts)

@@ -35,65 +35,75 @@ static void clear_namespace(void *facts)
 static void apply_namespace(struct shim *shim, struct object *object)
 {
     struct namespace_object *namespace = (struct namespace_object *)object;
-    if (!object->gone && namespace->applied_hash == namespace->facts.hash)
+    if (!object->gone && object->applied_hash == namespace->facts.hash)
         return;
     atom_t name = atom_new(object->name);
     core_set_namespace(shim->core, name, object->gone ? NULL : &namespace->facts.labels);
     applications_reconsider(shim, name, true);
     /* Its quota annotations reach the queues of applications that already run. */
-    if (namespace->applied_hash && !object->gone)
+    if (object->applied_hash && !object->gone)
         applications_touch_all(shim);
-    namespace->applied_hash = namespace->facts.hash;
+    object->applied_hash = namespace->facts.hash;
     atom_drop(name);
 }
 
 const struct handler namespace_handler = {HANDLER_OF(struct namespace_object), read_namespace,
                                           clear_namespace, apply_namespace};
 
-static void read_owner(const struct reading *reading, void *facts)
+void owner_read(const struct reading *reading, void *facts)
 {
     struct owner_facts *owner = facts;
     queue_request_read(reading->metadata, &owner->request);
     owner_reference_read(reading->object, &owner->owner);
+    owner->workload_class = kueue_read_priority_class(reading->metadata);
 }
 
-static void clear_owner(void *facts)
+void owner_clear(void *facts)
 {
     struct owner_facts *owner = facts;
     atom_drop(owner->request.name);
     atom_drop(owner->owner.name);
+    atom_drop(owner->workload_class);
 }
 
-static void apply_owner(struct shim *shim, struct object *object)
+static const struct owner_facts *facts_of(const struct object *owner)
 {
-    struct owner *owner = (struct owner *)object;
-    const struct queue_request *request = &owner->facts.request;
+    return (const void *)((const char *)owner + handler_of(owner->kind)->facts_offset);
+}
+
+void owner_apply(struct shim *shim, struct object *object)
+{
+    const struct queue_request *request = &facts_of(object)->request;
     uint64_t hash = request->name
                         ? hash_bytes(request->name, strlen(request->name)) + request->is_local_queue
                         : 0;
     if (!object->gone)
-        applications_reconsider(shim, object->namespace, hash != owner->applied_hash);
-    owner->applied_hash = hash;
+        applications_reconsider(shim, object->namespace, hash != object->applied_hash);
+    object->applied_hash = hash;
 }
 
-const struct handler owner_handler = {HANDLER_OF(struct owner), read_owner, clear_owner,
-                                      apply_owner};
+const struct handler owner_handler = {HANDLER_OF(struct owner), owner_read, owner_clear,
+                                      owner_apply};
 
-const struct queue_request *owners_request(const struct store *store, atom_t namespace,
-                                           const struct owner_reference *first, bool *missing)
+struct inheritance owners_find(const struct store *store, atom_t namespace,
+                               const struct owner_reference *first)
 {
+    struct inheritance found = {0};
     const struct owner_reference *reference = first;
     for (int i = 0; i < OWNERS_MAX && reference->name; i++) {
-        const struct owner *owner = store_find(store, reference->kind, namespace, reference->name);
+        const struct object *owner = store_find(store, reference->kind, namespace, reference->name);
         if (!owner) {
-            *missing = true;
+            found.incomplete = true;
             break;
         }
-        if (owner->facts.request.name)
-            return &owner->facts.request;
-        reference = &owner->facts.owner;
+        const struct owner_facts *facts = facts_of(owner);
+        if (!found.request && facts->request.name)
+            found.request = &facts->request;
+        if (!found.workload_class)
+            found.workload_class = facts->workload_class;
+        reference = &facts->owner;
     }
-    return NULL;
+    return found;
 }
 
 static void read_pod_group(const struct reading *reading, void *facts)

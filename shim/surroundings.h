@@ -12,7 +12,6 @@ struct namespace_object {
         struct quota quota;
         uint64_t hash; /* Of all that is read. */
     } facts;
-    uint64_t applied_hash;
 };
 
 struct owner {
@@ -20,8 +19,8 @@ struct owner {
     struct owner_facts {
         struct queue_request request;
         struct owner_reference owner;
-    } facts;
-    uint64_t applied_hash;
+        atom_t workload_class;
+    } facts; /* A Job's start with the same. */
 };
 
 struct pod_group {
@@ -29,7 +28,16 @@ struct pod_group {
     struct gang_facts facts;
 };
 
-/* What the nearest owner that names a queue names, or NULL. Sets `*missing` if the chain ends at an
- * owner that has not been delivered. */
-const struct queue_request *owners_request(const struct store *store, atom_t namespace,
-                                           const struct owner_reference *first, bool *missing);
+void owner_read(const struct reading *reading, void *facts);
+void owner_clear(void *facts);
+void owner_apply(struct shim *shim, struct object *object);
+
+/* Each is from the nearest owner that has one, or NULL. */
+struct inheritance {
+    const struct queue_request *request;
+    atom_t workload_class;
+    bool incomplete; /* The chain ends at an owner that has not been delivered. */
+};
+
+struct inheritance owners_find(const struct store *store, atom_t namespace,
+                               const struct owner_reference *first);

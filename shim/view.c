@@ -16,6 +16,7 @@ struct pod_view pod_view(const struct pod *pod)
         .queue = in_queue && !pod->charged_queue ? application->record.queue : pod->charged_queue,
         .reason = reason_names[pod->reason],
         .message = pod->message,
+        .flavors = &pod->flavors,
         .rejected = rejected,
     };
 }
@@ -33,7 +34,8 @@ static void show_detail(void *owner, enum wait_reason reason, atom_t message, si
     const struct shim_observer *observer = context;
     struct pod_view view = pod_view(owner);
     view.reason = reason_names[reason_of_wait(reason)];
-    view.message = message;
+    SCOPED_TEXT char *text = pod_word_reason(owner, reason, message);
+    view.message = text;
     view.place_in_line = place;
     observer->pod(&view, observer->context);
 }

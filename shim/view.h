@@ -9,6 +9,7 @@ struct pod_view {
     const char *namespace, *name, *uid;
     const char *application, *queue;
     const char *reason, *message;
+    const labels_t *flavors;
     bool rejected;
     size_t place_in_line; /* From 1; 0 if it is in no line. */
 };

@@ -95,6 +95,7 @@ static void carry_over(const struct entry *entry, struct tree *tree)
         keep(tree, old, "metadata", "ownerReferences");
     TREE_EACH (annotation, tree_at(old, "metadata.annotations")) {
         bool written_by_others = text_starts(annotation->key, "monoq.dev/assign") ||
+                                 text_equal(annotation->key, "monoq.dev/suspension") ||
                                  strstr(annotation->key, "kubernetes.io/");
         if (written_by_others && !annotation_of(tree, annotation->key))
             keep(tree, old, "metadata.annotations", annotation->key);
@@ -123,6 +124,11 @@ static void update(struct sim *sim, struct entry *entry, struct plan *plan)
     }
     admit_other(sim, entry->kind, plan->tree);
     carry_over(entry, plan->tree);
+    if (entry->kind == KIND_JOB)
+        tree_set_int(tree_get(plan->tree, "metadata"), "generation",
+                     number_at(entry->tree, "metadata.generation", 1) +
+                         (tree_hash(tree_get(entry->tree, "spec")) !=
+                          tree_hash(tree_get(plan->tree, "spec"))));
     if (entry->pod)
         admit_pod(sim, plan->tree);
     tree_free(entry->tree);

@@ -51,7 +51,7 @@ static bool belongs_on(const struct eligibility *eligibility, const struct entry
     SCOPED(labels_clear) labels_t labels = {0};
     SCOPED(taints_clear) taints_t taints = {0};
     field_labels(&checked_already, tree_get(node->tree, "metadata"), "labels", &labels);
-    field_taints(&checked_already, tree_get(node->tree, "spec"), &taints);
+    field_taints(&checked_already, tree_get(node->tree, "spec"), "taints", &taints);
     atom_t name = atom_new(node->name);
     bool selected = selector_matches(&eligibility->selector, &labels) &&
                     node_terms_match(&eligibility->terms, name, &labels);

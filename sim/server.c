@@ -42,11 +42,42 @@ static struct answer bind(struct sim *sim, struct entry *entry, const struct tre
     return ANSWER(201, "");
 }
 
+/* The scheduler amends nothing but a pod's tolerations. */
+static struct answer amend(struct sim *sim, struct entry *entry, const struct tree *steps)
+{
+    TREE_EACH (step, steps) {
+        const struct tree *value = tree_get(step, "value");
+        if (text_equal(tree_text_at(step, "op"), "test") &&
+            !text_equal(tree_text(value), tree_text_at(entry->tree, "metadata.uid")))
+            return ANSWER(422, "the test failed");
+        if (text_equal(tree_text_at(step, "path"), "/spec/tolerations/-"))
+            tree_add_copy(tree_ensure(entry->tree, "spec.tolerations", TREE_LIST), NULL, value);
+    }
+    entry_changed(sim, entry);
+    return ANSWER(200, "");
+}
+
+static void note_suspension(struct sim *sim, const struct entry *job)
+{
+    LIST_EACH (pod, entry_children(sim, job), struct entry, in_family) {
+        if (pod_is_ready(pod))
+            VEC_PUSH(&sim->history.actions, {sim->now_ms - SIM_EPOCH_MS, true, pod->pod,
+                                             atom_new("by suspending its Job")});
+    }
+}
+
+static bool differs(const struct entry *entry, const struct tree *body, const char *path)
+{
+    return tree_at(body, path) &&
+           !text_equal(tree_text_at(body, path), tree_text_at(entry->tree, path));
+}
+
 static struct answer patch(struct sim *sim, struct entry *entry, const struct tree *body)
 {
-    if (!text_equal(tree_text_at(body, "metadata.resourceVersion"),
-                    tree_text_at(entry->tree, "metadata.resourceVersion")))
+    if (differs(entry, body, "metadata.resourceVersion") || differs(entry, body, "metadata.uid"))
         return ANSWER(409, "the object has been modified");
+    if (entry->kind == KIND_JOB && flag_at(body, "spec.suspend"))
+        note_suspension(sim, entry);
     SCOPED_TREE struct tree *rest = tree_add_copy(NULL, NULL, body);
     if (entry->pod) {
         TREE_EACH (condition, tree_at(body, "status.conditions"))
@@ -87,6 +118,8 @@ static struct answer serve(struct sim *sim, const struct write *write)
     struct entry *entry = entry_find(sim, write->kind, write->namespace, write->name);
     if (!entry)
         return ANSWER(404, "not found");
+    if (write->verb == VERB_AMEND)
+        return amend(sim, entry, write->body);
     if (write->verb == VERB_PATCH)
         return patch(sim, entry, write->body);
     return text_equal(write->subresource, "eviction") ? pod_evict(sim, entry, write->body)

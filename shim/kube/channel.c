@@ -33,10 +33,11 @@ void path_add_escaped(struct buffer *path, const char *text)
     curl_free(escaped);
 }
 
-void path_add_object(struct buffer *path, enum kind kind, const char *namespace, const char *name)
+void path_add_object(struct buffer *path, enum kind kind, const char *api_version,
+                     const char *namespace, const char *name)
 {
-    buffer_add(path, strchr(kinds[kind].api_version, '/') ? "/apis/" : "/api/");
-    buffer_add(path, kinds[kind].api_version);
+    buffer_add(path, strchr(api_version, '/') ? "/apis/" : "/api/");
+    buffer_add(path, api_version);
     if (namespace) {
         buffer_add(path, "/namespaces/");
         path_add_escaped(path, namespace);

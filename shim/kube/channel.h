@@ -45,5 +45,6 @@ bool request_is_answered(const struct request *request);
 void request_clear(struct request *request);
 
 /* Appends the path of a collection or, given a name, of one object. */
-void path_add_object(struct buffer *path, enum kind kind, const char *namespace, const char *name);
+void path_add_object(struct buffer *path, enum kind kind, const char *api_version,
+                     const char *namespace, const char *name);
 void path_add_escaped(struct buffer *path, const char *text);

@@ -87,23 +87,30 @@ static void finish_write(struct request *request, const struct response *respons
     sending_free(sending);
 }
 
+static const char *content_type_of(const struct write *write)
+{
+    if (write->verb != VERB_PATCH)
+        return write->verb == VERB_AMEND ? "application/json-patch+json" : "application/json";
+    return kinds[write->kind].flags & CUSTOM ? "application/merge-patch+json"
+                                             : "application/strategic-merge-patch+json";
+}
+
 static void write_object(struct cluster *cluster, const struct write *write)
 {
     struct kube *kube = CONTAINER_OF(cluster, struct kube, cluster);
-    const char *patch_type = kinds[write->kind].flags & CUSTOM
-                                 ? "application/merge-patch+json"
-                                 : "application/strategic-merge-patch+json";
+
     struct buffer path = {0};
-    path_add_object(&path, write->kind, write->namespace, write->name);
+    path_add_object(&path, write->kind, watches_api_version(kube->watches, write->kind),
+                    write->namespace, write->name);
     if (write->subresource)
         buffer_printf(&path, "/%s", write->subresource);
     struct sending *sending = xmalloc(sizeof *sending);
     *sending = (struct sending){
         .request =
             {
-                .method = write->verb == VERB_PATCH ? "PATCH" : "POST",
+                .method = write->verb == VERB_CREATE ? "POST" : "PATCH",
                 .path = buffer_take(&path),
-                .content_type = write->verb == VERB_PATCH ? patch_type : "application/json",
+                .content_type = content_type_of(write),
 
                 .accept = "application/json",
                 .timeout_ms = WRITE_TIMEOUT_MS,

@@ -14,6 +14,7 @@ enum {
     WATCH_SECONDS_MIN = 300,
     WATCH_GRACE_MS = 30 * SECOND_MS,
     ABSENT_POLL_MS = 2 * SECOND_MS,
+    RARE_POLL_MS = 10 * SECOND_MS, /* Kueue's kinds are many, and each has two versions. */
     PING_INTERVAL_MS = 30 * SECOND_MS,
     PING_TIMEOUT_MS = 15 * SECOND_MS,
 };
@@ -28,6 +29,7 @@ struct watch {
     size_t scanned;  /* Bytes of the answer that hold no end of line. */
     unsigned failures;
     bool absent, broken;
+    bool in_older_version, tried_both;
     int64_t opened_ms;
     struct error problem; /* If `broken`. */
 };
@@ -116,10 +118,12 @@ static void note_absent(struct watch *watch, const struct response *response)
         log_say(LOG_INFO, "%s of %s are taken to be absent: %s", kinds[watch->kind].plural,
                 kinds[watch->kind].api_version, response->message);
     watch->absent = true;
+    watch->in_older_version = false;
     watch->failures = 0;
     listener->list_begin(listener->context, watch->kind);
     listener->list_end(listener->context, watch->kind);
-    proceed_after(watch, response->status == 403 ? MINUTE_MS : ABSENT_POLL_MS);
+    int64_t poll_ms = kinds[watch->kind].older_api_version ? RARE_POLL_MS : ABSENT_POLL_MS;
+    proceed_after(watch, response->status == 403 ? MINUTE_MS : poll_ms);
 }
 
 static void finish_page(struct request *request, const struct response *response)
@@ -128,6 +132,13 @@ static void finish_page(struct request *request, const struct response *response
     const struct cluster_listener *listener = &watch->all->listener;
     SCOPED_TEXT char *this_page = watch->next_page;
     watch->next_page = NULL; /* After any failure the list starts again, to be one snapshot. */
+    watch->tried_both =
+        response->status == 404 && kinds[watch->kind].older_api_version && !watch->tried_both;
+    if (watch->tried_both) {
+        watch->in_older_version = !watch->in_older_version;
+        proceed_after(watch, 0);
+        return;
+    }
     if (kinds[watch->kind].flags & CUSTOM && (response->status == 404 || response->status == 403)) {
         note_absent(watch, response);
         return;
@@ -235,7 +246,7 @@ static void proceed(struct timer *timer, void *context UNUSED)
     struct request *request = &watch->request;
     bool metadata_only = kinds[watch->kind].flags & METADATA_ONLY;
     struct buffer path = {0};
-    path_add_object(&path, watch->kind,
+    path_add_object(&path, watch->kind, watches_api_version(watch->all, watch->kind),
                     watch->kind == KIND_CONFIG_MAP ? watch->all->namespace : NULL, NULL);
     request_clear(request);
     if (watch->version) {
@@ -305,6 +316,12 @@ void watches_start(struct watches *watches, const struct cluster_listener *liste
         proceed_after(&watches->each[kind], 0);
     }
     loop_after(watches->loop, &watches->ping_timer, PING_INTERVAL_MS, send_ping);
+}
+
+const char *watches_api_version(const struct watches *watches, enum kind kind)
+{
+    bool older = kind < KIND_WATCHED_COUNT && watches->each[kind].in_older_version;
+    return older ? kinds[kind].older_api_version : kinds[kind].api_version;
 }
 
 bool watches_are_healthy(const struct watches *watches)

@@ -10,6 +10,8 @@ struct watches;
 struct watches *watches_new(struct loop *loop, struct channel *channel);
 void watches_start(struct watches *watches, const struct cluster_listener *listener,
                    const char *namespace);
+/* The version in which the kind is served. */
+const char *watches_api_version(const struct watches *watches, enum kind kind);
 bool watches_are_healthy(const struct watches *watches);
 void watches_free(struct watches *watches);
 

@@ -73,10 +73,13 @@ class Case(unittest.TestCase):
                       done.stderr)
         return done
 
+    def report(self, *args):
+        return Report(self.monoq(*args))
+
     def simulate(self, *objects, conf=None, until="24h"):
         files = [self.write("in.yaml", *objects)]
         files += [self.write("monoq.conf", conf)] if conf else []
-        return Report(self.monoq("simulate", "-o", "json", "--until", until, *files))
+        return self.report("simulate", "-o", "json", "--until", until, *files)
 
     def assertFates(self, report, **fates):
         """A bare text stands for one pod."""

@@ -97,9 +97,9 @@ class Files(Case):
     def test_what_is_skipped_or_misspelt_is_said(self):
         report = self.simulate(
             node("n"), resource("v1", "Service", "s"), pod("p", nodeSelecter={"a": "b"}), pod("p"),
-            resource("kueue.x-k8s.io/v1beta2", "ClusterQueue", "q"),
+            resource("v1", "ResourceQuota", "q"),
             pod("theirs", schedulerName="yunikorn"))
-        for part in ("did you mean nodeSelector?", "does not read ClusterQueue",
+        for part in ("did you mean nodeSelector?", "does not read ResourceQuota",
                      "replaces the Pod of the same name", "also takes the pods of yunikorn"):
             self.assertIn(part, report.stderr)
         self.assertNotIn("Service", report.stderr)

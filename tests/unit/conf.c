@@ -15,7 +15,8 @@ static struct policy *load(const char *text, struct faults *faults)
     SCOPED(conf_sources_clear) conf_sources_t sources = {0};
     faults->file = "f";
     if (text_starts(text, "partitions"))
-        conf_add_queues_yaml(&sources, yaml_read_one(text, 1, faults), faults);
+        conf_add(&sources, faults->file, DIALECT_YUNIKORN, yaml_read_one(text, 1, faults),
+                 ORIGIN_FILE);
     else
         conf_add_native(&sources, text, 1, faults);
     return faults->errors ? NULL : policy_load(&sources, &(struct policy_defaults){0}, faults);

@@ -23,7 +23,7 @@ static void managed_fields_are_cut_and_nothing_else(void)
 static void names_stay_inside_their_part_of_a_path(void)
 {
     SCOPED_BUFFER struct buffer path = {0};
-    path_add_object(&path, KIND_APPLICATION, "a b", "../x?y");
+    path_add_object(&path, KIND_APPLICATION, kinds[KIND_APPLICATION].api_version, "a b", "../x?y");
     CHECK_TEXT(path.data, "/apis/monoq.dev/v1alpha1/namespaces/a%20b/applications/..%2Fx%3Fy");
 }
 

@@ -1,6 +1,7 @@
 /* The planner's promises, over seeded queue trees and workloads whose victims are always replaced:
  * no victim could have been spared, no budget is overdrawn, no gang runs in part, every eviction is
- * followed by its beneficiary's start, and with no new input the evictions stop. */
+ * followed by its beneficiary's start, and with no new input the evictions stop. Each seed is
+ * played on a tree of guarantees, in a cohort with flavors, and there with fair sharing. */
 #include <stdio.h>
 
 #include "base/field.h"
@@ -11,7 +12,19 @@
 enum { NODES = 4, LEAVES = 4, WORKLOADS = 9, PODS = 2000, GRACE_MS = 30000, BUDGET = 1 };
 enum { CPU, GPU, RESOURCES };
 
-#define LEAF_PATHS WORDS("root.t0.a", "root.t0.b", "root.t1.a", "root.t1.b")
+enum tree_style { GUARANTEES, COHORT, FAIR_COHORT };
+enum { FLAVORS = 2, TEAMS = 2, TOP = LEAVES + TEAMS, NO_LIMIT = 99 };
+
+/* The leaves, their teams, and the top. Only a cohort has a queue at the top. */
+#define PATHS                                                                                      \
+    WORDS("root.c.t0.a", "root.c.t0.b", "root.c.t1.a", "root.c.t1.b", "root.c.t0", "root.c.t1",    \
+          "root.c")
+#define FLAVOR_NAMES WORDS("f0", "f1")
+
+/* CPUs in one flavor or, on a tree of guarantees, in all. */
+struct bounds {
+    unsigned guaranteed, max, kept;
+};
 
 struct workload {
     struct app *app;
@@ -36,12 +49,15 @@ struct world {
     struct needs_table needs;
     struct core *core;
     atom_t node_names[NODES], namespace, role;
-    unsigned room[NODES][RESOURCES], team_max[2], leaf_max[LEAVES];
+    enum tree_style style;
+    unsigned room[NODES][RESOURCES];
+    struct bounds bounds[TOP + 1][FLAVORS];
     struct workload workloads[WORKLOADS];
     struct test_pod pods[PODS];
     size_t pod_count, evictions;
     int64_t now_ms;
     VEC(struct test_pod *) victims, nominees; /* Of the decision in hand. */
+    bool reclaimed;
     const char *broken;
 };
 
@@ -54,10 +70,11 @@ static void require(struct world *world, bool holds, const char *promise)
         world->broken = promise;
 }
 
-static void add_queue(struct world *world, struct core_policy *policy, const char *path,
+static void add_queue(struct world *world, struct core_policy *policy, unsigned index,
                       unsigned guarantee, unsigned max)
 {
-    struct queue_spec spec = {.path = xstrdup(path), .traits.weight = 1};
+    struct queue_spec spec = {.path = xstrdup(PATHS[index]), .traits.weight = 1};
+    world->bounds[index][0].max = max;
     spec.traits.preemption =
         (struct preemption){draw(&world->seed, 4), draw(&world->seed, 3),
                             .fence = draw(&world->seed, 10) == 0, .delay_ms = 30 * SECOND_MS};
@@ -71,21 +88,86 @@ static void add_queue(struct world *world, struct core_policy *policy, const cha
     VEC_PUSH(&policy->queues, spec);
 }
 
+static void draw_guarantees(struct world *world, struct core_policy *policy)
+{
+    world->bounds[TOP][0].max = NO_LIMIT;
+    for (unsigned team = 0; team < TEAMS; team++) {
+        unsigned guarantees[] = {draw(&world->seed, 3) * 4, draw(&world->seed, 3) * 3};
+        unsigned max = draw(&world->seed, 2) ? 14 + draw(&world->seed, 4) : NO_LIMIT;
+        add_queue(world, policy, LEAVES + team,
+                  draw(&world->seed, 2) * (guarantees[0] + guarantees[1]), max);
+        for (unsigned leaf = team * 2; leaf < team * 2 + 2; leaf++)
+            add_queue(world, policy, leaf, guarantees[leaf % 2],
+                      draw(&world->seed, 3) ? NO_LIMIT : 8 + draw(&world->seed, 4));
+    }
+}
+
+static unsigned parent_of(unsigned index)
+{
+    return index < LEAVES ? LEAVES + index / 2 : TOP;
+}
+
+static struct queue_traits draw_cohort_traits(struct world *world)
+{
+    static const enum reclaim reclaims[] = {RECLAIM_NOTHING, RECLAIM_LOWER, RECLAIM_ANY,
+                                            RECLAIM_ANY};
+    struct queue_traits traits = {.cohort = true, .weight = 1 + draw(&world->seed, 3)};
+    traits.strict = draw(&world->seed, 4) == 0;
+    traits.preemption.reclaim = reclaims[draw(&world->seed, 4)];
+    traits.preemption.reach = draw(&world->seed, 2);
+    traits.preemption.newer_equal = draw(&world->seed, 2);
+    traits.preemption.while_borrowing = traits.preemption.reclaim && draw(&world->seed, 2);
+    traits.preemption.borrow_threshold = (int32_t)draw(&world->seed, 3);
+    traits.fungibility.avoids_borrowing = draw(&world->seed, 2);
+    traits.fungibility.stops_at_eviction = draw(&world->seed, 4) == 0;
+    traits.fungibility.prefers_eviction = draw(&world->seed, 6) == 0;
+    return traits;
+}
+
+static void draw_cohort(struct world *world, struct core_policy *policy)
+{
+    for (unsigned i = 0; i < FLAVORS * (TOP + 1); i++) {
+        unsigned index = i / FLAVORS;
+        struct bounds *bounds = &world->bounds[index][i % FLAVORS];
+        bounds->guaranteed += draw(&world->seed, index < LEAVES ? 5 : 2);
+        bounds->max = draw(&world->seed, 4) ? NO_LIMIT : bounds->guaranteed + draw(&world->seed, 4);
+        bounds->kept = draw(&world->seed, 4) ? 0 : bounds->guaranteed / 2;
+        if (index == TOP)
+            *bounds = (struct bounds){bounds->guaranteed, bounds->guaranteed};
+        else
+            world->bounds[parent_of(index)][i % FLAVORS].guaranteed += bounds->guaranteed;
+    }
+    for (unsigned index = TOP + 1; index-- > 0;) {
+        struct queue_spec spec = {xstrdup(PATHS[index]), index >= LEAVES,
+                                  .traits = draw_cohort_traits(world)};
+        struct resource_group group = {0};
+        atoms_add(&group.resources, "cpu");
+        for (unsigned flavor = 0; flavor < FLAVORS; flavor++) {
+            const struct bounds *bounds = &world->bounds[index][flavor];
+            const char *name = FLAVOR_NAMES[flavor];
+            atoms_add(&group.flavors, name);
+            resources_set_flavored(&spec.quota.guaranteed, "cpu", name,
+                                   bounds->guaranteed * AMOUNT_ONE);
+            resources_set_flavored(&spec.quota.max, "cpu", name, bounds->max * AMOUNT_ONE);
+            resources_set_flavored(&spec.quota.kept, "cpu", name, bounds->kept * AMOUNT_ONE);
+        }
+        VEC_PUSH(&spec.groups, group);
+        VEC_PUSH(&policy->queues, spec);
+    }
+    for (unsigned i = 0; i < FLAVORS; i++) {
+        struct flavor flavor = {atom_new(FLAVOR_NAMES[i])};
+        labels_add(&flavor.node_labels, "flavor", flavor.name);
+        VEC_PUSH(&policy->flavors, flavor);
+    }
+}
+
 static void build_cluster(struct world *world)
 {
-    SCOPED(core_policy_clear) struct core_policy policy = {.overtake_patience_ms = 1000 * HOUR_MS};
+    SCOPED(core_policy_clear)
+    struct core_policy policy = {.overtake_patience_ms = 1000 * HOUR_MS,
+                                 .fair_sharing = world->style == FAIR_COHORT};
     resources_set(&policy.node_weights, "cpu", AMOUNT_ONE);
-    for (unsigned team = 0; team < 2; team++) {
-        unsigned guarantees[] = {draw(&world->seed, 3) * 4, draw(&world->seed, 3) * 3};
-        world->team_max[team] = draw(&world->seed, 2) ? 14 + draw(&world->seed, 4) : 99;
-        add_queue(world, &policy, team ? "root.t1" : "root.t0",
-                  draw(&world->seed, 2) * (guarantees[0] + guarantees[1]), world->team_max[team]);
-        for (unsigned leaf = team * 2; leaf < team * 2 + 2; leaf++) {
-            world->leaf_max[leaf] = draw(&world->seed, 3) ? 99 : 8 + draw(&world->seed, 4);
-            add_queue(world, &policy, LEAF_PATHS[leaf], guarantees[leaf % 2],
-                      world->leaf_max[leaf]);
-        }
-    }
+    (world->style == GUARANTEES ? draw_guarantees : draw_cohort)(world, &policy);
     core_set_policy(world->core, &policy);
     for (size_t i = 0; i < NODES; i++) {
         SCOPED(node_spec_clear) struct node_spec spec = {0};
@@ -93,6 +175,7 @@ static void build_cluster(struct world *world)
         world->room[i][GPU] = draw(&world->seed, 3);
         resources_set(&spec.allocatable, "cpu", world->room[i][CPU] * AMOUNT_ONE);
         resources_set(&spec.allocatable, "gpu", world->room[i][GPU] * AMOUNT_ONE);
+        labels_add(&spec.labels, "flavor", FLAVOR_NAMES[i % FLAVORS]);
         world->node_names[i] = atom_new((char[]){(char)('0' + i), '\0'});
         core_set_node(world->core, world->node_names[i], &spec);
     }
@@ -149,10 +232,9 @@ static void add_workload(struct world *world, size_t index)
     resources_round(&draft.request);
     workload->needs =
         needs_intern(&world->needs, &draft, &(struct node_rules){.shared.table = NULL});
-    workload->app =
-        core_app_new(world->core, &(struct app_spec){.name = name,
-                                                     .queue = LEAF_PATHS[workload->leaf],
-                                                     .created_ms = world->now_ms});
+    workload->app = core_app_new(world->core, &(struct app_spec){.name = name,
+                                                                 .queue = PATHS[workload->leaf],
+                                                                 .created_ms = world->now_ms});
     struct role_spec role = {world->role, workload->replicas, .needs = workload->needs};
     if (workload->is_gang)
         core_app_set_gang(world->core, workload->app,
@@ -183,10 +265,30 @@ static void publish_budget(struct world *world, const struct workload *workload)
     core_set_budget(world->core, world->namespace, name, &selector, MAX(allowed, 0));
 }
 
+/* A pod that took from a cohort may have been allowed to only if its queue borrows nothing. */
+static bool quota_fits(const struct world *world, unsigned charged[TOP + 1][FLAVORS], bool sparing)
+{
+    bool fits = true;
+    for (unsigned i = 0; i < FLAVORS * (TOP + 1); i++) {
+        unsigned index = i / FLAVORS, flavor = i % FLAVORS, own = charged[index][flavor];
+        const struct bounds *bounds = &world->bounds[index][flavor];
+        fits &= own <= bounds->max;
+        if (index != TOP)
+            charged[parent_of(index)][flavor] += MAX(own, bounds->kept);
+    }
+    VEC_EACH (nominee, &world->nominees) {
+        unsigned leaf = (*nominee)->workload->leaf;
+        unsigned flavor = (unsigned)(core_ask_nomination((*nominee)->ask)[0] - '0') % FLAVORS;
+        if (sparing && world->style == COHORT && world->reclaimed)
+            fits &= charged[leaf][flavor] <= world->bounds[leaf][flavor].guaranteed;
+    }
+    return fits;
+}
+
 /* Whether nodes and quota hold everyone who runs or is nominated, and also `spared` or its gang. */
 static bool all_fits(struct world *world, const struct test_pod *spared, bool with_stopping)
 {
-    unsigned used[NODES][RESOURCES] = {{0}}, leaves[LEAVES] = {0};
+    unsigned used[NODES][RESOURCES] = {{0}}, charged[TOP + 1][FLAVORS] = {{0}};
     EACH_POD(pod, world)
     {
         atom_t nominated = with_stopping ? NULL : core_ask_nomination(pod->ask);
@@ -198,15 +300,13 @@ static bool all_fits(struct world *world, const struct test_pod *spared, bool wi
             continue;
         used[node][CPU] += pod->workload->size[CPU];
         used[node][GPU] += pod->workload->size[GPU];
-        leaves[pod->workload->leaf] += pod->workload->size[CPU];
+        charged[pod->workload->leaf][world->style == GUARANTEES ? 0 : node % FLAVORS] +=
+            pod->workload->size[CPU];
     }
     bool fits = true;
     for (size_t i = 0; i < NODES; i++)
         fits &= used[i][CPU] <= world->room[i][CPU] && used[i][GPU] <= world->room[i][GPU];
-    for (size_t i = 0; i < LEAVES; i++)
-        fits &=
-            leaves[i] <= world->leaf_max[i] && leaves[i] + leaves[i ^ 1] <= world->team_max[i / 2];
-    return fits;
+    return fits && quota_fits(world, charged, spared != NULL);
 }
 
 static void note_action(const struct action *action, void *context)
@@ -219,6 +319,7 @@ static void note_action(const struct action *action, void *context)
     } else if (action->kind == ACTION_NOMINATE) {
         VEC_PUSH(&world->nominees, pod);
     } else {
+        world->reclaimed |= action->rule == EVICT_RECLAIM;
         pod->stopping = true;
         pod->gone_ms = world->now_ms + GRACE_MS;
         VEC_PUSH(&world->victims, pod);
@@ -258,6 +359,7 @@ static void check_decision(struct world *world)
     VEC_EACH (victim, &world->victims)
         add_pod(world, (*victim)->workload);
     world->victims.count = world->nominees.count = 0;
+    world->reclaimed = false;
 }
 
 /* Plays until nothing more would happen within the hour. */
@@ -313,10 +415,11 @@ static void tear_down(struct world *world)
 }
 
 /* Returns the number of evictions. */
-static size_t play(int64_t seed)
+static size_t play(int64_t seed, enum tree_style style)
 {
     struct world *world = xcalloc(1, sizeof *world);
     world->seed = (uint64_t)seed;
+    world->style = style;
     world->core = core_new();
     world->namespace = atom_new("default");
     world->role = atom_new("worker");
@@ -327,7 +430,7 @@ static size_t play(int64_t seed)
         come_to_rest(world);
     }
     SCOPED_TEXT char *name =
-        xasprintf("seed %lld: %s", (long long)seed, text_or(world->broken, ""));
+        xasprintf("seed %lld, style %d: %s", (long long)seed, style, text_or(world->broken, ""));
     CHECK_ROW(name, !world->broken);
     size_t evictions = world->evictions;
     tear_down(world);
@@ -338,20 +441,22 @@ static void plans_take_the_least_always_help_and_come_to_rest(void)
 {
     int64_t seeds = 5000;
     text_to_int(text_or(getenv("PLANNER_SEEDS"), ""), &seeds);
-    size_t evictions = 0;
-    for (int64_t seed = 1; seed <= seeds; seed++)
-        evictions += play(seed);
-    CHECK(evictions > (size_t)seeds);
+    for (enum tree_style style = GUARANTEES; style <= FAIR_COHORT; style++) {
+        size_t evictions = 0;
+        for (int64_t seed = 1; seed <= seeds; seed++)
+            evictions += play(seed, style);
+        CHECK(evictions > (size_t)seeds);
+    }
 }
 
 static void reclaim_from_higher_priority_does_not_go_round_in_three(void)
 {
-    CHECK(play(11924) > 0 && play(17687) > 0);
+    CHECK(play(11924, GUARANTEES) > 0 && play(17687, GUARANTEES) > 0);
 }
 
 static void a_plan_is_not_lost_by_waiting_for_anothers_victims(void)
 {
-    CHECK(play(63763) > 0);
+    CHECK(play(63763, GUARANTEES) > 0);
 }
 
 CU_TestInfo planner_tests[] = {

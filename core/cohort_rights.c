@@ -1,0 +1,92 @@
+/* Who may displace whom, for a pod whose queue is in a cohort or stands alone as one. */
+#include "core/cohort.h"
+#include "core/rights.h"
+
+void cohort_rights_add(struct rights *rights, bool optimistic)
+{
+    const struct queue *leaf = rights->queue;
+    const struct preemption *policy = &leaf->spec.traits.preemption;
+
+    if (policy->reclaim == RECLAIM_NOTHING || !queue_is_in_cohort(leaf))
+        return;
+    bool entitled = false, small = false;
+    for (const struct queue *queue = leaf; queue_is_in_cohort(queue); queue = queue->parent) {
+        small = true;
+        VEC_EACH (entry, rights->charge) {
+            if (resources_find(&leaf->spec.quota.guaranteed, entry->name))
+                small &= entry->amount <= resources_get(&queue->spec.quota.guaranteed, entry->name);
+        }
+        entitled |= optimistic ? small : cohort_contains(queue, leaf, rights->charge);
+        rights->reclaims |= (uint64_t)entitled << queue->depth;
+    }
+    rights->within_guarantee = rights->reclaims >> leaf->depth & 1;
+    /* By evicting some of its own, it may come within its guarantee. */
+    rights->takes_borrowed = entitled || rights->fair || policy->while_borrowing ||
+                             (small && rights->reach != REACH_NOWHERE);
+}
+
+static bool shares_allow(const struct rights *rights, const struct queue *theirs,
+                         const resources_t *loss)
+{
+    if (rights->fairness == FAIRNESS_NONE || rights->fairness == FAIRNESS_UNTESTED)
+        return rights->fairness == FAIRNESS_UNTESTED;
+    const struct queue *ours = rights->queue, *their_side = queue_facing(theirs, ours);
+    double own = cohort_share(queue_facing(ours, theirs), ours, rights->charge, 1);
+    return rights->fairness == FAIRNESS_FINAL ? own <= cohort_share(their_side, theirs, loss, -1)
+                                              : own < cohort_share(their_side, theirs, NULL, 0);
+}
+
+/* Every queue between the victim and the common ancestor must borrow what is contested. */
+static bool is_borrowed(const struct rights *rights, const struct queue *theirs,
+                        const resources_t *loss)
+{
+    const struct queue *beyond = queue_facing(theirs, rights->queue)->parent;
+    VEC_EACH (entry, rights->contested) {
+        if (!resources_get(loss, entry->name) ||
+            !resources_find(&rights->queue->spec.quota.guaranteed, entry->name))
+            continue;
+        const struct queue *queue = theirs;
+        while (queue != beyond &&
+               cohort_borrows(queue, rights->contested == rights->charge ? &(resources_t){entry, 1}
+                                                                         : rights->contested))
+            queue = queue->parent;
+        if (queue == beyond)
+            return true;
+    }
+    return false;
+}
+
+bool cohort_rights_entitle(const struct rights *rights, const struct queue *theirs)
+{
+    return theirs != rights->queue &&
+           rights->reclaims >> queue_facing(rights->queue, theirs)->depth & 1;
+}
+
+enum eviction_rule cohort_rights_rule(const struct rights *rights, const struct ask *victim,
+                                      const resources_t *loss)
+{
+    const struct queue *ours = rights->queue, *theirs = victim->app->queue;
+    const struct preemption *policy = &ours->spec.traits.preemption;
+    bool lower = victim->priority < rights->priority, equal = victim->priority == rights->priority;
+    if (theirs == ours)
+        return rights->reach != REACH_NOWHERE &&
+                       (lower ||
+                        (equal && policy->newer_equal && victim->created_ms > rights->created_ms))
+                   ? EVICT_PRIORITY
+                   : EVICT_NEVER;
+    bool low_enough = policy->reclaim == RECLAIM_ANY || lower ||
+                      (equal && policy->reclaim == RECLAIM_LOWER_OR_EQUAL);
+    if (!rights->takes_borrowed || theirs->top != ours->top || !low_enough ||
+        !is_borrowed(rights, theirs, loss))
+        return EVICT_NEVER;
+    if (rights->fair && rights->within_guarantee)
+        return EVICT_RECLAIM;
+    if (rights->fair)
+        return shares_allow(rights, theirs, loss) ? EVICT_FAIR_SHARE : EVICT_NEVER;
+    if (cohort_rights_entitle(rights, theirs))
+        return EVICT_RECLAIM;
+    if (policy->while_borrowing && victim->priority < rights->priority &&
+        victim->priority <= policy->borrow_threshold)
+        return EVICT_PRIORITY;
+    return rights->may_borrow ? EVICT_NEVER : EVICT_RECLAIM;
+}

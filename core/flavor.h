@@ -1,0 +1,38 @@
+/* core/flavor.h: the ways in which a queue can give an ask what it needs.
+ *
+ * A flavor is a kind of node with quota of its own, kept under names such as cpu@spot. With one
+ * flavor from each resource group, an ask's needs become a *variant*: the flavors' node rules are
+ * added, and it is charged under their names too. An ask *wears* a variant while it is on a node or
+ * in a trial, so the filters, holds and accounts know nothing of flavors. */
+#pragma once
+
+#include "core/queue.h"
+
+struct flavors {
+    VEC(struct flavor) all;
+    struct map by_name;
+    VEC(atoms_t) topologies;
+    struct needs_table variants;
+};
+
+typedef VEC(struct needs *) variants_t;
+
+void flavors_set(struct flavors *flavors, const struct core_policy *policy);
+void flavors_clear(struct flavors *flavors);
+
+/* Adds what a waiting ask may wear, best first: its own needs if nothing varies. If there is
+ * nothing, it says why. `why_none` may be NULL. */
+void variants_find(struct flavors *flavors, const struct ask *ask, variants_t *variants,
+                   struct buffer *why_none);
+void variants_clear(variants_t *variants);
+/* Whether they depend on where the rest of its gang is. */
+bool variants_follow_gang(const struct ask *ask);
+/* A reference to what a pod that is on a node wears: the recorded flavors, and for other resources
+ * the first that the node belongs to. `node` and `recorded` may be NULL. */
+struct needs *variant_on_node(struct flavors *flavors, const struct queue *queue,
+                              struct needs *needs, const labels_t *recorded,
+                              const struct node *node);
+/* The topology that its request is about, widest level first; NULL if it is that level alone. */
+const atoms_t *variant_levels(const struct flavors *flavors, const struct needs *variant);
+/* Appends "flavor spot" or "flavors spot and a100". */
+void variant_describe(const struct needs *variant, struct buffer *out);

@@ -1,0 +1,260 @@
+# For clusters that lack Kueue's own definitions. Never apply these over those.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: clusterqueues.kueue.x-k8s.io
+spec:
+  group: kueue.x-k8s.io
+  scope: Cluster
+  names: {kind: ClusterQueue, plural: clusterqueues, shortNames: [cq]}
+  versions:
+    - &version
+      name: v1beta2
+      served: true
+      storage: true
+      subresources: {status: {}}
+      additionalPrinterColumns:
+        - {name: Cohort, type: string, jsonPath: .spec.cohortName}
+        - {name: Active, type: string, jsonPath: '.status.conditions[?(@.type=="Active")].status'}
+        - {name: Pending, type: integer, jsonPath: .status.pendingWorkloads}
+        - {name: Admitted, type: integer, jsonPath: .status.admittedWorkloads}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              properties:
+                cohortName: {type: string}
+                cohort: {type: string, description: The older spelling of cohortName.}
+                resourceGroups:
+                  type: array
+                  maxItems: 16
+                  items:
+                    type: object
+                    required: [coveredResources, flavors]
+                    properties:
+                      coveredResources: {type: array, items: {type: string}}
+                      flavors:
+                        type: array
+                        items:
+                          type: object
+                          required: [name, resources]
+                          properties:
+                            name: {type: string}
+                            resources:
+                              type: array
+                              items:
+                                type: object
+                                required: [name]
+                                properties:
+                                  name: {type: string}
+                                  nominalQuota: &quantity {x-kubernetes-int-or-string: true}
+                                  borrowingLimit: *quantity
+                                  lendingLimit: *quantity
+                fairSharing: {type: object, properties: {weight: *quantity}}
+                namespaceSelector: &opaque {type: object, x-kubernetes-preserve-unknown-fields: true}
+                queueingStrategy: {type: string, enum: [BestEffortFIFO, StrictFIFO]}
+                stopPolicy: {type: string, enum: [None, Hold, HoldAndDrain]}
+                flavorFungibility:
+                  type: object
+                  properties:
+                    whenCanBorrow: {type: string, enum: [MayStopSearch, TryNextFlavor, Borrow]}
+                    whenCanPreempt: {type: string, enum: [MayStopSearch, TryNextFlavor, Preempt]}
+                    preference:
+                      {type: string, enum: [BorrowingOverPreemption, PreemptionOverBorrowing]}
+                preemption:
+                  type: object
+                  properties:
+                    withinClusterQueue:
+                      {type: string, enum: [Never, LowerPriority, LowerOrNewerEqualPriority]}
+                    reclaimWithinCohort: {type: string, enum: [Never, LowerPriority, Any]}
+                    borrowWithinCohort:
+                      type: object
+                      properties:
+                        policy: {type: string, enum: [Never, LowerPriority]}
+                        maxPriorityThreshold: {type: integer, format: int32}
+                # Kept so that monoq can say that it does not honour them.
+                admissionChecks: {type: array, items: {type: string}}
+                admissionChecksStrategy: *opaque
+                admissionScope: *opaque
+                concurrentAdmissionPolicy: *opaque
+            status: {type: object, x-kubernetes-preserve-unknown-fields: true}
+    - {<<: *version, name: v1beta1, storage: false}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: cohorts.kueue.x-k8s.io
+spec:
+  group: kueue.x-k8s.io
+  scope: Cluster
+  names: {kind: Cohort, plural: cohorts, shortNames: [co]}
+  versions:
+    - &version
+      name: v1beta2
+      served: true
+      storage: true
+      subresources: {status: {}}
+      additionalPrinterColumns:
+        - {name: Parent, type: string, jsonPath: .spec.parentName}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              properties:
+                parentName: {type: string}
+                resourceGroups:
+                  type: array
+                  maxItems: 16
+                  items:
+                    type: object
+                    required: [coveredResources, flavors]
+                    properties:
+                      coveredResources: {type: array, items: {type: string}}
+                      flavors:
+                        type: array
+                        items:
+                          type: object
+                          required: [name, resources]
+                          properties:
+                            name: {type: string}
+                            resources:
+                              type: array
+                              items:
+                                type: object
+                                required: [name]
+                                properties:
+                                  name: {type: string}
+                                  nominalQuota: &quantity {x-kubernetes-int-or-string: true}
+                                  borrowingLimit: *quantity
+                                  lendingLimit: *quantity
+                fairSharing: {type: object, properties: {weight: *quantity}}
+            status: {type: object, x-kubernetes-preserve-unknown-fields: true}
+    - {<<: *version, name: v1beta1, storage: false}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: localqueues.kueue.x-k8s.io
+spec:
+  group: kueue.x-k8s.io
+  scope: Namespaced
+  names: {kind: LocalQueue, plural: localqueues, shortNames: [lq, queue]}
+  versions:
+    - &version
+      name: v1beta2
+      served: true
+      storage: true
+      subresources: {status: {}}
+      additionalPrinterColumns:
+        - {name: ClusterQueue, type: string, jsonPath: .spec.clusterQueue}
+        - {name: Active, type: string, jsonPath: '.status.conditions[?(@.type=="Active")].status'}
+        - {name: Pending, type: integer, jsonPath: .status.pendingWorkloads}
+        - {name: Admitted, type: integer, jsonPath: .status.admittedWorkloads}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+      schema:
+        openAPIV3Schema:
+          type: object
+          required: [spec]
+          properties:
+            spec:
+              type: object
+              required: [clusterQueue]
+              properties:
+                clusterQueue:
+                  type: string
+                  x-kubernetes-validations: [{rule: self == oldSelf, message: it is immutable}]
+                stopPolicy: {type: string, enum: [None, Hold, HoldAndDrain]}
+                fairSharing: {type: object, x-kubernetes-preserve-unknown-fields: true}
+            status: {type: object, x-kubernetes-preserve-unknown-fields: true}
+    - {<<: *version, name: v1beta1, storage: false}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: resourceflavors.kueue.x-k8s.io
+spec:
+  group: kueue.x-k8s.io
+  scope: Cluster
+  names: {kind: ResourceFlavor, plural: resourceflavors, shortNames: [rf, flavor]}
+  versions:
+    - &version
+      name: v1beta2
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              properties:
+                nodeLabels: {type: object, additionalProperties: {type: string}}
+                nodeTaints: &entries
+                  type: array
+                  items: {type: object, x-kubernetes-preserve-unknown-fields: true}
+                tolerations: *entries
+                topologyName: {type: string}
+    - {<<: *version, name: v1beta1, storage: false}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: topologies.kueue.x-k8s.io
+spec:
+  group: kueue.x-k8s.io
+  scope: Cluster
+  names: {kind: Topology, plural: topologies, shortNames: [topo]}
+  versions:
+    - &version
+      name: v1beta2
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+      schema:
+        openAPIV3Schema:
+          type: object
+          required: [spec]
+          properties:
+            spec:
+              type: object
+              properties:
+                levels:
+                  type: array
+                  minItems: 1
+                  maxItems: 16
+                  items: {type: object, required: [nodeLabel], properties: {nodeLabel: {type: string}}}
+    - {<<: *version, name: v1beta1, storage: false}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: workloadpriorityclasses.kueue.x-k8s.io
+spec:
+  group: kueue.x-k8s.io
+  scope: Cluster
+  names: {kind: WorkloadPriorityClass, plural: workloadpriorityclasses, shortNames: [wpc]}
+  versions:
+    - &version
+      name: v1beta2
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - {name: Value, type: integer, jsonPath: .value}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+      schema:
+        openAPIV3Schema:
+          type: object
+          required: [value]
+          properties:
+            value: {type: integer, format: int32}
+            description: {type: string}
+    - {<<: *version, name: v1beta1, storage: false}

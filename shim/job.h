@@ -1,0 +1,33 @@
+/* shim/job.h: Jobs that go through a LocalQueue. Each is one gang, is resumed if it was created
+ * suspended, and is preempted by suspending it, which spares its backoffLimit. It is resumed as
+ * soon as its pods are stopping, so that new ones stand in line. An annotation tells these
+ * suspensions from a person's, also after a restart. */
+#pragma once
+
+#include "shim/application.h"
+#include "shim/surroundings.h"
+
+#define SUSPENSION MONOQ "suspension"
+
+struct job {
+    struct object object;
+    struct job_facts {
+        struct owner_facts owner; /* As in `struct owner`, which this can be used as. */
+        struct queue_request template_request;
+        atom_t scheduler;
+        int64_t parallelism, completions, succeeded, created_ms;
+        bool suspended, untouched, finished, preempted;
+        bool has_other_master; /* Another controller decides whether it is suspended. */
+        const char *ignored;
+    } facts;
+    bool suspending, was_suspended, told_ignored;
+};
+
+/* The Job that the application is, if it goes through a LocalQueue; else NULL. */
+struct job *job_of(const struct shim *shim, const struct application *application);
+/* How many of its pods must start together. */
+int64_t job_gang_size(const struct job *job, int64_t succeeded_pods);
+/* Suspends the victim's Job in place of an eviction. False if it has no such Job. */
+bool job_suspend(struct shim *shim, const struct pod *victim);
+/* After the application's pods changed. */
+void job_review(struct shim *shim, const struct application *application);
