@@ -13,35 +13,40 @@ libmonoq_a_SOURCES = \
 	base/field.h base/field_match.c base/field_match.h base/file.c base/file.h base/json.c \
 	base/json.h base/labels.c base/labels.h base/list.c base/list.h base/log.c base/log.h \
 	base/loop.c base/loop.h base/map.c base/map.h base/ordered.c base/ordered.h \
-	base/quantity.c base/quantity.h base/resources.c base/resources.h base/selector.c \
-	base/selector.h base/shared.c base/shared.h base/taints.c base/taints.h base/text.c \
-	base/text.h base/timers.c base/timers.h base/times.c base/times.h base/tree.c base/tree.h \
-	base/vec.h base/volume.c base/volume.h base/yaml.c base/yaml.h \
+	base/pod_request.c base/pod_request.h base/quantity.c base/quantity.h base/resources.c \
+	base/resources.h base/selector.c base/selector.h base/shared.c base/shared.h base/taints.c \
+	base/taints.h base/text.c base/text.h base/timers.c base/timers.h base/times.c \
+	base/times.h base/tree.c base/tree.h base/vec.h base/volume.c base/volume.h base/yaml.c \
+	base/yaml.h \
 	core/account.c core/account.h core/ask.c core/ask.h core/attempt.c core/attempt.h \
 	core/budget.c core/budget.h core/census.c core/census.h core/cohort.c core/cohort.h \
 	core/cohort_rights.c core/cohort_victims.c core/core.c core/core.h core/demand.c \
 	core/demand.h core/diagnosis.c core/diagnosis.h core/domain.c core/domain.h core/explain.c \
 	core/fit.c core/fit.h core/flavor.c core/flavor.h core/gang.c core/group.c core/group.h \
-	core/hunt.c core/line.c core/line.h core/misfit.c core/misfit.h core/needs.c core/needs.h \
+	core/hunt.c core/line.c core/line.h core/make_room.c core/misfit.c core/misfit.h \
+	core/move.c core/move.h core/move_policy.c core/move_policy.h core/needs.c core/needs.h \
 	core/node.c core/node.h core/node_index.c core/node_index.h core/outfit.c core/party.c \
 	core/party.h core/plan.c core/plan.h core/policy.c core/policy.h core/queue.c core/queue.h \
-	core/rights.c core/rights.h core/schedule.c core/shape.c core/shape.h core/state.h \
-	core/strict.c core/strict.h core/trim.c core/verdicts.c core/verdicts.h core/victims.c \
-	core/view.c core/view.h \
+	core/rebalance.c core/rebalance.h core/rebalance_load.c core/rebalance_rules.c \
+	core/relocation.c core/rights.c core/rights.h core/schedule.c core/shape.c core/shape.h \
+	core/state.h core/strict.c core/strict.h core/trim.c core/verdicts.c core/verdicts.h \
+	core/victims.c core/view.c core/view.h \
 	placement/access.c placement/access.h placement/filter.c placement/filter.h \
 	placement/placement.c placement/placement.h \
-	conf/check_queues.c conf/check_reach.c conf/directory.c conf/directory.h conf/draft.c \
-	conf/draft.h conf/hopsworks.c conf/kueue.c conf/kueue.h conf/kueue_read.c \
-	conf/kueue_tree.c conf/libconfig_tree.c conf/libconfig_tree.h conf/native.c conf/native.h \
-	conf/native_flavors.c conf/policy.c conf/policy.h conf/source.c conf/source.h \
+	conf/check_queues.c conf/check_reach.c conf/descheduler.c conf/descheduler.h \
+	conf/directory.c conf/directory.h conf/draft.c conf/draft.h conf/hopsworks.c conf/kueue.c \
+	conf/kueue.h conf/kueue_read.c conf/kueue_tree.c conf/libconfig_tree.c \
+	conf/libconfig_tree.h conf/native.c conf/native.h conf/native_flavors.c \
+	conf/native_moves.c conf/policy.c conf/policy.h conf/source.c conf/source.h \
 	conf/yunikorn.c conf/yunikorn.h conf/yunikorn_access.c conf/yunikorn_namespace.c \
 	conf/yunikorn_properties.c conf/yunikorn_rules.c \
 	shim/application.c shim/application.h shim/application_queue.c shim/binding.c \
 	shim/binding.h shim/condition.c shim/condition.h shim/config.c shim/declaration.c \
-	shim/eviction.c shim/eviction.h shim/flavors.c shim/flavors.h shim/gang.c shim/gang.h \
-	shim/job.c shim/job.h shim/kueue.c shim/kueue.h shim/kueue_objects.c shim/naming.c \
-	shim/naming.h shim/node.c shim/outbox.c shim/outbox.h shim/pod.c shim/pod.h \
-	shim/pod_needs.c shim/pod_read.c shim/pod_request.c shim/pod_status.c shim/record.c \
+	shim/demand.c shim/demand.h shim/demand_manifest.c shim/eviction.c shim/eviction.h \
+	shim/flavors.c shim/flavors.h shim/gang.c shim/gang.h shim/job.c shim/job.h shim/kueue.c \
+	shim/kueue.h shim/kueue_objects.c shim/naming.c shim/naming.h shim/node.c shim/outbox.c \
+	shim/outbox.h shim/pod.c shim/pod.h shim/pod_needs.c shim/pod_read.c shim/pod_status.c \
+	shim/preference.c shim/preference.h shim/rebalance.c shim/rebalance.h shim/record.c \
 	shim/record.h shim/seam.c shim/seam.h shim/shim.c shim/shim.h shim/state.h shim/storage.c \
 	shim/storage.h shim/storage_objects.c shim/storage_objects.h shim/store.c shim/store.h \
 	shim/surroundings.c shim/surroundings.h shim/view.c shim/view.h shim/volume_choice.c \
@@ -49,9 +54,10 @@ libmonoq_a_SOURCES = \
 	shim/kube/channel.c shim/kube/channel.h shim/kube/credentials.c shim/kube/credentials.h \
 	shim/kube/kube.c shim/kube/kube.h shim/kube/kubeconfig.c shim/kube/kubeconfig.h \
 	shim/kube/watch.c shim/kube/watch.h \
-	sim/admission.c sim/apply.c sim/check.c sim/controllers.c sim/controllers.h \
-	sim/daemon_set.c sim/deployment.c sim/disruption.c sim/job.c sim/kubelet.c sim/server.c \
-	sim/sim.c sim/sim.h sim/state.h sim/stateful_set.c sim/store.c sim/volumes.c \
+	sim/admission.c sim/apply.c sim/autoscaler.c sim/check.c sim/controllers.c \
+	sim/controllers.h sim/daemon_set.c sim/deployment.c sim/disruption.c sim/job.c \
+	sim/kubelet.c sim/packing.c sim/packing.h sim/server.c sim/sim.c sim/sim.h sim/state.h \
+	sim/stateful_set.c sim/store.c sim/volumes.c \
 	web/server.c web/server.h
 
 monoq_SOURCES = \

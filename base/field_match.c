@@ -67,6 +67,77 @@ static enum effect read_effect(struct faults *faults, const struct tree *item)
     return EFFECT_NO_SCHEDULE + field_choice(faults, item, "effect", EFFECTS, -1);
 }
 
+static bool add_written_requirement(char *text, struct selector *out)
+{
+    bool negated = *text == '!';
+    char *key = text + negated, *rest = key + strcspn(key, " !=(");
+    SCOPED_TEXT char *name = xstrndup(key, (size_t)(rest - key));
+    rest = text_trim(rest);
+    if (!*name || !*rest || negated) {
+        selector_require(out, name, negated ? OP_DOES_NOT_EXIST : OP_EXISTS);
+        return *name && !*rest;
+    }
+    bool excludes = text_starts(rest, "!=") || text_starts(rest, "notin");
+    char *open = strchr(rest, '(');
+    bool is_set =
+        open && text_ends(rest, ")") && (text_starts(rest, "in") || text_starts(rest, "notin"));
+    if (is_set)
+        rest[strlen(rest) - 1] = '\0';
+    else if (*rest != '=' && !text_starts(rest, "!="))
+        return false;
+    atoms_t *values = &selector_require(out, name, excludes ? OP_NOT_IN : OP_IN)->values;
+    rest = is_set ? open + 1 : rest + strspn(rest, "!=");
+    for (char *value; (value = strsep(&rest, ","));)
+        atoms_add(values, text_trim(value));
+    return true;
+}
+
+void field_selector_text(struct faults *faults, const struct tree *map, const char *key,
+                         struct selector *out)
+{
+    SCOPED_TEXT char *copy = xstrdup(text_or(field_text(faults, map, key), ""));
+    for (char *start = copy; *start;) {
+        char *end = start + strcspn(start, ",(");
+        if (*end == '(')
+            end += strcspn(end, ")");
+        end += strcspn(end, ",");
+        char *next = end + (*end != '\0');
+        *end = '\0';
+        if (!add_written_requirement(text_trim(start), out)) {
+            fault(faults, tree_get(map, key),
+                  "is not a selector; write it like \"pool=spot,zone in (a,b)\"");
+            return;
+        }
+        start = next;
+    }
+}
+
+void node_term_write(const struct selector *term, struct tree *map)
+{
+    VEC_EACH (requirement, &term->requirements) {
+        struct tree *item = tree_add_map(
+            tree_ensure(map, requirement->key ? "matchExpressions" : "matchFields", TREE_LIST),
+            NULL);
+        tree_add_text(item, "key", text_or(requirement->key, "metadata.name"));
+        tree_add_text(item, "operator",
+                      WORDS("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt")[requirement->op]);
+        VEC_EACH (value, &requirement->values)
+            tree_add_text(tree_ensure(item, "values", TREE_LIST), NULL, *value);
+    }
+}
+
+void tolerations_write(const taints_t *tolerations, struct tree *list)
+{
+    VEC_EACH (each, tolerations) {
+        struct tree *item = tree_add_map(list, NULL);
+        tree_add_text(item, "key", text_or(each->key, ""));
+        tree_add_text(item, "operator", each->value ? "Equal" : "Exists");
+        tree_add_text(item, "value", text_or(each->value, ""));
+        tree_add_text(item, "effect",
+                      WORDS("", "NoSchedule", "PreferNoSchedule", "NoExecute")[each->effect]);
+    }
+}
+
 void field_taints(struct faults *faults, const struct tree *spec, const char *list, taints_t *out)
 {
     TREE_EACH (item, field_maps(faults, spec, list)) {

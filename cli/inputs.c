@@ -46,14 +46,13 @@ static void note_skipped(struct inputs *inputs, const struct tree *object, const
         note_kueue_kind(inputs, at, name);
         return;
     }
-    if (text_starts(api_version, "sim.monoq.dev/") ||
-        words_find(WORDS("DeschedulerPolicy", "ResourceQuota", "ReplicationController"), name) >=
-            0) {
+    if (words_find(WORDS("ResourceQuota", "ReplicationController"), name) >= 0) {
         warn_once(inputs, at, name, "objects of this kind are skipped");
         return;
     }
-    if (text_starts(api_version, "monoq.dev/")) {
-        fault(&inputs->faults, at, "\"%.64s\" is unknown; did you mean Application?", name);
+    if (strstr(api_version, "monoq.dev/")) {
+        fault(&inputs->faults, at, "\"%.64s\" is unknown; did you mean %s?", name,
+              text_starts(api_version, "sim.") ? "NodePool" : "Application");
         return;
     }
     struct suggestion suggestion = {.word = name};
@@ -165,6 +164,9 @@ static void read_document(struct tree *document, void *context)
     if (kind && text_ends(kind, "List") &&
         (tree_get(document, "items") || text_equal(kind, "List"))) {
         read_list(inputs, document, kind);
+    } else if (text_equal(kind, "DeschedulerPolicy")) {
+        conf_add(&inputs->sources, inputs->faults.file, DIALECT_DESCHEDULER, document, ORIGIN_FILE);
+        return;
     } else if (tree_get(document, "kind") || tree_get(document, "apiVersion")) {
         read_object(inputs, document);
         return;

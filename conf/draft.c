@@ -34,6 +34,7 @@ struct draft_queue *draft_add_queue(struct faults *faults, struct draft_queue *p
     queue->spec.traits.preemption = parent->spec.traits.preemption;
     queue->spec.traits.preemption.fence = false;
     queue->spec.traits.strict = parent->spec.traits.strict;
+    queue->spec.traits.prefer_wait_ms = parent->spec.traits.prefer_wait_ms;
     queue->spec.traits.stop = parent->spec.traits.stop;
     parent->spec.is_parent = true;
     VEC_PUSH(&parent->children, queue);

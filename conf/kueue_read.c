@@ -215,6 +215,8 @@ static void read_cluster_queue(struct kueue_object *object, struct faults *fault
     traits->strict =
         field_choice(faults, spec, "queueingStrategy", WORDS("BestEffortFIFO", "StrictFIFO"), 0);
     traits->stop = read_stop(faults, spec);
+    traits->prefer_wait_ms = field_duration(faults, tree_at(object->at, "metadata.annotations"),
+                                            "monoq.dev/prefer-wait", 0);
     field_selector(faults, spec, "namespaceSelector", &object->namespaces);
     if (!tree_get(spec, "namespaceSelector"))
         fault_warn(faults, spec ? spec : object->at,

@@ -1,9 +1,10 @@
 /* monoq.conf. */
 #include "conf/native.h"
 #include "base/text.h"
+#include "conf/descheduler.h"
 
 #define QUOTA_KEYS "guaranteed", "max", "max_applications"
-#define TRAIT_KEYS "order", "priority", "weight", "preemption", "strict", "stop"
+#define TRAIT_KEYS "order", "priority", "weight", "preemption", "strict", "stop", "prefer_wait"
 
 void native_read_pairs(struct faults *faults, const struct tree *at, pair_reader *read, void *out)
 {
@@ -42,6 +43,11 @@ static void read_amount(struct faults *faults, const struct tree *at, const char
     resources_set(out, name, amount);
     if (((resources_t *)out)->count == count)
         fault(faults, at, "names %.64s twice; keep one", name);
+}
+
+void native_read_amounts(struct faults *faults, const struct tree *at, resources_t *amounts)
+{
+    native_read_pairs(faults, at, read_amount, amounts);
 }
 
 static void read_label(struct faults *faults UNUSED, const struct tree *at UNUSED, const char *name,
@@ -99,6 +105,7 @@ static void read_traits(struct faults *faults, const struct tree *group,
     read_preemption(faults, group, &traits->preemption);
     traits->order =
         field_choice(faults, group, "order", WORDS("age", "fifo", "fair"), (int)traits->order);
+    traits->prefer_wait_ms = field_duration(faults, group, "prefer_wait", traits->prefer_wait_ms);
     traits->strict = field_bool(faults, group, "strict", traits->strict);
     enum stop stop = field_choice(faults, group, "stop", WORDS("none", "hold", "drain"), 0);
     traits->stop = MAX(traits->stop, stop);
@@ -240,13 +247,6 @@ static struct rule *read_rule(struct faults *faults, const struct tree *group)
     return rule;
 }
 
-static void warn_if_on(struct faults *faults, const struct tree *group, const char *key)
-{
-    if (field_bool(faults, group, key, false))
-        fault_warn(faults, tree_get(group, key),
-                   "this version of monoq does not have it, so it has no effect");
-}
-
 static void read_settings(struct faults *faults, const struct tree *document, struct policy *policy)
 {
     if (tree_get(document, "scheduler_names")) {
@@ -274,10 +274,7 @@ static void read_settings(struct faults *faults, const struct tree *document, st
         field_duration(faults, document, "collect_patience", policy->core.collect_patience_ms);
     policy->core.fair_sharing = field_bool(faults, document, "fair_sharing", false);
     policy->leave_to_kueue = field_bool(faults, document, "leave_to_kueue", false);
-    const struct tree *rebalance =
-        native_read_group(faults, document, "rebalance", WORDS("make_room", "return_to_preferred"));
-    warn_if_on(faults, rebalance, "make_room");
-    warn_if_on(faults, rebalance, "return_to_preferred");
+    native_read_moves(faults, document, &policy->core.moves);
 }
 
 void native_read(const struct tree *document, struct policy *settings, struct draft *draft,

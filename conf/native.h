@@ -9,6 +9,7 @@ typedef void pair_reader(struct faults *faults, const struct tree *at, const cha
 /* Keys in libconfig cannot hold a dot or slash, so pairs are written as kubectl takes them:
  * "cpu=4, nvidia.com/gpu=1". A group does as well for plain names. */
 void native_read_pairs(struct faults *faults, const struct tree *at, pair_reader *read, void *out);
+void native_read_amounts(struct faults *faults, const struct tree *at, resources_t *amounts);
 /* A group that may have only these keys. */
 const struct tree *native_read_group(struct faults *faults, const struct tree *parent,
                                      const char *key, const char *const *known);

@@ -3,12 +3,13 @@
 #include "base/field.h"
 #include "base/text.h"
 #include "base/times.h"
+#include "conf/descheduler.h"
 #include "conf/draft.h"
 #include "conf/kueue.h"
 
 /* Which file has already said each thing that only one may say. */
 struct claims {
-    const char *settings, *root, *rules, *nodes;
+    const char *settings, *root, *rules, *nodes, *moves;
     struct map paths;
 };
 
@@ -122,6 +123,7 @@ static struct policy *policy_new(const struct policy_defaults *defaults)
         .application_linger_ms = 30 * SECOND_MS,
         .volume_timeout_ms = 10 * MINUTE_MS,
     };
+    moves_set_defaults(&policy->core.moves);
     atoms_add(&policy->scheduler_names, "monoq");
     resources_set(&policy->core.node_weights, "cpu", AMOUNT_ONE);
     resources_set(&policy->core.node_weights, "memory", AMOUNT_ONE);
@@ -145,6 +147,20 @@ static void fill_gaps(struct policy *policy, bool has_queues)
         add_rule(policy, FROM_NAMESPACE, true);
 }
 
+/* After monoq.conf, whose limits it starts from. */
+static void load_descheduler_policy(const conf_sources_t *sources, struct policy *policy,
+                                    struct claims *claims, struct faults *faults)
+{
+    struct move_policy *moves = &policy->core.moves;
+    VEC_EACH (source, sources) {
+        faults->file = source->file;
+        if (source->dialect == DIALECT_DESCHEDULER &&
+            claim(faults, &claims->moves, source->document, "a DeschedulerPolicy"))
+            descheduler_read(source->document, moves, faults);
+    }
+    policy->core.binpacking |= moves->rules[MOVE_PACK].on;
+}
+
 struct policy *policy_load(const conf_sources_t *sources, const struct policy_defaults *defaults,
                            struct faults *faults)
 {
@@ -166,6 +182,7 @@ struct policy *policy_load(const conf_sources_t *sources, const struct policy_de
         has_queues |= drafts[i].root != NULL;
     }
     fill_gaps(policy, has_queues);
+    load_descheduler_policy(sources, policy, &claims, faults);
     if (!policy->leave_to_kueue)
         kueue_load(sources, !defaults->thorough, policy, faults);
     /* Rules in one file may lead to queues in another, so these checks come last. */

@@ -33,8 +33,8 @@ bool conf_is_queues_yaml(const struct tree *document)
 static char *key_of(const struct tree *configmap, enum dialect dialect, const char *suffix)
 {
     const char *group = tree_text(tree_get(tree_get(configmap, "data"), "service.policyGroup"));
-    if (dialect == DIALECT_NATIVE)
-        return xasprintf("monoq.conf%s", suffix);
+    if (dialect != DIALECT_YUNIKORN)
+        return xasprintf("%s%s", dialect == DIALECT_NATIVE ? "monoq.conf" : "policy.yaml", suffix);
     return xasprintf("%s.yaml%s", text_or(group, "queues"), suffix);
 }
 
@@ -45,7 +45,14 @@ static const struct tree *entry_of(const struct tree *configmap, enum dialect di
     SCOPED_TEXT char *gzip_key = key_of(configmap, dialect, ".gz");
     const struct tree *entry = tree_get(tree_get(configmap, "binaryData"), gzip_key);
     *gzipped = entry != NULL;
-    return entry ? entry : tree_get(tree_get(configmap, "data"), key);
+    if (entry)
+        return entry;
+    /* Many programs keep a policy.yaml. */
+    entry = tree_get(tree_get(configmap, "data"), key);
+    return dialect != DIALECT_DESCHEDULER ||
+                   strstr(text_or(tree_text(entry), ""), "DeschedulerPolicy")
+               ? entry
+               : NULL;
 }
 
 bool conf_configmap_has(const struct tree *configmap, enum dialect dialect)

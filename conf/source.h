@@ -8,6 +8,7 @@ enum { CONF_SIZE_MAX = 16 << 20 };
 enum dialect {
     DIALECT_NATIVE,
     DIALECT_YUNIKORN,
+    DIALECT_DESCHEDULER,
     DIALECT_COUNT, /* Of those that a ConfigMap can hold. */
     DIALECT_KUEUE, /* One object. */
     DIALECT_HOPSWORKS,

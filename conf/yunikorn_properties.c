@@ -13,6 +13,7 @@ enum property {
     QUOTA_PREEMPTION_DELAY,
     BACKOFF,
     BACKOFF_DELAY,
+    PREFER_WAIT,
 };
 
 static const char *const keys[] = {
@@ -25,6 +26,7 @@ static const char *const keys[] = {
     "quota.preemption.delay",
     "application.unschedasks.backoff",
     "application.unschedasks.backoff.delay",
+    "monoq.dev/prefer-wait",
     NULL,
 };
 
@@ -95,6 +97,9 @@ static void read_property(struct faults *faults, const struct tree *entry,
         break;
     case QUOTA_PREEMPTION_DELAY:
         traits->preemption.trim_delay_ms = read_delay(faults, entry, value, 0);
+        break;
+    case PREFER_WAIT:
+        traits->prefer_wait_ms = read_delay(faults, entry, value, 0);
         break;
     case BACKOFF:
     case BACKOFF_DELAY:

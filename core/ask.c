@@ -27,6 +27,7 @@ void core_app_free(struct core *core, struct app *app)
     if (!app)
         return;
     assert(app->ask_count == 0);
+    moves_forget_app(core, app);
     core_app_set_gang(core, app, NULL);
     list_remove(&app->link);
     list_remove(&app->in_queue);
@@ -183,6 +184,18 @@ void ask_bind(struct core *core, struct ask *ask, struct node *node)
     core_act(core, &(struct action){ACTION_BIND, ask->owner, node->name});
 }
 
+void ask_evict(struct core *core, struct ask *victim, const struct action *why)
+{
+    struct conduct conduct = victim->conduct;
+    conduct.leaves_by_ms = core->now_ms + conduct.grace_ms + LEAVING_SLACK_MS;
+    ask_set_conduct(core, victim, &conduct);
+    struct action action = *why;
+    action.kind = ACTION_EVICT;
+    action.owner = victim->owner;
+    action.node = victim->node->name;
+    core_act(core, &action);
+}
+
 static void note_progress(const struct node *node)
 {
     LIST_EACH (other, &node->asks, struct ask, member) {
@@ -217,6 +230,8 @@ struct ask *ask_new(struct core *core, const struct ask_spec *spec)
         .namespace = atom_hold(spec->namespace),
         .role = atom_hold(spec->role),
         .nominated = atom_hold(spec->nominated),
+        .controller = atom_hold(spec->controller),
+        .insists = spec->insists,
         .priority = spec->priority,
         .terminating = spec->terminating,
         .conduct = spec->conduct,
@@ -263,6 +278,7 @@ void ask_delete(struct core *core, struct ask *ask)
     atom_drop(ask->namespace);
     atom_drop(ask->role);
     atom_drop(ask->nominated);
+    atom_drop(ask->controller);
     labels_clear(&ask->labels);
     free(ask);
 }
@@ -272,6 +288,7 @@ void core_ask_free(struct core *core, struct ask *ask)
     if (!ask)
         return;
     struct app *app = ask->app;
+    moves_note_successor(ask, NULL);
     line_unfile(core, ask);
     party_forget(core, ask);
     if (ask->node)
@@ -301,6 +318,7 @@ void ask_set_conduct(struct core *core, struct ask *ask, const struct conduct *c
         list_remove(&ask->leaving);
     if (old.evictable == conduct->evictable && old.leaves_by_ms == conduct->leaves_by_ms &&
         old.blocked == conduct->blocked && old.unwanted == conduct->unwanted &&
+        old.unready == conduct->unready && old.anchor == conduct->anchor &&
         old.rests_until_ms == conduct->rests_until_ms)
         return;
     core->prospects_changed = true;
@@ -322,7 +340,8 @@ static bool is_as_specified(const struct ask *ask, const struct ask_spec *spec,
     return ask->app == spec->app && (ask->node ? ask->node->name : NULL) == spec->node &&
            needs_base(ask->needs) == spec->needs &&
            labels_equal(&ask->needs->flavors, &worn->flavors) && ask->storage == spec->storage &&
-           ask->role == spec->role && ask->priority == spec->priority &&
+           ask->role == spec->role && ask->controller == spec->controller &&
+           (ask->node || ask->insists == spec->insists) && ask->priority == spec->priority &&
            ask->created_ms == spec->created_ms && ask->terminating == spec->terminating &&
            ask->conduct.daemon == spec->conduct.daemon && labels_equal(&ask->labels, spec->labels);
 }
@@ -350,6 +369,9 @@ struct ask *core_ask_put(struct core *core, struct ask *ask, const struct ask_sp
     if (variant)
         ask_wear(successor, variant);
     successor->app = spec->app;
+    successor->was_moved = ask && ask->was_moved;
+    if (ask)
+        moves_note_successor(ask, successor);
     successor->won_ms = ask ? ask->won_ms : 0;
     successor->cascade_ms = ask ? ask->cascade_ms : 0;
     if (!ask && spec->app &&
@@ -367,6 +389,8 @@ struct ask *core_ask_put(struct core *core, struct ask *ask, const struct ask_sp
             atom_assign(&successor->nominated, core_ask_nomination(ask));
         list_append(&spec->app->waiting, &successor->member);
         ask_refile(core, successor);
+        if (!ask)
+            moves_note_arrival(core, successor);
     }
     core_ask_free(core, ask);
     return successor;

@@ -56,7 +56,10 @@ struct ask {
     atom_t role, nominated;
     struct party *party; /* That it waits with or, for a hold, belongs to. */
     struct ask *twin;    /* From a waiting ask to its hold, and back. */
-    bool is_hold, lifted;
+    bool is_hold, lifted, insists;
+    atom_t controller;
+    struct move *move;
+    bool was_moved;           /* It replaces a pod that was. */
     struct list_link leaving; /* Or among the unwanted. */
     int64_t overtaken_ms;
     int64_t cascade_ms, won_ms; /* See core/rights.h; 0 if it has no part in any eviction. */

@@ -3,6 +3,8 @@
 #include "core/fit.h"
 #include "core/plan.h"
 
+enum { SEARCH_EVERY_MS = 5000, MOVES_NAMED_MAX = 4 };
+
 static void start(const struct plan *plan)
 {
     struct core *core = plan->core;
@@ -81,6 +83,7 @@ static void hold(struct plan *plan)
                                                   : last_departure_ms(plan);
     victims_evict(plan);
     core_wake_at(core, party->deadline_ms);
+    moves_commit(plan);
     gang_touch(core, party->app);
     ask_refile(core, plan->leader);
 }
@@ -224,7 +227,8 @@ void attempt_expire(struct core *core, struct party *party)
         party->deadline_ms = core->now_ms + core->collect_patience_ms;
     party->progressed = false;
     if (party->holding < HOLDING_VACATED ||
-        (!has_lost_a_node(party) && !core_has_come(core, party->deadline_ms)))
+        (!has_lost_a_node(party) &&
+         (!core_has_come(core, party->deadline_ms) || moves_are_queued_for(core, party))))
         return;
     /* It may only have been kept waiting by another plan's victims, so it gets the first chance at
      * the same room, as after a restart. */
@@ -239,7 +243,7 @@ static bool may_collect(struct core *core, struct ask *leader)
 {
     const struct party *party = leader->party;
     int64_t overtaken_ms = *party_overtaken_ms(leader);
-    return overtaken_ms && (!party || !party->holds.count) &&
+    return overtaken_ms && !leader->insists && (!party || !party->holds.count) &&
            core_has_come(core, overtaken_ms + core->overtake_patience_ms);
 }
 
@@ -247,6 +251,8 @@ static bool may_collect(struct core *core, struct ask *leader)
 static bool may_preempt(struct core *core, const struct lane *lane)
 {
     const struct ask *leader = lane_first(lane);
+    if (leader->insists)
+        return false;
     /* Pods that are stopping and its own holds still count as usage here, so reclaim is left to the
      * plan to decide. */
     bool optimistic = core->leaving.count || leader->party;
@@ -258,10 +264,46 @@ static bool may_preempt(struct core *core, const struct lane *lane)
     return false;
 }
 
+static bool may_move(struct core *core, const struct lane *lane)
+{
+    const struct ask *leader = lane_first(lane);
+    return core->moves.policy.rules[MOVE_MAKE_ROOM].on && !leader->conduct.never_preempts &&
+           !leader->insists && core_has_come(core, leader->conduct.rests_until_ms);
+}
+
+/* A search walks all pods, so on a busy cluster it is not made at every change. */
+static bool search_is_due(struct core *core, const struct lane *lane)
+{
+    return may_move(core, lane) &&
+           (!lane->searched_ms || (lane->searched_version != core->prospects_version &&
+                                   core_has_come(core, lane->searched_ms + SEARCH_EVERY_MS)));
+}
+
 bool attempt_is_due(struct core *core, const struct lane *lane)
 {
     return may_preempt(core, lane) ||
-           (lane->obstacle == OBSTACLE_NODES && may_collect(core, lane_first(lane)));
+           (lane->obstacle == OBSTACLE_NODES &&
+            (search_is_due(core, lane) || may_collect(core, lane_first(lane))));
+}
+
+void attempt_suggest_moves(struct core *core, struct lane *lane, struct buffer *out)
+{
+    int64_t wake_ms = core->wake_ms;
+    SCOPED(plan_clear) struct plan plan;
+    if (plan_init(&plan, core, lane_first(lane)->party, lane_first(lane)))
+        plan_choose(&plan, AIM_MOVE, AIM_MOVE);
+    core->wake_ms = wake_ms;
+    for (size_t i = 0; i < MIN(plan.moves.count, MOVES_NAMED_MAX); i++) {
+        const struct relocation *move = &plan.moves.items[i];
+        bool is_own = move->ask->namespace == plan.leader->namespace;
+        buffer_printf(out, "%s%s from %s to %s", i ? ", " : "; moving ",
+                      is_own ? move->ask->name : "another namespace's pod", move->ask->node->name,
+                      move->node->name);
+    }
+    if (plan.moves.count > MOVES_NAMED_MAX)
+        buffer_printf(out, " and %zu more", plan.moves.count - MOVES_NAMED_MAX);
+    if (plan.moves.count)
+        buffer_add(out, " would make room, but rebalance.make_room is off");
 }
 
 static void describe_missing(struct party *gang)
@@ -293,13 +335,32 @@ static void note_obstacle(const struct plan *plan, struct lane *lane)
     }
 }
 
-static bool find_plan(struct plan *plan, bool may_start, bool may_evict)
+static bool find_moves(struct plan *plan, struct lane *lane)
 {
-    const struct fungibility *policy = &plan->leader->app->queue->spec.traits.fungibility;
-    if (may_start && may_evict && fungibility_may_evict_early(policy))
-        return plan_choose(plan, AIM_START, AIM_PREEMPT);
-    return (may_start && plan_choose(plan, AIM_START, AIM_START)) ||
-           (may_evict && plan_choose(plan, AIM_PREEMPT, AIM_PREEMPT));
+    lane->searched_ms = plan->core->now_ms;
+    lane->searched_version = plan->core->prospects_version;
+    return plan_choose(plan, AIM_MOVE, AIM_MOVE);
+}
+
+static bool find_plan(struct plan *plan, struct lane *lane, bool may_start)
+{
+    struct core *core = plan->core;
+    const struct fungibility *policy = &lane->queue->spec.traits.fungibility;
+    bool has_victims = plan->party && plan->party->holding == HOLDING_VACATED;
+    bool may_evict = !has_victims && may_preempt(core, lane);
+    if (may_start && may_evict && fungibility_may_evict_early(policy) &&
+        plan_choose(plan, AIM_START, AIM_PREEMPT))
+        return true;
+    if (may_start && plan_choose(plan, AIM_START, AIM_START))
+        return true;
+    bool searches = !has_victims && search_is_due(core, lane);
+    if (searches && find_moves(plan, lane))
+        return true;
+    if (!may_evict || !plan_choose(plan, AIM_PREEMPT, AIM_PREEMPT))
+        return false;
+    /* Moves come before preemption, even if their search was not yet due. */
+    return searches || !may_move(core, lane) || find_moves(plan, lane) ||
+           plan_choose(plan, AIM_PREEMPT, AIM_PREEMPT);
 }
 
 static void commit(struct plan *plan)
@@ -323,8 +384,7 @@ bool attempt_lane(struct core *core, struct lane *lane, bool may_start)
         lane->obstacle = OBSTACLE_OTHERS;
         return false;
     }
-    bool has_victims = party && party->holding == HOLDING_VACATED;
-    if (find_plan(&plan, may_start, !has_victims && may_preempt(core, lane))) {
+    if (find_plan(&plan, lane, may_start)) {
         commit(&plan);
         return true;
     }

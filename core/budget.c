@@ -86,6 +86,16 @@ bool budgets_allow(const struct budgets *budgets, const struct ask *ask)
     return true;
 }
 
+bool budgets_cover(const struct budgets *budgets, const struct ask *ask)
+{
+    const struct shelf *shelf = shelf_of(budgets, ask);
+    for (size_t i = 0; shelf && i < shelf->budgets.count; i++) {
+        if (selector_matches(&shelf->budgets.items[i].selector, &ask->labels))
+            return true;
+    }
+    return false;
+}
+
 void budgets_draw(const struct budgets *budgets, const struct ask *ask, int sign)
 {
     const struct shelf *shelf = shelf_of(budgets, ask);

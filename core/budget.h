@@ -13,6 +13,7 @@ bool budgets_set(struct budgets *budgets, atom_t namespace, const char *name,
                  const struct selector *selector, int64_t allowed);
 /* The API server also refuses to evict a pod that two budgets select. */
 bool budgets_allow(const struct budgets *budgets, const struct ask *ask);
+bool budgets_cover(const struct budgets *budgets, const struct ask *ask);
 /* Draws one disruption or, with -1, gives it back. */
 void budgets_draw(const struct budgets *budgets, const struct ask *ask, int sign);
 void budgets_clear(struct budgets *budgets);

@@ -5,7 +5,7 @@
 struct core *core_new(void)
 {
     struct core *core = xcalloc(1, sizeof *core);
-    core->deadline_ms = core->wake_ms = INT64_MAX;
+    core->deadline_ms = core->wake_ms = core->moves.due_ms = INT64_MAX;
     queue_tree_init(&core->queues);
     return core;
 }
@@ -15,6 +15,7 @@ void core_free(struct core *core)
     if (!core)
         return;
     assert(core->apps.count == 0 && core->census.groups.asks.count == 0);
+    moves_clear(&core->moves);
     shapes_clear(core);
     map_clear(&core->lanes_by_key);
     flavors_clear(&core->flavors);
@@ -39,6 +40,7 @@ void core_set_policy(struct core *core, const struct core_policy *policy)
         account_close(app);
     queue_tree_apply(&core->queues, policy);
     flavors_set(&core->flavors, policy);
+    move_policy_copy(&core->moves.policy, &policy->moves);
     core->fair_sharing = policy->fair_sharing;
     LIST_EACH (app, &core->apps, struct app, link) {
         account_open(&core->ledger, app);

@@ -82,6 +82,8 @@ struct gang_spec {
 
 /* With no spec or no roles, the app is no gang. */
 void core_app_set_gang(struct core *core, struct app *app, const struct gang_spec *spec);
+/* How many of the role's members neither exist nor have a seat. */
+int64_t core_app_absent_members(const struct core *core, const struct app *app, atom_t role);
 /* A NULL selector removes the disruption budget. */
 void core_set_budget(struct core *core, atom_t namespace, const char *name,
                      const struct selector *selector, int64_t allowed);
@@ -95,8 +97,12 @@ enum { SYSTEM_CRITICAL_PRIORITY = 2000000000 };
 struct conduct {
     bool never_preempts, daemon;
     bool evictable, goes_last;
-    bool blocked;  /* A gang member that cannot be bound for now. */
-    bool unwanted; /* It is to be evicted as soon as budgets allow. */
+    bool blocked; /* A gang member that cannot be bound for now. */
+    bool unready;
+    bool has_local_storage, wants_moving; /* The latter overrides the policy's protections. */
+    bool fixture;                         /* It comes and goes with its node. */
+    const char *anchor; /* Why it may never move, as a static clause about it; or NULL. */
+    bool unwanted;      /* It is to be evicted as soon as budgets allow. */
     int64_t grace_ms, started_ms;
     int64_t born_ms;        /* If it stands in line as older than it is. */
     int64_t leaves_by_ms;   /* If it is stopping or being evicted; else 0. */
@@ -115,6 +121,8 @@ struct ask_spec {
     bool terminating;
     int64_t created_ms;
     atom_t role;
+    atom_t controller; /* "Kind/namespace/name" of what would replace it; or NULL. */
+    bool insists;      /* For now, only its most preferred nodes will do. */
     struct conduct conduct;
     const labels_t *flavors; /* Of a pod on a node, by resource, as far as is known; or NULL. */
     /* From before a restart; else 0 and NULL. */
@@ -129,6 +137,8 @@ struct ask *core_ask_put(struct core *core, struct ask *ask, const struct ask_sp
 /* NULL is allowed. */
 void core_ask_free(struct core *core, struct ask *ask);
 
+/* Whether nothing lasting keeps an ask that is on a node from such a move. */
+bool core_ask_is_movable(const struct core *core, const struct ask *ask, enum move_kind kind);
 /* By resource; empty unless it is on a node. */
 const labels_t *core_ask_flavors(const struct ask *ask);
 /* The node on which room is being vacated for a waiting ask, or NULL. */
@@ -143,6 +153,7 @@ enum eviction_rule {
     EVICT_PARTIAL_GANG,
     EVICT_FAIR_SHARE,
     EVICT_UNWANTED,
+    EVICT_MOVE,
 };
 
 struct action {
@@ -151,6 +162,8 @@ struct action {
     atom_t node;       /* Lent. */
     void *beneficiary; /* Of an eviction; may be NULL. */
     enum eviction_rule rule;
+    atom_t destination; /* These two are of a move. */
+    enum move_kind move;
 };
 
 /* It may read the core, but not change it. */
@@ -176,6 +189,20 @@ typedef void detail_receiver(void *owner, enum wait_reason reason, atom_t messag
                              void *context);
 /* Reports every waiting ask, with what changes by the second. Call it only after core_explain. */
 void core_describe_waiting(struct core *core, detail_receiver *receive, void *context);
+
+/* A move that would be made or is under way, or why a pod or node stays as it is. All is lent. */
+struct move_note {
+    enum move_kind kind;
+    void *owner; /* NULL if it is about a node, or about all. */
+    atom_t node, destination;
+    void *beneficiary;
+    bool is_on, under_way;
+    const char *text;
+};
+
+typedef void move_receiver(const struct move_note *note, void *context);
+/* Looks at every kind of move, on or off, and changes nothing. */
+void core_explain_moves(struct core *core, move_receiver *receive, void *context);
 
 /* `misfit` is NULL for a node that passes every filter, else a phrase such as "lacks cpu". */
 typedef void verdict_receiver(atom_t node, const char *misfit, void *context);

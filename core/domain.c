@@ -173,7 +173,7 @@ bool domain_place(struct plan *plan, const struct domain_search *search)
     bool required = search->request.mode == TOPOLOGY_REQUIRED;
     plan->spares_nodes = !required;
     /* The count of room is then only a guess. */
-    bool even_small = plan_has_mixed_shapes(plan) || (required && plan->aim >= AIM_PREEMPT);
+    bool even_small = plan_has_mixed_shapes(plan) || (required && plan->aim >= AIM_MOVE);
     spots_t spots = {0};
     find_spots(plan, levels, even_small, &spots);
     struct domain all = {spots.items, spots.count ? spots.items + spots.count : NULL};

@@ -1,10 +1,11 @@
 /* Tells each waiting ask why, and only when the cause changes. */
+#include "core/attempt.h"
 #include "core/demand.h"
 #include "core/diagnosis.h"
 #include "core/fit.h"
 #include "core/party.h"
 
-enum { CHOICES_SHOWN_MAX = 4 };
+enum { CHOICES_SHOWN_MAX = 4, SUGGESTIONS_MAX = 20 };
 
 struct telling {
     struct core *core;
@@ -216,7 +217,7 @@ void core_describe_waiting(struct core *core, detail_receiver *receive, void *co
     VEC_SORT(&asks, line_compare_asks);
     LIST_EACH (shape, &core->shapes.asleep, struct shape, asleep)
         diagnose_in_detail(core, shape);
-    size_t place = 0;
+    size_t place = 0, searches = core->moves.policy.rules[MOVE_MAKE_ROOM].on ? 0 : SUGGESTIONS_MAX;
     VEC_EACH (each, &asks) {
         const struct ask *ask = (*each)->party ? (*each)->party->leader : *each;
         place = each > asks.items && each[-1]->app->queue == ask->app->queue ? place + 1 : 1;
@@ -227,6 +228,11 @@ void core_describe_waiting(struct core *core, detail_receiver *receive, void *co
             describe_headroom(&ask->lane->refusal, refused_charge(ask), &text);
         if (ask->lane->obstacle == OBSTACLE_ORDER)
             buffer_printf(&text, ": %s", lane_first(ask->lane->queue->stalled)->name);
+        if (searches && reason.kind == WAIT_UNSCHEDULABLE &&
+            ask->lane->obstacle == OBSTACLE_NODES && *each == lane_first(ask->lane)) {
+            attempt_suggest_moves(core, ask->lane, &text);
+            searches--;
+        }
         atom_assign(&reason.message, text.data);
         receive((*each)->owner, reason.kind, reason.message, place, context);
         atom_drop(reason.message);

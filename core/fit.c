@@ -162,11 +162,8 @@ static bool spreads_replicas(const struct probe *probe)
     return probe->ask->app->replicas && !probe->core->index.binpacking;
 }
 
-static bool judge_and_rank(const struct node *node, struct rank *rank, const void *context)
+static void rank_neighbours(const struct probe *probe, const struct node *node, struct rank *rank)
 {
-    const struct probe *probe = context;
-    if (judge_occupancy(probe, node).cause)
-        return false;
     rank->affinity = rank->spread = 0;
     VEC_EACH (check, &probe->shape->checks) {
         if (check->rule->kind == RULE_PREFERENCE)
@@ -180,6 +177,14 @@ static bool judge_and_rank(const struct node *node, struct rank *rank, const voi
         VEC_EACH (tally, &(*group)->tallies)
             rank->affinity -= (*tally)->kind == TALLY_ATTRACT ? tally_at(*tally, node) : 0;
     }
+}
+
+static bool judge_and_rank(const struct node *node, struct rank *rank, const void *context)
+{
+    const struct probe *probe = context;
+    if (judge_occupancy(probe, node).cause)
+        return false;
+    rank_neighbours(probe, node, rank);
     const struct app *app = probe->ask->app;
     if (spreads_replicas(probe))
         rank->replicas = replica_penalty(counts_get(&app->per_node, node),
@@ -206,6 +211,48 @@ static struct rank best_possible(const struct probe *probe)
         floor.replicas = replica_penalty(counts_least(&app->per_node, fleet->sorted.count),
                                          counts_least(&app->per_zone, fleet->zones.size));
     return floor;
+}
+
+struct misfit fit_judge_neighbours(const struct core *core, const struct shape *shape,
+                                   const struct ask *ask, const struct node *node)
+{
+    return judge_neighbours(&(struct probe){core, shape, ask}, node);
+}
+
+struct merit fit_merit(const struct core *core, const struct shape *shape, const struct ask *ask,
+                       const struct node *node)
+{
+    struct rank rank;
+    rank_neighbours(&(struct probe){core, shape, ask}, node, &rank);
+    return (struct merit){node_rules_liking(shape->needs->nodes, node), rank.affinity, rank.spread};
+}
+
+struct merit fit_best_merit(const struct core *core, const struct shape *shape,
+                            const struct ask *ask)
+{
+    struct rank floor = best_possible(&(struct probe){core, shape, ask});
+    return (struct merit){0, floor.affinity, floor.spread};
+}
+
+struct node *fit_choose_tightest(const struct core *core, const struct shape *shape,
+                                 const struct ask *ask, const struct bitmap *within)
+{
+    struct node *best = NULL;
+    double best_fill = -1;
+    VEC_EACH (node, &core->fleet.sorted) {
+        double fill = 0;
+        if (within && !bitmap_has(within, (*node)->slot))
+            continue;
+        VEC_EACH (wanted, &shape->needs->request) {
+            amount_t room = node_free_amount(*node, wanted->name);
+            fill = MAX(fill, amount_to_double(wanted->amount) / amount_to_double(MAX(room, 1)));
+        }
+        if (fill <= 1 && fill > best_fill && !fit_judge(core, shape, ask, *node).cause) {
+            best = *node;
+            best_fill = fill;
+        }
+    }
+    return best;
 }
 
 struct node *fit_choose(struct core *core, const struct shape *shape, const struct ask *ask,

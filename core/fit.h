@@ -7,6 +7,24 @@
 /* Every filter, uncached. `shape` is the ask's. */
 struct misfit fit_judge(const struct core *core, const struct shape *shape, const struct ask *ask,
                         const struct node *node);
+/* Pod affinity, anti-affinity and spread alone. */
+struct misfit fit_judge_neighbours(const struct core *core, const struct shape *shape,
+                                   const struct ask *ask, const struct node *node);
+
+/* How well an ask likes a node, whether or not it fits there. Each key breaks the ties of the one
+ * before; but for the first, lower is better. */
+struct merit {
+    int64_t liking, affinity, spread;
+};
+
+struct merit fit_merit(const struct core *core, const struct shape *shape, const struct ask *ask,
+                       const struct node *node);
+/* No node does better in `affinity` or `spread`. */
+struct merit fit_best_merit(const struct core *core, const struct shape *shape,
+                            const struct ask *ask);
+/* The node that passes every filter with the least to spare, whatever its rank. O(nodes). */
+struct node *fit_choose_tightest(const struct core *core, const struct shape *shape,
+                                 const struct ask *ask, const struct bitmap *within);
 /* False if the node surely cannot take the shape; cheap. */
 bool fit_is_possible(const struct shape *shape, const struct node *node);
 /* The best node that passes every filter, or NULL. With no `within`, it may be any node. */

@@ -85,7 +85,7 @@ static void require_domain(struct selector *selector, const atoms_t *levels, ato
 }
 
 static struct needs *vary(struct flavors *flavors, struct needs *base, const labels_t *chosen,
-                          const struct node *anchor)
+                          const struct node *anchor, bool insists)
 {
     SCOPED(selector_clear) struct selector selector = {0};
     SCOPED(taints_clear) taints_t tolerations = {0};
@@ -103,7 +103,8 @@ static struct needs *vary(struct flavors *flavors, struct needs *base, const lab
     if (base->topology.mode == TOPOLOGY_REQUIRED)
         require_domain(&selector, levels_in(flavors, chosen, base->topology.level),
                        base->topology.level, anchor);
-    return needs_vary(&flavors->variants, base, chosen, &selector, &tolerations);
+    return needs_vary(&flavors->variants, base, chosen, &selector, &tolerations,
+                      insists && base->nodes->preferred.count);
 }
 
 /* Only the keys that the flavor has are looked at. */
@@ -130,6 +131,7 @@ struct search {
     const struct queue *queue;
     struct needs *base;
     const struct node *anchor;
+    bool insists;
     VEC(const struct resource_group *) groups; /* Those that it asks something of. */
     VEC(const struct flavor *) chosen;         /* One for each so far. */
     size_t combinations, objections;
@@ -211,7 +213,8 @@ static void add_variant(const struct search *search)
                 VEC_PUSH(&chosen, {wanted->name, search->chosen.items[i]->name});
         }
     }
-    VEC_PUSH(search->found, vary(search->flavors, search->base, &chosen, search->anchor));
+    VEC_PUSH(search->found,
+             vary(search->flavors, search->base, &chosen, search->anchor, search->insists));
     VEC_CLEAR(&chosen);
 }
 
@@ -298,6 +301,7 @@ void variants_find(struct flavors *flavors, const struct ask *ask, variants_t *v
                             queue,
                             needs_base(ask->needs),
                             anchor ? anchor->node : NULL,
+                            ask->insists && !(ask->party && ask->party->is_confined),
                             .found = variants,
                             .why_none = why_none ? &objections : NULL};
     atom_t uncovered = gather_groups(&search);
@@ -306,7 +310,7 @@ void variants_find(struct flavors *flavors, const struct ask *ask, variants_t *v
     const struct ask *sibling = follows && variants->count > 1 ? settled_member(ask, true) : NULL;
     /* It evicted although another flavor had room, so to go there now would waste its victims. */
     if (ask->twin && ask->party->holding == HOLDING_VACATED &&
-        fungibility_may_evict_early(&queue->spec.traits.fungibility))
+        (ask->party->is_confined || fungibility_may_evict_early(&queue->spec.traits.fungibility)))
         sibling = ask->twin;
     if (sibling)
         keep_only_like(variants, sibling->needs);
@@ -366,7 +370,7 @@ struct needs *variant_on_node(struct flavors *flavors, const struct queue *queue
             VEC_PUSH(&chosen, {wanted->name,
                                flavor ? flavor : guess_flavor(flavors, group, recorded, node)});
     }
-    struct needs *variant = vary(flavors, needs, &chosen, NULL);
+    struct needs *variant = vary(flavors, needs, &chosen, NULL, false);
     VEC_CLEAR(&chosen);
     return variant;
 }

@@ -101,6 +101,16 @@ int64_t gang_absent(const struct core *core, const struct party *gang, const str
     return given_up || !gang->app->ask_count ? 0 : lacking(role) - role->waiting;
 }
 
+int64_t core_app_absent_members(const struct core *core, const struct app *app, atom_t name)
+{
+    for (size_t i = 0; app->gang && i < app->gang->roles.count; i++) {
+        const struct role *role = &app->gang->roles.items[i];
+        if (role->name == name)
+            return MAX(gang_absent(core, app->gang, role) - role->seats, 0);
+    }
+    return 0;
+}
+
 bool gang_has_foothold(const struct party *gang)
 {
     VEC_EACH (role, &gang->roles) {

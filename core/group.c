@@ -48,13 +48,18 @@ static void post(struct groups *groups, struct ask *ask, atom_t key)
     VEC_PUSH(&ask->postings, posting);
 }
 
+const labels_t *groups_namespace_labels(const struct groups *groups, atom_t name)
+{
+    static const labels_t none;
+    const struct namespace *namespace = map_get(&groups->namespaces, name);
+    return namespace ? &namespace->labels : &none;
+}
+
 static bool in_namespaces(const struct groups *groups, const struct pod_filter *filter, atom_t name)
 {
     if (!name || atoms_have(&filter->namespaces, name))
         return name != NULL;
-    const struct namespace *namespace = map_get(&groups->namespaces, name);
-    return selector_matches(&filter->namespace_selector,
-                            namespace ? &namespace->labels : &(labels_t){0});
+    return selector_matches(&filter->namespace_selector, groups_namespace_labels(groups, name));
 }
 
 /* For a pod's own required terms, kube-scheduler 1.34 also tries the namespace selector on no

@@ -33,6 +33,8 @@ bool groups_rule_counts(const struct groups *groups, const struct pod_rule *rule
                         const struct ask *ask);
 /* True if the asks in that namespace must now be withdrawn and enrolled again. */
 bool groups_set_namespace(struct groups *groups, atom_t name, const labels_t *labels);
+/* Never NULL. */
+const labels_t *groups_namespace_labels(const struct groups *groups, atom_t name);
 void groups_clear(struct groups *groups);
 
 /* Whether a rule judges nodes for its own pod, or acts on the pods that come after. */

@@ -256,7 +256,8 @@ static struct lane *lane_for(struct core *core, struct ask *ask)
                        (uintptr_t)app->payer,
                        alone ? (uintptr_t)app : 0,
                        (uint32_t)ask->priority,
-                       newcomer | ask->conduct.never_preempts << 1 | ask->conduct.daemon << 2,
+                       newcomer | ask->conduct.never_preempts << 1 | ask->conduct.daemon << 2 |
+                           ask->insists << 3,
                        (uintptr_t)ask->party};
     struct lane *lane = SHARED_FIND(&core->lanes_by_key, key, sizeof key, struct lane);
     if (lane) {

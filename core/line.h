@@ -43,9 +43,11 @@ struct lane {
     VEC(struct choice) choices;
     atom_t why_no_choice;
     bool parked;
-    struct berth berth;     /* If it is parked as a whole. */
-    enum obstacle obstacle; /* When it was last tried. */
-    uint64_t parked_after;  /* That many placements. */
+    struct berth berth;        /* If it is parked as a whole. */
+    enum obstacle obstacle;    /* When it was last tried. */
+    uint64_t searched_version; /* Of the prospects, when moves were last sought for it. */
+    int64_t searched_ms;
+    uint64_t parked_after; /* That many placements. */
 
     /* From this ask on, quota is in the way; NULL if it is not. */
     struct ask *first_refused;

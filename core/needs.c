@@ -114,22 +114,64 @@ struct needs *needs_intern(struct needs_table *table, struct needs *draft,
     return needs;
 }
 
+static bool is_top(const struct node_rules *rules, const struct node_preference *preference)
+{
+    VEC_EACH (other, &rules->preferred) {
+        if (other->weight > preference->weight)
+            return false;
+    }
+    return true;
+}
+
+bool node_rules_is_favourite(const struct node_rules *rules, atom_t name, const labels_t *labels)
+{
+    VEC_EACH (preference, &rules->preferred) {
+        if (is_top(rules, preference) && selector_matches_node(&preference->term, name, labels))
+            return true;
+    }
+    return false;
+}
+
+static void add_terms(const struct node_rules *rules, const struct selector *also,
+                      node_terms_t *terms)
+{
+    for (size_t i = 0; i < MAX(rules->required.count, 1); i++) {
+        struct selector term = {0};
+        selector_extend(&term, &rules->selector);
+        selector_extend(&term, also);
+        if (rules->required.count)
+            selector_extend(&term, &rules->required.items[i]);
+        VEC_PUSH(terms, term);
+    }
+}
+
+void node_rules_spell_out(const struct node_rules *rules, bool insists, node_terms_t *terms)
+{
+    /* Terms multiply, so only the first few of equal weight count. */
+    enum { FAVOURITES_MAX = 8 };
+    size_t favourites = 0;
+    VEC_EACH (preference, &rules->preferred) {
+        if (insists && favourites < FAVOURITES_MAX && is_top(rules, preference)) {
+            add_terms(rules, &preference->term, terms);
+            favourites++;
+        }
+    }
+    if (!favourites)
+        add_terms(rules, &(struct selector){0}, terms);
+}
+
 static struct node_rules *node_rules_extend(struct needs_table *table, struct node_rules *rules,
                                             const struct selector *selector,
-                                            const taints_t *tolerations)
+                                            const taints_t *tolerations, bool insists)
 {
-    if (!selector->requirements.count && !tolerations->count) {
+    if (!selector->requirements.count && !tolerations->count && !insists) {
         shared_hold(&rules->shared);
         return rules;
     }
     struct node_rules draft = {0};
     selector_extend(&draft.selector, &rules->selector);
     selector_extend(&draft.selector, selector);
-    VEC_EACH (term, &rules->required) {
-        struct selector copy = {0};
-        selector_extend(&copy, term);
-        VEC_PUSH(&draft.required, copy);
-    }
+    node_rules_spell_out(rules, insists, &draft.required);
     VEC_EACH (preference, &rules->preferred) {
         struct node_preference copy = {.weight = preference->weight};
         selector_extend(&copy.term, &preference->term);
@@ -142,13 +184,14 @@ static struct node_rules *node_rules_extend(struct needs_table *table, struct no
 }
 
 struct needs *needs_vary(struct needs_table *table, struct needs *base, const labels_t *flavors,
-                         const struct selector *selector, const taints_t *tolerations)
+                         const struct selector *selector, const taints_t *tolerations, bool insists)
 {
-    if (!flavors->count && !selector->requirements.count && !tolerations->count) {
+    if (!flavors->count && !insists && !selector->requirements.count && !tolerations->count) {
         shared_hold(&base->shared);
         return base;
     }
-    struct node_rules *nodes = node_rules_extend(table, base->nodes, selector, tolerations);
+    struct node_rules *nodes =
+        node_rules_extend(table, base->nodes, selector, tolerations, insists);
     struct buffer *key = &table->key;
     const void *head[] = {base, nodes};
     buffer_truncate(key, 0);

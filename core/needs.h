@@ -118,7 +118,13 @@ struct storage *storage_intern(struct needs_table *table, struct storage *draft)
 /* A reference to the variant with these flavors and added node rules, or to `base` if there are
  * none. */
 struct needs *needs_vary(struct needs_table *table, struct needs *base, const labels_t *flavors,
-                         const struct selector *selector, const taints_t *tolerations);
+                         const struct selector *selector, const taints_t *tolerations,
+                         bool insists);
+/* Whether the node meets one of the preferences that have the highest weight. */
+bool node_rules_is_favourite(const struct node_rules *rules, atom_t name, const labels_t *labels);
+/* Adds terms that say as much as the selector and the required terms and, if the pod `insists`, its
+ * favourite preferences too. */
+void node_rules_spell_out(const struct node_rules *rules, bool insists, node_terms_t *terms);
 /* NULL is allowed. */
 void needs_drop(struct needs *needs);
 void storage_drop(struct storage *storage);

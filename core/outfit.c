@@ -52,20 +52,13 @@ static bool add_seats(struct plan *plan)
             continue;
         struct ask *copy = ask_new_like(plan->core, model);
         ask_wear(copy, needs_base(copy->needs));
+        copy->insists = plan->leader && plan->leader->insists;
         if (model->is_hold)
             copy->priority = party_priority(plan->party);
         VEC_PUSH(&plan->models, copy);
         add_places(plan, copy, true, absent);
     }
     return true;
-}
-
-static size_t eligible_nodes(const struct shape *shape)
-{
-    size_t count = 0;
-    VEC_EACH (tier, &shape->verdicts->tiers)
-        count += tier->count;
-    return count;
 }
 
 /* The hardest to place go first: those with the fewest nodes to choose from, then the largest. */
@@ -78,7 +71,7 @@ static void sort_places(struct plan *plan)
     VEC(struct keyed) keys = {0};
     for (size_t i = 0; i < plan->places.count; i++) {
         struct place place = plan->places.items[i];
-        struct keyed key = {eligible_nodes(place.shape),
+        struct keyed key = {shape_eligible_nodes(place.shape),
                             dominant_share(&place.ask->needs->request, &(resources_t){0},
                                            &plan->core->fleet.capacity)};
         size_t at = i;
@@ -143,6 +136,10 @@ bool plan_init(struct plan *plan, struct core *core, struct party *party, struct
 
 void plan_clear(struct plan *plan)
 {
+    moves_drop(plan);
+    VEC_CLEAR(&plan->moves);
+    counts_clear(&plan->app_states);
+    counts_clear(&plan->obstacles);
     VEC_EACH (place, &plan->places) {
         if (place->shape)
             shape_drop(plan->core, place->shape);

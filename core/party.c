@@ -15,6 +15,29 @@ struct party *party_for_ask(struct core *core, struct ask *ask)
     return party;
 }
 
+struct party *party_for_move(struct core *core, struct ask *like, struct node *node)
+{
+    struct party *party = xmalloc(sizeof *party);
+    *party = (struct party){.app = like->app,
+                            .holding = HOLDING_VACATED,
+                            .deadline_ms = INT64_MAX,
+                            .is_confined = true};
+    list_append(&core->parties, &party->link);
+    party_hold(core, party, like, node, true);
+    return party;
+}
+
+void party_adopt(struct core *core, struct party *party, struct ask *ask, int64_t deadline_ms)
+{
+    party->leader = ask;
+    party->deadline_ms = deadline_ms;
+    VEC_PUSH(&party->members, ask);
+    ask->party = party;
+    ask->twin = party->holds.items[0];
+    ask->twin->twin = ask;
+    ask_refile(core, ask);
+}
+
 void party_hold(struct core *core, struct party *party, struct ask *like, struct node *node,
                 bool is_seat)
 {
@@ -46,6 +69,7 @@ void party_drop_hold(struct core *core, struct ask *hold)
 
 void party_drop_holds(struct core *core, struct party *party)
 {
+    moves_note_release(core, party);
     while (party->holds.count)
         party_drop_hold(core, party->holds.items[party->holds.count - 1]);
 }
@@ -77,9 +101,11 @@ void party_disband(struct core *core, struct party *party)
         party_drop_holds(core, party);
     } else {
         struct ask *ask = party->leader;
-        ask->party = NULL;
-        ask->overtaken_ms = 0;
-        ask_refile(core, ask);
+        if (ask) {
+            ask->party = NULL;
+            ask->overtaken_ms = 0;
+            ask_refile(core, ask);
+        }
         party_free(core, party);
     }
     /* Its holds alone had made it count as running. */

@@ -37,7 +37,8 @@ struct party {
     enum holding holding;
     int64_t deadline_ms; /* Of the holds. */
     int64_t overtaken_ms;
-    bool progressed; /* A pod has left a node that it holds. */
+    bool is_confined; /* Its hold is a move's destination, and it starts nowhere else. */
+    bool progressed;  /* A pod has left a node that it holds. */
 
     /* From the last plan that failed. */
     resources_t request;
@@ -45,6 +46,9 @@ struct party {
 };
 
 struct party *party_for_ask(struct core *core, struct ask *ask);
+/* One with nobody in it yet, and a hold for a pod like this. */
+struct party *party_for_move(struct core *core, struct ask *like, struct node *node);
+void party_adopt(struct core *core, struct party *party, struct ask *ask, int64_t deadline_ms);
 /* Puts a hold on `node`: for a waiting member, or as a seat for one that is like it. */
 void party_hold(struct core *core, struct party *party, struct ask *like, struct node *node,
                 bool is_seat);

@@ -4,6 +4,7 @@
 #include "core/cohort.h"
 #include "core/domain.h"
 #include "core/fit.h"
+#include "core/move.h"
 #include "core/state.h"
 #include "core/strict.h"
 
@@ -69,24 +70,6 @@ struct node *plan_promised_node(const struct plan *plan, const struct place *pla
     return ask->nominated ? map_get(&plan->core->fleet.by_name, ask->nominated) : NULL;
 }
 
-static struct node *tightest_node(const struct plan *plan, const struct place *place)
-{
-    struct node *best = NULL;
-    double best_fill = -1;
-    VEC_EACH (node, &plan->core->fleet.sorted) {
-        double fill = 0;
-        VEC_EACH (wanted, &place->ask->needs->request) {
-            amount_t room = node_free_amount(*node, wanted->name);
-            fill = MAX(fill, amount_to_double(wanted->amount) / amount_to_double(MAX(room, 1)));
-        }
-        if (fill <= 1 && fill > best_fill && fits(plan, place, *node)) {
-            best = *node;
-            best_fill = fill;
-        }
-    }
-    return best;
-}
-
 static void borrow_volumes(const struct place *place, const struct node *node)
 {
     const struct storage *storage = place->ask->storage;
@@ -136,11 +119,13 @@ static const struct place *place_all(struct plan *plan, bool tightly)
             continue;
         struct node *node = place->hint;
         if (!fits(plan, place, node))
-            node = tightly ? tightest_node(plan, place)
+            node = tightly ? fit_choose_tightest(plan->core, place->shape, place->ask,
+                                                 plan_confines(plan, place))
                            : fit_choose(plan->core, place->shape, place->ask,
                                         plan_confines(plan, place));
-        if (!node && plan->aim >= AIM_PREEMPT && !plan->spares_nodes)
-            node = victims_for_node(plan, place, &hunt);
+        if (!node && plan->aim >= AIM_MOVE && !plan->spares_nodes)
+            node = plan->aim == AIM_MOVE ? moves_for_node(plan, place)
+                                         : victims_for_node(plan, place, &hunt);
         if (node)
             stand(plan, place, node);
         else
@@ -219,6 +204,7 @@ static bool place_whole(struct plan *plan)
         bool retries = !tightly && plan->placed && plan_has_mixed_shapes(plan);
         withdraw_places(plan);
         victims_restore(plan, for_quota);
+        moves_restore(plan, 0);
         if (!retries)
             return false;
     }
@@ -260,6 +246,15 @@ static bool place_by_affinity(struct plan *plan)
     return works;
 }
 
+static bool place_on_hold(struct plan *plan)
+{
+    struct place *place = plan->places.items;
+    struct node *node = plan_promised_node(plan, place);
+    if (fits(plan, place, node))
+        stand(plan, place, node);
+    return place->body != NULL;
+}
+
 static bool find_nodes(struct plan *plan)
 {
     if (plan->size > PLACES_MAX) {
@@ -268,6 +263,8 @@ static bool find_nodes(struct plan *plan)
         diagnosis_say(&plan->party->diagnosis, WAIT_FOR_GANG, text);
         return false;
     }
+    if (plan->party && plan->party->is_confined && plan->aim == AIM_START)
+        return place_on_hold(plan);
     const struct needs *needs = most_demanding(plan);
     if (needs->topology.mode && party_is_gang(plan->party))
         return place_by_topology(plan, needs);
@@ -279,6 +276,7 @@ bool plan_try(struct plan *plan, enum aim aim)
     struct core *core = plan->core;
     plan->aim = aim;
     plan->victims.count = 0;
+    moves_drop(plan);
     plan->refusal = (struct refusal){0};
     plan_set_aside(plan);
     if (aim == AIM_PREEMPT)
@@ -296,8 +294,12 @@ bool plan_try(struct plan *plan, enum aim aim)
         works = victims_are_fair(plan);
     }
 
+    works = works && (!plan->moves.count || moves_are_worth_it(plan));
     withdraw_places(plan);
     victims_put_back_for_now(plan);
+    moves_put_back_for_now(plan);
+    if (!works)
+        moves_drop(plan);
     if (!works || aim != AIM_PREEMPT)
         plan->victims.count = 0;
     plan_bring_back(plan);

@@ -12,6 +12,7 @@ enum { PLACES_MAX = 150000 };
 enum aim {
     AIM_START,   /* With the room that there is. */
     AIM_AWAIT,   /* With the room of pods that are stopping, too. */
+    AIM_MOVE,    /* And that of pods that have somewhere else to go. */
     AIM_PREEMPT, /* And that of victims. */
     AIM_COLLECT, /* As if other pods had finished. */
 };
@@ -42,6 +43,15 @@ struct victim {
     double share; /* Of its side of the cohort, just before a unit was taken by fair sharing. */
 };
 
+/* A pod that would move; see core/move.h. */
+struct relocation {
+    struct ask *ask;
+    enum move_kind kind;
+    bool draws;       /* On its disruption budget. */
+    struct ask *body; /* What would stand at the destination. */
+    struct node *node;
+};
+
 struct plan {
     struct core *core;
     struct party *party; /* NULL for an ask that has none yet. */
@@ -58,6 +68,10 @@ struct plan {
     size_t size, placed;
     int height;            /* At which it borrows, once its victims are gone. */
     resources_t contested; /* The quota that it lacks in a cohort. */
+
+    VEC(struct relocation) moves;
+    struct counts app_states;
+    struct counts obstacles; /* How many pods each guard has kept from moving. */
 
     /* core/outfit.c */
     VEC(struct pod_set) sets;

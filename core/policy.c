@@ -107,5 +107,6 @@ void core_policy_clear(struct core_policy *policy)
     VEC_EACH (levels, &policy->topologies)
         atoms_clear(levels);
     VEC_CLEAR(&policy->topologies);
+    move_policy_clear(&policy->moves);
     resources_clear(&policy->node_weights);
 }

@@ -4,6 +4,7 @@
 #include "base/labels.h"
 #include "base/resources.h"
 #include "base/taints.h"
+#include "core/move_policy.h"
 
 #define ROOT_QUEUE "root"
 /* In a limit: each user who is not named, or all groups that are not named together. */
@@ -67,6 +68,7 @@ struct queue_traits {
     bool strict; /* Nobody passes the first in line. */
     bool cohort; /* See core/cohort.h. Its children go in order of what they would borrow. */
     enum stop stop;
+    int64_t prefer_wait_ms; /* For pods that do not say. */
 };
 
 enum { TOPOLOGY_LEVELS_MAX = 16 };
@@ -115,6 +117,7 @@ struct core_policy {
     VEC(struct flavor) flavors;
     VEC(atoms_t) topologies; /* For pods in no flavor. */
     bool fair_sharing;       /* Within cohorts. */
+    struct move_policy moves;
     bool binpacking;
     resources_t node_weights; /* How much each resource counts in a node's fullness. */
 };

@@ -3,6 +3,7 @@
 #include "core/cohort.h"
 #include "core/fit.h"
 #include "core/party.h"
+#include "core/rebalance.h"
 #include "core/strict.h"
 
 /* With more freed nodes than this, searching again is cheaper than looking at each. */
@@ -84,16 +85,18 @@ static void file_asks(struct core *core)
 static bool reconsider(struct core *core)
 {
     core->wake_ms = INT64_MAX;
+    bool moved = moves_advance(core);
     LIST_EACH (party, &core->parties, struct party, link)
         attempt_expire(core, party);
     file_asks(core);
+    core->prospects_version += core->prospects_changed;
     core->prospects_changed = false;
     line_unpark_all(core, &core->parked_parties);
     LIST_EACH (lane, &core->lanes, struct lane, link) {
         if (lane->parked && lane->obstacle != OBSTACLE_ORDER && attempt_is_due(core, lane))
             line_unpark(core, lane);
     }
-    return attempt_trim(core);
+    return attempt_trim(core) || moved;
 }
 
 static void catch_up(struct core *core)
@@ -210,5 +213,6 @@ bool core_schedule(struct core *core, int64_t now_ms, action_receiver *act, void
         strict_note_stall(core, lane);
     }
     note_overtaking(core);
-    return core->unfiled.count || core->stale_gangs.count || core->ledger.relieved.count;
+    return core->unfiled.count || core->stale_gangs.count || core->ledger.relieved.count ||
+           rebalance(core);
 }

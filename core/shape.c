@@ -95,6 +95,14 @@ void shape_drop(struct core *core, struct shape *shape)
         evict(core, LIST_FIRST(&core->shapes.idle, struct shape, idle));
 }
 
+size_t shape_eligible_nodes(const struct shape *shape)
+{
+    size_t count = 0;
+    VEC_EACH (tier, &shape->verdicts->tiers)
+        count += tier->count;
+    return count;
+}
+
 void shapes_clear(struct core *core)
 {
     LIST_EACH (shape, &core->shapes.idle, struct shape, idle)

@@ -45,4 +45,6 @@ struct shapes {
 struct shape *shape_for(struct core *core, const struct ask *ask);
 /* The last few unused shapes are kept, since a new one costs O(nodes). */
 void shape_drop(struct core *core, struct shape *shape);
+/* How many pass its node rules. */
+size_t shape_eligible_nodes(const struct shape *shape);
 void shapes_clear(struct core *core);

@@ -4,6 +4,7 @@
 #include "core/budget.h"
 #include "core/flavor.h"
 #include "core/line.h"
+#include "core/move.h"
 #include "core/node_index.h"
 
 struct core {
@@ -29,6 +30,8 @@ struct core {
     struct list urgent;  /* Parties that may have something to recover, ahead of the line. */
     struct list leaving; /* Asks that are stopping. */
     struct list unwanted;
+    struct moves moves;
+    uint64_t prospects_version; /* How often they have changed. */
     struct budgets budgets;
     struct counts priorities; /* Of the asks that could be victims. */
     bool has_offsets;         /* Priorities cannot be compared as they stand. */
@@ -62,6 +65,8 @@ bool core_has_come(struct core *core, int64_t at_ms);
 void ask_bind(struct core *core, struct ask *ask, struct node *node);
 /* For an ask that is on no node: puts on a variant of its needs, or their base. */
 void ask_wear(struct ask *ask, struct needs *needs);
+/* Marks it as leaving, and tells the shim. `why` need not have a kind, owner or node. */
+void ask_evict(struct core *core, struct ask *victim, const struct action *why);
 void ask_vacate(struct core *core, struct ask *ask);
 /* For trials: adds or, with -1, removes an ask's weight on its node, quota and counts, and wakes
  * nobody. Lifting is the same for an ask that really is there, with 1 to take it away. */

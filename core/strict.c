@@ -13,7 +13,9 @@ static void park_behind(struct core *core, struct lane *lane)
 bool strict_holds_back(struct core *core, struct lane *lane)
 {
     const struct lane *stalled = lane->queue->stalled;
-    if (!stalled || !line_ask_before(lane_first(stalled), lane->head))
+    /* A move's replacement only takes back what it had. */
+    if (!stalled || (lane->head->party && lane->head->party->is_confined) ||
+        !line_ask_before(lane_first(stalled), lane->head))
         return false;
     park_behind(core, lane);
     return true;
@@ -58,7 +60,7 @@ void strict_note_stall(struct core *core, struct lane *lane)
     struct queue *queue = lane->queue;
     const struct ask *head = lane_first(lane);
     /* A gang that lacks members is not in line yet. */
-    if (!queue->spec.traits.strict ||
+    if (!queue->spec.traits.strict || (head->party && head->party->is_confined) ||
         (lane->obstacle == OBSTACLE_OTHERS && head->party->diagnosis.reason == WAIT_FOR_GANG))
         return;
     if (queue->stalled)

@@ -24,7 +24,7 @@ struct misfit node_rules_judge(const struct node_rules *rules, const struct node
 }
 
 /* One untolerated soft taint outweighs any preferred affinity. */
-static int64_t liking_of(const struct node_rules *rules, const struct node *node)
+int64_t node_rules_liking(const struct node_rules *rules, const struct node *node)
 {
     int64_t liking = 0;
     VEC_EACH (taint, &node->spec.taints) {
@@ -43,7 +43,7 @@ static void file_node(struct verdicts *verdicts, const struct node *node)
 {
     if (!node || !node->present || node_rules_judge(verdicts->rules, node).cause)
         return;
-    int64_t liking = liking_of(verdicts->rules, node);
+    int64_t liking = node_rules_liking(verdicts->rules, node);
     size_t at = 0;
     while (at < verdicts->tiers.count && verdicts->tiers.items[at].liking > liking)
         at++;

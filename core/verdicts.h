@@ -20,6 +20,8 @@ struct verdicts {
 };
 
 struct misfit node_rules_judge(const struct node_rules *rules, const struct node *node);
+/* Higher is better. */
+int64_t node_rules_liking(const struct node_rules *rules, const struct node *node);
 /* The node selector and required affinity alone. */
 bool node_rules_select(const struct node_rules *rules, const struct node *node);
 

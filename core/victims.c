@@ -231,16 +231,6 @@ bool victims_for_quota(struct plan *plan)
     return true;
 }
 
-static void evict(struct core *core, struct ask *victim, enum eviction_rule rule,
-                  const struct ask *beneficiary)
-{
-    struct conduct conduct = victim->conduct;
-    conduct.leaves_by_ms = core->now_ms + conduct.grace_ms + LEAVING_SLACK_MS;
-    ask_set_conduct(core, victim, &conduct);
-    core_act(core, &(struct action){ACTION_EVICT, victim->owner, victim->node->name,
-                                    beneficiary ? beneficiary->owner : NULL, rule});
-}
-
 void victims_evict(const struct plan *plan)
 {
     struct core *core = plan->core;
@@ -249,7 +239,9 @@ void victims_evict(const struct plan *plan)
         const struct victim *victim = &plan->victims.items[i];
         struct party *holder = victim->ask->is_hold ? victim->ask->party : NULL;
         if (!holder)
-            evict(core, victim->ask, victim->rule, plan->leader);
+            ask_evict(core, victim->ask,
+                      &(struct action){.beneficiary = plan->leader ? plan->leader->owner : NULL,
+                                       .rule = victim->rule});
         else if (holder->holds.count > 1 || holder->holding == HOLDING_SEATS)
             party_drop_hold(core, victim->ask);
         else

@@ -60,6 +60,10 @@ rules:
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [patch]
+  # For demand pods.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [create, delete]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create]

@@ -3,7 +3,9 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "shim/application.h"
+#include "shim/demand.h"
 #include "shim/flavors.h"
+#include "shim/preference.h"
 #include "shim/storage.h"
 
 enum {
@@ -82,6 +84,11 @@ void binding_begin(struct shim *shim, struct pod *pod, atom_t node)
     labels_copy(&pod->flavors, core_ask_flavors(pod->ask));
     atom_assign(&pod->nominated, NULL);
     list_remove(&pod->ready_to_evict);
+    if (pod->bids)
+        preference_note_success(shim, pod);
+    preference_end(shim, pod);
+    pod_set_reason(shim, pod, REASON_NONE, NULL);
+    demands_review(shim, pod);
     application_pin(shim, pod->application);
     atom_assign(&pod->charged_queue, pod->application->record.queue);
     application_count(shim, pod);

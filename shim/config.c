@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "shim/application.h"
+#include "shim/eviction.h"
 #include "shim/kueue.h"
 
 struct config_map {
@@ -10,7 +11,9 @@ struct config_map {
 };
 
 /* A key in a later one hides the same key in an earlier one. */
-#define CONFIG_MAP_NAMES WORDS("yunikorn-defaults", "yunikorn-configs", "monoq-configs")
+#define CONFIG_MAP_NAMES                                                                           \
+    WORDS("descheduler", "descheduler-policy-configmap", "yunikorn-defaults", "yunikorn-configs",  \
+          "monoq-configs")
 
 bool shim_is_config_map_name(const char *name)
 {
@@ -84,6 +87,7 @@ static void adopt(struct shim *shim, struct policy *policy)
     policy_free(shim->policy);
     shim->policy = policy;
     shim->policy_version++;
+    eviction_resolve_priorities(shim, &policy->core.moves);
     core_set_policy(shim->core, &policy->core);
     applications_touch_all(shim);
     if (takes_other_pods)

@@ -11,7 +11,10 @@ enum { BINDING_FAILURES_MAX = 3 };
 
 struct priority_class {
     struct object object;
-    bool facts; /* Its pods would rather not be victims. */
+    struct priority_facts {
+        bool opts_out; /* Its pods would rather not be victims. */
+        int32_t value;
+    } facts;
     bool applied;
 };
 
@@ -25,17 +28,41 @@ struct budget_object {
 
 static void read_priority_class(const struct reading *reading, void *facts)
 {
-    *(bool *)facts = text_equal(tree_text(tree_get(tree_get(reading->metadata, "annotations"),
-                                                   YUNIKORN "allow-preemption")),
-                                "false");
+    struct priority_facts *class = facts;
+    SCOPED(faults_clear) struct faults checked_elsewhere = {0};
+    class->value =
+        (int32_t)field_int(&checked_elsewhere, reading->object, "value", INT32_MIN, INT32_MAX, 0);
+    class->opts_out = text_equal(tree_text(tree_get(tree_get(reading->metadata, "annotations"),
+                                                    YUNIKORN "allow-preemption")),
+                                 "false");
+}
+
+void eviction_resolve_priorities(const struct shim *shim, struct move_policy *moves)
+{
+    for (enum move_kind kind = 0; kind < MOVE_KINDS; kind++) {
+        struct move_rule *rule = &moves->rules[kind];
+        const struct priority_class *class =
+            store_find(&shim->store, KIND_PRIORITY_CLASS, NULL, rule->priority_class);
+        /* Until the class exists, nothing is below it. */
+        if (rule->priority_class)
+            rule->priority_limit = class ? class->facts.value : INT32_MIN;
+    }
 }
 
 static void apply_priority_class(struct shim *shim, struct object *object)
 {
     struct priority_class *class = (struct priority_class *)object;
-    if (class->facts || class->applied)
+    for (enum move_kind kind = 0; kind < MOVE_KINDS && !shim->closing; kind++) {
+        struct core_policy *policy = &shim->policy->core;
+        if (text_equal(policy->moves.rules[kind].priority_class, object->name)) {
+            eviction_resolve_priorities(shim, &policy->moves);
+            core_set_policy(shim->core, policy);
+            break;
+        }
+    }
+    if (class->facts.opts_out || class->applied)
         store_touch_all(&shim->store, KIND_POD);
-    class->applied = class->facts;
+    class->applied = class->facts.opts_out;
 }
 
 const struct handler priority_class_handler = {HANDLER_OF(struct priority_class),
@@ -79,13 +106,27 @@ static bool is_driver(const struct pod *pod)
            text_equal(labels_lookup(&pod->facts.labels, "spark-role"), "driver");
 }
 
+static const char *anchor_of(const struct shim *shim, const struct pod *pod)
+{
+    const struct pod_facts *facts = &pod->facts;
+    if (facts->unmovable)
+        return "is marked as unmovable";
+    if (!facts->node || !facts->owner.name || facts->owner.kind != KIND_JOB)
+        return NULL;
+    const struct job *job =
+        store_find(&shim->store, KIND_JOB, pod->object.namespace, facts->owner.name);
+    return job && job->facts.ignores_disruption
+               ? NULL
+               : "is of a Job whose podFailurePolicy does not ignore disruption";
+}
+
 struct conduct pod_conduct(const struct shim *shim, const struct pod *pod)
 {
     const struct pod_facts *facts = &pod->facts;
     const struct priority_class *class =
         store_find(&shim->store, KIND_PRIORITY_CLASS, NULL, facts->priority_class);
     bool opts_out =
-        facts->opt_out == OPT_UNSAID ? class && class->facts : facts->opt_out == OPT_OUT;
+        facts->opt_out == OPT_UNSAID ? class && class->facts.opts_out : facts->opt_out == OPT_OUT;
     return (struct conduct){
         .never_preempts = facts->never_preempts,
         .daemon = facts->owner.name && facts->owner.kind == KIND_DAEMON_SET,
@@ -95,6 +136,11 @@ struct conduct pod_conduct(const struct shim *shim, const struct pod *pod)
         .blocked = pod->binding == BINDING_BACKOFF && pod->binding_failures >= BINDING_FAILURES_MAX,
         .unwanted =
             facts->node && pod->application && kueue_stop_of(shim, pod->application) == STOP_DRAIN,
+        .unready = facts->node && !facts->ready,
+        .has_local_storage = facts->has_local_storage,
+        .wants_moving = facts->wants_moving,
+        .fixture = facts->is_mirror,
+        .anchor = anchor_of(shim, pod),
         .born_ms = facts->created_ms,
         .grace_ms = facts->grace_ms,
         .started_ms = facts->bound_ms,
@@ -108,6 +154,25 @@ void eviction_nominate(struct shim *shim, struct pod *pod, atom_t node)
 {
     if (atom_assign(&pod->nominated, node))
         list_append(&shim->ready_to_nominate, &pod->ready_to_evict);
+}
+
+static char *describe_move(const struct action *action)
+{
+    static const char *const gains[MOVE_KINDS] = {
+        [MOVE_MAKE_ROOM] = "to make room",
+        [MOVE_NODE_AFFINITY] = "since its node no longer matches its selector or affinity",
+        [MOVE_TAINT] = "since it does not tolerate a taint of its node",
+        [MOVE_POD_AFFINITY] = "since pod affinity or anti-affinity no longer holds",
+        [MOVE_SKEW] = "to even out its topology spread",
+        [MOVE_PREFERENCE] = "which it prefers",
+        [MOVE_NEIGHBOURS] = "whose neighbours it prefers",
+        [MOVE_DUPLICATES] = "away from too many of its replicas",
+        [MOVE_SPREAD] = "since its node is above the threshold",
+        [MOVE_PACK] = "to empty its node",
+    };
+    const struct object *waiter = action->beneficiary;
+    return xasprintf("to move to %s, %s%s%s", action->destination, gains[action->move],
+                     waiter ? " for " : "", waiter ? waiter->key : "");
 }
 
 void eviction_begin(struct shim *shim, const struct action *action)
@@ -125,10 +190,12 @@ void eviction_begin(struct shim *shim, const struct action *action)
     const struct pod *beneficiary = action->beneficiary;
     victim->leaves_by_ms = shim->now_ms + victim->facts.grace_ms + LEAVING_SLACK_MS;
     atom_assign(&victim->evicted_for, beneficiary ? beneficiary->object.key : NULL);
+    victim->eviction_rule = action->rule;
     SCOPED_TEXT char *cause =
-        beneficiary ? xasprintf("for %s of queue %s, by %s", beneficiary->object.key,
-                                beneficiary->application->record.queue, rules[action->rule])
-                    : xasprintf("because %s", rules[action->rule]);
+        action->rule == EVICT_MOVE ? describe_move(action)
+        : beneficiary              ? xasprintf("for %s of queue %s, by %s", beneficiary->object.key,
+                                               beneficiary->application->record.queue, rules[action->rule])
+                                   : xasprintf("because %s", rules[action->rule]);
     atom_assign(&victim->eviction_cause, cause);
     list_append(&shim->ready_to_evict, &victim->ready_to_evict);
 }
@@ -176,10 +243,12 @@ void eviction_confirm(struct shim *shim, struct pod *victim)
         shim->closing)
         return;
     const struct pod *beneficiary = beneficiary_of(shim, victim);
-    outbox_event(shim, &victim->object, EVENT_WARNING, "Preempted", "Evicted from %s %s",
-                 victim->facts.node, victim->eviction_cause);
+    bool moves = victim->eviction_rule == EVICT_MOVE;
+    outbox_event(shim, &victim->object, moves ? EVENT_NORMAL : EVENT_WARNING,
+                 moves ? "Moved" : "Preempted", "Evicted from %s %s", victim->facts.node,
+                 victim->eviction_cause);
     if (beneficiary)
-        outbox_event(shim, &beneficiary->object, EVENT_NORMAL, "Preempting",
+        outbox_event(shim, &beneficiary->object, EVENT_NORMAL, moves ? "MakingRoom" : "Preempting",
                      "Evicted %s of queue %s from %s %s", victim->object.key,
                      text_or(victim->charged_queue, RECOVERY_QUEUE), victim->facts.node,
                      victim->eviction_cause);

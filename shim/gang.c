@@ -132,8 +132,8 @@ void gang_facts_clear(struct gang_facts *gang)
     atom_assign(&gang->problem, NULL);
 }
 
-static const struct gang_facts *declared_gang(const struct shim *shim,
-                                              const struct application *application)
+const struct gang_facts *gang_declared(const struct shim *shim,
+                                       const struct application *application)
 {
     const struct declaration *object = application_object(application);
     const struct pod *leader = ORDERED_FIRST(&application->members, struct pod, member);
@@ -211,7 +211,7 @@ static void apply_job(struct shim *shim, struct application *application, const 
 
 void gang_apply(struct shim *shim, struct application *application)
 {
-    const struct gang_facts *gang = declared_gang(shim, application);
+    const struct gang_facts *gang = gang_declared(shim, application);
     const struct job *job = gang ? NULL : job_of(shim, application);
     if (job) {
         apply_job(shim, application, job);

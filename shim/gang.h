@@ -26,5 +26,8 @@ bool gang_read_pod_group(const struct reading *reading, struct needs *needs, con
                          struct gang_facts *gang);
 void gang_facts_clear(struct gang_facts *gang);
 
+/* NULL for a Job, and for no gang. */
+const struct gang_facts *gang_declared(const struct shim *shim,
+                                       const struct application *application);
 /* Tells the core what gang the application is, if any. */
 void gang_apply(struct shim *shim, struct application *application);

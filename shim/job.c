@@ -39,6 +39,7 @@ static void read_job(const struct reading *reading, void *facts)
         job->finished |= has_condition(status, *type);
     job->has_other_master = (object_controller(reading->object) && !job->owner.owner.name) ||
                             text_starts(text_or(tree_text(tree_get(spec, "managedBy")), ""), KUEUE);
+    job->ignores_disruption = job_spec_ignores_disruption(spec);
     job->ignored = kueue_find_ignored(reading->metadata);
     if (job->ignored)
         fault_warn(faults, reading->metadata, "monoq does not honour %s", job->ignored);

@@ -18,6 +18,7 @@ struct job {
         int64_t parallelism, completions, succeeded, created_ms;
         bool suspended, untouched, finished, preempted;
         bool has_other_master; /* Another controller decides whether it is suspended. */
+        bool ignores_disruption;
         const char *ignored;
     } facts;
     bool suspending, was_suspended, told_ignored;

@@ -32,6 +32,8 @@ static void read_object(const struct reading *reading, void *facts)
     tree_add_copy(document, "spec", tree_get(reading->object, "spec"));
     tree_add_copy(metadata, "name", tree_get(reading->metadata, "name"));
     tree_add_copy(metadata, "namespace", tree_get(reading->metadata, "namespace"));
+    tree_add_copy(tree_add_map(metadata, "annotations"), MONOQ "prefer-wait",
+                  tree_get(tree_get(reading->metadata, "annotations"), MONOQ "prefer-wait"));
     kept->status = tree_add_copy(NULL, NULL, reading->status);
     kept->generation = field_int(reading->faults, reading->metadata, "generation", 0, INT64_MAX, 0);
     kept->is_older_version = text_equal(tree_text(tree_get(reading->object, "apiVersion")),

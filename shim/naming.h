@@ -7,6 +7,7 @@
 #define MONOQ "monoq.dev/"
 #define YUNIKORN "yunikorn.apache.org/"
 #define KUEUE "kueue.x-k8s.io/"
+#define DESCHEDULER "descheduler.alpha.kubernetes.io/"
 #define POD_GROUP_LABEL "scheduling.x-k8s.io/pod-group"
 
 struct queue_request {

@@ -4,9 +4,11 @@
 #include "base/text.h"
 #include "shim/application.h"
 #include "shim/binding.h"
+#include "shim/demand.h"
 #include "shim/eviction.h"
 #include "shim/job.h"
 #include "shim/kueue.h"
+#include "shim/preference.h"
 #include "shim/storage.h"
 
 const struct handler pod_handler = {HANDLER_OF(struct pod), pod_read,          pod_clear, NULL,
@@ -75,6 +77,8 @@ struct ask_spec pod_ask_spec(const struct shim *shim, struct pod *pod)
     int64_t queued_ms = pod->application ? pod->application->queued_since_ms : 0;
     return (struct ask_spec){
         .flavors = &pod->flavors,
+        .controller = facts->controller,
+        .insists = pod->bids && !pod_node(pod),
         .node = pod_node(pod),
         .namespace = pod->object.namespace,
         .name = pod->object.name,
@@ -186,6 +190,14 @@ static bool is_held_back(struct shim *shim, struct pod *pod)
     return reason || !pod->application->app;
 }
 
+static void apply_waiting(struct shim *shim, struct pod *pod)
+{
+    if (is_held_back(shim, pod))
+        take_from_core(shim, pod);
+    else
+        give_to_core(shim, pod, pod->application->app);
+}
+
 void pod_apply(struct shim *shim, struct pod *pod)
 {
     storage_refresh(shim, pod);
@@ -194,12 +206,13 @@ void pod_apply(struct shim *shim, struct pod *pod)
         eviction_confirm(shim, pod);
     if (pod_node(pod))
         give_to_core(shim, pod, app_to_charge(shim, pod));
-    else if (is_held_back(shim, pod))
-        take_from_core(shim, pod);
-    else
-        give_to_core(shim, pod, pod->application->app);
+    preference_review(shim, pod);
+    if (!pod_node(pod))
+        apply_waiting(shim, pod);
+
     if (pod->facts.node)
         pod_set_reason(shim, pod, REASON_NONE, NULL);
+    demands_review(shim, pod);
     if (pod->application) {
         application_count(shim, pod);
         outbox_report(shim, &pod->object, 0);
@@ -214,6 +227,8 @@ void pod_retire(struct shim *shim, struct pod *pod)
     storage_release(shim, pod);
     eviction_end(shim, pod);
     pod_set_reason(shim, pod, REASON_NONE, NULL);
+    preference_end(shim, pod);
+    demands_review(shim, pod);
     if (!pod->object.gone) {
         if (pod->application)
             application_count(shim, pod);

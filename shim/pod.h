@@ -29,6 +29,10 @@ struct pod_facts {
     int64_t grace_ms, bound_ms, deleted_ms;
     struct gang_facts gang;
 
+    atom_t controller;
+    bool ready, has_local_storage, unmovable, wants_moving, is_mirror, is_demand;
+    int64_t prefer_wait_ms; /* -1 if it does not say. */
+
     atom_t workload_class;
     const char *ignored, *unsupported_of_kueue; /* Of what Kueue would do for it. */
     bool gated_by_kueue;
@@ -57,6 +61,7 @@ enum reason {
     REASON_APPLICATION_REJECTED,
     REASON_SCHEDULER_ERROR,
     REASON_WAITING_FOR_VOLUMES,
+    REASON_WAITING_FOR_PREFERRED,
 };
 
 extern const char *const reason_names[];
@@ -114,6 +119,13 @@ struct pod {
     struct timer spared; /* Set for a while after its eviction was refused. */
     unsigned refusals;
 
+    enum eviction_rule eviction_rule;
+
+    /* shim/preference.c and shim/demand.c */
+    bool bids, told_no_demand;
+    struct timer bid_timer;
+    VEC(struct demand *) demands;
+
     /* shim/storage.c */
     struct storage *storage;
     bool storage_stale;
@@ -137,8 +149,6 @@ void pod_clear(void *facts);
 /* With no `request`, it is that of the containers. */
 struct needs *pod_read_needs(const struct reading *reading, const labels_t *labels,
                              const resources_t *request);
-/* The effective request, as kube-scheduler counts it. */
-void pod_read_request(const struct reading *reading, resources_t *request);
 
 /* The three turns of a dirty pod: it joins its application; once that has a queue, a live pod is
  * judged and given to the core; and one that is not live leaves. */
@@ -152,6 +162,7 @@ atom_t pod_role(const struct pod *pod);
 void pod_set_reason(struct shim *shim, struct pod *pod, enum reason reason, const char *message);
 reason_receiver pod_hear_reason;
 enum reason reason_of_wait(enum wait_reason wait);
+enum reason pod_reason_of_wait(const struct pod *pod, enum wait_reason wait);
 /* The core's message, with what only the shim knows. The caller frees it. */
 char *pod_word_reason(const struct pod *pod, enum wait_reason reason, const char *message);
 struct pod_view pod_view(const struct pod *pod);

@@ -1,5 +1,6 @@
 /* A pod's constraints, as the core's needs. */
 #include "base/field_match.h"
+#include "base/pod_request.h"
 #include "base/text.h"
 #include "shim/pod.h"
 
@@ -151,7 +152,8 @@ struct needs *pod_read_needs(const struct reading *reading, const labels_t *labe
     if (request)
         resources_copy(&drafting.needs.request, request);
     else
-        pod_read_request(reading, &drafting.needs.request);
+        pod_read_request(&(struct pod_parts){faults, spec, reading->status},
+                         &drafting.needs.request);
     TREE_EACH (constraint, field_maps(faults, spec, "topologySpreadConstraints"))
         read_spread(&drafting, constraint);
     read_pod_affinity(&drafting, read_section(faults, affinity, "podAffinity"), RULE_AFFINITY);

@@ -1,5 +1,7 @@
 /* A pod's tree into its facts. */
 #include "base/text.h"
+#include "base/times.h"
+#include "shim/demand.h"
 #include "shim/flavors.h"
 #include "shim/pod.h"
 
@@ -19,6 +21,8 @@ static void read_volumes(const struct reading *reading, struct pod_facts *facts)
             VEC_PUSH(&facts->claims, {atom_new(name), true});
         }
         TREE_EACH (source, volume) {
+            facts->has_local_storage |=
+                words_find(WORDS("emptyDir", "hostPath", "ephemeral"), source->key) >= 0;
             if (words_find(disks, source->key) >= 0)
                 facts->unsupported =
                     "a disk that is named inline in spec.volumes; use a PersistentVolumeClaim";
@@ -34,6 +38,40 @@ static const char *find_unsupported(const struct reading *reading)
     if (tree_get(reading->spec, "workloadRef"))
         return "this kind of gang; declare it in an Application's taskGroups instead";
     return NULL;
+}
+
+static void read_mobility(const struct reading *reading, struct pod_facts *pod)
+{
+    const struct tree *annotations = tree_get(reading->metadata, "annotations"),
+                      *controller = object_controller(reading->object),
+                      *wait = tree_get(annotations, MONOQ "prefer-wait");
+    const char *kind = tree_text(tree_get(controller, "kind"));
+    if (controller) {
+        SCOPED_TEXT char *key =
+            xasprintf("%s/%s/%s", text_or(kind, ""),
+                      text_or(tree_text(tree_get(reading->metadata, "namespace")), ""),
+                      text_or(tree_text(tree_get(controller, "name")), ""));
+        pod->controller = atom_new(key);
+    }
+    pod->is_mirror = text_equal(kind, "Node");
+    pod->is_demand = text_equal(pod->scheduler, DEMAND_SCHEDULER) && !pod->node &&
+                     labels_lookup(&pod->labels, DEMAND_LABEL);
+    pod->ready = text_equal(
+        tree_text(tree_get(tree_find(tree_get(reading->status, "conditions"), "type", "Ready"),
+                           "status")),
+        "True");
+    pod->unmovable =
+        text_equal(tree_text(tree_get(annotations, MONOQ "movable")), "false") ||
+        text_equal(
+            tree_text(tree_get(annotations, "cluster-autoscaler.kubernetes.io/safe-to-evict")),
+            "false") ||
+        text_equal(tree_text(tree_get(annotations, "karpenter.sh/do-not-disrupt")), "true") ||
+        tree_get(annotations, DESCHEDULER "prefer-no-eviction");
+    pod->wants_moving = tree_get(annotations, DESCHEDULER "evict") != NULL;
+    pod->prefer_wait_ms = -1;
+    struct error err;
+    if (wait && !duration_parse(text_or(tree_text(wait), ""), &pod->prefer_wait_ms, &err))
+        fault_warn(reading->faults, wait, "is ignored: %s", err.text);
 }
 
 static void read_kueue_keys(const struct reading *reading, struct pod_facts *pod)
@@ -133,6 +171,7 @@ void pod_read(const struct reading *reading, void *facts)
     identity_read_claimed(metadata, &pod->claimed);
     record_read_pod(reading->object, pod->node != NULL, &pod->record);
     read_kueue_keys(reading, pod);
+    read_mobility(reading, pod);
 }
 
 void pod_clear(void *facts)
@@ -155,7 +194,8 @@ void pod_clear(void *facts)
                       pod->priority_class,
                       pod->nominated,
                       pod->role,
-                      pod->workload_class};
+                      pod->workload_class,
+                      pod->controller};
     labels_clear(&pod->flavors);
     for (size_t i = 0; i < ARRAY_COUNT(atoms); i++)
         atom_drop(atoms[i]);

@@ -1,6 +1,7 @@
 /* What monoq writes on a pod: why it waits, and the record of its queue. */
 #include "base/text.h"
 #include "shim/application.h"
+#include "shim/demand.h"
 #include "shim/flavors.h"
 
 const char *const reason_names[] = {
@@ -13,6 +14,7 @@ const char *const reason_names[] = {
     [REASON_QUEUE_MISMATCH] = "QueueMismatch",
     [REASON_APPLICATION_REJECTED] = "ApplicationRejected",
     [REASON_SCHEDULER_ERROR] = "SchedulerError",
+    [REASON_WAITING_FOR_PREFERRED] = "WaitingForPreferred",
     [REASON_WAITING_FOR_VOLUMES] = "WaitingForVolumes",
 };
 
@@ -34,8 +36,17 @@ void pod_set_reason(struct shim *shim, struct pod *pod, enum reason reason, cons
         outbox_report(shim, &pod->object, 0);
 }
 
+enum reason pod_reason_of_wait(const struct pod *pod, enum wait_reason wait)
+{
+    return pod->bids && wait == WAIT_UNSCHEDULABLE ? REASON_WAITING_FOR_PREFERRED
+                                                   : reason_of_wait(wait);
+}
+
 char *pod_word_reason(const struct pod *pod, enum wait_reason reason, const char *message)
 {
+    if (pod_reason_of_wait(pod, reason) == REASON_WAITING_FOR_PREFERRED)
+        return xasprintf("until %s only its most preferred nodes will do, and of those %s",
+                         timestamp_format(pod->bid_timer.at_ms).text, message);
     bool is_surge = reason == WAIT_OVER_QUOTA && pod->facts.owner.name &&
                     pod->facts.owner.kind == KIND_REPLICA_SET &&
                     core_app_has_predecessor(pod->application->app);
@@ -54,7 +65,13 @@ void pod_hear_reason(void *owner, enum wait_reason reason, atom_t message, void 
     if (pod->binding == BINDING_BACKOFF)
         return;
     SCOPED_TEXT char *text = pod_word_reason(pod, reason, message);
-    pod_set_reason(context, pod, reason_of_wait(reason), text);
+    pod_set_reason(context, pod, pod_reason_of_wait(pod, reason), text);
+    demands_review(context, pod);
+    /* The oldest member stands for the absent ones, who are now one fewer. */
+    struct pod *oldest = ORDERED_FIRST(&pod->application->members, struct pod, member);
+    if (oldest && oldest != pod && pod->application->is_gang &&
+        oldest->demands.count > oldest->bids)
+        demands_review(context, oldest);
 }
 
 void pod_add_record(const struct pod *pod, struct tree *metadata)
@@ -105,6 +122,8 @@ struct tree *pod_compose_status(struct shim *shim, struct object *object)
 {
     const struct pod *pod = (struct pod *)object;
     const struct pod_facts *facts = &pod->facts;
+    if (facts->is_demand)
+        return demand_compose_status(shim, (struct pod *)object);
     if (!pod->application || !pod_is_live(pod))
         return NULL;
     if (facts->node)
@@ -132,6 +151,8 @@ struct tree *pod_compose_status(struct shim *shim, struct object *object)
 
 void pod_status_written(struct shim *shim, struct object *object, const struct tree *patch)
 {
+    if (((struct pod *)object)->facts.is_demand)
+        return;
     const struct tree *condition =
         tree_find(tree_at(patch, "status.conditions"), "type", "PodScheduled");
     const char *reason = tree_text(tree_get(condition, "reason")),

@@ -38,8 +38,8 @@ const struct kind_info kinds[KIND_COUNT] = {
                                    NAMESPACED | CUSTOM},
     [KIND_POD] = {"Pod", "v1", "pods", NAMESPACED},
     [KIND_EVENT] = {"Event", "events.k8s.io/v1", "events", NAMESPACED},
-    [KIND_PRIORITY_CLASS] = {"PriorityClass", "scheduling.k8s.io/v1", "priorityclasses",
-                             METADATA_ONLY},
+    [KIND_PRIORITY_CLASS] = {"PriorityClass", "scheduling.k8s.io/v1", "priorityclasses", 0},
+    [KIND_NODE_POOL] = {"NodePool", "sim.monoq.dev/v1alpha1", "nodepools", 0},
     [KIND_BUDGET] = {"PodDisruptionBudget", "policy/v1", "poddisruptionbudgets", NAMESPACED},
     [KIND_RUNTIME_CLASS] = {"RuntimeClass", "node.k8s.io/v1", "runtimeclasses", 0},
     [KIND_LIMIT_RANGE] = {"LimitRange", "v1", "limitranges", NAMESPACED},
@@ -69,6 +69,15 @@ char *object_key(const char *namespace, const char *name)
     char *key = xmalloc(strlen(namespace) + strlen(name) + 2);
     stpcpy(stpcpy(stpcpy(key, namespace), "/"), name);
     return key;
+}
+
+bool job_spec_ignores_disruption(const struct tree *spec)
+{
+    TREE_EACH (rule, tree_at(spec, "podFailurePolicy.rules")) {
+        if (tree_find(tree_get(rule, "onPodConditions"), "type", "DisruptionTarget"))
+            return text_equal(tree_text(tree_get(rule, "action")), "Ignore");
+    }
+    return false;
 }
 
 const struct tree *object_controller(const struct tree *object)

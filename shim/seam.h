@@ -40,6 +40,7 @@ enum kind {
     KIND_EVENT = KIND_WATCHED_COUNT, /* Only written. */
     KIND_RUNTIME_CLASS,              /* These act through the API server's admission. */
     KIND_LIMIT_RANGE,
+    KIND_NODE_POOL, /* Only in a simulation. */
     KIND_COUNT,
 };
 
@@ -64,6 +65,9 @@ char *object_key(const char *namespace, const char *name);
 /* The owner reference that is marked as the controller, or NULL. */
 const struct tree *object_controller(const struct tree *object);
 
+/* Whether the Job's podFailurePolicy does not count an eviction as a failure. */
+bool job_spec_ignores_disruption(const struct tree *spec);
+
 /* How a cluster talks to the scheduler. Trees are lent, and no call is made from inside a write. */
 struct cluster_listener {
     void *context;
@@ -79,6 +83,7 @@ struct cluster_listener {
 enum verb {
     VERB_CREATE,
     VERB_PATCH, /* A merge; a pod's conditions merge by type. */
+    VERB_DELETE,
     VERB_AMEND, /* A JSON patch that tests values and adds to lists. */
 };
 

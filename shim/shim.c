@@ -2,7 +2,9 @@
 #include "base/text.h"
 #include "shim/application.h"
 #include "shim/binding.h"
+#include "shim/demand.h"
 #include "shim/eviction.h"
+#include "shim/preference.h"
 
 const struct handler *handler_of(enum kind kind)
 {
@@ -76,6 +78,8 @@ static void apply_pods(struct shim *shim)
             pod_apply(shim, pod);
     }
     LIST_EACH (pod, dirty, struct pod, object.dirty) {
+        if (pod->facts.is_demand)
+            demand_observe(shim, pod);
         if (!pod_is_live(pod))
             pod_retire(shim, pod);
         store_settle(&shim->store, &pod->object);
@@ -108,6 +112,8 @@ void shim_free(struct shim *shim)
     applications_touch_all(shim);
     apply_changes(shim);
     outbox_clear(&shim->outbox);
+    preferences_clear(shim);
+    map_clear(&shim->demands);
     core_free(shim->core);
     store_clear(&shim->store);
     map_clear(&shim->applications);
@@ -187,8 +193,10 @@ int64_t shim_step(struct shim *shim, int64_t now_ms)
 
     bindings_send(shim);
     evictions_send(shim);
-    if (idle)
+    if (idle) {
+        demands_send(shim);
         outbox_flush(shim);
+    }
     if (ready && has_changes(shim))
         return now_ms;
     int64_t timer_ms = timers_next_ms(&shim->timers);

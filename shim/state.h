@@ -38,6 +38,10 @@ struct shim {
     struct list choosy_pods; /* Waiting pods with a claim that has no volume yet. */
     uint64_t storage_version;
 
+    /* shim/preference.c and shim/demand.c */
+    struct map setbacks, demands;
+    struct list unsent_demands;
+
     /* shim/binding.c */
     struct list ready_to_bind;
     /* shim/eviction.c */

@@ -118,7 +118,8 @@ void storage_refresh(struct shim *shim, struct pod *pod)
             choosy |= !claim->facts.bound;
         }
     }
-    if (local && !pod->facts.node) {
+    /* A pod that runs needs this too, to be moved. */
+    if (local) {
         draft.find_volumes = find_volumes;
         draft.borrow_volumes = borrow_volumes;
         draft.context = pod;

@@ -40,6 +40,8 @@ static void check_metadata(struct faults *faults, const struct tree *metadata)
                          WORDS("name", "namespace", "labels", "annotations", "ownerReferences"));
     field_check_spelling(faults, tree_get(metadata, "labels"),
                          WORDS("monoq.dev/application", "monoq.dev/queue"));
+    field_check_spelling(faults, tree_get(metadata, "annotations"),
+                         WORDS("monoq.dev/prefer-wait", "monoq.dev/movable"));
     field_maps(faults, metadata, "ownerReferences");
     const struct tree *annotations = tree_get(metadata, "annotations");
     field_duration(faults, annotations, SIM "run-for", 0);
@@ -164,6 +166,27 @@ static void check_admission_input(struct faults *faults, enum kind kind, const s
     }
 }
 
+static void check_pool(struct faults *faults, const struct tree *object, sim_checker *check)
+{
+    enum { POOL_SIZE_MAX = 5000 };
+    const struct tree *spec = field_map(faults, object, "spec") ? tree_get(object, "spec") : object;
+    const struct tree *template = field_map(faults, spec, "template");
+    field_check_keys(faults, tree_get(object, "spec"),
+                     WORDS("min", "max", "bootTime", "unneededTime", "lost", "template"));
+    field_required(faults, spec, "max");
+    field_int(faults, spec, "max", 0, POOL_SIZE_MAX, 0);
+    field_int(faults, spec, "min", 0, POOL_SIZE_MAX, 0);
+    field_duration(faults, spec, "bootTime", 0);
+    field_duration(faults, spec, "unneededTime", 0);
+    field_list(faults, spec, "lost");
+    if (!template) {
+        fault(faults, spec, "has no template; add one, as for a Node");
+        return;
+    }
+    check_admission_input(faults, KIND_NODE, template);
+    check(KIND_NODE, template, faults);
+}
+
 void check_manifest(enum kind kind, const struct tree *object, sim_checker *check,
                     struct faults *faults)
 {
@@ -178,6 +201,8 @@ void check_manifest(enum kind kind, const struct tree *object, sim_checker *chec
     check_metadata(faults, metadata);
     check_admission_input(faults, kind, object);
     check(kind, object, faults);
+    if (kind == KIND_NODE_POOL)
+        check_pool(faults, object, check);
 
     const struct tree *template = pod_template_of(kind, object);
     if (kind >= KIND_DEPLOYMENT && kind <= KIND_JOB) {

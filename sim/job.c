@@ -13,20 +13,12 @@ static int64_t index_of(const struct entry *pod)
     return index < SIM_PODS_MAX ? index : -1;
 }
 
-static bool ignores_disruption(const struct entry *job)
-{
-    TREE_EACH (rule, tree_at(job->tree, "spec.podFailurePolicy.rules")) {
-        if (tree_find(tree_get(rule, "onPodConditions"), "type", "DisruptionTarget"))
-            return text_equal(tree_text(tree_get(rule, "action")), "Ignore");
-    }
-    return false;
-}
-
 void controller_note_loss(struct sim *sim, struct entry *pod)
 {
     struct entry *job = entry_owner(sim, pod);
     if (job && job->kind == KIND_JOB && !pod->counted)
-        job->memory->failed += pod->pod->state != SIM_EVICTED || !ignores_disruption(job);
+        job->memory->failed += pod->pod->state != SIM_EVICTED ||
+                               !job_spec_ignores_disruption(tree_get(job->tree, "spec"));
     pod->counted = true;
 }
 

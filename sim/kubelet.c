@@ -60,6 +60,10 @@ void pod_review(struct sim *sim, struct entry *entry)
         pod->node = atom_new(node);
         pod->bound_ms = sim->now_ms - SIM_EPOCH_MS;
         pod->state = SIM_RUNNING;
+        SCOPED_TREE struct tree *ready = tree_add_map(NULL, NULL);
+        tree_add_text(ready, "type", "Ready");
+        tree_add_text(ready, "status", "True");
+        pod_set_condition(entry->tree, ready);
     }
     if (!entry->terminating && (text_equal(phase, "Succeeded") || text_equal(phase, "Failed"))) {
         entry->finished = true;
@@ -115,7 +119,10 @@ struct entry *pod_create(struct sim *sim, struct tree *tree)
         .uid = xstrdup(tree_text_at(tree, "metadata.uid")),
         .created_ms = sim->now_ms - SIM_EPOCH_MS,
     };
-    VEC_PUSH(&sim->history.pods, entry->pod);
+    if (label_of(tree, "monoq.dev/demand"))
+        VEC_PUSH(&sim->demand_pods, entry->pod);
+    else
+        VEC_PUSH(&sim->history.pods, entry->pod);
     pod_name_workload(sim, entry);
     pod_review(sim, entry);
     make_ephemeral_claims(sim, entry);

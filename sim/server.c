@@ -111,13 +111,27 @@ static struct answer record_event(struct sim *sim, const struct tree *body)
     return ANSWER(201, "");
 }
 
+static struct answer create_pod(struct sim *sim, const struct write *write)
+{
+    if (entry_find(sim, KIND_POD, write->namespace, tree_text_at(write->body, "metadata.name")))
+        return ANSWER(409, "already exists");
+    return pod_create(sim, tree_add_copy(NULL, NULL, write->body)) ? ANSWER(201, "")
+                                                                   : ANSWER(403, "refused");
+}
+
 static struct answer serve(struct sim *sim, const struct write *write)
 {
     if (write->kind == KIND_EVENT)
         return record_event(sim, write->body);
     struct entry *entry = entry_find(sim, write->kind, write->namespace, write->name);
+    if (!write->name)
+        return create_pod(sim, write);
     if (!entry)
         return ANSWER(404, "not found");
+    if (write->verb == VERB_DELETE) {
+        sim_delete(sim, entry);
+        return ANSWER(200, "");
+    }
     if (write->verb == VERB_AMEND)
         return amend(sim, entry, write->body);
     if (write->verb == VERB_PATCH)

@@ -13,17 +13,20 @@ struct sim *sim_new(void)
     return sim;
 }
 
+static void sim_pod_free(struct sim_pod *pod)
+{
+    atom_drop(pod->namespace);
+    atom_drop(pod->workload);
+    atom_drop(pod->node);
+    free(pod->name);
+    free(pod->uid);
+    free(pod);
+}
+
 static void history_clear(struct sim_history *history)
 {
-    VEC_EACH (each, &history->pods) {
-        struct sim_pod *pod = *each;
-        atom_drop(pod->namespace);
-        atom_drop(pod->workload);
-        atom_drop(pod->node);
-        free(pod->name);
-        free(pod->uid);
-        free(pod);
-    }
+    VEC_EACH (pod, &history->pods)
+        sim_pod_free(*pod);
     VEC_EACH (action, &history->actions)
         atom_drop(action->message);
     VEC_EACH (event, &history->events) {
@@ -53,6 +56,10 @@ void sim_free(struct sim *sim)
     if (!sim)
         return;
     plans_clear(sim);
+    autoscaler_clear(sim);
+    VEC_EACH (pod, &sim->demand_pods)
+        sim_pod_free(*pod);
+    VEC_CLEAR(&sim->demand_pods);
     forget_news(sim);
     for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
         LIST_EACH (entry, &sim->stored[kind], struct entry, stored)
@@ -102,6 +109,7 @@ bool sim_advance(struct sim *sim, int64_t now_ms)
     sim->now_ms = now_ms;
     sim->restart = false;
     timers_fire(&sim->timers, now_ms, sim);
+    autoscaler_mend(sim);
     controllers_settle(sim);
     return sim->restart;
 }
@@ -111,6 +119,11 @@ bool sim_deliver(struct sim *sim)
     const struct cluster_listener *listener = &sim->listener;
     controllers_settle(sim);
     bool has_news = sim->answers.count || sim->changed.count;
+    /* Only once the scheduler has had its say, as the real one's scans are seconds apart. */
+    if (!has_news && sim->scanned_version != sim->last_version) {
+        sim->scanned_version = sim->last_version;
+        autoscaler_scan(sim);
+    }
     VEC_EACH (answer, &sim->answers)
         listener->reply(listener->context, answer->ticket, answer->status, answer->message);
     LIST_EACH (entry, &sim->changed, struct entry, changed) {

@@ -43,7 +43,7 @@ struct entry {
 
     /* Of a pod. */
     struct sim_pod *pod;
-    bool terminating, finished, counted;
+    bool terminating, finished, counted, bought_a_node;
     struct timer finish, vanish;
 };
 
@@ -71,6 +71,9 @@ struct sim {
 
     struct sim_history history;
     struct map nodes_seen;
+    struct list pool_nodes;
+    uint64_t scanned_version;
+    VEC(struct sim_pod *) demand_pods; /* They are left out of the history. */
 };
 
 /* sim/store.c */
@@ -141,6 +144,14 @@ void controller_note_loss(struct sim *sim, struct entry *pod);
 /* sim/disruption.c */
 void budgets_note_pod(struct sim *sim, const struct entry *pod);
 struct answer pod_evict(struct sim *sim, struct entry *pod, const struct tree *eviction);
+
+/* sim/autoscaler.c */
+
+/* Removes pools' lost nodes, and brings each pool up to its min. */
+void autoscaler_mend(struct sim *sim);
+/* Orders nodes for unschedulable pods, and times those that are empty. */
+void autoscaler_scan(struct sim *sim);
+void autoscaler_clear(struct sim *sim);
 
 /* sim/server.c */
 void server_write(struct cluster *cluster, const struct write *write);

@@ -95,7 +95,7 @@ static void wake_controllers(struct sim *sim, struct entry *entry)
     }
     /* A Deployment watches the pods of its ReplicaSets, so the news goes up two levels. */
     for (int level = 0; entry && level < 3; level++, entry = entry_owner(sim, entry)) {
-        if (entry->memory && !entry->removed)
+        if (entry->memory && !entry->removed && entry->kind != KIND_NODE_POOL)
             list_append(&sim->unreconciled, &entry->unreconciled);
     }
 }
@@ -151,7 +151,8 @@ struct entry *entry_create(struct sim *sim, enum kind kind, struct tree *tree)
                             .namespace = atom_new(namespace),
                             .tree = tree};
     entry->name = entry->key + strlen(entry->key) - strlen(name);
-    if ((kind >= KIND_DEPLOYMENT && kind <= KIND_JOB) || kind == KIND_BUDGET)
+    if ((kind >= KIND_DEPLOYMENT && kind <= KIND_JOB) || kind == KIND_BUDGET ||
+        kind == KIND_NODE_POOL)
         entry->memory = xcalloc(1, sizeof *entry->memory);
     if (!tree_get(metadata, "uid")) {
         SCOPED_TEXT char *uid = xasprintf("sim-%llu", (unsigned long long)++sim->last_version);

@@ -156,3 +156,8 @@ def config_map(config, name="monoq-configs", **more):
 
 def flatten(items):
     return [x for item in items for x in (flatten(item) if isinstance(item, list) else [item])]
+
+
+def prefers(key, **weights):
+    return {"nodeAffinity": {PREFERRED: [{"weight": weight, "preference": among(key, value)}
+                                         for value, weight in weights.items()]}}

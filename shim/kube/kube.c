@@ -99,6 +99,10 @@ static void write_object(struct cluster *cluster, const struct write *write)
 {
     struct kube *kube = CONTAINER_OF(cluster, struct kube, cluster);
 
+    static const char *const methods[] = {[VERB_CREATE] = "POST",
+                                          [VERB_PATCH] = "PATCH",
+                                          [VERB_DELETE] = "DELETE",
+                                          [VERB_AMEND] = "PATCH"};
     struct buffer path = {0};
     path_add_object(&path, write->kind, watches_api_version(kube->watches, write->kind),
                     write->namespace, write->name);
@@ -108,7 +112,7 @@ static void write_object(struct cluster *cluster, const struct write *write)
     *sending = (struct sending){
         .request =
             {
-                .method = write->verb == VERB_CREATE ? "POST" : "PATCH",
+                .method = methods[write->verb],
                 .path = buffer_take(&path),
                 .content_type = content_type_of(write),
 

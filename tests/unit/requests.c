@@ -1,5 +1,5 @@
 /* What a pod costs. */
-#include "shim/pod.h"
+#include "base/pod_request.h"
 #include "tests/unit/unit.h"
 
 #define CPU(amount) "{name: c, resources: {requests: {cpu: " amount "}}}"
@@ -38,7 +38,7 @@ static void requests_are_counted_as_kube_scheduler_counts(void)
         SCOPED(faults_clear) struct faults faults = {0};
         SCOPED(resources_clear) resources_t request = {0};
         SCOPED_BUFFER struct buffer cost = {0};
-        pod_read_request(&(struct reading){&faults, .spec = spec, .status = status}, &request);
+        pod_read_request(&(struct pod_parts){&faults, spec, status}, &request);
         resources_describe(&request, NULL, &cost);
         CHECK_TEXT(cost.data, row->cost);
     }

@@ -1,6 +1,6 @@
-/* What a pod costs. */
+#include "base/pod_request.h"
+
 #include "base/text.h"
-#include "shim/pod.h"
 
 static bool resize_is_infeasible(const struct tree *status)
 {
@@ -18,7 +18,7 @@ static void raise_to_field(struct faults *faults, resources_t *request, const st
 }
 
 /* While a resize is under way, a container costs the most of what it asks, was granted and has. */
-static void read_container(const struct reading *reading, const struct tree *container,
+static void read_container(const struct pod_parts *reading, const struct tree *container,
                            const struct tree *statuses, resources_t *request)
 {
     struct faults *faults = reading->faults;
@@ -32,7 +32,7 @@ static void read_container(const struct reading *reading, const struct tree *con
     }
 }
 
-static void read_containers(const struct reading *reading, resources_t *request)
+static void read_containers(const struct pod_parts *reading, resources_t *request)
 {
     struct faults *faults = reading->faults;
     SCOPED(resources_clear) resources_t peak = {0};
@@ -57,7 +57,7 @@ static void read_containers(const struct reading *reading, resources_t *request)
     resources_raise(request, &peak);
 }
 
-void pod_read_request(const struct reading *reading, resources_t *request)
+void pod_read_request(const struct pod_parts *reading, resources_t *request)
 {
     struct faults *faults = reading->faults;
     read_containers(reading, request);
