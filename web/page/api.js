@@ -1,0 +1,67 @@
+// The scheduler's REST API: its shapes, and one way to ask it.
+import { token } from "./token.js";
+
+/** @typedef {Record<string, string>} Amounts Kubernetes quantities, by resource. */
+/** @typedef {{allocated: Amounts, guaranteed: Amounts, max: Amounts, kept: Amounts}} Quota */
+/**
+ * @typedef {{version: string, simulated: boolean, dry_run: boolean, ready: boolean, now_s: number,
+ *   nodes: number, pods_running: number, pods_waiting: number, applications: number,
+ *   capacity: Amounts, allocated: Amounts, waiting_by_reason: Record<string, number>}} Summary
+ * @typedef {Quota & {path: string, name: string, depth: number, leaf: boolean, draining: boolean,
+ *   flavors: Record<string, Quota>, running: number, waiting: number}} Queue
+ * @typedef {{namespace: string, name: string, queue: ?string, phase: string, message: ?string,
+ *   running: number, waiting: number, allocated: Amounts}} Application
+ * @typedef {{namespace: string, name: string, application: ?string, queue: ?string, state: string,
+ *   node: ?string, reason: ?string, message: ?string, request: Amounts,
+ *   flavors: ?Record<string, string>}} Pod
+ * @typedef {{name: string, allocatable: Amounts, allocated: Amounts, cordoned: boolean,
+ *   pods: number}} ClusterNode
+ * @typedef {{at_s: number, verb: string, namespace: string, pod: string, node: string,
+ *   message: ?string}} Decision
+ * @typedef {{path: string, points: {at_s: number, allocated: Amounts}[]}} QueueHistory
+ * @typedef {{kind: string, namespace?: ?string, name?: ?string}} Subject
+ * @typedef {Subject & {summary: string,
+ *   sections: {title: string, lines: {text: string, link?: Subject}[]}[]}} Explanation
+ */
+/** @template T @typedef {{items: T[], total: number}} List */
+
+const PATIENCE_MS = 30_000;
+
+export class ApiError extends Error {
+  /** @param {number} status 0 if no answer came. @param {string} message */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** @param {Record<string, string | number>} values Those that are empty or 0 are left out. */
+export function queryString(values) {
+  const pairs = Object.entries(values).filter(([, value]) => value);
+  const query = pairs.map(([name, value]) => `${name}=${encodeURIComponent(value)}`).join("&");
+  return query && `?${query}`;
+}
+
+/** @param {string} path Below /api/v1/, already encoded. @returns {Promise<any>} */
+export async function get(path) {
+  let response, text;
+  try {
+    // Relative, so that the page also works below a proxy's prefix.
+    response = await fetch(`api/v1/${path}`, {
+      headers: token() ? { Authorization: `Bearer ${token()}` } : {},
+      cache: "no-store",
+      signal: AbortSignal.timeout(PATIENCE_MS),
+    });
+    text = await response.text();
+  } catch {
+    throw new ApiError(0, "The scheduler does not answer.");
+  }
+  let body;
+  try {
+    body = JSON.parse(text);
+  } catch {
+    throw new ApiError(response.status, `The answer (HTTP ${response.status}) is not JSON.`);
+  }
+  if (!response.ok) throw new ApiError(response.status, body?.error ?? `HTTP ${response.status}`);
+  return body;
+}

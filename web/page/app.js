@@ -1,0 +1,59 @@
+// Shows the panels that the address asks for.
+import { applicationsView } from "./applications.js";
+import { decisionsView } from "./decisions.js";
+import { byId, html, patch } from "./dom.js";
+import { explanationPanel } from "./explanation.js";
+import { historyView } from "./history.js";
+import { nodesView } from "./nodes.js";
+import { podsView } from "./pods.js";
+import { queuesPanel } from "./queues.js";
+import { route, viewHref } from "./route.js";
+import { cluster, summaryPanel } from "./summary.js";
+import { listenForToken } from "./token.js";
+
+const VIEWS = [
+  { name: "pods", title: "Pods", ...podsView },
+  { name: "applications", title: "Applications", ...applicationsView },
+  { name: "nodes", title: "Nodes", ...nodesView },
+  { name: "decisions", title: "Decisions", ...decisionsView },
+  { name: "history", title: "History", ...historyView },
+];
+const PANELS = [summaryPanel, queuesPanel, explanationPanel];
+
+function drawTabs() {
+  const current = route().view;
+  const offered = VIEWS.filter(({ name }) => name !== "history" || name === current || cluster()?.simulated);
+  patch(byId("tabs"), offered.map(({ name, title }) =>
+    html("a", { href: viewHref(name), "aria-current": name === current && "page" }, title)));
+}
+
+function showView() {
+  for (const view of VIEWS) {
+    view.element.hidden = view.name !== route().view;
+    if (view.element.hidden) {
+      view.hide();
+    } else {
+      document.title = `${view.title} · monoq`;
+      view.show();
+    }
+  }
+  drawTabs();
+}
+
+function show() {
+  const focused = document.activeElement;
+  showView();
+  // A link to another view is hidden with its own.
+  if (focused?.closest("main > [hidden]")) byId("main").focus({ preventScroll: true });
+  for (const panel of PANELS) panel.show();
+}
+
+byId("main").append(...VIEWS.map(({ element }) => element));
+byId("skip").addEventListener("click", () => byId("main").focus());
+addEventListener("hashchange", show);
+addEventListener("summary", showView);
+listenForToken(() => {
+  for (const panel of [...PANELS, ...VIEWS]) panel.hide();
+  show();
+});
+show();

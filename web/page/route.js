@@ -1,0 +1,62 @@
+// All that the user has chosen lives in the address, so that any view can be linked to:
+// #/pods?queue=root.batch&explain=pod/data/etl-0
+import { queryString } from "./api.js";
+import { html } from "./dom.js";
+
+const BLANK = {
+  queue: "", namespace: "", application: "", node: "", state: "", reason: "", q: "", page: "",
+  resource: "", size: "", order: "", queue_q: "", queue_page: "", explain: "",
+};
+const VIEWS = ["pods", "applications", "nodes", "decisions", "history"];
+
+/** @typedef {typeof BLANK & {view: string}} Route */
+
+/** @param {string} hash @returns {Route} */
+function parse(hash) {
+  const [, view = "", query] = /^#\/(\w*)\??(.*)$/.exec(hash) ?? [];
+  const given = [...new URLSearchParams(query)].filter(([name]) => Object.hasOwn(BLANK, name));
+  return { ...BLANK, ...Object.fromEntries(given), view: VIEWS.includes(view) ? view : "pods" };
+}
+
+export function route() {
+  return parse(location.hash);
+}
+
+/** The present address with these changes. @param {Partial<Route>} changes */
+export function href(changes) {
+  const { view, ...values } = { ...route(), ...changes };
+  return `#/${view}${queryString(values).replaceAll("%2F", "/")}`;
+}
+
+/**
+ * Another view, without the present one's search and filters. The queue tree's state stays.
+ * @param {string} view @param {Partial<Route>} changes
+ */
+export function viewHref(view, changes = {}) {
+  const { queue, queue_q, queue_page, explain, resource } = route();
+  return href({ ...BLANK, view, queue, queue_q, queue_page, explain, resource, ...changes });
+}
+
+/** Changes the address without a step in the browser's history. @param {Partial<Route>} changes */
+export function amend(changes) {
+  location.replace(href(changes));
+}
+
+/** @param {import("./api.js").Subject} subject */
+export function subjectKey({ kind, namespace, name }) {
+  return [kind, namespace, name].filter(Boolean).join("/");
+}
+
+/** @param {string} key @returns {?import("./api.js").Subject} */
+export function parseSubject(key) {
+  if (key === "rebalance") return { kind: key };
+  const parts = /^(pod|application)\/([^/]+)\/(.+)$/s.exec(key) ?? /^(queue|node)\/()(.+)$/s.exec(key);
+  return parts && { kind: parts[1], namespace: parts[2], name: parts[3] };
+}
+
+/** @param {import("./api.js").Subject} subject @param {import("./dom.js").Child} label */
+export function explainLink(subject, label = subject.name) {
+  const explain = subjectKey(subject);
+  const current = explain === route().explain && "true";
+  return html("a", { href: href({ explain }), "aria-current": current }, label);
+}
