@@ -50,7 +50,8 @@ function plot(path, steps, resource, time, end) {
     ({ at, used }) => `H${x(at)}V${(HEIGHT * (1 - used / (peak || 1))).toFixed(1)}`).join("")}H${WIDTH}`;
   return html("figure", { "data-key": path },
     html("figcaption", {}, explainLink({ kind: "queue", name: path }),
-      html("span", {}, html("b", {}, amount(resource, usedThen)), ` at ${duration(time)}, peak ${amount(resource, peak)}`)),
+      html("span", {}, html("b", {}, amount(resource, usedThen)),
+        ` at ${duration(time)}, peak ${amount(resource, peak)}`)),
     svg("svg", {
       viewBox: `0 0 ${WIDTH} ${HEIGHT}`, preserveAspectRatio: "none", role: "img",
       "aria-label": `${resource} in use by ${path} over time`,

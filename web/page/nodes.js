@@ -67,7 +67,8 @@ function columns(resource) {
     { title: "Node", style: "name", cell: ({ name, cordoned }) => [
       explainLink({ kind: "node", name }), " ", cordoned && badge("cordoned")] },
     { title: resource, style: "wide minor", cell: ({ used, whole }) => meter(used, whole) },
-    { title: "In use", style: "number", cell: ({ used, whole }) => `${amount(resource, used)} of ${amount(resource, whole)}` },
+    { title: "In use", style: "number",
+      cell: ({ used, whole }) => `${amount(resource, used)} of ${amount(resource, whole)}` },
     { title: "Free", style: "number", cell: ({ free }) => amount(resource, free) },
     { title: "Pods", style: "number", cell: ({ name, pods }) => html("a", {
       href: viewHref("pods", { queue: "", node: name, state: "running" }),
@@ -102,7 +103,8 @@ function draw() {
 
 /** @type {import("./list-view.js").View} */
 export const nodesView = {
-  element: html("div", {}, html("div", { class: "toolbar" }, searchBox("Search nodes"), tools), feed.notice, picture, list),
+  element: html("div", {},
+    html("div", { class: "toolbar" }, searchBox("Search nodes"), tools), feed.notice, picture, list),
   show() {
     feed.follow("nodes");
     draw();

@@ -67,8 +67,10 @@ function draw() {
       figure("running", summary.pods_running, viewHref("pods", { queue: "", state: "running" })),
       figure("applications", summary.applications, viewHref("applications", { queue: "" })),
       figure("nodes", summary.nodes, viewHref("nodes"))),
-    html("div", { class: "card" }, html("h2", {}, "Why pods wait"), html("div", { class: "chips" }, reasons(summary))),
-    html("div", { class: "card" }, html("h2", {}, "Cluster in use"), html("div", { class: "gauges" }, capacity(summary)))]);
+    html("div", { class: "card" }, html("h2", {}, "Why pods wait"),
+      html("div", { class: "chips" }, reasons(summary))),
+    html("div", { class: "card" }, html("h2", {}, "Cluster in use"),
+      html("div", { class: "gauges" }, capacity(summary)))]);
 }
 
 export const summaryPanel = {

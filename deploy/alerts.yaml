@@ -1,0 +1,69 @@
+# Prometheus alert rules for monoq. List this file under rule_files, or paste its groups into a
+# PrometheusRule's spec. They take each scrape job to be one scheduler, with any number of replicas.
+groups:
+  - name: monoq
+    rules:
+      - alert: MonoqMissing
+        expr: absent(monoq_ready)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No monoq is being scraped, so its pods may not be scheduled.
+          action: Check that monoq runs, and that Prometheus' token may get /metrics.
+
+      - alert: MonoqNotReady
+        expr: max by (job) (monoq_ready) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: monoq has no configuration in force, or cannot watch the cluster.
+          action: Read its log.
+
+      - alert: MonoqConfigRejected
+        expr: min by (job) (monoq_config_last_reload_successful) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: monoq refused its latest configuration, and would not be ready after a restart.
+          action: Run `monoq validate` on it.
+
+      # 404 and 409 are the normal outcome of racing with a pod's deletion.
+      - alert: MonoqApiErrors
+        expr: sum by (job, code) (rate(monoq_api_errors_total{code!~"404|409"}[5m])) > 0.1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Requests to the API server keep failing with {{ $labels.code }}.
+          action: Read monoq's log. For 403, apply deploy/rbac.yaml again.
+
+      # Pods find no node, although the queue has reached none of its guarantees.
+      - alert: MonoqGuaranteeNotMet
+        expr: |
+          max by (job, queue) (monoq_queue_waiting_pods{reason="Unschedulable"}) > 0
+            and on (job, queue) monoq_queue_guaranteed > 0
+            unless on (job, queue) monoq_queue_allocated >= (monoq_queue_guaranteed > 0)
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Queue {{ $labels.queue }} is under its guarantee, yet {{ $value }} of its pods find no node.
+          action: Run `monoq explain queue/{{ $labels.queue }}`.
+
+      - alert: MonoqQueueOverQuota
+        expr: max by (job, queue) (monoq_queue_waiting_pods{reason="OverQuota"}) > 0
+        for: 2h
+        labels: {severity: info}
+        annotations:
+          summary: Queue {{ $labels.queue }} has had pods waiting for quota for two hours.
+          action: Run `monoq explain queue/{{ $labels.queue }}`.
+
+      # The floor keeps a few evictions in an idle cluster from counting.
+      - alert: MonoqEvictionChurn
+        expr: |
+          sum by (job) (increase(monoq_evictions_total[15m])) > 20
+            and sum by (job) (increase(monoq_evictions_total[15m]))
+              > sum by (job) (increase(monoq_bindings_total[15m])) / 2
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: monoq keeps evicting more than one pod for every two that it binds.
+          action: Read the recent decisions on its web page.
