@@ -30,7 +30,10 @@ export function isBytes(resource) {
 export function amount(resource, thousandths) {
   const units = thousandths / 1000;
   if (!isBytes(resource) || units < 1024) return (units < 100 ? EXACT : SHORT).format(units);
-  const power = Math.min(Math.floor(Math.log2(units) / 10), BINARY.length - 1);
+  let power = Math.min(Math.floor(Math.log2(units) / 10), BINARY.length - 1);
+  // 1,280Gi rounded to 1.3Ti would hide a difference that matters against a max.
+  const tenths = 10 * units / 1024 ** power;
+  if (tenths < 100 && !Number.isInteger(tenths)) power--;
   return SHORT.format(units / 1024 ** power) + BINARY[power];
 }
 

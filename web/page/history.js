@@ -13,6 +13,9 @@ const PLOTS_PER_PAGE = 12;
 const WIDTH = 1000, HEIGHT = 100;
 // The last state lasts for no time, so the axis runs on a little to show it.
 const OVERRUN = 1.04;
+const HOUR = 3600, DAY = 24 * HOUR;
+const ROUND_STEPS = [1, 5, 10, 30, 60, 120, 300, 600, 900, 1800, HOUR, 2 * HOUR, 6 * HOUR, 12 * HOUR];
+const MOST_TICKS = 6;
 
 /** @type {Feed<import("./api.js").List<import("./api.js").QueueHistory>>} */
 const feed = new Feed(draw);
@@ -40,6 +43,14 @@ function endTime() {
   return Math.ceil(Math.max(cluster()?.now_s ?? 0, ...lastChanges, 1));
 }
 
+/** Labels at round times. @param {number} end */
+function axis(end) {
+  const step = ROUND_STEPS.find((each) => end / each <= MOST_TICKS) ?? DAY * Math.ceil(end / MOST_TICKS / DAY);
+  const ticks = Array.from({ length: Math.floor(end / step) + 1 }, (_, index) => index * step);
+  return svg("svg", { class: "axis", "aria-hidden": "true" }, ticks.map(
+    (at) => svg("text", { x: `${(100 * at / end / OVERRUN).toFixed(2)}%`, y: 13 }, duration(at))));
+}
+
 /** @param {string} path @param {Step[]} steps @param {string} resource @param {number} time @param {number} end */
 function plot(path, steps, resource, time, end) {
   const peak = steps.reduce((most, { used }) => Math.max(most, used), 0);
@@ -53,13 +64,13 @@ function plot(path, steps, resource, time, end) {
       html("span", {}, html("b", {}, amount(resource, usedThen)),
         ` at ${duration(time)}, peak ${amount(resource, peak)}`)),
     svg("svg", {
-      viewBox: `0 0 ${WIDTH} ${HEIGHT}`, preserveAspectRatio: "none", role: "img",
+      class: "plot", viewBox: `0 0 ${WIDTH} ${HEIGHT}`, preserveAspectRatio: "none", role: "img",
       "aria-label": `${resource} in use by ${path} over time`,
     },
     svg("path", { class: "area", d: `${line}V${HEIGHT}Z` }),
     svg("path", { class: "line", d: line }),
     svg("path", { class: "cursor", d: `M${x(time)} 0V${HEIGHT}` })),
-    html("div", { class: "axis" }, [0, 0.25, 0.5, 0.75, 1].map((part) => html("span", {}, duration(part * end)))));
+    axis(end));
 }
 
 function draw() {
