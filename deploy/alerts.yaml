@@ -48,8 +48,9 @@ groups:
           summary: Queue {{ $labels.queue }} is under its guarantee, yet {{ $value }} of its pods find no node.
           action: Run `monoq explain queue/{{ $labels.queue }}`.
 
+      # A queue counts the pods of those below it, so root would only repeat the others.
       - alert: MonoqQueueOverQuota
-        expr: max by (job, queue) (monoq_queue_waiting_pods{reason="OverQuota"}) > 0
+        expr: max by (job, queue) (monoq_queue_waiting_pods{queue!="root", reason="OverQuota"}) > 0
         for: 2h
         labels: {severity: info}
         annotations:

@@ -85,6 +85,7 @@ tests:
   - name: a line that empties now and then is healthy
     interval: 1m
     input_series:
+      - {series: 'monoq_queue_waiting_pods{job="m", queue="root", reason="OverQuota"}', values: 10x130}
       - {series: 'monoq_queue_waiting_pods{job="m", queue="root.full", reason="OverQuota"}', values: 5x130}
       - {series: 'monoq_queue_waiting_pods{job="m", queue="root.busy", reason="OverQuota"}', values: 5x60 0 5x70}
     alert_rule_test:

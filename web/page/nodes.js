@@ -80,7 +80,7 @@ function columns(resource) {
 function draw() {
   const now = route(), nodes = feed.data ?? [], resources = resourcesOf(nodes);
   const resource = resources.includes(now.resource) ? now.resource : resources[0];
-  const rooms = roomsOf(nodes.filter(({ name }) => name.includes(now.q)), resource);
+  const rooms = roomsOf(nodes.filter(({ name }) => name.includes(now.q.toLowerCase())), resource);
   if (now.order === "free") rooms.sort((a, b) => b.free - a.free);
   patch(tools, resources.length > 0 && [
     choice("Resource", "resource", resource, resources.map((name) => [name]), { size: "" }),

@@ -40,10 +40,10 @@ const COLUMNS = [
 
 export const podsView = listView({
   name: "pods",
-  filters: ["queue", "namespace", "application", "node", "reason"],
+  filters: ["queue", "namespace", "application", "node"],
   query: () => ({ state: state() === "all" ? "" : state() }),
   choices: () => choice("State", "state", state(),
-    [["waiting", "Waiting"], ["running", "Running"], ["all", "All"]], { reason: "" }),
+    [["waiting", "Waiting"], ["running", "Running"], ["all", "All"]]),
   columns: COLUMNS,
   key: (pod) => `${pod.namespace}/${pod.name}`,
   whenEmpty(isFiltered) {

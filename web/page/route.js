@@ -4,7 +4,7 @@ import { queryString } from "./api.js";
 import { html } from "./dom.js";
 
 const BLANK = {
-  queue: "", namespace: "", application: "", node: "", state: "", reason: "", q: "", page: "",
+  queue: "", namespace: "", application: "", node: "", state: "", q: "", page: "",
   resource: "", size: "", order: "", queue_q: "", queue_page: "", explain: "",
 };
 const VIEWS = ["pods", "applications", "nodes", "decisions", "history"];

@@ -40,7 +40,7 @@ function capacity(summary) {
 function reasons(summary) {
   const chips = Object.entries(summary.waiting_by_reason).filter(([, pods]) => pods > 0)
     .sort((a, b) => b[1] - a[1]).map(([reason, pods]) => html("a", {
-      class: `chip ${reasonTone(reason)}`, "data-key": reason, href: viewHref("pods", { queue: "", reason }),
+      class: `chip ${reasonTone(reason)}`, "data-key": reason, href: viewHref("pods", { queue: "", q: reason }),
     }, html("b", {}, count(pods)), ` ${reason}`));
   return chips.length > 0 ? chips : html("span", { class: "detail" }, "Nothing waits.");
 }
