@@ -23,14 +23,15 @@ libmonoq_a_SOURCES = \
 	core/cohort_rights.c core/cohort_victims.c core/core.c core/core.h core/demand.c \
 	core/demand.h core/diagnosis.c core/diagnosis.h core/domain.c core/domain.h core/explain.c \
 	core/fit.c core/fit.h core/flavor.c core/flavor.h core/gang.c core/group.c core/group.h \
-	core/hunt.c core/line.c core/line.h core/make_room.c core/misfit.c core/misfit.h \
+	core/hunt.c core/inquiry.c core/inquiry.h core/inquiry_nodes.c core/inquiry_preemption.c \
+	core/inquiry_quota.c core/line.c core/line.h core/make_room.c core/misfit.c core/misfit.h \
 	core/move.c core/move.h core/move_policy.c core/move_policy.h core/needs.c core/needs.h \
 	core/node.c core/node.h core/node_index.c core/node_index.h core/outfit.c core/party.c \
 	core/party.h core/plan.c core/plan.h core/policy.c core/policy.h core/queue.c core/queue.h \
 	core/rebalance.c core/rebalance.h core/rebalance_load.c core/rebalance_rules.c \
-	core/relocation.c core/rights.c core/rights.h core/schedule.c core/shape.c core/shape.h \
-	core/state.h core/strict.c core/strict.h core/trim.c core/verdicts.c core/verdicts.h \
-	core/victims.c core/view.c core/view.h \
+	core/relocation.c core/remarks.h core/rights.c core/rights.h core/schedule.c core/shape.c \
+	core/shape.h core/state.h core/strict.c core/strict.h core/trim.c core/verdicts.c \
+	core/verdicts.h core/victims.c core/view.c core/view.h \
 	placement/access.c placement/access.h placement/filter.c placement/filter.h \
 	placement/placement.c placement/placement.h \
 	conf/check_queues.c conf/check_reach.c conf/descheduler.c conf/descheduler.h \
@@ -40,45 +41,62 @@ libmonoq_a_SOURCES = \
 	conf/native_moves.c conf/policy.c conf/policy.h conf/source.c conf/source.h \
 	conf/yunikorn.c conf/yunikorn.h conf/yunikorn_access.c conf/yunikorn_namespace.c \
 	conf/yunikorn_properties.c conf/yunikorn_rules.c \
-	shim/application.c shim/application.h shim/application_queue.c shim/binding.c \
-	shim/binding.h shim/condition.c shim/condition.h shim/config.c shim/declaration.c \
-	shim/demand.c shim/demand.h shim/demand_manifest.c shim/eviction.c shim/eviction.h \
-	shim/flavors.c shim/flavors.h shim/gang.c shim/gang.h shim/job.c shim/job.h shim/kueue.c \
-	shim/kueue.h shim/kueue_objects.c shim/naming.c shim/naming.h shim/node.c shim/outbox.c \
-	shim/outbox.h shim/pod.c shim/pod.h shim/pod_needs.c shim/pod_read.c shim/pod_status.c \
-	shim/preference.c shim/preference.h shim/rebalance.c shim/rebalance.h shim/record.c \
-	shim/record.h shim/seam.c shim/seam.h shim/shim.c shim/shim.h shim/state.h shim/storage.c \
-	shim/storage.h shim/storage_objects.c shim/storage_objects.h shim/store.c shim/store.h \
-	shim/surroundings.c shim/surroundings.h shim/view.c shim/view.h shim/volume_choice.c \
-	shim/volume_choice.h \
-	shim/kube/channel.c shim/kube/channel.h shim/kube/credentials.c shim/kube/credentials.h \
-	shim/kube/kube.c shim/kube/kube.h shim/kube/kubeconfig.c shim/kube/kubeconfig.h \
-	shim/kube/watch.c shim/kube/watch.h \
+	shim/application.c shim/application.h shim/application_queue.c shim/audience.c \
+	shim/audience.h shim/binding.c shim/binding.h shim/condition.c shim/condition.h \
+	shim/config.c shim/declaration.c shim/demand.c shim/demand.h shim/demand_manifest.c \
+	shim/dry_run.c shim/dry_run.h shim/eviction.c shim/eviction.h shim/explain.h \
+	shim/explain_application.c shim/explain_node.c shim/explain_pod.c shim/explain_queue.c \
+	shim/explanation.c shim/explanation.h shim/flavors.c shim/flavors.h shim/gang.c \
+	shim/gang.h shim/job.c shim/job.h shim/journal.c shim/journal.h shim/kueue.c shim/kueue.h \
+	shim/kueue_objects.c shim/naming.c shim/naming.h shim/node.c shim/outbox.c shim/outbox.h \
+	shim/pod.c shim/pod.h shim/pod_needs.c shim/pod_read.c shim/pod_status.c shim/preference.c \
+	shim/preference.h shim/rebalance.c shim/rebalance.h shim/record.c shim/record.h \
+	shim/seam.c shim/seam.h shim/shim.c shim/shim.h shim/state.h shim/storage.c shim/storage.h \
+	shim/storage_objects.c shim/storage_objects.h shim/store.c shim/store.h \
+	shim/surroundings.c shim/surroundings.h shim/survey.c shim/view.c shim/view.h \
+	shim/volume_choice.c shim/volume_choice.h \
+	shim/kube/channel.c shim/kube/channel.h shim/kube/client.c shim/kube/client.h \
+	shim/kube/credentials.c shim/kube/credentials.h shim/kube/kube.c shim/kube/kube.h \
+	shim/kube/kubeconfig.c shim/kube/kubeconfig.h shim/kube/watch.c shim/kube/watch.h \
 	sim/admission.c sim/apply.c sim/autoscaler.c sim/check.c sim/controllers.c \
 	sim/controllers.h sim/daemon_set.c sim/deployment.c sim/disruption.c sim/job.c \
 	sim/kubelet.c sim/packing.c sim/packing.h sim/server.c sim/sim.c sim/sim.h sim/state.h \
 	sim/stateful_set.c sim/store.c sim/volumes.c \
-	web/server.c web/server.h
+	web/api.c web/assets.h web/call.c web/call.h web/copies.c web/copies.h web/explain.c \
+	web/gate.c web/gate.h web/listen.c web/listen.h web/metrics.c web/paging.c web/paging.h \
+	web/server.c web/server.h web/site.c web/site.h web/tally.c web/tally.h web/timeline.c \
+	web/timeline.h web/yunikorn.c web/yunikorn.h web/yunikorn_applications.c \
+	web/yunikorn_config.c web/yunikorn_nodes.c web/yunikorn_queues.c web/yunikorn_usage.c
 
 monoq_SOURCES = \
-	cli/command.h cli/config_files.c cli/config_files.h cli/crds.c cli/inputs.c cli/inputs.h \
-	cli/main.c cli/report.h cli/report_json.c cli/report_text.c cli/run.c cli/simulate.c \
-	cli/simulation.c cli/simulation.h cli/table.c cli/table.h cli/try.c cli/validate.c
+	cli/command.h cli/config_files.c cli/config_files.h cli/crds.c cli/explain.c cli/get.c \
+	cli/informant.c cli/informant.h cli/inputs.c cli/inputs.h cli/live_trial.c \
+	cli/live_trial.h cli/main.c cli/redaction.c cli/redaction.h cli/report.h cli/report_json.c \
+	cli/report_text.c cli/run.c cli/signals.c cli/signals.h cli/simulate.c cli/simulation.c \
+	cli/simulation.h cli/snapshot.c cli/table.c cli/table.h cli/trial.c cli/trial.h cli/try.c \
+	cli/validate.c
 
 crds = deploy/application-crd.yaml deploy/yunikorn-application-crd.yaml deploy/kueue-crds.yaml
+page = $(wildcard $(addprefix $(srcdir)/web/page/*.,html js css svg))
 nodist_monoq_SOURCES = crds-embedded.c
-CLEANFILES = crds-embedded.c
+nodist_libmonoq_a_SOURCES = assets-embedded.c
+CLEANFILES = crds-embedded.c assets-embedded.c
 # configure stops tidying up when it fails to remove `core`, which is a folder here.
 DISTCLEANFILES = confdefs.h
 
 crds-embedded.c: $(crds) scripts/embed
 	$(AM_V_GEN)(cd $(srcdir) && scripts/embed $(crds)) >$@.tmp && mv $@.tmp $@
 
+assets-embedded.c: $(page) deploy/openapi.json scripts/embed-assets
+	$(AM_V_GEN)$(srcdir)/scripts/embed-assets $(page) $(srcdir)/deploy/openapi.json >$@.tmp && \
+	    mv $@.tmp $@
+
 dist_doc_DATA = README.md LICENSE
 EXTRA_DIST = autogen.sh .ci .clang-format .clang-tidy .flake8 deploy docs examples scripts \
 	bench/cohorts.py bench/offline.py bench/preempt.py bench/race.py bench/reload.py \
 	bench/workloads.py tests/kueue_manifests.py \
-	tests/cli tests/live tests/control_plane.py tests/manifests.py tests/run
+	tests/cli tests/live tests/control_plane.py tests/manifests.py tests/run \
+	tests/rest.py bench/observed.py web/page
 
 install-data-local:
 	cd $(srcdir) && find deploy docs examples -type f | while read -r file; do \

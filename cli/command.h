@@ -10,8 +10,11 @@ enum option_flag {
     OPTION_UNTIL = 1 << 1,
     OPTION_FILE = 1 << 2,
     OPTION_NAMESPACE = 1 << 3,
-    OPTION_CLUSTER = 1 << 4,  /* --kubeconfig, --context, --config and --listen */
+    OPTION_CLUSTER = 1 << 4,  /* --kubeconfig, --context and --config */
     OPTION_DIALECTS = 1 << 5, /* --yunikorn and --kueue */
+    OPTION_RUN = 1 << 6,      /* --listen and what goes with it, and --dry-run */
+    OPTION_SERVE = 1 << 7,
+    OPTION_SERVER = 1 << 8, /* --server and what goes with it */
 };
 
 struct arguments {
@@ -19,19 +22,22 @@ struct arguments {
     atoms_t files;   /* -f */
     atoms_t configs; /* --config */
     const char *kubeconfig, *context, *listen, *namespace;
+    const char *serve, *tls_certificate, *tls_key;
+    const char *server, *token, *token_file, *authority;
     int64_t until_ms;
-    bool json, yunikorn, kueue;
+    bool json, yunikorn, kueue, dry_run, require_token;
 };
 
 struct command {
     const char *name, *synopsis, *summary, *details;
     unsigned options;
+    const char *operand; /* What its paths are, if not files. */
     size_t least_paths, most_paths;
     enum exit_status (*run)(const struct arguments *arguments);
 };
 
 extern const struct command simulate_command, run_command, validate_command, try_command,
-    crds_command;
+    crds_command, explain_command, get_command, snapshot_command;
 
 /* Says what is wrong and where to find help. */
 enum exit_status usage_error(const struct command *command, const char *format, ...) PRINTF(2, 3);

@@ -7,27 +7,50 @@
 #include "base/times.h"
 #include "cli/command.h"
 
-static const struct command *const commands[] = {&simulate_command, &try_command, &validate_command,
-                                                 &run_command, &crds_command};
+static const struct command *const commands[] = {
+    &simulate_command, &try_command, &explain_command,  &get_command,
+    &validate_command, &run_command, &snapshot_command, &crds_command};
+
+enum option_type { SPECIAL, TEXT, TEXTS, SWITCH };
+
+/* getopt_long's value for an option is its letter, or this and its index. */
+enum { LONG_ONLY = 256 };
+
+#define AT(member) offsetof(struct arguments, member)
 
 static const struct option_spec {
     const char *name;
-    int letter; /* Also the short form, for o, f, n and h. */
-    bool takes_value;
     unsigned flag;
+    enum option_type type;
+    size_t offset;
+    char letter;
 } option_specs[] = {
-    {"output", 'o', true, OPTION_OUTPUT},
-    {"filename", 'f', true, OPTION_FILE},
-    {"namespace", 'n', true, OPTION_NAMESPACE},
-    {"until", 'U', true, OPTION_UNTIL},
-    {"kubeconfig", 'K', true, OPTION_CLUSTER},
-    {"context", 'X', true, OPTION_CLUSTER},
-    {"config", 'C', true, OPTION_CLUSTER},
-    {"listen", 'L', true, OPTION_CLUSTER},
-    {"yunikorn", 'Y', false, OPTION_DIALECTS},
-    {"kueue", 'Q', false, OPTION_DIALECTS},
-    {"help", 'h', false, ~0U},
+    {"output", OPTION_OUTPUT, SPECIAL, AT(json), 'o'},
+    {"filename", OPTION_FILE, TEXTS, AT(files), 'f'},
+    {"namespace", OPTION_NAMESPACE, TEXT, AT(namespace), 'n'},
+    {"until", OPTION_UNTIL, SPECIAL, AT(until_ms)},
+    {"kubeconfig", OPTION_CLUSTER, TEXT, AT(kubeconfig)},
+    {"context", OPTION_CLUSTER, TEXT, AT(context)},
+    {"config", OPTION_CLUSTER, TEXTS, AT(configs)},
+    {"listen", OPTION_RUN, TEXT, AT(listen)},
+    {"tls-cert", OPTION_RUN, TEXT, AT(tls_certificate)},
+    {"tls-key", OPTION_RUN, TEXT, AT(tls_key)},
+    {"require-token", OPTION_RUN, SWITCH, AT(require_token)},
+    {"dry-run", OPTION_RUN, SWITCH, AT(dry_run)},
+    {"serve", OPTION_SERVE, TEXT, AT(serve)},
+    {"server", OPTION_SERVER, TEXT, AT(server)},
+    {"token", OPTION_SERVER, TEXT, AT(token)},
+    {"token-file", OPTION_SERVER, TEXT, AT(token_file)},
+    {"certificate-authority", OPTION_SERVER, TEXT, AT(authority)},
+    {"yunikorn", OPTION_DIALECTS, SWITCH, AT(yunikorn)},
+    {"kueue", OPTION_DIALECTS, SWITCH, AT(kueue)},
+    {"help", ~0U, SWITCH, 0, 'h'},
 };
+
+static int code_of(const struct option_spec *spec)
+{
+    return spec->letter ? spec->letter : LONG_ONLY + (int)(spec - option_specs);
+}
 
 static void print_overview(FILE *out)
 {
@@ -52,40 +75,24 @@ enum exit_status usage_error(const struct command *command, const char *format, 
     return EXIT_USAGE;
 }
 
-static enum exit_status take_option(const struct command *command, int letter, const char *value,
+static enum exit_status take_option(const struct command *command, int code, const char *value,
                                     struct arguments *arguments)
 {
+    const struct option_spec *spec = option_specs;
+    while (code_of(spec) != code)
+        spec++;
+    void *member = (char *)arguments + spec->offset;
     struct error err;
-    switch (letter) {
-    case 'o':
-        arguments->json = text_equal(value, "json");
-        return arguments->json ? EXIT_DONE : usage_error(command, "-o takes json, not %s", value);
-    case 'U':
-        return duration_parse(value, &arguments->until_ms, &err)
-                   ? EXIT_DONE
-                   : usage_error(command, "--until: %s", err.text);
-    case 'f':
-    case 'C':
-        atoms_add(letter == 'f' ? &arguments->files : &arguments->configs, value);
-        break;
-    case 'n':
-        arguments->namespace = value;
-        break;
-    case 'K':
-        arguments->kubeconfig = value;
-        break;
-    case 'X':
-        arguments->context = value;
-        break;
-    case 'L':
-        arguments->listen = value;
-        break;
-    case 'Q':
-        arguments->kueue = true;
-        break;
-    default:
-        arguments->yunikorn = true;
-    }
+    if (spec->type == TEXT)
+        *(const char **)member = value;
+    else if (spec->type == TEXTS)
+        atoms_add(member, value);
+    else if (spec->type == SWITCH || (code == 'o' && text_equal(value, "json")))
+        *(bool *)member = true;
+    else if (code == 'o')
+        return usage_error(command, "-o takes json, not %s", value);
+    else if (!duration_parse(value, member, &err))
+        return usage_error(command, "--%s: %s", spec->name, err.text);
     return EXIT_DONE;
 }
 
@@ -99,9 +106,9 @@ static enum exit_status read_and_run(const struct command *command, int argc, ch
         const struct option_spec *spec = &option_specs[i];
         if (spec->letter != 'h' && !(spec->flag & command->options))
             continue;
-        options[count++] = (struct option){spec->name, spec->takes_value, NULL, spec->letter};
-        if (spec->letter >= 'a')
-            buffer_printf(&letters, "%c%s", spec->letter, spec->takes_value ? ":" : "");
+        options[count++] = (struct option){spec->name, spec->type != SWITCH, NULL, code_of(spec)};
+        if (spec->letter)
+            buffer_printf(&letters, "%c%s", spec->letter, spec->type != SWITCH ? ":" : "");
     }
     for (int letter; (letter = getopt_long(argc, argv, letters.data, options, NULL)) != -1;) {
         if (letter == 'h') {
@@ -118,7 +125,8 @@ static enum exit_status read_and_run(const struct command *command, int argc, ch
     for (; optind < argc; optind++)
         atoms_add(&arguments->paths, argv[optind]);
     if (arguments->paths.count < command->least_paths)
-        return usage_error(command, "%s needs a file or folder", command->name);
+        return usage_error(command, "%s needs %s", command->name,
+                           text_or(command->operand, "a file or folder"));
     if (arguments->paths.count > command->most_paths)
         return usage_error(command, "%s does not expect %s", command->name,
                            arguments->paths.items[command->most_paths]);

@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "cli/report.h"
+#include "web/site.h"
 
 void json_rows_begin(struct json_rows *rows, const char *section)
 {
@@ -62,9 +63,9 @@ struct tree *json_pod(const struct pod_row *row)
     tree_add_text(json, "node", pod->node);
     tree_add_text(json, "reason", row->reason);
     tree_add_text(json, "message", text_or(message, row->message));
-    add_seconds(json, "created_s", (double)pod->created_ms / 1000);
+    add_seconds(json, "created_s", (double)(row->start_ms + pod->created_ms) / 1000);
     if (pod->node)
-        add_seconds(json, "bound_s", (double)pod->bound_ms / 1000);
+        add_seconds(json, "bound_s", (double)(row->start_ms + pod->bound_ms) / 1000);
     else
         tree_add_text(json, "bound_s", NULL);
     return json;
@@ -85,34 +86,11 @@ static void add_applications(struct json_rows *rows, const struct simulation *si
     }
 }
 
-static void add_flavored(struct tree *flavors, const char *key, const resources_t *amounts)
-{
-    VEC_EACH (entry, amounts) {
-        const char *name = resource_flavor(entry->name);
-        if (!name)
-            continue;
-        struct tree *flavor =
-            tree_get(flavors, name) ? tree_get(flavors, name) : tree_add_map(flavors, name);
-        SCOPED_TEXT char *kind = xstrndup(entry->name, (size_t)resource_kind_size(entry->name));
-        tree_add_text(tree_ensure(flavor, key, TREE_MAP), kind,
-                      resource_format(kind, entry->amount).text);
-    }
-}
-
 static void add_queue(const struct queue_view *queue, void *rows)
 {
     struct tree *row = tree_add_map(NULL, NULL);
     tree_add_text(row, "path", queue->spec->path);
-    resources_write(queue->usage, tree_add_map(row, "allocated"));
-    resources_write(&queue->spec->quota.guaranteed, tree_add_map(row, "guaranteed"));
-    resources_write(&queue->spec->quota.max, tree_add_map(row, "max"));
-    resources_write(&queue->spec->quota.kept, tree_add_map(row, "kept"));
-    struct tree *flavors = tree_add_map(row, "flavors");
-    add_flavored(flavors, "allocated", queue->usage);
-    add_flavored(flavors, "guaranteed", &queue->spec->quota.guaranteed);
-    add_flavored(flavors, "max", &queue->spec->quota.max);
-    add_flavored(flavors, "kept", &queue->spec->quota.kept);
-    tree_add_bool(row, "draining", queue->origin == QUEUE_DRAINING);
+    api_write_quota(queue, row);
     json_rows_add(rows, row);
 }
 

@@ -1,5 +1,4 @@
 #include <signal.h>
-#include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -7,8 +6,13 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/config_files.h"
+#include "cli/live_trial.h"
+#include "cli/signals.h"
+#include "shim/dry_run.h"
+#include "shim/kube/client.h"
 #include "shim/kube/kube.h"
 #include "web/server.h"
+#include "web/site.h"
 
 enum {
     DRAIN_MS = 1500, /* How long writes may go on after SIGTERM. */
@@ -17,39 +21,25 @@ enum {
 
 struct running {
     struct loop *loop;
+    const struct kubeconfig *config;
     struct kube *kube;
+    struct dry_run dry_run;
+    struct journal *journal;
     struct shim *shim;
     struct config_files files;
     int64_t stop_ms;
 };
 
-static void on_signal(int fd, unsigned events UNUSED, void *context)
+static void on_signal(int signal, void *context)
 {
     struct running *running = context;
-    struct signalfd_siginfo signal;
-    if (read(fd, &signal, sizeof signal) != sizeof signal)
-        return;
-    if (signal.ssi_signo == SIGHUP) {
+    if (signal == SIGHUP) {
         config_files_reload(&running->files);
     } else if (running->stop_ms == NEVER) {
         log_say(LOG_INFO, "stopping");
         running->stop_ms = clock_now_ms() + DRAIN_MS;
         shim_stop_deciding(running->shim);
     }
-}
-
-static int catch_signals(struct running *running)
-{
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGTERM);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGHUP);
-    sigprocmask(SIG_BLOCK, &signals, NULL);
-    signal(SIGPIPE, SIG_IGN);
-    int fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
-    loop_watch(running->loop, fd, LOOP_READ, on_signal, running);
-    return fd;
 }
 
 static const char *why_not_ready(void *context)
@@ -62,7 +52,19 @@ static const char *why_not_ready(void *context)
     return shim_is_ready(running->shim) ? NULL : "no valid configuration";
 }
 
-static void schedule(struct running *running)
+static void try_manifests(struct call *call, void *context)
+{
+    const struct running *running = context;
+    live_trial_answer(call, running->shim, running->config);
+}
+
+static void post_review(void *client, const char *path, const struct tree *body,
+                        review_receiver *receive, void *context)
+{
+    client_post(client, path, body, receive, context);
+}
+
+static void schedule(struct running *running, const struct cluster_listener *listener)
 {
     for (bool was_ready = false;;) {
         int64_t deadline_ms = shim_step(running->shim, clock_now_ms());
@@ -71,6 +73,8 @@ static void schedule(struct running *running)
         if (running->stop_ms != NEVER &&
             (!kube_is_writing(running->kube) || clock_now_ms() >= running->stop_ms))
             return;
+        if (dry_run_reply(&running->dry_run, listener))
+            deadline_ms = 0;
         /* libcurl's cost for each wake-up grows with the requests in flight, so under load it is
          * cheaper to take replies several at a time. */
         if (kube_is_saturated(running->kube))
@@ -79,28 +83,52 @@ static void schedule(struct running *running)
     }
 }
 
-static bool serve(struct running *running, const struct arguments *arguments,
-                  const struct kubeconfig *config, const char *namespace)
+static void announce(const struct running *running, const struct arguments *arguments,
+                     const struct server *server, const char *namespace)
 {
-    struct error err;
-    if (!config_files_start(&running->files))
-        return false;
-    struct server *server =
-        server_new(running->loop, arguments->listen, why_not_ready, running, &err);
-    if (!server) {
-        log_say(LOG_ERROR, "%s", err.text);
-        return false;
-    }
     log_use_timestamps();
     log_say(LOG_INFO,
             "monoq " PACKAGE_VERSION
             " connects to %s, reads its ConfigMap in namespace %s, and listens on %s",
-            config->server, namespace, arguments->listen);
-    int signals = catch_signals(running);
+            running->config->server, namespace, server_url(server));
+    if (arguments->dry_run)
+        log_say(LOG_INFO, "this is a dry run: nothing is written to the cluster");
+}
+
+static bool serve(struct running *running, const struct arguments *arguments, const char *namespace)
+{
+    struct site site = {.shim = running->shim,
+                        .journal = running->journal,
+                        .dry_run = arguments->dry_run,
+                        .started_ms = clock_now_ms(),
+                        .context = running,
+                        .why_not_ready = why_not_ready,
+                        .try = try_manifests};
+    SCOPED(router_clear) struct router router = {0};
+    site_add_routes(&site, &router);
+    struct client *reviews = client_new(running->loop, running->config);
+    struct server_options options = {.address = arguments->listen,
+                                     .certificate_file = arguments->tls_certificate,
+                                     .key_file = arguments->tls_key,
+                                     .always_wants_tokens = arguments->require_token,
+                                     .router = &router,
+                                     .shim = running->shim,
+                                     .reviewer = {reviews, post_review}};
+    struct error err;
+    struct server *server = server_new(running->loop, &options, &err);
+    if (!server) {
+        log_say(LOG_ERROR, "%s", err.text);
+        client_free(reviews);
+        return false;
+    }
+    announce(running, arguments, server, namespace);
+    struct signals signals = {on_signal, running};
+    signals_catch(&signals, running->loop);
     struct cluster_listener listener = shim_listener(running->shim);
     kube_start(running->kube, &listener, namespace);
-    schedule(running);
-    close(signals);
+    schedule(running, &listener);
+    signals_close(&signals);
+    client_free(reviews);
     server_free(server);
     return true;
 }
@@ -112,6 +140,8 @@ static enum exit_status run(const struct arguments *arguments)
             return usage_error(&run_command,
                                "--config needs a file or folder that can be read again");
     }
+    if (!arguments->tls_certificate != !arguments->tls_key)
+        return usage_error(&run_command, "--tls-cert and --tls-key go together");
     SCOPED(faults_clear) struct faults faults = {0};
     SCOPED(kubeconfig_clear) struct kubeconfig config = {0};
     bool ok = kubeconfig_load(arguments->kubeconfig, arguments->context, &config, &faults);
@@ -122,16 +152,23 @@ static enum exit_status run(const struct arguments *arguments)
     char host[128] = "";
     gethostname(host, sizeof host - 1);
     const char *namespace = text_or(arguments->namespace, config.namespace);
-    struct running running = {.loop = loop_new(), .stop_ms = NEVER};
+    struct running running = {
+        .loop = loop_new(), .config = &config, .journal = journal_new(), .stop_ms = NEVER};
     running.kube = kube_new(running.loop, &config);
-    running.shim = shim_new(
-        kube_cluster(running.kube),
-        &(struct shim_options){.namespace = namespace, .instance = text_or(host, "monoq")});
+    dry_run_init(&running.dry_run, kube_cluster(running.kube));
+    running.shim =
+        shim_new(arguments->dry_run ? &running.dry_run.cluster : kube_cluster(running.kube),
+                 &(struct shim_options){.dry_run = arguments->dry_run,
+                                        .journal = running.journal,
+                                        .namespace = namespace,
+                                        .instance = text_or(host, "monoq")});
     running.files = (struct config_files){running.loop, running.shim, &arguments->configs};
-    ok = serve(&running, arguments, &config, namespace);
+    ok = config_files_start(&running.files) && serve(&running, arguments, namespace);
     config_files_stop(&running.files);
     kube_free(running.kube);
     shim_free(running.shim);
+    dry_run_clear(&running.dry_run);
+    journal_free(running.journal);
     loop_free(running.loop);
     return ok ? EXIT_DONE : EXIT_FAILED;
 }
@@ -139,7 +176,8 @@ static enum exit_status run(const struct arguments *arguments)
 const struct command run_command = {
     .name = "run",
     .synopsis =
-        "[--kubeconfig FILE] [--context NAME] [--config PATH]... [-n NAMESPACE] [--listen ADDR]",
+        "[--kubeconfig FILE] [--context NAME] [--config PATH]... [-n NAMESPACE] [--listen ADDR]\n"
+        "                 [--tls-cert FILE --tls-key FILE] [--require-token] [--dry-run]",
     .summary = "schedule a real cluster",
     .details =
         "Schedules the pods whose schedulerName is monoq, until SIGTERM or SIGINT. Run one per\n"
@@ -149,7 +187,13 @@ const struct command run_command = {
         "  --config PATH       a monoq.conf, a queues.yaml or a folder; may be repeated\n"
         "  -n NAMESPACE        where to find the monoq-configs or yunikorn-configs ConfigMap\n"
         "                      (default: the pod's or the context's)\n"
-        "  --listen ADDR       for /healthz and /readyz (default 127.0.0.1:9080)\n",
-    .options = OPTION_CLUSTER | OPTION_NAMESPACE,
+        "  --listen ADDR       for the web page, REST API, metrics and health (default\n"
+        "                      127.0.0.1:9080); off loopback, callers need a Kubernetes token\n"
+        "  --tls-cert FILE, --tls-key FILE\n"
+        "                      serve HTTPS with this PEM pair\n"
+        "  --require-token     demand tokens on loopback too\n"
+        "  --dry-run           also take default-scheduler's and yunikorn's pods, write nothing,\n"
+        "                      and log what would be done\n",
+    .options = OPTION_CLUSTER | OPTION_NAMESPACE | OPTION_RUN,
     .run = run,
 };

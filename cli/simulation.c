@@ -45,12 +45,19 @@ static void note_application(const struct application_view *view, void *context)
     outcome->phase = view->phase;
 }
 
-bool simulation_load(struct simulation *simulation, const atoms_t *paths)
+void simulation_init(struct simulation *simulation)
 {
     *simulation = (struct simulation){.sim = sim_new(),
                                       .observer = {simulation, note_pod, note_application},
-                                      .now_ms = SIM_EPOCH_MS};
+                                      .now_ms = SIM_EPOCH_MS,
+                                      .epoch_ms = SIM_EPOCH_MS,
+                                      .journal = journal_new()};
     simulation->inputs.sim = simulation->sim;
+}
+
+bool simulation_load(struct simulation *simulation, const atoms_t *paths)
+{
+    simulation_init(simulation);
     inputs_read(&simulation->inputs, paths);
     inputs_check(&simulation->inputs);
     return inputs_report(&simulation->inputs);
@@ -69,6 +76,7 @@ static void start_scheduler(struct simulation *simulation)
     struct shim_options options = {.simulated = true,
                                    .namespace = "monoq",
                                    .instance = "monoq",
+                                   .journal = simulation->journal,
                                    .observer = &simulation->observer};
     simulation->shim = shim_new(sim_cluster(simulation->sim), &options);
     shim_set_files(simulation->shim, &simulation->inputs.sources);
@@ -106,6 +114,8 @@ void simulation_run(struct simulation *simulation, int64_t duration_ms)
             next_ms = shim_step(simulation->shim, simulation->now_ms);
             show_progress(simulation, &progress);
         } while (sim_deliver(simulation->sim) || next_ms <= simulation->now_ms);
+        if (simulation->keeps_timeline)
+            timeline_sample(&simulation->timeline, shim_core(simulation->shim), simulation->now_ms);
         int64_t cluster_ms = sim_next_ms(simulation->sim);
         next_ms = MIN(next_ms, cluster_ms);
     }
@@ -124,8 +134,23 @@ static int compare_applications(const void *a, const void *b)
 
 void simulation_conclude(struct simulation *simulation)
 {
-    shim_visit(simulation->shim, &simulation->observer);
+    /* A detailed message may name any pod. */
+    if (simulation->audience && !simulation->audience->sees_all)
+        shim_each_pod(simulation->shim, simulation->audience, note_pod, simulation);
+    else
+        shim_visit(simulation->shim, &simulation->observer);
     VEC_SORT(&simulation->applications, compare_applications);
+}
+
+struct site simulation_site(struct simulation *simulation)
+{
+    return (struct site){.shim = simulation->shim,
+                         .journal = simulation->journal,
+                         .timeline = &simulation->timeline,
+                         .simulated = true,
+                         .started_ms = SIM_EPOCH_MS,
+                         .ended_ms = simulation->now_ms,
+                         .context = simulation};
 }
 
 struct pod_row simulation_pod(const struct simulation *simulation, const struct sim_pod *pod)
@@ -133,7 +158,8 @@ struct pod_row simulation_pod(const struct simulation *simulation, const struct 
     static const char *const states[] = {"Pending", "Running", "Succeeded",
                                          "Failed",  "Evicted", "Deleted"};
     const struct pod_outcome *outcome = map_get(&simulation->pods, pod->uid);
-    struct pod_row row = {.pod = pod, .state = states[pod->state]};
+    struct pod_row row = {
+        .pod = pod, .state = states[pod->state], .start_ms = SIM_EPOCH_MS - simulation->epoch_ms};
     if (outcome) {
         row.application = outcome->application;
         row.queue = outcome->queue;
@@ -159,6 +185,8 @@ void simulation_clear(struct simulation *simulation)
 {
     shim_free(simulation->shim);
     sim_free(simulation->sim);
+    journal_free(simulation->journal);
+    timeline_clear(&simulation->timeline);
     inputs_clear(&simulation->inputs);
     MAP_EACH (outcome, &simulation->pods, struct pod_outcome) {
         labels_clear(&outcome->flavors);

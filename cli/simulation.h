@@ -3,7 +3,7 @@
 
 #include "base/map.h"
 #include "cli/inputs.h"
-#include "shim/view.h"
+#include "web/site.h"
 
 /* What the scheduler last knew of a pod. */
 struct pod_outcome {
@@ -28,17 +28,29 @@ struct simulation {
     struct shim_observer observer;
     int64_t now_ms, core_cpu_ns;
     bool cut_short; /* More would have happened after the time limit. */
+    struct journal *journal;
+    bool keeps_timeline;
+    struct timeline timeline;
+
+    /* For cli/trial.h. */
+    size_t first_submitted;
+    int64_t epoch_ms;                /* Pods' times are given from here. */
+    const struct audience *audience; /* If it is set, messages name only what it may see. */
 
     struct map pods, applications_by_key;
     VEC(struct application_outcome *) applications; /* By key, once concluded. */
 };
 
+/* With an empty cluster. It must not move. */
+void simulation_init(struct simulation *simulation);
 /* False, after saying why, if the files are bad. Clear it either way. It must not move. */
 bool simulation_load(struct simulation *simulation, const atoms_t *paths);
 /* Until nothing more can happen, or for `duration_ms`. */
 void simulation_run(struct simulation *simulation, int64_t duration_ms);
 /* Brings the outcomes up to date. */
 void simulation_conclude(struct simulation *simulation);
+/* Its state as it is now, for the routes, but with no `try`. */
+struct site simulation_site(struct simulation *simulation);
 void simulation_clear(struct simulation *simulation);
 
 /* One pod's row in a report. Texts are lent. */
@@ -47,6 +59,7 @@ struct pod_row {
     const char *state, *application, *queue, *reason, *message;
     labels_t flavors;
     size_t place_in_line;
+    int64_t start_ms; /* To be added to the pod's times. */
 };
 
 struct pod_row simulation_pod(const struct simulation *simulation, const struct sim_pod *pod);

@@ -15,14 +15,19 @@ static const struct limit *find_limit(const struct queue *queue, enum account_ki
     return NULL;
 }
 
-/* An application answers to one group: from its leaf up, the first listed one that its user is in,
- * or the pool of all others if that comes at a lower queue. */
-static atom_t group_of(const struct app *app)
+const struct limit *account_limit_of(const struct queue *queue, enum account_kind kind,
+                                     const char *name)
 {
-    for (const struct queue *queue = app->queue; queue; queue = queue->parent) {
+    const struct limit *limit = find_limit(queue, kind, name);
+    return limit || kind != ACCOUNT_USER ? limit : find_limit(queue, kind, ANYONE);
+}
+
+atom_t account_group_of(const struct queue *leaf, const atoms_t *groups)
+{
+    for (const struct queue *queue = leaf; queue; queue = queue->parent) {
         VEC_EACH (limit, &queue->spec.limits) {
             VEC_EACH (group, &limit->groups) {
-                if (atoms_have(&app->groups, *group) || text_equal(*group, ANYONE))
+                if (atoms_have(groups, *group) || text_equal(*group, ANYONE))
                     return *group;
             }
         }
@@ -33,9 +38,7 @@ static atom_t group_of(const struct app *app)
 static void add_account(struct ledger *ledger, struct payer *payer, struct queue *queue,
                         enum account_kind kind, atom_t name)
 {
-    const struct limit *limit = find_limit(queue, kind, name);
-    if (!limit && kind == ACCOUNT_USER)
-        limit = find_limit(queue, kind, ANYONE);
+    const struct limit *limit = account_limit_of(queue, kind, name);
     if (!limit)
         return;
     uintptr_t key[] = {(uintptr_t)queue, kind, (uintptr_t)name};
@@ -58,7 +61,8 @@ static bool limits_users(const struct queue *queue)
 
 static struct payer *payer_for(struct ledger *ledger, const struct app *app)
 {
-    atom_t user = limits_users(app->queue) ? app->user : NULL, group = user ? group_of(app) : NULL;
+    atom_t user = limits_users(app->queue) ? app->user : NULL;
+    atom_t group = user ? account_group_of(app->queue, &app->groups) : NULL;
     const void *key[] = {app->queue, user, group};
     struct payer *payer = SHARED_FIND(&ledger->payers, key, sizeof key, struct payer);
     if (payer)

@@ -53,6 +53,13 @@ amount_t account_passed_up(const struct queue *leaf, const struct queue *ancesto
 /* After a reload, counts what the subtree keeps. */
 void account_count_kept(struct queue *queue);
 
+/* The queue's own limit on a user or group, or NULL. */
+const struct limit *account_limit_of(const struct queue *queue, enum account_kind kind,
+                                     const char *name);
+/* An application answers to one group: from its leaf up, the first listed one that its user is in,
+ * or the pool of all others if that comes at a lower queue. NULL if there is none. */
+atom_t account_group_of(const struct queue *leaf, const atoms_t *groups);
+
 /* Gives the app its payer, and enters what it already uses. */
 void account_open(struct ledger *ledger, struct app *app);
 /* The reverse. User and group accounts point into the queues' specs, so close all before a reload.

@@ -18,11 +18,6 @@ static int compare_findings(const void *left, const void *right)
                                 : COMPARE(a->first_seen, b->first_seen);
 }
 
-static bool same_misfit(const struct misfit *a, const struct misfit *b)
-{
-    return a->cause == b->cause && a->subject == b->subject && a->number == b->number;
-}
-
 static size_t gather(const struct core *core, const struct shape *shape, const struct ask *ask,
                      struct finding *findings)
 {
@@ -31,7 +26,7 @@ static size_t gather(const struct core *core, const struct shape *shape, const s
         struct misfit misfit = fit_judge(core, shape, ask, *node);
         assert(misfit.cause); /* Or the shape overslept. */
         size_t at = 0;
-        while (at < count && !same_misfit(&findings[at].misfit, &misfit))
+        while (at < count && !misfit_equal(&findings[at].misfit, &misfit))
             at++;
         if (at < count)
             findings[at].nodes++;

@@ -30,6 +30,11 @@ struct misfit {
     uint64_t number; /* The port, or a bit for each entry of the request that lacks room. */
 };
 
+static inline bool misfit_equal(const struct misfit *a, const struct misfit *b)
+{
+    return a->cause == b->cause && a->subject == b->subject && a->number == b->number;
+}
+
 /* Appends what is true of `nodes` such nodes: "lacks cpu" for one, "lack cpu" for more. */
 void misfit_describe(const struct misfit *misfit, const struct needs *needs, size_t nodes,
                      struct buffer *out);

@@ -1,5 +1,6 @@
 #include "core/view.h"
 
+#include "base/text.h"
 #include "core/cohort.h"
 #include "core/state.h"
 
@@ -42,6 +43,49 @@ void core_visit_queues(const struct core *core,
                        void (*visit)(const struct queue_view *queue, void *context), void *context)
 {
     visit_subtree(core->queues.root, visit, context);
+}
+
+bool queue_path_is_within(const char *path, const char *top)
+{
+    return path && text_starts(path, top) && (!path[strlen(top)] || path[strlen(top)] == '.');
+}
+
+atom_t core_group_charged(const struct core *core, const char *path, const atoms_t *groups)
+{
+    return account_group_of(map_get(&core->queues.by_path, path), groups);
+}
+
+const struct quota *core_limit_of(const struct core *core, const char *path, const char *name,
+                                  bool is_group)
+{
+    const struct queue *queue = map_get(&core->queues.by_path, path);
+    const struct limit *limit =
+        queue ? account_limit_of(queue, is_group ? ACCOUNT_GROUP : ACCOUNT_USER, name) : NULL;
+    return limit ? &limit->quota : NULL;
+}
+
+static struct node_view view_of_node(const struct node *node)
+{
+    return (struct node_view){node->name, &node->spec, &node->used,
+                              node->asks.count - node->hold_count, node->hold_count};
+}
+
+bool core_find_node(const struct core *core, const char *name, struct node_view *view)
+{
+    const struct node *node = map_get(&core->fleet.by_name, name);
+    if (node && node->present)
+        *view = view_of_node(node);
+    return node && node->present;
+}
+
+size_t core_node_count(const struct core *core)
+{
+    return core->fleet.sorted.count;
+}
+
+struct node_view core_node_at(const struct core *core, size_t index)
+{
+    return view_of_node(core->fleet.sorted.items[index]);
 }
 
 const resources_t *core_capacity(const struct core *core)

@@ -27,6 +27,26 @@ bool core_find_queue(const struct core *core, const char *path, struct queue_vie
 /* Depth first, siblings by name. */
 void core_visit_queues(const struct core *core,
                        void (*visit)(const struct queue_view *queue, void *context), void *context);
+/* Whether `path` is the queue `top` or one below it. NULL is in no queue. */
+bool queue_path_is_within(const char *path, const char *top);
+
+/* The group whose limits an application of these groups answers to in that queue, or NULL. */
+atom_t core_group_charged(const struct core *core, const char *path, const atoms_t *groups);
+/* What that queue itself allows a user or group, or NULL. */
+const struct quota *core_limit_of(const struct core *core, const char *path, const char *name,
+                                  bool is_group);
+
+struct node_view {
+    atom_t name;
+    const struct node_spec *spec;
+    const resources_t *usage; /* With the room that is held. */
+    size_t pods, holds;
+};
+
+bool core_find_node(const struct core *core, const char *name, struct node_view *view);
+size_t core_node_count(const struct core *core);
+/* In order of name. */
+struct node_view core_node_at(const struct core *core, size_t index);
 /* The sum of every node's allocatable resources. */
 const resources_t *core_capacity(const struct core *core);
 /* Both are NULL for a node that is not there. */

@@ -19,6 +19,8 @@ struct attempt {
     const struct core *core;
     const struct applicant *applicant;
     bool explains; /* Suggestions cost O(queues), so they wait until a refusal is certain. */
+    rule_observer *observe; /* Or NULL. */
+    void *context;
     struct error why;
 };
 
@@ -232,10 +234,32 @@ static enum outcome fall_back(struct attempt *attempt)
     const char *requested = attempt->applicant->requested;
     SCOPED_TEXT char *requested_path = requested ? queue_path_of(requested) : NULL;
     if (attempt->placement->strict && requested && !text_equal(requested_path, DEFAULT_QUEUE))
-        return FAILED;
+        return CONCLUDE(attempt, FAILED, "it asked for a queue, so %s is not for it",
+                        DEFAULT_QUEUE);
     if (!find_queue(attempt, DEFAULT_QUEUE, &(struct queue_view){0}))
         return CONCLUDE(attempt, PASSED, "there is no %s", DEFAULT_QUEUE);
     return admit(attempt, DEFAULT_QUEUE);
+}
+
+/* Past the last rule comes the fall-back. */
+static void show_rule(const struct attempt *attempt, size_t index, enum outcome outcome,
+                      const char *path)
+{
+    if (!attempt->observe)
+        return;
+    const struct placement *placement = attempt->placement;
+    SCOPED_BUFFER struct buffer text = {0};
+    if (index < placement->rules.count)
+        buffer_printf(&text, "Rule %zu (%s)", index + 1,
+                      text_or(rule_names[placement->rules.items[index]->source], "tag"));
+    else
+        buffer_add(&text, "The last resort");
+    if (outcome == MATCHED)
+        buffer_printf(&text, " matches: %s", path);
+    else
+        buffer_printf(&text, " %s: %s", outcome == FAILED ? "refuses it" : "does not match",
+                      attempt->why.text);
+    attempt->observe(text.data, outcome == MATCHED ? path : NULL, attempt->context);
 }
 
 static char *run_chain(struct attempt *attempt, struct buffer *findings)
@@ -246,7 +270,10 @@ static char *run_chain(struct attempt *attempt, struct buffer *findings)
         const struct rule *rule = placement->rules.items[i];
         buffer_truncate(&path, 0);
         enum outcome outcome = evaluate(attempt, rule, &path);
-        if (outcome == MATCHED && (outcome = admit(attempt, path.data)) == MATCHED)
+        if (outcome == MATCHED)
+            outcome = admit(attempt, path.data);
+        show_rule(attempt, i, outcome, path.data);
+        if (outcome == MATCHED)
             return buffer_take(&path);
         if (attempt->explains)
             buffer_printf(findings, "%srule %zu (%s): %s", i ? "; " : "", i + 1,
@@ -255,6 +282,7 @@ static char *run_chain(struct attempt *attempt, struct buffer *findings)
             return NULL;
     }
     enum outcome outcome = fall_back(attempt);
+    show_rule(attempt, placement->rules.count, outcome, DEFAULT_QUEUE);
     if (outcome == PASSED)
         buffer_printf(findings, "; last resort: %s", attempt->why.text);
     return outcome == MATCHED ? xstrdup(DEFAULT_QUEUE) : NULL;
@@ -273,6 +301,14 @@ char *placement_choose(const struct placement *placement, const struct core *cor
     free(run_chain(&attempt, &findings));
     error_format(err, "%s", buffer_text(&findings));
     return NULL;
+}
+
+void placement_trace(const struct placement *placement, const struct core *core,
+                     const struct applicant *applicant, rule_observer *observe, void *context)
+{
+    struct attempt attempt = {placement, core, applicant, true, observe, context};
+    SCOPED_BUFFER struct buffer findings = {0};
+    free(run_chain(&attempt, &findings));
 }
 
 bool placement_means(const struct placement *placement, const struct core *core,

@@ -44,6 +44,11 @@ struct placement {
 /* The queue's path, which the caller frees; or NULL, with what each rule found in `err`. */
 char *placement_choose(const struct placement *placement, const struct core *core,
                        const struct applicant *applicant, struct error *err);
+/* `finding` is a line about one rule; `queue` is where that rule places the applicant, or NULL. */
+typedef void rule_observer(const char *finding, const char *queue, void *context);
+/* As placement_choose, but only shows what each rule finds. */
+void placement_trace(const struct placement *placement, const struct core *core,
+                     const struct applicant *applicant, rule_observer *observe, void *context);
 /* Whether `name`, as a user writes it, means `queue` for this applicant. */
 bool placement_means(const struct placement *placement, const struct core *core,
                      const struct applicant *applicant, const char *name, const char *queue);

@@ -87,7 +87,10 @@ enum reason application_judge(struct shim *shim, struct pod *pod, struct buffer 
 bool application_answers_to(const struct shim *shim, const struct application *application,
                             const struct queue_request *request);
 
+/* Runs the placement rules as they stand, only to show what each finds. */
+void application_trace_placement(const struct shim *shim, const struct application *application,
+                                 rule_observer *observe, void *context);
+
 /* If its object came too late and names another queue, says so. The caller frees it. */
 char *application_disagreement(const struct shim *shim, const struct application *application);
 const char *application_phase(const struct application *application);
-struct application_view application_view(const struct application *application);

@@ -317,6 +317,15 @@ static void choose_queue(struct shim *shim, struct application *application)
     application->inputs = inputs;
 }
 
+void application_trace_placement(const struct shim *shim, const struct application *application,
+                                 rule_observer *observe, void *context)
+{
+    SCOPED(identity_clear) struct identity who = identity_of(shim, application);
+    struct applicant applicant = applicant_of(shim, application, &who);
+    applicant.requested = request_of(shim, application, &(bool){false}).name;
+    placement_trace(&shim->policy->placement, shim->core, &applicant, observe, context);
+}
+
 static void follow_cluster_queue(struct shim *shim, struct application *application)
 {
     const struct record *record = &application->record;

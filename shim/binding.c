@@ -121,6 +121,7 @@ void binding_review(struct shim *shim, struct pod *pod)
 
 static void announce(struct shim *shim, struct pod *pod)
 {
+    journal_note_binding(shim, pod);
     outbox_event(shim, &pod->object, EVENT_NORMAL, "Scheduled",
                  "Successfully assigned %s to %s, in queue %s", pod->object.key, pod->chosen_node,
                  pod->charged_queue);

@@ -60,6 +60,7 @@ static void report_refusal(struct shim *shim, const struct object *about,
 {
     const char *outcome = shim->policy ? "the previous one stays in force"
                                        : "nothing is scheduled until it is corrected";
+    journal_note_reload(shim, false);
     log_faults(faults);
     log_say(LOG_ERROR, "the configuration has %zu error%s; %s", faults->errors,
             plural(faults->errors), outcome);
@@ -157,6 +158,7 @@ static void reload_sources(struct shim *shim)
         report_refusal(shim, about, &faults);
         return;
     }
+    journal_note_reload(shim, true);
     conf_sources_clear(&shim->in_force);
     conf_sources_extend(&shim->in_force, &sources);
     log_warnings(shim, &faults, false);

@@ -197,6 +197,10 @@ void eviction_begin(struct shim *shim, const struct action *action)
                                                beneficiary->application->record.queue, rules[action->rule])
                                    : xasprintf("because %s", rules[action->rule]);
     atom_assign(&victim->eviction_cause, cause);
+    victim->eviction_rule = action->rule;
+    /* In a dry run the victim never stops, which is when an eviction is otherwise noted. */
+    if (shim->options.dry_run)
+        journal_note_eviction(shim, victim);
     list_append(&shim->ready_to_evict, &victim->ready_to_evict);
 }
 
@@ -252,6 +256,8 @@ void eviction_confirm(struct shim *shim, struct pod *victim)
                      "Evicted %s of queue %s from %s %s", victim->object.key,
                      text_or(victim->charged_queue, RECOVERY_QUEUE), victim->facts.node,
                      victim->eviction_cause);
+    if (!shim->options.dry_run)
+        journal_note_eviction(shim, victim);
     atom_assign(&victim->eviction_cause, NULL);
 }
 

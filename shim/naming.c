@@ -132,6 +132,7 @@ void membership_read(const struct tree *pod, struct membership *membership)
         if (!name)
             continue;
         membership->needs_object = i == 0;
+        membership->source = application_spellings[i].description;
         if (i > 0 && text_ends(name, unique))
             membership->application =
                 atom_of(xasprintf("%.*s-%s", (int)(strlen(name) - strlen(unique)), name,
@@ -140,7 +141,10 @@ void membership_read(const struct tree *pod, struct membership *membership)
             membership->application = atom_of(xstrdup(name));
         return;
     }
-    if (controller && controller_kind(controller) != KIND_NODE)
+    bool is_controlled = controller && controller_kind(controller) != KIND_NODE;
+    membership->source = is_controlled ? "its controller, since no label names one"
+                                       : "its own name, since no label or controller names one";
+    if (is_controlled)
         name_after_controller(pod, controller, membership);
     else
         membership->application = atom_new(text_or(tree_text(tree_get(metadata, "name")), ""));

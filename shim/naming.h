@@ -24,6 +24,7 @@ struct owner_reference {
 
 struct membership {
     atom_t application;
+    const char *source; /* Such as "label applicationId". */
     bool needs_object;
     atom_t workload; /* Shared by the revisions of one controller; else NULL. */
 };

@@ -114,6 +114,7 @@ struct pod {
 
     /* shim/eviction.c */
     atom_t nominated, evicted_for, eviction_cause;
+    enum eviction_rule eviction_rule;
     struct list_link ready_to_evict; /* Or to be nominated. */
     int64_t leaves_by_ms, rests_until_ms;
     struct timer spared; /* Set for a while after its eviction was refused. */
@@ -165,7 +166,6 @@ enum reason reason_of_wait(enum wait_reason wait);
 enum reason pod_reason_of_wait(const struct pod *pod, enum wait_reason wait);
 /* The core's message, with what only the shim knows. The caller frees it. */
 char *pod_word_reason(const struct pod *pod, enum wait_reason reason, const char *message);
-struct pod_view pod_view(const struct pod *pod);
 
 struct tree *pod_compose_status(struct shim *shim, struct object *object);
 void pod_status_written(struct shim *shim, struct object *object, const struct tree *patch);

@@ -210,6 +210,11 @@ void shim_stop_deciding(struct shim *shim)
     shim->stopping = true;
 }
 
+void shim_divert(struct shim *shim, struct cluster *cluster)
+{
+    shim->cluster = cluster;
+}
+
 bool shim_is_ready(const struct shim *shim)
 {
     return shim->policy && store_is_complete(&shim->store);
@@ -245,6 +250,7 @@ static void on_remove(void *context, enum kind kind, const struct tree *object)
 
 static void on_reply(void *context, void *ticket, int status, const char *message)
 {
+    journal_note_status(context, status);
     outbox_note_reply(&((struct shim *)context)->outbox, ticket, status, message);
 }
 

@@ -10,10 +10,13 @@
 
 struct shim;
 struct shim_observer;
+struct journal;
 
 struct shim_options {
     /* Take other schedulers' pods and any ConfigMap with queues, and trust user annotations. */
     bool simulated;
+    bool dry_run;            /* Take other schedulers' pods too; the cluster drops every write. */
+    struct journal *journal; /* Or NULL. */
     const char *namespace, *instance;     /* Name this process in Events. */
     const struct shim_observer *observer; /* Sees what the shim forgets; or NULL. */
 };
@@ -40,6 +43,8 @@ void shim_stop_deciding(struct shim *shim);
 void shim_catch_up(struct shim *shim, int64_t now_ms);
 /* Only writes what needs no decision, such as resuming a Job. */
 void shim_report_only(struct shim *shim);
+/* For a forked copy of the process: later writes go to another cluster. */
+void shim_divert(struct shim *shim, struct cluster *cluster);
 /* Every first list is complete and a policy is in force. */
 bool shim_is_ready(const struct shim *shim);
 /* CPU time spent in the core, with the bookkeeping that feeds it. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/times.h"
+#include "shim/journal.h"
 #include "shim/outbox.h"
 #include "shim/view.h"
 

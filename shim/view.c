@@ -3,29 +3,54 @@
 #include "base/text.h"
 #include "shim/application.h"
 
+static const resources_t nothing;
+
 struct pod_view pod_view(const struct pod *pod)
 {
     const struct application *application = pod->application;
     bool rejected = application && pod->standing == STANDING_REJECTED;
     bool in_queue = application && ordered_linked(&pod->member) && !rejected;
+    bool gated = pod->facts.gated && !pod_node(pod);
     return (struct pod_view){
         .namespace = pod->object.namespace,
         .name = pod->object.name,
         .uid = pod->object.uid,
         .application = application ? application->name : NULL,
         .queue = in_queue && !pod->charged_queue ? application->record.queue : pod->charged_queue,
-        .reason = reason_names[pod->reason],
-        .message = pod->message,
+        .reason = gated ? "SchedulingGated" : reason_names[pod->reason],
+        .message = gated ? "the pod has scheduling gates; whoever set them must remove them"
+                         : pod->message,
         .flavors = &pod->flavors,
         .rejected = rejected,
+        .pod = pod,
+        .key = pod->object.key,
+        .node = pod_node(pod),
+        .role = pod->facts.role,
+        .request = pod->facts.needs ? &pod->facts.needs->request : &nothing,
+        .priority = pod->facts.priority,
+        .created_ms = pod->facts.created_ms,
+        .bound_ms = pod->facts.bound_ms,
+        .is_being_evicted = pod->leaves_by_ms != 0,
     };
 }
 
 struct application_view application_view(const struct application *application)
 {
-    return (struct application_view){application->namespace, application->name,
-                                     application->record.queue, application_phase(application),
-                                     application->refusal};
+    return (struct application_view){
+        .namespace = application->namespace,
+        .name = application->name,
+        .queue = application->record.queue,
+        .phase = application_phase(application),
+        .message = application->refusal,
+        .application = application,
+        .key = application->key,
+        .cluster_queue = application->record.cluster_queue,
+        .who = &application->record.who,
+        .usage = application->app ? core_app_usage(application->app) : &nothing,
+        .running = application->counts[STANDING_RUNNING],
+        .waiting = application->counts[STANDING_WAITING] + application->counts[STANDING_REJECTED],
+        .started_ms = application->started_ms,
+    };
 }
 
 static void show_detail(void *owner, enum wait_reason reason, atom_t message, size_t place,

@@ -3,7 +3,12 @@
 #pragma once
 
 #include "core/view.h"
+#include "shim/audience.h"
+#include "shim/journal.h"
 #include "shim/shim.h"
+
+struct pod;
+struct application;
 
 struct pod_view {
     const char *namespace, *name, *uid;
@@ -12,10 +17,24 @@ struct pod_view {
     const labels_t *flavors;
     bool rejected;
     size_t place_in_line; /* From 1; 0 if it is in no line. */
+
+    const struct pod *pod;
+    const char *key, *node, *role;
+    const resources_t *request;
+    int32_t priority;
+    int64_t created_ms, bound_ms;
+    bool is_being_evicted;
 };
 
 struct application_view {
     const char *namespace, *name, *queue, *phase, *message;
+
+    const struct application *application;
+    const char *key, *cluster_queue;
+    const struct identity *who;
+    const resources_t *usage;
+    size_t running, waiting;
+    int64_t started_ms;
 };
 
 struct shim_observer {
@@ -30,3 +49,34 @@ void shim_visit(struct shim *shim, const struct shim_observer *observer);
 const struct core *shim_core(const struct shim *shim);
 /* Judges every node for the pod with this key. A pod that monoq cannot honour passes none. */
 void shim_judge_nodes(struct shim *shim, const char *key, verdict_receiver *receive, void *context);
+
+struct pod_view pod_view(const struct pod *pod);
+struct application_view application_view(const struct application *application);
+typedef void pod_visitor(const struct pod_view *pod, void *context);
+typedef void application_visitor(const struct application_view *application, void *context);
+
+/* These may be called at any time, change nothing, and go in no order. The pods are the live ones
+ * that monoq schedules or that are on a node; only the former have an application. */
+void shim_each_pod(const struct shim *shim, const struct audience *audience, pod_visitor *visit,
+                   void *context);
+void shim_each_application(const struct shim *shim, const struct audience *audience,
+                           application_visitor *visit, void *context);
+void shim_each_namespace(const struct shim *shim, void (*visit)(atom_t name, void *context),
+                         void *context);
+/* Its live pods, oldest first. */
+void application_each_pod(const struct application *application, pod_visitor *visit, void *context);
+/* Depth first. A queue that placement made is often named after a namespace or a user, so it is
+ * shown only to those who see an application in it. */
+void shim_each_queue(const struct shim *shim, const struct audience *audience,
+                     void (*visit)(const struct queue_view *queue, void *context), void *context);
+/* False too if shim_each_queue would not show it. */
+bool shim_find_queue(const struct shim *shim, const struct audience *audience, const char *path,
+                     struct queue_view *view);
+
+/* How many pods and nodes it knows. */
+size_t shim_size(const struct shim *shim);
+/* NULL until one has loaded. */
+const struct policy *shim_policy(const struct shim *shim);
+const conf_sources_t *shim_configuration(const struct shim *shim);
+/* Why, without naming a pod that the audience may not see. The caller frees it. */
+char *decision_message(const struct decision *decision, const struct audience *audience);

@@ -1,48 +1,52 @@
 #include "web/server.h"
 
-#include <errno.h>
 #include <microhttpd.h>
-#include <netdb.h>
 #include <unistd.h>
 
+#include "base/file.h"
+#include "base/log.h"
 #include "base/text.h"
+#include "base/times.h"
+#include "web/copies.h"
+#include "web/listen.h"
 
-enum { CONNECTIONS_MAX = 64, IDLE_SECONDS_MAX = 10 };
+enum {
+    CONNECTIONS_MAX = 128,
+    IDLE_SECONDS_MAX = 10,
+    REQUEST_MS_MAX = 20 * SECOND_MS, /* However steadily it trickles in. */
+    ANSWER_MS_MAX = 2 * MINUTE_MS,
+    PEM_SIZE_MAX = 1 << 20,
+    SCANNED_IN_PLACE_MAX = 20000, /* Pods and nodes: a millisecond or two. */
+};
+
+#define PAGE_POLICY                                                                                \
+    "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 
 struct server {
     struct loop *loop;
+    struct server_options options;
+    struct listener listener;
+    char *url, *certificate, *key;
     struct MHD_Daemon *daemon;
     int fd;
     struct timer timer;
-    readiness_probe *probe;
-    void *context;
+    struct gate *gate; /* NULL if no token is needed. */
+    struct copies *copies;
+    struct list suspended;
 };
 
-static enum MHD_Result respond(struct MHD_Connection *connection, unsigned status, const char *text)
-{
-    char *body = xasprintf("%s\n", text);
-    struct MHD_Response *response =
-        must(MHD_create_response_from_buffer(strlen(body), body, MHD_RESPMEM_MUST_FREE));
-    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, "text/plain; charset=utf-8");
-    enum MHD_Result result = MHD_queue_response(connection, status, response);
-    MHD_destroy_response(response);
-    return result;
-}
+struct deadline {
+    struct timer timer;
+    int fd;
+};
 
-static enum MHD_Result handle(void *context, struct MHD_Connection *connection, const char *url,
-                              const char *method, const char *version UNUSED,
-                              const char *upload UNUSED, size_t *upload_size UNUSED,
-                              void **state UNUSED)
-{
-    const struct server *server = context;
-    if (!text_equal(method, "GET") && !text_equal(method, "HEAD"))
-        return respond(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "only GET is served");
-    if (!text_equal(url, "/healthz") && !text_equal(url, "/readyz"))
-        return respond(connection, MHD_HTTP_NOT_FOUND, "not found; there are /healthz and /readyz");
-    const char *obstacle = text_equal(url, "/readyz") ? server->probe(server->context) : NULL;
-    return respond(connection, obstacle ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK,
-                   text_or(obstacle, "ok"));
-}
+struct exchange {
+    struct call call;
+    struct server *server;
+    struct MHD_Connection *connection;
+    bool has_headers, is_too_large;
+    struct list_link suspended;
+};
 
 static void serve(struct timer *timer, void *context UNUSED)
 {
@@ -58,57 +62,240 @@ static void on_ready(int fd UNUSED, unsigned events UNUSED, void *context)
     serve(&((struct server *)context)->timer, NULL);
 }
 
-static int listen_on(const char *address, struct error *err)
+static void hang_up(struct timer *timer, void *context UNUSED)
 {
-    const char *colon = strrchr(address, ':');
-    int64_t port = 0;
-    if (!colon || !text_to_int(colon + 1, &port) || port < 0 || port > UINT16_MAX) {
-        error_format(err, "%s is not HOST:PORT; write it like 127.0.0.1:9080", address);
-        return -1;
-    }
-    size_t brackets = *address == '[' && colon[-1] == ']';
-    SCOPED_TEXT char *host = xstrndup(address + brackets, (size_t)(colon - address) - 2 * brackets);
-    struct addrinfo *found = NULL;
-    int problem =
-        getaddrinfo(text_or(host, NULL), colon + 1,
-                    &(struct addrinfo){.ai_flags = AI_PASSIVE, .ai_socktype = SOCK_STREAM}, &found);
-    if (problem) {
-        error_format(err, "cannot listen on %s: %s", address, gai_strerror(problem));
-        return -1;
-    }
-    int fd = socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0 ||
-        bind(fd, found->ai_addr, found->ai_addrlen) != 0 || listen(fd, CONNECTIONS_MAX) != 0) {
-        error_format(err, "cannot listen on %s: %s; choose another address with --listen", address,
-                     strerror(errno));
-        close(fd);
-        fd = -1;
-    }
-    freeaddrinfo(found);
-    return fd;
+    shutdown(CONTAINER_OF(timer, struct deadline, timer)->fd, SHUT_RDWR);
 }
 
-struct server *server_new(struct loop *loop, const char *address, readiness_probe *probe,
-                          void *context, struct error *err)
+static void allow_time(struct server *server, struct MHD_Connection *connection, int64_t ms)
 {
-    int fd = listen_on(address, err);
-    if (fd < 0)
-        return NULL;
-    struct server *server = xmalloc(sizeof *server);
-    *server = (struct server){.loop = loop, .probe = probe, .context = context};
-    server->daemon = must(MHD_start_daemon(
-        MHD_USE_EPOLL, 0, NULL, NULL, handle, server, MHD_OPTION_LISTEN_SOCKET, fd,
-        MHD_OPTION_CONNECTION_LIMIT, (unsigned)CONNECTIONS_MAX, MHD_OPTION_CONNECTION_TIMEOUT,
-        (unsigned)IDLE_SECONDS_MAX, MHD_OPTION_END));
+    struct deadline *deadline =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    if (deadline)
+        loop_after(server->loop, &deadline->timer, ms, hang_up);
+}
+
+static void on_connection(void *context, struct MHD_Connection *connection, void **state,
+                          enum MHD_ConnectionNotificationCode event)
+{
+    struct server *server = context;
+    struct deadline *deadline = *state;
+    if (event == MHD_CONNECTION_NOTIFY_STARTED) {
+        *state = deadline = xcalloc(1, sizeof *deadline);
+        deadline->fd =
+            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+        allow_time(server, connection, REQUEST_MS_MAX);
+    } else {
+        loop_cancel(server->loop, &deadline->timer);
+        free(deadline);
+        *state = NULL;
+    }
+}
+
+/* Only here is the target seen before it is unescaped, when %2F still differs from a slash. */
+static void *on_target(void *server, const char *target, struct MHD_Connection *connection)
+{
+    struct exchange *exchange = xmalloc(sizeof *exchange);
+    *exchange = (struct exchange){.server = server, .connection = connection};
+    call_init(&exchange->call, text_or(target, ""));
+    return exchange;
+}
+
+static void on_completion(void *server, struct MHD_Connection *connection, void **state,
+                          enum MHD_RequestTerminationCode why UNUSED)
+{
+    struct exchange *exchange = *state;
+    if (exchange)
+        call_clear(&exchange->call);
+    free(exchange);
+    *state = NULL;
+    allow_time(server, connection, REQUEST_MS_MAX);
+}
+
+static enum MHD_Result respond(struct exchange *exchange)
+{
+    struct call *call = &exchange->call;
+    size_t size = call->answer.size;
+    struct MHD_Response *response = must(
+        MHD_create_response_from_buffer(size, buffer_take(&call->answer), MHD_RESPMEM_MUST_FREE));
+    MHD_add_response_header(response, "Content-Type", call->content_type);
+    MHD_add_response_header(response, "Content-Security-Policy", PAGE_POLICY);
+    MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
+    MHD_add_response_header(response, "Cache-Control", "no-store");
+    if (call->status == MHD_HTTP_UNAUTHORIZED)
+        MHD_add_response_header(response, "WWW-Authenticate", "Bearer");
+    enum MHD_Result result = MHD_queue_response(exchange->connection, call->status, response);
+    MHD_destroy_response(response);
+    return result;
+}
+
+static void wake(struct call *call)
+{
+    struct exchange *exchange = CONTAINER_OF(call, struct exchange, call);
+    if (!exchange->suspended.list)
+        return;
+    list_remove(&exchange->suspended);
+    MHD_resume_connection(exchange->connection);
+    loop_after(exchange->server->loop, &exchange->server->timer, 0, serve);
+}
+
+/* The caller is known by now, or has been refused. */
+static void carry_out(struct call *call)
+{
+    const struct server *server = CONTAINER_OF(call, struct exchange, call)->server;
+    unsigned flags = call->route->flags;
+    bool is_long = flags & ROUTE_SCANS && shim_size(server->options.shim) > SCANNED_IN_PLACE_MAX;
+    call->resume = wake;
+    if (!call->status && (is_long || flags & ROUTE_ON_COPY))
+        copies_answer(server->copies, call);
+    else if (!call->status)
+        call->route->handle(call, call->context);
+    if (call->status)
+        wake(call);
+}
+
+static const char *header_of(const struct exchange *exchange, const char *name)
+{
+    return MHD_lookup_connection_value(exchange->connection, MHD_HEADER_KIND, name);
+}
+
+static void dispatch(struct exchange *exchange, const char *method)
+{
+    struct server *server = exchange->server;
+    struct call *call = &exchange->call;
+    const char *host = header_of(exchange, "Host"), *proof = header_of(exchange, "Authorization");
+    allow_time(server, exchange->connection, ANSWER_MS_MAX);
+    call->token = proof && strncasecmp(proof, "Bearer ", 7) == 0 ? proof + 7 : NULL;
+    call->resume = carry_out;
+    /* Else any web site could read it, by pointing a name of its own at 127.0.0.1. */
+    if (server->listener.is_loopback && host && !host_is_loopback(host))
+        call_fail(call, MHD_HTTP_FORBIDDEN, "the Host is not this machine; use %s", server->url);
+    else if (exchange->is_too_large)
+        call_fail(call, 413, "the body is over %d MiB", BODY_SIZE_MAX >> 20);
+    if (call->status || !call_route(call, server->options.router, method))
+        return;
+    call->audience.sees_all = !server->gate;
+    if (server->gate && !(call->route->flags & ROUTE_OPEN))
+        gate_check(server->gate, call);
+    else
+        carry_out(call);
+}
+
+static enum MHD_Result handle(void *context, struct MHD_Connection *connection,
+                              const char *url UNUSED, const char *method,
+                              const char *version UNUSED, const char *upload, size_t *upload_size,
+                              void **state)
+{
+    struct exchange *exchange = *state;
+    struct call *call = &exchange->call;
+    if (!exchange->has_headers) {
+        exchange->has_headers = true;
+        return MHD_YES;
+    }
+    if (*upload_size) {
+        /* The rest is read and dropped, or the client might never see the refusal. */
+        exchange->is_too_large |= *upload_size > BODY_SIZE_MAX - call->body.size;
+        if (!exchange->is_too_large)
+            buffer_append(&call->body, upload, *upload_size);
+        *upload_size = 0;
+        return MHD_YES;
+    }
+    if (!call->status)
+        dispatch(exchange, method);
+    if (call->status)
+        return respond(exchange);
+    list_append(&((struct server *)context)->suspended, &exchange->suspended);
+    MHD_suspend_connection(connection);
+    return MHD_YES;
+}
+
+static bool read_pem(const char *path, char **text, struct error *err)
+{
+    struct error why;
+    *text = file_read_text(path, PEM_SIZE_MAX, &why);
+    return *text || error_set(err, "%s: %.600s", path, why.text);
+}
+
+static bool start_daemon(struct server *server, struct error *err)
+{
+    struct MHD_OptionItem tls[] = {
+        {MHD_OPTION_HTTPS_MEM_CERT, 0, server->certificate},
+        {MHD_OPTION_HTTPS_MEM_KEY, 0, server->key},
+        {MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"},
+        {MHD_OPTION_END, 0, NULL}};
+    server->daemon = MHD_start_daemon(
+        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | (server->key ? MHD_USE_TLS : 0), 0, NULL, NULL,
+        handle, server, MHD_OPTION_LISTEN_SOCKET, server->listener.fd, MHD_OPTION_CONNECTION_LIMIT,
+        (unsigned)CONNECTIONS_MAX, MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS_MAX,
+        MHD_OPTION_URI_LOG_CALLBACK, on_target, server, MHD_OPTION_NOTIFY_COMPLETED, on_completion,
+        server, MHD_OPTION_NOTIFY_CONNECTION, on_connection, server, MHD_OPTION_ARRAY,
+        server->key ? tls : &tls[ARRAY_COUNT(tls) - 1], MHD_OPTION_END);
+    if (!server->daemon)
+        return error_set(err, "cannot serve on %s%s", server->options.address,
+                         server->key ? "; the certificate and key must be PEM, and a pair" : "");
     server->fd = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
-    loop_watch(loop, server->fd, LOOP_READ, on_ready, server);
-    return server;
+    loop_watch(server->loop, server->fd, LOOP_READ, on_ready, server);
+    return true;
+}
+
+static bool start(struct server *server, struct error *err)
+{
+    const struct server_options *options = &server->options;
+    if (options->key_file && !(read_pem(options->certificate_file, &server->certificate, err) &&
+                               read_pem(options->key_file, &server->key, err)))
+        return false;
+    if (!listener_open(&server->listener, options->address, err))
+        return false;
+    server->url = xasprintf("http%s://%s", server->key ? "s" : "", server->listener.authority);
+    if (server->listener.is_loopback && !options->always_wants_tokens)
+        return start_daemon(server, err);
+    if (!options->reviewer.post) {
+        close(server->listener.fd);
+        return error_set(err,
+                         "%s is not loopback, and there is no cluster to check tokens; use an "
+                         "address like 127.0.0.1:9080",
+                         options->address);
+    }
+    if (!server->key && !server->listener.is_loopback)
+        log_say(LOG_WARNING, "tokens sent to %s are not encrypted; give --tls-cert and --tls-key",
+                server->url);
+    server->gate = gate_new(&options->reviewer, options->shim);
+    return start_daemon(server, err);
+}
+
+struct server *server_new(struct loop *loop, const struct server_options *options,
+                          struct error *err)
+{
+    struct server *server = xmalloc(sizeof *server);
+    *server = (struct server){.loop = loop, .options = *options, .copies = copies_new(loop)};
+    if (start(server, err))
+        return server;
+    server_free(server);
+    return NULL;
 }
 
 void server_free(struct server *server)
 {
-    loop_forget(server->loop, server->fd);
+    copies_free(server->copies);
+    LIST_EACH (exchange, &server->suspended, struct exchange, suspended) {
+        list_remove(&exchange->call.waiting);
+        call_fail(&exchange->call, MHD_HTTP_SERVICE_UNAVAILABLE, "monoq is stopping");
+        wake(&exchange->call);
+    }
+    if (server->daemon) {
+        loop_forget(server->loop, server->fd);
+        MHD_stop_daemon(server->daemon);
+    }
     loop_cancel(server->loop, &server->timer);
-    MHD_stop_daemon(server->daemon);
+    gate_free(server->gate);
+    free(server->listener.authority);
+    free(server->url);
+    free(server->certificate);
+    free(server->key);
     free(server);
+}
+
+const char *server_url(const struct server *server)
+{
+    return server->url;
 }

@@ -1,15 +1,26 @@
-/* web/server.h: /healthz and /readyz, on libmicrohttpd in the event loop. */
+/* web/server.h: HTTP on libmicrohttpd, in the event loop. It never blocks on a client, and bounds
+ * the size, the time and the number of requests. */
 #pragma once
 
-#include "base/error.h"
-#include "base/loop.h"
+#include "web/gate.h"
+
+enum { BODY_SIZE_MAX = 1 << 20 };
 
 struct server;
 
-/* Why monoq is not ready, or NULL if it is. */
-typedef const char *readiness_probe(void *context);
+struct server_options {
+    const char *address;
+    const char *certificate_file, *key_file; /* Both or neither. */
+    bool always_wants_tokens;                /* Even on loopback. */
+    const struct router *router;
+    const struct shim *shim;
+    struct reviewer reviewer; /* With none, it refuses to listen where tokens are needed. */
+};
 
-/* `address` is HOST:PORT, with an IPv6 host in brackets; an empty host is every address. */
-struct server *server_new(struct loop *loop, const char *address, readiness_probe *probe,
-                          void *context, struct error *err);
+/* Borrows what the options point to. */
+struct server *server_new(struct loop *loop, const struct server_options *options,
+                          struct error *err);
+/* The reviewer must answer no more. */
 void server_free(struct server *server);
+/* Such as http://127.0.0.1:9080. */
+const char *server_url(const struct server *server);

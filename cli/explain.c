@@ -1,0 +1,85 @@
+#include <stdio.h>
+
+#include "base/field.h"
+#include "base/text.h"
+#include "cli/informant.h"
+#include "cli/table.h"
+
+static const struct subject {
+    const char *kind;
+    const char *const *spellings;
+    bool is_namespaced, has_name;
+} subjects[] = {
+    {"pod", WORDS("pod", "pods", "po"), true, true},
+    {"application", WORDS("app", "apps", "application", "applications"), true, true},
+    {"queue", WORDS("queue", "queues"), false, true},
+    {"node", WORDS("node", "nodes", "no"), false, true},
+};
+
+/* From KIND/NAME or KIND NAME. */
+static enum exit_status find_target(const struct arguments *arguments, struct buffer *target)
+{
+    const char *first = arguments->paths.items[0], *slash = strchrnul(first, '/');
+    SCOPED_TEXT char *kind = xstrndup(first, (size_t)(slash - first));
+    const char *name = arguments->paths.count > 1 ? arguments->paths.items[1] : slash + !!*slash;
+    const struct subject *subject = subjects;
+    while (subject < subjects + ARRAY_COUNT(subjects) && words_find(subject->spellings, kind) < 0)
+        subject++;
+    if (subject == subjects + ARRAY_COUNT(subjects) || (*slash && arguments->paths.count > 1) ||
+        subject->has_name == !*name)
+        return usage_error(&explain_command,
+                           "explain takes pod/NAME, app/NAME, queue/PATH or node/NAME");
+    buffer_printf(target, "/api/v1/explain/%s", subject->kind);
+    if (subject->is_namespaced) {
+        buffer_add(target, "/");
+        url_add_escaped(target, text_or(arguments->namespace, "default"));
+    }
+    buffer_add(target, subject->has_name ? "/" : "");
+    url_add_escaped(target, name);
+    return EXIT_DONE;
+}
+
+static void print_explanation(const struct tree *explanation)
+{
+    const char *namespace = text_at(explanation, "namespace");
+    print_styled(STYLE_BOLD, "%s %s%s%s", text_at(explanation, "kind"), namespace,
+                 *namespace ? "/" : "", text_at(explanation, "name"));
+    print_paragraph(2, "%s", text_at(explanation, "summary"));
+    TREE_EACH (section, tree_get(explanation, "sections")) {
+        putchar('\n');
+        print_styled(STYLE_BOLD, "%s", text_at(section, "title"));
+        TREE_EACH (line, tree_get(section, "lines"))
+            print_item(text_at(line, "text"));
+    }
+}
+
+static enum exit_status explain(const struct arguments *arguments)
+{
+    SCOPED_BUFFER struct buffer target = {0};
+    if (find_target(arguments, &target) != EXIT_DONE)
+        return EXIT_USAGE;
+    SCOPED(informant_clear) struct informant informant;
+    enum exit_status status = informant_open(&informant, &explain_command, arguments);
+    if (status != EXIT_DONE)
+        return status;
+    SCOPED_TREE struct tree *explanation = informant_ask(&informant, target.data, NULL);
+    if (explanation)
+        (arguments->json ? print_json : print_explanation)(explanation);
+    return explanation ? EXIT_DONE : EXIT_FAILED;
+}
+
+const struct command explain_command = {
+    .name = "explain",
+    .synopsis =
+        "pod/NAME|app/NAME|queue/PATH|node/NAME " INFORMANT_SYNOPSIS " [-n NAMESPACE] [-o json]",
+    .summary = "say why a pod waits, and what would help",
+    .details = "Says how a pod, application, queue or node stands, and why. A pod that was lately\n"
+               "evicted can still be explained.\n\n" INFORMANT_HELP
+               "  -n NAMESPACE       of the pod or application (default: default)\n"
+               "  -o json            print what the REST API answers\n",
+    .options = OPTIONS_OF_INFORMANT | OPTION_NAMESPACE,
+    .operand = "something to explain, such as pod/NAME",
+    .least_paths = 1,
+    .most_paths = 2,
+    .run = explain,
+};

@@ -1,0 +1,150 @@
+#include <stdio.h>
+
+#include "base/field.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/informant.h"
+#include "cli/report.h"
+#include "cli/table.h"
+
+enum { PAGE_SIZE = 1000 };
+
+static void amounts_cell(struct table *table, const struct tree *amounts, const struct tree *wholes)
+{
+    SCOPED_BUFFER struct buffer text = {0};
+    TREE_EACH (entry, wholes ? wholes : amounts) {
+        if (!wholes && text_equal(entry->key, "pods") && entry->parent->first->next)
+            continue;
+        buffer_printf(&text, "%s%s=%s", text.size ? "," : "", entry->key,
+                      text_or(tree_text(tree_get(amounts, entry->key)), "0"));
+        if (wholes)
+            buffer_printf(&text, "/%s", text_or(tree_text(entry), ""));
+    }
+    table_cell(table, "%s", text_or(text.data, "<none>"));
+}
+
+static void cells(struct table *table, const struct tree *row, const char *const *keys)
+{
+    for (; *keys; keys++)
+        table_cell(table, "%s", text_or(text_at(row, *keys), "<none>"));
+}
+
+static void queue_row(struct table *table, const struct tree *row)
+{
+    table_cell(table, "%s%s", text_at(row, "path"),
+               text_equal(text_at(row, "draining"), "true") ? " (draining)" : "");
+    cells(table, row, WORDS("running", "waiting"));
+    for (const char *const *key = WORDS("allocated", "guaranteed", "max"); *key; key++)
+        amounts_cell(table, tree_get(row, *key), NULL);
+}
+
+static void application_row(struct table *table, const struct tree *row)
+{
+    cells(table, row, WORDS("namespace", "name", "queue", "phase"));
+    if (text_equal(text_at(row, "phase"), "Rejected") ||
+        text_equal(text_at(row, "phase"), "Failed"))
+        table_style(table, STYLE_BAD);
+    cells(table, row, WORDS("running", "waiting"));
+    amounts_cell(table, tree_get(row, "allocated"), NULL);
+}
+
+static void pod_row(struct table *table, const struct tree *row)
+{
+    bool runs = text_equal(text_at(row, "state"), "running");
+    cells(table, row, WORDS("namespace", "name", "queue"));
+    table_cell(table, "%s", text_or(text_at(row, "reason"), runs ? "Running" : "Pending"));
+    table_style(table, runs ? STYLE_GOOD : STYLE_WAITING);
+    cells(table, row, WORDS("node"));
+    amounts_cell(table, tree_get(row, "request"), NULL);
+}
+
+static void node_row(struct table *table, const struct tree *row)
+{
+    bool cordoned = text_equal(text_at(row, "cordoned"), "true");
+    cells(table, row, WORDS("name"));
+    table_cell(table, "%s", cordoned ? "Cordoned" : "Schedulable");
+    table_style(table, cordoned ? STYLE_WAITING : STYLE_GOOD);
+    amounts_cell(table, tree_get(row, "allocated"), tree_get(row, "allocatable"));
+}
+
+static const struct list_kind {
+    const char *const *spellings; /* The first is the route's. */
+    const char *const *headings;
+    void (*row)(struct table *table, const struct tree *row);
+} lists[] = {
+    {WORDS("queues", "queue"),
+     WORDS("NAME", "RUNNING", "WAITING", "ALLOCATED", "GUARANTEED", "MAX"), queue_row},
+    {WORDS("applications", "application", "apps", "app"),
+     WORDS("NAMESPACE", "NAME", "QUEUE", "PHASE", "RUNNING", "WAITING", "ALLOCATED"),
+     application_row},
+    {WORDS("pods", "pod", "po"), WORDS("NAMESPACE", "NAME", "QUEUE", "STATUS", "NODE", "REQUEST"),
+     pod_row},
+    {WORDS("nodes", "node", "no"), WORDS("NAME", "STATUS", "ALLOCATED"), node_row},
+};
+
+/* Adds every page's items. */
+static bool gather(struct informant *informant, const struct list_kind *list, struct tree *items)
+{
+    for (size_t offset = 0;; offset += PAGE_SIZE) {
+        SCOPED_BUFFER struct buffer target = {0};
+        buffer_printf(&target, "/api/v1/%s?limit=%d&offset=%zu&namespace=", list->spellings[0],
+                      PAGE_SIZE, offset);
+        url_add_escaped(&target, text_or(informant->arguments->namespace, ""));
+        SCOPED_TREE struct tree *page = informant_ask(informant, target.data, NULL);
+        TREE_EACH (item, tree_get(page, "items"))
+            tree_add_copy(items, NULL, item);
+        if (tree_count(tree_get(page, "items")) < PAGE_SIZE)
+            return page != NULL;
+    }
+}
+
+static void print_table(const struct list_kind *list, const struct tree *items)
+{
+    if (!tree_first(items)) {
+        log_say(LOG_INFO, "there are no %s", list->spellings[0]);
+        return;
+    }
+    struct table table;
+    table_begin(&table, list->headings);
+    TREE_EACH (item, items)
+        list->row(&table, item);
+    table_end(&table);
+}
+
+static enum exit_status get(const struct arguments *arguments)
+{
+    const struct list_kind *list = lists;
+    while (words_find(list->spellings, arguments->paths.items[0]) < 0) {
+        if (++list == lists + ARRAY_COUNT(lists))
+            return usage_error(&get_command, "get takes queues, apps, pods or nodes, not %s",
+                               arguments->paths.items[0]);
+    }
+    SCOPED(informant_clear) struct informant informant;
+    enum exit_status status = informant_open(&informant, &get_command, arguments);
+    if (status != EXIT_DONE)
+        return status;
+    SCOPED_TREE struct tree *all = tree_add_map(NULL, NULL);
+    struct tree *items = tree_add_list(all, "items");
+    if (!gather(&informant, list, items))
+        return EXIT_FAILED;
+    tree_add_int(all, "total", (int64_t)tree_count(items));
+    if (arguments->json)
+        print_json(all);
+    else
+        print_table(list, items);
+    return EXIT_DONE;
+}
+
+const struct command get_command = {
+    .name = "get",
+    .synopsis = "queues|apps|pods|nodes " INFORMANT_SYNOPSIS " [-n NAMESPACE] [-o json]",
+    .summary = "list queues, applications, pods or nodes",
+    .details = "Lists what the scheduler knows.\n\n" INFORMANT_HELP
+               "  -n NAMESPACE       only its applications or pods (default: all)\n"
+               "  -o json            print what the REST API answers, all pages as one\n",
+    .options = OPTIONS_OF_INFORMANT | OPTION_NAMESPACE,
+    .operand = "queues, apps, pods or nodes",
+    .least_paths = 1,
+    .most_paths = 1,
+    .run = get,
+};

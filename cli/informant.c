@@ -1,0 +1,140 @@
+#include "cli/informant.h"
+
+#include <curl/curl.h>
+#include <stdio.h>
+
+#include "base/file.h"
+#include "base/json.h"
+#include "base/log.h"
+#include "base/text.h"
+
+enum { ANSWER_SIZE_MAX = 256 << 20, TOKEN_SIZE_MAX = 1 << 20, TIMEOUT_S = 120, CONNECT_S = 10 };
+
+static enum exit_status read_token(struct informant *informant, const struct command *command)
+{
+    const struct arguments *arguments = informant->arguments;
+    struct error err;
+    SCOPED_TEXT char *text = arguments->token_file
+                                 ? file_read_text(arguments->token_file, TOKEN_SIZE_MAX, &err)
+                                 : xstrdup(arguments->token);
+    if (arguments->token_file && !text) {
+        log_say(LOG_ERROR, "%s: %s", arguments->token_file, err.text);
+        return EXIT_FAILED;
+    }
+    informant->token = text ? xstrdup(text_trim(text)) : NULL;
+    return text && strpbrk(informant->token, "\r\n") ? usage_error(command, "a token is one line")
+                                                     : EXIT_DONE;
+}
+
+enum exit_status informant_open(struct informant *informant, const struct command *command,
+                                const struct arguments *arguments)
+{
+    *informant = (struct informant){arguments};
+    const char *server = arguments->server;
+    if (!server == !arguments->files.count)
+        return usage_error(command, "%s needs one cluster, as --server URL or as -f PATH",
+                           command->name);
+    if (server && !text_starts(server, "http://") && !text_starts(server, "https://"))
+        return usage_error(command, "--server takes a URL like http://127.0.0.1:9080, not %s",
+                           server);
+    if (server)
+        return read_token(informant, command);
+    informant->simulation = xmalloc(sizeof *informant->simulation);
+    if (!simulation_load(informant->simulation, &arguments->files))
+        return EXIT_FAILED;
+    simulation_run(informant->simulation, arguments->until_ms);
+    informant->site = simulation_site(informant->simulation);
+    site_add_routes(&informant->site, &informant->router);
+    return EXIT_DONE;
+}
+
+void informant_clear(struct informant *informant)
+{
+    if (informant->simulation)
+        simulation_clear(informant->simulation);
+    free(informant->simulation);
+    free(informant->token);
+    router_clear(&informant->router);
+}
+
+static size_t receive(char *bytes, size_t size, size_t count, void *context)
+{
+    struct buffer *answer = context;
+    if (answer->size > ANSWER_SIZE_MAX)
+        return 0;
+    buffer_append(answer, bytes, size * count);
+    return size * count;
+}
+
+static void set_trust(CURL *handle, const struct informant *informant)
+{
+    if (informant->token) {
+        curl_easy_setopt(handle, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+        curl_easy_setopt(handle, CURLOPT_XOAUTH2_BEARER, informant->token);
+    }
+    if (informant->arguments->authority) {
+        curl_easy_setopt(handle, CURLOPT_CAINFO, informant->arguments->authority);
+        curl_easy_setopt(handle, CURLOPT_CAPATH, NULL);
+    }
+    if (!getenv("no_proxy") && !getenv("NO_PROXY"))
+        curl_easy_setopt(handle, CURLOPT_NOPROXY, "localhost,127.0.0.1,::1");
+}
+
+static bool fetch(const struct informant *informant, const char *target, const char *body,
+                  struct call *call)
+{
+    const char *server = informant->arguments->server;
+    SCOPED_TEXT char *url =
+        xasprintf("%.*s%s", (int)strlen(server) - text_ends(server, "/"), server, target);
+    char problem[CURL_ERROR_SIZE] = "";
+    CURL *handle = must(curl_easy_init());
+    curl_easy_setopt(handle, CURLOPT_URL, url);
+    curl_easy_setopt(handle, CURLOPT_PATH_AS_IS, 1L);
+    curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, problem);
+    curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, receive);
+    curl_easy_setopt(handle, CURLOPT_WRITEDATA, &call->answer);
+    curl_easy_setopt(handle, CURLOPT_TIMEOUT, (long)TIMEOUT_S);
+    curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_S);
+    if (body)
+        curl_easy_setopt(handle, CURLOPT_POSTFIELDS, body);
+    set_trust(handle, informant);
+    CURLcode result = curl_easy_perform(handle);
+    long status = 0;
+    curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &status);
+    curl_easy_cleanup(handle);
+    call->status = (unsigned)status;
+    if (result != CURLE_OK)
+        log_say(LOG_ERROR, "cannot ask %s: %s", server,
+                text_or(problem, curl_easy_strerror(result)));
+    return result == CURLE_OK;
+}
+
+struct tree *informant_ask(struct informant *informant, const char *target, const char *body)
+{
+    SCOPED(call_clear) struct call call;
+    call_init(&call, target);
+    call.audience.sees_all = true;
+    if (!informant->simulation && !fetch(informant, target, body, &call))
+        return NULL;
+    if (informant->simulation && call_route(&call, &informant->router, "GET"))
+        call.route->handle(&call, call.context);
+    struct tree *answer = json_parse_text(call.answer.data);
+    if (call.status == 200 && tree_is(answer, TREE_MAP))
+        return answer;
+    const char *error = tree_text(tree_get(answer, "error"));
+    if (error)
+        log_say(LOG_ERROR, "%s%s", error,
+                call.status == 401 ? "; give --token or --token-file" : "");
+    else
+        log_say(LOG_ERROR, "the answer, with status %u, is not monoq's; check --server",
+                call.status);
+    tree_free(answer);
+    return NULL;
+}
+
+void print_json(const struct tree *tree)
+{
+    SCOPED_BUFFER struct buffer text = {0};
+    json_write(tree, &text);
+    puts(text.data);
+}

@@ -1,0 +1,102 @@
+#include "cli/live_trial.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/trial.h"
+#include "shim/kube/client.h"
+
+struct overlay {
+    struct cluster_listener scheduler;
+    const struct audience *audience;
+    bool is_open;   /* The scheduler knows already what was there before. */
+    char *trespass; /* The first thing that the caller may not submit. */
+};
+
+static void on_put(void *context, enum kind kind, const struct tree *object)
+{
+    struct overlay *overlay = context;
+    const char *namespace =
+        kinds[kind].flags & NAMESPACED ? tree_text_at(object, "metadata.namespace") : NULL;
+    if (!overlay->is_open)
+        return;
+    /* Volumes come of the caller's own claims. */
+    if (kind == KIND_VOLUME || audience_sees(overlay->audience, namespace))
+        overlay->scheduler.put(overlay->scheduler.context, kind, object);
+    else if (!overlay->trespass)
+        overlay->trespass =
+            xasprintf("a %s %s%.100s", kinds[kind].name,
+                      namespace ? "in namespace " : "of the whole cluster", text_or(namespace, ""));
+}
+
+static void on_remove(void *context, enum kind kind, const struct tree *object)
+{
+    const struct overlay *overlay = context;
+    if (audience_sees(overlay->audience, tree_text_at(object, "metadata.namespace")))
+        overlay->scheduler.remove(overlay->scheduler.context, kind, object);
+}
+
+static void on_reply(void *context, void *ticket, int status, const char *message)
+{
+    const struct overlay *overlay = context;
+    /* What the embedded cluster lacks is real, and would have taken the write. */
+    overlay->scheduler.reply(overlay->scheduler.context, ticket, status == 404 ? 200 : status,
+                             message);
+}
+
+static void on_list(void *context UNUSED, enum kind kind UNUSED)
+{
+}
+
+static void add_surrounding(enum kind kind, struct tree *object, void *sim)
+{
+    SCOPED(faults_clear) struct faults ignored = {0};
+    sim_add(sim, kind, object, shim_check, &ignored);
+}
+
+/* What admission and the controllers read, and the scheduler does not keep. */
+static bool fetch_surroundings(struct sim *sim, const struct kubeconfig *config, bool with_nodes,
+                               struct error *err)
+{
+    static const enum kind wanted[] = {KIND_PRIORITY_CLASS, KIND_STORAGE_CLASS, KIND_RUNTIME_CLASS,
+                                       KIND_LIMIT_RANGE, KIND_NODE};
+    struct loop *loop = loop_new();
+    struct client *client = client_new(loop, config);
+    bool ok = true;
+    for (size_t i = 0; ok && i < ARRAY_COUNT(wanted) - !with_nodes; i++)
+        ok = client_list(client, wanted[i], NULL, add_surrounding, sim, err);
+    client_free(client);
+    loop_free(loop);
+    return ok;
+}
+
+/* It frees nothing, since the copy ends with the answer. */
+void live_trial_answer(struct call *call, struct shim *shim, const struct kubeconfig *config)
+{
+    static struct simulation simulation;
+    static struct overlay overlay;
+    struct error err;
+    simulation_init(&simulation);
+    simulation.shim = shim;
+    simulation.now_ms = clock_now_ms();
+    simulation.audience = &call->audience;
+    sim_advance(simulation.sim, simulation.now_ms);
+    /* The list of nodes is long, and only a DaemonSet's controller reads it. */
+    bool wants_nodes = strstr(buffer_text(&call->body), kinds[KIND_DAEMON_SET].name) != NULL;
+    if (!fetch_surroundings(simulation.sim, config, wants_nodes, &err)) {
+        call_fail(call, 503, "%s", err.text);
+        return;
+    }
+    sim_advance(simulation.sim, simulation.now_ms);
+    overlay = (struct overlay){shim_listener(shim), &call->audience};
+    sim_connect(simulation.sim, &(struct cluster_listener){&overlay, on_list, on_list, on_put,
+                                                           on_remove, on_reply});
+    overlay.is_open = true;
+    shim_divert(shim, sim_cluster(simulation.sim));
+    simulation.epoch_ms = 0;
+    trial_answer(call, &simulation);
+    if (overlay.trespass) {
+        buffer_clear(&call->answer);
+        call_fail(call, 403, "you may not try %s, where you may not list pods", overlay.trespass);
+    }
+}

@@ -1,0 +1,9 @@
+/* cli/live_trial.h: `try` on a real cluster. In a copy of the process, the scheduler is cut off
+ * from the API server and joined to an embedded cluster that holds only what was submitted. So it
+ * decides with its real state, holds and history included, and its writes go nowhere. */
+#pragma once
+
+#include "shim/kube/kubeconfig.h"
+#include "web/call.h"
+
+void live_trial_answer(struct call *call, struct shim *shim, const struct kubeconfig *config);

@@ -1,0 +1,8 @@
+/* cli/redaction.h: cutting an object down to what scheduling reads. What stays is listed, so a
+ * field that Kubernetes adds later is left out too. */
+#pragma once
+
+#include "shim/seam.h"
+
+/* Drops environment, commands, probes, credentials, other tools' annotations and the like. */
+void redact(enum kind kind, struct tree *object);

@@ -1,0 +1,14 @@
+/* cli/signals.h: SIGTERM, SIGINT and SIGHUP, as events of the loop. */
+#pragma once
+
+#include "base/loop.h"
+
+struct signals {
+    void (*receive)(int signal, void *context);
+    void *context;
+    int fd;
+};
+
+/* It must not move. */
+void signals_catch(struct signals *signals, struct loop *loop);
+void signals_close(struct signals *signals);

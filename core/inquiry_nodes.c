@@ -1,0 +1,224 @@
+/* What the filters have against an ask on each node. */
+#include "base/text.h"
+#include "core/fit.h"
+#include "core/remarks.h"
+
+enum { CAUSES_MAX = 16, NAMES_SHOWN_MAX = 4 };
+
+struct finding {
+    struct misfit misfit;
+    size_t nodes;
+    atom_t names[NAMES_SHOWN_MAX];
+};
+
+static int compare_findings(const void *left, const void *right)
+{
+    const struct finding *a = left, *b = right;
+    return a->nodes != b->nodes ? COMPARE(b->nodes, a->nodes) : strcmp(a->names[0], b->names[0]);
+}
+
+/* One with no cause is about the nodes that fit, and always has a place. */
+static size_t gather(const struct inquiry *inquiry, const struct shape *shape,
+                     struct finding *findings)
+{
+    size_t count = 0;
+    VEC_EACH (node, &inquiry->core->fleet.sorted) {
+        struct misfit misfit = fit_judge(inquiry->core, shape, inquiry->ask, *node);
+        size_t at = 0;
+        while (at < count && !misfit_equal(&findings[at].misfit, &misfit))
+            at++;
+        if (at == count && count >= CAUSES_MAX && misfit.cause)
+            continue;
+        if (at == count)
+            findings[count++] = (struct finding){misfit};
+        if (findings[at].nodes++ < NAMES_SHOWN_MAX)
+            findings[at].names[findings[at].nodes - 1] = (*node)->name;
+    }
+    qsort(findings, count, sizeof *findings, compare_findings);
+    return count;
+}
+
+static void remark_on_finding(const struct inquiry *inquiry, const struct shape *shape,
+                              const struct finding *finding)
+{
+    SCOPED_BUFFER struct buffer text = {0};
+    buffer_printf(&text, "%zu node%s ", finding->nodes, plural(finding->nodes));
+    if (finding->misfit.cause)
+        misfit_describe(&finding->misfit, shape->needs, finding->nodes, &text);
+    else
+        buffer_add(&text, "could take it");
+    for (size_t i = 0; i < MIN(finding->nodes, NAMES_SHOWN_MAX); i++)
+        buffer_printf(&text, "%s %s", i ? "," : ":", finding->names[i]);
+    if (finding->nodes > NAMES_SHOWN_MAX)
+        buffer_printf(&text, " and %zu more", finding->nodes - NAMES_SHOWN_MAX);
+    remark(inquiry, (struct remark){TOPIC_NODES, .node = finding->names[0]}, "%s.", text.data);
+}
+
+/* Of the nodes that lack only room, the one that lacks the least share of the request. */
+static const struct node *nearest_node(const struct inquiry *inquiry, const struct shape *shape)
+{
+    const struct node *nearest = NULL;
+    double least = 0;
+    VEC_EACH (node, &inquiry->core->fleet.sorted) {
+        if (fit_judge(inquiry->core, shape, inquiry->ask, *node).cause != CAUSE_ROOM)
+            continue;
+        double lack = 0;
+        VEC_EACH (need, &shape->needs->request) {
+            amount_t short_by = MAX(need->amount - node_free_amount(*node, need->name), 0);
+            lack += amount_to_double(short_by) / amount_to_double(need->amount);
+        }
+        if (!nearest || lack < least) {
+            nearest = *node;
+            least = lack;
+        }
+    }
+    return nearest;
+}
+
+static void advise_on_room(const struct inquiry *inquiry, const struct shape *shape)
+{
+    const struct node *node = nearest_node(inquiry, shape);
+    SCOPED(resources_clear) resources_t room = {0};
+    SCOPED_BUFFER struct buffer request = {0}, smaller = {0};
+    bool has_some = true;
+    VEC_EACH (need, &shape->needs->request) {
+        amount_t amount = node_free_amount(node, need->name);
+        has_some &= amount > 0;
+        if (amount < need->amount)
+            resources_set(&room, need->name, amount);
+    }
+    resources_describe(&shape->needs->request, "pods", &request);
+    resources_describe(&room, NULL, &smaller);
+    SAY(inquiry, TOPIC_ADVICE, "Add a node with %s free, or wait for pods to end.",
+        text_or(request.data, "a pod's place"));
+    if (has_some)
+        remark(inquiry, (struct remark){TOPIC_ADVICE, .node = node->name},
+               "Ask for at most %s, which %s has free.", smaller.data, node->name);
+}
+
+static const char *remedy_for(enum cause cause)
+{
+    static const char *const remedies[] = {
+        [CAUSE_CLAIM] = "See to the pod's claim",
+        [CAUSE_CORDON] = "Uncordon a node",
+        [CAUSE_TAINT] = "Tolerate the taint",
+        [CAUSE_SELECTOR] = "Loosen the nodeSelector, or label a node to match",
+        [CAUSE_NODE_AFFINITY] = "Loosen the node affinity, or label a node to match",
+        [CAUSE_PORT] = "Use another host port",
+        [CAUSE_CLAIM_IN_USE] = "Stop the other pod that uses the claim",
+        [CAUSE_VOLUME_LIMIT] = "Use fewer volumes",
+        [CAUSE_VOLUME_REACH] = "Provide a volume that other nodes can reach",
+        [CAUSE_TOPOLOGY_LABEL] = "Give the nodes the topology label",
+        [CAUSE_SPREAD] = "Raise maxSkew, or use ScheduleAnyway",
+        [CAUSE_AFFINITY] = "Start a pod that it has affinity for, or make that a preference",
+        [CAUSE_ANTI_AFFINITY] = "Make its anti-affinity a preference",
+        [CAUSE_REPELLED] = "Change the labels that other pods' anti-affinity selects",
+    };
+    return (size_t)cause < ARRAY_COUNT(remedies) ? remedies[cause] : NULL;
+}
+
+static void advise(const struct inquiry *inquiry, const struct shape *shape,
+                   const struct finding *findings, size_t count)
+{
+    uint64_t advised = 0;
+    for (const struct finding *finding = findings; finding < findings + count; finding++) {
+        enum cause cause = finding->misfit.cause;
+        if (advised >> cause & 1)
+            continue;
+        advised |= UINT64_C(1) << cause;
+        SCOPED_BUFFER struct buffer text = {0};
+        misfit_describe(&finding->misfit, shape->needs, finding->nodes, &text);
+        if (cause == CAUSE_ROOM)
+            advise_on_room(inquiry, shape);
+        else if (remedy_for(cause))
+            SAY(inquiry, TOPIC_ADVICE, "%s, since %zu node%s %s.", remedy_for(cause),
+                finding->nodes, plural(finding->nodes), text.data);
+    }
+    if (!count)
+        SAY(inquiry, TOPIC_ADVICE, "Add a node; the cluster has none.");
+}
+
+/* True if no node fits. */
+static bool inquire_shape(const struct inquiry *inquiry, const struct shape *shape, bool advises)
+{
+    struct finding findings[CAUSES_MAX + 1];
+    size_t count = gather(inquiry, shape, findings), rest = inquiry->core->fleet.sorted.count;
+    bool fits = false;
+    if (shape->needs->flavors.count) {
+        SCOPED_BUFFER struct buffer flavors = {0};
+        variant_describe(shape->needs, &flavors);
+        SAY(inquiry, TOPIC_NODES, "In %s:", flavors.data);
+    }
+    for (size_t i = 0; i < count; i++) {
+        remark_on_finding(inquiry, shape, &findings[i]);
+        fits |= !findings[i].misfit.cause;
+        rest -= findings[i].nodes;
+    }
+    if (rest)
+        SAY(inquiry, TOPIC_NODES, "%zu more have other causes.", rest);
+    if (!fits && advises)
+        advise(inquiry, shape, findings, count);
+    return !fits;
+}
+
+bool inquire_nodes(const struct inquiry *inquiry)
+{
+    const struct lane *lane = inquiry->ask->lane;
+    const struct party *party = inquiry->ask->party;
+    /* Its own hold stands in its way, and needs no remedy. */
+    bool advises = !party || !party->holds.count, lacks = false;
+    if (party_is_gang(party) && lane->obstacle == OBSTACLE_NODES)
+        SAY(inquiry, TOPIC_ADVICE, "Add nodes, or lower the gang's minimum: it starts only whole.");
+    if (party_is_gang(party))
+        SAY(inquiry, TOPIC_NODES, "For the gang's first member alone:");
+    for (size_t i = 0; i < MIN(lane->choices.count, REMARKS_LISTED_MAX); i++)
+        lacks |= inquire_shape(inquiry, lane->choices.items[i].shape, advises && !lacks);
+    return lacks;
+}
+
+static void remark_on_lane(const struct inquiry *inquiry, const struct lane *lane,
+                           const struct node *node)
+{
+    const struct ask *first = lane_first(lane);
+    const struct shape *shape = lane->choices.count ? lane->choices.items[0].shape : lane->shape;
+    struct misfit misfit = fit_judge(inquiry->core, shape, first, node);
+    for (size_t i = 1; misfit.cause && i < lane->choices.count; i++) {
+        if (verdicts_allow(lane->choices.items[i].shape->verdicts, node)) {
+            shape = lane->choices.items[i].shape;
+            misfit = fit_judge(inquiry->core, shape, first, node);
+        }
+    }
+    SCOPED_BUFFER struct buffer text = {0};
+    if (lane->asks.count > 1)
+        buffer_printf(&text, "(and %u like it) ", lane->asks.count - 1);
+    buffer_add(&text, misfit.cause ? "cannot come, since the node "
+                                   : "would fit, and waits for something else");
+    if (misfit.cause)
+        misfit_describe(&misfit, shape->needs, 1, &text);
+    remark(inquiry, (struct remark){TOPIC_LINE, .pod = first->owner}, "%s.", text.data);
+}
+
+void core_inquire_node(struct core *core, const char *name, remark_receiver *receive, void *context)
+{
+    const struct node *node = map_get(&core->fleet.by_name, name);
+    struct inquiry inquiry = {core, NULL, receive, context};
+    if (!node || !node->present)
+        return;
+    LIST_EACH (ask, &node->asks, struct ask, member) {
+        SCOPED_BUFFER struct buffer room = {0};
+        resources_describe(&ask->needs->request, "pods", &room);
+        if (ask->is_hold && ask->twin)
+            remark(&inquiry, (struct remark){TOPIC_NODES, .pod = ask->twin->owner},
+                   "has room held here: %s.", buffer_text(&room));
+        else if (ask->is_hold)
+            SAY(&inquiry, TOPIC_NODES, "Room is held for a pod that does not exist yet: %s.",
+                buffer_text(&room));
+    }
+    size_t shown = 0;
+    LIST_EACH (lane, &core->lanes, struct lane, link) {
+        if (shown++ < REMARKS_LISTED_MAX)
+            remark_on_lane(&inquiry, lane, node);
+    }
+    if (shown > REMARKS_LISTED_MAX)
+        SAY(&inquiry, TOPIC_LINE, "%zu more kinds of pod wait.", shown - REMARKS_LISTED_MAX);
+}

@@ -1,0 +1,199 @@
+/* What is under way for an ask, or why displacing others does not help it. */
+#include "base/text.h"
+#include "core/plan.h"
+#include "core/remarks.h"
+
+/* Why a running pod is no victim. The rights decide; these only sort what they refused. */
+enum shield {
+    SHIELD_NONE,
+    SHIELD_FOREIGN,
+    SHIELD_CRITICAL,
+    SHIELD_STOPPING,
+    SHIELD_BUDGET,
+    SHIELD_EXEMPT,
+    SHIELD_PRIORITY,
+    SHIELD_GUARANTEE,
+    SHIELD_POLICY,
+    SHIELD_COUNT,
+};
+
+static const char *const shield_words[] = {
+    [SHIELD_NONE] = "it may displace",
+    [SHIELD_FOREIGN] = "of other schedulers",
+    [SHIELD_CRITICAL] = "of DaemonSets, or system-critical",
+    [SHIELD_STOPPING] = "starting or stopping",
+    [SHIELD_BUDGET] = "protected by a disruption budget",
+    [SHIELD_EXEMPT] = "in queues that are exempt",
+    [SHIELD_PRIORITY] = "whose priority is not lower",
+    [SHIELD_GUARANTEE] = "within their queue's guarantee",
+    [SHIELD_POLICY] = "beyond the reach of its queue's policy",
+};
+
+static long long seconds_until(const struct core *core, int64_t at_ms)
+{
+    return (MAX(at_ms - core->now_ms, 0) + 999) / 1000;
+}
+
+static enum shield shield_of(const struct core *core, const struct rights *rights,
+                             const struct ask *victim)
+{
+    if (!victim->app)
+        return SHIELD_FOREIGN;
+    const struct queue *queue = victim->app->queue;
+    const resources_t *loss = needs_charge(victim->needs);
+    if (victim->conduct.leaves_by_ms || !victim->conduct.evictable)
+        return SHIELD_STOPPING;
+    if (rights_rule_for(rights, victim, loss) != EVICT_NEVER)
+        return budgets_allow(&core->budgets, victim) ? SHIELD_NONE : SHIELD_BUDGET;
+    if (ask_is_critical(victim))
+        return SHIELD_CRITICAL;
+    if (queue->spec.traits.preemption.exempt)
+        return SHIELD_EXEMPT;
+    if (queue != rights->queue && !queue_can_spare(queue, loss))
+        return SHIELD_GUARANTEE;
+    return victim->priority >= rights->priority ? SHIELD_PRIORITY : SHIELD_POLICY;
+}
+
+static void remark_on_shields(const struct inquiry *inquiry, const struct rights *rights)
+{
+    size_t counts[SHIELD_COUNT] = {0}, total = 0;
+    VEC_EACH (node, &inquiry->core->fleet.sorted) {
+        LIST_EACH (ask, &(*node)->asks, struct ask, member) {
+            if (!ask->is_hold && ask->namespace)
+                counts[shield_of(inquiry->core, rights, ask)]++;
+        }
+    }
+    SCOPED_BUFFER struct buffer text = {0};
+    for (enum shield shield = 0; shield < SHIELD_COUNT; shield++) {
+        total += counts[shield];
+        if (counts[shield])
+            buffer_printf(&text, "%s%zu %s", text.size ? "; " : "", counts[shield],
+                          shield_words[shield]);
+    }
+    if (total)
+        SAY(inquiry, TOPIC_PREEMPTION, "Of the %zu pod%s on nodes: %s.", total, plural(total),
+            text.data);
+    if (counts[SHIELD_BUDGET])
+        SAY(inquiry, TOPIC_ADVICE,
+            "Loosen the disruption budgets of the pods that it may displace.");
+}
+
+void remark_on_preemption_policy(const struct inquiry *inquiry, const struct queue *queue)
+{
+    static const char *const reaches[] = {
+        [REACH_NOWHERE] = "displace nobody by priority",
+        [REACH_OWN_QUEUE] = "displace lower priority in their own queue",
+        [REACH_ANY_QUEUE] = "displace lower priority in any queue that keeps its guarantee",
+    };
+    static const char *const reclaims[] = {
+        [RECLAIM_NOTHING] = "nobody",
+        [RECLAIM_LOWER] = "lower priority",
+        [RECLAIM_LOWER_OR_EQUAL] = "lower or equal priority",
+        [RECLAIM_ANY] = "any priority",
+    };
+    const struct preemption *policy = &queue->spec.traits.preemption;
+    SAY(inquiry, TOPIC_PREEMPTION, "Pods of %s %s, and reclaim its guarantee from %s%s.",
+        queue->spec.path, reaches[policy->reach], reclaims[policy->reclaim],
+        policy->fence ? "; it is fenced" : "");
+}
+
+static void remark_on_holds(const struct inquiry *inquiry, const struct party *party)
+{
+    static const char *const purposes[] = {
+        [HOLDING_SEATS] = "for members of its gang",
+        [HOLDING_VACATED] = "for it, while pods that are in the way stop",
+        [HOLDING_COLLECTED] = "for it as pods end, since it was overtaken for too long",
+    };
+    const char *purpose = party->holding < ARRAY_COUNT(purposes) ? purposes[party->holding] : NULL;
+    size_t leaving = 0;
+    for (size_t i = 0; i < MIN(party->holds.count, REMARKS_LISTED_MAX); i++) {
+        const struct node *node = party->holds.items[i]->node;
+        if (i && node == party->holds.items[i - 1]->node)
+            continue;
+        remark(inquiry, (struct remark){TOPIC_PREEMPTION, .node = node->name},
+               "Room on %s is held %s.", node->name, text_or(purpose, "for it"));
+        LIST_EACH (ask, &node->asks, struct ask, member) {
+            if (!ask->is_hold && ask->conduct.leaves_by_ms && leaving++ < REMARKS_LISTED_MAX)
+                remark(inquiry, (struct remark){TOPIC_PREEMPTION, .pod = ask->owner},
+                       "is stopping there.");
+        }
+    }
+    if (party->holding >= HOLDING_VACATED)
+        SAY(inquiry, TOPIC_ADVICE, "Wait: the room is held for %lld s more at most.",
+            seconds_until(inquiry->core, party->deadline_ms));
+}
+
+/* Tries the plan as it will be once the queue's delay for reclaim is over. */
+static void try_plan(const struct inquiry *inquiry, struct plan *plan)
+{
+    struct core *core = inquiry->core;
+    struct ask *ask = inquiry->ask;
+    const struct queue *queue = ask->app->queue;
+    int64_t now_ms = core->now_ms,
+            due_ms = MAX(ask->created_ms + queue->spec.traits.preemption.delay_ms,
+                         ask->conduct.rests_until_ms);
+    long long delay_s = seconds_until(core, due_ms);
+    core->now_ms = MAX(now_ms, due_ms);
+    struct rights rights = rights_of(core, ask, needs_charge(ask->needs), false);
+    if (ask->lane->choices.count)
+        rights = rights_of(core, ask, choice_charge(ask->lane->choices.items), false);
+    bool works = plan_choose(plan, AIM_PREEMPT, AIM_PREEMPT) && plan->victims.count;
+    core->now_ms = now_ms;
+    if (queue->spec.traits.preemption.reclaim != RECLAIM_NOTHING && !rights.reclaims &&
+        !rights.takes_borrowed)
+        SAY(inquiry, TOPIC_PREEMPTION, "It cannot reclaim, since %s.",
+            queue->spec.quota.guaranteed.count ? "it does not fit within its queue's guarantee"
+                                               : "its queue is guaranteed nothing");
+    remark_on_shields(inquiry, &rights);
+    if (works && delay_s)
+        SAY(inquiry, TOPIC_PREEMPTION, "In %lld s it may evict %zu pod%s, which would make room.",
+            delay_s, plan->victims.count, plural(plan->victims.count));
+    else if (works)
+        SAY(inquiry, TOPIC_PREEMPTION, "Evicting %zu pod%s would make room, once its turn comes.",
+            plan->victims.count, plural(plan->victims.count));
+    else
+        SAY(inquiry, TOPIC_PREEMPTION, "No eviction that it may cause would let it start.");
+}
+
+/* The planner is asked again, for the same pod with a priority just above every victim's. */
+static void advise_on_priority(const struct inquiry *inquiry)
+{
+    struct ask *ask = inquiry->ask;
+    int32_t priority = ask->priority, highest = INT32_MIN;
+    ask->priority = SYSTEM_CRITICAL_PRIORITY - 1;
+    SCOPED(plan_clear) struct plan plan;
+    if (plan_init(&plan, inquiry->core, ask->party, ask) &&
+        plan_choose(&plan, AIM_PREEMPT, AIM_PREEMPT)) {
+        VEC_EACH (victim, &plan.victims)
+            highest = MAX(highest, victim->ask->priority);
+    }
+    ask->priority = priority;
+    if (plan.victims.count && highest >= priority)
+        SAY(inquiry, TOPIC_ADVICE, "Give it a priority above %d; it could then evict %zu pod%s.",
+            highest, plan.victims.count, plural(plan.victims.count));
+}
+
+/* False if members are missing, so that there is nothing to plan. */
+static bool inquire_plan(const struct inquiry *inquiry)
+{
+    SCOPED(plan_clear) struct plan plan;
+    bool is_complete = plan_init(&plan, inquiry->core, inquiry->ask->party, inquiry->ask);
+    if (is_complete) {
+        remark_on_preemption_policy(inquiry, inquiry->ask->app->queue);
+        try_plan(inquiry, &plan);
+    }
+    return is_complete;
+}
+
+void inquire_preemption(const struct inquiry *inquiry)
+{
+    const struct ask *ask = inquiry->ask;
+    if (ask->party && ask->party->holds.count)
+        remark_on_holds(inquiry, ask->party);
+    else if (ask->conduct.never_preempts)
+        SAY(inquiry, TOPIC_PREEMPTION, "Its preemptionPolicy is Never.");
+    else if (inquire_plan(inquiry))
+        advise_on_priority(inquiry);
+    else
+        SAY(inquiry, TOPIC_PREEMPTION, "Nobody is evicted for a gang that is not complete.");
+}

@@ -1,0 +1,20 @@
+/* shim/explain.h: explanations, as the REST API gives them: a summary, and sections of lines that
+ * may link to other things. No pod or application is named that the audience may not see.
+ *
+ * Each is NULL if there is no such thing for this audience. They run trials in the core
+ * (core/inquiry.h), so they are for a copy of the process, or for one that is about to end. */
+#pragma once
+
+#include "shim/view.h"
+
+struct asker {
+    struct shim *shim;
+    const struct audience *audience;
+    int64_t now_ms;
+};
+
+struct tree *explain_pod(const struct asker *asker, const char *namespace, const char *name);
+struct tree *explain_application(const struct asker *asker, const char *namespace,
+                                 const char *name);
+struct tree *explain_queue(const struct asker *asker, const char *path);
+struct tree *explain_node(const struct asker *asker, const char *name);

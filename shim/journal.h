@@ -1,0 +1,52 @@
+/* shim/journal.h: what the scheduler has done lately, and counts of all that it has done. It is
+ * bounded, and outlives a simulated restart. */
+#pragma once
+
+#include "base/counts.h"
+#include "core/core.h"
+
+/* Of each verb, so that a burst of Bindings leaves the evictions alone. */
+enum { DECISIONS_KEPT = 1000, WAIT_BUCKETS = 14 };
+
+struct decision {
+    uint64_t serial;
+    int64_t at_ms;
+    bool evicts;
+    atom_t namespace, pod, node, queue, application;
+    atom_t cause;                              /* Of an eviction; it may name the beneficiary. */
+    atom_t beneficiary_namespace, beneficiary; /* Or NULL. */
+    const char *rule;                          /* Of an eviction, in one word. */
+};
+
+struct decisions {
+    struct decision ring[DECISIONS_KEPT];
+    uint64_t total;
+};
+
+struct journal {
+    struct decisions bindings, evictions;
+    struct counts evictions_by_rule;  /* By the `rule` of a decision. */
+    uint64_t waits[WAIT_BUCKETS + 1]; /* From creation to Binding; the last has no bound. */
+    int64_t waited_ms;
+    uint64_t api_errors[600]; /* By HTTP status; 0 is no answer. */
+    uint64_t reloads, failed_reloads;
+    bool last_reload_failed;
+};
+
+extern const int64_t wait_bounds_ms[WAIT_BUCKETS];
+
+struct journal *journal_new(void);
+void journal_free(struct journal *journal);
+/* Newest first. */
+void journal_visit(const struct journal *journal,
+                   void (*visit)(const struct decision *decision, void *context), void *context);
+/* The word for a rule; NULL past the last. */
+const char *journal_rule_name(size_t rule);
+
+/* For the shim. These do nothing if it has no journal. */
+struct shim;
+struct pod;
+void journal_note_binding(const struct shim *shim, const struct pod *pod);
+void journal_note_eviction(const struct shim *shim, const struct pod *victim);
+void journal_note_reload(const struct shim *shim, bool succeeded);
+void journal_note_status(const struct shim *shim, int status);

@@ -1,0 +1,294 @@
+/* The lists of /api/v1. */
+#include "base/text.h"
+#include "web/paging.h"
+#include "web/site.h"
+#include "web/tally.h"
+
+enum { NODES_LIMIT_MAX = 5000 };
+
+struct listing_call {
+    struct paging paging;
+    const struct site *site;
+    const struct tally_of_queues *tally;
+    const char *queue, *namespace, *application, *node, *state, *reason; /* NULL takes any. */
+};
+
+static bool listing_begin(struct listing_call *listing, struct call *call, size_t limit_max)
+{
+    *listing = (struct listing_call){.site = call->context,
+                                     .queue = call_parameter(call, "queue"),
+                                     .namespace = call_parameter(call, "namespace"),
+                                     .application = call_parameter(call, "application"),
+                                     .node = call_parameter(call, "node"),
+                                     .state = call_parameter(call, "state"),
+                                     .reason = call_parameter(call, "reason")};
+    if (listing->state && words_find(WORDS("waiting", "running"), listing->state) < 0) {
+        call_fail(call, 400, "state is waiting or running, not \"%.40s\"", listing->state);
+        return false;
+    }
+    return paging_begin(&listing->paging, call, limit_max);
+}
+
+static bool takes(const char *wanted, const char *value)
+{
+    return !wanted || text_equal(wanted, value);
+}
+
+static bool is_in_scope(const struct listing_call *listing, const char *namespace,
+                        const char *queue)
+{
+    return takes(listing->namespace, namespace) &&
+           (!listing->queue || queue_path_is_within(queue, listing->queue));
+}
+
+static void add_reason(const char *reason, int64_t pods, void *map)
+{
+    tree_add_int(map, reason, pods);
+}
+
+static void get_summary(struct call *call, void *context)
+{
+    const struct site *site = context;
+    const struct core *core = shim_core(site->shim);
+    SCOPED(tally_clear) struct tally_of_queues tally;
+    tally_take(&tally, site->shim, &call->audience);
+    SCOPED(resources_clear) resources_t allocated = {0};
+    for (size_t i = 0; i < core_node_count(core); i++)
+        resources_add(&allocated, core_node_at(core, i).usage, 1);
+    struct tree *json = tree_add_map(NULL, NULL);
+    tree_add_text(json, "version", PACKAGE_VERSION);
+    tree_add_bool(json, "simulated", site->simulated);
+    tree_add_bool(json, "dry_run", site->dry_run);
+    tree_add_bool(json, "ready", !site_obstacle(site));
+    site_add_time(site, json, "now_s", site_now_ms(site));
+    tree_add_int(json, "nodes", (int64_t)core_node_count(core));
+    tree_add_int(json, "pods_running", (int64_t)tally.all.running);
+    tree_add_int(json, "pods_waiting", (int64_t)tally.all.waiting);
+    tree_add_int(json, "applications", (int64_t)tally.all.applications);
+    resources_write(core_capacity(core), tree_add_map(json, "capacity"));
+    resources_write(&allocated, tree_add_map(json, "allocated"));
+    tally_visit_reasons(&tally.all, add_reason, tree_add_map(json, "waiting_by_reason"));
+    call_answer_json(call, json);
+}
+
+static void add_flavored(struct tree *flavors, const char *key, const resources_t *amounts)
+{
+    VEC_EACH (entry, amounts) {
+        const char *name = resource_flavor(entry->name);
+        if (!name)
+            continue;
+        struct tree *flavor =
+            tree_get(flavors, name) ? tree_get(flavors, name) : tree_add_map(flavors, name);
+        SCOPED_TEXT char *kind = xstrndup(entry->name, (size_t)resource_kind_size(entry->name));
+        tree_add_text(tree_ensure(flavor, key, TREE_MAP), kind,
+                      resource_format(kind, entry->amount).text);
+    }
+}
+
+void api_write_quota(const struct queue_view *queue, struct tree *row)
+{
+    const struct quota *quota = &queue->spec->quota;
+    const char *const keys[] = {"allocated", "guaranteed", "max", "kept"};
+    const resources_t *amounts[] = {queue->usage, &quota->guaranteed, &quota->max, &quota->kept};
+    for (size_t i = 0; i < ARRAY_COUNT(keys); i++)
+        resources_write(amounts[i], tree_add_map(row, keys[i]));
+    struct tree *flavors = tree_add_map(row, "flavors");
+    for (size_t i = 0; i < ARRAY_COUNT(keys); i++)
+        add_flavored(flavors, keys[i], amounts[i]);
+    tree_add_bool(row, "draining", queue->origin == QUEUE_DRAINING);
+}
+
+static void list_queue(const struct queue_view *queue, void *context)
+{
+    struct listing_call *listing = context;
+    const char *path = queue->spec->path;
+    struct tree *row = PAGING_FINDS(&listing->paging, path) ? paging_next(&listing->paging) : NULL;
+    if (!row)
+        return;
+    tree_add_text(row, "path", path);
+    tree_add_text(row, "name", queue->name);
+    tree_add_int(row, "depth", (int64_t)queue->depth);
+    tree_add_bool(row, "leaf", !queue->spec->is_parent);
+    api_write_quota(queue, row);
+    TREE_EACH (flavor, tree_get(row, "flavors")) {
+        for (const char *const *key = WORDS("allocated", "guaranteed", "max", "kept"); *key; key++)
+            tree_ensure(flavor, *key, TREE_MAP);
+    }
+    tree_add_int(row, "running", (int64_t)tally_of(listing->tally, path)->running);
+    tree_add_int(row, "waiting", (int64_t)tally_of(listing->tally, path)->waiting);
+}
+
+static void get_queues(struct call *call, void *context UNUSED)
+{
+    struct listing_call listing;
+    if (!listing_begin(&listing, call, LIMIT_MAX))
+        return;
+    SCOPED(tally_clear) struct tally_of_queues tally;
+    tally_take(&tally, listing.site->shim, &call->audience);
+    listing.tally = &tally;
+    shim_each_queue(listing.site->shim, &call->audience, list_queue, &listing);
+    paging_end(&listing.paging);
+}
+
+static void offer_application(const struct application_view *view, void *context)
+{
+    struct listing_call *listing = context;
+    if (is_in_scope(listing, view->namespace, view->queue) &&
+        PAGING_FINDS(&listing->paging, view->key, view->queue, view->phase))
+        paging_offer(&listing->paging, view->key, view->application);
+}
+
+static void write_application(const void *item, struct tree *row)
+{
+    struct application_view view = application_view(item);
+    tree_add_text(row, "namespace", view.namespace);
+    tree_add_text(row, "name", view.name);
+    tree_add_text(row, "queue", view.queue);
+    tree_add_text(row, "phase", view.phase);
+    tree_add_text(row, "message", view.message);
+    tree_add_int(row, "running", (int64_t)view.running);
+    tree_add_int(row, "waiting", (int64_t)view.waiting);
+    resources_write(view.usage, tree_add_map(row, "allocated"));
+}
+
+static void get_applications(struct call *call, void *context UNUSED)
+{
+    struct listing_call listing;
+    if (!listing_begin(&listing, call, LIMIT_MAX))
+        return;
+    shim_each_application(listing.site->shim, &call->audience, offer_application, &listing);
+    paging_write(&listing.paging, write_application);
+    paging_end(&listing.paging);
+}
+
+static const char *state_of(const struct pod_view *pod)
+{
+    return pod->node ? "running" : "waiting";
+}
+
+static void offer_pod(const struct pod_view *pod, void *context)
+{
+    struct listing_call *listing = context;
+    /* Other schedulers' pods matter only for the room that they take on a node. */
+    if ((pod->application || listing->node) && is_in_scope(listing, pod->namespace, pod->queue) &&
+        takes(listing->application, pod->application) && takes(listing->node, pod->node) &&
+        takes(listing->state, state_of(pod)) &&
+        takes(listing->reason, pod->node ? pod->reason : text_or(pod->reason, UNTRIED)) &&
+        PAGING_FINDS(&listing->paging, pod->key, pod->application, pod->queue, pod->node,
+                     pod->reason))
+        paging_offer(&listing->paging, pod->key, pod->pod);
+}
+
+static void write_pod(const void *item, struct tree *row)
+{
+    struct pod_view pod = pod_view(item);
+    tree_add_text(row, "namespace", pod.namespace);
+    tree_add_text(row, "name", pod.name);
+    tree_add_text(row, "application", pod.application);
+    tree_add_text(row, "queue", pod.queue);
+    tree_add_text(row, "state", state_of(&pod));
+    tree_add_text(row, "node", pod.node);
+    tree_add_text(row, "reason", pod.reason);
+    tree_add_text(row, "message", pod.message);
+    resources_write(pod.request, tree_add_map(row, "request"));
+    struct tree *flavors = tree_add_map(row, "flavors");
+    VEC_EACH (flavor, pod.flavors)
+        tree_add_text(flavors, flavor->key, flavor->value);
+}
+
+static void get_pods(struct call *call, void *context UNUSED)
+{
+    struct listing_call listing;
+    if (!listing_begin(&listing, call, LIMIT_MAX))
+        return;
+    shim_each_pod(listing.site->shim, &call->audience, offer_pod, &listing);
+    paging_write(&listing.paging, write_pod);
+    paging_end(&listing.paging);
+}
+
+static void get_nodes(struct call *call, void *context)
+{
+    const struct core *core = shim_core(((const struct site *)context)->shim);
+    struct paging paging;
+    if (!paging_begin(&paging, call, NODES_LIMIT_MAX))
+        return;
+    for (size_t i = 0; i < core_node_count(core); i++) {
+        struct node_view node = core_node_at(core, i);
+        struct tree *row = PAGING_FINDS(&paging, node.name) ? paging_next(&paging) : NULL;
+        if (!row)
+            continue;
+        tree_add_text(row, "name", node.name);
+        resources_write(&node.spec->allocatable, tree_add_map(row, "allocatable"));
+        resources_write(node.usage, tree_add_map(row, "allocated"));
+        tree_add_bool(row, "cordoned", node.spec->cordon.count > 0);
+        tree_add_int(row, "pods", (int64_t)node.pods);
+    }
+    paging_end(&paging);
+}
+
+static void list_decision(const struct decision *decision, void *context)
+{
+    struct listing_call *listing = context;
+    const struct audience *audience = &listing->paging.call->audience;
+    const char *verb = decision->evicts ? "evict" : "bind";
+    if (!audience_sees(audience, decision->namespace) ||
+        !is_in_scope(listing, decision->namespace, decision->queue) ||
+        !PAGING_FINDS(&listing->paging, verb, decision->namespace, decision->pod, decision->node,
+                      decision->queue))
+        return;
+    struct tree *row = paging_next(&listing->paging);
+    if (!row)
+        return;
+    SCOPED_TEXT char *message = decision_message(decision, audience);
+    site_add_time(listing->site, row, "at_s", decision->at_ms);
+    tree_add_text(row, "verb", verb);
+    tree_add_text(row, "namespace", decision->namespace);
+    tree_add_text(row, "pod", decision->pod);
+    tree_add_text(row, "node", decision->node);
+    tree_add_text(row, "message", message);
+}
+
+static void get_decisions(struct call *call, void *context UNUSED)
+{
+    struct listing_call listing;
+    if (!listing_begin(&listing, call, LIMIT_MAX))
+        return;
+    journal_visit(listing.site->journal, list_decision, &listing);
+    paging_end(&listing.paging);
+}
+
+static void get_history(struct call *call, void *context)
+{
+    const struct site *site = context;
+    struct paging paging;
+    if (!paging_begin(&paging, call, LIMIT_MAX))
+        return;
+    for (size_t i = 0; site->timeline && i < site->timeline->series.count; i++) {
+        const struct series *series = site->timeline->series.items[i];
+        struct tree *row = PAGING_FINDS(&paging, series->path) ? paging_next(&paging) : NULL;
+        if (!row)
+            continue;
+        tree_add_text(row, "path", series->path);
+        struct tree *points = tree_add_list(row, "points");
+        VEC_EACH (point, &series->points) {
+            struct tree *json = tree_add_map(points, NULL);
+            site_add_time(site, json, "at_s", point->at_ms);
+            resources_write(&point->usage, tree_add_map(json, "allocated"));
+        }
+    }
+    paging_end(&paging);
+}
+
+void api_add_routes(struct site *site, struct router *router)
+{
+    static const struct route routes[] = {
+        {"GET", "/api/v1/summary", get_summary, ROUTE_SCANS},
+        {"GET", "/api/v1/queues", get_queues, ROUTE_SCANS},
+        {"GET", "/api/v1/applications", get_applications, ROUTE_SCANS},
+        {"GET", "/api/v1/pods", get_pods, ROUTE_SCANS},
+        {"GET", "/api/v1/nodes", get_nodes, ROUTE_SCANS},
+        {"GET", "/api/v1/decisions", get_decisions},
+        {"GET", "/api/v1/history", get_history},
+    };
+    router_add(router, routes, ARRAY_COUNT(routes), site);
+}

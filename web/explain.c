@@ -1,0 +1,84 @@
+/* The routes of /api/v1 that try things out, and so are answered from a copy. */
+#include "shim/explain.h"
+
+#include "base/text.h"
+#include "web/site.h"
+
+static struct asker asker_of(const struct call *call)
+{
+    const struct site *site = call->context;
+    return (struct asker){site->shim, &call->audience, site_now_ms(site)};
+}
+
+static bool is_ready(struct call *call)
+{
+    const struct site *site = call->context;
+    if (!shim_is_ready(site->shim))
+        call_fail(call, 503, "monoq is not ready: %s", text_or(site_obstacle(site), "starting"));
+    return !call->status;
+}
+
+/* What may not be seen is not told apart from what is not there. */
+static void answer(struct call *call, struct tree *explanation, const char *kind)
+{
+    if (explanation)
+        call_answer_json(call, explanation);
+    else if (call->captures[1])
+        call_fail(call, 404, "there is no %s %.300s in namespace %.100s", kind, call->captures[1],
+                  call->captures[0]);
+    else
+        call_fail(call, 404, "there is no %s %.300s", kind, call->captures[0]);
+}
+
+static void get_pod(struct call *call, void *context UNUSED)
+{
+    struct asker asker = asker_of(call);
+    if (is_ready(call))
+        answer(call, explain_pod(&asker, call->captures[0], call->captures[1]), "pod");
+}
+
+static void get_application(struct call *call, void *context UNUSED)
+{
+    struct asker asker = asker_of(call);
+    if (is_ready(call))
+        answer(call, explain_application(&asker, call->captures[0], call->captures[1]),
+               "application");
+}
+
+static void get_queue(struct call *call, void *context UNUSED)
+{
+    struct asker asker = asker_of(call);
+    SCOPED_TEXT char *path = text_lower(xstrdup(call->captures[0]));
+    SCOPED_TEXT char *whole =
+        xasprintf("%s%s", queue_path_is_within(path, ROOT_QUEUE) ? "" : ROOT_QUEUE ".", path);
+    if (is_ready(call))
+        answer(call, explain_queue(&asker, whole), "queue");
+}
+
+static void get_node(struct call *call, void *context UNUSED)
+{
+    struct asker asker = asker_of(call);
+    if (is_ready(call))
+        answer(call, explain_node(&asker, call->captures[0]), "node");
+}
+
+static void post_try(struct call *call, void *context)
+{
+    const struct site *site = context;
+    if (!call->body.size)
+        call_fail(call, 400, "send the manifests as the body, in YAML or JSON");
+    else if (is_ready(call))
+        site->try(call, site->context);
+}
+
+void explain_add_routes(struct site *site, struct router *router)
+{
+    static const struct route routes[] = {
+        {"GET", "/api/v1/explain/pod/*/*", get_pod, ROUTE_ON_COPY},
+        {"GET", "/api/v1/explain/application/*/**", get_application, ROUTE_ON_COPY},
+        {"GET", "/api/v1/explain/queue/**", get_queue, ROUTE_ON_COPY},
+        {"GET", "/api/v1/explain/node/*", get_node, ROUTE_ON_COPY},
+        {"POST", "/api/v1/try", post_try, ROUTE_ON_COPY},
+    };
+    router_add(router, routes, ARRAY_COUNT(routes), site);
+}

@@ -1,0 +1,258 @@
+#include "web/gate.h"
+
+#include <openssl/sha.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "base/times.h"
+
+enum {
+    SESSIONS_MAX = 512,
+    STRANGERS_MAX = 16, /* Tokens under review at once. */
+    QUESTIONS_MAX = 16, /* For one session at once. */
+    TRUST_MS = MINUTE_MS,
+    DISTRUST_MS = 5 * SECOND_MS,
+};
+
+enum subject { ABOUT_TOKEN, ABOUT_CLUSTER, ABOUT_METRICS, ABOUT_NAMESPACE };
+
+/* What is known of one token. */
+struct session {
+    unsigned char digest[SHA256_DIGEST_LENGTH];
+    struct gate *gate;
+    struct list_link link;
+    int64_t expires_ms;
+    struct tree *user; /* NULL until the token is found good. */
+    bool failed, may_scrape;
+    struct audience audience;
+    struct audience asked; /* The namespaces that have been asked about, or are in `unasked`. */
+    atoms_t unasked;
+    struct list questions, calls;
+};
+
+struct question {
+    struct list_link link;
+    struct session *session;
+    enum subject subject;
+    atom_t namespace; /* Borrowed from `asked`. */
+};
+
+struct gate {
+    struct reviewer reviewer;
+    const struct shim *shim;
+    struct map by_digest;
+    struct list sessions; /* Oldest first. */
+    size_t strangers;
+};
+
+struct gate *gate_new(const struct reviewer *reviewer, const struct shim *shim)
+{
+    struct gate *gate = xmalloc(sizeof *gate);
+    *gate = (struct gate){*reviewer, shim};
+    return gate;
+}
+
+static void session_free(struct session *session)
+{
+    LIST_EACH (question, &session->questions, struct question, link)
+        free(question);
+    map_remove_bytes(&session->gate->by_digest, session->digest, sizeof session->digest);
+    list_remove(&session->link);
+    tree_free(session->user);
+    audience_clear(&session->audience);
+    audience_clear(&session->asked);
+    atoms_clear(&session->unasked);
+    free(session);
+}
+
+void gate_free(struct gate *gate)
+{
+    if (!gate)
+        return;
+    LIST_EACH (session, &gate->sessions, struct session, link)
+        session_free(session);
+    map_clear(&gate->by_digest);
+    free(gate);
+}
+
+static review_receiver hear;
+
+static void post(struct session *session, enum subject subject, atom_t namespace, struct tree *body)
+{
+    const struct reviewer *reviewer = &session->gate->reviewer;
+    struct question *question = xmalloc(sizeof *question);
+    *question = (struct question){.session = session, .subject = subject, .namespace = namespace};
+    list_append(&session->questions, &question->link);
+    reviewer->post(reviewer->context,
+                   subject == ABOUT_TOKEN ? "/apis/authentication.k8s.io/v1/tokenreviews"
+                                          : "/apis/authorization.k8s.io/v1/subjectaccessreviews",
+                   body, hear, question);
+    tree_free(body);
+}
+
+static void ask_access(struct session *session, enum subject subject, atom_t namespace)
+{
+    struct tree *body = tree_add_map(NULL, NULL), *spec = tree_add_map(body, "spec");
+    tree_add_copy(spec, "user", tree_get(session->user, "username"));
+    tree_add_copy(spec, "uid", tree_get(session->user, "uid"));
+    tree_add_copy(spec, "groups", tree_get(session->user, "groups"));
+    tree_add_copy(spec, "extra", tree_get(session->user, "extra"));
+    if (subject == ABOUT_METRICS) {
+        struct tree *access = tree_add_map(spec, "nonResourceAttributes");
+        tree_add_text(access, "verb", "get");
+        tree_add_text(access, "path", "/metrics");
+    } else {
+        struct tree *access = tree_add_map(spec, "resourceAttributes");
+        tree_add_text(access, "verb", "list");
+        tree_add_text(access, "resource", "pods");
+        tree_add_text(access, "namespace", text_or(namespace, ""));
+    }
+    post(session, subject, namespace, body);
+}
+
+static void note_namespace(atom_t name, void *context)
+{
+    struct session *session = context;
+    if (!audience_sees(&session->asked, name)) {
+        audience_add(&session->asked, name);
+        atoms_add(&session->unasked, name);
+    }
+}
+
+static void judge(const struct session *session, struct call *call)
+{
+    const struct audience *audience = &session->audience;
+    const char *user = text_or(tree_text(tree_get(session->user, "username")), "");
+    unsigned flags = call->route->flags;
+    if (session->failed)
+        call_fail(call, 503, "the API server did not review the token; monoq's log says why");
+    else if (!session->user)
+        call_fail(call, 401, "the API server does not accept the token");
+    else if (audience->sees_all || (flags & ROUTE_METRICS && session->may_scrape))
+        call->audience.sees_all = true;
+    else if (flags & ROUTE_METRICS)
+        call_fail(call, 403, "%s may neither get /metrics nor list pods in all namespaces", user);
+    else if (flags & ROUTE_ADMIN)
+        call_fail(call, 403, "%s may not list pods in all namespaces", user);
+    else if (!audience->namespaces.count)
+        call_fail(call, 403, "%s may not list pods in any namespace", user);
+    else
+        audience_extend(&call->audience, audience);
+}
+
+static bool wants_namespaces(const struct session *session)
+{
+    LIST_EACH (call, &session->calls, struct call, waiting) {
+        if (!(call->route->flags & (ROUTE_METRICS | ROUTE_ADMIN)))
+            return session->user && !session->failed && !session->audience.sees_all;
+    }
+    return false;
+}
+
+/* Asks what is still unknown or, if nothing is, lets the calls go on. */
+static void advance(struct session *session)
+{
+    if (!session->questions.count && wants_namespaces(session))
+        shim_each_namespace(session->gate->shim, note_namespace, session);
+    while (!session->failed && session->unasked.count && session->questions.count < QUESTIONS_MAX) {
+        atom_t namespace = session->unasked.items[--session->unasked.count];
+        ask_access(session, ABOUT_NAMESPACE, namespace);
+        atom_drop(namespace);
+    }
+    if (session->questions.count)
+        return;
+    LIST_EACH (call, &session->calls, struct call, waiting) {
+        list_remove(&call->waiting);
+        judge(session, call);
+        call->resume(call);
+    }
+}
+
+static void hear_token(struct session *session, const struct tree *answer)
+{
+    session->gate->strangers--;
+    if (text_equal(tree_text_at(answer, "status.authenticated"), "true"))
+        session->user = tree_add_copy(NULL, NULL, tree_at(answer, "status.user"));
+    session->expires_ms = clock_now_ms() + (session->user ? TRUST_MS : DISTRUST_MS);
+    if (session->user) {
+        ask_access(session, ABOUT_CLUSTER, NULL);
+        ask_access(session, ABOUT_METRICS, NULL);
+    }
+}
+
+static void hear(const struct tree *answer, const char *problem, void *context)
+{
+    struct question *question = context;
+    struct session *session = question->session;
+    bool allowed = text_equal(tree_text_at(answer, "status.allowed"), "true");
+    if (question->subject == ABOUT_TOKEN)
+        hear_token(session, answer);
+    else if (question->subject == ABOUT_CLUSTER)
+        session->audience.sees_all = allowed;
+    else if (question->subject == ABOUT_METRICS)
+        session->may_scrape = allowed;
+    else if (allowed)
+        audience_add(&session->audience, question->namespace);
+    if (!answer) {
+        log_limited(LOG_WARNING, "cannot review a caller's token: %s", problem);
+        session->failed = true;
+        session->expires_ms = 0;
+    }
+    list_remove(&question->link);
+    free(question);
+    advance(session);
+}
+
+/* Refused tokens go first, so that a flood of them does not push out the good ones. */
+static bool make_room(struct gate *gate)
+{
+    for (int good_too = 0; good_too < 2; good_too++) {
+        LIST_EACH (session, &gate->sessions, struct session, link) {
+            if (gate->sessions.count < SESSIONS_MAX)
+                return true;
+            if (!session->questions.count && (good_too || !session->user))
+                session_free(session);
+        }
+    }
+    return gate->sessions.count < SESSIONS_MAX;
+}
+
+/* NULL if too many are under review. */
+static struct session *session_for(struct gate *gate, const char *token)
+{
+    unsigned char digest[SHA256_DIGEST_LENGTH];
+    SHA256((const unsigned char *)token, strlen(token), digest);
+    struct session *session = map_get_bytes(&gate->by_digest, digest, sizeof digest);
+    if (session && (session->questions.count || clock_now_ms() < session->expires_ms))
+        return session;
+    if (session)
+        session_free(session);
+    if (gate->strangers >= STRANGERS_MAX || !make_room(gate))
+        return NULL;
+    session = xcalloc(1, sizeof *session);
+    session->gate = gate;
+    map_put_bytes(&gate->by_digest, memcpy(session->digest, digest, sizeof digest), sizeof digest,
+                  session);
+    list_append(&gate->sessions, &session->link);
+    struct tree *body = tree_add_map(NULL, NULL);
+    tree_add_text(tree_add_map(body, "spec"), "token", token);
+    gate->strangers++;
+    post(session, ABOUT_TOKEN, NULL, body);
+    return session;
+}
+
+void gate_check(struct gate *gate, struct call *call)
+{
+    struct session *session = text_is_empty(call->token) ? NULL : session_for(gate, call->token);
+    if (session) {
+        list_append(&session->calls, &call->waiting);
+        advance(session);
+        return;
+    }
+    if (text_is_empty(call->token))
+        call_fail(call, 401, "send a Kubernetes token, as `Authorization: Bearer TOKEN`");
+    else
+        call_fail(call, 429, "too many tokens are under review; try again");
+    call->resume(call);
+}

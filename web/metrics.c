@@ -1,0 +1,337 @@
+/* /metrics, in Prometheus' text format. No label holds a pod, an application or a node, and only so
+ * many queues are shown, so the number of series is bounded. */
+#include "base/text.h"
+#include "web/site.h"
+#include "web/tally.h"
+
+enum { QUEUES_SHOWN_MAX = 1000, RESOURCES_SHOWN_MAX = 64 };
+
+/* Pairs of a name and a value. */
+#define LABELS(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define NO_LABELS ((const char *const[]){NULL})
+
+struct scrape {
+    const struct site *site;
+    struct buffer *out;
+    const char *family;
+    struct tally_of_queues tally;
+    VEC(struct queue_view) queues;
+    size_t queues_left_out;
+    const char *path; /* Of the queue whose reasons are being written. */
+};
+
+static void begin(struct scrape *scrape, const char *family, const char *type, const char *help)
+{
+    scrape->family = family;
+    buffer_printf(scrape->out, "# HELP monoq_%s %s\n# TYPE monoq_%s %s\n", family, help, family,
+                  type);
+}
+
+static void add_escaped(struct buffer *out, const char *text)
+{
+    for (; *text; text++) {
+        if (strchr("\\\"\n", *text))
+            buffer_add(out, "\\");
+        buffer_append(out, *text == '\n' ? "n" : text, 1);
+    }
+}
+
+static void sample(struct scrape *scrape, const char *const *labels, double value)
+{
+    buffer_printf(scrape->out, "monoq_%s", scrape->family);
+    for (const char *const *label = labels; *label; label += 2) {
+        buffer_printf(scrape->out, "%c%s=\"", label == labels ? '{' : ',', label[0]);
+        add_escaped(scrape->out, label[1]);
+        buffer_add(scrape->out, label[2] ? "\"" : "\"}");
+    }
+    buffer_printf(scrape->out, " %.15g\n", value);
+}
+
+static void single(struct scrape *scrape, const char *family, const char *type, const char *help,
+                   double value)
+{
+    begin(scrape, family, type, help);
+    sample(scrape, NO_LABELS, value);
+}
+
+/* Cores, bytes or pieces. */
+static double units(amount_t amount)
+{
+    return amount_to_double(amount) / 1000;
+}
+
+#define EACH_SHOWN(entry, resources)                                                               \
+    for (const struct resource *entry = (resources)->items;                                        \
+         (entry) && (entry) < (resources)->items + MIN((resources)->count, RESOURCES_SHOWN_MAX);   \
+         (entry)++)
+
+static char *kind_of(const struct resource *entry)
+{
+    return xstrndup(entry->name, (size_t)resource_kind_size(entry->name));
+}
+
+static void sample_amounts(struct scrape *scrape, const char *path, const resources_t *amounts)
+{
+    EACH_SHOWN (entry, amounts) {
+        SCOPED_TEXT char *kind = kind_of(entry);
+        sample(scrape,
+               LABELS("queue", path, "resource", kind, "flavor",
+                      text_or(resource_flavor(entry->name), "")),
+               units(entry->amount));
+    }
+}
+
+/* With a 0 for what has quota and no use, so that ratios do not vanish. */
+static resources_t usage_of(const struct queue_view *queue)
+{
+    resources_t usage = {0};
+    resources_raise(&usage, &queue->spec->quota.guaranteed);
+    resources_raise(&usage, &queue->spec->quota.max);
+    VEC_EACH (entry, &usage)
+        entry->amount = 0;
+    resources_raise(&usage, queue->usage);
+    return usage;
+}
+
+static void sample_reason(const char *reason, int64_t pods, void *context)
+{
+    struct scrape *scrape = context;
+    sample(scrape, LABELS("queue", scrape->path, "reason", reason), (double)pods);
+}
+
+static void write_quota(struct scrape *scrape)
+{
+    begin(scrape, "queue_allocated", "gauge", "What a queue's subtree uses.");
+    VEC_EACH (queue, &scrape->queues) {
+        SCOPED(resources_clear) resources_t usage = usage_of(queue);
+        sample_amounts(scrape, queue->spec->path, &usage);
+    }
+    begin(scrape, "queue_guaranteed", "gauge", "What a queue may reclaim.");
+    VEC_EACH (queue, &scrape->queues)
+        sample_amounts(scrape, queue->spec->path, &queue->spec->quota.guaranteed);
+    begin(scrape, "queue_max", "gauge", "What a queue may use at most.");
+    VEC_EACH (queue, &scrape->queues)
+        sample_amounts(scrape, queue->spec->path, &queue->spec->quota.max);
+}
+
+static void write_pods(struct scrape *scrape)
+{
+    begin(scrape, "queue_running_pods", "gauge", "Pods on nodes, in a queue's subtree.");
+    VEC_EACH (queue, &scrape->queues)
+        sample(scrape, LABELS("queue", queue->spec->path),
+               (double)tally_of(&scrape->tally, queue->spec->path)->running);
+    begin(scrape, "queue_waiting_pods", "gauge", "Pods that wait, in a queue's subtree.");
+    VEC_EACH (queue, &scrape->queues) {
+        scrape->path = queue->spec->path;
+        tally_visit_reasons(tally_of(&scrape->tally, scrape->path), sample_reason, scrape);
+    }
+    single(scrape, "pods_without_queue", "gauge",
+           "Pods that wait in no queue, as rejected ones do.",
+           (double)(scrape->tally.all.waiting - tally_of(&scrape->tally, ROOT_QUEUE)->waiting));
+}
+
+static void write_durations(struct scrape *scrape, const struct journal *journal)
+{
+    begin(scrape, "schedule_duration_seconds", "histogram",
+          "From a pod's creation to its Binding.");
+    scrape->family = "schedule_duration_seconds_bucket";
+    uint64_t count = 0;
+    for (size_t i = 0; i <= WAIT_BUCKETS; i++) {
+        SCOPED_TEXT char *bound =
+            i < WAIT_BUCKETS ? xasprintf("%g", (double)wait_bounds_ms[i] / 1000) : xstrdup("+Inf");
+        count += journal->waits[i];
+        sample(scrape, LABELS("le", bound), (double)count);
+    }
+    scrape->family = "schedule_duration_seconds_sum";
+    sample(scrape, NO_LABELS, (double)journal->waited_ms / 1000);
+    scrape->family = "schedule_duration_seconds_count";
+    sample(scrape, NO_LABELS, (double)count);
+}
+
+static void write_journal(struct scrape *scrape, const struct journal *journal)
+{
+    write_durations(scrape, journal);
+    single(scrape, "bindings_total", "counter", "Pods bound.", (double)journal->bindings.total);
+    begin(scrape, "evictions_total", "counter", "Pods evicted, by the rule that allowed it.");
+    for (size_t rule = EVICT_NEVER + 1; journal_rule_name(rule); rule++)
+        sample(scrape, LABELS("cause", journal_rule_name(rule)),
+               (double)counts_get(&journal->evictions_by_rule, journal_rule_name(rule)));
+    begin(scrape, "api_errors_total", "counter",
+          "Failed requests, by HTTP status; 0 is no answer.");
+    for (size_t status = 0; status < ARRAY_COUNT(journal->api_errors); status++) {
+        if (status && !journal->api_errors[status])
+            continue;
+        SCOPED_TEXT char *code = xasprintf("%zu", status);
+        sample(scrape, LABELS("code", code), (double)journal->api_errors[status]);
+    }
+    begin(scrape, "config_reloads_total", "counter", "Loads of the configuration.");
+    sample(scrape, LABELS("result", "success"), (double)journal->reloads);
+    sample(scrape, LABELS("result", "failure"), (double)journal->failed_reloads);
+    single(scrape, "config_last_reload_successful", "gauge",
+           "Whether the latest configuration is in force.", !journal->last_reload_failed);
+}
+
+static void write_cluster(struct scrape *scrape)
+{
+    const struct core *core = shim_core(scrape->site->shim);
+    size_t nodes = core_node_count(core), cordoned = 0;
+    for (size_t i = 0; i < nodes; i++)
+        cordoned += core_node_at(core, i).spec->cordon.count > 0;
+    single(scrape, "ready", "gauge", "Whether /readyz answers 200.", !site_obstacle(scrape->site));
+    single(scrape, "nodes", "gauge", "Nodes.", (double)nodes);
+    begin(scrape, "cluster_capacity", "gauge", "What all nodes can allocate.");
+    EACH_SHOWN (entry, core_capacity(core))
+        sample(scrape, LABELS("resource", entry->name), units(entry->amount));
+    begin(scrape, "scheduler_node", "gauge", "Nodes by state, as in YuniKorn.");
+    sample(scrape, LABELS("state", "active"), (double)(nodes - cordoned));
+    sample(scrape, LABELS("state", "draining"), (double)cordoned);
+    single(scrape, "queues_left_out", "gauge", "Queues beyond those that have series.",
+           (double)scrape->queues_left_out);
+}
+
+static void sample_state(struct scrape *scrape, const char *path, const char *state,
+                         const resources_t *amounts)
+{
+    EACH_SHOWN (entry, amounts) {
+        bool is_cpu = text_equal(entry->name, "cpu");
+        if (!resource_flavor(entry->name))
+            sample(
+                scrape,
+                LABELS("queue", path, "resource", is_cpu ? "vcore" : entry->name, "state", state),
+                is_cpu ? amount_to_double(entry->amount) : units(entry->amount));
+    }
+}
+
+static void write_yunikorn(struct scrape *scrape)
+{
+    begin(scrape, "queue_resource", "gauge", "Quota and use as in YuniKorn; vcore in thousandths.");
+    VEC_EACH (queue, &scrape->queues) {
+        const char *path = queue->spec->path;
+        sample_state(scrape, path, "guaranteed", &queue->spec->quota.guaranteed);
+        sample_state(scrape, path, "max", &queue->spec->quota.max);
+        sample_state(scrape, path, "allocated", queue->usage);
+        sample_state(scrape, path, "pending", &tally_of(&scrape->tally, path)->pending);
+        sample_state(scrape, path, "preempting", &tally_of(&scrape->tally, path)->preempting);
+    }
+    begin(scrape, "queue_app", "gauge", "Applications by state, as in YuniKorn.");
+    VEC_EACH (queue, &scrape->queues) {
+        const struct queue_tally *tally = tally_of(&scrape->tally, queue->spec->path);
+        sample(scrape, LABELS("queue", queue->spec->path, "state", "accepted"),
+               (double)tally->waiting_applications);
+        sample(scrape, LABELS("queue", queue->spec->path, "state", "running"),
+               (double)tally->started_applications);
+    }
+    begin(scrape, "scheduler_container_allocation_attempt_total", "counter",
+          "Pods bound, as in YuniKorn.");
+    sample(scrape, LABELS("state", "allocated"), (double)scrape->site->journal->bindings.total);
+}
+
+/* NULL for a queue that is no ClusterQueue. */
+static const char *cluster_queue_of(const struct scrape *scrape, const struct queue_view *queue)
+{
+    const struct policy *policy = shim_policy(scrape->site->shim);
+    const struct listing *listing =
+        policy ? map_get(&policy->directory.by_path, queue->spec->path) : NULL;
+    return listing ? listing->name : NULL;
+}
+
+static const char *cohort_of(const struct scrape *scrape, const struct queue_view *queue)
+{
+    SCOPED_TEXT char *above =
+        xstrndup(queue->spec->path, (size_t)(queue->name - queue->spec->path - 1));
+    struct queue_view parent;
+    return core_find_queue(shim_core(scrape->site->shim), above, &parent) && parent.depth
+               ? parent.name
+               : "";
+}
+
+enum kueue_amount { KUEUE_USAGE, KUEUE_NOMINAL, KUEUE_BORROWING };
+
+static void write_kueue_amounts(struct scrape *scrape, enum kueue_amount which)
+{
+    VEC_EACH (queue, &scrape->queues) {
+        const struct quota *quota = &queue->spec->quota;
+        const char *name = cluster_queue_of(scrape, queue);
+        const char *cohort = name ? cohort_of(scrape, queue) : NULL;
+        EACH_SHOWN (nominal, &quota->guaranteed) {
+            const struct resource *max = resources_find(&quota->max, nominal->name);
+            if (!name || !resource_flavor(nominal->name) || (which == KUEUE_BORROWING && !max))
+                continue;
+            amount_t amounts[] = {resources_get(queue->usage, nominal->name), nominal->amount,
+                                  max ? max->amount - nominal->amount : 0};
+            SCOPED_TEXT char *kind = kind_of(nominal);
+            sample(scrape,
+                   LABELS("cohort", cohort, "cluster_queue", name, "flavor",
+                          resource_flavor(nominal->name), "resource", kind),
+                   units(amounts[which]));
+        }
+    }
+}
+
+static void write_kueue(struct scrape *scrape)
+{
+    begin(scrape, "cluster_queue_resource_usage", "gauge", "What a ClusterQueue uses.");
+    write_kueue_amounts(scrape, KUEUE_USAGE);
+    begin(scrape, "cluster_queue_nominal_quota", "gauge", "A ClusterQueue's nominal quota.");
+    write_kueue_amounts(scrape, KUEUE_NOMINAL);
+    begin(scrape, "cluster_queue_borrowing_limit", "gauge", "What a ClusterQueue may borrow.");
+    write_kueue_amounts(scrape, KUEUE_BORROWING);
+    begin(scrape, "cluster_queue_weighted_share", "gauge", "A ClusterQueue's fair share, of 1000.");
+    VEC_EACH (queue, &scrape->queues) {
+        if (cluster_queue_of(scrape, queue))
+            sample(scrape,
+                   LABELS("cluster_queue", cluster_queue_of(scrape, queue), "cohort",
+                          cohort_of(scrape, queue)),
+                   queue->borrowed_share);
+    }
+    begin(scrape, "pending_workloads", "gauge", "Applications of which no pod runs yet.");
+    VEC_EACH (queue, &scrape->queues) {
+        if (cluster_queue_of(scrape, queue))
+            sample(
+                scrape,
+                LABELS("cluster_queue", cluster_queue_of(scrape, queue), "status", "inadmissible"),
+                (double)tally_of(&scrape->tally, queue->spec->path)->waiting_applications);
+    }
+    begin(scrape, "admitted_active_workloads", "gauge", "Applications with a pod that runs.");
+    VEC_EACH (queue, &scrape->queues) {
+        if (cluster_queue_of(scrape, queue))
+            sample(scrape, LABELS("cluster_queue", cluster_queue_of(scrape, queue)),
+                   (double)tally_of(&scrape->tally, queue->spec->path)->started_applications);
+    }
+}
+
+/* Tenants can have queues made, but cannot push the configured ones out. */
+static void note_queue(const struct queue_view *queue, void *context)
+{
+    struct scrape *scrape = context;
+    if (queue->origin == QUEUE_CONFIGURED || scrape->queues.count < QUEUES_SHOWN_MAX)
+        VEC_PUSH(&scrape->queues, *queue);
+    else
+        scrape->queues_left_out++;
+}
+
+static void get_metrics(struct call *call, void *context)
+{
+    const struct site *site = context;
+    struct scrape scrape = {site, &call->answer};
+    tally_take(&scrape.tally, site->shim, &call->audience);
+    core_visit_queues(shim_core(site->shim), note_queue, &scrape);
+    write_quota(&scrape);
+    write_pods(&scrape);
+    write_journal(&scrape, site->journal);
+    write_cluster(&scrape);
+    write_yunikorn(&scrape);
+    write_kueue(&scrape);
+    tally_clear(&scrape.tally);
+    VEC_CLEAR(&scrape.queues);
+    call_answer(call, 200, "text/plain; version=0.0.4; charset=utf-8", "");
+}
+
+void metrics_add_routes(struct site *site, struct router *router)
+{
+    static const struct route routes[] = {
+        {"GET", "/metrics", get_metrics, ROUTE_METRICS | ROUTE_SCANS},
+        {"GET", "/ws/v1/metrics", get_metrics, ROUTE_METRICS | ROUTE_SCANS | ROUTE_YUNIKORN},
+    };
+    router_add(router, routes, ARRAY_COUNT(routes), site);
+}

@@ -1,0 +1,37 @@
+/* web/site.h: monoq's routes, and what they read. */
+#pragma once
+
+#include "web/call.h"
+#include "web/timeline.h"
+
+struct site {
+    struct shim *shim;
+    const struct journal *journal;
+    const struct timeline *timeline; /* Or NULL. */
+    bool simulated, dry_run;
+    int64_t started_ms; /* A simulation's times count from here. */
+    int64_t ended_ms;   /* Of a simulation. */
+
+    void *context;
+    /* Why monoq is not ready, or NULL if it is. May be NULL. */
+    const char *(*why_not_ready)(void *context);
+    /* Answers POST /api/v1/try, in a copy of the process. */
+    route_handler *try;
+};
+
+/* Adds every route. Borrows the site. */
+void site_add_routes(struct site *site, struct router *router);
+
+/* For the routes' own files. */
+
+int64_t site_now_ms(const struct site *site);
+const char *site_obstacle(const struct site *site);
+/* Seconds since 1970, or since a simulation began. */
+void site_add_time(const struct site *site, struct tree *map, const char *key, int64_t at_ms);
+
+void api_add_routes(struct site *site, struct router *router);
+void explain_add_routes(struct site *site, struct router *router);
+void metrics_add_routes(struct site *site, struct router *router);
+void yunikorn_add_routes(struct site *site, struct router *router);
+/* Adds a queue's allocated, guaranteed, max, kept, flavors and draining. */
+void api_write_quota(const struct queue_view *queue, struct tree *row);

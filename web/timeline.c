@@ -1,0 +1,71 @@
+#include "web/timeline.h"
+
+enum { SERIES_MAX = 200, POINTS_MAX = 400 };
+
+static void thin(struct series *series)
+{
+    struct point *points = series->points.items;
+    size_t count = series->points.count, kept = 1;
+    series->spacing_ms = (points[count - 1].at_ms - points[0].at_ms) / (POINTS_MAX / 2) + 1;
+    for (size_t i = 1; i < count; i++) {
+        if (i == count - 1 || points[i].at_ms - points[kept - 1].at_ms >= series->spacing_ms)
+            points[kept++] = points[i];
+        else
+            resources_clear(&points[i].usage);
+    }
+    series->points.count = kept;
+}
+
+static void add_point(struct series *series, int64_t at_ms, const resources_t *usage)
+{
+    size_t count = series->points.count;
+    struct point *last = count ? &series->points.items[count - 1] : NULL;
+    if (last && resources_equal(&last->usage, usage))
+        return;
+    if (count < 2 || last->at_ms - last[-1].at_ms >= series->spacing_ms)
+        *(last = VEC_ADD(&series->points)) = (struct point){0};
+    last->at_ms = at_ms;
+    resources_copy(&last->usage, usage);
+    if (series->points.count == POINTS_MAX)
+        thin(series);
+}
+
+static void sample_queue(const struct queue_view *queue, void *context)
+{
+    struct timeline *timeline = context;
+    struct series *series = map_get(&timeline->by_path, queue->spec->path);
+    if (!series && timeline->series.count == SERIES_MAX)
+        return;
+    if (!series) {
+        series = xcalloc(1, sizeof *series);
+        series->path = xstrdup(queue->spec->path);
+        map_put(&timeline->by_path, series->path, series);
+        VEC_PUSH(&timeline->series, series);
+    }
+    series->round = timeline->round;
+    add_point(series, timeline->now_ms, queue->usage);
+}
+
+void timeline_sample(struct timeline *timeline, const struct core *core, int64_t now_ms)
+{
+    timeline->round++;
+    timeline->now_ms = now_ms;
+    core_visit_queues(core, sample_queue, timeline);
+    VEC_EACH (series, &timeline->series) {
+        if ((*series)->round != timeline->round)
+            add_point(*series, now_ms, &(resources_t){0});
+    }
+}
+
+void timeline_clear(struct timeline *timeline)
+{
+    VEC_EACH (series, &timeline->series) {
+        VEC_EACH (point, &(*series)->points)
+            resources_clear(&point->usage);
+        VEC_CLEAR(&(*series)->points);
+        free((*series)->path);
+        free(*series);
+    }
+    VEC_CLEAR(&timeline->series);
+    map_clear(&timeline->by_path);
+}

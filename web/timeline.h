@@ -1,0 +1,30 @@
+/* web/timeline.h: each queue's usage over simulated time. Only changes are kept, and a series that
+ * grows too long is thinned evenly, so it is bounded however long the simulation. */
+#pragma once
+
+#include "base/map.h"
+#include "core/view.h"
+
+struct point {
+    int64_t at_ms;
+    resources_t usage;
+};
+
+struct series {
+    char *path;
+    VEC(struct point) points;
+    int64_t spacing_ms; /* The least time between points, but for the last. */
+    uint64_t round;     /* In which its queue was last there. */
+};
+
+/* A zeroed one is empty. */
+struct timeline {
+    VEC(struct series *) series; /* As they first appeared. */
+    struct map by_path;
+    uint64_t round;
+    int64_t now_ms;
+};
+
+/* O(queues). */
+void timeline_sample(struct timeline *timeline, const struct core *core, int64_t now_ms);
+void timeline_clear(struct timeline *timeline);

@@ -1,0 +1,31 @@
+/* web/yunikorn.h: YuniKorn's /ws/v1, for the files that answer it. There is one partition. */
+#pragma once
+
+#include "web/site.h"
+
+#define PARTITION "default"
+
+/* The handlers' first capture is the partition. False, with the call answered, for another. */
+bool yunikorn_has_partition(struct call *call);
+/* In YuniKorn's names and units. Adds nothing if there are none, as YuniKorn does. */
+void yunikorn_add_resources(struct tree *map, const char *key, const resources_t *resources);
+/* In nanoseconds. */
+void yunikorn_add_time(struct tree *map, const char *key, int64_t at_ms);
+/* Whole percent, for what both have. */
+void yunikorn_add_percentages(struct tree *map, const char *key, const resources_t *used,
+                              const resources_t *whole);
+/* As an allocation if it has a node, else as a request. */
+void yunikorn_add_pod(struct tree *list, const struct pod_view *pod);
+
+/* web/yunikorn_queues.c */
+route_handler yunikorn_get_queues, yunikorn_get_queue;
+/* Says so if the queue is not there. The caller frees the path, which is NULL then. */
+char *yunikorn_find_queue(struct call *call, const char *name);
+/* web/yunikorn_applications.c */
+route_handler yunikorn_get_applications, yunikorn_get_queue_applications, yunikorn_get_application;
+/* web/yunikorn_nodes.c */
+route_handler yunikorn_get_nodes, yunikorn_get_node_utilizations;
+/* web/yunikorn_usage.c */
+route_handler yunikorn_get_users, yunikorn_get_groups;
+/* web/yunikorn_config.c */
+route_handler yunikorn_get_rules, yunikorn_get_config, yunikorn_validate_config;
