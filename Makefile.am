@@ -23,15 +23,16 @@ libmonoq_a_SOURCES = \
 	core/cohort_rights.c core/cohort_victims.c core/core.c core/core.h core/demand.c \
 	core/demand.h core/diagnosis.c core/diagnosis.h core/domain.c core/domain.h core/explain.c \
 	core/fit.c core/fit.h core/flavor.c core/flavor.h core/gang.c core/group.c core/group.h \
-	core/hunt.c core/inquiry.c core/inquiry.h core/inquiry_nodes.c core/inquiry_preemption.c \
-	core/inquiry_quota.c core/line.c core/line.h core/make_room.c core/misfit.c core/misfit.h \
-	core/move.c core/move.h core/move_policy.c core/move_policy.h core/needs.c core/needs.h \
-	core/node.c core/node.h core/node_index.c core/node_index.h core/outfit.c core/party.c \
-	core/party.h core/plan.c core/plan.h core/policy.c core/policy.h core/queue.c core/queue.h \
-	core/rebalance.c core/rebalance.h core/rebalance_load.c core/rebalance_rules.c \
-	core/relocation.c core/remarks.h core/rights.c core/rights.h core/schedule.c core/shape.c \
-	core/shape.h core/state.h core/strict.c core/strict.h core/trim.c core/verdicts.c \
-	core/verdicts.h core/victims.c core/view.c core/view.h \
+	core/hunt.c core/inquiry.c core/inquiry.h core/inquiry_moves.c core/inquiry_nodes.c \
+	core/inquiry_preemption.c core/inquiry_quota.c core/line.c core/line.h core/make_room.c \
+	core/misfit.c core/misfit.h core/move.c core/move.h core/move_policy.c core/move_policy.h \
+	core/needs.c core/needs.h core/node.c core/node.h core/node_index.c core/node_index.h \
+	core/outfit.c core/party.c core/party.h core/plan.c core/plan.h core/policy.c \
+	core/policy.h core/queue.c core/queue.h core/rebalance.c core/rebalance.h \
+	core/rebalance_load.c core/rebalance_rules.c core/relocation.c core/remarks.h \
+	core/rights.c core/rights.h core/schedule.c core/shape.c core/shape.h core/state.h \
+	core/strict.c core/strict.h core/trim.c core/verdicts.c core/verdicts.h core/victims.c \
+	core/view.c core/view.h \
 	placement/access.c placement/access.h placement/filter.c placement/filter.h \
 	placement/placement.c placement/placement.h \
 	conf/check_queues.c conf/check_reach.c conf/descheduler.c conf/descheduler.h \
@@ -46,14 +47,14 @@ libmonoq_a_SOURCES = \
 	shim/config.c shim/declaration.c shim/demand.c shim/demand.h shim/demand_manifest.c \
 	shim/dry_run.c shim/dry_run.h shim/eviction.c shim/eviction.h shim/explain.h \
 	shim/explain_application.c shim/explain_node.c shim/explain_pod.c shim/explain_queue.c \
-	shim/explanation.c shim/explanation.h shim/flavors.c shim/flavors.h shim/gang.c \
-	shim/gang.h shim/job.c shim/job.h shim/journal.c shim/journal.h shim/kueue.c shim/kueue.h \
-	shim/kueue_objects.c shim/naming.c shim/naming.h shim/node.c shim/outbox.c shim/outbox.h \
-	shim/pod.c shim/pod.h shim/pod_needs.c shim/pod_read.c shim/pod_status.c shim/preference.c \
-	shim/preference.h shim/rebalance.c shim/rebalance.h shim/record.c shim/record.h \
-	shim/seam.c shim/seam.h shim/shim.c shim/shim.h shim/state.h shim/storage.c shim/storage.h \
-	shim/storage_objects.c shim/storage_objects.h shim/store.c shim/store.h \
-	shim/surroundings.c shim/surroundings.h shim/survey.c shim/view.c shim/view.h \
+	shim/explain_rebalance.c shim/explanation.c shim/explanation.h shim/flavors.c \
+	shim/flavors.h shim/gang.c shim/gang.h shim/job.c shim/job.h shim/journal.c shim/journal.h \
+	shim/kueue.c shim/kueue.h shim/kueue_objects.c shim/naming.c shim/naming.h shim/node.c \
+	shim/outbox.c shim/outbox.h shim/pod.c shim/pod.h shim/pod_needs.c shim/pod_read.c \
+	shim/pod_status.c shim/preference.c shim/preference.h shim/rebalance.c shim/rebalance.h \
+	shim/record.c shim/record.h shim/seam.c shim/seam.h shim/shim.c shim/shim.h shim/state.h \
+	shim/storage.c shim/storage.h shim/storage_objects.c shim/storage_objects.h shim/store.c \
+	shim/store.h shim/surroundings.c shim/surroundings.h shim/survey.c shim/view.c shim/view.h \
 	shim/volume_choice.c shim/volume_choice.h \
 	shim/kube/channel.c shim/kube/channel.h shim/kube/client.c shim/kube/client.h \
 	shim/kube/credentials.c shim/kube/credentials.h shim/kube/kube.c shim/kube/kube.h \
@@ -92,11 +93,14 @@ assets-embedded.c: $(page) deploy/openapi.json scripts/embed-assets
 	    mv $@.tmp $@
 
 dist_doc_DATA = README.md LICENSE
+dist_man_MANS = docs/monoq.1
+completiondir = $(datadir)/bash-completion/completions
+dist_completion_DATA = deploy/completion/monoq
 EXTRA_DIST = autogen.sh .ci .clang-format .clang-tidy .flake8 deploy docs examples scripts \
 	bench/cohorts.py bench/offline.py bench/preempt.py bench/race.py bench/reload.py \
 	bench/workloads.py tests/kueue_manifests.py \
 	tests/cli tests/live tests/control_plane.py tests/manifests.py tests/run \
-	tests/rest.py bench/observed.py web/page
+	tests/rest.py bench/moves.py bench/observed.py web/page package.json package-lock.json tests/page
 
 install-data-local:
 	cd $(srcdir) && find deploy docs examples -type f | while read -r file; do \
@@ -121,6 +125,9 @@ check-local: monoq tests/unit/run
 check-live: monoq
 	MONOQ=./monoq $(srcdir)/tests/run live $(ONLY)
 
+check-page: monoq
+	MONOQ=$(abs_builddir)/monoq $(srcdir)/scripts/check-page
+
 # TRACE is the folder of the production trace, which docs/performance.md describes.
 BENCH = PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=$(srcdir)/tests python3 $(srcdir)/bench
 
@@ -134,6 +141,8 @@ bench: monoq bench/plan
 	$(BENCH)/offline.py monoq $(TRACE)
 	$(BENCH)/reload.py monoq
 	$(BENCH)/cohorts.py monoq
+	$(BENCH)/moves.py monoq $(TRACE)
+	$(BENCH)/observed.py monoq
 	for each in plain spread $(TRACE); do echo "$$each"; $(BENCH)/race.py monoq "$$each" || exit; done
 
 # The sanitizers get a build of their own. A finding exits with 99, which no test expects.
@@ -162,10 +171,10 @@ format:
 lint: monoq
 	cd $(srcdir) && clang-format --dry-run --Werror $(c_sources)
 	$(srcdir)/scripts/check-layers $(srcdir) .
-	cd $(srcdir) && shellcheck -x autogen.sh .ci/run scripts/*
+	cd $(srcdir) && shellcheck -x autogen.sh .ci/run scripts/* deploy/completion/monoq
 	cd $(srcdir) && flake8 bench/*.py tests tests/run
 	cd $(srcdir) && MYPYPATH=tests mypy --strict --cache-dir=/dev/null bench/*.py
 	cd $(srcdir) && printf '%s\n' $(c_sources) | grep '\.c$$' | xargs -P "$$(nproc)" -I {} \
 	    clang-tidy --quiet {} -- -I. $(DEFS) $(AM_CPPFLAGS) -std=gnu11 -fno-caret-diagnostics
 
-.PHONY: bench check-live check-sanitize check-live-sanitize format lint
+.PHONY: bench check-live check-page check-sanitize check-live-sanitize format lint

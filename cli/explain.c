@@ -14,6 +14,7 @@ static const struct subject {
     {"application", WORDS("app", "apps", "application", "applications"), true, true},
     {"queue", WORDS("queue", "queues"), false, true},
     {"node", WORDS("node", "nodes", "no"), false, true},
+    {"rebalance", WORDS("rebalance"), false, false},
 };
 
 /* From KIND/NAME or KIND NAME. */
@@ -28,7 +29,7 @@ static enum exit_status find_target(const struct arguments *arguments, struct bu
     if (subject == subjects + ARRAY_COUNT(subjects) || (*slash && arguments->paths.count > 1) ||
         subject->has_name == !*name)
         return usage_error(&explain_command,
-                           "explain takes pod/NAME, app/NAME, queue/PATH or node/NAME");
+                           "explain takes pod/NAME, app/NAME, queue/PATH, node/NAME or rebalance");
     buffer_printf(target, "/api/v1/explain/%s", subject->kind);
     if (subject->is_namespaced) {
         buffer_add(target, "/");
@@ -42,8 +43,9 @@ static enum exit_status find_target(const struct arguments *arguments, struct bu
 static void print_explanation(const struct tree *explanation)
 {
     const char *namespace = text_at(explanation, "namespace");
-    print_styled(STYLE_BOLD, "%s %s%s%s", text_at(explanation, "kind"), namespace,
-                 *namespace ? "/" : "", text_at(explanation, "name"));
+    print_styled(STYLE_BOLD, "%s%s%s%s%s", text_at(explanation, "kind"),
+                 *text_at(explanation, "name") ? " " : "", namespace, *namespace ? "/" : "",
+                 text_at(explanation, "name"));
     print_paragraph(2, "%s", text_at(explanation, "summary"));
     TREE_EACH (section, tree_get(explanation, "sections")) {
         putchar('\n');
@@ -70,11 +72,12 @@ static enum exit_status explain(const struct arguments *arguments)
 
 const struct command explain_command = {
     .name = "explain",
-    .synopsis =
-        "pod/NAME|app/NAME|queue/PATH|node/NAME " INFORMANT_SYNOPSIS " [-n NAMESPACE] [-o json]",
+    .synopsis = "pod/NAME|app/NAME|queue/PATH|node/NAME|rebalance\n"
+                "                     " INFORMANT_SYNOPSIS " [-n NAMESPACE] [-o json]",
     .summary = "say why a pod waits, and what would help",
     .details = "Says how a pod, application, queue or node stands, and why. A pod that was lately\n"
-               "evicted can still be explained.\n\n" INFORMANT_HELP
+               "evicted can still be explained. `rebalance` says which pods would move, and what\n"
+               "keeps the rest, whether moves are on or not.\n\n" INFORMANT_HELP
                "  -n NAMESPACE       of the pod or application (default: default)\n"
                "  -o json            print what the REST API answers\n",
     .options = OPTIONS_OF_INFORMANT | OPTION_NAMESPACE,

@@ -7,6 +7,7 @@
 #include "cli/command.h"
 #include "cli/inputs.h"
 #include "cli/redaction.h"
+#include "shim/demand.h"
 #include "shim/kube/client.h"
 #include "shim/shim.h"
 
@@ -60,6 +61,8 @@ static void take_object(enum kind kind, struct tree *object, void *context)
 {
     struct snapshot *snapshot = context;
     SCOPED_TREE struct tree *owned = object;
+    if (text_equal(tree_text_at(object, "spec.schedulerName"), DEMAND_SCHEDULER))
+        return;
     redact(kind, object);
     if (kind == KIND_CONFIG_MAP) {
         if (shim_is_config_map_name(tree_text_at(object, "metadata.name")))
@@ -127,7 +130,7 @@ static bool take(struct snapshot *snapshot, struct client *client, const char *n
     if (!client_list(client, KIND_CONFIG_MAP, namespace, take_object, snapshot, err) ||
         !add_policy(snapshot, err))
         return false;
-    for (enum kind kind = KIND_CONFIG_MAP + 1; kind < KIND_COUNT; kind++) {
+    for (enum kind kind = KIND_CONFIG_MAP + 1; kind <= KIND_LIMIT_RANGE; kind++) {
         if (kind != KIND_EVENT && !client_list(client, kind, NULL, take_object, snapshot, err))
             return false;
     }

@@ -94,6 +94,8 @@ size_t core_inquire(struct core *core, struct ask *ask, remark_receiver *receive
                "priority.");
     }
     bool lacks_quota = inquire_quota(&inquiry), lacks_node = inquire_nodes(&inquiry);
+    if (leader->lane->obstacle == OBSTACLE_NODES && !(leader->party && leader->party->holds.count))
+        inquire_moves(&inquiry);
     if (lacks_quota || lacks_node || leader->party)
         inquire_preemption(&inquiry);
     return place;

@@ -6,7 +6,15 @@
 
 #include "core/core.h"
 
-enum topic { TOPIC_QUOTA, TOPIC_LINE, TOPIC_NODES, TOPIC_PREEMPTION, TOPIC_ADVICE, TOPIC_COUNT };
+enum topic {
+    TOPIC_QUOTA,
+    TOPIC_LINE,
+    TOPIC_NODES,
+    TOPIC_PREEMPTION,
+    TOPIC_MOVES,
+    TOPIC_ADVICE,
+    TOPIC_COUNT
+};
 
 struct remark {
     enum topic topic;

@@ -21,5 +21,6 @@ void remark(const struct inquiry *inquiry, struct remark about, const char *form
 /* These two return whether they found something in the way. */
 bool inquire_quota(const struct inquiry *inquiry);
 bool inquire_nodes(const struct inquiry *inquiry);
+void inquire_moves(const struct inquiry *inquiry);
 void inquire_preemption(const struct inquiry *inquiry);
 void remark_on_preemption_policy(const struct inquiry *inquiry, const struct queue *queue);

@@ -197,7 +197,6 @@ void eviction_begin(struct shim *shim, const struct action *action)
                                                beneficiary->application->record.queue, rules[action->rule])
                                    : xasprintf("because %s", rules[action->rule]);
     atom_assign(&victim->eviction_cause, cause);
-    victim->eviction_rule = action->rule;
     /* In a dry run the victim never stops, which is when an eviction is otherwise noted. */
     if (shim->options.dry_run)
         journal_note_eviction(shim, victim);

@@ -7,7 +7,7 @@
 
 static const char *const titles[TOPIC_COUNT] = {
     [TOPIC_QUOTA] = "Quota",           [TOPIC_LINE] = "Place in line", [TOPIC_NODES] = "Nodes",
-    [TOPIC_PREEMPTION] = "Preemption", [TOPIC_ADVICE] = ADVICE,
+    [TOPIC_PREEMPTION] = "Preemption", [TOPIC_MOVES] = "Moves",        [TOPIC_ADVICE] = ADVICE,
 };
 
 static void add_membership(struct explanation *explanation, const struct pod *pod)
@@ -64,6 +64,10 @@ static void explain_waiting(struct explanation *explanation, struct pod *pod)
                               pod->facts.gated         ? "it has scheduling gates"
                               : pod->facts.terminating ? "it is being deleted"
                                                        : "its turn has not come");
+    if (pod->reason == REASON_WAITING_FOR_PREFERRED)
+        explanation_add(explanation, ADVICE, NO_LINK,
+                        "Wait until %s, when other nodes will do, or shorten its prefer-wait.",
+                        timestamp_format(pod->bid_timer.at_ms).text);
     if (pod->ask)
         tree_add_int(explanation->tree, "place_in_line",
                      (int64_t)core_inquire(explanation->asker->shim->core, pod->ask,
@@ -93,6 +97,11 @@ static void explain_placed(struct explanation *explanation, const struct pod *po
 
 static void explain_known(struct explanation *explanation, struct pod *pod)
 {
+    if (pod->facts.is_demand) {
+        explanation_summarise(explanation, "A demand pod: it never runs, and shows autoscalers the "
+                                           "node that its owner waits for");
+        return;
+    }
     if (!pod->application) {
         explanation_summarise(explanation, "Not monoq's: its schedulerName is %s",
                               text_or(pod->facts.scheduler, "not set"));
@@ -133,10 +142,10 @@ struct tree *explain_pod(const struct asker *asker, const char *namespace, const
         return NULL;
     struct pod *pod = store_find(&asker->shim->store, KIND_POD, namespace, name);
     struct link subject = {"pod", namespace, name};
-    struct explanation explanation =
-        explanation_begin(asker, subject,
-                          WORDS(ADVICE, APPLICATION, QUEUE, titles[TOPIC_QUOTA], titles[TOPIC_LINE],
-                                titles[TOPIC_NODES], titles[TOPIC_PREEMPTION], DECISIONS_TITLE));
+    struct explanation explanation = explanation_begin(
+        asker, subject,
+        WORDS(ADVICE, APPLICATION, QUEUE, titles[TOPIC_QUOTA], titles[TOPIC_LINE],
+              titles[TOPIC_NODES], titles[TOPIC_MOVES], titles[TOPIC_PREEMPTION], DECISIONS_TITLE));
     explanation.titles = titles;
     const struct decision *last = explanation_add_decisions(&explanation, subject);
     if (pod && !pod->first_seen_ms) {

@@ -10,10 +10,15 @@ const int64_t wait_bounds_ms[WAIT_BUCKETS] = {100,    250,     500,         1000
 const char *journal_rule_name(size_t rule)
 {
     static const char *const names[] = {
-        [EVICT_NEVER] = "other",           [EVICT_RECLAIM] = "reclaim",
-        [EVICT_PRIORITY] = "priority",     [EVICT_CRITICAL] = "critical",
-        [EVICT_OVER_MAX] = "over_max",     [EVICT_PARTIAL_GANG] = "partial_gang",
-        [EVICT_FAIR_SHARE] = "fair_share", [EVICT_UNWANTED] = "drain",
+        [EVICT_NEVER] = "other",
+        [EVICT_RECLAIM] = "reclaim",
+        [EVICT_PRIORITY] = "priority",
+        [EVICT_CRITICAL] = "critical",
+        [EVICT_OVER_MAX] = "over_max",
+        [EVICT_PARTIAL_GANG] = "partial_gang",
+        [EVICT_FAIR_SHARE] = "fair_share",
+        [EVICT_UNWANTED] = "drain",
+        [EVICT_MOVE] = "move",
     };
     return rule < ARRAY_COUNT(names) ? names[rule] : NULL;
 }

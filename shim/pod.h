@@ -114,7 +114,6 @@ struct pod {
 
     /* shim/eviction.c */
     atom_t nominated, evicted_for, eviction_cause;
-    enum eviction_rule eviction_rule;
     struct list_link ready_to_evict; /* Or to be nominated. */
     int64_t leaves_by_ms, rests_until_ms;
     struct timer spared; /* Set for a while after its eviction was refused. */
@@ -162,7 +161,6 @@ struct ask_spec pod_ask_spec(const struct shim *shim, struct pod *pod);
 atom_t pod_role(const struct pod *pod);
 void pod_set_reason(struct shim *shim, struct pod *pod, enum reason reason, const char *message);
 reason_receiver pod_hear_reason;
-enum reason reason_of_wait(enum wait_reason wait);
 enum reason pod_reason_of_wait(const struct pod *pod, enum wait_reason wait);
 /* The core's message, with what only the shim knows. The caller frees it. */
 char *pod_word_reason(const struct pod *pod, enum wait_reason reason, const char *message);

@@ -18,7 +18,7 @@ const char *const reason_names[] = {
     [REASON_WAITING_FOR_VOLUMES] = "WaitingForVolumes",
 };
 
-enum reason reason_of_wait(enum wait_reason wait)
+static enum reason reason_of_wait(enum wait_reason wait)
 {
     static const enum reason reasons[] = {
         [WAIT_UNSCHEDULABLE] = REASON_UNSCHEDULABLE,

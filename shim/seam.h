@@ -78,6 +78,8 @@ struct cluster_listener {
     void (*remove)(void *context, enum kind kind, const struct tree *object);
     /* `status` is HTTP's, or 0 if there was no answer, when the write may have happened or not. */
     void (*reply)(void *context, void *ticket, int status, const char *message);
+    /* A list or watch failed, and will be tried again. May be NULL. */
+    void (*read_failed)(void *context, int status);
 };
 
 enum verb {

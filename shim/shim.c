@@ -254,7 +254,13 @@ static void on_reply(void *context, void *ticket, int status, const char *messag
     outbox_note_reply(&((struct shim *)context)->outbox, ticket, status, message);
 }
 
+static void on_read_failure(void *context, int status)
+{
+    journal_note_status(context, status);
+}
+
 struct cluster_listener shim_listener(struct shim *shim)
 {
-    return (struct cluster_listener){shim, on_list_begin, on_list_end, on_put, on_remove, on_reply};
+    return (struct cluster_listener){shim,      on_list_begin, on_list_end,    on_put,
+                                     on_remove, on_reply,      on_read_failure};
 }

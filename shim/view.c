@@ -58,7 +58,7 @@ static void show_detail(void *owner, enum wait_reason reason, atom_t message, si
 {
     const struct shim_observer *observer = context;
     struct pod_view view = pod_view(owner);
-    view.reason = reason_names[reason_of_wait(reason)];
+    view.reason = reason_names[pod_reason_of_wait(owner, reason)];
     SCOPED_TEXT char *text = pod_word_reason(owner, reason, message);
     view.message = text;
     view.place_in_line = place;

@@ -62,6 +62,13 @@ static void get_node(struct call *call, void *context UNUSED)
         answer(call, explain_node(&asker, call->captures[0]), "node");
 }
 
+static void get_rebalance(struct call *call, void *context UNUSED)
+{
+    struct asker asker = asker_of(call);
+    if (is_ready(call))
+        call_answer_json(call, explain_rebalance(&asker));
+}
+
 static void post_try(struct call *call, void *context)
 {
     const struct site *site = context;
@@ -78,6 +85,7 @@ void explain_add_routes(struct site *site, struct router *router)
         {"GET", "/api/v1/explain/application/*/**", get_application, ROUTE_ON_COPY},
         {"GET", "/api/v1/explain/queue/**", get_queue, ROUTE_ON_COPY},
         {"GET", "/api/v1/explain/node/*", get_node, ROUTE_ON_COPY},
+        {"GET", "/api/v1/explain/rebalance", get_rebalance, ROUTE_ON_COPY | ROUTE_ADMIN},
         {"POST", "/api/v1/try", post_try, ROUTE_ON_COPY},
     };
     router_add(router, routes, ARRAY_COUNT(routes), site);

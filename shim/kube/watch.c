@@ -100,6 +100,14 @@ static void back_off(struct watch *watch, const char *message, int64_t retry_aft
     proceed_after(watch, delay_ms);
 }
 
+static void note_failure(struct watch *watch, const struct response *response)
+{
+    const struct cluster_listener *listener = &watch->all->listener;
+    if (listener->read_failed)
+        listener->read_failed(listener->context, response->status);
+    back_off(watch, response->message, response->retry_after_ms);
+}
+
 static void put_item(const struct tree *item, void *context)
 {
     const struct watch *watch = context;
@@ -144,7 +152,7 @@ static void finish_page(struct request *request, const struct response *response
         return;
     }
     if (response->status != 200) {
-        back_off(watch, response->message, response->retry_after_ms);
+        note_failure(watch, response);
         return;
     }
     if (!this_page)
@@ -233,7 +241,7 @@ static void finish_watch(struct request *request, const struct response *respons
     if (watch->broken)
         back_off(watch, watch->problem.text, 0);
     else if (response->status != 200)
-        back_off(watch, response->message, response->retry_after_ms);
+        note_failure(watch, response);
     else if (!lasted)
         back_off(watch, "it ended at once", 0);
     else /* The server drops a slow watcher with what looks like a normal end. */

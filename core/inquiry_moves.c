@@ -1,0 +1,51 @@
+/* Whether moving other pods would make room for an ask. */
+#include "base/text.h"
+#include "core/plan.h"
+#include "core/remarks.h"
+
+struct guard_count {
+    const char *clause;
+    int64_t pods;
+};
+
+static int compare_guards(const void *left, const void *right)
+{
+    const struct guard_count *a = left, *b = right;
+    return a->pods != b->pods ? COMPARE(b->pods, a->pods) : strcmp(a->clause, b->clause);
+}
+
+static void remark_on_guards(const struct inquiry *inquiry, const struct counts *obstacles)
+{
+    VEC(struct guard_count) guards = {0};
+    for (size_t i = 0; i < obstacles->capacity; i++) {
+        if (obstacles->entries[i].value)
+            VEC_PUSH(&guards, {obstacles->entries[i].key, obstacles->entries[i].value});
+    }
+    VEC_SORT(&guards, compare_guards);
+    VEC_EACH (guard, &guards)
+        SAY(inquiry, TOPIC_MOVES, "A pod in the way %s.", guard->clause);
+    VEC_CLEAR(&guards);
+}
+
+void inquire_moves(const struct inquiry *inquiry)
+{
+    struct ask *ask = inquiry->ask;
+    SCOPED(plan_clear) struct plan plan;
+    if (!plan_init(&plan, inquiry->core, ask->party, ask))
+        return;
+    if (!plan_choose(&plan, AIM_MOVE, AIM_MOVE) || !plan.moves.count) {
+        SAY(inquiry, TOPIC_MOVES, "No pods can be moved to other nodes so that it fits.");
+        remark_on_guards(inquiry, &plan.obstacles);
+        return;
+    }
+    for (size_t i = 0; i < MIN(plan.moves.count, REMARKS_LISTED_MAX); i++) {
+        const struct relocation *move = &plan.moves.items[i];
+        remark(inquiry, (struct remark){TOPIC_MOVES, .pod = move->ask->owner},
+               "could move from %s to %s.", move->ask->node->name, move->node->name);
+    }
+    if (inquiry->core->moves.policy.rules[MOVE_MAKE_ROOM].on)
+        SAY(inquiry, TOPIC_MOVES, "That would make room, and is done when its turn comes.");
+    else
+        SAY(inquiry, TOPIC_ADVICE, "Turn on rebalance.make_room: moving %zu pod%s would make room.",
+            plan.moves.count, plural(plan.moves.count));
+}
