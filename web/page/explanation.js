@@ -32,9 +32,11 @@ function podsLink({ kind, namespace, name }) {
 /** Only the name becomes the link, if the line has it. @param {{text: string, link?: Subject}} line */
 function sentence({ text, link }) {
   if (!link || !parseSubject(subjectKey(link))) return [text];
-  const name = link.name ?? "", at = name ? text.indexOf(name) : -1;
+  const names = [link.namespace && `${link.namespace}/${link.name}`, link.name];
+  // Whole words only: an application "app" is not the start of "application".
+  const words = text.split(/([.,:;]?(?: |$))/), at = words.findIndex((word) => word && names.includes(word));
   if (at < 0) return [explainLink(link, text)];
-  return [text.slice(0, at), explainLink(link), text.slice(at + name.length)];
+  return [words.slice(0, at).join(""), explainLink(link, words[at]), words.slice(at + 1).join("")];
 }
 
 function draw() {

@@ -56,8 +56,8 @@ function describeFit(rooms, resource, size) {
     ` ${resource}: `, html("b", {}, `${count(fitting)} would fit`),
     `, and ${count(inOnePiece)} if the free room were in one piece. `,
     html("span", { class: "detail" },
-      `Of ${amount(resource, free)} free on ${counted(rooms.length, "node")}, ${amount(resource, stranded)} ` +
-      `is in pieces too small; the largest is ${amount(resource, largest)}. This counts ${resource} alone. `,
+      `${amount(resource, free)} free on ${counted(rooms.length, "node")}, at most ${amount(resource, largest)} on ` +
+      `one; pieces too small add up to ${amount(resource, stranded)}. Other resources and filters are not counted. `,
       explainLink({ kind: "rebalance" }, "Would moving pods help?"))];
 }
 
