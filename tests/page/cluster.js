@@ -1,0 +1,65 @@
+// The manifests that the tests simulate.
+
+const CONFIGURATION = `queues = (
+  { name = "batch"; guaranteed = "cpu=2"; max = "cpu=4"; },
+  { name = "web"; }
+);`;
+
+function object(apiVersion, kind, metadata, body) {
+  return { apiVersion, kind, metadata, ...body };
+}
+
+function node(name, cpu, spec = {}) {
+  return object("v1", "Node", { name }, { spec, status: { capacity: { cpu, memory: "16Gi", pods: "110" } } });
+}
+
+function podSpec(cpu, more = {}) {
+  const containers = [{ name: "main", image: "pause", resources: { requests: { cpu } } }];
+  return { schedulerName: "monoq", containers, ...more };
+}
+
+export function pod(namespace, name, queue, cpu, { annotations, labels, spec } = {}) {
+  const metadata = { namespace, name, annotations, labels: { "monoq.dev/queue": queue, ...labels } };
+  return object("v1", "Pod", metadata, { spec: podSpec(cpu, spec) });
+}
+
+function numbered(count, make) {
+  return Array.from({ length: count }, (_, index) => make(String(index + 1).padStart(2, "0")));
+}
+
+/**
+ * Four nodes of 4 CPUs, one of them cordoned. root.batch runs etl-01 to etl-04 from 1m on, which
+ * is its max, and etl-05 to etl-64 wait. root.web runs a pod on each open node, and `wide` waits:
+ * 3 CPUs would fit in the 5 that are free, if those were on one node.
+ */
+export function smallCluster() {
+  const at = (time) => ({ "sim.monoq.dev/at": time });
+  return [
+    object("v1", "ConfigMap", { name: "monoq-configs" }, { data: { "monoq.conf": CONFIGURATION } }),
+    node("node-a", "4"), node("node-b", "4"), node("node-c", "4"), node("node-d", "4", { unschedulable: true }),
+    numbered(3, (number) => pod("shop", `front-${number}`, "root.web", "1")),
+    numbered(64, (number) => pod("data", `etl-${number}`, "root.batch", "1", {
+      annotations: at("1m"), labels: { applicationId: "etl" },
+    })),
+    pod("shop", "wide", "root.web", "3", { annotations: at("2m") }),
+  ].flat();
+}
+
+/** More nodes than one request may list. */
+export function manyNodes() {
+  return numbered(5100, (number) => node(`node-${number}`, "4"));
+}
+
+/** A ClusterQueue with 2 CPUs of spot and 3 of reserved, and a pod that takes 1 of the first. */
+export function flavoredCluster() {
+  const kueue = (kind, name, spec) => object("kueue.x-k8s.io/v1beta2", kind, { name }, { spec });
+  const flavors = [["spot", 2], ["reserved", 3]].map(
+    ([name, nominalQuota]) => ({ name, resources: [{ name: "cpu", nominalQuota }] }));
+  return [
+    node("node-a", "8"),
+    ...flavors.map(({ name }) => kueue("ResourceFlavor", name, {})),
+    kueue("ClusterQueue", "team", { namespaceSelector: {}, resourceGroups: [{ coveredResources: ["cpu"], flavors }] }),
+    kueue("LocalQueue", "team", { clusterQueue: "team" }),
+    pod("default", "job", undefined, "1", { labels: { "kueue.x-k8s.io/queue-name": "team" } }),
+  ];
+}
