@@ -125,6 +125,12 @@ test("the map explains a node by pointer and by keyboard", async (page) => {
   await sees(page.getByRole("table", { name: "pods" }), "front-0");
 });
 
+test("the nodes lead to the explanation of moves", async (page) => {
+  await page.goto("/#/nodes");
+  await link(page, "Would moving pods help?").click();
+  await sees(explanation(page).locator(".verdict"), /mov/i);
+});
+
 test("decisions come newest first", async (page) => {
   await page.goto("/#/decisions");
   const pods = await rows(page, "decisions", 7);

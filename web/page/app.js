@@ -51,7 +51,7 @@ function show() {
 byId("main").append(...VIEWS.map(({ element }) => element));
 byId("skip").addEventListener("click", () => byId("main").focus());
 addEventListener("hashchange", show);
-addEventListener("summary", showView);
+addEventListener("summary", drawTabs);
 listenForToken(() => {
   for (const panel of [...PANELS, ...VIEWS]) panel.hide();
   show();

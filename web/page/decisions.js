@@ -29,3 +29,6 @@ export const decisionsView = listView({
   key: ({ at_s, verb, namespace, pod }) => `${at_s} ${verb} ${namespace}/${pod}`,
   whenEmpty: (isFiltered) => (isFiltered ? "No recent decision matches." : "Nothing has been decided yet."),
 });
+
+// Times are told against the scheduler's clock, which comes with the summary.
+addEventListener("summary", () => decisionsView.element.hidden || decisionsView.show());

@@ -27,6 +27,8 @@ const scrubber = html("div", { class: "scrubber" }, moment, slider);
 /** The time that is read out; until the user picks one, the end. */
 let chosenTime = Infinity;
 
+// The summary gives the resources, and the time at which the simulation ended.
+addEventListener("summary", draw);
 slider.addEventListener("input", () => {
   chosenTime = slider.valueAsNumber;
   draw();

@@ -5,8 +5,8 @@ import { href, route, subjectKey } from "./route.js";
 
 /** @typedef {import("./fragmentation.js").Room} Room */
 
-const PREFERRED_HEIGHT = 340;
-const SMALLEST_CELL = 7, LARGEST_CELL = 64;
+const PREFERRED_HEIGHT = 460;
+const SMALLEST_CELL = 8, LARGEST_CELL = 64;
 const HINT = "Point at a node, or focus the map and use the arrow keys. Click or Enter explains it.";
 
 export class NodeMap {
@@ -109,9 +109,12 @@ export class NodeMap {
     context.lineWidth = 2;
     rooms.forEach((room, index) => {
       const x = (index % columns) * cell, y = Math.floor(index / columns) * cell;
-      /** Fills from the bottom up. @param {string} colour @param {number} level */
+      /**
+       * Fills from the bottom up. Rounding down leaves a pixel for any room that is free.
+       * @param {string} colour @param {number} level
+       */
       const pour = (colour, level) => {
-        const height = side * Math.min(level / room.whole, 1);
+        const height = Math.floor(side * Math.min(level / room.whole, 1));
         context.fillStyle = colour;
         context.fillRect(x, y + side - height, side, height);
       };
