@@ -18,5 +18,5 @@ struct tree *explain_application(const struct asker *asker, const char *namespac
                                  const char *name);
 struct tree *explain_queue(const struct asker *asker, const char *path);
 struct tree *explain_node(const struct asker *asker, const char *name);
-/* It names nodes' pods in free text, so it is for those who see every namespace. */
+/* It names any pod, so it is only for those who see every namespace. */
 struct tree *explain_rebalance(const struct asker *asker);

@@ -16,14 +16,13 @@ struct rebalancing {
 
 static void add_move(struct rebalancing *all, const struct rebalance_note *note)
 {
-    const struct audience *audience = all->explanation.asker->audience;
     const char *verb = note->under_way ? "is moving" : "would move";
     SCOPED_BUFFER struct buffer text = {0};
     buffer_printf(&text, "%s from %s to %s", verb, text_or(note->node, "its node"),
                   note->destination);
     if (note->text)
         buffer_printf(&text, ", %s", note->text);
-    if (note->waiter && audience_sees(audience, note->waiter_namespace))
+    if (note->waiter)
         buffer_printf(&text, " for %s/%s", note->waiter_namespace, note->waiter);
     buffer_add(&text, note->is_on || note->under_way ? "." : ", if this were on.");
     if (note->pod)
@@ -36,15 +35,15 @@ static void add_move(struct rebalancing *all, const struct rebalance_note *note)
 
 static void add_stay(struct rebalancing *all, const struct rebalance_note *note)
 {
-    SCOPED_TEXT char *text = xasprintf("%s.", text_or(note->text, "stays"));
     if (note->pod)
-        explanation_add_about(&all->explanation, note->setting,
-                              (struct link){"pod", note->namespace, note->pod}, text);
+        explanation_add(&all->explanation, note->setting,
+                        (struct link){"pod", note->namespace, note->pod}, "Pod %s/%s: %s.",
+                        note->namespace, note->pod, note->text);
     else if (note->node)
-        explanation_add(&all->explanation, note->setting, NODE_LINK(note->node), "Node %s %s",
-                        note->node, text);
+        explanation_add(&all->explanation, note->setting, NODE_LINK(note->node), "Node %s: %s.",
+                        note->node, note->text);
     else
-        explanation_add(&all->explanation, note->setting, NO_LINK, "%s", text);
+        explanation_add(&all->explanation, note->setting, NO_LINK, "%s.", note->text);
 }
 
 static void hear(const struct rebalance_note *note, void *context)

@@ -1,0 +1,208 @@
+"""The REST API, tokens, try, snapshot and dry runs, on a real control plane."""
+import json
+import ssl
+import subprocess
+
+from control_plane import wait_for
+from live import Live, fate
+from manifests import (MONOQ, config_map, deployment, namespace, node, pod, priority_class, queue,
+                       queues, resource, workload)
+from rest import Api, documents, lines
+
+SECRET = {"env": [{"name": "PASSWORD", "value": "hunter2"}], "command": ["run", "hunter2"],
+          "livenessProbe": {"exec": {"command": ["hunter2"]}}}
+
+
+def monoq(*args, status=0, **options):
+    done = subprocess.run([MONOQ, *map(str, args)], capture_output=True, text=True, timeout=120,
+                          **options)
+    assert done.returncode == status, done.stderr
+    return done.stdout if status == 0 else done.stderr
+
+
+class Observing(Live):
+    def configure(self, config):
+        self.apply(config_map(config, ns="monoq"))
+
+    def token(self, name, *grants):
+        self.kubectl("create", "serviceaccount", name)
+        for scope, *rule in grants:
+            role = f"{self.ns}-{name}"
+            self.kubectl("create", f"{scope}role", role, *rule)
+            self.kubectl("create", f"{scope}rolebinding", role, f"--{scope}role={role}",
+                         f"--serviceaccount={self.ns}:{name}")
+        return self.kubectl("create", "token", name).strip()
+
+    def elsewhere(self):
+        other = f"{self.ns}-hidden"
+        self.plane.create([namespace(other)])
+        self.addCleanup(self.plane.request, "DELETE", f"/api/v1/namespaces/{other}/pods",
+                        {"gracePeriodSeconds": 0})
+        return other
+
+    def test_a_snapshot_replays_to_the_same_usage_and_reasons(self):
+        self.configure(queues(queue("a", max=3), queue("b"), queue("default")))
+        self.apply(node("n1", 4), node("n2", 4))
+        api = Api(self.start().port)
+        self.start_kubelet()
+        self.apply(pod("theirs", schedulerName="default-scheduler", nodeName="n1"),
+                   deployment("web", 5, queue="a", container=SECRET),
+                   pod("wide", 9, queue="b", annotations={"note": "hunter2"}),
+                   pod("fine", 2, queue="b", container=SECRET), pod("lost", queue="nowhere"))
+        self.await_fates("", *["root.a"] * 3, *["OverQuota"] * 2, "Unschedulable", "root.b",
+                         "ApplicationRejected", "unrecorded")
+        text = monoq("snapshot", "-n", "monoq", "--kubeconfig",
+                     self.plane.kubeconfig("monoq", {"token": self.plane.monoq_token}))
+        self.assertNotIn("hunter2", text)
+        for what in ("queues", "pods", "nodes"):
+            replayed = json.loads(monoq("get", what, "-f", "-", "-o", "json", input=text))
+            self.await_value(lambda: api.items(what), replayed["items"])
+
+    def test_a_snapshot_takes_the_policy_from_files(self):
+        conf = self.plane.folder / f"{self.ns}.conf"
+        conf.write_text('queues = ({name = "mine"; max = {cpu = "7";};});')
+        text = monoq("snapshot", "--kubeconfig", self.plane.admin, "--config", conf)
+        self.assertRegex(monoq("get", "queues", "-f", "-", input=text), "root.mine .* cpu=7")
+
+    def test_try_sees_the_real_state_and_leaves_no_trace(self):
+        self.apply(node("n1", 2), priority_class(self.ns, 50), pod("old", 2), resource(
+            "v1", "LimitRange", "defaults", spec={"limits": [
+                {"type": "Container", "defaultRequest": {"cpu": "1"}}]}))
+        api = Api(self.start().port)
+        self.await_fates("old", f"root.{self.ns}")
+
+        def attempt(*objects):
+            return json.loads(monoq("try", "-", "-n", self.ns, "--server", api.url, "-o", "json",
+                                    input=documents(*objects)))["pods"]
+        self.assertEqual([p["reason"] for p in attempt(
+            deployment("web", 2, container={"resources": {}}))], ["Unschedulable"] * 2)
+        self.assertIn("room is held", attempt(pod("high", priorityClassName=self.ns))[0]["message"])
+        self.assertEqual([p["node"] for p in attempt(workload("DaemonSet", "d", {}, 0))], ["n1"])
+        self.assertEqual([p["metadata"].get("deletionTimestamp") for p in self.pods()], [None])
+        self.assertEqual((api.names("pods"), len(api.items("decisions"))), (["old"], 1))
+
+    def test_a_dry_run_writes_nothing(self):
+        def writes():
+            text = self.plane.request("GET", "/metrics").decode()
+            return sorted(line for line in text.splitlines()
+                          if line.startswith("apiserver_request_total") and any(
+                              f'resource="{name}"' in line for name in ("pods", "applications"))
+                          and 'verb="LIST"' not in line and 'verb="WATCH"' not in line
+                          and 'verb="GET"' not in line)
+        self.apply(node("n1", 3), priority_class(self.ns, 50),
+                   pod("low", 2, schedulerName="default-scheduler", nodeName="n1"),
+                   pod("fits", schedulerName="default-scheduler"), pod("wide", 9),
+                   pod("high", 2, priorityClassName=self.ns))
+        before, writes_before = self.pods(), writes()
+        scheduler = self.start("--dry-run")
+        api = Api(scheduler.port)
+        scheduler.await_log(f"would evict {self.ns}/low from n1")
+        self.await_value(lambda: {p["name"]: p["reason"] for p in api.items("pods?q=wide")},
+                         {"wide": "Unschedulable"})
+        self.assertIn("would have been evicted", " ".join(lines(api.explain(f"pod/{self.ns}/low"))))
+        self.assertTrue(api.ask("/api/v1/summary")["dry_run"])
+        scheduler.stop()
+        self.assertEqual((self.pods(), writes()), (before, writes_before))
+        self.assertEqual(self.plane.items(f"/api/v1/namespaces/{self.ns}/events"), [])
+
+    def test_a_dry_run_follows_the_real_scheduler(self):
+        self.apply(node("n1", 8), node("n2", 2), pod("p", schedulerName="default-scheduler"))
+        scheduler = self.start("--dry-run")
+        scheduler.await_log(f"would bind {self.ns}/p to n1")
+        self.plane.request("POST", f"/api/v1/namespaces/{self.ns}/pods/p/binding",
+                           resource("v1", "Binding", "p", target={"name": "n2"}))
+        self.await_value(lambda: [n["pods"] for n in Api(scheduler.port).items("nodes")], [0, 1])
+
+    def test_a_tenant_sees_only_their_namespaces(self):
+        other = self.elsewhere()
+        self.configure('queues = ({name = "shared"; max = {cpu = "3";};});'
+                       'placement = ({rule = "provided";}, {rule = "namespace"; create = true;});')
+        self.apply(node("n1"), priority_class(self.ns, 50), pod("victim", 3, queue="shared"))
+        port = self.start("--require-token").port
+        self.start_kubelet()
+        self.await_fates("victim", "root.shared")
+        self.apply(pod("hidden-holder", 3, queue="shared", ns=other, priorityClassName=self.ns),
+                   pod("hidden-waiter", 2, queue="shared", ns=other), pod("hidden-own", ns=other))
+        self.await_fates("victim")
+        self.apply(pod("mine", queue="shared"))
+        self.await_fates("mine", "OverQuota")
+        tenant = Api(port, self.token("tenant", ("", "--verb=list", "--resource=pods")))
+        admin = Api(port, self.plane.token)
+        partition = "/ws/v1/partition/default"
+        for target in ("/api/v1/pods?node=n1", "/api/v1/applications", "/api/v1/queues",
+                       "/api/v1/decisions", f"/api/v1/explain/pod/{self.ns}/mine",
+                       f"/api/v1/explain/pod/{self.ns}/victim", "/api/v1/explain/node/n1",
+                       "/api/v1/explain/queue/root", f"{partition}/nodes", f"{partition}/queues",
+                       f"{partition}/applications/active", f"{partition}/usage/users"):
+            wait_for(lambda: "hidden" in json.dumps(admin.ask(target)), target)
+            self.assertNotIn("hidden", json.dumps(tenant.ask(target)), target)
+        self.assertIn("An application of another namespace holds cpu 3 of it.",
+                      lines(tenant.explain(f"pod/{self.ns}/mine")))
+        self.assertEqual(tenant.names("pods"), ["mine"])
+        for what in (f"pod/{other}/hidden-own", f"application/{other}/hidden-own",
+                     f"queue/root.{other}"):
+            admin.explain(what)
+            tenant.explain(what, status=404)
+        for target in ("/metrics", "/ws/v1/config", "/api/v1/explain/rebalance"):
+            tenant.ask(target, status=403)
+        tried = tenant.ask("/api/v1/try", documents(pod("new", queue="shared", ns=self.ns)))
+        self.assertEqual(tried["pods"][0]["reason"], "OverQuota")
+        tenant.ask("/api/v1/try", documents(pod("new", ns=other)), status=403)
+        tenant.ask("/api/v1/try", documents(node("n9")), status=403)
+
+    def test_tokens_are_demanded_reviewed_once_and_sent_over_tls(self):
+        def reviews():
+            return sum(float(line.split()[-1])
+                       for line in self.plane.request("GET", "/metrics").decode().splitlines()
+                       if line.startswith("apiserver_request_total") and "tokenreviews" in line)
+        cert, key = (self.plane.folder / f"{self.ns}.{end}" for end in ("crt", "key"))
+        subprocess.run(["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=m",
+                        "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", cert],
+                       check=True, capture_output=True)
+        self.apply(node("n1"))
+        scheduler = self.start("--require-token", "--tls-cert", cert, "--tls-key", key, ready=False)
+        scheduler.await_log("every list is complete")
+
+        def caller(token=None):
+            return Api(scheduler.port, token, ssl.create_default_context(cafile=cert))
+        for target in ("/healthz", "/"):
+            caller().ask(target)
+        for target in ("/api/v1/nodes", "/metrics", "/ws/v1/partitions"):
+            caller().ask(target, status=401)
+            caller("wrong").ask(target, status=401)
+        caller(self.token("nobody")).ask("/api/v1/nodes", status=403)
+        scraper = caller(self.token("scraper", ("cluster", "--verb=get",
+                                                "--non-resource-url=/metrics")))
+        before = reviews()
+        self.assertEqual([scraper.metrics()["monoq_nodes"] for _ in range(5)], [1] * 5)
+        self.assertEqual(reviews(), before + 1)
+        scraper.ask("/api/v1/pods", status=403)
+        remote = ["get", "nodes", "--server", scraper.url, "--certificate-authority", cert]
+        self.assertIn("n1", monoq(*remote, "--token-file", "-", input=self.plane.token + "\n"))
+        self.assertIn("--token", monoq(*remote, status=1))
+        self.assertIn("certificate", monoq(*remote[:4], status=1))
+        self.assertIn("must be PEM", monoq("run", "--kubeconfig", self.plane.admin, "--listen",
+                                           "127.0.0.1:0", "--tls-cert", key, "--tls-key", key,
+                                           status=1))
+
+    def test_metrics_follow_bindings_and_reloads(self):
+        self.apply(node("n1"), pod("p"))
+        api = Api(self.start().port)
+        self.await_value(lambda: api.metrics()["monoq_bindings_total"], 1)
+        self.assertEqual(fate(self.pods()[0]), f"root.{self.ns}")
+        self.configure("queues = oops")
+        self.await_value(lambda: api.metrics()["monoq_config_last_reload_successful"], 0)
+        self.assertFalse(api.ask("/ws/v1/scheduler/healthcheck")["Healthy"])
+        self.configure("strict_queues = true;")
+        self.await_value(lambda: api.metrics()["monoq_config_last_reload_successful"], 1)
+        self.assertEqual(api.metrics()['monoq_config_reloads_total{result="failure"}'], 1)
+
+    def test_refused_requests_are_counted(self):
+        token = self.token("blind")
+        scheduler = self.start(kubeconfig=self.plane.kubeconfig("blind", {"token": token}),
+                               ready=False)
+        scheduler.await_log("cannot list")
+        api = Api(scheduler.port)
+        self.assertGreater(api.metrics()['monoq_api_errors_total{code="403"}'], 0)
+        self.assertFalse(api.ask("/api/v1/summary")["ready"])
+        api.explain("node/n1", status=503)
