@@ -130,7 +130,7 @@ void ask_weigh(struct core *core, struct ask *ask, int sign)
     fleet_charge(&core->fleet, ask, sign);
     node_index_update(&core->index, ask->node);
     ask_count_topology(ask, sign);
-    if (ask->app)
+    if (ask->app && !ask->is_unpaid)
         account_charge(ask->app, needs_charge(ask->needs), sign);
 }
 

@@ -206,6 +206,11 @@ bool victims_for_cohort(struct plan *plan)
     rights->fairness = FAIRNESS_NONE;
     if (works)
         victims_reprieve(plan, 0, quota_suffices, NULL);
+    /* With only its own left as victims, nothing forbids it to borrow. */
+    bool takes_from_others = false;
+    VEC_EACH (victim, &plan->victims)
+        takes_from_others |= victim->ask->app->queue != rights->queue;
+    rights->may_borrow |= !takes_from_others;
     return works;
 }
 

@@ -107,11 +107,16 @@ static enum move_state state_of_siblings(const struct core *core, const struct m
     return MOVE_QUEUED;
 }
 
-static bool budgets_have_room(struct core *core, const struct ask *ask)
+/* Whether its budget allows it, and quota would admit its replacement. */
+static bool may_depart(struct core *core, const struct move *move)
 {
+    struct ask *ask = move->subject;
     SCOPED(plan_clear) struct plan plan = {.core = core, .aim = AIM_MOVE};
     plan_set_aside(&plan);
-    bool allow = budgets_allow(&core->budgets, ask);
+    ask_lift(core, ask, 1);
+    bool allow = budgets_allow(&core->budgets, ask) &&
+                 account_admits(ask->app, needs_charge(move->party->holds.items[0]->needs), &(struct refusal){0});
+    ask_lift(core, ask, -1);
     plan_bring_back(&plan);
     return allow;
 }
@@ -120,6 +125,10 @@ static void depart(struct core *core, struct move *move)
 {
     struct ask *ask = move->subject;
     struct party *waiter = move->waiter;
+    struct ask *hold = move->party->holds.items[0];
+    hold->is_unpaid = false;
+    account_charge(hold->app, needs_charge(hold->needs), 1);
+    line_reorder(core, hold->app);
     VEC_PUSH(&core->moves.recent,
              {core->now_ms, atom_hold(move->source), atom_hold(ask->namespace)});
     ask_evict(
@@ -151,7 +160,7 @@ static bool advance_queued(struct core *core, struct move *move)
     }
     if (siblings != MOVE_QUEUED || moves_allowance(core, ask) <= 0)
         return false;
-    if (budgets_have_room(core, ask)) {
+    if (may_depart(core, move)) {
         depart(core, move);
         return true;
     }

@@ -43,6 +43,7 @@ void party_hold(struct core *core, struct party *party, struct ask *like, struct
 {
     struct ask *hold = ask_new_like(core, like);
     hold->party = party;
+    hold->is_unpaid = party->is_confined;
     if (!is_seat) {
         hold->twin = like;
         like->twin = hold;

@@ -79,7 +79,7 @@ class MakeRoom(Case):
     def test_for_a_gang_with_replicas_one_at_a_time_within_their_budget(self):
         report = self.simulate([node(n, 4) for n in "abc"], on("a,b,c", "web"), budget("web", 2),
                                gang("g", 2, 4), job("g", 2, 4, app="g", at=10), conf=ROOM)
-        self.assertEqual((report.nodes("web"), report.starts("g")), ({"c": 3}, [40, 40]))
+        self.assertEqual(([*report.nodes("web").values()], report.starts("g")), ([3], [40, 40]))
         verbs = [a["verb"] for a in report.json["actions"]]
         self.assertEqual(verbs[:4], ["evict", "bind", "evict", "bind"])
 

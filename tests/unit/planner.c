@@ -1,7 +1,8 @@
 /* The planner's promises, over seeded queue trees and workloads whose victims are always replaced:
  * no victim could have been spared, no budget is overdrawn, no gang runs in part, every eviction is
  * followed by its beneficiary's start, and with no new input the evictions stop. Each seed is
- * played on a tree of guarantees, in a cohort with flavors, and there with fair sharing. */
+ * played on a tree of guarantees, in a cohort with flavors, there with fair sharing, and with every
+ * kind of move on, when each replacement must also land on its held node. */
 #include <stdio.h>
 
 #include "base/field.h"
@@ -12,7 +13,7 @@
 enum { NODES = 4, LEAVES = 4, WORKLOADS = 9, PODS = 2000, GRACE_MS = 30000, BUDGET = 1 };
 enum { CPU, GPU, RESOURCES };
 
-enum tree_style { GUARANTEES, COHORT, FAIR_COHORT };
+enum tree_style { GUARANTEES, MOVES, COHORT, FAIR_COHORT };
 enum { FLAVORS = 2, TEAMS = 2, TOP = LEAVES + TEAMS, NO_LIMIT = 99 };
 
 /* The leaves, their teams, and the top. Only a cohort has a queue at the top. */
@@ -40,6 +41,7 @@ struct test_pod {
     struct ask *ask;
     char name[8];
     int node; /* -1 while it waits. */
+    atom_t destination; /* Of a pod that moves, and of its replacement. */
     int64_t created_ms, gone_ms;
     bool stopping, owed; /* The latter while others were evicted for it. */
 };
@@ -54,7 +56,7 @@ struct world {
     struct bounds bounds[TOP + 1][FLAVORS];
     struct workload workloads[WORKLOADS];
     struct test_pod pods[PODS];
-    size_t pod_count, evictions;
+    size_t pod_count, evictions, moves;
     int64_t now_ms;
     VEC(struct test_pod *) victims, nominees; /* Of the decision in hand. */
     bool reclaimed;
@@ -161,13 +163,28 @@ static void draw_cohort(struct world *world, struct core_policy *policy)
     }
 }
 
+static void turn_moves_on(struct world *world, struct core_policy *policy)
+{
+    struct move_policy *moves = &policy->moves;
+    *moves = (struct move_policy){.per_minute = 1 + draw(&world->seed, 4), .per_node = 9, .per_namespace = 9,
+                                  .patience_ms = 5 * MINUTE_MS, .rest_ms = 30 * MINUTE_MS};
+    for (enum move_kind kind = 0; kind < MOVE_KINDS; kind++)
+        moves->rules[kind] = (struct move_rule){true, .least_age_ms = kind ? 5 * MINUTE_MS : 0};
+    resources_set(&moves->spread.high, "cpu", (50 + draw(&world->seed, 40)) * AMOUNT_ONE);
+    resources_copy(&moves->spread.low, &moves->spread.high);
+    resources_set(&moves->pack.low, "cpu", (20 + draw(&world->seed, 60)) * AMOUNT_ONE);
+    policy->binpacking = draw(&world->seed, 2);
+}
+
 static void build_cluster(struct world *world)
 {
     SCOPED(core_policy_clear)
     struct core_policy policy = {.overtake_patience_ms = 1000 * HOUR_MS,
                                  .fair_sharing = world->style == FAIR_COHORT};
     resources_set(&policy.node_weights, "cpu", AMOUNT_ONE);
-    (world->style == GUARANTEES ? draw_guarantees : draw_cohort)(world, &policy);
+    (world->style < COHORT ? draw_guarantees : draw_cohort)(world, &policy);
+    if (world->style == MOVES)
+        turn_moves_on(world, &policy);
     core_set_policy(world->core, &policy);
     for (size_t i = 0; i < NODES; i++) {
         SCOPED(node_spec_clear) struct node_spec spec = {0};
@@ -195,6 +212,7 @@ static void put_pod(struct world *world, struct test_pod *pod)
         .terminating = pod->stopping,
         .created_ms = pod->created_ms,
         .role = world->role,
+        .controller = workload->labels.items[0].value,
         .conduct = {.evictable = pod->node >= 0,
                     .grace_ms = GRACE_MS,
                     .leaves_by_ms = pod->stopping ? pod->gone_ms + LEAVING_SLACK_MS : 0},
@@ -230,10 +248,15 @@ static void add_workload(struct world *world, size_t index)
     resources_set(&draft.request, "cpu", workload->size[CPU] * AMOUNT_ONE);
     resources_set(&draft.request, "gpu", workload->size[GPU] * AMOUNT_ONE);
     resources_round(&draft.request);
-    workload->needs =
-        needs_intern(&world->needs, &draft, &(struct node_rules){.shared.table = NULL});
+    struct node_rules rules = {0};
+    if (world->style == MOVES && draw(&world->seed, 2)) {
+        struct node_preference preference = {.weight = 1};
+        atoms_add(&selector_require(&preference.term, "flavor", OP_IN)->values, FLAVOR_NAMES[draw(&world->seed, FLAVORS)]);
+        VEC_PUSH(&rules.preferred, preference);
+    }
+    workload->needs = needs_intern(&world->needs, &draft, &rules);
     workload->app = core_app_new(world->core, &(struct app_spec){.name = name,
-                                                                 .queue = PATHS[workload->leaf],
+                                                                 .queue = PATHS[workload->leaf], .replicas = world->style == MOVES,
                                                                  .created_ms = world->now_ms});
     struct role_spec role = {world->role, workload->replicas, .needs = workload->needs};
     if (workload->is_gang)
@@ -300,7 +323,7 @@ static bool all_fits(struct world *world, const struct test_pod *spared, bool wi
             continue;
         used[node][CPU] += pod->workload->size[CPU];
         used[node][GPU] += pod->workload->size[GPU];
-        charged[pod->workload->leaf][world->style == GUARANTEES ? 0 : node % FLAVORS] +=
+        charged[pod->workload->leaf][world->style < COHORT ? 0 : node % FLAVORS] +=
             pod->workload->size[CPU];
     }
     bool fits = true;
@@ -316,10 +339,13 @@ static void note_action(const struct action *action, void *context)
     if (action->kind == ACTION_BIND) {
         pod->node = action->node[0] - '0';
         pod->owed = false;
+        require(world, !pod->destination || pod->destination == action->node, "each replacement lands on its held node");
     } else if (action->kind == ACTION_NOMINATE) {
         VEC_PUSH(&world->nominees, pod);
     } else {
         world->reclaimed |= action->rule == EVICT_RECLAIM;
+        pod->destination = action->destination;
+        world->moves += action->rule == EVICT_MOVE;
         pod->stopping = true;
         pod->gone_ms = world->now_ms + GRACE_MS;
         VEC_PUSH(&world->victims, pod);
@@ -329,10 +355,11 @@ static void note_action(const struct action *action, void *context)
 static void check_decision(struct world *world)
 {
     require(world, all_fits(world, NULL, true), "nothing is overfilled now");
-    require(world, all_fits(world, NULL, false), "nor once the plans are through");
+    /* A move that waits its turn is still in the way. */
+    require(world, world->style == MOVES || all_fits(world, NULL, false), "nor once the plans are through");
     VEC_EACH (victim, &world->victims) {
         const struct workload *workload = (*victim)->workload;
-        require(world, !all_fits(world, *victim, false), "no victim could have been spared");
+        require(world, (*victim)->destination || !all_fits(world, *victim, false), "no victim could have been spared");
         require(world,
                 !workload->has_budget ||
                     count_running(world, workload) + BUDGET >= workload->replicas,
@@ -348,6 +375,8 @@ static void check_decision(struct world *world)
                 pod->owed = false;
                 (*nominee)->owed = true;
             }
+            if (pod->node < 0 && !core_ask_nomination(pod->ask) && pod->workload->priority < (*nominee)->workload->priority)
+                pod->destination = NULL;
         }
     }
     EACH_ROW(workload, world->workloads)
@@ -356,8 +385,10 @@ static void check_decision(struct world *world)
         require(world, running == 0 || running == workload->replicas, "no gang runs in part");
     }
     world->evictions += world->victims.count;
-    VEC_EACH (victim, &world->victims)
+    VEC_EACH (victim, &world->victims) {
         add_pod(world, (*victim)->workload);
+        world->pods[world->pod_count - 1].destination = (*victim)->destination;
+    }
     world->victims.count = world->nominees.count = 0;
     world->reclaimed = false;
 }
@@ -432,7 +463,7 @@ static size_t play(int64_t seed, enum tree_style style)
     SCOPED_TEXT char *name =
         xasprintf("seed %lld, style %d: %s", (long long)seed, style, text_or(world->broken, ""));
     CHECK_ROW(name, !world->broken);
-    size_t evictions = world->evictions;
+    size_t evictions = style == MOVES ? world->moves : world->evictions;
     tear_down(world);
     return evictions;
 }
