@@ -1,4 +1,4 @@
-"""What being watched costs: `race plain`, alone and under 10 REST requests and a scrape a second."""
+"""The cost of watchers: `race plain`, alone and under 10 REST requests and a scrape a second."""
 import argparse
 import http.client
 import itertools

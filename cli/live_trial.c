@@ -18,7 +18,8 @@ static void on_put(void *context, enum kind kind, const struct tree *object)
     struct overlay *overlay = context;
     const char *namespace =
         kinds[kind].flags & NAMESPACED ? tree_text_at(object, "metadata.namespace") : NULL;
-    if (!overlay->is_open)
+    /* A namespace that is new comes of an object in it, which is refused in its own name. */
+    if (!overlay->is_open || (kind == KIND_NAMESPACE && !overlay->audience->sees_all))
         return;
     /* Volumes come of the caller's own claims. */
     if (kind == KIND_VOLUME || audience_sees(overlay->audience, namespace))
@@ -54,12 +55,13 @@ static void add_surrounding(enum kind kind, struct tree *object, void *sim)
     sim_add(sim, kind, object, shim_check, &ignored);
 }
 
-/* What admission and the controllers read, and the scheduler does not keep. */
+/* What admission and the controllers read, and the scheduler does not keep. The embedded
+ * cluster would also make up a bare namespace in place of a real one. */
 static bool fetch_surroundings(struct sim *sim, const struct kubeconfig *config, bool with_nodes,
                                struct error *err)
 {
-    static const enum kind wanted[] = {KIND_PRIORITY_CLASS, KIND_STORAGE_CLASS, KIND_RUNTIME_CLASS,
-                                       KIND_LIMIT_RANGE, KIND_NODE};
+    static const enum kind wanted[] = {KIND_NAMESPACE,     KIND_PRIORITY_CLASS, KIND_STORAGE_CLASS,
+                                       KIND_RUNTIME_CLASS, KIND_LIMIT_RANGE,    KIND_NODE};
     struct loop *loop = loop_new();
     struct client *client = client_new(loop, config);
     bool ok = true;

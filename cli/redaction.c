@@ -3,6 +3,8 @@
 #include "base/field.h"
 #include "base/text.h"
 
+#define REVISION "deployment.kubernetes.io/revision"
+
 static void keep_if(struct tree *map, bool (*wanted)(const char *key, const char *const *words),
                     const char *const *words)
 {
@@ -38,7 +40,8 @@ static void redact_metadata(struct tree *metadata)
                   "pv.kubernetes.io/", "volume.kubernetes.io/selected-node",
                   "volume.beta.kubernetes.io/storage-class", "storageclass.kubernetes.io/",
                   "storage.alpha.kubernetes.io/", "deployment.kubernetes.io/",
-                  "batch.kubernetes.io/", "controller.kubernetes.io/"));
+                  "batch.kubernetes.io/", "controller.kubernetes.io/",
+                  "karpenter.sh/do-not-disrupt"));
 }
 
 /* Of a pod's volume or a PersistentVolume: its kind, and what tells one disk from another. */
@@ -56,7 +59,7 @@ static void redact_pod_spec(struct tree *spec)
          "nodeSelector", "affinity", "tolerations", "topologySpreadConstraints", "schedulerName",
          "schedulingGates", "priority", "priorityClassName", "preemptionPolicy", "runtimeClassName",
          "serviceAccountName", "restartPolicy", "terminationGracePeriodSeconds", "hostNetwork",
-         "resourceClaims");
+         "resourceClaims", "workloadRef");
     for (const char *const *key = WORDS("containers", "initContainers"); *key; key++) {
         TREE_EACH (container, tree_get(spec, *key))
             KEEP(container, "name", "image", "resources", "ports", "restartPolicy");
@@ -93,6 +96,11 @@ static void redact_workload(struct tree *object)
     struct tree *spec = tree_get(object, "spec");
     redact_metadata(tree_at(spec, "template.metadata"));
     redact_pod_spec(tree_at(spec, "template.spec"));
+    /* Two revisions that differed only in what is cut must still be told apart. */
+    const struct tree *revision = tree_get(tree_at(object, "metadata.annotations"), REVISION);
+    if (revision && tree_get(spec, "template"))
+        tree_set_copy(tree_ensure(spec, "template.metadata.annotations", TREE_MAP), REVISION,
+                      revision);
     TREE_EACH (claim, tree_get(spec, "volumeClaimTemplates"))
         redact_metadata(tree_get(claim, "metadata"));
     TREE_EACH (condition, tree_at(object, "status.conditions"))

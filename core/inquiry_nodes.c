@@ -8,6 +8,7 @@ enum { CAUSES_MAX = 16, NAMES_SHOWN_MAX = 4 };
 struct finding {
     struct misfit misfit;
     size_t nodes;
+    bool has_room, is_large_enough; /* One of them, now or if it were empty. */
     atom_t names[NAMES_SHOWN_MAX];
 };
 
@@ -15,6 +16,20 @@ static int compare_findings(const void *left, const void *right)
 {
     const struct finding *a = left, *b = right;
     return a->nodes != b->nodes ? COMPARE(b->nodes, a->nodes) : strcmp(a->names[0], b->names[0]);
+}
+
+static void note_node(struct finding *finding, const struct node *node, const resources_t *request)
+{
+    bool has_room = true, is_large_enough = true;
+    VEC_EACH (need, request) {
+        has_room &= need->amount <= node_free_amount(node, need->name);
+        is_large_enough &= need->amount <= resources_get(&node->spec.allocatable, need->name);
+    }
+    finding->has_room |= has_room;
+    finding->is_large_enough |= is_large_enough;
+    if (finding->nodes < NAMES_SHOWN_MAX)
+        finding->names[finding->nodes] = node->name;
+    finding->nodes++;
 }
 
 /* One with no cause is about the nodes that fit, and always has a place. */
@@ -31,8 +46,7 @@ static size_t gather(const struct inquiry *inquiry, const struct shape *shape,
             continue;
         if (at == count)
             findings[count++] = (struct finding){misfit};
-        if (findings[at].nodes++ < NAMES_SHOWN_MAX)
-            findings[at].names[findings[at].nodes - 1] = (*node)->name;
+        note_node(&findings[at], *node, &shape->needs->request);
     }
     qsort(findings, count, sizeof *findings, compare_findings);
     return count;
@@ -79,21 +93,18 @@ static void advise_on_room(const struct inquiry *inquiry, const struct shape *sh
 {
     const struct node *node = nearest_node(inquiry, shape);
     SCOPED(resources_clear) resources_t room = {0};
-    SCOPED_BUFFER struct buffer request = {0}, smaller = {0};
-    bool has_some = true;
     VEC_EACH (need, &shape->needs->request) {
-        amount_t amount = node_free_amount(node, need->name);
-        has_some &= amount > 0;
+        amount_t amount = node ? node_free_amount(node, need->name) : 0;
+        if (amount <= 0)
+            return;
         if (amount < need->amount)
             resources_set(&room, need->name, amount);
     }
-    resources_describe(&shape->needs->request, "pods", &request);
+    SCOPED_BUFFER struct buffer smaller = {0};
     resources_describe(&room, NULL, &smaller);
-    SAY(inquiry, TOPIC_ADVICE, "Add a node with %s free, or wait for pods to end.",
-        text_or(request.data, "a pod's place"));
-    if (has_some)
+    if (node)
         remark(inquiry, (struct remark){TOPIC_ADVICE, .node = node->name},
-               "Ask for at most %s, which %s has free.", smaller.data, node->name);
+               "Ask for at most %s, which %s has free.", buffer_text(&smaller), node->name);
 }
 
 static const char *remedy_for(enum cause cause)
@@ -121,21 +132,25 @@ static void advise(const struct inquiry *inquiry, const struct shape *shape,
                    const struct finding *findings, size_t count)
 {
     uint64_t advised = 0;
+    bool may_wait = false;
     for (const struct finding *finding = findings; finding < findings + count; finding++) {
         enum cause cause = finding->misfit.cause;
-        if (advised >> cause & 1)
+        may_wait |= cause == CAUSE_ROOM && finding->is_large_enough;
+        if (advised >> cause & 1 || !remedy_for(cause) ||
+            !(finding->has_room || cause == CAUSE_CLAIM))
             continue;
         advised |= UINT64_C(1) << cause;
         SCOPED_BUFFER struct buffer text = {0};
         misfit_describe(&finding->misfit, shape->needs, finding->nodes, &text);
-        if (cause == CAUSE_ROOM)
-            advise_on_room(inquiry, shape);
-        else if (remedy_for(cause))
-            SAY(inquiry, TOPIC_ADVICE, "%s, since %zu node%s %s.", remedy_for(cause),
-                finding->nodes, plural(finding->nodes), text.data);
+        SAY(inquiry, TOPIC_ADVICE, "%s, since %zu node%s %s.", remedy_for(cause), finding->nodes,
+            plural(finding->nodes), text.data);
     }
-    if (!count)
-        SAY(inquiry, TOPIC_ADVICE, "Add a node; the cluster has none.");
+    advise_on_room(inquiry, shape);
+    SCOPED_BUFFER struct buffer request = {0};
+    resources_describe(&shape->needs->request, "pods", &request);
+    if (!(advised >> CAUSE_CLAIM & 1))
+        SAY(inquiry, TOPIC_ADVICE, "Add a node that suits it%s%s%s.", request.size ? ", with " : "",
+            buffer_text(&request), may_wait ? ", or wait for pods to end" : "");
 }
 
 /* True if no node fits. */

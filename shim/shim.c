@@ -213,6 +213,7 @@ void shim_stop_deciding(struct shim *shim)
 void shim_divert(struct shim *shim, struct cluster *cluster)
 {
     shim->cluster = cluster;
+    shim->explain_after_ms = 0;
 }
 
 bool shim_is_ready(const struct shim *shim)

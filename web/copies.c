@@ -150,11 +150,23 @@ static void start(struct copies *copies, struct copy *copy, struct call *call)
     close(ends[1]);
 }
 
+/* How long a body takes is up to its sender, so those leave a copy free for the rest. */
+static struct call *next_call(const struct copies *copies)
+{
+    size_t bodies = 0;
+    for (const struct copy *copy = copies->each; copy < copies->each + COPIES_MAX; copy++)
+        bodies += copy->call && copy->call->body.size;
+    LIST_EACH (call, &copies->queue, struct call, waiting) {
+        if (!call->body.size || bodies < COPIES_MAX - 1)
+            return call;
+    }
+    return NULL;
+}
+
 static void start_next(struct copies *copies)
 {
     for (struct copy *copy = copies->each; copy < copies->each + COPIES_MAX; copy++) {
-        while (!copy->pid && copies->queue.count) {
-            struct call *call = LIST_FIRST(&copies->queue, struct call, waiting);
+        for (struct call *call; !copy->pid && (call = next_call(copies));) {
             list_remove(&call->waiting);
             start(copies, copy, call);
         }

@@ -207,15 +207,16 @@ static void hear(const struct tree *answer, const char *problem, void *context)
 /* Refused tokens go first, so that a flood of them does not push out the good ones. */
 static bool make_room(struct gate *gate)
 {
-    for (int good_too = 0; good_too < 2; good_too++) {
-        LIST_EACH (session, &gate->sessions, struct session, link) {
-            if (gate->sessions.count < SESSIONS_MAX)
-                return true;
-            if (!session->questions.count && (good_too || !session->user))
-                session_free(session);
-        }
+    if (gate->sessions.count < SESSIONS_MAX)
+        return true;
+    struct session *leaver = NULL;
+    LIST_EACH (session, &gate->sessions, struct session, link) {
+        if (!session->questions.count && (!leaver || (leaver->user && !session->user)))
+            leaver = session;
     }
-    return gate->sessions.count < SESSIONS_MAX;
+    if (leaver)
+        session_free(leaver);
+    return leaver != NULL;
 }
 
 /* NULL if too many are under review. */

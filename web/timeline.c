@@ -2,13 +2,14 @@
 
 enum { SERIES_MAX = 200, POINTS_MAX = 400 };
 
+/* A point goes only if it is short-lived, so each stretch of `spacing_ms` keeps at most two. */
 static void thin(struct series *series)
 {
     struct point *points = series->points.items;
     size_t count = series->points.count, kept = 1;
-    series->spacing_ms = (points[count - 1].at_ms - points[0].at_ms) / (POINTS_MAX / 2) + 1;
+    series->spacing_ms = (points[count - 1].at_ms - points[0].at_ms) / (POINTS_MAX / 4) + 1;
     for (size_t i = 1; i < count; i++) {
-        if (i == count - 1 || points[i].at_ms - points[kept - 1].at_ms >= series->spacing_ms)
+        if (i == count - 1 || points[i + 1].at_ms - points[kept - 1].at_ms >= series->spacing_ms)
             points[kept++] = points[i];
         else
             resources_clear(&points[i].usage);
@@ -22,7 +23,7 @@ static void add_point(struct series *series, int64_t at_ms, const resources_t *u
     struct point *last = count ? &series->points.items[count - 1] : NULL;
     if (last && resources_equal(&last->usage, usage))
         return;
-    if (count < 2 || last->at_ms - last[-1].at_ms >= series->spacing_ms)
+    if (!last || count < 2 || at_ms - last[-1].at_ms >= series->spacing_ms)
         *(last = VEC_ADD(&series->points)) = (struct point){0};
     last->at_ms = at_ms;
     resources_copy(&last->usage, usage);

@@ -13,7 +13,7 @@ struct point {
 struct series {
     char *path;
     VEC(struct point) points;
-    int64_t spacing_ms; /* The least time between points, but for the last. */
+    int64_t spacing_ms; /* Changes closer together than this may be merged. */
     uint64_t round;     /* In which its queue was last there. */
 };
 

@@ -77,7 +77,7 @@ void yunikorn_get_nodes(struct call *call, void *context)
     const struct site *site = context;
     const struct core *core = shim_core(site->shim);
     struct placed placed = {call->captures[1]};
-    struct node_view node;
+    struct node_view node = {0};
     if (!yunikorn_has_partition(call))
         return;
     if (placed.node && !core_find_node(core, placed.node, &node)) {

@@ -66,6 +66,8 @@ class Explain(Serving):
         self.assertEqual(lines(found, "Nodes"), ["6 nodes lack cpu: s0, s1, s2, s3 and 2 more.",
                                                  "1 node has taint gpu: g."])
         self.assertSays(found, ADVICE, "at most cpu 3, which s1 has free", "Tolerate the taint")
+        found = self.explain("pod/p", node("small", 2), node("g", 2, spec=taint), pod("p", 4))
+        self.assertNotRegex(" ".join(lines(found, ADVICE)), "Tolerate|wait for pods")
 
     def test_why_preemption_does_not_help(self):
         found = self.explain("pod/p", node("n1", 3), deployment("web", 1), budget("web", 1),

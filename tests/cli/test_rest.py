@@ -85,7 +85,7 @@ class Routes(Serving):
         api = self.serve(node("n1"), pod("stays", 2),
                          [pod(f"p{i}", at=2 * i, run_for=1) for i in range(600)])
         points = api.items("history?q=root.default")[0]["points"]
-        self.assertTrue(100 < len(points) <= 400, len(points))
+        self.assertTrue(50 < len(points) <= 400, len(points))
         self.assertEqual((points[0]["at_s"], points[0]["allocated"]["cpu"]), (0, "3"))
         self.assertEqual((points[-1]["at_s"], points[-1]["allocated"]["cpu"]), (1199, "2"))
 
@@ -120,7 +120,9 @@ class Routes(Serving):
         leaf = ann["queues"]["children"][0]
         self.assertEqual((ann["groups"], leaf["resourceUsage"]["vcore"], leaf["maxResources"]),
                          ({"web": "dev"}, 3000, {"vcore": 3000}))
-        self.assertFalse(api.ask("/ws/v1/validate-conf", documents(queues(queue("a b"))))["allowed"])
+        for name, allowed in (("a b", False), ("ab", True)):
+            verdict = api.ask("/ws/v1/validate-conf", documents(queues(queue(name))))
+            self.assertEqual(verdict["allowed"], allowed)
         for path in ("/queue/root.x", "/node/x", "/application/x", "/usage/user/x"):
             self.assertEqual(api.ask(PARTITION + path, status=404)["status_code"], 404)
         api.ask("/ws/v1/partition/other/queues", status=404)

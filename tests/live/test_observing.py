@@ -2,6 +2,7 @@
 import json
 import ssl
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 from control_plane import wait_for
 from live import Live, fate
@@ -58,6 +59,19 @@ class Observing(Live):
             replayed = json.loads(monoq("get", what, "-f", "-", "-o", "json", input=text))
             self.await_value(lambda: api.items(what), replayed["items"])
 
+    def test_a_snapshot_tells_revisions_apart_that_differ_in_what_it_cuts(self):
+        self.apply(node("n1"), deployment("web", 2))
+        api = Api(self.start().port)
+        self.start_kubelet()
+        for value in "abc":
+            self.kubectl("set", "env", "deployment/web", f"KEY={value}")
+            self.kubectl("rollout", "status", "deployment/web", "--timeout=60s")
+        self.await_value(lambda: len(api.names("pods")), 2)
+        replayed = json.loads(monoq("simulate", "-", "-o", "json",
+                                    input=monoq("snapshot", "--kubeconfig", self.plane.admin)))
+        self.assertEqual(sorted((p["name"], p["state"]) for p in replayed["pods"]),
+                         [(name, "Running") for name in api.names("pods")])
+
     def test_a_snapshot_takes_the_policy_from_files(self):
         conf = self.plane.folder / f"{self.ns}.conf"
         conf.write_text('queues = ({name = "mine"; max = {cpu = "7";};});')
@@ -68,6 +82,8 @@ class Observing(Live):
         self.apply(node("n1", 2), priority_class(self.ns, 50), pod("old", 2), resource(
             "v1", "LimitRange", "defaults", spec={"limits": [
                 {"type": "Container", "defaultRequest": {"cpu": "1"}}]}))
+        self.kubectl("annotate", "namespace", self.ns,
+                     'yunikorn.apache.org/namespace.quota={"cpu": 9}')
         api = Api(self.start().port)
         self.await_fates("old", f"root.{self.ns}")
 
@@ -76,6 +92,7 @@ class Observing(Live):
                                     input=documents(*objects)))["pods"]
         self.assertEqual([p["reason"] for p in attempt(
             deployment("web", 2, container={"resources": {}}))], ["Unschedulable"] * 2)
+        self.assertEqual(attempt(pod("wide", 8))[0]["reason"], "OverQuota")
         self.assertIn("room is held", attempt(pod("high", priorityClassName=self.ns))[0]["message"])
         self.assertEqual([p["node"] for p in attempt(workload("DaemonSet", "d", {}, 0))], ["n1"])
         self.assertEqual([p["metadata"].get("deletionTimestamp") for p in self.pods()], [None])
@@ -147,7 +164,9 @@ class Observing(Live):
             tenant.ask(target, status=403)
         tried = tenant.ask("/api/v1/try", documents(pod("new", queue="shared", ns=self.ns)))
         self.assertEqual(tried["pods"][0]["reason"], "OverQuota")
-        tenant.ask("/api/v1/try", documents(pod("new", ns=other)), status=403)
+        for ns in (other, "absent"):
+            self.assertIn(f"a Pod in namespace {ns}", tenant.ask(
+                "/api/v1/try", documents(pod("new", ns=ns)), status=403)["error"])
         tenant.ask("/api/v1/try", documents(node("n9")), status=403)
 
     def test_tokens_are_demanded_reviewed_once_and_sent_over_tls(self):
@@ -156,9 +175,9 @@ class Observing(Live):
                        for line in self.plane.request("GET", "/metrics").decode().splitlines()
                        if line.startswith("apiserver_request_total") and "tokenreviews" in line)
         cert, key = (self.plane.folder / f"{self.ns}.{end}" for end in ("crt", "key"))
-        subprocess.run(["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=m",
-                        "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", cert],
-                       check=True, capture_output=True)
+        subprocess.run(["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-out", cert,
+                        "-keyout", key, "-addext", "subjectAltName=IP:127.0.0.1",
+                        "-subj", "/CN=monoq"], check=True, capture_output=True)
         self.apply(node("n1"))
         scheduler = self.start("--require-token", "--tls-cert", cert, "--tls-key", key, ready=False)
         scheduler.await_log("every list is complete")
@@ -184,6 +203,16 @@ class Observing(Live):
         self.assertIn("must be PEM", monoq("run", "--kubeconfig", self.plane.admin, "--listen",
                                            "127.0.0.1:0", "--tls-cert", key, "--tls-key", key,
                                            status=1))
+
+    def test_a_flood_of_bad_tokens_leaves_a_good_one_working(self):
+        port = self.start("--require-token").port
+        admin = Api(port, self.plane.token)
+        admin.ask("/api/v1/summary")
+        with ThreadPoolExecutor(8) as pool:
+            statuses = set(pool.map(
+                lambda i: Api(port, f"bad-{i}").send("GET", "/metrics", None, {})[0], range(600)))
+        self.assertEqual(statuses, {401})
+        admin.ask("/api/v1/summary")
 
     def test_metrics_follow_bindings_and_reloads(self):
         self.apply(node("n1"), pod("p"))
