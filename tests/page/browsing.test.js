@@ -131,11 +131,13 @@ test("the nodes lead to the explanation of moves", async (page) => {
   await sees(explanation(page).locator(".verdict"), /mov/i);
 });
 
-test("decisions come newest first", async (page) => {
+test("decisions come newest first, and a queue filters them", async (page) => {
   await page.goto("/#/decisions");
   const pods = await rows(page, "decisions", 7);
   assert.deepEqual([pods[0], pods[6]], ["etl-04", "front-01"]);
   await sees(page.locator("tbody tr").first(), "at 1m");
+  await link(page.locator("#queues"), "root.web").click();
+  assert.deepEqual(await rows(page, "decisions", 3), ["front-03", "front-02", "front-01"]);
 });
 
 test("history plots each queue, and the slider reads it", async (page) => {

@@ -24,7 +24,7 @@ const COLUMNS = [
 
 export const decisionsView = listView({
   name: "decisions",
-  filters: [],
+  filters: ["queue"],
   columns: COLUMNS,
   key: ({ at_s, verb, namespace, pod }) => `${at_s} ${verb} ${namespace}/${pod}`,
   whenEmpty: (isFiltered) => (isFiltered ? "No recent decision matches." : "Nothing has been decided yet."),

@@ -52,7 +52,7 @@ function gauges(quota) {
 function row(queue) {
   const now = route(), isChosen = now.queue === queue.path;
   const filter = { queue: isChosen ? "" : queue.path, page: "" };
-  const isFiltered = now.view === "pods" || now.view === "applications";
+  const isFiltered = ["pods", "applications", "decisions"].includes(now.view);
   return html("div", { class: isChosen ? "queue chosen" : "queue" },
     html("div", { class: "heading" },
       html("a", {
