@@ -83,9 +83,11 @@ static void advise(const struct inquiry *inquiry, const struct refusal *refusal,
                  account->kind == ACCOUNT_QUEUE
                      ? account_passed_up(inquiry->ask->app->queue, account->queue, resource, need)
                      : need;
-    /* Else the room is there, but spoken for. */
-    if (added <= room)
+    if (added <= room) {
+        remark(inquiry, about, "Let the pods ahead of it start, or raise %s of %s in %s.", limit,
+               resource, path);
         return;
+    }
     remark(inquiry, about, "Raise %s of %s in %s to %s.", limit, resource, path,
            resource_format(resource, max - room + added).text);
     if (need <= max)
@@ -108,20 +110,25 @@ static void remark_on_refusal(const struct inquiry *inquiry, const struct refusa
     advise(inquiry, refusal, charge);
 }
 
+/* With room now, it may still be behind pods that would take it once they have nodes. */
+static bool is_behind(const struct inquiry *inquiry)
+{
+    const struct lane *lane = inquiry->ask->lane;
+    return core_is_at_rest(inquiry->core) && lane->obstacle == OBSTACLE_NODES &&
+           lane->first_refused && !line_ask_before(inquiry->ask, lane->first_refused);
+}
+
 static bool inquire_choice(const struct inquiry *inquiry, const struct choice *choice)
 {
     const struct ask *ask = inquiry->ask;
     const struct lane *lane = ask->lane;
     struct refusal refusal = {0};
-    /* With room now, it may still be behind pods that would take it. */
-    bool is_behind = core_is_at_rest(inquiry->core) && lane->obstacle == OBSTACLE_NODES &&
-                     lane->first_refused && !line_ask_before(ask, lane->first_refused);
     if (!strict_admits(ask, choice_charge(choice), &refusal)) {
         remark_on_refusal(inquiry, &refusal, choice_charge(choice));
         return true;
     }
-    if (is_behind && (!lane->refusal.resource || lane->choices.count == 1 ||
-                      resources_find(choice_charge(choice), lane->refusal.resource))) {
+    if (is_behind(inquiry) && (!lane->refusal.resource || lane->choices.count == 1 ||
+                               resources_find(choice_charge(choice), lane->refusal.resource))) {
         remark_on_refusal(inquiry, &lane->refusal, choice_charge(choice));
         return true;
     }
@@ -144,14 +151,12 @@ bool inquire_quota(const struct inquiry *inquiry)
         return false;
     }
     /* A party was judged whole, by its plan, and its holds are charged already. */
-    if (party && lane->obstacle == OBSTACLE_QUOTA)
+    bool refused = party && (lane->obstacle == OBSTACLE_QUOTA || is_behind(inquiry));
+    if (refused)
         remark_on_refusal(inquiry, &lane->refusal, &party->request);
     else if (party && lane->obstacle == OBSTACLE_NODES)
         SAY(inquiry, TOPIC_QUOTA, "No limit is in the way.");
-    if (party)
-        return lane->obstacle == OBSTACLE_QUOTA;
-    bool refused = false;
-    for (size_t i = 0; i < MIN(lane->choices.count, REMARKS_LISTED_MAX); i++)
+    for (size_t i = 0; !party && i < MIN(lane->choices.count, REMARKS_LISTED_MAX); i++)
         refused |= inquire_choice(inquiry, &lane->choices.items[i]);
     return refused;
 }

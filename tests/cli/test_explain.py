@@ -2,11 +2,14 @@
 import json
 import os
 import pty
+import random
 import subprocess
 
-from manifests import (MONOQ, SOURCE, budget, deployment, gang, node, pod, queue, queues)
+from manifests import (MONOQ, SOURCE, ZONE, budget, config_map, deployment, gang, node, pod,
+                       priority_class, queue, queues, storage_class)
 from rest import lines
 from serving import Serving
+from test_random import policy, work
 
 ADVICE = "What would help"
 MAKE_ROOM = SOURCE / "examples/make-room"
@@ -134,6 +137,28 @@ class Explain(Serving):
                         todo += [tuple(line["link"].values()) for section in found["sections"]
                                  for line in section["lines"] if "link" in line]
                 api.explain("rebalance")
+
+    def test_every_waiting_pod_of_a_seeded_cluster_is_told_its_obstacle(self):
+        sections = {"OverQuota": "Quota", "Unschedulable": "Nodes"}
+        told = 0
+        for seed in range(*map(int, os.environ.get("SEEDS", "30:55").split(":"))):
+            rng = random.Random(seed)
+            api = self.serve([node(f"n{i}", 6, {ZONE: rng.choice("xy")}) for i in range(3)],
+                             [priority_class(f"p{i}", i) for i in range(3)], storage_class("ssd"),
+                             config_map(policy(rng)), [work(rng, f"w{i}") for i in range(9)],
+                             until=f"{rng.randrange(300, 1200, 10)}s")
+            for each in api.items("pods?state=waiting"):
+                with self.subTest(seed=seed, pod=each["name"]):
+                    found = api.explain(f"pod/default/{each['name']}")
+                    self.assertEqual(found["reason"], each["reason"])
+                    if each["reason"] in sections:
+                        self.assertTrue(lines(found, ADVICE), found)
+                        said = lines(found, sections[each["reason"]])
+                        self.assertTrue(said and said != ["No limit is in the way."], found)
+                        told += 1
+            for what in ("rebalance", "node/n0", "queue/root"):
+                api.explain(what)
+        self.assertGreater(told, 0)
 
 
 class Commands(Serving):
