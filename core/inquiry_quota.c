@@ -83,19 +83,25 @@ static void advise(const struct inquiry *inquiry, const struct refusal *refusal,
                  account->kind == ACCOUNT_QUEUE
                      ? account_passed_up(inquiry->ask->app->queue, account->queue, resource, need)
                      : need;
+    SCOPED_TEXT char *kind = xstrndup(resource, (size_t)resource_kind_size(resource));
+    const char *flavor = resource_flavor(resource);
+    SCOPED_TEXT char *what =
+        xasprintf("%s of %s in %s%s%s%s", limit, kind, path, flavor ? ", flavor " : "",
+                  text_or(flavor, ""), flavor ? "," : "");
     if (added <= room) {
-        remark(inquiry, about, "Let the pods ahead of it start, or raise %s of %s in %s.", limit,
-               resource, path);
+        remark(inquiry, about, "Raise %s or let the pods ahead of it start.", what);
         return;
     }
-    remark(inquiry, about, "Raise %s of %s in %s to %s.", limit, resource, path,
-           resource_format(resource, max - room + added).text);
+    remark(inquiry, about, "Raise %s to %s%s.", what,
+           resource_format(kind, max - room + added).text,
+           account->queue->spec.traits.cohort ? "; it comes of nominal quotas and borrowing limits"
+                                              : "");
     if (need <= max)
-        SAY(inquiry, TOPIC_ADVICE, "Wait until %s %s is given back.", resource,
-            resource_format(resource, added - room).text);
-    if (room > 0 && !text_equal(resource, "pods"))
-        SAY(inquiry, TOPIC_ADVICE, "Ask for at most %s %s.", resource,
-            resource_format(resource, need - added + room).text);
+        SAY(inquiry, TOPIC_ADVICE, "Wait until %s %s is given back.", kind,
+            resource_format(kind, added - room).text);
+    if (room > 0 && !text_equal(kind, "pods"))
+        SAY(inquiry, TOPIC_ADVICE, "Ask for at most %s %s.", kind,
+            resource_format(kind, need - added + room).text);
 }
 
 static void remark_on_refusal(const struct inquiry *inquiry, const struct refusal *refusal,

@@ -35,9 +35,7 @@ void shim_each_application(const struct shim *shim, const struct audience *audie
         if (!(application->record.queue || application->refusal) ||
             !audience_sees(audience, application->namespace))
             continue;
-        SCOPED_TEXT char *disagreement = application_disagreement(shim, application);
         struct application_view view = application_view(application);
-        view.message = text_or(view.message, disagreement);
         visit(&view, context);
     }
 }

@@ -15,6 +15,8 @@ enum {
     IDLE_SECONDS_MAX = 10,
     REQUEST_MS_MAX = 20 * SECOND_MS, /* However steadily it trickles in. */
     ANSWER_MS_MAX = 2 * MINUTE_MS,
+    UNDELIVERED_MAX = 256 << 20, /* What slow readers can make us keep, in large answers. */
+    SMALL_ANSWER_MAX = 1 << 20,
     PEM_SIZE_MAX = 1 << 20,
     SCANNED_IN_PLACE_MAX = 20000, /* Pods and nodes: a millisecond or two. */
 };
@@ -33,6 +35,7 @@ struct server {
     struct gate *gate; /* NULL if no token is needed. */
     struct copies *copies;
     struct list suspended;
+    size_t undelivered;
 };
 
 struct deadline {
@@ -44,6 +47,7 @@ struct exchange {
     struct call call;
     struct server *server;
     struct MHD_Connection *connection;
+    size_t answer_size;
     bool has_headers, is_too_large;
     struct list_link suspended;
 };
@@ -105,8 +109,10 @@ static void on_completion(void *server, struct MHD_Connection *connection, void 
                           enum MHD_RequestTerminationCode why UNUSED)
 {
     struct exchange *exchange = *state;
-    if (exchange)
+    if (exchange) {
+        exchange->server->undelivered -= exchange->answer_size;
         call_clear(&exchange->call);
+    }
     free(exchange);
     *state = NULL;
     allow_time(server, connection, REQUEST_MS_MAX);
@@ -115,7 +121,14 @@ static void on_completion(void *server, struct MHD_Connection *connection, void 
 static enum MHD_Result respond(struct exchange *exchange)
 {
     struct call *call = &exchange->call;
-    size_t size = call->answer.size;
+    if (call->answer.size > SMALL_ANSWER_MAX &&
+        call->answer.size + exchange->server->undelivered > UNDELIVERED_MAX) {
+        buffer_clear(&call->answer);
+        call_fail(call, MHD_HTTP_SERVICE_UNAVAILABLE,
+                  "too many large answers are under way; try again");
+    }
+    size_t size = exchange->answer_size = call->answer.size;
+    exchange->server->undelivered += size;
     struct MHD_Response *response = must(
         MHD_create_response_from_buffer(size, buffer_take(&call->answer), MHD_RESPMEM_MUST_FREE));
     MHD_add_response_header(response, "Content-Type", call->content_type);

@@ -5,9 +5,10 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 from control_plane import wait_for
-from live import Live, fate
-from manifests import (MONOQ, config_map, deployment, namespace, node, pod, priority_class, queue,
-                       queues, resource, workload)
+from kueue_manifests import cluster_queue, flavor, group, via
+from live import Live, fate, install_crds
+from manifests import (MONOQ, config_map, deployment, job, namespace, node, pod, priority_class,
+                       queue, queues, resource, stateful_set, storage_class, volume, workload)
 from rest import Api, documents, lines
 
 SECRET = {"env": [{"name": "PASSWORD", "value": "hunter2"}], "command": ["run", "hunter2"],
@@ -41,6 +42,14 @@ class Observing(Live):
                         {"gracePeriodSeconds": 0})
         return other
 
+    def assertReplays(self, api):
+        text = monoq("snapshot", "-n", "monoq", "--kubeconfig",
+                     self.plane.kubeconfig("monoq", {"token": self.plane.monoq_token}))
+        self.assertNotIn("hunter2", text)
+        for what in ("queues", "pods", "nodes"):
+            replayed = json.loads(monoq("get", what, "-f", "-", "-o", "json", input=text))
+            self.await_value(lambda: api.items(what), replayed["items"])
+
     def test_a_snapshot_replays_to_the_same_usage_and_reasons(self):
         self.configure(queues(queue("a", max=3), queue("b"), queue("default")))
         self.apply(node("n1", 4), node("n2", 4))
@@ -52,12 +61,30 @@ class Observing(Live):
                    pod("fine", 2, queue="b", container=SECRET), pod("lost", queue="nowhere"))
         self.await_fates("", *["root.a"] * 3, *["OverQuota"] * 2, "Unschedulable", "root.b",
                          "ApplicationRejected", "unrecorded")
-        text = monoq("snapshot", "-n", "monoq", "--kubeconfig",
-                     self.plane.kubeconfig("monoq", {"token": self.plane.monoq_token}))
-        self.assertNotIn("hunter2", text)
-        for what in ("queues", "pods", "nodes"):
-            replayed = json.loads(monoq("get", what, "-f", "-", "-o", "json", input=text))
-            self.await_value(lambda: api.items(what), replayed["items"])
+        self.assertReplays(api)
+
+    def test_so_does_one_with_kueue_jobs_and_volumes(self):
+        install_crds(self.plane, "--kueue")
+        self.addCleanup(self.plane.kubectl, "delete", "clusterqueues,resourceflavors,localqueues",
+                        "--all", "-A")
+        self.addCleanup(self.kubectl, "delete", "daemonsets,cronjobs", "--all")
+        secret = {"csi": {"driver": "disks.example", "volumeHandle": "disk",
+                          "volumeAttributes": {"password": "hunter2"}}}
+        nightly = {"spec": job("x", 1, container=SECRET)["spec"]}
+        self.apply(node("n1", 9, {"flavor": "spot"}), flavor("spot"),
+                   cluster_queue("team", group(spot=3)),
+                   storage_class(self.ns, parameters={"key": "hunter2"}),
+                   volume(self.ns, self.ns, on="n1", spec=secret),
+                   resource("batch/v1", "CronJob", "nightly",
+                            spec={"schedule": "@yearly", "suspend": True, "jobTemplate": nightly}))
+        api = Api(self.start().port)
+        self.start_kubelet()
+        self.apply(job("first", 2, labels=via("team"), container=SECRET))
+        self.await_fates("first", *["root.team"] * 2)
+        self.apply(job("second", 2, labels=via("team")), workload("DaemonSet", "agent", {}),
+                   stateful_set("db", 1, storage_class=self.ns, container=SECRET))
+        self.await_fates("", *["root.team", "OverQuota", f"root.{self.ns}"] * 2)
+        self.assertReplays(api)
 
     def test_a_snapshot_tells_revisions_apart_that_differ_in_what_it_cuts(self):
         self.apply(node("n1"), deployment("web", 2))
