@@ -162,7 +162,7 @@ void yunikorn_add_routes(struct site *site, struct router *router)
         {"GET", IN_PARTITION "/applications/*", yunikorn_get_applications, LONG},
         {"GET", IN_PARTITION "/application/*", yunikorn_get_application, LONG},
         {"GET", IN_PARTITION "/nodes", yunikorn_get_nodes, LONG},
-        {"GET", IN_PARTITION "/node/*", yunikorn_get_nodes, SCANS},
+        {"GET", IN_PARTITION "/node/*", yunikorn_get_node, SCANS},
         {"GET", IN_PARTITION "/usage/users", yunikorn_get_users, LONG},
         {"GET", IN_PARTITION "/usage/user/*", yunikorn_get_users, LONG},
         {"GET", IN_PARTITION "/usage/groups", yunikorn_get_groups, LONG},

@@ -72,31 +72,45 @@ static void write_node(struct call *call, const struct node_view *node, const st
     json_write(json, &call->answer);
 }
 
+/* The caller clears them. */
+static struct placed find_pods(const struct site *site, const char *node)
+{
+    struct placed placed = {node};
+    shim_each_pod(site->shim, &(struct audience){.sees_all = true}, note_pod, &placed);
+    VEC_SORT(&placed.pods, compare_pods);
+    return placed;
+}
+
+void yunikorn_get_node(struct call *call, void *context)
+{
+    const struct site *site = context;
+    struct node_view node;
+    if (!yunikorn_has_partition(call))
+        return;
+    if (!core_find_node(shim_core(site->shim), call->captures[1], &node)) {
+        call_fail(call, 404, "node not found");
+        return;
+    }
+    struct placed placed = find_pods(site, node.name);
+    write_node(call, &node, &placed, &(size_t){0});
+    call_answer(call, 200, "application/json", "\n");
+    VEC_CLEAR(&placed.pods);
+}
+
 void yunikorn_get_nodes(struct call *call, void *context)
 {
     const struct site *site = context;
     const struct core *core = shim_core(site->shim);
-    struct placed placed = {call->captures[1]};
-    struct node_view node = {0};
     if (!yunikorn_has_partition(call))
         return;
-    if (placed.node && !core_find_node(core, placed.node, &node)) {
-        call_fail(call, 404, "node not found");
-        return;
-    }
-    shim_each_pod(site->shim, &(struct audience){.sees_all = true}, note_pod, &placed);
-    VEC_SORT(&placed.pods, compare_pods);
-    size_t next = 0;
-    if (placed.node)
-        write_node(call, &node, &placed, &next);
-    else
-        buffer_add(&call->answer, "[");
-    for (size_t i = 0; !placed.node && i < core_node_count(core); i++) {
-        node = core_node_at(core, i);
+    struct placed placed = find_pods(site, NULL);
+    buffer_add(&call->answer, "[");
+    for (size_t i = 0, next = 0; i < core_node_count(core); i++) {
+        struct node_view node = core_node_at(core, i);
         buffer_add(&call->answer, i ? "," : "");
         write_node(call, &node, &placed, &next);
     }
-    call_answer(call, 200, "application/json", placed.node ? "\n" : "]\n");
+    call_answer(call, 200, "application/json", "]\n");
     VEC_CLEAR(&placed.pods);
 }
 
