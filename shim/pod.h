@@ -94,11 +94,11 @@ struct pod {
     struct list_link bystander;      /* or else among those that have no say. */
     enum standing standing;
     bool warned; /* That its own queue is ignored. */
+    bool told_ignored;
 
     struct ask *ask;
-    atom_t charged_queue; /* Fixed once the pod has a node. */
-    labels_t flavors;     /* Likewise. */
-    bool told_ignored;
+    atom_t charged_queue;  /* Fixed once the pod has a node. */
+    labels_t flavors;      /* Likewise. */
     struct app *stray_app; /* If that is not its application's queue. */
     enum reason reason;
     atom_t message;
