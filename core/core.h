@@ -83,7 +83,7 @@ struct gang_spec {
 /* With no spec or no roles, the app is no gang. */
 void core_app_set_gang(struct core *core, struct app *app, const struct gang_spec *spec);
 /* How many of the role's members neither exist nor have a seat. */
-int64_t core_app_absent_members(const struct core *core, const struct app *app, atom_t role);
+int64_t core_app_absent_members(const struct core *core, const struct app *app, atom_t name);
 /* A NULL selector removes the disruption budget. */
 void core_set_budget(struct core *core, atom_t namespace, const char *name,
                      const struct selector *selector, int64_t allowed);

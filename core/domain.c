@@ -65,7 +65,8 @@ static void split(const struct domain *whole, size_t depth, const struct node *p
                   domains_t *parts)
 {
     for (const struct spot *spot = whole->first; spot < whole->end; spot++) {
-        if (spot == whole->first || memcmp(spot[-1].values, spot->values, depth * sizeof(atom_t)))
+        if (spot == whole->first ||
+            memcmp(spot[-1].values, spot->values, depth * sizeof(atom_t)) != 0)
             VEC_PUSH(parts, {spot});
         struct domain *part = &parts->items[parts->count - 1];
         part->end = spot + 1;

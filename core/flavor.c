@@ -309,7 +309,7 @@ void variants_find(struct flavors *flavors, const struct ask *ask, variants_t *v
         combine(&search);
     const struct ask *sibling = follows && variants->count > 1 ? settled_member(ask, true) : NULL;
     /* It evicted although another flavor had room, so to go there now would waste its victims. */
-    if (ask->twin && ask->party->holding == HOLDING_VACATED &&
+    if (ask->twin && ask->party && ask->party->holding == HOLDING_VACATED &&
         (ask->party->is_confined || fungibility_may_evict_early(&queue->spec.traits.fungibility)))
         sibling = ask->twin;
     if (sibling)

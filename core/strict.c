@@ -61,7 +61,8 @@ void strict_note_stall(struct core *core, struct lane *lane)
     const struct ask *head = lane_first(lane);
     /* A gang that lacks members is not in line yet. */
     if (!queue->spec.traits.strict || (head->party && head->party->is_confined) ||
-        (lane->obstacle == OBSTACLE_OTHERS && head->party->diagnosis.reason == WAIT_FOR_GANG))
+        (lane->obstacle == OBSTACLE_OTHERS && head->party &&
+         head->party->diagnosis.reason == WAIT_FOR_GANG))
         return;
     if (queue->stalled)
         park_behind(core, queue->stalled);

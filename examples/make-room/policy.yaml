@@ -8,4 +8,4 @@ strategies:
     params:
       nodeResourceUtilizationThresholds:
         thresholds: {memory: 50}
-        targetThresholds: {memory: 51, pods: 0}
+        targetThresholds: {memory: 51}
