@@ -42,40 +42,43 @@ libmonoq_a_SOURCES = \
 	conf/native_moves.c conf/policy.c conf/policy.h conf/source.c conf/source.h \
 	conf/yunikorn.c conf/yunikorn.h conf/yunikorn_access.c conf/yunikorn_namespace.c \
 	conf/yunikorn_properties.c conf/yunikorn_rules.c \
-	shim/application.c shim/application.h shim/application_queue.c shim/audience.c \
-	shim/audience.h shim/binding.c shim/binding.h shim/condition.c shim/condition.h \
-	shim/config.c shim/declaration.c shim/demand.c shim/demand.h shim/demand_manifest.c \
-	shim/dry_run.c shim/dry_run.h shim/eviction.c shim/eviction.h shim/explain.h \
-	shim/explain_application.c shim/explain_node.c shim/explain_pod.c shim/explain_queue.c \
-	shim/explain_rebalance.c shim/explanation.c shim/explanation.h shim/flavors.c \
-	shim/flavors.h shim/gang.c shim/gang.h shim/job.c shim/job.h shim/journal.c shim/journal.h \
-	shim/kueue.c shim/kueue.h shim/kueue_objects.c shim/naming.c shim/naming.h shim/node.c \
-	shim/outbox.c shim/outbox.h shim/pod.c shim/pod.h shim/pod_needs.c shim/pod_read.c \
-	shim/pod_status.c shim/preference.c shim/preference.h shim/rebalance.c shim/rebalance.h \
-	shim/record.c shim/record.h shim/seam.c shim/seam.h shim/shim.c shim/shim.h shim/state.h \
-	shim/storage.c shim/storage.h shim/storage_objects.c shim/storage_objects.h shim/store.c \
-	shim/store.h shim/surroundings.c shim/surroundings.h shim/survey.c shim/view.c shim/view.h \
+	shim/admission.c shim/admission.h shim/application.c shim/application.h \
+	shim/application_queue.c shim/audience.c shim/audience.h shim/binding.c shim/binding.h \
+	shim/condition.c shim/condition.h shim/config.c shim/declaration.c shim/demand.c \
+	shim/demand.h shim/demand_manifest.c shim/dry_run.c shim/dry_run.h shim/eviction.c \
+	shim/eviction.h shim/explain.h shim/explain_application.c shim/explain_node.c \
+	shim/explain_pod.c shim/explain_queue.c shim/explain_rebalance.c shim/explanation.c \
+	shim/explanation.h shim/flavors.c shim/flavors.h shim/gang.c shim/gang.h shim/job.c \
+	shim/job.h shim/journal.c shim/journal.h shim/kueue.c shim/kueue.h shim/kueue_objects.c \
+	shim/naming.c shim/naming.h shim/node.c shim/outbox.c shim/outbox.h shim/pod.c shim/pod.h \
+	shim/pod_needs.c shim/pod_read.c shim/pod_status.c shim/preference.c shim/preference.h \
+	shim/rebalance.c shim/rebalance.h shim/record.c shim/record.h shim/seam.c shim/seam.h \
+	shim/shim.c shim/shim.h shim/standby.c shim/state.h shim/storage.c shim/storage.h \
+	shim/storage_objects.c shim/storage_objects.h shim/store.c shim/store.h \
+	shim/surroundings.c shim/surroundings.h shim/survey.c shim/view.c shim/view.h \
 	shim/volume_choice.c shim/volume_choice.h \
 	shim/kube/channel.c shim/kube/channel.h shim/kube/client.c shim/kube/client.h \
 	shim/kube/credentials.c shim/kube/credentials.h shim/kube/kube.c shim/kube/kube.h \
-	shim/kube/kubeconfig.c shim/kube/kubeconfig.h shim/kube/watch.c shim/kube/watch.h \
+	shim/kube/kubeconfig.c shim/kube/kubeconfig.h shim/kube/lease.c shim/kube/lease.h \
+	shim/kube/watch.c shim/kube/watch.h \
 	sim/admission.c sim/apply.c sim/autoscaler.c sim/check.c sim/controllers.c \
 	sim/controllers.h sim/daemon_set.c sim/deployment.c sim/disruption.c sim/job.c \
 	sim/kubelet.c sim/packing.c sim/packing.h sim/server.c sim/sim.c sim/sim.h sim/state.h \
 	sim/stateful_set.c sim/store.c sim/volumes.c \
-	web/api.c web/assets.h web/call.c web/call.h web/copies.c web/copies.h web/explain.c \
-	web/gate.c web/gate.h web/listen.c web/listen.h web/metrics.c web/paging.c web/paging.h \
-	web/server.c web/server.h web/site.c web/site.h web/tally.c web/tally.h web/timeline.c \
-	web/timeline.h web/yunikorn.c web/yunikorn.h web/yunikorn_applications.c \
-	web/yunikorn_config.c web/yunikorn_nodes.c web/yunikorn_queues.c web/yunikorn_usage.c
+	web/admission.c web/admission.h web/api.c web/assets.h web/call.c web/call.h web/copies.c \
+	web/copies.h web/explain.c web/gate.c web/gate.h web/listen.c web/listen.h web/metrics.c \
+	web/paging.c web/paging.h web/server.c web/server.h web/site.c web/site.h web/tally.c \
+	web/tally.h web/timeline.c web/timeline.h web/yunikorn.c web/yunikorn.h \
+	web/yunikorn_applications.c web/yunikorn_config.c web/yunikorn_nodes.c \
+	web/yunikorn_queues.c web/yunikorn_usage.c
 
 monoq_SOURCES = \
-	cli/command.h cli/config_files.c cli/config_files.h cli/crds.c cli/explain.c cli/get.c \
-	cli/informant.c cli/informant.h cli/inputs.c cli/inputs.h cli/live_trial.c \
-	cli/live_trial.h cli/main.c cli/redaction.c cli/redaction.h cli/report.h cli/report_json.c \
-	cli/report_text.c cli/run.c cli/signals.c cli/signals.h cli/simulate.c cli/simulation.c \
-	cli/simulation.h cli/snapshot.c cli/table.c cli/table.h cli/trial.c cli/trial.h cli/try.c \
-	cli/validate.c
+	cli/command.h cli/config_files.c cli/config_files.h cli/crds.c cli/election.c \
+	cli/election.h cli/explain.c cli/get.c cli/informant.c cli/informant.h cli/inputs.c \
+	cli/inputs.h cli/live_trial.c cli/live_trial.h cli/main.c cli/redaction.c cli/redaction.h \
+	cli/report.h cli/report_json.c cli/report_text.c cli/run.c cli/signals.c cli/signals.h \
+	cli/simulate.c cli/simulation.c cli/simulation.h cli/snapshot.c cli/table.c cli/table.h \
+	cli/trial.c cli/trial.h cli/try.c cli/validate.c
 
 crds = deploy/application-crd.yaml deploy/yunikorn-application-crd.yaml deploy/kueue-crds.yaml
 page = $(wildcard $(addprefix $(srcdir)/web/page/*.,html js css svg))
@@ -100,6 +103,7 @@ EXTRA_DIST = autogen.sh .ci .clang-format .clang-tidy .flake8 deploy docs exampl
 	bench/cohorts.py bench/offline.py bench/preempt.py bench/race.py bench/reload.py \
 	bench/workloads.py tests/kueue_manifests.py \
 	tests/cli tests/live tests/control_plane.py tests/manifests.py tests/run \
+	.dockerignore Dockerfile debian bench/failover.py \
 	tests/rest.py bench/moves.py bench/observed.py web/page package.json package-lock.json tests/page
 
 install-data-local:
@@ -107,6 +111,9 @@ install-data-local:
 	    $(MKDIR_P) "$(DESTDIR)$(docdir)/$${file%/*}" && \
 	    $(INSTALL_DATA) "$$file" "$(DESTDIR)$(docdir)/$$file" || exit; \
 	done
+
+installcheck-local:
+	cd / && "$(bindir)/monoq" simulate "$(docdir)/examples/one-queue" | grep '4 running, 1 waiting, 1 rejected'
 
 uninstall-local:
 	rm -rf "$(DESTDIR)$(docdir)/deploy" "$(DESTDIR)$(docdir)/docs" "$(DESTDIR)$(docdir)/examples"
@@ -143,6 +150,7 @@ bench: monoq bench/plan
 	$(BENCH)/cohorts.py monoq
 	$(BENCH)/moves.py monoq $(TRACE)
 	$(BENCH)/observed.py monoq
+	$(BENCH)/failover.py monoq
 	for each in plain spread $(TRACE); do echo "$$each"; $(BENCH)/race.py monoq "$$each" || exit; done
 
 # The sanitizers get a build of their own. A finding exits with 99, which no test expects.
@@ -171,7 +179,8 @@ format:
 lint: monoq
 	cd $(srcdir) && clang-format --dry-run --Werror $(c_sources)
 	$(srcdir)/scripts/check-layers $(srcdir) .
-	cd $(srcdir) && shellcheck -x autogen.sh .ci/run scripts/* deploy/completion/monoq
+	cd $(srcdir) && shellcheck -x autogen.sh .ci/run scripts/* deploy/completion/monoq \
+	    deploy/make-certificate
 	cd $(srcdir) && flake8 bench/*.py tests tests/run
 	cd $(srcdir) && MYPYPATH=tests mypy --strict --cache-dir=/dev/null bench/*.py
 	cd $(srcdir) && printf '%s\n' $(c_sources) | grep '\.c$$' | xargs -P "$$(nproc)" -I {} \

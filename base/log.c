@@ -3,12 +3,15 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "base/times.h"
 
 enum { BURST_LINES = 10, BURST_MS = 10000 };
 
-static bool timestamps;
+static const char *const levels[] = {"info", "warning", "error"};
+
+static bool timestamps, as_json;
 static enum log_level least_level;
 static int64_t burst_start_ms;
 static size_t burst_lines;
@@ -23,18 +26,45 @@ void log_set_least(enum log_level level)
     least_level = level;
 }
 
+void log_use_json(void)
+{
+    as_json = timestamps = true;
+}
+
+bool log_level_parse(const char *name, enum log_level *level)
+{
+    for (*level = LOG_INFO; *level <= LOG_ERROR; (*level)++) {
+        if (text_equal(levels[*level], name))
+            return true;
+    }
+    return false;
+}
+
+void log_compose(struct buffer *line, enum log_level level, const char *text)
+{
+    if (as_json) {
+        SCOPED_TREE struct tree *object = tree_add_map(NULL, NULL);
+        SCOPED_BUFFER struct buffer message = {0};
+        buffer_add_printable(&message, text);
+        tree_add_text(object, "time", timestamp_format(clock_now_ms()).text);
+        tree_add_text(object, "level", levels[level]);
+        tree_add_text(object, "message", buffer_text(&message));
+        json_write(object, line);
+    } else {
+        if (timestamps)
+            buffer_printf(line, "%s %s: ", timestamp_format(clock_now_ms()).text, levels[level]);
+        buffer_add_printable(line, text);
+    }
+    buffer_add(line, "\n");
+}
+
 static void put_line(const char *command_prefix, enum log_level level, const char *text)
 {
-    static const char *const levels[] = {"info", "warning", "error"};
     if (level < least_level)
         return;
     SCOPED_BUFFER struct buffer line = {0};
-    if (timestamps)
-        buffer_printf(&line, "%s %s: ", timestamp_format(clock_now_ms()).text, levels[level]);
-    else
-        buffer_add(&line, command_prefix);
-    buffer_add_printable(&line, text);
-    buffer_add(&line, "\n");
+    buffer_add(&line, timestamps ? "" : command_prefix);
+    log_compose(&line, level, text);
     fputs(line.data, stderr);
 }
 

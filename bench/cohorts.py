@@ -30,7 +30,8 @@ def cluster(queues: int, cohorts: int, flavors: list[str]) -> list[Json]:
                                       {"name": "memory", "nominalQuota": f"{nominal}Gi"}]}
             for f in flavors]}]
         cohort = {"cohortName": f"c{i * cohorts // queues}"} if cohorts else {}
-        objects += [kueue("ClusterQueue", f"q{i}", namespaceSelector={}, resourceGroups=groups, **cohort),
+        objects += [kueue("ClusterQueue", f"q{i}", namespaceSelector={}, resourceGroups=groups,
+                          **cohort),
                     kueue("LocalQueue", f"q{i}", clusterQueue=f"q{i}")]
     # The same workloads either way, so that only the queues differ.
     objects += [{"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": f"d{i}"},

@@ -21,11 +21,13 @@ struct arguments {
     atoms_t paths;   /* Those that follow no option. */
     atoms_t files;   /* -f */
     atoms_t configs; /* --config */
+    atoms_t trusted_submitters;
+    const char *admission_listen, *log_format, *log_level;
     const char *kubeconfig, *context, *listen, *namespace;
     const char *serve, *tls_certificate, *tls_key;
     const char *server, *token, *token_file, *authority;
-    int64_t until_ms;
-    bool json, yunikorn, kueue, dry_run, require_token;
+    int64_t until_ms, lease_ms;
+    bool json, yunikorn, kueue, dry_run, require_token, leader_elect;
 };
 
 struct command {

@@ -37,6 +37,12 @@ static const struct option_spec {
     {"tls-key", OPTION_RUN, TEXT, AT(tls_key)},
     {"require-token", OPTION_RUN, SWITCH, AT(require_token)},
     {"dry-run", OPTION_RUN, SWITCH, AT(dry_run)},
+    {"leader-elect", OPTION_RUN, SWITCH, AT(leader_elect)},
+    {"lease-duration", OPTION_RUN, SPECIAL, AT(lease_ms)},
+    {"admission-listen", OPTION_RUN, TEXT, AT(admission_listen)},
+    {"trusted-submitter", OPTION_RUN, TEXTS, AT(trusted_submitters)},
+    {"log-format", OPTION_RUN, TEXT, AT(log_format)},
+    {"log-level", OPTION_RUN, TEXT, AT(log_level)},
     {"serve", OPTION_SERVE, TEXT, AT(serve)},
     {"server", OPTION_SERVER, TEXT, AT(server)},
     {"token", OPTION_SERVER, TEXT, AT(token)},
@@ -162,11 +168,16 @@ static enum exit_status dispatch(int argc, char **argv)
     const struct command *command = find_command(argv[1]);
     if (!command)
         return EXIT_USAGE;
-    struct arguments arguments = {.until_ms = 24 * HOUR_MS, .listen = "127.0.0.1:9080"};
+    struct arguments arguments = {.until_ms = 24 * HOUR_MS,
+                                  .lease_ms = 15 * SECOND_MS,
+                                  .listen = "127.0.0.1:9080",
+                                  .log_format = "text",
+                                  .log_level = "info"};
     enum exit_status status = read_and_run(command, argc - 1, argv + 1, &arguments);
     atoms_clear(&arguments.paths);
     atoms_clear(&arguments.files);
     atoms_clear(&arguments.configs);
+    atoms_clear(&arguments.trusted_submitters);
     return status;
 }
 

@@ -4,13 +4,16 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/times.h"
 #include "cli/command.h"
 #include "cli/config_files.h"
+#include "cli/election.h"
 #include "cli/live_trial.h"
 #include "cli/signals.h"
 #include "shim/dry_run.h"
 #include "shim/kube/client.h"
 #include "shim/kube/kube.h"
+#include "web/admission.h"
 #include "web/server.h"
 #include "web/site.h"
 
@@ -27,6 +30,8 @@ struct running {
     struct journal *journal;
     struct shim *shim;
     struct config_files files;
+    struct election election;
+    const char *instance;
     int64_t stop_ms;
 };
 
@@ -69,7 +74,11 @@ static void schedule(struct running *running, const struct cluster_listener *lis
     for (bool was_ready = false;;) {
         int64_t deadline_ms = shim_step(running->shim, clock_now_ms());
         if (!was_ready && (was_ready = shim_is_ready(running->shim)))
-            log_say(LOG_INFO, "every list is complete; scheduling");
+            log_say(LOG_INFO, "every list is complete; %s",
+                    shim_is_standby(running->shim) ? "standing by" : "scheduling");
+        if (election_follow(&running->election, running->kube, running->shim,
+                            running->stop_ms != NEVER))
+            deadline_ms = 0;
         if (running->stop_ms != NEVER &&
             (!kube_is_writing(running->kube) || clock_now_ms() >= running->stop_ms))
             return;
@@ -95,6 +104,22 @@ static void announce(const struct running *running, const struct arguments *argu
         log_say(LOG_INFO, "this is a dry run: nothing is written to the cluster");
 }
 
+static void follow_cluster(struct running *running, const struct arguments *arguments,
+                           const char *namespace)
+{
+    struct signals signals = {on_signal, running};
+    signals_catch(&signals, running->loop);
+    struct cluster_listener listener = shim_listener(running->shim);
+    kube_start(running->kube, &listener, namespace);
+    if (arguments->leader_elect)
+        election_start(
+            &running->election, running->loop, running->config,
+            (struct lease_options){namespace, "monoq", running->instance, arguments->lease_ms});
+    schedule(running, &listener);
+    election_end(&running->election, running->loop, running->kube);
+    signals_close(&signals);
+}
+
 static bool serve(struct running *running, const struct arguments *arguments, const char *namespace)
 {
     struct site site = {.shim = running->shim,
@@ -116,32 +141,52 @@ static bool serve(struct running *running, const struct arguments *arguments, co
                                      .reviewer = {reviews, post_review}};
     struct error err;
     struct server *server = server_new(running->loop, &options, &err);
-    if (!server) {
+    struct webhook webhook = {running->loop, running->shim, &arguments->trusted_submitters};
+    options.address = arguments->admission_listen;
+    bool ok = server && (!options.address || webhook_start(&webhook, options, &err));
+    if (ok) {
+        announce(running, arguments, server, namespace);
+        follow_cluster(running, arguments, namespace);
+    } else {
         log_say(LOG_ERROR, "%s", err.text);
-        client_free(reviews);
-        return false;
     }
-    announce(running, arguments, server, namespace);
-    struct signals signals = {on_signal, running};
-    signals_catch(&signals, running->loop);
-    struct cluster_listener listener = shim_listener(running->shim);
-    kube_start(running->kube, &listener, namespace);
-    schedule(running, &listener);
-    signals_close(&signals);
+    webhook_stop(&webhook);
     client_free(reviews);
-    server_free(server);
-    return true;
+    if (server)
+        server_free(server);
+    return ok;
+}
+
+static const char *find_misuse(const struct arguments *arguments)
+{
+    VEC_EACH (path, &arguments->configs) {
+        if (text_equal(*path, "-"))
+            return "--config needs a file or folder that can be read again";
+    }
+    if (!arguments->tls_certificate != !arguments->tls_key)
+        return "--tls-cert and --tls-key go together";
+    if (arguments->admission_listen && !arguments->tls_key)
+        return "--admission-listen needs --tls-cert and --tls-key";
+    if (arguments->dry_run && (arguments->leader_elect || arguments->admission_listen))
+        return "--dry-run changes nothing, so it cannot have --leader-elect or --admission-listen";
+    if (arguments->lease_ms % SECOND_MS || arguments->lease_ms < 3 * SECOND_MS ||
+        arguments->lease_ms > 24 * HOUR_MS)
+        return "--lease-duration takes whole seconds, from 3s to 24h";
+    if (!text_equal(arguments->log_format, "text") && !text_equal(arguments->log_format, "json"))
+        return "--log-format takes text or json";
+    return NULL;
 }
 
 static enum exit_status run(const struct arguments *arguments)
 {
-    VEC_EACH (path, &arguments->configs) {
-        if (text_equal(*path, "-"))
-            return usage_error(&run_command,
-                               "--config needs a file or folder that can be read again");
-    }
-    if (!arguments->tls_certificate != !arguments->tls_key)
-        return usage_error(&run_command, "--tls-cert and --tls-key go together");
+    const char *misuse = find_misuse(arguments);
+    enum log_level level = LOG_INFO;
+    if (misuse || !log_level_parse(arguments->log_level, &level))
+        return usage_error(&run_command, "%s",
+                           text_or(misuse, "--log-level takes info, warning or error"));
+    log_set_least(level);
+    if (text_equal(arguments->log_format, "json"))
+        log_use_json();
     SCOPED(faults_clear) struct faults faults = {0};
     SCOPED(kubeconfig_clear) struct kubeconfig config = {0};
     bool ok = kubeconfig_load(arguments->kubeconfig, arguments->context, &config, &faults);
@@ -152,16 +197,21 @@ static enum exit_status run(const struct arguments *arguments)
     char host[128] = "";
     gethostname(host, sizeof host - 1);
     const char *namespace = text_or(arguments->namespace, config.namespace);
-    struct running running = {
-        .loop = loop_new(), .config = &config, .journal = journal_new(), .stop_ms = NEVER};
+    struct running running = {.loop = loop_new(),
+                              .config = &config,
+                              .journal = journal_new(),
+                              .instance = text_or(host, "monoq"),
+                              .stop_ms = NEVER};
     running.kube = kube_new(running.loop, &config);
     dry_run_init(&running.dry_run, kube_cluster(running.kube));
     running.shim =
         shim_new(arguments->dry_run ? &running.dry_run.cluster : kube_cluster(running.kube),
                  &(struct shim_options){.dry_run = arguments->dry_run,
+                                        .standby = arguments->leader_elect,
+                                        .admits = arguments->admission_listen,
                                         .journal = running.journal,
                                         .namespace = namespace,
-                                        .instance = text_or(host, "monoq")});
+                                        .instance = running.instance});
     running.files = (struct config_files){running.loop, running.shim, &arguments->configs};
     ok = config_files_start(&running.files) && serve(&running, arguments, namespace);
     config_files_stop(&running.files);
@@ -177,11 +227,14 @@ const struct command run_command = {
     .name = "run",
     .synopsis =
         "[--kubeconfig FILE] [--context NAME] [--config PATH]... [-n NAMESPACE] [--listen ADDR]\n"
-        "                 [--tls-cert FILE --tls-key FILE] [--require-token] [--dry-run]",
+        "                 [--tls-cert FILE --tls-key FILE] [--require-token] [--dry-run]\n"
+        "                 [--leader-elect] [--lease-duration TIME] [--admission-listen ADDR]\n"
+        "                 [--trusted-submitter USER]... [--log-format FORMAT] [--log-level LEVEL]",
     .summary = "schedule a real cluster",
     .details =
         "Schedules the pods whose schedulerName is monoq, until SIGTERM or SIGINT. Run one per\n"
-        "cluster. Configuration is read again when it changes, and on SIGHUP.\n\n"
+        "cluster, or use --leader-elect. Configuration is read again when it changes, and "
+        "on\nSIGHUP.\n\n"
         "  --kubeconfig FILE   default: $KUBECONFIG, the pod's service account, ~/.kube/config\n"
         "  --context NAME      default: the current one\n"
         "  --config PATH       a monoq.conf, a queues.yaml or a folder; may be repeated\n"
@@ -190,10 +243,19 @@ const struct command run_command = {
         "  --listen ADDR       for the web page, REST API, metrics and health (default\n"
         "                      127.0.0.1:9080); off loopback, callers need a Kubernetes token\n"
         "  --tls-cert FILE, --tls-key FILE\n"
-        "                      serve HTTPS with this PEM pair\n"
+        "                      serve HTTPS with this PEM pair, read again when it changes\n"
         "  --require-token     demand tokens on loopback too\n"
         "  --dry-run           also take default-scheduler's and yunikorn's pods, write nothing,\n"
-        "                      and log what would be done\n",
+        "                      and log what would be done\n"
+        "  --leader-elect      schedule only while holding the Lease monoq in NAMESPACE\n"
+        "  --lease-duration TIME\n"
+        "                      how long a silent leader is waited for (default 15s)\n"
+        "  --admission-listen ADDR\n"
+        "                      serve the admission webhook there, and trust stamped identities\n"
+        "  --trusted-submitter USER\n"
+        "                      may submit on others' behalf; may be repeated\n"
+        "  --log-format FORMAT text (the default) or json\n"
+        "  --log-level LEVEL   the least that is logged: info (the default), warning or error\n",
     .options = OPTION_CLUSTER | OPTION_NAMESPACE | OPTION_RUN,
     .run = run,
 };

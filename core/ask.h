@@ -59,7 +59,7 @@ struct ask {
     bool is_hold, lifted, insists;
     atom_t controller;
     struct move *move;
-    bool is_unpaid; /* The hold of a queued move, whose pod still has the quota. */
+    bool is_unpaid;           /* The hold of a queued move, whose pod still has the quota. */
     bool was_moved;           /* It replaces a pod that was. */
     struct list_link leaving; /* Or among the unwanted. */
     int64_t overtaken_ms;

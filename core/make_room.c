@@ -9,7 +9,13 @@
 #include "core/plan.h"
 #include "core/state.h"
 
-enum { SET_MAX = 20, STEPS_MAX = 200000, TRIALS_MAX = 500, TIGHT_TRIALS_MAX = 10, DISTURBANCE_MAX = 4 };
+enum {
+    SET_MAX = 20,
+    STEPS_MAX = 200000,
+    TRIALS_MAX = 500,
+    TIGHT_TRIALS_MAX = 10,
+    DISTURBANCE_MAX = 4
+};
 enum { NO_DESTINATION = 1, SOME_DESTINATION };
 
 struct mover {
@@ -161,7 +167,8 @@ static bool land_all(struct clearing *clearing, size_t first, bool tightly)
     for (size_t i = first; i < landed; i++)
         move_unland(plan, &plan->moves.items[i]);
     /* The rank may have given an earlier one the only room that a later one fits. */
-    return !tightly && landed > first && clearing->tight_trials-- > 0 && land_all(clearing, first, true);
+    return !tightly && landed > first && clearing->tight_trials-- > 0 &&
+           land_all(clearing, first, true);
 }
 
 /* Leaves the moves in the plan if they work. */
@@ -253,7 +260,8 @@ static void choose_more(struct clearing *clearing, size_t next, size_t more)
 
 struct node *moves_for_node(struct plan *plan, const struct place *place)
 {
-    struct clearing clearing = {plan, place, .steps = STEPS_MAX, .trials = TRIALS_MAX, .tight_trials = TIGHT_TRIALS_MAX};
+    struct clearing clearing = {plan, place, .steps = STEPS_MAX, .trials = TRIALS_MAX,
+                                .tight_trials = TIGHT_TRIALS_MAX};
     const struct bitmap *within = plan_confines(plan, place);
     move_find_destinations(plan, &clearing.destinations);
     VEC_EACH (node, &plan->core->fleet.sorted) {

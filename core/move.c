@@ -115,7 +115,8 @@ static bool may_depart(struct core *core, const struct move *move)
     plan_set_aside(&plan);
     ask_lift(core, ask, 1);
     bool allow = budgets_allow(&core->budgets, ask) &&
-                 account_admits(ask->app, needs_charge(move->party->holds.items[0]->needs), &(struct refusal){0});
+                 account_admits(ask->app, needs_charge(move->party->holds.items[0]->needs),
+                                &(struct refusal){0});
     ask_lift(core, ask, -1);
     plan_bring_back(&plan);
     return allow;

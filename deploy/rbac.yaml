@@ -1,12 +1,13 @@
-# All that `monoq run` needs, for a service account in the namespace monoq.
+# Made from deploy/chart by scripts/render-manifests.
 apiVersion: v1
 kind: Namespace
 metadata:
   name: monoq
 ---
+# All that `monoq run` needs.
 apiVersion: v1
 kind: ServiceAccount
-metadata: {name: monoq, namespace: monoq}
+metadata: {name: monoq, namespace: "monoq"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -88,19 +89,26 @@ metadata:
   name: monoq
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: monoq}
 subjects:
-  - {kind: ServiceAccount, name: monoq, namespace: monoq}
+  - {kind: ServiceAccount, name: monoq, namespace: "monoq"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
-metadata: {name: monoq, namespace: monoq}
+metadata: {name: monoq, namespace: "monoq"}
 rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [list, watch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [monoq]
+    verbs: [get, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
-metadata: {name: monoq, namespace: monoq}
+metadata: {name: monoq, namespace: "monoq"}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: monoq}
 subjects:
-  - {kind: ServiceAccount, name: monoq, namespace: monoq}
+  - {kind: ServiceAccount, name: monoq, namespace: "monoq"}

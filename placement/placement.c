@@ -311,6 +311,17 @@ void placement_trace(const struct placement *placement, const struct core *core,
     free(run_chain(&attempt, &findings));
 }
 
+bool placement_reads(const struct placement *placement, enum rule_source source)
+{
+    VEC_EACH (each, &placement->rules) {
+        for (const struct rule *rule = *each; rule; rule = rule->parent) {
+            if (rule->source == source)
+                return true;
+        }
+    }
+    return false;
+}
+
 bool placement_means(const struct placement *placement, const struct core *core,
                      const struct applicant *applicant, const char *name, const char *queue)
 {

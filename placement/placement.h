@@ -49,6 +49,8 @@ typedef void rule_observer(const char *finding, const char *queue, void *context
 /* As placement_choose, but only shows what each rule finds. */
 void placement_trace(const struct placement *placement, const struct core *core,
                      const struct applicant *applicant, rule_observer *observe, void *context);
+/* Whether any rule, or a rule's parent, takes its name from there. */
+bool placement_reads(const struct placement *placement, enum rule_source source);
 /* Whether `name`, as a user writes it, means `queue` for this applicant. */
 bool placement_means(const struct placement *placement, const struct core *core,
                      const struct applicant *applicant, const char *name, const char *queue);

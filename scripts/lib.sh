@@ -44,7 +44,7 @@ build() {
     make -s -C build -j "$(nproc)" >&2
 }
 
-# Puts etcd and Kubernetes 1.34 on PATH, installing them if it can.
+# Puts etcd, Kubernetes 1.34 and Helm on PATH, installing them if it can.
 find_control_plane() {
     local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/monoq/kubernetes-1.34 program
     PATH=$prefix/bin:$PATH
@@ -54,6 +54,10 @@ find_control_plane() {
         micromamba create -q -y -p "$prefix" --override-channels -c conda-forge \
             'kubernetes-server=1.34' 'kubernetes-client=1.34' >&2 || return 1
     done
-    command -v etcd >/dev/null || need_packages etcd-server
+    PATH=$PATH:${prefix%/*}/helm/bin
+    command -v helm >/dev/null || micromamba create -q -y -p "${prefix%/*}/helm" \
+        --override-channels -c conda-forge kubernetes-helm >&2 || return 1
+    # Installing the package would start a server.
+    command -v etcd >/dev/null || PATH=$(scripts/unpack-program etcd-server etcd):$PATH
     command -v etcd >/dev/null
 }

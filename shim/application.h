@@ -83,6 +83,12 @@ void application_unplace(struct shim *shim, struct application *application);
 void application_settle(struct shim *shim, struct application *application);
 /* Why the application will not have this waiting pod; REASON_NONE if it will. */
 enum reason application_judge(struct shim *shim, struct pod *pod, struct buffer *message);
+void application_describe_mismatch(const struct application *application,
+                                   const struct queue_request *request, struct buffer *message);
+/* Why no rule would place an Application that is yet to be stored, or NULL; the caller frees it.
+ * The refusal is final unless its first pod could give the rules more to go by. */
+char *application_foresee(const struct shim *shim, atom_t namespace, const char *name,
+                          const struct declaration *object, bool *is_final);
 /* Whether a name means the application's queue, or the one that it requested. */
 bool application_answers_to(const struct shim *shim, const struct application *application,
                             const struct queue_request *request);

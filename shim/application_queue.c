@@ -391,6 +391,38 @@ bool application_answers_to(const struct shim *shim, const struct application *a
                            record->queue);
 }
 
+void application_describe_mismatch(const struct application *application,
+                                   const struct queue_request *request, struct buffer *message)
+{
+    const struct record *record = &application->record;
+    const char *right = request->is_local_queue ? record->local_queue : record->queue;
+    buffer_printf(message,
+                  "the pod names queue %.200s, but its application %s is in queue %s, and an "
+                  "application has only one queue. Remove the pod's %s%s%s",
+                  request->name, application->name, record->queue, request->spelling,
+                  right ? ", or set it to " : "", text_or(right, ""));
+}
+
+char *application_foresee(const struct shim *shim, atom_t namespace, const char *name,
+                          const struct declaration *object, bool *is_final)
+{
+    const struct placement *placement = &shim->policy->placement;
+    struct application application = {.namespace = namespace, .name = name};
+    struct queue_request request = {object->facts.queue, "spec.queue"};
+    SCOPED(identity_clear) struct identity nobody = identity_of(shim, &application);
+    struct applicant applicant = applicant_of(
+        shim, &application, shim->policy->trust_user_annotation ? &object->facts.claimed : &nobody);
+    applicant.labels = &object->facts.labels;
+    applicant.requested = request.name;
+    struct error err;
+    SCOPED_TEXT char *queue = placement_choose(placement, shim->core, &applicant, &err);
+    *is_final = namespace_of(shim, &application) &&
+                (request.name || !placement_reads(placement, FROM_REQUEST)) &&
+                !placement_reads(placement, FROM_LABEL) &&
+                !placement_reads(placement, FROM_SERVICE_ACCOUNT);
+    return queue ? NULL : describe_refusal(&application, &request, err.text);
+}
+
 enum reason application_judge(struct shim *shim, struct pod *pod, struct buffer *message)
 {
     const struct application *application = pod->application;
@@ -424,13 +456,7 @@ enum reason application_judge(struct shim *shim, struct pod *pod, struct buffer 
     if (!queue || application_answers_to(shim, application, request))
         return REASON_NONE;
     if (shim->policy->placement.strict) {
-        bool by_local_queue = request->is_local_queue;
-        const char *right = by_local_queue ? application->record.local_queue : queue;
-        buffer_printf(message,
-                      "the pod names queue %.200s, but its application %s is in queue %s, and an "
-                      "application has only one queue. Remove the pod's %s%s%s",
-                      request->name, application->name, queue, request->spelling,
-                      right ? ", or set it to " : "", text_or(right, ""));
+        application_describe_mismatch(application, request, message);
         return REASON_QUEUE_MISMATCH;
     }
     if (!pod->warned)

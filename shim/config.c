@@ -105,8 +105,8 @@ static struct policy *load(const struct shim *shim, const conf_sources_t *source
     VEC_EACH (source, sources)
         VEC_PUSH(&all, *source);
     kueue_lend_objects(shim, &all);
-    struct policy *policy =
-        policy_load(&all, &(struct policy_defaults){shim->options.simulated}, faults);
+    struct policy *policy = policy_load(
+        &all, &(struct policy_defaults){shim->options.simulated || shim->options.admits}, faults);
     VEC_CLEAR(&all);
     return policy;
 }

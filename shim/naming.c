@@ -131,6 +131,7 @@ void membership_read(const struct tree *pod, struct membership *membership)
         const char *name = spelt(metadata, &application_spellings[i]);
         if (!name)
             continue;
+        membership->is_named = true;
         membership->needs_object = i == 0;
         membership->source = application_spellings[i].description;
         if (i > 0 && text_ends(name, unique))

@@ -24,9 +24,9 @@ struct owner_reference {
 
 struct membership {
     atom_t application;
-    const char *source; /* Such as "label applicationId". */
-    bool needs_object;
-    atom_t workload; /* Shared by the revisions of one controller; else NULL. */
+    const char *source;          /* Such as "label applicationId". */
+    bool is_named, needs_object; /* By a label or annotation; by monoq's own label. */
+    atom_t workload;             /* Shared by the revisions of one controller; else NULL. */
 };
 
 void queue_request_read(const struct tree *metadata, struct queue_request *request);

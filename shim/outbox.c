@@ -170,6 +170,8 @@ void outbox_event(struct shim *shim, const struct object *about, enum event_type
                   const char *reason, const char *format, ...)
 {
     struct outbox *outbox = &shim->outbox;
+    if (shim->options.standby)
+        return;
     if (outbox->events.count == EVENTS_QUEUED_MAX)
         event_free(LIST_FIRST(&outbox->events, struct event, link));
     va_list args;

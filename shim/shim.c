@@ -182,6 +182,8 @@ int64_t shim_step(struct shim *shim, int64_t now_ms)
     pass_time(shim, now_ms);
     int64_t began_ns = clock_cpu_ns();
     shim_catch_up(shim, now_ms);
+    if (shim->options.standby)
+        return shim_is_ready(shim) && has_changes(shim) ? now_ms : timers_next_ms(&shim->timers);
     bool ready = shim_is_ready(shim) && !shim->stopping, idle = !ready || decide(shim);
     int64_t explain_ms = idle ? core_deadline_ms(shim->core) : NEVER;
     if (ready && explain_ms <= now_ms && shim->explain_after_ms <= now_ms) {

@@ -15,8 +15,10 @@ struct journal;
 struct shim_options {
     /* Take other schedulers' pods and any ConfigMap with queues, and trust user annotations. */
     bool simulated;
-    bool dry_run;            /* Take other schedulers' pods too; the cluster drops every write. */
-    struct journal *journal; /* Or NULL. */
+    bool dry_run; /* Take other schedulers' pods too; the cluster drops every write. */
+    bool standby; /* Only keep up with the cluster, until shim_take_over. */
+    bool admits;  /* A webhook stamps user annotations, so by default they are trusted. */
+    struct journal *journal;              /* Or NULL. */
     const char *namespace, *instance;     /* Name this process in Events. */
     const struct shim_observer *observer; /* Sees what the shim forgets; or NULL. */
 };
@@ -37,6 +39,9 @@ bool shim_is_config_map_name(const char *name);
 
 /* Does all that is due, and returns when it is next needed if nothing arrives: a time or NEVER. */
 int64_t shim_step(struct shim *shim, int64_t now_ms);
+/* Later steps decide and write. The caller has seen all that the last leader bound. */
+void shim_take_over(struct shim *shim);
+bool shim_is_standby(const struct shim *shim);
 /* Later steps only finish writing. */
 void shim_stop_deciding(struct shim *shim);
 /* Only applies what has arrived; decides and writes nothing. */

@@ -64,6 +64,12 @@ static void read_facts(enum kind kind, const struct tree *tree, struct needs_tab
     handler_of(kind)->read(&reading, facts);
 }
 
+void store_read_facts(struct store *store, enum kind kind, const struct tree *tree,
+                      struct faults *faults, void *facts)
+{
+    read_facts(kind, tree, &store->needs, faults, facts);
+}
+
 static void update(struct store *store, struct object *object, const struct tree *tree)
 {
     const struct handler *handler = handler_of(object->kind);

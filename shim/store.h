@@ -70,6 +70,9 @@ void facts_need_no_clearing(void *facts);
 void *store_find(const struct store *store, enum kind kind, const char *namespace,
                  const char *name);
 void store_put(struct store *store, enum kind kind, const struct tree *tree);
+/* Reads an object that is not to be stored. The caller clears the facts. */
+void store_read_facts(struct store *store, enum kind kind, const struct tree *tree,
+                      struct faults *faults, void *facts);
 void store_remove(struct store *store, enum kind kind, const struct tree *tree);
 void store_list_begin(struct store *store, enum kind kind);
 void store_list_end(struct store *store, enum kind kind);

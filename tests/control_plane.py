@@ -66,7 +66,9 @@ class ControlPlane:
             raise
 
     def boot(self, controllers: bool) -> None:
-        (self.folder / "tokens.csv").write_text(f"{self.token},admin,admin,system:masters\n")
+        (self.folder / "tokens.csv").write_text(
+            f"{self.token},admin,admin,system:masters\n"
+            f"{self.token}c,system:kube-controller-manager,controllers,system:masters\n")
         self.openssl("req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=clients",
                      "-keyout", "clients.key", "-out", "clients.crt")
         peer = f"http://127.0.0.1:{free_port()}"
@@ -81,8 +83,9 @@ class ControlPlane:
     def restart_controllers(self) -> None:
         if "kube-controller-manager" in self.processes:
             self.stop("kube-controller-manager")
+        kubeconfig = self.kubeconfig("controllers", {"token": self.token + "c"})
         # The node lifecycle controller would evict every pod from nodes with no heartbeat.
-        self.start("kube-controller-manager", f"--kubeconfig={self.admin}", "--secure-port=0",
+        self.start("kube-controller-manager", f"--kubeconfig={kubeconfig}", "--secure-port=0",
                    "--leader-elect=false", "--kube-api-qps=1000", "--kube-api-burst=1000",
                    "--pvclaimbinder-sync-period=2s", "--controllers=*,-node-lifecycle-controller")
 

@@ -53,6 +53,7 @@ struct call {
     /* For whoever it waits for, who calls `resume` when done. */
     struct list_link waiting;
     const char *token;
+    int64_t patient_until_ms;
     void (*resume)(struct call *call);
 };
 

@@ -178,6 +178,8 @@ static void write_cluster(struct scrape *scrape)
     for (size_t i = 0; i < nodes; i++)
         cordoned += core_node_at(core, i).spec->cordon.count > 0;
     single(scrape, "ready", "gauge", "Whether /readyz answers 200.", !site_obstacle(scrape->site));
+    single(scrape, "leader", "gauge", "Whether this instance schedules, or else stands by.",
+           !shim_is_standby(scrape->site->shim));
     single(scrape, "nodes", "gauge", "Nodes.", (double)nodes);
     begin(scrape, "cluster_capacity", "gauge", "What all nodes can allocate.");
     EACH_SHOWN (entry, core_capacity(core))

@@ -1,5 +1,6 @@
 #include "web/server.h"
 
+#include <fcntl.h>
 #include <microhttpd.h>
 #include <unistd.h>
 
@@ -15,6 +16,10 @@ enum {
     IDLE_SECONDS_MAX = 10,
     REQUEST_MS_MAX = 20 * SECOND_MS, /* However steadily it trickles in. */
     ANSWER_MS_MAX = 2 * MINUTE_MS,
+    /* The API server reuses a connection for 90 s, and sends both the new object and the old. */
+    WEBHOOK_IDLE_SECONDS_MAX = 100,
+    WEBHOOK_BODY_SIZE_MAX = 4 << 20,
+    PEM_POLL_MS = 2 * SECOND_MS,
     UNDELIVERED_MAX = 256 << 20, /* What slow readers can make us keep, in large answers. */
     SMALL_ANSWER_MAX = 1 << 20,
     PEM_SIZE_MAX = 1 << 20,
@@ -31,7 +36,7 @@ struct server {
     char *url, *certificate, *key;
     struct MHD_Daemon *daemon;
     int fd;
-    struct timer timer;
+    struct timer timer, pem_timer;
     struct gate *gate; /* NULL if no token is needed. */
     struct copies *copies;
     struct list suspended;
@@ -115,7 +120,9 @@ static void on_completion(void *server, struct MHD_Connection *connection, void 
     }
     free(exchange);
     *state = NULL;
-    allow_time(server, connection, REQUEST_MS_MAX);
+    bool is_webhook = ((struct server *)server)->options.is_webhook;
+    allow_time(server, connection,
+               is_webhook ? WEBHOOK_IDLE_SECONDS_MAX * SECOND_MS : REQUEST_MS_MAX);
 }
 
 static enum MHD_Result respond(struct exchange *exchange)
@@ -172,6 +179,11 @@ static const char *header_of(const struct exchange *exchange, const char *name)
     return MHD_lookup_connection_value(exchange->connection, MHD_HEADER_KIND, name);
 }
 
+static size_t body_size_max(const struct server *server)
+{
+    return server->options.is_webhook ? WEBHOOK_BODY_SIZE_MAX : BODY_SIZE_MAX;
+}
+
 static void dispatch(struct exchange *exchange, const char *method)
 {
     struct server *server = exchange->server;
@@ -184,7 +196,7 @@ static void dispatch(struct exchange *exchange, const char *method)
     if (server->listener.is_loopback && host && !host_is_loopback(host))
         call_fail(call, MHD_HTTP_FORBIDDEN, "the Host is not this machine; use %s", server->url);
     else if (exchange->is_too_large)
-        call_fail(call, 413, "the body is over %d MiB", BODY_SIZE_MAX >> 20);
+        call_fail(call, 413, "the body is over %zu MiB", body_size_max(server) >> 20);
     if (call->status || !call_route(call, server->options.router, method))
         return;
     call->audience.sees_all = !server->gate;
@@ -207,7 +219,7 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection,
     }
     if (*upload_size) {
         /* The rest is read and dropped, or the client might never see the refusal. */
-        exchange->is_too_large |= *upload_size > BODY_SIZE_MAX - call->body.size;
+        exchange->is_too_large |= *upload_size > body_size_max(context) - call->body.size;
         if (!exchange->is_too_large)
             buffer_append(&call->body, upload, *upload_size);
         *upload_size = 0;
@@ -229,6 +241,15 @@ static bool read_pem(const char *path, char **text, struct error *err)
     return *text || error_set(err, "%s: %.600s", path, why.text);
 }
 
+static void stop_daemon(struct server *server)
+{
+    if (server->daemon) {
+        loop_forget(server->loop, server->fd);
+        MHD_stop_daemon(server->daemon);
+    }
+}
+
+/* If there is one already, it stays unless the new one starts. */
 static bool start_daemon(struct server *server, struct error *err)
 {
     struct MHD_OptionItem tls[] = {
@@ -236,19 +257,48 @@ static bool start_daemon(struct server *server, struct error *err)
         {MHD_OPTION_HTTPS_MEM_KEY, 0, server->key},
         {MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"},
         {MHD_OPTION_END, 0, NULL}};
-    server->daemon = MHD_start_daemon(
-        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | (server->key ? MHD_USE_TLS : 0), 0, NULL, NULL,
-        handle, server, MHD_OPTION_LISTEN_SOCKET, server->listener.fd, MHD_OPTION_CONNECTION_LIMIT,
-        (unsigned)CONNECTIONS_MAX, MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS_MAX,
-        MHD_OPTION_URI_LOG_CALLBACK, on_target, server, MHD_OPTION_NOTIFY_COMPLETED, on_completion,
-        server, MHD_OPTION_NOTIFY_CONNECTION, on_connection, server, MHD_OPTION_ARRAY,
-        server->key ? tls : &tls[ARRAY_COUNT(tls) - 1], MHD_OPTION_END);
-    if (!server->daemon)
+    unsigned idle_seconds =
+        server->options.is_webhook ? WEBHOOK_IDLE_SECONDS_MAX : IDLE_SECONDS_MAX;
+    int fd = fcntl(server->listener.fd, F_DUPFD_CLOEXEC, 0); /* The daemon closes it. */
+    struct MHD_Daemon *daemon =
+        fd < 0 ? NULL
+               : MHD_start_daemon(
+                     MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | (server->key ? MHD_USE_TLS : 0), 0,
+                     NULL, NULL, handle, server, MHD_OPTION_LISTEN_SOCKET, fd,
+                     MHD_OPTION_CONNECTION_LIMIT, (unsigned)CONNECTIONS_MAX,
+                     MHD_OPTION_CONNECTION_TIMEOUT, idle_seconds, MHD_OPTION_URI_LOG_CALLBACK,
+                     on_target, server, MHD_OPTION_NOTIFY_COMPLETED, on_completion, server,
+                     MHD_OPTION_NOTIFY_CONNECTION, on_connection, server, MHD_OPTION_ARRAY,
+                     server->key ? tls : &tls[ARRAY_COUNT(tls) - 1], MHD_OPTION_END);
+    if (!daemon)
         return error_set(err, "cannot serve on %s%s", server->options.address,
                          server->key ? "; the certificate and key must be PEM, and a pair" : "");
+    stop_daemon(server);
+    server->daemon = daemon;
     server->fd = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
     loop_watch(server->loop, server->fd, LOOP_READ, on_ready, server);
     return true;
+}
+
+/* libmicrohttpd takes a certificate only as it starts, and a restart cuts off the calls in hand. */
+static void poll_pems(struct timer *timer, void *context UNUSED)
+{
+    struct server *server = CONTAINER_OF(timer, struct server, pem_timer);
+    SCOPED_TEXT char *certificate = NULL;
+    SCOPED_TEXT char *key = NULL;
+    struct error err;
+    loop_after(server->loop, timer, PEM_POLL_MS, poll_pems);
+    if (server->suspended.count || server->undelivered ||
+        !read_pem(server->options.certificate_file, &certificate, &err) ||
+        !read_pem(server->options.key_file, &key, &err))
+        return;
+    bool has_new_certificate = text_assign(&server->certificate, certificate);
+    if (!text_assign(&server->key, key) && !has_new_certificate)
+        return;
+    if (start_daemon(server, &err))
+        log_say(LOG_INFO, "certificate reloaded for %s", server->url);
+    else
+        log_say(LOG_ERROR, "the new certificate is refused, and the old one stays: %s", err.text);
 }
 
 static bool start(struct server *server, struct error *err)
@@ -260,15 +310,15 @@ static bool start(struct server *server, struct error *err)
     if (!listener_open(&server->listener, options->address, err))
         return false;
     server->url = xasprintf("http%s://%s", server->key ? "s" : "", server->listener.authority);
-    if (server->listener.is_loopback && !options->always_wants_tokens)
+    if (server->key)
+        loop_after(server->loop, &server->pem_timer, PEM_POLL_MS, poll_pems);
+    if (options->is_webhook || (server->listener.is_loopback && !options->always_wants_tokens))
         return start_daemon(server, err);
-    if (!options->reviewer.post) {
-        close(server->listener.fd);
+    if (!options->reviewer.post)
         return error_set(err,
                          "%s is not loopback, and there is no cluster to check tokens; use an "
                          "address like 127.0.0.1:9080",
                          options->address);
-    }
     if (!server->key && !server->listener.is_loopback)
         log_say(LOG_WARNING, "tokens sent to %s are not encrypted; give --tls-cert and --tls-key",
                 server->url);
@@ -295,11 +345,11 @@ void server_free(struct server *server)
         call_fail(&exchange->call, MHD_HTTP_SERVICE_UNAVAILABLE, "monoq is stopping");
         wake(&exchange->call);
     }
-    if (server->daemon) {
-        loop_forget(server->loop, server->fd);
-        MHD_stop_daemon(server->daemon);
-    }
+    stop_daemon(server);
+    if (server->url)
+        close(server->listener.fd);
     loop_cancel(server->loop, &server->timer);
+    loop_cancel(server->loop, &server->pem_timer);
     gate_free(server->gate);
     free(server->listener.authority);
     free(server->url);

@@ -12,6 +12,7 @@ struct server_options {
     const char *address;
     const char *certificate_file, *key_file; /* Both or neither. */
     bool always_wants_tokens;                /* Even on loopback. */
+    bool is_webhook; /* It has only open routes, and the API server for a client. */
     const struct router *router;
     const struct shim *shim;
     struct reviewer reviewer; /* With none, it refuses to listen where tokens are needed. */

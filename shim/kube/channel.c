@@ -96,6 +96,11 @@ static void detach(struct channel *channel, struct request *request)
     request->headers = NULL;
 }
 
+void channel_cancel(struct channel *channel, struct request *request)
+{
+    detach(channel, request);
+}
+
 static void fail(struct channel *channel, struct request *request, const char *message)
 {
     SCOPED_TEXT char *copy = xstrdup(message);

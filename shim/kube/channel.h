@@ -38,6 +38,8 @@ struct channel *channel_new(struct loop *loop, const struct kubeconfig *config,
 /* Requests that are under way are dropped without a call. */
 void channel_free(struct channel *channel);
 void channel_send(struct channel *channel, struct request *request);
+/* It is dropped without a call, if it is under way. */
+void channel_cancel(struct channel *channel, struct request *request);
 /* Some request has yet to get its first turn. */
 bool channel_has_unsent(const struct channel *channel);
 /* Whether it is under way, and the server has begun to answer with success. */

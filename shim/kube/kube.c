@@ -186,6 +186,16 @@ bool kube_is_saturated(const struct kube *kube)
     return kube->in_flight.count >= WINDOW * 3 / 4 && !channel_has_unsent(kube->writing);
 }
 
+void kube_list_pods_again(struct kube *kube)
+{
+    watches_list_again(kube->watches, KIND_POD);
+}
+
+bool kube_has_listed_pods(const struct kube *kube)
+{
+    return watches_have_listed(kube->watches, KIND_POD);
+}
+
 bool kube_is_watching(const struct kube *kube)
 {
     return watches_are_healthy(kube->watches);

@@ -18,5 +18,8 @@ struct cluster *kube_cluster(struct kube *kube);
 bool kube_is_writing(const struct kube *kube);
 /* The server has so many writes in hand that a few milliseconds' delay will not leave it idle. */
 bool kube_is_saturated(const struct kube *kube);
+/* Drops the watch of pods for a list, which shows every write made before now. */
+void kube_list_pods_again(struct kube *kube);
+bool kube_has_listed_pods(const struct kube *kube);
 /* Whether every watch is up to date, as far as is known. */
 bool kube_is_watching(const struct kube *kube);

@@ -332,6 +332,20 @@ const char *watches_api_version(const struct watches *watches, enum kind kind)
     return older ? kinds[kind].older_api_version : kinds[kind].api_version;
 }
 
+void watches_list_again(struct watches *watches, enum kind kind)
+{
+    struct watch *watch = &watches->each[kind];
+    channel_cancel(watches->channel, &watch->request);
+    text_assign(&watch->version, NULL);
+    text_assign(&watch->next_page, NULL);
+    proceed_after(watch, 0);
+}
+
+bool watches_have_listed(const struct watches *watches, enum kind kind)
+{
+    return watches->each[kind].version;
+}
+
 bool watches_are_healthy(const struct watches *watches)
 {
     for (enum kind kind = 0; kind < KIND_WATCHED_COUNT; kind++) {

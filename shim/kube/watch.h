@@ -12,6 +12,8 @@ void watches_start(struct watches *watches, const struct cluster_listener *liste
                    const char *namespace);
 /* The version in which the kind is served. */
 const char *watches_api_version(const struct watches *watches, enum kind kind);
+void watches_list_again(struct watches *watches, enum kind kind);
+bool watches_have_listed(const struct watches *watches, enum kind kind);
 bool watches_are_healthy(const struct watches *watches);
 void watches_free(struct watches *watches);
 

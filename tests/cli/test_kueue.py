@@ -32,7 +32,8 @@ class Quota(Case):
 
     def test_the_three_numbers(self):
         report = self.simulate(
-            node("n"), ANY, kueue("Cohort", "team", parentName="root", resourceGroups=[group(any=1)]),
+            node("n"), ANY,
+            kueue("Cohort", "team", parentName="root", resourceGroups=[group(any=1)]),
             cluster_queue("a", group(any=(6, 1, 2)), cohortName="team"),
             cluster_queue("b", group(any=2), cohort="root", version="v1beta1"),
             deployment("b", 9, labels=via("b")), deployment("a", 9, labels=via("a"), at=60))
@@ -93,7 +94,8 @@ class Quota(Case):
         moved = kueue("ClusterQueue", "q", at=60, namespaceSelector={}, cohortName="new",
                       resourceGroups=[group(any=2)])
         for more in ([], [restart(60)], [restart(90)]):
-            report = self.simulate(node("n"), ANY, cluster_queue("q", group(any=2), cohortName="old"),
+            report = self.simulate(node("n"), ANY,
+                                   cluster_queue("q", group(any=2), cohortName="old"),
                                    deployment("d", 3, labels=via("q")), moved, more)
             self.assertFates(report, d={"root.new.q": 2, "OverQuota": 1})
             self.assertIsNone(report.queue("root.old"))
@@ -131,7 +133,8 @@ class Reach(Case):
 
     def test_the_default_local_queue_and_mismatches(self):
         report = self.simulate(
-            node("n"), ANY, cluster_queue("default", group(any=9)), cluster_queue("b", group(any=9)),
+            node("n"), ANY, cluster_queue("default", group(any=9)),
+            cluster_queue("b", group(any=9)),
             kueue("LocalQueue", "alias", clusterQueue="default"), pod("a", app_id="x"),
             pod("b", app_id="x", labels=via("alias")), pod("c", app_id="x", labels=via("b")))
         self.assertFates(report, a="root.default", b="root.default", c="QueueMismatch")
@@ -168,9 +171,11 @@ class Reach(Case):
         for kind in ("ClusterQueue", "LocalQueue"):
             for policy, running in (("Hold", {"root.q": 2}), ("HoldAndDrain", {"Evicted": 2})):
                 made = cluster_queue("q", group(any=9))
-                stopped = next(o for o in cluster_queue("q", group(any=9), at=60) if o["kind"] == kind)
+                stopped = next(o for o in cluster_queue("q", group(any=9), at=60)
+                               if o["kind"] == kind)
                 stopped["spec"]["stopPolicy"] = policy
-                report = self.simulate(node("n"), ANY, made, stopped, pod("late", labels=via("q"), at=90),
+                report = self.simulate(node("n"), ANY, made, stopped,
+                                       pod("late", labels=via("q"), at=90),
                                        [pod(p, app_id="a", labels=via("q")) for p in "ab"])
                 self.assertFates(report, late="WaitingInLine")
                 self.assertEqual({state: 2 for state in report.fate("a")}, running)
@@ -186,7 +191,8 @@ class Reach(Case):
         report = self.simulate(
             node("n"), ANY, cluster_queue("q", group(any=9)), kueue("Workload", "w"),
             kueue("MultiKueueCluster", "m"), pod("p", labels=via("q", max_exec_time_seconds="9")),
-            pod("sliced", labels=via("q"), annotations={K + "podset-slice-required-topology": HOST}))
+            pod("sliced", labels=via("q"),
+                annotations={K + "podset-slice-required-topology": HOST}))
         self.assertFates(report, p="root.q", sliced="Unsupported")
         self.assertRegex(report.stderr, "(?s)Workload.*MultiKueueCluster.*max-exec-time-seconds")
         self.assertIn("max-exec-time-seconds", report.events("FeatureIgnored")[0])
@@ -196,7 +202,8 @@ class Order(Case):
     def test_strict_holds_back_other_shapes_until_the_head_goes(self):
         report = self.simulate(
             node("n"), ANY, cluster_queue("q", group(any=4), queueingStrategy="StrictFIFO"),
-            pod("first", 3, labels=via("q"), run_for=100), pod("big", 4, labels=via("q"), at=1, run_for=100),
+            pod("first", 3, labels=via("q"), run_for=100),
+            pod("big", 4, labels=via("q"), at=1, run_for=100),
             pod("small", 1, labels=via("q"), at=2))
         self.assertEqual([report.starts(p) for p in ("big", "small")], [[100], [200]])
         report = self.monoq("simulate", "--until", "50s", "in.yaml").stdout
@@ -220,7 +227,8 @@ class Order(Case):
         report = self.simulate(
             node("n"), ANY, kueue("Cohort", "c", resourceGroups=[group(any=8)]),
             [[cluster_queue(q, group(any=0), cohortName="c", fairSharing={"weight": weight}),
-              deployment(q, 9, labels=via(q))] for q, weight in (("a", "500m"), ("b", "1.5"), ("z", 0))],
+              deployment(q, 9, labels=via(q))] for q,
+             weight in (("a", "500m"), ("b", "1.5"), ("z", 0))],
             conf="fair_sharing = true;")
         self.assertEqual([len(report.pods(q, "Running")) for q in "abz"], [2, 6, 0])
 
@@ -229,7 +237,8 @@ class Order(Case):
         work = [node("n"), ANY, urgent, one("low", "q"),
                 deployment("high", 1, own_labels=via("q", priority_class="urgent"), at=60),
                 pod("odd", labels=via("q", priority_class="typo"))]
-        report = self.simulate(work, cluster_queue("q", group(any=1), preemption=preempts("LowerPriority")))
+        report = self.simulate(work, cluster_queue("q", group(any=1),
+                                                   preemption=preempts("LowerPriority")))
         self.assertFates(report, high="root.q", odd="ApplicationRejected")
         self.assertFates(self.simulate(work, cluster_queue("q", group(any=1))), high="OverQuota")
 
@@ -239,7 +248,8 @@ class Preemption(Case):
         """A at 2 + 2 asks for 4, and B has 4 + 3: taking only B's 4 would end at 8 against 3."""
         report = self.simulate(
             CLASSES, node("n"), ANY, kueue("Cohort", "c", resourceGroups=[group(any=11)]),
-            [cluster_queue(q, group(any=0), cohortName="c", preemption=preempts("LowerPriority", "Any"))
+            [cluster_queue(q, group(any=0), cohortName="c",
+                           preemption=preempts("LowerPriority", "Any"))
              for q in "ab"],
             one("a1", "a", 2, 1), one("a2", "a", 2, 9), one("b4", "b", 4, 1), one("b3", "b", 3, 5),
             one("new", "a", 4, 5, at=60), conf="fair_sharing = true;")
@@ -255,7 +265,8 @@ class Preemption(Case):
 
     def test_evicting_early_survives_a_restart(self):
         report = self.simulate(
-            CLASSES, flavored("a", "b"), one("low", "q"), one("high", "q", 1, 9, at=60), restart(70),
+            CLASSES, flavored("a", "b"), one("low", "q"), one("high", "q", 1, 9, at=60),
+            restart(70),
             cluster_queue("q", group(a=1, b=2), preemption=preempts("LowerPriority"),
                           flavorFungibility={"whenCanPreempt": "Preempt"}, version="v1beta1"))
         self.assertEqual([report.nodes("high"), report.nodes("low")], [{"a": 1}, {"b": 1}])
@@ -275,7 +286,8 @@ class Jobs(Case):
     def test_preemption_suspends_it_and_it_comes_back_whole_with_its_age(self):
         for more in ([], [restart(60)], [restart(70)]):
             report = self.simulate(
-                self.QUEUE, job("j", 3, own_labels=via("q"), spec={"backoffLimit": 0, "suspend": True}),
+                self.QUEUE,
+                job("j", 3, own_labels=via("q"), spec={"backoffLimit": 0, "suspend": True}),
                 job("younger", 3, labels=via("q"), at=10), more,
                 pod("urgent", 2, labels=via("q"), priorityClassName="p9", at=60, run_for=100))
             self.assertEqual(report.starts("j"), [0] * 3 + [190] * 3)
@@ -295,7 +307,8 @@ class Jobs(Case):
         self.assertEqual(report.json["pods"], [])
 
     def test_try_resumes_it_too(self):
-        done = self.monoq("try", self.write("j.yaml", job("j", 1, labels=via("q"), spec={"suspend": True})),
+        done = self.monoq("try", self.write("j.yaml",
+                                            job("j", 1, labels=via("q"), spec={"suspend": True})),
                           "-f", self.write("in.yaml", self.QUEUE))
         self.assertIn("would run on n", done.stdout)
 
@@ -307,13 +320,15 @@ class Jobs(Case):
                 member("w1", 2)]
         self.assertFates(self.simulate(work), driver="WaitingForGang")
         report = self.simulate(work, member("w2", 2, at=9))
-        self.assertEqual([report.nodes(p) for p in ("driver", "w1", "w2")], [{"a": 1}, {"b": 1}, {"b": 1}])
+        self.assertEqual([report.nodes(p) for p in ("driver", "w1", "w2")],
+                         [{"a": 1}, {"b": 1}, {"b": 1}])
 
 
 class Topology(Case):
     LEVELS = kueue("Topology", "t", levels=[{"nodeLabel": ZONE}, {"nodeLabel": HOST}])
     NODES = [node(name, cpu, {ZONE: name[0], "flavor": "t"})
-             for name, cpu in dict(a1=4, a2=4, b3=3, b2=2, c1=1).items()] + [node("big", 99, {"flavor": "t"})]
+             for name,
+             cpu in dict(a1=4, a2=4, b3=3, b2=2, c1=1).items()] + [node("big", 99, {"flavor": "t"})]
     QUEUE = [CLASSES, LEVELS, NODES, flavor("t", topologyName="t"),
              cluster_queue("q", group(t=99), preemption=preempts("LowerPriority"))]
 
@@ -343,12 +358,14 @@ class Topology(Case):
     def test_it_preempts_within_one_domain(self):
         report = self.simulate(
             self.QUEUE, deployment("low", 14, labels=via("q")),
-            job("j", 6, labels=via("q"), priorityClassName="p9", annotations=self.asks("required", ZONE), at=60))
+            job("j", 6, labels=via("q"), priorityClassName="p9",
+                annotations=self.asks("required", ZONE), at=60))
         self.assertEqual((set(report.nodes("j")), report.evictions()), ({"a1", "a2"}, 6))
 
     def test_a_flavor_without_the_level_is_named(self):
         report = self.simulate(flavored("a"), cluster_queue("q", group(a=9)), application("x"),
-                               job("j", 2, labels=via("q"), annotations=self.asks("required", ZONE)))
+                               job("j", 2, labels=via("q"),
+                                   annotations=self.asks("required", ZONE)))
         self.assertIn("a has no topology", report.message("j"))
 
 
@@ -359,19 +376,25 @@ class Values(Case):
                              "    spec: {nodeTaints: {}, tolerations: {}}\n")
         cohorts = self.write("cohorts.yaml", {"hw-kueue": {"cohorts": [
             {"name": "cluster", "spec": {"resourceGroups": [{
-                "coveredResources": ["cpu", "pods"], "flavors": [{"name": "default-flavor", "resources": [
-                    {"name": "cpu", "nominalQuota": 9}, {"name": "pods", "nominalQuota": "2"}]}]}]}}]}})
+                "coveredResources": ["cpu", "pods"],
+                "flavors": [{"name": "default-flavor", "resources": [
+                    {"name": "cpu", "nominalQuota": 9},
+                    {"name": "pods", "nominalQuota": "2"}]}]}]}}]}})
         work = self.write("in.yaml", node("n"), deployment("d", 3, labels=via("lq")))
         report = self.report("simulate", "-o", "json", flavors, cohorts, work)
-        self.assertRegex(report.stderr, "other has no LocalQueue.*kind: LocalQueue.*clusterQueue: other")
-        self.assertIn("create a LocalQueue of that name with spec.clusterQueue: other", report.message("d"))
+        self.assertRegex(report.stderr,
+                         "other has no LocalQueue.*kind: LocalQueue.*clusterQueue: other")
+        self.assertIn("create a LocalQueue of that name with spec.clusterQueue: other",
+                      report.message("d"))
         local = self.write("lq.yaml", kueue("LocalQueue", "lq", clusterQueue="other"))
         self.assertFates(self.report("simulate", "-o", "json", flavors, cohorts, work, local),
                          d={"root.cluster.other": 2, "OverQuota": 1})
 
     def test_a_bad_value_has_its_line(self):
-        self.write("v.yaml", "hw-kueue:\n  clusterQueues:\n  - name: q\n    spec:\n      cohrt: c\n")
-        self.assertRegex(self.monoq("simulate", "v.yaml", status=1).stderr, "v.yaml:5: .*did you mean cohort")
+        self.write("v.yaml",
+                   "hw-kueue:\n  clusterQueues:\n  - name: q\n    spec:\n      cohrt: c\n")
+        self.assertRegex(self.monoq("simulate", "v.yaml", status=1).stderr,
+                         "v.yaml:5: .*did you mean cohort")
 
 
 class Native(Case):
@@ -390,12 +413,14 @@ class Native(Case):
         report = self.simulate(nodes, guest, conf=self.CONF)
         self.assertEqual(report.nodes("guest"), {"a": 3, "b": 1})
         self.assertFates(report, held="WaitingInLine")
-        report = self.simulate(nodes, guest, pod("owner", 3, queue="root.c.owner", at=60), conf=self.CONF)
+        report = self.simulate(nodes, guest, pod("owner", 3, queue="root.c.owner", at=60),
+                               conf=self.CONF)
         self.assertEqual((report.nodes("guest"), report.starts("owner")), ({"a": 1, "b": 1}, [90]))
 
     def test_its_mistakes(self):
         for old, new, message in [('["a", "b"]', '["a", "zz"]', "there is no flavor zz"),
                                   ('kept = "cpu@a=1"', 'kept = "cpu@a=5"', "keeps more cpu@a"),
-                                  ('"cpu@a=0, cpu@b=1"', '"memory@a=1"', "no pod here is charged memory@a")]:
+                                  ('"cpu@a=0, cpu@b=1"', '"memory@a=1"',
+                                   "no pod here is charged memory@a")]:
             self.write("monoq.conf", self.CONF.replace(old, new))
             self.assertIn(message, self.monoq("validate", "monoq.conf", status=1).stderr)

@@ -1,9 +1,11 @@
-"""What the live tests share: one control plane, and monoq running with deploy/rbac.yaml alone."""
+"""What the live tests share: one control plane, and monoq with the chart's rights alone."""
 import atexit
 import functools
 import http.client
 import itertools
 import json
+import os
+import ssl
 import subprocess
 import unittest
 
@@ -20,18 +22,33 @@ def install_crds(plane, *options):
     plane.kubectl("wait", "--for=condition=Established", "crd", "--all")
 
 
+def helm(plane, *args):
+    homes = {f"HELM_{name}_HOME": str(plane.folder / "helm")
+             for name in ("CACHE", "CONFIG", "DATA")}
+    done = subprocess.run(["helm", "--kubeconfig", plane.admin, "-n", "monoq", *map(str, args)],
+                          capture_output=True, text=True, env={**os.environ, **homes})
+    assert done.returncode == 0, done.stderr
+
+
+def install_chart(plane, *options):
+    """With no replicas, since no kubelet would run them."""
+    helm(plane, "install", "monoq", SOURCE / "deploy/chart", "--create-namespace",
+         "--set=replicas=0", *options)
+    plane.monoq_token = plane.kubectl("create", "token", "monoq", "--duration=4h").strip()
+
+
 @functools.cache
 def shared_plane():
     plane = ControlPlane(controllers=True)
     atexit.register(plane.close)
-    plane.kubectl("apply", "-f", str(SOURCE / "deploy/rbac.yaml"))
-    plane.monoq_token = plane.kubectl("create", "token", "monoq", "--duration=4h").strip()
-    install_crds(plane)
+    # These tests set up earlier runs' records and other users' pods, which the guards forbid.
+    install_chart(plane, "--set=admission.enabled=false,admissionPolicy.enabled=false")
     return plane
 
 
 class Scheduler:
-    def __init__(self, plane, args, wrapper=(), env=None):
+    def __init__(self, plane, args, wrapper=(), env=None, tls=False):
+        self.tls = tls
         self.port, self.path = free_port(), plane.folder / f"monoq-{next(SERIAL)}.log"
         with open(self.path, "wb") as log:
             self.process = subprocess.Popen(
@@ -44,6 +61,9 @@ class Scheduler:
     def is_ready(self):
         assert self.process.poll() is None, self.log()
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=10)
+        if self.tls:
+            connection = http.client.HTTPSConnection("127.0.0.1", self.port, timeout=10,
+                                                     context=ssl._create_unverified_context())
         try:
             connection.request("GET", "/readyz")
             return connection.getresponse().status == 200
@@ -70,8 +90,10 @@ class Scheduler:
 
 
 class Live(unittest.TestCase):
+    find_plane = staticmethod(shared_plane)
+
     def setUp(self):
-        self.plane, self.ns = shared_plane(), f"test-{next(SERIAL)}"
+        self.plane, self.ns = self.find_plane(), f"test-{next(SERIAL)}"
         self.plane.create([namespace(self.ns)])
         self.addCleanup(self.sweep)
 

@@ -31,7 +31,8 @@ class Kueue(Live):
         self.await_fates("web", *["root.serving"] * 3)
         self.kubectl("scale", "deployment/web", "--replicas=6")
         self.await_fates("web", *["root.serving"] * 4, *["OverQuota"] * 2)
-        self.await_value(lambda: [self.counts("cq/serving"), self.counts("lq/serving")], [(4, 2)] * 2)
+        self.await_value(lambda: [self.counts("cq/serving"), self.counts("lq/serving")],
+                         [(4, 2)] * 2)
         self.assertRegex(self.kubectl("get", "cq"), r"serving +True +2 +4")
         self.kubectl("scale", "deployment/web", "--replicas=2")
         self.await_fates("web", *["root.serving"] * 2)
@@ -68,7 +69,8 @@ class Kueue(Live):
         for what, borrowed in (("cq/q", "1"), ("cohort/c", "0")):
             self.await_value(lambda: self.get(what).get("status", {}).get("flavorsUsage"), [
                 {"name": "a", "resources": [{"name": "cpu", "total": "2", "borrowed": borrowed}]}])
-        self.await_value(lambda: self.get("cq/idle")["status"]["conditions"][0]["reason"], "FlavorNotFound")
+        self.await_value(lambda: self.get("cq/idle")["status"]["conditions"][0]["reason"],
+                         "FlavorNotFound")
 
     def test_a_job_is_resumed_suspended_to_preempt_and_left_to_a_person(self):
         self.start_kubelet()
@@ -101,4 +103,5 @@ class Kueue(Live):
         self.start()
         self.await_fates("p", "root.q")
         path = f"/apis/kueue.x-k8s.io/v1beta1/namespaces/{self.ns}/localqueues/q"
-        wait_for(lambda: "flavorUsage" in self.plane.call("GET", path).get("status", {}), "a status")
+        wait_for(lambda: "flavorUsage" in self.plane.call("GET", path).get("status", {}),
+                 "a status")

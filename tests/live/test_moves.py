@@ -15,7 +15,8 @@ class Moves(Live):
         self.start_kubelet()
         self.kubectl("apply", "-f", EXAMPLE / "cluster.yaml")
         self.await_nodes("", *[""] * 4)
-        self.await_value(lambda: [n["spec"].get("taints") for n in self.plane.items("/api/v1/nodes")], [None] * 2)
+        self.await_value(lambda: [n["spec"].get("taints")
+                                  for n in self.plane.items("/api/v1/nodes")], [None] * 2)
         self.start("--config", EXAMPLE / "policy.yaml")
         self.await_nodes("small", "n1", "n2")
         self.await_nodes("big", "n1", "n2")
@@ -33,8 +34,10 @@ class Moves(Live):
     def test_the_next_replica_waits_until_the_replacement_is_ready(self):
         def make_ready(pods):
             for each in pods:
-                self.plane.call("PATCH", f"/api/v1/namespaces/{self.ns}/pods/{each['metadata']['name']}/status",
-                                {"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}})
+                self.plane.call(
+                    "PATCH", f"/api/v1/namespaces/{self.ns}/pods/{each['metadata']['name']}/status",
+                                {"status": {"phase": "Running",
+                                            "conditions": [{"type": "Ready", "status": "True"}]}})
         conf = self.plane.folder / "moves.conf"
         conf.write_text("rebalance = { make_room = true; };")
         self.start("--config", conf)

@@ -40,7 +40,7 @@ struct test_pod {
     struct workload *workload;
     struct ask *ask;
     char name[8];
-    int node; /* -1 while it waits. */
+    int node;           /* -1 while it waits. */
     atom_t destination; /* Of a pod that moves, and of its replacement. */
     int64_t created_ms, gone_ms;
     bool stopping, owed; /* The latter while others were evicted for it. */
@@ -166,8 +166,11 @@ static void draw_cohort(struct world *world, struct core_policy *policy)
 static void turn_moves_on(struct world *world, struct core_policy *policy)
 {
     struct move_policy *moves = &policy->moves;
-    *moves = (struct move_policy){.per_minute = 1 + draw(&world->seed, 4), .per_node = 9, .per_namespace = 9,
-                                  .patience_ms = 5 * MINUTE_MS, .rest_ms = 30 * MINUTE_MS};
+    *moves = (struct move_policy){.per_minute = 1 + draw(&world->seed, 4),
+                                  .per_node = 9,
+                                  .per_namespace = 9,
+                                  .patience_ms = 5 * MINUTE_MS,
+                                  .rest_ms = 30 * MINUTE_MS};
     for (enum move_kind kind = 0; kind < MOVE_KINDS; kind++)
         moves->rules[kind] = (struct move_rule){true, .least_age_ms = kind ? 5 * MINUTE_MS : 0};
     resources_set(&moves->spread.high, "cpu", (50 + draw(&world->seed, 40)) * AMOUNT_ONE);
@@ -251,12 +254,14 @@ static void add_workload(struct world *world, size_t index)
     struct node_rules rules = {0};
     if (world->style == MOVES && draw(&world->seed, 2)) {
         struct node_preference preference = {.weight = 1};
-        atoms_add(&selector_require(&preference.term, "flavor", OP_IN)->values, FLAVOR_NAMES[draw(&world->seed, FLAVORS)]);
+        atoms_add(&selector_require(&preference.term, "flavor", OP_IN)->values,
+                  FLAVOR_NAMES[draw(&world->seed, FLAVORS)]);
         VEC_PUSH(&rules.preferred, preference);
     }
     workload->needs = needs_intern(&world->needs, &draft, &rules);
     workload->app = core_app_new(world->core, &(struct app_spec){.name = name,
-                                                                 .queue = PATHS[workload->leaf], .replicas = world->style == MOVES,
+                                                                 .queue = PATHS[workload->leaf],
+                                                                 .replicas = world->style == MOVES,
                                                                  .created_ms = world->now_ms});
     struct role_spec role = {world->role, workload->replicas, .needs = workload->needs};
     if (workload->is_gang)
@@ -339,7 +344,8 @@ static void note_action(const struct action *action, void *context)
     if (action->kind == ACTION_BIND) {
         pod->node = action->node[0] - '0';
         pod->owed = false;
-        require(world, !pod->destination || pod->destination == action->node, "each replacement lands on its held node");
+        require(world, !pod->destination || pod->destination == action->node,
+                "each replacement lands on its held node");
     } else if (action->kind == ACTION_NOMINATE) {
         VEC_PUSH(&world->nominees, pod);
     } else {
@@ -356,10 +362,12 @@ static void check_decision(struct world *world)
 {
     require(world, all_fits(world, NULL, true), "nothing is overfilled now");
     /* A move that waits its turn is still in the way. */
-    require(world, world->style == MOVES || all_fits(world, NULL, false), "nor once the plans are through");
+    require(world, world->style == MOVES || all_fits(world, NULL, false),
+            "nor once the plans are through");
     VEC_EACH (victim, &world->victims) {
         const struct workload *workload = (*victim)->workload;
-        require(world, (*victim)->destination || !all_fits(world, *victim, false), "no victim could have been spared");
+        require(world, (*victim)->destination || !all_fits(world, *victim, false),
+                "no victim could have been spared");
         require(world,
                 !workload->has_budget ||
                     count_running(world, workload) + BUDGET >= workload->replicas,
@@ -375,7 +383,8 @@ static void check_decision(struct world *world)
                 pod->owed = false;
                 (*nominee)->owed = true;
             }
-            if (pod->node < 0 && !core_ask_nomination(pod->ask) && pod->workload->priority < (*nominee)->workload->priority)
+            if (pod->node < 0 && !core_ask_nomination(pod->ask) &&
+                pod->workload->priority < (*nominee)->workload->priority)
                 pod->destination = NULL;
         }
     }

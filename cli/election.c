@@ -1,0 +1,52 @@
+#include "cli/election.h"
+
+#include <sys/random.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+
+enum { RELEASE_MS = 1000 };
+
+void election_start(struct election *election, struct loop *loop, const struct kubeconfig *config,
+                    struct lease_options options)
+{
+    /* A restarted container has the same host name, and must not take its former self for itself.
+     */
+    uint64_t draw = 0;
+    must(getrandom(&draw, sizeof draw, 0) == sizeof draw ? election : NULL);
+    options.identity = election->identity =
+        xasprintf("%s_%016llx", options.identity, (unsigned long long)draw);
+    election->lease = lease_new(loop, config, &options);
+}
+
+bool election_follow(struct election *election, struct kube *kube, struct shim *shim,
+                     bool is_stopping)
+{
+    if (!election->lease || !shim_is_standby(shim))
+        return false;
+    lease_set_eligible(election->lease, shim_is_ready(shim) && !is_stopping);
+    if (!lease_is_held(election->lease))
+        return false;
+    /* A watch may lag behind the last leader's Bindings, and a list cannot. */
+    if (!election->catching_up)
+        kube_list_pods_again(kube);
+    election->catching_up = true;
+    if (!kube_has_listed_pods(kube))
+        return false;
+    shim_take_over(shim);
+    log_say(LOG_INFO, "leading");
+    return true;
+}
+
+void election_end(struct election *election, struct loop *loop, const struct kube *kube)
+{
+    int64_t deadline_ms = clock_now_ms() + RELEASE_MS;
+    if (election->lease && !kube_is_writing(kube)) {
+        lease_release(election->lease);
+        while (lease_is_held(election->lease) && clock_now_ms() < deadline_ms)
+            loop_turn(loop, deadline_ms);
+    }
+    lease_free(election->lease);
+    free(election->identity);
+    *election = (struct election){0};
+}

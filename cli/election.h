@@ -1,0 +1,21 @@
+/* cli/election.h: `run --leader-elect`: the scheduler stands by until it has the Lease, and has
+ * seen all that the last leader bound. */
+#pragma once
+
+#include "shim/kube/kube.h"
+#include "shim/kube/lease.h"
+#include "shim/shim.h"
+
+struct election {
+    struct lease *lease; /* NULL if there is no election. */
+    char *identity;
+    bool catching_up;
+};
+
+void election_start(struct election *election, struct loop *loop, const struct kubeconfig *config,
+                    struct lease_options options);
+/* After each of the shim's steps. True if it has just taken over, so another step is due. */
+bool election_follow(struct election *election, struct kube *kube, struct shim *shim,
+                     bool is_stopping);
+/* Releases the Lease, unless writes are still under way that the next leader could miss. */
+void election_end(struct election *election, struct loop *loop, const struct kube *kube);

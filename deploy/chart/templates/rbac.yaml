@@ -1,0 +1,108 @@
+# All that `monoq run` needs.
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: monoq, namespace: {{ .Release.Namespace | quote }}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: monoq
+rules:
+  - apiGroups: [""]
+    resources: [namespaces, nodes, pods, persistentvolumes, persistentvolumeclaims]
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [deployments, replicasets, statefulsets, daemonsets]
+    verbs: [list, watch]
+  - apiGroups: [batch]
+    resources: [jobs, cronjobs]
+    verbs: [list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses, csinodes, csidrivers, csistoragecapacities, volumeattachments]
+    verbs: [list, watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.x-k8s.io]
+    resources: [podgroups]
+    verbs: [list, watch]
+  - apiGroups: [monoq.dev, yunikorn.apache.org]
+    resources: [applications]
+    verbs: [list, watch]
+  - apiGroups: [monoq.dev, yunikorn.apache.org]
+    resources: [applications/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [pods/binding, pods/eviction]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [pods/status, persistentvolumes, persistentvolumeclaims]
+    verbs: [patch]
+  # For Kueue's objects: their status, a flavor's tolerations, and suspending and resuming Jobs.
+  - apiGroups: [kueue.x-k8s.io]
+    resources:
+      [clusterqueues, cohorts, localqueues, resourceflavors, topologies, workloadpriorityclasses]
+    verbs: [list, watch]
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [clusterqueues/status, cohorts/status, localqueues/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [patch]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [patch]
+  # For demand pods.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [create, delete]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create]
+  # To check the tokens of the REST API's callers.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+  # For `monoq try`, which gives a pod the defaults that the API server would.
+  - apiGroups: [""]
+    resources: [limitranges]
+    verbs: [list]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: monoq
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: monoq}
+subjects:
+  - {kind: ServiceAccount, name: monoq, namespace: {{ .Release.Namespace | quote }}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: monoq, namespace: {{ .Release.Namespace | quote }}}
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [list, watch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [monoq]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: monoq, namespace: {{ .Release.Namespace | quote }}}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: monoq}
+subjects:
+  - {kind: ServiceAccount, name: monoq, namespace: {{ .Release.Namespace | quote }}}

@@ -1,0 +1,48 @@
+image:
+  # Build it with the Dockerfile, and push it where your nodes can pull it.
+  repository: monoq
+  tag: "" # The chart's appVersion.
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+replicas: 2
+leaseDuration: 15s
+dryRun: false
+log: {format: json, level: info}
+resources:
+  requests: {cpu: 500m, memory: 256Mi}
+priorityClassName: system-cluster-critical
+nodeSelector: {}
+tolerations: []
+
+# Each is the text of a file, as with --set-file. They go into the ConfigMap monoq-configs, which is
+# read again when it changes.
+config: "" # monoq.conf
+queuesYaml: ""
+deschedulerPolicy: ""
+
+admission:
+  # The webhook. With it, monoq believes the identity that is stamped on pods.
+  enabled: true
+  # Its namespaces; kube-system and monoq's own are never among them. Write null for all.
+  namespaceSelector:
+    matchLabels: {monoq.dev/scheduling: enabled}
+  failurePolicy: Ignore
+  # Users who submit on others' behalf, such as an operator's service account.
+  trustedSubmitters: []
+  # For a webhook that runs outside the cluster, in place of the Service.
+  url: ""
+# Keeps monoq's records and the stamped identity from being forged, in every namespace.
+admissionPolicy:
+  enabled: true
+
+tls:
+  # A Secret with tls.crt and tls.key for monoq.NAMESPACE.svc. With none, the chart makes one.
+  secretName: ""
+  caBundle: "" # PEM, of that Secret's authority.
+  # For the webhook's configuration, such as cert-manager.io/inject-ca-from.
+  webhookAnnotations: {}
+
+serviceMonitor:
+  enabled: false
+  labels: {}

@@ -1,0 +1,487 @@
+# Made from deploy/chart by scripts/render-manifests.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: monoq
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: applications.monoq.dev
+spec:
+  group: monoq.dev
+  scope: Namespaced
+  names:
+    kind: Application
+    listKind: ApplicationList
+    plural: applications
+    singular: application
+    shortNames: [mqapp]
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - {name: Queue, type: string, jsonPath: .status.queue}
+        - {name: Phase, type: string, jsonPath: .status.phase}
+        - {name: Running, type: integer, jsonPath: .status.pods.running}
+        - {name: Waiting, type: integer, jsonPath: .status.pods.waiting}
+        - {name: Rejected, type: integer, jsonPath: .status.pods.rejected}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+        - {name: Message, type: string, jsonPath: .status.message, priority: 1}
+      schema:
+        openAPIV3Schema:
+          description: >-
+            A set of pods that share one queue. A pod joins it with the label monoq.dev/application.
+          type: object
+          x-kubernetes-validations:
+            # On the whole object, or removing spec and adding it again would change the queue.
+            - rule: >-
+                (has(self.spec) && has(self.spec.queue) ? self.spec.queue : '') ==
+                (has(oldSelf.spec) && has(oldSelf.spec.queue) ? oldSelf.spec.queue : '')
+              message: spec.queue is immutable; delete the Application and create it again
+          properties:
+            spec:
+              type: object
+              properties:
+                queue:
+                  description: >-
+                    The queue to ask for, such as root.batch. Immutable. Without it, the oldest pod
+                    or the placement rules decide.
+                  type: string
+                  maxLength: 2200
+                taskGroups:
+                  description: Groups of pods that start together or not at all.
+                  type: array
+                  maxItems: 64
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [name]
+                  items:
+                    type: object
+                    required: [name, minMember]
+                    properties:
+                      name: {type: string, maxLength: 253}
+                      minMember: {type: integer, format: int32, minimum: 1}
+                      minResource:
+                        type: object
+                        additionalProperties: {x-kubernetes-int-or-string: true}
+                      nodeSelector: {type: object, additionalProperties: {type: string}}
+                      labels: {type: object, additionalProperties: {type: string}}
+                      annotations: {type: object, additionalProperties: {type: string}}
+                      affinity: {type: object, x-kubernetes-preserve-unknown-fields: true}
+                      tolerations:
+                        type: array
+                        items: {type: object, x-kubernetes-preserve-unknown-fields: true}
+                      topologySpreadConstraints:
+                        type: array
+                        items: {type: object, x-kubernetes-preserve-unknown-fields: true}
+            status:
+              type: object
+              properties:
+                phase:
+                  type: string
+                  enum: [Accepted, Running, Completed, Rejected, Failed]
+                queue:
+                  description: The queue that it has.
+                  type: string
+                requestedQueue:
+                  description: What it asked for, if the placement rules chose otherwise.
+                  type: string
+                user: {type: string}
+                groups: {type: array, items: {type: string}}
+                startTime:
+                  description: When its first pod got a node. From then on its queue never changes.
+                  type: string
+                  format: date-time
+                message: {type: string}
+                pods:
+                  type: object
+                  properties:
+                    waiting: {type: integer}
+                    rejected: {type: integer}
+                    running: {type: integer}
+                    succeeded: {type: integer}
+                    failed: {type: integer}
+                allocated:
+                  description: What its pods are charged.
+                  type: object
+                  additionalProperties: {type: string}
+                conditions:
+                  type: array
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [type]
+                  items:
+                    type: object
+                    required: [type, status]
+                    properties:
+                      type: {type: string}
+                      status: {type: string}
+                      reason: {type: string}
+                      message: {type: string}
+                      lastTransitionTime: {type: string, format: date-time}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: monoq
+  namespace: monoq
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {app.kubernetes.io/name: monoq}
+---
+# All that `monoq run` needs.
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: monoq, namespace: "monoq"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: monoq
+rules:
+  - apiGroups: [""]
+    resources: [namespaces, nodes, pods, persistentvolumes, persistentvolumeclaims]
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [deployments, replicasets, statefulsets, daemonsets]
+    verbs: [list, watch]
+  - apiGroups: [batch]
+    resources: [jobs, cronjobs]
+    verbs: [list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses, csinodes, csidrivers, csistoragecapacities, volumeattachments]
+    verbs: [list, watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.x-k8s.io]
+    resources: [podgroups]
+    verbs: [list, watch]
+  - apiGroups: [monoq.dev, yunikorn.apache.org]
+    resources: [applications]
+    verbs: [list, watch]
+  - apiGroups: [monoq.dev, yunikorn.apache.org]
+    resources: [applications/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [pods/binding, pods/eviction]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [pods/status, persistentvolumes, persistentvolumeclaims]
+    verbs: [patch]
+  # For Kueue's objects: their status, a flavor's tolerations, and suspending and resuming Jobs.
+  - apiGroups: [kueue.x-k8s.io]
+    resources:
+      [clusterqueues, cohorts, localqueues, resourceflavors, topologies, workloadpriorityclasses]
+    verbs: [list, watch]
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [clusterqueues/status, cohorts/status, localqueues/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [patch]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [patch]
+  # For demand pods.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [create, delete]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create]
+  # To check the tokens of the REST API's callers.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+  # For `monoq try`, which gives a pod the defaults that the API server would.
+  - apiGroups: [""]
+    resources: [limitranges]
+    verbs: [list]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [list]
+---
+# Namespaces' admins, editors and viewers get these two by aggregation.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: monoq-tenant
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  - apiGroups: [monoq.dev]
+    resources: [applications]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: monoq-viewer
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [monoq.dev]
+    resources: [applications]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: monoq-metrics-reader
+rules:
+  - nonResourceURLs: [/metrics]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: monoq
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: monoq}
+subjects:
+  - {kind: ServiceAccount, name: monoq, namespace: "monoq"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: monoq, namespace: "monoq"}
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [list, watch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [monoq]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: monoq, namespace: "monoq"}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: monoq}
+subjects:
+  - {kind: ServiceAccount, name: monoq, namespace: "monoq"}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: monoq
+  namespace: monoq
+  labels: {app.kubernetes.io/name: monoq}
+spec:
+  selector: {app.kubernetes.io/name: monoq}
+  ports:
+    - {name: https, port: 9080, targetPort: https}
+    - {name: admission, port: 443, targetPort: admission}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: monoq
+  namespace: monoq
+  labels: {app.kubernetes.io/name: monoq}
+spec:
+  replicas: 2
+  selector:
+    matchLabels: {app.kubernetes.io/name: monoq}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: monoq}
+    spec:
+      serviceAccountName: monoq
+      priorityClassName: "system-cluster-critical"
+      imagePullSecrets: []
+      nodeSelector: {}
+      tolerations: []
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app.kubernetes.io/name: monoq}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: monoq
+          image: "monoq:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - run
+            - --listen=0.0.0.0:9080
+            - --tls-cert=/tls/tls.crt
+            - --tls-key=/tls/tls.key
+            - --log-format=json
+            - --log-level=info
+            - --leader-elect
+            - --lease-duration=15s
+            - --admission-listen=0.0.0.0:9443
+          ports:
+            - {name: https, containerPort: 9080}
+            - {name: admission, containerPort: 9443}
+          livenessProbe:
+            httpGet: {path: /healthz, port: https, scheme: HTTPS}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: https, scheme: HTTPS}
+            timeoutSeconds: 5
+            periodSeconds: 5
+          resources: {"requests":{"cpu":"500m","memory":"256Mi"}}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: tls, mountPath: /tls, readOnly: true}
+      volumes:
+        - name: tls
+          secret: {secretName: monoq-tls}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: monoq
+  annotations: {}
+webhooks:
+  - name: admit.monoq.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Ignore
+    timeoutSeconds: 5
+    clientConfig:
+      service: {name: monoq, namespace: monoq, path: /admit}
+    namespaceSelector:
+      matchLabels: {"monoq.dev/scheduling":"enabled"}
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, "monoq"]}
+    matchConditions:
+      - name: not-monoq
+        expression: request.userInfo.username != 'system:serviceaccount:monoq:monoq'
+    rules:
+      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+      - {operations: [CREATE], apiGroups: [monoq.dev], apiVersions: ["*"], resources: [applications]}
+      - operations: [CREATE, UPDATE]
+        apiGroups: ["", apps, batch]
+        apiVersions: [v1]
+        resources:
+          [replicationcontrollers, deployments, replicasets, statefulsets, daemonsets, jobs, cronjobs]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: monoq-records
+spec:
+  matchConstraints:
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, "monoq"]}
+    resourceRules:
+      - operations: [CREATE, UPDATE]
+        apiGroups: [""]
+        apiVersions: [v1]
+        resources: [pods, pods/status, pods/binding, bindings]
+      - operations: [UPDATE]
+        apiGroups: [monoq.dev]
+        apiVersions: ["*"]
+        resources: [applications/status]
+  matchConditions:
+    - name: not-monoq
+      expression: request.userInfo.username != 'system:serviceaccount:monoq:monoq'
+  variables:
+    - name: new
+      expression: object.metadata.?annotations.orValue({})
+    - name: old
+      expression: "oldObject == null ? {} : oldObject.metadata.?annotations.orValue({})"
+  validations:
+    - expression: request.kind.kind != 'Application'
+      message: only monoq writes an Application's status
+    - expression: >-
+        ['monoq.dev/assigned-queue', 'monoq.dev/assignment', 'monoq.dev/assigned-flavors']
+        .all(key, variables.new[?key] == variables.old[?key])
+      message: >-
+        only monoq writes the annotations monoq.dev/assigned-queue, assignment and assigned-flavors;
+        name a queue with the label monoq.dev/queue
+    - expression: >-
+        request.kind.kind != 'Pod' || oldObject == null ||
+        object.status.?conditions.orValue([]).all(new, new.type != 'monoq.dev/QueueAssigned' ||
+          oldObject.status.?conditions.orValue([]).exists(old,
+            old.type == new.type && old.?message == new.?message))
+      message: only monoq writes the condition monoq.dev/QueueAssigned
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: monoq-identity
+spec:
+  matchConstraints:
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, "monoq"]}
+    resourceRules:
+      - operations: [CREATE, UPDATE]
+        apiGroups: ["", apps, batch, monoq.dev, yunikorn.apache.org]
+        apiVersions: ["*"]
+        resources:
+          [pods, pods/status, pods/binding, bindings, replicationcontrollers, deployments,
+           replicasets, statefulsets, daemonsets, jobs, cronjobs, applications]
+  matchConditions:
+    - name: not-trusted
+      expression: >-
+        !request.userInfo.username.startsWith('system:serviceaccount:kube-system:') &&
+        !(request.userInfo.username in
+          ["system:kube-controller-manager"])
+  variables:
+    # The pod or template, in the new object and then in the old.
+    - name: pods
+      expression: >-
+        (oldObject == null ? [dyn(object)] : [dyn(object), dyn(oldObject)]).map(each,
+          request.kind.kind in ['Pod', 'Binding', 'Application'] ? each :
+          request.kind.kind == 'CronJob' ? each.spec.jobTemplate.spec.template : each.spec.template)
+    - name: stamps
+      expression: >-
+        variables.pods.map(each,
+          each.?metadata.?annotations[?'yunikorn.apache.org/user.info'].orValue(''))
+    - name: own
+      expression: >-
+        '{"user":' + strings.quote(request.userInfo.username) + ',"groups":[' +
+        request.userInfo.?groups.orValue([]).map(each, strings.quote(each)).join(',') + ']}'
+    # Whoever changes a template answers for its pods from then on.
+    - name: kept
+      expression: >-
+        oldObject != null && variables.stamps[0] == variables.stamps[1] &&
+        (request.kind.kind in ['Pod', 'Application', 'Job'] || variables.pods[0] == variables.pods[1])
+  validations:
+    - expression: variables.stamps[0] == '' || variables.stamps[0] == variables.own || variables.kept
+      messageExpression: >-
+        'the annotation yunikorn.apache.org/user.info must be absent, or be ' + variables.own
+      message: the annotation yunikorn.apache.org/user.info must be absent, or name you
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: monoq-records
+spec:
+  policyName: monoq-records
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: monoq-identity
+spec:
+  policyName: monoq-identity
+  validationActions: [Deny]

@@ -1,0 +1,33 @@
+/* From standing by to leading. */
+#include "shim/pod.h"
+#include "shim/state.h"
+
+static int compare_serials(const void *a, const void *b)
+{
+    return COMPARE((*(struct object *const *)a)->serial, (*(struct object *const *)b)->serial);
+}
+
+void shim_take_over(struct shim *shim)
+{
+    shim->options.standby = false;
+    /* The last leader's nominations are taken up as after a restart. */
+    VEC(struct pod *) nominated = {0};
+    MAP_EACH (pod, &shim->store.objects[KIND_POD], struct pod) {
+        if (!pod->facts.node && pod->nominated != pod->facts.nominated)
+            VEC_PUSH(&nominated, pod);
+    }
+    VEC_SORT(&nominated, compare_serials);
+    VEC_EACH (each, &nominated) {
+        struct pod *pod = *each;
+        core_ask_free(shim->core, pod->ask);
+        pod->ask = NULL;
+        atom_assign(&pod->nominated, pod->facts.nominated);
+        store_touch(&shim->store, &pod->object);
+    }
+    VEC_CLEAR(&nominated);
+}
+
+bool shim_is_standby(const struct shim *shim)
+{
+    return shim->options.standby;
+}

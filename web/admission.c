@@ -1,0 +1,80 @@
+#include "web/admission.h"
+
+#include "base/clock.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "shim/admission.h"
+
+/* One `kubectl apply` creates a pod moments after its Application, and the watch takes as long. */
+enum { RETRY_MS = 20, PATIENCE_MS = 1000 };
+
+#define REVIEW_VERSION "admission.k8s.io/v1"
+
+static void answer(struct call *call, const struct webhook *webhook)
+{
+    SCOPED_TREE struct tree *review = json_parse_text(call->body.data);
+    const struct tree *request = tree_get(review, "request");
+    const char *uid = tree_text(tree_get(request, "uid"));
+    if (!uid || !text_equal(tree_text(tree_get(review, "apiVersion")), REVIEW_VERSION)) {
+        call_fail(call, 400, "the body is not an AdmissionReview of " REVIEW_VERSION);
+        return;
+    }
+    if (!shim_is_ready(webhook->shim)) {
+        call_fail(call, 503, "monoq is not ready");
+        return;
+    }
+    struct tree *reply = tree_add_map(NULL, NULL);
+    tree_add_text(reply, "apiVersion", REVIEW_VERSION);
+    tree_add_text(reply, "kind", "AdmissionReview");
+    struct tree *response = tree_add_map(reply, "response");
+    tree_add_text(response, "uid", uid);
+    struct admission_options options = {webhook->trusted, clock_now_ms() >= call->patient_until_ms};
+    if (shim_admit(webhook->shim, request, &options, response))
+        call_answer_json(call, reply);
+    else
+        tree_free(reply);
+}
+
+static void try_again(struct timer *timer, void *context UNUSED)
+{
+    struct webhook *webhook = CONTAINER_OF(timer, struct webhook, timer);
+    LIST_EACH (call, &webhook->waiting, struct call, waiting) {
+        answer(call, webhook);
+        if (call->status) {
+            list_remove(&call->waiting);
+            call->resume(call);
+        }
+    }
+    if (webhook->waiting.count)
+        loop_after(webhook->loop, timer, RETRY_MS, try_again);
+}
+
+static void post_review(struct call *call, void *context)
+{
+    struct webhook *webhook = context;
+    call->patient_until_ms = clock_now_ms() + PATIENCE_MS;
+    answer(call, webhook);
+    if (call->status)
+        return;
+    list_append(&webhook->waiting, &call->waiting);
+    if (!timer_is_set(&webhook->timer))
+        loop_after(webhook->loop, &webhook->timer, RETRY_MS, try_again);
+}
+
+bool webhook_start(struct webhook *webhook, struct server_options options, struct error *err)
+{
+    static const struct route routes[] = {{"POST", "/admit", post_review, ROUTE_OPEN}};
+    router_add(&webhook->router, routes, ARRAY_COUNT(routes), webhook);
+    options.router = &webhook->router;
+    options.is_webhook = true;
+    webhook->server = server_new(webhook->loop, &options, err);
+    return webhook->server;
+}
+
+void webhook_stop(struct webhook *webhook)
+{
+    loop_cancel(webhook->loop, &webhook->timer);
+    if (webhook->server)
+        server_free(webhook->server);
+    router_clear(&webhook->router);
+}
