@@ -215,5 +215,10 @@ class Commands(Serving):
                 (["get", "pods"], 2, "--server URL or"),
                 (["get", "pods", "--server", "localhost"], 2, "takes a URL"),
                 (["get", "pods", "--server", api.url, "--token-file", "none"], 1, "none: cannot"),
+                (["run", "--admission-listen", "127.0.0.1:0"], 2, "needs --tls-cert"),
+                (["run", "--dry-run", "--leader-elect"], 2, "changes nothing"),
+                (["run", "--lease-duration", "1s"], 2, "from 3s"),
+                (["run", "--log-format", "xml"], 2, "text or json"),
+                (["run", "--log-level", "loud"], 2, "info, warning or error"),
                 (["run", "--tls-key", "key"], 2, "go together")):
             self.assertIn(words, self.monoq(*args, status=status).stderr)

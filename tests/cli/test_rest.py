@@ -38,7 +38,8 @@ class Routes(Serving):
         self.assertEqual(api.ask("/openapi.json"), OPENAPI)
 
     def test_every_route_is_documented(self):
-        code = "".join(path.read_text() for path in (SOURCE / "web").glob("*.c"))
+        code = "".join(path.read_text() for path in (SOURCE / "web").glob("*.c")
+                       if path.name != "admission.c")  # The webhook has a listener of its own.
         code = code.replace('IN_PARTITION "', '"/ws/v1/partition/*')
         served = {(method.lower(), path.replace("**", "*"))
                   for method, path in re.findall(r'{"(GET|POST)",\s+"(/[^"]*)"', code)}
