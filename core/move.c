@@ -177,9 +177,7 @@ static void advance_started(struct core *core, struct move *move)
 {
     const struct ask *ask = move->subject;
     bool was_refused = move->state == MOVE_EVICTED && ask && !ask->conduct.leaves_by_ms;
-    /* Until its Binding shows, a pod is not yet known to be unready. */
-    bool is_ready = move->state == MOVE_REPLACED && ask && ask->node && ask->conduct.started_ms &&
-                    !ask->conduct.unready;
+    bool is_ready = move->state == MOVE_REPLACED && ask && ask->node && !ask->conduct.unready;
     bool is_late = !is_ready && core_has_come(core, move->deadline_ms);
     if (is_ready || (is_late && move->state == MOVE_RESTING))
         end(core, move);
