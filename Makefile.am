@@ -3,6 +3,8 @@ AM_CFLAGS = -std=gnu11 -Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wstrict-prototyp
 	-Wmissing-prototypes -Wno-missing-field-initializers -fstack-protector-strong $(WERROR)
 LDADD = libmonoq.a $(DEPS_LIBS)
 
+PYTHON = PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=$(srcdir)/tests python3
+
 bin_PROGRAMS = monoq
 noinst_LIBRARIES = libmonoq.a
 
@@ -125,7 +127,9 @@ tests_unit_run_SOURCES = \
 	tests/unit/documents.c tests/unit/kube.c tests/unit/main.c tests/unit/planner.c \
 	tests/unit/requests.c tests/unit/text.c tests/unit/unit.h
 
-check-local: monoq tests/unit/run
+include tests/sim/rules.am
+
+check-local: monoq tests/unit/run check-sim
 	tests/unit/run
 	MONOQ=./monoq $(srcdir)/tests/run cli
 
@@ -136,7 +140,7 @@ check-page: monoq
 	MONOQ=$(abs_builddir)/monoq $(srcdir)/scripts/check-page
 
 # TRACE is the folder of the production trace, which docs/performance.md describes.
-BENCH = PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=$(srcdir)/tests python3 $(srcdir)/bench
+BENCH = $(PYTHON) $(srcdir)/bench
 
 EXTRA_PROGRAMS = bench/plan
 bench_plan_SOURCES = bench/plan.c
@@ -171,7 +175,8 @@ check-live-sanitize: sanitize/Makefile
 distclean-local:
 	rm -rf sanitize
 
-c_sources = $(libmonoq_a_SOURCES) $(monoq_SOURCES) $(tests_unit_run_SOURCES) $(bench_plan_SOURCES)
+c_sources = $(libmonoq_a_SOURCES) $(monoq_SOURCES) $(tests_unit_run_SOURCES) $(bench_plan_SOURCES) \
+	$(sim_sources)
 
 format:
 	cd $(srcdir) && clang-format -i $(c_sources)

@@ -10,11 +10,17 @@ static void park_behind(struct core *core, struct lane *lane)
     line_park(core, lane, &lane->queue->behind);
 }
 
+/* A move's replacement only takes back what it had, and so does a started gang's. */
+static bool has_had_its_turn(const struct ask *ask)
+{
+    const struct party *party = ask->party;
+    return party && (party->is_confined || (party_is_gang(party) && gang_has_foothold(party)));
+}
+
 bool strict_holds_back(struct core *core, struct lane *lane)
 {
     const struct lane *stalled = lane->queue->stalled;
-    /* A move's replacement only takes back what it had. */
-    if (!stalled || (lane->head->party && lane->head->party->is_confined) ||
+    if (!stalled || has_had_its_turn(lane->head) ||
         !line_ask_before(lane_first(stalled), lane->head))
         return false;
     park_behind(core, lane);
@@ -60,7 +66,7 @@ void strict_note_stall(struct core *core, struct lane *lane)
     struct queue *queue = lane->queue;
     const struct ask *head = lane_first(lane);
     /* A gang that lacks members is not in line yet. */
-    if (!queue->spec.traits.strict || (head->party && head->party->is_confined) ||
+    if (!queue->spec.traits.strict || has_had_its_turn(head) ||
         (lane->obstacle == OBSTACLE_OTHERS && head->party &&
          head->party->diagnosis.reason == WAIT_FOR_GANG))
         return;

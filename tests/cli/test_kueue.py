@@ -209,6 +209,14 @@ class Order(Case):
         report = self.monoq("simulate", "--until", "50s", "in.yaml").stdout
         self.assertRegex(report, r"WaitingInLine: default/small\s+queue root.q is strict.*: big")
 
+    def test_a_started_gangs_replacement_does_not_wait_behind_a_strict_head(self):
+        report = self.simulate(
+            CLASSES, ANY, cluster_queue("q", group(any=4), queueingStrategy="StrictFIFO"),
+            node("a", 1), node("lost", 1, delete_at=100), node("spare", 1, at=50),
+            gang("g", 2), deployment("g", 2, app="g", labels=via("q")),
+            pod("huge", 4, labels=via("q"), priorityClassName="p9", at=20))
+        self.assertEqual(report.nodes("g"), {"a": 1, "spare": 1})
+
     def test_a_strict_head_keeps_borrowers_off_until_it_is_deleted(self):
         report = self.simulate(
             node("n"), ANY, cluster_queue("b", group(any=2), cohortName="c"),

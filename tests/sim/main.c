@@ -1,0 +1,115 @@
+/* Runs one scenario through a storm, and then to rest.  Usage: run SEED FILE [-v] */
+#include <stdio.h>
+
+#include "base/json.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "base/timers.h"
+#include "base/times.h"
+#include "cli/inputs.h"
+#include "tests/sim/audit.h"
+
+enum {
+    STORM_MS = 2500 * SECOND_MS,
+    LONGEST_MS = 12 * HOUR_MS,
+    STEPS_BETWEEN_CRASHES = 150,
+    STEPS_MAX = 200000
+};
+
+struct trial {
+    struct inputs inputs;
+    struct network network;
+    struct shim *shim;
+};
+
+static void trace_write(const struct network *network, const struct write *write)
+{
+    SCOPED_BUFFER struct buffer body = {0};
+    if (write->body)
+        json_write(write->body, &body);
+    printf("%.3f %s %s/%s %s\n", (double)(network->now_ms - SIM_EPOCH_MS) / SECOND_MS,
+           kinds[write->kind].name, text_or(write->name, ""), text_or(write->subresource, ""),
+           buffer_text(&body));
+    audit_write(network, write);
+}
+
+static void restart(struct trial *trial)
+{
+    if (trial->network.inspect == trace_write)
+        printf("%.3f restart\n", (double)(trial->network.now_ms - SIM_EPOCH_MS) / SECOND_MS);
+    shim_free(trial->shim);
+    trial->shim = shim_new(
+        &trial->network.cluster,
+        &(struct shim_options){.simulated = true, .namespace = "monoq", .instance = "monoq"});
+    shim_set_files(trial->shim, &trial->inputs.sources);
+    struct cluster_listener listener = shim_listener(trial->shim);
+    network_connect(&trial->network, &listener);
+}
+
+static void run_to_rest(struct trial *trial)
+{
+    struct network *network = &trial->network;
+    /* A pod that fell back asks for its preferred node for ever, so there may be no last step. */
+    int64_t end_ms = network->now_ms + LONGEST_MS;
+    for (int64_t next_ms = network->now_ms, steps = 0; next_ms < end_ms; steps++) {
+        if (steps > STEPS_MAX)
+            violation(network, "it spins");
+        network->now_ms = MAX(next_ms, network->now_ms);
+        network->is_stormy = network->now_ms < SIM_EPOCH_MS + STORM_MS;
+        if (sim_advance(network->sim, network->now_ms) || !trial->shim ||
+            (network->is_stormy && !network_roll(network, STEPS_BETWEEN_CRASHES)))
+            restart(trial);
+        bool carried = network_carry(network);
+        next_ms = shim_step(trial->shim, network->now_ms);
+        int64_t others_ms[] = {carried ? network->now_ms : NEVER, network_next_ms(network),
+                               sim_next_ms(network->sim)};
+        for (size_t i = 0; i < ARRAY_COUNT(others_ms); i++)
+            next_ms = MIN(next_ms, others_ms[i]);
+    }
+    VEC_EACH (action, &sim_history(network->sim)->actions) {
+        if (SIM_EPOCH_MS + action->at_ms > end_ms - LONGEST_MS / 4)
+            violation(network, "it never comes to rest, and still moves %s", action->pod->name);
+    }
+    audit_rest(network, trial->shim);
+}
+
+/* A new process has no stale state, so whatever it can still place, the old one overlooked. */
+static void check_nothing_was_overlooked(struct trial *trial)
+{
+    const struct sim_history *history = sim_history(trial->network.sim);
+    size_t done = history->actions.count;
+    /* A restart forgets that an application with no pod on a node counts as running. */
+    if (any_pod_waits_for(&trial->network, "running application"))
+        return;
+    trial->network.now_ms = MAX(trial->network.now_ms, SIM_EPOCH_MS + STORM_MS);
+    restart(trial);
+    run_to_rest(trial);
+    if (history->actions.count > done && !history->actions.items[done].evicts)
+        violation(&trial->network, "only a restart placed %s",
+                  history->actions.items[done].pod->name);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 3)
+        return 2;
+    struct trial trial = {.inputs.sim = sim_new()};
+    SCOPED(atoms_clear) atoms_t paths = {0};
+    atoms_add(&paths, argv[2]);
+    inputs_read(&trial.inputs, &paths);
+    inputs_check(&trial.inputs);
+    bool is_valid = inputs_report(&trial.inputs);
+    network_init(&trial.network, trial.inputs.sim, strtoull(argv[1], NULL, 10));
+    trial.network.inspect = argc > 3 ? trace_write : audit_write;
+    trial.network.now_ms = SIM_EPOCH_MS;
+    log_set_least(argc > 3 ? LOG_INFO : LOG_ERROR);
+    if (is_valid) {
+        run_to_rest(&trial);
+        check_nothing_was_overlooked(&trial);
+    }
+    shim_free(trial.shim);
+    network_clear(&trial.network);
+    sim_free(trial.inputs.sim);
+    inputs_clear(&trial.inputs);
+    return is_valid ? 0 : 2;
+}

@@ -1,0 +1,41 @@
+/* tests/sim/network.h: a bad network between the scheduler and the embedded cluster. While it is
+ * stormy it delays and repeats events, lets kinds overtake each other, expires watches, and fails
+ * writes before or after they took effect. Each kind's events stay in order, as a watch's do. */
+#pragma once
+
+#include "base/list.h"
+#include "base/map.h"
+#include "sim/sim.h"
+
+struct object_copy {
+    char *key;
+    struct tree *tree;
+    struct list_link link;
+};
+
+struct network {
+    struct cluster cluster;
+    struct sim *sim;
+    struct cluster_listener scheduler;
+    uint64_t dice;
+    int64_t now_ms;
+    bool is_stormy;
+    /* Sees each write that the server is about to get. */
+    void (*inspect)(const struct network *network, const struct write *write);
+
+    struct list truth[KIND_WATCHED_COUNT]; /* What the server has, as object_copy. */
+    struct map truth_by_key[KIND_WATCHED_COUNT];
+    struct list news[KIND_WATCHED_COUNT], writes, served, replies;
+};
+
+void network_init(struct network *network, struct sim *sim, uint64_t seed);
+void network_clear(struct network *network);
+/* From 0 to `bound` - 1. */
+int64_t network_roll(struct network *network, int64_t bound);
+/* For a new scheduler. Each write of the last one arrives now or never. */
+void network_connect(struct network *network, const struct cluster_listener *scheduler);
+/* Delivers all that is due, both ways. False if there was nothing. */
+bool network_carry(struct network *network);
+int64_t network_next_ms(const struct network *network);
+const struct tree *network_find(const struct network *network, enum kind kind,
+                                const char *namespace, const char *name);
