@@ -129,7 +129,7 @@ tests_unit_run_SOURCES = \
 
 include tests/sim/rules.am
 
-check-local: monoq tests/unit/run check-sim
+check-local: monoq tests/unit/run check-sim check-findings
 	tests/unit/run
 	MONOQ=./monoq $(srcdir)/tests/run cli
 
@@ -145,6 +145,8 @@ BENCH = $(PYTHON) $(srcdir)/bench
 EXTRA_PROGRAMS = bench/plan
 bench_plan_SOURCES = bench/plan.c
 CLEANFILES += bench/plan
+
+include tests/fuzz/rules.am
 
 bench: monoq bench/plan
 	bench/plan
@@ -173,10 +175,10 @@ check-live-sanitize: sanitize/Makefile
 	$(SANITIZER_ENV) $(MAKE) -C sanitize check-live
 
 distclean-local:
-	rm -rf sanitize
+	rm -rf sanitize fuzzing
 
 c_sources = $(libmonoq_a_SOURCES) $(monoq_SOURCES) $(tests_unit_run_SOURCES) $(bench_plan_SOURCES) \
-	$(sim_sources)
+	$(sim_sources) $(fuzz_own_sources)
 
 format:
 	cd $(srcdir) && clang-format -i $(c_sources)

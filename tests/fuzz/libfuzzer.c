@@ -1,0 +1,203 @@
+/* libFuzzer's entry points, for the target that $MONOQ_FUZZ names. Most changes to bytes only break
+ * the syntax, so readers of trees mostly get changes to values. */
+#include "base/json.h"
+#include "base/text.h"
+#include "tests/fuzz/fuzz.h"
+
+int LLVMFuzzerInitialize(int *count, char ***arguments);
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t size_max, unsigned seed);
+size_t LLVMFuzzerCustomCrossOver(const uint8_t *data, size_t size, const uint8_t *other,
+                                 size_t other_size, uint8_t *out, size_t size_max, unsigned seed);
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t size_max);
+
+enum { TEXT_SIZE_MAX = 4096 };
+
+static const struct target *target;
+static unsigned dice;
+
+static const char *const edges[] = {
+    "",
+    "0",
+    "1",
+    "2",
+    "-1",
+    "0.5",
+    "1m",
+    "100%",
+    "0%",
+    "2147483647",
+    "0s",
+    "1ms",
+    "1s",
+    "1h",
+    "876000h",
+    "8Ei",
+    "1e99",
+    "true",
+    "false",
+    "9223372036854775807",
+    "root",
+    "root.",
+    "a/b",
+    "*",
+    ".",
+    "é",
+    "%s",
+    "default",
+    "pods",
+    "-9223372036854775808",
+    "0001-01-01T00:00:00Z",
+    "9999-12-31T23:59:59Z",
+    "-2147483648",
+    "4294967296",
+};
+
+int LLVMFuzzerInitialize(int *count UNUSED, char ***arguments UNUSED)
+{
+    target = target_find(getenv("MONOQ_FUZZ"));
+    return 0;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    target_run(target, data, size);
+    return 0;
+}
+
+static size_t roll(size_t sides)
+{
+    return (size_t)rand_r(&dice) % sides;
+}
+
+/* The documents as one list, or NULL if there are none. */
+static struct tree *parse(const uint8_t *data, size_t size)
+{
+    SCOPED_TEXT char *text = xstrndup((const char *)data, size);
+    SCOPED(documents_clear) documents_t documents = {0};
+    if (!target->reads_trees || !documents_read(text, &documents) || !documents.count)
+        return NULL;
+    struct tree *all = tree_add_list(NULL, NULL);
+    VEC_EACH (document, &documents)
+        tree_add_copy(all, NULL, *document);
+    return all;
+}
+
+/* 0 if it does not fit. */
+static size_t print(const struct tree *all, uint8_t *out, size_t size_max)
+{
+    SCOPED_BUFFER struct buffer text = {0};
+    TREE_EACH (document, all) {
+        buffer_add(&text, text.size ? "\n---\n" : "");
+        json_write(document, &text);
+    }
+    if (text.size > size_max)
+        return 0;
+    memcpy(out, buffer_text(&text), text.size);
+    return text.size;
+}
+
+static void sample(const struct tree *tree, const char *key, struct tree **chosen, size_t *seen)
+{
+    TREE_EACH (child, tree) {
+        if ((!key || text_equal(child->key, key)) && roll(++*seen) == 0)
+            *chosen = child;
+        sample(child, key, chosen, seen);
+    }
+}
+
+/* Any value below `tree`, with this key if one is given; or NULL. */
+static struct tree *pick(const struct tree *tree, const char *key)
+{
+    struct tree *chosen = NULL;
+    sample(tree, key, &chosen, &(size_t){0});
+    return chosen;
+}
+
+static void graft(struct tree *parent, const char *key, const struct tree *value)
+{
+    SCOPED_TREE struct tree *copy = tree_add_copy(NULL, key, value);
+    if (parent->kind == TREE_MAP)
+        tree_set_copy(parent, copy->key, copy);
+    else if (parent->kind == TREE_LIST)
+        tree_add_copy(parent, NULL, copy);
+}
+
+static char *mutate_text(const char *text)
+{
+    char *bytes = xcalloc(TEXT_SIZE_MAX + 1, 1);
+    size_t size = strnlen(text, TEXT_SIZE_MAX);
+    memcpy(bytes, text, size);
+    bytes[LLVMFuzzerMutate((uint8_t *)bytes, MAX(size, 1), MIN(size + 64, TEXT_SIZE_MAX))] = '\0';
+    return bytes;
+}
+
+static struct tree *new_value(const struct tree *all, const struct tree *old)
+{
+    const struct tree *other = pick(all, roll(2) ? old->key : NULL);
+    switch (roll(8)) {
+    case 0:
+        return tree_add(NULL, NULL, (enum tree_kind[]){TREE_NULL, TREE_LIST, TREE_MAP}[roll(3)],
+                        NULL);
+    case 1:
+    case 2:
+        return tree_add_copy(NULL, NULL, other);
+    case 3:
+    case 4:
+    case 5:
+        return tree_add_text(NULL, NULL, edges[roll(ARRAY_COUNT(edges))]);
+    default: {
+        SCOPED_TEXT char *text = mutate_text(text_or(tree_text(old), ""));
+        return tree_add_text(NULL, NULL, text);
+    }
+    }
+}
+
+static void mutate(struct tree *all)
+{
+    struct tree *old = pick(all, NULL), *parent = old->parent;
+    size_t way = roll(8);
+    if (way == 0) {
+        tree_free(old);
+        return;
+    }
+    SCOPED_TREE struct tree *value = new_value(all, old);
+    SCOPED_TEXT char *key = way == 1 ? mutate_text(roll(2) ? old->key : "") : xstrdup(old->key);
+    if (way > 2)
+        tree_free(old);
+    graft(parent, key, value);
+}
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t size_max, unsigned seed)
+{
+    dice = seed;
+    SCOPED_TREE struct tree *all = roll(8) ? parse(data, size) : NULL;
+    if (all)
+        mutate(all);
+    size_t printed = all ? print(all, data, size_max) : 0;
+    return printed ? printed : LLVMFuzzerMutate(data, size, size_max);
+}
+
+size_t LLVMFuzzerCustomCrossOver(const uint8_t *data, size_t size, const uint8_t *other,
+                                 size_t other_size, uint8_t *out, size_t size_max, unsigned seed)
+{
+    dice = seed;
+    SCOPED_TREE struct tree *all = parse(data, size);
+    SCOPED_TREE struct tree *donor = all ? parse(other, other_size) : NULL;
+    if (!donor) {
+        size_t head = roll(MIN(size, size_max) + 1),
+               tail = roll(MIN(other_size, size_max - head) + 1);
+        memcpy(out, data, head);
+        memcpy(out + head, other + other_size - tail, tail);
+        return head + tail;
+    }
+    /* A value goes where its parent's namesake is, so that features of two inputs meet. */
+    const struct tree *value = pick(donor, NULL);
+    while (value->parent != donor && (!*value->parent->key || !roll(3)))
+        value = value->parent;
+    struct tree *home = value->parent == donor ? NULL : pick(all, value->parent->key);
+    while (!home && value->parent != donor)
+        value = value->parent;
+    graft(home ? home : all, value->key, value);
+    return print(all, out, size_max);
+}

@@ -1,0 +1,113 @@
+"""Runs the fuzzer on one target at a time, and gives more turns to those that still find edges."""
+import argparse
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import seeds
+
+TURN_SECONDS = 20.0
+
+
+@dataclass
+class Progress:
+    """Of one target, over all runs in a folder. Times are CPU seconds."""
+    executions: int = 0
+    edges: int = 0
+    seconds: float = 0
+    quiet_seconds: float = 0
+    gain: int = 0  # Edges found in its last turn.
+
+    def promise(self) -> float:
+        return (1 + self.gain ** 0.5) / (1 + self.seconds + self.quiet_seconds)
+
+
+def cpu_seconds(pid: int) -> float:
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def take_turn(fuzzer: Path, folder: Path, target: str, seconds: float, progress: Progress) -> bool:
+    """Mutates for `seconds`, once the corpus is loaded. False after a finding."""
+    corpus, found, log = folder / "corpus" / target, folder / "found" / target, folder / "last.log"
+    for each in (corpus, found):
+        each.mkdir(parents=True, exist_ok=True)
+    past = seeds.TESTS / "fuzz/findings" / target
+    command = [str(fuzzer), f"-dict={folder}/seeds/{target}.dict", f"-max_len={seeds.SIZE_MAX}",
+               f"-artifact_prefix={found}/", "-timeout=120", "-close_fd_mask=3", "-reload=0",
+               "-len_control=20", "-print_final_stats=1", f"-seed={int('CI' in os.environ)}",
+               str(corpus), f"{folder}/seeds/{target}", *([str(past)] if past.exists() else [])]
+    edges: list[int] = []
+    began = last_new = now = 0.0
+    with log.open("w") as out:
+        child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=out,
+                                 env={**os.environ, "MONOQ_FUZZ": target})
+    try:
+        while child.poll() is None:
+            now = cpu_seconds(child.pid)
+            counts = re.findall(r"(?:INITED|NEW|REDUCE) +cov: (\d+)", log.read_text("latin-1"))
+            if counts and not edges:
+                began, edges = now, [int(counts[0])]
+            if counts and int(counts[-1]) > edges[-1]:
+                last_new = now
+                edges.append(int(counts[-1]))
+            if edges and now - began >= seconds:
+                child.send_signal(signal.SIGUSR1)
+                child.wait()
+            time.sleep(0.25)
+    finally:
+        child.kill()
+    text = log.read_text("latin-1")
+    if edges:
+        runs = [int(count) for count in re.findall(r"(?:^#|executed_units: )(\d+)", text, re.M)]
+        progress.executions += runs[-1] - int(re.findall(r"#(\d+)\s+INITED", text)[0])
+        progress.edges, progress.gain = edges[-1], edges[-1] - edges[0]
+        progress.seconds += now - began
+        progress.quiet_seconds = now - last_new if last_new else progress.quiet_seconds + now - began
+    if child.returncode:
+        print(re.sub(r"^(#\d+\s+[A-Zp]|\tNEW_FUNC).*\n", "", text, flags=re.M), file=sys.stderr)
+        print(f"fuzz: {target} failed. Once it is mended, move the input from {found} to {past}",
+              file=sys.stderr)
+    return not child.returncode
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("fuzzer", type=Path)
+    parser.add_argument("folder", type=Path, help="keeps the corpus, findings and progress")
+    parser.add_argument("seconds", type=float, help="CPU time for each target, on average")
+    parser.add_argument("targets", nargs="*", default=list(seeds.READERS))
+    options = parser.parse_args()
+    if set(options.targets) - set(seeds.READERS):
+        parser.error("the targets are " + ", ".join(seeds.READERS))
+    seeds.write_all(options.folder / "seeds")
+    ledger = options.folder / "progress.json"
+    known = json.loads(ledger.read_text()) if ledger.exists() else {}
+    progress = {target: Progress(**known.get(target, {})) for target in seeds.READERS}
+    turns_each = max(round(options.seconds / TURN_SECONDS), 1)
+    sound = list(options.targets)
+    for turn in range(turns_each * len(options.targets)):
+        if not sound:
+            break
+        target = (options.targets[turn] if turn < len(options.targets)
+                  else max(sound, key=lambda name: progress[name].promise()))
+        if not take_turn(options.fuzzer.resolve(), options.folder, target,
+                         options.seconds / turns_each, progress[target]):
+            sound.remove(target)
+        ledger.write_text(json.dumps({name: asdict(each) for name, each in progress.items()}))
+    print(f"{'TARGET':12}{'EXECUTIONS':>12}{'EDGES':>8}{'CPU':>8}{'SINCE A NEW EDGE':>18}")
+    for target in options.targets:
+        each = progress[target]
+        print(f"{target:12}{each.executions:12,}{each.edges:8}{each.seconds:7.0f}s"
+              f"{each.quiet_seconds:17.0f}s")
+    return int(len(sound) < len(options.targets))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,204 @@
+"""First inputs and a dictionary for each target, from the examples, the tests and the sources."""
+import base64
+import gzip
+import io
+import json
+import re
+import sys
+import unittest
+from pathlib import Path
+from typing import Any, Iterator
+from unittest import mock
+
+TESTS = Path(__file__).resolve().parent.parent
+SOURCE = TESTS.parent
+SIZE_MAX = 8192
+
+# The sources whose strings make each target's dictionary.
+OBJECTS = "shim/*.c base/field*.c base/pod_request.c base/volume.c"
+READERS = {
+    "values": "base/quantity.c base/times.c",
+    "selector": "base/field_match.c",
+    "json": "base/json*.c shim/kube/watch.c",
+    "yaml": "base/yaml.c",
+    "native": "conf/native*.c conf/libconfig_tree.c conf/draft.c",
+    "yunikorn": "conf/yunikorn*.c",
+    "kueue": "conf/kueue*.c base/field_match.c",
+    "descheduler": "conf/descheduler.c base/field_match.c",
+    "hopsworks": "conf/hopsworks.c conf/kueue*.c",
+    "manifests": f"sim/*.c cli/inputs.c conf/source.c {OBJECTS}",
+    "objects": OBJECTS,
+    "task-groups": "shim/gang.c shim/pod_needs.c shim/preference.c base/field_match.c",
+    "record": "shim/record.c shim/naming.c",
+    "kubeconfig": "shim/kube/kubeconfig.c",
+    "watch": "shim/kube/watch.c",
+    "admission": "shim/admission.c shim/naming.c shim/declaration.c web/admission.c",
+    "rest": "web/*.c",
+}
+PREFIXES = {"MONOQ": "monoq.dev/", "YUNIKORN": "yunikorn.apache.org/", "KUEUE": "kueue.x-k8s.io/",
+            "DESCHEDULER": "descheduler.alpha.kubernetes.io/", "SIM": "sim.monoq.dev/"}
+
+
+def dictionary(target: str) -> str:
+    words = set()
+    for path in (path for pattern in READERS[target].split() for path in SOURCE.glob(pattern)):
+        for macro, word in re.findall(r'(?<!include )(?:([A-Z]+) )?"([\w./<=*-]{1,40})"',
+                                      path.read_text(), re.ASCII):
+            words |= {PREFIXES.get(macro, "") + word, *word.split(".")}
+    return "".join(f'"{word}"\n' for word in sorted(words) if word)
+
+
+def compact(value: Any) -> str:
+    return json.dumps(value, separators=(",", ":"))
+
+
+def stream(objects: list[Any]) -> str:
+    return "\n---\n".join(map(compact, objects))
+
+
+def written_by_tests() -> tuple[list[str], list[list[Any]]]:
+    """The texts and the lists of objects that the CLI tests would write. No program runs."""
+    sys.path[:0] = [str(TESTS), str(TESTS / "cli")]
+    import harness
+    import manifests
+    texts: list[str] = []
+    scenes: list[list[Any]] = []
+
+    def write(_: Any, name: str, *content: Any) -> str:
+        if isinstance(content[0], str):
+            texts.append(content[0])
+        elif not isinstance(content[0], bytes):
+            scenes.append(manifests.flatten(content))
+        return name
+
+    def simulate(case: Any, *objects: Any, conf: str = "", **_: Any) -> Any:
+        write(case, "", *objects, *([manifests.config_map(conf)] if conf else []))
+        return mock.MagicMock()
+
+    checks = {name: mock.Mock() for name in dir(harness.Case) if name.startswith("assert")}
+    with mock.patch.multiple(harness.Case, write=write, simulate=simulate, monoq=mock.MagicMock(),
+                             report=mock.MagicMock(), **checks), \
+            mock.patch("subprocess.Popen", side_effect=OSError):
+        tests = unittest.TestLoader().discover(str(TESTS / "cli"))
+        unittest.TextTestRunner(stream=io.StringIO()).run(tests)
+    assert scenes, "the CLI tests no longer write their files through harness.Case"
+    return texts, scenes
+
+
+def values_at(tree: Any, wanted: str) -> Iterator[Any]:
+    if isinstance(tree, dict) and wanted in tree:
+        yield tree[wanted]
+    for child in tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list) else []:
+        yield from values_at(child, wanted)
+
+
+def review(thing: Any, **more: Any) -> str:
+    return compact({"apiVersion": "admission.k8s.io/v1", "request": {
+        "uid": "1", "kind": {"kind": thing["kind"]}, "namespace": "default", "object": thing,
+        "userInfo": {"username": "ann", "groups": ["ml"]}, **more}})
+
+
+def answers(thing: Any) -> list[str]:
+    item = {**thing, "metadata": {"resourceVersion": "2", "managedFields": [{"f": "]\""}],
+                                  **thing["metadata"]}}
+    last = compact({"metadata": {"resourceVersion": "1"}, "items": [item]})
+    first = compact({"metadata": {"resourceVersion": "1", "continue": "a b"}, "items": []})
+    events = "".join(compact({"type": kind, "object": item}) + "\n"
+                     for kind in ("MODIFIED", "BOOKMARK", "DELETED"))
+    gone = compact({"type": "ERROR", "object": {"code": 410, "message": "old"}}) + "\n"
+    return [f"{first}\f{last}\f{events}\f{gone}\f{last}", f"404\f404\f403\f{last}\f410\f500"]
+
+
+def kubeconfig(cluster: dict[str, Any], user: dict[str, Any]) -> str:
+    return compact({
+        "current-context": "c", "users": [{"name": "u", "user": user}],
+        "contexts": [{"name": "c", "context": {"cluster": "k", "user": "u", "namespace": "n"}}],
+        "clusters": [{"name": "k", "cluster": {"server": "https://127.0.0.1:1/", **cluster}}]})
+
+
+def requests(bodies: list[str], policies: list[str]) -> Iterator[str]:
+    names = {"namespace": "default", "partition": "default", "queue": "root.a", "path": "root.a",
+             "node": "n1", "user": "nobody", "state": "active", "status": "running"}
+    for route in json.loads((SOURCE / "deploy/openapi.json").read_text())["paths"]:
+        for name in ("waits", "etl", "n1", "root.a"):
+            yield "GET " + re.sub(r"\{(\w+)\}", lambda found: names.get(found[1], name), route)
+        yield f"GET {route}?limit=1&offset=1&q=a%20b&queue=root.a&state=waiting default"
+    for tail in ("placementrules queues queue/root.a?subtree queue/root.a/applications/running "
+                 "queue/root.a/applications queue/root.a/application/etl applications/active "
+                 "application/etl nodes node/n1 usage/users usage/user/nobody usage/groups "
+                 "usage/group/g").split():
+        yield f"GET /ws/v1/partition/default/{tail}"
+    for tail in "clusters partitions config scheduler/healthcheck scheduler/node-utilizations".split():
+        yield f"GET /ws/v1/{tail}"
+    yield from (f"POST /api/v1/try?namespace=a\n{body}" for body in bodies)
+    yield from (f"POST /ws/v1/validate-conf\n{policy}" for policy in policies)
+
+
+def seeds() -> dict[str, list[str]]:
+    texts, scenes = written_by_tests()
+    for folder in sorted((SOURCE / "examples").iterdir()):
+        texts += [path.read_text() for path in sorted(folder.iterdir())]
+        texts.append("\n---\n".join(path.read_text() for path in sorted(folder.glob("*.yaml"))))
+    for page in sorted((SOURCE / "docs").glob("*.md")):
+        texts += re.findall(r"```(?:yaml|conf)\n(.*?)```", page.read_text(), re.DOTALL)
+    things = [thing for scene in scenes for thing in scene if isinstance(thing, dict)]
+    for key in ("monoq.conf", "queues.yaml", "policy.yaml"):
+        texts += values_at(things, key)
+    documents = [text for text in texts if isinstance(text, str)] + [compact(t) for t in things]
+    by_shape = {re.sub(r':("[^"]*"|\d+)', "", compact(thing)): thing for thing in things}
+    objects = [thing for thing in by_shape.values() if "kind" in thing and "metadata" in thing]
+    work = [thing for thing in objects if thing["kind"] in ("Pod", "Application", "Job", "Deployment")]
+    manifests = [text for text in documents if "\nkind:" in text] + list(map(stream, scenes))
+
+    def having(pattern: str) -> list[str]:
+        return [text for text in documents if re.search(pattern, text, re.MULTILINE)]
+
+    policies = having(r'^(\{\s*")?partitions')
+    member = {"metadata": {"name": "p", "labels": {"applicationId": "etl", "monoq.dev/queue": "root.b.c"}}}
+    return {
+        "values": ["1.5Gi", "250m", "12e-3", "1h30m0.5s", "2031-02-03T04:05:06.789+01:00",
+                   base64.b64encode(gzip.compress(b"a" * 9, mtime=0)).decode()],
+        "selector": ["zone in (a,b),!spot", "a=b, c!=d,e==f,g notin (h), i>1,j<2,k"],
+        "json": [answer for thing in objects[:20] for answer in answers(thing)[0].split("\f")]
+        + ['[1.5e3,-0,true,null,"\\u00e9\\ud83d\\ude00\\n"]'],
+        "yaml": having(r"^\w+:") + list(map(compact, objects[:20]))
+        + ["a: &x {b: [1, ~]}\nc:\n  <<: [*x]\n  d: |\n    e\n", '{"a": "\\ud83d\\ude00"}'],
+        "native": having(r"^\s*\w+ = "),
+        "yunikorn": policies,
+        "kueue": [text for text in having("kind: ClusterQueue")] + [
+            stream([thing for thing in scene if "kueue" in thing.get("apiVersion", "")])
+            for scene in scenes if "ClusterQueue" in compact(scene)],
+        "descheduler": having(r'kind"?: ?"?DeschedulerPolicy'),
+        "hopsworks": having("hw-kueue"),
+        "manifests": manifests,
+        "objects": manifests,
+        "task-groups": [*values_at(things, "yunikorn.apache.org/task-groups"),
+                        *map(compact, values_at(things, "taskGroups"))]
+        + [compact([{"name": "worker", "minMember": 2, "minResource": {"cpu": 1}, key: value}])
+           for key in ("affinity", "tolerations", "topologySpreadConstraints", "nodeSelector")
+           for value in values_at(work, key)],
+        "record": ["root.a.b", "cpu=spot,memory=spot", compact({
+            "application": "etl", "queue": "root.a", "requestedQueue": "a", "user": "ann",
+            "groups": ["ml"], "uid": "1", "clusterQueue": "a", "localQueue": "b"})],
+        "kubeconfig": [
+            kubeconfig({"certificate-authority-data": "YQ==", "tls-server-name": "a"},
+                       {"client-certificate": "a", "client-key-data": "YQ=="}),
+            kubeconfig({"insecure-skip-tls-verify": True}, {"token": "t", "tokenFile": "absent"}),
+            kubeconfig({"certificate-authority": "/a"}, {"exec": {
+                "apiVersion": "client.authentication.k8s.io/v1", "command": "./absent",
+                "args": ["a"], "env": [{"name": "A", "value": "b"}], "interactiveMode": "Never"}})],
+        "watch": [text for thing in work[:4] for text in answers(thing)],
+        "admission": [review(thing, **old) for thing in [*work, {"kind": "Pod", **member}]
+                      for old in ({}, {"oldObject": thing})],
+        "rest": list(requests(list(map(compact, work[:20])), policies[:5])),
+    }
+
+
+def write_all(folder: Path) -> None:
+    for target, texts in seeds().items():
+        (folder / target).mkdir(parents=True, exist_ok=True)
+        (folder / f"{target}.dict").write_text(dictionary(target))
+        fitting = sorted({text for text in texts if len(text) <= SIZE_MAX})
+        assert fitting, f"there is no seed for {target}"
+        for number, text in enumerate(fitting):
+            (folder / target / str(number)).write_text(text)
