@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 
-enum { RELEASE_MS = 1000 };
+enum { RELEASE_MS = 3000 };
 
 void election_start(struct election *election, struct loop *loop, const struct kubeconfig *config,
                     struct lease_options options)
@@ -36,6 +36,11 @@ bool election_follow(struct election *election, struct kube *kube, struct shim *
     shim_take_over(shim);
     log_say(LOG_INFO, "leading");
     return true;
+}
+
+bool election_is_won(const struct election *election)
+{
+    return election->lease && lease_is_held(election->lease);
 }
 
 void election_end(struct election *election, struct loop *loop, const struct kube *kube)

@@ -17,5 +17,6 @@ void election_start(struct election *election, struct loop *loop, const struct k
 /* After each of the shim's steps. True if it has just taken over, so another step is due. */
 bool election_follow(struct election *election, struct kube *kube, struct shim *shim,
                      bool is_stopping);
+bool election_is_won(const struct election *election);
 /* Releases the Lease, unless writes are still under way that the next leader could miss. */
 void election_end(struct election *election, struct loop *loop, const struct kube *kube);

@@ -19,6 +19,8 @@
 
 enum {
     DRAIN_MS = 1500, /* How long writes may go on after SIGTERM. */
+    /* A leader waits longer for its Bindings, since the alternative is that its Lease runs out. */
+    LEADER_DRAIN_MS = 10 * SECOND_MS,
     GATHER_MS = 5,
 };
 
@@ -32,7 +34,7 @@ struct running {
     struct config_files files;
     struct election election;
     const char *instance;
-    int64_t stop_ms;
+    int64_t stop_ms; /* When it was told to, or NEVER. */
 };
 
 static void on_signal(int signal, void *context)
@@ -42,7 +44,7 @@ static void on_signal(int signal, void *context)
         config_files_reload(&running->files);
     } else if (running->stop_ms == NEVER) {
         log_say(LOG_INFO, "stopping");
-        running->stop_ms = clock_now_ms() + DRAIN_MS;
+        running->stop_ms = clock_now_ms();
         shim_stop_deciding(running->shim);
     }
 }
@@ -79,16 +81,31 @@ static void schedule(struct running *running, const struct cluster_listener *lis
         if (election_follow(&running->election, running->kube, running->shim,
                             running->stop_ms != NEVER))
             deadline_ms = 0;
-        if (running->stop_ms != NEVER &&
-            (!kube_is_writing(running->kube) || clock_now_ms() >= running->stop_ms))
-            return;
+        if (running->stop_ms != NEVER) {
+            int64_t end_ms = running->stop_ms +
+                             (election_is_won(&running->election) ? LEADER_DRAIN_MS : DRAIN_MS);
+            if (!kube_is_writing(running->kube) || clock_now_ms() >= end_ms)
+                return;
+            deadline_ms = MIN(deadline_ms, end_ms);
+        }
         if (dry_run_reply(&running->dry_run, listener))
             deadline_ms = 0;
         /* libcurl's cost for each wake-up grows with the requests in flight, so under load it is
          * cheaper to take replies several at a time. */
         if (kube_is_saturated(running->kube))
             loop_gather(GATHER_MS);
-        loop_turn(running->loop, MIN(deadline_ms, running->stop_ms));
+        loop_turn(running->loop, deadline_ms);
+    }
+}
+
+/* Events harm no successor, so they come after the Lease is released. */
+static void write_last_events(struct running *running)
+{
+    for (int64_t end_ms = running->stop_ms + DRAIN_MS; clock_now_ms() < end_ms;) {
+        shim_write_events(running->shim);
+        if (!kube_is_writing(running->kube))
+            return;
+        loop_turn(running->loop, end_ms);
     }
 }
 
@@ -117,6 +134,7 @@ static void follow_cluster(struct running *running, const struct arguments *argu
             (struct lease_options){namespace, "monoq", running->instance, arguments->lease_ms});
     schedule(running, &listener);
     election_end(&running->election, running->loop, running->kube);
+    write_last_events(running);
     signals_close(&signals);
 }
 

@@ -229,17 +229,22 @@ static void send_event(struct shim *shim, struct event *event)
                                                         .body = body, .ticket = ticket});
 }
 
+static bool has_spare_room(const struct shim *shim)
+{
+    return shim->cluster->room(shim->cluster) > ROOM_KEPT_FOR_BINDINGS;
+}
+
+void outbox_flush_events(struct shim *shim)
+{
+    while (shim->outbox.events.count && has_spare_room(shim))
+        send_event(shim, LIST_FIRST(&shim->outbox.events, struct event, link));
+}
+
 void outbox_flush(struct shim *shim)
 {
-    struct outbox *outbox = &shim->outbox;
-    while (shim->cluster->room(shim->cluster) > ROOM_KEPT_FOR_BINDINGS) {
-        if (outbox->unreported.count)
-            outbox_report_now(shim, LIST_FIRST(&outbox->unreported, struct object, unreported));
-        else if (outbox->events.count)
-            send_event(shim, LIST_FIRST(&outbox->events, struct event, link));
-        else
-            break;
-    }
+    while (shim->outbox.unreported.count && has_spare_room(shim))
+        outbox_report_now(shim, LIST_FIRST(&shim->outbox.unreported, struct object, unreported));
+    outbox_flush_events(shim);
 }
 
 static void hear_event(struct shim *shim, struct ticket *ticket, const struct reply *reply)

@@ -47,6 +47,7 @@ void outbox_event(struct shim *shim, const struct object *about, enum event_type
 
 /* Sends statuses, then Events, but leaves room for a few Bindings. */
 void outbox_flush(struct shim *shim);
+void outbox_flush_events(struct shim *shim);
 /* Replies are only noted as they come, and acted on in the next step, which knows the time. */
 void outbox_note_reply(struct outbox *outbox, void *ticket, int status, const char *message);
 void outbox_hear_replies(struct shim *shim);

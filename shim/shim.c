@@ -146,6 +146,11 @@ void shim_report_only(struct shim *shim)
     outbox_flush(shim);
 }
 
+void shim_write_events(struct shim *shim)
+{
+    outbox_flush_events(shim);
+}
+
 static void act(const struct action *action, void *context)
 {
     if (action->kind == ACTION_BIND)
@@ -195,7 +200,7 @@ int64_t shim_step(struct shim *shim, int64_t now_ms)
 
     bindings_send(shim);
     evictions_send(shim);
-    if (idle) {
+    if (idle && !shim->stopping) {
         demands_send(shim);
         outbox_flush(shim);
     }

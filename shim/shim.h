@@ -42,8 +42,10 @@ int64_t shim_step(struct shim *shim, int64_t now_ms);
 /* Later steps decide and write. The caller has seen all that the last leader bound. */
 void shim_take_over(struct shim *shim);
 bool shim_is_standby(const struct shim *shim);
-/* Later steps only finish writing. */
+/* Later steps only carry out what is decided. Reasons and statuses are left to the next process. */
 void shim_stop_deciding(struct shim *shim);
+/* Only writes the Events that wait, which no later process could make up for. */
+void shim_write_events(struct shim *shim);
 /* Only applies what has arrived; decides and writes nothing. */
 void shim_catch_up(struct shim *shim, int64_t now_ms);
 /* Only writes what needs no decision, such as resuming a Job. */

@@ -53,6 +53,17 @@ class Election(Live):
         self.assertEqual(leader.process.wait(30), 0)
         self.assert_finishes_within_limits(standby)
 
+    def test_unwritten_reasons_and_events_do_not_keep_the_lease(self):
+        leader = self.start("--leader-elect", "--lease-duration=1h")
+        leader.await_log("leading")
+        leader.process.send_signal(signal.SIGSTOP)
+        self.plane.create([pod(f"p{i}", ns=self.ns) for i in range(3 * BACKLOG)], at_once=4)
+        leader.process.send_signal(signal.SIGCONT)
+        wait_for(lambda: self.events("FailedScheduling") or any(
+            p["status"].get("conditions") for p in self.pods()), "the first reasons")
+        leader.stop()
+        self.assertEqual(self.plane.call("GET", LEASE)["spec"]["holderIdentity"], "")
+
     def test_a_frozen_leader_writes_nothing_when_it_wakes(self):
         leader, standby = self.start_pair()
         self.interrupt_backlog(leader, signal.SIGSTOP)
