@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "cli/namesakes.h"
 #include "cli/trial.h"
-#include "shim/kube/client.h"
 
 struct overlay {
     struct cluster_listener scheduler;
@@ -57,16 +57,21 @@ static void add_surrounding(enum kind kind, struct tree *object, void *sim)
 
 /* What admission and the controllers read, and the scheduler does not keep. The embedded
  * cluster would also make up a bare namespace in place of a real one. */
-static bool fetch_surroundings(struct sim *sim, const struct kubeconfig *config, bool with_nodes,
-                               struct error *err)
+static bool fetch_surroundings(struct sim *sim, const struct kubeconfig *config,
+                               const struct call *call, struct error *err)
 {
     static const enum kind wanted[] = {KIND_NAMESPACE,     KIND_PRIORITY_CLASS, KIND_STORAGE_CLASS,
                                        KIND_RUNTIME_CLASS, KIND_LIMIT_RANGE,    KIND_NODE};
+    const char *manifests = buffer_text(&call->body);
+    /* The list of nodes is long, and only a DaemonSet's controller reads it. */
+    bool with_nodes = strstr(manifests, kinds[KIND_DAEMON_SET].name) != NULL;
     struct loop *loop = loop_new();
     struct client *client = client_new(loop, config);
     bool ok = true;
     for (size_t i = 0; ok && i < ARRAY_COUNT(wanted) - !with_nodes; i++)
         ok = client_list(client, wanted[i], NULL, add_surrounding, sim, err);
+    ok = ok && namesakes_fetch(client, manifests, call_parameter(call, "namespace"),
+                               &call->audience, add_surrounding, sim, err);
     client_free(client);
     loop_free(loop);
     return ok;
@@ -83,9 +88,7 @@ void live_trial_answer(struct call *call, struct shim *shim, const struct kubeco
     simulation.now_ms = clock_now_ms();
     simulation.audience = &call->audience;
     sim_advance(simulation.sim, simulation.now_ms);
-    /* The list of nodes is long, and only a DaemonSet's controller reads it. */
-    bool wants_nodes = strstr(buffer_text(&call->body), kinds[KIND_DAEMON_SET].name) != NULL;
-    if (!fetch_surroundings(simulation.sim, config, wants_nodes, &err)) {
+    if (!fetch_surroundings(simulation.sim, config, call, &err)) {
         call_fail(call, 503, "%s", err.text);
         return;
     }

@@ -87,7 +87,7 @@ bool trial_submit(struct simulation *simulation, const atoms_t *paths, const cha
     struct inputs inputs = {.sim = simulation->sim, .default_namespace = namespace};
     if (!read_manifests(&inputs, paths, problems))
         return false;
-    sim_skip_ordering(simulation->sim);
+    sim_begin_trial(simulation->sim);
     sim_advance(simulation->sim, simulation->now_ms);
     sim_deliver(simulation->sim);
     shim_catch_up(simulation->shim, simulation->now_ms);

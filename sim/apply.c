@@ -122,6 +122,8 @@ static void update(struct sim *sim, struct entry *entry, struct plan *plan)
              "create it again");
         return;
     }
+    if (sim->is_trial && !text_starts(tree_text_at(entry->tree, "metadata.uid"), SIM_UID))
+        reapply_workload(entry->tree, plan->tree);
     admit_other(sim, entry->kind, plan->tree);
     carry_over(entry, plan->tree);
     if (entry->kind == KIND_JOB)

@@ -82,9 +82,9 @@ const struct sim_history *sim_history(const struct sim *sim)
     return &sim->history;
 }
 
-void sim_skip_ordering(struct sim *sim)
+void sim_begin_trial(struct sim *sim)
 {
-    sim->skip_ordering = true;
+    sim->is_trial = true;
 }
 
 int64_t sim_next_ms(const struct sim *sim)

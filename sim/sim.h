@@ -24,8 +24,9 @@ void sim_add(struct sim *sim, enum kind kind, struct tree *object, sim_checker *
              struct faults *faults);
 /* Finds what only shows once all manifests are in, such as a missing PriorityClass. */
 void sim_check_references(struct sim *sim, struct faults *faults);
-/* From now on StatefulSets make all their pods at once, so that `try` can judge them together. */
-void sim_skip_ordering(struct sim *sim);
+/* For `try`. From now on StatefulSets make all their pods at once, so that they can be judged
+ * together, and a real cluster's workloads are updated as `kubectl apply` would. */
+void sim_begin_trial(struct sim *sim);
 
 struct cluster *sim_cluster(struct sim *sim);
 /* Lists everything to a new listener, and forgets what the last one was owed. */

@@ -10,6 +10,7 @@
 #include "sim/sim.h"
 
 #define SIM "sim.monoq.dev/"
+#define SIM_UID "sim-" /* Begins the UIDs that are made here. */
 #define NOT_READY_TAINT "node.kubernetes.io/not-ready"
 #define UNREACHABLE_TAINT "node.kubernetes.io/unreachable"
 
@@ -61,7 +62,7 @@ struct sim {
     int64_t now_ms;
     struct timers timers; /* Their context is the sim. */
     struct list plans;
-    bool restart, skip_ordering, said_full;
+    bool restart, is_trial, said_full;
 
     struct map entries[KIND_COUNT], families;
     struct list stored[KIND_COUNT]; /* In order of creation. */
@@ -103,6 +104,9 @@ const char *label_of(const struct tree *object, const char *key);
 /* sim/apply.c */
 void sim_delete(struct sim *sim, struct entry *entry);
 void plans_clear(struct sim *sim);
+
+/* sim/reapply.c */
+void reapply_workload(const struct tree *stored, struct tree *manifest);
 
 /* sim/check.c */
 void check_manifest(enum kind kind, const struct tree *object, sim_checker *check,

@@ -59,8 +59,8 @@ static bool fill(struct sim *sim, struct entry *set, int64_t first, int64_t end,
 void stateful_set_reconcile(struct sim *sim, struct entry *set)
 {
     const struct tree *spec = tree_get(set->tree, "spec");
-    bool ordered = !sim->skip_ordering &&
-                   !text_equal(tree_text(tree_get(spec, "podManagementPolicy")), "Parallel");
+    bool ordered =
+        !sim->is_trial && !text_equal(tree_text(tree_get(spec, "podManagementPolicy")), "Parallel");
     int64_t first = number_at(spec, "ordinals.start", 0),
             end = first + number_at(spec, "replicas", 1);
     controller_revision(sim, set, set->name);

@@ -155,7 +155,7 @@ struct entry *entry_create(struct sim *sim, enum kind kind, struct tree *tree)
         kind == KIND_NODE_POOL)
         entry->memory = xcalloc(1, sizeof *entry->memory);
     if (!tree_get(metadata, "uid")) {
-        SCOPED_TEXT char *uid = xasprintf("sim-%llu", (unsigned long long)++sim->last_version);
+        SCOPED_TEXT char *uid = xasprintf(SIM_UID "%llu", (unsigned long long)++sim->last_version);
         tree_set_text(metadata, "uid", uid);
     }
     if (!tree_get(metadata, "creationTimestamp"))

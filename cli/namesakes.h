@@ -1,0 +1,12 @@
+/* cli/namesakes.h: the real workloads that manifests would update, with what they own. */
+#pragma once
+
+#include "shim/audience.h"
+#include "shim/kube/client.h"
+
+/* Hands over each workload that has the kind, namespace and name of one in `manifests`, with its
+ * ReplicaSets and pods and, for a StatefulSet, the namespace's claims. It looks only where the
+ * audience may. Each kind costs one list in each namespace; pods only if such a workload exists. */
+bool namesakes_fetch(struct client *client, const char *manifests, const char *default_namespace,
+                     const struct audience *audience, object_receiver *receive, void *context,
+                     struct error *err);

@@ -1,0 +1,47 @@
+/* Applying a manifest to a workload of a real cluster. The stored template has defaults and a
+ * webhook's stamps that the manifest lacks, and these must not be taken for a new revision. */
+#include "base/field.h"
+#include "base/json.h"
+#include "base/quantity.h"
+#include "sim/state.h"
+
+/* The API server stores 0.5 as 500m. */
+static bool same_scalar(const struct tree *a, const struct tree *b)
+{
+    const char *section = a->parent->key;
+    amount_t x = 0, y = 0;
+    struct error ignored;
+    return text_equal(tree_text(a), tree_text(b)) ||
+           (words_find(WORDS("requests", "limits"), section) >= 0 && tree_text(b) &&
+            quantity_parse(a->text, &x, &ignored) && quantity_parse(b->text, &y, &ignored) &&
+            x == y);
+}
+
+/* Whether `whole` says all that `part` does. Lists go item by item. */
+static bool includes(const struct tree *whole, const struct tree *part)
+{
+    if (tree_text(part))
+        return same_scalar(part, whole);
+    const struct tree *item = tree_first(whole);
+    TREE_EACH (child, part) {
+        if (!includes(part->kind == TREE_MAP ? tree_get(whole, child->key) : item, child))
+            return false;
+        item = item ? item->next : NULL;
+    }
+    return true;
+}
+
+void reapply_workload(const struct tree *stored, struct tree *manifest)
+{
+    SCOPED_TREE struct tree *last =
+        json_parse_text(annotation_of(stored, "kubectl.kubernetes.io/last-applied-configuration"));
+    struct tree *spec = tree_get(manifest, "spec");
+    const struct tree *old = tree_at(stored, "spec.template"), *new = tree_get(spec, "template");
+    if (!old || !new)
+        return;
+    /* Only what was last applied is removed by being left out. */
+    if (includes(old, new) && includes(new, tree_at(last, "spec.template")))
+        tree_set_copy(spec, "template", old);
+    if (!tree_get(spec, "replicas") && !tree_at(last, "spec.replicas"))
+        tree_set_copy(spec, "replicas", tree_at(stored, "spec.replicas"));
+}
