@@ -65,22 +65,22 @@ libmonoq_a_SOURCES = \
 	shim/kube/watch.c shim/kube/watch.h \
 	sim/admission.c sim/apply.c sim/autoscaler.c sim/check.c sim/controllers.c \
 	sim/controllers.h sim/daemon_set.c sim/deployment.c sim/disruption.c sim/job.c \
-	sim/kubelet.c sim/packing.c sim/packing.h sim/server.c sim/sim.c sim/sim.h sim/state.h \
-	sim/stateful_set.c sim/store.c sim/volumes.c \
+	sim/kubelet.c sim/packing.c sim/packing.h sim/reapply.c sim/server.c sim/sim.c sim/sim.h \
+	sim/state.h sim/stateful_set.c sim/store.c sim/volumes.c \
 	web/admission.c web/admission.h web/api.c web/assets.h web/call.c web/call.h web/copies.c \
 	web/copies.h web/explain.c web/gate.c web/gate.h web/listen.c web/listen.h web/metrics.c \
 	web/paging.c web/paging.h web/server.c web/server.h web/site.c web/site.h web/tally.c \
 	web/tally.h web/timeline.c web/timeline.h web/yunikorn.c web/yunikorn.h \
-	web/yunikorn_applications.c web/yunikorn_config.c web/yunikorn_nodes.c \
-	web/yunikorn_queues.c web/yunikorn_usage.c
+	web/yunikorn_applications.c web/yunikorn_config.c web/yunikorn_history.c \
+	web/yunikorn_nodes.c web/yunikorn_queues.c web/yunikorn_usage.c
 
 monoq_SOURCES = \
 	cli/command.h cli/config_files.c cli/config_files.h cli/crds.c cli/election.c \
 	cli/election.h cli/explain.c cli/get.c cli/informant.c cli/informant.h cli/inputs.c \
-	cli/inputs.h cli/live_trial.c cli/live_trial.h cli/main.c cli/redaction.c cli/redaction.h \
-	cli/report.h cli/report_json.c cli/report_text.c cli/run.c cli/signals.c cli/signals.h \
-	cli/simulate.c cli/simulation.c cli/simulation.h cli/snapshot.c cli/table.c cli/table.h \
-	cli/trial.c cli/trial.h cli/try.c cli/validate.c
+	cli/inputs.h cli/live_trial.c cli/live_trial.h cli/main.c cli/namesakes.c cli/namesakes.h \
+	cli/redaction.c cli/redaction.h cli/report.h cli/report_json.c cli/report_text.c cli/run.c \
+	cli/signals.c cli/signals.h cli/simulate.c cli/simulation.c cli/simulation.h \
+	cli/snapshot.c cli/table.c cli/table.h cli/trial.c cli/trial.h cli/try.c cli/validate.c
 
 crds = deploy/application-crd.yaml deploy/yunikorn-application-crd.yaml deploy/kueue-crds.yaml
 page = $(wildcard $(addprefix $(srcdir)/web/page/*.,html js css svg))

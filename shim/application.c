@@ -108,6 +108,13 @@ static bool older(const struct ordered_link *a_link, const struct ordered_link *
                                                       : strcmp(a->object.name, b->object.name) < 0;
 }
 
+static void count(struct shim *shim, const struct pod *pod, int change)
+{
+    pod->application->counts[pod->standing] += (size_t)change;
+    if (pod->standing == STANDING_RUNNING)
+        shim->running_pods += (size_t)change;
+}
+
 void application_withdraw(struct shim *shim, struct pod *pod)
 {
     if (!pod->application)
@@ -123,7 +130,7 @@ void application_leave(struct shim *shim, struct pod *pod)
         return;
     application_withdraw(shim, pod);
     list_remove(&pod->bystander);
-    pod->application->counts[pod->standing]--;
+    count(shim, pod, -1);
     pod->application = NULL;
     pod->warned = false;
 }
@@ -162,7 +169,7 @@ void application_join(struct shim *shim, struct pod *pod, const char *name)
         application_leave(shim, pod);
     if (!pod->application) {
         pod->application = application_for(shim, pod->object.namespace, name);
-        pod->application->counts[pod->standing]++;
+        count(shim, pod, 1);
     }
     struct application *application = pod->application;
     application_touch(shim, application);
@@ -200,11 +207,10 @@ static enum standing standing_of(const struct pod *pod)
 
 void application_count(struct shim *shim, struct pod *pod)
 {
-    struct application *application = pod->application;
-    application->counts[pod->standing]--;
+    count(shim, pod, -1);
     pod->standing = standing_of(pod);
-    application->counts[pod->standing]++;
-    report(shim, application);
+    count(shim, pod, 1);
+    report(shim, pod->application);
 }
 
 const char *application_phase(const struct application *application)
@@ -227,6 +233,7 @@ static void end(struct shim *shim, struct application *application)
     view.phase = application->refusal ? view.phase : "Completed";
     if (observer && (view.queue || view.message))
         observer->application(&view, observer->context);
+    journal_note_ending(shim, application);
     application_unplace(shim, application);
 }
 
@@ -271,6 +278,7 @@ void application_settle(struct shim *shim, struct application *application)
     VEC_CLEAR(&application->retired_apps);
     report(shim, application);
     job_review(shim, application);
+    journal_note_totals(shim);
     list_remove(&application->dirty);
     if (!active && !application->pinned && !application->bystanders.count)
         application_free(shim, application);

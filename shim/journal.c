@@ -1,6 +1,7 @@
 #include "shim/journal.h"
 
 #include "base/log.h"
+#include "base/text.h"
 #include "shim/application.h"
 
 const int64_t wait_bounds_ms[WAIT_BUCKETS] = {100,    250,     500,         1000,        2500,
@@ -38,6 +39,14 @@ static void decision_clear(struct decision *decision)
         atom_drop(atoms[i]);
 }
 
+static void ending_clear(struct ending *ending)
+{
+    atom_drop(ending->namespace);
+    atom_drop(ending->name);
+    atom_drop(ending->queue);
+    atom_drop(ending->user);
+}
+
 void journal_free(struct journal *journal)
 {
     if (!journal)
@@ -46,15 +55,30 @@ void journal_free(struct journal *journal)
         decision_clear(&journal->bindings.ring[i]);
         decision_clear(&journal->evictions.ring[i]);
     }
+    for (size_t i = 0; i < ENDINGS_KEPT; i++)
+        ending_clear(&journal->endings[i]);
     counts_clear(&journal->evictions_by_rule);
     free(journal);
 }
 
+/* A ring is an array and the number of items that were ever put in it. */
+#define RING_NEXT(ring, total) (&(ring)[(total)++ % ARRAY_COUNT(ring)])
+#define RING_NEWEST(ring, total, n)                                                                \
+    ((n) < MIN(total, ARRAY_COUNT(ring)) ? &(ring)[((total)-1 - (n)) % ARRAY_COUNT(ring)] : NULL)
+
 static const struct decision *nth_newest(const struct decisions *decisions, uint64_t n)
 {
-    return n < MIN(decisions->total, DECISIONS_KEPT)
-               ? &decisions->ring[(decisions->total - 1 - n) % DECISIONS_KEPT]
-               : NULL;
+    return RING_NEWEST(decisions->ring, decisions->total, n);
+}
+
+const struct ending *journal_ending(const struct journal *journal, uint64_t n)
+{
+    return RING_NEWEST(journal->endings, journal->ending_total, n);
+}
+
+const struct minute *journal_minute(const struct journal *journal, uint64_t n)
+{
+    return RING_NEWEST(journal->minutes, journal->minute_total, n);
 }
 
 void journal_visit(const struct journal *journal,
@@ -76,7 +100,7 @@ static struct decision *note(const struct shim *shim, const struct pod *pod, boo
 {
     struct journal *journal = shim->options.journal;
     struct decisions *decisions = evicts ? &journal->evictions : &journal->bindings;
-    struct decision *decision = &decisions->ring[decisions->total++ % DECISIONS_KEPT];
+    struct decision *decision = RING_NEXT(decisions->ring, decisions->total);
     decision_clear(decision);
     *decision = (struct decision){
         .serial = journal->bindings.total + journal->evictions.total,
@@ -88,6 +112,7 @@ static struct decision *note(const struct shim *shim, const struct pod *pod, boo
         .queue = atom_hold(pod->charged_queue),
         .application = atom_hold(pod->application ? pod->application->name : NULL),
     };
+    memcpy(decision->uid, pod->object.uid, text_fit(pod->object.uid, UID_SIZE - 1));
     return decision;
 }
 
@@ -97,8 +122,7 @@ void journal_note_binding(const struct shim *shim, const struct pod *pod)
     if (!journal)
         return;
     note(shim, pod, false);
-    /* A creation time is cut to the second, so when we first saw the pod may be nearer the truth.
-     */
+    /* A creation time is cut to the second, so our first sight of the pod may be more exact. */
     int64_t created_ms = pod->facts.created_ms;
     if (pod->first_seen_ms > created_ms && pod->first_seen_ms < created_ms + SECOND_MS)
         created_ms = pod->first_seen_ms;
@@ -131,6 +155,36 @@ void journal_note_eviction(const struct shim *shim, const struct pod *victim)
     if (shim->options.dry_run)
         log_say(LOG_INFO, "would evict %s from %s %s", victim->object.key, decision->node,
                 decision->cause);
+}
+
+void journal_note_ending(const struct shim *shim, const struct application *application)
+{
+    struct journal *journal = shim->options.journal;
+    if (!journal || shim->closing || !(application->pinned || application->gang_failed))
+        return;
+    struct ending *ending = RING_NEXT(journal->endings, journal->ending_total);
+    ending_clear(ending);
+    *ending = (struct ending){.namespace = atom_hold(application->namespace),
+                              .name = atom_hold(application->name),
+                              .queue = atom_hold(application->record.queue),
+                              .user = atom_hold(application->record.who.user),
+                              .failed = application->gang_failed,
+                              .started_ms = application->started_ms,
+                              .ended_ms = shim->now_ms};
+}
+
+void journal_note_totals(const struct shim *shim)
+{
+    struct journal *journal = shim->options.journal;
+    struct queue_view root;
+    if (!journal || shim->closing || !core_find_queue(shim->core, ROOT_QUEUE, &root))
+        return;
+    struct minute now = {shim->now_ms / MINUTE_MS, (int64_t)root.running_applications,
+                         (int64_t)shim->running_pods};
+    struct minute *last = RING_NEWEST(journal->minutes, journal->minute_total, UINT64_C(0));
+    *(last && last->number >= now.number ? last
+                                         : RING_NEXT(journal->minutes, journal->minute_total)) =
+        now;
 }
 
 void journal_note_reload(const struct shim *shim, bool succeeded)

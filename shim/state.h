@@ -29,6 +29,7 @@ struct shim {
 
     /* shim/application.c */
     struct map applications;
+    size_t running_pods; /* Of all applications. */
     struct list dirty_applications;
     struct list unpinned; /* Those whose queue may still change. */
     struct list deferred; /* Those that wait for an owner or namespace to be delivered. */

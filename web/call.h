@@ -18,6 +18,7 @@ enum route_flag {
     ROUTE_SCANS = 1 << 3,    /* O(pods), so on a large cluster it is answered from a copy. */
     ROUTE_ON_COPY = 1 << 4,  /* Always answered from a copy of the process, which it may change. */
     ROUTE_YUNIKORN = 1 << 5, /* Errors have YuniKorn's fields. */
+    ROUTE_LEADER = 1 << 6,   /* It tells of reasons or decisions, which a standby does not have. */
 };
 
 struct route {

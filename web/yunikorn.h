@@ -25,6 +25,8 @@ char *yunikorn_find_queue(struct call *call, const char *name);
 route_handler yunikorn_get_applications, yunikorn_get_queue_applications, yunikorn_get_application;
 /* web/yunikorn_nodes.c */
 route_handler yunikorn_get_node, yunikorn_get_nodes, yunikorn_get_node_utilizations;
+/* web/yunikorn_history.c */
+route_handler yunikorn_get_application_history, yunikorn_get_container_history, yunikorn_get_events;
 /* web/yunikorn_usage.c */
 route_handler yunikorn_get_users, yunikorn_get_groups;
 /* web/yunikorn_config.c */

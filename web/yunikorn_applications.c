@@ -45,15 +45,34 @@ static void add_pod(const struct pod_view *pod, void *context)
         describing->submitted_ms = pod->created_ms;
 }
 
-static struct tree *describe(const struct application_view *application)
+static struct tree *introduce(const char *namespace, const char *name, const char *queue,
+                              const char *state, const char *user)
 {
     struct tree *json = tree_add_map(NULL, NULL);
-    tree_add_text(json, "applicationID", application->name);
-    tree_add_text(json, "namespace", application->namespace);
+    tree_add_text(json, "applicationID", name);
+    tree_add_text(json, "namespace", namespace);
     tree_add_text(json, "partition", PARTITION);
-    tree_add_text(json, "queueName", text_or(application->queue, ""));
-    tree_add_text(json, "applicationState", state_of(application));
-    tree_add_text(json, "user", text_or(application->who->user, NOBODY));
+    tree_add_text(json, "queueName", text_or(queue, ""));
+    tree_add_text(json, "applicationState", state);
+    tree_add_text(json, "user", text_or(user, NOBODY));
+    return json;
+}
+
+static struct tree *describe_ended(const struct ending *ending)
+{
+    struct tree *json = introduce(ending->namespace, ending->name, ending->queue,
+                                  ending->failed ? "Failed" : "Completed", ending->user);
+    if (ending->started_ms)
+        tree_add_int(json, "startTime", ending->started_ms);
+    yunikorn_add_time(json, "submissionTime", ending->started_ms);
+    yunikorn_add_time(json, "finishedTime", ending->ended_ms);
+    return json;
+}
+
+static struct tree *describe(const struct application_view *application)
+{
+    struct tree *json = introduce(application->namespace, application->name, application->queue,
+                                  state_of(application), application->who->user);
     VEC_EACH (group, &application->who->groups)
         tree_add_text(tree_ensure(json, "groups", TREE_LIST), NULL, *group);
     if (application->started_ms)
@@ -83,6 +102,24 @@ static void select_all(struct call *call, struct selection *selection)
     VEC_SORT(&selection->found, compare_keys);
 }
 
+/* Takes over the item. A long list would be too large as one tree. */
+static void add_item(struct call *call, struct tree *item)
+{
+    buffer_add(&call->answer, call->answer.size > strlen("[") ? "," : "");
+    json_write(item, &call->answer);
+    tree_free(item);
+}
+
+static void add_ended(struct call *call)
+{
+    const struct site *site = call->context;
+    const struct ending *ending;
+    for (uint64_t n = 0; (ending = journal_ending(site->journal, n)); n++) {
+        if (audience_sees(&call->audience, ending->namespace))
+            add_item(call, describe_ended(ending));
+    }
+}
+
 static void answer_with_list(struct call *call, const char *queue, const char *group)
 {
     struct selection selection = {queue, .status = call_parameter(call, "status")};
@@ -100,11 +137,10 @@ static void answer_with_list(struct call *call, const char *queue, const char *g
     selection.states = groups[which];
     select_all(call, &selection);
     buffer_add(&call->answer, "[");
-    VEC_EACH (application, &selection.found) {
-        SCOPED_TREE struct tree *json = describe(application);
-        buffer_add(&call->answer, application > selection.found.items ? "," : "");
-        json_write(json, &call->answer);
-    }
+    VEC_EACH (application, &selection.found)
+        add_item(call, describe(application));
+    if (text_equal(lower, "completed"))
+        add_ended(call);
     call_answer(call, 200, "application/json", "]\n");
     VEC_CLEAR(&selection.found);
 }

@@ -24,6 +24,32 @@ static void write_traits(const struct queue_traits *traits, bool is_parent, stru
     tree_add_int(json, "priorityOffset", traits->priority_offset);
 }
 
+static void add_delay(struct tree *properties, const char *key, int64_t ms)
+{
+    if (ms)
+        tree_add_text(properties, key, duration_format(ms).text);
+}
+
+/* What is in force, whichever dialect or ancestor it came from, as queues.yaml would say it. */
+static void write_properties(const struct queue_traits *traits, bool is_parent, struct tree *json)
+{
+    const struct preemption *preemption = &traits->preemption;
+    const char *fencing = preemption->fence ? "fence" : "default";
+    SCOPED_TEXT char *offset = xasprintf("%d", traits->priority_offset);
+    struct tree *properties = tree_add_map(json, "properties");
+    if (!is_parent)
+        tree_add_text(properties, "application.sort.policy",
+                      traits->order == ORDER_FAIR ? "fair" : "fifo");
+    tree_add_text(properties, "application.sort.priority",
+                  traits->priority_last ? "disabled" : "enabled");
+    tree_add_text(properties, "priority.policy", traits->priority_fence ? "fence" : "default");
+    tree_add_text(properties, "priority.offset", offset);
+    tree_add_text(properties, "preemption.policy", preemption->exempt ? "disabled" : fencing);
+    add_delay(properties, "preemption.delay", preemption->delay_ms);
+    add_delay(properties, "quota.preemption.delay", preemption->trim_delay_ms);
+    add_delay(properties, "monoq.dev/prefer-wait", traits->prefer_wait_ms);
+}
+
 static void write_amounts(const struct nesting *nesting, const struct queue_view *queue,
                           struct tree *json)
 {
@@ -62,12 +88,14 @@ static void write_queue(const struct nesting *nesting, const struct queue_view *
     tree_add_bool(json, "isManaged", queue->origin == QUEUE_CONFIGURED);
     write_amounts(nesting, queue, json);
     write_traits(&spec->traits, spec->is_parent, json);
+    write_properties(&spec->traits, spec->is_parent, json);
     if (!spec->has_template)
         return;
     struct tree *template = tree_add_map(json, "template");
     tree_add_int(template, "maxApplications", spec->template_quota.max_applications);
     yunikorn_add_resources(template, "maxResource", &spec->template_quota.max);
     yunikorn_add_resources(template, "guaranteedResource", &spec->template_quota.guaranteed);
+    write_properties(&spec->template_traits, false, template);
 }
 
 static void nest_queue(const struct queue_view *queue, void *context)

@@ -206,6 +206,11 @@ bool lease_is_held(const struct lease *lease)
     return lease->held;
 }
 
+const char *lease_holder(const struct lease *lease)
+{
+    return holder_of(lease->record);
+}
+
 void lease_release(struct lease *lease)
 {
     lease->eligible = false;

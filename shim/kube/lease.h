@@ -25,6 +25,8 @@ void lease_free(struct lease *lease);
 /* Until this is true it only watches the Lease, since it could not do the leader's work. */
 void lease_set_eligible(struct lease *lease, bool eligible);
 bool lease_is_held(const struct lease *lease);
+/* As last seen; empty if there is none. Lent until the loop next turns. */
+const char *lease_holder(const struct lease *lease);
 /* Hands it back, if it is held. The caller must have finished all its writes, and turns the loop
  * while it is still held. */
 void lease_release(struct lease *lease);

@@ -129,6 +129,51 @@ class Routes(Serving):
         api.ask("/ws/v1/partition/other/queues", status=404)
         api.ask(f"{PARTITION}/applications/odd", status=400)
 
+    def test_yunikorn_s_properties_are_those_in_force(self):
+        api = self.serve(node("n1"), queues(queue(
+            "b", queues=[queue("c", properties={"priority.offset": "7"})],
+            properties={"application.sort.policy": "fair", "preemption.delay": "90s"})))
+        found = api.ask(f"{PARTITION}/queue/root.b.c")["properties"]
+        self.assertEqual([found[key] for key in (
+            "application.sort.policy", "priority.offset", "preemption.delay")],
+            ["fair", "7", "1m30s"])
+
+    def test_ended_applications_are_remembered_up_to_a_bound(self):
+        api = self.serve(node("n1"), pod("stays"), pod("never", 99, delete_at=5),
+                         [pod(f"p{i}", at=i, run_for=1) for i in range(1010)])
+        ended = api.ask(f"{PARTITION}/applications/completed")
+        self.assertEqual([a["applicationID"] for a in ended],
+                         [f"p{i}" for i in range(1009, 9, -1)])
+        self.assertEqual((ended[0]["applicationState"], ended[0]["queueName"]),
+                         ("Completed", "root.default"))
+        self.assertGreater(ended[0]["finishedTime"], ended[0]["submissionTime"])
+
+    def test_history_has_each_minute_of_a_day(self):
+        def totals(api, what, key):
+            return [int(minute[key]) for minute in api.ask(f"/ws/v1/history/{what}")]
+        world = [node("n1"), deployment("web", 2), pod("brief", at=70, run_for=120)]
+        api = self.serve(world, pod("late", at=300))
+        self.assertEqual(totals(api, "containers", "totalContainers"), [2, 3, 3, 2, 2, 3])
+        self.assertEqual(totals(api, "apps", "totalApplications"), [1, 2, 2, 1, 1, 2])
+        api = self.serve(world, pod("late", at=48 * 3600), until="72h")
+        self.assertEqual(totals(api, "containers", "totalContainers"), [2] * 1439 + [3])
+
+    def test_events_are_numbered_without_gaps(self):
+        api = self.serve(node("n1", 1), pod("low"), pod("high", priority=9, at=10))
+        batch = api.ask("/ws/v1/events/batch")
+        self.assertEqual([(e["objectID"], e["eventChangeDetail"]) for e in batch["EventRecords"]],
+                         [("low", 200), ("low", 501), ("high", 200)])
+        self.assertEqual(batch["EventRecords"][2]["referenceID"], api.ask(
+            f"{PARTITION}/application/high")["allocations"][0]["allocationKey"])
+        for query, wanted in (("start=1&count=1", slice(1, 2)), ("start=3", slice(0))):
+            self.assertEqual(api.ask(f"/ws/v1/events/batch?{query}")["EventRecords"],
+                             batch["EventRecords"][wanted])
+        api.ask("/ws/v1/events/batch?count=0", status=400)
+        batch = self.serve(node("n1", 1), job("flood", 1, spec={"completions": 1100},
+                                              run_for=1)).ask("/ws/v1/events/batch")
+        self.assertEqual((batch["LowestID"], batch["HighestID"], len(batch["EventRecords"])),
+                         (100, 1099, 1000))
+
 
 class Guards(Serving):
     def test_bad_requests_are_told_why(self):
