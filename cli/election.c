@@ -4,14 +4,14 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/text.h"
 
 enum { RELEASE_MS = 3000 };
 
 void election_start(struct election *election, struct loop *loop, const struct kubeconfig *config,
                     struct lease_options options)
 {
-    /* A restarted container has the same host name, and must not take its former self for itself.
-     */
+    /* A restarted container has the same host name, and must not pass for its former self. */
     uint64_t draw = 0;
     must(getrandom(&draw, sizeof draw, 0) == sizeof draw ? election : NULL);
     options.identity = election->identity =
@@ -43,6 +43,13 @@ bool election_is_won(const struct election *election)
     return election->lease && lease_is_held(election->lease);
 }
 
+const char *election_leader(struct election *election)
+{
+    const char *holder = election->lease ? lease_holder(election->lease) : "";
+    free(election->leader);
+    return election->leader = xstrndup(holder, strcspn(holder, "_\r\n"));
+}
+
 void election_end(struct election *election, struct loop *loop, const struct kube *kube)
 {
     int64_t deadline_ms = clock_now_ms() + RELEASE_MS;
@@ -53,5 +60,6 @@ void election_end(struct election *election, struct loop *loop, const struct kub
     }
     lease_free(election->lease);
     free(election->identity);
+    free(election->leader);
     *election = (struct election){0};
 }

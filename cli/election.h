@@ -8,7 +8,7 @@
 
 struct election {
     struct lease *lease; /* NULL if there is no election. */
-    char *identity;
+    char *identity, *leader;
     bool catching_up;
 };
 
@@ -18,5 +18,7 @@ void election_start(struct election *election, struct loop *loop, const struct k
 bool election_follow(struct election *election, struct kube *kube, struct shim *shim,
                      bool is_stopping);
 bool election_is_won(const struct election *election);
+/* The host, and so the pod, that holds the Lease. Empty if none does; lent until the next call. */
+const char *election_leader(struct election *election);
 /* Releases the Lease, unless writes are still under way that the next leader could miss. */
 void election_end(struct election *election, struct loop *loop, const struct kube *kube);

@@ -7,8 +7,10 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "web/server.h"
 
 enum { ANSWER_SIZE_MAX = 256 << 20, TOKEN_SIZE_MAX = 1 << 20, TIMEOUT_S = 120, CONNECT_S = 10 };
+enum { TRIES_FOR_LEADER = 20 };
 
 static enum exit_status read_token(struct informant *informant, const struct command *command)
 {
@@ -98,9 +100,16 @@ static bool fetch(const struct informant *informant, const char *target, const c
     if (body)
         curl_easy_setopt(handle, CURLOPT_POSTFIELDS, body);
     set_trust(handle, informant);
-    CURLcode result = curl_easy_perform(handle);
+    CURLcode result = CURLE_OK;
     long status = 0;
-    curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &status);
+    /* A Service picks an instance anew for each connection. */
+    for (int tries = 0; tries < TRIES_FOR_LEADER; tries++) {
+        buffer_clear(&call->answer);
+        result = curl_easy_perform(handle);
+        curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &status);
+        if (result != CURLE_OK || status != 503 || !strstr(buffer_text(&call->answer), STANDING_BY))
+            break;
+    }
     curl_easy_cleanup(handle);
     call->status = (unsigned)status;
     if (result != CURLE_OK)

@@ -59,6 +59,11 @@ static const char *why_not_ready(void *context)
     return shim_is_ready(running->shim) ? NULL : "no valid configuration";
 }
 
+static const char *leader(void *context)
+{
+    return election_leader(&((struct running *)context)->election);
+}
+
 static void try_manifests(struct call *call, void *context)
 {
     const struct running *running = context;
@@ -146,6 +151,7 @@ static bool serve(struct running *running, const struct arguments *arguments, co
                         .started_ms = clock_now_ms(),
                         .context = running,
                         .why_not_ready = why_not_ready,
+                        .leader = leader,
                         .try = try_manifests};
     SCOPED(router_clear) struct router router = {0};
     site_add_routes(&site, &router);
@@ -155,7 +161,7 @@ static bool serve(struct running *running, const struct arguments *arguments, co
                                      .key_file = arguments->tls_key,
                                      .always_wants_tokens = arguments->require_token,
                                      .router = &router,
-                                     .shim = running->shim,
+                                     .site = &site,
                                      .reviewer = {reviews, post_review}};
     struct error err;
     struct server *server = server_new(running->loop, &options, &err);

@@ -21,8 +21,7 @@ static bool serve(struct simulation *simulation, const char *address)
     site_add_routes(&site, &router);
     struct error err;
     struct server *server = server_new(
-        loop, &(struct server_options){.address = address, .router = &router, .shim = site.shim},
-        &err);
+        loop, &(struct server_options){.address = address, .router = &router, .site = &site}, &err);
     if (server) {
         bool stopping = false;
         struct signals signals = {on_signal, &stopping};

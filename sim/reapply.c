@@ -8,11 +8,10 @@
 /* The API server stores 0.5 as 500m. */
 static bool same_scalar(const struct tree *a, const struct tree *b)
 {
-    const char *section = a->parent->key;
     amount_t x = 0, y = 0;
     struct error ignored;
-    return text_equal(tree_text(a), tree_text(b)) ||
-           (words_find(WORDS("requests", "limits"), section) >= 0 && tree_text(b) &&
+    return text_equal(a->text, tree_text(b)) ||
+           (words_find(WORDS("requests", "limits"), a->parent->key) >= 0 && tree_text(b) &&
             quantity_parse(a->text, &x, &ignored) && quantity_parse(b->text, &y, &ignored) &&
             x == y);
 }
@@ -20,7 +19,7 @@ static bool same_scalar(const struct tree *a, const struct tree *b)
 /* Whether `whole` says all that `part` does. Lists go item by item. */
 static bool includes(const struct tree *whole, const struct tree *part)
 {
-    if (tree_text(part))
+    if (part && tree_text(part))
         return same_scalar(part, whole);
     const struct tree *item = tree_first(whole);
     TREE_EACH (child, part) {

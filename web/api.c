@@ -281,14 +281,15 @@ static void get_history(struct call *call, void *context)
 
 void api_add_routes(struct site *site, struct router *router)
 {
+    enum { SCANS = ROUTE_LEADER | ROUTE_SCANS };
     static const struct route routes[] = {
-        {"GET", "/api/v1/summary", get_summary, ROUTE_SCANS},
-        {"GET", "/api/v1/queues", get_queues, ROUTE_SCANS},
-        {"GET", "/api/v1/applications", get_applications, ROUTE_SCANS},
-        {"GET", "/api/v1/pods", get_pods, ROUTE_SCANS},
-        {"GET", "/api/v1/nodes", get_nodes, ROUTE_SCANS},
-        {"GET", "/api/v1/decisions", get_decisions},
-        {"GET", "/api/v1/history", get_history},
+        {"GET", "/api/v1/summary", get_summary, SCANS},
+        {"GET", "/api/v1/queues", get_queues, SCANS},
+        {"GET", "/api/v1/applications", get_applications, SCANS},
+        {"GET", "/api/v1/pods", get_pods, SCANS},
+        {"GET", "/api/v1/nodes", get_nodes, SCANS},
+        {"GET", "/api/v1/decisions", get_decisions, ROUTE_LEADER},
+        {"GET", "/api/v1/history", get_history, ROUTE_LEADER},
     };
     router_add(router, routes, ARRAY_COUNT(routes), site);
 }

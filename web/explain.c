@@ -80,13 +80,14 @@ static void post_try(struct call *call, void *context)
 
 void explain_add_routes(struct site *site, struct router *router)
 {
+    enum { TRIES = ROUTE_LEADER | ROUTE_ON_COPY };
     static const struct route routes[] = {
-        {"GET", "/api/v1/explain/pod/*/*", get_pod, ROUTE_ON_COPY},
-        {"GET", "/api/v1/explain/application/*/**", get_application, ROUTE_ON_COPY},
-        {"GET", "/api/v1/explain/queue/**", get_queue, ROUTE_ON_COPY},
-        {"GET", "/api/v1/explain/node/*", get_node, ROUTE_ON_COPY},
-        {"GET", "/api/v1/explain/rebalance", get_rebalance, ROUTE_ON_COPY | ROUTE_ADMIN},
-        {"POST", "/api/v1/try", post_try, ROUTE_ON_COPY},
+        {"GET", "/api/v1/explain/pod/*/*", get_pod, TRIES},
+        {"GET", "/api/v1/explain/application/*/**", get_application, TRIES},
+        {"GET", "/api/v1/explain/queue/**", get_queue, TRIES},
+        {"GET", "/api/v1/explain/node/*", get_node, TRIES},
+        {"GET", "/api/v1/explain/rebalance", get_rebalance, TRIES | ROUTE_ADMIN},
+        {"POST", "/api/v1/try", post_try, TRIES},
     };
     router_add(router, routes, ARRAY_COUNT(routes), site);
 }

@@ -122,6 +122,9 @@ static void write_pods(struct scrape *scrape)
                (double)tally_of(&scrape->tally, queue->spec->path)->running);
     begin(scrape, "queue_waiting_pods", "gauge", "Pods that wait, in a queue's subtree.");
     VEC_EACH (queue, &scrape->queues) {
+        /* A standby has no reasons, and its "Pending" would be added to the leader's. */
+        if (shim_is_standby(scrape->site->shim))
+            break;
         scrape->path = queue->spec->path;
         tally_visit_reasons(tally_of(&scrape->tally, scrape->path), sample_reason, scrape);
     }

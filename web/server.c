@@ -125,6 +125,19 @@ static void on_completion(void *server, struct MHD_Connection *connection, void 
                is_webhook ? WEBHOOK_IDLE_SECONDS_MAX * SECOND_MS : REQUEST_MS_MAX);
 }
 
+/* The connection is closed, so that a client of a Service ends up with one to the leader. Those
+ * who have shown no token are not told its name. */
+static void mark_standby(const struct exchange *exchange, struct MHD_Response *response)
+{
+    const struct call *call = &exchange->call;
+    const char *leader = site_other_leader(exchange->server->options.site);
+    if (!leader || exchange->server->options.is_webhook)
+        return;
+    MHD_add_response_header(response, "Connection", "close");
+    if (call->route && !(call->route->flags & ROUTE_OPEN) && call->status != MHD_HTTP_UNAUTHORIZED)
+        MHD_add_response_header(response, "Monoq-Leader", leader);
+}
+
 static enum MHD_Result respond(struct exchange *exchange)
 {
     struct call *call = &exchange->call;
@@ -144,6 +157,7 @@ static enum MHD_Result respond(struct exchange *exchange)
     MHD_add_response_header(response, "Cache-Control", "no-store");
     if (call->status == MHD_HTTP_UNAUTHORIZED)
         MHD_add_response_header(response, "WWW-Authenticate", "Bearer");
+    mark_standby(exchange, response);
     enum MHD_Result result = MHD_queue_response(exchange->connection, call->status, response);
     MHD_destroy_response(response);
     return result;
@@ -164,7 +178,13 @@ static void carry_out(struct call *call)
 {
     const struct server *server = CONTAINER_OF(call, struct exchange, call)->server;
     unsigned flags = call->route->flags;
-    bool is_long = flags & ROUTE_SCANS && shim_size(server->options.shim) > SCANNED_IN_PLACE_MAX;
+    const struct site *site = server->options.site;
+    bool is_long = flags & ROUTE_SCANS && shim_size(site->shim) > SCANNED_IN_PLACE_MAX;
+    if (!call->status && flags & ROUTE_LEADER && site_other_leader(site))
+        call_fail(call, MHD_HTTP_SERVICE_UNAVAILABLE,
+                  STANDING_BY ", and the leader is %.300s; ask again through the Service, or "
+                              "forward a port to that pod",
+                  site_other_leader(site));
     call->resume = wake;
     if (!call->status && (is_long || flags & ROUTE_ON_COPY))
         copies_answer(server->copies, call);
@@ -322,7 +342,7 @@ static bool start(struct server *server, struct error *err)
     if (!server->key && !server->listener.is_loopback)
         log_say(LOG_WARNING, "tokens sent to %s are not encrypted; give --tls-cert and --tls-key",
                 server->url);
-    server->gate = gate_new(&options->reviewer, options->shim);
+    server->gate = gate_new(&options->reviewer, options->site->shim);
     return start_daemon(server, err);
 }
 

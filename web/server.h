@@ -3,8 +3,12 @@
 #pragma once
 
 #include "web/gate.h"
+#include "web/site.h"
 
 enum { BODY_SIZE_MAX = 1 << 20 };
+
+/* How a standby's refusal begins. */
+#define STANDING_BY "this instance stands by"
 
 struct server;
 
@@ -14,7 +18,7 @@ struct server_options {
     bool always_wants_tokens;                /* Even on loopback. */
     bool is_webhook; /* It has only open routes, and the API server for a client. */
     const struct router *router;
-    const struct shim *shim;
+    const struct site *site;
     struct reviewer reviewer; /* With none, it refuses to listen where tokens are needed. */
 };
 

@@ -14,6 +14,11 @@ const char *site_obstacle(const struct site *site)
     return site->why_not_ready ? site->why_not_ready(site->context) : NULL;
 }
 
+const char *site_other_leader(const struct site *site)
+{
+    return shim_is_standby(site->shim) ? text_or(site->leader(site->context), "unknown") : NULL;
+}
+
 void site_add_time(const struct site *site, struct tree *map, const char *key, int64_t at_ms)
 {
     SCOPED_TEXT char *text =

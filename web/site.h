@@ -15,12 +15,17 @@ struct site {
     void *context;
     /* Why monoq is not ready, or NULL if it is. May be NULL. */
     const char *(*why_not_ready)(void *context);
+    /* Who leads, or NULL if that is not known. Is called only on a standby. */
+    const char *(*leader)(void *context);
     /* Answers POST /api/v1/try, in a copy of the process. */
     route_handler *try;
 };
 
 /* Adds every route. Borrows the site. */
 void site_add_routes(struct site *site, struct router *router);
+
+/* NULL unless this instance stands by; then the leader's name, or "unknown". */
+const char *site_other_leader(const struct site *site);
 
 /* For the routes' own files. */
 

@@ -1,8 +1,10 @@
 """The REST API, tokens, try, snapshot and dry runs, on a real control plane."""
 import json
+import socket
 import ssl
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 from control_plane import wait_for
 from kueue_manifests import cluster_queue, flavor, group, via
@@ -20,6 +22,21 @@ def monoq(*args, status=0, **options):
                           **options)
     assert done.returncode == status, done.stderr
     return done.stdout if status == 0 else done.stderr
+
+
+@contextmanager
+def forwarder(ports):
+    """Plays a Service: each connection, of one GET, goes to the next port."""
+    def forward():
+        for port in ports:
+            with listener.accept()[0] as near, socket.create_connection(("127.0.0.1", port)) as far:
+                far.sendall(near.recv(65536).replace(b"\r\n", b"\r\nConnection: close\r\n", 1))
+                while data := far.recv(65536):
+                    near.sendall(data)
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as pool:
+        listener.settimeout(60)
+        pool.submit(forward)
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}"
 
 
 class Observing(Live):
@@ -124,6 +141,59 @@ class Observing(Live):
         self.assertEqual([p["node"] for p in attempt(workload("DaemonSet", "d", {}, 0))], ["n1"])
         self.assertEqual([p["metadata"].get("deletionTimestamp") for p in self.pods()], [None])
         self.assertEqual((api.names("pods"), len(api.items("decisions"))), (["old"], 1))
+
+    def test_try_updates_a_workload_that_exists(self):
+        def web(replicas, cpu="0.5", **fields):
+            return deployment("web", replicas, cpu, **fields)
+
+        def attempt(manifest):
+            tried = api.ask(f"/api/v1/try?namespace={self.ns}", documents(manifest))["pods"]
+            return [p["node"] or p["reason"] for p in tried]
+        selector = {"nodeSelector": {"disk": "ssd"}}
+        self.apply(node("n1", 4, {"disk": "ssd"}), storage_class(self.ns))
+        api = Api(self.start().port)
+        self.start_kubelet()
+        self.kubectl("apply", "-f", "-", text=documents(
+            web(4, **selector), stateful_set("db", 1, 0), job("once", 1, 0),
+            workload("DaemonSet", "agent", {}, 0)))
+        self.addCleanup(self.kubectl, "delete", "daemonsets", "--all")
+        for what in ("deployment/web", "statefulset/db", "daemonset/agent"):
+            self.kubectl("rollout", "status", what, "--timeout=60s")
+        self.await_nodes("once", "n1")
+        self.assertEqual(attempt([web(4, **selector), stateful_set("db", 1, 0), job("once", 1, 0),
+                                  workload("DaemonSet", "agent", {}, 0)]), [])
+        self.assertEqual(attempt(stateful_set("db", 3, 0)), ["n1"] * 2)
+        self.assertEqual(attempt(web(9, **selector)), ["n1"] * 4 + ["Unschedulable"])
+        # A rollout's first pods, while those that they replace are still there.
+        self.assertEqual(attempt(web(4, 2, **selector)), ["n1", "Unschedulable"])
+        self.assertEqual(set(attempt(web(4))), {"n1"})
+        self.assertEqual(len(self.pods()), 7)
+
+    def test_a_standby_names_the_leader_and_explains_nothing(self):
+        self.addCleanup(self.plane.kubectl, "-n", "monoq", "delete", "lease", "--all")
+        self.apply(node("n1"), pod("wide", 99))
+        leader = self.start("--leader-elect")
+        leader.await_log("leading")
+        standby = self.start("--leader-elect")
+        standby.await_log("the leader is")
+        api = Api(standby.port)
+        holder = self.plane.kubectl("-n", "monoq", "get", "lease", "monoq", "-o",
+                                    "jsonpath={.spec.holderIdentity}").rpartition("_")[0]
+        for what in ("summary", "pods", "decisions", f"explain/pod/{self.ns}/wide"):
+            self.assertIn(f"the leader is {holder};",
+                          api.ask(f"/api/v1/{what}", status=503)["error"])
+        self.assertEqual(len(api.ask("/ws/v1/partition/default/nodes")), 1)
+        self.assertEqual((api.headers["Monoq-Leader"], api.headers["Connection"]),
+                         (holder, "close"))
+        self.assertNotIn("monoq_queue_waiting_pods{", api.ask("/metrics"))
+        self.assertIn("stands by", monoq("get", "pods", "--server", api.url, status=1))
+        self.await_fates("wide", "Unschedulable")
+        with forwarder([standby.port] * 3 + [leader.port]) as service:
+            self.assertIn("Unschedulable", monoq("get", "pods", "--server", service))
+        leader.stop()
+        standby.await_log("leading")
+        self.assertEqual(api.names("pods"), ["wide"])
+        self.assertNotIn("Monoq-Leader", api.headers)
 
     def test_a_dry_run_writes_nothing(self):
         def writes():

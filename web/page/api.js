@@ -26,6 +26,7 @@ import { token } from "./token.js";
 /** @template T @typedef {{items: T[], total: number}} List */
 
 const PATIENCE_MS = 30_000;
+const TRIES_FOR_LEADER = 8;
 
 export class ApiError extends Error {
   /** @param {number} status 0 if no answer came. @param {string} message */
@@ -43,7 +44,7 @@ export function queryString(values) {
 }
 
 /** @param {string} path Below /api/v1/, already encoded. @returns {Promise<any>} */
-export async function get(path) {
+export async function get(path, tries = TRIES_FOR_LEADER) {
   let response, text;
   try {
     // Relative, so that the page also works below a proxy's prefix.
@@ -56,6 +57,8 @@ export async function get(path) {
   } catch {
     throw new ApiError(0, "The scheduler does not answer.");
   }
+  // A standby closes the connection, and a Service picks an instance anew for the next.
+  if (response.status === 503 && response.headers.has("Monoq-Leader") && tries > 1) return get(path, tries - 1);
   let body;
   try {
     body = JSON.parse(text);
