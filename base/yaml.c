@@ -46,6 +46,10 @@ static const char *syntax_advice(const char *problem, const char *text, size_t n
         return "there is a no-break space here or just above, so retype it as a plain space";
     if (memmem(line, (size_t)(end - line), "{{", 2))
         return "this looks like a template, so render it first";
+    for (const char *const *at = (const char *[]){text, previous, line, NULL}; *at; at++) {
+        if (text_starts(*at + strspn(*at, " \t"), "//"))
+            return "a comment starts with #, so remove the // line here or above";
+    }
     if (strstr(problem, "alphabetic or numeric"))
         return "a value that starts with * or & needs quotes";
     if (strstr(problem, "<document start>"))

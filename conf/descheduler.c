@@ -323,6 +323,8 @@ void descheduler_read(const struct tree *document, struct move_policy *moves, st
         field_check_keys(faults, strategy, WORDS("enabled", "weight", "params"));
         if (field_bool(faults, strategy, "enabled", false))
             read_plugin(&reader, entry, entry->key, field_map(faults, strategy, "params"));
+        else if (!tree_get(strategy, "enabled"))
+            fault_warn(faults, entry, "has no effect, as it is not enabled; add enabled: true");
     }
     TREE_EACH (profile, profiles)
         read_profile(&reader, profile);

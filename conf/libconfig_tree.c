@@ -8,17 +8,24 @@
 /* libconfig compares each new key of a group with all before it. */
 enum { GROUP_SIZE_MAX = 1000 };
 
-static const char *skip_string(const char *at)
+#define SYNTAX_ADVICE                                                                              \
+    "write key = value; with text in double quotes, lists of groups in ( ), and a name such as "   \
+    "nvidia.com/gpu inside a string: max = \"nvidia.com/gpu=4\";"
+
+/* Or the end of the text. */
+static const char *closing_quote(const char *at)
 {
     for (at++; *at && *at != '"'; at++)
         at += *at == '\\' && at[1];
-    return at + (*at != '\0');
+    return at;
 }
 
 static const char *token_end(const char *at)
 {
-    if (*at == '"')
-        return skip_string(at);
+    if (*at == '"') {
+        const char *end = closing_quote(at);
+        return end + (*end != '\0');
+    }
     if (*at == '#' || text_starts(at, "//"))
         return strchrnul(at, '\n');
     if (text_starts(at, "/*")) {
@@ -47,11 +54,34 @@ static const char *number_problem(const char *token, size_t size)
     return NULL;
 }
 
-/* Refuses what libconfig would misread in silence or choke on: it wraps integers at 32 bits, and
- * @include would let a ConfigMap read the scheduler's own files. */
+/* `previous` starts the token before, and `opener` is the bracket around it; either may be NUL. */
+static const char *quote_problem(const char *token, char previous, char opener)
+{
+    if (*token != '"') {
+        bool is_open = text_starts(token, "/*") && !strstr(token + 2, "*/");
+        return is_open ? "this comment never ends; close it with */" : NULL;
+    }
+    if (!*closing_quote(token))
+        return "this quote is never closed; look for a missing \" here or above";
+    bool is_item = previous == ',' && (opener == '(' || opener == '[');
+    if (is_item || (previous && strchr("=:([\"", previous)))
+        return NULL;
+    return "text cannot stand here; look for a missing \" here or above, or " SYNTAX_ADVICE;
+}
+
+static bool is_blank(const char *token)
+{
+    return isspace((unsigned char)*token) || *token == '#' || text_starts(token, "//") ||
+           text_starts(token, "/*");
+}
+
+/* Refuses what libconfig would misread in silence or choke on: it wraps integers at 32 bits, drops
+ * all after an open quote or comment, and leaks a string that it did not expect. And @include would
+ * let a ConfigMap read the scheduler's own files. */
 static bool screen(const char *text, size_t line, struct faults *faults)
 {
     size_t errors_before = faults->errors, depth = 0, keys[TREE_DEPTH_MAX + 1] = {0};
+    char previous = '\0', openers[TREE_DEPTH_MAX + 1] = {0};
     for (const char *at = text, *end = NULL; *at; at = end) {
         end = token_end(at);
         const char *problem = number_problem(at, (size_t)(end - at));
@@ -59,8 +89,17 @@ static bool screen(const char *text, size_t line, struct faults *faults)
             problem = "@include is not supported; pass each file, or their folder, instead";
         if (problem)
             fault_on_line(faults, line, "%.*s: %s", (int)MIN(end - at, 40), at, problem);
-        if (strchr("{([", *at) && ++depth <= TREE_DEPTH_MAX)
+        if ((problem = quote_problem(at, previous, openers[depth]))) {
+            if (faults->errors == errors_before)
+                fault_on_line(faults, line, "syntax error; %s", problem);
+            break;
+        }
+        if (!is_blank(at))
+            previous = *at;
+        if (strchr("{([", *at) && ++depth <= TREE_DEPTH_MAX) {
             keys[depth] = 0;
+            openers[depth] = *at;
+        }
         depth -= depth > 0 && strchr("})]", *at);
         if (depth > TREE_DEPTH_MAX || (strchr("=:", *at) && ++keys[depth] > GROUP_SIZE_MAX)) {
             fault_on_line(faults, line,
@@ -108,12 +147,8 @@ struct tree *libconfig_read(const char *text, size_t first_line, struct faults *
         tree = convert(NULL, config_root_setting(&config), first_line);
     } else {
         const char *problem = config_error_text(&config);
-        fault_on_line(
-            faults, first_line + (size_t)config_error_line(&config) - 1, "%s; %s", problem,
-            strstr(problem, "duplicate")
-                ? "keep one"
-                : "write key = value; with text in double quotes, lists of groups in ( ), and a "
-                  "name such as nvidia.com/gpu inside a string: max = \"nvidia.com/gpu=4\";");
+        fault_on_line(faults, first_line + (size_t)config_error_line(&config) - 1, "%s; %s",
+                      problem, strstr(problem, "duplicate") ? "keep one" : SYNTAX_ADVICE);
     }
     config_destroy(&config);
     return tree;

@@ -69,6 +69,7 @@ class Files(Case):
              'f.yaml:5: metadata.annotations.sim.monoq.dev/at: "5" is not a duration'),
             (POD + POD, "f.yaml:11: apiVersion: repeats the key on line 1"),
             (POD.replace("  name: p", "\tname: p"), "f.yaml:4: not valid YAML"),
+            ('// mine\n{\n  "kind": "Pod"\n}', "a comment starts with #"),
             ("replicas: 3\n", "f.yaml:1: this is neither a Kubernetes object"),
             (in_config_map(QUEUES.replace("vcore: 2", "vcore: x")), "f.yaml:13: partitions"),
             (POD.encode("utf-16-le"), "f.yaml: holds NUL bytes"),
@@ -78,6 +79,13 @@ class Files(Case):
                 with self.subTest(message, command=command):
                     done = self.monoq(command, self.write("f.yaml", text), status=1)
                     self.assertIn(message, done.stderr)
+
+    def test_a_strategy_that_is_not_enabled_gets_a_warning(self):
+        text = (SOURCE / "examples/make-room/policy.yaml").read_text()
+        for enabled, warns in (("enabled: true", False), ("enabled: false", False), ("", True)):
+            self.write("f.yaml", text.replace("enabled: true", enabled))
+            self.assertEqual("f.yaml:6: warning: strategies.LowNodeUtilization: has no effect"
+                             in self.monoq("validate", "f.yaml").stderr, warns)
 
     def test_no_value_of_the_wrong_shape_crashes_it(self):
         def variants(value):

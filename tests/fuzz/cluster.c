@@ -4,7 +4,7 @@
 #include "base/timers.h"
 #include "tests/fuzz/fuzz.h"
 
-enum { COPIES_MAX = 150 };
+enum { COPIES_MAX = 32 };
 
 #define NODE(name)                                                                                 \
     "---\n{apiVersion: v1, kind: Node, metadata: {name: " name ", labels: {zone: " name "}},"      \

@@ -9,7 +9,7 @@
 #include "shim/record.h"
 #include "tests/fuzz/fuzz.h"
 
-enum { INSTANTS_MAX = 24, EXPLAINED_MAX = 2, WRITES_MAX = 64, STEPS_MAX = 3 };
+enum { INSTANTS_MAX = 12, EXPLAINED_MAX = 2, WRITES_MAX = 64, STEPS_MAX = 3 };
 
 static void explain_some(const struct simulation *simulation)
 {

@@ -13,6 +13,9 @@ from pathlib import Path
 import seeds
 
 TURN_SECONDS = 20.0
+# Recording where each block came from is a fifth of the time. A replay gives the whole stack.
+SANITIZERS = {"ASAN_OPTIONS": "malloc_context_size=3:quarantine_size_mb=16",
+              "UBSAN_OPTIONS": "print_stacktrace=1"}
 
 
 @dataclass
@@ -41,13 +44,14 @@ def take_turn(fuzzer: Path, folder: Path, target: str, seconds: float, progress:
     past = seeds.TESTS / "fuzz/findings" / target
     command = [str(fuzzer), f"-dict={folder}/seeds/{target}.dict", f"-max_len={seeds.SIZE_MAX}",
                f"-artifact_prefix={found}/", "-timeout=120", "-close_fd_mask=3", "-reload=0",
-               "-len_control=20", "-print_final_stats=1", f"-seed={int('CI' in os.environ)}",
+               "-len_control=20", "-entropic_scale_per_exec_time=1",
+               "-print_final_stats=1", f"-seed={int('CI' in os.environ)}",
                str(corpus), f"{folder}/seeds/{target}", *([str(past)] if past.exists() else [])]
     edges: list[int] = []
     began = last_new = now = 0.0
     with log.open("w") as out:
         child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=out,
-                                 env={**os.environ, "MONOQ_FUZZ": target})
+                                 env={**os.environ, "MONOQ_FUZZ": target, **SANITIZERS})
     try:
         while child.poll() is None:
             now = cpu_seconds(child.pid)

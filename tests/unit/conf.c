@@ -87,6 +87,9 @@ static void mistakes_are_refused(void)
          "did you mean root.batch?"},
         {"placement = ({ rule = \"user\"; only = { users = \"u1\"; }; });", "for the exact name"},
         {"@include \"other.conf\"", "not supported"},
+        {"fair_sharing = true;\n\"queues = ();", "f:2: syntax error; this quote is never closed"},
+        {"fair_sharing = true;\n/* queues = ();", "f:2: syntax error; this comment never ends"},
+        {"queues = ({ name = \"a\", \"max\" = 1; });", "f:1: syntax error; text cannot stand here"},
     };
     EACH_ROW(row, rows)
     check_first_fault(row->text, false, row->message);
