@@ -73,7 +73,7 @@ def take_turn(fuzzer: Path, folder: Path, target: str, seconds: float, progress:
         progress.executions += runs[-1] - int(re.findall(r"#(\d+)\s+INITED", text)[0])
         progress.edges, progress.gain = edges[-1], edges[-1] - edges[0]
         progress.seconds += now - began
-        progress.quiet_seconds = now - last_new if last_new else progress.quiet_seconds + now - began
+        progress.quiet_seconds = now - (last_new or began - progress.quiet_seconds)
     if child.returncode:
         print(re.sub(r"^(#\d+\s+[A-Zp]|\tNEW_FUNC).*\n", "", text, flags=re.M), file=sys.stderr)
         print(f"fuzz: {target} failed. Once it is mended, move the input from {found} to {past}",

@@ -88,8 +88,9 @@ def written_by_tests() -> tuple[list[str], list[list[Any]]]:
 def values_at(tree: Any, wanted: str) -> Iterator[Any]:
     if isinstance(tree, dict) and wanted in tree:
         yield tree[wanted]
-    for child in tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list) else []:
-        yield from values_at(child, wanted)
+    if isinstance(tree, (dict, list)):
+        for child in tree.values() if isinstance(tree, dict) else tree:
+            yield from values_at(child, wanted)
 
 
 def review(thing: Any, **more: Any) -> str:
@@ -128,7 +129,8 @@ def requests(bodies: list[str], policies: list[str]) -> Iterator[str]:
                  "application/etl nodes node/n1 usage/users usage/user/nobody usage/groups "
                  "usage/group/g").split():
         yield f"GET /ws/v1/partition/default/{tail}"
-    for tail in "clusters partitions config scheduler/healthcheck scheduler/node-utilizations".split():
+    for tail in ("clusters", "partitions", "config", "scheduler/healthcheck",
+                 "scheduler/node-utilizations"):
         yield f"GET /ws/v1/{tail}"
     yield from (f"POST /api/v1/try?namespace=a\n{body}" for body in bodies)
     yield from (f"POST /ws/v1/validate-conf\n{policy}" for policy in policies)
@@ -147,14 +149,16 @@ def seeds() -> dict[str, list[str]]:
     documents = [text for text in texts if isinstance(text, str)] + [compact(t) for t in things]
     by_shape = {re.sub(r':("[^"]*"|\d+)', "", compact(thing)): thing for thing in things}
     objects = [thing for thing in by_shape.values() if "kind" in thing and "metadata" in thing]
-    work = [thing for thing in objects if thing["kind"] in ("Pod", "Application", "Job", "Deployment")]
+    work = [thing for thing in objects
+            if thing["kind"] in ("Pod", "Application", "Job", "Deployment")]
     manifests = [text for text in documents if "\nkind:" in text] + list(map(stream, scenes))
 
     def having(pattern: str) -> list[str]:
         return [text for text in documents if re.search(pattern, text, re.MULTILINE)]
 
     policies = having(r'^(\{\s*")?partitions')
-    member = {"metadata": {"name": "p", "labels": {"applicationId": "etl", "monoq.dev/queue": "root.b.c"}}}
+    member = {"metadata": {"name": "p", "labels": {"applicationId": "etl",
+                                                   "monoq.dev/queue": "root.b.c"}}}
     return {
         "values": ["1.5Gi", "250m", "12e-3", "1h30m0.5s", "2031-02-03T04:05:06.789+01:00",
                    base64.b64encode(gzip.compress(b"a" * 9, mtime=0)).decode()],
@@ -165,7 +169,7 @@ def seeds() -> dict[str, list[str]]:
         + ["a: &x {b: [1, ~]}\nc:\n  <<: [*x]\n  d: |\n    e\n", '{"a": "\\ud83d\\ude00"}'],
         "native": having(r"^\s*\w+ = "),
         "yunikorn": policies,
-        "kueue": [text for text in having("kind: ClusterQueue")] + [
+        "kueue": having("kind: ClusterQueue") + [
             stream([thing for thing in scene if "kueue" in thing.get("apiVersion", "")])
             for scene in scenes if "ClusterQueue" in compact(scene)],
         "descheduler": having(r'kind"?: ?"?DeschedulerPolicy'),
