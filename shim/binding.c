@@ -138,7 +138,13 @@ void binding_end(struct shim *shim, struct pod *pod)
 
 static void give_up(struct timer *timer, void *context)
 {
-    binding_abandon(context, pod_of(timer),
+    struct shim *shim = context;
+    /* It may be bound for all we can see, and its room would then be given out twice. */
+    if (shim->cluster->may_miss_pods && shim->cluster->may_miss_pods(shim->cluster)) {
+        set_timer(shim, pod_of(timer), shim->cluster->lag_ms, give_up);
+        return;
+    }
+    binding_abandon(shim, pod_of(timer),
                     "the API server did not carry it out; monoq's log has its answers");
 }
 

@@ -103,4 +103,6 @@ struct cluster {
     size_t (*room)(const struct cluster *cluster);
     int64_t lag_ms;  /* How much later than a pod its owner or namespace may be delivered. */
     int64_t pace_ms; /* The least time between two rounds of reasons. */
+    /* Whether news of pods may be held up, so that silence proves nothing. May be NULL. */
+    bool (*may_miss_pods)(const struct cluster *cluster);
 };

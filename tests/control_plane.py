@@ -2,6 +2,7 @@
 
 No kubelet runs, so nodes are only objects. The programs are taken from PATH.
 """
+import base64
 import http.client
 import json
 import os
@@ -13,6 +14,7 @@ import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 from typing import Any, Callable, Iterable, Optional
 
@@ -57,7 +59,8 @@ class ControlPlane:
         self.port, self.token = free_port(), secrets.token_hex(16)
         self.server = f"https://127.0.0.1:{self.port}"
         self.authority = self.folder / "apiserver.crt"
-        self.etcd = f"http://127.0.0.1:{free_port()}"
+        self.etcd_port, self.peer_port = free_port(), free_port()
+        self.etcd = f"http://127.0.0.1:{self.etcd_port}"
         self.local = threading.local()
         try:
             self.boot(controllers)
@@ -71,10 +74,7 @@ class ControlPlane:
             f"{self.token}c,system:kube-controller-manager,controllers,system:masters\n")
         self.openssl("req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=clients",
                      "-keyout", "clients.key", "-out", "clients.crt")
-        peer = f"http://127.0.0.1:{free_port()}"
-        self.start("etcd", "--data-dir=etcd-data", f"--listen-client-urls={self.etcd}",
-                   f"--advertise-client-urls={self.etcd}", f"--listen-peer-urls={peer}",
-                   f"--initial-advertise-peer-urls={peer}", f"--initial-cluster=default={peer}")
+        self.start_etcd()
         self.start_api_server()
         self.admin = self.kubeconfig("admin", {"token": self.token})
         if controllers:
@@ -88,6 +88,19 @@ class ControlPlane:
         self.start("kube-controller-manager", f"--kubeconfig={kubeconfig}", "--secure-port=0",
                    "--leader-elect=false", "--kube-api-qps=1000", "--kube-api-burst=1000",
                    "--pvclaimbinder-sync-period=2s", "--controllers=*,-node-lifecycle-controller")
+
+    def start_etcd(self) -> None:
+        peer = f"http://127.0.0.1:{self.peer_port}"
+        self.start("etcd", "--data-dir=etcd-data", f"--listen-client-urls={self.etcd}",
+                   f"--advertise-client-urls={self.etcd}", f"--listen-peer-urls={peer}",
+                   f"--initial-advertise-peer-urls={peer}", f"--initial-cluster=default={peer}")
+
+    def etcd_call(self, verb: str, **fields: str) -> None:
+        body = {name: base64.b64encode(text.encode()).decode() for name, text in fields.items()}
+        with closing(http.client.HTTPConnection("127.0.0.1", self.etcd_port, timeout=60)) as etcd:
+            etcd.request("POST", f"/v3/kv/{verb}", json.dumps(body))
+            if (response := etcd.getresponse()).status != 200:
+                raise ApiError(f"etcd {verb}: {response.read()!r}")
 
     def start_api_server(self) -> None:
         self.start(
@@ -146,10 +159,14 @@ class ControlPlane:
                 "cluster": "test", "user": name, "namespace": "monoq"}}]}))
         return path
 
-    def connect(self) -> http.client.HTTPSConnection:
+    def trust(self) -> ssl.SSLContext:
         context = ssl.create_default_context(cafile=self.authority)
         context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-        return http.client.HTTPSConnection("127.0.0.1", self.port, context=context, timeout=120)
+        return context
+
+    def connect(self, context: Optional[ssl.SSLContext] = None) -> http.client.HTTPSConnection:
+        return http.client.HTTPSConnection("127.0.0.1", self.port, context=context or self.trust(),
+                                           timeout=120)
 
     def request(self, method: str, path: str, body: Optional[Json] = None) -> bytes:
         patch = "merge-patch" if path.startswith("/apis") else "strategic-merge-patch"

@@ -98,8 +98,8 @@ def application(name, queue=None, spec=None, **more):
                     spec={**given(queue=queue), **(spec or {})}, **more)
 
 
-def gang(name, members, cpu=1):
-    return application(name, spec={"taskGroups": [
+def gang(name, members, cpu=1, **more):
+    return application(name, **more, spec={"taskGroups": [
         {"name": "worker", "minMember": members, "minResource": {"cpu": str(cpu)}}]})
 
 

@@ -22,6 +22,7 @@ struct channel {
     struct curl_slist *connect_to;
     bool is_loopback;
     CURLM *multi;
+    struct channel *companion;
     struct timer curl_timer, credentials_timer;
     struct list active, waiting;
 };
@@ -117,15 +118,20 @@ static char *describe_error(struct request *request, int status)
     return xasprintf("HTTP %d: %.*s", status, (int)text_fit(text, MESSAGE_SIZE_MAX), text);
 }
 
+static void reconnect(struct channel *channel);
+
 static void complete(struct channel *channel, struct request *request)
 {
     curl_off_t seconds = 0;
     curl_easy_getinfo(request->handle, CURLINFO_RETRY_AFTER, &seconds);
     int status = status_of(request);
     SCOPED_TEXT char *message = status / 100 == 2 ? NULL : describe_error(request, status);
+    detach(channel, request);
     if (status == 401)
         credentials_refused(channel->credentials);
-    detach(channel, request);
+    /* A certificate is shown once for each connection, so only a new one can show its successor. */
+    if (status == 401 && channel->config->certificate.file)
+        reconnect(channel);
     request->finish(request, &(struct response){
                                  status, text_or(message, ""),
                                  MIN(MAX(seconds, 0), RETRY_AFTER_MAX_MS / SECOND_MS) * SECOND_MS});
@@ -163,6 +169,8 @@ static void act(struct channel *channel, curl_socket_t fd, int events)
         detach(channel, request);
         if (result == CURLE_OPERATION_TIMEDOUT)
             reconnect(channel);
+        if (result == CURLE_OPERATION_TIMEDOUT && channel->companion)
+            reconnect(channel->companion);
         fail(channel, request, message);
     }
 }
@@ -249,6 +257,11 @@ struct channel *channel_new(struct loop *loop, const struct kubeconfig *config,
     return channel;
 }
 
+void channel_share_fate(struct channel *channel, struct channel *other)
+{
+    channel->companion = other;
+}
+
 void channel_free(struct channel *channel)
 {
     LIST_EACH (request, &channel->active, struct request, link)
@@ -291,6 +304,10 @@ static void set_connection(const struct channel *channel, CURL *handle, const st
         curl_easy_setopt(handle, CURLOPT_CAPATH, NULL);
         curl_easy_setopt(handle, CURLOPT_CAINFO, NULL);
     }
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
+    /* Or a rotated authority would go unread for a day. */
+    curl_easy_setopt(handle, CURLOPT_CA_CACHE_TIMEOUT, 0L);
+#endif
     curl_easy_setopt(handle, CURLOPT_SSL_VERIFYPEER, config->insecure ? 0L : 1L);
     curl_easy_setopt(handle, CURLOPT_SSL_VERIFYHOST, config->insecure ? 0L : 2L);
     set_pem(handle, CURLOPT_CAINFO, CURLOPT_CAINFO_BLOB, &config->authority);
@@ -321,7 +338,7 @@ static void start(struct channel *channel, struct request *request, const struct
     curl_easy_setopt(handle, CURLOPT_CUSTOMREQUEST, request->method);
     if (request->content_type)
         curl_easy_setopt(handle, CURLOPT_POSTFIELDS, buffer_text(&request->body));
-    else if (!channel->is_loopback)
+    else if (!channel->is_loopback && !channel->config->uncompressed)
         curl_easy_setopt(handle, CURLOPT_ACCEPT_ENCODING, "gzip");
     curl_easy_setopt(handle, CURLOPT_TIMEOUT_MS, (long)request->timeout_ms);
     curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, on_data);

@@ -37,6 +37,9 @@ struct channel *channel_new(struct loop *loop, const struct kubeconfig *config,
                             struct credentials *credentials);
 /* Requests that are under way are dropped without a call. */
 void channel_free(struct channel *channel);
+/* When a request of this one's times out, `other` gives up its connection as well: what silenced
+ * one has most likely silenced both. It must outlive this one. */
+void channel_share_fate(struct channel *channel, struct channel *other);
 void channel_send(struct channel *channel, struct request *request);
 /* It is dropped without a call, if it is under way. */
 void channel_cancel(struct channel *channel, struct request *request);

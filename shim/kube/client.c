@@ -1,11 +1,17 @@
 #include "shim/kube/client.h"
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/times.h"
 #include "shim/kube/watch.h"
 
-enum { POST_TIMEOUT_MS = 10 * SECOND_MS, LIST_TIMEOUT_MS = 2 * MINUTE_MS, PAGE_SIZE = 500 };
+enum {
+    POST_TIMEOUT_MS = 10 * SECOND_MS,
+    LIST_TIMEOUT_MS = 2 * MINUTE_MS,
+    PAGE_SIZE = 500,
+    RETRIES_MAX = 10
+};
 
 struct client {
     struct loop *loop;
@@ -81,6 +87,7 @@ struct listing {
     object_receiver *receive;
     void *context;
     int status; /* -1 while a page is awaited. */
+    int64_t retry_after_ms;
     char *next_page;
     struct error problem;
 };
@@ -102,14 +109,32 @@ static void finish_page(struct request *request, const struct response *response
 {
     struct listing *listing = CONTAINER_OF(request, struct listing, request);
     listing->status = response->status;
+    listing->retry_after_ms = response->retry_after_ms;
     error_format(&listing->problem, "%s", response->message);
     if (response->status != 200 || !request->answer.data)
         return;
     size_t size = cut_managed_fields(request->answer.data, request->answer.size);
+    size = cut_deep_values(request->answer.data, size);
     SCOPED_TREE struct tree *page =
         json_parse_list(request->answer.data, size, hand_over, listing, &listing->problem);
     listing->status = page ? 200 : 0;
     listing->next_page = xstrdup(text_or(tree_text_at(page, "metadata.continue"), NULL));
+}
+
+static void fetch_page(struct client *client, struct listing *listing)
+{
+    for (unsigned retries = 0;; retries++) {
+        listing->status = -1;
+        channel_send(client->channel, &listing->request);
+        while (listing->status < 0)
+            loop_turn(client->loop, NEVER);
+        if (!listing->retry_after_ms || (listing->status != 429 && listing->status < 500) ||
+            retries == RETRIES_MAX)
+            return;
+        for (int64_t until_ms = clock_now_ms() + listing->retry_after_ms;
+             clock_now_ms() < until_ms;)
+            loop_turn(client->loop, until_ms);
+    }
 }
 
 static void list_pages(struct client *client, struct listing *listing)
@@ -125,10 +150,7 @@ static void list_pages(struct client *client, struct listing *listing)
                                             .path = buffer_take(&path),
                                             .timeout_ms = LIST_TIMEOUT_MS,
                                             .finish = finish_page};
-        listing->status = -1;
-        channel_send(client->channel, &listing->request);
-        while (listing->status < 0)
-            loop_turn(client->loop, NEVER);
+        fetch_page(client, listing);
         request_clear(&listing->request);
     } while (listing->next_page);
 }

@@ -147,6 +147,11 @@ static char *exec_info(const struct kubeconfig *config)
         tree_add_text(cluster, "server", config->server);
         tree_add_text(cluster, "tls-server-name", config->tls_server_name);
         tree_add_text(cluster, "certificate-authority-data", text_or(authority, NULL));
+        tree_add_text(cluster, "proxy-url", config->proxy_url);
+        if (config->insecure)
+            tree_add_bool(cluster, "insecure-skip-tls-verify", true);
+        if (config->exec.cluster_config)
+            tree_add_copy(cluster, "config", config->exec.cluster_config);
     }
     struct buffer text = {0};
     buffer_add(&text, "KUBERNETES_EXEC_INFO=");
@@ -232,7 +237,8 @@ static void read_token_file(struct credentials *credentials)
 enum credentials_state credentials_get(struct credentials *credentials, struct proof *proof)
 {
     const struct kubeconfig *config = credentials->config;
-    bool uses_plugin = config->exec.arguments.count && !config->token && !config->token_file;
+    bool uses_plugin = config->exec.arguments.count && !config->token && !config->token_file &&
+                       !config->certificate.file && !config->certificate.text;
     if (!credentials->plugin && clock_now_ms() >= credentials->expires_ms) {
         if (uses_plugin)
             start_plugin(credentials);

@@ -13,6 +13,7 @@ enum {
     RETRIES_MAX = 10,
     LAG_MS = 5 * SECOND_MS,
     PACE_MS = 100,
+    STORM_REST_MS = SECOND_MS,
 };
 
 struct kube {
@@ -23,8 +24,8 @@ struct kube {
     struct channel *writing;
     struct watches *watches;
     struct list in_flight, postponed;
-    struct timer pause; /* Set while the server wants, or seems to need, a rest. */
-    unsigned failures;
+    struct timer pause;               /* Set while the server wants, or seems to need, a rest. */
+    unsigned failures, server_errors; /* In a row. */
 };
 
 struct sending {
@@ -65,21 +66,27 @@ static void finish_write(struct request *request, const struct response *respons
 {
     struct sending *sending = CONTAINER_OF(request, struct sending, request);
     struct kube *kube = sending->kube;
+    /* A budget refuses with 429 too, at times with Retry-After, but that is no news of the server.
+     */
+    bool is_budgets = response->status == 429 && strstr(response->message, "disruption budget");
+    bool is_turned_away = (response->status == 429 && !is_budgets) || response->status == 401;
+    int64_t rest_ms = is_budgets ? 0 : response->retry_after_ms;
     /* Only what was surely not carried out is sent again here; any doubt is the shim's to settle.
      */
-    bool throttled = response->status == 429 && response->retry_after_ms;
-    if ((throttled || response->status == 401) &&
-        sending->retries++ < (throttled ? RETRIES_MAX : 1)) {
+    if (is_turned_away && sending->retries++ < RETRIES_MAX) {
         log_limited(LOG_WARNING, "%s %s will be sent again: %s", request->method, request->path,
                     response->message);
         list_append(&kube->postponed, &sending->link);
-        pause_for(kube, response->retry_after_ms);
+        pause_for(kube, rest_ms ? rest_ms : STORM_REST_MS);
         return;
     }
+    kube->server_errors = response->status >= 500 ? kube->server_errors + 1 : 0;
     if (!response->status && !timer_is_set(&kube->pause))
         pause_for(kube, backoff_ms(kube->failures++, SECOND_MS / 4, 10 * SECOND_MS));
-    else if (response->retry_after_ms)
-        pause_for(kube, response->retry_after_ms);
+    else if (rest_ms)
+        pause_for(kube, rest_ms);
+    else if (kube->server_errors && kube->server_errors % WINDOW == 0)
+        pause_for(kube, STORM_REST_MS); /* No longer, as one tenant's webhook may be the cause. */
     if (response->status)
         kube->failures = 0;
     kube->listener.reply(kube->listener.context, sending->ticket, response->status,
@@ -138,16 +145,23 @@ static size_t room(const struct cluster *cluster)
     return timer_is_set(&kube->pause) ? 0 : WINDOW - MIN(kube->in_flight.count, WINDOW);
 }
 
+static bool may_miss_pods(const struct cluster *cluster)
+{
+    return !watches_are_steady(CONTAINER_OF(cluster, struct kube, cluster)->watches, KIND_POD);
+}
+
 struct kube *kube_new(struct loop *loop, const struct kubeconfig *config)
 {
     must(curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK ? loop : NULL);
     struct kube *kube = xmalloc(sizeof *kube);
-    *kube = (struct kube){.cluster = {write_object, room, LAG_MS, PACE_MS},
+    *kube = (struct kube){.cluster = {write_object, room, LAG_MS, PACE_MS, may_miss_pods},
                           .loop = loop,
                           .credentials = credentials_new(loop, config)};
     kube->writing = channel_new(loop, config, kube->credentials);
     /* On a connection shared with a window of writes, the server drops the pod watch. */
-    kube->watches = watches_new(loop, channel_new(loop, config, kube->credentials));
+    struct channel *reading = channel_new(loop, config, kube->credentials);
+    channel_share_fate(reading, kube->writing);
+    kube->watches = watches_new(loop, reading);
     return kube;
 }
 
@@ -198,5 +212,5 @@ bool kube_has_listed_pods(const struct kube *kube)
 
 bool kube_is_watching(const struct kube *kube)
 {
-    return watches_are_healthy(kube->watches);
+    return watches_find_unhealthy(kube->watches) == KIND_COUNT;
 }

@@ -96,6 +96,21 @@ static void read_pem(struct faults *faults, const struct tree *map, const char *
     pem->text = buffer_take(&text);
 }
 
+static char *read_proxy(struct faults *faults, const struct tree *cluster)
+{
+    const char *url = field_text(faults, cluster, "proxy-url");
+    if (text_is_empty(url))
+        return NULL;
+    /* Go has the proxy resolve the server's name, and libcurl only under this scheme. */
+    if (text_starts(url, "socks5://"))
+        return xasprintf("socks5h%s", strchr(url, ':'));
+    if (!text_starts(url, "http://") && !text_starts(url, "https://") &&
+        !text_starts(url, "socks5h://"))
+        fault(faults, tree_get(cluster, "proxy-url"),
+              "must start with http://, https:// or socks5://");
+    return xstrdup(url);
+}
+
 static void read_cluster(struct faults *faults, const struct tree *cluster,
                          struct kubeconfig *config)
 {
@@ -108,7 +123,13 @@ static void read_cluster(struct faults *faults, const struct tree *cluster,
         fault(faults, tree_get(cluster, "server"),
               "is not an HTTP address; write https://HOST:PORT");
     config->tls_server_name = optional(faults, cluster, "tls-server-name");
-    config->proxy_url = optional(faults, cluster, "proxy-url");
+    config->proxy_url = read_proxy(faults, cluster);
+    config->uncompressed = field_bool(faults, cluster, "disable-compression", false);
+    const struct tree *for_plugin = tree_get(
+        tree_find(tree_get(cluster, "extensions"), "name", "client.authentication.k8s.io/exec"),
+        "extension");
+    if (for_plugin)
+        config->exec.cluster_config = tree_add_copy(NULL, NULL, for_plugin);
     config->insecure = field_bool(faults, cluster, "insecure-skip-tls-verify", false);
     read_pem(faults, cluster, "certificate-authority", &config->authority);
     if (config->insecure && (config->authority.file || config->authority.text))
@@ -249,6 +270,7 @@ void kubeconfig_clear(struct kubeconfig *config)
                      config->namespace};
     for (size_t i = 0; i < ARRAY_COUNT(texts); i++)
         free(texts[i]);
+    tree_free(config->exec.cluster_config);
     atoms_clear(&config->exec.arguments);
     atoms_clear(&config->exec.environment);
 }

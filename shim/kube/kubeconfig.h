@@ -3,6 +3,7 @@
 
 #include "base/atom.h"
 #include "base/faults.h"
+#include "base/tree.h"
 
 /* PEM, as a file that is read for each connection or as the text itself. */
 struct pem {
@@ -14,12 +15,13 @@ struct exec_plugin {
     atoms_t environment; /* NAME=VALUE */
     char *api_version, *install_hint;
     bool wants_cluster;
+    struct tree *cluster_config; /* What the cluster's entry holds for the plugin, or NULL. */
 };
 
 struct kubeconfig {
     char *server; /* With no slash at the end. */
     char *tls_server_name, *proxy_url;
-    bool insecure;
+    bool insecure, uncompressed;
     struct pem authority, certificate, key;
     char *token, *token_file;
     struct exec_plugin exec;

@@ -9,6 +9,11 @@
 
 enum {
     PAGE_SIZE = 500,
+    PAGE_DOUBLINGS_MAX = 4,
+    PAGE_TRIES_MAX = 10,
+    RESUMES_MAX = 3,
+    NESTING_MAX = TREE_DEPTH_MAX - 16,
+    STEADY_MS = 30 * SECOND_MS, /* A watch that has lasted so long has no failures against it. */
     EVENT_SIZE_MAX = 16 << 20,
     LIST_TIMEOUT_MS = 2 * MINUTE_MS,
     WATCH_SECONDS_MIN = 300,
@@ -24,13 +29,19 @@ struct watch {
     enum kind kind;
     struct request request;
     struct timer timer;
-    char *version;   /* To resume from; NULL when a list is needed. */
-    char *next_page; /* While listing. */
-    size_t scanned;  /* Bytes of the answer that hold no end of line. */
-    unsigned failures;
-    bool absent, broken;
+    char *version;           /* To resume from; NULL when a list is needed. */
+    char *next_page;         /* While listing. */
+    size_t scanned;          /* Bytes of the answer that hold no end of line. */
+    unsigned failures;       /* In a row. */
+    unsigned failed_resumes; /* Those of them that may be the version's fault. */
+    unsigned early_lists;    /* Lists in a row whose watch soon called for another. */
+    unsigned expired_pages;  /* Since the last whole list. */
+    bool absent, broken, has_heard;
     bool in_older_version, tried_both;
-    int64_t opened_ms;
+    bool awaits_server;  /* Its last request got no answer. */
+    bool is_vouched_for; /* The server was granting us other watches when it was sent. */
+    int broken_status;   /* Of the error event, if that is what broke it. */
+    int64_t sent_ms, listed_ms, failed_ms;
     struct error problem; /* If `broken`. */
 };
 
@@ -44,12 +55,19 @@ struct watches {
     struct timer ping_timer;
 };
 
+/* From its opening quote to its closing one, or to the last byte. */
+static const char *skip_string(const char *at, const char *end)
+{
+    for (at++; at < end && *at != '"'; at++)
+        at += *at == '\\' && at + 1 < end;
+    return at < end ? at : end - 1;
+}
+
 static const char *skip_array(const char *at, const char *end)
 {
     for (size_t depth = 0; at < end; at++) {
         if (*at == '"') {
-            for (at++; at < end && *at != '"'; at++)
-                at += *at == '\\';
+            at = skip_string(at, end);
         } else if (*at == '[') {
             depth++;
         } else if (*at == ']' && --depth == 0) {
@@ -76,6 +94,22 @@ size_t cut_managed_fields(char *json, size_t size)
     return (size_t)(to - json) + (size_t)(end - from);
 }
 
+size_t cut_deep_values(char *json, size_t size)
+{
+    char *to = json;
+    size_t depth = 0;
+    for (const char *at = json, *end = json + size; at < end;) {
+        size_t length = *at == '"' ? (size_t)(skip_string(at, end) - at) + 1 : 1;
+        bool opens = *at == '{' || *at == '[';
+        depth -= depth && (*at == '}' || *at == ']');
+        if (depth < NESTING_MAX)
+            to = (char *)memmove(to, at, length) + length;
+        depth += opens;
+        at += length;
+    }
+    return (size_t)(to - json);
+}
+
 static uint64_t draw(const struct watch *watch)
 {
     int64_t seed[] = {clock_now_ms(), clock_cpu_ns(), watch->kind};
@@ -89,23 +123,51 @@ static void proceed_after(struct watch *watch, int64_t delay_ms)
     loop_after(watch->all->loop, &watch->timer, delay_ms, proceed);
 }
 
-static void back_off(struct watch *watch, const char *message, int64_t retry_after_ms)
+static void back_off(struct watch *watch, const char *verb, const char *message,
+                     int64_t retry_after_ms)
 {
-    int64_t delay_ms = backoff_ms(watch->failures++, SECOND_MS / 4, 15 * SECOND_MS);
+    unsigned earlier = MAX(watch->failures, watch->version ? 0 : watch->early_lists);
+    int64_t delay_ms = backoff_ms(earlier, SECOND_MS / 4, 15 * SECOND_MS);
+    watch->failures++;
+    watch->failed_ms = clock_now_ms();
     delay_ms = MAX(delay_ms / 2 + (int64_t)(draw(watch) % (uint64_t)delay_ms), retry_after_ms);
     /* When the server is away every kind fails alike, and the pods' line says it for all. */
     if (watch->kind == KIND_POD || text_starts(message, "HTTP"))
-        log_limited(LOG_WARNING, "cannot %s %s, and will try again: %s",
-                    watch->version ? "watch" : "list", kinds[watch->kind].plural, message);
+        log_limited(LOG_WARNING, "cannot %s %s, and will try again: %s", verb,
+                    kinds[watch->kind].plural, message);
     proceed_after(watch, delay_ms);
 }
 
-static void note_failure(struct watch *watch, const struct response *response)
+static void note_failure(struct watch *watch, const char *verb, const struct response *response)
 {
     const struct cluster_listener *listener = &watch->all->listener;
     if (listener->read_failed)
         listener->read_failed(listener->context, response->status);
-    back_off(watch, response->message, response->retry_after_ms);
+    watch->awaits_server = !response->status;
+    back_off(watch, verb, response->message, response->retry_after_ms);
+}
+
+/* Once one kind has found the server back, the others need not sit out their rests. */
+static void wake_others(struct watches *watches)
+{
+    for (enum kind kind = 0; kind < KIND_WATCHED_COUNT; kind++) {
+        if (watches->each[kind].awaits_server)
+            proceed_after(&watches->each[kind], 0);
+    }
+}
+
+static bool is_open(const struct watch *watch)
+{
+    return watch->version && request_is_answered(&watch->request);
+}
+
+static bool is_any_open(const struct watches *watches)
+{
+    for (enum kind kind = 0; kind < KIND_WATCHED_COUNT; kind++) {
+        if (is_open(&watches->each[kind]))
+            return true;
+    }
+    return false;
 }
 
 static void put_item(const struct tree *item, void *context)
@@ -134,12 +196,33 @@ static void note_absent(struct watch *watch, const struct response *response)
     proceed_after(watch, response->status == 403 ? MINUTE_MS : poll_ms);
 }
 
+/* A page is asked for again, or a long list would never get through a throttling server. Once its
+ * token has expired the list starts afresh, to be one snapshot, and in fewer pages. */
+static void note_failed_page(struct watch *watch, const char *page, const struct response *response)
+{
+    if (page && response->status == 410)
+        watch->expired_pages++;
+    else if (watch->failures < PAGE_TRIES_MAX)
+        watch->next_page = xstrdup(page);
+    note_failure(watch, "list", response);
+}
+
+static struct tree *read_page(struct watch *watch, struct error *err)
+{
+    struct buffer *answer = &watch->request.answer;
+    size_t size = answer->data ? cut_managed_fields(answer->data, answer->size) : 0;
+    struct tree *page = json_parse_list(buffer_text(answer), size, put_item, watch, err);
+    if (page || !size)
+        return page;
+    return json_parse_list(answer->data, cut_deep_values(answer->data, size), put_item, watch, err);
+}
+
 static void finish_page(struct request *request, const struct response *response)
 {
     struct watch *watch = CONTAINER_OF(request, struct watch, request);
     const struct cluster_listener *listener = &watch->all->listener;
     SCOPED_TEXT char *this_page = watch->next_page;
-    watch->next_page = NULL; /* After any failure the list starts again, to be one snapshot. */
+    watch->next_page = NULL;
     watch->tried_both =
         response->status == 404 && kinds[watch->kind].older_api_version && !watch->tried_both;
     if (watch->tried_both) {
@@ -147,41 +230,55 @@ static void finish_page(struct request *request, const struct response *response
         proceed_after(watch, 0);
         return;
     }
-    if (kinds[watch->kind].flags & CUSTOM && (response->status == 404 || response->status == 403)) {
+    bool is_optional = kinds[watch->kind].flags & CUSTOM;
+    /* A server that has just started refuses everyone until it has read its roles. To believe that
+     * would be to drop every queue and Application. */
+    if (is_optional && response->status == 403 && !watch->is_vouched_for) {
+        proceed_after(watch, backoff_ms(watch->failures++, SECOND_MS / 4, 2 * SECOND_MS));
+        return;
+    }
+    if (is_optional && (response->status == 404 || response->status == 403)) {
         note_absent(watch, response);
         return;
     }
     if (response->status != 200) {
-        note_failure(watch, response);
+        note_failed_page(watch, this_page, response);
         return;
     }
+    wake_others(watch->all);
     if (!this_page)
         listener->list_begin(listener->context, watch->kind);
     struct error err;
-    size_t size =
-        request->answer.data ? cut_managed_fields(request->answer.data, request->answer.size) : 0;
-    SCOPED_TREE struct tree *page =
-        json_parse_list(buffer_text(&request->answer), size, put_item, watch, &err);
+    SCOPED_TREE struct tree *page = read_page(watch, &err);
     const char *version = tree_text_at(page, "metadata.resourceVersion");
     if (text_is_empty(version)) {
-        back_off(watch, page ? "the answer has no resourceVersion" : err.text, 0);
+        back_off(watch, "list", page ? "the answer has no resourceVersion" : err.text, 0);
         return;
     }
     watch->next_page = xstrdup(text_or(tree_text_at(page, "metadata.continue"), NULL));
+    if (this_page || !watch->next_page)
+        watch->failures = 0;
     if (!watch->next_page) {
         watch->version = xstrdup(version);
         watch->absent = false;
-        watch->failures = 0;
+        watch->failed_resumes = watch->expired_pages = 0;
+        watch->listed_ms = clock_now_ms();
         listener->list_end(listener->context, watch->kind);
     }
     proceed_after(watch, 0);
 }
 
+static struct tree *read_event(char *line, size_t size, struct error *err)
+{
+    size = cut_managed_fields(line, size);
+    struct tree *event = json_parse(line, size, NULL, err);
+    return event ? event : json_parse(line, cut_deep_values(line, size), NULL, err);
+}
+
 static bool hear_event(struct watch *watch, char *line, size_t size)
 {
     const struct cluster_listener *listener = &watch->all->listener;
-    SCOPED_TREE struct tree *event =
-        json_parse(line, cut_managed_fields(line, size), NULL, &watch->problem);
+    SCOPED_TREE struct tree *event = read_event(line, size, &watch->problem);
     const char *type = tree_text(tree_get(event, "type"));
     const struct tree *object = tree_get(event, "object");
     const char *version = tree_text_at(object, "metadata.resourceVersion");
@@ -189,8 +286,9 @@ static bool hear_event(struct watch *watch, char *line, size_t size)
         const char *code = text_or(tree_text(tree_get(object, "code")), "error");
         error_format(&watch->problem, "HTTP %s: %s", code,
                      text_or(tree_text(tree_get(object, "message")), ""));
-        if (text_equal(code, "410") || text_equal(code, "504"))
-            text_assign(&watch->version, NULL);
+        int64_t status = 0;
+        watch->broken_status =
+            text_to_int(code, &status) && status > 0 && status < 600 ? (int)status : 500;
         return false;
     }
     if (!type || text_is_empty(version)) {
@@ -202,11 +300,11 @@ static bool hear_event(struct watch *watch, char *line, size_t size)
     }
     if (text_equal(type, "DELETED"))
         listener->remove(listener->context, watch->kind, object);
-    else if (!text_equal(type, "BOOKMARK"))
+    else if (text_equal(type, "ADDED") || text_equal(type, "MODIFIED"))
         listener->put(listener->context, watch->kind, object);
     text_assign(&watch->version, version);
-    watch->failures = 0;
-    watch->opened_ms = 0;
+    watch->failures = watch->failed_resumes = 0;
+    watch->has_heard = true;
     return true;
 }
 
@@ -235,17 +333,31 @@ static bool receive_events(struct request *request)
 static void finish_watch(struct request *request, const struct response *response)
 {
     struct watch *watch = CONTAINER_OF(request, struct watch, request);
-    bool lasted = clock_now_ms() - watch->opened_ms > SECOND_MS;
-    if (response->status == 410 || response->status == 404)
-        text_assign(&watch->version, NULL);
-    if (watch->broken)
-        back_off(watch, watch->problem.text, 0);
-    else if (response->status != 200)
-        note_failure(watch, response);
-    else if (!lasted)
-        back_off(watch, "it ended at once", 0);
-    else /* The server drops a slow watcher with what looks like a normal end. */
+    int64_t now_ms = clock_now_ms();
+    int status = watch->broken ? watch->broken_status : response->status;
+    /* The server drops a slow watcher with what looks like a normal end. */
+    bool is_normal = !watch->broken && status == 200 &&
+                     (watch->has_heard || now_ms - watch->sent_ms > SECOND_MS);
+    if (is_normal || now_ms - watch->sent_ms > STEADY_MS)
+        watch->failures = watch->failed_resumes = 0;
+    if (is_normal) {
         proceed_after(watch, 0);
+        return;
+    }
+    /* Resuming may never work: the server may be unable to send the next event, or may have come
+     * back from a backup, and would then keep silent until it reached our version again. */
+    watch->failed_resumes += status != 429 && status != 401;
+    if (status == 410 || status == 404 || (watch->broken && status == 504) ||
+        watch->failed_resumes >= RESUMES_MAX)
+        text_assign(&watch->version, NULL);
+    if (!watch->version)
+        watch->early_lists = now_ms - watch->listed_ms < STEADY_MS ? watch->early_lists + 1 : 0;
+    if (watch->broken_status)
+        note_failure(watch, "watch", &(struct response){status, watch->problem.text});
+    else if (watch->broken || status == 200)
+        back_off(watch, "watch", watch->broken ? watch->problem.text : "it ended at once", 0);
+    else
+        note_failure(watch, "watch", response);
 }
 
 static void proceed(struct timer *timer, void *context UNUSED)
@@ -272,7 +384,9 @@ static void proceed(struct timer *timer, void *context UNUSED)
                 : "application/json";
     } else {
         /* With no resourceVersion, since a cached list could show bound pods as pending. */
-        buffer_printf(&path, "?limit=%d%s", PAGE_SIZE, watch->next_page ? "&continue=" : "");
+        buffer_printf(&path, "?limit=%d%s",
+                      PAGE_SIZE << MIN(watch->expired_pages, PAGE_DOUBLINGS_MAX),
+                      watch->next_page ? "&continue=" : "");
         path_add_escaped(&path, text_or(watch->next_page, ""));
         *request = (struct request){.timeout_ms = LIST_TIMEOUT_MS, .finish = finish_page};
         request->accept =
@@ -283,8 +397,10 @@ static void proceed(struct timer *timer, void *context UNUSED)
     request->method = "GET";
     request->path = buffer_take(&path);
     watch->scanned = 0;
-    watch->broken = false;
-    watch->opened_ms = clock_now_ms();
+    watch->broken = watch->has_heard = watch->awaits_server = false;
+    watch->broken_status = 0;
+    watch->is_vouched_for = is_any_open(watch->all);
+    watch->sent_ms = clock_now_ms();
     channel_send(watch->all->channel, request);
 }
 
@@ -346,15 +462,25 @@ bool watches_have_listed(const struct watches *watches, enum kind kind)
     return watches->each[kind].version;
 }
 
-bool watches_are_healthy(const struct watches *watches)
+static bool is_healthy(const struct watch *watch)
 {
-    for (enum kind kind = 0; kind < KIND_WATCHED_COUNT; kind++) {
-        const struct watch *watch = &watches->each[kind];
-        bool is_open = watch->version && request_is_answered(&watch->request);
-        if (!watch->absent && !is_open && (watch->failures || !watch->version))
-            return false;
+    return watch->absent || is_open(watch) || (watch->version && !watch->failures);
+}
+
+enum kind watches_find_unhealthy(const struct watches *watches)
+{
+    for (enum kind kind = KIND_WATCHED_COUNT; kind-- > 0;) {
+        if (!is_healthy(&watches->each[kind]))
+            return kind;
     }
-    return true;
+    return KIND_COUNT;
+}
+
+bool watches_are_steady(const struct watches *watches, enum kind kind)
+{
+    const struct watch *watch = &watches->each[kind];
+    return is_healthy(watch) &&
+           clock_now_ms() - MAX(watch->failed_ms, watch->listed_ms) > STEADY_MS;
 }
 
 void watches_free(struct watches *watches)

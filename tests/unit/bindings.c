@@ -153,6 +153,27 @@ static void a_binding_that_keeps_failing_is_given_up_once_it_cannot_land(void)
     EXPECT_WITHIN(&stage, 10 * SECOND_MS, "b>n1@ns ");
 }
 
+static bool always(const struct cluster *cluster UNUSED)
+{
+    return true;
+}
+
+static void a_binding_in_doubt_is_not_given_up_while_the_watch_is_down(void)
+{
+    SCOPED(close_stage) struct stage stage;
+    open_stage(&stage, KIND_COUNT);
+    put_pod(&stage, "a", "", "");
+    put_pod(&stage, "b", "", "");
+    stage.cluster.may_miss_pods = always;
+    for (int i = 0; i < 5; i++) {
+        EXPECT_WITHIN(&stage, 10 * SECOND_MS, "a>n1@ns ");
+        answer(&stage, 500, "etcdserver: request timed out");
+    }
+    EXPECT_WITHIN(&stage, HOUR_MS, "");
+    stage.cluster.may_miss_pods = NULL;
+    EXPECT_WITHIN(&stage, 10 * SECOND_MS, "b>n1@ns ");
+}
+
 static void a_refused_binding_frees_a_node_that_came_back_meanwhile(void)
 {
     SCOPED(close_stage) struct stage stage;
@@ -250,6 +271,7 @@ CU_TestInfo binding_tests[] = {
     TEST(an_urgent_pod_does_not_queue_behind_decided_ones),
     TEST(a_binding_in_doubt_keeps_its_room_and_is_sent_again),
     TEST(a_binding_that_keeps_failing_is_given_up_once_it_cannot_land),
+    TEST(a_binding_in_doubt_is_not_given_up_while_the_watch_is_down),
     TEST(a_refused_binding_frees_a_node_that_came_back_meanwhile),
     TEST(the_watch_decides_where_a_pod_is),
     TEST(a_relist_finds_what_went_unseen),

@@ -1,3 +1,4 @@
+#include "base/json.h"
 #include "shim/kube/watch.h"
 #include "tests/unit/unit.h"
 
@@ -20,6 +21,35 @@ static void managed_fields_are_cut_and_nothing_else(void)
     }
 }
 
+static void nest(struct buffer *json, size_t depth)
+{
+    buffer_add(json, "{\"a\":\"]\\\"[\",\"b\":");
+    for (size_t i = 0; i < depth; i++)
+        buffer_add(json, i % 2 ? "{\"}\":" : "[1,");
+    buffer_add(json, "0");
+    while (depth--)
+        buffer_add(json, depth % 2 ? "}" : "]");
+    buffer_add(json, ",\"c\":[2]}");
+}
+
+static void only_what_is_too_deep_to_parse_is_cut(void)
+{
+    static const struct {
+        size_t depth;
+        bool is_whole;
+    } rows[] = {{0, true}, {100, true}, {TREE_DEPTH_MAX, false}, {10000, false}};
+    EACH_ROW(row, rows)
+    {
+        SCOPED_BUFFER struct buffer json = {0};
+        nest(&json, row->depth);
+        size_t size = cut_deep_values(json.data, json.size);
+        SCOPED_TREE struct tree *tree = json_parse(json.data, size, NULL, &(struct error){0});
+        CU_ASSERT_EQUAL(size == json.size, row->is_whole);
+        CHECK_TEXT(tree_text(tree_get(tree, "a")), "]\"[");
+        CHECK_TEXT(tree_text(tree_first(tree_get(tree, "c"))), "2");
+    }
+}
+
 static void names_stay_inside_their_part_of_a_path(void)
 {
     SCOPED_BUFFER struct buffer path = {0};
@@ -29,6 +59,7 @@ static void names_stay_inside_their_part_of_a_path(void)
 
 CU_TestInfo kube_tests[] = {
     TEST(managed_fields_are_cut_and_nothing_else),
+    TEST(only_what_is_too_deep_to_parse_is_cut),
     TEST(names_stay_inside_their_part_of_a_path),
     CU_TEST_INFO_NULL,
 };
