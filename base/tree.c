@@ -70,6 +70,10 @@ struct tree *tree_add(struct tree *parent, const char *key, enum tree_kind kind,
     memcpy(tree->key, key ? key : "", key_size + 1);
     if (text)
         tree->text = memcpy(tree->key + key_size + 1, text, text_size);
+    if (parent && !parent->first && (parent->kind < TREE_LIST || key_size)) {
+        parent->kind = key ? TREE_MAP : TREE_LIST;
+        parent->last = NULL; /* It was the scalar's text. */
+    }
     if (parent) {
         *(parent->last ? &parent->last->next : &parent->first) = tree;
         parent->last = tree;

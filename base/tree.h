@@ -54,7 +54,8 @@ struct tree *tree_find(const struct tree *list, const char *key, const char *tex
 size_t tree_count(const struct tree *tree);
 
 /* These append to `parent` and lend the result; with no parent the caller owns it. `key` is NULL
- * in a list, and must be new to a map. */
+ * in a list, and must be new to a map. Input may have a scalar where a map or list belongs, or `[]`
+ * for `{}`; such a parent becomes what is needed. */
 struct tree *tree_add(struct tree *parent, const char *key, enum tree_kind kind, const char *text);
 struct tree *tree_add_map(struct tree *parent, const char *key);
 struct tree *tree_add_list(struct tree *parent, const char *key);

@@ -95,7 +95,7 @@ static void set_annotations(struct review *review, const char *stamp)
 {
     const struct tree *given = tree_at(review->pod, "metadata.annotations");
     SCOPED_TREE struct tree *wanted =
-        given ? tree_add_copy(NULL, NULL, given) : tree_add_map(NULL, NULL);
+        tree_is(given, TREE_MAP) ? tree_add_copy(NULL, NULL, given) : tree_add_map(NULL, NULL);
     tree_unset(wanted, STAMP);
     if (stamp)
         tree_add_text(wanted, STAMP, stamp);

@@ -104,7 +104,19 @@ static void hashes_ignore_only_what_means_nothing(void)
     CHECK(tree_hash(trees->first) != tree_hash(trees->last));
 }
 
+static void a_value_of_the_wrong_shape_can_be_added_to(void)
+{
+    SCOPED_TREE struct tree *map = parse_yaml("{a: text, b: [], c: 7}");
+    SCOPED_BUFFER struct buffer json = {0};
+    tree_set_text(tree_get(map, "a"), "k", "v");
+    tree_set_text(tree_get(map, "b"), "k", "v");
+    tree_add_int(tree_get(map, "c"), NULL, 1);
+    json_write(map, &json);
+    CHECK_TEXT(json.data, "{\"a\":{\"k\":\"v\"},\"b\":{\"k\":\"v\"},\"c\":[1]}");
+}
+
 CU_TestInfo document_tests[] = {
+    TEST(a_value_of_the_wrong_shape_can_be_added_to),
     TEST(yaml_becomes_the_same_tree_however_it_is_written),
     TEST(bad_yaml_is_refused_with_its_line_and_cause),
     TEST(bombs_are_refused),
