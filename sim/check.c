@@ -35,7 +35,7 @@ static void check_resources(struct faults *faults, const struct tree *map, const
 static void check_metadata(struct faults *faults, const struct tree *metadata)
 {
     const char *const *known =
-        WORDS(SIM "at", SIM "delete-at", SIM "run-for", SIM "restart-at", SIM "start-on");
+        WORDS(SIM "at", SIM "delete-at", SIM "run-for", SIM "restart-at", SIM "start-on", SIM "stuck-for");
     field_check_spelling(faults, metadata,
                          WORDS("name", "namespace", "labels", "annotations", "ownerReferences"));
     field_check_spelling(faults, tree_get(metadata, "labels"),
@@ -45,6 +45,7 @@ static void check_metadata(struct faults *faults, const struct tree *metadata)
     field_maps(faults, metadata, "ownerReferences");
     const struct tree *annotations = tree_get(metadata, "annotations");
     field_duration(faults, annotations, SIM "run-for", 0);
+    field_duration(faults, annotations, SIM "stuck-for", 0);
     TREE_EACH (annotation, tree_is(annotations, TREE_MAP) ? annotations : NULL) {
         value_text(faults, annotation);
         if (text_starts(annotation->key, SIM) && words_find(known, annotation->key) < 0) {

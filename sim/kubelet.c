@@ -152,7 +152,11 @@ void pod_delete(struct sim *sim, struct entry *entry, enum sim_state outcome, in
     }
     struct tree *metadata = tree_get(entry->tree, "metadata");
     tree_set_text(metadata, "deletionTimestamp", timestamp_format(sim->now_ms + grace_ms).text);
-    timer_set(&sim->timers, &entry->vanish, sim->now_ms + grace_ms, vanish);
+    int64_t stuck_ms = 0;
+    struct error checked_already;
+    duration_parse(text_or(annotation_of(entry->tree, SIM "stuck-for"), "0s"), &stuck_ms,
+                   &checked_already);
+    timer_set(&sim->timers, &entry->vanish, sim->now_ms + grace_ms + stuck_ms, vanish);
     entry_changed(sim, entry);
 }
 

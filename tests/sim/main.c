@@ -7,7 +7,11 @@
 #include "base/timers.h"
 #include "base/times.h"
 #include "cli/inputs.h"
+#include "shim/state.h"
 #include "tests/sim/audit.h"
+#include "tests/sim/referee.h"
+#include "tests/sim/twins.h"
+#include "tests/sim/violation.h"
 
 enum {
     STORM_MS = 2500 * SECOND_MS,
@@ -53,14 +57,19 @@ static void run_to_rest(struct trial *trial)
     int64_t end_ms = network->now_ms + LONGEST_MS;
     for (int64_t next_ms = network->now_ms, steps = 0; next_ms < end_ms; steps++) {
         if (steps > STEPS_MAX)
-            violation(network, "it spins");
+            violation("it spins");
         network->now_ms = MAX(next_ms, network->now_ms);
-        network->is_stormy = network->now_ms < SIM_EPOCH_MS + STORM_MS;
+        violation_set_time(network->now_ms);
         if (sim_advance(network->sim, network->now_ms) || !trial->shim ||
-            (network->is_stormy && !network_roll(network, STEPS_BETWEEN_CRASHES)))
+            network_strikes(network, STEPS_BETWEEN_CRASHES))
             restart(trial);
         bool carried = network_carry(network);
+        bool has_heard_all = network_is_quiet(network);
         next_ms = shim_step(trial->shim, network->now_ms);
+        if (shim_is_ready(trial->shim))
+            twins_compare(trial->shim->core, &shim_policy(trial->shim)->core);
+        if (shim_is_ready(trial->shim) && has_heard_all)
+            audit_knowledge(network, trial->shim);
         int64_t others_ms[] = {carried ? network->now_ms : NEVER, network_next_ms(network),
                                sim_next_ms(network->sim)};
         for (size_t i = 0; i < ARRAY_COUNT(others_ms); i++)
@@ -68,8 +77,11 @@ static void run_to_rest(struct trial *trial)
     }
     VEC_EACH (action, &sim_history(network->sim)->actions) {
         if (SIM_EPOCH_MS + action->at_ms > end_ms - LONGEST_MS / 4)
-            violation(network, "it never comes to rest, and still moves %s", action->pod->name);
+            violation("it never comes to rest, and still moves %s", action->pod->name);
     }
+    if (referee_bindings_seen() == 0 && sim_history(network->sim)->actions.count &&
+        !sim_history(network->sim)->actions.items[0].evicts)
+        violation("the referee is not linked in");
     audit_rest(network, trial->shim);
 }
 
@@ -85,7 +97,7 @@ static void check_nothing_was_overlooked(struct trial *trial)
     restart(trial);
     run_to_rest(trial);
     if (history->actions.count > done && !history->actions.items[done].evicts)
-        violation(&trial->network, "only a restart placed %s",
+        violation("only a restart placed %s",
                   history->actions.items[done].pod->name);
 }
 
@@ -102,6 +114,8 @@ int main(int argc, char **argv)
     network_init(&trial.network, trial.inputs.sim, strtoull(argv[1], NULL, 10));
     trial.network.inspect = argc > 3 ? trace_write : audit_write;
     trial.network.now_ms = SIM_EPOCH_MS;
+    /* With no storm, the server can hold the scheduler to all that it has been told. */
+    trial.network.storm_end_ms = network_roll(&trial.network, 4) ? SIM_EPOCH_MS + STORM_MS : 0;
     log_set_least(argc > 3 ? LOG_INFO : LOG_ERROR);
     if (is_valid) {
         run_to_rest(&trial);

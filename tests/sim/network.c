@@ -41,15 +41,15 @@ int64_t network_roll(struct network *network, int64_t bound)
     return (int64_t)(hash_bytes(&network->dice, sizeof network->dice) % (uint64_t)bound);
 }
 
-static bool strikes(struct network *network, int64_t one_in)
+bool network_strikes(struct network *network, int64_t one_in)
 {
-    return network->is_stormy && !network_roll(network, one_in);
+    return network->now_ms < network->storm_end_ms && !network_roll(network, one_in);
 }
 
 static int64_t arrival_ms(struct network *network)
 {
-    int64_t longest_ms = strikes(network, 30) ? 10 * LAG_MS : LAG_MS / 2;
-    return network->now_ms + (strikes(network, 2) ? network_roll(network, longest_ms) : 0);
+    int64_t longest_ms = network_strikes(network, 30) ? 10 * LAG_MS : LAG_MS / 2;
+    return network->now_ms + (network_strikes(network, 2) ? network_roll(network, longest_ms) : 0);
 }
 
 static struct packet *send(struct network *network, struct list *line, const struct tree *tree)
@@ -72,7 +72,7 @@ static void send_write(struct cluster *cluster, const struct write *write)
                                    atom_new(write->subresource),
                                    packet->tree,
                                    write->ticket};
-    packet->fate = strikes(network, 6) ? (enum fate)(REFUSED + network_roll(network, 4)) : ARRIVES;
+    packet->fate = network_strikes(network, 6) ? (enum fate)(REFUSED + network_roll(network, 4)) : ARRIVES;
 }
 
 static size_t room(const struct cluster *cluster)
@@ -120,15 +120,15 @@ static void hear_change(struct network *network, enum kind kind, const struct tr
         free(key);
     } else {
         copy = xmalloc(sizeof *copy);
-        *copy = (struct object_copy){key, tree_add_copy(NULL, NULL, object)};
+        *copy = (struct object_copy){key, tree_add_copy(NULL, NULL, object), network->now_ms};
         map_put(&network->truth_by_key[kind], key, copy);
         list_append(&network->truth[kind], &copy->link);
     }
     do {
         struct packet *packet = send(network, &network->news[kind], object);
         packet->removes = removes;
-        packet->expires = strikes(network, 40);
-    } while (strikes(network, 10));
+        packet->expires = network_strikes(network, 40);
+    } while (network_strikes(network, 10));
 }
 
 static void hear_put(void *network, enum kind kind, const struct tree *object)
@@ -199,8 +199,12 @@ void network_connect(struct network *network, const struct cluster_listener *sch
     }
     packets_clear(&network->writes);
     packets_clear(&network->replies);
-    for (enum kind kind = 0; kind < KIND_WATCHED_COUNT; kind++)
-        list_afresh(network, kind);
+    for (enum kind kind = 0; kind < KIND_WATCHED_COUNT; kind++) {
+        packets_clear(&network->news[kind]);
+        struct packet *list = send(network, &network->news[kind], NULL);
+        list->expires = true;
+        list->at_ms = network_roll(network, 4) ? network->now_ms : list->at_ms;
+    }
 }
 
 static bool carry_news(struct network *network, enum kind kind)
@@ -256,10 +260,14 @@ int64_t network_next_ms(const struct network *network)
     return next_ms;
 }
 
-const struct tree *network_find(const struct network *network, enum kind kind,
+bool network_is_quiet(const struct network *network)
+{
+    return network_next_ms(network) == NEVER;
+}
+
+const struct object_copy *network_find(const struct network *network, enum kind kind,
                                 const char *namespace, const char *name)
 {
     SCOPED_TEXT char *key = object_key(namespace, text_or(name, ""));
-    const struct object_copy *copy = map_get(&network->truth_by_key[kind], key);
-    return copy ? copy->tree : NULL;
+    return map_get(&network->truth_by_key[kind], key);
 }

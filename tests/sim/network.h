@@ -10,6 +10,7 @@
 struct object_copy {
     char *key;
     struct tree *tree;
+    int64_t changed_ms;
     struct list_link link;
 };
 
@@ -18,8 +19,7 @@ struct network {
     struct sim *sim;
     struct cluster_listener scheduler;
     uint64_t dice;
-    int64_t now_ms;
-    bool is_stormy;
+    int64_t now_ms, storm_end_ms;
     /* Sees each write that the server is about to get. */
     void (*inspect)(const struct network *network, const struct write *write);
 
@@ -32,10 +32,14 @@ void network_init(struct network *network, struct sim *sim, uint64_t seed);
 void network_clear(struct network *network);
 /* From 0 to `bound` - 1. */
 int64_t network_roll(struct network *network, int64_t bound);
-/* For a new scheduler. Each write of the last one arrives now or never. */
+/* Never true after the storm. */
+bool network_strikes(struct network *network, int64_t one_in);
+/* For a new scheduler, whose lists then come in any order. Each write of the last one arrives now or never. */
 void network_connect(struct network *network, const struct cluster_listener *scheduler);
 /* Delivers all that is due, both ways. False if there was nothing. */
 bool network_carry(struct network *network);
 int64_t network_next_ms(const struct network *network);
-const struct tree *network_find(const struct network *network, enum kind kind,
+/* Nothing is under way in either direction. */
+bool network_is_quiet(const struct network *network);
+const struct object_copy *network_find(const struct network *network, enum kind kind,
                                 const char *namespace, const char *name);

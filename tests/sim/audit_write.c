@@ -1,0 +1,193 @@
+#include "base/json.h"
+#include "base/times.h"
+#include "tests/sim/audit.h"
+#include "tests/sim/objects.h"
+#include "tests/sim/violation.h"
+
+#define REQUIRED "requiredDuringSchedulingIgnoredDuringExecution"
+#define ASSIGNMENT "monoq.dev/assignment"
+
+/* A Binding that was decided before its node changed may be under way for this long. */
+enum { STALE_MS = 5 * MINUTE_MS };
+
+static bool repels(const struct tree *pod, const struct tree *node, const struct tree *other,
+                   const struct tree *other_node)
+{
+    TREE_EACH (term, tree_at(pod, "spec.affinity.podAntiAffinity." REQUIRED)) {
+        const char *key = tree_text_at(term, "topologyKey");
+        if (share_namespace(pod, other) && !tree_get(term, "namespaceSelector") &&
+            text_equal(tree_text_at(term, "labelSelector.matchLabels.app"), label(other, "app")) &&
+            label(node, key) && text_equal(label(node, key), label(other_node, key)))
+            return true;
+    }
+    return false;
+}
+
+static const char *port_of(const struct tree *pod)
+{
+    return tree_text_at(tree_first(tree_get(container_of(pod), "ports")), "hostPort");
+}
+
+static void audit_room(const struct network *network, const struct tree *pod,
+                       const struct tree *node, const char *resource)
+{
+    amount_t sum = request_of(pod, resource);
+    EACH_POD (other, network)
+        sum += text_equal(node_of(other->tree), name_of(node)) ? request_of(other->tree, resource)
+                                                               : 0;
+    if (sum > amount_of(tree_get(tree_at(node, "status.allocatable"), resource)))
+        violation("%s overfills the %s of node %s", name_of(pod), resource, name_of(node));
+}
+
+static void audit_node_rules(const struct tree *pod, const struct tree *node)
+{
+    TREE_EACH (wanted, tree_at(pod, "spec.nodeSelector")) {
+        if (!text_equal(label(node, wanted->key), wanted->text))
+            violation("%s does not select node %s", name_of(pod), name_of(node));
+    }
+    const struct tree *term =
+        tree_first(tree_at(pod, "spec.affinity.nodeAffinity." REQUIRED ".nodeSelectorTerms"));
+    TREE_EACH (wanted, tree_get(term, "matchExpressions")) {
+        if (!text_equal(label(node, tree_text_at(wanted, "key")),
+                        tree_text(tree_first(tree_get(wanted, "values")))))
+            violation("%s has no affinity for node %s", name_of(pod), name_of(node));
+    }
+    const struct tree *tolerations = tree_at(pod, "spec.tolerations");
+    TREE_EACH (taint, tree_at(node, "spec.taints")) {
+        if (!text_equal(tree_text_at(taint, "effect"), "PreferNoSchedule") &&
+            !tree_find(tolerations, "key", tree_text_at(taint, "key")))
+            violation("%s does not tolerate node %s", name_of(pod), name_of(node));
+    }
+    if (tree_at(node, "spec.unschedulable") &&
+        !tree_find(tolerations, "key", "node.kubernetes.io/unschedulable"))
+        violation("%s is bound to the cordoned node %s", name_of(pod), name_of(node));
+}
+
+static bool may_be_unheard_of(const struct network *network, const struct object_copy *object)
+{
+    return object->changed_ms < network->storm_end_ms + STALE_MS &&
+           network->now_ms < object->changed_ms + STALE_MS;
+}
+
+static void audit_node(const struct network *network, const struct tree *pod,
+                       const struct object_copy *copy)
+{
+    const struct tree *node = copy->tree;
+    bool is_known = !may_be_unheard_of(network, copy);
+    if (is_known)
+        audit_node_rules(pod, node);
+    if (is_known || !annotation(node, "test/shrunk")) {
+        audit_room(network, pod, node, "pods");
+        TREE_EACH (wanted, tree_at(container_of(pod), "resources.requests"))
+            audit_room(network, pod, node, wanted->key);
+    }
+    EACH_POD (other, network) {
+        const struct object_copy *host =
+            node_of(other->tree) ? network_find(network, KIND_NODE, NULL, node_of(other->tree))
+                                 : NULL;
+        if (host == copy && port_of(pod) && text_equal(port_of(pod), port_of(other->tree)))
+            violation("%s takes the host port of %s", name_of(pod), other->key);
+        if (host && (repels(pod, node, other->tree, host->tree) ||
+                     repels(other->tree, host->tree, pod, node)))
+            violation("%s and %s repel each other", name_of(pod), other->key);
+    }
+}
+
+/* `record` is a bound pod, or a Binding. */
+static bool is_under(const struct tree *limit, const struct tree *record)
+{
+    const char *user = tree_text_at(limit, "user");
+    return text_starts(text_or(annotation(record, ASSIGNED), ""), tree_text_at(limit, "queue")) &&
+           (!user || strstr(annotation(record, ASSIGNMENT), user));
+}
+
+/* The scenario lists the limits that hold under all of its policies. */
+static void audit_limits(const struct network *network, const struct tree *pod,
+                         const struct tree *binding)
+{
+    SCOPED_TREE struct tree *limits = json_parse_text(
+        annotation(network_find(network, KIND_NAMESPACE, NULL, "limits")->tree, "test/limits"));
+    TREE_EACH (limit, tree_get(limits, "limits")) {
+        const char *resource = tree_text_at(limit, "resource");
+        amount_t sum = request_of(pod, resource);
+        if (!sum || !is_under(limit, binding))
+            continue;
+        EACH_POD (other, network)
+            sum += node_of(other->tree) && is_under(limit, other->tree)
+                       ? request_of(other->tree, resource)
+                       : 0;
+        if (sum > amount_of(tree_get(limit, "max")))
+            violation("%s overfills the %s of queue %s for %s", name_of(pod), resource,
+                      tree_text_at(limit, "queue"), text_or(tree_text_at(limit, "user"), "all"));
+    }
+}
+
+static void audit_application(const struct network *network, const struct tree *pod,
+                              const struct tree *binding)
+{
+    const char *record = text_or(annotation(binding, ASSIGNMENT), "");
+    if (!text_starts(record, "{\"application\":") || !annotation(binding, ASSIGNED))
+        violation("%s is bound with no record", name_of(pod));
+    EACH_POD (other, network) {
+        const char *theirs = annotation(other->tree, ASSIGNMENT);
+        if (theirs && node_of(other->tree) && share_namespace(pod, other->tree) &&
+            strncmp(record, theirs, strcspn(record, ",") + 1) == 0 &&
+            !text_equal(annotation(other->tree, ASSIGNED), annotation(binding, ASSIGNED)))
+            violation("%s and %s give their application two queues", name_of(pod), other->key);
+    }
+}
+
+static void audit_binding(const struct network *network, const struct tree *pod,
+                          const struct tree *binding)
+{
+    if (tree_at(pod, "spec.nodeName") || tree_at(pod, "metadata.deletionTimestamp") ||
+        !text_equal(tree_text_at(binding, "metadata.uid"), tree_text_at(pod, "metadata.uid")))
+        return;
+    if (label(pod, "monoq.dev/demand") || tree_at(pod, "spec.schedulingGates"))
+        violation("%s must not be bound", name_of(pod));
+    const struct object_copy *node =
+        network_find(network, KIND_NODE, NULL, tree_text_at(binding, "target.name"));
+    if (node)
+        audit_node(network, pod, node);
+    audit_limits(network, pod, binding);
+    audit_application(network, pod, binding);
+}
+
+static bool is_healthy(const struct tree *pod)
+{
+    return node_of(pod) && !tree_at(pod, "metadata.deletionTimestamp");
+}
+
+/* A workload's budget has its name. The server guards it against evictions that were decided on old
+ * news, but with all news heard the scheduler must not even ask. */
+static void audit_disruption(const struct network *network, const struct write *write,
+                             const char *workload, int64_t pods)
+{
+    const struct object_copy *budget =
+        network_find(network, KIND_BUDGET, write->namespace, workload);
+    if (budget && network->now_ms > network->storm_end_ms + STALE_MS &&
+        pods * AMOUNT_ONE > amount_of(tree_at(budget->tree, "status.disruptionsAllowed")))
+        violation("stopping %s breaks its disruption budget", write->name);
+}
+
+void audit_write(const struct network *network, const struct write *write)
+{
+    const struct object_copy *object =
+        write->kind < KIND_WATCHED_COUNT
+            ? network_find(network, write->kind, write->namespace, write->name)
+            : NULL;
+    if (!object)
+        return;
+    if (write->verb == VERB_DELETE && !label(object->tree, "monoq.dev/demand"))
+        violation("%s is deleted without regard to its disruption budget", write->name);
+    if (text_equal(write->subresource, "binding"))
+        audit_binding(network, object->tree, write->body);
+    if (text_equal(write->subresource, "eviction"))
+        audit_disruption(network, write, label(object->tree, "app"), is_healthy(object->tree));
+    if (write->kind == KIND_JOB && text_equal(tree_text_at(write->body, "spec.suspend"), "true")) {
+        int64_t pods = 0;
+        EACH_POD (pod, network)
+            pods += is_healthy(pod->tree) && text_equal(label(pod->tree, "app"), write->name);
+        audit_disruption(network, write, write->name, pods);
+    }
+}

@@ -1,0 +1,64 @@
+/* tests/sim/objects.h: reads the server's objects, sharing no reader with the scheduler. It knows
+ * only what tests/sim/scenarios.py draws. */
+#pragma once
+
+#include "base/quantity.h"
+#include "base/text.h"
+#include "tests/sim/network.h"
+
+#define ASSIGNED "monoq.dev/assigned-queue"
+#define EACH_POD(pod, network)                                                                     \
+    LIST_EACH (pod, &(network)->truth[KIND_POD], struct object_copy, link)
+
+static inline const char *annotation(const struct tree *object, const char *key)
+{
+    return tree_text(tree_get(tree_at(object, "metadata.annotations"), key));
+}
+
+static inline const char *label(const struct tree *object, const char *key)
+{
+    return tree_text(tree_get(tree_at(object, "metadata.labels"), key));
+}
+
+static inline const char *name_of(const struct tree *object)
+{
+    return tree_text_at(object, "metadata.name");
+}
+
+static inline bool share_namespace(const struct tree *a, const struct tree *b)
+{
+    return text_equal(tree_text_at(a, "metadata.namespace"), tree_text_at(b, "metadata.namespace"));
+}
+
+static inline amount_t amount_of(const struct tree *quantity)
+{
+    amount_t amount = 0;
+    if (quantity)
+        quantity_parse(quantity->text, &amount, &(struct error){0});
+    return amount;
+}
+
+static inline const struct tree *container_of(const struct tree *pod)
+{
+    return tree_first(tree_at(pod, "spec.containers"));
+}
+
+static inline amount_t request_of(const struct tree *pod, const char *resource)
+{
+    return text_equal(resource, "pods")
+               ? AMOUNT_ONE
+               : amount_of(tree_get(tree_at(container_of(pod), "resources.requests"), resource));
+}
+
+static inline bool is_finished(const struct tree *pod)
+{
+    const char *phase = tree_text_at(pod, "status.phase");
+    return text_equal(phase, "Succeeded") || text_equal(phase, "Failed");
+}
+
+/* NULL unless it takes room there. */
+static inline const char *node_of(const struct tree *pod)
+{
+    const char *node = tree_text_at(pod, "spec.nodeName");
+    return node && !is_finished(pod) ? node : NULL;
+}

@@ -1,0 +1,274 @@
+#include "tests/sim/plain.h"
+
+#define EACH_ON(other, node) LIST_EACH (other, &(node)->asks, struct ask, member)
+
+static atom_t domain_of(const struct node *node, const struct pod_rule *rule)
+{
+    return labels_get(&node->spec.labels, rule->topology_key);
+}
+
+static bool share_domain(const struct node *a, const struct node *b, const struct pod_rule *rule)
+{
+    return domain_of(a, rule) && domain_of(a, rule) == domain_of(b, rule);
+}
+
+/* Leaves out the quirk of selectors that match an unlabelled namespace; none is drawn. */
+static bool is_about(const struct core *core, const struct pod_rule *rule, const struct ask *ask)
+{
+    return ask->namespace && selector_matches(&rule->pods.selector, &ask->labels) &&
+           (atoms_have(&rule->pods.namespaces, ask->namespace) ||
+            selector_matches(&rule->pods.namespace_selector,
+                             groups_namespace_labels(&core->census.groups, ask->namespace)));
+}
+
+static amount_t taken_by_others(const struct ask *ask, const struct node *node, atom_t resource)
+{
+    amount_t sum = 0;
+    EACH_ON (other, node)
+        sum += other == ask ? 0 : resources_get(&other->needs->request, resource);
+    return sum;
+}
+
+static bool ports_clash(const struct ask *ask, const struct ask *other)
+{
+    VEC_EACH (a, &ask->needs->ports) {
+        VEC_EACH (b, &other->needs->ports) {
+            if (a->number == b->number && a->protocol == b->protocol &&
+                (!a->ip || !b->ip || a->ip == b->ip))
+                return true;
+        }
+    }
+    return false;
+}
+
+static void add_volumes(const struct ask *ask, atom_t driver, struct counts *volumes)
+{
+    for (size_t i = 0; ask->storage && i < ask->storage->attachments.count; i++) {
+        if (ask->storage->attachments.items[i].driver == driver)
+            counts_add(volumes, ask->storage->attachments.items[i].volume, 1);
+    }
+}
+
+static bool is_claimed(const struct core *core, const struct ask *ask, atom_t claim)
+{
+    LIST_EACH (other, &core->census.groups.asks, struct ask, enrolled) {
+        if (other != ask && other->node && other->storage &&
+            atoms_have(&other->storage->exclusive_claims, claim))
+            return true;
+    }
+    return false;
+}
+
+static bool has_volumes(const struct core *core, const struct ask *ask, const struct node *node)
+{
+    const struct storage *storage = ask->storage;
+    VEC_EACH (claim, &storage->exclusive_claims) {
+        if (is_claimed(core, ask, *claim))
+            return false;
+    }
+    VEC_EACH (limit, &node->spec.volume_limits) {
+        SCOPED(counts_clear) struct counts volumes = {0};
+        EACH_ON (other, node) {
+            if (other != ask)
+                add_volumes(other, limit->name, &volumes);
+        }
+        uint32_t before = volumes.size;
+        add_volumes(ask, limit->name, &volumes);
+        if (volumes.size > before && volumes.size * AMOUNT_ONE > limit->amount)
+            return false;
+    }
+    return !storage->obstacle &&
+           !(storage->find_volumes &&
+             storage->find_volumes(storage->context, &node->spec.labels, node->name));
+}
+
+static bool is_spread(const struct pod_rule *rule)
+{
+    return rule->kind == RULE_SPREAD || rule->kind == RULE_SOFT_SPREAD;
+}
+
+static bool is_in_scope(const struct ask *ask, const struct pod_rule *rule, const struct node *node)
+{
+    if (!is_spread(rule))
+        return domain_of(node, rule) != NULL;
+    VEC_EACH (other, &ask->needs->pod_rules) {
+        if (other->kind == rule->kind && !domain_of(node, other))
+            return false;
+    }
+    const struct node_rules *rules = ask->needs->nodes;
+    return (!rule->honor_affinity || node_rules_select(rules, node)) &&
+           (!rule->honor_taints || !taints_barring(&node->spec.taints, &rules->tolerations));
+}
+
+/* The pods that the rule is about, in the domain of `near` or, if that is NULL, in any. */
+static int64_t count_near(const struct core *core, const struct ask *ask,
+                          const struct pod_rule *rule, const struct node *near)
+{
+    int64_t count = 0;
+    VEC_EACH (node, &core->fleet.sorted) {
+        if (!(*node)->asks.count || (near && !share_domain(*node, near, rule)) ||
+            !is_in_scope(ask, rule, *node))
+            continue;
+        EACH_ON (other, *node)
+            count += other != ask && !(is_spread(rule) && other->terminating) &&
+                     is_about(core, rule, other);
+    }
+    return count;
+}
+
+static bool keeps_spread(const struct core *core, const struct ask *ask,
+                         const struct pod_rule *rule, const struct node *node)
+{
+    SCOPED(counts_clear) struct counts domains = {0};
+    int64_t least = INT64_MAX;
+    VEC_EACH (other, &core->fleet.sorted) {
+        if (!is_in_scope(ask, rule, *other) || counts_get(&domains, domain_of(*other, rule)))
+            continue;
+        counts_add(&domains, domain_of(*other, rule), 1);
+        int64_t count = least ? count_near(core, ask, rule, *other) : 0;
+        least = MIN(least, count);
+    }
+    if (!domains.size || domains.size < rule->min_domains)
+        least = 0;
+    return count_near(core, ask, rule, node) + is_about(core, rule, ask) - least <= rule->max_skew;
+}
+
+/* A pod is drawn with one term of required affinity at most. */
+static const char *own_rule_misfit(const struct core *core, const struct ask *ask,
+                                   const struct pod_rule *rule, const struct node *node)
+{
+    if (rule->kind == RULE_ANTI_AFFINITY)
+        return count_near(core, ask, rule, node) ? "anti-affinity" : NULL;
+    if (rule->kind != RULE_AFFINITY && rule->kind != RULE_SPREAD)
+        return NULL;
+    if (!domain_of(node, rule))
+        return "topology label";
+    if (rule->kind == RULE_SPREAD)
+        return keeps_spread(core, ask, rule, node) ? NULL : "spread";
+    bool is_first = is_about(core, rule, ask) && !count_near(core, ask, rule, NULL);
+    return is_first || count_near(core, ask, rule, node) ? NULL : "affinity";
+}
+
+/* Of the rules of this kind by which pods around the node mean the ask: their weights, or count. */
+static int64_t weigh_others_rules(const struct core *core, const struct ask *ask,
+                                  const struct node *node, enum pod_rule_kind kind)
+{
+    int64_t sum = 0;
+    LIST_EACH (other, &core->census.groups.asks, struct ask, enrolled) {
+        VEC_EACH (rule, &other->needs->pod_rules) {
+            if (rule->kind == kind && other != ask && other->node &&
+                share_domain(other->node, node, rule) && is_about(core, rule, ask))
+                sum += kind == RULE_PREFERENCE ? rule->weight : 1;
+        }
+    }
+    return sum;
+}
+
+const char *plain_misfit(const struct core *core, const struct ask *ask, const struct node *node)
+{
+    VEC_EACH (wanted, &ask->needs->request) {
+        if (taken_by_others(ask, node, wanted->name) + wanted->amount >
+            resources_get(&node->spec.allocatable, wanted->name))
+            return "room";
+    }
+    if (node_rules_judge(ask->needs->nodes, node).cause)
+        return "taints or node affinity";
+    EACH_ON (other, node) {
+        if (other != ask && ports_clash(ask, other))
+            return "host ports";
+    }
+    if (ask->storage && !has_volumes(core, ask, node))
+        return "volumes";
+    VEC_EACH (rule, &ask->needs->pod_rules) {
+        const char *misfit = own_rule_misfit(core, ask, rule, node);
+        if (misfit)
+            return misfit;
+    }
+    return weigh_others_rules(core, ask, node, RULE_ANTI_AFFINITY) ? "others' anti-affinity" : NULL;
+}
+
+static double fullness_of(const struct core_policy *policy, const struct node *node)
+{
+    double sum = 0, weights = 0;
+    VEC_EACH (weight, &policy->node_weights) {
+        amount_t capacity = resources_get(&node->spec.allocatable, weight->name);
+        if (!capacity)
+            continue;
+        sum += (double)weight->amount * (double)taken_by_others(NULL, node, weight->name) /
+               (double)capacity;
+        weights += (double)weight->amount;
+    }
+    return weights > 0 ? sum / weights : 0;
+}
+
+/* Lower is better, and each key only breaks the ties of those before it. */
+enum key { LIKING, AFFINITY, SPREAD, FULLNESS, ON_NODE, IN_ZONE, KEYS };
+
+static void rank(const struct core *core, const struct core_policy *policy, const struct ask *ask,
+                 const struct node *node, double keys[KEYS])
+{
+    keys[LIKING] = -(double)node_rules_liking(ask->needs->nodes, node);
+    keys[AFFINITY] = -(double)weigh_others_rules(core, ask, node, RULE_PREFERENCE);
+    VEC_EACH (rule, &ask->needs->pod_rules) {
+        if (rule->kind == RULE_PREFERENCE)
+            keys[AFFINITY] -= (double)(rule->weight * count_near(core, ask, rule, node));
+        else if (rule->kind == RULE_SOFT_SPREAD)
+            keys[SPREAD] +=
+                is_in_scope(ask, rule, node) ? (double)count_near(core, ask, rule, node) : 1e9;
+    }
+    keys[FULLNESS] = fullness_of(policy, node) * (policy->binpacking ? -1 : 1);
+    if (policy->binpacking || !ask->app->replicas)
+        return;
+    LIST_EACH (other, &ask->app->placed, struct ask, in_app) {
+        keys[ON_NODE] += other->node == node;
+        keys[IN_ZONE] += other->node->present && other->node->spec.zone == node->spec.zone;
+    }
+}
+
+bool plain_prefers(const struct core *core, const struct core_policy *policy, const struct ask *ask,
+                   const struct node *a, const struct node *b)
+{
+    double left[KEYS] = {0}, right[KEYS] = {0};
+    rank(core, policy, ask, a, left);
+    rank(core, policy, ask, b, right);
+    for (enum key key = 0; key < KEYS; key++) {
+        /* Rounding may decide between nodes that are all but equally full. */
+        if (left[key] != right[key])
+            return left[key] < right[key] - 1e-9;
+    }
+    return strcmp(a->name, b->name) < 0;
+}
+
+static bool includes(const struct debtor *debtor, const struct app *app)
+{
+    const struct queue *queue = app->queue;
+    while (queue && queue != debtor->queue)
+        queue = queue->parent;
+    if (!queue || debtor->kind == ACCOUNT_QUEUE)
+        return queue != NULL;
+    return debtor->name ==
+           (debtor->kind == ACCOUNT_USER ? app->user : account_group_of(app->queue, &app->groups));
+}
+
+void plain_add_usage(const struct core *core, const struct debtor *debtor, enum holds holds,
+                     resources_t *sum)
+{
+    LIST_EACH (app, &core->apps, struct app, link) {
+        if (!includes(debtor, app))
+            continue;
+        LIST_EACH (ask, &app->placed, struct ask, in_app) {
+            if (!ask->is_unpaid && (holds == WITH_HOLDS || !ask->is_hold))
+                resources_add(sum, needs_charge(ask->needs), 1);
+        }
+    }
+}
+
+int64_t plain_running(const struct core *core, const struct debtor *debtor)
+{
+    SCOPED(counts_clear) struct counts workloads = {0};
+    LIST_EACH (app, &core->apps, struct app, link) {
+        if ((app->running || app->placed.count) && includes(debtor, app))
+            counts_add(&workloads, app->workload ? app->workload : app->name, 1);
+    }
+    return workloads.size;
+}

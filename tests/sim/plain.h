@@ -1,0 +1,26 @@
+/* tests/sim/plain.h: the filters, the rank and quota as the manual states them, worked out by
+ * walking over all asks. It reads no sum, index or cache of the core's. */
+#pragma once
+
+#include "core/state.h"
+
+/* The filter that keeps the ask off the node, or NULL. The ask itself never counts as a neighbour.
+ */
+const char *plain_misfit(const struct core *core, const struct ask *ask, const struct node *node);
+/* Whether the ask should prefer `a` to `b`. */
+bool plain_prefers(const struct core *core, const struct core_policy *policy, const struct ask *ask,
+                   const struct node *a, const struct node *b);
+
+/* Whose usage one limit is about. */
+struct debtor {
+    const struct queue *queue;
+    enum account_kind kind;
+    atom_t name;
+};
+
+enum holds { WITHOUT_HOLDS, WITH_HOLDS };
+
+void plain_add_usage(const struct core *core, const struct debtor *debtor, enum holds holds,
+                     resources_t *sum);
+/* The revisions of one workload count once. */
+int64_t plain_running(const struct core *core, const struct debtor *debtor);
