@@ -34,8 +34,8 @@ static void check_resources(struct faults *faults, const struct tree *map, const
 
 static void check_metadata(struct faults *faults, const struct tree *metadata)
 {
-    const char *const *known =
-        WORDS(SIM "at", SIM "delete-at", SIM "run-for", SIM "restart-at", SIM "start-on", SIM "stuck-for");
+    const char *const *known = WORDS(SIM "at", SIM "delete-at", SIM "run-for", SIM "restart-at",
+                                     SIM "start-on", SIM "stuck-for");
     field_check_spelling(faults, metadata,
                          WORDS("name", "namespace", "labels", "annotations", "ownerReferences"));
     field_check_spelling(faults, tree_get(metadata, "labels"),

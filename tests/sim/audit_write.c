@@ -33,10 +33,38 @@ static void audit_room(const struct network *network, const struct tree *pod,
 {
     amount_t sum = request_of(pod, resource);
     EACH_POD (other, network)
-        sum += text_equal(node_of(other->tree), name_of(node)) ? request_of(other->tree, resource)
-                                                               : 0;
+        sum +=
+            text_equal(node_of(other->tree), name_of(node)) ? request_of(other->tree, resource) : 0;
     if (sum > amount_of(tree_get(tree_at(node, "status.allocatable"), resource)))
         violation("%s overfills the %s of node %s", name_of(pod), resource, name_of(node));
+}
+
+/* Each expression is drawn as `In` one value. */
+static bool meets(const struct tree *node, const struct tree *terms)
+{
+    TREE_EACH (wanted, tree_get(tree_first(terms), "matchExpressions")) {
+        if (!text_equal(label(node, tree_text_at(wanted, "key")),
+                        tree_text(tree_first(tree_get(wanted, "values")))))
+            return false;
+    }
+    return true;
+}
+
+static void audit_volumes(const struct network *network, const struct tree *pod,
+                          const struct tree *node)
+{
+    TREE_EACH (wanted, tree_at(pod, "spec.volumes")) {
+        const struct object_copy *claim =
+            network_find(network, KIND_CLAIM, tree_text_at(pod, "metadata.namespace"),
+                         tree_text_at(wanted, "persistentVolumeClaim.claimName"));
+        const struct object_copy *volume =
+            claim ? network_find(network, KIND_VOLUME, NULL,
+                                 tree_text_at(claim->tree, "spec.volumeName"))
+                  : NULL;
+        if (!volume ||
+            !meets(node, tree_at(volume->tree, "spec.nodeAffinity.required.nodeSelectorTerms")))
+            violation("%s has no volume that %s can reach", name_of(pod), name_of(node));
+    }
 }
 
 static void audit_node_rules(const struct tree *pod, const struct tree *node)
@@ -45,13 +73,8 @@ static void audit_node_rules(const struct tree *pod, const struct tree *node)
         if (!text_equal(label(node, wanted->key), wanted->text))
             violation("%s does not select node %s", name_of(pod), name_of(node));
     }
-    const struct tree *term =
-        tree_first(tree_at(pod, "spec.affinity.nodeAffinity." REQUIRED ".nodeSelectorTerms"));
-    TREE_EACH (wanted, tree_get(term, "matchExpressions")) {
-        if (!text_equal(label(node, tree_text_at(wanted, "key")),
-                        tree_text(tree_first(tree_get(wanted, "values")))))
-            violation("%s has no affinity for node %s", name_of(pod), name_of(node));
-    }
+    if (!meets(node, tree_at(pod, "spec.affinity.nodeAffinity." REQUIRED ".nodeSelectorTerms")))
+        violation("%s has no affinity for node %s", name_of(pod), name_of(node));
     const struct tree *tolerations = tree_at(pod, "spec.tolerations");
     TREE_EACH (taint, tree_at(node, "spec.taints")) {
         if (!text_equal(tree_text_at(taint, "effect"), "PreferNoSchedule") &&
@@ -74,6 +97,7 @@ static void audit_node(const struct network *network, const struct tree *pod,
 {
     const struct tree *node = copy->tree;
     bool is_known = !may_be_unheard_of(network, copy);
+    audit_volumes(network, pod, node);
     if (is_known)
         audit_node_rules(pod, node);
     if (is_known || !annotation(node, "test/shrunk")) {

@@ -97,8 +97,7 @@ static void check_nothing_was_overlooked(struct trial *trial)
     restart(trial);
     run_to_rest(trial);
     if (history->actions.count > done && !history->actions.items[done].evicts)
-        violation("only a restart placed %s",
-                  history->actions.items[done].pod->name);
+        violation("only a restart placed %s", history->actions.items[done].pod->name);
 }
 
 int main(int argc, char **argv)

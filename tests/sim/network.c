@@ -72,7 +72,8 @@ static void send_write(struct cluster *cluster, const struct write *write)
                                    atom_new(write->subresource),
                                    packet->tree,
                                    write->ticket};
-    packet->fate = network_strikes(network, 6) ? (enum fate)(REFUSED + network_roll(network, 4)) : ARRIVES;
+    packet->fate =
+        network_strikes(network, 6) ? (enum fate)(REFUSED + network_roll(network, 4)) : ARRIVES;
 }
 
 static size_t room(const struct cluster *cluster)
@@ -266,7 +267,7 @@ bool network_is_quiet(const struct network *network)
 }
 
 const struct object_copy *network_find(const struct network *network, enum kind kind,
-                                const char *namespace, const char *name)
+                                       const char *namespace, const char *name)
 {
     SCOPED_TEXT char *key = object_key(namespace, text_or(name, ""));
     return map_get(&network->truth_by_key[kind], key);

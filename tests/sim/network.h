@@ -34,7 +34,8 @@ void network_clear(struct network *network);
 int64_t network_roll(struct network *network, int64_t bound);
 /* Never true after the storm. */
 bool network_strikes(struct network *network, int64_t one_in);
-/* For a new scheduler, whose lists then come in any order. Each write of the last one arrives now or never. */
+/* For a new scheduler, whose lists then come in any order. Each write of the last one arrives now
+ * or never. */
 void network_connect(struct network *network, const struct cluster_listener *scheduler);
 /* Delivers all that is due, both ways. False if there was nothing. */
 bool network_carry(struct network *network);
@@ -42,4 +43,4 @@ int64_t network_next_ms(const struct network *network);
 /* Nothing is under way in either direction. */
 bool network_is_quiet(const struct network *network);
 const struct object_copy *network_find(const struct network *network, enum kind kind,
-                                const char *namespace, const char *name);
+                                       const char *namespace, const char *name);

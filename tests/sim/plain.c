@@ -77,9 +77,7 @@ static bool has_volumes(const struct core *core, const struct ask *ask, const st
         if (volumes.size > before && volumes.size * AMOUNT_ONE > limit->amount)
             return false;
     }
-    return !storage->obstacle &&
-           !(storage->find_volumes &&
-             storage->find_volumes(storage->context, &node->spec.labels, node->name));
+    return !storage->obstacle;
 }
 
 static bool is_spread(const struct pod_rule *rule)
@@ -184,7 +182,13 @@ const char *plain_misfit(const struct core *core, const struct ask *ask, const s
         if (misfit)
             return misfit;
     }
-    return weigh_others_rules(core, ask, node, RULE_ANTI_AFFINITY) ? "others' anti-affinity" : NULL;
+    if (weigh_others_rules(core, ask, node, RULE_ANTI_AFFINITY))
+        return "others' anti-affinity";
+    const struct storage *storage = ask->storage;
+    return storage && storage->find_volumes &&
+                   storage->find_volumes(storage->context, &node->spec.labels, node->name)
+               ? OUT_OF_REACH
+               : NULL;
 }
 
 static double fullness_of(const struct core_policy *policy, const struct node *node)
@@ -263,11 +267,21 @@ void plain_add_usage(const struct core *core, const struct debtor *debtor, enum 
     }
 }
 
+/* That its pods have run and now all wait is history, which no recount can tell. */
+static bool is_running(const struct app *app)
+{
+    LIST_EACH (ask, &app->placed, struct ask, in_app) {
+        if (!ask->is_hold)
+            return true;
+    }
+    return app->running && (app->ask_count || app->placed.count);
+}
+
 int64_t plain_running(const struct core *core, const struct debtor *debtor)
 {
     SCOPED(counts_clear) struct counts workloads = {0};
     LIST_EACH (app, &core->apps, struct app, link) {
-        if ((app->running || app->placed.count) && includes(debtor, app))
+        if (is_running(app) && includes(debtor, app))
             counts_add(&workloads, app->workload ? app->workload : app->name, 1);
     }
     return workloads.size;

@@ -4,6 +4,8 @@
 
 #include "core/state.h"
 
+#define OUT_OF_REACH "a volume out of reach"
+
 /* The filter that keeps the ask off the node, or NULL. The ask itself never counts as a neighbour.
  */
 const char *plain_misfit(const struct core *core, const struct ask *ask, const struct node *node);

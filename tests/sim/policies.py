@@ -55,8 +55,9 @@ def yunikorn_tree(rng, most):
     parent["resources"]["max"]["memory"] = most["memory"]
     made = {"name": "made", "parent": True, "childtemplate": {"resources": {"max": {"vcore": 6}}}}
     return queues(parent, made, *[leaf("c")] * (rng.random() < 0.8), rules=[
-        {"name": "provided"}, {"name": rng.choice(["user", "tag"]), "value": "namespace",
-                               "create": True, "parent": {"name": "fixed", "value": "made"}}],
+        {"name": "provided"},
+        {**rng.choice([{"name": "user"}, {"name": "tag", "value": "namespace"}]),
+         "create": True, "parent": {"name": "fixed", "value": "made"}}],
         preemption={"quotapreemptionenabled": rng.random() < 0.5})
 
 

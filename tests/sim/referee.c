@@ -60,7 +60,8 @@ static void judge_limit(const struct decision_in_hand *decision, const struct as
     SCOPED(resources_clear) resources_t usage = {0};
     plain_add_usage(decision->core, debtor, WITHOUT_HOLDS, &usage);
     VEC_EACH (max, &quota->max) {
-        /* After a reload, a queue may still use what it keeps though its parent is above its max. */
+        /* After a reload, a queue may still use what it keeps though its parent is above its max.
+         */
         if (resources_get(needs_charge(ask->needs), max->name) &&
             resources_get(&usage, max->name) > max->amount &&
             (debtor->queue == ask->app->queue || !ask->app->payer->keeps))
@@ -78,7 +79,8 @@ static void judge_binding(const struct decision_in_hand *decision, const struct 
 {
     const struct app *app = ask->app;
     const char *misfit = plain_misfit(decision->core, ask, ask->node);
-    if (misfit)
+    /* Members that share a claim may hope to reach its volume; the server sees if they do. */
+    if (misfit && !(app->gang && strcmp(misfit, OUT_OF_REACH) == 0))
         violation("%s is placed on %s in spite of %s", ask->name, ask->node->name, misfit);
     for (const struct queue *queue = app->queue; queue; queue = queue->parent) {
         judge_limit(decision, ask, &(struct debtor){queue, ACCOUNT_QUEUE}, queue->account.quota);

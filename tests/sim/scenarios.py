@@ -42,7 +42,9 @@ def draw_pool(rng):
                                      "cpu": "6", "memory": "16Gi", "pods": "110"}}}})
     return [pool(0, max=rng.randint(1, 3), bootTime=rng.choice(["20s", "60s"])),
             [pool(rng.randrange(300, 1500), max=rng.randint(0, 2), lost=["pool-1"])]
-            * (rng.random() < 0.4)]
+            * (rng.random() < 0.4),
+            # An autoscaler knows no flavors or volumes, and would buy useless nodes for ever.
+            pool(4000, max=0)]
 
 
 def draw(rng):

@@ -119,8 +119,8 @@ def member(fields, gang, least, labels=None, annotations=None):
 
 def declared_gang(rng, name, count, fields, policy):
     least, cpu = rng.randint(1, count + 1), fields["container"]["resources"]["requests"]["cpu"]
-    groups = [{"name": "worker", "minMember": least,
-               **rng.choice([{}, {"minResource": {"cpu": "1"}}, *[{"minResource": {"cpu": cpu}}] * 2])}]
+    sizes = [{"minResource": {"cpu": each}} for each in ("1", cpu, cpu)]
+    groups = [{"name": "worker", "minMember": least, **rng.choice([{}, *sizes])}]
     level = rng.choice([{}, {}, {}, {K + "podset-required-topology": ZONE},
                         {K + "podset-preferred-topology": HOST}])
 
