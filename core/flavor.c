@@ -332,6 +332,38 @@ void variants_clear(variants_t *variants)
     VEC_CLEAR(variants);
 }
 
+static bool flavors_tolerate(const struct flavors *flavors, const struct needs *variant,
+                             const struct taint *taint)
+{
+    VEC_EACH (entry, &variant->flavors) {
+        const struct flavor *flavor = map_get(&flavors->by_name, entry->value);
+        if (flavor && taint_tolerated(taint, &flavor->tolerations))
+            return true;
+    }
+    return false;
+}
+
+static bool loses_toleration(const struct flavors *flavors, const struct needs *to,
+                             const struct needs *from, const taints_t *taints)
+{
+    VEC_EACH (taint, taints) {
+        if (flavors_tolerate(flavors, from, taint) && !flavors_tolerate(flavors, to, taint))
+            return true;
+    }
+    return false;
+}
+
+bool variant_leans_on(const struct flavors *flavors, const struct needs *to,
+                      const struct needs *from, const struct node *node)
+{
+    VEC_EACH (entry, &to->flavors) {
+        const struct flavor *flavor = map_get(&flavors->by_name, entry->value);
+        if (flavor && loses_toleration(flavors, to, from, &flavor->taints))
+            return true;
+    }
+    return loses_toleration(flavors, to, from, &node->spec.taints);
+}
+
 static bool belongs_to(const struct node *node, const struct flavor *flavor)
 {
     VEC_EACH (label, &flavor->node_labels) {

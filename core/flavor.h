@@ -27,6 +27,10 @@ void variants_find(struct flavors *flavors, const struct ask *ask, variants_t *v
 void variants_clear(variants_t *variants);
 /* Whether they depend on where the rest of its gang is. */
 bool variants_follow_gang(const struct ask *ask);
+/* A pod keeps the tolerations that its flavors gave it, but its replacement will not have them.
+ * Whether `to` or the node has a taint that those of `from` tolerate, and those of `to` do not. */
+bool variant_leans_on(const struct flavors *flavors, const struct needs *to,
+                      const struct needs *from, const struct node *node);
 /* A reference to what a pod that is on a node wears: the recorded flavors, and for other resources
  * the first that the node belongs to. `node` and `recorded` may be NULL. */
 struct needs *variant_on_node(struct flavors *flavors, const struct queue *queue,

@@ -181,6 +181,11 @@ void gang_review(struct core *core, struct party *gang)
     VEC(struct ask *) waiting = {0};
     LIST_EACH (ask, &gang->app->waiting, struct ask, member)
         VEC_PUSH(&waiting, ask);
+    /* A lane's choices may follow members that have since come or gone. */
+    VEC_EACH (ask, &waiting) {
+        if (variants_follow_gang(*ask))
+            line_unfile(core, *ask);
+    }
     VEC_SORT(&waiting, line_compare_asks);
     gang->members.count = 0;
     VEC_EACH (ask, &waiting) {

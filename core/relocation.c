@@ -170,9 +170,19 @@ static struct node *find_node(const struct plan *plan, const struct relocation *
     const struct ask *body = move->body;
     if (!account_admits(body->app, needs_charge(body->needs), &(struct refusal){0}))
         return NULL;
+    const struct bitmap *within = landing->within;
+    SCOPED(bitmap_clear) struct bitmap tolerable = {0};
+    if (!in_own_flavor) {
+        VEC_EACH (node, &core->fleet.sorted) {
+            if ((!within || bitmap_has(within, (*node)->slot)) &&
+                !variant_leans_on(&core->flavors, body->needs, move->ask->needs, *node))
+                bitmap_add(&tolerable, (*node)->slot);
+        }
+        within = &tolerable;
+    }
     struct shape *shape = shape_for(core, body);
-    struct node *node = landing->tightly ? fit_choose_tightest(core, shape, body, landing->within)
-                                         : fit_choose(core, shape, body, landing->within);
+    struct node *node = landing->tightly ? fit_choose_tightest(core, shape, body, within)
+                                         : fit_choose(core, shape, body, within);
     if (node && in_own_flavor && landing->gain != GAIN_ANY) {
         struct merit there = fit_merit(core, shape, body, node),
                      here = fit_merit(core, shape, body, move->ask->node);

@@ -58,13 +58,17 @@ static struct application *application_of(const struct shim *shim, const struct 
     return map_get(&shim->applications, job->object.key);
 }
 
+static bool is_pod_of(const struct pod *pod, const char *job)
+{
+    return pod->facts.owner.kind == KIND_JOB && text_equal(pod->facts.owner.name, job);
+}
+
 struct job *job_of(const struct shim *shim, const struct application *application)
 {
     if (!application || !application->record.local_queue || shim->policy->leave_to_kueue)
         return NULL;
     const struct pod *leader = ORDERED_FIRST(&application->members, struct pod, member);
-    if (!leader || leader->facts.owner.kind != KIND_JOB ||
-        leader->facts.owner.name != application->name)
+    if (!leader || !is_pod_of(leader, application->name))
         return NULL;
     return map_get(&shim->store.objects[KIND_JOB], application->key);
 }
@@ -92,7 +96,7 @@ static bool asks_for_local_queue(const struct shim *shim, const struct job *job)
 static bool has_pods_left(const struct application *application)
 {
     ORDERED_EACH (pod, &application->members, struct pod, member) {
-        if (!pod->facts.terminating)
+        if (!pod->facts.terminating && is_pod_of(pod, application->name))
             return true;
     }
     return false;
@@ -173,7 +177,8 @@ static void hear_suspension(struct shim *shim, struct object *object, const stru
 bool job_suspend(struct shim *shim, const struct pod *victim)
 {
     struct job *job = job_of(shim, victim->application);
-    if (!job || job->facts.has_other_master || job->facts.finished)
+    if (!job || !is_pod_of(victim, job->object.name) || job->facts.has_other_master ||
+        job->facts.finished)
         return false;
     if (job->suspending || job->facts.suspended)
         return true;

@@ -1,0 +1,35 @@
+"""What `make sim` found, each cut down to its cause."""
+from harness import Case
+from kueue_manifests import K, cluster_queue, flavor, group, preempts, via
+from manifests import ZONE, application, deployment, gang, job, node, pod, priority_class
+
+CLASSES = [priority_class(f"p{i}", i) for i in range(3)]
+
+
+class FoundBySearch(Case):
+    def test_a_move_does_not_count_on_a_toleration_that_the_old_flavor_added(self):
+        taint = {"taints": [{"key": "t", "effect": "NoSchedule"}]}
+        report = self.simulate(
+            flavor("x"), flavor("y", tolerations=[{"key": "t", "operator": "Exists"}]),
+            cluster_queue("q", group(x=9, y=9)), node("x", 4, {"flavor": "x"}, taint),
+            node("y", 4, {"flavor": "y"}), deployment("d", 1, labels=via("q")),
+            conf="rebalance = { return_to_preferred = true; };")
+        self.assertEqual((report.nodes("d"), report.evictions()), ({"y": 1}, 0))
+
+    def test_a_gang_leaves_its_domain_once_no_member_is_there(self):
+        report = self.simulate(
+            node("a", 1, {ZONE: "a"}), node("b", 1, {ZONE: "b"}, at=10), gang("g", 1), CLASSES,
+            job("g", 3, app="g", run_for=100, annotations={K + "podset-required-topology": ZONE}),
+            pod("squatter", priorityClassName="p2", preemptionPolicy="Never", at=20,
+                nodeSelector={ZONE: "a"}))
+        self.assertEqual(report.starts("g"), [0, 100, 200])
+
+    def test_a_job_is_suspended_and_resumed_for_its_own_pods_only(self):
+        report = self.simulate(
+            CLASSES, flavor("x"), node("n", 9, {"flavor": "x"}), application("j"),
+            cluster_queue("q", group(x=2), preemption=preempts("LowerPriority")),
+            job("j", 1, app="j", labels=via("q")),
+            deployment("side", 1, app="j", labels=via("q"), at=5),
+            pod("urgent", labels=via("q"), priorityClassName="p2", at=50, run_for=100))
+        back = {"root.q": 1, "Evicted": 1}
+        self.assertFates(report, j=back, side=back, urgent="Succeeded")
