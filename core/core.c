@@ -93,12 +93,12 @@ void core_set_node(struct core *core, atom_t name, const struct node_spec *spec)
 {
     struct node *node = fleet_node(&core->fleet, name);
     if (!node_has_spec(node, spec)) {
-        core->index.current &= node->present && spec;
+        core->index.current = false;
         count_node(core, node, -1);
         fleet_set_spec(&core->fleet, node, spec);
         count_node(core, node, 1);
         verdicts_update(&core->shapes.verdicts, node);
-        node_index_update(&core->index, node);
+        
         core->changed = core->capacity_changed = core->shapes.disentangle = true;
         core->prospects_changed = true;
     }

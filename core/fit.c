@@ -255,21 +255,21 @@ struct node *fit_choose_tightest(const struct core *core, const struct shape *sh
     return best;
 }
 
-struct node *fit_choose(struct core *core, const struct shape *shape, const struct ask *ask,
+struct node *fit_choose(struct core *core, struct shape *shape, const struct ask *ask,
                         const struct bitmap *within)
 {
     if (is_blocked(shape))
         return NULL;
     struct probe probe = {core, shape, ask};
     struct node_query query = {.request = &shape->needs->request,
-                               .floor = best_possible(&probe),
+                               .within = within, .floor = best_possible(&probe),
                                .judge = judge_and_rank,
                                .context = &probe};
-    VEC_EACH (tier, &shape->verdicts->tiers) {
-        SCOPED(bitmap_clear) struct bitmap both = {0};
-        for (size_t i = 0; within && i < within->words.count; i++)
-            VEC_PUSH(&both.words, within->words.items[i] & bitmap_word(&tier->nodes, i));
-        query.among = within ? &both : &tier->nodes;
+    for (size_t i = 0; i < shape->verdicts->tiers.count; i++) {
+        if (i == shape->memos.count)
+            VEC_PUSH(&shape->memos, {0});
+        query.among = &shape->verdicts->tiers.items[i].nodes;
+        query.memo = &shape->memos.items[i];
         struct node *node = node_index_search(&core->index, &core->fleet, &query);
         if (node)
             return node;

@@ -28,5 +28,5 @@ struct node *fit_choose_tightest(const struct core *core, const struct shape *sh
 /* False if the node surely cannot take the shape; cheap. */
 bool fit_is_possible(const struct shape *shape, const struct node *node);
 /* The best node that passes every filter, or NULL. With no `within`, it may be any node. */
-struct node *fit_choose(struct core *core, const struct shape *shape, const struct ask *ask,
+struct node *fit_choose(struct core *core, struct shape *shape, const struct ask *ask,
                         const struct bitmap *within);

@@ -36,7 +36,8 @@ struct far_blocker {
 
 struct hunt {
     const struct shape *shape;
-    VEC(struct prospect) prospects;
+    VEC(struct prospect) prospects; /* By liking, then by name. */
+    size_t bounded;                 /* So many of them have been looked at. */
     struct ordered by_bound;
     VEC(struct far_blocker) far;
     atom_t topology_key; /* While `far` is gathered. */
@@ -122,6 +123,23 @@ static void bound_by(const tenants_t *tenants, const struct shortage *shortage, 
     bound->keys[COST_AGE] = -tenants->items[0].created_ms;
 }
 
+/* What is known without looking at the node. Whoever collects room minds only how many pods must
+ * finish. */
+static struct cost least_cost(const struct plan *plan, const struct prospect *prospect)
+{
+    bool collects = plan->aim == AIM_COLLECT;
+    int64_t least = collects ? 0 : INT64_MIN;
+    return (struct cost){{0, least, -prospect->liking, collects, least, prospect->node->name_order}};
+}
+
+static int64_t fewest_to_finish(const tenants_t *tenants, const struct shortage *shortage)
+{
+    amount_t largest = 1;
+    VEC_EACH (tenant, tenants)
+        largest = MAX(largest, relief(tenant, shortage));
+    return (int64_t)MIN((shortage->lack + largest - 1) / largest, INT32_MAX);
+}
+
 /* False if the node is hopeless. */
 static bool set_bound(const struct plan *plan, const struct hunt *hunt, struct prospect *prospect)
 {
@@ -140,10 +158,11 @@ static bool set_bound(const struct plan *plan, const struct hunt *hunt, struct p
             worst_part = part;
         }
     }
-    prospect->bound =
-        (struct cost){{0, INT64_MIN, -prospect->liking, 0, INT64_MIN, node->name_order}};
-    if (plan->aim == AIM_COLLECT)
+    prospect->bound = least_cost(plan, prospect);
+    if (plan->aim == AIM_COLLECT) {
+        prospect->bound.keys[COST_VICTIMS] = fewest_to_finish(node_tenants(node), &worst);
         return !node->hold_count || !has_collector(node);
+    }
     if (hunt->far.count || (node->hold_count && hunt->takes_holds))
         return true;
     bound_by(node_tenants(node), &worst, &prospect->bound);
@@ -217,18 +236,29 @@ static struct hunt *hunt_new(const struct plan *plan, const struct place *place)
     node_index_refresh(&plan->core->index, fleet);
     const struct bitmap *within = plan_confines(plan, place);
     VEC_EACH (tier, &place->shape->verdicts->tiers) {
-        for (size_t slot = 0; slot < fleet->slots.count; slot++) {
+        VEC_EACH (node, &fleet->sorted) {
+            size_t slot = (*node)->slot;
             if (bitmap_has(&tier->nodes, slot) && (!within || bitmap_has(within, slot)))
-                VEC_PUSH(&hunt->prospects,
-                         {.node = fleet->slots.items[slot], .liking = tier->liking});
+                VEC_PUSH(&hunt->prospects, {.node = *node, .liking = tier->liking});
         }
     }
-    VEC_EACH (prospect, &hunt->prospects) {
-        prefetch_ahead(hunt, prospect);
-        if (set_bound(plan, hunt, prospect))
-            ordered_insert(&hunt->by_bound, &prospect->link, prospect_before);
-    }
     return hunt;
+}
+
+/* The one with the lowest bound, or NULL. It looks at further nodes only while they could be it. */
+static struct prospect *first_prospect(const struct plan *plan, struct hunt *hunt)
+{
+    for (; hunt->bounded < hunt->prospects.count; hunt->bounded++) {
+        struct prospect *first = ORDERED_FIRST(&hunt->by_bound, struct prospect, link),
+                        *next = &hunt->prospects.items[hunt->bounded];
+        struct cost least = least_cost(plan, next);
+        if (first && cost_before(&first->bound, &least))
+            break;
+        prefetch_ahead(hunt, next);
+        if (set_bound(plan, hunt, next))
+            ordered_insert(&hunt->by_bound, &next->link, prospect_before);
+    }
+    return ORDERED_FIRST(&hunt->by_bound, struct prospect, link);
 }
 
 void hunt_free(struct hunt *hunt)
@@ -335,13 +365,13 @@ struct node *victims_for_node(struct plan *plan, const struct place *place, stru
     size_t before = plan->victims.count;
     hunt->round++;
     /* A cost that was found for an earlier member serves as a bound for this one. */
-    for (struct prospect *first; (first = ORDERED_FIRST(&hunt->by_bound, struct prospect, link));) {
+    for (struct prospect *first; (first = first_prospect(plan, hunt));) {
         ordered_remove(&hunt->by_bound, &first->link);
         if (!clear_node(plan, hunt, place, first->node))
             continue;
         first->bound = cost_of(plan, before, first);
         ordered_insert(&hunt->by_bound, &first->link, prospect_before);
-        if (first->round == hunt->round || hunt->by_bound.first == &first->link)
+        if (first->round == hunt->round || first_prospect(plan, hunt) == first)
             return first->node;
         first->round = hunt->round;
         victims_restore(plan, before);

@@ -1,14 +1,16 @@
 #include "core/node_index.h"
 
 /* A standing is the fullness above the name order, so one comparison covers both. */
-enum { ORDER_BITS = 24, FULLNESS_BITS = 36 };
+enum { ORDER_BITS = 24, FULLNESS_BITS = 36, BLOCK_SIZE = 64 };
+/* As bounds: no node is better than the first, and the second stands for none at all. */
+#define UNKNOWN INT64_C(0)
 #define VACANT INT64_MAX
 /* Other schedulers can overfill a node; beyond this they all count alike. */
 #define FULLNESS_MAX 4.0
 
-struct index_entry {
-    int64_t standing;
-    int64_t free[INDEX_COLUMNS];
+struct index_block {
+    int64_t standing[BLOCK_SIZE];
+    int64_t free[BLOCK_SIZE][INDEX_COLUMNS];
 };
 
 static int64_t narrow(amount_t amount)
@@ -34,45 +36,37 @@ static int64_t standing_of(const struct node_index *index, const struct node *no
            node->name_order;
 }
 
-static void fill_leaf(struct node_index *index, const struct node *node)
+/* True if the node got better in any way. */
+static bool enter(struct node_index *index, const struct node *node)
 {
-    struct index_entry *entry = &index->entries[index->leaves + node->slot];
-    entry->standing = standing_of(index, node);
-    for (size_t i = 0; i < index->columns.count; i++)
-        entry->free[i] = narrow(node_free_amount(node, index->columns.items[i]));
-}
-
-/* False if the entry stayed the same. */
-static bool combine(struct node_index *index, size_t at)
-{
-    struct index_entry *entry = &index->entries[at];
-    const struct index_entry *left = &index->entries[2 * at], *right = left + 1;
-    int64_t standing = MIN(left->standing, right->standing);
-    bool changed = standing != entry->standing;
-    entry->standing = standing;
+    struct index_block *block = &index->blocks[node->slot / BLOCK_SIZE];
+    size_t at = node->slot % BLOCK_SIZE;
+    int64_t standing = standing_of(index, node);
+    bool improved = standing < block->standing[at];
+    block->standing[at] = standing;
     for (size_t i = 0; i < index->columns.count; i++) {
-        int64_t most = MAX(left->free[i], right->free[i]);
-        changed |= most != entry->free[i];
-        entry->free[i] = most;
+        int64_t free = narrow(node_free_amount(node, index->columns.items[i]));
+        improved |= free > block->free[at][i];
+        block->free[at][i] = free;
     }
-    return changed;
+    return improved;
 }
 
 void node_index_refresh(struct node_index *index, const struct fleet *fleet)
 {
     if (index->current)
         return;
-    for (index->leaves = 1; index->leaves < fleet->slots.count;)
-        index->leaves *= 2;
-    index->entries = xreallocarray(index->entries, 2 * index->leaves, sizeof *index->entries);
-    for (size_t i = 0; i < 2 * index->leaves; i++)
-        index->entries[i] = (struct index_entry){.standing = VACANT};
+    size_t count = index->block_count = (fleet->slots.count + BLOCK_SIZE - 1) / BLOCK_SIZE;
+    free(index->blocks);
+    index->blocks = xcalloc(count, sizeof *index->blocks);
+    index->improved_at = xreallocarray(index->improved_at, count, sizeof *index->improved_at);
+    index->clock++;
+    for (size_t i = 0; i < count; i++)
+        index->improved_at[i] = index->clock;
     for (size_t i = 0; i < fleet->sorted.count; i++) {
         fleet->sorted.items[i]->name_order = (uint32_t)i;
-        fill_leaf(index, fleet->sorted.items[i]);
+        enter(index, fleet->sorted.items[i]);
     }
-    for (size_t at = index->leaves - 1; at > 0; at--)
-        combine(index, at);
     index->current = true;
 }
 
@@ -85,11 +79,8 @@ void node_index_set_policy(struct node_index *index, const struct core_policy *p
 
 void node_index_update(struct node_index *index, const struct node *node)
 {
-    if (!index->current || !node->present)
-        return;
-    fill_leaf(index, node);
-    for (size_t at = (index->leaves + node->slot) / 2; at > 0 && combine(index, at);)
-        at /= 2;
+    if (index->current && node->present && enter(index, node))
+        index->improved_at[node->slot / BLOCK_SIZE] = ++index->clock;
 }
 
 struct search {
@@ -99,6 +90,7 @@ struct search {
     int64_t wanted[INDEX_COLUMNS];
     struct node *best;
     struct rank best_rank;
+    int64_t cutoff; /* No node of this standing or worse can beat the best. */
 };
 
 static bool rank_before(const struct rank *a, const struct rank *b)
@@ -112,65 +104,129 @@ static bool rank_before(const struct rank *a, const struct rank *b)
     return a->replicas != b->replicas ? a->replicas < b->replicas : a->name_order < b->name_order;
 }
 
-/* Whether the query allows any of these slots; past one word of the bitmap it assumes so. */
-static bool any_allowed(const struct bitmap *among, size_t first, size_t span)
+static bool has_room(const struct search *search, const int64_t *free)
 {
-    return span > 64 || bitmap_word(among, first / 64) >> (first % 64) << (64 - span);
+    bool has = true;
+    for (size_t i = 0; i < search->index->columns.count; i++)
+        has &= free[i] >= search->wanted[i];
+    return has;
 }
 
-static void descend(struct search *search, size_t at, size_t span)
+static int64_t cutoff_for(const struct rank *best, const struct rank *floor)
 {
-    const struct node_index *index = search->index;
-    const struct index_entry *entry = &index->entries[at];
-    size_t first = at * span - index->leaves;
-    if (entry->standing == VACANT || !any_allowed(search->query->among, first, span))
+    if (best->affinity != floor->affinity || best->spread != floor->spread)
+        return VACANT;
+    return best->replicas == floor->replicas ? best->fullness << ORDER_BITS | best->name_order
+                                             : (best->fullness + 1) << ORDER_BITS;
+}
+
+static void consider(struct search *search, size_t slot, int64_t standing)
+{
+    const struct node_query *query = search->query;
+    struct node *node = search->fleet->slots.items[slot];
+    struct rank rank = query->floor;
+    rank.fullness = standing >> ORDER_BITS;
+    rank.name_order = standing & ((1 << ORDER_BITS) - 1);
+    if (!query->judge(node, &rank, query->context) ||
+        (search->best && !rank_before(&rank, &search->best_rank)))
         return;
-    struct rank rank = search->query->floor;
-    rank.fullness = entry->standing >> ORDER_BITS;
-    rank.name_order = entry->standing & ((1 << ORDER_BITS) - 1);
-    if (search->best && !rank_before(&rank, &search->best_rank))
-        return;
-    for (size_t i = 0; i < index->columns.count; i++) {
-        if (entry->free[i] < search->wanted[i])
-            return;
+    search->best = node;
+    search->best_rank = rank;
+    search->cutoff = cutoff_for(&rank, &query->floor);
+}
+
+static void search_block(struct search *search, size_t number)
+{
+    const struct node_query *query = search->query;
+    const struct index_block *block = &search->index->blocks[number];
+    uint64_t all = bitmap_word(query->among, number),
+             allowed = query->within ? all & bitmap_word(query->within, number) : all;
+    int64_t least = VACANT;
+    size_t first = 0;
+    for (uint64_t left = allowed; left; left &= left - 1) {
+        size_t at = (size_t)__builtin_ctzll(left);
+        if (block->standing[at] < least && has_room(search, block->free[at])) {
+            least = block->standing[at];
+            first = at;
+        }
     }
-    if (span > 1) {
-        size_t better =
-            2 * at + (index->entries[2 * at + 1].standing < index->entries[2 * at].standing);
-        descend(search, better, span / 2);
-        descend(search, better ^ 1, span / 2);
+    if (allowed == all)
+        query->memo->bounds.items[number] = least;
+    if (least >= search->cutoff)
         return;
-    }
-    struct node *node = search->fleet->slots.items[first];
-    if (search->query->judge(node, &rank, search->query->context) &&
-        (!search->best || rank_before(&rank, &search->best_rank))) {
-        search->best = node;
-        search->best_rank = rank;
+    /* The best usually passes, and then the others need not be judged. */
+    consider(search, number * BLOCK_SIZE + first, least);
+    for (uint64_t left = allowed; left && least < search->cutoff; left &= left - 1) {
+        size_t at = (size_t)__builtin_ctzll(left);
+        if (block->standing[at] < search->cutoff && at != first && has_room(search, block->free[at]))
+            consider(search, number * BLOCK_SIZE + at, block->standing[at]);
     }
 }
 
-struct node *node_index_search(struct node_index *index, const struct fleet *fleet,
-                               const struct node_query *query)
+static void update_memo(const struct node_index *index, struct index_memo *memo, size_t count)
 {
-    VEC_EACH (entry, query->request) {
+    if (memo->clock == index->clock)
+        return;
+    while (memo->bounds.count < count)
+        VEC_PUSH(&memo->bounds, UNKNOWN);
+    for (size_t i = 0; i < count; i++) {
+        if (index->improved_at[i] > memo->clock)
+            memo->bounds.items[i] = UNKNOWN;
+    }
+    memo->clock = index->clock;
+}
+
+/* False if the whole fleet has less than the request. */
+static bool add_columns(struct node_index *index, const struct fleet *fleet,
+                        const resources_t *request)
+{
+    VEC_EACH (entry, request) {
         if (entry->amount > resources_get(&fleet->capacity, entry->name))
-            return NULL;
+            return false;
         if (index->columns.count < INDEX_COLUMNS && !atoms_have(&index->columns, entry->name)) {
             atoms_add(&index->columns, entry->name);
             index->current = false;
         }
     }
+    return true;
+}
+
+struct node *node_index_search(struct node_index *index, const struct fleet *fleet,
+                               const struct node_query *query)
+{
+    if (!add_columns(index, fleet, query->request))
+        return NULL;
     node_index_refresh(index, fleet);
-    struct search search = {.index = index, .fleet = fleet, .query = query};
+    size_t count = MIN(index->block_count, query->among->words.count);
+    if (!count)
+        return NULL;
+    update_memo(index, query->memo, count);
+    struct search search = {.index = index, .fleet = fleet, .query = query, .cutoff = VACANT};
     for (size_t i = 0; i < index->columns.count; i++)
         search.wanted[i] = narrow(resources_get(query->request, index->columns.items[i]));
-    descend(&search, 1, index->leaves);
+    const int64_t *bounds = query->memo->bounds.items;
+    size_t first = 0;
+    int64_t least = VACANT;
+    for (size_t i = 0; i < count; i++) {
+        if (bounds[i] < least) {
+            least = bounds[i];
+            first = i;
+        }
+    }
+    if (least == VACANT)
+        return NULL;
+    search_block(&search, first);
+    for (size_t i = 0; i < count; i++) {
+        if (bounds[i] < search.cutoff && i != first)
+            search_block(&search, i);
+    }
     return search.best;
 }
 
 void node_index_clear(struct node_index *index)
 {
-    free(index->entries);
+    free(index->blocks);
+    free(index->improved_at);
     atoms_clear(&index->columns);
     resources_clear(&index->weights);
 }

@@ -1,16 +1,17 @@
 /* core/node_index.h: finds the best node without looking at them all.
  *
- * A binary tree over the slots keeps, for each subtree, the best standing under the node policy and
- * the most free room of each resource. A search goes down the better side first and skips subtrees
- * that lack room or cannot beat the best so far: O(log nodes) when good nodes fit, and O(nodes) at
- * worst. It only prunes; the caller's judge decides. */
+ * It keeps each node's standing under the node policy, and its free room, in dense blocks of 64
+ * slots. Whoever asks the same question again brings a *memo*: for each block, the best standing
+ * among the nodes that had room. That stays a true bound until some node of the block improves, so
+ * a search reads the memo and then only the blocks that could win. The first search is O(nodes), and
+ * the next ones O(nodes / 64) while good nodes fit. It only prunes; the caller's judge decides. */
 #pragma once
 
 #include "base/bitmap.h"
 #include "core/node.h"
 
-/* Fills a cache line with the standing. Further resources are left to the judge. */
-enum { INDEX_COLUMNS = 7 };
+/* Further resources are left to the judge. */
+enum { INDEX_COLUMNS = 8 };
 
 /* Lower is better, and each field only breaks the ties of those before it. */
 struct rank {
@@ -21,24 +22,34 @@ struct rank {
 };
 
 struct node_index {
-    struct index_entry *entries; /* From 1; the children of i are 2i and 2i+1. */
-    size_t leaves;
+    struct index_block *blocks;
+    uint64_t *improved_at; /* When a node of each block last gained room or standing. */
+    size_t block_count;
+    uint64_t clock; /* Counts those gains. */
     atoms_t columns;
     bool binpacking;
     resources_t weights;
-    bool current; /* Else the next search rebuilds it. */
+    bool current; /* Else the next search rebuilds it, and every memo starts afresh. */
+};
+
+/* Serves one `among` and one `request`. A zeroed one knows nothing. */
+struct index_memo {
+    VEC(int64_t) bounds;
+    uint64_t clock;
 };
 
 struct node_query {
     const struct bitmap *among;
     const resources_t *request;
-    struct rank floor; /* No node does better in the fields that the judge fills. */
+    struct index_memo *memo;
+    const struct bitmap *within; /* Narrows this search alone; or NULL. */
+    struct rank floor;           /* No node does better in the fields that the judge fills. */
     bool (*judge)(const struct node *node, struct rank *rank, const void *context);
     const void *context;
 };
 
 void node_index_set_policy(struct node_index *index, const struct core_policy *policy);
-/* After a present node's usage or spec changed. When nodes come or go, clear `current` instead. */
+/* After a node's usage changed. When nodes come, go or change, clear `current` instead. O(1). */
 void node_index_update(struct node_index *index, const struct node *node);
 /* Brings it, and each node's `name_order`, up to date. */
 void node_index_refresh(struct node_index *index, const struct fleet *fleet);

@@ -78,6 +78,9 @@ static void evict(struct core *core, struct shape *shape)
         tally_drop(&core->census, check->tally);
     }
     VEC_CLEAR(&shape->checks);
+    VEC_EACH (memo, &shape->memos)
+        VEC_CLEAR(&memo->bounds);
+    VEC_CLEAR(&shape->memos);
     verdicts_drop(shape->verdicts);
     needs_drop(shape->needs);
     storage_drop(shape->storage);

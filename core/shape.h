@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/census.h"
+#include "core/node_index.h"
 #include "core/verdicts.h"
 
 struct core;
@@ -26,6 +27,7 @@ struct shape {
     struct needs *needs;
     struct storage *storage;
     struct verdicts *verdicts;
+    VEC(struct index_memo) memos; /* One for each tier that has been searched. */
     VEC(struct check) checks;
     bool entangled;          /* A change on one node can make room on another. */
     struct list_link asleep; /* In the shapes that sleep. */
