@@ -1,20 +1,24 @@
-"""kube-scheduler and monoq each bind the same backlog, on a fresh control plane."""
+"""kube-scheduler and monoq each bind the same backlog, on a fresh control plane.
+
+So does `limit`, which decides nothing and only sends Bindings, 64 at a time.
+"""
 import argparse
 import json
 import os
 import re
+import statistics
 import subprocess
 import threading
 import time
-from collections import Counter
+from itertools import cycle
 from pathlib import Path
 
 import workloads
+from audit import broken_rules
 from control_plane import ControlPlane, Json, free_port, wait_for
 
 PODS = "/api/v1/namespaces/default/pods"
-QUIET_SECONDS = 6
-UNITS = {"": 1000, "m": 1, "k": 10**6, "Mi": 1000 << 20, "Gi": 1000 << 30, "Ti": 1000 << 40}
+QUIET_SECONDS, PROBES = 6, 41
 
 
 class Bindings(threading.Thread):
@@ -50,40 +54,9 @@ def cpu_seconds(process: subprocess.Popen[bytes]) -> float:
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def peak_mib(process: subprocess.Popen[bytes]) -> int:
+def peak_mib(process: subprocess.Popen[bytes]) -> float:
     status = Path(f"/proc/{process.pid}/status").read_text()
-    return int(status.split("VmHWM:")[1].split()[0]) // 1024
-
-
-def thousandths(quantity: str) -> int:
-    digits = quantity.rstrip("mkMGTi")
-    return int(digits) * UNITS[quantity[len(digits):]]
-
-
-def broken_rules(nodes: list[Json], pods: list[Json]) -> int:
-    """So that a fast wrong answer cannot win."""
-    by_name = {node["metadata"]["name"]: node for node in nodes}
-    used: Counter[tuple[str, str]] = Counter()
-    together: Counter[tuple[str, str]] = Counter()
-    zones: dict[str, Counter[str]] = {}
-    broken = 0
-    for pod in (pod for pod in pods if "nodeName" in pod["spec"]):
-        spec, app = pod["spec"], pod["metadata"]["labels"]["app"]
-        labels = by_name[spec["nodeName"]]["metadata"]["labels"]
-        for name, text in {"pods": "1", **spec["containers"][0]["resources"]["requests"]}.items():
-            used[spec["nodeName"], name] += thousandths(text)
-        affinity = spec.get("affinity", {})
-        if required := affinity.get("nodeAffinity", {}).get(workloads.REQUIRED):
-            wanted = required["nodeSelectorTerms"][0]["matchExpressions"][0]
-            broken += labels[wanted["key"]] not in wanted["values"]
-        together[spec["nodeName"], app] += "podAntiAffinity" in affinity
-        if "topologySpreadConstraints" in spec:
-            zones.setdefault(app, Counter({f"zone-{i}": 0 for i in range(10)}))[
-                labels[workloads.ZONE]] += 1
-    broken += sum(amount > thousandths(by_name[node]["status"]["capacity"].get(name, "0"))
-                  for (node, name), amount in used.items())
-    broken += sum(max(counts.values()) - min(counts.values()) > 1 for counts in zones.values())
-    return broken + sum(count > 1 for count in together.values())
+    return round(int(status.split("VmHWM:")[1].split()[0]) / 1024, 1)
 
 
 def count_events(plane: ControlPlane) -> int:
@@ -98,6 +71,45 @@ def start(plane: ControlPlane, entrant: str) -> subprocess.Popen[bytes]:
                        f"--listen=127.0.0.1:{free_port()}")
 
 
+def limit(nodes: list[Json], pods: list[Json]) -> Json:
+    plane = ControlPlane()
+    try:
+        plane.create(nodes + pods, 16)
+
+        def request(pod: Json, node: Json) -> str:
+            name = pod["metadata"]["name"]
+            binding = {"metadata": {"name": name}, "target": {"name": node["metadata"]["name"]}}
+            options = {"url": f"{plane.server}{PODS}/{name}/binding", "json": json.dumps(binding),
+                       "oauth2-bearer": plane.token, "cacert": str(plane.authority), "noproxy": "*"}
+            return "".join(f"{key} = {json.dumps(value)}\n" for key, value in options.items())
+        (plane.folder / "requests").write_text("next\n".join(map(request, pods, cycle(nodes))))
+        times = Bindings(plane).times
+        plane.start("curl", "--silent", "--parallel", "--parallel-max", "64", "-K", "requests")
+        wait_for(lambda: len(times) == len(pods), "pods", 900)
+        return {"bound": len(times), "pods_per_s": round(len(times) / (times[-1] - times[0]))}
+    finally:
+        plane.close()
+
+
+def create_to_bound_ms(plane: ControlPlane, times: list[float]) -> float:
+    waits = []
+    for i in range(PROBES):
+        time.sleep(0.05)
+        seen, sent = len(times), time.monotonic()
+        plane.create([workloads.pod(f"probe-{i}", f"probe-{i}", {"cpu": "1m"},
+                                    {"tolerations": [{"operator": "Exists"}]})])
+        wait_for(lambda: len(times) > seen, "a probe")
+        waits.append(times[seen] - sent)
+    return round(statistics.median(waits) * 1000, 1)
+
+
+def wait_for_events(plane: ControlPlane) -> int:
+    events = -1
+    while events != (events := count_events(plane)):
+        time.sleep(2)
+    return events
+
+
 def race(entrant: str, nodes: list[Json], pods: list[Json]) -> Json:
     plane = ControlPlane()
     try:
@@ -107,13 +119,12 @@ def race(entrant: str, nodes: list[Json], pods: list[Json]) -> Json:
         wait_for(lambda: times and (len(times) == len(pods)
                                     or time.monotonic() - times[-1] > QUIET_SECONDS), "pods", 900)
         # Events are part of the cost, whenever they are written.
-        events = -1
-        while events != (events := count_events(plane)):
-            time.sleep(2)
+        events = wait_for_events(plane)
         return {"bound": len(times), "pods_per_s": round(len(times) / (times[-1] - times[0])),
                 "cpu_us_per_pod": round(cpu_seconds(process) * 1e6 / len(times)),
                 "peak_mib": peak_mib(process), "events": events,
-                "broken_rules": broken_rules(nodes, plane.items(PODS))}
+                "broken_rules": broken_rules(nodes, plane.items(PODS)),
+                "create_to_bound_ms": create_to_bound_ms(plane, times)}
     finally:
         plane.close()
 
@@ -125,10 +136,15 @@ def main() -> None:
     args = parser.parse_args()
     made = {"plain": workloads.plain, "spread": workloads.spread}
     workload = made.get(args.workload, lambda: workloads.trace(Path(args.workload)))()
-    theirs, ours = race("kube-scheduler", *workload), race(str(args.monoq.resolve()), *workload)
-    ratio = {key: round(ours[key] / theirs[key], 3) for key in ours if theirs[key]}
-    for name, result in (("kube-scheduler", theirs), ("monoq", ours), ("ratio", ratio)):
-        print(f"{name:15}{json.dumps(result)}")
+    ours = race(str(args.monoq.resolve()), *workload)
+    print(f"{'monoq':15}{json.dumps(ours)}", flush=True)
+    peers = {"limit": limit(*workload)} if args.workload == "plain" else {}
+    peers["kube-scheduler"] = race("kube-scheduler", *workload)
+    for name, theirs in peers.items():
+        ratio = {key: round(ours[key] / value, 3) for key, value in theirs.items() if value}
+        print(f"{name:15}{json.dumps(theirs)}\n{'  monoq over it':15}{json.dumps(ratio)}")
+    if ours["broken_rules"]:
+        raise SystemExit("monoq broke a rule")
 
 
 if __name__ == "__main__":

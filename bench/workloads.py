@@ -29,12 +29,12 @@ def among(key: str, values: list[str]) -> Json:
     return {"matchExpressions": [{"key": key, "operator": "In", "values": values}]}
 
 
-def plain() -> Workload:
-    return ([node(f"node-{i}", MACHINE) for i in range(2000)],
-            [pod(f"pod-{i}", f"app-{i // 100}", SMALL) for i in range(10000)])
+def plain(nodes: int = 2000, pods: int = 10000) -> Workload:
+    return ([node(f"node-{i}", MACHINE) for i in range(nodes)],
+            [pod(f"pod-{i}", f"app-{i // 100}", SMALL) for i in range(pods)])
 
 
-def spread() -> Workload:
+def spread(nodes: int = 2000, pods: int = 5000) -> Workload:
     def rules(app: str) -> Json:
         own = {"labelSelector": {"matchLabels": {"app": app}}}
         return {
@@ -48,9 +48,9 @@ def spread() -> Workload:
     tainted = {"taints": [{"key": "batch", "effect": "NoSchedule"}]}
     return ([node(f"node-{i}", MACHINE, {ZONE: f"zone-{i % 10}",
                                          "pool": "spot" if i % 3 else "on-demand"}, tainted)
-             for i in range(2000)],
+             for i in range(nodes)],
             [pod(f"pod-{i}", f"app-{i // 50}", SMALL, rules(f"app-{i // 50}"))
-             for i in range(5000)])
+             for i in range(pods)])
 
 
 def trace(folder: Path) -> Workload:
