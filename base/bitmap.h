@@ -39,6 +39,17 @@ static inline bool bitmap_meets(const struct bitmap *a, const struct bitmap *b)
     return false;
 }
 
+/* The first member from `bit` on, or SIZE_MAX. */
+static inline size_t bitmap_next(const struct bitmap *bitmap, size_t bit)
+{
+    for (; bit / 64 < bitmap->words.count; bit = (bit / 64 + 1) * 64) {
+        uint64_t rest = bitmap->words.items[bit / 64] >> (bit % 64);
+        if (rest)
+            return bit + (size_t)__builtin_ctzll(rest);
+    }
+    return SIZE_MAX;
+}
+
 static inline void bitmap_clear(struct bitmap *bitmap)
 {
     VEC_CLEAR(&bitmap->words);

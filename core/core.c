@@ -98,7 +98,7 @@ void core_set_node(struct core *core, atom_t name, const struct node_spec *spec)
         fleet_set_spec(&core->fleet, node, spec);
         count_node(core, node, 1);
         verdicts_update(&core->shapes.verdicts, node);
-        
+
         core->changed = core->capacity_changed = core->shapes.disentangle = true;
         core->prospects_changed = true;
     }

@@ -3,38 +3,12 @@
 #include "base/text.h"
 #include "core/fit.h"
 
-/* Each node may have a taint of its own, and a message must stay short. */
-enum { CAUSES_KEPT_MAX = 64, CAUSES_SHOWN_MAX = 8 };
-
-struct finding {
-    struct misfit misfit;
-    size_t nodes, first_seen;
-};
+enum { CAUSES_SHOWN_MAX = 8 };
 
 static int compare_findings(const void *left, const void *right)
 {
     const struct finding *a = left, *b = right;
-    return a->nodes != b->nodes ? COMPARE(b->nodes, a->nodes)
-                                : COMPARE(a->first_seen, b->first_seen);
-}
-
-static size_t gather(const struct core *core, const struct shape *shape, const struct ask *ask,
-                     struct finding *findings)
-{
-    size_t count = 0;
-    VEC_EACH (node, &core->fleet.sorted) {
-        struct misfit misfit = fit_judge(core, shape, ask, *node);
-        assert(misfit.cause); /* Or the shape overslept. */
-        size_t at = 0;
-        while (at < count && !misfit_equal(&findings[at].misfit, &misfit))
-            at++;
-        if (at < count)
-            findings[at].nodes++;
-        else if (count < CAUSES_KEPT_MAX)
-            findings[count++] = (struct finding){misfit, 1, at};
-    }
-    qsort(findings, count, sizeof *findings, compare_findings);
-    return count;
+    return a->nodes != b->nodes ? COMPARE(b->nodes, a->nodes) : COMPARE(a->first, b->first);
 }
 
 static void lift_holds(struct core *core, const struct node *node, const struct ask *own, int sign)
@@ -75,8 +49,10 @@ void diagnose(struct core *core, const struct shape *shape, const struct ask *as
     if (diagnosis->text && diagnosis->version == core->fleet.version)
         return;
     const struct node *held = core->parties.count ? held_node(core, shape, ask) : NULL;
-    struct finding findings[CAUSES_KEPT_MAX];
-    size_t count = gather(core, shape, ask, findings), unexplained = core->fleet.sorted.count;
+    SCOPED(findings_clear) findings_t findings = {0};
+    fit_survey(core, shape, ask, &findings);
+    VEC_SORT(&findings, compare_findings);
+    size_t count = findings.count, unexplained = core->fleet.sorted.count;
     SCOPED_BUFFER struct buffer text = {0};
     if (held)
         buffer_printf(&text, "the room on %s is held for other pods; ", held->name);
@@ -85,15 +61,15 @@ void diagnose(struct core *core, const struct shape *shape, const struct ask *as
     diagnosis->reason = held ? WAIT_IN_LINE : WAIT_UNSCHEDULABLE;
     diagnosis->causes = 1 + diagnosis->reason;
     for (size_t i = 0; i < count; i++) {
-        const struct misfit *misfit = &findings[i].misfit;
+        const struct misfit *misfit = &findings.items[i].misfit;
         const char *subject = text_or(misfit->subject, "");
         uint64_t parts[] = {misfit->cause, misfit->number, hash_bytes(subject, strlen(subject))};
         diagnosis->causes += hash_bytes(parts, sizeof parts);
         if (i >= CAUSES_SHOWN_MAX)
             continue;
-        buffer_printf(&text, "%s%zu ", i ? ", " : "", findings[i].nodes);
-        misfit_describe(misfit, shape->needs, findings[i].nodes, &text);
-        unexplained -= findings[i].nodes;
+        buffer_printf(&text, "%s%zu ", i ? ", " : "", findings.items[i].nodes);
+        misfit_describe(misfit, shape->needs, findings.items[i].nodes, &text);
+        unexplained -= findings.items[i].nodes;
     }
     if (unexplained)
         buffer_printf(&text, ", %zu for other causes", unexplained);

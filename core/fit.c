@@ -145,6 +145,39 @@ struct misfit fit_judge(const struct core *core, const struct shape *shape, cons
     return misfit.cause ? misfit : judge_occupancy(&(struct probe){core, shape, ask}, node);
 }
 
+static void survey_tier(const struct probe *probe, const struct tier *tier, findings_t *findings)
+{
+    const struct core *core = probe->core;
+    const struct needs *needs = probe->shape->needs;
+    struct index_gauge gauge;
+    /* Most nodes lack room, which the index can tell without a look at the node. */
+    bool is_gauged = !needs->ports.count && node_index_gauge(&core->index, &needs->request, &gauge);
+    for (size_t slot = 0; (slot = bitmap_next(&tier->nodes, slot)) != SIZE_MAX; slot++) {
+        struct misfit misfit = {CAUSE_ROOM};
+        misfit.number = is_gauged ? node_index_lacks(&core->index, &gauge, slot) : 0;
+        if (!misfit.number)
+            misfit = judge_occupancy(probe, core->fleet.slots.items[slot]);
+        assert(misfit.cause); /* Or the shape overslept. */
+        findings_add(findings, &misfit, node_index_name_order(&core->index, slot));
+    }
+}
+
+void fit_survey(struct core *core, const struct shape *shape, const struct ask *ask,
+                findings_t *findings)
+{
+    if (is_blocked(shape)) {
+        if (core->fleet.sorted.count)
+            VEC_PUSH(findings, {{CAUSE_CLAIM, shape->storage->obstacle}, core->fleet.sorted.count});
+        return;
+    }
+    node_index_refresh(&core->index, &core->fleet);
+    VEC_EACH (tier, &shape->verdicts->tiers)
+        survey_tier(&(struct probe){core, shape, ask}, tier, findings);
+    const findings_t *barred = verdicts_barred(shape->verdicts, &core->fleet);
+    VEC_EACH (finding, barred)
+        VEC_PUSH(findings, *finding);
+}
+
 bool fit_is_possible(const struct shape *shape, const struct node *node)
 {
     return !is_blocked(shape) && verdicts_allow(shape->verdicts, node) &&
@@ -262,7 +295,8 @@ struct node *fit_choose(struct core *core, struct shape *shape, const struct ask
         return NULL;
     struct probe probe = {core, shape, ask};
     struct node_query query = {.request = &shape->needs->request,
-                               .within = within, .floor = best_possible(&probe),
+                               .within = within,
+                               .floor = best_possible(&probe),
                                .judge = judge_and_rank,
                                .context = &probe};
     for (size_t i = 0; i < shape->verdicts->tiers.count; i++) {

@@ -7,6 +7,9 @@
 /* Every filter, uncached. `shape` is the ask's. */
 struct misfit fit_judge(const struct core *core, const struct shape *shape, const struct ask *ask,
                         const struct node *node);
+/* Counts what fit_judge says of each node, for a shape that fits none. O(nodes). */
+void fit_survey(struct core *core, const struct shape *shape, const struct ask *ask,
+                findings_t *findings);
 /* Pod affinity, anti-affinity and spread alone. */
 struct misfit fit_judge_neighbours(const struct core *core, const struct shape *shape,
                                    const struct ask *ask, const struct node *node);

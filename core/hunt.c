@@ -129,7 +129,8 @@ static struct cost least_cost(const struct plan *plan, const struct prospect *pr
 {
     bool collects = plan->aim == AIM_COLLECT;
     int64_t least = collects ? 0 : INT64_MIN;
-    return (struct cost){{0, least, -prospect->liking, collects, least, prospect->node->name_order}};
+    return (struct cost){
+        {0, least, -prospect->liking, collects, least, prospect->node->name_order}};
 }
 
 static int64_t fewest_to_finish(const tenants_t *tenants, const struct shortage *shortage)

@@ -5,67 +5,68 @@
 
 enum { CAUSES_MAX = 16, NAMES_SHOWN_MAX = 4 };
 
-struct finding {
+/* The nodes of which the filters say the same. */
+struct fleet_part {
     struct misfit misfit;
     size_t nodes;
     bool has_room, is_large_enough; /* One of them, now or if it were empty. */
     atom_t names[NAMES_SHOWN_MAX];
 };
 
-static int compare_findings(const void *left, const void *right)
+static int compare_parts(const void *left, const void *right)
 {
-    const struct finding *a = left, *b = right;
+    const struct fleet_part *a = left, *b = right;
     return a->nodes != b->nodes ? COMPARE(b->nodes, a->nodes) : strcmp(a->names[0], b->names[0]);
 }
 
-static void note_node(struct finding *finding, const struct node *node, const resources_t *request)
+static void note_node(struct fleet_part *part, const struct node *node, const resources_t *request)
 {
     bool has_room = true, is_large_enough = true;
     VEC_EACH (need, request) {
         has_room &= need->amount <= node_free_amount(node, need->name);
         is_large_enough &= need->amount <= resources_get(&node->spec.allocatable, need->name);
     }
-    finding->has_room |= has_room;
-    finding->is_large_enough |= is_large_enough;
-    if (finding->nodes < NAMES_SHOWN_MAX)
-        finding->names[finding->nodes] = node->name;
-    finding->nodes++;
+    part->has_room |= has_room;
+    part->is_large_enough |= is_large_enough;
+    if (part->nodes < NAMES_SHOWN_MAX)
+        part->names[part->nodes] = node->name;
+    part->nodes++;
 }
 
 /* One with no cause is about the nodes that fit, and always has a place. */
 static size_t gather(const struct inquiry *inquiry, const struct shape *shape,
-                     struct finding *findings)
+                     struct fleet_part *parts)
 {
     size_t count = 0;
     VEC_EACH (node, &inquiry->core->fleet.sorted) {
         struct misfit misfit = fit_judge(inquiry->core, shape, inquiry->ask, *node);
         size_t at = 0;
-        while (at < count && !misfit_equal(&findings[at].misfit, &misfit))
+        while (at < count && !misfit_equal(&parts[at].misfit, &misfit))
             at++;
         if (at == count && count >= CAUSES_MAX && misfit.cause)
             continue;
         if (at == count)
-            findings[count++] = (struct finding){misfit};
-        note_node(&findings[at], *node, &shape->needs->request);
+            parts[count++] = (struct fleet_part){misfit};
+        note_node(&parts[at], *node, &shape->needs->request);
     }
-    qsort(findings, count, sizeof *findings, compare_findings);
+    qsort(parts, count, sizeof *parts, compare_parts);
     return count;
 }
 
-static void remark_on_finding(const struct inquiry *inquiry, const struct shape *shape,
-                              const struct finding *finding)
+static void remark_on_part(const struct inquiry *inquiry, const struct shape *shape,
+                           const struct fleet_part *part)
 {
     SCOPED_BUFFER struct buffer text = {0};
-    buffer_printf(&text, "%zu node%s ", finding->nodes, plural(finding->nodes));
-    if (finding->misfit.cause)
-        misfit_describe(&finding->misfit, shape->needs, finding->nodes, &text);
+    buffer_printf(&text, "%zu node%s ", part->nodes, plural(part->nodes));
+    if (part->misfit.cause)
+        misfit_describe(&part->misfit, shape->needs, part->nodes, &text);
     else
         buffer_add(&text, "could take it");
-    for (size_t i = 0; i < MIN(finding->nodes, NAMES_SHOWN_MAX); i++)
-        buffer_printf(&text, "%s %s", i ? "," : ":", finding->names[i]);
-    if (finding->nodes > NAMES_SHOWN_MAX)
-        buffer_printf(&text, " and %zu more", finding->nodes - NAMES_SHOWN_MAX);
-    remark(inquiry, (struct remark){TOPIC_NODES, .node = finding->names[0]}, "%s.", text.data);
+    for (size_t i = 0; i < MIN(part->nodes, NAMES_SHOWN_MAX); i++)
+        buffer_printf(&text, "%s %s", i ? "," : ":", part->names[i]);
+    if (part->nodes > NAMES_SHOWN_MAX)
+        buffer_printf(&text, " and %zu more", part->nodes - NAMES_SHOWN_MAX);
+    remark(inquiry, (struct remark){TOPIC_NODES, .node = part->names[0]}, "%s.", text.data);
 }
 
 /* Of the nodes that lack only room, the one that lacks the least share of the request. */
@@ -129,21 +130,20 @@ static const char *remedy_for(enum cause cause)
 }
 
 static void advise(const struct inquiry *inquiry, const struct shape *shape,
-                   const struct finding *findings, size_t count)
+                   const struct fleet_part *parts, size_t count)
 {
     uint64_t advised = 0;
     bool may_wait = false;
-    for (const struct finding *finding = findings; finding < findings + count; finding++) {
-        enum cause cause = finding->misfit.cause;
-        may_wait |= cause == CAUSE_ROOM && finding->is_large_enough;
-        if (advised >> cause & 1 || !remedy_for(cause) ||
-            !(finding->has_room || cause == CAUSE_CLAIM))
+    for (const struct fleet_part *part = parts; part < parts + count; part++) {
+        enum cause cause = part->misfit.cause;
+        may_wait |= cause == CAUSE_ROOM && part->is_large_enough;
+        if (advised >> cause & 1 || !remedy_for(cause) || !(part->has_room || cause == CAUSE_CLAIM))
             continue;
         advised |= UINT64_C(1) << cause;
         SCOPED_BUFFER struct buffer text = {0};
-        misfit_describe(&finding->misfit, shape->needs, finding->nodes, &text);
-        SAY(inquiry, TOPIC_ADVICE, "%s, since %zu node%s %s.", remedy_for(cause), finding->nodes,
-            plural(finding->nodes), text.data);
+        misfit_describe(&part->misfit, shape->needs, part->nodes, &text);
+        SAY(inquiry, TOPIC_ADVICE, "%s, since %zu node%s %s.", remedy_for(cause), part->nodes,
+            plural(part->nodes), text.data);
     }
     advise_on_room(inquiry, shape);
     SCOPED_BUFFER struct buffer request = {0};
@@ -156,8 +156,8 @@ static void advise(const struct inquiry *inquiry, const struct shape *shape,
 /* True if no node fits. */
 static bool inquire_shape(const struct inquiry *inquiry, const struct shape *shape, bool advises)
 {
-    struct finding findings[CAUSES_MAX + 1];
-    size_t count = gather(inquiry, shape, findings), rest = inquiry->core->fleet.sorted.count;
+    struct fleet_part parts[CAUSES_MAX + 1];
+    size_t count = gather(inquiry, shape, parts), rest = inquiry->core->fleet.sorted.count;
     bool fits = false;
     if (shape->needs->flavors.count) {
         SCOPED_BUFFER struct buffer flavors = {0};
@@ -165,14 +165,14 @@ static bool inquire_shape(const struct inquiry *inquiry, const struct shape *sha
         SAY(inquiry, TOPIC_NODES, "In %s:", flavors.data);
     }
     for (size_t i = 0; i < count; i++) {
-        remark_on_finding(inquiry, shape, &findings[i]);
-        fits |= !findings[i].misfit.cause;
-        rest -= findings[i].nodes;
+        remark_on_part(inquiry, shape, &parts[i]);
+        fits |= !parts[i].misfit.cause;
+        rest -= parts[i].nodes;
     }
     if (rest)
         SAY(inquiry, TOPIC_NODES, "%zu more have other causes.", rest);
     if (!fits && advises)
-        advise(inquiry, shape, findings, count);
+        advise(inquiry, shape, parts, count);
     return !fits;
 }
 

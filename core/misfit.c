@@ -36,3 +36,21 @@ void misfit_describe(const struct misfit *misfit, const struct needs *needs, siz
         buffer_add(out, text_equal(resource, "pods") ? "a pod slot" : resource);
     }
 }
+
+void findings_add(findings_t *findings, const struct misfit *misfit, size_t name_order)
+{
+    VEC_EACH (finding, findings) {
+        if (misfit_equal(&finding->misfit, misfit)) {
+            finding->nodes++;
+            finding->first = MIN(finding->first, name_order);
+            return;
+        }
+    }
+    if (findings->count < FINDINGS_MAX)
+        VEC_PUSH(findings, {*misfit, 1, name_order});
+}
+
+void findings_clear(findings_t *findings)
+{
+    VEC_CLEAR(findings);
+}

@@ -35,6 +35,20 @@ static inline bool misfit_equal(const struct misfit *a, const struct misfit *b)
     return a->cause == b->cause && a->subject == b->subject && a->number == b->number;
 }
 
+/* Each node may have a taint of its own, and a message must stay short. */
+enum { FINDINGS_MAX = 64 };
+
+struct finding {
+    struct misfit misfit;
+    size_t nodes, first; /* The latter is the first such node's place by name. */
+};
+
+typedef VEC(struct finding) findings_t;
+
+/* Counts one more node. */
+void findings_add(findings_t *findings, const struct misfit *misfit, size_t name_order);
+void findings_clear(findings_t *findings);
+
 /* Appends what is true of `nodes` such nodes: "lacks cpu" for one, "lack cpu" for more. */
 void misfit_describe(const struct misfit *misfit, const struct needs *needs, size_t nodes,
                      struct buffer *out);

@@ -83,11 +83,41 @@ void node_index_update(struct node_index *index, const struct node *node)
         index->improved_at[node->slot / BLOCK_SIZE] = ++index->clock;
 }
 
+bool node_index_gauge(const struct node_index *index, const resources_t *request,
+                      struct index_gauge *gauge)
+{
+    gauge->count = 0;
+    VEC_EACH (entry, request) {
+        for (size_t i = 0; i < index->columns.count; i++) {
+            if (index->columns.items[i] != entry->name || entry->amount > INT64_MAX)
+                continue;
+            gauge->columns[gauge->count] = i;
+            gauge->wanted[gauge->count++] = (int64_t)entry->amount;
+        }
+    }
+    return gauge->count == request->count;
+}
+
+uint64_t node_index_lacks(const struct node_index *index, const struct index_gauge *gauge,
+                          size_t slot)
+{
+    const int64_t *free = index->blocks[slot / BLOCK_SIZE].free[slot % BLOCK_SIZE];
+    uint64_t lacks = 0;
+    for (size_t i = 0; i < gauge->count; i++)
+        lacks |= (uint64_t)(free[gauge->columns[i]] < gauge->wanted[i]) << i;
+    return lacks;
+}
+
+size_t node_index_name_order(const struct node_index *index, size_t slot)
+{
+    return index->blocks[slot / BLOCK_SIZE].standing[slot % BLOCK_SIZE] & ((1 << ORDER_BITS) - 1);
+}
+
 struct search {
     const struct node_index *index;
     const struct fleet *fleet;
     const struct node_query *query;
-    int64_t wanted[INDEX_COLUMNS];
+    struct index_gauge gauge;
     struct node *best;
     struct rank best_rank;
     int64_t cutoff; /* No node of this standing or worse can beat the best. */
@@ -104,12 +134,9 @@ static bool rank_before(const struct rank *a, const struct rank *b)
     return a->replicas != b->replicas ? a->replicas < b->replicas : a->name_order < b->name_order;
 }
 
-static bool has_room(const struct search *search, const int64_t *free)
+static bool has_room(const struct search *search, size_t slot)
 {
-    bool has = true;
-    for (size_t i = 0; i < search->index->columns.count; i++)
-        has &= free[i] >= search->wanted[i];
-    return has;
+    return !node_index_lacks(search->index, &search->gauge, slot);
 }
 
 static int64_t cutoff_for(const struct rank *best, const struct rank *floor)
@@ -145,7 +172,7 @@ static void search_block(struct search *search, size_t number)
     size_t first = 0;
     for (uint64_t left = allowed; left; left &= left - 1) {
         size_t at = (size_t)__builtin_ctzll(left);
-        if (block->standing[at] < least && has_room(search, block->free[at])) {
+        if (block->standing[at] < least && has_room(search, number * BLOCK_SIZE + at)) {
             least = block->standing[at];
             first = at;
         }
@@ -158,7 +185,8 @@ static void search_block(struct search *search, size_t number)
     consider(search, number * BLOCK_SIZE + first, least);
     for (uint64_t left = allowed; left && least < search->cutoff; left &= left - 1) {
         size_t at = (size_t)__builtin_ctzll(left);
-        if (block->standing[at] < search->cutoff && at != first && has_room(search, block->free[at]))
+        if (block->standing[at] < search->cutoff && at != first &&
+            has_room(search, number * BLOCK_SIZE + at))
             consider(search, number * BLOCK_SIZE + at, block->standing[at]);
     }
 }
@@ -202,8 +230,7 @@ struct node *node_index_search(struct node_index *index, const struct fleet *fle
         return NULL;
     update_memo(index, query->memo, count);
     struct search search = {.index = index, .fleet = fleet, .query = query, .cutoff = VACANT};
-    for (size_t i = 0; i < index->columns.count; i++)
-        search.wanted[i] = narrow(resources_get(query->request, index->columns.items[i]));
+    node_index_gauge(index, query->request, &search.gauge);
     const int64_t *bounds = query->memo->bounds.items;
     size_t first = 0;
     int64_t least = VACANT;

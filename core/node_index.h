@@ -3,8 +3,9 @@
  * It keeps each node's standing under the node policy, and its free room, in dense blocks of 64
  * slots. Whoever asks the same question again brings a *memo*: for each block, the best standing
  * among the nodes that had room. That stays a true bound until some node of the block improves, so
- * a search reads the memo and then only the blocks that could win. The first search is O(nodes), and
- * the next ones O(nodes / 64) while good nodes fit. It only prunes; the caller's judge decides. */
+ * a search reads the memo and then only the blocks that could win. The first search is O(nodes),
+ * and the next ones O(nodes / 64) while good nodes fit. It only prunes; the caller's judge decides.
+ */
 #pragma once
 
 #include "base/bitmap.h"
@@ -56,3 +57,17 @@ void node_index_refresh(struct node_index *index, const struct fleet *fleet);
 struct node *node_index_search(struct node_index *index, const struct fleet *fleet,
                                const struct node_query *query);
 void node_index_clear(struct node_index *index);
+
+/* A request, in the index's terms. */
+struct index_gauge {
+    size_t count, columns[INDEX_COLUMNS];
+    int64_t wanted[INDEX_COLUMNS];
+};
+
+/* These need a current index. False if the gauge leaves out part of the request. */
+bool node_index_gauge(const struct node_index *index, const resources_t *request,
+                      struct index_gauge *gauge);
+/* A bit for each of the gauge's entries that the node has no room for. */
+uint64_t node_index_lacks(const struct node_index *index, const struct index_gauge *gauge,
+                          size_t slot);
+size_t node_index_name_order(const struct node_index *index, size_t slot);

@@ -92,6 +92,7 @@ void verdicts_drop(struct verdicts *verdicts)
     VEC_EACH (tier, &verdicts->tiers)
         bitmap_clear(&tier->nodes);
     VEC_CLEAR(&verdicts->tiers);
+    findings_clear(&verdicts->barred);
     node_rules_drop(verdicts->rules);
     free(verdicts);
 }
@@ -108,6 +109,20 @@ static struct tier *tier_of(const struct verdicts *verdicts, const struct node *
 bool verdicts_allow(const struct verdicts *verdicts, const struct node *node)
 {
     return tier_of(verdicts, node) != NULL;
+}
+
+const findings_t *verdicts_barred(struct verdicts *verdicts, const struct fleet *fleet)
+{
+    if (verdicts->barred_version == fleet->version)
+        return &verdicts->barred;
+    verdicts->barred_version = fleet->version;
+    verdicts->barred.count = 0;
+    for (size_t i = 0; i < fleet->sorted.count; i++) {
+        struct misfit misfit = node_rules_judge(verdicts->rules, fleet->sorted.items[i]);
+        if (misfit.cause)
+            findings_add(&verdicts->barred, &misfit, i);
+    }
+    return &verdicts->barred;
 }
 
 void verdicts_update(const struct map *table, const struct node *node)

@@ -16,7 +16,9 @@ struct tier {
 struct verdicts {
     struct shared shared;
     struct node_rules *rules;
-    VEC(struct tier) tiers; /* Best first. */
+    VEC(struct tier) tiers;  /* Best first. */
+    findings_t barred;       /* Why the other nodes are in no tier, */
+    uint64_t barred_version; /* as of this version of the fleet. */
 };
 
 struct misfit node_rules_judge(const struct node_rules *rules, const struct node *node);
@@ -30,5 +32,7 @@ struct verdicts *verdicts_for(struct map *table, struct node_rules *rules,
                               const struct fleet *fleet);
 void verdicts_drop(struct verdicts *verdicts);
 bool verdicts_allow(const struct verdicts *verdicts, const struct node *node);
+/* O(nodes), once for each version of the fleet. */
+const findings_t *verdicts_barred(struct verdicts *verdicts, const struct fleet *fleet);
 /* After the node came, went or changed. */
 void verdicts_update(const struct map *table, const struct node *node);
