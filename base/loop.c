@@ -29,6 +29,7 @@ void loop_free(struct loop *loop)
 {
     VEC_CLEAR(&loop->interests);
     VEC_CLEAR(&loop->polled);
+    timers_clear(&loop->timers);
     free(loop);
 }
 

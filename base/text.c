@@ -83,11 +83,25 @@ static size_t edit_distance(const char *a, size_t a_size, const char *b, size_t 
     return cost[a_size][b_size];
 }
 
+/* A bit for each character in it, whatever its case. */
+static uint32_t alphabet_of(const char *text)
+{
+    uint32_t bits = 0;
+    for (; *text; text++)
+        bits |= UINT32_C(1) << (*text & 31);
+    return bits;
+}
+
 void suggestion_offer(struct suggestion *suggestion, const char *candidate)
 {
     size_t size = strlen(suggestion->word), candidate_size = strlen(candidate);
     size_t allowed = size < 6 ? 1 : 2, longer = MAX(size, candidate_size);
     if (longer > SUGGESTION_LENGTH_MAX || longer - MIN(size, candidate_size) > allowed)
+        return;
+    /* Every key of every manifest comes this way, and one edit brings at most one new character. */
+    uint32_t ours = alphabet_of(suggestion->word), theirs = alphabet_of(candidate);
+    if ((size_t)MAX(__builtin_popcount(ours & ~theirs), __builtin_popcount(theirs & ~ours)) >
+        allowed)
         return;
     size_t distance = edit_distance(suggestion->word, size, candidate, candidate_size);
     if (distance <= allowed && (!suggestion->best || distance < suggestion->distance)) {

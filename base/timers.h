@@ -3,20 +3,29 @@
 #pragma once
 
 #include "base/ordered.h"
+#include "base/vec.h"
 
 #define NEVER INT64_MAX
 
 struct timer;
 typedef void timer_fire(struct timer *timer, void *context);
 
+/* Small, since each pod has several and few are ever set. */
 struct timer {
-    struct ordered_link link;
     int64_t at_ms;
+    size_t position; /* In the heap, from 1; 0 while it is not set. */
+};
+
+struct alarm {
+    struct timer *timer;
     timer_fire *fire;
+    int64_t at_ms;
+    uint64_t number;
 };
 
 struct timers {
-    struct ordered pending;
+    VEC(struct alarm) heap;
+    uint64_t last_number;
 };
 
 /* Moves the timer if it is already set. */
@@ -26,6 +35,7 @@ bool timer_is_set(const struct timer *timer);
 /* When the first one is due, or NEVER. */
 int64_t timers_next_ms(const struct timers *timers);
 void timers_fire(struct timers *timers, int64_t now_ms, void *context);
+void timers_clear(struct timers *timers);
 
 /* `first_ms`, doubled for each earlier failure, up to `most_ms`. */
 int64_t backoff_ms(unsigned earlier_failures, int64_t first_ms, int64_t most_ms);

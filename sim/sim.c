@@ -69,6 +69,7 @@ void sim_free(struct sim *sim)
     map_clear(&sim->families);
     map_clear(&sim->nodes_seen);
     history_clear(&sim->history);
+    timers_clear(&sim->timers);
     free(sim);
 }
 

@@ -1,6 +1,7 @@
 /* Each container against a plain array, over a long seeded run of changes. */
 #include "base/counts.h"
 #include "base/map.h"
+#include "base/shelf.h"
 #include "base/timers.h"
 #include "tests/unit/unit.h"
 
@@ -109,6 +110,67 @@ static void timers_fire_in_order_and_only_when_due(void)
     timers_fire(&timers, 29, &log);
     CHECK_TEXT(log.data, "5 10 ");
     CHECK(timers_next_ms(&timers) == 30);
+    timers_clear(&timers);
+}
+
+struct numbered_timer {
+    struct timer timer;
+    int64_t order; /* Of its time and then its setting; 0 while it is not set. */
+};
+
+static void expect_later(struct timer *timer, void *context)
+{
+    int64_t *last = context, *order = &CONTAINER_OF(timer, struct numbered_timer, timer)->order;
+    CHECK(*order > *last);
+    *last = *order;
+    *order = 0;
+}
+
+static void timers_due_together_fire_as_they_were_set(void)
+{
+    enum { COUNT = 200 };
+    struct timers timers = {0};
+    struct numbered_timer each[COUNT] = {0};
+    uint64_t seed = 1;
+    for (int64_t step = 1; step < STEPS; step++) {
+        struct numbered_timer *one = &each[draw(&seed, COUNT)];
+        int64_t at_ms = draw(&seed, 10);
+        one->order = at_ms ? at_ms * STEPS + step : 0;
+        if (at_ms)
+            timer_set(&timers, &one->timer, at_ms, expect_later);
+        else
+            timer_cancel(&timers, &one->timer);
+    }
+    timers_fire(&timers, NEVER, &(int64_t){0});
+    EACH_ROW(one, each)
+    CHECK(!one->order && !timer_is_set(&one->timer));
+    timers_clear(&timers);
+}
+
+static void a_shelf_gives_back_what_it_was_given(void)
+{
+    enum { COUNT = 100 };
+    static const char text[] = "a: {b: [1, true, ~, {}], n: %d}\n\nc:\n  d:\n    e: |\n      x\n";
+    struct shelf shelf = {0};
+    struct shelved each[COUNT] = {0};
+    for (int i = 0; i < COUNT; i++)
+        shelved_put(&each[i], &shelf, parse_yaml(text, i));
+    shelf_tidy(&shelf);
+    CHECK(!each[0].tree && shelf.branches.count == 2);
+    tree_set_text(shelved_tree(&each[0]), "changed", "yes");
+    for (int i = 1; i < COUNT; i++) {
+        SCOPED_TREE struct tree *expected = parse_yaml(text, i);
+        const struct tree *tree = shelved_tree(&each[i]), *block = tree_at(tree, "c.d.e");
+        CHECK(tree_hash(tree) == tree_hash(expected) && tree_count(tree_at(tree, "a.b")) == 4);
+        CHECK(block->line == 5 && block->is_block);
+        shelf_tidy(&shelf);
+    }
+    CHECK(!each[0].tree);
+    CHECK_TEXT(tree_text_at(shelved_tree(&each[0]), "changed"), "yes");
+    EACH_ROW(one, each)
+    shelved_clear(one);
+    CHECK(!shelf.branches.count && !shelf.open.count);
+    shelf_clear(&shelf);
 }
 
 CU_TestInfo container_tests[] = {
@@ -116,5 +178,7 @@ CU_TestInfo container_tests[] = {
     TEST(counts_know_their_least_and_most),
     TEST(ordered_set_is_sorted_and_stable),
     TEST(timers_fire_in_order_and_only_when_due),
+    TEST(timers_due_together_fire_as_they_were_set),
+    TEST(a_shelf_gives_back_what_it_was_given),
     CU_TEST_INFO_NULL,
 };
