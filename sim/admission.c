@@ -31,7 +31,7 @@ static void admit_container(const struct sim *sim, const struct tree *pod, struc
         if (!text_equal(range->namespace, tree_text_at(pod, "metadata.namespace")) ||
             tree_at(pod, "metadata.uid"))
             continue;
-        TREE_EACH (limit, tree_at(range->tree, "spec.limits"))
+        TREE_EACH (limit, tree_at(entry_tree(range), "spec.limits"))
             apply_limit_range(container, limit);
     }
     TREE_EACH (port, flag_at(pod, "spec.hostNetwork") ? tree_get(container, "ports") : NULL) {
@@ -89,8 +89,9 @@ static const struct entry *default_priority_class(const struct sim *sim)
 {
     const struct entry *lowest = NULL;
     LIST_EACH (class, &sim->stored[KIND_PRIORITY_CLASS], struct entry, stored) {
-        if (flag_at(class->tree, "globalDefault") &&
-            (!lowest || number_at(class->tree, "value", 0) < number_at(lowest->tree, "value", 0)))
+        if (flag_at(entry_tree(class), "globalDefault") &&
+            (!lowest ||
+             number_at(entry_tree(class), "value", 0) < number_at(entry_tree(lowest), "value", 0)))
             lowest = class;
     }
     return lowest;
@@ -105,9 +106,10 @@ static bool resolve_priority(const struct sim *sim, struct tree *spec)
         return true;
     if (class) {
         tree_set_text(spec, "priorityClassName", class->name);
-        tree_set_copy(spec, "priority", tree_get(class->tree, "value"));
-        if (tree_get(class->tree, "preemptionPolicy"))
-            tree_set_copy(spec, "preemptionPolicy", tree_get(class->tree, "preemptionPolicy"));
+        tree_set_copy(spec, "priority", tree_get(entry_tree(class), "value"));
+        if (tree_get(entry_tree(class), "preemptionPolicy"))
+            tree_set_copy(spec, "preemptionPolicy",
+                          tree_get(entry_tree(class), "preemptionPolicy"));
     } else if (is_system_priority_class(name)) {
         tree_set_int(spec, "priority",
                      strstr(name, "node") ? SYSTEM_NODE_CRITICAL : SYSTEM_CLUSTER_CRITICAL);
@@ -121,9 +123,9 @@ static void apply_runtime_class(const struct sim *sim, struct tree *spec)
         entry_find(sim, KIND_RUNTIME_CLASS, NULL, tree_text(tree_get(spec, "runtimeClassName")));
     if (!class)
         return;
-    fill_from(spec, "overhead", tree_at(class->tree, "overhead.podFixed"));
-    fill_from(spec, "nodeSelector", tree_at(class->tree, "scheduling.nodeSelector"));
-    TREE_EACH (toleration, tree_at(class->tree, "scheduling.tolerations"))
+    fill_from(spec, "overhead", tree_at(entry_tree(class), "overhead.podFixed"));
+    fill_from(spec, "nodeSelector", tree_at(entry_tree(class), "scheduling.nodeSelector"));
+    TREE_EACH (toleration, tree_at(entry_tree(class), "scheduling.tolerations"))
         tree_add_copy(tree_ensure(spec, "tolerations", TREE_LIST), NULL, toleration);
 }
 
@@ -146,8 +148,9 @@ static void default_storage_class(const struct sim *sim, struct tree *claim)
     if (tree_at(claim, "spec.storageClassName") || tree_at(claim, "spec.volumeName"))
         return;
     LIST_EACH (class, &sim->stored[KIND_STORAGE_CLASS], struct entry, stored) {
-        if (text_equal(annotation_of(class->tree, "storageclass.kubernetes.io/is-default-class"),
-                       "true"))
+        if (text_equal(
+                annotation_of(entry_tree(class), "storageclass.kubernetes.io/is-default-class"),
+                "true"))
             tree_set_text(tree_ensure(claim, "spec", TREE_MAP), "storageClassName", class->name);
     }
 }

@@ -6,15 +6,18 @@ struct plan {
     struct timer timer;
     struct list_link link;
     enum kind kind;
-    struct tree *tree;
+    struct shelved manifest;
     atom_t file;
+    char *key;          /* Of a manifest from a file, so that it need not be unpacked. */
+    bool names_a_class; /* Likewise. */
 };
 
 static void plan_free(struct sim *sim, struct plan *plan)
 {
     timer_cancel(&sim->timers, &plan->timer);
     list_remove(&plan->link);
-    tree_free(plan->tree);
+    shelved_clear(&plan->manifest);
+    free(plan->key);
     atom_drop(plan->file);
     free(plan);
 }
@@ -27,8 +30,9 @@ void plans_clear(struct sim *sim)
 
 static struct entry *target_of(const struct sim *sim, const struct plan *plan)
 {
-    return entry_find(sim, plan->kind, tree_text_at(plan->tree, "metadata.namespace"),
-                      tree_text_at(plan->tree, "metadata.name"));
+    return entry_find(sim, plan->kind,
+                      tree_text_at(shelved_tree(&plan->manifest), "metadata.namespace"),
+                      tree_text_at(shelved_tree(&plan->manifest), "metadata.name"));
 }
 
 static void delete_contents(struct sim *sim, const struct entry *entry)
@@ -83,7 +87,7 @@ static void keep(struct tree *to, const struct tree *from, const char *section, 
 /* As with `kubectl apply`, what others wrote stays unless the manifest says otherwise. */
 static void carry_over(const struct entry *entry, struct tree *tree)
 {
-    const struct tree *old = entry->tree;
+    const struct tree *old = entry_tree(entry);
     keep(tree, old, "metadata", "uid");
     keep(tree, old, "metadata", "creationTimestamp");
     keep(tree, old, "metadata", "deletionTimestamp");
@@ -115,27 +119,27 @@ static void warn(const struct plan *plan, const struct tree *at, const char *mes
 
 static void update(struct sim *sim, struct entry *entry, struct plan *plan)
 {
-    if (entry->kind == KIND_APPLICATION && !text_equal(tree_text_at(plan->tree, "spec.queue"),
-                                                       tree_text_at(entry->tree, "spec.queue"))) {
-        warn(plan, tree_get_or(plan->tree, "spec"),
+    struct tree *tree = shelved_tree(&plan->manifest);
+    if (entry->kind == KIND_APPLICATION &&
+        !text_equal(tree_text_at(tree, "spec.queue"),
+                    tree_text_at(entry_tree(entry), "spec.queue"))) {
+        warn(plan, tree_get_or(tree, "spec"),
              "the update is refused, since spec.queue is immutable; delete the Application and "
              "create it again");
         return;
     }
-    if (sim->is_trial && !text_starts(tree_text_at(entry->tree, "metadata.uid"), SIM_UID))
-        reapply_workload(entry->tree, plan->tree);
-    admit_other(sim, entry->kind, plan->tree);
-    carry_over(entry, plan->tree);
+    if (sim->is_trial && !text_starts(tree_text_at(entry_tree(entry), "metadata.uid"), SIM_UID))
+        reapply_workload(entry_tree(entry), tree);
+    admit_other(sim, entry->kind, tree);
+    carry_over(entry, tree);
     if (entry->kind == KIND_JOB)
-        tree_set_int(tree_get(plan->tree, "metadata"), "generation",
-                     number_at(entry->tree, "metadata.generation", 1) +
-                         (tree_hash(tree_get(entry->tree, "spec")) !=
-                          tree_hash(tree_get(plan->tree, "spec"))));
+        tree_set_int(tree_get(tree, "metadata"), "generation",
+                     number_at(entry_tree(entry), "metadata.generation", 1) +
+                         (tree_hash(tree_get(entry_tree(entry), "spec")) !=
+                          tree_hash(tree_get(tree, "spec"))));
     if (entry->pod)
-        admit_pod(sim, plan->tree);
-    tree_free(entry->tree);
-    entry->tree = plan->tree;
-    plan->tree = NULL;
+        admit_pod(sim, tree);
+    entry_set_tree(sim, entry, shelved_take(&plan->manifest));
     entry_rejoin_family(sim, entry);
     entry_changed(sim, entry);
     if (entry->pod)
@@ -155,7 +159,7 @@ static void apply(struct timer *timer, void *context)
     struct sim *sim = context;
     struct plan *plan = CONTAINER_OF(timer, struct plan, timer);
     struct entry *entry = target_of(sim, plan);
-    struct tree *tree = plan->tree;
+
     if (entry && !entry->terminating) {
         update(sim, entry, plan);
     } else if (entry) {
@@ -163,10 +167,9 @@ static void apply(struct timer *timer, void *context)
         timer_set(&sim->timers, timer, entry->vanish.at_ms, apply);
         return;
     } else if (plan->kind == KIND_POD) {
-        plan->tree = NULL;
-        pod_create(sim, tree);
+        pod_create(sim, shelved_take(&plan->manifest));
     } else {
-        plan->tree = NULL;
+        struct tree *tree = shelved_take(&plan->manifest);
         admit_other(sim, plan->kind, tree);
         entry_create(sim, plan->kind, tree);
     }
@@ -201,7 +204,17 @@ static void add_plan(struct sim *sim, enum kind kind, struct tree *tree, const c
                      int64_t after_ms, timer_fire *fire)
 {
     struct plan *plan = xmalloc(sizeof *plan);
-    *plan = (struct plan){.kind = kind, .tree = tree, .file = atom_new(file)};
+    *plan = (struct plan){.kind = kind, .file = atom_new(file)};
+    if (file) {
+        const struct tree *spec = tree_get(pod_template_of(kind, tree), "spec");
+        plan->key = xasprintf(
+            "%d/%s/%s", kind,
+            kinds[kind].flags & NAMESPACED ? tree_text_at(tree, "metadata.namespace") : "",
+            tree_text_at(tree, "metadata.name"));
+        plan->names_a_class =
+            tree_get(spec, "priorityClassName") || tree_get(spec, "runtimeClassName");
+    }
+    shelved_put(&plan->manifest, &sim->shelf, tree);
     list_append(&sim->plans, &plan->link);
     timer_set(&sim->timers, &plan->timer, sim->now_ms + after_ms, fire);
 }
@@ -251,11 +264,7 @@ void sim_add(struct sim *sim, enum kind kind, struct tree *object, sim_checker *
                           kind == KIND_STORAGE_CLASS || kind == KIND_NAMESPACE ||
                           (kind >= KIND_CRON_JOB && kind <= KIND_JOB);
     add_plan(sim, kind, object, faults->file, at_ms, is_referred_to ? apply : apply_last);
-}
-
-static bool is_manifest(const struct plan *plan)
-{
-    return plan->file != NULL;
+    shelf_tidy(&sim->shelf);
 }
 
 static void check_class(const struct sim *sim, const struct map *manifests, const struct tree *at,
@@ -277,29 +286,25 @@ void sim_check_references(struct sim *sim, struct faults *faults)
 {
     const char *outer_file = faults->file;
     SCOPED(map_clear) struct map manifests = {0};
-    SCOPED(atoms_clear) atoms_t keys = {0};
     LIST_EACH (plan, &sim->plans, struct plan, link) {
-        if (!is_manifest(plan))
+        if (!plan->key)
             continue;
-        const char *namespace = kinds[plan->kind].flags & NAMESPACED
-                                    ? tree_text_at(plan->tree, "metadata.namespace")
-                                    : "";
-        SCOPED_TEXT char *key =
-            xasprintf("%d/%s/%s", plan->kind, namespace, tree_text_at(plan->tree, "metadata.name"));
-        const struct plan *twin = map_get(&manifests, key);
+        const struct plan *twin = map_get(&manifests, plan->key);
         faults->file = plan->file;
         if (twin && twin->timer.at_ms == plan->timer.at_ms)
             fault_warn(
-                faults, tree_at(plan->tree, "metadata.name"),
+                faults, tree_at(shelved_tree(&plan->manifest), "metadata.name"),
                 "replaces the %s of the same name at %s:%u; rename one, or give it a later " SIM
                 "at",
-                kinds[plan->kind].name, twin->file, twin->tree->line);
-        atoms_add(&keys, key);
-        map_put(&manifests, keys.items[keys.count - 1], plan);
+                kinds[plan->kind].name, twin->file, shelved_tree(&twin->manifest)->line);
+        map_put(&manifests, plan->key, plan);
     }
     LIST_EACH (plan, &sim->plans, struct plan, link) {
+        if (!plan->names_a_class)
+            continue;
+        shelf_tidy(&sim->shelf);
         const struct tree *spec =
-            is_manifest(plan) ? tree_get(pod_template_of(plan->kind, plan->tree), "spec") : NULL;
+            tree_get(pod_template_of(plan->kind, shelved_tree(&plan->manifest)), "spec");
         const struct tree *priority = tree_get(spec, "priorityClassName"),
                           *runtime = tree_get(spec, "runtimeClassName");
         faults->file = plan->file;

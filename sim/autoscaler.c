@@ -23,7 +23,7 @@ struct pool_node {
 static int64_t duration_of(const struct entry *pool, const char *key, int64_t fallback_ms)
 {
     SCOPED(faults_clear) struct faults checked_already = {0};
-    return field_duration(&checked_already, tree_get(pool->tree, "spec"), key, fallback_ms);
+    return field_duration(&checked_already, tree_get(entry_tree(pool), "spec"), key, fallback_ms);
 }
 
 static void pool_node_free(struct sim *sim, struct pool_node *node)
@@ -46,7 +46,7 @@ static int64_t size_of(const struct sim *sim, const char *pool)
 
 static struct tree *draft_node(const struct sim *sim, const struct entry *pool, uint64_t number)
 {
-    const struct tree *template = tree_at(pool->tree, "spec.template");
+    const struct tree *template = tree_at(entry_tree(pool), "spec.template");
     SCOPED_TEXT char *name = xasprintf("%s-%llu", pool->name, (unsigned long long)number);
     struct tree *node = manifest_new(KIND_NODE, NULL, name, NULL);
     tree_add_copy(tree_get(node, "metadata"), "labels", tree_at(template, "metadata.labels"));
@@ -102,7 +102,7 @@ static void remove_node(struct sim *sim, struct pool_node *node)
 
 static bool is_lost(const struct entry *pool, const struct pool_node *node)
 {
-    TREE_EACH (name, tree_at(pool->tree, "spec.lost")) {
+    TREE_EACH (name, tree_at(entry_tree(pool), "spec.lost")) {
         if (text_equal(tree_text(name), node->name))
             return true;
     }
@@ -116,7 +116,7 @@ static void drop_lost_nodes(struct sim *sim)
         bool is_gone = !node->tree && !entry_find(sim, KIND_NODE, NULL, node->name);
         /* A stock-out also fails the nodes that were still to come. */
         if (!pool || is_gone || is_lost(pool, node) ||
-            (node->tree && size_of(sim, node->pool) > number_at(pool->tree, "spec.max", 0)))
+            (node->tree && size_of(sim, node->pool) > number_at(entry_tree(pool), "spec.max", 0)))
             remove_node(sim, node);
     }
 }
@@ -125,7 +125,8 @@ static void pool_reconcile(struct sim *sim, struct entry *pool)
 {
     int64_t boot_ms =
         pool->memory->names_drawn ? duration_of(pool, "bootTime", DEFAULT_BOOT_MS) : 0;
-    int64_t least = MIN(number_at(pool->tree, "spec.min", 0), number_at(pool->tree, "spec.max", 0));
+    int64_t least =
+        MIN(number_at(entry_tree(pool), "spec.min", 0), number_at(entry_tree(pool), "spec.max", 0));
     for (int64_t size = size_of(sim, pool->name); size < least; size++)
         order_node(sim, pool, draft_next_node(sim, pool), boot_ms);
 }
@@ -133,10 +134,10 @@ static void pool_reconcile(struct sim *sim, struct entry *pool)
 static bool is_demand(const struct entry *pod)
 {
     const struct tree *condition =
-        tree_find(tree_at(pod->tree, "status.conditions"), "type", "PodScheduled");
+        tree_find(tree_at(entry_tree(pod), "status.conditions"), "type", "PodScheduled");
     return pod_is_active(pod) && !pod->pod->node &&
            text_equal(tree_text(tree_get(condition, "reason")), "Unschedulable") &&
-           text_is_empty(tree_text_at(pod->tree, "status.nominatedNodeName"));
+           text_is_empty(tree_text_at(entry_tree(pod), "status.nominatedNodeName"));
 }
 
 static int compare_names(const void *left, const void *right)
@@ -146,8 +147,8 @@ static int compare_names(const void *left, const void *right)
 
 static int compare_priorities(const void *left, const void *right)
 {
-    int order = COMPARE(number_at((*(struct entry *const *)right)->tree, "spec.priority", 0),
-                        number_at((*(struct entry *const *)left)->tree, "spec.priority", 0));
+    int order = COMPARE(number_at(entry_tree(*(struct entry *const *)right), "spec.priority", 0),
+                        number_at(entry_tree(*(struct entry *const *)left), "spec.priority", 0));
     return order ? order : compare_names(left, right);
 }
 
@@ -155,14 +156,14 @@ static void grow_for(struct sim *sim, struct packing *packing, const entries_t *
                      struct entry *pod)
 {
     /* With rules that the packing does not know, one node is all that a pod is given. */
-    bool is_opaque = packing_is_opaque(pod->tree);
-    if (packing_place(packing, pod->tree, is_opaque) || (is_opaque && pod->bought_a_node))
+    bool is_opaque = packing_is_opaque(entry_tree(pod));
+    if (packing_place(packing, entry_tree(pod), is_opaque) || (is_opaque && pod->bought_a_node))
         return;
     VEC_EACH (pool, pools) {
-        if (size_of(sim, (*pool)->name) >= number_at((*pool)->tree, "spec.max", 0))
+        if (size_of(sim, (*pool)->name) >= number_at(entry_tree(*pool), "spec.max", 0))
             continue;
         struct tree *node = draft_next_node(sim, *pool);
-        if (packing_try_new_node(packing, node, pod->tree)) {
+        if (packing_try_new_node(packing, node, entry_tree(pod))) {
             order_node(sim, *pool, node, MAX(duration_of(*pool, "bootTime", DEFAULT_BOOT_MS), 1));
             pod->bought_a_node = true;
             return;
@@ -179,7 +180,7 @@ static void grow(struct sim *sim)
             VEC_PUSH(&pods, pod);
     }
     LIST_EACH (pool, &sim->stored[KIND_NODE_POOL], struct entry, stored) {
-        if (size_of(sim, pool->name) < number_at(pool->tree, "spec.max", 0))
+        if (size_of(sim, pool->name) < number_at(entry_tree(pool), "spec.max", 0))
             VEC_PUSH(&pools, pool);
     }
     if (!pods.count || !pools.count)
@@ -201,7 +202,7 @@ static void retire(struct timer *timer, void *context)
     struct sim *sim = context;
     struct pool_node *node = CONTAINER_OF(timer, struct pool_node, timer);
     const struct entry *pool = entry_find(sim, KIND_NODE_POOL, NULL, node->pool);
-    if (!pool || size_of(sim, node->pool) > number_at(pool->tree, "spec.min", 0))
+    if (!pool || size_of(sim, node->pool) > number_at(entry_tree(pool), "spec.min", 0))
         remove_node(sim, node);
 }
 
@@ -210,9 +211,10 @@ static void time_empty_nodes(struct sim *sim)
     SCOPED(map_clear) struct map occupied = {0};
     LIST_EACH (pod, &sim->stored[KIND_POD], struct entry, stored) {
         const char *node =
-            text_or(pod->pod->node, tree_text_at(pod->tree, "status.nominatedNodeName"));
+            text_or(pod->pod->node, tree_text_at(entry_tree(pod), "status.nominatedNodeName"));
         if (node && !pod->finished &&
-            !text_equal(tree_text(tree_get(object_controller(pod->tree), "kind")), "DaemonSet"))
+            !text_equal(tree_text(tree_get(object_controller(entry_tree(pod)), "kind")),
+                        "DaemonSet"))
             map_put(&occupied, node, pod);
     }
     LIST_EACH (node, &sim->pool_nodes, struct pool_node, link) {
@@ -220,7 +222,7 @@ static void time_empty_nodes(struct sim *sim)
         if (node->tree)
             continue;
         if (map_get(&occupied, node->name) ||
-            size_of(sim, node->pool) <= number_at(pool->tree, "spec.min", 0))
+            size_of(sim, node->pool) <= number_at(entry_tree(pool), "spec.min", 0))
             timer_cancel(&sim->timers, &node->timer);
         else if (!timer_is_set(&node->timer))
             timer_set(&sim->timers, &node->timer,

@@ -55,7 +55,7 @@ struct tree *controller_draft(struct sim *sim, struct entry *owner, const char *
         drawn =
             xasprintf("%s-%05llu", owner->name, (unsigned long long)++owner->memory->names_drawn);
     }
-    const struct tree *template = tree_at(owner->tree, "spec.template");
+    const struct tree *template = tree_at(entry_tree(owner), "spec.template");
     struct tree *pod = manifest_new(KIND_POD, owner->namespace, name ? name : drawn, owner),
                 *metadata = tree_get(pod, "metadata");
     tree_add_copy(metadata, "labels", tree_at(template, "metadata.labels"));
@@ -98,7 +98,8 @@ static int64_t deletion_cost(const struct entry *entry)
 {
     int64_t cost = 0;
     text_to_int(
-        text_or(annotation_of(entry->tree, "controller.kubernetes.io/pod-deletion-cost"), "0"),
+        text_or(annotation_of(entry_tree(entry), "controller.kubernetes.io/pod-deletion-cost"),
+                "0"),
         &cost);
     return cost;
 }
@@ -131,7 +132,7 @@ void controller_shed(struct sim *sim, struct entry *owner, size_t count, enum si
 atom_t controller_revision(const struct sim *sim, struct entry *owner, const char *prefix)
 {
     struct memory *memory = owner->memory;
-    uint64_t hash = tree_hash(tree_at(owner->tree, "spec.template"));
+    uint64_t hash = tree_hash(tree_at(entry_tree(owner), "spec.template"));
     if (memory->revision && hash == memory->template_hash)
         return memory->revision;
     SCOPED_TEXT char *made =
@@ -139,7 +140,7 @@ atom_t controller_revision(const struct sim *sim, struct entry *owner, const cha
     const char *given = NULL;
     if (!memory->revision) {
         LIST_EACH (child, entry_children(sim, owner), struct entry, in_family)
-            given = text_or(label_of(child->tree, "controller-revision-hash"), given);
+            given = text_or(label_of(entry_tree(child), "controller-revision-hash"), given);
         memory->given_are_current = true;
     } else {
         memory->given_are_current = false;
@@ -152,5 +153,6 @@ atom_t controller_revision(const struct sim *sim, struct entry *owner, const cha
 bool controller_is_outdated(const struct entry *owner, const struct entry *pod)
 {
     return !owner->memory->given_are_current &&
-           !text_equal(label_of(pod->tree, "controller-revision-hash"), owner->memory->revision);
+           !text_equal(label_of(entry_tree(pod), "controller-revision-hash"),
+                       owner->memory->revision);
 }

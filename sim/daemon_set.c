@@ -27,7 +27,7 @@ static void read_eligibility(const struct entry *set, struct eligibility *eligib
 {
     SCOPED(faults_clear) struct faults checked_already = {0};
     SCOPED_TREE struct tree *spec =
-        tree_add_copy(NULL, NULL, tree_at(set->tree, "spec.template.spec"));
+        tree_add_copy(NULL, NULL, tree_at(entry_tree(set), "spec.template.spec"));
     const struct tree *required = tree_at(spec, REQUIRED);
     add_daemon_tolerations(spec);
     field_label_map(&checked_already, spec, "nodeSelector", &eligibility->selector);
@@ -50,8 +50,8 @@ static bool belongs_on(const struct eligibility *eligibility, const struct entry
     SCOPED(faults_clear) struct faults checked_already = {0};
     SCOPED(labels_clear) labels_t labels = {0};
     SCOPED(taints_clear) taints_t taints = {0};
-    field_labels(&checked_already, tree_get(node->tree, "metadata"), "labels", &labels);
-    field_taints(&checked_already, tree_get(node->tree, "spec"), "taints", &taints);
+    field_labels(&checked_already, tree_get(entry_tree(node), "metadata"), "labels", &labels);
+    field_taints(&checked_already, tree_get(entry_tree(node), "spec"), "taints", &taints);
     atom_t name = atom_new(node->name);
     bool selected = selector_matches(&eligibility->selector, &labels) &&
                     node_terms_match(&eligibility->terms, name, &labels);
@@ -63,7 +63,8 @@ static const char *target_of(const struct entry *pod)
 {
     if (pod->pod->node)
         return pod->pod->node;
-    const struct tree *term = tree_first(tree_at(pod->tree, "spec." REQUIRED ".nodeSelectorTerms"));
+    const struct tree *term =
+        tree_first(tree_at(entry_tree(pod), "spec." REQUIRED ".nodeSelectorTerms"));
     return text_or(
         tree_text(tree_first(tree_get(tree_first(tree_get(term, "matchFields")), "values"))), "");
 }
@@ -91,7 +92,7 @@ static bool create(struct sim *sim, struct entry *set, const struct entry *node)
 static void roll(struct sim *sim, const struct entry *set, const entries_t *pods, int64_t wanted,
                  int64_t ready)
 {
-    const struct tree *strategy = tree_at(set->tree, "spec.updateStrategy");
+    const struct tree *strategy = tree_at(entry_tree(set), "spec.updateStrategy");
     if (text_equal(tree_text(tree_get(strategy, "type")), "OnDelete"))
         return;
     int64_t allowed = portion_of(

@@ -5,7 +5,7 @@
 
 static int64_t replicas_of(const struct entry *entry)
 {
-    return number_at(entry->tree, "spec.replicas", 1);
+    return number_at(entry_tree(entry), "spec.replicas", 1);
 }
 
 void replica_set_reconcile(struct sim *sim, struct entry *set)
@@ -35,14 +35,14 @@ static void scale(struct sim *sim, struct entry *set, int64_t replicas)
 {
     if (replicas == replicas_of(set))
         return;
-    tree_set_int(tree_ensure(set->tree, "spec", TREE_MAP), "replicas", replicas);
+    tree_set_int(tree_ensure(entry_tree(set), "spec", TREE_MAP), "replicas", replicas);
     entry_changed(sim, set);
     replica_set_reconcile(sim, set);
 }
 
 static uint64_t template_hash(const struct entry *entry)
 {
-    return tree_hash_without(tree_at(entry->tree, "spec.template"), TEMPLATE_HASH);
+    return tree_hash_without(tree_at(entry_tree(entry), "spec.template"), TEMPLATE_HASH);
 }
 
 static struct entry *create_set(struct sim *sim, const struct entry *deployment, const char *hash)
@@ -53,7 +53,7 @@ static struct entry *create_set(struct sim *sim, const struct entry *deployment,
     struct tree *tree = manifest_new(KIND_REPLICA_SET, deployment->namespace, name, deployment),
                 *spec = tree_add_map(tree, "spec");
     struct tree *template =
-        tree_add_copy(spec, "template", tree_at(deployment->tree, "spec.template"));
+        tree_add_copy(spec, "template", tree_at(entry_tree(deployment), "spec.template"));
     set_label(template, TEMPLATE_HASH, hash);
     tree_add_copy(tree_get(tree, "metadata"), "labels", tree_at(template, "metadata.labels"));
     struct entry *set = entry_create(sim, KIND_REPLICA_SET, tree);
@@ -92,7 +92,7 @@ static struct entry *current_set(struct sim *sim, const struct entry *deployment
             return set;
         last = set->kind == KIND_REPLICA_SET ? set : last;
     }
-    if (last && flag_at(deployment->tree, "spec.paused"))
+    if (last && flag_at(entry_tree(deployment), "spec.paused"))
         return last;
     const char *given = last ? NULL : hash_of_given_pods(sim, deployment);
     struct entry *set = given ? create_set(sim, deployment, given) : NULL;
@@ -115,7 +115,7 @@ static void recreate(struct sim *sim, const entries_t *old, struct entry *curren
 static void roll(struct sim *sim, const struct entry *deployment, const entries_t *old,
                  struct entry *current)
 {
-    const struct tree *rolling = tree_at(deployment->tree, "spec.strategy.rollingUpdate");
+    const struct tree *rolling = tree_at(entry_tree(deployment), "spec.strategy.rollingUpdate");
     int64_t wanted = replicas_of(deployment), old_total = 0, old_ready = 0;
     int64_t surge =
         portion_of(text_or(tree_text(tree_get(rolling, "maxSurge")), "25%"), wanted, true);
@@ -153,7 +153,7 @@ void deployment_reconcile(struct sim *sim, struct entry *deployment)
         if (set != current && set->kind == KIND_REPLICA_SET)
             VEC_PUSH(&old, set);
     }
-    if (text_equal(tree_text_at(deployment->tree, "spec.strategy.type"), "Recreate"))
+    if (text_equal(tree_text_at(entry_tree(deployment), "spec.strategy.type"), "Recreate"))
         recreate(sim, &old, current, replicas_of(deployment));
     else
         roll(sim, deployment, &old, current);

@@ -6,7 +6,7 @@ static bool selects(const struct selector *selector, const struct entry *pod)
 {
     SCOPED(faults_clear) struct faults checked_already = {0};
     SCOPED(labels_clear) labels_t labels = {0};
-    field_labels(&checked_already, tree_get(pod->tree, "metadata"), "labels", &labels);
+    field_labels(&checked_already, tree_get(entry_tree(pod), "metadata"), "labels", &labels);
     return selector_matches(selector, &labels);
 }
 
@@ -16,7 +16,7 @@ static bool covers(const struct entry *budget, const struct entry *pod)
     SCOPED(selector_clear) struct selector selector = {0};
     if (budget->namespace != pod->namespace)
         return false;
-    field_selector(&checked_already, tree_get(budget->tree, "spec"), "selector", &selector);
+    field_selector(&checked_already, tree_get(entry_tree(budget), "spec"), "selector", &selector);
     return selects(&selector, pod);
 }
 
@@ -41,7 +41,7 @@ static int64_t expected_of(const struct sim *sim, const struct entry *pod, struc
     if (map_get(met, owner->key))
         return 0;
     map_put(met, owner->key, owner);
-    return number_at(owner->tree, "spec.replicas", 1);
+    return number_at(entry_tree(owner), "spec.replicas", 1);
 }
 
 void budget_reconcile(struct sim *sim, struct entry *budget)
@@ -49,7 +49,7 @@ void budget_reconcile(struct sim *sim, struct entry *budget)
     SCOPED(faults_clear) struct faults checked_already = {0};
     SCOPED(selector_clear) struct selector selector = {0};
     SCOPED(map_clear) struct map met = {0};
-    field_selector(&checked_already, tree_get(budget->tree, "spec"), "selector", &selector);
+    field_selector(&checked_already, tree_get(entry_tree(budget), "spec"), "selector", &selector);
     int64_t healthy = 0, expected = 0;
     LIST_EACH (pod, &sim->stored[KIND_POD], struct entry, stored) {
         if (pod->namespace == budget->namespace && selects(&selector, pod)) {
@@ -57,17 +57,18 @@ void budget_reconcile(struct sim *sim, struct entry *budget)
             expected += expected_of(sim, pod, &met);
         }
     }
-    const char *unavailable = tree_text_at(budget->tree, "spec.maxUnavailable");
-    int64_t wanted = unavailable
-                         ? expected - portion_of(unavailable, expected, true)
-                         : portion_of(text_or(tree_text_at(budget->tree, "spec.minAvailable"), "0"),
-                                      expected, true);
+    const char *unavailable = tree_text_at(entry_tree(budget), "spec.maxUnavailable");
+    int64_t wanted =
+        unavailable
+            ? expected - portion_of(unavailable, expected, true)
+            : portion_of(text_or(tree_text_at(entry_tree(budget), "spec.minAvailable"), "0"),
+                         expected, true);
     int64_t allowed = MAX(healthy - MAX(wanted, 0), 0),
-            generation = number_at(budget->tree, "metadata.generation", 0);
-    if (allowed == number_at(budget->tree, "status.disruptionsAllowed", -1) &&
-        generation == number_at(budget->tree, "status.observedGeneration", 0))
+            generation = number_at(entry_tree(budget), "metadata.generation", 0);
+    if (allowed == number_at(entry_tree(budget), "status.disruptionsAllowed", -1) &&
+        generation == number_at(entry_tree(budget), "status.observedGeneration", 0))
         return;
-    struct tree *status = tree_ensure(budget->tree, "status", TREE_MAP);
+    struct tree *status = tree_ensure(entry_tree(budget), "status", TREE_MAP);
     tree_set_int(status, "disruptionsAllowed", allowed);
     tree_set_int(status, "observedGeneration", generation);
     entry_changed(sim, budget);
@@ -87,11 +88,11 @@ struct answer pod_evict(struct sim *sim, struct entry *pod, const struct tree *e
             return ANSWER(500, "more than one disruption budget selects the pod");
         guard = budget;
     }
-    int64_t allowed = guard ? number_at(guard->tree, "status.disruptionsAllowed", 0) : 1;
+    int64_t allowed = guard ? number_at(entry_tree(guard), "status.disruptionsAllowed", 0) : 1;
     if (allowed <= 0)
         return ANSWER(429, "the pod's disruption budget allows no more");
     if (guard) {
-        tree_set_int(tree_get(guard->tree, "status"), "disruptionsAllowed", allowed - 1);
+        tree_set_int(tree_get(entry_tree(guard), "status"), "disruptionsAllowed", allowed - 1);
         entry_changed(sim, guard);
     }
     VEC_PUSH(&sim->history.actions, {sim->now_ms - SIM_EPOCH_MS, true, pod->pod,

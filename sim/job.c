@@ -9,7 +9,7 @@ enum { DEFAULT_BACKOFF_LIMIT = 6 };
 static int64_t index_of(const struct entry *pod)
 {
     int64_t index = -1;
-    text_to_int(text_or(annotation_of(pod->tree, INDEX), ""), &index);
+    text_to_int(text_or(annotation_of(entry_tree(pod), INDEX), ""), &index);
     return index < SIM_PODS_MAX ? index : -1;
 }
 
@@ -18,7 +18,7 @@ void controller_note_loss(struct sim *sim, struct entry *pod)
     struct entry *job = entry_owner(sim, pod);
     if (job && job->kind == KIND_JOB && !pod->counted)
         job->memory->failed += pod->pod->state != SIM_EVICTED ||
-                               !job_spec_ignores_disruption(tree_get(job->tree, "spec"));
+                               !job_spec_ignores_disruption(tree_get(entry_tree(job), "spec"));
     pod->counted = true;
 }
 
@@ -37,7 +37,7 @@ static void count_finished(struct sim *sim, struct entry *job, struct entry *pod
 
 static bool was_given_finished(const struct entry *job)
 {
-    TREE_EACH (condition, tree_at(job->tree, "status.conditions")) {
+    TREE_EACH (condition, tree_at(entry_tree(job), "status.conditions")) {
         if (flag_at(condition, "status") &&
             words_find(WORDS("Complete", "Failed"), tree_text(tree_get(condition, "type"))) >= 0)
             return true;
@@ -47,7 +47,7 @@ static bool was_given_finished(const struct entry *job)
 
 static int64_t wanted_active(const struct entry *job, int64_t active)
 {
-    const struct tree *spec = tree_get(job->tree, "spec");
+    const struct tree *spec = tree_get(entry_tree(job), "spec");
     const struct memory *memory = job->memory;
     int64_t parallelism = number_at(spec, "parallelism", 1),
             completions = number_at(spec, "completions", -1);
@@ -76,10 +76,10 @@ void job_reconcile(struct sim *sim, struct entry *job)
 {
     SCOPED(entries_clear) entries_t pods = controller_pods(sim, job);
     SCOPED(bitmap_clear) struct bitmap taken = {0};
-    bool indexed = text_equal(tree_text_at(job->tree, "spec.completionMode"), "Indexed");
+    bool indexed = text_equal(tree_text_at(entry_tree(job), "spec.completionMode"), "Indexed");
     bool awaits_termination =
-        tree_at(job->tree, "spec.podFailurePolicy") ||
-        text_equal(tree_text_at(job->tree, "spec.podReplacementPolicy"), "Failed");
+        tree_at(entry_tree(job), "spec.podFailurePolicy") ||
+        text_equal(tree_text_at(entry_tree(job), "spec.podReplacementPolicy"), "Failed");
     int64_t active = 0, occupied = 0;
     VEC_EACH (each, &pods) {
         struct entry *pod = *each;
@@ -93,12 +93,12 @@ void job_reconcile(struct sim *sim, struct entry *job)
     }
     /* A dump's status also counts pods that have since been removed. */
     job->memory->succeeded =
-        MAX(job->memory->succeeded, number_at(job->tree, "status.succeeded", 0));
+        MAX(job->memory->succeeded, number_at(entry_tree(job), "status.succeeded", 0));
 
     int64_t wanted = wanted_active(job, active);
     if (active > wanted)
         controller_shed(sim, job, (size_t)(active - wanted),
-                        flag_at(job->tree, "spec.suspend") ? SIM_EVICTED : SIM_DELETED);
+                        flag_at(entry_tree(job), "spec.suspend") ? SIM_EVICTED : SIM_DELETED);
     for (size_t index = 0; occupied < wanted; occupied++, index++) {
         while (indexed &&
                (bitmap_has(&taken, index) || bitmap_has(&job->memory->indexes_done, index)))

@@ -10,7 +10,7 @@ static const char *topmost_owner(const struct sim *sim, const struct entry *entr
     const struct entry *owner = NULL;
     for (int i = 0; i < OWNERS_MAX && (owner = entry_owner(sim, entry)); i++)
         entry = owner;
-    return text_or(tree_text(tree_get(object_controller(entry->tree), "name")), entry->name);
+    return text_or(tree_text(tree_get(object_controller(entry_tree(entry)), "name")), entry->name);
 }
 
 void pod_name_workload(const struct sim *sim, struct entry *entry)
@@ -39,7 +39,7 @@ static void finish(struct timer *timer, void *context)
 {
     struct sim *sim = context;
     struct entry *entry = CONTAINER_OF(timer, struct entry, finish);
-    struct tree *status = tree_ensure(entry->tree, "status", TREE_MAP);
+    struct tree *status = tree_ensure(entry_tree(entry), "status", TREE_MAP);
     tree_set_text(status, "phase", "Succeeded");
     tree_unset(status, "containerStatuses");
     struct tree *container = tree_add_map(tree_add_list(status, "containerStatuses"), NULL);
@@ -53,9 +53,9 @@ static void finish(struct timer *timer, void *context)
 void pod_review(struct sim *sim, struct entry *entry)
 {
     struct sim_pod *pod = entry->pod;
-    const char *node = text_or(tree_text_at(entry->tree, "spec.nodeName"), NULL),
-               *phase = tree_text_at(entry->tree, "status.phase");
-    pod->gated = tree_first(tree_at(entry->tree, "spec.schedulingGates")) != NULL;
+    const char *node = text_or(tree_text_at(entry_tree(entry), "spec.nodeName"), NULL),
+               *phase = tree_text_at(entry_tree(entry), "status.phase");
+    pod->gated = tree_first(tree_at(entry_tree(entry), "spec.schedulingGates")) != NULL;
     if (node && !pod->node) {
         pod->node = atom_new(node);
         pod->bound_ms = sim->now_ms - SIM_EPOCH_MS;
@@ -63,14 +63,14 @@ void pod_review(struct sim *sim, struct entry *entry)
         SCOPED_TREE struct tree *ready = tree_add_map(NULL, NULL);
         tree_add_text(ready, "type", "Ready");
         tree_add_text(ready, "status", "True");
-        pod_set_condition(entry->tree, ready);
+        pod_set_condition(entry_tree(entry), ready);
     }
     if (!entry->terminating && (text_equal(phase, "Succeeded") || text_equal(phase, "Failed"))) {
         entry->finished = true;
         pod->state = text_equal(phase, "Failed") ? SIM_FAILED : SIM_SUCCEEDED;
     }
     timer_cancel(&sim->timers, &entry->finish);
-    const char *run_for = annotation_of(entry->tree, SIM "run-for");
+    const char *run_for = annotation_of(entry_tree(entry), SIM "run-for");
     int64_t run_ms = 0;
     struct error checked_already;
     /* Time must pass, or a Deployment's pods would replace each other for ever at one instant. */
@@ -81,7 +81,7 @@ void pod_review(struct sim *sim, struct entry *entry)
 
 static void make_ephemeral_claims(struct sim *sim, const struct entry *entry)
 {
-    TREE_EACH (volume, tree_at(entry->tree, "spec.volumes")) {
+    TREE_EACH (volume, tree_at(entry_tree(entry), "spec.volumes")) {
         const struct tree *template = tree_at(volume, "ephemeral.volumeClaimTemplate");
         SCOPED_TEXT char *name =
             template ? xasprintf("%s-%s", entry->name, tree_text(tree_get(volume, "name"))) : NULL;
@@ -111,6 +111,7 @@ struct entry *pod_create(struct sim *sim, struct tree *tree)
         tree_free(tree);
         return NULL;
     }
+    shelf_tidy(&sim->shelf);
     struct entry *entry = entry_create(sim, KIND_POD, tree);
     entry->pod = xmalloc(sizeof *entry->pod);
     *entry->pod = (struct sim_pod){
@@ -150,11 +151,11 @@ void pod_delete(struct sim *sim, struct entry *entry, enum sim_state outcome, in
         remove_pod(sim, entry);
         return;
     }
-    struct tree *metadata = tree_get(entry->tree, "metadata");
+    struct tree *metadata = tree_get(entry_tree(entry), "metadata");
     tree_set_text(metadata, "deletionTimestamp", timestamp_format(sim->now_ms + grace_ms).text);
     int64_t stuck_ms = 0;
     struct error checked_already;
-    duration_parse(text_or(annotation_of(entry->tree, SIM "stuck-for"), "0s"), &stuck_ms,
+    duration_parse(text_or(annotation_of(entry_tree(entry), SIM "stuck-for"), "0s"), &stuck_ms,
                    &checked_already);
     timer_set(&sim->timers, &entry->vanish, sim->now_ms + grace_ms + stuck_ms, vanish);
     entry_changed(sim, entry);
@@ -162,7 +163,8 @@ void pod_delete(struct sim *sim, struct entry *entry, enum sim_state outcome, in
 
 void pod_stop(struct sim *sim, struct entry *entry, enum sim_state outcome)
 {
-    pod_delete(sim, entry, outcome,
-               number_at(entry->tree, "spec.terminationGracePeriodSeconds", DEFAULT_GRACE_SECONDS) *
-                   SECOND_MS);
+    pod_delete(
+        sim, entry, outcome,
+        number_at(entry_tree(entry), "spec.terminationGracePeriodSeconds", DEFAULT_GRACE_SECONDS) *
+            SECOND_MS);
 }

@@ -131,17 +131,17 @@ struct packing *packing_new(const struct sim *sim)
     struct packing *packing = xmalloc(sizeof *packing);
     *packing = (struct packing){sim};
     LIST_EACH (node, &sim->stored[KIND_NODE], struct entry, stored)
-        add_bin(packing, node->tree);
+        add_bin(packing, entry_tree(node));
     SCOPED(map_clear) struct map by_name = {0};
     VEC_EACH (bin, &packing->bins)
         map_put(&by_name, bin->name, bin);
     LIST_EACH (pod, &sim->stored[KIND_POD], struct entry, stored) {
         const char *node =
-            text_or(pod->pod->node, tree_text_at(pod->tree, "status.nominatedNodeName"));
+            text_or(pod->pod->node, tree_text_at(entry_tree(pod), "status.nominatedNodeName"));
         struct bin *bin = node && !pod->finished ? map_get(&by_name, node) : NULL;
         if (!bin)
             continue;
-        SCOPED(wants_clear) struct wants wants = wants_of(packing, pod->tree);
+        SCOPED(wants_clear) struct wants wants = wants_of(packing, entry_tree(pod));
         put(bin, &wants);
     }
     return packing;
@@ -188,7 +188,7 @@ bool packing_try_new_node(struct packing *packing, const struct tree *node, cons
     bin->is_new = true;
     LIST_EACH (set, &packing->sim->stored[KIND_DAEMON_SET], struct entry, stored) {
         SCOPED(wants_clear)
-        struct wants daemon = wants_of(packing, tree_at(set->tree, "spec.template"));
+        struct wants daemon = wants_of(packing, tree_at(entry_tree(set), "spec.template"));
         if (suits(bin, &daemon))
             put(bin, &daemon);
     }

@@ -25,13 +25,14 @@ static struct answer bind(struct sim *sim, struct entry *entry, const struct tre
         return ANSWER(409, entry->pod->node ? "the pod is already assigned to a node"
                                             : "the pod is being deleted");
     const struct tree *annotations = tree_at(binding, "metadata.annotations");
-    merge(tree_ensure(entry->tree, "metadata.annotations", TREE_MAP), annotations);
-    tree_set_text(tree_get(entry->tree, "spec"), "nodeName", tree_text_at(binding, "target.name"));
+    merge(tree_ensure(entry_tree(entry), "metadata.annotations", TREE_MAP), annotations);
+    tree_set_text(tree_get(entry_tree(entry), "spec"), "nodeName",
+                  tree_text_at(binding, "target.name"));
     SCOPED_TREE struct tree *condition = tree_add_map(NULL, NULL);
     tree_add_text(condition, "type", "PodScheduled");
     tree_add_text(condition, "status", "True");
     tree_add_text(condition, "lastTransitionTime", timestamp_format(sim->now_ms).text);
-    pod_set_condition(entry->tree, condition);
+    pod_set_condition(entry_tree(entry), condition);
     pod_review(sim, entry);
     entry_changed(sim, entry);
     SCOPED_TEXT char *message =
@@ -48,10 +49,11 @@ static struct answer amend(struct sim *sim, struct entry *entry, const struct tr
     TREE_EACH (step, steps) {
         const struct tree *value = tree_get(step, "value");
         if (text_equal(tree_text_at(step, "op"), "test") &&
-            !text_equal(tree_text(value), tree_text_at(entry->tree, "metadata.uid")))
+            !text_equal(tree_text(value), tree_text_at(entry_tree(entry), "metadata.uid")))
             return ANSWER(422, "the test failed");
         if (text_equal(tree_text_at(step, "path"), "/spec/tolerations/-"))
-            tree_add_copy(tree_ensure(entry->tree, "spec.tolerations", TREE_LIST), NULL, value);
+            tree_add_copy(tree_ensure(entry_tree(entry), "spec.tolerations", TREE_LIST), NULL,
+                          value);
     }
     entry_changed(sim, entry);
     return ANSWER(200, "");
@@ -69,7 +71,7 @@ static void note_suspension(struct sim *sim, const struct entry *job)
 static bool differs(const struct entry *entry, const struct tree *body, const char *path)
 {
     return tree_at(body, path) &&
-           !text_equal(tree_text_at(body, path), tree_text_at(entry->tree, path));
+           !text_equal(tree_text_at(body, path), tree_text_at(entry_tree(entry), path));
 }
 
 static struct answer patch(struct sim *sim, struct entry *entry, const struct tree *body)
@@ -81,10 +83,10 @@ static struct answer patch(struct sim *sim, struct entry *entry, const struct tr
     SCOPED_TREE struct tree *rest = tree_add_copy(NULL, NULL, body);
     if (entry->pod) {
         TREE_EACH (condition, tree_at(body, "status.conditions"))
-            pod_set_condition(entry->tree, condition);
+            pod_set_condition(entry_tree(entry), condition);
         tree_unset(tree_get(rest, "status"), "conditions");
     }
-    merge(entry->tree, rest);
+    merge(entry_tree(entry), rest);
     entry_changed(sim, entry);
     if (entry->kind == KIND_CLAIM)
         claim_provision(sim, entry);
@@ -143,6 +145,7 @@ static struct answer serve(struct sim *sim, const struct write *write)
 void server_write(struct cluster *cluster, const struct write *write)
 {
     struct sim *sim = CONTAINER_OF(cluster, struct sim, cluster);
+    shelf_tidy(&sim->shelf);
     struct answer answer = serve(sim, write);
     answer.ticket = write->ticket;
     VEC_PUSH(&sim->answers, answer);

@@ -70,6 +70,7 @@ void sim_free(struct sim *sim)
     map_clear(&sim->nodes_seen);
     history_clear(&sim->history);
     timers_clear(&sim->timers);
+    shelf_clear(&sim->shelf);
     free(sim);
 }
 
@@ -93,6 +94,14 @@ int64_t sim_next_ms(const struct sim *sim)
     return timers_next_ms(&sim->timers);
 }
 
+static void tell(struct sim *sim, const struct entry *entry)
+{
+    const struct cluster_listener *listener = &sim->listener;
+    shelf_tidy(&sim->shelf);
+    (entry->removed ? listener->remove : listener->put)(listener->context, entry->kind,
+                                                        entry_tree(entry));
+}
+
 void sim_connect(struct sim *sim, const struct cluster_listener *listener)
 {
     sim->listener = *listener;
@@ -100,7 +109,7 @@ void sim_connect(struct sim *sim, const struct cluster_listener *listener)
     for (enum kind kind = 0; kind < KIND_WATCHED_COUNT; kind++) {
         listener->list_begin(listener->context, kind);
         LIST_EACH (entry, &sim->stored[kind], struct entry, stored)
-            listener->put(listener->context, kind, entry->tree);
+            tell(sim, entry);
         listener->list_end(listener->context, kind);
     }
 }
@@ -129,8 +138,7 @@ bool sim_deliver(struct sim *sim)
         listener->reply(listener->context, answer->ticket, answer->status, answer->message);
     LIST_EACH (entry, &sim->changed, struct entry, changed) {
         if (entry->kind < KIND_WATCHED_COUNT)
-            (entry->removed ? listener->remove : listener->put)(listener->context, entry->kind,
-                                                                entry->tree);
+            tell(sim, entry);
     }
     forget_news(sim);
     return has_news;

@@ -4,6 +4,7 @@
 #include "base/bitmap.h"
 #include "base/field.h"
 #include "base/map.h"
+#include "base/shelf.h"
 #include "base/text.h"
 #include "base/timers.h"
 #include "base/times.h"
@@ -36,7 +37,7 @@ struct entry {
     char *key;
     atom_t namespace;
     const char *name;
-    struct tree *tree;
+    struct shelved object; /* Only a pod's is ever packed. */
     bool removed;
     struct list_link stored, changed, unreconciled, in_family;
     struct family *family;
@@ -62,6 +63,7 @@ struct sim {
     int64_t now_ms;
     struct timers timers; /* Their context is the sim. */
     struct list plans;
+    struct shelf shelf; /* Tidied as each manifest, pod, write or piece of news has its turn. */
     bool restart, is_trial, said_full;
 
     struct map entries[KIND_COUNT], families;
@@ -77,7 +79,14 @@ struct sim {
     VEC(struct sim_pod *) demand_pods; /* They are left out of the history. */
 };
 
+static inline struct tree *entry_tree(const struct entry *entry)
+{
+    return shelved_tree(&entry->object);
+}
+
 /* sim/store.c */
+/* Takes over the tree, in place of the one that it has. */
+void entry_set_tree(struct sim *sim, struct entry *entry, struct tree *tree);
 struct entry *entry_find(const struct sim *sim, enum kind kind, const char *namespace,
                          const char *name);
 /* Takes over the tree, and gives it a uid and a creation time unless it has them. */

@@ -4,7 +4,7 @@
 static void add_claims(struct sim *sim, const struct entry *set, struct tree *pod,
                        const char *pod_name)
 {
-    TREE_EACH (template, tree_at(set->tree, "spec.volumeClaimTemplates")) {
+    TREE_EACH (template, tree_at(entry_tree(set), "spec.volumeClaimTemplates")) {
         const char *name = tree_text_at(template, "metadata.name");
         SCOPED_TEXT char *claim = xasprintf("%s-%s", name, pod_name);
         claim_ensure(sim, set->namespace, claim, template, NULL);
@@ -58,7 +58,7 @@ static bool fill(struct sim *sim, struct entry *set, int64_t first, int64_t end,
 
 void stateful_set_reconcile(struct sim *sim, struct entry *set)
 {
-    const struct tree *spec = tree_get(set->tree, "spec");
+    const struct tree *spec = tree_get(entry_tree(set), "spec");
     bool ordered =
         !sim->is_trial && !text_equal(tree_text(tree_get(spec, "podManagementPolicy")), "Parallel");
     int64_t first = number_at(spec, "ordinals.start", 0),

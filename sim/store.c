@@ -52,7 +52,7 @@ void entry_leave_family(struct sim *sim, struct entry *entry)
 
 void entry_rejoin_family(struct sim *sim, struct entry *entry)
 {
-    const struct tree *controller = object_controller(entry->tree);
+    const struct tree *controller = object_controller(entry_tree(entry));
     entry_leave_family(sim, entry);
     if (!controller)
         return;
@@ -79,7 +79,7 @@ const struct list *entry_children(const struct sim *sim, const struct entry *ent
 
 struct entry *entry_owner(const struct sim *sim, const struct entry *entry)
 {
-    const struct tree *controller = object_controller(entry->tree);
+    const struct tree *controller = object_controller(entry_tree(entry));
     enum kind kind = kind_find(tree_text(tree_get(controller, "apiVersion")),
                                tree_text(tree_get(controller, "kind")));
     return entry_find(sim, kind, entry->namespace, tree_text(tree_get(controller, "name")));
@@ -102,7 +102,7 @@ static void wake_controllers(struct sim *sim, struct entry *entry)
 
 void entry_changed(struct sim *sim, struct entry *entry)
 {
-    tree_set_int(tree_ensure(entry->tree, "metadata", TREE_MAP), "resourceVersion",
+    tree_set_int(tree_ensure(entry_tree(entry), "metadata", TREE_MAP), "resourceVersion",
                  (int64_t)++sim->last_version);
     list_append(&sim->changed, &entry->changed);
     wake_controllers(sim, entry);
@@ -123,7 +123,7 @@ struct tree *manifest_new(enum kind kind, const char *namespace, const char *nam
         tree_add_text(reference, "apiVersion", kinds[owner->kind].api_version);
         tree_add_text(reference, "kind", kinds[owner->kind].name);
         tree_add_text(reference, "name", owner->name);
-        tree_add_text(reference, "uid", tree_text_at(owner->tree, "metadata.uid"));
+        tree_add_text(reference, "uid", tree_text_at(entry_tree(owner), "metadata.uid"));
         tree_add_bool(reference, "controller", true);
     }
     return tree;
@@ -138,6 +138,11 @@ static void ensure_namespace(struct sim *sim, const char *name)
     entry_create(sim, KIND_NAMESPACE, namespace);
 }
 
+void entry_set_tree(struct sim *sim, struct entry *entry, struct tree *tree)
+{
+    shelved_put(&entry->object, entry->kind == KIND_POD ? &sim->shelf : NULL, tree);
+}
+
 struct entry *entry_create(struct sim *sim, enum kind kind, struct tree *tree)
 {
     struct tree *metadata = tree_get(tree, "metadata");
@@ -146,10 +151,9 @@ struct entry *entry_create(struct sim *sim, enum kind kind, struct tree *tree)
         kinds[kind].flags & NAMESPACED ? tree_text(tree_get(metadata, "namespace")) : NULL;
     ensure_namespace(sim, namespace);
     struct entry *entry = xmalloc(sizeof *entry);
-    *entry = (struct entry){.kind = kind,
-                            .key = object_key(namespace, name),
-                            .namespace = atom_new(namespace),
-                            .tree = tree};
+    *entry = (struct entry){
+        .kind = kind, .key = object_key(namespace, name), .namespace = atom_new(namespace)};
+    entry_set_tree(sim, entry, tree);
     entry->name = entry->key + strlen(entry->key) - strlen(name);
     if ((kind >= KIND_DEPLOYMENT && kind <= KIND_JOB) || kind == KIND_BUDGET ||
         kind == KIND_NODE_POOL)
@@ -194,7 +198,7 @@ void entry_free(struct sim *sim, struct entry *entry)
         atom_drop(entry->memory->revision);
     }
     free(entry->memory);
-    tree_free(entry->tree);
+    shelved_clear(&entry->object);
     atom_drop(entry->namespace);
     free(entry->key);
     free(entry);

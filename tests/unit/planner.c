@@ -279,8 +279,8 @@ static bool runs(const struct test_pod *pod)
 static unsigned count_running(struct world *world, const struct workload *workload)
 {
     unsigned count = 0;
-    EACH_POD(pod, world)
-    count += pod->workload == workload && runs(pod);
+    EACH_POD (pod, world)
+        count += pod->workload == workload && runs(pod);
     return count;
 }
 
@@ -317,8 +317,7 @@ static bool quota_fits(const struct world *world, unsigned charged[TOP + 1][FLAV
 static bool all_fits(struct world *world, const struct test_pod *spared, bool with_stopping)
 {
     unsigned used[NODES][RESOURCES] = {{0}}, charged[TOP + 1][FLAVORS] = {{0}};
-    EACH_POD(pod, world)
-    {
+    EACH_POD (pod, world) {
         atom_t nominated = with_stopping ? NULL : core_ask_nomination(pod->ask);
         bool returns = spared && (pod == spared ||
                                   (spared->workload->is_gang && pod->workload == spared->workload &&
@@ -376,8 +375,7 @@ static void check_decision(struct world *world)
     VEC_EACH (nominee, &world->nominees) {
         (*nominee)->owed |= world->victims.count > 0;
         /* Higher priority may take over the room, and with it the debt. */
-        EACH_POD(pod, world)
-        {
+        EACH_POD (pod, world) {
             if (pod->owed && !core_ask_nomination(pod->ask) &&
                 pod->workload->priority < (*nominee)->workload->priority) {
                 pod->owed = false;
@@ -408,8 +406,7 @@ static void come_to_rest(struct world *world)
     for (int64_t next_ms = world->now_ms; next_ms < world->now_ms + HOUR_MS && !world->broken;) {
         world->now_ms = next_ms;
         next_ms = INT64_MAX;
-        EACH_POD(pod, world)
-        {
+        EACH_POD (pod, world) {
             if (pod->ask && pod->stopping && pod->gone_ms <= world->now_ms) {
                 core_ask_free(world->core, pod->ask);
                 pod->ask = NULL;
@@ -429,14 +426,14 @@ static void come_to_rest(struct world *world)
         }
         next_ms = MIN(next_ms, core_wake_ms(world->core));
     }
-    EACH_POD(pod, world)
-    require(world, !pod->owed, "every eviction is followed by its beneficiary's start");
+    EACH_POD (pod, world)
+        require(world, !pod->owed, "every eviction is followed by its beneficiary's start");
 }
 
 static void tear_down(struct world *world)
 {
-    EACH_POD(pod, world)
-    core_ask_free(world->core, pod->ask);
+    EACH_POD (pod, world)
+        core_ask_free(world->core, pod->ask);
     EACH_ROW(workload, world->workloads)
     {
         core_app_free(world->core, workload->app);
