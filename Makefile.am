@@ -16,10 +16,10 @@ libmonoq_a_SOURCES = \
 	base/json.h base/labels.c base/labels.h base/list.c base/list.h base/log.c base/log.h \
 	base/loop.c base/loop.h base/map.c base/map.h base/ordered.c base/ordered.h \
 	base/pod_request.c base/pod_request.h base/quantity.c base/quantity.h base/resources.c \
-	base/resources.h base/selector.c base/selector.h base/shared.c base/shared.h base/taints.c \
-	base/taints.h base/text.c base/text.h base/timers.c base/timers.h base/times.c \
-	base/times.h base/tree.c base/tree.h base/vec.h base/volume.c base/volume.h base/yaml.c \
-	base/yaml.h \
+	base/resources.h base/selector.c base/selector.h base/shared.c base/shared.h base/shelf.c \
+	base/shelf.h base/taints.c base/taints.h base/text.c base/text.h base/timers.c \
+	base/timers.h base/times.c base/times.h base/tree.c base/tree.h base/vec.h base/volume.c \
+	base/volume.h base/yaml.c base/yaml.h \
 	core/account.c core/account.h core/ask.c core/ask.h core/attempt.c core/attempt.h \
 	core/budget.c core/budget.h core/census.c core/census.h core/cohort.c core/cohort.h \
 	core/cohort_rights.c core/cohort_victims.c core/core.c core/core.h core/demand.c \
@@ -102,7 +102,7 @@ dist_man_MANS = docs/monoq.1
 completiondir = $(datadir)/bash-completion/completions
 dist_completion_DATA = deploy/completion/monoq
 EXTRA_DIST = autogen.sh .ci .clang-format .clang-tidy .flake8 deploy docs examples scripts \
-	bench/cohorts.py bench/offline.py bench/preempt.py bench/race.py bench/reload.py \
+	bench/cohorts.py bench/audit.py bench/idle.py bench/simulate.py bench/validate.py bench/preempt.py bench/race.py bench/reload.py \
 	bench/workloads.py tests/kueue_manifests.py \
 	tests/cli tests/live tests/control_plane.py tests/manifests.py tests/run \
 	.dockerignore Dockerfile debian bench/failover.py \
@@ -151,7 +151,9 @@ include tests/fuzz/rules.am
 bench: monoq bench/plan
 	bench/plan
 	$(BENCH)/preempt.py monoq
-	$(BENCH)/offline.py monoq $(TRACE)
+	$(BENCH)/simulate.py monoq $(TRACE)
+	$(BENCH)/validate.py monoq
+	$(BENCH)/idle.py monoq
 	$(BENCH)/reload.py monoq
 	$(BENCH)/cohorts.py monoq
 	$(BENCH)/moves.py monoq $(TRACE)

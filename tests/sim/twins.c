@@ -66,8 +66,8 @@ static void compare_queue(const struct core *core, const struct queue *queue, re
     }
 }
 
-static void compare_choice(struct core *core, const struct core_policy *policy,
-                           const struct shape *shape, const struct ask *ask)
+static void compare_choice(struct core *core, const struct core_policy *policy, struct shape *shape,
+                           const struct ask *ask)
 {
     const struct node *chosen = fit_choose(core, shape, ask, NULL);
     VEC_EACH (each, &core->fleet.sorted) {
