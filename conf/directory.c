@@ -1,5 +1,18 @@
 #include "conf/directory.h"
 
+static void listing_free(struct listing *listing)
+{
+    if (!listing)
+        return;
+    atom_drop(listing->name);
+    atom_drop(listing->path);
+    atom_drop(listing->cluster_queue);
+    selector_clear(&listing->namespaces);
+    free(listing->trouble);
+    free(listing->key);
+    free(listing);
+}
+
 struct listing *directory_add(struct map *section, const char *key, const char *name)
 {
     struct listing *listing = xmalloc(sizeof *listing), *old = map_get(section, key);
@@ -18,19 +31,6 @@ void listing_trouble(struct listing *listing, const char *kind, const char *form
     listing->trouble = xvasprintf(format, args);
     listing->trouble_kind = kind;
     va_end(args);
-}
-
-void listing_free(struct listing *listing)
-{
-    if (!listing)
-        return;
-    atom_drop(listing->name);
-    atom_drop(listing->path);
-    atom_drop(listing->cluster_queue);
-    selector_clear(&listing->namespaces);
-    free(listing->trouble);
-    free(listing->key);
-    free(listing);
 }
 
 void directory_clear(struct directory *directory)

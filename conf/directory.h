@@ -30,5 +30,4 @@ struct listing *directory_add(struct map *section, const char *key, const char *
 /* The first trouble stands. */
 void listing_trouble(struct listing *listing, const char *kind, const char *format, ...)
     PRINTF(3, 4);
-void listing_free(struct listing *listing);
 void directory_clear(struct directory *directory);

@@ -19,7 +19,7 @@ bool quota_equal(const struct quota *a, const struct quota *b)
            resources_equal(&a->kept, &b->kept) && a->max_applications == b->max_applications;
 }
 
-void limit_clear(struct limit *limit)
+static void limit_clear(struct limit *limit)
 {
     atoms_clear(&limit->users);
     atoms_clear(&limit->groups);

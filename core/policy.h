@@ -126,7 +126,6 @@ struct core_policy {
 void quota_copy(struct quota *to, const struct quota *from);
 void quota_clear(struct quota *quota);
 bool quota_equal(const struct quota *a, const struct quota *b);
-void limit_clear(struct limit *limit);
 void resource_groups_copy(resource_groups_t *to, const resource_groups_t *from);
 struct flavor flavor_copy(const struct flavor *from);
 void flavor_clear(struct flavor *flavor);

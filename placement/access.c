@@ -16,7 +16,7 @@ struct acl *access_acl(struct access *access, const char *path)
     return &entry->acl;
 }
 
-bool identity_in_groups(const struct identity *who, const atoms_t *groups)
+static bool identity_in_groups(const struct identity *who, const atoms_t *groups)
 {
     VEC_EACH (group, &who->groups) {
         if (atoms_have(groups, *group))

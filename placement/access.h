@@ -32,7 +32,6 @@ bool access_allows(const struct access *access, const char *path, const struct i
 void access_clear(struct access *access);
 void acl_clear(struct acl *acl);
 
-bool identity_in_groups(const struct identity *who, const atoms_t *groups);
 bool identity_equal(const struct identity *a, const struct identity *b);
 /* Replaces what `to` held. */
 void identity_copy(struct identity *to, const struct identity *from);

@@ -72,18 +72,14 @@ char *record_format(const struct record *record)
     return buffer_take(&text);
 }
 
-void record_copy(struct record *to, const struct record *from)
-{
-    atom_assign(&to->queue, from->queue);
-    atom_assign(&to->application, from->application);
-    atom_assign(&to->requested, from->requested);
-    atom_assign(&to->object_uid, from->object_uid);
-    atom_assign(&to->cluster_queue, from->cluster_queue);
-    atom_assign(&to->local_queue, from->local_queue);
-    identity_copy(&to->who, &from->who);
-}
-
 void record_clear(struct record *record)
 {
-    record_copy(record, &(struct record){0});
+    atom_drop(record->queue);
+    atom_drop(record->application);
+    atom_drop(record->requested);
+    atom_drop(record->object_uid);
+    atom_drop(record->cluster_queue);
+    atom_drop(record->local_queue);
+    identity_clear(&record->who);
+    *record = (struct record){0};
 }

@@ -27,6 +27,4 @@ void record_write(const struct record *record, struct tree *map);
 void record_read_pod(const struct tree *pod, bool is_bound, struct record *record);
 /* As JSON. The caller frees it. */
 char *record_format(const struct record *record);
-/* Replaces what `to` held. */
-void record_copy(struct record *to, const struct record *from);
 void record_clear(struct record *record);

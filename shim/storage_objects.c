@@ -38,7 +38,7 @@ static void touch(struct shim *shim, struct object *object)
     store_touch(&shim->store, object);
 }
 
-void storage_touch_followers(struct shim *shim, const struct map *followers, const char *key)
+static void touch_followers(struct shim *shim, const struct map *followers, const char *key)
 {
     const struct following *following = map_get(followers, key);
     if (!following)
@@ -47,7 +47,8 @@ void storage_touch_followers(struct shim *shim, const struct map *followers, con
         touch(shim, *object);
 }
 
-void storage_touch_choosy(struct shim *shim)
+/* More volumes may be had, so pods that lack one look again. */
+static void touch_choosy(struct shim *shim)
 {
     LIST_EACH (pod, &shim->choosy_pods, struct pod, choosy)
         touch(shim, &pod->object);
@@ -81,7 +82,7 @@ void claim_forget_choice(struct shim *shim, struct claim *claim)
     struct volume *volume = store_find(&shim->store, KIND_VOLUME, NULL, claim->chosen_volume);
     if (volume && atom_assign(&volume->promised_to, NULL) && !volume->facts.claim &&
         !claim->facts.bound)
-        storage_touch_choosy(shim);
+        touch_choosy(shim);
     atom_assign(&claim->chosen_node, NULL);
     atom_assign(&claim->chosen_volume, NULL);
     claim->choice_sent = claim->choice_seen = false;
@@ -94,7 +95,7 @@ static void apply_claim(struct shim *shim, struct object *object)
     if (object->gone || claim->facts.bound)
         claim_forget_choice(shim, claim);
     follow_volume(shim, object, &claim->followed, claim->facts.volume);
-    storage_touch_followers(shim, &shim->claim_users, object->key);
+    touch_followers(shim, &shim->claim_users, object->key);
 }
 
 const struct handler claim_handler = {HANDLER_OF(struct claim), read_claim, clear_claim,
@@ -119,12 +120,12 @@ static void apply_volume(struct shim *shim, struct object *object)
     else
         list_append(&shim->free_volumes, &volume->free);
     if (volume->free.list && !facts->claim)
-        storage_touch_choosy(shim);
-    storage_touch_followers(shim, &shim->volume_users, object->name);
+        touch_choosy(shim);
+    touch_followers(shim, &shim->volume_users, object->name);
     if (facts->claim)
-        storage_touch_followers(shim, &shim->claim_users, facts->claim);
+        touch_followers(shim, &shim->claim_users, facts->claim);
     if (volume->promised_to)
-        storage_touch_followers(shim, &shim->claim_users, volume->promised_to);
+        touch_followers(shim, &shim->claim_users, volume->promised_to);
     if (object->gone)
         atom_drop(volume->promised_to);
 }
@@ -134,7 +135,7 @@ const struct handler volume_handler = {HANDLER_OF(struct volume), read_volume, c
 
 static void apply_to_choosy(struct shim *shim, struct object *object UNUSED)
 {
-    storage_touch_choosy(shim);
+    touch_choosy(shim);
 }
 
 static void read_storage_class(const struct reading *reading, void *facts)

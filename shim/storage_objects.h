@@ -50,6 +50,3 @@ void claim_forget_choice(struct shim *shim, struct claim *claim);
  */
 void storage_follow(struct map *followers, const char *key, struct object *object);
 void storage_unfollow(struct map *followers, const char *key, struct object *object);
-void storage_touch_followers(struct shim *shim, const struct map *followers, const char *key);
-/* More volumes may be had, so pods that lack one look again. */
-void storage_touch_choosy(struct shim *shim);
