@@ -89,6 +89,11 @@ void resources_clear(resources_t *set)
     VEC_CLEAR(set);
 }
 
+char *resource_kind(const char *name)
+{
+    return xstrndup(name, (size_t)resource_kind_size(name));
+}
+
 bool resource_same_kind(const char *a, const char *b)
 {
     return strncmp(a, b, (size_t)resource_kind_size(a) + 1) == 0;
@@ -102,7 +107,7 @@ void resources_set_flavored(resources_t *set, const char *name, const char *flav
 
 struct quantity_text resource_format(const char *name, amount_t amount)
 {
-    SCOPED_TEXT char *kind = xstrndup(name, (size_t)resource_kind_size(name));
+    SCOPED_TEXT char *kind = resource_kind(name);
     return quantity_format(amount, text_equal(kind, "memory") || text_ends(kind, "storage") ||
                                        text_starts(kind, "hugepages-"));
 }

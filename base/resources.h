@@ -55,6 +55,8 @@ static inline int resource_kind_size(const char *name)
     return (int)strcspn(name, "@");
 }
 
+/* The name without its flavor. The caller frees it. */
+char *resource_kind(const char *name);
 /* Whether they differ at most in which flavor they have. */
 bool resource_same_kind(const char *a, const char *b);
 void resources_set_flavored(resources_t *set, const char *name, const char *flavor,

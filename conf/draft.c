@@ -64,7 +64,7 @@ struct tree *draft_explicit_root(const struct tree *queues)
 void draft_check_resource_name(struct faults *faults, const struct tree *at, const char *name)
 {
     const char *const *plain = WORDS("cpu", "memory", "pods", "ephemeral-storage");
-    SCOPED_TEXT char *kind = xstrndup(name, (size_t)resource_kind_size(name));
+    SCOPED_TEXT char *kind = resource_kind(name);
     if (words_find(plain, kind) < 0 && !strchr(name, '/') && !text_starts(name, "hugepages-"))
         fault_warn(faults, at,
                    "no pod can request \"%.64s\", so it has no effect; check it against the names "

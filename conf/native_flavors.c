@@ -61,7 +61,7 @@ static void check_flavor(struct faults *faults, const struct tree *at, const str
 
 static bool offers(const resource_groups_t *groups, const char *name)
 {
-    SCOPED_TEXT char *kind = xstrndup(name, (size_t)resource_kind_size(name));
+    SCOPED_TEXT char *kind = resource_kind(name);
     VEC_EACH (group, groups) {
         bool has_kind = false, has_flavor = false;
         VEC_EACH (each, &group->resources)

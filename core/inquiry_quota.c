@@ -83,7 +83,7 @@ static void advise(const struct inquiry *inquiry, const struct refusal *refusal,
                  account->kind == ACCOUNT_QUEUE
                      ? account_passed_up(inquiry->ask->app->queue, account->queue, resource, need)
                      : need;
-    SCOPED_TEXT char *kind = xstrndup(resource, (size_t)resource_kind_size(resource));
+    SCOPED_TEXT char *kind = resource_kind(resource);
     const char *flavor = resource_flavor(resource);
     SCOPED_TEXT char *what =
         xasprintf("%s of %s in %s%s%s%s", limit, kind, path, flavor ? ", flavor " : "",

@@ -132,7 +132,7 @@ static void add_usage(struct tree *status, const char *key, const struct queue_v
         if (!flavor)
             tree_add_text(flavor = tree_add_map(flavors, NULL), "name", name);
         struct tree *entry = tree_add_map(tree_ensure(flavor, "resources", TREE_LIST), NULL);
-        SCOPED_TEXT char *kind = xstrndup(nominal->name, (size_t)resource_kind_size(nominal->name));
+        SCOPED_TEXT char *kind = resource_kind(nominal->name);
         amount_t total = resources_get(own_usage ? own_usage : queue->usage, nominal->name);
         amount_t charged = total + resources_get(queue->kept_below, nominal->name);
         tree_add_text(entry, "name", kind);

@@ -79,7 +79,7 @@ static void add_flavored(struct tree *flavors, const char *key, const resources_
             continue;
         struct tree *flavor =
             tree_get(flavors, name) ? tree_get(flavors, name) : tree_add_map(flavors, name);
-        SCOPED_TEXT char *kind = xstrndup(entry->name, (size_t)resource_kind_size(entry->name));
+        SCOPED_TEXT char *kind = resource_kind(entry->name);
         tree_add_text(tree_ensure(flavor, key, TREE_MAP), kind,
                       resource_format(kind, entry->amount).text);
     }

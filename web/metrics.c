@@ -65,15 +65,10 @@ static double units(amount_t amount)
          (entry) && (entry) < (resources)->items + MIN((resources)->count, RESOURCES_SHOWN_MAX);   \
          (entry)++)
 
-static char *kind_of(const struct resource *entry)
-{
-    return xstrndup(entry->name, (size_t)resource_kind_size(entry->name));
-}
-
 static void sample_amounts(struct scrape *scrape, const char *path, const resources_t *amounts)
 {
     EACH_SHOWN (entry, amounts) {
-        SCOPED_TEXT char *kind = kind_of(entry);
+        SCOPED_TEXT char *kind = resource_kind(entry->name);
         sample(scrape,
                LABELS("queue", path, "resource", kind, "flavor",
                       text_or(resource_flavor(entry->name), "")),
@@ -264,7 +259,7 @@ static void write_kueue_amounts(struct scrape *scrape, enum kueue_amount which)
                 continue;
             amount_t amounts[] = {resources_get(queue->usage, nominal->name), nominal->amount,
                                   max ? max->amount - nominal->amount : 0};
-            SCOPED_TEXT char *kind = kind_of(nominal);
+            SCOPED_TEXT char *kind = resource_kind(nominal->name);
             sample(scrape,
                    LABELS("cohort", cohort, "cluster_queue", name, "flavor",
                           resource_flavor(nominal->name), "resource", kind),
