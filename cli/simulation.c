@@ -168,8 +168,8 @@ struct pod_row simulation_pod(const struct simulation *simulation, const struct 
     if (pod->state != SIM_PENDING)
         return row;
     if (pod->gated) {
-        row.reason = "SchedulingGated";
-        row.message = "the pod has scheduling gates; whoever set them must remove them";
+        row.reason = GATED_REASON;
+        row.message = GATED_MESSAGE;
     } else if (outcome && outcome->application) {
         row.state = outcome->rejected ? "Rejected" : row.state;
         row.reason = outcome->reason;

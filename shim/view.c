@@ -17,9 +17,8 @@ struct pod_view pod_view(const struct pod *pod)
         .uid = pod->object.uid,
         .application = application ? application->name : NULL,
         .queue = in_queue && !pod->charged_queue ? application->record.queue : pod->charged_queue,
-        .reason = gated ? "SchedulingGated" : reason_names[pod->reason],
-        .message = gated ? "the pod has scheduling gates; whoever set them must remove them"
-                         : pod->message,
+        .reason = gated ? GATED_REASON : reason_names[pod->reason],
+        .message = gated ? GATED_MESSAGE : pod->message,
         .flavors = &pod->flavors,
         .rejected = rejected,
         .pod = pod,

@@ -7,6 +7,10 @@
 #include "shim/journal.h"
 #include "shim/shim.h"
 
+/* Kubernetes' own reason, which monoq shows and never writes. */
+#define GATED_REASON "SchedulingGated"
+#define GATED_MESSAGE "the pod has scheduling gates; whoever set them must remove them"
+
 struct pod;
 struct application;
 
