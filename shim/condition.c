@@ -4,7 +4,7 @@
 #include "base/times.h"
 
 struct tree *condition_add(struct tree *status, const struct tree *current, const char *type,
-                           bool holds, const char *reason, const char *message, int64_t now_ms)
+                           bool holds, const char *reason, const char *message, int64_t since_ms)
 {
     const char *value = holds ? "True" : "False";
     const struct tree *before = tree_find(tree_get(current, "conditions"), "type", type);
@@ -16,6 +16,6 @@ struct tree *condition_add(struct tree *status, const struct tree *current, cons
     tree_add_text(condition, "status", value);
     tree_add_text(condition, "reason", reason);
     tree_add_text(condition, "message", message);
-    tree_add_text(condition, "lastTransitionTime", since ? since : timestamp_format(now_ms).text);
+    tree_add_text(condition, "lastTransitionTime", since ? since : timestamp_format(since_ms).text);
     return condition;
 }

@@ -3,7 +3,7 @@
 
 #include "base/tree.h"
 
-/* Appends one, and lends it. It keeps the time of the same in `current`, if that has not flipped.
- */
+/* Appends one, and lends it. Its time is `since_ms`, unless `current`, which may be NULL, already
+ * has it with the same status. */
 struct tree *condition_add(struct tree *status, const struct tree *current, const char *type,
-                           bool holds, const char *reason, const char *message, int64_t now_ms);
+                           bool holds, const char *reason, const char *message, int64_t since_ms);

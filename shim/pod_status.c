@@ -1,6 +1,7 @@
 /* What monoq writes on a pod: why it waits, and the record of its queue. */
 #include "base/text.h"
 #include "shim/application.h"
+#include "shim/condition.h"
 #include "shim/demand.h"
 #include "shim/flavors.h"
 
@@ -88,17 +89,6 @@ void pod_add_record(const struct pod *pod, struct tree *metadata)
     }
 }
 
-static void add_condition(struct tree *patch, const char *type, bool status, const char *reason,
-                          const char *message, int64_t since_ms)
-{
-    struct tree *condition = tree_add_map(tree_ensure(patch, "status.conditions", TREE_LIST), NULL);
-    tree_add_text(condition, "type", type);
-    tree_add_text(condition, "status", status ? "True" : "False");
-    tree_add_text(condition, "reason", reason);
-    tree_add_text(condition, "message", message);
-    tree_add_text(condition, "lastTransitionTime", timestamp_format(since_ms).text);
-}
-
 static bool carries_record(const struct pod *pod)
 {
     const struct record *own = &pod->facts.record, *wanted = &pod->application->record;
@@ -139,12 +129,14 @@ struct tree *pod_compose_status(struct shim *shim, struct object *object)
     if (pod->nominated != facts->nominated)
         tree_add_text(tree_ensure(patch, "status", TREE_MAP), "nominatedNodeName", pod->nominated);
     if (!told)
-        add_condition(patch, "PodScheduled", false, reason_names[pod->reason], pod->message,
+        condition_add(tree_ensure(patch, "status", TREE_MAP), NULL, "PodScheduled", false,
+                      reason_names[pod->reason], pod->message,
                       same_reason && facts->reason_since_ms ? facts->reason_since_ms
                                                             : shim->now_ms);
     if (lacks_record) {
         SCOPED_TEXT char *record = record_format(&pod->application->record);
-        add_condition(patch, RECORD_CONDITION, true, "ApplicationStarted", record, shim->now_ms);
+        condition_add(tree_ensure(patch, "status", TREE_MAP), NULL, RECORD_CONDITION, true,
+                      "ApplicationStarted", record, shim->now_ms);
     }
     return patch;
 }
