@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/times.h"
-#include "cli/command.h"
+#include "cli/cluster_options.h"
 #include "cli/config_files.h"
 #include "cli/election.h"
 #include "cli/live_trial.h"
@@ -211,11 +211,8 @@ static enum exit_status run(const struct arguments *arguments)
     log_set_least(level);
     if (text_equal(arguments->log_format, "json"))
         log_use_json();
-    SCOPED(faults_clear) struct faults faults = {0};
     SCOPED(kubeconfig_clear) struct kubeconfig config = {0};
-    bool ok = kubeconfig_load(arguments->kubeconfig, arguments->context, &config, &faults);
-    log_faults(&faults);
-    if (!ok)
+    if (!cluster_options_load(arguments, &config))
         return EXIT_FAILED;
 
     char host[128] = "";
@@ -237,7 +234,7 @@ static enum exit_status run(const struct arguments *arguments)
                                         .namespace = namespace,
                                         .instance = running.instance});
     running.files = (struct config_files){running.loop, running.shim, &arguments->configs};
-    ok = config_files_start(&running.files) && serve(&running, arguments, namespace);
+    bool ok = config_files_start(&running.files) && serve(&running, arguments, namespace);
     config_files_stop(&running.files);
     kube_free(running.kube);
     shim_free(running.shim);
@@ -257,10 +254,8 @@ const struct command run_command = {
     .summary = "schedule a real cluster",
     .details =
         "Schedules the pods whose schedulerName is monoq, until SIGTERM or SIGINT. Run one per\n"
-        "cluster, or use --leader-elect. Configuration is read again when it changes, and "
-        "on\nSIGHUP.\n\n"
-        "  --kubeconfig FILE   default: $KUBECONFIG, the pod's service account, ~/.kube/config\n"
-        "  --context NAME      default: the current one\n"
+        "cluster, or use --leader-elect. Configuration is read again when it changes, and on\n"
+        "SIGHUP.\n\n" KUBECONFIG_HELP
         "  --config PATH       a monoq.conf, a queues.yaml or a folder; may be repeated\n"
         "  -n NAMESPACE        where to find the monoq-configs or yunikorn-configs ConfigMap\n"
         "                      (default: the pod's or the context's)\n"

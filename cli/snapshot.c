@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "cli/command.h"
+#include "cli/cluster_options.h"
 #include "cli/inputs.h"
 #include "cli/redaction.h"
 #include "shim/demand.h"
@@ -139,18 +139,15 @@ static bool take(struct snapshot *snapshot, struct client *client, const char *n
 
 static enum exit_status snapshot_cluster(const struct arguments *arguments)
 {
-    SCOPED(faults_clear) struct faults faults = {0};
     SCOPED(kubeconfig_clear) struct kubeconfig config = {0};
-    bool ok = kubeconfig_load(arguments->kubeconfig, arguments->context, &config, &faults);
-    log_faults(&faults);
-    if (!ok)
+    if (!cluster_options_load(arguments, &config))
         return EXIT_FAILED;
     struct snapshot snapshot = {.config_maps = tree_add_list(NULL, NULL)};
     struct loop *loop = loop_new();
     struct client *client = client_new(loop, &config);
     struct error err;
     inputs_read(&snapshot.files, &arguments->configs);
-    ok = inputs_report(&snapshot.files);
+    bool ok = inputs_report(&snapshot.files);
     if (ok &&
         !(ok = take(&snapshot, client, text_or(arguments->namespace, config.namespace), &err)))
         log_say(LOG_ERROR, "%s", err.text);
@@ -172,9 +169,7 @@ const struct command snapshot_command = {
     .summary = "print a real cluster as input for simulate",
     .details =
         "Prints the objects and the policy that scheduling depends on, without environment,\n"
-        "commands or secrets. Give it the options that `monoq run` has.\n\n"
-        "  --kubeconfig FILE   default: $KUBECONFIG, the pod's service account, ~/.kube/config\n"
-        "  --context NAME      default: the current one\n"
+        "commands or secrets. Give it the options that `monoq run` has.\n\n" KUBECONFIG_HELP
         "  --config PATH       configuration files to include; may be repeated\n"
         "  -n NAMESPACE        where to find the monoq-configs or yunikorn-configs ConfigMap\n",
     .options = OPTION_CLUSTER | OPTION_NAMESPACE,

@@ -1,0 +1,12 @@
+/* cli/cluster_options.h: the options of the commands that talk to an API server. */
+#pragma once
+
+#include "cli/command.h"
+#include "shim/kube/kubeconfig.h"
+
+#define KUBECONFIG_HELP                                                                            \
+    "  --kubeconfig FILE   default: $KUBECONFIG, the pod's service account, ~/.kube/config\n"      \
+    "  --context NAME      default: the current one\n"
+
+/* Logs what is wrong with it. Clear it either way. */
+bool cluster_options_load(const struct arguments *arguments, struct kubeconfig *config);
