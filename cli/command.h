@@ -15,6 +15,7 @@ enum option_flag {
     OPTION_RUN = 1 << 6,      /* --listen and what goes with it, and --dry-run */
     OPTION_SERVE = 1 << 7,
     OPTION_SERVER = 1 << 8, /* --server and what goes with it */
+    OPTION_WEBHOOK = 1 << 9,
 };
 
 struct arguments {
@@ -27,7 +28,7 @@ struct arguments {
     const char *serve, *tls_certificate, *tls_key;
     const char *server, *token, *token_file, *authority;
     int64_t until_ms, lease_ms;
-    bool json, yunikorn, kueue, dry_run, require_token, leader_elect;
+    bool json, yunikorn, kueue, dry_run, require_token, leader_elect, webhook;
 };
 
 struct command {

@@ -50,6 +50,7 @@ static const struct option_spec {
     {"certificate-authority", OPTION_SERVER, TEXT, AT(authority)},
     {"yunikorn", OPTION_DIALECTS, SWITCH, AT(yunikorn)},
     {"kueue", OPTION_DIALECTS, SWITCH, AT(kueue)},
+    {"webhook", OPTION_WEBHOOK, SWITCH, AT(webhook)},
     {"help", ~0U, SWITCH, 0, 'h'},
 };
 

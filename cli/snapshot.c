@@ -18,7 +18,7 @@ struct snapshot {
     /* A simulation takes more schedulers' pods than a real monoq, and believes more. So there are
      * two texts, and the exact one is printed if monoq runs here. */
     struct buffer as_found, exact;
-    bool has_own_pods;
+    bool has_own_pods, has_webhook;
 };
 
 static void add_document(struct buffer *out, const struct tree *document)
@@ -55,6 +55,11 @@ static void make_exact(struct snapshot *snapshot, struct tree *pod)
         tree_set_text(tree_get(pod, "spec"), "schedulerName", other);
     }
     atom_drop(scheduler);
+}
+
+static int rank_of(const struct tree *config_map)
+{
+    return shim_config_map_rank(tree_text_at(config_map, "metadata.name"));
 }
 
 static void take_object(enum kind kind, struct tree *object, void *context)
@@ -102,14 +107,14 @@ static bool add_policy(struct snapshot *snapshot, struct error *err)
     for (enum dialect dialect = 0; dialect < DIALECT_COUNT; dialect++) {
         const struct tree *best = NULL;
         TREE_EACH (map, snapshot->config_maps) {
-            /* They are listed by name, and the first by name hides the others. */
-            if (!best && conf_configmap_has(map, dialect))
+            if (conf_configmap_has(map, dialect) && (!best || rank_of(map) > rank_of(best)))
                 best = map;
         }
         if (best)
             conf_add_configmap(&sources, best, dialect, &faults);
     }
-    snapshot->policy = policy_load(&sources, &(struct policy_defaults){0}, &faults);
+    snapshot->policy =
+        policy_load(&sources, &(struct policy_defaults){snapshot->has_webhook}, &faults);
     if (!snapshot->policy)
         return error_set(err, "the configuration does not load: %.600s",
                          faults_first_error(&faults));
@@ -142,7 +147,8 @@ static enum exit_status snapshot_cluster(const struct arguments *arguments)
     SCOPED(kubeconfig_clear) struct kubeconfig config = {0};
     if (!cluster_options_load(arguments, &config))
         return EXIT_FAILED;
-    struct snapshot snapshot = {.config_maps = tree_add_list(NULL, NULL)};
+    struct snapshot snapshot = {.config_maps = tree_add_list(NULL, NULL),
+                                .has_webhook = arguments->webhook};
     struct loop *loop = loop_new();
     struct client *client = client_new(loop, &config);
     struct error err;
@@ -165,13 +171,15 @@ static enum exit_status snapshot_cluster(const struct arguments *arguments)
 
 const struct command snapshot_command = {
     .name = "snapshot",
-    .synopsis = "[--kubeconfig FILE] [--context NAME] [--config PATH]... [-n NAMESPACE]",
+    .synopsis = "[--kubeconfig FILE] [--context NAME] [--config PATH]... [-n NAMESPACE]\n"
+                "                      [--webhook]",
     .summary = "print a real cluster as input for simulate",
     .details =
         "Prints the objects and the policy that scheduling depends on, without environment,\n"
         "commands or secrets. Give it the options that `monoq run` has.\n\n" KUBECONFIG_HELP
         "  --config PATH       configuration files to include; may be repeated\n"
-        "  -n NAMESPACE        where to find the monoq-configs or yunikorn-configs ConfigMap\n",
-    .options = OPTION_CLUSTER | OPTION_NAMESPACE,
+        "  -n NAMESPACE        where to find the monoq-configs or yunikorn-configs ConfigMap\n"
+        "  --webhook           monoq serves the webhook, as in the chart, so stamped users count\n",
+    .options = OPTION_CLUSTER | OPTION_NAMESPACE | OPTION_WEBHOOK,
     .run = snapshot_cluster,
 };

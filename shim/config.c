@@ -10,14 +10,16 @@ struct config_map {
     struct tree *facts; /* The whole object; there are few. */
 };
 
-/* A key in a later one hides the same key in an earlier one. */
-#define CONFIG_MAP_NAMES                                                                           \
-    WORDS("descheduler", "descheduler-policy-configmap", "yunikorn-defaults", "yunikorn-configs",  \
-          "monoq-configs")
+int shim_config_map_rank(const char *name)
+{
+    return words_find(WORDS("descheduler", "descheduler-policy-configmap", "yunikorn-defaults",
+                            "yunikorn-configs", "monoq-configs"),
+                      name);
+}
 
 bool shim_is_config_map_name(const char *name)
 {
-    return words_find(CONFIG_MAP_NAMES, name) >= 0;
+    return shim_config_map_rank(name) >= 0;
 }
 
 static void read_config_map(const struct reading *reading, void *facts)
@@ -40,8 +42,7 @@ const struct handler config_map_handler = {HANDLER_OF(struct config_map), read_c
 
 static bool hides(const struct config_map *a, const struct config_map *b)
 {
-    int order = COMPARE(words_find(CONFIG_MAP_NAMES, a->object.name),
-                        words_find(CONFIG_MAP_NAMES, b->object.name));
+    int order = COMPARE(shim_config_map_rank(a->object.name), shim_config_map_rank(b->object.name));
     return order ? order > 0 : strcmp(a->object.key, b->object.key) < 0;
 }
 

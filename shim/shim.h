@@ -34,7 +34,9 @@ struct cluster_listener shim_listener(struct shim *shim);
 void shim_set_files(struct shim *shim, const conf_sources_t *files);
 /* Says that the files could not even be parsed. */
 void shim_report_bad_files(struct shim *shim, const struct faults *faults);
-/* The ConfigMaps that a real cluster's policy may come from. */
+/* A key in a ConfigMap of higher rank hides the same key in others. -1 for a name that a real
+ * cluster's policy never comes from. */
+int shim_config_map_rank(const char *name);
 bool shim_is_config_map_name(const char *name);
 
 /* Does all that is due, and returns when it is next needed if nothing arrives: a time or NEVER. */

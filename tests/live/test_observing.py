@@ -122,6 +122,14 @@ class Observing(Live):
         text = monoq("snapshot", "--kubeconfig", self.plane.admin, "--config", conf)
         self.assertRegex(monoq("get", "queues", "-f", "-", input=text), "root.mine .* cpu=7")
 
+    def test_a_snapshot_believes_stamped_users_only_with_the_webhook(self):
+        self.configure('queues = ({name = "ann";}, {name = "nobody";});'
+                       'placement = ({rule = "user";});')
+        self.apply(pod("p", user="ann"))
+        for flags, user in ((["--webhook"], "ann"), ([], "nobody")):
+            text = monoq("snapshot", "-n", "monoq", "--kubeconfig", self.plane.admin, *flags)
+            self.assertIn(f"root.{user}", monoq("get", "pods", "-f", "-", input=text))
+
     def test_try_sees_the_real_state_and_leaves_no_trace(self):
         self.apply(node("n1", 2), priority_class(self.ns, 50), pod("old", 2), resource(
             "v1", "LimitRange", "defaults", spec={"limits": [
