@@ -82,8 +82,7 @@ static struct rule *read_rule(struct faults *faults, struct tree *map)
     return rule;
 }
 
-/* Appends what the fixed rules at the outer end of the chain spell. False once another kind came.
- */
+/* Appends what the fixed rules at the outer end of the chain spell. False after another kind. */
 static bool static_prefix(const struct tree *map, struct buffer *path)
 {
     const struct tree *parent = tree_get(map, "parent");

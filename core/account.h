@@ -62,8 +62,7 @@ atom_t account_group_of(const struct queue *leaf, const atoms_t *groups);
 
 /* Gives the app its payer, and enters what it already uses. */
 void account_open(struct ledger *ledger, struct app *app);
-/* The reverse. User and group accounts point into the queues' specs, so close all before a reload.
- */
+/* The reverse. User and group accounts point into the queues' specs, so a reload closes all. */
 void account_close(struct app *app);
 bool payer_is_limited(const struct payer *payer);
 bool payer_counts_applications(const struct payer *payer);

@@ -64,8 +64,7 @@ static void join(struct core *core, struct lane *lane)
         line_set_head(core, lane, first);
 }
 
-/* Plays the lanes that have joined. Asks unschedulable since before the given time spend nothing.
- */
+/* Plays the lanes that have joined. Asks unschedulable since before that time spend nothing. */
 static void rehearse(struct core *core, int64_t impatient_before_ms)
 {
     struct rehearsal rehearsal = {.core = core};

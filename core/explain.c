@@ -166,7 +166,6 @@ static void tell_gang(const struct telling *telling, const struct ask *leader)
 
 void core_explain(struct core *core, int64_t now_ms, reason_receiver *receive, void *context)
 {
-
     assert(!core->unfiled.count && !line_next(core));
     struct telling telling = {core, now_ms, receive, context};
     core->changed = false;
@@ -194,8 +193,7 @@ int64_t core_deadline_ms(const struct core *core)
     return core->changed ? 0 : core->deadline_ms;
 }
 
-/* The counts are taken afresh, and what is free goes into the diagnosis until the caller drops it.
- */
+/* Counts afresh, and puts what is free into the diagnosis until the caller drops it. */
 static void diagnose_in_detail(struct core *core, struct shape *shape)
 {
     const struct berth *berth = LIST_FIRST(&shape->parked, struct berth, link);

@@ -1,8 +1,7 @@
 /* Finds the fewest pods, and then the smallest, whose moves clear a node for one that waits.
  *
  * Only pods that have somewhere to go are candidates, so on a full cluster there is little to
- * search. Sets of one are tried on every node, then sets of two, and so on, within a fixed effort.
- */
+ * search. Sets of one are tried on every node, then sets of two, and so on, at a fixed effort. */
 #include "core/cohort.h"
 #include "core/fit.h"
 #include "core/move.h"

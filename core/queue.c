@@ -154,7 +154,6 @@ struct queue *queue_acquire(struct queue_tree *tree, const char *path, bool rest
 
 void queue_release(struct queue_tree *tree, struct queue *queue)
 {
-
     for (struct queue *parent = NULL; is_needless(queue); queue = parent) {
         parent = queue->parent;
         queue_free(tree, queue);

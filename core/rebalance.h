@@ -2,8 +2,7 @@
  *
  * None undoes another. Only a broken rule moves a pod to a node that it likes less. Spreading
  * strictly lowers what nodes have above their threshold, and packing empties a node without raising
- * that. Moves for what other pods do can go round in circles, so they spare a move's replacement.
- */
+ * that. Moves for what other pods do can go round in circles, so they spare replacements. */
 #pragma once
 
 #include "core/move.h"

@@ -1,5 +1,4 @@
-/* A demand pod's manifest: what it needs of a node, and enough to pass the strictest pod security.
- */
+/* A demand pod's manifest: what it needs of a node, and enough for the strictest pod security. */
 #include "base/field.h"
 #include "base/field_match.h"
 #include "base/json.h"

@@ -46,8 +46,7 @@ void record_read_pod(const struct tree *pod, bool is_bound, struct record *recor
     const struct tree *annotations = tree_at(pod, "metadata.annotations");
     const struct tree *condition =
         tree_find(tree_at(pod, "status.conditions"), "type", RECORD_CONDITION);
-    /* A pod's creator can write annotations but not status, so on a waiting pod only that counts.
-     */
+    /* Its creator can write annotations but not status, so on a waiting pod only that counts. */
     SCOPED_TREE struct tree *map = json_parse_text(
         tree_text(is_bound ? tree_get(annotations, ASSIGNMENT) : tree_get(condition, "message")));
     if (!is_bound)

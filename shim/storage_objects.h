@@ -46,7 +46,6 @@ struct csi_capacity {
 
 void claim_forget_choice(struct shim *shim, struct claim *claim);
 
-/* Has the object applied again when the claim with this key, or the volume of this name, changes.
- */
+/* Has the object applied again when the claim or volume with this key changes. */
 void storage_follow(struct map *followers, const char *key, struct object *object);
 void storage_unfollow(struct map *followers, const char *key, struct object *object);
