@@ -132,6 +132,12 @@ static struct tree *unpack_value(struct cursor *cursor, struct tree *parent)
     return tree;
 }
 
+static struct tree *unpack(const struct packed *packed)
+{
+    const char *root = (const char *)(packed->branches + packed->branch_count);
+    return unpack_value(&(struct cursor){root, packed->branches}, NULL);
+}
+
 void shelved_put(struct shelved *shelved, struct shelf *shelf, struct tree *tree)
 {
     shelved_clear(shelved);
@@ -147,14 +153,17 @@ struct tree *shelved_tree(const struct shelved *shelved)
         return shelved->tree;
     /* Whether it lies packed is no part of its value. */
     struct shelved *opened = (struct shelved *)shelved;
-    opened->tree = unpack_value(
-        &(struct cursor){(const char *)(packed->branches + packed->branch_count), packed->branches},
-        NULL);
+    opened->tree = unpack(packed);
     opened->packed = NULL;
     if (++opened->openings < OPENINGS_MAX)
         list_append(&packed->shelf->open, &opened->link);
     packed_free(packed);
     return opened->tree;
+}
+
+struct tree *shelved_copy(const struct shelved *shelved)
+{
+    return shelved->packed ? unpack(shelved->packed) : NULL;
 }
 
 struct tree *shelved_take(struct shelved *shelved)

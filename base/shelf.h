@@ -25,6 +25,8 @@ struct shelved {
 void shelved_put(struct shelved *shelved, struct shelf *shelf, struct tree *tree);
 /* Lends the tree, to read or change, until the shelf is next tidied. */
 struct tree *shelved_tree(const struct shelved *shelved);
+/* For one look that leaves it packed: a copy, which the caller frees. NULL if it is open. */
+struct tree *shelved_copy(const struct shelved *shelved);
 /* Hands the tree over, and leaves nothing. */
 struct tree *shelved_take(struct shelved *shelved);
 void shelved_clear(struct shelved *shelved);

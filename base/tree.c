@@ -5,25 +5,53 @@
 #include "base/map.h"
 #include "base/text.h"
 
-static struct tree *find_key(const struct tree *map, const char *key, size_t size)
+/* Trees are made and freed by the million, in bursts larger than malloc's own caches. Under the
+ * sanitizer nothing is kept, so that it sees every use after a free. */
+#ifdef __SANITIZE_ADDRESS__
+enum { SPARES_MAX = 0 };
+#else
+enum { SPARES_MAX = 256 };
+#endif
+enum { SIZE_STEP = 16, SIZE_CLASSES = 10, MALLOC_OVERHEAD = 8 };
+
+static struct {
+    struct tree *first;
+    int count;
+} spares[SIZE_CLASSES];
+
+static struct tree *allocate(size_t size, uint8_t *size_class)
+{
+    size_t steps = (size + MALLOC_OVERHEAD + SIZE_STEP - 1) / SIZE_STEP;
+    *size_class = steps < SIZE_CLASSES && SPARES_MAX ? (uint8_t)steps : 0;
+    struct tree *spare = spares[*size_class].first;
+    if (!spare)
+        return xmalloc(*size_class ? steps * SIZE_STEP - MALLOC_OVERHEAD : size);
+    spares[*size_class].first = spare->next;
+    spares[*size_class].count--;
+    return spare;
+}
+
+static void release(struct tree *tree)
+{
+    if (!tree->size_class || spares[tree->size_class].count == SPARES_MAX) {
+        free(tree);
+        return;
+    }
+    tree->next = spares[tree->size_class].first;
+    spares[tree->size_class].first = tree;
+    spares[tree->size_class].count++;
+}
+
+struct tree *tree_entry(const struct tree *map, const char *key, size_t size)
 {
     if (!tree_is(map, TREE_MAP))
         return NULL;
     TREE_EACH (child, map) {
-        if (child->key[0] == key[0] && strncmp(child->key, key, size) == 0 && !child->key[size])
+        if (child->key_tag == (uint8_t)size && child->key[0] == key[0] &&
+            strncmp(child->key, key, size) == 0 && !child->key[size])
             return child;
     }
     return NULL;
-}
-
-static struct tree *unless_null(struct tree *tree)
-{
-    return tree_is(tree, TREE_NULL) ? NULL : tree;
-}
-
-struct tree *tree_get(const struct tree *map, const char *key)
-{
-    return unless_null(find_key(map, key, strlen(key)));
 }
 
 const struct tree *tree_get_or(const struct tree *map, const char *key)
@@ -35,7 +63,7 @@ const struct tree *tree_get_or(const struct tree *map, const char *key)
 struct tree *tree_at(const struct tree *map, const char *path)
 {
     for (const char *dot; map && (dot = strchr(path, '.')); path = dot + 1)
-        map = find_key(map, path, (size_t)(dot - path));
+        map = tree_entry(map, path, (size_t)(dot - path));
     return tree_get(map, path);
 }
 
@@ -64,9 +92,13 @@ size_t tree_count(const struct tree *tree)
 struct tree *tree_add(struct tree *parent, const char *key, enum tree_kind kind, const char *text)
 {
     size_t key_size = key ? strlen(key) : 0, text_size = text ? strlen(text) + 1 : 0;
-    struct tree *tree =
-        xmalloc(MAX(sizeof *tree, offsetof(struct tree, key) + key_size + 1 + text_size));
-    *tree = (struct tree){.parent = parent, .line = parent ? parent->line : 0, .kind = kind};
+    uint8_t size_class = 0;
+    struct tree *tree = allocate(sizeof *tree + key_size + 1 + text_size, &size_class);
+    *tree = (struct tree){.parent = parent,
+                          .line = parent ? parent->line : 0,
+                          .kind = kind,
+                          .key_tag = (uint8_t)key_size,
+                          .size_class = size_class};
     memcpy(tree->key, key ? key : "", key_size + 1);
     if (text)
         tree->text = memcpy(tree->key + key_size + 1, text, text_size);
@@ -124,7 +156,7 @@ struct tree *tree_ensure(struct tree *map, const char *path, enum tree_kind kind
 {
     size_t size = strcspn(path, ".");
     enum tree_kind wanted = path[size] ? TREE_MAP : kind;
-    struct tree *child = find_key(map, path, size);
+    struct tree *child = tree_entry(map, path, size);
     if (!tree_is(child, wanted)) {
         SCOPED_TEXT char *key = xstrndup(path, size);
         tree_free(child);
@@ -136,7 +168,7 @@ struct tree *tree_ensure(struct tree *map, const char *path, enum tree_kind kind
 /* The setters add before they free, since the new value may point into the old. */
 void tree_set_text(struct tree *map, const char *key, const char *text)
 {
-    struct tree *old = find_key(map, key, strlen(key));
+    struct tree *old = tree_entry(map, key, strlen(key));
     tree_add_text(map, key, text);
     tree_free(old);
 }
@@ -149,14 +181,14 @@ void tree_set_int(struct tree *map, const char *key, int64_t number)
 
 void tree_set_copy(struct tree *map, const char *key, const struct tree *from)
 {
-    struct tree *old = find_key(map, key, strlen(key));
+    struct tree *old = tree_entry(map, key, strlen(key));
     tree_add_copy(map, key, from);
     tree_free(old);
 }
 
 void tree_unset(struct tree *map, const char *key)
 {
-    tree_free(find_key(map, key, strlen(key)));
+    tree_free(tree_entry(map, key, strlen(key)));
 }
 
 uint64_t tree_hash(const struct tree *tree)
@@ -217,7 +249,7 @@ static void free_detached(struct tree *tree)
         next = child->next;
         free_detached(child);
     }
-    free(tree);
+    release(tree);
 }
 
 void tree_free(struct tree *tree)

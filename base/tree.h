@@ -5,6 +5,8 @@
  * null as absent, and cost O(keys). */
 #pragma once
 
+#include <string.h>
+
 #include "base/buffer.h"
 
 enum { TREE_DEPTH_MAX = 128 };
@@ -19,8 +21,10 @@ struct tree {
     };
     uint32_t line;
     uint8_t kind;
-    bool is_block; /* Text whose lines are the file's next ones. */
-    char key[];    /* Empty outside a map. */
+    bool is_block;      /* Text whose lines are the file's next ones. */
+    uint8_t key_tag;    /* The key's length, modulo 256, so that most keys need not be read. */
+    uint8_t size_class; /* For base/tree.c. */
+    char key[];         /* Empty outside a map. */
 };
 
 #define SCOPED_TREE SCOPED(drop_tree)
@@ -43,7 +47,15 @@ static inline const char *tree_text(const struct tree *tree)
     return tree && tree->kind != TREE_NULL && tree->kind < TREE_LIST ? tree->text : NULL;
 }
 
-struct tree *tree_get(const struct tree *map, const char *key);
+/* The value whose key is the first `size` bytes of `key`, even if it is null. */
+struct tree *tree_entry(const struct tree *map, const char *key, size_t size);
+
+/* Inline, since the key is nearly always a literal and the map is often absent. */
+static inline struct tree *tree_get(const struct tree *map, const char *key)
+{
+    struct tree *value = map ? tree_entry(map, key, strlen(key)) : NULL;
+    return tree_is(value, TREE_NULL) ? NULL : value;
+}
 /* For messages: the value at `key` or, if it is absent, the map. */
 const struct tree *tree_get_or(const struct tree *map, const char *key);
 /* Follows keys separated by dots. */

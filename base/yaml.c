@@ -148,9 +148,24 @@ static void merge_from(struct tree *map, const struct tree *source, struct map *
     }
 }
 
+/* Most maps are so small that comparing each pair of keys beats hashing them. */
+static bool is_small_and_plain(const struct tree *map)
+{
+    enum { SMALL = 8 };
+    size_t count = 0;
+    TREE_EACH (entry, map) {
+        if (++count > SMALL || entry->key[0] == '<' ||
+            tree_entry(map, entry->key, strlen(entry->key)) != entry)
+            return false;
+    }
+    return true;
+}
+
 /* Refuses repeated keys and expands `<<`. A map's own keys win, then the earlier source's. */
 static void finish_map(struct builder *builder, struct tree *map)
 {
+    if (is_small_and_plain(map))
+        return;
     SCOPED(map_clear) struct map keys = {0};
     TREE_EACH (entry, map) {
         const struct tree *earlier = map_get(&keys, entry->key);

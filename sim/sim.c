@@ -97,9 +97,9 @@ int64_t sim_next_ms(const struct sim *sim)
 static void tell(struct sim *sim, const struct entry *entry)
 {
     const struct cluster_listener *listener = &sim->listener;
-    shelf_tidy(&sim->shelf);
+    SCOPED_TREE struct tree *copy = shelved_copy(&entry->object);
     (entry->removed ? listener->remove : listener->put)(listener->context, entry->kind,
-                                                        entry_tree(entry));
+                                                        copy ? copy : entry_tree(entry));
 }
 
 void sim_connect(struct sim *sim, const struct cluster_listener *listener)

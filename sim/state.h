@@ -63,7 +63,7 @@ struct sim {
     int64_t now_ms;
     struct timers timers; /* Their context is the sim. */
     struct list plans;
-    struct shelf shelf; /* Tidied as each manifest, pod, write or piece of news has its turn. */
+    struct shelf shelf; /* Tidied as each manifest, new pod or write has its turn. */
     bool restart, is_trial, said_full;
 
     struct map entries[KIND_COUNT], families;

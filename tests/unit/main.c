@@ -30,6 +30,7 @@ int main(void)
         {.pName = "documents", .pTests = document_tests},
         {.pName = "conf", .pTests = conf_tests},
         {.pName = "core", .pTests = core_tests},
+        {.pName = "node index", .pTests = node_index_tests},
         {.pName = "planner", .pTests = planner_tests},
         {.pName = "requests", .pTests = request_tests},
         {.pName = "bindings", .pTests = binding_tests},
