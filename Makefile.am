@@ -23,18 +23,18 @@ libmonoq_a_SOURCES = \
 	core/account.c core/account.h core/ask.c core/ask.h core/attempt.c core/attempt.h \
 	core/budget.c core/budget.h core/census.c core/census.h core/cohort.c core/cohort.h \
 	core/cohort_rights.c core/cohort_victims.c core/core.c core/core.h core/demand.c \
-	core/demand.h core/diagnosis.c core/diagnosis.h core/domain.c core/domain.h core/explain.c \
-	core/fit.c core/fit.h core/flavor.c core/flavor.h core/gang.c core/group.c core/group.h \
-	core/hunt.c core/inquiry.c core/inquiry.h core/inquiry_moves.c core/inquiry_nodes.c \
-	core/inquiry_preemption.c core/inquiry_quota.c core/line.c core/line.h core/make_room.c \
-	core/misfit.c core/misfit.h core/move.c core/move.h core/move_policy.c core/move_policy.h \
-	core/needs.c core/needs.h core/node.c core/node.h core/node_index.c core/node_index.h \
-	core/outfit.c core/party.c core/party.h core/plan.c core/plan.h core/policy.c \
-	core/policy.h core/queue.c core/queue.h core/rebalance.c core/rebalance.h \
-	core/rebalance_load.c core/rebalance_rules.c core/relocation.c core/remarks.h \
-	core/rights.c core/rights.h core/schedule.c core/shape.c core/shape.h core/state.h \
-	core/strict.c core/strict.h core/trim.c core/verdicts.c core/verdicts.h core/victims.c \
-	core/view.c core/view.h \
+	core/demand.h core/diagnosis.c core/diagnosis.h core/domain.c core/domain.h core/effort.c \
+	core/effort.h core/explain.c core/fit.c core/fit.h core/flavor.c core/flavor.h core/gang.c \
+	core/group.c core/group.h core/hunt.c core/inquiry.c core/inquiry.h core/inquiry_moves.c \
+	core/inquiry_nodes.c core/inquiry_preemption.c core/inquiry_quota.c core/line.c \
+	core/line.h core/make_room.c core/misfit.c core/misfit.h core/move.c core/move.h \
+	core/move_policy.c core/move_policy.h core/needs.c core/needs.h core/node.c core/node.h \
+	core/node_index.c core/node_index.h core/outfit.c core/party.c core/party.h core/plan.c \
+	core/plan.h core/policy.c core/policy.h core/queue.c core/queue.h core/rebalance.c \
+	core/rebalance.h core/rebalance_load.c core/rebalance_rules.c core/relocation.c \
+	core/remarks.h core/rights.c core/rights.h core/schedule.c core/shape.c core/shape.h \
+	core/state.h core/strict.c core/strict.h core/trim.c core/verdicts.c core/verdicts.h \
+	core/victims.c core/view.c core/view.h \
 	placement/access.c placement/access.h placement/filter.c placement/filter.h \
 	placement/placement.c placement/placement.h \
 	conf/check_queues.c conf/check_reach.c conf/descheduler.c conf/descheduler.h \
@@ -44,19 +44,19 @@ libmonoq_a_SOURCES = \
 	conf/native_moves.c conf/policy.c conf/policy.h conf/source.c conf/source.h \
 	conf/yunikorn.c conf/yunikorn.h conf/yunikorn_access.c conf/yunikorn_namespace.c \
 	conf/yunikorn_properties.c conf/yunikorn_rules.c \
-	shim/admission.c shim/admission.h shim/application.c shim/application.h \
-	shim/application_queue.c shim/audience.c shim/audience.h shim/binding.c shim/binding.h \
-	shim/condition.c shim/condition.h shim/config.c shim/declaration.c shim/demand.c \
-	shim/demand.h shim/demand_manifest.c shim/dry_run.c shim/dry_run.h shim/eviction.c \
-	shim/eviction.h shim/explain.h shim/explain_application.c shim/explain_node.c \
-	shim/explain_pod.c shim/explain_queue.c shim/explain_rebalance.c shim/explanation.c \
-	shim/explanation.h shim/flavors.c shim/flavors.h shim/gang.c shim/gang.h shim/job.c \
-	shim/job.h shim/journal.c shim/journal.h shim/kueue.c shim/kueue.h shim/kueue_objects.c \
-	shim/naming.c shim/naming.h shim/node.c shim/outbox.c shim/outbox.h shim/pod.c shim/pod.h \
-	shim/pod_needs.c shim/pod_read.c shim/pod_status.c shim/preference.c shim/preference.h \
-	shim/rebalance.c shim/rebalance.h shim/record.c shim/record.h shim/seam.c shim/seam.h \
-	shim/shim.c shim/shim.h shim/standby.c shim/state.h shim/storage.c shim/storage.h \
-	shim/storage_objects.c shim/storage_objects.h shim/store.c shim/store.h \
+	shim/admission.c shim/admission.h shim/allowance.c shim/allowance.h shim/application.c \
+	shim/application.h shim/application_queue.c shim/audience.c shim/audience.h shim/binding.c \
+	shim/binding.h shim/condition.c shim/condition.h shim/config.c shim/declaration.c \
+	shim/demand.c shim/demand.h shim/demand_manifest.c shim/dry_run.c shim/dry_run.h \
+	shim/eviction.c shim/eviction.h shim/explain.h shim/explain_application.c \
+	shim/explain_node.c shim/explain_pod.c shim/explain_queue.c shim/explain_rebalance.c \
+	shim/explanation.c shim/explanation.h shim/flavors.c shim/flavors.h shim/gang.c \
+	shim/gang.h shim/job.c shim/job.h shim/journal.c shim/journal.h shim/kueue.c shim/kueue.h \
+	shim/kueue_objects.c shim/naming.c shim/naming.h shim/node.c shim/outbox.c shim/outbox.h \
+	shim/pod.c shim/pod.h shim/pod_needs.c shim/pod_read.c shim/pod_status.c shim/preference.c \
+	shim/preference.h shim/rebalance.c shim/rebalance.h shim/record.c shim/record.h \
+	shim/seam.c shim/seam.h shim/shim.c shim/shim.h shim/standby.c shim/state.h shim/storage.c \
+	shim/storage.h shim/storage_objects.c shim/storage_objects.h shim/store.c shim/store.h \
 	shim/surroundings.c shim/surroundings.h shim/survey.c shim/view.c shim/view.h \
 	shim/volume_choice.c shim/volume_choice.h \
 	shim/kube/channel.c shim/kube/channel.h shim/kube/client.c shim/kube/client.h \

@@ -1,6 +1,56 @@
 #include "base/pod_request.h"
 
+#include "base/map.h"
 #include "base/text.h"
+
+/* Up to this many containers are found by a search. */
+enum { STATUSES_SEARCHED_MAX = 16 };
+
+struct statuses {
+    const struct tree *list;
+    struct map by_name;
+};
+
+static struct statuses statuses_of(const struct tree *status, const char *key)
+{
+    struct statuses statuses = {tree_get(status, key)};
+    TREE_EACH (each, tree_count(statuses.list) > STATUSES_SEARCHED_MAX ? statuses.list : NULL) {
+        const char *name = tree_text(tree_get(each, "name"));
+        if (name)
+            map_put(&statuses.by_name, name, each);
+    }
+    return statuses;
+}
+
+static void statuses_clear(struct statuses *statuses)
+{
+    map_clear(&statuses->by_name);
+}
+
+static const struct tree *status_of(const struct statuses *statuses, const struct tree *container)
+{
+    const char *name = tree_text(tree_get(container, "name"));
+    return name && statuses->by_name.count ? map_get(&statuses->by_name, name)
+                                           : tree_find(statuses->list, "name", name);
+}
+
+bool resource_is_basic(const char *name)
+{
+    return words_find(WORDS("cpu", "memory", "pods", "ephemeral-storage"), name) >= 0;
+}
+
+/* False if some had to go. Sums over many containers would otherwise take quadratic time. */
+static bool keep_few(resources_t *set)
+{
+    bool are_few = set->count <= FIELD_RESOURCES_MAX;
+    for (size_t i = set->count; set->count > FIELD_RESOURCES_MAX;) {
+        if (!resource_is_basic(set->items[--i].name)) {
+            atom_drop(set->items[i].name);
+            VEC_ERASE(set, set->items + i);
+        }
+    }
+    return are_few;
+}
 
 static bool resize_is_infeasible(const struct tree *status)
 {
@@ -19,10 +69,9 @@ static void raise_to_field(struct faults *faults, resources_t *request, const st
 
 /* While a resize is under way, a container costs the most of what it asks, was granted and has. */
 static void read_container(const struct pod_parts *reading, const struct tree *container,
-                           const struct tree *statuses, resources_t *request)
+                           const struct tree *status, resources_t *request)
 {
     struct faults *faults = reading->faults;
-    const struct tree *status = tree_find(statuses, "name", tree_text(tree_get(container, "name")));
     const struct tree *actual = field_map(faults, status, "resources");
     if (!actual || !resize_is_infeasible(reading->status))
         field_resources(faults, field_map(faults, container, "resources"), "requests", request);
@@ -32,35 +81,43 @@ static void read_container(const struct pod_parts *reading, const struct tree *c
     }
 }
 
-static void read_containers(const struct pod_parts *reading, resources_t *request)
+static bool read_containers(const struct pod_parts *reading, resources_t *request)
 {
     struct faults *faults = reading->faults;
     SCOPED(resources_clear) resources_t peak = {0};
+    SCOPED(statuses_clear)
+    struct statuses of_sidecars = statuses_of(reading->status, "initContainerStatuses");
+    SCOPED(statuses_clear)
+    struct statuses of_others = statuses_of(reading->status, "containerStatuses");
+    bool are_few = true;
     /* So far `request` is the sidecars, which run beside every later init container. */
     TREE_EACH (container, field_maps(faults, reading->spec, "initContainers")) {
         bool sidecar = text_equal(field_text(faults, container, "restartPolicy"), "Always");
         SCOPED(resources_clear) resources_t own = {0};
-        read_container(reading, container,
-                       sidecar ? tree_get(reading->status, "initContainerStatuses") : NULL, &own);
+        read_container(reading, container, sidecar ? status_of(&of_sidecars, container) : NULL,
+                       &own);
         if (sidecar) {
             resources_add(request, &own, 1);
         } else {
             resources_add(&own, request, 1);
             resources_raise(&peak, &own);
         }
+        are_few &= keep_few(sidecar ? request : &peak);
     }
     TREE_EACH (container, field_maps(faults, reading->spec, "containers")) {
         SCOPED(resources_clear) resources_t own = {0};
-        read_container(reading, container, tree_get(reading->status, "containerStatuses"), &own);
+        read_container(reading, container, status_of(&of_others, container), &own);
         resources_add(request, &own, 1);
+        are_few &= keep_few(request);
     }
     resources_raise(request, &peak);
+    return are_few;
 }
 
-void pod_read_request(const struct pod_parts *reading, resources_t *request)
+bool pod_read_request(const struct pod_parts *reading, resources_t *request)
 {
     struct faults *faults = reading->faults;
-    read_containers(reading, request);
+    bool are_few = read_containers(reading, request);
     SCOPED(resources_clear) resources_t pod_level = {0}, overhead = {0};
     field_resources(faults, field_map(faults, reading->spec, "resources"), "requests", &pod_level);
     VEC_EACH (entry, &pod_level) {
@@ -70,6 +127,8 @@ void pod_read_request(const struct pod_parts *reading, resources_t *request)
     }
     field_resources(faults, reading->spec, "overhead", &overhead);
     resources_add(request, &overhead, 1);
+    are_few &= keep_few(request);
     resources_set(request, "pods", AMOUNT_ONE);
     resources_round(request);
+    return are_few;
 }

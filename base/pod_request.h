@@ -8,5 +8,8 @@ struct pod_parts {
     const struct tree *spec, *status;
 };
 
-/* The effective request, as kube-scheduler counts it. */
-void pod_read_request(const struct pod_parts *reading, resources_t *request);
+/* Every node has it. */
+bool resource_is_basic(const char *name);
+/* The effective request, as kube-scheduler counts it. False if that names more resources than
+ * FIELD_RESOURCES_MAX, of which it then lacks some that are not basic. */
+bool pod_read_request(const struct pod_parts *reading, resources_t *request);

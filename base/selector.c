@@ -52,6 +52,14 @@ void selector_extend(struct selector *to, const struct selector *from)
                    &requirement->values);
 }
 
+size_t selector_size(const struct selector *selector)
+{
+    size_t size = 0;
+    VEC_EACH (requirement, &selector->requirements)
+        size += MAX(requirement->values.count, 1);
+    return size;
+}
+
 void selector_key(const struct selector *selector, struct buffer *key)
 {
     BUFFER_VALUE(key, selector->matches_nothing);

@@ -28,6 +28,8 @@ bool selector_matches_node(const struct selector *selector, atom_t name, const l
 void selector_extend(struct selector *to, const struct selector *from);
 /* Appends bytes that are equal only for equal selectors, for as long as this one lives. */
 void selector_key(const struct selector *selector, struct buffer *key);
+/* Its values, and one for each requirement that has none. */
+size_t selector_size(const struct selector *selector);
 void selector_clear(struct selector *selector);
 
 /* A node must match one of them; no terms at all is no constraint. */

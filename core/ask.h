@@ -66,7 +66,7 @@ struct ask {
     int64_t cascade_ms, won_ms; /* See core/rights.h; 0 if it has no part in any eviction. */
 
     /* For core/census.c. */
-    struct list_link enrolled;
+    struct list_link enrolled, in_ward;
     VEC(struct group *) groups;
     VEC(struct stake) stakes;
     VEC(struct posting *) postings;

@@ -1,5 +1,6 @@
 #include "core/attempt.h"
 
+#include "core/effort.h"
 #include "core/fit.h"
 #include "core/plan.h"
 
@@ -185,7 +186,8 @@ bool attempt_recovery(struct core *core, struct party *party)
     VEC_EACH (role, &party->roles)
         unseated += gang_absent(core, party, role) - role->seats;
     bool nominated = party->leader && party->leader->nominated;
-    if (!nominated && (!has_foothold || party->leader || unseated <= 0))
+    if (!nominated && (!has_foothold || party->leader || unseated <= 0 ||
+                       !core_has_come(core, party->rests_until_ms)))
         return false;
     SCOPED(plan_clear) struct plan plan;
     bool complete = plan_init(&plan, core, party, party->leader) && !blocked_member(party);
@@ -196,6 +198,8 @@ bool attempt_recovery(struct core *core, struct party *party)
     bool awaits = complete && !starts && nominated && plan_choose(&plan, AIM_AWAIT, AIM_AWAIT);
     VEC_EACH (member, &party->members)
         atom_assign(&(*member)->nominated, NULL);
+    if (complete && !starts && !awaits)
+        effort_charge(&plan);
     if (starts)
         start(&plan);
     else if (awaits)
@@ -390,6 +394,7 @@ bool attempt_lane(struct core *core, struct lane *lane, bool may_start)
     }
     if (party)
         note_obstacle(&plan, lane);
+    effort_charge(&plan);
     if (lane->obstacle != OBSTACLE_NODES || !may_collect(core, leader))
         return false;
     if (plan_choose(&plan, AIM_COLLECT, AIM_COLLECT)) {

@@ -61,6 +61,9 @@ const struct queue_traits *core_app_traits(const struct app *app);
 /* Whether an older revision of its workload runs in its queue. */
 bool core_app_has_predecessor(const struct app *app);
 
+/* A gang that asks for more than any cluster runs is refused before it takes memory. */
+enum { GANG_SIZE_MAX = 150000 };
+
 /* One of a gang's task groups. */
 struct role_spec {
     atom_t name;

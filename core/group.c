@@ -20,12 +20,47 @@ struct namespace
     labels_t labels;
 };
 
-static struct bucket *bucket_for(struct groups *groups, struct label label)
+static struct ward *ward_for(struct groups *groups, atom_t namespace)
 {
-    struct bucket *bucket = SHARED_FIND(&groups->buckets, &label, sizeof label, struct bucket);
+    struct ward *ward = namespace ? map_get(&groups->wards, namespace) : &groups->all;
+    if (!ward) {
+        ward = xcalloc(1, sizeof *ward);
+        ward->namespace = atom_hold(namespace);
+        ward->table = &groups->wards;
+        map_put(&groups->wards, namespace, ward);
+    }
+    return ward;
+}
+
+static void ward_tidy(struct ward *ward)
+{
+    if (!ward->namespace || ward->asks.count || ward->groups)
+        return;
+    map_remove(ward->table, ward->namespace);
+    atoms_clear(&ward->bucket_keys);
+    atom_drop(ward->namespace);
+    free(ward);
+}
+
+static void ward_visit(const struct groups *groups, const struct ward *ward,
+                       void (*visit)(struct ask *ask, void *context), void *context)
+{
+    if (ward->namespace) {
+        LIST_EACH (ask, &ward->asks, struct ask, in_ward)
+            visit(ask, context);
+    } else {
+        LIST_EACH (ask, &groups->asks, struct ask, enrolled)
+            visit(ask, context);
+    }
+}
+
+static struct bucket *bucket_for(struct groups *groups, const struct ward *ward, struct label label)
+{
+    const void *key[] = {ward, label.key, label.value};
+    struct bucket *bucket = SHARED_FIND(&groups->buckets, key, sizeof key, struct bucket);
     if (!bucket) {
         bucket = xcalloc(1, sizeof *bucket);
-        shared_add(&bucket->shared, &groups->buckets, &label, sizeof label);
+        shared_add(&bucket->shared, &groups->buckets, key, sizeof key);
     }
     return bucket;
 }
@@ -36,16 +71,19 @@ static void bucket_drop(struct bucket *bucket)
         free(bucket);
 }
 
-static void post(struct groups *groups, struct ask *ask, atom_t key)
+/* The bucket that the ask is now in, or NULL. */
+static struct bucket *post(struct groups *groups, const struct ward *ward, struct ask *ask,
+                           atom_t key)
 {
     atom_t value = labels_get(&ask->labels, key);
     if (!value)
-        return;
+        return NULL;
     struct posting *posting = xmalloc(sizeof *posting);
-    *posting =
-        (struct posting){.bucket = bucket_for(groups, (struct label){key, value}), .ask = ask};
+    *posting = (struct posting){.bucket = bucket_for(groups, ward, (struct label){key, value}),
+                                .ask = ask};
     list_append(&posting->bucket->postings, &posting->link);
     VEC_PUSH(&ask->postings, posting);
+    return posting->bucket;
 }
 
 const labels_t *groups_namespace_labels(const struct groups *groups, atom_t name)
@@ -99,22 +137,36 @@ static void admit_if_matching(const struct groups *groups, struct group *group, 
     VEC_INSERT(&ask->groups, at, group);
 }
 
+static void meet_groups(struct groups *groups, const struct ward *ward, struct ask *ask)
+{
+    VEC_EACH (key, &ward->bucket_keys) {
+        const struct bucket *bucket = post(groups, ward, ask, *key);
+        if (!bucket)
+            continue;
+        LIST_EACH (group, &bucket->groups, struct group, link)
+            admit_if_matching(groups, group, ask);
+    }
+    LIST_EACH (group, &ward->unanchored, struct group, link)
+        admit_if_matching(groups, group, ask);
+}
+
 void groups_enrol(struct groups *groups, struct ask *ask)
 {
     list_append(&groups->asks, &ask->enrolled);
-    VEC_EACH (key, &groups->bucket_keys)
-        post(groups, ask, *key);
-    VEC_EACH (posting, &ask->postings) {
-        LIST_EACH (group, &(*posting)->bucket->groups, struct group, link)
-            admit_if_matching(groups, group, ask);
-    }
-    LIST_EACH (group, &groups->unanchored, struct group, link)
-        admit_if_matching(groups, group, ask);
+    meet_groups(groups, &groups->all, ask);
+    if (!ask->namespace)
+        return;
+    struct ward *ward = ward_for(groups, ask->namespace);
+    list_append(&ward->asks, &ask->in_ward);
+    meet_groups(groups, ward, ask);
 }
 
 void groups_withdraw(struct ask *ask)
 {
+    struct ward *ward =
+        ask->in_ward.list ? CONTAINER_OF(ask->in_ward.list, struct ward, asks) : NULL;
     list_remove(&ask->enrolled);
+    list_remove(&ask->in_ward);
     VEC_EACH (posting, &ask->postings) {
         list_remove(&(*posting)->link);
         bucket_drop((*posting)->bucket);
@@ -122,6 +174,8 @@ void groups_withdraw(struct ask *ask)
     }
     VEC_CLEAR(&ask->postings);
     VEC_CLEAR(&ask->groups);
+    if (ward)
+        ward_tidy(ward);
 }
 
 static void namespace_free(struct namespace *namespace)
@@ -156,32 +210,45 @@ void groups_clear(struct groups *groups)
     map_clear(&groups->namespaces);
     map_clear(&groups->by_key);
     map_clear(&groups->buckets);
-    atoms_clear(&groups->bucket_keys);
+    map_clear(&groups->wards);
+    atoms_clear(&groups->all.bucket_keys);
     buffer_clear(&groups->key);
 }
 
-static bool bucket_by(struct groups *groups, atom_t key)
+struct sorting {
+    struct groups *groups;
+    const struct ward *ward;
+    atom_t key;
+};
+
+static void sort_into_bucket(struct ask *ask, void *context)
 {
-    if (atoms_have(&groups->bucket_keys, key))
+    const struct sorting *sorting = context;
+    post(sorting->groups, sorting->ward, ask, sorting->key);
+}
+
+static bool bucket_by(struct groups *groups, struct ward *ward, atom_t key)
+{
+    if (atoms_have(&ward->bucket_keys, key))
         return true;
-    if (groups->bucket_keys.count == BUCKET_KEYS_MAX)
+    if (ward->bucket_keys.count == BUCKET_KEYS_MAX)
         return false;
-    atoms_add(&groups->bucket_keys, key);
-    LIST_EACH (ask, &groups->asks, struct ask, enrolled)
-        post(groups, ask, key);
+    atoms_add(&ward->bucket_keys, key);
+    ward_visit(groups, ward, sort_into_bucket, &(struct sorting){groups, ward, key});
     return true;
 }
 
 /* The smallest bucket that holds all of the selector's pods, or NULL. */
-static struct bucket *anchor(struct groups *groups, const struct selector *selector)
+static struct bucket *anchor(struct groups *groups, struct ward *ward,
+                             const struct selector *selector)
 {
     struct bucket *best = NULL;
     VEC_EACH (requirement, &selector->requirements) {
         if (requirement->op != OP_IN || requirement->values.count != 1 ||
-            !bucket_by(groups, requirement->key))
+            !bucket_by(groups, ward, requirement->key))
             continue;
-        struct bucket *bucket =
-            bucket_for(groups, (struct label){requirement->key, requirement->values.items[0]});
+        struct bucket *bucket = bucket_for(
+            groups, ward, (struct label){requirement->key, requirement->values.items[0]});
         bool smaller = !best || bucket->postings.count < best->postings.count;
         bucket_drop(smaller ? best : bucket);
         best = smaller ? bucket : best;
@@ -196,8 +263,7 @@ static void visit_candidates(const struct groups *groups, const struct group *gr
         LIST_EACH (posting, &group->bucket->postings, struct posting, link)
             visit(posting->ask, context);
     } else {
-        LIST_EACH (ask, &groups->asks, struct ask, enrolled)
-            visit(ask, context);
+        ward_visit(groups, group->ward, visit, context);
     }
 }
 
@@ -212,11 +278,6 @@ static void consider(struct ask *ask, void *context)
     admit_if_matching(founding->groups, founding->group, ask);
 }
 
-static bool goes_with(const struct pod_rule *rule, const struct pod_rule *other)
-{
-    return other == rule || (rule->kind == RULE_AFFINITY && other->kind == RULE_AFFINITY);
-}
-
 struct group *group_for(struct groups *groups, const struct needs *needs,
                         const struct pod_rule *rule, enum rule_use use)
 {
@@ -224,18 +285,21 @@ struct group *group_for(struct groups *groups, const struct needs *needs,
     buffer_truncate(key, 0);
     VEC_EACH (other, &needs->pod_rules) {
         struct pod_filter filter = filter_of(other, use);
-        if (goes_with(rule, other))
+        if (pod_rule_goes_with(rule, other))
             pod_filter_key(&filter, key);
     }
     struct group *group = SHARED_FIND(&groups->by_key, key->data, key->size, struct group);
     if (group)
         return group;
     group = xmalloc(sizeof *group);
-    *group =
-        (struct group){.id = ++groups->last_id, .bucket = anchor(groups, &rule->pods.selector)};
+    struct ward *ward = ward_for(groups, pod_filter_namespace(&rule->pods));
+    *group = (struct group){.id = ++groups->last_id,
+                            .ward = ward,
+                            .bucket = anchor(groups, ward, &rule->pods.selector)};
+    ward->groups++;
     shared_add(&group->shared, &groups->by_key, key->data, key->size);
     VEC_EACH (other, &needs->pod_rules) {
-        if (!goes_with(rule, other))
+        if (!pod_rule_goes_with(rule, other))
             continue;
         struct pod_filter filter = filter_of(other, use), copy = {0};
         selector_extend(&copy.selector, &filter.selector);
@@ -244,7 +308,7 @@ struct group *group_for(struct groups *groups, const struct needs *needs,
         groups->namespace_selectors += copy.namespace_selector.requirements.count;
         VEC_PUSH(&group->filters, copy);
     }
-    list_append(group->bucket ? &group->bucket->groups : &groups->unanchored, &group->link);
+    list_append(group->bucket ? &group->bucket->groups : &ward->unanchored, &group->link);
     visit_candidates(groups, group, consider, &(struct founding){groups, group});
     return group;
 }
@@ -261,6 +325,8 @@ void group_drop(struct groups *groups, struct group *group)
     visit_candidates(groups, group, dismiss, group);
     list_remove(&group->link);
     bucket_drop(group->bucket);
+    group->ward->groups--;
+    ward_tidy(group->ward);
     VEC_EACH (filter, &group->filters) {
         groups->namespace_selectors -= filter->namespace_selector.requirements.count;
         pod_filter_clear(filter);

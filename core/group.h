@@ -2,24 +2,35 @@
  *
  * A group is the asks that pass a list of pod filters. Most selectors require one value of one
  * label, so asks and groups meet in a bucket for that label and neither is compared with all of the
- * other kind. A selector with no such label costs O(asks) once, and one match for each new ask. */
+ * other kind. A selector with no such label costs O(asks) once, and one match for each new ask.
+ * Each namespace has a *ward* of its own for all this, so that its selectors cost the others
+ * nothing; only those that reach further are in the ward of all asks. */
 #pragma once
 
 #include "core/ask.h"
+
+struct ward {
+    struct list asks, unanchored;
+    atoms_t bucket_keys; /* The labels by which its asks are in buckets. */
+    atom_t namespace;
+    struct map *table;
+    size_t groups;
+};
 
 struct group {
     struct shared shared;
     uint64_t id; /* Never reused. */
     VEC(struct pod_filter) filters;
+    struct ward *ward;
     struct bucket *bucket; /* NULL if it has none. */
     struct list_link link;
     VEC(struct tally *) tallies; /* For core/census.c. */
 };
 
 struct groups {
-    struct map by_key, buckets, namespaces;
-    struct list asks, unanchored;
-    atoms_t bucket_keys; /* The labels by which asks are in buckets. */
+    struct map by_key, buckets, namespaces, wards;
+    struct list asks;
+    struct ward all; /* It has no namespace, and its asks are those above. */
     size_t namespace_selectors;
     uint64_t last_id;
     struct buffer key;

@@ -1,6 +1,6 @@
 #include "core/needs.h"
 
-static void node_rules_clear(struct node_rules *rules)
+void node_rules_clear(struct node_rules *rules)
 {
     selector_clear(&rules->selector);
     node_terms_clear(&rules->required);
@@ -62,6 +62,13 @@ void pod_filter_clear(struct pod_filter *filter)
     selector_clear(&filter->namespace_selector);
 }
 
+atom_t pod_filter_namespace(const struct pod_filter *filter)
+{
+    return filter->namespaces.count == 1 && filter->namespace_selector.matches_nothing
+               ? filter->namespaces.items[0]
+               : NULL;
+}
+
 static void needs_clear(struct needs *needs)
 {
     node_rules_drop(needs->nodes);
@@ -114,19 +121,32 @@ struct needs *needs_intern(struct needs_table *table, struct needs *draft,
     return needs;
 }
 
-static bool is_top(const struct node_rules *rules, const struct node_preference *preference)
+struct needs *needs_strip(struct needs_table *table, const struct needs *needs,
+                          const resources_t *known)
 {
-    VEC_EACH (other, &rules->preferred) {
-        if (other->weight > preference->weight)
-            return false;
+    struct needs draft = {0};
+    VEC_EACH (entry, &needs->request) {
+        if (resources_find(known, entry->name))
+            resources_set(&draft.request, entry->name, entry->amount);
     }
-    return true;
+    VEC_EACH (port, &needs->ports)
+        VEC_PUSH(&draft.ports, {atom_hold(port->ip), atom_hold(port->protocol), port->number});
+    return needs_intern(table, &draft, &(struct node_rules){0});
+}
+
+static int64_t top_weight(const struct node_rules *rules)
+{
+    int64_t top = 0;
+    VEC_EACH (preference, &rules->preferred)
+        top = MAX(top, preference->weight);
+    return top;
 }
 
 bool node_rules_is_favourite(const struct node_rules *rules, atom_t name, const labels_t *labels)
 {
+    int64_t top = top_weight(rules);
     VEC_EACH (preference, &rules->preferred) {
-        if (is_top(rules, preference) && selector_matches_node(&preference->term, name, labels))
+        if (preference->weight == top && selector_matches_node(&preference->term, name, labels))
             return true;
     }
     return false;
@@ -150,8 +170,9 @@ void node_rules_spell_out(const struct node_rules *rules, bool insists, node_ter
     /* Terms multiply, so only the first few of equal weight count. */
     enum { FAVOURITES_MAX = 8 };
     size_t favourites = 0;
+    int64_t top = top_weight(rules);
     VEC_EACH (preference, &rules->preferred) {
-        if (insists && favourites < FAVOURITES_MAX && is_top(rules, preference)) {
+        if (insists && favourites < FAVOURITES_MAX && preference->weight == top) {
             add_terms(rules, &preference->term, terms);
             favourites++;
         }

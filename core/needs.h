@@ -120,6 +120,9 @@ struct storage *storage_intern(struct needs_table *table, struct storage *draft)
 struct needs *needs_vary(struct needs_table *table, struct needs *base, const labels_t *flavors,
                          const struct selector *selector, const taints_t *tolerations,
                          bool insists);
+/* A reference to needs that only take the same room: the ports, and the resources in `known`. */
+struct needs *needs_strip(struct needs_table *table, const struct needs *needs,
+                          const resources_t *known);
 /* Whether the node meets one of the preferences that have the highest weight. */
 bool node_rules_is_favourite(const struct node_rules *rules, atom_t name, const labels_t *labels);
 /* Adds terms that say as much as the selector and the required terms and, if the pod `insists`, its
@@ -134,3 +137,12 @@ void needs_table_clear(struct needs_table *table);
 
 void pod_filter_key(const struct pod_filter *filter, struct buffer *key);
 void pod_filter_clear(struct pod_filter *filter);
+/* The one namespace that it can match, or NULL. */
+atom_t pod_filter_namespace(const struct pod_filter *filter);
+void node_rules_clear(struct node_rules *rules);
+
+/* Required affinity wants one pod that meets all such rules. */
+static inline bool pod_rule_goes_with(const struct pod_rule *rule, const struct pod_rule *other)
+{
+    return other == rule || (rule->kind == RULE_AFFINITY && other->kind == RULE_AFFINITY);
+}

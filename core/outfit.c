@@ -25,7 +25,7 @@ static void add_places(struct plan *plan, struct ask *ask, bool is_seat, int64_t
     size_t set = set_for(plan, ask);
     plan->sets.items[set].count += count;
     plan->size += (size_t)count;
-    for (int64_t i = 0; i < (plan->size > PLACES_MAX ? 1 : count); i++)
+    for (int64_t i = 0; i < (plan->size > GANG_SIZE_MAX ? 1 : count); i++)
         VEC_PUSH(&plan->places, {.ask = ask, .set = set, .is_seat = is_seat});
 }
 
@@ -110,8 +110,13 @@ static void dress(struct plan *plan, size_t outfit)
     }
     VEC_EACH (place, &plan->places) {
         struct shape *old = place->shape;
-        ask_wear(place->ask, plan->sets.items[place->set].worn);
-        place->shape = shape_for(plan->core, place->ask);
+        if (place > plan->places.items && place[-1].ask == place->ask) {
+            place->shape = place[-1].shape;
+            shared_hold(&place->shape->shared);
+        } else {
+            ask_wear(place->ask, plan->sets.items[place->set].worn);
+            place->shape = shape_for(plan->core, place->ask);
+        }
         if (old)
             shape_drop(plan->core, old);
     }

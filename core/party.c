@@ -1,5 +1,6 @@
 #include "core/party.h"
 
+#include "core/effort.h"
 #include "core/state.h"
 
 struct party *party_for_ask(struct core *core, struct ask *ask)
@@ -91,6 +92,7 @@ void party_free(struct core *core, struct party *party)
     VEC_CLEAR(&party->holds);
     resources_clear(&party->request);
     atom_drop(party->diagnosis.text);
+    effort_drop(party->effort);
     free(party);
 }
 

@@ -43,6 +43,8 @@ struct party {
     /* From the last plan that failed. */
     resources_t request;
     struct diagnosis diagnosis;
+    struct effort *effort; /* Or NULL; see core/effort.h. */
+    int64_t rests_until_ms;
 };
 
 struct party *party_for_ask(struct core *core, struct ask *ask);

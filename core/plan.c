@@ -86,6 +86,7 @@ static void stand(struct plan *plan, struct place *place, struct node *node)
     ask_weigh(plan->core, place->body, 1);
     borrow_volumes(place, node);
     plan->placed++;
+    plan->seats_tried += place->is_seat;
 }
 
 static void withdraw_places(struct plan *plan)
@@ -118,6 +119,10 @@ static const struct place *place_all(struct plan *plan, bool tightly)
         if (place->body || stuck)
             continue;
         struct node *node = place->hint;
+        /* The tightest node has only got tighter, which spares a search of all for each member. */
+        if (tightly && !node && place > plan->places.items && place[-1].shape == place->shape &&
+            !place->shape->entangled)
+            node = place[-1].node;
         if (!fits(plan, place, node))
             node = tightly ? fit_choose_tightest(plan->core, place->shape, place->ask,
                                                  plan_confines(plan, place))
@@ -257,9 +262,10 @@ static bool place_on_hold(struct plan *plan)
 
 static bool find_nodes(struct plan *plan)
 {
-    if (plan->size > PLACES_MAX) {
-        SCOPED_TEXT char *text = xasprintf("the gang has %zu members, and monoq plans at most %d",
-                                           plan->size, PLACES_MAX);
+    if (plan->size > GANG_SIZE_MAX) {
+        SCOPED_TEXT char *text =
+            xasprintf("the gang has %zu members, and monoq plans at most %d; lower its minimum",
+                      plan->size, GANG_SIZE_MAX);
         diagnosis_say(&plan->party->diagnosis, WAIT_FOR_GANG, text);
         return false;
     }

@@ -6,9 +6,6 @@
 #include "core/party.h"
 #include "core/rights.h"
 
-/* A gang that asks for more than any cluster runs is refused before it takes memory. */
-enum { PLACES_MAX = 150000 };
-
 enum aim {
     AIM_START,   /* With the room that there is. */
     AIM_AWAIT,   /* With the room of pods that are stopping, too. */
@@ -66,6 +63,7 @@ struct plan {
 
     struct refusal refusal; /* If quota stopped it. */
     size_t size, placed;
+    size_t seats_tried;    /* In all its trials. */
     int height;            /* At which it borrows, once its victims are gone. */
     resources_t contested; /* The quota that it lacks in a cohort. */
 

@@ -21,9 +21,18 @@ bool core_has_come(struct core *core, int64_t at_ms)
     return at_ms <= core->now_ms;
 }
 
+static int64_t rests_until_ms(const struct lane *lane)
+{
+    const struct party *party = lane_first(lane)->party;
+    return party ? party->rests_until_ms : 0;
+}
+
 int64_t core_wake_ms(const struct core *core)
 {
-    return core->wake_ms;
+    int64_t wake_ms = core->wake_ms;
+    LIST_EACH (berth, &core->resting, struct berth, link)
+        wake_ms = MIN(wake_ms, rests_until_ms(berth->lane));
+    return wake_ms;
 }
 
 void core_act(const struct core *core, const struct action *action)
@@ -81,6 +90,14 @@ static void file_asks(struct core *core)
         ask_file(core, ask);
 }
 
+static void try_again(struct core *core, struct lane *lane)
+{
+    if (rests_until_ms(lane) > core->now_ms)
+        list_append(&core->resting, &lane->berth.link);
+    else
+        line_unpark(core, lane);
+}
+
 /* Something happened that could make a plan work, or a time has come. True if it acted. */
 static bool reconsider(struct core *core)
 {
@@ -91,10 +108,11 @@ static bool reconsider(struct core *core)
     file_asks(core);
     core->prospects_version += core->prospects_changed;
     core->prospects_changed = false;
-    line_unpark_all(core, &core->parked_parties);
+    while (core->parked_parties.count)
+        try_again(core, LIST_FIRST(&core->parked_parties, struct berth, link)->lane);
     LIST_EACH (lane, &core->lanes, struct lane, link) {
         if (lane->parked && lane->obstacle != OBSTACLE_ORDER && attempt_is_due(core, lane))
-            line_unpark(core, lane);
+            try_again(core, lane);
     }
     return attempt_trim(core) || moved;
 }
@@ -112,6 +130,14 @@ static void catch_up(struct core *core)
         line_unpark_all(core, &account->parked);
     }
     wake_shapes(core);
+    for (struct list_link *link = core->resting.first; link;) {
+        struct lane *lane = CONTAINER_OF(link, struct berth, link)->lane;
+        bool has_rested = rests_until_ms(lane) <= core->now_ms;
+        if (has_rested)
+            line_unpark(core, lane);
+        /* Unparking one can unpark others. */
+        link = has_rested ? core->resting.first : link->next;
+    }
 }
 
 static bool was_overtaken(const struct core *core, const struct lane *lane, const struct ask *first)

@@ -27,6 +27,8 @@ struct core {
 
     /* For plans. */
     struct list parties, stale_gangs, parked_parties;
+    struct list resting; /* Lanes of gangs that are to be tried again once they have rested. */
+    struct map efforts;
     struct list urgent;  /* Parties that may have something to recover, ahead of the line. */
     struct list leaving; /* Asks that are stopping. */
     struct list unwanted;

@@ -5,6 +5,18 @@
 
 /* Far above what a sane expression needs on a name, and about a millisecond. */
 enum { MATCH_STEPS_MAX = 100000, MATCH_HEAP_KIB_MAX = 4096 };
+/* PCRE2 counts afresh at each position of each name, so the whole filter has a limit too. */
+enum { FILTER_STEPS_MAX = 1000000 };
+
+struct matching {
+    size_t steps;
+    bool gave_up;
+};
+
+static int count_step(pcre2_callout_block *block UNUSED, void *context)
+{
+    return ++((struct matching *)context)->steps > FILTER_STEPS_MAX ? PCRE2_ERROR_MATCHLIMIT : 0;
+}
 
 struct pattern {
     pcre2_code *code;
@@ -16,8 +28,9 @@ bool names_set_pattern(struct names *names, const char *expression, struct error
 {
     int problem = 0;
     PCRE2_SIZE offset = 0;
-    pcre2_code *code = pcre2_compile((PCRE2_SPTR)expression, PCRE2_ZERO_TERMINATED,
-                                     PCRE2_DOLLAR_ENDONLY, &problem, &offset, NULL);
+    pcre2_code *code =
+        pcre2_compile((PCRE2_SPTR)expression, PCRE2_ZERO_TERMINATED,
+                      PCRE2_DOLLAR_ENDONLY | PCRE2_AUTO_CALLOUT, &problem, &offset, NULL);
     if (!code) {
         PCRE2_UCHAR text[160];
         pcre2_get_error_message(problem, text, sizeof text);
@@ -34,41 +47,44 @@ bool names_set_pattern(struct names *names, const char *expression, struct error
     return true;
 }
 
-static bool names_match(const struct names *names, atom_t name, bool *gave_up)
+static bool names_match(const struct names *names, atom_t name, struct matching *matching)
 {
     const struct pattern *pattern = names->pattern;
     if (!name || !pattern)
         return name && atoms_have(&names->exact, name);
+    pcre2_set_callout(pattern->limits, count_step, matching);
     int result = pcre2_match(pattern->code, (PCRE2_SPTR)name, PCRE2_ZERO_TERMINATED, 0, 0,
                              pattern->scratch, pattern->limits);
-    *gave_up |= result < 0 && result != PCRE2_ERROR_NOMATCH;
+    matching->gave_up |= result < 0 && result != PCRE2_ERROR_NOMATCH;
     return result >= 0;
 }
 
-static bool person_matches(const struct filter *filter, const struct identity *who, bool *gave_up)
+static bool person_matches(const struct filter *filter, const struct identity *who,
+                           struct matching *matching)
 {
     if ((!filter->users.given && !filter->groups.given) ||
-        names_match(&filter->users, who->user, gave_up))
+        names_match(&filter->users, who->user, matching))
         return true;
     VEC_EACH (group, &who->groups) {
-        if (names_match(&filter->groups, *group, gave_up) || *gave_up)
+        if (names_match(&filter->groups, *group, matching) || matching->gave_up)
             return true;
     }
-    return !who->groups.count && names_match(&filter->groups, who->user, gave_up);
+    return !who->groups.count && names_match(&filter->groups, who->user, matching);
 }
 
 bool filter_passes(const struct filter *filter, const struct applicant *applicant, bool *passes,
                    struct error *err)
 {
-    bool gave_up = false;
-    bool matches = person_matches(filter, applicant->who, &gave_up) &&
-                   (!filter->namespaces.given ||
-                    names_match(&filter->namespaces, applicant->namespace, &gave_up)) &&
-                   (!filter->service_accounts.given ||
-                    names_match(&filter->service_accounts, applicant->service_account, &gave_up)) &&
-                   selector_matches(&filter->labels, applicant->labels) &&
-                   selector_matches(&filter->namespace_labels, applicant->namespace_labels);
-    if (gave_up)
+    struct matching matching = {0};
+    bool matches =
+        person_matches(filter, applicant->who, &matching) &&
+        (!filter->namespaces.given ||
+         names_match(&filter->namespaces, applicant->namespace, &matching)) &&
+        (!filter->service_accounts.given ||
+         names_match(&filter->service_accounts, applicant->service_account, &matching)) &&
+        selector_matches(&filter->labels, applicant->labels) &&
+        selector_matches(&filter->namespace_labels, applicant->namespace_labels);
+    if (matching.gave_up)
         return error_set(
             err, "its filter's expression takes too long on this name, and must be simplified");
     *passes = matches != filter->deny;

@@ -167,10 +167,10 @@ static enum outcome evaluate(struct attempt *attempt, const struct rule *rule, s
     SCOPED_BUFFER struct buffer name = {0};
     add_name(&name, input, is_path || fixed);
     if (!queue_path_is_legal(name.data))
-        return CONCLUDE(
-            attempt, FAILED,
-            "\"%.140s\" is not a queue name, whose parts have 1 to %d letters, digits or _:#/@-",
-            input, QUEUE_NAME_SIZE_MAX);
+        return CONCLUDE(attempt, FAILED,
+                        "\"%.140s\" is not a queue name, whose parts have 1 to %d letters, digits "
+                        "or _:#/@- and are at most %d deep",
+                        input, QUEUE_NAME_SIZE_MAX, QUEUE_DEPTH_MAX);
     if (!is_path) {
         enum outcome outcome = evaluate_parent(attempt, rule->parent, path);
         if (outcome != MATCHED)

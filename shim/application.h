@@ -51,6 +51,7 @@ struct application {
     int64_t queued_since_ms; /* Of a Job, whose pods all have its age; else 0. */
     bool is_gang, gang_timed_out, gang_failed, gang_warned;
     struct timer gang_timer;
+    struct grant *gang_grant;
 };
 
 struct application *application_for(struct shim *shim, atom_t namespace, const char *name);

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/times.h"
+#include "shim/allowance.h"
 #include "shim/application.h"
 #include "shim/condition.h"
 #include "shim/state.h"
@@ -43,14 +44,35 @@ static void want(struct shim *shim, struct pod *pod, struct needs *needs, const 
     demand->wanted = true;
 }
 
-static void want_absent_members(struct shim *shim, struct pod *pod)
+static int64_t count_absent(const struct shim *shim, const struct pod *pod,
+                            const struct role_spec *role)
 {
-    const struct application *application = pod->application;
-    const struct gang_facts *gang = gang_declared(shim, application);
-    int64_t left = DEMANDS_OF_ONE_POD_MAX;
-    VEC_EACH (role, gang ? &gang->roles : &(role_specs_t){0}) {
-        int64_t absent =
-            role->needs ? core_app_absent_members(shim->core, application->app, role->name) : 0;
+    return role->needs ? core_app_absent_members(shim->core, pod->application->app, role->name) : 0;
+}
+
+static void tell_refusal(struct shim *shim, struct pod *pod, const char *why)
+{
+    if (!pod->told_no_demand)
+        outbox_event(shim, &pod->object, EVENT_WARNING, "DemandRefused",
+                     "Autoscalers will not see what the pod waits for, since its demand pod cannot "
+                     "be created: %s",
+                     why);
+    pod->told_no_demand = true;
+}
+
+static void want_absent_members(struct shim *shim, struct pod *pod, const role_specs_t *roles)
+{
+    int64_t left = 0;
+    VEC_EACH (role, roles)
+        left = MIN(left + count_absent(shim, pod, role), DEMANDS_OF_ONE_POD_MAX);
+    if (!allowance_ask(shim, &pod->demand_grant,
+                       &(struct wish){pod->object.namespace, .amounts[DEMAND_PODS] = left,
+                                      .call_back = pod_touch, .holder = pod})) {
+        tell_refusal(shim, pod, grant_refusal(pod->demand_grant));
+        return;
+    }
+    VEC_EACH (role, roles) {
+        int64_t absent = count_absent(shim, pod, role);
         SCOPED_TEXT char *tag = xasprintf("role/%s", role->name);
         for (int64_t i = 0; i < absent && left-- > 0; i++)
             want(shim, pod, role->needs, tag, i);
@@ -79,9 +101,13 @@ void demands_review(struct shim *shim, struct pod *pod)
         (*demand)->wanted = false;
     if (pod->bids && (lacks_node || pod->facts.node))
         want(shim, pod, pod->facts.needs, "", 0);
-    if (lacks_node && application && application->is_gang && application->app &&
-        application->members.first == &pod->member)
-        want_absent_members(shim, pod);
+    bool leads_gang = lacks_node && application && application->is_gang && application->app &&
+                      application->members.first == &pod->member;
+    const struct gang_facts *gang = leads_gang ? gang_declared(shim, application) : NULL;
+    if (gang)
+        want_absent_members(shim, pod, &gang->roles);
+    else
+        allowance_release(shim, &pod->demand_grant);
     for (size_t i = pod->demands.count; i-- > 0;) {
         if (!pod->demands.items[i]->wanted) {
             demand_free(shim, pod->demands.items[i]);
@@ -125,12 +151,7 @@ static void hear_creation(struct shim *shim, struct object *waiter, const struct
         return;
     log_limited(LOG_WARNING, "pod %s: its demand pod cannot be created: %s", waiter->key,
                 reply->message);
-    if (!((struct pod *)waiter)->told_no_demand)
-        outbox_event(shim, waiter, EVENT_WARNING, "DemandRefused",
-                     "Autoscalers will not see what the pod waits for, since its demand pod cannot "
-                     "be created: %s",
-                     reply->message);
-    ((struct pod *)waiter)->told_no_demand = true;
+    tell_refusal(shim, (struct pod *)waiter, reply->message);
 }
 
 void demands_send(struct shim *shim)

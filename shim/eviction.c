@@ -3,6 +3,7 @@
 #include "base/field_match.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "shim/allowance.h"
 #include "shim/application.h"
 #include "shim/job.h"
 #include "shim/kueue.h"
@@ -24,6 +25,7 @@ struct budget_object {
         struct selector selector;
         int64_t allowed;
     } facts;
+    struct grant *grant;
 };
 
 static void read_priority_class(const struct reading *reading, void *facts)
@@ -86,11 +88,33 @@ static void clear_budget(void *facts)
     selector_clear(&((struct budget_facts *)facts)->selector);
 }
 
+static void touch_budget(struct shim *shim, void *object)
+{
+    store_touch(&shim->store, object);
+}
+
+/* One that plans do not count is still enforced, by the API server. */
+static bool is_counted(struct shim *shim, struct budget_object *budget)
+{
+    if (budget->object.gone) {
+        allowance_release(shim, &budget->grant);
+        return false;
+    }
+    bool was_refused = grant_refusal(budget->grant);
+    struct wish wish = {budget->object.namespace, .call_back = touch_budget, .holder = budget};
+    wish.amounts[BUDGET_VALUES] = (int64_t)MAX(selector_size(&budget->facts.selector), 1);
+    if (!allowance_ask(shim, &budget->grant, &wish) && !was_refused)
+        outbox_event(shim, &budget->object, EVENT_WARNING, "BudgetNotCounted",
+                     "The API server enforces this budget, but monoq plans without it: %s",
+                     grant_refusal(budget->grant));
+    return !grant_refusal(budget->grant);
+}
+
 static void apply_budget(struct shim *shim, struct object *object)
 {
-    const struct budget_facts *budget = &((struct budget_object *)object)->facts;
+    struct budget_object *own = (struct budget_object *)object;
     core_set_budget(shim->core, object->namespace, object->name,
-                    object->gone ? NULL : &budget->selector, budget->allowed);
+                    is_counted(shim, own) ? &own->facts.selector : NULL, own->facts.allowed);
 }
 
 const struct handler budget_handler = {HANDLER_OF(struct budget_object), read_budget, clear_budget,
@@ -111,6 +135,8 @@ static const char *anchor_of(const struct shim *shim, const struct pod *pod)
     const struct pod_facts *facts = &pod->facts;
     if (facts->unmovable)
         return "is marked as unmovable";
+    if (facts->excess || grant_refusal(pod->grant))
+        return "is over a limit, so monoq does not follow its rules";
     if (!facts->node || !facts->owner.name || facts->owner.kind != KIND_JOB)
         return NULL;
     const struct job *job =
@@ -132,7 +158,7 @@ struct conduct pod_conduct(const struct shim *shim, const struct pod *pod)
         .daemon = facts->owner.name && facts->owner.kind == KIND_DAEMON_SET,
         /* Until the watch shows it bound, an eviction would only delete a pending pod. */
         .evictable = facts->node && !timer_is_set(&pod->spared),
-        .goes_last = opts_out || is_driver(pod),
+        .goes_last = opts_out || facts->lingers || is_driver(pod),
         .blocked = pod->binding == BINDING_BACKOFF && pod->binding_failures >= BINDING_FAILURES_MAX,
         .unwanted =
             facts->node && pod->application && kueue_stop_of(shim, pod->application) == STOP_DRAIN,

@@ -1,7 +1,9 @@
 #include "shim/gang.h"
 
+#include "base/counts.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "shim/allowance.h"
 #include "shim/application.h"
 #include "shim/job.h"
 #include "shim/surroundings.h"
@@ -183,13 +185,46 @@ static void announce(struct shim *shim, struct application *application,
     }
 }
 
-static int64_t count_succeeded(const struct application *application, atom_t role)
+static void count_succeeded(const struct application *application, role_specs_t *roles)
 {
-    int64_t count = 0;
+    struct counts by_role = {0};
+    if (!application->pinned || !roles->count)
+        return;
     LIST_EACH (pod, &application->bystanders, struct pod, bystander)
-        count +=
-            application->pinned && pod->facts.phase == PHASE_SUCCEEDED && pod_role(pod) == role;
-    return count;
+        counts_add(&by_role, pod_role(pod), pod->facts.phase == PHASE_SUCCEEDED);
+    VEC_EACH (role, roles)
+        role->succeeded = counts_get(&by_role, role->name);
+    counts_clear(&by_role);
+}
+
+static void touch_application(struct shim *shim, void *application)
+{
+    application_touch(shim, application);
+}
+
+/* The core gets no gang that its namespace cannot have, and the pods then wait in the shim. */
+static void give_to_core(struct shim *shim, struct application *application,
+                         const struct gang_spec *spec)
+{
+    struct needs *needs[ROLES_MAX];
+    struct wish wish = {application->namespace, needs, .call_back = touch_application,
+                        .holder = application};
+    VEC_EACH (role,
+              application->members.count && application->app ? &spec->roles : &(role_specs_t){0}) {
+        wish.amounts[GANG_MEMBERS] += role->least;
+        if (role->needs)
+            needs[wish.needs_count++] = role->needs;
+    }
+    /* Nothing is planned for it, and the core says why. */
+    if (wish.amounts[GANG_MEMBERS] > GANG_SIZE_MAX)
+        wish.amounts[GANG_MEMBERS] = 0;
+    bool was_allowed = !grant_refusal(application->gang_grant);
+    bool is_allowed = allowance_ask(shim, &application->gang_grant, &wish);
+    if (is_allowed != was_allowed)
+        application_touch_pods(shim, application);
+    if (application->app)
+        core_app_set_gang(shim->core, application->app,
+                          is_allowed && application->members.count ? spec : NULL);
 }
 
 /* Its minimum shrinks as it nears its completions, so no pod counts as present for having ended. */
@@ -202,11 +237,9 @@ static void apply_job(struct shim *shim, struct application *application, const 
     application->is_gang = true;
     struct role_spec role = {application->default_role,
                              job_gang_size(job, (int64_t)application->counts[STANDING_SUCCEEDED])};
-    if (application->app)
-        core_app_set_gang(
-            shim->core, application->app,
-            &(struct gang_spec){
-                application->namespace, {&role, 1}, shim->policy->gang_patience_ms, true});
+    give_to_core(shim, application,
+                 &(struct gang_spec){
+                     application->namespace, {&role, 1}, shim->policy->gang_patience_ms, true});
 }
 
 void gang_apply(struct shim *shim, struct application *application)
@@ -233,14 +266,10 @@ void gang_apply(struct shim *shim, struct application *application)
     application->gang_timed_out = timed_out;
     application->gang_failed = failed;
     application->is_gang = gang != NULL;
-    if (!application->app)
-        return;
     struct gang_spec spec = {.namespace = application->namespace, .patience_ms = timeout_ms};
-    for (size_t i = 0; gang && i < gang->roles.count; i++) {
-        struct role_spec counted = gang->roles.items[i];
-        counted.succeeded = count_succeeded(application, counted.name);
-        VEC_PUSH(&spec.roles, counted);
-    }
-    core_app_set_gang(shim->core, application->app, &spec);
+    for (size_t i = 0; gang && i < gang->roles.count; i++)
+        VEC_PUSH(&spec.roles, gang->roles.items[i]);
+    count_succeeded(application, &spec.roles);
+    give_to_core(shim, application, &spec);
     VEC_CLEAR(&spec.roles);
 }

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "shim/allowance.h"
 #include "shim/application.h"
 #include "shim/binding.h"
 #include "shim/demand.h"
@@ -98,11 +99,30 @@ struct ask_spec pod_ask_spec(const struct shim *shim, struct pod *pod)
     };
 }
 
+void pod_touch(struct shim *shim, void *pod)
+{
+    store_touch(&shim->store, &((struct pod *)pod)->object);
+}
+
+static bool is_allowed(struct shim *shim, struct pod *pod)
+{
+    return allowance_ask(shim, &pod->grant,
+                         &(struct wish){pod->object.namespace, &pod->facts.needs, 1,
+                                        .call_back = pod_touch, .holder = pod});
+}
+
 static void give_to_core(struct shim *shim, struct pod *pod, struct app *app)
 {
+    /* A tenant can put a pod on a node itself, and there it takes room whatever the limits. */
+    struct needs *stripped =
+        pod_node(pod) && !is_allowed(shim, pod)
+            ? needs_strip(&shim->store.needs, pod->facts.needs, core_capacity(shim->core))
+            : NULL;
     struct ask_spec spec = pod_ask_spec(shim, pod);
     spec.app = app;
+    spec.needs = stripped ? stripped : spec.needs;
     pod->ask = core_ask_put(shim->core, pod->ask, &spec);
+    needs_drop(stripped);
     if (core_ask_flavors(pod->ask)->count > pod->flavors.count)
         labels_copy(&pod->flavors, core_ask_flavors(pod->ask));
 }
@@ -161,6 +181,16 @@ static enum reason find_pause(struct shim *shim, struct pod *pod, struct buffer 
     return reason || !message->size ? reason : REASON_WAITING_IN_LINE;
 }
 
+static enum reason find_limit(struct shim *shim, struct pod *pod, struct buffer *message)
+{
+    const char *limit = text_or(pod->facts.excess, grant_refusal(pod->application->gang_grant));
+    if (!limit && !is_allowed(shim, pod))
+        limit = grant_refusal(pod->grant);
+    if (limit)
+        buffer_printf(message, OVER_LIMIT "%s", limit);
+    return limit ? REASON_UNSUPPORTED : REASON_NONE;
+}
+
 /* True, with the reason set if there is one to give, if the core must not see the waiting pod. */
 static bool is_held_back(struct shim *shim, struct pod *pod)
 {
@@ -181,6 +211,8 @@ static bool is_held_back(struct shim *shim, struct pod *pod)
     }
     if (!reason)
         reason = find_pause(shim, pod, &message);
+    if (!reason)
+        reason = find_limit(shim, pod, &message);
     /* A gang must learn that a member cannot come, or it would run without it. */
     if (!reason && pod->binding == BINDING_BACKOFF)
         return !pod->application->is_gang || !pod_conduct(shim, pod).blocked;
@@ -222,6 +254,7 @@ void pod_apply(struct shim *shim, struct pod *pod)
 void pod_retire(struct shim *shim, struct pod *pod)
 {
     take_from_core(shim, pod);
+    allowance_release(shim, &pod->grant);
     core_app_free(shim->core, pod->stray_app);
     pod->stray_app = NULL;
     storage_release(shim, pod);

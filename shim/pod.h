@@ -17,6 +17,7 @@ struct pod_facts {
     struct needs *needs;
     VEC(struct pod_claim) claims;
     const char *unsupported; /* Finishes "monoq cannot honour", or NULL. */
+    atom_t excess;           /* The limit that it is over, or NULL. Its needs are then not whole. */
     atom_t scheduler, node, service_account;
     int32_t priority;
     enum pod_phase phase;
@@ -26,7 +27,9 @@ struct pod_facts {
     atom_t priority_class, nominated, role;
     bool never_preempts;
     enum { OPT_UNSAID, OPT_IN, OPT_OUT } opt_out; /* Of being a victim. */
-    int64_t grace_ms, bound_ms, deleted_ms;
+    bool lingers; /* Its grace period is longer than monoq waits, which is all that these say: */
+    int64_t grace_ms, deleted_ms;
+    int64_t bound_ms;
     struct gang_facts gang;
 
     atom_t controller;
@@ -66,6 +69,9 @@ enum reason {
 
 extern const char *const reason_names[];
 
+/* Starts the message of a pod that is Unsupported for its size. */
+#define OVER_LIMIT "the pod is over a limit: "
+
 /* As an application counts its pods. */
 enum standing {
     STANDING_WAITING,
@@ -97,6 +103,7 @@ struct pod {
     bool told_ignored;
 
     struct ask *ask;
+    struct grant *grant;
     atom_t charged_queue;  /* Fixed once the pod has a node. */
     labels_t flavors;      /* Likewise. */
     struct app *stray_app; /* If that is not its application's queue. */
@@ -125,6 +132,7 @@ struct pod {
     bool bids, told_no_demand;
     struct timer bid_timer;
     VEC(struct demand *) demands;
+    struct grant *demand_grant;
 
     /* shim/storage.c */
     struct storage *storage;
@@ -156,6 +164,8 @@ void pod_join(struct shim *shim, struct pod *pod);
 void pod_apply(struct shim *shim, struct pod *pod);
 void pod_retire(struct shim *shim, struct pod *pod);
 
+/* Has it applied again; for a `struct wish`. */
+void pod_touch(struct shim *shim, void *pod);
 struct ask_spec pod_ask_spec(const struct shim *shim, struct pod *pod);
 /* Its task group, or NULL. */
 atom_t pod_role(const struct pod *pod);

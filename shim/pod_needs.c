@@ -7,12 +7,64 @@
 #define REQUIRED "requiredDuringSchedulingIgnoredDuringExecution"
 #define PREFERRED "preferredDuringSchedulingIgnoredDuringExecution"
 
+/* What is past a limit is left out, since a pod that already has a node must still be counted. */
+enum { NODE_VALUES_MAX = 10000, TOLERATIONS_MAX = 1000, PORTS_MAX = 1024 };
+enum { POD_RULES_MAX = 64, POD_RULE_VALUES_MAX = 1000 };
+
 struct drafting {
     struct faults *faults;
     const char *namespace;
     const labels_t *labels;
+    struct faults *excess;
     struct needs needs;
 };
+
+/* As they would be if they were spelt out as required terms. */
+static size_t node_rules_size(const struct node_rules *rules)
+{
+    size_t common = selector_size(&rules->selector), own = 0;
+    VEC_EACH (preference, &rules->preferred)
+        common += MAX(selector_size(&preference->term), 1);
+    VEC_EACH (term, &rules->required)
+        own += MAX(selector_size(term), 1);
+    return own + common * MAX(rules->required.count, 1);
+}
+
+static void limit_node_rules(struct faults *excess, const struct tree *spec,
+                             struct node_rules *rules)
+{
+    if (node_rules_size(rules) > NODE_VALUES_MAX)
+        fault(excess, spec,
+              "has more than %d values in nodeSelector and nodeAffinity, where those outside the "
+              "required terms count once for each term; label the nodes and select by that",
+              NODE_VALUES_MAX);
+    else if (rules->tolerations.count > TOLERATIONS_MAX)
+        fault(excess, tree_get(spec, "tolerations"), "has more than %d entries; use fewer",
+              TOLERATIONS_MAX);
+    else
+        return;
+    node_rules_clear(rules);
+}
+
+static void limit_pod_rules(struct faults *excess, const struct tree *spec, struct needs *needs)
+{
+    size_t size = 0;
+    VEC_EACH (rule, &needs->pod_rules)
+        size += selector_size(&rule->pods.selector) + rule->pods.namespaces.count +
+                selector_size(&rule->pods.namespace_selector);
+    if (needs->pod_rules.count <= POD_RULES_MAX && size <= POD_RULE_VALUES_MAX)
+        return;
+    bool are_many = needs->pod_rules.count > POD_RULES_MAX;
+    fault(excess, spec,
+          "has more than %d %s in podAffinity, podAntiAffinity and topologySpreadConstraints; use "
+          "fewer",
+          are_many ? POD_RULES_MAX : POD_RULE_VALUES_MAX, are_many ? "terms" : "values");
+    VEC_EACH (rule, &needs->pod_rules) {
+        pod_filter_clear(&rule->pods);
+        atom_drop(rule->topology_key);
+    }
+    VEC_CLEAR(&needs->pod_rules);
+}
 
 static int64_t read_weight(struct faults *faults, const struct tree *preference)
 {
@@ -57,6 +109,8 @@ static void merge_label_keys(const struct drafting *drafting, const struct tree 
                              const char *key, enum operator_kind op, struct selector *selector)
 {
     TREE_EACH (item, field_list(drafting->faults, term, key)) {
+        if (selector->requirements.count > POD_RULE_VALUES_MAX)
+            return;
         const char *label = text_or(value_text(drafting->faults, item), "");
         atom_t value = labels_lookup(drafting->labels, label);
         if (value && !mentions(selector, label))
@@ -121,6 +175,11 @@ static void read_ports(struct drafting *drafting, const struct tree *container)
         int64_t number = field_int(faults, port, "hostPort", 0, UINT16_MAX, 0);
         if (!number)
             continue;
+        if (drafting->needs.ports.count == PORTS_MAX) {
+            fault(drafting->excess, port->parent,
+                  "gives the pod more than %d host ports; use fewer", PORTS_MAX);
+            return;
+        }
         const char *ip = text_or(field_text(faults, port, "hostIP"), NULL);
         const char *protocol = text_or(field_text(faults, port, "protocol"), "TCP");
         VEC_PUSH(&drafting->needs.ports,
@@ -147,13 +206,15 @@ struct needs *pod_read_needs(const struct reading *reading, const labels_t *labe
     struct faults *faults = reading->faults;
     const struct tree *spec = reading->spec, *affinity = field_map(faults, spec, "affinity");
     struct drafting drafting = {
-        faults, text_or(tree_text(tree_get(reading->metadata, "namespace")), "default"), labels};
+        faults, text_or(tree_text(tree_get(reading->metadata, "namespace")), "default"), labels,
+        reading->excess ? reading->excess : faults};
     field_check_spelling(faults, affinity, WORDS("nodeAffinity", "podAffinity", "podAntiAffinity"));
     if (request)
         resources_copy(&drafting.needs.request, request);
-    else
-        pod_read_request(&(struct pod_parts){faults, spec, reading->status},
-                         &drafting.needs.request);
+    else if (!pod_read_request(&(struct pod_parts){faults, spec, reading->status},
+                               &drafting.needs.request))
+        fault(drafting.excess, spec, "requests more than %d different resources; use fewer",
+              FIELD_RESOURCES_MAX);
     TREE_EACH (constraint, field_maps(faults, spec, "topologySpreadConstraints"))
         read_spread(&drafting, constraint);
     read_pod_affinity(&drafting, read_section(faults, affinity, "podAffinity"), RULE_AFFINITY);
@@ -171,5 +232,7 @@ struct needs *pod_read_needs(const struct reading *reading, const labels_t *labe
         drafting.needs.topology = read_topology(tree_get(reading->metadata, "annotations"));
     struct node_rules rules = {0};
     read_node_rules(faults, spec, affinity, &rules);
+    limit_node_rules(drafting.excess, spec, &rules);
+    limit_pod_rules(drafting.excess, spec, &drafting.needs);
     return needs_intern(reading->needs, &drafting.needs, &rules);
 }

@@ -5,6 +5,10 @@
 #include "shim/flavors.h"
 #include "shim/pod.h"
 
+enum { CLAIMS_MAX = 256 };
+/* Nobody is kept waiting longer for the room of a pod that is stopping. */
+enum { GRACE_MAX_S = 3600 };
+
 static void read_volumes(const struct reading *reading, struct pod_facts *facts)
 {
     struct faults *faults = reading->faults;
@@ -28,6 +32,11 @@ static void read_volumes(const struct reading *reading, struct pod_facts *facts)
                     "a disk that is named inline in spec.volumes; use a PersistentVolumeClaim";
         }
     }
+    if (facts->claims.count > CLAIMS_MAX)
+        fault(reading->excess, tree_get(reading->spec, "volumes"),
+              "has more than %d claims; use fewer", CLAIMS_MAX);
+    while (facts->claims.count > CLAIMS_MAX)
+        atom_drop(facts->claims.items[--facts->claims.count].name);
 }
 
 static const char *find_unsupported(const struct reading *reading)
@@ -124,6 +133,23 @@ static void read_status(const struct reading *reading, struct pod_facts *facts)
         atom_new(text_or(field_text(faults, reading->status, "nominatedNodeName"), NULL));
 }
 
+static void read_grace(const struct reading *reading, struct pod_facts *pod)
+{
+    struct faults *faults = reading->faults;
+    int64_t asked_s =
+        field_int(faults, reading->spec, "terminationGracePeriodSeconds", INT64_MIN, INT64_MAX, 30);
+    int64_t granted_s = field_int(faults, reading->metadata, "deletionGracePeriodSeconds",
+                                  INT64_MIN, INT64_MAX, asked_s);
+    pod->lingers = asked_s > GRACE_MAX_S;
+    pod->grace_ms = MIN(MAX(asked_s, 0), GRACE_MAX_S) * SECOND_MS;
+    pod->deleted_ms = field_timestamp(faults, reading->metadata, "deletionTimestamp");
+    /* The server adds nanoseconds, so after 292 years its sum says nothing. */
+    if (granted_s > INT64_MAX / 1000000000)
+        pod->deleted_ms = 0;
+    else if (pod->deleted_ms && granted_s > GRACE_MAX_S)
+        pod->deleted_ms -= (granted_s - GRACE_MAX_S) * SECOND_MS;
+}
+
 static void read_conduct(const struct reading *reading, struct pod_facts *pod)
 {
     struct faults *faults = reading->faults;
@@ -136,11 +162,21 @@ static void read_conduct(const struct reading *reading, struct pod_facts *pod)
     pod->never_preempts = text_equal(field_text(faults, spec, "preemptionPolicy"), "Never");
     pod->opt_out = 1 + words_find(WORDS("true", "false"),
                                   tree_text(tree_get(annotations, YUNIKORN "allow-preemption")));
-    pod->grace_ms =
-        field_int(faults, spec, "terminationGracePeriodSeconds", INT64_MIN, INT64_MAX, 30);
-    pod->grace_ms = MIN(MAX(pod->grace_ms, 0), INT32_MAX) * SECOND_MS;
-    pod->deleted_ms = field_timestamp(faults, reading->metadata, "deletionTimestamp");
+    read_grace(reading, pod);
     gang_read_annotations(reading, &pod->gang);
+}
+
+static void read_needs(const struct reading *reading, struct pod_facts *pod)
+{
+    SCOPED(faults_clear) struct faults excess = {0};
+    struct reading limited = *reading;
+    limited.excess = &excess;
+    pod->needs = pod_read_needs(&limited, &pod->labels, NULL);
+    pod->unsupported = find_unsupported(reading);
+    read_volumes(&limited, pod);
+    pod->excess = atom_new(faults_first_error(&excess));
+    if (pod->excess)
+        fault_warn(reading->faults, reading->object, "monoq will not schedule it: %s", pod->excess);
 }
 
 void pod_read(const struct reading *reading, void *facts)
@@ -159,9 +195,7 @@ void pod_read(const struct reading *reading, void *facts)
         atom_new(text_or(field_text(faults, spec, "serviceAccountName"), "default"));
     pod->priority = (int32_t)field_int(faults, spec, "priority", INT32_MIN, INT32_MAX, 0);
     pod->gated = tree_first(field_list(faults, spec, "schedulingGates")) != NULL;
-    pod->needs = pod_read_needs(reading, &pod->labels, NULL);
-    pod->unsupported = find_unsupported(reading);
-    read_volumes(reading, pod);
+    read_needs(reading, pod);
     read_status(reading, pod);
     read_conduct(reading, pod);
 
@@ -195,6 +229,7 @@ void pod_clear(void *facts)
                       pod->nominated,
                       pod->role,
                       pod->workload_class,
+                      pod->excess,
                       pod->controller};
     labels_clear(&pod->flavors);
     for (size_t i = 0; i < ARRAY_COUNT(atoms); i++)

@@ -186,6 +186,7 @@ void store_clear(struct store *store)
 {
     for (enum kind kind = 0; kind < KIND_WATCHED_COUNT; kind++)
         map_clear(&store->objects[kind]);
+    map_clear(&store->allowances);
     needs_table_clear(&store->needs);
 }
 

@@ -39,6 +39,7 @@ struct reading {
     struct needs_table *needs;
     const struct tree *object, *metadata, *spec, *status;
     enum kind kind;
+    struct faults *excess; /* Takes what is over a limit but otherwise right; NULL for `faults`. */
 };
 
 struct handler {
@@ -60,6 +61,7 @@ struct store {
     struct list dirty[KIND_WATCHED_COUNT];
     bool complete[KIND_WATCHED_COUNT];
     struct needs_table needs;
+    struct map allowances; /* By namespace; see shim/allowance.h. */
     uint64_t last_serial;
     struct timers *timers;
 };

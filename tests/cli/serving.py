@@ -8,12 +8,13 @@ from rest import Api
 
 
 class Serving(Case):
-    def serve(self, *objects, conf=None, until="24h", paths=()):
+    def serve(self, *objects, conf=None, until="24h", paths=(), **options):
         files = [*paths, *([self.write("in.yaml", *objects)] if objects else [])]
         files += [self.write("monoq.conf", conf)] if conf else []
         process = subprocess.Popen(
             [MONOQ, "simulate", "--serve", "127.0.0.1:0", "--until", until, *files],
-            cwd=self.folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+            cwd=self.folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True,
+            **options)
         self.addCleanup(self.stop, process)
         said = ""
         for line in process.stderr:

@@ -1,0 +1,35 @@
+"""Runs the program under caps on memory and CPU time, so that a blow-up fails the test."""
+import functools
+import os
+import resource
+from pathlib import Path
+
+from manifests import MONOQ
+from serving import Serving
+
+MEMORY_MIB, CPU_SECONDS = 1024, 30
+
+
+@functools.cache
+def is_sanitized():
+    return b"__asan_init" in Path(MONOQ).read_bytes()
+
+
+def caps():
+    """Options for subprocess. ASan reserves terabytes of addresses, so it watches its own RSS."""
+    slack = 3 if is_sanitized() else 1
+
+    def impose():
+        resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS * slack,) * 2)
+        if not is_sanitized():
+            resource.setrlimit(resource.RLIMIT_AS, (MEMORY_MIB << 20,) * 2)
+    options = f"{os.environ.get('ASAN_OPTIONS', '')}:hard_rss_limit_mb={MEMORY_MIB * slack}"
+    return {"preexec_fn": impose, "env": {**os.environ, "ASAN_OPTIONS": options}}
+
+
+class Capped(Serving):
+    def monoq(self, *args, **options):
+        return super().monoq(*args, **caps(), **options)
+
+    def serve(self, *objects, **options):
+        return super().serve(*objects, **caps(), **options)
