@@ -67,7 +67,8 @@ void loop_cancel(struct loop *loop, struct timer *timer)
 
 void loop_gather(int64_t ms)
 {
-    poll(NULL, 0, (int)ms);
+    if (ms > 0)
+        poll(NULL, 0, (int)ms);
 }
 
 void loop_turn(struct loop *loop, int64_t deadline_ms)

@@ -21,7 +21,7 @@ enum {
     DRAIN_MS = 1500, /* How long writes may go on after SIGTERM. */
     /* A leader waits longer for its Bindings, since the alternative is that its Lease runs out. */
     LEADER_DRAIN_MS = 10 * SECOND_MS,
-    GATHER_MS = 5,
+
 };
 
 struct running {
@@ -95,10 +95,7 @@ static void schedule(struct running *running, const struct cluster_listener *lis
         }
         if (dry_run_reply(&running->dry_run, listener))
             deadline_ms = 0;
-        /* libcurl's cost for each wake-up grows with the requests in flight, so under load it is
-         * cheaper to take replies several at a time. */
-        if (kube_is_saturated(running->kube))
-            loop_gather(GATHER_MS);
+        loop_gather(kube_gather_ms(running->kube));
         loop_turn(running->loop, deadline_ms);
     }
 }

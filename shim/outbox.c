@@ -12,17 +12,21 @@ enum {
     EVENT_TRIES_MAX = 5,
 };
 
+/* In one piece, since a backlog leaves one waiting for each of its pods. */
 struct event {
     struct list_link link;
-    enum kind kind;
-    enum event_type type;
     atom_t namespace;
     const char *reason;
-    char *name, *uid, *note;
     int64_t at_ms;
-    uint64_t number;
-    unsigned tries;
+    uint32_t number;
+    uint8_t kind, type, tries;
+    char texts[]; /* The name of what it is about, its UID or nothing, and the note. */
 };
+
+static const char *text_after(const char *text)
+{
+    return text + strlen(text) + 1;
+}
 
 /* Names the listener rather than point at it, since it may go before the reply comes. */
 struct ticket {
@@ -43,9 +47,7 @@ static void event_free(struct event *event)
         return;
     list_remove(&event->link);
     atom_drop(event->namespace);
-    free(event->name);
-    free(event->uid);
-    free(event->note);
+
     free(event);
 }
 
@@ -176,30 +178,32 @@ void outbox_event(struct shim *shim, const struct object *about, enum event_type
         event_free(LIST_FIRST(&outbox->events, struct event, link));
     va_list args;
     va_start(args, format);
-    struct event *event = xmalloc(sizeof *event);
+    SCOPED_TEXT char *note = xvasprintf(format, args);
+    va_end(args);
+    note[text_fit(note, EVENT_NOTE_SIZE_MAX)] = '\0';
+    const char *name = about ? about->name : shim->options.instance,
+               *uid = text_or(about ? about->uid : NULL, "");
+    struct event *event = xmalloc(sizeof *event + strlen(name) + strlen(uid) + strlen(note) + 3);
     *event = (struct event){
         .kind = about ? about->kind : KIND_POD,
         .type = type,
         .namespace = atom_new(about ? about->namespace : shim->options.namespace),
         .reason = reason,
-        .name = xstrdup(about ? about->name : shim->options.instance),
-        .uid = xstrdup(about ? about->uid : NULL),
-        .note = xvasprintf(format, args),
         .at_ms = shim->now_ms,
-        .number = ++outbox->last_event,
+        .number = (uint32_t)++outbox->last_event,
     };
-    va_end(args);
-    event->note[text_fit(event->note, EVENT_NOTE_SIZE_MAX)] = '\0';
+    stpcpy(stpcpy(stpcpy(event->texts, name) + 1, uid) + 1, note);
     list_append(&outbox->events, &event->link);
 }
 
 static void send_event(struct shim *shim, struct event *event)
 {
-    size_t prefix = strnlen(event->name, EVENT_NAME_PREFIX_MAX);
-    while (prefix > 1 && strchr(".-", event->name[prefix - 1]))
+    const char *subject = event->texts, *uid = text_after(subject), *note = text_after(uid);
+    size_t prefix = strnlen(subject, EVENT_NAME_PREFIX_MAX);
+    while (prefix > 1 && strchr(".-", subject[prefix - 1]))
         prefix--;
     SCOPED_TEXT char *name =
-        text_lower(xasprintf("%.*s.%llx%06llx", (int)prefix, event->name, (long long)event->at_ms,
+        text_lower(xasprintf("%.*s.%llx%06llx", (int)prefix, subject, (long long)event->at_ms,
                              (unsigned long long)event->number));
     SCOPED_TREE struct tree *body = tree_add_map(NULL, NULL);
     tree_add_text(body, "apiVersion", kinds[KIND_EVENT].api_version);
@@ -212,13 +216,13 @@ static void send_event(struct shim *shim, struct event *event)
                   text_equal(event->reason, "Scheduled") ? "Binding" : "Scheduling");
     tree_add_text(body, "reason", event->reason);
     tree_add_text(body, "type", event->type == EVENT_WARNING ? "Warning" : "Normal");
-    tree_add_text(body, "note", event->note);
+    tree_add_text(body, "note", note);
     struct tree *regarding = tree_add_map(body, "regarding");
     tree_add_text(regarding, "apiVersion", kinds[event->kind].api_version);
     tree_add_text(regarding, "kind", kinds[event->kind].name);
     tree_add_text(regarding, "namespace", event->namespace);
-    tree_add_text(regarding, "name", event->name);
-    tree_add_text(regarding, "uid", event->uid);
+    tree_add_text(regarding, "name", subject);
+    tree_add_text(regarding, "uid", text_or(uid, NULL));
 
     struct ticket *ticket = ticket_new(shim, NULL, NULL);
     list_remove(&event->link);
@@ -254,7 +258,7 @@ static void hear_event(struct shim *shim, struct ticket *ticket, const struct re
         list_append(&shim->outbox.events, &ticket->event->link);
         ticket->event = NULL;
     } else if (!reply_ok(reply) && reply->status != 409) {
-        log_limited(LOG_WARNING, "cannot write an Event about %s: %s", ticket->event->name,
+        log_limited(LOG_WARNING, "cannot write an Event about %s: %s", ticket->event->texts,
                     reply->message);
     }
 }

@@ -124,6 +124,7 @@ void shim_free(struct shim *shim)
     conf_sources_clear(&shim->in_force);
     atoms_clear(&shim->warnings);
     policy_free(shim->policy);
+    timers_clear(&shim->timers);
     free(shim);
 }
 

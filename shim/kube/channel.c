@@ -9,6 +9,8 @@ enum {
     ANSWER_SIZE_MAX = 1 << 30, /* A page of 500 of the largest objects that etcd stores. */
     ERROR_SIZE_MAX = 1 << 16,
     MESSAGE_SIZE_MAX = 600,
+    UPLOAD_BUFFER_SIZE = 16 << 10, /* The least that libcurl takes. */
+    REPLY_BUFFER_SIZE = 4 << 10,
     CONNECT_TIMEOUT_MS = 10 * SECOND_MS,
     RETRY_AFTER_MAX_MS = MINUTE_MS,
     CREDENTIALS_POLL_MS = 20,
@@ -340,6 +342,10 @@ static void start(struct channel *channel, struct request *request, const struct
         curl_easy_setopt(handle, CURLOPT_POSTFIELDS, buffer_text(&request->body));
     else if (!channel->is_loopback && !channel->config->uncompressed)
         curl_easy_setopt(handle, CURLOPT_ACCEPT_ENCODING, "gzip");
+    /* By default each request takes 80 KiB of buffers, which a write has no use for. */
+    curl_easy_setopt(handle, CURLOPT_UPLOAD_BUFFERSIZE, (long)UPLOAD_BUFFER_SIZE);
+    if (request->content_type)
+        curl_easy_setopt(handle, CURLOPT_BUFFERSIZE, (long)REPLY_BUFFER_SIZE);
     curl_easy_setopt(handle, CURLOPT_TIMEOUT_MS, (long)request->timeout_ms);
     curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, on_data);
     curl_easy_setopt(handle, CURLOPT_WRITEDATA, request);

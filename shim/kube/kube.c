@@ -1,6 +1,7 @@
 /* The writes, pipelined in a bounded window, and the whole's life. */
 #include "shim/kube/kube.h"
 
+#include "base/clock.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -14,6 +15,8 @@ enum {
     LAG_MS = 5 * SECOND_MS,
     PACE_MS = 100,
     STORM_REST_MS = SECOND_MS,
+    GATHER_MAX_MS = 20,
+    GATHERINGS_IN_A_WRITE = 5,
 };
 
 struct kube {
@@ -26,6 +29,7 @@ struct kube {
     struct list in_flight, postponed;
     struct timer pause;               /* Set while the server wants, or seems to need, a rest. */
     unsigned failures, server_errors; /* In a row. */
+    double write_ms;                  /* How long a write has lately taken. */
 };
 
 struct sending {
@@ -33,6 +37,7 @@ struct sending {
     struct list_link link;
     struct kube *kube;
     void *ticket;
+    int64_t sent_ms;
     unsigned retries;
 };
 
@@ -46,6 +51,7 @@ static void sending_free(struct sending *sending)
 static void send_now(struct kube *kube, struct sending *sending)
 {
     list_append(&kube->in_flight, &sending->link);
+    sending->sent_ms = clock_now_ms();
     channel_send(kube->writing, &sending->request);
 }
 
@@ -66,6 +72,7 @@ static void finish_write(struct request *request, const struct response *respons
 {
     struct sending *sending = CONTAINER_OF(request, struct sending, request);
     struct kube *kube = sending->kube;
+    kube->write_ms += ((double)(clock_now_ms() - sending->sent_ms) - kube->write_ms) / WINDOW;
     /* A budget refuses with 429 too, at times with Retry-After, but that is no news of the server.
      */
     bool is_budgets = response->status == 429 && strstr(response->message, "disruption budget");
@@ -195,9 +202,11 @@ bool kube_is_writing(const struct kube *kube)
     return kube->in_flight.count || kube->postponed.count;
 }
 
-bool kube_is_saturated(const struct kube *kube)
+int64_t kube_gather_ms(const struct kube *kube)
 {
-    return kube->in_flight.count >= WINDOW * 3 / 4 && !channel_has_unsent(kube->writing);
+    if (kube->in_flight.count < WINDOW * 3 / 4 || channel_has_unsent(kube->writing))
+        return 0;
+    return MIN((int64_t)kube->write_ms / GATHERINGS_IN_A_WRITE, GATHER_MAX_MS);
 }
 
 void kube_list_pods_again(struct kube *kube)

@@ -16,8 +16,10 @@ void kube_start(struct kube *kube, const struct cluster_listener *listener, cons
 void kube_free(struct kube *kube);
 struct cluster *kube_cluster(struct kube *kube);
 bool kube_is_writing(const struct kube *kube);
-/* The server has so many writes in hand that a few milliseconds' delay will not leave it idle. */
-bool kube_is_saturated(const struct kube *kube);
+/* How long to let replies gather. libcurl's cost for each wake-up grows with the requests in
+ * flight, so under load it is cheaper to take several at a time. 0 unless the server has so many
+ * writes in hand that the delay will not leave it idle. */
+int64_t kube_gather_ms(const struct kube *kube);
 /* Drops the watch of pods for a list, which shows every write made before now. */
 void kube_list_pods_again(struct kube *kube);
 bool kube_has_listed_pods(const struct kube *kube);

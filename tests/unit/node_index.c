@@ -51,7 +51,7 @@ static struct node *scan(const struct world *world, const struct node_query *que
             (query->within && !bitmap_has(query->within, node->slot)) || !judge(node, &rank, world))
             continue;
         int64_t sixteenths = (int64_t)(16 * resources_get(&node->used, world->cpu) /
-                                       resources_get(&node->spec.allocatable, world->cpu));
+                                       node->spec.allocatable.items[0].amount);
         int64_t cost = rank.spread * 100 +
                        (world->index.binpacking ? 16 - sixteenths : sixteenths) * 2 + rank.replicas;
         best = cost < least ? node : best;
