@@ -87,7 +87,8 @@ static bool counts_member(const struct tally *tally, const struct ask *member)
 
 static void count_existing(struct ask *member, void *tally)
 {
-    if (member->node && counts_member(tally, member))
+    /* A tally may be made in mid-trial; an ask that is lifted is counted when it is put back. */
+    if (member->node && !member->lifted && counts_member(tally, member))
         tally_add(tally, member->node, 1);
 }
 

@@ -97,6 +97,9 @@ void core_set_node(struct core *core, atom_t name, const struct node_spec *spec)
         count_node(core, node, -1);
         fleet_set_spec(&core->fleet, node, spec);
         count_node(core, node, 1);
+        /* Its gangs' other members may be tied to its domain. */
+        LIST_EACH (ask, &node->asks, struct ask, member)
+            gang_touch(core, ask->app);
         verdicts_update(&core->shapes.verdicts, node);
 
         core->changed = core->capacity_changed = core->shapes.disentangle = true;

@@ -1,7 +1,7 @@
 """What `make sim` found, each cut down to its cause."""
 from harness import Case
 from kueue_manifests import K, cluster_queue, flavor, group, preempts, via
-from manifests import ZONE, application, deployment, gang, job, node, pod, priority_class
+from manifests import HOST, ZONE, application, deployment, gang, job, node, pod, priority_class
 
 CLASSES = [priority_class(f"p{i}", i) for i in range(3)]
 
@@ -15,6 +15,14 @@ class FoundBySearch(Case):
             node("y", 4, {"flavor": "y"}), deployment("d", 1, labels=via("q")),
             conf="rebalance = { return_to_preferred = true; };")
         self.assertEqual((report.nodes("d"), report.evictions()), ({"y": 1}, 0))
+
+    def test_a_count_that_is_first_made_in_a_trial_leaves_out_the_pod_that_moves(self):
+        spread = {"maxSkew": 1, "topologyKey": HOST, "labelSelector": {"matchLabels": {"app": "d"}}}
+        report = self.simulate(
+            node("a"), node("b"), deployment("d", 2, topologySpreadConstraints=[spread],
+                                             annotations={"sim.monoq.dev/start-on": "a,b"}),
+            conf="rebalance = { pack = true; };")
+        self.assertEqual((report.nodes("d"), report.evictions()), ({"a": 1, "b": 1}, 0))
 
     def test_a_gang_leaves_its_domain_once_no_member_is_there(self):
         report = self.simulate(

@@ -9,9 +9,12 @@
 #include "cli/inputs.h"
 #include "shim/state.h"
 #include "tests/sim/audit.h"
+#include "tests/sim/objects.h"
 #include "tests/sim/referee.h"
 #include "tests/sim/twins.h"
 #include "tests/sim/violation.h"
+
+#define STUCK "sim.monoq.dev/stuck-for"
 
 enum {
     STORM_MS = 2500 * SECOND_MS,
@@ -50,6 +53,21 @@ static void restart(struct trial *trial)
     network_connect(&trial->network, &listener);
 }
 
+/* Part of healing: pods stop on time again. */
+static void cure_stuck_pods(struct network *network)
+{
+    EACH_POD (pod, network) {
+        if (!annotation(pod->tree, STUCK))
+            continue;
+        SCOPED_TREE struct tree *patch = tree_add_map(NULL, NULL);
+        tree_add_text(tree_ensure(patch, "metadata.annotations", TREE_MAP), STUCK, NULL);
+        struct cluster *server = sim_cluster(network->sim);
+        server->write(server, &(struct write){VERB_PATCH, KIND_POD,
+                                              tree_text_at(pod->tree, "metadata.namespace"),
+                                              name_of(pod->tree), .body = patch});
+    }
+}
+
 static void run_to_rest(struct trial *trial)
 {
     struct network *network = &trial->network;
@@ -63,6 +81,8 @@ static void run_to_rest(struct trial *trial)
         if (sim_advance(network->sim, network->now_ms) || !trial->shim ||
             network_strikes(network, STEPS_BETWEEN_CRASHES))
             restart(trial);
+        if (network->now_ms >= SIM_EPOCH_MS + STORM_MS)
+            cure_stuck_pods(network);
         bool carried = network_carry(network);
         bool has_heard_all = network_is_quiet(network);
         next_ms = shim_step(trial->shim, network->now_ms);
@@ -85,13 +105,21 @@ static void run_to_rest(struct trial *trial)
     audit_rest(network, trial->shim);
 }
 
+static void note_draining(const struct queue_view *queue, void *any)
+{
+    *(bool *)any |= queue->origin == QUEUE_DRAINING;
+}
+
 /* A new process has no stale state, so whatever it can still place, the old one overlooked. */
 static void check_nothing_was_overlooked(struct trial *trial)
 {
     const struct sim_history *history = sim_history(trial->network.sim);
     size_t done = history->actions.count;
-    /* A restart forgets that an application with no pod on a node counts as running. */
-    if (any_pod_waits_for(&trial->network, "running application"))
+    /* A restart forgets a removed queue's limits, and that an application with no pod on a node
+     * counts as running. */
+    bool any_drains = false;
+    core_visit_queues(shim_core(trial->shim), note_draining, &any_drains);
+    if (any_drains || any_pod_waits_for(&trial->network, "running application"))
         return;
     trial->network.now_ms = MAX(trial->network.now_ms, SIM_EPOCH_MS + STORM_MS);
     restart(trial);

@@ -96,7 +96,8 @@ static void send_reply(struct network *network, struct packet *packet, int statu
 
 static void hear_reply(void *network, void *packet, int status, const char *message)
 {
-    send_reply(network, packet, status, message);
+    if (packet)
+        send_reply(network, packet, status, message);
 }
 
 static void forget(struct network *network, enum kind kind, struct object_copy *copy)

@@ -111,6 +111,8 @@ static void run_round(struct soak *soak, const char *template)
         int64_t cluster_ms = sim_next_ms(soak->sim);
         soak->now_ms = MIN(end_ms, MIN(next_ms, cluster_ms));
     }
+    if (!shim_is_ready(soak->shim))
+        violation("the policy does not load");
     soak->pods += sim_history(soak->sim)->pods.count;
     violation_set_time(soak->now_ms);
     sim_free(soak->sim);

@@ -7,7 +7,7 @@ data:
     # Reloaded in round $.
     rebalance = { make_room = true; return_to_preferred = true; min_age = "30s"; };
     queues = ({ name = "teams"; limits = ({ users = ["*"]; max = "cpu=30"; },
-                                          { groups = ["*"]; max = "cpu=900"; });
+                                          { groups = ["staff", "*"]; max = "cpu=900"; });
                 template = { max = "cpu=40"; max_applications = 20; order = "fair";
                              preemption = { priority = "own_queue"; }; }; });
     placement = ({ rule = "provided"; create = true; parent = { rule = "fixed"; value = "teams"; }; });
