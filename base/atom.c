@@ -40,6 +40,9 @@ void atom_drop(atom_t atom)
         return;
     map_remove(&table, atom);
     free(interned);
+    /* So that a leaked atom shows as memory that is left. */
+    if (!table.count)
+        map_clear(&table);
 }
 
 bool atom_assign(atom_t *slot, const char *text)

@@ -1,8 +1,8 @@
 /* Runs pods with ever-new names past one scheduler, whose memory must stay flat.
  * Usage: soak TEMPLATE PODS
  *
- * Each round has an embedded cluster of its own, which the scheduler meets as a fresh list. The heap
- * is read when that cluster has been freed, so it is the scheduler's alone. */
+ * Each round has an embedded cluster of its own, which the scheduler meets as a fresh list. The
+ * heap is read when that cluster has been freed, so it is the scheduler's alone. */
 #include <malloc.h>
 #include <stdio.h>
 
@@ -21,7 +21,6 @@
 enum {
     TENANTS_PER_ROUND = 8,
     ROUND_MS = 10 * MINUTE_MS,
-    WARM_UP_PODS = 20000, /* By then the journal and the caches are full. */
     SLACK_BYTES = 16 << 10,
     REPORTS = 10,
 };
@@ -128,12 +127,18 @@ static void report(const struct soak *soak, size_t bytes)
     fflush(stdout);
 }
 
+/* Its rings hold names, and are the last of the bounded stores to fill. */
+static bool is_full(const struct journal *journal)
+{
+    return journal->evictions.total > DECISIONS_KEPT && journal->ending_total > ENDINGS_KEPT;
+}
+
 static void run_soak(const char *template, size_t pods)
 {
     struct soak soak = {.journal = journal_new(), .now_ms = SIM_EPOCH_MS};
     size_t warm_bytes = 0, most_bytes = 0;
     for (size_t reports = 1; soak.pods < pods;) {
-        bool is_warm = soak.pods >= WARM_UP_PODS;
+        bool is_warm = is_full(soak.journal);
         run_round(&soak, template);
         size_t bytes = heap_bytes();
         most_bytes = MAX(most_bytes, bytes);
@@ -146,7 +151,7 @@ static void run_soak(const char *template, size_t pods)
             reports++;
         }
     }
-    if (soak.journal->bindings.total < pods / 2 || soak.journal->evictions.total < DECISIONS_KEPT)
+    if (soak.journal->bindings.total < pods / 2 || !is_full(soak.journal))
         violation("too little happened to prove anything");
     printf("soak: at most %zu KiB in the warm-up, and %zu KiB ever\n", warm_bytes >> 10,
            most_bytes >> 10);

@@ -87,7 +87,7 @@ spec:
 # Replicas that wait for a node, fall back, move there, and lose it.
 apiVersion: apps/v1
 kind: Deployment
-metadata: {name: web-$, namespace: ns-$}
+metadata: {name: web-$, namespace: web-$, annotations: {sim.monoq.dev/delete-at: 7m}}
 spec:
   replicas: 2
   selector: {matchLabels: {web-$: value-$}}
@@ -109,7 +109,7 @@ spec:
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
-metadata: {name: web-$, namespace: ns-$}
+metadata: {name: web-$, namespace: web-$, annotations: {sim.monoq.dev/delete-at: 7m}}
 spec: {maxUnavailable: 1, selector: {matchLabels: {web-$: value-$}}}
 ---
 apiVersion: apps/v1
