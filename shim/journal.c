@@ -160,7 +160,7 @@ void journal_note_eviction(const struct shim *shim, const struct pod *victim)
 void journal_note_ending(const struct shim *shim, const struct application *application)
 {
     struct journal *journal = shim->options.journal;
-    if (!journal || shim->closing || !(application->pinned || application->gang_failed))
+    if (!journal || shim->closing || !application->pinned)
         return;
     struct ending *ending = RING_NEXT(journal->endings, journal->ending_total);
     ending_clear(ending);
@@ -168,7 +168,7 @@ void journal_note_ending(const struct shim *shim, const struct application *appl
                               .name = atom_hold(application->name),
                               .queue = atom_hold(application->record.queue),
                               .user = atom_hold(application->record.who.user),
-                              .failed = application->gang_failed,
+
                               .started_ms = application->started_ms,
                               .ended_ms = shim->now_ms};
 }

@@ -28,7 +28,6 @@ struct decisions {
 /* An application that started, and is no more. */
 struct ending {
     atom_t namespace, name, queue, user;
-    bool failed;
     int64_t started_ms, ended_ms;
 };
 

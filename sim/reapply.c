@@ -6,24 +6,23 @@
 #include "sim/state.h"
 
 /* The API server stores 0.5 as 500m. */
-static bool same_scalar(const struct tree *a, const struct tree *b)
+static bool same_scalar(const char *section, const char *a, const char *b)
 {
     amount_t x = 0, y = 0;
     struct error ignored;
-    return text_equal(a->text, tree_text(b)) ||
-           (words_find(WORDS("requests", "limits"), a->parent->key) >= 0 && tree_text(b) &&
-            quantity_parse(a->text, &x, &ignored) && quantity_parse(b->text, &y, &ignored) &&
-            x == y);
+    return text_equal(a, b) ||
+           (b && words_find(WORDS("requests", "limits"), section) >= 0 &&
+            quantity_parse(a, &x, &ignored) && quantity_parse(b, &y, &ignored) && x == y);
 }
 
 /* Whether `whole` says all that `part` does. Lists go item by item. */
 static bool includes(const struct tree *whole, const struct tree *part)
 {
-    if (part && tree_text(part))
-        return same_scalar(part, whole);
     const struct tree *item = tree_first(whole);
     TREE_EACH (child, part) {
-        if (!includes(part->kind == TREE_MAP ? tree_get(whole, child->key) : item, child))
+        const struct tree *match = part->kind == TREE_MAP ? tree_get(whole, child->key) : item;
+        if (tree_text(child) ? !same_scalar(part->key, child->text, tree_text(match))
+                             : !includes(match, child))
             return false;
         item = item ? item->next : NULL;
     }

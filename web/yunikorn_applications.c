@@ -60,8 +60,8 @@ static struct tree *introduce(const char *namespace, const char *name, const cha
 
 static struct tree *describe_ended(const struct ending *ending)
 {
-    struct tree *json = introduce(ending->namespace, ending->name, ending->queue,
-                                  ending->failed ? "Failed" : "Completed", ending->user);
+    struct tree *json =
+        introduce(ending->namespace, ending->name, ending->queue, "Completed", ending->user);
     if (ending->started_ms)
         tree_add_int(json, "startTime", ending->started_ms);
     yunikorn_add_time(json, "submissionTime", ending->started_ms);
