@@ -98,10 +98,11 @@ static void add_nodes(struct json_rows *rows, const struct simulation *simulatio
 {
     json_rows_begin(rows, "nodes");
     VEC_EACH (name, &sim_history(simulation->sim)->nodes) {
-        const resources_t *usage = core_node_usage(shim_core(simulation->shim), *name);
+        struct node_view node;
+        bool exists = core_find_node(shim_core(simulation->shim), *name, &node);
         struct tree *row = tree_add_map(NULL, NULL);
         tree_add_text(row, "name", *name);
-        resources_write(usage ? usage : &(resources_t){0}, tree_add_map(row, "allocated"));
+        resources_write(exists ? node.usage : &(resources_t){0}, tree_add_map(row, "allocated"));
         json_rows_add(rows, row);
     }
 }

@@ -93,22 +93,8 @@ const resources_t *core_capacity(const struct core *core)
     return &core->fleet.capacity;
 }
 
-const resources_t *core_node_usage(const struct core *core, const char *name)
-{
-    const struct node *node = map_get(&core->fleet.by_name, name);
-    return node && node->present ? &node->used : NULL;
-}
-
 const labels_t *core_node_labels(const struct core *core, const char *name)
 {
     const struct node *node = map_get(&core->fleet.by_name, name);
     return node && node->present ? &node->spec.labels : NULL;
-}
-
-void core_visit_nodes(const struct core *core,
-                      void (*visit)(atom_t name, const labels_t *labels, void *context),
-                      void *context)
-{
-    VEC_EACH (node, &core->fleet.sorted)
-        visit((*node)->name, &(*node)->spec.labels, context);
 }

@@ -49,10 +49,5 @@ size_t core_node_count(const struct core *core);
 struct node_view core_node_at(const struct core *core, size_t index);
 /* The sum of every node's allocatable resources. */
 const resources_t *core_capacity(const struct core *core);
-/* Both are NULL for a node that is not there. */
+/* NULL for a node that is not there. */
 const labels_t *core_node_labels(const struct core *core, const char *name);
-const resources_t *core_node_usage(const struct core *core, const char *name);
-/* Visits each node's name and labels, by name. */
-void core_visit_nodes(const struct core *core,
-                      void (*visit)(atom_t name, const labels_t *labels, void *context),
-                      void *context);

@@ -85,25 +85,17 @@ const struct core *shim_core(const struct shim *shim)
     return shim->core;
 }
 
-struct refusing {
-    verdict_receiver *receive;
-    void *context;
-};
-
-static void refuse_node(atom_t name, const labels_t *labels UNUSED, void *context)
-{
-    const struct refusing *refusing = context;
-    refusing->receive(name, "cannot be judged for an unsupported pod", refusing->context);
-}
-
 void shim_judge_nodes(struct shim *shim, const char *key, verdict_receiver *receive, void *context)
 {
     struct pod *pod = map_get(&shim->store.objects[KIND_POD], key);
     if (!pod)
         return;
+    if (pod->facts.unsupported || pod->object.fault) {
+        for (size_t i = 0; i < core_node_count(shim->core); i++)
+            receive(core_node_at(shim->core, i).name, "cannot be judged for an unsupported pod",
+                    context);
+        return;
+    }
     struct ask_spec spec = pod_ask_spec(shim, pod);
-    if (pod->facts.unsupported || pod->object.fault)
-        core_visit_nodes(shim->core, refuse_node, &(struct refusing){receive, context});
-    else
-        core_judge_nodes(shim->core, &spec, receive, context);
+    core_judge_nodes(shim->core, &spec, receive, context);
 }

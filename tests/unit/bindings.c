@@ -187,7 +187,8 @@ static void a_refused_binding_frees_a_node_that_came_back_meanwhile(void)
     EXPECT_WITHIN(&stage, 0, "");
     struct queue_view root = {0};
     CHECK(core_find_queue(shim_core(stage.shim), "root", &root) && root.usage->count == 0);
-    CHECK(core_node_usage(shim_core(stage.shim), "n1")->count == 0);
+    struct node_view node;
+    CHECK(core_find_node(shim_core(stage.shim), "n1", &node) && !node.usage->count);
     EXPECT_WITHIN(&stage, MINUTE_MS, "a>n1@ns ");
     answer(&stage, 201, "");
     EXPECT_WITHIN(&stage, HOUR_MS, "");
