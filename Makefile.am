@@ -33,8 +33,8 @@ libmonoq_a_SOURCES = \
 	core/plan.h core/policy.c core/policy.h core/queue.c core/queue.h core/rebalance.c \
 	core/rebalance.h core/rebalance_load.c core/rebalance_rules.c core/relocation.c \
 	core/remarks.h core/rights.c core/rights.h core/schedule.c core/shape.c core/shape.h \
-	core/state.h core/strict.c core/strict.h core/trim.c core/verdicts.c core/verdicts.h \
-	core/victims.c core/view.c core/view.h \
+	core/state.h core/strict.c core/strict.h core/trim.c core/variants.c core/verdicts.c \
+	core/verdicts.h core/victims.c core/view.c core/view.h \
 	placement/access.c placement/access.h placement/filter.c placement/filter.h \
 	placement/placement.c placement/placement.h \
 	conf/check_queues.c conf/check_reach.c conf/descheduler.c conf/descheduler.h \
