@@ -39,8 +39,21 @@ struct soak {
 size_t __sanitizer_get_current_allocated_bytes(void);
 #endif
 
+/* base/tree.c keeps some spare nodes of each size; when full, they are the same at every reading.
+ */
+static void fill_spare_trees(void)
+{
+    SCOPED_TREE struct tree *list = tree_add_list(NULL, NULL);
+    SCOPED_BUFFER struct buffer text = {0};
+    for (; text.size < 160; buffer_add(&text, "12345678")) {
+        for (int i = 0; i < 512; i++)
+            tree_add_text(list, NULL, buffer_text(&text));
+    }
+}
+
 static size_t heap_bytes(void)
 {
+    fill_spare_trees();
 #ifdef __SANITIZE_ADDRESS__
     return __sanitizer_get_current_allocated_bytes();
 #else
