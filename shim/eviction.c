@@ -162,8 +162,7 @@ struct conduct pod_conduct(const struct shim *shim, const struct pod *pod)
         .blocked = pod->binding == BINDING_BACKOFF && pod->binding_failures >= BINDING_FAILURES_MAX,
         .unwanted =
             facts->node && pod->application && kueue_stop_of(shim, pod->application) == STOP_DRAIN,
-        /* Also while its Binding is under way, but a simulated pod is ready once it is bound. */
-        .unready = !facts->ready && (facts->node || !shim->options.simulated),
+        .unready = !facts->ready, /* Also while its Binding is under way. */
         .has_local_storage = facts->has_local_storage,
         .wants_moving = facts->wants_moving,
         .fixture = facts->is_mirror,

@@ -88,14 +88,27 @@ static void apply_pods(struct shim *shim)
         application_settle(shim, application);
 }
 
+/* With no policy yet, nothing has been applied, so what is gone leaves no trace. */
+static void forget_gone(struct shim *shim)
+{
+    for (enum kind kind = KIND_LOCAL_QUEUE + 1; kind < KIND_WATCHED_COUNT; kind++) {
+        LIST_EACH (object, &shim->store.dirty[kind], struct object, dirty) {
+            if (object->gone)
+                store_settle(&shim->store, object);
+        }
+    }
+}
+
 static void apply_changes(struct shim *shim)
 {
     for (enum kind kind = 0; kind <= KIND_LOCAL_QUEUE; kind++)
         apply_kind(shim, kind);
     if (!shim->closing)
         config_reload(shim);
-    if (!shim->policy && !shim->closing)
+    if (!shim->policy && !shim->closing) {
+        forget_gone(shim);
         return;
+    }
     for (enum kind kind = KIND_LOCAL_QUEUE + 1; kind < KIND_POD; kind++)
         apply_kind(shim, kind);
     apply_pods(shim);

@@ -42,6 +42,13 @@ void audit_knowledge(const struct network *network, const struct shim *shim)
         violation("the core has an ask for a pod that is gone");
 }
 
+void audit_idling(const struct shim *shim)
+{
+    if (store_is_complete(&shim->store) &&
+        shim->store.dirty[KIND_POD].count > shim->store.objects[KIND_POD].count)
+        violation("pods that are gone are kept while there is no policy");
+}
+
 static const struct tree *condition_of(const struct tree *pod)
 {
     return tree_find(tree_at(pod, "status.conditions"), "type", "PodScheduled");

@@ -10,6 +10,8 @@ void audit_write(const struct network *network, const struct write *write);
 
 /* tests/sim/audit.c. Once it has heard all news, the scheduler must know just the server's pods. */
 void audit_knowledge(const struct network *network, const struct shim *shim);
+/* Without a policy it does nothing, but must not pile up the pods that come and go meanwhile. */
+void audit_idling(const struct shim *shim);
 /* At rest nothing is held, no gang is partial, and every waiting pod has a lasting reason. */
 void audit_rest(const struct network *network, const struct shim *shim);
 bool any_pod_waits_for(const struct network *network, const char *words);

@@ -88,6 +88,8 @@ static void run_to_rest(struct trial *trial)
         next_ms = shim_step(trial->shim, network->now_ms);
         if (shim_is_ready(trial->shim))
             twins_compare(trial->shim->core, &shim_policy(trial->shim)->core);
+        else if (!shim_policy(trial->shim))
+            audit_idling(trial->shim);
         if (shim_is_ready(trial->shim) && has_heard_all)
             audit_knowledge(network, trial->shim);
         int64_t others_ms[] = {carried ? network->now_ms : NEVER, network_next_ms(network),
