@@ -106,7 +106,7 @@ EXTRA_DIST = autogen.sh .ci .clang-format .clang-tidy .flake8 deploy docs exampl
 	bench/cohorts.py bench/audit.py bench/idle.py bench/simulate.py bench/validate.py bench/preempt.py bench/race.py bench/reload.py \
 	bench/workloads.py tests/kueue_manifests.py \
 	tests/cli tests/live tests/control_plane.py tests/manifests.py tests/run \
-	.dockerignore Dockerfile debian bench/failover.py \
+	.dockerignore Dockerfile debian bench/failover.py bench/soak.py \
 	tests/rest.py bench/moves.py bench/observed.py web/page package.json package-lock.json tests/page
 
 install-data-local:
@@ -162,6 +162,11 @@ bench: monoq bench/plan
 	$(BENCH)/failover.py monoq
 	for each in plain spread $(TRACE); do echo "$$each"; $(BENCH)/race.py monoq "$$each" || exit; done
 
+PODS = 50000
+
+soak-live: monoq
+	$(BENCH)/soak.py monoq --pods=$(PODS)
+
 # The sanitizers get a build of their own. A finding exits with 99, which no test expects.
 SANITIZE = -fsanitize=address,undefined -fno-sanitize-recover=all
 SANITIZER_ENV = ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1
@@ -176,6 +181,10 @@ check-sanitize: sanitize/Makefile
 
 check-live-sanitize: sanitize/Makefile
 	$(SANITIZER_ENV) $(MAKE) -C sanitize check-live
+
+soak-live-sanitize: sanitize/Makefile
+	$(MAKE) -C sanitize monoq
+	$(SANITIZER_ENV) $(BENCH)/soak.py sanitize/monoq --pods=$(PODS) --sanitized
 
 distclean-local:
 	rm -rf sanitize fuzzing
@@ -196,4 +205,5 @@ lint: monoq
 	cd $(srcdir) && printf '%s\n' $(c_sources) | grep '\.c$$' | xargs -P "$$(nproc)" -I {} \
 	    clang-tidy --quiet {} -- -I. $(DEFS) $(AM_CPPFLAGS) -std=gnu11 -fno-caret-diagnostics
 
-.PHONY: bench check-live check-page check-sanitize check-live-sanitize format lint
+.PHONY: bench check-live check-page check-sanitize check-live-sanitize format lint \
+	soak-live soak-live-sanitize

@@ -1,7 +1,9 @@
 """Credentials, and staying connected."""
 import base64
 import os
+import shutil
 import signal
+import socket
 import subprocess
 import sys
 
@@ -12,7 +14,8 @@ from manifests import node, pod, resource
 ACCOUNT = "system:serviceaccount:monoq:monoq"
 PLUGIN = """
 import json, os, pathlib, sys
-assert json.loads(os.environ["KUBERNETES_EXEC_INFO"])["spec"]["cluster"]["server"]
+cluster = json.loads(os.environ["KUBERNETES_EXEC_INFO"])["spec"]["cluster"]
+assert cluster["server"] and cluster["config"] == {"audience": "a"}
 runs = pathlib.Path(sys.argv[1])
 token = os.environ["TOKEN"] if runs.exists() else "stale"
 runs.touch()
@@ -29,10 +32,37 @@ class Connection(Live):
     def encoded(self, name):
         return base64.b64encode((self.folder / name).read_bytes()).decode()
 
-    def test_a_client_certificate_and_a_server_name(self):
+    def make_certificate(self, trusted=True):
+        signer = ["-CA", "clients.crt", "-CAkey", "clients.key"] if trusted else []
         self.plane.openssl("req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj",
-                           f"/CN={ACCOUNT}", "-CA", "clients.crt", "-CAkey", "clients.key",
-                           "-keyout", "monoq.key", "-out", "monoq.crt")
+                           f"/CN={ACCOUNT}", *signer, "-keyout", "monoq.key", "-out", "monoq.crt")
+
+    def test_a_rotated_authority_and_client_certificate_are_taken_up(self):
+        shutil.copy(self.folder / "clients.crt", self.folder / "rotating.crt")
+        self.make_certificate(trusted=False)
+        scheduler = self.start(ready=False, kubeconfig=self.plane.kubeconfig(
+            "rotating", {"client-certificate": "monoq.crt", "client-key": "monoq.key"},
+            {"certificate-authority": "rotating.crt"}))
+        scheduler.await_log("SSL")
+        shutil.copy(self.plane.authority, self.folder / "rotating.crt")
+        scheduler.await_log("HTTP 401")
+        self.make_certificate()
+        self.await_fates("p", self.queue)
+
+    def test_a_socks_proxy_is_given_the_servers_name_to_resolve(self):
+        with socket.create_server(("127.0.0.1", 0)) as proxy:
+            proxy.settimeout(60)
+            self.start(ready=False, kubeconfig=self.plane.kubeconfig("socks", {}, {
+                "server": f"https://localhost:{self.plane.port}",
+                "proxy-url": f"socks5://127.0.0.1:{proxy.getsockname()[1]}"}))
+            with proxy.accept()[0] as client:
+                client.settimeout(60)
+                client.recv(100)
+                client.sendall(b"\5\0")
+                self.assertIn(b"localhost", client.recv(100))
+
+    def test_a_client_certificate_and_a_server_name(self):
+        self.make_certificate()
         self.start(kubeconfig=self.plane.kubeconfig(
             "certificate", {"client-certificate-data": self.encoded("monoq.crt"),
                             "client-key": "monoq.key"},
@@ -63,7 +93,9 @@ class Connection(Live):
         self.start(kubeconfig=self.plane.kubeconfig("plugin", {"exec": {
             "apiVersion": "client.authentication.k8s.io/v1", "command": sys.executable,
             "args": ["-c", PLUGIN, str(self.folder / "plugin-ran")], "provideClusterInfo": True,
-            "env": [{"name": "TOKEN", "value": self.plane.monoq_token}]}}))
+            "env": [{"name": "TOKEN", "value": self.plane.monoq_token}]}}, {
+            "certificate-authority": "apiserver.crt", "extensions": [
+                {"name": "client.authentication.k8s.io/exec", "extension": {"audience": "a"}}]}))
         self.await_fates("p", self.queue)
 
     def test_a_pods_service_account(self):
