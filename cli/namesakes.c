@@ -21,7 +21,7 @@ static void note_manifest(struct tree *document, void *context)
     SCOPED_TREE struct tree *manifest = document;
     enum kind kind =
         kind_find(tree_text_at(manifest, "apiVersion"), tree_text_at(manifest, "kind"));
-    if (kind < KIND_DEPLOYMENT || kind > KIND_JOB)
+    if (!kind_is_workload(kind))
         return;
     const char *namespace =
         text_or(tree_text_at(manifest, "metadata.namespace"), search->default_namespace);

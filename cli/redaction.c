@@ -123,7 +123,7 @@ void redact(enum kind kind, struct tree *object)
         redact_pod(object);
     } else if (kind == KIND_CRON_JOB || kind == KIND_NAMESPACE) {
         KEEP(object, "apiVersion", "kind", "metadata");
-    } else if (kind >= KIND_DEPLOYMENT && kind <= KIND_JOB) {
+    } else if (kind_is_workload(kind)) {
         redact_workload(object);
     } else if (kind == KIND_NODE) {
         KEEP(tree_get(object, "spec"), "taints", "unschedulable");

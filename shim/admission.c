@@ -64,7 +64,7 @@ static struct tree *add_step(struct review *review, const char *op, const char *
 
 static const char *stamp_of(const struct tree *pod)
 {
-    return tree_text(tree_get(tree_at(pod, "metadata.annotations"), STAMP));
+    return object_annotation(pod, STAMP);
 }
 
 /* The admission policy compares this text, so its form is fixed. */

@@ -18,7 +18,7 @@ static void read_job(const struct reading *reading, void *facts)
     struct job_facts *job = facts;
     struct faults *faults = reading->faults;
     const struct tree *spec = reading->spec, *status = reading->status;
-    const char *mark = tree_text(tree_get(tree_get(reading->metadata, "annotations"), SUSPENSION));
+    const char *mark = object_annotation(reading->object, SUSPENSION);
     /* Whoever checks a manifest has already reported the faults of these. */
     SCOPED(faults_clear) struct faults known = {0};
     owner_read(reading, &job->owner);

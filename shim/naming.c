@@ -85,7 +85,7 @@ void owner_reference_read(const struct tree *object, struct owner_reference *own
 {
     const struct tree *controller = object_controller(object);
     enum kind kind = controller_kind(controller);
-    if (kind >= KIND_CRON_JOB && kind <= KIND_JOB)
+    if (kind == KIND_CRON_JOB || kind_is_workload(kind))
         *owner = (struct owner_reference){kind, atom_new(tree_text(tree_get(controller, "name")))};
 }
 

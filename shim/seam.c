@@ -80,6 +80,16 @@ bool job_spec_ignores_disruption(const struct tree *spec)
     return false;
 }
 
+const char *object_annotation(const struct tree *object, const char *key)
+{
+    return tree_text(tree_get(tree_at(object, "metadata.annotations"), key));
+}
+
+const char *object_label(const struct tree *object, const char *key)
+{
+    return tree_text(tree_get(tree_at(object, "metadata.labels"), key));
+}
+
 const struct tree *object_controller(const struct tree *object)
 {
     return tree_find(tree_at(object, "metadata.ownerReferences"), "controller", "true");

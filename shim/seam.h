@@ -58,10 +58,19 @@ struct kind_info {
 
 extern const struct kind_info kinds[KIND_COUNT];
 
+/* It makes pods from its `spec.template`. */
+static inline bool kind_is_workload(enum kind kind)
+{
+    return kind >= KIND_DEPLOYMENT && kind <= KIND_JOB;
+}
+
 /* Goes by the API group, whatever the version. KIND_COUNT if it is none of ours. */
 enum kind kind_find(const char *api_version, const char *name);
 /* "namespace/name", or just the name. The caller frees it. */
 char *object_key(const char *namespace, const char *name);
+/* NULL if it is absent. */
+const char *object_annotation(const struct tree *object, const char *key);
+const char *object_label(const struct tree *object, const char *key);
 /* The owner reference that is marked as the controller, or NULL. */
 const struct tree *object_controller(const struct tree *object);
 

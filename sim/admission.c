@@ -149,7 +149,7 @@ static void default_storage_class(const struct sim *sim, struct tree *claim)
         return;
     LIST_EACH (class, &sim->stored[KIND_STORAGE_CLASS], struct entry, stored) {
         if (text_equal(
-                annotation_of(entry_tree(class), "storageclass.kubernetes.io/is-default-class"),
+                object_annotation(entry_tree(class), "storageclass.kubernetes.io/is-default-class"),
                 "true"))
             tree_set_text(tree_ensure(claim, "spec", TREE_MAP), "storageClassName", class->name);
     }

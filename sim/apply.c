@@ -101,7 +101,7 @@ static void carry_over(const struct entry *entry, struct tree *tree)
         bool written_by_others = text_starts(annotation->key, "monoq.dev/assign") ||
                                  text_equal(annotation->key, "monoq.dev/suspension") ||
                                  strstr(annotation->key, "kubernetes.io/");
-        if (written_by_others && !annotation_of(tree, annotation->key))
+        if (written_by_others && !object_annotation(tree, annotation->key))
             keep(tree, old, "metadata.annotations", annotation->key);
     }
     TREE_EACH (field, tree_get(old, "status")) {
@@ -262,7 +262,7 @@ void sim_add(struct sim *sim, enum kind kind, struct tree *object, sim_checker *
                  NULL, delete_ms, delete_target);
     bool is_referred_to = kind >= KIND_RUNTIME_CLASS || kind == KIND_PRIORITY_CLASS ||
                           kind == KIND_STORAGE_CLASS || kind == KIND_NAMESPACE ||
-                          (kind >= KIND_CRON_JOB && kind <= KIND_JOB);
+                          kind == KIND_CRON_JOB || kind_is_workload(kind);
     add_plan(sim, kind, object, faults->file, at_ms, is_referred_to ? apply : apply_last);
     shelf_tidy(&sim->shelf);
 }

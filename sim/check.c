@@ -11,7 +11,7 @@ const struct tree *pod_template_of(enum kind kind, const struct tree *object)
 {
     if (kind == KIND_POD)
         return object;
-    return kind >= KIND_DEPLOYMENT && kind <= KIND_JOB ? tree_at(object, "spec.template") : NULL;
+    return kind_is_workload(kind) ? tree_at(object, "spec.template") : NULL;
 }
 
 static void check_name(struct faults *faults, const struct tree *metadata, const char *key)
@@ -206,7 +206,7 @@ void check_manifest(enum kind kind, const struct tree *object, sim_checker *chec
         check_pool(faults, object, check);
 
     const struct tree *template = pod_template_of(kind, object);
-    if (kind >= KIND_DEPLOYMENT && kind <= KIND_JOB) {
+    if (kind_is_workload(kind)) {
         check_workload(faults, kind, spec);
         if (!field_map(faults, spec, "template")) {
             fault(faults, tree_get_or(object, "spec"), "has no template; add one for its pods");

@@ -68,7 +68,7 @@ static void start_on_named_node(const struct sim *sim, struct entry *owner, stru
 {
     struct entry *above = entry_owner(sim, owner);
     struct memory *memory = above && above->memory ? above->memory : owner->memory;
-    SCOPED_TEXT char *nodes = xstrdup(annotation_of(pod, SIM "start-on"));
+    SCOPED_TEXT char *nodes = xstrdup(object_annotation(pod, SIM "start-on"));
     char *rest = nodes, *node = strsep(&rest, ",");
     for (size_t i = 0; node && i < memory->starts_used; i++)
         node = strsep(&rest, ",");
@@ -98,7 +98,7 @@ static int64_t deletion_cost(const struct entry *entry)
 {
     int64_t cost = 0;
     text_to_int(
-        text_or(annotation_of(entry_tree(entry), "controller.kubernetes.io/pod-deletion-cost"),
+        text_or(object_annotation(entry_tree(entry), "controller.kubernetes.io/pod-deletion-cost"),
                 "0"),
         &cost);
     return cost;
@@ -140,7 +140,7 @@ atom_t controller_revision(const struct sim *sim, struct entry *owner, const cha
     const char *given = NULL;
     if (!memory->revision) {
         LIST_EACH (child, entry_children(sim, owner), struct entry, in_family)
-            given = text_or(label_of(entry_tree(child), "controller-revision-hash"), given);
+            given = text_or(object_label(entry_tree(child), "controller-revision-hash"), given);
         memory->given_are_current = true;
     } else {
         memory->given_are_current = false;
@@ -153,6 +153,6 @@ atom_t controller_revision(const struct sim *sim, struct entry *owner, const cha
 bool controller_is_outdated(const struct entry *owner, const struct entry *pod)
 {
     return !owner->memory->given_are_current &&
-           !text_equal(label_of(entry_tree(pod), "controller-revision-hash"),
+           !text_equal(object_label(entry_tree(pod), "controller-revision-hash"),
                        owner->memory->revision);
 }

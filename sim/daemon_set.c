@@ -81,7 +81,7 @@ static bool create(struct sim *sim, struct entry *set, const struct entry *node)
     tree_add_text(field, "key", "metadata.name");
     tree_add_text(field, "operator", "In");
     tree_add_text(tree_add_list(field, "values"), NULL, node->name);
-    const char *start_on = annotation_of(pod, SIM "start-on");
+    const char *start_on = object_annotation(pod, SIM "start-on");
     SCOPED_TEXT char *listed = xasprintf(",%s,", text_or(start_on, ""));
     SCOPED_TEXT char *wanted = xasprintf(",%s,", node->name);
     if (!set->memory->starts_used && strstr(listed, wanted))

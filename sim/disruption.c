@@ -96,7 +96,7 @@ struct answer pod_evict(struct sim *sim, struct entry *pod, const struct tree *e
         entry_changed(sim, guard);
     }
     VEC_PUSH(&sim->history.actions, {sim->now_ms - SIM_EPOCH_MS, true, pod->pod,
-                                     atom_new(annotation_of(eviction, "monoq.dev/cause"))});
+                                     atom_new(object_annotation(eviction, "monoq.dev/cause"))});
     pod_stop(sim, pod, SIM_EVICTED);
     return ANSWER(201, "");
 }

@@ -9,7 +9,7 @@ enum { DEFAULT_BACKOFF_LIMIT = 6 };
 static int64_t index_of(const struct entry *pod)
 {
     int64_t index = -1;
-    text_to_int(text_or(annotation_of(entry_tree(pod), INDEX), ""), &index);
+    text_to_int(text_or(object_annotation(entry_tree(pod), INDEX), ""), &index);
     return index < SIM_PODS_MAX ? index : -1;
 }
 

@@ -70,7 +70,7 @@ void pod_review(struct sim *sim, struct entry *entry)
         pod->state = text_equal(phase, "Failed") ? SIM_FAILED : SIM_SUCCEEDED;
     }
     timer_cancel(&sim->timers, &entry->finish);
-    const char *run_for = annotation_of(entry_tree(entry), SIM "run-for");
+    const char *run_for = object_annotation(entry_tree(entry), SIM "run-for");
     int64_t run_ms = 0;
     struct error checked_already;
     /* Time must pass, or a Deployment's pods would replace each other for ever at one instant. */
@@ -120,7 +120,7 @@ struct entry *pod_create(struct sim *sim, struct tree *tree)
         .uid = xstrdup(tree_text_at(tree, "metadata.uid")),
         .created_ms = sim->now_ms - SIM_EPOCH_MS,
     };
-    if (label_of(tree, "monoq.dev/demand"))
+    if (object_label(tree, "monoq.dev/demand"))
         VEC_PUSH(&sim->demand_pods, entry->pod);
     else
         VEC_PUSH(&sim->history.pods, entry->pod);
@@ -155,7 +155,7 @@ void pod_delete(struct sim *sim, struct entry *entry, enum sim_state outcome, in
     tree_set_text(metadata, "deletionTimestamp", timestamp_format(sim->now_ms + grace_ms).text);
     int64_t stuck_ms = 0;
     struct error checked_already;
-    duration_parse(text_or(annotation_of(entry_tree(entry), SIM "stuck-for"), "0s"), &stuck_ms,
+    duration_parse(text_or(object_annotation(entry_tree(entry), SIM "stuck-for"), "0s"), &stuck_ms,
                    &checked_already);
     timer_set(&sim->timers, &entry->vanish, sim->now_ms + grace_ms + stuck_ms, vanish);
     entry_changed(sim, entry);

@@ -31,8 +31,8 @@ static bool includes(const struct tree *whole, const struct tree *part)
 
 void reapply_workload(const struct tree *stored, struct tree *manifest)
 {
-    SCOPED_TREE struct tree *last =
-        json_parse_text(annotation_of(stored, "kubectl.kubernetes.io/last-applied-configuration"));
+    SCOPED_TREE struct tree *last = json_parse_text(
+        object_annotation(stored, "kubectl.kubernetes.io/last-applied-configuration"));
     struct tree *spec = tree_get(manifest, "spec");
     const struct tree *old = tree_at(stored, "spec.template"), *new = tree_get(spec, "template");
     if (!old || !new)

@@ -107,8 +107,6 @@ struct tree *manifest_new(enum kind kind, const char *namespace, const char *nam
 /* A number at a dotted path of a tree that has been checked. */
 int64_t number_at(const struct tree *tree, const char *path, int64_t fallback);
 bool flag_at(const struct tree *tree, const char *path);
-const char *annotation_of(const struct tree *object, const char *key);
-const char *label_of(const struct tree *object, const char *key);
 
 /* sim/apply.c */
 void sim_delete(struct sim *sim, struct entry *entry);

@@ -25,16 +25,6 @@ bool flag_at(const struct tree *tree, const char *path)
     return value && field_bool(&ignored, value->parent, value->key, false);
 }
 
-const char *annotation_of(const struct tree *object, const char *key)
-{
-    return tree_text(tree_get(tree_at(object, "metadata.annotations"), key));
-}
-
-const char *label_of(const struct tree *object, const char *key)
-{
-    return tree_text(tree_get(tree_at(object, "metadata.labels"), key));
-}
-
 static char *family_key(const char *kind, const char *namespace, const char *name)
 {
     return xasprintf("%s/%s/%s", text_or(kind, ""), text_or(namespace, ""), text_or(name, ""));
@@ -155,8 +145,7 @@ struct entry *entry_create(struct sim *sim, enum kind kind, struct tree *tree)
         .kind = kind, .key = object_key(namespace, name), .namespace = atom_new(namespace)};
     entry_set_tree(sim, entry, tree);
     entry->name = entry->key + strlen(entry->key) - strlen(name);
-    if ((kind >= KIND_DEPLOYMENT && kind <= KIND_JOB) || kind == KIND_BUDGET ||
-        kind == KIND_NODE_POOL)
+    if (kind_is_workload(kind) || kind == KIND_BUDGET || kind == KIND_NODE_POOL)
         entry->memory = xcalloc(1, sizeof *entry->memory);
     if (!tree_get(metadata, "uid")) {
         SCOPED_TEXT char *uid = xasprintf(SIM_UID "%llu", (unsigned long long)++sim->last_version);

@@ -39,7 +39,7 @@ void claim_release_volume(struct sim *sim, const struct entry *claim)
 
 static bool require_label_of(struct tree *volume, const struct entry *node, const char *key)
 {
-    const char *value = label_of(entry_tree(node), key);
+    const char *value = object_label(entry_tree(node), key);
     if (!value)
         return false;
     struct tree *terms =
@@ -73,7 +73,7 @@ void claim_provision(struct sim *sim, struct entry *claim)
 {
     const struct entry *class = class_of(sim, claim);
     const struct entry *node =
-        entry_find(sim, KIND_NODE, NULL, annotation_of(entry_tree(claim), SELECTED_NODE));
+        entry_find(sim, KIND_NODE, NULL, object_annotation(entry_tree(claim), SELECTED_NODE));
     const char *provisioner = class ? tree_text(tree_get(entry_tree(class), "provisioner")) : NULL;
     SCOPED_TEXT char *name = xasprintf("pvc-%s", tree_text_at(entry_tree(claim), "metadata.uid"));
     if (tree_at(entry_tree(claim), "spec.volumeName") || text_equal(provisioner, NO_PROVISIONER) ||
