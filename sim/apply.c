@@ -2,7 +2,8 @@
 #include "base/log.h"
 #include "sim/state.h"
 
-struct plan {
+/* A manifest to apply, an object to delete or a restart, and its time. */
+struct cue {
     struct timer timer;
     struct list_link link;
     enum kind kind;
@@ -12,27 +13,27 @@ struct plan {
     bool names_a_class; /* Likewise. */
 };
 
-static void plan_free(struct sim *sim, struct plan *plan)
+static void cue_free(struct sim *sim, struct cue *cue)
 {
-    timer_cancel(&sim->timers, &plan->timer);
-    list_remove(&plan->link);
-    shelved_clear(&plan->manifest);
-    free(plan->key);
-    atom_drop(plan->file);
-    free(plan);
+    timer_cancel(&sim->timers, &cue->timer);
+    list_remove(&cue->link);
+    shelved_clear(&cue->manifest);
+    free(cue->key);
+    atom_drop(cue->file);
+    free(cue);
 }
 
-void plans_clear(struct sim *sim)
+void cues_clear(struct sim *sim)
 {
-    LIST_EACH (plan, &sim->plans, struct plan, link)
-        plan_free(sim, plan);
+    LIST_EACH (cue, &sim->cues, struct cue, link)
+        cue_free(sim, cue);
 }
 
-static struct entry *target_of(const struct sim *sim, const struct plan *plan)
+static struct entry *target_of(const struct sim *sim, const struct cue *cue)
 {
-    return entry_find(sim, plan->kind,
-                      tree_text_at(shelved_tree(&plan->manifest), "metadata.namespace"),
-                      tree_text_at(shelved_tree(&plan->manifest), "metadata.name"));
+    return entry_find(sim, cue->kind,
+                      tree_text_at(shelved_tree(&cue->manifest), "metadata.namespace"),
+                      tree_text_at(shelved_tree(&cue->manifest), "metadata.name"));
 }
 
 static void delete_contents(struct sim *sim, const struct entry *entry)
@@ -110,20 +111,20 @@ static void carry_over(const struct entry *entry, struct tree *tree)
     }
 }
 
-static void warn(const struct plan *plan, const struct tree *at, const char *message)
+static void warn(const struct cue *cue, const struct tree *at, const char *message)
 {
-    SCOPED(faults_clear) struct faults faults = {.file = plan->file};
+    SCOPED(faults_clear) struct faults faults = {.file = cue->file};
     fault_warn(&faults, at, "%s", message);
     log_faults(&faults);
 }
 
-static void update(struct sim *sim, struct entry *entry, struct plan *plan)
+static void update(struct sim *sim, struct entry *entry, struct cue *cue)
 {
-    struct tree *tree = shelved_tree(&plan->manifest);
+    struct tree *tree = shelved_tree(&cue->manifest);
     if (entry->kind == KIND_APPLICATION &&
         !text_equal(tree_text_at(tree, "spec.queue"),
                     tree_text_at(entry_tree(entry), "spec.queue"))) {
-        warn(plan, tree_get_or(tree, "spec"),
+        warn(cue, tree_get_or(tree, "spec"),
              "the update is refused, since spec.queue is immutable; delete the Application and "
              "create it again");
         return;
@@ -139,7 +140,7 @@ static void update(struct sim *sim, struct entry *entry, struct plan *plan)
                           tree_hash(tree_get(tree, "spec"))));
     if (entry->pod)
         admit_pod(sim, tree);
-    entry_set_tree(sim, entry, shelved_take(&plan->manifest));
+    entry_set_tree(sim, entry, shelved_take(&cue->manifest));
     entry_rejoin_family(sim, entry);
     entry_changed(sim, entry);
     if (entry->pod)
@@ -157,25 +158,25 @@ static void retry_controllers(struct sim *sim)
 static void apply(struct timer *timer, void *context)
 {
     struct sim *sim = context;
-    struct plan *plan = CONTAINER_OF(timer, struct plan, timer);
-    struct entry *entry = target_of(sim, plan);
+    struct cue *cue = CONTAINER_OF(timer, struct cue, timer);
+    struct entry *entry = target_of(sim, cue);
 
     if (entry && !entry->terminating) {
-        update(sim, entry, plan);
+        update(sim, entry, cue);
     } else if (entry) {
         /* Its name is taken until it has stopped. */
         timer_set(&sim->timers, timer, entry->vanish.at_ms, apply);
         return;
-    } else if (plan->kind == KIND_POD) {
-        pod_create(sim, shelved_take(&plan->manifest));
+    } else if (cue->kind == KIND_POD) {
+        pod_create(sim, shelved_take(&cue->manifest));
     } else {
-        struct tree *tree = shelved_take(&plan->manifest);
-        admit_other(sim, plan->kind, tree);
-        entry_create(sim, plan->kind, tree);
+        struct tree *tree = shelved_take(&cue->manifest);
+        admit_other(sim, cue->kind, tree);
+        entry_create(sim, cue->kind, tree);
     }
-    if (plan->kind == KIND_PRIORITY_CLASS)
+    if (cue->kind == KIND_PRIORITY_CLASS)
         retry_controllers(sim);
-    plan_free(sim, plan);
+    cue_free(sim, cue);
 }
 
 /* What others refer to comes first, whatever the order of the files: this goes to the back. */
@@ -187,36 +188,36 @@ static void apply_last(struct timer *timer, void *context)
 
 static void delete_target(struct timer *timer, void *context)
 {
-    struct plan *plan = CONTAINER_OF(timer, struct plan, timer);
-    struct entry *entry = target_of(context, plan);
+    struct cue *cue = CONTAINER_OF(timer, struct cue, timer);
+    struct entry *entry = target_of(context, cue);
     if (entry)
         sim_delete(context, entry);
-    plan_free(context, plan);
+    cue_free(context, cue);
 }
 
 static void restart(struct timer *timer, void *context)
 {
     ((struct sim *)context)->restart = true;
-    plan_free(context, CONTAINER_OF(timer, struct plan, timer));
+    cue_free(context, CONTAINER_OF(timer, struct cue, timer));
 }
 
-static void add_plan(struct sim *sim, enum kind kind, struct tree *tree, const char *file,
-                     int64_t after_ms, timer_fire *fire)
+static void add_cue(struct sim *sim, enum kind kind, struct tree *tree, const char *file,
+                    int64_t after_ms, timer_fire *fire)
 {
-    struct plan *plan = xmalloc(sizeof *plan);
-    *plan = (struct plan){.kind = kind, .file = atom_new(file)};
+    struct cue *cue = xmalloc(sizeof *cue);
+    *cue = (struct cue){.kind = kind, .file = atom_new(file)};
     if (file) {
         const struct tree *spec = tree_get(pod_template_of(kind, tree), "spec");
-        plan->key = xasprintf(
+        cue->key = xasprintf(
             "%d/%s/%s", kind,
             kinds[kind].flags & NAMESPACED ? tree_text_at(tree, "metadata.namespace") : "",
             tree_text_at(tree, "metadata.name"));
-        plan->names_a_class =
+        cue->names_a_class =
             tree_get(spec, "priorityClassName") || tree_get(spec, "runtimeClassName");
     }
-    shelved_put(&plan->manifest, &sim->shelf, tree);
-    list_append(&sim->plans, &plan->link);
-    timer_set(&sim->timers, &plan->timer, sim->now_ms + after_ms, fire);
+    shelved_put(&cue->manifest, &sim->shelf, tree);
+    list_append(&sim->cues, &cue->link);
+    timer_set(&sim->timers, &cue->timer, sim->now_ms + after_ms, fire);
 }
 
 static void give_name(struct sim *sim, enum kind kind, struct tree *metadata)
@@ -241,7 +242,7 @@ void sim_add(struct sim *sim, enum kind kind, struct tree *object, sim_checker *
     int64_t delete_ms = field_duration(faults, annotations, SIM "delete-at", -1);
     int64_t restart_ms = field_duration(faults, annotations, SIM "restart-at", -1);
     if (restart_ms >= 0)
-        add_plan(sim, KIND_COUNT, NULL, NULL, restart_ms, restart);
+        add_cue(sim, KIND_COUNT, NULL, NULL, restart_ms, restart);
     if (kind < KIND_COUNT) {
         if (tree_is(metadata, TREE_MAP))
             give_name(sim, kind, metadata);
@@ -256,14 +257,14 @@ void sim_add(struct sim *sim, enum kind kind, struct tree *object, sim_checker *
         return;
     }
     if (delete_ms >= 0)
-        add_plan(sim, kind,
-                 manifest_new(kind, tree_text(tree_get(metadata, "namespace")),
-                              tree_text(tree_get(metadata, "name")), NULL),
-                 NULL, delete_ms, delete_target);
+        add_cue(sim, kind,
+                manifest_new(kind, tree_text(tree_get(metadata, "namespace")),
+                             tree_text(tree_get(metadata, "name")), NULL),
+                NULL, delete_ms, delete_target);
     bool is_referred_to = kind >= KIND_RUNTIME_CLASS || kind == KIND_PRIORITY_CLASS ||
                           kind == KIND_STORAGE_CLASS || kind == KIND_NAMESPACE ||
                           kind == KIND_CRON_JOB || kind_is_workload(kind);
-    add_plan(sim, kind, object, faults->file, at_ms, is_referred_to ? apply : apply_last);
+    add_cue(sim, kind, object, faults->file, at_ms, is_referred_to ? apply : apply_last);
     shelf_tidy(&sim->shelf);
 }
 
@@ -286,28 +287,28 @@ void sim_check_references(struct sim *sim, struct faults *faults)
 {
     const char *outer_file = faults->file;
     SCOPED(map_clear) struct map manifests = {0};
-    LIST_EACH (plan, &sim->plans, struct plan, link) {
-        if (!plan->key)
+    LIST_EACH (cue, &sim->cues, struct cue, link) {
+        if (!cue->key)
             continue;
-        const struct plan *twin = map_get(&manifests, plan->key);
-        faults->file = plan->file;
-        if (twin && twin->timer.at_ms == plan->timer.at_ms)
+        const struct cue *twin = map_get(&manifests, cue->key);
+        faults->file = cue->file;
+        if (twin && twin->timer.at_ms == cue->timer.at_ms)
             fault_warn(
-                faults, tree_at(shelved_tree(&plan->manifest), "metadata.name"),
+                faults, tree_at(shelved_tree(&cue->manifest), "metadata.name"),
                 "replaces the %s of the same name at %s:%u; rename one, or give it a later " SIM
                 "at",
-                kinds[plan->kind].name, twin->file, shelved_tree(&twin->manifest)->line);
-        map_put(&manifests, plan->key, plan);
+                kinds[cue->kind].name, twin->file, shelved_tree(&twin->manifest)->line);
+        map_put(&manifests, cue->key, cue);
     }
-    LIST_EACH (plan, &sim->plans, struct plan, link) {
-        if (!plan->names_a_class)
+    LIST_EACH (cue, &sim->cues, struct cue, link) {
+        if (!cue->names_a_class)
             continue;
         shelf_tidy(&sim->shelf);
         const struct tree *spec =
-            tree_get(pod_template_of(plan->kind, shelved_tree(&plan->manifest)), "spec");
+            tree_get(pod_template_of(cue->kind, shelved_tree(&cue->manifest)), "spec");
         const struct tree *priority = tree_get(spec, "priorityClassName"),
                           *runtime = tree_get(spec, "runtimeClassName");
-        faults->file = plan->file;
+        faults->file = cue->file;
         if (!text_is_empty(tree_text(priority)) && !tree_get(spec, "priority") &&
             !is_system_priority_class(priority->text))
             check_class(sim, &manifests, priority, KIND_PRIORITY_CLASS, faults);

@@ -55,7 +55,7 @@ void sim_free(struct sim *sim)
 {
     if (!sim)
         return;
-    plans_clear(sim);
+    cues_clear(sim);
     autoscaler_clear(sim);
     VEC_EACH (pod, &sim->demand_pods)
         sim_pod_free(*pod);

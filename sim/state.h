@@ -62,7 +62,7 @@ struct sim {
     struct cluster_listener listener;
     int64_t now_ms;
     struct timers timers; /* Their context is the sim. */
-    struct list plans;
+    struct list cues;
     struct shelf shelf; /* Tidied as each manifest, new pod or write has its turn. */
     bool restart, is_trial, said_full;
 
@@ -110,7 +110,7 @@ bool flag_at(const struct tree *tree, const char *path);
 
 /* sim/apply.c */
 void sim_delete(struct sim *sim, struct entry *entry);
-void plans_clear(struct sim *sim);
+void cues_clear(struct sim *sim);
 
 /* sim/reapply.c */
 void reapply_workload(const struct tree *stored, struct tree *manifest);
