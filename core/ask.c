@@ -1,69 +1,6 @@
-/* The life of apps and asks: what each charges as it comes, and frees as it goes. */
+/* The life of an ask: what it charges as it comes, and frees as it goes. */
 #include "core/party.h"
 #include "core/state.h"
-
-struct app *core_app_new(struct core *core, const struct app_spec *spec)
-{
-    size_t name_size = strlen(spec->name) + 1;
-    struct app *app = xmalloc(sizeof *app + name_size);
-    *app = (struct app){
-        .queue = queue_acquire(&core->queues, spec->queue, spec->restored),
-        .workload = atom_hold(spec->workload),
-        .user = atom_hold(spec->user),
-        .created_ms = spec->created_ms,
-        .replicas = spec->replicas,
-    };
-    memcpy(app->name, spec->name, name_size);
-    if (spec->groups)
-        atoms_copy(&app->groups, spec->groups);
-    account_open(&core->ledger, app);
-    list_append(&core->apps, &app->link);
-    list_append(&app->queue->apps, &app->in_queue);
-    return app;
-}
-
-void core_app_free(struct core *core, struct app *app)
-{
-    if (!app)
-        return;
-    assert(app->ask_count == 0);
-    moves_forget_app(core, app);
-    core_app_set_gang(core, app, NULL);
-    list_remove(&app->link);
-    list_remove(&app->in_queue);
-    account_close(app);
-    queue_release(&core->queues, app->queue);
-    atom_drop(app->workload);
-    atom_drop(app->user);
-    atoms_clear(&app->groups);
-    resources_clear(&app->usage);
-    VEC_CLEAR(&app->lanes);
-    counts_clear(&app->per_node);
-    counts_clear(&app->per_zone);
-    free(app);
-}
-
-const resources_t *core_app_usage(const struct app *app)
-{
-    return &app->usage;
-}
-
-const struct queue_traits *core_app_traits(const struct app *app)
-{
-    return &app->queue->spec.traits;
-}
-
-bool core_app_has_predecessor(const struct app *app)
-{
-    if (!app->workload || counts_get(&app->queue->account.workloads, app->workload) <= app->running)
-        return false;
-    LIST_EACH (other, &app->queue->apps, struct app, in_queue) {
-        if (other->workload == app->workload && other->running &&
-            other->created_ms < app->created_ms)
-            return true;
-    }
-    return false;
-}
 
 void ask_wear(struct ask *ask, struct needs *needs)
 {
@@ -90,29 +27,6 @@ void ask_file(struct core *core, struct ask *ask)
         list_append(&core->urgent, &party_for_ask(core, ask)->urgent);
     line_file(core, ask);
     list_append(&core->untold, &ask->news);
-}
-
-void app_refile(struct core *core, struct app *app)
-{
-    LIST_EACH (ask, &app->waiting, struct ask, member)
-        ask_refile(core, ask);
-}
-
-static void set_running(struct core *core, struct app *app, bool running)
-{
-    if (app->running == running)
-        return;
-    account_set_running(app, running);
-    if (line_minds_running(app))
-        app_refile(core, app);
-    if (!running || app->workload)
-        account_relieve(&core->ledger, app);
-}
-
-void app_stop(struct core *core, struct app *app)
-{
-    app->has_run = false;
-    set_running(core, app, false);
 }
 
 void ask_count_topology(const struct ask *ask, int sign)
@@ -165,7 +79,7 @@ void ask_occupy(struct core *core, struct ask *ask, struct node *node)
     if (ask->app) {
         list_append(&ask->app->placed, &ask->in_app);
         ask->app->has_run |= !ask->is_hold;
-        set_running(core, ask->app, true);
+        app_set_running(core, ask->app, true);
     }
     charge(core, ask, 1);
 }
@@ -184,11 +98,33 @@ void ask_bind(struct core *core, struct ask *ask, struct node *node)
     core_act(core, &(struct action){ACTION_BIND, ask->owner, node->name});
 }
 
+static void set_conduct(struct core *core, struct ask *ask, const struct conduct *conduct)
+{
+    const struct conduct old = ask->conduct;
+    ask->conduct = *conduct;
+    if (ask->node && conduct->leaves_by_ms)
+        list_append(&core->leaving, &ask->leaving);
+    else if (ask->node && conduct->unwanted)
+        list_append(&core->unwanted, &ask->leaving);
+    else
+        list_remove(&ask->leaving);
+    if (old.evictable == conduct->evictable && old.leaves_by_ms == conduct->leaves_by_ms &&
+        old.blocked == conduct->blocked && old.unwanted == conduct->unwanted &&
+        old.unready == conduct->unready && old.anchor == conduct->anchor &&
+        old.rests_until_ms == conduct->rests_until_ms)
+        return;
+    core->prospects_changed = true;
+    gang_touch(core, ask->app);
+    if (conduct->rests_until_ms > old.rests_until_ms && ask->party &&
+        ask->party->holding == HOLDING_VACATED)
+        party_disband(core, ask->party);
+}
+
 void ask_evict(struct core *core, struct ask *victim, const struct action *why)
 {
     struct conduct conduct = victim->conduct;
     conduct.leaves_by_ms = core->now_ms + conduct.grace_ms + LEAVING_SLACK_MS;
-    ask_set_conduct(core, victim, &conduct);
+    set_conduct(core, victim, &conduct);
     struct action action = *why;
     action.kind = ACTION_EVICT;
     action.owner = victim->owner;
@@ -306,28 +242,6 @@ void core_ask_free(struct core *core, struct ask *ask)
         app_stop(core, app);
 }
 
-void ask_set_conduct(struct core *core, struct ask *ask, const struct conduct *conduct)
-{
-    const struct conduct old = ask->conduct;
-    ask->conduct = *conduct;
-    if (ask->node && conduct->leaves_by_ms)
-        list_append(&core->leaving, &ask->leaving);
-    else if (ask->node && conduct->unwanted)
-        list_append(&core->unwanted, &ask->leaving);
-    else
-        list_remove(&ask->leaving);
-    if (old.evictable == conduct->evictable && old.leaves_by_ms == conduct->leaves_by_ms &&
-        old.blocked == conduct->blocked && old.unwanted == conduct->unwanted &&
-        old.unready == conduct->unready && old.anchor == conduct->anchor &&
-        old.rests_until_ms == conduct->rests_until_ms)
-        return;
-    core->prospects_changed = true;
-    gang_touch(core, ask->app);
-    if (conduct->rests_until_ms > old.rests_until_ms && ask->party &&
-        ask->party->holding == HOLDING_VACATED)
-        party_disband(core, ask->party);
-}
-
 atom_t core_ask_nomination(const struct ask *ask)
 {
     return ask && ask->twin && ask->party->holding == HOLDING_VACATED ? ask->twin->node->name
@@ -361,7 +275,7 @@ struct ask *core_ask_put(struct core *core, struct ask *ask, const struct ask_sp
                                  map_get(&core->fleet.by_name, spec->node))
                : NULL;
     if (ask && is_as_specified(ask, spec, variant ? variant : spec->needs)) {
-        ask_set_conduct(core, ask, &spec->conduct);
+        set_conduct(core, ask, &spec->conduct);
         return ask;
     }
     /* The successor comes first, so that the app does not stop running in between. */
@@ -381,7 +295,7 @@ struct ask *core_ask_put(struct core *core, struct ask *ask, const struct ask_sp
         spec->app->ask_count++;
     if (spec->node) {
         ask_occupy(core, successor, fleet_node(&core->fleet, spec->node));
-        ask_set_conduct(core, successor, &spec->conduct);
+        set_conduct(core, successor, &spec->conduct);
         core->prospects_changed = true;
     } else {
         assert(spec->app);

@@ -63,6 +63,16 @@ void core_wake_at(struct core *core, int64_t at_ms);
 /* If the time is still to come, the core wakes for it. */
 bool core_has_come(struct core *core, int64_t at_ms);
 
+/* core/app.c */
+
+/* Sends its waiting asks to be filed afresh. */
+void app_refile(struct core *core, struct app *app);
+void app_set_running(struct core *core, struct app *app, bool running);
+/* It counts as never having run. */
+void app_stop(struct core *core, struct app *app);
+
+/* core/ask.c */
+
 /* Places a waiting ask, and tells the shim to bind it. */
 void ask_bind(struct core *core, struct ask *ask, struct node *node);
 /* For an ask that is on no node: puts on a variant of its needs, or their base. */
@@ -74,16 +84,13 @@ void ask_vacate(struct core *core, struct ask *ask);
  * nobody. Lifting is the same for an ask that really is there, with 1 to take it away. */
 void ask_weigh(struct core *core, struct ask *ask, int sign);
 void ask_lift(struct core *core, struct ask *ask, int sign);
-void ask_set_conduct(struct core *core, struct ask *ask, const struct conduct *conduct);
 /* A hold that is not yet on a node. */
 struct ask *ask_new_like(struct core *core, const struct ask *like);
-void app_stop(struct core *core, struct app *app);
 /* Moves a waiting ask, or a new one, onto a node and charges it. */
 void ask_occupy(struct core *core, struct ask *ask, struct node *node);
 void ask_file(struct core *core, struct ask *ask);
 /* Sends a waiting ask to be filed afresh. */
 void ask_refile(struct core *core, struct ask *ask);
-void app_refile(struct core *core, struct app *app);
 /* Counts or, with -1, uncounts an ask wherever its node's labels matter. */
 void ask_count_topology(const struct ask *ask, int sign);
 /* An ask that is in the census and nowhere else. */
