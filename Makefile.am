@@ -22,19 +22,20 @@ libmonoq_a_SOURCES = \
 	base/volume.h base/yaml.c base/yaml.h \
 	core/account.c core/account.h core/app.c core/ask.c core/ask.h core/attempt.c \
 	core/attempt.h core/budget.c core/budget.h core/census.c core/census.h core/cohort.c \
-	core/cohort.h core/cohort_rights.c core/cohort_victims.c core/core.c core/core.h \
-	core/demand.c core/demand.h core/diagnosis.c core/diagnosis.h core/domain.c core/domain.h \
-	core/effort.c core/effort.h core/explain.c core/fit.c core/fit.h core/flavor.c \
-	core/flavor.h core/gang.c core/group.c core/group.h core/hunt.c core/inquiry.c \
-	core/inquiry.h core/inquiry_moves.c core/inquiry_nodes.c core/inquiry_preemption.c \
-	core/inquiry_quota.c core/line.c core/line.h core/make_room.c core/misfit.c core/misfit.h \
-	core/move.c core/move.h core/move_policy.c core/move_policy.h core/needs.c core/needs.h \
-	core/node.c core/node.h core/node_index.c core/node_index.h core/outfit.c core/party.c \
-	core/party.h core/plan.c core/plan.h core/policy.c core/policy.h core/queue.c core/queue.h \
-	core/rebalance.c core/rebalance.h core/rebalance_load.c core/rebalance_rules.c \
-	core/relocation.c core/remarks.h core/rights.c core/rights.h core/schedule.c core/shape.c \
-	core/shape.h core/state.h core/strict.c core/strict.h core/trim.c core/variants.c \
-	core/verdicts.c core/verdicts.h core/victims.c core/view.c core/view.h \
+	core/cohort.h core/cohort_rights.c core/cohort_victims.c core/commit.c core/core.c \
+	core/core.h core/demand.c core/demand.h core/diagnosis.c core/diagnosis.h core/domain.c \
+	core/domain.h core/effort.c core/effort.h core/explain.c core/fit.c core/fit.h \
+	core/flavor.c core/flavor.h core/gang.c core/group.c core/group.h core/hunt.c \
+	core/inquiry.c core/inquiry.h core/inquiry_moves.c core/inquiry_nodes.c \
+	core/inquiry_preemption.c core/inquiry_quota.c core/line.c core/line.h core/make_room.c \
+	core/misfit.c core/misfit.h core/move.c core/move.h core/move_policy.c core/move_policy.h \
+	core/needs.c core/needs.h core/node.c core/node.h core/node_index.c core/node_index.h \
+	core/outfit.c core/party.c core/party.h core/plan.c core/plan.h core/policy.c \
+	core/policy.h core/queue.c core/queue.h core/rebalance.c core/rebalance.h \
+	core/rebalance_load.c core/rebalance_rules.c core/recovery.c core/relocation.c \
+	core/remarks.h core/rights.c core/rights.h core/schedule.c core/shape.c core/shape.h \
+	core/state.h core/strict.c core/strict.h core/trim.c core/variants.c core/verdicts.c \
+	core/verdicts.h core/victims.c core/view.c core/view.h \
 	placement/access.c placement/access.h placement/filter.c placement/filter.h \
 	placement/placement.c placement/placement.h \
 	conf/check_queues.c conf/check_reach.c conf/descheduler.c conf/descheduler.h \

@@ -1,4 +1,4 @@
-/* core/attempt.h: which plans an ask or party is due, and carrying out the one that works. */
+/* core/attempt.h: which plans an ask or party is due. */
 #pragma once
 
 #include "core/state.h"
@@ -10,9 +10,17 @@ bool attempt_lane(struct core *core, struct lane *lane, bool may_start);
 void attempt_suggest_moves(struct core *core, struct lane *lane, struct buffer *out);
 /* Whether a parked lane that is no party's is worth another attempt. */
 bool attempt_is_due(struct core *core, const struct lane *lane);
+
+/* core/recovery.c */
+
+/* Starts members of a gang that has begun or, if it is stuck in part, evicts it whole. */
+bool attempt_completion(struct core *core, struct party *gang);
 /* Gives a party back what it had before a restart or the loss of a member. It evicts nobody. */
 bool attempt_recovery(struct core *core, struct party *party);
 /* Ends holds whose time is up, or whose node would no longer take the pod. */
 void attempt_expire(struct core *core, struct party *party);
+
+/* core/trim.c */
+
 /* Evicts down to the max of queues that ask for that. True if it acted. */
 bool attempt_trim(struct core *core);

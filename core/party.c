@@ -144,3 +144,12 @@ int32_t party_priority(const struct party *party)
         party->leader ? party->leader : LIST_FIRST(&party->app->placed, struct ask, in_app);
     return ask ? ask->priority : 0;
 }
+
+const struct ask *party_blocked_member(const struct party *party)
+{
+    VEC_EACH (member, &party->members) {
+        if ((*member)->conduct.blocked)
+            return *member;
+    }
+    return NULL;
+}

@@ -64,6 +64,8 @@ void party_forget(struct core *core, struct ask *ask);
 int64_t *party_overtaken_ms(struct ask *ask);
 void party_free(struct core *core, struct party *party);
 int32_t party_priority(const struct party *party);
+/* A member that cannot be bound for now, or NULL. */
+const struct ask *party_blocked_member(const struct party *party);
 
 static inline bool party_is_gang(const struct party *party)
 {

@@ -110,6 +110,11 @@ const struct bitmap *plan_confines(const struct plan *plan, const struct place *
 void plan_set_aside(struct plan *plan);
 void plan_bring_back(struct plan *plan);
 
+/* core/commit.c */
+
+/* Carries out the plan that was last chosen. */
+void plan_commit(struct plan *plan);
+
 /* core/victims.c */
 struct hunt;
 /* Takes a unit if rights and budgets allow: the ask, or all that must go with it. */
