@@ -79,3 +79,20 @@ void counts_clear(struct counts *counts)
     free(counts->entries);
     *counts = (struct counts){0};
 }
+
+static int compare_ranks(const void *left, const void *right)
+{
+    const struct count *a = left, *b = right;
+    return a->value != b->value ? COMPARE(b->value, a->value) : strcmp(a->key, b->key);
+}
+
+count_list_t counts_rank(const struct counts *counts)
+{
+    count_list_t list = {0};
+    for (size_t i = 0; i < counts->capacity; i++) {
+        if (counts->entries[i].value)
+            VEC_PUSH(&list, counts->entries[i]);
+    }
+    VEC_SORT(&list, compare_ranks);
+    return list;
+}

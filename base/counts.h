@@ -2,7 +2,7 @@
  * returns to 0 is dropped. A zeroed table is empty. */
 #pragma once
 
-#include "base/alloc.h"
+#include "base/vec.h"
 
 struct count {
     const void *key;
@@ -37,3 +37,8 @@ int64_t counts_least(struct counts *counts, size_t universe);
 /* The largest number, or 0 if that is larger. O(size). */
 int64_t counts_most(const struct counts *counts);
 void counts_clear(struct counts *counts);
+
+typedef VEC(struct count) count_list_t;
+
+/* For keys that are texts: the largest number first, and then by key. The caller clears it. */
+count_list_t counts_rank(const struct counts *counts);

@@ -3,27 +3,11 @@
 #include "core/plan.h"
 #include "core/remarks.h"
 
-struct guard_count {
-    const char *clause;
-    int64_t pods;
-};
-
-static int compare_guards(const void *left, const void *right)
-{
-    const struct guard_count *a = left, *b = right;
-    return a->pods != b->pods ? COMPARE(b->pods, a->pods) : strcmp(a->clause, b->clause);
-}
-
 static void remark_on_guards(const struct inquiry *inquiry, const struct counts *obstacles)
 {
-    VEC(struct guard_count) guards = {0};
-    for (size_t i = 0; i < obstacles->capacity; i++) {
-        if (obstacles->entries[i].value)
-            VEC_PUSH(&guards, {obstacles->entries[i].key, obstacles->entries[i].value});
-    }
-    VEC_SORT(&guards, compare_guards);
+    count_list_t guards = counts_rank(obstacles);
     VEC_EACH (guard, &guards)
-        SAY(inquiry, TOPIC_MOVES, "A pod in the way %s.", guard->clause);
+        SAY(inquiry, TOPIC_MOVES, "A pod in the way %s.", (const char *)guard->key);
     VEC_CLEAR(&guards);
 }
 

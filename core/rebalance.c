@@ -103,20 +103,9 @@ bool rebalance(struct core *core)
     return acted;
 }
 
-static int compare_obstacles(const void *left, const void *right)
-{
-    const struct count *a = left, *b = right;
-    return a->value != b->value ? COMPARE(b->value, a->value) : strcmp(a->key, b->key);
-}
-
 static void describe_obstacles(const struct counts *obstacles, struct buffer *out)
 {
-    VEC(struct count) sorted = {0};
-    for (size_t i = 0; i < obstacles->capacity; i++) {
-        if (obstacles->entries[i].value)
-            VEC_PUSH(&sorted, obstacles->entries[i]);
-    }
-    VEC_SORT(&sorted, compare_obstacles);
+    count_list_t sorted = counts_rank(obstacles);
     VEC_EACH (each, &sorted)
         buffer_printf(out, "%s%lld pod%s in the way %s %s", out->size ? "; " : "",
                       (long long)each->value, each->value == 1 ? "" : "s",
