@@ -55,9 +55,9 @@ libmonoq_a_SOURCES = \
 	shim/gang.h shim/job.c shim/job.h shim/journal.c shim/journal.h shim/kueue.c shim/kueue.h \
 	shim/kueue_objects.c shim/naming.c shim/naming.h shim/node.c shim/outbox.c shim/outbox.h \
 	shim/pod.c shim/pod.h shim/pod_needs.c shim/pod_read.c shim/pod_status.c shim/preference.c \
-	shim/preference.h shim/rebalance.c shim/rebalance.h shim/record.c shim/record.h \
-	shim/seam.c shim/seam.h shim/shim.c shim/shim.h shim/standby.c shim/state.h shim/storage.c \
-	shim/storage.h shim/storage_objects.c shim/storage_objects.h shim/store.c shim/store.h \
+	shim/preference.h shim/record.c shim/record.h shim/seam.c shim/seam.h shim/shim.c \
+	shim/shim.h shim/standby.c shim/state.h shim/storage.c shim/storage.h \
+	shim/storage_objects.c shim/storage_objects.h shim/store.c shim/store.h \
 	shim/surroundings.c shim/surroundings.h shim/survey.c shim/view.c shim/view.h \
 	shim/volume_choice.c shim/volume_choice.h \
 	shim/kube/channel.c shim/kube/channel.h shim/kube/client.c shim/kube/client.h \
