@@ -1,5 +1,6 @@
 /* monoq.conf. */
 #include "conf/native.h"
+
 #include "base/text.h"
 #include "conf/descheduler.h"
 

@@ -6,7 +6,6 @@ void cohort_rights_add(struct rights *rights, bool optimistic)
 {
     const struct queue *leaf = rights->queue;
     const struct preemption *policy = &leaf->spec.traits.preemption;
-
     if (policy->reclaim == RECLAIM_NOTHING || !queue_is_in_cohort(leaf))
         return;
     bool entitled = false, small = false;

@@ -12,7 +12,6 @@ struct step {
 
 struct rehearsal {
     struct core *core;
-
     VEC(struct step) steps;
 };
 

@@ -1,8 +1,7 @@
 #include "core/queue.h"
 
-#include "core/cohort.h"
-
 #include "base/text.h"
+#include "core/cohort.h"
 
 const char *queue_name(const struct queue *queue)
 {
@@ -148,7 +147,6 @@ struct queue *queue_acquire(struct queue_tree *tree, const char *path, bool rest
     for (struct queue *each = queue; !restored && each->origin == QUEUE_RESTORED;
          each = each->parent)
         each->origin = QUEUE_CREATED;
-
     return queue;
 }
 
