@@ -209,7 +209,6 @@ void core_explain_moves(struct core *core, move_receiver *receive, void *context
 
 /* `misfit` is NULL for a node that passes every filter, else a phrase such as "lacks cpu". */
 typedef void verdict_receiver(atom_t node, const char *misfit, void *context);
-/* Judges every node, by name, for a pod that need not exist. The spec's app and node are ignored.
- */
+/* Judges every node, by name, for a pod that need not exist. Its app and node are ignored. */
 void core_judge_nodes(struct core *core, const struct ask_spec *spec, verdict_receiver *receive,
                       void *context);

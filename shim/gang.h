@@ -1,6 +1,5 @@
 /* shim/gang.h: the ways to declare a gang: an Application's task groups, YuniKorn's or Kueue's
- * annotations on its oldest pod, a PodGroup of its name, and a Job that goes through a LocalQueue.
- */
+ * annotations on its oldest pod, a PodGroup of its name, and a Job in a LocalQueue. */
 #pragma once
 
 #include "core/core.h"
