@@ -11,10 +11,17 @@ size_t LLVMFuzzerCustomCrossOver(const uint8_t *data, size_t size, const uint8_t
                                  size_t other_size, uint8_t *out, size_t size_max, unsigned seed);
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t size_max);
 
-enum { TEXT_SIZE_MAX = 4096 };
+enum { TEXT_SIZE_MAX = 4096, PLACES = 1024, WISHES_MAX = 32, CANDIDATES = 6 };
 
 static const struct target *target;
 static unsigned dice;
+
+/* What is known of the values under one key, wherever they are. */
+static struct place {
+    size_t changes;
+    char wishes[WISHES_MAX][64]; /* Keys that a reader looked for there and did not find. */
+} places[PLACES];
+static bool is_listening;
 
 static const char *const edges[] = {
     "",
@@ -53,6 +60,27 @@ static const char *const edges[] = {
     "4294967296",
 };
 
+static struct place *place_of(const struct tree *tree)
+{
+    const char *key = *tree->key || !tree->parent ? tree->key : tree->parent->key;
+    return &places[hash_bytes(key, strlen(key)) % PLACES];
+}
+
+struct tree *real_tree_get(const struct tree *map, const char *key) __asm__("__real_tree_get");
+struct tree *wrap_tree_get(const struct tree *map, const char *key) __asm__("__wrap_tree_get");
+
+/* So the readers themselves teach the mutator their schema. */
+struct tree *wrap_tree_get(const struct tree *map, const char *key)
+{
+    struct tree *found = real_tree_get(map, key);
+    if (!found && is_listening && tree_is(map, TREE_MAP)) {
+        /* A slot is shared by turns, so that no key is crowded out for good. */
+        char *wish = place_of(map)->wishes[(hash_bytes(key, strlen(key)) + dice) % WISHES_MAX];
+        snprintf(wish, sizeof places[0].wishes[0], "%s", key);
+    }
+    return found;
+}
+
 int LLVMFuzzerInitialize(int *count UNUSED, char ***arguments UNUSED)
 {
     target = target_find(getenv("MONOQ_FUZZ"));
@@ -61,7 +89,9 @@ int LLVMFuzzerInitialize(int *count UNUSED, char ***arguments UNUSED)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+    is_listening = target->reads_trees && dice % 8 == 0;
     target_run(target, data, size);
+    is_listening = false;
     return 0;
 }
 
@@ -134,14 +164,14 @@ static char *mutate_text(const char *text)
 
 static struct tree *new_value(const struct tree *all, const struct tree *old)
 {
-    const struct tree *other = pick(all, roll(2) ? old->key : NULL);
+    const struct tree *other = roll(2) ? pick(all, old->key) : NULL;
     switch (roll(8)) {
     case 0:
         return tree_add(NULL, NULL, (enum tree_kind[]){TREE_NULL, TREE_LIST, TREE_MAP}[roll(3)],
                         NULL);
     case 1:
     case 2:
-        return tree_add_copy(NULL, NULL, other);
+        return tree_add_copy(NULL, NULL, other ? other : pick(all, NULL));
     case 3:
     case 4:
     case 5:
@@ -153,9 +183,36 @@ static struct tree *new_value(const struct tree *all, const struct tree *old)
     }
 }
 
+/* Else most changes would go to the names and kinds that every object has. */
+static struct tree *pick_neglected(const struct tree *all)
+{
+    struct tree *best = pick(all, NULL);
+    for (size_t left = roll(2 * (size_t)CANDIDATES); left; left--) {
+        struct tree *other = pick(all, NULL);
+        best = place_of(other)->changes < place_of(best)->changes ? other : best;
+    }
+    place_of(best)->changes++;
+    return best;
+}
+
+static bool grant_wish(const struct tree *all, struct tree *map)
+{
+    const char *key = place_of(map)->wishes[roll(WISHES_MAX)];
+    if (map->kind != TREE_MAP || !*key)
+        return false;
+    SCOPED_TREE struct tree *blank = tree_add_map(NULL, key);
+    SCOPED_TREE struct tree *value = roll(4) ? new_value(all, blank) : tree_add_list(NULL, NULL);
+    if (tree_is(value, TREE_LIST) && !value->first)
+        tree_add_map(value, NULL);
+    graft(map, key, value);
+    return true;
+}
+
 static void mutate(struct tree *all)
 {
-    struct tree *old = pick(all, NULL), *parent = old->parent;
+    struct tree *old = pick_neglected(all), *parent = old->parent;
+    if (roll(3) == 0 && grant_wish(all, old->kind == TREE_MAP ? old : parent))
+        return;
     size_t way = roll(8);
     if (way == 0) {
         tree_free(old);
