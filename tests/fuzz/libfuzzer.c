@@ -66,19 +66,42 @@ static struct place *place_of(const struct tree *tree)
     return &places[hash_bytes(key, strlen(key)) % PLACES];
 }
 
-struct tree *real_tree_get(const struct tree *map, const char *key) __asm__("__real_tree_get");
-struct tree *wrap_tree_get(const struct tree *map, const char *key) __asm__("__wrap_tree_get");
+struct tree *real_tree_entry(const struct tree *map, const char *key,
+                             size_t size) __asm__("__real_tree_entry");
+struct tree *wrap_tree_entry(const struct tree *map, const char *key,
+                             size_t size) __asm__("__wrap_tree_entry");
 
 /* So the readers themselves teach the mutator their schema. */
-struct tree *wrap_tree_get(const struct tree *map, const char *key)
+struct tree *wrap_tree_entry(const struct tree *map, const char *key, size_t size)
 {
-    struct tree *found = real_tree_get(map, key);
+    struct tree *found = real_tree_entry(map, key, size);
     if (!found && is_listening && tree_is(map, TREE_MAP)) {
         /* A slot is shared by turns, so that no key is crowded out for good. */
-        char *wish = place_of(map)->wishes[(hash_bytes(key, strlen(key)) + dice) % WISHES_MAX];
-        snprintf(wish, sizeof places[0].wishes[0], "%s", key);
+        char *wish = place_of(map)->wishes[(hash_bytes(key, size) + dice) % WISHES_MAX];
+        snprintf(wish, sizeof places[0].wishes[0], "%.*s", (int)size, key);
     }
     return found;
+}
+
+struct tree *real_tree_at(const struct tree *map, const char *path) __asm__("__real_tree_at");
+struct tree *wrap_tree_at(const struct tree *map, const char *path) __asm__("__wrap_tree_at");
+const char *wrap_tree_text_at(const struct tree *map,
+                              const char *path) __asm__("__wrap_tree_text_at");
+
+struct tree *wrap_tree_at(const struct tree *map, const char *path)
+{
+    struct tree *found = real_tree_at(map, path);
+    if (!found && is_listening) {
+        SCOPED_TEXT char *keys = xstrdup(path);
+        for (char *rest = keys, *key; map && (key = strsep(&rest, "."));)
+            map = wrap_tree_entry(map, key, strlen(key));
+    }
+    return found;
+}
+
+const char *wrap_tree_text_at(const struct tree *map, const char *path)
+{
+    return tree_text(wrap_tree_at(map, path));
 }
 
 int LLVMFuzzerInitialize(int *count UNUSED, char ***arguments UNUSED)

@@ -90,9 +90,9 @@ static enum kind complete(struct tree *object)
     const char *name = tree_text(tree_get(metadata, "name"));
     if (kind >= KIND_WATCHED_COUNT || !name)
         return KIND_COUNT;
-    if (!tree_get(metadata, "uid"))
+    if (!tree_text(tree_get(metadata, "uid")))
         tree_set_text(metadata, "uid", name);
-    if (!tree_get(metadata, "namespace") && kinds[kind].flags & NAMESPACED)
+    if (!tree_text(tree_get(metadata, "namespace")) && kinds[kind].flags & NAMESPACED)
         tree_set_text(metadata, "namespace", "default");
     if (kind == KIND_NODE && tree_at(object, "status.capacity") &&
         !tree_at(object, "status.allocatable"))
