@@ -42,6 +42,7 @@ static void check_metadata(struct faults *faults, const struct tree *metadata)
                          WORDS("monoq.dev/application", "monoq.dev/queue"));
     field_check_spelling(faults, tree_get(metadata, "annotations"),
                          WORDS("monoq.dev/prefer-wait", "monoq.dev/movable"));
+    field_text(faults, metadata, "uid");
     field_maps(faults, metadata, "ownerReferences");
     const struct tree *annotations = tree_get(metadata, "annotations");
     field_duration(faults, annotations, SIM "run-for", 0);

@@ -31,6 +31,9 @@ static void read_eligibility(const struct entry *set, struct eligibility *eligib
     const struct tree *required = tree_at(spec, REQUIRED);
     add_daemon_tolerations(spec);
     field_label_map(&checked_already, spec, "nodeSelector", &eligibility->selector);
+    const char *only_node = tree_text(tree_get(spec, "nodeName"));
+    if (!text_is_empty(only_node))
+        atoms_add(&selector_require(&eligibility->selector, NULL, OP_IN)->values, only_node);
     field_tolerations(&checked_already, spec, &eligibility->tolerations);
     if (required)
         field_node_terms(&checked_already, required->parent, required->key, &eligibility->terms);
@@ -53,7 +56,7 @@ static bool belongs_on(const struct eligibility *eligibility, const struct entry
     field_labels(&checked_already, tree_get(entry_tree(node), "metadata"), "labels", &labels);
     field_taints(&checked_already, tree_get(entry_tree(node), "spec"), "taints", &taints);
     atom_t name = atom_new(node->name);
-    bool selected = selector_matches(&eligibility->selector, &labels) &&
+    bool selected = selector_matches_node(&eligibility->selector, name, &labels) &&
                     node_terms_match(&eligibility->terms, name, &labels);
     atom_drop(name);
     return selected && (is_there || !taints_barring(&taints, &eligibility->tolerations));

@@ -83,10 +83,11 @@ static void make_ephemeral_claims(struct sim *sim, const struct entry *entry)
 {
     TREE_EACH (volume, tree_at(entry_tree(entry), "spec.volumes")) {
         const struct tree *template = tree_at(volume, "ephemeral.volumeClaimTemplate");
+        if (!template)
+            continue;
         SCOPED_TEXT char *name =
-            template ? xasprintf("%s-%s", entry->name, tree_text(tree_get(volume, "name"))) : NULL;
-        if (template)
-            claim_ensure(sim, entry->namespace, name, template, entry);
+            xasprintf("%s-%s", entry->name, text_or(tree_text(tree_get(volume, "name")), ""));
+        claim_ensure(sim, entry->namespace, name, template, entry);
     }
 }
 
@@ -112,6 +113,11 @@ struct entry *pod_create(struct sim *sim, struct tree *tree)
         return NULL;
     }
     shelf_tidy(&sim->shelf);
+    /* A copy of a dumped pod brings its uid along, and a real server would give it a new one. */
+    const char *given_uid = tree_text_at(tree, "metadata.uid");
+    bool keeps_uid = !text_is_empty(given_uid) && !map_get(&sim->given_uids, given_uid);
+    if (given_uid && !keeps_uid)
+        tree_unset(tree_get(tree, "metadata"), "uid");
     struct entry *entry = entry_create(sim, KIND_POD, tree);
     entry->pod = xmalloc(sizeof *entry->pod);
     *entry->pod = (struct sim_pod){
@@ -120,6 +126,8 @@ struct entry *pod_create(struct sim *sim, struct tree *tree)
         .uid = xstrdup(tree_text_at(tree, "metadata.uid")),
         .created_ms = sim->now_ms - SIM_EPOCH_MS,
     };
+    if (keeps_uid)
+        map_put(&sim->given_uids, entry->pod->uid, entry->pod);
     if (object_label(tree, "monoq.dev/demand"))
         VEC_PUSH(&sim->demand_pods, entry->pod);
     else

@@ -68,6 +68,7 @@ void sim_free(struct sim *sim)
     }
     map_clear(&sim->families);
     map_clear(&sim->nodes_seen);
+    map_clear(&sim->given_uids);
     history_clear(&sim->history);
     timers_clear(&sim->timers);
     shelf_clear(&sim->shelf);

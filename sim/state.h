@@ -74,6 +74,7 @@ struct sim {
 
     struct sim_history history;
     struct map nodes_seen;
+    struct map given_uids; /* Of pods that came with one. */
     struct list pool_nodes;
     uint64_t scanned_version;
     VEC(struct sim_pod *) demand_pods; /* They are left out of the history. */

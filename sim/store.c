@@ -12,10 +12,10 @@ struct entry *entry_find(const struct sim *sim, enum kind kind, const char *name
 
 int64_t number_at(const struct tree *tree, const char *path, int64_t fallback)
 {
+    const int64_t most = INT64_C(1) << 53; /* So that sums of them cannot overflow. */
     const struct tree *value = tree_at(tree, path);
     SCOPED(faults_clear) struct faults ignored = {0};
-    return value ? field_int(&ignored, value->parent, value->key, INT64_MIN, INT64_MAX, fallback)
-                 : fallback;
+    return value ? field_int(&ignored, value->parent, value->key, -most, most, fallback) : fallback;
 }
 
 bool flag_at(const struct tree *tree, const char *path)

@@ -84,6 +84,16 @@ class Others(Case):
         self.assertEqual(report.nodes("agent"), {"a": 1, "cordoned": 1, "late": 1})
         self.assertEqual(report.starts("agent"), [0, 0, 5, 40, 70, 100])
 
+    def test_a_daemon_set_that_names_a_node_runs_only_there(self):
+        report = self.simulate(node("a"), node("b"),
+                               workload("DaemonSet", "agent", {}, nodeName="b"))
+        self.assertEqual(report.nodes("agent"), {"b": 1})
+
+    def test_copies_of_a_dumped_pod_are_told_apart(self):
+        report = self.simulate(node("n"), pod("p", meta={"uid": "u"}, ns="x"),
+                               pod("q", 99, meta={"uid": "u"}, ns="y"), pod("r", meta={"uid": "u"}))
+        self.assertFates(report, p="root.x", q="Unschedulable", r=RUNS)
+
     def test_an_update_that_adds_a_node_is_anothers_binding(self):
         report = self.simulate(node("n", 2), pod("p", 2, schedulerName="x"),
                                pod("p", 2, schedulerName="x", nodeName="n", at=5), pod("q", at=9))
