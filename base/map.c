@@ -1,16 +1,20 @@
 /* Open addressing with linear probing; removal shifts entries back, so there are no tombstones. */
 #include "base/map.h"
 
+#define PUBLIC_SEED 0x2545f4914f6cdd1dU
+
+static uint64_t map_seed = PUBLIC_SEED;
+
 static uint64_t mix(uint64_t hash, uint64_t word)
 {
     unsigned __int128 product = (unsigned __int128)(hash ^ word) * 0x9e3779b97f4a7c15U;
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
-uint64_t hash_bytes(const void *bytes, size_t size)
+static uint64_t hash_from(uint64_t seed, const void *bytes, size_t size)
 {
     const unsigned char *at = bytes;
-    uint64_t hash = mix(0x2545f4914f6cdd1dU, size), word = 0;
+    uint64_t hash = mix(seed, size), word = 0;
     for (; size >= sizeof word; size -= sizeof word, at += sizeof word) {
         memcpy(&word, at, sizeof word);
         hash = mix(hash, word);
@@ -18,6 +22,16 @@ uint64_t hash_bytes(const void *bytes, size_t size)
     for (word = 0; size > 0; size--)
         word = word << 8 | at[size - 1];
     return mix(mix(hash, word), 0);
+}
+
+uint64_t hash_bytes(const void *bytes, size_t size)
+{
+    return hash_from(PUBLIC_SEED, bytes, size);
+}
+
+void map_set_seed(uint64_t seed)
+{
+    map_seed = PUBLIC_SEED ^ seed;
 }
 
 static struct map_entry *probe(const struct map *map, const void *key, size_t size, uint32_t hash)
@@ -45,14 +59,15 @@ static void grow(struct map *map)
 
 void *map_get_bytes(const struct map *map, const void *key, size_t size)
 {
-    return map->count ? probe(map, key, size, (uint32_t)hash_bytes(key, size))->value : NULL;
+    return map->count ? probe(map, key, size, (uint32_t)hash_from(map_seed, key, size))->value
+                      : NULL;
 }
 
 void map_put_bytes(struct map *map, const void *key, size_t size, void *value)
 {
     if (map->count * 4 >= map->capacity * 3)
         grow(map);
-    uint32_t hash = (uint32_t)hash_bytes(key, size);
+    uint32_t hash = (uint32_t)hash_from(map_seed, key, size);
     struct map_entry *entry = probe(map, key, size, hash);
     map->count += !entry->value;
     *entry = (struct map_entry){key, value, (uint32_t)size, hash};
@@ -64,7 +79,8 @@ void map_remove_bytes(struct map *map, const void *key, size_t size)
         return;
     struct map_entry *entries = map->entries;
     size_t mask = map->capacity - 1;
-    size_t hole = (size_t)(probe(map, key, size, (uint32_t)hash_bytes(key, size)) - entries);
+    size_t hole =
+        (size_t)(probe(map, key, size, (uint32_t)hash_from(map_seed, key, size)) - entries);
     if (!entries[hole].value)
         return;
     for (size_t i = (hole + 1) & mask; entries[i].value; i = (i + 1) & mask) {

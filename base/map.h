@@ -17,7 +17,11 @@ struct map {
     size_t count, capacity;
 };
 
+/* The same in every process. */
 uint64_t hash_bytes(const void *bytes, size_t size);
+/* With a secret one, nobody can make up keys that collide. Maps that have entries become invalid.
+ */
+void map_set_seed(uint64_t seed);
 
 void *map_get_bytes(const struct map *map, const void *key, size_t size);
 /* `value` is not NULL. Replaces the key too, if it was there. */

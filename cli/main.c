@@ -1,8 +1,10 @@
 /* Finds the command and reads its arguments. */
 #include <getopt.h>
 #include <stdio.h>
+#include <sys/random.h>
 
 #include "base/log.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "base/times.h"
 #include "cli/command.h"
@@ -184,6 +186,10 @@ static enum exit_status dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    /* Tenants choose the names that are hashed. */
+    uint64_t seed = 0;
+    if (getrandom(&seed, sizeof seed, GRND_NONBLOCK) == sizeof seed)
+        map_set_seed(seed);
     enum exit_status status = dispatch(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout)) {
         log_say(LOG_ERROR, "the output could not be written");

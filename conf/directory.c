@@ -33,6 +33,13 @@ void listing_trouble(struct listing *listing, const char *kind, const char *form
     va_end(args);
 }
 
+void directory_remove(struct map *section, const char *key)
+{
+    struct listing *listing = map_get(section, key);
+    map_remove(section, key);
+    listing_free(listing);
+}
+
 void directory_clear(struct directory *directory)
 {
     struct map *sections[] = {&directory->cluster_queues, &directory->cohorts,
@@ -43,4 +50,5 @@ void directory_clear(struct directory *directory)
         map_clear(sections[i]);
     }
     map_clear(&directory->by_path);
+    atoms_clear(&directory->amended);
 }

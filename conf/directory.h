@@ -24,9 +24,11 @@ struct listing {
 struct directory {
     struct map cluster_queues, cohorts, local_queues, priority_classes; /* By key. */
     struct map by_path;                                                 /* ClusterQueues. */
+    atoms_t amended; /* The namespaces whose LocalQueues have changed since the shim last looked. */
 };
 
 struct listing *directory_add(struct map *section, const char *key, const char *name);
+void directory_remove(struct map *section, const char *key);
 /* The first trouble stands. */
 void listing_trouble(struct listing *listing, const char *kind, const char *format, ...)
     PRINTF(3, 4);

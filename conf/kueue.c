@@ -144,7 +144,7 @@ static void list_object(struct kueue_loading *loading, struct kueue_object *obje
         listing_trouble(listing, "Invalid", "%s", object->fault);
     } else if (object->kind == KUEUE_LOCAL_QUEUE) {
         listing->cluster_queue = atom_hold(object->parent);
-        if (!map_get(&loading->current[KUEUE_CLUSTER_QUEUE], object->parent))
+        if (!map_get(&directory->cluster_queues, object->parent))
             warn(loading, object, tree_get(object->spec, "clusterQueue"),
                  "leads to ClusterQueue %s, which does not exist; create it", object->parent);
     } else if (object->kind == KUEUE_CLUSTER_QUEUE) {
@@ -205,11 +205,35 @@ static void compile(struct kueue_loading *loading)
     kueue_build_tree(loading);
     VEC_EACH (object, &loading->objects) {
         if (counts(loading, object, KUEUE_PRIORITY_CLASS) ||
-            counts(loading, object, KUEUE_CLUSTER_QUEUE) ||
-            counts(loading, object, KUEUE_LOCAL_QUEUE))
+            counts(loading, object, KUEUE_CLUSTER_QUEUE))
+            list_object(loading, object);
+    }
+    VEC_EACH (object, &loading->objects) {
+        if (counts(loading, object, KUEUE_LOCAL_QUEUE))
             list_object(loading, object);
     }
     warn_of_unreached(loading);
+}
+
+void policy_amend_local_queue(struct policy *policy, const struct tree *document, bool is_gone,
+                              struct faults *faults)
+{
+    struct directory *directory = &policy->directory;
+    struct kueue_loading loading = {policy, faults, .lenient = true};
+    SCOPED(kueue_object_clear)
+    struct kueue_object object = {
+        .kind = KUEUE_LOCAL_QUEUE,
+        .namespace = text_or(tree_text_at(document, "metadata.namespace"), "default"),
+        .name = tree_text_at(document, "metadata.name"),
+        .at = document,
+        .spec = tree_get(document, "spec"),
+        .origin = ORIGIN_CLUSTER};
+    read_object(&loading, &object);
+    if (is_gone)
+        directory_remove(&directory->local_queues, object.key);
+    else
+        list_object(&loading, &object);
+    atoms_add(&directory->amended, object.namespace);
 }
 
 void kueue_load(const conf_sources_t *sources, bool lenient, struct policy *policy,

@@ -28,6 +28,11 @@ struct policy_defaults {
  * it is the built-in policy. */
 struct policy *policy_load(const conf_sources_t *sources, const struct policy_defaults *defaults,
                            struct faults *faults);
+/* Adds, replaces or, with `is_gone`, removes one of the cluster's LocalQueues, to the same effect
+ * as loading again. No source but the cluster may have LocalQueues. Its faults are only warnings.
+ */
+void policy_amend_local_queue(struct policy *policy, const struct tree *document, bool is_gone,
+                              struct faults *faults);
 void policy_free(struct policy *policy);
 /* A namespace's quota annotations, for the queue that placement creates for it. Malformed ones get
  * a warning and are skipped. */

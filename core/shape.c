@@ -2,7 +2,14 @@
 
 #include "core/state.h"
 
-enum { IDLE_SHAPES_MAX = 256 };
+/* An idle shape's checks are still counted for each new pod. */
+enum { IDLE_SHAPES_MAX = 256, IDLE_CHECKS_MAX = 1024 };
+
+static void end_idleness(struct core *core, struct shape *shape)
+{
+    core->shapes.idle_checks -= shape->idle.list ? shape->checks.count : 0;
+    list_remove(&shape->idle);
+}
 
 static bool is_repelled(const struct group *group)
 {
@@ -64,14 +71,14 @@ struct shape *shape_for(struct core *core, const struct ask *ask)
         shared_add(&shape->shared, &core->shapes.by_key, key->data, key->size);
         shared_hold(&shape->shared); /* The cache's. */
     }
-    list_remove(&shape->idle);
+    end_idleness(core, shape);
     return shape;
 }
 
 static void evict(struct core *core, struct shape *shape)
 {
     shared_drop(&shape->shared);
-    list_remove(&shape->idle);
+    end_idleness(core, shape);
     list_remove(&shape->asleep);
     VEC_EACH (check, &shape->checks) {
         VEC_REMOVE(&check->tally->dependents, shape);
@@ -94,7 +101,8 @@ void shape_drop(struct core *core, struct shape *shape)
     if (shape->shared.references > 1)
         return;
     list_append(&core->shapes.idle, &shape->idle);
-    if (core->shapes.idle.count > IDLE_SHAPES_MAX)
+    core->shapes.idle_checks += shape->checks.count;
+    while (core->shapes.idle.count > IDLE_SHAPES_MAX || core->shapes.idle_checks > IDLE_CHECKS_MAX)
         evict(core, LIST_FIRST(&core->shapes.idle, struct shape, idle));
 }
 

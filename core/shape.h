@@ -40,6 +40,7 @@ struct shape {
 struct shapes {
     struct map by_key, verdicts;
     struct list asleep, idle;
+    size_t idle_checks;
     bool disentangle; /* Entangled shapes should look again. */
     struct buffer key;
 };

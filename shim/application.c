@@ -33,15 +33,31 @@ static int compare_keys(const void *a, const void *b)
     return strcmp((*(struct application *const *)a)->key, (*(struct application *const *)b)->key);
 }
 
-void applications_touch_all(struct shim *shim)
+/* NULL is all namespaces. */
+static void touch_in_order(struct shim *shim, const struct counts *namespaces)
 {
     VEC(struct application *) all = {0};
-    MAP_EACH (application, &shim->applications, struct application)
-        VEC_PUSH(&all, application);
+    MAP_EACH (application, &shim->applications, struct application) {
+        if (!namespaces || counts_get(namespaces, application->namespace))
+            VEC_PUSH(&all, application);
+    }
     VEC_SORT(&all, compare_keys);
-    VEC_EACH (application, &all)
+    VEC_EACH (application, &all) {
+        if (namespaces)
+            (*application)->policy_version = 0;
         application_touch(shim, *application);
+    }
     VEC_CLEAR(&all);
+}
+
+void applications_touch_all(struct shim *shim)
+{
+    touch_in_order(shim, NULL);
+}
+
+void applications_judge_afresh(struct shim *shim, const struct counts *namespaces)
+{
+    touch_in_order(shim, namespaces);
 }
 
 void applications_reconsider(struct shim *shim, atom_t namespace, bool changed)

@@ -72,6 +72,8 @@ void application_count(struct shim *shim, struct pod *pod);
 void application_touch(struct shim *shim, struct application *application);
 void application_touch_pods(struct shim *shim, struct application *application);
 void applications_touch_all(struct shim *shim);
+/* Those in these namespaces, as if the policy were new. */
+void applications_judge_afresh(struct shim *shim, const struct counts *namespaces);
 /* Something that placement reads has come or, with `changed`, is different. */
 void applications_reconsider(struct shim *shim, atom_t namespace, bool changed);
 

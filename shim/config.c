@@ -176,10 +176,24 @@ static void reload_sources(struct shim *shim)
     adopt(shim, policy);
 }
 
+static void follow_amendments(struct shim *shim)
+{
+    atoms_t *amended = &shim->policy->directory.amended;
+    SCOPED(counts_clear) struct counts namespaces = {0};
+    VEC_EACH (name, amended)
+        counts_add(&namespaces, *name, 1);
+    applications_judge_afresh(shim, &namespaces);
+    store_touch_namespaces(&shim->store, KIND_JOB, &namespaces);
+    kueue_note_change(shim);
+    atoms_clear(amended);
+}
+
 void config_reload(struct shim *shim)
 {
     if (shim->config_changed)
         reload_sources(shim);
     if (shim->kueue_changed && shim->policy)
         reload_objects(shim);
+    if (shim->policy && shim->policy->directory.amended.count)
+        follow_amendments(shim);
 }

@@ -32,10 +32,15 @@ static void describe_missing(const struct shim *shim, atom_t namespace, const ch
                              struct error *err)
 {
     const struct directory *directory = &shim->policy->directory;
+    /* Else each pod that names a wrong one would walk them all. */
+    enum { SEARCHED_MAX = 1000 };
+    static const struct map none;
     const char *similar = NULL, *target = NULL;
     size_t distance = SIZE_MAX;
     SCOPED_TEXT char *prefix = object_key(namespace, "");
-    MAP_EACH (queue, &directory->local_queues, struct listing) {
+    MAP_EACH (queue,
+              directory->local_queues.count <= SEARCHED_MAX ? &directory->local_queues : &none,
+              struct listing) {
         struct suggestion one = {.word = name};
         if (text_starts(queue->key, prefix))
             suggestion_offer(&one, queue->name);

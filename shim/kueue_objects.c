@@ -1,6 +1,7 @@
 /* Kueue's objects: they feed the policy, and the queues among them get a status. */
 #include "base/field.h"
 #include "base/json.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "base/times.h"
 #include "shim/condition.h"
@@ -46,6 +47,25 @@ static void clear_object(void *facts)
     tree_free(((struct kueue_facts *)facts)->status);
 }
 
+/* Tenants write these, and a reload costs a walk over everybody's pods. */
+static bool amend_policy(struct shim *shim, const struct kueue_object *own)
+{
+    if (own->object.kind != KIND_LOCAL_QUEUE || !shim->policy || shim->policy->leave_to_kueue)
+        return false;
+    VEC_EACH (source, &shim->in_force) {
+        if (source->dialect == DIALECT_KUEUE || source->dialect == DIALECT_HOPSWORKS)
+            return false;
+    }
+    SCOPED(faults_clear) struct faults faults = {0};
+    policy_amend_local_queue(shim->policy, own->facts.document, own->object.gone, &faults);
+    VEC_EACH (each, &faults.kept) {
+        /* A simulation has shown them, and one about a missing ClusterQueue may be out of date. */
+        if (!shim->options.simulated && !own->object.gone && !shim->kueue_changed)
+            log_limited(LOG_WARNING, "%s", each->text);
+    }
+    return true;
+}
+
 static void apply_object(struct shim *shim, struct object *object)
 {
     struct kueue_object *own = (struct kueue_object *)object;
@@ -53,7 +73,8 @@ static void apply_object(struct shim *shim, struct object *object)
     SCOPED_BUFFER struct buffer text = {0};
     json_write(own->facts.document, &text);
     uint64_t hash = object->gone ? 0 : hash_bytes(text.data, text.size);
-    shim->kueue_changed |= hash != object->applied_hash;
+    if (hash != object->applied_hash && !amend_policy(shim, own))
+        shim->kueue_changed = true;
     object->applied_hash = hash;
     if (object->gone)
         resources_clear(&own->usage);

@@ -119,13 +119,15 @@ static int compare_serials(const void *a, const void *b)
     return COMPARE((*(struct object *const *)a)->serial, (*(struct object *const *)b)->serial);
 }
 
-/* In order of arrival, since hash order must not reach a decision. */
-static void each_object(struct store *store, enum kind kind,
+/* In order of arrival, since hash order must not reach a decision. NULL is all namespaces. */
+static void each_object(struct store *store, enum kind kind, const struct counts *namespaces,
                         void (*visit)(struct store *store, struct object *object))
 {
     VEC(struct object *) objects = {0};
-    MAP_EACH (object, &store->objects[kind], struct object)
-        VEC_PUSH(&objects, object);
+    MAP_EACH (object, &store->objects[kind], struct object) {
+        if (!namespaces || counts_get(namespaces, object->namespace))
+            VEC_PUSH(&objects, object);
+    }
     VEC_SORT(&objects, compare_serials);
     VEC_EACH (object, &objects)
         visit(store, *object);
@@ -146,18 +148,23 @@ static void drop_unless_listed(struct store *store, struct object *object)
 
 void store_list_end(struct store *store, enum kind kind)
 {
-    each_object(store, kind, drop_unless_listed);
+    each_object(store, kind, NULL, drop_unless_listed);
     store->complete[kind] = true;
 }
 
 void store_drop_all(struct store *store, enum kind kind)
 {
-    each_object(store, kind, drop);
+    each_object(store, kind, NULL, drop);
 }
 
 void store_touch_all(struct store *store, enum kind kind)
 {
-    each_object(store, kind, store_touch);
+    each_object(store, kind, NULL, store_touch);
+}
+
+void store_touch_namespaces(struct store *store, enum kind kind, const struct counts *namespaces)
+{
+    each_object(store, kind, namespaces, store_touch);
 }
 
 bool store_is_complete(const struct store *store)

@@ -4,6 +4,7 @@
  * object's tree, replaced whole on each update. */
 #pragma once
 
+#include "base/counts.h"
 #include "base/field.h"
 #include "base/map.h"
 #include "base/timers.h"
@@ -83,6 +84,7 @@ void store_touch(struct store *store, struct object *object);
 /* Marks every object of the kind gone, or dirty. */
 void store_drop_all(struct store *store, enum kind kind);
 void store_touch_all(struct store *store, enum kind kind);
+void store_touch_namespaces(struct store *store, enum kind kind, const struct counts *namespaces);
 bool store_is_complete(const struct store *store);
 /* Takes a dirty object off the list, and frees it if it is gone. */
 void store_settle(struct store *store, struct object *object);

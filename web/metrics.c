@@ -65,9 +65,22 @@ static double units(amount_t amount)
          (entry) && (entry) < (resources)->items + MIN((resources)->count, RESOURCES_SHOWN_MAX);   \
          (entry)++)
 
+/* Where there are too many, names that a tenant invents give way to those that nodes have. */
+static resources_t pick_shown(const struct scrape *scrape, const resources_t *amounts)
+{
+    resources_t shown = {0};
+    VEC_EACH (entry, amounts) {
+        if (amounts->count <= RESOURCES_SHOWN_MAX || resource_flavor(entry->name) ||
+            resources_find(scrape->tally.capacity, entry->name))
+            VEC_PUSH(&shown, {atom_hold(entry->name), entry->amount});
+    }
+    return shown;
+}
+
 static void sample_amounts(struct scrape *scrape, const char *path, const resources_t *amounts)
 {
-    EACH_SHOWN (entry, amounts) {
+    SCOPED(resources_clear) resources_t shown = pick_shown(scrape, amounts);
+    EACH_SHOWN (entry, &shown) {
         SCOPED_TEXT char *kind = resource_kind(entry->name);
         sample(scrape,
                LABELS("queue", path, "resource", kind, "flavor",
@@ -192,7 +205,8 @@ static void write_cluster(struct scrape *scrape)
 static void sample_state(struct scrape *scrape, const char *path, const char *state,
                          const resources_t *amounts)
 {
-    EACH_SHOWN (entry, amounts) {
+    SCOPED(resources_clear) resources_t shown = pick_shown(scrape, amounts);
+    EACH_SHOWN (entry, &shown) {
         bool is_cpu = text_equal(entry->name, "cpu");
         if (!resource_flavor(entry->name))
             sample(
@@ -300,14 +314,37 @@ static void write_kueue(struct scrape *scrape)
     }
 }
 
-/* Tenants can have queues made, but cannot push the configured ones out. */
 static void note_queue(const struct queue_view *queue, void *context)
 {
-    struct scrape *scrape = context;
-    if (queue->origin == QUEUE_CONFIGURED || scrape->queues.count < QUEUES_SHOWN_MAX)
-        VEC_PUSH(&scrape->queues, *queue);
-    else
-        scrape->queues_left_out++;
+    VEC_PUSH(&((struct scrape *)context)->queues, *queue);
+}
+
+/* Tenants can have queues made, so after the configured ones the namespaces take turns. */
+static void keep_fair_share(struct scrape *scrape)
+{
+    SCOPED(counts_clear) struct counts by_namespace = {0};
+    size_t takers[QUEUES_SHOWN_MAX + 1] = {0}, room = QUEUES_SHOWN_MAX, last = 0, kept = 0;
+    size_t *turns = xcalloc(scrape->queues.count, sizeof *turns);
+    for (size_t i = 0; i < scrape->queues.count; i++) {
+        const struct queue_view *queue = &scrape->queues.items[i];
+        const char *namespace = tally_of(&scrape->tally, queue->spec->path)->namespace;
+        if (queue->origin != QUEUE_CONFIGURED) {
+            counts_add(&by_namespace, namespace, 1);
+            turns[i] = MIN((size_t)counts_get(&by_namespace, namespace), QUEUES_SHOWN_MAX);
+        }
+        takers[turns[i]]++;
+    }
+    for (; last < QUEUES_SHOWN_MAX && takers[last] <= room; last++)
+        room -= takers[last];
+    for (size_t i = 0; i < scrape->queues.count; i++) {
+        bool takes_room = turns[i] && turns[i] == last && room;
+        room -= takes_room;
+        if (!turns[i] || turns[i] < last || takes_room)
+            scrape->queues.items[kept++] = scrape->queues.items[i];
+    }
+    free(turns);
+    scrape->queues_left_out = scrape->queues.count - kept;
+    scrape->queues.count = kept;
 }
 
 static void get_metrics(struct call *call, void *context)
@@ -316,6 +353,7 @@ static void get_metrics(struct call *call, void *context)
     struct scrape scrape = {site, &call->answer};
     tally_take(&scrape.tally, site->shim, &call->audience);
     core_visit_queues(shim_core(site->shim), note_queue, &scrape);
+    keep_fair_share(&scrape);
     write_quota(&scrape);
     write_pods(&scrape);
     write_journal(&scrape, site->journal);

@@ -21,6 +21,18 @@ static struct queue_tally *leaf_for(struct tally_of_queues *tally, const char *p
     return path ? tally_for(tally, path, strlen(path)) : &tally->all;
 }
 
+/* Tenants can invent any number of names, so past a few only those count that nodes have. */
+static void add_request(const struct tally_of_queues *tally, resources_t *sum,
+                        const resources_t *request)
+{
+    enum { INVENTED_MAX = 256 };
+    VEC_EACH (entry, request) {
+        if (sum->count < INVENTED_MAX || resources_find(tally->capacity, entry->name) ||
+            resources_find(sum, entry->name))
+            resources_add(sum, &(resources_t){entry, 1}, 1);
+    }
+}
+
 static void count_pod(const struct pod_view *pod, void *context)
 {
     static const char untried[] = UNTRIED;
@@ -29,12 +41,12 @@ static void count_pod(const struct pod_view *pod, void *context)
     for (struct queue_tally *queue = leaf_for(context, pod->queue); queue; queue = queue->parent) {
         queue->running += pod->node != NULL;
         if (pod->is_being_evicted)
-            resources_add(&queue->preempting, pod->request, 1);
+            add_request(context, &queue->preempting, pod->request);
         if (pod->node)
             continue;
         queue->waiting++;
         counts_add(&queue->reasons, pod->reason ? pod->reason : untried, 1);
-        resources_add(&queue->pending, pod->request, 1);
+        add_request(context, &queue->pending, pod->request);
     }
 }
 
@@ -43,6 +55,8 @@ static void count_application(const struct application_view *application, void *
     for (struct queue_tally *queue = leaf_for(context, application->queue); queue;
          queue = queue->parent) {
         queue->applications++;
+        if (!queue->namespace || strcmp(application->namespace, queue->namespace) < 0)
+            queue->namespace = application->namespace;
         queue->started_applications += application->running > 0;
         queue->waiting_applications += !application->running && application->waiting;
     }
@@ -51,7 +65,7 @@ static void count_application(const struct application_view *application, void *
 void tally_take(struct tally_of_queues *tally, const struct shim *shim,
                 const struct audience *audience)
 {
-    *tally = (struct tally_of_queues){0};
+    *tally = (struct tally_of_queues){.capacity = core_capacity(shim_core(shim))};
     shim_each_pod(shim, audience, count_pod, tally);
     shim_each_application(shim, audience, count_application, tally);
 }

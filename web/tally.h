@@ -13,10 +13,12 @@ struct queue_tally {
     resources_t pending, preempting;
     size_t applications, started_applications, waiting_applications;
     struct queue_tally *parent;
+    const char *namespace; /* Of its applications, the first by name; or NULL. */
 };
 
 struct tally_of_queues {
     struct map by_path;
+    const resources_t *capacity;
     struct queue_tally all; /* Also those that have no queue. */
 };
 

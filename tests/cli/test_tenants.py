@@ -2,8 +2,10 @@
 import json
 
 from capped import Capped
-from manifests import (HOST, PREFERRED, REQUIRED, among, application, claim, config_map, gang,
-                       node, pod, priority_class, queue, queues, resource, storage_class, volume)
+from kueue_manifests import cluster_queue, flavor, group, kueue, via
+from manifests import (HOST, PREFERRED, REQUIRED, among, application, claim, config_map, deployment,
+                       gang, node, pod, priority_class, queue, queues, resource, storage_class,
+                       volume)
 
 RUNS = "root.default"
 BYSTANDER = pod("bystander", ns="good", at=1)
@@ -239,6 +241,41 @@ class OneNamespace(Tenant):
             "have at most 10000 values in the selectors of its disruption budgets; use fewer, or "
             "wait until others are gone"])
         self.assertFates(report, p=RUNS)
+
+
+class LocalQueues(Tenant):
+    def test_a_stream_of_them_does_not_reload_everybody_s_queues(self):
+        def local(name, target="q", **more):
+            return kueue("LocalQueue", name, clusterQueue=target, **more)
+        report = self.beside_bystander(
+            flavor("f"), cluster_queue("q", group(f=9)), deployment("web", 20000, 2000, ns="good"),
+            [local(f"l{i}", at=2 + i) for i in range(5000)],
+            local("brief", at=10, delete_at=20), local("held", at=10, stopPolicy="Hold"),
+            local("astray", "none", at=10),
+            [pod(name, labels=via(name), at=30) for name in ("l4999", "brief", "held", "astray")],
+            cluster=roomy(labels={"flavor": "f"}))
+        self.assertEqual(report.starts("l4999"), [5001])
+        self.assertFates(report, brief="ApplicationRejected", held="WaitingInLine",
+                         astray="ApplicationRejected")
+
+
+class Metrics(Capped):
+    def test_one_namespace_s_queues_push_out_nobody_else_s(self):
+        found = self.serve(
+            config_map(queues(rules=[{"name": "provided", "create": True}])),
+            [pod(f"p{i}", queue=f"a{i}") for i in range(1500)],
+            [pod(f"p{i}", queue=f"z{i}", ns="good") for i in range(300)]).metrics()
+        shown = [name for name in found if name.startswith("monoq_queue_running_pods")]
+        self.assertEqual((len(shown), sum("root.z" in name for name in shown)), (1000, 300))
+        self.assertEqual(found["monoq_queues_left_out"], 801)
+
+    def test_invented_resources_push_out_no_real_ones(self):
+        found = self.serve(node("n", 1), pod("big", 2, ns="good"), [
+            pod(f"p{i}", container=requests(range(60 * i, 60 * i + 60))) for i in range(3000)
+        ]).metrics()
+        self.assertEqual(
+            found['monoq_queue_resource{queue="root",resource="vcore",state="pending"}'], 5000)
+        self.assertLess(len(found), 500)
 
 
 class Gangs(Tenant):

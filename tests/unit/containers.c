@@ -173,12 +173,36 @@ static void a_shelf_gives_back_what_it_was_given(void)
     shelf_clear(&shelf);
 }
 
+/* How many of the keys follow the first slot that is taken without a gap. */
+static size_t first_run(const uint64_t *keys, size_t count)
+{
+    SCOPED(map_clear) struct map map = {0};
+    for (size_t i = 0; i < count; i++)
+        map_put_bytes(&map, &keys[i], sizeof *keys, &map);
+    size_t start = 0, run = 0;
+    map_next(&map, &start);
+    while (start + run <= map.capacity && map.entries[start + run - 1].value)
+        run++;
+    return run;
+}
+
+static void keys_made_to_collide_do_not_under_a_seed(void)
+{
+    uint64_t keys[200];
+    for (uint64_t key = 0, found = 0; found < ARRAY_COUNT(keys); key++) {
+        if (hash_bytes(&key, sizeof key) % 1024 == 0)
+            keys[found++] = key;
+    }
+    CU_ASSERT_EQUAL(first_run(keys, ARRAY_COUNT(keys)), ARRAY_COUNT(keys));
+    map_set_seed(12345);
+    size_t run = first_run(keys, ARRAY_COUNT(keys));
+    map_set_seed(0);
+    CU_ASSERT(run < 20);
+}
+
 CU_TestInfo container_tests[] = {
-    TEST(map_agrees_with_an_array),
-    TEST(counts_know_their_least_and_most),
-    TEST(ordered_set_is_sorted_and_stable),
-    TEST(timers_fire_in_order_and_only_when_due),
-    TEST(timers_due_together_fire_as_they_were_set),
-    TEST(a_shelf_gives_back_what_it_was_given),
-    CU_TEST_INFO_NULL,
+    TEST(keys_made_to_collide_do_not_under_a_seed), TEST(map_agrees_with_an_array),
+    TEST(counts_know_their_least_and_most),         TEST(ordered_set_is_sorted_and_stable),
+    TEST(timers_fire_in_order_and_only_when_due),   TEST(timers_due_together_fire_as_they_were_set),
+    TEST(a_shelf_gives_back_what_it_was_given),     CU_TEST_INFO_NULL,
 };
