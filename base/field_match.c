@@ -70,12 +70,17 @@ static enum effect read_effect(struct faults *faults, const struct tree *item)
 static bool add_written_requirement(char *text, struct selector *out)
 {
     bool negated = *text == '!';
-    char *key = text + negated, *rest = key + strcspn(key, " !=(");
+    char *key = text + negated, *rest = key + strcspn(key, " !=(<>");
     SCOPED_TEXT char *name = xstrndup(key, (size_t)(rest - key));
     rest = text_trim(rest);
     if (!*name || !*rest || negated) {
         selector_require(out, name, negated ? OP_DOES_NOT_EXIST : OP_EXISTS);
         return *name && !*rest;
+    }
+    if (*rest == '<' || *rest == '>') {
+        char *bound = text_trim(rest + 1);
+        atoms_add(&selector_require(out, name, *rest == '<' ? OP_LT : OP_GT)->values, bound);
+        return text_to_int(bound, &(int64_t){0});
     }
     bool excludes = text_starts(rest, "!=") || text_starts(rest, "notin");
     char *open = strchr(rest, '(');

@@ -17,5 +17,5 @@ typedef void json_receiver(const struct tree *item, void *context);
 struct tree *json_parse_list(const char *text, size_t size, json_receiver *receive, void *context,
                              struct error *err);
 
-/* Appends compact JSON. */
+/* Appends compact JSON, valid whatever the tree holds: a byte that is not UTF-8 becomes U+FFFD. */
 void json_write(const struct tree *tree, struct buffer *out);

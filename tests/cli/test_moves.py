@@ -247,6 +247,7 @@ class Policies(Case):
                  "has no targetThresholds"),
                 (policy("HighNodeUtilization", {"thresholds": {"cpu": 200}}), 1, "above 100"),
                 ({**POLICY, "nodeSelector": "a b"}, 1, "is not a selector"),
+                ({**POLICY, "nodeSelector": "a>b"}, 1, "is not a selector"),
                 ({**POLICY, "apiVersion": "descheduler/v2"}, 1, "descheduler/v1alpha2")]:
             self.assertIn(message, self.monoq("validate", self.write("p.yaml", document),
                                               status=status).stderr)

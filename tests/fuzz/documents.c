@@ -1,4 +1,6 @@
 /* JSON and YAML into the tree. Whatever is read must survive being written as JSON. */
+#include <json.h>
+
 #include "base/json.h"
 #include "base/text.h"
 #include "base/yaml.h"
@@ -25,10 +27,44 @@ void documents_clear(documents_t *documents)
     VEC_CLEAR(documents);
 }
 
+/* By decoding, unlike the code under test. */
+bool is_utf8(const char *text)
+{
+    for (const unsigned char *at = (const unsigned char *)text; *at;) {
+        int size = __builtin_clz(~((unsigned)*at << 24));
+        unsigned code = *at++ & (0xffU >> size);
+        if (size == 1 || size > 4)
+            return false;
+        for (int i = 1; i < size; i++) {
+            if (*at >> 6 != 2)
+                return false;
+            code = code << 6 | (*at++ & 0x3fU);
+        }
+        if (code < (unsigned[]){0, 0, 0x80, 0x800, 0x10000}[size] || code > 0x10ffff ||
+            code >> 11 == 0x1b)
+            return false;
+    }
+    return true;
+}
+
 void require_json(const char *text)
 {
-    SCOPED_TREE struct tree *tree = json_parse_text(text);
-    REQUIRE(tree);
+    struct json_tokener *tokener = must(json_tokener_new_ex(2 * TREE_DEPTH_MAX));
+    json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
+    json_object_put(json_tokener_parse_ex(tokener, text, -1));
+    REQUIRE(json_tokener_get_error(tokener) == json_tokener_success && is_utf8(text));
+    json_tokener_free(tokener);
+}
+
+/* Integers are read into 64 bits, as in Kubernetes. */
+static bool is_exact(const struct tree *tree)
+{
+    bool exact = is_utf8(tree->key) && is_utf8(text_or(tree_text(tree), ""));
+    if (tree->kind == TREE_NUMBER)
+        exact &= strlen(tree->text) < 19 && !text_equal(tree->text, "-0");
+    TREE_EACH (child, tree)
+        exact &= is_exact(child);
+    return exact;
 }
 
 static size_t depth_of(const struct tree *tree)
@@ -47,9 +83,10 @@ static void require_round_trip(const struct tree *tree)
     tree_add_copy(list, NULL, tree);
     SCOPED_BUFFER struct buffer text = {0}, again = {0};
     json_write(list, &text);
-    SCOPED_TREE struct tree *read = json_parse_text(text.data);
-    if (!read && depth_of(list) >= TREE_DEPTH_MAX)
+    require_json(text.data);
+    if (!is_exact(list) || depth_of(list) >= TREE_DEPTH_MAX)
         return;
+    SCOPED_TREE struct tree *read = json_parse_text(text.data);
     REQUIRE(read && tree_hash(read) == tree_hash(list));
     json_write(read, &again);
     REQUIRE(text_equal(text.data, again.data));

@@ -34,6 +34,7 @@ typedef VEC(struct tree *) documents_t;
 /* False at a fault of syntax, with the documents before it. */
 bool documents_read(const char *text, documents_t *documents);
 void documents_clear(documents_t *documents);
+bool is_utf8(const char *text);
 void require_json(const char *text);
 
 /* tests/fuzz/cluster.c */

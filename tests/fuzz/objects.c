@@ -166,7 +166,7 @@ static void require_record_lasts(const char *text)
     SCOPED_TREE struct tree *map = json_parse_text(text);
     SCOPED(record_clear) struct record record = {0}, again = {0};
     record_read(map, &record);
-    if (!record.queue)
+    if (!record.queue || !is_utf8(text))
         return;
     SCOPED_TEXT char *written = record_format(&record);
     SCOPED_TREE struct tree *reread = json_parse_text(written);

@@ -1,3 +1,4 @@
+#include "base/field_match.h"
 #include "base/json.h"
 #include "base/yaml.h"
 #include "tests/unit/unit.h"
@@ -115,7 +116,45 @@ static void a_value_of_the_wrong_shape_can_be_added_to(void)
     CHECK_TEXT(json.data, "{\"a\":{\"k\":\"v\"},\"b\":{\"k\":\"v\"},\"c\":[1]}");
 }
 
+static void only_valid_json_is_written(void)
+{
+    static const struct {
+        enum tree_kind kind;
+        const char *text, *json;
+    } rows[] = {
+        {TREE_TEXT, "é€😀", "\"é€😀\""},
+        {TREE_TEXT, "é\xc3", "\"é\ufffd\""},
+        {TREE_TEXT, "\xe2\x82 \xed\xa0\x80", "\"\ufffd\ufffd \ufffd\ufffd\ufffd\""},
+        {TREE_NUMBER, "-0.5e+3", "-0.5e+3"},
+        {TREE_NUMBER, "007", "\"007\""},
+        {TREE_NUMBER, "1.", "\"1.\""},
+        {TREE_NUMBER, "NaN", "\"NaN\""},
+    };
+    EACH_ROW(row, rows)
+    {
+        SCOPED_TREE struct tree *value = tree_add(NULL, NULL, row->kind, row->text);
+        SCOPED_BUFFER struct buffer json = {0};
+        json_write(value, &json);
+        CHECK_TEXT(json.data, row->json);
+    }
+}
+
+static void a_written_selector_may_compare_numbers(void)
+{
+    SCOPED(faults_clear) struct faults faults = {0};
+    SCOPED_TREE struct tree *map = parse_yaml("{selector: 'cores>4, cores < 9'}");
+    SCOPED(selector_clear) struct selector selector = {0};
+    field_selector_text(&faults, map, "selector", &selector);
+    for (const char *const *cores = WORDS("4", "8", "9"); *cores; cores++) {
+        SCOPED(labels_clear) labels_t labels = {0};
+        labels_add(&labels, "cores", *cores);
+        CHECK_ROW(*cores, selector_matches(&selector, &labels) == text_equal(*cores, "8"));
+    }
+}
+
 CU_TestInfo document_tests[] = {
+    TEST(a_written_selector_may_compare_numbers),
+    TEST(only_valid_json_is_written),
     TEST(a_value_of_the_wrong_shape_can_be_added_to),
     TEST(yaml_becomes_the_same_tree_however_it_is_written),
     TEST(bad_yaml_is_refused_with_its_line_and_cause),
