@@ -129,3 +129,14 @@ test("thousands of nodes are all mapped, with one page of elements", async (page
   await rows(page, "nodes", 50);
   assert.ok(await page.locator("*").count() < 2000);
 });
+
+test("a standby's refusal is tried again, and shown if no leader answers", async (page, context) => {
+  let refusals = 3;
+  await page.route("**/api/v1/pods*", (route) => (refusals-- <= 0 ? route.continue() : route.fulfill({
+    status: 503, headers: { "Monoq-Leader": "monoq-1" }, json: { error: "the leader is monoq-1" },
+  })));
+  await visit(page, context, smallCluster());
+  await rows(page, "pods", 50);
+  refusals = Infinity;
+  await sees(page, "the leader is monoq-1");
+});
