@@ -54,6 +54,12 @@ struct application {
     struct grant *gang_grant;
 };
 
+/* Its oldest live pod, or NULL. */
+static inline struct pod *application_leader(const struct application *application)
+{
+    return ORDERED_FIRST(&application->members, struct pod, member);
+}
+
 struct application *application_for(struct shim *shim, atom_t namespace, const char *name);
 /* The object that speaks for it, or NULL. */
 struct declaration *application_object(const struct application *application);

@@ -50,19 +50,6 @@ static void apply_declaration(struct shim *shim, struct object *object)
     declaration->applied_gist = gist;
 }
 
-char *application_disagreement(const struct shim *shim, const struct application *application)
-{
-    const struct declaration *object = application_object(application);
-    if (!object || !application->pinned ||
-        application_answers_to(shim, application,
-                               &(struct queue_request){.name = object->facts.queue}))
-        return NULL;
-    return xasprintf(
-        "spec.queue is %.200s, but pods of this application were already running in %s, where it "
-        "stays. To move it, let them finish, then create the Application again",
-        object->facts.queue, application->record.queue);
-}
-
 static void compose_ours(const struct shim *shim, const struct application *application,
                          const struct tree *current, struct tree *status)
 {

@@ -138,7 +138,7 @@ const struct gang_facts *gang_declared(const struct shim *shim,
                                        const struct application *application)
 {
     const struct declaration *object = application_object(application);
-    const struct pod *leader = ORDERED_FIRST(&application->members, struct pod, member);
+    const struct pod *leader = application_leader(application);
     if (object && object->facts.gang.roles.count)
         return &object->facts.gang;
     if (leader && leader->facts.gang.roles.count &&
@@ -158,7 +158,7 @@ static void time_out(struct timer *timer, void *context)
 static bool has_timed_out(struct shim *shim, struct application *application,
                           const struct gang_facts *gang, int64_t timeout_ms)
 {
-    const struct pod *leader = ORDERED_FIRST(&application->members, struct pod, member);
+    const struct pod *leader = application_leader(application);
     timer_cancel(&shim->timers, &application->gang_timer);
     if (!gang || gang->style == GANG_STRICT || !leader || application->pinned)
         return application->gang_timed_out && leader;
@@ -171,7 +171,7 @@ static bool has_timed_out(struct shim *shim, struct application *application,
 static void announce(struct shim *shim, struct application *application,
                      const struct gang_facts *gang, bool timed_out)
 {
-    const struct pod *leader = ORDERED_FIRST(&application->members, struct pod, member);
+    const struct pod *leader = application_leader(application);
     if (timed_out && !application->gang_timed_out)
         outbox_event(shim, &leader->object, EVENT_WARNING, "GangTimedOut",
                      "The gang of application %s did not start in time, so %s", application->name,

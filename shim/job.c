@@ -67,7 +67,7 @@ struct job *job_of(const struct shim *shim, const struct application *applicatio
 {
     if (!application || !application->record.local_queue || shim->policy->leave_to_kueue)
         return NULL;
-    const struct pod *leader = ORDERED_FIRST(&application->members, struct pod, member);
+    const struct pod *leader = application_leader(application);
     if (!leader || !is_pod_of(leader, application->name))
         return NULL;
     return map_get(&shim->store.objects[KIND_JOB], application->key);

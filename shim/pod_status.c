@@ -69,7 +69,7 @@ void pod_hear_reason(void *owner, enum wait_reason reason, atom_t message, void 
     pod_set_reason(context, pod, pod_reason_of_wait(pod, reason), text);
     demands_review(context, pod);
     /* The oldest member stands for the absent ones, who are now one fewer. */
-    struct pod *oldest = ORDERED_FIRST(&pod->application->members, struct pod, member);
+    struct pod *oldest = application_leader(pod->application);
     if (oldest && oldest != pod && pod->application->is_gang &&
         oldest->demands.count > oldest->bids)
         demands_review(context, oldest);

@@ -84,7 +84,7 @@ static void review_again(struct timer *timer, void *context)
 static int64_t first_bid_ends_ms(const struct shim *shim, const struct pod *pod, int64_t wait_ms)
 {
     const struct application *application = pod->application;
-    const struct pod *oldest = ORDERED_FIRST(&application->members, struct pod, member);
+    const struct pod *oldest = application_leader(application);
     int64_t born_ms = (application->is_gang && oldest ? oldest : pod)->facts.created_ms;
     const struct setback *setback = setback_of(shim, pod);
     /* Its creation time is in whole seconds. */

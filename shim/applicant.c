@@ -1,0 +1,141 @@
+#include "shim/applicant.h"
+
+#include "base/text.h"
+#include "shim/kueue.h"
+
+static const labels_t no_labels;
+
+const struct namespace_object *applicant_namespace(const struct shim *shim,
+                                                   const struct application *application)
+{
+    return store_find(&shim->store, KIND_NAMESPACE, NULL, application->namespace);
+}
+
+struct identity applicant_identity(const struct shim *shim, const struct application *application)
+{
+    const struct declaration *object = application_object(application);
+    const struct pod *leader = application_leader(application);
+    struct identity who = {0};
+    if (shim->policy->trust_user_annotation && object && object->facts.claimed.user)
+        identity_copy(&who, &object->facts.claimed);
+    else if (shim->policy->trust_user_annotation && leader && leader->facts.claimed.user)
+        identity_copy(&who, &leader->facts.claimed);
+    else
+        who.user = atom_new(NOBODY);
+    return who;
+}
+
+struct applicant applicant_of(const struct shim *shim, const struct application *application,
+                              const struct identity *who)
+{
+    const struct namespace_object *namespace = applicant_namespace(shim, application);
+    const struct declaration *object = application_object(application);
+    const struct pod *leader = application_leader(application);
+    const labels_t *object_labels = object ? &object->facts.labels : &no_labels;
+    return (struct applicant){
+        .who = who,
+        .namespace = application->namespace,
+        .service_account = leader ? leader->facts.service_account : NULL,
+        .labels = leader ? &leader->facts.labels : object_labels,
+        .namespace_labels = namespace ? &namespace->facts.labels : &no_labels,
+        .parent_queue = namespace ? namespace->facts.parent_queue : NULL,
+    };
+}
+
+struct queue_request applicant_request(const struct shim *shim,
+                                       const struct application *application, bool *incomplete)
+{
+    const struct declaration *object = application_object(application);
+    const struct pod *leader = application_leader(application);
+    if (object && object->facts.queue)
+        return (struct queue_request){object->facts.queue, "spec.queue"};
+    if (!leader)
+        return (struct queue_request){0};
+    bool has_own = kueue_heeds(shim, &leader->facts.request);
+    if (has_own && !leader->facts.request.is_local_queue)
+        return leader->facts.request;
+    /* Even a pod that names its LocalQueue gets its priority and its gang from its owners. */
+    struct inheritance owners =
+        owners_find(&shim->store, application->namespace, &leader->facts.owner);
+    bool inherits = owners.request && kueue_heeds(shim, owners.request);
+    *incomplete = owners.incomplete && (has_own || !inherits);
+    if (has_own || inherits)
+        return has_own ? leader->facts.request : *owners.request;
+    return kueue_default_request(shim, application->namespace);
+}
+
+static void hash_text(uint64_t *hash, const char *text)
+{
+    uint64_t pair[] = {*hash, text ? hash_bytes(text, strlen(text)) : 0};
+    *hash = hash_bytes(pair, sizeof pair);
+}
+
+static void hash_labels(uint64_t *hash, const labels_t *labels)
+{
+    VEC_EACH (label, labels) {
+        hash_text(hash, label->key);
+        hash_text(hash, label->value);
+    }
+}
+
+uint64_t applicant_hash(const struct applicant *applicant, const struct queue_request *request,
+                        bool has_bound_pod)
+{
+    uint64_t hash = request->is_local_queue + 2U * has_bound_pod;
+    hash_text(&hash, applicant->requested);
+    hash_text(&hash, applicant->parent_queue);
+    hash_text(&hash, applicant->service_account);
+    hash_text(&hash, applicant->who->user);
+    VEC_EACH (group, &applicant->who->groups)
+        hash_text(&hash, *group);
+    hash_labels(&hash, applicant->labels);
+    hash_labels(&hash, applicant->namespace_labels);
+    return hash;
+}
+
+char *applicant_describe_refusal(const struct application *application,
+                                 const struct queue_request *request, const char *findings)
+{
+    if (!request->name)
+        return xasprintf("application %s names no queue, and no rule places it: %s. Name one with "
+                         "the label " MONOQ "queue",
+                         application->name, findings);
+    if (request->is_local_queue)
+        return xasprintf("application %s cannot have the queue of its %s: %s", application->name,
+                         request->spelling, findings);
+    bool from_object = text_equal(request->spelling, "spec.queue");
+    return xasprintf(
+        "application %s cannot have queue %.200s: %s. %s %s, or have the queue configured",
+        application->name, request->name, findings,
+        from_object ? "Create the Application again with another" : "Correct the",
+        request->spelling);
+}
+
+void application_trace_placement(const struct shim *shim, const struct application *application,
+                                 rule_observer *observe, void *context)
+{
+    SCOPED(identity_clear) struct identity who = applicant_identity(shim, application);
+    struct applicant applicant = applicant_of(shim, application, &who);
+    applicant.requested = applicant_request(shim, application, &(bool){false}).name;
+    placement_trace(&shim->policy->placement, shim->core, &applicant, observe, context);
+}
+
+char *application_foresee(const struct shim *shim, atom_t namespace, const char *name,
+                          const struct declaration *object, bool *is_final)
+{
+    const struct placement *placement = &shim->policy->placement;
+    struct application application = {.namespace = namespace, .name = name};
+    struct queue_request request = {object->facts.queue, "spec.queue"};
+    SCOPED(identity_clear) struct identity nobody = applicant_identity(shim, &application);
+    struct applicant applicant = applicant_of(
+        shim, &application, shim->policy->trust_user_annotation ? &object->facts.claimed : &nobody);
+    applicant.labels = &object->facts.labels;
+    applicant.requested = request.name;
+    struct error err;
+    SCOPED_TEXT char *queue = placement_choose(placement, shim->core, &applicant, &err);
+    *is_final = applicant_namespace(shim, &application) &&
+                (request.name || !placement_reads(placement, FROM_REQUEST)) &&
+                !placement_reads(placement, FROM_LABEL) &&
+                !placement_reads(placement, FROM_SERVICE_ACCOUNT);
+    return queue ? NULL : applicant_describe_refusal(&application, &request, err.text);
+}
