@@ -48,18 +48,19 @@ libmonoq_a_SOURCES = \
 	shim/admission.c shim/admission.h shim/allowance.c shim/allowance.h shim/applicant.c \
 	shim/applicant.h shim/application.c shim/application.h shim/application_judge.c \
 	shim/application_queue.c shim/audience.c shim/audience.h shim/binding.c shim/binding.h \
-	shim/condition.c shim/condition.h shim/config.c shim/declaration.c shim/demand.c \
-	shim/demand.h shim/demand_manifest.c shim/dry_run.c shim/dry_run.h shim/eviction.c \
-	shim/eviction.h shim/explain.h shim/explain_application.c shim/explain_node.c \
-	shim/explain_pod.c shim/explain_queue.c shim/explain_rebalance.c shim/explanation.c \
-	shim/explanation.h shim/flavors.c shim/flavors.h shim/gang.c shim/gang.h shim/job.c \
-	shim/job.h shim/journal.c shim/journal.h shim/kueue.c shim/kueue.h shim/kueue_objects.c \
-	shim/naming.c shim/naming.h shim/node.c shim/outbox.c shim/outbox.h shim/pod.c shim/pod.h \
-	shim/pod_needs.c shim/pod_read.c shim/pod_status.c shim/preference.c shim/preference.h \
-	shim/record.c shim/record.h shim/seam.c shim/seam.h shim/shim.c shim/shim.h shim/standby.c \
-	shim/state.h shim/storage.c shim/storage.h shim/storage_objects.c shim/storage_objects.h \
-	shim/store.c shim/store.h shim/surroundings.c shim/surroundings.h shim/survey.c \
-	shim/view.c shim/view.h shim/volume_choice.c shim/volume_choice.h \
+	shim/condition.c shim/condition.h shim/conduct.c shim/conduct.h shim/config.c \
+	shim/declaration.c shim/demand.c shim/demand.h shim/demand_manifest.c shim/dry_run.c \
+	shim/dry_run.h shim/eviction.c shim/eviction.h shim/explain.h shim/explain_application.c \
+	shim/explain_node.c shim/explain_pod.c shim/explain_queue.c shim/explain_rebalance.c \
+	shim/explanation.c shim/explanation.h shim/flavors.c shim/flavors.h shim/gang.c \
+	shim/gang.h shim/job.c shim/job.h shim/journal.c shim/journal.h shim/kueue.c shim/kueue.h \
+	shim/kueue_objects.c shim/naming.c shim/naming.h shim/node.c shim/outbox.c shim/outbox.h \
+	shim/pod.c shim/pod.h shim/pod_needs.c shim/pod_read.c shim/pod_status.c shim/preference.c \
+	shim/preference.h shim/record.c shim/record.h shim/seam.c shim/seam.h shim/shim.c \
+	shim/shim.h shim/standby.c shim/state.h shim/storage.c shim/storage.h \
+	shim/storage_objects.c shim/storage_objects.h shim/store.c shim/store.h \
+	shim/surroundings.c shim/surroundings.h shim/survey.c shim/view.c shim/view.h \
+	shim/volume_choice.c shim/volume_choice.h \
 	shim/kube/channel.c shim/kube/channel.h shim/kube/client.c shim/kube/client.h \
 	shim/kube/credentials.c shim/kube/credentials.h shim/kube/kube.c shim/kube/kube.h \
 	shim/kube/kubeconfig.c shim/kube/kubeconfig.h shim/kube/lease.c shim/kube/lease.h \

@@ -2,7 +2,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "shim/application.h"
-#include "shim/eviction.h"
+#include "shim/conduct.h"
 #include "shim/kueue.h"
 
 struct config_map {
@@ -89,7 +89,7 @@ static void adopt(struct shim *shim, struct policy *policy)
     policy_free(shim->policy);
     shim->policy = policy;
     shim->policy_version++;
-    eviction_resolve_priorities(shim, &policy->core.moves);
+    conduct_resolve_priorities(shim, &policy->core.moves);
     core_set_policy(shim->core, &policy->core);
     applications_touch_all(shim);
     if (takes_other_pods)

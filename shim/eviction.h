@@ -4,10 +4,6 @@
 
 #include "shim/pod.h"
 
-/* How the core may treat the pod. */
-struct conduct pod_conduct(const struct shim *shim, const struct pod *pod);
-/* Turns the PriorityClasses that the policy names into their values. */
-void eviction_resolve_priorities(const struct shim *shim, struct move_policy *moves);
 void eviction_nominate(struct shim *shim, struct pod *pod, atom_t node);
 void eviction_begin(struct shim *shim, const struct action *action);
 /* Nominations go first, so that a restart finds out whom the room is for. */

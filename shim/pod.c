@@ -5,6 +5,7 @@
 #include "shim/allowance.h"
 #include "shim/application.h"
 #include "shim/binding.h"
+#include "shim/conduct.h"
 #include "shim/demand.h"
 #include "shim/eviction.h"
 #include "shim/job.h"
