@@ -145,6 +145,8 @@ class NetworkFaults(Faults):
 
     def test_connections_that_stall_in_silence(self):
         self.begin(Wire)
+        self.await_value(lambda: len(self.events("Scheduled")), EARLY)
+        time.sleep(1)  # With no write under way, only the watches can notice.
         self.proxy.stall()
         self.churn()
         self.await_unready(120)
@@ -237,7 +239,7 @@ class NetworkFaults(Faults):
         self.await_requests("list", "pods", 1)
         self.churn()
         self.await_requests("list", "pods", 6)
-        self.assertGreater(time.monotonic() - began, 5)
+        self.assertGreater(time.monotonic() - began, 7)
         self.await_fates("", *[QUEUE] * QUOTA, *["OverQuota"] * (EARLY - 1 + LATE - QUOTA))
         self.proxy.heal()
         self.assert_recovers()
