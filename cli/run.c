@@ -54,9 +54,8 @@ static const char *why_not_ready(void *context)
     const struct running *running = context;
     if (running->stop_ms != NEVER)
         return "stopping";
-    if (!kube_is_watching(running->kube))
-        return "not watching the API server";
-    return shim_is_ready(running->shim) ? NULL : "no valid configuration";
+    const char *why = kube_why_not_watching(running->kube);
+    return why || shim_is_ready(running->shim) ? why : "no valid configuration";
 }
 
 static const char *leader(void *context)

@@ -29,7 +29,8 @@ struct kube {
     struct list in_flight, postponed;
     struct timer pause;               /* Set while the server wants, or seems to need, a rest. */
     unsigned failures, server_errors; /* In a row. */
-    double write_ms;                  /* How long a write has lately taken. */
+    struct buffer complaint;
+    double write_ms; /* How long a write has lately taken. */
 };
 
 struct sending {
@@ -187,6 +188,7 @@ void kube_free(struct kube *kube)
     LIST_EACH (sending, &kube->postponed, struct sending, link)
         sending_free(sending);
     loop_cancel(kube->loop, &kube->pause);
+    buffer_clear(&kube->complaint);
     credentials_free(kube->credentials);
     free(kube);
     curl_global_cleanup();
@@ -219,7 +221,12 @@ bool kube_has_listed_pods(const struct kube *kube)
     return watches_have_listed(kube->watches, KIND_POD);
 }
 
-bool kube_is_watching(const struct kube *kube)
+const char *kube_why_not_watching(struct kube *kube)
 {
-    return watches_find_unhealthy(kube->watches) == KIND_COUNT;
+    enum kind kind = watches_find_unhealthy(kube->watches);
+    if (kind == KIND_COUNT)
+        return NULL;
+    buffer_truncate(&kube->complaint, 0);
+    buffer_printf(&kube->complaint, "not watching the API server's %s", kinds[kind].plural);
+    return kube->complaint.data;
 }

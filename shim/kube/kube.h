@@ -23,5 +23,6 @@ int64_t kube_gather_ms(const struct kube *kube);
 /* Drops the watch of pods for a list, which shows every write made before now. */
 void kube_list_pods_again(struct kube *kube);
 bool kube_has_listed_pods(const struct kube *kube);
-/* Whether every watch is up to date, as far as is known. */
-bool kube_is_watching(const struct kube *kube);
+/* NULL if every watch is up to date, as far as is known; else names one that is not. Lent until the
+ * next call. */
+const char *kube_why_not_watching(struct kube *kube);

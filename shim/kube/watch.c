@@ -350,6 +350,8 @@ static void finish_watch(struct request *request, const struct response *respons
     if (status == 410 || status == 404 || (watch->broken && status == 504) ||
         watch->failed_resumes >= RESUMES_MAX)
         text_assign(&watch->version, NULL);
+    if (status == 410)
+        watch->failures = 0; /* The server is back, however long it was away. */
     if (!watch->version)
         watch->early_lists = now_ms - watch->listed_ms < STEADY_MS ? watch->early_lists + 1 : 0;
     if (watch->broken_status)

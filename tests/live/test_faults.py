@@ -362,6 +362,8 @@ class ServerFaults(Faults):
             if (each.verb, each.resource) == ("watch", "cronjobs") else each.forward())
         self.monoq.await_log("cannot list cronjobs")
         self.proxy.heal()
+        self.await_value(lambda: "cronjobs" in Api(self.monoq.port).send(
+            "GET", "/readyz", None, {})[1], True)
         self.assertFalse(self.monoq.is_ready())
         self.churn()
         self.await_fates("", *[QUEUE] * QUOTA, *["OverQuota"] * (EARLY - 1 + LATE - QUOTA))
