@@ -112,6 +112,11 @@ static void note_draining(const struct queue_view *queue, void *any)
     *(bool *)any |= queue->origin == QUEUE_DRAINING;
 }
 
+static void note_queue(const struct pod_view *pod, void *queues)
+{
+    tree_add_text(queues, pod->uid, pod->queue);
+}
+
 /* A new process has no stale state, so whatever it can still place, the old one overlooked. */
 static void check_nothing_was_overlooked(struct trial *trial)
 {
@@ -123,11 +128,18 @@ static void check_nothing_was_overlooked(struct trial *trial)
     core_visit_queues(shim_core(trial->shim), note_draining, &any_drains);
     if (any_drains || any_pod_waits_for(&trial->network, "running application"))
         return;
+    SCOPED_TREE struct tree *queues = tree_add_map(NULL, NULL);
+    shim_each_pod(trial->shim, &(struct audience){.sees_all = true}, note_queue, queues);
     trial->network.now_ms = MAX(trial->network.now_ms, SIM_EPOCH_MS + STORM_MS);
     restart(trial);
     run_to_rest(trial);
-    if (history->actions.count > done && !history->actions.items[done].evicts)
-        violation("only a restart placed %s", history->actions.items[done].pod->name);
+    if (history->actions.count == done || history->actions.items[done].evicts)
+        return;
+    /* An application that had not started is placed afresh, by rules that may have changed. */
+    const struct sim_action *first = &history->actions.items[done];
+    const char *queue = tree_text(tree_get(queues, first->pod->uid));
+    if (!queue || text_ends(first->message, queue))
+        violation("only a restart placed %s", first->pod->name);
 }
 
 int main(int argc, char **argv)
