@@ -67,10 +67,10 @@ enum eviction_rule cohort_rights_rule(const struct rights *rights, const struct 
     const struct queue *ours = rights->queue, *theirs = victim->app->queue;
     const struct preemption *policy = &ours->spec.traits.preemption;
     bool lower = victim->priority < rights->priority, equal = victim->priority == rights->priority;
+    /* A move's replacement is no newcomer, and displacing it would invite the same move again. */
+    bool newer = victim->created_ms > rights->created_ms && !victim->was_moved;
     if (theirs == ours)
-        return rights->reach != REACH_NOWHERE &&
-                       (lower ||
-                        (equal && policy->newer_equal && victim->created_ms > rights->created_ms))
+        return rights->reach != REACH_NOWHERE && (lower || (equal && policy->newer_equal && newer))
                    ? EVICT_PRIORITY
                    : EVICT_NEVER;
     bool low_enough = policy->reclaim == RECLAIM_ANY || lower ||

@@ -121,6 +121,17 @@ bool attempt_recovery(struct core *core, struct party *party)
     return true;
 }
 
+static bool has_overdue_tenant(const struct core *core, const struct party *party)
+{
+    VEC_EACH (hold, &party->holds) {
+        LIST_EACH (ask, &(*hold)->node->asks, struct ask, member) {
+            if (ask->terminating && ask->conduct.leaves_by_ms <= core->now_ms)
+                return true;
+        }
+    }
+    return false;
+}
+
 static bool has_lost_a_node(const struct party *party)
 {
     VEC_EACH (hold, &party->holds) {
@@ -144,11 +155,17 @@ void attempt_expire(struct core *core, struct party *party)
         (!has_lost_a_node(party) &&
          (!core_has_come(core, party->deadline_ms) || moves_are_queued_for(core, party))))
         return;
+    struct ask *leader = party->leader;
+    bool is_stuck = party->holding == HOLDING_VACATED && !party->is_confined && leader &&
+                    has_overdue_tenant(core, party);
     /* It may only have been kept waiting by another plan's victims, so it gets the first chance at
      * the same room, as after a restart. */
     VEC_EACH (hold, &party->holds) {
-        if ((*hold)->twin && party->holding == HOLDING_VACATED)
+        if ((*hold)->twin && party->holding == HOLDING_VACATED && !is_stuck)
             atom_assign(&(*hold)->twin->nominated, (*hold)->node->name);
     }
     party_disband(core, party);
+    /* So it collects; else a victim's replacement could take the room, and be evicted in turn. */
+    if (is_stuck)
+        *party_overtaken_ms(leader) = core->now_ms - core->overtake_patience_ms;
 }

@@ -43,10 +43,12 @@ void victims_put_back_for_now(struct plan *plan)
 
 static bool could_be_victim(const struct plan *plan, const struct ask *ask)
 {
-    if (ask->lifted || ask->conduct.leaves_by_ms || ask_is_critical(ask))
+    if (ask->lifted || ask_is_critical(ask))
         return false;
     if (plan->aim == AIM_COLLECT)
         return !ask->is_hold;
+    if (ask->conduct.leaves_by_ms)
+        return false;
     bool own_gang = party_is_gang(plan->party) && ask->app == plan->party->app;
     return ask->app && !own_gang && (ask->is_hold || ask->conduct.evictable);
 }

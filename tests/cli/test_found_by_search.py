@@ -1,7 +1,8 @@
 """What `make sim` found, each cut down to its cause."""
 from harness import Case
 from kueue_manifests import K, cluster_queue, flavor, group, preempts, via
-from manifests import HOST, ZONE, application, deployment, gang, job, node, pod, priority_class
+from manifests import (HOST, ZONE, application, deployment, gang, job, node, pod, prefers,
+                       priority_class, workload)
 
 CLASSES = [priority_class(f"p{i}", i) for i in range(3)]
 
@@ -23,6 +24,22 @@ class FoundBySearch(Case):
                                              annotations={"sim.monoq.dev/start-on": "a,b"}),
             conf="rebalance = { pack = true; };")
         self.assertEqual((report.nodes("d"), report.evictions()), ({"a": 1, "b": 1}, 0))
+
+    def test_a_moved_pod_is_not_displaced_as_newer(self):
+        report = self.simulate(
+            flavor("x"), node("a", 1, {"flavor": "x"}),
+            node("b", 1, {"flavor": "x", ZONE: "b"}, at=100),
+            cluster_queue("q", group(x=1), preemption=preempts("LowerOrNewerEqualPriority")),
+            deployment("d", 1, labels=via("q"), affinity=prefers(ZONE, b=1)),
+            pod("later", labels=via("q"), at=50),
+            conf="rebalance = { return_to_preferred = true; };")
+        self.assertFates(report, d={"root.q": 1, "Evicted": 1}, later="OverQuota")
+
+    def test_a_stuck_victims_replacement_does_not_take_the_room(self):
+        report = self.simulate(
+            node("n", 1), deployment("d", 2, annotations={"sim.monoq.dev/stuck-for": "5m"}),
+            workload("DaemonSet", "agent", {}, at=10))
+        self.assertEqual((report.starts("agent"), report.evictions()), ([340], 1))
 
     def test_a_gang_leaves_its_domain_once_no_member_is_there(self):
         report = self.simulate(
