@@ -14,12 +14,12 @@ libmonoq_a_SOURCES = \
 	base/encoding.h base/error.c base/error.h base/faults.c base/faults.h base/field.c \
 	base/field.h base/field_match.c base/field_match.h base/file.c base/file.h base/json.c \
 	base/json.h base/labels.c base/labels.h base/list.c base/list.h base/log.c base/log.h \
-	base/loop.c base/loop.h base/map.c base/map.h base/ordered.c base/ordered.h \
-	base/pod_request.c base/pod_request.h base/quantity.c base/quantity.h base/resources.c \
-	base/resources.h base/selector.c base/selector.h base/shared.c base/shared.h base/shelf.c \
-	base/shelf.h base/taints.c base/taints.h base/text.c base/text.h base/timers.c \
-	base/timers.h base/times.c base/times.h base/tree.c base/tree.h base/vec.h base/volume.c \
-	base/volume.h base/yaml.c base/yaml.h \
+	base/loop.c base/loop.h base/map.c base/map.h base/meter.c base/meter.h base/ordered.c \
+	base/ordered.h base/pod_request.c base/pod_request.h base/quantity.c base/quantity.h \
+	base/resources.c base/resources.h base/selector.c base/selector.h base/shared.c \
+	base/shared.h base/shelf.c base/shelf.h base/taints.c base/taints.h base/text.c \
+	base/text.h base/timers.c base/timers.h base/times.c base/times.h base/tree.c base/tree.h \
+	base/vec.h base/volume.c base/volume.h base/yaml.c base/yaml.h \
 	core/account.c core/account.h core/app.c core/ask.c core/ask.h core/attempt.c \
 	core/attempt.h core/budget.c core/budget.h core/census.c core/census.h core/cohort.c \
 	core/cohort.h core/cohort_rights.c core/cohort_victims.c core/commit.c core/core.c \
@@ -55,10 +55,10 @@ libmonoq_a_SOURCES = \
 	shim/explanation.c shim/explanation.h shim/flavors.c shim/flavors.h shim/gang.c \
 	shim/gang.h shim/job.c shim/job.h shim/journal.c shim/journal.h shim/kueue.c shim/kueue.h \
 	shim/kueue_objects.c shim/naming.c shim/naming.h shim/node.c shim/outbox.c shim/outbox.h \
-	shim/pod.c shim/pod.h shim/pod_needs.c shim/pod_read.c shim/pod_status.c shim/preference.c \
-	shim/preference.h shim/record.c shim/record.h shim/seam.c shim/seam.h shim/shim.c \
-	shim/shim.h shim/standby.c shim/state.h shim/storage.c shim/storage.h \
-	shim/storage_objects.c shim/storage_objects.h shim/store.c shim/store.h \
+	shim/pod.c shim/pod.h shim/pod_common.c shim/pod_common.h shim/pod_needs.c shim/pod_read.c \
+	shim/pod_status.c shim/preference.c shim/preference.h shim/record.c shim/record.h \
+	shim/seam.c shim/seam.h shim/shim.c shim/shim.h shim/standby.c shim/state.h shim/storage.c \
+	shim/storage.h shim/storage_objects.c shim/storage_objects.h shim/store.c shim/store.h \
 	shim/surroundings.c shim/surroundings.h shim/survey.c shim/view.c shim/view.h \
 	shim/volume_choice.c shim/volume_choice.h \
 	shim/kube/channel.c shim/kube/channel.h shim/kube/client.c shim/kube/client.h \

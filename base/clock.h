@@ -7,3 +7,4 @@
 int64_t clock_now_ms(void);
 /* CPU time of this process. A read costs up to a microsecond. */
 int64_t clock_cpu_ns(void);
+int64_t clock_monotonic_ns(void);

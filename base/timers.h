@@ -2,7 +2,6 @@
  * together fire in the order in which they were set. */
 #pragma once
 
-#include "base/ordered.h"
 #include "base/vec.h"
 
 #define NEVER INT64_MAX

@@ -18,8 +18,8 @@ struct identity applicant_identity(const struct shim *shim, const struct applica
     struct identity who = {0};
     if (shim->policy->trust_user_annotation && object && object->facts.claimed.user)
         identity_copy(&who, &object->facts.claimed);
-    else if (shim->policy->trust_user_annotation && leader && leader->facts.claimed.user)
-        identity_copy(&who, &leader->facts.claimed);
+    else if (shim->policy->trust_user_annotation && leader && leader->facts.common->claimed.user)
+        identity_copy(&who, &leader->facts.common->claimed);
     else
         who.user = atom_new(NOBODY);
     return who;
@@ -35,7 +35,7 @@ struct applicant applicant_of(const struct shim *shim, const struct application 
     return (struct applicant){
         .who = who,
         .namespace = application->namespace,
-        .service_account = leader ? leader->facts.service_account : NULL,
+        .service_account = leader ? leader->facts.common->service_account : NULL,
         .labels = leader ? &leader->facts.labels : object_labels,
         .namespace_labels = namespace ? &namespace->facts.labels : &no_labels,
         .parent_queue = namespace ? namespace->facts.parent_queue : NULL,
@@ -51,16 +51,16 @@ struct queue_request applicant_request(const struct shim *shim,
         return (struct queue_request){object->facts.queue, "spec.queue"};
     if (!leader)
         return (struct queue_request){0};
-    bool has_own = kueue_heeds(shim, &leader->facts.request);
-    if (has_own && !leader->facts.request.is_local_queue)
-        return leader->facts.request;
+    bool has_own = kueue_heeds(shim, &leader->facts.common->request);
+    if (has_own && !leader->facts.common->request.is_local_queue)
+        return leader->facts.common->request;
     /* Even a pod that names its LocalQueue gets its priority and its gang from its owners. */
     struct inheritance owners =
-        owners_find(&shim->store, application->namespace, &leader->facts.owner);
+        owners_find(&shim->store, application->namespace, &leader->facts.common->owner);
     bool inherits = owners.request && kueue_heeds(shim, owners.request);
     *incomplete = owners.incomplete && (has_own || !inherits);
     if (has_own || inherits)
-        return has_own ? leader->facts.request : *owners.request;
+        return has_own ? leader->facts.common->request : *owners.request;
     return kueue_default_request(shim, application->namespace);
 }
 

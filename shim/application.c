@@ -166,7 +166,7 @@ static bool better_witness(const struct pod *a, const struct pod *b)
 
 static void offer_record(struct application *application, struct pod *pod)
 {
-    const struct record *record = &pod->facts.record;
+    const struct record *record = &pod->facts.common->record;
     const struct declaration *object = application_object(application);
     bool runs = pod_is_live(pod) && pod->facts.node;
     /* Only a running pod binds a namesake of the object that it was recorded under. */
@@ -190,7 +190,8 @@ void application_join(struct shim *shim, struct pod *pod, const char *name)
     }
     struct application *application = pod->application;
     application_touch(shim, application);
-    bool lacks_object = pod->facts.membership.needs_object && !application->declarations.count;
+    bool lacks_object =
+        pod->facts.common->membership.needs_object && !application->declarations.count;
     if (!pod_is_live(pod) || (!pod_node(pod) && (lacks_object || pod->facts.terminating))) {
         application_withdraw(shim, pod);
     } else if (!ordered_linked(&pod->member)) {
@@ -292,7 +293,7 @@ void application_settle(struct shim *shim, struct application *application)
                   linger_no_more);
     }
     VEC_EACH (app, &application->retired_apps)
-        core_app_free(shim->core, *app);
+        IN_CORE(shim, core_app_free(shim->core, *app));
     VEC_CLEAR(&application->retired_apps);
     report(shim, application);
     job_review(shim, application);

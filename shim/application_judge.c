@@ -39,9 +39,9 @@ enum reason application_judge(struct shim *shim, struct pod *pod, struct buffer 
 {
     const struct application *application = pod->application;
     const struct declaration *object = application_object(application);
-    const struct queue_request *request = &pod->facts.request;
+    const struct queue_request *request = &pod->facts.common->request;
     const char *queue = application->record.queue;
-    if (pod->facts.membership.needs_object && !object) {
+    if (pod->facts.common->membership.needs_object && !object) {
         buffer_printf(
             message,
             "there is no Application %s in namespace %s; create it, or correct the label " MONOQ

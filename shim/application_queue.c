@@ -31,7 +31,7 @@ static bool move_to(struct shim *shim, struct application *application, const ch
     struct record *record = &application->record;
     const struct declaration *object = application_object(application);
     const struct pod *leader = application_leader(application);
-    bool replicas = leader && leader->facts.controlled;
+    bool replicas = leader && leader->facts.common->controlled;
     bool changed = !text_equal(record->queue, queue) || !identity_equal(&record->who, who);
     if (!changed && replicas == application->replicas)
         return false;
@@ -49,12 +49,12 @@ static bool move_to(struct shim *shim, struct application *application, const ch
         .queue = queue,
         .restored = restored,
         .replicas = replicas,
-        .workload = leader ? leader->facts.membership.workload : NULL,
+        .workload = leader ? leader->facts.common->membership.workload : NULL,
         .user = who->user,
         .groups = &who->groups,
         .created_ms = object ? MIN(object->facts.created_ms, leader_created_ms) : leader_created_ms,
     };
-    application->app = core_app_new(shim->core, &spec);
+    IN_CORE(shim, application->app = core_app_new(shim->core, &spec));
     return changed;
 }
 
@@ -81,7 +81,7 @@ static const struct record *find_record(const struct shim *shim, struct applicat
     const struct declaration *object = application_object(application);
     const struct pod *witness = application->witness, *leader = application_leader(application);
     if (witness && pod_is_live(witness))
-        return &witness->facts.record;
+        return &witness->facts.common->record;
     if (object && object->facts.record.queue)
         return &object->facts.record;
     /* A finished pod speaks only if the application cannot have ended since. */
@@ -90,7 +90,7 @@ static const struct record *find_record(const struct shim *shim, struct applicat
     if (!witness || ends_ms <= (leader ? leader->facts.created_ms : shim->now_ms))
         return NULL;
     application->lingers_until_ms = ends_ms;
-    return &witness->facts.record;
+    return &witness->facts.common->record;
 }
 
 /* An Application's status has only the path. */
@@ -217,9 +217,9 @@ static void follow_cluster_queue(struct shim *shim, struct application *applicat
         move_to(shim, application, queue->path, &who, true);
     }
     if (leader &&
-        atom_assign(
-            &application->workload_class,
-            owners_find(&shim->store, application->namespace, &leader->facts.owner).workload_class))
+        atom_assign(&application->workload_class,
+                    owners_find(&shim->store, application->namespace, &leader->facts.common->owner)
+                        .workload_class))
         application_touch_pods(shim, application);
 }
 
@@ -244,6 +244,6 @@ void application_resolve(struct shim *shim, struct application *application)
     const struct namespace_object *namespace =
         application->app ? applicant_namespace(shim, application) : NULL;
     if (namespace && !application->refusal)
-        core_app_set_queue_quota(shim->core, application->app, application->namespace,
-                                 &namespace->facts.quota);
+        IN_CORE(shim, core_app_set_queue_quota(shim->core, application->app, application->namespace,
+                                               &namespace->facts.quota));
 }

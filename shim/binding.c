@@ -119,12 +119,28 @@ void binding_review(struct shim *shim, struct pod *pod)
     }
 }
 
+/* A backlog's Events wait until it is bound, and a link takes less memory than an Event. */
 static void announce(struct shim *shim, struct pod *pod)
 {
     journal_note_binding(shim, pod);
-    outbox_event(shim, &pod->object, EVENT_NORMAL, "Scheduled",
-                 "Successfully assigned %s to %s, in queue %s", pod->object.key, pod->chosen_node,
-                 pod->charged_queue);
+    pod->announced_ms = shim->now_ms;
+    list_append(&shim->unannounced, &pod->unannounced);
+}
+
+static void make_event(struct shim *shim, struct pod *pod)
+{
+    list_remove(&pod->unannounced);
+    SCOPED_TEXT char *note = xasprintf("Successfully assigned %s to %s, in queue %s",
+                                       pod->object.key, pod_node(pod), pod->charged_queue);
+    outbox_event_at(shim, pod->announced_ms, &pod->object, EVENT_NORMAL, "Scheduled", note);
+}
+
+void bindings_announce(struct shim *shim)
+{
+    while (shim->unannounced.count && outbox_has_spare_room(shim)) {
+        make_event(shim, LIST_FIRST(&shim->unannounced, struct pod, unannounced));
+        outbox_flush_events(shim);
+    }
 }
 
 void binding_end(struct shim *shim, struct pod *pod)
@@ -132,6 +148,8 @@ void binding_end(struct shim *shim, struct pod *pod)
     /* The watch may beat the reply. */
     if (pod->binding == BINDING_UNDER_WAY && pod->facts.node == pod->chosen_node)
         announce(shim, pod);
+    if (pod->unannounced.list && !pod_is_live(pod))
+        make_event(shim, pod);
     if (pod->binding)
         reset(shim, pod);
 }

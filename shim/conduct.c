@@ -56,7 +56,7 @@ static void apply_priority_class(struct shim *shim, struct object *object)
         struct core_policy *policy = &shim->policy->core;
         if (text_equal(policy->moves.rules[kind].priority_class, object->name)) {
             conduct_resolve_priorities(shim, &policy->moves);
-            core_set_policy(shim->core, policy);
+            IN_CORE(shim, core_set_policy(shim->core, policy));
             break;
         }
     }
@@ -111,8 +111,9 @@ static bool is_counted(struct shim *shim, struct budget_object *budget)
 static void apply_budget(struct shim *shim, struct object *object)
 {
     struct budget_object *own = (struct budget_object *)object;
-    core_set_budget(shim->core, object->namespace, object->name,
-                    is_counted(shim, own) ? &own->facts.selector : NULL, own->facts.allowed);
+    IN_CORE(shim, core_set_budget(shim->core, object->namespace, object->name,
+                                  is_counted(shim, own) ? &own->facts.selector : NULL,
+                                  own->facts.allowed));
 }
 
 const struct handler budget_handler = {HANDLER_OF(struct budget_object), read_budget, clear_budget,
@@ -124,21 +125,21 @@ static bool is_driver(const struct pod *pod)
     const struct application *application = pod->application;
     bool leads =
         application && application->members.count > 1 && application->members.first == &pod->member;
-    return (leads && !pod->facts.controlled) ||
+    return (leads && !pod->facts.common->controlled) ||
            text_equal(labels_lookup(&pod->facts.labels, "spark-role"), "driver");
 }
 
 static const char *anchor_of(const struct shim *shim, const struct pod *pod)
 {
     const struct pod_facts *facts = &pod->facts;
-    if (facts->unmovable)
+    if (facts->common->unmovable)
         return "is marked as unmovable";
-    if (facts->excess || grant_refusal(pod->grant))
+    if (facts->common->excess || grant_refusal(pod->grant))
         return "is over a limit, so monoq does not follow its rules";
-    if (!facts->node || !facts->owner.name || facts->owner.kind != KIND_JOB)
+    if (!facts->node || !facts->common->owner.name || facts->common->owner.kind != KIND_JOB)
         return NULL;
     const struct job *job =
-        store_find(&shim->store, KIND_JOB, pod->object.namespace, facts->owner.name);
+        store_find(&shim->store, KIND_JOB, pod->object.namespace, facts->common->owner.name);
     return job && job->facts.ignores_disruption
                ? NULL
                : "is of a Job whose podFailurePolicy does not ignore disruption";
@@ -148,25 +149,25 @@ struct conduct pod_conduct(const struct shim *shim, const struct pod *pod)
 {
     const struct pod_facts *facts = &pod->facts;
     const struct priority_class *class =
-        store_find(&shim->store, KIND_PRIORITY_CLASS, NULL, facts->priority_class);
-    bool opts_out =
-        facts->opt_out == OPT_UNSAID ? class && class->facts.opts_out : facts->opt_out == OPT_OUT;
+        store_find(&shim->store, KIND_PRIORITY_CLASS, NULL, facts->common->priority_class);
+    bool opts_out = facts->common->opt_out == OPT_UNSAID ? class && class->facts.opts_out
+                                                         : facts->common->opt_out == OPT_OUT;
     return (struct conduct){
-        .never_preempts = facts->never_preempts,
-        .daemon = facts->owner.name && facts->owner.kind == KIND_DAEMON_SET,
+        .never_preempts = facts->common->never_preempts,
+        .daemon = facts->common->owner.name && facts->common->owner.kind == KIND_DAEMON_SET,
         /* Until the watch shows it bound, an eviction would only delete a pending pod. */
         .evictable = facts->node && !timer_is_set(&pod->spared),
-        .goes_last = opts_out || facts->lingers || is_driver(pod),
+        .goes_last = opts_out || facts->common->lingers || is_driver(pod),
         .blocked = pod->binding == BINDING_BACKOFF && pod->binding_failures >= BINDING_FAILURES_MAX,
         .unwanted =
             facts->node && pod->application && kueue_stop_of(shim, pod->application) == STOP_DRAIN,
         .unready = !facts->ready, /* Also while its Binding is under way. */
-        .has_local_storage = facts->has_local_storage,
-        .wants_moving = facts->wants_moving,
-        .fixture = facts->is_mirror,
+        .has_local_storage = facts->common->has_local_storage,
+        .wants_moving = facts->common->wants_moving,
+        .fixture = facts->common->is_mirror,
         .anchor = anchor_of(shim, pod),
         .born_ms = facts->created_ms,
-        .grace_ms = facts->grace_ms,
+        .grace_ms = facts->common->grace_ms,
         .started_ms = facts->bound_ms,
         .leaves_by_ms =
             facts->terminating ? facts->deleted_ms + LEAVING_SLACK_MS : pod->leaves_by_ms,

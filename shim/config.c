@@ -90,7 +90,7 @@ static void adopt(struct shim *shim, struct policy *policy)
     shim->policy = policy;
     shim->policy_version++;
     conduct_resolve_priorities(shim, &policy->core.moves);
-    core_set_policy(shim->core, &policy->core);
+    IN_CORE(shim, core_set_policy(shim->core, &policy->core));
     applications_touch_all(shim);
     if (takes_other_pods)
         store_touch_all(&shim->store, KIND_POD);

@@ -100,7 +100,7 @@ void demands_review(struct shim *shim, struct pod *pod)
     VEC_EACH (demand, &pod->demands)
         (*demand)->wanted = false;
     if (pod->bids && (lacks_node || pod->facts.node))
-        want(shim, pod, pod->facts.needs, "", 0);
+        want(shim, pod, pod->facts.common->needs, "", 0);
     bool leads_gang = lacks_node && application && application->is_gang && application->app &&
                       application->members.first == &pod->member;
     const struct gang_facts *gang = leads_gang ? gang_declared(shim, application) : NULL;

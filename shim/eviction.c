@@ -43,7 +43,7 @@ void eviction_begin(struct shim *shim, const struct action *action)
     };
     struct pod *victim = action->owner;
     const struct pod *beneficiary = action->beneficiary;
-    victim->leaves_by_ms = shim->now_ms + victim->facts.grace_ms + LEAVING_SLACK_MS;
+    victim->leaves_by_ms = shim->now_ms + victim->facts.common->grace_ms + LEAVING_SLACK_MS;
     atom_assign(&victim->evicted_for, beneficiary ? beneficiary->object.key : NULL);
     victim->eviction_rule = action->rule;
     SCOPED_TEXT char *cause =

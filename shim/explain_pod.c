@@ -13,7 +13,7 @@ static const char *const titles[TOPIC_COUNT] = {
 static void add_membership(struct explanation *explanation, const struct pod *pod)
 {
     const struct application *application = pod->application;
-    const struct membership *membership = &pod->facts.membership;
+    const struct membership *membership = &pod->facts.common->membership;
     bool by_record = application->name != membership->application;
     explanation_add(explanation, APPLICATION,
                     (struct link){"application", application->namespace, application->name},
@@ -23,9 +23,9 @@ static void add_membership(struct explanation *explanation, const struct pod *po
     resources_describe(pod_view(pod).request, "pods", &request);
     explanation_add(explanation, APPLICATION, NO_LINK, "The pod asks for %s.",
                     text_or(request.data, "no resources"));
-    if (pod->facts.request.name)
+    if (pod->facts.common->request.name)
         explanation_add(explanation, APPLICATION, NO_LINK, "Its %s names queue %.200s.",
-                        pod->facts.request.spelling, pod->facts.request.name);
+                        pod->facts.common->request.spelling, pod->facts.common->request.name);
 }
 
 /* For a pod that the core never saw; the message has the details. */
@@ -106,7 +106,7 @@ static void explain_known(struct explanation *explanation, struct pod *pod)
     }
     if (!pod->application) {
         explanation_summarise(explanation, "Not monoq's: its schedulerName is %s",
-                              text_or(pod->facts.scheduler, "not set"));
+                              text_or(pod->facts.common->scheduler, "not set"));
         if (pod->facts.node)
             explanation_add(explanation, titles[TOPIC_NODES], NODE_LINK(pod->facts.node),
                             "It takes room on %s, and no quota.", pod->facts.node);

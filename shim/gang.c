@@ -123,6 +123,20 @@ bool gang_read_pod_group(const struct reading *reading, struct needs *needs, con
     return true;
 }
 
+bool gang_facts_equal(const struct gang_facts *a, const struct gang_facts *b)
+{
+    bool equal = a->roles.count == b->roles.count && a->style == b->style &&
+                 a->is_pod_group == b->is_pod_group && a->timeout_ms == b->timeout_ms &&
+                 a->problem == b->problem;
+    for (size_t i = 0; equal && i < a->roles.count; i++) {
+        const struct role_spec *ours = &a->roles.items[i], *theirs = &b->roles.items[i];
+        equal = ours->name == theirs->name && ours->least == theirs->least &&
+                ours->succeeded == theirs->succeeded && ours->needs == theirs->needs &&
+                labels_equal(&ours->labels, &theirs->labels);
+    }
+    return equal;
+}
+
 void gang_facts_clear(struct gang_facts *gang)
 {
     VEC_EACH (role, &gang->roles) {
@@ -141,9 +155,9 @@ const struct gang_facts *gang_declared(const struct shim *shim,
     const struct pod *leader = application_leader(application);
     if (object && object->facts.gang.roles.count)
         return &object->facts.gang;
-    if (leader && leader->facts.gang.roles.count &&
-        !(leader->facts.gang.is_pod_group && shim->policy->leave_to_kueue))
-        return &leader->facts.gang;
+    if (leader && leader->facts.common->gang.roles.count &&
+        !(leader->facts.common->gang.is_pod_group && shim->policy->leave_to_kueue))
+        return &leader->facts.common->gang;
     const struct pod_group *group =
         store_find(&shim->store, KIND_POD_GROUP, application->namespace, application->name);
     return group && group->facts.roles.count ? &group->facts : NULL;
@@ -177,10 +191,10 @@ static void announce(struct shim *shim, struct application *application,
                      "The gang of application %s did not start in time, so %s", application->name,
                      gang->style == GANG_HARD ? "it has failed"
                                               : "its pods are scheduled one by one");
-    if (leader && leader->facts.gang.problem && !application->gang_warned) {
+    if (leader && leader->facts.common->gang.problem && !application->gang_warned) {
         outbox_event(shim, &leader->object, EVENT_WARNING, "InvalidTaskGroups",
                      "The task groups are ignored, so the pods are no gang: %s",
-                     leader->facts.gang.problem);
+                     leader->facts.common->gang.problem);
         application->gang_warned = true;
     }
 }
@@ -223,8 +237,8 @@ static void give_to_core(struct shim *shim, struct application *application,
     if (is_allowed != was_allowed)
         application_touch_pods(shim, application);
     if (application->app)
-        core_app_set_gang(shim->core, application->app,
-                          is_allowed && application->members.count ? spec : NULL);
+        IN_CORE(shim, core_app_set_gang(shim->core, application->app,
+                                        is_allowed && application->members.count ? spec : NULL));
 }
 
 /* Its minimum shrinks as it nears its completions, so no pod counts as present for having ended. */

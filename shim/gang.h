@@ -23,6 +23,7 @@ void gang_read_annotations(const struct reading *reading, struct gang_facts *gan
 /* False if Kueue's count is there, but is no count. */
 bool gang_read_pod_group(const struct reading *reading, struct needs *needs, const labels_t *labels,
                          struct gang_facts *gang);
+bool gang_facts_equal(const struct gang_facts *a, const struct gang_facts *b);
 void gang_facts_clear(struct gang_facts *gang);
 
 /* NULL for a Job, and for no gang. */

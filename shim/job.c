@@ -60,7 +60,8 @@ static struct application *application_of(const struct shim *shim, const struct 
 
 static bool is_pod_of(const struct pod *pod, const char *job)
 {
-    return pod->facts.owner.kind == KIND_JOB && text_equal(pod->facts.owner.name, job);
+    return pod->facts.common->owner.kind == KIND_JOB &&
+           text_equal(pod->facts.common->owner.name, job);
 }
 
 struct job *job_of(const struct shim *shim, const struct application *application)

@@ -106,18 +106,19 @@ const struct listing *kueue_resolve(const struct shim *shim, atom_t namespace,
 
 static atom_t priority_class_of(const struct pod *pod)
 {
-    return pod->facts.workload_class ? pod->facts.workload_class : pod->application->workload_class;
+    return pod->facts.common->workload_class ? pod->facts.common->workload_class
+                                             : pod->application->workload_class;
 }
 
 int32_t kueue_priority_of(const struct shim *shim, const struct pod *pod)
 {
     if (!pod->application || !pod->application->record.cluster_queue)
-        return pod->facts.priority;
+        return pod->facts.common->priority;
     const struct listing *class = map_get(&shim->policy->directory.priority_classes,
                                           text_or(priority_class_of(pod), "default"));
     /* Any tenant may use any such class, so none makes a pod critical. */
     return class && !class->trouble ? MIN(class->priority, SYSTEM_CRITICAL_PRIORITY - 1)
-                                    : pod->facts.priority;
+                                    : pod->facts.common->priority;
 }
 
 static bool is_admissible(const struct shim *shim, const struct pod *pod, struct error *err)
@@ -157,9 +158,9 @@ enum reason kueue_judge(struct shim *shim, struct pod *pod, struct buffer *messa
         buffer_add(message, err.text);
         return REASON_APPLICATION_REJECTED;
     }
-    if (pod->facts.ignored && !pod->told_ignored)
+    if (pod->facts.common->ignored && !pod->told_ignored)
         outbox_event(shim, &pod->object, EVENT_WARNING, "FeatureIgnored",
-                     "monoq does not honour %s", pod->facts.ignored);
+                     "monoq does not honour %s", pod->facts.common->ignored);
     pod->told_ignored = true;
     const struct listing *queue = map_get(&shim->policy->directory.cluster_queues,
                                           record->cluster_queue),

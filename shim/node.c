@@ -38,7 +38,7 @@ static void apply_node(struct shim *shim, struct object *object)
         spec.volume_limits = csi->facts;
     atom_t name = atom_new(object->name);
     /* A taint that could not be read must not be taken for no taint. */
-    core_set_node(shim->core, name, object->gone || object->fault ? NULL : &spec);
+    IN_CORE(shim, core_set_node(shim->core, name, object->gone || object->fault ? NULL : &spec));
     atom_drop(name);
 }
 

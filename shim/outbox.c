@@ -12,7 +12,7 @@ enum {
     EVENT_TRIES_MAX = 5,
 };
 
-/* In one piece, since a backlog leaves one waiting for each of its pods. */
+/* In one piece, since a backlog may leave one waiting for each of its pods. */
 struct event {
     struct list_link link;
     atom_t namespace;
@@ -168,32 +168,39 @@ void outbox_report_now(struct shim *shim, struct object *object)
                                          patch, ticket});
 }
 
-void outbox_event(struct shim *shim, const struct object *about, enum event_type type,
-                  const char *reason, const char *format, ...)
+void outbox_event_at(struct shim *shim, int64_t at_ms, const struct object *about,
+                     enum event_type type, const char *reason, const char *note)
 {
     struct outbox *outbox = &shim->outbox;
     if (shim->options.standby)
         return;
     if (outbox->events.count == EVENTS_QUEUED_MAX)
         event_free(LIST_FIRST(&outbox->events, struct event, link));
-    va_list args;
-    va_start(args, format);
-    SCOPED_TEXT char *note = xvasprintf(format, args);
-    va_end(args);
-    note[text_fit(note, EVENT_NOTE_SIZE_MAX)] = '\0';
+    size_t note_size = text_fit(note, EVENT_NOTE_SIZE_MAX);
     const char *name = about ? about->name : shim->options.instance,
                *uid = text_or(about ? about->uid : NULL, "");
-    struct event *event = xmalloc(sizeof *event + strlen(name) + strlen(uid) + strlen(note) + 3);
+    struct event *event = xmalloc(sizeof *event + strlen(name) + strlen(uid) + note_size + 3);
     *event = (struct event){
         .kind = about ? about->kind : KIND_POD,
         .type = type,
         .namespace = atom_new(about ? about->namespace : shim->options.namespace),
         .reason = reason,
-        .at_ms = shim->now_ms,
+        .at_ms = at_ms,
         .number = (uint32_t)++outbox->last_event,
     };
-    stpcpy(stpcpy(stpcpy(event->texts, name) + 1, uid) + 1, note);
+    char *texts_end = stpcpy(stpcpy(event->texts, name) + 1, uid) + 1;
+    *(char *)mempcpy(texts_end, note, note_size) = '\0';
     list_append(&outbox->events, &event->link);
+}
+
+void outbox_event(struct shim *shim, const struct object *about, enum event_type type,
+                  const char *reason, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    SCOPED_TEXT char *note = xvasprintf(format, args);
+    va_end(args);
+    outbox_event_at(shim, shim->now_ms, about, type, reason, note);
 }
 
 static void send_event(struct shim *shim, struct event *event)
@@ -233,20 +240,23 @@ static void send_event(struct shim *shim, struct event *event)
                                                         .body = body, .ticket = ticket});
 }
 
-static bool has_spare_room(const struct shim *shim)
+bool outbox_has_spare_room(const struct shim *shim)
 {
     return shim->cluster->room(shim->cluster) > ROOM_KEPT_FOR_BINDINGS;
 }
 
 void outbox_flush_events(struct shim *shim)
 {
-    while (shim->outbox.events.count && has_spare_room(shim))
-        send_event(shim, LIST_FIRST(&shim->outbox.events, struct event, link));
+    LIST_EACH (event, &shim->outbox.events, struct event, link) {
+        if (!outbox_has_spare_room(shim))
+            return;
+        send_event(shim, event);
+    }
 }
 
 void outbox_flush(struct shim *shim)
 {
-    while (shim->outbox.unreported.count && has_spare_room(shim))
+    while (shim->outbox.unreported.count && outbox_has_spare_room(shim))
         outbox_report_now(shim, LIST_FIRST(&shim->outbox.unreported, struct object, unreported));
     outbox_flush_events(shim);
 }

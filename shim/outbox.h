@@ -45,6 +45,11 @@ enum event_type { EVENT_NORMAL, EVENT_WARNING };
 void outbox_event(struct shim *shim, const struct object *about, enum event_type type,
                   const char *reason, const char *format, ...) PRINTF(5, 6);
 
+void outbox_event_at(struct shim *shim, int64_t at_ms, const struct object *about,
+                     enum event_type type, const char *reason, const char *note);
+
+/* Whether there is more room than is kept for Bindings. */
+bool outbox_has_spare_room(const struct shim *shim);
 /* Sends statuses, then Events, but leaves room for a few Bindings. */
 void outbox_flush(struct shim *shim);
 void outbox_flush_events(struct shim *shim);

@@ -39,8 +39,8 @@ static const char *application_name(const struct pod *pod)
     const struct pod_facts *facts = &pod->facts;
     if (pod->application && pod->charged_queue)
         return pod->application->name;
-    return facts->node && facts->record.application ? facts->record.application
-                                                    : facts->membership.application;
+    return facts->node && facts->common->record.application ? facts->common->record.application
+                                                            : facts->common->membership.application;
 }
 
 void pod_join(struct shim *shim, struct pod *pod)
@@ -55,22 +55,22 @@ void pod_join(struct shim *shim, struct pod *pod)
         application_withdraw(shim, pod);
         return;
     }
-    if (!shim_takes_scheduler(shim, pod->facts.scheduler)) {
+    if (!shim_takes_scheduler(shim, pod->facts.common->scheduler)) {
         application_leave(shim, pod);
         return;
     }
     application_join(shim, pod, application_name(pod));
     if (pod->facts.node && !pod->charged_queue)
-        pod->charged_queue = atom_hold(pod->facts.record.queue);
+        pod->charged_queue = atom_hold(pod->facts.common->record.queue);
     if (pod->facts.node && !pod->flavors.count)
-        labels_copy(&pod->flavors, &pod->facts.flavors);
+        labels_copy(&pod->flavors, &pod->facts.common->flavors);
 }
 
 atom_t pod_role(const struct pod *pod)
 {
     atom_t common = pod->application ? pod->application->default_role : NULL;
     /* A PodGroup's one role has no name, and takes every pod. */
-    return pod->facts.role && !text_equal(common, "") ? pod->facts.role : common;
+    return pod->facts.common->role && !text_equal(common, "") ? pod->facts.common->role : common;
 }
 
 struct ask_spec pod_ask_spec(const struct shim *shim, struct pod *pod)
@@ -79,13 +79,13 @@ struct ask_spec pod_ask_spec(const struct shim *shim, struct pod *pod)
     int64_t queued_ms = pod->application ? pod->application->queued_since_ms : 0;
     return (struct ask_spec){
         .flavors = &pod->flavors,
-        .controller = facts->controller,
+        .controller = facts->common->controller,
         .insists = pod->bids && !pod_node(pod),
         .node = pod_node(pod),
         .namespace = pod->object.namespace,
         .name = pod->object.name,
         .labels = &facts->labels,
-        .needs = facts->needs,
+        .needs = facts->common->needs,
         .storage = pod->storage,
         .priority = kueue_priority_of(shim, pod),
         .terminating = facts->terminating,
@@ -108,7 +108,7 @@ void pod_touch(struct shim *shim, void *pod)
 static bool is_allowed(struct shim *shim, struct pod *pod)
 {
     return allowance_ask(shim, &pod->grant,
-                         &(struct wish){pod->object.namespace, &pod->facts.needs, 1,
+                         &(struct wish){pod->object.namespace, &pod->facts.common->needs, 1,
                                         .call_back = pod_touch, .holder = pod});
 }
 
@@ -117,12 +117,12 @@ static void give_to_core(struct shim *shim, struct pod *pod, struct app *app)
     /* A tenant can put a pod on a node itself, and there it takes room whatever the limits. */
     struct needs *stripped =
         pod_node(pod) && !is_allowed(shim, pod)
-            ? needs_strip(&shim->store.needs, pod->facts.needs, core_capacity(shim->core))
+            ? needs_strip(&shim->store.needs, pod->facts.common->needs, core_capacity(shim->core))
             : NULL;
     struct ask_spec spec = pod_ask_spec(shim, pod);
     spec.app = app;
     spec.needs = stripped ? stripped : spec.needs;
-    pod->ask = core_ask_put(shim->core, pod->ask, &spec);
+    IN_CORE(shim, pod->ask = core_ask_put(shim->core, pod->ask, &spec));
     needs_drop(stripped);
     if (core_ask_flavors(pod->ask)->count > pod->flavors.count)
         labels_copy(&pod->flavors, core_ask_flavors(pod->ask));
@@ -130,7 +130,7 @@ static void give_to_core(struct shim *shim, struct pod *pod, struct app *app)
 
 static void take_from_core(struct shim *shim, struct pod *pod)
 {
-    core_ask_free(shim->core, pod->ask);
+    IN_CORE(shim, core_ask_free(shim->core, pod->ask));
     pod->ask = NULL;
     atom_assign(&pod->nominated, NULL);
 }
@@ -140,7 +140,7 @@ static struct app *app_to_charge(struct shim *shim, struct pod *pod)
     const struct application *application = pod->application;
     if (!application)
         return NULL;
-    const struct record *own = &pod->facts.record;
+    const struct record *own = &pod->facts.common->record;
     bool follows = application->record.cluster_queue && !pod->stray_app &&
                    (!own->queue || own->cluster_queue == application->record.cluster_queue);
     if (application->pinned && (!pod->charged_queue || follows))
@@ -148,20 +148,22 @@ static struct app *app_to_charge(struct shim *shim, struct pod *pod)
     if (!pod->charged_queue || pod->charged_queue == application->record.queue)
         return application->app;
     if (!pod->stray_app) {
-        const struct identity *who =
-            pod->facts.record.who.user ? &pod->facts.record.who : &application->record.who;
-        pod->stray_app = core_app_new(shim->core, &(struct app_spec){.name = pod->object.key,
-                                                                     .queue = pod->charged_queue,
-                                                                     .restored = true,
-                                                                     .user = who->user,
-                                                                     .groups = &who->groups});
+        const struct identity *who = pod->facts.common->record.who.user
+                                         ? &pod->facts.common->record.who
+                                         : &application->record.who;
+        IN_CORE(shim, pod->stray_app =
+                          core_app_new(shim->core, &(struct app_spec){.name = pod->object.key,
+                                                                      .queue = pod->charged_queue,
+                                                                      .restored = true,
+                                                                      .user = who->user,
+                                                                      .groups = &who->groups}));
     }
     return pod->stray_app;
 }
 
 static void warn_if_kueue_runs(struct shim *shim, const struct pod *pod)
 {
-    if (!pod->facts.gated_by_kueue || shim->policy->leave_to_kueue || shim->said_kueue_runs)
+    if (!pod->facts.common->gated_by_kueue || shim->policy->leave_to_kueue || shim->said_kueue_runs)
         return;
     shim->said_kueue_runs = true;
     log_say(LOG_WARNING,
@@ -184,7 +186,8 @@ static enum reason find_pause(struct shim *shim, struct pod *pod, struct buffer 
 
 static enum reason find_limit(struct shim *shim, struct pod *pod, struct buffer *message)
 {
-    const char *limit = text_or(pod->facts.excess, grant_refusal(pod->application->gang_grant));
+    const char *limit =
+        text_or(pod->facts.common->excess, grant_refusal(pod->application->gang_grant));
     if (!limit && !is_allowed(shim, pod))
         limit = grant_refusal(pod->grant);
     if (limit)
@@ -203,8 +206,9 @@ static bool is_held_back(struct shim *shim, struct pod *pod)
     }
     SCOPED_BUFFER struct buffer message = {0};
     enum reason reason = application_judge(shim, pod, &message);
-    const char *unsupported = text_or(
-        facts->unsupported, shim->policy->leave_to_kueue ? NULL : facts->unsupported_of_kueue);
+    const char *unsupported =
+        text_or(facts->common->unsupported,
+                shim->policy->leave_to_kueue ? NULL : facts->common->unsupported_of_kueue);
     if (!reason && (pod->object.fault || unsupported)) {
         reason = REASON_UNSUPPORTED;
         buffer_printf(&message, "monoq cannot %s %s", pod->object.fault ? "read" : "honour",
@@ -256,7 +260,7 @@ void pod_retire(struct shim *shim, struct pod *pod)
 {
     take_from_core(shim, pod);
     allowance_release(shim, &pod->grant);
-    core_app_free(shim->core, pod->stray_app);
+    IN_CORE(shim, core_app_free(shim->core, pod->stray_app));
     pod->stray_app = NULL;
     storage_release(shim, pod);
     eviction_end(shim, pod);

@@ -1,8 +1,8 @@
 /* shim/pod.h: a pod, from its facts to its ask in the core. */
 #pragma once
 
-#include "shim/gang.h"
-#include "shim/record.h"
+#include "base/ordered.h"
+#include "shim/pod_common.h"
 #include "shim/state.h"
 
 enum pod_phase { PHASE_LIVE, PHASE_SUCCEEDED, PHASE_FAILED };
@@ -14,38 +14,13 @@ struct pod_claim {
 
 struct pod_facts {
     labels_t labels;
-    struct needs *needs;
     VEC(struct pod_claim) claims;
-    const char *unsupported; /* Finishes "monoq cannot honour", or NULL. */
-    atom_t excess;           /* The limit that it is over, or NULL. Its needs are then not whole. */
-    atom_t scheduler, node, service_account;
-    int32_t priority;
+    struct pod_common *common;
+    atom_t node, nominated;
     enum pod_phase phase;
-    bool terminating, gated, controlled;
-    int64_t created_ms, finished_ms;
-
-    atom_t priority_class, nominated, role;
-    bool never_preempts;
-    enum { OPT_UNSAID, OPT_IN, OPT_OUT } opt_out; /* Of being a victim. */
-    bool lingers; /* Its grace period is longer than monoq waits, which is all that these say: */
-    int64_t grace_ms, deleted_ms;
-    int64_t bound_ms;
-    struct gang_facts gang;
-
-    atom_t controller;
-    bool ready, has_local_storage, unmovable, wants_moving, is_mirror, is_demand;
-    int64_t prefer_wait_ms; /* -1 if it does not say. */
-
-    atom_t workload_class;
-    const char *ignored, *unsupported_of_kueue; /* Of what Kueue would do for it. */
-    bool gated_by_kueue;
-    labels_t flavors; /* As recorded. */
-
-    struct membership membership;
-    struct queue_request request;
-    struct owner_reference owner;
-    struct identity claimed;
-    struct record record;
+    bool terminating, gated, ready, is_demand;
+    int64_t created_ms, bound_ms, finished_ms;
+    int64_t deleted_ms; /* No later than monoq waits for. */
 
     /* Its PodScheduled condition, if that is False. */
     atom_t reason, message;
@@ -114,6 +89,8 @@ struct pod {
     enum binding_state binding;
     atom_t chosen_node;
     struct list_link ready_to_bind;
+    struct list_link unannounced; /* Its Event is yet to be made, and will have this time: */
+    int64_t announced_ms;
     struct timer binding_timer;
     unsigned binding_failures, binding_doubts;
     bool has_tolerations;   /* Those of its flavors have been added. */

@@ -25,10 +25,10 @@ static void read_volumes(const struct reading *reading, struct pod_facts *facts)
             VEC_PUSH(&facts->claims, {atom_new(name), true});
         }
         TREE_EACH (source, volume) {
-            facts->has_local_storage |=
+            facts->common->has_local_storage |=
                 words_find(WORDS("emptyDir", "hostPath", "ephemeral"), source->key) >= 0;
             if (words_find(disks, source->key) >= 0)
-                facts->unsupported =
+                facts->common->unsupported =
                     "a disk that is named inline in spec.volumes; use a PersistentVolumeClaim";
         }
     }
@@ -60,45 +60,47 @@ static void read_mobility(const struct reading *reading, struct pod_facts *pod)
             xasprintf("%s/%s/%s", text_or(kind, ""),
                       text_or(tree_text(tree_get(reading->metadata, "namespace")), ""),
                       text_or(tree_text(tree_get(controller, "name")), ""));
-        pod->controller = atom_new(key);
+        pod->common->controller = atom_new(key);
     }
-    pod->is_mirror = text_equal(kind, "Node");
-    pod->is_demand = text_equal(pod->scheduler, DEMAND_SCHEDULER) && !pod->node &&
+    pod->common->is_mirror = text_equal(kind, "Node");
+    pod->is_demand = text_equal(pod->common->scheduler, DEMAND_SCHEDULER) && !pod->node &&
                      labels_lookup(&pod->labels, DEMAND_LABEL);
     pod->ready = text_equal(
         tree_text(tree_get(tree_find(tree_get(reading->status, "conditions"), "type", "Ready"),
                            "status")),
         "True");
-    pod->unmovable =
+    pod->common->unmovable =
         text_equal(tree_text(tree_get(annotations, MONOQ "movable")), "false") ||
         text_equal(
             tree_text(tree_get(annotations, "cluster-autoscaler.kubernetes.io/safe-to-evict")),
             "false") ||
         text_equal(tree_text(tree_get(annotations, "karpenter.sh/do-not-disrupt")), "true") ||
         tree_get(annotations, DESCHEDULER "prefer-no-eviction");
-    pod->wants_moving = tree_get(annotations, DESCHEDULER "evict") != NULL;
-    pod->prefer_wait_ms = -1;
+    pod->common->wants_moving = tree_get(annotations, DESCHEDULER "evict") != NULL;
+    pod->common->prefer_wait_ms = -1;
     struct error err;
-    if (wait && !duration_parse(text_or(tree_text(wait), ""), &pod->prefer_wait_ms, &err))
+    if (wait && !duration_parse(text_or(tree_text(wait), ""), &pod->common->prefer_wait_ms, &err))
         fault_warn(reading->faults, wait, "is ignored: %s", err.text);
 }
 
 static void read_kueue_keys(const struct reading *reading, struct pod_facts *pod)
 {
     const struct tree *annotations = tree_get(reading->metadata, "annotations");
-    pod->workload_class = kueue_read_priority_class(reading->metadata);
-    pod->gated_by_kueue =
+    pod->common->workload_class = kueue_read_priority_class(reading->metadata);
+    pod->common->gated_by_kueue =
         tree_find(tree_get(reading->spec, "schedulingGates"), "name", KUEUE "admission");
-    if ((pod->ignored = kueue_find_ignored(reading->metadata)))
-        fault_warn(reading->faults, reading->metadata, "monoq does not honour %s", pod->ignored);
-    if (!gang_read_pod_group(reading, pod->needs, &pod->labels, &pod->gang))
-        pod->unsupported_of_kueue =
+    if ((pod->common->ignored = kueue_find_ignored(reading->metadata)))
+        fault_warn(reading->faults, reading->metadata, "monoq does not honour %s",
+                   pod->common->ignored);
+    if (!gang_read_pod_group(reading, pod->common->needs, &pod->labels, &pod->common->gang))
+        pod->common->unsupported_of_kueue =
             KUEUE "pod-group-total-count, which is not a number above 0; correct it";
     if (tree_get(annotations, KUEUE "podset-slice-required-topology"))
-        pod->unsupported_of_kueue = KUEUE "podset-slice-required-topology; require a level for the "
-                                          "whole gang, or make each slice a gang";
-    if (pod->record.queue && pod->node)
-        flavors_parse(tree_text(tree_get(annotations, ASSIGNED_FLAVORS)), &pod->flavors);
+        pod->common->unsupported_of_kueue =
+            KUEUE "podset-slice-required-topology; require a level for the "
+                  "whole gang, or make each slice a gang";
+    if (pod->common->record.queue && pod->node)
+        flavors_parse(tree_text(tree_get(annotations, ASSIGNED_FLAVORS)), &pod->common->flavors);
 }
 
 static int64_t read_finish_time(const struct reading *reading)
@@ -140,8 +142,8 @@ static void read_grace(const struct reading *reading, struct pod_facts *pod)
         field_int(faults, reading->spec, "terminationGracePeriodSeconds", INT64_MIN, INT64_MAX, 30);
     int64_t granted_s = field_int(faults, reading->metadata, "deletionGracePeriodSeconds",
                                   INT64_MIN, INT64_MAX, asked_s);
-    pod->lingers = asked_s > GRACE_MAX_S;
-    pod->grace_ms = MIN(MAX(asked_s, 0), GRACE_MAX_S) * SECOND_MS;
+    pod->common->lingers = asked_s > GRACE_MAX_S;
+    pod->common->grace_ms = MIN(MAX(asked_s, 0), GRACE_MAX_S) * SECOND_MS;
     pod->deleted_ms = field_timestamp(faults, reading->metadata, "deletionTimestamp");
     /* The server adds nanoseconds, so after 292 years its sum says nothing. */
     if (granted_s > INT64_MAX / 1000000000)
@@ -157,13 +159,15 @@ static void read_conduct(const struct reading *reading, struct pod_facts *pod)
                       *annotations = tree_get(reading->metadata, "annotations");
     const char *role = text_or(tree_text(tree_get(annotations, MONOQ "task-group")),
                                tree_text(tree_get(annotations, YUNIKORN "task-group-name")));
-    pod->role = atom_new(text_or(role, NULL));
-    pod->priority_class = atom_new(text_or(field_text(faults, spec, "priorityClassName"), NULL));
-    pod->never_preempts = text_equal(field_text(faults, spec, "preemptionPolicy"), "Never");
-    pod->opt_out = 1 + words_find(WORDS("true", "false"),
-                                  tree_text(tree_get(annotations, YUNIKORN "allow-preemption")));
+    pod->common->role = atom_new(text_or(role, NULL));
+    pod->common->priority_class =
+        atom_new(text_or(field_text(faults, spec, "priorityClassName"), NULL));
+    pod->common->never_preempts = text_equal(field_text(faults, spec, "preemptionPolicy"), "Never");
+    pod->common->opt_out =
+        1 + words_find(WORDS("true", "false"),
+                       tree_text(tree_get(annotations, YUNIKORN "allow-preemption")));
     read_grace(reading, pod);
-    gang_read_annotations(reading, &pod->gang);
+    gang_read_annotations(reading, &pod->common->gang);
 }
 
 static void read_needs(const struct reading *reading, struct pod_facts *pod)
@@ -171,12 +175,13 @@ static void read_needs(const struct reading *reading, struct pod_facts *pod)
     SCOPED(faults_clear) struct faults excess = {0};
     struct reading limited = *reading;
     limited.excess = &excess;
-    pod->needs = pod_read_needs(&limited, &pod->labels, NULL);
-    pod->unsupported = find_unsupported(reading);
+    pod->common->needs = pod_read_needs(&limited, &pod->labels, NULL);
+    pod->common->unsupported = find_unsupported(reading);
     read_volumes(&limited, pod);
-    pod->excess = atom_new(faults_first_error(&excess));
-    if (pod->excess)
-        fault_warn(reading->faults, reading->object, "monoq will not schedule it: %s", pod->excess);
+    pod->common->excess = atom_new(faults_first_error(&excess));
+    if (pod->common->excess)
+        fault_warn(reading->faults, reading->object, "monoq will not schedule it: %s",
+                   pod->common->excess);
 }
 
 void pod_read(const struct reading *reading, void *facts)
@@ -184,57 +189,42 @@ void pod_read(const struct reading *reading, void *facts)
     struct pod_facts *pod = facts;
     struct faults *faults = reading->faults;
     const struct tree *metadata = reading->metadata, *spec = reading->spec;
+    pod->common = pod_common_new();
     field_labels(faults, metadata, "labels", &pod->labels);
     pod->created_ms = field_timestamp(faults, metadata, "creationTimestamp");
     pod->terminating = tree_get(metadata, "deletionTimestamp") != NULL;
-    pod->controlled = object_controller(reading->object) != NULL;
-    pod->scheduler =
+    pod->common->controlled = object_controller(reading->object) != NULL;
+    pod->common->scheduler =
         atom_new(text_or(field_text(faults, spec, "schedulerName"), "default-scheduler"));
     pod->node = atom_new(text_or(field_text(faults, spec, "nodeName"), NULL));
-    pod->service_account =
+    pod->common->service_account =
         atom_new(text_or(field_text(faults, spec, "serviceAccountName"), "default"));
-    pod->priority = (int32_t)field_int(faults, spec, "priority", INT32_MIN, INT32_MAX, 0);
+    pod->common->priority = (int32_t)field_int(faults, spec, "priority", INT32_MIN, INT32_MAX, 0);
     pod->gated = tree_first(field_list(faults, spec, "schedulingGates")) != NULL;
     read_needs(reading, pod);
     read_status(reading, pod);
     read_conduct(reading, pod);
 
-    membership_read(reading->object, &pod->membership);
-    queue_request_read(metadata, &pod->request);
-    owner_reference_read(reading->object, &pod->owner);
-    identity_read_claimed(metadata, &pod->claimed);
-    record_read_pod(reading->object, pod->node != NULL, &pod->record);
+    membership_read(reading->object, &pod->common->membership);
+    queue_request_read(metadata, &pod->common->request);
+    owner_reference_read(reading->object, &pod->common->owner);
+    identity_read_claimed(metadata, &pod->common->claimed);
+    record_read_pod(reading->object, pod->node != NULL, &pod->common->record);
     read_kueue_keys(reading, pod);
     read_mobility(reading, pod);
+    pod->common = pod_common_share(reading->pod_commons, pod->common);
 }
 
 void pod_clear(void *facts)
 {
     struct pod_facts *pod = facts;
     labels_clear(&pod->labels);
-    needs_drop(pod->needs);
+    pod_common_drop(pod->common);
     VEC_EACH (claim, &pod->claims)
         atom_drop(claim->name);
     VEC_CLEAR(&pod->claims);
-    atom_t atoms[] = {pod->scheduler,
-                      pod->node,
-                      pod->service_account,
-                      pod->membership.application,
-                      pod->membership.workload,
-                      pod->request.name,
-                      pod->owner.name,
-                      pod->reason,
-                      pod->message,
-                      pod->priority_class,
-                      pod->nominated,
-                      pod->role,
-                      pod->workload_class,
-                      pod->excess,
-                      pod->controller};
-    labels_clear(&pod->flavors);
-    for (size_t i = 0; i < ARRAY_COUNT(atoms); i++)
-        atom_drop(atoms[i]);
-    gang_facts_clear(&pod->gang);
-    identity_clear(&pod->claimed);
-    record_clear(&pod->record);
+    atom_drop(pod->node);
+    atom_drop(pod->nominated);
+    atom_drop(pod->reason);
+    atom_drop(pod->message);
 }

@@ -48,8 +48,8 @@ char *pod_word_reason(const struct pod *pod, enum wait_reason reason, const char
     if (pod_reason_of_wait(pod, reason) == REASON_WAITING_FOR_PREFERRED)
         return xasprintf("until %s only its most preferred nodes will do, and of those %s",
                          timestamp_format(pod->bid_timer.at_ms).text, message);
-    bool is_surge = reason == WAIT_OVER_QUOTA && pod->facts.owner.name &&
-                    pod->facts.owner.kind == KIND_REPLICA_SET &&
+    bool is_surge = reason == WAIT_OVER_QUOTA && pod->facts.common->owner.name &&
+                    pod->facts.common->owner.kind == KIND_REPLICA_SET &&
                     core_app_has_predecessor(pod->application->app);
     return xasprintf("%s%s", message,
                      is_surge ? "; the rollout waits, since its old pods hold the quota that this "
@@ -91,7 +91,7 @@ void pod_add_record(const struct pod *pod, struct tree *metadata)
 
 static bool carries_record(const struct pod *pod)
 {
-    const struct record *own = &pod->facts.record, *wanted = &pod->application->record;
+    const struct record *own = &pod->facts.common->record, *wanted = &pod->application->record;
     return own->queue == wanted->queue && own->application == wanted->application &&
            own->object_uid == wanted->object_uid;
 }
@@ -100,8 +100,8 @@ static bool carries_record(const struct pod *pod)
 static struct tree *compose_record(const struct pod *pod)
 {
     if (!pod->charged_queue || pod->facts.terminating ||
-        (pod->facts.record.queue == pod->charged_queue &&
-         labels_equal(&pod->facts.flavors, &pod->flavors)))
+        (pod->facts.common->record.queue == pod->charged_queue &&
+         labels_equal(&pod->facts.common->flavors, &pod->flavors)))
         return NULL;
     struct tree *patch = outbox_new_patch(&pod->object);
     pod_add_record(pod, tree_get(patch, "metadata"));

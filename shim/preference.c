@@ -20,7 +20,7 @@ struct setback {
 
 static struct setback *setback_of(const struct shim *shim, const struct pod *pod)
 {
-    struct setback_key key = {pod->object.namespace, pod->facts.needs};
+    struct setback_key key = {pod->object.namespace, pod->facts.common->needs};
     return map_get_bytes(&shim->setbacks, &key, sizeof key);
 }
 
@@ -45,8 +45,8 @@ static void note_failure(struct shim *shim, const struct pod *pod)
     struct setback *setback = setback_of(shim, pod);
     if (!setback) {
         setback = xmalloc(sizeof *setback);
-        *setback = (struct setback){{atom_hold(pod->object.namespace), pod->facts.needs}};
-        shared_hold(&pod->facts.needs->shared);
+        *setback = (struct setback){{atom_hold(pod->object.namespace), pod->facts.common->needs}};
+        shared_hold(&pod->facts.common->needs->shared);
         map_put_bytes(&shim->setbacks, &setback->key, sizeof setback->key, setback);
     }
     if (setback->until_ms > shim->now_ms)
@@ -68,10 +68,11 @@ void preference_note_success(struct shim *shim, const struct pod *pod)
 static int64_t wait_of(const struct pod *pod)
 {
     const struct application *application = pod->application;
-    if (!application || !application->app || !pod->facts.needs->nodes->preferred.count)
+    if (!application || !application->app || !pod->facts.common->needs->nodes->preferred.count)
         return 0;
-    return pod->facts.prefer_wait_ms >= 0 ? pod->facts.prefer_wait_ms
-                                          : core_app_traits(application->app)->prefer_wait_ms;
+    return pod->facts.common->prefer_wait_ms >= 0
+               ? pod->facts.common->prefer_wait_ms
+               : core_app_traits(application->app)->prefer_wait_ms;
 }
 
 static void review_again(struct timer *timer, void *context)
@@ -98,8 +99,8 @@ static bool wants_to_return(const struct shim *shim, const struct pod *pod)
     const labels_t *labels = core_node_labels(shim->core, pod->facts.node);
     return shim->policy->core.moves.rules[MOVE_PREFERENCE].on && labels &&
            !pod->facts.terminating &&
-           !node_rules_is_favourite(pod->facts.needs->nodes, pod->facts.node, labels) && pod->ask &&
-           core_ask_is_movable(shim->core, pod->ask, MOVE_PREFERENCE);
+           !node_rules_is_favourite(pod->facts.common->needs->nodes, pod->facts.node, labels) &&
+           pod->ask && core_ask_is_movable(shim->core, pod->ask, MOVE_PREFERENCE);
 }
 
 /* When its next bid is to end; if none is on, `*next_ms` is when one may begin. */

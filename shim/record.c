@@ -71,6 +71,14 @@ char *record_format(const struct record *record)
     return buffer_take(&text);
 }
 
+bool record_equal(const struct record *a, const struct record *b)
+{
+    return a->queue == b->queue && a->application == b->application &&
+           a->requested == b->requested && a->object_uid == b->object_uid &&
+           a->cluster_queue == b->cluster_queue && a->local_queue == b->local_queue &&
+           identity_equal(&a->who, &b->who);
+}
+
 void record_clear(struct record *record)
 {
     atom_drop(record->queue);

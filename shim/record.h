@@ -27,4 +27,5 @@ void record_write(const struct record *record, struct tree *map);
 void record_read_pod(const struct tree *pod, bool is_bound, struct record *record);
 /* As JSON. The caller frees it. */
 char *record_format(const struct record *record);
+bool record_equal(const struct record *a, const struct record *b);
 void record_clear(struct record *record);

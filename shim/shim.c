@@ -1,4 +1,4 @@
-#include "base/clock.h"
+
 #include "base/text.h"
 #include "shim/application.h"
 #include "shim/binding.h"
@@ -48,6 +48,7 @@ struct shim *shim_new(struct cluster *cluster, const struct shim_options *option
                           .options = *options,
                           .core = core_new(),
                           .store.timers = &shim->timers,
+                          .core_meter.is_on = options->simulated,
                           .config_changed = true};
     return shim;
 }
@@ -163,16 +164,28 @@ void shim_report_only(struct shim *shim)
 void shim_write_events(struct shim *shim)
 {
     outbox_flush_events(shim);
+    bindings_announce(shim);
 }
 
 static void act(const struct action *action, void *context)
 {
+    struct shim *shim = context;
+    meter_leave(&shim->core_meter);
     if (action->kind == ACTION_BIND)
-        binding_begin(context, action->owner, action->node);
+        binding_begin(shim, action->owner, action->node);
     else if (action->kind == ACTION_NOMINATE)
-        eviction_nominate(context, action->owner, action->node);
+        eviction_nominate(shim, action->owner, action->node);
     else
-        eviction_begin(context, action);
+        eviction_begin(shim, action);
+    meter_enter(&shim->core_meter);
+}
+
+static void hear_reason(void *pod, enum wait_reason reason, atom_t message, void *context)
+{
+    struct shim *shim = context;
+    meter_leave(&shim->core_meter);
+    pod_hear_reason(pod, reason, message, shim);
+    meter_enter(&shim->core_meter);
 }
 
 /* True if the core has nothing more to decide. */
@@ -198,25 +211,27 @@ static bool has_changes(const struct shim *shim)
 
 int64_t shim_step(struct shim *shim, int64_t now_ms)
 {
-    pass_time(shim, now_ms);
-    int64_t began_ns = clock_cpu_ns();
+    meter_begin(&shim->core_meter);
     shim_catch_up(shim, now_ms);
     if (shim->options.standby)
         return shim_is_ready(shim) && has_changes(shim) ? now_ms : timers_next_ms(&shim->timers);
-    bool ready = shim_is_ready(shim) && !shim->stopping, idle = !ready || decide(shim);
+    bool ready = shim_is_ready(shim) && !shim->stopping, idle = true;
+    if (ready)
+        IN_CORE(shim, idle = decide(shim));
     int64_t explain_ms = idle ? core_deadline_ms(shim->core) : NEVER;
     if (ready && explain_ms <= now_ms && shim->explain_after_ms <= now_ms) {
-        core_explain(shim->core, now_ms, pod_hear_reason, shim);
+        IN_CORE(shim, core_explain(shim->core, now_ms, hear_reason, shim));
         shim->explain_after_ms = now_ms + shim->cluster->pace_ms;
         explain_ms = core_deadline_ms(shim->core);
     }
-    shim->core_cpu_ns += clock_cpu_ns() - began_ns;
+    meter_end(&shim->core_meter);
 
     bindings_send(shim);
     evictions_send(shim);
     if (idle && !shim->stopping) {
         demands_send(shim);
         outbox_flush(shim);
+        bindings_announce(shim);
     }
     if (ready && has_changes(shim))
         return now_ms;
@@ -244,7 +259,7 @@ bool shim_is_ready(const struct shim *shim)
 
 int64_t shim_core_cpu_ns(const struct shim *shim)
 {
-    return shim->core_cpu_ns;
+    return shim->core_meter.cpu_ns;
 }
 
 static void on_list_begin(void *context, enum kind kind)

@@ -56,7 +56,7 @@ void shim_report_only(struct shim *shim);
 void shim_divert(struct shim *shim, struct cluster *cluster);
 /* Every first list is complete and a policy is in force. */
 bool shim_is_ready(const struct shim *shim);
-/* CPU time spent in the core, with the bookkeeping that feeds it. */
+/* CPU time that a simulation's steps spent inside the core. */
 int64_t shim_core_cpu_ns(const struct shim *shim);
 
 /* Reads an object as the scheduler would, only to find its faults. */

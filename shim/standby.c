@@ -19,7 +19,7 @@ void shim_take_over(struct shim *shim)
     VEC_SORT(&nominated, compare_serials);
     VEC_EACH (each, &nominated) {
         struct pod *pod = *each;
-        core_ask_free(shim->core, pod->ask);
+        IN_CORE(shim, core_ask_free(shim->core, pod->ask));
         pod->ask = NULL;
         atom_assign(&pod->nominated, pod->facts.nominated);
         store_touch(&shim->store, &pod->object);

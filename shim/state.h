@@ -1,6 +1,7 @@
 /* shim/state.h: the shim's parts, for its own files only. */
 #pragma once
 
+#include "base/meter.h"
 #include "base/times.h"
 #include "shim/journal.h"
 #include "shim/outbox.h"
@@ -13,7 +14,8 @@ struct shim {
     struct store store;
     struct outbox outbox;
     struct timers timers; /* Their context is the shim. */
-    int64_t now_ms, explain_after_ms, core_cpu_ns;
+    int64_t now_ms, explain_after_ms;
+    struct meter core_meter; /* Runs only in a simulation. */
     bool stopping, closing;
 
     /* shim/config.c */
@@ -45,11 +47,19 @@ struct shim {
     struct list unsent_demands;
 
     /* shim/binding.c */
-    struct list ready_to_bind;
+    struct list ready_to_bind, unannounced;
     /* shim/eviction.c */
     struct list ready_to_nominate, ready_to_evict;
     atoms_t foreign_schedulers; /* Those that a simulation has said it stands in for. */
 };
+
+/* Goes around each call that has the core work. */
+#define IN_CORE(shim, ...)                                                                         \
+    do {                                                                                           \
+        meter_enter(&(shim)->core_meter);                                                          \
+        __VA_ARGS__;                                                                               \
+        meter_leave(&(shim)->core_meter);                                                          \
+    } while (0)
 
 extern const struct handler config_map_handler, namespace_handler, node_handler, csi_node_handler,
     owner_handler, job_handler, kueue_handler, declaration_handler, priority_class_handler,

@@ -229,7 +229,7 @@ static void apply_volume_attachment(struct shim *shim, struct object *object)
         store_find(&shim->store, KIND_VOLUME, NULL, attachment->facts.volume);
     follow_volume(shim, object, &attachment->followed, attachment->facts.volume);
     if (object->gone || !volume || !volume->facts.driver) {
-        core_ask_free(shim->core, attachment->ask);
+        IN_CORE(shim, core_ask_free(shim->core, attachment->ask));
         attachment->ask = NULL;
         return;
     }
@@ -244,7 +244,7 @@ static void apply_volume_attachment(struct shim *shim, struct object *object)
                               &(struct node_rules){.shared.table = NULL}),
         .storage = storage_intern(&shim->store.needs, &draft),
     };
-    attachment->ask = core_ask_put(shim->core, attachment->ask, &spec);
+    IN_CORE(shim, attachment->ask = core_ask_put(shim->core, attachment->ask, &spec));
     needs_drop(spec.needs);
     storage_drop(spec.storage);
 }

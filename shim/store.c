@@ -52,7 +52,7 @@ static struct object *object_new(struct store *store, enum kind kind, const stru
 }
 
 static void read_facts(enum kind kind, const struct tree *tree, struct needs_table *needs,
-                       struct faults *faults, void *facts)
+                       struct map *pod_commons, struct faults *faults, void *facts)
 {
     struct reading reading = {faults,
                               needs,
@@ -60,14 +60,15 @@ static void read_facts(enum kind kind, const struct tree *tree, struct needs_tab
                               field_map(faults, tree, "metadata"),
                               field_map(faults, tree, "spec"),
                               field_map(faults, tree, "status"),
-                              kind};
+                              kind,
+                              .pod_commons = pod_commons};
     handler_of(kind)->read(&reading, facts);
 }
 
 void store_read_facts(struct store *store, enum kind kind, const struct tree *tree,
                       struct faults *faults, void *facts)
 {
-    read_facts(kind, tree, &store->needs, faults, facts);
+    read_facts(kind, tree, &store->needs, &store->pod_commons, faults, facts);
 }
 
 static void update(struct store *store, struct object *object, const struct tree *tree)
@@ -77,7 +78,7 @@ static void update(struct store *store, struct object *object, const struct tree
     /* The old facts go last, so that what they share with the new is not made twice. */
     void *facts = (char *)object + handler->facts_offset;
     void *old = memcpy(xmalloc(handler->facts_size), facts, handler->facts_size);
-    read_facts(object->kind, tree, &store->needs, &faults, memset(facts, 0, handler->facts_size));
+    store_read_facts(store, object->kind, tree, &faults, memset(facts, 0, handler->facts_size));
     handler->clear(old);
     free(old);
     if (text_assign(&object->fault, faults_first_error(&faults)) && object->fault)
@@ -194,6 +195,7 @@ void store_clear(struct store *store)
     for (enum kind kind = 0; kind < KIND_WATCHED_COUNT; kind++)
         map_clear(&store->objects[kind]);
     map_clear(&store->allowances);
+    map_clear(&store->pod_commons);
     needs_table_clear(&store->needs);
 }
 
@@ -203,7 +205,7 @@ void shim_check(enum kind kind, const struct tree *object, struct faults *faults
         return;
     struct needs_table needs = {0};
     void *facts = xcalloc(1, handler_of(kind)->facts_size);
-    read_facts(kind, object, &needs, faults, facts);
+    read_facts(kind, object, &needs, NULL, faults, facts);
     handler_of(kind)->clear(facts);
     free(facts);
     needs_table_clear(&needs);

@@ -41,6 +41,7 @@ struct reading {
     const struct tree *object, *metadata, *spec, *status;
     enum kind kind;
     struct faults *excess; /* Takes what is over a limit but otherwise right; NULL for `faults`. */
+    struct map *pod_commons; /* Or NULL. */
 };
 
 struct handler {
@@ -62,6 +63,7 @@ struct store {
     struct list dirty[KIND_WATCHED_COUNT];
     bool complete[KIND_WATCHED_COUNT];
     struct needs_table needs;
+    struct map pod_commons;
     struct map allowances; /* By namespace; see shim/allowance.h. */
     uint64_t last_serial;
     struct timers *timers;

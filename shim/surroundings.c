@@ -38,7 +38,8 @@ static void apply_namespace(struct shim *shim, struct object *object)
     if (!object->gone && object->applied_hash == namespace->facts.hash)
         return;
     atom_t name = atom_new(object->name);
-    core_set_namespace(shim->core, name, object->gone ? NULL : &namespace->facts.labels);
+    IN_CORE(shim,
+            core_set_namespace(shim->core, name, object->gone ? NULL : &namespace->facts.labels));
     applications_reconsider(shim, name, true);
     /* Its quota annotations reach the queues of applications that already run. */
     if (object->applied_hash && !object->gone)

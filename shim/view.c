@@ -24,9 +24,9 @@ struct pod_view pod_view(const struct pod *pod)
         .pod = pod,
         .key = pod->object.key,
         .node = pod_node(pod),
-        .role = pod->facts.role,
-        .request = pod->facts.needs ? &pod->facts.needs->request : &nothing,
-        .priority = pod->facts.priority,
+        .role = pod->facts.common->role,
+        .request = pod->facts.common->needs ? &pod->facts.common->needs->request : &nothing,
+        .priority = pod->facts.common->priority,
         .created_ms = pod->facts.created_ms,
         .bound_ms = pod->facts.bound_ms,
         .is_being_evicted = pod->leaves_by_ms != 0,
@@ -90,7 +90,7 @@ void shim_judge_nodes(struct shim *shim, const char *key, verdict_receiver *rece
     struct pod *pod = map_get(&shim->store.objects[KIND_POD], key);
     if (!pod)
         return;
-    if (pod->facts.unsupported || pod->object.fault) {
+    if (pod->facts.common->unsupported || pod->object.fault) {
         for (size_t i = 0; i < core_node_count(shim->core); i++)
             receive(core_node_at(shim->core, i).name, "cannot be judged for an unsupported pod",
                     context);

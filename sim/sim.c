@@ -1,15 +1,17 @@
 #include "sim/controllers.h"
 
-static size_t endless_room(const struct cluster *cluster UNUSED)
+/* As a real server's, so that a large backlog is not all in flight at once. */
+enum { WINDOW = 1024 };
+
+static size_t room(const struct cluster *cluster)
 {
-    return SIZE_MAX;
+    return WINDOW - MIN(CONTAINER_OF(cluster, struct sim, cluster)->answers.count, WINDOW);
 }
 
 struct sim *sim_new(void)
 {
     struct sim *sim = xmalloc(sizeof *sim);
-    *sim = (struct sim){.cluster = {.write = server_write, .room = endless_room},
-                        .now_ms = SIM_EPOCH_MS};
+    *sim = (struct sim){.cluster = {.write = server_write, .room = room}, .now_ms = SIM_EPOCH_MS};
     return sim;
 }
 

@@ -3,6 +3,7 @@
 
 #include <curl/curl.h>
 
+#include "base/list.h"
 #include "shim/kube/credentials.h"
 #include "shim/seam.h"
 

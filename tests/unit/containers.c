@@ -1,6 +1,7 @@
 /* Each container against a plain array, over a long seeded run of changes. */
 #include "base/counts.h"
 #include "base/map.h"
+#include "base/ordered.h"
 #include "base/shelf.h"
 #include "base/timers.h"
 #include "tests/unit/unit.h"

@@ -1,0 +1,43 @@
+/* shim/pod_common.h: the facts that a pod usually has in common with its replicas, which then share
+ * one copy. */
+#pragma once
+
+#include "shim/gang.h"
+#include "shim/record.h"
+
+struct pod_common {
+    /* Up to `gang` these are compared as bytes, so none may own a list. */
+    struct needs *needs;
+    const char *unsupported; /* Finishes "monoq cannot honour", or NULL. */
+    atom_t excess;           /* The limit that it is over, or NULL. Its needs are then not whole. */
+    atom_t scheduler, service_account, priority_class, role, controller;
+    int32_t priority;
+    enum { OPT_UNSAID, OPT_IN, OPT_OUT } opt_out; /* Of being a victim. */
+    bool controlled, never_preempts, has_local_storage, unmovable, wants_moving, is_mirror;
+    bool lingers; /* Its grace period is longer than monoq waits, which is all that this says: */
+    int64_t grace_ms;
+    int64_t prefer_wait_ms; /* -1 if it does not say. */
+
+    atom_t workload_class;
+    const char *ignored, *unsupported_of_kueue; /* Of what Kueue would do for it. */
+    bool gated_by_kueue;
+
+    struct membership membership;
+    struct queue_request request;
+    struct owner_reference owner;
+    bool has_record; /* Keeps bound and waiting replicas from taking turns in the table. */
+
+    struct gang_facts gang;
+    labels_t flavors; /* As recorded. */
+    struct identity claimed;
+    struct record record;
+
+    struct map *table;
+    size_t references;
+};
+
+struct pod_common *pod_common_new(void);
+/* Takes over the draft, and gives it or its equal. Neither may change from then on. With no table,
+ * nothing is shared. */
+struct pod_common *pod_common_share(struct map *table, struct pod_common *draft);
+void pod_common_drop(struct pod_common *common);
