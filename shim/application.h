@@ -83,29 +83,37 @@ void applications_judge_afresh(struct shim *shim, const struct counts *namespace
 /* Something that placement reads has come or, with `changed`, is different. */
 void applications_reconsider(struct shim *shim, atom_t namespace, bool changed);
 
+/* After its pods were applied: ends it, or starts to count down to that. */
+void application_settle(struct shim *shim, struct application *application);
+
+const char *application_phase(const struct application *application);
+
+/* shim/application_queue.c */
+
 /* Gives a dirty application its queue, and dirties its pods if that changes anything for them. */
 void application_resolve(struct shim *shim, struct application *application);
 void application_pin(struct shim *shim, struct application *application);
 /* Forgets its queue. */
 void application_unplace(struct shim *shim, struct application *application);
-/* After its pods were applied: ends it, or starts to count down to that. */
-void application_settle(struct shim *shim, struct application *application);
+
+/* shim/application_judge.c */
+
 /* Why the application will not have this waiting pod; REASON_NONE if it will. */
 enum reason application_judge(struct shim *shim, struct pod *pod, struct buffer *message);
 void application_describe_mismatch(const struct application *application,
                                    const struct queue_request *request, struct buffer *message);
+/* Whether a name means the application's queue, or the one that it requested. */
+bool application_answers_to(const struct shim *shim, const struct application *application,
+                            const struct queue_request *request);
+/* If its object came too late and names another queue, says so. The caller frees it. */
+char *application_disagreement(const struct shim *shim, const struct application *application);
+
+/* shim/applicant.c */
+
 /* Why no rule would place an Application that is yet to be stored, or NULL; the caller frees it.
  * The refusal is final unless its first pod could give the rules more to go by. */
 char *application_foresee(const struct shim *shim, atom_t namespace, const char *name,
                           const struct declaration *object, bool *is_final);
-/* Whether a name means the application's queue, or the one that it requested. */
-bool application_answers_to(const struct shim *shim, const struct application *application,
-                            const struct queue_request *request);
-
 /* Runs the placement rules as they stand, only to show what each finds. */
 void application_trace_placement(const struct shim *shim, const struct application *application,
                                  rule_observer *observe, void *context);
-
-/* If its object came too late and names another queue, says so. The caller frees it. */
-char *application_disagreement(const struct shim *shim, const struct application *application);
-const char *application_phase(const struct application *application);
