@@ -122,11 +122,12 @@ static void check_nothing_was_overlooked(struct trial *trial)
 {
     const struct sim_history *history = sim_history(trial->network.sim);
     size_t done = history->actions.count;
-    /* A restart forgets a removed queue's limits, and that an application with no pod on a node
-     * counts as running. */
+    /* A restart forgets a removed queue's limits, that an application with no pod on a node counts
+     * as running, and what quota is held for the head of a strict queue. */
     bool any_drains = false;
     core_visit_queues(shim_core(trial->shim), note_draining, &any_drains);
-    if (any_drains || any_pod_waits_for(&trial->network, "running application"))
+    if (any_drains || any_pod_waits_for(&trial->network, "running application") ||
+        any_pod_waits_for(&trial->network, "first in line of a strict queue"))
         return;
     SCOPED_TREE struct tree *queues = tree_add_map(NULL, NULL);
     shim_each_pod(trial->shim, &(struct audience){.sees_all = true}, note_queue, queues);

@@ -3,7 +3,7 @@ import json
 from collections import namedtuple
 
 from kueue_manifests import cluster_queue, flavor, group, kueue, preempts, via
-from manifests import HOST, ZONE, config_map, given, queue, queues
+from manifests import HOST, ZONE, config_map, given, queue, queues, restart
 
 # `ask` gives the labels by which a pod asks for the queue a, b or c.
 Policy = namedtuple("Policy", "objects limits ask is_kueue")
@@ -93,7 +93,7 @@ def files_policy(rng, moves):
               limit("root.p", most["ann"], user="ann"), limit("root.p.a", most["a"]),
               limit("root.p.b", most["b"])]
     at = rng.randrange(100, 1500)
-    broken = [config_map("queues = (", at=at - 50)] * (rng.random() < 0.1)
+    broken = [config_map("queues = (", at=at // 2), restart(at // 2 + 20)] * (rng.random() < 0.1)
     paths = {"a": "root.p.a", "b": "root.p.b", "c": "root.c"}
     return Policy([version(None), broken, version(at)], limits,
                   lambda name: {"monoq.dev/queue": paths[name]}, False)
