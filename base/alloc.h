@@ -22,6 +22,13 @@
 #define SCOPED_TEXT SCOPED(drop_text)
 
 /* Aborts if a library's constructor returned NULL. */
+/* For memory that will soon be read and is likely cold, so that its lines arrive together. */
+static inline void prefetch(const void *memory, size_t size)
+{
+    for (size_t i = 0; memory && i < size; i += 64)
+        __builtin_prefetch((const char *)memory + i);
+}
+
 void *must(void *pointer) __attribute__((returns_nonnull));
 void *xmalloc(size_t size) __attribute__((returns_nonnull));
 void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));

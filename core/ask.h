@@ -36,15 +36,11 @@ struct stake {
 };
 
 struct ask {
-    struct app *app;
     struct node *node;
     struct needs *needs;
     struct storage *storage;
     atom_t namespace;
     labels_t labels;
-    int32_t priority;
-    bool terminating;
-    int64_t created_ms;
     void *owner;
     struct list_link member; /* In its node's asks, or its app's waiting ones. */
 
@@ -56,9 +52,9 @@ struct ask {
     atom_t role, nominated;
     struct party *party; /* That it waits with or, for a hold, belongs to. */
     struct ask *twin;    /* From a waiting ask to its hold, and back. */
-    bool is_hold, lifted, insists;
     atom_t controller;
     struct move *move;
+    bool is_hold, lifted, insists, terminating;
     bool is_unpaid;           /* The hold of a queued move, whose pod still has the quota. */
     bool was_moved;           /* It replaces a pod that was. */
     struct list_link leaving; /* Or among the unwanted. */
@@ -72,12 +68,18 @@ struct ask {
     VEC(struct posting *) postings;
 
     /* While it waits. */
-    struct lane *lane;
-    struct ordered_link in_lane;
+
     struct list_link news; /* In the asks to be filed, and then in those to be told a reason. */
     uint64_t told;         /* Stands for the cause that was last reported. */
     bool unschedulable;
     int64_t unschedulable_since_ms;
+    struct lane *lane;
+
+    /* Side by side, since a search of the line reads these and nothing else. */
+    struct ordered_link in_lane;
+    struct app *app;
+    int64_t created_ms;
+    int32_t priority;
     char name[];
 };
 

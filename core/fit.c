@@ -28,6 +28,7 @@ static struct misfit judge_ports(const struct needs *needs, const struct node *n
 static struct misfit judge_room(const struct needs *needs, const struct node *node)
 {
     struct misfit misfit = FITS;
+    prefetch(node->used.items, node->used.count * sizeof(struct resource));
     for (size_t i = 0; i < needs->request.count; i++) {
         const struct resource *wanted = &needs->request.items[i];
         if (wanted->amount > node_free_amount(node, wanted->name)) {

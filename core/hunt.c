@@ -210,19 +210,14 @@ static void gather_far(const struct plan *plan, struct hunt *hunt, const struct 
 /* On a large cluster most of a plan's time would go to waiting for memory. */
 static void prefetch_ahead(const struct hunt *hunt, const struct prospect *prospect)
 {
-    enum { AHEAD = 4, LINE_SIZE = 64 };
+    enum { AHEAD = 4 };
     if (prospect + (ptrdiff_t)2 * AHEAD >= hunt->prospects.items + hunt->prospects.count)
         return;
     const struct node *far = prospect[(ptrdiff_t)2 * AHEAD].node, *near = prospect[AHEAD].node;
-    __builtin_prefetch(&far->spec.allocatable);
-    __builtin_prefetch(&far->used);
-    __builtin_prefetch(&far->tenants);
-    for (size_t i = 0; i < near->spec.allocatable.count; i += 2)
-        __builtin_prefetch(near->spec.allocatable.items + i);
-    for (size_t i = 0; i < near->used.count; i += 2)
-        __builtin_prefetch(near->used.items + i);
-    for (size_t i = 0; i < near->tenants.count; i += LINE_SIZE / sizeof(struct tenant))
-        __builtin_prefetch(near->tenants.items + i);
+    prefetch(far, offsetof(struct node, ports));
+    prefetch(near->spec.allocatable.items, near->spec.allocatable.count * sizeof(struct resource));
+    prefetch(near->used.items, near->used.count * sizeof(struct resource));
+    prefetch(near->tenants.items, near->tenants.count * sizeof(struct tenant));
 }
 
 static struct hunt *hunt_new(const struct plan *plan, const struct place *place)

@@ -182,6 +182,7 @@ static void search_block(struct search *search, size_t number)
     if (least >= search->cutoff)
         return;
     /* The best usually passes, and then the others need not be judged. */
+    prefetch(search->fleet->slots.items[number * BLOCK_SIZE + first], sizeof(struct node));
     consider(search, number * BLOCK_SIZE + first, least);
     for (uint64_t left = allowed; left && least < search->cutoff; left &= left - 1) {
         size_t at = (size_t)__builtin_ctzll(left);
@@ -191,17 +192,33 @@ static void search_block(struct search *search, size_t number)
     }
 }
 
+static void find_leader(struct index_memo *memo, size_t count)
+{
+    int64_t least = VACANT, runner_up = VACANT;
+    memo->leader = 0;
+    for (size_t i = 0; i < count; i++) {
+        int64_t bound = memo->bounds.items[i];
+        if (bound >= runner_up)
+            continue;
+        runner_up = MAX(bound, least);
+        memo->leader = bound < least ? i : memo->leader;
+        least = MIN(bound, least);
+    }
+    memo->runner_up = runner_up;
+}
+
 static void update_memo(const struct node_index *index, struct index_memo *memo, size_t count)
 {
-    if (memo->clock == index->clock)
-        return;
+    bool is_stale = memo->clock != index->clock;
     while (memo->bounds.count < count)
         VEC_PUSH(&memo->bounds, UNKNOWN);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; is_stale && i < count; i++) {
         if (index->improved_at[i] > memo->clock)
             memo->bounds.items[i] = UNKNOWN;
     }
     memo->clock = index->clock;
+    if (is_stale || memo->bounds.items[memo->leader] > memo->runner_up)
+        find_leader(memo, count);
 }
 
 /* False if the whole fleet has less than the request. */
@@ -231,20 +248,12 @@ struct node *node_index_search(struct node_index *index, const struct fleet *fle
     update_memo(index, query->memo, count);
     struct search search = {.index = index, .fleet = fleet, .query = query, .cutoff = VACANT};
     node_index_gauge(index, query->request, &search.gauge);
-    const int64_t *bounds = query->memo->bounds.items;
-    size_t first = 0;
-    int64_t least = VACANT;
-    for (size_t i = 0; i < count; i++) {
-        if (bounds[i] < least) {
-            least = bounds[i];
-            first = i;
-        }
-    }
-    if (least == VACANT)
+    const struct index_memo *memo = query->memo;
+    if (memo->bounds.items[memo->leader] == VACANT)
         return NULL;
-    search_block(&search, first);
-    for (size_t i = 0; i < count; i++) {
-        if (bounds[i] < search.cutoff && i != first)
+    search_block(&search, memo->leader);
+    for (size_t i = 0; i < count && memo->runner_up < search.cutoff; i++) {
+        if (memo->bounds.items[i] < search.cutoff && i != memo->leader)
             search_block(&search, i);
     }
     return search.best;

@@ -37,6 +37,8 @@ struct node_index {
 struct index_memo {
     VEC(int64_t) bounds;
     uint64_t clock;
+    size_t leader;     /* The block whose bound was last seen to be the least. */
+    int64_t runner_up; /* No other block's is below this. */
 };
 
 struct node_query {
