@@ -151,9 +151,8 @@ static void refuse_document(struct inputs *inputs, const struct tree *document)
     else
         fault(faults, document,
               "this is neither a Kubernetes object, which has apiVersion and kind, nor a "
-              "queues.yaml, "
-              "which has partitions, nor values with hw-kueue; correct or remove it. A libconfig "
-              "file's name must end in .conf");
+              "queues.yaml, which has partitions, nor values with hw-kueue; correct or remove it. "
+              "A libconfig file's name must end in .conf");
 }
 
 static void read_document(struct tree *document, void *context)

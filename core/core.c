@@ -31,6 +31,23 @@ void core_free(struct core *core)
     free(core);
 }
 
+void core_wake_at(struct core *core, int64_t at_ms)
+{
+    core->wake_ms = MIN(core->wake_ms, at_ms);
+}
+
+bool core_has_come(struct core *core, int64_t at_ms)
+{
+    if (at_ms > core->now_ms)
+        core_wake_at(core, at_ms);
+    return at_ms <= core->now_ms;
+}
+
+void core_act(const struct core *core, const struct action *action)
+{
+    core->act(action, core->act_context);
+}
+
 void core_set_policy(struct core *core, const struct core_policy *policy)
 {
     /* Everything is taken off the books and entered again under the new limits. */

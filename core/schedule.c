@@ -9,18 +9,6 @@
 /* With more freed nodes than this, searching again is cheaper than looking at each. */
 enum { FREED_NODES_EXAMINED_MAX = 32 };
 
-void core_wake_at(struct core *core, int64_t at_ms)
-{
-    core->wake_ms = MIN(core->wake_ms, at_ms);
-}
-
-bool core_has_come(struct core *core, int64_t at_ms)
-{
-    if (at_ms > core->now_ms)
-        core_wake_at(core, at_ms);
-    return at_ms <= core->now_ms;
-}
-
 static int64_t rests_until_ms(const struct lane *lane)
 {
     const struct party *party = lane_first(lane)->party;
@@ -33,11 +21,6 @@ int64_t core_wake_ms(const struct core *core)
     LIST_EACH (berth, &core->resting, struct berth, link)
         wake_ms = MIN(wake_ms, rests_until_ms(berth->lane));
     return wake_ms;
-}
-
-void core_act(const struct core *core, const struct action *action)
-{
-    core->act(action, core->act_context);
 }
 
 static void wake(struct core *core, struct shape *shape)
