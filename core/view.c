@@ -29,20 +29,29 @@ bool core_find_queue(const struct core *core, const char *path, struct queue_vie
     return queue != NULL;
 }
 
-static void visit_subtree(const struct queue *queue,
+static void visit_subtree(const struct queue *queue, bool only_configured,
                           void (*visit)(const struct queue_view *queue, void *context),
                           void *context)
 {
     struct queue_view view = view_of(queue);
     visit(&view, context);
-    ORDERED_EACH (child, &queue->children, struct queue, sibling)
-        visit_subtree(child, visit, context);
+    ORDERED_EACH (child, &queue->children, struct queue, sibling) {
+        if (!only_configured || child->origin == QUEUE_CONFIGURED)
+            visit_subtree(child, only_configured, visit, context);
+    }
 }
 
 void core_visit_queues(const struct core *core,
                        void (*visit)(const struct queue_view *queue, void *context), void *context)
 {
-    visit_subtree(core->queues.root, visit, context);
+    visit_subtree(core->queues.root, false, visit, context);
+}
+
+void core_visit_configured_queues(const struct core *core,
+                                  void (*visit)(const struct queue_view *queue, void *context),
+                                  void *context)
+{
+    visit_subtree(core->queues.root, true, visit, context);
 }
 
 bool queue_path_is_within(const char *path, const char *top)

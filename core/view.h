@@ -27,6 +27,10 @@ bool core_find_queue(const struct core *core, const char *path, struct queue_vie
 /* Depth first, siblings by name. */
 void core_visit_queues(const struct core *core,
                        void (*visit)(const struct queue_view *queue, void *context), void *context);
+/* The same, for those that the policy has. */
+void core_visit_configured_queues(const struct core *core,
+                                  void (*visit)(const struct queue_view *queue, void *context),
+                                  void *context);
 /* Whether `path` is the queue `top` or one below it. NULL is in no queue. */
 bool queue_path_is_within(const char *path, const char *top);
 

@@ -105,7 +105,7 @@ static void offer_queue(const struct queue_view *queue, void *context)
     struct guess *guess = context;
     const char *path = queue->spec->path;
     /* Only queues that the applicant may use, so that a typo reveals no other tenant's. */
-    if (queue->spec->is_parent || queue->origin != QUEUE_CONFIGURED ||
+    if (queue->spec->is_parent ||
         !access_allows(&guess->attempt->placement->access, path, guess->attempt->applicant->who))
         return;
     suggestion_offer(&guess->path, path);
@@ -117,7 +117,7 @@ static enum outcome pass_missing(struct attempt *attempt, const char *path)
 {
     struct guess guess = {attempt, .path.word = path};
     if (attempt->explains)
-        core_visit_queues(attempt->core, offer_queue, &guess);
+        core_visit_configured_queues(attempt->core, offer_queue, &guess);
     const char *meant = guess.same_name ? guess.same_name : guess.path.best;
     if (meant)
         return CONCLUDE(attempt, PASSED, "queue %s does not exist (did you mean %s?)", path, meant);

@@ -3,6 +3,7 @@ import functools
 import os
 import resource
 from pathlib import Path
+from unittest import mock
 
 from manifests import MONOQ
 from serving import Serving
@@ -28,6 +29,13 @@ def caps():
 
 
 class Capped(Serving):
+    def setUp(self):
+        """CPU time is the measure here, so a busy machine may take long."""
+        super().setUp()
+        patience = mock.patch.dict(os.environ, PATIENCE="600")
+        patience.start()
+        self.addCleanup(patience.stop)
+
     def monoq(self, *args, **options):
         return super().monoq(*args, **caps(), **options)
 

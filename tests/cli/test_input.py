@@ -2,7 +2,6 @@
 import base64
 import gzip
 import json
-import os
 import re
 
 from harness import Case, Report
@@ -117,10 +116,6 @@ class Files(Case):
                           status=1)
         self.assertIn("b.yaml:4: partitions[default].queues[default]: root.default is also defined "
                       "in a.conf", done.stderr)
-
-    def test_an_oversized_file_is_refused_unread(self):
-        os.truncate(self.folder / self.write("huge.yaml", ""), 2**30 + 1)
-        self.assertIn("larger than 1024 MiB", self.monoq("validate", "huge.yaml", status=1).stderr)
 
     def test_users_text_stays_text(self):
         self.write("f.yaml", node("n"), pod("p", annotations={

@@ -1,11 +1,15 @@
 """The limits on files and on the server, each at and past its edge."""
 import base64
+import contextlib
 import gzip
 import json
 import os
 import socket
+import threading
+import time
 
 from capped import Capped
+from control_plane import wait_for
 from kueue_manifests import cluster_queue, flavor, group, kueue
 from manifests import deployment, node, pod, queue, queues, resource
 from rest import documents
@@ -105,6 +109,15 @@ class Files(Capped):
             "max": n, "template": {"status": node("n")["status"]}}), 5000, "use 0 to 5000")
 
 
+def trickle(client):
+    """Reads just fast enough not to be closed as idle."""
+    with contextlib.suppress(OSError), client.makefile("rb") as reader:
+        for _ in range(90):
+            if not reader.read(MIB):
+                break
+            time.sleep(1)
+
+
 class Server(Capped):
     def connect(self, api, request=b""):
         client = socket.socket()
@@ -121,6 +134,14 @@ class Server(Capped):
         for size in (MIB + 1, 100 * MIB):
             self.assertIn("over 1 MiB", api.ask("/api/v1/try", " " * size, status=413)["error"])
 
+    def test_a_question_that_takes_too_much_ends_only_its_copy(self):
+        api = self.serve(node("n"))
+        labels = {f"k{i}": "v" * 60 for i in range(900)}
+        answer = api.ask("/api/v1/try", documents(deployment("web", 500000, labels=labels)),
+                         status=500)
+        self.assertIn("within 30 s, 1024 MiB of memory and 128 MiB of text", answer["error"])
+        api.ask("/api/v1/try", documents(pod("p")))
+
     def test_size_of_a_page(self):
         api = self.serve([node(f"n{i}") for i in range(5001)], deployment("web", 1001))
         for what, most in (("pods", 1000), ("nodes", 5000)):
@@ -128,24 +149,25 @@ class Server(Capped):
                 self.assertEqual(len(api.items(f"{what}?limit={limit}")), most)
 
     def test_answers_that_nobody_reads(self):
-        labels = {f"k{i}": "v" * 60 for i in range(200)}
-        api = self.serve([node(f"n{i}", labels=labels) for i in range(1500)])
+        api = self.serve(resource("sim.monoq.dev/v1alpha1", "NodePool", "p", spec={
+            "min": 100, "max": 100, "template": {"metadata": {"labels": {"k": "v" * MIB}},
+                                                 "status": node("n")["status"]}}))
         target = "/ws/v1/partition/default/nodes"
         size = len(api.send("GET", target, None, {})[1])
-        self.assertGreater(size, 16 * MIB, "or the kernel could take it all")
+        self.assertEqual(256 * MIB // size, 2)
         unread = []
-        for _ in range(256 * MIB // size):
+        for _ in range(2):
             unread.append(self.connect(api, f"GET {target} HTTP/1.0\r\n\r\n".encode()))
             self.assertIn(b" 200", unread[-1].recv(12))
-            for client in unread:  # Or it would be closed as idle.
-                client.recv(4096)
+            threading.Thread(target=trickle, args=(unread[-1],), daemon=True).start()
         status, text = api.send("GET", target, None, {})
         self.assertEqual(status, 503)
         self.assertIn("too many large answers are under way; try again", text)
         api.ask("/api/v1/summary")
         for client in unread:
+            client.shutdown(socket.SHUT_RDWR)
             client.close()
-        self.assertEqual(api.send("GET", target, None, {})[0], 200)
+        wait_for(lambda: api.send("GET", target, None, {})[0] == 200, "room for a large answer")
 
     def test_connections_and_their_times(self):
         api = self.serve(node("n"))

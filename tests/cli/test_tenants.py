@@ -66,7 +66,8 @@ class OnePod(Tenant):
         self.assertIn("warning: monoq will not schedule it: " + message, report.stderr)
 
     def test_affinity_terms(self):
-        self.check(lambda n: avoids(*(term(lacks(f"k{i}"), namespaceSelector={}) for i in range(n))),
+        self.check(lambda n: avoids(*(term(lacks(f"k{i}"), namespaceSelector={})
+                                      for i in range(n))),
                    64, 10000, "spec: has more than 64 terms in podAffinity, podAntiAffinity and "
                    "topologySpreadConstraints; use fewer")
 
@@ -108,7 +109,8 @@ class OnePod(Tenant):
 
     def test_a_bound_pod_over_a_limit_still_takes_its_room(self):
         many = [{"key": f"k{i}"} for i in range(1001)]
-        report = self.simulate(node("n", 2), pod("odd", 2, nodeName="n", tolerations=many), pod("p"))
+        report = self.simulate(node("n", 2), pod("odd", 2, nodeName="n", tolerations=many),
+                               pod("p"))
         self.assertFates(report, p="Unschedulable")
 
     def test_annotations_as_large_as_the_server_allows(self):
@@ -190,7 +192,8 @@ class OnePod(Tenant):
 class OneNamespace(Tenant):
     def check(self, make, limit, message, **options):
         """The one too many starts once another has gone, and other namespaces have their own."""
-        world = [[pod(f"p{i}", "1m", delete_at=None if i else 100, **make(i)) for i in range(limit)],
+        world = [pod("p0", delete_at=100, **make(0)),
+                 [pod(f"p{i}", "1m", **make(i)) for i in range(1, limit)],
                  pod("past", at=1, **make(limit)), pod("twin", at=1, **make(1)),
                  pod("theirs", ns="good", at=1, **make(limit))]
         report = self.beside_bystander(world, until="50s", **options)
@@ -237,9 +240,9 @@ class OneNamespace(Tenant):
             budget("theirs", 1, "good"), pod("urgent", at=5, priorityClassName="high"),
             pod("p", labels={"app": "x"}), until="1m")
         self.assertEqual(report.events("BudgetNotCounted"), [
-            "The API server enforces this budget, but monoq plans without it: namespace default may "
-            "have at most 10000 values in the selectors of its disruption budgets; use fewer, or "
-            "wait until others are gone"])
+            "The API server enforces this budget, but monoq plans without it: namespace default "
+            "may have at most 10000 values in the selectors of its disruption budgets; use fewer, "
+            "or wait until others are gone"])
         self.assertFates(report, p=RUNS)
 
 

@@ -10,6 +10,7 @@ import subprocess
 from control_plane import ControlPlane, free_port, wait_for
 from live import Live, helm, install_chart
 from manifests import SOURCE, application, deployment, job, node, pod, resource
+from rest import Api
 
 STAMP = "yunikorn.apache.org/user.info"
 PORT = free_port()
@@ -68,6 +69,15 @@ class Admission(Live):
         return [json.loads(p["metadata"]["annotations"]["monoq.dev/assignment"])["user"]
                 for p in self.pods(prefix) if "nodeName" in p["spec"]
                 and "deletionTimestamp" not in p["metadata"]]
+
+    def test_the_size_of_a_review_has_a_limit(self):
+        self.start_webhook()
+        hook = Api(PORT, tls=ssl._create_unverified_context())
+        review = json.dumps({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview",
+                             "request": {"uid": "u", "operation": "CREATE", "object": pod("p")}})
+        self.assertEqual(hook.send("POST", "/admit", review.ljust(4 << 20), {})[0], 200)
+        status, text = hook.send("POST", "/admit", review.ljust((4 << 20) + 1), {})
+        self.assertEqual((status, json.loads(text)), (413, {"error": "the body is over 4 MiB"}))
 
     def test_another_queue_is_refused_at_apply(self):
         self.start_webhook()
