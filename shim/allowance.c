@@ -9,6 +9,7 @@ enum {
     RESOURCES_MAX = 256,      /* Each is one more entry in the usage of every queue up to root. */
     RULES_MAX = 10000,        /* Each has counts for every domain. */
     RULES_OF_LABEL_MAX = 256, /* Each is compared with every pod that has the label. */
+    QUEUES_MAX = 10000,       /* One pod can have a rule create 32. */
     CALL_BACK_AFTER_MS = SECOND_MS,
 };
 
@@ -21,10 +22,10 @@ static const struct {
     [BUDGET_VALUES] = {10000, "values in the selectors of its disruption budgets"},
 };
 
-enum use_kind { USE_NEEDS, USE_RESOURCE, USE_COUNT, USE_RULE, USE_LABEL, USE_KINDS };
+enum use_kind { USE_NEEDS, USE_RESOURCE, USE_COUNT, USE_RULE, USE_LABEL, USE_QUEUE, USE_KINDS };
 
 /* Something that a namespace has. Needs hold resources and counts, a count holds its rule, and a
- * rule the label that it goes by. */
+ * rule the label that it goes by. A queue holds its parent. */
 struct use {
     struct shared shared;
     VEC(struct use *) parts;
@@ -44,6 +45,7 @@ struct grant {
     VEC(struct needs *) needs; /* They keep alive the atoms in the uses' keys. */
     VEC(struct use *) uses;
     int64_t amounts[AMOUNT_KINDS];
+    bool has_queue;
     atom_t refusal;
     struct list_link refused;
     void (*call_back)(struct shim *shim, void *holder);
@@ -173,6 +175,24 @@ static bool add_needs(struct grant *grant, const struct needs *needs, struct err
     return true;
 }
 
+static struct use *use_of_queue(struct allowance *allowance, const char *path, size_t size)
+{
+    struct use *use = use_for(allowance, USE_QUEUE, path, size);
+    const char *dot = memrchr(path, '.', size);
+    if (is_new(use) && dot)
+        VEC_PUSH(&use->parts, use_of_queue(allowance, path, (size_t)(dot - path)));
+    return use;
+}
+
+static bool add_queue(struct grant *grant, const char *path, struct error *err)
+{
+    grant->has_queue = true;
+    VEC_PUSH(&grant->uses, use_of_queue(grant->allowance, path, strlen(path)));
+    return grant->allowance->uses[USE_QUEUE].count <= QUEUES_MAX ||
+           error_set(err, "%d queues that rules create, with those above them; use fewer",
+                     QUEUES_MAX);
+}
+
 static bool add_all(struct grant *grant, struct error *err)
 {
     struct allowance *allowance = grant->allowance;
@@ -269,12 +289,13 @@ static bool costs_nothing(const struct wish *wish)
         if (!is_ordinary(wish->needs[i]))
             return false;
     }
-    return memcmp(wish->amounts, (int64_t[AMOUNT_KINDS]){0}, sizeof wish->amounts) == 0;
+    return !wish->created_queue &&
+           memcmp(wish->amounts, (int64_t[AMOUNT_KINDS]){0}, sizeof wish->amounts) == 0;
 }
 
 static bool fulfils(const struct grant *grant, const struct wish *wish)
 {
-    bool same = !grant->refusal &&
+    bool same = !grant->refusal && !grant->has_queue && !wish->created_queue &&
                 memcmp(grant->amounts, wish->amounts, sizeof wish->amounts) == 0 &&
                 grant->needs.count == wish->needs_count;
     for (size_t i = 0; same && i < wish->needs_count; i++)
@@ -299,7 +320,8 @@ bool allowance_ask(struct shim *shim, struct grant **grant, const struct wish *w
         VEC_PUSH(&fresh->needs, wish->needs[i]);
     }
     struct error err;
-    if (add_all(fresh, &err))
+    if (add_all(fresh, &err) &&
+        (!wish->created_queue || add_queue(fresh, wish->created_queue, &err)))
         return true;
     remove_all(fresh);
     SCOPED_TEXT char *refusal =

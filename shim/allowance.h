@@ -16,6 +16,7 @@ struct wish {
     atom_t namespace;
     struct needs *const *needs;
     size_t needs_count;
+    const char *created_queue; /* Or NULL. Each queue above it counts too. */
     int64_t amounts[AMOUNT_KINDS];
     void (*call_back)(struct shim *shim, void *holder);
     void *holder;

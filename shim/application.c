@@ -268,6 +268,7 @@ static void application_free(struct shim *shim, struct application *application)
     map_remove(&shim->applications, application->key);
     timer_cancel(&shim->timers, &application->gang_timer);
     allowance_release(shim, &application->gang_grant);
+    allowance_release(shim, &application->queue_grant);
     atom_drop(application->default_role);
     atom_drop(application->workload_class);
     VEC_CLEAR(&application->declarations);

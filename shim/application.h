@@ -51,7 +51,7 @@ struct application {
     int64_t queued_since_ms; /* Of a Job, whose pods all have its age; else 0. */
     bool is_gang, gang_timed_out, gang_failed, gang_warned;
     struct timer gang_timer;
-    struct grant *gang_grant;
+    struct grant *gang_grant, *queue_grant;
 };
 
 /* Its oldest live pod, or NULL. */

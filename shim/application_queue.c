@@ -1,5 +1,6 @@
 /* An application's one queue: choosing it, pinning it, and reading it back from records. */
 #include "base/text.h"
+#include "shim/allowance.h"
 #include "shim/applicant.h"
 #include "shim/kueue.h"
 
@@ -13,6 +14,7 @@ static void retire_app(struct application *application)
 void application_unplace(struct shim *shim, struct application *application)
 {
     retire_app(application);
+    allowance_release(shim, &application->queue_grant);
     record_clear(&application->record);
     queue_request_copy(&application->request, &(struct queue_request){0});
     text_assign(&application->refusal, NULL);
@@ -125,6 +127,31 @@ static void announce_override(struct shim *shim, const struct application *appli
                  application->name, application->request.name, application->record.queue);
 }
 
+static void place_again(struct shim *shim, void *holder)
+{
+    struct application *application = holder;
+    application->inputs = 0;
+    application_touch(shim, application);
+}
+
+/* As placement_choose, within the namespace's allowance of created queues. */
+static char *choose_by_rules(struct shim *shim, struct application *application,
+                             const struct applicant *applicant, struct error *err)
+{
+    char *queue = placement_choose(&shim->policy->placement, shim->core, applicant, err);
+    struct queue_view view;
+    bool is_configured =
+        queue && core_find_queue(shim->core, queue, &view) && view.origin == QUEUE_CONFIGURED;
+    if (allowance_ask(shim, &application->queue_grant,
+                      &(struct wish){application->namespace,
+                                     .created_queue = is_configured ? NULL : queue,
+                                     .call_back = place_again, .holder = application}))
+        return queue;
+    error_format(err, "%s", grant_refusal(application->queue_grant));
+    free(queue);
+    return NULL;
+}
+
 static void place(struct shim *shim, struct application *application,
                   const struct applicant *applicant, const struct queue_request *request)
 {
@@ -135,7 +162,7 @@ static void place(struct shim *shim, struct application *application,
                                 : NULL;
     SCOPED_TEXT char *queue = request->is_local_queue
                                   ? xstrdup(listing ? listing->path : NULL)
-                                  : placement_choose(placement, shim->core, applicant, &err);
+                                  : choose_by_rules(shim, application, applicant, &err);
     atom_assign(&application->record.cluster_queue, listing ? listing->name : NULL);
     atom_assign(&application->record.local_queue, listing ? request->name : NULL);
     SCOPED_TEXT char *refusal =

@@ -7,7 +7,7 @@
 
 enum { CLAIMS_MAX = 256 };
 /* Nobody is kept waiting longer for the room of a pod that is stopping. */
-enum { GRACE_MAX_S = 3600 };
+enum { GRACE_MAX_S = 24 * 3600 };
 
 static void read_volumes(const struct reading *reading, struct pod_facts *facts)
 {

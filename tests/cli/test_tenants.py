@@ -144,16 +144,17 @@ class OnePod(Tenant):
              for name, other in ("ab", "ba")], pod("p", meta=owned("a")))
         self.assertEqual({each["state"] for each in report.json["pods"]}, {"Running"})
 
-    def test_a_long_grace_period_keeps_nobody_waiting_for_more_than_an_hour(self):
+    def test_a_long_grace_period_keeps_nobody_waiting_for_more_than_a_day(self):
         def start(grace, **stopping):
             return self.simulate(
                 node("n", 2), priority_class("high", 9), pod("other"),
                 pod("slow", at=1, terminationGracePeriodSeconds=grace, **stopping),
-                pod("urgent", at=10, priorityClassName="high")).starts("urgent")[0]
-        self.assertEqual(start(3600), 3610)
-        self.assertEqual(start(3601), 40, "it is the last choice of victim")
-        self.assertEqual(start(3600, delete_at=5), 3605)
-        self.assertLess(start(10**9, delete_at=5), 3800)
+                pod("urgent", at=10, priorityClassName="high"), until="48h").starts("urgent")[0]
+        day = 24 * 3600
+        self.assertEqual(start(day), day + 10)
+        self.assertEqual(start(day + 1), 40, "it is the last choice of victim")
+        self.assertEqual(start(day, delete_at=5), day + 5)
+        self.assertLess(start(10**9, delete_at=5), day + 200)
 
     def test_a_filter_gives_up_on_many_slow_names(self):
         def user(name, count):
@@ -187,6 +188,20 @@ class OnePod(Tenant):
                          longer="ApplicationRejected", p2999="root.q2999")
         self.assertIn("1 to 64 letters", report.message("longer"))
         self.assertIn("at most 32 deep", report.message("deeper"))
+
+    def test_endless_created_queues(self):
+        def asks(name, path, **fields):
+            return pod(name, "1m", annotations={"yunikorn.apache.org/queue": path}, **fields)
+        chains = [f"root.q{i}" + ".a" * 10 for i in range(909)]  # With root, 10,000 queues.
+        world = [config_map(queues(queue("default"), rules=[{"name": "provided", "create": True}])),
+                 asks("p0", chains[0], delete_at=100), asks("past", "root.more", at=1),
+                 [asks(f"p{i}", chains[i]) for i in range(1, 909)], asks("twin", chains[1], at=1),
+                 asks("listed", "root.default", at=1), asks("theirs", "root.x", ns="good", at=1)]
+        report = self.beside_bystander(world, until="50s")
+        self.assertFates(report, p908=chains[908], past="ApplicationRejected", twin=chains[1],
+                         listed=RUNS, theirs="root.x")
+        self.assertIn("may have at most 10000 queues that rules create", report.message("past"))
+        self.assertFates(self.beside_bystander(world), past="root.more")
 
 
 class OneNamespace(Tenant):
