@@ -152,7 +152,7 @@ class NetworkFaults(Faults):
         self.await_unready(120)
         self.proxy.heal()
         self.assert_recovers()
-        self.assertNotIn("Operation timed out", self.monoq.log(), "a write took a dead connection")
+        self.assertNotIn("in doubt", self.monoq.log(), "a write took a dead connection")
 
     def test_a_storm_of_429(self):
         self.begin(Gateway)
