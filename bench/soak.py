@@ -3,7 +3,6 @@ may be left."""
 import argparse
 import json
 import os
-import statistics
 import subprocess
 import sys
 import time
@@ -17,7 +16,9 @@ from workloads import HOST, REQUIRED, ZONE, node, pod
 
 TEAMS, APPLICATIONS, MEMBERS, NODES = 4, 40, 5, 6
 PODS_IN_A_ROUND = APPLICATIONS * MEMBERS
-GROWTH_MAX_KIB = 512  # At 50,000 pods, less than the smallest allocation for each would come to.
+HEAP_GROWTH_MAX_KIB = 256  # At 50,000 pods, 9 bytes for each.
+# What is freed stays resident, so this follows the largest burst so far, and could hide a leak.
+RESIDENT_GROWTH_MAX_KIB = 4096
 PATIENCE_SECONDS = 600
 CONF = """
 application_linger = "1s";
@@ -91,13 +92,16 @@ class Soak:
                                    "--config=soak.conf", f"--listen=127.0.0.1:{self.port}")
         wait_for(lambda: "scheduling" in self.log.read_text(), "monoq", PATIENCE_SECONDS)
 
-    def ask(self, what: str) -> Any:
+    def fetch(self, target: str) -> str:
         assert self.process.poll() is None, self.log.read_text()[-5000:]
         with closing(HTTPConnection("127.0.0.1", self.port, timeout=60)) as connection:
-            connection.request("GET", f"/api/v1/{what}")
+            connection.request("GET", target)
             answer = connection.getresponse()
             assert answer.status == 200, answer.read()
-            return json.load(answer)
+            return answer.read().decode()
+
+    def ask(self, what: str) -> Any:
+        return json.loads(self.fetch(f"/api/v1/{what}"))
 
     def await_summary(self, **wanted: Any) -> None:
         def read() -> Json:
@@ -129,8 +133,9 @@ class Soak:
 
     def sample(self) -> Json:
         status = Path(f"/proc/{self.process.pid}/status").read_text()
+        heap = self.fetch("/metrics").split("\nmonoq_heap_bytes ")[1].split()[0]
         return {"rss_kib": int(status.split("VmRSS:")[1].split()[0]),
-                "heap_kib": int(status.split("RssAnon:")[1].split()[0]),
+                "heap_kib": round(float(heap) / 1024),
                 "descriptors": len(os.listdir(f"/proc/{self.process.pid}/fd"))}
 
     def leftovers(self) -> Json:
@@ -149,12 +154,12 @@ class Soak:
         return f"monoq exited with {status}:\n{self.log.read_text()[-5000:]}" if status else None
 
 
-def growth(samples: list[Json], key: str) -> float:
-    """From the second fifth of the run to the last; the first is for warming up."""
+def growth(samples: list[Json], key: str) -> int:
+    """From the second fifth of the run to the last; the first is for warming up. The lowest sample
+    of each counts, since others catch writes under way."""
     fifth = max(len(samples) // 5, 1)
     early, late = samples[fifth:2 * fifth], samples[-fifth:]
-    return float(statistics.median(each[key] for each in late)
-                 - statistics.median(each[key] for each in early))
+    return int(min(each[key] for each in late) - min(each[key] for each in early))
 
 
 def run(soak: Soak, rounds: int, judges_memory: bool) -> list[str]:
@@ -165,11 +170,12 @@ def run(soak: Soak, rounds: int, judges_memory: bool) -> list[str]:
         if number % max(rounds // 25, 1) == 0:
             print(json.dumps({"pods": number * PODS_IN_A_ROUND, **samples[-1],
                               "seconds": round(time.monotonic() - began)}), flush=True)
-    grown = {key: growth(samples, key) for key in ("heap_kib", "descriptors")}
+    grown = {key: growth(samples, key) for key in samples[0]}
     left = soak.leftovers()
     print(json.dumps({"growth_after_warm_up": grown, "left": left}))
     return [problem for problem in (
-        judges_memory and grown["heap_kib"] > GROWTH_MAX_KIB and "memory is not flat",
+        judges_memory and grown["heap_kib"] > HEAP_GROWTH_MAX_KIB and "the heap is not flat",
+        judges_memory and grown["rss_kib"] > RESIDENT_GROWTH_MAX_KIB and "the RSS is not flat",
         grown["descriptors"] > 1 and "descriptors are left open",
         any(left.values()) and "something is left", soak.stop()) if problem]
 

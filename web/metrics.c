@@ -1,5 +1,7 @@
 /* /metrics, in Prometheus' text format. No label holds a pod, an application or a node, and only so
  * many queues are shown, so the number of series is bounded. */
+#include <malloc.h>
+
 #include "base/text.h"
 #include "web/site.h"
 #include "web/tally.h"
@@ -192,6 +194,11 @@ static void write_cluster(struct scrape *scrape)
     single(scrape, "leader", "gauge", "Whether this instance schedules, or else stands by.",
            !shim_is_standby(scrape->site->shim));
     single(scrape, "nodes", "gauge", "Nodes.", (double)nodes);
+#if defined(__GLIBC__) && (__GLIBC__ > 2 || __GLIBC_MINOR__ >= 33)
+    struct mallinfo2 heap = mallinfo2();
+    single(scrape, "heap_bytes", "gauge", "Allocated and not yet freed.",
+           (double)(heap.uordblks + heap.hblkhd));
+#endif
     begin(scrape, "cluster_capacity", "gauge", "What all nodes can allocate.");
     EACH_SHOWN (entry, core_capacity(core))
         sample(scrape, LABELS("resource", entry->name), units(entry->amount));
