@@ -13,6 +13,7 @@ from unittest import mock
 TESTS = Path(__file__).resolve().parent.parent
 SOURCE = TESTS.parent
 SIZE_MAX = 8192
+OBJECTS_MAX = 40
 
 # The sources whose strings make each target's dictionary.
 OBJECTS = "shim/*.c base/field*.c base/pod_request.c base/volume.c"
@@ -65,10 +66,11 @@ def written_by_tests() -> tuple[list[str], list[list[Any]]]:
     scenes: list[list[Any]] = []
 
     def write(_: Any, name: str, *content: Any) -> str:
-        if isinstance(content[0], str):
+        if not isinstance(content[0], (str, bytes)):
+            scenes.append([thing for thing in manifests.flatten(content)[:OBJECTS_MAX]
+                           if len(compact(thing)) <= SIZE_MAX])
+        elif isinstance(content[0], str) and len(content[0]) <= SIZE_MAX:
             texts.append(content[0])
-        elif not isinstance(content[0], bytes):
-            scenes.append(manifests.flatten(content))
         return name
 
     def simulate(case: Any, *objects: Any, conf: str = "", **_: Any) -> Any:
@@ -79,7 +81,9 @@ def written_by_tests() -> tuple[list[str], list[list[Any]]]:
     with mock.patch.multiple(harness.Case, write=write, simulate=simulate, monoq=mock.MagicMock(),
                              report=mock.MagicMock(), **checks), \
             mock.patch("subprocess.Popen", side_effect=OSError):
-        tests = unittest.TestLoader().discover(str(TESTS / "cli"))
+        tests = unittest.TestLoader().loadTestsFromNames(
+            [path.stem for path in sorted(TESTS.glob("cli/test_*.py"))
+             if path.stem != "test_limits"])  # Its inputs are huge, and slow to make.
         unittest.TextTestRunner(stream=io.StringIO()).run(tests)
     assert scenes, "the CLI tests no longer write their files through harness.Case"
     return texts, scenes
