@@ -164,10 +164,8 @@ bench: monoq bench/plan
 	$(BENCH)/failover.py monoq
 	for each in plain spread $(TRACE); do echo "$$each"; $(BENCH)/race.py monoq "$$each" || exit; done
 
-PODS = 50000
-
 soak-live: monoq
-	$(BENCH)/soak.py monoq --pods=$(PODS)
+	$(BENCH)/soak.py monoq --pods=$(or $(PODS),50000)
 
 # The sanitizers get a build of their own. A finding exits with 99, which no test expects.
 SANITIZE = -fsanitize=address,undefined -fno-sanitize-recover=all
@@ -186,7 +184,7 @@ check-live-sanitize: sanitize/Makefile
 
 soak-live-sanitize: sanitize/Makefile
 	$(MAKE) -C sanitize monoq
-	$(SANITIZER_ENV) $(BENCH)/soak.py sanitize/monoq --pods=$(PODS) --sanitized
+	$(SANITIZER_ENV) $(BENCH)/soak.py sanitize/monoq --pods=$(or $(PODS),50000) --sanitized
 
 distclean-local:
 	rm -rf sanitize fuzzing
