@@ -135,7 +135,8 @@ def main() -> None:
     parser.add_argument("workload", help="plain, spread, or the folder of the trace's CSV files")
     args = parser.parse_args()
     made = {"plain": workloads.plain, "spread": workloads.spread}
-    workload = made.get(args.workload, lambda: workloads.trace(Path(args.workload)))()
+    workload = (made[args.workload]() if args.workload in made
+                else workloads.trace(Path(args.workload)))
     ours = race(str(args.monoq.resolve()), *workload)
     print(f"{'monoq':15}{json.dumps(ours)}", flush=True)
     peers = {"limit": limit(*workload)} if args.workload == "plain" else {}
