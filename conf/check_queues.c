@@ -20,8 +20,8 @@ static bool check_within(struct faults *faults, const struct tree *at, const res
 {
     const struct resource *over = excess(amounts, bound);
     if (over) {
-        const struct tree *own = tree_get(
-            at, text_equal(over->name, "cpu") && tree_get(at, "vcore") ? "vcore" : over->name);
+        bool is_vcore = strcmp(over->name, "cpu") == 0 && tree_get(at, "vcore");
+        const struct tree *own = tree_get(at, is_vcore ? "vcore" : over->name);
         fault(faults, own ? own : at,
               "%s %s%s is above the %s of %s, which is %s; lower the one or raise the other",
               over->name, resource_format(over->name, over->amount).text, what, whose, path,

@@ -35,7 +35,7 @@ static const char *remedy_for(const struct pod *pod)
         return "Have the pod's scheduling gates removed.";
     switch (pod->reason) {
     case REASON_UNSUPPORTED:
-        if (text_starts(pod->message, OVER_LIMIT))
+        if (text_starts(text_or(pod->message, ""), OVER_LIMIT))
             return "Keep within the limit that the message names.";
         return "Do without what monoq cannot honour, or give the pod to another scheduler.";
     case REASON_APPLICATION_NOT_FOUND:

@@ -31,6 +31,7 @@ static void packet_free(struct packet *packet)
 
 static void packets_clear(struct list *packets)
 {
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a packet leaves its list as it is freed.
     LIST_EACH (packet, packets, struct packet, link)
         packet_free(packet);
 }

@@ -182,7 +182,7 @@ static size_t first_run(const uint64_t *keys, size_t count)
         map_put_bytes(&map, &keys[i], sizeof *keys, &map);
     size_t start = 0, run = 0;
     map_next(&map, &start);
-    while (start + run <= map.capacity && map.entries[start + run - 1].value)
+    while (map.entries && start + run <= map.capacity && map.entries[start + run - 1].value)
         run++;
     return run;
 }
