@@ -1,7 +1,17 @@
 #include "base/alloc.h"
 
+#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
+
+void alloc_map_large_blocks(void)
+{
+#ifdef M_MMAP_THRESHOLD
+    mallopt(M_MMAP_THRESHOLD, 128 << 10);
+    /* Or the heap would shrink and grow again with each window of writes. */
+    mallopt(M_TRIM_THRESHOLD, 4 << 20);
+#endif
+}
 
 void *must(void *pointer)
 {

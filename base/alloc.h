@@ -21,7 +21,6 @@
 #define SCOPED(drop) __attribute__((cleanup(drop)))
 #define SCOPED_TEXT SCOPED(drop_text)
 
-/* Aborts if a library's constructor returned NULL. */
 /* For memory that will soon be read and is likely cold, so that its lines arrive together. */
 static inline void prefetch(const void *memory, size_t size)
 {
@@ -29,6 +28,12 @@ static inline void prefetch(const void *memory, size_t size)
         __builtin_prefetch((const char *)memory + i);
 }
 
+/* For a process that runs long: each large block, such as a page of a list, goes back to the system
+ * when it is freed. Left alone, the C library soon takes them from the heap, where they leave
+ * holes. */
+void alloc_map_large_blocks(void);
+
+/* Aborts if a library's constructor returned NULL. */
 void *must(void *pointer) __attribute__((returns_nonnull));
 void *xmalloc(size_t size) __attribute__((returns_nonnull));
 void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));

@@ -205,6 +205,7 @@ static enum exit_status run(const struct arguments *arguments)
         return usage_error(&run_command, "%s",
                            text_or(misuse, "--log-level takes info, warning or error"));
     log_set_least(level);
+    alloc_map_large_blocks();
     if (text_equal(arguments->log_format, "json"))
         log_use_json();
     SCOPED(kubeconfig_clear) struct kubeconfig config = {0};

@@ -38,12 +38,18 @@ static const char *namespace_of(enum kind kind, const struct tree *tree)
 static struct object *object_new(struct store *store, enum kind kind, const struct tree *tree,
                                  const char *name)
 {
-    struct object *object = xcalloc(1, handler_of(kind)->size);
+    SCOPED_TEXT char *key = object_key(namespace_of(kind, tree), name);
+    const char *uid = tree_text_at(tree, "metadata.uid");
+    /* Neither ever changes, so they lie behind the object. */
+    size_t size = handler_of(kind)->size, key_size = strlen(key) + 1,
+           uid_size = uid ? strlen(uid) + 1 : 0;
+    struct object *object = xcalloc(1, size + key_size + uid_size);
+    char *texts = (char *)object + size;
     *object = (struct object){
         .kind = kind,
-        .key = object_key(namespace_of(kind, tree), name),
+        .key = memcpy(texts, key, key_size),
         .namespace = atom_new(namespace_of(kind, tree)),
-        .uid = xstrdup(tree_text_at(tree, "metadata.uid")),
+        .uid = uid ? memcpy(texts + key_size, uid, uid_size) : NULL,
         .serial = ++store->last_serial,
     };
     object->name = object->key + strlen(object->key) - strlen(name);
@@ -183,8 +189,7 @@ void store_settle(struct store *store, struct object *object)
     list_remove(&object->unreported);
     timer_cancel(store->timers, &object->report_timer);
     atom_drop(object->namespace);
-    free(object->key);
-    free(object->uid);
+
     free(object->version);
     free(object->fault);
     free(object);
