@@ -2,16 +2,10 @@
 
 #include <string.h>
 
-void buffer_append(struct buffer *buffer, const void *bytes, size_t size)
+void buffer_grow(struct buffer *buffer, size_t size)
 {
-    if (!buffer->data || buffer->size + size >= buffer->capacity) {
-        buffer->capacity = MAX(MAX(buffer->capacity * 2, 64), buffer->size + size + 1);
-        buffer->data = xreallocarray(buffer->data, buffer->capacity, 1);
-    }
-    if (size)
-        memcpy(buffer->data + buffer->size, bytes, size);
-    buffer->size += size;
-    buffer->data[buffer->size] = '\0';
+    buffer->capacity = MAX(MAX(buffer->capacity * 2, 64), buffer->size + size + 1);
+    buffer->data = xreallocarray(buffer->data, buffer->capacity, 1);
 }
 
 void buffer_add(struct buffer *buffer, const char *text)

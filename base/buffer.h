@@ -1,6 +1,8 @@
 /* base/buffer.h: growing text or bytes, always followed by a NUL. A zeroed one is empty. */
 #pragma once
 
+#include <string.h>
+
 #include "base/alloc.h"
 
 struct buffer {
@@ -12,7 +14,19 @@ struct buffer {
 /* Appends the bytes of a variable, to build a hash key. */
 #define BUFFER_VALUE(buffer, value) buffer_append(buffer, &(value), sizeof(value))
 
-void buffer_append(struct buffer *buffer, const void *bytes, size_t size);
+/* Makes room for that many more bytes. */
+void buffer_grow(struct buffer *buffer, size_t size);
+
+/* Inline, since most appends are a few bytes of known size. */
+static inline void buffer_append(struct buffer *buffer, const void *bytes, size_t size)
+{
+    if (!buffer->data || buffer->size + size >= buffer->capacity)
+        buffer_grow(buffer, size);
+    if (size)
+        memcpy(buffer->data + buffer->size, bytes, size);
+    buffer->size += size;
+    buffer->data[buffer->size] = '\0';
+}
 void buffer_add(struct buffer *buffer, const char *text);
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF(2, 3);
 /* Appends text with control characters spelt out, so that it cannot steer a terminal or forge a

@@ -48,9 +48,9 @@ static void pack_value(struct shelf *shelf, const struct tree *tree, size_t dept
     add_byte(out, tree->kind | (tree->is_block ? TAG_BLOCK : 0) | line_tag);
     if (line_tag == TAG_LINE)
         BUFFER_VALUE(out, distance);
-    buffer_append(out, tree->key, strlen(tree->key) + 1);
-    if (tree_text(tree))
-        buffer_append(out, tree->text, strlen(tree->text) + 1);
+    /* The text lies right behind the key. */
+    const char *last = tree_text(tree) ? tree->text : tree->key;
+    buffer_append(out, tree->key, (size_t)(last - tree->key) + strlen(last) + 1);
     TREE_EACH (child, tree)
         pack_value(shelf, child, depth + 1, branches);
     if (tree->kind >= TREE_LIST)
@@ -99,13 +99,6 @@ struct cursor {
     struct shared *const *branch;
 };
 
-static const char *next_text(struct cursor *cursor)
-{
-    const char *text = cursor->at;
-    cursor->at += strlen(text) + 1;
-    return text;
-}
-
 /* NULL at an end mark. */
 static struct tree *unpack_value(struct cursor *cursor, struct tree *parent)
 {
@@ -122,9 +115,11 @@ static struct tree *unpack_value(struct cursor *cursor, struct tree *parent)
         cursor->at += sizeof distance;
     }
     enum tree_kind kind = tag & TAG_KIND;
-    const char *key = next_text(cursor);
-    const char *text = kind != TREE_NULL && kind < TREE_LIST ? next_text(cursor) : NULL;
-    struct tree *tree = tree_add(parent, key, kind, text);
+    size_t key_size = strlen(cursor->at), size = key_size + 1;
+    if (kind != TREE_NULL && kind < TREE_LIST)
+        size += strlen(cursor->at + size) + 1;
+    struct tree *tree = tree_add_strings(parent, kind, cursor->at, key_size, size);
+    cursor->at += size;
     tree->line = tag & TAG_NO_LINE ? 0 : tree->line + distance;
     tree->is_block = tag & TAG_BLOCK;
     while (kind >= TREE_LIST && unpack_value(cursor, tree))

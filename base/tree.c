@@ -12,7 +12,7 @@ enum { SPARES_MAX = 0 };
 #else
 enum { SPARES_MAX = 256 };
 #endif
-enum { SIZE_STEP = 16, SIZE_CLASSES = 10, MALLOC_OVERHEAD = 8 };
+enum { SIZE_STEP = 16, SIZE_CLASSES = 10, MALLOC_OVERHEAD = 8, KEY_TAG_MAX = UINT8_MAX };
 
 static struct {
     struct tree *first;
@@ -46,9 +46,10 @@ struct tree *tree_entry(const struct tree *map, const char *key, size_t size)
 {
     if (!tree_is(map, TREE_MAP))
         return NULL;
+    size_t tag = MIN(size, KEY_TAG_MAX);
     TREE_EACH (child, map) {
-        if (child->key_tag == (uint8_t)size && child->key[0] == key[0] &&
-            strncmp(child->key, key, size) == 0 && !child->key[size])
+        if (child->key_tag == tag && child->key[0] == key[0] &&
+            (tag < KEY_TAG_MAX || strlen(child->key) == size) && memcmp(child->key, key, size) == 0)
             return child;
     }
     return NULL;
@@ -89,27 +90,45 @@ size_t tree_count(const struct tree *tree)
     return count;
 }
 
-struct tree *tree_add(struct tree *parent, const char *key, enum tree_kind kind, const char *text)
+/* The caller fills in the `size` bytes of key and text. */
+static struct tree *attach(struct tree *parent, enum tree_kind kind, bool has_key, size_t key_size,
+                           size_t size)
 {
-    size_t key_size = key ? strlen(key) : 0, text_size = text ? strlen(text) + 1 : 0;
     uint8_t size_class = 0;
-    struct tree *tree = allocate(sizeof *tree + key_size + 1 + text_size, &size_class);
+    struct tree *tree = allocate(sizeof *tree + size, &size_class);
     *tree = (struct tree){.parent = parent,
                           .line = parent ? parent->line : 0,
                           .kind = kind,
-                          .key_tag = (uint8_t)key_size,
+                          .key_tag = (uint8_t)MIN(key_size, KEY_TAG_MAX),
                           .size_class = size_class};
-    memcpy(tree->key, key ? key : "", key_size + 1);
-    if (text)
-        tree->text = memcpy(tree->key + key_size + 1, text, text_size);
+    if (size > key_size + 1)
+        tree->text = tree->key + key_size + 1;
     if (parent && !parent->first && (parent->kind < TREE_LIST || key_size)) {
-        parent->kind = key ? TREE_MAP : TREE_LIST;
+        parent->kind = has_key ? TREE_MAP : TREE_LIST;
         parent->last = NULL; /* It was the scalar's text. */
     }
     if (parent) {
         *(parent->last ? &parent->last->next : &parent->first) = tree;
         parent->last = tree;
     }
+    return tree;
+}
+
+struct tree *tree_add(struct tree *parent, const char *key, enum tree_kind kind, const char *text)
+{
+    size_t key_size = key ? strlen(key) : 0, text_size = text ? strlen(text) + 1 : 0;
+    struct tree *tree = attach(parent, kind, key != NULL, key_size, key_size + 1 + text_size);
+    memcpy(tree->key, key ? key : "", key_size + 1);
+    if (text)
+        memcpy(tree->key + key_size + 1, text, text_size);
+    return tree;
+}
+
+struct tree *tree_add_strings(struct tree *parent, enum tree_kind kind, const char *strings,
+                              size_t key_size, size_t size)
+{
+    struct tree *tree = attach(parent, kind, key_size > 0, key_size, size);
+    memcpy(tree->key, strings, size);
     return tree;
 }
 

@@ -22,7 +22,7 @@ struct tree {
     uint32_t line;
     uint8_t kind;
     bool is_block;      /* Text whose lines are the file's next ones. */
-    uint8_t key_tag;    /* The key's length, modulo 256, so that most keys need not be read. */
+    uint8_t key_tag;    /* The key's length, up to 255, so that most keys need not be read. */
     uint8_t size_class; /* For base/tree.c. */
     char key[];         /* Empty outside a map. */
 };
@@ -69,6 +69,9 @@ size_t tree_count(const struct tree *tree);
  * in a list, and must be new to a map. Input may have a scalar where a map or list belongs, or `[]`
  * for `{}`; such a parent becomes what is needed. */
 struct tree *tree_add(struct tree *parent, const char *key, enum tree_kind kind, const char *text);
+/* The same, from `size` bytes: the key and its NUL, and for a scalar its text and NUL. */
+struct tree *tree_add_strings(struct tree *parent, enum tree_kind kind, const char *strings,
+                              size_t key_size, size_t size);
 struct tree *tree_add_map(struct tree *parent, const char *key);
 struct tree *tree_add_list(struct tree *parent, const char *key);
 /* NULL text is null. */
