@@ -240,7 +240,7 @@ void kueue_load(const conf_sources_t *sources, bool lenient, struct policy *poli
                 struct faults *faults)
 {
     struct kueue_loading loading = {policy, faults, lenient};
-    SCOPED_TREE struct tree *defaults = hopsworks_gather(sources, &loading.objects, faults);
+    SCOPED_TREE struct tree *defaults UNUSED = hopsworks_gather(sources, &loading.objects, faults);
     gather(sources, &loading);
     compile(&loading);
     VEC_EACH (object, &loading.objects)

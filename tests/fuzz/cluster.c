@@ -52,6 +52,9 @@ static double count_copies(const struct tree *tree)
     if (tree_text(tree) && (strcasestr(tree->key, "replicas") ||
                             words_find(WORDS("parallelism", "min", "minSize"), tree->key) >= 0))
         copies = MAX(strtod(tree->text, NULL), 0);
+    /* A declared gang fills whatever room there is with seats. */
+    if (tree_text(tree) && text_equal(tree->key, "pods"))
+        copies = MAX(strtod(tree->text, NULL), 0) / 1000;
     TREE_EACH (child, tree)
         copies += count_copies(child);
     return copies;
