@@ -43,7 +43,7 @@ static void sample(struct scrape *scrape, const char *const *labels, double valu
     buffer_printf(scrape->out, "monoq_%s", scrape->family);
     for (const char *const *label = labels; *label; label += 2) {
         buffer_printf(scrape->out, "%c%s=\"", label == labels ? '{' : ',', label[0]);
-        add_escaped(scrape->out, label[1]);
+        add_escaped(scrape->out, text_or(label[1], ""));
         buffer_add(scrape->out, label[2] ? "\"" : "\"}");
     }
     buffer_printf(scrape->out, " %.15g\n", value);
