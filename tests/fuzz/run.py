@@ -12,7 +12,7 @@ from pathlib import Path
 
 import seeds
 
-TURN_SECONDS = 20.0
+TURN_SECONDS = 40.0
 # Recording where each block came from is a fifth of the time. A replay gives the whole stack.
 SANITIZERS = {"ASAN_OPTIONS": "malloc_context_size=3:quarantine_size_mb=16",
               "UBSAN_OPTIONS": "print_stacktrace=1"}
@@ -36,15 +36,17 @@ def cpu_seconds(pid: int) -> float:
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def take_turn(fuzzer: Path, folder: Path, target: str, seconds: float, progress: Progress) -> bool:
+def take_turn(fuzzer: Path, folder: Path, corpus: Path, seconds: float, progress: Progress) -> bool:
     """Mutates for `seconds`, once the corpus is loaded. False after a finding."""
-    corpus, found, log = folder / "corpus" / target, folder / "found" / target, folder / "last.log"
+    target = corpus.name
+    found, log = folder / "found" / target, folder / "last.log"
     for each in (corpus, found):
         each.mkdir(parents=True, exist_ok=True)
     past = seeds.TESTS / "fuzz/findings" / target
+    # With counters, libFuzzer would spend five sixths of the time weighing its corpus.
     command = [str(fuzzer), f"-dict={folder}/seeds/{target}.dict", f"-max_len={seeds.SIZE_MAX}",
                f"-artifact_prefix={found}/", "-timeout=120", "-close_fd_mask=3", "-reload=0",
-               "-len_control=20", "-entropic_scale_per_exec_time=1",
+               "-len_control=20", "-use_counters=0", "-entropic_scale_per_exec_time=1",
                "-print_final_stats=1", f"-seed={int('CI' in os.environ)}",
                str(corpus), f"{folder}/seeds/{target}", *([str(past)] if past.exists() else [])]
     edges: list[int] = []
@@ -84,7 +86,8 @@ def take_turn(fuzzer: Path, folder: Path, target: str, seconds: float, progress:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("fuzzer", type=Path)
-    parser.add_argument("folder", type=Path, help="keeps the corpus, findings and progress")
+    parser.add_argument("folder", type=Path, help="keeps this fuzzer's findings and progress")
+    parser.add_argument("corpus", type=Path, help="keeps the inputs that reached new edges")
     parser.add_argument("seconds", type=float, help="CPU time for each target, on average")
     parser.add_argument("targets", nargs="*", default=list(seeds.READERS))
     options = parser.parse_args()
@@ -101,7 +104,7 @@ def main() -> int:
             break
         target = (options.targets[turn] if turn < len(options.targets)
                   else max(sound, key=lambda name: progress[name].promise()))
-        if not take_turn(options.fuzzer.resolve(), options.folder, target,
+        if not take_turn(options.fuzzer.resolve(), options.folder, options.corpus / target,
                          options.seconds / turns_each, progress[target]):
             sound.remove(target)
         ledger.write_text(json.dumps({name: asdict(each) for name, each in progress.items()}))
