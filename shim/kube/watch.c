@@ -79,7 +79,7 @@ static const char *skip_array(const char *at, const char *end)
 
 size_t cut_managed_fields(char *json, size_t size)
 {
-    /* Inside a string its quotes would be escaped, so this can only be a key. */
+    /* Inside a string its second quote would be escaped, so this can only be the end of a key. */
     static const char key[] = "\"managedFields\":[";
     const char *from = json, *end = json + size;
     char *to = json;
@@ -87,6 +87,8 @@ size_t cut_managed_fields(char *json, size_t size)
         const char *open = found + sizeof key - 2, *close = skip_array(open, end);
         if (!close)
             break;
+        if (found > json && found[-1] == '\\')
+            close = open + 1; /* Of a longer key. */
         to = (char *)memmove(to, from, (size_t)(open + 1 - from)) + (open + 1 - from);
         from = close;
     }

@@ -11,6 +11,7 @@ static void managed_fields_are_cut_and_nothing_else(void)
         {"[{\"managedFields\":[1]},{\"managedFields\":[2]}]",
          "[{\"managedFields\":[]},{\"managedFields\":[]}]"},
         {"{\"note\":\"\\\"managedFields\\\":[1]\"}", "{\"note\":\"\\\"managedFields\\\":[1]\"}"},
+        {"{\"a\\\"managedFields\":[1]}", "{\"a\\\"managedFields\":[1]}"},
         {"{\"managedFields\":[\"\\", "{\"managedFields\":[\"\\"},
     };
     EACH_ROW(row, rows)
