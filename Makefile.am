@@ -13,7 +13,7 @@ libmonoq_a_SOURCES = \
 	base/buffer.h base/clock.c base/clock.h base/counts.c base/counts.h base/encoding.c \
 	base/encoding.h base/error.c base/error.h base/faults.c base/faults.h base/field.c \
 	base/field.h base/field_match.c base/field_match.h base/file.c base/file.h base/json.c \
-	base/json.h base/labels.c base/labels.h base/list.c base/list.h base/log.c base/log.h \
+	base/json.h base/json_write.c base/labels.c base/labels.h base/list.h base/log.c base/log.h \
 	base/loop.c base/loop.h base/map.c base/map.h base/meter.c base/meter.h base/ordered.c \
 	base/ordered.h base/pod_request.c base/pod_request.h base/quantity.c base/quantity.h \
 	base/resources.c base/resources.h base/selector.c base/selector.h base/shared.c \
@@ -187,7 +187,7 @@ soak-live-sanitize: sanitize/Makefile
 	$(SANITIZER_ENV) $(BENCH)/soak.py sanitize/monoq --pods=$(or $(PODS),50000) --sanitized
 
 distclean-local:
-	rm -rf sanitize fuzzing
+	rm -rf sanitize fuzzing exploring corpus
 
 c_sources = $(libmonoq_a_SOURCES) $(monoq_SOURCES) $(tests_unit_run_SOURCES) $(bench_plan_SOURCES) \
 	$(sim_sources) $(fuzz_own_sources)

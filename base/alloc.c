@@ -3,6 +3,8 @@
 #include <malloc.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 void alloc_map_large_blocks(void)
 {
@@ -10,6 +12,22 @@ void alloc_map_large_blocks(void)
     mallopt(M_MMAP_THRESHOLD, 128 << 10);
     /* Or the heap would shrink and grow again with each window of writes. */
     mallopt(M_TRIM_THRESHOLD, 4 << 20);
+#endif
+}
+
+void alloc_use_huge_pages(void)
+{
+#if defined M_MMAP_MAX && defined MADV_HUGEPAGE && !defined __SANITIZE_ADDRESS__
+    enum { ADDRESSES = 512 << 20 };
+    /* A block that is freed untouched stays the top of the heap, and keeps the advice. */
+    mallopt(M_MMAP_MAX, 0);
+    mallopt(M_TRIM_THRESHOLD, 2 * ADDRESSES);
+    /* Or freed values would be merged in great sweeps, when they are no longer in the cache. */
+    mallopt(M_MXFAST, 0);
+    char *block = malloc(ADDRESSES);
+    if (block)
+        madvise(block - (uintptr_t)block % (size_t)getpagesize(), ADDRESSES, MADV_HUGEPAGE);
+    free(block);
 #endif
 }
 

@@ -32,6 +32,9 @@ static inline void prefetch(const void *memory, size_t size)
  * when it is freed. Left alone, the C library soon takes them from the heap, where they leave
  * holes. */
 void alloc_map_large_blocks(void);
+/* For one that fills its heap and ends: that comes in huge pages, if the system has them, which
+ * saves a fifth of a large simulation's time. */
+void alloc_use_huge_pages(void);
 
 /* Aborts if a library's constructor returned NULL. */
 void *must(void *pointer) __attribute__((returns_nonnull));

@@ -120,8 +120,8 @@ amount_t value_quantity(struct faults *faults, const struct tree *value)
 
 int words_find(const char *const *words, const char *text)
 {
-    for (int i = 0; words[i]; i++) {
-        if (text_equal(words[i], text))
+    for (int i = 0; text && words[i]; i++) {
+        if (*words[i] == *text && text_equal(words[i], text))
             return i;
     }
     return -1;

@@ -5,8 +5,6 @@
 
 #include "base/text.h"
 
-#define DIGITS "0123456789"
-
 static struct tree *from_json(struct tree *parent, const char *key, struct json_object *json)
 {
     struct tree *tree = NULL;
@@ -33,10 +31,16 @@ static struct tree *from_json(struct tree *parent, const char *key, struct json_
     }
 }
 
-static struct tree *parse_keyed(const char *key, struct tree *parent, const char *text, size_t size,
-                                size_t *used, struct error *err)
+enum {
+    AS_SERVERS_WRITE = JSON_TOKENER_STRICT | JSON_TOKENER_ALLOW_TRAILING_CHARS,
+    AS_PEOPLE_WRITE = 0
+};
+
+static struct tree *parse_keyed(const char *key, struct tree *parent, int manner, const char *text,
+                                size_t size, size_t *used, struct error *err)
 {
     struct json_tokener *tokener = must(json_tokener_new_ex(TREE_DEPTH_MAX));
+    json_tokener_set_flags(tokener, manner);
     struct json_object *json = json_tokener_parse_ex(tokener, text, (int)MIN(size, INT_MAX));
     enum json_tokener_error problem = json_tokener_get_error(tokener);
     if (used)
@@ -55,13 +59,30 @@ static struct tree *parse_keyed(const char *key, struct tree *parent, const char
 
 struct tree *json_parse(const char *text, size_t size, size_t *used, struct error *err)
 {
-    return parse_keyed(NULL, NULL, text, size, used, err);
+    return parse_keyed(NULL, NULL, AS_SERVERS_WRITE, text, size, used, err);
 }
 
 struct tree *json_parse_text(const char *text)
 {
     struct error ignored;
-    return text ? json_parse(text, strlen(text), NULL, &ignored) : NULL;
+    return text ? parse_keyed(NULL, NULL, AS_PEOPLE_WRITE, text, strlen(text), NULL, &ignored)
+                : NULL;
+}
+
+const struct tree *json_parse_again(struct json_memo *memo, const char *text)
+{
+    if (text && text_assign(&memo->text, text)) {
+        tree_free(memo->tree);
+        memo->tree = json_parse_text(text);
+    }
+    return text ? memo->tree : NULL;
+}
+
+void json_memo_clear(struct json_memo *memo)
+{
+    free(memo->text);
+    tree_free(memo->tree);
+    *memo = (struct json_memo){0};
 }
 
 struct cursor {
@@ -82,8 +103,8 @@ static struct tree *next_value(struct cursor *cursor, struct tree *parent, const
                                struct error *err)
 {
     size_t used = 0;
-    struct tree *tree =
-        parse_keyed(key, parent, cursor->at, (size_t)(cursor->end - cursor->at), &used, err);
+    struct tree *tree = parse_keyed(key, parent, AS_SERVERS_WRITE, cursor->at,
+                                    (size_t)(cursor->end - cursor->at), &used, err);
     cursor->at += used;
     return tree;
 }
@@ -120,91 +141,4 @@ struct tree *json_parse_list(const char *text, size_t size, json_receiver *recei
         return list;
     tree_free(list);
     return NULL;
-}
-
-/* YAML also has 007, and json-c lets NaN and "1." in. */
-static bool is_json_number(const char *text)
-{
-    const char *at = text + (*text == '-');
-    size_t digits = *at == '0' ? 1 : strspn(at, DIGITS);
-    at += digits;
-    if (digits && *at == '.') {
-        digits = strspn(++at, DIGITS);
-        at += digits;
-    }
-    if (digits && (*at == 'e' || *at == 'E')) {
-        at += 1 + (at[1] == '+' || at[1] == '-');
-        digits = strspn(at, DIGITS);
-        at += digits;
-    }
-    return digits && !*at;
-}
-
-/* Of the character that starts with a byte above 127; 0 if it is not UTF-8. */
-static size_t character_size(const unsigned char *at)
-{
-    size_t size = at[0] < 0xc2 ? 0 : at[0] < 0xe0 ? 2 : at[0] < 0xf0 ? 3 : at[0] < 0xf5 ? 4 : 0;
-    /* These bounds keep out overlong forms, surrogates and all beyond U+10FFFF. */
-    unsigned least = at[0] == 0xe0 ? 0xa0 : at[0] == 0xf0 ? 0x90 : 0x80;
-    unsigned most = at[0] == 0xed ? 0x9f : at[0] == 0xf4 ? 0x8f : 0xbf;
-    for (size_t i = 1; i < size; i++, least = 0x80, most = 0xbf) {
-        if (at[i] < least || at[i] > most)
-            return 0;
-    }
-    return size;
-}
-
-/* Messages quote the first so many bytes of a value, which may end inside a character. */
-static void append_as_utf8(struct buffer *out, const char *text, size_t size)
-{
-    size_t done = 0;
-    for (size_t i = 0; i < size;) {
-        const unsigned char *at = (const unsigned char *)text + i;
-        size_t step = *at < 0x80 ? 1 : character_size(at);
-        if (!step) {
-            buffer_append(out, text + done, i - done);
-            buffer_add(out, "\xef\xbf\xbd");
-            done = i + 1;
-        }
-        i += MAX(step, 1);
-    }
-    buffer_append(out, text + done, size - done);
-}
-
-static struct json_object *to_json(const struct tree *tree)
-{
-    struct json_object *json = NULL;
-    switch (tree->kind) {
-    case TREE_MAP:
-        json = must(json_object_new_object());
-        TREE_EACH (child, tree)
-            json_object_object_add_ex(json, child->key, to_json(child),
-                                      JSON_C_OBJECT_ADD_KEY_IS_NEW | JSON_C_OBJECT_KEY_IS_CONSTANT);
-        return json;
-    case TREE_LIST:
-        json = must(json_object_new_array());
-        TREE_EACH (child, tree)
-            json_object_array_add(json, to_json(child));
-        return json;
-    case TREE_BOOL:
-        return must(json_object_new_boolean(text_equal(tree->text, "true")));
-    case TREE_NUMBER:
-        if (!is_json_number(tree->text))
-            return must(json_object_new_string(tree->text));
-        return must(json_object_new_double_s(0, tree->text)); /* Written as its text. */
-    case TREE_TEXT:
-        return must(json_object_new_string(tree->text));
-    default:
-        return NULL;
-    }
-}
-
-void json_write(const struct tree *tree, struct buffer *out)
-{
-    struct json_object *json = to_json(tree);
-    size_t size = 0;
-    const char *text =
-        json_object_to_json_string_length(json, JSON_C_TO_STRING_NOSLASHESCAPE, &size);
-    append_as_utf8(out, must((void *)text), size);
-    json_object_put(json);
 }

@@ -28,3 +28,9 @@ bool labels_equal(const labels_t *a, const labels_t *b);
 /* Replaces what `to` held. */
 void labels_copy(labels_t *to, const labels_t *from);
 void labels_clear(labels_t *labels);
+
+/* A counted copy that never changes. As with atoms, one table serves the process, so replicas have
+ * one copy between them. */
+const labels_t *labels_share(const labels_t *labels);
+/* NULL is allowed. */
+void labels_unshare(const labels_t *labels);

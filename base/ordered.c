@@ -38,6 +38,20 @@ static uint32_t draw_weight(struct ordered *set)
     return (uint32_t)(((bits ^ bits >> 31) * 0xbf58476d1ce4e5b9U) >> 32) | 1;
 }
 
+/* What comes in runs, as numbered replicas do, mostly belongs right behind the latest. */
+static struct ordered_link **place_behind_latest(const struct ordered *set,
+                                                 struct ordered_link *link, ordered_before *before)
+{
+    struct ordered_link *latest = set->latest;
+    if (!latest || latest == set->last || before(link, latest))
+        return NULL;
+    struct ordered_link *next = step(latest, 1);
+    if (!before(link, next))
+        return NULL;
+    link->parent = latest->child[1] ? next : latest;
+    return &link->parent->child[link->parent == latest];
+}
+
 void ordered_insert(struct ordered *set, struct ordered_link *link, ordered_before *before)
 {
     *link = (struct ordered_link){.weight = draw_weight(set)};
@@ -48,13 +62,13 @@ void ordered_insert(struct ordered *set, struct ordered_link *link, ordered_befo
         link->parent = set->last;
         place = &set->last->child[1];
         set->last = link;
-    } else {
-        for (; *place; place = &(*place)->child[!before(link, *place)])
+    } else if (!(place = place_behind_latest(set, link, before))) {
+        for (place = &set->root; *place; place = &(*place)->child[!before(link, *place)])
             link->parent = *place;
         if (place == &set->first->child[0])
             set->first = link;
     }
-    *place = link;
+    *place = set->latest = link;
     set->count++;
     while (link->parent && link->parent->weight < link->weight)
         rotate_up(set, link);
@@ -64,6 +78,8 @@ void ordered_remove(struct ordered *set, struct ordered_link *link)
 {
     if (!link->weight)
         return;
+    if (set->latest == link)
+        set->latest = NULL;
     if (set->first == link)
         set->first = step(link, 1);
     if (set->last == link)

@@ -1,6 +1,6 @@
 /* base/ordered.h: a sorted set whose links live in the objects. A zeroed set is empty. Whatever
  * the comparison reads must not change while the object is in the set. Insertion is O(log n), and
- * O(1) at the end; removal and stepping are O(1) on average. */
+ * O(1) at the end or behind the latest; removal and stepping are O(1) on average. */
 #pragma once
 
 #include "base/list.h"
@@ -12,6 +12,7 @@ struct ordered_link {
 
 struct ordered {
     struct ordered_link *root, *first, *last;
+    struct ordered_link *latest; /* The last to be inserted, if it is still there. */
     uint32_t count, draws;
 };
 

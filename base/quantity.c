@@ -55,7 +55,7 @@ static bool apply_suffix(const char *text, struct decimal *number)
         return true;
     }
     for (size_t i = 0; i < ARRAY_COUNT(suffixes); i++) {
-        if (!text_equal(text, suffixes[i].text))
+        if (*text != *suffixes[i].text || !text_equal(text, suffixes[i].text))
             continue;
         number->exponent += suffixes[i].power_of_ten;
         for (int bits = 0; bits < suffixes[i].power_of_two; bits += 10) {

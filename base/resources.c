@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+enum { USUAL_COUNT = 3 }; /* Of cpu, memory and pods. */
+
 static struct resource *entry_for(resources_t *set, atom_t name)
 {
     struct resource *entry = resources_find(set, name);
@@ -10,6 +12,7 @@ static struct resource *entry_for(resources_t *set, atom_t name)
     size_t at = 0;
     while (at < set->count && strcmp(set->items[at].name, name) < 0)
         at++;
+    VEC_RESERVE(set, USUAL_COUNT);
     VEC_INSERT(set, at, {.name = atom_hold(name)});
     return &set->items[at];
 }
@@ -29,9 +32,17 @@ void resources_set(resources_t *set, const char *name, amount_t amount)
 
 void resources_add(resources_t *set, const resources_t *other, int times)
 {
-    VEC_EACH (added, other) {
-        struct resource *entry = entry_for(set, added->name);
-        entry->amount += added->amount * times;
+    size_t i = 0;
+    /* Nearly every sum is of one more pod, over the same names. */
+    for (size_t both = times == 1 ? MIN(set->count, other->count) : 0; i < both; i++) {
+        amount_t sum = set->items[i].amount + other->items[i].amount;
+        if (set->items[i].name != other->items[i].name || !sum)
+            break;
+        set->items[i].amount = sum;
+    }
+    for (; i < other->count; i++) {
+        struct resource *entry = entry_for(set, other->items[i].name);
+        entry->amount += other->items[i].amount * times;
         if (!entry->amount)
             erase(set, entry);
     }
@@ -76,6 +87,7 @@ bool resources_equal(const resources_t *a, const resources_t *b)
 void resources_copy(resources_t *to, const resources_t *from)
 {
     resources_t copy = {0};
+    VEC_RESERVE(&copy, from->count);
     VEC_EACH (entry, from)
         VEC_PUSH(&copy, {atom_hold(entry->name), entry->amount});
     resources_clear(to);

@@ -1,6 +1,7 @@
 /* A packed value is a tag, its line unless that is its parent's, its key, and then its text, or its
- * children and an end mark. A list or map two levels down, such as spec.containers, is packed by
- * itself as a *branch*, and its place holds only its address. */
+ * children and an end mark. Keys and texts come behind their sizes. A list or map two levels down,
+ * such as spec.containers, is packed by itself as a *branch*, and its place holds only its address.
+ */
 #include "base/shelf.h"
 
 #include "base/shared.h"
@@ -31,6 +32,20 @@ static void add_byte(struct buffer *out, unsigned byte)
     buffer_append(out, &(unsigned char){(unsigned char)byte}, 1);
 }
 
+/* Seven bits at a time, the lowest first. */
+static void add_number(struct buffer *out, size_t number)
+{
+    for (; number > 0x7f; number >>= 7)
+        add_byte(out, (unsigned)number | 0x80);
+    add_byte(out, (unsigned)number);
+}
+
+static void add_text(struct buffer *out, const char *text, size_t size)
+{
+    add_number(out, size);
+    buffer_append(out, text, size);
+}
+
 static struct shared *share_branch(struct shelf *shelf, const struct tree *tree);
 
 /* With no `branches`, it packs the tree whole. */
@@ -47,10 +62,10 @@ static void pack_value(struct shelf *shelf, const struct tree *tree, size_t dept
     unsigned line_tag = !distance ? 0 : tree->line ? TAG_LINE : TAG_NO_LINE;
     add_byte(out, tree->kind | (tree->is_block ? TAG_BLOCK : 0) | line_tag);
     if (line_tag == TAG_LINE)
-        BUFFER_VALUE(out, distance);
-    /* The text lies right behind the key. */
-    const char *last = tree_text(tree) ? tree->text : tree->key;
-    buffer_append(out, tree->key, (size_t)(last - tree->key) + strlen(last) + 1);
+        add_number(out, distance);
+    add_text(out, tree->key, tree->key_tag < UINT8_MAX ? tree->key_tag : strlen(tree->key));
+    if (tree_text(tree))
+        add_text(out, tree->text, strlen(tree->text));
     TREE_EACH (child, tree)
         pack_value(shelf, child, depth + 1, branches);
     if (tree->kind >= TREE_LIST)
@@ -99,6 +114,24 @@ struct cursor {
     struct shared *const *branch;
 };
 
+static size_t take_number(struct cursor *cursor)
+{
+    size_t number = 0;
+    for (unsigned shift = 0;; shift += 7) {
+        unsigned char byte = (unsigned char)*cursor->at++;
+        number |= (size_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return number;
+    }
+}
+
+static const char *take_text(struct cursor *cursor, size_t *size)
+{
+    *size = take_number(cursor);
+    cursor->at += *size;
+    return cursor->at - *size;
+}
+
 /* NULL at an end mark. */
 static struct tree *unpack_value(struct cursor *cursor, struct tree *parent)
 {
@@ -109,17 +142,12 @@ static struct tree *unpack_value(struct cursor *cursor, struct tree *parent)
         const struct shared *branch = *cursor->branch++;
         return unpack_value(&(struct cursor){branch->key, cursor->branch}, parent);
     }
-    uint32_t distance = 0;
-    if (tag & TAG_LINE) {
-        memcpy(&distance, cursor->at, sizeof distance);
-        cursor->at += sizeof distance;
-    }
+    uint32_t distance = tag & TAG_LINE ? (uint32_t)take_number(cursor) : 0;
     enum tree_kind kind = tag & TAG_KIND;
-    size_t key_size = strlen(cursor->at), size = key_size + 1;
-    if (kind != TREE_NULL && kind < TREE_LIST)
-        size += strlen(cursor->at + size) + 1;
-    struct tree *tree = tree_add_strings(parent, kind, cursor->at, key_size, size);
-    cursor->at += size;
+    size_t key_size = 0, text_size = 0;
+    const char *key = take_text(cursor, &key_size);
+    const char *text = kind != TREE_NULL && kind < TREE_LIST ? take_text(cursor, &text_size) : NULL;
+    struct tree *tree = tree_add_sized(parent, key, key_size, kind, text, text_size);
     tree->line = tag & TAG_NO_LINE ? 0 : tree->line + distance;
     tree->is_block = tag & TAG_BLOCK;
     while (kind >= TREE_LIST && unpack_value(cursor, tree))

@@ -48,8 +48,6 @@ void timer_cancel(struct timers *timers, struct timer *timer)
     if (last.timer != timer)
         settle(timers, timer->position, last);
     timer->position = 0;
-    if (!timers->heap.count)
-        timers_clear(timers);
 }
 
 bool timer_is_set(const struct timer *timer)

@@ -1,7 +1,5 @@
 #include "base/tree.h"
 
-#include <stdio.h>
-
 #include "base/map.h"
 #include "base/text.h"
 
@@ -90,21 +88,40 @@ size_t tree_count(const struct tree *tree)
     return count;
 }
 
-/* The caller fills in the `size` bytes of key and text. */
-static struct tree *attach(struct tree *parent, enum tree_kind kind, bool has_key, size_t key_size,
-                           size_t size)
+/* Most keys and values are a few bytes, for which a call costs more than the copy. */
+static inline void put_text(char *to, const char *from, size_t size)
+{
+    if (size > 16) {
+        memcpy(to, from, size);
+    } else if (size >= 8) {
+        memcpy(to, from, 8);
+        memcpy(to + size - 8, from + size - 8, 8);
+    } else if (size >= 4) {
+        memcpy(to, from, 4);
+        memcpy(to + size - 4, from + size - 4, 4);
+    } else if (size) {
+        to[0] = from[0], to[size / 2] = from[size / 2], to[size - 1] = from[size - 1];
+    }
+    to[size] = '\0';
+}
+
+struct tree *tree_add_sized(struct tree *parent, const char *key, size_t key_size,
+                            enum tree_kind kind, const char *text, size_t text_size)
 {
     uint8_t size_class = 0;
-    struct tree *tree = allocate(sizeof *tree + size, &size_class);
+    struct tree *tree =
+        allocate(sizeof *tree + key_size + 1 + (text ? text_size + 1 : 0), &size_class);
     *tree = (struct tree){.parent = parent,
+                          .text = text ? tree->key + key_size + 1 : NULL,
                           .line = parent ? parent->line : 0,
                           .kind = kind,
                           .key_tag = (uint8_t)MIN(key_size, KEY_TAG_MAX),
                           .size_class = size_class};
-    if (size > key_size + 1)
-        tree->text = tree->key + key_size + 1;
+    put_text(tree->key, key, key_size);
+    if (text)
+        put_text(tree->key + key_size + 1, text, text_size);
     if (parent && !parent->first && (parent->kind < TREE_LIST || key_size)) {
-        parent->kind = has_key ? TREE_MAP : TREE_LIST;
+        parent->kind = key ? TREE_MAP : TREE_LIST;
         parent->last = NULL; /* It was the scalar's text. */
     }
     if (parent) {
@@ -114,44 +131,15 @@ static struct tree *attach(struct tree *parent, enum tree_kind kind, bool has_ke
     return tree;
 }
 
-struct tree *tree_add(struct tree *parent, const char *key, enum tree_kind kind, const char *text)
-{
-    size_t key_size = key ? strlen(key) : 0, text_size = text ? strlen(text) + 1 : 0;
-    struct tree *tree = attach(parent, kind, key != NULL, key_size, key_size + 1 + text_size);
-    memcpy(tree->key, key ? key : "", key_size + 1);
-    if (text)
-        memcpy(tree->key + key_size + 1, text, text_size);
-    return tree;
-}
-
-struct tree *tree_add_strings(struct tree *parent, enum tree_kind kind, const char *strings,
-                              size_t key_size, size_t size)
-{
-    struct tree *tree = attach(parent, kind, key_size > 0, key_size, size);
-    memcpy(tree->key, strings, size);
-    return tree;
-}
-
-struct tree *tree_add_map(struct tree *parent, const char *key)
-{
-    return tree_add(parent, key, TREE_MAP, NULL);
-}
-
-struct tree *tree_add_list(struct tree *parent, const char *key)
-{
-    return tree_add(parent, key, TREE_LIST, NULL);
-}
-
-struct tree *tree_add_text(struct tree *parent, const char *key, const char *text)
-{
-    return tree_add(parent, key, text ? TREE_TEXT : TREE_NULL, text);
-}
-
 struct tree *tree_add_int(struct tree *parent, const char *key, int64_t number)
 {
-    char text[24];
-    snprintf(text, sizeof text, "%lld", (long long)number);
-    return tree_add(parent, key, TREE_NUMBER, text);
+    char text[24] = "", *at = &text[sizeof text - 1];
+    for (uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number; rest || !*at;
+         rest /= 10)
+        *--at = (char)('0' + rest % 10);
+    if (number < 0)
+        *--at = '-';
+    return tree_add(parent, key, TREE_NUMBER, at);
 }
 
 struct tree *tree_add_bool(struct tree *parent, const char *key, bool value)

@@ -68,14 +68,31 @@ size_t tree_count(const struct tree *tree);
 /* These append to `parent` and lend the result; with no parent the caller owns it. `key` is NULL
  * in a list, and must be new to a map. Input may have a scalar where a map or list belongs, or `[]`
  * for `{}`; such a parent becomes what is needed. */
-struct tree *tree_add(struct tree *parent, const char *key, enum tree_kind kind, const char *text);
-/* The same, from `size` bytes: the key and its NUL, and for a scalar its text and NUL. */
-struct tree *tree_add_strings(struct tree *parent, enum tree_kind kind, const char *strings,
-                              size_t key_size, size_t size);
-struct tree *tree_add_map(struct tree *parent, const char *key);
-struct tree *tree_add_list(struct tree *parent, const char *key);
+struct tree *tree_add_sized(struct tree *parent, const char *key, size_t key_size,
+                            enum tree_kind kind, const char *text, size_t text_size);
+
+static inline struct tree *tree_add(struct tree *parent, const char *key, enum tree_kind kind,
+                                    const char *text)
+{
+    return tree_add_sized(parent, key, key ? strlen(key) : 0, kind, text, text ? strlen(text) : 0);
+}
+
+static inline struct tree *tree_add_map(struct tree *parent, const char *key)
+{
+    return tree_add(parent, key, TREE_MAP, NULL);
+}
+
+static inline struct tree *tree_add_list(struct tree *parent, const char *key)
+{
+    return tree_add(parent, key, TREE_LIST, NULL);
+}
+
 /* NULL text is null. */
-struct tree *tree_add_text(struct tree *parent, const char *key, const char *text);
+static inline struct tree *tree_add_text(struct tree *parent, const char *key, const char *text)
+{
+    return tree_add(parent, key, text ? TREE_TEXT : TREE_NULL, text);
+}
+
 struct tree *tree_add_int(struct tree *parent, const char *key, int64_t number);
 struct tree *tree_add_bool(struct tree *parent, const char *key, bool value);
 /* Adds nothing if `from` is NULL. */

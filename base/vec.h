@@ -8,16 +8,25 @@
 #define VEC(type)                                                                                  \
     struct {                                                                                       \
         type *items;                                                                               \
-        size_t count, capacity;                                                                    \
+        uint32_t count, capacity;                                                                  \
     }
 
-static inline void *vec_grow(void *items, size_t count, size_t *capacity, size_t item_size)
+static inline void *vec_reserve(void *items, size_t wanted, uint32_t *capacity, size_t item_size)
 {
-    if (items && count < *capacity)
+    if (wanted <= *capacity)
         return items;
-    *capacity = count ? count * 2 : 2;
-    return xreallocarray(items, *capacity, item_size);
+    *capacity = (uint32_t)wanted;
+    return must(wanted == *capacity ? xreallocarray(items, wanted, item_size) : NULL);
 }
+
+static inline void *vec_grow(void *items, size_t count, uint32_t *capacity, size_t item_size)
+{
+    return count < *capacity ? items : vec_reserve(items, MAX(count * 2, 2), capacity, item_size);
+}
+
+/* Makes room for just that many in all. */
+#define VEC_RESERVE(vec, wanted)                                                                   \
+    ((vec)->items = vec_reserve((vec)->items, wanted, &(vec)->capacity, sizeof *(vec)->items))
 
 /* Appends an item for the caller to assign, and yields its address. */
 #define VEC_ADD(vec)                                                                               \

@@ -203,8 +203,10 @@ static bool read_map(struct builder *builder, struct tree *map, size_t depth)
         if (builder->event.type != YAML_SCALAR_EVENT)
             return refuse(builder,
                           "a key must be plain text; if this is a template, render it first");
-        SCOPED_TEXT char *key = xstrdup((const char *)builder->event.data.scalar.value);
         size_t line = event_line(builder);
+        SCOPED(yaml_event_delete) yaml_event_t key_event = builder->event;
+        builder->event.type = YAML_NO_EVENT;
+        const char *key = (const char *)key_event.data.scalar.value;
         if (!advance(builder) || !read_value(builder, map, key, line, depth + 1))
             return false;
     }

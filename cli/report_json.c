@@ -39,6 +39,10 @@ void json_rows_end(struct tree *last)
 
 static void add_seconds(struct tree *row, const char *key, double seconds)
 {
+    if (seconds == (double)(int64_t)seconds) {
+        tree_add_int(row, key, (int64_t)seconds);
+        return;
+    }
     SCOPED_TEXT char *text = xasprintf("%.15g", seconds);
     tree_add(row, key, TREE_NUMBER, text);
 }

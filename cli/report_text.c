@@ -248,7 +248,7 @@ void report_text(const struct simulation *simulation)
     }
     SCOPED_BUFFER struct buffer states = {0};
     describe_states(counts, &states);
-    printf("%s %s, with %zu node%s and %zu pod%s%s%s\n\n",
+    printf("%s %s, with %u node%s and %u pod%s%s%s\n\n",
            simulation->cut_short ? "Stopped after" : "At rest after",
            duration_format(simulation->now_ms - SIM_EPOCH_MS).text, history->nodes.count,
            plural(history->nodes.count), history->pods.count, plural(history->pods.count),

@@ -41,6 +41,7 @@ static bool serve(struct simulation *simulation, const char *address)
 
 static enum exit_status simulate(const struct arguments *arguments)
 {
+    alloc_use_huge_pages();
     SCOPED(simulation_clear) struct simulation simulation;
     if (!simulation_load(&simulation, &arguments->paths))
         return EXIT_FAILED;

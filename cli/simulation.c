@@ -94,7 +94,7 @@ static void show_progress(const struct simulation *simulation, struct progress *
     if (progress->next_ms == NEVER || clock_now_ms() < progress->next_ms)
         return;
     const struct sim_history *history = sim_history(simulation->sim);
-    fprintf(stderr, "\r\033[Ksimulated %s: %zu pods, %zu bindings and evictions",
+    fprintf(stderr, "\r\033[Ksimulated %s: %u pods, %u bindings and evictions",
             duration_format(simulation->now_ms - SIM_EPOCH_MS).text, history->pods.count,
             history->actions.count);
     *progress = (struct progress){clock_now_ms() + PROGRESS_EVERY_MS, true};

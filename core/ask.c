@@ -164,6 +164,7 @@ struct ask *ask_new(struct core *core, const struct ask_spec *spec)
         .needs = spec->needs,
         .storage = spec->storage,
         .namespace = atom_hold(spec->namespace),
+        .labels = labels_share(spec->labels),
         .role = atom_hold(spec->role),
         .nominated = atom_hold(spec->nominated),
         .controller = atom_hold(spec->controller),
@@ -178,7 +179,6 @@ struct ask *ask_new(struct core *core, const struct ask_spec *spec)
         .unschedulable_since_ms = spec->unschedulable_since_ms,
     };
     memcpy(ask->name, spec->name, name_size);
-    labels_copy(&ask->labels, spec->labels);
     shared_hold(&ask->needs->shared);
     if (ask->storage)
         shared_hold(&ask->storage->shared);
@@ -192,7 +192,7 @@ struct ask *ask_new_like(struct core *core, const struct ask *like)
         .role = like->role,
         .namespace = like->namespace,
         .name = like->name,
-        .labels = &like->labels,
+        .labels = like->labels,
         .needs = like->needs,
         .storage = like->storage,
         .priority = like->priority,
@@ -215,7 +215,7 @@ void ask_delete(struct core *core, struct ask *ask)
     atom_drop(ask->role);
     atom_drop(ask->nominated);
     atom_drop(ask->controller);
-    labels_clear(&ask->labels);
+    labels_unshare(ask->labels);
     free(ask);
 }
 
@@ -257,7 +257,7 @@ static bool is_as_specified(const struct ask *ask, const struct ask_spec *spec,
            ask->role == spec->role && ask->controller == spec->controller &&
            (ask->node || ask->insists == spec->insists) && ask->priority == spec->priority &&
            ask->created_ms == spec->created_ms && ask->terminating == spec->terminating &&
-           ask->conduct.daemon == spec->conduct.daemon && labels_equal(&ask->labels, spec->labels);
+           ask->conduct.daemon == spec->conduct.daemon && labels_equal(ask->labels, spec->labels);
 }
 
 static void drop_needs(struct needs **needs)

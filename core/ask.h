@@ -40,7 +40,7 @@ struct ask {
     struct needs *needs;
     struct storage *storage;
     atom_t namespace;
-    labels_t labels;
+    const labels_t *labels;
     void *owner;
     struct list_link member; /* In its node's asks, or its app's waiting ones. */
 

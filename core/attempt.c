@@ -67,7 +67,7 @@ void attempt_suggest_moves(struct core *core, struct lane *lane, struct buffer *
                       move->node->name);
     }
     if (plan.moves.count > MOVES_NAMED_MAX)
-        buffer_printf(out, " and %zu more", plan.moves.count - MOVES_NAMED_MAX);
+        buffer_printf(out, " and %u more", plan.moves.count - MOVES_NAMED_MAX);
     if (plan.moves.count)
         buffer_add(out, " would make room, but rebalance.make_room is off");
 }

@@ -79,7 +79,7 @@ bool budgets_allow(const struct budgets *budgets, const struct ask *ask)
         return true;
     size_t matches = 0;
     VEC_EACH (budget, &shelf->budgets) {
-        if (selector_matches(&budget->selector, &ask->labels) &&
+        if (selector_matches(&budget->selector, ask->labels) &&
             (++matches > 1 || budget->drawn >= budget->allowed))
             return false;
     }
@@ -90,7 +90,7 @@ bool budgets_cover(const struct budgets *budgets, const struct ask *ask)
 {
     const struct shelf *shelf = shelf_of(budgets, ask);
     for (size_t i = 0; shelf && i < shelf->budgets.count; i++) {
-        if (selector_matches(&shelf->budgets.items[i].selector, &ask->labels))
+        if (selector_matches(&shelf->budgets.items[i].selector, ask->labels))
             return true;
     }
     return false;
@@ -102,7 +102,7 @@ void budgets_draw(const struct budgets *budgets, const struct ask *ask, int sign
     if (!shelf)
         return;
     VEC_EACH (budget, &shelf->budgets)
-        budget->drawn += selector_matches(&budget->selector, &ask->labels) ? sign : 0;
+        budget->drawn += selector_matches(&budget->selector, ask->labels) ? sign : 0;
 }
 
 void budgets_clear(struct budgets *budgets)

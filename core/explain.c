@@ -91,7 +91,7 @@ static struct reason reason_of_choices(struct core *core, const struct ask *ask)
         atom_drop(one.message);
     }
     if (lane->choices.count > CHOICES_SHOWN_MAX)
-        buffer_printf(&text, "; and %zu more in other flavors",
+        buffer_printf(&text, "; and %u more in other flavors",
                       lane->choices.count - CHOICES_SHOWN_MAX);
     all.message = atom_new(text.data);
     return all;
@@ -166,7 +166,7 @@ static void tell_gang(const struct telling *telling, const struct ask *leader)
 
 void core_explain(struct core *core, int64_t now_ms, reason_receiver *receive, void *context)
 {
-    assert(!core->unfiled.count && !line_next(core));
+    assert(!core->unfiled.count && line_stands_still(core));
     struct telling telling = {core, now_ms, receive, context};
     core->changed = false;
     core->deadline_ms = INT64_MAX;

@@ -10,6 +10,7 @@ struct probe {
     const struct core *core;
     const struct shape *shape;
     const struct ask *ask;
+    const struct index_memo *memo; /* Of the search that found the node, or NULL. */
 };
 
 static struct misfit judge_ports(const struct needs *needs, const struct node *node)
@@ -28,7 +29,6 @@ static struct misfit judge_ports(const struct needs *needs, const struct node *n
 static struct misfit judge_room(const struct needs *needs, const struct node *node)
 {
     struct misfit misfit = FITS;
-    prefetch(node->used.items, node->used.count * sizeof(struct resource));
     for (size_t i = 0; i < needs->request.count; i++) {
         const struct resource *wanted = &needs->request.items[i];
         if (wanted->amount > node_free_amount(node, wanted->name)) {
@@ -125,7 +125,7 @@ static struct misfit judge_occupancy(const struct probe *probe, const struct nod
 {
     const struct shape *shape = probe->shape;
     struct misfit misfit = judge_ports(shape->needs, node);
-    if (!misfit.cause)
+    if (!misfit.cause && !(probe->memo && probe->memo->is_whole))
         misfit = judge_room(shape->needs, node);
     if (!misfit.cause && shape->storage)
         misfit = judge_storage(&probe->core->fleet, shape->storage, node);
@@ -304,7 +304,7 @@ struct node *fit_choose(struct core *core, struct shape *shape, const struct ask
         if (i == shape->memos.count)
             VEC_PUSH(&shape->memos, {0});
         query.among = &shape->verdicts->tiers.items[i].nodes;
-        query.memo = &shape->memos.items[i];
+        probe.memo = query.memo = &shape->memos.items[i];
         struct node *node = node_index_search(&core->index, &core->fleet, &query);
         if (node)
             return node;

@@ -22,12 +22,13 @@ struct namespace
 
 static struct ward *ward_for(struct groups *groups, atom_t namespace)
 {
-    struct ward *ward = namespace ? map_get(&groups->wards, namespace) : &groups->all;
+    struct ward *ward =
+        namespace ? map_get_bytes(&groups->wards, &namespace, sizeof namespace) : &groups->all;
     if (!ward) {
         ward = xcalloc(1, sizeof *ward);
         ward->namespace = atom_hold(namespace);
         ward->table = &groups->wards;
-        map_put(&groups->wards, namespace, ward);
+        map_put_bytes(&groups->wards, &ward->namespace, sizeof namespace, ward);
     }
     return ward;
 }
@@ -36,7 +37,7 @@ static void ward_tidy(struct ward *ward)
 {
     if (!ward->namespace || ward->asks.count || ward->groups)
         return;
-    map_remove(ward->table, ward->namespace);
+    map_remove_bytes(ward->table, &ward->namespace, sizeof ward->namespace);
     atoms_clear(&ward->bucket_keys);
     atom_drop(ward->namespace);
     free(ward);
@@ -75,7 +76,7 @@ static void bucket_drop(struct bucket *bucket)
 static struct bucket *post(struct groups *groups, const struct ward *ward, struct ask *ask,
                            atom_t key)
 {
-    atom_t value = labels_get(&ask->labels, key);
+    atom_t value = labels_get(ask->labels, key);
     if (!value)
         return NULL;
     struct posting *posting = xmalloc(sizeof *posting);
@@ -114,7 +115,7 @@ static struct pod_filter filter_of(const struct pod_rule *rule, enum rule_use us
 static bool filter_matches(const struct groups *groups, const struct pod_filter *filter,
                            const struct ask *ask)
 {
-    return selector_matches(&filter->selector, &ask->labels) &&
+    return selector_matches(&filter->selector, ask->labels) &&
            in_namespaces(groups, filter, ask->namespace);
 }
 

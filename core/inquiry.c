@@ -17,7 +17,7 @@ bool core_is_at_rest(const struct core *core)
 {
     return !core->unfiled.count && !core->stale_gangs.count && !core->fleet.freed.count &&
            !core->ledger.relieved.count && !core->census.grown.count && !core->shapes.disentangle &&
-           !line_next(core);
+           line_stands_still(core);
 }
 
 static void remark_on_order(const struct inquiry *inquiry, const struct queue *queue)

@@ -30,6 +30,6 @@ void inquire_moves(const struct inquiry *inquiry)
     if (inquiry->core->moves.policy.rules[MOVE_MAKE_ROOM].on)
         SAY(inquiry, TOPIC_MOVES, "That would make room, and is done when its turn comes.");
     else
-        SAY(inquiry, TOPIC_ADVICE, "Turn on rebalance.make_room: moving %zu pod%s would make room.",
+        SAY(inquiry, TOPIC_ADVICE, "Turn on rebalance.make_room: moving %u pod%s would make room.",
             plan.moves.count, plural(plan.moves.count));
 }

@@ -146,10 +146,10 @@ static void try_plan(const struct inquiry *inquiry, struct plan *plan)
                                                : "its queue is guaranteed nothing");
     remark_on_shields(inquiry, &rights);
     if (works && delay_s)
-        SAY(inquiry, TOPIC_PREEMPTION, "In %lld s it may evict %zu pod%s, which would make room.",
+        SAY(inquiry, TOPIC_PREEMPTION, "In %lld s it may evict %u pod%s, which would make room.",
             delay_s, plan->victims.count, plural(plan->victims.count));
     else if (works)
-        SAY(inquiry, TOPIC_PREEMPTION, "Evicting %zu pod%s would make room, once its turn comes.",
+        SAY(inquiry, TOPIC_PREEMPTION, "Evicting %u pod%s would make room, once its turn comes.",
             plan->victims.count, plural(plan->victims.count));
     else
         SAY(inquiry, TOPIC_PREEMPTION, "No eviction that it may cause would let it start.");
@@ -169,7 +169,7 @@ static void advise_on_priority(const struct inquiry *inquiry)
     }
     ask->priority = priority;
     if (plan.victims.count && highest >= priority)
-        SAY(inquiry, TOPIC_ADVICE, "Give it a priority above %d; it could then evict %zu pod%s.",
+        SAY(inquiry, TOPIC_ADVICE, "Give it a priority above %d; it could then evict %u pod%s.",
             highest, plan.victims.count, plural(plan.victims.count));
 }
 

@@ -57,7 +57,7 @@ static void remark_on_holders(const struct inquiry *inquiry, const struct refusa
             remark(inquiry, about, "is one of those that run.");
     }
     if (holders.count > REMARKS_LISTED_MAX)
-        SAY(inquiry, TOPIC_QUOTA, "%zu more hold the rest.", holders.count - REMARKS_LISTED_MAX);
+        SAY(inquiry, TOPIC_QUOTA, "%u more hold the rest.", holders.count - REMARKS_LISTED_MAX);
     VEC_CLEAR(&holders);
 }
 

@@ -122,10 +122,20 @@ static void rank_in_cohort(const struct core *core, struct queue *queue, const s
     queue->share = core->fair_sharing ? cohort_share(queue, leaf, queue->head_charge, 1) : 0;
 }
 
+/* One placement changes a queue's head and then its share, so it is ranked only when asked. */
+static void unrank_path(struct core *core, struct queue *queue)
+{
+    for (; queue->parent && !queue->unranked.list; queue = queue->parent) {
+        ordered_remove(&queue->parent->ready_children, &queue->ready);
+        list_append(&core->unranked, &queue->unranked);
+    }
+}
+
 /* Gives the queue and each ancestor its place among its siblings. */
-static void reorder_path(const struct core *core, struct queue *queue)
+static void rank_path(const struct core *core, struct queue *queue)
 {
     for (; queue->parent; queue = queue->parent) {
+        list_remove(&queue->unranked);
         ordered_remove(&queue->parent->ready_children, &queue->ready);
         const struct lane *lane = ORDERED_FIRST(&queue->ready_lanes, struct lane, ready);
         const struct queue *child = ORDERED_FIRST(&queue->ready_children, struct queue, ready);
@@ -154,11 +164,19 @@ void line_set_head(struct core *core, struct lane *lane, struct ask *head)
     prefetch(head, sizeof *head);
     if (head)
         ordered_insert(&lane->queue->ready_lanes, &lane->ready, lane_before);
-    reorder_path(core, lane->queue);
+    unrank_path(core, lane->queue);
 }
 
-struct lane *line_next(const struct core *core)
+bool line_stands_still(const struct core *core)
 {
+    const struct queue *root = core->queues.root;
+    return !core->unranked.count && !root->ready_children.count && !root->ready_lanes.count;
+}
+
+struct lane *line_next(struct core *core)
+{
+    while (core->unranked.count)
+        rank_path(core, LIST_FIRST(&core->unranked, struct queue, unranked));
     const struct queue *queue = core->queues.root;
     while (!queue->ready_lanes.count && queue->ready_children.count)
         queue = ORDERED_FIRST(&queue->ready_children, struct queue, ready);
@@ -223,8 +241,8 @@ void line_reorder(struct core *core, struct app *app)
                 ordered_insert(&queue->ready_lanes, &(*lane)->ready, lane_before);
         }
     }
-    if (core->queues.root->ready_children.count)
-        reorder_path(core, queue);
+    if (!line_stands_still(core))
+        unrank_path(core, queue);
 }
 
 bool line_minds_running(const struct app *app)

@@ -69,7 +69,9 @@ void line_file(struct core *core, struct ask *ask);
 /* Does nothing to an ask that is in no lane. */
 void line_unfile(struct core *core, struct ask *ask);
 /* The lane whose head goes next, or NULL. */
-struct lane *line_next(const struct core *core);
+struct lane *line_next(struct core *core);
+/* Whether it is known that there is no next lane. */
+bool line_stands_still(const struct core *core);
 /* Changes the head, and makes the lane ready or, if `head` is NULL, not. */
 void line_set_head(struct core *core, struct lane *lane, struct ask *head);
 /* With no list, each choice is parked on its own obstacle. */

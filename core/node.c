@@ -15,7 +15,7 @@ struct node *fleet_node(struct fleet *fleet, atom_t name)
     struct node *node = map_get(&fleet->by_name, name);
     if (!node) {
         node = xmalloc(sizeof *node);
-        *node = (struct node){.name = atom_hold(name)};
+        *node = (struct node){.name = atom_hold(name), .tenants_stale = true};
         map_put(&fleet->by_name, name, node);
     }
     return node;
@@ -52,6 +52,19 @@ bool node_has_spec(const struct node *node, const struct node_spec *spec)
            resources_equal(&own->volume_limits, &spec->volume_limits) && own->zone == spec->zone;
 }
 
+static size_t sorted_position(const struct fleet *fleet, const struct node *node)
+{
+    size_t low = 0;
+    for (size_t high = fleet->sorted.count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (strcmp(fleet->sorted.items[middle]->name, node->name) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 static void arrive(struct fleet *fleet, struct node *node)
 {
     if (fleet->free_slots.count) {
@@ -61,22 +74,15 @@ static void arrive(struct fleet *fleet, struct node *node)
         node->slot = (uint32_t)fleet->slots.count;
         VEC_PUSH(&fleet->slots, node);
     }
-    size_t low = 0;
-    for (size_t high = fleet->sorted.count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (strcmp(fleet->sorted.items[middle]->name, node->name) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    VEC_INSERT(&fleet->sorted, low, node);
+    VEC_INSERT(&fleet->sorted, sorted_position(fleet, node), node);
 }
 
 static void depart(struct fleet *fleet, struct node *node)
 {
     fleet->slots.items[node->slot] = NULL;
     VEC_PUSH(&fleet->free_slots, node->slot);
-    VEC_REMOVE(&fleet->sorted, node);
+    struct node **entry = &fleet->sorted.items[sorted_position(fleet, node)];
+    VEC_ERASE(&fleet->sorted, entry);
     list_remove(&node->freed);
 }
 

@@ -54,7 +54,7 @@ void fleet_charge(struct fleet *fleet, struct ask *ask, int sign);
 /* These list an ask on its node, or take it off for good; a trial only charges. */
 void node_add_ask(struct ask *ask);
 void fleet_remove_ask(struct fleet *fleet, struct ask *ask);
-/* Youngest first. O(1), unless an ask has left since they were last taken. */
+/* Youngest first. O(1), unless it is the first time or an ask has left since the last. */
 const tenants_t *node_tenants(struct node *node);
 void fleet_clear(struct fleet *fleet);
 

@@ -9,13 +9,14 @@ enum { ORDER_BITS = 24, FULLNESS_BITS = 36, BLOCK_SIZE = 64 };
 #define FULLNESS_MAX 4.0
 
 struct index_block {
+    uint8_t order[BLOCK_SIZE]; /* Of its slots, best first. */
     int64_t standing[BLOCK_SIZE];
     int64_t free[BLOCK_SIZE][INDEX_COLUMNS];
 };
 
 static int64_t narrow(amount_t amount)
 {
-    return (int64_t)MIN(MAX(amount, 0), INT64_MAX);
+    return amount >> 63 == 0 ? (int64_t)amount : amount < 0 ? 0 : INT64_MAX;
 }
 
 static int64_t standing_of(const struct node_index *index, const struct node *node)
@@ -36,6 +37,18 @@ static int64_t standing_of(const struct node_index *index, const struct node *no
            node->name_order;
 }
 
+static void set_standing(struct index_block *block, size_t at, int64_t standing)
+{
+    uint8_t *order = block->order, *old = memchr(order, (int)at, BLOCK_SIZE);
+    memmove(old, old + 1, (size_t)(order + BLOCK_SIZE - 1 - old));
+    size_t place = 0;
+    for (size_t step = BLOCK_SIZE / 2; step; step /= 2)
+        place += block->standing[order[place + step - 1]] < standing ? step : 0;
+    memmove(order + place + 1, order + place, BLOCK_SIZE - 1 - place);
+    order[place] = (uint8_t)at;
+    block->standing[at] = standing;
+}
+
 /* True if the node got better in any way. */
 static bool enter(struct node_index *index, const struct node *node)
 {
@@ -43,7 +56,7 @@ static bool enter(struct node_index *index, const struct node *node)
     size_t at = node->slot % BLOCK_SIZE;
     int64_t standing = standing_of(index, node);
     bool improved = standing < block->standing[at];
-    block->standing[at] = standing;
+    set_standing(block, at, standing);
     for (size_t i = 0; i < index->columns.count; i++) {
         int64_t free = narrow(node_free_amount(node, index->columns.items[i]));
         improved |= free > block->free[at][i];
@@ -60,9 +73,14 @@ void node_index_refresh(struct node_index *index, const struct fleet *fleet)
     free(index->blocks);
     index->blocks = xcalloc(count, sizeof *index->blocks);
     index->improved_at = xreallocarray(index->improved_at, count, sizeof *index->improved_at);
-    index->clock++;
-    for (size_t i = 0; i < count; i++)
+    index->built_at = ++index->clock;
+    for (size_t i = 0; i < count; i++) {
         index->improved_at[i] = index->clock;
+        for (size_t at = 0; at < BLOCK_SIZE; at++) {
+            index->blocks[i].order[at] = (uint8_t)at;
+            index->blocks[i].standing[at] = VACANT;
+        }
+    }
     for (size_t i = 0; i < fleet->sorted.count; i++) {
         fleet->sorted.items[i]->name_order = (uint32_t)i;
         enter(index, fleet->sorted.items[i]);
@@ -91,7 +109,7 @@ bool node_index_gauge(const struct node_index *index, const resources_t *request
         for (size_t i = 0; i < index->columns.count; i++) {
             if (index->columns.items[i] != entry->name || entry->amount > INT64_MAX)
                 continue;
-            gauge->columns[gauge->count] = i;
+            gauge->columns[gauge->count] = (uint8_t)i;
             gauge->wanted[gauge->count++] = (int64_t)entry->amount;
         }
     }
@@ -117,7 +135,6 @@ struct search {
     const struct node_index *index;
     const struct fleet *fleet;
     const struct node_query *query;
-    struct index_gauge gauge;
     struct node *best;
     struct rank best_rank;
     int64_t cutoff; /* No node of this standing or worse can beat the best. */
@@ -134,9 +151,13 @@ static bool rank_before(const struct rank *a, const struct rank *b)
     return a->replicas != b->replicas ? a->replicas < b->replicas : a->name_order < b->name_order;
 }
 
-static bool has_room(const struct search *search, size_t slot)
+static bool has_room(const struct index_gauge *gauge, const int64_t *free)
 {
-    return !node_index_lacks(search->index, &search->gauge, slot);
+    for (size_t i = 0; i < gauge->count; i++) {
+        if (free[gauge->columns[i]] < gauge->wanted[i])
+            return false;
+    }
+    return true;
 }
 
 static int64_t cutoff_for(const struct rank *best, const struct rank *floor)
@@ -151,6 +172,7 @@ static void consider(struct search *search, size_t slot, int64_t standing)
 {
     const struct node_query *query = search->query;
     struct node *node = search->fleet->slots.items[slot];
+    prefetch(node, sizeof *node);
     struct rank rank = query->floor;
     rank.fullness = standing >> ORDER_BITS;
     rank.name_order = standing & ((1 << ORDER_BITS) - 1);
@@ -169,27 +191,20 @@ static void search_block(struct search *search, size_t number)
     uint64_t all = bitmap_word(query->among, number),
              allowed = query->within ? all & bitmap_word(query->within, number) : all;
     int64_t least = VACANT;
-    size_t first = 0;
-    for (uint64_t left = allowed; left; left &= left - 1) {
-        size_t at = (size_t)__builtin_ctzll(left);
-        if (block->standing[at] < least && has_room(search, number * BLOCK_SIZE + at)) {
-            least = block->standing[at];
-            first = at;
-        }
+    for (uint64_t i = 0, left = allowed; left; i++) {
+        size_t at = block->order[i];
+        uint64_t bit = left & UINT64_C(1) << at;
+        left ^= bit;
+        if (!bit || !has_room(&query->memo->gauge, block->free[at]))
+            continue;
+        least = MIN(least, block->standing[at]);
+        if (block->standing[at] < search->cutoff)
+            consider(search, number * BLOCK_SIZE + at, block->standing[at]);
+        if (block->standing[at] >= search->cutoff)
+            break;
     }
     if (allowed == all)
         query->memo->bounds.items[number] = least;
-    if (least >= search->cutoff)
-        return;
-    /* The best usually passes, and then the others need not be judged. */
-    prefetch(search->fleet->slots.items[number * BLOCK_SIZE + first], sizeof(struct node));
-    consider(search, number * BLOCK_SIZE + first, least);
-    for (uint64_t left = allowed; left && least < search->cutoff; left &= left - 1) {
-        size_t at = (size_t)__builtin_ctzll(left);
-        if (block->standing[at] < search->cutoff && at != first &&
-            has_room(search, number * BLOCK_SIZE + at))
-            consider(search, number * BLOCK_SIZE + at, block->standing[at]);
-    }
 }
 
 static void find_leader(struct index_memo *memo, size_t count)
@@ -239,16 +254,18 @@ static bool add_columns(struct node_index *index, const struct fleet *fleet,
 struct node *node_index_search(struct node_index *index, const struct fleet *fleet,
                                const struct node_query *query)
 {
-    if (!add_columns(index, fleet, query->request))
-        return NULL;
-    node_index_refresh(index, fleet);
+    struct index_memo *memo = query->memo;
+    if (!index->current || memo->clock < index->built_at) {
+        if (!add_columns(index, fleet, query->request))
+            return NULL;
+        node_index_refresh(index, fleet);
+        memo->is_whole = node_index_gauge(index, query->request, &memo->gauge);
+    }
     size_t count = MIN(index->block_count, query->among->words.count);
     if (!count)
         return NULL;
-    update_memo(index, query->memo, count);
+    update_memo(index, memo, count);
     struct search search = {.index = index, .fleet = fleet, .query = query, .cutoff = VACANT};
-    node_index_gauge(index, query->request, &search.gauge);
-    const struct index_memo *memo = query->memo;
     if (memo->bounds.items[memo->leader] == VACANT)
         return NULL;
     search_block(&search, memo->leader);

@@ -1,10 +1,11 @@
 /* core/node_index.h: finds the best node without looking at them all.
  *
  * It keeps each node's standing under the node policy, and its free room, in dense blocks of 64
- * slots. Whoever asks the same question again brings a *memo*: for each block, the best standing
- * among the nodes that had room. That stays a true bound until some node of the block improves, so
- * a search reads the memo and then only the blocks that could win. The first search is O(nodes),
- * and the next ones O(nodes / 64) while good nodes fit. It only prunes; the caller's judge decides.
+ * slots, each in order of standing. Whoever asks the same question again brings a *memo*: for each
+ * block, the best standing among the nodes that had room. That stays a true bound until some node
+ * of the block improves, so a search reads the memo and then only the blocks that could win. The
+ * first search is O(nodes), and the next ones O(nodes / 64) while good nodes fit. It only prunes;
+ * the caller's judge decides.
  */
 #pragma once
 
@@ -26,11 +27,18 @@ struct node_index {
     struct index_block *blocks;
     uint64_t *improved_at; /* When a node of each block last gained room or standing. */
     size_t block_count;
-    uint64_t clock; /* Counts those gains. */
+    uint64_t clock, built_at; /* The first counts those gains. */
     atoms_t columns;
     bool binpacking;
     resources_t weights;
     bool current; /* Else the next search rebuilds it, and every memo starts afresh. */
+};
+
+/* A request, in the index's terms. */
+struct index_gauge {
+    size_t count;
+    uint8_t columns[INDEX_COLUMNS];
+    int64_t wanted[INDEX_COLUMNS];
 };
 
 /* Serves one `among` and one `request`. A zeroed one knows nothing. */
@@ -39,6 +47,8 @@ struct index_memo {
     uint64_t clock;
     size_t leader;     /* The block whose bound was last seen to be the least. */
     int64_t runner_up; /* No other block's is below this. */
+    struct index_gauge gauge;
+    bool is_whole; /* The judge is shown only nodes that have room for all of the request. */
 };
 
 struct node_query {
@@ -59,12 +69,6 @@ void node_index_refresh(struct node_index *index, const struct fleet *fleet);
 struct node *node_index_search(struct node_index *index, const struct fleet *fleet,
                                const struct node_query *query);
 void node_index_clear(struct node_index *index);
-
-/* A request, in the index's terms. */
-struct index_gauge {
-    size_t count, columns[INDEX_COLUMNS];
-    int64_t wanted[INDEX_COLUMNS];
-};
 
 /* These need a current index. False if the gauge leaves out part of the request. */
 bool node_index_gauge(const struct node_index *index, const resources_t *request,

@@ -81,6 +81,7 @@ static void queue_free(struct queue_tree *tree, struct queue *queue)
         ordered_remove(&queue->parent->children, &queue->sibling);
     map_remove(&tree->by_path, queue->spec.path);
     list_remove(&queue->trimmed);
+    list_remove(&queue->unranked);
     account_clear(&queue->account);
     resources_clear(&queue->ceiling);
     resources_clear(&queue->lendable);

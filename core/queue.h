@@ -22,6 +22,7 @@ struct queue {
     /* For core/line.c: what is ready to be tried inside, and this queue's place among siblings. */
     struct ordered ready_lanes, ready_children;
     struct ordered_link ready;
+    struct list_link unranked; /* It has lost that place, and so have its ancestors. */
     int64_t priority;
     double share;
     const struct ask *head;

@@ -56,7 +56,7 @@ static const char *policy_guard(const struct core *core, const struct ask *ask,
         !selector_matches(&rule->namespace_labels,
                           groups_namespace_labels(&core->census.groups, ask->namespace)))
         return "is in a namespace that the policy leaves out";
-    if (!selector_matches(&rule->labels, &ask->labels))
+    if (!selector_matches(&rule->labels, ask->labels))
         return "does not match the policy's label selector";
     VEC_EACH (kind, &rule->spared_owner_kinds) {
         size_t size = strlen(*kind);

@@ -21,6 +21,7 @@ struct core {
     struct shapes shapes;
     struct map lanes_by_key;
     struct list lanes;
+    struct list unranked;  /* Queues whose place among their siblings is to be found again. */
     struct list unfiled;   /* Waiting asks that need a lane, or another one. */
     struct list untold;    /* Filed since reasons were last reported. */
     bool capacity_changed; /* Shares are out of date. */

@@ -36,7 +36,7 @@ struct applicant applicant_of(const struct shim *shim, const struct application 
         .who = who,
         .namespace = application->namespace,
         .service_account = leader ? leader->facts.common->service_account : NULL,
-        .labels = leader ? &leader->facts.labels : object_labels,
+        .labels = leader ? leader->facts.labels : object_labels,
         .namespace_labels = namespace ? &namespace->facts.labels : &no_labels,
         .parent_queue = namespace ? namespace->facts.parent_queue : NULL,
     };

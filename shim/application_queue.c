@@ -211,7 +211,7 @@ static void choose_queue(struct shim *shim, struct application *application)
     struct queue_request request = applicant_request(shim, application, &incomplete);
     SCOPED(identity_clear) struct identity who = applicant_identity(shim, application);
     const struct pod *leader = application_leader(application);
-    if (leader && labels_lookup(&leader->facts.labels, POD_GROUP_LABEL))
+    if (leader && labels_lookup(leader->facts.labels, POD_GROUP_LABEL))
         incomplete |=
             !store_find(&shim->store, KIND_POD_GROUP, application->namespace, application->name);
     list_append(&shim->unpinned, &application->unpinned);

@@ -126,7 +126,7 @@ static bool is_driver(const struct pod *pod)
     bool leads =
         application && application->members.count > 1 && application->members.first == &pod->member;
     return (leads && !pod->facts.common->controlled) ||
-           text_equal(labels_lookup(&pod->facts.labels, "spark-role"), "driver");
+           text_equal(labels_lookup(pod->facts.labels, "spark-role"), "driver");
 }
 
 static const char *anchor_of(const struct shim *shim, const struct pod *pod)

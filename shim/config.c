@@ -164,7 +164,7 @@ static void reload_sources(struct shim *shim)
     conf_sources_extend(&shim->in_force, &sources);
     log_warnings(shim, &faults, false);
     if (!shim->options.simulated) {
-        log_say(LOG_INFO, "configuration %s: %zu queue%s, %zu placement rule%s",
+        log_say(LOG_INFO, "configuration %s: %u queue%s, %u placement rule%s",
                 shim->policy ? "reloaded" : "loaded", policy->core.queues.count,
                 plural(policy->core.queues.count), policy->placement.rules.count,
                 plural(policy->placement.rules.count));

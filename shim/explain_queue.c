@@ -99,7 +99,7 @@ static void add_users(struct explanation *explanation, struct census_of_queue *c
             (struct link){"application", application->namespace, application->name}, text.data);
     }
     if (census->users.count > LINES_LISTED_MAX)
-        explanation_add(explanation, HOLDERS, NO_LINK, "%zu more hold the rest.",
+        explanation_add(explanation, HOLDERS, NO_LINK, "%u more hold the rest.",
                         census->users.count - LINES_LISTED_MAX);
     VEC_CLEAR(&census->users);
 }

@@ -51,11 +51,11 @@ void journal_free(struct journal *journal)
 {
     if (!journal)
         return;
-    for (size_t i = 0; i < DECISIONS_KEPT; i++) {
+    for (size_t i = 0; i < MIN(journal->bindings.total, DECISIONS_KEPT); i++)
         decision_clear(&journal->bindings.ring[i]);
+    for (size_t i = 0; i < MIN(journal->evictions.total, DECISIONS_KEPT); i++)
         decision_clear(&journal->evictions.ring[i]);
-    }
-    for (size_t i = 0; i < ENDINGS_KEPT; i++)
+    for (size_t i = 0; i < MIN(journal->ending_total, ENDINGS_KEPT); i++)
         ending_clear(&journal->endings[i]);
     counts_clear(&journal->evictions_by_rule);
     free(journal);

@@ -84,7 +84,7 @@ struct ask_spec pod_ask_spec(const struct shim *shim, struct pod *pod)
         .node = pod_node(pod),
         .namespace = pod->object.namespace,
         .name = pod->object.name,
-        .labels = &facts->labels,
+        .labels = facts->labels,
         .needs = facts->common->needs,
         .storage = pod->storage,
         .priority = kueue_priority_of(shim, pod),
@@ -115,10 +115,10 @@ static bool is_allowed(struct shim *shim, struct pod *pod)
 static void give_to_core(struct shim *shim, struct pod *pod, struct app *app)
 {
     /* A tenant can put a pod on a node itself, and there it takes room whatever the limits. */
-    struct needs *stripped =
-        pod_node(pod) && !is_allowed(shim, pod)
-            ? needs_strip(&shim->store.needs, pod->facts.common->needs, core_capacity(shim->core))
-            : NULL;
+    struct needs *stripped = pod_node(pod) && !is_allowed(shim, pod)
+                                 ? needs_strip(&shim->store.sharing.needs, pod->facts.common->needs,
+                                               core_capacity(shim->core))
+                                 : NULL;
     struct ask_spec spec = pod_ask_spec(shim, pod);
     spec.app = app;
     spec.needs = stripped ? stripped : spec.needs;

@@ -13,7 +13,7 @@ struct pod_claim {
 };
 
 struct pod_facts {
-    labels_t labels;
+    const labels_t *labels; /* Shared. */
     VEC(struct pod_claim) claims;
     struct pod_common *common;
     atom_t node, nominated;

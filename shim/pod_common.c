@@ -17,8 +17,6 @@ static bool has_same_lists(const struct pod_common *a, const struct pod_common *
 
 struct pod_common *pod_common_share(struct map *table, struct pod_common *draft)
 {
-    if (!table)
-        return draft;
     draft->has_record = draft->record.queue != NULL;
     struct pod_common *latest = map_get_bytes(table, draft, KEY_SIZE);
     if (latest && has_same_lists(latest, draft)) {

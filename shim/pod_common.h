@@ -37,7 +37,6 @@ struct pod_common {
 };
 
 struct pod_common *pod_common_new(void);
-/* Takes over the draft, and gives it or its equal. Neither may change from then on. With no table,
- * nothing is shared. */
+/* Takes over the draft, and gives it or its equal. Neither may change from then on. */
 struct pod_common *pod_common_share(struct map *table, struct pod_common *draft);
 void pod_common_drop(struct pod_common *common);

@@ -234,5 +234,5 @@ struct needs *pod_read_needs(const struct reading *reading, const labels_t *labe
     read_node_rules(faults, spec, affinity, &rules);
     limit_node_rules(drafting.excess, spec, &rules);
     limit_pod_rules(drafting.excess, spec, &drafting.needs);
-    return needs_intern(reading->needs, &drafting.needs, &rules);
+    return needs_intern(&reading->sharing->needs, &drafting.needs, &rules);
 }

@@ -64,7 +64,7 @@ static void read_mobility(const struct reading *reading, struct pod_facts *pod)
     }
     pod->common->is_mirror = text_equal(kind, "Node");
     pod->is_demand = text_equal(pod->common->scheduler, DEMAND_SCHEDULER) && !pod->node &&
-                     labels_lookup(&pod->labels, DEMAND_LABEL);
+                     labels_lookup(pod->labels, DEMAND_LABEL);
     pod->ready = text_equal(
         tree_text(tree_get(tree_find(tree_get(reading->status, "conditions"), "type", "Ready"),
                            "status")),
@@ -92,7 +92,7 @@ static void read_kueue_keys(const struct reading *reading, struct pod_facts *pod
     if ((pod->common->ignored = kueue_find_ignored(reading->metadata)))
         fault_warn(reading->faults, reading->metadata, "monoq does not honour %s",
                    pod->common->ignored);
-    if (!gang_read_pod_group(reading, pod->common->needs, &pod->labels, &pod->common->gang))
+    if (!gang_read_pod_group(reading, pod->common->needs, pod->labels, &pod->common->gang))
         pod->common->unsupported_of_kueue =
             KUEUE "pod-group-total-count, which is not a number above 0; correct it";
     if (tree_get(annotations, KUEUE "podset-slice-required-topology"))
@@ -175,7 +175,7 @@ static void read_needs(const struct reading *reading, struct pod_facts *pod)
     SCOPED(faults_clear) struct faults excess = {0};
     struct reading limited = *reading;
     limited.excess = &excess;
-    pod->common->needs = pod_read_needs(&limited, &pod->labels, NULL);
+    pod->common->needs = pod_read_needs(&limited, pod->labels, NULL);
     pod->common->unsupported = find_unsupported(reading);
     read_volumes(&limited, pod);
     pod->common->excess = atom_new(faults_first_error(&excess));
@@ -190,7 +190,9 @@ void pod_read(const struct reading *reading, void *facts)
     struct faults *faults = reading->faults;
     const struct tree *metadata = reading->metadata, *spec = reading->spec;
     pod->common = pod_common_new();
-    field_labels(faults, metadata, "labels", &pod->labels);
+    SCOPED(labels_clear) labels_t labels = {0};
+    field_labels(faults, metadata, "labels", &labels);
+    pod->labels = labels_share(&labels);
     pod->created_ms = field_timestamp(faults, metadata, "creationTimestamp");
     pod->terminating = tree_get(metadata, "deletionTimestamp") != NULL;
     pod->common->controlled = object_controller(reading->object) != NULL;
@@ -209,16 +211,17 @@ void pod_read(const struct reading *reading, void *facts)
     queue_request_read(metadata, &pod->common->request);
     owner_reference_read(reading->object, &pod->common->owner);
     identity_read_claimed(metadata, &pod->common->claimed);
-    record_read_pod(reading->object, pod->node != NULL, &pod->common->record);
+    record_read_pod(reading->object, pod->node != NULL, &reading->sharing->last_record,
+                    &pod->common->record);
     read_kueue_keys(reading, pod);
     read_mobility(reading, pod);
-    pod->common = pod_common_share(reading->pod_commons, pod->common);
+    pod->common = pod_common_share(&reading->sharing->pod_commons, pod->common);
 }
 
 void pod_clear(void *facts)
 {
     struct pod_facts *pod = facts;
-    labels_clear(&pod->labels);
+    labels_unshare(pod->labels);
     pod_common_drop(pod->common);
     VEC_EACH (claim, &pod->claims)
         atom_drop(claim->name);

@@ -1,6 +1,5 @@
 #include "shim/record.h"
 
-#include "base/json.h"
 #include "base/text.h"
 #include "placement/placement.h"
 
@@ -41,14 +40,16 @@ void record_write(const struct record *record, struct tree *map)
         tree_add_text(groups, NULL, *group);
 }
 
-void record_read_pod(const struct tree *pod, bool is_bound, struct record *record)
+void record_read_pod(const struct tree *pod, bool is_bound, struct json_memo *memo,
+                     struct record *record)
 {
     const struct tree *annotations = tree_at(pod, "metadata.annotations");
     const struct tree *condition =
         tree_find(tree_at(pod, "status.conditions"), "type", RECORD_CONDITION);
     /* Its creator can write annotations but not status, so on a waiting pod only that counts. */
-    SCOPED_TREE struct tree *map = json_parse_text(
-        tree_text(is_bound ? tree_get(annotations, ASSIGNMENT) : tree_get(condition, "message")));
+    const struct tree *map =
+        json_parse_again(memo, tree_text(is_bound ? tree_get(annotations, ASSIGNMENT)
+                                                  : tree_get(condition, "message")));
     if (!is_bound)
         record_read(map, record);
     else if ((record->queue = read_queue(tree_text(tree_get(annotations, ASSIGNED_QUEUE)))))

@@ -4,6 +4,7 @@
  * the Application's status. Later releases must keep reading all three. */
 #pragma once
 
+#include "base/json.h"
 #include "shim/naming.h"
 
 #define ASSIGNED_QUEUE MONOQ "assigned-queue"
@@ -24,7 +25,8 @@ struct record {
 void record_read(const struct tree *map, struct record *record);
 void record_write(const struct record *record, struct tree *map);
 /* A bound pod's annotations, or a waiting pod's condition. */
-void record_read_pod(const struct tree *pod, bool is_bound, struct record *record);
+void record_read_pod(const struct tree *pod, bool is_bound, struct json_memo *memo,
+                     struct record *record);
 /* As JSON. The caller frees it. */
 char *record_format(const struct record *record);
 bool record_equal(const struct record *a, const struct record *b);

@@ -130,7 +130,7 @@ void storage_refresh(struct shim *shim, struct pod *pod)
     else
         list_remove(&pod->choosy);
     struct storage *old = pod->storage;
-    pod->storage = storage_intern(&shim->store.needs, &draft);
+    pod->storage = storage_intern(&shim->store.sharing.needs, &draft);
     storage_drop(old);
 }
 

@@ -240,9 +240,9 @@ static void apply_volume_attachment(struct shim *shim, struct object *object)
         .node = attachment->facts.node,
         .name = object->name,
         .labels = &(labels_t){0},
-        .needs = needs_intern(&shim->store.needs, &(struct needs){.nodes = NULL},
+        .needs = needs_intern(&shim->store.sharing.needs, &(struct needs){.nodes = NULL},
                               &(struct node_rules){.shared.table = NULL}),
-        .storage = storage_intern(&shim->store.needs, &draft),
+        .storage = storage_intern(&shim->store.sharing.needs, &draft),
     };
     IN_CORE(shim, attachment->ask = core_ask_put(shim->core, attachment->ask, &spec));
     needs_drop(spec.needs);

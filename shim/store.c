@@ -35,11 +35,9 @@ static const char *namespace_of(enum kind kind, const struct tree *tree)
                : NULL;
 }
 
-static struct object *object_new(struct store *store, enum kind kind, const struct tree *tree,
-                                 const char *name)
+static struct object *object_new(struct store *store, enum kind kind, const char *namespace,
+                                 const char *key, const char *uid)
 {
-    SCOPED_TEXT char *key = object_key(namespace_of(kind, tree), name);
-    const char *uid = tree_text_at(tree, "metadata.uid");
     /* Neither ever changes, so they lie behind the object. */
     size_t size = handler_of(kind)->size, key_size = strlen(key) + 1,
            uid_size = uid ? strlen(uid) + 1 : 0;
@@ -48,33 +46,32 @@ static struct object *object_new(struct store *store, enum kind kind, const stru
     *object = (struct object){
         .kind = kind,
         .key = memcpy(texts, key, key_size),
-        .namespace = atom_new(namespace_of(kind, tree)),
+        .namespace = atom_new(namespace),
         .uid = uid ? memcpy(texts + key_size, uid, uid_size) : NULL,
         .serial = ++store->last_serial,
     };
-    object->name = object->key + strlen(object->key) - strlen(name);
+    object->name = object->key + (namespace ? strlen(namespace) + 1 : 0);
     map_put(&store->objects[kind], object->key, object);
     return object;
 }
 
-static void read_facts(enum kind kind, const struct tree *tree, struct needs_table *needs,
-                       struct map *pod_commons, struct faults *faults, void *facts)
+static void read_facts(enum kind kind, const struct tree *tree, struct sharing *sharing,
+                       struct faults *faults, void *facts)
 {
     struct reading reading = {faults,
-                              needs,
+                              sharing,
                               tree,
                               field_map(faults, tree, "metadata"),
                               field_map(faults, tree, "spec"),
                               field_map(faults, tree, "status"),
-                              kind,
-                              .pod_commons = pod_commons};
+                              kind};
     handler_of(kind)->read(&reading, facts);
 }
 
 void store_read_facts(struct store *store, enum kind kind, const struct tree *tree,
                       struct faults *faults, void *facts)
 {
-    read_facts(kind, tree, &store->needs, &store->pod_commons, faults, facts);
+    read_facts(kind, tree, &store->sharing, faults, facts);
 }
 
 static void update(struct store *store, struct object *object, const struct tree *tree)
@@ -100,13 +97,15 @@ void store_put(struct store *store, enum kind kind, const struct tree *tree)
         log_limited(LOG_WARNING, "ignoring a %s without a name", kinds[kind].name);
         return;
     }
-    struct object *object = store_find(store, kind, namespace_of(kind, tree), name);
-    if (object && !text_equal(object->uid, tree_text_at(tree, "metadata.uid"))) {
+    const char *namespace = namespace_of(kind, tree), *uid = tree_text_at(tree, "metadata.uid");
+    SCOPED_TEXT char *key = object_key(namespace, name);
+    struct object *object = map_get(&store->objects[kind], key);
+    if (object && !text_equal(object->uid, uid)) {
         drop(store, object);
         object = NULL;
     }
     if (!object)
-        object = object_new(store, kind, tree, name);
+        object = object_new(store, kind, namespace, key, uid);
     object->listed = true;
     if (text_assign(&object->version, tree_text_at(tree, "metadata.resourceVersion")) ||
         !object->version)
@@ -195,23 +194,28 @@ void store_settle(struct store *store, struct object *object)
     free(object);
 }
 
+static void sharing_clear(struct sharing *sharing)
+{
+    needs_table_clear(&sharing->needs);
+    map_clear(&sharing->pod_commons);
+    json_memo_clear(&sharing->last_record);
+}
+
 void store_clear(struct store *store)
 {
     for (enum kind kind = 0; kind < KIND_WATCHED_COUNT; kind++)
         map_clear(&store->objects[kind]);
     map_clear(&store->allowances);
-    map_clear(&store->pod_commons);
-    needs_table_clear(&store->needs);
+    sharing_clear(&store->sharing);
 }
 
 void shim_check(enum kind kind, const struct tree *object, struct faults *faults)
 {
     if (kind >= KIND_WATCHED_COUNT)
         return;
-    struct needs_table needs = {0};
+    SCOPED(sharing_clear) struct sharing sharing = {0};
     void *facts = xcalloc(1, handler_of(kind)->facts_size);
-    read_facts(kind, object, &needs, NULL, faults, facts);
+    read_facts(kind, object, &sharing, faults, facts);
     handler_of(kind)->clear(facts);
     free(facts);
-    needs_table_clear(&needs);
 }

@@ -6,6 +6,7 @@
 
 #include "base/counts.h"
 #include "base/field.h"
+#include "base/json.h"
 #include "base/map.h"
 #include "base/timers.h"
 #include "core/needs.h"
@@ -34,14 +35,20 @@ struct object {
     bool reporting;
 };
 
+/* What objects that are alike have only once. */
+struct sharing {
+    struct needs_table needs;
+    struct map pod_commons;
+    struct json_memo last_record;
+};
+
 /* What a reader may use besides the tree. */
 struct reading {
     struct faults *faults;
-    struct needs_table *needs;
+    struct sharing *sharing;
     const struct tree *object, *metadata, *spec, *status;
     enum kind kind;
     struct faults *excess; /* Takes what is over a limit but otherwise right; NULL for `faults`. */
-    struct map *pod_commons; /* Or NULL. */
 };
 
 struct handler {
@@ -62,8 +69,7 @@ struct store {
     struct map objects[KIND_WATCHED_COUNT];
     struct list dirty[KIND_WATCHED_COUNT];
     bool complete[KIND_WATCHED_COUNT];
-    struct needs_table needs;
-    struct map pod_commons;
+    struct sharing sharing;
     struct map allowances; /* By namespace; see shim/allowance.h. */
     uint64_t last_serial;
     struct timers *timers;

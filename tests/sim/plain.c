@@ -15,7 +15,7 @@ static bool share_domain(const struct node *a, const struct node *b, const struc
 /* Leaves out the quirk of selectors that match an unlabelled namespace; none is drawn. */
 static bool is_about(const struct core *core, const struct pod_rule *rule, const struct ask *ask)
 {
-    return ask->namespace && selector_matches(&rule->pods.selector, &ask->labels) &&
+    return ask->namespace && selector_matches(&rule->pods.selector, ask->labels) &&
            (atoms_have(&rule->pods.namespaces, ask->namespace) ||
             selector_matches(&rule->pods.namespace_selector,
                              groups_namespace_labels(&core->census.groups, ask->namespace)));

@@ -1,5 +1,6 @@
 /* Each container against a plain array, over a long seeded run of changes. */
 #include "base/counts.h"
+#include "base/labels.h"
 #include "base/map.h"
 #include "base/ordered.h"
 #include "base/shelf.h"
@@ -174,6 +175,23 @@ static void a_shelf_gives_back_what_it_was_given(void)
     shelf_clear(&shelf);
 }
 
+static void equal_labels_are_shared_while_any_holds_them(void)
+{
+    SCOPED(labels_clear) labels_t labels = {0};
+    labels_add(&labels, "app", "etl");
+    const labels_t *first = labels_share(&labels), *second = labels_share(&labels);
+    labels_add(&labels, "role", "driver");
+    const labels_t *longer = labels_share(&labels);
+    labels_clear(&labels);
+    CHECK(first == second && first != longer);
+    labels_unshare(first);
+    CHECK_TEXT(labels_lookup(longer, "role"), "driver");
+    labels_unshare(longer);
+    CHECK(second->count == 1);
+    CHECK_TEXT(labels_lookup(second, "app"), "etl");
+    labels_unshare(second);
+}
+
 /* How many of the keys follow the first slot that is taken without a gap. */
 static size_t first_run(const uint64_t *keys, size_t count)
 {
@@ -202,8 +220,13 @@ static void keys_made_to_collide_do_not_under_a_seed(void)
 }
 
 CU_TestInfo container_tests[] = {
-    TEST(keys_made_to_collide_do_not_under_a_seed), TEST(map_agrees_with_an_array),
-    TEST(counts_know_their_least_and_most),         TEST(ordered_set_is_sorted_and_stable),
-    TEST(timers_fire_in_order_and_only_when_due),   TEST(timers_due_together_fire_as_they_were_set),
-    TEST(a_shelf_gives_back_what_it_was_given),     CU_TEST_INFO_NULL,
+    TEST(keys_made_to_collide_do_not_under_a_seed),
+    TEST(map_agrees_with_an_array),
+    TEST(counts_know_their_least_and_most),
+    TEST(ordered_set_is_sorted_and_stable),
+    TEST(timers_fire_in_order_and_only_when_due),
+    TEST(timers_due_together_fire_as_they_were_set),
+    TEST(a_shelf_gives_back_what_it_was_given),
+    TEST(equal_labels_are_shared_while_any_holds_them),
+    CU_TEST_INFO_NULL,
 };

@@ -18,7 +18,7 @@ struct test_pod {
 
 struct world {
     uint64_t seed;
-    struct needs_table needs;
+    struct sharing sharing;
     struct core *core;
     struct app *apps[APPS];
     int max_cpu; /* Of root.q0. */
@@ -76,7 +76,7 @@ static struct needs *draw_needs(struct world *world, const labels_t *labels)
         text_or(term, ""), extras[extra], port, cpu);
     SCOPED(faults_clear) struct faults faults = {0};
     struct needs *needs =
-        pod_read_needs(&(struct reading){&faults, &world->needs, .spec = spec}, labels, NULL);
+        pod_read_needs(&(struct reading){&faults, &world->sharing, .spec = spec}, labels, NULL);
     CHECK_TEXT(faults_first_error(&faults), NULL);
     return needs;
 }
@@ -245,8 +245,9 @@ static void caches_agree_with_their_slow_twins(void)
         SCOPED_TEXT char *name = xasprintf("seed %u", seed);
         CHECK_ROW(name, world.wrong == 0);
         core_free(world.core);
-        CHECK_ROW(name, world.needs.needs.count == 0 && world.needs.node_rules.count == 0);
-        needs_table_clear(&world.needs);
+        CHECK_ROW(name, world.sharing.needs.needs.count == 0 &&
+                            world.sharing.needs.node_rules.count == 0);
+        needs_table_clear(&world.sharing.needs);
         for (size_t i = 0; i < NODES; i++) {
             node_spec_clear(&world.nodes[i]);
             atom_drop(world.node_names[i]);

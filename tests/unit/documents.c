@@ -152,7 +152,31 @@ static void a_written_selector_may_compare_numbers(void)
     }
 }
 
+static void integers_are_written_whole(void)
+{
+    SCOPED_TREE struct tree *list = tree_add_list(NULL, NULL);
+    const int64_t numbers[] = {0, -1, 10, INT64_MAX, INT64_MIN};
+    EACH_ROW(number, numbers)
+    tree_add_int(list, NULL, *number);
+    SCOPED_BUFFER struct buffer out = {0};
+    json_write(list, &out);
+    CHECK_TEXT(out.data, "[0,-1,10,9223372036854775807,-9223372036854775808]");
+}
+
+static void a_memo_answers_only_for_its_own_text(void)
+{
+    SCOPED(json_memo_clear) struct json_memo memo = {0};
+    const struct tree *first = json_parse_again(&memo, "{\"a\":\"x\"}");
+    CHECK(json_parse_again(&memo, "{\"a\":\"x\"}") == first);
+    CHECK(!json_parse_again(&memo, NULL));
+    CHECK_TEXT(tree_text_at(json_parse_again(&memo, "{\"a\":\"y\"}"), "a"), "y");
+    CHECK(!json_parse_again(&memo, "{\"a\":"));
+    CHECK(!json_parse_again(&memo, ""));
+}
+
 CU_TestInfo document_tests[] = {
+    TEST(integers_are_written_whole),
+    TEST(a_memo_answers_only_for_its_own_text),
     TEST(a_written_selector_may_compare_numbers),
     TEST(only_valid_json_is_written),
     TEST(a_value_of_the_wrong_shape_can_be_added_to),
