@@ -13,7 +13,7 @@
 
 static inline void *vec_reserve(void *items, size_t wanted, uint32_t *capacity, size_t item_size)
 {
-    if (wanted <= *capacity)
+    if (wanted <= *capacity && (items || !wanted))
         return items;
     *capacity = (uint32_t)wanted;
     return must(wanted == *capacity ? xreallocarray(items, wanted, item_size) : NULL);
@@ -21,7 +21,9 @@ static inline void *vec_reserve(void *items, size_t wanted, uint32_t *capacity, 
 
 static inline void *vec_grow(void *items, size_t count, uint32_t *capacity, size_t item_size)
 {
-    return count < *capacity ? items : vec_reserve(items, MAX(count * 2, 2), capacity, item_size);
+    if (items && count < *capacity)
+        return items;
+    return must(vec_reserve(items, MAX(count * 2, 2), capacity, item_size));
 }
 
 /* Makes room for just that many in all. */
