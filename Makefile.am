@@ -127,8 +127,9 @@ check_PROGRAMS = tests/unit/run
 tests_unit_run_LDADD = $(LDADD) $(CUNIT_LIBS)
 tests_unit_run_SOURCES = \
 	tests/unit/bindings.c tests/unit/conf.c tests/unit/containers.c tests/unit/core.c \
-	tests/unit/documents.c tests/unit/kube.c tests/unit/main.c tests/unit/node_index.c \
-	tests/unit/planner.c tests/unit/requests.c tests/unit/text.c tests/unit/unit.h
+	tests/unit/documents.c tests/unit/floods.c tests/unit/kube.c tests/unit/main.c \
+	tests/unit/node_index.c tests/unit/planner.c tests/unit/requests.c tests/unit/text.c \
+	tests/unit/unit.h
 
 include tests/sim/rules.am
 

@@ -103,7 +103,7 @@ static void schedule(struct running *running, const struct cluster_listener *lis
 static void write_last_events(struct running *running)
 {
     for (int64_t end_ms = running->stop_ms + DRAIN_MS; clock_now_ms() < end_ms;) {
-        shim_write_events(running->shim);
+        shim_report(running->shim);
         if (!kube_is_writing(running->kube))
             return;
         loop_turn(running->loop, end_ms);

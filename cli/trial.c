@@ -92,7 +92,7 @@ bool trial_submit(struct simulation *simulation, const atoms_t *paths, const cha
     sim_deliver(simulation->sim);
     shim_catch_up(simulation->shim, simulation->now_ms);
     /* A Job that is created suspended has no pods until it is resumed. */
-    shim_report_only(simulation->shim);
+    shim_report(simulation->shim);
     sim_deliver(simulation->sim);
     shim_catch_up(simulation->shim, simulation->now_ms);
     return true;

@@ -135,12 +135,10 @@ static void make_event(struct shim *shim, struct pod *pod)
     outbox_event_at(shim, pod->announced_ms, &pod->object, EVENT_NORMAL, "Scheduled", note);
 }
 
-void bindings_announce(struct shim *shim)
+void bindings_announce_next(struct shim *shim)
 {
-    while (shim->unannounced.count && outbox_has_spare_room(shim)) {
+    if (shim->unannounced.count && outbox_has_spare_room(shim))
         make_event(shim, LIST_FIRST(&shim->unannounced, struct pod, unannounced));
-        outbox_flush_events(shim);
-    }
 }
 
 void binding_end(struct shim *shim, struct pod *pod)

@@ -9,8 +9,8 @@
 /* The core has put the pod on this node. */
 void binding_begin(struct shim *shim, struct pod *pod, atom_t node);
 void bindings_send(struct shim *shim);
-/* Sends bound pods' Events, as far as there is room. */
-void bindings_announce(struct shim *shim);
+/* Makes one bound pod's Event, if there is room to send it. Till then it takes no memory. */
+void bindings_announce_next(struct shim *shim);
 /* Moves on, or gives up, a pod that waits for its volumes. */
 void binding_review(struct shim *shim, struct pod *pod);
 /* Gives the node back; the pod rests, and is then placed afresh. */

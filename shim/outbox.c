@@ -6,7 +6,7 @@
 
 enum {
     ROOM_KEPT_FOR_BINDINGS = 8,
-    EVENTS_QUEUED_MAX = 200000, /* Above Kubernetes' 150,000 pods; past it the oldest are lost. */
+    EVENTS_QUEUED_MAX = 200000, /* Above Kubernetes' 150,000 pods. */
     EVENT_NOTE_SIZE_MAX = 1024,
     EVENT_NAME_PREFIX_MAX = 200,
     EVENT_TRIES_MAX = 5,
@@ -28,6 +28,13 @@ static const char *text_after(const char *text)
     return text + strlen(text) + 1;
 }
 
+/* What one namespace has waiting. */
+struct mailbox {
+    atom_t namespace;
+    struct list_link turn;
+    struct list unreported, events;
+};
+
 /* Names the listener rather than point at it, since it may go before the reply comes. */
 struct ticket {
     struct list_link link;
@@ -47,8 +54,51 @@ static void event_free(struct event *event)
         return;
     list_remove(&event->link);
     atom_drop(event->namespace);
-
     free(event);
+}
+
+static struct mailbox *mailbox_for(struct outbox *outbox, atom_t namespace)
+{
+    struct mailbox *mailbox = map_get_bytes(&outbox->mailboxes, &namespace, sizeof namespace);
+    if (!mailbox) {
+        mailbox = xmalloc(sizeof *mailbox);
+        *mailbox = (struct mailbox){atom_hold(namespace)};
+        map_put_bytes(&outbox->mailboxes, &mailbox->namespace, sizeof namespace, mailbox);
+        list_append(&outbox->turns, &mailbox->turn);
+    }
+    return mailbox;
+}
+
+static void mailbox_free(struct outbox *outbox, struct mailbox *mailbox)
+{
+    LIST_EACH (object, &mailbox->unreported, struct object, unreported)
+        list_remove(&object->unreported);
+    LIST_EACH (event, &mailbox->events, struct event, link)
+        event_free(event);
+    if (outbox->fullest == mailbox)
+        outbox->fullest = NULL;
+    map_remove_bytes(&outbox->mailboxes, &mailbox->namespace, sizeof mailbox->namespace);
+    list_remove(&mailbox->turn);
+    atom_drop(mailbox->namespace);
+    free(mailbox);
+}
+
+static struct event *take_event(struct outbox *outbox, struct mailbox *mailbox)
+{
+    struct event *event = LIST_FIRST(&mailbox->events, struct event, link);
+    list_remove(mailbox->events.first);
+    outbox->event_count--;
+    return event;
+}
+
+static void queue_event(struct outbox *outbox, struct event *event)
+{
+    struct mailbox *mailbox = mailbox_for(outbox, event->namespace);
+    list_append(&mailbox->events, &event->link);
+    if (!outbox->fullest || mailbox->events.count > outbox->fullest->events.count)
+        outbox->fullest = mailbox;
+    if (++outbox->event_count > EVENTS_QUEUED_MAX)
+        event_free(take_event(outbox, outbox->fullest));
 }
 
 static void ticket_free(struct ticket *ticket)
@@ -174,8 +224,6 @@ void outbox_event_at(struct shim *shim, int64_t at_ms, const struct object *abou
     struct outbox *outbox = &shim->outbox;
     if (shim->options.standby)
         return;
-    if (outbox->events.count == EVENTS_QUEUED_MAX)
-        event_free(LIST_FIRST(&outbox->events, struct event, link));
     size_t note_size = text_fit(note, EVENT_NOTE_SIZE_MAX);
     const char *name = about ? about->name : shim->options.instance,
                *uid = text_or(about ? about->uid : NULL, "");
@@ -190,7 +238,7 @@ void outbox_event_at(struct shim *shim, int64_t at_ms, const struct object *abou
     };
     char *texts_end = stpcpy(stpcpy(event->texts, name) + 1, uid) + 1;
     *(char *)mempcpy(texts_end, note, note_size) = '\0';
-    list_append(&outbox->events, &event->link);
+    queue_event(outbox, event);
 }
 
 void outbox_event(struct shim *shim, const struct object *about, enum event_type type,
@@ -232,7 +280,6 @@ static void send_event(struct shim *shim, struct event *event)
     tree_add_text(regarding, "uid", text_or(uid, NULL));
 
     struct ticket *ticket = ticket_new(shim, NULL, NULL);
-    list_remove(&event->link);
     ticket->event = event;
     event->tries++;
     shim->cluster->write(shim->cluster, &(struct write){VERB_CREATE, KIND_EVENT,
@@ -245,27 +292,35 @@ bool outbox_has_spare_room(const struct shim *shim)
     return shim->cluster->room(shim->cluster) > ROOM_KEPT_FOR_BINDINGS;
 }
 
-void outbox_flush_events(struct shim *shim)
+bool outbox_send_next(struct shim *shim)
 {
-    LIST_EACH (event, &shim->outbox.events, struct event, link) {
-        if (!outbox_has_spare_room(shim))
-            return;
-        send_event(shim, event);
+    struct outbox *outbox = &shim->outbox;
+    if (!outbox_has_spare_room(shim))
+        return false;
+    LIST_EACH (object, &outbox->unreported, struct object, unreported)
+        list_append(&mailbox_for(outbox, object->namespace)->unreported, &object->unreported);
+    LIST_EACH (mailbox, &outbox->turns, struct mailbox, turn) {
+        bool has_status = mailbox->unreported.count && !shim->stopping;
+        if (!has_status && !mailbox->events.count) {
+            mailbox_free(outbox, mailbox);
+            continue;
+        }
+        list_remove(&mailbox->turn);
+        list_append(&outbox->turns, &mailbox->turn);
+        if (has_status)
+            outbox_report_now(shim, LIST_FIRST(&mailbox->unreported, struct object, unreported));
+        else
+            send_event(shim, take_event(outbox, mailbox));
+        return true;
     }
-}
-
-void outbox_flush(struct shim *shim)
-{
-    while (shim->outbox.unreported.count && outbox_has_spare_room(shim))
-        outbox_report_now(shim, LIST_FIRST(&shim->outbox.unreported, struct object, unreported));
-    outbox_flush_events(shim);
+    return false;
 }
 
 static void hear_event(struct shim *shim, struct ticket *ticket, const struct reply *reply)
 {
     /* Its name stays the same, so a second try cannot double it. */
     if ((reply->status == 0 || reply->status >= 500) && ticket->event->tries < EVENT_TRIES_MAX) {
-        list_append(&shim->outbox.events, &ticket->event->link);
+        queue_event(&shim->outbox, ticket->event);
         ticket->event = NULL;
     } else if (!reply_ok(reply) && reply->status != 409) {
         log_limited(LOG_WARNING, "cannot write an Event about %s: %s", ticket->event->texts,
@@ -301,6 +356,7 @@ void outbox_clear(struct outbox *outbox)
         ticket_free(ticket);
     LIST_EACH (ticket, &outbox->answered, struct ticket, link)
         ticket_free(ticket);
-    LIST_EACH (event, &outbox->events, struct event, link)
-        event_free(event);
+    LIST_EACH (mailbox, &outbox->turns, struct mailbox, turn)
+        mailbox_free(outbox, mailbox);
+    map_clear(&outbox->mailboxes);
 }

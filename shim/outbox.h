@@ -1,13 +1,17 @@
 /* shim/outbox.h: everything that the shim writes. Urgent writes go at once. Statuses and Events
- * wait their turn; a status is composed only when it is sent, so changes in between coalesce. */
+ * wait, and namespaces take turns, so that one's flood delays no other. A status is composed only
+ * when it is sent, so changes in between coalesce. */
 #pragma once
 
 #include "shim/store.h"
 
 struct outbox {
     struct list unanswered, answered;
-    struct list unreported; /* Objects whose status may be out of date. */
-    struct list events;
+    struct list unreported; /* Objects whose status may be out of date, not yet in a mailbox. */
+    struct map mailboxes;   /* By namespace. */
+    struct list turns;
+    struct mailbox *fullest; /* In Events, as last compared. */
+    size_t event_count;
     uint64_t last_event;
 };
 
@@ -50,9 +54,9 @@ void outbox_event_at(struct shim *shim, int64_t at_ms, const struct object *abou
 
 /* Whether there is more room than is kept for Bindings. */
 bool outbox_has_spare_room(const struct shim *shim);
-/* Sends statuses, then Events, but leaves room for a few Bindings. */
-void outbox_flush(struct shim *shim);
-void outbox_flush_events(struct shim *shim);
+/* Gives one namespace its turn, for a status or else an Event. False if nothing waits, or there is
+ * no spare room. */
+bool outbox_send_next(struct shim *shim);
 /* Replies are only noted as they come, and acted on in the next step, which knows the time. */
 void outbox_note_reply(struct outbox *outbox, void *ticket, int status, const char *message);
 void outbox_hear_replies(struct shim *shim);

@@ -156,15 +156,11 @@ void shim_catch_up(struct shim *shim, int64_t now_ms)
         apply_changes(shim);
 }
 
-void shim_report_only(struct shim *shim)
+void shim_report(struct shim *shim)
 {
-    outbox_flush(shim);
-}
-
-void shim_write_events(struct shim *shim)
-{
-    outbox_flush_events(shim);
-    bindings_announce(shim);
+    do
+        bindings_announce_next(shim);
+    while (outbox_send_next(shim));
 }
 
 static void act(const struct action *action, void *context)
@@ -230,8 +226,7 @@ int64_t shim_step(struct shim *shim, int64_t now_ms)
     evictions_send(shim);
     if (idle && !shim->stopping) {
         demands_send(shim);
-        outbox_flush(shim);
-        bindings_announce(shim);
+        shim_report(shim);
     }
     if (ready && has_changes(shim))
         return now_ms;

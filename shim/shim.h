@@ -46,12 +46,11 @@ void shim_take_over(struct shim *shim);
 bool shim_is_standby(const struct shim *shim);
 /* Later steps only carry out what is decided. Reasons and statuses are left to the next process. */
 void shim_stop_deciding(struct shim *shim);
-/* Only writes the Events that wait, which no later process could make up for. */
-void shim_write_events(struct shim *shim);
 /* Only applies what has arrived; decides and writes nothing. */
 void shim_catch_up(struct shim *shim, int64_t now_ms);
-/* Only writes what needs no decision, such as resuming a Job. */
-void shim_report_only(struct shim *shim);
+/* Only writes what needs no decision, such as resuming a Job. Once it stops deciding, that is just
+ * the Events, which no later process could make up for. */
+void shim_report(struct shim *shim);
 /* For a forked copy of the process: later writes go to another cluster. */
 void shim_divert(struct shim *shim, struct cluster *cluster);
 /* Every first list is complete and a policy is in force. */

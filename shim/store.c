@@ -188,7 +188,6 @@ void store_settle(struct store *store, struct object *object)
     list_remove(&object->unreported);
     timer_cancel(store->timers, &object->report_timer);
     atom_drop(object->namespace);
-
     free(object->version);
     free(object->fault);
     free(object);

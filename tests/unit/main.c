@@ -35,6 +35,7 @@ int main(void)
         {.pName = "requests", .pTests = request_tests},
         {.pName = "bindings", .pTests = binding_tests},
         {.pName = "kube", .pTests = kube_tests},
+        {.pName = "floods", .pTests = flood_tests},
         CU_SUITE_INFO_NULL,
     };
     log_set_least(LOG_ERROR);

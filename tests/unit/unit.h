@@ -23,7 +23,8 @@
     for (__typeof__((rows)[0]) *row = rows; (row) < (rows) + ARRAY_COUNT(rows); (row)++)
 
 extern CU_TestInfo container_tests[], text_tests[], document_tests[], conf_tests[], core_tests[],
-    node_index_tests[], planner_tests[], request_tests[], binding_tests[], kube_tests[];
+    node_index_tests[], planner_tests[], request_tests[], binding_tests[], kube_tests[],
+    flood_tests[];
 
 /* Valid YAML. The caller frees it. */
 struct tree *parse_yaml(const char *format, ...) PRINTF(1, 2);

@@ -1,0 +1,186 @@
+/* One sender's flood of Events, statuses or tokens, beside someone who must not notice. */
+#include "shim/state.h"
+#include "tests/unit/unit.h"
+#include "web/gate.h"
+
+enum { EVENTS_MAX = 200000, TOKENS_MAX = 512, REVIEWS_MAX = 16 };
+
+struct post {
+    struct cluster cluster;
+    struct shim *shim;
+    size_t written, room;
+    size_t quiet_at; /* The number of the last write for namespace `quiet`. */
+    char *first_note;
+};
+
+static void note_write(struct cluster *cluster, const struct write *write)
+{
+    struct post *post = CONTAINER_OF(cluster, struct post, cluster);
+    post->written++;
+    if (text_equal(write->namespace, "quiet"))
+        post->quiet_at = post->written;
+    else if (!post->first_note)
+        post->first_note = xstrdup(tree_text_at(write->body, "note"));
+}
+
+static size_t room(const struct cluster *cluster)
+{
+    return CONTAINER_OF(cluster, struct post, cluster)->room;
+}
+
+static void open_post(struct post *post)
+{
+    *post = (struct post){.cluster = {note_write, room}};
+    post->shim =
+        shim_new(&post->cluster, &(struct shim_options){.namespace = "ns", .instance = "test"});
+}
+
+static void close_post(struct post *post)
+{
+    shim_free(post->shim);
+    free(post->first_note);
+}
+
+static void tell(struct post *post, const char *namespace, int number)
+{
+    outbox_event(post->shim, &(struct object){KIND_POD, .namespace = namespace, .name = "p"},
+                 EVENT_NORMAL, "Test", "%d", number);
+}
+
+static void a_flood_of_events_delays_and_loses_only_its_own(void)
+{
+    SCOPED(close_post) struct post post;
+    open_post(&post);
+    tell(&post, "quiet", 0);
+    for (int i = 0; i < EVENTS_MAX; i++)
+        tell(&post, "loud", i);
+    tell(&post, "quiet", 1);
+    post.room = 64;
+    shim_report(post.shim);
+    CHECK(post.written == EVENTS_MAX && post.quiet_at == 3);
+    CHECK_TEXT(post.first_note, "2");
+}
+
+static void put_pod(struct post *post, const char *namespace, int number)
+{
+    struct cluster_listener listener = shim_listener(post->shim);
+    SCOPED_TREE struct tree *pod = parse_yaml("{metadata: {name: p%d, uid: %s%d, namespace: %s}, "
+                                              "spec: {schedulerName: monoq, containers: [{}]}}",
+                                              number, namespace, number, namespace);
+    listener.put(listener.context, KIND_POD, pod);
+}
+
+static void a_flood_of_conditions_delays_only_its_own(void)
+{
+    enum { PODS = 100 };
+    SCOPED(close_post) struct post post;
+    open_post(&post);
+    post.room = 64;
+    struct cluster_listener listener = shim_listener(post.shim);
+    for (int i = 0; i <= PODS; i++)
+        put_pod(&post, i < PODS ? "loud" : "quiet", i);
+    for (enum kind kind = 0; kind < KIND_WATCHED_COUNT; kind++)
+        listener.list_end(listener.context, kind);
+    for (int64_t now_ms = 0; now_ms < 60000; now_ms += 1000)
+        shim_step(post.shim, now_ms);
+    CHECK(post.written >= PODS && post.quiet_at && post.quiet_at < 10);
+}
+
+struct review {
+    review_receiver *receive;
+    void *context;
+    bool is_good;
+};
+
+struct desk {
+    struct gate *gate;
+    VEC(struct review) open;
+    size_t tokens_reviewed;
+};
+
+static void file_review(void *context, const char *path UNUSED, const struct tree *body,
+                        review_receiver *receive, void *receiver_context)
+{
+    struct desk *desk = context;
+    const char *token = tree_text_at(body, "spec.token");
+    desk->tokens_reviewed += token != NULL;
+    VEC_PUSH(&desk->open, {receive, receiver_context, !token || strstr(token, "good")});
+}
+
+static void answer_reviews(struct desk *desk)
+{
+    while (desk->open.count) {
+        struct review review = desk->open.items[--desk->open.count];
+        SCOPED_TREE struct tree *answer =
+            parse_yaml("status: {authenticated: %s, allowed: true, user: {username: u}}",
+                       review.is_good ? "true" : "false");
+        review.receive(answer, NULL, review.context);
+    }
+}
+
+static void close_desk(struct desk *desk)
+{
+    gate_free(desk->gate);
+    VEC_CLEAR(&desk->open);
+}
+
+static void resume(struct call *call)
+{
+    call->status = call->status ? call->status : 200;
+}
+
+static void knock(struct desk *desk, struct call *call, const char *kind, int number)
+{
+    static const struct route route = {.flags = ROUTE_ADMIN};
+    SCOPED_TEXT char *token = xasprintf("%s-%d", kind, number);
+    *call = (struct call){.route = &route, .token = token, .resume = resume};
+    gate_check(desk->gate, call);
+}
+
+static unsigned status_for(struct desk *desk, const char *kind, int number)
+{
+    SCOPED(call_clear) struct call call;
+    knock(desk, &call, kind, number);
+    answer_reviews(desk);
+    return call.status;
+}
+
+static void made_up_tokens_push_out_no_good_one(void)
+{
+    SCOPED(close_desk) struct desk desk = {0};
+    desk.gate = gate_new(&(struct reviewer){&desk, file_review}, NULL);
+    CHECK(status_for(&desk, "good", 0) == 200);
+    for (int i = 0; i < 2 * TOKENS_MAX; i++)
+        CHECK(status_for(&desk, "made-up", i) == 401);
+    for (int i = 1; i < TOKENS_MAX; i++)
+        status_for(&desk, "good", i);
+    desk.tokens_reviewed = 0;
+    CHECK(status_for(&desk, "good", 0) == 200 && desk.tokens_reviewed == 0);
+    status_for(&desk, "good", TOKENS_MAX);
+    CHECK(status_for(&desk, "good", 0) == 200 && desk.tokens_reviewed == 2);
+}
+
+static void too_many_new_tokens_are_refused_at_once(void)
+{
+    SCOPED(close_desk) struct desk desk = {0};
+    desk.gate = gate_new(&(struct reviewer){&desk, file_review}, NULL);
+    status_for(&desk, "good", 0);
+    struct call calls[REVIEWS_MAX + 2];
+    for (int i = 0; i <= REVIEWS_MAX; i++)
+        knock(&desk, &calls[i], "made-up", i);
+    knock(&desk, &calls[REVIEWS_MAX + 1], "good", 0);
+    CHECK(calls[REVIEWS_MAX - 1].status == 0 && calls[REVIEWS_MAX].status == 429);
+    CHECK(calls[REVIEWS_MAX + 1].status == 200);
+    answer_reviews(&desk);
+    EACH_ROW(call, calls)
+    call_clear(call);
+    CHECK(status_for(&desk, "good", 1) == 200);
+}
+
+CU_TestInfo flood_tests[] = {
+    TEST(a_flood_of_events_delays_and_loses_only_its_own),
+    TEST(a_flood_of_conditions_delays_only_its_own),
+    TEST(made_up_tokens_push_out_no_good_one),
+    TEST(too_many_new_tokens_are_refused_at_once),
+    CU_TEST_INFO_NULL,
+};
