@@ -158,8 +158,10 @@ static void survey_tier(const struct probe *probe, const struct tier *tier, find
         misfit.number = is_gauged ? node_index_lacks(&core->index, &gauge, slot) : 0;
         if (!misfit.number)
             misfit = judge_occupancy(probe, core->fleet.slots.items[slot]);
-        assert(misfit.cause); /* Or the shape overslept. */
-        findings_add(findings, &misfit, node_index_name_order(&core->index, slot));
+        /* Or the shape overslept. Volumes are looked up in the shim, which may know more by now. */
+        assert(misfit.cause || probe->shape->storage);
+        if (misfit.cause)
+            findings_add(findings, &misfit, node_index_name_order(&core->index, slot));
     }
 }
 

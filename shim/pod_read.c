@@ -9,6 +9,12 @@ enum { CLAIMS_MAX = 256 };
 /* Nobody is kept waiting longer for the room of a pod that is stopping. */
 enum { GRACE_MAX_S = 24 * 3600 };
 
+static void keep_claims(struct pod_facts *facts, size_t count)
+{
+    while (facts->claims.count > count)
+        atom_drop(facts->claims.items[--facts->claims.count].name);
+}
+
 static void read_volumes(const struct reading *reading, struct pod_facts *facts)
 {
     struct faults *faults = reading->faults;
@@ -35,8 +41,14 @@ static void read_volumes(const struct reading *reading, struct pod_facts *facts)
     if (facts->claims.count > CLAIMS_MAX)
         fault(reading->excess, tree_get(reading->spec, "volumes"),
               "has more than %d claims; use fewer", CLAIMS_MAX);
-    while (facts->claims.count > CLAIMS_MAX)
-        atom_drop(facts->claims.items[--facts->claims.count].name);
+    /* They are immutable, and shim/storage.c counts on that whatever a server may send. */
+    const struct pod_facts *earlier = reading->earlier;
+    bool is_known = earlier && earlier->common;
+    keep_claims(facts, is_known ? 0 : CLAIMS_MAX);
+    if (is_known) {
+        VEC_EACH (claim, &earlier->claims)
+            VEC_PUSH(&facts->claims, {atom_hold(claim->name), claim->ephemeral});
+    }
 }
 
 static const char *find_unsupported(const struct reading *reading)
@@ -223,8 +235,7 @@ void pod_clear(void *facts)
     struct pod_facts *pod = facts;
     labels_unshare(pod->labels);
     pod_common_drop(pod->common);
-    VEC_EACH (claim, &pod->claims)
-        atom_drop(claim->name);
+    keep_claims(pod, 0);
     VEC_CLEAR(&pod->claims);
     atom_drop(pod->node);
     atom_drop(pod->nominated);

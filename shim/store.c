@@ -56,7 +56,7 @@ static struct object *object_new(struct store *store, enum kind kind, const char
 }
 
 static void read_facts(enum kind kind, const struct tree *tree, struct sharing *sharing,
-                       struct faults *faults, void *facts)
+                       struct faults *faults, const void *earlier, void *facts)
 {
     struct reading reading = {faults,
                               sharing,
@@ -64,14 +64,15 @@ static void read_facts(enum kind kind, const struct tree *tree, struct sharing *
                               field_map(faults, tree, "metadata"),
                               field_map(faults, tree, "spec"),
                               field_map(faults, tree, "status"),
-                              kind};
+                              kind,
+                              earlier};
     handler_of(kind)->read(&reading, facts);
 }
 
 void store_read_facts(struct store *store, enum kind kind, const struct tree *tree,
                       struct faults *faults, void *facts)
 {
-    read_facts(kind, tree, &store->sharing, faults, facts);
+    read_facts(kind, tree, &store->sharing, faults, NULL, facts);
 }
 
 static void update(struct store *store, struct object *object, const struct tree *tree)
@@ -81,7 +82,8 @@ static void update(struct store *store, struct object *object, const struct tree
     /* The old facts go last, so that what they share with the new is not made twice. */
     void *facts = (char *)object + handler->facts_offset;
     void *old = memcpy(xmalloc(handler->facts_size), facts, handler->facts_size);
-    store_read_facts(store, object->kind, tree, &faults, memset(facts, 0, handler->facts_size));
+    read_facts(object->kind, tree, &store->sharing, &faults, old,
+               memset(facts, 0, handler->facts_size));
     handler->clear(old);
     free(old);
     if (text_assign(&object->fault, faults_first_error(&faults)) && object->fault)
@@ -214,7 +216,7 @@ void shim_check(enum kind kind, const struct tree *object, struct faults *faults
         return;
     SCOPED(sharing_clear) struct sharing sharing = {0};
     void *facts = xcalloc(1, handler_of(kind)->facts_size);
-    read_facts(kind, object, &sharing, faults, facts);
+    read_facts(kind, object, &sharing, faults, NULL, facts);
     handler_of(kind)->clear(facts);
     free(facts);
 }

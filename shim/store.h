@@ -48,6 +48,7 @@ struct reading {
     struct sharing *sharing;
     const struct tree *object, *metadata, *spec, *status;
     enum kind kind;
+    const void *earlier;   /* The stored object's facts so far, zeroed at first; or NULL. */
     struct faults *excess; /* Takes what is over a limit but otherwise right; NULL for `faults`. */
 };
 

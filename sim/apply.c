@@ -118,6 +118,18 @@ static void warn(const struct cue *cue, const struct tree *at, const char *messa
     log_faults(&faults);
 }
 
+/* A real pod has more of them than its manifest, so a trial does not warn. */
+static void keep_volumes(const struct sim *sim, const struct entry *entry, struct cue *cue)
+{
+    struct tree *spec = tree_get(shelved_tree(&cue->manifest), "spec");
+    if (!sim->is_trial && tree_hash(tree_get(spec, "volumes")) !=
+                              tree_hash(tree_at(entry_tree(entry), "spec.volumes")))
+        warn(cue, spec,
+             "the pod keeps its volumes, since they are immutable; delete it and create it again");
+    tree_unset(spec, "volumes");
+    keep(shelved_tree(&cue->manifest), entry_tree(entry), "spec", "volumes");
+}
+
 static void update(struct sim *sim, struct entry *entry, struct cue *cue)
 {
     struct tree *tree = shelved_tree(&cue->manifest);
@@ -138,8 +150,10 @@ static void update(struct sim *sim, struct entry *entry, struct cue *cue)
                      number_at(entry_tree(entry), "metadata.generation", 1) +
                          (tree_hash(tree_get(entry_tree(entry), "spec")) !=
                           tree_hash(tree_get(tree, "spec"))));
-    if (entry->pod)
+    if (entry->pod) {
+        keep_volumes(sim, entry, cue);
         admit_pod(sim, tree);
+    }
     entry_set_tree(sim, entry, shelved_take(&cue->manifest));
     entry_rejoin_family(sim, entry);
     entry_changed(sim, entry);

@@ -1,8 +1,8 @@
-"""What `make sim` found, each cut down to its cause."""
+"""What `make sim` and `make fuzz` found, each cut down to its cause."""
 from harness import Case
 from kueue_manifests import K, cluster_queue, flavor, group, preempts, via
-from manifests import (HOST, ZONE, application, deployment, gang, job, node, pod, prefers,
-                       priority_class, workload)
+from manifests import (HOST, ZONE, application, claim, deployment, gang, job, node, pod, prefers,
+                       priority_class, storage_class, volume, workload)
 
 CLASSES = [priority_class(f"p{i}", i) for i in range(3)]
 
@@ -24,6 +24,15 @@ class FoundBySearch(Case):
                                              annotations={"sim.monoq.dev/start-on": "a,b"}),
             conf="rebalance = { pack = true; };")
         self.assertEqual((report.nodes("d"), report.evictions()), ({"a": 1, "b": 1}, 0))
+
+    def test_a_pod_that_is_applied_again_keeps_its_volumes(self):
+        report = self.simulate(
+            node("n"), storage_class("s"), volume("v", "s", on="far"), claim("c", "s", volume="v"),
+            pod("p", claims=["c"]), pod("p", at=5),
+            pod("same", claims=["c"]), pod("same", claims=["c"], at=5),
+            node("other", annotations={"sim.monoq.dev/restart-at": "9s"}))
+        self.assertFates(report, p="Unschedulable")
+        self.assertEqual(report.stderr.count("the pod keeps its volumes"), 1)
 
     def test_a_moved_pod_is_not_displaced_as_newer(self):
         report = self.simulate(

@@ -109,6 +109,13 @@ class Files(Capped):
             "max": n, "template": {"status": node("n")["status"]}}), 5000, "use 0 to 5000")
 
 
+def heavy_nodes(count):
+    """Of a MiB each."""
+    return resource("sim.monoq.dev/v1alpha1", "NodePool", "p", spec={
+        "min": count, "max": count,
+        "template": {"metadata": {"labels": {"k": "v" * MIB}}, "status": node("n")["status"]}})
+
+
 def trickle(client):
     """Reads just fast enough not to be closed as idle."""
     with contextlib.suppress(OSError), client.makefile("rb") as reader:
@@ -142,6 +149,13 @@ class Server(Capped):
         self.assertIn("within 30 s, 1024 MiB of memory and 128 MiB of text", answer["error"])
         api.ask("/api/v1/try", documents(pod("p")))
 
+    def test_size_of_an_answer(self):
+        api = self.serve(heavy_nodes(129))
+        status, text = api.send("GET", "/ws/v1/partition/default/nodes", None, {})
+        self.assertEqual(status, 500)
+        self.assertIn("128 MiB of text", text)
+        api.ask("/api/v1/summary")
+
     def test_size_of_a_page(self):
         api = self.serve([node(f"n{i}") for i in range(5001)], deployment("web", 1001))
         for what, most in (("pods", 1000), ("nodes", 5000)):
@@ -149,9 +163,7 @@ class Server(Capped):
                 self.assertEqual(len(api.items(f"{what}?limit={limit}")), most)
 
     def test_answers_that_nobody_reads(self):
-        api = self.serve(resource("sim.monoq.dev/v1alpha1", "NodePool", "p", spec={
-            "min": 100, "max": 100, "template": {"metadata": {"labels": {"k": "v" * MIB}},
-                                                 "status": node("n")["status"]}}))
+        api = self.serve(heavy_nodes(100))
         target = "/ws/v1/partition/default/nodes"
         size = len(api.send("GET", target, None, {})[1])
         self.assertEqual(256 * MIB // size, 2)

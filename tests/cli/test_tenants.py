@@ -107,6 +107,21 @@ class OnePod(Tenant):
                    storage_class("s"), [[claim(f"c{i}", "s", volume=f"v{i}"), volume(f"v{i}", "s")]
                                         for i in range(256)])
 
+    def test_combinations_of_flavors(self):
+        """Each of 8 resources has 64 flavors, and only one choice has quota."""
+        wanted = {f"a.example/{g}": "1" for g in range(8)}
+
+        def with_quota_in(*chosen):
+            groups = [group(f"a.example/{g}", **{f"f{g}-{i}": int(i == at) for i in range(64)})
+                      for g, at in enumerate((0,) * 6 + chosen)]
+            return self.beside_bystander(
+                [kueue("ResourceFlavor", f"f{g}-{i}") for g in range(8) for i in range(64)],
+                cluster_queue("q", *groups), config_map('queues = ({ name = "default"; });'),
+                pod("p", labels=via("q"), container={"resources": {"requests": wanted}}),
+                cluster=node("n", 9, room=wanted))
+        self.assertFates(with_quota_in(3, 63), p="root.q")
+        self.assertFates(with_quota_in(4, 0), p="OverQuota")
+
     def test_a_bound_pod_over_a_limit_still_takes_its_room(self):
         many = [{"key": f"k{i}"} for i in range(1001)]
         report = self.simulate(node("n", 2), pod("odd", 2, nodeName="n", tolerations=many),

@@ -266,7 +266,22 @@ static void a_victim_that_never_stops_is_given_up_after_a_bounded_wait(void)
     EXPECT_WITHIN(&stage, 0, "urgent>n2@ns ");
 }
 
+static void a_pod_keeps_its_claims_whatever_the_server_says_later(void)
+{
+    SCOPED(close_stage) struct stage stage;
+    open_stage(&stage, KIND_COUNT);
+    put_pod(&stage, "a", "", "volumes: [{persistentVolumeClaim: {claimName: c}}]");
+    EXPECT_WITHIN(&stage, 0, "");
+    put_pod(&stage, "a", "", "");
+    EXPECT_WITHIN(&stage, 0, "");
+    deliver(&stage, KIND_VOLUME, "v", "", "spec: {}", false);
+    deliver(&stage, KIND_CLAIM, "c", "annotations: {pv.kubernetes.io/bind-completed: 'yes'}",
+            "spec: {volumeName: v}", false);
+    EXPECT_WITHIN(&stage, 0, "a>n1@ns ");
+}
+
 CU_TestInfo binding_tests[] = {
+    TEST(a_pod_keeps_its_claims_whatever_the_server_says_later),
     TEST(a_victim_that_never_stops_is_given_up_after_a_bounded_wait),
     TEST(nothing_is_bound_before_every_list_is_complete),
     TEST(an_urgent_pod_does_not_queue_behind_decided_ones),
