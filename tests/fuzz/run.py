@@ -3,6 +3,7 @@ import argparse
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from pathlib import Path
 import seeds
 
 TURN_SECONDS = 40.0
+CORPUS_FILES_MAX = 4000
 # Recording where each block came from is a fifth of the time. A replay gives the whole stack.
 SANITIZERS = {"ASAN_OPTIONS": "malloc_context_size=3:quarantine_size_mb=16",
               "UBSAN_OPTIONS": "print_stacktrace=1"}
@@ -36,6 +38,17 @@ def cpu_seconds(pid: int) -> float:
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
+def prune(fuzzer: Path, folder: Path, corpus: Path, env: dict[str, str]) -> None:
+    """Each turn adds shorter forms of known inputs, and loading them all soon outlasts a turn."""
+    kept = folder / "pruned"
+    kept.mkdir(exist_ok=True)
+    subprocess.run([fuzzer, "-merge=1", "-use_counters=0", "-close_fd_mask=3",
+                    f"-artifact_prefix={folder}/found/{corpus.name}/", kept, corpus],
+                   env=env, check=True, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    shutil.rmtree(corpus)
+    shutil.move(kept, corpus)
+
+
 def take_turn(fuzzer: Path, folder: Path, corpus: Path, seconds: float, progress: Progress) -> bool:
     """Mutates for `seconds`, once the corpus is loaded. False after a finding."""
     target = corpus.name
@@ -49,11 +62,11 @@ def take_turn(fuzzer: Path, folder: Path, corpus: Path, seconds: float, progress
                "-len_control=20", "-use_counters=0", "-entropic_scale_per_exec_time=1",
                "-print_final_stats=1", f"-seed={int('CI' in os.environ)}",
                str(corpus), f"{folder}/seeds/{target}", *([str(past)] if past.exists() else [])]
+    env = {**os.environ, "MONOQ_FUZZ": target, **SANITIZERS}
     edges: list[int] = []
     began = last_new = now = 0.0
     with log.open("w") as out:
-        child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=out,
-                                 env={**os.environ, "MONOQ_FUZZ": target, **SANITIZERS})
+        child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=out, env=env)
     try:
         while child.poll() is None:
             now = cpu_seconds(child.pid)
@@ -80,6 +93,8 @@ def take_turn(fuzzer: Path, folder: Path, corpus: Path, seconds: float, progress
         print(re.sub(r"^(#\d+\s+[A-Zp]|\tNEW_FUNC).*\n", "", text, flags=re.M), file=sys.stderr)
         print(f"fuzz: {target} failed. Once it is mended, move the input from {found} to {past}",
               file=sys.stderr)
+    elif len(os.listdir(corpus)) > CORPUS_FILES_MAX:
+        prune(fuzzer, folder, corpus, env)
     return not child.returncode
 
 
