@@ -130,8 +130,12 @@ void trial_answer(struct call *call, void *simulation)
 {
     /* The readers take files, and a copy may do as it likes with its standard input. */
     int fd = memfd_create("body", 0);
-    if (fd < 0 || pwrite(fd, call->body.data, call->body.size, 0) != (ssize_t)call->body.size ||
-        dup2(fd, STDIN_FILENO) < 0) {
+    bool ok = fd >= 0 &&
+              pwrite(fd, call->body.data, call->body.size, 0) == (ssize_t)call->body.size &&
+              dup2(fd, STDIN_FILENO) >= 0;
+    if (fd > STDIN_FILENO)
+        close(fd);
+    if (!ok) {
         call_fail(call, 503, "there is no memory for the body");
         return;
     }

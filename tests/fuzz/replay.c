@@ -6,6 +6,14 @@
 
 enum { SECONDS_MAX = 120 };
 
+static int first_free_descriptor(void)
+{
+    int fd = dup(STDERR_FILENO);
+    REQUIRE(fd >= 0);
+    close(fd);
+    return fd;
+}
+
 static void replay(const char *path)
 {
     SCOPED_TEXT char *folder = xstrdup(path);
@@ -17,7 +25,9 @@ static void replay(const char *path)
         buffer_append(&input, chunk, size);
     fclose(file);
     alarm(SECONDS_MAX); /* Some findings were endless loops. */
+    int unused = first_free_descriptor();
     target_run(target_find(basename(dirname(folder))), buffer_text(&input), input.size);
+    REQUIRE(first_free_descriptor() == unused);
 }
 
 int main(int count, char **paths)
