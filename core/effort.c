@@ -34,7 +34,7 @@ void effort_charge(const struct plan *plan)
     struct effort *effort = gang->effort;
     effort->paid_at_us =
         MAX(effort->paid_at_us, plan->core->now_ms * 1000 - BURST_US) +
-        (int64_t)(plan->seats_tried * SEAT_US + plan->places.count * LISTED_SEAT_US);
+        (int64_t)(plan->seats_tried * SEAT_US + (size_t)plan->places.count * LISTED_SEAT_US);
     gang->rests_until_ms = effort->paid_at_us / 1000;
 }
 
