@@ -6,6 +6,7 @@ import base64
 import http.client
 import json
 import os
+import random
 import secrets
 import socket
 import ssl
@@ -14,11 +15,13 @@ import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, Callable, Iterable, Optional
 
 Json = dict[str, Any]
+# Below those the kernel gives to clients, one of which could take a port before its server starts.
+UNUSED_PORTS = iter(random.sample(range(20000, 32768), 12768))
 
 
 class ApiError(Exception):
@@ -26,9 +29,11 @@ class ApiError(Exception):
 
 
 def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
+    for port in UNUSED_PORTS:
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise OSError("no port is left")
 
 
 def wait_for(probe: Callable[[], Any], what: str, seconds: float = 60) -> Any:

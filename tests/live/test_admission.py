@@ -99,7 +99,10 @@ class Admission(Live):
         del web["spec"]["template"]["metadata"]["annotations"]
         self.assertEqual(self.refusal(web), "")
         self.await_value(lambda: self.users("web"), ["alice"] * 2)
-        self.assertEqual(self.tenant("replace", "-f", "-", text=json.dumps(web), user="bob"), "")
+        # Without --raw, kubectl adds a resourceVersion, which the controller's writes outdate.
+        path = f"/apis/apps/v1/namespaces/{self.ns}/deployments/web"
+        self.assertEqual(
+            self.tenant("replace", "--raw", path, "-f", "-", text=json.dumps(web), user="bob"), "")
         self.assertEqual(self.tenant("scale", "deployment/web", "--replicas=3", user="bob"), "")
         self.await_value(lambda: self.users("web"), ["alice"] * 3)
         self.assertEqual(self.tenant("set", "image", "deployment/web", "main=other", user="bob"),

@@ -1,7 +1,7 @@
 """Plans, with the real controllers and the real Eviction API."""
 import time
 
-from control_plane import wait_for
+from control_plane import ApiError, wait_for
 from live import Live
 from manifests import budget, deployment, gang, job, node, pod, priority_class, resource
 
@@ -61,7 +61,16 @@ class Plans(Live):
                                                f"request.namespace != '{self.ns}'"}]}),
             resource(api, "ValidatingAdmissionPolicyBinding", self.ns,
                      spec={"policyName": self.ns, "validationActions": ["Deny"]})])
-        time.sleep(3)  # The server loads policies once a second.
+        probe = {"binding": resource("v1", "Binding", name, target={"name": "n"}),
+                 "eviction": resource("policy/v1", "Eviction", name)}[subresource]
+
+        def is_refused():
+            try:
+                self.plane.request("POST", f"/api/v1/namespaces/{self.ns}/pods/{name}/"
+                                           f"{subresource}?dryRun=All", probe)
+            except ApiError as error:
+                return "ValidatingAdmissionPolicy" in str(error)
+        wait_for(is_refused, "the server to load the policy")
         return lambda: self.kubectl("delete", "validatingadmissionpolicybinding", self.ns)
 
     def test_a_refused_eviction_gives_way_to_another_victim(self):
