@@ -39,7 +39,7 @@ struct watch {
     bool absent, broken, has_heard;
     bool in_older_version, tried_both;
     bool awaits_server;  /* Its last request got no answer. */
-    bool is_vouched_for; /* The server was granting us other watches when it was sent. */
+    bool is_vouched_for; /* The server granted us another list just before this one. */
     int broken_status;   /* Of the error event, if that is what broke it. */
     int64_t sent_ms, listed_ms, failed_ms;
     struct error problem; /* If `broken`. */
@@ -158,20 +158,6 @@ static void wake_others(struct watches *watches)
     }
 }
 
-static bool is_open(const struct watch *watch)
-{
-    return watch->version && request_is_answered(&watch->request);
-}
-
-static bool is_any_open(const struct watches *watches)
-{
-    for (enum kind kind = 0; kind < KIND_WATCHED_COUNT; kind++) {
-        if (is_open(&watches->each[kind]))
-            return true;
-    }
-    return false;
-}
-
 static void put_item(const struct tree *item, void *context)
 {
     const struct watch *watch = context;
@@ -196,6 +182,27 @@ static void note_absent(struct watch *watch, const struct response *response)
     listener->list_end(listener->context, watch->kind);
     int64_t poll_ms = kinds[watch->kind].older_api_version ? RARE_POLL_MS : ABSENT_POLL_MS;
     proceed_after(watch, response->status == 403 ? MINUTE_MS : poll_ms);
+}
+
+static void finish_probe(struct request *request, const struct response *response)
+{
+    struct watch *watch = CONTAINER_OF(request, struct watch, request);
+    watch->is_vouched_for = response->status == 200;
+    int64_t rest_ms = backoff_ms(watch->failures++, SECOND_MS / 4, 2 * SECOND_MS);
+    proceed_after(watch, watch->is_vouched_for ? 0 : MAX(rest_ms, response->retry_after_ms));
+}
+
+/* Asks for what we surely may read. An open watch would prove nothing: in a rolling restart the
+ * old server still feeds it while the new one takes our requests. */
+static void send_probe(struct timer *timer, void *context UNUSED)
+{
+    struct watch *watch = CONTAINER_OF(timer, struct watch, timer);
+    request_clear(&watch->request);
+    watch->request = (struct request){.method = "GET",
+                                      .path = xstrdup("/api/v1/namespaces?limit=1"),
+                                      .timeout_ms = LIST_TIMEOUT_MS,
+                                      .finish = finish_probe};
+    channel_send(watch->all->channel, &watch->request);
 }
 
 /* A page is asked for again, or a long list would never get through a throttling server. Once its
@@ -225,6 +232,8 @@ static void finish_page(struct request *request, const struct response *response
     const struct cluster_listener *listener = &watch->all->listener;
     SCOPED_TEXT char *this_page = watch->next_page;
     watch->next_page = NULL;
+    bool is_vouched_for = watch->is_vouched_for;
+    watch->is_vouched_for = false;
     watch->tried_both =
         response->status == 404 && kinds[watch->kind].older_api_version && !watch->tried_both;
     if (watch->tried_both) {
@@ -235,8 +244,8 @@ static void finish_page(struct request *request, const struct response *response
     bool is_optional = kinds[watch->kind].flags & CUSTOM;
     /* A server that has just started refuses everyone until it has read its roles. To believe that
      * would be to drop every queue and Application. */
-    if (is_optional && response->status == 403 && !watch->is_vouched_for) {
-        proceed_after(watch, backoff_ms(watch->failures++, SECOND_MS / 4, 2 * SECOND_MS));
+    if (is_optional && response->status == 403 && !is_vouched_for) {
+        loop_after(watch->all->loop, &watch->timer, 0, send_probe);
         return;
     }
     if (is_optional && (response->status == 404 || response->status == 403)) {
@@ -403,7 +412,6 @@ static void proceed(struct timer *timer, void *context UNUSED)
     watch->scanned = 0;
     watch->broken = watch->has_heard = watch->awaits_server = false;
     watch->broken_status = 0;
-    watch->is_vouched_for = is_any_open(watch->all);
     watch->sent_ms = clock_now_ms();
     channel_send(watch->all->channel, request);
 }
@@ -468,7 +476,8 @@ bool watches_have_listed(const struct watches *watches, enum kind kind)
 
 static bool is_healthy(const struct watch *watch)
 {
-    return watch->absent || is_open(watch) || (watch->version && !watch->failures);
+    return watch->absent ||
+           (watch->version && (!watch->failures || request_is_answered(&watch->request)));
 }
 
 enum kind watches_find_unhealthy(const struct watches *watches)

@@ -51,6 +51,6 @@ void cluster_run(struct simulation *simulation, size_t instants);
 /* tests/fuzz/outside.c */
 
 extern int64_t outside_now_ms;
-/* What is asked of the API server and not yet answered. */
-struct request *outside_take_request(const char *plural);
+/* What is asked of the API server and not yet answered: `known`, or else one for `plural`. */
+struct request *outside_take_request(const char *plural, const struct request *known);
 void outside_set_input(const char *text, size_t size);

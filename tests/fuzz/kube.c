@@ -42,14 +42,14 @@ static void note_removal(void *heard, enum kind kind, const struct tree *object)
     note_put(heard, kind, object);
 }
 
-static struct request *await_request(struct loop *loop, enum kind kind)
+static struct request *await_request(struct loop *loop, enum kind kind, const struct request *last)
 {
     struct request *request = NULL;
     for (int turn = 0; !request; turn++) {
         REQUIRE(turn < TURNS_MAX); /* It never gives up. */
         outside_now_ms += turn ? 2 * MINUTE_MS : 0;
         loop_turn(loop, outside_now_ms);
-        request = outside_take_request(kinds[kind].plural);
+        request = outside_take_request(kinds[kind].plural, last);
     }
     return request;
 }
@@ -79,10 +79,11 @@ static void play(const char *text, size_t size, enum kind kind, size_t chunk_siz
                                              .put = note_put,
                                              .remove = note_removal},
                   "monoq");
+    struct request *request = NULL;
     for (size_t at = 0, count = 0; at < size && count < ANSWERS_MAX; count++) {
         const char *end = memchr(text + at, '\f', size - at);
         size_t length = end ? (size_t)(end - text) - at : size - at;
-        struct request *request = await_request(loop, kind);
+        request = await_request(loop, kind, request);
         REQUIRE(!strpbrk(request->path, " \r\n#"));
         buffer_add(heard, text_or(strstr(request->path, "resourceVersion="), "list"));
         answer(request, text + at, length, chunk_size);

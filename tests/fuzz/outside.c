@@ -25,12 +25,13 @@ void outside_set_input(const char *text, size_t size)
     close(fd);
 }
 
-struct request *outside_take_request(const char *plural)
+struct request *outside_take_request(const char *plural, const struct request *known)
 {
     VEC_EACH (each, &requests) {
         struct request *request = *each;
         const char *query = strchrnul(request->path, '?');
-        if (memmem(request->path, (size_t)(query - request->path), plural, strlen(plural))) {
+        if (request == known ||
+            memmem(request->path, (size_t)(query - request->path), plural, strlen(plural))) {
             VEC_ERASE(&requests, each);
             return request;
         }

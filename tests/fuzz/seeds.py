@@ -111,7 +111,8 @@ def answers(thing: Any) -> list[str]:
     events = "".join(compact({"type": kind, "object": item}) + "\n"
                      for kind in ("MODIFIED", "BOOKMARK", "DELETED"))
     gone = compact({"type": "ERROR", "object": {"code": 410, "message": "old"}}) + "\n"
-    return [f"{first}\f{last}\f{events}\f{gone}\f{last}", f"404\f404\f403\f{last}\f410\f500"]
+    return [f"{first}\f{last}\f{events}\f{gone}\f{last}",
+            f"404\f404\f403\f{last}\f410\f500", "403\f403\f403\f200\f403"]
 
 
 def kubeconfig(cluster: dict[str, Any], user: dict[str, Any]) -> str:

@@ -104,8 +104,10 @@ class Exchange(http.server.BaseHTTPRequestHandler):
         self.verb = "write" if self.command != "GET" else \
             "watch" if "watch" in self.query else "list"
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        self.server.seen.append((self.verb, self.resource, dict(self.query)))
-        self.server.rule(self)
+        with self.server.lock:
+            rule, self.seen_in = self.server.rule, self.server.seen
+        self.seen_in.append((self.verb, self.resource, dict(self.query)))
+        rule(self)
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = serve
 
@@ -133,7 +135,10 @@ class Exchange(http.server.BaseHTTPRequestHandler):
         response = self.ask_server()
         if self.verb != "watch" or response.status != 200:
             return self.send(response.status, response.read(), response.getheader("Retry-After"))
-        self.server.watches.append(self.upstream.sock)
+        with self.server.lock:
+            self.server.watches[self.upstream.sock] = self.resource
+            if self.seen_in is not self.server.seen:  # A rule was imposed while it opened.
+                hang_up(self.upstream.sock)
         self.send_response(200)
         self.send_header("Transfer-Encoding", "chunked")
         self.send_header("Connection", "close")
@@ -151,16 +156,18 @@ class Gateway(http.server.ThreadingHTTPServer):
     def __init__(self, plane):
         super().__init__(("127.0.0.1", 0), Exchange)
         self.plane, self.port, self.upstream_tls = plane, self.server_address[1], plane.trust()
-        self.rule, self.seen, self.watches = Exchange.forward, [], []
+        self.rule, self.seen, self.watches = Exchange.forward, [], {}
+        self.lock = threading.Lock()
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         tls.load_cert_chain(plane.authority, plane.folder / "apiserver.key")
         self.socket = tls.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
         in_background(self.serve_forever)
 
-    def impose(self, rule):
+    def impose(self, rule, sparing=()):
         """Open watches end in good order, so that the rule sees them resume."""
-        self.rule, self.seen = rule, []
-        hang_up(*self.watches)
+        with self.lock:
+            self.rule, self.seen = rule, []
+            hang_up(*(sock for sock, resource in self.watches.items() if resource not in sparing))
 
     def heal(self):
         self.rule = Exchange.forward
@@ -172,4 +179,5 @@ class Gateway(http.server.ThreadingHTTPServer):
     def close(self):
         self.shutdown()
         self.server_close()
-        hang_up(*self.watches)
+        with self.lock:
+            hang_up(*self.watches)

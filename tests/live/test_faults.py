@@ -254,6 +254,18 @@ class NetworkFaults(Faults):
         self.assert_recovers()
         self.assertNotIn("cannot be read for now", self.monoq.log())
 
+    def test_a_watch_that_the_old_server_still_feeds_does_not_vouch_for_the_new_one(self):
+        self.begin(Gateway)
+        wait_for(lambda: "nodes" in list(self.proxy.watches.values()), "the watch on nodes")
+        self.proxy.impose(lambda each: each.refuse(403), sparing={"nodes"})
+        self.churn()
+        wait_for(lambda: len(self.proxy.asked("list", "applications")) >= 4
+                 or "cannot be read for now" in self.monoq.log(), "a verdict on applications")
+        self.assertNotIn("cannot be read for now", self.monoq.log())
+        self.assertEqual(self.proxy.asked("watch", "nodes"), [])
+        self.proxy.heal()
+        self.assert_recovers()
+
     def test_a_right_that_is_really_missing(self):
         self.begin(Gateway)
         self.proxy.impose(lambda each: each.refuse(403) if "monoq.dev" in each.route
