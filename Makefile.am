@@ -8,87 +8,14 @@ PYTHON = PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=$(srcdir)/tests python3
 bin_PROGRAMS = monoq
 noinst_LIBRARIES = libmonoq.a
 
-libmonoq_a_SOURCES = \
-	base/alloc.c base/alloc.h base/atom.c base/atom.h base/bitmap.h base/buffer.c \
-	base/buffer.h base/clock.c base/clock.h base/compress.c base/compress.h base/counts.c \
-	base/counts.h base/encoding.c base/encoding.h base/error.c base/error.h base/faults.c \
-	base/faults.h base/field.c base/field.h base/field_match.c base/field_match.h base/file.c \
-	base/file.h base/json.c base/json.h base/json_write.c base/labels.c base/labels.h \
-	base/list.h base/log.c base/log.h base/loop.c base/loop.h base/map.c base/map.h \
-	base/meter.c base/meter.h base/ordered.c base/ordered.h base/pod_features.c \
-	base/pod_features.h base/pod_request.c base/pod_request.h base/quantity.c base/quantity.h \
-	base/resources.c base/resources.h base/selector.c base/selector.h base/shared.c \
-	base/shared.h base/shelf.c base/shelf.h base/taints.c base/taints.h base/text.c \
-	base/text.h base/timers.c base/timers.h base/times.c base/times.h base/tree.c base/tree.h \
-	base/vec.h base/volume.c base/volume.h base/yaml.c base/yaml.h \
-	core/account.c core/account.h core/app.c core/ask.c core/ask.h core/attempt.c \
-	core/attempt.h core/budget.c core/budget.h core/census.c core/census.h core/cohort.c \
-	core/cohort.h core/cohort_rights.c core/cohort_victims.c core/commit.c core/core.c \
-	core/core.h core/demand.c core/demand.h core/demand_flavor.c core/demand_nodes.c core/diagnosis.c \
-	core/diagnosis.h core/domain.c core/domain.h core/draining.c core/draining.h core/effort.c \
-	core/effort.h core/explain.c core/fit.c core/fit.h core/flavor.c core/flavor.h core/gang.c \
-	core/group.c core/group.h core/hunt.c core/inquiry.c core/inquiry.h core/inquiry_moves.c \
-	core/inquiry_nodes.c core/inquiry_preemption.c core/inquiry_quota.c core/line.c \
-	core/line.h core/make_room.c core/misfit.c core/misfit.h core/move.c core/move.h \
-	core/move_policy.c core/move_policy.h core/needs.c core/needs.h core/node.c core/node.h \
-	core/node_index.c core/node_index.h core/outfit.c core/party.c core/party.h core/placing.c \
-	core/plan.c core/plan.h core/policy.c core/policy.h core/promise.c core/promise.h \
-	core/queue.c core/queue.h core/rebalance.c core/rebalance.h core/rebalance_load.c \
-	core/rebalance_rules.c core/recovery.c core/relocation.c core/remarks.h core/rights.c \
-	core/rights.h core/schedule.c core/service.c core/service.h core/shape.c core/shape.h \
-	core/state.h core/strict.c core/strict.h core/trim.c core/variants.c core/verdicts.c \
-	core/verdicts.h core/victims.c core/view.c core/view.h \
-	placement/access.c placement/access.h placement/filter.c placement/filter.h \
-	placement/placement.c placement/placement.h \
-	conf/check_queues.c conf/check_reach.c conf/descheduler.c conf/descheduler.h \
-	conf/directory.c conf/directory.h conf/draft.c conf/draft.h conf/hopsworks.c conf/kueue.c \
-	conf/kueue.h conf/kueue_read.c conf/kueue_tree.c conf/libconfig_tree.c \
-	conf/libconfig_tree.h conf/native.c conf/native.h conf/native_flavors.c \
-	conf/native_moves.c conf/policy.c conf/policy.h conf/source.c conf/source.h \
-	conf/yunikorn.c conf/yunikorn.h conf/yunikorn_access.c conf/yunikorn_namespace.c \
-	conf/yunikorn_properties.c conf/yunikorn_rules.c \
-	shim/admission.c shim/admission.h shim/admission_bypass.c shim/admission_judge.c \
-	shim/admission_patch.c shim/admission_review.h shim/affiliation.c shim/affiliation.h \
-	shim/allowance.c shim/allowance.h shim/applicant.c shim/applicant.h shim/application.c \
-	shim/application.h shim/application_judge.c shim/application_phase.c \
-	shim/application_queue.c shim/audience.c shim/audience.h shim/binding.c shim/binding.h \
-	shim/checkpoint.c shim/checkpoint.h shim/condition.c shim/condition.h shim/conduct.c \
-	shim/conduct.h shim/conduct_facts.h shim/conduct_read.c shim/config.c shim/config.h \
-	shim/declaration.c shim/demand.c shim/demand.h shim/demand_manifest.c shim/departure.c \
-	shim/departure.h shim/dependents.c shim/dependents.h shim/device_classes.c \
-	shim/device_classes.h shim/dry_run.c shim/dry_run.h shim/eviction.c shim/eviction.h \
-	shim/explain.h shim/explain_application.c shim/explain_node.c shim/explain_pod.c \
-	shim/explain_queue.c shim/explain_rebalance.c shim/explanation.c shim/explanation.h \
-	shim/flavors.c shim/flavors.h shim/forecast.c shim/forecast.h shim/foreign.c \
-	shim/foreign.h shim/gang.c shim/gang.h shim/gang_read.c shim/gang_run.c shim/gang_run.h \
-	shim/governance.c shim/governance.h shim/job.c shim/job.h shim/job_gang.c shim/job_gang.h \
-	shim/journal.c shim/journal.h shim/kueue.c shim/kueue.h shim/kueue_objects.c shim/naming.c \
-	shim/naming.h shim/node.c shim/node.h shim/nominee.c shim/nominee.h shim/outbox.c \
-	shim/outbox.h shim/pod.c shim/pod.h shim/pod_common.c shim/pod_common.h \
-	shim/pod_held_back.c shim/pod_needs.c shim/pod_read.c shim/pod_reason.c shim/pod_status.c \
-	shim/preference.c shim/preference.h shim/promises.c shim/promises.h shim/queue_record.c \
-	shim/queue_record.h shim/queue_request.c shim/queue_request.h shim/record.c shim/record.h \
-	shim/refusals.c shim/refusals.h shim/removed_queues.c shim/removed_queues.h \
-	shim/reserved_node.c shim/seam.c shim/seam.h shim/shim.c shim/shim.h shim/stamp.c \
-	shim/stamp.h shim/standby.c shim/state.h shim/step.c shim/storage.c shim/storage.h \
-	shim/storage_objects.c shim/storage_objects.h shim/store.c shim/store.h \
-	shim/surroundings.c shim/surroundings.h shim/survey.c shim/unreadable.c shim/unreadable.h \
-	shim/view.c shim/view.h shim/volume_choice.c shim/volume_choice.h \
-	shim/kube/channel.c shim/kube/channel.h shim/kube/client.c shim/kube/client.h \
-	shim/kube/credentials.c shim/kube/credentials.h shim/kube/kube.c shim/kube/kube.h \
-	shim/kube/kubeconfig.c shim/kube/kubeconfig.h shim/kube/lease.c shim/kube/lease.h \
-	shim/kube/watch.c shim/kube/watch.h \
-	sim/admission.c sim/apply.c sim/autoscaler.c sim/check.c sim/controllers.c \
-	sim/controllers.h sim/daemon_set.c sim/deployment.c sim/disruption.c sim/failure_policy.c \
-	sim/failure_policy.h sim/job.c sim/kubelet.c sim/named_node.c sim/owners.c sim/packing.c sim/packing.h \
-	sim/pod.c sim/reapply.c sim/server.c sim/sim.c sim/sim.h sim/state.h sim/stateful_set.c \
-	sim/store.c sim/update.c sim/volumes.c \
-	web/admission.c web/admission.h web/api.c web/assets.h web/call.c web/call.h web/copies.c \
-	web/copies.h web/explain.c web/gate.c web/gate.h web/listen.c web/listen.h web/metrics.c \
-	web/paging.c web/paging.h web/server.c web/server.h web/site.c web/site.h web/tally.c \
-	web/tally.h web/timeline.c web/timeline.h web/yunikorn.c web/yunikorn.h \
-	web/yunikorn_applications.c web/yunikorn_config.c web/yunikorn_history.c \
-	web/yunikorn_nodes.c web/yunikorn_queues.c web/yunikorn_usage.c
+libmonoq_a_SOURCES =
+include base/sources.am
+include core/sources.am
+include placement/sources.am
+include conf/sources.am
+include shim/sources.am
+include sim/sources.am
+include web/sources.am
 
 monoq_SOURCES = \
 	cli/cluster_options.c cli/cluster_options.h cli/command.h cli/config_files.c \
