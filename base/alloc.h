@@ -21,13 +21,6 @@
 #define SCOPED(drop) __attribute__((cleanup(drop)))
 #define SCOPED_TEXT SCOPED(drop_text)
 
-/* For memory that will soon be read and is likely cold, so that its lines arrive together. */
-static inline void prefetch(const void *memory, size_t size)
-{
-    for (size_t i = 0; memory && i < size; i += 64)
-        __builtin_prefetch((const char *)memory + i);
-}
-
 /* For a process that runs long: each large block, such as a page of a list, goes back to the system
  * when it is freed. Left alone, the C library soon takes them from the heap, where they leave
  * holes. */

@@ -211,19 +211,6 @@ static void gather_far(const struct plan *plan, struct hunt *hunt, const struct 
         note_if_repelling(hunt, other, ours);
 }
 
-/* On a large cluster most of a plan's time would go to waiting for memory. */
-static void prefetch_ahead(const struct hunt *hunt, const struct prospect *prospect)
-{
-    enum { AHEAD = 4 };
-    if (prospect + (ptrdiff_t)2 * AHEAD >= hunt->prospects.items + hunt->prospects.count)
-        return;
-    const struct node *far = prospect[(ptrdiff_t)2 * AHEAD].node, *near = prospect[AHEAD].node;
-    prefetch(far, offsetof(struct node, ports));
-    prefetch(near->spec.allocatable.items, near->spec.allocatable.count * sizeof(struct resource));
-    prefetch(near->used.items, near->used.count * sizeof(struct resource));
-    prefetch(near->tenants.items, near->tenants.count * sizeof(struct tenant));
-}
-
 static struct hunt *hunt_new(const struct plan *plan, const struct place *place)
 {
     struct hunt *hunt = xmalloc(sizeof *hunt);
@@ -255,7 +242,6 @@ static struct prospect *first_prospect(const struct plan *plan, struct hunt *hun
         struct cost least = least_cost(plan, next);
         if (first && cost_before(&first->bound, &least))
             break;
-        prefetch_ahead(hunt, next);
         if (set_bound(plan, hunt, next))
             ordered_insert(&hunt->by_bound, &next->link, prospect_before);
     }

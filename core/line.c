@@ -161,7 +161,6 @@ void line_set_head(struct core *core, struct lane *lane, struct ask *head)
 {
     ordered_remove(&lane->queue->ready_lanes, &lane->ready);
     lane->head = head;
-    prefetch(head, sizeof *head);
     if (head)
         ordered_insert(&lane->queue->ready_lanes, &lane->ready, lane_before);
     unrank_path(core, lane->queue);

@@ -172,7 +172,6 @@ static void consider(struct search *search, size_t slot, int64_t standing)
 {
     const struct node_query *query = search->query;
     struct node *node = search->fleet->slots.items[slot];
-    prefetch(node, sizeof *node);
     struct rank rank = query->floor;
     rank.fullness = standing >> ORDER_BITS;
     rank.name_order = standing & ((1 << ORDER_BITS) - 1);

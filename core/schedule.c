@@ -75,10 +75,8 @@ static void file_asks(struct core *core)
         while (core->stale_gangs.count)
             gang_review(core, LIST_FIRST(&core->stale_gangs, struct party, stale));
     }
-    LIST_EACH (ask, &core->unfiled, struct ask, news) {
-        prefetch(LIST_NEXT(ask, struct ask, news), sizeof *ask);
+    LIST_EACH (ask, &core->unfiled, struct ask, news)
         ask_file(core, ask);
-    }
 }
 
 static void try_again(struct core *core, struct lane *lane)
@@ -192,8 +190,6 @@ static bool is_obvious(const struct lane *lane, const struct choice *choice)
 static bool place_head(struct core *core, struct lane *lane)
 {
     struct ask *ask = lane->head;
-    prefetch(ask->in_lane.child[1] ? ask->in_lane.child[1] : ask->in_lane.parent,
-             sizeof ask->in_lane);
     bool has_room = false;
     lane->obstacle = lane->choices.count ? OBSTACLE_QUOTA : OBSTACLE_FLAVOR;
     VEC_EACH (choice, &lane->choices) {
