@@ -1,5 +1,6 @@
 /* base/error.h: one way to fail. Return false, fill the trailing `struct error *`, and leave the
- * outputs alone. Readers of users' files, which report many things at once, use base/faults.h. */
+ * outputs alone. Readers of users' files, which report many things at once, use base/doc/faults.h.
+ */
 #pragma once
 
 #include "base/alloc.h"

@@ -1,7 +1,7 @@
 /* Times the planner on 5,000 full nodes with 100,000 pods: one pod's plan, and a gang's. */
 #include <stdio.h>
 
-#include "base/clock.h"
+#include "base/os/clock.h"
 #include "base/times.h"
 #include "core/core.h"
 

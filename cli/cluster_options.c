@@ -1,6 +1,6 @@
 #include "cli/cluster_options.h"
 
-#include "base/log.h"
+#include "base/os/log.h"
 
 bool cluster_options_load(const struct arguments *arguments, struct kubeconfig *config)
 {

@@ -2,9 +2,9 @@
 
 #include <sys/stat.h>
 
-#include "base/file.h"
-#include "base/log.h"
 #include "base/map.h"
+#include "base/os/file.h"
+#include "base/os/log.h"
 #include "base/text.h"
 #include "cli/inputs.h"
 

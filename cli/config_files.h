@@ -4,7 +4,7 @@
  * system. A change is read once it has stood still for a moment. */
 #pragma once
 
-#include "base/loop.h"
+#include "base/os/loop.h"
 #include "shim/shim.h"
 
 struct config_files {

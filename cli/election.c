@@ -2,8 +2,8 @@
 
 #include <sys/random.h>
 
-#include "base/clock.h"
-#include "base/log.h"
+#include "base/os/clock.h"
+#include "base/os/log.h"
 #include "base/text.h"
 
 enum { RELEASE_MS = 3000 };

@@ -1,6 +1,6 @@
 #include <stdio.h>
 
-#include "base/field.h"
+#include "base/k8s/field.h"
 #include "base/text.h"
 #include "cli/informant.h"
 #include "cli/table.h"

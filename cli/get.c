@@ -1,7 +1,7 @@
 #include <stdio.h>
 
-#include "base/field.h"
-#include "base/log.h"
+#include "base/k8s/field.h"
+#include "base/os/log.h"
 #include "base/text.h"
 #include "cli/informant.h"
 #include "cli/report.h"

@@ -3,9 +3,9 @@
 #include <curl/curl.h>
 #include <stdio.h>
 
-#include "base/file.h"
-#include "base/json.h"
-#include "base/log.h"
+#include "base/doc/json.h"
+#include "base/os/file.h"
+#include "base/os/log.h"
 #include "base/text.h"
 #include "web/server.h"
 

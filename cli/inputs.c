@@ -2,13 +2,13 @@
 
 #include <ctype.h>
 
-#include "base/field.h"
-#include "base/file.h"
-#include "base/log.h"
+#include "base/doc/yaml.h"
+#include "base/k8s/field.h"
+#include "base/os/file.h"
+#include "base/os/log.h"
 #include "base/text.h"
-#include "base/yaml.h"
-#include "shim/checkpoint.h"
 #include "shim/shim.h"
+#include "shim/store/checkpoint.h"
 
 static void warn_once(struct inputs *inputs, const struct tree *at, const char *what,
                       const char *consequence)

@@ -1,7 +1,7 @@
 /* cli/inputs.h: the files that a command is given, recognised by content. */
 #pragma once
 
-#include "conf/policy.h"
+#include "conf/common/policy.h"
 #include "sim/sim.h"
 
 enum { MANIFEST_FILE_SIZE_MAX = 1 << 30 };

@@ -1,7 +1,7 @@
 #include "cli/live_trial.h"
 
-#include "base/clock.h"
-#include "base/log.h"
+#include "base/os/clock.h"
+#include "base/os/log.h"
 #include "base/text.h"
 #include "cli/namesakes.h"
 #include "cli/trial.h"

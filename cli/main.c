@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <sys/random.h>
 
-#include "base/log.h"
 #include "base/map.h"
+#include "base/os/log.h"
 #include "base/text.h"
 #include "base/times.h"
 #include "cli/command.h"

@@ -1,8 +1,8 @@
 #include "cli/namesakes.h"
 
+#include "base/doc/yaml.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "base/yaml.h"
 
 struct search {
     const char *default_namespace;

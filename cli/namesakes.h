@@ -1,8 +1,8 @@
 /* cli/namesakes.h: the real workloads that manifests would update, with what they own. */
 #pragma once
 
-#include "shim/audience.h"
 #include "shim/kube/client.h"
+#include "shim/report/audience.h"
 
 /* Hands over each workload that has the kind, namespace and name of one in `manifests`, with its
  * ReplicaSets and pods and, for a StatefulSet, the namespace's claims. It looks only where the

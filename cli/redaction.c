@@ -1,8 +1,8 @@
 #include "cli/redaction.h"
 
-#include "base/field.h"
+#include "base/k8s/field.h"
 #include "base/text.h"
-#include "shim/checkpoint.h"
+#include "shim/store/checkpoint.h"
 
 #define REVISION "deployment.kubernetes.io/revision"
 

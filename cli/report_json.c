@@ -1,7 +1,7 @@
 #include <stdio.h>
 
-#include "base/field.h"
-#include "base/json.h"
+#include "base/doc/json.h"
+#include "base/k8s/field.h"
 #include "base/text.h"
 #include "cli/report.h"
 #include "web/site.h"

@@ -1,7 +1,7 @@
 /* The report for a person: queues, applications, then what waits and why. Long lists are cut. */
 #include <stdio.h>
 
-#include "base/field.h"
+#include "base/k8s/field.h"
 #include "base/text.h"
 #include "base/times.h"
 #include "cli/report.h"

@@ -1,7 +1,7 @@
 /* cli/signals.h: SIGTERM, SIGINT and SIGHUP, as events of the loop. */
 #pragma once
 
-#include "base/loop.h"
+#include "base/os/loop.h"
 
 struct signals {
     void (*receive)(int signal, void *context);

@@ -1,6 +1,6 @@
 #include <stdio.h>
 
-#include "base/log.h"
+#include "base/os/log.h"
 #include "cli/command.h"
 #include "cli/report.h"
 #include "cli/signals.h"

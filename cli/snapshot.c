@@ -1,18 +1,18 @@
 #include <stdio.h>
 
-#include "base/field.h"
-#include "base/file.h"
-#include "base/log.h"
+#include "base/k8s/field.h"
+#include "base/os/file.h"
+#include "base/os/log.h"
 #include "base/text.h"
 #include "cli/cluster_options.h"
 #include "cli/inputs.h"
 #include "cli/redaction.h"
-#include "shim/checkpoint.h"
-#include "shim/demand.h"
-#include "shim/governance.h"
+#include "shim/apps/governance.h"
+#include "shim/decode/user_info.h"
 #include "shim/kube/client.h"
+#include "shim/pods/demand_pod.h"
 #include "shim/shim.h"
-#include "shim/stamp.h"
+#include "shim/store/checkpoint.h"
 
 struct snapshot {
     struct inputs files;

@@ -1,8 +1,8 @@
 /* cli/table.h: columns for a person to read. Cells are made safe for a terminal. */
 #pragma once
 
+#include "base/doc/tree.h"
 #include "base/text.h"
-#include "base/tree.h"
 #include "base/vec.h"
 
 /* Shown only on a terminal, and not under NO_COLOR. */

@@ -1,7 +1,7 @@
 #include <stdio.h>
 
-#include "base/file.h"
-#include "base/log.h"
+#include "base/os/file.h"
+#include "base/os/log.h"
 #include "base/text.h"
 #include "cli/informant.h"
 #include "cli/report.h"

@@ -1,7 +1,7 @@
 #include "conf/descheduler.h"
 
-#include "base/field.h"
-#include "base/field_match.h"
+#include "base/k8s/field.h"
+#include "base/k8s/field_match.h"
 #include "base/text.h"
 
 #define PLUGINS                                                                                    \

@@ -2,7 +2,7 @@
  * onto one policy for moves. For conf/ only. */
 #pragma once
 
-#include "base/faults.h"
+#include "base/doc/faults.h"
 #include "core/policy.h"
 
 /* Nothing is on, and the limits and thresholds are the defaults. */

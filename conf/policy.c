@@ -1,11 +1,11 @@
-#include "conf/policy.h"
+#include "conf/common/policy.h"
 
-#include "base/field.h"
+#include "base/k8s/field.h"
 #include "base/text.h"
 #include "base/times.h"
+#include "conf/common/draft.h"
 #include "conf/descheduler.h"
-#include "conf/draft.h"
-#include "conf/kueue.h"
+#include "conf/kueue/kueue.h"
 
 /* Which file has already said each thing that only one may say. */
 struct claims {

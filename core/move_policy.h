@@ -1,8 +1,8 @@
 /* core/move_policy.h: which running pods may be moved, and why. All zeros moves nothing. */
 #pragma once
 
-#include "base/resources.h"
-#include "base/selector.h"
+#include "base/k8s/resources.h"
+#include "base/k8s/selector.h"
 
 enum move_kind {
     MOVE_MAKE_ROOM,

@@ -2,10 +2,10 @@
  * comparing pointers compares needs, and whatever is learnt about one pod holds for its twins. */
 #pragma once
 
-#include "base/resources.h"
-#include "base/selector.h"
+#include "base/k8s/resources.h"
+#include "base/k8s/selector.h"
+#include "base/k8s/taints.h"
 #include "base/shared.h"
-#include "base/taints.h"
 
 struct node_preference {
     int64_t weight;

@@ -1,9 +1,9 @@
 /* core/policy.h: what configuration tells the core, whichever dialect it was written in. */
 #pragma once
 
-#include "base/labels.h"
-#include "base/resources.h"
-#include "base/taints.h"
+#include "base/k8s/labels.h"
+#include "base/k8s/resources.h"
+#include "base/k8s/taints.h"
 #include "core/move_policy.h"
 
 #define ROOT_QUEUE "root"

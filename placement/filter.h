@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/selector.h"
+#include "base/k8s/selector.h"
 #include "placement/access.h"
 
 /* What placement may know of an application. Everything is borrowed. */

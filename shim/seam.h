@@ -3,7 +3,7 @@
  * real run. */
 #pragma once
 
-#include "base/tree.h"
+#include "base/doc/tree.h"
 
 /* Changes that arrive together are applied in this order, pods last. */
 enum kind {

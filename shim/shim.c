@@ -1,9 +1,9 @@
 #include "base/text.h"
-#include "shim/application.h"
-#include "shim/config.h"
-#include "shim/preference.h"
-#include "shim/promises.h"
-#include "shim/unreadable.h"
+#include "shim/admission/promises.h"
+#include "shim/apps/application.h"
+#include "shim/config/config.h"
+#include "shim/pods/preference.h"
+#include "shim/pods/unreadable.h"
 
 const struct handler *handler_of(enum kind kind)
 {

@@ -5,7 +5,7 @@
  * for. Conditions, statuses and Events follow once there is nothing to bind. */
 #pragma once
 
-#include "conf/policy.h"
+#include "conf/common/policy.h"
 #include "shim/seam.h"
 
 struct shim;

@@ -1,7 +1,7 @@
 /* From standing by to leading. */
-#include "shim/config.h"
-#include "shim/pod.h"
-#include "shim/state.h"
+#include "shim/config/config.h"
+#include "shim/pods/pod.h"
+#include "shim/store/state.h"
 
 static int compare_serials(const void *a, const void *b)
 {

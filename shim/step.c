@@ -1,13 +1,13 @@
 /* One step: apply what has arrived, ask the core for decisions, and send them. */
-#include "shim/application.h"
-#include "shim/binding.h"
-#include "shim/demand.h"
-#include "shim/departure.h"
-#include "shim/device_classes.h"
-#include "shim/eviction.h"
-#include "shim/governance.h"
-#include "shim/node.h"
-#include "shim/nominee.h"
+#include "shim/apps/application.h"
+#include "shim/apps/governance.h"
+#include "shim/nodes/node.h"
+#include "shim/pods/binding.h"
+#include "shim/pods/demand_pod.h"
+#include "shim/pods/device_classes.h"
+#include "shim/pods/eviction.h"
+#include "shim/pods/nominated.h"
+#include "shim/pods/termination.h"
 
 static void apply_kind(struct shim *shim, enum kind kind)
 {

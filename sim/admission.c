@@ -1,5 +1,5 @@
 /* The defaults that the API server and its admission plugins give an object. */
-#include "base/volume.h"
+#include "base/k8s/volume.h"
 #include "sim/state.h"
 
 enum { SYSTEM_CLUSTER_CRITICAL = 2000000000, SYSTEM_NODE_CRITICAL = 2000001000 };

@@ -1,5 +1,5 @@
 /* Manifests, and what they make happen at their times. */
-#include "base/log.h"
+#include "base/os/log.h"
 #include "sim/state.h"
 
 /* A manifest to apply, an object to delete or a restart, and its time. */

@@ -3,7 +3,7 @@
  * Pods that are marked Unschedulable are packed, highest priority first, onto the nodes that exist
  * or are booting. For one that is left, the first pool by name that has a node that would take it
  * grows. A node that stays empty goes, unless it is annotated to stay. */
-#include "base/field.h"
+#include "base/k8s/field.h"
 #include "base/text.h"
 #include "base/times.h"
 #include "sim/controllers.h"

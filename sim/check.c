@@ -2,7 +2,7 @@
  * look misspelt. After this the rest of sim/ reads its trees without checks. */
 #include <ctype.h>
 
-#include "base/field_match.h"
+#include "base/k8s/field_match.h"
 #include "sim/controllers.h"
 #include "sim/failure_policy.h"
 

@@ -1,5 +1,5 @@
 /* DaemonSets. */
-#include "base/field_match.h"
+#include "base/k8s/field_match.h"
 #include "sim/controllers.h"
 
 #define REQUIRED "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution"

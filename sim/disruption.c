@@ -1,5 +1,5 @@
 /* Disruption budgets, and the Eviction API that honours them. */
-#include "base/field_match.h"
+#include "base/k8s/field_match.h"
 #include "sim/controllers.h"
 
 static bool selects(const struct selector *selector, const struct entry *pod)

@@ -1,7 +1,7 @@
 /* Pods whose template names their node. A real webhook refuses one that would take room that is
  * held for another, and a real kubelet fails one that does not fit. Here neither is created, and
  * its controller tries again only once something has changed, so that the cluster comes to rest. */
-#include "base/pod_request.h"
+#include "base/k8s/pod_request.h"
 #include "sim/controllers.h"
 
 /* What the pods that are on a node, or nominated to it, ask for. */

@@ -1,8 +1,8 @@
 #include "sim/packing.h"
 
-#include "base/field_match.h"
-#include "base/pod_features.h"
-#include "base/pod_request.h"
+#include "base/k8s/field_match.h"
+#include "base/k8s/pod_features.h"
+#include "base/k8s/pod_request.h"
 #include "base/text.h"
 
 #define REQUIRED "requiredDuringSchedulingIgnoredDuringExecution"

@@ -1,5 +1,5 @@
 /* Pods as the API server keeps them. A deleted one takes its grace period to go. */
-#include "base/log.h"
+#include "base/os/log.h"
 #include "sim/state.h"
 
 enum { DEFAULT_GRACE_SECONDS = 30 };

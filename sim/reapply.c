@@ -1,8 +1,8 @@
 /* Applying a manifest to a workload of a real cluster. The stored template has defaults and a
  * webhook's stamps that the manifest lacks, and these must not be taken for a new revision. */
-#include "base/field.h"
-#include "base/json.h"
-#include "base/quantity.h"
+#include "base/doc/json.h"
+#include "base/k8s/field.h"
+#include "base/k8s/quantity.h"
 #include "sim/state.h"
 
 /* The API server stores 0.5 as 500m. */

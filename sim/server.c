@@ -1,5 +1,5 @@
 /* The scheduler's writes, answered as the API server answers them. */
-#include "base/volume.h"
+#include "base/k8s/volume.h"
 #include "sim/state.h"
 
 static struct answer bind(struct sim *sim, struct entry *entry, const struct tree *binding)

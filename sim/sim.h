@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/atom.h"
-#include "base/faults.h"
+#include "base/doc/faults.h"
 #include "shim/seam.h"
 
 /* Simulated time starts in 2100, so objects from a real cluster are older than all that follows. */

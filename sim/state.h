@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/bitmap.h"
-#include "base/field.h"
+#include "base/doc/packed_store.h"
+#include "base/k8s/field.h"
 #include "base/map.h"
-#include "base/shelf.h"
 #include "base/text.h"
 #include "base/timers.h"
 #include "base/times.h"

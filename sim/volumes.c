@@ -1,7 +1,7 @@
 /* The volume controller, which binds claims to the volumes that they name or match, and a
  * provisioner. That acts only on claims that a controller made or that the scheduler marked, since
  * a real cluster's claim that is still unbound has a provisioner that fails. */
-#include "base/volume.h"
+#include "base/k8s/volume.h"
 #include "sim/state.h"
 
 static void bind_claim(struct sim *sim, struct entry *claim, struct entry *volume)

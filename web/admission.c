@@ -1,9 +1,9 @@
 #include "web/admission.h"
 
-#include "base/clock.h"
-#include "base/json.h"
+#include "base/doc/json.h"
+#include "base/os/clock.h"
 #include "base/text.h"
-#include "shim/admission.h"
+#include "shim/admission/admission.h"
 
 /* One `kubectl apply` creates a pod moments after its Application, and the watch takes as long. */
 enum { RETRY_MS = 20, PATIENCE_MS = 1000 };

@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "base/json.h"
+#include "base/doc/json.h"
 #include "base/text.h"
 
 enum { PARAMETERS_MAX = 32 };

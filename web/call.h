@@ -2,9 +2,9 @@
  * knows of sockets, so the commands put their questions to a simulation the same way. */
 #pragma once
 
-#include "base/labels.h"
+#include "base/k8s/labels.h"
 #include "base/list.h"
-#include "shim/view.h"
+#include "shim/report/view.h"
 
 enum { CAPTURES_MAX = 4 };
 

@@ -2,7 +2,7 @@
  * may take its time and may try things out, while the scheduler pays only for the fork. */
 #pragma once
 
-#include "base/loop.h"
+#include "base/os/loop.h"
 #include "web/call.h"
 
 struct copies;

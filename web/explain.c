@@ -1,5 +1,5 @@
 /* The routes of /api/v1 that try things out, and so are answered from a copy. */
-#include "shim/explain.h"
+#include "shim/report/explain.h"
 
 #include "base/text.h"
 #include "web/site.h"

@@ -2,8 +2,8 @@
 
 #include <openssl/sha.h>
 
-#include "base/clock.h"
-#include "base/log.h"
+#include "base/os/clock.h"
+#include "base/os/log.h"
 #include "base/text.h"
 #include "base/times.h"
 

@@ -2,7 +2,7 @@
  * a TokenReview and SubjectAccessReviews; its answers are kept for a minute. */
 #pragma once
 
-#include "base/loop.h"
+#include "base/os/loop.h"
 #include "web/call.h"
 
 /* `answer` is lent, and NULL if there is none; `problem` then says why. */

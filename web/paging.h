@@ -1,7 +1,7 @@
 /* web/paging.h: one page of a list, from the `limit`, `offset` and `q` of a call. */
 #pragma once
 
-#include "base/field.h"
+#include "base/k8s/field.h"
 #include "web/call.h"
 
 enum { LIMIT_DEFAULT = 200, LIMIT_MAX = 1000 };

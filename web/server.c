@@ -4,8 +4,8 @@
 #include <microhttpd.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "base/log.h"
+#include "base/os/file.h"
+#include "base/os/log.h"
 #include "base/text.h"
 #include "base/times.h"
 #include "web/copies.h"

@@ -1,8 +1,8 @@
 #include "web/site.h"
 
-#include "base/clock.h"
+#include "base/os/clock.h"
 #include "base/text.h"
-#include "shim/explain.h"
+#include "shim/report/explain.h"
 #include "web/assets.h"
 
 int64_t site_now_ms(const struct site *site)

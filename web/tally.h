@@ -1,7 +1,7 @@
 /* web/tally.h: monoq's pods and applications, counted for each queue's subtree in one pass. */
 #pragma once
 
-#include "shim/view.h"
+#include "shim/report/view.h"
 
 /* The reason of a pod that has not been given one yet. */
 #define UNTRIED "Pending"

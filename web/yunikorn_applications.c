@@ -1,5 +1,5 @@
-#include "base/field.h"
-#include "base/json.h"
+#include "base/doc/json.h"
+#include "base/k8s/field.h"
 #include "base/text.h"
 #include "web/yunikorn.h"
 

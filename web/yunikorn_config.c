@@ -1,5 +1,5 @@
+#include "base/doc/yaml.h"
 #include "base/text.h"
-#include "base/yaml.h"
 #include "web/yunikorn.h"
 
 static void add_names(struct tree *filter, const char *key, const struct names *names)

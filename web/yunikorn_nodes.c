@@ -1,4 +1,4 @@
-#include "base/json.h"
+#include "base/doc/json.h"
 #include "base/text.h"
 #include "web/yunikorn.h"
 

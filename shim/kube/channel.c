@@ -1,7 +1,7 @@
 #include "shim/kube/channel.h"
 
-#include "base/clock.h"
-#include "base/json.h"
+#include "base/doc/json.h"
+#include "base/os/clock.h"
 #include "base/text.h"
 #include "base/times.h"
 

@@ -1,7 +1,7 @@
 #include "shim/kube/client.h"
 
-#include "base/clock.h"
-#include "base/log.h"
+#include "base/os/clock.h"
+#include "base/os/log.h"
 #include "base/text.h"
 #include "base/times.h"
 #include "shim/kube/watch.h"

@@ -2,8 +2,8 @@
  * scheduler's, so that they never take a Binding's turn. */
 #pragma once
 
-#include "base/json.h"
-#include "base/loop.h"
+#include "base/doc/json.h"
+#include "base/os/loop.h"
 #include "shim/kube/kubeconfig.h"
 #include "shim/seam.h"
 

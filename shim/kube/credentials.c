@@ -7,11 +7,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/clock.h"
-#include "base/encoding.h"
-#include "base/file.h"
-#include "base/json.h"
-#include "base/log.h"
+#include "base/doc/encoding.h"
+#include "base/doc/json.h"
+#include "base/os/clock.h"
+#include "base/os/file.h"
+#include "base/os/log.h"
 #include "base/text.h"
 #include "base/times.h"
 

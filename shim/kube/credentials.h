@@ -2,7 +2,7 @@
  * again every minute, and an exec plugin runs, without blocking, when its answer has expired. */
 #pragma once
 
-#include "base/loop.h"
+#include "base/os/loop.h"
 #include "shim/kube/kubeconfig.h"
 
 struct credentials;

@@ -1,9 +1,9 @@
 /* The writes, pipelined in a bounded window, and the whole's life. */
 #include "shim/kube/kube.h"
 
-#include "base/clock.h"
-#include "base/json.h"
-#include "base/log.h"
+#include "base/doc/json.h"
+#include "base/os/clock.h"
+#include "base/os/log.h"
 #include "base/text.h"
 #include "base/times.h"
 #include "shim/kube/watch.h"

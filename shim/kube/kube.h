@@ -2,7 +2,7 @@
  * shim reads, and keeps at it through any failure. */
 #pragma once
 
-#include "base/loop.h"
+#include "base/os/loop.h"
 #include "shim/kube/kubeconfig.h"
 #include "shim/seam.h"
 

@@ -2,11 +2,11 @@
 
 #include <unistd.h>
 
-#include "base/encoding.h"
-#include "base/field.h"
-#include "base/file.h"
+#include "base/doc/encoding.h"
+#include "base/doc/yaml.h"
+#include "base/k8s/field.h"
+#include "base/os/file.h"
 #include "base/text.h"
-#include "base/yaml.h"
 
 #define SERVICE_ACCOUNT "/var/run/secrets/kubernetes.io/serviceaccount/"
 

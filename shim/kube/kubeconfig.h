@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/atom.h"
-#include "base/faults.h"
-#include "base/tree.h"
+#include "base/doc/faults.h"
+#include "base/doc/tree.h"
 
 /* PEM, as a file that is read for each connection or as the text itself. */
 struct pem {

@@ -4,10 +4,10 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/clock.h"
-#include "base/field.h"
-#include "base/json.h"
-#include "base/log.h"
+#include "base/doc/json.h"
+#include "base/k8s/field.h"
+#include "base/os/clock.h"
+#include "base/os/log.h"
 #include "base/text.h"
 #include "base/times.h"
 #include "shim/kube/channel.h"

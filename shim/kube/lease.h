@@ -6,7 +6,7 @@
  * middle of a write sends nothing more. */
 #pragma once
 
-#include "base/loop.h"
+#include "base/os/loop.h"
 #include "shim/kube/kubeconfig.h"
 
 struct lease;

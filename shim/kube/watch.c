@@ -1,9 +1,9 @@
 #include "shim/kube/watch.h"
 
-#include "base/clock.h"
-#include "base/json.h"
-#include "base/log.h"
+#include "base/doc/json.h"
 #include "base/map.h"
+#include "base/os/clock.h"
+#include "base/os/log.h"
 #include "base/text.h"
 #include "base/times.h"
 

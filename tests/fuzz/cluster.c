@@ -1,5 +1,5 @@
 /* The embedded cluster, kept small and short. */
-#include "base/field.h"
+#include "base/k8s/field.h"
 #include "base/text.h"
 #include "base/timers.h"
 #include "tests/fuzz/fuzz.h"

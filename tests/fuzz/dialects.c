@@ -1,7 +1,7 @@
 /* Configuration. A policy loads or has an error, never both, and one that loads can schedule. */
+#include "base/doc/yaml.h"
 #include "base/text.h"
-#include "base/yaml.h"
-#include "shim/naming.h"
+#include "shim/decode/naming.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { QUEUES_TRIED_MAX = 4 };

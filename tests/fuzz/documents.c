@@ -1,9 +1,9 @@
 /* JSON and YAML into the tree. Whatever is read must survive being written as JSON. */
 #include <json.h>
 
-#include "base/json.h"
+#include "base/doc/json.h"
+#include "base/doc/yaml.h"
 #include "base/text.h"
-#include "base/yaml.h"
 #include "shim/kube/watch.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -1,5 +1,5 @@
 /* The client's readers: a kubeconfig, and the answers to lists and watches. */
-#include "base/json.h"
+#include "base/doc/json.h"
 #include "base/text.h"
 #include "base/times.h"
 #include "shim/kube/kubeconfig.h"

@@ -1,6 +1,6 @@
 /* libFuzzer's entry points, for the target that $MONOQ_FUZZ names. Most changes to bytes only break
  * the syntax, so readers of trees mostly get changes to values. */
-#include "base/json.h"
+#include "base/doc/json.h"
 #include "base/text.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -1,12 +1,12 @@
 /* Kubernetes objects: as files, which the embedded cluster checks, and as a server delivers them,
  * with no check at all. */
-#include "base/json.h"
+#include "base/doc/json.h"
+#include "base/doc/yaml.h"
 #include "base/text.h"
 #include "base/timers.h"
-#include "base/yaml.h"
 #include "cli/report.h"
-#include "shim/explain.h"
-#include "shim/record.h"
+#include "shim/decode/record.h"
+#include "shim/report/explain.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { INSTANTS_MAX = 12, EXPLAINED_MAX = 2, WRITES_MAX = 64, STEPS_MAX = 3 };

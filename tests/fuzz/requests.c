@@ -1,6 +1,6 @@
 /* Requests, from the target line on. Each is answered, and never with a server's error. */
-#include "base/encoding.h"
-#include "base/json.h"
+#include "base/doc/encoding.h"
+#include "base/doc/json.h"
 #include "base/text.h"
 #include "base/times.h"
 #include "cli/trial.h"

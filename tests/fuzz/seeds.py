@@ -16,24 +16,24 @@ SIZE_MAX = 8192
 OBJECTS_MAX = 40
 
 # The sources whose strings make each target's dictionary.
-OBJECTS = "shim/*.c base/field*.c base/pod_request.c base/volume.c"
+OBJECTS = "shim/*.c shim/*/*.c base/k8s/field*.c base/k8s/pod_request.c base/k8s/volume.c"
 READERS = {
-    "values": "base/quantity.c base/times.c",
-    "selector": "base/field_match.c",
-    "json": "base/json*.c shim/kube/watch.c",
-    "yaml": "base/yaml.c",
-    "native": "conf/native*.c conf/libconfig_tree.c conf/draft.c",
-    "yunikorn": "conf/yunikorn*.c",
-    "kueue": "conf/kueue*.c base/field_match.c",
-    "descheduler": "conf/descheduler.c base/field_match.c",
-    "hopsworks": "conf/hopsworks.c conf/kueue*.c",
-    "manifests": f"sim/*.c cli/inputs.c conf/source.c {OBJECTS}",
+    "values": "base/k8s/quantity.c base/times.c",
+    "selector": "base/k8s/field_match.c",
+    "json": "base/doc/json*.c shim/kube/watch.c",
+    "yaml": "base/doc/yaml.c",
+    "native": "conf/native/*.c conf/common/libconfig_tree.c conf/common/draft.c",
+    "yunikorn": "conf/yunikorn/*.c",
+    "kueue": "conf/kueue/*.c base/k8s/field_match.c",
+    "descheduler": "conf/descheduler.c base/k8s/field_match.c",
+    "hopsworks": "conf/kueue/*.c",
+    "manifests": f"sim/*.c cli/inputs.c conf/common/source.c {OBJECTS}",
     "objects": OBJECTS,
-    "task-groups": "shim/gang.c shim/pod_needs.c shim/preference.c base/field_match.c",
-    "record": "shim/record.c shim/naming.c",
+    "task-groups": "shim/decode/gang.c shim/decode/pod_requirements.c shim/pods/preference.c base/k8s/field_match.c",
+    "record": "shim/decode/record.c shim/decode/naming.c",
     "kubeconfig": "shim/kube/kubeconfig.c",
     "watch": "shim/kube/watch.c",
-    "admission": "shim/admission.c shim/naming.c shim/declaration.c web/admission.c",
+    "admission": "shim/admission/admission.c shim/decode/naming.c shim/apps/application_object.c web/admission.c",
     "rest": "web/*.c",
 }
 PREFIXES = {"MONOQ": "monoq.dev/", "YUNIKORN": "yunikorn.apache.org/", "KUEUE": "kueue.x-k8s.io/",

@@ -1,7 +1,7 @@
 /* Readers of single values. What one accepts must read the same once it is written back. */
-#include "base/encoding.h"
-#include "base/field_match.h"
-#include "base/quantity.h"
+#include "base/doc/encoding.h"
+#include "base/k8s/field_match.h"
+#include "base/k8s/quantity.h"
 #include "base/text.h"
 #include "base/times.h"
 #include "tests/fuzz/fuzz.h"

@@ -1,7 +1,7 @@
 #include "tests/sim/audit.h"
 
 #include "core/state.h"
-#include "shim/pod.h"
+#include "shim/pods/pod.h"
 #include "tests/sim/objects.h"
 #include "tests/sim/violation.h"
 

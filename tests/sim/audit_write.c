@@ -1,4 +1,4 @@
-#include "base/json.h"
+#include "base/doc/json.h"
 #include "base/times.h"
 #include "tests/sim/audit.h"
 #include "tests/sim/objects.h"

@@ -1,13 +1,13 @@
 /* Runs one scenario through a storm, and then to rest.  Usage: run SEED FILE [-v] */
 #include <stdio.h>
 
-#include "base/json.h"
-#include "base/log.h"
+#include "base/doc/json.h"
+#include "base/os/log.h"
 #include "base/text.h"
 #include "base/timers.h"
 #include "base/times.h"
 #include "cli/inputs.h"
-#include "shim/state.h"
+#include "shim/store/state.h"
 #include "tests/sim/audit.h"
 #include "tests/sim/objects.h"
 #include "tests/sim/referee.h"

@@ -2,7 +2,7 @@
  * only what tests/sim/scenarios.py draws. */
 #pragma once
 
-#include "base/quantity.h"
+#include "base/k8s/quantity.h"
 #include "base/text.h"
 #include "tests/sim/network.h"
 

@@ -1,7 +1,7 @@
 #include "tests/sim/referee.h"
 
 #include "core/service.h"
-#include "shim/pod.h"
+#include "shim/pods/pod.h"
 #include "tests/sim/plain.h"
 #include "tests/sim/twins.h"
 #include "tests/sim/violation.h"

@@ -6,13 +6,13 @@
 #include <malloc.h>
 #include <stdio.h>
 
-#include "base/file.h"
-#include "base/log.h"
+#include "base/doc/yaml.h"
+#include "base/os/file.h"
+#include "base/os/log.h"
 #include "base/text.h"
 #include "base/timers.h"
 #include "base/times.h"
-#include "base/yaml.h"
-#include "shim/view.h"
+#include "shim/report/view.h"
 #include "sim/sim.h"
 #include "tests/sim/violation.h"
 
@@ -39,7 +39,8 @@ struct soak {
 size_t __sanitizer_get_current_allocated_bytes(void);
 #endif
 
-/* base/tree.c keeps some spare nodes of each size; when full, they are the same at every reading.
+/* base/doc/tree.c keeps some spare nodes of each size; when full, they are the same at every
+ * reading.
  */
 static void fill_spare_trees(void)
 {

@@ -1,7 +1,7 @@
 /* The shim against a scripted cluster, for orders of events and failures that a real one rarely
  * shows. */
 #include "base/times.h"
-#include "shim/view.h"
+#include "shim/report/view.h"
 #include "tests/unit/unit.h"
 
 struct stage {

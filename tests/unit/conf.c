@@ -1,6 +1,6 @@
 /* Both dialects: what they refuse, what they warn of, and where their rules lead. */
-#include "base/yaml.h"
-#include "conf/policy.h"
+#include "base/doc/yaml.h"
+#include "conf/common/policy.h"
 #include "tests/unit/unit.h"
 
 #define PARTITION(rest) "partitions: [{name: default, " rest "}]"

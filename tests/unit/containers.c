@@ -1,9 +1,9 @@
 /* Each container against a plain array, over a long seeded run of changes. */
 #include "base/counts.h"
-#include "base/labels.h"
+#include "base/doc/packed_store.h"
+#include "base/k8s/labels.h"
 #include "base/map.h"
 #include "base/ordered.h"
-#include "base/shelf.h"
 #include "base/timers.h"
 #include "tests/unit/unit.h"
 

@@ -2,7 +2,7 @@
  * step the core must agree with a recount and with a new core that is given the same facts. */
 #include <stdio.h>
 
-#include "shim/pod.h"
+#include "shim/pods/pod.h"
 #include "tests/unit/unit.h"
 
 enum { SEEDS = 40, STEPS = 150, NODES = 9, PODS = 40, APPS = 4 };

@@ -1,6 +1,6 @@
-#include "base/field_match.h"
-#include "base/json.h"
-#include "base/yaml.h"
+#include "base/doc/json.h"
+#include "base/doc/yaml.h"
+#include "base/k8s/field_match.h"
 #include "tests/unit/unit.h"
 
 static void write_and_free(struct tree *document, void *out)

@@ -1,5 +1,5 @@
 /* The embedded cluster's answers to a scheduler's writes. */
-#include "base/field.h"
+#include "base/k8s/field.h"
 #include "base/times.h"
 #include "sim/sim.h"
 #include "tests/unit/unit.h"

@@ -1,5 +1,5 @@
 /* One sender's flood of Events, statuses or tokens, beside someone who must not notice. */
-#include "shim/state.h"
+#include "shim/store/state.h"
 #include "tests/unit/unit.h"
 #include "web/gate.h"
 

@@ -1,4 +1,4 @@
-#include "base/json.h"
+#include "base/doc/json.h"
 #include "shim/kube/watch.h"
 #include "tests/unit/unit.h"
 

@@ -3,8 +3,8 @@
  * Runs the tests whose SUITE.NAME contains any pattern. The exit status is 77 if none does. */
 #include <CUnit/Basic.h>
 
-#include "base/log.h"
-#include "base/yaml.h"
+#include "base/doc/yaml.h"
+#include "base/os/log.h"
 #include "tests/unit/unit.h"
 
 struct tree *parse_yaml(const char *format, ...)

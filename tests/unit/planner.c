@@ -5,7 +5,7 @@
  * kind of move on, when each replacement must also land on its held node. */
 #include <stdio.h>
 
-#include "base/field.h"
+#include "base/k8s/field.h"
 #include "base/times.h"
 #include "core/core.h"
 #include "tests/unit/unit.h"

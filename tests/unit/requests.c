@@ -1,5 +1,5 @@
 /* What a pod costs. */
-#include "base/pod_request.h"
+#include "base/k8s/pod_request.h"
 #include "tests/unit/unit.h"
 
 #define CPU(amount) "{name: c, resources: {requests: {cpu: " amount "}}}"

@@ -1,4 +1,4 @@
-#include "base/resources.h"
+#include "base/k8s/resources.h"
 #include "base/times.h"
 #include "tests/unit/unit.h"
 

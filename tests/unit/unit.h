@@ -3,7 +3,7 @@
 
 #include <CUnit/CUnit.h>
 
-#include "base/faults.h"
+#include "base/doc/faults.h"
 #include "base/text.h"
 
 #define CHECK_ROW(name, ok)                                                                        \

@@ -1,5 +1,0 @@
-/* base/compress.h: large text, as a ConfigMap's binaryData holds it. base/encoding.h undoes it. */
-#pragma once
-
-/* The text in gzip, and that in base64. The caller frees it. */
-char *compress_to_base64(const char *text);

@@ -1,0 +1,73 @@
+#include "base/doc/faults.h"
+
+#include "base/text.h"
+
+enum { FAULT_SIZE_MAX = 1000 };
+
+static void PRINTF(5, 0) record(struct faults *faults, bool is_warning, size_t line,
+                                const struct tree *at, const char *format, va_list args)
+{
+    if (++*(is_warning ? &faults->warnings : &faults->errors) > FAULTS_KEPT_MAX)
+        return;
+    struct buffer text = {0};
+    if (faults->file && line)
+        buffer_printf(&text, "%s:%zu: ", faults->file, line);
+    else if (faults->file)
+        buffer_printf(&text, "%s: ", faults->file);
+    if (is_warning)
+        buffer_add(&text, "warning: ");
+    if (at && at->parent) {
+        tree_describe_path(at, &text);
+        buffer_add(&text, ": ");
+    }
+    SCOPED_TEXT char *message = xvasprintf(format, args);
+    buffer_append(&text, message, text_fit(message, FAULT_SIZE_MAX));
+    VEC_PUSH(&faults->kept, {is_warning, buffer_take(&text)});
+}
+
+void faults_add(struct faults *faults, bool is_warning, const char *text)
+{
+    if (++*(is_warning ? &faults->warnings : &faults->errors) <= FAULTS_KEPT_MAX)
+        VEC_PUSH(&faults->kept, {is_warning, xstrdup(text)});
+}
+
+void fault(struct faults *faults, const struct tree *at, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    record(faults, false, at ? at->line : 0, at, format, args);
+    va_end(args);
+}
+
+void fault_warn(struct faults *faults, const struct tree *at, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    record(faults, true, at ? at->line : 0, at, format, args);
+    va_end(args);
+}
+
+void fault_on_line(struct faults *faults, size_t line, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    record(faults, false, line, NULL, format, args);
+    va_end(args);
+}
+
+const char *faults_first_error(const struct faults *faults)
+{
+    VEC_EACH (each, &faults->kept) {
+        if (!each->is_warning)
+            return each->text;
+    }
+    return NULL;
+}
+
+void faults_clear(struct faults *faults)
+{
+    VEC_EACH (each, &faults->kept)
+        free(each->text);
+    VEC_CLEAR(&faults->kept);
+    faults->errors = faults->warnings = 0;
+}

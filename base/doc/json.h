@@ -1,0 +1,32 @@
+/* base/doc/json.h: trees to and from the JSON of the wire, through json-c. These trees have no
+ * lines; users' files go through base/doc/yaml.h. */
+#pragma once
+
+#include "base/doc/tree.h"
+#include "base/error.h"
+
+/* Parses the value that `text` starts with, and sets `*used`, if given, to its length. */
+struct tree *json_parse(const char *text, size_t size, size_t *used, struct error *err);
+
+/* For JSON inside a string, such as an annotation, which may have comments and trailing commas.
+ * NULL if there is none, or it is not valid. */
+struct tree *json_parse_text(const char *text);
+
+/* The last text that was parsed, since replicas bring the same one. A zeroed memo knows none. */
+struct json_memo {
+    char *text;
+    struct tree *tree;
+};
+
+/* As json_parse_text, but the tree is lent until the next call. */
+const struct tree *json_parse_again(struct json_memo *memo, const char *text);
+void json_memo_clear(struct json_memo *memo);
+
+typedef void json_receiver(const struct tree *item, void *context);
+/* Parses an object, but lends the members of its `items` to `receive` one at a time and leaves them
+ * out of the result: a whole page as one tree would take 27 times its text. */
+struct tree *json_parse_list(const char *text, size_t size, json_receiver *receive, void *context,
+                             struct error *err);
+
+/* Appends compact JSON, valid whatever the tree holds: a byte that is not UTF-8 becomes U+FFFD. */
+void json_write(const struct tree *tree, struct buffer *out);

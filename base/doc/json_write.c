@@ -1,0 +1,103 @@
+/* json-c only escapes: to build its objects first would take five times as long. */
+#include <json-c/json.h>
+
+#include "base/doc/json.h"
+
+#define DIGITS "0123456789"
+
+/* YAML also has 007, and json-c lets NaN and "1." in. */
+static bool is_json_number(const char *text)
+{
+    const char *at = text + (*text == '-');
+    size_t digits = *at == '0' ? 1 : strspn(at, DIGITS);
+    at += digits;
+    if (digits && *at == '.') {
+        digits = strspn(++at, DIGITS);
+        at += digits;
+    }
+    if (digits && (*at == 'e' || *at == 'E')) {
+        at += 1 + (at[1] == '+' || at[1] == '-');
+        digits = strspn(at, DIGITS);
+        at += digits;
+    }
+    return digits && !*at;
+}
+
+/* Of the character that starts with a byte above 127; 0 if it is not UTF-8. */
+static size_t character_size(const unsigned char *at)
+{
+    size_t size = at[0] < 0xc2 ? 0 : at[0] < 0xe0 ? 2 : at[0] < 0xf0 ? 3 : at[0] < 0xf5 ? 4 : 0;
+    /* These bounds keep out overlong forms, surrogates and all beyond U+10FFFF. */
+    unsigned least = at[0] == 0xe0 ? 0xa0 : at[0] == 0xf0 ? 0x90 : 0x80;
+    unsigned most = at[0] == 0xed ? 0x9f : at[0] == 0xf4 ? 0x8f : 0xbf;
+    for (size_t i = 1; i < size; i++, least = 0x80, most = 0xbf) {
+        if (at[i] < least || at[i] > most)
+            return 0;
+    }
+    return size;
+}
+
+/* Messages quote the first so many bytes of a value, which may end inside a character. */
+static void append_as_utf8(struct buffer *out, const char *text, size_t size)
+{
+    size_t done = 0;
+    for (size_t i = 0; i < size;) {
+        const unsigned char *at = (const unsigned char *)text + i;
+        size_t step = *at < 0x80 ? 1 : character_size(at);
+        if (!step) {
+            buffer_append(out, text + done, i - done);
+            buffer_add(out, "\xef\xbf\xbd");
+            done = i + 1;
+        }
+        i += MAX(step, 1);
+    }
+    buffer_append(out, text + done, size - done);
+}
+
+static void write_text(const char *text, struct buffer *out)
+{
+    size_t size = 0;
+    while (text[size] >= ' ' && text[size] <= '~' && text[size] != '"' && text[size] != '\\')
+        size++;
+    if (!text[size]) {
+        buffer_append(out, "\"", 1);
+        buffer_append(out, text, size);
+        buffer_append(out, "\"", 1);
+        return;
+    }
+    struct json_object *json = must(json_object_new_string(text));
+    const char *escaped =
+        json_object_to_json_string_length(json, JSON_C_TO_STRING_NOSLASHESCAPE, &size);
+    append_as_utf8(out, must((void *)escaped), size);
+    json_object_put(json);
+}
+
+static void write_members(const struct tree *tree, struct buffer *out)
+{
+    bool is_map = tree->kind == TREE_MAP;
+    buffer_append(out, is_map ? "{" : "[", 1);
+    TREE_EACH (child, tree) {
+        if (is_map) {
+            write_text(child->key, out);
+            buffer_append(out, ":", 1);
+        }
+        json_write(child, out);
+        if (child->next)
+            buffer_append(out, ",", 1);
+    }
+    buffer_append(out, is_map ? "}" : "]", 1);
+}
+
+void json_write(const struct tree *tree, struct buffer *out)
+{
+    if (tree->kind >= TREE_LIST)
+        write_members(tree, out);
+    else if (tree->kind == TREE_NULL)
+        buffer_add(out, "null");
+    else if (tree->kind == TREE_BOOL)
+        buffer_add(out, strcmp(tree->text, "true") == 0 ? "true" : "false");
+    else if (tree->kind == TREE_NUMBER && is_json_number(tree->text))
+        buffer_add(out, tree->text);
+    else
+        write_text(tree->text, out);
+}

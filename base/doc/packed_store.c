@@ -1,0 +1,224 @@
+/* A packed value is a tag, its line unless that is its parent's, its key, and then its text, or its
+ * children and an end mark. Keys and texts come behind their sizes. A list or map two levels down,
+ * such as spec.containers, is packed by itself as a *branch*, and its place holds only its address.
+ */
+#include "base/doc/packed_store.h"
+
+#include "base/shared.h"
+#include "base/vec.h"
+
+enum { OPEN_MAX = 16, OPENINGS_MAX = 8, BRANCH_DEPTH = 2 };
+
+enum tag {
+    TAG_KIND = 7,
+    TAG_BLOCK = 8,
+    TAG_LINE = 16, /* The distance from the parent's follows. */
+    TAG_NO_LINE = 32,
+    TAG_BRANCH = 64,
+    TAG_END = 128,
+};
+
+/* Its bytes are the addresses of its branches, and then the root. */
+struct packed {
+    struct shelf *shelf;
+    uint32_t branch_count;
+    struct shared *branches[];
+};
+
+typedef VEC(struct shared *) branches_t;
+
+static void add_byte(struct buffer *out, unsigned byte)
+{
+    buffer_append(out, &(unsigned char){(unsigned char)byte}, 1);
+}
+
+/* Seven bits at a time, the lowest first. */
+static void add_number(struct buffer *out, size_t number)
+{
+    for (; number > 0x7f; number >>= 7)
+        add_byte(out, (unsigned)number | 0x80);
+    add_byte(out, (unsigned)number);
+}
+
+static void add_text(struct buffer *out, const char *text, size_t size)
+{
+    add_number(out, size);
+    buffer_append(out, text, size);
+}
+
+static struct shared *share_branch(struct shelf *shelf, const struct tree *tree);
+
+/* With no `branches`, it packs the tree whole. */
+static void pack_value(struct shelf *shelf, const struct tree *tree, size_t depth,
+                       branches_t *branches)
+{
+    struct buffer *out = branches ? &shelf->root_bytes : &shelf->branch_bytes;
+    if (branches && depth == BRANCH_DEPTH && tree->first) {
+        VEC_PUSH(branches, share_branch(shelf, tree));
+        add_byte(out, TAG_BRANCH);
+        return;
+    }
+    uint32_t distance = tree->line - (tree->parent ? tree->parent->line : 0);
+    unsigned line_tag = !distance ? 0 : tree->line ? TAG_LINE : TAG_NO_LINE;
+    add_byte(out, tree->kind | (tree->is_block ? TAG_BLOCK : 0) | line_tag);
+    if (line_tag == TAG_LINE)
+        add_number(out, distance);
+    add_text(out, tree->key, tree->key_tag < UINT8_MAX ? tree->key_tag : strlen(tree->key));
+    if (tree_text(tree))
+        add_text(out, tree->text, strlen(tree->text));
+    TREE_EACH (child, tree)
+        pack_value(shelf, child, depth + 1, branches);
+    if (tree->kind >= TREE_LIST)
+        add_byte(out, TAG_END);
+}
+
+static struct shared *share_branch(struct shelf *shelf, const struct tree *tree)
+{
+    struct buffer *bytes = &shelf->branch_bytes;
+    buffer_truncate(bytes, 0);
+    pack_value(shelf, tree, BRANCH_DEPTH, NULL);
+    struct shared *branch = shared_find(&shelf->branches, bytes->data, bytes->size);
+    if (!branch) {
+        branch = xmalloc(sizeof *branch);
+        shared_add(branch, &shelf->branches, bytes->data, bytes->size);
+    }
+    return branch;
+}
+
+static struct packed *pack(struct shelf *shelf, const struct tree *tree)
+{
+    branches_t branches = {0};
+    buffer_truncate(&shelf->root_bytes, 0);
+    pack_value(shelf, tree, 0, &branches);
+    struct packed *packed =
+        xmalloc(sizeof *packed + branches.count * sizeof(void *) + shelf->root_bytes.size);
+    *packed = (struct packed){shelf, (uint32_t)branches.count};
+    for (size_t i = 0; i < branches.count; i++)
+        packed->branches[i] = branches.items[i];
+    memcpy(packed->branches + branches.count, shelf->root_bytes.data, shelf->root_bytes.size);
+    VEC_CLEAR(&branches);
+    return packed;
+}
+
+static void packed_free(struct packed *packed)
+{
+    for (size_t i = 0; packed && i < packed->branch_count; i++) {
+        if (shared_drop(packed->branches[i]))
+            free(packed->branches[i]);
+    }
+    free(packed);
+}
+
+struct cursor {
+    const char *at;
+    struct shared *const *branch;
+};
+
+static size_t take_number(struct cursor *cursor)
+{
+    size_t number = 0;
+    for (unsigned shift = 0;; shift += 7) {
+        unsigned char byte = (unsigned char)*cursor->at++;
+        number |= (size_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return number;
+    }
+}
+
+static const char *take_text(struct cursor *cursor, size_t *size)
+{
+    *size = take_number(cursor);
+    cursor->at += *size;
+    return cursor->at - *size;
+}
+
+/* NULL at an end mark. */
+static struct tree *unpack_value(struct cursor *cursor, struct tree *parent)
+{
+    unsigned tag = (unsigned char)*cursor->at++;
+    if (tag == TAG_END)
+        return NULL;
+    if (tag == TAG_BRANCH) {
+        const struct shared *branch = *cursor->branch++;
+        return unpack_value(&(struct cursor){branch->key, cursor->branch}, parent);
+    }
+    uint32_t distance = tag & TAG_LINE ? (uint32_t)take_number(cursor) : 0;
+    enum tree_kind kind = tag & TAG_KIND;
+    size_t key_size = 0, text_size = 0;
+    const char *key = take_text(cursor, &key_size);
+    const char *text = kind != TREE_NULL && kind < TREE_LIST ? take_text(cursor, &text_size) : NULL;
+    struct tree *tree = tree_add_sized(parent, key, key_size, kind, text, text_size);
+    tree->line = tag & TAG_NO_LINE ? 0 : tree->line + distance;
+    tree->is_block = tag & TAG_BLOCK;
+    while (kind >= TREE_LIST && unpack_value(cursor, tree))
+        continue;
+    return tree;
+}
+
+static struct tree *unpack(const struct packed *packed)
+{
+    const char *root = (const char *)(packed->branches + packed->branch_count);
+    return unpack_value(&(struct cursor){root, packed->branches}, NULL);
+}
+
+void shelved_put(struct shelved *shelved, struct shelf *shelf, struct tree *tree)
+{
+    shelved_clear(shelved);
+    shelved->tree = tree;
+    if (shelf && tree)
+        list_append(&shelf->open, &shelved->link);
+}
+
+struct tree *shelved_tree(const struct shelved *shelved)
+{
+    struct packed *packed = shelved->packed;
+    if (!packed)
+        return shelved->tree;
+    /* Whether it lies packed is no part of its value. */
+    struct shelved *opened = (struct shelved *)shelved;
+    opened->tree = unpack(packed);
+    opened->packed = NULL;
+    if (++opened->openings < OPENINGS_MAX)
+        list_append(&packed->shelf->open, &opened->link);
+    packed_free(packed);
+    return opened->tree;
+}
+
+struct tree *shelved_copy(const struct shelved *shelved)
+{
+    return shelved->packed ? unpack(shelved->packed) : NULL;
+}
+
+struct tree *shelved_take(struct shelved *shelved)
+{
+    struct tree *tree = shelved_tree(shelved);
+    shelved->tree = NULL;
+    shelved_clear(shelved);
+    return tree;
+}
+
+void shelved_clear(struct shelved *shelved)
+{
+    list_remove(&shelved->link);
+    tree_free(shelved->tree);
+    packed_free(shelved->packed);
+    *shelved = (struct shelved){0};
+}
+
+void shelf_tidy(struct shelf *shelf)
+{
+    while (shelf->open.count > OPEN_MAX) {
+        struct shelved *oldest = LIST_FIRST(&shelf->open, struct shelved, link);
+        list_remove(&oldest->link);
+        oldest->packed = pack(shelf, oldest->tree);
+        tree_free(oldest->tree);
+        oldest->tree = NULL;
+    }
+}
+
+void shelf_clear(struct shelf *shelf)
+{
+    map_clear(&shelf->branches);
+    buffer_clear(&shelf->root_bytes);
+    buffer_clear(&shelf->branch_bytes);
+}

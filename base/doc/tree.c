@@ -1,0 +1,266 @@
+#include "base/doc/tree.h"
+
+#include "base/map.h"
+#include "base/text.h"
+
+/* Trees are made and freed by the million, in bursts larger than malloc's own caches. Under the
+ * sanitizer nothing is kept, so that it sees every use after a free. */
+#ifdef __SANITIZE_ADDRESS__
+enum { SPARES_MAX = 0 };
+#else
+enum { SPARES_MAX = 256 };
+#endif
+enum { SIZE_STEP = 16, SIZE_CLASSES = 10, MALLOC_OVERHEAD = 8, KEY_TAG_MAX = UINT8_MAX };
+
+static struct {
+    struct tree *first;
+    int count;
+} spares[SIZE_CLASSES];
+
+static struct tree *allocate(size_t size, uint8_t *size_class)
+{
+    size_t steps = (size + MALLOC_OVERHEAD + SIZE_STEP - 1) / SIZE_STEP;
+    *size_class = steps < SIZE_CLASSES && SPARES_MAX ? (uint8_t)steps : 0;
+    struct tree *spare = spares[*size_class].first;
+    if (!spare)
+        return xmalloc(*size_class ? steps * SIZE_STEP - MALLOC_OVERHEAD : size);
+    spares[*size_class].first = spare->next;
+    spares[*size_class].count--;
+    return spare;
+}
+
+static void release(struct tree *tree)
+{
+    if (!tree->size_class || spares[tree->size_class].count == SPARES_MAX) {
+        free(tree);
+        return;
+    }
+    tree->next = spares[tree->size_class].first;
+    spares[tree->size_class].first = tree;
+    spares[tree->size_class].count++;
+}
+
+struct tree *tree_entry(const struct tree *map, const char *key, size_t size)
+{
+    if (!tree_is(map, TREE_MAP))
+        return NULL;
+    size_t tag = MIN(size, KEY_TAG_MAX);
+    TREE_EACH (child, map) {
+        if (child->key_tag == tag && child->key[0] == key[0] &&
+            (tag < KEY_TAG_MAX || strlen(child->key) == size) && memcmp(child->key, key, size) == 0)
+            return child;
+    }
+    return NULL;
+}
+
+const struct tree *tree_get_or(const struct tree *map, const char *key)
+{
+    const struct tree *value = tree_get(map, key);
+    return value ? value : map;
+}
+
+struct tree *tree_at(const struct tree *map, const char *path)
+{
+    for (const char *dot; map && (dot = strchr(path, '.')); path = dot + 1)
+        map = tree_entry(map, path, (size_t)(dot - path));
+    return tree_get(map, path);
+}
+
+const char *tree_text_at(const struct tree *map, const char *path)
+{
+    return tree_text(tree_at(map, path));
+}
+
+struct tree *tree_find(const struct tree *list, const char *key, const char *text)
+{
+    TREE_EACH (item, list) {
+        if (text_equal(tree_text(tree_get(item, key)), text))
+            return item;
+    }
+    return NULL;
+}
+
+size_t tree_count(const struct tree *tree)
+{
+    size_t count = 0;
+    TREE_EACH (child, tree)
+        count++;
+    return count;
+}
+
+/* Most keys and values are a few bytes, for which a call costs more than the copy. */
+static inline void put_text(char *to, const char *from, size_t size)
+{
+    if (size > 16) {
+        memcpy(to, from, size);
+    } else if (size >= 8) {
+        memcpy(to, from, 8);
+        memcpy(to + size - 8, from + size - 8, 8);
+    } else if (size >= 4) {
+        memcpy(to, from, 4);
+        memcpy(to + size - 4, from + size - 4, 4);
+    } else if (size) {
+        to[0] = from[0], to[size / 2] = from[size / 2], to[size - 1] = from[size - 1];
+    }
+    to[size] = '\0';
+}
+
+struct tree *tree_add_sized(struct tree *parent, const char *key, size_t key_size,
+                            enum tree_kind kind, const char *text, size_t text_size)
+{
+    uint8_t size_class = 0;
+    struct tree *tree =
+        allocate(sizeof *tree + key_size + 1 + (text ? text_size + 1 : 0), &size_class);
+    *tree = (struct tree){.parent = parent,
+                          .text = text ? tree->key + key_size + 1 : NULL,
+                          .line = parent ? parent->line : 0,
+                          .kind = kind,
+                          .key_tag = (uint8_t)MIN(key_size, KEY_TAG_MAX),
+                          .size_class = size_class};
+    put_text(tree->key, key, key_size);
+    if (text)
+        put_text(tree->key + key_size + 1, text, text_size);
+    if (parent && !parent->first && (parent->kind < TREE_LIST || key_size)) {
+        parent->kind = key ? TREE_MAP : TREE_LIST;
+        parent->last = NULL; /* It was the scalar's text. */
+    }
+    if (parent) {
+        *(parent->last ? &parent->last->next : &parent->first) = tree;
+        parent->last = tree;
+    }
+    return tree;
+}
+
+struct tree *tree_add_int(struct tree *parent, const char *key, int64_t number)
+{
+    char text[24] = "", *at = &text[sizeof text - 1];
+    for (uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number; rest || !*at;
+         rest /= 10)
+        *--at = (char)('0' + rest % 10);
+    if (number < 0)
+        *--at = '-';
+    return tree_add(parent, key, TREE_NUMBER, at);
+}
+
+struct tree *tree_add_bool(struct tree *parent, const char *key, bool value)
+{
+    return tree_add(parent, key, TREE_BOOL, value ? "true" : "false");
+}
+
+struct tree *tree_add_copy(struct tree *parent, const char *key, const struct tree *from)
+{
+    if (!from)
+        return NULL;
+    struct tree *copy = tree_add(parent, key, from->kind, tree_text(from));
+    copy->line = from->line;
+    copy->is_block = from->is_block;
+    TREE_EACH (child, from)
+        tree_add_copy(copy, child->key, child);
+    return copy;
+}
+
+struct tree *tree_ensure(struct tree *map, const char *path, enum tree_kind kind)
+{
+    size_t size = strcspn(path, ".");
+    enum tree_kind wanted = path[size] ? TREE_MAP : kind;
+    struct tree *child = tree_entry(map, path, size);
+    if (!tree_is(child, wanted)) {
+        SCOPED_TEXT char *key = xstrndup(path, size);
+        tree_free(child);
+        child = tree_add(map, key, wanted, NULL);
+    }
+    return path[size] ? tree_ensure(child, path + size + 1, kind) : child;
+}
+
+/* The setters add before they free, since the new value may point into the old. */
+void tree_set_text(struct tree *map, const char *key, const char *text)
+{
+    struct tree *old = tree_entry(map, key, strlen(key));
+    tree_add_text(map, key, text);
+    tree_free(old);
+}
+
+void tree_set_int(struct tree *map, const char *key, int64_t number)
+{
+    tree_unset(map, key);
+    tree_add_int(map, key, number);
+}
+
+void tree_set_copy(struct tree *map, const char *key, const struct tree *from)
+{
+    struct tree *old = tree_entry(map, key, strlen(key));
+    tree_add_copy(map, key, from);
+    tree_free(old);
+}
+
+void tree_unset(struct tree *map, const char *key)
+{
+    tree_free(tree_entry(map, key, strlen(key)));
+}
+
+uint64_t tree_hash(const struct tree *tree)
+{
+    return tree_hash_without(tree, NULL);
+}
+
+uint64_t tree_hash_without(const struct tree *tree, const char *key)
+{
+    const char *text = tree_text(tree);
+    uint64_t hash = text ? hash_bytes(text, strlen(text)) : 0, position = 0;
+    TREE_EACH (child, tree) {
+        bool in_list = tree->kind == TREE_LIST;
+        uint64_t pair[] = {in_list ? position++ : hash_bytes(child->key, strlen(child->key)),
+                           tree_hash_without(child, key)};
+        if (in_list || (pair[1] && !text_equal(child->key, key)))
+            hash += hash_bytes(pair, sizeof pair);
+    }
+    return hash;
+}
+
+void tree_describe_path(const struct tree *tree, struct buffer *out)
+{
+    if (!tree || !tree->parent)
+        return;
+    tree_describe_path(tree->parent, out);
+    const char *name = tree_text(tree_get(tree, "name"));
+    if (tree->parent->kind == TREE_MAP) {
+        buffer_printf(out, "%s%.*s", tree->parent->parent ? "." : "", (int)text_fit(tree->key, 100),
+                      tree->key);
+    } else if (!text_is_empty(name)) {
+        buffer_printf(out, "[%.*s]", (int)text_fit(name, 70), name);
+    } else {
+        size_t position = 0;
+        for (const struct tree *item = tree->parent->first; item != tree; item = item->next)
+            position++;
+        buffer_printf(out, "[%zu]", position);
+    }
+}
+
+struct tree *tree_detach(struct tree *tree)
+{
+    struct tree *parent = tree->parent, *previous = NULL;
+    if (!parent)
+        return tree;
+    for (struct tree *child = parent->first; child != tree; child = child->next)
+        previous = child;
+    *(previous ? &previous->next : &parent->first) = tree->next;
+    if (parent->last == tree)
+        parent->last = previous;
+    tree->parent = tree->next = NULL;
+    return tree;
+}
+
+static void free_detached(struct tree *tree)
+{
+    for (struct tree *child = tree->first, *next = NULL; child; child = next) {
+        next = child->next;
+        free_detached(child);
+    }
+    release(tree);
+}
+
+void tree_free(struct tree *tree)
+{
+    if (tree)
+        free_detached(tree_detach(tree));
+}

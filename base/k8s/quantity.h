@@ -1,0 +1,30 @@
+/* base/k8s/quantity.h: Kubernetes quantities, as thousandths of a unit.
+ *
+ * One quantity saturates at 2^63-1 units, as the API server's do. An amount is wide enough for any
+ * sum of them, so totals never wrap and subtraction undoes addition exactly. */
+#pragma once
+
+#include "base/error.h"
+
+typedef __int128 amount_t;
+
+#define AMOUNT_ONE ((amount_t)1000)
+#define AMOUNT_MAX (INT64_MAX * AMOUNT_ONE)
+
+/* Rounds up to a thousandth. Negative quantities are refused. */
+bool quantity_parse(const char *text, amount_t *amount, struct error *err);
+amount_t amount_round_up(amount_t amount);
+
+static inline double amount_to_double(amount_t amount)
+{
+    /* Converting the wide type is a library call. */
+    return amount == (int64_t)amount ? (double)(int64_t)amount : (double)amount;
+}
+
+/* Returned by value, so `quantity_format(...).text` lasts to the end of the statement. */
+struct quantity_text {
+    char text[48];
+};
+
+/* Exact: "1500m", "3", or with `binary` "1536Mi". */
+struct quantity_text quantity_format(amount_t amount, bool binary);

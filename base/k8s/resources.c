@@ -1,0 +1,146 @@
+#include "base/k8s/resources.h"
+
+#include "base/text.h"
+
+enum { USUAL_COUNT = 3 }; /* Of cpu, memory and pods. */
+
+static struct resource *entry_for(resources_t *set, atom_t name)
+{
+    struct resource *entry = resources_find(set, name);
+    if (entry)
+        return entry;
+    size_t at = 0;
+    while (at < set->count && strcmp(set->items[at].name, name) < 0)
+        at++;
+    VEC_RESERVE(set, USUAL_COUNT);
+    VEC_INSERT(set, at, {.name = atom_hold(name)});
+    return &set->items[at];
+}
+
+static void erase(resources_t *set, struct resource *entry)
+{
+    atom_drop(entry->name);
+    VEC_ERASE(set, entry);
+}
+
+void resources_set(resources_t *set, const char *name, amount_t amount)
+{
+    atom_t atom = atom_new(name);
+    entry_for(set, atom)->amount = amount;
+    atom_drop(atom);
+}
+
+void resources_add(resources_t *set, const resources_t *other, int times)
+{
+    size_t i = 0;
+    /* Nearly every sum is of one more pod, over the same names. */
+    for (size_t both = times == 1 ? MIN(set->count, other->count) : 0; i < both; i++) {
+        amount_t sum = set->items[i].amount + other->items[i].amount;
+        if (set->items[i].name != other->items[i].name || !sum)
+            break;
+        set->items[i].amount = sum;
+    }
+    for (; i < other->count; i++) {
+        struct resource *entry = entry_for(set, other->items[i].name);
+        entry->amount += other->items[i].amount * times;
+        if (!entry->amount)
+            erase(set, entry);
+    }
+}
+
+void resources_raise(resources_t *set, const resources_t *other)
+{
+    VEC_EACH (floor, other) {
+        struct resource *entry = entry_for(set, floor->name);
+        entry->amount = MAX(entry->amount, floor->amount);
+    }
+}
+
+void resources_round(resources_t *set)
+{
+    for (size_t i = set->count; i-- > 0;) {
+        struct resource *entry = &set->items[i];
+        if (!entry->amount)
+            erase(set, entry);
+        else if (!text_equal(entry->name, "cpu"))
+            entry->amount = amount_round_up(entry->amount);
+    }
+}
+
+bool resources_any_positive(const resources_t *set)
+{
+    VEC_EACH (entry, set) {
+        if (entry->amount > 0)
+            return true;
+    }
+    return false;
+}
+
+bool resources_within(const resources_t *set, const resources_t *limit)
+{
+    VEC_EACH (entry, set) {
+        if (entry->amount > resources_get(limit, entry->name))
+            return false;
+    }
+    return true;
+}
+
+bool resources_equal(const resources_t *a, const resources_t *b)
+{
+    bool equal = a->count == b->count;
+    for (size_t i = 0; equal && i < a->count; i++)
+        equal = a->items[i].name == b->items[i].name && a->items[i].amount == b->items[i].amount;
+    return equal;
+}
+
+void resources_copy(resources_t *to, const resources_t *from)
+{
+    resources_t copy = {0};
+    VEC_RESERVE(&copy, from->count);
+    VEC_EACH (entry, from)
+        VEC_PUSH(&copy, {atom_hold(entry->name), entry->amount});
+    resources_clear(to);
+    *to = copy;
+}
+
+void resources_clear(resources_t *set)
+{
+    VEC_EACH (entry, set)
+        atom_drop(entry->name);
+    VEC_CLEAR(set);
+}
+
+char *resource_kind(const char *name)
+{
+    return xstrndup(name, (size_t)resource_kind_size(name));
+}
+
+bool resource_same_kind(const char *a, const char *b)
+{
+    return strncmp(a, b, (size_t)resource_kind_size(a) + 1) == 0;
+}
+
+void resources_set_flavored(resources_t *set, const char *name, const char *flavor, amount_t amount)
+{
+    SCOPED_TEXT char *flavored = xasprintf("%s@%s", name, flavor);
+    resources_set(set, flavored, amount);
+}
+
+struct quantity_text resource_format(const char *name, amount_t amount)
+{
+    SCOPED_TEXT char *kind = resource_kind(name);
+    return quantity_format(amount, text_equal(kind, "memory") || text_ends(kind, "storage") ||
+                                       text_starts(kind, "hugepages-"));
+}
+
+void resources_describe(const resources_t *set, const char *except, struct buffer *out)
+{
+    const char *separator = "";
+    VEC_EACH (entry, set) {
+        if (text_equal(entry->name, except))
+            continue;
+        buffer_printf(out, "%s%s %s", separator, entry->name,
+                      resource_format(entry->name, entry->amount).text);
+        separator = ", ";
+    }
+}

@@ -1,0 +1,70 @@
+/* base/k8s/resources.h: amounts by resource name, sorted by name. A zeroed set is empty.
+ *
+ * An entry may be 0, which in a limit forbids the resource; sums drop entries that return to 0. */
+#pragma once
+
+#include "base/atom.h"
+#include "base/buffer.h"
+#include "base/k8s/quantity.h"
+
+struct resource {
+    atom_t name;
+    amount_t amount;
+};
+
+typedef VEC(struct resource) resources_t;
+
+static inline struct resource *resources_find(const resources_t *set, atom_t name)
+{
+    VEC_EACH (entry, set) {
+        if (entry->name == name)
+            return entry;
+    }
+    return NULL;
+}
+
+static inline amount_t resources_get(const resources_t *set, atom_t name)
+{
+    const struct resource *entry = resources_find(set, name);
+    return entry ? entry->amount : 0;
+}
+
+void resources_set(resources_t *set, const char *name, amount_t amount);
+/* Adds `times` times `other`; -1 subtracts. */
+void resources_add(resources_t *set, const resources_t *other, int times);
+/* Raises each amount to at least `other`'s. */
+void resources_raise(resources_t *set, const resources_t *other);
+/* As the scheduler counts: cpu in thousandths, the rest in whole units, and no zeros. */
+void resources_round(resources_t *set);
+bool resources_any_positive(const resources_t *set);
+/* Whether no amount exceeds `limit`'s. */
+bool resources_within(const resources_t *set, const resources_t *limit);
+bool resources_equal(const resources_t *a, const resources_t *b);
+/* Replaces what `to` held. */
+void resources_copy(resources_t *to, const resources_t *from);
+void resources_clear(resources_t *set);
+
+/* Quota in one flavor goes by a name such as cpu@spot. This gives "spot", or NULL. */
+static inline const char *resource_flavor(const char *name)
+{
+    const char *at = strchr(name, '@');
+    return at ? at + 1 : NULL;
+}
+
+/* The length of the name without its flavor. */
+static inline int resource_kind_size(const char *name)
+{
+    return (int)strcspn(name, "@");
+}
+
+/* The name without its flavor. The caller frees it. */
+char *resource_kind(const char *name);
+/* Whether they differ at most in which flavor they have. */
+bool resource_same_kind(const char *a, const char *b);
+void resources_set_flavored(resources_t *set, const char *name, const char *flavor,
+                            amount_t amount);
+
+/* With a suffix such as Gi if the resource is bytes. */
+struct quantity_text resource_format(const char *name, amount_t amount);
+/* "cpu 2, memory 4Gi", without `except` if that is given. */
+void resources_describe(const resources_t *set, const char *except, struct buffer *out);

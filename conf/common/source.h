@@ -1,0 +1,49 @@
+/* conf/common/source.h: configuration as it was found: parsed, but not yet understood. */
+#pragma once
+
+#include "base/doc/faults.h"
+
+enum { CONF_SIZE_MAX = 16 << 20 };
+
+enum dialect {
+    DIALECT_NATIVE,
+    DIALECT_YUNIKORN,
+    DIALECT_DESCHEDULER,
+    DIALECT_COUNT, /* Of those that a ConfigMap can hold. */
+    DIALECT_KUEUE, /* One object. */
+    DIALECT_HOPSWORKS,
+};
+
+/* A file loads whole or not at all, while a bad object of the cluster's deactivates only itself. */
+enum origin { ORIGIN_FILE, ORIGIN_CLUSTER, ORIGIN_DEFAULT };
+
+struct conf_source {
+    char *file;
+    enum dialect dialect;
+    struct tree *document;
+    enum origin origin;
+};
+
+typedef VEC(struct conf_source) conf_sources_t;
+
+/* These name the source after `faults->file`. */
+void conf_add_native(conf_sources_t *sources, const char *text, size_t first_line,
+                     struct faults *faults);
+bool conf_is_queues_yaml(const struct tree *document);
+/* Of a kind that is read. */
+bool conf_is_kueue_object(const struct tree *document);
+bool conf_is_hopsworks_values(const struct tree *document);
+/* Takes over the document, which may be NULL. */
+void conf_add(conf_sources_t *sources, const char *file, enum dialect dialect,
+              struct tree *document, enum origin origin);
+
+/* Whether a ConfigMap has a key in this dialect, even an empty one. */
+bool conf_configmap_has(const struct tree *configmap, enum dialect dialect);
+void conf_add_configmap(conf_sources_t *sources, const struct tree *configmap, enum dialect dialect,
+                        struct faults *faults);
+
+/* Appends copies. */
+void conf_sources_extend(conf_sources_t *to, const conf_sources_t *from);
+/* Equal for sources that say the same. */
+uint64_t conf_sources_hash(const conf_sources_t *sources);
+void conf_sources_clear(conf_sources_t *sources);

@@ -1,7 +1,0 @@
-/* conf/libconfig_tree.h: libconfig text into a tree. */
-#pragma once
-
-#include "base/faults.h"
-
-/* NULL after a fault. */
-struct tree *libconfig_read(const char *text, size_t first_line, struct faults *faults);

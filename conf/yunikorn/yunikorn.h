@@ -1,0 +1,16 @@
+/* conf/yunikorn/yunikorn.h: what the parts of the queues.yaml reader share. It refuses what
+ * YuniKorn refuses, so a file that works in one works in the other, but for two things that it
+ * adds: Kubernetes' quantities, and keys in any case. */
+#pragma once
+
+#include "conf/common/draft.h"
+
+/* Puts known keys in lower case; any other is a fault. Returns `map`. */
+struct tree *yunikorn_keys(struct faults *faults, struct tree *map, const char *const *known);
+bool yunikorn_is_user(const char *name);
+bool yunikorn_is_group(const char *name);
+
+void yunikorn_read_acl(struct faults *faults, const struct tree *at, struct acl *acl);
+void yunikorn_read_properties(struct faults *faults, const struct tree *properties,
+                              struct queue_traits *traits);
+void yunikorn_read_rules(struct faults *faults, const struct tree *rules, struct draft *draft);

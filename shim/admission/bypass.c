@@ -1,0 +1,122 @@
+/* Pods that get a node, or grow, without the scheduler. They cannot wait, so they are refused. */
+#include "base/text.h"
+#include "shim/admission/forecast.h"
+#include "shim/admission/promises.h"
+#include "shim/apps/kueue.h"
+#include "shim/apps/placement.h"
+#include "shim/pods/unreadable.h"
+
+/* Sets quota aside for `pod`, or refuses it. */
+static void judge_quota(struct review *review, const struct application *application,
+                        const struct pod *pod, const char *uid, struct promise_spec spec)
+{
+    const struct namespace_object *namespace = applicant_namespace(review->shim, application);
+    const struct record *record = &application->record;
+    SCOPED_TEXT char *key = object_key(review->namespace, application->name);
+    /* The pods of one application take one of a queue's slots between them. */
+    atom_t workload = atom_new(text_or(pod->facts.common->membership.workload, key));
+    spec.app = (struct app_spec){.name = key,
+                                 .queue = text_or(pod->charged_queue, record->queue),
+                                 .restored = true,
+                                 .workload = workload,
+                                 .user = record->who.user,
+                                 .groups = &record->who.groups};
+    spec.joins = pod->stray_app ? pod->stray_app : application->app;
+    spec.quota_source = namespace && !application->refusal ? review->namespace : NULL;
+    spec.queue_quota = namespace ? &namespace->facts.quota : NULL;
+    bool is_final = review->options->validates && !review->is_dry_run;
+    review->cause = REFUSED_OVER_QUOTA;
+    if (!promises_make(review->shim, is_final ? uid : NULL, &spec, &review->refusal) &&
+        !spec.before)
+        buffer_printf(&review->refusal,
+                      ". To wait for room, a pod needs schedulerName: %s and no nodeName",
+                      review->shim->policy->scheduler_names.items[0]);
+    atom_drop(workload);
+}
+
+void review_bypass(struct forecast *forecast, const char *uid, atom_t node)
+{
+    struct review *review = forecast->review;
+    const struct application *application = forecast->application;
+    struct pod *pod = &forecast->pod;
+    const char *fault = text_or(faults_first_error(&forecast->faults), pod->facts.common->excess);
+    review->lacks_news |= forecast->owners.incomplete || forecast_lacks_object(forecast) ||
+                          !applicant_namespace(review->shim, application);
+    if (review_waits(review) || review->refusal.size)
+        return;
+    review->cause = REFUSED_REJECTED;
+    pod->application = (struct application *)application;
+    if (unreadable_judge(review->shim, pod, &review->refusal))
+        return;
+    if (forecast_lacks_object(forecast))
+        buffer_printf(&review->refusal, "there is no Application %s in namespace %s",
+                      application->name, review->namespace);
+    else if (fault || application->refusal)
+        buffer_add(&review->refusal, text_or(application->refusal, fault));
+    else if (application->gang_failed)
+        buffer_printf(&review->refusal, "the gang of application %s has failed", application->name);
+    else if (kueue_stop_of(review->shim, application))
+        buffer_printf(&review->refusal, "queue %s is stopped", application->record.queue);
+    else
+        judge_quota(review, application, pod, uid,
+                    (struct promise_spec){.needs = pod->facts.common->needs, .node = node});
+}
+
+/* NULL, with the review refused, if the watch has not shown it. */
+static struct pod *find_stored(struct review *review)
+{
+    struct pod *pod =
+        store_find(&review->shim->store, KIND_POD, review->namespace, review_name(review));
+    const char *uid = tree_text_at(review->object, "metadata.uid");
+    if (pod && (text_is_empty(uid) || text_equal(uid, pod->object.uid)))
+        return pod;
+    review->lacks_news = true;
+    review_refuse(review, REFUSED_REJECTED, "monoq has not seen this pod yet; try again");
+    return NULL;
+}
+
+/* The server copies a Binding's annotations onto its pod, which would move it after this check. */
+static bool relabels(const struct tree *binding)
+{
+    SCOPED(queue_labels_clear) struct queue_labels queues = {0};
+    SCOPED(membership_clear) struct membership membership = {0};
+    queue_labels_read(tree_get(binding, "metadata"), &queues);
+    membership_read(binding, &membership);
+    bool names_any = membership.is_named || object_annotation(binding, MIRROR_ANNOTATION);
+    for (enum queue_spelling i = 0; i < QUEUE_SPELLINGS; i++)
+        names_any |= queues.names[i] != NULL;
+    return names_any;
+}
+
+void review_binding(struct review *review)
+{
+    const struct pod *stored = find_stored(review);
+    if (!stored || stored->facts.node)
+        return;
+    if (relabels(review->object)) {
+        review_refuse(review, REFUSED_MISMATCH, "a Binding may not name a queue or an application");
+        return;
+    }
+    SCOPED(forecast_clear) struct forecast forecast;
+    forecast_borrow(&forecast, review, stored);
+    forecast_place(&forecast);
+    atom_t node = atom_new(text_or(tree_text_at(review->object, "target.name"), NULL));
+    review_bypass(&forecast, stored->object.uid, node);
+    atom_drop(node);
+    forecast_note_refusal(&forecast);
+}
+
+void review_resize(struct review *review)
+{
+    const struct pod *stored = tree_at(review->pod, "spec.nodeName") ? find_stored(review) : NULL;
+    review->lacks_news |= stored && !stored->facts.node;
+    if (!stored || review_waits(review) || !stored->ask || !pod_node(stored) ||
+        !stored->application || !stored->application->record.queue)
+        return;
+    SCOPED(forecast_clear) struct forecast forecast;
+    forecast_read(&forecast, review);
+    judge_quota(review, stored->application, stored, stored->object.uid,
+                (struct promise_spec){.needs = forecast.pod.facts.common->needs,
+                                      .node = pod_node(stored),
+                                      .before = stored->ask});
+}

@@ -1,0 +1,185 @@
+#include "shim/admission/forecast.h"
+
+#include "base/text.h"
+#include "shim/apps/kueue.h"
+#include "shim/apps/placement.h"
+#include "shim/pods/membership.h"
+#include "shim/store/namespace_limit.h"
+
+void forecast_clear(struct forecast *forecast)
+{
+    if (forecast->owns_facts)
+        pod_clear(&forecast->pod.facts);
+    faults_clear(&forecast->faults);
+    queue_labels_clear(&forecast->workload_queues);
+    record_clear(&forecast->founded.record);
+    free(forecast->founded.refusal);
+}
+
+void forecast_read(struct forecast *forecast, struct review *review)
+{
+    *forecast =
+        (struct forecast){review,
+                          {{KIND_POD, .namespace = review->namespace, .name = review_name(review)}},
+                          .owns_facts = true};
+    struct tree *metadata = tree_ensure(review->patched, "metadata", TREE_MAP);
+    tree_set_text(metadata, "name", forecast->pod.object.name);
+    tree_set_text(metadata, "namespace", review->namespace);
+    store_read_facts(&review->shim->store, KIND_POD, review->patched, &forecast->faults,
+                     &forecast->pod.facts);
+    enum kind kind = kind_find(tree_text_at(review->object, "apiVersion"), review->kind);
+    if (!*review->pointer) {
+        forecast->owners = pod_owners(review->shim, &forecast->pod);
+    } else if (kind != KIND_COUNT) {
+        forecast->workload = (struct object){kind, .name = forecast->pod.object.name};
+        queue_labels_read(tree_get(review->object, "metadata"), &forecast->workload_queues);
+        forecast->owners.chain[0].object = &forecast->workload;
+        forecast->owners.chain[0].queues = &forecast->workload_queues;
+        forecast->owners.count = 1;
+    }
+}
+
+void forecast_borrow(struct forecast *forecast, struct review *review, const struct pod *stored)
+{
+    *forecast = (struct forecast){
+        review,
+        {{KIND_POD, .namespace = review->namespace, .name = stored->object.name}, stored->facts},
+        .owners = pod_owners(review->shim, stored),
+        .joined = stored->application};
+    if (stored->object.fault)
+        faults_add(&forecast->faults, false, stored->object.fault);
+}
+
+static struct queue_request own_request(const struct forecast *forecast)
+{
+    return queue_request_choose(forecast->review->shim, &forecast->pod.facts.common->queues,
+                                &forecast->owners);
+}
+
+/* Until an application has a request or has started, its first pod chooses. */
+static bool has_chosen(const struct application *application)
+{
+    return application && (application->record.queue || application->refusal) &&
+           (application->pinned || application->request.name || application->members.count);
+}
+
+static bool in_any_order(const struct ordered_link *a UNUSED, const struct ordered_link *b UNUSED)
+{
+    return false;
+}
+
+/* A namespace may have only so many created queues. The grant is given back at once. */
+static bool is_within_allowance(struct shim *shim, const struct application *founded,
+                                struct error *err)
+{
+    struct queue_view view;
+    if (core_find_queue(shim->core, founded->record.queue, &view) &&
+        view.origin == QUEUE_CONFIGURED)
+        return true;
+    struct grant *grant = NULL;
+    bool is_given =
+        allowance_ask(shim, &grant,
+                      &(struct wish){founded->namespace, .created_queue = founded->record.queue}) ||
+        error_set(err, "%s", grant_refusal(grant));
+    allowance_release(shim, &grant);
+    return is_given;
+}
+
+static void place(struct forecast *forecast)
+{
+    struct shim *shim = forecast->review->shim;
+    const struct placement *placement = &shim->policy->placement;
+    struct application *founded = &forecast->founded;
+    struct record *record = &founded->record;
+    record->who = applicant_identity(shim, founded);
+    struct queue_request request = own_request(forecast);
+    if (!request.name)
+        request = kueue_default_request(shim, founded->namespace);
+    founded->request = request;
+    struct applicant applicant = applicant_of(shim, founded, &record->who);
+    applicant.requested = request.name;
+    struct error err;
+    if (!applicant_place(shim, &applicant, &request, false, record, &err) ||
+        !is_within_allowance(shim, founded, &err)) {
+        founded->refusal = applicant_describe_refusal(founded, &request, err.text);
+    } else if (record->requested && !forecast_lacks_object(forecast)) {
+        SCOPED_TEXT char *cause = placement_explain_override(placement, shim->core, &applicant);
+        review_warn(forecast->review, "it asks for queue %.200s, but will be put in %s: %s",
+                    request.name, record->queue, cause);
+    }
+}
+
+static void find_application(struct forecast *forecast)
+{
+    struct review *review = forecast->review;
+    struct pod *pod = &forecast->pod;
+    const struct membership *membership = &pod->facts.common->membership;
+    /* What is an application by itself may only be replacing a namesake. */
+    if (!forecast->joined && (membership->is_named || pod->facts.common->controlled))
+        forecast->joined = affiliation_foresee(review->shim, pod);
+    const struct application *joined = forecast->application = forecast->joined;
+    if (has_chosen(joined))
+        return;
+    struct application *founded = &forecast->founded;
+    *founded = (struct application){.namespace = review->namespace,
+                                    .name = joined ? joined->name : membership->application};
+    if (joined)
+        founded->declarations = joined->declarations;
+    ordered_insert(&founded->members, &pod->member, in_any_order);
+    forecast->application = founded;
+    place(forecast);
+}
+
+bool forecast_lacks_object(const struct forecast *forecast)
+{
+    return forecast->pod.facts.common->membership.needs_object &&
+           !forecast->application->declarations.count;
+}
+
+static void judge_labels(const struct forecast *forecast)
+{
+    struct review *review = forecast->review;
+    const struct application *application = forecast->application;
+    struct queue_request request = own_request(forecast);
+    SCOPED_TEXT char *conflict =
+        application_describe_conflict(review->shim, application, &forecast->pod, &forecast->owners);
+    if (conflict)
+        review_warn(review, "%s", conflict);
+    bool is_inherited = request.owner && request.owner != &forecast->workload;
+    if (application != forecast->joined || !application->record.queue || is_inherited ||
+        application_answers_to(review->shim, application, &request))
+        return;
+    review->cause = REFUSED_MISMATCH;
+    if (review->shim->policy->placement.strict)
+        application_describe_mismatch(application, &request, &review->refusal);
+    else
+        review_warn(review,
+                    "it names queue %.200s, but will run in %s, the queue of its application %s",
+                    request.name, application->record.queue, application->name);
+}
+
+void forecast_place(struct forecast *forecast)
+{
+    find_application(forecast);
+    if (forecast_lacks_object(forecast))
+        forecast->review->lacks_news = own_request(forecast).name != NULL;
+    else
+        judge_labels(forecast);
+}
+
+/* The Event goes to the application's first pod, its object, or else the pod's owner. */
+void forecast_note_refusal(const struct forecast *forecast)
+{
+    struct review *review = forecast->review;
+    if (!review->refusal.size || review->is_dry_run || review_waits(review) || *review->pointer)
+        return;
+    const struct application *joined = forecast->joined;
+    const struct object *about = joined ? (struct object *)application_leader(joined) : NULL;
+    if (!about && joined)
+        about = (struct object *)application_object(joined);
+    if (!about && forecast->pod.facts.common->owner.name)
+        about =
+            owner_find(&review->shim->store, review->namespace, &forecast->pod.facts.common->owner);
+    refusals_note(review->shim, review->namespace, forecast->application->name, about,
+                  review->refusal.data);
+}

@@ -1,0 +1,175 @@
+/* What the webhook changes: the stamp and its seal, the scheduler's name, and copied records. */
+#include "base/text.h"
+#include "shim/admission/review.h"
+#include "shim/decode/flavors.h"
+#include "shim/decode/user_info.h"
+
+#define DEFAULT_SCHEDULER "default-scheduler"
+
+static struct tree *add_step(struct review *review, const char *op, const char *below)
+{
+    struct tree *step = tree_add_map(review->patch, NULL);
+    SCOPED_TEXT char *path = xasprintf("%s%s", review->pointer, below);
+    tree_add_text(step, "op", op);
+    tree_add_text(step, "path", path);
+    return step;
+}
+
+/* NULL removes it. Others' annotations are never written back, since we may not have read them
+ * whole. Each of our keys has one slash. */
+static void set_annotation(struct review *review, const char *key, const char *value)
+{
+    struct tree *pod = review->patched;
+    if (text_equal(object_annotation(pod, key), value))
+        return;
+    if (!tree_is(tree_get(pod, "metadata"), TREE_MAP))
+        tree_add_map(add_step(review, "add", "/metadata"), "value");
+    if (!tree_is(tree_at(pod, "metadata.annotations"), TREE_MAP))
+        tree_add_map(add_step(review, "add", "/metadata/annotations"), "value");
+    int prefix = (int)strcspn(key, "/");
+    SCOPED_TEXT char *path =
+        xasprintf("/metadata/annotations/%.*s~1%s", prefix, key, key + prefix + 1);
+    struct tree *step = add_step(review, value ? "add" : "remove", path),
+                *annotations = tree_ensure(pod, "metadata.annotations", TREE_MAP);
+    tree_unset(annotations, key);
+    if (value) {
+        tree_add_text(step, "value", value);
+        tree_add_text(annotations, key, value);
+    }
+}
+
+static const char *scheduler_of(const struct tree *pod)
+{
+    return text_or(tree_text_at(pod, "spec.schedulerName"), DEFAULT_SCHEDULER);
+}
+
+static void set_scheduler(struct review *review, const char *name)
+{
+    struct tree *spec = tree_get(review->patched, "spec");
+    if (!spec || text_equal(name, scheduler_of(review->patched)))
+        return;
+    tree_add_text(add_step(review, "add", "/spec/schedulerName"), "value", name);
+    tree_set_text(spec, "schedulerName", name);
+}
+
+static const char *own_scheduler(const struct review *review)
+{
+    const struct policy *policy = review->shim->policy;
+    return policy ? policy->scheduler_names.items[0] : "monoq";
+}
+
+bool review_is_for_monoq(const struct review *review)
+{
+    const struct policy *policy = review->shim->policy;
+    for (size_t i = 0; policy && i < policy->scheduler_names.count; i++) {
+        if (text_equal(policy->scheduler_names.items[i], scheduler_of(review->patched)))
+            return true;
+    }
+    return false;
+}
+
+/* The chart's admission policy comes first, and may not know that monoq has another name. */
+static void give_to_monoq(struct review *review)
+{
+    if (!review_is_for_monoq(review) &&
+        words_find(WORDS(DEFAULT_SCHEDULER, "monoq"), scheduler_of(review->pod)) >= 0)
+        set_scheduler(review, own_scheduler(review));
+}
+
+/* What we add ourselves does not count, so that replacing an object with the manifest that it was
+ * made from starts no rollout. */
+static uint64_t hash_template(const struct review *review, const struct tree *template)
+{
+    SCOPED_TREE struct tree *copy = tree_add_copy(NULL, NULL, template);
+    struct tree *annotations = tree_at(copy, "metadata.annotations"),
+                *spec = tree_get(copy, "spec");
+    if (annotations) {
+        tree_unset(annotations, STAMP);
+        tree_unset(annotations, STAMP_SEAL);
+    }
+    if (spec &&
+        words_find(WORDS(DEFAULT_SCHEDULER, own_scheduler(review)), scheduler_of(template)) >= 0)
+        tree_unset(spec, "schedulerName");
+    return tree_hash(copy);
+}
+
+static bool keeps_template(const struct review *review)
+{
+    /* A Job's can change only in where its pods may go. */
+    return review->old_pod &&
+           (text_equal(review->kind, "Job") ||
+            hash_template(review, review->pod) == hash_template(review, review->old_pod));
+}
+
+static void restore_additions(struct review *review)
+{
+    if (text_equal(scheduler_of(review->pod), DEFAULT_SCHEDULER))
+        set_scheduler(review, scheduler_of(review->old_pod));
+    set_annotation(review, STAMP, object_annotation(review->old_pod, STAMP));
+    set_annotation(review, STAMP_SEAL, object_annotation(review->old_pod, STAMP_SEAL));
+}
+
+/* Only where a template can be edited, and the scheduler will see that it was. */
+static void seal(struct review *review)
+{
+    enum kind kind = kind_find(tree_text_at(review->object, "apiVersion"), review->kind);
+    bool needs_seal = kind == KIND_CRON_JOB || (kind_is_workload(kind) && kind != KIND_JOB);
+    SCOPED_TEXT char *digest = needs_seal ? stamp_seal(kind, review->patched) : NULL;
+    set_annotation(review, STAMP_SEAL, digest);
+}
+
+static bool claims_another(const struct review *review)
+{
+    SCOPED(identity_clear) struct identity claimed = {0};
+    identity_read_claimed(tree_get(review->pod, "metadata"), &claimed);
+    bool differs = claimed.user != review->who.user;
+    VEC_EACH (group, &claimed.groups)
+        differs |= !atoms_have(&review->who.groups, *group);
+    return differs && object_annotation(review->pod, STAMP);
+}
+
+static void stamp(struct review *review)
+{
+    /* In an update it is no news, as every edit brings the last editor's. */
+    if (!review->old && claims_another(review))
+        review_warn(review,
+                    "the annotation " STAMP " named someone other than you, or groups that are not "
+                    "yours; it now names you, %s",
+                    review->who.user);
+    SCOPED_TEXT char *text = stamp_format(&review->who);
+    set_annotation(review, STAMP, text);
+    seal(review);
+}
+
+/* A controller's templates stay as they are, or it would not know its own ReplicaSets. A CronJob's
+ * Job is checked here once, so that what other webhooks do to it cannot break its seal. */
+static void pass_on_stamp(struct review *review)
+{
+    if (!*review->pointer || !object_annotation(review->pod, STAMP_SEAL))
+        return;
+    if (!object_controller(review->object) ||
+        (text_equal(review->kind, "Job") ? !stamp_is_stale(KIND_JOB, review->object)
+                                         : !text_equal(review->kind, "ReplicaSet")))
+        seal(review);
+}
+
+bool review_patch(struct review *review)
+{
+    bool is_pod = text_equal(review->kind, "Pod");
+    if (review->old && (!*review->pointer || keeps_template(review))) {
+        if (*review->pointer && !review->is_trusted)
+            restore_additions(review);
+        return false;
+    }
+    if (review->is_trusted)
+        pass_on_stamp(review);
+    else
+        stamp(review);
+    /* A copy of a running pod, as from a backup or `kubectl debug`, brings its record along. */
+    for (const char *const *key = WORDS(ASSIGNED_QUEUE, ASSIGNMENT, ASSIGNED_FLAVORS);
+         is_pod && *key; key++)
+        set_annotation(review, *key, NULL);
+    if (is_pod || (*review->pointer && !review->is_trusted))
+        give_to_monoq(review);
+    return true;
+}

@@ -1,0 +1,89 @@
+#include "shim/admission/promises.h"
+
+#include "base/text.h"
+#include "shim/store/state.h"
+
+/* A request can still fail after the webhook, and then its pod never comes. */
+enum { KEPT_MS = 10 * SECOND_MS };
+/* Anyone who reaches the webhook can ask. So after a pod that never came, promises count only
+ * against each other for a while, and cannot keep the scheduler's own pods waiting. */
+enum { DOUBT_MS = 10 * MINUTE_MS };
+
+struct pod_promise {
+    char *uid;
+    struct promise *promise;
+    bool has_node;
+    bool is_firm; /* It is charged all the time, and not just while another is judged. */
+    struct timer timer;
+};
+
+static void end(struct shim *shim, struct pod_promise *made)
+{
+    if (!made)
+        return;
+    map_remove(&shim->promises, made->uid);
+    timer_cancel(&shim->timers, &made->timer);
+    core_promise_free(shim->core, made->promise);
+    free(made->uid);
+    free(made);
+}
+
+static void expire(struct timer *timer, void *context)
+{
+    struct shim *shim = context;
+    struct pod_promise *made = CONTAINER_OF(timer, struct pod_promise, timer);
+    if (made->has_node)
+        shim->promises_doubted_until_ms = shim->now_ms + DOUBT_MS;
+    end(shim, made);
+}
+
+static void charge_others(struct shim *shim, const struct promise_spec *spec, bool is_charged)
+{
+    MAP_EACH (made, &shim->promises, struct pod_promise) {
+        if (!made->is_firm && (made->has_node || !spec->node))
+            core_promise_set_charged(shim->core, made->promise, is_charged);
+    }
+}
+
+bool promises_make(struct shim *shim, const char *uid, const struct promise_spec *spec,
+                   struct buffer *why_not)
+{
+    struct pod_promise *earlier = uid ? map_get(&shim->promises, uid) : NULL;
+    charge_others(shim, spec, true);
+    if (earlier)
+        core_promise_set_charged(shim->core, earlier->promise, false);
+    struct promise *promise = core_promise_new(shim->core, spec, why_not);
+    if (earlier)
+        core_promise_set_charged(shim->core, earlier->promise, earlier->is_firm);
+    charge_others(shim, spec, false);
+    bool is_admitted = promise != NULL;
+    if (!is_admitted || !uid) {
+        core_promise_free(shim->core, promise);
+        return is_admitted;
+    }
+    end(shim, earlier);
+    struct pod_promise *made = xmalloc(sizeof *made);
+    *made = (struct pod_promise){xstrdup(uid), promise, spec->node != NULL,
+                                 spec->node && shim->now_ms >= shim->promises_doubted_until_ms};
+    map_put(&shim->promises, made->uid, made);
+    core_promise_set_charged(shim->core, promise, made->is_firm);
+    timer_set(&shim->timers, &made->timer, shim->now_ms + KEPT_MS, expire);
+    return true;
+}
+
+void promises_observe(struct shim *shim, const struct tree *pod, bool is_gone)
+{
+    if (shim->promises.count && (is_gone || !text_is_empty(tree_text_at(pod, "spec.nodeName"))))
+        end(shim, map_get(&shim->promises, text_or(tree_text_at(pod, "metadata.uid"), "")));
+}
+
+void promises_clear(struct shim *shim)
+{
+    VEC(struct pod_promise *) all = {0};
+    MAP_EACH (made, &shim->promises, struct pod_promise)
+        VEC_PUSH(&all, made);
+    VEC_EACH (made, &all)
+        end(shim, *made);
+    VEC_CLEAR(&all);
+    map_clear(&shim->promises);
+}

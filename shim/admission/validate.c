@@ -1,0 +1,60 @@
+/* What the webhook says to a new Application, pod or template. */
+#include "base/text.h"
+#include "shim/admission/forecast.h"
+
+void review_application(struct review *review)
+{
+    const char *name = review_name(review);
+    struct declaration declaration = {{KIND_APPLICATION}};
+    SCOPED(faults_clear) struct faults faults = {0};
+    store_read_facts(&review->shim->store, KIND_APPLICATION, review->patched, &faults,
+                     &declaration.facts);
+    bool is_final = false;
+    SCOPED_TEXT char *refusal =
+        application_foresee(review->shim, review->namespace, name, &declaration, &is_final);
+    review->cause = REFUSED_REJECTED;
+    if (faults.errors)
+        buffer_printf(&review->refusal, "Application %s cannot be read: %s", name,
+                      faults_first_error(&faults));
+    else if (refusal && is_final)
+        buffer_add(&review->refusal, refusal);
+    else if (refusal)
+        review_warn(review, "%s", refusal);
+    handler_of(KIND_APPLICATION)->clear(&declaration.facts);
+}
+
+static bool passes_for_exempt(struct review *review)
+{
+    bool is_mirror = !*review->pointer && object_annotation(review->pod, MIRROR_ANNOTATION);
+    if (is_mirror)
+        review_refuse(
+            review, REFUSED_REJECTED,
+            "only a kubelet creates mirror pods; remove the annotation " MIRROR_ANNOTATION);
+    return is_mirror;
+}
+
+void review_pod(struct review *review)
+{
+    bool is_for_monoq = review_is_for_monoq(review),
+         has_node = !text_is_empty(tree_text_at(review->pod, "spec.nodeName")),
+         bypasses = !*review->pointer && (has_node || !is_for_monoq);
+    /* Nobody reads a controller's warnings, and its pods get their reasons from the scheduler. */
+    if (passes_for_exempt(review) ||
+        (!bypasses && (review->is_trusted || review->options->validates)))
+        return;
+    SCOPED(forecast_clear) struct forecast forecast;
+    forecast_read(&forecast, review);
+    forecast_place(&forecast);
+    if (bypasses)
+        review_bypass(&forecast, tree_text_at(review->object, "metadata.uid"),
+                      forecast.pod.facts.node);
+    else if (forecast.application->refusal && !forecast_lacks_object(&forecast))
+        review_warn(review, "it will wait: %s", forecast.application->refusal);
+    if (!is_for_monoq && !has_node)
+        review_warn(
+            review,
+            "its schedulerName is %.253s, so monoq will not schedule it, and it waits for "
+            "ever unless that scheduler runs; use %s, or have the name added to scheduler_names",
+            forecast.pod.facts.common->scheduler, review->shim->policy->scheduler_names.items[0]);
+    forecast_note_refusal(&forecast);
+}

@@ -1,0 +1,396 @@
+/* Who is in an application, and how long it lives. */
+#include "shim/apps/application.h"
+
+#include "base/text.h"
+#include "shim/apps/job_gang.h"
+#include "shim/apps/kueue.h"
+#include "shim/store/namespace_limit.h"
+
+/* A busy application's counts change with every pod, so its status is written less often. */
+enum { STATUS_PACES = 5 };
+
+void application_touch(struct shim *shim, struct application *application)
+{
+    list_append(&shim->dirty_applications, &application->dirty);
+}
+
+/* A namespace has no space, so no name makes such a key. */
+static char *key_after_making_way(atom_t namespace, const struct affiliation *affiliation)
+{
+    return xasprintf("%s %zu:%s/%s", namespace, strlen(affiliation->owner_uid),
+                     affiliation->owner_uid, affiliation->name);
+}
+
+/* An Application object takes whatever bears its name. */
+static bool takes(const struct application *application, const struct affiliation *affiliation)
+{
+    return application->name == affiliation->name &&
+           (!affiliation->owner_uid || application->owner_uid == affiliation->owner_uid ||
+            application->declarations.count);
+}
+
+struct application *application_find(const struct shim *shim, atom_t namespace,
+                                     const struct affiliation *affiliation)
+{
+    SCOPED_TEXT char *key = object_key(namespace, affiliation->name);
+    struct application *named = map_get(&shim->applications, key);
+    if (!affiliation->owner_uid || (named && takes(named, affiliation)))
+        return named;
+    SCOPED_TEXT char *former_key = key_after_making_way(namespace, affiliation);
+    return map_get(&shim->applications, former_key);
+}
+
+static struct application *application_new(struct shim *shim, atom_t namespace, const char *name)
+{
+    struct application *application = xmalloc(sizeof *application);
+    *application = (struct application){.key = object_key(namespace, name),
+                                        .namespace = atom_hold(namespace),
+                                        .name = atom_new(name),
+                                        .gang.application = application};
+    application_touch(shim, application);
+    return application;
+}
+
+struct application *application_for(struct shim *shim, atom_t namespace, const char *name)
+{
+    SCOPED_TEXT char *key = object_key(namespace, name);
+    struct application *application = map_get(&shim->applications, key);
+    if (!application) {
+        application = application_new(shim, namespace, name);
+        map_put(&shim->applications, application->key, application);
+    }
+    application_touch(shim, application);
+    return application;
+}
+
+static void make_way(struct shim *shim, struct application *application)
+{
+    free(application->key);
+    application->key = key_after_making_way(
+        application->namespace, &(struct affiliation){application->name, application->owner_uid});
+    application->has_made_way = true;
+    map_put(&shim->applications, application->key, application);
+}
+
+static struct application *application_for_pod(struct shim *shim, const struct pod *pod)
+{
+    atom_t namespace = pod->object.namespace, name = pod->affiliation.name;
+    struct application *application = application_find(shim, namespace, &pod->affiliation);
+    if (application)
+        return application;
+    application = application_for(shim, namespace, name);
+    bool is_taken = application->owner_uid != NULL;
+    bool is_newer = pod->facts.created_ms >= application->owned_since_ms;
+    if (is_taken && is_newer) {
+        map_remove(&shim->applications, application->key);
+        make_way(shim, application);
+        application = application_for(shim, namespace, name);
+    } else if (is_taken) {
+        application = application_new(shim, namespace, name);
+    }
+    application->owner_uid = atom_hold(pod->affiliation.owner_uid);
+    application->owned_since_ms = pod->facts.created_ms;
+    if (is_taken && !is_newer)
+        make_way(shim, application);
+    return application;
+}
+
+static int compare_keys(const void *a, const void *b)
+{
+    return strcmp((*(struct application *const *)a)->key, (*(struct application *const *)b)->key);
+}
+
+/* NULL is all namespaces. */
+static void touch_in_order(struct shim *shim, const struct counts *namespaces)
+{
+    VEC(struct application *) all = {0};
+    MAP_EACH (application, &shim->applications, struct application) {
+        if (!namespaces || counts_get(namespaces, application->namespace))
+            VEC_PUSH(&all, application);
+    }
+    VEC_SORT(&all, compare_keys);
+    VEC_EACH (application, &all) {
+        if (namespaces)
+            (*application)->policy_version = 0;
+        application_touch(shim, *application);
+    }
+    VEC_CLEAR(&all);
+}
+
+void applications_touch_all(struct shim *shim)
+{
+    touch_in_order(shim, NULL);
+}
+
+void applications_judge_afresh(struct shim *shim, const struct counts *namespaces)
+{
+    touch_in_order(shim, namespaces);
+}
+
+void applications_reconsider(struct shim *shim, atom_t namespace)
+{
+    LIST_EACH (application, &shim->unpinned, struct application, unpinned) {
+        if (application->namespace == namespace)
+            application_touch(shim, application);
+    }
+}
+
+void application_touch_pods(struct shim *shim, struct application *application)
+{
+    ORDERED_EACH (pod, &application->members, struct pod, member)
+        store_touch(&shim->store, &pod->object);
+    LIST_EACH (pod, &application->bystanders, struct pod, bystander) {
+        if (pod_is_live(pod))
+            store_touch(&shim->store, &pod->object);
+    }
+}
+
+struct declaration *application_object(const struct application *application)
+{
+    struct declaration *best = NULL;
+    VEC_EACH (each, &application->declarations) {
+        const struct object *object = &(*each)->object;
+        if (!best || object->kind < best->object.kind)
+            best = *each;
+    }
+    return best;
+}
+
+void application_declare(struct shim *shim, struct application *application,
+                         struct declaration *declaration)
+{
+    if (!declaration->application)
+        VEC_PUSH(&application->declarations, declaration);
+    declaration->application = application;
+    dependents_touch(shim, KIND_APPLICATION, application->namespace, application->name);
+    application_touch_pods(shim, application);
+}
+
+void application_undeclare(struct shim *shim, struct declaration *declaration)
+{
+    struct application *application = declaration->application;
+    if (!application)
+        return;
+    VEC_REMOVE(&application->declarations, declaration);
+    application->outcome = OUTCOME_UNKNOWN;
+    /* With nothing running, deleting and applying it again is the way to change its queue. */
+    if (!application->counts[STANDING_RUNNING])
+        application_unplace(shim, application);
+    application_touch(shim, application);
+    application_touch_pods(shim, application);
+}
+
+/* Times are in whole seconds, in which a pod may well make another. */
+bool pod_is_older(const struct pod *a, const struct pod *b)
+{
+    if (a->facts.created_ms != b->facts.created_ms)
+        return a->facts.created_ms < b->facts.created_ms;
+    if (pod_is_controlled_by_pod(a) != pod_is_controlled_by_pod(b))
+        return pod_is_controlled_by_pod(b);
+    return strcmp(a->object.name, b->object.name) < 0;
+}
+
+static bool older(const struct ordered_link *a, const struct ordered_link *b)
+{
+    return pod_is_older(CONTAINER_OF(a, struct pod, member), CONTAINER_OF(b, struct pod, member));
+}
+
+static void count(struct shim *shim, const struct pod *pod, int change)
+{
+    pod->application->counts[pod->standing] += (size_t)change;
+    if (pod->standing == STANDING_RUNNING)
+        shim->running_pods += (size_t)change;
+}
+
+void application_withdraw(struct shim *shim, struct pod *pod)
+{
+    if (!pod->application)
+        return;
+    if (ordered_linked(&pod->member))
+        application_note_ending(shim, pod);
+    ordered_remove(&pod->application->members, &pod->member);
+    list_append(&pod->application->bystanders, &pod->bystander);
+    gang_enrol(shim, pod);
+    application_touch(shim, pod->application);
+}
+
+void application_leave(struct shim *shim, struct pod *pod)
+{
+    if (!pod->application)
+        return;
+    application_withdraw(shim, pod);
+    list_remove(&pod->bystander);
+    job_gang_leave(pod);
+    count(shim, pod, -1);
+    if (pod->application->witness == pod)
+        pod->application->witness = NULL;
+    pod->application = NULL;
+    pod->warned = pod->must_fail = false;
+}
+
+/* A running pod's record is best, then a waiting pod's, then that of the last to finish. */
+static bool better_witness(const struct pod *a, const struct pod *b)
+{
+    if (pod_is_live(a) != pod_is_live(b))
+        return pod_is_live(a);
+    if (!a->facts.node != !b->facts.node)
+        return a->facts.node != NULL;
+    return a->facts.finished_ms != b->facts.finished_ms
+               ? a->facts.finished_ms > b->facts.finished_ms
+               : pod_is_older(a, b);
+}
+
+static void offer_record(struct application *application, struct pod *pod)
+{
+    const struct record *record = pod_record(pod);
+    const struct declaration *object = application_object(application);
+    bool runs = pod_is_live(pod) && pod->facts.node;
+    /* Only a running pod binds a namesake of the object that it was recorded under. */
+    bool same_object =
+        !record->object_uid || (object && text_equal(object->object.uid, record->object_uid));
+    bool same_application =
+        record->application ? record->application == application->name : pod->facts.node != NULL;
+    application->has_bound_pod |= runs && !pod->facts.common->is_placeholder;
+    if (record->queue && (runs || (same_object && same_application)) &&
+        (!application->witness || better_witness(pod, application->witness)))
+        application->witness = pod;
+}
+
+void application_join(struct shim *shim, struct pod *pod)
+{
+    if (pod->application && !pod->charged_queue && !takes(pod->application, &pod->affiliation))
+        application_leave(shim, pod);
+    if (!pod->application) {
+        pod->application = application_for_pod(shim, pod);
+        count(shim, pod, 1);
+    }
+    struct application *application = pod->application;
+    application_touch(shim, application);
+    bool lacks_object =
+        pod->facts.common->membership.needs_object && !application->declarations.count;
+    bool never_runs = pod->facts.terminating || pod->facts.common->is_placeholder;
+    if (!pod_is_live(pod) || (!pod_node(pod) && (lacks_object || never_runs))) {
+        application_withdraw(shim, pod);
+    } else if (!ordered_linked(&pod->member)) {
+        list_remove(&pod->bystander);
+        ordered_insert(&application->members, &pod->member, older);
+        application->lost_last_pod = application->lost_driver = false;
+        /* The first pod has just become a driver. */
+        if (application->members.count == 2)
+            application_touch_pods(shim, application);
+    }
+    gang_enrol(shim, pod);
+    if (!application->pinned && (!pod_is_live(pod) || !pod->bystander.list))
+        offer_record(application, pod);
+}
+
+static void report(struct shim *shim, const struct application *application)
+{
+    kueue_note_change(shim);
+    VEC_EACH (declaration, &application->declarations)
+        outbox_report(shim, &(*declaration)->object, shim->cluster->pace_ms * STATUS_PACES);
+}
+
+static enum standing standing_of(const struct pod *pod)
+{
+    if (pod->facts.phase != PHASE_LIVE)
+        return pod->facts.phase == PHASE_FAILED ? STANDING_FAILED : STANDING_SUCCEEDED;
+    if (pod_node(pod))
+        return STANDING_RUNNING;
+    return pod->reason == REASON_QUEUE_MISMATCH || pod->reason == REASON_APPLICATION_REJECTED
+               ? STANDING_REJECTED
+               : STANDING_WAITING;
+}
+
+void application_count(struct shim *shim, struct pod *pod)
+{
+    enum standing standing = standing_of(pod);
+    if (standing != pod->standing && pod->application->outcome != OUTCOME_UNKNOWN)
+        pod->application->outcome = OUTCOME_OPEN;
+    count(shim, pod, -1);
+    pod->standing = standing;
+    count(shim, pod, 1);
+    report(shim, pod->application);
+}
+
+const resources_t *application_usage(const struct application *application)
+{
+    return application->app && !application->usage.count ? core_app_usage(application->app)
+                                                         : &application->usage;
+}
+
+static void sum_usage(struct application *application)
+{
+    resources_clear(&application->usage);
+    VEC_EACH (gang, &application->job_gangs) {
+        if ((*gang)->app)
+            resources_add(&application->usage, core_app_usage((*gang)->app), 1);
+    }
+    if (application->usage.count && application->app)
+        resources_add(&application->usage, core_app_usage(application->app), 1);
+}
+
+static void end(struct shim *shim, struct application *application)
+{
+    const struct shim_observer *observer = shim->options.observer;
+    struct application_view view = application_view(application);
+    if (!application->refusal && application->outcome != OUTCOME_FAILED)
+        view.phase = "Completed";
+    if (observer && !application->has_made_way && (view.queue || view.message))
+        observer->application(&view, observer->context);
+    journal_note_ending(shim, application);
+    application_unplace(shim, application);
+}
+
+static void linger_no_more(struct timer *timer, void *context)
+{
+    struct application *application = CONTAINER_OF(timer, struct application, timer);
+    application->lingers_until_ms = 0;
+    end(context, application);
+    application_touch(context, application);
+}
+
+static void application_free(struct shim *shim, struct application *application)
+{
+    map_remove(&shim->applications, application->key);
+    gang_state_clear(shim, &application->gang);
+    allowance_release(shim, &application->gang_grant);
+    allowance_release(shim, &application->queue_grant);
+    atom_drop(application->workload);
+    atom_drop(application->owner_uid);
+    VEC_CLEAR(&application->job_gangs);
+    resources_clear(&application->usage);
+    VEC_CLEAR(&application->declarations);
+    atom_drop(application->namespace);
+    atom_drop(application->name);
+    free(application->key);
+    free(application);
+}
+
+void application_settle(struct shim *shim, struct application *application)
+{
+    bool active = application->members.count || application->declarations.count;
+    application_review_outcome(shim, application);
+    if (active) {
+        if (application->lingers_until_ms)
+            timer_cancel(&shim->timers, &application->timer);
+        application->lingers_until_ms = 0;
+    } else if (!application->pinned || shim->closing) {
+        end(shim, application);
+    } else if (!timer_is_set(&application->timer)) {
+        if (!application->lingers_until_ms)
+            application->lingers_until_ms = shim->now_ms + shim->policy->application_linger_ms;
+        timer_set(&shim->timers, &application->timer, application->lingers_until_ms,
+                  linger_no_more);
+    }
+    job_gangs_settle(shim, application);
+    sum_usage(application);
+    VEC_EACH (app, &application->retired_apps)
+        IN_CORE(shim, core_app_free(shim->core, *app));
+    VEC_CLEAR(&application->retired_apps);
+    report(shim, application);
+    journal_note_totals(shim);
+    list_remove(&application->dirty);
+    if (!active && !application->pinned && !application->bystanders.count)
+        application_free(shim, application);
+}

@@ -1,0 +1,118 @@
+/* An application's phase, and how it ended. */
+#include "base/text.h"
+#include "shim/apps/application.h"
+
+static bool is_busy(const struct application *application)
+{
+    return application->counts[STANDING_RUNNING] || application->counts[STANDING_WAITING];
+}
+
+/* A kubelet reports a pod that was deleted as Failed, just before it goes. */
+static bool has_failed_pod(const struct application *application)
+{
+    LIST_EACH (pod, &application->bystanders, struct pod, bystander) {
+        if (pod->facts.phase == PHASE_FAILED && !pod->facts.terminating)
+            return true;
+    }
+    return false;
+}
+
+static bool is_driver(const struct shim *shim, const struct pod *pod)
+{
+    return text_equal(labels_lookup(pod->facts.labels, "spark-role"), "driver") ||
+           (!pod_is_controlled_by_pod(pod) &&
+            dependents_find(shim, KIND_POD, pod->object.namespace, pod->object.uid));
+}
+
+void application_note_ending(const struct shim *shim, const struct pod *pod)
+{
+    struct application *application = pod->application;
+    bool is_lost = pod->facts.common->is_disrupted;
+    /* A controller's replacement may have done its work while it stopped. */
+    application->lost_last_pod =
+        is_lost && !(pod->facts.common->controlled && application->counts[STANDING_SUCCEEDED]);
+    application->lost_driver |= is_lost && is_driver(shim, pod);
+}
+
+/* Its executors may well have succeeded. A driver that was submitted again has the last word. */
+static bool has_failed_driver(const struct shim *shim, const struct application *application)
+{
+    const struct pod *latest = NULL;
+    LIST_EACH (pod, &application->bystanders, struct pod, bystander) {
+        if (pod->facts.phase != PHASE_LIVE && !pod->facts.terminating && is_driver(shim, pod) &&
+            (!latest || pod_is_older(latest, pod)))
+            latest = pod;
+    }
+    return latest && latest->facts.phase == PHASE_FAILED;
+}
+
+static bool has_lost_work(const struct shim *shim, const struct application *application)
+{
+    return application->lost_last_pod || application->lost_driver ||
+           (application->counts[STANDING_FAILED] &&
+            (application->counts[STANDING_SUCCEEDED] ? has_failed_driver(shim, application)
+                                                     : has_failed_pod(application)));
+}
+
+void application_review_outcome(const struct shim *shim, struct application *application)
+{
+    const struct declaration *object = application_object(application);
+    const char *stored = object ? declaration_stored_phase(object) : NULL;
+    /* It is decided once, so that deleting the finished pods changes nothing. */
+    if (is_busy(application) || application->gang_failed)
+        application->outcome = OUTCOME_OPEN;
+    else if (application->outcome == OUTCOME_UNKNOWN && text_equal(stored, "Failed"))
+        application->outcome = OUTCOME_FAILED;
+    else if (application->outcome == OUTCOME_UNKNOWN && text_equal(stored, "Completed"))
+        application->outcome = OUTCOME_COMPLETED;
+    else if (application->outcome <= OUTCOME_OPEN)
+        application->outcome =
+            has_lost_work(shim, application) ? OUTCOME_FAILED : OUTCOME_COMPLETED;
+}
+
+const char *application_phase(const struct application *application)
+{
+    if (application->refusal)
+        return "Rejected";
+    if (application->gang_failed ||
+        (application->outcome == OUTCOME_FAILED && !is_busy(application)))
+        return "Failed";
+    if (!application->pinned)
+        return "Accepted";
+    return is_busy(application) ? "Running" : "Completed";
+}
+
+static bool has_timed_out(const struct application *application)
+{
+    LIST_EACH (pod, &application->bystanders, struct pod, bystander) {
+        if (pod->facts.timed_out)
+            return true;
+    }
+    return application->gang_failed;
+}
+
+char *application_describe_phase(const struct application *application, const char **reason)
+{
+    const char *phase = *reason = application_phase(application);
+    if (application->refusal)
+        return xstrdup(application->refusal);
+    if (text_equal(phase, "Failed") && has_timed_out(application)) {
+        *reason = "GangTimedOut";
+        return gang_describe_failure(application);
+    }
+    if (text_equal(phase, "Failed") && (application->lost_last_pod || application->lost_driver)) {
+        *reason = "PodsEvicted";
+        return xstrdup("its driver or its last pod was evicted, and has not been replaced");
+    }
+    if (text_equal(phase, "Failed")) {
+        *reason = "PodsFailed";
+        return xstrdup(application->counts[STANDING_SUCCEEDED] ||
+                               !application->counts[STANDING_FAILED]
+                           ? "its driver has failed, or its work was cut short"
+                           : "its pods have failed, and none has succeeded");
+    }
+    if (text_equal(phase, "Completed"))
+        return xstrdup("none of its pods runs or waits any more");
+    return xasprintf("the application %s in queue %s", application->pinned ? "runs" : "is",
+                     application->record.queue);
+}

@@ -1,0 +1,313 @@
+/* An application's one queue: choosing it, pinning it, and reading it back from records. */
+#include "base/text.h"
+#include "shim/apps/job_gang.h"
+#include "shim/apps/kueue.h"
+#include "shim/apps/placement.h"
+#include "shim/store/namespace_limit.h"
+
+void application_retire_app(struct application *application, struct app **app)
+{
+    if (*app)
+        VEC_PUSH(&application->retired_apps, *app);
+    *app = NULL;
+}
+
+static void retire_apps(struct application *application)
+{
+    application_retire_app(application, &application->app);
+    job_gangs_retire_apps(application);
+}
+
+struct app *application_new_app(struct shim *shim, const struct application *application,
+                                const char *name, int64_t created_ms)
+{
+    const struct record *record = &application->record;
+    struct app *app = NULL;
+    IN_CORE(shim,
+            app = core_app_new(shim->core, &(struct app_spec){.name = name,
+                                                              .queue = record->queue,
+                                                              .restored = true,
+                                                              .workload = application->workload,
+                                                              .user = record->who.user,
+                                                              .groups = &record->who.groups,
+                                                              .created_ms = created_ms}));
+    return app;
+}
+
+void application_unplace(struct shim *shim, struct application *application)
+{
+    retire_apps(application);
+    allowance_release(shim, &application->queue_grant);
+    record_clear(&application->record);
+    queue_request_copy(&application->request, &(struct queue_request){0});
+    text_assign(&application->refusal, NULL);
+    timer_cancel(&shim->timers, &application->timer);
+    list_remove(&application->unpinned);
+    application->pinned = application->has_bound_pod = false;
+    application->inputs = 0;
+    application->started_ms = application->lingers_until_ms = 0;
+}
+
+static void make_app(struct shim *shim, struct application *application, bool restored)
+{
+    const struct record *record = &application->record;
+    const struct declaration *object = application_object(application);
+    const struct pod *leader = application_leader(application);
+    SCOPED_TEXT char *name = xasprintf("%s/%s %s", application->namespace, application->name,
+                                       text_or(application->owner_uid, ""));
+    int64_t leader_created_ms = leader ? leader->facts.created_ms : shim->now_ms;
+    struct app_spec spec = {
+        .name = name,
+        .queue = record->queue,
+        .restored = restored,
+        .workload = text_or(application->workload,
+                            leader ? leader->facts.common->membership.workload : NULL),
+        .user = record->who.user,
+        .groups = &record->who.groups,
+        .created_ms = object ? MIN(object->facts.created_ms, leader_created_ms) : leader_created_ms,
+    };
+    IN_CORE(shim, application->app = core_app_new(shim->core, &spec));
+}
+
+void application_share_slot(struct shim *shim, struct application *application)
+{
+    const struct pod *leader = application_leader(application);
+    if (application->workload || !leader)
+        return;
+    application->workload =
+        atom_new(text_or(leader->facts.common->membership.workload, application->key));
+    if (!application->app)
+        return;
+    retire_apps(application);
+    make_app(shim, application, true);
+    application_touch_pods(shim, application);
+}
+
+/* A NULL queue is none. True if the queue or the user changed. */
+static bool move_to(struct shim *shim, struct application *application, const char *queue,
+                    const struct identity *who, bool restored)
+{
+    struct record *record = &application->record;
+    bool changed = !text_equal(record->queue, queue) || !identity_equal(&record->who, who);
+    if (!changed)
+        return false;
+    atom_assign(&record->queue, queue);
+    atom_assign(&record->application, application->name);
+    identity_copy(&record->who, who);
+    retire_apps(application);
+    application_touch_pods(shim, application);
+    if (queue)
+        make_app(shim, application, restored);
+    return changed;
+}
+
+static void report_waiting_pods(struct shim *shim, struct application *application)
+{
+    application->is_marked_idle = false;
+    ORDERED_EACH (pod, &application->members, struct pod, member) {
+        if (pod->reason)
+            outbox_report(shim, &pod->object, 0);
+    }
+}
+
+void application_pin(struct shim *shim, struct application *application)
+{
+    /* Pods that already wait need the record too. */
+    if (!application->pinned || application->is_marked_idle)
+        report_waiting_pods(shim, application);
+    if (application->pinned)
+        return;
+    const struct declaration *object = application_object(application);
+    application->pinned = true;
+    application->started_ms = shim->now_ms;
+    atom_assign(&application->record.object_uid, object ? object->object.uid : NULL);
+    list_remove(&application->unpinned);
+    timer_cancel(&shim->timers, &application->timer);
+}
+
+static const struct record *find_record(const struct shim *shim, struct application *application)
+{
+    const struct declaration *object = application_object(application);
+    const struct pod *witness = application->witness, *leader = application_leader(application);
+    if (witness && pod_is_live(witness))
+        return pod_record(witness);
+    if (object && object->facts.record.queue)
+        return &object->facts.record;
+    /* A finished pod speaks only if the application cannot have ended since. */
+    int64_t ends_ms =
+        witness ? witness->facts.finished_ms + shim->policy->application_linger_ms : 0;
+    if (!witness || ends_ms <= (leader ? leader->facts.created_ms : shim->now_ms))
+        return NULL;
+    application->lingers_until_ms = ends_ms;
+    return pod_record(witness);
+}
+
+/* An Application's status has only the path. */
+static void restore_kueue_names(const struct shim *shim, struct application *application,
+                                const struct record *record)
+{
+    const struct listing *queue = map_get(&shim->policy->directory.by_path, record->queue);
+    struct queue_request request = applicant_request(shim, application, &(bool){false});
+    atom_t labelled = request.is_local_queue ? request.name : request.outranked_local_queue;
+    atom_t asked = queue ? labelled : NULL;
+    atom_assign(&application->record.cluster_queue,
+                text_or(record->cluster_queue, queue ? queue->name : NULL));
+    atom_assign(&application->record.local_queue, text_or(record->local_queue, asked));
+}
+
+static void restore(struct shim *shim, struct application *application, const struct record *record)
+{
+    SCOPED(identity_clear) struct identity who = applicant_identity(shim, application);
+    move_to(shim, application, record->queue, record->who.user ? &record->who : &who, true);
+    atom_assign(&application->record.requested, record->requested);
+    restore_kueue_names(shim, application, record);
+    text_assign(&application->refusal, NULL);
+    application_pin(shim, application);
+    application_touch_pods(shim, application);
+}
+
+static void announce_override(struct shim *shim, const struct application *application,
+                              const struct applicant *applicant)
+{
+    const struct declaration *object = application_object(application);
+    SCOPED_TEXT char *cause =
+        application->request.is_local_queue
+            ? xstrdup(
+                  "there is no such LocalQueue, and a pod that has a node falls to the default one")
+            : placement_explain_override(&shim->policy->placement, shim->core, applicant);
+    outbox_event(shim, object ? &object->object : &application_leader(application)->object,
+                 EVENT_WARNING, "QueueOverridden",
+                 "Application %s asked for queue %.200s, but the placement rules put it in %s: %s",
+                 application->name, application->request.name, application->record.queue, cause);
+}
+
+static void place_again(struct shim *shim, void *holder)
+{
+    struct application *application = holder;
+    application->inputs = 0;
+    application_touch(shim, application);
+}
+
+/* A namespace may have only so many queues created for it. */
+static bool is_within_allowance(struct shim *shim, struct application *application,
+                                const struct record *chosen, struct error *err)
+{
+    struct queue_view view;
+    bool is_configured = chosen->queue && core_find_queue(shim->core, chosen->queue, &view) &&
+                         view.origin == QUEUE_CONFIGURED;
+    return allowance_ask(shim, &application->queue_grant,
+                         &(struct wish){application->namespace,
+                                        .created_queue = is_configured ? NULL : chosen->queue,
+                                        .call_back = place_again, .holder = application}) ||
+           error_set(err, "%s", grant_refusal(application->queue_grant));
+}
+
+static void place(struct shim *shim, struct application *application,
+                  const struct applicant *applicant, const struct queue_request *request)
+{
+    SCOPED(record_clear) struct record chosen = {0};
+    struct error err;
+    applicant_place(shim, applicant, request, application->has_bound_pod, &chosen, &err);
+    if (!is_within_allowance(shim, application, &chosen, &err))
+        record_clear(&chosen);
+    atom_t queue = chosen.queue;
+    atom_assign(&application->record.cluster_queue, chosen.cluster_queue);
+    atom_assign(&application->record.local_queue, chosen.local_queue);
+    SCOPED_TEXT char *refusal =
+        queue ? NULL : applicant_describe_refusal(application, request, err.text);
+    const char *fallback = application->has_bound_pod ? RECOVERY_QUEUE : NULL;
+    bool moved = move_to(shim, application, text_or(queue, fallback), applicant->who, !queue);
+    bool asks_anew = request->name != application->request.name;
+    queue_request_copy(&application->request, request);
+    atom_assign(&application->record.requested, chosen.requested);
+    if (text_assign(&application->refusal, refusal) || asks_anew)
+        application_touch_pods(shim, application);
+    if (chosen.requested && (moved || asks_anew))
+        announce_override(shim, application, applicant);
+    if (queue && application->has_bound_pod)
+        application_pin(shim, application);
+}
+
+static void stop_deferring(struct timer *timer, void *context)
+{
+    application_touch(context, CONTAINER_OF(timer, struct application, timer));
+}
+
+/* Watches are not in step, and a queue chosen without the owner's label could be pinned for good.
+ */
+static bool defer(struct shim *shim, struct application *application, bool incomplete)
+{
+    const struct pod *leader = application_leader(application);
+    int64_t until_ms = leader ? leader->first_seen_ms + shim->cluster->lag_ms : 0;
+    bool defers = (incomplete || !applicant_namespace(shim, application)) &&
+                  shim->now_ms < until_ms && !application->has_bound_pod;
+    if (defers)
+        timer_set(&shim->timers, &application->timer, until_ms, stop_deferring);
+    else
+        timer_cancel(&shim->timers, &application->timer);
+    return defers;
+}
+
+static void choose_queue(struct shim *shim, struct application *application)
+{
+    bool incomplete = false;
+    struct queue_request request = applicant_request(shim, application, &incomplete);
+    SCOPED(identity_clear) struct identity who = applicant_identity(shim, application);
+    const struct pod *leader = application_leader(application);
+    if (leader && labels_lookup(leader->facts.labels, POD_GROUP_LABEL))
+        incomplete |= !store_find(&shim->store, KIND_POD_GROUP, application->namespace,
+                                  leader->facts.common->membership.application);
+    list_append(&shim->unpinned, &application->unpinned);
+    if (defer(shim, application, incomplete)) {
+        move_to(shim, application, NULL, &who, false);
+        application->inputs = 0;
+        return;
+    }
+    struct applicant applicant = applicant_of(shim, application, &who);
+    applicant.requested = request.name;
+    uint64_t inputs = applicant_hash(&applicant, &request, application->has_bound_pod);
+    bool retries = (application->refusal || application->record.local_queue) &&
+                   application->policy_version != shim->policy_version;
+    if (inputs != application->inputs || retries)
+        place(shim, application, &applicant, &request);
+    application->inputs = inputs;
+}
+
+static void follow_cluster_queue(struct shim *shim, struct application *application)
+{
+    const struct record *record = &application->record;
+    if (!record->cluster_queue)
+        return;
+    const struct listing *queue =
+        map_get(&shim->policy->directory.cluster_queues, record->cluster_queue);
+    if (application->pinned && queue && queue->path && queue->path != record->queue) {
+        SCOPED(identity_clear) struct identity who = {0};
+        identity_copy(&who, &record->who);
+        move_to(shim, application, queue->path, &who, true);
+    }
+}
+
+void application_resolve(struct shim *shim, struct application *application)
+{
+    if (shim->closing)
+        return;
+    const struct record *record = application->pinned ? NULL : find_record(shim, application);
+    application->witness = NULL;
+    if (record)
+        restore(shim, application, record);
+    else if (!application->pinned &&
+             (application->members.count || application->declarations.count))
+        choose_queue(shim, application);
+    follow_cluster_queue(shim, application);
+    /* A new policy may resolve short names differently, or turn strictness off. */
+    if (application->policy_version != shim->policy_version)
+        application_touch_pods(shim, application);
+    application->policy_version = shim->policy_version;
+    gang_apply(shim, application);
+
+    const struct namespace_object *namespace =
+        application->app ? applicant_namespace(shim, application) : NULL;
+    if (namespace && !application->refusal)
+        IN_CORE(shim, core_app_set_queue_quota(shim->core, application->app, application->namespace,
+                                               &namespace->facts.quota));
+}

@@ -1,0 +1,303 @@
+#include "shim/apps/gang.h"
+
+#include "base/text.h"
+#include "shim/apps/gang_run.h"
+#include "shim/apps/job_gang.h"
+#include "shim/apps/related_objects.h"
+#include "shim/store/namespace_limit.h"
+
+enum { HELD_ROOM_CHECK_MS = 10 * SECOND_MS };
+
+/* Another scheduler sees to its own gangs. */
+bool pod_declares_gang(const struct pod *pod)
+{
+    const struct gang_facts *gang = &pod->facts.common->gang;
+    return !pod->is_foreign && (gang->roles.count || gang->problem ||
+                                labels_lookup(pod->facts.labels, POD_GROUP_LABEL));
+}
+
+static bool declared_earlier(const struct ordered_link *a, const struct ordered_link *b)
+{
+    return pod_is_older(CONTAINER_OF(a, struct pod, declarer),
+                        CONTAINER_OF(b, struct pod, declarer));
+}
+
+struct gang_state *gang_state_of(const struct pod *pod)
+{
+    return pod->job_gang && pod->job_gang->state.further ? &pod->job_gang->state
+                                                         : &pod->application->gang;
+}
+
+void gang_state_clear(struct shim *shim, struct gang_state *state)
+{
+    timer_cancel(&shim->timers, &state->timer);
+    atom_drop(state->default_role);
+    atom_drop(state->group);
+}
+
+void gang_enrol(const struct shim *shim, struct pod *pod)
+{
+    ordered_remove(&gang_state_of(pod)->declarers, &pod->declarer);
+    job_gang_count(shim, pod);
+    if (ordered_linked(&pod->member) && pod_is_controlled_by_pod(pod) && pod_declares_gang(pod))
+        ordered_insert(&gang_state_of(pod)->declarers, &pod->declarer, declared_earlier);
+}
+
+const struct pod *gang_leader(const struct gang_state *state)
+{
+    const struct pod *oldest = application_leader(state->application),
+                     *declarer = ORDERED_FIRST(&state->declarers, struct pod, declarer);
+    if (state->further || !oldest || gang_state_of(oldest) != state)
+        return declarer;
+    return declarer && !pod_declares_gang(oldest) ? declarer : oldest;
+}
+
+/* The name that a pod's own label gives; it may be in its owner's application all the same. */
+static atom_t group_of(const struct pod *pod)
+{
+    const struct membership *membership = &pod->facts.common->membership;
+    return pod_is_controlled_by_pod(pod) ? membership->application : pod->application->name;
+}
+
+const struct gang_facts *gang_declared(const struct shim *shim, const struct gang_state *state)
+{
+    const struct application *application = state->application;
+    const struct declaration *object = state->further ? NULL : application_object(application);
+    const struct pod *leader = gang_leader(state);
+    if (object && object->facts.gang.roles.count)
+        return &object->facts.gang;
+    if (!leader || leader->is_foreign)
+        return NULL;
+    const struct gang_facts *own = &leader->facts.common->gang;
+    if (own->roles.count && !(own->is_pod_group && shim->policy->leave_to_kueue))
+        return own;
+    const struct pod_group *group =
+        store_find(&shim->store, KIND_POD_GROUP, application->namespace, group_of(leader));
+    return group && group->facts.roles.count ? &group->facts : NULL;
+}
+
+atom_t pod_role(const struct pod *pod)
+{
+    const struct application *application = pod->application;
+    if (!application || pod->facts.common->is_placeholder)
+        return NULL;
+    if (pod_job_gang(pod))
+        return pod->job_gang->role;
+    const struct gang_state *state = gang_state_of(pod);
+    /* A pod group's one role has no name, and takes every pod that is labelled with the group. */
+    if (state->group)
+        return group_of(pod) == state->group ? state->default_role : NULL;
+    return pod->facts.common->role ? pod->facts.common->role : state->default_role;
+}
+
+static void time_out(struct timer *timer, void *context)
+{
+    application_touch(context, CONTAINER_OF(timer, struct gang_state, timer)->application);
+}
+
+/* Pods that it evicted may still be stopping, and would have gone for nothing. */
+static bool has_room_held(const struct gang_state *state)
+{
+    ORDERED_EACH (pod, &state->application->members, struct pod, member) {
+        if (pod->nominated && !pod_node(pod) && pod_role(pod) && gang_state_of(pod) == state)
+            return true;
+    }
+    return false;
+}
+
+/* YuniKorn's gangs give up if they have not started in time. */
+static bool has_timed_out(struct shim *shim, struct gang_state *state,
+                          const struct gang_facts *gang, int64_t timeout_ms, bool has_started)
+{
+    const struct pod *leader = gang_leader(state);
+    timer_cancel(&shim->timers, &state->timer);
+    if (!gang || gang->style == GANG_STRICT || !leader || has_started)
+        return state->timed_out && leader && !state->failed;
+    if (pod_is_gated(shim, leader)) {
+        state->ungated_ms = NEVER;
+        return false;
+    }
+    if (state->ungated_ms == NEVER)
+        state->ungated_ms = shim->now_ms;
+    /* One whose time ran out while monoq was down is tried first. */
+    int64_t ends_ms = MAX(MAX(leader->facts.created_ms, state->ungated_ms) + timeout_ms,
+                          leader->first_seen_ms + shim->cluster->lag_ms + SECOND_MS);
+    if (shim->now_ms >= ends_ms && !state->timed_out && has_room_held(state))
+        ends_ms = shim->now_ms + HELD_ROOM_CHECK_MS;
+    if (shim->now_ms < ends_ms)
+        timer_set(&shim->timers, &state->timer, ends_ms, time_out);
+    return shim->now_ms >= ends_ms;
+}
+
+static void announce(struct shim *shim, struct gang_state *state, const struct gang_facts *gang,
+                     bool timed_out)
+{
+    const struct pod *leader = gang_leader(state);
+    if (timed_out && !state->timed_out)
+        outbox_event(
+            shim, &leader->object, EVENT_WARNING, "GangTimedOut",
+            "The gang of application %s did not start in time, so %s", state->application->name,
+            gang->style == GANG_HARD ? "it has failed" : "its pods are scheduled one by one");
+    if (leader && !leader->is_foreign && leader->facts.common->gang.problem && !state->warned) {
+        outbox_event(shim, &leader->object, EVENT_WARNING, "InvalidTaskGroups",
+                     "The task groups are ignored, so the pods are no gang: %s",
+                     leader->facts.common->gang.problem);
+        state->warned = true;
+    }
+}
+
+char *gang_describe_failure(const struct application *application)
+{
+    return xasprintf("the gang of application %s did not start within its timeout, and its style "
+                     "is Hard; submit it again",
+                     application->name);
+}
+
+/* Only the pods that are there now, so that their replacements get a timeout of their own. A pod
+ * that launched the gang is spared, and so is what else it launched. */
+static void fail_waiting_pods(struct shim *shim, struct gang_state *state)
+{
+    const struct pod *leader = gang_leader(state);
+    bool is_whole_application = leader == application_leader(state->application);
+    ORDERED_EACH (pod, &state->application->members, struct pod, member) {
+        if (!pod_node(pod) && gang_state_of(pod) == state &&
+            (is_whole_application ||
+             (pod_is_controlled_by_pod(pod) && group_of(pod) == group_of(leader)))) {
+            pod->must_fail = true;
+            outbox_report(shim, &pod->object, 0);
+        }
+    }
+}
+
+static void touch_application(struct shim *shim, void *application)
+{
+    application_touch(shim, application);
+}
+
+void gang_give_to_core(struct shim *shim, struct application *application, struct app *app,
+                       struct grant **grant, const struct gang_spec *spec)
+{
+    struct needs *needs[ROLES_MAX];
+    struct wish wish = {application->namespace, needs, .call_back = touch_application,
+                        .holder = application};
+    VEC_EACH (role, application->members.count && app ? &spec->roles : &(role_specs_t){0}) {
+        wish.amounts[GANG_MEMBERS] += role->least;
+        if (role->needs)
+            needs[wish.needs_count++] = role->needs;
+    }
+    /* Nothing is planned for it, and the core says why. */
+    if (wish.amounts[GANG_MEMBERS] > GANG_SIZE_MAX)
+        wish.amounts[GANG_MEMBERS] = 0;
+    bool was_allowed = !grant_refusal(*grant);
+    bool is_allowed = allowance_ask(shim, grant, &wish);
+    if (is_allowed != was_allowed)
+        application_touch_pods(shim, application);
+    if (app)
+        IN_CORE(shim, core_app_set_gang(shim->core, app,
+                                        is_allowed && application->members.count ? spec : NULL));
+}
+
+/* With one group and no annotations to say otherwise, every pod is in it. */
+static void set_default_role(struct shim *shim, struct gang_state *state,
+                             const struct gang_facts *gang)
+{
+    atom_t role = gang && gang->style == GANG_STRICT && gang->roles.count == 1
+                      ? gang->roles.items[0].name
+                      : NULL;
+    const struct pod *leader = gang_leader(state);
+    bool changed = atom_assign(&state->default_role, role);
+    changed |= atom_assign(&state->group, leader && text_equal(role, "") ? group_of(leader) : NULL);
+    if (changed)
+        application_touch_pods(shim, state->application);
+}
+
+/* True if the gang has timed out, and is none from then on. */
+static bool review_timeout(struct shim *shim, struct gang_state *state,
+                           const struct gang_facts *gang, int64_t timeout_ms, bool has_started)
+{
+    const struct pod *leader = gang_leader(state);
+    if (leader && leader->must_fail && !pod_node(leader))
+        return true;
+    bool timed_out = has_timed_out(shim, state, gang, timeout_ms, has_started);
+    bool failed = timed_out && gang && gang->style == GANG_HARD && !has_started;
+    announce(shim, state, gang, timed_out);
+    if (failed)
+        fail_waiting_pods(shim, state);
+    if (failed != state->failed)
+        application_touch_pods(shim, state->application);
+    state->timed_out = timed_out;
+    state->failed = failed;
+    return timed_out;
+}
+
+/* With no `app`, the core is not told. */
+static void apply(struct shim *shim, struct gang_state *state, struct app *app,
+                  struct grant **grant)
+{
+    struct application *application = state->application;
+    const struct gang_facts *gang = gang_declared(shim, state);
+    set_default_role(shim, state, gang);
+    struct gang_spec spec = {.namespace = application->namespace,
+                             .patience_ms = gang && gang->timeout_ms
+                                                ? gang->timeout_ms
+                                                : shim->policy->gang_patience_ms};
+    for (size_t i = 0; gang && i < gang->roles.count; i++)
+        VEC_PUSH(&spec.roles, gang->roles.items[i]);
+    bool has_started = !gang_run_count(state, &spec.roles) && application->pinned;
+    if (review_timeout(shim, state, gang, spec.patience_ms, has_started))
+        spec.roles.count = 0;
+    application->is_gang |= spec.roles.count > 0;
+    gang_give_to_core(shim, application, app, grant, &spec);
+    VEC_CLEAR(&spec.roles);
+}
+
+/* If the application's gang is a launched one, those launched under other ids are further ones. */
+static void split_off_further(struct shim *shim, struct application *application)
+{
+    struct gang_state *own = &application->gang;
+    const struct declaration *object = application_object(application);
+    const struct pod *leader = gang_leader(own);
+    if (!leader || !ordered_linked(&leader->declarer) || !leader->job_gang ||
+        (object && object->facts.gang.roles.count))
+        return;
+    /* Now, since it would lose the room that it holds if that were left until a second comes. */
+    application_share_slot(shim, application);
+    bool changed = false;
+    ORDERED_EACH (pod, &own->declarers, struct pod, declarer) {
+        if (!pod->job_gang || pod->job_gang == leader->job_gang)
+            continue;
+        struct gang_state *state = &pod->job_gang->state;
+        state->further = pod->job_gang;
+        ordered_remove(&own->declarers, &pod->declarer);
+        ordered_insert(&state->declarers, &pod->declarer, declared_earlier);
+        changed = true;
+    }
+    if (changed)
+        application_touch_pods(shim, application);
+}
+
+static void apply_further(struct shim *shim, struct application *application, struct job_gang *gang)
+{
+    if (!gang->members) {
+        application_retire_app(application, &gang->app);
+    } else if (!gang->app && application->app) {
+        const struct pod *leader = gang_leader(&gang->state);
+        SCOPED_TEXT char *name = xasprintf("%s %s", application->key, gang->job.name);
+        gang->app = application_new_app(shim, application, name,
+                                        leader ? leader->facts.created_ms : shim->now_ms);
+    }
+    apply(shim, &gang->state, gang->app, &gang->grant);
+}
+
+void gang_apply(struct shim *shim, struct application *application)
+{
+    split_off_further(shim, application);
+    application->is_gang = false;
+    bool is_job = job_gangs_apply(shim, application, !gang_declared(shim, &application->gang));
+    apply(shim, &application->gang, is_job ? NULL : application->app, &application->gang_grant);
+    application->gang_failed = application->gang.failed;
+    VEC_EACH (gang, &application->job_gangs) {
+        if ((*gang)->state.further)
+            apply_further(shim, application, *gang);
+    }
+}

@@ -1,0 +1,126 @@
+/* The members are gone through by age. One begins a new run if all before it had ended by the time
+ * it started, it repeats one of their roles, and it is not their replacement or their surplus. */
+#include "shim/apps/gang_run.h"
+
+#include "shim/apps/job_gang.h"
+
+struct run {
+    int64_t started_ms, ended_ms;
+    struct counts seen, succeeded; /* By role. */
+    struct counts controllers;
+};
+
+typedef VEC(const struct pod *) pods_t;
+
+static int64_t start_of(const struct pod *pod)
+{
+    return pod_node(pod) ? MAX(pod->facts.bound_ms, pod->facts.created_ms) : NEVER;
+}
+
+/* Of a kind that makes pods for one run only. A pod may well start one run after another. */
+static atom_t controller_of(const struct pod *pod)
+{
+    return pod_is_controlled_by_pod(pod) ? NULL : pod->facts.common->controller_uid;
+}
+
+static void run_clear(struct run *run)
+{
+    counts_clear(&run->seen);
+    counts_clear(&run->succeeded);
+    counts_clear(&run->controllers);
+    *run = (struct run){.started_ms = NEVER};
+}
+
+static void run_add(struct run *run, const struct pod *pod)
+{
+    int64_t ended_ms = pod_is_live(pod) ? NEVER : MAX(pod->facts.finished_ms, start_of(pod));
+    run->started_ms = MIN(run->started_ms, start_of(pod));
+    run->ended_ms = MAX(run->ended_ms, ended_ms);
+    counts_add(&run->seen, pod_role(pod), 1);
+    counts_add(&run->succeeded, pod_role(pod), pod->facts.phase == PHASE_SUCCEEDED);
+    counts_add(&run->controllers, controller_of(pod), 1);
+}
+
+/* `peers` counts the pod and the younger ones of its role. */
+static bool begins_run(const struct run *run, const struct pod *pod, int64_t least, int64_t peers)
+{
+    bool came_after_end = pod->facts.created_ms >= run->ended_ms;
+    if (run->ended_ms == NEVER || start_of(pod) < run->ended_ms ||
+        !counts_get(&run->seen, pod_role(pod)) ||
+        (pod->facts.created_ms <= run->started_ms && !came_after_end))
+        return false;
+    if (controller_of(pod))
+        return !counts_get(&run->controllers, controller_of(pod));
+    return peers >= least ||
+           (came_after_end && counts_get(&run->succeeded, pod_role(pod)) >= least);
+}
+
+static int compare_ages(const void *a, const void *b)
+{
+    const struct pod *x = *(const struct pod *const *)a, *y = *(const struct pod *const *)b;
+    int order = COMPARE(x->facts.created_ms, y->facts.created_ms);
+    order = order ? order : COMPARE(start_of(x), start_of(y));
+    return order ? order : strcmp(x->object.name, y->object.name);
+}
+
+/* True if an earlier run was passed over. */
+static bool find_last_run(pods_t *pods, const struct counts *least, struct run *run)
+{
+    SCOPED(counts_clear) struct counts peers = {0};
+    bool has_one_controller = true, is_rerun = false;
+    VEC_EACH (pod, pods) {
+        counts_add(&peers, pod_role(*pod), 1);
+        has_one_controller &=
+            controller_of(*pod) && controller_of(*pod) == controller_of(pods->items[0]);
+    }
+    if (!has_one_controller)
+        VEC_SORT(pods, compare_ages);
+    VEC_EACH (pod, pods) {
+        atom_t role = pod_role(*pod);
+        if (begins_run(run, *pod, counts_get(least, role), counts_get(&peers, role))) {
+            run_clear(run);
+            is_rerun = true;
+        }
+        run_add(run, *pod);
+        counts_add(&peers, role, -1);
+    }
+    return is_rerun;
+}
+
+/* A gang that was launched under another id is no earlier run of this one. */
+static bool is_in_gang(const struct gang_state *state, const struct pod *leader,
+                       const struct pod *pod)
+{
+    const struct job_gang *own = pod->job_gang, *leaders = leader ? leader->job_gang : NULL;
+    return gang_state_of(pod) == state &&
+           !(own && leaders && own != leaders && own->is_declared && leaders->is_declared &&
+             ordered_linked(&leader->declarer) && !pod_is_live(pod));
+}
+
+bool gang_run_count(const struct gang_state *state, role_specs_t *roles)
+{
+    const struct application *application = state->application;
+    const struct pod *leader = gang_leader(state);
+    bool is_launched = state->further || leader != application_leader(application);
+    if (!application->pinned || !roles->count || !(application->bystanders.count || is_launched))
+        return false;
+    SCOPED(counts_clear) struct counts least = {0};
+    VEC_EACH (role, roles)
+        counts_add(&least, role->name, role->least);
+    pods_t pods = {0};
+    LIST_EACH (pod, &application->bystanders, struct pod, bystander) {
+        if (pod->facts.phase != PHASE_LIVE && pod->facts.node &&
+            counts_get(&least, pod_role(pod)) && is_in_gang(state, leader, pod))
+            VEC_PUSH(&pods, pod);
+    }
+    ORDERED_EACH (pod, &application->members, struct pod, member) {
+        if (counts_get(&least, pod_role(pod)) && is_in_gang(state, leader, pod))
+            VEC_PUSH(&pods, pod);
+    }
+    SCOPED(run_clear) struct run run = {.started_ms = NEVER};
+    bool is_rerun = find_last_run(&pods, &least, &run);
+    VEC_CLEAR(&pods);
+    VEC_EACH (role, roles)
+        role->succeeded = counts_get(&run.succeeded, role->name);
+    return (is_rerun || is_launched) && run.started_ms == NEVER;
+}

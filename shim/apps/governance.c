@@ -1,0 +1,92 @@
+#include "shim/apps/governance.h"
+
+#include "base/k8s/field_match.h"
+#include "base/text.h"
+#include "shim/apps/related_objects.h"
+
+struct webhook_configuration {
+    struct object object;
+    struct webhook_facts {
+        bool is_ours;
+        struct selector namespaces;
+    } facts;
+};
+
+static void read_webhooks(const struct reading *reading, void *facts)
+{
+    struct webhook_facts *own = facts;
+    const struct tree *webhook =
+        tree_find(field_maps(reading->faults, reading->object, "webhooks"), "name", WEBHOOK_NAME);
+    own->is_ours = webhook != NULL;
+    if (tree_get(webhook, "namespaceSelector"))
+        field_selector(reading->faults, webhook, "namespaceSelector", &own->namespaces);
+}
+
+static void clear_webhooks(void *facts)
+{
+    selector_clear(&((struct webhook_facts *)facts)->namespaces);
+}
+
+static void apply_webhooks(struct shim *shim, struct object *object)
+{
+    bool is_ours = ((struct webhook_configuration *)object)->facts.is_ours;
+    if (shim->options.simulated && (is_ours && !object->gone) != object->applied_hash)
+        store_touch_all(&shim->store, KIND_POD);
+    if (is_ours || object->applied_hash)
+        store_touch_all(&shim->store, KIND_NAMESPACE);
+    object->applied_hash = is_ours;
+}
+
+const struct handler webhook_handler = {HANDLER_OF(struct webhook_configuration), read_webhooks,
+                                        clear_webhooks, apply_webhooks};
+
+bool shim_exempts(const struct shim *shim, const char *namespace)
+{
+    return text_equal(namespace, "kube-system") || text_equal(namespace, shim->options.namespace);
+}
+
+static bool is_selected(const struct shim *shim, const struct namespace_object *namespace)
+{
+    MAP_EACH (each, &shim->store.objects[KIND_WEBHOOK], struct webhook_configuration) {
+        if (each->facts.is_ours &&
+            selector_matches(&each->facts.namespaces, &namespace->facts.labels))
+            return !shim_exempts(shim, namespace->object.name);
+    }
+    return false;
+}
+
+static bool has_webhook(const struct shim *shim)
+{
+    MAP_EACH (each, &shim->store.objects[KIND_WEBHOOK], struct webhook_configuration) {
+        if (each->facts.is_ours)
+            return true;
+    }
+    return false;
+}
+
+bool shim_governs(const struct shim *shim, atom_t namespace)
+{
+    return counts_get(&shim->governed, namespace) ||
+           (shim->options.simulated && !has_webhook(shim));
+}
+
+void governance_review(struct shim *shim)
+{
+    SCOPED(counts_clear) struct counts changed = {0};
+    SCOPED(atoms_clear) atoms_t names = {0};
+    LIST_EACH (each, &shim->store.dirty[KIND_NAMESPACE], struct namespace_object, object.dirty) {
+        atoms_add(&names, each->object.name);
+        atom_t name = names.items[names.count - 1];
+        bool governs = !each->object.gone && is_selected(shim, each);
+        if (governs == (counts_get(&shim->governed, name) > 0))
+            continue;
+        counts_add(&changed, name, 1);
+        counts_add(&shim->governed, name, governs ? 1 : -1);
+        if (governs)
+            atom_hold(name);
+        else
+            atom_drop(name);
+    }
+    if (changed.size)
+        store_touch_namespaces(&shim->store, KIND_POD, &changed);
+}

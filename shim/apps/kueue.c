@@ -1,0 +1,194 @@
+#include "shim/apps/kueue.h"
+
+#include "base/os/log.h"
+#include "base/text.h"
+#include "shim/apps/related_objects.h"
+#include "shim/store/state.h"
+
+static const struct listing *local_queue_of(const struct shim *shim, atom_t namespace,
+                                            const char *name)
+{
+    const struct map *local_queues = &shim->policy->directory.local_queues;
+    if (!name || !local_queues->count)
+        return NULL;
+    SCOPED_TEXT char *key = object_key(namespace, name);
+    return map_get(local_queues, key);
+}
+
+struct queue_request kueue_default_request(const struct shim *shim, atom_t namespace)
+{
+    const struct listing *queue = local_queue_of(shim, namespace, "default");
+    if (!queue || words_find(WORDS("kube-system", "kueue-system"), namespace) >= 0)
+        return (struct queue_request){0};
+    return (struct queue_request){queue->name, "default LocalQueue", true};
+}
+
+bool kueue_has_local_queue(const struct shim *shim, atom_t namespace, const char *name)
+{
+    return local_queue_of(shim, namespace, name) != NULL;
+}
+
+bool kueue_is_meant(const struct shim *shim, const struct listing *queue, const char *name)
+{
+    if (!queue)
+        return false;
+    SCOPED_TEXT char *path = queue_path_of(name);
+    struct queue_view namesake;
+    return text_equal(path, queue->path) ||
+           (text_equal(name, queue->name) &&
+            !(core_find_queue(shim->core, path, &namesake) && namesake.origin == QUEUE_CONFIGURED &&
+              !namesake.spec->reserved));
+}
+
+char *kueue_describe_gate(const char *gate, const struct object *bearer)
+{
+    return xasprintf("its admission is gated by %.200s, until the annotation " KUEUE
+                     "admission-gated-by is removed from %s %s",
+                     gate, kinds[bearer->kind].name, bearer->name);
+}
+
+static void describe_missing(const struct shim *shim, atom_t namespace, const char *name,
+                             struct error *err)
+{
+    const struct directory *directory = &shim->policy->directory;
+    /* Else each pod that names a wrong one would walk them all. */
+    enum { SEARCHED_MAX = 1000 };
+    static const struct map none;
+    const char *similar = NULL, *target = NULL;
+    size_t distance = SIZE_MAX;
+    SCOPED_TEXT char *prefix = object_key(namespace, "");
+    MAP_EACH (queue,
+              directory->local_queues.count <= SEARCHED_MAX ? &directory->local_queues : &none,
+              struct listing) {
+        struct suggestion one = {.word = name};
+        if (text_starts(queue->key, prefix))
+            suggestion_offer(&one, queue->name);
+        if (one.best && (one.distance < distance ||
+                         (one.distance == distance && similar && strcmp(one.best, similar) < 0))) {
+            similar = one.best;
+            distance = one.distance;
+        }
+    }
+    /* Of several, naming one would tell a tenant about others. */
+    if (directory->cluster_queues.count == 1) {
+        MAP_EACH (queue, &directory->cluster_queues, struct listing)
+            target = queue->name;
+    }
+    if (similar)
+        error_format(err, "there is no LocalQueue %.200s in namespace %s; did you mean %s?", name,
+                     namespace, similar);
+    else
+        error_format(err,
+                     "there is no LocalQueue %.200s in namespace %s; correct the name, or create a "
+                     "LocalQueue of that name with spec.clusterQueue: %s",
+                     name, namespace, text_or(target, "CLUSTERQUEUE"));
+}
+
+static bool can_use(const struct shim *shim, atom_t namespace, const struct listing *queue,
+                    atom_t name, struct error *err)
+{
+    static const labels_t none;
+    const struct namespace_object *object =
+        store_find(&shim->store, KIND_NAMESPACE, NULL, namespace);
+    if (!queue)
+        return error_set(err, "its ClusterQueue %s does not exist; create it", name);
+    if (!queue->path)
+        return error_set(err, "ClusterQueue %s is inactive: %s", name, queue->trouble);
+    return selector_matches(&queue->namespaces, object ? &object->facts.labels : &none) ||
+           error_set(err,
+                     "the namespaceSelector of ClusterQueue %s does not match namespace %s; label "
+                     "the namespace, or widen the selector",
+                     name, namespace);
+}
+
+static const struct listing *find_local_queue(const struct shim *shim, atom_t namespace,
+                                              const char *name, struct error *err)
+{
+    const struct listing *local = local_queue_of(shim, namespace, name);
+    if (!local)
+        describe_missing(shim, namespace, name, err);
+    else if (local->trouble)
+        error_format(err, "LocalQueue %s is inactive: %s", name, local->trouble);
+    return local && !local->trouble ? local : NULL;
+}
+
+const struct listing *kueue_resolve(const struct shim *shim, atom_t namespace,
+                                    const char *local_queue, struct error *err)
+{
+    const struct listing *local = find_local_queue(shim, namespace, local_queue, err);
+    if (!local)
+        return NULL;
+    const struct listing *queue =
+        map_get(&shim->policy->directory.cluster_queues, local->cluster_queue);
+    return can_use(shim, namespace, queue, local->cluster_queue, err) ? queue : NULL;
+}
+
+static atom_t priority_class_of(const struct shim *shim, const struct pod *pod)
+{
+    return pod->facts.common->workload_class ? pod->facts.common->workload_class
+                                             : pod_owners(shim, pod).workload_class;
+}
+
+int32_t kueue_priority_of(const struct shim *shim, const struct pod *pod)
+{
+    if (!pod->application || !pod->application->record.cluster_queue)
+        return pod->facts.common->priority;
+    const struct listing *class = map_get(&shim->policy->directory.priority_classes,
+                                          text_or(priority_class_of(shim, pod), "default"));
+    /* Any tenant may use any such class, so none makes a pod critical. */
+    return class && !class->trouble ? MIN(class->priority, SYSTEM_CRITICAL_PRIORITY - 1)
+                                    : pod->facts.common->priority;
+}
+
+static bool is_admissible(const struct shim *shim, const struct pod *pod, struct error *err)
+{
+    const struct directory *directory = &shim->policy->directory;
+    const struct record *record = &pod->application->record;
+    atom_t namespace = pod->object.namespace, class_name = priority_class_of(shim, pod);
+    const struct listing *class =
+        class_name ? map_get(&directory->priority_classes, class_name) : NULL;
+    if (class_name && (!class || class->trouble))
+        return error_set(err,
+                         "there is no usable WorkloadPriorityClass %.200s; create it, or correct "
+                         "the label " KUEUE "priority-class",
+                         class_name);
+    /* An application that has not started was placed under this very policy. */
+    return !pod->application->pinned ||
+           ((!record->local_queue || find_local_queue(shim, namespace, record->local_queue, err)) &&
+            can_use(shim, namespace, map_get(&directory->cluster_queues, record->cluster_queue),
+                    record->cluster_queue, err));
+}
+
+enum stop kueue_stop_of(const struct shim *shim, const struct application *application)
+{
+    const struct listing *local =
+        local_queue_of(shim, application->namespace, application->record.local_queue);
+    enum stop own = application->app ? core_app_traits(application->app)->stop : STOP_NONE;
+    return local ? MAX(own, local->stop) : own;
+}
+
+enum reason kueue_judge(struct shim *shim, struct pod *pod, struct buffer *message)
+{
+    const struct record *record = &pod->application->record;
+    if (!record->cluster_queue || shim->policy->leave_to_kueue)
+        return REASON_NONE;
+    struct error err;
+    if (!is_admissible(shim, pod, &err)) {
+        buffer_add(message, err.text);
+        return REASON_APPLICATION_REJECTED;
+    }
+    if (pod->facts.common->ignored && !pod->told_ignored)
+        outbox_event(shim, &pod->object, EVENT_WARNING, "FeatureIgnored",
+                     "monoq does not honour %s", pod->facts.common->ignored);
+    pod->told_ignored = true;
+    const struct listing *queue = map_get(&shim->policy->directory.cluster_queues,
+                                          record->cluster_queue),
+                         *local = local_queue_of(shim, pod->object.namespace, record->local_queue);
+    if (queue->trouble)
+        buffer_printf(message, "ClusterQueue %s is inactive: %s", queue->name, queue->trouble);
+    else if (queue->stop || (local && local->stop))
+        buffer_printf(message, "%s %s is stopped; it admits again when its stopPolicy is None",
+                      queue->stop ? "ClusterQueue" : "LocalQueue",
+                      queue->stop ? queue->name : local->name);
+    return message->size ? REASON_WAITING_IN_LINE : REASON_NONE;
+}

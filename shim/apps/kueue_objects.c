@@ -1,0 +1,226 @@
+/* Kueue's objects: they feed the policy, and the queues among them get a status. */
+#include "base/doc/json.h"
+#include "base/k8s/field.h"
+#include "base/os/log.h"
+#include "base/text.h"
+#include "base/times.h"
+#include "shim/apps/kueue.h"
+#include "shim/store/condition.h"
+#include "shim/store/state.h"
+
+/* Counting takes a walk over all applications. */
+enum { STATUS_EVERY_MS = SECOND_MS };
+
+struct kueue_object {
+    struct object object;
+    struct kueue_facts {
+        struct tree *document; /* All that the policy reads. */
+        struct tree *status;
+        int64_t generation;
+        bool is_older_version;
+    } facts;
+    int64_t pending, admitted;
+    resources_t usage; /* Of a LocalQueue. */
+};
+
+static void read_object(const struct reading *reading, void *facts)
+{
+    struct kueue_facts *kept = facts;
+    struct tree *document = kept->document = tree_add_map(NULL, NULL),
+                *metadata = tree_add_map(document, "metadata");
+    tree_add_text(document, "kind", kinds[reading->kind].name);
+    tree_add_copy(document, "value", tree_get(reading->object, "value"));
+    tree_add_copy(document, "spec", tree_get(reading->object, "spec"));
+    tree_add_copy(metadata, "name", tree_get(reading->metadata, "name"));
+    tree_add_copy(metadata, "namespace", tree_get(reading->metadata, "namespace"));
+    tree_add_copy(tree_add_map(metadata, "annotations"), MONOQ "prefer-wait",
+                  tree_get(tree_get(reading->metadata, "annotations"), MONOQ "prefer-wait"));
+    kept->status = tree_add_copy(NULL, NULL, reading->status);
+    kept->generation = field_int(reading->faults, reading->metadata, "generation", 0, INT64_MAX, 0);
+    kept->is_older_version = text_equal(tree_text(tree_get(reading->object, "apiVersion")),
+                                        kinds[reading->kind].older_api_version);
+}
+
+static void clear_object(void *facts)
+{
+    tree_free(((struct kueue_facts *)facts)->document);
+    tree_free(((struct kueue_facts *)facts)->status);
+}
+
+/* Tenants write these, and a reload costs a walk over everybody's pods. */
+static bool amend_policy(struct shim *shim, const struct kueue_object *own)
+{
+    if (own->object.kind != KIND_LOCAL_QUEUE || !shim->policy || shim->policy->leave_to_kueue)
+        return false;
+    VEC_EACH (source, &shim->in_force) {
+        if (source->dialect == DIALECT_KUEUE || source->dialect == DIALECT_HOPSWORKS)
+            return false;
+    }
+    SCOPED(faults_clear) struct faults faults = {0};
+    policy_amend_local_queue(shim->policy, own->facts.document, own->object.gone, &faults);
+    VEC_EACH (each, &faults.kept) {
+        /* A simulation has shown them, and one about a missing ClusterQueue may be out of date. */
+        if (!shim->options.simulated && !own->object.gone && !shim->kueue_changed)
+            log_limited(LOG_WARNING, "%s", each->text);
+    }
+    return true;
+}
+
+static void apply_object(struct shim *shim, struct object *object)
+{
+    struct kueue_object *own = (struct kueue_object *)object;
+    /* As text, since an empty namespaceSelector and none at all are opposites. */
+    SCOPED_BUFFER struct buffer text = {0};
+    json_write(own->facts.document, &text);
+    uint64_t hash = object->gone ? 0 : hash_bytes(text.data, text.size);
+    if (hash != object->applied_hash && !amend_policy(shim, own))
+        shim->kueue_changed = true;
+    object->applied_hash = hash;
+    if (object->gone)
+        resources_clear(&own->usage);
+    else
+        kueue_note_change(shim);
+}
+
+static int compare_keys(const void *a, const void *b)
+{
+    return strcmp((*(struct object *const *)a)->key, (*(struct object *const *)b)->key);
+}
+
+void kueue_lend_objects(const struct shim *shim, conf_sources_t *sources)
+{
+    for (enum kind kind = KIND_TOPOLOGY; kind <= KIND_LOCAL_QUEUE; kind++) {
+        VEC(struct kueue_object *) objects = {0};
+        MAP_EACH (object, &shim->store.objects[kind], struct kueue_object)
+            VEC_PUSH(&objects, object);
+        VEC_SORT(&objects, compare_keys);
+        VEC_EACH (object, &objects)
+            VEC_PUSH(sources, {NULL, DIALECT_KUEUE, (*object)->facts.document, ORIGIN_CLUSTER});
+        VEC_CLEAR(&objects);
+    }
+}
+
+/* A gang is one workload, and so is each other pod. */
+static void count_workloads(struct kueue_object *queue, const struct application *application)
+{
+    int64_t running = (int64_t)application->counts[STANDING_RUNNING];
+    int64_t waiting = (int64_t)application->counts[STANDING_WAITING];
+    if (!queue)
+        return;
+    queue->admitted += application->is_gang ? running > 0 : running;
+    queue->pending += application->is_gang ? waiting && !running : waiting;
+    if (queue->object.kind == KIND_LOCAL_QUEUE && application->app)
+        resources_add(&queue->usage, application_usage(application), 1);
+}
+
+static void take_stock(struct timer *timer UNUSED, void *context)
+{
+    struct shim *shim = context;
+    const struct store *store = &shim->store;
+    for (enum kind kind = KIND_COHORT; kind <= KIND_LOCAL_QUEUE; kind++) {
+        MAP_EACH (queue, &store->objects[kind], struct kueue_object) {
+            queue->pending = queue->admitted = 0;
+            resources_clear(&queue->usage);
+            outbox_report(shim, &queue->object, 0);
+        }
+    }
+    MAP_EACH (each, &shim->applications, struct application) {
+        const struct record *record = &each->record;
+        count_workloads(store_find(store, KIND_CLUSTER_QUEUE, NULL, record->cluster_queue), each);
+        count_workloads(store_find(store, KIND_LOCAL_QUEUE, each->namespace, record->local_queue),
+                        each);
+    }
+}
+
+void kueue_note_change(struct shim *shim)
+{
+    const struct map *objects = shim->store.objects;
+    bool has_queues = objects[KIND_COHORT].count || objects[KIND_CLUSTER_QUEUE].count ||
+                      objects[KIND_LOCAL_QUEUE].count;
+    /* Nothing in a simulation reads a status. */
+    if (has_queues && !shim->options.simulated && !timer_is_set(&shim->kueue_timer))
+        timer_set(&shim->timers, &shim->kueue_timer, shim->now_ms + STATUS_EVERY_MS, take_stock);
+}
+
+/* One entry for each resource and flavor that the queue has quota in. */
+static void add_usage(struct tree *status, const char *key, const struct queue_view *queue,
+                      const resources_t *own_usage)
+{
+    struct tree *flavors = tree_add_list(status, key);
+    VEC_EACH (nominal, &queue->spec->quota.guaranteed) {
+        const char *name = resource_flavor(nominal->name);
+        struct tree *flavor = tree_find(flavors, "name", name);
+        if (!flavor)
+            tree_add_text(flavor = tree_add_map(flavors, NULL), "name", name);
+        struct tree *entry = tree_add_map(tree_ensure(flavor, "resources", TREE_LIST), NULL);
+        SCOPED_TEXT char *kind = resource_kind(nominal->name);
+        amount_t total = resources_get(own_usage ? own_usage : queue->usage, nominal->name);
+        amount_t charged = total + resources_get(queue->kept_below, nominal->name);
+        tree_add_text(entry, "name", kind);
+        tree_add_text(entry, "total", resource_format(kind, total).text);
+        if (!own_usage)
+            tree_add_text(entry, "borrowed",
+                          resource_format(kind, MAX(charged - nominal->amount, 0)).text);
+    }
+}
+
+static void add_active(const struct shim *shim, const struct kueue_object *own, struct tree *status,
+                       const struct listing *local, const struct listing *queue)
+{
+    const struct listing *self = local ? local : queue;
+    const char *reason = "Ready", *message = "Can admit new workloads";
+    if (self->trouble || self->stop) {
+        reason = self->trouble ? self->trouble_kind : "Stopped";
+        message = text_or(self->trouble, "Its stopPolicy holds new workloads");
+    } else if (!queue || queue->trouble || queue->stop) {
+        reason = queue ? "ClusterQueueIsInactive" : "ClusterQueueDoesNotExist";
+        message = queue ? "Its ClusterQueue admits nothing" : "Its ClusterQueue does not exist";
+    }
+    tree_add_int(condition_add(status, own->facts.status, "Active", text_equal(reason, "Ready"),
+                               reason, message, shim->now_ms),
+                 "observedGeneration", own->facts.generation);
+    tree_add_int(status, "pendingWorkloads", own->pending);
+    tree_add_int(status, "reservingWorkloads", own->admitted);
+    tree_add_int(status, "admittedWorkloads", own->admitted);
+}
+
+static void add_share(struct tree *status, const struct queue_view *queue)
+{
+    double share = queue->borrowed_share;
+    int64_t whole = share < 1e18 ? (int64_t)share : INT64_MAX - 1;
+    tree_add_int(tree_add_map(status, "fairSharing"), "weightedShare",
+                 whole + ((double)whole < share));
+}
+
+static struct tree *compose_status(struct shim *shim, struct object *object)
+{
+    const struct kueue_object *own = (struct kueue_object *)object;
+    if (!shim->policy || shim->policy->leave_to_kueue)
+        return NULL;
+    const struct directory *directory = &shim->policy->directory;
+    bool is_local = object->kind == KIND_LOCAL_QUEUE, is_cohort = object->kind == KIND_COHORT;
+    const struct listing *local = is_local ? map_get(&directory->local_queues, object->key) : NULL;
+    const struct listing *queue =
+        map_get(is_cohort ? &directory->cohorts : &directory->cluster_queues,
+                is_local ? text_or(local ? local->cluster_queue : NULL, "") : object->key);
+    if (is_local ? !local : !queue)
+        return NULL;
+
+    SCOPED_TREE struct tree *status = tree_add_map(NULL, NULL);
+    struct queue_view view;
+    if (!is_cohort)
+        add_active(shim, own, status, local, queue);
+    if (queue && queue->path && core_find_queue(shim->core, queue->path, &view)) {
+        const resources_t *usage = is_local ? &own->usage : NULL;
+        if (!is_cohort)
+            add_usage(status, "flavorsReservation", &view, usage);
+        add_usage(status, is_local && own->facts.is_older_version ? "flavorUsage" : "flavorsUsage",
+                  &view, usage);
+        if (!is_local && shim->policy->core.fair_sharing)
+            add_share(status, &view);
+    }
+    return outbox_status_patch(object, status, own->facts.status);
+}
+
+const struct handler kueue_handler = {HANDLER_OF(struct kueue_object), read_object, clear_object,
+                                      apply_object, compose_status};

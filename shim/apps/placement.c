@@ -1,0 +1,192 @@
+#include "shim/apps/placement.h"
+
+#include "base/text.h"
+#include "shim/apps/kueue.h"
+
+static const labels_t no_labels;
+
+const struct namespace_object *applicant_namespace(const struct shim *shim,
+                                                   const struct application *application)
+{
+    return store_find(&shim->store, KIND_NAMESPACE, NULL, application->namespace);
+}
+
+/* An edit that the webhook missed keeps the earlier editor's stamp. */
+static bool has_sound_stamp(const struct shim *shim, const struct pod *pod)
+{
+    const struct owner_reference *reference = &pod->facts.common->owner;
+    const struct owner *owner = kind_is_workload(reference->kind)
+                                    ? owner_find(&shim->store, pod->object.namespace, reference)
+                                    : NULL;
+    return pod->facts.common->claimed.user &&
+           (shim->options.simulated || !owner || !owner->facts.has_stale_stamp);
+}
+
+struct identity applicant_identity(const struct shim *shim, const struct application *application)
+{
+    const struct declaration *object = application_object(application);
+    const struct pod *leader = application_leader(application);
+    struct identity who = {0};
+    if (shim->policy->trust_user_annotation && object && object->facts.claimed.user)
+        identity_copy(&who, &object->facts.claimed);
+    else if (shim->policy->trust_user_annotation && leader && has_sound_stamp(shim, leader))
+        identity_copy(&who, &leader->facts.common->claimed);
+    else
+        who.user = atom_new(NOBODY);
+    return who;
+}
+
+struct applicant applicant_of(const struct shim *shim, const struct application *application,
+                              const struct identity *who)
+{
+    const struct namespace_object *namespace = applicant_namespace(shim, application);
+    const struct declaration *object = application_object(application);
+    const struct pod *leader = application_leader(application);
+    const labels_t *object_labels = object ? &object->facts.labels : &no_labels;
+    return (struct applicant){
+        .who = who,
+        .namespace = application->namespace,
+        .service_account = leader ? leader->facts.common->service_account : NULL,
+        .labels = leader ? leader->facts.labels : object_labels,
+        .namespace_labels = namespace ? &namespace->facts.labels : &no_labels,
+        .parent_queue = namespace ? namespace->facts.parent_queue : NULL,
+        .has_default_local_queue = kueue_default_request(shim, application->namespace).name != NULL,
+        .has_namespace_limit = namespace && (namespace->facts.quota.max.count ||
+                                             namespace->facts.quota.max_applications),
+    };
+}
+
+struct queue_request applicant_request(const struct shim *shim,
+                                       const struct application *application, bool *incomplete)
+{
+    const struct declaration *object = application_object(application);
+    const struct pod *leader = application_leader(application);
+    if (object && object->facts.queue)
+        return (struct queue_request){object->facts.queue, "spec.queue"};
+    struct queue_request request = {0};
+    if (leader) {
+        struct inheritance owners = pod_owners(shim, leader);
+        request = queue_request_choose(shim, &leader->facts.common->queues, &owners);
+        *incomplete = owners.incomplete;
+    }
+    return request.name ? request : kueue_default_request(shim, application->namespace);
+}
+
+/* The one that the request names, by Kueue's label or by another that agrees with it; or NULL. */
+static atom_t named_local_queue(const struct shim *shim, atom_t namespace,
+                                const struct queue_request *request)
+{
+    if (request->is_local_queue)
+        return request->name;
+    atom_t other = request->outranked_local_queue;
+    const struct listing *queue =
+        other ? kueue_resolve(shim, namespace, other, &(struct error){0}) : NULL;
+    return kueue_is_meant(shim, queue, request->name) ? other : NULL;
+}
+
+bool applicant_place(const struct shim *shim, const struct applicant *applicant,
+                     const struct queue_request *request, bool is_bound, struct record *record,
+                     struct error *err)
+{
+    const struct placement *placement = &shim->policy->placement;
+    atom_t named = named_local_queue(shim, applicant->namespace, request), local_queue = named;
+    /* A made-up queue is refused there, but what runs all the same must stay within the quota. */
+    bool takes_default =
+        named ? is_bound && !kueue_has_local_queue(shim, applicant->namespace, named)
+              : placement_defers_to_kueue(placement, applicant) && (is_bound || !placement->strict);
+    if (takes_default && applicant->has_default_local_queue)
+        local_queue = kueue_default_request(shim, applicant->namespace).name;
+    const struct listing *listing =
+        local_queue ? kueue_resolve(shim, applicant->namespace, local_queue, err) : NULL;
+    SCOPED_TEXT char *queue = local_queue ? xstrdup(listing ? listing->path : NULL)
+                                          : placement_choose(placement, shim->core, applicant, err);
+    bool overridden =
+        queue && request->name &&
+        (named ? local_queue != named
+               : !placement_means(placement, shim->core, applicant, request->name, queue));
+    atom_assign(&record->queue, queue);
+    atom_assign(&record->requested, overridden ? request->name : NULL);
+    atom_assign(&record->cluster_queue, listing ? listing->name : NULL);
+    atom_assign(&record->local_queue, listing ? local_queue : NULL);
+    return queue != NULL;
+}
+
+void hash_add_text(uint64_t *hash, const char *text)
+{
+    uint64_t pair[] = {*hash, text ? hash_bytes(text, strlen(text)) : 0};
+    *hash = hash_bytes(pair, sizeof pair);
+}
+
+static void hash_labels(uint64_t *hash, const labels_t *labels)
+{
+    VEC_EACH (label, labels) {
+        hash_add_text(hash, label->key);
+        hash_add_text(hash, label->value);
+    }
+}
+
+uint64_t applicant_hash(const struct applicant *applicant, const struct queue_request *request,
+                        bool has_bound_pod)
+{
+    uint64_t hash = request->is_local_queue + 2U * has_bound_pod +
+                    4U * applicant->has_default_local_queue + 8U * applicant->has_namespace_limit;
+    hash_add_text(&hash, applicant->requested);
+    hash_add_text(&hash, request->outranked_local_queue);
+    hash_add_text(&hash, applicant->parent_queue);
+    hash_add_text(&hash, applicant->service_account);
+    hash_add_text(&hash, applicant->who->user);
+    VEC_EACH (group, &applicant->who->groups)
+        hash_add_text(&hash, *group);
+    hash_labels(&hash, applicant->labels);
+    hash_labels(&hash, applicant->namespace_labels);
+    return hash;
+}
+
+char *applicant_describe_refusal(const struct application *application,
+                                 const struct queue_request *request, const char *findings)
+{
+    if (!request->name)
+        return xasprintf("application %s names no queue, and no rule places it: %s. Name one with "
+                         "the label " MONOQ "queue",
+                         application->name, findings);
+    if (request->is_local_queue)
+        return xasprintf("application %s cannot have the queue of its %s: %s", application->name,
+                         request->spelling, findings);
+    bool from_object = text_equal(request->spelling, "spec.queue");
+    return xasprintf(
+        "application %s cannot have queue %.200s: %s. %s %s, or have the queue configured",
+        application->name, request->name, findings,
+        from_object ? "Create the Application again with another" : "Correct the",
+        request->spelling);
+}
+
+void application_trace_placement(const struct shim *shim, const struct application *application,
+                                 rule_observer *observe, void *context)
+{
+    SCOPED(identity_clear) struct identity who = applicant_identity(shim, application);
+    struct applicant applicant = applicant_of(shim, application, &who);
+    applicant.requested = applicant_request(shim, application, &(bool){false}).name;
+    placement_trace(&shim->policy->placement, shim->core, &applicant, observe, context);
+}
+
+char *application_foresee(const struct shim *shim, atom_t namespace, const char *name,
+                          const struct declaration *object, bool *is_final)
+{
+    const struct placement *placement = &shim->policy->placement;
+    struct application application = {.namespace = namespace, .name = name};
+    struct queue_request request = {object->facts.queue, "spec.queue"};
+    if (!request.name && kueue_default_request(shim, namespace).name)
+        return NULL;
+    SCOPED(identity_clear) struct identity nobody = applicant_identity(shim, &application);
+    struct applicant applicant = applicant_of(
+        shim, &application, shim->policy->trust_user_annotation ? &object->facts.claimed : &nobody);
+    applicant.labels = &object->facts.labels;
+    applicant.requested = request.name;
+    struct error err;
+    SCOPED_TEXT char *queue = placement_choose(placement, shim->core, &applicant, &err);
+    *is_final = applicant_namespace(shim, &application) &&
+                (request.name || !placement_reads(placement, FROM_REQUEST)) &&
+                !placement_reads(placement, FROM_LABEL) &&
+                !placement_reads(placement, FROM_SERVICE_ACCOUNT);
+    return queue ? NULL : applicant_describe_refusal(&application, &request, err.text);
+}

@@ -1,0 +1,183 @@
+#include "shim/apps/related_objects.h"
+
+#include "base/os/log.h"
+#include "base/text.h"
+#include "shim/apps/placement.h"
+#include "shim/decode/user_info.h"
+
+static void read_namespace(const struct reading *reading, void *facts)
+{
+    struct namespace_facts *namespace = facts;
+    struct faults *faults = reading->faults;
+    const struct tree *annotations = field_map(faults, reading->metadata, "annotations");
+    size_t warnings_before = faults->warnings;
+    field_labels(faults, reading->metadata, "labels", &namespace->labels);
+    namespace->parent_queue = atom_new(field_text(faults, annotations, YUNIKORN "parentqueue"));
+    namespace->hash =
+        1 + tree_hash(annotations) + 2 * tree_hash(tree_get(reading->metadata, "labels"));
+    conf_read_namespace_quota(faults, annotations, &namespace->quota);
+    /* A file's warnings are shown by whoever reads it; a live object's have only the log. */
+    if (!faults->file && faults->warnings > warnings_before)
+        log_limited(LOG_WARNING, "namespace %s: %s", tree_text(tree_get(reading->metadata, "name")),
+                    faults->kept.items[faults->kept.count - 1].text);
+}
+
+static void clear_namespace(void *facts)
+{
+    struct namespace_facts *namespace = facts;
+    labels_clear(&namespace->labels);
+    atom_drop(namespace->parent_queue);
+    quota_clear(&namespace->quota);
+}
+
+static void apply_namespace(struct shim *shim, struct object *object)
+{
+    struct namespace_object *namespace = (struct namespace_object *)object;
+    if (!object->gone && object->applied_hash == namespace->facts.hash)
+        return;
+    atom_t name = atom_new(object->name);
+    IN_CORE(shim,
+            core_set_namespace(shim->core, name, object->gone ? NULL : &namespace->facts.labels));
+    applications_reconsider(shim, name);
+    /* Its quota annotations reach the queues of applications that already run. */
+    if (object->applied_hash && !object->gone)
+        applications_touch_all(shim);
+    object->applied_hash = namespace->facts.hash;
+    atom_drop(name);
+}
+
+const struct handler namespace_handler = {HANDLER_OF(struct namespace_object), read_namespace,
+                                          clear_namespace, apply_namespace};
+
+void owner_read(const struct reading *reading, void *facts)
+{
+    struct owner_facts *owner = facts;
+    SCOPED(faults_clear) struct faults checked_elsewhere = {0};
+    queue_labels_read(reading->metadata, &owner->queues);
+    owner_reference_read(reading->object, &owner->owner);
+    owner->workload_class = kueue_read_priority_class(reading->metadata);
+    owner->has_stale_stamp = stamp_is_stale(reading->kind, reading->object);
+    /* A Deployment copies its annotations to its ReplicaSet, and never takes one back. */
+    if (owner->owner.kind != KIND_DEPLOYMENT)
+        owner->admission_gate = kueue_read_gate(reading->metadata);
+    if (!tree_get(reading->metadata, "deletionTimestamp"))
+        owner->replicas = field_int(&checked_elsewhere, reading->spec, "replicas", 0, INT32_MAX, 1);
+}
+
+void owner_clear(void *facts)
+{
+    struct owner_facts *owner = facts;
+    queue_labels_clear(&owner->queues);
+    owner_reference_clear(&owner->owner);
+    atom_drop(owner->workload_class);
+    atom_drop(owner->admission_gate);
+}
+
+void *owner_find(const struct store *store, atom_t namespace,
+                 const struct owner_reference *reference)
+{
+    struct object *owner = store_find(store, reference->kind, namespace, reference->name);
+    return owner && (!reference->uid || text_equal(owner->uid, reference->uid)) ? owner : NULL;
+}
+
+bool pod_is_owned_by(const struct shim *shim, const struct pod *pod, enum kind kind)
+{
+    const struct owner_reference *reference = &pod->facts.common->owner;
+    return reference->kind == kind && owner_find(&shim->store, pod->object.namespace, reference);
+}
+
+/* Never 0, which stands for an owner that is yet to be applied. */
+static uint64_t hash_inheritance(const struct inheritance *owners)
+{
+    uint64_t hash = owners->count;
+    hash_add_text(&hash, owners->workload_class);
+    hash_add_text(&hash, owners->admission_gate);
+    for (size_t i = 0; i < owners->count; i++) {
+        hash += owners->chain[i].queues->has_yunikorn_id;
+        for (enum queue_spelling spelling = 0; spelling < QUEUE_SPELLINGS; spelling++)
+            hash_add_text(&hash, owners->chain[i].queues->names[spelling]);
+    }
+    return hash | 1;
+}
+
+void owner_apply(struct shim *shim, struct object *object)
+{
+    struct owner *owner = (struct owner *)object;
+    uint64_t hash = 0;
+    if (object->gone) {
+        dependency_clear(shim, &owner->on_owner);
+    } else {
+        dependency_set_owner(shim, &owner->on_owner, object, &owner->facts.owner);
+        struct inheritance owners = owners_find(
+            &shim->store, object->namespace, &(struct owner_reference){object->kind, object->name});
+        hash = hash_inheritance(&owners) ^ (owner->facts.has_stale_stamp ? 2 : 0);
+    }
+    if (hash != object->applied_hash)
+        dependents_touch(shim, object->kind, object->namespace, object->name);
+    object->applied_hash = hash;
+}
+
+const struct handler owner_handler = {HANDLER_OF(struct owner), owner_read, owner_clear,
+                                      owner_apply};
+
+struct inheritance owners_find(const struct store *store, atom_t namespace,
+                               const struct owner_reference *first)
+{
+    struct inheritance found = {0};
+    bool is_admitted = false; /* A pod that makes others is running, so no gate above it counts. */
+    for (const struct owner_reference *next = first; found.count < OWNERS_MAX && next->name;) {
+        const struct object *object = owner_find(store, namespace, next);
+        if (!object) {
+            /* Pods come in order, on one watch, so a missing one is gone. */
+            found.incomplete = next->kind != KIND_POD;
+            break;
+        }
+        const struct pod_common *pod =
+            object->kind == KIND_POD ? ((const struct pod *)object)->facts.common : NULL;
+        const struct owner_facts *owner = pod ? NULL : &((const struct owner *)object)->facts;
+        found.chain[found.count].object = object;
+        found.chain[found.count++].queues = pod ? &pod->queues : &owner->queues;
+        if (!found.workload_class)
+            found.workload_class = pod ? pod->workload_class : owner->workload_class;
+        is_admitted |= pod != NULL;
+        if (owner && owner->admission_gate && !found.gated && !is_admitted) {
+            found.admission_gate = owner->admission_gate;
+            found.gated = object;
+        }
+        next = pod ? &pod->owner : &owner->owner;
+    }
+    return found;
+}
+
+struct inheritance pod_owners(const struct shim *shim, const struct pod *pod)
+{
+    return owners_find(&shim->store, pod->object.namespace, &pod->facts.common->owner);
+}
+
+struct queue_request pod_queue_request(const struct shim *shim, const struct pod *pod)
+{
+    struct inheritance owners = pod_owners(shim, pod);
+    return queue_request_choose(shim, &pod->facts.common->queues, &owners);
+}
+
+static void read_pod_group(const struct reading *reading, void *facts)
+{
+    struct gang_facts *gang = facts;
+    int64_t least = field_int(reading->faults, reading->spec, "minMember", 0, INT32_MAX, 0);
+    if (least)
+        VEC_PUSH(&gang->roles, {.name = atom_new(""), .least = least});
+}
+
+static void clear_pod_group(void *facts)
+{
+    gang_facts_clear(facts);
+}
+
+static void apply_pod_group(struct shim *shim, struct object *object)
+{
+    application_for(shim, object->namespace, object->name);
+    dependents_touch(shim, KIND_APPLICATION, object->namespace, object->name);
+}
+
+const struct handler pod_group_handler = {HANDLER_OF(struct pod_group), read_pod_group,
+                                          clear_pod_group, apply_pod_group};

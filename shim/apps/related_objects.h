@@ -1,0 +1,70 @@
+/* shim/apps/related_objects.h: the objects around a pod that bear on its application: its
+ * namespace, its owners and its PodGroup. */
+#pragma once
+
+#include "shim/apps/gang.h"
+#include "shim/apps/queue_request.h"
+#include "shim/store/dependents.h"
+
+struct pod;
+
+struct namespace_object {
+    struct object object;
+    struct namespace_facts {
+        labels_t labels;
+        atom_t parent_queue;
+        struct quota quota;
+        uint64_t hash; /* Of all that is read. */
+    } facts;
+};
+
+/* A Job starts with the same. */
+struct owner {
+    struct object object;
+    struct dependency on_owner;
+    struct owner_facts {
+        struct queue_labels queues;
+        struct owner_reference owner;
+        atom_t workload_class, admission_gate;
+        int64_t replicas; /* 0 while it is being deleted. */
+        bool has_stale_stamp;
+    } facts;
+};
+
+struct pod_group {
+    struct object object;
+    struct gang_facts facts;
+};
+
+void owner_read(const struct reading *reading, void *facts);
+void owner_clear(void *facts);
+void owner_apply(struct shim *shim, struct object *object);
+
+/* The object that the reference names, or NULL if it is absent or only a namesake exists. */
+void *owner_find(const struct store *store, atom_t namespace,
+                 const struct owner_reference *reference);
+/* Whether the pod's controller is of this kind, and exists with the uid that the pod gives. The pod
+ * is applied again when that owner comes or goes. */
+bool pod_is_owned_by(const struct shim *shim, const struct pod *pod, enum kind kind);
+
+/* Owner references are users' to write, and may loop. */
+enum { OWNERS_MAX = 8 };
+
+/* An object's owners, nearest first. It is valid until the store changes. */
+struct inheritance {
+    struct {
+        const struct object *object;
+        const struct queue_labels *queues;
+    } chain[OWNERS_MAX];
+    size_t count;
+    /* Each is from the nearest owner that has one, or NULL. */
+    atom_t workload_class, admission_gate;
+    const struct object *gated;
+    bool incomplete; /* The chain ends at an owner that has not been delivered. */
+};
+
+struct inheritance owners_find(const struct store *store, atom_t namespace,
+                               const struct owner_reference *first);
+struct inheritance pod_owners(const struct shim *shim, const struct pod *pod);
+/* What its labels or its owners' ask for. The pod need not be in the store. */
+struct queue_request pod_queue_request(const struct shim *shim, const struct pod *pod);

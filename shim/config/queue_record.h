@@ -1,0 +1,10 @@
+/* shim/config/queue_record.h: a queue's limits and traits as JSON, whichever dialect gave them.
+ * Later releases must keep reading it. What is zero is left out. */
+#pragma once
+
+#include "base/doc/faults.h"
+#include "core/policy.h"
+
+void queue_record_write(const struct queue_spec *spec, struct tree *map);
+/* Fills a zeroed spec, which the caller clears even after a fault. */
+void queue_record_read(struct faults *faults, const struct tree *map, struct queue_spec *spec);

@@ -1,0 +1,42 @@
+#include "shim/decode/disruption.h"
+#include "base/text.h"
+#include "base/times.h"
+#include "shim/decode/record.h"
+
+static void read_marks(const struct reading *reading, struct conduct_facts *facts)
+{
+    const struct tree *annotations = tree_get(reading->metadata, "annotations"),
+                      *undisturbed = tree_get(annotations, "karpenter.sh/do-not-disrupt");
+    const char *safe_to_evict =
+        tree_text(tree_get(annotations, "cluster-autoscaler.kubernetes.io/safe-to-evict"));
+    facts->unmovable = text_equal(tree_text(tree_get(annotations, MONOQ "movable")), "false") ||
+                       words_find(WORDS("false", "on-completion"), safe_to_evict) >= 0 ||
+                       text_equal(tree_text(undisturbed), "true") ||
+                       tree_get(annotations, DESCHEDULER "prefer-no-eviction");
+    facts->wants_moving = tree_get(annotations, DESCHEDULER "evict") != NULL;
+    const char *text = text_or(tree_text(undisturbed), "false");
+    struct error err;
+    if (words_find(WORDS("true", "false"), text) < 0 &&
+        !duration_parse(text, &facts->undisturbed_ms, &err))
+        fault_warn(reading->faults, undisturbed, "is ignored: %s", err.text);
+}
+
+void conduct_read(const struct reading *reading, struct conduct_facts *facts,
+                  struct conduct_status *status)
+{
+    struct faults *faults = reading->faults;
+    read_marks(reading, facts);
+    facts->never_ends =
+        text_equal(text_or(field_text(faults, reading->spec, "restartPolicy"), "Always"),
+                   "Always") &&
+        !tree_get(reading->spec, "activeDeadlineSeconds");
+    const struct tree *ready = tree_find(tree_get(reading->status, "conditions"), "type", "Ready");
+    status->ready = text_equal(tree_text(tree_get(ready, "status")), "True");
+    status->pending = text_equal(tree_text(tree_get(reading->status, "phase")), "Pending");
+    status->is_marked_idle =
+        tree_find(tree_get(reading->status, "conditions"), "reason", RECORD_IDLE);
+    status->is_marked_short =
+        tree_find(tree_get(reading->status, "conditions"), "reason", RECORD_SHORT);
+    if (facts->undisturbed_ms)
+        status->started_ms = field_timestamp(faults, reading->status, "startTime");
+}

@@ -1,0 +1,171 @@
+/* Task groups and pod groups, into a gang's facts. */
+#include "base/doc/json.h"
+#include "base/text.h"
+#include "shim/pods/pod.h"
+
+#define GROUP_KEYS                                                                                 \
+    WORDS("name", "minMember", "minResource", "nodeSelector", "tolerations", "affinity",           \
+          "topologySpreadConstraints", "labels", "annotations")
+
+static bool is_extended_resource(const char *name)
+{
+    return strchr(name, '/') && !strstr(name, "kubernetes.io/");
+}
+
+/* The API server's ExtendedResourceToleration plugin adds these to the real members, so users do
+ * not write them. */
+static void tolerate_extended_resources(struct tree *group, const resources_t *request)
+{
+    VEC_EACH (resource, request) {
+        if (!is_extended_resource(resource->name))
+            continue;
+        if (!tree_is(tree_get(group, "tolerations"), TREE_LIST))
+            tree_unset(group, "tolerations");
+        struct tree *toleration = tree_add_map(tree_ensure(group, "tolerations", TREE_LIST), NULL);
+        tree_add_text(toleration, "key", resource->name);
+        tree_add_text(toleration, "operator", "Exists");
+        tree_add_text(toleration, "effect", "NoSchedule");
+    }
+}
+
+/* A task group spells its constraints as a pod's spec does, so it is read as one. */
+static struct needs *read_size(const struct reading *reading, const struct tree *group,
+                               const labels_t *labels)
+{
+    SCOPED(resources_clear) resources_t request = {0};
+    field_resources(reading->faults, group, "minResource", &request);
+    if (!request.count)
+        return NULL;
+    resources_set(&request, "pods", AMOUNT_ONE);
+    resources_round(&request);
+    struct reading as_pod = *reading;
+    as_pod.spec = group;
+    /* Faults are found in the original, whose place in the file they name. */
+    needs_drop(pod_read_needs(&as_pod, labels, &request));
+
+    SCOPED(faults_clear) struct faults known = {0};
+    SCOPED_TREE struct tree *admitted = tree_add_copy(NULL, NULL, group);
+    tolerate_extended_resources(admitted, &request);
+    as_pod.spec = admitted;
+    as_pod.faults = as_pod.excess = &known;
+    return pod_read_needs(&as_pod, labels, &request);
+}
+
+void gang_read_task_groups(const struct reading *reading, const struct tree *groups,
+                           struct gang_facts *gang)
+{
+    struct faults *faults = reading->faults;
+    if (tree_count(groups) > ROLES_MAX) {
+        fault(faults, groups, "has more than %d task groups; use fewer", ROLES_MAX);
+        return;
+    }
+    TREE_EACH (group, groups) {
+        struct role_spec role = {.name = atom_new(field_required(faults, group, "name"))};
+        field_check_spelling(faults, group, GROUP_KEYS);
+        field_required(faults, group, "minMember");
+        role.least = field_int(faults, group, "minMember", 1, INT32_MAX, 1);
+        field_labels(faults, group, "labels", &role.labels);
+        role.needs = read_size(reading, group, &role.labels);
+        if (tree_find(groups, "name", role.name) != group)
+            fault(faults, group, "has the name of an earlier task group; rename one");
+        VEC_PUSH(&gang->roles, role);
+    }
+}
+
+static void respell_keys(struct tree *group)
+{
+    TREE_EACH (entry, group) {
+        for (const char *const *key = GROUP_KEYS; *key; key++) {
+            if (strcasecmp(entry->key, *key) == 0)
+                memcpy(entry->key, *key, strlen(*key));
+        }
+    }
+}
+
+static void read_parameters(const char *text, struct gang_facts *gang)
+{
+    const char *timeout = "placeholderTimeoutInSeconds=";
+    SCOPED_TEXT char *copy = xstrdup(text);
+    gang->style = GANG_SOFT;
+    for (char *rest = copy, *pair = NULL; (pair = strsep(&rest, " "));) {
+        int64_t seconds = 0;
+        if (text_equal(pair, "gangSchedulingStyle=Hard"))
+            gang->style = GANG_HARD;
+        else if (text_starts(pair, timeout) && text_to_int(pair + strlen(timeout), &seconds) &&
+                 seconds > 0)
+            gang->timeout_ms = MIN(seconds, INT32_MAX) * SECOND_MS;
+    }
+}
+
+void gang_read_annotations(const struct reading *reading, struct gang_facts *gang)
+{
+    const struct tree *annotations = tree_get(reading->metadata, "annotations"),
+                      *at = tree_get(annotations, YUNIKORN "task-groups");
+    if (text_is_empty(tree_text(at)))
+        return;
+    /* As in YuniKorn, a bad annotation makes the pods no gang rather than unreadable. */
+    SCOPED(faults_clear) struct faults faults = {0};
+    SCOPED_TREE struct tree *groups = json_parse_text(at->text);
+    struct reading apart = *reading;
+    apart.faults = &faults;
+    TREE_EACH (group, groups)
+        respell_keys(group);
+    if (tree_is(groups, TREE_LIST))
+        gang_read_task_groups(&apart, groups, gang);
+    else
+        fault(&faults, NULL, "it is not a JSON array");
+    read_parameters(tree_text(tree_get(annotations, YUNIKORN "schedulingPolicyParameters")), gang);
+    if (faults.errors) {
+        gang_facts_clear(gang);
+        gang->problem = atom_new(faults_first_error(&faults));
+        fault_warn(reading->faults, at, "is ignored, so the pods are no gang: %s", gang->problem);
+    }
+}
+
+bool gang_read_pod_group(const struct reading *reading, struct needs *needs, const labels_t *labels,
+                         struct gang_facts *gang)
+{
+    const struct tree *annotations = tree_get(reading->metadata, "annotations");
+    const char *count = tree_text(tree_get(annotations, KUEUE "pod-group-total-count"));
+    bool named = tree_get(annotations, KUEUE "pod-group-name") ||
+                 labels_lookup(labels, KUEUE "pod-group-name");
+    struct role_spec role = {0};
+    if (!count || !named || gang->roles.count)
+        return true;
+    if (!text_to_int(count, &role.least) || role.least < 1 || role.least > INT32_MAX)
+        return false;
+    role.name = atom_new("");
+    if (text_equal(tree_text(tree_get(annotations, KUEUE "pod-group-fast-admission")), "true")) {
+        shared_hold(&needs->shared);
+        role.needs = needs;
+        labels_copy(&role.labels, labels);
+    }
+    VEC_PUSH(&gang->roles, role);
+    gang->is_pod_group = true;
+    return true;
+}
+
+bool gang_facts_equal(const struct gang_facts *a, const struct gang_facts *b)
+{
+    bool equal = a->roles.count == b->roles.count && a->style == b->style &&
+                 a->is_pod_group == b->is_pod_group && a->timeout_ms == b->timeout_ms &&
+                 a->problem == b->problem;
+    for (size_t i = 0; equal && i < a->roles.count; i++) {
+        const struct role_spec *ours = &a->roles.items[i], *theirs = &b->roles.items[i];
+        equal = ours->name == theirs->name && ours->least == theirs->least &&
+                ours->succeeded == theirs->succeeded && ours->needs == theirs->needs &&
+                labels_equal(&ours->labels, &theirs->labels);
+    }
+    return equal;
+}
+
+void gang_facts_clear(struct gang_facts *gang)
+{
+    VEC_EACH (role, &gang->roles) {
+        atom_drop(role->name);
+        labels_clear(&role->labels);
+        needs_drop(role->needs);
+    }
+    VEC_CLEAR(&gang->roles);
+    atom_assign(&gang->problem, NULL);
+}

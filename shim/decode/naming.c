@@ -1,0 +1,183 @@
+#include "shim/decode/naming.h"
+
+#include "base/doc/json.h"
+#include "base/text.h"
+
+enum { GROUPS_MAX = 1000, USER_SIZE_MAX = 1024, APPLICATION_NAME_SIZE_MAX = 400 };
+
+/* The first that is set wins. */
+static const struct spelling application_spellings[] = {
+    LABEL(MONOQ "application"),         LABEL(YUNIKORN "app-id"),
+    ANNOTATION(YUNIKORN "app-id"),      LABEL("applicationId"),
+    LABEL("spark-app-selector"),        LABEL(KUEUE "pod-group-name"),
+    ANNOTATION(KUEUE "pod-group-name"), LABEL(POD_GROUP_LABEL),
+};
+enum { YUNIKORN_IDS_FIRST = 1, YUNIKORN_IDS_LAST = 4 };
+
+const char *spelling_read(const struct tree *metadata, const struct spelling *spelling)
+{
+    return text_or(tree_text(tree_get(tree_get(metadata, spelling->section), spelling->key)), NULL);
+}
+
+bool has_yunikorn_id(const struct tree *metadata)
+{
+    for (size_t i = YUNIKORN_IDS_FIRST; i <= YUNIKORN_IDS_LAST; i++) {
+        if (spelling_read(metadata, &application_spellings[i]))
+            return true;
+    }
+    return false;
+}
+
+bool affiliation_assign(struct affiliation *to, const struct affiliation *from)
+{
+    if (to->name == from->name && to->owner_uid == from->owner_uid)
+        return false;
+    struct affiliation old = *to;
+    *to = (struct affiliation){atom_hold(from->name), atom_hold(from->owner_uid)};
+    affiliation_clear(&old);
+    return true;
+}
+
+void affiliation_clear(struct affiliation *affiliation)
+{
+    atom_drop(affiliation->name);
+    atom_drop(affiliation->owner_uid);
+}
+
+atom_t kueue_read_gate(const struct tree *metadata)
+{
+    return atom_new(
+        spelling_read(metadata, &(struct spelling)ANNOTATION(KUEUE "admission-gated-by")));
+}
+
+atom_t kueue_read_priority_class(const struct tree *metadata)
+{
+    return atom_new(spelling_read(metadata, &(struct spelling)LABEL(KUEUE "priority-class")));
+}
+
+const char *kueue_find_ignored(const struct tree *metadata)
+{
+    static const struct spelling ignored[] = {
+        LABEL(KUEUE "max-exec-time-seconds"),    LABEL(KUEUE "prebuilt-workload-name"),
+        ANNOTATION(KUEUE "job-min-parallelism"), ANNOTATION(KUEUE "elastic-job"),
+        ANNOTATION(KUEUE "podset-group-name"),   ANNOTATION(KUEUE "pod-group-serving"),
+        ANNOTATION(KUEUE "retriable-in-group"),
+    };
+    for (size_t i = 0; i < ARRAY_COUNT(ignored); i++) {
+        if (spelling_read(metadata, &ignored[i]))
+            return ignored[i].description;
+    }
+    return NULL;
+}
+
+static enum kind controller_kind(const struct tree *controller)
+{
+    return kind_find(tree_text(tree_get(controller, "apiVersion")),
+                     tree_text(tree_get(controller, "kind")));
+}
+
+void owner_reference_read(const struct tree *object, struct owner_reference *owner)
+{
+    const struct tree *controller = object_controller(object);
+    enum kind kind = controller_kind(controller);
+    if (kind == KIND_POD || kind == KIND_CRON_JOB || kind_is_workload(kind))
+        *owner = (struct owner_reference){
+            kind, atom_new(tree_text(tree_get(controller, "name"))),
+            atom_new(text_or(tree_text(tree_get(controller, "uid")), NULL))};
+}
+
+void owner_reference_clear(struct owner_reference *owner)
+{
+    atom_drop(owner->name);
+    atom_drop(owner->uid);
+}
+
+static atom_t atom_of(char *text)
+{
+    text[text_fit(text, APPLICATION_NAME_SIZE_MAX)] = '\0';
+    atom_t atom = atom_new(text);
+    free(text);
+    return atom;
+}
+
+/* The controller and its revision, so that a rollout can change queue. */
+static void name_after_controller(const struct tree *pod, const struct tree *controller,
+                                  struct membership *membership)
+{
+    const struct tree *labels = tree_at(pod, "metadata.labels");
+    const char *name = text_or(tree_text(tree_get(controller, "name")), "");
+    const char *hash = tree_text(tree_get(labels, "pod-template-hash")),
+               *revision = tree_text(tree_get(labels, "controller-revision-hash"));
+    const char *namespace = text_or(tree_text_at(pod, "metadata.namespace"), "");
+    enum kind kind = controller_kind(controller);
+    size_t stem = strlen(name);
+    bool has_revisions = revision && kind != KIND_REPLICA_SET;
+    if (!has_revisions)
+        membership->application = atom_new(name);
+    else if (text_starts(revision, name) && revision[stem] == '-')
+        membership->application = atom_new(revision);
+    else
+        membership->application = atom_of(xasprintf("%s-%s", name, revision));
+    if (kind == KIND_REPLICA_SET && hash && text_ends(name, hash)) {
+        has_revisions = true;
+        stem -= strlen(hash);
+    }
+    if (has_revisions)
+        membership->workload = atom_of(xasprintf("%s/%d/%.*s", namespace, kind, (int)stem, name));
+}
+
+void membership_read(const struct tree *pod, struct membership *membership)
+{
+    const struct tree *metadata = tree_get(pod, "metadata"), *controller = object_controller(pod);
+    const char *unique = "-uniqueautogen";
+    for (size_t i = 0; i < ARRAY_COUNT(application_spellings); i++) {
+        const char *name = spelling_read(metadata, &application_spellings[i]);
+        if (!name)
+            continue;
+        membership->is_named = true;
+        membership->needs_object = i == 0;
+        membership->source = application_spellings[i].description;
+        if (i > 0 && text_ends(name, unique))
+            membership->application =
+                atom_of(xasprintf("%.*s-%s", (int)(strlen(name) - strlen(unique)), name,
+                                  text_or(tree_text(tree_get(metadata, "uid")), "")));
+        else
+            membership->application = atom_of(xstrdup(name));
+        return;
+    }
+    bool is_controlled = controller && controller_kind(controller) != KIND_NODE;
+    membership->source = is_controlled ? "its controller, since no label names one"
+                                       : "its own name, since no label or controller names one";
+    membership->owner_uid =
+        atom_new(text_or(tree_text(tree_get(is_controlled ? controller : metadata, "uid")), NULL));
+    if (is_controlled)
+        name_after_controller(pod, controller, membership);
+    else
+        membership->application = atom_new(text_or(tree_text(tree_get(metadata, "name")), ""));
+}
+
+void membership_clear(struct membership *membership)
+{
+    atom_drop(membership->application);
+    atom_drop(membership->owner_uid);
+    atom_drop(membership->workload);
+}
+
+void identity_read(const struct tree *map, struct identity *who)
+{
+    const char *user = tree_text(tree_get(map, "user"));
+    if (text_is_empty(user) || strlen(user) > USER_SIZE_MAX)
+        return;
+    who->user = atom_new(user);
+    TREE_EACH (group, tree_get(map, "groups")) {
+        if (tree_text(group) && who->groups.count < GROUPS_MAX)
+            atoms_add(&who->groups, group->text);
+    }
+}
+
+void identity_read_claimed(const struct tree *metadata, struct identity *who)
+{
+    SCOPED_TREE struct tree *info = json_parse_text(
+        spelling_read(metadata, &(struct spelling)ANNOTATION(YUNIKORN "user.info")));
+    identity_read(info, who);
+}

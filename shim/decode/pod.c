@@ -1,0 +1,289 @@
+/* A pod's tree into its facts. */
+#include "shim/pods/pod.h"
+#include "base/text.h"
+#include "base/times.h"
+#include "shim/decode/flavors.h"
+#include "shim/pods/demand_pod.h"
+
+enum { CLAIMS_MAX = 256 };
+/* Nobody is kept waiting longer for the room of a pod that is stopping. */
+enum { GRACE_MAX_S = 24 * 3600 };
+
+#define SLICES KUEUE "podset-slice-required-topology"
+#define SLICES_ADVICE "; require a level for the whole gang, or make each slice a gang"
+
+static void keep_claims(struct pod_facts *facts, size_t count)
+{
+    while (facts->claims.count > count)
+        atom_drop(facts->claims.items[--facts->claims.count].name);
+}
+
+static void read_volumes(const struct reading *reading, struct pod_facts *facts)
+{
+    struct faults *faults = reading->faults;
+    const char *const *disks = WORDS("awsElasticBlockStore", "gcePersistentDisk", "azureDisk",
+                                     "cinder", "iscsi", "rbd", "portworxVolume", "vsphereVolume");
+    TREE_EACH (volume, field_maps(faults, reading->spec, "volumes")) {
+        const struct tree *claim = field_map(faults, volume, "persistentVolumeClaim");
+        if (claim)
+            VEC_PUSH(&facts->claims, {atom_new(field_required(faults, claim, "claimName")), false});
+        if (field_map(faults, volume, "ephemeral")) {
+            SCOPED_TEXT char *name =
+                xasprintf("%s-%s", text_or(tree_text(tree_get(reading->metadata, "name")), ""),
+                          field_required(faults, volume, "name"));
+            VEC_PUSH(&facts->claims, {atom_new(name), true});
+        }
+        TREE_EACH (source, volume) {
+            facts->common->has_local_storage |=
+                words_find(WORDS("emptyDir", "hostPath", "ephemeral"), source->key) >= 0;
+            if (words_find(disks, source->key) >= 0)
+                facts->common->unsupported =
+                    "a disk that is named inline in spec.volumes; use a PersistentVolumeClaim";
+        }
+    }
+    if (facts->claims.count > CLAIMS_MAX)
+        fault(reading->excess, tree_get(reading->spec, "volumes"),
+              "has more than %d claims; use fewer", CLAIMS_MAX);
+    /* They are immutable, and shim/volumes/pod_volumes.c counts on that whatever a server may send.
+     */
+    const struct pod_facts *earlier = reading->earlier;
+    bool is_known = earlier && earlier->common;
+    keep_claims(facts, is_known ? 0 : CLAIMS_MAX);
+    if (is_known) {
+        VEC_EACH (claim, &earlier->claims)
+            VEC_PUSH(&facts->claims, {atom_hold(claim->name), claim->ephemeral});
+    }
+}
+
+static const char *find_unsupported(const struct reading *reading)
+{
+    if (tree_first(field_list(reading->faults, reading->spec, "resourceClaims")))
+        return "spec.resourceClaims (dynamic resource allocation); use another scheduler, or a "
+               "resource that a device plugin offers";
+    if (tree_get(reading->spec, "schedulingGroup"))
+        return "spec.schedulingGroup; declare the gang in an Application's taskGroups instead";
+    if (tree_get(reading->spec, "workloadRef"))
+        return "spec.workloadRef; declare the gang in an Application's taskGroups instead";
+    return NULL;
+}
+
+static void read_mobility(const struct reading *reading, struct pod_facts *pod)
+{
+    const struct tree *annotations = tree_get(reading->metadata, "annotations"),
+                      *controller = object_controller(reading->object),
+                      *wait = tree_get(annotations, MONOQ "prefer-wait");
+    const char *kind = tree_text(tree_get(controller, "kind"));
+    if (controller) {
+        SCOPED_TEXT char *key =
+            xasprintf("%s/%s/%s", text_or(kind, ""),
+                      text_or(tree_text(tree_get(reading->metadata, "namespace")), ""),
+                      text_or(tree_text(tree_get(controller, "name")), ""));
+        pod->common->controller = atom_new(key);
+        pod->common->controller_uid =
+            atom_new(text_or(tree_text(tree_get(controller, "uid")), key));
+    }
+    /* Anyone can name a Node as the owner. Only the annotation keeps a kubelet from running it. */
+    pod->common->is_mirror =
+        text_equal(kind, "Node") && pod->node && tree_get(annotations, MIRROR_ANNOTATION);
+    pod->is_demand = text_equal(pod->common->scheduler, DEMAND_SCHEDULER) && !pod->node &&
+                     labels_lookup(pod->labels, DEMAND_LABEL);
+    conduct_read(reading, &pod->common->conduct, &pod->status);
+    pod->common->prefer_wait_ms = -1;
+    struct error err;
+    if (wait && !duration_parse(text_or(tree_text(wait), ""), &pod->common->prefer_wait_ms, &err))
+        fault_warn(reading->faults, wait, "is ignored: %s", err.text);
+}
+
+static void read_kueue_keys(const struct reading *reading, struct pod_facts *pod)
+{
+    const struct tree *annotations = tree_get(reading->metadata, "annotations");
+    pod->common->workload_class = kueue_read_priority_class(reading->metadata);
+    const struct tree *gates = tree_get(reading->spec, "schedulingGates");
+    pod->common->admission_gate = kueue_read_gate(reading->metadata);
+    pod->common->gated_by_kueue = tree_find(gates, "name", KUEUE "admission");
+    pod->common->gated_by_kueue_topology = tree_find(gates, "name", KUEUE "topology");
+    if ((pod->common->ignored = kueue_find_ignored(reading->metadata)))
+        fault_warn(reading->faults, reading->metadata, "monoq does not honour %s",
+                   pod->common->ignored);
+    if (!gang_read_pod_group(reading, pod->common->needs, pod->labels, &pod->common->gang))
+        pod->common->unsupported_of_kueue =
+            KUEUE "pod-group-total-count, which is not a number above 0; correct it";
+    if (tree_get(annotations, SLICES))
+        pod->common->unsupported_of_kueue = SLICES SLICES_ADVICE;
+    if (tree_get(annotations, SLICES "-constraints"))
+        pod->common->unsupported_of_kueue = SLICES "-constraints" SLICES_ADVICE;
+    if (pod->common->record.queue && pod->node)
+        flavors_parse(tree_text(tree_get(annotations, ASSIGNED_FLAVORS)), &pod->common->flavors);
+}
+
+static int64_t read_finish_time(const struct reading *reading)
+{
+    int64_t latest_ms = 0;
+    TREE_EACH (container, tree_get(reading->status, "containerStatuses")) {
+        int64_t finished_ms =
+            field_timestamp(reading->faults, tree_at(container, "state.terminated"), "finishedAt");
+        latest_ms = MAX(latest_ms, finished_ms);
+    }
+    return latest_ms;
+}
+
+/* The pod's own reason and message, else those of its first container that failed. */
+static atom_t read_failure(const struct tree *status)
+{
+    SCOPED_BUFFER struct buffer text = {0};
+    for (const char *const *key = WORDS("reason", "message"); *key; key++) {
+        const char *said = tree_text(tree_get(status, *key));
+        if (!text_is_empty(said))
+            buffer_printf(&text, "%s%.500s", text.size ? ": " : "", said);
+    }
+    for (const char *const *key = WORDS("initContainerStatuses", "containerStatuses"); *key;
+         key++) {
+        TREE_EACH (container, tree_get(status, *key)) {
+            const struct tree *end = tree_at(container, "state.terminated");
+            const char *code = text_or(tree_text(tree_get(end, "exitCode")), "0");
+            if (!text.size && !text_equal(code, "0"))
+                buffer_printf(&text, "%.100s: container %.100s exited with %.20s",
+                              text_or(tree_text(tree_get(end, "reason")), "Error"),
+                              text_or(tree_text(tree_get(container, "name")), ""), code);
+        }
+    }
+    return atom_new(text.data);
+}
+
+static void read_status(const struct reading *reading, struct pod_facts *facts)
+{
+    struct faults *faults = reading->faults;
+    const char *phase = field_text(faults, reading->status, "phase");
+    if (text_equal(phase, "Succeeded") || text_equal(phase, "Failed")) {
+        facts->phase = text_equal(phase, "Failed") ? PHASE_FAILED : PHASE_SUCCEEDED;
+        facts->timed_out =
+            text_equal(field_text(faults, reading->status, "reason"), TIMED_OUT_REASON);
+        facts->finished_ms = read_finish_time(reading);
+        if (facts->phase == PHASE_FAILED)
+            facts->common->failure = read_failure(reading->status);
+    }
+    const struct tree *conditions = field_maps(faults, reading->status, "conditions"),
+                      *condition = tree_find(conditions, "type", "PodScheduled");
+    facts->common->is_disrupted =
+        facts->terminating &&
+        text_equal(tree_text(tree_get(tree_find(conditions, "type", "DisruptionTarget"), "status")),
+                   "True");
+    if (text_equal(field_text(faults, condition, "status"), "False")) {
+        facts->reason = atom_new(field_text(faults, condition, "reason"));
+        facts->message = atom_new(field_text(faults, condition, "message"));
+        facts->reason_since_ms = field_timestamp(faults, condition, "lastTransitionTime");
+    } else {
+        facts->bound_ms = field_timestamp(faults, condition, "lastTransitionTime");
+    }
+    facts->nominated =
+        atom_new(text_or(field_text(faults, reading->status, "nominatedNodeName"), NULL));
+}
+
+static void read_grace(const struct reading *reading, struct pod_facts *pod)
+{
+    struct faults *faults = reading->faults;
+    int64_t asked_s =
+        field_int(faults, reading->spec, "terminationGracePeriodSeconds", INT64_MIN, INT64_MAX, 30);
+    int64_t granted_s = field_int(faults, reading->metadata, "deletionGracePeriodSeconds",
+                                  INT64_MIN, INT64_MAX, asked_s);
+    pod->common->lingers = asked_s > GRACE_MAX_S;
+    pod->common->grace_ms = MIN(MAX(asked_s, 0), GRACE_MAX_S) * SECOND_MS;
+    pod->deleted_ms = field_timestamp(faults, reading->metadata, "deletionTimestamp");
+    /* The server adds nanoseconds, so after 292 years its sum says nothing. */
+    if (granted_s > INT64_MAX / 1000000000)
+        pod->deleted_ms = 0;
+    else if (pod->deleted_ms && granted_s > GRACE_MAX_S)
+        pod->deleted_ms -= (granted_s - GRACE_MAX_S) * SECOND_MS;
+}
+
+static void read_conduct(const struct reading *reading, struct pod_facts *pod)
+{
+    struct faults *faults = reading->faults;
+    const struct tree *spec = reading->spec,
+                      *annotations = tree_get(reading->metadata, "annotations");
+    const char *role = text_or(tree_text(tree_get(annotations, MONOQ "task-group")),
+                               tree_text(tree_get(annotations, YUNIKORN "task-group-name")));
+    pod->common->role = atom_new(text_or(role, NULL));
+    pod->common->priority_class =
+        atom_new(text_or(field_text(faults, spec, "priorityClassName"), NULL));
+    pod->common->never_preempts = text_equal(field_text(faults, spec, "preemptionPolicy"), "Never");
+    pod->common->opt_out =
+        1 + words_find(WORDS("true", "false"),
+                       tree_text(tree_get(annotations, YUNIKORN "allow-preemption")));
+    pod->common->is_placeholder =
+        text_equal(text_or(tree_text(tree_get(annotations, "internal." YUNIKORN "placeholder")),
+                           tree_text(tree_get(annotations, YUNIKORN "placeholder"))),
+                   "true");
+    read_grace(reading, pod);
+    gang_read_annotations(reading, &pod->common->gang);
+}
+
+static void read_needs(const struct reading *reading, struct pod_facts *pod)
+{
+    SCOPED(faults_clear) struct faults excess = {0};
+    struct reading limited = *reading;
+    limited.excess = &excess;
+    pod->common->needs = pod_read_needs(&limited, pod->labels, NULL);
+    pod->common->unsupported = find_unsupported(reading);
+    read_volumes(&limited, pod);
+    pod->common->excess = atom_new(faults_first_error(&excess));
+    if (pod->common->excess)
+        fault_warn(reading->faults, reading->object, "monoq will not schedule it: %s",
+                   pod->common->excess);
+}
+
+static void read_record(const struct reading *reading, struct pod_facts *pod)
+{
+    const struct pod_facts *earlier = reading->earlier;
+    record_read_pod(reading->object, pod->node != NULL, &reading->sharing->last_record,
+                    &pod->common->record);
+    bool is_annotated = pod->node && pod->common->record.queue;
+    pod->common->has_confirmed_record = is_annotated && record_is_confirmed(reading->object);
+    pod->came_with_record = earlier && earlier->common ? earlier->came_with_record : is_annotated;
+}
+
+void pod_read(const struct reading *reading, void *facts)
+{
+    struct pod_facts *pod = facts;
+    struct faults *faults = reading->faults;
+    const struct tree *metadata = reading->metadata, *spec = reading->spec;
+    pod->common = pod_common_new();
+    SCOPED(labels_clear) labels_t labels = {0};
+    field_labels(faults, metadata, "labels", &labels);
+    pod->labels = labels_share(&labels);
+    pod->created_ms = field_timestamp(faults, metadata, "creationTimestamp");
+    pod->terminating = tree_get(metadata, "deletionTimestamp") != NULL;
+    pod->common->controlled = object_controller(reading->object) != NULL;
+    pod->common->scheduler =
+        atom_new(text_or(field_text(faults, spec, "schedulerName"), "default-scheduler"));
+    pod->node = atom_new(text_or(field_text(faults, spec, "nodeName"), NULL));
+    pod->common->service_account =
+        atom_new(text_or(field_text(faults, spec, "serviceAccountName"), "default"));
+    pod->common->priority = (int32_t)field_int(faults, spec, "priority", INT32_MIN, INT32_MAX, 0);
+    pod->gated = tree_first(field_list(faults, spec, "schedulingGates")) != NULL;
+    read_needs(reading, pod);
+    read_status(reading, pod);
+    read_conduct(reading, pod);
+
+    membership_read(reading->object, &pod->common->membership);
+    queue_labels_read(metadata, &pod->common->queues);
+    owner_reference_read(reading->object, &pod->common->owner);
+    identity_read_claimed(metadata, &pod->common->claimed);
+    read_record(reading, pod);
+    read_kueue_keys(reading, pod);
+    read_mobility(reading, pod);
+    pod->common = pod_common_share(&reading->sharing->pod_commons, pod->common);
+}
+
+void pod_clear(void *facts)
+{
+    struct pod_facts *pod = facts;
+    labels_unshare(pod->labels);
+    pod_common_drop(pod->common);
+    keep_claims(pod, 0);
+    VEC_CLEAR(&pod->claims);
+    atom_drop(pod->node);
+    atom_drop(pod->nominated);
+    atom_drop(pod->reason);
+    atom_drop(pod->message);
+}

@@ -1,8 +1,0 @@
-/* shim/nominee.h: pods for which another scheduler has made room. That room is theirs, or it would
- * preempt for them again and again. */
-#pragma once
-
-#include "shim/pod.h"
-
-/* Call it before a dirty pod is applied or retired. */
-void nominee_review(struct shim *shim, struct pod *pod);

@@ -1,0 +1,264 @@
+#include "shim/pods/binding.h"
+
+#include "base/os/log.h"
+#include "base/text.h"
+#include "shim/apps/application.h"
+#include "shim/decode/flavors.h"
+#include "shim/pods/demand_pod.h"
+#include "shim/pods/preference.h"
+#include "shim/volumes/pod_volumes.h"
+
+enum {
+    DOUBTS_MAX = 5,
+    REQUEST_LIFETIME_MS = 65 * SECOND_MS, /* The API server works on a request for a minute. */
+};
+
+static struct pod *pod_of(struct timer *timer)
+{
+    return CONTAINER_OF(timer, struct pod, binding_timer);
+}
+
+static void set_timer(struct shim *shim, struct pod *pod, int64_t delay_ms, timer_fire *fire)
+{
+    timer_set(&shim->timers, &pod->binding_timer, shim->now_ms + delay_ms, fire);
+}
+
+static void queue_binding(struct shim *shim, struct pod *pod)
+{
+    timer_cancel(&shim->timers, &pod->binding_timer);
+    pod->binding = BINDING_UNDER_WAY;
+    pod_set_reason(shim, pod, REASON_NONE, NULL);
+    list_append(&shim->ready_to_bind, &pod->ready_to_bind);
+}
+
+static void reset(struct shim *shim, struct pod *pod)
+{
+    if (pod->binding == BINDING_VOLUMES)
+        storage_unreserve(shim, pod);
+    timer_cancel(&shim->timers, &pod->binding_timer);
+    list_remove(&pod->ready_to_bind);
+    if (pod->facts.node != pod->chosen_node)
+        labels_clear(&pod->flavors);
+    atom_assign(&pod->chosen_node, NULL);
+    atom_assign(&pod->nominated, NULL);
+    pod->has_tolerations = false;
+    pod->binding = BINDING_NONE;
+    pod->binding_doubts = 0;
+    pod->binding_uncertain = false;
+}
+
+static void end_rest(struct timer *timer, void *context)
+{
+    struct shim *shim = context;
+    pod_of(timer)->binding = BINDING_NONE;
+    store_touch(&shim->store, &pod_of(timer)->object);
+}
+
+void binding_abandon(struct shim *shim, struct pod *pod, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    SCOPED_TEXT char *cause = xvasprintf(format, args);
+    va_end(args);
+    SCOPED_TEXT char *message = xasprintf("binding to node %s failed, and will be tried again: %s",
+                                          pod->chosen_node, cause);
+    log_limited(LOG_WARNING, "pod %s: %s", pod->object.key, message);
+    reset(shim, pod);
+    atom_assign(&pod->charged_queue, NULL);
+    pod->binding = BINDING_BACKOFF;
+    pod_set_reason(shim, pod, REASON_SCHEDULER_ERROR, message);
+    set_timer(shim, pod, backoff_ms(pod->binding_failures++, SECOND_MS, 5 * MINUTE_MS), end_rest);
+    store_touch(&shim->store, &pod->object);
+}
+
+static void give_up_on_volumes(struct timer *timer, void *context)
+{
+    const struct shim *shim = context;
+    binding_abandon(context, pod_of(timer),
+                    "its claims were not bound within %s; check their provisioner",
+                    duration_format(shim->policy->volume_timeout_ms).text);
+}
+
+void binding_begin(struct shim *shim, struct pod *pod, atom_t node)
+{
+    pod->chosen_node = atom_hold(node);
+    labels_copy(&pod->flavors, core_ask_flavors(pod->ask));
+    atom_assign(&pod->nominated, NULL);
+    list_remove(&pod->ready_to_evict);
+    if (pod->bids)
+        preference_note_success(shim, pod);
+    preference_end(shim, pod);
+    pod_set_reason(shim, pod, REASON_NONE, NULL);
+    demands_review(shim, pod);
+    application_pin(shim, pod->application);
+    atom_assign(&pod->charged_queue, pod->application->record.queue);
+    application_count(shim, pod);
+    if (!storage_reserve(shim, pod)) {
+        queue_binding(shim, pod);
+        return;
+    }
+    pod->binding = BINDING_VOLUMES;
+    /* Else an autoscaler may remove the node while its volumes are made. */
+    atom_assign(&pod->nominated, node);
+    list_append(&shim->ready_to_bind, &pod->ready_to_bind);
+    SCOPED_TEXT char *message =
+        xasprintf("the pod has room on node %s, and waits for its claims to be bound there", node);
+    pod_set_reason(shim, pod, REASON_WAITING_FOR_VOLUMES, message);
+    set_timer(shim, pod, shim->policy->volume_timeout_ms, give_up_on_volumes);
+}
+
+void binding_review(struct shim *shim, struct pod *pod)
+{
+    if (pod->binding != BINDING_VOLUMES)
+        return;
+    struct error err;
+    enum volume_progress progress = storage_progress(shim, pod, &err);
+    if (progress == VOLUMES_FAILED) {
+        binding_abandon(shim, pod, "%s", err.text);
+        storage_refresh(shim, pod);
+    } else if (progress == VOLUMES_BOUND) {
+        storage_unreserve(shim, pod);
+        queue_binding(shim, pod);
+    }
+}
+
+/* A backlog's Events wait until it is bound, and a link takes less memory than an Event. */
+static void announce(struct shim *shim, struct pod *pod)
+{
+    journal_note_binding(shim, pod);
+    pod->announced_ms = shim->now_ms;
+    list_append(&shim->unannounced, &pod->unannounced);
+}
+
+static void make_event(struct shim *shim, struct pod *pod)
+{
+    list_remove(&pod->unannounced);
+    SCOPED_TEXT char *note = xasprintf("Successfully assigned %s to %s, in queue %s",
+                                       pod->object.key, pod_node(pod), pod->charged_queue);
+    outbox_event_at(shim, pod->announced_ms, &pod->object, EVENT_NORMAL, "Scheduled", note);
+}
+
+void bindings_announce_next(struct shim *shim)
+{
+    if (shim->unannounced.count && outbox_has_spare_room(shim))
+        make_event(shim, LIST_FIRST(&shim->unannounced, struct pod, unannounced));
+}
+
+void binding_end(struct shim *shim, struct pod *pod)
+{
+    /* The watch may beat the reply. */
+    if (pod->binding == BINDING_UNDER_WAY && pod->facts.node == pod->chosen_node)
+        announce(shim, pod);
+    if (pod->unannounced.list && !pod_is_live(pod))
+        make_event(shim, pod);
+    if (pod->binding)
+        reset(shim, pod);
+}
+
+static void give_up(struct timer *timer, void *context)
+{
+    struct shim *shim = context;
+    /* It may be bound for all we can see, and its room would then be given out twice. */
+    if (shim->cluster->may_miss_pods && shim->cluster->may_miss_pods(shim->cluster)) {
+        set_timer(shim, pod_of(timer), shim->cluster->lag_ms, give_up);
+        return;
+    }
+    binding_abandon(shim, pod_of(timer),
+                    "the API server did not carry it out; monoq's log has its answers");
+}
+
+static void send_again(struct timer *timer, void *context)
+{
+    queue_binding(context, pod_of(timer));
+}
+
+static bool is_settled_elsewhere(const struct reply *reply)
+{
+    bool conflict = reply->status == 409 && (strstr(reply->message, "already assigned") ||
+                                             strstr(reply->message, "is being deleted") ||
+                                             strstr(reply->message, "Precondition failed"));
+    return conflict || (reply->status == 404 && strstr(reply->message, "not found"));
+}
+
+static void hear_binding(struct shim *shim, struct object *object, const struct reply *reply)
+{
+    struct pod *pod = (struct pod *)object;
+    if (pod->binding != BINDING_UNDER_WAY)
+        return;
+    if (reply_ok(reply)) {
+        announce(shim, pod);
+        pod->binding = BINDING_DONE;
+        return;
+    }
+    /* The pod is bound or going, and the watch will say which. */
+    if (is_settled_elsewhere(reply))
+        return;
+    pod->binding_uncertain |= reply->status == 0 || reply->status >= 500;
+    if (!pod->binding_uncertain) {
+        binding_abandon(shim, pod, "%s", reply->message);
+        return;
+    }
+    log_limited(LOG_WARNING, "pod %s: binding to node %s is in doubt: %s", object->key,
+                pod->chosen_node, reply->message);
+    /* While the server is out of reach the watch is blind too, so silence proves nothing. */
+    pod->binding_doubts += reply->status != 0;
+    if (pod->binding_doubts < DOUBTS_MAX)
+        set_timer(shim, pod, backoff_ms(pod->binding_doubts, SECOND_MS / 4, 5 * SECOND_MS),
+                  send_again);
+    else
+        set_timer(shim, pod, REQUEST_LIFETIME_MS, give_up);
+}
+
+static void hear_tolerations(struct shim *shim, struct object *object, const struct reply *reply)
+{
+    struct pod *pod = (struct pod *)object;
+    if (pod->binding != BINDING_UNDER_WAY)
+        return;
+    pod->has_tolerations = reply_ok(reply);
+    if (pod->has_tolerations)
+        queue_binding(shim, pod);
+    else
+        binding_abandon(shim, pod, "its flavor's tolerations cannot be added: %s", reply->message);
+}
+
+static void send_binding(struct shim *shim, struct pod *pod)
+{
+    /* The API server would bind to a missing node without complaint. */
+    if (!store_find(&shim->store, KIND_NODE, NULL, pod->chosen_node) || !pod->application) {
+        if (pod->binding_uncertain)
+            set_timer(shim, pod, REQUEST_LIFETIME_MS, give_up);
+        else
+            binding_abandon(shim, pod, "the node is gone");
+        return;
+    }
+    SCOPED_TREE struct tree *patch =
+        pod->has_tolerations ? NULL : flavors_toleration_patch(shim, pod);
+    if (patch) {
+        outbox_send(shim, VERB_AMEND, &pod->object, NULL, patch, &pod->object, hear_tolerations);
+        return;
+    }
+    pod->has_tolerations = true;
+    SCOPED_TREE struct tree *body = tree_add_map(NULL, NULL);
+    tree_add_text(body, "apiVersion", "v1");
+    tree_add_text(body, "kind", "Binding");
+    struct tree *metadata = tree_add_map(body, "metadata"), *target = tree_add_map(body, "target");
+    tree_add_text(metadata, "name", pod->object.name);
+    tree_add_text(metadata, "uid", pod->object.uid);
+    pod_add_record(pod, metadata);
+    tree_add_text(target, "kind", "Node");
+    tree_add_text(target, "name", pod->chosen_node);
+    outbox_send(shim, VERB_CREATE, &pod->object, "binding", body, &pod->object, hear_binding);
+}
+
+void bindings_send(struct shim *shim)
+{
+    LIST_EACH (pod, &shim->ready_to_bind, struct pod, ready_to_bind) {
+        if (!shim->cluster->room(shim->cluster))
+            return;
+        list_remove(&pod->ready_to_bind);
+        if (pod->binding == BINDING_VOLUMES)
+            storage_request(shim, pod);
+        else
+            send_binding(shim, pod);
+    }
+}

@@ -1,0 +1,194 @@
+/* A demand pod's manifest: what it needs of a node, and enough for the strictest pod security. */
+#include "base/doc/json.h"
+#include "base/k8s/field.h"
+#include "base/k8s/field_match.h"
+#include "base/k8s/pod_features.h"
+#include "base/text.h"
+#include "shim/pods/demand_pod.h"
+#include "shim/store/state.h"
+#include "shim/volumes/choice.h"
+
+static const char base_spec[] =
+    "{\"schedulerName\":\"" DEMAND_SCHEDULER "\",\"automountServiceAccountToken\":false,"
+    "\"terminationGracePeriodSeconds\":0,"
+    "\"securityContext\":{\"runAsNonRoot\":true,\"seccompProfile\":{\"type\":\"RuntimeDefault\"}},"
+    "\"containers\":[{\"name\":\"demand\",\"image\":\"pause\",\"securityContext\":"
+    "{\"allowPrivilegeEscalation\":false,\"capabilities\":{\"drop\":[\"ALL\"]}}}]}";
+
+/* Terms multiply, so only the first few count. Each of them names nodes that would do. */
+static void narrow_terms(node_terms_t *terms, const node_terms_t *by)
+{
+    enum { TERMS_MAX = 64 };
+    if (!by->count)
+        return;
+    node_terms_t both = {0};
+    VEC_EACH (term, terms) {
+        for (size_t i = 0; i < by->count && both.count < TERMS_MAX; i++) {
+            struct selector made = {0};
+            selector_extend(&made, term);
+            selector_extend(&made, &by->items[i]);
+            VEC_PUSH(&both, made);
+        }
+    }
+    node_terms_clear(terms);
+    *terms = both;
+}
+
+/* For a demand pod in another namespace, which cannot name the claims. */
+static void narrow_to_volumes(const struct shim *shim, const struct pod *waiter,
+                              node_terms_t *terms)
+{
+    VEC_EACH (wanted, &waiter->facts.claims) {
+        const struct claim *claim = claim_of(shim, waiter, wanted);
+        const struct volume *volume =
+            claim ? store_find(&shim->store, KIND_VOLUME, NULL, claim->facts.volume) : NULL;
+        const struct storage_class *class = claim ? claim_class(shim, claim) : NULL;
+        if (volume) {
+            narrow_terms(terms, &volume->facts.nodes);
+            VEC_EACH (term, terms)
+                selector_extend(term, &volume->facts.zones);
+        } else if (class) {
+            narrow_terms(terms, &class->facts.topologies);
+        }
+    }
+}
+
+static void add_affinity(struct tree *spec, const node_terms_t *terms)
+{
+    VEC_EACH (term, terms) {
+        if (term->requirements.count)
+            node_term_write(
+                term, tree_add_map(tree_ensure(spec,
+                                               "affinity.nodeAffinity."
+                                               "requiredDuringSchedulingIgnoredDuringExecution."
+                                               "nodeSelectorTerms",
+                                               TREE_LIST),
+                                   NULL));
+    }
+}
+
+/* It has none of the pod's labels, which Services and budgets would select. So a spread over hosts
+ * would not count it, and becomes a wish for a host with no such pod. */
+static void add_host_rules(struct tree *spec, const struct needs *needs)
+{
+    VEC_EACH (rule, &needs->pod_rules) {
+        const struct pod_filter *pods = &rule->pods;
+        if ((rule->kind != RULE_ANTI_AFFINITY && rule->kind != RULE_SPREAD) ||
+            !text_equal(rule->topology_key, HOST_LABEL) || pods->selector.matches_nothing)
+            continue;
+        struct tree *term = tree_add_map(
+            tree_ensure(spec,
+                        "affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution",
+                        TREE_LIST),
+            NULL);
+        tree_add_text(term, "topologyKey", HOST_LABEL);
+        node_term_write(&pods->selector, tree_add_map(term, "labelSelector"));
+        VEC_EACH (namespace, &pods->namespaces)
+            tree_add_text(tree_ensure(term, "namespaces", TREE_LIST), NULL, *namespace);
+        if (!pods->namespace_selector.matches_nothing)
+            node_term_write(&pods->namespace_selector, tree_add_map(term, "namespaceSelector"));
+    }
+}
+
+static void add_ports(struct tree *container, const struct needs *needs)
+{
+    VEC_EACH (port, &needs->ports) {
+        /* A sidecar may repeat a container's port, but a container may not repeat its own. */
+        const struct host_port *first = needs->ports.items;
+        while (first->number != port->number || first->protocol != port->protocol ||
+               first->ip != port->ip)
+            first++;
+        if (first != port)
+            continue;
+        struct tree *entry = tree_add_map(tree_ensure(container, "ports", TREE_LIST), NULL);
+        tree_add_int(entry, "containerPort", port->number);
+        tree_add_int(entry, "hostPort", port->number);
+        tree_add_text(entry, "protocol", port->protocol);
+        if (port->ip)
+            tree_add_text(entry, "hostIP", port->ip);
+    }
+}
+
+static void add_claims(struct tree *spec, const struct pod *waiter)
+{
+    VEC_EACH (claim, &waiter->facts.claims) {
+        struct tree *volume = tree_add_map(tree_ensure(spec, "volumes", TREE_LIST), NULL);
+        SCOPED_TEXT char *name = xasprintf("claim-%td", claim - waiter->facts.claims.items);
+        tree_add_text(volume, "name", name);
+        tree_add_text(tree_add_map(volume, "persistentVolumeClaim"), "claimName", claim->name);
+    }
+}
+
+static struct tree *spec_new(const struct demand_spec *demand, const node_terms_t *terms)
+{
+    const struct needs *needs = demand->needs;
+    struct tree *spec = json_parse_text(base_spec),
+                *container = tree_first(tree_get(spec, "containers"));
+    struct tree *resources = tree_add_map(container, "resources");
+    struct tree *requests = tree_add_map(resources, "requests");
+    resources_write(&needs->request, requests);
+    tree_unset(requests, "pods");
+    /* Extended resources and many namespaces' quotas demand limits. */
+    tree_add_copy(resources, "limits", requests);
+    add_affinity(spec, terms);
+    tolerations_write(&needs->nodes->tolerations, tree_add_list(spec, "tolerations"));
+    pod_write_features(&needs->nodes->features, spec);
+    add_host_rules(spec, needs);
+    add_ports(container, needs);
+    return spec;
+}
+
+uint64_t demand_hash(const struct demand_spec *demand)
+{
+    SCOPED(node_terms_clear) node_terms_t terms = {0};
+    node_rules_spell_out(demand->needs->nodes, demand->insists, &terms);
+    SCOPED_TREE struct tree *spec = spec_new(demand, &terms);
+    return tree_hash(spec);
+}
+
+/* Autoscalers buy nothing for the lowest priorities. A class may have been deleted since the waiter
+ * was made, and in monoq's namespace a high one would use up the quota of monoq's own replicas. */
+static void add_priority_class(const struct shim *shim, struct tree *spec, const struct pod *waiter,
+                               bool is_beside)
+{
+    const struct pod_common *common = waiter->facts.common;
+    atom_t class = common->priority_class;
+    if (class && (is_beside || common->priority < 0) &&
+        (text_starts(class, "system-") ||
+         store_find(&shim->store, KIND_PRIORITY_CLASS, NULL, class)))
+        tree_add_text(spec, "priorityClassName", class);
+}
+
+struct tree *demand_manifest(const struct shim *shim, const struct demand_spec *demand,
+                             const char *name)
+{
+    const struct pod *waiter = demand->waiter;
+    bool is_beside = waiter && text_equal(demand->namespace, waiter->object.namespace),
+         has_volumes = waiter && !demand->is_absent && !waiter->facts.node;
+    SCOPED(node_terms_clear) node_terms_t terms = {0};
+    node_rules_spell_out(demand->needs->nodes, demand->insists, &terms);
+    if (has_volumes && !is_beside)
+        narrow_to_volumes(shim, waiter, &terms);
+    struct tree *pod = tree_add_map(NULL, NULL);
+    tree_add_text(pod, "apiVersion", "v1");
+    tree_add_text(pod, "kind", "Pod");
+    struct tree *metadata = tree_add_map(pod, "metadata");
+    tree_add_text(metadata, "name", name);
+    tree_add_text(metadata, "namespace", demand->namespace);
+    tree_add_text(tree_add_map(metadata, "labels"), DEMAND_LABEL, "true");
+    SCOPED_TREE struct tree *draft = spec_new(demand, &terms);
+    struct tree *spec = tree_add_copy(pod, "spec", draft);
+    if (waiter)
+        add_priority_class(shim, spec, waiter, is_beside);
+    if (!is_beside)
+        return pod;
+    struct tree *owner = tree_add_map(tree_add_list(metadata, "ownerReferences"), NULL);
+    tree_add_text(owner, "apiVersion", "v1");
+    tree_add_text(owner, "kind", "Pod");
+    tree_add_text(owner, "name", waiter->object.name);
+    tree_add_text(owner, "uid", waiter->object.uid);
+    tree_add_bool(owner, "controller", true);
+    if (has_volumes)
+        add_claims(spec, waiter);
+    return pod;
+}

@@ -1,0 +1,323 @@
+#include "shim/pods/demand_pod.h"
+
+#include "base/os/log.h"
+#include "base/text.h"
+#include "base/times.h"
+#include "shim/apps/application.h"
+#include "shim/store/condition.h"
+#include "shim/store/namespace_limit.h"
+#include "shim/store/state.h"
+
+enum { DEMANDS_OF_ONE_POD_MAX = 500, RETRY_FIRST_MS = 10 * SECOND_MS };
+
+struct demand {
+    char *key;
+    struct demand_spec spec;
+    bool wanted;
+    struct list_link unsent;
+    struct timer retry; /* Set until the watch shows it. */
+    unsigned tries;
+};
+
+/* Equal names must mean equal pods, also after a restart. */
+static char *key_for(const char *namespace, const char *identity, int64_t index)
+{
+    uint64_t hash = hash_bytes(identity, strlen(identity));
+    SCOPED_TEXT char *name =
+        xasprintf(DEMAND_SCHEDULER "-%016llx-%lld", (unsigned long long)hash, (long long)index);
+    return object_key(namespace, name);
+}
+
+static const char *name_in(const char *key)
+{
+    return strchr(key, '/') + 1;
+}
+
+static struct demand *demand_new(struct shim *shim, const char *key, const struct demand_spec *spec)
+{
+    struct demand *demand = xmalloc(sizeof *demand);
+    *demand = (struct demand){xstrdup(key), *spec};
+    shared_hold(&spec->needs->shared);
+    map_put(&shim->demands, demand->key, demand);
+    struct object *existing = map_get(&shim->store.objects[KIND_POD], key);
+    if (existing)
+        outbox_report(shim, existing, 0);
+    else
+        list_append(&shim->unsent_demands, &demand->unsent);
+    return demand;
+}
+
+/* To monoq's own namespace, in this run or an earlier one. */
+static bool has_moved(const struct shim *shim, const char *identity)
+{
+    SCOPED_TEXT char *key = key_for(shim->options.namespace, identity, 0);
+    return map_get(&shim->demands, key) || map_get(&shim->store.objects[KIND_POD], key);
+}
+
+/* `shown` is NULL if the pod's own needs say enough. */
+static void want(struct shim *shim, struct pod *pod, struct needs *own, struct needs *shown,
+                 const char *role, int64_t count)
+{
+    struct demand_spec spec = {pod->object.namespace, shown ? shown : own, pod,
+                               .insists = pod->bids && !shown, .is_absent = *role};
+    SCOPED_BUFFER struct buffer identity = {0};
+    buffer_printf(&identity, "%s/%s/%d", pod->object.uid, role, pod->bids);
+    if (shown)
+        buffer_printf(&identity, "/%llx", (unsigned long long)demand_hash(&spec));
+    if (!spec.is_absent && has_moved(shim, identity.data))
+        spec.namespace = shim->options.namespace;
+    for (int64_t i = 0; i < count; i++) {
+        SCOPED_TEXT char *key = key_for(spec.namespace, identity.data, i);
+        struct demand *demand = map_get(&shim->demands, key);
+        if (!demand)
+            VEC_PUSH(&pod->demands, demand = demand_new(shim, key, &spec));
+        demand->wanted = true;
+    }
+}
+
+static int64_t count_absent(const struct pod *pod, const struct role_spec *role)
+{
+    return role->needs ? core_app_absent_members(pod_app(pod), role->name) : 0;
+}
+
+static void tell_refusal(struct shim *shim, struct pod *pod, const char *why)
+{
+    if (!pod->plans.told_no_demand)
+        outbox_event(shim, &pod->object, EVENT_WARNING, "DemandRefused",
+                     "Autoscalers will not see what the pod waits for, since its demand pod cannot "
+                     "be created: %s",
+                     why);
+    pod->plans.told_no_demand = true;
+}
+
+static void want_absent_members(struct shim *shim, struct pod *pod, const role_specs_t *roles)
+{
+    int64_t left = 0;
+    VEC_EACH (role, roles)
+        left = MIN(left + count_absent(pod, role), DEMANDS_OF_ONE_POD_MAX);
+    if (!allowance_ask(shim, &pod->demand_grant,
+                       &(struct wish){pod->object.namespace, .amounts[DEMAND_PODS] = left,
+                                      .call_back = pod_touch, .holder = pod})) {
+        tell_refusal(shim, pod, grant_refusal(pod->demand_grant));
+        return;
+    }
+    VEC_EACH (role, roles) {
+        int64_t absent = MIN(count_absent(pod, role), left);
+        SCOPED_TEXT char *tag = xasprintf("role/%s", role->name);
+        if (absent)
+            want(shim, pod, role->needs, core_app_demand(pod_app(pod), role->name), tag, absent);
+        left -= absent;
+    }
+}
+
+/* Its pod, if there is one, will be deleted. */
+static void forget_key(struct shim *shim, const char *key)
+{
+    struct object *stand_in = map_get(&shim->store.objects[KIND_POD], key);
+    if (stand_in)
+        outbox_report(shim, stand_in, 0);
+    map_remove(&shim->demands, key);
+}
+
+static void demand_free(struct shim *shim, struct demand *demand)
+{
+    forget_key(shim, demand->key);
+    list_remove(&demand->unsent);
+    timer_cancel(&shim->timers, &demand->retry);
+    needs_drop(demand->spec.needs);
+    free(demand->key);
+    free(demand);
+}
+
+void demands_review(struct shim *shim, struct pod *pod)
+{
+    const struct application *application = pod->application;
+    bool lacks_node = !pod->nominated && (pod->reason == REASON_UNSCHEDULABLE ||
+                                          pod->reason == REASON_WAITING_FOR_NODES ||
+                                          pod->reason == REASON_WAITING_FOR_PREFERRED);
+    VEC_EACH (demand, &pod->demands)
+        (*demand)->wanted = false;
+    struct needs *shown = core_ask_demand(pod->ask);
+    if ((pod->bids || shown) && (lacks_node || pod->facts.node))
+        want(shim, pod, pod->facts.common->needs, shown, "", 1);
+    bool leads_gang = lacks_node && application && application->is_gang && pod_app(pod) &&
+                      gang_leader(gang_state_of(pod)) == pod;
+    const struct gang_facts *gang = leads_gang ? gang_declared(shim, gang_state_of(pod)) : NULL;
+    if (gang)
+        want_absent_members(shim, pod, &gang->roles);
+    else
+        allowance_release(shim, &pod->demand_grant);
+    for (size_t i = pod->demands.count; i-- > 0;) {
+        if (!pod->demands.items[i]->wanted) {
+            demand_free(shim, pod->demands.items[i]);
+            VEC_ERASE(&pod->demands, pod->demands.items + i);
+        }
+    }
+    if (!pod->demands.count)
+        VEC_CLEAR(&pod->demands);
+}
+
+void demand_nominate(struct shim *shim, struct demand **demand, const char *node,
+                     const resources_t *room)
+{
+    struct demand *old = *demand;
+    *demand = NULL;
+    if (room->count) {
+        struct needs draft = {0};
+        struct node_rules anywhere = {0};
+        resources_copy(&draft.request, room);
+        struct demand_spec spec = {shim->options.namespace,
+                                   needs_intern(&shim->store.sharing.needs, &draft, &anywhere),
+                                   .node = node};
+        SCOPED_TEXT char *identity =
+            xasprintf("%s/%llx", node, (unsigned long long)demand_hash(&spec));
+        SCOPED_TEXT char *key = key_for(spec.namespace, identity, 0);
+        *demand = old && text_equal(old->key, key) ? old : demand_new(shim, key, &spec);
+        needs_drop(spec.needs);
+    }
+    if (old && old != *demand)
+        demand_free(shim, old);
+}
+
+static void send_again(struct timer *timer, void *context)
+{
+    list_append(&((struct shim *)context)->unsent_demands,
+                &CONTAINER_OF(timer, struct demand, retry)->unsent);
+}
+
+static void retry_later(struct shim *shim, struct demand *demand)
+{
+    timer_set(&shim->timers, &demand->retry,
+              shim->now_ms + backoff_ms(demand->tries++, RETRY_FIRST_MS, 10 * MINUTE_MS),
+              send_again);
+}
+
+void demand_observe(struct shim *shim, struct pod *stand_in)
+{
+    struct demand *demand = map_get(&shim->demands, stand_in->object.key);
+    bool exists = map_get(&shim->store.objects[KIND_POD], stand_in->object.key) != NULL;
+    if (!stand_in->object.gone)
+        outbox_report(shim, &stand_in->object, 0);
+    if (demand && exists) {
+        timer_cancel(&shim->timers, &demand->retry);
+        list_remove(&demand->unsent);
+    } else if (demand) {
+        retry_later(shim, demand);
+    }
+}
+
+static void hear_creation(struct shim *shim, struct object *waiter, const struct reply *reply)
+{
+    if (reply_ok(reply) || reply->status == 409)
+        return;
+    log_limited(LOG_WARNING, "%s %s: its demand pod cannot be created: %s",
+                kinds[waiter->kind].name, waiter->key, reply->message);
+    if (waiter->kind == KIND_POD)
+        tell_refusal(shim, (struct pod *)waiter, reply->message);
+}
+
+static bool is_refusal(const struct reply *reply)
+{
+    return reply->status == 400 || reply->status == 403 || reply->status == 422;
+}
+
+/* The one that stands for the pod itself, or NULL. */
+static struct demand *own_demand(const struct pod *pod)
+{
+    VEC_EACH (demand, &pod->demands) {
+        if (!(*demand)->spec.is_absent)
+            return *demand;
+    }
+    return NULL;
+}
+
+static void move_to(struct shim *shim, struct demand *demand, const char *namespace)
+{
+    SCOPED_TEXT char *old_key = demand->key;
+    forget_key(shim, old_key);
+    demand->spec.namespace = namespace;
+    demand->key = object_key(namespace, name_in(old_key));
+    map_put(&shim->demands, demand->key, demand);
+}
+
+/* False if there is none, or it is there already. */
+static bool move_to_monoq(struct shim *shim, struct demand *demand)
+{
+    if (!demand || text_equal(demand->spec.namespace, shim->options.namespace))
+        return false;
+    move_to(shim, demand, shim->options.namespace);
+    list_append(&shim->unsent_demands, &demand->unsent);
+    return true;
+}
+
+/* A LimitRange may refuse the sum of the pod's containers, and a ResourceQuota would count the pod
+ * twice. The pod itself has passed both, so monoq's own namespace is tried in turn with its own. */
+static void hear_own_creation(struct shim *shim, struct object *waiter, const struct reply *reply)
+{
+    struct demand *demand = own_demand((struct pod *)waiter);
+    if (is_refusal(reply) && demand && timer_is_set(&demand->retry)) {
+        if (move_to_monoq(shim, demand))
+            return;
+        move_to(shim, demand, waiter->namespace);
+    }
+    hear_creation(shim, waiter, reply);
+}
+
+/* Absent members have passed no ResourceQuota yet, so theirs stay in the namespace. Those of the
+ * present members leave, since a gang that just fits could else never be shown whole. */
+static void hear_absent_creation(struct shim *shim, struct object *waiter,
+                                 const struct reply *reply)
+{
+    struct pod *leader = (struct pod *)waiter;
+    if (is_refusal(reply) && leader->application) {
+        ORDERED_EACH (each, &leader->application->members, struct pod, member)
+            move_to_monoq(shim, own_demand(each));
+    }
+    hear_creation(shim, waiter, reply);
+}
+
+void demands_send(struct shim *shim)
+{
+    LIST_EACH (demand, &shim->unsent_demands, struct demand, unsent) {
+        if (!shim->cluster->room(shim->cluster))
+            return;
+        const struct demand_spec *spec = &demand->spec;
+        const struct object *listener = spec->waiter
+                                            ? &spec->waiter->object
+                                            : store_find(&shim->store, KIND_NODE, NULL, spec->node);
+        SCOPED_TREE struct tree *body = demand_manifest(shim, spec, name_in(demand->key));
+        list_remove(&demand->unsent);
+        retry_later(shim, demand);
+        outbox_send(shim, VERB_CREATE, &(struct object){KIND_POD, .namespace = spec->namespace},
+                    NULL, body, listener,
+                    spec->is_absent ? hear_absent_creation
+                    : spec->waiter  ? hear_own_creation
+                                    : hear_creation);
+    }
+}
+
+struct tree *demand_compose_status(struct shim *shim, struct pod *stand_in)
+{
+    struct object *object = &stand_in->object;
+    const char *reason = reason_names[REASON_UNSCHEDULABLE];
+    if (stand_in->facts.terminating)
+        return NULL;
+    const struct demand *demand = map_get(&shim->demands, object->key);
+    if (!demand) {
+        pod_send_deletion(shim, stand_in);
+        return NULL;
+    }
+    if (text_equal(stand_in->facts.reason, reason))
+        return NULL;
+    struct tree *patch = outbox_new_patch(object);
+    struct tree *status = tree_add_map(patch, "status");
+    if (demand->spec.node)
+        tree_add_text(status, "nominatedNodeName", demand->spec.node);
+    condition_add(
+        status, NULL, "PodScheduled", false, reason,
+        demand->spec.node
+            ? "this pod never runs; it shows autoscalers the room that is held on its node"
+            : "this pod never runs; it shows autoscalers the node that its owner waits for",
+        shim->now_ms);
+    return patch;
+}

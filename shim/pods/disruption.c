@@ -1,0 +1,222 @@
+#include "shim/pods/disruption.h"
+
+#include "base/k8s/field_match.h"
+#include "base/text.h"
+#include "shim/apps/job.h"
+#include "shim/apps/kueue.h"
+#include "shim/pods/termination.h"
+#include "shim/store/namespace_limit.h"
+
+enum { BINDING_FAILURES_MAX = 3 };
+
+struct priority_class {
+    struct object object;
+    struct priority_facts {
+        bool opts_out; /* Its pods would rather not be victims. */
+        int32_t value;
+    } facts;
+    bool applied;
+};
+
+struct budget_object {
+    struct object object;
+    struct budget_facts {
+        struct selector selector;
+        struct budget_status status;
+    } facts;
+    struct grant *grant;
+};
+
+static void read_priority_class(const struct reading *reading, void *facts)
+{
+    struct priority_facts *class = facts;
+    SCOPED(faults_clear) struct faults checked_elsewhere = {0};
+    class->value =
+        (int32_t)field_int(&checked_elsewhere, reading->object, "value", INT32_MIN, INT32_MAX, 0);
+    class->opts_out = text_equal(tree_text(tree_get(tree_get(reading->metadata, "annotations"),
+                                                    YUNIKORN "allow-preemption")),
+                                 "false");
+}
+
+void conduct_resolve_priorities(const struct shim *shim, struct move_policy *moves)
+{
+    for (enum move_kind kind = 0; kind < MOVE_KINDS; kind++) {
+        struct move_rule *rule = &moves->rules[kind];
+        const struct priority_class *class =
+            store_find(&shim->store, KIND_PRIORITY_CLASS, NULL, rule->priority_class);
+        /* Until the class exists, nothing is below it. */
+        if (rule->priority_class)
+            rule->priority_limit = class ? class->facts.value : INT32_MIN;
+    }
+}
+
+static void apply_priority_class(struct shim *shim, struct object *object)
+{
+    struct priority_class *class = (struct priority_class *)object;
+    for (enum move_kind kind = 0; kind < MOVE_KINDS && !shim->closing; kind++) {
+        struct core_policy *policy = &shim->policy->core;
+        if (text_equal(policy->moves.rules[kind].priority_class, object->name)) {
+            conduct_resolve_priorities(shim, &policy->moves);
+            IN_CORE(shim, core_set_policy(shim->core, policy));
+            break;
+        }
+    }
+    if (class->facts.opts_out || class->applied)
+        store_touch_all(&shim->store, KIND_POD);
+    class->applied = class->facts.opts_out;
+}
+
+const struct handler priority_class_handler = {HANDLER_OF(struct priority_class),
+                                               read_priority_class, facts_need_no_clearing,
+                                               apply_priority_class};
+
+static void read_budget(const struct reading *reading, void *facts)
+{
+    struct budget_facts *budget = facts;
+    struct faults *faults = reading->faults;
+    field_selector(faults, reading->spec, "selector", &budget->selector);
+    /* The server refuses evictions until the status has caught up with the spec. */
+    bool current = field_int(faults, reading->status, "observedGeneration", 0, INT64_MAX, 0) >=
+                   field_int(faults, reading->metadata, "generation", 0, INT64_MAX, 0);
+    budget->status.allowed =
+        current ? field_int(faults, reading->status, "disruptionsAllowed", 0, INT32_MAX, 0) : 0;
+    int64_t desired = field_int(faults, reading->status, "desiredHealthy", 0, INT32_MAX, 0);
+    budget->status.lets_unready_go =
+        text_equal(field_text(faults, reading->spec, "unhealthyPodEvictionPolicy"),
+                   "AlwaysAllow") ||
+        (desired &&
+         field_int(faults, reading->status, "currentHealthy", 0, INT32_MAX, 0) >= desired);
+}
+
+static void clear_budget(void *facts)
+{
+    selector_clear(&((struct budget_facts *)facts)->selector);
+}
+
+static void touch_budget(struct shim *shim, void *object)
+{
+    store_touch(&shim->store, object);
+}
+
+/* One that plans do not count is still enforced, by the API server. */
+static bool is_counted(struct shim *shim, struct budget_object *budget)
+{
+    if (budget->object.gone) {
+        allowance_release(shim, &budget->grant);
+        return false;
+    }
+    bool was_refused = grant_refusal(budget->grant);
+    struct wish wish = {budget->object.namespace, .call_back = touch_budget, .holder = budget};
+    wish.amounts[BUDGET_VALUES] = (int64_t)MAX(selector_size(&budget->facts.selector), 1);
+    if (!allowance_ask(shim, &budget->grant, &wish) && !was_refused)
+        outbox_event(shim, &budget->object, EVENT_WARNING, "BudgetNotCounted",
+                     "The API server enforces this budget, but monoq plans without it: %s",
+                     grant_refusal(budget->grant));
+    return !grant_refusal(budget->grant);
+}
+
+static void apply_budget(struct shim *shim, struct object *object)
+{
+    struct budget_object *own = (struct budget_object *)object;
+    IN_CORE(shim, core_set_budget(shim->core, object->namespace, object->name,
+                                  is_counted(shim, own) ? &own->facts.selector : NULL,
+                                  own->facts.status));
+}
+
+const struct handler budget_handler = {HANDLER_OF(struct budget_object), read_budget, clear_budget,
+                                       apply_budget};
+
+/* Losing the pod that started the others usually ends them all. */
+static bool is_driver(const struct shim *shim, const struct pod *pod)
+{
+    const struct application *application = pod->application;
+    bool leads =
+        application && application->members.count > 1 && application->members.first == &pod->member;
+    return (leads && !pod->facts.common->controlled) ||
+           dependents_find(shim, KIND_POD, pod->object.namespace, pod->object.uid) ||
+           text_equal(labels_lookup(pod->facts.labels, "spark-role"), "driver");
+}
+
+static const char *anchor_of(const struct shim *shim, const struct pod *pod)
+{
+    const struct pod_facts *facts = &pod->facts;
+    if (pod->is_foreign)
+        return "is another scheduler's";
+    if (facts->common->conduct.unmovable)
+        return "is marked as unmovable";
+    if (facts->common->excess || grant_refusal(pod->grant))
+        return "is over a limit, so monoq does not follow its rules";
+    if (!facts->node || !facts->common->owner.name || facts->common->owner.kind != KIND_JOB)
+        return NULL;
+    const struct job *job =
+        (const void *)owner_find(&shim->store, pod->object.namespace, &facts->common->owner);
+    return job && job->facts.ignores_disruption
+               ? NULL
+               : "is of a Job whose podFailurePolicy does not ignore disruption";
+}
+
+static bool is_system_namespace(const struct shim *shim, atom_t namespace)
+{
+    return atoms_have(&shim->policy->system_namespaces, namespace) ||
+           text_equal(namespace, shim->options.namespace);
+}
+
+static int64_t stays_until_ms(const struct pod_facts *facts)
+{
+    int64_t undisturbed_ms = facts->common->conduct.undisturbed_ms;
+    return undisturbed_ms ? MAX(facts->status.started_ms, MAX(facts->bound_ms, facts->created_ms)) +
+                                undisturbed_ms
+                          : 0;
+}
+
+bool pod_is_lost(struct shim *shim, struct pod *pod)
+{
+    return pod->facts.terminating && pod->facts.node && pod->facts.deleted_ms <= shim->now_ms &&
+           core_node_is_unreachable(shim->core, pod->facts.node);
+}
+
+struct conduct pod_conduct(const struct shim *shim, const struct pod *pod)
+{
+    const struct pod_facts *facts = &pod->facts;
+    const struct priority_class *class =
+        store_find(&shim->store, KIND_PRIORITY_CLASS, NULL, facts->common->priority_class);
+    bool opts_out = facts->common->opt_out == OPT_UNSAID ? class && class->facts.opts_out
+                                                         : facts->common->opt_out == OPT_OUT;
+    bool is_system = is_system_namespace(shim, pod->object.namespace);
+    /* Anyone can write an owner reference. */
+    bool daemon = is_system
+                      ? facts->common->owner.name && facts->common->owner.kind == KIND_DAEMON_SET
+                      : pod_is_owned_by(shim, pod, KIND_DAEMON_SET);
+    bool critical = daemon || facts->common->priority >= SYSTEM_CRITICAL_PRIORITY;
+    bool is_deleted = facts->terminating && !pod->leaves_by_ms && !pod->is_foreign;
+    return (struct conduct){
+        .never_preempts = facts->common->never_preempts,
+        .daemon = daemon,
+        .in_system_namespace = is_system,
+        .has_started =
+            pod->application && pod->application->pinned && !facts->status.is_marked_idle,
+        .has_lost_peers = facts->status.is_marked_short,
+        .never_ends = facts->common->conduct.never_ends,
+        /* Until the watch shows it bound, an eviction would only delete a pending pod. */
+        .evictable = facts->node && !timer_is_set(&pod->spared),
+        .goes_last = opts_out || critical || facts->common->lingers || is_driver(shim, pod),
+        .blocked = pod->binding == BINDING_BACKOFF && pod->binding_failures >= BINDING_FAILURES_MAX,
+        .unwanted =
+            facts->node && pod->application && kueue_stop_of(shim, pod->application) == STOP_DRAIN,
+        .unready = !facts->status.ready, /* Also while its Binding is under way. */
+        .starting = facts->node && facts->status.pending,
+        .has_local_storage = facts->common->has_local_storage,
+        .wants_moving = facts->common->conduct.wants_moving,
+        .fixture = facts->common->is_mirror,
+        .anchor = anchor_of(shim, pod),
+        .is_deleted = is_deleted,
+        .replicas = is_deleted ? pod_replicas_wanted(shim, pod) : 0,
+        .born_ms = facts->created_ms,
+        .grace_ms = facts->common->grace_ms,
+        .started_ms = facts->bound_ms,
+        .stays_until_ms = stays_until_ms(facts),
+        .leaves_by_ms =
+            facts->terminating ? facts->deleted_ms + LEAVING_SLACK_MS : pod->leaves_by_ms,
+        .rests_until_ms = pod->rests_until_ms,
+    };
+}

@@ -1,0 +1,120 @@
+/* What keeps a waiting pod from the core, so that it holds neither room nor quota. */
+#include "base/os/log.h"
+#include "base/text.h"
+#include "shim/apps/job.h"
+#include "shim/apps/job_gang.h"
+#include "shim/apps/kueue.h"
+#include "shim/pods/device_classes.h"
+#include "shim/pods/disruption.h"
+#include "shim/pods/foreign.h"
+#include "shim/pods/unreadable.h"
+#include "shim/store/namespace_limit.h"
+
+static void warn_of_kueues_gates(struct shim *shim, struct pod *pod)
+{
+    const struct pod_common *common = pod->facts.common;
+    if (shim->policy->leave_to_kueue)
+        return;
+    if (common->gated_by_kueue_topology && !pod->told_gated) {
+        const char *advice = "if Kueue is gone, nothing lifts it. Kueue also put it into the "
+                             "template of the pod's Job, so create that Job again without it";
+        pod->told_gated = true;
+        log_limited(LOG_WARNING, "pod %s has the gate " KUEUE "topology; %s", pod->object.key,
+                    advice);
+        outbox_event(shim, &pod->object, EVENT_WARNING, "GatedByKueue",
+                     "The pod has the gate " KUEUE "topology; %s", advice);
+    }
+    if (!common->gated_by_kueue || shim->said_kueue_runs)
+        return;
+    shim->said_kueue_runs = true;
+    log_say(LOG_WARNING,
+            "Kueue has gated pod %s; if it is running, set leave_to_kueue = true, or both will "
+            "admit and write statuses. If it is gone, recreate the pod",
+            pod->object.key);
+}
+
+static enum reason find_gate(const struct shim *shim, const struct pod *pod,
+                             const struct inheritance *owners, struct buffer *message)
+{
+    atom_t own = pod->facts.common->admission_gate;
+    const struct object *bearer = own ? &pod->object : owners->gated;
+    if (!bearer || shim->policy->leave_to_kueue)
+        return REASON_NONE;
+    SCOPED_TEXT char *gate = kueue_describe_gate(text_or(own, owners->admission_gate), bearer);
+    buffer_add(message, gate);
+    return REASON_WAITING_FOR_ADMISSION;
+}
+
+bool pod_is_gated(const struct shim *shim, const struct pod *pod)
+{
+    SCOPED_BUFFER struct buffer message = {0};
+    struct inheritance owners = pod_owners(shim, pod);
+    return pod->facts.gated || find_gate(shim, pod, &owners, &message);
+}
+
+static enum reason find_pause(struct shim *shim, struct pod *pod, struct buffer *message)
+{
+    const struct application *application = pod->application;
+    enum reason reason = kueue_judge(shim, pod, message);
+    const struct job *job = job_of(shim, pod);
+    if (!reason && kueue_stop_of(shim, application))
+        buffer_printf(message, "queue %s is stopped", application->record.queue);
+    else if (!reason && job && job->facts.suspended)
+        buffer_add(message, "its Job is suspended");
+    return reason || !message->size ? reason : REASON_WAITING_IN_LINE;
+}
+
+static enum reason find_limit(struct shim *shim, struct pod *pod, struct buffer *message)
+{
+    const struct job_gang *job = pod_job_gang(pod) ? pod->job_gang : gang_state_of(pod)->further;
+    const char *limit = text_or(pod->facts.common->excess,
+                                grant_refusal(job ? job->grant : pod->application->gang_grant));
+    if (!limit && !pod_is_allowed(shim, pod))
+        limit = grant_refusal(pod->grant);
+    if (limit)
+        buffer_printf(message, OVER_LIMIT "%s", limit);
+    return limit ? REASON_UNSUPPORTED : REASON_NONE;
+}
+
+bool pod_is_held_back(struct shim *shim, struct pod *pod)
+{
+    const struct pod_facts *facts = &pod->facts;
+    if (pod->is_foreign)
+        foreign_watch_waiting(shim, pod);
+    if (!pod->application || facts->terminating || facts->gated || facts->common->is_placeholder) {
+        warn_of_kueues_gates(shim, pod);
+        pod_set_reason(shim, pod, REASON_NONE, NULL);
+        return true;
+    }
+    /* Watches are not in step, and an owner that is yet to be delivered may have a gate. */
+    struct inheritance owners = pod_owners(shim, pod);
+    if (owners.incomplete && pod_waits_until(shim, pod, pod->first_seen_ms + shim->cluster->lag_ms))
+        return true;
+    SCOPED_BUFFER struct buffer message = {0};
+    enum reason reason = unreadable_judge(shim, pod, &message);
+    if (!reason)
+        reason = application_judge(shim, pod, &owners, &message);
+    const char *unsupported =
+        text_or(facts->common->unsupported,
+                shim->policy->leave_to_kueue ? NULL : facts->common->unsupported_of_kueue);
+    if (!reason && (pod->object.fault || unsupported)) {
+        reason = REASON_UNSUPPORTED;
+        buffer_printf(&message, "monoq cannot %s %s", pod->object.fault ? "read" : "honour",
+                      text_or(pod->object.fault, unsupported));
+    }
+    if (!reason)
+        reason = device_classes_judge(shim, pod, &message);
+    if (!reason)
+        reason = find_gate(shim, pod, &owners, &message);
+    if (!reason)
+        reason = find_pause(shim, pod, &message);
+    if (!reason)
+        reason = find_limit(shim, pod, &message);
+    /* A gang must learn that a member cannot come, or it would run without it. */
+    if (!reason && pod->binding == BINDING_BACKOFF)
+        return !pod->application->is_gang || !pod_conduct(shim, pod).blocked;
+    /* The core's own reasons stand until it gives another. */
+    if (reason || !pod->ask)
+        pod_set_reason(shim, pod, reason, message.data);
+    return reason || !pod->application->app;
+}

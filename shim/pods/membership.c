@@ -1,0 +1,116 @@
+#include "shim/pods/membership.h"
+
+#include "shim/apps/related_objects.h"
+
+/* A label that leads to an Application outranks the pod's owner. Deleting the owner does not, even
+ * if that takes the reference off the pod. */
+static bool follows_owner(const struct shim *shim, const struct pod *pod)
+{
+    const struct membership *membership = &pod->facts.common->membership;
+    bool is_orphan =
+        !pod->facts.common->controlled && (pod->follows_owner || pod_record(pod)->follows_owner);
+    if (!(pod_is_controlled_by_pod(pod) || is_orphan) || membership->needs_object)
+        return false;
+    const struct application *named =
+        membership->is_named ? application_find(shim, pod->object.namespace,
+                                                &(struct affiliation){membership->application})
+                             : NULL;
+    return !named || !named->declarations.count;
+}
+
+static struct affiliation recorded(const struct pod *pod)
+{
+    const struct record *record = pod_record(pod);
+    const struct membership *membership = &pod->facts.common->membership;
+    /* The first release recorded no owner. */
+    bool is_of_owner = !record->owner_uid && record->application == membership->application;
+    return (struct affiliation){record->application,
+                                is_of_owner ? membership->owner_uid : record->owner_uid};
+}
+
+/* Its name is NULL if no trace is left of the owner. */
+static struct affiliation of_owner(const struct shim *shim, const struct pod *pod)
+{
+    const struct owner_reference *reference = &pod->facts.common->owner;
+    atom_t namespace = pod->object.namespace;
+    if (!pod_is_controlled_by_pod(pod))
+        return pod->follows_owner ? pod->affiliation : recorded(pod);
+    const struct pod *owner = owner_find(&shim->store, namespace, reference);
+    if (owner && owner->affiliation.name)
+        return owner->affiliation;
+    if (pod_record(pod)->application)
+        return recorded(pod);
+    const struct dependents *siblings = dependents_find(shim, KIND_POD, namespace, reference->uid);
+    if (siblings && siblings->affiliation.name)
+        return siblings->affiliation;
+    struct affiliation of_bare_pod = {reference->name, reference->uid};
+    return application_find(shim, namespace, &of_bare_pod) ? of_bare_pod : (struct affiliation){0};
+}
+
+/* It borrows what it gives. `*is_owners` says whether the pod is there for its owner's sake. */
+static struct affiliation choose(const struct shim *shim, const struct pod *pod, bool *is_owners)
+{
+    const struct membership *membership = &pod->facts.common->membership;
+    /* Relabelling moves only a pod that still waits. */
+    if (pod->application && pod->charged_queue) {
+        *is_owners = pod->follows_owner;
+        return pod->affiliation;
+    }
+    if (pod->facts.node && pod_record(pod)->application) {
+        *is_owners = pod_record(pod)->follows_owner;
+        return recorded(pod);
+    }
+    struct affiliation owners =
+        follows_owner(shim, pod) ? of_owner(shim, pod) : (struct affiliation){0};
+    *is_owners = owners.name != NULL;
+    return *is_owners ? owners
+                      : (struct affiliation){membership->application, membership->owner_uid};
+}
+
+static void tell(struct shim *shim, struct dependents *dependents,
+                 const struct affiliation *affiliation)
+{
+    if (!dependents || !affiliation_assign(&dependents->affiliation, affiliation))
+        return;
+    LIST_EACH (dependency, &dependents->dependencies, struct dependency, link) {
+        if (dependency->dependent->kind == KIND_POD)
+            pod_join_again(shim, (struct pod *)dependency->dependent);
+    }
+}
+
+void affiliation_update(struct shim *shim, struct pod *pod)
+{
+    const struct pod_common *common = pod->facts.common;
+    atom_t namespace = pod->object.namespace;
+    bool may_be_claimed = pod_is_controlled_by_pod(pod) && common->membership.is_named;
+    /* A Job may have many finished pods, which need no news of it. */
+    if (pod_is_live(pod) || pod_is_controlled_by_pod(pod))
+        dependency_set_owner(shim, &pod->on_owner, &pod->object, &common->owner);
+    else
+        dependency_clear(shim, &pod->on_owner);
+    dependency_set(shim, &pod->on_name, &pod->object, KIND_APPLICATION,
+                   may_be_claimed ? common->membership.application : NULL);
+
+    bool is_owners = false;
+    struct affiliation chosen = choose(shim, pod, &is_owners);
+    pod->follows_owner = is_owners;
+    if (affiliation_assign(&pod->affiliation, &chosen))
+        tell(shim, dependents_find(shim, KIND_POD, namespace, pod->object.uid), &pod->affiliation);
+    struct dependents *siblings =
+        is_owners ? dependents_find(shim, KIND_POD, namespace, common->owner.uid) : NULL;
+    if (siblings && !siblings->affiliation.name)
+        tell(shim, siblings, &pod->affiliation);
+}
+
+void affiliation_end(struct shim *shim, struct pod *pod)
+{
+    dependency_clear(shim, &pod->on_owner);
+    dependency_clear(shim, &pod->on_name);
+    affiliation_clear(&pod->affiliation);
+}
+
+struct application *affiliation_foresee(const struct shim *shim, const struct pod *pod)
+{
+    struct affiliation chosen = choose(shim, pod, &(bool){false});
+    return application_find(shim, pod->object.namespace, &chosen);
+}

@@ -1,0 +1,269 @@
+#include "shim/pods/pod.h"
+
+#include "base/os/log.h"
+#include "base/text.h"
+#include "shim/apps/application.h"
+#include "shim/apps/job.h"
+#include "shim/apps/job_gang.h"
+#include "shim/apps/kueue.h"
+#include "shim/pods/binding.h"
+#include "shim/pods/demand_pod.h"
+#include "shim/pods/disruption.h"
+#include "shim/pods/eviction.h"
+#include "shim/pods/foreign.h"
+#include "shim/pods/membership.h"
+#include "shim/pods/preference.h"
+#include "shim/pods/termination.h"
+#include "shim/store/namespace_limit.h"
+#include "shim/volumes/pod_volumes.h"
+
+const struct handler pod_handler = {HANDLER_OF(struct pod), pod_read,          pod_clear, NULL,
+                                    pod_compose_status,     pod_status_written};
+
+bool shim_takes_scheduler(struct shim *shim, atom_t scheduler)
+{
+    if (atoms_have(&shim->policy->scheduler_names, scheduler))
+        return true;
+    if (!(shim->options.simulated || shim->options.dry_run) ||
+        words_find(WORDS("yunikorn", "default-scheduler"), scheduler) < 0)
+        return false;
+    if (!atoms_have(&shim->foreign_schedulers, scheduler)) {
+        atoms_add(&shim->foreign_schedulers, scheduler);
+        log_say(LOG_INFO,
+                "the %s also takes the pods of %s; on a real cluster, set their "
+                "schedulerName or add that name to scheduler_names",
+                shim->options.dry_run ? "dry run" : "simulation", scheduler);
+    }
+    return true;
+}
+
+static void join(struct shim *shim, struct pod *pod)
+{
+    if (!pod->first_seen_ms) {
+        pod->first_seen_ms = shim->now_ms;
+        pod->nominated = atom_hold(pod->facts.nominated);
+    }
+    if (pod->facts.node || !pod_is_live(pod))
+        binding_end(shim, pod);
+    if (pod->object.gone) {
+        application_withdraw(shim, pod);
+        return;
+    }
+    foreign_assess(shim, pod);
+    if (!pod->facts.is_demand)
+        affiliation_update(shim, pod);
+    if (!pod_answers_to_queue(shim, pod)) {
+        application_leave(shim, pod);
+        if (pod->facts.node)
+            atom_assign(&pod->charged_queue, NULL);
+        return;
+    }
+    application_join(shim, pod);
+    if (!pod->facts.node || !pod_record(pod)->queue)
+        return;
+    if (!pod->charged_queue)
+        pod->charged_queue = atom_hold(pod_record(pod)->queue);
+    if (!pod->flavors.count)
+        labels_copy(&pod->flavors, &pod->facts.common->flavors);
+}
+
+static struct pod *owner_yet_to_join(const struct shim *shim, const struct pod *pod)
+{
+    struct pod *owner =
+        pod_is_controlled_by_pod(pod)
+            ? owner_find(&shim->store, pod->object.namespace, &pod->facts.common->owner)
+            : NULL;
+    return owner && owner->object.dirty.list && owner->progress == TO_JOIN ? owner : NULL;
+}
+
+/* The pods that control it go first, since it follows them. Such a chain may be long, or loop. */
+void pod_join(struct shim *shim, struct pod *pod)
+{
+    if (pod->progress == JOINED)
+        return;
+    VEC(struct pod *) chain = {0};
+    for (struct pod *each = pod; each; each = owner_yet_to_join(shim, each)) {
+        each->progress = JOINING;
+        VEC_PUSH(&chain, each);
+    }
+    for (size_t i = chain.count; i-- > 0;) {
+        join(shim, chain.items[i]);
+        chain.items[i]->progress = JOINED;
+    }
+    VEC_CLEAR(&chain);
+}
+
+void pod_join_again(struct shim *shim, struct pod *pod)
+{
+    if (pod->progress == JOINED) {
+        list_remove(&pod->object.dirty);
+        pod->progress = TO_JOIN;
+    }
+    store_touch(&shim->store, &pod->object);
+}
+
+struct app *pod_app(const struct pod *pod)
+{
+    return pod->job_gang && pod->job_gang->app ? pod->job_gang->app : pod->application->app;
+}
+
+struct ask_spec pod_ask_spec(const struct shim *shim, struct pod *pod)
+{
+    const struct pod_facts *facts = &pod->facts;
+    const struct job_gang *job = pod_job_gang(pod);
+    bool was_demand = text_equal(facts->reason, reason_names[REASON_UNSCHEDULABLE]) ||
+                      text_equal(facts->reason, reason_names[REASON_WAITING_FOR_NODES]);
+    return (struct ask_spec){
+        .flavors = &pod->flavors,
+        .controller = facts->common->controller,
+        .service = pod->application ? pod_service(shim, pod) : NULL,
+        .insists = pod->bids && !pod_node(pod),
+        .node = pod_node(pod),
+        .namespace = pod->object.namespace,
+        .name = pod->object.name,
+        .labels = facts->labels,
+        .needs = facts->common->needs,
+        .storage = pod->storage,
+        .priority = kueue_priority_of(shim, pod),
+        .terminating = facts->terminating,
+        .created_ms = job ? job->created_ms : facts->created_ms,
+        .unschedulable_since_ms = was_demand ? facts->reason_since_ms : 0,
+        .role = pod_role(pod),
+        .conduct = pod_conduct(shim, pod),
+        .nominated = pod->ask || pod_node(pod) ? NULL : pod->nominated,
+        .owner = pod,
+    };
+}
+
+void pod_touch(struct shim *shim, void *pod)
+{
+    store_touch(&shim->store, &((struct pod *)pod)->object);
+}
+
+static void stop_waiting(struct timer *timer, void *context)
+{
+    pod_touch(context, CONTAINER_OF(timer, struct pod, wait_timer));
+}
+
+bool pod_waits_until(struct shim *shim, struct pod *pod, int64_t until_ms)
+{
+    if (shim->now_ms < until_ms)
+        timer_set(&shim->timers, &pod->wait_timer, until_ms, stop_waiting);
+    return shim->now_ms < until_ms;
+}
+
+bool pod_is_allowed(struct shim *shim, struct pod *pod)
+{
+    return allowance_ask(shim, &pod->grant,
+                         &(struct wish){pod->object.namespace, &pod->facts.common->needs, 1,
+                                        .call_back = pod_touch, .holder = pod});
+}
+
+static void give_to_core(struct shim *shim, struct pod *pod, struct app *app)
+{
+    /* A tenant can put a pod on a node itself, and there it takes room whatever the limits. */
+    struct needs *stripped = pod_node(pod) && !pod_is_allowed(shim, pod)
+                                 ? needs_strip(&shim->store.sharing.needs, pod->facts.common->needs,
+                                               core_capacity(shim->core))
+                                 : NULL;
+    struct ask_spec spec = pod_ask_spec(shim, pod);
+    spec.app = app;
+    spec.needs = stripped ? stripped : spec.needs;
+    IN_CORE(shim, pod->ask = core_ask_put(shim->core, pod->ask, &spec));
+    needs_drop(stripped);
+    if (core_ask_flavors(pod->ask)->count > pod->flavors.count)
+        labels_copy(&pod->flavors, core_ask_flavors(pod->ask));
+}
+
+static void take_from_core(struct shim *shim, struct pod *pod)
+{
+    IN_CORE(shim, core_ask_free(shim->core, pod->ask));
+    pod->ask = NULL;
+    atom_assign(&pod->nominated, NULL);
+}
+
+static struct app *app_to_charge(struct shim *shim, struct pod *pod)
+{
+    const struct application *application = pod->application;
+    if (!application)
+        return NULL;
+    const struct record *own = pod_record(pod);
+    bool follows = application->record.cluster_queue && !pod->stray_app &&
+                   (!own->queue || own->cluster_queue == application->record.cluster_queue);
+    if (application->pinned && (!pod->charged_queue || follows))
+        atom_assign(&pod->charged_queue, application->record.queue);
+    if (!pod->charged_queue || pod->charged_queue == application->record.queue)
+        return pod_app(pod);
+    if (!pod->stray_app) {
+        const struct identity *who = own->who.user ? &own->who : &application->record.who;
+        IN_CORE(shim, pod->stray_app =
+                          core_app_new(shim->core, &(struct app_spec){.name = pod->object.key,
+                                                                      .queue = pod->charged_queue,
+                                                                      .restored = true,
+                                                                      .user = who->user,
+                                                                      .groups = &who->groups}));
+    }
+    return pod->stray_app;
+}
+
+static void apply_waiting(struct shim *shim, struct pod *pod)
+{
+    if (pod_is_held_back(shim, pod))
+        take_from_core(shim, pod);
+    else
+        give_to_core(shim, pod, pod_app(pod));
+}
+
+void pod_apply(struct shim *shim, struct pod *pod)
+{
+    pod->progress = TO_JOIN;
+    timer_cancel(&shim->timers, &pod->wait_timer);
+    storage_refresh(shim, pod);
+    binding_review(shim, pod);
+    if (pod->facts.terminating) {
+        eviction_confirm(shim, pod);
+        job_review(shim, pod);
+    }
+    if (pod_node(pod))
+        give_to_core(shim, pod, pod_is_lost(shim, pod) ? NULL : app_to_charge(shim, pod));
+    preference_review(shim, pod);
+    if (!pod_node(pod))
+        apply_waiting(shim, pod);
+
+    if (pod->facts.node)
+        pod_set_reason(shim, pod, REASON_NONE, NULL);
+    demands_review(shim, pod);
+    if (pod->application) {
+        application_count(shim, pod);
+        outbox_report(shim, &pod->object, 0);
+    }
+}
+
+void pod_retire(struct shim *shim, struct pod *pod)
+{
+    pod->progress = TO_JOIN;
+    timer_cancel(&shim->timers, &pod->wait_timer);
+    job_review(shim, pod);
+    take_from_core(shim, pod);
+    allowance_release(shim, &pod->grant);
+    IN_CORE(shim, core_app_free(shim->core, pod->stray_app));
+    pod->stray_app = NULL;
+    storage_release(shim, pod);
+    eviction_end(shim, pod);
+    pod_set_reason(shim, pod, REASON_NONE, NULL);
+    preference_end(shim, pod);
+    demands_review(shim, pod);
+    if (!pod->object.gone) {
+        if (pod->application)
+            application_count(shim, pod);
+        return;
+    }
+    const struct shim_observer *observer = shim->options.observer;
+    struct pod_view view = pod_view(pod);
+    if (observer)
+        observer->pod(&view, observer->context);
+    application_leave(shim, pod);
+    affiliation_end(shim, pod);
+    atom_drop(pod->charged_queue);
+    labels_clear(&pod->flavors);
+}

@@ -1,0 +1,152 @@
+#include "shim/pods/preference.h"
+
+#include "base/times.h"
+#include "shim/apps/application.h"
+#include "shim/store/state.h"
+
+#define BACKOFF_FIRST_MS (5 * MINUTE_MS)
+#define BACKOFF_MOST_MS (30 * MINUTE_MS)
+
+/* By namespace too, so that one tenant's hopeless pod costs no other its wait. */
+struct setback {
+    struct setback_key {
+        atom_t namespace;
+        struct needs *needs;
+    } key;
+    unsigned failures;
+    int64_t since_ms, until_ms;
+    struct timer forget;
+};
+
+static struct setback *setback_of(const struct shim *shim, const struct pod *pod)
+{
+    struct setback_key key = {pod->object.namespace, pod->facts.common->needs};
+    return map_get_bytes(&shim->setbacks, &key, sizeof key);
+}
+
+static void setback_free(struct shim *shim, struct setback *setback)
+{
+    timer_cancel(&shim->timers, &setback->forget);
+    atom_drop(setback->key.namespace);
+    needs_drop(setback->key.needs);
+    free(setback);
+}
+
+static void forget(struct timer *timer, void *context)
+{
+    struct shim *shim = context;
+    struct setback *setback = CONTAINER_OF(timer, struct setback, forget);
+    map_remove_bytes(&shim->setbacks, &setback->key, sizeof setback->key);
+    setback_free(shim, setback);
+}
+
+static void note_failure(struct shim *shim, const struct pod *pod)
+{
+    struct setback *setback = setback_of(shim, pod);
+    if (!setback) {
+        setback = xmalloc(sizeof *setback);
+        *setback = (struct setback){{atom_hold(pod->object.namespace), pod->facts.common->needs}};
+        shared_hold(&pod->facts.common->needs->shared);
+        map_put_bytes(&shim->setbacks, &setback->key, sizeof setback->key, setback);
+    }
+    if (setback->until_ms > shim->now_ms)
+        return;
+    setback->since_ms = shim->now_ms;
+    setback->until_ms =
+        shim->now_ms + backoff_ms(setback->failures++, BACKOFF_FIRST_MS, BACKOFF_MOST_MS);
+    timer_set(&shim->timers, &setback->forget, setback->until_ms + BACKOFF_MOST_MS, forget);
+}
+
+void preference_note_success(struct shim *shim, const struct pod *pod)
+{
+    struct setback *setback = setback_of(shim, pod);
+    /* Room that was there all along says nothing about the pool's stock. */
+    if (setback && pod->demands.count)
+        forget(&setback->forget, shim);
+}
+
+static int64_t wait_of(const struct pod *pod)
+{
+    const struct application *application = pod->application;
+    if (!application || !application->app || !pod->facts.common->needs->nodes->preferred.count)
+        return 0;
+    return pod->facts.common->prefer_wait_ms >= 0
+               ? pod->facts.common->prefer_wait_ms
+               : core_app_traits(application->app)->prefer_wait_ms;
+}
+
+static void review_again(struct timer *timer, void *context)
+{
+    store_touch(&((struct shim *)context)->store,
+                &CONTAINER_OF(timer, struct pod, bid_timer)->object);
+}
+
+/* A gang's members all go by the oldest, so that they fall back together. */
+static int64_t first_bid_ends_ms(const struct shim *shim, const struct pod *pod, int64_t wait_ms)
+{
+    const struct application *application = pod->application;
+    const struct pod *oldest = application_leader(application);
+    int64_t born_ms = (application->is_gang && oldest ? oldest : pod)->facts.created_ms;
+    const struct setback *setback = setback_of(shim, pod);
+    /* Its creation time is in whole seconds. */
+    bool is_backed_off =
+        setback && born_ms + SECOND_MS > setback->since_ms && born_ms < setback->until_ms;
+    return is_backed_off && !pod->bids ? 0 : born_ms + wait_ms;
+}
+
+static bool wants_to_return(const struct shim *shim, const struct pod *pod)
+{
+    const labels_t *labels = core_node_labels(shim->core, pod->facts.node);
+    return shim->policy->core.moves.rules[MOVE_PREFERENCE].on && labels &&
+           !pod->facts.terminating &&
+           !node_rules_is_favourite(pod->facts.common->needs->nodes, pod->facts.node, labels) &&
+           pod->ask && core_ask_is_movable(shim->core, pod->ask, MOVE_PREFERENCE);
+}
+
+/* When its next bid is to end; if none is on, `*next_ms` is when one may begin. */
+static int64_t later_bid_ends_ms(const struct shim *shim, const struct pod *pod, int64_t wait_ms,
+                                 int64_t *next_ms)
+{
+    if (!wants_to_return(shim, pod))
+        return 0;
+    if (pod->bids)
+        return pod->bid_timer.at_ms;
+    const struct setback *setback = setback_of(shim, pod);
+    int64_t may_ms = MAX(pod->facts.bound_ms, pod->facts.created_ms) +
+                     shim->policy->core.moves.rules[MOVE_PREFERENCE].least_age_ms;
+    may_ms = MAX(may_ms, setback ? setback->until_ms : 0);
+    *next_ms = may_ms > shim->now_ms ? may_ms : 0;
+    return *next_ms ? 0 : shim->now_ms + wait_ms;
+}
+
+void preference_review(struct shim *shim, struct pod *pod)
+{
+    int64_t wait_ms = wait_of(pod), ends_ms = 0, next_ms = 0;
+    if (pod->bids && pod->bid_timer.at_ms <= shim->now_ms) {
+        if (pod->demands.count)
+            note_failure(shim, pod);
+        pod->bids = false;
+    }
+    if (wait_ms && !pod_node(pod))
+        ends_ms = first_bid_ends_ms(shim, pod, wait_ms);
+    else if (wait_ms && pod->facts.node)
+        ends_ms = later_bid_ends_ms(shim, pod, wait_ms, &next_ms);
+    pod->bids = ends_ms > shim->now_ms;
+    if (pod->bids || next_ms)
+        timer_set(&shim->timers, &pod->bid_timer, pod->bids ? ends_ms : next_ms, review_again);
+    else
+        timer_cancel(&shim->timers, &pod->bid_timer);
+}
+
+void preference_end(struct shim *shim, struct pod *pod)
+{
+    pod->bids = false;
+    timer_cancel(&shim->timers, &pod->bid_timer);
+}
+
+void preferences_clear(struct shim *shim)
+{
+    MAP_EACH (setback, &shim->setbacks, struct setback)
+        setback_free(shim, setback);
+    map_clear(&shim->setbacks);
+}

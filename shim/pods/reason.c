@@ -1,0 +1,77 @@
+/* Why a pod waits: the core's reasons, with what only the shim knows. */
+#include "base/text.h"
+#include "shim/apps/application.h"
+#include "shim/pods/demand_pod.h"
+
+const char *const reason_names[] = {
+    [REASON_UNSCHEDULABLE] = "Unschedulable",
+    [REASON_OVER_QUOTA] = "OverQuota",
+    [REASON_WAITING_IN_LINE] = "WaitingInLine",
+    [REASON_WAITING_FOR_GANG] = "WaitingForGang",
+    [REASON_UNSUPPORTED] = "Unsupported",
+    [REASON_APPLICATION_NOT_FOUND] = "ApplicationNotFound",
+    [REASON_QUEUE_MISMATCH] = "QueueMismatch",
+    [REASON_APPLICATION_REJECTED] = "ApplicationRejected",
+    [REASON_SCHEDULER_ERROR] = "SchedulerError",
+    [REASON_WAITING_FOR_PREFERRED] = "WaitingForPreferred",
+    [REASON_WAITING_FOR_VOLUMES] = "WaitingForVolumes",
+    [REASON_WAITING_FOR_NODES] = "WaitingForNodes",
+    [REASON_WAITING_FOR_ADMISSION] = "WaitingForAdmission",
+};
+
+static enum reason reason_of_wait(enum wait_reason wait)
+{
+    static const enum reason reasons[] = {
+        [WAIT_UNSCHEDULABLE] = REASON_UNSCHEDULABLE,
+        [WAIT_OVER_QUOTA] = REASON_OVER_QUOTA,
+        [WAIT_IN_LINE] = REASON_WAITING_IN_LINE,
+        [WAIT_FOR_GANG] = REASON_WAITING_FOR_GANG,
+    };
+    return reasons[wait];
+}
+
+void pod_set_reason(struct shim *shim, struct pod *pod, enum reason reason, const char *message)
+{
+    bool is_new = pod->reason != reason;
+    pod->reason = reason;
+    if ((atom_assign(&pod->message, message) || is_new) && reason)
+        outbox_report(shim, &pod->object, 0);
+}
+
+enum reason pod_reason_of_wait(const struct pod *pod, enum wait_reason wait)
+{
+    if (wait != WAIT_UNSCHEDULABLE || (!pod->bids && !core_ask_demand(pod->ask)))
+        return reason_of_wait(wait);
+    return pod->bids ? REASON_WAITING_FOR_PREFERRED : REASON_WAITING_FOR_NODES;
+}
+
+char *pod_word_reason(const struct pod *pod, enum wait_reason reason, const char *message)
+{
+    if (pod_reason_of_wait(pod, reason) == REASON_WAITING_FOR_PREFERRED)
+        return xasprintf("until %s only its most preferred nodes will do, and of those %s",
+                         timestamp_format(pod->bid_timer.at_ms).text, message);
+    bool is_surge = reason == WAIT_OVER_QUOTA && pod->facts.common->owner.name &&
+                    pod->facts.common->owner.kind == KIND_REPLICA_SET &&
+                    core_app_has_predecessor(pod->application->app);
+    return xasprintf("%s%s", message,
+                     is_surge ? "; the rollout waits, since its old pods hold the quota that this "
+                                "surge pod needs: raise maxUnavailable or the quota"
+                              : "");
+}
+
+void pod_hear_reason(void *owner, enum wait_reason reason, atom_t message, void *context)
+{
+    struct pod *pod = owner;
+    if (atom_assign(&pod->nominated, core_ask_nomination(pod->ask)))
+        outbox_report(context, &pod->object, 0);
+    /* Why its own Binding failed says more than that its gang waits for it. */
+    if (pod->binding == BINDING_BACKOFF)
+        return;
+    SCOPED_TEXT char *text = pod_word_reason(pod, reason, message);
+    pod_set_reason(context, pod, pod_reason_of_wait(pod, reason), text);
+    demands_review(context, pod);
+    /* The oldest member stands for the absent ones, who are now one fewer. */
+    struct pod *oldest = application_leader(pod->application);
+    if (oldest && oldest != pod && pod->application->is_gang && oldest->demand_grant)
+        demands_review(context, oldest);
+}

@@ -1,0 +1,169 @@
+/* What monoq writes on a pod: why it waits, and the record of its queue. */
+#include "base/os/log.h"
+#include "base/text.h"
+#include "shim/apps/application.h"
+#include "shim/decode/flavors.h"
+#include "shim/pods/demand_pod.h"
+#include "shim/store/condition.h"
+
+/* The caller frees it. */
+static char *format_record(const struct pod *pod)
+{
+    struct record record = pod->application->record;
+    record.queue = text_or(pod->charged_queue, record.queue);
+    record.owner_uid = pod->affiliation.owner_uid;
+    record.follows_owner = pod->follows_owner;
+    return record_format(&record);
+}
+
+static bool is_idle(const struct pod *pod)
+{
+    return !pod_node(pod) && pod->ask && core_app_is_idle(pod_app(pod));
+}
+
+static bool speaks_for_short_gang(const struct shim *shim, const struct pod *pod)
+{
+    return pod->facts.node && pod->ask && pod == application_leader(pod->application) &&
+           core_app_has_lost_members(shim->core, pod_app(pod));
+}
+
+static const char *record_reason(const struct shim *shim, const struct pod *pod)
+{
+    if (pod->facts.status.is_marked_short || speaks_for_short_gang(shim, pod))
+        return RECORD_SHORT;
+    return is_idle(pod) ? RECORD_IDLE : "ApplicationStarted";
+}
+
+static void add_record_condition(const struct shim *shim, const struct pod *pod, struct tree *patch)
+{
+    SCOPED_TEXT char *record = format_record(pod);
+    condition_add(tree_ensure(patch, "status", TREE_MAP), NULL, RECORD_CONDITION, true,
+                  record_reason(shim, pod), record, shim->now_ms);
+}
+
+void pod_add_record(const struct pod *pod, struct tree *metadata)
+{
+    SCOPED_TEXT char *text = format_record(pod);
+    struct tree *annotations = tree_add_map(metadata, "annotations");
+    tree_add_text(annotations, ASSIGNED_QUEUE, pod->charged_queue);
+    tree_add_text(annotations, ASSIGNMENT, text);
+    if (pod->flavors.count) {
+        SCOPED_TEXT char *flavors = flavors_format(&pod->flavors);
+        tree_add_text(annotations, ASSIGNED_FLAVORS, flavors);
+    }
+}
+
+static bool carries_record(const struct pod *pod)
+{
+    const struct record *own = &pod->facts.common->record, *wanted = &pod->application->record;
+    return own->queue == wanted->queue && own->application == wanted->application &&
+           own->object_uid == wanted->object_uid &&
+           pod->facts.status.is_marked_idle == is_idle(pod);
+}
+
+/* For a pod that someone else bound, or whose annotation someone changed; or to mark its gang. */
+static struct tree *compose_record(const struct shim *shim, const struct pod *pod)
+{
+    if (!pod->charged_queue || pod->facts.terminating ||
+        (pod_record(pod)->queue == pod->charged_queue &&
+         labels_equal(&pod->facts.common->flavors, &pod->flavors) &&
+         (pod->facts.status.is_marked_short || !speaks_for_short_gang(shim, pod))))
+        return NULL;
+    struct tree *patch = outbox_new_patch(&pod->object);
+    pod_add_record(pod, tree_get(patch, "metadata"));
+    if (!pod->flavors.count)
+        tree_set_text(tree_at(patch, "metadata.annotations"), ASSIGNED_FLAVORS, NULL);
+    add_record_condition(shim, pod, patch);
+    return patch;
+}
+
+/* Whoever submitted the pod watches its phase. */
+static struct tree *compose_failure(const struct pod *pod)
+{
+    struct tree *patch = outbox_new_patch(&pod->object), *status = tree_add_map(patch, "status");
+    SCOPED_TEXT char *message = gang_describe_failure(pod->application);
+    tree_add_text(status, "phase", "Failed");
+    tree_add_text(status, "reason", TIMED_OUT_REASON);
+    tree_add_text(status, "message", message);
+    return patch;
+}
+
+static void hear_deletion(struct shim *shim, struct object *object, const struct reply *reply)
+{
+    if (reply_ok(reply) || reply->status == 404 || reply->status == 409)
+        return;
+    log_limited(LOG_WARNING, "pod %s cannot be deleted: %s", object->key, reply->message);
+    object->reporting = false;
+    outbox_report(shim, object, backoff_ms(object->report_failures++, SECOND_MS, 5 * MINUTE_MS));
+}
+
+void pod_send_deletion(struct shim *shim, struct pod *pod)
+{
+    SCOPED_TREE struct tree *options = tree_add_map(NULL, NULL);
+    tree_add_text(tree_add_map(options, "preconditions"), "uid", pod->object.uid);
+    pod->object.reporting = true;
+    outbox_send(shim, VERB_DELETE, &pod->object, NULL, options, &pod->object, hear_deletion);
+}
+
+/* Only YuniKorn deletes its placeholders, and monoq holds room without them. */
+static void delete_placeholder(struct shim *shim, struct pod *pod)
+{
+    if (pod->facts.terminating)
+        return;
+    if (!pod->object.report_failures)
+        outbox_event(shim, &pod->object, EVENT_NORMAL, "PlaceholderDeleted",
+                     "The pod is one of YuniKorn's placeholders, which monoq has no use for");
+    pod_send_deletion(shim, pod);
+}
+
+struct tree *pod_compose_status(struct shim *shim, struct object *object)
+{
+    const struct pod *pod = (struct pod *)object;
+    const struct pod_facts *facts = &pod->facts;
+    if (facts->is_demand)
+        return demand_compose_status(shim, (struct pod *)object);
+    if (!pod->application || !pod_is_live(pod))
+        return NULL;
+    if (facts->common->is_placeholder && !pod->is_foreign) {
+        delete_placeholder(shim, (struct pod *)object);
+        return NULL;
+    }
+    if (facts->node)
+        return compose_record(shim, pod);
+    if (pod->must_fail)
+        return compose_failure(pod);
+    pod->application->is_marked_idle |= pod->application->pinned && is_idle(pod);
+    if (!pod->reason && !pod->nominated)
+        return NULL;
+    bool same_reason = text_equal(facts->reason, reason_names[pod->reason]);
+    bool told = !pod->reason || (same_reason && facts->message == pod->message);
+    bool lacks_record = pod->application->pinned && !pod->bystander.list && !carries_record(pod);
+    if (told && !lacks_record && pod->nominated == facts->nominated)
+        return NULL;
+    struct tree *patch = outbox_new_patch(object);
+    if (pod->nominated != facts->nominated)
+        tree_add_text(tree_ensure(patch, "status", TREE_MAP), "nominatedNodeName", pod->nominated);
+    if (!told)
+        condition_add(tree_ensure(patch, "status", TREE_MAP), NULL, "PodScheduled", false,
+                      reason_names[pod->reason], pod->message,
+                      same_reason && facts->reason_since_ms ? facts->reason_since_ms
+                                                            : shim->now_ms);
+    if (lacks_record)
+        add_record_condition(shim, pod, patch);
+    return patch;
+}
+
+void pod_status_written(struct shim *shim, struct object *object, const struct tree *patch)
+{
+    if (((struct pod *)object)->facts.is_demand)
+        return;
+    const struct tree *condition =
+        tree_find(tree_at(patch, "status.conditions"), "type", "PodScheduled");
+    const char *reason = tree_text(tree_get(condition, "reason")),
+               *message = tree_text(tree_get(condition, "message"));
+    if (text_equal(reason, reason_names[REASON_WAITING_FOR_VOLUMES]))
+        outbox_event(shim, object, EVENT_NORMAL, reason_names[REASON_WAITING_FOR_VOLUMES], "%s",
+                     message);
+    else if (condition)
+        outbox_event(shim, object, EVENT_WARNING, "FailedScheduling", "%s: %s", reason, message);
+}

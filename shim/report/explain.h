@@ -1,0 +1,26 @@
+/* shim/report/explain.h: explanations, as the REST API gives them: a summary, and sections of lines
+ * that may link to other things. No pod or application is named that the audience may not see.
+ *
+ * Each is NULL if there is no such thing for this audience. They run trials in the core
+ * (core/inquiry.h), so they are for a copy of the process, or for one that is about to end. */
+#pragma once
+
+#include "shim/report/view.h"
+
+/* A sentence that says that the latest configuration was refused, or NULL if it is in force. A NULL
+ * audience sees all. The caller frees it. */
+char *shim_describe_bad_config(const struct shim *shim, const struct audience *audience);
+
+struct asker {
+    struct shim *shim;
+    const struct audience *audience;
+    int64_t now_ms;
+};
+
+struct tree *explain_pod(const struct asker *asker, const char *namespace, const char *name);
+struct tree *explain_application(const struct asker *asker, const char *namespace,
+                                 const char *name);
+struct tree *explain_queue(const struct asker *asker, const char *path);
+struct tree *explain_node(const struct asker *asker, const char *name);
+/* It names any pod, so it is only for those who see every namespace. */
+struct tree *explain_rebalance(const struct asker *asker);

@@ -1,0 +1,144 @@
+#include "base/text.h"
+#include "shim/apps/job.h"
+#include "shim/report/explanation.h"
+
+#define QUEUE "Queue"
+#define REFUSED "Refused pods"
+#define WAITING "Waiting pods"
+#define RUNNING "Running pods"
+#define FAILED "Failed pods"
+
+struct tracing {
+    struct explanation *explanation;
+    const char *title;
+};
+
+static void add_rule(const char *finding, const char *queue, void *context)
+{
+    const struct tracing *tracing = context;
+    explanation_add(tracing->explanation, tracing->title, QUEUE_LINK(queue), "%s.", finding);
+}
+
+void explanation_add_placement(struct explanation *explanation, const char *title,
+                               const struct application *application)
+{
+    const struct record *record = &application->record;
+    const struct queue_request *request = &application->request;
+    if (request->name)
+        explanation_add(explanation, title, NO_LINK, "The application asks for %.200s, by %s.",
+                        request->name, request->spelling);
+    if (record->cluster_queue)
+        explanation_add(explanation, title, QUEUE_LINK(record->queue),
+                        "LocalQueue %s leads to ClusterQueue %s, so no placement rule applies.",
+                        text_or(record->local_queue, "(unrecorded)"), record->cluster_queue);
+    else if (request->is_local_queue && application->refusal)
+        explanation_add(explanation, title, NO_LINK, "%s.", application->refusal);
+    else if (application->members.count || application->declarations.count)
+        application_trace_placement(explanation->asker->shim, application, add_rule,
+                                    &(struct tracing){explanation, title});
+    const struct pod *leader = application_leader(application);
+    atom_t claimed = leader ? leader->facts.common->claimed.user : NULL;
+    if (claimed && claimed != record->who.user && text_equal(record->who.user, NOBODY) &&
+        explanation->asker->shim->policy->trust_user_annotation)
+        explanation_add(
+            explanation, title, NO_LINK,
+            "Its stamp names %.200s, but is not believed, since its template was changed "
+            "without the webhook. The next change of the template stamps it anew.",
+            claimed);
+    if (record->queue)
+        explanation_add(
+            explanation, title, QUEUE_LINK(record->queue), "It is in %s, as user %s; %s.",
+            record->queue, text_or(record->who.user, NOBODY),
+            application->pinned ? "that was fixed by its first Binding, whatever the rules say now"
+                                : "that can change until its first Binding");
+}
+
+struct listing_pods {
+    struct explanation *explanation;
+    struct waiting_tally tally;
+};
+
+static void add_pod(const struct pod_view *pod, void *context)
+{
+    struct listing_pods *listing = context;
+    waiting_tally_add(pod, &listing->tally);
+    if (pod->node && listing->tally.running <= LINES_LISTED_MAX)
+        explanation_add(listing->explanation, RUNNING,
+                        (struct link){"pod", pod->namespace, pod->name}, "Pod %s is on %s.",
+                        pod->name, pod->node);
+}
+
+static void add_failed_pods(struct explanation *explanation, const struct application *application)
+{
+    size_t count = 0;
+    LIST_EACH (pod, &application->bystanders, struct pod, bystander) {
+        const struct object *object = &pod->object;
+        if (pod->facts.common->failure && count++ < LINES_LISTED_MAX)
+            explanation_add(explanation, FAILED,
+                            (struct link){"pod", object->namespace, object->name},
+                            "Pod %s failed as %s.", object->name, pod->facts.common->failure);
+    }
+    if (count > LINES_LISTED_MAX)
+        explanation_add(explanation, FAILED, NO_LINK, "%zu more failed.", count - LINES_LISTED_MAX);
+}
+
+static void explain_known(struct explanation *explanation, const struct application *application)
+{
+    struct application_view view = application_view(application);
+    struct listing_pods listing = {explanation};
+    explanation_add_placement(explanation, QUEUE, application);
+    SCOPED_TEXT char *disagreement =
+        application_disagreement(explanation->asker->shim, application);
+    if (disagreement)
+        explanation_add(explanation, QUEUE, NO_LINK, "%s.", disagreement);
+    application_each_pod(application, add_pod, &listing);
+    explanation_add_waiting(explanation, WAITING, &listing.tally);
+    if (listing.tally.running > LINES_LISTED_MAX)
+        explanation_add(explanation, RUNNING, NO_LINK, "%zu more run.",
+                        listing.tally.running - LINES_LISTED_MAX);
+    SCOPED_BUFFER struct buffer usage = {0};
+    resources_describe(view.usage, "pods", &usage);
+    add_failed_pods(explanation, application);
+    SCOPED_TEXT char *failure = text_equal(view.phase, "Failed")
+                                    ? application_describe_phase(application, &(const char *){NULL})
+                                    : NULL;
+    if (failure || view.message)
+        explanation_summarise(explanation, "%s: %s", view.phase, text_or(failure, view.message));
+    else
+        explanation_summarise(explanation, "%s%s in %s: %zu running, %zu waiting%s%s", view.phase,
+                              application->is_gang ? " as a gang" : "",
+                              text_or(view.queue, "no queue yet"), listing.tally.running,
+                              listing.tally.waiting, usage.size ? "; it holds " : "",
+                              buffer_text(&usage));
+}
+
+struct tree *explain_application(const struct asker *asker, const char *namespace, const char *name)
+{
+    if (!audience_sees(asker->audience, namespace))
+        return NULL;
+    SCOPED_TEXT char *key = object_key(namespace, name);
+    const struct application *application = map_get(&asker->shim->applications, key);
+    struct link subject = {"application", namespace, name};
+    struct explanation explanation = explanation_begin(
+        asker, subject, WORDS(QUEUE, REFUSED, WAITING, RUNNING, FAILED, DECISIONS_TITLE));
+    const struct decision *last = explanation_add_decisions(&explanation, subject);
+    SCOPED_TEXT char *refused = refusals_describe(asker->shim, namespace, name, asker->now_ms);
+    if (refused)
+        explanation_add(&explanation, REFUSED, NO_LINK, "%s", refused);
+    const struct job *job = store_find(&asker->shim->store, KIND_JOB, namespace, name);
+    SCOPED_TEXT char *gate = job ? job_describe_gate(asker->shim, job) : NULL;
+    if (gate) {
+        explanation_summarise(&explanation, "Its Job stays suspended: %s", gate);
+    } else if (application) {
+        explain_known(&explanation, application);
+    } else if (last) {
+        explanation_summarise(&explanation, "Ended: it ran in %s",
+                              text_or(last->queue, RECOVERY_QUEUE));
+    } else if (refused) {
+        explanation_summarise(&explanation, "Refused: it has no pod");
+    } else {
+        tree_free(explanation.tree);
+        return NULL;
+    }
+    return explanation_end(&explanation);
+}

@@ -1,0 +1,84 @@
+#include "base/text.h"
+#include "shim/report/explanation.h"
+
+#define ROOM "Room"
+#define RULES "Taints and labels"
+#define PODS "Pods"
+#define WAITING "Waiting pods"
+
+enum { PODS_LISTED_MAX = 250 };
+
+struct residents {
+    atom_t node;
+    VEC(struct pod_view) pods;
+};
+
+static void note_resident(const struct pod_view *pod, void *context)
+{
+    struct residents *residents = context;
+    if (pod->node == residents->node)
+        VEC_PUSH(&residents->pods, *pod);
+}
+
+static int compare_keys(const void *a, const void *b)
+{
+    return strcmp(((const struct pod_view *)a)->key, ((const struct pod_view *)b)->key);
+}
+
+static void add_pods(struct explanation *explanation, const struct node_view *node)
+{
+    struct residents residents = {node->name};
+    shim_each_pod(explanation->asker->shim, explanation->asker->audience, note_resident,
+                  &residents);
+    VEC_SORT(&residents.pods, compare_keys);
+    size_t listed = MIN(residents.pods.count, PODS_LISTED_MAX);
+    for (size_t i = 0; i < listed; i++) {
+        const struct pod_view *pod = &residents.pods.items[i];
+        SCOPED_BUFFER struct buffer request = {0};
+        resources_describe(pod->request, "pods", &request);
+        SCOPED_TEXT char *text =
+            xasprintf("takes %s, %s %s%s.", text_or(request.data, "no resources"),
+                      pod->queue ? "in" : "for", text_or(pod->queue, "another scheduler"),
+                      pod->is_being_evicted ? ", and is evicted" : "");
+        explanation_add_about(explanation, PODS, (struct link){"pod", pod->namespace, pod->name},
+                              text);
+    }
+    if (node->pods > listed)
+        explanation_add(explanation, PODS, NO_LINK, "%zu more are not shown.", node->pods - listed);
+    VEC_CLEAR(&residents.pods);
+}
+
+static void add_spec(struct explanation *explanation, const struct node_view *node)
+{
+    VEC_EACH (room, &node->spec->allocatable) {
+        amount_t used = resources_get(node->usage, room->name);
+        explanation_add(explanation, ROOM, NO_LINK, "Of %s, %s of %s in use, %s free.", room->name,
+                        resource_format(room->name, used).text,
+                        resource_format(room->name, room->amount).text,
+                        resource_format(room->name, MAX(room->amount - used, 0)).text);
+    }
+    VEC_EACH (taint, &node->spec->taints)
+        explanation_add(explanation, RULES, NO_LINK, "Taint %s%s%s", taint->key,
+                        text_is_empty(taint->value) ? "" : "=", text_or(taint->value, ""));
+    VEC_EACH (label, &node->spec->labels)
+        explanation_add(explanation, RULES, NO_LINK, "Label %s=%s", label->key, label->value);
+}
+
+struct tree *explain_node(const struct asker *asker, const char *name)
+{
+    static const char *const titles[TOPIC_COUNT] = {[TOPIC_NODES] = ROOM, [TOPIC_LINE] = WAITING};
+    struct node_view node;
+    if (!core_find_node(asker->shim->core, name, &node))
+        return NULL;
+    struct explanation explanation = explanation_begin(
+        asker, NODE_LINK(name), WORDS(ROOM, WAITING, PODS, RULES, DECISIONS_TITLE));
+    explanation.titles = titles;
+    explanation_summarise(&explanation, "%s, with %zu pod%s%s",
+                          node.spec->cordon.count ? "Cordoned" : "Schedulable", node.pods,
+                          plural(node.pods), node.holds ? " and room held for more" : "");
+    add_spec(&explanation, &node);
+    core_inquire_node(asker->shim->core, name, explanation_hear, &explanation);
+    add_pods(&explanation, &node);
+    explanation_add_decisions(&explanation, NODE_LINK(name));
+    return explanation_end(&explanation);
+}

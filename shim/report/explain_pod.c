@@ -1,0 +1,172 @@
+#include "base/text.h"
+#include "shim/apps/related_objects.h"
+#include "shim/report/explanation.h"
+
+#define APPLICATION "Application"
+#define QUEUE "Queue"
+#define ADVICE "What would help"
+
+static const char *const titles[TOPIC_COUNT] = {
+    [TOPIC_QUOTA] = "Quota",           [TOPIC_LINE] = "Place in line", [TOPIC_NODES] = "Nodes",
+    [TOPIC_PREEMPTION] = "Preemption", [TOPIC_MOVES] = "Moves",        [TOPIC_ADVICE] = ADVICE,
+};
+
+static void add_membership(struct explanation *explanation, const struct pod *pod)
+{
+    const struct application *application = pod->application;
+    const struct membership *membership = &pod->facts.common->membership;
+    const char *source = membership->source;
+    if (application->name != membership->application)
+        source = pod_is_controlled_by_pod(pod) ? "the pod that controls it"
+                                               : "the record of its Binding";
+    explanation_add(explanation, APPLICATION,
+                    (struct link){"application", application->namespace, application->name},
+                    "It belongs to application %s, by %s.", application->name, source);
+    SCOPED_BUFFER struct buffer request = {0};
+    resources_describe(pod_view(pod).request, "pods", &request);
+    explanation_add(explanation, APPLICATION, NO_LINK, "The pod asks for %s.",
+                    text_or(request.data, "no resources"));
+    struct queue_request named = pod_queue_request(explanation->asker->shim, pod);
+    if (!named.name)
+        return;
+    SCOPED_BUFFER struct buffer words = {0};
+    queue_request_describe(&named, &words);
+    explanation_add(explanation, APPLICATION, NO_LINK, "The %s as its queue.", words.data);
+}
+
+/* For a pod that the core never saw; the message has the details. */
+static const char *remedy_for(const struct pod *pod)
+{
+    if (pod->facts.gated)
+        return "Have the pod's scheduling gates removed.";
+    switch (pod->reason) {
+    case REASON_UNSUPPORTED:
+        if (text_starts(text_or(pod->message, ""), OVER_LIMIT))
+            return "Keep within the limit that the message names.";
+        return "Do without what monoq cannot honour, or give the pod to another scheduler.";
+    case REASON_APPLICATION_NOT_FOUND:
+        return "Create the Application, or correct the pod's label.";
+    case REASON_QUEUE_MISMATCH:
+        return "Name the application's queue or none, or give the pod another application.";
+    case REASON_APPLICATION_REJECTED:
+        return "Correct what the application is rejected for; it is then tried again.";
+    case REASON_WAITING_IN_LINE:
+        return "Have its queue or its Job resumed.";
+    case REASON_SCHEDULER_ERROR:
+        return "See to what refused its Binding; monoq keeps trying.";
+    default:
+        return NULL;
+    }
+}
+
+static void explain_waiting(struct explanation *explanation, struct pod *pod)
+{
+    const char *reason = pod->facts.gated ? "SchedulingGated" : reason_names[pod->reason];
+    tree_add_text(explanation->tree, "reason", reason);
+    if (pod->message)
+        explanation_summarise(explanation, "%s as %s: %s",
+                              pod->standing == STANDING_REJECTED ? "Rejected" : "Waiting", reason,
+                              pod->message);
+    else
+        explanation_summarise(explanation, "Waiting: %s",
+                              pod->facts.gated         ? "it has scheduling gates"
+                              : pod->facts.terminating ? "it is being deleted"
+                                                       : "its turn has not come");
+    if (pod->reason == REASON_WAITING_FOR_PREFERRED)
+        explanation_add(explanation, ADVICE, NO_LINK,
+                        "Wait until %s, when other nodes will do, or shorten its prefer-wait.",
+                        timestamp_format(pod->bid_timer.at_ms).text);
+    if (pod->ask)
+        tree_add_int(explanation->tree, "place_in_line",
+                     (int64_t)core_inquire(explanation->asker->shim->core, pod->ask,
+                                           explanation_hear, explanation));
+    else if (remedy_for(pod))
+        explanation_add(explanation, ADVICE, NO_LINK, "%s", remedy_for(pod));
+}
+
+static void explain_placed(struct explanation *explanation, const struct pod *pod)
+{
+    const char *node = pod_node(pod);
+    const char *verb = pod->facts.terminating || pod->leaves_by_ms ? "Stopping on" : "Running on";
+    bool is_dry = explanation->asker->shim->options.dry_run;
+    if (!pod->facts.node)
+        verb = is_dry ? "Would be bound to" : "Being bound to";
+    else if (is_dry && !pod->facts.terminating)
+        verb = "Running on";
+    explanation_summarise(explanation, "%s %s, in queue %s%s%s", verb, node,
+                          text_or(pod->charged_queue, RECOVERY_QUEUE), pod->message ? ": " : "",
+                          text_or(pod->message, ""));
+    explanation_add(explanation, titles[TOPIC_NODES], NODE_LINK(node), "It has its room on %s.",
+                    node);
+    VEC_EACH (flavor, &pod->flavors)
+        explanation_add(explanation, titles[TOPIC_QUOTA], NO_LINK, "Its %s is in flavor %s.",
+                        flavor->key, flavor->value);
+}
+
+static void explain_known(struct explanation *explanation, struct pod *pod)
+{
+    if (pod->facts.is_demand) {
+        explanation_summarise(explanation, "A demand pod: it never runs, and shows autoscalers the "
+                                           "node that its owner waits for");
+        return;
+    }
+    if (!pod->application) {
+        explanation_summarise(explanation, "Not monoq's: its schedulerName is %s",
+                              text_or(pod->facts.common->scheduler, "not set"));
+        if (pod->facts.node)
+            explanation_add(explanation, titles[TOPIC_NODES], NODE_LINK(pod->facts.node),
+                            "It takes room on %s, and no quota.", pod->facts.node);
+        else
+            explanation_add(explanation, ADVICE, NO_LINK,
+                            "Set its schedulerName to one of monoq's scheduler_names.");
+        return;
+    }
+    add_membership(explanation, pod);
+    explanation_add_placement(explanation, QUEUE, pod->application);
+    if (pod->facts.common->failure)
+        explanation_summarise(explanation, "Failed as %s", pod->facts.common->failure);
+    else if (!pod_is_live(pod))
+        explanation_summarise(explanation, "%s, and holds nothing",
+                              pod->facts.phase == PHASE_FAILED ? "Failed" : "Succeeded");
+    else if (pod_node(pod))
+        explain_placed(explanation, pod);
+    else
+        explain_waiting(explanation, pod);
+}
+
+static void explain_gone(struct explanation *explanation, const struct decision *last)
+{
+    SCOPED_TEXT char *message = decision_message(last, explanation->asker->audience);
+    explanation_summarise(explanation, "Gone: it was %s %s %s",
+                          last->evicts ? "evicted from" : "bound to", last->node, message);
+    if (last->beneficiary &&
+        audience_sees(explanation->asker->audience, last->beneficiary_namespace))
+        explanation_add_about(explanation, titles[TOPIC_PREEMPTION],
+                              (struct link){"pod", last->beneficiary_namespace, last->beneficiary},
+                              "was to have its room.");
+}
+
+struct tree *explain_pod(const struct asker *asker, const char *namespace, const char *name)
+{
+    if (!audience_sees(asker->audience, namespace))
+        return NULL;
+    struct pod *pod = store_find(&asker->shim->store, KIND_POD, namespace, name);
+    struct link subject = {"pod", namespace, name};
+    struct explanation explanation = explanation_begin(
+        asker, subject,
+        WORDS(ADVICE, APPLICATION, QUEUE, titles[TOPIC_QUOTA], titles[TOPIC_LINE],
+              titles[TOPIC_NODES], titles[TOPIC_MOVES], titles[TOPIC_PREEMPTION], DECISIONS_TITLE));
+    explanation.titles = titles;
+    const struct decision *last = explanation_add_decisions(&explanation, subject);
+    if (pod && !pod->first_seen_ms) {
+        explanation_summarise(&explanation, "Waiting: it has only just arrived");
+    } else if (pod) {
+        explain_known(&explanation, pod);
+    } else if (last) {
+        explain_gone(&explanation, last);
+    } else {
+        tree_free(explanation.tree);
+        return NULL;
+    }
+    return explanation_end(&explanation);
+}

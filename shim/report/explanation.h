@@ -1,0 +1,64 @@
+/* shim/report/explanation.h: putting an explanation together, for the files behind
+ * shim/report/explain.h. */
+#pragma once
+
+#include "core/inquiry.h"
+#include "shim/apps/application.h"
+#include "shim/report/explain.h"
+
+enum { LINES_LISTED_MAX = 10 };
+
+struct explanation {
+    const struct asker *asker;
+    struct tree *tree;
+    const char *const *titles; /* Of the section for each of the core's topics. */
+};
+
+struct link {
+    const char *kind, *namespace, *name; /* With no kind, there is no link. */
+};
+
+#define NO_LINK ((struct link){0})
+#define QUEUE_LINK(path) ((struct link){"queue", NULL, path})
+#define NODE_LINK(name) ((struct link){"node", NULL, name})
+#define DECISIONS_TITLE "Recent decisions"
+
+/* Sections come in the order of `order`, which ends with NULL. */
+struct explanation explanation_begin(const struct asker *asker, struct link subject,
+                                     const char *const *order);
+void explanation_summarise(struct explanation *explanation, const char *format, ...) PRINTF(2, 3);
+/* A line that its section already has is dropped from the advice. */
+void explanation_add(struct explanation *explanation, const char *title, struct link link,
+                     const char *format, ...) PRINTF(4, 5);
+/* The line starts with the name, or with what may be said instead. */
+void explanation_add_about(struct explanation *explanation, const char *title, struct link subject,
+                           const char *text);
+/* The context is the explanation. */
+remark_receiver explanation_hear;
+/* Adds the latest decisions about a pod, application, queue or node, evictions first; and returns
+ * the newest, or NULL. */
+const struct decision *explanation_add_decisions(struct explanation *explanation,
+                                                 struct link subject);
+/* Drops the empty sections, and hands the tree over. */
+struct tree *explanation_end(struct explanation *explanation);
+
+struct waiting_group {
+    size_t count;
+    struct pod_view first;
+};
+
+/* Pods that wait, counted by their reason. */
+struct waiting_tally {
+    VEC(struct waiting_group) groups;
+    size_t waiting, running;
+};
+
+/* The context is the tally. */
+void waiting_tally_add(const struct pod_view *pod, void *context);
+/* Adds a line for each reason, and empties the groups. */
+void explanation_add_waiting(struct explanation *explanation, const char *title,
+                             struct waiting_tally *tally);
+
+/* shim/report/explain_application.c */
+void explanation_add_placement(struct explanation *explanation, const char *title,
+                               const struct application *application);

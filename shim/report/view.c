@@ -1,0 +1,101 @@
+#include "shim/report/view.h"
+
+#include "base/text.h"
+#include "shim/apps/application.h"
+
+static const resources_t nothing;
+
+struct pod_view pod_view(const struct pod *pod)
+{
+    const struct application *application = pod->application;
+    bool rejected = application && pod->standing == STANDING_REJECTED;
+    bool in_queue = application && ordered_linked(&pod->member) && !rejected;
+    bool gated = pod->facts.gated && !pod_node(pod);
+    return (struct pod_view){
+        .namespace = pod->object.namespace,
+        .name = pod->object.name,
+        .uid = pod->object.uid,
+        .application = application ? application->name : NULL,
+        .queue = in_queue && !pod->charged_queue ? application->record.queue : pod->charged_queue,
+        .reason = gated ? GATED_REASON : reason_names[pod->reason],
+        .message = gated ? GATED_MESSAGE : pod->message,
+        .flavors = &pod->flavors,
+        .rejected = rejected,
+        .pod = pod,
+        .key = pod->object.key,
+        .node = pod_node(pod),
+        .role = pod->facts.common->role,
+        .request = pod->facts.common->needs ? &pod->facts.common->needs->request : &nothing,
+        .priority = pod->facts.common->priority,
+        .created_ms = pod->facts.created_ms,
+        .bound_ms = pod->facts.bound_ms,
+        .is_being_evicted = pod->leaves_by_ms != 0,
+    };
+}
+
+struct application_view application_view(const struct application *application)
+{
+    return (struct application_view){
+        .namespace = application->namespace,
+        .name = application->name,
+        .queue = application->record.queue,
+        .phase = application_phase(application),
+        .message = application->refusal,
+        .application = application,
+        .key = application->key,
+        .cluster_queue = application->record.cluster_queue,
+        .who = &application->record.who,
+        .usage = application_usage(application),
+        .running = application->counts[STANDING_RUNNING],
+        .waiting = application->counts[STANDING_WAITING] + application->counts[STANDING_REJECTED],
+        .started_ms = application->started_ms,
+    };
+}
+
+static void show_detail(void *owner, enum wait_reason reason, atom_t message, size_t place,
+                        void *context)
+{
+    const struct shim_observer *observer = context;
+    struct pod_view view = pod_view(owner);
+    view.reason = reason_names[pod_reason_of_wait(owner, reason)];
+    SCOPED_TEXT char *text = pod_word_reason(owner, reason, message);
+    view.message = text;
+    view.place_in_line = place;
+    observer->pod(&view, observer->context);
+}
+
+void shim_visit(struct shim *shim, const struct shim_observer *observer)
+{
+    MAP_EACH (pod, &shim->store.objects[KIND_POD], struct pod) {
+        struct pod_view view = pod_view(pod);
+        observer->pod(&view, observer->context);
+    }
+    core_describe_waiting(shim->core, show_detail, (void *)observer);
+    MAP_EACH (application, &shim->applications, struct application) {
+        SCOPED_TEXT char *disagreement = application_disagreement(shim, application);
+        struct application_view view = application_view(application);
+        view.message = text_or(view.message, disagreement);
+        if (!application->has_made_way && (view.queue || view.message))
+            observer->application(&view, observer->context);
+    }
+}
+
+const struct core *shim_core(const struct shim *shim)
+{
+    return shim->core;
+}
+
+void shim_judge_nodes(struct shim *shim, const char *key, verdict_receiver *receive, void *context)
+{
+    struct pod *pod = map_get(&shim->store.objects[KIND_POD], key);
+    if (!pod)
+        return;
+    if (pod->facts.common->unsupported || pod->object.fault) {
+        for (size_t i = 0; i < core_node_count(shim->core); i++)
+            receive(core_node_at(shim->core, i).name, "cannot be judged for an unsupported pod",
+                    context);
+        return;
+    }
+    struct ask_spec spec = pod_ask_spec(shim, pod);
+    core_judge_nodes(shim->core, &spec, receive, context);
+}

@@ -1,0 +1,86 @@
+/* shim/report/view.h: reading the scheduler's state. Texts are lent for the call, and NULL where
+ * they do not apply. */
+#pragma once
+
+#include "core/view.h"
+#include "shim/report/audience.h"
+#include "shim/shim.h"
+#include "shim/store/journal.h"
+
+/* Kubernetes' own reason, which monoq shows and never writes. */
+#define GATED_REASON "SchedulingGated"
+#define GATED_MESSAGE "the pod has scheduling gates; whoever set them must remove them"
+
+struct pod;
+struct application;
+
+struct pod_view {
+    const char *namespace, *name, *uid;
+    const char *application, *queue;
+    const char *reason, *message;
+    const labels_t *flavors;
+    bool rejected;
+    size_t place_in_line; /* From 1; 0 if it is in no line. */
+
+    const struct pod *pod;
+    const char *key, *node, *role;
+    const resources_t *request;
+    int32_t priority;
+    int64_t created_ms, bound_ms;
+    bool is_being_evicted;
+};
+
+struct application_view {
+    const char *namespace, *name, *queue, *phase, *message;
+
+    const struct application *application;
+    const char *key, *cluster_queue;
+    const struct identity *who;
+    const resources_t *usage;
+    size_t running, waiting;
+    int64_t started_ms;
+};
+
+struct shim_observer {
+    void *context;
+    void (*pod)(const struct pod_view *pod, void *context);
+    void (*application)(const struct application_view *application, void *context);
+};
+
+/* Shows every pod and application, in no order; a waiting pod is shown a second time, with what
+ * changes by the second. Call it after a step that bound nothing. */
+void shim_visit(struct shim *shim, const struct shim_observer *observer);
+const struct core *shim_core(const struct shim *shim);
+/* Judges every node for the pod with this key. A pod that monoq cannot honour passes none. */
+void shim_judge_nodes(struct shim *shim, const char *key, verdict_receiver *receive, void *context);
+
+struct pod_view pod_view(const struct pod *pod);
+struct application_view application_view(const struct application *application);
+typedef void pod_visitor(const struct pod_view *pod, void *context);
+typedef void application_visitor(const struct application_view *application, void *context);
+
+/* These may be called at any time, change nothing, and go in no order. The pods are the live ones
+ * that monoq schedules or that are on a node; only the former have an application. */
+void shim_each_pod(const struct shim *shim, const struct audience *audience, pod_visitor *visit,
+                   void *context);
+void shim_each_application(const struct shim *shim, const struct audience *audience,
+                           application_visitor *visit, void *context);
+void shim_each_namespace(const struct shim *shim, void (*visit)(atom_t name, void *context),
+                         void *context);
+/* Its live pods, oldest first. */
+void application_each_pod(const struct application *application, pod_visitor *visit, void *context);
+/* Depth first. A queue that placement made is often named after a namespace or a user, so it is
+ * shown only to those who see an application in it. */
+void shim_each_queue(const struct shim *shim, const struct audience *audience,
+                     void (*visit)(const struct queue_view *queue, void *context), void *context);
+/* False too if shim_each_queue would not show it. */
+bool shim_find_queue(const struct shim *shim, const struct audience *audience, const char *path,
+                     struct queue_view *view);
+
+/* How many pods and nodes it knows. */
+size_t shim_size(const struct shim *shim);
+/* NULL until one has loaded. */
+const struct policy *shim_policy(const struct shim *shim);
+const conf_sources_t *shim_configuration(const struct shim *shim);
+/* Why, without naming a pod that the audience may not see. The caller frees it. */
+char *decision_message(const struct decision *decision, const struct audience *audience);

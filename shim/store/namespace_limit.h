@@ -1,0 +1,31 @@
+/* shim/store/namespace_limit.h: what one namespace may have at once of the things that cost monoq
+ * more than their size, so that no tenant can slow down the others.
+ *
+ * Equal needs, rules and names count once however many pods have them. Whoever is refused is called
+ * back soon after something in its namespace is given up. */
+#pragma once
+
+#include "core/needs.h"
+
+struct shim;
+struct grant;
+
+enum amount_kind { GANG_MEMBERS, DEMAND_PODS, BUDGET_VALUES, AMOUNT_KINDS };
+
+struct wish {
+    atom_t namespace;
+    struct needs *const *needs;
+    size_t needs_count;
+    const char *created_queue; /* Or NULL. Each queue above it counts too. */
+    int64_t amounts[AMOUNT_KINDS];
+    void (*call_back)(struct shim *shim, void *holder);
+    void *holder;
+};
+
+/* Trades `*grant`, which starts as NULL, for what is wished now. False if that is refused, and the
+ * holder then has nothing. O(the needs' size), and far less for ordinary or unchanged ones. */
+bool allowance_ask(struct shim *shim, struct grant **grant, const struct wish *wish);
+/* Gives it up, or stops waiting for it, and leaves NULL. */
+void allowance_release(struct shim *shim, struct grant **grant);
+/* Which limit is in the way and what to do, or NULL if the grant is NULL or was given. */
+const char *grant_refusal(const struct grant *grant);

@@ -1,0 +1,94 @@
+/* shim/store/state.h: the shim's parts, for its own files only. */
+#pragma once
+
+#include "base/os/meter.h"
+#include "base/times.h"
+#include "shim/config/removed_queues.h"
+#include "shim/report/view.h"
+#include "shim/store/checkpoint.h"
+#include "shim/store/journal.h"
+#include "shim/store/outbox.h"
+#include "shim/store/refusals.h"
+
+struct shim {
+    struct cluster *cluster;
+    struct shim_options options;
+    struct core *core;
+    struct store store;
+    struct outbox outbox;
+    struct list overdue; /* Pods that are past their grace period. */
+    struct checkpoint checkpoints[CHECKPOINT_COUNT];
+    struct removed_queues removed_queues;
+    struct refusals refusals;
+    struct timers timers; /* Their context is the shim. */
+    int64_t now_ms, explain_after_ms;
+    struct meter core_meter; /* Runs only in a simulation. */
+    bool stopping, closing, is_diverted;
+
+    /* shim/config/config.c */
+    conf_sources_t files;
+    conf_sources_t in_force; /* The files and ConfigMaps that last loaded. */
+    atoms_t warnings;        /* Of the policy in force. */
+    bool config_changed, kueue_changed;
+    struct timer kueue_timer;
+    bool said_kueue_runs;
+    uint64_t config_hash;
+    char *config_fault;    /* The first error of the latest configuration, if that was refused. */
+    struct policy *policy; /* NULL until one has loaded. */
+    uint64_t policy_version;
+
+    struct counts governed;          /* shim/apps/governance.c; it holds these namespaces' names. */
+    struct map default_queues;       /* shim/pods/unreadable.c */
+    uint64_t unoffered_devices_hash; /* shim/pods/device_classes.c */
+
+    /* shim/admission/promises.c */
+    struct map promises;
+    int64_t promises_doubted_until_ms;
+
+    /* shim/apps/application.c */
+    struct map applications;
+    size_t running_pods;       /* Of all applications. */
+    int64_t deciding_since_ms; /* When it first applied pods, other than as a standby. */
+    struct list dirty_applications;
+    struct list unpinned; /* Those whose queue may still change. */
+
+    /* shim/store/dependents.c */
+    struct map dependents;
+
+    /* shim/volumes/pod_volumes.c */
+    struct map claim_users, volume_users;
+    struct list free_volumes;
+    struct list choosy_pods; /* Waiting pods with a claim that has no volume yet. */
+    uint64_t storage_version;
+
+    /* shim/pods/preference.c and shim/pods/demand_pod.c */
+    struct map setbacks, demands;
+    struct list unsent_demands;
+
+    /* shim/pods/binding.c */
+    struct list ready_to_bind, unannounced;
+    /* shim/pods/eviction.c */
+    struct list ready_to_nominate, ready_to_evict;
+    atoms_t foreign_schedulers; /* Those that a simulation has said it stands in for. */
+};
+
+/* Goes around each call that has the core work. */
+#define IN_CORE(shim, ...)                                                                         \
+    do {                                                                                           \
+        meter_enter(&(shim)->core_meter);                                                          \
+        __VA_ARGS__;                                                                               \
+        meter_leave(&(shim)->core_meter);                                                          \
+    } while (0)
+
+extern const struct handler config_map_handler, namespace_handler, node_handler, csi_node_handler,
+    owner_handler, job_handler, kueue_handler, declaration_handler, priority_class_handler,
+    budget_handler, pod_group_handler, pod_handler, claim_handler, volume_handler,
+    storage_class_handler, csi_driver_handler, csi_capacity_handler, volume_attachment_handler,
+    webhook_handler, device_class_handler;
+
+/* Whether the pods of this scheduler are ours. */
+bool shim_takes_scheduler(struct shim *shim, atom_t scheduler);
+/* Brings the core into line with every dirty object. */
+void shim_apply_changes(struct shim *shim);
+/* Loads the policy again if one of its sources changed. */
+void config_reload(struct shim *shim);

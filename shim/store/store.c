@@ -1,0 +1,222 @@
+#include "shim/store/store.h"
+
+#include "base/os/log.h"
+#include "base/text.h"
+#include "shim/shim.h"
+
+void facts_need_no_clearing(void *facts UNUSED)
+{
+}
+
+void *store_find(const struct store *store, enum kind kind, const char *namespace, const char *name)
+{
+    if (!name || !store->objects[kind].count)
+        return NULL;
+    SCOPED_TEXT char *key = object_key(namespace, name);
+    return map_get(&store->objects[kind], key);
+}
+
+void store_touch(struct store *store, struct object *object)
+{
+    list_append(&store->dirty[object->kind], &object->dirty);
+}
+
+static void drop(struct store *store, struct object *object)
+{
+    map_remove(&store->objects[object->kind], object->key);
+    object->gone = true;
+    store_touch(store, object);
+}
+
+static const char *namespace_of(enum kind kind, const struct tree *tree)
+{
+    return kinds[kind].flags & NAMESPACED
+               ? text_or(tree_text_at(tree, "metadata.namespace"), "default")
+               : NULL;
+}
+
+static struct object *object_new(struct store *store, enum kind kind, const char *namespace,
+                                 const char *key, const char *uid)
+{
+    /* Neither ever changes, so they lie behind the object. */
+    size_t size = handler_of(kind)->size, key_size = strlen(key) + 1,
+           uid_size = uid ? strlen(uid) + 1 : 0;
+    struct object *object = xcalloc(1, size + key_size + uid_size);
+    char *texts = (char *)object + size;
+    *object = (struct object){
+        .kind = kind,
+        .key = memcpy(texts, key, key_size),
+        .namespace = atom_new(namespace),
+        .uid = uid ? memcpy(texts + key_size, uid, uid_size) : NULL,
+        .serial = ++store->last_serial,
+    };
+    object->name = object->key + (namespace ? strlen(namespace) + 1 : 0);
+    map_put(&store->objects[kind], object->key, object);
+    return object;
+}
+
+static void read_facts(enum kind kind, const struct tree *tree, struct sharing *sharing,
+                       struct faults *faults, const void *earlier, void *facts)
+{
+    struct reading reading = {faults,
+                              sharing,
+                              tree,
+                              field_map(faults, tree, "metadata"),
+                              field_map(faults, tree, "spec"),
+                              field_map(faults, tree, "status"),
+                              kind,
+                              earlier};
+    handler_of(kind)->read(&reading, facts);
+}
+
+void store_read_facts(struct store *store, enum kind kind, const struct tree *tree,
+                      struct faults *faults, void *facts)
+{
+    read_facts(kind, tree, &store->sharing, faults, NULL, facts);
+}
+
+static void update(struct store *store, struct object *object, const struct tree *tree)
+{
+    const struct handler *handler = handler_of(object->kind);
+    SCOPED(faults_clear) struct faults faults = {0};
+    /* The old facts go last, so that what they share with the new is not made twice. */
+    void *facts = (char *)object + handler->facts_offset;
+    void *old = memcpy(xmalloc(handler->facts_size), facts, handler->facts_size);
+    read_facts(object->kind, tree, &store->sharing, &faults, old,
+               memset(facts, 0, handler->facts_size));
+    handler->clear(old);
+    free(old);
+    if (text_assign(&object->fault, faults_first_error(&faults)) && object->fault)
+        log_limited(LOG_WARNING, "%s %s cannot be read: %s", kinds[object->kind].name, object->key,
+                    object->fault);
+    store_touch(store, object);
+}
+
+void store_put(struct store *store, enum kind kind, const struct tree *tree)
+{
+    const char *name = tree_text_at(tree, "metadata.name");
+    if (!name) {
+        log_limited(LOG_WARNING, "ignoring a %s without a name", kinds[kind].name);
+        return;
+    }
+    const char *namespace = namespace_of(kind, tree), *uid = tree_text_at(tree, "metadata.uid");
+    SCOPED_TEXT char *key = object_key(namespace, name);
+    struct object *object = map_get(&store->objects[kind], key);
+    if (object && !text_equal(object->uid, uid)) {
+        drop(store, object);
+        object = NULL;
+    }
+    if (!object)
+        object = object_new(store, kind, namespace, key, uid);
+    object->listed = true;
+    if (text_assign(&object->version, tree_text_at(tree, "metadata.resourceVersion")) ||
+        !object->version)
+        update(store, object, tree);
+}
+
+void store_remove(struct store *store, enum kind kind, const struct tree *tree)
+{
+    struct object *object =
+        store_find(store, kind, namespace_of(kind, tree), tree_text_at(tree, "metadata.name"));
+    if (object && text_equal(object->uid, tree_text_at(tree, "metadata.uid")))
+        drop(store, object);
+}
+
+static int compare_serials(const void *a, const void *b)
+{
+    return COMPARE((*(struct object *const *)a)->serial, (*(struct object *const *)b)->serial);
+}
+
+/* In order of arrival, since hash order must not reach a decision. NULL is all namespaces. */
+static void each_object(struct store *store, enum kind kind, const struct counts *namespaces,
+                        void (*visit)(struct store *store, struct object *object))
+{
+    VEC(struct object *) objects = {0};
+    MAP_EACH (object, &store->objects[kind], struct object) {
+        if (!namespaces || counts_get(namespaces, object->namespace))
+            VEC_PUSH(&objects, object);
+    }
+    VEC_SORT(&objects, compare_serials);
+    VEC_EACH (object, &objects)
+        visit(store, *object);
+    VEC_CLEAR(&objects);
+}
+
+void store_list_begin(struct store *store, enum kind kind)
+{
+    MAP_EACH (object, &store->objects[kind], struct object)
+        object->listed = false;
+}
+
+static void drop_unless_listed(struct store *store, struct object *object)
+{
+    if (!object->listed)
+        drop(store, object);
+}
+
+void store_list_end(struct store *store, enum kind kind)
+{
+    each_object(store, kind, NULL, drop_unless_listed);
+    store->complete[kind] = true;
+}
+
+void store_drop_all(struct store *store, enum kind kind)
+{
+    each_object(store, kind, NULL, drop);
+}
+
+void store_touch_all(struct store *store, enum kind kind)
+{
+    each_object(store, kind, NULL, store_touch);
+}
+
+void store_touch_namespaces(struct store *store, enum kind kind, const struct counts *namespaces)
+{
+    each_object(store, kind, namespaces, store_touch);
+}
+
+bool store_is_complete(const struct store *store)
+{
+    return !memchr(store->complete, false, sizeof store->complete);
+}
+
+void store_settle(struct store *store, struct object *object)
+{
+    list_remove(&object->dirty);
+    if (!object->gone)
+        return;
+    const struct handler *handler = handler_of(object->kind);
+    handler->clear((char *)object + handler->facts_offset);
+    list_remove(&object->unreported);
+    timer_cancel(store->timers, &object->report_timer);
+    atom_drop(object->namespace);
+    free(object->version);
+    free(object->fault);
+    free(object);
+}
+
+static void sharing_clear(struct sharing *sharing)
+{
+    needs_table_clear(&sharing->needs);
+    map_clear(&sharing->pod_commons);
+    json_memo_clear(&sharing->last_record);
+}
+
+void store_clear(struct store *store)
+{
+    for (enum kind kind = 0; kind < KIND_WATCHED_COUNT; kind++)
+        map_clear(&store->objects[kind]);
+    map_clear(&store->allowances);
+    sharing_clear(&store->sharing);
+}
+
+void shim_check(enum kind kind, const struct tree *object, struct faults *faults)
+{
+    if (kind >= KIND_WATCHED_COUNT)
+        return;
+    SCOPED(sharing_clear) struct sharing sharing = {0};
+    void *facts = xcalloc(1, handler_of(kind)->facts_size);
+    read_facts(kind, object, &sharing, faults, NULL, facts);
+    handler_of(kind)->clear(facts);
+    free(facts);
+}

@@ -1,0 +1,22 @@
+/* shim/volumes/choice.h: which volume each of a pod's claims would get on a node, as kube-scheduler
+ * chooses. It changes nothing, and serves both the filter and the reservation. */
+#pragma once
+
+#include "shim/volumes/objects.h"
+
+struct volume_choice {
+    struct claim *claim;
+    struct volume *volume; /* NULL to have one provisioned. */
+};
+
+typedef VEC(struct volume_choice) volume_plan_t;
+
+/* Adds a choice for each unbound claim. Returns the name of a claim that can have no volume on the
+ * node, or NULL. O(claims * free volumes). */
+atom_t volume_plan_make(const struct shim *shim, const struct pod *pod, atom_t node,
+                        const labels_t *node_labels, volume_plan_t *plan);
+void volume_plan_clear(volume_plan_t *plan);
+bool volume_reaches(const struct volume *volume, const labels_t *node_labels);
+struct claim *claim_of(const struct shim *shim, const struct pod *pod,
+                       const struct pod_claim *wanted);
+const struct storage_class *claim_class(const struct shim *shim, const struct claim *claim);

@@ -1,0 +1,20 @@
+/* shim/volumes/pod_volumes.h: a pod's claims: what they ask of a node, and getting them bound on
+ * the chosen one. */
+#pragma once
+
+#include "shim/pods/pod.h"
+
+/* Brings `pod->storage` up to date. */
+void storage_refresh(struct shim *shim, struct pod *pod);
+void storage_release(struct shim *shim, struct pod *pod);
+
+/* Chooses a volume, or the provisioner, for each unbound claim on the pod's chosen node, so that
+ * the next decision cannot take the same. False if all are bound already. */
+bool storage_reserve(struct shim *shim, struct pod *pod);
+/* Writes those choices. */
+void storage_request(struct shim *shim, struct pod *pod);
+void storage_unreserve(struct shim *shim, struct pod *pod);
+
+enum volume_progress { VOLUMES_PENDING, VOLUMES_BOUND, VOLUMES_FAILED };
+enum volume_progress storage_progress(const struct shim *shim, const struct pod *pod,
+                                      struct error *err);
