@@ -159,6 +159,10 @@ c_sources = $(libmonoq_a_SOURCES) $(monoq_SOURCES) $(tests_unit_run_SOURCES) $(b
 format:
 	cd $(srcdir) && clang-format -i $(c_sources)
 
+# How many states the static analyzer explores in each function. It takes nearly all of clang-tidy's
+# time, in proportion to this number. Its own default is 225000.
+ANALYZER_NODES = 25000
+
 lint: monoq
 	cd $(srcdir) && clang-format --dry-run --Werror $(c_sources)
 	$(srcdir)/scripts/check-layers $(srcdir) .
@@ -167,7 +171,8 @@ lint: monoq
 	cd $(srcdir) && flake8 bench/*.py tests tests/run
 	cd $(srcdir) && MYPYPATH=tests mypy --strict --cache-dir=/dev/null bench/*.py
 	cd $(srcdir) && printf '%s\n' $(c_sources) | grep '\.c$$' | xargs -P "$$(nproc)" -I {} \
-	    clang-tidy --quiet {} -- -I. $(DEFS) $(AM_CPPFLAGS) -std=gnu11 -fno-caret-diagnostics
+	    clang-tidy --quiet {} -- -I. $(DEFS) $(AM_CPPFLAGS) -std=gnu11 -fno-caret-diagnostics \
+	    -Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES)
 
 .PHONY: bench check-cli check-fast check-live check-live-sanitize check-page check-sanitize \
 	check-unit format lint programs programs-sanitize soak-live soak-live-sanitize
