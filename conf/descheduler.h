@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/doc/faults.h"
-#include "core/policy.h"
+#include "core/model/policy.h"
 
 /* Nothing is on, and the limits and thresholds are the defaults. */
 void moves_set_defaults(struct move_policy *moves);

@@ -5,8 +5,8 @@
  * Arguments are copied or counted, never borrowed. */
 #pragma once
 
-#include "core/needs.h"
-#include "core/policy.h"
+#include "core/model/policy.h"
+#include "core/model/requirements.h"
 
 struct core;
 struct app;

@@ -3,7 +3,7 @@
 
 #include "base/k8s/selector.h"
 #include "base/map.h"
-#include "core/policy.h"
+#include "core/model/policy.h"
 
 #define KUEUE_GROUP "kueue.x-k8s.io"
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/doc/faults.h"
-#include "core/policy.h"
+#include "core/model/policy.h"
 
 void queue_record_write(const struct queue_spec *spec, struct tree *map);
 /* Fills a zeroed spec, which the caller clears even after a fault. */

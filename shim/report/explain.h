@@ -2,7 +2,7 @@
  * that may link to other things. No pod or application is named that the audience may not see.
  *
  * Each is NULL if there is no such thing for this audience. They run trials in the core
- * (core/inquiry.h), so they are for a copy of the process, or for one that is about to end. */
+ * (core/explain.h), so they are for a copy of the process, or for one that is about to end. */
 #pragma once
 
 #include "shim/report/view.h"

@@ -2,7 +2,7 @@
  * shim/report/explain.h. */
 #pragma once
 
-#include "core/inquiry.h"
+#include "core/explain.h"
 #include "shim/apps/application.h"
 #include "shim/report/explain.h"
 

@@ -5,7 +5,7 @@
  * back soon after something in its namespace is given up. */
 #pragma once
 
-#include "core/needs.h"
+#include "core/model/requirements.h"
 
 struct shim;
 struct grant;

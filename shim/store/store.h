@@ -9,7 +9,7 @@
 #include "base/k8s/field.h"
 #include "base/map.h"
 #include "base/timers.h"
-#include "core/needs.h"
+#include "core/model/requirements.h"
 #include "shim/seam.h"
 
 struct shim;

@@ -1,6 +1,6 @@
 #include "tests/sim/audit.h"
 
-#include "core/state.h"
+#include "core/pending/state.h"
 #include "shim/pods/pod.h"
 #include "tests/sim/objects.h"
 #include "tests/sim/violation.h"

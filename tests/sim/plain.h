@@ -2,7 +2,7 @@
  * walking over all asks. It reads no sum, index or cache of the core's. */
 #pragma once
 
-#include "core/state.h"
+#include "core/pending/state.h"
 
 #define OUT_OF_REACH "a volume out of reach"
 

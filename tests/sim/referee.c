@@ -1,6 +1,6 @@
 #include "tests/sim/referee.h"
 
-#include "core/service.h"
+#include "core/pending/service.h"
 #include "shim/pods/pod.h"
 #include "tests/sim/plain.h"
 #include "tests/sim/twins.h"

@@ -1,8 +1,8 @@
 #include "tests/sim/twins.h"
 
-#include "core/fit.h"
-#include "core/party.h"
-#include "core/strict.h"
+#include "core/nodes/fit.h"
+#include "core/pending/strict.h"
+#include "core/pending/unit.h"
 #include "tests/sim/plain.h"
 #include "tests/sim/violation.h"
 

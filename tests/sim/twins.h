@@ -2,7 +2,7 @@
  * caches are judged by their answers, so that their layout is free to change. */
 #pragma once
 
-#include "core/state.h"
+#include "core/pending/state.h"
 
 /* Between two steps: the sums of nodes, applications and accounts, and each lane's verdict on each
  * node and choice among them. */

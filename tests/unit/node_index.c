@@ -2,7 +2,7 @@
  */
 #include <stdio.h>
 
-#include "core/node_index.h"
+#include "core/nodes/node_index.h"
 #include "tests/unit/unit.h"
 
 enum { NODES = 300, QUESTIONS = 6, STEPS = 6000 };

@@ -1,0 +1,115 @@
+#include "core/view.h"
+
+#include "base/text.h"
+#include "core/pending/state.h"
+#include "core/quota/cohort.h"
+
+static struct queue_view view_of(const struct queue *queue)
+{
+    return (struct queue_view){
+        .spec = &queue->spec,
+        .name = queue_name(queue),
+        .depth = queue->depth,
+        .is_last_child = !ORDERED_NEXT(queue, struct queue, sibling),
+        .has_children = queue->children.count > 0,
+        .origin = queue->origin,
+        .usage = &queue->account.usage,
+        .ceiling = &queue->ceiling,
+        .kept_below = &queue->account.idle_below,
+        .borrowed_share = queue_is_in_cohort(queue) ? cohort_share(queue, queue, NULL, 0) : 0,
+        .running_applications = (size_t)queue->account.running,
+    };
+}
+
+bool core_find_queue(const struct core *core, const char *path, struct queue_view *view)
+{
+    const struct queue *queue = map_get(&core->queues.by_path, path);
+    if (queue)
+        *view = view_of(queue);
+    return queue != NULL;
+}
+
+static void visit_subtree(const struct queue *queue, bool only_configured,
+                          void (*visit)(const struct queue_view *queue, void *context),
+                          void *context)
+{
+    struct queue_view view = view_of(queue);
+    visit(&view, context);
+    ORDERED_EACH (child, &queue->children, struct queue, sibling) {
+        if (!only_configured || child->origin == QUEUE_CONFIGURED)
+            visit_subtree(child, only_configured, visit, context);
+    }
+}
+
+void core_visit_queues(const struct core *core,
+                       void (*visit)(const struct queue_view *queue, void *context), void *context)
+{
+    visit_subtree(core->queues.root, false, visit, context);
+}
+
+void core_visit_configured_queues(const struct core *core,
+                                  void (*visit)(const struct queue_view *queue, void *context),
+                                  void *context)
+{
+    visit_subtree(core->queues.root, true, visit, context);
+}
+
+bool queue_path_is_within(const char *path, const char *top)
+{
+    return path && text_starts(path, top) && (!path[strlen(top)] || path[strlen(top)] == '.');
+}
+
+atom_t core_group_charged(const struct core *core, const char *path, const atoms_t *groups)
+{
+    return account_group_of(map_get(&core->queues.by_path, path), groups);
+}
+
+const struct quota *core_limit_of(const struct core *core, const char *path, const char *name,
+                                  bool is_group)
+{
+    const struct queue *queue = map_get(&core->queues.by_path, path);
+    const struct limit *limit =
+        queue ? account_limit_of(queue, is_group ? ACCOUNT_GROUP : ACCOUNT_USER, name) : NULL;
+    return limit ? &limit->quota : NULL;
+}
+
+static struct node_view view_of_node(const struct node *node)
+{
+    return (struct node_view){node->name, &node->spec, &node->used,
+                              node->asks.count - node->hold_count, node->hold_count};
+}
+
+bool core_find_node(const struct core *core, const char *name, struct node_view *view)
+{
+    const struct node *node = map_get(&core->fleet.by_name, name);
+    if (node && node->present)
+        *view = view_of_node(node);
+    return node && node->present;
+}
+
+size_t core_node_count(const struct core *core)
+{
+    return core->fleet.sorted.count;
+}
+
+struct node_view core_node_at(const struct core *core, size_t index)
+{
+    return view_of_node(core->fleet.sorted.items[index]);
+}
+
+const resources_t *core_capacity(const struct core *core)
+{
+    return &core->fleet.capacity;
+}
+
+const labels_t *core_node_labels(const struct core *core, const char *name)
+{
+    const struct node *node = map_get(&core->fleet.by_name, name);
+    return node && node->present ? &node->spec.labels : NULL;
+}
+
+bool core_node_is_unreachable(const struct core *core, const char *name)
+{
+    const struct node *node = map_get(&core->fleet.by_name, name);
+    return node && node->spec.is_unreachable;
+}

@@ -1,0 +1,112 @@
+#include "core/model/policy.h"
+
+void quota_copy(struct quota *to, const struct quota *from)
+{
+    resources_copy(&to->guaranteed, &from->guaranteed);
+    resources_copy(&to->max, &from->max);
+    resources_copy(&to->kept, &from->kept);
+    to->max_applications = from->max_applications;
+}
+
+void quota_clear(struct quota *quota)
+{
+    quota_copy(quota, &(struct quota){0});
+}
+
+bool quota_equal(const struct quota *a, const struct quota *b)
+{
+    return resources_equal(&a->guaranteed, &b->guaranteed) && resources_equal(&a->max, &b->max) &&
+           resources_equal(&a->kept, &b->kept) && a->max_applications == b->max_applications;
+}
+
+static void limit_clear(struct limit *limit)
+{
+    atoms_clear(&limit->users);
+    atoms_clear(&limit->groups);
+    quota_clear(&limit->quota);
+}
+
+void resource_groups_copy(resource_groups_t *to, const resource_groups_t *from)
+{
+    VEC_EACH (group, to) {
+        atoms_clear(&group->resources);
+        atoms_clear(&group->flavors);
+    }
+    VEC_CLEAR(to);
+    VEC_EACH (group, from) {
+        struct resource_group copy = {0};
+        atoms_copy(&copy.resources, &group->resources);
+        atoms_copy(&copy.flavors, &group->flavors);
+        VEC_PUSH(to, copy);
+    }
+}
+
+struct flavor flavor_copy(const struct flavor *from)
+{
+    struct flavor copy = {.name = atom_hold(from->name)};
+    labels_copy(&copy.node_labels, &from->node_labels);
+    taints_copy(&copy.taints, &from->taints);
+    taints_copy(&copy.tolerations, &from->tolerations);
+    atoms_copy(&copy.levels, &from->levels);
+    return copy;
+}
+
+void flavor_clear(struct flavor *flavor)
+{
+    atom_assign(&flavor->name, NULL);
+    labels_clear(&flavor->node_labels);
+    taints_clear(&flavor->taints);
+    taints_clear(&flavor->tolerations);
+    atoms_clear(&flavor->levels);
+}
+
+void queue_spec_copy(struct queue_spec *to, const struct queue_spec *from)
+{
+    queue_spec_clear(to);
+    *to = (struct queue_spec){
+        .path = xstrdup(from->path),
+        .is_parent = from->is_parent,
+        .traits = from->traits,
+        .covered_only = from->covered_only,
+        .reserved = from->reserved,
+        .has_template = from->has_template,
+        .template_traits = from->template_traits,
+    };
+    quota_copy(&to->quota, &from->quota);
+    quota_copy(&to->template_quota, &from->template_quota);
+    resource_groups_copy(&to->groups, &from->groups);
+    VEC_EACH (limit, &from->limits) {
+        struct limit copy = {0};
+        atoms_copy(&copy.users, &limit->users);
+        atoms_copy(&copy.groups, &limit->groups);
+        quota_copy(&copy.quota, &limit->quota);
+        VEC_PUSH(&to->limits, copy);
+    }
+}
+
+void queue_spec_clear(struct queue_spec *spec)
+{
+    free(spec->path);
+    spec->path = NULL;
+    quota_clear(&spec->quota);
+    quota_clear(&spec->template_quota);
+    VEC_EACH (limit, &spec->limits)
+        limit_clear(limit);
+    VEC_CLEAR(&spec->limits);
+    resource_groups_copy(&spec->groups, &(resource_groups_t){0});
+}
+
+void core_policy_clear(struct core_policy *policy)
+{
+    VEC_EACH (spec, &policy->queues)
+        queue_spec_clear(spec);
+    VEC_CLEAR(&policy->queues);
+    VEC_EACH (flavor, &policy->flavors)
+        flavor_clear(flavor);
+    VEC_CLEAR(&policy->flavors);
+    VEC_EACH (levels, &policy->topologies)
+        atoms_clear(levels);
+    VEC_CLEAR(&policy->topologies);
+    move_policy_clear(&policy->moves);
+    resources_clear(&policy->node_weights);
+}

@@ -1,0 +1,140 @@
+/* core/model/policy.h: what configuration tells the core, whichever dialect it was written in. */
+#pragma once
+
+#include "base/k8s/labels.h"
+#include "base/k8s/resources.h"
+#include "base/k8s/taints.h"
+#include "core/model/move_policy.h"
+
+#define ROOT_QUEUE "root"
+/* Pays for running pods that no rule places. No rule can reach it. */
+#define RECOVERY_QUEUE ROOT_QUEUE ".@recovery@"
+/* In a limit: each user who is not named, or all groups that are not named together. */
+#define ANYONE "*"
+
+struct quota {
+    resources_t guaranteed;
+    resources_t max;          /* A resource that is not listed has no limit. */
+    int64_t max_applications; /* 0 is no limit. */
+    resources_t kept;         /* Never lent: its parent is charged at least this. */
+};
+
+/* After priority, whose pod goes first in a leaf. */
+enum leaf_order {
+    ORDER_AGE,  /* The oldest pod. */
+    ORDER_FIFO, /* A pod of the oldest application. */
+    ORDER_FAIR, /* A pod of the application with the lowest dominant share. */
+};
+
+/* Whose priority a pod within its queue's guarantee may take from other queues. */
+enum reclaim { RECLAIM_NOTHING, RECLAIM_LOWER, RECLAIM_LOWER_OR_EQUAL, RECLAIM_ANY };
+/* Where a pod may displace strictly lower priority. */
+enum priority_reach { REACH_NOWHERE, REACH_OWN_QUEUE, REACH_ANY_QUEUE };
+
+struct preemption {
+    enum reclaim reclaim;
+    enum priority_reach reach;
+    bool fence;            /* Pods inside take no victims outside. */
+    bool exempt;           /* Its pods are no victims. */
+    int64_t delay_ms;      /* From a pod's creation until it may reclaim. */
+    int64_t trim_delay_ms; /* Above its max for this long, it is evicted down to it. 0 is never. */
+    /* In a cohort only. */
+    bool newer_equal;         /* In its own queue, it displaces equal priority that came later. */
+    bool while_borrowing;     /* Even as a borrower, it displaces borrowers of lower priority, */
+    int32_t borrow_threshold; /* up to this. */
+};
+
+/* Which flavor is taken. By default, the first that needs no victims. */
+struct fungibility {
+    bool avoids_borrowing;  /* It looks on for a flavor in which it borrows less. */
+    bool stops_at_eviction; /* It does not look on for a flavor that needs no victims. */
+    bool prefers_eviction;  /* Of those it has seen, to borrowing. */
+};
+
+static inline bool fungibility_may_evict_early(const struct fungibility *policy)
+{
+    return policy->stops_at_eviction || policy->prefers_eviction;
+}
+
+enum stop { STOP_NONE, STOP_HOLD, STOP_DRAIN };
+
+/* How a queue behaves. All zeros is the default but for `weight`, which must be positive. */
+struct queue_traits {
+    enum leaf_order order;
+    bool priority_last;  /* Priority only breaks ties among what is inside. */
+    bool priority_fence; /* The parent sees only the offset. */
+    int32_t priority_offset;
+    double weight;
+    struct preemption preemption;
+    struct fungibility fungibility;
+    bool strict; /* Nobody passes the first in line. */
+    bool cohort; /* See core/quota/cohort.h. Its children go in order of what they would borrow. */
+    enum stop stop;
+    int64_t prefer_wait_ms; /* For pods that do not say. */
+};
+
+enum { TOPOLOGY_LEVELS_MAX = 16 };
+
+/* A kind of node, with quota of its own. */
+struct flavor {
+    atom_t name;
+    labels_t node_labels;
+    taints_t taints, tolerations; /* Pods must tolerate the former, and are given the latter. */
+    atoms_t levels;               /* Of its topology, widest first. */
+};
+
+/* A pod gets all of these resources from one of the flavors, of which there is at least one. */
+struct resource_group {
+    atoms_t resources, flavors;
+};
+typedef VEC(struct resource_group) resource_groups_t;
+
+/* Limits each of these users, and each of these groups, within one subtree. */
+struct limit {
+    atoms_t users, groups;
+    struct quota quota;
+};
+
+struct queue_spec {
+    char *path; /* Lower case, from "root". */
+    bool is_parent;
+    struct quota quota;
+    struct queue_traits traits;
+    VEC(struct limit) limits;
+    resource_groups_t groups;
+    bool covered_only; /* It refuses resources that are in no group, `pods` aside. */
+    bool reserved;     /* No placement rule leads to it. */
+    /* For the leaves that placement creates below, unless a nearer queue has a template. */
+    bool has_template;
+    struct quota template_quota;
+    struct queue_traits template_traits;
+};
+
+struct core_policy {
+    VEC(struct queue_spec) queues; /* Parents come before their children. */
+    /* How long an unschedulable ask keeps other shapes from the headroom that it would take. */
+    int64_t demand_patience_ms;
+    /* How long an ask is overtaken before it collects holds, and keeps them without progress. */
+    int64_t overtake_patience_ms, collect_patience_ms;
+    /* How long a disruption budget delays the reclaim of borrowed quota. */
+    int64_t budget_patience_ms;
+    /* How long a gang that has lost a member runs before it starts afresh; 0 is for ever. */
+    int64_t gang_recovery_ms;
+    VEC(struct flavor) flavors;
+    VEC(atoms_t) topologies; /* For pods in no flavor. */
+    bool fair_sharing;       /* Within cohorts. */
+    struct move_policy moves;
+    bool binpacking;
+    resources_t node_weights; /* How much each resource counts in a node's fullness. */
+};
+
+/* The copies replace what `to` held. */
+void quota_copy(struct quota *to, const struct quota *from);
+void quota_clear(struct quota *quota);
+bool quota_equal(const struct quota *a, const struct quota *b);
+void resource_groups_copy(resource_groups_t *to, const resource_groups_t *from);
+struct flavor flavor_copy(const struct flavor *from);
+void flavor_clear(struct flavor *flavor);
+void queue_spec_copy(struct queue_spec *to, const struct queue_spec *from);
+void queue_spec_clear(struct queue_spec *spec);
+void core_policy_clear(struct core_policy *policy);

@@ -1,0 +1,297 @@
+#include "core/model/requirements.h"
+
+void node_rules_clear(struct node_rules *rules)
+{
+    selector_clear(&rules->selector);
+    node_terms_clear(&rules->required);
+    VEC_EACH (preference, &rules->preferred)
+        selector_clear(&preference->term);
+    VEC_CLEAR(&rules->preferred);
+    taints_clear(&rules->tolerations);
+    atoms_clear(&rules->features);
+}
+
+void node_rules_drop(struct node_rules *rules)
+{
+    if (rules && shared_drop(&rules->shared)) {
+        node_rules_clear(rules);
+        free(rules);
+    }
+}
+
+/* Moves a draft, which starts with its link, to the heap and into the table. */
+static void *enter(struct map *table, const struct buffer *key, void *draft, size_t size)
+{
+    struct shared *shared = memcpy(xmalloc(size), draft, size);
+    memset(draft, 0, size);
+    shared_add(shared, table, key->data, key->size);
+    return shared;
+}
+
+static void atoms_key(const atoms_t *atoms, struct buffer *key)
+{
+    BUFFER_VALUE(key, atoms->count);
+    VEC_EACH (atom, atoms)
+        BUFFER_VALUE(key, *atom);
+}
+
+static struct node_rules *node_rules_intern(struct needs_table *table, struct node_rules *draft)
+{
+    struct buffer *key = &table->key;
+    buffer_truncate(key, 0);
+    selector_key(&draft->selector, key);
+    node_terms_key(&draft->required, key);
+    taints_key(&draft->tolerations, key);
+    atoms_key(&draft->features, key);
+    VEC_EACH (preference, &draft->preferred) {
+        BUFFER_VALUE(key, preference->weight);
+        selector_key(&preference->term, key);
+    }
+    struct node_rules *rules =
+        SHARED_FIND(&table->node_rules, key->data, key->size, struct node_rules);
+    if (!rules)
+        return enter(&table->node_rules, key, draft, sizeof *draft);
+    node_rules_clear(draft);
+    return rules;
+}
+
+void pod_filter_key(const struct pod_filter *filter, struct buffer *key)
+{
+    selector_key(&filter->selector, key);
+    selector_key(&filter->namespace_selector, key);
+    atoms_key(&filter->namespaces, key);
+}
+
+void pod_filter_clear(struct pod_filter *filter)
+{
+    selector_clear(&filter->selector);
+    atoms_clear(&filter->namespaces);
+    selector_clear(&filter->namespace_selector);
+}
+
+atom_t pod_filter_namespace(const struct pod_filter *filter)
+{
+    return filter->namespaces.count == 1 && filter->namespace_selector.matches_nothing
+               ? filter->namespaces.items[0]
+               : NULL;
+}
+
+static void needs_clear(struct needs *needs)
+{
+    node_rules_drop(needs->nodes);
+    if (needs->base) {
+        labels_clear(&needs->flavors);
+        resources_clear(&needs->charge);
+        needs_drop(needs->base);
+        return;
+    }
+    resources_clear(&needs->request);
+    atom_drop(needs->topology.level);
+    VEC_EACH (rule, &needs->pod_rules) {
+        pod_filter_clear(&rule->pods);
+        atom_drop(rule->topology_key);
+    }
+    VEC_CLEAR(&needs->pod_rules);
+    VEC_EACH (port, &needs->ports) {
+        atom_drop(port->ip);
+        atom_drop(port->protocol);
+    }
+    VEC_CLEAR(&needs->ports);
+}
+
+struct needs *needs_intern(struct needs_table *table, struct needs *draft,
+                           struct node_rules *nodes_draft)
+{
+    draft->nodes = node_rules_intern(table, nodes_draft);
+    struct buffer *key = &table->key;
+    buffer_truncate(key, 0);
+    uintptr_t head[] = {(uintptr_t)draft->nodes, draft->request.count, draft->pod_rules.count,
+                        draft->topology.mode, (uintptr_t)draft->topology.level};
+    BUFFER_VALUE(key, head);
+    VEC_EACH (entry, &draft->request) {
+        BUFFER_VALUE(key, entry->name);
+        BUFFER_VALUE(key, entry->amount);
+    }
+    VEC_EACH (rule, &draft->pod_rules) {
+        int64_t numbers[] = {rule->kind,        rule->weight,         rule->max_skew,
+                             rule->min_domains, rule->honor_affinity, rule->honor_taints};
+        BUFFER_VALUE(key, numbers);
+        BUFFER_VALUE(key, rule->topology_key);
+        pod_filter_key(&rule->pods, key);
+    }
+    VEC_EACH (port, &draft->ports)
+        BUFFER_VALUE(key, *port);
+    struct needs *needs = SHARED_FIND(&table->needs, key->data, key->size, struct needs);
+    if (!needs)
+        return enter(&table->needs, key, draft, sizeof *draft);
+    needs_clear(draft);
+    return needs;
+}
+
+struct needs *needs_strip(struct needs_table *table, const struct needs *needs,
+                          const resources_t *known)
+{
+    struct needs draft = {0};
+    VEC_EACH (entry, &needs->request) {
+        if (resources_find(known, entry->name))
+            resources_set(&draft.request, entry->name, entry->amount);
+    }
+    VEC_EACH (port, &needs->ports)
+        VEC_PUSH(&draft.ports, {atom_hold(port->ip), atom_hold(port->protocol), port->number});
+    return needs_intern(table, &draft, &(struct node_rules){0});
+}
+
+static int64_t top_weight(const struct node_rules *rules)
+{
+    int64_t top = 0;
+    VEC_EACH (preference, &rules->preferred)
+        top = MAX(top, preference->weight);
+    return top;
+}
+
+bool node_rules_is_favourite(const struct node_rules *rules, atom_t name, const labels_t *labels)
+{
+    int64_t top = top_weight(rules);
+    VEC_EACH (preference, &rules->preferred) {
+        if (preference->weight == top && selector_matches_node(&preference->term, name, labels))
+            return true;
+    }
+    return false;
+}
+
+static void add_terms(const struct node_rules *rules, const struct selector *also,
+                      node_terms_t *terms)
+{
+    for (size_t i = 0; i < MAX(rules->required.count, 1); i++) {
+        struct selector term = {0};
+        selector_extend(&term, &rules->selector);
+        selector_extend(&term, also);
+        if (rules->required.count)
+            selector_extend(&term, &rules->required.items[i]);
+        VEC_PUSH(terms, term);
+    }
+}
+
+void node_rules_spell_out(const struct node_rules *rules, bool insists, node_terms_t *terms)
+{
+    /* Terms multiply, so only the first few of equal weight count. */
+    enum { FAVOURITES_MAX = 8 };
+    size_t favourites = 0;
+    int64_t top = top_weight(rules);
+    VEC_EACH (preference, &rules->preferred) {
+        if (insists && favourites < FAVOURITES_MAX && preference->weight == top) {
+            add_terms(rules, &preference->term, terms);
+            favourites++;
+        }
+    }
+    if (!favourites)
+        add_terms(rules, &(struct selector){0}, terms);
+}
+
+static struct node_rules *node_rules_extend(struct needs_table *table, struct node_rules *rules,
+                                            const struct selector *selector,
+                                            const taints_t *tolerations, bool insists)
+{
+    if (!selector->requirements.count && !tolerations->count && !insists) {
+        shared_hold(&rules->shared);
+        return rules;
+    }
+    struct node_rules draft = {0};
+    selector_extend(&draft.selector, &rules->selector);
+    selector_extend(&draft.selector, selector);
+    node_rules_spell_out(rules, insists, &draft.required);
+    VEC_EACH (preference, &rules->preferred) {
+        struct node_preference copy = {.weight = preference->weight};
+        selector_extend(&copy.term, &preference->term);
+        VEC_PUSH(&draft.preferred, copy);
+    }
+    taints_copy(&draft.tolerations, &rules->tolerations);
+    taints_extend(&draft.tolerations, tolerations);
+    atoms_copy(&draft.features, &rules->features);
+    return node_rules_intern(table, &draft);
+}
+
+struct needs *needs_vary(struct needs_table *table, struct needs *base, const labels_t *flavors,
+                         const struct selector *selector, const taints_t *tolerations, bool insists)
+{
+    if (!flavors->count && !insists && !selector->requirements.count && !tolerations->count) {
+        shared_hold(&base->shared);
+        return base;
+    }
+    struct node_rules *nodes =
+        node_rules_extend(table, base->nodes, selector, tolerations, insists);
+    struct buffer *key = &table->key;
+    const void *head[] = {base, nodes};
+    buffer_truncate(key, 0);
+    BUFFER_VALUE(key, head);
+    VEC_EACH (entry, flavors)
+        BUFFER_VALUE(key, *entry);
+    struct needs *known = SHARED_FIND(&table->needs, key->data, key->size, struct needs);
+    if (known) {
+        node_rules_drop(nodes);
+        return known;
+    }
+    struct needs draft = *base;
+    draft.base = base;
+    draft.nodes = nodes;
+    shared_hold(&base->shared);
+    labels_copy(&draft.flavors, flavors);
+    resources_copy(&draft.charge, &base->request);
+    VEC_EACH (entry, flavors)
+        resources_set_flavored(&draft.charge, entry->key, entry->value,
+                               resources_get(&base->request, entry->key));
+    return enter(&table->needs, key, &draft, sizeof draft);
+}
+
+void needs_drop(struct needs *needs)
+{
+    if (needs && shared_drop(&needs->shared)) {
+        needs_clear(needs);
+        free(needs);
+    }
+}
+
+static void storage_clear(struct storage *storage)
+{
+    atom_assign(&storage->obstacle, NULL);
+    VEC_EACH (attachment, &storage->attachments) {
+        atom_drop(attachment->driver);
+        atom_drop(attachment->volume);
+    }
+    VEC_CLEAR(&storage->attachments);
+    atoms_clear(&storage->drivers);
+    atoms_clear(&storage->exclusive_claims);
+}
+
+struct storage *storage_intern(struct needs_table *table, struct storage *draft)
+{
+    struct buffer *key = &table->key;
+    buffer_truncate(key, 0);
+    uint64_t head[] = {(uintptr_t)draft->obstacle, draft->version, draft->attachments.count};
+    BUFFER_VALUE(key, head);
+    VEC_EACH (attachment, &draft->attachments)
+        BUFFER_VALUE(key, *attachment);
+    atoms_key(&draft->drivers, key);
+    atoms_key(&draft->exclusive_claims, key);
+    struct storage *storage = SHARED_FIND(&table->storage, key->data, key->size, struct storage);
+    if (!storage)
+        return enter(&table->storage, key, draft, sizeof *draft);
+    storage_clear(draft);
+    return storage;
+}
+
+void storage_drop(struct storage *storage)
+{
+    if (storage && shared_drop(&storage->shared)) {
+        storage_clear(storage);
+        free(storage);
+    }
+}
+
+void needs_table_clear(struct needs_table *table)
+{
+    map_clear(&table->needs);
+    map_clear(&table->node_rules);
+    map_clear(&table->storage);
+    buffer_clear(&table->key);
+}

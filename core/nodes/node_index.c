@@ -1,0 +1,286 @@
+#include "core/nodes/node_index.h"
+
+/* A standing is the fullness above the name order, so one comparison covers both. */
+enum { ORDER_BITS = 24, FULLNESS_BITS = 36, BLOCK_SIZE = 64 };
+/* As bounds: no node is better than the first, and the second stands for none at all. */
+#define UNKNOWN INT64_C(0)
+#define VACANT INT64_MAX
+/* Other schedulers can overfill a node; beyond this they all count alike. */
+#define FULLNESS_MAX 4.0
+
+struct index_block {
+    uint8_t order[BLOCK_SIZE]; /* Of its slots, best first. */
+    int64_t standing[BLOCK_SIZE];
+    int64_t free[BLOCK_SIZE][INDEX_COLUMNS];
+};
+
+static int64_t narrow(amount_t amount)
+{
+    return amount >> 63 == 0 ? (int64_t)amount : amount < 0 ? 0 : INT64_MAX;
+}
+
+static int64_t standing_of(const struct node_index *index, const struct node *node)
+{
+    double sum = 0, total_weight = 0;
+    VEC_EACH (weight, &index->weights) {
+        int64_t capacity = narrow(resources_get(&node->spec.allocatable, weight->name));
+        if (!capacity)
+            continue;
+        double used = (double)narrow(resources_get(&node->used, weight->name) +
+                                     resources_get(&node->presumed, weight->name));
+        sum += (double)narrow(weight->amount) * used / (double)capacity;
+        total_weight += (double)narrow(weight->amount);
+    }
+    double fullness = total_weight > 0 ? MIN(sum / total_weight, FULLNESS_MAX) : 0;
+    if (index->binpacking)
+        fullness = FULLNESS_MAX - fullness;
+    return (int64_t)(fullness * (double)(INT64_C(1) << FULLNESS_BITS)) << ORDER_BITS |
+           node->name_order;
+}
+
+static void set_standing(struct index_block *block, size_t at, int64_t standing)
+{
+    uint8_t *order = block->order, *old = memchr(order, (int)at, BLOCK_SIZE);
+    memmove(old, old + 1, (size_t)(order + BLOCK_SIZE - 1 - old));
+    size_t place = 0;
+    for (size_t step = BLOCK_SIZE / 2; step; step /= 2)
+        place += block->standing[order[place + step - 1]] < standing ? step : 0;
+    memmove(order + place + 1, order + place, BLOCK_SIZE - 1 - place);
+    order[place] = (uint8_t)at;
+    block->standing[at] = standing;
+}
+
+/* True if the node got better in any way. */
+static bool enter(struct node_index *index, const struct node *node)
+{
+    struct index_block *block = &index->blocks[node->slot / BLOCK_SIZE];
+    size_t at = node->slot % BLOCK_SIZE;
+    int64_t standing = standing_of(index, node);
+    bool improved = standing < block->standing[at];
+    set_standing(block, at, standing);
+    for (size_t i = 0; i < index->columns.count; i++) {
+        int64_t free = narrow(node_free_amount(node, index->columns.items[i]));
+        improved |= free > block->free[at][i];
+        block->free[at][i] = free;
+    }
+    return improved;
+}
+
+void node_index_refresh(struct node_index *index, const struct fleet *fleet)
+{
+    if (index->current)
+        return;
+    size_t count = index->block_count = (fleet->slots.count + BLOCK_SIZE - 1) / BLOCK_SIZE;
+    free(index->blocks);
+    index->blocks = xcalloc(count, sizeof *index->blocks);
+    index->improved_at = xreallocarray(index->improved_at, count, sizeof *index->improved_at);
+    index->built_at = ++index->clock;
+    for (size_t i = 0; i < count; i++) {
+        index->improved_at[i] = index->clock;
+        for (size_t at = 0; at < BLOCK_SIZE; at++) {
+            index->blocks[i].order[at] = (uint8_t)at;
+            index->blocks[i].standing[at] = VACANT;
+        }
+    }
+    for (size_t i = 0; i < fleet->sorted.count; i++) {
+        fleet->sorted.items[i]->name_order = (uint32_t)i;
+        enter(index, fleet->sorted.items[i]);
+    }
+    index->current = true;
+}
+
+void node_index_set_policy(struct node_index *index, const struct core_policy *policy)
+{
+    index->binpacking = policy->binpacking;
+    resources_copy(&index->weights, &policy->node_weights);
+    index->current = false;
+}
+
+void node_index_update(struct node_index *index, const struct node *node)
+{
+    if (index->current && node->present && enter(index, node))
+        index->improved_at[node->slot / BLOCK_SIZE] = ++index->clock;
+}
+
+bool node_index_gauge(const struct node_index *index, const resources_t *request,
+                      struct index_gauge *gauge)
+{
+    gauge->count = 0;
+    VEC_EACH (entry, request) {
+        for (size_t i = 0; i < index->columns.count; i++) {
+            if (index->columns.items[i] != entry->name || entry->amount > INT64_MAX)
+                continue;
+            gauge->columns[gauge->count] = (uint8_t)i;
+            gauge->wanted[gauge->count++] = (int64_t)entry->amount;
+        }
+    }
+    return gauge->count == request->count;
+}
+
+uint64_t node_index_lacks(const struct node_index *index, const struct index_gauge *gauge,
+                          size_t slot)
+{
+    const int64_t *free = index->blocks[slot / BLOCK_SIZE].free[slot % BLOCK_SIZE];
+    uint64_t lacks = 0;
+    for (size_t i = 0; i < gauge->count; i++)
+        lacks |= (uint64_t)(free[gauge->columns[i]] < gauge->wanted[i]) << i;
+    return lacks;
+}
+
+size_t node_index_name_order(const struct node_index *index, size_t slot)
+{
+    return index->blocks[slot / BLOCK_SIZE].standing[slot % BLOCK_SIZE] & ((1 << ORDER_BITS) - 1);
+}
+
+struct search {
+    struct node_index *index;
+    const struct fleet *fleet;
+    const struct node_query *query;
+    struct node *best;
+    struct rank best_rank;
+    int64_t cutoff; /* No node of this standing or worse can beat the best. */
+};
+
+static bool rank_before(const struct rank *a, const struct rank *b)
+{
+    if (a->affinity != b->affinity)
+        return a->affinity < b->affinity;
+    if (a->spread != b->spread)
+        return a->spread < b->spread;
+    if (a->replicas != b->replicas)
+        return a->replicas < b->replicas;
+    return a->fullness != b->fullness ? a->fullness < b->fullness : a->name_order < b->name_order;
+}
+
+static bool has_room(const struct index_gauge *gauge, const int64_t *free)
+{
+    for (size_t i = 0; i < gauge->count; i++) {
+        if (free[gauge->columns[i]] < gauge->wanted[i])
+            return false;
+    }
+    return true;
+}
+
+static int64_t cutoff_for(const struct rank *best, const struct rank *floor)
+{
+    bool is_at_floor = best->affinity == floor->affinity && best->spread == floor->spread &&
+                       best->replicas == floor->replicas;
+    return is_at_floor ? best->fullness << ORDER_BITS | best->name_order : VACANT;
+}
+
+static void consider(struct search *search, size_t slot, int64_t standing)
+{
+    const struct node_query *query = search->query;
+    struct node *node = search->fleet->slots.items[slot];
+    struct rank rank = query->floor;
+    rank.fullness = standing >> ORDER_BITS;
+    rank.name_order = standing & ((1 << ORDER_BITS) - 1);
+    if (!query->judge(node, &rank, query->context) ||
+        (search->best && !rank_before(&rank, &search->best_rank)))
+        return;
+    search->best = node;
+    search->best_rank = rank;
+    search->cutoff = cutoff_for(&rank, &query->floor);
+}
+
+static void search_block(struct search *search, size_t number)
+{
+    const struct node_query *query = search->query;
+    const struct index_block *block = &search->index->blocks[number];
+    uint64_t all = bitmap_word(query->among, number),
+             allowed = query->within ? all & bitmap_word(query->within, number) : all;
+    int64_t least = VACANT;
+    for (uint64_t i = 0, left = allowed; left; i++) {
+        size_t at = block->order[i];
+        uint64_t bit = left & UINT64_C(1) << at;
+        left ^= bit;
+        search->index->examined++;
+        if (!bit || !has_room(&query->memo->gauge, block->free[at]))
+            continue;
+        least = MIN(least, block->standing[at]);
+        if (block->standing[at] < search->cutoff)
+            consider(search, number * BLOCK_SIZE + at, block->standing[at]);
+        if (block->standing[at] >= search->cutoff)
+            break;
+    }
+    if (allowed == all)
+        query->memo->bounds.items[number] = least;
+}
+
+static void find_leader(struct index_memo *memo, size_t count)
+{
+    int64_t least = VACANT, runner_up = VACANT;
+    memo->leader = 0;
+    for (size_t i = 0; i < count; i++) {
+        int64_t bound = memo->bounds.items[i];
+        if (bound >= runner_up)
+            continue;
+        runner_up = MAX(bound, least);
+        memo->leader = bound < least ? i : memo->leader;
+        least = MIN(bound, least);
+    }
+    memo->runner_up = runner_up;
+}
+
+static void update_memo(const struct node_index *index, struct index_memo *memo, size_t count)
+{
+    bool is_stale = memo->clock != index->clock;
+    while (memo->bounds.count < count)
+        VEC_PUSH(&memo->bounds, UNKNOWN);
+    for (size_t i = 0; is_stale && i < count; i++) {
+        if (index->improved_at[i] > memo->clock)
+            memo->bounds.items[i] = UNKNOWN;
+    }
+    memo->clock = index->clock;
+    if (is_stale || memo->bounds.items[memo->leader] > memo->runner_up)
+        find_leader(memo, count);
+}
+
+/* False if the whole fleet has less than the request. */
+static bool add_columns(struct node_index *index, const struct fleet *fleet,
+                        const resources_t *request)
+{
+    VEC_EACH (entry, request) {
+        if (entry->amount > resources_get(&fleet->capacity, entry->name))
+            return false;
+        if (index->columns.count < INDEX_COLUMNS && !atoms_have(&index->columns, entry->name)) {
+            atoms_add(&index->columns, entry->name);
+            index->current = false;
+        }
+    }
+    return true;
+}
+
+struct node *node_index_search(struct node_index *index, const struct fleet *fleet,
+                               const struct node_query *query)
+{
+    struct index_memo *memo = query->memo;
+    index->examined = index->current ? index->block_count : fleet->sorted.count;
+    if (!index->current || memo->clock < index->built_at) {
+        if (!add_columns(index, fleet, query->request))
+            return NULL;
+        node_index_refresh(index, fleet);
+        memo->is_whole = node_index_gauge(index, query->request, &memo->gauge);
+    }
+    size_t count = MIN(index->block_count, query->among->words.count);
+    if (!count)
+        return NULL;
+    update_memo(index, memo, count);
+    struct search search = {.index = index, .fleet = fleet, .query = query, .cutoff = VACANT};
+    if (memo->bounds.items[memo->leader] == VACANT)
+        return NULL;
+    search_block(&search, memo->leader);
+    for (size_t i = 0; i < count && memo->runner_up < search.cutoff; i++) {
+        if (memo->bounds.items[i] < search.cutoff && i != memo->leader)
+            search_block(&search, i);
+    }
+    return search.best;
+}
+
+void node_index_clear(struct node_index *index)
+{
+    free(index->blocks);
+    free(index->improved_at);
+    atoms_clear(&index->columns);
+    resources_clear(&index->weights);
+}

@@ -1,0 +1,112 @@
+/* The life of an app: its place in a queue, and whether it counts as running there. */
+#include "core/pending/state.h"
+
+struct app *core_app_new(struct core *core, const struct app_spec *spec)
+{
+    size_t name_size = strlen(spec->name) + 1;
+    struct app *app = xmalloc(sizeof *app + name_size);
+    *app = (struct app){
+        .queue = queue_acquire(&core->queues, spec->queue, spec->restored),
+        .workload = atom_hold(spec->workload),
+        .user = atom_hold(spec->user),
+        .created_ms = spec->created_ms,
+    };
+    memcpy(app->name, spec->name, name_size);
+    if (spec->groups)
+        atoms_copy(&app->groups, spec->groups);
+    account_open(&core->ledger, app);
+    list_append(&core->apps, &app->link);
+    list_append(&app->queue->apps, &app->in_queue);
+    return app;
+}
+
+void core_app_free(struct core *core, struct app *app)
+{
+    if (!app)
+        return;
+    assert(app->ask_count == 0);
+    app->is_released = true;
+    if (app->vacancies)
+        return;
+    moves_forget_app(core, app);
+    core_app_set_gang(core, app, NULL);
+    list_remove(&app->link);
+    list_remove(&app->in_queue);
+    account_close(app);
+    queue_release(&core->queues, app->queue);
+    atom_drop(app->workload);
+    atom_drop(app->user);
+    atoms_clear(&app->groups);
+    resources_clear(&app->usage);
+    VEC_CLEAR(&app->lanes);
+    free(app);
+}
+
+const resources_t *core_app_usage(const struct app *app)
+{
+    return &app->usage;
+}
+
+const struct queue_traits *core_app_traits(const struct app *app)
+{
+    return &app->queue->spec.traits;
+}
+
+bool core_app_is_idle(const struct app *app)
+{
+    return !app->has_run && payer_counts_applications(app->payer);
+}
+
+bool core_app_has_predecessor(const struct app *app)
+{
+    if (!app->workload || counts_get(&app->queue->account.workloads, app->workload) <= app->running)
+        return false;
+    LIST_EACH (other, &app->queue->apps, struct app, in_queue) {
+        if (other->workload == app->workload && other->running &&
+            other->created_ms < app->created_ms)
+            return true;
+    }
+    return false;
+}
+
+void app_refile(struct core *core, struct app *app)
+{
+    LIST_EACH (ask, &app->waiting, struct ask, member)
+        ask_refile(core, ask);
+}
+
+void app_set_running(struct core *core, struct app *app, bool running)
+{
+    if (app->running == running)
+        return;
+    account_set_running(app, running);
+    if (line_minds_running(app))
+        app_refile(core, app);
+    if (!running || app->workload)
+        account_relieve(&core->ledger, app);
+}
+
+static bool had_started(const struct app *app)
+{
+    LIST_EACH (ask, &app->waiting, struct ask, member) {
+        if (ask->conduct.has_started)
+            return true;
+    }
+    return false;
+}
+
+void apps_restore_running(struct core *core)
+{
+    LIST_EACH (app, &core->apps, struct app, link) {
+        if (!app->running && had_started(app) && account_has_place(app)) {
+            app->has_run = true;
+            app_set_running(core, app, true);
+        }
+    }
+}
+
+void app_stop(struct core *core, struct app *app)
+{
+    app->has_run = false;
+    app_set_running(core, app, false);
+}

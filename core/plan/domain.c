@@ -1,0 +1,222 @@
+#include "core/plan/domain.h"
+
+#include "core/nodes/fit.h"
+#include "core/pending/state.h"
+
+/* Each costs a trial of the whole gang, whenever room is freed. */
+enum { DOMAINS_TRIED_MAX = 32 };
+
+/* The places that one search is for. */
+struct members {
+    const struct domain_search *search;
+    const struct node *promised; /* To the hardest of them; or NULL. */
+    int64_t count;
+    bool are_mixed;
+};
+
+/* A node, and how many of the gang's hardest member it could take. */
+struct spot {
+    struct node *node;
+    int64_t room;
+    size_t levels;
+    atom_t values[TOPOLOGY_LEVELS_MAX + 1]; /* Its domain at each level, and last its name. */
+};
+
+struct domain {
+    const struct spot *first, *end;
+    int64_t room;
+    bool promised;
+};
+typedef VEC(struct domain) domains_t;
+typedef VEC(struct spot) spots_t;
+
+static bool is_member(const struct plan *plan, const struct domain_search *search,
+                      const struct place *place)
+{
+    return plan->sets.items[place->set].search == search;
+}
+
+static int64_t room_on(const struct plan *plan, const struct place *place, const struct node *node)
+{
+    if (fit_judge(plan->core, place->shape, place->ask, node).cause)
+        return 0;
+    return place->ask->needs->ports.count ? 1 : fit_count(node, &place->ask->needs->request, NULL);
+}
+
+static int compare_spots(const void *left, const void *right)
+{
+    const struct spot *a = left, *b = right;
+    size_t level = 0;
+    while (level < a->levels && a->values[level] == b->values[level])
+        level++;
+    return strcmp(a->values[level], b->values[level]);
+}
+
+static void find_spots(const struct plan *plan, const struct place *place, const atoms_t *levels,
+                       bool even_full, spots_t *spots)
+{
+    plan->core->work += (uint64_t)plan->core->fleet.sorted.count * WORK_TO_WEIGH;
+    VEC_EACH (node, &plan->core->fleet.sorted) {
+        struct spot spot = {*node, room_on(plan, place, *node)};
+        if (!spot.room && !even_full)
+            continue;
+        while (spot.levels < MIN(levels->count, TOPOLOGY_LEVELS_MAX) &&
+               (spot.values[spot.levels] =
+                    labels_get(&(*node)->spec.labels, levels->items[spot.levels])))
+            spot.levels++;
+        spot.values[spot.levels] = (*node)->name;
+        if (spot.levels == levels->count)
+            VEC_PUSH(spots, spot);
+    }
+    VEC_SORT(spots, compare_spots);
+}
+
+/* The parts of `whole` that differ in their first `depth` values. */
+static void split(const struct domain *whole, size_t depth, const struct node *promised,
+                  domains_t *parts)
+{
+    for (const struct spot *spot = whole->first; spot < whole->end; spot++) {
+        if (spot == whole->first ||
+            memcmp(spot[-1].values, spot->values, depth * sizeof(atom_t)) != 0)
+            VEC_PUSH(parts, {spot});
+        struct domain *part = &parts->items[parts->count - 1];
+        part->end = spot + 1;
+        part->room += spot->room;
+        part->promised |= spot->node == promised;
+    }
+}
+
+/* The tightest that holds `count`; failing that the roomiest, or with `from_least` the tightest
+ * that holds any. */
+static struct domain *best_part(const domains_t *parts, int64_t count, bool from_least)
+{
+    struct domain *best = NULL;
+    VEC_EACH (part, parts) {
+        if (!part->first || (from_least && !part->room))
+            continue;
+        bool holds = part->room >= count, best_holds = best && best->room >= count;
+        bool tighter = best && part->room < best->room, roomier = best && part->room > best->room;
+        if (!best || (holds != best_holds ? holds : (holds || from_least ? tighter : roomier)))
+            best = part;
+    }
+    return best;
+}
+
+/* Hints a node for each member from `*next` on, up to `count` of them. */
+static void fill(struct plan *plan, const struct domain_search *search, const struct domain *domain,
+                 size_t depth, int64_t count, size_t *next)
+{
+    if (domain->end - domain->first == 1) {
+        for (; count > 0; ++*next) {
+            if (is_member(plan, search, &plan->places.items[*next])) {
+                plan->places.items[*next].hint = domain->first->node;
+                count--;
+            }
+        }
+        return;
+    }
+    domains_t parts = {0};
+    split(domain, depth + 1, NULL, &parts);
+    bool fills_gaps = !domain->first->levels && !depth;
+    struct domain *part = best_part(&parts, count, fills_gaps);
+    for (; count > 0 && part;
+         part = best_part(&parts, fills_gaps ? INT64_MAX : count, fills_gaps)) {
+        fill(plan, search, part, depth + 1, MIN(count, part->room), next);
+        count -= MIN(count, part->room);
+        part->first = NULL;
+    }
+    VEC_CLEAR(&parts);
+}
+
+static void confine(struct plan *plan, const struct domain_search *search,
+                    const struct bitmap *within)
+{
+    VEC_EACH (set, &plan->sets)
+        set->within = set->search == search ? within : set->within;
+    VEC_EACH (place, &plan->places)
+        place->hint = is_member(plan, search, place) ? NULL : place->hint;
+}
+
+static bool try_domain(struct plan *plan, const struct members *members,
+                       const struct domain *domain, size_t depth)
+{
+    const struct domain_search *search = members->search;
+    SCOPED(bitmap_clear) struct bitmap within = {0};
+    for (const struct spot *spot = domain->first; spot < domain->end; spot++)
+        bitmap_add(&within, spot->node->slot);
+    confine(plan, search, &within);
+    /* Where pods must go, their own choice of node costs the fewest victims. */
+    if (!search->by_affinity && !members->are_mixed && domain->room >= members->count)
+        fill(plan, search, domain, depth, members->count, &(size_t){0});
+    const struct node *nearby = plan->nearby;
+    plan->nearby = domain->first->node;
+    bool works = search->place(plan);
+    plan->nearby = nearby;
+    confine(plan, search, NULL);
+    return works;
+}
+
+static struct domain *next_domain(const domains_t *domains, int64_t count)
+{
+    VEC_EACH (domain, domains) {
+        if (domain->first && domain->promised)
+            return domain;
+    }
+    return best_part(domains, count, false);
+}
+
+static bool try_level(struct plan *plan, const struct members *members, const struct domain *all,
+                      size_t depth, bool even_small)
+{
+    domains_t domains = {0};
+    split(all, depth, members->promised ? members->promised : plan->nearby, &domains);
+    int64_t count = members->count;
+    VEC_EACH (domain, &domains) {
+        if (domain->room < count && !even_small)
+            domain->first = NULL;
+    }
+    bool works = false;
+    struct domain *domain = NULL;
+    for (size_t tries = 0;
+         !works && tries < DOMAINS_TRIED_MAX && (!tries || plan_has_budget(plan)) &&
+         (domain = next_domain(&domains, count));
+         tries++) {
+        works = try_domain(plan, members, domain, depth);
+        domain->first = NULL;
+    }
+    VEC_CLEAR(&domains);
+    return works;
+}
+
+bool domain_place(struct plan *plan, const struct domain_search *search)
+{
+    atom_t level = search->request.level;
+    atoms_t alone = {&level, level != NULL};
+    const atoms_t *levels = search->levels && level ? search->levels : &alone;
+    size_t depth = levels->count;
+    while (depth && levels->items[depth - 1] != level)
+        depth--;
+
+    const struct place *hardest = plan->places.items;
+    while (!is_member(plan, search, hardest))
+        hardest++;
+    struct members members = {search, plan_promised_node(plan, hardest)};
+    VEC_EACH (place, &plan->places) {
+        members.count += is_member(plan, search, place);
+        members.are_mixed |= is_member(plan, search, place) && place->shape != hardest->shape;
+    }
+    bool required = search->request.mode == TOPOLOGY_REQUIRED, spared_nodes = plan->spares_nodes;
+    plan->spares_nodes |= !required;
+    /* The count of room is then only a guess. */
+    bool even_small = members.are_mixed || (required && plan->aim >= AIM_MOVE) ||
+                      (search->by_affinity && members.count < plan->places.count);
+    spots_t spots = {0};
+    find_spots(plan, hardest, levels, even_small, &spots);
+    struct domain all = {spots.items, spots.count ? spots.items + spots.count : NULL};
+    bool works = try_level(plan, &members, &all, depth, even_small);
+    while (!works && !required && depth)
+        works = try_level(plan, &members, &all, --depth, even_small);
+    plan->spares_nodes = spared_nodes;
+    VEC_CLEAR(&spots);
+    return works;
+}

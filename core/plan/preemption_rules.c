@@ -1,0 +1,265 @@
+#include "core/plan/preemption_rules.h"
+
+#include "core/pending/state.h"
+#include "core/pending/unit.h"
+
+static uint64_t reclaimable_depths(const struct queue *leaf, const resources_t *request,
+                                   bool optimistic)
+{
+    uint64_t depths = 0;
+    bool guaranteed = false;
+    for (const struct queue *queue = leaf; queue->parent; queue = queue->parent) {
+        VEC_EACH (guarantee, &queue->spec.quota.guaranteed) {
+            amount_t wanted = resources_get(request, guarantee->name);
+            amount_t used = optimistic ? 0 : resources_get(&queue->account.usage, guarantee->name);
+            if (wanted && used + wanted > guarantee->amount)
+                return depths;
+            guaranteed |= wanted > 0;
+        }
+        depths |= (uint64_t)guaranteed << queue->depth;
+    }
+    return depths;
+}
+
+/* How often a reclaim that a budget delays is tried. A longer silence means that nobody waited. */
+static int64_t delay_check_ms(const struct core *core)
+{
+    return MAX(core->budget_patience_ms / 15, 60000);
+}
+
+static int64_t delayed_for_ms(const struct core *core, const struct queue *queue)
+{
+    int64_t silence_ms = core->now_ms - queue->delayed_at_ms;
+    if (!queue->delayed_at_ms || silence_ms > MAX(core->budget_patience_ms, delay_check_ms(core)))
+        return 0;
+    return queue->delayed_for_ms + MIN(silence_ms, delay_check_ms(core));
+}
+
+void rights_note_delay(struct core *core, struct queue *queue)
+{
+    queue->delayed_for_ms = delayed_for_ms(core, queue);
+    queue->delayed_at_ms = core->now_ms;
+    if (queue->delayed_for_ms < core->budget_patience_ms)
+        core_wake_at(core, core->now_ms + delay_check_ms(core));
+}
+
+struct rights rights_of(struct core *core, const struct ask *leader, const resources_t *request,
+                        bool optimistic)
+{
+    const struct queue *queue = leader->app->queue;
+    const struct preemption *policy = &queue->spec.traits.preemption;
+    struct rights rights = {queue,
+                            leader->priority,
+                            leader->cascade_ms,
+                            .charge = request,
+                            .contested = request,
+                            .may_borrow = true};
+    if (leader->conduct.never_preempts)
+        return rights;
+    rights.daemon = leader->conduct.daemon;
+    rights.critical = ask_is_critical(leader);
+    rights.system = ask_is_system(leader);
+    rights.takes_filler = true;
+    /* The pod's age outlasts a restart, and the queue's count outlasts pods that give up. */
+    rights.budgets_yield_ms =
+        MIN(leader->created_ms + policy->delay_ms, core->now_ms - delayed_for_ms(core, queue)) +
+        core->budget_patience_ms;
+    rights.reach = policy->reach;
+    rights.created_ms = leader->created_ms;
+    rights.fair = core->fair_sharing;
+    if (queue->spec.traits.cohort)
+        cohort_rights_add(&rights, optimistic);
+    else if (policy->reclaim != RECLAIM_NOTHING)
+        rights.reclaims = reclaimable_depths(queue, request, optimistic);
+    if ((rights.reclaims || rights.takes_borrowed) &&
+        !core_has_come(core, leader->created_ms + policy->delay_ms)) {
+        rights.reclaims = 0;
+        rights.takes_borrowed = false;
+    }
+    return rights;
+}
+
+static bool has_priority_below(const struct counts *priorities, int64_t limit)
+{
+    for (size_t i = 0; i < priorities->capacity; i++) {
+        const struct count *entry = &priorities->entries[i];
+        if (entry->value && (int32_t)(uintptr_t)entry->key < limit)
+            return true;
+    }
+    return false;
+}
+
+bool rights_reach_holds(const struct core *core, const struct rights *rights)
+{
+    return has_priority_below(&core->hold_priorities,
+                              rights->critical ? INT64_MAX : rights->priority);
+}
+
+bool rights_reach_filler(const struct core *core, const struct rights *rights)
+{
+    return rights->takes_filler && has_priority_below(&core->priorities, MIN(rights->priority, 0));
+}
+
+bool rights_may_matter(const struct core *core, const struct rights *rights)
+{
+    int64_t above = (int64_t)rights->priority + rights->queue->spec.traits.preemption.newer_equal;
+    if (rights->critical || rights->reclaims || rights->takes_borrowed ||
+        (rights->reach == REACH_ANY_QUEUE && core->has_offsets))
+        return core->priorities.size || core->hold_priorities.size;
+    return (rights->reach != REACH_NOWHERE && has_priority_below(&core->priorities, above)) ||
+           rights_reach_filler(core, rights) || rights_reach_holds(core, rights);
+}
+
+bool reclaim_reaches(enum reclaim reclaim, const struct ask *victim, int64_t theirs, int64_t ours)
+{
+    /* Any tenant can give its pods a system priority, so that must not keep what they borrow. */
+    return reclaim == RECLAIM_ANY || ask_is_critical(victim) || theirs < ours ||
+           (theirs == ours && reclaim == RECLAIM_LOWER_OR_EQUAL);
+}
+
+bool queue_has_guarantee(const struct queue *queue)
+{
+    while (queue && !queue->spec.quota.guaranteed.count)
+        queue = queue->parent;
+    return queue != NULL;
+}
+
+bool queue_can_spare(const struct queue *queue, const resources_t *loss)
+{
+    bool concerned = false;
+    VEC_EACH (guarantee, &queue->spec.quota.guaranteed) {
+        if (!resources_get(loss, guarantee->name))
+            continue;
+        if (resources_get(&queue->account.usage, guarantee->name) > guarantee->amount)
+            return true;
+        concerned = true;
+    }
+    return !concerned;
+}
+
+static bool keeps_guarantee(const struct queue *queue, const resources_t *loss)
+{
+    VEC_EACH (guarantee, &queue->spec.quota.guaranteed) {
+        amount_t lost = resources_get(loss, guarantee->name);
+        if (lost &&
+            resources_get(&queue->account.usage, guarantee->name) - lost < guarantee->amount)
+            return false;
+    }
+    return true;
+}
+
+static int64_t seen_by_parent(const struct queue *queue, int64_t priority)
+{
+    return (queue->spec.traits.priority_fence ? 0 : priority) + queue->spec.traits.priority_offset;
+}
+
+/* Two queues are compared at the children of their common ancestor. */
+struct sides {
+    size_t depth; /* Of those children. */
+    int64_t our_priority, their_priority;
+    bool fenced;
+    bool above, stays_above; /* Their guarantees, before the loss and after it. */
+};
+
+static struct sides compare_queues(const struct rights *rights, const struct ask *victim,
+                                   const resources_t *loss)
+{
+    const struct queue *ours = rights->queue, *theirs = victim->app->queue;
+    struct sides found = {0, rights->priority, victim->priority, false, true, true};
+    while (ours != theirs) {
+        if (ours->depth >= theirs->depth) {
+            found.fenced |= ours->spec.traits.preemption.fence;
+            found.our_priority = seen_by_parent(ours, found.our_priority);
+            ours = ours->parent;
+        } else {
+            found.above &= queue_can_spare(theirs, loss);
+            found.stays_above &= keeps_guarantee(theirs, loss);
+            found.their_priority = seen_by_parent(theirs, found.their_priority);
+            theirs = theirs->parent;
+        }
+    }
+    found.depth = ours->depth + 1;
+    return found;
+}
+
+static struct ruling judge_between_queues(const struct rights *rights, const struct ask *victim,
+                                          const resources_t *loss)
+{
+    struct sides sides = compare_queues(rights, victim, loss);
+    if (sides.fenced)
+        return PROTECTED_BY(PROTECTION_FENCE);
+    bool reclaims = rights->reclaims >> sides.depth & 1, reaches = rights->reach == REACH_ANY_QUEUE;
+    if (reclaims && sides.above &&
+        reclaim_reaches(rights->queue->spec.traits.preemption.reclaim, victim, sides.their_priority,
+                        sides.our_priority))
+        return EVICTED_BY(EVICT_RECLAIM);
+    bool lower = sides.their_priority < sides.our_priority;
+    if (reaches && sides.stays_above && lower)
+        return EVICTED_BY(EVICT_PRIORITY);
+    if (!sides.above || (reaches && lower))
+        return PROTECTED_BY(PROTECTION_GUARANTEE);
+    return PROTECTED_BY(reclaims || reaches ? PROTECTION_PRIORITY : PROTECTION_POLICY);
+}
+
+static struct ruling judge_by_policy(const struct rights *rights, const struct ask *victim,
+                                     const resources_t *loss)
+{
+    if (rights->queue->spec.traits.cohort)
+        return cohort_rights_judge(rights, victim, loss);
+    if (victim->app->queue != rights->queue)
+        return judge_between_queues(rights, victim, loss);
+    if (rights->reach == REACH_NOWHERE)
+        return PROTECTED_BY(PROTECTION_POLICY);
+    return victim->priority < rights->priority ? EVICTED_BY(EVICT_PRIORITY)
+                                               : PROTECTED_BY(PROTECTION_PRIORITY);
+}
+
+static bool yields_to_critical(const struct rights *rights, const struct ask *victim,
+                               const resources_t *loss)
+{
+    if (!rights->critical ||
+        (!victim->is_hold && victim->priority >= rights->priority + (int64_t)rights->daemon))
+        return false;
+    const struct queue *theirs = victim->app->queue;
+    /* Two DaemonSets of equal priority would evict each other in turn. */
+    if (ask_is_critical(victim) && (!rights->system || victim->priority >= rights->priority))
+        return false;
+    return rights->system || theirs == rights->queue ||
+           (!theirs->spec.traits.preemption.exempt &&
+            compare_queues(rights, victim, loss).stays_above);
+}
+
+static bool yields_as_filler(const struct rights *rights, const struct ask *victim,
+                             const resources_t *loss)
+{
+    return rights->takes_filler && victim->priority < MIN(rights->priority, 0) &&
+           queue_can_spare(victim->app->queue, loss) && compare_queues(rights, victim, loss).above;
+}
+
+struct ruling rights_judge(const struct rights *rights, const struct ask *victim,
+                           const resources_t *loss)
+{
+    if (ask_is_system(victim))
+        return PROTECTED_BY(PROTECTION_CRITICAL);
+    bool has_won = rights->cascade_ms && victim->won_ms >= rights->cascade_ms;
+    if ((rights->system || victim->is_hold || !has_won) && yields_to_critical(rights, victim, loss))
+        return EVICTED_BY(EVICT_CRITICAL);
+    enum holding holding = victim->is_hold ? victim->party->holding : HOLDING_NOTHING;
+    if (holding == HOLDING_COLLECTED || holding == HOLDING_VACATED) {
+        if (victim->priority >= rights->priority)
+            return PROTECTED_BY(PROTECTION_PRIORITY);
+        /* Room that evictions paid for yields only to those who could have evicted its holder. */
+        if (holding == HOLDING_COLLECTED)
+            return EVICTED_BY(EVICT_PRIORITY);
+    }
+    if (victim->app->queue->spec.traits.preemption.exempt)
+        return PROTECTED_BY(PROTECTION_EXEMPT);
+    if (has_won)
+        return PROTECTED_BY(PROTECTION_CASCADE);
+    struct ruling ruling = rights->only_filler ? PROTECTED_BY(PROTECTION_POLICY)
+                                               : judge_by_policy(rights, victim, loss);
+    if (ask_is_critical(victim))
+        return ruling.rule == EVICT_RECLAIM ? ruling : PROTECTED_BY(PROTECTION_CRITICAL);
+    return !ruling.rule && yields_as_filler(rights, victim, loss) ? EVICTED_BY(EVICT_PRIORITY)
+                                                                  : ruling;
+}

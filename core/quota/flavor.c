@@ -1,0 +1,158 @@
+#include "core/quota/flavor.h"
+
+#include "base/text.h"
+#include "core/nodes/node.h"
+
+static void forget(struct flavors *flavors)
+{
+    VEC_EACH (flavor, &flavors->all)
+        flavor_clear(flavor);
+    VEC_EACH (levels, &flavors->topologies)
+        atoms_clear(levels);
+    VEC_CLEAR(&flavors->all);
+    VEC_CLEAR(&flavors->topologies);
+    map_clear(&flavors->by_name);
+}
+
+void flavors_set(struct flavors *flavors, const struct core_policy *policy)
+{
+    forget(flavors);
+    VEC_EACH (flavor, &policy->flavors)
+        VEC_PUSH(&flavors->all, flavor_copy(flavor));
+    VEC_EACH (flavor, &flavors->all)
+        map_put(&flavors->by_name, flavor->name, flavor);
+    VEC_EACH (levels, &policy->topologies) {
+        atoms_t copy = {0};
+        atoms_copy(&copy, levels);
+        VEC_PUSH(&flavors->topologies, copy);
+    }
+}
+
+void flavors_clear(struct flavors *flavors)
+{
+    forget(flavors);
+    needs_table_clear(&flavors->variants);
+}
+
+const struct resource_group *flavor_group_of(const struct queue *queue, atom_t resource)
+{
+    VEC_EACH (group, &queue->spec.groups) {
+        if (atoms_have(&group->resources, resource))
+            return group;
+    }
+    return NULL;
+}
+
+static const atoms_t *levels_in(const struct flavors *flavors, const labels_t *chosen, atom_t level)
+{
+    VEC_EACH (entry, chosen) {
+        const struct flavor *flavor = map_get(&flavors->by_name, entry->value);
+        if (flavor && flavor->levels.count)
+            return &flavor->levels;
+    }
+    VEC_EACH (levels, &flavors->topologies) {
+        if (atoms_have(levels, level))
+            return levels;
+    }
+    return NULL;
+}
+
+const atoms_t *variant_levels(const struct flavors *flavors, const struct needs *variant)
+{
+    return levels_in(flavors, &variant->flavors, variant->topology.level);
+}
+
+static void require_label(struct selector *selector, atom_t key, atom_t value)
+{
+    struct requirement *requirement = selector_require(selector, key, value ? OP_IN : OP_EXISTS);
+    if (value)
+        atoms_add(&requirement->values, value);
+}
+
+/* The pod keeps to the anchor's domain or, with no anchor, to nodes that are in some domain. */
+static void require_domain(struct selector *selector, const atoms_t *levels, atom_t level,
+                           const struct node *anchor)
+{
+    static const labels_t none;
+    const labels_t *labels = anchor ? &anchor->spec.labels : &none;
+    for (size_t i = 0; levels && i < levels->count && levels->items[i] != level; i++)
+        require_label(selector, levels->items[i], labels_get(labels, levels->items[i]));
+    require_label(selector, level, labels_get(labels, level));
+}
+
+struct needs *variant_new(struct flavors *flavors, struct needs *base, const labels_t *chosen,
+                          const struct node *anchor, bool insists)
+{
+    SCOPED(selector_clear) struct selector selector = {0};
+    SCOPED(taints_clear) taints_t tolerations = {0};
+    VEC_EACH (entry, chosen) {
+        const struct flavor *flavor = map_get(&flavors->by_name, entry->value);
+        if (!flavor || !labels_is_first_with_value(chosen, entry))
+            continue;
+        VEC_EACH (label, &flavor->node_labels)
+            require_label(&selector, label->key, label->value);
+        VEC_EACH (level, &flavor->levels)
+            require_label(&selector, *level, NULL);
+        taints_extend(&tolerations, &flavor->tolerations);
+    }
+    if (base->topology.mode == TOPOLOGY_REQUIRED)
+        require_domain(&selector, levels_in(flavors, chosen, base->topology.level),
+                       base->topology.level, anchor);
+    return needs_vary(&flavors->variants, base, chosen, &selector, &tolerations,
+                      insists && base->nodes->preferred.count);
+}
+
+static bool belongs_to(const struct node *node, const struct flavor *flavor)
+{
+    VEC_EACH (label, &flavor->node_labels) {
+        if (labels_get(&node->spec.labels, label->key) != label->value)
+            return false;
+    }
+    return true;
+}
+
+static atom_t guess_flavor(const struct flavors *flavors, const struct resource_group *group,
+                           const labels_t *recorded, const struct node *node)
+{
+    VEC_EACH (entry, recorded) {
+        if (atoms_have(&group->resources, entry->key))
+            return entry->value;
+    }
+    VEC_EACH (name, &group->flavors) {
+        const struct flavor *flavor = map_get(&flavors->by_name, *name);
+        if (flavor && node && belongs_to(node, flavor))
+            return *name;
+    }
+    return group->flavors.items[0];
+}
+
+struct needs *variant_on_node(struct flavors *flavors, const struct queue *queue,
+                              struct needs *needs, const labels_t *recorded,
+                              const struct node *node)
+{
+    static const labels_t none;
+    recorded = recorded ? recorded : &none;
+    labels_t chosen = {0}; /* Borrows its atoms. */
+    VEC_EACH (wanted, &needs->request) {
+        const struct resource_group *group = flavor_group_of(queue, wanted->name);
+        atom_t flavor = labels_get(recorded, wanted->name);
+        if (flavor || group)
+            VEC_PUSH(&chosen, {wanted->name,
+                               flavor ? flavor : guess_flavor(flavors, group, recorded, node)});
+    }
+    struct needs *variant = variant_new(flavors, needs, &chosen, NULL, false);
+    VEC_CLEAR(&chosen);
+    return variant;
+}
+
+void variant_describe(const struct needs *variant, struct buffer *out)
+{
+    size_t count = 0, shown = 0;
+    VEC_EACH (entry, &variant->flavors)
+        count += labels_is_first_with_value(&variant->flavors, entry);
+    buffer_printf(out, "flavor%s", plural(count));
+    VEC_EACH (entry, &variant->flavors) {
+        if (labels_is_first_with_value(&variant->flavors, entry))
+            buffer_printf(out, "%s %s", shown++ ? " and" : "", entry->value);
+    }
+}
