@@ -25,15 +25,17 @@ READERS = {
     "native": "conf/native/*.c conf/common/libconfig_tree.c conf/common/draft.c",
     "yunikorn": "conf/yunikorn/*.c",
     "kueue": "conf/kueue/*.c base/k8s/field_match.c",
-    "descheduler": "conf/descheduler.c base/k8s/field_match.c",
+    "descheduler": "conf/descheduler/*.c base/k8s/field_match.c",
     "hopsworks": "conf/kueue/*.c",
     "manifests": f"sim/*.c cli/inputs.c conf/common/source.c {OBJECTS}",
     "objects": OBJECTS,
-    "task-groups": "shim/decode/gang.c shim/decode/pod_requirements.c shim/pods/preference.c base/k8s/field_match.c",
+    "task-groups": "shim/decode/gang.c shim/decode/pod_requirements.c shim/pods/preference.c "
+                   "base/k8s/field_match.c",
     "record": "shim/decode/record.c shim/decode/naming.c",
     "kubeconfig": "shim/kube/kubeconfig.c",
     "watch": "shim/kube/watch.c",
-    "admission": "shim/admission/admission.c shim/decode/naming.c shim/apps/application_object.c web/admission.c",
+    "admission": "shim/admission/admission.c shim/decode/naming.c shim/apps/application_object.c "
+                 "web/admission.c",
     "rest": "web/*.c",
 }
 PREFIXES = {"MONOQ": "monoq.dev/", "YUNIKORN": "yunikorn.apache.org/", "KUEUE": "kueue.x-k8s.io/",
