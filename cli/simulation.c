@@ -45,13 +45,26 @@ static void note_application(const struct application_view *view, void *context)
     outcome->phase = view->phase;
 }
 
+static void note_gone_pod(const struct pod *pod, void *context)
+{
+    struct pod_view view = pod_view(pod);
+    note_pod(&view, context);
+}
+
+static void note_ended_application(const struct application *application, void *context)
+{
+    struct application_view view = application_final_view(application);
+    note_application(&view, context);
+}
+
 void simulation_init(struct simulation *simulation)
 {
-    *simulation = (struct simulation){.sim = sim_new(),
-                                      .observer = {simulation, note_pod, note_application},
-                                      .now_ms = SIM_EPOCH_MS,
-                                      .epoch_ms = SIM_EPOCH_MS,
-                                      .journal = journal_new()};
+    *simulation =
+        (struct simulation){.sim = sim_new(),
+                            .observer = {simulation, note_gone_pod, note_ended_application},
+                            .now_ms = SIM_EPOCH_MS,
+                            .epoch_ms = SIM_EPOCH_MS,
+                            .journal = journal_new()};
     simulation->inputs.sim = simulation->sim;
 }
 
@@ -150,7 +163,8 @@ void simulation_conclude(struct simulation *simulation)
     if (simulation->audience && !simulation->audience->sees_all)
         shim_each_pod(simulation->shim, simulation->audience, note_pod, simulation);
     else
-        shim_visit(simulation->shim, &simulation->observer);
+        shim_visit(simulation->shim,
+                   &(struct shim_visitor){simulation, note_pod, note_application});
     VEC_SORT(&simulation->applications, compare_applications);
 }
 

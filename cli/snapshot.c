@@ -8,9 +8,9 @@
 #include "cli/inputs.h"
 #include "cli/redaction.h"
 #include "shim/apps/governance.h"
+#include "shim/decode/pod.h"
 #include "shim/decode/user_info.h"
 #include "shim/kube/client.h"
-#include "shim/pods/demand_pod.h"
 #include "shim/shim.h"
 #include "shim/store/checkpoint.h"
 

@@ -4,8 +4,11 @@
 #include "base/text.h"
 #include "base/times.h"
 #include "conf/common/draft.h"
-#include "conf/descheduler.h"
+#include "conf/common/moves.h"
+#include "conf/descheduler/descheduler.h"
 #include "conf/kueue/kueue.h"
+#include "conf/native/native.h"
+#include "conf/yunikorn/yunikorn.h"
 
 /* Which file has already said each thing that only one may say. */
 struct claims {
@@ -77,32 +80,6 @@ static void commit(struct policy *policy, struct claims *claims, struct draft *d
         if (draft->node_weights.count)
             resources_copy(&policy->core.node_weights, &draft->node_weights);
     }
-}
-
-void policy_add_flavor(struct policy *policy, const struct flavor *flavor,
-                       const struct tree *tolerations)
-{
-    SCOPED(faults_clear) struct faults known = {0};
-    struct tree *holder = tree_add_map(NULL, NULL), *list = tree_add_list(holder, "tolerations");
-    TREE_EACH (item, tolerations) {
-        struct tree *copy = tree_add_map(list, NULL);
-        for (const char *const *key = WORDS("key", "operator", "value", "effect"); *key; key++) {
-            if (!text_is_empty(tree_text(tree_get(item, *key))))
-                tree_add_text(copy, *key, tree_text(tree_get(item, *key)));
-        }
-        if (tree_get(item, "tolerationSeconds"))
-            tree_add_int(copy, "tolerationSeconds",
-                         field_int(&known, item, "tolerationSeconds", INT64_MIN, INT64_MAX, 0));
-    }
-    VEC_PUSH(&policy->core.flavors, flavor_copy(flavor));
-    map_put(&policy->flavor_tolerations, flavor->name, holder);
-}
-
-void policy_add_topology(struct policy *policy, const atoms_t *levels)
-{
-    atoms_t copy = {0};
-    atoms_copy(&copy, levels);
-    VEC_PUSH(&policy->core.topologies, copy);
 }
 
 static void add_rule(struct policy *policy, enum rule_source source, bool create)

@@ -4,43 +4,40 @@
 #include "shim/config/config.h"
 #include "shim/pods/preference.h"
 #include "shim/pods/unreadable.h"
+#include "shim/step.h"
 
-const struct handler *handler_of(enum kind kind)
-{
-    static const struct handler *const handlers[KIND_WATCHED_COUNT] = {
-        [KIND_WEBHOOK] = &webhook_handler,
-        [KIND_CONFIG_MAP] = &config_map_handler,
-        [KIND_NAMESPACE] = &namespace_handler,
-        [KIND_CSI_NODE] = &csi_node_handler,
-        [KIND_NODE] = &node_handler,
-        [KIND_DEVICE_CLASS] = &device_class_handler,
-        [KIND_STORAGE_CLASS] = &storage_class_handler,
-        [KIND_CSI_DRIVER] = &csi_driver_handler,
-        [KIND_CSI_CAPACITY] = &csi_capacity_handler,
-        [KIND_VOLUME] = &volume_handler,
-        [KIND_VOLUME_ATTACHMENT] = &volume_attachment_handler,
-        [KIND_CLAIM] = &claim_handler,
-        [KIND_CRON_JOB] = &owner_handler,
-        [KIND_DEPLOYMENT] = &owner_handler,
-        [KIND_REPLICA_SET] = &owner_handler,
-        [KIND_STATEFUL_SET] = &owner_handler,
-        [KIND_DAEMON_SET] = &owner_handler,
-        [KIND_JOB] = &job_handler,
-        [KIND_TOPOLOGY] = &kueue_handler,
-        [KIND_FLAVOR] = &kueue_handler,
-        [KIND_WORKLOAD_CLASS] = &kueue_handler,
-        [KIND_COHORT] = &kueue_handler,
-        [KIND_CLUSTER_QUEUE] = &kueue_handler,
-        [KIND_LOCAL_QUEUE] = &kueue_handler,
-        [KIND_PRIORITY_CLASS] = &priority_class_handler,
-        [KIND_BUDGET] = &budget_handler,
-        [KIND_POD_GROUP] = &pod_group_handler,
-        [KIND_APPLICATION] = &declaration_handler,
-        [KIND_YUNIKORN_APPLICATION] = &declaration_handler,
-        [KIND_POD] = &pod_handler,
-    };
-    return handlers[kind];
-}
+static const struct handler *const handlers[KIND_WATCHED_COUNT] = {
+    [KIND_WEBHOOK] = &webhook_handler,
+    [KIND_CONFIG_MAP] = &config_map_handler,
+    [KIND_NAMESPACE] = &namespace_handler,
+    [KIND_CSI_NODE] = &csi_node_handler,
+    [KIND_NODE] = &node_handler,
+    [KIND_DEVICE_CLASS] = &device_class_handler,
+    [KIND_STORAGE_CLASS] = &storage_class_handler,
+    [KIND_CSI_DRIVER] = &csi_driver_handler,
+    [KIND_CSI_CAPACITY] = &csi_capacity_handler,
+    [KIND_VOLUME] = &volume_handler,
+    [KIND_VOLUME_ATTACHMENT] = &volume_attachment_handler,
+    [KIND_CLAIM] = &claim_handler,
+    [KIND_CRON_JOB] = &owner_handler,
+    [KIND_DEPLOYMENT] = &owner_handler,
+    [KIND_REPLICA_SET] = &owner_handler,
+    [KIND_STATEFUL_SET] = &owner_handler,
+    [KIND_DAEMON_SET] = &owner_handler,
+    [KIND_JOB] = &job_handler,
+    [KIND_TOPOLOGY] = &kueue_handler,
+    [KIND_FLAVOR] = &kueue_handler,
+    [KIND_WORKLOAD_CLASS] = &kueue_handler,
+    [KIND_COHORT] = &kueue_handler,
+    [KIND_CLUSTER_QUEUE] = &kueue_handler,
+    [KIND_LOCAL_QUEUE] = &kueue_handler,
+    [KIND_PRIORITY_CLASS] = &priority_class_handler,
+    [KIND_BUDGET] = &budget_handler,
+    [KIND_POD_GROUP] = &pod_group_handler,
+    [KIND_APPLICATION] = &declaration_handler,
+    [KIND_YUNIKORN_APPLICATION] = &declaration_handler,
+    [KIND_POD] = &pod_handler,
+};
 
 struct shim *shim_new(struct cluster *cluster, const struct shim_options *options)
 {
@@ -48,7 +45,7 @@ struct shim *shim_new(struct cluster *cluster, const struct shim_options *option
     *shim = (struct shim){.cluster = cluster,
                           .options = *options,
                           .core = core_new(),
-                          .store.timers = &shim->timers,
+                          .store = {.handlers = handlers, .timers = &shim->timers},
                           .core_meter.is_on = options->simulated,
                           .config_changed = true};
     return shim;
@@ -165,4 +162,15 @@ struct cluster_listener shim_listener(struct shim *shim)
 {
     return (struct cluster_listener){shim,      on_list_begin, on_list_end,     on_put,
                                      on_remove, on_reply,      on_read_failure, on_list_failure};
+}
+
+void shim_check(enum kind kind, const struct tree *object, struct faults *faults)
+{
+    if (kind >= KIND_WATCHED_COUNT)
+        return;
+    SCOPED(store_clear) struct store store = {.handlers = handlers};
+    void *facts = xcalloc(1, handlers[kind]->facts_size);
+    store_read_facts(&store, kind, object, faults, facts);
+    handlers[kind]->clear(facts);
+    free(facts);
 }

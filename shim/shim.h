@@ -9,8 +9,16 @@
 #include "shim/seam.h"
 
 struct shim;
-struct shim_observer;
+struct application;
 struct journal;
+struct pod;
+
+/* Is told of each pod and application just before the shim forgets it. */
+struct shim_observer {
+    void *context;
+    void (*pod_gone)(const struct pod *pod, void *context);
+    void (*application_ended)(const struct application *application, void *context);
+};
 
 struct shim_options {
     /* Take other schedulers' pods and any ConfigMap with queues, and trust user annotations. */
@@ -20,7 +28,7 @@ struct shim_options {
     bool admits;  /* A webhook stamps user annotations, so by default they are trusted. */
     struct journal *journal;              /* Or NULL. */
     const char *namespace, *instance;     /* Name this process in Events. */
-    const struct shim_observer *observer; /* Sees what the shim forgets; or NULL. */
+    const struct shim_observer *observer; /* Or NULL. */
 };
 
 /* Borrows the cluster and what the options point to. */

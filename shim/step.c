@@ -1,20 +1,23 @@
 /* One step: apply what has arrived, ask the core for decisions, and send them. */
+#include "shim/step.h"
 #include "shim/apps/application.h"
 #include "shim/apps/governance.h"
+#include "shim/config/config.h"
 #include "shim/nodes/node.h"
 #include "shim/pods/binding.h"
 #include "shim/pods/demand_pod.h"
 #include "shim/pods/device_classes.h"
 #include "shim/pods/eviction.h"
 #include "shim/pods/nominated.h"
+#include "shim/pods/pod.h"
 #include "shim/pods/termination.h"
 
 static void apply_kind(struct shim *shim, enum kind kind)
 {
     for (struct object *object;
          (object = LIST_FIRST(&shim->store.dirty[kind], struct object, dirty));) {
-        if (handler_of(kind)->apply)
-            handler_of(kind)->apply(shim, object);
+        if (shim->store.handlers[kind]->apply)
+            shim->store.handlers[kind]->apply(shim, object);
         store_settle(&shim->store, object);
     }
 }

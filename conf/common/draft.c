@@ -147,3 +147,29 @@ void draft_clear(struct draft *draft)
     VEC_CLEAR(&draft->rules);
     resources_clear(&draft->node_weights);
 }
+
+void policy_add_flavor(struct policy *policy, const struct flavor *flavor,
+                       const struct tree *tolerations)
+{
+    SCOPED(faults_clear) struct faults known = {0};
+    struct tree *holder = tree_add_map(NULL, NULL), *list = tree_add_list(holder, "tolerations");
+    TREE_EACH (item, tolerations) {
+        struct tree *copy = tree_add_map(list, NULL);
+        for (const char *const *key = WORDS("key", "operator", "value", "effect"); *key; key++) {
+            if (!text_is_empty(tree_text(tree_get(item, *key))))
+                tree_add_text(copy, *key, tree_text(tree_get(item, *key)));
+        }
+        if (tree_get(item, "tolerationSeconds"))
+            tree_add_int(copy, "tolerationSeconds",
+                         field_int(&known, item, "tolerationSeconds", INT64_MIN, INT64_MAX, 0));
+    }
+    VEC_PUSH(&policy->core.flavors, flavor_copy(flavor));
+    map_put(&policy->flavor_tolerations, flavor->name, holder);
+}
+
+void policy_add_topology(struct policy *policy, const atoms_t *levels)
+{
+    atoms_t copy = {0};
+    atoms_copy(&copy, levels);
+    VEC_PUSH(&policy->core.topologies, copy);
+}

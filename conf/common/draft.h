@@ -72,7 +72,3 @@ void draft_check_queues(const struct draft_queue *root, struct faults *faults);
 /* Warns of queues that no rule reaches or nobody may use. */
 void draft_check_reach(const struct draft *draft, const struct policy *policy,
                        struct faults *faults);
-
-void native_read(const struct tree *document, struct policy *settings, struct draft *draft,
-                 struct faults *faults);
-void yunikorn_read(struct tree *document, struct draft *draft, struct faults *faults);

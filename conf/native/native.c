@@ -2,7 +2,6 @@
 #include "conf/native/native.h"
 
 #include "base/text.h"
-#include "conf/descheduler.h"
 
 #define QUOTA_KEYS "guaranteed", "max", "max_applications"
 #define TRAIT_KEYS "order", "priority", "weight", "preemption", "strict", "stop", "prefer_wait"

@@ -3,6 +3,9 @@
 
 #include "conf/common/draft.h"
 
+void native_read(const struct tree *document, struct policy *settings, struct draft *draft,
+                 struct faults *faults);
+
 typedef void pair_reader(struct faults *faults, const struct tree *at, const char *name,
                          const char *value, void *out);
 
@@ -22,3 +25,8 @@ void native_read_flavors(struct faults *faults, const struct tree *document, str
 /* After the queue's quota, and the flavors. */
 void native_read_queue_flavors(struct faults *faults, const struct tree *group,
                                const struct policy *policy, struct draft_queue *queue);
+
+/* conf/native/moves.c */
+
+void native_read_moves(struct faults *faults, const struct tree *document,
+                       struct move_policy *moves);

@@ -5,6 +5,8 @@
 
 #include "conf/common/draft.h"
 
+void yunikorn_read(struct tree *document, struct draft *draft, struct faults *faults);
+
 /* Puts known keys in lower case; any other is a fault. Returns `map`. */
 struct tree *yunikorn_keys(struct faults *faults, struct tree *map, const char *const *known);
 bool yunikorn_is_user(const char *name);

@@ -20,7 +20,7 @@ void review_application(struct review *review)
         buffer_add(&review->refusal, refusal);
     else if (refusal)
         review_warn(review, "%s", refusal);
-    handler_of(KIND_APPLICATION)->clear(&declaration.facts);
+    declaration_handler.clear(&declaration.facts);
 }
 
 static bool passes_for_exempt(struct review *review)

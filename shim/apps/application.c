@@ -333,11 +333,9 @@ static void sum_usage(struct application *application)
 static void end(struct shim *shim, struct application *application)
 {
     const struct shim_observer *observer = shim->options.observer;
-    struct application_view view = application_view(application);
-    if (!application->refusal && application->outcome != OUTCOME_FAILED)
-        view.phase = "Completed";
-    if (observer && !application->has_made_way && (view.queue || view.message))
-        observer->application(&view, observer->context);
+    if (observer && !application->has_made_way &&
+        (application->record.queue || application->refusal))
+        observer->application_ended(application, observer->context);
     journal_note_ending(shim, application);
     application_unplace(shim, application);
 }

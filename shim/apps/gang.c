@@ -76,6 +76,13 @@ const struct gang_facts *gang_declared(const struct shim *shim, const struct gan
     return group && group->facts.roles.count ? &group->facts : NULL;
 }
 
+/* Whether a scheduling gate holds the pod back, or Kueue's annotation on it or on an owner. */
+static bool pod_is_gated(const struct shim *shim, const struct pod *pod)
+{
+    return pod->facts.gated || (!shim->policy->leave_to_kueue &&
+                                (pod->facts.common->admission_gate || pod_owners(shim, pod).gated));
+}
+
 atom_t pod_role(const struct pod *pod)
 {
     const struct application *application = pod->application;

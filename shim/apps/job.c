@@ -3,7 +3,6 @@
 #include "base/k8s/field.h"
 #include "base/text.h"
 #include "shim/apps/kueue.h"
-#include "shim/pods/eviction.h"
 #include "shim/store/state.h"
 
 static bool has_condition(const struct tree *status, const char *type)
@@ -94,8 +93,7 @@ struct job *job_of(const struct shim *shim, const struct pod *pod)
                            : job_in_local_queue(shim, pod->application, &pod->facts.common->owner);
 }
 
-/* The Job's live pod that comes after this one; or with NULL, its first. */
-static struct pod *next_pod(const struct shim *shim, const struct job *job, const struct pod *after)
+struct pod *job_next_pod(const struct shim *shim, const struct job *job, const struct pod *after)
 {
     const struct dependents *all =
         after ? NULL : dependents_find(shim, KIND_JOB, job->object.namespace, job->object.name);
@@ -144,7 +142,7 @@ static bool asks_for_local_queue(const struct shim *shim, const struct job *job)
 
 static bool has_pods_left(const struct shim *shim, const struct job *job)
 {
-    for (struct pod *pod = NULL; (pod = next_pod(shim, job, pod));) {
+    for (struct pod *pod = NULL; (pod = job_next_pod(shim, job, pod));) {
         if (!pod->facts.terminating)
             return true;
     }
@@ -215,7 +213,7 @@ static void announce_gate(struct shim *shim, struct job *job)
 static void apply_job(struct shim *shim, struct object *object)
 {
     struct job *job = (struct job *)object;
-    const struct pod *pod = next_pod(shim, job, NULL);
+    const struct pod *pod = job_next_pod(shim, job, NULL);
     owner_apply(shim, object);
     if (pod && pod->application->record.local_queue)
         application_touch(shim, pod->application);
@@ -238,19 +236,7 @@ const struct handler job_handler = {
     HANDLER_OF(struct job), read_job, clear_job, apply_job, compose_resumption,
     .patches_spec = true};
 
-static void hear_suspension(struct shim *shim, struct object *object, const struct reply *reply)
-{
-    struct job *job = (struct job *)object;
-    if (reply_ok(reply))
-        return;
-    job->suspending = false;
-    for (struct pod *pod = NULL; (pod = next_pod(shim, job, pod));) {
-        if (pod->leaves_by_ms && !pod->facts.terminating)
-            eviction_refused(shim, pod, reply->message);
-    }
-}
-
-bool job_suspend(struct shim *shim, const struct pod *victim)
+bool job_suspend(struct shim *shim, const struct pod *victim, reply_handler *on_reply)
 {
     struct job *job = job_of(shim, victim);
     if (!job || job->facts.has_other_master || job->facts.names_node || job->facts.finished)
@@ -262,7 +248,7 @@ bool job_suspend(struct shim *shim, const struct pod *victim)
     tree_add_text(tree_add_map(patch, "metadata"), "uid", job->object.uid);
     set_suspension(patch, true);
     job->suspending = true;
-    outbox_send(shim, VERB_PATCH, &job->object, NULL, patch, &job->object, hear_suspension);
+    outbox_send(shim, VERB_PATCH, &job->object, NULL, patch, &job->object, on_reply);
     return true;
 }
 

@@ -32,11 +32,14 @@ struct job *job_in_local_queue(const struct shim *shim, const struct application
                                const struct owner_reference *reference);
 /* Likewise, that of a pod that monoq schedules. */
 struct job *job_of(const struct shim *shim, const struct pod *pod);
+/* The Job's live pod that comes after `after`; or with NULL, its first. */
+struct pod *job_next_pod(const struct shim *shim, const struct job *job, const struct pod *after);
 /* If only an admission gate keeps monoq from resuming it, says which. The caller frees it. */
 char *job_describe_gate(struct shim *shim, const struct job *job);
 /* How many of its pods must start together. */
 int64_t job_gang_size(const struct job *job, int64_t succeeded_pods);
-/* Suspends the victim's Job in place of an eviction. False if it has no such Job. */
-bool job_suspend(struct shim *shim, const struct pod *victim);
+/* Suspends the victim's Job in place of an eviction. False if it has no such Job. `on_reply` is
+ * called with the Job, and must clear `suspending` if the write failed. */
+bool job_suspend(struct shim *shim, const struct pod *victim, reply_handler *on_reply);
 /* After the pod has begun to stop, or has ended. */
 void job_review(struct shim *shim, const struct pod *pod);

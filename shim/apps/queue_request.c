@@ -4,27 +4,6 @@
 #include "shim/apps/related_objects.h"
 #include "shim/store/state.h"
 
-static const struct spelling spellings[QUEUE_SPELLINGS] = {
-    [QUEUE_OF_MONOQ] = LABEL(MONOQ "queue"),
-    [QUEUE_OF_YUNIKORN] = LABEL(YUNIKORN "queue"),
-    [QUEUE_ANNOTATION] = ANNOTATION(YUNIKORN "queue"),
-    [QUEUE_BARE] = LABEL("queue"),
-    [QUEUE_OF_KUEUE] = LABEL(KUEUE "queue-name"),
-};
-
-void queue_labels_read(const struct tree *metadata, struct queue_labels *labels)
-{
-    for (enum queue_spelling i = 0; i < QUEUE_SPELLINGS; i++)
-        labels->names[i] = atom_new(spelling_read(metadata, &spellings[i]));
-    labels->has_yunikorn_id = labels->names[QUEUE_BARE] && has_yunikorn_id(metadata);
-}
-
-void queue_labels_clear(struct queue_labels *labels)
-{
-    for (enum queue_spelling i = 0; i < QUEUE_SPELLINGS; i++)
-        atom_drop(labels->names[i]);
-}
-
 void queue_request_copy(struct queue_request *to, const struct queue_request *from)
 {
     atom_t old = to->name;
@@ -66,7 +45,8 @@ struct queue_request queue_request_next(const struct shim *shim, const struct qu
         if (spelling == QUEUE_BARE && ((heeds_kueue && find_kueues_label(own, owners)) ||
                                        !bare_label_names_queue(shim, labels)))
             continue;
-        return (struct queue_request){labels->names[spelling], spellings[spelling].description,
+        return (struct queue_request){labels->names[spelling],
+                                      queue_spellings[spelling].description,
                                       spelling == QUEUE_OF_KUEUE, spelling == QUEUE_BARE,
                                       level ? owners->chain[level - 1].object : NULL};
     }

@@ -4,8 +4,8 @@
 #include "base/text.h"
 #include "shim/apps/application.h"
 #include "shim/apps/kueue.h"
+#include "shim/config/removed_queues.h"
 #include "shim/pods/disruption.h"
-#include "shim/report/explain.h"
 
 /* For each dialect, the ConfigMap that it is read from, or NULL. */
 struct chosen_maps {
@@ -117,19 +117,14 @@ static const char *outcome_of_refusal(const struct shim *shim)
                         : "nothing is scheduled until it is corrected";
 }
 
-char *shim_describe_bad_config(const struct shim *shim, const struct audience *audience)
+char *config_describe_refusal(const struct shim *shim, const char *why)
 {
-    if (!shim->config_fault)
-        return NULL;
-    /* The fault may quote another tenant's queue or user. */
-    bool is_shown = !audience || audience->sees_all;
-    return xasprintf("The configuration was refused, and %s: %s", outcome_of_refusal(shim),
-                     is_shown ? shim->config_fault : "an administrator is shown why");
+    return xasprintf("The configuration was refused, and %s: %s", outcome_of_refusal(shim), why);
 }
 
 static void announce_refusal(struct shim *shim, const struct object *about)
 {
-    SCOPED_TEXT char *text = shim_describe_bad_config(shim, NULL);
+    SCOPED_TEXT char *text = config_describe_refusal(shim, shim->config_fault);
     outbox_event(shim, about, EVENT_WARNING, "InvalidConfiguration", "%s", text);
 }
 

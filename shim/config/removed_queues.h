@@ -3,15 +3,7 @@
  * down. */
 #pragma once
 
-#include "base/atom.h"
-#include "base/timers.h"
-
 struct shim;
-
-struct removed_queues {
-    atoms_t paths;      /* Of those that drain. */
-    struct timer timer; /* Set while restored ones wait for their applications. */
-};
 
 /* Once the first policy is in the core, and before any pod is. */
 void removed_queues_restore(struct shim *shim);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/core.h"
-#include "shim/store/store.h"
+#include "shim/decode/reading.h"
 
 /* The same for its replicas, and compared as bytes. */
 struct conduct_facts {
@@ -17,16 +17,6 @@ struct conduct_status {
     bool ready, pending;
     bool is_marked_idle;  /* See RECORD_IDLE. */
     bool is_marked_short; /* With RECORD_SHORT. */
-};
-
-struct pod_plans {
-    bool told_no_demand;
-    bool overrides_budget; /* It is deleted if a disruption budget refuses its eviction. */
-    int64_t grace_ms;      /* Of its eviction, if that is not its own. */
-    struct ask *nominee;   /* See shim/pods/nominated.h. */
-    /* While it stops: until its grace period is over, and after. */
-    struct timer grace_timer;
-    struct list_link overdue;
 };
 
 void conduct_read(const struct reading *reading, struct conduct_facts *facts,

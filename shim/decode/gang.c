@@ -1,7 +1,8 @@
 /* Task groups and pod groups, into a gang's facts. */
 #include "base/doc/json.h"
 #include "base/text.h"
-#include "shim/pods/pod.h"
+#include "base/times.h"
+#include "shim/decode/pod.h"
 
 #define GROUP_KEYS                                                                                 \
     WORDS("name", "minMember", "minResource", "nodeSelector", "tolerations", "affinity",           \

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "placement/access.h"
-#include "shim/store/store.h"
+#include "shim/decode/reading.h"
 
 #define MONOQ "monoq.dev/"
 #define YUNIKORN "yunikorn.apache.org/"

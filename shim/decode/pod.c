@@ -1,9 +1,8 @@
 /* A pod's tree into its facts. */
-#include "shim/pods/pod.h"
+#include "shim/decode/pod.h"
 #include "base/text.h"
 #include "base/times.h"
 #include "shim/decode/flavors.h"
-#include "shim/pods/demand_pod.h"
 
 enum { CLAIMS_MAX = 256 };
 /* Nobody is kept waiting longer for the room of a pod that is stopping. */

@@ -2,9 +2,9 @@
  * then share one copy. */
 #pragma once
 
-#include "shim/apps/gang.h"
-#include "shim/apps/queue_request.h"
 #include "shim/decode/disruption.h"
+#include "shim/decode/gang.h"
+#include "shim/decode/queue_labels.h"
 #include "shim/decode/record.h"
 
 struct pod_common {

@@ -3,7 +3,7 @@
 #include "base/k8s/pod_features.h"
 #include "base/k8s/pod_request.h"
 #include "base/text.h"
-#include "shim/pods/pod.h"
+#include "shim/decode/pod.h"
 
 #define REQUIRED "requiredDuringSchedulingIgnoredDuringExecution"
 #define PREFERRED "preferredDuringSchedulingIgnoredDuringExecution"

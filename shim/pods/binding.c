@@ -3,9 +3,9 @@
 #include "base/os/log.h"
 #include "base/text.h"
 #include "shim/apps/application.h"
-#include "shim/decode/flavors.h"
 #include "shim/pods/demand_pod.h"
 #include "shim/pods/preference.h"
+#include "shim/pods/tolerations.h"
 #include "shim/volumes/pod_volumes.h"
 
 enum {
@@ -54,7 +54,9 @@ static void end_rest(struct timer *timer, void *context)
     store_touch(&shim->store, &pod_of(timer)->object);
 }
 
-void binding_abandon(struct shim *shim, struct pod *pod, const char *format, ...)
+/* Gives the node back; the pod rests, and is then placed afresh. */
+PRINTF(3, 4)
+static void binding_abandon(struct shim *shim, struct pod *pod, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
@@ -221,6 +223,13 @@ static void hear_tolerations(struct shim *shim, struct object *object, const str
         binding_abandon(shim, pod, "its flavor's tolerations cannot be added: %s", reply->message);
 }
 
+static void hear_volume_request(struct shim *shim, struct object *object, const struct reply *reply)
+{
+    struct pod *pod = (struct pod *)object;
+    if (!reply_ok(reply) && pod->binding == BINDING_VOLUMES)
+        binding_abandon(shim, pod, "a volume could not be reserved: %s", reply->message);
+}
+
 static void send_binding(struct shim *shim, struct pod *pod)
 {
     /* The API server would bind to a missing node without complaint. */
@@ -257,7 +266,7 @@ void bindings_send(struct shim *shim)
             return;
         list_remove(&pod->ready_to_bind);
         if (pod->binding == BINDING_VOLUMES)
-            storage_request(shim, pod);
+            storage_request(shim, pod, hear_volume_request);
         else
             send_binding(shim, pod);
     }

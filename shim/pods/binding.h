@@ -13,7 +13,5 @@ void bindings_send(struct shim *shim);
 void bindings_announce_next(struct shim *shim);
 /* Moves on, or gives up, a pod that waits for its volumes. */
 void binding_review(struct shim *shim, struct pod *pod);
-/* Gives the node back; the pod rests, and is then placed afresh. */
-void binding_abandon(struct shim *shim, struct pod *pod, const char *format, ...) PRINTF(3, 4);
 /* The pod has turned out to be bound, finished or gone. */
 void binding_end(struct shim *shim, struct pod *pod);

@@ -9,9 +9,6 @@
 
 #include "shim/pods/pod.h"
 
-#define DEMAND_LABEL MONOQ "demand"
-#define DEMAND_SCHEDULER "monoq-demand"
-
 /* After the pod's reason, bid or gang may have changed. */
 void demands_review(struct shim *shim, struct pod *pod);
 /* Trades `*demand`, which starts as NULL, for one that takes this room on the node, or for NULL if

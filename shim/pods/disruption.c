@@ -187,7 +187,8 @@ struct conduct pod_conduct(const struct shim *shim, const struct pod *pod)
     bool daemon = is_system
                       ? facts->common->owner.name && facts->common->owner.kind == KIND_DAEMON_SET
                       : pod_is_owned_by(shim, pod, KIND_DAEMON_SET);
-    bool critical = daemon || facts->common->priority >= SYSTEM_CRITICAL_PRIORITY;
+    /* This is wider than the core's critical pods, which leave out daemons of negative priority. */
+    bool is_infrastructure = daemon || facts->common->priority >= SYSTEM_CRITICAL_PRIORITY;
     bool is_deleted = facts->terminating && !pod->leaves_by_ms && !pod->is_foreign;
     return (struct conduct){
         .never_preempts = facts->common->never_preempts,
@@ -199,7 +200,8 @@ struct conduct pod_conduct(const struct shim *shim, const struct pod *pod)
         .never_ends = facts->common->conduct.never_ends,
         /* Until the watch shows it bound, an eviction would only delete a pending pod. */
         .evictable = facts->node && !timer_is_set(&pod->spared),
-        .goes_last = opts_out || critical || facts->common->lingers || is_driver(shim, pod),
+        .goes_last =
+            opts_out || is_infrastructure || facts->common->lingers || is_driver(shim, pod),
         .blocked = pod->binding == BINDING_BACKOFF && pod->binding_failures >= BINDING_FAILURES_MAX,
         .unwanted =
             facts->node && pod->application && kueue_stop_of(shim, pod->application) == STOP_DRAIN,

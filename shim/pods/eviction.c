@@ -73,7 +73,8 @@ static void stop_sparing(struct timer *timer, void *context)
     store_touch(&((struct shim *)context)->store, &CONTAINER_OF(timer, struct pod, spared)->object);
 }
 
-void eviction_refused(struct shim *shim, struct pod *victim, const char *why)
+/* It stays, so its plan is given up. */
+static void eviction_refused(struct shim *shim, struct pod *victim, const char *why)
 {
     struct object *object = &victim->object;
     struct pod *beneficiary = beneficiary_of(shim, victim);
@@ -183,6 +184,18 @@ static void send_eviction(struct shim *shim, struct pod *pod)
     outbox_send(shim, VERB_CREATE, &pod->object, "eviction", body, &pod->object, hear_eviction);
 }
 
+static void hear_suspension(struct shim *shim, struct object *object, const struct reply *reply)
+{
+    struct job *job = (struct job *)object;
+    if (reply_ok(reply))
+        return;
+    job->suspending = false;
+    for (struct pod *pod = NULL; (pod = job_next_pod(shim, job, pod));) {
+        if (pod->leaves_by_ms && !pod->facts.terminating)
+            eviction_refused(shim, pod, reply->message);
+    }
+}
+
 void evictions_send(struct shim *shim)
 {
     while (shim->cluster->room(shim->cluster) &&
@@ -193,7 +206,7 @@ void evictions_send(struct shim *shim)
         list_remove(&pod->ready_to_evict);
         if (nominates)
             outbox_report_now(shim, &pod->object);
-        else if (pod->facts.terminating || !job_suspend(shim, pod))
+        else if (pod->facts.terminating || !job_suspend(shim, pod, hear_suspension))
             send_eviction(shim, pod);
     }
 }

@@ -8,8 +8,6 @@ void eviction_nominate(struct shim *shim, struct pod *pod, atom_t node);
 void eviction_begin(struct shim *shim, const struct action *action);
 /* Nominations go first, so that a restart finds out whom the room is for. */
 void evictions_send(struct shim *shim);
-/* It stays, so its plan is given up. */
-void eviction_refused(struct shim *shim, struct pod *victim, const char *why);
 /* The pod is stopping; if that is our doing, both sides are told. */
 void eviction_confirm(struct shim *shim, struct pod *victim);
 /* The pod is gone or finished. */

@@ -45,13 +45,6 @@ static enum reason find_gate(const struct shim *shim, const struct pod *pod,
     return REASON_WAITING_FOR_ADMISSION;
 }
 
-bool pod_is_gated(const struct shim *shim, const struct pod *pod)
-{
-    SCOPED_BUFFER struct buffer message = {0};
-    struct inheritance owners = pod_owners(shim, pod);
-    return pod->facts.gated || find_gate(shim, pod, &owners, &message);
-}
-
 static enum reason find_pause(struct shim *shim, struct pod *pod, struct buffer *message)
 {
     const struct application *application = pod->application;

@@ -1,6 +1,7 @@
 #include "shim/pods/membership.h"
 
 #include "shim/apps/related_objects.h"
+#include "shim/pods/pod.h"
 
 /* A label that leads to an Application outranks the pod's owner. Deleting the owner does not, even
  * if that takes the reference off the pod. */

@@ -20,23 +20,6 @@
 const struct handler pod_handler = {HANDLER_OF(struct pod), pod_read,          pod_clear, NULL,
                                     pod_compose_status,     pod_status_written};
 
-bool shim_takes_scheduler(struct shim *shim, atom_t scheduler)
-{
-    if (atoms_have(&shim->policy->scheduler_names, scheduler))
-        return true;
-    if (!(shim->options.simulated || shim->options.dry_run) ||
-        words_find(WORDS("yunikorn", "default-scheduler"), scheduler) < 0)
-        return false;
-    if (!atoms_have(&shim->foreign_schedulers, scheduler)) {
-        atoms_add(&shim->foreign_schedulers, scheduler);
-        log_say(LOG_INFO,
-                "the %s also takes the pods of %s; on a real cluster, set their "
-                "schedulerName or add that name to scheduler_names",
-                shim->options.dry_run ? "dry run" : "simulation", scheduler);
-    }
-    return true;
-}
-
 static void join(struct shim *shim, struct pod *pod)
 {
     if (!pod->first_seen_ms) {
@@ -259,9 +242,8 @@ void pod_retire(struct shim *shim, struct pod *pod)
         return;
     }
     const struct shim_observer *observer = shim->options.observer;
-    struct pod_view view = pod_view(pod);
     if (observer)
-        observer->pod(&view, observer->context);
+        observer->pod_gone(pod, observer->context);
     application_leave(shim, pod);
     affiliation_end(shim, pod);
     atom_drop(pod->charged_queue);

@@ -3,22 +3,6 @@
 #include "shim/apps/application.h"
 #include "shim/pods/demand_pod.h"
 
-const char *const reason_names[] = {
-    [REASON_UNSCHEDULABLE] = "Unschedulable",
-    [REASON_OVER_QUOTA] = "OverQuota",
-    [REASON_WAITING_IN_LINE] = "WaitingInLine",
-    [REASON_WAITING_FOR_GANG] = "WaitingForGang",
-    [REASON_UNSUPPORTED] = "Unsupported",
-    [REASON_APPLICATION_NOT_FOUND] = "ApplicationNotFound",
-    [REASON_QUEUE_MISMATCH] = "QueueMismatch",
-    [REASON_APPLICATION_REJECTED] = "ApplicationRejected",
-    [REASON_SCHEDULER_ERROR] = "SchedulerError",
-    [REASON_WAITING_FOR_PREFERRED] = "WaitingForPreferred",
-    [REASON_WAITING_FOR_VOLUMES] = "WaitingForVolumes",
-    [REASON_WAITING_FOR_NODES] = "WaitingForNodes",
-    [REASON_WAITING_FOR_ADMISSION] = "WaitingForAdmission",
-};
-
 static enum reason reason_of_wait(enum wait_reason wait)
 {
     static const enum reason reasons[] = {

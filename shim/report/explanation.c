@@ -3,12 +3,23 @@
 #include <ctype.h>
 
 #include "base/text.h"
+#include "shim/config/config.h"
 
 static void write_link(struct tree *map, struct link link)
 {
     tree_add_text(map, "kind", link.kind);
     tree_add_text(map, "namespace", link.namespace);
     tree_add_text(map, "name", link.name);
+}
+
+char *shim_describe_bad_config(const struct shim *shim, const struct audience *audience)
+{
+    if (!shim->config_fault)
+        return NULL;
+    /* The fault may quote another tenant's queue or user. */
+    bool is_shown = !audience || audience->sees_all;
+    return config_describe_refusal(shim,
+                                   is_shown ? shim->config_fault : "an administrator is shown why");
 }
 
 struct explanation explanation_begin(const struct asker *asker, struct link subject,

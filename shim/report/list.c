@@ -2,6 +2,7 @@
  */
 #include "base/text.h"
 #include "shim/apps/application.h"
+#include "shim/report/view.h"
 
 static void show_pod(const struct pod *pod, pod_visitor *visit, void *context)
 {

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "shim/apps/application.h"
+#include "shim/pods/pod.h"
 
 static const resources_t nothing;
 
@@ -52,31 +53,39 @@ struct application_view application_view(const struct application *application)
     };
 }
 
+struct application_view application_final_view(const struct application *application)
+{
+    struct application_view view = application_view(application);
+    if (!application->refusal && application->outcome != OUTCOME_FAILED)
+        view.phase = "Completed";
+    return view;
+}
+
 static void show_detail(void *owner, enum wait_reason reason, atom_t message, size_t place,
                         void *context)
 {
-    const struct shim_observer *observer = context;
+    const struct shim_visitor *visitor = context;
     struct pod_view view = pod_view(owner);
     view.reason = reason_names[pod_reason_of_wait(owner, reason)];
     SCOPED_TEXT char *text = pod_word_reason(owner, reason, message);
     view.message = text;
     view.place_in_line = place;
-    observer->pod(&view, observer->context);
+    visitor->pod(&view, visitor->context);
 }
 
-void shim_visit(struct shim *shim, const struct shim_observer *observer)
+void shim_visit(struct shim *shim, const struct shim_visitor *visitor)
 {
     MAP_EACH (pod, &shim->store.objects[KIND_POD], struct pod) {
         struct pod_view view = pod_view(pod);
-        observer->pod(&view, observer->context);
+        visitor->pod(&view, visitor->context);
     }
-    core_describe_waiting(shim->core, show_detail, (void *)observer);
+    core_describe_waiting(shim->core, show_detail, (void *)visitor);
     MAP_EACH (application, &shim->applications, struct application) {
         SCOPED_TEXT char *disagreement = application_disagreement(shim, application);
         struct application_view view = application_view(application);
         view.message = text_or(view.message, disagreement);
         if (!application->has_made_way && (view.queue || view.message))
-            observer->application(&view, observer->context);
+            visitor->application(&view, visitor->context);
     }
 }
 

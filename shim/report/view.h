@@ -41,7 +41,7 @@ struct application_view {
     int64_t started_ms;
 };
 
-struct shim_observer {
+struct shim_visitor {
     void *context;
     void (*pod)(const struct pod_view *pod, void *context);
     void (*application)(const struct application_view *application, void *context);
@@ -49,13 +49,15 @@ struct shim_observer {
 
 /* Shows every pod and application, in no order; a waiting pod is shown a second time, with what
  * changes by the second. Call it after a step that bound nothing. */
-void shim_visit(struct shim *shim, const struct shim_observer *observer);
+void shim_visit(struct shim *shim, const struct shim_visitor *visitor);
 const struct core *shim_core(const struct shim *shim);
 /* Judges every node for the pod with this key. A pod that monoq cannot honour passes none. */
 void shim_judge_nodes(struct shim *shim, const char *key, verdict_receiver *receive, void *context);
 
 struct pod_view pod_view(const struct pod *pod);
 struct application_view application_view(const struct application *application);
+/* The view of an application that is ending. */
+struct application_view application_final_view(const struct application *application);
 typedef void pod_visitor(const struct pod_view *pod, void *context);
 typedef void application_visitor(const struct application_view *application, void *context);
 

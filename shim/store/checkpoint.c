@@ -4,7 +4,6 @@
 #include "base/doc/encoding.h"
 #include "base/os/log.h"
 #include "base/text.h"
-#include "shim/config/config.h"
 #include "shim/store/state.h"
 
 enum { RECORD_VERSION = 1, PLAIN_SIZE_MAX = 256 << 10, UNPACKED_SIZE_MAX = 64 << 20 };

@@ -7,6 +7,11 @@
 
 #include "shim/store/store.h"
 
+struct config_map {
+    struct object object;
+    struct tree *facts; /* The whole object; there are few. */
+};
+
 enum checkpoint_name {
     CHECKPOINT_CONFIG,
     CHECKPOINT_QUEUES,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "shim/decode/naming.h"
+#include "shim/store/store.h"
 
 /* It lives in the dependent. A zeroed one depends on nothing. */
 struct dependency {

@@ -2,7 +2,7 @@
 
 #include "base/os/log.h"
 #include "base/text.h"
-#include "shim/apps/application.h"
+#include "shim/store/application.h"
 
 const int64_t wait_bounds_ms[WAIT_BUCKETS] = {100,    250,     500,         1000,        2500,
                                               5000,   10000,   30000,       60000,       300000,

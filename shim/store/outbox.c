@@ -179,7 +179,7 @@ void outbox_report(struct shim *shim, struct object *object, int64_t delay_ms)
 
 static void hear_status(struct shim *shim, struct object *object, const struct reply *reply)
 {
-    const struct handler *handler = handler_of(object->kind);
+    const struct handler *handler = shim->store.handlers[object->kind];
     object->reporting = false;
     if (reply_ok(reply) && handler->status_written)
         handler->status_written(shim, object, reply->body);
@@ -200,7 +200,7 @@ void outbox_report_now(struct shim *shim, struct object *object)
     list_remove(&object->unreported);
     if (object->reporting || object->gone)
         return;
-    struct tree *patch = handler_of(object->kind)->compose_status(shim, object);
+    struct tree *patch = shim->store.handlers[object->kind]->compose_status(shim, object);
     /* Until our own write comes back on the watch, the object still seems to need it. */
     uint64_t hash = patch ? tree_hash_without(patch, "lastTransitionTime") : 0;
     if (!patch || hash == object->reported) {
@@ -211,10 +211,11 @@ void outbox_report_now(struct shim *shim, struct object *object)
     object->reporting = true;
     struct ticket *ticket = ticket_new(shim, object, hear_status);
     ticket->body = patch;
-    shim->cluster->write(shim->cluster,
-                         &(struct write){VERB_PATCH, object->kind, object->namespace, object->name,
-                                         handler_of(object->kind)->patches_spec ? NULL : "status",
-                                         patch, ticket});
+    shim->cluster->write(
+        shim->cluster,
+        &(struct write){VERB_PATCH, object->kind, object->namespace, object->name,
+                        shim->store.handlers[object->kind]->patches_spec ? NULL : "status", patch,
+                        ticket});
 }
 
 static struct event *event_new(struct shim *shim, int64_t at_ms, const struct object *about,

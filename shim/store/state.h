@@ -3,9 +3,10 @@
 
 #include "base/os/meter.h"
 #include "base/times.h"
-#include "shim/config/removed_queues.h"
-#include "shim/report/view.h"
+#include "core/view.h"
+#include "shim/shim.h"
 #include "shim/store/checkpoint.h"
+#include "shim/store/handlers.h"
 #include "shim/store/journal.h"
 #include "shim/store/outbox.h"
 #include "shim/store/refusals.h"
@@ -18,7 +19,6 @@ struct shim {
     struct outbox outbox;
     struct list overdue; /* Pods that are past their grace period. */
     struct checkpoint checkpoints[CHECKPOINT_COUNT];
-    struct removed_queues removed_queues;
     struct refusals refusals;
     struct timers timers; /* Their context is the shim. */
     int64_t now_ms, explain_after_ms;
@@ -36,6 +36,12 @@ struct shim {
     char *config_fault;    /* The first error of the latest configuration, if that was refused. */
     struct policy *policy; /* NULL until one has loaded. */
     uint64_t policy_version;
+
+    /* shim/config/removed_queues.c */
+    struct removed_queues {
+        atoms_t paths;      /* Of those that drain. */
+        struct timer timer; /* Set while restored ones wait for their applications. */
+    } removed_queues;
 
     struct counts governed;          /* shim/apps/governance.c; it holds these namespaces' names. */
     struct map default_queues;       /* shim/pods/unreadable.c */
@@ -80,15 +86,5 @@ struct shim {
         meter_leave(&(shim)->core_meter);                                                          \
     } while (0)
 
-extern const struct handler config_map_handler, namespace_handler, node_handler, csi_node_handler,
-    owner_handler, job_handler, kueue_handler, declaration_handler, priority_class_handler,
-    budget_handler, pod_group_handler, pod_handler, claim_handler, volume_handler,
-    storage_class_handler, csi_driver_handler, csi_capacity_handler, volume_attachment_handler,
-    webhook_handler, device_class_handler;
-
 /* Whether the pods of this scheduler are ours. */
 bool shim_takes_scheduler(struct shim *shim, atom_t scheduler);
-/* Brings the core into line with every dirty object. */
-void shim_apply_changes(struct shim *shim);
-/* Loads the policy again if one of its sources changed. */
-void config_reload(struct shim *shim);

@@ -2,7 +2,6 @@
 
 #include "base/os/log.h"
 #include "base/text.h"
-#include "shim/shim.h"
 
 void facts_need_no_clearing(void *facts UNUSED)
 {
@@ -39,7 +38,7 @@ static struct object *object_new(struct store *store, enum kind kind, const char
                                  const char *key, const char *uid)
 {
     /* Neither ever changes, so they lie behind the object. */
-    size_t size = handler_of(kind)->size, key_size = strlen(key) + 1,
+    size_t size = store->handlers[kind]->size, key_size = strlen(key) + 1,
            uid_size = uid ? strlen(uid) + 1 : 0;
     struct object *object = xcalloc(1, size + key_size + uid_size);
     char *texts = (char *)object + size;
@@ -55,35 +54,34 @@ static struct object *object_new(struct store *store, enum kind kind, const char
     return object;
 }
 
-static void read_facts(enum kind kind, const struct tree *tree, struct sharing *sharing,
+static void read_facts(struct store *store, enum kind kind, const struct tree *tree,
                        struct faults *faults, const void *earlier, void *facts)
 {
     struct reading reading = {faults,
-                              sharing,
+                              &store->sharing,
                               tree,
                               field_map(faults, tree, "metadata"),
                               field_map(faults, tree, "spec"),
                               field_map(faults, tree, "status"),
                               kind,
                               earlier};
-    handler_of(kind)->read(&reading, facts);
+    store->handlers[kind]->read(&reading, facts);
 }
 
 void store_read_facts(struct store *store, enum kind kind, const struct tree *tree,
                       struct faults *faults, void *facts)
 {
-    read_facts(kind, tree, &store->sharing, faults, NULL, facts);
+    read_facts(store, kind, tree, faults, NULL, facts);
 }
 
 static void update(struct store *store, struct object *object, const struct tree *tree)
 {
-    const struct handler *handler = handler_of(object->kind);
+    const struct handler *handler = store->handlers[object->kind];
     SCOPED(faults_clear) struct faults faults = {0};
     /* The old facts go last, so that what they share with the new is not made twice. */
     void *facts = (char *)object + handler->facts_offset;
     void *old = memcpy(xmalloc(handler->facts_size), facts, handler->facts_size);
-    read_facts(object->kind, tree, &store->sharing, &faults, old,
-               memset(facts, 0, handler->facts_size));
+    read_facts(store, object->kind, tree, &faults, old, memset(facts, 0, handler->facts_size));
     handler->clear(old);
     free(old);
     if (text_assign(&object->fault, faults_first_error(&faults)) && object->fault)
@@ -185,7 +183,7 @@ void store_settle(struct store *store, struct object *object)
     list_remove(&object->dirty);
     if (!object->gone)
         return;
-    const struct handler *handler = handler_of(object->kind);
+    const struct handler *handler = store->handlers[object->kind];
     handler->clear((char *)object + handler->facts_offset);
     list_remove(&object->unreported);
     timer_cancel(store->timers, &object->report_timer);
@@ -195,28 +193,12 @@ void store_settle(struct store *store, struct object *object)
     free(object);
 }
 
-static void sharing_clear(struct sharing *sharing)
-{
-    needs_table_clear(&sharing->needs);
-    map_clear(&sharing->pod_commons);
-    json_memo_clear(&sharing->last_record);
-}
-
 void store_clear(struct store *store)
 {
     for (enum kind kind = 0; kind < KIND_WATCHED_COUNT; kind++)
         map_clear(&store->objects[kind]);
     map_clear(&store->allowances);
-    sharing_clear(&store->sharing);
-}
-
-void shim_check(enum kind kind, const struct tree *object, struct faults *faults)
-{
-    if (kind >= KIND_WATCHED_COUNT)
-        return;
-    SCOPED(sharing_clear) struct sharing sharing = {0};
-    void *facts = xcalloc(1, handler_of(kind)->facts_size);
-    read_facts(kind, object, &sharing, faults, NULL, facts);
-    handler_of(kind)->clear(facts);
-    free(facts);
+    needs_table_clear(&store->sharing.needs);
+    map_clear(&store->sharing.pod_commons);
+    json_memo_clear(&store->sharing.last_record);
 }

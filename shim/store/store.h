@@ -5,12 +5,8 @@
 #pragma once
 
 #include "base/counts.h"
-#include "base/doc/json.h"
-#include "base/k8s/field.h"
-#include "base/map.h"
 #include "base/timers.h"
-#include "core/model/requirements.h"
-#include "shim/seam.h"
+#include "shim/decode/reading.h"
 
 struct shim;
 
@@ -35,23 +31,6 @@ struct object {
     bool reporting;
 };
 
-/* What objects that are alike have only once. */
-struct sharing {
-    struct needs_table needs;
-    struct map pod_commons;
-    struct json_memo last_record;
-};
-
-/* What a reader may use besides the tree. */
-struct reading {
-    struct faults *faults;
-    struct sharing *sharing;
-    const struct tree *object, *metadata, *spec, *status;
-    enum kind kind;
-    const void *earlier;   /* The stored object's facts so far, zeroed at first; or NULL. */
-    struct faults *excess; /* Takes what is over a limit but otherwise right; NULL for `faults`. */
-};
-
 struct handler {
     size_t size, facts_offset, facts_size;
     void (*read)(const struct reading *reading, void *facts);
@@ -67,6 +46,7 @@ struct handler {
 #define HANDLER_OF(type) sizeof(type), offsetof(type, facts), sizeof(((type *)0)->facts)
 
 struct store {
+    const struct handler *const *handlers; /* Indexed by kind. */
     struct map objects[KIND_WATCHED_COUNT];
     struct list dirty[KIND_WATCHED_COUNT];
     bool complete[KIND_WATCHED_COUNT];
@@ -77,7 +57,6 @@ struct store {
     struct timers *timers;
 };
 
-const struct handler *handler_of(enum kind kind);
 void facts_need_no_clearing(void *facts);
 
 void *store_find(const struct store *store, enum kind kind, const char *namespace,

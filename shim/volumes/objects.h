@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/k8s/volume.h"
-#include "shim/pods/pod.h"
+#include "shim/store/pod.h"
 
 struct claim {
     struct object object;

@@ -1,7 +1,6 @@
 #include "shim/volumes/pod_volumes.h"
 
 #include "base/text.h"
-#include "shim/pods/binding.h"
 #include "shim/volumes/choice.h"
 
 static const char *obstacle_of(const struct shim *shim, const struct pod *pod,
@@ -171,15 +170,8 @@ bool storage_reserve(struct shim *shim, struct pod *pod)
     return true;
 }
 
-static void hear_request(struct shim *shim, struct object *object, const struct reply *reply)
-{
-    struct pod *pod = (struct pod *)object;
-    if (!reply_ok(reply) && pod->binding == BINDING_VOLUMES)
-        binding_abandon(shim, pod, "a volume could not be reserved: %s", reply->message);
-}
-
 static void request_volume(struct shim *shim, struct pod *pod, const struct claim *claim,
-                           const struct volume *volume)
+                           const struct volume *volume, reply_handler *on_reply)
 {
     SCOPED_TREE struct tree *patch = outbox_new_patch(&volume->object);
     if (!volume->facts.claim)
@@ -191,10 +183,10 @@ static void request_volume(struct shim *shim, struct pod *pod, const struct clai
     tree_add_text(reference, "namespace", claim->object.namespace);
     tree_add_text(reference, "name", claim->object.name);
     tree_add_text(reference, "uid", claim->object.uid);
-    outbox_send(shim, VERB_PATCH, &volume->object, NULL, patch, &pod->object, hear_request);
+    outbox_send(shim, VERB_PATCH, &volume->object, NULL, patch, &pod->object, on_reply);
 }
 
-void storage_request(struct shim *shim, struct pod *pod)
+void storage_request(struct shim *shim, struct pod *pod, reply_handler *on_reply)
 {
     VEC_EACH (wanted, &pod->facts.claims) {
         struct claim *claim = claim_of(shim, pod, wanted);
@@ -205,12 +197,12 @@ void storage_request(struct shim *shim, struct pod *pod)
         const struct volume *volume =
             store_find(&shim->store, KIND_VOLUME, NULL, claim->chosen_volume);
         if (volume && !volume->facts.claim_uid) {
-            request_volume(shim, pod, claim, volume);
+            request_volume(shim, pod, claim, volume, on_reply);
         } else if (!claim->chosen_volume && !claim->facts.selected_node) {
             SCOPED_TREE struct tree *patch = outbox_new_patch(&claim->object);
             tree_add_text(tree_ensure(patch, "metadata.annotations", TREE_MAP), SELECTED_NODE,
                           claim->chosen_node);
-            outbox_send(shim, VERB_PATCH, &claim->object, NULL, patch, &pod->object, hear_request);
+            outbox_send(shim, VERB_PATCH, &claim->object, NULL, patch, &pod->object, on_reply);
         } else {
             claim->choice_seen = !claim->chosen_volume;
         }

@@ -1,8 +1,9 @@
-#include "conf/descheduler.h"
+#include "conf/descheduler/descheduler.h"
 
 #include "base/k8s/field.h"
 #include "base/k8s/field_match.h"
 #include "base/text.h"
+#include "conf/common/moves.h"
 
 #define PLUGINS                                                                                    \
     WORDS("LowNodeUtilization", "HighNodeUtilization", "RemoveDuplicates",                         \

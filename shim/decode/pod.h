@@ -1,0 +1,43 @@
+/* shim/decode/pod.h: the facts of a pod, which are all that the shim keeps of its tree. */
+#pragma once
+
+#include "shim/decode/pod_common.h"
+
+#define DEMAND_LABEL MONOQ "demand"
+#define DEMAND_SCHEDULER "monoq-demand"
+/* YuniKorn's reason in the status of a pod whose Hard gang timed out. */
+#define TIMED_OUT_REASON "ResourceReservationTimeout"
+
+/* Starts the message of a pod that is Unsupported for its size. */
+#define OVER_LIMIT "the pod is over a limit: "
+
+enum pod_phase { PHASE_LIVE, PHASE_SUCCEEDED, PHASE_FAILED };
+
+struct pod_claim {
+    atom_t name;
+    bool ephemeral; /* The pod must own it. */
+};
+
+struct pod_facts {
+    const labels_t *labels; /* Shared. */
+    VEC(struct pod_claim) claims;
+    struct pod_common *common;
+    atom_t node, nominated;
+    enum pod_phase phase;
+    bool terminating, gated, is_demand;
+    bool timed_out;        /* It was failed, as a member of a Hard gang. */
+    bool came_with_record; /* It was bound, and had one, when it was first seen. */
+    struct conduct_status status;
+    int64_t created_ms, bound_ms, finished_ms;
+    int64_t deleted_ms; /* No later than monoq waits for. */
+
+    /* Its PodScheduled condition, if that is False. */
+    atom_t reason, message;
+    int64_t reason_since_ms;
+};
+
+void pod_read(const struct reading *reading, void *facts);
+void pod_clear(void *facts);
+/* With no `request`, it is that of the containers. */
+struct needs *pod_read_needs(const struct reading *reading, const labels_t *labels,
+                             const resources_t *request);
