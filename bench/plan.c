@@ -9,18 +9,19 @@ enum { NODES = 5000, PODS_PER_NODE = 20, PODS = NODES * PODS_PER_NODE, GANG = 25
 
 struct bench {
     struct core *core;
-    struct needs_table needs;
+    struct requirements_table requirements;
     atom_t namespace;
     size_t evictions;
 };
 
-static struct needs *needs_of(struct bench *bench, int cpus)
+static struct requirements *requirements_of(struct bench *bench, int cpus)
 {
-    struct needs draft = {0};
+    struct requirements draft = {0};
     resources_set(&draft.request, "cpu", cpus * AMOUNT_ONE);
     resources_set(&draft.request, "memory", cpus * (AMOUNT_ONE << 30));
     resources_set(&draft.request, "pods", AMOUNT_ONE);
-    return needs_intern(&bench->needs, &draft, &(struct node_rules){.shared.table = NULL});
+    return requirements_intern(&bench->requirements, &draft,
+                               &(struct node_rules){.shared.table = NULL});
 }
 
 static void fill(struct bench *bench)
@@ -41,19 +42,19 @@ static void fill(struct bench *bench)
         if (i % 100 == 0)
             app = core_app_new(bench->core, &(struct app_spec){.name = name, .queue = "root.q"});
         uint64_t noise = hash_bytes(&i, sizeof i);
-        struct ask_spec spec = {
+        struct pod_info_spec spec = {
             .app = app,
             .node = atom_new(host),
             .namespace = bench->namespace,
             .name = name,
             .labels = &(labels_t){0},
-            .needs = needs_of(bench, i / NODES % 2 ? 1 : 3),
+            .requirements = requirements_of(bench, i / NODES % 2 ? 1 : 3),
             .priority = (int32_t)(noise % 5),
             .created_ms = (int64_t)(noise >> 40),
-            .conduct.evictable = true,
+            .disruption.evictable = true,
         };
         core_set_node(bench->core, spec.node, &node);
-        core_ask_put(bench->core, NULL, &spec);
+        core_pod_put(bench->core, NULL, &spec);
     }
 }
 
@@ -66,21 +67,21 @@ static void count_eviction(const struct action *action, void *context)
 static double plan_ms(struct bench *bench, int members, int round)
 {
     SCOPED_TEXT char *name = xasprintf("urgent-%d-%d", members, round);
-    struct role_spec role = {
-        .name = atom_new("worker"), .least = members, .needs = needs_of(bench, 8)};
-    struct ask_spec spec = {.namespace = bench->namespace,
-                            .name = name,
-                            .labels = &role.labels,
-                            .needs = role.needs,
-                            .priority = 100,
-                            .role = role.name};
+    struct pod_set_spec pod_set = {
+        .name = atom_new("worker"), .least = members, .requirements = requirements_of(bench, 8)};
+    struct pod_info_spec spec = {.namespace = bench->namespace,
+                                 .name = name,
+                                 .labels = &pod_set.labels,
+                                 .requirements = pod_set.requirements,
+                                 .priority = 100,
+                                 .pod_set = pod_set.name};
     int64_t began_ns = clock_cpu_ns();
     spec.app = core_app_new(bench->core, &(struct app_spec){.name = name, .queue = "root.q"});
     if (members > 1)
         core_app_set_gang(bench->core, spec.app,
-                          &(struct gang_spec){bench->namespace, {&role, 1}, HOUR_MS});
+                          &(struct gang_spec){bench->namespace, {&pod_set, 1}, HOUR_MS});
     for (int i = 0; i < members; i++)
-        core_ask_put(bench->core, NULL, &spec);
+        core_pod_put(bench->core, NULL, &spec);
     while (core_schedule(bench->core, HOUR_MS, &(int64_t){INT64_MAX}, count_eviction, bench))
         continue;
     return (double)(clock_cpu_ns() - began_ns) / 1e6;

@@ -17,18 +17,18 @@ struct verdict {
 
 typedef VEC(struct verdict) verdicts_t;
 
-static void add_verdict(atom_t node, const char *misfit, void *context)
+static void add_verdict(atom_t node, const char *failure, void *context)
 {
     verdicts_t *verdicts = context;
     VEC_EACH (verdict, verdicts) {
-        if (text_equal(verdict->cause, text_or(misfit, FITS))) {
+        if (text_equal(verdict->cause, text_or(failure, FITS))) {
             VEC_PUSH(&verdict->nodes, atom_hold(node));
             return;
         }
     }
-    struct verdict verdict = {.cause = atom_new(text_or(misfit, FITS))};
+    struct verdict verdict = {.cause = atom_new(text_or(failure, FITS))};
     atoms_add(&verdict.nodes, node);
-    VEC_INSERT(verdicts, misfit ? verdicts->count : 0, verdict);
+    VEC_INSERT(verdicts, failure ? verdicts->count : 0, verdict);
 }
 
 static void verdicts_clear(verdicts_t *verdicts)

@@ -10,7 +10,7 @@
 
 struct core;
 struct app;
-struct ask;
+struct pod_info;
 
 /* It starts with a root queue and no nodes. */
 struct core *core_new(void);
@@ -44,7 +44,7 @@ struct app_spec {
     /* The queue comes from a record rather than from placement, so creating it does not open it to
      * other applications. */
     bool restored;
-    atom_t workload; /* Applications that share one count once against max_applications. */
+    atom_t revision_group; /* Applications that share one count once against max_applications. */
     atom_t user;
     const atoms_t *groups;
     int64_t created_ms;
@@ -72,18 +72,18 @@ bool core_app_has_predecessor(const struct app *app);
 enum { GANG_SIZE_MAX = 150000 };
 
 /* One of a gang's task groups. */
-struct role_spec {
+struct pod_set_spec {
     atom_t name;
     int64_t least, succeeded;
-    struct needs *needs; /* Of an absent member; NULL if no size is declared. */
+    struct requirements *requirements; /* Of an absent member; NULL if no size is declared. */
     labels_t labels;
 };
 
-typedef VEC(struct role_spec) role_specs_t;
+typedef VEC(struct pod_set_spec) pod_set_specs_t;
 
 struct gang_spec {
     atom_t namespace;
-    role_specs_t roles;
+    pod_set_specs_t pod_sets;
     int64_t patience_ms; /* How long seats are held for members who have yet to come. */
     /* Even members above the minimum go only with the rest, and seats are held for as long as it
      * runs. */
@@ -114,45 +114,46 @@ void core_set_budget(struct core *core, atom_t namespace, const char *name,
 enum { SYSTEM_CRITICAL_PRIORITY = 2000000000 };
 
 /* What plans may do with an ask. */
-struct conduct {
+struct disruption {
     bool never_preempts, daemon;
     bool in_system_namespace;
     bool has_started;    /* Its application counted against max_applications before a restart. */
     bool has_lost_peers; /* Its gang was whole before a restart, and then lost members. */
     bool never_ends;     /* Unless someone stops it. */
     bool evictable, goes_last;
-    bool blocked;           /* A gang member that cannot be bound for now. */
+    bool cannot_bind;       /* A gang member that cannot be bound for now. */
     bool unready, starting; /* No disruption budget protects a pod that is still starting. */
     bool has_local_storage, wants_moving; /* The latter overrides the policy's protections. */
-    bool fixture;                         /* It comes and goes with its node. */
+    bool is_static;                       /* It comes and goes with its node. */
     const char *anchor; /* Why it may never move, as a static clause about it; or NULL. */
     bool unwanted;      /* It is to be evicted as soon as budgets allow. */
     bool is_deleted;    /* It is stopping, and not because monoq evicted it. */
     int64_t replicas;   /* That its service should have; known only if it is deleted. */
     int64_t grace_ms, started_ms;
-    int64_t stays_until_ms; /* It is not moved before then. */
-    int64_t born_ms;        /* If it stands in line as older than it is. */
-    int64_t leaves_by_ms;   /* If it is stopping or being evicted; else 0. */
-    int64_t rests_until_ms; /* Raising it abandons the ask's plan, and it makes none until then. */
+    int64_t stays_until_ms;  /* It is not moved before then. */
+    int64_t real_created_ms; /* If it stands in line as older than it is. */
+    int64_t leaves_by_ms;    /* If it is stopping or being evicted; else 0. */
+    int64_t
+        backoff_until_ms; /* Raising it abandons the ask's plan, and it makes none until then. */
 };
 
-struct ask_spec {
+struct pod_info_spec {
     struct app *app;  /* NULL for another scheduler's pod, which takes room but no quota. */
     atom_t node;      /* NULL if it waits, which needs an app. The node may be unknown. */
     atom_t namespace; /* NULL for what takes room but is no pod, which no pod rule counts. */
     const char *name;
     const labels_t *labels;
-    struct needs *needs;
+    struct requirements *requirements;
     struct storage *storage; /* Or NULL. */
     int32_t priority;
     bool terminating;
     bool is_nominee; /* Another scheduler means it for that node; higher priority overlooks it. */
     int64_t created_ms;
-    atom_t role;
-    atom_t controller; /* "Kind/namespace/name" of what would replace it; or NULL. */
-    atom_t service;    /* Names what keeps it running, across revisions; or NULL. */
-    bool insists;      /* For now, only its most preferred nodes will do. */
-    struct conduct conduct;
+    atom_t pod_set;
+    atom_t controller;        /* "Kind/namespace/name" of what would replace it; or NULL. */
+    atom_t service;           /* Names what keeps it running, across revisions; or NULL. */
+    bool waits_for_preferred; /* For now, only its most preferred nodes will do. */
+    struct disruption disruption;
     const labels_t *flavors; /* Of a pod on a node, by resource, as far as is known; or NULL. */
     /* From before a restart; else 0 and NULL. */
     int64_t unschedulable_since_ms;
@@ -162,33 +163,34 @@ struct ask_spec {
 
 /* Returns `ask` if it already is as the spec says, else frees it and returns its successor. With a
  * NULL `ask` it adds one. An ask on a node is charged whatever the limits. */
-struct ask *core_ask_put(struct core *core, struct ask *ask, const struct ask_spec *spec);
+struct pod_info *core_pod_put(struct core *core, struct pod_info *pod,
+                              const struct pod_info_spec *spec);
 /* NULL is allowed. */
-void core_ask_free(struct core *core, struct ask *ask);
+void core_pod_free(struct core *core, struct pod_info *pod);
 
 /* Call it just before a service's pod is freed or loses its app. If fewer than `replicas` are left,
  * its replacement inherits its room, quota and age. */
-void core_ask_expect_replacement(struct core *core, struct ask *ask, int64_t replicas);
+void core_pod_expect_replacement(struct core *core, struct pod_info *pod, int64_t replicas);
 
 /* Whether nothing lasting keeps an ask that is on a node from such a move. */
-bool core_ask_is_movable(const struct core *core, const struct ask *ask, enum move_kind kind);
+bool core_pod_is_movable(const struct core *core, const struct pod_info *pod, enum move_kind kind);
 /* By resource; empty unless it is on a node. */
-const labels_t *core_ask_flavors(const struct ask *ask);
+const labels_t *core_pod_flavors(const struct pod_info *pod);
 /* The node on which room is being vacated for a waiting ask, or NULL. */
-atom_t core_ask_nomination(const struct ask *ask);
+atom_t core_pod_nomination(const struct pod_info *pod);
 
 /* What autoscalers must be shown in place of an unschedulable ask, or of a gang's absent member,
  * since its flavor narrows or widens the nodes that will do; else NULL. */
-struct needs *core_ask_demand(const struct ask *ask);
-struct needs *core_app_demand(const struct app *app, atom_t role);
+struct requirements *core_pod_demand(const struct pod_info *pod);
+struct requirements *core_app_demand(const struct app *app, atom_t pod_set);
 /* When some ask is next to be shown in another flavor, or INT64_MAX. That goes on for as long as it
  * waits, and matters only to autoscalers. */
 int64_t core_demand_turn_ms(const struct core *core);
 /* Each node whose holds have changed, once; and then NULL. */
-atom_t core_next_reheld_node(struct core *core);
+atom_t core_next_reserved_node(struct core *core);
 /* Whether the node has holds, or a gang counts on it. It adds up the holds that no waiting pod is
  * nominated for. */
-bool core_node_holds(const struct core *core, const char *name, resources_t *unnominated);
+bool core_node_reservations(const struct core *core, const char *name, resources_t *unnominated);
 
 enum eviction_rule {
     EVICT_NEVER,
@@ -241,8 +243,8 @@ typedef void reason_receiver(void *owner, enum wait_reason reason, atom_t messag
 
 /* Reports each waiting ask whose cause is new. Call it only while the core is idle. False if the
  * budget ran out, and the next call goes on from there. */
-bool core_explain(struct core *core, int64_t now_ms, int64_t *budget, reason_receiver *receive,
-                  void *context);
+bool core_report_reasons(struct core *core, int64_t now_ms, int64_t *budget,
+                         reason_receiver *receive, void *context);
 /* When core_explain may next have something to say: 0 for now, INT64_MAX for never. */
 int64_t core_deadline_ms(const struct core *core);
 /* `place` is its place in its queue's line, from 1. */
@@ -266,7 +268,7 @@ typedef void move_receiver(const struct move_note *note, void *context);
 void core_explain_moves(struct core *core, move_receiver *receive, void *context);
 
 /* `misfit` is NULL for a node that passes every filter, else a phrase such as "lacks cpu". */
-typedef void verdict_receiver(atom_t node, const char *misfit, void *context);
+typedef void filter_result_receiver(atom_t node, const char *failure, void *context);
 /* Judges every node, by name, for a pod that need not exist. Its app and node are ignored. */
-void core_judge_nodes(struct core *core, const struct ask_spec *spec, verdict_receiver *receive,
-                      void *context);
+void core_judge_nodes(struct core *core, const struct pod_info_spec *spec,
+                      filter_result_receiver *receive, void *context);

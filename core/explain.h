@@ -16,7 +16,7 @@ enum topic {
     TOPIC_COUNT
 };
 
-struct remark {
+struct note {
     enum topic topic;
     const char *text;
     /* If one of these is set, the text goes on from the name of that ask, or of its application. */
@@ -25,15 +25,15 @@ struct remark {
     atom_t node;
 };
 
-typedef void remark_receiver(const struct remark *remark, void *context);
+typedef void note_receiver(const struct note *note, void *context);
 
 /* Whether every waiting ask has been tried since the last change. */
 bool core_is_at_rest(const struct core *core);
 /* Returns its place in its queue's line, from 1. */
-size_t core_inquire(struct core *core, struct ask *ask, remark_receiver *receive, void *context);
+size_t core_explain_pod(struct core *core, struct pod_info *pod, note_receiver *receive,
+                        void *context);
 /* Says what a queue's pods may displace, and in which order they go. */
-void core_inquire_queue(const struct core *core, const char *path, remark_receiver *receive,
+void core_explain_queue(const struct core *core, const char *path, note_receiver *receive,
                         void *context);
 /* Says what is held on a node, and what it has against the first pod of each waiting shape. */
-void core_inquire_node(struct core *core, const char *name, remark_receiver *receive,
-                       void *context);
+void core_explain_node(struct core *core, const char *name, note_receiver *receive, void *context);

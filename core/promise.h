@@ -11,9 +11,9 @@ struct promise_spec {
     atom_t quota_source; /* With `queue_quota`, as for core_app_set_queue_quota; or NULL. */
     const struct quota *queue_quota;
     const struct app *joins; /* The app that the pod will be in, if that exists. */
-    struct needs *needs;
-    atom_t node;              /* NULL if it is not known yet. Any flavor then will do. */
-    const struct ask *before; /* For a pod that grows, its ask on the node; else NULL. */
+    struct requirements *requirements;
+    atom_t node;                   /* NULL if it is not known yet. Any flavor then will do. */
+    const struct pod_info *before; /* For a pod that grows, its ask on the node; else NULL. */
 };
 
 /* NULL, with the cause in `why_not`, if the queue would not admit the pod. Nothing is charged yet.

@@ -44,7 +44,7 @@ struct node_view {
     atom_t name;
     const struct node_spec *spec;
     const resources_t *usage; /* With the room that is held. */
-    size_t pods, holds;
+    size_t pods, reservations;
 };
 
 bool core_find_node(const struct core *core, const char *name, struct node_view *view);

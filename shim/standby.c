@@ -21,8 +21,8 @@ void shim_take_over(struct shim *shim)
     VEC_SORT(&nominated, compare_serials);
     VEC_EACH (each, &nominated) {
         struct pod *pod = *each;
-        IN_CORE(shim, core_ask_free(shim->core, pod->ask));
-        pod->ask = NULL;
+        IN_CORE(shim, core_pod_free(shim->core, pod->info));
+        pod->info = NULL;
         atom_assign(&pod->nominated, pod->facts.nominated);
         store_touch(&shim->store, &pod->object);
     }

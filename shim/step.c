@@ -175,7 +175,7 @@ static bool explain(struct shim *shim)
     int64_t budget = PASS_BUDGET;
     if (explain_ms(shim) > shim->now_ms)
         return true;
-    if (!core_explain(shim->core, shim->now_ms, &budget, hear_reason, shim))
+    if (!core_report_reasons(shim->core, shim->now_ms, &budget, hear_reason, shim))
         return false;
     shim->explain_after_ms = shim->now_ms + shim->cluster->pace_ms;
     return true;

@@ -50,8 +50,8 @@ void yunikorn_add_pod(struct tree *list, const struct pod_view *pod)
     tree_add_text(json, "priority", priority);
     if (pod->application)
         tree_add_text(json, "applicationId", pod->application);
-    if (!text_is_empty(pod->role))
-        tree_add_text(json, "taskGroupName", pod->role);
+    if (!text_is_empty(pod->pod_set))
+        tree_add_text(json, "taskGroupName", pod->pod_set);
     if (pod->node)
         tree_add_text(json, "nodeId", pod->node);
     if (pod->node && pod->bound_ms) {

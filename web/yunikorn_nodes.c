@@ -68,7 +68,7 @@ static void write_node(struct call *call, const struct node_view *node, const st
     yunikorn_add_resources(json, "available", &available);
     yunikorn_add_percentages(json, "utilized", &allocated, &node->spec->allocatable);
     tree_add_bool(json, "schedulable", !node->spec->cordon.count);
-    tree_add_bool(json, "isReserved", node->holds > 0);
+    tree_add_bool(json, "isReserved", node->reservations > 0);
     json_write(json, &call->answer);
 }
 

@@ -56,7 +56,7 @@ static void read_protections(struct faults *faults, const struct tree *args, str
     const char *never = "monoq never moves bare, DaemonSet or system-critical pods";
     rule->takes_local_storage = field_bool(faults, args, "evictLocalStoragePods", false) ||
                                 lists(disabled, "PodsWithLocalStorage");
-    rule->spares_claims =
+    rule->spares_pvcs =
         field_bool(faults, args, "ignorePvcPods", false) || lists(extra, "PodsWithPVC");
     rule->spares_unbudgeted =
         field_bool(faults, args, "ignorePodsWithoutPDB", false) || lists(extra, "PodsWithoutPDB");

@@ -17,8 +17,8 @@
  * change the answer, or INT64_MAX. O(lanes + asks within headroom). */
 int64_t demand_measure(struct core *core, int64_t now_ms);
 /* Whether the measure looks at each of the lane's asks. */
-bool demand_is_rationed(const struct lane *lane);
-void demand_note_binding(struct core *core, struct ask *ask);
+bool demand_is_rationed(const struct equivalence_class *eclass);
+void demand_note_binding(struct core *core, struct pod_info *pod);
 
 /* core/cycle/demand_nodes.c */
 
@@ -28,12 +28,12 @@ void demand_keep_nodes(struct core *core);
 /* core/cycle/demand_flavor.c */
 
 /* Which of `count` flavors it is the ask's turn to show. It notes when the next turn comes. */
-size_t demand_turn(struct core *core, const struct ask *ask, size_t count, int64_t now_ms);
+size_t demand_turn(struct core *core, const struct pod_info *pod, size_t count, int64_t now_ms);
 /* Keeps what a plan that failed says about the nodes that are wanted. It may set the party's
  * `request`. */
-void demand_note_failure(struct plan *plan, struct lane *lane);
-void demand_forget(struct party *party);
+void demand_note_failure(struct plan *plan, struct equivalence_class *eclass);
+void demand_forget(struct scheduling_unit *unit);
 /* Sets what core_ask_demand gives for an unschedulable ask, by the last measure. */
-void demand_choose(struct core *core, struct ask *ask);
+void demand_choose(struct core *core, struct pod_info *pod);
 /* `needs` may be NULL. */
-void demand_show(struct ask *ask, struct needs *needs);
+void demand_show(struct pod_info *pod, struct requirements *requirements);

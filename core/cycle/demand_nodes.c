@@ -3,12 +3,12 @@
 #include "core/cycle/demand.h"
 #include "core/nodes/fit.h"
 
-typedef VEC(const struct needs *) wanted_t;
+typedef VEC(const struct requirements *) wanted_t;
 
 static bool is_idle(const struct node *node)
 {
-    LIST_EACH (ask, &node->asks, struct ask, member) {
-        if (!ask->conduct.daemon)
+    LIST_EACH (pod, &node->pods, struct pod_info, member) {
+        if (!pod->disruption.daemon)
             return false;
     }
     return true;
@@ -16,10 +16,10 @@ static bool is_idle(const struct node *node)
 
 static bool suits_any(struct core *core, const struct node *node, const wanted_t *wanted)
 {
-    VEC_EACH (needs, wanted) {
+    VEC_EACH (requirements, wanted) {
         core->work += WORK_TO_JUDGE;
-        if (fit_count(node, &(*needs)->request, NULL) &&
-            !node_rules_judge((*needs)->nodes, node).cause)
+        if (fit_count(node, &(*requirements)->request, NULL) &&
+            !node_rules_judge((*requirements)->nodes, node).cause)
             return true;
     }
     return false;
@@ -28,15 +28,15 @@ static bool suits_any(struct core *core, const struct node *node, const wanted_t
 static void gather_wanted(const struct core *core, wanted_t *wanted)
 {
     SCOPED(counts_clear) struct counts seen = {0};
-    LIST_EACH (gang, &core->parties, struct party, link) {
-        const struct lane *lane = gang->leader ? gang->leader->lane : NULL;
-        if (!lane || (lane->obstacle != OBSTACLE_NODES && !lane->would_evict) ||
-            lane->first_refused)
+    LIST_EACH (gang, &core->units, struct scheduling_unit, link) {
+        const struct equivalence_class *eclass = gang->leader ? gang->leader->eclass : NULL;
+        if (!eclass || (eclass->obstacle != OBSTACLE_NODES && !eclass->would_evict) ||
+            eclass->first_refused)
             continue;
-        VEC_EACH (needs, &gang->variants) {
-            if (!counts_get(&seen, *needs))
-                VEC_PUSH(wanted, *needs);
-            counts_add(&seen, *needs, 1);
+        VEC_EACH (requirements, &gang->assignments) {
+            if (!counts_get(&seen, *requirements))
+                VEC_PUSH(wanted, *requirements);
+            counts_add(&seen, *requirements, 1);
         }
     }
 }
@@ -46,11 +46,11 @@ void demand_keep_nodes(struct core *core)
     wanted_t wanted = {0};
     gather_wanted(core, &wanted);
     if (wanted.count || core->has_awaited_nodes) {
-        VEC_EACH (each, &core->fleet.sorted) {
+        VEC_EACH (each, &core->nodes.sorted) {
             struct node *node = *each;
             bool is_awaited = wanted.count && is_idle(node) && suits_any(core, node, &wanted);
             if (is_awaited != node->is_awaited)
-                list_append(&core->fleet.reheld, &node->reheld);
+                list_append(&core->nodes.reservations_changed, &node->reservations_changed);
             node->is_awaited = is_awaited;
         }
     }

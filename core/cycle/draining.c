@@ -7,7 +7,7 @@ void core_restore_draining(struct core *core, const struct queue_spec *specs, si
 {
     for (size_t i = 0; i < count; i++)
         queue_define(&core->queues, &specs[i], QUEUE_DRAINING);
-    cohorts_survey(core->queues.root);
+    cohorts_update(core->queues.root);
 }
 
 void core_release_draining(struct core *core, const char *path)

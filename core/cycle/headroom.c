@@ -6,7 +6,7 @@
 #include "core/pending/service.h"
 
 struct step {
-    const struct ask *ask;
+    const struct pod_info *pod;
     const resources_t *charge;
     bool started_app;
 };
@@ -17,93 +17,95 @@ struct rehearsal {
     VEC(struct step) steps;
 };
 
-static size_t count_open_choices(const struct lane *lane)
+static size_t count_open_choices(const struct equivalence_class *eclass)
 {
     size_t count = 0;
-    VEC_EACH (choice, &lane->choices)
+    VEC_EACH (choice, &eclass->choices)
         count += !choice->refusal.account;
     return count;
 }
 
 /* What the ask would be charged for the choice whose turn it is, or else for the next that lacks
  * only a node; or NULL. */
-static const resources_t *admitted_charge(const struct rehearsal *rehearsal, struct lane *lane,
-                                          struct ask *ask)
+static const resources_t *admitted_charge(const struct rehearsal *rehearsal,
+                                          struct equivalence_class *eclass, struct pod_info *pod)
 {
-    if (ask->party)
-        return account_admits(ask->app, &ask->party->request, &lane->refusal) ? &ask->party->request
-                                                                              : NULL;
-    size_t passed = demand_turn(rehearsal->core, ask, count_open_choices(lane), rehearsal->now_ms);
-    size_t count = lane->choices.count;
+    if (pod->unit)
+        return account_admits(pod->app, &pod->unit->request, &eclass->refusal) ? &pod->unit->request
+                                                                               : NULL;
+    size_t passed =
+        demand_turn(rehearsal->core, pod, count_open_choices(eclass), rehearsal->now_ms);
+    size_t count = eclass->choices.count;
     for (size_t i = 0; i < 2 * count; i++) {
-        const struct choice *choice = &lane->choices.items[i < count ? i : i - count];
+        const struct choice *choice = &eclass->choices.items[i < count ? i : i - count];
         if (choice->refusal.account)
             continue;
         if (passed) {
             passed--;
-        } else if (account_admits(ask->app, choice_charge(choice), &lane->refusal)) {
-            ask->demand_choice = (uint32_t)(choice - lane->choices.items);
+        } else if (account_admits(pod->app, choice_charge(choice), &eclass->refusal)) {
+            pod->demand_choice = (uint32_t)(choice - eclass->choices.items);
             return choice_charge(choice);
         }
     }
     return NULL;
 }
 
-static void pretend(struct rehearsal *rehearsal, const struct ask *ask, const resources_t *charge)
+static void pretend(struct rehearsal *rehearsal, const struct pod_info *pod,
+                    const resources_t *charge)
 {
-    struct app *app = ask->app;
-    VEC_PUSH(&rehearsal->steps, {ask, charge, !app->running});
+    struct app *app = pod->app;
+    VEC_PUSH(&rehearsal->steps, {pod, charge, !app->running});
     account_set_running(app, true);
     account_charge(app, charge, 1);
     /* An app that only pretends to start stays in a shared lane, so its share must stay 0. */
     if (app->share > 0)
-        line_reorder(rehearsal->core, app);
+        pending_reorder(rehearsal->core, app);
 }
 
 static void undo(struct rehearsal *rehearsal)
 {
     while (rehearsal->steps.count) {
         const struct step *step = &rehearsal->steps.items[--rehearsal->steps.count];
-        struct app *app = step->ask->app;
+        struct app *app = step->pod->app;
         account_charge(app, step->charge, -1);
         account_set_running(app, !step->started_app);
         if (app->share > 0)
-            line_reorder(rehearsal->core, app);
+            pending_reorder(rehearsal->core, app);
     }
     VEC_CLEAR(&rehearsal->steps);
 }
 
-bool demand_is_rationed(const struct lane *lane)
+bool demand_is_rationed(const struct equivalence_class *eclass)
 {
-    return lane->choices.count > 1 || payer_is_limited(lane->payer);
+    return eclass->choices.count > 1 || chain_is_limited(eclass->chain);
 }
 
 /* Holds are charged already. */
-static bool is_demand(const struct lane *lane)
+static bool is_demand(const struct equivalence_class *eclass)
 {
-    return lane->obstacle == OBSTACLE_NODES && !ask_has_holds(lane_first(lane)) &&
-           demand_is_rationed(lane);
+    return eclass->obstacle == OBSTACLE_NODES && !pod_info_has_reservations(eclass_first(eclass)) &&
+           demand_is_rationed(eclass);
 }
 
-static void join(struct core *core, struct lane *lane)
+static void join(struct core *core, struct equivalence_class *eclass)
 {
-    if (is_demand(lane) && lane_first(lane) != lane->first_refused)
-        line_set_head(core, lane, lane_first(lane));
+    if (is_demand(eclass) && eclass_first(eclass) != eclass->first_refused)
+        pending_set_head(core, eclass, eclass_first(eclass));
 }
 
 /* Plays the lanes that have joined. Asks unschedulable since before that time spend nothing. */
 static void rehearse(struct rehearsal *rehearsal, int64_t impatient_before_ms)
 {
     struct core *core = rehearsal->core;
-    for (struct lane *lane; (lane = line_next(core));) {
-        struct ask *ask = lane->head, *next = ORDERED_NEXT(ask, struct ask, in_lane);
-        bool spends = !ask->unschedulable || ask->unschedulable_since_ms >= impatient_before_ms;
-        const resources_t *charge = spends ? admitted_charge(rehearsal, lane, ask) : NULL;
+    for (struct equivalence_class *eclass; (eclass = pending_next(core));) {
+        struct pod_info *pod = eclass->head, *next = ORDERED_NEXT(pod, struct pod_info, in_eclass);
+        bool spends = !pod->unschedulable || pod->unschedulable_since_ms >= impatient_before_ms;
+        const resources_t *charge = spends ? admitted_charge(rehearsal, eclass, pod) : NULL;
         if (spends && !charge)
-            next = lane->first_refused = ask;
+            next = eclass->first_refused = pod;
         else if (spends)
-            pretend(rehearsal, ask, charge);
-        line_set_head(core, lane, next == lane->first_refused ? NULL : next);
+            pretend(rehearsal, pod, charge);
+        pending_set_head(core, eclass, next == eclass->first_refused ? NULL : next);
     }
     undo(rehearsal);
 }
@@ -111,30 +113,30 @@ static void rehearse(struct rehearsal *rehearsal, int64_t impatient_before_ms)
 /* Unschedulable asks stand at the front of their lanes, behind any that have just come. */
 static bool is_impatient(const struct shape *shape, int64_t before_ms)
 {
-    LIST_EACH (berth, &shape->parked, struct berth, link) {
-        const struct lane *lane = berth->lane;
-        if (!demand_is_rationed(lane))
+    LIST_EACH (wait_entry, &shape->blocked, struct wait_entry, link) {
+        const struct equivalence_class *eclass = wait_entry->eclass;
+        if (!demand_is_rationed(eclass))
             continue;
-        ORDERED_EACH (ask, &lane->asks, struct ask, in_lane) {
-            if (ask->unschedulable && ask->unschedulable_since_ms < before_ms)
+        ORDERED_EACH (pod, &eclass->pods, struct pod_info, in_eclass) {
+            if (pod->unschedulable && pod->unschedulable_since_ms < before_ms)
                 return true;
-            if (!ask->unschedulable && !ask->news.list)
+            if (!pod->unschedulable && !pod->news.list)
                 break;
         }
     }
     return false;
 }
 
-static const struct needs *needs_of(const struct lane *lane)
+static const struct requirements *requirements_of(const struct equivalence_class *eclass)
 {
-    return needs_base(lane_first(lane)->needs);
+    return requirements_base(eclass_first(eclass)->requirements);
 }
 
 /* The units do not matter, as long as a larger request has a larger sum. */
-static double size_of(const struct lane *lane)
+static double size_of(const struct equivalence_class *eclass)
 {
     double sum = 0;
-    VEC_EACH (entry, &needs_of(lane)->request)
+    VEC_EACH (entry, &requirements_of(eclass)->request)
         sum += amount_to_double(entry->amount);
     return sum;
 }
@@ -142,50 +144,53 @@ static double size_of(const struct lane *lane)
 /* By the nodes that they ask for, then so that none comes before a smaller one. */
 static int compare_exposed(const void *left, const void *right)
 {
-    const struct lane *a = *(struct lane *const *)left, *b = *(struct lane *const *)right;
-    int order = COMPARE((uintptr_t)needs_of(a)->nodes, (uintptr_t)needs_of(b)->nodes);
+    const struct equivalence_class *a = *(struct equivalence_class *const *)left,
+                                   *b = *(struct equivalence_class *const *)right;
+    int order = COMPARE((uintptr_t)requirements_of(a)->nodes, (uintptr_t)requirements_of(b)->nodes);
     if (!order)
         order = COMPARE(size_of(a), size_of(b));
-    return order ? order : line_compare_age(lane_first(a), lane_first(b));
+    return order ? order : pending_compare_age(eclass_first(a), eclass_first(b));
 }
 
-static bool is_out_of_patience(const struct rehearsal *rehearsal, const struct ask *ask)
+static bool is_out_of_patience(const struct rehearsal *rehearsal, const struct pod_info *pod)
 {
-    return ask->unschedulable_since_ms + rehearsal->core->demand_patience_ms <= rehearsal->now_ms;
+    return pod->unschedulable_since_ms + rehearsal->core->demand_patience_ms <= rehearsal->now_ms;
 }
 
 /* A lane that is not exposed only spends, for the asks that are being shown. */
-static void rehearse_lane(struct rehearsal *rehearsal, struct lane *lane)
+static void rehearse_eclass(struct rehearsal *rehearsal, struct equivalence_class *eclass)
 {
-    for (struct ask *ask = lane_first(lane); ask != lane->first_refused;
-         ask = ORDERED_NEXT(ask, struct ask, in_lane)) {
-        const resources_t *charge = admitted_charge(rehearsal, lane, ask);
-        if (!lane->is_exposed && (!ask->unschedulable || is_out_of_patience(rehearsal, ask)))
+    for (struct pod_info *pod = eclass_first(eclass); pod != eclass->first_refused;
+         pod = ORDERED_NEXT(pod, struct pod_info, in_eclass)) {
+        const resources_t *charge = admitted_charge(rehearsal, eclass, pod);
+        if (!eclass->is_exposed && (!pod->unschedulable || is_out_of_patience(rehearsal, pod)))
             return;
         if (!charge) {
-            lane->first_refused = lane->is_exposed ? ask : lane->first_refused;
+            eclass->first_refused = eclass->is_exposed ? pod : eclass->first_refused;
             return;
         }
-        pretend(rehearsal, ask, charge);
+        pretend(rehearsal, pod, charge);
     }
 }
 
 /* Lanes that ask for the same nodes are split into runs of growing size, each with a headroom of
  * its own. The last run takes all that are left, which bounds both the cost and the demand. */
-static void rehearse_exposed(struct rehearsal *rehearsal, struct lane **lanes, size_t count)
+static void rehearse_exposed(struct rehearsal *rehearsal, struct equivalence_class **eclasses,
+                             size_t count)
 {
     enum { RUNS_MAX = 4 };
     for (int run = 1; count; run++) {
-        const struct lane *last = NULL;
+        const struct equivalence_class *last = NULL;
         size_t left = 0;
         for (size_t i = 0; i < count; i++) {
             if (last && run < RUNS_MAX &&
-                !resources_within(&needs_of(last)->request, &needs_of(lanes[i])->request)) {
-                lanes[left++] = lanes[i];
+                !resources_within(&requirements_of(last)->request,
+                                  &requirements_of(eclasses[i])->request)) {
+                eclasses[left++] = eclasses[i];
                 continue;
             }
-            rehearse_lane(rehearsal, lanes[i]);
-            last = lanes[i];
+            rehearse_eclass(rehearsal, eclasses[i]);
+            last = eclasses[i];
         }
         undo(rehearsal);
         count = left;
@@ -194,22 +199,22 @@ static void rehearse_exposed(struct rehearsal *rehearsal, struct lane **lanes, s
 
 static void measure_exposed(struct rehearsal *rehearsal)
 {
-    VEC(struct lane *) lanes = {0};
+    VEC(struct equivalence_class *) eclasses = {0};
     bool has_exposed = false;
-    LIST_EACH (lane, &rehearsal->core->lanes, struct lane, link) {
-        has_exposed |= lane->is_exposed;
-        if (lane->is_exposed || (is_demand(lane) && lane_first(lane)->unschedulable))
-            VEC_PUSH(&lanes, lane);
+    LIST_EACH (eclass, &rehearsal->core->eclasses, struct equivalence_class, link) {
+        has_exposed |= eclass->is_exposed;
+        if (eclass->is_exposed || (is_demand(eclass) && eclass_first(eclass)->unschedulable))
+            VEC_PUSH(&eclasses, eclass);
     }
-    lanes.count = has_exposed ? lanes.count : 0;
-    VEC_SORT(&lanes, compare_exposed);
-    for (size_t first = 0, end = 0; first < lanes.count; first = end) {
-        while (end < lanes.count &&
-               needs_of(lanes.items[end])->nodes == needs_of(lanes.items[first])->nodes)
+    eclasses.count = has_exposed ? eclasses.count : 0;
+    VEC_SORT(&eclasses, compare_exposed);
+    for (size_t first = 0, end = 0; first < eclasses.count; first = end) {
+        while (end < eclasses.count && requirements_of(eclasses.items[end])->nodes ==
+                                           requirements_of(eclasses.items[first])->nodes)
             end++;
-        rehearse_exposed(rehearsal, lanes.items + first, end - first);
+        rehearse_exposed(rehearsal, eclasses.items + first, end - first);
     }
-    VEC_CLEAR(&lanes);
+    VEC_CLEAR(&eclasses);
 }
 
 static bool is_guaranteed(const struct queue *queue, const resources_t *charge)
@@ -229,68 +234,70 @@ static bool is_guaranteed(const struct queue *queue, const resources_t *charge)
 static void measure_evicting(struct rehearsal *rehearsal)
 {
     SCOPED(counts_clear) struct counts shown = {0};
-    LIST_EACH (lane, &rehearsal->core->lanes, struct lane, link) {
-        if (!lane->would_evict || !attempt_is_due(rehearsal->core, lane))
+    LIST_EACH (eclass, &rehearsal->core->eclasses, struct equivalence_class, link) {
+        if (!eclass->would_evict || !attempt_is_due(rehearsal->core, eclass))
             continue;
-        struct ask *ask = lane_first(lane);
+        struct pod_info *pod = eclass_first(eclass);
         const resources_t *charge =
-            ask->party ? &ask->party->request
-                       : choice_charge(&lane->choices.items[lane->evicting_choice]);
-        for (; ask && (!counts_get(&shown, lane->queue) || is_guaranteed(lane->queue, charge));
-             ask = ORDERED_NEXT(ask, struct ask, in_lane)) {
-            ask->demand_choice = lane->evicting_choice;
-            counts_add(&shown, lane->queue, 1);
-            pretend(rehearsal, ask, charge);
+            pod->unit ? &pod->unit->request
+                      : choice_charge(&eclass->choices.items[eclass->evicting_choice]);
+        for (; pod && (!counts_get(&shown, eclass->queue) || is_guaranteed(eclass->queue, charge));
+             pod = ORDERED_NEXT(pod, struct pod_info, in_eclass)) {
+            pod->demand_choice = eclass->evicting_choice;
+            counts_add(&shown, eclass->queue, 1);
+            pretend(rehearsal, pod, charge);
         }
-        lane->first_refused = ask;
+        eclass->first_refused = pod;
     }
     undo(rehearsal);
 }
 
-static int64_t exposure_ms(const struct core *core, const struct lane *lane)
+static int64_t exposure_ms(const struct core *core, const struct equivalence_class *eclass)
 {
-    return MAX(lane->hidden_ms, lane->hidden_in->served_ms) + core->demand_patience_ms;
+    return MAX(eclass->hidden_ms, eclass->hidden_in->served_ms) + core->demand_patience_ms;
 }
 
-static void prepare(const struct rehearsal *rehearsal, struct lane *lane)
+static void prepare(const struct rehearsal *rehearsal, struct equivalence_class *eclass)
 {
-    lane->first_refused = lane->obstacle == OBSTACLE_QUOTA ? lane_first(lane) : NULL;
-    if (!lane->hidden_ms)
+    eclass->first_refused = eclass->obstacle == OBSTACLE_QUOTA ? eclass_first(eclass) : NULL;
+    if (!eclass->hidden_ms)
         return;
     /* A queue that is really full hides nothing. */
-    if (!is_demand(lane) || !admitted_charge(rehearsal, lane, lane_first(lane)))
-        lane->hidden_ms = lane->is_exposed = 0;
+    if (!is_demand(eclass) || !admitted_charge(rehearsal, eclass, eclass_first(eclass)))
+        eclass->hidden_ms = eclass->is_exposed = 0;
     else
-        lane->is_exposed |= exposure_ms(rehearsal->core, lane) <= rehearsal->now_ms;
+        eclass->is_exposed |= exposure_ms(rehearsal->core, eclass) <= rehearsal->now_ms;
 }
 
 /* Returns when the lane, or those ahead of it, may run out of patience. */
-static int64_t note_hiding(const struct rehearsal *rehearsal, struct lane *lane)
+static int64_t note_hiding(const struct rehearsal *rehearsal, struct equivalence_class *eclass)
 {
-    struct refusal refusal = lane->refusal;
-    if (lane->is_exposed)
+    struct refusal refusal = eclass->refusal;
+    if (eclass->is_exposed)
         return INT64_MAX;
-    bool is_hidden = lane->first_refused && is_demand(lane) &&
-                     admitted_charge(rehearsal, lane, lane_first(lane));
-    lane->refusal = refusal;
+    bool is_hidden = eclass->first_refused && is_demand(eclass) &&
+                     admitted_charge(rehearsal, eclass, eclass_first(eclass));
+    eclass->refusal = refusal;
     /* A restart must not renew the patience, and nothing says how much of it is left. */
     int64_t since_ms = rehearsal->core->has_measured
                            ? rehearsal->now_ms
-                           : MIN(MAX(lane_first(lane)->created_ms, 1), rehearsal->now_ms);
-    if (!is_hidden || !lane->hidden_ms)
-        lane->hidden_ms = is_hidden ? since_ms : 0;
-    lane->hidden_in = refusal.account;
-    return is_hidden ? MAX(exposure_ms(rehearsal->core, lane), rehearsal->now_ms + 1) : INT64_MAX;
+                           : MIN(MAX(eclass_first(eclass)->created_ms, 1), rehearsal->now_ms);
+    if (!is_hidden || !eclass->hidden_ms)
+        eclass->hidden_ms = is_hidden ? since_ms : 0;
+    eclass->hidden_in = refusal.account;
+    return is_hidden ? MAX(exposure_ms(rehearsal->core, eclass), rehearsal->now_ms + 1) : INT64_MAX;
 }
 
 /* When the first of those that spend headroom will stop doing so against other shapes. */
-static int64_t patience_ends_ms(const struct core *core, const struct lane *lane, int64_t now_ms)
+static int64_t patience_ends_ms(const struct core *core, const struct equivalence_class *eclass,
+                                int64_t now_ms)
 {
     int64_t first_ms = INT64_MAX;
-    for (const struct ask *ask = lane_first(lane); is_demand(lane) && ask != lane->first_refused;
-         ask = ORDERED_NEXT(ask, struct ask, in_lane)) {
+    for (const struct pod_info *pod = eclass_first(eclass);
+         is_demand(eclass) && pod != eclass->first_refused;
+         pod = ORDERED_NEXT(pod, struct pod_info, in_eclass)) {
         int64_t ends_ms =
-            (ask->unschedulable ? ask->unschedulable_since_ms : now_ms) + core->demand_patience_ms;
+            (pod->unschedulable ? pod->unschedulable_since_ms : now_ms) + core->demand_patience_ms;
         first_ms = ends_ms > now_ms ? MIN(first_ms, ends_ms) : first_ms;
     }
     return first_ms;
@@ -299,43 +306,43 @@ static int64_t patience_ends_ms(const struct core *core, const struct lane *lane
 int64_t demand_measure(struct core *core, int64_t now_ms)
 {
     struct rehearsal rehearsal = {core, now_ms};
-    LIST_EACH (lane, &core->lanes, struct lane, link)
-        prepare(&rehearsal, lane);
+    LIST_EACH (eclass, &core->eclasses, struct equivalence_class, link)
+        prepare(&rehearsal, eclass);
     /* Asks that have waited long still spend headroom against their own shape. */
     int64_t impatient_before_ms = now_ms - core->demand_patience_ms + 1;
     LIST_EACH (shape, &core->shapes.asleep, struct shape, asleep) {
         if (!is_impatient(shape, impatient_before_ms))
             continue;
-        LIST_EACH (berth, &shape->parked, struct berth, link)
-            join(core, berth->lane);
+        LIST_EACH (wait_entry, &shape->blocked, struct wait_entry, link)
+            join(core, wait_entry->eclass);
         rehearse(&rehearsal, INT64_MIN);
     }
     measure_exposed(&rehearsal);
-    LIST_EACH (lane, &core->lanes, struct lane, link) {
-        if (!lane->is_exposed)
-            join(core, lane);
+    LIST_EACH (eclass, &core->eclasses, struct equivalence_class, link) {
+        if (!eclass->is_exposed)
+            join(core, eclass);
     }
     rehearse(&rehearsal, impatient_before_ms);
     measure_evicting(&rehearsal);
 
     bool is_contended = false;
     int64_t next_ms = INT64_MAX;
-    LIST_EACH (lane, &core->lanes, struct lane, link) {
-        int64_t exposed_ms = note_hiding(&rehearsal, lane);
+    LIST_EACH (eclass, &core->eclasses, struct equivalence_class, link) {
+        int64_t exposed_ms = note_hiding(&rehearsal, eclass);
         next_ms = MIN(next_ms, exposed_ms);
-        is_contended |= lane->first_refused && lane->obstacle == OBSTACLE_NODES;
+        is_contended |= eclass->first_refused && eclass->obstacle == OBSTACLE_NODES;
     }
-    LIST_EACH (lane, &core->lanes, struct lane, link) {
-        int64_t ends_ms = is_contended ? patience_ends_ms(core, lane, now_ms) : INT64_MAX;
+    LIST_EACH (eclass, &core->eclasses, struct equivalence_class, link) {
+        int64_t ends_ms = is_contended ? patience_ends_ms(core, eclass, now_ms) : INT64_MAX;
         next_ms = MIN(next_ms, ends_ms);
     }
     core->has_measured = true;
     return next_ms;
 }
 
-void demand_note_binding(struct core *core, struct ask *ask)
+void demand_note_binding(struct core *core, struct pod_info *pod)
 {
-    demand_show(ask, NULL);
-    for (size_t i = 0; ask->unschedulable && i < ask->app->payer->accounts.count; i++)
-        ask->app->payer->accounts.items[i]->served_ms = core->now_ms;
+    demand_show(pod, NULL);
+    for (size_t i = 0; pod->unschedulable && i < pod->app->chain->accounts.count; i++)
+        pod->app->chain->accounts.items[i]->served_ms = core->now_ms;
 }

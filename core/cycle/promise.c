@@ -10,11 +10,11 @@ struct promise {
 };
 
 /* A pod on a node of no flavor of its queue would be charged to a flavor that it does not use. */
-static bool node_has_flavors(const struct core *core, const struct needs *variant, atom_t node,
-                             const struct queue *queue, struct buffer *why_not)
+static bool node_has_flavors(const struct core *core, const struct requirements *assignment,
+                             atom_t node, const struct queue *queue, struct buffer *why_not)
 {
     const labels_t *labels = core_node_labels(core, node);
-    VEC_EACH (chosen, &variant->flavors) {
+    VEC_EACH (chosen, &assignment->flavors) {
         const struct flavor *flavor = map_get(&core->flavors.by_name, chosen->value);
         for (size_t i = 0; flavor && i < flavor->node_labels.count; i++) {
             const struct label *label = &flavor->node_labels.items[i];
@@ -29,29 +29,32 @@ static bool node_has_flavors(const struct core *core, const struct needs *varian
 }
 
 /* Adds nothing, and says why, if the pod can wear none. */
-static void find_variants(struct core *core, struct app *app, const struct promise_spec *spec,
-                          variants_t *variants, struct buffer *why_not)
+static void find_assignments(struct core *core, struct app *app, const struct promise_spec *spec,
+                             assignments_t *assignments, struct buffer *why_not)
 {
     if (!spec->before)
-        variants_find(&core->flavors, &(struct ask){.app = app, .needs = spec->needs}, variants,
-                      why_not);
-    if (!spec->node || !(spec->before || variants->count))
+        assignments_find(&core->flavors,
+                         &(struct pod_info){.app = app, .requirements = spec->requirements},
+                         assignments, why_not);
+    if (!spec->node || !(spec->before || assignments->count))
         return;
-    variants_clear(variants);
-    VEC_PUSH(variants, variant_on_node(&core->flavors, app->queue, spec->needs,
-                                       spec->before ? core_ask_flavors(spec->before) : NULL,
-                                       map_get(&core->fleet.by_name, spec->node)));
+    assignments_clear(assignments);
+    VEC_PUSH(assignments, assignment_on_node(&core->flavors, app->queue, spec->requirements,
+                                             spec->before ? core_pod_flavors(spec->before) : NULL,
+                                             map_get(&core->nodes.by_name, spec->node)));
     if (!spec->before &&
-        !node_has_flavors(core, variants->items[0], spec->node, app->queue, why_not))
-        variants_clear(variants);
+        !node_has_flavors(core, assignments->items[0], spec->node, app->queue, why_not))
+        assignments_clear(assignments);
 }
 
 /* What a pod gives up is not free until its kubelet says so. */
-static void find_growth(const struct needs *variant, const struct ask *before, resources_t *growth)
+static void find_growth(const struct requirements *assignment, const struct pod_info *before,
+                        resources_t *growth)
 {
     resources_clear(growth);
-    VEC_EACH (wanted, needs_charge(variant)) {
-        amount_t had = before ? resources_get(needs_charge(before->needs), wanted->name) : 0;
+    VEC_EACH (wanted, requirements_charge(assignment)) {
+        amount_t had =
+            before ? resources_get(requirements_charge(before->requirements), wanted->name) : 0;
         if (wanted->amount > had)
             resources_set(growth, wanted->name, wanted->amount - had);
     }
@@ -59,11 +62,11 @@ static void find_growth(const struct needs *variant, const struct ask *before, r
 
 /* Or a victim's replacement would take back, again and again, the room that was made for another.
  */
-static bool spares_holds(const struct core *core, const char *name, const resources_t *charge,
-                         struct buffer *why_not)
+static bool spares_reservations(const struct core *core, const char *name,
+                                const resources_t *charge, struct buffer *why_not)
 {
     struct node_view node;
-    if (!name || !core_find_node(core, name, &node) || !node.holds)
+    if (!name || !core_find_node(core, name, &node) || !node.reservations)
         return true;
     VEC_EACH (wanted, charge) {
         if (!resource_flavor(wanted->name) &&
@@ -81,11 +84,11 @@ static bool is_admitted(struct core *core, struct promise *promise, const struct
                         struct buffer *why_not)
 {
     const struct queue *queue = promise->app->queue;
-    SCOPED(variants_clear) variants_t variants = {0};
-    find_variants(core, promise->app, spec, &variants, why_not);
-    VEC_EACH (variant, &variants) {
+    SCOPED(assignments_clear) assignments_t assignments = {0};
+    find_assignments(core, promise->app, spec, &assignments, why_not);
+    VEC_EACH (assignment, &assignments) {
         struct refusal refusal = {0};
-        find_growth(*variant, spec->before, &promise->charge);
+        find_growth(*assignment, spec->before, &promise->charge);
         if (!promise->charge.count)
             return true;
         if (queue->spec.traits.stop) {
@@ -94,8 +97,8 @@ static bool is_admitted(struct core *core, struct promise *promise, const struct
         }
         if (account_admits(promise->takes_slot ? promise->app : spec->joins, &promise->charge,
                            &refusal))
-            return spares_holds(core, spec->node, &promise->charge, why_not);
-        if (variant == variants.items) {
+            return spares_reservations(core, spec->node, &promise->charge, why_not);
+        if (assignment == assignments.items) {
             describe_refusal(&refusal, &promise->charge, spec->before ? "increase" : "pod",
                              why_not);
             describe_headroom(&refusal, &promise->charge, why_not);
@@ -127,10 +130,10 @@ void core_promise_set_charged(struct core *core, struct promise *promise, bool i
     promise->is_charged = is_charged;
     account_charge(promise->app, &promise->charge, is_charged ? 1 : -1);
     account_set_running(promise->app, is_charged && promise->takes_slot);
-    line_reorder(core, promise->app);
+    pending_reorder(core, promise->app);
     if (!is_charged)
-        account_relieve(&core->ledger, promise->app);
-    core->changed = core->prospects_changed = true;
+        account_relieve(&core->accounts, promise->app);
+    core->changed = core->plans_outdated = true;
 }
 
 void core_promise_free(struct core *core, struct promise *promise)

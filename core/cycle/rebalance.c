@@ -3,7 +3,7 @@
 #include "core/cycle/attempt.h"
 #include "core/pending/state.h"
 
-enum { SURVEY_EVERY_MS = 10000, SURVEY_BUDGET = 4 * PASS_BUDGET, LANES_EXPLAINED_MAX = 50 };
+enum { SURVEY_EVERY_MS = 10000, SURVEY_BUDGET = 4 * PASS_BUDGET, ECLASSES_EXPLAINED_MAX = 50 };
 
 void survey_note(const struct survey *survey, struct move_note note, const char *format, ...)
 {
@@ -18,47 +18,47 @@ void survey_note(const struct survey *survey, struct move_note note, const char 
     survey->receive(&note, survey->context);
 }
 
-bool survey_land(struct survey *survey, struct ask *ask, enum move_kind kind,
+bool survey_land(struct survey *survey, struct pod_info *pod, enum move_kind kind,
                  const struct landing *landing)
 {
     struct plan *plan = &survey->plan;
     uint64_t before = plan->core->work;
     /* The caller has been through the nodes to say which will do. */
-    plan->core->work += plan->core->fleet.sorted.count;
-    move_lift(plan, ask, kind);
+    plan->core->work += plan->core->nodes.sorted.count;
+    move_lift(plan, pod, kind);
     bool lands = move_land(plan, &plan->moves.items[plan->moves.count - 1], landing);
     survey->budget -= (int64_t)(plan->core->work - before);
     return lands;
 }
 
-static const char *find_obstacle(struct survey *survey, struct ask *ask, enum move_kind kind,
+static const char *find_obstacle(struct survey *survey, struct pod_info *pod, enum move_kind kind,
                                  const struct landing *landing)
 {
     struct plan *plan = &survey->plan;
-    const char *guard = move_guard(plan, ask, kind);
+    const char *guard = move_guard(plan, pod, kind);
     if (guard)
         return guard;
-    int64_t allowance = moves_allowance(plan->core, ask);
+    int64_t allowance = moves_allowance(plan->core, pod);
     VEC_EACH (move, &plan->moves) {
-        if (move_workload_of(move->ask) == move_workload_of(ask))
+        if (move_revision_group_of(move->pod) == move_revision_group_of(pod))
             return "waits for another replica's move";
     }
     if (survey->allowance <= 0 || allowance <= 0)
         return "waits for the limit on moves in a minute";
     if (survey->budget <= 0)
         return "was not looked at, after so many that had nowhere to go";
-    if (survey_land(survey, ask, kind, landing))
+    if (survey_land(survey, pod, kind, landing))
         return NULL;
     moves_restore(plan, plan->moves.count - 1);
     return landing->gain >= GAIN_PREFERENCE ? "finds no better node with room and quota"
                                             : "finds no suitable node with room and quota";
 }
 
-bool survey_try(struct survey *survey, struct ask *ask, enum move_kind kind,
+bool survey_try(struct survey *survey, struct pod_info *pod, enum move_kind kind,
                 const struct landing *landing, const char *aim)
 {
-    const char *obstacle = find_obstacle(survey, ask, kind, landing);
-    struct move_note note = {kind, ask->owner, ask->node->name};
+    const char *obstacle = find_obstacle(survey, pod, kind, landing);
+    struct move_note note = {kind, pod->owner, pod->node->name};
     if (obstacle) {
         survey_note(survey, note, "it would move %s, but %s", aim, obstacle);
         return false;
@@ -86,7 +86,7 @@ static void run_survey(struct survey *survey, const bool kinds[MOVE_KINDS])
 /* A queued mover is still on its node, and its hold on another, so neither can be judged. */
 static bool has_queued_moves(const struct core *core)
 {
-    return core->moves.workloads[MOVE_QUEUED].size > 0;
+    return core->moves.revision_groups[MOVE_QUEUED].size > 0;
 }
 
 bool rebalance(struct core *core)
@@ -95,11 +95,11 @@ bool rebalance(struct core *core)
     bool kinds[MOVE_KINDS] = {false}, any = false;
     for (enum move_kind kind = MOVE_MAKE_ROOM + 1; kind < MOVE_KINDS; kind++)
         any |= kinds[kind] = moves->policy.rules[kind].on;
-    int64_t due_ms = moves->surveyed_version != core->prospects_version ? 0 : moves->due_ms;
+    int64_t due_ms = moves->surveyed_version != core->generation ? 0 : moves->due_ms;
     if (!any || due_ms == INT64_MAX || has_queued_moves(core) ||
         !core_has_come(core, MAX(due_ms, moves->surveyed_ms + SURVEY_EVERY_MS)))
         return false;
-    moves->surveyed_version = core->prospects_version;
+    moves->surveyed_version = core->generation;
     moves->surveyed_ms = core->now_ms;
     moves->due_ms = INT64_MAX;
     struct survey survey = {{.core = core, .aim = AIM_MOVE}};
@@ -121,12 +121,12 @@ static void describe_obstacles(const struct counts *obstacles, struct buffer *ou
     VEC_CLEAR(&sorted);
 }
 
-static void explain_waiter(struct survey *survey, struct lane *lane)
+static void explain_waiter(struct survey *survey, struct equivalence_class *eclass)
 {
-    struct ask *waiter = lane_first(lane);
+    struct pod_info *waiter = eclass_first(eclass);
     struct move_note note = {MOVE_MAKE_ROOM, waiter->owner};
     SCOPED(plan_clear) struct plan plan;
-    if (!plan_init(&plan, survey->plan.core, waiter->party, waiter))
+    if (!plan_init(&plan, survey->plan.core, waiter->unit, waiter))
         return;
     if (!plan_choose(&plan, AIM_MOVE, AIM_MOVE)) {
         SCOPED_BUFFER struct buffer why = {0};
@@ -137,7 +137,7 @@ static void explain_waiter(struct survey *survey, struct lane *lane)
     }
     VEC_EACH (move, &plan.moves)
         survey_note(survey,
-                    (struct move_note){MOVE_MAKE_ROOM, move->ask->owner, move->ask->node->name,
+                    (struct move_note){MOVE_MAKE_ROOM, move->pod->owner, move->pod->node->name,
                                        move->node->name, waiter->owner},
                     "to make room");
 }
@@ -163,11 +163,12 @@ void core_explain_moves(struct core *core, move_receiver *receive, void *context
         {.core = core, .aim = AIM_MOVE}, .receive = receive, .context = context};
     /* Looking must not set timers for moves that are off. */
     int64_t wake_ms = core->wake_ms, due_ms = core->moves.due_ms;
-    size_t lanes = 0;
+    size_t eclasses = 0;
     explain_under_way(&survey);
-    LIST_EACH (lane, &core->lanes, struct lane, link) {
-        if (lane->parked && lane->obstacle == OBSTACLE_NODES && ++lanes <= LANES_EXPLAINED_MAX)
-            explain_waiter(&survey, lane);
+    LIST_EACH (eclass, &core->eclasses, struct equivalence_class, link) {
+        if (eclass->blocked && eclass->obstacle == OBSTACLE_NODES &&
+            ++eclasses <= ECLASSES_EXPLAINED_MAX)
+            explain_waiter(&survey, eclass);
     }
     /* The kinds that are on compete as they really would; each other is looked at by itself. */
     bool on[MOVE_KINDS] = {false}, off[MOVE_KINDS] = {false};

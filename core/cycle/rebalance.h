@@ -23,11 +23,11 @@ bool rebalance(struct core *core);
 void survey_note(const struct survey *survey, struct move_note note, const char *format, ...)
     PRINTF(3, 4);
 /* Adds the move, and says whether it has landed. */
-bool survey_land(struct survey *survey, struct ask *ask, enum move_kind kind,
+bool survey_land(struct survey *survey, struct pod_info *pod, enum move_kind kind,
                  const struct landing *landing);
 /* Adds the move if the guards allow it and it lands; else notes why not. `aim` finishes "it would
  * move". */
-bool survey_try(struct survey *survey, struct ask *ask, enum move_kind kind,
+bool survey_try(struct survey *survey, struct pod_info *pod, enum move_kind kind,
                 const struct landing *landing, const char *aim);
 
 /* core/cycle/rebalance_rules.c: broken rules, preferences and duplicates. */

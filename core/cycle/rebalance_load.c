@@ -33,7 +33,7 @@ static void resolve_bounds(const struct core *core, const resources_t *given, bo
     resources_copy(bounds, given);
     VEC_EACH (bound, from_mean ? bounds : &(resources_t){0}) {
         double sum = 0, nodes = 0;
-        VEC_EACH (node, &core->fleet.sorted) {
+        VEC_EACH (node, &core->nodes.sorted) {
             bool counts = move_covers_node(core, *node);
             sum += counts ? percent_used(*node, bound->name, 0) : 0;
             nodes += counts;
@@ -59,7 +59,7 @@ static int compare_loads(const void *left, const void *right)
 /* Emptiest first, by the fullest of the resources that have a threshold. */
 static void find_loads(const struct core *core, const resources_t *bounds, loads_t *loads)
 {
-    VEC_EACH (node, &core->fleet.sorted) {
+    VEC_EACH (node, &core->nodes.sorted) {
         struct load load = {*node};
         VEC_EACH (bound, bounds)
             load.fullness = MAX(load.fullness, percent_used(*node, bound->name, 0));
@@ -80,31 +80,33 @@ static void note_level(const struct survey *survey, enum move_kind kind, const s
 static int compare_by_size(const void *left, const void *right)
 {
     const struct candidate *a = left, *b = right;
-    int order = COMPARE(b->standing, a->standing);
-    order = order ? order : COMPARE(a->ask->priority, b->ask->priority);
+    int order = COMPARE(b->score, a->score);
+    order = order ? order : COMPARE(a->pod->priority, b->pod->priority);
     /* The smallest that is enough, else the largest. */
-    order = order ? order : COMPARE(a->use, b->use) * (a->standing ? 1 : -1);
-    order = order ? order : strcmp(a->ask->name, b->ask->name);
-    return order ? order : COMPARE(a->ask->serial, b->ask->serial);
+    order = order ? order : COMPARE(a->use, b->use) * (a->score ? 1 : -1);
+    order = order ? order : strcmp(a->pod->name, b->pod->name);
+    return order ? order : COMPARE(a->pod->serial, b->pod->serial);
 }
 
 static void find_tenants(const struct core *core, const struct node *node, const resources_t *high,
-                         candidates_t *tenants)
+                         candidates_t *node_pods)
 {
-    LIST_EACH (ask, &node->asks, struct ask, member) {
-        const resources_t *request = &ask->needs->request;
-        if (!ask->is_hold && !ask->lifted && !ask->conduct.daemon && !ask->conduct.fixture)
-            VEC_PUSH(tenants, {ask, move_size(core, request),
-                               .standing = high && !excess_on(node, high, request, -1)});
+    LIST_EACH (pod, &node->pods, struct pod_info, member) {
+        const resources_t *request = &pod->requirements->request;
+        if (!pod->is_reservation && !pod->lifted && !pod->disruption.daemon &&
+            !pod->disruption.is_static)
+            VEC_PUSH(node_pods, {pod, move_size(core, request),
+                                 .score = high && !excess_on(node, high, request, -1)});
     }
-    VEC_SORT(tenants, compare_by_size);
+    VEC_SORT(node_pods, compare_by_size);
 }
 
 static void keep_within(const struct core *core, const struct bitmap *nodes,
-                        const resources_t *high, const struct ask *ask, struct bitmap *within)
+                        const resources_t *high, const struct pod_info *pod, struct bitmap *within)
 {
-    VEC_EACH (node, &core->fleet.sorted) {
-        if (bitmap_has(nodes, (*node)->slot) && !excess_on(*node, high, &ask->needs->request, 1))
+    VEC_EACH (node, &core->nodes.sorted) {
+        if (bitmap_has(nodes, (*node)->slot) &&
+            !excess_on(*node, high, &pod->requirements->request, 1))
             bitmap_add(within, (*node)->slot);
     }
 }
@@ -112,19 +114,20 @@ static void keep_within(const struct core *core, const struct bitmap *nodes,
 static void relieve(struct survey *survey, const struct node *node, const resources_t *high,
                     const struct bitmap *receivers)
 {
-    SCOPED(candidates_clear) candidates_t tenants = {0};
-    find_tenants(survey->plan.core, node, high, &tenants);
-    VEC_EACH (tenant, &tenants) {
+    SCOPED(candidates_clear) candidates_t node_pods = {0};
+    find_tenants(survey->plan.core, node, high, &node_pods);
+    VEC_EACH (node_pod, &node_pods) {
         const struct resource *over = excess_on(node, high, NULL, 0);
-        if (!over || !resources_get(&tenant->ask->needs->request, over->name))
+        if (!over || !resources_get(&node_pod->pod->requirements->request, over->name))
             continue;
         SCOPED(bitmap_clear) struct bitmap within = {0};
         if (survey->allowance > 0 && survey->budget > 0)
-            keep_within(survey->plan.core, receivers, high, tenant->ask, &within);
+            keep_within(survey->plan.core, receivers, high, node_pod->pod, &within);
         SCOPED_TEXT char *aim =
             xasprintf("to a node that stays within the threshold, from one whose %s is at %.1f%%",
                       over->name, percent_used(node, over->name, 0));
-        survey_try(survey, tenant->ask, MOVE_SPREAD, &(struct landing){&within, GAIN_NO_LOSS}, aim);
+        survey_try(survey, node_pod->pod, MOVE_SPREAD, &(struct landing){&within, GAIN_NO_LOSS},
+                   aim);
     }
 }
 
@@ -162,8 +165,8 @@ void survey_spread(struct survey *survey)
 
 static bool is_occupied(const struct node *node)
 {
-    LIST_EACH (ask, &node->asks, struct ask, member) {
-        if (!ask->lifted && !ask->conduct.daemon && !ask->conduct.fixture)
+    LIST_EACH (pod, &node->pods, struct pod_info, member) {
+        if (!pod->lifted && !pod->disruption.daemon && !pod->disruption.is_static)
             return true;
     }
     return false;
@@ -175,23 +178,23 @@ static bool expects_pods(const struct plan *plan, const struct node *node)
         if (move->node == node)
             return true;
     }
-    return node->hold_count > 0;
+    return node->reservation_count > 0;
 }
 
 /* Returns why one of them stays, and sets `*stuck` to that one; NULL if all have landed. */
-static const char *land_tenants(struct survey *survey, const candidates_t *tenants,
+static const char *land_tenants(struct survey *survey, const candidates_t *node_pods,
                                 const struct bitmap *fuller, const resources_t *high,
-                                const struct ask **stuck)
+                                const struct pod_info **stuck)
 {
     struct plan *plan = &survey->plan;
-    VEC_EACH (tenant, tenants) {
-        const char *guard = move_guard(plan, tenant->ask, MOVE_PACK);
-        *stuck = tenant->ask;
+    VEC_EACH (node_pod, node_pods) {
+        const char *guard = move_guard(plan, node_pod->pod, MOVE_PACK);
+        *stuck = node_pod->pod;
         if (guard)
             return guard;
         SCOPED(bitmap_clear) struct bitmap within = {0};
-        keep_within(plan->core, fuller, high, tenant->ask, &within);
-        if (!survey_land(survey, tenant->ask, MOVE_PACK,
+        keep_within(plan->core, fuller, high, node_pod->pod, &within);
+        if (!survey_land(survey, node_pod->pod, MOVE_PACK,
                          &(struct landing){&within, GAIN_NO_LOSS, !plan->core->index.binpacking}))
             return "finds no suitable node with room among the fuller ones";
     }
@@ -209,11 +212,11 @@ static void empty(struct survey *survey, const struct node *node, const struct b
                                              : "enough is moving for now");
         return;
     }
-    SCOPED(candidates_clear) candidates_t tenants = {0};
-    find_tenants(plan->core, node, NULL, &tenants);
+    SCOPED(candidates_clear) candidates_t node_pods = {0};
+    find_tenants(plan->core, node, NULL, &node_pods);
     size_t before = plan->moves.count;
-    const struct ask *stuck = NULL;
-    const char *obstacle = land_tenants(survey, &tenants, fuller, high, &stuck);
+    const struct pod_info *stuck = NULL;
+    const char *obstacle = land_tenants(survey, &node_pods, fuller, high, &stuck);
     if (obstacle) {
         moves_restore(plan, before);
         note.owner = stuck->owner;
@@ -223,7 +226,7 @@ static void empty(struct survey *survey, const struct node *node, const struct b
         const struct relocation *move = &plan->moves.items[i];
         survey->allowance--;
         survey_note(survey,
-                    (struct move_note){MOVE_PACK, move->ask->owner, node->name, move->node->name},
+                    (struct move_note){MOVE_PACK, move->pod->owner, node->name, move->node->name},
                     "to empty its node");
     }
 }

@@ -14,32 +14,32 @@
 enum { FREED_NODES_EXAMINED_MAX = 32 };
 enum { BEHIND_PLACEMENTS = 256 };
 
-static int64_t rests_until_ms(const struct lane *lane)
+static int64_t backoff_until_ms(const struct equivalence_class *eclass)
 {
-    const struct party *party = lane_first(lane)->party;
-    return party ? party->rests_until_ms : 0;
+    const struct scheduling_unit *unit = eclass_first(eclass)->unit;
+    return unit ? unit->backoff_until_ms : 0;
 }
 
 int64_t core_wake_ms(const struct core *core)
 {
     int64_t wake_ms = core->wake_ms;
-    LIST_EACH (berth, &core->resting, struct berth, link)
-        wake_ms = MIN(wake_ms, rests_until_ms(berth->lane));
+    LIST_EACH (wait_entry, &core->resting, struct wait_entry, link)
+        wake_ms = MIN(wake_ms, backoff_until_ms(wait_entry->eclass));
     return wake_ms;
 }
 
 static void wake(struct core *core, struct shape *shape)
 {
     list_remove(&shape->asleep);
-    line_unpark_all(core, &shape->parked);
+    pending_unblock_all(core, &shape->blocked);
 }
 
 static bool may_now_fit(const struct core *core, const struct shape *shape)
 {
-    if (core->fleet.freed.count > FREED_NODES_EXAMINED_MAX ||
-        (core->shapes.disentangle && shape->entangled))
+    if (core->nodes.freed.count > FREED_NODES_EXAMINED_MAX ||
+        (core->shapes.recheck_cross_node && shape->is_cross_node))
         return true;
-    LIST_EACH (node, &core->fleet.freed, struct node, freed) {
+    LIST_EACH (node, &core->nodes.freed, struct node, freed) {
         if (fit_is_possible(shape, node))
             return true;
     }
@@ -48,62 +48,62 @@ static bool may_now_fit(const struct core *core, const struct shape *shape)
 
 static void wake_shapes(struct core *core)
 {
-    if (core->fleet.freed.count || core->shapes.disentangle) {
+    if (core->nodes.freed.count || core->shapes.recheck_cross_node) {
         core->work += core->shapes.asleep.count * WORK_TO_JUDGE;
         LIST_EACH (shape, &core->shapes.asleep, struct shape, asleep) {
             if (may_now_fit(core, shape))
                 wake(core, shape);
         }
-        LIST_EACH (node, &core->fleet.freed, struct node, freed)
+        LIST_EACH (node, &core->nodes.freed, struct node, freed)
             list_remove(&node->freed);
-        core->shapes.disentangle = false;
+        core->shapes.recheck_cross_node = false;
     }
-    LIST_EACH (tally, &core->census.grown, struct tally, grown) {
-        list_remove(&tally->grown);
-        VEC_EACH (shape, &tally->dependents)
+    LIST_EACH (counts, &core->topology.grown, struct domain_counts, grown) {
+        list_remove(&counts->grown);
+        VEC_EACH (shape, &counts->dependents)
             wake(core, *shape);
     }
 }
 
-static void file_asks(struct core *core)
+static void file_pods(struct core *core)
 {
     for (;;) {
-        LIST_EACH (ask, &core->unfiled, struct ask, news)
-            gang_touch(core, ask->app);
+        LIST_EACH (pod, &core->unfiled, struct pod_info, news)
+            gang_touch(core, pod->app);
         if (!core->stale_gangs.count)
             break;
         while (core->stale_gangs.count)
-            gang_review(core, LIST_FIRST(&core->stale_gangs, struct party, stale));
+            gang_review(core, LIST_FIRST(&core->stale_gangs, struct scheduling_unit, stale));
     }
-    LIST_EACH (ask, &core->unfiled, struct ask, news)
-        ask_file(core, ask);
+    LIST_EACH (pod, &core->unfiled, struct pod_info, news)
+        pod_info_file(core, pod);
 }
 
-static void try_again(struct core *core, struct lane *lane)
+static void try_again(struct core *core, struct equivalence_class *eclass)
 {
-    if (rests_until_ms(lane) > core->now_ms)
-        list_append(&core->resting, &lane->berth.link);
+    if (backoff_until_ms(eclass) > core->now_ms)
+        list_append(&core->resting, &eclass->wait_entry.link);
     else
-        line_unpark(core, lane);
+        pending_unblock(core, eclass);
 }
 
 /* Something happened that could make a plan work, or a time has come. True if it acted. */
 static bool reconsider(struct core *core)
 {
     core->wake_ms = INT64_MAX;
-    core->work += (core->parties.count + core->lanes.count) * WORK_TO_JUDGE;
+    core->work += (core->units.count + core->eclasses.count) * WORK_TO_JUDGE;
     vacancies_review(core);
     bool moved = moves_advance(core);
-    LIST_EACH (party, &core->parties, struct party, link)
-        attempt_expire(core, party);
-    file_asks(core);
-    core->prospects_version += core->prospects_changed;
-    core->prospects_changed = false;
-    while (core->parked_parties.count)
-        try_again(core, LIST_FIRST(&core->parked_parties, struct berth, link)->lane);
-    LIST_EACH (lane, &core->lanes, struct lane, link) {
-        if (lane->parked && lane->obstacle != OBSTACLE_ORDER && attempt_is_due(core, lane))
-            try_again(core, lane);
+    LIST_EACH (unit, &core->units, struct scheduling_unit, link)
+        attempt_expire(core, unit);
+    file_pods(core);
+    core->generation += core->plans_outdated;
+    core->plans_outdated = false;
+    while (core->blocked_units.count)
+        try_again(core, LIST_FIRST(&core->blocked_units, struct wait_entry, link)->eclass);
+    LIST_EACH (eclass, &core->eclasses, struct equivalence_class, link) {
+        if (eclass->blocked && eclass->obstacle != OBSTACLE_ORDER && attempt_is_due(core, eclass))
+            try_again(core, eclass);
     }
     return attempt_trim(core) || moved;
 }
@@ -111,38 +111,39 @@ static bool reconsider(struct core *core)
 static void catch_up(struct core *core)
 {
     if (core->capacity_changed) {
-        LIST_EACH (lane, &core->lanes, struct lane, link)
-            line_reorder(core, lane_first(lane)->app);
+        LIST_EACH (eclass, &core->eclasses, struct equivalence_class, link)
+            pending_reorder(core, eclass_first(eclass)->app);
         core->capacity_changed = false;
     }
     vacancies_review(core);
-    file_asks(core);
+    file_pods(core);
 }
 
-static void wake_lanes(struct core *core)
+static void wake_eclasses(struct core *core)
 {
-    LIST_EACH (account, &core->ledger.relieved, struct account, relief) {
+    LIST_EACH (account, &core->accounts.relieved, struct account, relief) {
         list_remove(&account->relief);
-        line_unpark_all(core, &account->parked);
+        pending_unblock_all(core, &account->blocked);
     }
     wake_shapes(core);
     for (struct list_link *link = core->resting.first; link;) {
-        struct lane *lane = CONTAINER_OF(link, struct berth, link)->lane;
-        bool has_rested = rests_until_ms(lane) <= core->now_ms;
+        struct equivalence_class *eclass = CONTAINER_OF(link, struct wait_entry, link)->eclass;
+        bool has_rested = backoff_until_ms(eclass) <= core->now_ms;
         if (has_rested)
-            line_unpark(core, lane);
+            pending_unblock(core, eclass);
         /* Unparking one can unpark others. */
         link = has_rested ? core->resting.first : link->next;
     }
 }
 
-static bool was_overtaken(const struct core *core, const struct lane *lane, const struct ask *first)
+static bool was_overtaken(const struct core *core, const struct equivalence_class *eclass,
+                          const struct pod_info *first)
 {
-    if (lane->obstacle != OBSTACLE_NODES || lane->parked_after == core->recent.placements ||
+    if (eclass->obstacle != OBSTACLE_NODES || eclass->blocked_after == core->recent.placements ||
         core->recent.youngest_ms < first->queued_ms)
         return false;
-    VEC_EACH (choice, &lane->choices) {
-        VEC_EACH (tier, &choice->shape->verdicts->tiers) {
+    VEC_EACH (choice, &eclass->choices) {
+        VEC_EACH (tier, &choice->shape->cache->tiers) {
             if (!choice->refusal.account && bitmap_meets(&tier->nodes, &core->recent.nodes))
                 return true;
         }
@@ -154,10 +155,10 @@ static void note_overtaking(struct core *core)
 {
     if (!core->recent.nodes.words.count)
         return;
-    LIST_EACH (lane, &core->lanes, struct lane, link) {
-        struct ask *first = lane_first(lane);
-        int64_t *overtaken_ms = party_overtaken_ms(first);
-        if (!*overtaken_ms && was_overtaken(core, lane, first)) {
+    LIST_EACH (eclass, &core->eclasses, struct equivalence_class, link) {
+        struct pod_info *first = eclass_first(eclass);
+        int64_t *overtaken_ms = unit_overtaken_ms(first);
+        if (!*overtaken_ms && was_overtaken(core, eclass, first)) {
             *overtaken_ms = core->now_ms;
             core_wake_at(core, core->now_ms + core->overtake_patience_ms);
         }
@@ -166,11 +167,11 @@ static void note_overtaking(struct core *core)
     core->recent.youngest_ms = 0;
 }
 
-static struct node *find_node(struct core *core, struct shape *shape, const struct ask *ask)
+static struct node *find_node(struct core *core, struct shape *shape, const struct pod_info *pod)
 {
     if (shape->asleep.list)
         return NULL;
-    struct node *node = fit_choose(core, shape, ask, NULL);
+    struct node *node = fit_choose(core, shape, pod, NULL);
     if (!node) {
         list_append(&core->shapes.asleep, &shape->asleep);
         atom_assign(&shape->diagnosis.text, NULL);
@@ -179,52 +180,52 @@ static struct node *find_node(struct core *core, struct shape *shape, const stru
 }
 
 /* Whether the queue would take this choice without weighing it against any other. */
-static bool is_obvious(const struct lane *lane, const struct choice *choice)
+static bool is_obvious(const struct equivalence_class *eclass, const struct choice *choice)
 {
-    const struct fungibility *policy = &lane->queue->spec.traits.fungibility;
-    return (choice == lane->choices.items || !fungibility_may_evict_early(policy)) &&
-           (!policy->avoids_borrowing || !cohort_height(lane->queue, choice_charge(choice)));
+    const struct fungibility *policy = &eclass->queue->spec.traits.fungibility;
+    return (choice == eclass->choices.items || !fungibility_may_evict_early(policy)) &&
+           (!policy->avoids_borrowing || !cohort_height(eclass->queue, choice_charge(choice)));
 }
 
 /* For a lane that is no party's. True if it acted; else `obstacle` says why not. */
-static bool place_head(struct core *core, struct lane *lane)
+static bool place_head(struct core *core, struct equivalence_class *eclass)
 {
-    struct ask *ask = lane->head;
+    struct pod_info *pod = eclass->head;
     bool has_room = false;
-    lane->obstacle = lane->choices.count ? OBSTACLE_QUOTA : OBSTACLE_FLAVOR;
-    VEC_EACH (choice, &lane->choices) {
-        if (!strict_admits(ask, choice_charge(choice), &choice->refusal))
+    eclass->obstacle = eclass->choices.count ? OBSTACLE_QUOTA : OBSTACLE_FLAVOR;
+    VEC_EACH (choice, &eclass->choices) {
+        if (!strict_admits(pod, choice_charge(choice), &choice->refusal))
             continue;
         choice->refusal = (struct refusal){0};
-        lane->obstacle = OBSTACLE_NODES;
-        struct node *node = find_node(core, choice->shape, ask);
+        eclass->obstacle = OBSTACLE_NODES;
+        struct node *node = find_node(core, choice->shape, pod);
         has_room |= node != NULL;
-        if (node && is_obvious(lane, choice)) {
-            ask_wear(ask, choice->shape->needs);
-            ask_bind(core, ask, node);
+        if (node && is_obvious(eclass, choice)) {
+            pod_info_wear(pod, choice->shape->requirements);
+            pod_info_bind(core, pod, node);
             return true;
         }
     }
-    if (lane->obstacle == OBSTACLE_QUOTA)
-        lane->refusal = lane->choices.items[0].refusal;
-    return (has_room || attempt_is_due(core, lane)) && attempt_lane(core, lane, has_room);
+    if (eclass->obstacle == OBSTACLE_QUOTA)
+        eclass->refusal = eclass->choices.items[0].refusal;
+    return (has_room || attempt_is_due(core, eclass)) && attempt_eclass(core, eclass, has_room);
 }
 
 /* True if it acted; else the lane is parked. */
-static bool try_lane(struct core *core, struct lane *lane)
+static bool try_eclass(struct core *core, struct equivalence_class *eclass)
 {
     uint64_t before = core->work;
-    bool has_party = lane->head->party != NULL;
+    bool has_unit = eclass->head->unit != NULL;
     core->changed = true;
     core->work += WORK_TO_TRY;
-    lane->would_evict = false;
-    if (strict_holds_back(core, lane))
+    eclass->would_evict = false;
+    if (strict_holds_back(core, eclass))
         return false;
-    if (has_party ? attempt_lane(core, lane, true) : place_head(core, lane))
+    if (has_unit ? attempt_eclass(core, eclass, true) : place_head(core, eclass))
         return true;
-    lane->parked_after = core->recent.placements;
-    line_park(core, lane, has_party ? &core->parked_parties : NULL);
-    strict_note_stall(core, lane);
+    eclass->blocked_after = core->recent.placements;
+    pending_block(core, eclass, has_unit ? &core->blocked_units : NULL);
+    strict_note_stall(core, eclass);
     core->wasted += core->work - before;
     return false;
 }
@@ -236,40 +237,41 @@ static bool restore_claims(struct core *core, struct queue *queue)
         if (restore_claims(core, child))
             return true;
     }
-    struct lane *lane = ORDERED_FIRST(&queue->ready_lanes, struct lane, ready);
-    return lane && queue->spec.traits.strict && queue_is_in_cohort(queue) && !queue->stalled &&
-           attempt_lacks_quota(core, lane) && try_lane(core, lane);
+    struct equivalence_class *eclass =
+        ORDERED_FIRST(&queue->ready_eclasses, struct equivalence_class, ready);
+    return eclass && queue->spec.traits.strict && queue_is_in_cohort(queue) && !queue->stalled &&
+           attempt_lacks_quota(core, eclass) && try_eclass(core, eclass);
 }
 
 static enum progress decide(struct core *core, uint64_t work_limit)
 {
     bool is_behind = core->recent.placements < core->behind_until;
-    if (!is_behind && (core->prospects_changed || core->now_ms >= core->wake_ms) &&
-        reconsider(core))
+    if (!is_behind && (core->plans_outdated || core->now_ms >= core->wake_ms) && reconsider(core))
         return PROGRESS_DECIDED;
     catch_up(core);
     if (!is_behind)
-        wake_lanes(core);
-    for (struct party *party; (party = LIST_FIRST(&core->urgent, struct party, urgent));) {
+        wake_eclasses(core);
+    for (struct scheduling_unit *unit;
+         (unit = LIST_FIRST(&core->urgent, struct scheduling_unit, urgent));) {
         if (core->work >= work_limit)
             return PROGRESS_MORE;
-        list_remove(&party->urgent);
-        if (attempt_recovery(core, party))
+        list_remove(&unit->urgent);
+        if (attempt_recovery(core, unit))
             return PROGRESS_DECIDED;
     }
     if (!core->has_recovered && restore_claims(core, core->queues.root))
         return PROGRESS_DECIDED;
     core->has_recovered = true;
-    for (struct lane *lane; (lane = line_next(core));) {
+    for (struct equivalence_class *eclass; (eclass = pending_next(core));) {
         if (core->work >= work_limit)
             return PROGRESS_MORE;
-        if (try_lane(core, lane))
+        if (try_eclass(core, eclass))
             return PROGRESS_DECIDED;
     }
     note_overtaking(core);
     core->behind_until = core->wasted = 0;
-    bool has_news =
-        is_behind || core->unfiled.count || core->stale_gangs.count || core->ledger.relieved.count;
+    bool has_news = is_behind || core->unfiled.count || core->stale_gangs.count ||
+                    core->accounts.relieved.count;
     return has_news || rebalance(core) ? PROGRESS_DECIDED : PROGRESS_IDLE;
 }
 
@@ -286,11 +288,11 @@ enum progress core_schedule(struct core *core, int64_t now_ms, int64_t *budget,
     core->has_scheduled = true;
     if (now_ms >= core->demand_turn_ms) {
         core->demand_turn_ms = INT64_MAX;
-        core->changed = core->prospects_changed = true;
+        core->changed = core->plans_outdated = true;
     }
     if (core->moves.unmarked_ms && core_has_come(core, core->moves.unmarked_ms)) {
         core->moves.unmarked_ms = 0;
-        core->prospects_changed = true;
+        core->plans_outdated = true;
     }
     uint64_t before = core->work;
     enum progress progress = *budget > 0 ? decide(core, before + (uint64_t)*budget) : PROGRESS_MORE;

@@ -40,11 +40,11 @@ static bool trim(struct core *core, struct queue *queue)
     candidates_gather(&candidates, &plan, queue, &excess);
     candidates_sort(&candidates);
     VEC_EACH (candidate, &candidates) {
-        struct ask *ask = candidate->ask;
+        struct pod_info *pod = candidate->pod;
         size_t before = plan.victims.count;
-        bool spareable =
-            ask->app->queue == queue || queue_can_spare(ask->app->queue, needs_charge(ask->needs));
-        if (candidate->use > 0 && !ask->is_hold && spareable && victims_take(&plan, ask) &&
+        bool spareable = pod->app->queue == queue ||
+                         queue_can_spare(pod->app->queue, requirements_charge(pod->requirements));
+        if (candidate->use > 0 && !pod->is_reservation && spareable && victims_take(&plan, pod) &&
             !stays_at_max(queue, &excess))
             victims_restore(&plan, before);
     }
@@ -58,8 +58,8 @@ static bool evict_unwanted(struct core *core)
 {
     SCOPED(plan_clear) struct plan plan = {.core = core, .aim = AIM_PREEMPT};
     plan_set_aside(&plan);
-    LIST_EACH (ask, &core->unwanted, struct ask, leaving)
-        victims_take(&plan, ask);
+    LIST_EACH (pod, &core->unwanted, struct pod_info, leaving)
+        victims_take(&plan, pod);
     victims_put_back_for_now(&plan);
     plan_bring_back(&plan);
     VEC_EACH (victim, &plan.victims)

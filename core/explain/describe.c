@@ -8,40 +8,41 @@ enum { CAUSES_SHOWN_MAX = 8 };
 
 static int compare_findings(const void *left, const void *right)
 {
-    const struct finding *a = left, *b = right;
+    const struct failure_count *a = left, *b = right;
     return a->nodes != b->nodes ? COMPARE(b->nodes, a->nodes) : COMPARE(a->first, b->first);
 }
 
-static void lift_holds(struct core *core, const struct node *node, const struct ask *own, int sign)
+static void lift_reservations(struct core *core, const struct node *node,
+                              const struct pod_info *own, int sign)
 {
-    LIST_EACH (other, &node->asks, struct ask, member) {
-        if (other->is_hold && other->party != own->party &&
-            !(own->vacancy && other->party->vacancy))
-            ask_lift(core, other, sign);
+    LIST_EACH (other, &node->pods, struct pod_info, member) {
+        if (other->is_reservation && other->unit != own->unit &&
+            !(own->vacancy && other->unit->vacancy))
+            pod_info_lift(core, other, sign);
     }
 }
 
-static bool has_room_but_for_holds(const struct shape *shape, const struct node *node)
+static bool has_room_but_for_reservations(const struct shape *shape, const struct node *node)
 {
-    VEC_EACH (wanted, &shape->needs->request) {
+    VEC_EACH (wanted, &shape->requirements->request) {
         if (wanted->amount >
-            node_free_amount(node, wanted->name) + resources_get(&node->held, wanted->name))
+            node_free_amount(node, wanted->name) + resources_get(&node->reserved, wanted->name))
             return false;
     }
-    return verdicts_allow(shape->verdicts, node);
+    return filter_cache_allow(shape->cache, node);
 }
 
 /* A node that only others' holds keep it from, or NULL. */
 static const struct node *held_node(struct core *core, const struct shape *shape,
-                                    const struct ask *ask)
+                                    const struct pod_info *pod)
 {
-    core->work += core->fleet.sorted.count;
-    VEC_EACH (node, &core->fleet.sorted) {
-        if (!(*node)->hold_count || !has_room_but_for_holds(shape, *node))
+    core->work += core->nodes.sorted.count;
+    VEC_EACH (node, &core->nodes.sorted) {
+        if (!(*node)->reservation_count || !has_room_but_for_reservations(shape, *node))
             continue;
-        lift_holds(core, *node, ask, 1);
-        bool fits = !fit_judge(core, shape, ask, *node).cause;
-        lift_holds(core, *node, ask, -1);
+        lift_reservations(core, *node, pod, 1);
+        bool fits = !fit_judge(core, shape, pod, *node).cause;
+        lift_reservations(core, *node, pod, -1);
         if (fits)
             return *node;
     }
@@ -56,56 +57,57 @@ void diagnosis_say(struct diagnosis *diagnosis, enum wait_reason reason, const c
     diagnosis->version = UINT64_MAX;
 }
 
-void diagnose(struct core *core, const struct shape *shape, const struct ask *ask,
+void diagnose(struct core *core, const struct shape *shape, const struct pod_info *pod,
               const char *before, const char *after, struct diagnosis *diagnosis)
 {
-    if (diagnosis->text && diagnosis->version == core->fleet.version &&
-        (!diagnosis->holds_version || diagnosis->holds_version == core->fleet.holds_version))
+    if (diagnosis->text && diagnosis->version == core->nodes.version &&
+        (!diagnosis->reservations_version ||
+         diagnosis->reservations_version == core->nodes.reservations_version))
         return;
-    const struct node *held = core->parties.count ? held_node(core, shape, ask) : NULL;
-    SCOPED(findings_clear) findings_t findings = {0};
-    fit_survey(core, shape, ask, &findings);
-    VEC_SORT(&findings, compare_findings);
-    size_t count = findings.count, unexplained = core->fleet.sorted.count;
+    const struct node *reserved = core->units.count ? held_node(core, shape, pod) : NULL;
+    SCOPED(failure_counts_clear) failure_counts_t failures = {0};
+    fit_count_failures(core, shape, pod, &failures);
+    VEC_SORT(&failures, compare_findings);
+    size_t count = failures.count, unexplained = core->nodes.sorted.count;
     SCOPED_BUFFER struct buffer text = {0};
-    if (held)
-        buffer_printf(&text, "the room on %s is held for other pods; ", held->name);
+    if (reserved)
+        buffer_printf(&text, "the room on %s is held for other pods; ", reserved->name);
     buffer_printf(&text, "%s0/%zu nodes: %s", before, unexplained,
                   count ? "" : "the cluster has none");
     /* Held room is taken room, and another node would help just the same. */
     diagnosis->reason = WAIT_UNSCHEDULABLE;
-    diagnosis->causes = 1 + (held != NULL);
-    diagnosis->holds_version = held ? core->fleet.holds_version : 0;
+    diagnosis->causes = 1 + (reserved != NULL);
+    diagnosis->reservations_version = reserved ? core->nodes.reservations_version : 0;
     for (size_t i = 0; i < count; i++) {
-        const struct misfit *misfit = &findings.items[i].misfit;
-        const char *subject = text_or(misfit->subject, "");
-        uint64_t parts[] = {misfit->cause, misfit->number, hash_bytes(subject, strlen(subject))};
+        const struct filter_failure *failure = &failures.items[i].failure;
+        const char *subject = text_or(failure->subject, "");
+        uint64_t parts[] = {failure->cause, failure->number, hash_bytes(subject, strlen(subject))};
         diagnosis->causes += hash_bytes(parts, sizeof parts);
         if (i >= CAUSES_SHOWN_MAX)
             continue;
-        buffer_printf(&text, "%s%zu ", i ? ", " : "", findings.items[i].nodes);
-        misfit_describe(misfit, shape->needs, findings.items[i].nodes, &text);
-        unexplained -= findings.items[i].nodes;
+        buffer_printf(&text, "%s%zu ", i ? ", " : "", failures.items[i].nodes);
+        filter_failure_describe(failure, shape->requirements, failures.items[i].nodes, &text);
+        unexplained -= failures.items[i].nodes;
     }
     if (unexplained)
         buffer_printf(&text, ", %zu for other causes", unexplained);
-    if (shape->needs->request.count > 1) {
+    if (shape->requirements->request.count > 1) {
         buffer_add(&text, "; the pod needs ");
-        resources_describe(&shape->needs->request, "pods", &text);
+        resources_describe(&shape->requirements->request, "pods", &text);
     }
     buffer_add(&text, after);
     atom_assign(&diagnosis->text, text.data);
-    diagnosis->version = core->fleet.version;
+    diagnosis->version = core->nodes.version;
 }
 
 void describe_free_room(const struct core *core, const struct shape *shape, struct buffer *out)
 {
     SCOPED(resources_clear) resources_t most = {0};
-    VEC_EACH (node, &core->fleet.sorted) {
-        if (!verdicts_allow(shape->verdicts, *node))
+    VEC_EACH (node, &core->nodes.sorted) {
+        if (!filter_cache_allow(shape->cache, *node))
             continue;
         if (!most.count)
-            resources_add(&most, &shape->needs->request, -1);
+            resources_add(&most, &shape->requirements->request, -1);
         VEC_EACH (entry, &most)
             entry->amount = MAX(entry->amount, node_free_amount(*node, entry->name));
     }

@@ -5,7 +5,7 @@
 
 /* For an ask that fits no node: "0/40 nodes: 30 lack cpu, 10 have taint gpu; ...", between the two
  * given texts. O(nodes), unless the diagnosis is up to date. */
-void diagnose(struct core *core, const struct shape *shape, const struct ask *ask,
+void diagnose(struct core *core, const struct shape *shape, const struct pod_info *pod,
               const char *before, const char *after, struct diagnosis *diagnosis);
 void diagnosis_say(struct diagnosis *diagnosis, enum wait_reason reason, const char *text);
 /* Appends the most room that any one eligible node has. */

@@ -4,23 +4,23 @@
 #include "core/explain.h"
 #include "core/pending/unit.h"
 
-enum { REMARKS_LISTED_MAX = 8 };
+enum { NOTES_LISTED_MAX = 8 };
 
-struct inquiry {
+struct explainer {
     struct core *core;
-    struct ask *ask; /* The one that stands in line: of a gang, its leader. */
-    remark_receiver *receive;
+    struct pod_info *pod; /* The one that stands in line: of a gang, its leader. */
+    note_receiver *receive;
     void *context;
 };
 
 /* Sends `about`, with this text. */
-void remark(const struct inquiry *inquiry, struct remark about, const char *format, ...)
+void note(const struct explainer *explainer, struct note about, const char *format, ...)
     PRINTF(3, 4);
-#define SAY(inquiry, topic, ...) remark(inquiry, (struct remark){topic}, __VA_ARGS__)
+#define SAY(explainer, topic, ...) note(explainer, (struct note){topic}, __VA_ARGS__)
 
 /* These two return whether they found something in the way. */
-bool inquire_quota(const struct inquiry *inquiry);
-bool inquire_nodes(const struct inquiry *inquiry);
-void inquire_moves(const struct inquiry *inquiry);
-void inquire_preemption(const struct inquiry *inquiry);
-void remark_on_preemption_policy(const struct inquiry *inquiry, const struct queue *queue);
+bool explain_quota(const struct explainer *explainer);
+bool explain_nodes(const struct explainer *explainer);
+void explain_moves(const struct explainer *explainer);
+void explain_preemption(const struct explainer *explainer);
+void note_on_preemption_policy(const struct explainer *explainer, const struct queue *queue);

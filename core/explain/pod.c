@@ -3,24 +3,24 @@
 
 enum { AHEAD_SHOWN_MAX = 3 };
 
-void remark(const struct inquiry *inquiry, struct remark about, const char *format, ...)
+void note(const struct explainer *explainer, struct note about, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
     SCOPED_TEXT char *text = xvasprintf(format, args);
     va_end(args);
     about.text = text;
-    inquiry->receive(&about, inquiry->context);
+    explainer->receive(&about, explainer->context);
 }
 
 bool core_is_at_rest(const struct core *core)
 {
-    return !core->unfiled.count && !core->stale_gangs.count && !core->fleet.freed.count &&
-           !core->ledger.relieved.count && !core->census.grown.count && !core->shapes.disentangle &&
-           line_stands_still(core);
+    return !core->unfiled.count && !core->stale_gangs.count && !core->nodes.freed.count &&
+           !core->accounts.relieved.count && !core->topology.grown.count &&
+           !core->shapes.recheck_cross_node && pending_stands_still(core);
 }
 
-static void remark_on_order(const struct inquiry *inquiry, const struct queue *queue)
+static void note_on_order(const struct explainer *explainer, const struct queue *queue)
 {
     static const char *const orders[] = {
         [ORDER_AGE] = "the oldest pod",
@@ -29,87 +29,89 @@ static void remark_on_order(const struct inquiry *inquiry, const struct queue *q
     };
     const struct queue_traits *traits = &queue->spec.traits;
     const char *order = orders[traits->order], *priority = "the highest priority";
-    SAY(inquiry, TOPIC_LINE, "First goes %s, then %s; %s.",
+    SAY(explainer, TOPIC_LINE, "First goes %s, then %s; %s.",
         traits->priority_last ? order : priority, traits->priority_last ? priority : order,
         traits->strict ? "the queue is strict, so nobody passes a pod that cannot go"
                        : "a pod that cannot go is passed over");
 }
 
-static size_t inquire_line(const struct inquiry *inquiry, const struct ask *ask)
+static size_t explain_line(const struct explainer *explainer, const struct pod_info *pod)
 {
-    const struct queue *queue = ask->app->queue;
-    VEC(struct ask *) ahead = {0};
+    const struct queue *queue = pod->app->queue;
+    VEC(struct pod_info *) ahead = {0};
     size_t waiting = 0;
     LIST_EACH (app, &queue->apps, struct app, in_queue) {
         waiting += app->waiting.count;
-        LIST_EACH (other, &app->waiting, struct ask, member) {
-            if (other != ask && line_ask_before(other, ask))
+        LIST_EACH (other, &app->waiting, struct pod_info, member) {
+            if (other != pod && pending_pod_before(other, pod))
                 VEC_PUSH(&ahead, other);
         }
     }
-    VEC_SORT(&ahead, line_compare_asks);
+    VEC_SORT(&ahead, pending_compare_pods);
     size_t place = ahead.count + 1;
-    remark(inquiry, (struct remark){TOPIC_LINE, .queue = queue->spec.path},
-           "It is number %zu of %zu in line in %s, with priority %d.", place, waiting,
-           queue->spec.path, ask->priority);
-    remark_on_order(inquiry, queue);
+    note(explainer, (struct note){TOPIC_LINE, .queue = queue->spec.path},
+         "It is number %zu of %zu in line in %s, with priority %d.", place, waiting,
+         queue->spec.path, pod->priority);
+    note_on_order(explainer, queue);
     for (size_t i = 0; i < MIN(ahead.count, AHEAD_SHOWN_MAX); i++)
-        remark(inquiry, (struct remark){TOPIC_LINE, .pod = ahead.items[i]->owner},
-               "is number %zu, with priority %d.", i + 1, ahead.items[i]->priority);
+        note(explainer, (struct note){TOPIC_LINE, .pod = ahead.items[i]->owner},
+             "is number %zu, with priority %d.", i + 1, ahead.items[i]->priority);
     VEC_CLEAR(&ahead);
     return place;
 }
 
-static void inquire_gang(const struct inquiry *inquiry, const struct party *gang)
+static void explain_gang(const struct explainer *explainer, const struct scheduling_unit *gang)
 {
-    VEC_EACH (role, &gang->roles) {
-        SAY(inquiry, TOPIC_LINE,
+    VEC_EACH (pod_set, &gang->pod_sets) {
+        SAY(explainer, TOPIC_LINE,
             "Its gang needs %lld of task group \"%s\": %lld placed, %lld waiting, %lld succeeded.",
-            (long long)role->least, role->name, (long long)role->placed, (long long)role->waiting,
-            (long long)role->succeeded);
-        int64_t missing = role->least - role->placed - role->waiting - role->succeeded;
-        if (missing > 0 && !role->model)
-            SAY(inquiry, TOPIC_ADVICE, "Create the gang's %lld missing member%s.",
+            (long long)pod_set->least, pod_set->name, (long long)pod_set->placed,
+            (long long)pod_set->waiting, (long long)pod_set->succeeded);
+        int64_t missing = pod_set->least - pod_set->placed - pod_set->waiting - pod_set->succeeded;
+        if (missing > 0 && !pod_set->pod_template)
+            SAY(explainer, TOPIC_ADVICE, "Create the gang's %lld missing member%s.",
                 (long long)missing, missing == 1 ? "" : "s");
     }
 }
 
-size_t core_inquire(struct core *core, struct ask *ask, remark_receiver *receive, void *context)
+size_t core_explain_pod(struct core *core, struct pod_info *pod, note_receiver *receive,
+                        void *context)
 {
-    struct ask *leader = ask->party && ask->party->leader ? ask->party->leader : ask;
-    struct inquiry inquiry = {core, leader, receive, context};
-    size_t place = inquire_line(&inquiry, ask);
-    if (party_is_gang(ask->party))
-        inquire_gang(&inquiry, ask->party);
-    if (!leader->lane || !leader->lane->parked) {
-        SAY(&inquiry, TOPIC_LINE, "Its turn has not come since the last change.");
+    struct pod_info *leader = pod->unit && pod->unit->leader ? pod->unit->leader : pod;
+    struct explainer explainer = {core, leader, receive, context};
+    size_t place = explain_line(&explainer, pod);
+    if (unit_is_gang(pod->unit))
+        explain_gang(&explainer, pod->unit);
+    if (!leader->eclass || !leader->eclass->blocked) {
+        SAY(&explainer, TOPIC_LINE, "Its turn has not come since the last change.");
         return place;
     }
     if (core_is_at_rest(core))
         demand_measure(core, core->now_ms);
-    const struct lane *stalled = leader->lane->queue->stalled;
-    if (leader->lane->obstacle == OBSTACLE_ORDER && stalled) {
-        remark(&inquiry, (struct remark){TOPIC_ADVICE, .pod = lane_first(stalled)->owner},
-               "holds up the line; it must start or be deleted, unless this pod gets a higher "
-               "priority.");
+    const struct equivalence_class *stalled = leader->eclass->queue->stalled;
+    if (leader->eclass->obstacle == OBSTACLE_ORDER && stalled) {
+        note(&explainer, (struct note){TOPIC_ADVICE, .pod = eclass_first(stalled)->owner},
+             "holds up the line; it must start or be deleted, unless this pod gets a higher "
+             "priority.");
     }
-    bool lacks_quota = inquire_quota(&inquiry), lacks_node = inquire_nodes(&inquiry);
-    if (leader->lane->obstacle == OBSTACLE_NODES && !(leader->party && leader->party->holds.count))
-        inquire_moves(&inquiry);
-    if (lacks_quota || lacks_node || leader->party)
-        inquire_preemption(&inquiry);
+    bool lacks_quota = explain_quota(&explainer), lacks_node = explain_nodes(&explainer);
+    if (leader->eclass->obstacle == OBSTACLE_NODES &&
+        !(leader->unit && leader->unit->reservations.count))
+        explain_moves(&explainer);
+    if (lacks_quota || lacks_node || leader->unit)
+        explain_preemption(&explainer);
     return place;
 }
 
-void core_inquire_queue(const struct core *core, const char *path, remark_receiver *receive,
+void core_explain_queue(const struct core *core, const char *path, note_receiver *receive,
                         void *context)
 {
     const struct queue *queue = map_get(&core->queues.by_path, path);
-    struct inquiry inquiry = {.receive = receive, .context = context};
+    struct explainer explainer = {.receive = receive, .context = context};
     if (!queue || queue->spec.is_parent)
         return;
-    remark_on_order(&inquiry, queue);
-    remark_on_preemption_policy(&inquiry, queue);
+    note_on_order(&explainer, queue);
+    note_on_preemption_policy(&explainer, queue);
     if (queue->spec.traits.preemption.exempt)
-        SAY(&inquiry, TOPIC_PREEMPTION, "Its own pods are exempt from preemption.");
+        SAY(&explainer, TOPIC_PREEMPTION, "Its own pods are exempt from preemption.");
 }

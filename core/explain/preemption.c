@@ -23,30 +23,32 @@ static long long seconds_until(const struct core *core, int64_t at_ms)
     return (MAX(at_ms - core->now_ms, 0) + 999) / 1000;
 }
 
-static struct ruling judge(const struct core *core, const struct rights *rights,
-                           const struct ask *victim)
+static struct ruling judge(const struct core *core, const struct preemption_rules *rules,
+                           const struct pod_info *victim)
 {
-    if (victim->conduct.leaves_by_ms)
+    if (victim->disruption.leaves_by_ms)
         return PROTECTED_BY(PROTECTION_STOPPING);
     if (!victim->app)
         return PROTECTED_BY(PROTECTION_NO_QUEUE);
-    if (!victim->conduct.evictable)
+    if (!victim->disruption.evictable)
         return PROTECTED_BY(PROTECTION_STOPPING);
-    struct ruling ruling = rights_judge(rights, victim, needs_charge(victim->needs));
+    struct ruling ruling =
+        preemption_judge(rules, victim, requirements_charge(victim->requirements));
     if (ruling.rule && !budgets_allow(&core->budgets, victim))
         ruling.protection = PROTECTION_BUDGET;
     return ruling;
 }
 
-static void remark_on_protections(const struct inquiry *inquiry, const struct rights *rights)
+static void note_on_protections(const struct explainer *explainer,
+                                const struct preemption_rules *rules)
 {
     size_t counts[PROTECTION_COUNT] = {0}, total = 0;
     bool budget_delays = false;
-    VEC_EACH (node, &inquiry->core->fleet.sorted) {
-        LIST_EACH (ask, &(*node)->asks, struct ask, member) {
-            if (ask->is_hold || !ask->namespace)
+    VEC_EACH (node, &explainer->core->nodes.sorted) {
+        LIST_EACH (pod, &(*node)->pods, struct pod_info, member) {
+            if (pod->is_reservation || !pod->namespace)
                 continue;
-            struct ruling ruling = judge(inquiry->core, rights, ask);
+            struct ruling ruling = judge(explainer->core, rules, pod);
             counts[ruling.protection]++;
             budget_delays |= ruling.protection && ruling.rule == EVICT_RECLAIM;
         }
@@ -59,18 +61,18 @@ static void remark_on_protections(const struct inquiry *inquiry, const struct ri
                           protection_words[each]);
     }
     if (total)
-        SAY(inquiry, TOPIC_PREEMPTION, "Of the %zu pod%s on nodes: %s.", total, plural(total),
+        SAY(explainer, TOPIC_PREEMPTION, "Of the %zu pod%s on nodes: %s.", total, plural(total),
             text.data);
     if (budget_delays)
-        SAY(inquiry, TOPIC_PREEMPTION,
+        SAY(explainer, TOPIC_PREEMPTION,
             "Disruption budgets delay its reclaim of borrowed quota for %lld s more at most.",
-            seconds_until(inquiry->core, rights->budgets_yield_ms));
+            seconds_until(explainer->core, rules->budgets_yield_ms));
     if (counts[PROTECTION_BUDGET])
-        SAY(inquiry, TOPIC_ADVICE,
+        SAY(explainer, TOPIC_ADVICE,
             "Loosen the disruption budgets of the pods that it may displace.");
 }
 
-void remark_on_preemption_policy(const struct inquiry *inquiry, const struct queue *queue)
+void note_on_preemption_policy(const struct explainer *explainer, const struct queue *queue)
 {
     static const char *const reaches[] = {
         [REACH_NOWHERE] = "displace nobody by priority",
@@ -84,132 +86,135 @@ void remark_on_preemption_policy(const struct inquiry *inquiry, const struct que
         [RECLAIM_ANY] = "any priority",
     };
     const struct preemption *policy = &queue->spec.traits.preemption;
-    SAY(inquiry, TOPIC_PREEMPTION, "Pods of %s %s, and reclaim its guarantee from %s%s.",
+    SAY(explainer, TOPIC_PREEMPTION, "Pods of %s %s, and reclaim its guarantee from %s%s.",
         queue->spec.path, reaches[policy->reach], reclaims[policy->reclaim],
         policy->fence ? "; it is fenced" : "");
 }
 
-static void remark_on_holds(const struct inquiry *inquiry, const struct party *party)
+static void note_on_reservations(const struct explainer *explainer,
+                                 const struct scheduling_unit *unit)
 {
     static const char *const purposes[] = {
-        [HOLDING_SEATS] = "for members of its gang",
-        [HOLDING_VACANCY] = "for a replacement",
-        [HOLDING_VACATED] = "for it, while pods that are in the way stop",
-        [HOLDING_COLLECTED] = "for it as pods end, since it was overtaken for too long",
+        [RESERVED_SEATS] = "for members of its gang",
+        [RESERVED_VACANCY] = "for a replacement",
+        [RESERVED_VACATED] = "for it, while pods that are in the way stop",
+        [RESERVED_COLLECTED] = "for it as pods end, since it was overtaken for too long",
     };
-    const char *purpose = party->holding < ARRAY_COUNT(purposes) ? purposes[party->holding] : NULL;
+    const char *purpose = unit->purpose < ARRAY_COUNT(purposes) ? purposes[unit->purpose] : NULL;
     size_t leaving = 0;
-    for (size_t i = 0; i < MIN(party->holds.count, REMARKS_LISTED_MAX); i++) {
-        const struct node *node = party->holds.items[i]->node;
-        if (i && node == party->holds.items[i - 1]->node)
+    for (size_t i = 0; i < MIN(unit->reservations.count, NOTES_LISTED_MAX); i++) {
+        const struct node *node = unit->reservations.items[i]->node;
+        if (i && node == unit->reservations.items[i - 1]->node)
             continue;
-        remark(inquiry, (struct remark){TOPIC_PREEMPTION, .node = node->name},
-               "Room on %s is held %s.", node->name, text_or(purpose, "for it"));
-        LIST_EACH (ask, &node->asks, struct ask, member) {
-            if (!ask->is_hold && ask->conduct.leaves_by_ms && leaving++ < REMARKS_LISTED_MAX)
-                remark(inquiry, (struct remark){TOPIC_PREEMPTION, .pod = ask->owner},
-                       "is stopping there.");
+        note(explainer, (struct note){TOPIC_PREEMPTION, .node = node->name},
+             "Room on %s is held %s.", node->name, text_or(purpose, "for it"));
+        LIST_EACH (pod, &node->pods, struct pod_info, member) {
+            if (!pod->is_reservation && pod->disruption.leaves_by_ms &&
+                leaving++ < NOTES_LISTED_MAX)
+                note(explainer, (struct note){TOPIC_PREEMPTION, .pod = pod->owner},
+                     "is stopping there.");
         }
     }
-    if (party->holding >= HOLDING_VACATED)
-        SAY(inquiry, TOPIC_ADVICE, "Wait: the room is held for %lld s more at most.",
-            seconds_until(inquiry->core, party->deadline_ms));
+    if (unit->purpose >= RESERVED_VACATED)
+        SAY(explainer, TOPIC_ADVICE, "Wait: the room is held for %lld s more at most.",
+            seconds_until(explainer->core, unit->deadline_ms));
 }
 
 /* Tries the plan as it will be once the queue's delay for reclaim is over. True if it works. */
-static bool try_plan(const struct inquiry *inquiry, struct plan *plan)
+static bool try_plan(const struct explainer *explainer, struct plan *plan)
 {
-    struct core *core = inquiry->core;
-    struct ask *ask = inquiry->ask;
-    const struct queue *queue = ask->app->queue;
+    struct core *core = explainer->core;
+    struct pod_info *pod = explainer->pod;
+    const struct queue *queue = pod->app->queue;
     int64_t now_ms = core->now_ms,
-            due_ms = MAX(ask->created_ms + queue->spec.traits.preemption.delay_ms,
-                         ask->conduct.rests_until_ms);
+            due_ms = MAX(pod->created_ms + queue->spec.traits.preemption.delay_ms,
+                         pod->disruption.backoff_until_ms);
     long long delay_s = seconds_until(core, due_ms);
     core->now_ms = MAX(now_ms, due_ms);
-    struct rights rights = rights_of(core, ask, needs_charge(ask->needs), false);
-    if (ask->lane->choices.count)
-        rights = rights_of(core, ask, choice_charge(ask->lane->choices.items), false);
+    struct preemption_rules rules =
+        preemption_of(core, pod, requirements_charge(pod->requirements), false);
+    if (pod->eclass->choices.count)
+        rules = preemption_of(core, pod, choice_charge(pod->eclass->choices.items), false);
     bool works = plan_choose(plan, AIM_PREEMPT, AIM_PREEMPT) && plan->victims.count;
     core->now_ms = now_ms;
-    if (queue->spec.traits.preemption.reclaim != RECLAIM_NOTHING && !rights.reclaims &&
-        !rights.takes_borrowed)
-        SAY(inquiry, TOPIC_PREEMPTION, "It cannot reclaim, since %s.",
+    if (queue->spec.traits.preemption.reclaim != RECLAIM_NOTHING && !rules.reclaims &&
+        !rules.takes_borrowed)
+        SAY(explainer, TOPIC_PREEMPTION, "It cannot reclaim, since %s.",
             queue->spec.quota.guaranteed.count ? "it does not fit within its queue's guarantee"
                                                : "its queue is guaranteed nothing");
-    remark_on_protections(inquiry, &rights);
+    note_on_protections(explainer, &rules);
     if (works && delay_s)
-        SAY(inquiry, TOPIC_PREEMPTION, "In %lld s it may evict %u pod%s, which would make room.",
+        SAY(explainer, TOPIC_PREEMPTION, "In %lld s it may evict %u pod%s, which would make room.",
             delay_s, plan->victims.count, plural(plan->victims.count));
     else if (works)
-        SAY(inquiry, TOPIC_PREEMPTION, "Evicting %u pod%s would make room, once its turn comes.",
+        SAY(explainer, TOPIC_PREEMPTION, "Evicting %u pod%s would make room, once its turn comes.",
             plan->victims.count, plural(plan->victims.count));
     else
-        SAY(inquiry, TOPIC_PREEMPTION, "No eviction that it may cause would let it start.");
+        SAY(explainer, TOPIC_PREEMPTION, "No eviction that it may cause would let it start.");
     return works;
 }
 
 /* The planner is asked again, for the same pod with a priority just above every victim's. */
-static void advise_on_priority(const struct inquiry *inquiry)
+static void advise_on_priority(const struct explainer *explainer)
 {
-    struct ask *ask = inquiry->ask;
-    int32_t priority = ask->priority, highest = INT32_MIN;
-    ask->priority = SYSTEM_CRITICAL_PRIORITY - 1;
+    struct pod_info *pod = explainer->pod;
+    int32_t priority = pod->priority, highest = INT32_MIN;
+    pod->priority = SYSTEM_CRITICAL_PRIORITY - 1;
     SCOPED(plan_clear) struct plan plan;
-    if (plan_init(&plan, inquiry->core, ask->party, ask) &&
+    if (plan_init(&plan, explainer->core, pod->unit, pod) &&
         plan_choose(&plan, AIM_PREEMPT, AIM_PREEMPT)) {
         VEC_EACH (victim, &plan.victims)
-            highest = MAX(highest, victim->ask->priority);
+            highest = MAX(highest, victim->pod->priority);
     }
-    ask->priority = priority;
+    pod->priority = priority;
     if (plan.victims.count && highest >= priority)
-        SAY(inquiry, TOPIC_ADVICE, "Give it a priority above %d; it could then evict %u pod%s.",
+        SAY(explainer, TOPIC_ADVICE, "Give it a priority above %d; it could then evict %u pod%s.",
             highest, plan.victims.count, plural(plan.victims.count));
 }
 
 /* Likewise, for a critical pod as if it were in a system namespace. */
-static void advise_on_namespace(const struct inquiry *inquiry)
+static void advise_on_namespace(const struct explainer *explainer)
 {
-    struct ask *ask = inquiry->ask;
-    ask->conduct.in_system_namespace = true;
+    struct pod_info *pod = explainer->pod;
+    pod->disruption.in_system_namespace = true;
     SCOPED(plan_clear) struct plan plan;
-    bool works = plan_init(&plan, inquiry->core, ask->party, ask) &&
+    bool works = plan_init(&plan, explainer->core, pod->unit, pod) &&
                  plan_choose(&plan, AIM_PREEMPT, AIM_PREEMPT) && plan.victims.count;
-    ask->conduct.in_system_namespace = false;
+    pod->disruption.in_system_namespace = false;
     if (!works)
         return;
-    SAY(inquiry, TOPIC_PREEMPTION,
+    SAY(explainer, TOPIC_PREEMPTION,
         "Only in system_namespaces may a DaemonSet's or system-critical pod take another queue's "
         "guarantee.");
-    SAY(inquiry, TOPIC_ADVICE,
+    SAY(explainer, TOPIC_ADVICE,
         "If the cluster needs this pod, add %s to system_namespaces; it could then evict %u pod%s.",
-        ask->namespace, plan.victims.count, plural(plan.victims.count));
+        pod->namespace, plan.victims.count, plural(plan.victims.count));
 }
 
 /* False if members are missing, so that there is nothing to plan. */
-static bool inquire_plan(const struct inquiry *inquiry, bool *is_blocked)
+static bool explain_plan(const struct explainer *explainer, bool *waits_for_pvc)
 {
     SCOPED(plan_clear) struct plan plan;
-    bool is_complete = plan_init(&plan, inquiry->core, inquiry->ask->party, inquiry->ask);
+    bool is_complete = plan_init(&plan, explainer->core, explainer->pod->unit, explainer->pod);
     if (is_complete) {
-        remark_on_preemption_policy(inquiry, inquiry->ask->app->queue);
-        *is_blocked = !try_plan(inquiry, &plan);
+        note_on_preemption_policy(explainer, explainer->pod->app->queue);
+        *waits_for_pvc = !try_plan(explainer, &plan);
     }
     return is_complete;
 }
 
-void inquire_preemption(const struct inquiry *inquiry)
+void explain_preemption(const struct explainer *explainer)
 {
-    const struct ask *ask = inquiry->ask;
-    bool is_blocked = false;
-    if (ask->party && ask->party->holds.count)
-        remark_on_holds(inquiry, ask->party);
-    else if (ask->conduct.never_preempts)
-        SAY(inquiry, TOPIC_PREEMPTION, "Its preemptionPolicy is Never.");
-    else if (!inquire_plan(inquiry, &is_blocked))
-        SAY(inquiry, TOPIC_PREEMPTION, "Nobody is evicted for a gang that is not complete.");
+    const struct pod_info *pod = explainer->pod;
+    bool waits_for_pvc = false;
+    if (pod->unit && pod->unit->reservations.count)
+        note_on_reservations(explainer, pod->unit);
+    else if (pod->disruption.never_preempts)
+        SAY(explainer, TOPIC_PREEMPTION, "Its preemptionPolicy is Never.");
+    else if (!explain_plan(explainer, &waits_for_pvc))
+        SAY(explainer, TOPIC_PREEMPTION, "Nobody is evicted for a gang that is not complete.");
     else
-        advise_on_priority(inquiry);
-    if (is_blocked && ask_is_critical(ask) && !ask_is_system(ask))
-        advise_on_namespace(inquiry);
+        advise_on_priority(explainer);
+    if (waits_for_pvc && pod_info_is_critical(pod) && !pod_info_is_system(pod))
+        advise_on_namespace(explainer);
 }

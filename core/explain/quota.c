@@ -19,7 +19,7 @@ static int compare_holders(const void *left, const void *right)
 
 static bool pays_into(const struct app *app, const struct account *account)
 {
-    VEC_EACH (each, &app->payer->accounts) {
+    VEC_EACH (each, &app->chain->accounts) {
         if (*each == account)
             return true;
     }
@@ -29,39 +29,39 @@ static bool pays_into(const struct app *app, const struct account *account)
 /* An app whose room is only held is known by a pod that waits. */
 static void *some_owner(const struct app *app)
 {
-    LIST_EACH (ask, &app->placed, struct ask, in_app) {
-        if (!ask->is_hold)
-            return ask->owner;
+    LIST_EACH (pod, &app->placed, struct pod_info, in_app) {
+        if (!pod->is_reservation)
+            return pod->owner;
     }
-    const struct ask *waiting = LIST_FIRST(&app->waiting, struct ask, member);
+    const struct pod_info *waiting = LIST_FIRST(&app->waiting, struct pod_info, member);
     return waiting ? waiting->owner : NULL;
 }
 
-static void remark_on_holders(const struct inquiry *inquiry, const struct refusal *refusal)
+static void note_on_holders(const struct explainer *explainer, const struct refusal *refusal)
 {
     atom_t resource = refusal->resource;
     holders_t holders = {0};
-    LIST_EACH (app, &inquiry->core->apps, struct app, link) {
+    LIST_EACH (app, &explainer->core->apps, struct app, link) {
         amount_t amount = resource ? resources_get(&app->usage, resource) : app->running;
         if (amount > 0 && pays_into(app, refusal->account) && some_owner(app))
             VEC_PUSH(&holders, {app, amount});
     }
     VEC_SORT(&holders, compare_holders);
-    for (size_t i = 0; i < MIN(holders.count, REMARKS_LISTED_MAX); i++) {
+    for (size_t i = 0; i < MIN(holders.count, NOTES_LISTED_MAX); i++) {
         const struct holder *holder = &holders.items[i];
-        struct remark about = {TOPIC_QUOTA, .application_of = some_owner(holder->app)};
+        struct note about = {TOPIC_QUOTA, .application_of = some_owner(holder->app)};
         if (resource)
-            remark(inquiry, about, "holds %.*s %s of it.", resource_kind_size(resource), resource,
-                   resource_format(resource, holder->amount).text);
+            note(explainer, about, "holds %.*s %s of it.", resource_kind_size(resource), resource,
+                 resource_format(resource, holder->amount).text);
         else
-            remark(inquiry, about, "is one of those that run.");
+            note(explainer, about, "is one of those that run.");
     }
-    if (holders.count > REMARKS_LISTED_MAX)
-        SAY(inquiry, TOPIC_QUOTA, "%u more hold the rest.", holders.count - REMARKS_LISTED_MAX);
+    if (holders.count > NOTES_LISTED_MAX)
+        SAY(explainer, TOPIC_QUOTA, "%u more hold the rest.", holders.count - NOTES_LISTED_MAX);
     VEC_CLEAR(&holders);
 }
 
-static void advise(const struct inquiry *inquiry, const struct refusal *refusal,
+static void advise(const struct explainer *explainer, const struct refusal *refusal,
                    const resources_t *charge)
 {
     const struct account *account = refusal->account;
@@ -69,11 +69,11 @@ static void advise(const struct inquiry *inquiry, const struct refusal *refusal,
     const char *limit = account->kind == ACCOUNT_QUEUE  ? "the max"
                         : account->kind == ACCOUNT_USER ? "the user's limit"
                                                         : "the group's limit";
-    struct remark about = {TOPIC_ADVICE, .queue = path};
+    struct note about = {TOPIC_ADVICE, .queue = path};
     atom_t resource = refusal->resource;
     if (!resource) {
-        remark(inquiry, about, "Let an application end, or raise %s of applications in %s.", limit,
-               path);
+        note(explainer, about, "Let an application end, or raise %s of applications in %s.", limit,
+             path);
         return;
     }
     amount_t need = resources_get(charge, resource),
@@ -81,7 +81,7 @@ static void advise(const struct inquiry *inquiry, const struct refusal *refusal,
     amount_t room = max - account_charged(account, resource),
              added =
                  account->kind == ACCOUNT_QUEUE
-                     ? account_passed_up(inquiry->ask->app->queue, account->queue, resource, need)
+                     ? account_passed_up(explainer->pod->app->queue, account->queue, resource, need)
                      : need;
     SCOPED_TEXT char *kind = resource_kind(resource);
     const char *flavor = resource_flavor(resource);
@@ -89,80 +89,80 @@ static void advise(const struct inquiry *inquiry, const struct refusal *refusal,
         xasprintf("%s of %s in %s%s%s%s", limit, kind, path, flavor ? ", flavor " : "",
                   text_or(flavor, ""), flavor ? "," : "");
     if (added <= room) {
-        remark(inquiry, about, "Raise %s or let the pods ahead of it start.", what);
+        note(explainer, about, "Raise %s or let the pods ahead of it start.", what);
         return;
     }
-    remark(inquiry, about, "Raise %s to %s%s.", what,
-           resource_format(kind, max - room + added).text,
-           account->queue->spec.traits.cohort ? "; it comes of nominal quotas and borrowing limits"
-                                              : "");
+    note(explainer, about, "Raise %s to %s%s.", what,
+         resource_format(kind, max - room + added).text,
+         account->queue->spec.traits.cohort ? "; it comes of nominal quotas and borrowing limits"
+                                            : "");
     if (need <= max)
-        SAY(inquiry, TOPIC_ADVICE, "Wait until %s %s is given back.", kind,
+        SAY(explainer, TOPIC_ADVICE, "Wait until %s %s is given back.", kind,
             resource_format(kind, added - room).text);
     if (room > 0 && !text_equal(kind, "pods"))
-        SAY(inquiry, TOPIC_ADVICE, "Ask for at most %s %s.", kind,
+        SAY(explainer, TOPIC_ADVICE, "Ask for at most %s %s.", kind,
             resource_format(kind, need - added + room).text);
 }
 
-static void remark_on_refusal(const struct inquiry *inquiry, const struct refusal *refusal,
-                              const resources_t *charge)
+static void note_on_refusal(const struct explainer *explainer, const struct refusal *refusal,
+                            const resources_t *charge)
 {
     SCOPED_BUFFER struct buffer text = {0};
-    describe_refusal(refusal, charge, party_is_gang(inquiry->ask->party) ? "gang" : "pod", &text);
+    describe_refusal(refusal, charge, unit_is_gang(explainer->pod->unit) ? "gang" : "pod", &text);
     describe_headroom(refusal, charge, &text);
-    remark(inquiry, (struct remark){TOPIC_QUOTA, .queue = refusal->account->queue->spec.path},
-           "%s.", text.data);
-    remark_on_holders(inquiry, refusal);
-    advise(inquiry, refusal, charge);
+    note(explainer, (struct note){TOPIC_QUOTA, .queue = refusal->account->queue->spec.path}, "%s.",
+         text.data);
+    note_on_holders(explainer, refusal);
+    advise(explainer, refusal, charge);
 }
 
 /* With room now, it may still be behind pods that would take it once they have nodes. */
-static bool is_behind(const struct inquiry *inquiry)
+static bool is_behind(const struct explainer *explainer)
 {
-    const struct lane *lane = inquiry->ask->lane;
-    return core_is_at_rest(inquiry->core) && lane->obstacle == OBSTACLE_NODES &&
-           lane->first_refused && !line_ask_before(inquiry->ask, lane->first_refused);
+    const struct equivalence_class *eclass = explainer->pod->eclass;
+    return core_is_at_rest(explainer->core) && eclass->obstacle == OBSTACLE_NODES &&
+           eclass->first_refused && !pending_pod_before(explainer->pod, eclass->first_refused);
 }
 
-static bool inquire_choice(const struct inquiry *inquiry, const struct choice *choice)
+static bool explain_choice(const struct explainer *explainer, const struct choice *choice)
 {
-    const struct ask *ask = inquiry->ask;
-    const struct lane *lane = ask->lane;
+    const struct pod_info *pod = explainer->pod;
+    const struct equivalence_class *eclass = pod->eclass;
     struct refusal refusal = {0};
-    if (!strict_admits(ask, choice_charge(choice), &refusal)) {
-        remark_on_refusal(inquiry, &refusal, choice_charge(choice));
+    if (!strict_admits(pod, choice_charge(choice), &refusal)) {
+        note_on_refusal(explainer, &refusal, choice_charge(choice));
         return true;
     }
-    if (is_behind(inquiry) && (!lane->refusal.resource || lane->choices.count == 1 ||
-                               resources_find(choice_charge(choice), lane->refusal.resource))) {
-        remark_on_refusal(inquiry, &lane->refusal, choice_charge(choice));
+    if (is_behind(explainer) && (!eclass->refusal.resource || eclass->choices.count == 1 ||
+                                 resources_find(choice_charge(choice), eclass->refusal.resource))) {
+        note_on_refusal(explainer, &eclass->refusal, choice_charge(choice));
         return true;
     }
     SCOPED_BUFFER struct buffer flavors = {0};
-    if (choice->shape->needs->flavors.count)
-        variant_describe(choice->shape->needs, &flavors);
-    SAY(inquiry, TOPIC_QUOTA, "No limit is in the way%s%s.", flavors.size ? " in " : "",
+    if (choice->shape->requirements->flavors.count)
+        assignment_describe(choice->shape->requirements, &flavors);
+    SAY(explainer, TOPIC_QUOTA, "No limit is in the way%s%s.", flavors.size ? " in " : "",
         buffer_text(&flavors));
     return false;
 }
 
-bool inquire_quota(const struct inquiry *inquiry)
+bool explain_quota(const struct explainer *explainer)
 {
-    const struct lane *lane = inquiry->ask->lane;
-    const struct party *party = inquiry->ask->party;
-    if (lane->why_no_choice) {
-        SAY(inquiry, TOPIC_QUOTA, "%s.", lane->why_no_choice);
-        SAY(inquiry, TOPIC_ADVICE,
+    const struct equivalence_class *eclass = explainer->pod->eclass;
+    const struct scheduling_unit *unit = explainer->pod->unit;
+    if (eclass->why_no_choice) {
+        SAY(explainer, TOPIC_QUOTA, "%s.", eclass->why_no_choice);
+        SAY(explainer, TOPIC_ADVICE,
             "Use a queue whose flavors cover the pod's resources and nodes.");
         return false;
     }
     /* A party was judged whole, by its plan, and its holds are charged already. */
-    bool refused = party && (lane->obstacle == OBSTACLE_QUOTA || is_behind(inquiry));
+    bool refused = unit && (eclass->obstacle == OBSTACLE_QUOTA || is_behind(explainer));
     if (refused)
-        remark_on_refusal(inquiry, &lane->refusal, &party->request);
-    else if (party && lane->obstacle == OBSTACLE_NODES)
-        SAY(inquiry, TOPIC_QUOTA, "No limit is in the way.");
-    for (size_t i = 0; !party && i < MIN(lane->choices.count, REMARKS_LISTED_MAX); i++)
-        refused |= inquire_choice(inquiry, &lane->choices.items[i]);
+        note_on_refusal(explainer, &eclass->refusal, &unit->request);
+    else if (unit && eclass->obstacle == OBSTACLE_NODES)
+        SAY(explainer, TOPIC_QUOTA, "No limit is in the way.");
+    for (size_t i = 0; !unit && i < MIN(eclass->choices.count, NOTES_LISTED_MAX); i++)
+        refused |= explain_choice(explainer, &eclass->choices.items[i]);
     return refused;
 }

@@ -76,12 +76,12 @@ const struct quota *core_limit_of(const struct core *core, const char *path, con
 static struct node_view view_of_node(const struct node *node)
 {
     return (struct node_view){node->name, &node->spec, &node->used,
-                              node->asks.count - node->hold_count, node->hold_count};
+                              node->pods.count - node->reservation_count, node->reservation_count};
 }
 
 bool core_find_node(const struct core *core, const char *name, struct node_view *view)
 {
-    const struct node *node = map_get(&core->fleet.by_name, name);
+    const struct node *node = map_get(&core->nodes.by_name, name);
     if (node && node->present)
         *view = view_of_node(node);
     return node && node->present;
@@ -89,27 +89,27 @@ bool core_find_node(const struct core *core, const char *name, struct node_view 
 
 size_t core_node_count(const struct core *core)
 {
-    return core->fleet.sorted.count;
+    return core->nodes.sorted.count;
 }
 
 struct node_view core_node_at(const struct core *core, size_t index)
 {
-    return view_of_node(core->fleet.sorted.items[index]);
+    return view_of_node(core->nodes.sorted.items[index]);
 }
 
 const resources_t *core_capacity(const struct core *core)
 {
-    return &core->fleet.capacity;
+    return &core->nodes.capacity;
 }
 
 const labels_t *core_node_labels(const struct core *core, const char *name)
 {
-    const struct node *node = map_get(&core->fleet.by_name, name);
+    const struct node *node = map_get(&core->nodes.by_name, name);
     return node && node->present ? &node->spec.labels : NULL;
 }
 
 bool core_node_is_unreachable(const struct core *core, const char *name)
 {
-    const struct node *node = map_get(&core->fleet.by_name, name);
+    const struct node *node = map_get(&core->nodes.by_name, name);
     return node && node->spec.is_unreachable;
 }

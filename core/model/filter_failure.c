@@ -5,7 +5,7 @@
 static const struct phrase {
     const char *one, *many, *rest;
 } phrases[] = {
-    [CAUSE_CLAIM] = {"waits", "wait", "for claim "},
+    [CAUSE_PVC] = {"waits", "wait", "for claim "},
     [CAUSE_CORDON] = {"is", "are", "cordoned"},
     [CAUSE_TAINT] = {"has", "have", "taint "},
     [CAUSE_SELECTOR] = {"does", "do", "not match the node selector"},
@@ -13,7 +13,7 @@ static const struct phrase {
     [CAUSE_FEATURE] = {"does", "do", "not declare the feature "},
     [CAUSE_PORT] = {"has", "have", "a pod on host port "},
     [CAUSE_ROOM] = {"lacks", "lack", ""},
-    [CAUSE_CLAIM_IN_USE] = {"waits", "wait", "for another pod to give up ReadWriteOncePod claim "},
+    [CAUSE_PVC_IN_USE] = {"waits", "wait", "for another pod to give up ReadWriteOncePod claim "},
     [CAUSE_VOLUME_DRIVER] = {"lacks", "lack", "the CSI driver "},
     [CAUSE_VOLUME_LIMIT] = {"is", "are", "at the volume limit of "},
     [CAUSE_VOLUME_REACH] = {"has", "have", "no volume for claim "},
@@ -24,35 +24,38 @@ static const struct phrase {
     [CAUSE_REPELLED] = {"breaks", "break", "another pod's anti-affinity by "},
 };
 
-void misfit_describe(const struct misfit *misfit, const struct needs *needs, size_t nodes,
-                     struct buffer *out)
+void filter_failure_describe(const struct filter_failure *failure,
+                             const struct requirements *requirements, size_t nodes,
+                             struct buffer *out)
 {
-    const struct phrase *phrase = &phrases[misfit->cause];
+    const struct phrase *phrase = &phrases[failure->cause];
     buffer_printf(out, "%s %s", nodes == 1 ? phrase->one : phrase->many, phrase->rest);
-    if (misfit->cause == CAUSE_PORT)
-        buffer_printf(out, "%u/", (unsigned)misfit->number);
-    buffer_add(out, text_or(misfit->subject, ""));
-    for (uint64_t left = misfit->cause == CAUSE_ROOM ? misfit->number : 0; left; left &= left - 1) {
-        atom_t resource = needs->request.items[__builtin_ctzll(left)].name;
-        buffer_add(out, left == misfit->number ? "" : " and ");
+    if (failure->cause == CAUSE_PORT)
+        buffer_printf(out, "%u/", (unsigned)failure->number);
+    buffer_add(out, text_or(failure->subject, ""));
+    for (uint64_t left = failure->cause == CAUSE_ROOM ? failure->number : 0; left;
+         left &= left - 1) {
+        atom_t resource = requirements->request.items[__builtin_ctzll(left)].name;
+        buffer_add(out, left == failure->number ? "" : " and ");
         buffer_add(out, text_equal(resource, "pods") ? "a pod slot" : resource);
     }
 }
 
-void findings_add(findings_t *findings, const struct misfit *misfit, size_t name_order)
+void failure_counts_add(failure_counts_t *failures, const struct filter_failure *failure,
+                        size_t name_order)
 {
-    VEC_EACH (finding, findings) {
-        if (misfit_equal(&finding->misfit, misfit)) {
-            finding->nodes++;
-            finding->first = MIN(finding->first, name_order);
+    VEC_EACH (entry, failures) {
+        if (filter_failure_equal(&entry->failure, failure)) {
+            entry->nodes++;
+            entry->first = MIN(entry->first, name_order);
             return;
         }
     }
-    if (findings->count < FINDINGS_MAX)
-        VEC_PUSH(findings, {*misfit, 1, name_order});
+    if (failures->count < FAILURE_COUNTS_MAX)
+        VEC_PUSH(failures, {*failure, 1, name_order});
 }
 
-void findings_clear(findings_t *findings)
+void failure_counts_clear(failure_counts_t *failures)
 {
-    VEC_CLEAR(findings);
+    VEC_CLEAR(failures);
 }

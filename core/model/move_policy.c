@@ -16,7 +16,7 @@ void move_rule_copy(struct move_rule *to, const struct move_rule *from)
     atom_assign(&to->priority_class, from->priority_class);
     to->on = from->on;
     to->takes_local_storage = from->takes_local_storage;
-    to->spares_claims = from->spares_claims;
+    to->spares_pvcs = from->spares_pvcs;
     to->spares_unbudgeted = from->spares_unbudgeted;
     to->has_priority_limit = from->has_priority_limit;
     to->priority_limit = from->priority_limit;

@@ -23,7 +23,7 @@ struct move_rule {
     bool on;
     atoms_t only_namespaces, spared_namespaces, spared_owner_kinds;
     struct selector labels, namespace_labels;
-    bool takes_local_storage, spares_claims, spares_unbudgeted;
+    bool takes_local_storage, spares_pvcs, spares_unbudgeted;
     bool has_priority_limit;
     int32_t priority_limit; /* Pods at or above it stay. */
     atom_t priority_class;  /* For whoever loads the policy to turn into that limit. */

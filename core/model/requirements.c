@@ -35,7 +35,8 @@ static void atoms_key(const atoms_t *atoms, struct buffer *key)
         BUFFER_VALUE(key, *atom);
 }
 
-static struct node_rules *node_rules_intern(struct needs_table *table, struct node_rules *draft)
+static struct node_rules *node_rules_intern(struct requirements_table *table,
+                                            struct node_rules *draft)
 {
     struct buffer *key = &table->key;
     buffer_truncate(key, 0);
@@ -76,31 +77,31 @@ atom_t pod_filter_namespace(const struct pod_filter *filter)
                : NULL;
 }
 
-static void needs_clear(struct needs *needs)
+static void requirements_clear(struct requirements *requirements)
 {
-    node_rules_drop(needs->nodes);
-    if (needs->base) {
-        labels_clear(&needs->flavors);
-        resources_clear(&needs->charge);
-        needs_drop(needs->base);
+    node_rules_drop(requirements->nodes);
+    if (requirements->base) {
+        labels_clear(&requirements->flavors);
+        resources_clear(&requirements->charge);
+        requirements_drop(requirements->base);
         return;
     }
-    resources_clear(&needs->request);
-    atom_drop(needs->topology.level);
-    VEC_EACH (rule, &needs->pod_rules) {
+    resources_clear(&requirements->request);
+    atom_drop(requirements->topology.level);
+    VEC_EACH (rule, &requirements->pod_rules) {
         pod_filter_clear(&rule->pods);
         atom_drop(rule->topology_key);
     }
-    VEC_CLEAR(&needs->pod_rules);
-    VEC_EACH (port, &needs->ports) {
+    VEC_CLEAR(&requirements->pod_rules);
+    VEC_EACH (port, &requirements->ports) {
         atom_drop(port->ip);
         atom_drop(port->protocol);
     }
-    VEC_CLEAR(&needs->ports);
+    VEC_CLEAR(&requirements->ports);
 }
 
-struct needs *needs_intern(struct needs_table *table, struct needs *draft,
-                           struct node_rules *nodes_draft)
+struct requirements *requirements_intern(struct requirements_table *table,
+                                         struct requirements *draft, struct node_rules *nodes_draft)
 {
     draft->nodes = node_rules_intern(table, nodes_draft);
     struct buffer *key = &table->key;
@@ -121,24 +122,26 @@ struct needs *needs_intern(struct needs_table *table, struct needs *draft,
     }
     VEC_EACH (port, &draft->ports)
         BUFFER_VALUE(key, *port);
-    struct needs *needs = SHARED_FIND(&table->needs, key->data, key->size, struct needs);
-    if (!needs)
-        return enter(&table->needs, key, draft, sizeof *draft);
-    needs_clear(draft);
-    return needs;
+    struct requirements *requirements =
+        SHARED_FIND(&table->requirements, key->data, key->size, struct requirements);
+    if (!requirements)
+        return enter(&table->requirements, key, draft, sizeof *draft);
+    requirements_clear(draft);
+    return requirements;
 }
 
-struct needs *needs_strip(struct needs_table *table, const struct needs *needs,
-                          const resources_t *known)
+struct requirements *requirements_strip(struct requirements_table *table,
+                                        const struct requirements *requirements,
+                                        const resources_t *known)
 {
-    struct needs draft = {0};
-    VEC_EACH (entry, &needs->request) {
+    struct requirements draft = {0};
+    VEC_EACH (entry, &requirements->request) {
         if (resources_find(known, entry->name))
             resources_set(&draft.request, entry->name, entry->amount);
     }
-    VEC_EACH (port, &needs->ports)
+    VEC_EACH (port, &requirements->ports)
         VEC_PUSH(&draft.ports, {atom_hold(port->ip), atom_hold(port->protocol), port->number});
-    return needs_intern(table, &draft, &(struct node_rules){0});
+    return requirements_intern(table, &draft, &(struct node_rules){0});
 }
 
 static int64_t top_weight(const struct node_rules *rules)
@@ -149,7 +152,8 @@ static int64_t top_weight(const struct node_rules *rules)
     return top;
 }
 
-bool node_rules_is_favourite(const struct node_rules *rules, atom_t name, const labels_t *labels)
+bool node_rules_is_most_preferred(const struct node_rules *rules, atom_t name,
+                                  const labels_t *labels)
 {
     int64_t top = top_weight(rules);
     VEC_EACH (preference, &rules->preferred) {
@@ -172,14 +176,15 @@ static void add_terms(const struct node_rules *rules, const struct selector *als
     }
 }
 
-void node_rules_spell_out(const struct node_rules *rules, bool insists, node_terms_t *terms)
+void node_rules_spell_out(const struct node_rules *rules, bool waits_for_preferred,
+                          node_terms_t *terms)
 {
     /* Terms multiply, so only the first few of equal weight count. */
     enum { FAVOURITES_MAX = 8 };
     size_t favourites = 0;
     int64_t top = top_weight(rules);
     VEC_EACH (preference, &rules->preferred) {
-        if (insists && favourites < FAVOURITES_MAX && preference->weight == top) {
+        if (waits_for_preferred && favourites < FAVOURITES_MAX && preference->weight == top) {
             add_terms(rules, &preference->term, terms);
             favourites++;
         }
@@ -188,18 +193,19 @@ void node_rules_spell_out(const struct node_rules *rules, bool insists, node_ter
         add_terms(rules, &(struct selector){0}, terms);
 }
 
-static struct node_rules *node_rules_extend(struct needs_table *table, struct node_rules *rules,
+static struct node_rules *node_rules_extend(struct requirements_table *table,
+                                            struct node_rules *rules,
                                             const struct selector *selector,
-                                            const taints_t *tolerations, bool insists)
+                                            const taints_t *tolerations, bool waits_for_preferred)
 {
-    if (!selector->requirements.count && !tolerations->count && !insists) {
+    if (!selector->requirements.count && !tolerations->count && !waits_for_preferred) {
         shared_hold(&rules->shared);
         return rules;
     }
     struct node_rules draft = {0};
     selector_extend(&draft.selector, &rules->selector);
     selector_extend(&draft.selector, selector);
-    node_rules_spell_out(rules, insists, &draft.required);
+    node_rules_spell_out(rules, waits_for_preferred, &draft.required);
     VEC_EACH (preference, &rules->preferred) {
         struct node_preference copy = {.weight = preference->weight};
         selector_extend(&copy.term, &preference->term);
@@ -211,27 +217,31 @@ static struct node_rules *node_rules_extend(struct needs_table *table, struct no
     return node_rules_intern(table, &draft);
 }
 
-struct needs *needs_vary(struct needs_table *table, struct needs *base, const labels_t *flavors,
-                         const struct selector *selector, const taints_t *tolerations, bool insists)
+struct requirements *requirements_assign(struct requirements_table *table,
+                                         struct requirements *base, const labels_t *flavors,
+                                         const struct selector *selector,
+                                         const taints_t *tolerations, bool waits_for_preferred)
 {
-    if (!flavors->count && !insists && !selector->requirements.count && !tolerations->count) {
+    if (!flavors->count && !waits_for_preferred && !selector->requirements.count &&
+        !tolerations->count) {
         shared_hold(&base->shared);
         return base;
     }
     struct node_rules *nodes =
-        node_rules_extend(table, base->nodes, selector, tolerations, insists);
+        node_rules_extend(table, base->nodes, selector, tolerations, waits_for_preferred);
     struct buffer *key = &table->key;
     const void *head[] = {base, nodes};
     buffer_truncate(key, 0);
     BUFFER_VALUE(key, head);
     VEC_EACH (entry, flavors)
         BUFFER_VALUE(key, *entry);
-    struct needs *known = SHARED_FIND(&table->needs, key->data, key->size, struct needs);
+    struct requirements *known =
+        SHARED_FIND(&table->requirements, key->data, key->size, struct requirements);
     if (known) {
         node_rules_drop(nodes);
         return known;
     }
-    struct needs draft = *base;
+    struct requirements draft = *base;
     draft.base = base;
     draft.nodes = nodes;
     shared_hold(&base->shared);
@@ -240,14 +250,14 @@ struct needs *needs_vary(struct needs_table *table, struct needs *base, const la
     VEC_EACH (entry, flavors)
         resources_set_flavored(&draft.charge, entry->key, entry->value,
                                resources_get(&base->request, entry->key));
-    return enter(&table->needs, key, &draft, sizeof draft);
+    return enter(&table->requirements, key, &draft, sizeof draft);
 }
 
-void needs_drop(struct needs *needs)
+void requirements_drop(struct requirements *requirements)
 {
-    if (needs && shared_drop(&needs->shared)) {
-        needs_clear(needs);
-        free(needs);
+    if (requirements && shared_drop(&requirements->shared)) {
+        requirements_clear(requirements);
+        free(requirements);
     }
 }
 
@@ -260,10 +270,10 @@ static void storage_clear(struct storage *storage)
     }
     VEC_CLEAR(&storage->attachments);
     atoms_clear(&storage->drivers);
-    atoms_clear(&storage->exclusive_claims);
+    atoms_clear(&storage->exclusive_pvcs);
 }
 
-struct storage *storage_intern(struct needs_table *table, struct storage *draft)
+struct storage *storage_intern(struct requirements_table *table, struct storage *draft)
 {
     struct buffer *key = &table->key;
     buffer_truncate(key, 0);
@@ -272,7 +282,7 @@ struct storage *storage_intern(struct needs_table *table, struct storage *draft)
     VEC_EACH (attachment, &draft->attachments)
         BUFFER_VALUE(key, *attachment);
     atoms_key(&draft->drivers, key);
-    atoms_key(&draft->exclusive_claims, key);
+    atoms_key(&draft->exclusive_pvcs, key);
     struct storage *storage = SHARED_FIND(&table->storage, key->data, key->size, struct storage);
     if (!storage)
         return enter(&table->storage, key, draft, sizeof *draft);
@@ -288,9 +298,9 @@ void storage_drop(struct storage *storage)
     }
 }
 
-void needs_table_clear(struct needs_table *table)
+void requirements_table_clear(struct requirements_table *table)
 {
-    map_clear(&table->needs);
+    map_clear(&table->requirements);
     map_clear(&table->node_rules);
     map_clear(&table->storage);
     buffer_clear(&table->key);

@@ -59,7 +59,7 @@ struct topology_request {
     atom_t level; /* A node label; NULL for the first two modes. */
 };
 
-struct needs {
+struct requirements {
     struct shared shared;
     resources_t request; /* Rounded, and with one of `pods`. */
     struct node_rules *nodes;
@@ -68,20 +68,20 @@ struct needs {
     struct topology_request topology;
 
     /* Only in a variant (core/quota/flavor.h), which borrows all but `nodes` from its base. */
-    struct needs *base;
+    struct requirements *base;
     labels_t flavors;   /* By resource. */
     resources_t charge; /* The request, and the same again under its flavors' names. */
 };
 
-static inline struct needs *needs_base(struct needs *needs)
+static inline struct requirements *requirements_base(struct requirements *requirements)
 {
-    return needs->base ? needs->base : needs;
+    return requirements->base ? requirements->base : requirements;
 }
 
 /* What quota is charged. */
-static inline const resources_t *needs_charge(const struct needs *needs)
+static inline const resources_t *requirements_charge(const struct requirements *requirements)
 {
-    return needs->base ? &needs->charge : &needs->request;
+    return requirements->base ? &requirements->charge : &requirements->request;
 }
 
 /* The claim that cannot have a volume on this node, or NULL. It must not change anything. */
@@ -106,37 +106,42 @@ struct storage {
     uint64_t version;
     VEC(struct attachment) attachments; /* No volume appears twice. */
     atoms_t drivers;                    /* The node must have each installed. */
-    atoms_t exclusive_claims;           /* One pod in the cluster may use each. */
+    atoms_t exclusive_pvcs;             /* One pod in the cluster may use each. */
 };
 
-struct needs_table {
-    struct map needs, node_rules, storage;
+struct requirements_table {
+    struct map requirements, node_rules, storage;
     struct buffer key;
 };
 
 /* These take over the drafts' contents and return a reference. */
-struct needs *needs_intern(struct needs_table *table, struct needs *draft,
-                           struct node_rules *nodes_draft);
-struct storage *storage_intern(struct needs_table *table, struct storage *draft);
+struct requirements *requirements_intern(struct requirements_table *table,
+                                         struct requirements *draft,
+                                         struct node_rules *nodes_draft);
+struct storage *storage_intern(struct requirements_table *table, struct storage *draft);
 /* A reference to the variant with these flavors and added node rules, or to `base` if there are
  * none. */
-struct needs *needs_vary(struct needs_table *table, struct needs *base, const labels_t *flavors,
-                         const struct selector *selector, const taints_t *tolerations,
-                         bool insists);
+struct requirements *requirements_assign(struct requirements_table *table,
+                                         struct requirements *base, const labels_t *flavors,
+                                         const struct selector *selector,
+                                         const taints_t *tolerations, bool waits_for_preferred);
 /* A reference to needs that only take the same room: the ports, and the resources in `known`. */
-struct needs *needs_strip(struct needs_table *table, const struct needs *needs,
-                          const resources_t *known);
+struct requirements *requirements_strip(struct requirements_table *table,
+                                        const struct requirements *requirements,
+                                        const resources_t *known);
 /* Whether the node meets one of the preferences that have the highest weight. */
-bool node_rules_is_favourite(const struct node_rules *rules, atom_t name, const labels_t *labels);
+bool node_rules_is_most_preferred(const struct node_rules *rules, atom_t name,
+                                  const labels_t *labels);
 /* Adds terms that say as much as the selector and the required terms and, if the pod `insists`, its
  * favourite preferences too. */
-void node_rules_spell_out(const struct node_rules *rules, bool insists, node_terms_t *terms);
+void node_rules_spell_out(const struct node_rules *rules, bool waits_for_preferred,
+                          node_terms_t *terms);
 /* NULL is allowed. */
-void needs_drop(struct needs *needs);
+void requirements_drop(struct requirements *requirements);
 void storage_drop(struct storage *storage);
 void node_rules_drop(struct node_rules *rules);
 /* Once every reference is dropped. */
-void needs_table_clear(struct needs_table *table);
+void requirements_table_clear(struct requirements_table *table);
 
 void pod_filter_key(const struct pod_filter *filter, struct buffer *key);
 void pod_filter_clear(struct pod_filter *filter);

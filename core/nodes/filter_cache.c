@@ -13,48 +13,49 @@ bool node_rules_select(const struct node_rules *rules, const struct node *node)
     return selection_cause(rules, node) == CAUSE_NONE;
 }
 
-struct misfit node_rules_judge(const struct node_rules *rules, const struct node *node)
+struct filter_failure node_rules_judge(const struct node_rules *rules, const struct node *node)
 {
     if (taints_barring(&node->spec.cordon, &rules->tolerations))
-        return (struct misfit){.cause = CAUSE_CORDON};
+        return (struct filter_failure){.cause = CAUSE_CORDON};
     const struct taint *taint = taints_barring(&node->spec.taints, &rules->tolerations);
     if (taint)
-        return (struct misfit){.cause = CAUSE_TAINT, .subject = taint->key};
+        return (struct filter_failure){.cause = CAUSE_TAINT, .subject = taint->key};
     enum cause cause = selection_cause(rules, node);
     if (cause)
-        return (struct misfit){.cause = cause};
+        return (struct filter_failure){.cause = cause};
     atom_t feature = atoms_first_missing(&node->spec.features, &rules->features);
-    return (struct misfit){.cause = feature ? CAUSE_FEATURE : CAUSE_NONE, .subject = feature};
+    return (struct filter_failure){.cause = feature ? CAUSE_FEATURE : CAUSE_NONE,
+                                   .subject = feature};
 }
 
 /* One untolerated soft taint outweighs any preferred affinity. */
-int64_t node_rules_liking(const struct node_rules *rules, const struct node *node)
+int64_t node_rules_score(const struct node_rules *rules, const struct node *node)
 {
-    int64_t liking = 0;
+    int64_t preference_score = 0;
     VEC_EACH (taint, &node->spec.taints) {
         if (taint->effect == EFFECT_PREFER_NO_SCHEDULE &&
             !taint_tolerated(taint, &rules->tolerations))
-            liking -= INT64_C(1) << 32;
+            preference_score -= INT64_C(1) << 32;
     }
     VEC_EACH (preference, &rules->preferred) {
         if (selector_matches_node(&preference->term, node->name, &node->spec.labels))
-            liking += preference->weight;
+            preference_score += preference->weight;
     }
-    return liking;
+    return preference_score;
 }
 
-static void file_node(struct verdicts *verdicts, const struct node *node)
+static void file_node(struct filter_cache *cache, const struct node *node)
 {
-    if (!node || !node->present || node_rules_judge(verdicts->rules, node).cause)
+    if (!node || !node->present || node_rules_judge(cache->rules, node).cause)
         return;
-    int64_t liking = node_rules_liking(verdicts->rules, node);
+    int64_t preference_score = node_rules_score(cache->rules, node);
     size_t at = 0;
-    while (at < verdicts->tiers.count && verdicts->tiers.items[at].liking > liking)
+    while (at < cache->tiers.count && cache->tiers.items[at].preference_score > preference_score)
         at++;
-    if (at == verdicts->tiers.count || verdicts->tiers.items[at].liking != liking)
-        VEC_INSERT(&verdicts->tiers, at, {.liking = liking});
-    bitmap_add(&verdicts->tiers.items[at].nodes, node->slot);
-    verdicts->tiers.items[at].count++;
+    if (at == cache->tiers.count || cache->tiers.items[at].preference_score != preference_score)
+        VEC_INSERT(&cache->tiers, at, {.preference_score = preference_score});
+    bitmap_add(&cache->tiers.items[at].nodes, node->slot);
+    cache->tiers.items[at].count++;
 }
 
 /* Each DaemonSet pod names its node, and judging all nodes for each would be quadratic. */
@@ -69,76 +70,76 @@ static atom_t only_node(const struct node_rules *rules)
     return NULL;
 }
 
-struct verdicts *verdicts_for(struct map *table, struct node_rules *rules,
-                              const struct fleet *fleet)
+struct filter_cache *filter_cache_for(struct map *table, struct node_rules *rules,
+                                      const struct nodes *nodes)
 {
     const void *key[] = {rules};
-    struct verdicts *verdicts = SHARED_FIND(table, key, sizeof key, struct verdicts);
-    if (verdicts)
-        return verdicts;
-    verdicts = xcalloc(1, sizeof *verdicts);
-    shared_add(&verdicts->shared, table, key, sizeof key);
+    struct filter_cache *cache = SHARED_FIND(table, key, sizeof key, struct filter_cache);
+    if (cache)
+        return cache;
+    cache = xcalloc(1, sizeof *cache);
+    shared_add(&cache->shared, table, key, sizeof key);
     shared_hold(&rules->shared);
-    verdicts->rules = rules;
+    cache->rules = rules;
     if (only_node(rules)) {
-        file_node(verdicts, map_get(&fleet->by_name, only_node(rules)));
-        return verdicts;
+        file_node(cache, map_get(&nodes->by_name, only_node(rules)));
+        return cache;
     }
-    VEC_EACH (node, &fleet->slots)
-        file_node(verdicts, *node);
-    return verdicts;
+    VEC_EACH (node, &nodes->slots)
+        file_node(cache, *node);
+    return cache;
 }
 
-void verdicts_drop(struct verdicts *verdicts)
+void filter_cache_drop(struct filter_cache *cache)
 {
-    if (!shared_drop(&verdicts->shared))
+    if (!shared_drop(&cache->shared))
         return;
-    VEC_EACH (tier, &verdicts->tiers)
+    VEC_EACH (tier, &cache->tiers)
         bitmap_clear(&tier->nodes);
-    VEC_CLEAR(&verdicts->tiers);
-    findings_clear(&verdicts->barred);
-    node_rules_drop(verdicts->rules);
-    free(verdicts);
+    VEC_CLEAR(&cache->tiers);
+    failure_counts_clear(&cache->barred);
+    node_rules_drop(cache->rules);
+    free(cache);
 }
 
-static struct tier *tier_of(const struct verdicts *verdicts, const struct node *node)
+static struct tier *tier_of(const struct filter_cache *cache, const struct node *node)
 {
-    VEC_EACH (tier, &verdicts->tiers) {
+    VEC_EACH (tier, &cache->tiers) {
         if (bitmap_has(&tier->nodes, node->slot))
             return tier;
     }
     return NULL;
 }
 
-bool verdicts_allow(const struct verdicts *verdicts, const struct node *node)
+bool filter_cache_allow(const struct filter_cache *cache, const struct node *node)
 {
-    return tier_of(verdicts, node) != NULL;
+    return tier_of(cache, node) != NULL;
 }
 
-const findings_t *verdicts_barred(struct verdicts *verdicts, const struct fleet *fleet)
+const failure_counts_t *filter_cache_barred(struct filter_cache *cache, const struct nodes *nodes)
 {
-    if (verdicts->barred_version == fleet->version)
-        return &verdicts->barred;
-    verdicts->barred_version = fleet->version;
-    verdicts->barred.count = 0;
-    for (size_t i = 0; i < fleet->sorted.count; i++) {
-        struct misfit misfit = node_rules_judge(verdicts->rules, fleet->sorted.items[i]);
-        if (misfit.cause)
-            findings_add(&verdicts->barred, &misfit, i);
+    if (cache->barred_version == nodes->version)
+        return &cache->barred;
+    cache->barred_version = nodes->version;
+    cache->barred.count = 0;
+    for (size_t i = 0; i < nodes->sorted.count; i++) {
+        struct filter_failure failure = node_rules_judge(cache->rules, nodes->sorted.items[i]);
+        if (failure.cause)
+            failure_counts_add(&cache->barred, &failure, i);
     }
-    return &verdicts->barred;
+    return &cache->barred;
 }
 
-void verdicts_update(const struct map *table, const struct node *node)
+void filter_cache_update(const struct map *table, const struct node *node)
 {
-    MAP_EACH (verdicts, table, struct verdicts) {
-        struct tier *tier = tier_of(verdicts, node);
+    MAP_EACH (cache, table, struct filter_cache) {
+        struct tier *tier = tier_of(cache, node);
         if (tier)
             bitmap_remove(&tier->nodes, node->slot);
         if (tier && --tier->count == 0) {
             bitmap_clear(&tier->nodes);
-            VEC_ERASE(&verdicts->tiers, tier);
+            VEC_ERASE(&cache->tiers, tier);
         }
-        file_node(verdicts, node);
+        file_node(cache, node);
     }
 }

@@ -8,31 +8,31 @@
 
 /* The nodes that pass the rules and are liked equally well. */
 struct tier {
-    int64_t liking;
+    int64_t preference_score;
     size_t count;
     struct bitmap nodes;
 };
 
-struct verdicts {
+struct filter_cache {
     struct shared shared;
     struct node_rules *rules;
     VEC(struct tier) tiers;  /* Best first. */
-    findings_t barred;       /* Why the other nodes are in no tier, */
+    failure_counts_t barred; /* Why the other nodes are in no tier, */
     uint64_t barred_version; /* as of this version of the fleet. */
 };
 
-struct misfit node_rules_judge(const struct node_rules *rules, const struct node *node);
+struct filter_failure node_rules_judge(const struct node_rules *rules, const struct node *node);
 /* Higher is better. */
-int64_t node_rules_liking(const struct node_rules *rules, const struct node *node);
+int64_t node_rules_score(const struct node_rules *rules, const struct node *node);
 /* The node selector and required affinity alone. */
 bool node_rules_select(const struct node_rules *rules, const struct node *node);
 
 /* O(nodes) the first time. */
-struct verdicts *verdicts_for(struct map *table, struct node_rules *rules,
-                              const struct fleet *fleet);
-void verdicts_drop(struct verdicts *verdicts);
-bool verdicts_allow(const struct verdicts *verdicts, const struct node *node);
+struct filter_cache *filter_cache_for(struct map *table, struct node_rules *rules,
+                                      const struct nodes *nodes);
+void filter_cache_drop(struct filter_cache *cache);
+bool filter_cache_allow(const struct filter_cache *cache, const struct node *node);
 /* O(nodes), once for each version of the fleet. */
-const findings_t *verdicts_barred(struct verdicts *verdicts, const struct fleet *fleet);
+const failure_counts_t *filter_cache_barred(struct filter_cache *cache, const struct nodes *nodes);
 /* After the node came, went or changed. */
-void verdicts_update(const struct map *table, const struct node *node);
+void filter_cache_update(const struct map *table, const struct node *node);

@@ -12,21 +12,21 @@ void node_spec_clear(struct node_spec *spec)
     atoms_clear(&spec->volume_drivers);
 }
 
-void fleet_init(struct fleet *fleet)
+void nodes_init(struct nodes *nodes)
 {
-    fleet->nowhere = atom_new("");
+    nodes->nowhere = atom_new("");
     /* As in kube-scheduler. Else a node would look empty however many such pods it had. */
-    resources_set(&fleet->presumed, "cpu", AMOUNT_ONE / 10);
-    resources_set(&fleet->presumed, "memory", AMOUNT_ONE * 200 * 1024 * 1024);
+    resources_set(&nodes->presumed, "cpu", AMOUNT_ONE / 10);
+    resources_set(&nodes->presumed, "memory", AMOUNT_ONE * 200 * 1024 * 1024);
 }
 
-struct node *fleet_node(struct fleet *fleet, atom_t name)
+struct node *nodes_node(struct nodes *nodes, atom_t name)
 {
-    struct node *node = map_get(&fleet->by_name, name);
+    struct node *node = map_get(&nodes->by_name, name);
     if (!node) {
         node = xmalloc(sizeof *node);
-        *node = (struct node){.name = atom_hold(name), .tenants_stale = true};
-        map_put(&fleet->by_name, name, node);
+        *node = (struct node){.name = atom_hold(name), .node_pods_stale = true};
+        map_put(&nodes->by_name, name, node);
     }
     return node;
 }
@@ -36,8 +36,8 @@ static void node_free(struct node *node)
     node_spec_clear(&node->spec);
     resources_clear(&node->used);
     resources_clear(&node->presumed);
-    resources_clear(&node->held);
-    VEC_CLEAR(&node->tenants);
+    resources_clear(&node->reserved);
+    VEC_CLEAR(&node->node_pods);
     VEC_CLEAR(&node->ports);
     counts_clear(&node->volumes);
     counts_clear(&node->volumes_per_driver);
@@ -45,11 +45,11 @@ static void node_free(struct node *node)
     free(node);
 }
 
-void fleet_tidy(struct fleet *fleet, struct node *node)
+void nodes_tidy(struct nodes *nodes, struct node *node)
 {
-    if (node->present || node->asks.count)
+    if (node->present || node->pods.count)
         return;
-    map_remove(&fleet->by_name, node->name);
+    map_remove(&nodes->by_name, node->name);
     node_free(node);
 }
 
@@ -67,12 +67,12 @@ bool node_has_spec(const struct node *node, const struct node_spec *spec)
            own->is_unreachable == spec->is_unreachable;
 }
 
-static size_t sorted_position(const struct fleet *fleet, const struct node *node)
+static size_t sorted_position(const struct nodes *nodes, const struct node *node)
 {
     size_t low = 0;
-    for (size_t high = fleet->sorted.count; low < high;) {
+    for (size_t high = nodes->sorted.count; low < high;) {
         size_t middle = (low + high) / 2;
-        if (strcmp(fleet->sorted.items[middle]->name, node->name) < 0)
+        if (strcmp(nodes->sorted.items[middle]->name, node->name) < 0)
             low = middle + 1;
         else
             high = middle;
@@ -80,44 +80,44 @@ static size_t sorted_position(const struct fleet *fleet, const struct node *node
     return low;
 }
 
-static void arrive(struct fleet *fleet, struct node *node)
+static void arrive(struct nodes *nodes, struct node *node)
 {
-    if (fleet->free_slots.count) {
-        node->slot = fleet->free_slots.items[--fleet->free_slots.count];
-        fleet->slots.items[node->slot] = node;
+    if (nodes->free_slots.count) {
+        node->slot = nodes->free_slots.items[--nodes->free_slots.count];
+        nodes->slots.items[node->slot] = node;
     } else {
-        node->slot = (uint32_t)fleet->slots.count;
-        VEC_PUSH(&fleet->slots, node);
+        node->slot = (uint32_t)nodes->slots.count;
+        VEC_PUSH(&nodes->slots, node);
     }
-    VEC_INSERT(&fleet->sorted, sorted_position(fleet, node), node);
+    VEC_INSERT(&nodes->sorted, sorted_position(nodes, node), node);
 }
 
-static void depart(struct fleet *fleet, struct node *node)
+static void depart(struct nodes *nodes, struct node *node)
 {
-    fleet->slots.items[node->slot] = NULL;
-    VEC_PUSH(&fleet->free_slots, node->slot);
-    struct node **entry = &fleet->sorted.items[sorted_position(fleet, node)];
-    VEC_ERASE(&fleet->sorted, entry);
+    nodes->slots.items[node->slot] = NULL;
+    VEC_PUSH(&nodes->free_slots, node->slot);
+    struct node **entry = &nodes->sorted.items[sorted_position(nodes, node)];
+    VEC_ERASE(&nodes->sorted, entry);
     list_remove(&node->freed);
-    list_remove(&node->reheld);
+    list_remove(&node->reservations_changed);
 }
 
-static void count_capacity(struct fleet *fleet, const struct node_spec *spec, int sign)
+static void count_capacity(struct nodes *nodes, const struct node_spec *spec, int sign)
 {
-    resources_add(&fleet->capacity, &spec->allocatable, sign);
-    counts_add(&fleet->zones, spec->zone, sign);
+    resources_add(&nodes->capacity, &spec->allocatable, sign);
+    counts_add(&nodes->zones, spec->zone, sign);
 }
 
-void fleet_set_spec(struct fleet *fleet, struct node *node, const struct node_spec *spec)
+void nodes_set_spec(struct nodes *nodes, struct node *node, const struct node_spec *spec)
 {
     if (spec && !node->present)
-        arrive(fleet, node);
+        arrive(nodes, node);
     else if (!spec && node->present)
-        depart(fleet, node);
+        depart(nodes, node);
     if (node->present)
-        count_capacity(fleet, &node->spec, -1);
+        count_capacity(nodes, &node->spec, -1);
     node->present = spec != NULL;
-    fleet->version++;
+    nodes->version++;
     node_spec_clear(&node->spec);
     if (!spec)
         return;
@@ -130,11 +130,11 @@ void fleet_set_spec(struct fleet *fleet, struct node *node, const struct node_sp
     atoms_copy(&node->spec.features, &spec->features);
     atoms_copy(&node->spec.volume_drivers, &spec->volume_drivers);
     node->spec.is_unreachable = spec->is_unreachable;
-    count_capacity(fleet, spec, 1);
-    list_append(&fleet->freed, &node->freed);
+    count_capacity(nodes, spec, 1);
+    list_append(&nodes->freed, &node->freed);
 }
 
-static void charge_storage(struct fleet *fleet, struct node *node, const struct storage *storage,
+static void charge_storage(struct nodes *nodes, struct node *node, const struct storage *storage,
                            int sign)
 {
     VEC_EACH (attachment, &storage->attachments) {
@@ -142,89 +142,89 @@ static void charge_storage(struct fleet *fleet, struct node *node, const struct 
         if (counts_get(&node->volumes, attachment->volume) == (sign > 0))
             counts_add(&node->volumes_per_driver, attachment->driver, sign);
     }
-    VEC_EACH (claim, &storage->exclusive_claims)
-        counts_add(&fleet->exclusive_claims, *claim, sign);
+    VEC_EACH (claim, &storage->exclusive_pvcs)
+        counts_add(&nodes->exclusive_pvcs, *claim, sign);
 }
 
-void fleet_charge(struct fleet *fleet, struct ask *ask, int sign)
+void nodes_charge(struct nodes *nodes, struct pod_info *pod, int sign)
 {
-    struct node *node = ask->node;
-    resources_add(&node->used, &ask->needs->request, sign);
-    VEC_EACH (presumed, &fleet->presumed) {
-        if (ask->namespace && !resources_get(&ask->needs->request, presumed->name))
+    struct node *node = pod->node;
+    resources_add(&node->used, &pod->requirements->request, sign);
+    VEC_EACH (presumed, &nodes->presumed) {
+        if (pod->namespace && !resources_get(&pod->requirements->request, presumed->name))
             resources_add(&node->presumed, &(resources_t){presumed, 1}, sign);
     }
-    VEC_EACH (port, &ask->needs->ports) {
+    VEC_EACH (port, &pod->requirements->ports) {
         if (sign > 0)
             VEC_PUSH(&node->ports, port);
         else
             VEC_REMOVE(&node->ports, port);
     }
-    if (ask->storage)
-        charge_storage(fleet, node, ask->storage, sign);
+    if (pod->storage)
+        charge_storage(nodes, node, pod->storage, sign);
 }
 
-static void add_tenant(struct node *node, const struct ask *ask)
+static void add_node_pod(struct node *node, const struct pod_info *pod)
 {
     size_t at = 0;
-    while (at < node->tenants.count && node->tenants.items[at].created_ms > ask->created_ms)
+    while (at < node->node_pods.count && node->node_pods.items[at].created_ms > pod->created_ms)
         at++;
-    VEC_INSERT(&node->tenants, at, {ask->created_ms, ask->needs, ask->priority});
+    VEC_INSERT(&node->node_pods, at, {pod->created_ms, pod->requirements, pod->priority});
 }
 
-const tenants_t *node_tenants(struct node *node)
+const node_pods_t *node_pods_by_age(struct node *node)
 {
-    if (node->tenants_stale) {
-        node->tenants.count = 0;
-        LIST_EACH (ask, &node->asks, struct ask, member)
-            add_tenant(node, ask);
+    if (node->node_pods_stale) {
+        node->node_pods.count = 0;
+        LIST_EACH (pod, &node->pods, struct pod_info, member)
+            add_node_pod(node, pod);
     }
-    node->tenants_stale = false;
-    return &node->tenants;
+    node->node_pods_stale = false;
+    return &node->node_pods;
 }
 
-static void count_hold(struct fleet *fleet, const struct ask *ask, int sign)
+static void count_reservation(struct nodes *nodes, const struct pod_info *pod, int sign)
 {
-    struct node *node = ask->node;
-    if (!ask->is_hold)
+    struct node *node = pod->node;
+    if (!pod->is_reservation)
         return;
-    node->hold_count += (size_t)sign;
-    resources_add(&node->held, &ask->needs->request, sign);
-    fleet->holds_version++;
+    node->reservation_count += (size_t)sign;
+    resources_add(&node->reserved, &pod->requirements->request, sign);
+    nodes->reservations_version++;
     if (node->present)
-        list_append(&fleet->reheld, &node->reheld);
+        list_append(&nodes->reservations_changed, &node->reservations_changed);
 }
 
-void fleet_add_ask(struct fleet *fleet, struct ask *ask)
+void nodes_add_pod(struct nodes *nodes, struct pod_info *pod)
 {
-    struct node *node = ask->node;
-    list_append(&node->asks, &ask->member);
-    count_hold(fleet, ask, 1);
-    if (!node->tenants_stale)
-        add_tenant(node, ask);
+    struct node *node = pod->node;
+    list_append(&node->pods, &pod->member);
+    count_reservation(nodes, pod, 1);
+    if (!node->node_pods_stale)
+        add_node_pod(node, pod);
 }
 
-void fleet_remove_ask(struct fleet *fleet, struct ask *ask)
+void nodes_remove_pod(struct nodes *nodes, struct pod_info *pod)
 {
-    struct node *node = ask->node;
-    list_remove(&ask->member);
-    count_hold(fleet, ask, -1);
-    node->tenants_stale = true;
+    struct node *node = pod->node;
+    list_remove(&pod->member);
+    count_reservation(nodes, pod, -1);
+    node->node_pods_stale = true;
     if (node->present)
-        list_append(&fleet->freed, &node->freed);
+        list_append(&nodes->freed, &node->freed);
 }
 
-void fleet_clear(struct fleet *fleet)
+void nodes_clear(struct nodes *nodes)
 {
-    MAP_EACH (node, &fleet->by_name, struct node)
+    MAP_EACH (node, &nodes->by_name, struct node)
         node_free(node);
-    map_clear(&fleet->by_name);
-    atom_drop(fleet->nowhere);
-    VEC_CLEAR(&fleet->slots);
-    VEC_CLEAR(&fleet->free_slots);
-    VEC_CLEAR(&fleet->sorted);
-    resources_clear(&fleet->capacity);
-    resources_clear(&fleet->presumed);
-    counts_clear(&fleet->zones);
-    counts_clear(&fleet->exclusive_claims);
+    map_clear(&nodes->by_name);
+    atom_drop(nodes->nowhere);
+    VEC_CLEAR(&nodes->slots);
+    VEC_CLEAR(&nodes->free_slots);
+    VEC_CLEAR(&nodes->sorted);
+    resources_clear(&nodes->capacity);
+    resources_clear(&nodes->presumed);
+    counts_clear(&nodes->zones);
+    counts_clear(&nodes->exclusive_pvcs);
 }

@@ -10,7 +10,7 @@ enum { ORDER_BITS = 24, FULLNESS_BITS = 36, BLOCK_SIZE = 64 };
 
 struct index_block {
     uint8_t order[BLOCK_SIZE]; /* Of its slots, best first. */
-    int64_t standing[BLOCK_SIZE];
+    int64_t score[BLOCK_SIZE];
     int64_t free[BLOCK_SIZE][INDEX_COLUMNS];
 };
 
@@ -19,7 +19,7 @@ static int64_t narrow(amount_t amount)
     return amount >> 63 == 0 ? (int64_t)amount : amount < 0 ? 0 : INT64_MAX;
 }
 
-static int64_t standing_of(const struct node_index *index, const struct node *node)
+static int64_t score_of(const struct node_index *index, const struct node *node)
 {
     double sum = 0, total_weight = 0;
     VEC_EACH (weight, &index->weights) {
@@ -38,16 +38,16 @@ static int64_t standing_of(const struct node_index *index, const struct node *no
            node->name_order;
 }
 
-static void set_standing(struct index_block *block, size_t at, int64_t standing)
+static void set_score(struct index_block *block, size_t at, int64_t score)
 {
     uint8_t *order = block->order, *old = memchr(order, (int)at, BLOCK_SIZE);
     memmove(old, old + 1, (size_t)(order + BLOCK_SIZE - 1 - old));
     size_t place = 0;
     for (size_t step = BLOCK_SIZE / 2; step; step /= 2)
-        place += block->standing[order[place + step - 1]] < standing ? step : 0;
+        place += block->score[order[place + step - 1]] < score ? step : 0;
     memmove(order + place + 1, order + place, BLOCK_SIZE - 1 - place);
     order[place] = (uint8_t)at;
-    block->standing[at] = standing;
+    block->score[at] = score;
 }
 
 /* True if the node got better in any way. */
@@ -55,9 +55,9 @@ static bool enter(struct node_index *index, const struct node *node)
 {
     struct index_block *block = &index->blocks[node->slot / BLOCK_SIZE];
     size_t at = node->slot % BLOCK_SIZE;
-    int64_t standing = standing_of(index, node);
-    bool improved = standing < block->standing[at];
-    set_standing(block, at, standing);
+    int64_t score = score_of(index, node);
+    bool improved = score < block->score[at];
+    set_score(block, at, score);
     for (size_t i = 0; i < index->columns.count; i++) {
         int64_t free = narrow(node_free_amount(node, index->columns.items[i]));
         improved |= free > block->free[at][i];
@@ -66,11 +66,11 @@ static bool enter(struct node_index *index, const struct node *node)
     return improved;
 }
 
-void node_index_refresh(struct node_index *index, const struct fleet *fleet)
+void node_index_refresh(struct node_index *index, const struct nodes *nodes)
 {
     if (index->current)
         return;
-    size_t count = index->block_count = (fleet->slots.count + BLOCK_SIZE - 1) / BLOCK_SIZE;
+    size_t count = index->block_count = (nodes->slots.count + BLOCK_SIZE - 1) / BLOCK_SIZE;
     free(index->blocks);
     index->blocks = xcalloc(count, sizeof *index->blocks);
     index->improved_at = xreallocarray(index->improved_at, count, sizeof *index->improved_at);
@@ -79,12 +79,12 @@ void node_index_refresh(struct node_index *index, const struct fleet *fleet)
         index->improved_at[i] = index->clock;
         for (size_t at = 0; at < BLOCK_SIZE; at++) {
             index->blocks[i].order[at] = (uint8_t)at;
-            index->blocks[i].standing[at] = VACANT;
+            index->blocks[i].score[at] = VACANT;
         }
     }
-    for (size_t i = 0; i < fleet->sorted.count; i++) {
-        fleet->sorted.items[i]->name_order = (uint32_t)i;
-        enter(index, fleet->sorted.items[i]);
+    for (size_t i = 0; i < nodes->sorted.count; i++) {
+        nodes->sorted.items[i]->name_order = (uint32_t)i;
+        enter(index, nodes->sorted.items[i]);
     }
     index->current = true;
 }
@@ -129,12 +129,12 @@ uint64_t node_index_lacks(const struct node_index *index, const struct index_gau
 
 size_t node_index_name_order(const struct node_index *index, size_t slot)
 {
-    return index->blocks[slot / BLOCK_SIZE].standing[slot % BLOCK_SIZE] & ((1 << ORDER_BITS) - 1);
+    return index->blocks[slot / BLOCK_SIZE].score[slot % BLOCK_SIZE] & ((1 << ORDER_BITS) - 1);
 }
 
 struct search {
     struct node_index *index;
-    const struct fleet *fleet;
+    const struct nodes *nodes;
     const struct node_query *query;
     struct node *best;
     struct rank best_rank;
@@ -168,13 +168,13 @@ static int64_t cutoff_for(const struct rank *best, const struct rank *floor)
     return is_at_floor ? best->fullness << ORDER_BITS | best->name_order : VACANT;
 }
 
-static void consider(struct search *search, size_t slot, int64_t standing)
+static void consider(struct search *search, size_t slot, int64_t score)
 {
     const struct node_query *query = search->query;
-    struct node *node = search->fleet->slots.items[slot];
+    struct node *node = search->nodes->slots.items[slot];
     struct rank rank = query->floor;
-    rank.fullness = standing >> ORDER_BITS;
-    rank.name_order = standing & ((1 << ORDER_BITS) - 1);
+    rank.fullness = score >> ORDER_BITS;
+    rank.name_order = score & ((1 << ORDER_BITS) - 1);
     if (!query->judge(node, &rank, query->context) ||
         (search->best && !rank_before(&rank, &search->best_rank)))
         return;
@@ -197,10 +197,10 @@ static void search_block(struct search *search, size_t number)
         search->index->examined++;
         if (!bit || !has_room(&query->memo->gauge, block->free[at]))
             continue;
-        least = MIN(least, block->standing[at]);
-        if (block->standing[at] < search->cutoff)
-            consider(search, number * BLOCK_SIZE + at, block->standing[at]);
-        if (block->standing[at] >= search->cutoff)
+        least = MIN(least, block->score[at]);
+        if (block->score[at] < search->cutoff)
+            consider(search, number * BLOCK_SIZE + at, block->score[at]);
+        if (block->score[at] >= search->cutoff)
             break;
     }
     if (allowed == all)
@@ -237,11 +237,11 @@ static void update_memo(const struct node_index *index, struct index_memo *memo,
 }
 
 /* False if the whole fleet has less than the request. */
-static bool add_columns(struct node_index *index, const struct fleet *fleet,
+static bool add_columns(struct node_index *index, const struct nodes *nodes,
                         const resources_t *request)
 {
     VEC_EACH (entry, request) {
-        if (entry->amount > resources_get(&fleet->capacity, entry->name))
+        if (entry->amount > resources_get(&nodes->capacity, entry->name))
             return false;
         if (index->columns.count < INDEX_COLUMNS && !atoms_have(&index->columns, entry->name)) {
             atoms_add(&index->columns, entry->name);
@@ -251,22 +251,22 @@ static bool add_columns(struct node_index *index, const struct fleet *fleet,
     return true;
 }
 
-struct node *node_index_search(struct node_index *index, const struct fleet *fleet,
+struct node *node_index_search(struct node_index *index, const struct nodes *nodes,
                                const struct node_query *query)
 {
     struct index_memo *memo = query->memo;
-    index->examined = index->current ? index->block_count : fleet->sorted.count;
+    index->examined = index->current ? index->block_count : nodes->sorted.count;
     if (!index->current || memo->clock < index->built_at) {
-        if (!add_columns(index, fleet, query->request))
+        if (!add_columns(index, nodes, query->request))
             return NULL;
-        node_index_refresh(index, fleet);
+        node_index_refresh(index, nodes);
         memo->is_whole = node_index_gauge(index, query->request, &memo->gauge);
     }
     size_t count = MIN(index->block_count, query->among->words.count);
     if (!count)
         return NULL;
     update_memo(index, memo, count);
-    struct search search = {.index = index, .fleet = fleet, .query = query, .cutoff = VACANT};
+    struct search search = {.index = index, .nodes = nodes, .query = query, .cutoff = VACANT};
     if (memo->bounds.items[memo->leader] == VACANT)
         return NULL;
     search_block(&search, memo->leader);

@@ -65,8 +65,8 @@ void node_index_set_policy(struct node_index *index, const struct core_policy *p
 /* After a node's usage changed. When nodes come, go or change, clear `current` instead. O(1). */
 void node_index_update(struct node_index *index, const struct node *node);
 /* Brings it, and each node's `name_order`, up to date. */
-void node_index_refresh(struct node_index *index, const struct fleet *fleet);
-struct node *node_index_search(struct node_index *index, const struct fleet *fleet,
+void node_index_refresh(struct node_index *index, const struct nodes *nodes);
+struct node *node_index_search(struct node_index *index, const struct nodes *nodes,
                                const struct node_query *query);
 void node_index_clear(struct node_index *index);
 

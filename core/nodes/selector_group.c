@@ -11,7 +11,7 @@ struct bucket {
 struct posting {
     struct list_link link;
     struct bucket *bucket;
-    struct ask *ask;
+    struct pod_info *pod;
 };
 
 struct namespace
@@ -20,44 +20,47 @@ struct namespace
     labels_t labels;
 };
 
-static struct ward *ward_for(struct groups *groups, atom_t namespace)
+static struct namespace_index *namespace_index_for(struct selector_groups *groups, atom_t namespace)
 {
-    struct ward *ward =
-        namespace ? map_get_bytes(&groups->wards, &namespace, sizeof namespace) : &groups->all;
-    if (!ward) {
-        ward = xcalloc(1, sizeof *ward);
-        ward->namespace = atom_hold(namespace);
-        ward->table = &groups->wards;
-        map_put_bytes(&groups->wards, &ward->namespace, sizeof namespace, ward);
+    struct namespace_index *index =
+        namespace ? map_get_bytes(&groups->namespace_indexes, &namespace, sizeof namespace)
+                  : &groups->all;
+    if (!index) {
+        index = xcalloc(1, sizeof *index);
+        index->namespace = atom_hold(namespace);
+        index->table = &groups->namespace_indexes;
+        map_put_bytes(&groups->namespace_indexes, &index->namespace, sizeof namespace, index);
     }
-    return ward;
+    return index;
 }
 
-static void ward_tidy(struct ward *ward)
+static void namespace_index_tidy(struct namespace_index *index)
 {
-    if (!ward->namespace || ward->asks.count || ward->groups)
+    if (!index->namespace || index->pods.count || index->groups)
         return;
-    map_remove_bytes(ward->table, &ward->namespace, sizeof ward->namespace);
-    atoms_clear(&ward->bucket_keys);
-    atom_drop(ward->namespace);
-    free(ward);
+    map_remove_bytes(index->table, &index->namespace, sizeof index->namespace);
+    atoms_clear(&index->bucket_keys);
+    atom_drop(index->namespace);
+    free(index);
 }
 
-static void ward_visit(const struct groups *groups, const struct ward *ward,
-                       void (*visit)(struct ask *ask, void *context), void *context)
+static void namespace_index_visit(const struct selector_groups *groups,
+                                  const struct namespace_index *index,
+                                  void (*visit)(struct pod_info *pod, void *context), void *context)
 {
-    if (ward->namespace) {
-        LIST_EACH (ask, &ward->asks, struct ask, in_ward)
-            visit(ask, context);
+    if (index->namespace) {
+        LIST_EACH (pod, &index->pods, struct pod_info, in_namespace)
+            visit(pod, context);
     } else {
-        LIST_EACH (ask, &groups->asks, struct ask, enrolled)
-            visit(ask, context);
+        LIST_EACH (pod, &groups->pods, struct pod_info, enrolled)
+            visit(pod, context);
     }
 }
 
-static struct bucket *bucket_for(struct groups *groups, const struct ward *ward, struct label label)
+static struct bucket *bucket_for(struct selector_groups *groups,
+                                 const struct namespace_index *index, struct label label)
 {
-    const void *key[] = {ward, label.key, label.value};
+    const void *key[] = {index, label.key, label.value};
     struct bucket *bucket = SHARED_FIND(&groups->buckets, key, sizeof key, struct bucket);
     if (!bucket) {
         bucket = xcalloc(1, sizeof *bucket);
@@ -73,28 +76,29 @@ static void bucket_drop(struct bucket *bucket)
 }
 
 /* The bucket that the ask is now in, or NULL. */
-static struct bucket *post(struct groups *groups, const struct ward *ward, struct ask *ask,
-                           atom_t key)
+static struct bucket *post(struct selector_groups *groups, const struct namespace_index *index,
+                           struct pod_info *pod, atom_t key)
 {
-    atom_t value = labels_get(ask->labels, key);
+    atom_t value = labels_get(pod->labels, key);
     if (!value)
         return NULL;
     struct posting *posting = xmalloc(sizeof *posting);
-    *posting = (struct posting){.bucket = bucket_for(groups, ward, (struct label){key, value}),
-                                .ask = ask};
+    *posting = (struct posting){.bucket = bucket_for(groups, index, (struct label){key, value}),
+                                .pod = pod};
     list_append(&posting->bucket->postings, &posting->link);
-    VEC_PUSH(&ask->postings, posting);
+    VEC_PUSH(&pod->postings, posting);
     return posting->bucket;
 }
 
-const labels_t *groups_namespace_labels(const struct groups *groups, atom_t name)
+const labels_t *groups_namespace_labels(const struct selector_groups *groups, atom_t name)
 {
     static const labels_t none;
     const struct namespace *namespace = map_get(&groups->namespaces, name);
     return namespace ? &namespace->labels : &none;
 }
 
-static bool in_namespaces(const struct groups *groups, const struct pod_filter *filter, atom_t name)
+static bool in_namespaces(const struct selector_groups *groups, const struct pod_filter *filter,
+                          atom_t name)
 {
     if (!name || atoms_have(&filter->namespaces, name))
         return name != NULL;
@@ -112,71 +116,74 @@ static struct pod_filter filter_of(const struct pod_rule *rule, enum rule_use us
     return filter;
 }
 
-static bool filter_matches(const struct groups *groups, const struct pod_filter *filter,
-                           const struct ask *ask)
+static bool filter_matches(const struct selector_groups *groups, const struct pod_filter *filter,
+                           const struct pod_info *pod)
 {
-    return selector_matches(&filter->selector, ask->labels) &&
-           in_namespaces(groups, filter, ask->namespace);
+    return selector_matches(&filter->selector, pod->labels) &&
+           in_namespaces(groups, filter, pod->namespace);
 }
 
-bool groups_rule_counts(const struct groups *groups, const struct pod_rule *rule,
-                        const struct ask *ask)
+bool groups_rule_counts(const struct selector_groups *groups, const struct pod_rule *rule,
+                        const struct pod_info *pod)
 {
     struct pod_filter filter = filter_of(rule, FOR_ITS_POD);
-    return filter_matches(groups, &filter, ask);
+    return filter_matches(groups, &filter, pod);
 }
 
-static void admit_if_matching(const struct groups *groups, struct group *group, struct ask *ask)
+static void admit_if_matching(const struct selector_groups *groups, struct selector_group *group,
+                              struct pod_info *pod)
 {
     VEC_EACH (filter, &group->filters) {
-        if (!filter_matches(groups, filter, ask))
+        if (!filter_matches(groups, filter, pod))
             return;
     }
-    size_t at = ask->groups.count;
-    while (at > 0 && ask->groups.items[at - 1]->id > group->id)
+    size_t at = pod->groups.count;
+    while (at > 0 && pod->groups.items[at - 1]->id > group->id)
         at--;
-    VEC_INSERT(&ask->groups, at, group);
+    VEC_INSERT(&pod->groups, at, group);
 }
 
-static void meet_groups(struct groups *groups, const struct ward *ward, struct ask *ask)
+static void meet_groups(struct selector_groups *groups, const struct namespace_index *index,
+                        struct pod_info *pod)
 {
-    VEC_EACH (key, &ward->bucket_keys) {
-        const struct bucket *bucket = post(groups, ward, ask, *key);
+    VEC_EACH (key, &index->bucket_keys) {
+        const struct bucket *bucket = post(groups, index, pod, *key);
         if (!bucket)
             continue;
-        LIST_EACH (group, &bucket->groups, struct group, link)
-            admit_if_matching(groups, group, ask);
+        LIST_EACH (group, &bucket->groups, struct selector_group, link)
+            admit_if_matching(groups, group, pod);
     }
-    LIST_EACH (group, &ward->unanchored, struct group, link)
-        admit_if_matching(groups, group, ask);
+    LIST_EACH (group, &index->unanchored, struct selector_group, link)
+        admit_if_matching(groups, group, pod);
 }
 
-void groups_enrol(struct groups *groups, struct ask *ask)
+void groups_enrol(struct selector_groups *groups, struct pod_info *pod)
 {
-    list_append(&groups->asks, &ask->enrolled);
-    meet_groups(groups, &groups->all, ask);
-    if (!ask->namespace)
+    list_append(&groups->pods, &pod->enrolled);
+    meet_groups(groups, &groups->all, pod);
+    if (!pod->namespace)
         return;
-    struct ward *ward = ward_for(groups, ask->namespace);
-    list_append(&ward->asks, &ask->in_ward);
-    meet_groups(groups, ward, ask);
+    struct namespace_index *index = namespace_index_for(groups, pod->namespace);
+    list_append(&index->pods, &pod->in_namespace);
+    meet_groups(groups, index, pod);
 }
 
-void groups_withdraw(struct ask *ask)
+void groups_withdraw(struct pod_info *pod)
 {
-    struct ward *ward =
-        ask->in_ward.list ? CONTAINER_OF(ask->in_ward.list, struct ward, asks) : NULL;
-    list_remove(&ask->enrolled);
-    list_remove(&ask->in_ward);
-    VEC_EACH (posting, &ask->postings) {
+    struct namespace_index *index =
+        pod->in_namespace.list ? CONTAINER_OF(pod->in_namespace.list, struct namespace_index, pods)
+                               : NULL;
+    list_remove(&pod->enrolled);
+    list_remove(&pod->in_namespace);
+    VEC_EACH (posting, &pod->postings) {
         list_remove(&(*posting)->link);
         bucket_drop((*posting)->bucket);
         free(*posting);
     }
-    VEC_CLEAR(&ask->postings);
-    VEC_CLEAR(&ask->groups);
-    if (ward)
-        ward_tidy(ward);
+    VEC_CLEAR(&pod->postings);
+    VEC_CLEAR(&pod->groups);
+    if (index)
+        namespace_index_tidy(index);
 }
 
 static void namespace_free(struct namespace *namespace)
@@ -186,7 +193,7 @@ static void namespace_free(struct namespace *namespace)
     free(namespace);
 }
 
-bool groups_set_namespace(struct groups *groups, atom_t name, const labels_t *labels)
+bool groups_set_namespace(struct selector_groups *groups, atom_t name, const labels_t *labels)
 {
     struct namespace *namespace = map_get(&groups->namespaces, name);
     if (namespace && labels && labels_equal(&namespace->labels, labels))
@@ -204,52 +211,52 @@ bool groups_set_namespace(struct groups *groups, atom_t name, const labels_t *la
     return groups->namespace_selectors > 0;
 }
 
-void groups_clear(struct groups *groups)
+void groups_clear(struct selector_groups *groups)
 {
     MAP_EACH (namespace, &groups->namespaces, struct namespace)
         namespace_free(namespace);
     map_clear(&groups->namespaces);
     map_clear(&groups->by_key);
     map_clear(&groups->buckets);
-    map_clear(&groups->wards);
+    map_clear(&groups->namespace_indexes);
     atoms_clear(&groups->all.bucket_keys);
     buffer_clear(&groups->key);
 }
 
 struct sorting {
-    struct groups *groups;
-    const struct ward *ward;
+    struct selector_groups *groups;
+    const struct namespace_index *index;
     atom_t key;
 };
 
-static void sort_into_bucket(struct ask *ask, void *context)
+static void sort_into_bucket(struct pod_info *pod, void *context)
 {
     const struct sorting *sorting = context;
-    post(sorting->groups, sorting->ward, ask, sorting->key);
+    post(sorting->groups, sorting->index, pod, sorting->key);
 }
 
-static bool bucket_by(struct groups *groups, struct ward *ward, atom_t key)
+static bool bucket_by(struct selector_groups *groups, struct namespace_index *index, atom_t key)
 {
-    if (atoms_have(&ward->bucket_keys, key))
+    if (atoms_have(&index->bucket_keys, key))
         return true;
-    if (ward->bucket_keys.count == BUCKET_KEYS_MAX)
+    if (index->bucket_keys.count == BUCKET_KEYS_MAX)
         return false;
-    atoms_add(&ward->bucket_keys, key);
-    ward_visit(groups, ward, sort_into_bucket, &(struct sorting){groups, ward, key});
+    atoms_add(&index->bucket_keys, key);
+    namespace_index_visit(groups, index, sort_into_bucket, &(struct sorting){groups, index, key});
     return true;
 }
 
 /* The smallest bucket that holds all of the selector's pods, or NULL. */
-static struct bucket *anchor(struct groups *groups, struct ward *ward,
+static struct bucket *anchor(struct selector_groups *groups, struct namespace_index *index,
                              const struct selector *selector)
 {
     struct bucket *best = NULL;
     VEC_EACH (requirement, &selector->requirements) {
         if (requirement->op != OP_IN || requirement->values.count != 1 ||
-            !bucket_by(groups, ward, requirement->key))
+            !bucket_by(groups, index, requirement->key))
             continue;
         struct bucket *bucket = bucket_for(
-            groups, ward, (struct label){requirement->key, requirement->values.items[0]});
+            groups, index, (struct label){requirement->key, requirement->values.items[0]});
         bool smaller = !best || bucket->postings.count < best->postings.count;
         bucket_drop(smaller ? best : bucket);
         best = smaller ? bucket : best;
@@ -257,49 +264,52 @@ static struct bucket *anchor(struct groups *groups, struct ward *ward,
     return best;
 }
 
-static void visit_candidates(const struct groups *groups, const struct group *group,
-                             void (*visit)(struct ask *ask, void *context), void *context)
+static void visit_candidates(const struct selector_groups *groups,
+                             const struct selector_group *group,
+                             void (*visit)(struct pod_info *pod, void *context), void *context)
 {
     if (group->bucket) {
         LIST_EACH (posting, &group->bucket->postings, struct posting, link)
-            visit(posting->ask, context);
+            visit(posting->pod, context);
     } else {
-        ward_visit(groups, group->ward, visit, context);
+        namespace_index_visit(groups, group->index, visit, context);
     }
 }
 
 struct founding {
-    const struct groups *groups;
-    struct group *group;
+    const struct selector_groups *groups;
+    struct selector_group *group;
 };
 
-static void consider(struct ask *ask, void *context)
+static void consider(struct pod_info *pod, void *context)
 {
     const struct founding *founding = context;
-    admit_if_matching(founding->groups, founding->group, ask);
+    admit_if_matching(founding->groups, founding->group, pod);
 }
 
-struct group *group_for(struct groups *groups, const struct needs *needs,
-                        const struct pod_rule *rule, enum rule_use use)
+struct selector_group *selector_group_for(struct selector_groups *groups,
+                                          const struct requirements *requirements,
+                                          const struct pod_rule *rule, enum rule_use use)
 {
     struct buffer *key = &groups->key;
     buffer_truncate(key, 0);
-    VEC_EACH (other, &needs->pod_rules) {
+    VEC_EACH (other, &requirements->pod_rules) {
         struct pod_filter filter = filter_of(other, use);
         if (pod_rule_goes_with(rule, other))
             pod_filter_key(&filter, key);
     }
-    struct group *group = SHARED_FIND(&groups->by_key, key->data, key->size, struct group);
+    struct selector_group *group =
+        SHARED_FIND(&groups->by_key, key->data, key->size, struct selector_group);
     if (group)
         return group;
     group = xmalloc(sizeof *group);
-    struct ward *ward = ward_for(groups, pod_filter_namespace(&rule->pods));
-    *group = (struct group){.id = ++groups->last_id,
-                            .ward = ward,
-                            .bucket = anchor(groups, ward, &rule->pods.selector)};
-    ward->groups++;
+    struct namespace_index *index = namespace_index_for(groups, pod_filter_namespace(&rule->pods));
+    *group = (struct selector_group){.id = ++groups->last_id,
+                                     .index = index,
+                                     .bucket = anchor(groups, index, &rule->pods.selector)};
+    index->groups++;
     shared_add(&group->shared, &groups->by_key, key->data, key->size);
-    VEC_EACH (other, &needs->pod_rules) {
+    VEC_EACH (other, &requirements->pod_rules) {
         if (!pod_rule_goes_with(rule, other))
             continue;
         struct pod_filter filter = filter_of(other, use), copy = {0};
@@ -309,37 +319,37 @@ struct group *group_for(struct groups *groups, const struct needs *needs,
         groups->namespace_selectors += copy.namespace_selector.requirements.count;
         VEC_PUSH(&group->filters, copy);
     }
-    list_append(group->bucket ? &group->bucket->groups : &ward->unanchored, &group->link);
+    list_append(group->bucket ? &group->bucket->groups : &index->unanchored, &group->link);
     visit_candidates(groups, group, consider, &(struct founding){groups, group});
     return group;
 }
 
-static void dismiss(struct ask *ask, void *group)
+static void dismiss(struct pod_info *pod, void *group)
 {
-    VEC_REMOVE(&ask->groups, group);
+    VEC_REMOVE(&pod->groups, group);
 }
 
-void group_drop(struct groups *groups, struct group *group)
+void selector_group_drop(struct selector_groups *groups, struct selector_group *group)
 {
     if (!shared_drop(&group->shared))
         return;
     visit_candidates(groups, group, dismiss, group);
     list_remove(&group->link);
     bucket_drop(group->bucket);
-    group->ward->groups--;
-    ward_tidy(group->ward);
+    group->index->groups--;
+    namespace_index_tidy(group->index);
     VEC_EACH (filter, &group->filters) {
         groups->namespace_selectors -= filter->namespace_selector.requirements.count;
         pod_filter_clear(filter);
     }
     VEC_CLEAR(&group->filters);
-    VEC_CLEAR(&group->tallies);
+    VEC_CLEAR(&group->domain_counts);
     free(group);
 }
 
-bool group_has(const struct group *group, const struct ask *ask)
+bool selector_group_has(const struct selector_group *group, const struct pod_info *pod)
 {
-    VEC_EACH (own, &ask->groups) {
+    VEC_EACH (own, &pod->groups) {
         if (*own == group)
             return true;
     }
@@ -347,20 +357,20 @@ bool group_has(const struct group *group, const struct ask *ask)
 }
 
 struct member_visit {
-    const struct group *group;
-    void (*visit)(struct ask *member, void *context);
+    const struct selector_group *group;
+    void (*visit)(struct pod_info *member, void *context);
     void *context;
 };
 
-static void visit_if_member(struct ask *ask, void *context)
+static void visit_if_member(struct pod_info *pod, void *context)
 {
     const struct member_visit *members = context;
-    if (group_has(members->group, ask))
-        members->visit(ask, members->context);
+    if (selector_group_has(members->group, pod))
+        members->visit(pod, members->context);
 }
 
-void group_visit(const struct groups *groups, const struct group *group,
-                 void (*visit)(struct ask *member, void *context), void *context)
+void selector_group_visit(const struct selector_groups *groups, const struct selector_group *group,
+                          void (*visit)(struct pod_info *member, void *context), void *context)
 {
     visit_candidates(groups, group, visit_if_member, &(struct member_visit){group, visit, context});
 }

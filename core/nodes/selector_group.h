@@ -10,52 +10,53 @@
 
 #include "core/model/pod_info.h"
 
-struct ward {
-    struct list asks, unanchored;
+struct namespace_index {
+    struct list pods, unanchored;
     atoms_t bucket_keys; /* The labels by which its asks are in buckets. */
     atom_t namespace;
     struct map *table;
     size_t groups;
 };
 
-struct group {
+struct selector_group {
     struct shared shared;
     uint64_t id; /* Never reused. */
     VEC(struct pod_filter) filters;
-    struct ward *ward;
+    struct namespace_index *index;
     struct bucket *bucket; /* NULL if it has none. */
     struct list_link link;
-    VEC(struct tally *) tallies; /* For core/nodes/topology_counts.c. */
+    VEC(struct domain_counts *) domain_counts; /* For core/nodes/topology_counts.c. */
 };
 
-struct groups {
-    struct map by_key, buckets, namespaces, wards;
-    struct list asks;
-    struct ward all; /* It has no namespace, and its asks are those above. */
+struct selector_groups {
+    struct map by_key, buckets, namespaces, namespace_indexes;
+    struct list pods;
+    struct namespace_index all; /* It has no namespace, and its asks are those above. */
     size_t namespace_selectors;
     uint64_t last_id;
     struct buffer key;
 };
 
 /* Asks' `groups` are in order of id. */
-void groups_enrol(struct groups *groups, struct ask *ask);
-void groups_withdraw(struct ask *ask);
+void groups_enrol(struct selector_groups *groups, struct pod_info *pod);
+void groups_withdraw(struct pod_info *pod);
 /* Whether one of the ask's own rules counts the ask itself. */
-bool groups_rule_counts(const struct groups *groups, const struct pod_rule *rule,
-                        const struct ask *ask);
+bool groups_rule_counts(const struct selector_groups *groups, const struct pod_rule *rule,
+                        const struct pod_info *pod);
 /* True if the asks in that namespace must now be withdrawn and enrolled again. */
-bool groups_set_namespace(struct groups *groups, atom_t name, const labels_t *labels);
+bool groups_set_namespace(struct selector_groups *groups, atom_t name, const labels_t *labels);
 /* Never NULL. */
-const labels_t *groups_namespace_labels(const struct groups *groups, atom_t name);
-void groups_clear(struct groups *groups);
+const labels_t *groups_namespace_labels(const struct selector_groups *groups, atom_t name);
+void groups_clear(struct selector_groups *groups);
 
 /* Whether a rule judges nodes for its own pod, or acts on the pods that come after. */
 enum rule_use { FOR_ITS_POD, FOR_LATER_PODS };
 
 /* The asks that `rule` is about. Required affinity wants one pod that meets all such rules. */
-struct group *group_for(struct groups *groups, const struct needs *needs,
-                        const struct pod_rule *rule, enum rule_use use);
-void group_drop(struct groups *groups, struct group *group);
-void group_visit(const struct groups *groups, const struct group *group,
-                 void (*visit)(struct ask *member, void *context), void *context);
-bool group_has(const struct group *group, const struct ask *ask);
+struct selector_group *selector_group_for(struct selector_groups *groups,
+                                          const struct requirements *requirements,
+                                          const struct pod_rule *rule, enum rule_use use);
+void selector_group_drop(struct selector_groups *groups, struct selector_group *group);
+void selector_group_visit(const struct selector_groups *groups, const struct selector_group *group,
+                          void (*visit)(struct pod_info *member, void *context), void *context);
+bool selector_group_has(const struct selector_group *group, const struct pod_info *pod);

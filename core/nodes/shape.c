@@ -11,10 +11,10 @@ static void end_idleness(struct core *core, struct shape *shape)
     list_remove(&shape->idle);
 }
 
-static bool is_repelled(const struct group *group)
+static bool is_repelled(const struct selector_group *group)
 {
-    VEC_EACH (tally, &group->tallies) {
-        if ((*tally)->kind == TALLY_REPEL)
+    VEC_EACH (counts, &group->domain_counts) {
+        if ((*counts)->kind == COUNT_ANTI_AFFINITY)
             return true;
     }
     return false;
@@ -25,51 +25,52 @@ static bool gains_from_pods(const struct pod_rule *rule)
     return rule->kind == RULE_AFFINITY || rule->kind == RULE_SPREAD;
 }
 
-static struct shape *shape_new(struct core *core, const struct ask *ask, bool repelled)
+static struct shape *shape_new(struct core *core, const struct pod_info *pod, bool repelled)
 {
     struct shape *shape = xmalloc(sizeof *shape);
     *shape = (struct shape){
-        .needs = ask->needs,
-        .storage = ask->storage,
-        .verdicts = verdicts_for(&core->shapes.verdicts, ask->needs->nodes, &core->fleet),
-        .entangled = repelled || (ask->storage && ask->storage->exclusive_claims.count),
+        .requirements = pod->requirements,
+        .storage = pod->storage,
+        .cache = filter_cache_for(&core->shapes.cache, pod->requirements->nodes, &core->nodes),
+        .is_cross_node = repelled || (pod->storage && pod->storage->exclusive_pvcs.count),
     };
-    bool is_new = shape->verdicts->shared.references == 1;
+    bool is_new = shape->cache->shared.references == 1;
     core->work += WORK_TO_TRY + (is_new ? shape_eligible_nodes(shape) * WORK_TO_JUDGE : 0);
-    shared_hold(&ask->needs->shared);
-    if (ask->storage)
-        shared_hold(&ask->storage->shared);
-    VEC_EACH (rule, &ask->needs->pod_rules) {
-        struct tally *tally = tally_for(&core->census, &core->fleet, ask->needs, rule);
-        VEC_PUSH(&shape->checks, {rule, tally});
-        shape->entangled |= gains_from_pods(rule) || rule->kind == RULE_ANTI_AFFINITY;
+    shared_hold(&pod->requirements->shared);
+    if (pod->storage)
+        shared_hold(&pod->storage->shared);
+    VEC_EACH (rule, &pod->requirements->pod_rules) {
+        struct domain_counts *counts =
+            domain_counts_for(&core->topology, &core->nodes, pod->requirements, rule);
+        VEC_PUSH(&shape->checks, {rule, counts});
+        shape->is_cross_node |= gains_from_pods(rule) || rule->kind == RULE_ANTI_AFFINITY;
         if (gains_from_pods(rule))
-            VEC_PUSH(&tally->dependents, shape);
+            VEC_PUSH(&counts->dependents, shape);
     }
     return shape;
 }
 
 /* Of an ask's labels, only what some filter can see goes into the key: whether its own rules count
  * it, and which pods' anti-affinity reaches it. */
-struct shape *shape_for(struct core *core, const struct ask *ask)
+struct shape *shape_for(struct core *core, const struct pod_info *pod)
 {
     struct buffer *key = &core->shapes.key;
-    const void *head[] = {ask->needs, ask->storage};
+    const void *head[] = {pod->requirements, pod->storage};
     buffer_truncate(key, 0);
     BUFFER_VALUE(key, head);
-    VEC_EACH (rule, &ask->needs->pod_rules) {
+    VEC_EACH (rule, &pod->requirements->pod_rules) {
         bool counts_itself =
-            gains_from_pods(rule) && groups_rule_counts(&core->census.groups, rule, ask);
+            gains_from_pods(rule) && groups_rule_counts(&core->topology.groups, rule, pod);
         BUFFER_VALUE(key, counts_itself);
     }
     size_t size_unrepelled = key->size;
-    VEC_EACH (group, &ask->groups) {
+    VEC_EACH (group, &pod->groups) {
         if (is_repelled(*group))
             BUFFER_VALUE(key, (*group)->id);
     }
     struct shape *shape = SHARED_FIND(&core->shapes.by_key, key->data, key->size, struct shape);
     if (!shape) {
-        shape = shape_new(core, ask, key->size > size_unrepelled);
+        shape = shape_new(core, pod, key->size > size_unrepelled);
         shared_add(&shape->shared, &core->shapes.by_key, key->data, key->size);
         shared_hold(&shape->shared); /* The cache's. */
     }
@@ -83,15 +84,15 @@ static void evict(struct core *core, struct shape *shape)
     end_idleness(core, shape);
     list_remove(&shape->asleep);
     VEC_EACH (check, &shape->checks) {
-        VEC_REMOVE(&check->tally->dependents, shape);
-        tally_drop(&core->census, check->tally);
+        VEC_REMOVE(&check->counts->dependents, shape);
+        domain_counts_drop(&core->topology, check->counts);
     }
     VEC_CLEAR(&shape->checks);
     VEC_EACH (memo, &shape->memos)
         VEC_CLEAR(&memo->bounds);
     VEC_CLEAR(&shape->memos);
-    verdicts_drop(shape->verdicts);
-    needs_drop(shape->needs);
+    filter_cache_drop(shape->cache);
+    requirements_drop(shape->requirements);
     storage_drop(shape->storage);
     atom_drop(shape->diagnosis.text);
     free(shape);
@@ -111,7 +112,7 @@ void shape_drop(struct core *core, struct shape *shape)
 size_t shape_eligible_nodes(const struct shape *shape)
 {
     size_t count = 0;
-    VEC_EACH (tier, &shape->verdicts->tiers)
+    VEC_EACH (tier, &shape->cache->tiers)
         count += tier->count;
     return count;
 }
@@ -121,6 +122,6 @@ void shapes_clear(struct core *core)
     LIST_EACH (shape, &core->shapes.idle, struct shape, idle)
         evict(core, shape);
     map_clear(&core->shapes.by_key);
-    map_clear(&core->shapes.verdicts);
+    map_clear(&core->shapes.cache);
     buffer_clear(&core->shapes.key);
 }

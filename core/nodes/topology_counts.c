@@ -2,7 +2,7 @@
 
 #include "core/nodes/filter_cache.h"
 
-static bool scope_covers(const struct scope *scope, const struct node *node)
+static bool scope_covers(const struct spread_scope *scope, const struct node *node)
 {
     VEC_EACH (key, &scope->required_keys) {
         if (!labels_get(&node->spec.labels, *key))
@@ -13,7 +13,7 @@ static bool scope_covers(const struct scope *scope, const struct node *node)
             !taints_barring(&node->spec.taints, &scope->rules->tolerations));
 }
 
-static void scope_count(struct scope *scope, const struct node *node, int sign)
+static void scope_count(struct spread_scope *scope, const struct node *node, int sign)
 {
     if (!node->present || !scope_covers(scope, node))
         return;
@@ -24,40 +24,43 @@ static void scope_count(struct scope *scope, const struct node *node, int sign)
         bitmap_remove(&scope->nodes, node->slot);
 }
 
-static struct scope *scope_for(struct census *census, const struct fleet *fleet,
-                               const struct needs *needs, const struct pod_rule *rule)
+static struct spread_scope *scope_for(struct topology_counts *topology, const struct nodes *nodes,
+                                      const struct requirements *requirements,
+                                      const struct pod_rule *rule)
 {
-    struct node_rules *rules = rule->honor_affinity || rule->honor_taints ? needs->nodes : NULL;
+    struct node_rules *rules =
+        rule->honor_affinity || rule->honor_taints ? requirements->nodes : NULL;
     uintptr_t head[] = {(uintptr_t)rules, rule->honor_affinity, rule->honor_taints,
                         (uintptr_t)rule->topology_key};
     SCOPED_BUFFER struct buffer key = {0};
     BUFFER_VALUE(&key, head);
     /* As in kube-scheduler, a node counts only if it has the keys of all the pod's like spreads. */
     SCOPED(atoms_clear) atoms_t required_keys = {0};
-    VEC_EACH (other, &needs->pod_rules) {
+    VEC_EACH (other, &requirements->pod_rules) {
         if (other->kind == rule->kind) {
             BUFFER_VALUE(&key, other->topology_key);
             atoms_add(&required_keys, other->topology_key);
         }
     }
-    struct scope *scope = SHARED_FIND(&census->scopes, key.data, key.size, struct scope);
+    struct spread_scope *scope =
+        SHARED_FIND(&topology->scopes, key.data, key.size, struct spread_scope);
     if (scope)
         return scope;
     scope = xmalloc(sizeof *scope);
-    *scope = (struct scope){.rules = rules,
-                            .honor_affinity = rule->honor_affinity,
-                            .honor_taints = rule->honor_taints,
-                            .topology_key = rule->topology_key};
+    *scope = (struct spread_scope){.rules = rules,
+                                   .honor_affinity = rule->honor_affinity,
+                                   .honor_taints = rule->honor_taints,
+                                   .topology_key = rule->topology_key};
     atoms_copy(&scope->required_keys, &required_keys);
-    shared_add(&scope->shared, &census->scopes, key.data, key.size);
+    shared_add(&scope->shared, &topology->scopes, key.data, key.size);
     if (rules)
         shared_hold(&rules->shared);
-    VEC_EACH (node, &fleet->sorted)
+    VEC_EACH (node, &nodes->sorted)
         scope_count(scope, *node, 1);
     return scope;
 }
 
-static void scope_drop(struct scope *scope)
+static void scope_drop(struct spread_scope *scope)
 {
     if (!scope || !shared_drop(&scope->shared))
         return;
@@ -68,135 +71,142 @@ static void scope_drop(struct scope *scope)
     free(scope);
 }
 
-static void tally_add(struct tally *tally, const struct node *node, int64_t delta)
+static void add_in_domain(struct domain_counts *counts, const struct node *node, int64_t delta)
 {
-    atom_t domain = labels_get(&node->spec.labels, tally->topology_key);
+    atom_t domain = labels_get(&node->spec.labels, counts->topology_key);
     if (domain)
-        counts_add(&tally->counts, domain, delta);
+        counts_add(&counts->by_domain, domain, delta);
 }
 
-static bool counts_member(const struct tally *tally, const struct ask *member)
+static bool counts_member(const struct domain_counts *counts, const struct pod_info *member)
 {
-    if (tally->kind != TALLY_SPREAD)
-        return tally->kind == TALLY_MEMBERS;
+    if (counts->kind != COUNT_SPREAD)
+        return counts->kind == COUNT_MEMBERS;
     /* kube-scheduler counts no pod for an empty selector, though every pod matches it. */
     return !member->terminating && member->node->present &&
-           bitmap_has(&tally->scope->nodes, member->node->slot) &&
-           tally->group->filters.items[0].selector.requirements.count;
+           bitmap_has(&counts->scope->nodes, member->node->slot) &&
+           counts->group->filters.items[0].selector.requirements.count;
 }
 
-static void count_existing(struct ask *member, void *tally)
+static void count_existing(struct pod_info *member, void *counts)
 {
     /* A tally may be made in mid-trial; an ask that is lifted is counted when it is put back. */
-    if (member->node && !member->lifted && counts_member(tally, member))
-        tally_add(tally, member->node, 1);
+    if (member->node && !member->lifted && counts_member(counts, member))
+        add_in_domain(counts, member->node, 1);
 }
 
 /* Takes over the references to the group and scope. */
-static struct tally *tally_get(struct census *census, enum tally_kind kind, struct group *group,
-                               atom_t topology_key, struct scope *scope)
+static struct domain_counts *find_or_add_counts(struct topology_counts *topology,
+                                                enum count_kind kind, struct selector_group *group,
+                                                atom_t topology_key, struct spread_scope *scope)
 {
     uintptr_t key[] = {kind, (uintptr_t)group, (uintptr_t)topology_key, (uintptr_t)scope};
-    struct tally *tally = SHARED_FIND(&census->tallies, key, sizeof key, struct tally);
-    if (tally) {
-        group_drop(&census->groups, group);
+    struct domain_counts *counts =
+        SHARED_FIND(&topology->domain_counts, key, sizeof key, struct domain_counts);
+    if (counts) {
+        selector_group_drop(&topology->groups, group);
         scope_drop(scope);
-        return tally;
+        return counts;
     }
-    tally = xmalloc(sizeof *tally);
-    *tally = (struct tally){
+    counts = xmalloc(sizeof *counts);
+    *counts = (struct domain_counts){
         .kind = kind, .group = group, .topology_key = atom_hold(topology_key), .scope = scope};
-    shared_add(&tally->shared, &census->tallies, key, sizeof key);
-    VEC_PUSH(&group->tallies, tally);
-    if (kind == TALLY_MEMBERS || kind == TALLY_SPREAD)
-        group_visit(&census->groups, group, count_existing, tally);
-    return tally;
+    shared_add(&counts->shared, &topology->domain_counts, key, sizeof key);
+    VEC_PUSH(&group->domain_counts, counts);
+    if (kind == COUNT_MEMBERS || kind == COUNT_SPREAD)
+        selector_group_visit(&topology->groups, group, count_existing, counts);
+    return counts;
 }
 
-struct tally *tally_for(struct census *census, const struct fleet *fleet, const struct needs *needs,
-                        const struct pod_rule *rule)
+struct domain_counts *domain_counts_for(struct topology_counts *topology, const struct nodes *nodes,
+                                        const struct requirements *requirements,
+                                        const struct pod_rule *rule)
 {
     bool spreads = rule->kind == RULE_SPREAD || rule->kind == RULE_SOFT_SPREAD;
-    struct group *group = group_for(&census->groups, needs, rule, FOR_ITS_POD);
-    return tally_get(census, spreads ? TALLY_SPREAD : TALLY_MEMBERS, group, rule->topology_key,
-                     spreads ? scope_for(census, fleet, needs, rule) : NULL);
+    struct selector_group *group =
+        selector_group_for(&topology->groups, requirements, rule, FOR_ITS_POD);
+    return find_or_add_counts(topology, spreads ? COUNT_SPREAD : COUNT_MEMBERS, group,
+                              rule->topology_key,
+                              spreads ? scope_for(topology, nodes, requirements, rule) : NULL);
 }
 
-void tally_drop(struct census *census, struct tally *tally)
+void domain_counts_drop(struct topology_counts *topology, struct domain_counts *counts)
 {
-    if (!shared_drop(&tally->shared))
+    if (!shared_drop(&counts->shared))
         return;
-    VEC_REMOVE(&tally->group->tallies, tally);
-    group_drop(&census->groups, tally->group);
-    scope_drop(tally->scope);
-    atom_drop(tally->topology_key);
-    counts_clear(&tally->counts);
-    VEC_CLEAR(&tally->dependents);
-    list_remove(&tally->grown);
-    free(tally);
+    VEC_REMOVE(&counts->group->domain_counts, counts);
+    selector_group_drop(&topology->groups, counts->group);
+    scope_drop(counts->scope);
+    atom_drop(counts->topology_key);
+    counts_clear(&counts->by_domain);
+    VEC_CLEAR(&counts->dependents);
+    list_remove(&counts->grown);
+    free(counts);
 }
 
-static void refile(struct ask *member, void *unfiled)
+static void refile(struct pod_info *member, void *unfiled)
 {
-    if (member->lane)
+    if (member->eclass)
         list_append(unfiled, &member->news);
 }
 
-void census_enrol(struct census *census, struct ask *ask, struct list *unfiled)
+void topology_enrol(struct topology_counts *topology, struct pod_info *pod, struct list *unfiled)
 {
-    VEC_EACH (rule, &ask->needs->pod_rules) {
+    VEC_EACH (rule, &pod->requirements->pod_rules) {
         bool repels = rule->kind == RULE_ANTI_AFFINITY;
         if (!repels && rule->kind != RULE_PREFERENCE)
             continue;
-        struct group *group = group_for(&census->groups, ask->needs, rule, FOR_LATER_PODS);
-        struct tally *tally = tally_get(census, repels ? TALLY_REPEL : TALLY_ATTRACT, group,
-                                        rule->topology_key, NULL);
-        VEC_PUSH(&ask->stakes, {tally, repels ? 1 : rule->weight});
-        if (repels && tally->shared.references == 1)
-            group_visit(&census->groups, tally->group, refile, unfiled);
+        struct selector_group *group =
+            selector_group_for(&topology->groups, pod->requirements, rule, FOR_LATER_PODS);
+        struct domain_counts *counts =
+            find_or_add_counts(topology, repels ? COUNT_ANTI_AFFINITY : COUNT_PREFERENCES, group,
+                               rule->topology_key, NULL);
+        VEC_PUSH(&pod->terms, {counts, repels ? 1 : rule->weight});
+        if (repels && counts->shared.references == 1)
+            selector_group_visit(&topology->groups, counts->group, refile, unfiled);
     }
-    groups_enrol(&census->groups, ask);
+    groups_enrol(&topology->groups, pod);
 }
 
-void census_withdraw(struct census *census, struct ask *ask)
+void topology_withdraw(struct topology_counts *topology, struct pod_info *pod)
 {
-    groups_withdraw(ask);
-    VEC_EACH (stake, &ask->stakes)
-        tally_drop(census, stake->tally);
-    VEC_CLEAR(&ask->stakes);
+    groups_withdraw(pod);
+    VEC_EACH (term, &pod->terms)
+        domain_counts_drop(topology, term->counts);
+    VEC_CLEAR(&pod->terms);
 }
 
-void census_count(const struct ask *ask, int sign)
+void topology_count(const struct pod_info *pod, int sign)
 {
-    VEC_EACH (stake, &ask->stakes)
-        tally_add(stake->tally, ask->node, stake->weight * sign);
-    VEC_EACH (group, &ask->groups) {
-        VEC_EACH (tally, &(*group)->tallies) {
-            if (counts_member(*tally, ask))
-                tally_add(*tally, ask->node, sign);
+    VEC_EACH (term, &pod->terms)
+        add_in_domain(term->counts, pod->node, term->weight * sign);
+    VEC_EACH (group, &pod->groups) {
+        VEC_EACH (counts, &(*group)->domain_counts) {
+            if (counts_member(*counts, pod))
+                add_in_domain(*counts, pod->node, sign);
         }
     }
 }
 
-void census_note_growth(struct census *census, const struct ask *ask)
+void topology_note_growth(struct topology_counts *topology, const struct pod_info *pod)
 {
-    VEC_EACH (group, &ask->groups) {
-        VEC_EACH (tally, &(*group)->tallies) {
-            if ((*tally)->dependents.count && counts_member(*tally, ask))
-                list_append(&census->grown, &(*tally)->grown);
+    VEC_EACH (group, &pod->groups) {
+        VEC_EACH (counts, &(*group)->domain_counts) {
+            if ((*counts)->dependents.count && counts_member(*counts, pod))
+                list_append(&topology->grown, &(*counts)->grown);
         }
     }
 }
 
-void census_count_node(struct census *census, const struct node *node, int sign)
+void topology_count_node(struct topology_counts *topology, const struct node *node, int sign)
 {
-    MAP_EACH (scope, &census->scopes, struct scope)
+    MAP_EACH (scope, &topology->scopes, struct spread_scope)
         scope_count(scope, node, sign);
 }
 
-void census_clear(struct census *census)
+void topology_clear(struct topology_counts *topology)
 {
-    groups_clear(&census->groups);
-    map_clear(&census->tallies);
-    map_clear(&census->scopes);
+    groups_clear(&topology->groups);
+    map_clear(&topology->domain_counts);
+    map_clear(&topology->scopes);
 }

@@ -7,14 +7,14 @@ struct app *core_app_new(struct core *core, const struct app_spec *spec)
     struct app *app = xmalloc(sizeof *app + name_size);
     *app = (struct app){
         .queue = queue_acquire(&core->queues, spec->queue, spec->restored),
-        .workload = atom_hold(spec->workload),
+        .revision_group = atom_hold(spec->revision_group),
         .user = atom_hold(spec->user),
         .created_ms = spec->created_ms,
     };
     memcpy(app->name, spec->name, name_size);
     if (spec->groups)
         atoms_copy(&app->groups, spec->groups);
-    account_open(&core->ledger, app);
+    account_open(&core->accounts, app);
     list_append(&core->apps, &app->link);
     list_append(&app->queue->apps, &app->in_queue);
     return app;
@@ -24,7 +24,7 @@ void core_app_free(struct core *core, struct app *app)
 {
     if (!app)
         return;
-    assert(app->ask_count == 0);
+    assert(app->pod_count == 0);
     app->is_released = true;
     if (app->vacancies)
         return;
@@ -34,11 +34,11 @@ void core_app_free(struct core *core, struct app *app)
     list_remove(&app->in_queue);
     account_close(app);
     queue_release(&core->queues, app->queue);
-    atom_drop(app->workload);
+    atom_drop(app->revision_group);
     atom_drop(app->user);
     atoms_clear(&app->groups);
     resources_clear(&app->usage);
-    VEC_CLEAR(&app->lanes);
+    VEC_CLEAR(&app->eclasses);
     free(app);
 }
 
@@ -54,15 +54,16 @@ const struct queue_traits *core_app_traits(const struct app *app)
 
 bool core_app_is_idle(const struct app *app)
 {
-    return !app->has_run && payer_counts_applications(app->payer);
+    return !app->has_run && chain_counts_applications(app->chain);
 }
 
 bool core_app_has_predecessor(const struct app *app)
 {
-    if (!app->workload || counts_get(&app->queue->account.workloads, app->workload) <= app->running)
+    if (!app->revision_group ||
+        counts_get(&app->queue->account.revision_groups, app->revision_group) <= app->running)
         return false;
     LIST_EACH (other, &app->queue->apps, struct app, in_queue) {
-        if (other->workload == app->workload && other->running &&
+        if (other->revision_group == app->revision_group && other->running &&
             other->created_ms < app->created_ms)
             return true;
     }
@@ -71,8 +72,8 @@ bool core_app_has_predecessor(const struct app *app)
 
 void app_refile(struct core *core, struct app *app)
 {
-    LIST_EACH (ask, &app->waiting, struct ask, member)
-        ask_refile(core, ask);
+    LIST_EACH (pod, &app->waiting, struct pod_info, member)
+        pod_info_refile(core, pod);
 }
 
 void app_set_running(struct core *core, struct app *app, bool running)
@@ -80,16 +81,16 @@ void app_set_running(struct core *core, struct app *app, bool running)
     if (app->running == running)
         return;
     account_set_running(app, running);
-    if (line_minds_running(app))
+    if (pending_minds_running(app))
         app_refile(core, app);
-    if (!running || app->workload)
-        account_relieve(&core->ledger, app);
+    if (!running || app->revision_group)
+        account_relieve(&core->accounts, app);
 }
 
 static bool had_started(const struct app *app)
 {
-    LIST_EACH (ask, &app->waiting, struct ask, member) {
-        if (ask->conduct.has_started)
+    LIST_EACH (pod, &app->waiting, struct pod_info, member) {
+        if (pod->disruption.has_started)
             return true;
     }
     return false;

@@ -5,7 +5,7 @@
 #include "core/quota/flavor.h"
 
 /* Groups multiply their flavors, and each variant may cost a search of the nodes. */
-enum { VARIANTS_MAX = 256, COMBINATIONS_MAX = 4096, FLAVORS_NAMED_MAX = 4 };
+enum { ASSIGNMENTS_MAX = 256, COMBINATIONS_MAX = 4096, FLAVORS_NAMED_MAX = 4 };
 
 /* Only the keys that the flavor has are looked at. */
 static bool contradicts(const struct selector *selector, const labels_t *labels)
@@ -29,13 +29,13 @@ static bool rules_out(const struct node_rules *rules, const labels_t *labels)
 struct search {
     struct flavors *flavors;
     const struct queue *queue;
-    struct needs *base;
+    struct requirements *base;
     const struct node *anchor;
-    bool insists;
+    bool waits_for_preferred;
     VEC(const struct resource_group *) groups; /* Those that it asks something of. */
     VEC(const struct flavor *) chosen;         /* One for each so far. */
     size_t combinations, objections;
-    variants_t *found;
+    assignments_t *found;
     struct buffer *why_none;
 };
 
@@ -104,7 +104,7 @@ static const char *objection(const struct search *search, const struct flavor *f
     return topology_objection(search, flavor);
 }
 
-static void add_variant(const struct search *search)
+static void add_assignment(const struct search *search)
 {
     labels_t chosen = {0}; /* Borrows its atoms. */
     VEC_EACH (wanted, &search->base->request) {
@@ -113,19 +113,19 @@ static void add_variant(const struct search *search)
                 VEC_PUSH(&chosen, {wanted->name, search->chosen.items[i]->name});
         }
     }
-    VEC_PUSH(search->found,
-             variant_new(search->flavors, search->base, &chosen, search->anchor, search->insists));
+    VEC_PUSH(search->found, assignment_new(search->flavors, search->base, &chosen, search->anchor,
+                                           search->waits_for_preferred));
     VEC_CLEAR(&chosen);
 }
 
 static void combine(struct search *search)
 {
     if (search->chosen.count == search->groups.count) {
-        add_variant(search);
+        add_assignment(search);
         return;
     }
     VEC_EACH (name, &search->groups.items[search->chosen.count]->flavors) {
-        if (search->found->count == VARIANTS_MAX || ++search->combinations > COMBINATIONS_MAX)
+        if (search->found->count == ASSIGNMENTS_MAX || ++search->combinations > COMBINATIONS_MAX)
             return;
         const struct flavor *flavor = map_get(&search->flavors->by_name, *name);
         const char *against = objection(search, flavor);
@@ -156,23 +156,24 @@ static atom_t gather_groups(struct search *search)
     return NULL;
 }
 
-bool variants_follow_gang(const struct ask *ask)
+bool assignments_follow_gang(const struct pod_info *pod)
 {
-    return ask->app->gang &&
-           (ask->app->queue->spec.groups.count || ask->needs->topology.mode == TOPOLOGY_REQUIRED);
+    return pod->app->gang && (pod->app->queue->spec.groups.count ||
+                              pod->requirements->topology.mode == TOPOLOGY_REQUIRED);
 }
 
 /* A member or seat that has come to stay: if `alike`, one of the same role and size, and else one
  * that shares its domain. */
-static const struct ask *settled_member(const struct ask *ask, bool alike)
+static const struct pod_info *settled_member(const struct pod_info *pod, bool alike)
 {
-    LIST_EACH (other, &ask->app->placed, struct ask, in_app) {
-        bool stays =
-            other->is_hold ? other->party->holding == HOLDING_SEATS : !other->conduct.leaves_by_ms;
-        const struct topology_request *theirs = &other->needs->topology;
-        bool suits = alike ? other->role == ask->role &&
-                                 resources_equal(&other->needs->request, &ask->needs->request)
-                           : !theirs->mode || topology_request_equal(theirs, &ask->needs->topology);
+    LIST_EACH (other, &pod->app->placed, struct pod_info, in_app) {
+        bool stays = other->is_reservation ? other->unit->purpose == RESERVED_SEATS
+                                           : !other->disruption.leaves_by_ms;
+        const struct topology_request *theirs = &other->requirements->topology;
+        bool suits =
+            alike ? other->pod_set == pod->pod_set &&
+                        resources_equal(&other->requirements->request, &pod->requirements->request)
+                  : !theirs->mode || topology_request_equal(theirs, &pod->requirements->topology);
         if (stays && other->node->present && suits)
             return other;
     }
@@ -180,65 +181,66 @@ static const struct ask *settled_member(const struct ask *ask, bool alike)
 }
 
 /* Members that are alike are never split across flavors. */
-static void keep_only_like(variants_t *variants, const struct needs *worn)
+static void keep_only_like(assignments_t *assignments, const struct requirements *worn)
 {
-    VEC_EACH (each, variants) {
-        struct needs *variant = *each;
-        if (labels_equal(&variant->flavors, &worn->flavors)) {
-            shared_hold(&variant->shared);
-            variants_clear(variants);
-            VEC_PUSH(variants, variant);
+    VEC_EACH (each, assignments) {
+        struct requirements *assignment = *each;
+        if (labels_equal(&assignment->flavors, &worn->flavors)) {
+            shared_hold(&assignment->shared);
+            assignments_clear(assignments);
+            VEC_PUSH(assignments, assignment);
             return;
         }
     }
 }
 
-void variants_find(struct flavors *flavors, const struct ask *ask, variants_t *variants,
-                   struct buffer *why_none)
+void assignments_find(struct flavors *flavors, const struct pod_info *pod,
+                      assignments_t *assignments, struct buffer *why_none)
 {
-    const struct queue *queue = ask->app->queue;
-    bool follows = variants_follow_gang(ask);
-    const struct ask *anchor = follows ? settled_member(ask, false) : NULL;
+    const struct queue *queue = pod->app->queue;
+    bool follows = assignments_follow_gang(pod);
+    const struct pod_info *anchor = follows ? settled_member(pod, false) : NULL;
     SCOPED_BUFFER struct buffer objections = {0};
     struct search search = {flavors,
                             queue,
-                            needs_base(ask->needs),
+                            requirements_base(pod->requirements),
                             anchor ? anchor->node : NULL,
-                            ask->insists && !(ask->party && ask->party->is_confined),
-                            .found = variants,
+                            pod->waits_for_preferred && !(pod->unit && pod->unit->is_confined),
+                            .found = assignments,
                             .why_none = why_none ? &objections : NULL};
     atom_t uncovered = gather_groups(&search);
     if (!uncovered)
         combine(&search);
-    const struct ask *sibling = follows && variants->count > 1 ? settled_member(ask, true) : NULL;
+    const struct pod_info *sibling =
+        follows && assignments->count > 1 ? settled_member(pod, true) : NULL;
     /* It evicted although another flavor had room, so to go there now would waste its victims. */
-    if (ask->twin && ask->party && ask->party->holding == HOLDING_VACATED &&
-        (ask->party->is_confined || fungibility_may_evict_early(&queue->spec.traits.fungibility)))
-        sibling = ask->twin;
+    if (pod->counterpart && pod->unit && pod->unit->purpose == RESERVED_VACATED &&
+        (pod->unit->is_confined || fungibility_may_evict_early(&queue->spec.traits.fungibility)))
+        sibling = pod->counterpart;
     if (sibling)
-        keep_only_like(variants, sibling->needs);
+        keep_only_like(assignments, sibling->requirements);
     VEC_CLEAR(&search.groups);
     VEC_CLEAR(&search.chosen);
     if (uncovered && why_none)
         buffer_printf(why_none,
                       "queue %s has no quota for %s; drop that request, or have the queue cover it",
                       queue->spec.path, uncovered);
-    else if (!variants->count && why_none)
+    else if (!assignments->count && why_none)
         buffer_printf(why_none, "no flavor of queue %s suits the pod: %s", queue->spec.path,
                       buffer_text(&objections));
 }
 
-void variants_clear(variants_t *variants)
+void assignments_clear(assignments_t *assignments)
 {
-    VEC_EACH (variant, variants)
-        needs_drop(*variant);
-    VEC_CLEAR(variants);
+    VEC_EACH (assignment, assignments)
+        requirements_drop(*assignment);
+    VEC_CLEAR(assignments);
 }
 
-static bool flavors_tolerate(const struct flavors *flavors, const struct needs *variant,
+static bool flavors_tolerate(const struct flavors *flavors, const struct requirements *assignment,
                              const struct taint *taint)
 {
-    VEC_EACH (entry, &variant->flavors) {
+    VEC_EACH (entry, &assignment->flavors) {
         const struct flavor *flavor = map_get(&flavors->by_name, entry->value);
         if (flavor && taint_tolerated(taint, &flavor->tolerations))
             return true;
@@ -246,8 +248,8 @@ static bool flavors_tolerate(const struct flavors *flavors, const struct needs *
     return false;
 }
 
-static bool loses_toleration(const struct flavors *flavors, const struct needs *to,
-                             const struct needs *from, const taints_t *taints)
+static bool loses_toleration(const struct flavors *flavors, const struct requirements *to,
+                             const struct requirements *from, const taints_t *taints)
 {
     VEC_EACH (taint, taints) {
         if (flavors_tolerate(flavors, from, taint) && !flavors_tolerate(flavors, to, taint))
@@ -256,8 +258,8 @@ static bool loses_toleration(const struct flavors *flavors, const struct needs *
     return false;
 }
 
-bool variant_leans_on(const struct flavors *flavors, const struct needs *to,
-                      const struct needs *from, const struct node *node)
+bool assignment_leans_on(const struct flavors *flavors, const struct requirements *to,
+                         const struct requirements *from, const struct node *node)
 {
     VEC_EACH (entry, &to->flavors) {
         const struct flavor *flavor = map_get(&flavors->by_name, entry->value);

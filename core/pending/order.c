@@ -19,7 +19,7 @@ double dominant_share(const resources_t *usage, const resources_t *guaranteed,
     return share;
 }
 
-int line_compare_age(const struct ask *a, const struct ask *b)
+int pending_compare_age(const struct pod_info *a, const struct pod_info *b)
 {
     if (a->queued_ms != b->queued_ms)
         return COMPARE(a->queued_ms, b->queued_ms);
@@ -37,7 +37,7 @@ static int compare_apps(const struct app *a, const struct app *b)
                                           : strcmp(a->name, b->name);
 }
 
-bool line_ask_before(const struct ask *a, const struct ask *b)
+bool pending_pod_before(const struct pod_info *a, const struct pod_info *b)
 {
     const struct queue_traits *traits = &a->app->queue->spec.traits;
     int by_priority = COMPARE(b->priority, a->priority);
@@ -47,27 +47,28 @@ bool line_ask_before(const struct ask *a, const struct ask *b)
     if (!order && traits->order == ORDER_AGE)
         order = COMPARE(a->queued_ms, b->queued_ms);
     order = order ? order : by_priority;
-    return (order ? order : line_compare_age(a, b)) < 0;
+    return (order ? order : pending_compare_age(a, b)) < 0;
 }
 
-int line_compare_asks(const void *left, const void *right)
+int pending_compare_pods(const void *left, const void *right)
 {
-    const struct ask *a = *(struct ask *const *)left, *b = *(struct ask *const *)right;
+    const struct pod_info *a = *(struct pod_info *const *)left,
+                          *b = *(struct pod_info *const *)right;
     if (a->app->queue != b->app->queue)
         return strcmp(a->app->queue->spec.path, b->app->queue->spec.path);
-    return line_ask_before(b, a) - line_ask_before(a, b);
+    return pending_pod_before(b, a) - pending_pod_before(a, b);
 }
 
-static bool ask_before(const struct ordered_link *a, const struct ordered_link *b)
+static bool pod_before(const struct ordered_link *a, const struct ordered_link *b)
 {
-    return line_ask_before(CONTAINER_OF(a, struct ask, in_lane),
-                           CONTAINER_OF(b, struct ask, in_lane));
+    return pending_pod_before(CONTAINER_OF(a, struct pod_info, in_eclass),
+                              CONTAINER_OF(b, struct pod_info, in_eclass));
 }
 
-static bool lane_before(const struct ordered_link *a, const struct ordered_link *b)
+static bool eclass_before(const struct ordered_link *a, const struct ordered_link *b)
 {
-    return line_ask_before(CONTAINER_OF(a, struct lane, ready)->head,
-                           CONTAINER_OF(b, struct lane, ready)->head);
+    return pending_pod_before(CONTAINER_OF(a, struct equivalence_class, ready)->head,
+                              CONTAINER_OF(b, struct equivalence_class, ready)->head);
 }
 
 static bool queue_before(const struct ordered_link *a_link, const struct ordered_link *b_link)
@@ -79,41 +80,42 @@ static bool queue_before(const struct ordered_link *a_link, const struct ordered
     int order = by_share && (!by_priority || traits->priority_last || traits->cohort) ? by_share
                                                                                       : by_priority;
     order = a->height != b->height ? COMPARE(a->height, b->height) : order;
-    return (order ? order : line_compare_age(a->head, b->head)) < 0;
+    return (order ? order : pending_compare_age(a->head, b->head)) < 0;
 }
 
 /* Going by quota alone, which is all that the order among queues can afford to look at. */
-static const resources_t *likely_charge(const struct lane *lane)
+static const resources_t *likely_charge(const struct equivalence_class *eclass)
 {
-    const struct ask *head = lane->head;
-    if (head->party && head->party->request.count)
-        return &head->party->request;
-    if (lane->choices.count <= 1)
-        return lane->choices.count ? choice_charge(lane->choices.items) : &head->needs->request;
+    const struct pod_info *head = eclass->head;
+    if (head->unit && head->unit->request.count)
+        return &head->unit->request;
+    if (eclass->choices.count <= 1)
+        return eclass->choices.count ? choice_charge(eclass->choices.items)
+                                     : &head->requirements->request;
     const resources_t *admitted = NULL;
-    VEC_EACH (choice, &lane->choices) {
+    VEC_EACH (choice, &eclass->choices) {
         const resources_t *charge = choice_charge(choice);
-        if (cohort_contains(lane->queue, lane->queue, charge))
+        if (cohort_contains(eclass->queue, eclass->queue, charge))
             return charge;
         if (admitted || !account_admits(head->app, charge, &(struct refusal){0}))
             continue;
-        if (!lane->queue->spec.traits.fungibility.avoids_borrowing)
+        if (!eclass->queue->spec.traits.fungibility.avoids_borrowing)
             return charge;
         admitted = charge;
     }
-    return admitted ? admitted : choice_charge(lane->choices.items);
+    return admitted ? admitted : choice_charge(eclass->choices.items);
 }
 
 /* In a cohort, the head that borrows least goes first or, with fair sharing, one that borrows
  * nothing and then the one whose queue would have the lowest share. */
-static void rank_in_cohort(const struct core *core, struct queue *queue, const struct lane *lane,
-                           const struct queue *child)
+static void rank_in_cohort(const struct core *core, struct queue *queue,
+                           const struct equivalence_class *eclass, const struct queue *child)
 {
     const struct queue *leaf = queue->head->app->queue;
-    queue->head_charge = lane ? likely_charge(lane) : child->head_charge;
+    queue->head_charge = eclass ? likely_charge(eclass) : child->head_charge;
     if (!queue->head_charge)
-        queue->head_charge = &queue->head->needs->request;
-    if (!lane && child->height != INT32_MAX && !core->fair_sharing)
+        queue->head_charge = &queue->head->requirements->request;
+    if (!eclass && child->height != INT32_MAX && !core->fair_sharing)
         queue->height = child->height;
     else if (!cohort_contains(queue, leaf, queue->head_charge))
         queue->height = INT32_MAX;
@@ -137,197 +139,202 @@ static void rank_path(const struct core *core, struct queue *queue)
     for (; queue->parent; queue = queue->parent) {
         list_remove(&queue->unranked);
         ordered_remove(&queue->parent->ready_children, &queue->ready);
-        const struct lane *lane = ORDERED_FIRST(&queue->ready_lanes, struct lane, ready);
+        const struct equivalence_class *eclass =
+            ORDERED_FIRST(&queue->ready_eclasses, struct equivalence_class, ready);
         const struct queue *child = ORDERED_FIRST(&queue->ready_children, struct queue, ready);
-        if (!lane && !child)
+        if (!eclass && !child)
             continue;
         const struct queue_traits *traits = &queue->spec.traits;
-        int64_t inner = lane ? lane->head->priority : child->priority;
-        queue->head = lane ? lane->head : child->head;
+        int64_t inner = eclass ? eclass->head->priority : child->priority;
+        queue->head = eclass ? eclass->head : child->head;
         queue->priority = (traits->priority_fence ? 0 : inner) + traits->priority_offset;
         queue->height = 0;
         queue->head_charge = NULL;
         if (queue_is_in_cohort(queue))
-            rank_in_cohort(core, queue, lane, child);
+            rank_in_cohort(core, queue, eclass, child);
         else
             queue->share = dominant_share(&queue->account.usage, &queue->spec.quota.guaranteed,
-                                          &core->fleet.capacity) /
+                                          &core->nodes.capacity) /
                            traits->weight;
         ordered_insert(&queue->parent->ready_children, &queue->ready, queue_before);
     }
 }
 
-void line_set_head(struct core *core, struct lane *lane, struct ask *head)
+void pending_set_head(struct core *core, struct equivalence_class *eclass, struct pod_info *head)
 {
-    ordered_remove(&lane->queue->ready_lanes, &lane->ready);
-    lane->head = head;
+    ordered_remove(&eclass->queue->ready_eclasses, &eclass->ready);
+    eclass->head = head;
     if (head)
-        ordered_insert(&lane->queue->ready_lanes, &lane->ready, lane_before);
-    unrank_path(core, lane->queue);
+        ordered_insert(&eclass->queue->ready_eclasses, &eclass->ready, eclass_before);
+    unrank_path(core, eclass->queue);
 }
 
-bool line_stands_still(const struct core *core)
+bool pending_stands_still(const struct core *core)
 {
     const struct queue *root = core->queues.root;
-    return !core->unranked.count && !root->ready_children.count && !root->ready_lanes.count;
+    return !core->unranked.count && !root->ready_children.count && !root->ready_eclasses.count;
 }
 
-struct lane *line_next(struct core *core)
+struct equivalence_class *pending_next(struct core *core)
 {
     while (core->unranked.count)
         rank_path(core, LIST_FIRST(&core->unranked, struct queue, unranked));
     const struct queue *queue = core->queues.root;
-    while (!queue->ready_lanes.count && queue->ready_children.count)
+    while (!queue->ready_eclasses.count && queue->ready_children.count)
         queue = ORDERED_FIRST(&queue->ready_children, struct queue, ready);
-    return ORDERED_FIRST(&queue->ready_lanes, struct lane, ready);
+    return ORDERED_FIRST(&queue->ready_eclasses, struct equivalence_class, ready);
 }
 
-static void follow_first(struct core *core, struct lane *lane)
+static void follow_first(struct core *core, struct equivalence_class *eclass)
 {
-    if (!lane->parked && lane->head != lane_first(lane))
-        line_set_head(core, lane, lane_first(lane));
+    if (!eclass->blocked && eclass->head != eclass_first(eclass))
+        pending_set_head(core, eclass, eclass_first(eclass));
 }
 
-static void leave_berths(struct lane *lane)
+static void leave_berths(struct equivalence_class *eclass)
 {
-    list_remove(&lane->berth.link);
-    VEC_EACH (choice, &lane->choices)
-        list_remove(&choice->berth.link);
+    list_remove(&eclass->wait_entry.link);
+    VEC_EACH (choice, &eclass->choices)
+        list_remove(&choice->wait_entry.link);
 }
 
-void line_park(struct core *core, struct lane *lane, struct list *parked)
+void pending_block(struct core *core, struct equivalence_class *eclass, struct list *blocked)
 {
-    leave_berths(lane);
-    lane->parked = true;
-    if (parked)
-        list_append(parked, &lane->berth.link);
-    for (size_t i = 0; !parked && i < lane->choices.count; i++) {
-        struct choice *choice = &lane->choices.items[i];
+    leave_berths(eclass);
+    eclass->blocked = true;
+    if (blocked)
+        list_append(blocked, &eclass->wait_entry.link);
+    for (size_t i = 0; !blocked && i < eclass->choices.count; i++) {
+        struct choice *choice = &eclass->choices.items[i];
         struct account *account = choice->refusal.account;
-        list_append(account ? &account->parked : &choice->shape->parked, &choice->berth.link);
+        list_append(account ? &account->blocked : &choice->shape->blocked,
+                    &choice->wait_entry.link);
     }
-    line_set_head(core, lane, NULL);
+    pending_set_head(core, eclass, NULL);
 }
 
-void line_unpark(struct core *core, struct lane *lane)
+void pending_unblock(struct core *core, struct equivalence_class *eclass)
 {
-    leave_berths(lane);
-    lane->parked = false;
-    follow_first(core, lane);
-    strict_note_release(core, lane);
+    leave_berths(eclass);
+    eclass->blocked = false;
+    follow_first(core, eclass);
+    strict_note_release(core, eclass);
 }
 
-void line_unpark_all(struct core *core, struct list *parked)
+void pending_unblock_all(struct core *core, struct list *blocked)
 {
-    while (parked->count)
-        line_unpark(core, LIST_FIRST(parked, struct berth, link)->lane);
+    while (blocked->count)
+        pending_unblock(core, LIST_FIRST(blocked, struct wait_entry, link)->eclass);
 }
 
-void line_reorder(struct core *core, struct app *app)
+void pending_reorder(struct core *core, struct app *app)
 {
     struct queue *queue = app->queue;
     /* An app that does not run shares lanes with others, so its share must stay 0. */
     bool has_share = queue->spec.traits.order == ORDER_FAIR && app->running;
     double share = has_share ? dominant_share(&app->usage, &queue->spec.quota.guaranteed,
-                                              &core->fleet.capacity)
+                                              &core->nodes.capacity)
                              : 0;
     if (share != app->share) {
-        VEC_EACH (lane, &app->lanes)
-            ordered_remove(&queue->ready_lanes, &(*lane)->ready);
+        VEC_EACH (eclass, &app->eclasses)
+            ordered_remove(&queue->ready_eclasses, &(*eclass)->ready);
         app->share = share;
-        VEC_EACH (lane, &app->lanes) {
-            if ((*lane)->head)
-                ordered_insert(&queue->ready_lanes, &(*lane)->ready, lane_before);
+        VEC_EACH (eclass, &app->eclasses) {
+            if ((*eclass)->head)
+                ordered_insert(&queue->ready_eclasses, &(*eclass)->ready, eclass_before);
         }
     }
-    if (!line_stands_still(core))
+    if (!pending_stands_still(core))
         unrank_path(core, queue);
 }
 
-bool line_minds_running(const struct app *app)
+bool pending_minds_running(const struct app *app)
 {
-    return app->queue->spec.traits.order == ORDER_FAIR || payer_counts_applications(app->payer);
+    return app->queue->spec.traits.order == ORDER_FAIR || chain_counts_applications(app->chain);
 }
 
-static void add_choices(struct core *core, struct lane *lane, struct ask *ask)
+static void add_choices(struct core *core, struct equivalence_class *eclass, struct pod_info *pod)
 {
-    SCOPED(variants_clear) variants_t variants = {0};
+    SCOPED(assignments_clear) assignments_t assignments = {0};
     SCOPED_BUFFER struct buffer why_none = {0};
-    variants_find(&core->flavors, ask, &variants, &why_none);
-    lane->why_no_choice = atom_new(why_none.data);
-    VEC_EACH (variant, &variants) {
-        ask_wear(ask, *variant);
-        VEC_PUSH(&lane->choices, {shape_for(core, ask), .berth.lane = lane});
+    assignments_find(&core->flavors, pod, &assignments, &why_none);
+    eclass->why_no_choice = atom_new(why_none.data);
+    VEC_EACH (assignment, &assignments) {
+        pod_info_wear(pod, *assignment);
+        VEC_PUSH(&eclass->choices, {shape_for(core, pod), .wait_entry.eclass = eclass});
     }
-    ask_wear(ask, lane->shape->needs);
+    pod_info_wear(pod, eclass->shape->requirements);
 }
 
-static struct lane *lane_for(struct core *core, struct ask *ask)
+static struct equivalence_class *eclass_for(struct core *core, struct pod_info *pod)
 {
-    struct app *app = ask->app;
-    struct shape *shape = shape_for(core, ask);
-    bool newcomer = !app->running && line_minds_running(app);
+    struct app *app = pod->app;
+    struct shape *shape = shape_for(core, pod);
+    bool newcomer = !app->running && pending_minds_running(app);
     /* A newcomer may ride on another revision of its workload; a fair share is the app's own. */
-    bool alone = newcomer ? app->workload != NULL : app->queue->spec.traits.order == ORDER_FAIR;
-    alone |= variants_follow_gang(ask);
+    bool alone =
+        newcomer ? app->revision_group != NULL : app->queue->spec.traits.order == ORDER_FAIR;
+    alone |= assignments_follow_gang(pod);
     uintptr_t key[] = {(uintptr_t)shape,
-                       (uintptr_t)app->payer,
+                       (uintptr_t)app->chain,
                        alone ? (uintptr_t)app : 0,
-                       (uint32_t)ask->priority,
-                       newcomer | ask->conduct.never_preempts << 1 | ask->conduct.daemon << 2 |
-                           ask->insists << 3 | ask_is_system(ask) << 4,
-                       (uintptr_t)ask->party};
-    struct lane *lane = SHARED_FIND(&core->lanes_by_key, key, sizeof key, struct lane);
-    if (lane) {
+                       (uint32_t)pod->priority,
+                       newcomer | pod->disruption.never_preempts << 1 |
+                           pod->disruption.daemon << 2 | pod->waits_for_preferred << 3 |
+                           pod_info_is_system(pod) << 4,
+                       (uintptr_t)pod->unit};
+    struct equivalence_class *eclass =
+        SHARED_FIND(&core->eclasses_by_key, key, sizeof key, struct equivalence_class);
+    if (eclass) {
         shape_drop(core, shape);
-        return lane;
+        return eclass;
     }
-    lane = xmalloc(sizeof *lane);
-    *lane = (struct lane){.queue = app->queue,
-                          .payer = app->payer,
-                          .shape = shape,
-                          .app = alone ? app : NULL,
-                          .berth.lane = lane};
-    add_choices(core, lane, ask);
-    shared_add(&lane->shared, &core->lanes_by_key, key, sizeof key);
-    list_append(&core->lanes, &lane->link);
+    eclass = xmalloc(sizeof *eclass);
+    *eclass = (struct equivalence_class){.queue = app->queue,
+                                         .chain = app->chain,
+                                         .shape = shape,
+                                         .app = alone ? app : NULL,
+                                         .wait_entry.eclass = eclass};
+    add_choices(core, eclass, pod);
+    shared_add(&eclass->shared, &core->eclasses_by_key, key, sizeof key);
+    list_append(&core->eclasses, &eclass->link);
     if (alone)
-        VEC_PUSH(&app->lanes, lane);
-    return lane;
+        VEC_PUSH(&app->eclasses, eclass);
+    return eclass;
 }
 
-void line_file(struct core *core, struct ask *ask)
+void pending_add(struct core *core, struct pod_info *pod)
 {
-    line_unfile(core, ask);
-    ask->lane = lane_for(core, ask);
-    ordered_insert(&ask->lane->asks, &ask->in_lane, ask_before);
-    follow_first(core, ask->lane);
-    if (ask->lane->queue->spec.traits.strict && lane_first(ask->lane) == ask)
-        line_unpark(core, ask->lane);
+    pending_remove(core, pod);
+    pod->eclass = eclass_for(core, pod);
+    ordered_insert(&pod->eclass->pods, &pod->in_eclass, pod_before);
+    follow_first(core, pod->eclass);
+    if (pod->eclass->queue->spec.traits.strict && eclass_first(pod->eclass) == pod)
+        pending_unblock(core, pod->eclass);
 }
 
-void line_unfile(struct core *core, struct ask *ask)
+void pending_remove(struct core *core, struct pod_info *pod)
 {
-    struct lane *lane = ask->lane;
-    if (!lane)
+    struct equivalence_class *eclass = pod->eclass;
+    if (!eclass)
         return;
-    ask->lane = NULL;
-    bool was_first = lane_first(lane) == ask;
-    ordered_remove(&lane->asks, &ask->in_lane);
-    follow_first(core, lane);
-    if (was_first && lane->queue->stalled == lane)
-        line_unpark(core, lane);
-    strict_note_departure(core, ask);
-    if (!shared_drop(&lane->shared))
+    pod->eclass = NULL;
+    bool was_first = eclass_first(eclass) == pod;
+    ordered_remove(&eclass->pods, &pod->in_eclass);
+    follow_first(core, eclass);
+    if (was_first && eclass->queue->stalled == eclass)
+        pending_unblock(core, eclass);
+    strict_note_departure(core, pod);
+    if (!shared_drop(&eclass->shared))
         return;
-    leave_berths(lane);
-    list_remove(&lane->link);
-    VEC_EACH (choice, &lane->choices)
+    leave_berths(eclass);
+    list_remove(&eclass->link);
+    VEC_EACH (choice, &eclass->choices)
         shape_drop(core, choice->shape);
-    VEC_CLEAR(&lane->choices);
-    atom_drop(lane->why_no_choice);
-    if (lane->app)
-        VEC_REMOVE(&lane->app->lanes, lane);
-    shape_drop(core, lane->shape);
-    free(lane);
+    VEC_CLEAR(&eclass->choices);
+    atom_drop(eclass->why_no_choice);
+    if (eclass->app)
+        VEC_REMOVE(&eclass->app->eclasses, eclass);
+    shape_drop(core, eclass->shape);
+    free(eclass);
 }

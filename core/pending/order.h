@@ -18,39 +18,39 @@ enum obstacle {
 };
 
 /* A lane's entry in a list of those that wait for something. */
-struct berth {
+struct wait_entry {
     struct list_link link;
-    struct lane *lane;
+    struct equivalence_class *eclass;
 };
 
 /* One variant that the lane's asks may wear. Each is parked on what stopped it. */
 struct choice {
     struct shape *shape;
-    struct berth berth;
+    struct wait_entry wait_entry;
     struct refusal refusal; /* With no account, it lacked a node. */
 };
 
-struct lane {
+struct equivalence_class {
     struct shared shared; /* One reference for each ask. */
     struct list_link link;
     struct queue *queue;
-    struct payer *payer;
+    struct account_chain *chain;
     struct shape *shape;
     struct app *app; /* If its asks cannot share a lane with other apps'. */
-    struct ordered asks;
-    struct ask *head; /* The next to be tried; NULL unless the lane is ready. */
+    struct ordered pods;
+    struct pod_info *head; /* The next to be tried; NULL unless the lane is ready. */
     struct ordered_link ready;
     VEC(struct choice) choices;
     atom_t why_no_choice;
-    bool parked;
-    struct berth berth;        /* If it is parked as a whole. */
-    enum obstacle obstacle;    /* When it was last tried. */
-    uint64_t searched_version; /* Of the prospects, when moves were last sought for it. */
+    bool blocked;
+    struct wait_entry wait_entry; /* If it is parked as a whole. */
+    enum obstacle obstacle;       /* When it was last tried. */
+    uint64_t searched_version;    /* Of the prospects, when moves were last sought for it. */
     int64_t searched_ms;
-    uint64_t parked_after; /* That many placements. */
+    uint64_t blocked_after; /* That many placements. */
 
     /* From this ask on, quota is in the way; NULL if it is not. */
-    struct ask *first_refused;
+    struct pod_info *first_refused;
     struct refusal refusal;
     /* Since when others that wait for nodes have had its headroom, and where; see
      * core/cycle/demand.h. */
@@ -62,39 +62,39 @@ struct lane {
     uint32_t evicting_choice;
 };
 
-static inline struct ask *lane_first(const struct lane *lane)
+static inline struct pod_info *eclass_first(const struct equivalence_class *eclass)
 {
-    return ORDERED_FIRST(&lane->asks, struct ask, in_lane);
+    return ORDERED_FIRST(&eclass->pods, struct pod_info, in_eclass);
 }
 
 static inline const resources_t *choice_charge(const struct choice *choice)
 {
-    return needs_charge(choice->shape->needs);
+    return requirements_charge(choice->shape->requirements);
 }
 
 /* Puts a waiting ask in its lane, taking it out of any other. */
-void line_file(struct core *core, struct ask *ask);
+void pending_add(struct core *core, struct pod_info *pod);
 /* Does nothing to an ask that is in no lane. */
-void line_unfile(struct core *core, struct ask *ask);
+void pending_remove(struct core *core, struct pod_info *pod);
 /* The lane whose head goes next, or NULL. */
-struct lane *line_next(struct core *core);
+struct equivalence_class *pending_next(struct core *core);
 /* Whether it is known that there is no next lane. */
-bool line_stands_still(const struct core *core);
+bool pending_stands_still(const struct core *core);
 /* Changes the head, and makes the lane ready or, if `head` is NULL, not. */
-void line_set_head(struct core *core, struct lane *lane, struct ask *head);
+void pending_set_head(struct core *core, struct equivalence_class *eclass, struct pod_info *head);
 /* With no list, each choice is parked on its own obstacle. */
-void line_park(struct core *core, struct lane *lane, struct list *parked);
-void line_unpark(struct core *core, struct lane *lane);
-void line_unpark_all(struct core *core, struct list *parked);
+void pending_block(struct core *core, struct equivalence_class *eclass, struct list *blocked);
+void pending_unblock(struct core *core, struct equivalence_class *eclass);
+void pending_unblock_all(struct core *core, struct list *blocked);
 /* After the app's usage, and so its own and its queues' shares, changed. */
-void line_reorder(struct core *core, struct app *app);
+void pending_reorder(struct core *core, struct app *app);
 /* Whether an app's asks change lanes when it starts to run. */
-bool line_minds_running(const struct app *app);
+bool pending_minds_running(const struct app *app);
 /* Usage over the guarantee, or over the cluster where none is listed, in the dominant resource. */
 double dominant_share(const resources_t *usage, const resources_t *guaranteed,
                       const resources_t *capacity);
 /* For qsort, over pointers to asks: by queue, then by the order within it. */
-int line_compare_asks(const void *left, const void *right);
-int line_compare_age(const struct ask *a, const struct ask *b);
+int pending_compare_pods(const void *left, const void *right);
+int pending_compare_age(const struct pod_info *a, const struct pod_info *b);
 /* The order within a leaf. */
-bool line_ask_before(const struct ask *a, const struct ask *b);
+bool pending_pod_before(const struct pod_info *a, const struct pod_info *b);

@@ -8,6 +8,6 @@
 #include "core/plan/plan.h"
 
 /* After the plan of a gang has failed. It may set the gang's `rests_until_ms`. */
-void effort_charge(const struct plan *plan);
+void backoff_charge(const struct plan *plan);
 /* NULL is allowed. */
-void effort_drop(struct effort *effort);
+void backoff_drop(struct plan_backoff *backoff);

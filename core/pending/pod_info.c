@@ -3,148 +3,150 @@
 #include "core/pending/service.h"
 #include "core/pending/state.h"
 
-void ask_wear(struct ask *ask, struct needs *needs)
+void pod_info_wear(struct pod_info *pod, struct requirements *requirements)
 {
-    shared_hold(&needs->shared);
-    needs_drop(ask->needs);
-    ask->needs = needs;
+    shared_hold(&requirements->shared);
+    requirements_drop(pod->requirements);
+    pod->requirements = requirements;
 }
 
-const labels_t *core_ask_flavors(const struct ask *ask)
+const labels_t *core_pod_flavors(const struct pod_info *pod)
 {
-    return &ask->needs->flavors;
+    return &pod->requirements->flavors;
 }
 
-void ask_refile(struct core *core, struct ask *ask)
+void pod_info_refile(struct core *core, struct pod_info *pod)
 {
-    line_unfile(core, ask);
-    list_append(&core->unfiled, &ask->news);
+    pending_remove(core, pod);
+    list_append(&core->unfiled, &pod->news);
     core->changed = true;
 }
 
-void ask_set_age(struct core *core, struct ask *ask, int64_t queued_ms)
+void pod_info_set_age(struct core *core, struct pod_info *pod, int64_t queued_ms)
 {
-    if (ask->queued_ms != queued_ms)
-        ask_refile(core, ask);
-    ask->queued_ms = queued_ms;
+    if (pod->queued_ms != queued_ms)
+        pod_info_refile(core, pod);
+    pod->queued_ms = queued_ms;
 }
 
-void ask_file(struct core *core, struct ask *ask)
+void pod_info_file(struct core *core, struct pod_info *pod)
 {
-    if (ask->nominated && !ask->party)
-        list_append(&core->urgent, &party_for_ask(core, ask)->urgent);
-    line_file(core, ask);
-    list_append(&core->untold, &ask->news);
+    if (pod->nominated && !pod->unit)
+        list_append(&core->urgent, &unit_for_pod(core, pod)->urgent);
+    pending_add(core, pod);
+    list_append(&core->untold, &pod->news);
 }
 
-void ask_count_topology(const struct ask *ask, int sign)
+void pod_info_count_topology(const struct pod_info *pod, int sign)
 {
-    const struct node *node = ask->node;
-    census_count(ask, sign);
-    if (ask->replicas && node->present) {
-        counts_add(&ask->replicas->per_node, node, sign);
-        counts_add(&ask->replicas->per_zone, node->spec.zone, sign);
+    const struct node *node = pod->node;
+    topology_count(pod, sign);
+    if (pod->replicas && node->present) {
+        counts_add(&pod->replicas->per_node, node, sign);
+        counts_add(&pod->replicas->per_zone, node->spec.zone, sign);
     }
 }
 
-void ask_weigh(struct core *core, struct ask *ask, int sign)
+void pod_info_weigh(struct core *core, struct pod_info *pod, int sign)
 {
     core->work += WORK_TO_WEIGH;
-    fleet_charge(&core->fleet, ask, sign);
-    node_index_update(&core->index, ask->node);
-    ask_count_topology(ask, sign);
-    if (ask->app && !ask->is_unpaid)
-        account_charge(ask->app, needs_charge(ask->needs), sign);
+    nodes_charge(&core->nodes, pod, sign);
+    node_index_update(&core->index, pod->node);
+    pod_info_count_topology(pod, sign);
+    if (pod->app && !pod->is_unpaid)
+        account_charge(pod->app, requirements_charge(pod->requirements), sign);
 }
 
-void ask_lift(struct core *core, struct ask *ask, int sign)
+void pod_info_lift(struct core *core, struct pod_info *pod, int sign)
 {
-    ask->lifted = sign > 0;
-    ask_weigh(core, ask, -sign);
+    pod->lifted = sign > 0;
+    pod_info_weigh(core, pod, -sign);
 }
 
-static void charge(struct core *core, struct ask *ask, int sign)
+static void charge(struct core *core, struct pod_info *pod, int sign)
 {
-    ask_weigh(core, ask, sign);
+    pod_info_weigh(core, pod, sign);
     core->changed = true;
-    if (!ask->app)
+    if (!pod->app)
         return;
-    if (!ask_is_system(ask))
-        counts_add(ask->is_hold ? &core->hold_priorities : &core->priorities,
-                   priority_key(ask->priority), sign);
-    line_reorder(core, ask->app);
+    if (!pod_info_is_system(pod))
+        counts_add(pod->is_reservation ? &core->reservation_priorities : &core->priorities,
+                   priority_key(pod->priority), sign);
+    pending_reorder(core, pod->app);
     if (sign > 0)
-        gang_note_arrival(core, ask);
+        gang_note_arrival(core, pod);
     else
-        gang_touch(core, ask->app);
+        gang_touch(core, pod->app);
 }
 
-void ask_occupy(struct core *core, struct ask *ask, struct node *node)
+void pod_info_occupy(struct core *core, struct pod_info *pod, struct node *node)
 {
-    line_unfile(core, ask);
-    list_remove(&ask->news);
-    ask->node = node;
-    fleet_add_ask(&core->fleet, ask);
-    census_note_growth(&core->census, ask);
-    if (ask->app) {
-        list_append(&ask->app->placed, &ask->in_app);
-        ask->app->has_run |= !ask->is_hold;
-        app_set_running(core, ask->app, true);
+    pending_remove(core, pod);
+    list_remove(&pod->news);
+    pod->node = node;
+    nodes_add_pod(&core->nodes, pod);
+    topology_note_growth(&core->topology, pod);
+    if (pod->app) {
+        list_append(&pod->app->placed, &pod->in_app);
+        pod->app->has_run |= !pod->is_reservation;
+        app_set_running(core, pod->app, true);
     }
-    charge(core, ask, 1);
+    charge(core, pod, 1);
 }
 
-void ask_bind(struct core *core, struct ask *ask, struct node *node)
+void pod_info_bind(struct core *core, struct pod_info *pod, struct node *node)
 {
     /* Stepping into its own hold frees nothing that another plan could use. */
-    bool prospects_changed = core->prospects_changed || (ask->twin && ask->twin->node != node);
+    bool plans_outdated =
+        core->plans_outdated || (pod->counterpart && pod->counterpart->node != node);
     /* It may be the first of its kind to settle, whose flavor the rest of its gang must follow. */
-    if (ask->lane && ask->lane->choices.count > 1)
-        gang_touch(core, ask->app);
-    line_unfile(core, ask);
-    party_forget(core, ask);
-    core->prospects_changed = prospects_changed;
-    ask_occupy(core, ask, node);
-    service_note_binding(core, ask);
-    demand_note_binding(core, ask);
+    if (pod->eclass && pod->eclass->choices.count > 1)
+        gang_touch(core, pod->app);
+    pending_remove(core, pod);
+    unit_forget(core, pod);
+    core->plans_outdated = plans_outdated;
+    pod_info_occupy(core, pod, node);
+    service_note_binding(core, pod);
+    demand_note_binding(core, pod);
     core->recent.placements++;
-    core->recent.youngest_ms = MAX(core->recent.youngest_ms, ask->queued_ms);
+    core->recent.youngest_ms = MAX(core->recent.youngest_ms, pod->queued_ms);
     bitmap_add(&core->recent.nodes, node->slot);
-    core_act(core, &(struct action){ACTION_BIND, ask->owner, node->name});
+    core_act(core, &(struct action){ACTION_BIND, pod->owner, node->name});
 }
 
-static void set_conduct(struct core *core, struct ask *ask, const struct conduct *conduct)
+static void set_disruption(struct core *core, struct pod_info *pod,
+                           const struct disruption *disruption)
 {
-    const struct conduct old = ask->conduct;
-    ask->conduct = *conduct;
-    if (ask->node && conduct->leaves_by_ms)
-        list_append(&core->leaving, &ask->leaving);
-    else if (ask->node && conduct->unwanted)
-        list_append(&core->unwanted, &ask->leaving);
+    const struct disruption old = pod->disruption;
+    pod->disruption = *disruption;
+    if (pod->node && disruption->leaves_by_ms)
+        list_append(&core->leaving, &pod->leaving);
+    else if (pod->node && disruption->unwanted)
+        list_append(&core->unwanted, &pod->leaving);
     else
-        list_remove(&ask->leaving);
-    if (old.evictable == conduct->evictable && old.leaves_by_ms == conduct->leaves_by_ms &&
-        old.blocked == conduct->blocked && old.unwanted == conduct->unwanted &&
-        old.unready == conduct->unready && old.anchor == conduct->anchor &&
-        old.starting == conduct->starting && old.never_ends == conduct->never_ends &&
-        old.stays_until_ms == conduct->stays_until_ms &&
-        old.rests_until_ms == conduct->rests_until_ms)
+        list_remove(&pod->leaving);
+    if (old.evictable == disruption->evictable && old.leaves_by_ms == disruption->leaves_by_ms &&
+        old.cannot_bind == disruption->cannot_bind && old.unwanted == disruption->unwanted &&
+        old.unready == disruption->unready && old.anchor == disruption->anchor &&
+        old.starting == disruption->starting && old.never_ends == disruption->never_ends &&
+        old.stays_until_ms == disruption->stays_until_ms &&
+        old.backoff_until_ms == disruption->backoff_until_ms)
         return;
-    core->prospects_changed = true;
-    gang_touch(core, ask->app);
-    if (conduct->rests_until_ms > old.rests_until_ms && ask->party &&
-        ask->party->holding == HOLDING_VACATED)
-        party_disband(core, ask->party);
+    core->plans_outdated = true;
+    gang_touch(core, pod->app);
+    if (disruption->backoff_until_ms > old.backoff_until_ms && pod->unit &&
+        pod->unit->purpose == RESERVED_VACATED)
+        unit_disband(core, pod->unit);
 }
 
-void ask_evict(struct core *core, struct ask *victim, const struct action *why)
+void pod_info_evict(struct core *core, struct pod_info *victim, const struct action *why)
 {
-    struct conduct conduct = victim->conduct;
-    conduct.leaves_by_ms =
-        core->now_ms + (why->grace_ms ? why->grace_ms : conduct.grace_ms) + LEAVING_SLACK_MS;
+    struct disruption disruption = victim->disruption;
+    disruption.leaves_by_ms =
+        core->now_ms + (why->grace_ms ? why->grace_ms : disruption.grace_ms) + LEAVING_SLACK_MS;
     if (victim->terminating)
-        conduct.leaves_by_ms = MIN(conduct.leaves_by_ms, victim->conduct.leaves_by_ms);
-    set_conduct(core, victim, &conduct);
+        disruption.leaves_by_ms = MIN(disruption.leaves_by_ms, victim->disruption.leaves_by_ms);
+    set_disruption(core, victim, &disruption);
     struct action action = *why;
     action.kind = ACTION_EVICT;
     action.owner = victim->owner;
@@ -154,26 +156,26 @@ void ask_evict(struct core *core, struct ask *victim, const struct action *why)
 
 static void note_progress(const struct node *node)
 {
-    LIST_EACH (other, &node->asks, struct ask, member) {
-        if (other->is_hold)
-            other->party->progressed = true;
+    LIST_EACH (other, &node->pods, struct pod_info, member) {
+        if (other->is_reservation)
+            other->unit->progressed = true;
     }
 }
 
-void ask_vacate(struct core *core, struct ask *ask)
+void pod_info_vacate(struct core *core, struct pod_info *pod)
 {
-    charge(core, ask, -1);
-    fleet_remove_ask(&core->fleet, ask);
-    list_remove(&ask->in_app);
-    list_remove(&ask->leaving);
-    core->prospects_changed = true;
-    core->shapes.disentangle |= ask->groups.count || ask->stakes.count ||
-                                (ask->storage && ask->storage->exclusive_claims.count);
-    if (ask->app)
-        account_relieve(&core->ledger, ask->app);
-    if (ask->node->hold_count && !ask->is_hold)
-        note_progress(ask->node);
-    fleet_tidy(&core->fleet, ask->node);
+    charge(core, pod, -1);
+    nodes_remove_pod(&core->nodes, pod);
+    list_remove(&pod->in_app);
+    list_remove(&pod->leaving);
+    core->plans_outdated = true;
+    core->shapes.recheck_cross_node |= pod->groups.count || pod->terms.count ||
+                                       (pod->storage && pod->storage->exclusive_pvcs.count);
+    if (pod->app)
+        account_relieve(&core->accounts, pod->app);
+    if (pod->node->reservation_count && !pod->is_reservation)
+        note_progress(pod->node);
+    nodes_tidy(&core->nodes, pod->node);
 }
 
 static struct replicas *replicas_for(struct core *core, atom_t controller)
@@ -196,23 +198,23 @@ static void replicas_drop(struct replicas *replicas)
     free(replicas);
 }
 
-struct ask *ask_new(struct core *core, const struct ask_spec *spec)
+struct pod_info *pod_info_new(struct core *core, const struct pod_info_spec *spec)
 {
     size_t name_size = strlen(spec->name) + 1;
-    struct ask *ask = xmalloc(sizeof *ask + name_size);
-    *ask = (struct ask){
-        .needs = spec->needs,
+    struct pod_info *pod = xmalloc(sizeof *pod + name_size);
+    *pod = (struct pod_info){
+        .requirements = spec->requirements,
         .storage = spec->storage,
         .namespace = atom_hold(spec->namespace),
         .labels = labels_share(spec->labels),
-        .role = atom_hold(spec->role),
+        .pod_set = atom_hold(spec->pod_set),
         .nominated = atom_hold(spec->nominated),
         .controller = atom_hold(spec->controller),
         .replicas = spec->controller ? replicas_for(core, spec->controller) : NULL,
-        .insists = spec->insists,
+        .waits_for_preferred = spec->waits_for_preferred,
         .priority = spec->priority,
         .terminating = spec->terminating,
-        .conduct = spec->conduct,
+        .disruption = spec->disruption,
         .created_ms = spec->created_ms,
         .queued_ms = spec->created_ms,
         .serial = ++core->last_serial,
@@ -220,150 +222,154 @@ struct ask *ask_new(struct core *core, const struct ask_spec *spec)
         .unschedulable = spec->unschedulable_since_ms != 0,
         .unschedulable_since_ms = spec->unschedulable_since_ms,
     };
-    memcpy(ask->name, spec->name, name_size);
-    shared_hold(&ask->needs->shared);
-    if (ask->storage)
-        shared_hold(&ask->storage->shared);
-    census_enrol(&core->census, ask, &core->unfiled);
-    return ask;
+    memcpy(pod->name, spec->name, name_size);
+    shared_hold(&pod->requirements->shared);
+    if (pod->storage)
+        shared_hold(&pod->storage->shared);
+    topology_enrol(&core->topology, pod, &core->unfiled);
+    return pod;
 }
 
-struct ask *ask_new_like(struct core *core, const struct ask *like)
+struct pod_info *pod_info_new_like(struct core *core, const struct pod_info *like)
 {
-    struct ask_spec spec = {
-        .role = like->role,
+    struct pod_info_spec spec = {
+        .pod_set = like->pod_set,
         .namespace = like->namespace,
         .name = like->name,
         .labels = like->labels,
-        .needs = like->needs,
+        .requirements = like->requirements,
         .storage = like->storage,
         .priority = like->priority,
         .controller = like->controller,
-        .conduct = {.daemon = like->conduct.daemon,
-                    .in_system_namespace = like->conduct.in_system_namespace,
-                    .started_ms = core->now_ms},
+        .disruption = {.daemon = like->disruption.daemon,
+                       .in_system_namespace = like->disruption.in_system_namespace,
+                       .started_ms = core->now_ms},
         .created_ms = like->created_ms,
     };
-    struct ask *hold = ask_new(core, &spec);
-    hold->app = like->app;
-    hold->won_ms = like->won_ms;
-    hold->is_hold = true;
-    return hold;
+    struct pod_info *reservation = pod_info_new(core, &spec);
+    reservation->app = like->app;
+    reservation->won_ms = like->won_ms;
+    reservation->is_reservation = true;
+    return reservation;
 }
 
-void ask_delete(struct core *core, struct ask *ask)
+void pod_info_delete(struct core *core, struct pod_info *pod)
 {
-    census_withdraw(&core->census, ask);
-    needs_drop(ask->needs);
-    needs_drop(ask->demand);
-    storage_drop(ask->storage);
-    atom_drop(ask->namespace);
-    atom_drop(ask->role);
-    atom_drop(ask->nominated);
-    replicas_drop(ask->replicas);
-    atom_drop(ask->controller);
-    labels_unshare(ask->labels);
-    free(ask);
+    topology_withdraw(&core->topology, pod);
+    requirements_drop(pod->requirements);
+    requirements_drop(pod->demand);
+    storage_drop(pod->storage);
+    atom_drop(pod->namespace);
+    atom_drop(pod->pod_set);
+    atom_drop(pod->nominated);
+    replicas_drop(pod->replicas);
+    atom_drop(pod->controller);
+    labels_unshare(pod->labels);
+    free(pod);
 }
 
-void core_ask_free(struct core *core, struct ask *ask)
+void core_pod_free(struct core *core, struct pod_info *pod)
 {
-    if (!ask)
+    if (!pod)
         return;
-    struct app *app = ask->app;
-    moves_note_successor(ask, NULL);
-    service_leave(core, ask);
-    line_unfile(core, ask);
-    party_forget(core, ask);
-    if (ask->node)
-        ask_vacate(core, ask);
-    list_remove(&ask->news);
-    list_remove(&ask->member);
-    ask_delete(core, ask);
+    struct app *app = pod->app;
+    moves_note_successor(pod, NULL);
+    service_leave(core, pod);
+    pending_remove(core, pod);
+    unit_forget(core, pod);
+    if (pod->node)
+        pod_info_vacate(core, pod);
+    list_remove(&pod->news);
+    list_remove(&pod->member);
+    pod_info_delete(core, pod);
     core->changed = true;
     if (!app)
         return;
     gang_touch(core, app);
-    if (--app->ask_count == 0 && app->gang)
-        party_drop_holds(core, app->gang);
-    if ((!app->ask_count && !app->vacancies) || (!app->has_run && !app->placed.count))
+    if (--app->pod_count == 0 && app->gang)
+        unit_drop_reservations(core, app->gang);
+    if ((!app->pod_count && !app->vacancies) || (!app->has_run && !app->placed.count))
         app_stop(core, app);
 }
 
-atom_t core_ask_nomination(const struct ask *ask)
+atom_t core_pod_nomination(const struct pod_info *pod)
 {
-    return ask && ask->twin && ask->party->holding == HOLDING_VACATED ? ask->twin->node->name
-                                                                      : NULL;
+    return pod && pod->counterpart && pod->unit->purpose == RESERVED_VACATED
+               ? pod->counterpart->node->name
+               : NULL;
 }
 
-static bool is_as_specified(const struct ask *ask, const struct ask_spec *spec,
-                            const struct needs *worn)
+static bool is_as_specified(const struct pod_info *pod, const struct pod_info_spec *spec,
+                            const struct requirements *worn)
 {
-    return ask->app == spec->app && (ask->node ? ask->node->name : NULL) == spec->node &&
-           needs_base(ask->needs) == spec->needs &&
-           labels_equal(&ask->needs->flavors, &worn->flavors) && ask->storage == spec->storage &&
-           (ask->service ? ask->service->name : NULL) == (spec->app ? spec->service : NULL) &&
-           ask->role == spec->role && ask->controller == spec->controller &&
-           (ask->node || ask->insists == spec->insists) && ask->priority == spec->priority &&
-           ask->created_ms == spec->created_ms && ask->terminating == spec->terminating &&
-           ask->conduct.daemon == spec->conduct.daemon &&
-           ask->conduct.in_system_namespace == spec->conduct.in_system_namespace &&
-           labels_equal(ask->labels, spec->labels);
+    return pod->app == spec->app && (pod->node ? pod->node->name : NULL) == spec->node &&
+           requirements_base(pod->requirements) == spec->requirements &&
+           labels_equal(&pod->requirements->flavors, &worn->flavors) &&
+           pod->storage == spec->storage &&
+           (pod->service ? pod->service->name : NULL) == (spec->app ? spec->service : NULL) &&
+           pod->pod_set == spec->pod_set && pod->controller == spec->controller &&
+           (pod->node || pod->waits_for_preferred == spec->waits_for_preferred) &&
+           pod->priority == spec->priority && pod->created_ms == spec->created_ms &&
+           pod->terminating == spec->terminating &&
+           pod->disruption.daemon == spec->disruption.daemon &&
+           pod->disruption.in_system_namespace == spec->disruption.in_system_namespace &&
+           labels_equal(pod->labels, spec->labels);
 }
 
-static void drop_needs(struct needs **needs)
+static void drop_requirements(struct requirements **requirements)
 {
-    needs_drop(*needs);
+    requirements_drop(*requirements);
 }
 
-struct ask *core_ask_put(struct core *core, struct ask *ask, const struct ask_spec *spec)
+struct pod_info *core_pod_put(struct core *core, struct pod_info *pod,
+                              const struct pod_info_spec *spec)
 {
     bool varies = spec->node && spec->app &&
                   (spec->app->queue->spec.groups.count || (spec->flavors && spec->flavors->count));
-    SCOPED(drop_needs)
-    struct needs *variant =
-        varies ? variant_on_node(&core->flavors, spec->app->queue, spec->needs, spec->flavors,
-                                 map_get(&core->fleet.by_name, spec->node))
+    SCOPED(drop_requirements)
+    struct requirements *assignment =
+        varies ? assignment_on_node(&core->flavors, spec->app->queue, spec->requirements,
+                                    spec->flavors, map_get(&core->nodes.by_name, spec->node))
                : NULL;
-    if (ask && is_as_specified(ask, spec, variant ? variant : spec->needs)) {
-        set_conduct(core, ask, &spec->conduct);
-        return ask;
+    if (pod && is_as_specified(pod, spec, assignment ? assignment : spec->requirements)) {
+        set_disruption(core, pod, &spec->disruption);
+        return pod;
     }
     /* The successor comes first, so that the app does not stop running in between. */
-    struct ask *successor = ask_new(core, spec);
-    if (variant)
-        ask_wear(successor, variant);
+    struct pod_info *successor = pod_info_new(core, spec);
+    if (assignment)
+        pod_info_wear(successor, assignment);
     successor->app = spec->app;
-    successor->was_moved = ask && ask->was_moved;
-    if (ask)
-        moves_note_successor(ask, successor);
-    successor->won_ms = ask ? ask->won_ms : 0;
-    successor->cascade_ms = ask ? ask->cascade_ms : 0;
-    if (!ask && spec->app &&
-        MAX(spec->created_ms, spec->conduct.born_ms) <= spec->app->replaced_until_ms)
+    successor->was_moved = pod && pod->was_moved;
+    if (pod)
+        moves_note_successor(pod, successor);
+    successor->won_ms = pod ? pod->won_ms : 0;
+    successor->cascade_ms = pod ? pod->cascade_ms : 0;
+    if (!pod && spec->app &&
+        MAX(spec->created_ms, spec->disruption.real_created_ms) <= spec->app->replaced_until_ms)
         successor->cascade_ms = spec->app->cascade_ms;
     if (spec->app)
-        spec->app->ask_count++;
+        spec->app->pod_count++;
     if (spec->node) {
-        ask_occupy(core, successor, fleet_node(&core->fleet, spec->node));
-        set_conduct(core, successor, &spec->conduct);
-        if (ask && ask->node)
-            successor->queued_ms = MIN(successor->queued_ms, ask->queued_ms);
+        pod_info_occupy(core, successor, nodes_node(&core->nodes, spec->node));
+        set_disruption(core, successor, &spec->disruption);
+        if (pod && pod->node)
+            successor->queued_ms = MIN(successor->queued_ms, pod->queued_ms);
         if (spec->is_nominee)
             list_append(&core->nominees, &successor->in_app);
-        core->prospects_changed = true;
+        core->plans_outdated = true;
     } else {
         assert(spec->app);
-        if (core_ask_nomination(ask))
-            atom_assign(&successor->nominated, core_ask_nomination(ask));
-        if (ask && ask->needs == successor->needs)
-            demand_show(successor, ask->demand);
+        if (core_pod_nomination(pod))
+            atom_assign(&successor->nominated, core_pod_nomination(pod));
+        if (pod && pod->requirements == successor->requirements)
+            demand_show(successor, pod->demand);
         list_append(&spec->app->waiting, &successor->member);
-        ask_refile(core, successor);
-        if (!ask)
+        pod_info_refile(core, successor);
+        if (!pod)
             moves_note_arrival(core, successor);
     }
     service_join(core, successor, spec->service);
-    core_ask_free(core, ask);
+    core_pod_free(core, pod);
     return successor;
 }

@@ -3,27 +3,27 @@
 #include "core/pending/state.h"
 
 /* Each plan lifts them, so all of a large service's would cost the square of its size. */
-enum { SHARED_HOLDS_MAX = 16 };
+enum { SHARED_RESERVATIONS_MAX = 16 };
 
-void service_join(struct core *core, struct ask *ask, atom_t name)
+void service_join(struct core *core, struct pod_info *pod, atom_t name)
 {
-    if (!name || !ask->app)
+    if (!name || !pod->app)
         return;
-    atom_t key[] = {ask->namespace, name};
+    atom_t key[] = {pod->namespace, name};
     struct service *service = SHARED_FIND(&core->services, key, sizeof key, struct service);
     if (!service) {
         service = xcalloc(1, sizeof *service);
         service->name = atom_hold(name);
         shared_add(&service->shared, &core->services, key, sizeof key);
     }
-    ask->service = service;
-    if (ask->node) {
-        service->placed += !ask->terminating;
-        if (!service->queued_ms || ask->queued_ms < service->queued_ms)
-            service->queued_ms = ask->queued_ms;
+    pod->service = service;
+    if (pod->node) {
+        service->placed += !pod->terminating;
+        if (!service->queued_ms || pod->queued_ms < service->queued_ms)
+            service->queued_ms = pod->queued_ms;
         return;
     }
-    list_append(&service->waiting, &ask->in_service);
+    list_append(&service->waiting, &pod->in_service);
     core->vacancies_changed |= service->vacancies.count > 0;
 }
 
@@ -35,118 +35,120 @@ static void service_drop(struct service *service)
     free(service);
 }
 
-void service_note_binding(struct core *core, struct ask *ask)
+void service_note_binding(struct core *core, struct pod_info *pod)
 {
-    if (!ask->service)
+    if (!pod->service)
         return;
-    ask->service->placed++;
-    if (ask->vacancy)
-        vacancy_fill(core, ask->vacancy);
-    list_remove(&ask->in_service);
+    pod->service->placed++;
+    if (pod->vacancy)
+        vacancy_fill(core, pod->vacancy);
+    list_remove(&pod->in_service);
 }
 
-void service_leave(struct core *core, struct ask *ask)
+void service_leave(struct core *core, struct pod_info *pod)
 {
-    if (!ask->service)
+    if (!pod->service)
         return;
-    ask->service->placed -= ask->node && !ask->terminating;
-    list_remove(&ask->in_service);
-    if (ask->vacancy) {
-        ask->vacancy->replacement = NULL;
+    pod->service->placed -= pod->node && !pod->terminating;
+    list_remove(&pod->in_service);
+    if (pod->vacancy) {
+        pod->vacancy->replacement = NULL;
         core->vacancies_changed = true;
     }
-    service_drop(ask->service);
+    service_drop(pod->service);
 }
 
 /* One who collects the room of pods that end did not count on a service's, unless it outranks it.
  */
-static bool overlooks(const struct ask *replica, const struct ask *other)
+static bool overlooks(const struct pod_info *replica, const struct pod_info *other)
 {
-    return other->is_hold && other->party->holding == HOLDING_COLLECTED &&
+    return other->is_reservation && other->unit->purpose == RESERVED_COLLECTED &&
            other->priority <= replica->priority;
 }
 
-static bool has_room_for(const struct ask *ask)
+static bool has_room_for(const struct pod_info *pod)
 {
     SCOPED(resources_clear) resources_t wanted = {0};
-    resources_copy(&wanted, &ask->needs->request);
-    LIST_EACH (other, &ask->node->asks, struct ask, member) {
-        if (overlooks(ask, other))
-            resources_add(&wanted, &other->needs->request, -1);
+    resources_copy(&wanted, &pod->requirements->request);
+    LIST_EACH (other, &pod->node->pods, struct pod_info, member) {
+        if (overlooks(pod, other))
+            resources_add(&wanted, &other->requirements->request, -1);
     }
-    VEC_EACH (entry, &ask->needs->request) {
-        if (resources_get(&wanted, entry->name) > node_free_amount(ask->node, entry->name))
+    VEC_EACH (entry, &pod->requirements->request) {
+        if (resources_get(&wanted, entry->name) > node_free_amount(pod->node, entry->name))
             return false;
     }
-    return !node_rules_judge(ask->needs->nodes, ask->node).cause;
+    return !node_rules_judge(pod->requirements->nodes, pod->node).cause;
 }
 
 /* Where a hold in place of the ask can be, without taking what is promised to others. A node with
  * no name keeps the quota alone, and NULL nothing. */
-static struct node *find_room(struct core *core, struct ask *ask)
+static struct node *find_room(struct core *core, struct pod_info *pod)
 {
-    ask_lift(core, ask, 1);
-    bool has_quota = account_admits(ask->app, needs_charge(ask->needs), &(struct refusal){0}),
-         has_room = has_room_for(ask);
-    ask_lift(core, ask, -1);
+    pod_info_lift(core, pod, 1);
+    bool has_quota =
+             account_admits(pod->app, requirements_charge(pod->requirements), &(struct refusal){0}),
+         has_room = has_room_for(pod);
+    pod_info_lift(core, pod, -1);
     if (!has_quota)
         return NULL;
-    return has_room ? ask->node : fleet_node(&core->fleet, core->fleet.nowhere);
+    return has_room ? pod->node : nodes_node(&core->nodes, core->nodes.nowhere);
 }
 
-void core_ask_expect_replacement(struct core *core, struct ask *ask, int64_t replicas)
+void core_pod_expect_replacement(struct core *core, struct pod_info *pod, int64_t replicas)
 {
-    struct service *service = ask->service;
-    if (!service || !ask->node || ask->app->gang ||
-        service->placed - !ask->terminating + (int64_t)service->vacancies.count >= replicas)
+    struct service *service = pod->service;
+    if (!service || !pod->node || pod->app->gang ||
+        service->placed - !pod->terminating + (int64_t)service->vacancies.count >= replicas)
         return;
     struct vacancy *vacancy = xmalloc(sizeof *vacancy);
-    *vacancy = (struct vacancy){.service = service, .app = ask->app, .queued_ms = ask->queued_ms};
+    *vacancy = (struct vacancy){.service = service, .app = pod->app, .queued_ms = pod->queued_ms};
     shared_hold(&service->shared);
-    ask->app->vacancies++;
+    pod->app->vacancies++;
     list_append(&core->vacancies, &vacancy->link);
     list_append(&service->vacancies, &vacancy->in_service);
     core->vacancies_changed = true;
-    struct node *node = find_room(core, ask);
+    struct node *node = find_room(core, pod);
     if (node)
-        vacancy->party = party_for_vacancy(core, vacancy, ask, node);
+        vacancy->unit = unit_for_vacancy(core, vacancy, pod, node);
 }
 
-static struct ask *hold_of(const struct vacancy *vacancy)
+static struct pod_info *reservation_of(const struct vacancy *vacancy)
 {
-    return vacancy->party ? vacancy->party->holds.items[0] : NULL;
+    return vacancy->unit ? vacancy->unit->reservations.items[0] : NULL;
 }
 
-void vacancy_find_holds(const struct vacancy *vacancy, asks_t *holds)
+void vacancy_find_reservations(const struct vacancy *vacancy, pods_t *reservations)
 {
     size_t seen = 0;
-    if (vacancy->party)
-        VEC_PUSH(holds, hold_of(vacancy));
+    if (vacancy->unit)
+        VEC_PUSH(reservations, reservation_of(vacancy));
     LIST_EACH (other, &vacancy->service->vacancies, struct vacancy, in_service) {
-        if (other != vacancy && seen++ == SHARED_HOLDS_MAX)
+        if (other != vacancy && seen++ == SHARED_RESERVATIONS_MAX)
             break;
-        if (other != vacancy && other->party)
-            VEC_PUSH(holds, hold_of(other));
+        if (other != vacancy && other->unit)
+            VEC_PUSH(reservations, reservation_of(other));
     }
 }
 
-void vacancy_find_collectors(const struct vacancy *vacancy, asks_t *holds)
+void vacancy_find_collectors(const struct vacancy *vacancy, pods_t *reservations)
 {
-    const struct ask *hold = hold_of(vacancy);
-    if (!hold || !hold->node->present ||
-        !resources_within(&vacancy->replacement->needs->request, &hold->needs->request))
+    const struct pod_info *reservation = reservation_of(vacancy);
+    if (!reservation || !reservation->node->present ||
+        !resources_within(&vacancy->replacement->requirements->request,
+                          &reservation->requirements->request))
         return;
-    LIST_EACH (other, &hold->node->asks, struct ask, member) {
-        if (overlooks(hold, other) && other->party != vacancy->replacement->party)
-            VEC_PUSH(holds, other);
+    LIST_EACH (other, &reservation->node->pods, struct pod_info, member) {
+        if (overlooks(reservation, other) && other->unit != vacancy->replacement->unit)
+            VEC_PUSH(reservations, other);
     }
 }
 
 static void vacancy_free(struct core *core, struct vacancy *vacancy)
 {
     struct app *app = vacancy->app;
-    if (vacancy->party)
-        party_free(core, vacancy->party);
+    if (vacancy->unit)
+        unit_free(core, vacancy->unit);
     if (vacancy->replacement) {
         vacancy->replacement->vacancy = NULL;
         list_append(&vacancy->service->waiting, &vacancy->replacement->in_service);
@@ -155,7 +157,7 @@ static void vacancy_free(struct core *core, struct vacancy *vacancy)
     list_remove(&vacancy->in_service);
     service_drop(vacancy->service);
     free(vacancy);
-    if (--app->vacancies || app->ask_count)
+    if (--app->vacancies || app->pod_count)
         return;
     app_stop(core, app);
     if (app->is_released)
@@ -164,15 +166,15 @@ static void vacancy_free(struct core *core, struct vacancy *vacancy)
 
 void vacancy_fill(struct core *core, struct vacancy *vacancy)
 {
-    asks_t holds = {0};
-    if (vacancy->party)
-        party_free(core, vacancy->party);
-    vacancy_find_holds(vacancy, &holds);
+    pods_t reservations = {0};
+    if (vacancy->unit)
+        unit_free(core, vacancy->unit);
+    vacancy_find_reservations(vacancy, &reservations);
     vacancy_free(core, vacancy);
     /* It may have taken some of what they held. */
-    VEC_EACH (each, &holds) {
-        struct ask *hold = *each;
-        struct party *old = hold->party;
+    VEC_EACH (each, &reservations) {
+        struct pod_info *reservation = *each;
+        struct scheduling_unit *old = reservation->unit;
         struct vacancy *other = old->vacancy;
         /* A StatefulSet makes its pods one after another, so the next one's time begins now. */
         if (!other->replacement) {
@@ -181,54 +183,54 @@ void vacancy_fill(struct core *core, struct vacancy *vacancy)
             list_append(&core->vacancies, &other->link);
             core->vacancies_changed = true;
         }
-        struct node *node = find_room(core, hold);
-        if (node == hold->node)
+        struct node *node = find_room(core, reservation);
+        if (node == reservation->node)
             continue;
         old->vacancy = NULL;
-        other->party = node ? party_for_vacancy(core, other, hold, node) : NULL;
-        party_free(core, old);
+        other->unit = node ? unit_for_vacancy(core, other, reservation, node) : NULL;
+        unit_free(core, old);
     }
-    VEC_CLEAR(&holds);
+    VEC_CLEAR(&reservations);
 }
 
 /* The newest, since an older one may be waiting for something else. A DaemonSet's is the one that
  * is for the same node. */
-static struct ask *find_replacement(const struct vacancy *vacancy)
+static struct pod_info *find_replacement(const struct vacancy *vacancy)
 {
-    const struct ask *hold = hold_of(vacancy);
+    const struct pod_info *reservation = reservation_of(vacancy);
     for (struct list_link *link = vacancy->service->waiting.last; link; link = link->previous) {
-        struct ask *ask = CONTAINER_OF(link, struct ask, in_service);
-        bool is_elsewhere = ask->conduct.daemon && hold && hold->node->present &&
-                            !node_rules_select(ask->needs->nodes, hold->node);
-        if (!ask->app->gang && !ask_has_holds(ask) && !is_elsewhere)
-            return ask;
+        struct pod_info *pod = CONTAINER_OF(link, struct pod_info, in_service);
+        bool is_elsewhere = pod->disruption.daemon && reservation && reservation->node->present &&
+                            !node_rules_select(pod->requirements->nodes, reservation->node);
+        if (!pod->app->gang && !pod_info_has_reservations(pod) && !is_elsewhere)
+            return pod;
     }
     return NULL;
 }
 
 static void offer(struct core *core, struct vacancy *vacancy)
 {
-    struct ask *ask = vacancy->replacement = find_replacement(vacancy);
-    if (!ask)
+    struct pod_info *pod = vacancy->replacement = find_replacement(vacancy);
+    if (!pod)
         return;
-    ask->vacancy = vacancy;
-    list_remove(&ask->in_service);
-    ask_set_age(core, ask, MIN(ask->queued_ms, vacancy->queued_ms));
-    party_for_ask(core, ask);
-    ask_refile(core, ask);
+    pod->vacancy = vacancy;
+    list_remove(&pod->in_service);
+    pod_info_set_age(core, pod, MIN(pod->queued_ms, vacancy->queued_ms));
+    unit_for_pod(core, pod);
+    pod_info_refile(core, pod);
 }
 
 static void expire(struct core *core, struct vacancy *vacancy)
 {
-    struct ask *ask = vacancy->replacement;
+    struct pod_info *pod = vacancy->replacement;
     vacancy_free(core, vacancy);
-    if (!ask)
+    if (!pod)
         return;
     /* A new node takes longer than this to boot, so it keeps the age unless that stops others. */
-    if (ask->app->queue->spec.traits.strict)
-        ask_set_age(core, ask, ask->created_ms);
-    if (ask->party && !party_is_gang(ask->party) && !ask->party->holds.count && !ask->nominated)
-        party_disband(core, ask->party);
+    if (pod->app->queue->spec.traits.strict)
+        pod_info_set_age(core, pod, pod->created_ms);
+    if (pod->unit && !unit_is_gang(pod->unit) && !pod->unit->reservations.count && !pod->nominated)
+        unit_disband(core, pod->unit);
 }
 
 void vacancies_review(struct core *core)
@@ -249,25 +251,25 @@ void vacancies_review(struct core *core)
     }
 }
 
-static bool may_be_replacement(const struct core *core, const struct ask *ask)
+static bool may_be_replacement(const struct core *core, const struct pod_info *pod)
 {
-    return ask->service && ask->service->placed && ask->service->restored < SHARED_HOLDS_MAX &&
-           !ask->app->gang && !ask->nominated &&
+    return pod->service && pod->service->placed &&
+           pod->service->restored < SHARED_RESERVATIONS_MAX && !pod->app->gang && !pod->nominated &&
            core->now_ms <
-               ask->created_ms + MIN(ask->conduct.grace_ms, REPLACEMENT_MS) + REPLACEMENT_MS;
+               pod->created_ms + MIN(pod->disruption.grace_ms, REPLACEMENT_MS) + REPLACEMENT_MS;
 }
 
 void services_restore(struct core *core)
 {
     LIST_EACH (app, &core->apps, struct app, link) {
-        LIST_EACH (ask, &app->waiting, struct ask, member) {
-            if (!may_be_replacement(core, ask))
+        LIST_EACH (pod, &app->waiting, struct pod_info, member) {
+            if (!may_be_replacement(core, pod))
                 continue;
-            ask->service->restored++;
+            pod->service->restored++;
             if (!app->queue->spec.traits.strict)
-                ask_set_age(core, ask, MIN(ask->queued_ms, ask->service->queued_ms));
+                pod_info_set_age(core, pod, MIN(pod->queued_ms, pod->service->queued_ms));
             /* Those who were promised room before a restart are tried first. */
-            atom_assign(&ask->nominated, core->fleet.nowhere);
+            atom_assign(&pod->nominated, core->nodes.nowhere);
         }
     }
 }

@@ -22,20 +22,20 @@ struct vacancy {
     struct list_link link, in_service;
     struct service *service;
     struct app *app;
-    struct party *party; /* That has its hold; NULL once that is gone. */
-    struct ask *replacement;
+    struct scheduling_unit *unit; /* That has its hold; NULL once that is gone. */
+    struct pod_info *replacement;
     int64_t queued_ms, until_ms; /* The latter is 0 until the core next knows the time. */
 };
 
 /* For an ask that has its app and, if it is on one, its node. `name` may be NULL. */
-void service_join(struct core *core, struct ask *ask, atom_t name);
-void service_note_binding(struct core *core, struct ask *ask);
-void service_leave(struct core *core, struct ask *ask);
+void service_join(struct core *core, struct pod_info *pod, atom_t name);
+void service_note_binding(struct core *core, struct pod_info *pod);
+void service_leave(struct core *core, struct pod_info *pod);
 /* Adds the holds that the replacement may use: its own, and a few of its service's others, since it
  * may be larger than the pod that it replaces. */
-void vacancy_find_holds(const struct vacancy *vacancy, asks_t *holds);
+void vacancy_find_reservations(const struct vacancy *vacancy, pods_t *reservations);
 /* Adds the collectors' holds that overlap its own, if the replacement is no larger than that. */
-void vacancy_find_collectors(const struct vacancy *vacancy, asks_t *holds);
+void vacancy_find_collectors(const struct vacancy *vacancy, pods_t *reservations);
 /* The replacement has a node, or holds of its own. */
 void vacancy_fill(struct core *core, struct vacancy *vacancy);
 /* Ends the vacancies whose time is up, and finds replacements for the rest. */
@@ -46,7 +46,7 @@ void services_restore(struct core *core);
 void vacancies_clear(struct core *core);
 
 /* Whether its queue is charged for it already. */
-static inline bool ask_has_holds(const struct ask *ask)
+static inline bool pod_info_has_reservations(const struct pod_info *pod)
 {
-    return (ask->party && ask->party->holds.count) || (ask->vacancy && ask->vacancy->party);
+    return (pod->unit && pod->unit->reservations.count) || (pod->vacancy && pod->vacancy->unit);
 }

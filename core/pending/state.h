@@ -12,24 +12,24 @@ enum { WORK_TO_JUDGE = 4, WORK_TO_WEIGH = 16, WORK_TO_TRY = 64 };
 
 struct core {
     struct queue_tree queues;
-    struct ledger ledger;
+    struct accounts accounts;
     struct flavors flavors;
     struct list apps;
 
-    struct fleet fleet;
+    struct nodes nodes;
     struct node_index index;
-    struct census census;
+    struct topology_counts topology;
     struct map replicas; /* By controller. */
 
     struct shapes shapes;
-    struct map lanes_by_key;
-    struct list lanes;
+    struct map eclasses_by_key;
+    struct list eclasses;
     struct list unranked; /* Queues whose place among their siblings is to be found again. */
     struct list unfiled;  /* Waiting asks that need a lane, or another one. */
     struct list untold;   /* Filed since reasons were last reported. */
 
     /* For plans. */
-    struct list parties, stale_gangs, parked_parties;
+    struct list units, stale_gangs, blocked_units;
     struct list resting; /* Lanes of gangs that are to be tried again once they have rested. */
     struct map efforts;
     struct list urgent;  /* Parties that may have something to recover, ahead of the line. */
@@ -39,10 +39,10 @@ struct core {
     struct map services;
     struct list vacancies; /* Oldest first. */
     struct moves moves;
-    uint64_t prospects_version; /* How often they have changed. */
+    uint64_t generation; /* How often they have changed. */
     struct budgets budgets;
     struct counts priorities; /* Of the asks that could be victims. */
-    struct counts hold_priorities;
+    struct counts reservation_priorities;
     int64_t now_ms, wake_ms, overtake_patience_ms, collect_patience_ms;
     int64_t budget_patience_ms, gang_recovery_ms;
     struct {
@@ -61,10 +61,10 @@ struct core {
     uint64_t behind_until; /* In placements; see core/cycle/schedule.c. */
 
     bool fair_sharing, has_scheduled, has_recovered, has_measured, has_awaited_nodes;
-    bool has_offsets;       /* Priorities cannot be compared as they stand. */
-    bool changed;           /* Since reasons were last reported. */
-    bool capacity_changed;  /* Shares are out of date. */
-    bool prospects_changed; /* A plan that failed might now work. */
+    bool has_offsets;      /* Priorities cannot be compared as they stand. */
+    bool changed;          /* Since reasons were last reported. */
+    bool capacity_changed; /* Shares are out of date. */
+    bool plans_outdated;   /* A plan that failed might now work. */
     bool vacancies_changed;
 };
 
@@ -92,27 +92,27 @@ void app_stop(struct core *core, struct app *app);
 /* core/pending/pod_info.c */
 
 /* Places a waiting ask, and tells the shim to bind it. */
-void ask_bind(struct core *core, struct ask *ask, struct node *node);
+void pod_info_bind(struct core *core, struct pod_info *pod, struct node *node);
 /* For an ask that is on no node: puts on a variant of its needs, or their base. */
-void ask_wear(struct ask *ask, struct needs *needs);
+void pod_info_wear(struct pod_info *pod, struct requirements *requirements);
 /* Marks it as leaving, and tells the shim. `why` need not have a kind, owner or node. */
-void ask_evict(struct core *core, struct ask *victim, const struct action *why);
-void ask_vacate(struct core *core, struct ask *ask);
+void pod_info_evict(struct core *core, struct pod_info *victim, const struct action *why);
+void pod_info_vacate(struct core *core, struct pod_info *pod);
 /* For trials: adds or, with -1, removes an ask's weight on its node, quota and counts, and wakes
  * nobody. Lifting is the same for an ask that really is there, with 1 to take it away. */
-void ask_weigh(struct core *core, struct ask *ask, int sign);
-void ask_lift(struct core *core, struct ask *ask, int sign);
+void pod_info_weigh(struct core *core, struct pod_info *pod, int sign);
+void pod_info_lift(struct core *core, struct pod_info *pod, int sign);
 /* A hold that is not yet on a node. */
-struct ask *ask_new_like(struct core *core, const struct ask *like);
+struct pod_info *pod_info_new_like(struct core *core, const struct pod_info *like);
 /* Moves a waiting ask, or a new one, onto a node and charges it. */
-void ask_occupy(struct core *core, struct ask *ask, struct node *node);
+void pod_info_occupy(struct core *core, struct pod_info *pod, struct node *node);
 /* Gives a waiting ask another place in line. */
-void ask_set_age(struct core *core, struct ask *ask, int64_t queued_ms);
-void ask_file(struct core *core, struct ask *ask);
+void pod_info_set_age(struct core *core, struct pod_info *pod, int64_t queued_ms);
+void pod_info_file(struct core *core, struct pod_info *pod);
 /* Sends a waiting ask to be filed afresh. */
-void ask_refile(struct core *core, struct ask *ask);
+void pod_info_refile(struct core *core, struct pod_info *pod);
 /* Counts or, with -1, uncounts an ask wherever its node's labels matter. */
-void ask_count_topology(const struct ask *ask, int sign);
+void pod_info_count_topology(const struct pod_info *pod, int sign);
 /* An ask that is in the census and nowhere else. */
-struct ask *ask_new(struct core *core, const struct ask_spec *spec);
-void ask_delete(struct core *core, struct ask *ask);
+struct pod_info *pod_info_new(struct core *core, const struct pod_info_spec *spec);
+void pod_info_delete(struct core *core, struct pod_info *pod);

@@ -8,12 +8,12 @@
 #include "core/pending/order.h"
 
 /* Parks the lane, and returns true, if an earlier one is stalled. */
-bool strict_holds_back(struct core *core, struct lane *lane);
+bool strict_holds_back(struct core *core, struct equivalence_class *eclass);
 /* The lane has been parked on an obstacle of its own. */
-void strict_note_stall(struct core *core, struct lane *lane);
+void strict_note_stall(struct core *core, struct equivalence_class *eclass);
 /* The lane is no longer parked, or is gone. */
-void strict_note_release(struct core *core, const struct lane *lane);
+void strict_note_release(struct core *core, const struct equivalence_class *eclass);
 /* The ask has left its lane. */
-void strict_note_departure(struct core *core, const struct ask *ask);
+void strict_note_departure(struct core *core, const struct pod_info *pod);
 /* As account_admits, but leaves alone what earlier heads claim. */
-bool strict_admits(const struct ask *ask, const resources_t *charge, struct refusal *refusal);
+bool strict_admits(const struct pod_info *pod, const resources_t *charge, struct refusal *refusal);

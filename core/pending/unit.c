@@ -5,169 +5,171 @@
 #include "core/pending/service.h"
 #include "core/pending/state.h"
 
-struct party *party_for_ask(struct core *core, struct ask *ask)
+struct scheduling_unit *unit_for_pod(struct core *core, struct pod_info *pod)
 {
-    if (ask->party)
-        return ask->party;
-    struct party *party = xmalloc(sizeof *party);
-    *party = (struct party){.app = ask->app, .leader = ask};
-    VEC_PUSH(&party->members, ask);
-    list_append(&core->parties, &party->link);
-    ask->party = party;
-    ask_refile(core, ask);
-    return party;
+    if (pod->unit)
+        return pod->unit;
+    struct scheduling_unit *unit = xmalloc(sizeof *unit);
+    *unit = (struct scheduling_unit){.app = pod->app, .leader = pod};
+    VEC_PUSH(&unit->members, pod);
+    list_append(&core->units, &unit->link);
+    pod->unit = unit;
+    pod_info_refile(core, pod);
+    return unit;
 }
 
-static struct party *party_for_absent(struct core *core, const struct party *draft,
-                                      struct ask *like, struct node *node)
+static struct scheduling_unit *unit_for_absent(struct core *core,
+                                               const struct scheduling_unit *draft,
+                                               struct pod_info *like, struct node *node)
 {
-    struct party *party = xmalloc(sizeof *party);
-    *party = *draft;
-    party->app = like->app;
-    list_append(&core->parties, &party->link);
-    party_hold(core, party, like, node, true);
-    return party;
+    struct scheduling_unit *unit = xmalloc(sizeof *unit);
+    *unit = *draft;
+    unit->app = like->app;
+    list_append(&core->units, &unit->link);
+    unit_reservation(core, unit, like, node, true);
+    return unit;
 }
 
-struct party *party_for_move(struct core *core, struct ask *like, struct node *node)
+struct scheduling_unit *unit_for_move(struct core *core, struct pod_info *like, struct node *node)
 {
-    struct party draft = {
-        .holding = HOLDING_VACATED, .deadline_ms = INT64_MAX, .is_confined = true};
-    return party_for_absent(core, &draft, like, node);
+    struct scheduling_unit draft = {
+        .purpose = RESERVED_VACATED, .deadline_ms = INT64_MAX, .is_confined = true};
+    return unit_for_absent(core, &draft, like, node);
 }
 
-struct party *party_for_vacancy(struct core *core, struct vacancy *vacancy, struct ask *like,
-                                struct node *node)
+struct scheduling_unit *unit_for_vacancy(struct core *core, struct vacancy *vacancy,
+                                         struct pod_info *like, struct node *node)
 {
-    struct party draft = {.holding = HOLDING_VACANCY, .vacancy = vacancy};
-    return party_for_absent(core, &draft, like, node);
+    struct scheduling_unit draft = {.purpose = RESERVED_VACANCY, .vacancy = vacancy};
+    return unit_for_absent(core, &draft, like, node);
 }
 
-void party_adopt(struct core *core, struct party *party, struct ask *ask, int64_t deadline_ms)
+void unit_adopt(struct core *core, struct scheduling_unit *unit, struct pod_info *pod,
+                int64_t deadline_ms)
 {
-    party->leader = ask;
-    party->deadline_ms = deadline_ms;
-    VEC_PUSH(&party->members, ask);
-    ask->party = party;
-    ask->twin = party->holds.items[0];
-    ask->twin->twin = ask;
-    ask_refile(core, ask);
+    unit->leader = pod;
+    unit->deadline_ms = deadline_ms;
+    VEC_PUSH(&unit->members, pod);
+    pod->unit = unit;
+    pod->counterpart = unit->reservations.items[0];
+    pod->counterpart->counterpart = pod;
+    pod_info_refile(core, pod);
 }
 
-void party_hold(struct core *core, struct party *party, struct ask *like, struct node *node,
-                bool is_seat)
+void unit_reservation(struct core *core, struct scheduling_unit *unit, struct pod_info *like,
+                      struct node *node, bool is_seat)
 {
-    struct ask *hold = ask_new_like(core, like);
-    hold->party = party;
-    hold->is_unpaid = party->is_confined;
+    struct pod_info *reservation = pod_info_new_like(core, like);
+    reservation->unit = unit;
+    reservation->is_unpaid = unit->is_confined;
     if (!is_seat) {
-        hold->twin = like;
-        like->twin = hold;
+        reservation->counterpart = like;
+        like->counterpart = reservation;
     }
-    VEC_PUSH(&party->holds, hold);
-    ask_occupy(core, hold, node);
+    VEC_PUSH(&unit->reservations, reservation);
+    pod_info_occupy(core, reservation, node);
 }
 
-void party_drop_hold(struct core *core, struct ask *hold)
+void unit_drop_reservation(struct core *core, struct pod_info *reservation)
 {
-    struct party *party = hold->party;
+    struct scheduling_unit *unit = reservation->unit;
     /* From the end, where it is when all are dropped. */
-    struct ask **slot = party->holds.items + party->holds.count - 1;
-    while (*slot != hold)
+    struct pod_info **slot = unit->reservations.items + unit->reservations.count - 1;
+    while (*slot != reservation)
         slot--;
-    VEC_ERASE(&party->holds, slot);
-    if (!party->holds.count)
-        party->holding = HOLDING_NOTHING;
-    if (hold->twin)
-        hold->twin->twin = NULL;
-    ask_vacate(core, hold);
-    ask_delete(core, hold);
+    VEC_ERASE(&unit->reservations, slot);
+    if (!unit->reservations.count)
+        unit->purpose = RESERVED_NOTHING;
+    if (reservation->counterpart)
+        reservation->counterpart->counterpart = NULL;
+    pod_info_vacate(core, reservation);
+    pod_info_delete(core, reservation);
 }
 
-void party_drop_holds(struct core *core, struct party *party)
+void unit_drop_reservations(struct core *core, struct scheduling_unit *unit)
 {
-    moves_note_release(core, party);
-    while (party->holds.count)
-        party_drop_hold(core, party->holds.items[party->holds.count - 1]);
+    moves_note_release(core, unit);
+    while (unit->reservations.count)
+        unit_drop_reservation(core, unit->reservations.items[unit->reservations.count - 1]);
 }
 
-void party_free(struct core *core, struct party *party)
+void unit_free(struct core *core, struct scheduling_unit *unit)
 {
-    party_drop_holds(core, party);
-    if (party->vacancy)
-        party->vacancy->party = NULL;
-    VEC_EACH (role, &party->roles) {
-        atom_drop(role->name);
-        VEC_CLEAR(&role->losses);
-        if (role->model)
-            ask_delete(core, role->model);
+    unit_drop_reservations(core, unit);
+    if (unit->vacancy)
+        unit->vacancy->unit = NULL;
+    VEC_EACH (pod_set, &unit->pod_sets) {
+        atom_drop(pod_set->name);
+        VEC_CLEAR(&pod_set->losses);
+        if (pod_set->pod_template)
+            pod_info_delete(core, pod_set->pod_template);
     }
-    list_remove(&party->link);
-    list_remove(&party->stale);
-    list_remove(&party->urgent);
-    VEC_CLEAR(&party->roles);
-    VEC_CLEAR(&party->members);
-    VEC_CLEAR(&party->holds);
-    resources_clear(&party->request);
-    atom_drop(party->diagnosis.text);
-    demand_forget(party);
-    effort_drop(party->effort);
-    free(party);
+    list_remove(&unit->link);
+    list_remove(&unit->stale);
+    list_remove(&unit->urgent);
+    VEC_CLEAR(&unit->pod_sets);
+    VEC_CLEAR(&unit->members);
+    VEC_CLEAR(&unit->reservations);
+    resources_clear(&unit->request);
+    atom_drop(unit->diagnosis.text);
+    demand_forget(unit);
+    backoff_drop(unit->backoff);
+    free(unit);
 }
 
-void party_disband(struct core *core, struct party *party)
+void unit_disband(struct core *core, struct scheduling_unit *unit)
 {
-    struct app *app = party->app;
-    party->overtaken_ms = 0;
-    if (party_is_gang(party)) {
-        party_drop_holds(core, party);
+    struct app *app = unit->app;
+    unit->overtaken_ms = 0;
+    if (unit_is_gang(unit)) {
+        unit_drop_reservations(core, unit);
     } else {
-        struct ask *ask = party->leader;
-        if (ask) {
-            ask->party = NULL;
-            ask->overtaken_ms = 0;
-            ask_refile(core, ask);
+        struct pod_info *pod = unit->leader;
+        if (pod) {
+            pod->unit = NULL;
+            pod->overtaken_ms = 0;
+            pod_info_refile(core, pod);
         }
-        party_free(core, party);
+        unit_free(core, unit);
     }
     /* Its holds alone had made it count as running. */
     if (!app->has_run && !app->placed.count)
         app_stop(core, app);
 }
 
-int64_t *party_overtaken_ms(struct ask *ask)
+int64_t *unit_overtaken_ms(struct pod_info *pod)
 {
-    return party_is_gang(ask->party) ? &ask->party->overtaken_ms : &ask->overtaken_ms;
+    return unit_is_gang(pod->unit) ? &pod->unit->overtaken_ms : &pod->overtaken_ms;
 }
 
-void party_forget(struct core *core, struct ask *ask)
+void unit_forget(struct core *core, struct pod_info *pod)
 {
-    struct party *party = ask->party;
-    if (!party)
+    struct scheduling_unit *unit = pod->unit;
+    if (!unit)
         return;
-    ask->party = NULL;
-    if (!party_is_gang(party)) {
-        party_free(core, party);
+    pod->unit = NULL;
+    if (!unit_is_gang(unit)) {
+        unit_free(core, unit);
         return;
     }
-    if (ask->twin)
-        party_drop_hold(core, ask->twin);
+    if (pod->counterpart)
+        unit_drop_reservation(core, pod->counterpart);
     /* The review that follows every such change gathers them again. */
-    party->leader = NULL;
-    party->members.count = 0;
+    unit->leader = NULL;
+    unit->members.count = 0;
 }
 
-int32_t party_priority(const struct party *party)
+int32_t unit_priority(const struct scheduling_unit *unit)
 {
-    const struct ask *ask =
-        party->leader ? party->leader : LIST_FIRST(&party->app->placed, struct ask, in_app);
-    return ask ? ask->priority : 0;
+    const struct pod_info *pod =
+        unit->leader ? unit->leader : LIST_FIRST(&unit->app->placed, struct pod_info, in_app);
+    return pod ? pod->priority : 0;
 }
 
-const struct ask *party_blocked_member(const struct party *party)
+const struct pod_info *unit_blocked_member(const struct scheduling_unit *unit)
 {
-    VEC_EACH (member, &party->members) {
-        if ((*member)->conduct.blocked)
+    VEC_EACH (member, &unit->members) {
+        if ((*member)->disruption.cannot_bind)
             return *member;
     }
     return NULL;

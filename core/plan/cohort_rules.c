@@ -6,10 +6,10 @@
 enum { RECLAIMS_FROM_RECOVERY = 1 };
 
 /* Whether the charge would fit in the queue's guarantee if nothing were in use. */
-static bool is_small_for(const struct rights *rights, const struct queue *queue)
+static bool is_small_for(const struct preemption_rules *rules, const struct queue *queue)
 {
-    VEC_EACH (entry, rights->charge) {
-        if (resources_find(&rights->queue->spec.quota.guaranteed, entry->name) &&
+    VEC_EACH (entry, rules->charge) {
+        if (resources_find(&rules->queue->spec.quota.guaranteed, entry->name) &&
             entry->amount > resources_get(&queue->spec.quota.guaranteed, entry->name))
             return false;
     }
@@ -30,60 +30,60 @@ static bool has_recovery_queue(const struct queue *queue)
 }
 
 /* No quota admitted the pods there, so no cohort's bounds or policy protect them. */
-static bool may_reclaim_from_recovery(const struct rights *rights, bool optimistic)
+static bool may_reclaim_from_recovery(const struct preemption_rules *rules, bool optimistic)
 {
-    const struct queue *leaf = rights->queue;
+    const struct queue *leaf = rules->queue;
     bool is_guaranteed = false;
-    VEC_EACH (entry, rights->charge)
+    VEC_EACH (entry, rules->charge)
         is_guaranteed |= resources_get(&leaf->spec.quota.guaranteed, entry->name) > 0;
     return is_guaranteed && has_recovery_queue(leaf) &&
-           (optimistic ? is_small_for(rights, leaf) : cohort_contains(leaf, leaf, rights->charge));
+           (optimistic ? is_small_for(rules, leaf) : cohort_contains(leaf, leaf, rules->charge));
 }
 
-void cohort_rights_add(struct rights *rights, bool optimistic)
+void cohort_preemption_add(struct preemption_rules *rules, bool optimistic)
 {
-    const struct queue *leaf = rights->queue;
+    const struct queue *leaf = rules->queue;
     const struct preemption *policy = &leaf->spec.traits.preemption;
-    if (may_reclaim_from_recovery(rights, optimistic))
-        rights->reclaims |= RECLAIMS_FROM_RECOVERY;
+    if (may_reclaim_from_recovery(rules, optimistic))
+        rules->reclaims |= RECLAIMS_FROM_RECOVERY;
     if (policy->reclaim == RECLAIM_NOTHING || !queue_is_in_cohort(leaf))
         return;
     bool entitled = false, small = false;
     for (const struct queue *queue = leaf; queue_is_in_cohort(queue); queue = queue->parent) {
-        small = is_small_for(rights, queue);
-        entitled |= optimistic ? small : cohort_contains(queue, leaf, rights->charge);
-        rights->reclaims |= (uint64_t)entitled << queue->depth;
+        small = is_small_for(rules, queue);
+        entitled |= optimistic ? small : cohort_contains(queue, leaf, rules->charge);
+        rules->reclaims |= (uint64_t)entitled << queue->depth;
     }
-    rights->within_guarantee = rights->reclaims >> leaf->depth & 1;
+    rules->within_guarantee = rules->reclaims >> leaf->depth & 1;
     /* By evicting some of its own, it may come within its guarantee. */
-    rights->takes_borrowed = entitled || rights->fair || policy->while_borrowing ||
-                             (small && rights->reach != REACH_NOWHERE);
+    rules->takes_borrowed = entitled || rules->fair || policy->while_borrowing ||
+                            (small && rules->reach != REACH_NOWHERE);
 }
 
-static bool shares_allow(const struct rights *rights, const struct queue *theirs,
+static bool shares_allow(const struct preemption_rules *rules, const struct queue *theirs,
                          const resources_t *loss)
 {
-    if (rights->fairness == FAIRNESS_NONE || rights->fairness == FAIRNESS_UNTESTED)
-        return rights->fairness == FAIRNESS_UNTESTED;
-    const struct queue *ours = rights->queue, *their_side = queue_facing(theirs, ours);
-    double own = cohort_share(queue_facing(ours, theirs), ours, rights->charge, 1);
-    return rights->fairness == FAIRNESS_FINAL ? own <= cohort_share(their_side, theirs, loss, -1)
-                                              : own < cohort_share(their_side, theirs, NULL, 0);
+    if (rules->fairness == FAIRNESS_NONE || rules->fairness == FAIRNESS_UNTESTED)
+        return rules->fairness == FAIRNESS_UNTESTED;
+    const struct queue *ours = rules->queue, *their_side = queue_facing(theirs, ours);
+    double own = cohort_share(queue_facing(ours, theirs), ours, rules->charge, 1);
+    return rules->fairness == FAIRNESS_FINAL ? own <= cohort_share(their_side, theirs, loss, -1)
+                                             : own < cohort_share(their_side, theirs, NULL, 0);
 }
 
 /* Every queue between the victim and the common ancestor must borrow what is contested. */
-static bool is_borrowed(const struct rights *rights, const struct queue *theirs,
+static bool is_borrowed(const struct preemption_rules *rules, const struct queue *theirs,
                         const resources_t *loss)
 {
-    const struct queue *beyond = queue_facing(theirs, rights->queue)->parent;
-    VEC_EACH (entry, rights->contested) {
+    const struct queue *beyond = queue_facing(theirs, rules->queue)->parent;
+    VEC_EACH (entry, rules->contested) {
         if (!resources_get(loss, entry->name) ||
-            !resources_find(&rights->queue->spec.quota.guaranteed, entry->name))
+            !resources_find(&rules->queue->spec.quota.guaranteed, entry->name))
             continue;
         const struct queue *queue = theirs;
         while (queue != beyond &&
-               cohort_borrows(queue, rights->contested == rights->charge ? &(resources_t){entry, 1}
-                                                                         : rights->contested))
+               cohort_borrows(queue, rules->contested == rules->charge ? &(resources_t){entry, 1}
+                                                                       : rules->contested))
             queue = queue->parent;
         if (queue == beyond)
             return true;
@@ -91,49 +91,50 @@ static bool is_borrowed(const struct rights *rights, const struct queue *theirs,
     return false;
 }
 
-bool cohort_rights_entitle(const struct rights *rights, const struct queue *theirs)
+bool cohort_preemption_entitle(const struct preemption_rules *rules, const struct queue *theirs)
 {
-    return theirs != rights->queue &&
-           rights->reclaims >> queue_facing(rights->queue, theirs)->depth & 1;
+    return theirs != rules->queue &&
+           rules->reclaims >> queue_facing(rules->queue, theirs)->depth & 1;
 }
 
-static struct ruling judge_in_own_queue(const struct rights *rights, const struct ask *victim)
+static struct ruling judge_in_own_queue(const struct preemption_rules *rules,
+                                        const struct pod_info *victim)
 {
-    if (rights->reach == REACH_NOWHERE)
+    if (rules->reach == REACH_NOWHERE)
         return PROTECTED_BY(PROTECTION_POLICY);
     /* A move's replacement is no newcomer, and displacing it would invite the same move again. */
-    bool newer = victim->created_ms > rights->created_ms && !victim->was_moved;
-    bool ties = newer && rights->queue->spec.traits.preemption.newer_equal;
-    return victim->priority < rights->priority + (int64_t)ties ? EVICTED_BY(EVICT_PRIORITY)
-                                                               : PROTECTED_BY(PROTECTION_PRIORITY);
+    bool newer = victim->created_ms > rules->created_ms && !victim->was_moved;
+    bool ties = newer && rules->queue->spec.traits.preemption.newer_equal;
+    return victim->priority < rules->priority + (int64_t)ties ? EVICTED_BY(EVICT_PRIORITY)
+                                                              : PROTECTED_BY(PROTECTION_PRIORITY);
 }
 
-struct ruling cohort_rights_judge(const struct rights *rights, const struct ask *victim,
-                                  const resources_t *loss)
+struct ruling cohort_preemption_judge(const struct preemption_rules *rules,
+                                      const struct pod_info *victim, const resources_t *loss)
 {
-    const struct queue *ours = rights->queue, *theirs = victim->app->queue;
+    const struct queue *ours = rules->queue, *theirs = victim->app->queue;
     const struct preemption *policy = &ours->spec.traits.preemption;
     if (theirs == ours)
-        return judge_in_own_queue(rights, victim);
-    if (rights->reclaims & RECLAIMS_FROM_RECOVERY && !strcmp(theirs->spec.path, RECOVERY_QUEUE))
+        return judge_in_own_queue(rules, victim);
+    if (rules->reclaims & RECLAIMS_FROM_RECOVERY && !strcmp(theirs->spec.path, RECOVERY_QUEUE))
         return EVICTED_BY(EVICT_RECLAIM);
     if (theirs->top != ours->top)
         return PROTECTED_BY(PROTECTION_FENCE);
-    if (!is_borrowed(rights, theirs, loss))
+    if (!is_borrowed(rules, theirs, loss))
         return PROTECTED_BY(PROTECTION_GUARANTEE);
-    if (!rights->takes_borrowed)
+    if (!rules->takes_borrowed)
         return PROTECTED_BY(PROTECTION_POLICY);
-    if (!reclaim_reaches(policy->reclaim, victim, victim->priority, rights->priority))
+    if (!reclaim_reaches(policy->reclaim, victim, victim->priority, rules->priority))
         return PROTECTED_BY(PROTECTION_PRIORITY);
-    if (rights->fair && rights->within_guarantee)
+    if (rules->fair && rules->within_guarantee)
         return EVICTED_BY(EVICT_RECLAIM);
-    if (rights->fair)
-        return shares_allow(rights, theirs, loss) ? EVICTED_BY(EVICT_FAIR_SHARE)
-                                                  : PROTECTED_BY(PROTECTION_SHARE);
-    if (cohort_rights_entitle(rights, theirs))
+    if (rules->fair)
+        return shares_allow(rules, theirs, loss) ? EVICTED_BY(EVICT_FAIR_SHARE)
+                                                 : PROTECTED_BY(PROTECTION_SHARE);
+    if (cohort_preemption_entitle(rules, theirs))
         return EVICTED_BY(EVICT_RECLAIM);
-    if (policy->while_borrowing && victim->priority < rights->priority &&
+    if (policy->while_borrowing && victim->priority < rules->priority &&
         victim->priority <= policy->borrow_threshold)
         return EVICTED_BY(EVICT_PRIORITY);
-    return rights->may_borrow ? PROTECTED_BY(PROTECTION_POLICY) : EVICTED_BY(EVICT_RECLAIM);
+    return rules->may_borrow ? PROTECTED_BY(PROTECTION_POLICY) : EVICTED_BY(EVICT_RECLAIM);
 }

@@ -3,29 +3,30 @@
 #include "core/plan/plan.h"
 #include "core/quota/cohort.h"
 
-enum standing { ENTITLED_PREY, OTHER_QUEUE, OWN_QUEUE };
+enum score { ENTITLED_PREY, OTHER_QUEUE, OWN_QUEUE };
 
 static int compare_prey(const void *left, const void *right)
 {
     const struct candidate *a = left, *b = right;
     int orders[] = {
-        COMPARE(b->ask->is_hold && !b->breaks_gang, a->ask->is_hold && !a->breaks_gang),
-        COMPARE(b->ask->terminating, a->ask->terminating),
+        COMPARE(b->pod->is_reservation && !b->breaks_gang,
+                a->pod->is_reservation && !a->breaks_gang),
+        COMPARE(b->pod->terminating, a->pod->terminating),
         COMPARE(a->breaks_budget, b->breaks_budget),
-        COMPARE(a->standing, b->standing),
-        COMPARE(ask_is_critical(a->ask), ask_is_critical(b->ask)),
-        COMPARE(a->ask->priority, b->ask->priority),
-        COMPARE(a->ask->conduct.goes_last, b->ask->conduct.goes_last),
+        COMPARE(a->score, b->score),
+        COMPARE(pod_info_is_critical(a->pod), pod_info_is_critical(b->pod)),
+        COMPARE(a->pod->priority, b->pod->priority),
+        COMPARE(a->pod->disruption.goes_last, b->pod->disruption.goes_last),
         COMPARE(a->takes_others, b->takes_others),
-        COMPARE(b->ask->conduct.started_ms, a->ask->conduct.started_ms),
-        COMPARE(b->ask->created_ms, a->ask->created_ms),
-        strcmp(b->ask->name, a->ask->name),
+        COMPARE(b->pod->disruption.started_ms, a->pod->disruption.started_ms),
+        COMPARE(b->pod->created_ms, a->pod->created_ms),
+        strcmp(b->pod->name, a->pod->name),
     };
     for (size_t i = 0; i < ARRAY_COUNT(orders); i++) {
         if (orders[i])
             return orders[i];
     }
-    return COMPARE(b->ask->serial, a->ask->serial);
+    return COMPARE(b->pod->serial, a->pod->serial);
 }
 
 /* One leaf's stretch of the candidates. */
@@ -47,18 +48,18 @@ static void prey_clear(struct prey *prey)
 
 static void gather_leaf(struct prey *prey, const struct plan *plan, const struct queue *queue)
 {
-    const struct rights *rights = &plan->rights;
+    const struct preemption_rules *rules = &plan->rules;
     candidates_t *all = &prey->candidates;
     size_t first = all->count;
-    enum standing standing = queue == rights->queue ? OWN_QUEUE : OTHER_QUEUE;
-    if (!rights->fair && cohort_rights_entitle(rights, queue))
-        standing = ENTITLED_PREY;
+    enum score score = queue == rules->queue ? OWN_QUEUE : OTHER_QUEUE;
+    if (!rules->fair && cohort_preemption_entitle(rules, queue))
+        score = ENTITLED_PREY;
     LIST_EACH (app, &queue->apps, struct app, in_queue) {
-        LIST_EACH (ask, &app->placed, struct ask, in_app) {
+        LIST_EACH (pod, &app->placed, struct pod_info, in_app) {
             size_t before = all->count;
-            candidates_offer(all, plan, ask, &plan->contested);
+            candidates_offer(all, plan, pod, &plan->contested);
             if (all->count > before && all->items[before].use > 0)
-                all->items[before].standing = (int)standing;
+                all->items[before].score = (int)score;
             else
                 all->count = before;
         }
@@ -78,12 +79,12 @@ static bool holds_queue(const struct queue *outer, const struct queue *queue)
 
 static void gather(struct prey *prey, const struct plan *plan, const struct queue *queue)
 {
-    const struct rights *rights = &plan->rights;
-    bool is_ours = holds_queue(queue, rights->queue);
-    if (!is_ours && (!rights->takes_borrowed || !cohort_borrows(queue, &plan->contested)))
+    const struct preemption_rules *rules = &plan->rules;
+    bool is_ours = holds_queue(queue, rules->queue);
+    if (!is_ours && (!rules->takes_borrowed || !cohort_borrows(queue, &plan->contested)))
         return;
-    if (queue != rights->queue || rights->reach != REACH_NOWHERE || rights->critical ||
-        plan->core->parties.count)
+    if (queue != rules->queue || rules->reach != REACH_NOWHERE || rules->critical ||
+        plan->core->units.count)
         gather_leaf(prey, plan, queue);
     ORDERED_EACH (child, &queue->children, struct queue, sibling)
         gather(prey, plan, child);
@@ -91,17 +92,17 @@ static void gather(struct prey *prey, const struct plan *plan, const struct queu
 
 bool victims_free_enough_quota(const struct plan *plan)
 {
-    const struct app *app = plan->places.items[0].ask->app;
+    const struct app *app = plan->places.items[0].pod->app;
     return account_admits(app, &plan->request, &(struct refusal){0}) &&
-           (!app->queue->spec.traits.cohort || plan->rights.may_borrow ||
+           (!app->queue->spec.traits.cohort || plan->rules.may_borrow ||
             cohort_contains(app->queue, app->queue, &plan->request));
 }
 
 static bool take_in_order(struct plan *plan, const candidates_t *candidates, bool may_borrow)
 {
-    plan->rights.may_borrow = may_borrow;
+    plan->rules.may_borrow = may_borrow;
     VEC_EACH (candidate, candidates) {
-        if (victims_take(plan, candidate->ask) && victims_free_enough_quota(plan))
+        if (victims_take(plan, candidate->pod) && victims_free_enough_quota(plan))
             return true;
     }
     victims_restore(plan, 0);
@@ -121,12 +122,12 @@ static bool is_under_guarantee(const struct queue *queue, const resources_t *amo
 /* Some of other queues' pods may be taken only by one that ends up borrowing nothing. */
 static bool take_by_priority(struct plan *plan, candidates_t *candidates)
 {
-    const struct queue *queue = plan->rights.queue;
+    const struct queue *queue = plan->rules.queue;
     bool has_entitled = false, has_others = false;
     VEC_SORT(candidates, compare_prey);
     VEC_EACH (candidate, candidates) {
-        has_entitled |= candidate->standing == ENTITLED_PREY;
-        has_others |= candidate->standing != OWN_QUEUE;
+        has_entitled |= candidate->score == ENTITLED_PREY;
+        has_others |= candidate->score != OWN_QUEUE;
     }
     bool while_borrowing = queue->spec.traits.preemption.while_borrowing;
     if (!has_others || (!while_borrowing && !is_under_guarantee(queue, &plan->contested)))
@@ -139,7 +140,7 @@ static bool take_by_priority(struct plan *plan, candidates_t *candidates)
 static double share_facing(const struct plan *plan, const struct queue *own,
                            const struct queue *other)
 {
-    const struct queue *side = queue_facing(own, other), *ours = plan->rights.queue;
+    const struct queue *side = queue_facing(own, other), *ours = plan->rules.queue;
     return cohort_share(side, ours, holds_queue(side, ours) ? &plan->request : NULL, 1);
 }
 
@@ -166,25 +167,25 @@ static struct borrower *next_to_pay(const struct plan *plan, struct prey *prey)
 
 static bool take_by_share(struct plan *plan, struct prey *prey, enum fairness fairness)
 {
-    const struct queue *ours = plan->rights.queue;
-    plan->rights.fairness = fairness;
+    const struct queue *ours = plan->rules.queue;
+    plan->rules.fairness = fairness;
     VEC_EACH (each, &prey->borrowers)
         each->next = fairness == FAIRNESS_INITIAL && each->queue == ours ? each->end : each->first;
-    for (struct borrower *payer; (payer = next_to_pay(plan, prey));) {
-        double share = payer->queue == ours ? 0 : share_facing(plan, payer->queue, ours);
+    for (struct borrower *chain; (chain = next_to_pay(plan, prey));) {
+        double share = chain->queue == ours ? 0 : share_facing(plan, chain->queue, ours);
         size_t before = plan->victims.count;
-        if (!victims_take(plan, prey->candidates.items[payer->next++].ask))
+        if (!victims_take(plan, prey->candidates.items[chain->next++].pod))
             continue;
         plan->victims.items[before].share = share;
         if (victims_free_enough_quota(plan))
             return true;
         if (fairness == FAIRNESS_INITIAL)
-            payer->next = payer->end;
+            chain->next = chain->end;
     }
     return false;
 }
 
-static bool quota_suffices(struct plan *plan, const struct ask *returned UNUSED,
+static bool quota_suffices(struct plan *plan, const struct pod_info *returned UNUSED,
                            void *context UNUSED)
 {
     return victims_free_enough_quota(plan);
@@ -193,12 +194,12 @@ static bool quota_suffices(struct plan *plan, const struct ask *returned UNUSED,
 /* Filler yields whether or not the queue has any claim on the cohort. */
 static bool take_filler(struct plan *plan)
 {
-    if (!rights_reach_filler(plan->core, &plan->rights))
+    if (!preemption_reach_filler(plan->core, &plan->rules))
         return false;
     struct refusal refusal = plan->refusal;
-    plan->rights.only_filler = true;
+    plan->rules.only_filler = true;
     bool works = victims_for_quota(plan);
-    plan->rights.only_filler = false;
+    plan->rules.only_filler = false;
     plan->refusal = refusal;
     if (!works)
         victims_restore(plan, 0);
@@ -207,50 +208,50 @@ static bool take_filler(struct plan *plan)
 
 static bool take_contested(struct plan *plan)
 {
-    struct rights *rights = &plan->rights;
+    struct preemption_rules *rules = &plan->rules;
     resources_clear(&plan->contested);
     cohort_find_short(plan->leader->app, &plan->request, &plan->contested);
-    if (!cohort_may_contest(rights->queue, &plan->contested, rights->fair))
+    if (!cohort_may_contest(rules->queue, &plan->contested, rules->fair))
         return false;
-    rights->contested = &plan->contested;
-    rights->within_guarantee = cohort_contains(rights->queue, rights->queue, &plan->contested);
+    rules->contested = &plan->contested;
+    rules->within_guarantee = cohort_contains(rules->queue, rules->queue, &plan->contested);
 
     SCOPED(prey_clear) struct prey prey = {0};
-    rights->may_borrow = rights->fair;
-    rights->fairness = FAIRNESS_UNTESTED;
-    gather(&prey, plan, rights->queue->top);
-    bool works = rights->fair ? take_by_share(plan, &prey, FAIRNESS_FINAL) ||
-                                    take_by_share(plan, &prey, FAIRNESS_INITIAL)
-                              : take_by_priority(plan, &prey.candidates);
+    rules->may_borrow = rules->fair;
+    rules->fairness = FAIRNESS_UNTESTED;
+    gather(&prey, plan, rules->queue->top);
+    bool works = rules->fair ? take_by_share(plan, &prey, FAIRNESS_FINAL) ||
+                                   take_by_share(plan, &prey, FAIRNESS_INITIAL)
+                             : take_by_priority(plan, &prey.candidates);
     /* Shares are about quota, and give no right to a node. */
-    rights->fairness = FAIRNESS_NONE;
+    rules->fairness = FAIRNESS_NONE;
     if (works)
         victims_reprieve(plan, 0, quota_suffices, NULL);
     /* With only its own left as victims, nothing forbids it to borrow. */
     bool takes_from_others = false;
     VEC_EACH (victim, &plan->victims)
-        takes_from_others |= victim->ask->app->queue != rights->queue;
-    rights->may_borrow |= !takes_from_others;
+        takes_from_others |= victim->pod->app->queue != rules->queue;
+    rules->may_borrow |= !takes_from_others;
     return works;
 }
 
 bool victims_for_cohort(struct plan *plan)
 {
-    struct rights before = plan->rights;
+    struct preemption_rules before = plan->rules;
     if (take_contested(plan))
         return true;
     victims_restore(plan, 0);
-    plan->rights = before;
+    plan->rules = before;
     return take_filler(plan);
 }
 
 bool victims_are_fair(const struct plan *plan)
 {
-    const struct queue *ours = plan->rights.queue;
+    const struct queue *ours = plan->rules.queue;
     VEC_EACH (victim, &plan->victims) {
         if (victim->rule != EVICT_FAIR_SHARE || victim->share <= 0)
             continue;
-        const struct queue *theirs = victim->ask->app->queue;
+        const struct queue *theirs = victim->pod->app->queue;
         double own = cohort_share(queue_facing(ours, theirs), ours, NULL, 0);
         if (own >= victim->share && own > cohort_share(queue_facing(theirs, ours), theirs, NULL, 0))
             return false;

@@ -6,9 +6,9 @@
 static void start(struct plan *plan)
 {
     struct core *core = plan->core;
-    struct party *gang = party_is_gang(plan->party) ? plan->party : NULL;
+    struct scheduling_unit *gang = unit_is_gang(plan->unit) ? plan->unit : NULL;
     if (gang) {
-        party_drop_holds(core, gang);
+        unit_drop_reservations(core, gang);
         gang->overtaken_ms = 0;
         gang_touch(core, gang->app);
         /* A member may have fitted only beside one that stood before it. */
@@ -19,13 +19,13 @@ static void start(struct plan *plan)
     /* Seats first, since placing a member would change how the rest are told apart. */
     VEC_EACH (place, &plan->places) {
         if (gang && place->is_seat) {
-            party_hold(core, gang, place->ask, place->node, true);
-            gang->holding = HOLDING_SEATS;
+            unit_reservation(core, gang, place->pod, place->node, true);
+            gang->purpose = RESERVED_SEATS;
         }
     }
     VEC_EACH (place, &plan->places) {
         if (!place->is_seat)
-            ask_bind(core, place->ask, place->node);
+            pod_info_bind(core, place->pod, place->node);
     }
 }
 
@@ -43,13 +43,13 @@ static int64_t last_departure_ms(const struct plan *plan, int64_t last_ms)
 {
     const struct core *core = plan->core;
     VEC_EACH (place, &plan->places) {
-        LIST_EACH (ask, &place->node->asks, struct ask, member)
-            last_ms = MAX(last_ms, ask->conduct.leaves_by_ms);
+        LIST_EACH (pod, &place->node->pods, struct pod_info, member)
+            last_ms = MAX(last_ms, pod->disruption.leaves_by_ms);
     }
     /* Else it waits for quota, or for a pod on another node. */
     if (last_ms <= core->now_ms) {
-        LIST_EACH (ask, &core->leaving, struct ask, leaving)
-            last_ms = MAX(last_ms, ask->conduct.leaves_by_ms);
+        LIST_EACH (pod, &core->leaving, struct pod_info, leaving)
+            last_ms = MAX(last_ms, pod->disruption.leaves_by_ms);
     }
     return MAX(last_ms, core->now_ms + LEAVING_SLACK_MS);
 }
@@ -61,41 +61,41 @@ static void note_cascade(const struct plan *plan)
     if (plan->aim == AIM_COLLECT)
         return;
     VEC_EACH (place, &plan->places) {
-        place->ask->cascade_ms = began_ms;
-        place->ask->won_ms = now_ms;
+        place->pod->cascade_ms = began_ms;
+        place->pod->won_ms = now_ms;
     }
     VEC_EACH (victim, &plan->victims) {
-        struct app *app = victim->ask->app;
-        if (victim->ask->is_hold)
+        struct app *app = victim->pod->app;
+        if (victim->pod->is_reservation)
             continue;
         app->cascade_ms = MAX(app->cascade_ms, began_ms);
         app->replaced_until_ms = now_ms + victim_grace_ms(plan->core, victim) + LEAVING_SLACK_MS;
     }
 }
 
-static void hold(struct plan *plan)
+static void reservation(struct plan *plan)
 {
     struct core *core = plan->core;
-    struct party *party = plan->party =
-        plan->party ? plan->party : party_for_ask(core, plan->leader);
-    party_drop_holds(core, party);
+    struct scheduling_unit *unit = plan->unit =
+        plan->unit ? plan->unit : unit_for_pod(core, plan->leader);
+    unit_drop_reservations(core, unit);
     note_cascade(plan);
-    party->holding = plan->aim == AIM_COLLECT ? HOLDING_COLLECTED : HOLDING_VACATED;
+    unit->purpose = plan->aim == AIM_COLLECT ? RESERVED_COLLECTED : RESERVED_VACATED;
     VEC_EACH (place, &plan->places) {
-        party_hold(core, party, place->ask, place->node, place->is_seat);
-        if (party->holding == HOLDING_VACATED && !place->is_seat)
-            core_act(core, &(struct action){ACTION_NOMINATE, place->ask->owner, place->node->name});
+        unit_reservation(core, unit, place->pod, place->node, place->is_seat);
+        if (unit->purpose == RESERVED_VACATED && !place->is_seat)
+            core_act(core, &(struct action){ACTION_NOMINATE, place->pod->owner, place->node->name});
     }
     int64_t evicted_ms = last_eviction_ms(plan);
     victims_evict(plan);
-    party->deadline_ms = plan->aim == AIM_COLLECT ? core->now_ms + core->collect_patience_ms
-                                                  : last_departure_ms(plan, evicted_ms);
+    unit->deadline_ms = plan->aim == AIM_COLLECT ? core->now_ms + core->collect_patience_ms
+                                                 : last_departure_ms(plan, evicted_ms);
     if (plan->leader->vacancy)
         vacancy_fill(core, plan->leader->vacancy);
-    core_wake_at(core, party->deadline_ms);
+    core_wake_at(core, unit->deadline_ms);
     moves_commit(plan);
-    gang_touch(core, party->app);
-    ask_refile(core, plan->leader);
+    gang_touch(core, unit->app);
+    pod_info_refile(core, plan->leader);
 }
 
 void plan_commit(struct plan *plan)
@@ -103,5 +103,5 @@ void plan_commit(struct plan *plan)
     if (plan->aim == AIM_START)
         start(plan);
     else
-        hold(plan);
+        reservation(plan);
 }

@@ -38,9 +38,11 @@ static bool is_member(const struct plan *plan, const struct domain_search *searc
 
 static int64_t room_on(const struct plan *plan, const struct place *place, const struct node *node)
 {
-    if (fit_judge(plan->core, place->shape, place->ask, node).cause)
+    if (fit_judge(plan->core, place->shape, place->pod, node).cause)
         return 0;
-    return place->ask->needs->ports.count ? 1 : fit_count(node, &place->ask->needs->request, NULL);
+    return place->pod->requirements->ports.count
+               ? 1
+               : fit_count(node, &place->pod->requirements->request, NULL);
 }
 
 static int compare_spots(const void *left, const void *right)
@@ -55,8 +57,8 @@ static int compare_spots(const void *left, const void *right)
 static void find_spots(const struct plan *plan, const struct place *place, const atoms_t *levels,
                        bool even_full, spots_t *spots)
 {
-    plan->core->work += (uint64_t)plan->core->fleet.sorted.count * WORK_TO_WEIGH;
-    VEC_EACH (node, &plan->core->fleet.sorted) {
+    plan->core->work += (uint64_t)plan->core->nodes.sorted.count * WORK_TO_WEIGH;
+    VEC_EACH (node, &plan->core->nodes.sorted) {
         struct spot spot = {*node, room_on(plan, place, *node)};
         if (!spot.room && !even_full)
             continue;
@@ -94,9 +96,11 @@ static struct domain *best_part(const domains_t *parts, int64_t count, bool from
     VEC_EACH (part, parts) {
         if (!part->first || (from_least && !part->room))
             continue;
-        bool holds = part->room >= count, best_holds = best && best->room >= count;
+        bool reservations = part->room >= count, best_holds = best && best->room >= count;
         bool tighter = best && part->room < best->room, roomier = best && part->room > best->room;
-        if (!best || (holds != best_holds ? holds : (holds || from_least ? tighter : roomier)))
+        if (!best ||
+            (reservations != best_holds ? reservations
+                                        : (reservations || from_least ? tighter : roomier)))
             best = part;
     }
     return best;

@@ -18,20 +18,20 @@ enum {
 enum { NO_DESTINATION = 1, SOME_DESTINATION };
 
 struct mover {
-    struct ask *ask;
+    struct pod_info *pod;
     double size;
 };
 
 struct site {
     struct node *node;
-    int64_t liking;
+    int64_t preference_score;
     resources_t short_of;
     VEC(struct mover) movers; /* Largest first. */
 };
 
 struct choice_of_movers {
     const struct site *site;
-    struct ask *asks[SET_MAX];
+    struct pod_info *pods[SET_MAX];
     size_t count;
     double size;
 };
@@ -46,19 +46,20 @@ struct clearing {
     int64_t steps, trials, tight_trials; /* That are left. */
 };
 
-static bool has_destination(struct clearing *clearing, const struct ask *ask)
+static bool has_destination(struct clearing *clearing, const struct pod_info *pod)
 {
     struct core *core = clearing->plan->core;
     /* For these, the answer depends on more than their needs. */
-    if (ask->needs->base || ask->storage || ask->groups.count || ask->needs->pod_rules.count)
+    if (pod->requirements->base || pod->storage || pod->groups.count ||
+        pod->requirements->pod_rules.count)
         return true;
-    if (!counts_get(&clearing->outlooks, ask->needs)) {
-        struct shape *shape = shape_for(core, ask);
-        bool has = fit_choose(core, shape, ask, &clearing->destinations) != NULL;
+    if (!counts_get(&clearing->outlooks, pod->requirements)) {
+        struct shape *shape = shape_for(core, pod);
+        bool has = fit_choose(core, shape, pod, &clearing->destinations) != NULL;
         shape_drop(core, shape);
-        counts_add(&clearing->outlooks, ask->needs, has ? SOME_DESTINATION : NO_DESTINATION);
+        counts_add(&clearing->outlooks, pod->requirements, has ? SOME_DESTINATION : NO_DESTINATION);
     }
-    return counts_get(&clearing->outlooks, ask->needs) == SOME_DESTINATION;
+    return counts_get(&clearing->outlooks, pod->requirements) == SOME_DESTINATION;
 }
 
 static bool exceeds_guarantee(const struct queue *queue, const resources_t *request, bool adding)
@@ -73,9 +74,9 @@ static bool exceeds_guarantee(const struct queue *queue, const resources_t *requ
 }
 
 /* A move is an eviction, so it crosses no fence, and a borrower moves no pod that is guaranteed. */
-static bool is_fair(const struct plan *plan, const struct ask *ask)
+static bool is_fair(const struct plan *plan, const struct pod_info *pod)
 {
-    const struct queue *ours = plan->leader->app->queue, *theirs = ask->app->queue;
+    const struct queue *ours = plan->leader->app->queue, *theirs = pod->app->queue;
     if (ours == theirs)
         return true;
     const struct queue *our_side = queue_facing(ours, theirs);
@@ -83,18 +84,18 @@ static bool is_fair(const struct plan *plan, const struct ask *ask)
         if (queue->spec.traits.preemption.fence)
             return false;
     }
-    return queue_can_spare(queue_facing(theirs, ours), needs_charge(ask->needs)) ||
+    return queue_can_spare(queue_facing(theirs, ours), requirements_charge(pod->requirements)) ||
            (our_side->spec.quota.guaranteed.count &&
             !exceeds_guarantee(our_side, &plan->request, !plan->placed));
 }
 
-static const char *obstacle_to(struct clearing *clearing, const struct ask *ask)
+static const char *obstacle_to(struct clearing *clearing, const struct pod_info *pod)
 {
     struct plan *plan = clearing->plan;
-    if (ask->app && !has_destination(clearing, ask))
+    if (pod->app && !has_destination(clearing, pod))
         return "fits on no other node";
-    const char *guard = move_guard(plan, ask, MOVE_MAKE_ROOM);
-    return guard || !ask->app || is_fair(plan, ask) ? guard
+    const char *guard = move_guard(plan, pod, MOVE_MAKE_ROOM);
+    return guard || !pod->app || is_fair(plan, pod) ? guard
                                                     : "is in a queue that this one may not disturb";
 }
 
@@ -103,15 +104,15 @@ static int compare_movers(const void *left, const void *right)
     const struct mover *a = left, *b = right;
     if (a->size != b->size)
         return COMPARE(b->size, a->size);
-    int order = COMPARE(b->ask->created_ms, a->ask->created_ms);
-    order = order ? order : strcmp(a->ask->name, b->ask->name);
-    return order ? order : COMPARE(a->ask->serial, b->ask->serial);
+    int order = COMPARE(b->pod->created_ms, a->pod->created_ms);
+    order = order ? order : strcmp(a->pod->name, b->pod->name);
+    return order ? order : COMPARE(a->pod->serial, b->pod->serial);
 }
 
-static bool frees_any(const struct ask *ask, const resources_t *short_of)
+static bool frees_any(const struct pod_info *pod, const resources_t *short_of)
 {
     VEC_EACH (lack, short_of) {
-        if (resources_get(&ask->needs->request, lack->name))
+        if (resources_get(&pod->requirements->request, lack->name))
             return true;
     }
     return false;
@@ -123,33 +124,34 @@ static void site_clear(struct site *site)
     VEC_CLEAR(&site->movers);
 }
 
-static void add_site(struct clearing *clearing, struct node *node, int64_t liking)
+static void add_site(struct clearing *clearing, struct node *node, int64_t preference_score)
 {
     struct plan *plan = clearing->plan;
     const struct shape *shape = clearing->place->shape;
-    struct site site = {node, liking};
-    plan->core->work += (1 + node->asks.count) * WORK_TO_JUDGE;
-    VEC_EACH (wanted, &shape->needs->request) {
+    struct site site = {node, preference_score};
+    plan->core->work += (1 + node->pods.count) * WORK_TO_JUDGE;
+    VEC_EACH (wanted, &shape->requirements->request) {
         struct resource lack = {wanted->name,
                                 wanted->amount - node_free_amount(node, wanted->name)};
         /* Holds do not move, though the waiter's own are set aside. */
-        amount_t held = plan->party ? 0 : resources_get(&node->held, wanted->name);
-        if (wanted->amount + held > resources_get(&node->spec.allocatable, wanted->name)) {
+        amount_t reserved = plan->unit ? 0 : resources_get(&node->reserved, wanted->name);
+        if (wanted->amount + reserved > resources_get(&node->spec.allocatable, wanted->name)) {
             site_clear(&site);
             return;
         }
         if (lack.amount > 0)
             resources_add(&site.short_of, &(resources_t){&lack, 1}, 1);
     }
-    bool any_may_help = shape->entangled || shape->storage || shape->needs->ports.count;
-    LIST_EACH (ask, &node->asks, struct ask, member) {
-        if (ask->is_hold || ask->lifted || (!any_may_help && !frees_any(ask, &site.short_of)))
+    bool any_may_help = shape->is_cross_node || shape->storage || shape->requirements->ports.count;
+    LIST_EACH (pod, &node->pods, struct pod_info, member) {
+        if (pod->is_reservation || pod->lifted ||
+            (!any_may_help && !frees_any(pod, &site.short_of)))
             continue;
-        const char *obstacle = obstacle_to(clearing, ask);
+        const char *obstacle = obstacle_to(clearing, pod);
         if (obstacle)
             counts_add(&plan->obstacles, obstacle, 1);
         else
-            VEC_PUSH(&site.movers, {ask, move_size(plan->core, &ask->needs->request)});
+            VEC_PUSH(&site.movers, {pod, move_size(plan->core, &pod->requirements->request)});
     }
     VEC_SORT(&site.movers, compare_movers);
     if (site.movers.count)
@@ -183,22 +185,22 @@ static bool try_moves(struct clearing *clearing, const struct choice_of_movers *
     size_t before = plan->moves.count;
     bool works = true;
     for (size_t i = 0; works && i < chosen->count; i++) {
-        if ((works = !move_guard(plan, chosen->asks[i], MOVE_MAKE_ROOM)))
-            move_lift(plan, chosen->asks[i], MOVE_MAKE_ROOM);
+        if ((works = !move_guard(plan, chosen->pods[i], MOVE_MAKE_ROOM)))
+            move_lift(plan, chosen->pods[i], MOVE_MAKE_ROOM);
     }
-    if (works && (works = !fit_judge(plan->core, place->shape, place->ask, node).cause)) {
+    if (works && (works = !fit_judge(plan->core, place->shape, place->pod, node).cause)) {
         /* The one who waits is there first, so that the others' filters see it. */
-        struct ask *body = ask_new_like(plan->core, place->ask);
+        struct pod_info *body = pod_info_new_like(plan->core, place->pod);
         body->node = node;
-        ask_weigh(plan->core, body, 1);
+        pod_info_weigh(plan->core, body, 1);
         bool was_destination = bitmap_has(&clearing->destinations, node->slot);
         bitmap_remove(&clearing->destinations, node->slot);
         works = land_all(clearing, before, false);
         if (was_destination)
             bitmap_add(&clearing->destinations, node->slot);
-        ask_weigh(plan->core, body, -1);
-        ask_delete(plan->core, body);
-        works = works && !fit_judge(plan->core, place->shape, place->ask, node).cause;
+        pod_info_weigh(plan->core, body, -1);
+        pod_info_delete(plan->core, body);
+        works = works && !fit_judge(plan->core, place->shape, place->pod, node).cause;
     }
     if (!works)
         moves_restore(plan, before);
@@ -213,9 +215,10 @@ static bool could_suffice(const struct clearing *clearing, size_t next, size_t m
     VEC_EACH (lack, &site->short_of) {
         amount_t freed = 0, largest = 0, rest = 0;
         for (size_t i = 0; i < chosen->count; i++)
-            freed += resources_get(&chosen->asks[i]->needs->request, lack->name);
+            freed += resources_get(&chosen->pods[i]->requirements->request, lack->name);
         for (size_t i = next; more && i < site->movers.count; i++) {
-            amount_t own = resources_get(&site->movers.items[i].ask->needs->request, lack->name);
+            amount_t own =
+                resources_get(&site->movers.items[i].pod->requirements->request, lack->name);
             largest = MAX(largest, own);
             rest += own;
         }
@@ -229,7 +232,8 @@ static bool could_beat_best(const struct clearing *clearing, double size)
 {
     const struct choice_of_movers *best = &clearing->best;
     return !best->site || size < best->size ||
-           (size == best->size && clearing->chosen.site->liking > best->site->liking);
+           (size == best->size &&
+            clearing->chosen.site->preference_score > best->site->preference_score);
 }
 
 static void choose_more(struct clearing *clearing, size_t next, size_t more)
@@ -250,10 +254,10 @@ static void choose_more(struct clearing *clearing, size_t next, size_t more)
     double size = chosen->size;
     for (size_t i = next; i < site->movers.count; i++) {
         const struct mover *mover = &site->movers.items[i];
-        if (i > next && mover[-1].ask->needs == mover->ask->needs &&
-            mover[-1].ask->app == mover->ask->app && !mover->ask->storage)
+        if (i > next && mover[-1].pod->requirements == mover->pod->requirements &&
+            mover[-1].pod->app == mover->pod->app && !mover->pod->storage)
             continue;
-        chosen->asks[chosen->count++] = mover->ask;
+        chosen->pods[chosen->count++] = mover->pod;
         chosen->size = size + mover->size;
         choose_more(clearing, i + 1, more - 1);
         chosen->count--;
@@ -267,10 +271,10 @@ struct node *moves_for_node(struct plan *plan, const struct place *place)
                                 .tight_trials = TIGHT_TRIALS_MAX};
     const struct bitmap *within = plan_confines(plan, place);
     move_find_destinations(plan, &clearing.destinations);
-    VEC_EACH (node, &plan->core->fleet.sorted) {
-        if (verdicts_allow(place->shape->verdicts, *node) &&
+    VEC_EACH (node, &plan->core->nodes.sorted) {
+        if (filter_cache_allow(place->shape->cache, *node) &&
             (!within || bitmap_has(within, (*node)->slot)))
-            add_site(&clearing, *node, node_rules_liking(place->shape->needs->nodes, *node));
+            add_site(&clearing, *node, node_rules_score(place->shape->requirements->nodes, *node));
     }
     for (size_t count = 1; count <= SET_MAX && !clearing.best.site && clearing.sites.count;
          count++) {
@@ -296,7 +300,7 @@ bool moves_are_worth_it(const struct plan *plan)
 {
     SCOPED(resources_clear) resources_t moved = {0};
     VEC_EACH (move, &plan->moves) {
-        VEC_EACH (entry, &move->ask->needs->request) {
+        VEC_EACH (entry, &move->pod->requirements->request) {
             if (strcmp(entry->name, "pods") != 0)
                 resources_add(&moved, &(resources_t){entry, 1}, 1);
         }

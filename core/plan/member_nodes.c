@@ -10,12 +10,12 @@ bool place_fits(const struct plan *plan, const struct place *place, const struct
 {
     const struct bitmap *within = plan_confines(plan, place);
     return node && node->present && (!within || bitmap_has(within, node->slot)) &&
-           !fit_judge(plan->core, place->shape, place->ask, node).cause;
+           !fit_judge(plan->core, place->shape, place->pod, node).cause;
 }
 
 static void borrow_volumes(const struct place *place, const struct node *node)
 {
-    const struct storage *storage = place->ask->storage;
+    const struct storage *storage = place->pod->storage;
     if (storage && storage->borrow_volumes)
         storage->borrow_volumes(storage->context, node ? &node->spec.labels : NULL,
                                 node ? node->name : NULL);
@@ -24,9 +24,9 @@ static void borrow_volumes(const struct place *place, const struct node *node)
 static void stand(struct plan *plan, struct place *place, struct node *node)
 {
     place->node = node;
-    place->body = place->is_seat ? ask_new_like(plan->core, place->ask) : place->ask;
+    place->body = place->is_seat ? pod_info_new_like(plan->core, place->pod) : place->pod;
     place->body->node = node;
-    ask_weigh(plan->core, place->body, 1);
+    pod_info_weigh(plan->core, place->body, 1);
     borrow_volumes(place, node);
     place->stood = plan->placed++;
     plan->seats_tried += place->is_seat;
@@ -37,11 +37,11 @@ void places_withdraw(struct plan *plan)
     VEC_EACH (place, &plan->places) {
         if (!place->body)
             continue;
-        ask_weigh(plan->core, place->body, -1);
+        pod_info_weigh(plan->core, place->body, -1);
         borrow_volumes(place, NULL);
         place->body->node = NULL;
-        if (place->body != place->ask)
-            ask_delete(plan->core, place->body);
+        if (place->body != place->pod)
+            pod_info_delete(plan->core, place->body);
         place->body = NULL;
     }
     plan->placed = 0;
@@ -66,9 +66,9 @@ struct manner {
 
 static struct node *next_that_fits(struct plan *plan, const struct place *place)
 {
-    const struct fleet *fleet = &plan->core->fleet;
-    for (size_t left = fleet->sorted.count; left > 0; left--, plan->cursor++) {
-        struct node *node = fleet->sorted.items[plan->cursor % fleet->sorted.count];
+    const struct nodes *nodes = &plan->core->nodes;
+    for (size_t left = nodes->sorted.count; left > 0; left--, plan->cursor++) {
+        struct node *node = nodes->sorted.items[plan->cursor % nodes->sorted.count];
         plan->core->work += WORK_TO_JUDGE;
         if (place_fits(plan, place, node))
             return node;
@@ -84,13 +84,13 @@ static struct node *choose_node(struct plan *plan, const struct place *place, st
     if (plan->placed && !plan_has_budget(plan))
         return next_that_fits(plan, place);
     if (!manner.tightly)
-        return fit_choose(plan->core, place->shape, place->ask, within);
+        return fit_choose(plan->core, place->shape, place->pod, within);
     const struct shape *rival = manner.rival && manner.rival != place->shape ? manner.rival : NULL;
     /* The tightest node has only got tighter, which spares a search of all for each member. */
     if (!rival && place > plan->places.items && place[-1].shape == place->shape &&
-        !place->shape->entangled && place_fits(plan, place, place[-1].node))
+        !place->shape->is_cross_node && place_fits(plan, place, place[-1].node))
         return place[-1].node;
-    return fit_choose_tightest(plan->core, place->shape, place->ask, within, rival);
+    return fit_choose_tightest(plan->core, place->shape, place->pod, within, rival);
 }
 
 /* Returns the place that found no node, or NULL. */
@@ -124,32 +124,33 @@ static const struct place *place_all(struct plan *plan, struct manner manner)
 
 static void explain_failure(struct plan *plan, const struct place *stuck)
 {
-    struct party *party = plan->party;
+    struct scheduling_unit *unit = plan->unit;
 
     SCOPED_BUFFER struct buffer before = {0}, after = {0};
-    const struct role *role = gang_role(stuck->ask);
-    if (stuck->ask->needs->flavors.count) {
+    const struct pod_set *pod_set = gang_pod_set(stuck->pod);
+    if (stuck->pod->requirements->flavors.count) {
         buffer_add(&before, "in ");
-        variant_describe(stuck->ask->needs, &before);
+        assignment_describe(stuck->pod->requirements, &before);
         buffer_add(&before, ", ");
     }
-    if (party_is_gang(party) && !gang_has_foothold(party))
+    if (unit_is_gang(unit) && !gang_has_foothold(unit))
         buffer_printf(&before,
                       "the gang of %zu starts together or not at all, and there is room for %zu; "
                       "for the next, ",
                       plan->size, plan->placed);
-    if (role && role->model &&
-        !resources_equal(&role->model->needs->request, &stuck->ask->needs->request)) {
+    if (pod_set && pod_set->pod_template &&
+        !resources_equal(&pod_set->pod_template->requirements->request,
+                         &stuck->pod->requirements->request)) {
         buffer_add(&after, ", where its task group declares ");
-        resources_describe(&role->model->needs->request, "pods", &after);
+        resources_describe(&pod_set->pod_template->requirements->request, "pods", &after);
     }
-    diagnose(plan->core, stuck->shape, stuck->ask, buffer_text(&before), buffer_text(&after),
-             &party->diagnosis);
+    diagnose(plan->core, stuck->shape, stuck->pod, buffer_text(&before), buffer_text(&after),
+             &unit->diagnosis);
 }
 
 static bool must_explain(const struct plan *plan)
 {
-    return plan->aim == AIM_START && plan->party && plan->party->holding != HOLDING_VACATED;
+    return plan->aim == AIM_START && plan->unit && plan->unit->purpose != RESERVED_VACATED;
 }
 
 /* The victims that were taken for quota stay. */
@@ -207,9 +208,9 @@ static bool has_mixed_shapes(const struct plan *plan)
     return false;
 }
 
-static atom_t affinity_key(const struct needs *needs)
+static atom_t affinity_key(const struct requirements *requirements)
 {
-    VEC_EACH (rule, &needs->pod_rules) {
+    VEC_EACH (rule, &requirements->pod_rules) {
         if (rule->kind == RULE_AFFINITY)
             return rule->topology_key;
     }
@@ -220,16 +221,16 @@ static atom_t affinity_key(const struct needs *needs)
  * If not, no order of placing can help. */
 static bool may_have_room(const struct plan *plan, const struct place *place)
 {
-    const struct pod_set *own = &plan->sets.items[place->set];
+    const struct member_set *own = &plan->sets.items[place->set];
     SCOPED(resources_clear) resources_t lacking = {0};
     VEC_EACH (set, &plan->sets) {
         if (set->worn->nodes == own->worn->nodes && set->within == own->within)
             resources_add(&lacking, &set->worn->request, (int)set->count);
     }
     int64_t members = own->count;
-    VEC_EACH (node, &plan->core->fleet.sorted) {
+    VEC_EACH (node, &plan->core->nodes.sorted) {
         if ((own->within && !bitmap_has(own->within, (*node)->slot)) ||
-            !verdicts_allow(place->shape->verdicts, *node))
+            !filter_cache_allow(place->shape->cache, *node))
             continue;
         plan->core->work += WORK_TO_JUDGE;
         members -= fit_count(*node, &own->worn->request, NULL);
@@ -250,10 +251,10 @@ static bool may_have_room_in_all(const struct plan *plan)
     }
     VEC_EACH (set, &plan->sets)
         resources_add(&lacking, &set->worn->request, (int)set->count);
-    VEC_EACH (node, &plan->core->fleet.sorted) {
+    VEC_EACH (node, &plan->core->nodes.sorted) {
         bool is_allowed = false;
         for (size_t i = 0; !is_allowed && i < shapes.count; i++, plan->core->work++)
-            is_allowed = verdicts_allow(shapes.items[i]->verdicts, *node);
+            is_allowed = filter_cache_allow(shapes.items[i]->cache, *node);
         VEC_EACH (entry, &lacking)
             entry->amount -= is_allowed ? MAX(node_free_amount(*node, entry->name), 0) : 0;
     }
@@ -270,7 +271,7 @@ static bool place_whole(struct plan *plan)
         return true;
     if (!plan->nearby && must_explain(plan))
         explain_failure(plan, stuck);
-    bool others_matter = plan->placed || affinity_key(stuck->ask->needs);
+    bool others_matter = plan->placed || affinity_key(stuck->pod->requirements);
     take_back(plan, victims);
     if (!others_matter || !has_mixed_shapes(plan) ||
         (plan->aim < AIM_MOVE && !(may_have_room(plan, stuck) && may_have_room_in_all(plan))))
@@ -282,9 +283,9 @@ static bool place_whole(struct plan *plan)
 }
 
 /* Of the sets that have no domain yet, the strictest and then the largest; or NULL. */
-static const struct pod_set *next_topology(const struct plan *plan)
+static const struct member_set *next_topology(const struct plan *plan)
 {
-    const struct pod_set *next = NULL;
+    const struct member_set *next = NULL;
     VEC_EACH (set, &plan->sets) {
         int order = next ? COMPARE(set->worn->topology.mode, next->worn->topology.mode) : 1;
         if (set->worn->topology.mode && !set->search &&
@@ -303,11 +304,12 @@ static void end_search(struct plan *plan, const struct domain_search *search)
 /* Sets that ask for the same share a domain, and those that ask for none go with the strictest. */
 static bool place_by_topology(struct plan *plan)
 {
-    const struct pod_set *next = next_topology(plan);
+    const struct member_set *next = next_topology(plan);
     if (!next)
         return place_whole(plan);
-    struct domain_search search = {
-        next->worn->topology, variant_levels(&plan->core->flavors, next->worn), place_by_topology};
+    struct domain_search search = {next->worn->topology,
+                                   assignment_levels(&plan->core->flavors, next->worn),
+                                   place_by_topology};
     VEC_EACH (set, &plan->sets) {
         const struct topology_request *own = &set->worn->topology;
         if (!set->search && (!own->mode || topology_request_equal(own, &search.request)))
@@ -316,11 +318,11 @@ static bool place_by_topology(struct plan *plan)
     bool required = search.request.mode == TOPOLOGY_REQUIRED;
     bool works = domain_place(plan, &search) || (!required && place_by_topology(plan));
     end_search(plan, &search);
-    if (!works && required && must_explain(plan) && !plan->party->diagnosis.text) {
+    if (!works && required && must_explain(plan) && !plan->unit->diagnosis.text) {
         SCOPED_TEXT char *text =
             xasprintf("the gang of %zu must start within one %s, and none has room for it",
                       plan->size, search.request.level);
-        diagnosis_say(&plan->party->diagnosis, WAIT_UNSCHEDULABLE, text);
+        diagnosis_say(&plan->unit->diagnosis, WAIT_UNSCHEDULABLE, text);
     }
     return works;
 }
@@ -328,7 +330,7 @@ static bool place_by_topology(struct plan *plan)
 /* Members that must be together follow the first, whose choice may have been too small for all. */
 static bool place_by_affinity(struct plan *plan)
 {
-    atom_t key = plan->size > 1 ? affinity_key(plan->places.items[0].ask->needs) : NULL;
+    atom_t key = plan->size > 1 ? affinity_key(plan->places.items[0].pod->requirements) : NULL;
     if (!key)
         return false;
     struct domain_search search = {
@@ -340,7 +342,7 @@ static bool place_by_affinity(struct plan *plan)
     return works;
 }
 
-static bool place_on_hold(struct plan *plan)
+static bool place_on_reservation(struct plan *plan)
 {
     struct place *place = plan->places.items;
     struct node *node = plan_promised_node(plan, place);
@@ -355,12 +357,12 @@ bool places_find_nodes(struct plan *plan)
         SCOPED_TEXT char *text =
             xasprintf("the gang has %zu members, and monoq plans at most %d; lower its minimum",
                       plan->size, GANG_SIZE_MAX);
-        diagnosis_say(&plan->party->diagnosis, WAIT_FOR_GANG, text);
+        diagnosis_say(&plan->unit->diagnosis, WAIT_FOR_GANG, text);
         return false;
     }
-    if (plan->party && plan->party->is_confined && plan->aim == AIM_START)
-        return place_on_hold(plan);
-    if (party_is_gang(plan->party) && next_topology(plan))
+    if (plan->unit && plan->unit->is_confined && plan->aim == AIM_START)
+        return place_on_reservation(plan);
+    if (unit_is_gang(plan->unit) && next_topology(plan))
         return place_by_topology(plan);
     return place_whole(plan) || place_by_affinity(plan);
 }

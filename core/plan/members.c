@@ -6,57 +6,59 @@
 /* Past this many combinations, all sets take their first variant, then all their second, ... */
 enum { OUTFITS_MAX = 64 };
 
-static size_t set_for(struct plan *plan, const struct ask *ask)
+static size_t set_for(struct plan *plan, const struct pod_info *pod)
 {
     for (size_t i = plan->sets.count; i-- > 0;) {
-        if (plan->sets.items[i].base == ask->needs && plan->sets.items[i].role == ask->role)
+        if (plan->sets.items[i].base == pod->requirements &&
+            plan->sets.items[i].pod_set == pod->pod_set)
             return i;
     }
-    struct pod_set set = {ask->needs, ask->role};
+    struct member_set set = {pod->requirements, pod->pod_set};
     shared_hold(&set.base->shared);
-    variants_find(&plan->core->flavors, ask, &set.variants,
-                  plan->why_none.size ? NULL : &plan->why_none);
+    assignments_find(&plan->core->flavors, pod, &set.assignments,
+                     plan->why_none.size ? NULL : &plan->why_none);
     VEC_PUSH(&plan->sets, set);
     return plan->sets.count - 1;
 }
 
-static void add_places(struct plan *plan, struct ask *ask, bool is_seat, int64_t count)
+static void add_places(struct plan *plan, struct pod_info *pod, bool is_seat, int64_t count)
 {
-    size_t set = set_for(plan, ask);
+    size_t set = set_for(plan, pod);
     plan->sets.items[set].count += count;
     plan->size += (size_t)count;
     for (int64_t i = 0; i < (plan->size > GANG_SIZE_MAX ? 1 : count); i++)
         VEC_PUSH(&plan->places,
-                 {.ask = ask, .set = set, .index = plan->places.count, .is_seat = is_seat});
+                 {.pod = pod, .set = set, .index = plan->places.count, .is_seat = is_seat});
 }
 
 /* A gang that has begun knows its members' size from those that run. */
-static const struct ask *model_of(const struct party *gang, const struct role *role)
+static const struct pod_info *model_of(const struct scheduling_unit *gang,
+                                       const struct pod_set *pod_set)
 {
-    if (role->model || !role->placed)
-        return role->model;
-    LIST_EACH (ask, &gang->app->placed, struct ask, in_app) {
-        if (!ask->is_hold && gang_role(ask) == role && !ask->storage)
-            return ask;
+    if (pod_set->pod_template || !pod_set->placed)
+        return pod_set->pod_template;
+    LIST_EACH (pod, &gang->app->placed, struct pod_info, in_app) {
+        if (!pod->is_reservation && gang_pod_set(pod) == pod_set && !pod->storage)
+            return pod;
     }
     return NULL;
 }
 
 static bool add_seats(struct plan *plan)
 {
-    VEC_EACH (role, &plan->party->roles) {
-        int64_t absent = gang_absent(plan->party, role);
-        const struct ask *model = absent ? model_of(plan->party, role) : NULL;
-        if (absent && !model && !role->placed)
+    VEC_EACH (pod_set, &plan->unit->pod_sets) {
+        int64_t absent = gang_absent(plan->unit, pod_set);
+        const struct pod_info *pod_template = absent ? model_of(plan->unit, pod_set) : NULL;
+        if (absent && !pod_template && !pod_set->placed)
             return false;
-        if (!model)
+        if (!pod_template)
             continue;
-        struct ask *copy = ask_new_like(plan->core, model);
-        ask_wear(copy, needs_base(copy->needs));
-        copy->insists = plan->leader && plan->leader->insists;
-        if (model->is_hold)
-            copy->priority = party_priority(plan->party);
-        VEC_PUSH(&plan->models, copy);
+        struct pod_info *copy = pod_info_new_like(plan->core, pod_template);
+        pod_info_wear(copy, requirements_base(copy->requirements));
+        copy->waits_for_preferred = plan->leader && plan->leader->waits_for_preferred;
+        if (pod_template->is_reservation)
+            copy->priority = unit_priority(plan->unit);
+        VEC_PUSH(&plan->pod_templates, copy);
         add_places(plan, copy, true, absent);
     }
     return true;
@@ -86,8 +88,8 @@ static void rank_sets(struct plan *plan)
         if (!all[place->set].size)
             all[place->set] =
                 (struct difficulty){shape_eligible_nodes(place->shape),
-                                    dominant_share(&place->ask->needs->request, &(resources_t){0},
-                                                   &plan->core->fleet.capacity),
+                                    dominant_share(&place->pod->requirements->request,
+                                                   &(resources_t){0}, &plan->core->nodes.capacity),
                                     place->set};
     }
     qsort(all, plan->sets.count, sizeof *all, compare_difficulties);
@@ -103,7 +105,7 @@ static size_t count_combinations(const struct plan *plan)
 {
     size_t product = 1;
     VEC_EACH (set, &plan->sets)
-        product = MIN(product * set->variants.count, OUTFITS_MAX + 1);
+        product = MIN(product * set->assignments.count, OUTFITS_MAX + 1);
     return product;
 }
 
@@ -115,20 +117,20 @@ void plan_dress(struct plan *plan, size_t outfit)
     resources_clear(&plan->request);
     bool in_step = count_combinations(plan) > OUTFITS_MAX;
     for (size_t i = plan->sets.count; i-- > 0;) {
-        struct pod_set *set = &plan->sets.items[i];
-        size_t count = set->variants.count;
-        set->worn = set->variants.items[in_step ? MIN(outfit, count - 1) : outfit % count];
+        struct member_set *set = &plan->sets.items[i];
+        size_t count = set->assignments.count;
+        set->worn = set->assignments.items[in_step ? MIN(outfit, count - 1) : outfit % count];
         outfit /= in_step ? 1 : count;
-        resources_add(&plan->request, needs_charge(set->worn), (int)set->count);
+        resources_add(&plan->request, requirements_charge(set->worn), (int)set->count);
     }
     VEC_EACH (place, &plan->places) {
         struct shape *old = place->shape;
-        if (place > plan->places.items && place[-1].ask == place->ask) {
+        if (place > plan->places.items && place[-1].pod == place->pod) {
             place->shape = place[-1].shape;
             shared_hold(&place->shape->shared);
         } else {
-            ask_wear(place->ask, plan->sets.items[place->set].worn);
-            place->shape = shape_for(plan->core, place->ask);
+            pod_info_wear(place->pod, plan->sets.items[place->set].worn);
+            place->shape = shape_for(plan->core, place->pod);
         }
         if (old)
             shape_drop(plan->core, old);
@@ -136,18 +138,19 @@ void plan_dress(struct plan *plan, size_t outfit)
     rank_sets(plan);
 }
 
-bool plan_init(struct plan *plan, struct core *core, struct party *party, struct ask *leader)
+bool plan_init(struct plan *plan, struct core *core, struct scheduling_unit *unit,
+               struct pod_info *leader)
 {
-    *plan = (struct plan){.core = core, .party = party, .leader = leader, .outfit = SIZE_MAX};
-    for (size_t i = 0; i < (party ? party->members.count : 1); i++)
-        add_places(plan, party ? party->members.items[i] : leader, false, 1);
-    if (party && !add_seats(plan))
+    *plan = (struct plan){.core = core, .unit = unit, .leader = leader, .outfit = SIZE_MAX};
+    for (size_t i = 0; i < (unit ? unit->members.count : 1); i++)
+        add_places(plan, unit ? unit->members.items[i] : leader, false, 1);
+    if (unit && !add_seats(plan))
         return false;
     plan->outfits = plan->places.count ? count_combinations(plan) : 0;
     if (plan->outfits > OUTFITS_MAX) {
         plan->outfits = 0;
         VEC_EACH (set, &plan->sets)
-            plan->outfits = MAX(plan->outfits, set->variants.count);
+            plan->outfits = MAX(plan->outfits, set->assignments.count);
     }
     return true;
 }
@@ -161,17 +164,17 @@ void plan_clear(struct plan *plan)
     VEC_EACH (place, &plan->places) {
         if (place->shape)
             shape_drop(plan->core, place->shape);
-        if (!place->ask->node)
-            ask_wear(place->ask, plan->sets.items[place->set].base);
+        if (!place->pod->node)
+            pod_info_wear(place->pod, plan->sets.items[place->set].base);
     }
     VEC_EACH (set, &plan->sets) {
-        variants_clear(&set->variants);
-        needs_drop(set->base);
+        assignments_clear(&set->assignments);
+        requirements_drop(set->base);
     }
-    VEC_EACH (model, &plan->models)
-        ask_delete(plan->core, *model);
+    VEC_EACH (pod_template, &plan->pod_templates)
+        pod_info_delete(plan->core, *pod_template);
     VEC_CLEAR(&plan->sets);
-    VEC_CLEAR(&plan->models);
+    VEC_CLEAR(&plan->pod_templates);
     VEC_CLEAR(&plan->places);
     VEC_CLEAR(&plan->victims);
     VEC_CLEAR(&plan->set_aside);
@@ -196,7 +199,7 @@ static enum grade grade_of(const struct plan *plan)
 {
     enum grade grade = GRADE_FITS;
     VEC_EACH (victim, &plan->victims) {
-        bool own = victim->ask->app->queue == plan->rights.queue;
+        bool own = victim->pod->app->queue == plan->rules.queue;
         grade = MAX(grade, own ? GRADE_PREEMPTS : GRADE_RECLAIMS);
     }
     return grade;
@@ -241,7 +244,7 @@ static bool choose_outfit(struct plan *plan, enum aim first, enum aim second)
     plan->failure.evicting.count = 0;
     for (size_t outfit = 0; outfit < plan->outfits; outfit++) {
         const struct fungibility *policy =
-            &plan->places.items[0].ask->app->queue->spec.traits.fungibility;
+            &plan->places.items[0].pod->app->queue->spec.traits.fungibility;
         if (!try_outfit(plan, outfit, first, &mark) &&
             (second == first || !try_outfit(plan, outfit, second, &mark)))
             continue;
@@ -262,7 +265,7 @@ bool plan_choose(struct plan *plan, enum aim first, enum aim second)
         return true;
     if (!plan->met_budget)
         return false;
-    rights_note_delay(plan->core, plan->leader->app->queue);
-    plan->breaks_budgets = core_has_come(plan->core, plan->rights.budgets_yield_ms);
+    preemption_note_delay(plan->core, plan->leader->app->queue);
+    plan->breaks_budgets = core_has_come(plan->core, plan->rules.budgets_yield_ms);
     return plan->breaks_budgets && choose_outfit(plan, first, second);
 }

@@ -5,16 +5,16 @@
 
 #define WINDOW_MS INT64_C(60000)
 
-static void set_subject(struct move *move, struct ask *ask)
+static void set_subject(struct move *move, struct pod_info *pod)
 {
     if (move->subject)
         move->subject->move = NULL;
-    move->subject = ask;
-    if (ask)
-        ask->move = move;
+    move->subject = pod;
+    if (pod)
+        pod->move = move;
 }
 
-static void set_waiter(struct move *move, struct party *waiter)
+static void set_waiter(struct move *move, struct scheduling_unit *waiter)
 {
     if (move->waiter)
         move->waiter->queued_moves--;
@@ -25,28 +25,28 @@ static void set_waiter(struct move *move, struct party *waiter)
 
 static void set_state(struct moves *moves, struct move *move, enum move_state state)
 {
-    counts_add(&moves->workloads[move->state], move->workload, -1);
+    counts_add(&moves->revision_groups[move->state], move->revision_group, -1);
     move->state = state;
-    counts_add(&moves->workloads[state], move->workload, 1);
+    counts_add(&moves->revision_groups[state], move->revision_group, 1);
 }
 
 static void release(struct core *core, struct move *move)
 {
-    struct party *party = move->party;
+    struct scheduling_unit *unit = move->unit;
     set_subject(move, NULL);
     set_waiter(move, NULL);
-    move->party = NULL;
-    if (party)
-        party_disband(core, party);
-    core->prospects_changed = true;
+    move->unit = NULL;
+    if (unit)
+        unit_disband(core, unit);
+    core->plans_outdated = true;
 }
 
 static void move_free(struct moves *moves, struct move *move)
 {
-    counts_add(&moves->workloads[move->state], move->workload, -1);
+    counts_add(&moves->revision_groups[move->state], move->revision_group, -1);
     list_remove(&move->link);
     atom_drop(move->controller);
-    atom_drop(move->workload);
+    atom_drop(move->revision_group);
     atom_drop(move->source);
     atom_drop(move->destination);
     free(move);
@@ -74,16 +74,16 @@ void moves_commit(const struct plan *plan)
         struct move *move = xmalloc(sizeof *move);
         *move = (struct move){
             .kind = each->kind,
-            .app = each->ask->app,
-            .controller = atom_hold(each->ask->controller),
-            .workload = atom_hold(move_workload_of(each->ask)),
-            .source = atom_hold(each->ask->node->name),
+            .app = each->pod->app,
+            .controller = atom_hold(each->pod->controller),
+            .revision_group = atom_hold(move_revision_group_of(each->pod)),
+            .source = atom_hold(each->pod->node->name),
             .destination = atom_hold(each->node->name),
-            .party = party_for_move(core, each->body, each->node),
+            .unit = unit_for_move(core, each->body, each->node),
         };
-        counts_add(&core->moves.workloads[MOVE_QUEUED], move->workload, 1);
-        set_waiter(move, plan->party);
-        set_subject(move, each->ask);
+        counts_add(&core->moves.revision_groups[MOVE_QUEUED], move->revision_group, 1);
+        set_waiter(move, plan->unit);
+        set_subject(move, each->pod);
         list_append(&core->moves.active, &move->link);
     }
     if (plan->moves.count)
@@ -97,18 +97,18 @@ static void forget_departure(struct moves *moves)
     VEC_ERASE(&moves->recent, moves->recent.items);
 }
 
-int64_t moves_allowance(struct core *core, const struct ask *ask)
+int64_t moves_allowance(struct core *core, const struct pod_info *pod)
 {
     struct moves *moves = &core->moves;
     while (moves->recent.count && moves->recent.items[0].at_ms + WINDOW_MS <= core->now_ms)
         forget_departure(moves);
     int64_t left = moves->policy.per_minute - (int64_t)moves->recent.count;
     int64_t on_node = moves->policy.per_node, in_namespace = moves->policy.per_namespace;
-    for (size_t i = 0; ask && i < moves->recent.count; i++) {
-        on_node -= moves->recent.items[i].node == ask->node->name;
-        in_namespace -= moves->recent.items[i].namespace == ask->namespace;
+    for (size_t i = 0; pod && i < moves->recent.count; i++) {
+        on_node -= moves->recent.items[i].node == pod->node->name;
+        in_namespace -= moves->recent.items[i].namespace == pod->namespace;
     }
-    left = ask ? MIN(left, MIN(on_node, in_namespace)) : left;
+    left = pod ? MIN(left, MIN(on_node, in_namespace)) : left;
     if (left <= 0 && moves->recent.count) {
         moves->due_ms = MIN(moves->due_ms, moves->recent.items[0].at_ms + WINDOW_MS);
         core_wake_at(core, moves->recent.items[0].at_ms + WINDOW_MS);
@@ -120,7 +120,7 @@ int64_t moves_allowance(struct core *core, const struct ask *ask)
 static enum move_state state_of_siblings(const struct core *core, const struct move *move)
 {
     for (enum move_state state = MOVE_RESTING; state > MOVE_QUEUED; state--) {
-        if (counts_get(&core->moves.workloads[state], move->workload))
+        if (counts_get(&core->moves.revision_groups[state], move->revision_group))
             return state;
     }
     return MOVE_QUEUED;
@@ -129,40 +129,41 @@ static enum move_state state_of_siblings(const struct core *core, const struct m
 /* Whether its budget allows it, and quota would admit its replacement. */
 static bool may_depart(struct core *core, const struct move *move)
 {
-    struct ask *ask = move->subject;
+    struct pod_info *pod = move->subject;
     SCOPED(plan_clear) struct plan plan = {.core = core, .aim = AIM_MOVE};
     plan_set_aside(&plan);
-    ask_lift(core, ask, 1);
-    bool allow = budgets_allow(&core->budgets, ask) &&
-                 account_admits(ask->app, needs_charge(move->party->holds.items[0]->needs),
-                                &(struct refusal){0});
-    ask_lift(core, ask, -1);
+    pod_info_lift(core, pod, 1);
+    bool allow = budgets_allow(&core->budgets, pod) &&
+                 account_admits(
+                     pod->app, requirements_charge(move->unit->reservations.items[0]->requirements),
+                     &(struct refusal){0});
+    pod_info_lift(core, pod, -1);
     plan_bring_back(&plan);
     return allow;
 }
 
 static void depart(struct core *core, struct move *move)
 {
-    struct ask *ask = move->subject;
-    struct party *waiter = move->waiter;
-    struct ask *hold = move->party->holds.items[0];
-    hold->is_unpaid = false;
-    account_charge(hold->app, needs_charge(hold->needs), 1);
-    line_reorder(core, hold->app);
+    struct pod_info *pod = move->subject;
+    struct scheduling_unit *waiter = move->waiter;
+    struct pod_info *reservation = move->unit->reservations.items[0];
+    reservation->is_unpaid = false;
+    account_charge(reservation->app, requirements_charge(reservation->requirements), 1);
+    pending_reorder(core, reservation->app);
     VEC_PUSH(&core->moves.recent,
-             {core->now_ms, atom_hold(move->source), atom_hold(ask->namespace)});
-    ask_evict(
-        core, ask,
+             {core->now_ms, atom_hold(move->source), atom_hold(pod->namespace)});
+    pod_info_evict(
+        core, pod,
         &(struct action){.beneficiary = waiter && waiter->leader ? waiter->leader->owner : NULL,
                          .rule = EVICT_MOVE,
                          .destination = move->destination,
                          .move = move->kind});
     set_state(&core->moves, move, MOVE_EVICTED);
     set_waiter(move, NULL);
-    move->deadline_ms = ask->conduct.leaves_by_ms + core->moves.policy.patience_ms;
+    move->deadline_ms = pod->disruption.leaves_by_ms + core->moves.policy.patience_ms;
     core_wake_at(core, move->deadline_ms);
     if (waiter) {
-        waiter->deadline_ms = MAX(waiter->deadline_ms, ask->conduct.leaves_by_ms);
+        waiter->deadline_ms = MAX(waiter->deadline_ms, pod->disruption.leaves_by_ms);
         core_wake_at(core, waiter->deadline_ms);
     }
 }
@@ -170,16 +171,16 @@ static void depart(struct core *core, struct move *move)
 /* True if it evicted. */
 static bool advance_queued(struct core *core, struct move *move)
 {
-    const struct ask *ask = move->subject;
+    const struct pod_info *pod = move->subject;
     enum move_state siblings = state_of_siblings(core, move);
-    if (!ask || !move->party || ask->conduct.leaves_by_ms || ask->conduct.anchor ||
-        !ask->conduct.evictable || ask->conduct.stays_until_ms > core->now_ms ||
+    if (!pod || !move->unit || pod->disruption.leaves_by_ms || pod->disruption.anchor ||
+        !pod->disruption.evictable || pod->disruption.stays_until_ms > core->now_ms ||
         siblings == MOVE_RESTING || !core->moves.policy.rules[move->kind].on) {
         end(core, move);
         return false;
     }
     if (siblings != MOVE_QUEUED || moves_allowance(core, NULL) <= 0 ||
-        moves_allowance(core, ask) <= 0)
+        moves_allowance(core, pod) <= 0)
         return false;
     if (may_depart(core, move)) {
         depart(core, move);
@@ -195,9 +196,9 @@ static bool advance_queued(struct core *core, struct move *move)
 
 static void advance_started(struct core *core, struct move *move)
 {
-    const struct ask *ask = move->subject;
-    bool was_refused = move->state == MOVE_EVICTED && ask && !ask->conduct.leaves_by_ms;
-    bool is_ready = move->state == MOVE_REPLACED && ask && ask->node && !ask->conduct.unready;
+    const struct pod_info *pod = move->subject;
+    bool was_refused = move->state == MOVE_EVICTED && pod && !pod->disruption.leaves_by_ms;
+    bool is_ready = move->state == MOVE_REPLACED && pod && pod->node && !pod->disruption.unready;
     bool is_late = !is_ready && core_has_come(core, move->deadline_ms);
     if (is_ready || (is_late && move->state == MOVE_RESTING))
         end(core, move);
@@ -224,38 +225,38 @@ bool moves_advance(struct core *core)
 void moves_forget_failures(struct moves *moves)
 {
     VEC_EACH (failed, &moves->failed)
-        needs_drop(failed->needs);
+        requirements_drop(failed->requirements);
     VEC_CLEAR(&moves->failed);
 }
 
-void moves_note_arrival(struct core *core, struct ask *ask)
+void moves_note_arrival(struct core *core, struct pod_info *pod)
 {
     LIST_EACH (move, &core->moves.active, struct move, link) {
-        if (move->state != MOVE_EVICTED || move->app != ask->app ||
-            move->controller != ask->controller)
+        if (move->state != MOVE_EVICTED || move->app != pod->app ||
+            move->controller != pod->controller)
             continue;
-        set_subject(move, ask);
+        set_subject(move, pod);
         set_state(&core->moves, move, MOVE_REPLACED);
-        ask->was_moved = true;
-        if (move->party)
-            party_adopt(core, move->party, ask, move->deadline_ms);
+        pod->was_moved = true;
+        if (move->unit)
+            unit_adopt(core, move->unit, pod, move->deadline_ms);
         return;
     }
 }
 
-void moves_note_successor(struct ask *ask, struct ask *successor)
+void moves_note_successor(struct pod_info *pod, struct pod_info *successor)
 {
-    if (ask->move)
-        set_subject(ask->move, successor);
+    if (pod->move)
+        set_subject(pod->move, successor);
 }
 
-void moves_note_release(struct core *core, const struct party *party)
+void moves_note_release(struct core *core, const struct scheduling_unit *unit)
 {
     LIST_EACH (move, &core->moves.active, struct move, link) {
-        if (move->party == party)
-            move->party = NULL;
+        if (move->unit == unit)
+            move->unit = NULL;
         /* With no subject, it ends when the moves next advance. */
-        if (move->waiter == party) {
+        if (move->waiter == unit) {
             set_waiter(move, NULL);
             set_subject(move, NULL);
         }
@@ -275,7 +276,7 @@ void moves_clear(struct moves *moves)
     LIST_EACH (move, &moves->active, struct move, link)
         move_free(moves, move);
     for (enum move_state state = 0; state < MOVE_STATES; state++)
-        counts_clear(&moves->workloads[state]);
+        counts_clear(&moves->revision_groups[state]);
     moves_forget_failures(moves);
     while (moves->recent.count)
         forget_departure(moves);

@@ -19,10 +19,10 @@ struct move {
     enum move_state state;
     enum move_kind kind;
     struct app *app;
-    atom_t controller, workload, source, destination;
-    struct ask *subject;  /* The pod that moves, and then its replacement; NULL in between. */
-    struct party *party;  /* That has its hold; NULL once that is gone. */
-    struct party *waiter; /* For which it makes room, while it is queued. */
+    atom_t controller, revision_group, source, destination;
+    struct pod_info *subject; /* The pod that moves, and then its replacement; NULL in between. */
+    struct scheduling_unit *unit;   /* That has its hold; NULL once that is gone. */
+    struct scheduling_unit *waiter; /* For which it makes room, while it is queued. */
     int64_t deadline_ms;
 };
 
@@ -33,7 +33,7 @@ struct departure {
 
 /* A lone pod for which no moves cleared a node. Nor will they for a larger one. */
 struct failed_search {
-    struct needs *needs;
+    struct requirements *requirements;
     const struct queue *queue;
     int32_t priority;
 };
@@ -41,9 +41,9 @@ struct failed_search {
 struct moves {
     struct move_policy policy;
     struct list active;
-    struct counts workloads[MOVE_STATES]; /* How many of those each has, by state. */
-    VEC(struct departure) recent;         /* Within the last minute. */
-    VEC(struct failed_search) failed;     /* At this version of the prospects. */
+    struct counts revision_groups[MOVE_STATES]; /* How many of those each has, by state. */
+    VEC(struct departure) recent;               /* Within the last minute. */
+    VEC(struct failed_search) failed;           /* At this version of the prospects. */
     uint64_t failed_version;
     /* core/cycle/rebalance.c */
     uint64_t surveyed_version;
@@ -52,9 +52,9 @@ struct moves {
 };
 
 /* Revisions of one workload move one at a time between them. */
-static inline atom_t move_workload_of(const struct ask *ask)
+static inline atom_t move_revision_group_of(const struct pod_info *pod)
 {
-    return ask->app->workload ? ask->app->workload : ask->controller;
+    return pod->app->revision_group ? pod->app->revision_group : pod->controller;
 }
 
 /* Holds the destinations of the plan's moves, and starts those that may start. */
@@ -62,26 +62,26 @@ void moves_commit(const struct plan *plan);
 /* Starts, ends or gives up those that are due. True if it acted. */
 bool moves_advance(struct core *core);
 /* How many more pods could be evicted right now, going by the limits alone. `ask` may be NULL. */
-int64_t moves_allowance(struct core *core, const struct ask *ask);
+int64_t moves_allowance(struct core *core, const struct pod_info *pod);
 void moves_forget_failures(struct moves *moves);
 
 /* What happens to asks, parties and apps. */
-void moves_note_arrival(struct core *core, struct ask *ask);
-void moves_note_successor(struct ask *ask, struct ask *successor);
+void moves_note_arrival(struct core *core, struct pod_info *pod);
+void moves_note_successor(struct pod_info *pod, struct pod_info *successor);
 /* The party has lost its holds. */
-void moves_note_release(struct core *core, const struct party *party);
+void moves_note_release(struct core *core, const struct scheduling_unit *unit);
 void moves_forget_app(struct core *core, const struct app *app);
 void moves_clear(struct moves *moves);
 
 /* core/plan/relocation.c: moves in a trial. */
 
 /* Why the pod may not be moved now, as a clause about it; NULL if it may. */
-const char *move_guard(struct plan *plan, const struct ask *ask, enum move_kind kind);
+const char *move_guard(struct plan *plan, const struct pod_info *pod, enum move_kind kind);
 bool move_covers_node(const struct core *core, const struct node *node);
 /* The nodes that moves may go to, without those that the plan takes pods from. */
 void move_find_destinations(const struct plan *plan, struct bitmap *nodes);
 /* Adds it to the plan's moves, with no destination yet. */
-void move_lift(struct plan *plan, struct ask *ask, enum move_kind kind);
+void move_lift(struct plan *plan, struct pod_info *pod, enum move_kind kind);
 
 enum move_gain { GAIN_ANY, GAIN_NO_LOSS, GAIN_PREFERENCE, GAIN_NEIGHBOURS };
 

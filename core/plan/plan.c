@@ -7,99 +7,100 @@
 #include "core/quota/cohort.h"
 
 /* Our own evictions are not yet in the budgets that the cluster reports. */
-static void put_aside(struct core *core, struct ask *ask, int sign)
+static void put_aside(struct core *core, struct pod_info *pod, int sign)
 {
-    ask_lift(core, ask, sign);
-    budgets_draw(&core->budgets, ask, sign);
+    pod_info_lift(core, pod, sign);
+    budgets_draw(&core->budgets, pod, sign);
 }
 
 void plan_bring_back(struct plan *plan)
 {
-    VEC_EACH (ask, &plan->set_aside)
-        put_aside(plan->core, *ask, -1);
+    VEC_EACH (pod, &plan->set_aside)
+        put_aside(plan->core, *pod, -1);
     plan->set_aside.count = 0;
 }
 
 /* Its room will be held for the pod that comes in its place. */
-static bool will_be_replaced(const struct ask *ask)
+static bool will_be_replaced(const struct pod_info *pod)
 {
-    if (!ask->conduct.is_deleted || !ask->app)
+    if (!pod->disruption.is_deleted || !pod->app)
         return false;
-    const struct role *role = gang_role(ask);
-    if (role)
-        return role_lacking(role) && gang_has_foothold(ask->app->gang);
-    return ask->service && !ask->app->gang && ask->service->placed < ask->conduct.replicas;
+    const struct pod_set *pod_set = gang_pod_set(pod);
+    if (pod_set)
+        return pod_set_lacking(pod_set) && gang_has_foothold(pod->app->gang);
+    return pod->service && !pod->app->gang && pod->service->placed < pod->disruption.replicas;
 }
 
-bool plan_may_count_on(const struct plan *plan, const struct ask *leaving)
+bool plan_may_count_on(const struct plan *plan, const struct pod_info *leaving)
 {
-    const struct ask *leader = plan->leader;
+    const struct pod_info *leader = plan->leader;
     /* A nominee's own victims look deleted after a restart. */
     if (!leader || plan->aim == AIM_AWAIT || !will_be_replaced(leaving) ||
         (leaving->service ? leaving->service == leader->service : leaving->app == leader->app))
         return true;
-    struct rights rights = rights_of(plan->core, leader, &plan->request, false);
-    return rights_judge(&rights, leaving, needs_charge(leaving->needs)).rule != EVICT_NEVER;
+    struct preemption_rules rules = preemption_of(plan->core, leader, &plan->request, false);
+    return preemption_judge(&rules, leaving, requirements_charge(leaving->requirements)).rule !=
+           EVICT_NEVER;
 }
 
 void plan_set_aside(struct plan *plan)
 {
     struct core *core = plan->core;
-    for (size_t i = 0; plan->party && i < plan->party->holds.count; i++)
-        VEC_PUSH(&plan->set_aside, plan->party->holds.items[i]);
+    for (size_t i = 0; plan->unit && i < plan->unit->reservations.count; i++)
+        VEC_PUSH(&plan->set_aside, plan->unit->reservations.items[i]);
     if (plan->leader && plan->leader->vacancy) {
-        vacancy_find_holds(plan->leader->vacancy, &plan->set_aside);
+        vacancy_find_reservations(plan->leader->vacancy, &plan->set_aside);
         vacancy_find_collectors(plan->leader->vacancy, &plan->set_aside);
     }
-    LIST_EACH (nominee, &core->nominees, struct ask, in_app) {
+    LIST_EACH (nominee, &core->nominees, struct pod_info, in_app) {
         if (plan->leader && nominee->priority < plan->leader->priority)
             VEC_PUSH(&plan->set_aside, nominee);
     }
     if (plan->aim != AIM_START) {
-        LIST_EACH (ask, &core->leaving, struct ask, leaving) {
-            if (ask->conduct.leaves_by_ms > core->now_ms && !victim_lingers(plan, ask) &&
-                plan_may_count_on(plan, ask))
-                VEC_PUSH(&plan->set_aside, ask);
+        LIST_EACH (pod, &core->leaving, struct pod_info, leaving) {
+            if (pod->disruption.leaves_by_ms > core->now_ms && !victim_lingers(plan, pod) &&
+                plan_may_count_on(plan, pod))
+                VEC_PUSH(&plan->set_aside, pod);
         }
     }
-    VEC_EACH (ask, &plan->set_aside)
-        put_aside(core, *ask, 1);
+    VEC_EACH (pod, &plan->set_aside)
+        put_aside(core, *pod, 1);
 }
 
 struct node *plan_promised_node(const struct plan *plan, const struct place *place)
 {
-    const struct ask *ask = place->ask;
+    const struct pod_info *pod = place->pod;
     if (place->is_seat)
         return NULL;
-    if (ask->twin)
-        return ask->twin->node;
-    return ask->nominated ? map_get(&plan->core->fleet.by_name, ask->nominated) : NULL;
+    if (pod->counterpart)
+        return pod->counterpart->node;
+    return pod->nominated ? map_get(&plan->core->nodes.by_name, pod->nominated) : NULL;
 }
 
-static bool still_works(struct plan *plan, const struct ask *returned, void *context UNUSED)
+static bool still_works(struct plan *plan, const struct pod_info *returned, void *context UNUSED)
 {
-    struct app *app = plan->places.items[0].ask->app;
+    struct app *app = plan->places.items[0].pod->app;
     account_charge(app, &plan->request, -1);
     bool has_quota = victims_free_enough_quota(plan);
     account_charge(app, &plan->request, 1);
     if (!has_quota)
         return false;
     /* Members that share a volume would each find it attached by another, so they stay off. */
-    VEC(struct ask *) lifted = {0};
+    VEC(struct pod_info *) lifted = {0};
     bool works = true;
     for (size_t i = plan->places.count; works && i-- > 0;) {
         const struct place *place = &plan->places.items[i];
-        if (place->node != returned->node && !place->shape->entangled)
+        if (place->node != returned->node && !place->shape->is_cross_node)
             continue;
-        ask_weigh(plan->core, place->body, -1);
+        pod_info_weigh(plan->core, place->body, -1);
         works = place_fits(plan, place, place->node);
         if (place->body->storage)
             VEC_PUSH(&lifted, place->body);
         else
-            ask_weigh(plan->core, place->body, 1);
+            pod_info_weigh(plan->core, place->body, 1);
     }
     VEC_EACH (body, &lifted)
-        ask_weigh(plan->core, *body, 1);
+        pod_info_weigh(plan->core, *body, 1);
     VEC_CLEAR(&lifted);
     return works;
 }
@@ -124,9 +125,9 @@ bool plan_try(struct plan *plan, enum aim aim)
     plan->work_limit = core->work + MAX(TRIAL_BUDGET / plan->outfits, TRIAL_BUDGET_LEAST) +
                        (uint64_t)plan->places.count * WORK_TO_TRY;
     if (aim >= AIM_PREEMPT)
-        plan->rights = rights_of(core, plan->leader, &plan->request, false);
-    bool works = aim != AIM_PREEMPT || rights_may_matter(core, &plan->rights);
-    const struct ask *first = plan->leader ? plan->leader : plan->places.items[0].ask;
+        plan->rules = preemption_of(core, plan->leader, &plan->request, false);
+    bool works = aim != AIM_PREEMPT || preemption_may_matter(core, &plan->rules);
+    const struct pod_info *first = plan->leader ? plan->leader : plan->places.items[0].pod;
     const struct queue *queue = first->app->queue;
     if (works && !strict_admits(first, &plan->request, &plan->refusal))
         works = aim == AIM_PREEMPT && !plan->refusal.claimed &&

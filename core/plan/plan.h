@@ -15,8 +15,8 @@ enum aim {
 };
 
 struct place {
-    struct ask *ask;  /* A waiting member, or a role's model for a seat. */
-    struct ask *body; /* What stands on the node during the trial. */
+    struct pod_info *pod;  /* A waiting member, or a role's model for a seat. */
+    struct pod_info *body; /* What stands on the node during the trial. */
     struct shape *shape;
     struct node *node;
     struct node *hint; /* Where it should go if it can. */
@@ -27,12 +27,12 @@ struct place {
 };
 
 /* The places that are alike, and so wear the same variant. */
-struct pod_set {
-    struct needs *base;
-    atom_t role;
+struct member_set {
+    struct requirements *base;
+    atom_t pod_set;
     int64_t count;
-    variants_t variants;
-    struct needs *worn;
+    assignments_t assignments;
+    struct requirements *worn;
     size_t rank; /* From 0, the hardest to place. */
     /* While a domain is sought for it, and while one is tried; see core/plan/domain.h. */
     const struct domain_search *search;
@@ -40,19 +40,19 @@ struct pod_set {
 };
 
 struct victim {
-    struct ask *ask;
+    struct pod_info *pod;
     enum eviction_rule rule;
-    size_t unit; /* Victims of one unit go together or not at all. */
+    size_t batch; /* Victims of one unit go together or not at all. */
     bool breaks_budget, takes_others;
     double share; /* Of its side of the cohort, just before a unit was taken by fair sharing. */
 };
 
 /* A pod that would move; see core/plan/move.h. */
 struct relocation {
-    struct ask *ask;
+    struct pod_info *pod;
     enum move_kind kind;
-    bool draws;       /* On its disruption budget. */
-    struct ask *body; /* What would stand at the destination. */
+    bool draws;            /* On its disruption budget. */
+    struct pod_info *body; /* What would stand at the destination. */
     struct node *node;
 };
 
@@ -60,15 +60,15 @@ typedef VEC(size_t) outfits_t;
 
 struct plan {
     struct core *core;
-    struct party *party; /* NULL for an ask that has none yet. */
-    struct ask *leader;  /* NULL if only seats are sought. */
+    struct scheduling_unit *unit; /* NULL for an ask that has none yet. */
+    struct pod_info *leader;      /* NULL if only seats are sought. */
     enum aim aim;
-    struct rights rights;
+    struct preemption_rules rules;
     resources_t request;
     VEC(struct place) places;
     VEC(struct victim) victims;
-    asks_t set_aside; /* See plan_set_aside. */
-    size_t units;
+    pods_t set_aside; /* See plan_set_aside. */
+    size_t batches;
     /* A budget that has run out of patience is broken only if no other plan works. */
     bool met_budget, breaks_budgets;
     bool lacks_only_nodes; /* In the last trial, if need be after victims for quota. */
@@ -87,8 +87,8 @@ struct plan {
     struct counts obstacles; /* How many pods each guard has kept from moving. */
 
     /* core/plan/members.c */
-    VEC(struct pod_set) sets;
-    VEC(struct ask *) models;
+    VEC(struct member_set) sets;
+    VEC(struct pod_info *) pod_templates;
     size_t outfits, outfit;
     struct buffer why_none; /* If there is no outfit. */
     struct {
@@ -106,7 +106,8 @@ struct plan {
 /* core/plan/members.c */
 
 /* False if members are missing whose size is not known. Clear it either way. */
-bool plan_init(struct plan *plan, struct core *core, struct party *party, struct ask *leader);
+bool plan_init(struct plan *plan, struct core *core, struct scheduling_unit *unit,
+               struct pod_info *leader);
 /* Tries each outfit for the first aim and then for the second, which may be the same, and settles
  * on the one that the queue likes best. It leaves the core as it was; on success `aim` is set, each
  * place has its node, and `victims` are minimal. */
@@ -124,7 +125,7 @@ bool plan_has_budget(const struct plan *plan);
 /* The node on which room is held, or was before a restart; else NULL. */
 struct node *plan_promised_node(const struct plan *plan, const struct place *place);
 /* Whether the room of a pod that is stopping will be free for the plan's leader. */
-bool plan_may_count_on(const struct plan *plan, const struct ask *leaving);
+bool plan_may_count_on(const struct plan *plan, const struct pod_info *leaving);
 /* Lifts its own holds, the nominees that it outranks and, unless it aims to start, the pods that
  * are stopping; and the reverse. */
 void plan_set_aside(struct plan *plan);
@@ -159,20 +160,21 @@ void plan_commit(struct plan *plan);
 /* core/plan/victims.c */
 struct hunt;
 /* Takes a unit if rights and budgets allow: the ask, or all that must go with it. */
-bool victims_take(struct plan *plan, struct ask *ask);
+bool victims_take(struct plan *plan, struct pod_info *pod);
 /* Puts back those from `count` on. */
 void victims_restore(struct plan *plan, size_t count);
 /* Puts them all back, but keeps the list. */
 void victims_put_back_for_now(struct plan *plan);
 /* Puts back each unit from `count` on without which `works` still holds. */
 void victims_reprieve(struct plan *plan, size_t count,
-                      bool (*works)(struct plan *plan, const struct ask *returned, void *context),
+                      bool (*works)(struct plan *plan, const struct pod_info *returned,
+                                    void *context),
                       void *context);
 /* How long it gets to stop. */
 int64_t victim_grace_ms(const struct core *core, const struct victim *victim);
 /* Whether it is stopping, but so slowly that the plan may rather reclaim its quota than await it.
  */
-bool victim_lingers(const struct plan *plan, const struct ask *ask);
+bool victim_lingers(const struct plan *plan, const struct pod_info *pod);
 /* Makes it real: evicts the plan's victims, and drops the holds among them. */
 void victims_evict(const struct plan *plan);
 /* Takes victims until quota admits the whole party. */
@@ -183,17 +185,17 @@ struct node *victims_for_node(struct plan *plan, const struct place *place, stru
 void hunt_free(struct hunt *hunt);
 
 struct candidate {
-    struct ask *ask;
+    struct pod_info *pod;
     double use; /* How much of what is short it would free. */
     bool breaks_gang, breaks_budget;
     bool takes_others; /* Its gang, of two or more, would go with it. */
-    int standing;      /* In a cohort. */
+    int score;         /* In a cohort. */
 };
 
 typedef VEC(struct candidate) candidates_t;
 
 /* Adds it if it could be a victim at all. */
-void candidates_offer(candidates_t *candidates, const struct plan *plan, struct ask *ask,
+void candidates_offer(candidates_t *candidates, const struct plan *plan, struct pod_info *pod,
                       const resources_t *short_of);
 void candidates_gather(candidates_t *candidates, const struct plan *plan,
                        const struct queue *subtree, const resources_t *short_of);

@@ -35,7 +35,7 @@ static int64_t delayed_for_ms(const struct core *core, const struct queue *queue
     return queue->delayed_for_ms + MIN(silence_ms, delay_check_ms(core));
 }
 
-void rights_note_delay(struct core *core, struct queue *queue)
+void preemption_note_delay(struct core *core, struct queue *queue)
 {
     queue->delayed_for_ms = delayed_for_ms(core, queue);
     queue->delayed_at_ms = core->now_ms;
@@ -43,40 +43,40 @@ void rights_note_delay(struct core *core, struct queue *queue)
         core_wake_at(core, core->now_ms + delay_check_ms(core));
 }
 
-struct rights rights_of(struct core *core, const struct ask *leader, const resources_t *request,
-                        bool optimistic)
+struct preemption_rules preemption_of(struct core *core, const struct pod_info *leader,
+                                      const resources_t *request, bool optimistic)
 {
     const struct queue *queue = leader->app->queue;
     const struct preemption *policy = &queue->spec.traits.preemption;
-    struct rights rights = {queue,
-                            leader->priority,
-                            leader->cascade_ms,
-                            .charge = request,
-                            .contested = request,
-                            .may_borrow = true};
-    if (leader->conduct.never_preempts)
-        return rights;
-    rights.daemon = leader->conduct.daemon;
-    rights.critical = ask_is_critical(leader);
-    rights.system = ask_is_system(leader);
-    rights.takes_filler = true;
+    struct preemption_rules rules = {queue,
+                                     leader->priority,
+                                     leader->cascade_ms,
+                                     .charge = request,
+                                     .contested = request,
+                                     .may_borrow = true};
+    if (leader->disruption.never_preempts)
+        return rules;
+    rules.daemon = leader->disruption.daemon;
+    rules.critical = pod_info_is_critical(leader);
+    rules.system = pod_info_is_system(leader);
+    rules.takes_filler = true;
     /* The pod's age outlasts a restart, and the queue's count outlasts pods that give up. */
-    rights.budgets_yield_ms =
+    rules.budgets_yield_ms =
         MIN(leader->created_ms + policy->delay_ms, core->now_ms - delayed_for_ms(core, queue)) +
         core->budget_patience_ms;
-    rights.reach = policy->reach;
-    rights.created_ms = leader->created_ms;
-    rights.fair = core->fair_sharing;
+    rules.reach = policy->reach;
+    rules.created_ms = leader->created_ms;
+    rules.fair = core->fair_sharing;
     if (queue->spec.traits.cohort)
-        cohort_rights_add(&rights, optimistic);
+        cohort_preemption_add(&rules, optimistic);
     else if (policy->reclaim != RECLAIM_NOTHING)
-        rights.reclaims = reclaimable_depths(queue, request, optimistic);
-    if ((rights.reclaims || rights.takes_borrowed) &&
+        rules.reclaims = reclaimable_depths(queue, request, optimistic);
+    if ((rules.reclaims || rules.takes_borrowed) &&
         !core_has_come(core, leader->created_ms + policy->delay_ms)) {
-        rights.reclaims = 0;
-        rights.takes_borrowed = false;
+        rules.reclaims = 0;
+        rules.takes_borrowed = false;
     }
-    return rights;
+    return rules;
 }
 
 static bool has_priority_below(const struct counts *priorities, int64_t limit)
@@ -89,31 +89,32 @@ static bool has_priority_below(const struct counts *priorities, int64_t limit)
     return false;
 }
 
-bool rights_reach_holds(const struct core *core, const struct rights *rights)
+bool preemption_reach_reservations(const struct core *core, const struct preemption_rules *rules)
 {
-    return has_priority_below(&core->hold_priorities,
-                              rights->critical ? INT64_MAX : rights->priority);
+    return has_priority_below(&core->reservation_priorities,
+                              rules->critical ? INT64_MAX : rules->priority);
 }
 
-bool rights_reach_filler(const struct core *core, const struct rights *rights)
+bool preemption_reach_filler(const struct core *core, const struct preemption_rules *rules)
 {
-    return rights->takes_filler && has_priority_below(&core->priorities, MIN(rights->priority, 0));
+    return rules->takes_filler && has_priority_below(&core->priorities, MIN(rules->priority, 0));
 }
 
-bool rights_may_matter(const struct core *core, const struct rights *rights)
+bool preemption_may_matter(const struct core *core, const struct preemption_rules *rules)
 {
-    int64_t above = (int64_t)rights->priority + rights->queue->spec.traits.preemption.newer_equal;
-    if (rights->critical || rights->reclaims || rights->takes_borrowed ||
-        (rights->reach == REACH_ANY_QUEUE && core->has_offsets))
-        return core->priorities.size || core->hold_priorities.size;
-    return (rights->reach != REACH_NOWHERE && has_priority_below(&core->priorities, above)) ||
-           rights_reach_filler(core, rights) || rights_reach_holds(core, rights);
+    int64_t above = (int64_t)rules->priority + rules->queue->spec.traits.preemption.newer_equal;
+    if (rules->critical || rules->reclaims || rules->takes_borrowed ||
+        (rules->reach == REACH_ANY_QUEUE && core->has_offsets))
+        return core->priorities.size || core->reservation_priorities.size;
+    return (rules->reach != REACH_NOWHERE && has_priority_below(&core->priorities, above)) ||
+           preemption_reach_filler(core, rules) || preemption_reach_reservations(core, rules);
 }
 
-bool reclaim_reaches(enum reclaim reclaim, const struct ask *victim, int64_t theirs, int64_t ours)
+bool reclaim_reaches(enum reclaim reclaim, const struct pod_info *victim, int64_t theirs,
+                     int64_t ours)
 {
     /* Any tenant can give its pods a system priority, so that must not keep what they borrow. */
-    return reclaim == RECLAIM_ANY || ask_is_critical(victim) || theirs < ours ||
+    return reclaim == RECLAIM_ANY || pod_info_is_critical(victim) || theirs < ours ||
            (theirs == ours && reclaim == RECLAIM_LOWER_OR_EQUAL);
 }
 
@@ -161,11 +162,11 @@ struct sides {
     bool above, stays_above; /* Their guarantees, before the loss and after it. */
 };
 
-static struct sides compare_queues(const struct rights *rights, const struct ask *victim,
-                                   const resources_t *loss)
+static struct sides compare_queues(const struct preemption_rules *rules,
+                                   const struct pod_info *victim, const resources_t *loss)
 {
-    const struct queue *ours = rights->queue, *theirs = victim->app->queue;
-    struct sides found = {0, rights->priority, victim->priority, false, true, true};
+    const struct queue *ours = rules->queue, *theirs = victim->app->queue;
+    struct sides found = {0, rules->priority, victim->priority, false, true, true};
     while (ours != theirs) {
         if (ours->depth >= theirs->depth) {
             found.fenced |= ours->spec.traits.preemption.fence;
@@ -182,15 +183,15 @@ static struct sides compare_queues(const struct rights *rights, const struct ask
     return found;
 }
 
-static struct ruling judge_between_queues(const struct rights *rights, const struct ask *victim,
-                                          const resources_t *loss)
+static struct ruling judge_between_queues(const struct preemption_rules *rules,
+                                          const struct pod_info *victim, const resources_t *loss)
 {
-    struct sides sides = compare_queues(rights, victim, loss);
+    struct sides sides = compare_queues(rules, victim, loss);
     if (sides.fenced)
         return PROTECTED_BY(PROTECTION_FENCE);
-    bool reclaims = rights->reclaims >> sides.depth & 1, reaches = rights->reach == REACH_ANY_QUEUE;
+    bool reclaims = rules->reclaims >> sides.depth & 1, reaches = rules->reach == REACH_ANY_QUEUE;
     if (reclaims && sides.above &&
-        reclaim_reaches(rights->queue->spec.traits.preemption.reclaim, victim, sides.their_priority,
+        reclaim_reaches(rules->queue->spec.traits.preemption.reclaim, victim, sides.their_priority,
                         sides.our_priority))
         return EVICTED_BY(EVICT_RECLAIM);
     bool lower = sides.their_priority < sides.our_priority;
@@ -201,65 +202,66 @@ static struct ruling judge_between_queues(const struct rights *rights, const str
     return PROTECTED_BY(reclaims || reaches ? PROTECTION_PRIORITY : PROTECTION_POLICY);
 }
 
-static struct ruling judge_by_policy(const struct rights *rights, const struct ask *victim,
-                                     const resources_t *loss)
+static struct ruling judge_by_policy(const struct preemption_rules *rules,
+                                     const struct pod_info *victim, const resources_t *loss)
 {
-    if (rights->queue->spec.traits.cohort)
-        return cohort_rights_judge(rights, victim, loss);
-    if (victim->app->queue != rights->queue)
-        return judge_between_queues(rights, victim, loss);
-    if (rights->reach == REACH_NOWHERE)
+    if (rules->queue->spec.traits.cohort)
+        return cohort_preemption_judge(rules, victim, loss);
+    if (victim->app->queue != rules->queue)
+        return judge_between_queues(rules, victim, loss);
+    if (rules->reach == REACH_NOWHERE)
         return PROTECTED_BY(PROTECTION_POLICY);
-    return victim->priority < rights->priority ? EVICTED_BY(EVICT_PRIORITY)
-                                               : PROTECTED_BY(PROTECTION_PRIORITY);
+    return victim->priority < rules->priority ? EVICTED_BY(EVICT_PRIORITY)
+                                              : PROTECTED_BY(PROTECTION_PRIORITY);
 }
 
-static bool yields_to_critical(const struct rights *rights, const struct ask *victim,
+static bool yields_to_critical(const struct preemption_rules *rules, const struct pod_info *victim,
                                const resources_t *loss)
 {
-    if (!rights->critical ||
-        (!victim->is_hold && victim->priority >= rights->priority + (int64_t)rights->daemon))
+    if (!rules->critical ||
+        (!victim->is_reservation && victim->priority >= rules->priority + (int64_t)rules->daemon))
         return false;
     const struct queue *theirs = victim->app->queue;
     /* Two DaemonSets of equal priority would evict each other in turn. */
-    if (ask_is_critical(victim) && (!rights->system || victim->priority >= rights->priority))
+    if (pod_info_is_critical(victim) && (!rules->system || victim->priority >= rules->priority))
         return false;
-    return rights->system || theirs == rights->queue ||
+    return rules->system || theirs == rules->queue ||
            (!theirs->spec.traits.preemption.exempt &&
-            compare_queues(rights, victim, loss).stays_above);
+            compare_queues(rules, victim, loss).stays_above);
 }
 
-static bool yields_as_filler(const struct rights *rights, const struct ask *victim,
+static bool yields_as_filler(const struct preemption_rules *rules, const struct pod_info *victim,
                              const resources_t *loss)
 {
-    return rights->takes_filler && victim->priority < MIN(rights->priority, 0) &&
-           queue_can_spare(victim->app->queue, loss) && compare_queues(rights, victim, loss).above;
+    return rules->takes_filler && victim->priority < MIN(rules->priority, 0) &&
+           queue_can_spare(victim->app->queue, loss) && compare_queues(rules, victim, loss).above;
 }
 
-struct ruling rights_judge(const struct rights *rights, const struct ask *victim,
-                           const resources_t *loss)
+struct ruling preemption_judge(const struct preemption_rules *rules, const struct pod_info *victim,
+                               const resources_t *loss)
 {
-    if (ask_is_system(victim))
+    if (pod_info_is_system(victim))
         return PROTECTED_BY(PROTECTION_CRITICAL);
-    bool has_won = rights->cascade_ms && victim->won_ms >= rights->cascade_ms;
-    if ((rights->system || victim->is_hold || !has_won) && yields_to_critical(rights, victim, loss))
+    bool has_won = rules->cascade_ms && victim->won_ms >= rules->cascade_ms;
+    if ((rules->system || victim->is_reservation || !has_won) &&
+        yields_to_critical(rules, victim, loss))
         return EVICTED_BY(EVICT_CRITICAL);
-    enum holding holding = victim->is_hold ? victim->party->holding : HOLDING_NOTHING;
-    if (holding == HOLDING_COLLECTED || holding == HOLDING_VACATED) {
-        if (victim->priority >= rights->priority)
+    enum purpose purpose = victim->is_reservation ? victim->unit->purpose : RESERVED_NOTHING;
+    if (purpose == RESERVED_COLLECTED || purpose == RESERVED_VACATED) {
+        if (victim->priority >= rules->priority)
             return PROTECTED_BY(PROTECTION_PRIORITY);
         /* Room that evictions paid for yields only to those who could have evicted its holder. */
-        if (holding == HOLDING_COLLECTED)
+        if (purpose == RESERVED_COLLECTED)
             return EVICTED_BY(EVICT_PRIORITY);
     }
     if (victim->app->queue->spec.traits.preemption.exempt)
         return PROTECTED_BY(PROTECTION_EXEMPT);
     if (has_won)
         return PROTECTED_BY(PROTECTION_CASCADE);
-    struct ruling ruling = rights->only_filler ? PROTECTED_BY(PROTECTION_POLICY)
-                                               : judge_by_policy(rights, victim, loss);
-    if (ask_is_critical(victim))
+    struct ruling ruling =
+        rules->only_filler ? PROTECTED_BY(PROTECTION_POLICY) : judge_by_policy(rules, victim, loss);
+    if (pod_info_is_critical(victim))
         return ruling.rule == EVICT_RECLAIM ? ruling : PROTECTED_BY(PROTECTION_CRITICAL);
-    return !ruling.rule && yields_as_filler(rights, victim, loss) ? EVICTED_BY(EVICT_PRIORITY)
-                                                                  : ruling;
+    return !ruling.rule && yields_as_filler(rules, victim, loss) ? EVICTED_BY(EVICT_PRIORITY)
+                                                                 : ruling;
 }

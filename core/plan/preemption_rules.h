@@ -25,7 +25,7 @@ enum fairness {
 };
 
 /* What an ask or gang may do, as things stand before any victim is taken. */
-struct rights {
+struct preemption_rules {
     const struct queue *queue;
     int32_t priority;
     int64_t cascade_ms;
@@ -73,21 +73,22 @@ struct ruling {
 
 /* `request` is that of the whole party. Reclaim that is only delayed sets a wake-up. `optimistic`
  * ignores usage, for a first look while some of that is about to go. */
-struct rights rights_of(struct core *core, const struct ask *leader, const resources_t *request,
-                        bool optimistic);
+struct preemption_rules preemption_of(struct core *core, const struct pod_info *leader,
+                                      const resources_t *request, bool optimistic);
 /* A reclaim for the queue could not do without a pod that a disruption budget protects. */
-void rights_note_delay(struct core *core, struct queue *queue);
+void preemption_note_delay(struct core *core, struct queue *queue);
 /* False if surely nothing may be displaced. O(distinct priorities). */
-bool rights_may_matter(const struct core *core, const struct rights *rights);
-bool rights_reach_holds(const struct core *core, const struct rights *rights);
-bool rights_reach_filler(const struct core *core, const struct rights *rights);
+bool preemption_may_matter(const struct core *core, const struct preemption_rules *rules);
+bool preemption_reach_reservations(const struct core *core, const struct preemption_rules *rules);
+bool preemption_reach_filler(const struct core *core, const struct preemption_rules *rules);
 /* Whether the victim may be taken now. `loss` is what its queue would lose: its own request, or its
  * gang's. */
-struct ruling rights_judge(const struct rights *rights, const struct ask *victim,
-                           const resources_t *loss);
+struct ruling preemption_judge(const struct preemption_rules *rules, const struct pod_info *victim,
+                               const resources_t *loss);
 
 /* Whether the queue's setting lets it reclaim from that priority. */
-bool reclaim_reaches(enum reclaim reclaim, const struct ask *victim, int64_t theirs, int64_t ours);
+bool reclaim_reaches(enum reclaim reclaim, const struct pod_info *victim, int64_t theirs,
+                     int64_t ours);
 /* Whether it or an ancestor has one. */
 bool queue_has_guarantee(const struct queue *queue);
 /* Whether usage stands above the queue's guarantee in something that `loss` has. */
@@ -95,8 +96,8 @@ bool queue_can_spare(const struct queue *queue, const resources_t *loss);
 
 /* core/plan/cohort_rules.c */
 
-void cohort_rights_add(struct rights *rights, bool optimistic);
+void cohort_preemption_add(struct preemption_rules *rules, bool optimistic);
 /* Whether the charge fits in a guarantee on our side of the common ancestor. */
-bool cohort_rights_entitle(const struct rights *rights, const struct queue *theirs);
-struct ruling cohort_rights_judge(const struct rights *rights, const struct ask *victim,
-                                  const resources_t *loss);
+bool cohort_preemption_entitle(const struct preemption_rules *rules, const struct queue *theirs);
+struct ruling cohort_preemption_judge(const struct preemption_rules *rules,
+                                      const struct pod_info *victim, const resources_t *loss);

@@ -35,21 +35,21 @@ atom_t account_group_of(const struct queue *leaf, const atoms_t *groups)
     return NULL;
 }
 
-static void add_account(struct ledger *ledger, struct payer *payer, struct queue *queue,
+static void add_account(struct accounts *accounts, struct account_chain *chain, struct queue *queue,
                         enum account_kind kind, atom_t name)
 {
     const struct limit *limit = account_limit_of(queue, kind, name);
     if (!limit)
         return;
     uintptr_t key[] = {(uintptr_t)queue, kind, (uintptr_t)name};
-    struct account *account = SHARED_FIND(&ledger->accounts, key, sizeof key, struct account);
+    struct account *account = SHARED_FIND(&accounts->accounts, key, sizeof key, struct account);
     if (!account) {
         account = xmalloc(sizeof *account);
         *account = (struct account){
             .kind = kind, .queue = queue, .name = atom_hold(name), .quota = &limit->quota};
-        shared_add(&account->shared, &ledger->accounts, key, sizeof key);
+        shared_add(&account->shared, &accounts->accounts, key, sizeof key);
     }
-    VEC_PUSH(&payer->accounts, account);
+    VEC_PUSH(&chain->accounts, account);
 }
 
 static bool limits_users(const struct queue *queue)
@@ -59,25 +59,26 @@ static bool limits_users(const struct queue *queue)
     return queue != NULL;
 }
 
-static struct payer *payer_for(struct ledger *ledger, const struct app *app)
+static struct account_chain *chain_for(struct accounts *accounts, const struct app *app)
 {
     atom_t user = limits_users(app->queue) ? app->user : NULL;
     atom_t group = user ? account_group_of(app->queue, &app->groups) : NULL;
     const void *key[] = {app->queue, user, group};
-    struct payer *payer = SHARED_FIND(&ledger->payers, key, sizeof key, struct payer);
-    if (payer)
-        return payer;
-    payer = xcalloc(1, sizeof *payer);
-    shared_add(&payer->shared, &ledger->payers, key, sizeof key);
+    struct account_chain *chain =
+        SHARED_FIND(&accounts->chains, key, sizeof key, struct account_chain);
+    if (chain)
+        return chain;
+    chain = xcalloc(1, sizeof *chain);
+    shared_add(&chain->shared, &accounts->chains, key, sizeof key);
     for (struct queue *queue = app->queue; queue; queue = queue->parent) {
-        VEC_PUSH(&payer->accounts, &queue->account);
-        payer->keeps |= queue->spec.quota.kept.count > 0;
+        VEC_PUSH(&chain->accounts, &queue->account);
+        chain->keeps |= queue->spec.quota.kept.count > 0;
         if (user)
-            add_account(ledger, payer, queue, ACCOUNT_USER, user);
+            add_account(accounts, chain, queue, ACCOUNT_USER, user);
         if (group)
-            add_account(ledger, payer, queue, ACCOUNT_GROUP, group);
+            add_account(accounts, chain, queue, ACCOUNT_GROUP, group);
     }
-    return payer;
+    return chain;
 }
 
 void account_clear(struct account *account)
@@ -86,52 +87,52 @@ void account_clear(struct account *account)
     resources_clear(&account->usage);
     resources_clear(&account->idle);
     resources_clear(&account->idle_below);
-    counts_clear(&account->workloads);
+    counts_clear(&account->revision_groups);
     list_remove(&account->relief);
 }
 
-static void payer_drop(struct payer *payer)
+static void chain_drop(struct account_chain *chain)
 {
-    if (!shared_drop(&payer->shared))
+    if (!shared_drop(&chain->shared))
         return;
-    VEC_EACH (account, &payer->accounts) {
+    VEC_EACH (account, &chain->accounts) {
         if ((*account)->kind != ACCOUNT_QUEUE && shared_drop(&(*account)->shared)) {
             account_clear(*account);
             free(*account);
         }
     }
-    VEC_CLEAR(&payer->accounts);
-    free(payer);
+    VEC_CLEAR(&chain->accounts);
+    free(chain);
 }
 
-bool payer_counts_applications(const struct payer *payer)
+bool chain_counts_applications(const struct account_chain *chain)
 {
-    VEC_EACH (account, &payer->accounts) {
+    VEC_EACH (account, &chain->accounts) {
         if ((*account)->quota->max_applications)
             return true;
     }
     return false;
 }
 
-bool payer_is_limited(const struct payer *payer)
+bool chain_is_limited(const struct account_chain *chain)
 {
-    VEC_EACH (account, &payer->accounts) {
+    VEC_EACH (account, &chain->accounts) {
         if ((*account)->quota->max.count)
             return true;
     }
-    return payer_counts_applications(payer);
+    return chain_counts_applications(chain);
 }
 
 static bool has_place_for(const struct account *account, const struct app *app)
 {
     int64_t most = account->quota->max_applications;
     return !most || app->running || account->running < most ||
-           (app->workload && counts_get(&account->workloads, app->workload));
+           (app->revision_group && counts_get(&account->revision_groups, app->revision_group));
 }
 
 bool account_has_place(const struct app *app)
 {
-    VEC_EACH (account, &app->payer->accounts) {
+    VEC_EACH (account, &app->chain->accounts) {
         if (!has_place_for(*account, app))
             return false;
     }
@@ -155,7 +156,7 @@ static bool has_room(const struct account *account, const struct app *app,
     /* While usage stands above a limit nothing new starts, but flavors are apart. */
     if (!wanted && resource_flavor(max->name))
         return true;
-    if (wanted && app->payer->keeps && account->kind == ACCOUNT_QUEUE &&
+    if (wanted && app->chain->keeps && account->kind == ACCOUNT_QUEUE &&
         !(wanted = account_passed_up(app->queue, account->queue, max->name, wanted)))
         return true;
     return account_charged(account, max->name) + wanted <= max->amount;
@@ -163,7 +164,7 @@ static bool has_room(const struct account *account, const struct app *app,
 
 bool account_admits(const struct app *app, const resources_t *request, struct refusal *refusal)
 {
-    VEC_EACH (each, &app->payer->accounts) {
+    VEC_EACH (each, &app->chain->accounts) {
         struct account *account = *each;
         VEC_EACH (max, &account->quota->max) {
             if (!has_room(account, app, max, resources_get(request, max->name))) {
@@ -203,9 +204,9 @@ void account_count_kept(struct queue *queue)
 
 static void enter_usage(const struct app *app, const resources_t *amount, int sign)
 {
-    VEC_EACH (account, &app->payer->accounts)
+    VEC_EACH (account, &app->chain->accounts)
         resources_add(&(*account)->usage, amount, sign);
-    for (struct queue *queue = app->queue; app->payer->keeps && queue; queue = queue->parent) {
+    for (struct queue *queue = app->queue; app->chain->keeps && queue; queue = queue->parent) {
         VEC_EACH (kept, &queue->spec.quota.kept) {
             if (resources_find(amount, kept->name))
                 count_idle(queue, kept);
@@ -215,11 +216,12 @@ static void enter_usage(const struct app *app, const resources_t *amount, int si
 
 static void enter_running(const struct app *app, int sign)
 {
-    VEC_EACH (each, &app->payer->accounts) {
+    VEC_EACH (each, &app->chain->accounts) {
         struct account *account = *each;
-        if (app->workload)
-            counts_add(&account->workloads, app->workload, sign);
-        if (!app->workload || counts_get(&account->workloads, app->workload) == (sign > 0))
+        if (app->revision_group)
+            counts_add(&account->revision_groups, app->revision_group, sign);
+        if (!app->revision_group ||
+            counts_get(&account->revision_groups, app->revision_group) == (sign > 0))
             account->running += sign;
     }
 }
@@ -237,9 +239,9 @@ void account_set_running(struct app *app, bool running)
     app->running = running;
 }
 
-void account_open(struct ledger *ledger, struct app *app)
+void account_open(struct accounts *accounts, struct app *app)
 {
-    app->payer = payer_for(ledger, app);
+    app->chain = chain_for(accounts, app);
     enter_usage(app, &app->usage, 1);
     if (app->running)
         enter_running(app, 1);
@@ -250,14 +252,14 @@ void account_close(struct app *app)
     enter_usage(app, &app->usage, -1);
     if (app->running)
         enter_running(app, -1);
-    payer_drop(app->payer);
-    app->payer = NULL;
+    chain_drop(app->chain);
+    app->chain = NULL;
 }
 
-void account_relieve(struct ledger *ledger, const struct app *app)
+void account_relieve(struct accounts *accounts, const struct app *app)
 {
-    VEC_EACH (account, &app->payer->accounts) {
-        if ((*account)->parked.count)
-            list_append(&ledger->relieved, &(*account)->relief);
+    VEC_EACH (account, &app->chain->accounts) {
+        if ((*account)->blocked.count)
+            list_append(&accounts->relieved, &(*account)->relief);
     }
 }

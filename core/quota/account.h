@@ -19,19 +19,19 @@ struct account {
     resources_t idle, idle_below;
     int64_t running;
     int64_t served_ms; /* When a pod that was unschedulable last got a node. */
-    struct counts workloads;
-    struct list parked;      /* Lanes that wait for room here. */
+    struct counts revision_groups;
+    struct list blocked;     /* Lanes that wait for room here. */
     struct list_link relief; /* Set when they should look again. */
 };
 
-struct payer {
+struct account_chain {
     struct shared shared;
     VEC(struct account *) accounts; /* From the leaf up. */
     bool keeps;                     /* Some queue among them keeps quota. */
 };
 
-struct ledger {
-    struct map accounts, payers;
+struct accounts {
+    struct map accounts, chains;
     struct list relieved;
 };
 
@@ -63,11 +63,11 @@ const struct limit *account_limit_of(const struct queue *queue, enum account_kin
 atom_t account_group_of(const struct queue *leaf, const atoms_t *groups);
 
 /* Gives the app its payer, and enters what it already uses. */
-void account_open(struct ledger *ledger, struct app *app);
+void account_open(struct accounts *accounts, struct app *app);
 /* The reverse. User and group accounts point into the queues' specs, so a reload closes all. */
 void account_close(struct app *app);
-bool payer_is_limited(const struct payer *payer);
-bool payer_counts_applications(const struct payer *payer);
+bool chain_is_limited(const struct account_chain *chain);
+bool chain_counts_applications(const struct account_chain *chain);
 
 /* Fills `refusal` with the lowest limit in the way. O(depth). */
 bool account_admits(const struct app *app, const resources_t *request, struct refusal *refusal);
@@ -77,5 +77,5 @@ bool account_has_place(const struct app *app);
 void account_charge(struct app *app, const resources_t *amount, int sign);
 void account_set_running(struct app *app, bool running);
 /* Notes that lanes parked on the app's accounts may now have room. */
-void account_relieve(struct ledger *ledger, const struct app *app);
+void account_relieve(struct accounts *accounts, const struct app *app);
 void account_clear(struct account *account);

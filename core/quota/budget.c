@@ -9,7 +9,7 @@ struct budget {
     int64_t drawn;
 };
 
-struct shelf {
+struct namespace_budgets {
     atom_t namespace;
     VEC(struct budget) budgets;
 };
@@ -20,13 +20,13 @@ static void budget_clear(struct budget *budget)
     selector_clear(&budget->selector);
 }
 
-static void shelf_free(struct shelf *shelf)
+static void namespace_budgets_free(struct namespace_budgets *own)
 {
-    VEC_EACH (budget, &shelf->budgets)
+    VEC_EACH (budget, &own->budgets)
         budget_clear(budget);
-    VEC_CLEAR(&shelf->budgets);
-    atom_drop(shelf->namespace);
-    free(shelf);
+    VEC_CLEAR(&own->budgets);
+    atom_drop(own->namespace);
+    free(own);
 }
 
 static void add_key(const struct budget *budget, struct buffer *key)
@@ -39,11 +39,11 @@ static void add_key(const struct budget *budget, struct buffer *key)
 bool budgets_set(struct budgets *budgets, atom_t namespace, const char *name,
                  const struct selector *selector, struct budget_status status)
 {
-    struct shelf *shelf = map_get(&budgets->by_namespace, namespace);
-    if (!shelf) {
-        shelf = xcalloc(1, sizeof *shelf);
-        shelf->namespace = atom_hold(namespace);
-        map_put(&budgets->by_namespace, namespace, shelf);
+    struct namespace_budgets *own = map_get(&budgets->by_namespace, namespace);
+    if (!own) {
+        own = xcalloc(1, sizeof *own);
+        own->namespace = atom_hold(namespace);
+        map_put(&budgets->by_namespace, namespace, own);
     }
     SCOPED_BUFFER struct buffer before = {0}, after = {0};
     struct budget budget = {.name = xstrdup(name), .status = status};
@@ -51,81 +51,82 @@ bool budgets_set(struct budgets *budgets, atom_t namespace, const char *name,
         selector_extend(&budget.selector, selector);
         add_key(&budget, &after);
     }
-    VEC_EACH (old, &shelf->budgets) {
+    VEC_EACH (old, &own->budgets) {
         if (text_equal(old->name, name)) {
             add_key(old, &before);
             budget_clear(old);
-            VEC_ERASE(&shelf->budgets, old);
+            VEC_ERASE(&own->budgets, old);
             break;
         }
     }
     if (selector)
-        VEC_PUSH(&shelf->budgets, budget);
+        VEC_PUSH(&own->budgets, budget);
     else
         budget_clear(&budget);
-    if (!shelf->budgets.count) {
+    if (!own->budgets.count) {
         map_remove(&budgets->by_namespace, namespace);
-        shelf_free(shelf);
+        namespace_budgets_free(own);
     }
     return before.size != after.size ||
            memcmp(buffer_text(&before), buffer_text(&after), after.size) != 0;
 }
 
-static struct shelf *shelf_of(const struct budgets *budgets, const struct ask *ask)
+static struct namespace_budgets *namespace_budgets_of(const struct budgets *budgets,
+                                                      const struct pod_info *pod)
 {
-    return budgets->by_namespace.count && !ask->is_hold
-               ? map_get(&budgets->by_namespace, ask->namespace)
+    return budgets->by_namespace.count && !pod->is_reservation
+               ? map_get(&budgets->by_namespace, pod->namespace)
                : NULL;
 }
 
 /* As the API server decides it. */
-static bool is_exempt(const struct ask *ask)
+static bool is_exempt(const struct pod_info *pod)
 {
-    return ask->conduct.starting || ask->terminating;
+    return pod->disruption.starting || pod->terminating;
 }
 
-static bool draws_on(const struct budget *budget, const struct ask *ask)
+static bool draws_on(const struct budget *budget, const struct pod_info *pod)
 {
-    return !is_exempt(ask) && !(ask->conduct.unready && budget->status.lets_unready_go);
+    return !is_exempt(pod) && !(pod->disruption.unready && budget->status.lets_unready_go);
 }
 
-bool budgets_allow(const struct budgets *budgets, const struct ask *ask)
+bool budgets_allow(const struct budgets *budgets, const struct pod_info *pod)
 {
-    const struct shelf *shelf = shelf_of(budgets, ask);
-    if (!shelf || is_exempt(ask))
+    const struct namespace_budgets *own = namespace_budgets_of(budgets, pod);
+    if (!own || is_exempt(pod))
         return true;
     size_t matches = 0;
-    VEC_EACH (budget, &shelf->budgets) {
-        if (selector_matches(&budget->selector, ask->labels) &&
-            (++matches > 1 || (draws_on(budget, ask) && budget->drawn >= budget->status.allowed)))
+    VEC_EACH (budget, &own->budgets) {
+        if (selector_matches(&budget->selector, pod->labels) &&
+            (++matches > 1 || (draws_on(budget, pod) && budget->drawn >= budget->status.allowed)))
             return false;
     }
     return true;
 }
 
-bool budgets_cover(const struct budgets *budgets, const struct ask *ask)
+bool budgets_cover(const struct budgets *budgets, const struct pod_info *pod)
 {
-    const struct shelf *shelf = shelf_of(budgets, ask);
-    for (size_t i = 0; shelf && i < shelf->budgets.count; i++) {
-        if (selector_matches(&shelf->budgets.items[i].selector, ask->labels))
+    const struct namespace_budgets *own = namespace_budgets_of(budgets, pod);
+    for (size_t i = 0; own && i < own->budgets.count; i++) {
+        if (selector_matches(&own->budgets.items[i].selector, pod->labels))
             return true;
     }
     return false;
 }
 
-void budgets_draw(const struct budgets *budgets, const struct ask *ask, int sign)
+void budgets_draw(const struct budgets *budgets, const struct pod_info *pod, int sign)
 {
-    const struct shelf *shelf = shelf_of(budgets, ask);
-    if (!shelf)
+    const struct namespace_budgets *own = namespace_budgets_of(budgets, pod);
+    if (!own)
         return;
-    VEC_EACH (budget, &shelf->budgets)
+    VEC_EACH (budget, &own->budgets)
         budget->drawn +=
-            draws_on(budget, ask) && selector_matches(&budget->selector, ask->labels) ? sign : 0;
+            draws_on(budget, pod) && selector_matches(&budget->selector, pod->labels) ? sign : 0;
 }
 
 void budgets_clear(struct budgets *budgets)
 {
-    MAP_EACH (shelf, &budgets->by_namespace, struct shelf)
-        shelf_free(shelf);
+    MAP_EACH (own, &budgets->by_namespace, struct namespace_budgets)
+        namespace_budgets_free(own);
     map_clear(&budgets->by_namespace);
 }

@@ -12,8 +12,8 @@ struct budgets {
 bool budgets_set(struct budgets *budgets, atom_t namespace, const char *name,
                  const struct selector *selector, struct budget_status status);
 /* The API server also refuses to evict a pod that two budgets select. */
-bool budgets_allow(const struct budgets *budgets, const struct ask *ask);
-bool budgets_cover(const struct budgets *budgets, const struct ask *ask);
+bool budgets_allow(const struct budgets *budgets, const struct pod_info *pod);
+bool budgets_cover(const struct budgets *budgets, const struct pod_info *pod);
 /* Draws one disruption or, with -1, gives it back. */
-void budgets_draw(const struct budgets *budgets, const struct ask *ask, int sign);
+void budgets_draw(const struct budgets *budgets, const struct pod_info *pod, int sign);
 void budgets_clear(struct budgets *budgets);

@@ -120,7 +120,7 @@ static void survey(struct queue *queue)
         survey(child);
 }
 
-void cohorts_survey(struct queue *root)
+void cohorts_update(struct queue *root)
 {
     account_count_kept(root);
     survey(root);

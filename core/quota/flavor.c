@@ -31,7 +31,7 @@ void flavors_set(struct flavors *flavors, const struct core_policy *policy)
 void flavors_clear(struct flavors *flavors)
 {
     forget(flavors);
-    needs_table_clear(&flavors->variants);
+    requirements_table_clear(&flavors->assignments);
 }
 
 const struct resource_group *flavor_group_of(const struct queue *queue, atom_t resource)
@@ -57,9 +57,10 @@ static const atoms_t *levels_in(const struct flavors *flavors, const labels_t *c
     return NULL;
 }
 
-const atoms_t *variant_levels(const struct flavors *flavors, const struct needs *variant)
+const atoms_t *assignment_levels(const struct flavors *flavors,
+                                 const struct requirements *assignment)
 {
-    return levels_in(flavors, &variant->flavors, variant->topology.level);
+    return levels_in(flavors, &assignment->flavors, assignment->topology.level);
 }
 
 static void require_label(struct selector *selector, atom_t key, atom_t value)
@@ -80,8 +81,9 @@ static void require_domain(struct selector *selector, const atoms_t *levels, ato
     require_label(selector, level, labels_get(labels, level));
 }
 
-struct needs *variant_new(struct flavors *flavors, struct needs *base, const labels_t *chosen,
-                          const struct node *anchor, bool insists)
+struct requirements *assignment_new(struct flavors *flavors, struct requirements *base,
+                                    const labels_t *chosen, const struct node *anchor,
+                                    bool waits_for_preferred)
 {
     SCOPED(selector_clear) struct selector selector = {0};
     SCOPED(taints_clear) taints_t tolerations = {0};
@@ -98,8 +100,8 @@ struct needs *variant_new(struct flavors *flavors, struct needs *base, const lab
     if (base->topology.mode == TOPOLOGY_REQUIRED)
         require_domain(&selector, levels_in(flavors, chosen, base->topology.level),
                        base->topology.level, anchor);
-    return needs_vary(&flavors->variants, base, chosen, &selector, &tolerations,
-                      insists && base->nodes->preferred.count);
+    return requirements_assign(&flavors->assignments, base, chosen, &selector, &tolerations,
+                               waits_for_preferred && base->nodes->preferred.count);
 }
 
 static bool belongs_to(const struct node *node, const struct flavor *flavor)
@@ -126,33 +128,33 @@ static atom_t guess_flavor(const struct flavors *flavors, const struct resource_
     return group->flavors.items[0];
 }
 
-struct needs *variant_on_node(struct flavors *flavors, const struct queue *queue,
-                              struct needs *needs, const labels_t *recorded,
-                              const struct node *node)
+struct requirements *assignment_on_node(struct flavors *flavors, const struct queue *queue,
+                                        struct requirements *requirements, const labels_t *recorded,
+                                        const struct node *node)
 {
     static const labels_t none;
     recorded = recorded ? recorded : &none;
     labels_t chosen = {0}; /* Borrows its atoms. */
-    VEC_EACH (wanted, &needs->request) {
+    VEC_EACH (wanted, &requirements->request) {
         const struct resource_group *group = flavor_group_of(queue, wanted->name);
         atom_t flavor = labels_get(recorded, wanted->name);
         if (flavor || group)
             VEC_PUSH(&chosen, {wanted->name,
                                flavor ? flavor : guess_flavor(flavors, group, recorded, node)});
     }
-    struct needs *variant = variant_new(flavors, needs, &chosen, NULL, false);
+    struct requirements *assignment = assignment_new(flavors, requirements, &chosen, NULL, false);
     VEC_CLEAR(&chosen);
-    return variant;
+    return assignment;
 }
 
-void variant_describe(const struct needs *variant, struct buffer *out)
+void assignment_describe(const struct requirements *assignment, struct buffer *out)
 {
     size_t count = 0, shown = 0;
-    VEC_EACH (entry, &variant->flavors)
-        count += labels_is_first_with_value(&variant->flavors, entry);
+    VEC_EACH (entry, &assignment->flavors)
+        count += labels_is_first_with_value(&assignment->flavors, entry);
     buffer_printf(out, "flavor%s", plural(count));
-    VEC_EACH (entry, &variant->flavors) {
-        if (labels_is_first_with_value(&variant->flavors, entry))
+    VEC_EACH (entry, &assignment->flavors) {
+        if (labels_is_first_with_value(&assignment->flavors, entry))
             buffer_printf(out, "%s %s", shown++ ? " and" : "", entry->value);
     }
 }

@@ -12,10 +12,10 @@ struct flavors {
     VEC(struct flavor) all;
     struct map by_name;
     VEC(atoms_t) topologies;
-    struct needs_table variants;
+    struct requirements_table assignments;
 };
 
-typedef VEC(struct needs *) variants_t;
+typedef VEC(struct requirements *) assignments_t;
 
 void flavors_set(struct flavors *flavors, const struct core_policy *policy);
 void flavors_clear(struct flavors *flavors);
@@ -25,17 +25,19 @@ const struct resource_group *flavor_group_of(const struct queue *queue, atom_t r
 
 /* A reference to `base` in the chosen flavors, by resource. With an anchor, a required topology
  * keeps it to that node's domain. */
-struct needs *variant_new(struct flavors *flavors, struct needs *base, const labels_t *chosen,
-                          const struct node *anchor, bool insists);
+struct requirements *assignment_new(struct flavors *flavors, struct requirements *base,
+                                    const labels_t *chosen, const struct node *anchor,
+                                    bool waits_for_preferred);
 /* A reference to what a pod that is on a node wears: the recorded flavors, and for other resources
  * the first that the node belongs to. `node` and `recorded` may be NULL. */
-struct needs *variant_on_node(struct flavors *flavors, const struct queue *queue,
-                              struct needs *needs, const labels_t *recorded,
-                              const struct node *node);
+struct requirements *assignment_on_node(struct flavors *flavors, const struct queue *queue,
+                                        struct requirements *requirements, const labels_t *recorded,
+                                        const struct node *node);
 /* The topology that its request is about, widest level first; NULL if it is that level alone. */
-const atoms_t *variant_levels(const struct flavors *flavors, const struct needs *variant);
+const atoms_t *assignment_levels(const struct flavors *flavors,
+                                 const struct requirements *assignment);
 /* Appends "flavor spot" or "flavors spot and a100". */
-void variant_describe(const struct needs *variant, struct buffer *out);
+void assignment_describe(const struct requirements *assignment, struct buffer *out);
 
 static inline bool topology_request_equal(const struct topology_request *a,
                                           const struct topology_request *b)
@@ -47,12 +49,12 @@ static inline bool topology_request_equal(const struct topology_request *a,
 
 /* Adds what a waiting ask may wear, best first: its own needs if nothing varies. If there is
  * nothing, it says why. `why_none` may be NULL. */
-void variants_find(struct flavors *flavors, const struct ask *ask, variants_t *variants,
-                   struct buffer *why_none);
-void variants_clear(variants_t *variants);
+void assignments_find(struct flavors *flavors, const struct pod_info *pod,
+                      assignments_t *assignments, struct buffer *why_none);
+void assignments_clear(assignments_t *assignments);
 /* Whether they depend on where the rest of its gang is. */
-bool variants_follow_gang(const struct ask *ask);
+bool assignments_follow_gang(const struct pod_info *pod);
 /* A pod keeps the tolerations that its flavors gave it, but its replacement will not have them.
  * Whether `to` or the node has a taint that those of `from` tolerate, and those of `to` do not. */
-bool variant_leans_on(const struct flavors *flavors, const struct needs *to,
-                      const struct needs *from, const struct node *node);
+bool assignment_leans_on(const struct flavors *flavors, const struct requirements *to,
+                         const struct requirements *from, const struct node *node);

@@ -142,7 +142,7 @@ void queue_tree_apply(struct queue_tree *tree, const struct core_policy *policy)
     VEC_EACH (spec, &policy->queues)
         queue_define(tree, spec, QUEUE_CONFIGURED);
     settle_subtree(tree, tree->root);
-    cohorts_survey(tree->root);
+    cohorts_update(tree->root);
 }
 
 struct queue *queue_acquire(struct queue_tree *tree, const char *path, bool restored)

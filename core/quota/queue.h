@@ -21,12 +21,12 @@ struct queue {
 
     /* For core/pending/order.c: what is ready to be tried inside, and this queue's place among
      * siblings. */
-    struct ordered ready_lanes, ready_children;
+    struct ordered ready_eclasses, ready_children;
     struct ordered_link ready;
     struct list_link unranked; /* It has lost that place, and so have its ancestors. */
     int64_t priority;
     double share;
-    const struct ask *head;
+    const struct pod_info *head;
     const resources_t *head_charge; /* These two only in a cohort. */
     int height;
 
@@ -40,9 +40,9 @@ struct queue {
     int64_t delayed_for_ms, delayed_at_ms;
 
     /* For core/pending/strict.c. */
-    struct lane *stalled;
+    struct equivalence_class *stalled;
     struct list behind, claimants;
-    const struct ask *claimant;
+    const struct pod_info *claimant;
     resources_t claim;
     struct list_link claiming;
 };

@@ -14,11 +14,11 @@ static void judge_quota(struct review *review, const struct application *applica
     const struct record *record = &application->record;
     SCOPED_TEXT char *key = object_key(review->namespace, application->name);
     /* The pods of one application take one of a queue's slots between them. */
-    atom_t workload = atom_new(text_or(pod->facts.common->membership.workload, key));
+    atom_t revision_group = atom_new(text_or(pod->facts.common->membership.revision_group, key));
     spec.app = (struct app_spec){.name = key,
                                  .queue = text_or(pod->charged_queue, record->queue),
                                  .restored = true,
-                                 .workload = workload,
+                                 .revision_group = revision_group,
                                  .user = record->who.user,
                                  .groups = &record->who.groups};
     spec.joins = pod->stray_app ? pod->stray_app : application->app;
@@ -31,7 +31,7 @@ static void judge_quota(struct review *review, const struct application *applica
         buffer_printf(&review->refusal,
                       ". To wait for room, a pod needs schedulerName: %s and no nodeName",
                       review->shim->policy->scheduler_names.items[0]);
-    atom_drop(workload);
+    atom_drop(revision_group);
 }
 
 void review_bypass(struct forecast *forecast, const char *uid, atom_t node)
@@ -58,8 +58,9 @@ void review_bypass(struct forecast *forecast, const char *uid, atom_t node)
     else if (kueue_stop_of(review->shim, application))
         buffer_printf(&review->refusal, "queue %s is stopped", application->record.queue);
     else
-        judge_quota(review, application, pod, uid,
-                    (struct promise_spec){.needs = pod->facts.common->needs, .node = node});
+        judge_quota(
+            review, application, pod, uid,
+            (struct promise_spec){.requirements = pod->facts.common->requirements, .node = node});
 }
 
 /* NULL, with the review refused, if the watch has not shown it. */
@@ -110,13 +111,13 @@ void review_resize(struct review *review)
 {
     const struct pod *stored = tree_at(review->pod, "spec.nodeName") ? find_stored(review) : NULL;
     review->lacks_news |= stored && !stored->facts.node;
-    if (!stored || review_waits(review) || !stored->ask || !pod_node(stored) ||
+    if (!stored || review_waits(review) || !stored->info || !pod_node(stored) ||
         !stored->application || !stored->application->record.queue)
         return;
     SCOPED(forecast_clear) struct forecast forecast;
     forecast_read(&forecast, review);
     judge_quota(review, stored->application, stored, stored->object.uid,
-                (struct promise_spec){.needs = forecast.pod.facts.common->needs,
+                (struct promise_spec){.requirements = forecast.pod.facts.common->requirements,
                                       .node = pod_node(stored),
-                                      .before = stored->ask});
+                                      .before = stored->info});
 }

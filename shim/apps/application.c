@@ -354,7 +354,7 @@ static void application_free(struct shim *shim, struct application *application)
     gang_state_clear(shim, &application->gang);
     allowance_release(shim, &application->gang_grant);
     allowance_release(shim, &application->queue_grant);
-    atom_drop(application->workload);
+    atom_drop(application->revision_group);
     atom_drop(application->owner_uid);
     VEC_CLEAR(&application->job_gangs);
     resources_clear(&application->usage);

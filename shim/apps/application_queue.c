@@ -23,14 +23,14 @@ struct app *application_new_app(struct shim *shim, const struct application *app
 {
     const struct record *record = &application->record;
     struct app *app = NULL;
-    IN_CORE(shim,
-            app = core_app_new(shim->core, &(struct app_spec){.name = name,
-                                                              .queue = record->queue,
-                                                              .restored = true,
-                                                              .workload = application->workload,
-                                                              .user = record->who.user,
-                                                              .groups = &record->who.groups,
-                                                              .created_ms = created_ms}));
+    IN_CORE(shim, app = core_app_new(
+                      shim->core, &(struct app_spec){.name = name,
+                                                     .queue = record->queue,
+                                                     .restored = true,
+                                                     .revision_group = application->revision_group,
+                                                     .user = record->who.user,
+                                                     .groups = &record->who.groups,
+                                                     .created_ms = created_ms}));
     return app;
 }
 
@@ -60,8 +60,8 @@ static void make_app(struct shim *shim, struct application *application, bool re
         .name = name,
         .queue = record->queue,
         .restored = restored,
-        .workload = text_or(application->workload,
-                            leader ? leader->facts.common->membership.workload : NULL),
+        .revision_group = text_or(application->revision_group,
+                                  leader ? leader->facts.common->membership.revision_group : NULL),
         .user = record->who.user,
         .groups = &record->who.groups,
         .created_ms = object ? MIN(object->facts.created_ms, leader_created_ms) : leader_created_ms,
@@ -72,10 +72,10 @@ static void make_app(struct shim *shim, struct application *application, bool re
 void application_share_slot(struct shim *shim, struct application *application)
 {
     const struct pod *leader = application_leader(application);
-    if (application->workload || !leader)
+    if (application->revision_group || !leader)
         return;
-    application->workload =
-        atom_new(text_or(leader->facts.common->membership.workload, application->key));
+    application->revision_group =
+        atom_new(text_or(leader->facts.common->membership.revision_group, application->key));
     if (!application->app)
         return;
     retire_apps(application);

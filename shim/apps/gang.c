@@ -12,7 +12,7 @@ enum { HELD_ROOM_CHECK_MS = 10 * SECOND_MS };
 bool pod_declares_gang(const struct pod *pod)
 {
     const struct gang_facts *gang = &pod->facts.common->gang;
-    return !pod->is_foreign && (gang->roles.count || gang->problem ||
+    return !pod->is_foreign && (gang->pod_sets.count || gang->problem ||
                                 labels_lookup(pod->facts.labels, POD_GROUP_LABEL));
 }
 
@@ -64,16 +64,16 @@ const struct gang_facts *gang_declared(const struct shim *shim, const struct gan
     const struct application *application = state->application;
     const struct declaration *object = state->further ? NULL : application_object(application);
     const struct pod *leader = gang_leader(state);
-    if (object && object->facts.gang.roles.count)
+    if (object && object->facts.gang.pod_sets.count)
         return &object->facts.gang;
     if (!leader || leader->is_foreign)
         return NULL;
     const struct gang_facts *own = &leader->facts.common->gang;
-    if (own->roles.count && !(own->is_pod_group && shim->policy->leave_to_kueue))
+    if (own->pod_sets.count && !(own->is_pod_group && shim->policy->leave_to_kueue))
         return own;
     const struct pod_group *group =
         store_find(&shim->store, KIND_POD_GROUP, application->namespace, group_of(leader));
-    return group && group->facts.roles.count ? &group->facts : NULL;
+    return group && group->facts.pod_sets.count ? &group->facts : NULL;
 }
 
 /* Whether a scheduling gate holds the pod back, or Kueue's annotation on it or on an owner. */
@@ -89,12 +89,12 @@ atom_t pod_role(const struct pod *pod)
     if (!application || pod->facts.common->is_placeholder)
         return NULL;
     if (pod_job_gang(pod))
-        return pod->job_gang->role;
+        return pod->job_gang->pod_set;
     const struct gang_state *state = gang_state_of(pod);
     /* A pod group's one role has no name, and takes every pod that is labelled with the group. */
     if (state->group)
         return group_of(pod) == state->group ? state->default_role : NULL;
-    return pod->facts.common->role ? pod->facts.common->role : state->default_role;
+    return pod->facts.common->pod_set ? pod->facts.common->pod_set : state->default_role;
 }
 
 static void time_out(struct timer *timer, void *context)
@@ -184,13 +184,14 @@ static void touch_application(struct shim *shim, void *application)
 void gang_give_to_core(struct shim *shim, struct application *application, struct app *app,
                        struct grant **grant, const struct gang_spec *spec)
 {
-    struct needs *needs[ROLES_MAX];
-    struct wish wish = {application->namespace, needs, .call_back = touch_application,
+    struct requirements *requirements[ROLES_MAX];
+    struct wish wish = {application->namespace, requirements, .call_back = touch_application,
                         .holder = application};
-    VEC_EACH (role, application->members.count && app ? &spec->roles : &(role_specs_t){0}) {
-        wish.amounts[GANG_MEMBERS] += role->least;
-        if (role->needs)
-            needs[wish.needs_count++] = role->needs;
+    VEC_EACH (pod_set,
+              application->members.count && app ? &spec->pod_sets : &(pod_set_specs_t){0}) {
+        wish.amounts[GANG_MEMBERS] += pod_set->least;
+        if (pod_set->requirements)
+            requirements[wish.needs_count++] = pod_set->requirements;
     }
     /* Nothing is planned for it, and the core says why. */
     if (wish.amounts[GANG_MEMBERS] > GANG_SIZE_MAX)
@@ -208,12 +209,13 @@ void gang_give_to_core(struct shim *shim, struct application *application, struc
 static void set_default_role(struct shim *shim, struct gang_state *state,
                              const struct gang_facts *gang)
 {
-    atom_t role = gang && gang->style == GANG_STRICT && gang->roles.count == 1
-                      ? gang->roles.items[0].name
-                      : NULL;
+    atom_t pod_set = gang && gang->style == GANG_STRICT && gang->pod_sets.count == 1
+                         ? gang->pod_sets.items[0].name
+                         : NULL;
     const struct pod *leader = gang_leader(state);
-    bool changed = atom_assign(&state->default_role, role);
-    changed |= atom_assign(&state->group, leader && text_equal(role, "") ? group_of(leader) : NULL);
+    bool changed = atom_assign(&state->default_role, pod_set);
+    changed |=
+        atom_assign(&state->group, leader && text_equal(pod_set, "") ? group_of(leader) : NULL);
     if (changed)
         application_touch_pods(shim, state->application);
 }
@@ -248,14 +250,14 @@ static void apply(struct shim *shim, struct gang_state *state, struct app *app,
                              .patience_ms = gang && gang->timeout_ms
                                                 ? gang->timeout_ms
                                                 : shim->policy->gang_patience_ms};
-    for (size_t i = 0; gang && i < gang->roles.count; i++)
-        VEC_PUSH(&spec.roles, gang->roles.items[i]);
-    bool has_started = !gang_run_count(state, &spec.roles) && application->pinned;
+    for (size_t i = 0; gang && i < gang->pod_sets.count; i++)
+        VEC_PUSH(&spec.pod_sets, gang->pod_sets.items[i]);
+    bool has_started = !gang_run_count(state, &spec.pod_sets) && application->pinned;
     if (review_timeout(shim, state, gang, spec.patience_ms, has_started))
-        spec.roles.count = 0;
-    application->is_gang |= spec.roles.count > 0;
+        spec.pod_sets.count = 0;
+    application->is_gang |= spec.pod_sets.count > 0;
     gang_give_to_core(shim, application, app, grant, &spec);
-    VEC_CLEAR(&spec.roles);
+    VEC_CLEAR(&spec.pod_sets);
 }
 
 /* If the application's gang is a launched one, those launched under other ids are further ones. */
@@ -265,7 +267,7 @@ static void split_off_further(struct shim *shim, struct application *application
     const struct declaration *object = application_object(application);
     const struct pod *leader = gang_leader(own);
     if (!leader || !ordered_linked(&leader->declarer) || !leader->job_gang ||
-        (object && object->facts.gang.roles.count))
+        (object && object->facts.gang.pod_sets.count))
         return;
     /* Now, since it would lose the room that it holds if that were left until a second comes. */
     application_share_slot(shim, application);

@@ -76,13 +76,13 @@ static bool find_last_run(pods_t *pods, const struct counts *least, struct run *
     if (!has_one_controller)
         VEC_SORT(pods, compare_ages);
     VEC_EACH (pod, pods) {
-        atom_t role = pod_role(*pod);
-        if (begins_run(run, *pod, counts_get(least, role), counts_get(&peers, role))) {
+        atom_t pod_set = pod_role(*pod);
+        if (begins_run(run, *pod, counts_get(least, pod_set), counts_get(&peers, pod_set))) {
             run_clear(run);
             is_rerun = true;
         }
         run_add(run, *pod);
-        counts_add(&peers, role, -1);
+        counts_add(&peers, pod_set, -1);
     }
     return is_rerun;
 }
@@ -97,16 +97,16 @@ static bool is_in_gang(const struct gang_state *state, const struct pod *leader,
              ordered_linked(&leader->declarer) && !pod_is_live(pod));
 }
 
-bool gang_run_count(const struct gang_state *state, role_specs_t *roles)
+bool gang_run_count(const struct gang_state *state, pod_set_specs_t *pod_sets)
 {
     const struct application *application = state->application;
     const struct pod *leader = gang_leader(state);
     bool is_launched = state->further || leader != application_leader(application);
-    if (!application->pinned || !roles->count || !(application->bystanders.count || is_launched))
+    if (!application->pinned || !pod_sets->count || !(application->bystanders.count || is_launched))
         return false;
     SCOPED(counts_clear) struct counts least = {0};
-    VEC_EACH (role, roles)
-        counts_add(&least, role->name, role->least);
+    VEC_EACH (pod_set, pod_sets)
+        counts_add(&least, pod_set->name, pod_set->least);
     pods_t pods = {0};
     LIST_EACH (pod, &application->bystanders, struct pod, bystander) {
         if (pod->facts.phase != PHASE_LIVE && pod->facts.node &&
@@ -120,7 +120,7 @@ bool gang_run_count(const struct gang_state *state, role_specs_t *roles)
     SCOPED(run_clear) struct run run = {.started_ms = NEVER};
     bool is_rerun = find_last_run(&pods, &least, &run);
     VEC_CLEAR(&pods);
-    VEC_EACH (role, roles)
-        role->succeeded = counts_get(&run.succeeded, role->name);
+    VEC_EACH (pod_set, pod_sets)
+        pod_set->succeeded = counts_get(&run.succeeded, pod_set->name);
     return (is_rerun || is_launched) && run.started_ms == NEVER;
 }

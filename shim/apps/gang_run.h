@@ -7,4 +7,4 @@
 
 /* Sets each role's `succeeded`. True if no member of the present run has had a node, although the
  * application has started: earlier pods were of another run, or of no role. */
-bool gang_run_count(const struct gang_state *state, role_specs_t *roles);
+bool gang_run_count(const struct gang_state *state, pod_set_specs_t *pod_sets);

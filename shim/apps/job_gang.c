@@ -34,7 +34,7 @@ static struct job_gang *find_launched(const struct shim *shim, const struct pod 
 {
     const struct pod_common *common = pod->facts.common;
     const struct pod *owner = owner_find(&shim->store, pod->object.namespace, &common->owner);
-    if (!pod_declares_gang(pod) && !common->role)
+    if (!pod_declares_gang(pod) && !common->pod_set)
         return NULL;
     if (!owner && pod->job_gang)
         return pod->job_gang;
@@ -79,7 +79,7 @@ static bool is_whole_application(const struct application *application, const st
 static bool apply(struct shim *shim, struct application *application, struct job_gang *gang,
                   const struct job *job)
 {
-    bool changed = atom_assign(&gang->role, job ? "" : NULL);
+    bool changed = atom_assign(&gang->pod_set, job ? "" : NULL);
     bool needs_app = job && !is_whole_application(application, gang);
     changed |= needs_app != (gang->app != NULL);
     if (!needs_app)
@@ -93,10 +93,10 @@ static bool apply(struct shim *shim, struct application *application, struct job
         gang->app = application_new_app(shim, application, job->object.key, gang->created_ms);
     /* Its minimum shrinks as it nears its completions, so no pod counts as present for having
      * ended. */
-    struct role_spec role = {gang->role, job_gang_size(job, (int64_t)gang->succeeded)};
+    struct pod_set_spec pod_set = {gang->pod_set, job_gang_size(job, (int64_t)gang->succeeded)};
     gang_give_to_core(shim, application, needs_app ? gang->app : application->app, &gang->grant,
                       &(struct gang_spec){.namespace = application->namespace,
-                                          .roles = {&role, 1},
+                                          .pod_sets = {&pod_set, 1},
                                           .patience_ms = shim->policy->gang_patience_ms,
                                           .indivisible = true});
     return changed;

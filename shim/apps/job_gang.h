@@ -9,7 +9,7 @@
 struct job_gang {
     struct owner_reference job;
     size_t pods, members, succeeded;
-    atom_t role;        /* NULL while they are no gang. */
+    atom_t pod_set;     /* NULL while they are no gang. */
     int64_t created_ms; /* The Job's, which all its pods have in line. */
     struct app *app;    /* NULL if it is the application's. */
     struct grant *grant;
@@ -31,5 +31,5 @@ void job_gangs_settle(struct shim *shim, struct application *application);
 /* The gang of its Job, or NULL. */
 static inline const struct job_gang *pod_job_gang(const struct pod *pod)
 {
-    return pod->job_gang && pod->job_gang->role ? pod->job_gang : NULL;
+    return pod->job_gang && pod->job_gang->pod_set ? pod->job_gang : NULL;
 }

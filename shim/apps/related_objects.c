@@ -165,7 +165,7 @@ static void read_pod_group(const struct reading *reading, void *facts)
     struct gang_facts *gang = facts;
     int64_t least = field_int(reading->faults, reading->spec, "minMember", 0, INT32_MAX, 0);
     if (least)
-        VEC_PUSH(&gang->roles, {.name = atom_new(""), .least = least});
+        VEC_PUSH(&gang->pod_sets, {.name = atom_new(""), .least = least});
 }
 
 static void clear_pod_group(void *facts)

@@ -3,7 +3,7 @@
 #include "base/times.h"
 #include "shim/decode/record.h"
 
-static void read_marks(const struct reading *reading, struct conduct_facts *facts)
+static void read_marks(const struct reading *reading, struct disruption_facts *facts)
 {
     const struct tree *annotations = tree_get(reading->metadata, "annotations"),
                       *undisturbed = tree_get(annotations, "karpenter.sh/do-not-disrupt");
@@ -21,8 +21,8 @@ static void read_marks(const struct reading *reading, struct conduct_facts *fact
         fault_warn(reading->faults, undisturbed, "is ignored: %s", err.text);
 }
 
-void conduct_read(const struct reading *reading, struct conduct_facts *facts,
-                  struct conduct_status *status)
+void disruption_read(const struct reading *reading, struct disruption_facts *facts,
+                     struct conduct_status *status)
 {
     struct faults *faults = reading->faults;
     read_marks(reading, facts);

@@ -6,7 +6,7 @@
 #include "shim/decode/reading.h"
 
 /* The same for its replicas, and compared as bytes. */
-struct conduct_facts {
+struct disruption_facts {
     int64_t undisturbed_ms; /* From its start, in which it is not moved. */
     bool unmovable, wants_moving, never_ends;
 };
@@ -19,5 +19,5 @@ struct conduct_status {
     bool is_marked_short; /* With RECORD_SHORT. */
 };
 
-void conduct_read(const struct reading *reading, struct conduct_facts *facts,
-                  struct conduct_status *status);
+void disruption_read(const struct reading *reading, struct disruption_facts *facts,
+                     struct conduct_status *status);

@@ -30,8 +30,8 @@ static void tolerate_extended_resources(struct tree *group, const resources_t *r
 }
 
 /* A task group spells its constraints as a pod's spec does, so it is read as one. */
-static struct needs *read_size(const struct reading *reading, const struct tree *group,
-                               const labels_t *labels)
+static struct requirements *read_size(const struct reading *reading, const struct tree *group,
+                                      const labels_t *labels)
 {
     SCOPED(resources_clear) resources_t request = {0};
     field_resources(reading->faults, group, "minResource", &request);
@@ -42,14 +42,14 @@ static struct needs *read_size(const struct reading *reading, const struct tree 
     struct reading as_pod = *reading;
     as_pod.spec = group;
     /* Faults are found in the original, whose place in the file they name. */
-    needs_drop(pod_read_needs(&as_pod, labels, &request));
+    requirements_drop(pod_read_requirements(&as_pod, labels, &request));
 
     SCOPED(faults_clear) struct faults known = {0};
     SCOPED_TREE struct tree *admitted = tree_add_copy(NULL, NULL, group);
     tolerate_extended_resources(admitted, &request);
     as_pod.spec = admitted;
     as_pod.faults = as_pod.excess = &known;
-    return pod_read_needs(&as_pod, labels, &request);
+    return pod_read_requirements(&as_pod, labels, &request);
 }
 
 void gang_read_task_groups(const struct reading *reading, const struct tree *groups,
@@ -61,15 +61,15 @@ void gang_read_task_groups(const struct reading *reading, const struct tree *gro
         return;
     }
     TREE_EACH (group, groups) {
-        struct role_spec role = {.name = atom_new(field_required(faults, group, "name"))};
+        struct pod_set_spec pod_set = {.name = atom_new(field_required(faults, group, "name"))};
         field_check_spelling(faults, group, GROUP_KEYS);
         field_required(faults, group, "minMember");
-        role.least = field_int(faults, group, "minMember", 1, INT32_MAX, 1);
-        field_labels(faults, group, "labels", &role.labels);
-        role.needs = read_size(reading, group, &role.labels);
-        if (tree_find(groups, "name", role.name) != group)
+        pod_set.least = field_int(faults, group, "minMember", 1, INT32_MAX, 1);
+        field_labels(faults, group, "labels", &pod_set.labels);
+        pod_set.requirements = read_size(reading, group, &pod_set.labels);
+        if (tree_find(groups, "name", pod_set.name) != group)
             fault(faults, group, "has the name of an earlier task group; rename one");
-        VEC_PUSH(&gang->roles, role);
+        VEC_PUSH(&gang->pod_sets, pod_set);
     }
 }
 
@@ -123,38 +123,39 @@ void gang_read_annotations(const struct reading *reading, struct gang_facts *gan
     }
 }
 
-bool gang_read_pod_group(const struct reading *reading, struct needs *needs, const labels_t *labels,
-                         struct gang_facts *gang)
+bool gang_read_pod_group(const struct reading *reading, struct requirements *requirements,
+                         const labels_t *labels, struct gang_facts *gang)
 {
     const struct tree *annotations = tree_get(reading->metadata, "annotations");
     const char *count = tree_text(tree_get(annotations, KUEUE "pod-group-total-count"));
     bool named = tree_get(annotations, KUEUE "pod-group-name") ||
                  labels_lookup(labels, KUEUE "pod-group-name");
-    struct role_spec role = {0};
-    if (!count || !named || gang->roles.count)
+    struct pod_set_spec pod_set = {0};
+    if (!count || !named || gang->pod_sets.count)
         return true;
-    if (!text_to_int(count, &role.least) || role.least < 1 || role.least > INT32_MAX)
+    if (!text_to_int(count, &pod_set.least) || pod_set.least < 1 || pod_set.least > INT32_MAX)
         return false;
-    role.name = atom_new("");
+    pod_set.name = atom_new("");
     if (text_equal(tree_text(tree_get(annotations, KUEUE "pod-group-fast-admission")), "true")) {
-        shared_hold(&needs->shared);
-        role.needs = needs;
-        labels_copy(&role.labels, labels);
+        shared_hold(&requirements->shared);
+        pod_set.requirements = requirements;
+        labels_copy(&pod_set.labels, labels);
     }
-    VEC_PUSH(&gang->roles, role);
+    VEC_PUSH(&gang->pod_sets, pod_set);
     gang->is_pod_group = true;
     return true;
 }
 
 bool gang_facts_equal(const struct gang_facts *a, const struct gang_facts *b)
 {
-    bool equal = a->roles.count == b->roles.count && a->style == b->style &&
+    bool equal = a->pod_sets.count == b->pod_sets.count && a->style == b->style &&
                  a->is_pod_group == b->is_pod_group && a->timeout_ms == b->timeout_ms &&
                  a->problem == b->problem;
-    for (size_t i = 0; equal && i < a->roles.count; i++) {
-        const struct role_spec *ours = &a->roles.items[i], *theirs = &b->roles.items[i];
+    for (size_t i = 0; equal && i < a->pod_sets.count; i++) {
+        const struct pod_set_spec *ours = &a->pod_sets.items[i], *theirs = &b->pod_sets.items[i];
         equal = ours->name == theirs->name && ours->least == theirs->least &&
-                ours->succeeded == theirs->succeeded && ours->needs == theirs->needs &&
+                ours->succeeded == theirs->succeeded &&
+                ours->requirements == theirs->requirements &&
                 labels_equal(&ours->labels, &theirs->labels);
     }
     return equal;
@@ -162,11 +163,11 @@ bool gang_facts_equal(const struct gang_facts *a, const struct gang_facts *b)
 
 void gang_facts_clear(struct gang_facts *gang)
 {
-    VEC_EACH (role, &gang->roles) {
-        atom_drop(role->name);
-        labels_clear(&role->labels);
-        needs_drop(role->needs);
+    VEC_EACH (pod_set, &gang->pod_sets) {
+        atom_drop(pod_set->name);
+        labels_clear(&pod_set->labels);
+        requirements_drop(pod_set->requirements);
     }
-    VEC_CLEAR(&gang->roles);
+    VEC_CLEAR(&gang->pod_sets);
     atom_assign(&gang->problem, NULL);
 }

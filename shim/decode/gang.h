@@ -10,7 +10,7 @@ enum { ROLES_MAX = 64 };
 enum gang_style { GANG_STRICT, GANG_SOFT, GANG_HARD };
 
 struct gang_facts {
-    role_specs_t roles; /* Empty if it declares no gang. */
+    pod_set_specs_t pod_sets; /* Empty if it declares no gang. */
     enum gang_style style;
     bool is_pod_group;  /* Of Kueue's. */
     int64_t timeout_ms; /* 0 for the default. */
@@ -21,7 +21,7 @@ void gang_read_task_groups(const struct reading *reading, const struct tree *gro
                            struct gang_facts *gang);
 void gang_read_annotations(const struct reading *reading, struct gang_facts *gang);
 /* False if Kueue's count is there, but is no count. */
-bool gang_read_pod_group(const struct reading *reading, struct needs *needs, const labels_t *labels,
-                         struct gang_facts *gang);
+bool gang_read_pod_group(const struct reading *reading, struct requirements *requirements,
+                         const labels_t *labels, struct gang_facts *gang);
 bool gang_facts_equal(const struct gang_facts *a, const struct gang_facts *b);
 void gang_facts_clear(struct gang_facts *gang);

@@ -123,7 +123,8 @@ static void name_after_controller(const struct tree *pod, const struct tree *con
         stem -= strlen(hash);
     }
     if (has_revisions)
-        membership->workload = atom_of(xasprintf("%s/%d/%.*s", namespace, kind, (int)stem, name));
+        membership->revision_group =
+            atom_of(xasprintf("%s/%d/%.*s", namespace, kind, (int)stem, name));
 }
 
 void membership_read(const struct tree *pod, struct membership *membership)
@@ -160,7 +161,7 @@ void membership_clear(struct membership *membership)
 {
     atom_drop(membership->application);
     atom_drop(membership->owner_uid);
-    atom_drop(membership->workload);
+    atom_drop(membership->revision_group);
 }
 
 void identity_read(const struct tree *map, struct identity *who)

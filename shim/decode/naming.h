@@ -41,7 +41,7 @@ struct membership {
     atom_t application, owner_uid;
     const char *source;          /* Such as "label applicationId". */
     bool is_named, needs_object; /* By a label or annotation; by monoq's own label. */
-    atom_t workload;             /* Shared by the revisions of one controller; else NULL. */
+    atom_t revision_group;       /* Shared by the revisions of one controller; else NULL. */
 };
 
 /* NULL if it is absent or empty. */

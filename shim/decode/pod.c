@@ -86,7 +86,7 @@ static void read_mobility(const struct reading *reading, struct pod_facts *pod)
         text_equal(kind, "Node") && pod->node && tree_get(annotations, MIRROR_ANNOTATION);
     pod->is_demand = text_equal(pod->common->scheduler, DEMAND_SCHEDULER) && !pod->node &&
                      labels_lookup(pod->labels, DEMAND_LABEL);
-    conduct_read(reading, &pod->common->conduct, &pod->status);
+    disruption_read(reading, &pod->common->disruption, &pod->status);
     pod->common->prefer_wait_ms = -1;
     struct error err;
     if (wait && !duration_parse(text_or(tree_text(wait), ""), &pod->common->prefer_wait_ms, &err))
@@ -104,7 +104,7 @@ static void read_kueue_keys(const struct reading *reading, struct pod_facts *pod
     if ((pod->common->ignored = kueue_find_ignored(reading->metadata)))
         fault_warn(reading->faults, reading->metadata, "monoq does not honour %s",
                    pod->common->ignored);
-    if (!gang_read_pod_group(reading, pod->common->needs, pod->labels, &pod->common->gang))
+    if (!gang_read_pod_group(reading, pod->common->requirements, pod->labels, &pod->common->gang))
         pod->common->unsupported_of_kueue =
             KUEUE "pod-group-total-count, which is not a number above 0; correct it";
     if (tree_get(annotations, SLICES))
@@ -195,14 +195,14 @@ static void read_grace(const struct reading *reading, struct pod_facts *pod)
         pod->deleted_ms -= (granted_s - GRACE_MAX_S) * SECOND_MS;
 }
 
-static void read_conduct(const struct reading *reading, struct pod_facts *pod)
+static void read_disruption(const struct reading *reading, struct pod_facts *pod)
 {
     struct faults *faults = reading->faults;
     const struct tree *spec = reading->spec,
                       *annotations = tree_get(reading->metadata, "annotations");
-    const char *role = text_or(tree_text(tree_get(annotations, MONOQ "task-group")),
-                               tree_text(tree_get(annotations, YUNIKORN "task-group-name")));
-    pod->common->role = atom_new(text_or(role, NULL));
+    const char *pod_set = text_or(tree_text(tree_get(annotations, MONOQ "task-group")),
+                                  tree_text(tree_get(annotations, YUNIKORN "task-group-name")));
+    pod->common->pod_set = atom_new(text_or(pod_set, NULL));
     pod->common->priority_class =
         atom_new(text_or(field_text(faults, spec, "priorityClassName"), NULL));
     pod->common->never_preempts = text_equal(field_text(faults, spec, "preemptionPolicy"), "Never");
@@ -217,12 +217,12 @@ static void read_conduct(const struct reading *reading, struct pod_facts *pod)
     gang_read_annotations(reading, &pod->common->gang);
 }
 
-static void read_needs(const struct reading *reading, struct pod_facts *pod)
+static void read_requirements(const struct reading *reading, struct pod_facts *pod)
 {
     SCOPED(faults_clear) struct faults excess = {0};
     struct reading limited = *reading;
     limited.excess = &excess;
-    pod->common->needs = pod_read_needs(&limited, pod->labels, NULL);
+    pod->common->requirements = pod_read_requirements(&limited, pod->labels, NULL);
     pod->common->unsupported = find_unsupported(reading);
     read_volumes(&limited, pod);
     pod->common->excess = atom_new(faults_first_error(&excess));
@@ -260,9 +260,9 @@ void pod_read(const struct reading *reading, void *facts)
         atom_new(text_or(field_text(faults, spec, "serviceAccountName"), "default"));
     pod->common->priority = (int32_t)field_int(faults, spec, "priority", INT32_MIN, INT32_MAX, 0);
     pod->gated = tree_first(field_list(faults, spec, "schedulingGates")) != NULL;
-    read_needs(reading, pod);
+    read_requirements(reading, pod);
     read_status(reading, pod);
-    read_conduct(reading, pod);
+    read_disruption(reading, pod);
 
     membership_read(reading->object, &pod->common->membership);
     queue_labels_read(metadata, &pod->common->queues);

@@ -39,5 +39,5 @@ struct pod_facts {
 void pod_read(const struct reading *reading, void *facts);
 void pod_clear(void *facts);
 /* With no `request`, it is that of the containers. */
-struct needs *pod_read_needs(const struct reading *reading, const labels_t *labels,
-                             const resources_t *request);
+struct requirements *pod_read_requirements(const struct reading *reading, const labels_t *labels,
+                                           const resources_t *request);

@@ -38,7 +38,7 @@ void pod_common_drop(struct pod_common *common)
     if (common->table)
         map_remove_bytes(common->table, common, KEY_SIZE);
     atom_t atoms[] = {common->excess,         common->scheduler,      common->service_account,
-                      common->priority_class, common->role,           common->controller,
+                      common->priority_class, common->pod_set,        common->controller,
                       common->controller_uid, common->workload_class, common->admission_gate,
                       common->failure};
     for (size_t i = 0; i < ARRAY_COUNT(atoms); i++)
@@ -46,7 +46,7 @@ void pod_common_drop(struct pod_common *common)
     membership_clear(&common->membership);
     queue_labels_clear(&common->queues);
     owner_reference_clear(&common->owner);
-    needs_drop(common->needs);
+    requirements_drop(common->requirements);
     gang_facts_clear(&common->gang);
     labels_clear(&common->flavors);
     identity_clear(&common->claimed);

@@ -9,17 +9,17 @@
 
 struct pod_common {
     /* Up to `gang` these are compared as bytes, so none may own a list. */
-    struct needs *needs;
+    struct requirements *requirements;
     const char *unsupported; /* Finishes "monoq cannot honour", or NULL. */
     atom_t excess;           /* The limit that it is over, or NULL. Its needs are then not whole. */
-    atom_t scheduler, service_account, priority_class, role, controller, controller_uid;
+    atom_t scheduler, service_account, priority_class, pod_set, controller, controller_uid;
     atom_t failure; /* Why it has failed, as its status says; or NULL. */
     int32_t priority;
     enum { OPT_UNSAID, OPT_IN, OPT_OUT } opt_out; /* Of being a victim. */
     bool controlled, never_preempts, has_local_storage, is_mirror;
     bool is_disrupted;   /* It is being evicted, or has lost its node. */
     bool is_placeholder; /* Of YuniKorn's. */
-    struct conduct_facts conduct;
+    struct disruption_facts disruption;
     bool lingers; /* Its grace period is longer than monoq waits, which is all that this says: */
     int64_t grace_ms;
     int64_t prefer_wait_ms; /* -1 if it does not say. */

@@ -17,7 +17,7 @@ struct drafting {
     const char *namespace;
     const labels_t *labels;
     struct faults *excess;
-    struct needs needs;
+    struct requirements requirements;
 };
 
 /* As they would be if they were spelt out as required terms. */
@@ -47,24 +47,25 @@ static void limit_node_rules(struct faults *excess, const struct tree *spec,
     node_rules_clear(rules);
 }
 
-static void limit_pod_rules(struct faults *excess, const struct tree *spec, struct needs *needs)
+static void limit_pod_rules(struct faults *excess, const struct tree *spec,
+                            struct requirements *requirements)
 {
     size_t size = 0;
-    VEC_EACH (rule, &needs->pod_rules)
+    VEC_EACH (rule, &requirements->pod_rules)
         size += selector_size(&rule->pods.selector) + rule->pods.namespaces.count +
                 selector_size(&rule->pods.namespace_selector);
-    if (needs->pod_rules.count <= POD_RULES_MAX && size <= POD_RULE_VALUES_MAX)
+    if (requirements->pod_rules.count <= POD_RULES_MAX && size <= POD_RULE_VALUES_MAX)
         return;
-    bool are_many = needs->pod_rules.count > POD_RULES_MAX;
+    bool are_many = requirements->pod_rules.count > POD_RULES_MAX;
     fault(excess, spec,
           "has more than %d %s in podAffinity, podAntiAffinity and topologySpreadConstraints; use "
           "fewer",
           are_many ? POD_RULES_MAX : POD_RULE_VALUES_MAX, are_many ? "terms" : "values");
-    VEC_EACH (rule, &needs->pod_rules) {
+    VEC_EACH (rule, &requirements->pod_rules) {
         pod_filter_clear(&rule->pods);
         atom_drop(rule->topology_key);
     }
-    VEC_CLEAR(&needs->pod_rules);
+    VEC_CLEAR(&requirements->pod_rules);
 }
 
 static int64_t read_weight(struct faults *faults, const struct tree *preference)
@@ -124,7 +125,7 @@ static struct pod_rule *add_rule(struct drafting *drafting, enum pod_rule_kind k
                                  const struct tree *term)
 {
     struct faults *faults = drafting->faults;
-    struct pod_rule *rule = VEC_ADD(&drafting->needs.pod_rules);
+    struct pod_rule *rule = VEC_ADD(&drafting->requirements.pod_rules);
     *rule = (struct pod_rule){
         .kind = kind, .topology_key = atom_new(field_required(faults, term, "topologyKey"))};
     struct pod_filter *pods = &rule->pods;
@@ -177,14 +178,14 @@ static void read_ports(struct drafting *drafting, const struct tree *container)
         int64_t number = field_int(faults, port, "hostPort", 0, UINT16_MAX, 0);
         if (!number)
             continue;
-        if (drafting->needs.ports.count == PORTS_MAX) {
+        if (drafting->requirements.ports.count == PORTS_MAX) {
             fault(drafting->excess, port->parent,
                   "gives the pod more than %d host ports; use fewer", PORTS_MAX);
             return;
         }
         const char *ip = text_or(field_text(faults, port, "hostIP"), NULL);
         const char *protocol = text_or(field_text(faults, port, "protocol"), "TCP");
-        VEC_PUSH(&drafting->needs.ports,
+        VEC_PUSH(&drafting->requirements.ports,
                  {atom_new(text_equal(ip, "0.0.0.0") ? NULL : ip), atom_new(protocol), number});
     }
 }
@@ -202,8 +203,8 @@ static struct topology_request read_topology(const struct tree *annotations)
     return (struct topology_request){anywhere ? TOPOLOGY_ANYWHERE : TOPOLOGY_NONE};
 }
 
-struct needs *pod_read_needs(const struct reading *reading, const labels_t *labels,
-                             const resources_t *request)
+struct requirements *pod_read_requirements(const struct reading *reading, const labels_t *labels,
+                                           const resources_t *request)
 {
     struct faults *faults = reading->faults;
     const struct tree *spec = reading->spec, *affinity = field_map(faults, spec, "affinity");
@@ -212,9 +213,9 @@ struct needs *pod_read_needs(const struct reading *reading, const labels_t *labe
         reading->excess ? reading->excess : faults};
     field_check_spelling(faults, affinity, WORDS("nodeAffinity", "podAffinity", "podAntiAffinity"));
     if (request)
-        resources_copy(&drafting.needs.request, request);
+        resources_copy(&drafting.requirements.request, request);
     else if (!pod_read_request(&(struct pod_parts){faults, spec, reading->status},
-                               &drafting.needs.request))
+                               &drafting.requirements.request))
         fault(drafting.excess, spec, "requests more than %d different resources; use fewer",
               FIELD_RESOURCES_MAX);
     TREE_EACH (constraint, field_maps(faults, spec, "topologySpreadConstraints"))
@@ -229,12 +230,12 @@ struct needs *pod_read_needs(const struct reading *reading, const labels_t *labe
             read_ports(&drafting, container);
     }
     /* A task group may have annotations of its own; else its seats take their declarer's. */
-    drafting.needs.topology = read_topology(tree_get(spec, "annotations"));
-    if (!drafting.needs.topology.mode)
-        drafting.needs.topology = read_topology(tree_get(reading->metadata, "annotations"));
+    drafting.requirements.topology = read_topology(tree_get(spec, "annotations"));
+    if (!drafting.requirements.topology.mode)
+        drafting.requirements.topology = read_topology(tree_get(reading->metadata, "annotations"));
     struct node_rules rules = {0};
     read_node_rules(faults, spec, affinity, &rules);
     limit_node_rules(drafting.excess, spec, &rules);
-    limit_pod_rules(drafting.excess, spec, &drafting.needs);
-    return needs_intern(&reading->sharing->needs, &drafting.needs, &rules);
+    limit_pod_rules(drafting.excess, spec, &drafting.requirements);
+    return requirements_intern(&reading->sharing->requirements, &drafting.requirements, &rules);
 }

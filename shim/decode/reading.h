@@ -10,7 +10,7 @@
 
 /* What objects that are alike have only once. */
 struct sharing {
-    struct needs_table needs;
+    struct requirements_table requirements;
     struct map pod_commons;
     struct json_memo last_record;
 };

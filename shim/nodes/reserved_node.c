@@ -24,7 +24,7 @@ void reserved_node_read(const struct reading *reading, struct node_facts *facts)
 static void update(struct shim *shim, struct node_object *node)
 {
     SCOPED(resources_clear) resources_t room = {0};
-    node->is_reserved = core_node_holds(shim->core, node->object.name, &room);
+    node->is_reserved = core_node_reservations(shim->core, node->object.name, &room);
     demand_nominate(shim, &node->demand, node->object.name, &room);
     outbox_report(shim, &node->object, 0);
 }
@@ -39,7 +39,7 @@ static void review(struct shim *shim, struct node_object *node)
     SCOPED(resources_clear) resources_t room = {0};
     if (node->is_reserved)
         update(shim, node);
-    else if (!core_node_holds(shim->core, node->object.name, &room))
+    else if (!core_node_reservations(shim->core, node->object.name, &room))
         timer_cancel(&shim->timers, &node->timer);
     else if (!timer_is_set(&node->timer))
         timer_set(&shim->timers, &node->timer, shim->now_ms + RESERVED_AFTER_MS, update_late);
@@ -66,7 +66,7 @@ void reserved_node_apply(struct shim *shim, struct node_object *node)
 
 void reserved_nodes_review(struct shim *shim)
 {
-    for (atom_t name; (name = core_next_reheld_node(shim->core));) {
+    for (atom_t name; (name = core_next_reserved_node(shim->core));) {
         struct node_object *node = store_find(&shim->store, KIND_NODE, NULL, name);
         if (node)
             review(shim, node);

@@ -84,7 +84,7 @@ static void give_up_on_volumes(struct timer *timer, void *context)
 void binding_begin(struct shim *shim, struct pod *pod, atom_t node)
 {
     pod->chosen_node = atom_hold(node);
-    labels_copy(&pod->flavors, core_ask_flavors(pod->ask));
+    labels_copy(&pod->flavors, core_pod_flavors(pod->info));
     atom_assign(&pod->nominated, NULL);
     list_remove(&pod->ready_to_evict);
     if (pod->bids)

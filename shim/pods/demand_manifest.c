@@ -69,9 +69,9 @@ static void add_affinity(struct tree *spec, const node_terms_t *terms)
 
 /* It has none of the pod's labels, which Services and budgets would select. So a spread over hosts
  * would not count it, and becomes a wish for a host with no such pod. */
-static void add_host_rules(struct tree *spec, const struct needs *needs)
+static void add_host_rules(struct tree *spec, const struct requirements *requirements)
 {
-    VEC_EACH (rule, &needs->pod_rules) {
+    VEC_EACH (rule, &requirements->pod_rules) {
         const struct pod_filter *pods = &rule->pods;
         if ((rule->kind != RULE_ANTI_AFFINITY && rule->kind != RULE_SPREAD) ||
             !text_equal(rule->topology_key, HOST_LABEL) || pods->selector.matches_nothing)
@@ -90,11 +90,11 @@ static void add_host_rules(struct tree *spec, const struct needs *needs)
     }
 }
 
-static void add_ports(struct tree *container, const struct needs *needs)
+static void add_ports(struct tree *container, const struct requirements *requirements)
 {
-    VEC_EACH (port, &needs->ports) {
+    VEC_EACH (port, &requirements->ports) {
         /* A sidecar may repeat a container's port, but a container may not repeat its own. */
-        const struct host_port *first = needs->ports.items;
+        const struct host_port *first = requirements->ports.items;
         while (first->number != port->number || first->protocol != port->protocol ||
                first->ip != port->ip)
             first++;
@@ -121,27 +121,27 @@ static void add_claims(struct tree *spec, const struct pod *waiter)
 
 static struct tree *spec_new(const struct demand_spec *demand, const node_terms_t *terms)
 {
-    const struct needs *needs = demand->needs;
+    const struct requirements *requirements = demand->requirements;
     struct tree *spec = json_parse_text(base_spec),
                 *container = tree_first(tree_get(spec, "containers"));
     struct tree *resources = tree_add_map(container, "resources");
     struct tree *requests = tree_add_map(resources, "requests");
-    resources_write(&needs->request, requests);
+    resources_write(&requirements->request, requests);
     tree_unset(requests, "pods");
     /* Extended resources and many namespaces' quotas demand limits. */
     tree_add_copy(resources, "limits", requests);
     add_affinity(spec, terms);
-    tolerations_write(&needs->nodes->tolerations, tree_add_list(spec, "tolerations"));
-    pod_write_features(&needs->nodes->features, spec);
-    add_host_rules(spec, needs);
-    add_ports(container, needs);
+    tolerations_write(&requirements->nodes->tolerations, tree_add_list(spec, "tolerations"));
+    pod_write_features(&requirements->nodes->features, spec);
+    add_host_rules(spec, requirements);
+    add_ports(container, requirements);
     return spec;
 }
 
 uint64_t demand_hash(const struct demand_spec *demand)
 {
     SCOPED(node_terms_clear) node_terms_t terms = {0};
-    node_rules_spell_out(demand->needs->nodes, demand->insists, &terms);
+    node_rules_spell_out(demand->requirements->nodes, demand->waits_for_preferred, &terms);
     SCOPED_TREE struct tree *spec = spec_new(demand, &terms);
     return tree_hash(spec);
 }
@@ -166,7 +166,7 @@ struct tree *demand_manifest(const struct shim *shim, const struct demand_spec *
     bool is_beside = waiter && text_equal(demand->namespace, waiter->object.namespace),
          has_volumes = waiter && !demand->is_absent && !waiter->facts.node;
     SCOPED(node_terms_clear) node_terms_t terms = {0};
-    node_rules_spell_out(demand->needs->nodes, demand->insists, &terms);
+    node_rules_spell_out(demand->requirements->nodes, demand->waits_for_preferred, &terms);
     if (has_volumes && !is_beside)
         narrow_to_volumes(shim, waiter, &terms);
     struct tree *pod = tree_add_map(NULL, NULL);

@@ -37,7 +37,7 @@ static struct demand *demand_new(struct shim *shim, const char *key, const struc
 {
     struct demand *demand = xmalloc(sizeof *demand);
     *demand = (struct demand){xstrdup(key), *spec};
-    shared_hold(&spec->needs->shared);
+    shared_hold(&spec->requirements->shared);
     map_put(&shim->demands, demand->key, demand);
     struct object *existing = map_get(&shim->store.objects[KIND_POD], key);
     if (existing)
@@ -55,13 +55,13 @@ static bool has_moved(const struct shim *shim, const char *identity)
 }
 
 /* `shown` is NULL if the pod's own needs say enough. */
-static void want(struct shim *shim, struct pod *pod, struct needs *own, struct needs *shown,
-                 const char *role, int64_t count)
+static void want(struct shim *shim, struct pod *pod, struct requirements *own,
+                 struct requirements *shown, const char *pod_set, int64_t count)
 {
     struct demand_spec spec = {pod->object.namespace, shown ? shown : own, pod,
-                               .insists = pod->bids && !shown, .is_absent = *role};
+                               .waits_for_preferred = pod->bids && !shown, .is_absent = *pod_set};
     SCOPED_BUFFER struct buffer identity = {0};
-    buffer_printf(&identity, "%s/%s/%d", pod->object.uid, role, pod->bids);
+    buffer_printf(&identity, "%s/%s/%d", pod->object.uid, pod_set, pod->bids);
     if (shown)
         buffer_printf(&identity, "/%llx", (unsigned long long)demand_hash(&spec));
     if (!spec.is_absent && has_moved(shim, identity.data))
@@ -75,9 +75,9 @@ static void want(struct shim *shim, struct pod *pod, struct needs *own, struct n
     }
 }
 
-static int64_t count_absent(const struct pod *pod, const struct role_spec *role)
+static int64_t count_absent(const struct pod *pod, const struct pod_set_spec *pod_set)
 {
-    return role->needs ? core_app_absent_members(pod_app(pod), role->name) : 0;
+    return pod_set->requirements ? core_app_absent_members(pod_app(pod), pod_set->name) : 0;
 }
 
 static void tell_refusal(struct shim *shim, struct pod *pod, const char *why)
@@ -90,22 +90,23 @@ static void tell_refusal(struct shim *shim, struct pod *pod, const char *why)
     pod->plans.told_no_demand = true;
 }
 
-static void want_absent_members(struct shim *shim, struct pod *pod, const role_specs_t *roles)
+static void want_absent_members(struct shim *shim, struct pod *pod, const pod_set_specs_t *pod_sets)
 {
     int64_t left = 0;
-    VEC_EACH (role, roles)
-        left = MIN(left + count_absent(pod, role), DEMANDS_OF_ONE_POD_MAX);
+    VEC_EACH (pod_set, pod_sets)
+        left = MIN(left + count_absent(pod, pod_set), DEMANDS_OF_ONE_POD_MAX);
     if (!allowance_ask(shim, &pod->demand_grant,
                        &(struct wish){pod->object.namespace, .amounts[DEMAND_PODS] = left,
                                       .call_back = pod_touch, .holder = pod})) {
         tell_refusal(shim, pod, grant_refusal(pod->demand_grant));
         return;
     }
-    VEC_EACH (role, roles) {
-        int64_t absent = MIN(count_absent(pod, role), left);
-        SCOPED_TEXT char *tag = xasprintf("role/%s", role->name);
+    VEC_EACH (pod_set, pod_sets) {
+        int64_t absent = MIN(count_absent(pod, pod_set), left);
+        SCOPED_TEXT char *tag = xasprintf("role/%s", pod_set->name);
         if (absent)
-            want(shim, pod, role->needs, core_app_demand(pod_app(pod), role->name), tag, absent);
+            want(shim, pod, pod_set->requirements, core_app_demand(pod_app(pod), pod_set->name),
+                 tag, absent);
         left -= absent;
     }
 }
@@ -124,7 +125,7 @@ static void demand_free(struct shim *shim, struct demand *demand)
     forget_key(shim, demand->key);
     list_remove(&demand->unsent);
     timer_cancel(&shim->timers, &demand->retry);
-    needs_drop(demand->spec.needs);
+    requirements_drop(demand->spec.requirements);
     free(demand->key);
     free(demand);
 }
@@ -137,14 +138,14 @@ void demands_review(struct shim *shim, struct pod *pod)
                                           pod->reason == REASON_WAITING_FOR_PREFERRED);
     VEC_EACH (demand, &pod->demands)
         (*demand)->wanted = false;
-    struct needs *shown = core_ask_demand(pod->ask);
+    struct requirements *shown = core_pod_demand(pod->info);
     if ((pod->bids || shown) && (lacks_node || pod->facts.node))
-        want(shim, pod, pod->facts.common->needs, shown, "", 1);
+        want(shim, pod, pod->facts.common->requirements, shown, "", 1);
     bool leads_gang = lacks_node && application && application->is_gang && pod_app(pod) &&
                       gang_leader(gang_state_of(pod)) == pod;
     const struct gang_facts *gang = leads_gang ? gang_declared(shim, gang_state_of(pod)) : NULL;
     if (gang)
-        want_absent_members(shim, pod, &gang->roles);
+        want_absent_members(shim, pod, &gang->pod_sets);
     else
         allowance_release(shim, &pod->demand_grant);
     for (size_t i = pod->demands.count; i-- > 0;) {
@@ -163,17 +164,18 @@ void demand_nominate(struct shim *shim, struct demand **demand, const char *node
     struct demand *old = *demand;
     *demand = NULL;
     if (room->count) {
-        struct needs draft = {0};
+        struct requirements draft = {0};
         struct node_rules anywhere = {0};
         resources_copy(&draft.request, room);
-        struct demand_spec spec = {shim->options.namespace,
-                                   needs_intern(&shim->store.sharing.needs, &draft, &anywhere),
-                                   .node = node};
+        struct demand_spec spec = {
+            shim->options.namespace,
+            requirements_intern(&shim->store.sharing.requirements, &draft, &anywhere),
+            .node = node};
         SCOPED_TEXT char *identity =
             xasprintf("%s/%llx", node, (unsigned long long)demand_hash(&spec));
         SCOPED_TEXT char *key = key_for(spec.namespace, identity, 0);
         *demand = old && text_equal(old->key, key) ? old : demand_new(shim, key, &spec);
-        needs_drop(spec.needs);
+        requirements_drop(spec.requirements);
     }
     if (old && old != *demand)
         demand_free(shim, old);

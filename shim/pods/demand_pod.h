@@ -25,10 +25,10 @@ void demands_send(struct shim *shim);
 
 struct demand_spec {
     const char *namespace; /* monoq's own for held room, or if the waiter's refuses it. */
-    struct needs *needs;
+    struct requirements *requirements;
     struct pod *waiter; /* Or else, for held room: */
     const char *node;
-    bool insists;
+    bool waits_for_preferred;
     bool is_absent; /* It stands for another member of the waiter's gang. */
 };
 

@@ -48,7 +48,7 @@ enum reason device_classes_judge(const struct shim *shim, const struct pod *pod,
 {
     if (!shim->store.objects[KIND_DEVICE_CLASS].count)
         return REASON_NONE;
-    VEC_EACH (wanted, &pod->facts.common->needs->request) {
+    VEC_EACH (wanted, &pod->facts.common->requirements->request) {
         const char *class = is_offered(shim, wanted->name) ? NULL : supplier_of(shim, wanted->name);
         if (class) {
             buffer_printf(message,

@@ -142,7 +142,7 @@ static const char *anchor_of(const struct shim *shim, const struct pod *pod)
     const struct pod_facts *facts = &pod->facts;
     if (pod->is_foreign)
         return "is another scheduler's";
-    if (facts->common->conduct.unmovable)
+    if (facts->common->disruption.unmovable)
         return "is marked as unmovable";
     if (facts->common->excess || grant_refusal(pod->grant))
         return "is over a limit, so monoq does not follow its rules";
@@ -163,7 +163,7 @@ static bool is_system_namespace(const struct shim *shim, atom_t namespace)
 
 static int64_t stays_until_ms(const struct pod_facts *facts)
 {
-    int64_t undisturbed_ms = facts->common->conduct.undisturbed_ms;
+    int64_t undisturbed_ms = facts->common->disruption.undisturbed_ms;
     return undisturbed_ms ? MAX(facts->status.started_ms, MAX(facts->bound_ms, facts->created_ms)) +
                                 undisturbed_ms
                           : 0;
@@ -175,7 +175,7 @@ bool pod_is_lost(struct shim *shim, struct pod *pod)
            core_node_is_unreachable(shim->core, pod->facts.node);
 }
 
-struct conduct pod_conduct(const struct shim *shim, const struct pod *pod)
+struct disruption pod_disruption(const struct shim *shim, const struct pod *pod)
 {
     const struct pod_facts *facts = &pod->facts;
     const struct priority_class *class =
@@ -190,35 +190,36 @@ struct conduct pod_conduct(const struct shim *shim, const struct pod *pod)
     /* This is wider than the core's critical pods, which leave out daemons of negative priority. */
     bool is_infrastructure = daemon || facts->common->priority >= SYSTEM_CRITICAL_PRIORITY;
     bool is_deleted = facts->terminating && !pod->leaves_by_ms && !pod->is_foreign;
-    return (struct conduct){
+    return (struct disruption){
         .never_preempts = facts->common->never_preempts,
         .daemon = daemon,
         .in_system_namespace = is_system,
         .has_started =
             pod->application && pod->application->pinned && !facts->status.is_marked_idle,
         .has_lost_peers = facts->status.is_marked_short,
-        .never_ends = facts->common->conduct.never_ends,
+        .never_ends = facts->common->disruption.never_ends,
         /* Until the watch shows it bound, an eviction would only delete a pending pod. */
         .evictable = facts->node && !timer_is_set(&pod->spared),
         .goes_last =
             opts_out || is_infrastructure || facts->common->lingers || is_driver(shim, pod),
-        .blocked = pod->binding == BINDING_BACKOFF && pod->binding_failures >= BINDING_FAILURES_MAX,
+        .cannot_bind =
+            pod->binding == BINDING_BACKOFF && pod->binding_failures >= BINDING_FAILURES_MAX,
         .unwanted =
             facts->node && pod->application && kueue_stop_of(shim, pod->application) == STOP_DRAIN,
         .unready = !facts->status.ready, /* Also while its Binding is under way. */
         .starting = facts->node && facts->status.pending,
         .has_local_storage = facts->common->has_local_storage,
-        .wants_moving = facts->common->conduct.wants_moving,
-        .fixture = facts->common->is_mirror,
+        .wants_moving = facts->common->disruption.wants_moving,
+        .is_static = facts->common->is_mirror,
         .anchor = anchor_of(shim, pod),
         .is_deleted = is_deleted,
         .replicas = is_deleted ? pod_replicas_wanted(shim, pod) : 0,
-        .born_ms = facts->created_ms,
+        .real_created_ms = facts->created_ms,
         .grace_ms = facts->common->grace_ms,
         .started_ms = facts->bound_ms,
         .stays_until_ms = stays_until_ms(facts),
         .leaves_by_ms =
             facts->terminating ? facts->deleted_ms + LEAVING_SLACK_MS : pod->leaves_by_ms,
-        .rests_until_ms = pod->rests_until_ms,
+        .backoff_until_ms = pod->backoff_until_ms,
     };
 }

@@ -5,7 +5,7 @@
 #include "shim/pods/pod.h"
 
 /* How the core may treat the pod. */
-struct conduct pod_conduct(const struct shim *shim, const struct pod *pod);
+struct disruption pod_disruption(const struct shim *shim, const struct pod *pod);
 /* It was deleted long ago, and its node cannot say that it has stopped, so no queue pays for it. */
 bool pod_is_lost(struct shim *shim, struct pod *pod);
 /* Turns the PriorityClasses that the policy names into their values. */

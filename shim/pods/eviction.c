@@ -84,9 +84,9 @@ static void eviction_refused(struct shim *shim, struct pod *victim, const char *
               shim->now_ms + backoff_ms(victim->refusals++, 15 * SECOND_MS, 10 * MINUTE_MS),
               stop_sparing);
     store_touch(&shim->store, object);
-    if (!beneficiary || beneficiary->rests_until_ms > shim->now_ms)
+    if (!beneficiary || beneficiary->backoff_until_ms > shim->now_ms)
         return;
-    beneficiary->rests_until_ms =
+    beneficiary->backoff_until_ms =
         shim->now_ms + backoff_ms(beneficiary->refusals++, SECOND_MS, MINUTE_MS);
     store_touch(&shim->store, &beneficiary->object);
     outbox_event(shim, &beneficiary->object, EVENT_WARNING, "EvictionRefused",

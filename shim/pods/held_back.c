@@ -105,9 +105,9 @@ bool pod_is_held_back(struct shim *shim, struct pod *pod)
         reason = find_limit(shim, pod, &message);
     /* A gang must learn that a member cannot come, or it would run without it. */
     if (!reason && pod->binding == BINDING_BACKOFF)
-        return !pod->application->is_gang || !pod_conduct(shim, pod).blocked;
+        return !pod->application->is_gang || !pod_disruption(shim, pod).cannot_bind;
     /* The core's own reasons stand until it gives another. */
-    if (reason || !pod->ask)
+    if (reason || !pod->info)
         pod_set_reason(shim, pod, reason, message.data);
     return reason || !pod->application->app;
 }

@@ -11,19 +11,19 @@ void nominee_review(struct shim *shim, struct pod *pod)
 {
     const struct pod_facts *facts = &pod->facts;
     if (!is_nominee(shim, pod)) {
-        core_ask_free(shim->core, pod->plans.nominee);
+        core_pod_free(shim->core, pod->plans.nominee);
         pod->plans.nominee = NULL;
         return;
     }
-    struct ask_spec spec = {.node = facts->nominated,
-                            .namespace = pod->object.namespace,
-                            .name = pod->object.name,
-                            .labels = facts->labels,
-                            .needs = facts->common->needs,
-                            .priority = facts->common->priority,
-                            .is_nominee = true,
-                            .created_ms = facts->created_ms,
-                            .conduct = {.starting = true, .never_ends = true},
-                            .owner = pod};
-    IN_CORE(shim, pod->plans.nominee = core_ask_put(shim->core, pod->plans.nominee, &spec));
+    struct pod_info_spec spec = {.node = facts->nominated,
+                                 .namespace = pod->object.namespace,
+                                 .name = pod->object.name,
+                                 .labels = facts->labels,
+                                 .requirements = facts->common->requirements,
+                                 .priority = facts->common->priority,
+                                 .is_nominee = true,
+                                 .created_ms = facts->created_ms,
+                                 .disruption = {.starting = true, .never_ends = true},
+                                 .owner = pod};
+    IN_CORE(shim, pod->plans.nominee = core_pod_put(shim->core, pod->plans.nominee, &spec));
 }

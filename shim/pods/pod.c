@@ -90,30 +90,30 @@ struct app *pod_app(const struct pod *pod)
     return pod->job_gang && pod->job_gang->app ? pod->job_gang->app : pod->application->app;
 }
 
-struct ask_spec pod_ask_spec(const struct shim *shim, struct pod *pod)
+struct pod_info_spec pod_info_spec_of(const struct shim *shim, struct pod *pod)
 {
     const struct pod_facts *facts = &pod->facts;
     const struct job_gang *job = pod_job_gang(pod);
     bool was_demand = text_equal(facts->reason, reason_names[REASON_UNSCHEDULABLE]) ||
                       text_equal(facts->reason, reason_names[REASON_WAITING_FOR_NODES]);
-    return (struct ask_spec){
+    return (struct pod_info_spec){
         .flavors = &pod->flavors,
         .controller = facts->common->controller,
         .service = pod->application ? pod_service(shim, pod) : NULL,
-        .insists = pod->bids && !pod_node(pod),
+        .waits_for_preferred = pod->bids && !pod_node(pod),
         .node = pod_node(pod),
         .namespace = pod->object.namespace,
         .name = pod->object.name,
         .labels = facts->labels,
-        .needs = facts->common->needs,
+        .requirements = facts->common->requirements,
         .storage = pod->storage,
         .priority = kueue_priority_of(shim, pod),
         .terminating = facts->terminating,
         .created_ms = job ? job->created_ms : facts->created_ms,
         .unschedulable_since_ms = was_demand ? facts->reason_since_ms : 0,
-        .role = pod_role(pod),
-        .conduct = pod_conduct(shim, pod),
-        .nominated = pod->ask || pod_node(pod) ? NULL : pod->nominated,
+        .pod_set = pod_role(pod),
+        .disruption = pod_disruption(shim, pod),
+        .nominated = pod->info || pod_node(pod) ? NULL : pod->nominated,
         .owner = pod,
     };
 }
@@ -138,30 +138,31 @@ bool pod_waits_until(struct shim *shim, struct pod *pod, int64_t until_ms)
 bool pod_is_allowed(struct shim *shim, struct pod *pod)
 {
     return allowance_ask(shim, &pod->grant,
-                         &(struct wish){pod->object.namespace, &pod->facts.common->needs, 1,
+                         &(struct wish){pod->object.namespace, &pod->facts.common->requirements, 1,
                                         .call_back = pod_touch, .holder = pod});
 }
 
 static void give_to_core(struct shim *shim, struct pod *pod, struct app *app)
 {
     /* A tenant can put a pod on a node itself, and there it takes room whatever the limits. */
-    struct needs *stripped = pod_node(pod) && !pod_is_allowed(shim, pod)
-                                 ? needs_strip(&shim->store.sharing.needs, pod->facts.common->needs,
-                                               core_capacity(shim->core))
-                                 : NULL;
-    struct ask_spec spec = pod_ask_spec(shim, pod);
+    struct requirements *stripped =
+        pod_node(pod) && !pod_is_allowed(shim, pod)
+            ? requirements_strip(&shim->store.sharing.requirements, pod->facts.common->requirements,
+                                 core_capacity(shim->core))
+            : NULL;
+    struct pod_info_spec spec = pod_info_spec_of(shim, pod);
     spec.app = app;
-    spec.needs = stripped ? stripped : spec.needs;
-    IN_CORE(shim, pod->ask = core_ask_put(shim->core, pod->ask, &spec));
-    needs_drop(stripped);
-    if (core_ask_flavors(pod->ask)->count > pod->flavors.count)
-        labels_copy(&pod->flavors, core_ask_flavors(pod->ask));
+    spec.requirements = stripped ? stripped : spec.requirements;
+    IN_CORE(shim, pod->info = core_pod_put(shim->core, pod->info, &spec));
+    requirements_drop(stripped);
+    if (core_pod_flavors(pod->info)->count > pod->flavors.count)
+        labels_copy(&pod->flavors, core_pod_flavors(pod->info));
 }
 
 static void take_from_core(struct shim *shim, struct pod *pod)
 {
-    IN_CORE(shim, core_ask_free(shim->core, pod->ask));
-    pod->ask = NULL;
+    IN_CORE(shim, core_pod_free(shim->core, pod->info));
+    pod->info = NULL;
     atom_assign(&pod->nominated, NULL);
 }
 

@@ -21,7 +21,7 @@ bool pod_is_held_back(struct shim *shim, struct pod *pod);
 bool pod_is_allowed(struct shim *shim, struct pod *pod);
 /* Has it applied again; for a `struct wish`. */
 void pod_touch(struct shim *shim, void *pod);
-struct ask_spec pod_ask_spec(const struct shim *shim, struct pod *pod);
+struct pod_info_spec pod_info_spec_of(const struct shim *shim, struct pod *pod);
 void pod_set_reason(struct shim *shim, struct pod *pod, enum reason reason, const char *message);
 reason_receiver pod_hear_reason;
 enum reason pod_reason_of_wait(const struct pod *pod, enum wait_reason wait);

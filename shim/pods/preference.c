@@ -11,7 +11,7 @@
 struct setback {
     struct setback_key {
         atom_t namespace;
-        struct needs *needs;
+        struct requirements *requirements;
     } key;
     unsigned failures;
     int64_t since_ms, until_ms;
@@ -20,7 +20,7 @@ struct setback {
 
 static struct setback *setback_of(const struct shim *shim, const struct pod *pod)
 {
-    struct setback_key key = {pod->object.namespace, pod->facts.common->needs};
+    struct setback_key key = {pod->object.namespace, pod->facts.common->requirements};
     return map_get_bytes(&shim->setbacks, &key, sizeof key);
 }
 
@@ -28,7 +28,7 @@ static void setback_free(struct shim *shim, struct setback *setback)
 {
     timer_cancel(&shim->timers, &setback->forget);
     atom_drop(setback->key.namespace);
-    needs_drop(setback->key.needs);
+    requirements_drop(setback->key.requirements);
     free(setback);
 }
 
@@ -45,8 +45,9 @@ static void note_failure(struct shim *shim, const struct pod *pod)
     struct setback *setback = setback_of(shim, pod);
     if (!setback) {
         setback = xmalloc(sizeof *setback);
-        *setback = (struct setback){{atom_hold(pod->object.namespace), pod->facts.common->needs}};
-        shared_hold(&pod->facts.common->needs->shared);
+        *setback =
+            (struct setback){{atom_hold(pod->object.namespace), pod->facts.common->requirements}};
+        shared_hold(&pod->facts.common->requirements->shared);
         map_put_bytes(&shim->setbacks, &setback->key, sizeof setback->key, setback);
     }
     if (setback->until_ms > shim->now_ms)
@@ -68,7 +69,8 @@ void preference_note_success(struct shim *shim, const struct pod *pod)
 static int64_t wait_of(const struct pod *pod)
 {
     const struct application *application = pod->application;
-    if (!application || !application->app || !pod->facts.common->needs->nodes->preferred.count)
+    if (!application || !application->app ||
+        !pod->facts.common->requirements->nodes->preferred.count)
         return 0;
     return pod->facts.common->prefer_wait_ms >= 0
                ? pod->facts.common->prefer_wait_ms
@@ -86,12 +88,12 @@ static int64_t first_bid_ends_ms(const struct shim *shim, const struct pod *pod,
 {
     const struct application *application = pod->application;
     const struct pod *oldest = application_leader(application);
-    int64_t born_ms = (application->is_gang && oldest ? oldest : pod)->facts.created_ms;
+    int64_t real_created_ms = (application->is_gang && oldest ? oldest : pod)->facts.created_ms;
     const struct setback *setback = setback_of(shim, pod);
     /* Its creation time is in whole seconds. */
-    bool is_backed_off =
-        setback && born_ms + SECOND_MS > setback->since_ms && born_ms < setback->until_ms;
-    return is_backed_off && !pod->bids ? 0 : born_ms + wait_ms;
+    bool is_backed_off = setback && real_created_ms + SECOND_MS > setback->since_ms &&
+                         real_created_ms < setback->until_ms;
+    return is_backed_off && !pod->bids ? 0 : real_created_ms + wait_ms;
 }
 
 static bool wants_to_return(const struct shim *shim, const struct pod *pod)
@@ -99,8 +101,9 @@ static bool wants_to_return(const struct shim *shim, const struct pod *pod)
     const labels_t *labels = core_node_labels(shim->core, pod->facts.node);
     return shim->policy->core.moves.rules[MOVE_PREFERENCE].on && labels &&
            !pod->facts.terminating &&
-           !node_rules_is_favourite(pod->facts.common->needs->nodes, pod->facts.node, labels) &&
-           pod->ask && core_ask_is_movable(shim->core, pod->ask, MOVE_PREFERENCE);
+           !node_rules_is_most_preferred(pod->facts.common->requirements->nodes, pod->facts.node,
+                                         labels) &&
+           pod->info && core_pod_is_movable(shim->core, pod->info, MOVE_PREFERENCE);
 }
 
 /* When its next bid is to end; if none is on, `*next_ms` is when one may begin. */

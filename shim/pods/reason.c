@@ -24,7 +24,7 @@ void pod_set_reason(struct shim *shim, struct pod *pod, enum reason reason, cons
 
 enum reason pod_reason_of_wait(const struct pod *pod, enum wait_reason wait)
 {
-    if (wait != WAIT_UNSCHEDULABLE || (!pod->bids && !core_ask_demand(pod->ask)))
+    if (wait != WAIT_UNSCHEDULABLE || (!pod->bids && !core_pod_demand(pod->info)))
         return reason_of_wait(wait);
     return pod->bids ? REASON_WAITING_FOR_PREFERRED : REASON_WAITING_FOR_NODES;
 }
@@ -46,7 +46,7 @@ char *pod_word_reason(const struct pod *pod, enum wait_reason reason, const char
 void pod_hear_reason(void *owner, enum wait_reason reason, atom_t message, void *context)
 {
     struct pod *pod = owner;
-    if (atom_assign(&pod->nominated, core_ask_nomination(pod->ask)))
+    if (atom_assign(&pod->nominated, core_pod_nomination(pod->info)))
         outbox_report(context, &pod->object, 0);
     /* Why its own Binding failed says more than that its gang waits for it. */
     if (pod->binding == BINDING_BACKOFF)

@@ -18,12 +18,12 @@ static char *format_record(const struct pod *pod)
 
 static bool is_idle(const struct pod *pod)
 {
-    return !pod_node(pod) && pod->ask && core_app_is_idle(pod_app(pod));
+    return !pod_node(pod) && pod->info && core_app_is_idle(pod_app(pod));
 }
 
 static bool speaks_for_short_gang(const struct shim *shim, const struct pod *pod)
 {
-    return pod->facts.node && pod->ask && pod == application_leader(pod->application) &&
+    return pod->facts.node && pod->info && pod == application_leader(pod->application) &&
            core_app_has_lost_members(shim->core, pod_app(pod));
 }
 

@@ -38,11 +38,11 @@ int64_t pod_replicas_wanted(const struct shim *shim, const struct pod *pod)
 static void expect_replacement(struct shim *shim, struct pod *pod)
 {
     /* The room of monoq's own victims is promised already. */
-    if (!pod->ask || !pod->facts.node || pod->leaves_by_ms || shim->closing ||
+    if (!pod->info || !pod->facts.node || pod->leaves_by_ms || shim->closing ||
         shim->options.standby || pod->is_foreign)
         return;
     int64_t replicas = pod_replicas_wanted(shim, pod);
-    IN_CORE(shim, core_ask_expect_replacement(shim->core, pod->ask, replicas));
+    IN_CORE(shim, core_pod_expect_replacement(shim->core, pod->info, replicas));
 }
 
 static void end_grace(struct timer *timer, void *context)

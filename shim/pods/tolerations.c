@@ -21,7 +21,7 @@ static struct tree *add_step(struct tree *patch, const char *op, const char *pat
 
 struct tree *flavors_toleration_patch(const struct shim *shim, const struct pod *pod)
 {
-    const taints_t *own = &pod->facts.common->needs->nodes->tolerations;
+    const taints_t *own = &pod->facts.common->requirements->nodes->tolerations;
     struct tree *patch = NULL;
     VEC_EACH (entry, &pod->flavors) {
         const struct tree *holder = map_get(&shim->policy->flavor_tolerations, entry->value);

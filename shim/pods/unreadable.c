@@ -30,7 +30,7 @@ static void hear_answer(struct shim *shim, struct object *namespace, const struc
     }
 }
 
-static void ask(struct timer *timer, void *context)
+static void info(struct timer *timer, void *context)
 {
     struct shim *shim = context;
     struct default_queue *queue = CONTAINER_OF(timer, struct default_queue, timer);
@@ -39,7 +39,7 @@ static void ask(struct timer *timer, void *context)
     struct object wanted = {KIND_LOCAL_QUEUE, .namespace = queue->namespace, .name = "default"};
     if (namespace)
         outbox_send(shim, VERB_GET, &wanted, NULL, NULL, namespace, hear_answer);
-    timer_set(&shim->timers, timer, shim->now_ms + ASK_AGAIN_MS, ask);
+    timer_set(&shim->timers, timer, shim->now_ms + ASK_AGAIN_MS, info);
 }
 
 static bool may_have_default_queue(struct shim *shim, atom_t namespace)
@@ -49,7 +49,7 @@ static bool may_have_default_queue(struct shim *shim, atom_t namespace)
         queue = xmalloc(sizeof *queue);
         *queue = (struct default_queue){atom_hold(namespace)};
         map_put(&shim->default_queues, queue->namespace, queue);
-        ask(&queue->timer, shim);
+        info(&queue->timer, shim);
     }
     return !queue->is_absent;
 }

@@ -75,9 +75,9 @@ struct tree *explain_node(const struct asker *asker, const char *name)
     explanation.titles = titles;
     explanation_summarise(&explanation, "%s, with %zu pod%s%s",
                           node.spec->cordon.count ? "Cordoned" : "Schedulable", node.pods,
-                          plural(node.pods), node.holds ? " and room held for more" : "");
+                          plural(node.pods), node.reservations ? " and room held for more" : "");
     add_spec(&explanation, &node);
-    core_inquire_node(asker->shim->core, name, explanation_hear, &explanation);
+    core_explain_node(asker->shim->core, name, explanation_hear, &explanation);
     add_pods(&explanation, &node);
     explanation_add_decisions(&explanation, NODE_LINK(name));
     return explanation_end(&explanation);

@@ -76,10 +76,10 @@ static void explain_waiting(struct explanation *explanation, struct pod *pod)
         explanation_add(explanation, ADVICE, NO_LINK,
                         "Wait until %s, when other nodes will do, or shorten its prefer-wait.",
                         timestamp_format(pod->bid_timer.at_ms).text);
-    if (pod->ask)
+    if (pod->info)
         tree_add_int(explanation->tree, "place_in_line",
-                     (int64_t)core_inquire(explanation->asker->shim->core, pod->ask,
-                                           explanation_hear, explanation));
+                     (int64_t)core_explain_pod(explanation->asker->shim->core, pod->info,
+                                               explanation_hear, explanation));
     else if (remedy_for(pod))
         explanation_add(explanation, ADVICE, NO_LINK, "%s", remedy_for(pod));
 }

@@ -131,7 +131,7 @@ struct tree *explain_queue(const struct asker *asker, const char *path)
     add_ancestors(&explanation, path);
     explanation_add_waiting(&explanation, WAITING, &census.tally);
     add_users(&explanation, &census);
-    core_inquire_queue(asker->shim->core, path, explanation_hear, &explanation);
+    core_explain_queue(asker->shim->core, path, explanation_hear, &explanation);
     explanation_add_decisions(&explanation, QUEUE_LINK(path));
     return explanation_end(&explanation);
 }

@@ -83,21 +83,21 @@ void explanation_add_about(struct explanation *explanation, const char *title, s
                         is_pod ? "A pod" : "An application", text);
 }
 
-void explanation_hear(const struct remark *remark, void *context)
+void explanation_hear(const struct note *note, void *context)
 {
     struct explanation *explanation = context;
-    const char *title = explanation->titles[remark->topic];
-    const struct pod *pod = remark->pod ? remark->pod : remark->application_of;
+    const char *title = explanation->titles[note->topic];
+    const struct pod *pod = note->pod ? note->pod : note->application_of;
     if (!pod) {
         explanation_add(explanation, title,
-                        remark->node ? NODE_LINK(remark->node) : QUEUE_LINK(remark->queue), "%s",
-                        remark->text);
+                        note->node ? NODE_LINK(note->node) : QUEUE_LINK(note->queue), "%s",
+                        note->text);
         return;
     }
     struct link subject = {"pod", pod->object.namespace, pod->object.name};
-    if (remark->application_of && pod->application)
+    if (note->application_of && pod->application)
         subject = (struct link){"application", subject.namespace, pod->application->name};
-    explanation_add_about(explanation, title, subject, remark->text);
+    explanation_add_about(explanation, title, subject, note->text);
 }
 
 struct recalling {

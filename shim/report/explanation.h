@@ -34,7 +34,7 @@ void explanation_add(struct explanation *explanation, const char *title, struct 
 void explanation_add_about(struct explanation *explanation, const char *title, struct link subject,
                            const char *text);
 /* The context is the explanation. */
-remark_receiver explanation_hear;
+note_receiver explanation_hear;
 /* Adds the latest decisions about a pod, application, queue or node, evictions first; and returns
  * the newest, or NULL. */
 const struct decision *explanation_add_decisions(struct explanation *explanation,

@@ -25,8 +25,9 @@ struct pod_view pod_view(const struct pod *pod)
         .pod = pod,
         .key = pod->object.key,
         .node = pod_node(pod),
-        .role = pod->facts.common->role,
-        .request = pod->facts.common->needs ? &pod->facts.common->needs->request : &nothing,
+        .pod_set = pod->facts.common->pod_set,
+        .request =
+            pod->facts.common->requirements ? &pod->facts.common->requirements->request : &nothing,
         .priority = pod->facts.common->priority,
         .created_ms = pod->facts.created_ms,
         .bound_ms = pod->facts.bound_ms,
@@ -94,7 +95,8 @@ const struct core *shim_core(const struct shim *shim)
     return shim->core;
 }
 
-void shim_judge_nodes(struct shim *shim, const char *key, verdict_receiver *receive, void *context)
+void shim_judge_nodes(struct shim *shim, const char *key, filter_result_receiver *receive,
+                      void *context)
 {
     struct pod *pod = map_get(&shim->store.objects[KIND_POD], key);
     if (!pod)
@@ -105,6 +107,6 @@ void shim_judge_nodes(struct shim *shim, const char *key, verdict_receiver *rece
                     context);
         return;
     }
-    struct ask_spec spec = pod_ask_spec(shim, pod);
+    struct pod_info_spec spec = pod_info_spec_of(shim, pod);
     core_judge_nodes(shim->core, &spec, receive, context);
 }

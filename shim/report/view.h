@@ -23,7 +23,7 @@ struct pod_view {
     size_t place_in_line; /* From 1; 0 if it is in no line. */
 
     const struct pod *pod;
-    const char *key, *node, *role;
+    const char *key, *node, *pod_set;
     const resources_t *request;
     int32_t priority;
     int64_t created_ms, bound_ms;
@@ -52,7 +52,8 @@ struct shim_visitor {
 void shim_visit(struct shim *shim, const struct shim_visitor *visitor);
 const struct core *shim_core(const struct shim *shim);
 /* Judges every node for the pod with this key. A pod that monoq cannot honour passes none. */
-void shim_judge_nodes(struct shim *shim, const char *key, verdict_receiver *receive, void *context);
+void shim_judge_nodes(struct shim *shim, const char *key, filter_result_receiver *receive,
+                      void *context);
 
 struct pod_view pod_view(const struct pod *pod);
 struct application_view application_view(const struct application *application);

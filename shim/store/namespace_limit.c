@@ -42,7 +42,7 @@ struct allowance {
 
 struct grant {
     struct allowance *allowance;
-    VEC(struct needs *) needs; /* They keep alive the atoms in the uses' keys. */
+    VEC(struct requirements *) requirements; /* They keep alive the atoms in the uses' keys. */
     VEC(struct use *) uses;
     int64_t amounts[AMOUNT_KINDS];
     bool has_queue;
@@ -117,22 +117,24 @@ static bool refuse_label(struct label label, struct error *err)
                      RULES_OF_LABEL_MAX, label.key, label.value);
 }
 
-static bool add_rule(struct allowance *allowance, struct use *whole, const struct needs *needs,
-                     const struct pod_rule *rule, struct error *err)
+static bool add_rule(struct allowance *allowance, struct use *whole,
+                     const struct requirements *requirements, const struct pod_rule *rule,
+                     struct error *err)
 {
     SCOPED_BUFFER struct buffer key = {0};
     BUFFER_VALUE(&key, rule->kind);
     BUFFER_VALUE(&key, rule->topology_key);
-    VEC_EACH (other, &needs->pod_rules) {
+    VEC_EACH (other, &requirements->pod_rules) {
         if (pod_rule_goes_with(rule, other))
             pod_filter_key(&other->pods, &key);
     }
     size_t rule_size = key.size;
     /* A spread is counted apart for each set of nodes. */
     if (rule->kind == RULE_SPREAD || rule->kind == RULE_SOFT_SPREAD) {
-        uintptr_t scope[] = {(uintptr_t)needs->nodes, rule->honor_affinity, rule->honor_taints};
+        uintptr_t scope[] = {(uintptr_t)requirements->nodes, rule->honor_affinity,
+                             rule->honor_taints};
         BUFFER_VALUE(&key, scope);
-        VEC_EACH (other, &needs->pod_rules) {
+        VEC_EACH (other, &requirements->pod_rules) {
             if (other->kind == rule->kind)
                 BUFFER_VALUE(&key, other->topology_key);
         }
@@ -153,23 +155,24 @@ static bool add_rule(struct allowance *allowance, struct use *whole, const struc
     return rules_of(allowance, label) <= RULES_OF_LABEL_MAX || refuse_label(label, err);
 }
 
-static bool add_needs(struct grant *grant, const struct needs *needs, struct error *err)
+static bool add_needs(struct grant *grant, const struct requirements *requirements,
+                      struct error *err)
 {
     struct allowance *allowance = grant->allowance;
-    const void *key[] = {needs};
+    const void *key[] = {requirements};
     struct use *whole = use_for(allowance, USE_NEEDS, key, sizeof key);
     VEC_PUSH(&grant->uses, whole);
     if (!is_new(whole))
         return true;
-    VEC_EACH (entry, &needs->request) {
+    VEC_EACH (entry, &requirements->request) {
         if (!resource_is_basic(entry->name))
             VEC_PUSH(&whole->parts, use_for(allowance, USE_RESOURCE, &entry->name, sizeof(atom_t)));
     }
     if (allowance->uses[USE_RESOURCE].count > RESOURCES_MAX)
         return error_set(err, "%d different extended resources in its requests; use fewer",
                          RESOURCES_MAX);
-    VEC_EACH (rule, &needs->pod_rules) {
-        if (!add_rule(allowance, whole, needs, rule, err))
+    VEC_EACH (rule, &requirements->pod_rules) {
+        if (!add_rule(allowance, whole, requirements, rule, err))
             return false;
     }
     return true;
@@ -203,8 +206,8 @@ static bool add_all(struct grant *grant, struct error *err)
             return error_set(err, "%d %s; use fewer", amount_limits[kind].most,
                              amount_limits[kind].what);
     }
-    VEC_EACH (needs, &grant->needs) {
-        if (!add_needs(grant, *needs, err))
+    VEC_EACH (requirements, &grant->requirements) {
+        if (!add_needs(grant, *requirements, err))
             return false;
     }
     return true;
@@ -267,26 +270,26 @@ void allowance_release(struct shim *shim, struct grant **grant)
         !timer_is_set(&allowance->timer))
         timer_set(&shim->timers, &allowance->timer, shim->now_ms + CALL_BACK_AFTER_MS, call_back);
     allowance_drop(shim, allowance);
-    VEC_EACH (needs, &old->needs)
-        needs_drop(*needs);
-    VEC_CLEAR(&old->needs);
+    VEC_EACH (requirements, &old->requirements)
+        requirements_drop(*requirements);
+    VEC_CLEAR(&old->requirements);
     atom_drop(old->refusal);
     free(old);
 }
 
-static bool is_ordinary(const struct needs *needs)
+static bool is_ordinary(const struct requirements *requirements)
 {
-    VEC_EACH (entry, &needs->request) {
+    VEC_EACH (entry, &requirements->request) {
         if (!resource_is_basic(entry->name))
             return false;
     }
-    return !needs->pod_rules.count;
+    return !requirements->pod_rules.count;
 }
 
 static bool costs_nothing(const struct wish *wish)
 {
     for (size_t i = 0; i < wish->needs_count; i++) {
-        if (!is_ordinary(wish->needs[i]))
+        if (!is_ordinary(wish->requirements[i]))
             return false;
     }
     return !wish->created_queue &&
@@ -297,9 +300,9 @@ static bool fulfils(const struct grant *grant, const struct wish *wish)
 {
     bool same = !grant->refusal && !grant->has_queue && !wish->created_queue &&
                 memcmp(grant->amounts, wish->amounts, sizeof wish->amounts) == 0 &&
-                grant->needs.count == wish->needs_count;
+                grant->requirements.count == wish->needs_count;
     for (size_t i = 0; same && i < wish->needs_count; i++)
-        same = grant->needs.items[i] == wish->needs[i];
+        same = grant->requirements.items[i] == wish->requirements[i];
     return same;
 }
 
@@ -316,8 +319,8 @@ bool allowance_ask(struct shim *shim, struct grant **grant, const struct wish *w
                             .holder = wish->holder};
     memcpy(fresh->amounts, wish->amounts, sizeof wish->amounts);
     for (size_t i = 0; i < wish->needs_count; i++) {
-        shared_hold(&wish->needs[i]->shared);
-        VEC_PUSH(&fresh->needs, wish->needs[i]);
+        shared_hold(&wish->requirements[i]->shared);
+        VEC_PUSH(&fresh->requirements, wish->requirements[i]);
     }
     struct error err;
     if (add_all(fresh, &err) &&

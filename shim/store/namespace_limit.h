@@ -14,7 +14,7 @@ enum amount_kind { GANG_MEMBERS, DEMAND_PODS, BUDGET_VALUES, AMOUNT_KINDS };
 
 struct wish {
     atom_t namespace;
-    struct needs *const *needs;
+    struct requirements *const *requirements;
     size_t needs_count;
     const char *created_queue; /* Or NULL. Each queue above it counts too. */
     int64_t amounts[AMOUNT_KINDS];

@@ -28,9 +28,9 @@ extern const char *const reason_names[];
 
 struct pod_plans {
     bool told_no_demand;
-    bool overrides_budget; /* It is deleted if a disruption budget refuses its eviction. */
-    int64_t grace_ms;      /* Of its eviction, if that is not its own. */
-    struct ask *nominee;   /* See shim/pods/nominated.h. */
+    bool overrides_budget;    /* It is deleted if a disruption budget refuses its eviction. */
+    int64_t grace_ms;         /* Of its eviction, if that is not its own. */
+    struct pod_info *nominee; /* See shim/pods/nominated.h. */
     /* While it stops: until its grace period is over, and after. */
     struct timer grace_timer;
     struct list_link overdue;
@@ -83,7 +83,7 @@ struct pod {
 
     enum reason reason;
     atom_t message;
-    struct ask *ask;
+    struct pod_info *info;
     struct grant *grant;
     atom_t charged_queue;  /* Fixed once the pod has a node. */
     labels_t flavors;      /* Likewise. */
@@ -103,7 +103,7 @@ struct pod {
     /* shim/pods/eviction.c */
     atom_t nominated, evicted_for, eviction_cause;
     struct list_link ready_to_evict; /* Or to be nominated. */
-    int64_t leaves_by_ms, rests_until_ms;
+    int64_t leaves_by_ms, backoff_until_ms;
     struct timer spared; /* Set for a while after its eviction was refused. */
     unsigned refusals;
 

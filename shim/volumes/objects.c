@@ -217,7 +217,7 @@ struct volume_attachment {
         atom_t node, volume;
     } facts;
     atom_t followed;
-    struct ask *ask;
+    struct pod_info *info;
 };
 
 static void read_volume_attachment(const struct reading *reading, void *facts)
@@ -244,23 +244,24 @@ static void apply_volume_attachment(struct shim *shim, struct object *object)
         store_find(&shim->store, KIND_VOLUME, NULL, attachment->facts.volume);
     follow_volume(shim, object, &attachment->followed, attachment->facts.volume);
     if (object->gone || !volume || !volume->facts.driver) {
-        IN_CORE(shim, core_ask_free(shim->core, attachment->ask));
-        attachment->ask = NULL;
+        IN_CORE(shim, core_pod_free(shim->core, attachment->info));
+        attachment->info = NULL;
         return;
     }
     struct storage draft = {0};
     VEC_PUSH(&draft.attachments,
              {atom_hold(volume->facts.driver), atom_hold(volume->facts.handle)});
-    struct ask_spec spec = {
+    struct pod_info_spec spec = {
         .node = attachment->facts.node,
         .name = object->name,
         .labels = &(labels_t){0},
-        .needs = needs_intern(&shim->store.sharing.needs, &(struct needs){.nodes = NULL},
-                              &(struct node_rules){.shared.table = NULL}),
-        .storage = storage_intern(&shim->store.sharing.needs, &draft),
+        .requirements = requirements_intern(&shim->store.sharing.requirements,
+                                            &(struct requirements){.nodes = NULL},
+                                            &(struct node_rules){.shared.table = NULL}),
+        .storage = storage_intern(&shim->store.sharing.requirements, &draft),
     };
-    IN_CORE(shim, attachment->ask = core_ask_put(shim->core, attachment->ask, &spec));
-    needs_drop(spec.needs);
+    IN_CORE(shim, attachment->info = core_pod_put(shim->core, attachment->info, &spec));
+    requirements_drop(spec.requirements);
     storage_drop(spec.storage);
 }
 

@@ -50,7 +50,7 @@ static bool add_claim(const struct shim *shim, const struct claim *claim, struct
     const struct volume *volume = store_find(&shim->store, KIND_VOLUME, NULL, claim->facts.volume);
     const struct storage_class *class = claim_class(shim, claim);
     if (claim->facts.terms.access_modes & ACCESS_ONCE_POD)
-        atoms_add(&draft->exclusive_claims, claim->object.key);
+        atoms_add(&draft->exclusive_pvcs, claim->object.key);
     if (volume && volume->facts.driver)
         add_attachment(draft, volume->facts.driver, volume->facts.handle);
     else if (!volume && class)
@@ -140,7 +140,7 @@ void storage_refresh(struct shim *shim, struct pod *pod)
     else
         list_remove(&pod->choosy);
     struct storage *old = pod->storage;
-    pod->storage = storage_intern(&shim->store.sharing.needs, &draft);
+    pod->storage = storage_intern(&shim->store.sharing.requirements, &draft);
     storage_drop(old);
 }
 

@@ -5,16 +5,16 @@
 #include "tests/sim/objects.h"
 #include "tests/sim/violation.h"
 
-static void audit_running(const struct object_copy *copy, const struct ask *ask)
+static void audit_running(const struct object_copy *copy, const struct pod_info *info)
 {
-    if (!ask || !ask->node || !text_equal(ask->node->name, node_of(copy->tree)))
+    if (!info || !info->node || !text_equal(info->node->name, node_of(copy->tree)))
         violation("%s is not charged to its node", copy->key);
     const char *queue = annotation(copy->tree, ASSIGNED);
-    if (queue && (!ask->app || !text_equal(ask->app->queue->spec.path, queue)))
+    if (queue && (!info->app || !text_equal(info->app->queue->spec.path, queue)))
         violation("%s is not charged to its queue", copy->key);
     const struct tree *requests = tree_at(container_of(copy->tree), "resources.requests");
-    bool is_same = ask->needs->request.count == tree_count(requests) + 1;
-    VEC_EACH (charged, &ask->needs->request)
+    bool is_same = info->requirements->request.count == tree_count(requests) + 1;
+    VEC_EACH (charged, &info->requirements->request)
         is_same &= charged->amount == request_of(copy->tree, charged->name);
     if (!is_same)
         violation("%s is not charged what it requests", copy->key);
@@ -31,13 +31,13 @@ void audit_knowledge(const struct network *network, const struct shim *shim)
         if (!pod)
             violation("the scheduler does not know %s", copy->key);
         if (node_of(copy->tree))
-            audit_running(copy, pod->ask);
-        else if (pod->ask && (is_finished(copy->tree) || (pod->ask->node && !pod->binding)))
+            audit_running(copy, pod->info);
+        else if (pod->info && (is_finished(copy->tree) || (pod->info->node && !pod->binding)))
             violation("%s takes room that it does not have", copy->key);
-        asks += (pod->ask != NULL) + (pod->plans.nominee != NULL);
+        asks += (pod->info != NULL) + (pod->plans.nominee != NULL);
     }
-    LIST_EACH (ask, &shim->core->census.groups.asks, struct ask, enrolled)
-        asks -= !ask->is_hold && ask->namespace;
+    LIST_EACH (info, &shim->core->topology.groups.pods, struct pod_info, enrolled)
+        asks -= !info->is_reservation && info->namespace;
     if (asks)
         violation("the core has an ask for a pod that is gone");
 }
@@ -85,9 +85,9 @@ static void audit_waiter(const struct network *network, const struct shim *shim,
         words_find(WORDS("QueueMismatch", "ApplicationRejected", "ApplicationNotFound",
                          "Unsupported", "WaitingInLine", "OverQuota"),
                    reason) >= 0;
-    if (pod->binding || pod->bids || (!pod->ask && !is_refused))
+    if (pod->binding || pod->bids || (!pod->info && !is_refused))
         violation("%s is stuck as %s", copy->key, reason);
-    if (annotation(copy->tree, "test/gang") && pod->ask && shim->policy->core.gang_recovery_ms)
+    if (annotation(copy->tree, "test/gang") && pod->info && shim->policy->core.gang_recovery_ms)
         audit_gang(network, copy->tree);
 }
 
@@ -96,7 +96,7 @@ void audit_rest(const struct network *network, const struct shim *shim)
     audit_knowledge(network, shim);
     for (size_t i = 0; i < core_node_count(shim->core); i++) {
         struct node_view node = core_node_at(shim->core, i);
-        if (node.holds)
+        if (node.reservations)
             violation("room on node %s is held for ever", node.name);
     }
     EACH_POD (pod, network) {

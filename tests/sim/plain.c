@@ -1,6 +1,6 @@
 #include "tests/sim/plain.h"
 
-#define EACH_ON(other, node) LIST_EACH (other, &(node)->asks, struct ask, member)
+#define EACH_ON(other, node) LIST_EACH (other, &(node)->pods, struct pod_info, member)
 
 static atom_t domain_of(const struct node *node, const struct pod_rule *rule)
 {
@@ -13,26 +13,28 @@ static bool share_domain(const struct node *a, const struct node *b, const struc
 }
 
 /* Leaves out the quirk of selectors that match an unlabelled namespace; none is drawn. */
-static bool is_about(const struct core *core, const struct pod_rule *rule, const struct ask *ask)
+static bool is_about(const struct core *core, const struct pod_rule *rule,
+                     const struct pod_info *pod)
 {
-    return ask->namespace && selector_matches(&rule->pods.selector, ask->labels) &&
-           (atoms_have(&rule->pods.namespaces, ask->namespace) ||
+    return pod->namespace && selector_matches(&rule->pods.selector, pod->labels) &&
+           (atoms_have(&rule->pods.namespaces, pod->namespace) ||
             selector_matches(&rule->pods.namespace_selector,
-                             groups_namespace_labels(&core->census.groups, ask->namespace)));
+                             groups_namespace_labels(&core->topology.groups, pod->namespace)));
 }
 
-static amount_t taken_by_others(const struct ask *ask, const struct node *node, atom_t resource)
+static amount_t taken_by_others(const struct pod_info *pod, const struct node *node,
+                                atom_t resource)
 {
     amount_t sum = 0;
     EACH_ON (other, node)
-        sum += other == ask ? 0 : resources_get(&other->needs->request, resource);
+        sum += other == pod ? 0 : resources_get(&other->requirements->request, resource);
     return sum;
 }
 
-static bool ports_clash(const struct ask *ask, const struct ask *other)
+static bool ports_clash(const struct pod_info *pod, const struct pod_info *other)
 {
-    VEC_EACH (a, &ask->needs->ports) {
-        VEC_EACH (b, &other->needs->ports) {
+    VEC_EACH (a, &pod->requirements->ports) {
+        VEC_EACH (b, &other->requirements->ports) {
             if (a->number == b->number && a->protocol == b->protocol &&
                 (!a->ip || !b->ip || a->ip == b->ip))
                 return true;
@@ -41,39 +43,40 @@ static bool ports_clash(const struct ask *ask, const struct ask *other)
     return false;
 }
 
-static void add_volumes(const struct ask *ask, atom_t driver, struct counts *volumes)
+static void add_volumes(const struct pod_info *pod, atom_t driver, struct counts *volumes)
 {
-    for (size_t i = 0; ask->storage && i < ask->storage->attachments.count; i++) {
-        if (ask->storage->attachments.items[i].driver == driver)
-            counts_add(volumes, ask->storage->attachments.items[i].volume, 1);
+    for (size_t i = 0; pod->storage && i < pod->storage->attachments.count; i++) {
+        if (pod->storage->attachments.items[i].driver == driver)
+            counts_add(volumes, pod->storage->attachments.items[i].volume, 1);
     }
 }
 
-static bool is_claimed(const struct core *core, const struct ask *ask, atom_t claim)
+static bool is_claimed(const struct core *core, const struct pod_info *pod, atom_t claim)
 {
-    LIST_EACH (other, &core->census.groups.asks, struct ask, enrolled) {
-        if (other != ask && other->node && other->storage &&
-            atoms_have(&other->storage->exclusive_claims, claim))
+    LIST_EACH (other, &core->topology.groups.pods, struct pod_info, enrolled) {
+        if (other != pod && other->node && other->storage &&
+            atoms_have(&other->storage->exclusive_pvcs, claim))
             return true;
     }
     return false;
 }
 
-static bool has_volumes(const struct core *core, const struct ask *ask, const struct node *node)
+static bool has_volumes(const struct core *core, const struct pod_info *pod,
+                        const struct node *node)
 {
-    const struct storage *storage = ask->storage;
-    VEC_EACH (claim, &storage->exclusive_claims) {
-        if (is_claimed(core, ask, *claim))
+    const struct storage *storage = pod->storage;
+    VEC_EACH (claim, &storage->exclusive_pvcs) {
+        if (is_claimed(core, pod, *claim))
             return false;
     }
     VEC_EACH (limit, &node->spec.volume_limits) {
         SCOPED(counts_clear) struct counts volumes = {0};
         EACH_ON (other, node) {
-            if (other != ask)
+            if (other != pod)
                 add_volumes(other, limit->name, &volumes);
         }
         uint32_t before = volumes.size;
-        add_volumes(ask, limit->name, &volumes);
+        add_volumes(pod, limit->name, &volumes);
         if (volumes.size > before && volumes.size * AMOUNT_ONE > limit->amount)
             return false;
     }
@@ -85,106 +88,108 @@ static bool is_spread(const struct pod_rule *rule)
     return rule->kind == RULE_SPREAD || rule->kind == RULE_SOFT_SPREAD;
 }
 
-static bool is_in_scope(const struct ask *ask, const struct pod_rule *rule, const struct node *node)
+static bool is_in_scope(const struct pod_info *pod, const struct pod_rule *rule,
+                        const struct node *node)
 {
     if (!is_spread(rule))
         return domain_of(node, rule) != NULL;
-    VEC_EACH (other, &ask->needs->pod_rules) {
+    VEC_EACH (other, &pod->requirements->pod_rules) {
         if (other->kind == rule->kind && !domain_of(node, other))
             return false;
     }
-    const struct node_rules *rules = ask->needs->nodes;
+    const struct node_rules *rules = pod->requirements->nodes;
     return (!rule->honor_affinity || node_rules_select(rules, node)) &&
            (!rule->honor_taints || !taints_barring(&node->spec.taints, &rules->tolerations));
 }
 
 /* The pods that the rule is about, in the domain of `near` or, if that is NULL, in any. */
-static int64_t count_near(const struct core *core, const struct ask *ask,
+static int64_t count_near(const struct core *core, const struct pod_info *pod,
                           const struct pod_rule *rule, const struct node *near)
 {
     int64_t count = 0;
-    VEC_EACH (node, &core->fleet.sorted) {
-        if (!(*node)->asks.count || (near && !share_domain(*node, near, rule)) ||
-            !is_in_scope(ask, rule, *node))
+    VEC_EACH (node, &core->nodes.sorted) {
+        if (!(*node)->pods.count || (near && !share_domain(*node, near, rule)) ||
+            !is_in_scope(pod, rule, *node))
             continue;
         EACH_ON (other, *node)
-            count += other != ask && !(is_spread(rule) && other->terminating) &&
+            count += other != pod && !(is_spread(rule) && other->terminating) &&
                      is_about(core, rule, other);
     }
     return count;
 }
 
-static bool keeps_spread(const struct core *core, const struct ask *ask,
+static bool keeps_spread(const struct core *core, const struct pod_info *pod,
                          const struct pod_rule *rule, const struct node *node)
 {
     SCOPED(counts_clear) struct counts domains = {0};
     int64_t least = INT64_MAX;
-    VEC_EACH (other, &core->fleet.sorted) {
-        if (!is_in_scope(ask, rule, *other) || counts_get(&domains, domain_of(*other, rule)))
+    VEC_EACH (other, &core->nodes.sorted) {
+        if (!is_in_scope(pod, rule, *other) || counts_get(&domains, domain_of(*other, rule)))
             continue;
         counts_add(&domains, domain_of(*other, rule), 1);
-        int64_t count = least ? count_near(core, ask, rule, *other) : 0;
+        int64_t count = least ? count_near(core, pod, rule, *other) : 0;
         least = MIN(least, count);
     }
     if (!domains.size || domains.size < rule->min_domains)
         least = 0;
-    return count_near(core, ask, rule, node) + is_about(core, rule, ask) - least <= rule->max_skew;
+    return count_near(core, pod, rule, node) + is_about(core, rule, pod) - least <= rule->max_skew;
 }
 
 /* A pod is drawn with one term of required affinity at most. */
-static const char *own_rule_misfit(const struct core *core, const struct ask *ask,
-                                   const struct pod_rule *rule, const struct node *node)
+static const char *own_rule_filter_failure(const struct core *core, const struct pod_info *pod,
+                                           const struct pod_rule *rule, const struct node *node)
 {
     if (rule->kind == RULE_ANTI_AFFINITY)
-        return count_near(core, ask, rule, node) ? "anti-affinity" : NULL;
+        return count_near(core, pod, rule, node) ? "anti-affinity" : NULL;
     if (rule->kind != RULE_AFFINITY && rule->kind != RULE_SPREAD)
         return NULL;
     if (!domain_of(node, rule))
         return "topology label";
     if (rule->kind == RULE_SPREAD)
-        return keeps_spread(core, ask, rule, node) ? NULL : "spread";
-    bool is_first = is_about(core, rule, ask) && !count_near(core, ask, rule, NULL);
-    return is_first || count_near(core, ask, rule, node) ? NULL : "affinity";
+        return keeps_spread(core, pod, rule, node) ? NULL : "spread";
+    bool is_first = is_about(core, rule, pod) && !count_near(core, pod, rule, NULL);
+    return is_first || count_near(core, pod, rule, node) ? NULL : "affinity";
 }
 
 /* Of the rules of this kind by which pods around the node mean the ask: their weights, or count. */
-static int64_t weigh_others_rules(const struct core *core, const struct ask *ask,
+static int64_t weigh_others_rules(const struct core *core, const struct pod_info *pod,
                                   const struct node *node, enum pod_rule_kind kind)
 {
     int64_t sum = 0;
-    LIST_EACH (other, &core->census.groups.asks, struct ask, enrolled) {
-        VEC_EACH (rule, &other->needs->pod_rules) {
-            if (rule->kind == kind && other != ask && other->node &&
-                share_domain(other->node, node, rule) && is_about(core, rule, ask))
+    LIST_EACH (other, &core->topology.groups.pods, struct pod_info, enrolled) {
+        VEC_EACH (rule, &other->requirements->pod_rules) {
+            if (rule->kind == kind && other != pod && other->node &&
+                share_domain(other->node, node, rule) && is_about(core, rule, pod))
                 sum += kind == RULE_PREFERENCE ? rule->weight : 1;
         }
     }
     return sum;
 }
 
-const char *plain_misfit(const struct core *core, const struct ask *ask, const struct node *node)
+const char *plain_filter_failure(const struct core *core, const struct pod_info *pod,
+                                 const struct node *node)
 {
-    VEC_EACH (wanted, &ask->needs->request) {
-        if (taken_by_others(ask, node, wanted->name) + wanted->amount >
+    VEC_EACH (wanted, &pod->requirements->request) {
+        if (taken_by_others(pod, node, wanted->name) + wanted->amount >
             resources_get(&node->spec.allocatable, wanted->name))
             return "room";
     }
-    if (node_rules_judge(ask->needs->nodes, node).cause)
+    if (node_rules_judge(pod->requirements->nodes, node).cause)
         return "taints or node affinity";
     EACH_ON (other, node) {
-        if (other != ask && ports_clash(ask, other))
+        if (other != pod && ports_clash(pod, other))
             return "host ports";
     }
-    if (ask->storage && !has_volumes(core, ask, node))
+    if (pod->storage && !has_volumes(core, pod, node))
         return "volumes";
-    VEC_EACH (rule, &ask->needs->pod_rules) {
-        const char *misfit = own_rule_misfit(core, ask, rule, node);
-        if (misfit)
-            return misfit;
+    VEC_EACH (rule, &pod->requirements->pod_rules) {
+        const char *failure = own_rule_filter_failure(core, pod, rule, node);
+        if (failure)
+            return failure;
     }
-    if (weigh_others_rules(core, ask, node, RULE_ANTI_AFFINITY))
+    if (weigh_others_rules(core, pod, node, RULE_ANTI_AFFINITY))
         return "others' anti-affinity";
-    const struct storage *storage = ask->storage;
+    const struct storage *storage = pod->storage;
     return storage && storage->find_volumes &&
                    storage->find_volumes(storage->context, &node->spec.labels, node->name)
                ? OUT_OF_REACH
@@ -198,9 +203,9 @@ static amount_t presumed_use(const struct node *node, atom_t resource)
         absent = AMOUNT_ONE / 10;
     else if (strcmp(resource, "memory") == 0)
         absent = AMOUNT_ONE * (200 << 20);
-    EACH_ON (ask, node) {
-        amount_t own = resources_get(&ask->needs->request, resource);
-        sum += own || !ask->namespace ? own : absent;
+    EACH_ON (pod, node) {
+        amount_t own = resources_get(&pod->requirements->request, resource);
+        sum += own || !pod->namespace ? own : absent;
     }
     return sum;
 }
@@ -221,35 +226,35 @@ static double fullness_of(const struct core_policy *policy, const struct node *n
 /* Lower is better, and each key only breaks the ties of those before it. */
 enum key { LIKING, AFFINITY, SPREAD, IN_ZONE, ON_NODE, FULLNESS, KEYS };
 
-static void rank(const struct core *core, const struct core_policy *policy, const struct ask *ask,
-                 const struct node *node, double keys[KEYS])
+static void rank(const struct core *core, const struct core_policy *policy,
+                 const struct pod_info *pod, const struct node *node, double keys[KEYS])
 {
-    keys[LIKING] = -(double)node_rules_liking(ask->needs->nodes, node);
-    keys[AFFINITY] = -(double)weigh_others_rules(core, ask, node, RULE_PREFERENCE);
-    VEC_EACH (rule, &ask->needs->pod_rules) {
+    keys[LIKING] = -(double)node_rules_score(pod->requirements->nodes, node);
+    keys[AFFINITY] = -(double)weigh_others_rules(core, pod, node, RULE_PREFERENCE);
+    VEC_EACH (rule, &pod->requirements->pod_rules) {
         if (rule->kind == RULE_PREFERENCE)
-            keys[AFFINITY] -= (double)(rule->weight * count_near(core, ask, rule, node));
+            keys[AFFINITY] -= (double)(rule->weight * count_near(core, pod, rule, node));
         else if (rule->kind == RULE_SOFT_SPREAD)
             keys[SPREAD] +=
-                is_in_scope(ask, rule, node) ? (double)count_near(core, ask, rule, node) : 1e9;
+                is_in_scope(pod, rule, node) ? (double)count_near(core, pod, rule, node) : 1e9;
     }
     keys[FULLNESS] = fullness_of(policy, node) * (policy->binpacking ? -1 : 1);
-    if (policy->binpacking || !ask->controller)
+    if (policy->binpacking || !pod->controller)
         return;
-    LIST_EACH (other, &core->census.groups.asks, struct ask, enrolled) {
-        if (other->controller != ask->controller || !other->node)
+    LIST_EACH (other, &core->topology.groups.pods, struct pod_info, enrolled) {
+        if (other->controller != pod->controller || !other->node)
             continue;
         keys[ON_NODE] += other->node == node;
         keys[IN_ZONE] += other->node->present && other->node->spec.zone == node->spec.zone;
     }
 }
 
-bool plain_prefers(const struct core *core, const struct core_policy *policy, const struct ask *ask,
-                   const struct node *a, const struct node *b)
+bool plain_prefers(const struct core *core, const struct core_policy *policy,
+                   const struct pod_info *pod, const struct node *a, const struct node *b)
 {
     double left[KEYS] = {0}, right[KEYS] = {0};
-    rank(core, policy, ask, a, left);
-    rank(core, policy, ask, b, right);
+    rank(core, policy, pod, a, left);
+    rank(core, policy, pod, b, right);
     for (enum key key = 0; key < KEYS; key++) {
         /* Rounding may decide between nodes that are all but equally full. */
         if (left[key] != right[key])
@@ -269,15 +274,15 @@ static bool includes(const struct debtor *debtor, const struct app *app)
            (debtor->kind == ACCOUNT_USER ? app->user : account_group_of(app->queue, &app->groups));
 }
 
-void plain_add_usage(const struct core *core, const struct debtor *debtor, enum holds holds,
-                     resources_t *sum)
+void plain_add_usage(const struct core *core, const struct debtor *debtor,
+                     enum reservations reservations, resources_t *sum)
 {
     LIST_EACH (app, &core->apps, struct app, link) {
         if (!includes(debtor, app))
             continue;
-        LIST_EACH (ask, &app->placed, struct ask, in_app) {
-            if (!ask->is_unpaid && (holds == WITH_HOLDS || !ask->is_hold))
-                resources_add(sum, needs_charge(ask->needs), 1);
+        LIST_EACH (pod, &app->placed, struct pod_info, in_app) {
+            if (!pod->is_unpaid && (reservations == WITH_RESERVATIONS || !pod->is_reservation))
+                resources_add(sum, requirements_charge(pod->requirements), 1);
         }
     }
 }
@@ -285,19 +290,19 @@ void plain_add_usage(const struct core *core, const struct debtor *debtor, enum 
 /* That its pods have run and now all wait is history, which no recount can tell. */
 static bool is_running(const struct app *app)
 {
-    LIST_EACH (ask, &app->placed, struct ask, in_app) {
-        if (!ask->is_hold)
+    LIST_EACH (pod, &app->placed, struct pod_info, in_app) {
+        if (!pod->is_reservation)
             return true;
     }
-    return app->running && (app->ask_count || app->placed.count || app->vacancies);
+    return app->running && (app->pod_count || app->placed.count || app->vacancies);
 }
 
 int64_t plain_running(const struct core *core, const struct debtor *debtor)
 {
-    SCOPED(counts_clear) struct counts workloads = {0};
+    SCOPED(counts_clear) struct counts revision_groups = {0};
     LIST_EACH (app, &core->apps, struct app, link) {
         if (is_running(app) && includes(debtor, app))
-            counts_add(&workloads, app->workload ? app->workload : app->name, 1);
+            counts_add(&revision_groups, app->revision_group ? app->revision_group : app->name, 1);
     }
-    return workloads.size;
+    return revision_groups.size;
 }

@@ -8,10 +8,11 @@
 
 /* The filter that keeps the ask off the node, or NULL. The ask itself never counts as a neighbour.
  */
-const char *plain_misfit(const struct core *core, const struct ask *ask, const struct node *node);
+const char *plain_filter_failure(const struct core *core, const struct pod_info *pod,
+                                 const struct node *node);
 /* Whether the ask should prefer `a` to `b`. */
-bool plain_prefers(const struct core *core, const struct core_policy *policy, const struct ask *ask,
-                   const struct node *a, const struct node *b);
+bool plain_prefers(const struct core *core, const struct core_policy *policy,
+                   const struct pod_info *pod, const struct node *a, const struct node *b);
 
 /* Whose usage one limit is about. */
 struct debtor {
@@ -20,9 +21,9 @@ struct debtor {
     atom_t name;
 };
 
-enum holds { WITHOUT_HOLDS, WITH_HOLDS };
+enum reservations { WITHOUT_RESERVATIONS, WITH_RESERVATIONS };
 
-void plain_add_usage(const struct core *core, const struct debtor *debtor, enum holds holds,
-                     resources_t *sum);
+void plain_add_usage(const struct core *core, const struct debtor *debtor,
+                     enum reservations reservations, resources_t *sum);
 /* The revisions of one workload count once. */
 int64_t plain_running(const struct core *core, const struct debtor *debtor);

@@ -26,20 +26,22 @@ size_t referee_bindings_seen(void)
     return bindings_seen;
 }
 
-static int64_t members_of(const struct app *app, const struct role *role, enum holds holds)
+static int64_t members_of(const struct app *app, const struct pod_set *pod_set,
+                          enum reservations reservations)
 {
     int64_t count = 0;
-    LIST_EACH (ask, &app->placed, struct ask, in_app)
-        count += ask->role == role->name &&
-                 (ask->is_hold ? holds == WITH_HOLDS && ask->party->holding == HOLDING_SEATS
-                               : !ask->conduct.leaves_by_ms);
+    LIST_EACH (pod, &app->placed, struct pod_info, in_app)
+        count += pod->pod_set == pod_set->name &&
+                 (pod->is_reservation
+                      ? reservations == WITH_RESERVATIONS && pod->unit->purpose == RESERVED_SEATS
+                      : !pod->disruption.leaves_by_ms);
     return count;
 }
 
-static bool has_members(const struct app *app, enum holds holds)
+static bool has_members(const struct app *app, enum reservations reservations)
 {
-    VEC_EACH (role, &app->gang->roles) {
-        if (members_of(app, role, holds))
+    VEC_EACH (pod_set, &app->gang->pod_sets) {
+        if (members_of(app, pod_set, reservations))
             return true;
     }
     return false;
@@ -47,73 +49,73 @@ static bool has_members(const struct app *app, enum holds holds)
 
 static bool is_whole(const struct app *app)
 {
-    VEC_EACH (role, &app->gang->roles) {
-        if (members_of(app, role, WITH_HOLDS) + role->succeeded < role->least)
+    VEC_EACH (pod_set, &app->gang->pod_sets) {
+        if (members_of(app, pod_set, WITH_RESERVATIONS) + pod_set->succeeded < pod_set->least)
             return false;
     }
     return true;
 }
 
-static void judge_limit(const struct decision_in_hand *decision, const struct ask *ask,
+static void judge_limit(const struct decision_in_hand *decision, const struct pod_info *pod,
                         const struct debtor *debtor, const struct quota *quota)
 {
     const char *who = debtor->name ? debtor->name : "everyone";
     SCOPED(resources_clear) resources_t usage = {0};
-    plain_add_usage(decision->core, debtor, WITHOUT_HOLDS, &usage);
+    plain_add_usage(decision->core, debtor, WITHOUT_RESERVATIONS, &usage);
     VEC_EACH (max, &quota->max) {
         /* After a reload, a queue may still use what it keeps though its parent is above its max.
          */
-        if (resources_get(needs_charge(ask->needs), max->name) &&
+        if (resources_get(requirements_charge(pod->requirements), max->name) &&
             resources_get(&usage, max->name) > max->amount &&
-            (debtor->queue == ask->app->queue || !ask->app->payer->keeps))
-            violation("%s exceeds the max of %s for %s in %s", ask->name, max->name, who,
+            (debtor->queue == pod->app->queue || !pod->app->chain->keeps))
+            violation("%s exceeds the max of %s for %s in %s", pod->name, max->name, who,
                       debtor->queue->spec.path);
     }
-    if (quota->max_applications && !counts_get(&decision->running, ask->app) &&
-        !counts_get(&decision->running, ask->app->workload) &&
+    if (quota->max_applications && !counts_get(&decision->running, pod->app) &&
+        !counts_get(&decision->running, pod->app->revision_group) &&
         plain_running(decision->core, debtor) > quota->max_applications)
-        violation("%s exceeds max_applications for %s in %s", ask->name, who,
+        violation("%s exceeds max_applications for %s in %s", pod->name, who,
                   debtor->queue->spec.path);
 }
 
 /* A replacement overlooks collectors, and what is held for its own service's other pods. */
-static const char *misfit_as_replacement(struct core *core, const struct ask *ask)
+static const char *filter_failure_as_replacement(struct core *core, const struct pod_info *pod)
 {
     struct spot {
-        struct ask *hold;
+        struct pod_info *reservation;
         struct node *node;
     };
     VEC(struct spot) spots = {0};
-    LIST_EACH (party, &core->parties, struct party, link) {
-        bool is_overlooked = party->holding == HOLDING_COLLECTED ||
-                             (party->vacancy && party->vacancy->service == ask->service);
-        for (size_t i = 0; is_overlooked && i < party->holds.count; i++)
-            VEC_PUSH(&spots, {party->holds.items[i], party->holds.items[i]->node});
+    LIST_EACH (unit, &core->units, struct scheduling_unit, link) {
+        bool is_overlooked = unit->purpose == RESERVED_COLLECTED ||
+                             (unit->vacancy && unit->vacancy->service == pod->service);
+        for (size_t i = 0; is_overlooked && i < unit->reservations.count; i++)
+            VEC_PUSH(&spots, {unit->reservations.items[i], unit->reservations.items[i]->node});
     }
     VEC_EACH (spot, &spots) {
-        list_remove(&spot->hold->member);
-        spot->hold->node = NULL;
+        list_remove(&spot->reservation->member);
+        spot->reservation->node = NULL;
     }
-    const char *misfit = plain_misfit(core, ask, ask->node);
+    const char *failure = plain_filter_failure(core, pod, pod->node);
     VEC_EACH (spot, &spots) {
-        list_append(&spot->node->asks, &spot->hold->member);
-        spot->hold->node = spot->node;
+        list_append(&spot->node->pods, &spot->reservation->member);
+        spot->reservation->node = spot->node;
     }
     VEC_CLEAR(&spots);
-    return misfit;
+    return failure;
 }
 
-static void judge_binding(const struct decision_in_hand *decision, const struct ask *ask)
+static void judge_binding(const struct decision_in_hand *decision, const struct pod_info *pod)
 {
-    const struct app *app = ask->app;
-    const char *misfit = plain_misfit(decision->core, ask, ask->node);
-    if (misfit && ask->service)
-        misfit = misfit_as_replacement(decision->core, ask);
+    const struct app *app = pod->app;
+    const char *failure = plain_filter_failure(decision->core, pod, pod->node);
+    if (failure && pod->service)
+        failure = filter_failure_as_replacement(decision->core, pod);
     /* Members that share a claim may hope to reach its volume; the server sees if they do. */
-    if (misfit && !(app->gang && strcmp(misfit, OUT_OF_REACH) == 0))
-        violation("%s is placed on %s in spite of %s", ask->name, ask->node->name, misfit);
+    if (failure && !(app->gang && strcmp(failure, OUT_OF_REACH) == 0))
+        violation("%s is placed on %s in spite of %s", pod->name, pod->node->name, failure);
     for (const struct queue *queue = app->queue; queue; queue = queue->parent) {
-        judge_limit(decision, ask, &(struct debtor){queue, ACCOUNT_QUEUE}, queue->account.quota);
+        judge_limit(decision, pod, &(struct debtor){queue, ACCOUNT_QUEUE}, queue->account.quota);
         struct debtor debtors[] = {
             {queue, ACCOUNT_USER, app->user},
             {queue, ACCOUNT_GROUP, account_group_of(app->queue, &app->groups)}};
@@ -121,7 +123,7 @@ static void judge_binding(const struct decision_in_hand *decision, const struct 
             const struct limit *limit =
                 debtors[i].name ? account_limit_of(queue, debtors[i].kind, debtors[i].name) : NULL;
             if (limit)
-                judge_limit(decision, ask, &debtors[i], &limit->quota);
+                judge_limit(decision, pod, &debtors[i], &limit->quota);
         }
     }
 }
@@ -129,22 +131,22 @@ static void judge_binding(const struct decision_in_hand *decision, const struct 
 static void judge_action(const struct action *action, void *context)
 {
     struct decision_in_hand *decision = context;
-    const struct ask *ask = ((const struct pod *)action->owner)->ask;
+    const struct pod_info *pod = ((const struct pod *)action->owner)->info;
     if (action->kind == ACTION_BIND) {
         bindings_seen++;
-        judge_binding(decision, ask);
-        counts_add(&decision->bound, ask->app, 1);
+        judge_binding(decision, pod);
+        counts_add(&decision->bound, pod->app, 1);
     } else if (action->kind == ACTION_EVICT) {
-        if (!ask->app)
-            violation("%s is evicted, but is another scheduler's", ask->name);
-        counts_add(&decision->evicted, ask->app, 1);
+        if (!pod->app)
+            violation("%s is evicted, but is another scheduler's", pod->name);
+        counts_add(&decision->evicted, pod->app, 1);
     }
     decision->act(action, decision->context);
 }
 
 static void judge_gang(const struct decision_in_hand *decision, const struct app *app)
 {
-    if (is_whole(app) || !has_members(app, WITHOUT_HOLDS))
+    if (is_whole(app) || !has_members(app, WITHOUT_RESERVATIONS))
         return;
     if (counts_get(&decision->bound, app) && !counts_get(&decision->started, app))
         violation("gang %s starts in part", app->name);
@@ -159,10 +161,11 @@ enum progress __wrap_core_schedule(struct core *core, int64_t now_ms, int64_t *b
     struct decision_in_hand decision = {core, act, context};
     LIST_EACH (app, &core->apps, struct app, link) {
         if (app->running)
-            counts_add(&decision.running, app->workload ? app->workload : (const void *)app, 1);
-        if (app->running && app->workload)
+            counts_add(&decision.running,
+                       app->revision_group ? app->revision_group : (const void *)app, 1);
+        if (app->running && app->revision_group)
             counts_add(&decision.running, app, 1);
-        if (app->gang && (has_members(app, WITH_HOLDS) || app->gang->started_ms))
+        if (app->gang && (has_members(app, WITH_RESERVATIONS) || app->gang->started_ms))
             counts_add(&decision.started, app, 1);
         if (app->gang && is_whole(app))
             counts_add(&decision.whole, app, 1);
@@ -173,7 +176,7 @@ enum progress __wrap_core_schedule(struct core *core, int64_t now_ms, int64_t *b
             judge_gang(&decision, app);
     }
     if (progress == PROGRESS_IDLE)
-        twins_check_parked(core);
+        twins_check_blocked(core);
     struct counts *sets[] = {&decision.running, &decision.started, &decision.whole, &decision.bound,
                              &decision.evicted};
     for (size_t i = 0; i < ARRAY_COUNT(sets); i++)

@@ -9,16 +9,16 @@
 static void compare_nodes(const struct core *core)
 {
     SCOPED(resources_clear) resources_t capacity = {0};
-    MAP_EACH (node, &core->fleet.by_name, struct node) {
+    MAP_EACH (node, &core->nodes.by_name, struct node) {
         SCOPED(resources_clear) resources_t used = {0};
-        size_t holds = 0;
-        LIST_EACH (ask, &node->asks, struct ask, member) {
-            if (ask->lifted || ask->node != node)
-                violation("a trial did not put %s back on node %s", ask->name, node->name);
-            resources_add(&used, &ask->needs->request, 1);
-            holds += ask->is_hold;
+        size_t reservations = 0;
+        LIST_EACH (pod, &node->pods, struct pod_info, member) {
+            if (pod->lifted || pod->node != node)
+                violation("a trial did not put %s back on node %s", pod->name, node->name);
+            resources_add(&used, &pod->requirements->request, 1);
+            reservations += pod->is_reservation;
         }
-        if (!resources_equal(&used, &node->used) || holds != node->hold_count)
+        if (!resources_equal(&used, &node->used) || reservations != node->reservation_count)
             violation("the usage of node %s differs from its recount", node->name);
         resources_add(&capacity, &node->spec.allocatable, 1);
     }
@@ -30,8 +30,8 @@ static void compare_apps(const struct core *core)
 {
     LIST_EACH (app, &core->apps, struct app, link) {
         SCOPED(resources_clear) resources_t usage = {0};
-        LIST_EACH (ask, &app->placed, struct ask, in_app)
-            resources_add(&usage, needs_charge(ask->needs), !ask->is_unpaid);
+        LIST_EACH (pod, &app->placed, struct pod_info, in_app)
+            resources_add(&usage, requirements_charge(pod->requirements), !pod->is_unpaid);
         if (!resources_equal(&usage, core_app_usage(app)))
             violation("the usage of application %s differs from its recount", app->name);
     }
@@ -41,7 +41,7 @@ static void compare_account(const struct core *core, const struct account *accou
                             const struct debtor *debtor)
 {
     SCOPED(resources_clear) resources_t usage = {0};
-    plain_add_usage(core, debtor, WITH_HOLDS, &usage);
+    plain_add_usage(core, debtor, WITH_RESERVATIONS, &usage);
     if (!resources_equal(&usage, &account->usage) ||
         plain_running(core, debtor) != account->running)
         violation("the account of %s in %s differs from its recount",
@@ -67,19 +67,19 @@ static void compare_queue(const struct core *core, const struct queue *queue, re
 }
 
 static void compare_choice(struct core *core, const struct core_policy *policy, struct shape *shape,
-                           const struct ask *ask)
+                           const struct pod_info *pod)
 {
-    const struct node *chosen = fit_choose(core, shape, ask, NULL);
-    VEC_EACH (each, &core->fleet.sorted) {
+    const struct node *chosen = fit_choose(core, shape, pod, NULL);
+    VEC_EACH (each, &core->nodes.sorted) {
         const struct node *node = *each;
-        const char *misfit = plain_misfit(core, ask, node);
-        if (!misfit != !fit_judge(core, shape, ask, node).cause)
-            violation("the filters for %s on %s differ from the plain verdict: %s", ask->name,
-                      node->name, misfit ? misfit : "it fits");
-        if (misfit ? node == chosen
-                   : node != chosen && (!chosen || plain_prefers(core, policy, ask, node, chosen)))
+        const char *failure = plain_filter_failure(core, pod, node);
+        if (!failure != !fit_judge(core, shape, pod, node).cause)
+            violation("the filters for %s on %s differ from the plain verdict: %s", pod->name,
+                      node->name, failure ? failure : "it fits");
+        if (failure ? node == chosen
+                    : node != chosen && (!chosen || plain_prefers(core, policy, pod, node, chosen)))
             violation("the index picks %s for %s, but a plain scan %s %s",
-                      chosen ? chosen->name : "no node", ask->name, misfit ? "refuses" : "prefers",
+                      chosen ? chosen->name : "no node", pod->name, failure ? "refuses" : "prefers",
                       node->name);
     }
 }
@@ -90,58 +90,58 @@ void twins_compare(struct core *core, const struct core_policy *policy)
     compare_apps(core);
     SCOPED(resources_clear) resources_t idle = {0};
     compare_queue(core, core->queues.root, &idle);
-    MAP_EACH (account, &core->ledger.accounts, struct account)
+    MAP_EACH (account, &core->accounts.accounts, struct account)
         compare_account(core, account,
                         &(struct debtor){account->queue, account->kind, account->name});
-    LIST_EACH (lane, &core->lanes, struct lane, link) {
-        struct ask *ask = lane_first(lane);
-        if (ask->news.list == &core->unfiled)
+    LIST_EACH (eclass, &core->eclasses, struct equivalence_class, link) {
+        struct pod_info *pod = eclass_first(eclass);
+        if (pod->news.list == &core->unfiled)
             continue;
-        VEC_EACH (choice, &lane->choices) {
-            ask_wear(ask, choice->shape->needs);
-            compare_choice(core, policy, choice->shape, ask);
+        VEC_EACH (choice, &eclass->choices) {
+            pod_info_wear(pod, choice->shape->requirements);
+            compare_choice(core, policy, choice->shape, pod);
         }
-        ask_wear(ask, needs_base(ask->needs));
+        pod_info_wear(pod, requirements_base(pod->requirements));
     }
 }
 
-static bool stands_behind_another(const struct ask *ask)
+static bool stands_behind_another(const struct pod_info *pod)
 {
-    LIST_EACH (app, &ask->app->queue->apps, struct app, in_queue) {
-        LIST_EACH (other, &app->waiting, struct ask, member) {
-            if (line_ask_before(other, ask))
+    LIST_EACH (app, &pod->app->queue->apps, struct app, in_queue) {
+        LIST_EACH (other, &app->waiting, struct pod_info, member) {
+            if (pending_pod_before(other, pod))
                 return true;
         }
     }
     return false;
 }
 
-static void check_waiter(struct core *core, struct ask *ask)
+static void check_waiter(struct core *core, struct pod_info *pod)
 {
-    if (!ask->lane && !party_is_gang(ask->party))
-        violation("%s waits in no lane", ask->name);
+    if (!pod->eclass && !unit_is_gang(pod->unit))
+        violation("%s waits in no lane", pod->name);
     /* Parties go by plans; a restart is their twin. */
-    if (ask->party || (ask->app->queue->spec.traits.strict && stands_behind_another(ask)))
+    if (pod->unit || (pod->app->queue->spec.traits.strict && stands_behind_another(pod)))
         return;
-    SCOPED(variants_clear) variants_t variants = {0};
-    variants_find(&core->flavors, ask, &variants, NULL);
-    VEC_EACH (variant, &variants) {
-        if (!strict_admits(ask, needs_charge(*variant), &(struct refusal){0}))
+    SCOPED(assignments_clear) assignments_t assignments = {0};
+    assignments_find(&core->flavors, pod, &assignments, NULL);
+    VEC_EACH (assignment, &assignments) {
+        if (!strict_admits(pod, requirements_charge(*assignment), &(struct refusal){0}))
             continue;
-        ask_wear(ask, *variant);
-        VEC_EACH (node, &core->fleet.sorted) {
-            if (!plain_misfit(core, ask, *node))
-                violation("%s stays parked, though it has quota and fits %s", ask->name,
+        pod_info_wear(pod, *assignment);
+        VEC_EACH (node, &core->nodes.sorted) {
+            if (!plain_filter_failure(core, pod, *node))
+                violation("%s stays parked, though it has quota and fits %s", pod->name,
                           (*node)->name);
         }
     }
-    ask_wear(ask, needs_base(ask->needs));
+    pod_info_wear(pod, requirements_base(pod->requirements));
 }
 
-void twins_check_parked(struct core *core)
+void twins_check_blocked(struct core *core)
 {
     LIST_EACH (app, &core->apps, struct app, link) {
-        LIST_EACH (ask, &app->waiting, struct ask, member)
-            check_waiter(core, ask);
+        LIST_EACH (pod, &app->waiting, struct pod_info, member)
+            check_waiter(core, pod);
     }
 }

@@ -8,4 +8,4 @@
  * node and choice among them. */
 void twins_compare(struct core *core, const struct core_policy *policy);
 /* When the core has nothing to decide: no ask that it left parked could be placed. */
-void twins_check_parked(struct core *core);
+void twins_check_blocked(struct core *core);

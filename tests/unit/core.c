@@ -8,8 +8,8 @@
 enum { SEEDS = 40, STEPS = 150, NODES = 9, PODS = 40, APPS = 4 };
 
 struct test_pod {
-    struct ask_spec spec;
-    struct ask *ask;
+    struct pod_info_spec spec;
+    struct pod_info *info;
     labels_t labels;
     char name[8];
     size_t app;
@@ -55,7 +55,7 @@ static void change_node(struct world *world)
     core_set_node(world->core, world->node_names[i], world->present[i] ? spec : NULL);
 }
 
-static struct needs *draw_needs(struct world *world, const labels_t *labels)
+static struct requirements *draw_requirements(struct world *world, const labels_t *labels)
 {
     const char *const *rules =
         WORDS("affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{",
@@ -75,16 +75,16 @@ static struct needs *draw_needs(struct world *world, const labels_t *labels)
         "{%s %s, containers: [{ports: [{hostPort: %u}], resources: {requests: {cpu: %u}}}]}",
         text_or(term, ""), extras[extra], port, cpu);
     SCOPED(faults_clear) struct faults faults = {0};
-    struct needs *needs =
-        pod_read_needs(&(struct reading){&faults, &world->sharing, .spec = spec}, labels, NULL);
+    struct requirements *requirements = pod_read_requirements(
+        &(struct reading){&faults, &world->sharing, .spec = spec}, labels, NULL);
     CHECK_TEXT(faults_first_error(&faults), NULL);
-    return needs;
+    return requirements;
 }
 
 static void remove_pod(struct world *world, struct test_pod *pod)
 {
-    core_ask_free(world->core, pod->ask);
-    needs_drop(pod->spec.needs);
+    core_pod_free(world->core, pod->info);
+    requirements_drop(pod->spec.requirements);
     labels_clear(&pod->labels);
     *pod = (struct test_pod){0};
 }
@@ -99,24 +99,24 @@ static void change_pod(struct world *world, int step)
     snprintf(pod->name, sizeof pod->name, "p%u", i);
     labels_add(&pod->labels, "g", WORDS("0", "1", "2")[draw(&world->seed, 3)]);
     pod->app = draw(&world->seed, APPS);
-    pod->spec = (struct ask_spec){.app = world->apps[pod->app],
-                                  .namespace = world->namespace,
-                                  .name = pod->name,
-                                  .labels = &pod->labels,
-                                  .created_ms = step,
-                                  .owner = pod};
-    pod->spec.needs = draw_needs(world, &pod->labels);
+    pod->spec = (struct pod_info_spec){.app = world->apps[pod->app],
+                                       .namespace = world->namespace,
+                                       .name = pod->name,
+                                       .labels = &pod->labels,
+                                       .created_ms = step,
+                                       .owner = pod};
+    pod->spec.requirements = draw_requirements(world, &pod->labels);
     pod->spec.priority = (int32_t)draw(&world->seed, 2);
     if (draw(&world->seed, 8) == 0) {
         pod->spec.node = world->node_names[draw(&world->seed, NODES)];
         pod->spec.terminating = draw(&world->seed, 2);
     }
-    pod->ask = core_ask_put(world->core, NULL, &pod->spec);
+    pod->info = core_pod_put(world->core, NULL, &pod->spec);
 }
 
 static amount_t cpu_of(const struct world *world, const struct test_pod *pod)
 {
-    return resources_get(&pod->spec.needs->request, world->cpu);
+    return resources_get(&pod->spec.requirements->request, world->cpu);
 }
 
 /* As the node policy counts it; with no node, of root.q0. */
@@ -143,13 +143,13 @@ struct choice {
     double fullness;
 };
 
-static void prefer_emptiest(atom_t node, const char *misfit, void *context)
+static void prefer_emptiest(atom_t node, const char *failure, void *context)
 {
     struct choice *choice = context;
     const struct world *world = choice->world;
     double fullness = (double)recount_cpu(world, node) /
                       (double)resources_get(&world->nodes[node[1] - '0'].allocatable, world->cpu);
-    if (!misfit && (!choice->node || MIN(fullness, 4) < choice->fullness))
+    if (!failure && (!choice->node || MIN(fullness, 4) < choice->fullness))
         *choice = (struct choice){world, node, MIN(fullness, 4)};
 }
 
@@ -157,18 +157,18 @@ static void prefer_emptiest(atom_t node, const char *misfit, void *context)
 static atom_t slow_choice(const struct world *world, const struct test_pod *subject)
 {
     struct core *twin = core_new();
-    struct ask *asks[PODS] = {0};
+    struct pod_info *asks[PODS] = {0};
     for (size_t i = 0; i < NODES; i++)
         core_set_node(twin, world->node_names[i], world->present[i] ? &world->nodes[i] : NULL);
     for (size_t i = 0; i < PODS; i++) {
-        struct ask_spec spec = world->pods[i].spec;
+        struct pod_info_spec spec = world->pods[i].spec;
         spec.app = NULL;
-        asks[i] = spec.node ? core_ask_put(twin, NULL, &spec) : NULL;
+        asks[i] = spec.node ? core_pod_put(twin, NULL, &spec) : NULL;
     }
     struct choice choice = {.world = world};
     core_judge_nodes(twin, &subject->spec, prefer_emptiest, &choice);
     for (size_t i = 0; i < PODS; i++)
-        core_ask_free(twin, asks[i]);
+        core_pod_free(twin, asks[i]);
     core_free(twin);
     return choice.node;
 }
@@ -194,10 +194,10 @@ static void schedule_and_check(struct world *world)
     for (enum progress progress;
          (progress = core_schedule(world->core, 1, &(int64_t){budget}, check_binding, world));)
         ++*(progress == PROGRESS_MORE ? &world->pauses : &world->decisions);
-    core_explain(world->core, 0, &(int64_t){INT64_MAX}, note_told, NULL);
+    core_report_reasons(world->core, 0, &(int64_t){INT64_MAX}, note_told, NULL);
     EACH_ROW(pod, world->pods)
     {
-        bool waits = pod->ask && !pod->spec.node;
+        bool waits = pod->info && !pod->spec.node;
         world->waits += waits;
         world->wrong +=
             waits && (!pod->told || (quota_admits(world, pod) && slow_choice(world, pod)));
@@ -248,9 +248,9 @@ static void caches_agree_with_their_slow_twins(void)
         SCOPED_TEXT char *name = xasprintf("seed %u", seed);
         CHECK_ROW(name, world.wrong == 0);
         core_free(world.core);
-        CHECK_ROW(name, world.sharing.needs.needs.count == 0 &&
-                            world.sharing.needs.node_rules.count == 0);
-        needs_table_clear(&world.sharing.needs);
+        CHECK_ROW(name, world.sharing.requirements.requirements.count == 0 &&
+                            world.sharing.requirements.node_rules.count == 0);
+        requirements_table_clear(&world.sharing.requirements);
         for (size_t i = 0; i < NODES; i++) {
             node_spec_clear(&world.nodes[i]);
             atom_drop(world.node_names[i]);

@@ -15,7 +15,7 @@ struct question {
 
 struct world {
     uint64_t seed;
-    struct fleet fleet;
+    struct nodes nodes;
     struct node_index index;
     struct question questions[QUESTIONS];
     atom_t cpu;
@@ -44,7 +44,7 @@ static struct node *scan(const struct world *world, const struct node_query *que
 {
     struct node *best = NULL;
     int64_t least = INT64_MAX;
-    VEC_EACH (each, &world->fleet.sorted) {
+    VEC_EACH (each, &world->nodes.sorted) {
         struct node *node = *each;
         struct rank rank;
         if (!bitmap_has(query->among, node->slot) || !has_room(node, query->request) ||
@@ -69,7 +69,7 @@ static void fill(struct world *world)
         SCOPED(node_spec_clear) struct node_spec spec = {0};
         resources_set(&spec.allocatable, "cpu", (4U << draw(&world->seed, 3)) * AMOUNT_ONE);
         resources_set(&spec.allocatable, "gpu", draw(&world->seed, 3) * AMOUNT_ONE);
-        fleet_set_spec(&world->fleet, fleet_node(&world->fleet, name), &spec);
+        nodes_set_spec(&world->nodes, nodes_node(&world->nodes, name), &spec);
         atom_drop(name);
     }
     for (unsigned i = 0; i < QUESTIONS; i++) {
@@ -93,14 +93,14 @@ static int play(struct world *world)
         world->mood = draw(&world->seed, 33);
         struct node_query query = {&question->among,         &question->request, &question->memo,
                                    step % 4 ? NULL : within, .judge = judge,     .context = world};
-        struct node *node = node_index_search(&world->index, &world->fleet, &query);
+        struct node *node = node_index_search(&world->index, &world->nodes, &query);
         if (node != scan(world, &query))
             return -1;
         found += node != NULL;
         if (node && draw(&world->seed, 9)) {
             resources_add(&node->used, &question->request, 1);
         } else {
-            node = world->fleet.slots.items[draw(&world->seed, NODES)];
+            node = world->nodes.slots.items[draw(&world->seed, NODES)];
             resources_clear(&node->used);
         }
         node_index_update(&world->index, node);
@@ -124,7 +124,7 @@ static void the_index_picks_what_a_scan_picks(void)
             VEC_CLEAR(&world.questions[i].memo.bounds);
         }
         node_index_clear(&world.index);
-        fleet_clear(&world.fleet);
+        nodes_clear(&world.nodes);
         atom_drop(world.cpu);
     }
 }

@@ -29,7 +29,7 @@ struct bounds {
 
 struct workload {
     struct app *app;
-    struct needs *needs;
+    struct requirements *requirements;
     labels_t labels;
     unsigned leaf, replicas, size[RESOURCES];
     int32_t priority;
@@ -38,7 +38,7 @@ struct workload {
 
 struct test_pod {
     struct workload *workload;
-    struct ask *ask;
+    struct pod_info *info;
     char name[8];
     int node;           /* -1 while it waits. */
     atom_t destination; /* Of a pod that moves, and of its replacement. */
@@ -48,9 +48,9 @@ struct test_pod {
 
 struct world {
     uint64_t seed;
-    struct needs_table needs;
+    struct requirements_table requirements;
     struct core *core;
-    atom_t node_names[NODES], namespace, role;
+    atom_t node_names[NODES], namespace, pod_set;
     enum tree_style style;
     unsigned room[NODES][RESOURCES];
     struct bounds bounds[TOP + 1][FLAVORS];
@@ -205,24 +205,24 @@ static void build_cluster(struct world *world)
 static void put_pod(struct world *world, struct test_pod *pod)
 {
     const struct workload *workload = pod->workload;
-    struct ask_spec spec = {
+    struct pod_info_spec spec = {
         .app = workload->app,
         .node = pod->node < 0 ? NULL : world->node_names[pod->node],
         .namespace = world->namespace,
         .name = pod->name,
         .labels = &workload->labels,
-        .needs = workload->needs,
+        .requirements = workload->requirements,
         .priority = workload->priority,
         .terminating = pod->stopping,
         .created_ms = pod->created_ms,
-        .role = world->role,
+        .pod_set = world->pod_set,
         .controller = workload->labels.items[0].value,
-        .conduct = {.evictable = pod->node >= 0,
-                    .grace_ms = GRACE_MS,
-                    .leaves_by_ms = pod->stopping ? pod->gone_ms + LEAVING_SLACK_MS : 0},
+        .disruption = {.evictable = pod->node >= 0,
+                       .grace_ms = GRACE_MS,
+                       .leaves_by_ms = pod->stopping ? pod->gone_ms + LEAVING_SLACK_MS : 0},
         .owner = pod,
     };
-    pod->ask = core_ask_put(world->core, pod->ask, &spec);
+    pod->info = core_pod_put(world->core, pod->info, &spec);
 }
 
 static void add_pod(struct world *world, struct workload *workload)
@@ -248,7 +248,7 @@ static void add_workload(struct world *world, size_t index)
     workload->is_gang = draw(&world->seed, 4) == 0;
     workload->has_budget = draw(&world->seed, 5) == 0;
     labels_add(&workload->labels, "app", name);
-    struct needs draft = {0};
+    struct requirements draft = {0};
     resources_set(&draft.request, "cpu", workload->size[CPU] * AMOUNT_ONE);
     resources_set(&draft.request, "gpu", workload->size[GPU] * AMOUNT_ONE);
     resources_round(&draft.request);
@@ -259,22 +259,23 @@ static void add_workload(struct world *world, size_t index)
                   FLAVOR_NAMES[draw(&world->seed, FLAVORS)]);
         VEC_PUSH(&rules.preferred, preference);
     }
-    workload->needs = needs_intern(&world->needs, &draft, &rules);
+    workload->requirements = requirements_intern(&world->requirements, &draft, &rules);
     workload->app = core_app_new(world->core, &(struct app_spec){.name = name,
                                                                  .queue = PATHS[workload->leaf],
 
                                                                  .created_ms = world->now_ms});
-    struct role_spec role = {world->role, workload->replicas, .needs = workload->needs};
+    struct pod_set_spec pod_set = {world->pod_set, workload->replicas,
+                                   .requirements = workload->requirements};
     if (workload->is_gang)
         core_app_set_gang(world->core, workload->app,
-                          &(struct gang_spec){world->namespace, {&role, 1}, 15 * MINUTE_MS});
+                          &(struct gang_spec){world->namespace, {&pod_set, 1}, 15 * MINUTE_MS});
     for (unsigned i = 0; i < workload->replicas; i++)
         add_pod(world, workload);
 }
 
 static bool runs(const struct test_pod *pod)
 {
-    return pod->ask && pod->node >= 0 && !pod->stopping;
+    return pod->info && pod->node >= 0 && !pod->stopping;
 }
 
 static unsigned count_running(struct world *world, const struct workload *workload)
@@ -308,7 +309,7 @@ static bool quota_fits(const struct world *world, unsigned charged[TOP + 1][FLAV
     }
     VEC_EACH (nominee, &world->nominees) {
         unsigned leaf = (*nominee)->workload->leaf;
-        unsigned flavor = (unsigned)(core_ask_nomination((*nominee)->ask)[0] - '0') % FLAVORS;
+        unsigned flavor = (unsigned)(core_pod_nomination((*nominee)->info)[0] - '0') % FLAVORS;
         if (sparing && world->style == COHORT && world->reclaimed)
             fits &= charged[leaf][flavor] <= world->bounds[leaf][flavor].guaranteed;
     }
@@ -320,12 +321,12 @@ static bool all_fits(struct world *world, const struct test_pod *spared, bool wi
 {
     unsigned used[NODES][RESOURCES] = {{0}}, charged[TOP + 1][FLAVORS] = {{0}};
     EACH_POD (pod, world) {
-        atom_t nominated = with_stopping ? NULL : core_ask_nomination(pod->ask);
+        atom_t nominated = with_stopping ? NULL : core_pod_nomination(pod->info);
         bool returns = spared && (pod == spared ||
                                   (spared->workload->is_gang && pod->workload == spared->workload &&
                                    pod->gone_ms == spared->gone_ms));
         int node = nominated ? nominated[0] - '0' : pod->node;
-        if (!pod->ask || node < 0 || (pod->stopping && !returns && !with_stopping))
+        if (!pod->info || node < 0 || (pod->stopping && !returns && !with_stopping))
             continue;
         used[node][CPU] += pod->workload->size[CPU];
         used[node][GPU] += pod->workload->size[GPU];
@@ -378,12 +379,12 @@ static void check_decision(struct world *world)
         (*nominee)->owed |= world->victims.count > 0;
         /* Higher priority may take over the room, and with it the debt. */
         EACH_POD (pod, world) {
-            if (pod->owed && !core_ask_nomination(pod->ask) &&
+            if (pod->owed && !core_pod_nomination(pod->info) &&
                 pod->workload->priority < (*nominee)->workload->priority) {
                 pod->owed = false;
                 (*nominee)->owed = true;
             }
-            if (pod->node < 0 && !core_ask_nomination(pod->ask) &&
+            if (pod->node < 0 && !core_pod_nomination(pod->info) &&
                 pod->workload->priority < (*nominee)->workload->priority)
                 pod->destination = NULL;
         }
@@ -409,10 +410,10 @@ static void come_to_rest(struct world *world)
         world->now_ms = next_ms;
         next_ms = INT64_MAX;
         EACH_POD (pod, world) {
-            if (pod->ask && pod->stopping && pod->gone_ms <= world->now_ms) {
-                core_ask_free(world->core, pod->ask);
-                pod->ask = NULL;
-            } else if (pod->ask) {
+            if (pod->info && pod->stopping && pod->gone_ms <= world->now_ms) {
+                core_pod_free(world->core, pod->info);
+                pod->info = NULL;
+            } else if (pod->info) {
                 put_pod(world, pod);
                 next_ms = pod->stopping ? MIN(next_ms, pod->gone_ms) : next_ms;
             }
@@ -436,19 +437,19 @@ static void come_to_rest(struct world *world)
 static void tear_down(struct world *world)
 {
     EACH_POD (pod, world)
-        core_ask_free(world->core, pod->ask);
+        core_pod_free(world->core, pod->info);
     EACH_ROW(workload, world->workloads)
     {
         core_app_free(world->core, workload->app);
-        needs_drop(workload->needs);
+        requirements_drop(workload->requirements);
         labels_clear(&workload->labels);
     }
     core_free(world->core);
-    needs_table_clear(&world->needs);
+    requirements_table_clear(&world->requirements);
     EACH_ROW(name, world->node_names)
     atom_drop(*name);
     atom_drop(world->namespace);
-    atom_drop(world->role);
+    atom_drop(world->pod_set);
     VEC_CLEAR(&world->victims);
     VEC_CLEAR(&world->nominees);
     free(world);
@@ -462,7 +463,7 @@ static size_t play(int64_t seed, enum tree_style style)
     world->style = style;
     world->core = core_new();
     world->namespace = atom_new("default");
-    world->role = atom_new("worker");
+    world->pod_set = atom_new("worker");
     build_cluster(world);
     for (size_t i = 0; i < WORKLOADS; i++) {
         world->now_ms += HOUR_MS;
