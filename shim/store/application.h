@@ -71,7 +71,7 @@ struct application {
     uint64_t told_conflict; /* A hash of the last labels that were said to disagree. */
     int64_t started_ms, lingers_until_ms;
     struct app *app;
-    atom_t workload; /* If it is set, its apps count once against max_applications. */
+    atom_t revision_group; /* If it is set, its apps count once against max_applications. */
     VEC(struct app *) retired_apps; /* Freed once their asks have moved. */
     struct timer timer;
 
