@@ -7,6 +7,7 @@
 #include "base/timers.h"
 #include "base/times.h"
 #include "cli/inputs.h"
+#include "shim/report/view.h"
 #include "shim/store/state.h"
 #include "tests/sim/audit.h"
 #include "tests/sim/objects.h"
