@@ -20,8 +20,8 @@ include web/sources.am
 monoq_SOURCES = \
 	cli/cluster_options.c cli/cluster_options.h cli/command.h cli/config_files.c \
 	cli/config_files.h cli/crds.c cli/election.c cli/election.h cli/explain.c cli/get.c \
-	cli/informant.c cli/informant.h cli/inputs.c cli/inputs.h cli/live_trial.c \
-	cli/live_trial.h cli/main.c cli/namesakes.c cli/namesakes.h cli/redaction.c \
+	cli/backend.c cli/backend.h cli/inputs.c cli/inputs.h cli/live_trial.c \
+	cli/live_trial.h cli/main.c cli/existing_workloads.c cli/existing_workloads.h cli/redaction.c \
 	cli/redaction.h cli/report.h cli/report_json.c cli/report_text.c cli/run.c cli/signals.c \
 	cli/signals.h cli/simulate.c cli/simulation.c cli/simulation.h cli/snapshot.c cli/table.c \
 	cli/table.h cli/trial.c cli/trial.h cli/try.c cli/validate.c

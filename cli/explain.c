@@ -2,7 +2,7 @@
 
 #include "base/k8s/field.h"
 #include "base/text.h"
-#include "cli/informant.h"
+#include "cli/backend.h"
 #include "cli/table.h"
 
 static const struct subject {
@@ -60,11 +60,11 @@ static enum exit_status explain(const struct arguments *arguments)
     SCOPED_BUFFER struct buffer target = {0};
     if (find_target(arguments, &target) != EXIT_DONE)
         return EXIT_USAGE;
-    SCOPED(informant_clear) struct informant informant;
-    enum exit_status status = informant_open(&informant, &explain_command, arguments);
+    SCOPED(backend_clear) struct backend backend;
+    enum exit_status status = backend_open(&backend, &explain_command, arguments);
     if (status != EXIT_DONE)
         return status;
-    SCOPED_TREE struct tree *explanation = informant_ask(&informant, target.data, NULL);
+    SCOPED_TREE struct tree *explanation = backend_request(&backend, target.data, NULL);
     if (explanation)
         (arguments->json ? print_json : print_explanation)(explanation);
     return explanation ? EXIT_DONE : EXIT_FAILED;
@@ -73,14 +73,14 @@ static enum exit_status explain(const struct arguments *arguments)
 const struct command explain_command = {
     .name = "explain",
     .synopsis = "pod/NAME|app/NAME|queue/PATH|node/NAME|rebalance\n"
-                "                     " INFORMANT_SYNOPSIS " [-n NAMESPACE] [-o json]",
+                "                     " BACKEND_SYNOPSIS " [-n NAMESPACE] [-o json]",
     .summary = "say why a pod waits, and what would help",
     .details = "Says how a pod, application, queue or node stands, and why. A pod that was lately\n"
                "evicted can still be explained. `rebalance` says which pods would move, and what\n"
-               "keeps the rest, whether moves are on or not.\n\n" INFORMANT_HELP
+               "keeps the rest, whether moves are on or not.\n\n" BACKEND_HELP
                "  -n NAMESPACE       of the pod or application (default: default)\n"
                "  -o json            print what the REST API answers\n",
-    .options = OPTIONS_OF_INFORMANT | OPTION_NAMESPACE,
+    .options = OPTIONS_OF_BACKEND | OPTION_NAMESPACE,
     .operand = "something to explain, such as pod/NAME",
     .least_paths = 1,
     .most_paths = 2,

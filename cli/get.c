@@ -3,7 +3,7 @@
 #include "base/k8s/field.h"
 #include "base/os/log.h"
 #include "base/text.h"
-#include "cli/informant.h"
+#include "cli/backend.h"
 #include "cli/report.h"
 #include "cli/table.h"
 
@@ -83,14 +83,14 @@ static const struct list_kind {
 };
 
 /* Adds every page's items. */
-static bool gather(struct informant *informant, const struct list_kind *list, struct tree *items)
+static bool gather(struct backend *backend, const struct list_kind *list, struct tree *items)
 {
     for (size_t offset = 0;; offset += PAGE_SIZE) {
         SCOPED_BUFFER struct buffer target = {0};
         buffer_printf(&target, "/api/v1/%s?limit=%d&offset=%zu&namespace=", list->spellings[0],
                       PAGE_SIZE, offset);
-        url_add_escaped(&target, text_or(informant->arguments->namespace, ""));
-        SCOPED_TREE struct tree *page = informant_ask(informant, target.data, NULL);
+        url_add_escaped(&target, text_or(backend->arguments->namespace, ""));
+        SCOPED_TREE struct tree *page = backend_request(backend, target.data, NULL);
         if (!offset && tree_text_at(page, "configuration_error"))
             log_say(LOG_WARNING, "%s", tree_text_at(page, "configuration_error"));
         TREE_EACH (item, tree_get(page, "items"))
@@ -121,13 +121,13 @@ static enum exit_status get(const struct arguments *arguments)
             return usage_error(&get_command, "get takes queues, apps, pods or nodes, not %s",
                                arguments->paths.items[0]);
     }
-    SCOPED(informant_clear) struct informant informant;
-    enum exit_status status = informant_open(&informant, &get_command, arguments);
+    SCOPED(backend_clear) struct backend backend;
+    enum exit_status status = backend_open(&backend, &get_command, arguments);
     if (status != EXIT_DONE)
         return status;
     SCOPED_TREE struct tree *all = tree_add_map(NULL, NULL);
     struct tree *items = tree_add_list(all, "items");
-    if (!gather(&informant, list, items))
+    if (!gather(&backend, list, items))
         return EXIT_FAILED;
     tree_add_int(all, "total", (int64_t)tree_count(items));
     if (arguments->json)
@@ -139,12 +139,12 @@ static enum exit_status get(const struct arguments *arguments)
 
 const struct command get_command = {
     .name = "get",
-    .synopsis = "queues|apps|pods|nodes " INFORMANT_SYNOPSIS " [-n NAMESPACE] [-o json]",
+    .synopsis = "queues|apps|pods|nodes " BACKEND_SYNOPSIS " [-n NAMESPACE] [-o json]",
     .summary = "list queues, applications, pods or nodes",
-    .details = "Lists what the scheduler knows.\n\n" INFORMANT_HELP
+    .details = "Lists what the scheduler knows.\n\n" BACKEND_HELP
                "  -n NAMESPACE       only its applications or pods (default: all)\n"
                "  -o json            print what the REST API answers, all pages as one\n",
-    .options = OPTIONS_OF_INFORMANT | OPTION_NAMESPACE,
+    .options = OPTIONS_OF_BACKEND | OPTION_NAMESPACE,
     .operand = "queues, apps, pods or nodes",
     .least_paths = 1,
     .most_paths = 1,

@@ -3,14 +3,14 @@
 #include "base/os/clock.h"
 #include "base/os/log.h"
 #include "base/text.h"
-#include "cli/namesakes.h"
+#include "cli/existing_workloads.h"
 #include "cli/trial.h"
 
 struct overlay {
     struct cluster_listener scheduler;
-    const struct audience *audience;
-    bool is_open;   /* The scheduler knows already what was there before. */
-    char *trespass; /* The first thing that the caller may not submit. */
+    const struct visibility *visibility;
+    bool is_open;    /* The scheduler knows already what was there before. */
+    char *forbidden; /* The first thing that the caller may not submit. */
 };
 
 static void on_put(void *context, enum kind kind, const struct tree *object)
@@ -19,13 +19,13 @@ static void on_put(void *context, enum kind kind, const struct tree *object)
     const char *namespace =
         kinds[kind].flags & NAMESPACED ? tree_text_at(object, "metadata.namespace") : NULL;
     /* A namespace that is new comes of an object in it, which is refused in its own name. */
-    if (!overlay->is_open || (kind == KIND_NAMESPACE && !overlay->audience->sees_all))
+    if (!overlay->is_open || (kind == KIND_NAMESPACE && !overlay->visibility->sees_all))
         return;
     /* Volumes come of the caller's own claims. */
-    if (kind == KIND_VOLUME || audience_sees(overlay->audience, namespace))
+    if (kind == KIND_VOLUME || visibility_includes(overlay->visibility, namespace))
         overlay->scheduler.put(overlay->scheduler.context, kind, object);
-    else if (!overlay->trespass)
-        overlay->trespass =
+    else if (!overlay->forbidden)
+        overlay->forbidden =
             xasprintf("a %s %s%.100s", kinds[kind].name,
                       namespace ? "in namespace " : "of the whole cluster", text_or(namespace, ""));
 }
@@ -33,7 +33,7 @@ static void on_put(void *context, enum kind kind, const struct tree *object)
 static void on_remove(void *context, enum kind kind, const struct tree *object)
 {
     const struct overlay *overlay = context;
-    if (audience_sees(overlay->audience, tree_text_at(object, "metadata.namespace")))
+    if (visibility_includes(overlay->visibility, tree_text_at(object, "metadata.namespace")))
         overlay->scheduler.remove(overlay->scheduler.context, kind, object);
 }
 
@@ -49,7 +49,7 @@ static void on_list(void *context UNUSED, enum kind kind UNUSED)
 {
 }
 
-static void add_surrounding(enum kind kind, struct tree *object, void *sim)
+static void add_related_object(enum kind kind, struct tree *object, void *sim)
 {
     SCOPED(faults_clear) struct faults ignored = {0};
     sim_add(sim, kind, object, shim_check, &ignored);
@@ -57,8 +57,8 @@ static void add_surrounding(enum kind kind, struct tree *object, void *sim)
 
 /* What admission and the controllers read, and the scheduler does not keep. The embedded
  * cluster would also make up a bare namespace in place of a real one. */
-static bool fetch_surroundings(struct sim *sim, const struct kubeconfig *config,
-                               const struct call *call, struct error *err)
+static bool fetch_related_objects(struct sim *sim, const struct kubeconfig *config,
+                                  const struct call *call, struct error *err)
 {
     static const enum kind wanted[] = {KIND_NAMESPACE,     KIND_PRIORITY_CLASS, KIND_STORAGE_CLASS,
                                        KIND_RUNTIME_CLASS, KIND_LIMIT_RANGE,    KIND_NODE};
@@ -69,9 +69,9 @@ static bool fetch_surroundings(struct sim *sim, const struct kubeconfig *config,
     struct client *client = client_new(loop, config);
     bool ok = true;
     for (size_t i = 0; ok && i < ARRAY_COUNT(wanted) - !with_nodes; i++)
-        ok = client_list(client, wanted[i], NULL, add_surrounding, sim, err);
-    ok = ok && namesakes_fetch(client, manifests, call_parameter(call, "namespace"),
-                               &call->audience, add_surrounding, sim, err);
+        ok = client_list(client, wanted[i], NULL, add_related_object, sim, err);
+    ok = ok && existing_workloads_fetch(client, manifests, call_parameter(call, "namespace"),
+                                        &call->visibility, add_related_object, sim, err);
     client_free(client);
     loop_free(loop);
     return ok;
@@ -86,22 +86,22 @@ void live_trial_answer(struct call *call, struct shim *shim, const struct kubeco
     simulation_init(&simulation);
     simulation.shim = shim;
     simulation.now_ms = clock_now_ms();
-    simulation.audience = &call->audience;
+    simulation.visibility = &call->visibility;
     sim_advance(simulation.sim, simulation.now_ms);
-    if (!fetch_surroundings(simulation.sim, config, call, &err)) {
+    if (!fetch_related_objects(simulation.sim, config, call, &err)) {
         call_fail(call, 503, "%s", err.text);
         return;
     }
     sim_advance(simulation.sim, simulation.now_ms);
-    overlay = (struct overlay){shim_listener(shim), &call->audience};
+    overlay = (struct overlay){shim_listener(shim), &call->visibility};
     sim_connect(simulation.sim, &(struct cluster_listener){&overlay, on_list, on_list, on_put,
                                                            on_remove, on_reply});
     overlay.is_open = true;
     shim_divert(shim, sim_cluster(simulation.sim));
     simulation.epoch_ms = 0;
     trial_answer(call, &simulation);
-    if (overlay.trespass) {
+    if (overlay.forbidden) {
         buffer_clear(&call->answer);
-        call_fail(call, 403, "you may not try %s, where you may not list pods", overlay.trespass);
+        call_fail(call, 403, "you may not try %s, where you may not list pods", overlay.forbidden);
     }
 }

@@ -119,8 +119,8 @@ static void redact_workload(struct tree *object)
     if (revision && tree_get(spec, "template"))
         tree_set_copy(tree_ensure(spec, "template.metadata.annotations", TREE_MAP), REVISION,
                       revision);
-    TREE_EACH (claim, tree_get(spec, "volumeClaimTemplates"))
-        redact_metadata(tree_get(claim, "metadata"));
+    TREE_EACH (pvc, tree_get(spec, "volumeClaimTemplates"))
+        redact_metadata(tree_get(pvc, "metadata"));
     TREE_EACH (condition, tree_at(object, "status.conditions"))
         tree_unset(condition, "message");
 }

@@ -120,43 +120,43 @@ static void print_queues(const struct core *core)
 }
 
 /* Pods that have something in common: an application, or a reason to wait. */
-struct bunch {
+struct pod_batch {
     char *key;
     size_t counts[STATE_COUNT], total, order;
     struct pod_row rows[NAMES_MAX];
 };
 
-struct bunches {
+struct pod_batches {
     struct map by_key;
-    VEC(struct bunch *) all;
+    VEC(struct pod_batch *) all;
 };
 
-static void bunch_add(struct bunches *bunches, const char *key, const struct pod_row *row)
+static void bunch_add(struct pod_batches *pod_batches, const char *key, const struct pod_row *row)
 {
-    struct bunch *bunch = map_get(&bunches->by_key, key);
-    if (!bunch) {
-        bunch = xmalloc(sizeof *bunch);
-        *bunch = (struct bunch){.key = xstrdup(key), .order = bunches->all.count};
-        map_put(&bunches->by_key, bunch->key, bunch);
-        VEC_PUSH(&bunches->all, bunch);
+    struct pod_batch *pod_batch = map_get(&pod_batches->by_key, key);
+    if (!pod_batch) {
+        pod_batch = xmalloc(sizeof *pod_batch);
+        *pod_batch = (struct pod_batch){.key = xstrdup(key), .order = pod_batches->all.count};
+        map_put(&pod_batches->by_key, pod_batch->key, pod_batch);
+        VEC_PUSH(&pod_batches->all, pod_batch);
     }
-    if (bunch->total < NAMES_MAX)
-        bunch->rows[bunch->total] = *row;
-    bunch->total++;
-    bunch->counts[words_find(STATES, row->state)]++;
+    if (pod_batch->total < NAMES_MAX)
+        pod_batch->rows[pod_batch->total] = *row;
+    pod_batch->total++;
+    pod_batch->counts[words_find(STATES, row->state)]++;
 }
 
-static void bunches_clear(struct bunches *bunches)
+static void bunches_clear(struct pod_batches *pod_batches)
 {
-    VEC_EACH (bunch, &bunches->all) {
-        free((*bunch)->key);
-        free(*bunch);
+    VEC_EACH (pod_batch, &pod_batches->all) {
+        free((*pod_batch)->key);
+        free(*pod_batch);
     }
-    VEC_CLEAR(&bunches->all);
-    map_clear(&bunches->by_key);
+    VEC_CLEAR(&pod_batches->all);
+    map_clear(&pod_batches->by_key);
 }
 
-static void print_applications(const struct simulation *simulation, const struct bunches *pods)
+static void print_applications(const struct simulation *simulation, const struct pod_batches *pods)
 {
     if (!simulation->applications.count)
         return;
@@ -164,10 +164,10 @@ static void print_applications(const struct simulation *simulation, const struct
     table_begin(&table, WORDS("NAMESPACE", "APPLICATION", "QUEUE", "PHASE", "PODS"));
     for (size_t i = 0; i < MIN(simulation->applications.count, APPLICATIONS_MAX); i++) {
         const struct application_outcome *application = simulation->applications.items[i];
-        const struct bunch *bunch = map_get(&pods->by_key, application->key);
+        const struct pod_batch *pod_batch = map_get(&pods->by_key, application->key);
         SCOPED_BUFFER struct buffer states = {0};
-        if (bunch)
-            describe_states(bunch->counts, &states);
+        if (pod_batch)
+            describe_states(pod_batch->counts, &states);
         table_cell(&table, "%s", application->namespace);
         table_cell(&table, "%s", application->name);
         table_cell(&table, "%s", text_or(application->queue, "<none>"));
@@ -181,28 +181,29 @@ static void print_applications(const struct simulation *simulation, const struct
 
 static int compare_largest_first(const void *left, const void *right)
 {
-    const struct bunch *a = *(struct bunch *const *)left, *b = *(struct bunch *const *)right;
+    const struct pod_batch *a = *(struct pod_batch *const *)left,
+                           *b = *(struct pod_batch *const *)right;
     return a->total != b->total ? COMPARE(b->total, a->total) : COMPARE(a->order, b->order);
 }
 
-static void print_causes(const char *heading, struct bunches *causes)
+static void print_causes(const char *heading, struct pod_batches *causes)
 {
     if (causes->all.count)
         printf("\n%s\n", heading);
     VEC_SORT(&causes->all, compare_largest_first);
     for (size_t i = 0; i < MIN(causes->all.count, CAUSES_MAX); i++) {
-        const struct bunch *bunch = causes->all.items[i];
-        const struct pod_row *first = &bunch->rows[0];
+        const struct pod_batch *pod_batch = causes->all.items[i];
+        const struct pod_row *first = &pod_batch->rows[0];
         SCOPED_BUFFER struct buffer names = {0};
-        for (size_t j = 0; j < MIN(bunch->total, NAMES_MAX); j++)
-            buffer_printf(&names, "%s%s/%s", j ? ", " : "", bunch->rows[j].pod->namespace,
-                          bunch->rows[j].pod->name);
-        if (bunch->total > NAMES_MAX)
-            buffer_printf(&names, " and %zu more", bunch->total - NAMES_MAX);
+        for (size_t j = 0; j < MIN(pod_batch->total, NAMES_MAX); j++)
+            buffer_printf(&names, "%s%s/%s", j ? ", " : "", pod_batch->rows[j].pod->namespace,
+                          pod_batch->rows[j].pod->name);
+        if (pod_batch->total > NAMES_MAX)
+            buffer_printf(&names, " and %zu more", pod_batch->total - NAMES_MAX);
         print_paragraph(2, "%s: %s", text_or(first->reason, "Not monoq's"), names.data);
         if (first->place_in_line)
             print_paragraph(6, "%s; %s number %zu in line in %s", first->message,
-                            bunch->total > 1 ? "the first is" : "it is", first->place_in_line,
+                            pod_batch->total > 1 ? "the first is" : "it is", first->place_in_line,
                             first->queue);
         else
             print_paragraph(6, "%s", text_or(first->message, ""));
@@ -235,7 +236,7 @@ static void print_notes(const struct simulation *simulation)
 void report_text(const struct simulation *simulation)
 {
     const struct sim_history *history = sim_history(simulation->sim);
-    SCOPED(bunches_clear) struct bunches applications = {0}, waiting = {0}, rejected = {0};
+    SCOPED(bunches_clear) struct pod_batches applications = {0}, waiting = {0}, rejected = {0};
     size_t counts[STATE_COUNT] = {0};
     VEC_EACH (pod, &history->pods) {
         struct pod_row row = simulation_pod(simulation, *pod);

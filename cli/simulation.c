@@ -160,8 +160,8 @@ static int compare_applications(const void *a, const void *b)
 void simulation_conclude(struct simulation *simulation)
 {
     /* A detailed message may name any pod. */
-    if (simulation->audience && !simulation->audience->sees_all)
-        shim_each_pod(simulation->shim, simulation->audience, note_pod, simulation);
+    if (simulation->visibility && !simulation->visibility->sees_all)
+        shim_each_pod(simulation->shim, simulation->visibility, note_pod, simulation);
     else
         shim_visit(simulation->shim,
                    &(struct shim_visitor){simulation, note_pod, note_application});

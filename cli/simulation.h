@@ -35,8 +35,8 @@ struct simulation {
 
     /* For cli/trial.h. */
     size_t first_submitted;
-    int64_t epoch_ms;                /* Pods' times are given from here. */
-    const struct audience *audience; /* If it is set, messages name only what it may see. */
+    int64_t epoch_ms;                    /* Pods' times are given from here. */
+    const struct visibility *visibility; /* If it is set, messages name only what it may see. */
 
     struct map pods, applications_by_key;
     VEC(struct application_outcome *) applications; /* By key, once concluded. */

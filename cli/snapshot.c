@@ -9,7 +9,7 @@
 #include "cli/redaction.h"
 #include "shim/apps/governance.h"
 #include "shim/decode/pod.h"
-#include "shim/decode/user_info.h"
+#include "shim/decode/stamp.h"
 #include "shim/kube/client.h"
 #include "shim/shim.h"
 #include "shim/store/checkpoint.h"

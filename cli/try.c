@@ -3,7 +3,7 @@
 #include "base/os/file.h"
 #include "base/os/log.h"
 #include "base/text.h"
-#include "cli/informant.h"
+#include "cli/backend.h"
 #include "cli/report.h"
 #include "cli/table.h"
 #include "cli/trial.h"
@@ -93,15 +93,15 @@ static bool read_body(const char *path, struct buffer *body)
     return ok;
 }
 
-static bool try_on_server(struct informant *informant, struct printing *printing)
+static bool try_on_server(struct backend *backend, struct printing *printing)
 {
-    const struct arguments *arguments = informant->arguments;
+    const struct arguments *arguments = backend->arguments;
     SCOPED_BUFFER struct buffer body = {0}, target = {0};
     if (!read_body(arguments->paths.items[0], &body))
         return false;
     buffer_add(&target, "/api/v1/try?namespace=");
     url_add_escaped(&target, text_or(arguments->namespace, ""));
-    SCOPED_TREE struct tree *answer = informant_ask(informant, target.data, buffer_text(&body));
+    SCOPED_TREE struct tree *answer = backend_request(backend, target.data, buffer_text(&body));
     if (!answer)
         return false;
     for (struct tree *pod; (pod = tree_first(tree_get(answer, "pods")));)
@@ -112,30 +112,30 @@ static bool try_on_server(struct informant *informant, struct printing *printing
 
 static enum exit_status try(const struct arguments *arguments)
 {
-    SCOPED(informant_clear) struct informant informant;
-    enum exit_status status = informant_open(&informant, &try_command, arguments);
+    SCOPED(backend_clear) struct backend backend;
+    enum exit_status status = backend_open(&backend, &try_command, arguments);
     struct printing printing = {arguments->json};
     if (status != EXIT_DONE)
         return status;
-    if (!informant.simulation)
-        return try_on_server(&informant, &printing) ? EXIT_DONE : EXIT_FAILED;
-    if (!trial_submit(informant.simulation, &arguments->paths, arguments->namespace, NULL))
+    if (!backend.simulation)
+        return try_on_server(&backend, &printing) ? EXIT_DONE : EXIT_FAILED;
+    if (!trial_submit(backend.simulation, &arguments->paths, arguments->namespace, NULL))
         return EXIT_FAILED;
-    finish(&printing, trial_run(informant.simulation, arguments->json ? SIZE_MAX : PODS_SHOWN_MAX,
+    finish(&printing, trial_run(backend.simulation, arguments->json ? SIZE_MAX : PODS_SHOWN_MAX,
                                 take_pod, &printing));
     return EXIT_DONE;
 }
 
 const struct command try_command = {
     .name = "try",
-    .synopsis = "FILE " INFORMANT_SYNOPSIS " [-n NAMESPACE] [-o json]",
+    .synopsis = "FILE " BACKEND_SYNOPSIS " [-n NAMESPACE] [-o json]",
     .summary = "say what would happen if a manifest were submitted",
     .details =
         "For each pod that FILE would create, says its queue, where it would land or why not,\n"
-        "and what each node has against it. It changes nothing.\n\n" INFORMANT_HELP
+        "and what each node has against it. It changes nothing.\n\n" BACKEND_HELP
         "  -n NAMESPACE       for objects in FILE that name none\n"
         "  -o json            print every pod and node; a server gives the first 200 pods\n",
-    .options = OPTIONS_OF_INFORMANT | OPTION_NAMESPACE,
+    .options = OPTIONS_OF_BACKEND | OPTION_NAMESPACE,
     .least_paths = 1,
     .most_paths = 1,
     .run = try,

@@ -72,18 +72,17 @@ static bool person_matches(const struct filter *filter, const struct identity *w
     return !who->groups.count && names_match(&filter->groups, who->user, matching);
 }
 
-bool filter_passes(const struct filter *filter, const struct applicant *applicant, bool *passes,
+bool filter_passes(const struct filter *filter, const struct placement_input *input, bool *passes,
                    struct error *err)
 {
     struct matching matching = {0};
-    bool matches =
-        person_matches(filter, applicant->who, &matching) &&
-        (!filter->namespaces.given ||
-         names_match(&filter->namespaces, applicant->namespace, &matching)) &&
-        (!filter->service_accounts.given ||
-         names_match(&filter->service_accounts, applicant->service_account, &matching)) &&
-        selector_matches(&filter->labels, applicant->labels) &&
-        selector_matches(&filter->namespace_labels, applicant->namespace_labels);
+    bool matches = person_matches(filter, input->who, &matching) &&
+                   (!filter->namespaces.given ||
+                    names_match(&filter->namespaces, input->namespace, &matching)) &&
+                   (!filter->service_accounts.given ||
+                    names_match(&filter->service_accounts, input->service_account, &matching)) &&
+                   selector_matches(&filter->labels, input->labels) &&
+                   selector_matches(&filter->namespace_labels, input->namespace_labels);
     if (matching.gave_up)
         return error_set(
             err, "its filter's expression takes too long on this name, and must be simplified");

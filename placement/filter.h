@@ -6,7 +6,7 @@
 #include "placement/access.h"
 
 /* What placement may know of an application. Everything is borrowed. */
-struct applicant {
+struct placement_input {
     const struct identity *who;
     atom_t namespace, service_account;
     const labels_t *labels, *namespace_labels;
@@ -32,6 +32,6 @@ struct filter {
 
 bool names_set_pattern(struct names *names, const char *expression, struct error *err);
 /* Fails if an expression takes too long, rather than guess. */
-bool filter_passes(const struct filter *filter, const struct applicant *applicant, bool *passes,
+bool filter_passes(const struct filter *filter, const struct placement_input *input, bool *passes,
                    struct error *err);
 void filter_clear(struct filter *filter);

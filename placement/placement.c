@@ -17,7 +17,7 @@ enum outcome {
 struct attempt {
     const struct placement *placement;
     const struct core *core;
-    const struct applicant *applicant;
+    const struct placement_input *input;
     bool explains; /* Suggestions cost O(queues), so they wait until a refusal is certain. */
     rule_observer *observe; /* Or NULL. */
     void *context;
@@ -74,25 +74,25 @@ static bool find_queue(const struct attempt *attempt, const char *path, struct q
     return core_find_queue(attempt->core, path, view) && view->origin != QUEUE_RESTORED;
 }
 
-static const char *input_of(const struct rule *rule, const struct applicant *applicant)
+static const char *input_of(const struct rule *rule, const struct placement_input *input)
 {
     switch (rule->source) {
     case FROM_REQUEST:
-        return applicant->requested;
+        return input->requested;
     case FROM_USER:
-        return applicant->who->user;
+        return input->who->user;
     case FROM_NAMESPACE:
-        return applicant->namespace;
+        return input->namespace;
     case FROM_VALUE:
         return rule->value;
     case FROM_PARENT_QUEUE:
-        return applicant->parent_queue;
+        return input->parent_queue;
     case FROM_LABEL:
-        return labels_lookup(applicant->labels, rule->value);
+        return labels_lookup(input->labels, rule->value);
     case FROM_NAMESPACE_LABEL:
-        return labels_lookup(applicant->namespace_labels, rule->value);
+        return labels_lookup(input->namespace_labels, rule->value);
     case FROM_SERVICE_ACCOUNT:
-        return applicant->service_account;
+        return input->service_account;
     default:
         return NULL;
     }
@@ -110,7 +110,7 @@ static void offer_queue(const struct queue_view *queue, void *context)
     const char *path = queue->spec->path;
     /* Only queues that the applicant may use, so that a typo reveals no other tenant's. */
     if (queue->spec->is_parent ||
-        !access_allows(&guess->attempt->placement->access, path, guess->attempt->applicant->who))
+        !access_allows(&guess->attempt->placement->access, path, guess->attempt->input->who))
         return;
     suggestion_offer(&guess->path, path);
     if (!guess->same_name && text_equal(queue->name, strrchr(guess->path.word, '.') + 1))
@@ -152,17 +152,17 @@ static enum outcome evaluate_parent(struct attempt *attempt, const struct rule *
 /* Appends the path that the rule names. */
 static enum outcome evaluate(struct attempt *attempt, const struct rule *rule, struct buffer *path)
 {
-    const char *input = input_of(rule, attempt->applicant);
+    const char *input = input_of(rule, attempt->input);
     if (text_is_empty(input))
         return CONCLUDE(attempt, PASSED, "%s",
                         rule->source == FROM_REQUEST ? "no queue is requested"
                                                      : "it has nothing to go by");
     bool passes = false;
-    if (!filter_passes(&rule->filter, attempt->applicant, &passes, &attempt->why))
+    if (!filter_passes(&rule->filter, attempt->input, &passes, &attempt->why))
         return FAILED;
     if (!passes)
         return CONCLUDE(attempt, PASSED, "its filter excludes this application of user %s",
-                        attempt->applicant->who->user);
+                        attempt->input->who->user);
 
     bool fixed = rule->source == FROM_VALUE,
          names_person = rule->source == FROM_USER || rule->source == FROM_SERVICE_ACCOUNT;
@@ -205,7 +205,7 @@ static enum outcome refuse_reserved(struct attempt *attempt, const char *path)
 /* Whether the applicant may have the queue that a rule named. */
 static enum outcome admit(struct attempt *attempt, const char *path)
 {
-    const struct identity *who = attempt->applicant->who;
+    const struct identity *who = attempt->input->who;
     if (text_starts(path, RECOVERY_QUEUE))
         return CONCLUDE(attempt, PASSED, "queue %s is reserved", RECOVERY_QUEUE);
     if (!access_allows(&attempt->placement->access, path, who))
@@ -238,7 +238,7 @@ static enum outcome try_rule(struct attempt *attempt, const struct rule *rule, s
     buffer_truncate(path, 0);
     /* Each queue that a tenant made up would get the namespace's quota anew. */
     if (attempt->placement->is_built_in && rule->source == FROM_REQUEST &&
-        attempt->applicant->has_namespace_limit)
+        attempt->input->has_namespace_limit)
         return CONCLUDE(attempt, PASSED, "its namespace has a quota, and so has only one queue");
     enum outcome outcome = evaluate(attempt, rule, path);
     return outcome == MATCHED ? admit(attempt, path->data) : outcome;
@@ -246,7 +246,7 @@ static enum outcome try_rule(struct attempt *attempt, const struct rule *rule, s
 
 static enum outcome fall_back(struct attempt *attempt)
 {
-    const char *requested = attempt->applicant->requested;
+    const char *requested = attempt->input->requested;
     SCOPED_TEXT char *requested_path = requested ? queue_path_of(requested) : NULL;
     if (attempt->placement->strict && requested && !text_equal(requested_path, DEFAULT_QUEUE))
         return CONCLUDE(attempt, FAILED, "it asked for a queue, so %s is not for it",
@@ -281,7 +281,7 @@ static char *run_chain(struct attempt *attempt, struct buffer *findings)
 {
     SCOPED_BUFFER struct buffer path = {0};
     const struct placement *placement = attempt->placement;
-    if (placement_defers_to_kueue(placement, attempt->applicant)) {
+    if (placement_defers_to_kueue(placement, attempt->input)) {
         buffer_add(findings, ONLY_LOCAL_QUEUES);
         if (attempt->observe)
             attempt->observe("No rule applies: " ONLY_LOCAL_QUEUES, NULL, attempt->context);
@@ -307,9 +307,9 @@ static char *run_chain(struct attempt *attempt, struct buffer *findings)
 }
 
 char *placement_choose(const struct placement *placement, const struct core *core,
-                       const struct applicant *applicant, struct error *err)
+                       const struct placement_input *input, struct error *err)
 {
-    struct attempt attempt = {placement, core, applicant};
+    struct attempt attempt = {placement, core, input};
     SCOPED_BUFFER struct buffer findings = {0};
     char *path = run_chain(&attempt, &findings);
     if (path)
@@ -322,19 +322,19 @@ char *placement_choose(const struct placement *placement, const struct core *cor
 }
 
 void placement_trace(const struct placement *placement, const struct core *core,
-                     const struct applicant *applicant, rule_observer *observe, void *context)
+                     const struct placement_input *input, rule_observer *observe, void *context)
 {
-    struct attempt attempt = {placement, core, applicant, true, observe, context};
+    struct attempt attempt = {placement, core, input, true, observe, context};
     SCOPED_BUFFER struct buffer findings = {0};
     free(run_chain(&attempt, &findings));
 }
 
 char *placement_explain_override(const struct placement *placement, const struct core *core,
-                                 const struct applicant *applicant)
+                                 const struct placement_input *input)
 {
-    if (placement_defers_to_kueue(placement, applicant))
+    if (placement_defers_to_kueue(placement, input))
         return xstrdup(ONLY_LOCAL_QUEUES);
-    struct attempt attempt = {placement, core, applicant, .explains = true};
+    struct attempt attempt = {placement, core, input, .explains = true};
     SCOPED_BUFFER struct buffer path = {0};
     SCOPED_BUFFER struct buffer causes = {0};
     size_t i = 0;
@@ -365,12 +365,12 @@ bool placement_reads(const struct placement *placement, enum rule_source source)
 }
 
 bool placement_means(const struct placement *placement, const struct core *core,
-                     const struct applicant *applicant, const char *name, const char *queue)
+                     const struct placement_input *input, const char *name, const char *queue)
 {
     SCOPED_TEXT char *plain = queue_path_of(name);
     if (text_equal(plain, queue))
         return true;
-    struct applicant asking = *applicant;
+    struct placement_input asking = *input;
     asking.requested = name;
     struct attempt attempt = {placement, core, &asking};
     VEC_EACH (rule, &placement->rules) {

@@ -42,27 +42,27 @@ struct placement {
 
 /* The queue's path, which the caller frees; or NULL, with what each rule found in `err`. */
 char *placement_choose(const struct placement *placement, const struct core *core,
-                       const struct applicant *applicant, struct error *err);
+                       const struct placement_input *input, struct error *err);
 /* `finding` is a line about one rule; `queue` is where that rule places the applicant, or NULL. */
 typedef void rule_observer(const char *finding, const char *queue, void *context);
 /* As placement_choose, but only shows what each rule finds. */
 void placement_trace(const struct placement *placement, const struct core *core,
-                     const struct applicant *applicant, rule_observer *observe, void *context);
+                     const struct placement_input *input, rule_observer *observe, void *context);
 /* Why the rules did not give the applicant the queue that it requested. The caller frees it. */
 char *placement_explain_override(const struct placement *placement, const struct core *core,
-                                 const struct applicant *applicant);
+                                 const struct placement_input *input);
 /* The built-in policy creates queues with no limit, so it is off where a default LocalQueue sets
  * one. */
 static inline bool placement_defers_to_kueue(const struct placement *placement,
-                                             const struct applicant *applicant)
+                                             const struct placement_input *input)
 {
-    return placement->is_built_in && applicant->has_default_local_queue;
+    return placement->is_built_in && input->has_default_local_queue;
 }
 /* Whether any rule, or a rule's parent, takes its name from there. */
 bool placement_reads(const struct placement *placement, enum rule_source source);
 /* Whether `name`, as a user writes it, means `queue` for this applicant. */
 bool placement_means(const struct placement *placement, const struct core *core,
-                     const struct applicant *applicant, const char *name, const char *queue);
+                     const struct placement_input *input, const char *name, const char *queue);
 /* What a name means with no rule to help: a lower-case path. The caller frees it. */
 char *queue_path_of(const char *name);
 bool queue_name_is_legal(const char *name, size_t size);

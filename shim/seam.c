@@ -27,7 +27,7 @@ const struct kind_info kinds[KIND_COUNT] = {
                            NAMESPACED},
     [KIND_VOLUME] = {"PersistentVolume", "v1", "persistentvolumes", 0},
     [KIND_VOLUME_ATTACHMENT] = {"VolumeAttachment", "storage.k8s.io/v1", "volumeattachments", 0},
-    [KIND_CLAIM] = {"PersistentVolumeClaim", "v1", "persistentvolumeclaims", NAMESPACED},
+    [KIND_PVC] = {"PersistentVolumeClaim", "v1", "persistentvolumeclaims", NAMESPACED},
     [KIND_CRON_JOB] = {"CronJob", "batch/v1", "cronjobs", NAMESPACED | METADATA_ONLY},
     [KIND_DEPLOYMENT] = {"Deployment", "apps/v1", "deployments", NAMESPACED},
     [KIND_REPLICA_SET] = {"ReplicaSet", "apps/v1", "replicasets", NAMESPACED},

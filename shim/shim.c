@@ -18,7 +18,7 @@ static const struct handler *const handlers[KIND_WATCHED_COUNT] = {
     [KIND_CSI_CAPACITY] = &csi_capacity_handler,
     [KIND_VOLUME] = &volume_handler,
     [KIND_VOLUME_ATTACHMENT] = &volume_attachment_handler,
-    [KIND_CLAIM] = &claim_handler,
+    [KIND_PVC] = &pvc_handler,
     [KIND_CRON_JOB] = &owner_handler,
     [KIND_DEPLOYMENT] = &owner_handler,
     [KIND_REPLICA_SET] = &owner_handler,
@@ -34,8 +34,8 @@ static const struct handler *const handlers[KIND_WATCHED_COUNT] = {
     [KIND_PRIORITY_CLASS] = &priority_class_handler,
     [KIND_BUDGET] = &budget_handler,
     [KIND_POD_GROUP] = &pod_group_handler,
-    [KIND_APPLICATION] = &declaration_handler,
-    [KIND_YUNIKORN_APPLICATION] = &declaration_handler,
+    [KIND_APPLICATION] = &application_object_handler,
+    [KIND_YUNIKORN_APPLICATION] = &application_object_handler,
     [KIND_POD] = &pod_handler,
 };
 
@@ -67,11 +67,11 @@ void shim_free(struct shim *shim)
     preferences_clear(shim);
     unreadable_clear(shim);
     counts_clear(&shim->governed);
-    map_clear(&shim->demands);
+    map_clear(&shim->demand_pods);
     core_free(shim->core);
     store_clear(&shim->store);
     map_clear(&shim->applications);
-    map_clear(&shim->claim_users);
+    map_clear(&shim->pvc_users);
     map_clear(&shim->volume_users);
     atoms_clear(&shim->foreign_schedulers);
     config_clear(shim);

@@ -28,10 +28,10 @@ enum { PODS_IN_A_STEP_MAX = 20000 };
 static void settle_pod(struct shim *shim, struct pod *pod)
 {
     if (pod->facts.is_demand)
-        demand_observe(shim, pod);
+        demand_pod_observe(shim, pod);
     if (!pod_is_live(pod)) {
-        nominee_review(shim, pod);
-        departure_review(shim, pod);
+        nominated_pod_review(shim, pod);
+        termination_review(shim, pod);
         pod_retire(shim, pod);
     }
     store_settle(&shim->store, &pod->object);
@@ -46,8 +46,8 @@ static const struct pod *apply_live_pods(struct shim *shim, size_t most)
             continue;
         if (!most--)
             return pod;
-        nominee_review(shim, pod);
-        departure_review(shim, pod);
+        nominated_pod_review(shim, pod);
+        termination_review(shim, pod);
         pod_apply(shim, pod);
     }
     return NULL;
@@ -113,7 +113,7 @@ void shim_apply_changes(struct shim *shim)
 static void pass_time(struct shim *shim, int64_t now_ms)
 {
     shim->now_ms = now_ms;
-    outbox_hear_replies(shim);
+    outbox_handle_replies(shim);
     timers_fire(&shim->timers, now_ms, shim);
 }
 
@@ -144,11 +144,11 @@ static void act(const struct action *action, void *context)
     meter_enter(&shim->core_meter);
 }
 
-static void hear_reason(void *pod, enum wait_reason reason, atom_t message, void *context)
+static void on_reason(void *pod, enum wait_reason reason, atom_t message, void *context)
 {
     struct shim *shim = context;
     meter_leave(&shim->core_meter);
-    pod_hear_reason(pod, reason, message, shim);
+    pod_take_reason(pod, reason, message, shim);
     meter_enter(&shim->core_meter);
 }
 
@@ -175,7 +175,7 @@ static bool explain(struct shim *shim)
     int64_t budget = PASS_BUDGET;
     if (explain_ms(shim) > shim->now_ms)
         return true;
-    if (!core_report_reasons(shim->core, shim->now_ms, &budget, hear_reason, shim))
+    if (!core_report_reasons(shim->core, shim->now_ms, &budget, on_reason, shim))
         return false;
     shim->explain_after_ms = shim->now_ms + shim->cluster->pace_ms;
     return true;
@@ -210,7 +210,7 @@ int64_t shim_step(struct shim *shim, int64_t now_ms)
     bindings_send(shim);
     evictions_send(shim);
     if (progress == PROGRESS_IDLE && !shim->stopping) {
-        demands_send(shim);
+        demand_pods_send(shim);
         shim_report(shim);
     }
     if (ready && (has_changes(shim) || progress == PROGRESS_MORE || !explained))

@@ -146,15 +146,15 @@ bool admit_pod(const struct sim *sim, struct tree *pod)
     return resolve_priority(sim, spec);
 }
 
-static void default_storage_class(const struct sim *sim, struct tree *claim)
+static void default_storage_class(const struct sim *sim, struct tree *pvc)
 {
-    if (tree_at(claim, "spec.storageClassName") || tree_at(claim, "spec.volumeName"))
+    if (tree_at(pvc, "spec.storageClassName") || tree_at(pvc, "spec.volumeName"))
         return;
     LIST_EACH (class, &sim->stored[KIND_STORAGE_CLASS], struct entry, stored) {
         if (text_equal(
                 object_annotation(entry_tree(class), "storageclass.kubernetes.io/is-default-class"),
                 "true"))
-            tree_set_text(tree_ensure(claim, "spec", TREE_MAP), "storageClassName", class->name);
+            tree_set_text(tree_ensure(pvc, "spec", TREE_MAP), "storageClassName", class->name);
     }
 }
 
@@ -165,7 +165,7 @@ void admit_other(const struct sim *sim, enum kind kind, struct tree *object)
                       "kubernetes.io/metadata.name", tree_text_at(object, "metadata.name"));
     else if (kind == KIND_NODE && !tree_at(object, "status.allocatable"))
         fill_from(object, "status.allocatable", tree_at(object, "status.capacity"));
-    else if (kind == KIND_CLAIM)
+    else if (kind == KIND_PVC)
         default_storage_class(sim, object);
     else if (kind == KIND_VOLUME && !tree_at(object, "status.phase"))
         tree_set_text(tree_ensure(object, "status", TREE_MAP), "phase", "Available");

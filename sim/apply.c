@@ -3,37 +3,37 @@
 #include "sim/state.h"
 
 /* A manifest to apply, an object to delete or a restart, and its time. */
-struct cue {
+struct timed_manifest {
     struct timer timer;
     struct list_link link;
     enum kind kind;
-    struct shelved manifest;
+    struct packed_tree manifest;
     atom_t file;
     char *key;          /* Of a manifest from a file, so that it need not be unpacked. */
     bool names_a_class; /* Likewise. */
 };
 
-static void cue_free(struct sim *sim, struct cue *cue)
+static void timed_manifest_free(struct sim *sim, struct timed_manifest *timed)
 {
-    timer_cancel(&sim->timers, &cue->timer);
-    list_remove(&cue->link);
-    shelved_clear(&cue->manifest);
-    free(cue->key);
-    atom_drop(cue->file);
-    free(cue);
+    timer_cancel(&sim->timers, &timed->timer);
+    list_remove(&timed->link);
+    packed_tree_clear(&timed->manifest);
+    free(timed->key);
+    atom_drop(timed->file);
+    free(timed);
 }
 
-void cues_clear(struct sim *sim)
+void timed_manifests_clear(struct sim *sim)
 {
-    LIST_EACH (cue, &sim->cues, struct cue, link)
-        cue_free(sim, cue);
+    LIST_EACH (timed, &sim->timed_manifests, struct timed_manifest, link)
+        timed_manifest_free(sim, timed);
 }
 
-static struct entry *target_of(const struct sim *sim, const struct cue *cue)
+static struct entry *target_of(const struct sim *sim, const struct timed_manifest *timed)
 {
-    return entry_find(sim, cue->kind,
-                      tree_text_at(shelved_tree(&cue->manifest), "metadata.namespace"),
-                      tree_text_at(shelved_tree(&cue->manifest), "metadata.name"));
+    return entry_find(sim, timed->kind,
+                      tree_text_at(packed_tree_get(&timed->manifest), "metadata.namespace"),
+                      tree_text_at(packed_tree_get(&timed->manifest), "metadata.name"));
 }
 
 /* As the pod garbage collector does once a node is gone. */
@@ -51,19 +51,19 @@ static void delete_contents(struct sim *sim, const struct entry *entry)
         if (entry->kind == KIND_NODE && kind != KIND_POD)
             continue;
         /* Deleting one may take others with it, so they are gathered first. */
-        VEC(struct entry *) doomed = {0};
+        VEC(struct entry *) to_delete = {0};
         LIST_EACH (each, &sim->stored[kind], struct entry, stored) {
             if (text_equal(entry->kind == KIND_NODE ? each->pod->node : each->namespace,
                            entry->name))
-                VEC_PUSH(&doomed, each);
+                VEC_PUSH(&to_delete, each);
         }
-        VEC_EACH (each, &doomed) {
+        VEC_EACH (each, &to_delete) {
             if (entry->kind == KIND_NODE)
                 collect_orphan(sim, *each);
             else
                 sim_delete(sim, *each);
         }
-        VEC_CLEAR(&doomed);
+        VEC_CLEAR(&to_delete);
     }
 }
 
@@ -78,8 +78,8 @@ void sim_delete(struct sim *sim, struct entry *entry)
     entry_remove(sim, entry);
     if (entry->kind == KIND_NODE || entry->kind == KIND_NAMESPACE)
         delete_contents(sim, entry);
-    if (entry->kind == KIND_CLAIM)
-        claim_release_volume(sim, entry);
+    if (entry->kind == KIND_PVC)
+        pvc_release_volume(sim, entry);
     for (struct entry *child;
          (child = LIST_FIRST(entry_children(sim, entry), struct entry, in_family));) {
         entry_leave_family(sim, child);
@@ -87,32 +87,33 @@ void sim_delete(struct sim *sim, struct entry *entry)
     }
 }
 
-static void warn(const struct cue *cue, const struct tree *at, const char *message)
+static void warn(const struct timed_manifest *timed, const struct tree *at, const char *message)
 {
-    SCOPED(faults_clear) struct faults faults = {.file = cue->file};
+    SCOPED(faults_clear) struct faults faults = {.file = timed->file};
     fault_warn(&faults, at, "%s", message);
     log_faults(&faults);
 }
 
 /* A real pod has more of them than its manifest, so a trial does not warn. */
-static void keep_volumes(const struct sim *sim, const struct entry *entry, struct cue *cue)
+static void keep_volumes(const struct sim *sim, const struct entry *entry,
+                         struct timed_manifest *timed)
 {
-    struct tree *spec = tree_get(shelved_tree(&cue->manifest), "spec");
+    struct tree *spec = tree_get(packed_tree_get(&timed->manifest), "spec");
     if (!sim->is_trial && tree_hash(tree_get(spec, "volumes")) !=
                               tree_hash(tree_at(entry_tree(entry), "spec.volumes")))
-        warn(cue, spec,
+        warn(timed, spec,
              "the pod keeps its volumes, since they are immutable; delete it and create it again");
     tree_unset(spec, "volumes");
     tree_add_copy(spec, "volumes", tree_at(entry_tree(entry), "spec.volumes"));
 }
 
-static void update(struct sim *sim, struct entry *entry, struct cue *cue)
+static void update(struct sim *sim, struct entry *entry, struct timed_manifest *timed)
 {
-    struct tree *tree = shelved_tree(&cue->manifest);
+    struct tree *tree = packed_tree_get(&timed->manifest);
     if (entry->kind == KIND_APPLICATION &&
         !text_equal(tree_text_at(tree, "spec.queue"),
                     tree_text_at(entry_tree(entry), "spec.queue"))) {
-        warn(cue, tree_get_or(tree, "spec"),
+        warn(timed, tree_get_or(tree, "spec"),
              "the update is refused, since spec.queue is immutable; delete the Application and "
              "create it again");
         return;
@@ -129,10 +130,10 @@ static void update(struct sim *sim, struct entry *entry, struct cue *cue)
                          (tree_hash(tree_get(entry_tree(entry), "spec")) !=
                           tree_hash(tree_get(tree, "spec"))));
     if (entry->pod) {
-        keep_volumes(sim, entry, cue);
+        keep_volumes(sim, entry, timed);
         admit_pod(sim, tree);
     }
-    entry_set_tree(sim, entry, shelved_take(&cue->manifest));
+    entry_set_tree(sim, entry, packed_tree_take(&timed->manifest));
     entry_rejoin_family(sim, entry);
     entry_changed(sim, entry);
     if (entry->pod)
@@ -146,35 +147,35 @@ static void wake_dependents(struct sim *sim, enum kind kind, struct entry *entry
         for (enum kind workload = KIND_DEPLOYMENT; workload <= KIND_JOB; workload++)
             entries_wake(sim, workload);
     }
-    if (entry && kind == KIND_CLAIM)
+    if (entry && kind == KIND_PVC)
         list_append(&sim->unreconciled, &entry->unreconciled);
     sim->volumes_changed |= kind == KIND_VOLUME;
     /* It may bring a node or quota. */
     if (kind != KIND_POD && !kind_is_workload(kind))
-        named_nodes_note_relief(sim);
+        named_nodes_note_freed_room(sim);
 }
 
 static void apply(struct timer *timer, void *context)
 {
     struct sim *sim = context;
-    struct cue *cue = CONTAINER_OF(timer, struct cue, timer);
-    struct entry *entry = target_of(sim, cue);
+    struct timed_manifest *timed = CONTAINER_OF(timer, struct timed_manifest, timer);
+    struct entry *entry = target_of(sim, timed);
 
     if (entry && !entry->terminating) {
-        update(sim, entry, cue);
+        update(sim, entry, timed);
     } else if (entry) {
         /* Its name is taken until it has stopped. */
         timer_set(&sim->timers, timer, entry->vanish.at_ms, apply);
         return;
-    } else if (cue->kind == KIND_POD) {
-        pod_create(sim, shelved_take(&cue->manifest));
+    } else if (timed->kind == KIND_POD) {
+        pod_create(sim, packed_tree_take(&timed->manifest));
     } else {
-        struct tree *tree = shelved_take(&cue->manifest);
-        admit_other(sim, cue->kind, tree);
-        entry = entry_create(sim, cue->kind, tree);
+        struct tree *tree = packed_tree_take(&timed->manifest);
+        admit_other(sim, timed->kind, tree);
+        entry = entry_create(sim, timed->kind, tree);
     }
-    wake_dependents(sim, cue->kind, entry);
-    cue_free(sim, cue);
+    wake_dependents(sim, timed->kind, entry);
+    timed_manifest_free(sim, timed);
 }
 
 /* Whatever the order of the files, an instant's deletions come first, so that an object which is
@@ -193,36 +194,36 @@ static void apply_last(struct timer *timer, void *context)
 
 static void delete_target(struct timer *timer, void *context)
 {
-    struct cue *cue = CONTAINER_OF(timer, struct cue, timer);
-    struct entry *entry = target_of(context, cue);
+    struct timed_manifest *timed = CONTAINER_OF(timer, struct timed_manifest, timer);
+    struct entry *entry = target_of(context, timed);
     if (entry)
         sim_delete(context, entry);
-    cue_free(context, cue);
+    timed_manifest_free(context, timed);
 }
 
 static void restart(struct timer *timer, void *context)
 {
     ((struct sim *)context)->restart = true;
-    cue_free(context, CONTAINER_OF(timer, struct cue, timer));
+    timed_manifest_free(context, CONTAINER_OF(timer, struct timed_manifest, timer));
 }
 
 static void add_cue(struct sim *sim, enum kind kind, struct tree *tree, const char *file,
                     int64_t after_ms, timer_fire *fire)
 {
-    struct cue *cue = xmalloc(sizeof *cue);
-    *cue = (struct cue){.kind = kind, .file = atom_new(file)};
+    struct timed_manifest *timed = xmalloc(sizeof *timed);
+    *timed = (struct timed_manifest){.kind = kind, .file = atom_new(file)};
     if (file) {
         const struct tree *spec = tree_get(pod_template_of(kind, tree), "spec");
-        cue->key = xasprintf(
+        timed->key = xasprintf(
             "%d/%s/%s", kind,
             kinds[kind].flags & NAMESPACED ? tree_text_at(tree, "metadata.namespace") : "",
             tree_text_at(tree, "metadata.name"));
-        cue->names_a_class =
+        timed->names_a_class =
             tree_get(spec, "priorityClassName") || tree_get(spec, "runtimeClassName");
     }
-    shelved_put(&cue->manifest, &sim->shelf, tree);
-    list_append(&sim->cues, &cue->link);
-    timer_set(&sim->timers, &cue->timer, sim->now_ms + after_ms, fire);
+    packed_tree_put(&timed->manifest, &sim->packed_store, tree);
+    list_append(&sim->timed_manifests, &timed->link);
+    timer_set(&sim->timers, &timed->timer, sim->now_ms + after_ms, fire);
 }
 
 static void give_name(struct sim *sim, enum kind kind, struct tree *metadata)
@@ -270,7 +271,7 @@ void sim_add(struct sim *sim, enum kind kind, struct tree *object, sim_checker *
                           kind == KIND_STORAGE_CLASS || kind == KIND_NAMESPACE ||
                           kind == KIND_CRON_JOB || kind_is_workload(kind);
     add_cue(sim, kind, object, faults->file, at_ms, is_referred_to ? apply_second : apply_last);
-    shelf_tidy(&sim->shelf);
+    packed_store_compact(&sim->packed_store);
 }
 
 static void check_class(const struct sim *sim, const struct map *manifests, const struct tree *at,
@@ -292,28 +293,28 @@ void sim_check_references(struct sim *sim, struct faults *faults)
 {
     const char *outer_file = faults->file;
     SCOPED(map_clear) struct map manifests = {0};
-    LIST_EACH (cue, &sim->cues, struct cue, link) {
-        if (!cue->key)
+    LIST_EACH (timed, &sim->timed_manifests, struct timed_manifest, link) {
+        if (!timed->key)
             continue;
-        const struct cue *twin = map_get(&manifests, cue->key);
-        faults->file = cue->file;
-        if (twin && twin->timer.at_ms == cue->timer.at_ms)
+        const struct timed_manifest *twin = map_get(&manifests, timed->key);
+        faults->file = timed->file;
+        if (twin && twin->timer.at_ms == timed->timer.at_ms)
             fault_warn(
-                faults, tree_at(shelved_tree(&cue->manifest), "metadata.name"),
+                faults, tree_at(packed_tree_get(&timed->manifest), "metadata.name"),
                 "replaces the %s of the same name at %s:%u; rename one, or give it a later " SIM
                 "at",
-                kinds[cue->kind].name, twin->file, shelved_tree(&twin->manifest)->line);
-        map_put(&manifests, cue->key, cue);
+                kinds[timed->kind].name, twin->file, packed_tree_get(&twin->manifest)->line);
+        map_put(&manifests, timed->key, timed);
     }
-    LIST_EACH (cue, &sim->cues, struct cue, link) {
-        if (!cue->names_a_class)
+    LIST_EACH (timed, &sim->timed_manifests, struct timed_manifest, link) {
+        if (!timed->names_a_class)
             continue;
-        shelf_tidy(&sim->shelf);
+        packed_store_compact(&sim->packed_store);
         const struct tree *spec =
-            tree_get(pod_template_of(cue->kind, shelved_tree(&cue->manifest)), "spec");
+            tree_get(pod_template_of(timed->kind, packed_tree_get(&timed->manifest)), "spec");
         const struct tree *priority = tree_get(spec, "priorityClassName"),
                           *runtime = tree_get(spec, "runtimeClassName");
-        faults->file = cue->file;
+        faults->file = timed->file;
         if (!text_is_empty(tree_text(priority)) && !tree_get(spec, "priority") &&
             !is_system_priority_class(priority->text))
             check_class(sim, &manifests, priority, KIND_PRIORITY_CLASS, faults);

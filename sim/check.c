@@ -227,9 +227,9 @@ void check_manifest(enum kind kind, const struct tree *object, sim_checker *chec
         }
         check_metadata(faults, tree_get(template, "metadata"));
         check(KIND_POD, template, faults);
-        TREE_EACH (claim, field_maps(faults, spec, "volumeClaimTemplates")) {
-            field_required(faults, tree_get_or(claim, "metadata"), "name");
-            check(KIND_CLAIM, claim, faults);
+        TREE_EACH (pvc, field_maps(faults, spec, "volumeClaimTemplates")) {
+            field_required(faults, tree_get_or(pvc, "metadata"), "name");
+            check(KIND_PVC, pvc, faults);
         }
     }
     if (template)

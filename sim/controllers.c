@@ -11,10 +11,10 @@ void controllers_settle(struct sim *sim)
         [KIND_DAEMON_SET] = daemon_set_reconcile,
         [KIND_JOB] = job_reconcile,
         [KIND_BUDGET] = budget_reconcile,
-        [KIND_CLAIM] = claim_reconcile,
+        [KIND_PVC] = pvc_reconcile,
     };
     if (sim->volumes_changed)
-        entries_wake(sim, KIND_CLAIM);
+        entries_wake(sim, KIND_PVC);
     sim->volumes_changed = false;
     for (struct entry *entry;
          (entry = LIST_FIRST(&sim->unreconciled, struct entry, unreconciled));) {

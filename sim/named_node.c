@@ -78,10 +78,10 @@ void named_nodes_note_pod(struct sim *sim, struct entry *pod)
     sim->named_nodes.may_have_room |= had_share;
     if (had_share && !pod->share && (pod->removed || pod->finished) &&
         pod->pod->state != SIM_EVICTED && !object_label(entry_tree(pod), "monoq.dev/demand"))
-        named_nodes_note_relief(sim);
+        named_nodes_note_freed_room(sim);
 }
 
-void named_nodes_note_relief(struct sim *sim)
+void named_nodes_note_freed_room(struct sim *sim)
 {
     sim->named_nodes.reliefs++;
     sim->named_nodes.may_have_room = true;

@@ -41,7 +41,7 @@ static void remove_pod(struct sim *sim, struct entry *entry)
     }
 }
 
-static void make_ephemeral_claims(struct sim *sim, const struct entry *entry)
+static void make_ephemeral_pvcs(struct sim *sim, const struct entry *entry)
 {
     TREE_EACH (volume, tree_at(entry_tree(entry), "spec.volumes")) {
         const struct tree *template = tree_at(volume, "ephemeral.volumeClaimTemplate");
@@ -49,7 +49,7 @@ static void make_ephemeral_claims(struct sim *sim, const struct entry *entry)
             continue;
         SCOPED_TEXT char *name =
             xasprintf("%s-%s", entry->name, text_or(tree_text(tree_get(volume, "name")), ""));
-        claim_ensure(sim, entry->namespace, name, template, entry);
+        pvc_ensure(sim, entry->namespace, name, template, entry);
     }
 }
 
@@ -74,7 +74,7 @@ struct entry *pod_create(struct sim *sim, struct tree *tree)
         tree_free(tree);
         return NULL;
     }
-    shelf_tidy(&sim->shelf);
+    packed_store_compact(&sim->packed_store);
     struct entry *entry = entry_create(sim, KIND_POD, tree);
     const char *workload = entry_workload(sim, entry);
     entry->pod = xmalloc(sizeof *entry->pod);
@@ -92,7 +92,7 @@ struct entry *pod_create(struct sim *sim, struct tree *tree)
     else
         VEC_PUSH(&sim->history.pods, entry->pod);
     pod_review(sim, entry);
-    make_ephemeral_claims(sim, entry);
+    make_ephemeral_pvcs(sim, entry);
     if (tree_at(tree, "metadata.deletionTimestamp"))
         pod_stop(sim, entry, SIM_DELETED);
     return entry;

@@ -70,8 +70,8 @@ static struct answer patch(struct sim *sim, struct entry *entry, const struct tr
     if (entry->pod && tree_at(body, "status.phase"))
         pod_review(sim, entry);
     entry_changed(sim, entry);
-    if (entry->kind == KIND_CLAIM)
-        claim_provision(sim, entry);
+    if (entry->kind == KIND_PVC)
+        pvc_provision(sim, entry);
     else if (entry->kind == KIND_VOLUME)
         volume_complete_binding(sim, entry);
     return ANSWER(200, "");
@@ -155,7 +155,7 @@ static struct answer serve(struct sim *sim, const struct write *write)
 void server_write(struct cluster *cluster, const struct write *write)
 {
     struct sim *sim = CONTAINER_OF(cluster, struct sim, cluster);
-    shelf_tidy(&sim->shelf);
+    packed_store_compact(&sim->packed_store);
     struct answer answer = serve(sim, write);
     answer.ticket = write->ticket;
     VEC_PUSH(&sim->answers, answer);

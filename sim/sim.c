@@ -57,7 +57,7 @@ void sim_free(struct sim *sim)
 {
     if (!sim)
         return;
-    cues_clear(sim);
+    timed_manifests_clear(sim);
     autoscaler_clear(sim);
     named_nodes_clear(sim);
     VEC_EACH (pod, &sim->demand_pods)
@@ -76,7 +76,7 @@ void sim_free(struct sim *sim)
     map_clear(&sim->nodes_seen);
     history_clear(&sim->history);
     timers_clear(&sim->timers);
-    shelf_clear(&sim->shelf);
+    packed_store_clear(&sim->packed_store);
     free(sim);
 }
 
@@ -103,7 +103,7 @@ int64_t sim_next_ms(const struct sim *sim)
 static void tell(struct sim *sim, const struct entry *entry)
 {
     const struct cluster_listener *listener = &sim->listener;
-    SCOPED_TREE struct tree *copy = shelved_copy(&entry->object);
+    SCOPED_TREE struct tree *copy = packed_tree_copy(&entry->object);
     (entry->removed ? listener->remove : listener->put)(listener->context, entry->kind,
                                                         copy ? copy : entry_tree(entry));
 }

@@ -41,7 +41,7 @@ struct entry {
     char *key;
     atom_t namespace;
     const char *name;
-    struct shelved object; /* Only a pod's is ever packed. */
+    struct packed_tree object; /* Only a pod's is ever packed. */
     bool removed;
     struct list_link stored, changed, unreconciled, in_family, refused;
     struct family *family;
@@ -76,8 +76,8 @@ struct sim {
     struct cluster_listener listener;
     int64_t now_ms;
     struct timers timers; /* Their context is the sim. */
-    struct list cues;
-    struct shelf shelf; /* Tidied as each manifest, new pod or write has its turn. */
+    struct list timed_manifests;
+    struct packed_store packed_store; /* Tidied as each manifest, new pod or write has its turn. */
     bool restart, is_trial, said_full;
     bool volumes_changed; /* By a manifest, so every claim is to be looked at again. */
 
@@ -104,7 +104,7 @@ struct sim {
 
 static inline struct tree *entry_tree(const struct entry *entry)
 {
-    return shelved_tree(&entry->object);
+    return packed_tree_get(&entry->object);
 }
 
 /* sim/store.c */
@@ -144,7 +144,7 @@ const char *entry_workload(const struct sim *sim, const struct entry *entry);
 
 /* sim/apply.c */
 void sim_delete(struct sim *sim, struct entry *entry);
-void cues_clear(struct sim *sim);
+void timed_manifests_clear(struct sim *sim);
 
 /* sim/update.c */
 /* Applies a merge patch to the entry's tree. */
@@ -219,7 +219,7 @@ void named_nodes_note_pod(struct sim *sim, struct entry *pod);
 /* Quota is not known here, so the victim's replacement waits for the next relief. */
 void named_nodes_note_eviction(struct sim *sim, const struct entry *pod);
 /* Something other than an eviction may have freed room or quota. */
-void named_nodes_note_relief(struct sim *sim);
+void named_nodes_note_freed_room(struct sim *sim);
 /* For when the scheduler has had its say. */
 void named_nodes_retry(struct sim *sim);
 void named_nodes_clear(struct sim *sim);
@@ -247,11 +247,11 @@ void server_write(struct cluster *cluster, const struct write *write);
 
 /* sim/volumes.c */
 /* Makes the claim from a template unless it exists. */
-void claim_ensure(struct sim *sim, const char *namespace, const char *name,
-                  const struct tree *template, const struct entry *owner);
+void pvc_ensure(struct sim *sim, const char *namespace, const char *name,
+                const struct tree *template, const struct entry *owner);
 /* Binds it to the volume that it names, that is reserved for it, or that matches it best. */
-void claim_reconcile(struct sim *sim, struct entry *claim);
+void pvc_reconcile(struct sim *sim, struct entry *pvc);
 /* After the scheduler marked a claim with a node, or reserved a volume. */
-void claim_provision(struct sim *sim, struct entry *claim);
+void pvc_provision(struct sim *sim, struct entry *pvc);
 void volume_complete_binding(struct sim *sim, struct entry *volume);
-void claim_release_volume(struct sim *sim, const struct entry *claim);
+void pvc_release_volume(struct sim *sim, const struct entry *pvc);

@@ -1,18 +1,18 @@
 /* StatefulSets. */
 #include "sim/controllers.h"
 
-static void add_claims(struct sim *sim, const struct entry *set, struct tree *pod,
-                       const char *pod_name)
+static void add_pvcs(struct sim *sim, const struct entry *set, struct tree *pod,
+                     const char *pod_name)
 {
     TREE_EACH (template, tree_at(entry_tree(set), "spec.volumeClaimTemplates")) {
         const char *name = tree_text_at(template, "metadata.name");
-        SCOPED_TEXT char *claim = xasprintf("%s-%s", name, pod_name);
-        claim_ensure(sim, set->namespace, claim, template, NULL);
+        SCOPED_TEXT char *pvc = xasprintf("%s-%s", name, pod_name);
+        pvc_ensure(sim, set->namespace, pvc, template, NULL);
         struct tree *volumes = tree_ensure(pod, "spec.volumes", TREE_LIST);
         tree_free(tree_find(volumes, "name", name));
         struct tree *volume = tree_add_map(volumes, NULL);
         tree_add_text(volume, "name", name);
-        tree_add_text(tree_add_map(volume, "persistentVolumeClaim"), "claimName", claim);
+        tree_add_text(tree_add_map(volume, "persistentVolumeClaim"), "claimName", pvc);
     }
 }
 
@@ -22,7 +22,7 @@ static bool create(struct sim *sim, struct entry *set, const char *name)
     set_label(pod, "controller-revision-hash", set->memory->revision);
     set_label(pod, "statefulset.kubernetes.io/pod-name", name);
     set_label(pod, "apps.kubernetes.io/pod-index", strrchr(name, '-') + 1);
-    add_claims(sim, set, pod, name);
+    add_pvcs(sim, set, pod, name);
     return controller_create(sim, set, pod);
 }
 

@@ -93,7 +93,7 @@ static void ensure_namespace(struct sim *sim, const char *name)
 
 void entry_set_tree(struct sim *sim, struct entry *entry, struct tree *tree)
 {
-    shelved_put(&entry->object, entry->kind == KIND_POD ? &sim->shelf : NULL, tree);
+    packed_tree_put(&entry->object, entry->kind == KIND_POD ? &sim->packed_store : NULL, tree);
 }
 
 /* A copy of a dumped object brings its uid along, and a real server would give it a new one. */
@@ -164,7 +164,7 @@ void entry_free(struct sim *sim, struct entry *entry)
     }
     free(entry->memory);
     tree_free(entry->patched);
-    shelved_clear(&entry->object);
+    packed_tree_clear(&entry->object);
     atom_drop(entry->namespace);
     free(entry->key);
     free(entry);

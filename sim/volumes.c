@@ -4,34 +4,34 @@
 #include "base/k8s/volume.h"
 #include "sim/state.h"
 
-static void bind_claim(struct sim *sim, struct entry *claim, struct entry *volume)
+static void bind_pvc(struct sim *sim, struct entry *pvc, struct entry *volume)
 {
     struct tree *reference = tree_ensure(entry_tree(volume), "spec.claimRef", TREE_MAP);
-    tree_set_text(reference, "namespace", claim->namespace);
-    tree_set_text(reference, "name", claim->name);
-    tree_set_text(reference, "uid", tree_text_at(entry_tree(claim), "metadata.uid"));
+    tree_set_text(reference, "namespace", pvc->namespace);
+    tree_set_text(reference, "name", pvc->name);
+    tree_set_text(reference, "uid", tree_text_at(entry_tree(pvc), "metadata.uid"));
     tree_set_text(tree_ensure(entry_tree(volume), "status", TREE_MAP), "phase", "Bound");
-    tree_set_text(tree_ensure(entry_tree(claim), "spec", TREE_MAP), "volumeName", volume->name);
-    tree_set_text(tree_ensure(entry_tree(claim), "metadata.annotations", TREE_MAP), BIND_COMPLETED,
+    tree_set_text(tree_ensure(entry_tree(pvc), "spec", TREE_MAP), "volumeName", volume->name);
+    tree_set_text(tree_ensure(entry_tree(pvc), "metadata.annotations", TREE_MAP), BIND_COMPLETED,
                   "yes");
-    tree_set_text(tree_ensure(entry_tree(claim), "status", TREE_MAP), "phase", "Bound");
+    tree_set_text(tree_ensure(entry_tree(pvc), "status", TREE_MAP), "phase", "Bound");
     entry_changed(sim, volume);
-    entry_changed(sim, claim);
+    entry_changed(sim, pvc);
 }
 
 void volume_complete_binding(struct sim *sim, struct entry *volume)
 {
-    struct entry *claim =
-        entry_find(sim, KIND_CLAIM, tree_text_at(entry_tree(volume), "spec.claimRef.namespace"),
+    struct entry *pvc =
+        entry_find(sim, KIND_PVC, tree_text_at(entry_tree(volume), "spec.claimRef.namespace"),
                    tree_text_at(entry_tree(volume), "spec.claimRef.name"));
-    if (claim && !tree_at(entry_tree(claim), "spec.volumeName"))
-        bind_claim(sim, claim, volume);
+    if (pvc && !tree_at(entry_tree(pvc), "spec.volumeName"))
+        bind_pvc(sim, pvc, volume);
 }
 
-void claim_release_volume(struct sim *sim, const struct entry *claim)
+void pvc_release_volume(struct sim *sim, const struct entry *pvc)
 {
     struct entry *volume =
-        entry_find(sim, KIND_VOLUME, NULL, tree_text_at(entry_tree(claim), "spec.volumeName"));
+        entry_find(sim, KIND_VOLUME, NULL, tree_text_at(entry_tree(pvc), "spec.volumeName"));
     if (!volume)
         return;
     tree_set_text(tree_ensure(entry_tree(volume), "status", TREE_MAP), "phase", "Released");
@@ -64,28 +64,28 @@ static void tie_to_node(struct tree *volume, const struct entry *class, const st
         require_label_of(volume, node, "kubernetes.io/hostname");
 }
 
-static const struct entry *class_of(const struct sim *sim, const struct entry *claim)
+static const struct entry *class_of(const struct sim *sim, const struct entry *pvc)
 {
     return entry_find(sim, KIND_STORAGE_CLASS, NULL,
-                      tree_text_at(entry_tree(claim), "spec.storageClassName"));
+                      tree_text_at(entry_tree(pvc), "spec.storageClassName"));
 }
 
-void claim_provision(struct sim *sim, struct entry *claim)
+void pvc_provision(struct sim *sim, struct entry *pvc)
 {
-    const struct entry *class = class_of(sim, claim);
+    const struct entry *class = class_of(sim, pvc);
     const struct entry *node =
-        entry_find(sim, KIND_NODE, NULL, object_annotation(entry_tree(claim), SELECTED_NODE));
+        entry_find(sim, KIND_NODE, NULL, object_annotation(entry_tree(pvc), SELECTED_NODE));
     const char *provisioner = class ? tree_text(tree_get(entry_tree(class), "provisioner")) : NULL;
-    SCOPED_TEXT char *name = xasprintf("pvc-%s", tree_text_at(entry_tree(claim), "metadata.uid"));
-    if (tree_at(entry_tree(claim), "spec.volumeName") || text_equal(provisioner, NO_PROVISIONER) ||
+    SCOPED_TEXT char *name = xasprintf("pvc-%s", tree_text_at(entry_tree(pvc), "metadata.uid"));
+    if (tree_at(entry_tree(pvc), "spec.volumeName") || text_equal(provisioner, NO_PROVISIONER) ||
         entry_find(sim, KIND_VOLUME, NULL, name))
         return;
     struct tree *volume = manifest_new(KIND_VOLUME, NULL, name, NULL),
                 *spec = tree_add_map(volume, "spec");
     for (const char *const *key = WORDS("storageClassName", "accessModes", "volumeMode"); *key;
          key++)
-        tree_add_copy(spec, *key, tree_get(tree_get(entry_tree(claim), "spec"), *key));
-    tree_add_copy(spec, "capacity", tree_at(entry_tree(claim), "spec.resources.requests"));
+        tree_add_copy(spec, *key, tree_get(tree_get(entry_tree(pvc), "spec"), *key));
+    tree_add_copy(spec, "capacity", tree_at(entry_tree(pvc), "spec.resources.requests"));
     if (provisioner) {
         struct tree *csi = tree_add_map(spec, "csi");
         tree_add_text(csi, "driver", volume_driver_of(provisioner));
@@ -93,34 +93,34 @@ void claim_provision(struct sim *sim, struct entry *claim)
     }
     if (class && node)
         tie_to_node(volume, class, node);
-    bind_claim(sim, claim, entry_create(sim, KIND_VOLUME, volume));
+    bind_pvc(sim, pvc, entry_create(sim, KIND_VOLUME, volume));
 }
 
-static bool is_bound(const struct entry *claim)
+static bool is_bound(const struct entry *pvc)
 {
-    return tree_at(entry_tree(claim), "spec.volumeName") &&
-           object_annotation(entry_tree(claim), BIND_COMPLETED);
+    return tree_at(entry_tree(pvc), "spec.volumeName") &&
+           object_annotation(entry_tree(pvc), BIND_COMPLETED);
 }
 
-static bool waits_for_consumer(const struct sim *sim, const struct entry *claim)
+static bool waits_for_consumer(const struct sim *sim, const struct entry *pvc)
 {
-    const struct entry *class = class_of(sim, claim);
+    const struct entry *class = class_of(sim, pvc);
     return class && text_equal(tree_text(tree_get(entry_tree(class), "volumeBindingMode")),
                                "WaitForFirstConsumer");
 }
 
-static bool is_reserved_for(const struct entry *volume, const struct entry *claim)
+static bool is_reserved_for(const struct entry *volume, const struct entry *pvc)
 {
     const struct tree *reference = tree_at(entry_tree(volume), "spec.claimRef");
-    if (!text_equal(tree_text(tree_get(reference, "name")), claim->name) ||
-        !text_equal(tree_text(tree_get(reference, "namespace")), claim->namespace))
+    if (!text_equal(tree_text(tree_get(reference, "name")), pvc->name) ||
+        !text_equal(tree_text(tree_get(reference, "namespace")), pvc->namespace))
         return false;
     const char *uid = tree_text(tree_get(reference, "uid"));
-    return text_is_empty(uid) || text_equal(uid, tree_text_at(entry_tree(claim), "metadata.uid"));
+    return text_is_empty(uid) || text_equal(uid, tree_text_at(entry_tree(pvc), "metadata.uid"));
 }
 
 /* The size of the volume if nobody has it and the claim may take it, else -1. */
-static amount_t size_if_free_for(const struct entry *volume, const struct claim_spec *wanted)
+static amount_t size_if_free_for(const struct entry *volume, const struct pvc_spec *wanted)
 {
     if (tree_at(entry_tree(volume), "spec.claimRef"))
         return -1;
@@ -132,24 +132,24 @@ static amount_t size_if_free_for(const struct entry *volume, const struct claim_
                : -1;
 }
 
-static struct entry *find_volume(const struct sim *sim, const struct entry *claim)
+static struct entry *find_volume(const struct sim *sim, const struct entry *pvc)
 {
     SCOPED(faults_clear) struct faults checked_already = {0};
-    SCOPED(claim_spec_clear) struct claim_spec wanted = {0};
-    claim_spec_read(&checked_already, entry_tree(claim), &wanted);
+    SCOPED(pvc_spec_clear) struct pvc_spec wanted = {0};
+    pvc_spec_read(&checked_already, entry_tree(pvc), &wanted);
     if (wanted.volume) {
         struct entry *named = entry_find(sim, KIND_VOLUME, NULL, wanted.volume);
         /* A claim that names its volume does not select one. */
         selector_clear(&wanted.selector);
-        return named && (is_reserved_for(named, claim) || size_if_free_for(named, &wanted) >= 0)
+        return named && (is_reserved_for(named, pvc) || size_if_free_for(named, &wanted) >= 0)
                    ? named
                    : NULL;
     }
-    bool waits = waits_for_consumer(sim, claim);
+    bool waits = waits_for_consumer(sim, pvc);
     struct entry *best = NULL;
     amount_t best_size = 0;
     LIST_EACH (volume, &sim->stored[KIND_VOLUME], struct entry, stored) {
-        if (is_reserved_for(volume, claim))
+        if (is_reserved_for(volume, pvc))
             return volume;
         amount_t size = waits ? -1 : size_if_free_for(volume, &wanted);
         if (size >= 0 && (!best || size < best_size)) {
@@ -160,25 +160,25 @@ static struct entry *find_volume(const struct sim *sim, const struct entry *clai
     return best;
 }
 
-void claim_reconcile(struct sim *sim, struct entry *claim)
+void pvc_reconcile(struct sim *sim, struct entry *pvc)
 {
-    struct entry *volume = is_bound(claim) ? NULL : find_volume(sim, claim);
+    struct entry *volume = is_bound(pvc) ? NULL : find_volume(sim, pvc);
     if (volume)
-        bind_claim(sim, claim, volume);
+        bind_pvc(sim, pvc, volume);
 }
 
-void claim_ensure(struct sim *sim, const char *namespace, const char *name,
-                  const struct tree *template, const struct entry *owner)
+void pvc_ensure(struct sim *sim, const char *namespace, const char *name,
+                const struct tree *template, const struct entry *owner)
 {
-    if (entry_find(sim, KIND_CLAIM, namespace, name))
+    if (entry_find(sim, KIND_PVC, namespace, name))
         return;
-    struct tree *tree = manifest_new(KIND_CLAIM, namespace, name, owner);
+    struct tree *tree = manifest_new(KIND_PVC, namespace, name, owner);
     tree_add_copy(tree_get(tree, "metadata"), "annotations",
                   tree_at(template, "metadata.annotations"));
     tree_add_copy(tree, "spec", tree_get(template, "spec"));
-    admit_other(sim, KIND_CLAIM, tree);
-    struct entry *claim = entry_create(sim, KIND_CLAIM, tree);
-    claim_reconcile(sim, claim);
-    if (!waits_for_consumer(sim, claim))
-        claim_provision(sim, claim);
+    admit_other(sim, KIND_PVC, tree);
+    struct entry *pvc = entry_create(sim, KIND_PVC, tree);
+    pvc_reconcile(sim, pvc);
+    if (!waits_for_consumer(sim, pvc))
+        pvc_provision(sim, pvc);
 }

@@ -1,15 +1,15 @@
 /* The lists of /api/v1. */
 #include "base/text.h"
 #include "web/paging.h"
+#include "web/queue_counts.h"
 #include "web/site.h"
-#include "web/tally.h"
 
 enum { NODES_LIMIT_MAX = 5000 };
 
 struct listing_call {
     struct paging paging;
     const struct site *site;
-    const struct tally_of_queues *tally;
+    const struct queue_count_table *counts;
     const char *queue, *namespace, *application, *node, *state, *reason; /* NULL takes any. */
 };
 
@@ -50,8 +50,8 @@ static void get_summary(struct call *call, void *context)
 {
     const struct site *site = context;
     const struct core *core = shim_core(site->shim);
-    SCOPED(tally_clear) struct tally_of_queues tally;
-    tally_take(&tally, site->shim, &call->audience);
+    SCOPED(queue_count_table_clear) struct queue_count_table counts;
+    queue_count_table_fill(&counts, site->shim, &call->visibility);
     SCOPED(resources_clear) resources_t allocated = {0};
     for (size_t i = 0; i < core_node_count(core); i++)
         resources_add(&allocated, core_node_at(core, i).usage, 1);
@@ -63,12 +63,12 @@ static void get_summary(struct call *call, void *context)
     site_add_bad_config(call, json);
     site_add_time(site, json, "now_s", site_now_ms(site));
     tree_add_int(json, "nodes", (int64_t)core_node_count(core));
-    tree_add_int(json, "pods_running", (int64_t)tally.all.running);
-    tree_add_int(json, "pods_waiting", (int64_t)tally.all.waiting);
-    tree_add_int(json, "applications", (int64_t)tally.all.applications);
+    tree_add_int(json, "pods_running", (int64_t)counts.all.running);
+    tree_add_int(json, "pods_waiting", (int64_t)counts.all.waiting);
+    tree_add_int(json, "applications", (int64_t)counts.all.applications);
     resources_write(core_capacity(core), tree_add_map(json, "capacity"));
     resources_write(&allocated, tree_add_map(json, "allocated"));
-    tally_visit_reasons(&tally.all, add_reason, tree_add_map(json, "waiting_by_reason"));
+    queue_counts_visit_reasons(&counts.all, add_reason, tree_add_map(json, "waiting_by_reason"));
     call_answer_json(call, json);
 }
 
@@ -115,8 +115,8 @@ static void list_queue(const struct queue_view *queue, void *context)
         for (const char *const *key = WORDS("allocated", "guaranteed", "max", "kept"); *key; key++)
             tree_ensure(flavor, *key, TREE_MAP);
     }
-    tree_add_int(row, "running", (int64_t)tally_of(listing->tally, path)->running);
-    tree_add_int(row, "waiting", (int64_t)tally_of(listing->tally, path)->waiting);
+    tree_add_int(row, "running", (int64_t)queue_counts_of(listing->counts, path)->running);
+    tree_add_int(row, "waiting", (int64_t)queue_counts_of(listing->counts, path)->waiting);
 }
 
 static void get_queues(struct call *call, void *context UNUSED)
@@ -124,10 +124,10 @@ static void get_queues(struct call *call, void *context UNUSED)
     struct listing_call listing;
     if (!listing_begin(&listing, call, LIMIT_MAX))
         return;
-    SCOPED(tally_clear) struct tally_of_queues tally;
-    tally_take(&tally, listing.site->shim, &call->audience);
-    listing.tally = &tally;
-    shim_each_queue(listing.site->shim, &call->audience, list_queue, &listing);
+    SCOPED(queue_count_table_clear) struct queue_count_table counts;
+    queue_count_table_fill(&counts, listing.site->shim, &call->visibility);
+    listing.counts = &counts;
+    shim_each_queue(listing.site->shim, &call->visibility, list_queue, &listing);
     paging_end(&listing.paging);
 }
 
@@ -157,7 +157,7 @@ static void get_applications(struct call *call, void *context UNUSED)
     struct listing_call listing;
     if (!listing_begin(&listing, call, LIMIT_MAX))
         return;
-    shim_each_application(listing.site->shim, &call->audience, offer_application, &listing);
+    shim_each_application(listing.site->shim, &call->visibility, offer_application, &listing);
     paging_write(&listing.paging, write_application);
     paging_end(&listing.paging);
 }
@@ -202,7 +202,7 @@ static void get_pods(struct call *call, void *context UNUSED)
     struct listing_call listing;
     if (!listing_begin(&listing, call, LIMIT_MAX))
         return;
-    shim_each_pod(listing.site->shim, &call->audience, offer_pod, &listing);
+    shim_each_pod(listing.site->shim, &call->visibility, offer_pod, &listing);
     paging_write(&listing.paging, write_pod);
     paging_end(&listing.paging);
 }
@@ -230,9 +230,9 @@ static void get_nodes(struct call *call, void *context)
 static void list_decision(const struct decision *decision, void *context)
 {
     struct listing_call *listing = context;
-    const struct audience *audience = &listing->paging.call->audience;
+    const struct visibility *visibility = &listing->paging.call->visibility;
     const char *verb = decision->evicts ? "evict" : "bind";
-    if (!audience_sees(audience, decision->namespace) ||
+    if (!visibility_includes(visibility, decision->namespace) ||
         !is_in_scope(listing, decision->namespace, decision->queue) ||
         !PAGING_FINDS(&listing->paging, verb, decision->namespace, decision->pod, decision->node,
                       decision->queue))
@@ -240,7 +240,7 @@ static void list_decision(const struct decision *decision, void *context)
     struct tree *row = paging_next(&listing->paging);
     if (!row)
         return;
-    SCOPED_TEXT char *message = decision_message(decision, audience);
+    SCOPED_TEXT char *message = decision_message(decision, visibility);
     site_add_time(listing->site, row, "at_s", decision->at_ms);
     tree_add_text(row, "verb", verb);
     tree_add_text(row, "namespace", decision->namespace);

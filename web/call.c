@@ -61,7 +61,7 @@ void call_clear(struct call *call)
     labels_clear(&call->query);
     buffer_clear(&call->body);
     buffer_clear(&call->answer);
-    audience_clear(&call->audience);
+    visibility_clear(&call->visibility);
     list_remove(&call->waiting);
     for (size_t i = 0; i < CAPTURES_MAX; i++)
         free(call->captures[i]);

@@ -41,7 +41,7 @@ struct call {
     char *path; /* Still escaped. */
     labels_t query;
     struct buffer body;
-    struct audience audience;
+    struct visibility visibility;
 
     const struct route *route;
     void *context;

@@ -4,16 +4,16 @@
 #include "base/text.h"
 #include "web/site.h"
 
-static struct asker asker_of(const struct call *call)
+static struct explain_query query_of(const struct call *call)
 {
     const struct site *site = call->context;
-    return (struct asker){site->shim, &call->audience, site_now_ms(site)};
+    return (struct explain_query){site->shim, &call->visibility, site_now_ms(site)};
 }
 
 static bool is_ready(struct call *call)
 {
     const struct site *site = call->context;
-    SCOPED_TEXT char *bad_config = shim_describe_bad_config(site->shim, &call->audience);
+    SCOPED_TEXT char *bad_config = shim_describe_bad_config(site->shim, &call->visibility);
     if (!shim_is_ready(site->shim))
         call_fail(call, 503, "monoq is not ready: %s",
                   text_or(bad_config, text_or(site_obstacle(site), "starting")));
@@ -34,41 +34,41 @@ static void answer(struct call *call, struct tree *explanation, const char *kind
 
 static void get_pod(struct call *call, void *context UNUSED)
 {
-    struct asker asker = asker_of(call);
+    struct explain_query query = query_of(call);
     if (is_ready(call))
-        answer(call, explain_pod(&asker, call->captures[0], call->captures[1]), "pod");
+        answer(call, explain_pod(&query, call->captures[0], call->captures[1]), "pod");
 }
 
 static void get_application(struct call *call, void *context UNUSED)
 {
-    struct asker asker = asker_of(call);
+    struct explain_query query = query_of(call);
     if (is_ready(call))
-        answer(call, explain_application(&asker, call->captures[0], call->captures[1]),
+        answer(call, explain_application(&query, call->captures[0], call->captures[1]),
                "application");
 }
 
 static void get_queue(struct call *call, void *context UNUSED)
 {
-    struct asker asker = asker_of(call);
+    struct explain_query query = query_of(call);
     SCOPED_TEXT char *path = text_lower(xstrdup(call->captures[0]));
     SCOPED_TEXT char *whole =
         xasprintf("%s%s", queue_path_is_within(path, ROOT_QUEUE) ? "" : ROOT_QUEUE ".", path);
     if (is_ready(call))
-        answer(call, explain_queue(&asker, whole), "queue");
+        answer(call, explain_queue(&query, whole), "queue");
 }
 
 static void get_node(struct call *call, void *context UNUSED)
 {
-    struct asker asker = asker_of(call);
+    struct explain_query query = query_of(call);
     if (is_ready(call))
-        answer(call, explain_node(&asker, call->captures[0]), "node");
+        answer(call, explain_node(&query, call->captures[0]), "node");
 }
 
 static void get_rebalance(struct call *call, void *context UNUSED)
 {
-    struct asker asker = asker_of(call);
+    struct explain_query query = query_of(call);
     if (is_ready(call))
-        call_answer_json(call, explain_rebalance(&asker));
+        call_answer_json(call, explain_rebalance(&query));
 }
 
 static void post_try(struct call *call, void *context)

@@ -3,8 +3,8 @@
 #include <malloc.h>
 
 #include "base/text.h"
+#include "web/queue_counts.h"
 #include "web/site.h"
-#include "web/tally.h"
 
 enum { QUEUES_SHOWN_MAX = 1000, RESOURCES_SHOWN_MAX = 64 };
 
@@ -16,7 +16,7 @@ struct scrape {
     const struct site *site;
     struct buffer *out;
     const char *family;
-    struct tally_of_queues tally;
+    struct queue_count_table counts;
     VEC(struct queue_view) queues;
     size_t queues_left_out;
     const char *path; /* Of the queue whose reasons are being written. */
@@ -73,7 +73,7 @@ static resources_t pick_shown(const struct scrape *scrape, const resources_t *am
     resources_t shown = {0};
     VEC_EACH (entry, amounts) {
         if (amounts->count <= RESOURCES_SHOWN_MAX || resource_flavor(entry->name) ||
-            resources_find(scrape->tally.capacity, entry->name))
+            resources_find(scrape->counts.capacity, entry->name))
             VEC_PUSH(&shown, {atom_hold(entry->name), entry->amount});
     }
     return shown;
@@ -129,18 +129,20 @@ static void write_pods(struct scrape *scrape)
     begin(scrape, "queue_running_pods", "gauge", "Pods on nodes, in a queue's subtree.");
     VEC_EACH (queue, &scrape->queues)
         sample(scrape, LABELS("queue", queue->spec->path),
-               (double)tally_of(&scrape->tally, queue->spec->path)->running);
+               (double)queue_counts_of(&scrape->counts, queue->spec->path)->running);
     begin(scrape, "queue_waiting_pods", "gauge", "Pods that wait, in a queue's subtree.");
     VEC_EACH (queue, &scrape->queues) {
         /* A standby has no reasons, and its "Pending" would be added to the leader's. */
         if (shim_is_standby(scrape->site->shim))
             break;
         scrape->path = queue->spec->path;
-        tally_visit_reasons(tally_of(&scrape->tally, scrape->path), sample_reason, scrape);
+        queue_counts_visit_reasons(queue_counts_of(&scrape->counts, scrape->path), sample_reason,
+                                   scrape);
     }
     single(scrape, "pods_without_queue", "gauge",
            "Pods that wait in no queue, as rejected ones do.",
-           (double)(scrape->tally.all.waiting - tally_of(&scrape->tally, ROOT_QUEUE)->waiting));
+           (double)(scrape->counts.all.waiting -
+                    queue_counts_of(&scrape->counts, ROOT_QUEUE)->waiting));
 }
 
 static void write_durations(struct scrape *scrape, const struct journal *journal)
@@ -241,16 +243,17 @@ static void write_yunikorn(struct scrape *scrape)
         sample_state(scrape, path, "guaranteed", &queue->spec->quota.guaranteed);
         sample_state(scrape, path, "max", &queue->spec->quota.max);
         sample_state(scrape, path, "allocated", queue->usage);
-        sample_state(scrape, path, "pending", &tally_of(&scrape->tally, path)->pending);
-        sample_state(scrape, path, "preempting", &tally_of(&scrape->tally, path)->preempting);
+        sample_state(scrape, path, "pending", &queue_counts_of(&scrape->counts, path)->pending);
+        sample_state(scrape, path, "preempting",
+                     &queue_counts_of(&scrape->counts, path)->preempting);
     }
     begin(scrape, "queue_app", "gauge", "Applications by state, as in YuniKorn.");
     VEC_EACH (queue, &scrape->queues) {
-        const struct queue_tally *tally = tally_of(&scrape->tally, queue->spec->path);
+        const struct queue_counts *counts = queue_counts_of(&scrape->counts, queue->spec->path);
         sample(scrape, LABELS("queue", queue->spec->path, "state", "accepted"),
-               (double)tally->waiting_applications);
+               (double)counts->waiting_applications);
         sample(scrape, LABELS("queue", queue->spec->path, "state", "running"),
-               (double)tally->started_applications);
+               (double)counts->started_applications);
     }
     begin(scrape, "scheduler_container_allocation_attempt_total", "counter",
           "Pods bound, as in YuniKorn.");
@@ -321,13 +324,14 @@ static void write_kueue(struct scrape *scrape)
             sample(
                 scrape,
                 LABELS("cluster_queue", cluster_queue_of(scrape, queue), "status", "inadmissible"),
-                (double)tally_of(&scrape->tally, queue->spec->path)->waiting_applications);
+                (double)queue_counts_of(&scrape->counts, queue->spec->path)->waiting_applications);
     }
     begin(scrape, "admitted_active_workloads", "gauge", "Applications with a pod that runs.");
     VEC_EACH (queue, &scrape->queues) {
         if (cluster_queue_of(scrape, queue))
-            sample(scrape, LABELS("cluster_queue", cluster_queue_of(scrape, queue)),
-                   (double)tally_of(&scrape->tally, queue->spec->path)->started_applications);
+            sample(
+                scrape, LABELS("cluster_queue", cluster_queue_of(scrape, queue)),
+                (double)queue_counts_of(&scrape->counts, queue->spec->path)->started_applications);
     }
 }
 
@@ -344,7 +348,7 @@ static void keep_fair_share(struct scrape *scrape)
     size_t *turns = xcalloc(scrape->queues.count, sizeof *turns);
     for (size_t i = 0; i < scrape->queues.count; i++) {
         const struct queue_view *queue = &scrape->queues.items[i];
-        const char *namespace = tally_of(&scrape->tally, queue->spec->path)->namespace;
+        const char *namespace = queue_counts_of(&scrape->counts, queue->spec->path)->namespace;
         if (queue->origin != QUEUE_CONFIGURED) {
             counts_add(&by_namespace, namespace, 1);
             turns[i] = MIN((size_t)counts_get(&by_namespace, namespace), QUEUES_SHOWN_MAX);
@@ -368,7 +372,7 @@ static void get_metrics(struct call *call, void *context)
 {
     const struct site *site = context;
     struct scrape scrape = {site, &call->answer};
-    tally_take(&scrape.tally, site->shim, &call->audience);
+    queue_count_table_fill(&scrape.counts, site->shim, &call->visibility);
     core_visit_queues(shim_core(site->shim), note_queue, &scrape);
     keep_fair_share(&scrape);
     write_quota(&scrape);
@@ -377,7 +381,7 @@ static void get_metrics(struct call *call, void *context)
     write_cluster(&scrape);
     write_yunikorn(&scrape);
     write_kueue(&scrape);
-    tally_clear(&scrape.tally);
+    queue_count_table_clear(&scrape.counts);
     VEC_CLEAR(&scrape.queues);
     call_answer(call, 200, "text/plain; version=0.0.4; charset=utf-8", "");
 }

@@ -37,7 +37,7 @@ struct server {
     struct MHD_Daemon *daemon;
     int fd;
     struct timer timer, pem_timer;
-    struct gate *gate; /* NULL if no token is needed. */
+    struct authorizer *authorizer; /* NULL if no token is needed. */
     struct copies *copies;
     struct list suspended;
     size_t undelivered;
@@ -222,9 +222,9 @@ static void dispatch(struct exchange *exchange, const char *method)
         call_fail(call, 413, "the body is over %zu MiB", body_size_max(server) >> 20);
     if (call->status || !call_route(call, server->options.router, method))
         return;
-    call->audience.sees_all = !server->gate;
-    if (server->gate && !(call->route->flags & ROUTE_OPEN))
-        gate_check(server->gate, call);
+    call->visibility.sees_all = !server->authorizer;
+    if (server->authorizer && !(call->route->flags & ROUTE_OPEN))
+        authorizer_check(server->authorizer, call);
     else
         carry_out(call);
 }
@@ -345,7 +345,7 @@ static bool start(struct server *server, struct error *err)
     if (!server->key && !server->listener.is_loopback)
         log_say(LOG_WARNING, "tokens sent to %s are not encrypted; give --tls-cert and --tls-key",
                 server->url);
-    server->gate = gate_new(&options->reviewer, options->site->shim);
+    server->authorizer = authorizer_new(&options->reviewer, options->site->shim);
     return start_daemon(server, err);
 }
 
@@ -373,7 +373,7 @@ void server_free(struct server *server)
         close(server->listener.fd);
     loop_cancel(server->loop, &server->timer);
     loop_cancel(server->loop, &server->pem_timer);
-    gate_free(server->gate);
+    authorizer_free(server->authorizer);
     free(server->listener.authority);
     free(server->url);
     free(server->certificate);

@@ -2,7 +2,7 @@
  * the size, the time and the number of requests. */
 #pragma once
 
-#include "web/gate.h"
+#include "web/authorizer.h"
 #include "web/site.h"
 
 enum { BODY_SIZE_MAX = 1 << 20 };

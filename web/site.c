@@ -30,7 +30,7 @@ void site_add_time(const struct site *site, struct tree *map, const char *key, i
 void site_add_bad_config(const struct call *call, struct tree *map)
 {
     const struct site *site = call->context;
-    SCOPED_TEXT char *text = shim_describe_bad_config(site->shim, &call->audience);
+    SCOPED_TEXT char *text = shim_describe_bad_config(site->shim, &call->visibility);
     if (text)
         tree_add_text(map, "configuration_error", text);
 }

@@ -1,7 +1,7 @@
 #include "web/yunikorn.h"
 
 #include "base/text.h"
-#include "web/tally.h"
+#include "web/queue_counts.h"
 
 static const char *yunikorn_name(const char *resource)
 {
@@ -112,8 +112,8 @@ static void get_partitions(struct call *call, void *context)
     const struct site *site = context;
     const struct core *core = shim_core(site->shim);
     const struct policy *policy = shim_policy(site->shim);
-    SCOPED(tally_clear) struct tally_of_queues tally;
-    tally_take(&tally, site->shim, &call->audience);
+    SCOPED(queue_count_table_clear) struct queue_count_table counts;
+    queue_count_table_fill(&counts, site->shim, &call->visibility);
     struct queue_view root;
     core_find_queue(core, ROOT_QUEUE, &root);
     struct tree *list = tree_add_list(NULL, NULL), *json = tree_add_map(list, NULL);
@@ -127,23 +127,23 @@ static void get_partitions(struct call *call, void *context)
     tree_add_int(json, "totalNodes", (int64_t)core_node_count(core));
     struct tree *applications = tree_add_map(json, "applications");
     tree_add_int(applications, "Accepted",
-                 (int64_t)tally_of(&tally, ROOT_QUEUE)->waiting_applications);
-    tree_add_int(applications, "Running", (int64_t)tally.all.started_applications);
-    tree_add_int(applications, "total", (int64_t)tally.all.applications);
-    tree_add_int(json, "totalContainers", (int64_t)tally.all.running);
+                 (int64_t)queue_counts_of(&counts, ROOT_QUEUE)->waiting_applications);
+    tree_add_int(applications, "Running", (int64_t)counts.all.started_applications);
+    tree_add_int(applications, "total", (int64_t)counts.all.applications);
+    tree_add_int(json, "totalContainers", (int64_t)counts.all.running);
     tree_add_text(json, "state", "Active");
     yunikorn_add_time(json, "lastStateTransitionTime", site->started_ms);
     call_answer_json(call, list);
 }
 
 static void add_check(struct tree *checks, const char *name, const char *description,
-                      const char *trouble)
+                      const char *problem)
 {
     struct tree *check = tree_add_map(checks, NULL);
     tree_add_text(check, "Name", name);
-    tree_add_bool(check, "Succeeded", !trouble);
+    tree_add_bool(check, "Succeeded", !problem);
     tree_add_text(check, "Description", description);
-    tree_add_text(check, "DiagnosisMessage", text_or(trouble, "ok"));
+    tree_add_text(check, "DiagnosisMessage", text_or(problem, "ok"));
 }
 
 static void get_health(struct call *call, void *context)

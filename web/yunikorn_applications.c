@@ -98,7 +98,7 @@ static int compare_keys(const void *a, const void *b)
 static void select_all(struct call *call, struct selection *selection)
 {
     const struct site *site = call->context;
-    shim_each_application(site->shim, &call->audience, select_application, selection);
+    shim_each_application(site->shim, &call->visibility, select_application, selection);
     VEC_SORT(&selection->found, compare_keys);
 }
 
@@ -115,7 +115,7 @@ static void add_ended(struct call *call)
     const struct site *site = call->context;
     const struct ending *ending;
     for (uint64_t n = 0; (ending = journal_ending(site->journal, n)); n++) {
-        if (audience_sees(&call->audience, ending->namespace))
+        if (visibility_includes(&call->visibility, ending->namespace))
             add_item(call, describe_ended(ending));
     }
 }

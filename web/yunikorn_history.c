@@ -54,7 +54,7 @@ static void select_decision(const struct decision *decision, void *context)
 
 static void write_event(const struct call *call, const struct decision *decision, struct tree *json)
 {
-    SCOPED_TEXT char *why = decision_message(decision, &call->audience);
+    SCOPED_TEXT char *why = decision_message(decision, &call->visibility);
     SCOPED_TEXT char *message =
         xasprintf("%s/%s was %s %s %s", decision->namespace, decision->pod,
                   decision->evicts ? "evicted from" : "bound to", decision->node, why);

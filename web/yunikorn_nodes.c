@@ -38,7 +38,7 @@ static void add_pods(struct tree *json, const struct call *call, const struct pl
             continue;
         if (!pod.application)
             resources_add(occupied, pod.request, 1);
-        if (audience_sees(&call->audience, pod.namespace))
+        if (visibility_includes(&call->visibility, pod.namespace))
             yunikorn_add_pod(tree_ensure(json,
                                          pod.application ? "allocations" : "foreignAllocations",
                                          TREE_LIST),
@@ -76,7 +76,7 @@ static void write_node(struct call *call, const struct node_view *node, const st
 static struct placed find_pods(const struct site *site, const char *node)
 {
     struct placed placed = {node};
-    shim_each_pod(site->shim, &(struct audience){.sees_all = true}, note_pod, &placed);
+    shim_each_pod(site->shim, &(struct visibility){.sees_all = true}, note_pod, &placed);
     VEC_SORT(&placed.pods, compare_pods);
     return placed;
 }

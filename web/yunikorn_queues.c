@@ -1,6 +1,6 @@
 #include "base/text.h"
 #include "base/times.h"
-#include "web/tally.h"
+#include "web/queue_counts.h"
 #include "web/yunikorn.h"
 
 struct nesting {
@@ -8,7 +8,7 @@ struct nesting {
     bool nests;
     size_t top_depth;
     const resources_t *capacity;
-    struct tally_of_queues tally;
+    struct queue_count_table counts;
     VEC(struct tree *) open; /* From the top down to the queue that was last written. */
 };
 
@@ -54,17 +54,17 @@ static void write_amounts(const struct nesting *nesting, const struct queue_view
                           struct tree *json)
 {
     const struct quota *quota = &queue->spec->quota;
-    const struct queue_tally *tally = tally_of(&nesting->tally, queue->spec->path);
+    const struct queue_counts *counts = queue_counts_of(&nesting->counts, queue->spec->path);
     const resources_t *max = queue->depth ? &quota->max : nesting->capacity;
     SCOPED(resources_clear) resources_t headroom = {0};
     resources_copy(&headroom, max);
     VEC_EACH (entry, &headroom)
         entry->amount -= resources_get(queue->usage, entry->name);
-    yunikorn_add_resources(json, "pendingResource", &tally->pending);
+    yunikorn_add_resources(json, "pendingResource", &counts->pending);
     yunikorn_add_resources(json, "maxResource", max);
     yunikorn_add_resources(json, "guaranteedResource", &quota->guaranteed);
     yunikorn_add_resources(json, "allocatedResource", queue->usage);
-    yunikorn_add_resources(json, "preemptingResource", &tally->preempting);
+    yunikorn_add_resources(json, "preemptingResource", &counts->preempting);
     yunikorn_add_resources(json, "headroom", &headroom);
     yunikorn_add_percentages(json, "absUsedCapacity", queue->usage, max);
     if (quota->max_applications)
@@ -123,19 +123,19 @@ static void answer_with(struct call *call, const char *top, bool nests)
 {
     const struct site *site = call->context;
     struct nesting nesting = {top, nests, .capacity = core_capacity(shim_core(site->shim))};
-    tally_take(&nesting.tally, site->shim, &call->audience);
-    shim_each_queue(site->shim, &call->audience, nest_queue, &nesting);
+    queue_count_table_fill(&nesting.counts, site->shim, &call->visibility);
+    shim_each_queue(site->shim, &call->visibility, nest_queue, &nesting);
     assert(nesting.open.count);
     call_answer_json(call, nesting.open.items[0]);
     VEC_CLEAR(&nesting.open);
-    tally_clear(&nesting.tally);
+    queue_count_table_clear(&nesting.counts);
 }
 
 char *yunikorn_find_queue(struct call *call, const char *name)
 {
     const struct site *site = call->context;
     char *path = text_lower(xstrdup(name));
-    if (shim_find_queue(site->shim, &call->audience, path, &(struct queue_view){0}))
+    if (shim_find_queue(site->shim, &call->visibility, path, &(struct queue_view){0}))
         return path;
     call_fail(call, 404, "queue not found");
     free(path);

@@ -98,7 +98,7 @@ static void answer(struct call *call, bool by_group)
     struct charges charges = {shim_core(site->shim), by_group, call->captures[1]};
     if (!yunikorn_has_partition(call))
         return;
-    shim_each_application(site->shim, &call->audience, note_application, &charges);
+    shim_each_application(site->shim, &call->visibility, note_application, &charges);
     VEC_SORT(&charges.all, compare_charges);
     SCOPED_TREE struct tree *list = tree_add_list(NULL, NULL);
     for (size_t i = 0; i < charges.all.count;)

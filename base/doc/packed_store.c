@@ -20,7 +20,7 @@ enum tag {
 
 /* Its bytes are the addresses of its branches, and then the root. */
 struct packed {
-    struct shelf *shelf;
+    struct packed_store *packed_store;
     uint32_t branch_count;
     struct shared *branches[];
 };
@@ -46,15 +46,15 @@ static void add_text(struct buffer *out, const char *text, size_t size)
     buffer_append(out, text, size);
 }
 
-static struct shared *share_branch(struct shelf *shelf, const struct tree *tree);
+static struct shared *share_branch(struct packed_store *packed_store, const struct tree *tree);
 
 /* With no `branches`, it packs the tree whole. */
-static void pack_value(struct shelf *shelf, const struct tree *tree, size_t depth,
+static void pack_value(struct packed_store *packed_store, const struct tree *tree, size_t depth,
                        branches_t *branches)
 {
-    struct buffer *out = branches ? &shelf->root_bytes : &shelf->branch_bytes;
+    struct buffer *out = branches ? &packed_store->root_bytes : &packed_store->branch_bytes;
     if (branches && depth == BRANCH_DEPTH && tree->first) {
-        VEC_PUSH(branches, share_branch(shelf, tree));
+        VEC_PUSH(branches, share_branch(packed_store, tree));
         add_byte(out, TAG_BRANCH);
         return;
     }
@@ -67,35 +67,36 @@ static void pack_value(struct shelf *shelf, const struct tree *tree, size_t dept
     if (tree_text(tree))
         add_text(out, tree->text, strlen(tree->text));
     TREE_EACH (child, tree)
-        pack_value(shelf, child, depth + 1, branches);
+        pack_value(packed_store, child, depth + 1, branches);
     if (tree->kind >= TREE_LIST)
         add_byte(out, TAG_END);
 }
 
-static struct shared *share_branch(struct shelf *shelf, const struct tree *tree)
+static struct shared *share_branch(struct packed_store *packed_store, const struct tree *tree)
 {
-    struct buffer *bytes = &shelf->branch_bytes;
+    struct buffer *bytes = &packed_store->branch_bytes;
     buffer_truncate(bytes, 0);
-    pack_value(shelf, tree, BRANCH_DEPTH, NULL);
-    struct shared *branch = shared_find(&shelf->branches, bytes->data, bytes->size);
+    pack_value(packed_store, tree, BRANCH_DEPTH, NULL);
+    struct shared *branch = shared_find(&packed_store->branches, bytes->data, bytes->size);
     if (!branch) {
         branch = xmalloc(sizeof *branch);
-        shared_add(branch, &shelf->branches, bytes->data, bytes->size);
+        shared_add(branch, &packed_store->branches, bytes->data, bytes->size);
     }
     return branch;
 }
 
-static struct packed *pack(struct shelf *shelf, const struct tree *tree)
+static struct packed *pack(struct packed_store *packed_store, const struct tree *tree)
 {
     branches_t branches = {0};
-    buffer_truncate(&shelf->root_bytes, 0);
-    pack_value(shelf, tree, 0, &branches);
+    buffer_truncate(&packed_store->root_bytes, 0);
+    pack_value(packed_store, tree, 0, &branches);
     struct packed *packed =
-        xmalloc(sizeof *packed + branches.count * sizeof(void *) + shelf->root_bytes.size);
-    *packed = (struct packed){shelf, (uint32_t)branches.count};
+        xmalloc(sizeof *packed + branches.count * sizeof(void *) + packed_store->root_bytes.size);
+    *packed = (struct packed){packed_store, (uint32_t)branches.count};
     for (size_t i = 0; i < branches.count; i++)
         packed->branches[i] = branches.items[i];
-    memcpy(packed->branches + branches.count, shelf->root_bytes.data, shelf->root_bytes.size);
+    memcpy(packed->branches + branches.count, packed_store->root_bytes.data,
+           packed_store->root_bytes.size);
     VEC_CLEAR(&branches);
     return packed;
 }
@@ -161,64 +162,65 @@ static struct tree *unpack(const struct packed *packed)
     return unpack_value(&(struct cursor){root, packed->branches}, NULL);
 }
 
-void shelved_put(struct shelved *shelved, struct shelf *shelf, struct tree *tree)
+void packed_tree_put(struct packed_tree *packed_tree, struct packed_store *packed_store,
+                     struct tree *tree)
 {
-    shelved_clear(shelved);
-    shelved->tree = tree;
-    if (shelf && tree)
-        list_append(&shelf->open, &shelved->link);
+    packed_tree_clear(packed_tree);
+    packed_tree->tree = tree;
+    if (packed_store && tree)
+        list_append(&packed_store->open, &packed_tree->link);
 }
 
-struct tree *shelved_tree(const struct shelved *shelved)
+struct tree *packed_tree_get(const struct packed_tree *packed_tree)
 {
-    struct packed *packed = shelved->packed;
+    struct packed *packed = packed_tree->packed;
     if (!packed)
-        return shelved->tree;
+        return packed_tree->tree;
     /* Whether it lies packed is no part of its value. */
-    struct shelved *opened = (struct shelved *)shelved;
+    struct packed_tree *opened = (struct packed_tree *)packed_tree;
     opened->tree = unpack(packed);
     opened->packed = NULL;
     if (++opened->openings < OPENINGS_MAX)
-        list_append(&packed->shelf->open, &opened->link);
+        list_append(&packed->packed_store->open, &opened->link);
     packed_free(packed);
     return opened->tree;
 }
 
-struct tree *shelved_copy(const struct shelved *shelved)
+struct tree *packed_tree_copy(const struct packed_tree *packed_tree)
 {
-    return shelved->packed ? unpack(shelved->packed) : NULL;
+    return packed_tree->packed ? unpack(packed_tree->packed) : NULL;
 }
 
-struct tree *shelved_take(struct shelved *shelved)
+struct tree *packed_tree_take(struct packed_tree *packed_tree)
 {
-    struct tree *tree = shelved_tree(shelved);
-    shelved->tree = NULL;
-    shelved_clear(shelved);
+    struct tree *tree = packed_tree_get(packed_tree);
+    packed_tree->tree = NULL;
+    packed_tree_clear(packed_tree);
     return tree;
 }
 
-void shelved_clear(struct shelved *shelved)
+void packed_tree_clear(struct packed_tree *packed_tree)
 {
-    list_remove(&shelved->link);
-    tree_free(shelved->tree);
-    packed_free(shelved->packed);
-    *shelved = (struct shelved){0};
+    list_remove(&packed_tree->link);
+    tree_free(packed_tree->tree);
+    packed_free(packed_tree->packed);
+    *packed_tree = (struct packed_tree){0};
 }
 
-void shelf_tidy(struct shelf *shelf)
+void packed_store_compact(struct packed_store *packed_store)
 {
-    while (shelf->open.count > OPEN_MAX) {
-        struct shelved *oldest = LIST_FIRST(&shelf->open, struct shelved, link);
+    while (packed_store->open.count > OPEN_MAX) {
+        struct packed_tree *oldest = LIST_FIRST(&packed_store->open, struct packed_tree, link);
         list_remove(&oldest->link);
-        oldest->packed = pack(shelf, oldest->tree);
+        oldest->packed = pack(packed_store, oldest->tree);
         tree_free(oldest->tree);
         oldest->tree = NULL;
     }
 }
 
-void shelf_clear(struct shelf *shelf)
+void packed_store_clear(struct packed_store *packed_store)
 {
-    map_clear(&shelf->branches);
-    buffer_clear(&shelf->root_bytes);
-    buffer_clear(&shelf->branch_bytes);
+    map_clear(&packed_store->branches);
+    buffer_clear(&packed_store->root_bytes);
+    buffer_clear(&packed_store->branch_bytes);
 }

@@ -7,14 +7,14 @@
 #include "base/list.h"
 #include "base/map.h"
 
-struct shelf {
+struct packed_store {
     struct list open; /* Those that may be packed, oldest first. */
     struct map branches;
     struct buffer root_bytes, branch_bytes;
 };
 
 /* A zeroed one holds nothing. */
-struct shelved {
+struct packed_tree {
     struct tree *tree; /* NULL while it is packed. */
     struct packed *packed;
     struct list_link link;
@@ -22,15 +22,16 @@ struct shelved {
 };
 
 /* Takes over the tree, and frees what was there. With no shelf it is never packed. */
-void shelved_put(struct shelved *shelved, struct shelf *shelf, struct tree *tree);
+void packed_tree_put(struct packed_tree *packed_tree, struct packed_store *packed_store,
+                     struct tree *tree);
 /* Lends the tree, to read or change, until the shelf is next tidied. */
-struct tree *shelved_tree(const struct shelved *shelved);
+struct tree *packed_tree_get(const struct packed_tree *packed_tree);
 /* For one look that leaves it packed: a copy, which the caller frees. NULL if it is open. */
-struct tree *shelved_copy(const struct shelved *shelved);
+struct tree *packed_tree_copy(const struct packed_tree *packed_tree);
 /* Hands the tree over, and leaves nothing. */
-struct tree *shelved_take(struct shelved *shelved);
-void shelved_clear(struct shelved *shelved);
+struct tree *packed_tree_take(struct packed_tree *packed_tree);
+void packed_tree_clear(struct packed_tree *packed_tree);
 
-void shelf_tidy(struct shelf *shelf);
+void packed_store_compact(struct packed_store *packed_store);
 /* Once it is empty. */
-void shelf_clear(struct shelf *shelf);
+void packed_store_clear(struct packed_store *packed_store);

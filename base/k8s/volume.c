@@ -47,30 +47,30 @@ static void read_terms(struct faults *faults, const struct tree *object, const s
     }
 }
 
-void claim_spec_read(struct faults *faults, const struct tree *object, struct claim_spec *claim)
+void pvc_spec_read(struct faults *faults, const struct tree *object, struct pvc_spec *pvc)
 {
     const struct tree *spec = tree_get(object, "spec"),
                       *annotations = tree_at(object, "metadata.annotations");
     read_terms(faults, object, field_map(faults, field_map(faults, spec, "resources"), "requests"),
-               &claim->terms);
+               &pvc->terms);
     if (tree_get(spec, "selector"))
-        field_selector(faults, spec, "selector", &claim->selector);
-    claim->volume = atom_new(text_or(field_text(faults, spec, "volumeName"), NULL));
-    claim->bound = claim->volume && tree_get(annotations, BIND_COMPLETED);
-    claim->lost = text_equal(tree_text_at(object, "status.phase"), "Lost");
-    claim->selected_node = atom_new(tree_text(tree_get(annotations, SELECTED_NODE)));
-    claim->owner_uid = atom_new(tree_text(tree_get(
+        field_selector(faults, spec, "selector", &pvc->selector);
+    pvc->volume = atom_new(text_or(field_text(faults, spec, "volumeName"), NULL));
+    pvc->bound = pvc->volume && tree_get(annotations, BIND_COMPLETED);
+    pvc->lost = text_equal(tree_text_at(object, "status.phase"), "Lost");
+    pvc->selected_node = atom_new(tree_text(tree_get(annotations, SELECTED_NODE)));
+    pvc->owner_uid = atom_new(tree_text(tree_get(
         tree_find(tree_at(object, "metadata.ownerReferences"), "controller", "true"), "uid")));
 }
 
-void claim_spec_clear(struct claim_spec *claim)
+void pvc_spec_clear(struct pvc_spec *pvc)
 {
-    atom_drop(claim->terms.class);
-    atom_drop(claim->terms.attributes_class);
-    selector_clear(&claim->selector);
-    atom_drop(claim->volume);
-    atom_drop(claim->selected_node);
-    atom_drop(claim->owner_uid);
+    atom_drop(pvc->terms.class);
+    atom_drop(pvc->terms.attributes_class);
+    selector_clear(&pvc->selector);
+    atom_drop(pvc->volume);
+    atom_drop(pvc->selected_node);
+    atom_drop(pvc->owner_uid);
 }
 
 static void read_zones(struct volume_spec *volume)
@@ -112,8 +112,8 @@ void volume_spec_read(struct faults *faults, const struct tree *object, struct v
         SCOPED_TEXT char *key =
             xasprintf("%s/%s", text_or(field_text(faults, reference, "namespace"), ""),
                       text_or(field_text(faults, reference, "name"), ""));
-        volume->claim = atom_new(key);
-        volume->claim_uid = atom_new(text_or(field_text(faults, reference, "uid"), NULL));
+        volume->pvc = atom_new(key);
+        volume->pvc_uid = atom_new(text_or(field_text(faults, reference, "uid"), NULL));
     }
     if (csi)
         set_attachment(volume, field_required(faults, csi, "driver"),
@@ -129,7 +129,7 @@ void volume_spec_read(struct faults *faults, const struct tree *object, struct v
 void volume_spec_clear(struct volume_spec *volume)
 {
     atom_t atoms[] = {volume->terms.class, volume->terms.attributes_class,
-                      volume->claim,       volume->claim_uid,
+                      volume->pvc,         volume->pvc_uid,
                       volume->driver,      volume->handle};
     for (size_t i = 0; i < ARRAY_COUNT(atoms); i++)
         atom_drop(atoms[i]);
@@ -138,17 +138,17 @@ void volume_spec_clear(struct volume_spec *volume)
     selector_clear(&volume->zones);
 }
 
-bool volume_is_like(const struct volume_spec *volume, const struct claim_spec *claim)
+bool volume_is_like(const struct volume_spec *volume, const struct pvc_spec *pvc)
 {
-    const struct volume_terms *offered = &volume->terms, *asked = &claim->terms;
+    const struct volume_terms *offered = &volume->terms, *asked = &pvc->terms;
     return offered->class == asked->class && offered->size >= asked->size &&
            offered->block == asked->block && offered->attributes_class == asked->attributes_class &&
            !offered->terminating;
 }
 
-bool volume_is_free_for(const struct volume_spec *volume, const struct claim_spec *claim)
+bool volume_is_free_for(const struct volume_spec *volume, const struct pvc_spec *pvc)
 {
-    return volume->available && !volume->claim &&
-           !(claim->terms.access_modes & ~volume->terms.access_modes) &&
-           selector_matches(&claim->selector, &volume->labels);
+    return volume->available && !volume->pvc &&
+           !(pvc->terms.access_modes & ~volume->terms.access_modes) &&
+           selector_matches(&pvc->selector, &volume->labels);
 }

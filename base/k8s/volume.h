@@ -15,7 +15,7 @@ struct volume_terms {
     bool terminating;
 };
 
-struct claim_spec {
+struct pvc_spec {
     struct volume_terms terms;
     struct selector selector;
     atom_t volume;
@@ -27,8 +27,8 @@ struct volume_spec {
     struct volume_terms terms;
     labels_t labels;
     node_terms_t nodes;
-    struct selector zones;   /* From its old-style zone and region labels. */
-    atom_t claim, claim_uid; /* The key and uid in its claimRef. */
+    struct selector zones; /* From its old-style zone and region labels. */
+    atom_t pvc, pvc_uid;   /* The key and uid in its claimRef. */
     bool available;
     bool settled;          /* Its claim is bound to it, or was. */
     atom_t driver, handle; /* NULL unless it counts against a node's attach limit. */
@@ -41,14 +41,14 @@ struct volume_spec {
 #define BIND_COMPLETED "pv.kubernetes.io/bind-completed"
 #define NO_PROVISIONER "kubernetes.io/no-provisioner"
 
-void claim_spec_read(struct faults *faults, const struct tree *object, struct claim_spec *claim);
-void claim_spec_clear(struct claim_spec *claim);
+void pvc_spec_read(struct faults *faults, const struct tree *object, struct pvc_spec *pvc);
+void pvc_spec_clear(struct pvc_spec *pvc);
 void volume_spec_read(struct faults *faults, const struct tree *object, struct volume_spec *volume);
 void volume_spec_clear(struct volume_spec *volume);
 
 /* Whether the volume is of the kind that the claim needs, whoever has it and wherever it is. */
-bool volume_is_like(const struct volume_spec *volume, const struct claim_spec *claim);
+bool volume_is_like(const struct volume_spec *volume, const struct pvc_spec *pvc);
 /* And whether a claim that it is not reserved for may take it. */
-bool volume_is_free_for(const struct volume_spec *volume, const struct claim_spec *claim);
+bool volume_is_free_for(const struct volume_spec *volume, const struct pvc_spec *pvc);
 /* The CSI driver that serves a provisioner's volumes: itself, unless it is a migrated built-in. */
 const char *volume_driver_of(const char *provisioner);

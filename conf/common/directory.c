@@ -8,7 +8,7 @@ static void listing_free(struct listing *listing)
     atom_drop(listing->path);
     atom_drop(listing->cluster_queue);
     selector_clear(&listing->namespaces);
-    free(listing->trouble);
+    free(listing->problem);
     free(listing->key);
     free(listing);
 }
@@ -24,12 +24,12 @@ struct listing *directory_add(struct map *section, const char *key, const char *
 
 void listing_trouble(struct listing *listing, const char *kind, const char *format, ...)
 {
-    if (listing->trouble)
+    if (listing->problem)
         return;
     va_list args;
     va_start(args, format);
-    listing->trouble = xvasprintf(format, args);
-    listing->trouble_kind = kind;
+    listing->problem = xvasprintf(format, args);
+    listing->problem_kind = kind;
     va_end(args);
 }
 

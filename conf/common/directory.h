@@ -17,8 +17,8 @@ struct listing {
     enum stop stop;
     int32_t priority;
     /* Why it admits nothing, other than being stopped: a condition's reason, and a clause. */
-    const char *trouble_kind;
-    char *trouble;
+    const char *problem_kind;
+    char *problem;
 };
 
 struct directory {

@@ -70,7 +70,7 @@ static void check_values(const struct tree *values, struct faults *faults)
 struct tree *hopsworks_gather(const conf_sources_t *sources, kueue_objects_t *objects,
                               struct faults *faults)
 {
-    const struct conf_source *first = NULL, *givers[ARRAY_COUNT(lists)] = {0};
+    const struct conf_source *first = NULL, *list_sources[ARRAY_COUNT(lists)] = {0};
     VEC_EACH (source, sources) {
         if (source->dialect != DIALECT_HOPSWORKS)
             continue;
@@ -80,19 +80,20 @@ struct tree *hopsworks_gather(const conf_sources_t *sources, kueue_objects_t *ob
         check_values(values, faults);
         for (size_t i = 0; i < ARRAY_COUNT(lists); i++) {
             const struct tree *entry = entry_of(values, lists[i].key);
-            if (entry && givers[i])
+            if (entry && list_sources[i])
                 fault_warn(faults, entry, "replaces the list in %s; to have both, join them",
-                           givers[i]->file);
-            givers[i] = entry ? source : givers[i];
+                           list_sources[i]->file);
+            list_sources[i] = entry ? source : list_sources[i];
         }
     }
     if (!first)
         return NULL;
     struct tree *defaults = yaml_read_one(defaults_text, 1, faults);
     for (size_t i = 0; i < ARRAY_COUNT(lists); i++) {
-        faults->file = (givers[i] ? givers[i] : first)->file;
-        add_list(&lists[i], givers[i] ? tree_get(givers[i]->document, VALUES_KEY) : defaults,
-                 givers[i] ? ORIGIN_FILE : ORIGIN_DEFAULT, objects, faults);
+        faults->file = (list_sources[i] ? list_sources[i] : first)->file;
+        add_list(&lists[i],
+                 list_sources[i] ? tree_get(list_sources[i]->document, VALUES_KEY) : defaults,
+                 list_sources[i] ? ORIGIN_FILE : ORIGIN_DEFAULT, objects, faults);
     }
     return defaults;
 }

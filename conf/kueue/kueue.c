@@ -126,8 +126,8 @@ static void find_trouble(const struct kueue_loading *loading, const struct kueue
         listing_trouble(listing, "AdmissionCheckInactive",
                         "it has admission checks, such as MultiKueue or provisioning requests, and "
                         "monoq runs none; remove them, or set leave_to_kueue");
-    if (listing->trouble)
-        warn(loading, object, object->at, "is inactive: %s", listing->trouble);
+    if (listing->problem)
+        warn(loading, object, object->at, "is inactive: %s", listing->problem);
 }
 
 static void list_object(struct kueue_loading *loading, struct kueue_object *object)

@@ -90,7 +90,7 @@ static void review_config_map(struct review *review)
     if (keeps_data || !shim_is_config_map_name(name) ||
         !text_equal(review->namespace, review->shim->options.namespace))
         return;
-    SCOPED_TEXT char *errors = config_foresee(review->shim, object);
+    SCOPED_TEXT char *errors = config_predict(review->shim, object);
     review->cause = REFUSED_CONFIGURATION;
     if (errors)
         buffer_printf(&review->refusal, "monoq could not load this configuration:%s", errors);

@@ -7,10 +7,10 @@
 #include "shim/pods/unreadable.h"
 
 /* Sets quota aside for `pod`, or refuses it. */
-static void judge_quota(struct review *review, const struct application *application,
+static void check_quota(struct review *review, const struct application *application,
                         const struct pod *pod, const char *uid, struct promise_spec spec)
 {
-    const struct namespace_object *namespace = applicant_namespace(review->shim, application);
+    const struct namespace_object *namespace = application_namespace(review->shim, application);
     const struct record *record = &application->record;
     SCOPED_TEXT char *key = object_key(review->namespace, application->name);
     /* The pods of one application take one of a queue's slots between them. */
@@ -41,12 +41,12 @@ void review_bypass(struct forecast *forecast, const char *uid, atom_t node)
     struct pod *pod = &forecast->pod;
     const char *fault = text_or(faults_first_error(&forecast->faults), pod->facts.common->excess);
     review->lacks_news |= forecast->owners.incomplete || forecast_lacks_object(forecast) ||
-                          !applicant_namespace(review->shim, application);
+                          !application_namespace(review->shim, application);
     if (review_waits(review) || review->refusal.size)
         return;
     review->cause = REFUSED_REJECTED;
     pod->application = (struct application *)application;
-    if (unreadable_judge(review->shim, pod, &review->refusal))
+    if (unreadable_check_pod(review->shim, pod, &review->refusal))
         return;
     if (forecast_lacks_object(forecast))
         buffer_printf(&review->refusal, "there is no Application %s in namespace %s",
@@ -58,7 +58,7 @@ void review_bypass(struct forecast *forecast, const char *uid, atom_t node)
     else if (kueue_stop_of(review->shim, application))
         buffer_printf(&review->refusal, "queue %s is stopped", application->record.queue);
     else
-        judge_quota(
+        check_quota(
             review, application, pod, uid,
             (struct promise_spec){.requirements = pod->facts.common->requirements, .node = node});
 }
@@ -116,7 +116,7 @@ void review_resize(struct review *review)
         return;
     SCOPED(forecast_clear) struct forecast forecast;
     forecast_read(&forecast, review);
-    judge_quota(review, stored->application, stored, stored->object.uid,
+    check_quota(review, stored->application, stored, stored->object.uid,
                 (struct promise_spec){.requirements = forecast.pod.facts.common->requirements,
                                       .node = pod_node(stored),
                                       .before = stored->info});

@@ -12,8 +12,8 @@ void forecast_clear(struct forecast *forecast)
         pod_clear(&forecast->pod.facts);
     faults_clear(&forecast->faults);
     queue_labels_clear(&forecast->workload_queues);
-    record_clear(&forecast->founded.record);
-    free(forecast->founded.refusal);
+    record_clear(&forecast->provisional.record);
+    free(forecast->provisional.refusal);
 }
 
 void forecast_read(struct forecast *forecast, struct review *review)
@@ -69,19 +69,20 @@ static bool in_any_order(const struct ordered_link *a UNUSED, const struct order
 }
 
 /* A namespace may have only so many created queues. The grant is given back at once. */
-static bool is_within_allowance(struct shim *shim, const struct application *founded,
-                                struct error *err)
+static bool is_within_limits(struct shim *shim, const struct application *provisional,
+                             struct error *err)
 {
     struct queue_view view;
-    if (core_find_queue(shim->core, founded->record.queue, &view) &&
+    if (core_find_queue(shim->core, provisional->record.queue, &view) &&
         view.origin == QUEUE_CONFIGURED)
         return true;
-    struct grant *grant = NULL;
-    bool is_given =
-        allowance_ask(shim, &grant,
-                      &(struct wish){founded->namespace, .created_queue = founded->record.queue}) ||
-        error_set(err, "%s", grant_refusal(grant));
-    allowance_release(shim, &grant);
+    struct limit_usage *limit_usage = NULL;
+    bool is_given = namespace_limit_request(
+                        shim, &limit_usage,
+                        &(struct limit_request){provisional->namespace,
+                                                .created_queue = provisional->record.queue}) ||
+                    error_set(err, "%s", namespace_limit_refusal(limit_usage));
+    namespace_limit_release(shim, &limit_usage);
     return is_given;
 }
 
@@ -89,21 +90,21 @@ static void place(struct forecast *forecast)
 {
     struct shim *shim = forecast->review->shim;
     const struct placement *placement = &shim->policy->placement;
-    struct application *founded = &forecast->founded;
-    struct record *record = &founded->record;
-    record->who = applicant_identity(shim, founded);
+    struct application *provisional = &forecast->provisional;
+    struct record *record = &provisional->record;
+    record->who = application_identity(shim, provisional);
     struct queue_request request = own_request(forecast);
     if (!request.name)
-        request = kueue_default_request(shim, founded->namespace);
-    founded->request = request;
-    struct applicant applicant = applicant_of(shim, founded, &record->who);
-    applicant.requested = request.name;
+        request = kueue_default_request(shim, provisional->namespace);
+    provisional->request = request;
+    struct placement_input input = application_placement_input(shim, provisional, &record->who);
+    input.requested = request.name;
     struct error err;
-    if (!applicant_place(shim, &applicant, &request, false, record, &err) ||
-        !is_within_allowance(shim, founded, &err)) {
-        founded->refusal = applicant_describe_refusal(founded, &request, err.text);
+    if (!queue_request_resolve(shim, &input, &request, false, record, &err) ||
+        !is_within_limits(shim, provisional, &err)) {
+        provisional->refusal = application_describe_refusal(provisional, &request, err.text);
     } else if (record->requested && !forecast_lacks_object(forecast)) {
-        SCOPED_TEXT char *cause = placement_explain_override(placement, shim->core, &applicant);
+        SCOPED_TEXT char *cause = placement_explain_override(placement, shim->core, &input);
         review_warn(forecast->review, "it asks for queue %.200s, but will be put in %s: %s",
                     request.name, record->queue, cause);
     }
@@ -116,27 +117,27 @@ static void find_application(struct forecast *forecast)
     const struct membership *membership = &pod->facts.common->membership;
     /* What is an application by itself may only be replacing a namesake. */
     if (!forecast->joined && (membership->is_named || pod->facts.common->controlled))
-        forecast->joined = affiliation_foresee(review->shim, pod);
+        forecast->joined = membership_predict(review->shim, pod);
     const struct application *joined = forecast->application = forecast->joined;
     if (has_chosen(joined))
         return;
-    struct application *founded = &forecast->founded;
-    *founded = (struct application){.namespace = review->namespace,
-                                    .name = joined ? joined->name : membership->application};
+    struct application *provisional = &forecast->provisional;
+    *provisional = (struct application){.namespace = review->namespace,
+                                        .name = joined ? joined->name : membership->application};
     if (joined)
-        founded->declarations = joined->declarations;
-    ordered_insert(&founded->members, &pod->member, in_any_order);
-    forecast->application = founded;
+        provisional->app_objects = joined->app_objects;
+    ordered_insert(&provisional->members, &pod->member, in_any_order);
+    forecast->application = provisional;
     place(forecast);
 }
 
 bool forecast_lacks_object(const struct forecast *forecast)
 {
     return forecast->pod.facts.common->membership.needs_object &&
-           !forecast->application->declarations.count;
+           !forecast->application->app_objects.count;
 }
 
-static void judge_labels(const struct forecast *forecast)
+static void check_labels(const struct forecast *forecast)
 {
     struct review *review = forecast->review;
     const struct application *application = forecast->application;
@@ -164,7 +165,7 @@ void forecast_place(struct forecast *forecast)
     if (forecast_lacks_object(forecast))
         forecast->review->lacks_news = own_request(forecast).name != NULL;
     else
-        judge_labels(forecast);
+        check_labels(forecast);
 }
 
 /* The Event goes to the application's first pod, its object, or else the pod's owner. */
@@ -176,7 +177,7 @@ void forecast_note_refusal(const struct forecast *forecast)
     const struct application *joined = forecast->joined;
     const struct object *about = joined ? (struct object *)application_leader(joined) : NULL;
     if (!about && joined)
-        about = (struct object *)application_object(joined);
+        about = (struct object *)application_object_of(joined);
     if (!about && forecast->pod.facts.common->owner.name)
         about =
             owner_find(&review->shim->store, review->namespace, &forecast->pod.facts.common->owner);

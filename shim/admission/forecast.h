@@ -14,7 +14,7 @@ struct forecast {
     struct queue_labels workload_queues;
     struct inheritance owners;
     const struct application *joined;      /* Or NULL. */
-    struct application founded;            /* Stands in until the joined one has its queue. */
+    struct application provisional;        /* Stands in until the joined one has its queue. */
     const struct application *application; /* One of those two. */
 };
 

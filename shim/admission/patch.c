@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "shim/admission/review.h"
 #include "shim/decode/flavors.h"
-#include "shim/decode/user_info.h"
+#include "shim/decode/stamp.h"
 
 #define DEFAULT_SCHEDULER "default-scheduler"
 

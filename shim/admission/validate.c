@@ -5,13 +5,13 @@
 void review_application(struct review *review)
 {
     const char *name = review_name(review);
-    struct declaration declaration = {{KIND_APPLICATION}};
+    struct application_object app_object = {{KIND_APPLICATION}};
     SCOPED(faults_clear) struct faults faults = {0};
     store_read_facts(&review->shim->store, KIND_APPLICATION, review->patched, &faults,
-                     &declaration.facts);
+                     &app_object.facts);
     bool is_final = false;
     SCOPED_TEXT char *refusal =
-        application_foresee(review->shim, review->namespace, name, &declaration, &is_final);
+        application_predict(review->shim, review->namespace, name, &app_object, &is_final);
     review->cause = REFUSED_REJECTED;
     if (faults.errors)
         buffer_printf(&review->refusal, "Application %s cannot be read: %s", name,
@@ -20,7 +20,7 @@ void review_application(struct review *review)
         buffer_add(&review->refusal, refusal);
     else if (refusal)
         review_warn(review, "%s", refusal);
-    declaration_handler.clear(&declaration.facts);
+    application_object_handler.clear(&app_object.facts);
 }
 
 static bool passes_for_exempt(struct review *review)

@@ -15,28 +15,28 @@ void application_touch(struct shim *shim, struct application *application)
 }
 
 /* A namespace has no space, so no name makes such a key. */
-static char *key_after_making_way(atom_t namespace, const struct affiliation *affiliation)
+static char *key_after_making_way(atom_t namespace, const struct application_ref *app_ref)
 {
-    return xasprintf("%s %zu:%s/%s", namespace, strlen(affiliation->owner_uid),
-                     affiliation->owner_uid, affiliation->name);
+    return xasprintf("%s %zu:%s/%s", namespace, strlen(app_ref->owner_uid), app_ref->owner_uid,
+                     app_ref->name);
 }
 
 /* An Application object takes whatever bears its name. */
-static bool takes(const struct application *application, const struct affiliation *affiliation)
+static bool takes(const struct application *application, const struct application_ref *app_ref)
 {
-    return application->name == affiliation->name &&
-           (!affiliation->owner_uid || application->owner_uid == affiliation->owner_uid ||
-            application->declarations.count);
+    return application->name == app_ref->name &&
+           (!app_ref->owner_uid || application->owner_uid == app_ref->owner_uid ||
+            application->app_objects.count);
 }
 
 struct application *application_find(const struct shim *shim, atom_t namespace,
-                                     const struct affiliation *affiliation)
+                                     const struct application_ref *app_ref)
 {
-    SCOPED_TEXT char *key = object_key(namespace, affiliation->name);
+    SCOPED_TEXT char *key = object_key(namespace, app_ref->name);
     struct application *named = map_get(&shim->applications, key);
-    if (!affiliation->owner_uid || (named && takes(named, affiliation)))
+    if (!app_ref->owner_uid || (named && takes(named, app_ref)))
         return named;
-    SCOPED_TEXT char *former_key = key_after_making_way(namespace, affiliation);
+    SCOPED_TEXT char *former_key = key_after_making_way(namespace, app_ref);
     return map_get(&shim->applications, former_key);
 }
 
@@ -66,16 +66,17 @@ struct application *application_for(struct shim *shim, atom_t namespace, const c
 static void make_way(struct shim *shim, struct application *application)
 {
     free(application->key);
-    application->key = key_after_making_way(
-        application->namespace, &(struct affiliation){application->name, application->owner_uid});
+    application->key =
+        key_after_making_way(application->namespace,
+                             &(struct application_ref){application->name, application->owner_uid});
     application->has_made_way = true;
     map_put(&shim->applications, application->key, application);
 }
 
 static struct application *application_for_pod(struct shim *shim, const struct pod *pod)
 {
-    atom_t namespace = pod->object.namespace, name = pod->affiliation.name;
-    struct application *application = application_find(shim, namespace, &pod->affiliation);
+    atom_t namespace = pod->object.namespace, name = pod->app_ref.name;
+    struct application *application = application_find(shim, namespace, &pod->app_ref);
     if (application)
         return application;
     application = application_for(shim, namespace, name);
@@ -88,7 +89,7 @@ static struct application *application_for_pod(struct shim *shim, const struct p
     } else if (is_taken) {
         application = application_new(shim, namespace, name);
     }
-    application->owner_uid = atom_hold(pod->affiliation.owner_uid);
+    application->owner_uid = atom_hold(pod->app_ref.owner_uid);
     application->owned_since_ms = pod->facts.created_ms;
     if (is_taken && !is_newer)
         make_way(shim, application);
@@ -122,7 +123,7 @@ void applications_touch_all(struct shim *shim)
     touch_in_order(shim, NULL);
 }
 
-void applications_judge_afresh(struct shim *shim, const struct counts *namespaces)
+void applications_place_again(struct shim *shim, const struct counts *namespaces)
 {
     touch_in_order(shim, namespaces);
 }
@@ -139,16 +140,16 @@ void application_touch_pods(struct shim *shim, struct application *application)
 {
     ORDERED_EACH (pod, &application->members, struct pod, member)
         store_touch(&shim->store, &pod->object);
-    LIST_EACH (pod, &application->bystanders, struct pod, bystander) {
+    LIST_EACH (pod, &application->inactive_pods, struct pod, inactive) {
         if (pod_is_live(pod))
             store_touch(&shim->store, &pod->object);
     }
 }
 
-struct declaration *application_object(const struct application *application)
+struct application_object *application_object_of(const struct application *application)
 {
-    struct declaration *best = NULL;
-    VEC_EACH (each, &application->declarations) {
+    struct application_object *best = NULL;
+    VEC_EACH (each, &application->app_objects) {
         const struct object *object = &(*each)->object;
         if (!best || object->kind < best->object.kind)
             best = *each;
@@ -156,25 +157,25 @@ struct declaration *application_object(const struct application *application)
     return best;
 }
 
-void application_declare(struct shim *shim, struct application *application,
-                         struct declaration *declaration)
+void application_add_object(struct shim *shim, struct application *application,
+                            struct application_object *app_object)
 {
-    if (!declaration->application)
-        VEC_PUSH(&application->declarations, declaration);
-    declaration->application = application;
+    if (!app_object->application)
+        VEC_PUSH(&application->app_objects, app_object);
+    app_object->application = application;
     dependents_touch(shim, KIND_APPLICATION, application->namespace, application->name);
     application_touch_pods(shim, application);
 }
 
-void application_undeclare(struct shim *shim, struct declaration *declaration)
+void application_remove_object(struct shim *shim, struct application_object *app_object)
 {
-    struct application *application = declaration->application;
+    struct application *application = app_object->application;
     if (!application)
         return;
-    VEC_REMOVE(&application->declarations, declaration);
+    VEC_REMOVE(&application->app_objects, app_object);
     application->outcome = OUTCOME_UNKNOWN;
     /* With nothing running, deleting and applying it again is the way to change its queue. */
-    if (!application->counts[STANDING_RUNNING])
+    if (!application->counts[CATEGORY_RUNNING])
         application_unplace(shim, application);
     application_touch(shim, application);
     application_touch_pods(shim, application);
@@ -197,8 +198,8 @@ static bool older(const struct ordered_link *a, const struct ordered_link *b)
 
 static void count(struct shim *shim, const struct pod *pod, int change)
 {
-    pod->application->counts[pod->standing] += (size_t)change;
-    if (pod->standing == STANDING_RUNNING)
+    pod->application->counts[pod->category] += (size_t)change;
+    if (pod->category == CATEGORY_RUNNING)
         shim->running_pods += (size_t)change;
 }
 
@@ -209,7 +210,7 @@ void application_withdraw(struct shim *shim, struct pod *pod)
     if (ordered_linked(&pod->member))
         application_note_ending(shim, pod);
     ordered_remove(&pod->application->members, &pod->member);
-    list_append(&pod->application->bystanders, &pod->bystander);
+    list_append(&pod->application->inactive_pods, &pod->inactive);
     gang_enrol(shim, pod);
     application_touch(shim, pod->application);
 }
@@ -219,17 +220,17 @@ void application_leave(struct shim *shim, struct pod *pod)
     if (!pod->application)
         return;
     application_withdraw(shim, pod);
-    list_remove(&pod->bystander);
+    list_remove(&pod->inactive);
     job_gang_leave(pod);
     count(shim, pod, -1);
-    if (pod->application->witness == pod)
-        pod->application->witness = NULL;
+    if (pod->application->record_source == pod)
+        pod->application->record_source = NULL;
     pod->application = NULL;
     pod->warned = pod->must_fail = false;
 }
 
 /* A running pod's record is best, then a waiting pod's, then that of the last to finish. */
-static bool better_witness(const struct pod *a, const struct pod *b)
+static bool better_record_source(const struct pod *a, const struct pod *b)
 {
     if (pod_is_live(a) != pod_is_live(b))
         return pod_is_live(a);
@@ -243,7 +244,7 @@ static bool better_witness(const struct pod *a, const struct pod *b)
 static void offer_record(struct application *application, struct pod *pod)
 {
     const struct record *record = pod_record(pod);
-    const struct declaration *object = application_object(application);
+    const struct application_object *object = application_object_of(application);
     bool runs = pod_is_live(pod) && pod->facts.node;
     /* Only a running pod binds a namesake of the object that it was recorded under. */
     bool same_object =
@@ -252,13 +253,13 @@ static void offer_record(struct application *application, struct pod *pod)
         record->application ? record->application == application->name : pod->facts.node != NULL;
     application->has_bound_pod |= runs && !pod->facts.common->is_placeholder;
     if (record->queue && (runs || (same_object && same_application)) &&
-        (!application->witness || better_witness(pod, application->witness)))
-        application->witness = pod;
+        (!application->record_source || better_record_source(pod, application->record_source)))
+        application->record_source = pod;
 }
 
 void application_join(struct shim *shim, struct pod *pod)
 {
-    if (pod->application && !pod->charged_queue && !takes(pod->application, &pod->affiliation))
+    if (pod->application && !pod->charged_queue && !takes(pod->application, &pod->app_ref))
         application_leave(shim, pod);
     if (!pod->application) {
         pod->application = application_for_pod(shim, pod);
@@ -267,12 +268,12 @@ void application_join(struct shim *shim, struct pod *pod)
     struct application *application = pod->application;
     application_touch(shim, application);
     bool lacks_object =
-        pod->facts.common->membership.needs_object && !application->declarations.count;
+        pod->facts.common->membership.needs_object && !application->app_objects.count;
     bool never_runs = pod->facts.terminating || pod->facts.common->is_placeholder;
     if (!pod_is_live(pod) || (!pod_node(pod) && (lacks_object || never_runs))) {
         application_withdraw(shim, pod);
     } else if (!ordered_linked(&pod->member)) {
-        list_remove(&pod->bystander);
+        list_remove(&pod->inactive);
         ordered_insert(&application->members, &pod->member, older);
         application->lost_last_pod = application->lost_driver = false;
         /* The first pod has just become a driver. */
@@ -280,35 +281,35 @@ void application_join(struct shim *shim, struct pod *pod)
             application_touch_pods(shim, application);
     }
     gang_enrol(shim, pod);
-    if (!application->pinned && (!pod_is_live(pod) || !pod->bystander.list))
+    if (!application->pinned && (!pod_is_live(pod) || !pod->inactive.list))
         offer_record(application, pod);
 }
 
 static void report(struct shim *shim, const struct application *application)
 {
     kueue_note_change(shim);
-    VEC_EACH (declaration, &application->declarations)
-        outbox_report(shim, &(*declaration)->object, shim->cluster->pace_ms * STATUS_PACES);
+    VEC_EACH (app_object, &application->app_objects)
+        outbox_report(shim, &(*app_object)->object, shim->cluster->pace_ms * STATUS_PACES);
 }
 
-static enum standing standing_of(const struct pod *pod)
+static enum pod_category category_of(const struct pod *pod)
 {
     if (pod->facts.phase != PHASE_LIVE)
-        return pod->facts.phase == PHASE_FAILED ? STANDING_FAILED : STANDING_SUCCEEDED;
+        return pod->facts.phase == PHASE_FAILED ? CATEGORY_FAILED : CATEGORY_SUCCEEDED;
     if (pod_node(pod))
-        return STANDING_RUNNING;
+        return CATEGORY_RUNNING;
     return pod->reason == REASON_QUEUE_MISMATCH || pod->reason == REASON_APPLICATION_REJECTED
-               ? STANDING_REJECTED
-               : STANDING_WAITING;
+               ? CATEGORY_REJECTED
+               : CATEGORY_WAITING;
 }
 
 void application_count(struct shim *shim, struct pod *pod)
 {
-    enum standing standing = standing_of(pod);
-    if (standing != pod->standing && pod->application->outcome != OUTCOME_UNKNOWN)
+    enum pod_category category = category_of(pod);
+    if (category != pod->category && pod->application->outcome != OUTCOME_UNKNOWN)
         pod->application->outcome = OUTCOME_OPEN;
     count(shim, pod, -1);
-    pod->standing = standing;
+    pod->category = category;
     count(shim, pod, 1);
     report(shim, pod->application);
 }
@@ -352,13 +353,13 @@ static void application_free(struct shim *shim, struct application *application)
 {
     map_remove(&shim->applications, application->key);
     gang_state_clear(shim, &application->gang);
-    allowance_release(shim, &application->gang_grant);
-    allowance_release(shim, &application->queue_grant);
+    namespace_limit_release(shim, &application->gang_limit_usage);
+    namespace_limit_release(shim, &application->queue_limit_usage);
     atom_drop(application->revision_group);
     atom_drop(application->owner_uid);
     VEC_CLEAR(&application->job_gangs);
     resources_clear(&application->usage);
-    VEC_CLEAR(&application->declarations);
+    VEC_CLEAR(&application->app_objects);
     atom_drop(application->namespace);
     atom_drop(application->name);
     free(application->key);
@@ -367,7 +368,7 @@ static void application_free(struct shim *shim, struct application *application)
 
 void application_settle(struct shim *shim, struct application *application)
 {
-    bool active = application->members.count || application->declarations.count;
+    bool active = application->members.count || application->app_objects.count;
     application_review_outcome(shim, application);
     if (active) {
         if (application->lingers_until_ms)
@@ -389,6 +390,6 @@ void application_settle(struct shim *shim, struct application *application)
     report(shim, application);
     journal_note_totals(shim);
     list_remove(&application->dirty);
-    if (!active && !application->pinned && !application->bystanders.count)
+    if (!active && !application->pinned && !application->inactive_pods.count)
         application_free(shim, application);
 }

@@ -15,18 +15,18 @@
 struct inheritance;
 
 /* The phase in its status, or NULL. */
-const char *declaration_stored_phase(const struct declaration *declaration);
+const char *application_object_stored_phase(const struct application_object *app_object);
 
 /* NULL if there is none. */
 struct application *application_find(const struct shim *shim, atom_t namespace,
-                                     const struct affiliation *affiliation);
+                                     const struct application_ref *app_ref);
 /* Finds or makes the one that the name leads to, and touches it. */
 struct application *application_for(struct shim *shim, atom_t namespace, const char *name);
 /* The object that speaks for it, or NULL. */
-struct declaration *application_object(const struct application *application);
-void application_declare(struct shim *shim, struct application *application,
-                         struct declaration *declaration);
-void application_undeclare(struct shim *shim, struct declaration *declaration);
+struct application_object *application_object_of(const struct application *application);
+void application_add_object(struct shim *shim, struct application *application,
+                            struct application_object *app_object);
+void application_remove_object(struct shim *shim, struct application_object *app_object);
 
 /* Moves the pod to the application of its affiliation. */
 void application_join(struct shim *shim, struct pod *pod);
@@ -42,7 +42,7 @@ void application_touch(struct shim *shim, struct application *application);
 void application_touch_pods(struct shim *shim, struct application *application);
 void applications_touch_all(struct shim *shim);
 /* Those in these namespaces, as if the policy were new. */
-void applications_judge_afresh(struct shim *shim, const struct counts *namespaces);
+void applications_place_again(struct shim *shim, const struct counts *namespaces);
 /* The namespace, which placement reads, has come or changed. */
 void applications_reconsider(struct shim *shim, atom_t namespace);
 
@@ -80,8 +80,8 @@ void application_unplace(struct shim *shim, struct application *application);
 /* shim/apps/application_check.c */
 
 /* Why the application will not have this waiting pod; REASON_NONE if it will. */
-enum reason application_judge(struct shim *shim, struct pod *pod, const struct inheritance *owners,
-                              struct buffer *message);
+enum reason application_check_pod(struct shim *shim, struct pod *pod,
+                                  const struct inheritance *owners, struct buffer *message);
 /* If one of the pod's or its owners' queue labels is outranked by one that means another queue,
  * says so. The caller frees it. */
 char *application_describe_conflict(const struct shim *shim, const struct application *application,
@@ -98,8 +98,8 @@ char *application_disagreement(const struct shim *shim, const struct application
 
 /* Why no rule would place an Application that is yet to be stored, or NULL; the caller frees it.
  * The refusal is final unless its first pod could give the rules more to go by. */
-char *application_foresee(const struct shim *shim, atom_t namespace, const char *name,
-                          const struct declaration *object, bool *is_final);
+char *application_predict(const struct shim *shim, atom_t namespace, const char *name,
+                          const struct application_object *object, bool *is_final);
 /* Runs the placement rules as they stand, only to show what each finds. */
 void application_trace_placement(const struct shim *shim, const struct application *application,
                                  rule_observer *observe, void *context);

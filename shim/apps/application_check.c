@@ -24,10 +24,9 @@ bool application_answers_to(const struct shim *shim, const struct application *a
         return true;
     SCOPED_TEXT char *named = queue_path_of(request->name);
     SCOPED_TEXT char *requested = record->requested ? queue_path_of(record->requested) : NULL;
-    struct applicant applicant = applicant_of(shim, application, &record->who);
-    return text_equal(named, requested) ||
-           placement_means(&shim->policy->placement, shim->core, &applicant, request->name,
-                           record->queue);
+    struct placement_input input = application_placement_input(shim, application, &record->who);
+    return text_equal(named, requested) || placement_means(&shim->policy->placement, shim->core,
+                                                           &input, request->name, record->queue);
 }
 
 void application_describe_mismatch(const struct application *application,
@@ -78,11 +77,11 @@ static void warn_of_conflict(struct shim *shim, const struct pod *pod,
     application->told_conflict = hash;
 }
 
-enum reason application_judge(struct shim *shim, struct pod *pod, const struct inheritance *owners,
-                              struct buffer *message)
+enum reason application_check_pod(struct shim *shim, struct pod *pod,
+                                  const struct inheritance *owners, struct buffer *message)
 {
     const struct application *application = pod->application;
-    const struct declaration *object = application_object(application);
+    const struct application_object *object = application_object_of(application);
     const char *queue = application->record.queue;
     warn_of_conflict(shim, pod, owners);
     if (pod->facts.common->membership.needs_object && !object) {
@@ -124,7 +123,7 @@ enum reason application_judge(struct shim *shim, struct pod *pod, const struct i
 
 char *application_disagreement(const struct shim *shim, const struct application *application)
 {
-    const struct declaration *object = application_object(application);
+    const struct application_object *object = application_object_of(application);
     if (!object || !application->pinned ||
         application_answers_to(shim, application,
                                &(struct queue_request){.name = object->facts.queue}))

@@ -3,40 +3,40 @@
 #include "shim/apps/application.h"
 #include "shim/store/condition.h"
 
-static void read_declaration(const struct reading *reading, void *facts)
+static void read_application_object(const struct reading *reading, void *facts)
 {
-    struct declaration_facts *declaration = facts;
+    struct application_object_facts *app_object = facts;
     struct faults *faults = reading->faults;
     /* A misspelt `queue` would otherwise send the application somewhere else in silence. */
     if (faults->file)
         field_check_keys(faults, reading->spec, WORDS("queue", "taskGroups", "schedulingPolicy"));
-    declaration->queue = atom_new(text_or(field_text(faults, reading->spec, "queue"), NULL));
-    declaration->created_ms = field_timestamp(faults, reading->metadata, "creationTimestamp");
+    app_object->queue = atom_new(text_or(field_text(faults, reading->spec, "queue"), NULL));
+    app_object->created_ms = field_timestamp(faults, reading->metadata, "creationTimestamp");
     gang_read_task_groups(reading, field_maps(faults, reading->spec, "taskGroups"),
-                          &declaration->gang);
-    declaration->status = tree_add_copy(NULL, NULL, reading->status);
-    field_labels(faults, reading->metadata, "labels", &declaration->labels);
-    identity_read_claimed(reading->metadata, &declaration->claimed);
+                          &app_object->gang);
+    app_object->status = tree_add_copy(NULL, NULL, reading->status);
+    field_labels(faults, reading->metadata, "labels", &app_object->labels);
+    identity_read_claimed(reading->metadata, &app_object->claimed);
     if (tree_get(reading->status, "startTime"))
-        record_read(reading->status, &declaration->record);
+        record_read(reading->status, &app_object->record);
 }
 
-static void clear_declaration(void *facts)
+static void clear_application_object(void *facts)
 {
-    struct declaration_facts *declaration = facts;
-    atom_drop(declaration->queue);
-    labels_clear(&declaration->labels);
-    identity_clear(&declaration->claimed);
-    record_clear(&declaration->record);
-    gang_facts_clear(&declaration->gang);
-    tree_free(declaration->status);
+    struct application_object_facts *app_object = facts;
+    atom_drop(app_object->queue);
+    labels_clear(&app_object->labels);
+    identity_clear(&app_object->claimed);
+    record_clear(&app_object->record);
+    gang_facts_clear(&app_object->gang);
+    tree_free(app_object->status);
 }
 
-static void apply_declaration(struct shim *shim, struct object *object)
+static void apply_application_object(struct shim *shim, struct object *object)
 {
-    struct declaration *declaration = (struct declaration *)object;
+    struct application_object *app_object = (struct application_object *)object;
     if (object->gone) {
-        application_undeclare(shim, declaration);
+        application_remove_object(shim, app_object);
         return;
     }
     SCOPED_TEXT char *name = object->kind == KIND_APPLICATION
@@ -44,10 +44,10 @@ static void apply_declaration(struct shim *shim, struct object *object)
                                  : xasprintf("%s-%s", object->namespace, object->name);
     struct application *application = application_for(shim, object->namespace, name);
     /* Most updates are our own status coming back, which is no news to the pods. */
-    unsigned gist = object->fault ? 2 : 1;
-    if (gist != declaration->applied_gist)
-        application_declare(shim, application, declaration);
-    declaration->applied_gist = gist;
+    unsigned summary = object->fault ? 2 : 1;
+    if (summary != app_object->applied_summary)
+        application_add_object(shim, application, app_object);
+    app_object->applied_summary = summary;
 }
 
 /* As on a Job, they are absent until they hold. */
@@ -63,17 +63,16 @@ static void add_ending(const struct shim *shim, const struct application *applic
                   shim->now_ms);
 }
 
-const char *declaration_stored_phase(const struct declaration *declaration)
+const char *application_object_stored_phase(const struct application_object *app_object)
 {
-    return tree_text(
-        tree_get(declaration->facts.status,
-                 declaration->object.kind == KIND_APPLICATION ? "phase" : "appstatus"));
+    return tree_text(tree_get(app_object->facts.status,
+                              app_object->object.kind == KIND_APPLICATION ? "phase" : "appstatus"));
 }
 
 static void compose_ours(const struct shim *shim, const struct application *application,
                          const struct tree *current, struct tree *status)
 {
-    static const char *const standings[STANDING_COUNT] = {"waiting", "rejected", "running",
+    static const char *const standings[CATEGORY_COUNT] = {"waiting", "rejected", "running",
                                                           "succeeded", "failed"};
     SCOPED_TEXT char *disagreement = application_disagreement(shim, application);
     tree_add_text(status, "phase", application_phase(application));
@@ -97,8 +96,8 @@ static void compose_ours(const struct shim *shim, const struct application *appl
                       started ? started : timestamp_format(application->started_ms).text);
     struct tree *pods = tree_add_map(status, "pods"),
                 *allocated = tree_add_map(status, "allocated");
-    for (enum standing standing = 0; standing < STANDING_COUNT; standing++)
-        tree_add_int(pods, standings[standing], (int64_t)application->counts[standing]);
+    for (enum pod_category category = 0; category < CATEGORY_COUNT; category++)
+        tree_add_int(pods, standings[category], (int64_t)application->counts[category]);
     resources_write(application_usage(application), allocated);
 }
 
@@ -114,37 +113,38 @@ static void compose_yunikorn(const struct shim *shim, const struct application *
     tree_add_text(status, "message", text_or(application->refusal, text_or(disagreement, placed)));
 }
 
-static void announce_phase(struct shim *shim, struct declaration *declaration)
+static void announce_phase(struct shim *shim, struct application_object *app_object)
 {
-    const struct application *application = declaration->application;
+    const struct application *application = app_object->application;
     const char *phase = application_phase(application);
-    bool is_news =
-        !text_equal(phase, text_or(declaration->told_phase, declaration_stored_phase(declaration)));
-    declaration->told_phase = phase;
+    bool is_news = !text_equal(
+        phase, text_or(app_object->told_phase, application_object_stored_phase(app_object)));
+    app_object->told_phase = phase;
     /* A simulation's report has the phase already. */
     if (!is_news || shim->options.simulated)
         return;
     SCOPED_TEXT char *message = application_describe_phase(application, &(const char *){NULL});
     bool is_bad = application->refusal || text_equal(phase, "Failed");
-    outbox_event(shim, &declaration->object, is_bad ? EVENT_WARNING : EVENT_NORMAL, phase, "%s",
+    outbox_event(shim, &app_object->object, is_bad ? EVENT_WARNING : EVENT_NORMAL, phase, "%s",
                  message);
 }
 
 static struct tree *compose_status(struct shim *shim, struct object *object)
 {
-    struct declaration *declaration = (struct declaration *)object;
-    const struct application *application = declaration->application;
+    struct application_object *app_object = (struct application_object *)object;
+    const struct application *application = app_object->application;
     if (!application || (!application->record.queue && !application->refusal))
         return NULL;
-    const struct tree *current = declaration->facts.status;
+    const struct tree *current = app_object->facts.status;
     SCOPED_TREE struct tree *status = tree_add_map(NULL, NULL);
     if (object->kind == KIND_APPLICATION)
         compose_ours(shim, application, current, status);
     else
         compose_yunikorn(shim, application, status);
-    announce_phase(shim, declaration);
+    announce_phase(shim, app_object);
     return outbox_status_patch(object, status, current);
 }
 
-const struct handler declaration_handler = {HANDLER_OF(struct declaration), read_declaration,
-                                            clear_declaration, apply_declaration, compose_status};
+const struct handler application_object_handler = {
+    HANDLER_OF(struct application_object), read_application_object, clear_application_object,
+    apply_application_object, compose_status};

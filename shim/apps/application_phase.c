@@ -4,13 +4,13 @@
 
 static bool is_busy(const struct application *application)
 {
-    return application->counts[STANDING_RUNNING] || application->counts[STANDING_WAITING];
+    return application->counts[CATEGORY_RUNNING] || application->counts[CATEGORY_WAITING];
 }
 
 /* A kubelet reports a pod that was deleted as Failed, just before it goes. */
 static bool has_failed_pod(const struct application *application)
 {
-    LIST_EACH (pod, &application->bystanders, struct pod, bystander) {
+    LIST_EACH (pod, &application->inactive_pods, struct pod, inactive) {
         if (pod->facts.phase == PHASE_FAILED && !pod->facts.terminating)
             return true;
     }
@@ -30,7 +30,7 @@ void application_note_ending(const struct shim *shim, const struct pod *pod)
     bool is_lost = pod->facts.common->is_disrupted;
     /* A controller's replacement may have done its work while it stopped. */
     application->lost_last_pod =
-        is_lost && !(pod->facts.common->controlled && application->counts[STANDING_SUCCEEDED]);
+        is_lost && !(pod->facts.common->controlled && application->counts[CATEGORY_SUCCEEDED]);
     application->lost_driver |= is_lost && is_driver(shim, pod);
 }
 
@@ -38,7 +38,7 @@ void application_note_ending(const struct shim *shim, const struct pod *pod)
 static bool has_failed_driver(const struct shim *shim, const struct application *application)
 {
     const struct pod *latest = NULL;
-    LIST_EACH (pod, &application->bystanders, struct pod, bystander) {
+    LIST_EACH (pod, &application->inactive_pods, struct pod, inactive) {
         if (pod->facts.phase != PHASE_LIVE && !pod->facts.terminating && is_driver(shim, pod) &&
             (!latest || pod_is_older(latest, pod)))
             latest = pod;
@@ -49,15 +49,15 @@ static bool has_failed_driver(const struct shim *shim, const struct application 
 static bool has_lost_work(const struct shim *shim, const struct application *application)
 {
     return application->lost_last_pod || application->lost_driver ||
-           (application->counts[STANDING_FAILED] &&
-            (application->counts[STANDING_SUCCEEDED] ? has_failed_driver(shim, application)
+           (application->counts[CATEGORY_FAILED] &&
+            (application->counts[CATEGORY_SUCCEEDED] ? has_failed_driver(shim, application)
                                                      : has_failed_pod(application)));
 }
 
 void application_review_outcome(const struct shim *shim, struct application *application)
 {
-    const struct declaration *object = application_object(application);
-    const char *stored = object ? declaration_stored_phase(object) : NULL;
+    const struct application_object *object = application_object_of(application);
+    const char *stored = object ? application_object_stored_phase(object) : NULL;
     /* It is decided once, so that deleting the finished pods changes nothing. */
     if (is_busy(application) || application->gang_failed)
         application->outcome = OUTCOME_OPEN;
@@ -84,7 +84,7 @@ const char *application_phase(const struct application *application)
 
 static bool has_timed_out(const struct application *application)
 {
-    LIST_EACH (pod, &application->bystanders, struct pod, bystander) {
+    LIST_EACH (pod, &application->inactive_pods, struct pod, inactive) {
         if (pod->facts.timed_out)
             return true;
     }
@@ -106,8 +106,8 @@ char *application_describe_phase(const struct application *application, const ch
     }
     if (text_equal(phase, "Failed")) {
         *reason = "PodsFailed";
-        return xstrdup(application->counts[STANDING_SUCCEEDED] ||
-                               !application->counts[STANDING_FAILED]
+        return xstrdup(application->counts[CATEGORY_SUCCEEDED] ||
+                               !application->counts[CATEGORY_FAILED]
                            ? "its driver has failed, or its work was cut short"
                            : "its pods have failed, and none has succeeded");
     }

@@ -37,7 +37,7 @@ struct app *application_new_app(struct shim *shim, const struct application *app
 void application_unplace(struct shim *shim, struct application *application)
 {
     retire_apps(application);
-    allowance_release(shim, &application->queue_grant);
+    namespace_limit_release(shim, &application->queue_limit_usage);
     record_clear(&application->record);
     queue_request_copy(&application->request, &(struct queue_request){0});
     text_assign(&application->refusal, NULL);
@@ -51,7 +51,7 @@ void application_unplace(struct shim *shim, struct application *application)
 static void make_app(struct shim *shim, struct application *application, bool restored)
 {
     const struct record *record = &application->record;
-    const struct declaration *object = application_object(application);
+    const struct application_object *object = application_object_of(application);
     const struct pod *leader = application_leader(application);
     SCOPED_TEXT char *name = xasprintf("%s/%s %s", application->namespace, application->name,
                                        text_or(application->owner_uid, ""));
@@ -117,7 +117,7 @@ void application_pin(struct shim *shim, struct application *application)
         report_waiting_pods(shim, application);
     if (application->pinned)
         return;
-    const struct declaration *object = application_object(application);
+    const struct application_object *object = application_object_of(application);
     application->pinned = true;
     application->started_ms = shim->now_ms;
     atom_assign(&application->record.object_uid, object ? object->object.uid : NULL);
@@ -127,19 +127,20 @@ void application_pin(struct shim *shim, struct application *application)
 
 static const struct record *find_record(const struct shim *shim, struct application *application)
 {
-    const struct declaration *object = application_object(application);
-    const struct pod *witness = application->witness, *leader = application_leader(application);
-    if (witness && pod_is_live(witness))
-        return pod_record(witness);
+    const struct application_object *object = application_object_of(application);
+    const struct pod *record_source = application->record_source,
+                     *leader = application_leader(application);
+    if (record_source && pod_is_live(record_source))
+        return pod_record(record_source);
     if (object && object->facts.record.queue)
         return &object->facts.record;
     /* A finished pod speaks only if the application cannot have ended since. */
     int64_t ends_ms =
-        witness ? witness->facts.finished_ms + shim->policy->application_linger_ms : 0;
-    if (!witness || ends_ms <= (leader ? leader->facts.created_ms : shim->now_ms))
+        record_source ? record_source->facts.finished_ms + shim->policy->application_linger_ms : 0;
+    if (!record_source || ends_ms <= (leader ? leader->facts.created_ms : shim->now_ms))
         return NULL;
     application->lingers_until_ms = ends_ms;
-    return pod_record(witness);
+    return pod_record(record_source);
 }
 
 /* An Application's status has only the path. */
@@ -147,7 +148,7 @@ static void restore_kueue_names(const struct shim *shim, struct application *app
                                 const struct record *record)
 {
     const struct listing *queue = map_get(&shim->policy->directory.by_path, record->queue);
-    struct queue_request request = applicant_request(shim, application, &(bool){false});
+    struct queue_request request = application_queue_request(shim, application, &(bool){false});
     atom_t labelled = request.is_local_queue ? request.name : request.outranked_local_queue;
     atom_t asked = queue ? labelled : NULL;
     atom_assign(&application->record.cluster_queue,
@@ -157,7 +158,7 @@ static void restore_kueue_names(const struct shim *shim, struct application *app
 
 static void restore(struct shim *shim, struct application *application, const struct record *record)
 {
-    SCOPED(identity_clear) struct identity who = applicant_identity(shim, application);
+    SCOPED(identity_clear) struct identity who = application_identity(shim, application);
     move_to(shim, application, record->queue, record->who.user ? &record->who : &who, true);
     atom_assign(&application->record.requested, record->requested);
     restore_kueue_names(shim, application, record);
@@ -167,14 +168,14 @@ static void restore(struct shim *shim, struct application *application, const st
 }
 
 static void announce_override(struct shim *shim, const struct application *application,
-                              const struct applicant *applicant)
+                              const struct placement_input *input)
 {
-    const struct declaration *object = application_object(application);
+    const struct application_object *object = application_object_of(application);
     SCOPED_TEXT char *cause =
         application->request.is_local_queue
             ? xstrdup(
                   "there is no such LocalQueue, and a pod that has a node falls to the default one")
-            : placement_explain_override(&shim->policy->placement, shim->core, applicant);
+            : placement_explain_override(&shim->policy->placement, shim->core, input);
     outbox_event(shim, object ? &object->object : &application_leader(application)->object,
                  EVENT_WARNING, "QueueOverridden",
                  "Application %s asked for queue %.200s, but the placement rules put it in %s: %s",
@@ -189,41 +190,42 @@ static void place_again(struct shim *shim, void *holder)
 }
 
 /* A namespace may have only so many queues created for it. */
-static bool is_within_allowance(struct shim *shim, struct application *application,
-                                const struct record *chosen, struct error *err)
+static bool is_within_limits(struct shim *shim, struct application *application,
+                             const struct record *chosen, struct error *err)
 {
     struct queue_view view;
     bool is_configured = chosen->queue && core_find_queue(shim->core, chosen->queue, &view) &&
                          view.origin == QUEUE_CONFIGURED;
-    return allowance_ask(shim, &application->queue_grant,
-                         &(struct wish){application->namespace,
-                                        .created_queue = is_configured ? NULL : chosen->queue,
-                                        .call_back = place_again, .holder = application}) ||
-           error_set(err, "%s", grant_refusal(application->queue_grant));
+    return namespace_limit_request(
+               shim, &application->queue_limit_usage,
+               &(struct limit_request){application->namespace,
+                                       .created_queue = is_configured ? NULL : chosen->queue,
+                                       .call_back = place_again, .holder = application}) ||
+           error_set(err, "%s", namespace_limit_refusal(application->queue_limit_usage));
 }
 
 static void place(struct shim *shim, struct application *application,
-                  const struct applicant *applicant, const struct queue_request *request)
+                  const struct placement_input *input, const struct queue_request *request)
 {
     SCOPED(record_clear) struct record chosen = {0};
     struct error err;
-    applicant_place(shim, applicant, request, application->has_bound_pod, &chosen, &err);
-    if (!is_within_allowance(shim, application, &chosen, &err))
+    queue_request_resolve(shim, input, request, application->has_bound_pod, &chosen, &err);
+    if (!is_within_limits(shim, application, &chosen, &err))
         record_clear(&chosen);
     atom_t queue = chosen.queue;
     atom_assign(&application->record.cluster_queue, chosen.cluster_queue);
     atom_assign(&application->record.local_queue, chosen.local_queue);
     SCOPED_TEXT char *refusal =
-        queue ? NULL : applicant_describe_refusal(application, request, err.text);
+        queue ? NULL : application_describe_refusal(application, request, err.text);
     const char *fallback = application->has_bound_pod ? RECOVERY_QUEUE : NULL;
-    bool moved = move_to(shim, application, text_or(queue, fallback), applicant->who, !queue);
+    bool moved = move_to(shim, application, text_or(queue, fallback), input->who, !queue);
     bool asks_anew = request->name != application->request.name;
     queue_request_copy(&application->request, request);
     atom_assign(&application->record.requested, chosen.requested);
     if (text_assign(&application->refusal, refusal) || asks_anew)
         application_touch_pods(shim, application);
     if (chosen.requested && (moved || asks_anew))
-        announce_override(shim, application, applicant);
+        announce_override(shim, application, input);
     if (queue && application->has_bound_pod)
         application_pin(shim, application);
 }
@@ -239,7 +241,7 @@ static bool defer(struct shim *shim, struct application *application, bool incom
 {
     const struct pod *leader = application_leader(application);
     int64_t until_ms = leader ? leader->first_seen_ms + shim->cluster->lag_ms : 0;
-    bool defers = (incomplete || !applicant_namespace(shim, application)) &&
+    bool defers = (incomplete || !application_namespace(shim, application)) &&
                   shim->now_ms < until_ms && !application->has_bound_pod;
     if (defers)
         timer_set(&shim->timers, &application->timer, until_ms, stop_deferring);
@@ -251,8 +253,8 @@ static bool defer(struct shim *shim, struct application *application, bool incom
 static void choose_queue(struct shim *shim, struct application *application)
 {
     bool incomplete = false;
-    struct queue_request request = applicant_request(shim, application, &incomplete);
-    SCOPED(identity_clear) struct identity who = applicant_identity(shim, application);
+    struct queue_request request = application_queue_request(shim, application, &incomplete);
+    SCOPED(identity_clear) struct identity who = application_identity(shim, application);
     const struct pod *leader = application_leader(application);
     if (leader && labels_lookup(leader->facts.labels, POD_GROUP_LABEL))
         incomplete |= !store_find(&shim->store, KIND_POD_GROUP, application->namespace,
@@ -263,13 +265,13 @@ static void choose_queue(struct shim *shim, struct application *application)
         application->inputs = 0;
         return;
     }
-    struct applicant applicant = applicant_of(shim, application, &who);
-    applicant.requested = request.name;
-    uint64_t inputs = applicant_hash(&applicant, &request, application->has_bound_pod);
+    struct placement_input input = application_placement_input(shim, application, &who);
+    input.requested = request.name;
+    uint64_t inputs = placement_input_hash(&input, &request, application->has_bound_pod);
     bool retries = (application->refusal || application->record.local_queue) &&
                    application->policy_version != shim->policy_version;
     if (inputs != application->inputs || retries)
-        place(shim, application, &applicant, &request);
+        place(shim, application, &input, &request);
     application->inputs = inputs;
 }
 
@@ -292,11 +294,10 @@ void application_resolve(struct shim *shim, struct application *application)
     if (shim->closing)
         return;
     const struct record *record = application->pinned ? NULL : find_record(shim, application);
-    application->witness = NULL;
+    application->record_source = NULL;
     if (record)
         restore(shim, application, record);
-    else if (!application->pinned &&
-             (application->members.count || application->declarations.count))
+    else if (!application->pinned && (application->members.count || application->app_objects.count))
         choose_queue(shim, application);
     follow_cluster_queue(shim, application);
     /* A new policy may resolve short names differently, or turn strictness off. */
@@ -306,7 +307,7 @@ void application_resolve(struct shim *shim, struct application *application)
     gang_apply(shim, application);
 
     const struct namespace_object *namespace =
-        application->app ? applicant_namespace(shim, application) : NULL;
+        application->app ? application_namespace(shim, application) : NULL;
     if (namespace && !application->refusal)
         IN_CORE(shim, core_app_set_queue_quota(shim->core, application->app, application->namespace,
                                                &namespace->facts.quota));

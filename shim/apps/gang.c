@@ -62,7 +62,8 @@ static atom_t group_of(const struct pod *pod)
 const struct gang_facts *gang_declared(const struct shim *shim, const struct gang_state *state)
 {
     const struct application *application = state->application;
-    const struct declaration *object = state->further ? NULL : application_object(application);
+    const struct application_object *object =
+        state->further ? NULL : application_object_of(application);
     const struct pod *leader = gang_leader(state);
     if (object && object->facts.gang.pod_sets.count)
         return &object->facts.gang;
@@ -182,22 +183,22 @@ static void touch_application(struct shim *shim, void *application)
 }
 
 void gang_give_to_core(struct shim *shim, struct application *application, struct app *app,
-                       struct grant **grant, const struct gang_spec *spec)
+                       struct limit_usage **limit_usage, const struct gang_spec *spec)
 {
     struct requirements *requirements[ROLES_MAX];
-    struct wish wish = {application->namespace, requirements, .call_back = touch_application,
-                        .holder = application};
+    struct limit_request request = {application->namespace, requirements,
+                                    .call_back = touch_application, .holder = application};
     VEC_EACH (pod_set,
               application->members.count && app ? &spec->pod_sets : &(pod_set_specs_t){0}) {
-        wish.amounts[GANG_MEMBERS] += pod_set->least;
+        request.amounts[GANG_MEMBERS] += pod_set->least;
         if (pod_set->requirements)
-            requirements[wish.needs_count++] = pod_set->requirements;
+            requirements[request.needs_count++] = pod_set->requirements;
     }
     /* Nothing is planned for it, and the core says why. */
-    if (wish.amounts[GANG_MEMBERS] > GANG_SIZE_MAX)
-        wish.amounts[GANG_MEMBERS] = 0;
-    bool was_allowed = !grant_refusal(*grant);
-    bool is_allowed = allowance_ask(shim, grant, &wish);
+    if (request.amounts[GANG_MEMBERS] > GANG_SIZE_MAX)
+        request.amounts[GANG_MEMBERS] = 0;
+    bool was_allowed = !namespace_limit_refusal(*limit_usage);
+    bool is_allowed = namespace_limit_request(shim, limit_usage, &request);
     if (is_allowed != was_allowed)
         application_touch_pods(shim, application);
     if (app)
@@ -241,7 +242,7 @@ static bool review_timeout(struct shim *shim, struct gang_state *state,
 
 /* With no `app`, the core is not told. */
 static void apply(struct shim *shim, struct gang_state *state, struct app *app,
-                  struct grant **grant)
+                  struct limit_usage **limit_usage)
 {
     struct application *application = state->application;
     const struct gang_facts *gang = gang_declared(shim, state);
@@ -256,7 +257,7 @@ static void apply(struct shim *shim, struct gang_state *state, struct app *app,
     if (review_timeout(shim, state, gang, spec.patience_ms, has_started))
         spec.pod_sets.count = 0;
     application->is_gang |= spec.pod_sets.count > 0;
-    gang_give_to_core(shim, application, app, grant, &spec);
+    gang_give_to_core(shim, application, app, limit_usage, &spec);
     VEC_CLEAR(&spec.pod_sets);
 }
 
@@ -264,7 +265,7 @@ static void apply(struct shim *shim, struct gang_state *state, struct app *app,
 static void split_off_further(struct shim *shim, struct application *application)
 {
     struct gang_state *own = &application->gang;
-    const struct declaration *object = application_object(application);
+    const struct application_object *object = application_object_of(application);
     const struct pod *leader = gang_leader(own);
     if (!leader || !ordered_linked(&leader->declarer) || !leader->job_gang ||
         (object && object->facts.gang.pod_sets.count))
@@ -295,7 +296,7 @@ static void apply_further(struct shim *shim, struct application *application, st
         gang->app = application_new_app(shim, application, name,
                                         leader ? leader->facts.created_ms : shim->now_ms);
     }
-    apply(shim, &gang->state, gang->app, &gang->grant);
+    apply(shim, &gang->state, gang->app, &gang->limit_usage);
 }
 
 void gang_apply(struct shim *shim, struct application *application)
@@ -303,7 +304,8 @@ void gang_apply(struct shim *shim, struct application *application)
     split_off_further(shim, application);
     application->is_gang = false;
     bool is_job = job_gangs_apply(shim, application, !gang_declared(shim, &application->gang));
-    apply(shim, &application->gang, is_job ? NULL : application->app, &application->gang_grant);
+    apply(shim, &application->gang, is_job ? NULL : application->app,
+          &application->gang_limit_usage);
     application->gang_failed = application->gang.failed;
     VEC_EACH (gang, &application->job_gangs) {
         if ((*gang)->state.further)

@@ -25,6 +25,6 @@ const struct gang_facts *gang_declared(const struct shim *shim, const struct gan
 void gang_apply(struct shim *shim, struct application *application);
 /* The core gets no gang that its namespace cannot have, and the pods then wait in the shim. */
 void gang_give_to_core(struct shim *shim, struct application *application, struct app *app,
-                       struct grant **grant, const struct gang_spec *spec);
+                       struct limit_usage **limit_usage, const struct gang_spec *spec);
 /* Why a Hard gang's pods are failed. The caller frees it. */
 char *gang_describe_failure(const struct application *application);

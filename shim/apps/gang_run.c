@@ -102,13 +102,14 @@ bool gang_run_count(const struct gang_state *state, pod_set_specs_t *pod_sets)
     const struct application *application = state->application;
     const struct pod *leader = gang_leader(state);
     bool is_launched = state->further || leader != application_leader(application);
-    if (!application->pinned || !pod_sets->count || !(application->bystanders.count || is_launched))
+    if (!application->pinned || !pod_sets->count ||
+        !(application->inactive_pods.count || is_launched))
         return false;
     SCOPED(counts_clear) struct counts least = {0};
     VEC_EACH (pod_set, pod_sets)
         counts_add(&least, pod_set->name, pod_set->least);
     pods_t pods = {0};
-    LIST_EACH (pod, &application->bystanders, struct pod, bystander) {
+    LIST_EACH (pod, &application->inactive_pods, struct pod, inactive) {
         if (pod->facts.phase != PHASE_LIVE && pod->facts.node &&
             counts_get(&least, pod_role(pod)) && is_in_gang(state, leader, pod))
             VEC_PUSH(&pods, pod);

@@ -61,7 +61,7 @@ static void read_job(const struct reading *reading, void *facts)
              WORDS("Complete", "Failed", "FailureTarget", "SuccessCriteriaMet");
          *type; type++)
         job->finished |= has_condition(status, *type);
-    job->has_other_master =
+    job->has_other_manager =
         (object_controller(reading->object) && job->owner.owner.kind != KIND_CRON_JOB) ||
         text_starts(text_or(tree_text(tree_get(spec, "managedBy")), ""), KUEUE);
     job->ignores_disruption = always_ignores_disruption(spec);
@@ -158,7 +158,7 @@ static bool is_due_to_resume(struct shim *shim, const struct job *job)
     if (facts->preempted)
         return !has_pods_left(shim, job);
     /* Another scheduler would run it outside all quota. */
-    return (facts->untouched || facts->left_for_gate) && !facts->has_other_master &&
+    return (facts->untouched || facts->left_for_gate) && !facts->has_other_manager &&
            !shim->policy->leave_to_kueue && shim_takes_scheduler(shim, facts->scheduler) &&
            asks_for_local_queue(shim, job);
 }
@@ -239,7 +239,7 @@ const struct handler job_handler = {
 bool job_suspend(struct shim *shim, const struct pod *victim, reply_handler *on_reply)
 {
     struct job *job = job_of(shim, victim);
-    if (!job || job->facts.has_other_master || job->facts.names_node || job->facts.finished)
+    if (!job || job->facts.has_other_manager || job->facts.names_node || job->facts.finished)
         return false;
     if (job->suspending || job->facts.suspended)
         return true;

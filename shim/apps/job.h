@@ -18,9 +18,9 @@ struct job {
         atom_t scheduler;
         int64_t parallelism, completions, succeeded, created_ms;
         bool suspended, untouched, finished, preempted;
-        bool left_for_gate;    /* monoq would have resumed it, but for an admission gate. */
-        bool has_other_master; /* Another controller decides whether it is suspended. */
-        bool names_node;       /* Its new pods would not stand in line. */
+        bool left_for_gate;     /* monoq would have resumed it, but for an admission gate. */
+        bool has_other_manager; /* Another controller decides whether it is suspended. */
+        bool names_node;        /* Its new pods would not stand in line. */
         bool ignores_disruption;
         const char *ignored;
     } facts;

@@ -85,7 +85,7 @@ static bool apply(struct shim *shim, struct application *application, struct job
     if (!needs_app)
         application_retire_app(application, &gang->app);
     if (!job) {
-        allowance_release(shim, &gang->grant);
+        namespace_limit_release(shim, &gang->limit_usage);
         return changed;
     }
     gang->created_ms = job->facts.created_ms;
@@ -94,7 +94,8 @@ static bool apply(struct shim *shim, struct application *application, struct job
     /* Its minimum shrinks as it nears its completions, so no pod counts as present for having
      * ended. */
     struct pod_set_spec pod_set = {gang->pod_set, job_gang_size(job, (int64_t)gang->succeeded)};
-    gang_give_to_core(shim, application, needs_app ? gang->app : application->app, &gang->grant,
+    gang_give_to_core(shim, application, needs_app ? gang->app : application->app,
+                      &gang->limit_usage,
                       &(struct gang_spec){.namespace = application->namespace,
                                           .pod_sets = {&pod_set, 1},
                                           .patience_ms = shim->policy->gang_patience_ms,

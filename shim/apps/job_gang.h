@@ -12,7 +12,7 @@ struct job_gang {
     atom_t pod_set;     /* NULL while they are no gang. */
     int64_t created_ms; /* The Job's, which all its pods have in line. */
     struct app *app;    /* NULL if it is the application's. */
-    struct grant *grant;
+    struct limit_usage *limit_usage;
     bool is_declared;        /* One of the launched pods has declared a gang, */
     struct gang_state state; /* which is a further one if this says so. */
 };

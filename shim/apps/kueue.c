@@ -93,7 +93,7 @@ static bool can_use(const struct shim *shim, atom_t namespace, const struct list
     if (!queue)
         return error_set(err, "its ClusterQueue %s does not exist; create it", name);
     if (!queue->path)
-        return error_set(err, "ClusterQueue %s is inactive: %s", name, queue->trouble);
+        return error_set(err, "ClusterQueue %s is inactive: %s", name, queue->problem);
     return selector_matches(&queue->namespaces, object ? &object->facts.labels : &none) ||
            error_set(err,
                      "the namespaceSelector of ClusterQueue %s does not match namespace %s; label "
@@ -107,9 +107,9 @@ static const struct listing *find_local_queue(const struct shim *shim, atom_t na
     const struct listing *local = local_queue_of(shim, namespace, name);
     if (!local)
         describe_missing(shim, namespace, name, err);
-    else if (local->trouble)
-        error_format(err, "LocalQueue %s is inactive: %s", name, local->trouble);
-    return local && !local->trouble ? local : NULL;
+    else if (local->problem)
+        error_format(err, "LocalQueue %s is inactive: %s", name, local->problem);
+    return local && !local->problem ? local : NULL;
 }
 
 const struct listing *kueue_resolve(const struct shim *shim, atom_t namespace,
@@ -136,7 +136,7 @@ int32_t kueue_priority_of(const struct shim *shim, const struct pod *pod)
     const struct listing *class = map_get(&shim->policy->directory.priority_classes,
                                           text_or(priority_class_of(shim, pod), "default"));
     /* Any tenant may use any such class, so none makes a pod critical. */
-    return class && !class->trouble ? MIN(class->priority, SYSTEM_CRITICAL_PRIORITY - 1)
+    return class && !class->problem ? MIN(class->priority, SYSTEM_CRITICAL_PRIORITY - 1)
                                     : pod->facts.common->priority;
 }
 
@@ -147,7 +147,7 @@ static bool is_admissible(const struct shim *shim, const struct pod *pod, struct
     atom_t namespace = pod->object.namespace, class_name = priority_class_of(shim, pod);
     const struct listing *class =
         class_name ? map_get(&directory->priority_classes, class_name) : NULL;
-    if (class_name && (!class || class->trouble))
+    if (class_name && (!class || class->problem))
         return error_set(err,
                          "there is no usable WorkloadPriorityClass %.200s; create it, or correct "
                          "the label " KUEUE "priority-class",
@@ -167,7 +167,7 @@ enum stop kueue_stop_of(const struct shim *shim, const struct application *appli
     return local ? MAX(own, local->stop) : own;
 }
 
-enum reason kueue_judge(struct shim *shim, struct pod *pod, struct buffer *message)
+enum reason kueue_check_pod(struct shim *shim, struct pod *pod, struct buffer *message)
 {
     const struct record *record = &pod->application->record;
     if (!record->cluster_queue || shim->policy->leave_to_kueue)
@@ -184,8 +184,8 @@ enum reason kueue_judge(struct shim *shim, struct pod *pod, struct buffer *messa
     const struct listing *queue = map_get(&shim->policy->directory.cluster_queues,
                                           record->cluster_queue),
                          *local = local_queue_of(shim, pod->object.namespace, record->local_queue);
-    if (queue->trouble)
-        buffer_printf(message, "ClusterQueue %s is inactive: %s", queue->name, queue->trouble);
+    if (queue->problem)
+        buffer_printf(message, "ClusterQueue %s is inactive: %s", queue->name, queue->problem);
     else if (queue->stop || (local && local->stop))
         buffer_printf(message, "%s %s is stopped; it admits again when its stopPolicy is None",
                       queue->stop ? "ClusterQueue" : "LocalQueue",

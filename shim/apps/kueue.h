@@ -16,7 +16,7 @@ char *kueue_describe_gate(const char *gate, const struct object *bearer);
 const struct listing *kueue_resolve(const struct shim *shim, atom_t namespace,
                                     const char *local_queue, struct error *err);
 /* Why a waiting pod may not be scheduled for now; REASON_NONE if it may. */
-enum reason kueue_judge(struct shim *shim, struct pod *pod, struct buffer *message);
+enum reason kueue_check_pod(struct shim *shim, struct pod *pod, struct buffer *message);
 /* The stronger of what its queue and its LocalQueue say. */
 enum stop kueue_stop_of(const struct shim *shim, const struct application *application);
 /* That of its WorkloadPriorityClass, else its own. */

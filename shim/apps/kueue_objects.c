@@ -103,8 +103,8 @@ void kueue_lend_objects(const struct shim *shim, conf_sources_t *sources)
 /* A gang is one workload, and so is each other pod. */
 static void count_workloads(struct kueue_object *queue, const struct application *application)
 {
-    int64_t running = (int64_t)application->counts[STANDING_RUNNING];
-    int64_t waiting = (int64_t)application->counts[STANDING_WAITING];
+    int64_t running = (int64_t)application->counts[CATEGORY_RUNNING];
+    int64_t waiting = (int64_t)application->counts[CATEGORY_WAITING];
     if (!queue)
         return;
     queue->admitted += application->is_gang ? running > 0 : running;
@@ -169,10 +169,10 @@ static void add_active(const struct shim *shim, const struct kueue_object *own, 
 {
     const struct listing *self = local ? local : queue;
     const char *reason = "Ready", *message = "Can admit new workloads";
-    if (self->trouble || self->stop) {
-        reason = self->trouble ? self->trouble_kind : "Stopped";
-        message = text_or(self->trouble, "Its stopPolicy holds new workloads");
-    } else if (!queue || queue->trouble || queue->stop) {
+    if (self->problem || self->stop) {
+        reason = self->problem ? self->problem_kind : "Stopped";
+        message = text_or(self->problem, "Its stopPolicy holds new workloads");
+    } else if (!queue || queue->problem || queue->stop) {
         reason = queue ? "ClusterQueueIsInactive" : "ClusterQueueDoesNotExist";
         message = queue ? "Its ClusterQueue admits nothing" : "Its ClusterQueue does not exist";
     }

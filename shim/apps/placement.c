@@ -5,8 +5,8 @@
 
 static const labels_t no_labels;
 
-const struct namespace_object *applicant_namespace(const struct shim *shim,
-                                                   const struct application *application)
+const struct namespace_object *application_namespace(const struct shim *shim,
+                                                     const struct application *application)
 {
     return store_find(&shim->store, KIND_NAMESPACE, NULL, application->namespace);
 }
@@ -22,9 +22,9 @@ static bool has_sound_stamp(const struct shim *shim, const struct pod *pod)
            (shim->options.simulated || !owner || !owner->facts.has_stale_stamp);
 }
 
-struct identity applicant_identity(const struct shim *shim, const struct application *application)
+struct identity application_identity(const struct shim *shim, const struct application *application)
 {
-    const struct declaration *object = application_object(application);
+    const struct application_object *object = application_object_of(application);
     const struct pod *leader = application_leader(application);
     struct identity who = {0};
     if (shim->policy->trust_user_annotation && object && object->facts.claimed.user)
@@ -36,14 +36,15 @@ struct identity applicant_identity(const struct shim *shim, const struct applica
     return who;
 }
 
-struct applicant applicant_of(const struct shim *shim, const struct application *application,
-                              const struct identity *who)
+struct placement_input application_placement_input(const struct shim *shim,
+                                                   const struct application *application,
+                                                   const struct identity *who)
 {
-    const struct namespace_object *namespace = applicant_namespace(shim, application);
-    const struct declaration *object = application_object(application);
+    const struct namespace_object *namespace = application_namespace(shim, application);
+    const struct application_object *object = application_object_of(application);
     const struct pod *leader = application_leader(application);
     const labels_t *object_labels = object ? &object->facts.labels : &no_labels;
-    return (struct applicant){
+    return (struct placement_input){
         .who = who,
         .namespace = application->namespace,
         .service_account = leader ? leader->facts.common->service_account : NULL,
@@ -56,10 +57,11 @@ struct applicant applicant_of(const struct shim *shim, const struct application 
     };
 }
 
-struct queue_request applicant_request(const struct shim *shim,
-                                       const struct application *application, bool *incomplete)
+struct queue_request application_queue_request(const struct shim *shim,
+                                               const struct application *application,
+                                               bool *incomplete)
 {
-    const struct declaration *object = application_object(application);
+    const struct application_object *object = application_object_of(application);
     const struct pod *leader = application_leader(application);
     if (object && object->facts.queue)
         return (struct queue_request){object->facts.queue, "spec.queue"};
@@ -84,26 +86,26 @@ static atom_t named_local_queue(const struct shim *shim, atom_t namespace,
     return kueue_is_meant(shim, queue, request->name) ? other : NULL;
 }
 
-bool applicant_place(const struct shim *shim, const struct applicant *applicant,
-                     const struct queue_request *request, bool is_bound, struct record *record,
-                     struct error *err)
+bool queue_request_resolve(const struct shim *shim, const struct placement_input *input,
+                           const struct queue_request *request, bool is_bound,
+                           struct record *record, struct error *err)
 {
     const struct placement *placement = &shim->policy->placement;
-    atom_t named = named_local_queue(shim, applicant->namespace, request), local_queue = named;
+    atom_t named = named_local_queue(shim, input->namespace, request), local_queue = named;
     /* A made-up queue is refused there, but what runs all the same must stay within the quota. */
     bool takes_default =
-        named ? is_bound && !kueue_has_local_queue(shim, applicant->namespace, named)
-              : placement_defers_to_kueue(placement, applicant) && (is_bound || !placement->strict);
-    if (takes_default && applicant->has_default_local_queue)
-        local_queue = kueue_default_request(shim, applicant->namespace).name;
+        named ? is_bound && !kueue_has_local_queue(shim, input->namespace, named)
+              : placement_defers_to_kueue(placement, input) && (is_bound || !placement->strict);
+    if (takes_default && input->has_default_local_queue)
+        local_queue = kueue_default_request(shim, input->namespace).name;
     const struct listing *listing =
-        local_queue ? kueue_resolve(shim, applicant->namespace, local_queue, err) : NULL;
+        local_queue ? kueue_resolve(shim, input->namespace, local_queue, err) : NULL;
     SCOPED_TEXT char *queue = local_queue ? xstrdup(listing ? listing->path : NULL)
-                                          : placement_choose(placement, shim->core, applicant, err);
+                                          : placement_choose(placement, shim->core, input, err);
     bool overridden =
         queue && request->name &&
         (named ? local_queue != named
-               : !placement_means(placement, shim->core, applicant, request->name, queue));
+               : !placement_means(placement, shim->core, input, request->name, queue));
     atom_assign(&record->queue, queue);
     atom_assign(&record->requested, overridden ? request->name : NULL);
     atom_assign(&record->cluster_queue, listing ? listing->name : NULL);
@@ -125,25 +127,25 @@ static void hash_labels(uint64_t *hash, const labels_t *labels)
     }
 }
 
-uint64_t applicant_hash(const struct applicant *applicant, const struct queue_request *request,
-                        bool has_bound_pod)
+uint64_t placement_input_hash(const struct placement_input *input,
+                              const struct queue_request *request, bool has_bound_pod)
 {
     uint64_t hash = request->is_local_queue + 2U * has_bound_pod +
-                    4U * applicant->has_default_local_queue + 8U * applicant->has_namespace_limit;
-    hash_add_text(&hash, applicant->requested);
+                    4U * input->has_default_local_queue + 8U * input->has_namespace_limit;
+    hash_add_text(&hash, input->requested);
     hash_add_text(&hash, request->outranked_local_queue);
-    hash_add_text(&hash, applicant->parent_queue);
-    hash_add_text(&hash, applicant->service_account);
-    hash_add_text(&hash, applicant->who->user);
-    VEC_EACH (group, &applicant->who->groups)
+    hash_add_text(&hash, input->parent_queue);
+    hash_add_text(&hash, input->service_account);
+    hash_add_text(&hash, input->who->user);
+    VEC_EACH (group, &input->who->groups)
         hash_add_text(&hash, *group);
-    hash_labels(&hash, applicant->labels);
-    hash_labels(&hash, applicant->namespace_labels);
+    hash_labels(&hash, input->labels);
+    hash_labels(&hash, input->namespace_labels);
     return hash;
 }
 
-char *applicant_describe_refusal(const struct application *application,
-                                 const struct queue_request *request, const char *findings)
+char *application_describe_refusal(const struct application *application,
+                                   const struct queue_request *request, const char *findings)
 {
     if (!request->name)
         return xasprintf("application %s names no queue, and no rule places it: %s. Name one with "
@@ -163,30 +165,30 @@ char *applicant_describe_refusal(const struct application *application,
 void application_trace_placement(const struct shim *shim, const struct application *application,
                                  rule_observer *observe, void *context)
 {
-    SCOPED(identity_clear) struct identity who = applicant_identity(shim, application);
-    struct applicant applicant = applicant_of(shim, application, &who);
-    applicant.requested = applicant_request(shim, application, &(bool){false}).name;
-    placement_trace(&shim->policy->placement, shim->core, &applicant, observe, context);
+    SCOPED(identity_clear) struct identity who = application_identity(shim, application);
+    struct placement_input input = application_placement_input(shim, application, &who);
+    input.requested = application_queue_request(shim, application, &(bool){false}).name;
+    placement_trace(&shim->policy->placement, shim->core, &input, observe, context);
 }
 
-char *application_foresee(const struct shim *shim, atom_t namespace, const char *name,
-                          const struct declaration *object, bool *is_final)
+char *application_predict(const struct shim *shim, atom_t namespace, const char *name,
+                          const struct application_object *object, bool *is_final)
 {
     const struct placement *placement = &shim->policy->placement;
     struct application application = {.namespace = namespace, .name = name};
     struct queue_request request = {object->facts.queue, "spec.queue"};
     if (!request.name && kueue_default_request(shim, namespace).name)
         return NULL;
-    SCOPED(identity_clear) struct identity nobody = applicant_identity(shim, &application);
-    struct applicant applicant = applicant_of(
+    SCOPED(identity_clear) struct identity nobody = application_identity(shim, &application);
+    struct placement_input input = application_placement_input(
         shim, &application, shim->policy->trust_user_annotation ? &object->facts.claimed : &nobody);
-    applicant.labels = &object->facts.labels;
-    applicant.requested = request.name;
+    input.labels = &object->facts.labels;
+    input.requested = request.name;
     struct error err;
-    SCOPED_TEXT char *queue = placement_choose(placement, shim->core, &applicant, &err);
-    *is_final = applicant_namespace(shim, &application) &&
+    SCOPED_TEXT char *queue = placement_choose(placement, shim->core, &input, &err);
+    *is_final = application_namespace(shim, &application) &&
                 (request.name || !placement_reads(placement, FROM_REQUEST)) &&
                 !placement_reads(placement, FROM_LABEL) &&
                 !placement_reads(placement, FROM_SERVICE_ACCOUNT);
-    return queue ? NULL : applicant_describe_refusal(&application, &request, err.text);
+    return queue ? NULL : application_describe_refusal(&application, &request, err.text);
 }

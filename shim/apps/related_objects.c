@@ -3,7 +3,7 @@
 #include "base/os/log.h"
 #include "base/text.h"
 #include "shim/apps/placement.h"
-#include "shim/decode/user_info.h"
+#include "shim/decode/stamp.h"
 
 static void read_namespace(const struct reading *reading, void *facts)
 {

@@ -160,7 +160,7 @@ static void adopt(struct shim *shim, struct policy *policy)
     policy_free(shim->policy);
     shim->policy = policy;
     shim->policy_version++;
-    conduct_resolve_priorities(shim, &policy->core.moves);
+    disruption_resolve_priorities(shim, &policy->core.moves);
     IN_CORE(shim, core_set_policy(shim->core, &policy->core));
     if (is_first)
         removed_queues_restore(shim);
@@ -318,7 +318,7 @@ static char *find_errors(const struct shim *shim, const struct chosen_maps *chos
     return faults.errors ? buffer_take(&text) : NULL;
 }
 
-char *config_foresee(const struct shim *shim, const struct tree *config_map)
+char *config_predict(const struct shim *shim, const struct tree *config_map)
 {
     /* By itself, since a key that is hidden today may be uncovered tomorrow. */
     struct chosen_maps alone = {0};
@@ -359,7 +359,7 @@ static void follow_amendments(struct shim *shim)
     SCOPED(counts_clear) struct counts namespaces = {0};
     VEC_EACH (name, amended)
         counts_add(&namespaces, *name, 1);
-    applications_judge_afresh(shim, &namespaces);
+    applications_place_again(shim, &namespaces);
     store_touch_namespaces(&shim->store, KIND_JOB, &namespaces);
     kueue_note_change(shim);
     atoms_clear(amended);

@@ -5,7 +5,7 @@
 
 /* Why the configuration would not load with this ConfigMap in place of its namesake, or NULL if it
  * would. The caller frees it. */
-char *config_foresee(const struct shim *shim, const struct tree *config_map);
+char *config_predict(const struct shim *shim, const struct tree *config_map);
 /* Loads the policy again if one of its sources changed. */
 void config_reload(struct shim *shim);
 /* A sentence that says that the latest configuration was refused, and what is in force instead. The

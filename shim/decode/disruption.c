@@ -22,7 +22,7 @@ static void read_marks(const struct reading *reading, struct disruption_facts *f
 }
 
 void disruption_read(const struct reading *reading, struct disruption_facts *facts,
-                     struct conduct_status *status)
+                     struct disruption_status *status)
 {
     struct faults *faults = reading->faults;
     read_marks(reading, facts);

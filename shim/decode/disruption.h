@@ -12,7 +12,7 @@ struct disruption_facts {
 };
 
 /* From its status. */
-struct conduct_status {
+struct disruption_status {
     int64_t started_ms; /* Read only where it matters. */
     bool ready, pending;
     bool is_marked_idle;  /* See RECORD_IDLE. */
@@ -20,4 +20,4 @@ struct conduct_status {
 };
 
 void disruption_read(const struct reading *reading, struct disruption_facts *facts,
-                     struct conduct_status *status);
+                     struct disruption_status *status);

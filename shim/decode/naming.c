@@ -28,20 +28,20 @@ bool has_yunikorn_id(const struct tree *metadata)
     return false;
 }
 
-bool affiliation_assign(struct affiliation *to, const struct affiliation *from)
+bool application_ref_assign(struct application_ref *to, const struct application_ref *from)
 {
     if (to->name == from->name && to->owner_uid == from->owner_uid)
         return false;
-    struct affiliation old = *to;
-    *to = (struct affiliation){atom_hold(from->name), atom_hold(from->owner_uid)};
-    affiliation_clear(&old);
+    struct application_ref old = *to;
+    *to = (struct application_ref){atom_hold(from->name), atom_hold(from->owner_uid)};
+    application_ref_clear(&old);
     return true;
 }
 
-void affiliation_clear(struct affiliation *affiliation)
+void application_ref_clear(struct application_ref *app_ref)
 {
-    atom_drop(affiliation->name);
-    atom_drop(affiliation->owner_uid);
+    atom_drop(app_ref->name);
+    atom_drop(app_ref->owner_uid);
 }
 
 atom_t kueue_read_gate(const struct tree *metadata)

@@ -31,7 +31,7 @@ struct owner_reference {
 };
 
 /* Which application a pod is in, within its namespace. */
-struct affiliation {
+struct application_ref {
     atom_t name;
     atom_t owner_uid; /* Of the controller or bare pod that it is named after; else NULL. */
 };
@@ -48,8 +48,8 @@ struct membership {
 const char *spelling_read(const struct tree *metadata, const struct spelling *spelling);
 bool has_yunikorn_id(const struct tree *metadata);
 /* Says whether that changed it. */
-bool affiliation_assign(struct affiliation *to, const struct affiliation *from);
-void affiliation_clear(struct affiliation *affiliation);
+bool application_ref_assign(struct application_ref *to, const struct application_ref *from);
+void application_ref_clear(struct application_ref *app_ref);
 void owner_reference_read(const struct tree *object, struct owner_reference *owner);
 void owner_reference_clear(struct owner_reference *owner);
 /* A reference to the name of its WorkloadPriorityClass, or NULL. */

@@ -4,17 +4,17 @@
 #include "base/times.h"
 #include "shim/decode/flavors.h"
 
-enum { CLAIMS_MAX = 256 };
+enum { PVCS_MAX = 256 };
 /* Nobody is kept waiting longer for the room of a pod that is stopping. */
 enum { GRACE_MAX_S = 24 * 3600 };
 
 #define SLICES KUEUE "podset-slice-required-topology"
 #define SLICES_ADVICE "; require a level for the whole gang, or make each slice a gang"
 
-static void keep_claims(struct pod_facts *facts, size_t count)
+static void keep_pvcs(struct pod_facts *facts, size_t count)
 {
-    while (facts->claims.count > count)
-        atom_drop(facts->claims.items[--facts->claims.count].name);
+    while (facts->pvcs.count > count)
+        atom_drop(facts->pvcs.items[--facts->pvcs.count].name);
 }
 
 static void read_volumes(const struct reading *reading, struct pod_facts *facts)
@@ -23,14 +23,14 @@ static void read_volumes(const struct reading *reading, struct pod_facts *facts)
     const char *const *disks = WORDS("awsElasticBlockStore", "gcePersistentDisk", "azureDisk",
                                      "cinder", "iscsi", "rbd", "portworxVolume", "vsphereVolume");
     TREE_EACH (volume, field_maps(faults, reading->spec, "volumes")) {
-        const struct tree *claim = field_map(faults, volume, "persistentVolumeClaim");
-        if (claim)
-            VEC_PUSH(&facts->claims, {atom_new(field_required(faults, claim, "claimName")), false});
+        const struct tree *pvc = field_map(faults, volume, "persistentVolumeClaim");
+        if (pvc)
+            VEC_PUSH(&facts->pvcs, {atom_new(field_required(faults, pvc, "claimName")), false});
         if (field_map(faults, volume, "ephemeral")) {
             SCOPED_TEXT char *name =
                 xasprintf("%s-%s", text_or(tree_text(tree_get(reading->metadata, "name")), ""),
                           field_required(faults, volume, "name"));
-            VEC_PUSH(&facts->claims, {atom_new(name), true});
+            VEC_PUSH(&facts->pvcs, {atom_new(name), true});
         }
         TREE_EACH (source, volume) {
             facts->common->has_local_storage |=
@@ -40,17 +40,17 @@ static void read_volumes(const struct reading *reading, struct pod_facts *facts)
                     "a disk that is named inline in spec.volumes; use a PersistentVolumeClaim";
         }
     }
-    if (facts->claims.count > CLAIMS_MAX)
+    if (facts->pvcs.count > PVCS_MAX)
         fault(reading->excess, tree_get(reading->spec, "volumes"),
-              "has more than %d claims; use fewer", CLAIMS_MAX);
+              "has more than %d claims; use fewer", PVCS_MAX);
     /* They are immutable, and shim/volumes/pod_volumes.c counts on that whatever a server may send.
      */
     const struct pod_facts *earlier = reading->earlier;
     bool is_known = earlier && earlier->common;
-    keep_claims(facts, is_known ? 0 : CLAIMS_MAX);
+    keep_pvcs(facts, is_known ? 0 : PVCS_MAX);
     if (is_known) {
-        VEC_EACH (claim, &earlier->claims)
-            VEC_PUSH(&facts->claims, {atom_hold(claim->name), claim->ephemeral});
+        VEC_EACH (pvc, &earlier->pvcs)
+            VEC_PUSH(&facts->pvcs, {atom_hold(pvc->name), pvc->ephemeral});
     }
 }
 
@@ -279,8 +279,8 @@ void pod_clear(void *facts)
     struct pod_facts *pod = facts;
     labels_unshare(pod->labels);
     pod_common_drop(pod->common);
-    keep_claims(pod, 0);
-    VEC_CLEAR(&pod->claims);
+    keep_pvcs(pod, 0);
+    VEC_CLEAR(&pod->pvcs);
     atom_drop(pod->node);
     atom_drop(pod->nominated);
     atom_drop(pod->reason);

@@ -13,21 +13,21 @@
 
 enum pod_phase { PHASE_LIVE, PHASE_SUCCEEDED, PHASE_FAILED };
 
-struct pod_claim {
+struct pod_pvc {
     atom_t name;
     bool ephemeral; /* The pod must own it. */
 };
 
 struct pod_facts {
     const labels_t *labels; /* Shared. */
-    VEC(struct pod_claim) claims;
+    VEC(struct pod_pvc) pvcs;
     struct pod_common *common;
     atom_t node, nominated;
     enum pod_phase phase;
     bool terminating, gated, is_demand;
     bool timed_out;        /* It was failed, as a member of a Hard gang. */
     bool came_with_record; /* It was bound, and had one, when it was first seen. */
-    struct conduct_status status;
+    struct disruption_status status;
     int64_t created_ms, bound_ms, finished_ms;
     int64_t deleted_ms; /* No later than monoq waits for. */
 

@@ -339,7 +339,7 @@ static struct tree *read_event(char *line, size_t size, struct error *err)
     return event ? event : json_parse(line, cut_deep_values(line, size), NULL, err);
 }
 
-static bool hear_event(struct watch *watch, char *line, size_t size)
+static bool on_event_reply(struct watch *watch, char *line, size_t size)
 {
     const struct cluster_listener *listener = &watch->all->listener;
     SCOPED_TREE struct tree *event = read_event(line, size, &watch->problem);
@@ -381,7 +381,7 @@ static bool receive_events(struct request *request)
                                                     answer->size - watch->scanned));) {
         watch->scanned = (size_t)(end - answer->data) + 1;
         watch->broken = watch->scanned - start > 1 &&
-                        !hear_event(watch, answer->data + start, watch->scanned - start);
+                        !on_event_reply(watch, answer->data + start, watch->scanned - start);
         start = watch->scanned;
     }
     buffer_consume(answer, start);

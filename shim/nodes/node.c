@@ -51,7 +51,7 @@ static void apply_node(struct shim *shim, struct object *object)
     /* A taint that could not be read must not be taken for no taint. */
     IN_CORE(shim, core_set_node(shim->core, name, object->gone || object->fault ? NULL : &spec));
     if (was_unreachable != core_node_is_unreachable(shim->core, name))
-        departures_note_node(shim, name);
+        terminations_note_node(shim, name);
     atom_drop(name);
     reserved_node_apply(shim, (struct node_object *)object);
 }

@@ -17,7 +17,7 @@ struct node_object {
     } facts;
     bool is_reserved, was_seen;
     struct timer timer;
-    struct demand *demand;
+    struct demand_pod *demand;
 };
 
 /* shim/nodes/reserved_node.c */

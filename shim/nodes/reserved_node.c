@@ -25,7 +25,7 @@ static void update(struct shim *shim, struct node_object *node)
 {
     SCOPED(resources_clear) resources_t room = {0};
     node->is_reserved = core_node_reservations(shim->core, node->object.name, &room);
-    demand_nominate(shim, &node->demand, node->object.name, &room);
+    demand_pod_nominate(shim, &node->demand, node->object.name, &room);
     outbox_report(shim, &node->object, 0);
 }
 
@@ -49,7 +49,7 @@ void reserved_node_apply(struct shim *shim, struct node_object *node)
 {
     if (node->object.gone) {
         timer_cancel(&shim->timers, &node->timer);
-        demand_nominate(shim, &node->demand, node->object.name, &(resources_t){0});
+        demand_pod_nominate(shim, &node->demand, node->object.name, &(resources_t){0});
         return;
     }
     /* After a restart its holds are yet to be rebuilt. */

@@ -34,7 +34,7 @@ static void queue_binding(struct shim *shim, struct pod *pod)
 static void reset(struct shim *shim, struct pod *pod)
 {
     if (pod->binding == BINDING_VOLUMES)
-        storage_unreserve(shim, pod);
+        pod_volumes_unreserve(shim, pod);
     timer_cancel(&shim->timers, &pod->binding_timer);
     list_remove(&pod->ready_to_bind);
     if (pod->facts.node != pod->chosen_node)
@@ -87,15 +87,15 @@ void binding_begin(struct shim *shim, struct pod *pod, atom_t node)
     labels_copy(&pod->flavors, core_pod_flavors(pod->info));
     atom_assign(&pod->nominated, NULL);
     list_remove(&pod->ready_to_evict);
-    if (pod->bids)
+    if (pod->in_prefer_wait)
         preference_note_success(shim, pod);
     preference_end(shim, pod);
     pod_set_reason(shim, pod, REASON_NONE, NULL);
-    demands_review(shim, pod);
+    demand_pods_review(shim, pod);
     application_pin(shim, pod->application);
     atom_assign(&pod->charged_queue, pod->application->record.queue);
     application_count(shim, pod);
-    if (!storage_reserve(shim, pod)) {
+    if (!pod_volumes_reserve(shim, pod)) {
         queue_binding(shim, pod);
         return;
     }
@@ -114,12 +114,12 @@ void binding_review(struct shim *shim, struct pod *pod)
     if (pod->binding != BINDING_VOLUMES)
         return;
     struct error err;
-    enum volume_progress progress = storage_progress(shim, pod, &err);
+    enum volume_progress progress = pod_volumes_progress(shim, pod, &err);
     if (progress == VOLUMES_FAILED) {
         binding_abandon(shim, pod, "%s", err.text);
-        storage_refresh(shim, pod);
+        pod_volumes_refresh(shim, pod);
     } else if (progress == VOLUMES_BOUND) {
-        storage_unreserve(shim, pod);
+        pod_volumes_unreserve(shim, pod);
         queue_binding(shim, pod);
     }
 }
@@ -182,7 +182,7 @@ static bool is_settled_elsewhere(const struct reply *reply)
     return conflict || (reply->status == 404 && strstr(reply->message, "not found"));
 }
 
-static void hear_binding(struct shim *shim, struct object *object, const struct reply *reply)
+static void on_binding_reply(struct shim *shim, struct object *object, const struct reply *reply)
 {
     struct pod *pod = (struct pod *)object;
     if (pod->binding != BINDING_UNDER_WAY)
@@ -211,7 +211,8 @@ static void hear_binding(struct shim *shim, struct object *object, const struct 
         set_timer(shim, pod, REQUEST_LIFETIME_MS, give_up);
 }
 
-static void hear_tolerations(struct shim *shim, struct object *object, const struct reply *reply)
+static void on_tolerations_reply(struct shim *shim, struct object *object,
+                                 const struct reply *reply)
 {
     struct pod *pod = (struct pod *)object;
     if (pod->binding != BINDING_UNDER_WAY)
@@ -223,7 +224,8 @@ static void hear_tolerations(struct shim *shim, struct object *object, const str
         binding_abandon(shim, pod, "its flavor's tolerations cannot be added: %s", reply->message);
 }
 
-static void hear_volume_request(struct shim *shim, struct object *object, const struct reply *reply)
+static void on_volume_request_reply(struct shim *shim, struct object *object,
+                                    const struct reply *reply)
 {
     struct pod *pod = (struct pod *)object;
     if (!reply_ok(reply) && pod->binding == BINDING_VOLUMES)
@@ -243,7 +245,8 @@ static void send_binding(struct shim *shim, struct pod *pod)
     SCOPED_TREE struct tree *patch =
         pod->has_tolerations ? NULL : flavors_toleration_patch(shim, pod);
     if (patch) {
-        outbox_send(shim, VERB_AMEND, &pod->object, NULL, patch, &pod->object, hear_tolerations);
+        outbox_send(shim, VERB_AMEND, &pod->object, NULL, patch, &pod->object,
+                    on_tolerations_reply);
         return;
     }
     pod->has_tolerations = true;
@@ -256,7 +259,7 @@ static void send_binding(struct shim *shim, struct pod *pod)
     pod_add_record(pod, metadata);
     tree_add_text(target, "kind", "Node");
     tree_add_text(target, "name", pod->chosen_node);
-    outbox_send(shim, VERB_CREATE, &pod->object, "binding", body, &pod->object, hear_binding);
+    outbox_send(shim, VERB_CREATE, &pod->object, "binding", body, &pod->object, on_binding_reply);
 }
 
 void bindings_send(struct shim *shim)
@@ -266,7 +269,7 @@ void bindings_send(struct shim *shim)
             return;
         list_remove(&pod->ready_to_bind);
         if (pod->binding == BINDING_VOLUMES)
-            storage_request(shim, pod, hear_volume_request);
+            pod_volumes_request(shim, pod, on_volume_request_reply);
         else
             send_binding(shim, pod);
     }

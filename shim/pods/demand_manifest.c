@@ -38,11 +38,11 @@ static void narrow_terms(node_terms_t *terms, const node_terms_t *by)
 static void narrow_to_volumes(const struct shim *shim, const struct pod *waiter,
                               node_terms_t *terms)
 {
-    VEC_EACH (wanted, &waiter->facts.claims) {
-        const struct claim *claim = claim_of(shim, waiter, wanted);
+    VEC_EACH (wanted, &waiter->facts.pvcs) {
+        const struct pvc *pvc = pvc_of(shim, waiter, wanted);
         const struct volume *volume =
-            claim ? store_find(&shim->store, KIND_VOLUME, NULL, claim->facts.volume) : NULL;
-        const struct storage_class *class = claim ? claim_class(shim, claim) : NULL;
+            pvc ? store_find(&shim->store, KIND_VOLUME, NULL, pvc->facts.volume) : NULL;
+        const struct storage_class *class = pvc ? pvc_class(shim, pvc) : NULL;
         if (volume) {
             narrow_terms(terms, &volume->facts.nodes);
             VEC_EACH (term, terms)
@@ -109,17 +109,17 @@ static void add_ports(struct tree *container, const struct requirements *require
     }
 }
 
-static void add_claims(struct tree *spec, const struct pod *waiter)
+static void add_pvcs(struct tree *spec, const struct pod *waiter)
 {
-    VEC_EACH (claim, &waiter->facts.claims) {
+    VEC_EACH (pvc, &waiter->facts.pvcs) {
         struct tree *volume = tree_add_map(tree_ensure(spec, "volumes", TREE_LIST), NULL);
-        SCOPED_TEXT char *name = xasprintf("claim-%td", claim - waiter->facts.claims.items);
+        SCOPED_TEXT char *name = xasprintf("claim-%td", pvc - waiter->facts.pvcs.items);
         tree_add_text(volume, "name", name);
-        tree_add_text(tree_add_map(volume, "persistentVolumeClaim"), "claimName", claim->name);
+        tree_add_text(tree_add_map(volume, "persistentVolumeClaim"), "claimName", pvc->name);
     }
 }
 
-static struct tree *spec_new(const struct demand_spec *demand, const node_terms_t *terms)
+static struct tree *spec_new(const struct demand_pod_spec *demand, const node_terms_t *terms)
 {
     const struct requirements *requirements = demand->requirements;
     struct tree *spec = json_parse_text(base_spec),
@@ -138,7 +138,7 @@ static struct tree *spec_new(const struct demand_spec *demand, const node_terms_
     return spec;
 }
 
-uint64_t demand_hash(const struct demand_spec *demand)
+uint64_t demand_pod_hash(const struct demand_pod_spec *demand)
 {
     SCOPED(node_terms_clear) node_terms_t terms = {0};
     node_rules_spell_out(demand->requirements->nodes, demand->waits_for_preferred, &terms);
@@ -159,8 +159,8 @@ static void add_priority_class(const struct shim *shim, struct tree *spec, const
         tree_add_text(spec, "priorityClassName", class);
 }
 
-struct tree *demand_manifest(const struct shim *shim, const struct demand_spec *demand,
-                             const char *name)
+struct tree *demand_pod_manifest(const struct shim *shim, const struct demand_pod_spec *demand,
+                                 const char *name)
 {
     const struct pod *waiter = demand->waiter;
     bool is_beside = waiter && text_equal(demand->namespace, waiter->object.namespace),
@@ -189,6 +189,6 @@ struct tree *demand_manifest(const struct shim *shim, const struct demand_spec *
     tree_add_text(owner, "uid", waiter->object.uid);
     tree_add_bool(owner, "controller", true);
     if (has_volumes)
-        add_claims(spec, waiter);
+        add_pvcs(spec, waiter);
     return pod;
 }

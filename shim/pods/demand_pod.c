@@ -8,11 +8,11 @@
 #include "shim/store/namespace_limit.h"
 #include "shim/store/state.h"
 
-enum { DEMANDS_OF_ONE_POD_MAX = 500, RETRY_FIRST_MS = 10 * SECOND_MS };
+enum { DEMAND_PODS_OF_ONE_POD_MAX = 500, RETRY_FIRST_MS = 10 * SECOND_MS };
 
-struct demand {
+struct demand_pod {
     char *key;
-    struct demand_spec spec;
+    struct demand_pod_spec spec;
     bool wanted;
     struct list_link unsent;
     struct timer retry; /* Set until the watch shows it. */
@@ -33,17 +33,18 @@ static const char *name_in(const char *key)
     return strchr(key, '/') + 1;
 }
 
-static struct demand *demand_new(struct shim *shim, const char *key, const struct demand_spec *spec)
+static struct demand_pod *demand_pod_new(struct shim *shim, const char *key,
+                                         const struct demand_pod_spec *spec)
 {
-    struct demand *demand = xmalloc(sizeof *demand);
-    *demand = (struct demand){xstrdup(key), *spec};
+    struct demand_pod *demand = xmalloc(sizeof *demand);
+    *demand = (struct demand_pod){xstrdup(key), *spec};
     shared_hold(&spec->requirements->shared);
-    map_put(&shim->demands, demand->key, demand);
+    map_put(&shim->demand_pods, demand->key, demand);
     struct object *existing = map_get(&shim->store.objects[KIND_POD], key);
     if (existing)
         outbox_report(shim, existing, 0);
     else
-        list_append(&shim->unsent_demands, &demand->unsent);
+        list_append(&shim->unsent_demand_pods, &demand->unsent);
     return demand;
 }
 
@@ -51,26 +52,27 @@ static struct demand *demand_new(struct shim *shim, const char *key, const struc
 static bool has_moved(const struct shim *shim, const char *identity)
 {
     SCOPED_TEXT char *key = key_for(shim->options.namespace, identity, 0);
-    return map_get(&shim->demands, key) || map_get(&shim->store.objects[KIND_POD], key);
+    return map_get(&shim->demand_pods, key) || map_get(&shim->store.objects[KIND_POD], key);
 }
 
 /* `shown` is NULL if the pod's own needs say enough. */
 static void want(struct shim *shim, struct pod *pod, struct requirements *own,
                  struct requirements *shown, const char *pod_set, int64_t count)
 {
-    struct demand_spec spec = {pod->object.namespace, shown ? shown : own, pod,
-                               .waits_for_preferred = pod->bids && !shown, .is_absent = *pod_set};
+    struct demand_pod_spec spec = {pod->object.namespace, shown ? shown : own, pod,
+                                   .waits_for_preferred = pod->in_prefer_wait && !shown,
+                                   .is_absent = *pod_set};
     SCOPED_BUFFER struct buffer identity = {0};
-    buffer_printf(&identity, "%s/%s/%d", pod->object.uid, pod_set, pod->bids);
+    buffer_printf(&identity, "%s/%s/%d", pod->object.uid, pod_set, pod->in_prefer_wait);
     if (shown)
-        buffer_printf(&identity, "/%llx", (unsigned long long)demand_hash(&spec));
+        buffer_printf(&identity, "/%llx", (unsigned long long)demand_pod_hash(&spec));
     if (!spec.is_absent && has_moved(shim, identity.data))
         spec.namespace = shim->options.namespace;
     for (int64_t i = 0; i < count; i++) {
         SCOPED_TEXT char *key = key_for(spec.namespace, identity.data, i);
-        struct demand *demand = map_get(&shim->demands, key);
+        struct demand_pod *demand = map_get(&shim->demand_pods, key);
         if (!demand)
-            VEC_PUSH(&pod->demands, demand = demand_new(shim, key, &spec));
+            VEC_PUSH(&pod->demand_pods, demand = demand_pod_new(shim, key, &spec));
         demand->wanted = true;
     }
 }
@@ -94,11 +96,12 @@ static void want_absent_members(struct shim *shim, struct pod *pod, const pod_se
 {
     int64_t left = 0;
     VEC_EACH (pod_set, pod_sets)
-        left = MIN(left + count_absent(pod, pod_set), DEMANDS_OF_ONE_POD_MAX);
-    if (!allowance_ask(shim, &pod->demand_grant,
-                       &(struct wish){pod->object.namespace, .amounts[DEMAND_PODS] = left,
-                                      .call_back = pod_touch, .holder = pod})) {
-        tell_refusal(shim, pod, grant_refusal(pod->demand_grant));
+        left = MIN(left + count_absent(pod, pod_set), DEMAND_PODS_OF_ONE_POD_MAX);
+    if (!namespace_limit_request(shim, &pod->demand_limit_usage,
+                                 &(struct limit_request){pod->object.namespace,
+                                                         .amounts[DEMAND_PODS] = left,
+                                                         .call_back = pod_touch, .holder = pod})) {
+        tell_refusal(shim, pod, namespace_limit_refusal(pod->demand_limit_usage));
         return;
     }
     VEC_EACH (pod_set, pod_sets) {
@@ -117,10 +120,10 @@ static void forget_key(struct shim *shim, const char *key)
     struct object *stand_in = map_get(&shim->store.objects[KIND_POD], key);
     if (stand_in)
         outbox_report(shim, stand_in, 0);
-    map_remove(&shim->demands, key);
+    map_remove(&shim->demand_pods, key);
 }
 
-static void demand_free(struct shim *shim, struct demand *demand)
+static void demand_pod_free(struct shim *shim, struct demand_pod *demand)
 {
     forget_key(shim, demand->key);
     list_remove(&demand->unsent);
@@ -130,16 +133,16 @@ static void demand_free(struct shim *shim, struct demand *demand)
     free(demand);
 }
 
-void demands_review(struct shim *shim, struct pod *pod)
+void demand_pods_review(struct shim *shim, struct pod *pod)
 {
     const struct application *application = pod->application;
     bool lacks_node = !pod->nominated && (pod->reason == REASON_UNSCHEDULABLE ||
                                           pod->reason == REASON_WAITING_FOR_NODES ||
                                           pod->reason == REASON_WAITING_FOR_PREFERRED);
-    VEC_EACH (demand, &pod->demands)
+    VEC_EACH (demand, &pod->demand_pods)
         (*demand)->wanted = false;
     struct requirements *shown = core_pod_demand(pod->info);
-    if ((pod->bids || shown) && (lacks_node || pod->facts.node))
+    if ((pod->in_prefer_wait || shown) && (lacks_node || pod->facts.node))
         want(shim, pod, pod->facts.common->requirements, shown, "", 1);
     bool leads_gang = lacks_node && application && application->is_gang && pod_app(pod) &&
                       gang_leader(gang_state_of(pod)) == pod;
@@ -147,56 +150,56 @@ void demands_review(struct shim *shim, struct pod *pod)
     if (gang)
         want_absent_members(shim, pod, &gang->pod_sets);
     else
-        allowance_release(shim, &pod->demand_grant);
-    for (size_t i = pod->demands.count; i-- > 0;) {
-        if (!pod->demands.items[i]->wanted) {
-            demand_free(shim, pod->demands.items[i]);
-            VEC_ERASE(&pod->demands, pod->demands.items + i);
+        namespace_limit_release(shim, &pod->demand_limit_usage);
+    for (size_t i = pod->demand_pods.count; i-- > 0;) {
+        if (!pod->demand_pods.items[i]->wanted) {
+            demand_pod_free(shim, pod->demand_pods.items[i]);
+            VEC_ERASE(&pod->demand_pods, pod->demand_pods.items + i);
         }
     }
-    if (!pod->demands.count)
-        VEC_CLEAR(&pod->demands);
+    if (!pod->demand_pods.count)
+        VEC_CLEAR(&pod->demand_pods);
 }
 
-void demand_nominate(struct shim *shim, struct demand **demand, const char *node,
-                     const resources_t *room)
+void demand_pod_nominate(struct shim *shim, struct demand_pod **demand, const char *node,
+                         const resources_t *room)
 {
-    struct demand *old = *demand;
+    struct demand_pod *old = *demand;
     *demand = NULL;
     if (room->count) {
         struct requirements draft = {0};
         struct node_rules anywhere = {0};
         resources_copy(&draft.request, room);
-        struct demand_spec spec = {
+        struct demand_pod_spec spec = {
             shim->options.namespace,
             requirements_intern(&shim->store.sharing.requirements, &draft, &anywhere),
             .node = node};
         SCOPED_TEXT char *identity =
-            xasprintf("%s/%llx", node, (unsigned long long)demand_hash(&spec));
+            xasprintf("%s/%llx", node, (unsigned long long)demand_pod_hash(&spec));
         SCOPED_TEXT char *key = key_for(spec.namespace, identity, 0);
-        *demand = old && text_equal(old->key, key) ? old : demand_new(shim, key, &spec);
+        *demand = old && text_equal(old->key, key) ? old : demand_pod_new(shim, key, &spec);
         requirements_drop(spec.requirements);
     }
     if (old && old != *demand)
-        demand_free(shim, old);
+        demand_pod_free(shim, old);
 }
 
 static void send_again(struct timer *timer, void *context)
 {
-    list_append(&((struct shim *)context)->unsent_demands,
-                &CONTAINER_OF(timer, struct demand, retry)->unsent);
+    list_append(&((struct shim *)context)->unsent_demand_pods,
+                &CONTAINER_OF(timer, struct demand_pod, retry)->unsent);
 }
 
-static void retry_later(struct shim *shim, struct demand *demand)
+static void retry_later(struct shim *shim, struct demand_pod *demand)
 {
     timer_set(&shim->timers, &demand->retry,
               shim->now_ms + backoff_ms(demand->tries++, RETRY_FIRST_MS, 10 * MINUTE_MS),
               send_again);
 }
 
-void demand_observe(struct shim *shim, struct pod *stand_in)
+void demand_pod_observe(struct shim *shim, struct pod *stand_in)
 {
-    struct demand *demand = map_get(&shim->demands, stand_in->object.key);
+    struct demand_pod *demand = map_get(&shim->demand_pods, stand_in->object.key);
     bool exists = map_get(&shim->store.objects[KIND_POD], stand_in->object.key) != NULL;
     if (!stand_in->object.gone)
         outbox_report(shim, &stand_in->object, 0);
@@ -208,7 +211,7 @@ void demand_observe(struct shim *shim, struct pod *stand_in)
     }
 }
 
-static void hear_creation(struct shim *shim, struct object *waiter, const struct reply *reply)
+static void on_creation_reply(struct shim *shim, struct object *waiter, const struct reply *reply)
 {
     if (reply_ok(reply) || reply->status == 409)
         return;
@@ -224,87 +227,88 @@ static bool is_refusal(const struct reply *reply)
 }
 
 /* The one that stands for the pod itself, or NULL. */
-static struct demand *own_demand(const struct pod *pod)
+static struct demand_pod *own_demand_pod(const struct pod *pod)
 {
-    VEC_EACH (demand, &pod->demands) {
+    VEC_EACH (demand, &pod->demand_pods) {
         if (!(*demand)->spec.is_absent)
             return *demand;
     }
     return NULL;
 }
 
-static void move_to(struct shim *shim, struct demand *demand, const char *namespace)
+static void move_to(struct shim *shim, struct demand_pod *demand, const char *namespace)
 {
     SCOPED_TEXT char *old_key = demand->key;
     forget_key(shim, old_key);
     demand->spec.namespace = namespace;
     demand->key = object_key(namespace, name_in(old_key));
-    map_put(&shim->demands, demand->key, demand);
+    map_put(&shim->demand_pods, demand->key, demand);
 }
 
 /* False if there is none, or it is there already. */
-static bool move_to_monoq(struct shim *shim, struct demand *demand)
+static bool move_to_monoq(struct shim *shim, struct demand_pod *demand)
 {
     if (!demand || text_equal(demand->spec.namespace, shim->options.namespace))
         return false;
     move_to(shim, demand, shim->options.namespace);
-    list_append(&shim->unsent_demands, &demand->unsent);
+    list_append(&shim->unsent_demand_pods, &demand->unsent);
     return true;
 }
 
 /* A LimitRange may refuse the sum of the pod's containers, and a ResourceQuota would count the pod
  * twice. The pod itself has passed both, so monoq's own namespace is tried in turn with its own. */
-static void hear_own_creation(struct shim *shim, struct object *waiter, const struct reply *reply)
+static void on_own_creation_reply(struct shim *shim, struct object *waiter,
+                                  const struct reply *reply)
 {
-    struct demand *demand = own_demand((struct pod *)waiter);
+    struct demand_pod *demand = own_demand_pod((struct pod *)waiter);
     if (is_refusal(reply) && demand && timer_is_set(&demand->retry)) {
         if (move_to_monoq(shim, demand))
             return;
         move_to(shim, demand, waiter->namespace);
     }
-    hear_creation(shim, waiter, reply);
+    on_creation_reply(shim, waiter, reply);
 }
 
 /* Absent members have passed no ResourceQuota yet, so theirs stay in the namespace. Those of the
  * present members leave, since a gang that just fits could else never be shown whole. */
-static void hear_absent_creation(struct shim *shim, struct object *waiter,
-                                 const struct reply *reply)
+static void on_absent_creation_reply(struct shim *shim, struct object *waiter,
+                                     const struct reply *reply)
 {
     struct pod *leader = (struct pod *)waiter;
     if (is_refusal(reply) && leader->application) {
         ORDERED_EACH (each, &leader->application->members, struct pod, member)
-            move_to_monoq(shim, own_demand(each));
+            move_to_monoq(shim, own_demand_pod(each));
     }
-    hear_creation(shim, waiter, reply);
+    on_creation_reply(shim, waiter, reply);
 }
 
-void demands_send(struct shim *shim)
+void demand_pods_send(struct shim *shim)
 {
-    LIST_EACH (demand, &shim->unsent_demands, struct demand, unsent) {
+    LIST_EACH (demand, &shim->unsent_demand_pods, struct demand_pod, unsent) {
         if (!shim->cluster->room(shim->cluster))
             return;
-        const struct demand_spec *spec = &demand->spec;
+        const struct demand_pod_spec *spec = &demand->spec;
         const struct object *listener = spec->waiter
                                             ? &spec->waiter->object
                                             : store_find(&shim->store, KIND_NODE, NULL, spec->node);
-        SCOPED_TREE struct tree *body = demand_manifest(shim, spec, name_in(demand->key));
+        SCOPED_TREE struct tree *body = demand_pod_manifest(shim, spec, name_in(demand->key));
         list_remove(&demand->unsent);
         retry_later(shim, demand);
         outbox_send(shim, VERB_CREATE, &(struct object){KIND_POD, .namespace = spec->namespace},
                     NULL, body, listener,
-                    spec->is_absent ? hear_absent_creation
-                    : spec->waiter  ? hear_own_creation
-                                    : hear_creation);
+                    spec->is_absent ? on_absent_creation_reply
+                    : spec->waiter  ? on_own_creation_reply
+                                    : on_creation_reply);
     }
 }
 
-struct tree *demand_compose_status(struct shim *shim, struct pod *stand_in)
+struct tree *demand_pod_compose_status(struct shim *shim, struct pod *stand_in)
 {
     struct object *object = &stand_in->object;
     const char *reason = reason_names[REASON_UNSCHEDULABLE];
     if (stand_in->facts.terminating)
         return NULL;
-    const struct demand *demand = map_get(&shim->demands, object->key);
+    const struct demand_pod *demand = map_get(&shim->demand_pods, object->key);
     if (!demand) {
         pod_send_deletion(shim, stand_in);
         return NULL;

@@ -10,20 +10,20 @@
 #include "shim/pods/pod.h"
 
 /* After the pod's reason, bid or gang may have changed. */
-void demands_review(struct shim *shim, struct pod *pod);
+void demand_pods_review(struct shim *shim, struct pod *pod);
 /* Trades `*demand`, which starts as NULL, for one that takes this room on the node, or for NULL if
  * the room is none. It borrows the name. */
-void demand_nominate(struct shim *shim, struct demand **demand, const char *node,
-                     const resources_t *room);
+void demand_pod_nominate(struct shim *shim, struct demand_pod **demand, const char *node,
+                         const resources_t *room);
 /* A demand pod has come, changed or gone. */
-void demand_observe(struct shim *shim, struct pod *stand_in);
+void demand_pod_observe(struct shim *shim, struct pod *stand_in);
 /* A patch that marks it Unschedulable, or NULL. One that is not wanted is deleted instead. */
-struct tree *demand_compose_status(struct shim *shim, struct pod *stand_in);
-void demands_send(struct shim *shim);
+struct tree *demand_pod_compose_status(struct shim *shim, struct pod *stand_in);
+void demand_pods_send(struct shim *shim);
 
 /* shim/pods/demand_manifest.c */
 
-struct demand_spec {
+struct demand_pod_spec {
     const char *namespace; /* monoq's own for held room, or if the waiter's refuses it. */
     struct requirements *requirements;
     struct pod *waiter; /* Or else, for held room: */
@@ -32,7 +32,7 @@ struct demand_spec {
     bool is_absent; /* It stands for another member of the waiter's gang. */
 };
 
-struct tree *demand_manifest(const struct shim *shim, const struct demand_spec *demand,
-                             const char *name);
+struct tree *demand_pod_manifest(const struct shim *shim, const struct demand_pod_spec *demand,
+                                 const char *name);
 /* Stands for the room and the nodes that it asks for. */
-uint64_t demand_hash(const struct demand_spec *demand);
+uint64_t demand_pod_hash(const struct demand_pod_spec *demand);

@@ -43,8 +43,8 @@ static const char *supplier_of(const struct shim *shim, atom_t resource)
     return name;
 }
 
-enum reason device_classes_judge(const struct shim *shim, const struct pod *pod,
-                                 struct buffer *message)
+enum reason device_classes_check_pod(const struct shim *shim, const struct pod *pod,
+                                     struct buffer *message)
 {
     if (!shim->store.objects[KIND_DEVICE_CLASS].count)
         return REASON_NONE;

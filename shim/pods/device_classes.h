@@ -5,7 +5,7 @@
 #include "shim/pods/pod.h"
 
 /* REASON_UNSUPPORTED if the pod requests such a resource, else REASON_NONE. */
-enum reason device_classes_judge(const struct shim *shim, const struct pod *pod,
-                                 struct buffer *message);
+enum reason device_classes_check_pod(const struct shim *shim, const struct pod *pod,
+                                     struct buffer *message);
 /* Once nodes and classes are applied. Has pods judged again if that could now differ. */
 void device_classes_review(struct shim *shim);

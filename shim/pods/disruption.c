@@ -24,7 +24,7 @@ struct budget_object {
         struct selector selector;
         struct budget_status status;
     } facts;
-    struct grant *grant;
+    struct limit_usage *limit_usage;
 };
 
 static void read_priority_class(const struct reading *reading, void *facts)
@@ -38,7 +38,7 @@ static void read_priority_class(const struct reading *reading, void *facts)
                                  "false");
 }
 
-void conduct_resolve_priorities(const struct shim *shim, struct move_policy *moves)
+void disruption_resolve_priorities(const struct shim *shim, struct move_policy *moves)
 {
     for (enum move_kind kind = 0; kind < MOVE_KINDS; kind++) {
         struct move_rule *rule = &moves->rules[kind];
@@ -56,7 +56,7 @@ static void apply_priority_class(struct shim *shim, struct object *object)
     for (enum move_kind kind = 0; kind < MOVE_KINDS && !shim->closing; kind++) {
         struct core_policy *policy = &shim->policy->core;
         if (text_equal(policy->moves.rules[kind].priority_class, object->name)) {
-            conduct_resolve_priorities(shim, &policy->moves);
+            disruption_resolve_priorities(shim, &policy->moves);
             IN_CORE(shim, core_set_policy(shim->core, policy));
             break;
         }
@@ -102,17 +102,18 @@ static void touch_budget(struct shim *shim, void *object)
 static bool is_counted(struct shim *shim, struct budget_object *budget)
 {
     if (budget->object.gone) {
-        allowance_release(shim, &budget->grant);
+        namespace_limit_release(shim, &budget->limit_usage);
         return false;
     }
-    bool was_refused = grant_refusal(budget->grant);
-    struct wish wish = {budget->object.namespace, .call_back = touch_budget, .holder = budget};
-    wish.amounts[BUDGET_VALUES] = (int64_t)MAX(selector_size(&budget->facts.selector), 1);
-    if (!allowance_ask(shim, &budget->grant, &wish) && !was_refused)
+    bool was_refused = namespace_limit_refusal(budget->limit_usage);
+    struct limit_request request = {budget->object.namespace, .call_back = touch_budget,
+                                    .holder = budget};
+    request.amounts[BUDGET_VALUES] = (int64_t)MAX(selector_size(&budget->facts.selector), 1);
+    if (!namespace_limit_request(shim, &budget->limit_usage, &request) && !was_refused)
         outbox_event(shim, &budget->object, EVENT_WARNING, "BudgetNotCounted",
                      "The API server enforces this budget, but monoq plans without it: %s",
-                     grant_refusal(budget->grant));
-    return !grant_refusal(budget->grant);
+                     namespace_limit_refusal(budget->limit_usage));
+    return !namespace_limit_refusal(budget->limit_usage);
 }
 
 static void apply_budget(struct shim *shim, struct object *object)
@@ -137,14 +138,14 @@ static bool is_driver(const struct shim *shim, const struct pod *pod)
            text_equal(labels_lookup(pod->facts.labels, "spark-role"), "driver");
 }
 
-static const char *anchor_of(const struct shim *shim, const struct pod *pod)
+static const char *unmovable_reason_of(const struct shim *shim, const struct pod *pod)
 {
     const struct pod_facts *facts = &pod->facts;
     if (pod->is_foreign)
         return "is another scheduler's";
     if (facts->common->disruption.unmovable)
         return "is marked as unmovable";
-    if (facts->common->excess || grant_refusal(pod->grant))
+    if (facts->common->excess || namespace_limit_refusal(pod->limit_usage))
         return "is over a limit, so monoq does not follow its rules";
     if (!facts->node || !facts->common->owner.name || facts->common->owner.kind != KIND_JOB)
         return NULL;
@@ -211,7 +212,7 @@ struct disruption pod_disruption(const struct shim *shim, const struct pod *pod)
         .has_local_storage = facts->common->has_local_storage,
         .wants_moving = facts->common->disruption.wants_moving,
         .is_static = facts->common->is_mirror,
-        .anchor = anchor_of(shim, pod),
+        .anchor = unmovable_reason_of(shim, pod),
         .is_deleted = is_deleted,
         .replicas = is_deleted ? pod_replicas_wanted(shim, pod) : 0,
         .real_created_ms = facts->created_ms,

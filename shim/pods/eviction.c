@@ -106,7 +106,7 @@ static void add_delete_options(const struct pod *pod, struct tree *options)
         tree_add_int(options, "gracePeriodSeconds", pod->plans.grace_ms / SECOND_MS);
 }
 
-static void hear_deletion(struct shim *shim, struct object *object, const struct reply *reply)
+static void on_deletion_reply(struct shim *shim, struct object *object, const struct reply *reply)
 {
     if (is_refusal(reply))
         eviction_refused(shim, (struct pod *)object, reply->message);
@@ -117,15 +117,15 @@ static void hear_deletion(struct shim *shim, struct object *object, const struct
                      duration_format(shim->policy->core.budget_patience_ms).text);
 }
 
-static void hear_marking(struct shim *shim, struct object *object, const struct reply *reply)
+static void on_marking_reply(struct shim *shim, struct object *object, const struct reply *reply)
 {
     if (!reply_ok(reply)) {
-        hear_deletion(shim, object, reply);
+        on_deletion_reply(shim, object, reply);
         return;
     }
     SCOPED_TREE struct tree *options = tree_add_map(NULL, NULL);
     add_delete_options((struct pod *)object, options);
-    outbox_send(shim, VERB_DELETE, object, NULL, options, object, hear_deletion);
+    outbox_send(shim, VERB_DELETE, object, NULL, options, object, on_deletion_reply);
 }
 
 /* The condition comes first, as in an eviction, so that a Job's podFailurePolicy can tell. */
@@ -135,10 +135,10 @@ static void begin_deletion(struct shim *shim, struct pod *pod)
     tree_add_text(tree_add_map(patch, "metadata"), "uid", pod->object.uid);
     condition_add(tree_add_map(patch, "status"), NULL, "DisruptionTarget", true,
                   "PreemptionByScheduler", pod->eviction_cause, shim->now_ms);
-    outbox_send(shim, VERB_PATCH, &pod->object, "status", patch, &pod->object, hear_marking);
+    outbox_send(shim, VERB_PATCH, &pod->object, "status", patch, &pod->object, on_marking_reply);
 }
 
-static void hear_eviction(struct shim *shim, struct object *object, const struct reply *reply)
+static void on_eviction_reply(struct shim *shim, struct object *object, const struct reply *reply)
 {
     struct pod *pod = (struct pod *)object;
     if (!is_refusal(reply))
@@ -181,10 +181,10 @@ static void send_eviction(struct shim *shim, struct pod *pod)
     tree_add_text(metadata, "name", pod->object.name);
     tree_add_text(tree_add_map(metadata, "annotations"), MONOQ "cause", pod->eviction_cause);
     add_delete_options(pod, tree_add_map(body, "deleteOptions"));
-    outbox_send(shim, VERB_CREATE, &pod->object, "eviction", body, &pod->object, hear_eviction);
+    outbox_send(shim, VERB_CREATE, &pod->object, "eviction", body, &pod->object, on_eviction_reply);
 }
 
-static void hear_suspension(struct shim *shim, struct object *object, const struct reply *reply)
+static void on_suspension_reply(struct shim *shim, struct object *object, const struct reply *reply)
 {
     struct job *job = (struct job *)object;
     if (reply_ok(reply))
@@ -206,7 +206,7 @@ void evictions_send(struct shim *shim)
         list_remove(&pod->ready_to_evict);
         if (nominates)
             outbox_report_now(shim, &pod->object);
-        else if (pod->facts.terminating || !job_suspend(shim, pod, hear_suspension))
+        else if (pod->facts.terminating || !job_suspend(shim, pod, on_suspension_reply))
             send_eviction(shim, pod);
     }
 }

@@ -48,7 +48,7 @@ static enum reason find_gate(const struct shim *shim, const struct pod *pod,
 static enum reason find_pause(struct shim *shim, struct pod *pod, struct buffer *message)
 {
     const struct application *application = pod->application;
-    enum reason reason = kueue_judge(shim, pod, message);
+    enum reason reason = kueue_check_pod(shim, pod, message);
     const struct job *job = job_of(shim, pod);
     if (!reason && kueue_stop_of(shim, application))
         buffer_printf(message, "queue %s is stopped", application->record.queue);
@@ -60,10 +60,11 @@ static enum reason find_pause(struct shim *shim, struct pod *pod, struct buffer 
 static enum reason find_limit(struct shim *shim, struct pod *pod, struct buffer *message)
 {
     const struct job_gang *job = pod_job_gang(pod) ? pod->job_gang : gang_state_of(pod)->further;
-    const char *limit = text_or(pod->facts.common->excess,
-                                grant_refusal(job ? job->grant : pod->application->gang_grant));
-    if (!limit && !pod_is_allowed(shim, pod))
-        limit = grant_refusal(pod->grant);
+    const char *limit = text_or(
+        pod->facts.common->excess,
+        namespace_limit_refusal(job ? job->limit_usage : pod->application->gang_limit_usage));
+    if (!limit && !pod_is_within_limits(shim, pod))
+        limit = namespace_limit_refusal(pod->limit_usage);
     if (limit)
         buffer_printf(message, OVER_LIMIT "%s", limit);
     return limit ? REASON_UNSUPPORTED : REASON_NONE;
@@ -84,9 +85,9 @@ bool pod_is_held_back(struct shim *shim, struct pod *pod)
     if (owners.incomplete && pod_waits_until(shim, pod, pod->first_seen_ms + shim->cluster->lag_ms))
         return true;
     SCOPED_BUFFER struct buffer message = {0};
-    enum reason reason = unreadable_judge(shim, pod, &message);
+    enum reason reason = unreadable_check_pod(shim, pod, &message);
     if (!reason)
-        reason = application_judge(shim, pod, &owners, &message);
+        reason = application_check_pod(shim, pod, &owners, &message);
     const char *unsupported =
         text_or(facts->common->unsupported,
                 shim->policy->leave_to_kueue ? NULL : facts->common->unsupported_of_kueue);
@@ -96,7 +97,7 @@ bool pod_is_held_back(struct shim *shim, struct pod *pod)
                       text_or(pod->object.fault, unsupported));
     }
     if (!reason)
-        reason = device_classes_judge(shim, pod, &message);
+        reason = device_classes_check_pod(shim, pod, &message);
     if (!reason)
         reason = find_gate(shim, pod, &owners, &message);
     if (!reason)

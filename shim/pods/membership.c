@@ -14,64 +14,66 @@ static bool follows_owner(const struct shim *shim, const struct pod *pod)
         return false;
     const struct application *named =
         membership->is_named ? application_find(shim, pod->object.namespace,
-                                                &(struct affiliation){membership->application})
+                                                &(struct application_ref){membership->application})
                              : NULL;
-    return !named || !named->declarations.count;
+    return !named || !named->app_objects.count;
 }
 
-static struct affiliation recorded(const struct pod *pod)
+static struct application_ref recorded(const struct pod *pod)
 {
     const struct record *record = pod_record(pod);
     const struct membership *membership = &pod->facts.common->membership;
     /* The first release recorded no owner. */
     bool is_of_owner = !record->owner_uid && record->application == membership->application;
-    return (struct affiliation){record->application,
-                                is_of_owner ? membership->owner_uid : record->owner_uid};
+    return (struct application_ref){record->application,
+                                    is_of_owner ? membership->owner_uid : record->owner_uid};
 }
 
 /* Its name is NULL if no trace is left of the owner. */
-static struct affiliation of_owner(const struct shim *shim, const struct pod *pod)
+static struct application_ref of_owner(const struct shim *shim, const struct pod *pod)
 {
     const struct owner_reference *reference = &pod->facts.common->owner;
     atom_t namespace = pod->object.namespace;
     if (!pod_is_controlled_by_pod(pod))
-        return pod->follows_owner ? pod->affiliation : recorded(pod);
+        return pod->follows_owner ? pod->app_ref : recorded(pod);
     const struct pod *owner = owner_find(&shim->store, namespace, reference);
-    if (owner && owner->affiliation.name)
-        return owner->affiliation;
+    if (owner && owner->app_ref.name)
+        return owner->app_ref;
     if (pod_record(pod)->application)
         return recorded(pod);
     const struct dependents *siblings = dependents_find(shim, KIND_POD, namespace, reference->uid);
-    if (siblings && siblings->affiliation.name)
-        return siblings->affiliation;
-    struct affiliation of_bare_pod = {reference->name, reference->uid};
-    return application_find(shim, namespace, &of_bare_pod) ? of_bare_pod : (struct affiliation){0};
+    if (siblings && siblings->app_ref.name)
+        return siblings->app_ref;
+    struct application_ref of_bare_pod = {reference->name, reference->uid};
+    return application_find(shim, namespace, &of_bare_pod) ? of_bare_pod
+                                                           : (struct application_ref){0};
 }
 
 /* It borrows what it gives. `*is_owners` says whether the pod is there for its owner's sake. */
-static struct affiliation choose(const struct shim *shim, const struct pod *pod, bool *is_owners)
+static struct application_ref choose(const struct shim *shim, const struct pod *pod,
+                                     bool *is_owners)
 {
     const struct membership *membership = &pod->facts.common->membership;
     /* Relabelling moves only a pod that still waits. */
     if (pod->application && pod->charged_queue) {
         *is_owners = pod->follows_owner;
-        return pod->affiliation;
+        return pod->app_ref;
     }
     if (pod->facts.node && pod_record(pod)->application) {
         *is_owners = pod_record(pod)->follows_owner;
         return recorded(pod);
     }
-    struct affiliation owners =
-        follows_owner(shim, pod) ? of_owner(shim, pod) : (struct affiliation){0};
+    struct application_ref owners =
+        follows_owner(shim, pod) ? of_owner(shim, pod) : (struct application_ref){0};
     *is_owners = owners.name != NULL;
     return *is_owners ? owners
-                      : (struct affiliation){membership->application, membership->owner_uid};
+                      : (struct application_ref){membership->application, membership->owner_uid};
 }
 
 static void tell(struct shim *shim, struct dependents *dependents,
-                 const struct affiliation *affiliation)
+                 const struct application_ref *app_ref)
 {
-    if (!dependents || !affiliation_assign(&dependents->affiliation, affiliation))
+    if (!dependents || !application_ref_assign(&dependents->app_ref, app_ref))
         return;
     LIST_EACH (dependency, &dependents->dependencies, struct dependency, link) {
         if (dependency->dependent->kind == KIND_POD)
@@ -79,7 +81,7 @@ static void tell(struct shim *shim, struct dependents *dependents,
     }
 }
 
-void affiliation_update(struct shim *shim, struct pod *pod)
+void membership_update(struct shim *shim, struct pod *pod)
 {
     const struct pod_common *common = pod->facts.common;
     atom_t namespace = pod->object.namespace;
@@ -93,25 +95,25 @@ void affiliation_update(struct shim *shim, struct pod *pod)
                    may_be_claimed ? common->membership.application : NULL);
 
     bool is_owners = false;
-    struct affiliation chosen = choose(shim, pod, &is_owners);
+    struct application_ref chosen = choose(shim, pod, &is_owners);
     pod->follows_owner = is_owners;
-    if (affiliation_assign(&pod->affiliation, &chosen))
-        tell(shim, dependents_find(shim, KIND_POD, namespace, pod->object.uid), &pod->affiliation);
+    if (application_ref_assign(&pod->app_ref, &chosen))
+        tell(shim, dependents_find(shim, KIND_POD, namespace, pod->object.uid), &pod->app_ref);
     struct dependents *siblings =
         is_owners ? dependents_find(shim, KIND_POD, namespace, common->owner.uid) : NULL;
-    if (siblings && !siblings->affiliation.name)
-        tell(shim, siblings, &pod->affiliation);
+    if (siblings && !siblings->app_ref.name)
+        tell(shim, siblings, &pod->app_ref);
 }
 
-void affiliation_end(struct shim *shim, struct pod *pod)
+void membership_end(struct shim *shim, struct pod *pod)
 {
     dependency_clear(shim, &pod->on_owner);
     dependency_clear(shim, &pod->on_name);
-    affiliation_clear(&pod->affiliation);
+    application_ref_clear(&pod->app_ref);
 }
 
-struct application *affiliation_foresee(const struct shim *shim, const struct pod *pod)
+struct application *membership_predict(const struct shim *shim, const struct pod *pod)
 {
-    struct affiliation chosen = choose(shim, pod, &(bool){false});
+    struct application_ref chosen = choose(shim, pod, &(bool){false});
     return application_find(shim, pod->object.namespace, &chosen);
 }

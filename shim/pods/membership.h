@@ -8,8 +8,8 @@
 #include "shim/apps/application.h"
 
 /* Brings `pod->affiliation` up to date, and has the pods that this overtakes join again. */
-void affiliation_update(struct shim *shim, struct pod *pod);
+void membership_update(struct shim *shim, struct pod *pod);
 /* Once the pod is gone. */
-void affiliation_end(struct shim *shim, struct pod *pod);
+void membership_end(struct shim *shim, struct pod *pod);
 /* The application that a pod would join, if that exists. The pod need not be in the store. */
-struct application *affiliation_foresee(const struct shim *shim, const struct pod *pod);
+struct application *membership_predict(const struct shim *shim, const struct pod *pod);

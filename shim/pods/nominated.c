@@ -7,12 +7,12 @@ static bool is_nominee(struct shim *shim, const struct pod *pod)
            !facts->is_demand && !shim_takes_scheduler(shim, facts->common->scheduler);
 }
 
-void nominee_review(struct shim *shim, struct pod *pod)
+void nominated_pod_review(struct shim *shim, struct pod *pod)
 {
     const struct pod_facts *facts = &pod->facts;
     if (!is_nominee(shim, pod)) {
-        core_pod_free(shim->core, pod->plans.nominee);
-        pod->plans.nominee = NULL;
+        core_pod_free(shim->core, pod->plans.nominated_info);
+        pod->plans.nominated_info = NULL;
         return;
     }
     struct pod_info_spec spec = {.node = facts->nominated,
@@ -25,5 +25,6 @@ void nominee_review(struct shim *shim, struct pod *pod)
                                  .created_ms = facts->created_ms,
                                  .disruption = {.starting = true, .never_ends = true},
                                  .owner = pod};
-    IN_CORE(shim, pod->plans.nominee = core_pod_put(shim->core, pod->plans.nominee, &spec));
+    IN_CORE(shim,
+            pod->plans.nominated_info = core_pod_put(shim->core, pod->plans.nominated_info, &spec));
 }

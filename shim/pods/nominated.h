@@ -5,4 +5,4 @@
 #include "shim/pods/pod.h"
 
 /* Call it before a dirty pod is applied or retired. */
-void nominee_review(struct shim *shim, struct pod *pod);
+void nominated_pod_review(struct shim *shim, struct pod *pod);

@@ -34,7 +34,7 @@ static void join(struct shim *shim, struct pod *pod)
     }
     foreign_assess(shim, pod);
     if (!pod->facts.is_demand)
-        affiliation_update(shim, pod);
+        membership_update(shim, pod);
     if (!pod_answers_to_queue(shim, pod)) {
         application_leave(shim, pod);
         if (pod->facts.node)
@@ -100,7 +100,7 @@ struct pod_info_spec pod_info_spec_of(const struct shim *shim, struct pod *pod)
         .flavors = &pod->flavors,
         .controller = facts->common->controller,
         .service = pod->application ? pod_service(shim, pod) : NULL,
-        .waits_for_preferred = pod->bids && !pod_node(pod),
+        .waits_for_preferred = pod->in_prefer_wait && !pod_node(pod),
         .node = pod_node(pod),
         .namespace = pod->object.namespace,
         .name = pod->object.name,
@@ -135,18 +135,19 @@ bool pod_waits_until(struct shim *shim, struct pod *pod, int64_t until_ms)
     return shim->now_ms < until_ms;
 }
 
-bool pod_is_allowed(struct shim *shim, struct pod *pod)
+bool pod_is_within_limits(struct shim *shim, struct pod *pod)
 {
-    return allowance_ask(shim, &pod->grant,
-                         &(struct wish){pod->object.namespace, &pod->facts.common->requirements, 1,
-                                        .call_back = pod_touch, .holder = pod});
+    return namespace_limit_request(shim, &pod->limit_usage,
+                                   &(struct limit_request){pod->object.namespace,
+                                                           &pod->facts.common->requirements, 1,
+                                                           .call_back = pod_touch, .holder = pod});
 }
 
 static void give_to_core(struct shim *shim, struct pod *pod, struct app *app)
 {
     /* A tenant can put a pod on a node itself, and there it takes room whatever the limits. */
     struct requirements *stripped =
-        pod_node(pod) && !pod_is_allowed(shim, pod)
+        pod_node(pod) && !pod_is_within_limits(shim, pod)
             ? requirements_strip(&shim->store.sharing.requirements, pod->facts.common->requirements,
                                  core_capacity(shim->core))
             : NULL;
@@ -202,7 +203,7 @@ void pod_apply(struct shim *shim, struct pod *pod)
 {
     pod->progress = TO_JOIN;
     timer_cancel(&shim->timers, &pod->wait_timer);
-    storage_refresh(shim, pod);
+    pod_volumes_refresh(shim, pod);
     binding_review(shim, pod);
     if (pod->facts.terminating) {
         eviction_confirm(shim, pod);
@@ -216,7 +217,7 @@ void pod_apply(struct shim *shim, struct pod *pod)
 
     if (pod->facts.node)
         pod_set_reason(shim, pod, REASON_NONE, NULL);
-    demands_review(shim, pod);
+    demand_pods_review(shim, pod);
     if (pod->application) {
         application_count(shim, pod);
         outbox_report(shim, &pod->object, 0);
@@ -229,14 +230,14 @@ void pod_retire(struct shim *shim, struct pod *pod)
     timer_cancel(&shim->timers, &pod->wait_timer);
     job_review(shim, pod);
     take_from_core(shim, pod);
-    allowance_release(shim, &pod->grant);
+    namespace_limit_release(shim, &pod->limit_usage);
     IN_CORE(shim, core_app_free(shim->core, pod->stray_app));
     pod->stray_app = NULL;
-    storage_release(shim, pod);
+    pod_volumes_release(shim, pod);
     eviction_end(shim, pod);
     pod_set_reason(shim, pod, REASON_NONE, NULL);
     preference_end(shim, pod);
-    demands_review(shim, pod);
+    demand_pods_review(shim, pod);
     if (!pod->object.gone) {
         if (pod->application)
             application_count(shim, pod);
@@ -246,7 +247,7 @@ void pod_retire(struct shim *shim, struct pod *pod)
     if (observer)
         observer->pod_gone(pod, observer->context);
     application_leave(shim, pod);
-    affiliation_end(shim, pod);
+    membership_end(shim, pod);
     atom_drop(pod->charged_queue);
     labels_clear(&pod->flavors);
 }

@@ -18,15 +18,15 @@ struct app *pod_app(const struct pod *pod);
 /* True, with the reason set if there is one to give, if the core must not see the waiting pod. */
 bool pod_is_held_back(struct shim *shim, struct pod *pod);
 /* Whether its namespace's allowance has room for its needs. */
-bool pod_is_allowed(struct shim *shim, struct pod *pod);
+bool pod_is_within_limits(struct shim *shim, struct pod *pod);
 /* Has it applied again; for a `struct wish`. */
 void pod_touch(struct shim *shim, void *pod);
 struct pod_info_spec pod_info_spec_of(const struct shim *shim, struct pod *pod);
 void pod_set_reason(struct shim *shim, struct pod *pod, enum reason reason, const char *message);
-reason_receiver pod_hear_reason;
+reason_receiver pod_take_reason;
 enum reason pod_reason_of_wait(const struct pod *pod, enum wait_reason wait);
 /* The core's message, with what only the shim knows. The caller frees it. */
-char *pod_word_reason(const struct pod *pod, enum wait_reason reason, const char *message);
+char *pod_describe_reason(const struct pod *pod, enum wait_reason reason, const char *message);
 
 struct tree *pod_compose_status(struct shim *shim, struct object *object);
 void pod_status_written(struct shim *shim, struct object *object, const struct tree *patch);

@@ -8,8 +8,8 @@
 #define BACKOFF_MOST_MS (30 * MINUTE_MS)
 
 /* By namespace too, so that one tenant's hopeless pod costs no other its wait. */
-struct setback {
-    struct setback_key {
+struct backoff {
+    struct backoff_key {
         atom_t namespace;
         struct requirements *requirements;
     } key;
@@ -18,52 +18,52 @@ struct setback {
     struct timer forget;
 };
 
-static struct setback *setback_of(const struct shim *shim, const struct pod *pod)
+static struct backoff *backoff_of(const struct shim *shim, const struct pod *pod)
 {
-    struct setback_key key = {pod->object.namespace, pod->facts.common->requirements};
-    return map_get_bytes(&shim->setbacks, &key, sizeof key);
+    struct backoff_key key = {pod->object.namespace, pod->facts.common->requirements};
+    return map_get_bytes(&shim->prefer_backoffs, &key, sizeof key);
 }
 
-static void setback_free(struct shim *shim, struct setback *setback)
+static void backoff_free(struct shim *shim, struct backoff *backoff)
 {
-    timer_cancel(&shim->timers, &setback->forget);
-    atom_drop(setback->key.namespace);
-    requirements_drop(setback->key.requirements);
-    free(setback);
+    timer_cancel(&shim->timers, &backoff->forget);
+    atom_drop(backoff->key.namespace);
+    requirements_drop(backoff->key.requirements);
+    free(backoff);
 }
 
 static void forget(struct timer *timer, void *context)
 {
     struct shim *shim = context;
-    struct setback *setback = CONTAINER_OF(timer, struct setback, forget);
-    map_remove_bytes(&shim->setbacks, &setback->key, sizeof setback->key);
-    setback_free(shim, setback);
+    struct backoff *backoff = CONTAINER_OF(timer, struct backoff, forget);
+    map_remove_bytes(&shim->prefer_backoffs, &backoff->key, sizeof backoff->key);
+    backoff_free(shim, backoff);
 }
 
 static void note_failure(struct shim *shim, const struct pod *pod)
 {
-    struct setback *setback = setback_of(shim, pod);
-    if (!setback) {
-        setback = xmalloc(sizeof *setback);
-        *setback =
-            (struct setback){{atom_hold(pod->object.namespace), pod->facts.common->requirements}};
+    struct backoff *backoff = backoff_of(shim, pod);
+    if (!backoff) {
+        backoff = xmalloc(sizeof *backoff);
+        *backoff =
+            (struct backoff){{atom_hold(pod->object.namespace), pod->facts.common->requirements}};
         shared_hold(&pod->facts.common->requirements->shared);
-        map_put_bytes(&shim->setbacks, &setback->key, sizeof setback->key, setback);
+        map_put_bytes(&shim->prefer_backoffs, &backoff->key, sizeof backoff->key, backoff);
     }
-    if (setback->until_ms > shim->now_ms)
+    if (backoff->until_ms > shim->now_ms)
         return;
-    setback->since_ms = shim->now_ms;
-    setback->until_ms =
-        shim->now_ms + backoff_ms(setback->failures++, BACKOFF_FIRST_MS, BACKOFF_MOST_MS);
-    timer_set(&shim->timers, &setback->forget, setback->until_ms + BACKOFF_MOST_MS, forget);
+    backoff->since_ms = shim->now_ms;
+    backoff->until_ms =
+        shim->now_ms + backoff_ms(backoff->failures++, BACKOFF_FIRST_MS, BACKOFF_MOST_MS);
+    timer_set(&shim->timers, &backoff->forget, backoff->until_ms + BACKOFF_MOST_MS, forget);
 }
 
 void preference_note_success(struct shim *shim, const struct pod *pod)
 {
-    struct setback *setback = setback_of(shim, pod);
+    struct backoff *backoff = backoff_of(shim, pod);
     /* Room that was there all along says nothing about the pool's stock. */
-    if (setback && pod->demands.count)
-        forget(&setback->forget, shim);
+    if (backoff && pod->demand_pods.count)
+        forget(&backoff->forget, shim);
 }
 
 static int64_t wait_of(const struct pod *pod)
@@ -80,20 +80,20 @@ static int64_t wait_of(const struct pod *pod)
 static void review_again(struct timer *timer, void *context)
 {
     store_touch(&((struct shim *)context)->store,
-                &CONTAINER_OF(timer, struct pod, bid_timer)->object);
+                &CONTAINER_OF(timer, struct pod, prefer_wait_timer)->object);
 }
 
 /* A gang's members all go by the oldest, so that they fall back together. */
-static int64_t first_bid_ends_ms(const struct shim *shim, const struct pod *pod, int64_t wait_ms)
+static int64_t first_wait_ends_ms(const struct shim *shim, const struct pod *pod, int64_t wait_ms)
 {
     const struct application *application = pod->application;
     const struct pod *oldest = application_leader(application);
     int64_t real_created_ms = (application->is_gang && oldest ? oldest : pod)->facts.created_ms;
-    const struct setback *setback = setback_of(shim, pod);
+    const struct backoff *backoff = backoff_of(shim, pod);
     /* Its creation time is in whole seconds. */
-    bool is_backed_off = setback && real_created_ms + SECOND_MS > setback->since_ms &&
-                         real_created_ms < setback->until_ms;
-    return is_backed_off && !pod->bids ? 0 : real_created_ms + wait_ms;
+    bool is_backed_off = backoff && real_created_ms + SECOND_MS > backoff->since_ms &&
+                         real_created_ms < backoff->until_ms;
+    return is_backed_off && !pod->in_prefer_wait ? 0 : real_created_ms + wait_ms;
 }
 
 static bool wants_to_return(const struct shim *shim, const struct pod *pod)
@@ -107,17 +107,17 @@ static bool wants_to_return(const struct shim *shim, const struct pod *pod)
 }
 
 /* When its next bid is to end; if none is on, `*next_ms` is when one may begin. */
-static int64_t later_bid_ends_ms(const struct shim *shim, const struct pod *pod, int64_t wait_ms,
-                                 int64_t *next_ms)
+static int64_t later_wait_ends_ms(const struct shim *shim, const struct pod *pod, int64_t wait_ms,
+                                  int64_t *next_ms)
 {
     if (!wants_to_return(shim, pod))
         return 0;
-    if (pod->bids)
-        return pod->bid_timer.at_ms;
-    const struct setback *setback = setback_of(shim, pod);
+    if (pod->in_prefer_wait)
+        return pod->prefer_wait_timer.at_ms;
+    const struct backoff *backoff = backoff_of(shim, pod);
     int64_t may_ms = MAX(pod->facts.bound_ms, pod->facts.created_ms) +
                      shim->policy->core.moves.rules[MOVE_PREFERENCE].least_age_ms;
-    may_ms = MAX(may_ms, setback ? setback->until_ms : 0);
+    may_ms = MAX(may_ms, backoff ? backoff->until_ms : 0);
     *next_ms = may_ms > shim->now_ms ? may_ms : 0;
     return *next_ms ? 0 : shim->now_ms + wait_ms;
 }
@@ -125,31 +125,32 @@ static int64_t later_bid_ends_ms(const struct shim *shim, const struct pod *pod,
 void preference_review(struct shim *shim, struct pod *pod)
 {
     int64_t wait_ms = wait_of(pod), ends_ms = 0, next_ms = 0;
-    if (pod->bids && pod->bid_timer.at_ms <= shim->now_ms) {
-        if (pod->demands.count)
+    if (pod->in_prefer_wait && pod->prefer_wait_timer.at_ms <= shim->now_ms) {
+        if (pod->demand_pods.count)
             note_failure(shim, pod);
-        pod->bids = false;
+        pod->in_prefer_wait = false;
     }
     if (wait_ms && !pod_node(pod))
-        ends_ms = first_bid_ends_ms(shim, pod, wait_ms);
+        ends_ms = first_wait_ends_ms(shim, pod, wait_ms);
     else if (wait_ms && pod->facts.node)
-        ends_ms = later_bid_ends_ms(shim, pod, wait_ms, &next_ms);
-    pod->bids = ends_ms > shim->now_ms;
-    if (pod->bids || next_ms)
-        timer_set(&shim->timers, &pod->bid_timer, pod->bids ? ends_ms : next_ms, review_again);
+        ends_ms = later_wait_ends_ms(shim, pod, wait_ms, &next_ms);
+    pod->in_prefer_wait = ends_ms > shim->now_ms;
+    if (pod->in_prefer_wait || next_ms)
+        timer_set(&shim->timers, &pod->prefer_wait_timer, pod->in_prefer_wait ? ends_ms : next_ms,
+                  review_again);
     else
-        timer_cancel(&shim->timers, &pod->bid_timer);
+        timer_cancel(&shim->timers, &pod->prefer_wait_timer);
 }
 
 void preference_end(struct shim *shim, struct pod *pod)
 {
-    pod->bids = false;
-    timer_cancel(&shim->timers, &pod->bid_timer);
+    pod->in_prefer_wait = false;
+    timer_cancel(&shim->timers, &pod->prefer_wait_timer);
 }
 
 void preferences_clear(struct shim *shim)
 {
-    MAP_EACH (setback, &shim->setbacks, struct setback)
-        setback_free(shim, setback);
-    map_clear(&shim->setbacks);
+    MAP_EACH (backoff, &shim->prefer_backoffs, struct backoff)
+        backoff_free(shim, backoff);
+    map_clear(&shim->prefer_backoffs);
 }

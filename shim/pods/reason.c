@@ -24,16 +24,16 @@ void pod_set_reason(struct shim *shim, struct pod *pod, enum reason reason, cons
 
 enum reason pod_reason_of_wait(const struct pod *pod, enum wait_reason wait)
 {
-    if (wait != WAIT_UNSCHEDULABLE || (!pod->bids && !core_pod_demand(pod->info)))
+    if (wait != WAIT_UNSCHEDULABLE || (!pod->in_prefer_wait && !core_pod_demand(pod->info)))
         return reason_of_wait(wait);
-    return pod->bids ? REASON_WAITING_FOR_PREFERRED : REASON_WAITING_FOR_NODES;
+    return pod->in_prefer_wait ? REASON_WAITING_FOR_PREFERRED : REASON_WAITING_FOR_NODES;
 }
 
-char *pod_word_reason(const struct pod *pod, enum wait_reason reason, const char *message)
+char *pod_describe_reason(const struct pod *pod, enum wait_reason reason, const char *message)
 {
     if (pod_reason_of_wait(pod, reason) == REASON_WAITING_FOR_PREFERRED)
         return xasprintf("until %s only its most preferred nodes will do, and of those %s",
-                         timestamp_format(pod->bid_timer.at_ms).text, message);
+                         timestamp_format(pod->prefer_wait_timer.at_ms).text, message);
     bool is_surge = reason == WAIT_OVER_QUOTA && pod->facts.common->owner.name &&
                     pod->facts.common->owner.kind == KIND_REPLICA_SET &&
                     core_app_has_predecessor(pod->application->app);
@@ -43,7 +43,7 @@ char *pod_word_reason(const struct pod *pod, enum wait_reason reason, const char
                               : "");
 }
 
-void pod_hear_reason(void *owner, enum wait_reason reason, atom_t message, void *context)
+void pod_take_reason(void *owner, enum wait_reason reason, atom_t message, void *context)
 {
     struct pod *pod = owner;
     if (atom_assign(&pod->nominated, core_pod_nomination(pod->info)))
@@ -51,11 +51,11 @@ void pod_hear_reason(void *owner, enum wait_reason reason, atom_t message, void 
     /* Why its own Binding failed says more than that its gang waits for it. */
     if (pod->binding == BINDING_BACKOFF)
         return;
-    SCOPED_TEXT char *text = pod_word_reason(pod, reason, message);
+    SCOPED_TEXT char *text = pod_describe_reason(pod, reason, message);
     pod_set_reason(context, pod, pod_reason_of_wait(pod, reason), text);
-    demands_review(context, pod);
+    demand_pods_review(context, pod);
     /* The oldest member stands for the absent ones, who are now one fewer. */
     struct pod *oldest = application_leader(pod->application);
-    if (oldest && oldest != pod && pod->application->is_gang && oldest->demand_grant)
-        demands_review(context, oldest);
+    if (oldest && oldest != pod && pod->application->is_gang && oldest->demand_limit_usage)
+        demand_pods_review(context, oldest);
 }

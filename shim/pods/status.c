@@ -11,7 +11,7 @@ static char *format_record(const struct pod *pod)
 {
     struct record record = pod->application->record;
     record.queue = text_or(pod->charged_queue, record.queue);
-    record.owner_uid = pod->affiliation.owner_uid;
+    record.owner_uid = pod->app_ref.owner_uid;
     record.follows_owner = pod->follows_owner;
     return record_format(&record);
 }
@@ -88,7 +88,7 @@ static struct tree *compose_failure(const struct pod *pod)
     return patch;
 }
 
-static void hear_deletion(struct shim *shim, struct object *object, const struct reply *reply)
+static void on_deletion_reply(struct shim *shim, struct object *object, const struct reply *reply)
 {
     if (reply_ok(reply) || reply->status == 404 || reply->status == 409)
         return;
@@ -102,7 +102,7 @@ void pod_send_deletion(struct shim *shim, struct pod *pod)
     SCOPED_TREE struct tree *options = tree_add_map(NULL, NULL);
     tree_add_text(tree_add_map(options, "preconditions"), "uid", pod->object.uid);
     pod->object.reporting = true;
-    outbox_send(shim, VERB_DELETE, &pod->object, NULL, options, &pod->object, hear_deletion);
+    outbox_send(shim, VERB_DELETE, &pod->object, NULL, options, &pod->object, on_deletion_reply);
 }
 
 /* Only YuniKorn deletes its placeholders, and monoq holds room without them. */
@@ -121,7 +121,7 @@ struct tree *pod_compose_status(struct shim *shim, struct object *object)
     const struct pod *pod = (struct pod *)object;
     const struct pod_facts *facts = &pod->facts;
     if (facts->is_demand)
-        return demand_compose_status(shim, (struct pod *)object);
+        return demand_pod_compose_status(shim, (struct pod *)object);
     if (!pod->application || !pod_is_live(pod))
         return NULL;
     if (facts->common->is_placeholder && !pod->is_foreign) {
@@ -137,7 +137,7 @@ struct tree *pod_compose_status(struct shim *shim, struct object *object)
         return NULL;
     bool same_reason = text_equal(facts->reason, reason_names[pod->reason]);
     bool told = !pod->reason || (same_reason && facts->message == pod->message);
-    bool lacks_record = pod->application->pinned && !pod->bystander.list && !carries_record(pod);
+    bool lacks_record = pod->application->pinned && !pod->inactive.list && !carries_record(pod);
     if (told && !lacks_record && pod->nominated == facts->nominated)
         return NULL;
     struct tree *patch = outbox_new_patch(object);

@@ -58,7 +58,7 @@ static void tell_gang(struct shim *shim, const struct pod *pod)
         outbox_report(shim, &leader->object, 0);
 }
 
-void departure_review(struct shim *shim, struct pod *pod)
+void termination_review(struct shim *shim, struct pod *pod)
 {
     bool is_stopping = pod_is_live(pod) && pod->facts.terminating && pod->facts.node;
     if (!pod_is_live(pod) || pod_is_lost(shim, pod))
@@ -73,7 +73,7 @@ void departure_review(struct shim *shim, struct pod *pod)
         list_append(&shim->overdue, &pod->plans.overdue);
 }
 
-void departures_note_node(struct shim *shim, atom_t node)
+void terminations_note_node(struct shim *shim, atom_t node)
 {
     LIST_EACH (pod, &shim->overdue, struct pod, plans.overdue) {
         if (pod->facts.node == node)

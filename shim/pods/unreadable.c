@@ -20,7 +20,7 @@ static void touch_pods(struct shim *shim, atom_t namespace)
     store_touch_namespaces(&shim->store, KIND_POD, &namespaces);
 }
 
-static void hear_answer(struct shim *shim, struct object *namespace, const struct reply *reply)
+static void on_answer(struct shim *shim, struct object *namespace, const struct reply *reply)
 {
     struct default_queue *queue = map_get(&shim->default_queues, namespace->name);
     bool is_answer = reply->status && reply->status != 429;
@@ -38,7 +38,7 @@ static void info(struct timer *timer, void *context)
         store_find(&shim->store, KIND_NAMESPACE, NULL, queue->namespace);
     struct object wanted = {KIND_LOCAL_QUEUE, .namespace = queue->namespace, .name = "default"};
     if (namespace)
-        outbox_send(shim, VERB_GET, &wanted, NULL, NULL, namespace, hear_answer);
+        outbox_send(shim, VERB_GET, &wanted, NULL, NULL, namespace, on_answer);
     timer_set(&shim->timers, timer, shim->now_ms + ASK_AGAIN_MS, info);
 }
 
@@ -96,7 +96,7 @@ static bool depends_on(struct shim *shim, const struct pod *pod, enum kind kind)
            pod->facts.common->membership.is_named;
 }
 
-enum reason unreadable_judge(struct shim *shim, const struct pod *pod, struct buffer *message)
+enum reason unreadable_check_pod(struct shim *shim, const struct pod *pod, struct buffer *message)
 {
     for (enum kind kind = 0; kind < KIND_WATCHED_COUNT; kind++) {
         if (shim->store.unreadable[kind] && depends_on(shim, pod, kind)) {

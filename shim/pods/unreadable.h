@@ -9,5 +9,5 @@
 void unreadable_note(struct shim *shim, enum kind kind, bool is_unreadable);
 /* REASON_WAITING_FOR_ADMISSION if the waiting pod of an application is held back, else
  * REASON_NONE. It is applied again when that may have changed. */
-enum reason unreadable_judge(struct shim *shim, const struct pod *pod, struct buffer *message);
+enum reason unreadable_check_pod(struct shim *shim, const struct pod *pod, struct buffer *message);
 void unreadable_clear(struct shim *shim);

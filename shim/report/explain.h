@@ -9,18 +9,19 @@
 
 /* A sentence that says that the latest configuration was refused, or NULL if it is in force. A NULL
  * audience sees all. The caller frees it. */
-char *shim_describe_bad_config(const struct shim *shim, const struct audience *audience);
+char *shim_describe_bad_config(const struct shim *shim, const struct visibility *visibility);
 
-struct asker {
+struct explain_query {
     struct shim *shim;
-    const struct audience *audience;
+    const struct visibility *visibility;
     int64_t now_ms;
 };
 
-struct tree *explain_pod(const struct asker *asker, const char *namespace, const char *name);
-struct tree *explain_application(const struct asker *asker, const char *namespace,
+struct tree *explain_pod(const struct explain_query *query, const char *namespace,
+                         const char *name);
+struct tree *explain_application(const struct explain_query *query, const char *namespace,
                                  const char *name);
-struct tree *explain_queue(const struct asker *asker, const char *path);
-struct tree *explain_node(const struct asker *asker, const char *name);
+struct tree *explain_queue(const struct explain_query *query, const char *path);
+struct tree *explain_node(const struct explain_query *query, const char *name);
 /* It names any pod, so it is only for those who see every namespace. */
-struct tree *explain_rebalance(const struct asker *asker);
+struct tree *explain_rebalance(const struct explain_query *query);

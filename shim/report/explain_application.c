@@ -33,13 +33,13 @@ void explanation_add_placement(struct explanation *explanation, const char *titl
                         text_or(record->local_queue, "(unrecorded)"), record->cluster_queue);
     else if (request->is_local_queue && application->refusal)
         explanation_add(explanation, title, NO_LINK, "%s.", application->refusal);
-    else if (application->members.count || application->declarations.count)
-        application_trace_placement(explanation->asker->shim, application, add_rule,
+    else if (application->members.count || application->app_objects.count)
+        application_trace_placement(explanation->query->shim, application, add_rule,
                                     &(struct tracing){explanation, title});
     const struct pod *leader = application_leader(application);
     atom_t claimed = leader ? leader->facts.common->claimed.user : NULL;
     if (claimed && claimed != record->who.user && text_equal(record->who.user, NOBODY) &&
-        explanation->asker->shim->policy->trust_user_annotation)
+        explanation->query->shim->policy->trust_user_annotation)
         explanation_add(
             explanation, title, NO_LINK,
             "Its stamp names %.200s, but is not believed, since its template was changed "
@@ -55,14 +55,14 @@ void explanation_add_placement(struct explanation *explanation, const char *titl
 
 struct listing_pods {
     struct explanation *explanation;
-    struct waiting_tally tally;
+    struct waiting_counts counts;
 };
 
 static void add_pod(const struct pod_view *pod, void *context)
 {
     struct listing_pods *listing = context;
-    waiting_tally_add(pod, &listing->tally);
-    if (pod->node && listing->tally.running <= LINES_LISTED_MAX)
+    waiting_counts_add(pod, &listing->counts);
+    if (pod->node && listing->counts.running <= LINES_LISTED_MAX)
         explanation_add(listing->explanation, RUNNING,
                         (struct link){"pod", pod->namespace, pod->name}, "Pod %s is on %s.",
                         pod->name, pod->node);
@@ -71,7 +71,7 @@ static void add_pod(const struct pod_view *pod, void *context)
 static void add_failed_pods(struct explanation *explanation, const struct application *application)
 {
     size_t count = 0;
-    LIST_EACH (pod, &application->bystanders, struct pod, bystander) {
+    LIST_EACH (pod, &application->inactive_pods, struct pod, inactive) {
         const struct object *object = &pod->object;
         if (pod->facts.common->failure && count++ < LINES_LISTED_MAX)
             explanation_add(explanation, FAILED,
@@ -88,14 +88,14 @@ static void explain_known(struct explanation *explanation, const struct applicat
     struct listing_pods listing = {explanation};
     explanation_add_placement(explanation, QUEUE, application);
     SCOPED_TEXT char *disagreement =
-        application_disagreement(explanation->asker->shim, application);
+        application_disagreement(explanation->query->shim, application);
     if (disagreement)
         explanation_add(explanation, QUEUE, NO_LINK, "%s.", disagreement);
     application_each_pod(application, add_pod, &listing);
-    explanation_add_waiting(explanation, WAITING, &listing.tally);
-    if (listing.tally.running > LINES_LISTED_MAX)
+    explanation_add_waiting(explanation, WAITING, &listing.counts);
+    if (listing.counts.running > LINES_LISTED_MAX)
         explanation_add(explanation, RUNNING, NO_LINK, "%zu more run.",
-                        listing.tally.running - LINES_LISTED_MAX);
+                        listing.counts.running - LINES_LISTED_MAX);
     SCOPED_BUFFER struct buffer usage = {0};
     resources_describe(view.usage, "pods", &usage);
     add_failed_pods(explanation, application);
@@ -107,26 +107,27 @@ static void explain_known(struct explanation *explanation, const struct applicat
     else
         explanation_summarise(explanation, "%s%s in %s: %zu running, %zu waiting%s%s", view.phase,
                               application->is_gang ? " as a gang" : "",
-                              text_or(view.queue, "no queue yet"), listing.tally.running,
-                              listing.tally.waiting, usage.size ? "; it holds " : "",
+                              text_or(view.queue, "no queue yet"), listing.counts.running,
+                              listing.counts.waiting, usage.size ? "; it holds " : "",
                               buffer_text(&usage));
 }
 
-struct tree *explain_application(const struct asker *asker, const char *namespace, const char *name)
+struct tree *explain_application(const struct explain_query *query, const char *namespace,
+                                 const char *name)
 {
-    if (!audience_sees(asker->audience, namespace))
+    if (!visibility_includes(query->visibility, namespace))
         return NULL;
     SCOPED_TEXT char *key = object_key(namespace, name);
-    const struct application *application = map_get(&asker->shim->applications, key);
+    const struct application *application = map_get(&query->shim->applications, key);
     struct link subject = {"application", namespace, name};
     struct explanation explanation = explanation_begin(
-        asker, subject, WORDS(QUEUE, REFUSED, WAITING, RUNNING, FAILED, DECISIONS_TITLE));
+        query, subject, WORDS(QUEUE, REFUSED, WAITING, RUNNING, FAILED, DECISIONS_TITLE));
     const struct decision *last = explanation_add_decisions(&explanation, subject);
-    SCOPED_TEXT char *refused = refusals_describe(asker->shim, namespace, name, asker->now_ms);
+    SCOPED_TEXT char *refused = refusals_describe(query->shim, namespace, name, query->now_ms);
     if (refused)
         explanation_add(&explanation, REFUSED, NO_LINK, "%s", refused);
-    const struct job *job = store_find(&asker->shim->store, KIND_JOB, namespace, name);
-    SCOPED_TEXT char *gate = job ? job_describe_gate(asker->shim, job) : NULL;
+    const struct job *job = store_find(&query->shim->store, KIND_JOB, namespace, name);
+    SCOPED_TEXT char *gate = job ? job_describe_gate(query->shim, job) : NULL;
     if (gate) {
         explanation_summarise(&explanation, "Its Job stays suspended: %s", gate);
     } else if (application) {

@@ -28,7 +28,7 @@ static int compare_keys(const void *a, const void *b)
 static void add_pods(struct explanation *explanation, const struct node_view *node)
 {
     struct residents residents = {node->name};
-    shim_each_pod(explanation->asker->shim, explanation->asker->audience, note_resident,
+    shim_each_pod(explanation->query->shim, explanation->query->visibility, note_resident,
                   &residents);
     VEC_SORT(&residents.pods, compare_keys);
     size_t listed = MIN(residents.pods.count, PODS_LISTED_MAX);
@@ -64,20 +64,20 @@ static void add_spec(struct explanation *explanation, const struct node_view *no
         explanation_add(explanation, RULES, NO_LINK, "Label %s=%s", label->key, label->value);
 }
 
-struct tree *explain_node(const struct asker *asker, const char *name)
+struct tree *explain_node(const struct explain_query *query, const char *name)
 {
     static const char *const titles[TOPIC_COUNT] = {[TOPIC_NODES] = ROOM, [TOPIC_LINE] = WAITING};
     struct node_view node;
-    if (!core_find_node(asker->shim->core, name, &node))
+    if (!core_find_node(query->shim->core, name, &node))
         return NULL;
     struct explanation explanation = explanation_begin(
-        asker, NODE_LINK(name), WORDS(ROOM, WAITING, PODS, RULES, DECISIONS_TITLE));
+        query, NODE_LINK(name), WORDS(ROOM, WAITING, PODS, RULES, DECISIONS_TITLE));
     explanation.titles = titles;
     explanation_summarise(&explanation, "%s, with %zu pod%s%s",
                           node.spec->cordon.count ? "Cordoned" : "Schedulable", node.pods,
                           plural(node.pods), node.reservations ? " and room held for more" : "");
     add_spec(&explanation, &node);
-    core_explain_node(asker->shim->core, name, explanation_hear, &explanation);
+    core_explain_node(query->shim->core, name, explanation_add_note, &explanation);
     add_pods(&explanation, &node);
     explanation_add_decisions(&explanation, NODE_LINK(name));
     return explanation_end(&explanation);

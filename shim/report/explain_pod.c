@@ -26,7 +26,7 @@ static void add_membership(struct explanation *explanation, const struct pod *po
     resources_describe(pod_view(pod).request, "pods", &request);
     explanation_add(explanation, APPLICATION, NO_LINK, "The pod asks for %s.",
                     text_or(request.data, "no resources"));
-    struct queue_request named = pod_queue_request(explanation->asker->shim, pod);
+    struct queue_request named = pod_queue_request(explanation->query->shim, pod);
     if (!named.name)
         return;
     SCOPED_BUFFER struct buffer words = {0};
@@ -65,7 +65,7 @@ static void explain_waiting(struct explanation *explanation, struct pod *pod)
     tree_add_text(explanation->tree, "reason", reason);
     if (pod->message)
         explanation_summarise(explanation, "%s as %s: %s",
-                              pod->standing == STANDING_REJECTED ? "Rejected" : "Waiting", reason,
+                              pod->category == CATEGORY_REJECTED ? "Rejected" : "Waiting", reason,
                               pod->message);
     else
         explanation_summarise(explanation, "Waiting: %s",
@@ -75,11 +75,11 @@ static void explain_waiting(struct explanation *explanation, struct pod *pod)
     if (pod->reason == REASON_WAITING_FOR_PREFERRED)
         explanation_add(explanation, ADVICE, NO_LINK,
                         "Wait until %s, when other nodes will do, or shorten its prefer-wait.",
-                        timestamp_format(pod->bid_timer.at_ms).text);
+                        timestamp_format(pod->prefer_wait_timer.at_ms).text);
     if (pod->info)
         tree_add_int(explanation->tree, "place_in_line",
-                     (int64_t)core_explain_pod(explanation->asker->shim->core, pod->info,
-                                               explanation_hear, explanation));
+                     (int64_t)core_explain_pod(explanation->query->shim->core, pod->info,
+                                               explanation_add_note, explanation));
     else if (remedy_for(pod))
         explanation_add(explanation, ADVICE, NO_LINK, "%s", remedy_for(pod));
 }
@@ -88,7 +88,7 @@ static void explain_placed(struct explanation *explanation, const struct pod *po
 {
     const char *node = pod_node(pod);
     const char *verb = pod->facts.terminating || pod->leaves_by_ms ? "Stopping on" : "Running on";
-    bool is_dry = explanation->asker->shim->options.dry_run;
+    bool is_dry = explanation->query->shim->options.dry_run;
     if (!pod->facts.node)
         verb = is_dry ? "Would be bound to" : "Being bound to";
     else if (is_dry && !pod->facts.terminating)
@@ -136,24 +136,24 @@ static void explain_known(struct explanation *explanation, struct pod *pod)
 
 static void explain_gone(struct explanation *explanation, const struct decision *last)
 {
-    SCOPED_TEXT char *message = decision_message(last, explanation->asker->audience);
+    SCOPED_TEXT char *message = decision_message(last, explanation->query->visibility);
     explanation_summarise(explanation, "Gone: it was %s %s %s",
                           last->evicts ? "evicted from" : "bound to", last->node, message);
     if (last->beneficiary &&
-        audience_sees(explanation->asker->audience, last->beneficiary_namespace))
+        visibility_includes(explanation->query->visibility, last->beneficiary_namespace))
         explanation_add_about(explanation, titles[TOPIC_PREEMPTION],
                               (struct link){"pod", last->beneficiary_namespace, last->beneficiary},
                               "was to have its room.");
 }
 
-struct tree *explain_pod(const struct asker *asker, const char *namespace, const char *name)
+struct tree *explain_pod(const struct explain_query *query, const char *namespace, const char *name)
 {
-    if (!audience_sees(asker->audience, namespace))
+    if (!visibility_includes(query->visibility, namespace))
         return NULL;
-    struct pod *pod = store_find(&asker->shim->store, KIND_POD, namespace, name);
+    struct pod *pod = store_find(&query->shim->store, KIND_POD, namespace, name);
     struct link subject = {"pod", namespace, name};
     struct explanation explanation = explanation_begin(
-        asker, subject,
+        query, subject,
         WORDS(ADVICE, APPLICATION, QUEUE, titles[TOPIC_QUOTA], titles[TOPIC_LINE],
               titles[TOPIC_NODES], titles[TOPIC_MOVES], titles[TOPIC_PREEMPTION], DECISIONS_TITLE));
     explanation.titles = titles;

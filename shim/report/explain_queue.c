@@ -15,7 +15,7 @@ struct user_of_queue {
 struct census_of_queue {
     const char *path;
     const resources_t *capacity;
-    struct waiting_tally tally;
+    struct waiting_counts counts;
     VEC(struct user_of_queue) users;
 };
 
@@ -53,7 +53,7 @@ static void add_ancestors(struct explanation *explanation, const char *path)
     struct queue_view queue;
     for (char *dot; (dot = strrchr(above, '.'));) {
         *dot = '\0';
-        if (!core_find_queue(explanation->asker->shim->core, above, &queue))
+        if (!core_find_queue(explanation->query->shim->core, above, &queue))
             continue;
         VEC_EACH (max, &queue.spec->quota.max)
             explanation_add(explanation, ABOVE, QUEUE_LINK(above),
@@ -68,7 +68,7 @@ static void count_application(const struct application_view *application, void *
     struct census_of_queue *census = context;
     if (!queue_path_is_within(application->queue, census->path))
         return;
-    application_each_pod(application->application, waiting_tally_add, &census->tally);
+    application_each_pod(application->application, waiting_counts_add, &census->counts);
     double share = 0;
     VEC_EACH (whole, census->capacity) {
         if (whole->amount)
@@ -104,7 +104,7 @@ static void add_users(struct explanation *explanation, struct census_of_queue *c
     VEC_CLEAR(&census->users);
 }
 
-struct tree *explain_queue(const struct asker *asker, const char *path)
+struct tree *explain_queue(const struct explain_query *query, const char *path)
 {
     static const char *const titles[TOPIC_COUNT] = {
         [TOPIC_LINE] = POLICY, [TOPIC_PREEMPTION] = POLICY};
@@ -115,23 +115,23 @@ struct tree *explain_queue(const struct asker *asker, const char *path)
         [QUEUE_RESTORED] = "known only from its pods' records",
     };
     struct queue_view queue;
-    if (!shim_find_queue(asker->shim, asker->audience, path, &queue))
+    if (!shim_find_queue(query->shim, query->visibility, path, &queue))
         return NULL;
     struct explanation explanation = explanation_begin(
-        asker, QUEUE_LINK(path), WORDS(QUOTA, ABOVE, WAITING, HOLDERS, POLICY, DECISIONS_TITLE));
+        query, QUEUE_LINK(path), WORDS(QUOTA, ABOVE, WAITING, HOLDERS, POLICY, DECISIONS_TITLE));
     explanation.titles = titles;
-    struct census_of_queue census = {path, core_capacity(asker->shim->core)};
-    shim_each_application(asker->shim, asker->audience, count_application, &census);
+    struct census_of_queue census = {path, core_capacity(query->shim->core)};
+    shim_each_application(query->shim, query->visibility, count_application, &census);
     explanation_summarise(&explanation, "A %s queue, %s%s: %zu running, %zu waiting%s",
                           queue.spec->is_parent ? "parent" : "leaf", origins[queue.origin],
-                          queue.spec->traits.stop ? ", and stopped" : "", census.tally.running,
-                          census.tally.waiting,
-                          asker->audience->sees_all ? "" : " in your namespaces");
+                          queue.spec->traits.stop ? ", and stopped" : "", census.counts.running,
+                          census.counts.waiting,
+                          query->visibility->sees_all ? "" : " in your namespaces");
     add_quota(&explanation, &queue);
     add_ancestors(&explanation, path);
-    explanation_add_waiting(&explanation, WAITING, &census.tally);
+    explanation_add_waiting(&explanation, WAITING, &census.counts);
     add_users(&explanation, &census);
-    core_explain_queue(asker->shim->core, path, explanation_hear, &explanation);
+    core_explain_queue(query->shim->core, path, explanation_add_note, &explanation);
     explanation_add_decisions(&explanation, QUEUE_LINK(path));
     return explanation_end(&explanation);
 }

@@ -65,7 +65,7 @@ static void add_stay(struct rebalancing *all, const struct move_note *note)
         explanation_add(&all->explanation, title, NO_LINK, "%s.", note->text);
 }
 
-static void hear(const struct move_note *note, void *context)
+static void on_note(const struct move_note *note, void *context)
 {
     struct rebalancing *all = context;
     enum setting setting = setting_of(note->kind);
@@ -77,11 +77,11 @@ static void hear(const struct move_note *note, void *context)
         (note->destination ? add_move : add_stay)(all, note);
 }
 
-struct tree *explain_rebalance(const struct asker *asker)
+struct tree *explain_rebalance(const struct explain_query *query)
 {
     struct rebalancing all = {
-        explanation_begin(asker, (struct link){"rebalance", NULL, ""}, SETTINGS)};
-    core_explain_moves(asker->shim->core, hear, &all);
+        explanation_begin(query, (struct link){"rebalance", NULL, ""}, SETTINGS)};
+    core_explain_moves(query->shim->core, on_note, &all);
     for (size_t i = 0; i < SETTING_COUNT; i++) {
         size_t more_moves = all.moves[i] - MIN(all.moves[i], NOTES_LISTED_MAX),
                more_stay = all.stays[i] - MIN(all.stays[i], NOTES_LISTED_MAX);

@@ -12,23 +12,23 @@ static void write_link(struct tree *map, struct link link)
     tree_add_text(map, "name", link.name);
 }
 
-char *shim_describe_bad_config(const struct shim *shim, const struct audience *audience)
+char *shim_describe_bad_config(const struct shim *shim, const struct visibility *visibility)
 {
     if (!shim->config_fault)
         return NULL;
     /* The fault may quote another tenant's queue or user. */
-    bool is_shown = !audience || audience->sees_all;
+    bool is_shown = !visibility || visibility->sees_all;
     return config_describe_refusal(shim,
                                    is_shown ? shim->config_fault : "an administrator is shown why");
 }
 
-struct explanation explanation_begin(const struct asker *asker, struct link subject,
+struct explanation explanation_begin(const struct explain_query *query, struct link subject,
                                      const char *const *order)
 {
     struct tree *tree = tree_add_map(NULL, NULL);
     write_link(tree, subject);
     struct tree *sections = tree_add_list(tree, "sections");
-    SCOPED_TEXT char *bad_config = shim_describe_bad_config(asker->shim, asker->audience);
+    SCOPED_TEXT char *bad_config = shim_describe_bad_config(query->shim, query->visibility);
     if (bad_config) {
         struct tree *section = tree_add_map(sections, NULL);
         tree_add_text(section, "title", "Configuration");
@@ -39,7 +39,7 @@ struct explanation explanation_begin(const struct asker *asker, struct link subj
         tree_add_text(section, "title", *order);
         tree_add_list(section, "lines");
     }
-    return (struct explanation){asker, tree};
+    return (struct explanation){query, tree};
 }
 
 void explanation_summarise(struct explanation *explanation, const char *format, ...)
@@ -75,7 +75,7 @@ void explanation_add_about(struct explanation *explanation, const char *title, s
                            const char *text)
 {
     bool is_pod = text_equal(subject.kind, "pod");
-    if (audience_sees(explanation->asker->audience, subject.namespace))
+    if (visibility_includes(explanation->query->visibility, subject.namespace))
         explanation_add(explanation, title, subject, "%s %s/%s %s", is_pod ? "Pod" : "Application",
                         subject.namespace, subject.name, text);
     else
@@ -83,7 +83,7 @@ void explanation_add_about(struct explanation *explanation, const char *title, s
                         is_pod ? "A pod" : "An application", text);
 }
 
-void explanation_hear(const struct note *note, void *context)
+void explanation_add_note(const struct note *note, void *context)
 {
     struct explanation *explanation = context;
     const char *title = explanation->titles[note->topic];
@@ -122,10 +122,10 @@ static bool concerns(const struct decision *decision, struct link subject)
 static void recall(const struct decision *decision, void *context)
 {
     struct recalling *recalling = context;
-    const struct asker *asker = recalling->explanation->asker;
+    const struct explain_query *query = recalling->explanation->query;
     struct link subject = recalling->subject;
     bool is_own =
-        concerns(decision, subject) && audience_sees(asker->audience, decision->namespace);
+        concerns(decision, subject) && visibility_includes(query->visibility, decision->namespace);
     bool benefits = text_equal(subject.kind, "pod") &&
                     text_equal(decision->beneficiary, subject.name) &&
                     text_equal(decision->beneficiary_namespace, subject.namespace);
@@ -134,10 +134,10 @@ static void recall(const struct decision *decision, void *context)
     if (!(is_own || benefits) || decision->evicts != recalling->evictions ||
         recalling->shown++ >= LINES_LISTED_MAX)
         return;
-    SCOPED_TEXT char *message = decision_message(decision, asker->audience);
-    int64_t age_ms = MAX(asker->now_ms - decision->at_ms, 0) / SECOND_MS * SECOND_MS;
+    SCOPED_TEXT char *message = decision_message(decision, query->visibility);
+    int64_t age_ms = MAX(query->now_ms - decision->at_ms, 0) / SECOND_MS * SECOND_MS;
     SCOPED_TEXT char *text =
-        xasprintf("%s %s %s %s ago, %s.", asker->shim->options.dry_run ? "would have been" : "was",
+        xasprintf("%s %s %s %s ago, %s.", query->shim->options.dry_run ? "would have been" : "was",
                   decision->evicts ? "evicted from" : "bound to", decision->node,
                   duration_format(age_ms).text, message);
     explanation_add_about(recalling->explanation, DECISIONS_TITLE,
@@ -147,7 +147,7 @@ static void recall(const struct decision *decision, void *context)
 const struct decision *explanation_add_decisions(struct explanation *explanation,
                                                  struct link subject)
 {
-    const struct journal *journal = explanation->asker->shim->options.journal;
+    const struct journal *journal = explanation->query->shim->options.journal;
     struct recalling recalling = {explanation, subject, .evictions = true};
     if (!journal)
         return NULL;
@@ -175,21 +175,21 @@ static bool is_older(const struct pod_view *a, const struct pod_view *b)
                                           : strcmp(a->key, b->key) < 0;
 }
 
-void waiting_tally_add(const struct pod_view *pod, void *context)
+void waiting_counts_add(const struct pod_view *pod, void *context)
 {
-    struct waiting_tally *tally = context;
-    tally->running += pod->node != NULL;
-    tally->waiting += !pod->node;
+    struct waiting_counts *counts = context;
+    counts->running += pod->node != NULL;
+    counts->waiting += !pod->node;
     if (pod->node)
         return;
-    VEC_EACH (group, &tally->groups) {
+    VEC_EACH (group, &counts->groups) {
         if (text_equal(group->first.reason, pod->reason)) {
             group->count++;
             group->first = is_older(pod, &group->first) ? *pod : group->first;
             return;
         }
     }
-    VEC_PUSH(&tally->groups, {1, *pod});
+    VEC_PUSH(&counts->groups, {1, *pod});
 }
 
 static int compare_groups(const void *left, const void *right)
@@ -199,15 +199,15 @@ static int compare_groups(const void *left, const void *right)
 }
 
 void explanation_add_waiting(struct explanation *explanation, const char *title,
-                             struct waiting_tally *tally)
+                             struct waiting_counts *counts)
 {
-    VEC_SORT(&tally->groups, compare_groups);
-    VEC_EACH (group, &tally->groups) {
+    VEC_SORT(&counts->groups, compare_groups);
+    VEC_EACH (group, &counts->groups) {
         const struct pod_view *pod = &group->first;
         explanation_add(explanation, title, (struct link){"pod", pod->namespace, pod->name},
                         "%zu %s, %s %s: %s", group->count, text_or(pod->reason, "not yet tried"),
                         group->count == 1 ? "namely" : "such as", pod->key,
                         text_or(pod->message, "its turn has not come"));
     }
-    VEC_CLEAR(&tally->groups);
+    VEC_CLEAR(&counts->groups);
 }

@@ -9,7 +9,7 @@
 enum { LINES_LISTED_MAX = 10 };
 
 struct explanation {
-    const struct asker *asker;
+    const struct explain_query *query;
     struct tree *tree;
     const char *const *titles; /* Of the section for each of the core's topics. */
 };
@@ -24,7 +24,7 @@ struct link {
 #define DECISIONS_TITLE "Recent decisions"
 
 /* Sections come in the order of `order`, which ends with NULL. */
-struct explanation explanation_begin(const struct asker *asker, struct link subject,
+struct explanation explanation_begin(const struct explain_query *query, struct link subject,
                                      const char *const *order);
 void explanation_summarise(struct explanation *explanation, const char *format, ...) PRINTF(2, 3);
 /* A line that its section already has is dropped from the advice. */
@@ -34,7 +34,7 @@ void explanation_add(struct explanation *explanation, const char *title, struct 
 void explanation_add_about(struct explanation *explanation, const char *title, struct link subject,
                            const char *text);
 /* The context is the explanation. */
-note_receiver explanation_hear;
+note_receiver explanation_add_note;
 /* Adds the latest decisions about a pod, application, queue or node, evictions first; and returns
  * the newest, or NULL. */
 const struct decision *explanation_add_decisions(struct explanation *explanation,
@@ -48,16 +48,16 @@ struct waiting_group {
 };
 
 /* Pods that wait, counted by their reason. */
-struct waiting_tally {
+struct waiting_counts {
     VEC(struct waiting_group) groups;
     size_t waiting, running;
 };
 
 /* The context is the tally. */
-void waiting_tally_add(const struct pod_view *pod, void *context);
+void waiting_counts_add(const struct pod_view *pod, void *context);
 /* Adds a line for each reason, and empties the groups. */
 void explanation_add_waiting(struct explanation *explanation, const char *title,
-                             struct waiting_tally *tally);
+                             struct waiting_counts *counts);
 
 /* shim/report/explain_application.c */
 void explanation_add_placement(struct explanation *explanation, const char *title,

@@ -10,12 +10,12 @@ static void show_pod(const struct pod *pod, pod_visitor *visit, void *context)
     visit(&view, context);
 }
 
-void shim_each_pod(const struct shim *shim, const struct audience *audience, pod_visitor *visit,
+void shim_each_pod(const struct shim *shim, const struct visibility *visibility, pod_visitor *visit,
                    void *context)
 {
     MAP_EACH (pod, &shim->store.objects[KIND_POD], struct pod) {
         if (pod_is_live(pod) && (pod->application || pod->facts.node) &&
-            audience_sees(audience, pod->object.namespace))
+            visibility_includes(visibility, pod->object.namespace))
             show_pod(pod, visit, context);
     }
 }
@@ -24,18 +24,18 @@ void application_each_pod(const struct application *application, pod_visitor *vi
 {
     ORDERED_EACH (pod, &application->members, struct pod, member)
         show_pod(pod, visit, context);
-    LIST_EACH (pod, &application->bystanders, struct pod, bystander) {
+    LIST_EACH (pod, &application->inactive_pods, struct pod, inactive) {
         if (pod_is_live(pod))
             show_pod(pod, visit, context);
     }
 }
 
-void shim_each_application(const struct shim *shim, const struct audience *audience,
+void shim_each_application(const struct shim *shim, const struct visibility *visibility,
                            application_visitor *visit, void *context)
 {
     MAP_EACH (application, &shim->applications, struct application) {
         if (!(application->record.queue || application->refusal) ||
-            !audience_sees(audience, application->namespace))
+            !visibility_includes(visibility, application->namespace))
             continue;
         struct application_view view = application_view(application);
         visit(&view, context);
@@ -75,26 +75,26 @@ static void show_queue(const struct queue_view *queue, void *context)
         showing->visit(queue, showing->context);
 }
 
-void shim_each_queue(const struct shim *shim, const struct audience *audience,
+void shim_each_queue(const struct shim *shim, const struct visibility *visibility,
                      void (*visit)(const struct queue_view *queue, void *context), void *context)
 {
-    struct showing showing = {audience->sees_all, .visit = visit, .context = context};
-    if (!audience->sees_all)
-        shim_each_application(shim, audience, note_use, &showing);
+    struct showing showing = {visibility->sees_all, .visit = visit, .context = context};
+    if (!visibility->sees_all)
+        shim_each_application(shim, visibility, note_use, &showing);
     core_visit_queues(shim->core, show_queue, &showing);
     map_clear(&showing.used);
 }
 
-bool shim_find_queue(const struct shim *shim, const struct audience *audience, const char *path,
+bool shim_find_queue(const struct shim *shim, const struct visibility *visibility, const char *path,
                      struct queue_view *view)
 {
     if (!core_find_queue(shim->core, path, view))
         return false;
-    if (audience->sees_all || view->origin == QUEUE_CONFIGURED)
+    if (visibility->sees_all || view->origin == QUEUE_CONFIGURED)
         return true;
     MAP_EACH (application, &shim->applications, struct application) {
         if (queue_path_is_within(application->record.queue, path) &&
-            audience_sees(audience, application->namespace))
+            visibility_includes(visibility, application->namespace))
             return true;
     }
     return false;
@@ -115,11 +115,11 @@ const conf_sources_t *shim_configuration(const struct shim *shim)
     return &shim->in_force;
 }
 
-char *decision_message(const struct decision *decision, const struct audience *audience)
+char *decision_message(const struct decision *decision, const struct visibility *visibility)
 {
     if (!decision->evicts)
         return xasprintf("in queue %s", text_or(decision->queue, RECOVERY_QUEUE));
-    if (decision->beneficiary && !audience_sees(audience, decision->beneficiary_namespace))
+    if (decision->beneficiary && !visibility_includes(visibility, decision->beneficiary_namespace))
         return xasprintf("for a pod of another namespace, by the rule %s", decision->rule);
     return xstrdup(decision->cause);
 }

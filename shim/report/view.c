@@ -9,7 +9,7 @@ static const resources_t nothing;
 struct pod_view pod_view(const struct pod *pod)
 {
     const struct application *application = pod->application;
-    bool rejected = application && pod->standing == STANDING_REJECTED;
+    bool rejected = application && pod->category == CATEGORY_REJECTED;
     bool in_queue = application && ordered_linked(&pod->member) && !rejected;
     bool gated = pod->facts.gated && !pod_node(pod);
     return (struct pod_view){
@@ -48,8 +48,8 @@ struct application_view application_view(const struct application *application)
         .cluster_queue = application->record.cluster_queue,
         .who = &application->record.who,
         .usage = application_usage(application),
-        .running = application->counts[STANDING_RUNNING],
-        .waiting = application->counts[STANDING_WAITING] + application->counts[STANDING_REJECTED],
+        .running = application->counts[CATEGORY_RUNNING],
+        .waiting = application->counts[CATEGORY_WAITING] + application->counts[CATEGORY_REJECTED],
         .started_ms = application->started_ms,
     };
 }
@@ -68,7 +68,7 @@ static void show_detail(void *owner, enum wait_reason reason, atom_t message, si
     const struct shim_visitor *visitor = context;
     struct pod_view view = pod_view(owner);
     view.reason = reason_names[pod_reason_of_wait(owner, reason)];
-    SCOPED_TEXT char *text = pod_word_reason(owner, reason, message);
+    SCOPED_TEXT char *text = pod_describe_reason(owner, reason, message);
     view.message = text;
     view.place_in_line = place;
     visitor->pod(&view, visitor->context);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/view.h"
-#include "shim/report/audience.h"
+#include "shim/report/visibility.h"
 #include "shim/shim.h"
 #include "shim/store/journal.h"
 
@@ -64,9 +64,9 @@ typedef void application_visitor(const struct application_view *application, voi
 
 /* These may be called at any time, change nothing, and go in no order. The pods are the live ones
  * that monoq schedules or that are on a node; only the former have an application. */
-void shim_each_pod(const struct shim *shim, const struct audience *audience, pod_visitor *visit,
+void shim_each_pod(const struct shim *shim, const struct visibility *visibility, pod_visitor *visit,
                    void *context);
-void shim_each_application(const struct shim *shim, const struct audience *audience,
+void shim_each_application(const struct shim *shim, const struct visibility *visibility,
                            application_visitor *visit, void *context);
 void shim_each_namespace(const struct shim *shim, void (*visit)(atom_t name, void *context),
                          void *context);
@@ -74,10 +74,10 @@ void shim_each_namespace(const struct shim *shim, void (*visit)(atom_t name, voi
 void application_each_pod(const struct application *application, pod_visitor *visit, void *context);
 /* Depth first. A queue that placement made is often named after a namespace or a user, so it is
  * shown only to those who see an application in it. */
-void shim_each_queue(const struct shim *shim, const struct audience *audience,
+void shim_each_queue(const struct shim *shim, const struct visibility *visibility,
                      void (*visit)(const struct queue_view *queue, void *context), void *context);
 /* False too if shim_each_queue would not show it. */
-bool shim_find_queue(const struct shim *shim, const struct audience *audience, const char *path,
+bool shim_find_queue(const struct shim *shim, const struct visibility *visibility, const char *path,
                      struct queue_view *view);
 
 /* How many pods and nodes it knows. */
@@ -86,4 +86,4 @@ size_t shim_size(const struct shim *shim);
 const struct policy *shim_policy(const struct shim *shim);
 const conf_sources_t *shim_configuration(const struct shim *shim);
 /* Why, without naming a pod that the audience may not see. The caller frees it. */
-char *decision_message(const struct decision *decision, const struct audience *audience);
+char *decision_message(const struct decision *decision, const struct visibility *visibility);

@@ -27,9 +27,9 @@ struct gang_state {
 };
 
 /* An Application object, ours or YuniKorn's former one. */
-struct declaration {
+struct application_object {
     struct object object;
-    struct declaration_facts {
+    struct application_object_facts {
         atom_t queue;
         labels_t labels;
         struct identity claimed;
@@ -39,7 +39,7 @@ struct declaration {
         struct tree *status;
     } facts;
     struct application *application;
-    unsigned applied_gist;
+    unsigned applied_summary;
     const char *told_phase; /* In an Event, while the status may still lag. */
 };
 
@@ -49,11 +49,11 @@ struct application {
     int64_t owned_since_ms; /* When the first of that owner's pods to join was created. */
     bool has_made_way;
     struct list_link dirty, unpinned;
-    VEC(struct declaration *) declarations;
-    struct ordered members; /* Its live pods, oldest first, */
-    struct list bystanders; /* but for those that wait for its object; and its finished ones. */
-    size_t counts[STANDING_COUNT];
-    struct pod *witness; /* Within one step: the pod with the best record. */
+    VEC(struct application_object *) app_objects;
+    struct ordered members;    /* Its live pods, oldest first, */
+    struct list inactive_pods; /* but for those that wait for its object; and its finished ones. */
+    size_t counts[CATEGORY_COUNT];
+    struct pod *record_source; /* Within one step: the pod with the best record. */
     bool has_bound_pod;
     enum { OUTCOME_UNKNOWN, OUTCOME_OPEN, OUTCOME_COMPLETED, OUTCOME_FAILED } outcome;
     /* Since a pod last joined: the latest to end, or a driver, was evicted or otherwise disrupted.
@@ -78,7 +78,7 @@ struct application {
     /* shim/apps/gang.c */
     struct gang_state gang;
     bool is_gang, gang_failed; /* The latter is about its own gang. */
-    struct grant *gang_grant, *queue_grant;
+    struct limit_usage *gang_limit_usage, *queue_limit_usage;
 
     /* shim/apps/job_gang.c */
     VEC(struct job_gang *) job_gangs;

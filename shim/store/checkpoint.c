@@ -96,8 +96,8 @@ static struct tree *new_config_map(const struct shim *shim, enum checkpoint_name
     return object;
 }
 
-static void hear_reply(struct shim *shim UNUSED, struct object *none UNUSED,
-                       const struct reply *reply)
+static void on_reply(struct shim *shim UNUSED, struct object *none UNUSED,
+                     const struct reply *reply)
 {
     if (!reply_ok(reply) && reply->status != 409)
         log_limited(LOG_WARNING,
@@ -117,7 +117,7 @@ static void send(struct timer *timer, void *context)
     struct object target = {KIND_CONFIG_MAP, .namespace = shim->options.namespace,
                             .name = created ? NULL : names[name]};
     outbox_send(shim, created ? VERB_CREATE : VERB_PATCH, &target, NULL,
-                created ? created : checkpoint->patch, NULL, hear_reply);
+                created ? created : checkpoint->patch, NULL, on_reply);
     timer_set(&shim->timers, timer,
               shim->now_ms + backoff_ms(checkpoint->tries++, SECOND_MS, MINUTE_MS), send);
 }

@@ -18,7 +18,7 @@ void dependency_clear(struct shim *shim, struct dependency *dependency)
         map_clear(&shim->dependents);
     atom_drop(dependents->key.namespace);
     atom_drop(dependents->key.id);
-    affiliation_clear(&dependents->affiliation);
+    application_ref_clear(&dependents->app_ref);
     free(dependents);
 }
 

@@ -18,7 +18,7 @@ struct dependents {
         int64_t kind;
     } key;
     struct list dependencies;
-    struct affiliation affiliation; /* Of a pod, as last known: it may go before its dependents. */
+    struct application_ref app_ref; /* Of a pod, as last known: it may go before its dependents. */
 };
 
 /* The `id` is a pod's uid, or any other object's name. With none, it depends on nothing. O(1). */

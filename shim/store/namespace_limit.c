@@ -31,17 +31,17 @@ struct use {
     VEC(struct use *) parts;
 };
 
-struct allowance {
+struct namespace_limits {
     atom_t namespace;
     struct map uses[USE_KINDS];
     int64_t amounts[AMOUNT_KINDS];
-    size_t grants;
+    size_t usage_count;
     struct list refused;
     struct timer timer;
 };
 
-struct grant {
-    struct allowance *allowance;
+struct limit_usage {
+    struct namespace_limits *limits;
     VEC(struct requirements *) requirements; /* They keep alive the atoms in the uses' keys. */
     VEC(struct use *) uses;
     int64_t amounts[AMOUNT_KINDS];
@@ -64,13 +64,13 @@ static bool use_drop(struct use *use)
     return true;
 }
 
-static struct use *use_for(struct allowance *allowance, enum use_kind kind, const void *key,
+static struct use *use_for(struct namespace_limits *limits, enum use_kind kind, const void *key,
                            size_t size)
 {
-    struct use *use = SHARED_FIND(&allowance->uses[kind], key, size, struct use);
+    struct use *use = SHARED_FIND(&limits->uses[kind], key, size, struct use);
     if (!use) {
         use = xcalloc(1, sizeof *use);
-        shared_add(&use->shared, &allowance->uses[kind], key, size);
+        shared_add(&use->shared, &limits->uses[kind], key, size);
     }
     return use;
 }
@@ -80,24 +80,24 @@ static bool is_new(const struct use *use)
     return use->shared.references == 1;
 }
 
-static uint32_t rules_of(const struct allowance *allowance, struct label label)
+static uint32_t rules_of(const struct namespace_limits *limits, struct label label)
 {
-    const struct shared *use = map_get_bytes(&allowance->uses[USE_LABEL], &label, sizeof label);
+    const struct shared *use = map_get_bytes(&limits->uses[USE_LABEL], &label, sizeof label);
     return use ? use->references : 0;
 }
 
 /* Of the labels that the rule requires, the one that the fewest go by. Rules that require none, or
  * that reach other tenants' pods, all go by the empty label. */
-static struct label label_of(const struct allowance *allowance, const struct pod_rule *rule)
+static struct label label_of(const struct namespace_limits *limits, const struct pod_rule *rule)
 {
     struct label best = {0};
-    if (pod_filter_namespace(&rule->pods) != allowance->namespace)
+    if (pod_filter_namespace(&rule->pods) != limits->namespace)
         return best;
     VEC_EACH (requirement, &rule->pods.selector.requirements) {
         if (requirement->op != OP_IN || requirement->values.count != 1)
             continue;
         struct label label = {requirement->key, requirement->values.items[0]};
-        if (!best.key || rules_of(allowance, label) < rules_of(allowance, best))
+        if (!best.key || rules_of(limits, label) < rules_of(limits, best))
             best = label;
     }
     return best;
@@ -117,7 +117,7 @@ static bool refuse_label(struct label label, struct error *err)
                      RULES_OF_LABEL_MAX, label.key, label.value);
 }
 
-static bool add_rule(struct allowance *allowance, struct use *whole,
+static bool add_rule(struct namespace_limits *limits, struct use *whole,
                      const struct requirements *requirements, const struct pod_rule *rule,
                      struct error *err)
 {
@@ -139,137 +139,137 @@ static bool add_rule(struct allowance *allowance, struct use *whole,
                 BUFFER_VALUE(&key, other->topology_key);
         }
     }
-    struct use *count = use_for(allowance, USE_COUNT, key.data, key.size);
+    struct use *count = use_for(limits, USE_COUNT, key.data, key.size);
     VEC_PUSH(&whole->parts, count);
     if (!is_new(count))
         return true;
-    if (allowance->uses[USE_COUNT].count > RULES_MAX)
+    if (limits->uses[USE_COUNT].count > RULES_MAX)
         return error_set(err, "%d different pod affinity terms and spread constraints; use fewer",
                          RULES_MAX);
-    struct use *own = use_for(allowance, USE_RULE, key.data, rule_size);
+    struct use *own = use_for(limits, USE_RULE, key.data, rule_size);
     VEC_PUSH(&count->parts, own);
     if (!is_new(own))
         return true;
-    struct label label = label_of(allowance, rule);
-    VEC_PUSH(&own->parts, use_for(allowance, USE_LABEL, &label, sizeof label));
-    return rules_of(allowance, label) <= RULES_OF_LABEL_MAX || refuse_label(label, err);
+    struct label label = label_of(limits, rule);
+    VEC_PUSH(&own->parts, use_for(limits, USE_LABEL, &label, sizeof label));
+    return rules_of(limits, label) <= RULES_OF_LABEL_MAX || refuse_label(label, err);
 }
 
-static bool add_needs(struct grant *grant, const struct requirements *requirements,
+static bool add_needs(struct limit_usage *limit_usage, const struct requirements *requirements,
                       struct error *err)
 {
-    struct allowance *allowance = grant->allowance;
+    struct namespace_limits *limits = limit_usage->limits;
     const void *key[] = {requirements};
-    struct use *whole = use_for(allowance, USE_NEEDS, key, sizeof key);
-    VEC_PUSH(&grant->uses, whole);
+    struct use *whole = use_for(limits, USE_NEEDS, key, sizeof key);
+    VEC_PUSH(&limit_usage->uses, whole);
     if (!is_new(whole))
         return true;
     VEC_EACH (entry, &requirements->request) {
         if (!resource_is_basic(entry->name))
-            VEC_PUSH(&whole->parts, use_for(allowance, USE_RESOURCE, &entry->name, sizeof(atom_t)));
+            VEC_PUSH(&whole->parts, use_for(limits, USE_RESOURCE, &entry->name, sizeof(atom_t)));
     }
-    if (allowance->uses[USE_RESOURCE].count > RESOURCES_MAX)
+    if (limits->uses[USE_RESOURCE].count > RESOURCES_MAX)
         return error_set(err, "%d different extended resources in its requests; use fewer",
                          RESOURCES_MAX);
     VEC_EACH (rule, &requirements->pod_rules) {
-        if (!add_rule(allowance, whole, requirements, rule, err))
+        if (!add_rule(limits, whole, requirements, rule, err))
             return false;
     }
     return true;
 }
 
-static struct use *use_of_queue(struct allowance *allowance, const char *path, size_t size)
+static struct use *use_of_queue(struct namespace_limits *limits, const char *path, size_t size)
 {
-    struct use *use = use_for(allowance, USE_QUEUE, path, size);
+    struct use *use = use_for(limits, USE_QUEUE, path, size);
     const char *dot = memrchr(path, '.', size);
     if (is_new(use) && dot)
-        VEC_PUSH(&use->parts, use_of_queue(allowance, path, (size_t)(dot - path)));
+        VEC_PUSH(&use->parts, use_of_queue(limits, path, (size_t)(dot - path)));
     return use;
 }
 
-static bool add_queue(struct grant *grant, const char *path, struct error *err)
+static bool add_queue(struct limit_usage *limit_usage, const char *path, struct error *err)
 {
-    grant->has_queue = true;
-    VEC_PUSH(&grant->uses, use_of_queue(grant->allowance, path, strlen(path)));
-    return grant->allowance->uses[USE_QUEUE].count <= QUEUES_MAX ||
+    limit_usage->has_queue = true;
+    VEC_PUSH(&limit_usage->uses, use_of_queue(limit_usage->limits, path, strlen(path)));
+    return limit_usage->limits->uses[USE_QUEUE].count <= QUEUES_MAX ||
            error_set(err, "%d queues that rules create, with those above them; use fewer",
                      QUEUES_MAX);
 }
 
-static bool add_all(struct grant *grant, struct error *err)
+static bool add_all(struct limit_usage *limit_usage, struct error *err)
 {
-    struct allowance *allowance = grant->allowance;
+    struct namespace_limits *limits = limit_usage->limits;
     for (enum amount_kind kind = 0; kind < AMOUNT_KINDS; kind++)
-        allowance->amounts[kind] += grant->amounts[kind];
+        limits->amounts[kind] += limit_usage->amounts[kind];
     for (enum amount_kind kind = 0; kind < AMOUNT_KINDS; kind++) {
-        if (allowance->amounts[kind] > amount_limits[kind].most)
+        if (limits->amounts[kind] > amount_limits[kind].most)
             return error_set(err, "%d %s; use fewer", amount_limits[kind].most,
                              amount_limits[kind].what);
     }
-    VEC_EACH (requirements, &grant->requirements) {
-        if (!add_needs(grant, *requirements, err))
+    VEC_EACH (requirements, &limit_usage->requirements) {
+        if (!add_needs(limit_usage, *requirements, err))
             return false;
     }
     return true;
 }
 
 /* True if the namespace now has less. */
-static bool remove_all(struct grant *grant)
+static bool remove_all(struct limit_usage *limit_usage)
 {
     bool frees = false;
     for (enum amount_kind kind = 0; kind < AMOUNT_KINDS; kind++) {
-        frees |= grant->amounts[kind] > 0;
-        grant->allowance->amounts[kind] -= grant->amounts[kind];
+        frees |= limit_usage->amounts[kind] > 0;
+        limit_usage->limits->amounts[kind] -= limit_usage->amounts[kind];
     }
-    VEC_EACH (use, &grant->uses)
+    VEC_EACH (use, &limit_usage->uses)
         frees |= use_drop(*use);
-    VEC_CLEAR(&grant->uses);
+    VEC_CLEAR(&limit_usage->uses);
     return frees;
 }
 
 static void call_back(struct timer *timer, void *context)
 {
-    LIST_EACH (grant, &CONTAINER_OF(timer, struct allowance, timer)->refused, struct grant, refused)
-        grant->call_back(context, grant->holder);
+    LIST_EACH (limit_usage, &CONTAINER_OF(timer, struct namespace_limits, timer)->refused,
+               struct limit_usage, refused)
+        limit_usage->call_back(context, limit_usage->holder);
 }
 
-static struct allowance *allowance_for(struct shim *shim, atom_t namespace)
+static struct namespace_limits *limits_for(struct shim *shim, atom_t namespace)
 {
-    struct allowance *allowance = map_get(&shim->store.allowances, namespace);
-    if (!allowance) {
-        allowance = xcalloc(1, sizeof *allowance);
-        allowance->namespace = atom_hold(namespace);
-        map_put(&shim->store.allowances, namespace, allowance);
+    struct namespace_limits *limits = map_get(&shim->store.namespace_limits, namespace);
+    if (!limits) {
+        limits = xcalloc(1, sizeof *limits);
+        limits->namespace = atom_hold(namespace);
+        map_put(&shim->store.namespace_limits, namespace, limits);
     }
-    allowance->grants++;
-    return allowance;
+    limits->usage_count++;
+    return limits;
 }
 
-static void allowance_drop(struct shim *shim, struct allowance *allowance)
+static void limits_drop(struct shim *shim, struct namespace_limits *limits)
 {
-    if (--allowance->grants)
+    if (--limits->usage_count)
         return;
-    map_remove(&shim->store.allowances, allowance->namespace);
-    timer_cancel(&shim->timers, &allowance->timer);
+    map_remove(&shim->store.namespace_limits, limits->namespace);
+    timer_cancel(&shim->timers, &limits->timer);
     for (enum use_kind kind = 0; kind < USE_KINDS; kind++)
-        map_clear(&allowance->uses[kind]);
-    atom_drop(allowance->namespace);
-    free(allowance);
+        map_clear(&limits->uses[kind]);
+    atom_drop(limits->namespace);
+    free(limits);
 }
 
-void allowance_release(struct shim *shim, struct grant **grant)
+void namespace_limit_release(struct shim *shim, struct limit_usage **limit_usage)
 {
-    struct grant *old = *grant;
+    struct limit_usage *old = *limit_usage;
     if (!old)
         return;
-    *grant = NULL;
-    struct allowance *allowance = old->allowance;
+    *limit_usage = NULL;
+    struct namespace_limits *limits = old->limits;
     list_remove(&old->refused);
     /* One call for many releases, since each walks all who wait. */
-    if (!old->refusal && remove_all(old) && allowance->refused.count &&
-        !timer_is_set(&allowance->timer))
-        timer_set(&shim->timers, &allowance->timer, shim->now_ms + CALL_BACK_AFTER_MS, call_back);
-    allowance_drop(shim, allowance);
+    if (!old->refusal && remove_all(old) && limits->refused.count && !timer_is_set(&limits->timer))
+        timer_set(&shim->timers, &limits->timer, shim->now_ms + CALL_BACK_AFTER_MS, call_back);
+    limits_drop(shim, limits);
     VEC_EACH (requirements, &old->requirements)
         requirements_drop(*requirements);
     VEC_CLEAR(&old->requirements);
@@ -286,56 +286,57 @@ static bool is_ordinary(const struct requirements *requirements)
     return !requirements->pod_rules.count;
 }
 
-static bool costs_nothing(const struct wish *wish)
+static bool costs_nothing(const struct limit_request *request)
 {
-    for (size_t i = 0; i < wish->needs_count; i++) {
-        if (!is_ordinary(wish->requirements[i]))
+    for (size_t i = 0; i < request->needs_count; i++) {
+        if (!is_ordinary(request->requirements[i]))
             return false;
     }
-    return !wish->created_queue &&
-           memcmp(wish->amounts, (int64_t[AMOUNT_KINDS]){0}, sizeof wish->amounts) == 0;
+    return !request->created_queue &&
+           memcmp(request->amounts, (int64_t[AMOUNT_KINDS]){0}, sizeof request->amounts) == 0;
 }
 
-static bool fulfils(const struct grant *grant, const struct wish *wish)
+static bool fulfils(const struct limit_usage *limit_usage, const struct limit_request *request)
 {
-    bool same = !grant->refusal && !grant->has_queue && !wish->created_queue &&
-                memcmp(grant->amounts, wish->amounts, sizeof wish->amounts) == 0 &&
-                grant->requirements.count == wish->needs_count;
-    for (size_t i = 0; same && i < wish->needs_count; i++)
-        same = grant->requirements.items[i] == wish->requirements[i];
+    bool same = !limit_usage->refusal && !limit_usage->has_queue && !request->created_queue &&
+                memcmp(limit_usage->amounts, request->amounts, sizeof request->amounts) == 0 &&
+                limit_usage->requirements.count == request->needs_count;
+    for (size_t i = 0; same && i < request->needs_count; i++)
+        same = limit_usage->requirements.items[i] == request->requirements[i];
     return same;
 }
 
-bool allowance_ask(struct shim *shim, struct grant **grant, const struct wish *wish)
+bool namespace_limit_request(struct shim *shim, struct limit_usage **limit_usage,
+                             const struct limit_request *request)
 {
-    if (*grant && fulfils(*grant, wish))
+    if (*limit_usage && fulfils(*limit_usage, request))
         return true;
-    allowance_release(shim, grant);
-    if (costs_nothing(wish))
+    namespace_limit_release(shim, limit_usage);
+    if (costs_nothing(request))
         return true;
-    struct grant *fresh = *grant = xmalloc(sizeof *fresh);
-    *fresh = (struct grant){.allowance = allowance_for(shim, wish->namespace),
-                            .call_back = wish->call_back,
-                            .holder = wish->holder};
-    memcpy(fresh->amounts, wish->amounts, sizeof wish->amounts);
-    for (size_t i = 0; i < wish->needs_count; i++) {
-        shared_hold(&wish->requirements[i]->shared);
-        VEC_PUSH(&fresh->requirements, wish->requirements[i]);
+    struct limit_usage *fresh = *limit_usage = xmalloc(sizeof *fresh);
+    *fresh = (struct limit_usage){.limits = limits_for(shim, request->namespace),
+                                  .call_back = request->call_back,
+                                  .holder = request->holder};
+    memcpy(fresh->amounts, request->amounts, sizeof request->amounts);
+    for (size_t i = 0; i < request->needs_count; i++) {
+        shared_hold(&request->requirements[i]->shared);
+        VEC_PUSH(&fresh->requirements, request->requirements[i]);
     }
     struct error err;
     if (add_all(fresh, &err) &&
-        (!wish->created_queue || add_queue(fresh, wish->created_queue, &err)))
+        (!request->created_queue || add_queue(fresh, request->created_queue, &err)))
         return true;
     remove_all(fresh);
     SCOPED_TEXT char *refusal =
         xasprintf("namespace %s may have at most %s, or wait until others are gone",
-                  wish->namespace, err.text);
+                  request->namespace, err.text);
     fresh->refusal = atom_new(refusal);
-    list_append(&fresh->allowance->refused, &fresh->refused);
+    list_append(&fresh->limits->refused, &fresh->refused);
     return false;
 }
 
-const char *grant_refusal(const struct grant *grant)
+const char *namespace_limit_refusal(const struct limit_usage *limit_usage)
 {
-    return grant ? grant->refusal : NULL;
+    return limit_usage ? limit_usage->refusal : NULL;
 }

@@ -8,11 +8,11 @@
 #include "core/model/requirements.h"
 
 struct shim;
-struct grant;
+struct limit_usage;
 
 enum amount_kind { GANG_MEMBERS, DEMAND_PODS, BUDGET_VALUES, AMOUNT_KINDS };
 
-struct wish {
+struct limit_request {
     atom_t namespace;
     struct requirements *const *requirements;
     size_t needs_count;
@@ -24,8 +24,9 @@ struct wish {
 
 /* Trades `*grant`, which starts as NULL, for what is wished now. False if that is refused, and the
  * holder then has nothing. O(the needs' size), and far less for ordinary or unchanged ones. */
-bool allowance_ask(struct shim *shim, struct grant **grant, const struct wish *wish);
+bool namespace_limit_request(struct shim *shim, struct limit_usage **limit_usage,
+                             const struct limit_request *request);
 /* Gives it up, or stops waiting for it, and leaves NULL. */
-void allowance_release(struct shim *shim, struct grant **grant);
+void namespace_limit_release(struct shim *shim, struct limit_usage **limit_usage);
 /* Which limit is in the way and what to do, or NULL if the grant is NULL or was given. */
-const char *grant_refusal(const struct grant *grant);
+const char *namespace_limit_refusal(const struct limit_usage *limit_usage);

@@ -177,7 +177,7 @@ void outbox_report(struct shim *shim, struct object *object, int64_t delay_ms)
         list_append(&shim->outbox.unreported, &object->unreported);
 }
 
-static void hear_status(struct shim *shim, struct object *object, const struct reply *reply)
+static void on_status_reply(struct shim *shim, struct object *object, const struct reply *reply)
 {
     const struct handler *handler = shim->store.handlers[object->kind];
     object->reporting = false;
@@ -209,7 +209,7 @@ void outbox_report_now(struct shim *shim, struct object *object)
     }
     object->reported = hash;
     object->reporting = true;
-    struct ticket *ticket = ticket_new(shim, object, hear_status);
+    struct ticket *ticket = ticket_new(shim, object, on_status_reply);
     ticket->body = patch;
     shim->cluster->write(
         shim->cluster,
@@ -330,7 +330,7 @@ bool outbox_send_next(struct shim *shim)
     return false;
 }
 
-static void hear_event(struct shim *shim, struct ticket *ticket, const struct reply *reply)
+static void on_event_reply(struct shim *shim, struct ticket *ticket, const struct reply *reply)
 {
     /* Its name stays the same, so a second try cannot double it. */
     if ((reply->status == 0 || reply->status >= 500) && ticket->event->tries < EVENT_TRIES_MAX) {
@@ -350,14 +350,14 @@ void outbox_note_reply(struct outbox *outbox, void *ticket, int status, const ch
     list_append(&outbox->answered, &ours->link);
 }
 
-void outbox_hear_replies(struct shim *shim)
+void outbox_handle_replies(struct shim *shim)
 {
     LIST_EACH (ticket, &shim->outbox.answered, struct ticket, link) {
         struct reply reply = {ticket->status, ticket->message, ticket->body};
         struct object *object =
             ticket->key ? map_get(&shim->store.objects[ticket->kind], ticket->key) : NULL;
         if (ticket->event)
-            hear_event(shim, ticket, &reply);
+            on_event_reply(shim, ticket, &reply);
         else if (ticket->handler && (!ticket->key || (object && object->serial == ticket->serial)))
             ticket->handler(shim, object, &reply);
         ticket_free(ticket);

@@ -64,5 +64,5 @@ bool outbox_has_spare_room(const struct shim *shim);
 bool outbox_send_next(struct shim *shim);
 /* Replies are only noted as they come, and acted on in the next step, which knows the time. */
 void outbox_note_reply(struct outbox *outbox, void *ticket, int status, const char *message);
-void outbox_hear_replies(struct shim *shim);
+void outbox_handle_replies(struct shim *shim);
 void outbox_clear(struct outbox *outbox);

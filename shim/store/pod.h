@@ -28,22 +28,22 @@ extern const char *const reason_names[];
 
 struct pod_plans {
     bool told_no_demand;
-    bool overrides_budget;    /* It is deleted if a disruption budget refuses its eviction. */
-    int64_t grace_ms;         /* Of its eviction, if that is not its own. */
-    struct pod_info *nominee; /* See shim/pods/nominated.h. */
+    bool overrides_budget; /* It is deleted if a disruption budget refuses its eviction. */
+    int64_t grace_ms;      /* Of its eviction, if that is not its own. */
+    struct pod_info *nominated_info; /* See shim/pods/nominated.h. */
     /* While it stops: until its grace period is over, and after. */
     struct timer grace_timer;
     struct list_link overdue;
 };
 
 /* As an application counts its pods. */
-enum standing {
-    STANDING_WAITING,
-    STANDING_REJECTED,
-    STANDING_RUNNING,
-    STANDING_SUCCEEDED,
-    STANDING_FAILED,
-    STANDING_COUNT
+enum pod_category {
+    CATEGORY_WAITING,
+    CATEGORY_REJECTED,
+    CATEGORY_RUNNING,
+    CATEGORY_SUCCEEDED,
+    CATEGORY_FAILED,
+    CATEGORY_COUNT
 };
 
 enum binding_state {
@@ -61,7 +61,7 @@ struct pod {
     struct timer wait_timer;
 
     /* shim/pods/membership.c and shim/pods/foreign.c */
-    struct affiliation affiliation;
+    struct application_ref app_ref;
     struct dependency on_owner, on_name;
     enum { TO_JOIN, JOINING, JOINED } progress; /* Within one step. */
     bool follows_owner;
@@ -70,8 +70,8 @@ struct pod {
 
     struct application *application; /* NULL if it answers to no queue. */
     struct ordered_link member;      /* In its application's members, */
-    struct list_link bystander;      /* or else among those that have no say. */
-    enum standing standing;
+    struct list_link inactive;       /* or else among those that have no say. */
+    enum pod_category category;
     bool warned; /* That its own queue is ignored. */
     bool told_ignored, told_gated;
 
@@ -84,7 +84,7 @@ struct pod {
     enum reason reason;
     atom_t message;
     struct pod_info *info;
-    struct grant *grant;
+    struct limit_usage *limit_usage;
     atom_t charged_queue;  /* Fixed once the pod has a node. */
     labels_t flavors;      /* Likewise. */
     struct app *stray_app; /* If that is not its application's queue. */
@@ -110,16 +110,16 @@ struct pod {
     enum eviction_rule eviction_rule;
 
     /* shim/pods/preference.c and shim/pods/demand_pod.c */
-    bool bids;
+    bool in_prefer_wait;
     struct pod_plans plans;
-    struct timer bid_timer;
-    VEC(struct demand *) demands;
-    struct grant *demand_grant;
+    struct timer prefer_wait_timer;
+    VEC(struct demand_pod *) demand_pods;
+    struct limit_usage *demand_limit_usage;
 
     /* shim/volumes/pod_volumes.c */
     struct storage *storage;
     bool storage_stale;
-    struct list_link choosy;
+    struct list_link with_unbound_pvcs;
     const struct shim *shim;
 };
 

@@ -62,14 +62,14 @@ struct shim {
     struct map dependents;
 
     /* shim/volumes/pod_volumes.c */
-    struct map claim_users, volume_users;
+    struct map pvc_users, volume_users;
     struct list free_volumes;
-    struct list choosy_pods; /* Waiting pods with a claim that has no volume yet. */
+    struct list pods_with_unbound_pvcs; /* Waiting pods with a claim that has no volume yet. */
     uint64_t storage_version;
 
     /* shim/pods/preference.c and shim/pods/demand_pod.c */
-    struct map setbacks, demands;
-    struct list unsent_demands;
+    struct map prefer_backoffs, demand_pods;
+    struct list unsent_demand_pods;
 
     /* shim/pods/binding.c */
     struct list ready_to_bind, unannounced;

@@ -197,7 +197,7 @@ void store_clear(struct store *store)
 {
     for (enum kind kind = 0; kind < KIND_WATCHED_COUNT; kind++)
         map_clear(&store->objects[kind]);
-    map_clear(&store->allowances);
+    map_clear(&store->namespace_limits);
     requirements_table_clear(&store->sharing.requirements);
     map_clear(&store->sharing.pod_commons);
     json_memo_clear(&store->sharing.last_record);

@@ -52,7 +52,7 @@ struct store {
     bool complete[KIND_WATCHED_COUNT];
     bool unreadable[KIND_WATCHED_COUNT]; /* Counts as complete; see shim/pods/unreadable.h. */
     struct sharing sharing;
-    struct map allowances; /* By namespace; see shim/store/namespace_limit.h. */
+    struct map namespace_limits; /* By namespace; see shim/store/namespace_limit.h. */
     uint64_t last_serial;
     struct timers *timers;
 };

@@ -2,15 +2,14 @@
 
 #include "base/text.h"
 
-struct claim *claim_of(const struct shim *shim, const struct pod *pod,
-                       const struct pod_claim *wanted)
+struct pvc *pvc_of(const struct shim *shim, const struct pod *pod, const struct pod_pvc *wanted)
 {
-    return store_find(&shim->store, KIND_CLAIM, pod->object.namespace, wanted->name);
+    return store_find(&shim->store, KIND_PVC, pod->object.namespace, wanted->name);
 }
 
-const struct storage_class *claim_class(const struct shim *shim, const struct claim *claim)
+const struct storage_class *pvc_class(const struct shim *shim, const struct pvc *pvc)
 {
-    return store_find(&shim->store, KIND_STORAGE_CLASS, NULL, claim->facts.terms.class);
+    return store_find(&shim->store, KIND_STORAGE_CLASS, NULL, pvc->facts.terms.class);
 }
 
 /* As in kube-scheduler, a volume's affinity sees the node's labels but not its name. */
@@ -42,13 +41,13 @@ bool volume_reaches(const struct volume *volume, const labels_t *node_labels)
     return has_affinity_for(volume, node_labels);
 }
 
-static bool is_reserved_for(const struct volume *volume, const struct claim *claim)
+static bool is_reserved_for(const struct volume *volume, const struct pvc *pvc)
 {
     const struct volume_spec *spec = &volume->facts;
-    if (!spec->claim)
-        return text_equal(volume->promised_to, claim->object.key);
-    return text_equal(spec->claim, claim->object.key) &&
-           (!spec->claim_uid || text_equal(spec->claim_uid, claim->object.uid));
+    if (!spec->pvc)
+        return text_equal(volume->promised_to, pvc->object.key);
+    return text_equal(spec->pvc, pvc->object.key) &&
+           (!spec->pvc_uid || text_equal(spec->pvc_uid, pvc->object.uid));
 }
 
 static bool is_in_plan(const volume_plan_t *plan, const struct volume *volume)
@@ -67,16 +66,16 @@ static bool is_smaller(const struct volume *a, const struct volume *b)
 }
 
 /* The one that is reserved for the claim if there is one, else the smallest that will do. */
-static struct volume *find_existing(const struct shim *shim, const struct claim *claim,
+static struct volume *find_existing(const struct shim *shim, const struct pvc *pvc,
                                     const labels_t *node_labels, const volume_plan_t *plan)
 {
     struct volume *best = NULL;
     LIST_EACH (volume, &shim->free_volumes, struct volume, free) {
-        if (!volume_is_like(&volume->facts, &claim->facts))
+        if (!volume_is_like(&volume->facts, &pvc->facts))
             continue;
-        if (is_reserved_for(volume, claim))
+        if (is_reserved_for(volume, pvc))
             return has_affinity_for(volume, node_labels) ? volume : NULL;
-        if (!volume->promised_to && volume_is_free_for(&volume->facts, &claim->facts) &&
+        if (!volume->promised_to && volume_is_free_for(&volume->facts, &pvc->facts) &&
             has_affinity_for(volume, node_labels) && !is_in_plan(plan, volume) &&
             (!best || is_smaller(volume, best)))
             best = volume;
@@ -84,21 +83,21 @@ static struct volume *find_existing(const struct shim *shim, const struct claim 
     return best;
 }
 
-static bool can_provision(const struct shim *shim, const struct claim *claim,
+static bool can_provision(const struct shim *shim, const struct pvc *pvc,
                           const labels_t *node_labels)
 {
-    const struct storage_class *class = claim_class(shim, claim);
+    const struct storage_class *class = pvc_class(shim, pvc);
     if (!class || text_equal(class->facts.provisioner, NO_PROVISIONER) ||
         !node_terms_match(&class->facts.topologies, NULL, node_labels))
         return false;
     const struct csi_driver *driver =
         store_find(&shim->store, KIND_CSI_DRIVER, NULL, class->facts.provisioner);
-    if (!driver || !driver->facts.publishes_capacity || !claim->facts.terms.size)
+    if (!driver || !driver->facts.publishes_capacity || !pvc->facts.terms.size)
         return true;
     MAP_EACH (capacity, &shim->store.objects[KIND_CSI_CAPACITY], struct csi_capacity) {
         const struct csi_capacity_facts *facts = &capacity->facts;
-        if (facts->class == claim->facts.terms.class &&
-            facts->largest_volume >= claim->facts.terms.size &&
+        if (facts->class == pvc->facts.terms.class &&
+            facts->largest_volume >= pvc->facts.terms.size &&
             selector_matches(&facts->nodes, node_labels))
             return true;
     }
@@ -108,31 +107,31 @@ static bool can_provision(const struct shim *shim, const struct claim *claim,
 static bool choose(const struct shim *shim, struct volume_choice *choice, atom_t node,
                    const labels_t *node_labels, const volume_plan_t *plan)
 {
-    const struct claim *claim = choice->claim;
-    atom_t selected = claim->chosen_node && !claim->chosen_volume ? claim->chosen_node
-                                                                  : claim->facts.selected_node;
+    const struct pvc *pvc = choice->pvc;
+    atom_t selected =
+        pvc->chosen_node && !pvc->chosen_volume ? pvc->chosen_node : pvc->facts.selected_node;
     if (selected)
-        return selected == node && can_provision(shim, claim, node_labels);
-    choice->volume = find_existing(shim, claim, node_labels, plan);
-    return choice->volume || (!claim->chosen_volume && can_provision(shim, claim, node_labels));
+        return selected == node && can_provision(shim, pvc, node_labels);
+    choice->volume = find_existing(shim, pvc, node_labels, plan);
+    return choice->volume || (!pvc->chosen_volume && can_provision(shim, pvc, node_labels));
 }
 
 /* Smaller claims choose first, so that they do not take the volumes that only larger ones fit. */
-static void add_by_size(volume_plan_t *plan, struct claim *claim)
+static void add_by_size(volume_plan_t *plan, struct pvc *pvc)
 {
     size_t at = 0;
     VEC_EACH (choice, plan) {
-        if (choice->claim == claim)
+        if (choice->pvc == pvc)
             return;
-        at += choice->claim->facts.terms.size <= claim->facts.terms.size;
+        at += choice->pvc->facts.terms.size <= pvc->facts.terms.size;
     }
-    VEC_INSERT(plan, at, {.claim = claim});
+    VEC_INSERT(plan, at, {.pvc = pvc});
 }
 
-static atom_t name_in_pod(const struct pod *pod, const struct claim *claim)
+static atom_t name_in_pod(const struct pod *pod, const struct pvc *pvc)
 {
-    VEC_EACH (wanted, &pod->facts.claims) {
-        if (text_equal(wanted->name, claim->object.name))
+    VEC_EACH (wanted, &pod->facts.pvcs) {
+        if (text_equal(wanted->name, pvc->object.name))
             return wanted->name;
     }
     return NULL;
@@ -141,18 +140,18 @@ static atom_t name_in_pod(const struct pod *pod, const struct claim *claim)
 atom_t volume_plan_make(const struct shim *shim, const struct pod *pod, atom_t node,
                         const labels_t *node_labels, volume_plan_t *plan)
 {
-    VEC_EACH (wanted, &pod->facts.claims) {
-        struct claim *claim = claim_of(shim, pod, wanted);
+    VEC_EACH (wanted, &pod->facts.pvcs) {
+        struct pvc *pvc = pvc_of(shim, pod, wanted);
         const struct volume *volume =
-            claim ? store_find(&shim->store, KIND_VOLUME, NULL, claim->facts.volume) : NULL;
-        if (claim && !claim->facts.bound)
-            add_by_size(plan, claim);
+            pvc ? store_find(&shim->store, KIND_VOLUME, NULL, pvc->facts.volume) : NULL;
+        if (pvc && !pvc->facts.bound)
+            add_by_size(plan, pvc);
         else if (!volume || !volume_reaches(volume, node_labels))
             return wanted->name;
     }
     VEC_EACH (choice, plan) {
         if (!choose(shim, choice, node, node_labels, plan))
-            return name_in_pod(pod, choice->claim);
+            return name_in_pod(pod, choice->pvc);
     }
     return NULL;
 }

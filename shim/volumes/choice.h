@@ -5,7 +5,7 @@
 #include "shim/volumes/objects.h"
 
 struct volume_choice {
-    struct claim *claim;
+    struct pvc *pvc;
     struct volume *volume; /* NULL to have one provisioned. */
 };
 
@@ -17,6 +17,5 @@ atom_t volume_plan_make(const struct shim *shim, const struct pod *pod, atom_t n
                         const labels_t *node_labels, volume_plan_t *plan);
 void volume_plan_clear(volume_plan_t *plan);
 bool volume_reaches(const struct volume *volume, const labels_t *node_labels);
-struct claim *claim_of(const struct shim *shim, const struct pod *pod,
-                       const struct pod_claim *wanted);
-const struct storage_class *claim_class(const struct shim *shim, const struct claim *claim);
+struct pvc *pvc_of(const struct shim *shim, const struct pod *pod, const struct pod_pvc *wanted);
+const struct storage_class *pvc_class(const struct shim *shim, const struct pvc *pvc);

@@ -48,9 +48,9 @@ static void touch_followers(struct shim *shim, const struct map *followers, cons
 }
 
 /* More volumes may be had, so pods that lack one look again. */
-static void touch_choosy(struct shim *shim)
+static void touch_pods_with_unbound_pvcs(struct shim *shim)
 {
-    LIST_EACH (pod, &shim->choosy_pods, struct pod, choosy)
+    LIST_EACH (pod, &shim->pods_with_unbound_pvcs, struct pod, with_unbound_pvcs)
         touch(shim, &pod->object);
 }
 
@@ -67,39 +67,38 @@ static void follow_volume(struct shim *shim, struct object *object, atom_t *foll
     atom_assign(followed, volume);
 }
 
-static void read_claim(const struct reading *reading, void *facts)
+static void read_pvc(const struct reading *reading, void *facts)
 {
-    claim_spec_read(reading->faults, reading->object, facts);
+    pvc_spec_read(reading->faults, reading->object, facts);
 }
 
-static void clear_claim(void *facts)
+static void clear_pvc(void *facts)
 {
-    claim_spec_clear(facts);
+    pvc_spec_clear(facts);
 }
 
-void claim_forget_choice(struct shim *shim, struct claim *claim)
+void pvc_forget_choice(struct shim *shim, struct pvc *pvc)
 {
-    struct volume *volume = store_find(&shim->store, KIND_VOLUME, NULL, claim->chosen_volume);
-    if (volume && atom_assign(&volume->promised_to, NULL) && !volume->facts.claim &&
-        !claim->facts.bound)
-        touch_choosy(shim);
-    atom_assign(&claim->chosen_node, NULL);
-    atom_assign(&claim->chosen_volume, NULL);
-    claim->choice_sent = claim->choice_seen = false;
+    struct volume *volume = store_find(&shim->store, KIND_VOLUME, NULL, pvc->chosen_volume);
+    if (volume && atom_assign(&volume->promised_to, NULL) && !volume->facts.pvc &&
+        !pvc->facts.bound)
+        touch_pods_with_unbound_pvcs(shim);
+    atom_assign(&pvc->chosen_node, NULL);
+    atom_assign(&pvc->chosen_volume, NULL);
+    pvc->choice_sent = pvc->choice_seen = false;
 }
 
-static void apply_claim(struct shim *shim, struct object *object)
+static void apply_pvc(struct shim *shim, struct object *object)
 {
-    struct claim *claim = (struct claim *)object;
-    claim->choice_seen |= claim->chosen_node && claim->facts.selected_node == claim->chosen_node;
-    if (object->gone || claim->facts.bound)
-        claim_forget_choice(shim, claim);
-    follow_volume(shim, object, &claim->followed, claim->facts.volume);
-    touch_followers(shim, &shim->claim_users, object->key);
+    struct pvc *pvc = (struct pvc *)object;
+    pvc->choice_seen |= pvc->chosen_node && pvc->facts.selected_node == pvc->chosen_node;
+    if (object->gone || pvc->facts.bound)
+        pvc_forget_choice(shim, pvc);
+    follow_volume(shim, object, &pvc->followed, pvc->facts.volume);
+    touch_followers(shim, &shim->pvc_users, object->key);
 }
 
-const struct handler claim_handler = {HANDLER_OF(struct claim), read_claim, clear_claim,
-                                      apply_claim};
+const struct handler pvc_handler = {HANDLER_OF(struct pvc), read_pvc, clear_pvc, apply_pvc};
 
 static void read_volume(const struct reading *reading, void *facts)
 {
@@ -119,13 +118,13 @@ static void apply_volume(struct shim *shim, struct object *object)
         list_remove(&volume->free);
     else
         list_append(&shim->free_volumes, &volume->free);
-    if (volume->free.list && !facts->claim)
-        touch_choosy(shim);
+    if (volume->free.list && !facts->pvc)
+        touch_pods_with_unbound_pvcs(shim);
     touch_followers(shim, &shim->volume_users, object->name);
-    if (facts->claim)
-        touch_followers(shim, &shim->claim_users, facts->claim);
+    if (facts->pvc)
+        touch_followers(shim, &shim->pvc_users, facts->pvc);
     if (volume->promised_to)
-        touch_followers(shim, &shim->claim_users, volume->promised_to);
+        touch_followers(shim, &shim->pvc_users, volume->promised_to);
     if (object->gone)
         atom_drop(volume->promised_to);
 }
@@ -133,9 +132,9 @@ static void apply_volume(struct shim *shim, struct object *object)
 const struct handler volume_handler = {HANDLER_OF(struct volume), read_volume, clear_volume,
                                        apply_volume};
 
-static void apply_to_choosy(struct shim *shim, struct object *object UNUSED)
+static void apply_to_pods_with_unbound_pvcs(struct shim *shim, struct object *object UNUSED)
 {
-    touch_choosy(shim);
+    touch_pods_with_unbound_pvcs(shim);
 }
 
 static void read_storage_class(const struct reading *reading, void *facts)
@@ -164,7 +163,7 @@ static void clear_storage_class(void *facts)
 }
 
 const struct handler storage_class_handler = {HANDLER_OF(struct storage_class), read_storage_class,
-                                              clear_storage_class, apply_to_choosy};
+                                              clear_storage_class, apply_to_pods_with_unbound_pvcs};
 
 static void read_csi_driver(const struct reading *reading, void *facts)
 {
@@ -178,12 +177,12 @@ static void apply_csi_driver(struct shim *shim, struct object *object)
 {
     struct csi_driver *driver = (struct csi_driver *)object;
     bool is_required = !object->gone && driver->facts.must_be_installed;
-    touch_choosy(shim);
+    touch_pods_with_unbound_pvcs(shim);
     if (is_required == driver->is_required)
         return;
     driver->is_required = is_required;
-    MAP_EACH (following, &shim->claim_users, struct following)
-        touch_followers(shim, &shim->claim_users, following->key);
+    MAP_EACH (following, &shim->pvc_users, struct following)
+        touch_followers(shim, &shim->pvc_users, following->key);
 }
 
 const struct handler csi_driver_handler = {HANDLER_OF(struct csi_driver), read_csi_driver,
@@ -207,7 +206,7 @@ static void clear_csi_capacity(void *facts)
 }
 
 const struct handler csi_capacity_handler = {HANDLER_OF(struct csi_capacity), read_csi_capacity,
-                                             clear_csi_capacity, apply_to_choosy};
+                                             clear_csi_capacity, apply_to_pods_with_unbound_pvcs};
 
 /* A volume stays attached for a while after its pod has gone, and takes a place all that time. The
  * core sees it as another scheduler's pod that needs nothing else. */

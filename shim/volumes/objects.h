@@ -4,9 +4,9 @@
 #include "base/k8s/volume.h"
 #include "shim/store/pod.h"
 
-struct claim {
+struct pvc {
     struct object object;
-    struct claim_spec facts;
+    struct pvc_spec facts;
     /* What we chose for it, until the watch shows it bound; both NULL if we chose nothing. */
     atom_t chosen_node, chosen_volume;
     bool choice_sent, choice_seen; /* The latter once the claim has carried our node. */
@@ -48,7 +48,7 @@ struct csi_capacity {
     } facts;
 };
 
-void claim_forget_choice(struct shim *shim, struct claim *claim);
+void pvc_forget_choice(struct shim *shim, struct pvc *pvc);
 
 /* Has the object applied again when the claim or volume with this key changes. */
 void storage_follow(struct map *followers, const char *key, struct object *object);

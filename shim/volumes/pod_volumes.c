@@ -4,12 +4,12 @@
 #include "shim/volumes/choice.h"
 
 static const char *obstacle_of(const struct shim *shim, const struct pod *pod,
-                               const struct pod_claim *wanted, const struct claim *claim)
+                               const struct pod_pvc *wanted, const struct pvc *pvc)
 {
-    if (!claim)
+    if (!pvc)
         return wanted->ephemeral ? "has yet to be created" : "does not exist";
-    const struct claim_spec *spec = &claim->facts;
-    if (claim->object.fault)
+    const struct pvc_spec *spec = &pvc->facts;
+    if (pvc->object.fault)
         return "cannot be read";
     if (spec->terms.terminating || spec->lost)
         return spec->lost ? "has lost its volume" : "is being deleted";
@@ -19,7 +19,7 @@ static const char *obstacle_of(const struct shim *shim, const struct pod *pod,
         return store_find(&shim->store, KIND_VOLUME, NULL, spec->volume)
                    ? NULL
                    : "is bound to a volume that does not exist";
-    const struct storage_class *class = claim_class(shim, claim);
+    const struct storage_class *class = pvc_class(shim, pvc);
     if (!class && *spec->terms.class)
         return "names a storage class that does not exist";
     return class && class->facts.waits_for_consumer && !spec->volume ? NULL : "is not bound yet";
@@ -45,16 +45,16 @@ static void add_required_drivers(const struct shim *shim, struct storage *draft)
 }
 
 /* True if the claim's volume can be on some nodes only. */
-static bool add_claim(const struct shim *shim, const struct claim *claim, struct storage *draft)
+static bool add_pvc(const struct shim *shim, const struct pvc *pvc, struct storage *draft)
 {
-    const struct volume *volume = store_find(&shim->store, KIND_VOLUME, NULL, claim->facts.volume);
-    const struct storage_class *class = claim_class(shim, claim);
-    if (claim->facts.terms.access_modes & ACCESS_ONCE_POD)
-        atoms_add(&draft->exclusive_pvcs, claim->object.key);
+    const struct volume *volume = store_find(&shim->store, KIND_VOLUME, NULL, pvc->facts.volume);
+    const struct storage_class *class = pvc_class(shim, pvc);
+    if (pvc->facts.terms.access_modes & ACCESS_ONCE_POD)
+        atoms_add(&draft->exclusive_pvcs, pvc->object.key);
     if (volume && volume->facts.driver)
         add_attachment(draft, volume->facts.driver, volume->facts.handle);
     else if (!volume && class)
-        add_attachment(draft, volume_driver_of(class->facts.provisioner), claim->object.key);
+        add_attachment(draft, volume_driver_of(class->facts.provisioner), pvc->object.key);
     return !volume || volume->object.fault || volume->facts.nodes.count ||
            volume->facts.zones.requirements.count;
 }
@@ -68,11 +68,11 @@ static atom_t find_volumes(const void *context, const labels_t *node_labels, ato
 
 static void return_volumes(const struct pod *pod)
 {
-    VEC_EACH (wanted, &pod->facts.claims) {
-        struct claim *claim = claim_of(pod->shim, pod, wanted);
-        if (claim && claim->borrowed) {
-            atom_assign(&claim->borrowed->promised_to, NULL);
-            claim->borrowed = NULL;
+    VEC_EACH (wanted, &pod->facts.pvcs) {
+        struct pvc *pvc = pvc_of(pod->shim, pod, wanted);
+        if (pvc && pvc->borrowed) {
+            atom_assign(&pvc->borrowed->promised_to, NULL);
+            pvc->borrowed = NULL;
         }
     }
 }
@@ -89,42 +89,42 @@ static void borrow_volumes(const void *context, const labels_t *node_labels, ato
     volume_plan_make(pod->shim, pod, node, node_labels, &plan);
     VEC_EACH (choice, &plan) {
         if (choice->volume && !choice->volume->promised_to) {
-            atom_assign(&choice->volume->promised_to, choice->claim->object.key);
-            choice->claim->borrowed = choice->volume;
+            atom_assign(&choice->volume->promised_to, choice->pvc->object.key);
+            choice->pvc->borrowed = choice->volume;
         }
     }
 }
 
-static void follow_claims(struct shim *shim, struct pod *pod,
-                          void (*change)(struct map *followers, const char *key,
-                                         struct object *object))
+static void follow_pvcs(struct shim *shim, struct pod *pod,
+                        void (*change)(struct map *followers, const char *key,
+                                       struct object *object))
 {
-    VEC_EACH (claim, &pod->facts.claims) {
-        SCOPED_TEXT char *key = object_key(pod->object.namespace, claim->name);
-        change(&shim->claim_users, key, &pod->object);
+    VEC_EACH (pvc, &pod->facts.pvcs) {
+        SCOPED_TEXT char *key = object_key(pod->object.namespace, pvc->name);
+        change(&shim->pvc_users, key, &pod->object);
     }
 }
 
-void storage_refresh(struct shim *shim, struct pod *pod)
+void pod_volumes_refresh(struct shim *shim, struct pod *pod)
 {
-    if (!pod->facts.claims.count || (pod->storage && !pod->storage_stale))
+    if (!pod->facts.pvcs.count || (pod->storage && !pod->storage_stale))
         return;
     if (!pod->storage)
-        follow_claims(shim, pod, storage_follow);
+        follow_pvcs(shim, pod, storage_follow);
     pod->shim = shim;
     pod->storage_stale = false;
     struct storage draft = {0};
-    bool local = false, choosy = false;
-    VEC_EACH (wanted, &pod->facts.claims) {
-        const struct claim *claim = claim_of(shim, pod, wanted);
-        const char *obstacle = obstacle_of(shim, pod, wanted, claim);
+    bool local = false, with_unbound_pvcs = false;
+    VEC_EACH (wanted, &pod->facts.pvcs) {
+        const struct pvc *pvc = pvc_of(shim, pod, wanted);
+        const char *obstacle = obstacle_of(shim, pod, wanted, pvc);
         if (obstacle && !draft.obstacle) {
             SCOPED_TEXT char *text = xasprintf("%s, which %s", wanted->name, obstacle);
             draft.obstacle = atom_new(text);
         }
-        if (claim) {
-            local |= add_claim(shim, claim, &draft);
-            choosy |= !claim->facts.bound;
+        if (pvc) {
+            local |= add_pvc(shim, pvc, &draft);
+            with_unbound_pvcs |= !pvc->facts.bound;
         }
     }
     add_required_drivers(shim, &draft);
@@ -135,117 +135,116 @@ void storage_refresh(struct shim *shim, struct pod *pod)
         draft.context = pod;
         draft.version = ++shim->storage_version;
     }
-    if (choosy && !pod->facts.node)
-        list_append(&shim->choosy_pods, &pod->choosy);
+    if (with_unbound_pvcs && !pod->facts.node)
+        list_append(&shim->pods_with_unbound_pvcs, &pod->with_unbound_pvcs);
     else
-        list_remove(&pod->choosy);
+        list_remove(&pod->with_unbound_pvcs);
     struct storage *old = pod->storage;
     pod->storage = storage_intern(&shim->store.sharing.requirements, &draft);
     storage_drop(old);
 }
 
-void storage_release(struct shim *shim, struct pod *pod)
+void pod_volumes_release(struct shim *shim, struct pod *pod)
 {
     if (pod->storage)
-        follow_claims(shim, pod, storage_unfollow);
-    list_remove(&pod->choosy);
+        follow_pvcs(shim, pod, storage_unfollow);
+    list_remove(&pod->with_unbound_pvcs);
     storage_drop(pod->storage);
     pod->storage = NULL;
 }
 
-bool storage_reserve(struct shim *shim, struct pod *pod)
+bool pod_volumes_reserve(struct shim *shim, struct pod *pod)
 {
-    if (!pod->choosy.list)
+    if (!pod->with_unbound_pvcs.list)
         return false;
     SCOPED(volume_plan_clear) volume_plan_t plan = {0};
     volume_plan_make(shim, pod, pod->chosen_node, core_node_labels(shim->core, pod->chosen_node),
                      &plan);
     VEC_EACH (choice, &plan) {
-        atom_assign(&choice->claim->chosen_node, pod->chosen_node);
+        atom_assign(&choice->pvc->chosen_node, pod->chosen_node);
         if (choice->volume) {
-            atom_assign(&choice->claim->chosen_volume, choice->volume->object.name);
-            atom_assign(&choice->volume->promised_to, choice->claim->object.key);
+            atom_assign(&choice->pvc->chosen_volume, choice->volume->object.name);
+            atom_assign(&choice->volume->promised_to, choice->pvc->object.key);
         }
     }
     return true;
 }
 
-static void request_volume(struct shim *shim, struct pod *pod, const struct claim *claim,
+static void request_volume(struct shim *shim, struct pod *pod, const struct pvc *pvc,
                            const struct volume *volume, reply_handler *on_reply)
 {
     SCOPED_TREE struct tree *patch = outbox_new_patch(&volume->object);
-    if (!volume->facts.claim)
+    if (!volume->facts.pvc)
         tree_add_text(tree_ensure(patch, "metadata.annotations", TREE_MAP),
                       "pv.kubernetes.io/bound-by-controller", "yes");
     struct tree *reference = tree_ensure(patch, "spec.claimRef", TREE_MAP);
-    tree_add_text(reference, "apiVersion", kinds[KIND_CLAIM].api_version);
-    tree_add_text(reference, "kind", kinds[KIND_CLAIM].name);
-    tree_add_text(reference, "namespace", claim->object.namespace);
-    tree_add_text(reference, "name", claim->object.name);
-    tree_add_text(reference, "uid", claim->object.uid);
+    tree_add_text(reference, "apiVersion", kinds[KIND_PVC].api_version);
+    tree_add_text(reference, "kind", kinds[KIND_PVC].name);
+    tree_add_text(reference, "namespace", pvc->object.namespace);
+    tree_add_text(reference, "name", pvc->object.name);
+    tree_add_text(reference, "uid", pvc->object.uid);
     outbox_send(shim, VERB_PATCH, &volume->object, NULL, patch, &pod->object, on_reply);
 }
 
-void storage_request(struct shim *shim, struct pod *pod, reply_handler *on_reply)
+void pod_volumes_request(struct shim *shim, struct pod *pod, reply_handler *on_reply)
 {
-    VEC_EACH (wanted, &pod->facts.claims) {
-        struct claim *claim = claim_of(shim, pod, wanted);
+    VEC_EACH (wanted, &pod->facts.pvcs) {
+        struct pvc *pvc = pvc_of(shim, pod, wanted);
         /* Pods that share a claim ask once. */
-        if (!claim || !claim->chosen_node || claim->choice_sent)
+        if (!pvc || !pvc->chosen_node || pvc->choice_sent)
             continue;
-        claim->choice_sent = true;
+        pvc->choice_sent = true;
         const struct volume *volume =
-            store_find(&shim->store, KIND_VOLUME, NULL, claim->chosen_volume);
-        if (volume && !volume->facts.claim_uid) {
-            request_volume(shim, pod, claim, volume, on_reply);
-        } else if (!claim->chosen_volume && !claim->facts.selected_node) {
-            SCOPED_TREE struct tree *patch = outbox_new_patch(&claim->object);
+            store_find(&shim->store, KIND_VOLUME, NULL, pvc->chosen_volume);
+        if (volume && !volume->facts.pvc_uid) {
+            request_volume(shim, pod, pvc, volume, on_reply);
+        } else if (!pvc->chosen_volume && !pvc->facts.selected_node) {
+            SCOPED_TREE struct tree *patch = outbox_new_patch(&pvc->object);
             tree_add_text(tree_ensure(patch, "metadata.annotations", TREE_MAP), SELECTED_NODE,
-                          claim->chosen_node);
-            outbox_send(shim, VERB_PATCH, &claim->object, NULL, patch, &pod->object, on_reply);
+                          pvc->chosen_node);
+            outbox_send(shim, VERB_PATCH, &pvc->object, NULL, patch, &pod->object, on_reply);
         } else {
-            claim->choice_seen = !claim->chosen_volume;
+            pvc->choice_seen = !pvc->chosen_volume;
         }
     }
 }
 
-void storage_unreserve(struct shim *shim, struct pod *pod)
+void pod_volumes_unreserve(struct shim *shim, struct pod *pod)
 {
-    VEC_EACH (wanted, &pod->facts.claims) {
-        struct claim *claim = claim_of(shim, pod, wanted);
-        if (claim && claim->chosen_node) {
-            claim_forget_choice(shim, claim);
-            store_touch(&shim->store, &claim->object);
+    VEC_EACH (wanted, &pod->facts.pvcs) {
+        struct pvc *pvc = pvc_of(shim, pod, wanted);
+        if (pvc && pvc->chosen_node) {
+            pvc_forget_choice(shim, pvc);
+            store_touch(&shim->store, &pvc->object);
         }
     }
 }
 
-static bool choice_stands(const struct shim *shim, const struct claim *claim)
+static bool choice_stands(const struct shim *shim, const struct pvc *pvc)
 {
-    if (!claim->chosen_volume)
-        return claim->chosen_node &&
-               (!claim->choice_seen || claim->facts.selected_node == claim->chosen_node);
-    const struct volume *volume = store_find(&shim->store, KIND_VOLUME, NULL, claim->chosen_volume);
-    return volume && (!volume->facts.claim || text_equal(volume->facts.claim, claim->object.key));
+    if (!pvc->chosen_volume)
+        return pvc->chosen_node &&
+               (!pvc->choice_seen || pvc->facts.selected_node == pvc->chosen_node);
+    const struct volume *volume = store_find(&shim->store, KIND_VOLUME, NULL, pvc->chosen_volume);
+    return volume && (!volume->facts.pvc || text_equal(volume->facts.pvc, pvc->object.key));
 }
 
-enum volume_progress storage_progress(const struct shim *shim, const struct pod *pod,
-                                      struct error *err)
+enum volume_progress pod_volumes_progress(const struct shim *shim, const struct pod *pod,
+                                          struct error *err)
 {
     const labels_t *labels = core_node_labels(shim->core, pod->chosen_node);
     enum volume_progress progress = VOLUMES_BOUND;
-    VEC_EACH (wanted, &pod->facts.claims) {
-        const struct claim *claim = claim_of(shim, pod, wanted);
+    VEC_EACH (wanted, &pod->facts.pvcs) {
+        const struct pvc *pvc = pvc_of(shim, pod, wanted);
         const struct volume *volume =
-            claim && claim->facts.bound
-                ? store_find(&shim->store, KIND_VOLUME, NULL, claim->facts.volume)
-                : NULL;
+            pvc && pvc->facts.bound ? store_find(&shim->store, KIND_VOLUME, NULL, pvc->facts.volume)
+                                    : NULL;
         const char *problem = NULL;
-        if (!claim || claim->facts.terms.terminating)
+        if (!pvc || pvc->facts.terms.terminating)
             problem = "was deleted";
         else if (!labels || (volume && !volume_reaches(volume, labels)))
             problem = "has no volume that the node can reach";
-        else if (!claim->facts.bound && !claim->facts.volume && !choice_stands(shim, claim))
+        else if (!pvc->facts.bound && !pvc->facts.volume && !choice_stands(shim, pvc))
             problem = "could not get its volume there";
         if (problem) {
             error_format(err, "claim %s %s", wanted->name, problem);

@@ -5,16 +5,16 @@
 #include "shim/store/pod.h"
 
 /* Brings `pod->storage` up to date. */
-void storage_refresh(struct shim *shim, struct pod *pod);
-void storage_release(struct shim *shim, struct pod *pod);
+void pod_volumes_refresh(struct shim *shim, struct pod *pod);
+void pod_volumes_release(struct shim *shim, struct pod *pod);
 
 /* Chooses a volume, or the provisioner, for each unbound claim on the pod's chosen node, so that
  * the next decision cannot take the same. False if all are bound already. */
-bool storage_reserve(struct shim *shim, struct pod *pod);
+bool pod_volumes_reserve(struct shim *shim, struct pod *pod);
 /* Writes those choices. `on_reply` is called with the pod for each write. */
-void storage_request(struct shim *shim, struct pod *pod, reply_handler *on_reply);
-void storage_unreserve(struct shim *shim, struct pod *pod);
+void pod_volumes_request(struct shim *shim, struct pod *pod, reply_handler *on_reply);
+void pod_volumes_unreserve(struct shim *shim, struct pod *pod);
 
 enum volume_progress { VOLUMES_PENDING, VOLUMES_BOUND, VOLUMES_FAILED };
-enum volume_progress storage_progress(const struct shim *shim, const struct pod *pod,
-                                      struct error *err);
+enum volume_progress pod_volumes_progress(const struct shim *shim, const struct pod *pod,
+                                          struct error *err);

@@ -13,23 +13,23 @@ enum { INSTANTS_MAX = 12, EXPLAINED_MAX = 2, WRITES_MAX = 64, STEPS_MAX = 3 };
 
 static void explain_some(const struct simulation *simulation)
 {
-    struct asker asker = {simulation->shim, &(struct audience){.sees_all = true},
-                          simulation->now_ms};
+    struct explain_query query = {simulation->shim, &(struct visibility){.sees_all = true},
+                                  simulation->now_ms};
     const struct sim_history *history = sim_history(simulation->sim);
     if (!shim_is_ready(simulation->shim))
         return;
     for (size_t i = 0; i < MIN(history->pods.count, EXPLAINED_MAX); i++) {
         struct pod_row row =
             simulation_pod(simulation, history->pods.items[i ? history->pods.count - i : 0]);
-        tree_free(explain_pod(&asker, row.pod->namespace, row.pod->name));
+        tree_free(explain_pod(&query, row.pod->namespace, row.pod->name));
         if (row.application)
-            tree_free(explain_application(&asker, row.pod->namespace, row.application));
+            tree_free(explain_application(&query, row.pod->namespace, row.application));
         if (row.queue)
-            tree_free(explain_queue(&asker, row.queue));
+            tree_free(explain_queue(&query, row.queue));
         if (row.pod->node)
-            tree_free(explain_node(&asker, row.pod->node));
+            tree_free(explain_node(&query, row.pod->node));
     }
-    tree_free(explain_rebalance(&asker));
+    tree_free(explain_rebalance(&query));
 }
 
 void fuzz_manifests(const char *text, size_t size)

@@ -68,10 +68,10 @@ static bool ask(struct simulation *simulation, const char *text, size_t size, bo
     SCOPED(call_clear) struct call call;
     call_init(&call, text_or(target, ""));
     buffer_append(&call.body, text + body_at, size - body_at);
-    call.audience.sees_all = !rest;
+    call.visibility.sees_all = !rest;
     atom_t namespace = atom_new(rest);
     if (namespace)
-        audience_add(&call.audience, namespace);
+        visibility_add(&call.visibility, namespace);
     atom_drop(namespace);
     if (call_route(&call, &router, method)) {
         if (call.route->flags & ROUTE_ON_COPY && !may_change)

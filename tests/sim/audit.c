@@ -34,7 +34,7 @@ void audit_knowledge(const struct network *network, const struct shim *shim)
             audit_running(copy, pod->info);
         else if (pod->info && (is_finished(copy->tree) || (pod->info->node && !pod->binding)))
             violation("%s takes room that it does not have", copy->key);
-        asks += (pod->info != NULL) + (pod->plans.nominee != NULL);
+        asks += (pod->info != NULL) + (pod->plans.nominated_info != NULL);
     }
     LIST_EACH (info, &shim->core->topology.groups.pods, struct pod_info, enrolled)
         asks -= !info->is_reservation && info->namespace;
@@ -85,7 +85,7 @@ static void audit_waiter(const struct network *network, const struct shim *shim,
         words_find(WORDS("QueueMismatch", "ApplicationRejected", "ApplicationNotFound",
                          "Unsupported", "WaitingInLine", "OverQuota"),
                    reason) >= 0;
-    if (pod->binding || pod->bids || (!pod->info && !is_refused))
+    if (pod->binding || pod->in_prefer_wait || (!pod->info && !is_refused))
         violation("%s is stuck as %s", copy->key, reason);
     if (annotation(copy->tree, "test/gang") && pod->info && shim->policy->core.gang_recovery_ms)
         audit_gang(network, copy->tree);

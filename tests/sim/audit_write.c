@@ -55,7 +55,7 @@ static void audit_volumes(const struct network *network, const struct tree *pod,
 {
     TREE_EACH (wanted, tree_at(pod, "spec.volumes")) {
         const struct object_copy *claim =
-            network_find(network, KIND_CLAIM, tree_text_at(pod, "metadata.namespace"),
+            network_find(network, KIND_PVC, tree_text_at(pod, "metadata.namespace"),
                          tree_text_at(wanted, "persistentVolumeClaim.claimName"));
         const struct object_copy *volume =
             claim ? network_find(network, KIND_VOLUME, NULL,

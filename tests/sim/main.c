@@ -131,7 +131,7 @@ static void check_nothing_was_overlooked(struct trial *trial)
     const struct sim_history *history = sim_history(trial->network.sim);
     size_t done = history->actions.count;
     SCOPED_TREE struct tree *queues = tree_add_map(NULL, NULL);
-    shim_each_pod(trial->shim, &(struct audience){.sees_all = true}, note_queue, queues);
+    shim_each_pod(trial->shim, &(struct visibility){.sees_all = true}, note_queue, queues);
     /* Any sooner, a service's new pod would pass for a replacement. */
     trial->network.now_ms =
         MAX(trial->network.now_ms + 2 * REPLACEMENT_MS, SIM_EPOCH_MS + STORM_MS);

@@ -275,7 +275,7 @@ static void a_pod_keeps_its_claims_whatever_the_server_says_later(void)
     put_pod(&stage, "a", "", "");
     EXPECT_WITHIN(&stage, 0, "");
     deliver(&stage, KIND_VOLUME, "v", "", "spec: {}", false);
-    deliver(&stage, KIND_CLAIM, "c", "annotations: {pv.kubernetes.io/bind-completed: 'yes'}",
+    deliver(&stage, KIND_PVC, "c", "annotations: {pv.kubernetes.io/bind-completed: 'yes'}",
             "spec: {volumeName: v}", false);
     EXPECT_WITHIN(&stage, 0, "a>n1@ns ");
 }

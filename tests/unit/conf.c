@@ -207,11 +207,11 @@ static void rules_lead_where_they_should(void)
             continue;
         struct core *core = core_new();
         core_set_policy(core, &policy->core);
-        struct applicant applicant = {&who,          names.items[0],    names.items[1],
-                                      &labels,       &namespace_labels, "root.labs",
-                                      row->requested};
+        struct placement_input input = {&who,          names.items[0],    names.items[1],
+                                        &labels,       &namespace_labels, "root.labs",
+                                        row->requested};
         struct error err = {""};
-        SCOPED_TEXT char *queue = placement_choose(&policy->placement, core, &applicant, &err);
+        SCOPED_TEXT char *queue = placement_choose(&policy->placement, core, &input, &err);
         CHECK_ROW(row->text, text_equal(queue, row->queue));
         CHECK_HAS(err.text, text_or(row->refusal, ""));
         core_free(core);

@@ -149,30 +149,30 @@ static void timers_due_together_fire_as_they_were_set(void)
     timers_clear(&timers);
 }
 
-static void a_shelf_gives_back_what_it_was_given(void)
+static void a_packed_store_gives_back_what_it_was_given(void)
 {
     enum { COUNT = 100 };
     static const char text[] = "a: {b: [1, true, ~, {}], n: %d}\n\nc:\n  d:\n    e: |\n      x\n";
-    struct shelf shelf = {0};
-    struct shelved each[COUNT] = {0};
+    struct packed_store packed_store = {0};
+    struct packed_tree each[COUNT] = {0};
     for (int i = 0; i < COUNT; i++)
-        shelved_put(&each[i], &shelf, parse_yaml(text, i));
-    shelf_tidy(&shelf);
-    CHECK(!each[0].tree && shelf.branches.count == 2);
-    tree_set_text(shelved_tree(&each[0]), "changed", "yes");
+        packed_tree_put(&each[i], &packed_store, parse_yaml(text, i));
+    packed_store_compact(&packed_store);
+    CHECK(!each[0].tree && packed_store.branches.count == 2);
+    tree_set_text(packed_tree_get(&each[0]), "changed", "yes");
     for (int i = 1; i < COUNT; i++) {
         SCOPED_TREE struct tree *expected = parse_yaml(text, i);
-        const struct tree *tree = shelved_tree(&each[i]), *block = tree_at(tree, "c.d.e");
+        const struct tree *tree = packed_tree_get(&each[i]), *block = tree_at(tree, "c.d.e");
         CHECK(tree_hash(tree) == tree_hash(expected) && tree_count(tree_at(tree, "a.b")) == 4);
         CHECK(block->line == 5 && block->is_block);
-        shelf_tidy(&shelf);
+        packed_store_compact(&packed_store);
     }
     CHECK(!each[0].tree);
-    CHECK_TEXT(tree_text_at(shelved_tree(&each[0]), "changed"), "yes");
+    CHECK_TEXT(tree_text_at(packed_tree_get(&each[0]), "changed"), "yes");
     EACH_ROW(one, each)
-    shelved_clear(one);
-    CHECK(!shelf.branches.count && !shelf.open.count);
-    shelf_clear(&shelf);
+    packed_tree_clear(one);
+    CHECK(!packed_store.branches.count && !packed_store.open.count);
+    packed_store_clear(&packed_store);
 }
 
 static void equal_labels_are_shared_while_any_holds_them(void)
@@ -226,7 +226,7 @@ CU_TestInfo container_tests[] = {
     TEST(ordered_set_is_sorted_and_stable),
     TEST(timers_fire_in_order_and_only_when_due),
     TEST(timers_due_together_fire_as_they_were_set),
-    TEST(a_shelf_gives_back_what_it_was_given),
+    TEST(a_packed_store_gives_back_what_it_was_given),
     TEST(equal_labels_are_shared_while_any_holds_them),
     CU_TEST_INFO_NULL,
 };

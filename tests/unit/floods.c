@@ -1,7 +1,7 @@
 /* One sender's flood of Events, statuses or tokens, beside someone who must not notice. */
 #include "shim/store/state.h"
 #include "tests/unit/unit.h"
-#include "web/gate.h"
+#include "web/authorizer.h"
 
 enum { EVENTS_MAX = 200000, TOKENS_MAX = 512, REVIEWS_MAX = 16 };
 
@@ -93,7 +93,7 @@ struct review {
 };
 
 struct desk {
-    struct gate *gate;
+    struct authorizer *authorizer;
     VEC(struct review) open;
     size_t tokens_reviewed;
 };
@@ -120,7 +120,7 @@ static void answer_reviews(struct desk *desk)
 
 static void close_desk(struct desk *desk)
 {
-    gate_free(desk->gate);
+    authorizer_free(desk->authorizer);
     VEC_CLEAR(&desk->open);
 }
 
@@ -134,7 +134,7 @@ static void knock(struct desk *desk, struct call *call, const char *kind, int nu
     static const struct route route = {.flags = ROUTE_ADMIN};
     SCOPED_TEXT char *token = xasprintf("%s-%d", kind, number);
     *call = (struct call){.route = &route, .token = token, .resume = resume};
-    gate_check(desk->gate, call);
+    authorizer_check(desk->authorizer, call);
 }
 
 static unsigned status_for(struct desk *desk, const char *kind, int number)
@@ -148,7 +148,7 @@ static unsigned status_for(struct desk *desk, const char *kind, int number)
 static void made_up_tokens_push_out_no_good_one(void)
 {
     SCOPED(close_desk) struct desk desk = {0};
-    desk.gate = gate_new(&(struct reviewer){&desk, file_review}, NULL);
+    desk.authorizer = authorizer_new(&(struct reviewer){&desk, file_review}, NULL);
     CHECK(status_for(&desk, "good", 0) == 200);
     for (int i = 0; i < 2 * TOKENS_MAX; i++)
         CHECK(status_for(&desk, "made-up", i) == 401);
@@ -163,7 +163,7 @@ static void made_up_tokens_push_out_no_good_one(void)
 static void too_many_new_tokens_are_refused_at_once(void)
 {
     SCOPED(close_desk) struct desk desk = {0};
-    desk.gate = gate_new(&(struct reviewer){&desk, file_review}, NULL);
+    desk.authorizer = authorizer_new(&(struct reviewer){&desk, file_review}, NULL);
     status_for(&desk, "good", 0);
     struct call calls[REVIEWS_MAX + 2];
     for (int i = 0; i <= REVIEWS_MAX; i++)

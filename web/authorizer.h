@@ -1,5 +1,5 @@
-/* web/gate.h: who is calling, and which namespaces they may see. The API server says both, through
- * a TokenReview and SubjectAccessReviews; its answers are kept for a minute. */
+/* web/authorizer.h: who is calling, and which namespaces they may see. The API server says both,
+ * through a TokenReview and SubjectAccessReviews; its answers are kept for a minute. */
 #pragma once
 
 #include "base/os/loop.h"
@@ -15,10 +15,10 @@ struct reviewer {
                  void *receiver_context);
 };
 
-struct gate;
+struct authorizer;
 
-struct gate *gate_new(const struct reviewer *reviewer, const struct shim *shim);
+struct authorizer *authorizer_new(const struct reviewer *reviewer, const struct shim *shim);
 /* No call may be waiting. NULL is allowed. */
-void gate_free(struct gate *gate);
+void authorizer_free(struct authorizer *authorizer);
 /* Sets the call's audience or refuses it, now or later, and then resumes it. */
-void gate_check(struct gate *gate, struct call *call);
+void authorizer_check(struct authorizer *authorizer, struct call *call);

@@ -1,4 +1,4 @@
-#include "cli/namesakes.h"
+#include "cli/existing_workloads.h"
 
 #include "base/doc/yaml.h"
 #include "base/map.h"
@@ -35,13 +35,13 @@ static void sift(enum kind kind, struct tree *object, void *context)
 {
     struct search *search = context;
     const char *owner = tree_text(tree_get(object_controller(object), "uid"));
-    if (kind != KIND_CLAIM && !(owner && map_get(&search->owners, owner)) &&
+    if (kind != KIND_PVC && !(owner && map_get(&search->owners, owner)) &&
         !tree_get(tree_get(search->here, kinds[kind].name),
                   text_or(tree_text_at(object, "metadata.name"), ""))) {
         tree_free(object);
         return;
     }
-    if (kind != KIND_CLAIM && kind != KIND_POD) {
+    if (kind != KIND_PVC && kind != KIND_POD) {
         atoms_add(&search->uids, text_or(tree_text_at(object, "metadata.uid"), ""));
         map_put(&search->owners, search->uids.items[search->uids.count - 1], search);
     }
@@ -62,15 +62,15 @@ static bool search_namespace(struct search *search, struct client *client, struc
             return false;
     }
     if (search->found[KIND_STATEFUL_SET] &&
-        !client_list(client, KIND_CLAIM, namespace, sift, search, err))
+        !client_list(client, KIND_PVC, namespace, sift, search, err))
         return false;
     return search->uids.count == owners_before ||
            client_list(client, KIND_POD, namespace, sift, search, err);
 }
 
-bool namesakes_fetch(struct client *client, const char *manifests, const char *default_namespace,
-                     const struct audience *audience, object_receiver *receive, void *context,
-                     struct error *err)
+bool existing_workloads_fetch(struct client *client, const char *manifests,
+                              const char *default_namespace, const struct visibility *visibility,
+                              object_receiver *receive, void *context, struct error *err)
 {
     struct search search = {text_or(default_namespace, "default"), tree_add_map(NULL, NULL),
                             .receive = receive, .context = context};
@@ -79,7 +79,7 @@ bool namesakes_fetch(struct client *client, const char *manifests, const char *d
     bool ok = true;
     TREE_EACH (namespace, search.wanted) {
         search.here = namespace;
-        if (ok && audience_sees(audience, namespace->key))
+        if (ok && visibility_includes(visibility, namespace->key))
             ok = search_namespace(&search, client, err);
     }
     tree_free(search.wanted);

@@ -1,4 +1,4 @@
-/* cli/informant.h: whom a command asks: a running monoq, or the end of a simulation. Both answer
+/* cli/backend.h: whom a command asks: a running monoq, or the end of a simulation. Both answer
  * through the same routes. */
 #pragma once
 
@@ -6,8 +6,8 @@
 #include "cli/simulation.h"
 #include "web/site.h"
 
-#define INFORMANT_SYNOPSIS "(--server URL | -f PATH...)"
-#define INFORMANT_HELP                                                                             \
+#define BACKEND_SYNOPSIS "(--server URL | -f PATH...)"
+#define BACKEND_HELP                                                                               \
     "  --server URL       a running monoq, such as http://127.0.0.1:9080\n"                        \
     "  --token TOKEN, --token-file FILE\n"                                                         \
     "                     a Kubernetes token, for a monoq that wants one\n"                        \
@@ -16,9 +16,9 @@
     "  -f PATH            or simulate these files to their end; may be repeated\n"                 \
     "  --until DURATION   with -f, stop after this much simulated time\n"
 
-enum { OPTIONS_OF_INFORMANT = OPTION_SERVER | OPTION_FILE | OPTION_UNTIL | OPTION_OUTPUT };
+enum { OPTIONS_OF_BACKEND = OPTION_SERVER | OPTION_FILE | OPTION_UNTIL | OPTION_OUTPUT };
 
-struct informant {
+struct backend {
     const struct arguments *arguments;
     char *token;
     struct simulation *simulation; /* NULL for a server. */
@@ -27,10 +27,10 @@ struct informant {
 };
 
 /* Says why if it fails. Clear it either way. It must not move. */
-enum exit_status informant_open(struct informant *informant, const struct command *command,
-                                const struct arguments *arguments);
+enum exit_status backend_open(struct backend *backend, const struct command *command,
+                              const struct arguments *arguments);
 /* A POST if there is a body. NULL, after saying why, if there is no good answer. */
-struct tree *informant_ask(struct informant *informant, const char *target, const char *body);
-void informant_clear(struct informant *informant);
+struct tree *backend_request(struct backend *backend, const char *target, const char *body);
+void backend_clear(struct backend *backend);
 
 void print_json(const struct tree *tree);

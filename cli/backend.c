@@ -1,4 +1,4 @@
-#include "cli/informant.h"
+#include "cli/backend.h"
 
 #include <curl/curl.h>
 #include <stdio.h>
@@ -12,9 +12,9 @@
 enum { ANSWER_SIZE_MAX = 256 << 20, TOKEN_SIZE_MAX = 1 << 20, TIMEOUT_S = 120, CONNECT_S = 10 };
 enum { TRIES_FOR_LEADER = 20 };
 
-static enum exit_status read_token(struct informant *informant, const struct command *command)
+static enum exit_status read_token(struct backend *backend, const struct command *command)
 {
-    const struct arguments *arguments = informant->arguments;
+    const struct arguments *arguments = backend->arguments;
     struct error err;
     SCOPED_TEXT char *text = arguments->token_file
                                  ? file_read_text(arguments->token_file, TOKEN_SIZE_MAX, &err)
@@ -23,15 +23,15 @@ static enum exit_status read_token(struct informant *informant, const struct com
         log_say(LOG_ERROR, "%s: %s", arguments->token_file, err.text);
         return EXIT_FAILED;
     }
-    informant->token = text ? xstrdup(text_trim(text)) : NULL;
-    return text && strpbrk(informant->token, "\r\n") ? usage_error(command, "a token is one line")
-                                                     : EXIT_DONE;
+    backend->token = text ? xstrdup(text_trim(text)) : NULL;
+    return text && strpbrk(backend->token, "\r\n") ? usage_error(command, "a token is one line")
+                                                   : EXIT_DONE;
 }
 
-enum exit_status informant_open(struct informant *informant, const struct command *command,
-                                const struct arguments *arguments)
+enum exit_status backend_open(struct backend *backend, const struct command *command,
+                              const struct arguments *arguments)
 {
-    *informant = (struct informant){arguments};
+    *backend = (struct backend){arguments};
     const char *server = arguments->server;
     if (!server == !arguments->files.count)
         return usage_error(command, "%s needs one cluster, as --server URL or as -f PATH",
@@ -40,23 +40,23 @@ enum exit_status informant_open(struct informant *informant, const struct comman
         return usage_error(command, "--server takes a URL like http://127.0.0.1:9080, not %s",
                            server);
     if (server)
-        return read_token(informant, command);
-    informant->simulation = xmalloc(sizeof *informant->simulation);
-    if (!simulation_load(informant->simulation, &arguments->files))
+        return read_token(backend, command);
+    backend->simulation = xmalloc(sizeof *backend->simulation);
+    if (!simulation_load(backend->simulation, &arguments->files))
         return EXIT_FAILED;
-    simulation_run(informant->simulation, arguments->until_ms);
-    informant->site = simulation_site(informant->simulation);
-    site_add_routes(&informant->site, &informant->router);
+    simulation_run(backend->simulation, arguments->until_ms);
+    backend->site = simulation_site(backend->simulation);
+    site_add_routes(&backend->site, &backend->router);
     return EXIT_DONE;
 }
 
-void informant_clear(struct informant *informant)
+void backend_clear(struct backend *backend)
 {
-    if (informant->simulation)
-        simulation_clear(informant->simulation);
-    free(informant->simulation);
-    free(informant->token);
-    router_clear(&informant->router);
+    if (backend->simulation)
+        simulation_clear(backend->simulation);
+    free(backend->simulation);
+    free(backend->token);
+    router_clear(&backend->router);
 }
 
 static size_t receive(char *bytes, size_t size, size_t count, void *context)
@@ -68,24 +68,24 @@ static size_t receive(char *bytes, size_t size, size_t count, void *context)
     return size * count;
 }
 
-static void set_trust(CURL *handle, const struct informant *informant)
+static void set_trust(CURL *handle, const struct backend *backend)
 {
-    if (informant->token) {
+    if (backend->token) {
         curl_easy_setopt(handle, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
-        curl_easy_setopt(handle, CURLOPT_XOAUTH2_BEARER, informant->token);
+        curl_easy_setopt(handle, CURLOPT_XOAUTH2_BEARER, backend->token);
     }
-    if (informant->arguments->authority) {
-        curl_easy_setopt(handle, CURLOPT_CAINFO, informant->arguments->authority);
+    if (backend->arguments->authority) {
+        curl_easy_setopt(handle, CURLOPT_CAINFO, backend->arguments->authority);
         curl_easy_setopt(handle, CURLOPT_CAPATH, NULL);
     }
     if (!getenv("no_proxy") && !getenv("NO_PROXY"))
         curl_easy_setopt(handle, CURLOPT_NOPROXY, "localhost,127.0.0.1,::1");
 }
 
-static bool fetch(const struct informant *informant, const char *target, const char *body,
+static bool fetch(const struct backend *backend, const char *target, const char *body,
                   struct call *call)
 {
-    const char *server = informant->arguments->server;
+    const char *server = backend->arguments->server;
     SCOPED_TEXT char *url =
         xasprintf("%.*s%s", (int)strlen(server) - text_ends(server, "/"), server, target);
     char problem[CURL_ERROR_SIZE] = "";
@@ -99,7 +99,7 @@ static bool fetch(const struct informant *informant, const char *target, const c
     curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_S);
     if (body)
         curl_easy_setopt(handle, CURLOPT_POSTFIELDS, body);
-    set_trust(handle, informant);
+    set_trust(handle, backend);
     CURLcode result = CURLE_OK;
     long status = 0;
     /* A Service picks an instance anew for each connection. */
@@ -118,14 +118,14 @@ static bool fetch(const struct informant *informant, const char *target, const c
     return result == CURLE_OK;
 }
 
-struct tree *informant_ask(struct informant *informant, const char *target, const char *body)
+struct tree *backend_request(struct backend *backend, const char *target, const char *body)
 {
     SCOPED(call_clear) struct call call;
     call_init(&call, target);
-    call.audience.sees_all = true;
-    if (!informant->simulation && !fetch(informant, target, body, &call))
+    call.visibility.sees_all = true;
+    if (!backend->simulation && !fetch(backend, target, body, &call))
         return NULL;
-    if (informant->simulation && call_route(&call, &informant->router, "GET"))
+    if (backend->simulation && call_route(&call, &backend->router, "GET"))
         call.route->handle(&call, call.context);
     struct tree *answer = json_parse_text(call.answer.data);
     if (call.status == 200 && tree_is(answer, TREE_MAP))

@@ -1,4 +1,4 @@
-/* shim/decode/user_info.h: the annotation that says who submitted a pod, and the seal that ties it
+/* shim/decode/stamp.h: the annotation that says who submitted a pod, and the seal that ties it
  * to one template. While the webhook is down, an edit keeps the earlier editor's stamp. The seal
  * then no longer fits, and the stamp is not believed. An admission policy keeps others from
  * changing it. */

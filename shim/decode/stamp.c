@@ -1,4 +1,4 @@
-#include "shim/decode/user_info.h"
+#include "shim/decode/stamp.h"
 
 #include <openssl/sha.h>
 

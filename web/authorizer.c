@@ -1,4 +1,4 @@
-#include "web/gate.h"
+#include "web/authorizer.h"
 
 #include <openssl/sha.h>
 
@@ -20,13 +20,13 @@ enum subject { ABOUT_TOKEN, ABOUT_CLUSTER, ABOUT_METRICS, ABOUT_NAMESPACE };
 /* What is known of one token. */
 struct session {
     unsigned char digest[SHA256_DIGEST_LENGTH];
-    struct gate *gate;
+    struct authorizer *authorizer;
     struct list_link link;
     int64_t expires_ms;
     struct tree *user; /* NULL until the token is found good. */
     bool failed, may_scrape;
-    struct audience audience;
-    struct audience asked; /* The namespaces that have been asked about, or are in `unasked`. */
+    struct visibility visibility;
+    struct visibility asked; /* The namespaces that have been asked about, or are in `unasked`. */
     atoms_t unasked;
     struct list questions, calls;
 };
@@ -38,7 +38,7 @@ struct question {
     atom_t namespace; /* Borrowed from `asked`. */
 };
 
-struct gate {
+struct authorizer {
     struct reviewer reviewer;
     const struct shim *shim;
     struct map by_digest;
@@ -46,48 +46,48 @@ struct gate {
     size_t strangers;
 };
 
-struct gate *gate_new(const struct reviewer *reviewer, const struct shim *shim)
+struct authorizer *authorizer_new(const struct reviewer *reviewer, const struct shim *shim)
 {
-    struct gate *gate = xmalloc(sizeof *gate);
-    *gate = (struct gate){*reviewer, shim};
-    return gate;
+    struct authorizer *authorizer = xmalloc(sizeof *authorizer);
+    *authorizer = (struct authorizer){*reviewer, shim};
+    return authorizer;
 }
 
 static void session_free(struct session *session)
 {
     LIST_EACH (question, &session->questions, struct question, link)
         free(question);
-    map_remove_bytes(&session->gate->by_digest, session->digest, sizeof session->digest);
+    map_remove_bytes(&session->authorizer->by_digest, session->digest, sizeof session->digest);
     list_remove(&session->link);
     tree_free(session->user);
-    audience_clear(&session->audience);
-    audience_clear(&session->asked);
+    visibility_clear(&session->visibility);
+    visibility_clear(&session->asked);
     atoms_clear(&session->unasked);
     free(session);
 }
 
-void gate_free(struct gate *gate)
+void authorizer_free(struct authorizer *authorizer)
 {
-    if (!gate)
+    if (!authorizer)
         return;
-    LIST_EACH (session, &gate->sessions, struct session, link)
+    LIST_EACH (session, &authorizer->sessions, struct session, link)
         session_free(session);
-    map_clear(&gate->by_digest);
-    free(gate);
+    map_clear(&authorizer->by_digest);
+    free(authorizer);
 }
 
-static review_receiver hear;
+static review_receiver on_review;
 
 static void post(struct session *session, enum subject subject, atom_t namespace, struct tree *body)
 {
-    const struct reviewer *reviewer = &session->gate->reviewer;
+    const struct reviewer *reviewer = &session->authorizer->reviewer;
     struct question *question = xmalloc(sizeof *question);
     *question = (struct question){.session = session, .subject = subject, .namespace = namespace};
     list_append(&session->questions, &question->link);
     reviewer->post(reviewer->context,
                    subject == ABOUT_TOKEN ? "/apis/authentication.k8s.io/v1/tokenreviews"
                                           : "/apis/authorization.k8s.io/v1/subjectaccessreviews",
-                   body, hear, question);
+                   body, on_review, question);
     tree_free(body);
 }
 
@@ -114,38 +114,38 @@ static void ask_access(struct session *session, enum subject subject, atom_t nam
 static void note_namespace(atom_t name, void *context)
 {
     struct session *session = context;
-    if (!audience_sees(&session->asked, name)) {
-        audience_add(&session->asked, name);
+    if (!visibility_includes(&session->asked, name)) {
+        visibility_add(&session->asked, name);
         atoms_add(&session->unasked, name);
     }
 }
 
 static void judge(const struct session *session, struct call *call)
 {
-    const struct audience *audience = &session->audience;
+    const struct visibility *visibility = &session->visibility;
     const char *user = text_or(tree_text(tree_get(session->user, "username")), "");
     unsigned flags = call->route->flags;
     if (session->failed)
         call_fail(call, 503, "the API server did not review the token; monoq's log says why");
     else if (!session->user)
         call_fail(call, 401, "the API server does not accept the token");
-    else if (audience->sees_all || (flags & ROUTE_METRICS && session->may_scrape))
-        call->audience.sees_all = true;
+    else if (visibility->sees_all || (flags & ROUTE_METRICS && session->may_scrape))
+        call->visibility.sees_all = true;
     else if (flags & ROUTE_METRICS)
         call_fail(call, 403, "%s may neither get /metrics nor list pods in all namespaces", user);
     else if (flags & ROUTE_ADMIN)
         call_fail(call, 403, "%s may not list pods in all namespaces", user);
-    else if (!audience->namespaces.count)
+    else if (!visibility->namespaces.count)
         call_fail(call, 403, "%s may not list pods in any namespace", user);
     else
-        audience_extend(&call->audience, audience);
+        visibility_extend(&call->visibility, visibility);
 }
 
 static bool wants_namespaces(const struct session *session)
 {
     LIST_EACH (call, &session->calls, struct call, waiting) {
         if (!(call->route->flags & (ROUTE_METRICS | ROUTE_ADMIN)))
-            return session->user && !session->failed && !session->audience.sees_all;
+            return session->user && !session->failed && !session->visibility.sees_all;
     }
     return false;
 }
@@ -154,7 +154,7 @@ static bool wants_namespaces(const struct session *session)
 static void advance(struct session *session)
 {
     if (!session->questions.count && wants_namespaces(session))
-        shim_each_namespace(session->gate->shim, note_namespace, session);
+        shim_each_namespace(session->authorizer->shim, note_namespace, session);
     while (!session->failed && session->unasked.count && session->questions.count < QUESTIONS_MAX) {
         atom_t namespace = session->unasked.items[--session->unasked.count];
         ask_access(session, ABOUT_NAMESPACE, namespace);
@@ -169,9 +169,9 @@ static void advance(struct session *session)
     }
 }
 
-static void hear_token(struct session *session, const struct tree *answer)
+static void on_token(struct session *session, const struct tree *answer)
 {
-    session->gate->strangers--;
+    session->authorizer->strangers--;
     if (text_equal(tree_text_at(answer, "status.authenticated"), "true"))
         session->user = tree_add_copy(NULL, NULL, tree_at(answer, "status.user"));
     session->expires_ms = clock_now_ms() + (session->user ? TRUST_MS : DISTRUST_MS);
@@ -181,19 +181,19 @@ static void hear_token(struct session *session, const struct tree *answer)
     }
 }
 
-static void hear(const struct tree *answer, const char *problem, void *context)
+static void on_review(const struct tree *answer, const char *problem, void *context)
 {
     struct question *question = context;
     struct session *session = question->session;
     bool allowed = text_equal(tree_text_at(answer, "status.allowed"), "true");
     if (question->subject == ABOUT_TOKEN)
-        hear_token(session, answer);
+        on_token(session, answer);
     else if (question->subject == ABOUT_CLUSTER)
-        session->audience.sees_all = allowed;
+        session->visibility.sees_all = allowed;
     else if (question->subject == ABOUT_METRICS)
         session->may_scrape = allowed;
     else if (allowed)
-        audience_add(&session->audience, question->namespace);
+        visibility_add(&session->visibility, question->namespace);
     if (!answer) {
         log_limited(LOG_WARNING, "cannot review a caller's token: %s", problem);
         session->failed = true;
@@ -205,12 +205,12 @@ static void hear(const struct tree *answer, const char *problem, void *context)
 }
 
 /* Refused tokens go first, so that a flood of them does not push out the good ones. */
-static bool make_room(struct gate *gate)
+static bool make_room(struct authorizer *authorizer)
 {
-    if (gate->sessions.count < SESSIONS_MAX)
+    if (authorizer->sessions.count < SESSIONS_MAX)
         return true;
     struct session *leaver = NULL;
-    LIST_EACH (session, &gate->sessions, struct session, link) {
+    LIST_EACH (session, &authorizer->sessions, struct session, link) {
         if (!session->questions.count && (!leaver || (leaver->user && !session->user)))
             leaver = session;
     }
@@ -220,32 +220,33 @@ static bool make_room(struct gate *gate)
 }
 
 /* NULL if too many are under review. */
-static struct session *session_for(struct gate *gate, const char *token)
+static struct session *session_for(struct authorizer *authorizer, const char *token)
 {
     unsigned char digest[SHA256_DIGEST_LENGTH];
     SHA256((const unsigned char *)token, strlen(token), digest);
-    struct session *session = map_get_bytes(&gate->by_digest, digest, sizeof digest);
+    struct session *session = map_get_bytes(&authorizer->by_digest, digest, sizeof digest);
     if (session && (session->questions.count || clock_now_ms() < session->expires_ms))
         return session;
     if (session)
         session_free(session);
-    if (gate->strangers >= STRANGERS_MAX || !make_room(gate))
+    if (authorizer->strangers >= STRANGERS_MAX || !make_room(authorizer))
         return NULL;
     session = xcalloc(1, sizeof *session);
-    session->gate = gate;
-    map_put_bytes(&gate->by_digest, memcpy(session->digest, digest, sizeof digest), sizeof digest,
-                  session);
-    list_append(&gate->sessions, &session->link);
+    session->authorizer = authorizer;
+    map_put_bytes(&authorizer->by_digest, memcpy(session->digest, digest, sizeof digest),
+                  sizeof digest, session);
+    list_append(&authorizer->sessions, &session->link);
     struct tree *body = tree_add_map(NULL, NULL);
     tree_add_text(tree_add_map(body, "spec"), "token", token);
-    gate->strangers++;
+    authorizer->strangers++;
     post(session, ABOUT_TOKEN, NULL, body);
     return session;
 }
 
-void gate_check(struct gate *gate, struct call *call)
+void authorizer_check(struct authorizer *authorizer, struct call *call)
 {
-    struct session *session = text_is_empty(call->token) ? NULL : session_for(gate, call->token);
+    struct session *session =
+        text_is_empty(call->token) ? NULL : session_for(authorizer, call->token);
     if (session) {
         list_append(&session->calls, &call->waiting);
         advance(session);
