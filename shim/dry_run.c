@@ -1,6 +1,6 @@
 #include "shim/dry_run.h"
 
-/* So that the loop gets its turn during a backlog. */
+/* The most writes that may be unanswered, so that the event loop still runs during a backlog. */
 enum { WINDOW = 256 };
 
 static void drop_write(struct cluster *cluster, const struct write *write)

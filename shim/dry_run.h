@@ -9,8 +9,9 @@ struct dry_run {
     VEC(void *) tickets;
 };
 
-/* It keeps the pace of `real`, but has no way to reach it. */
+/* The dry run copies the timings of `real`, but keeps no pointer to it and so cannot write to
+ * it. */
 void dry_run_init(struct dry_run *dry_run, const struct cluster *real);
-/* Answers the writes so far. False if there were none. */
+/* Answers the writes that were made so far. Returns false if there were none. */
 bool dry_run_reply(struct dry_run *dry_run, const struct cluster_listener *listener);
 void dry_run_clear(struct dry_run *dry_run);

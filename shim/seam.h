@@ -1,6 +1,6 @@
-/* shim/seam.h: the one seam. A cluster delivers objects and accepts writes. shim/kube and sim are
- * its two implementations, and everything above is the same code, so a simulation predicts the
- * real run. */
+/* shim/seam.h: the interface between the scheduler and a cluster. A cluster delivers objects and
+ * accepts writes. shim/kube implements it for an API server and sim for a simulation. Everything
+ * above it is the same code, so a simulation predicts the real run. */
 #pragma once
 
 #include "base/doc/tree.h"
@@ -8,7 +8,7 @@
 /* Changes that arrive together are applied in this order, pods last. */
 enum kind {
     KIND_WEBHOOK,
-    KIND_CONFIG_MAP, /* Up to the LocalQueues, these make the policy. */
+    KIND_CONFIG_MAP, /* The kinds from here to KIND_LOCAL_QUEUE make up the policy. */
     KIND_TOPOLOGY,
     KIND_FLAVOR,
     KIND_WORKLOAD_CLASS,
@@ -39,67 +39,71 @@ enum kind {
     KIND_POD,
     KIND_WATCHED_COUNT,
 
-    KIND_EVENT = KIND_WATCHED_COUNT, /* Only written. */
-    KIND_RUNTIME_CLASS,              /* These act through the API server's admission. */
+    KIND_EVENT = KIND_WATCHED_COUNT, /* The kinds from here on are not watched. */
+    KIND_RUNTIME_CLASS,              /* This and the next act through the API server's admission. */
     KIND_LIMIT_RANGE,
-    KIND_NODE_POOL, /* Only in a simulation. */
+    KIND_NODE_POOL, /* This exists only in a simulation. */
     KIND_COUNT,
 };
 
 enum kind_flag {
     NAMESPACED = 1,
-    CUSTOM = 2,        /* The server may not have it, or not yet. */
-    METADATA_ONLY = 4, /* The scheduler reads nothing else. */
+    CUSTOM = 2,        /* The kind comes from a CRD, which may not be installed. */
+    METADATA_ONLY = 4, /* The scheduler reads only the object's metadata. */
 };
 
 struct kind_info {
     const char *name, *api_version, *plural;
     unsigned flags;
-    const char *older_api_version; /* Is tried if the other is not served; or NULL. */
+    const char *older_api_version; /* The version to try if `api_version` is not served, or NULL. */
 };
 
 extern const struct kind_info kinds[KIND_COUNT];
 
 #define MIRROR_ANNOTATION "kubernetes.io/config.mirror"
 
-/* It makes pods from its `spec.template`. */
+/* Whether objects of this kind make pods from their `spec.template`. */
 static inline bool kind_is_workload(enum kind kind)
 {
     return kind >= KIND_DEPLOYMENT && kind <= KIND_JOB;
 }
 
-/* Goes by the API group, whatever the version. KIND_COUNT if it is none of ours. */
+/* Finds a kind by API group and name, whatever the version. Returns KIND_COUNT for an unknown
+ * one. */
 enum kind kind_find(const char *api_version, const char *name);
-/* "namespace/name", or just the name. The caller frees it. */
+/* Returns "namespace/name", or just the name if there is no namespace. The caller frees it. */
 char *object_key(const char *namespace, const char *name);
-/* NULL if it is absent. */
+/* These return NULL if the key is absent. */
 const char *object_annotation(const struct tree *object, const char *key);
 const char *object_label(const struct tree *object, const char *key);
 /* The owner reference that is marked as the controller, or NULL. */
 const struct tree *object_controller(const struct tree *object);
 
-/* How a cluster talks to the scheduler. Trees are lent, and no call is made from inside a write. */
+/* The calls that a cluster makes to the scheduler. Trees are only lent. A cluster never calls the
+ * listener from inside `write`. */
 struct cluster_listener {
     void *context;
-    /* An object that is not put between these two is gone. */
+    /* An object that is not put between `list_begin` and `list_end` counts as deleted. */
     void (*list_begin)(void *context, enum kind kind);
     void (*list_end)(void *context, enum kind kind);
     void (*put)(void *context, enum kind kind, const struct tree *object);
     void (*remove)(void *context, enum kind kind, const struct tree *object);
-    /* `status` is HTTP's, or 0 if there was no answer, when the write may have happened or not. */
+    /* `status` is the HTTP status. It is 0 if there was no answer, in which case the write may or
+     * may not have happened. */
     void (*reply)(void *context, void *ticket, int status, const char *message);
     /* A list or watch failed, and will be tried again. May be NULL. */
     void (*read_failed)(void *context, int status);
-    /* An optional kind's first list keeps failing. It is still tried, and may yet end. */
+    /* The first list of an optional kind keeps failing. The cluster goes on trying, so `list_end`
+     * may still follow. */
     void (*list_failed)(void *context, enum kind kind);
 };
 
 enum verb {
     VERB_CREATE,
-    VERB_PATCH, /* A merge; a pod's conditions merge by type. */
+    VERB_PATCH, /* A merge patch, in which a pod's conditions merge by type. */
     VERB_DELETE,
     VERB_AMEND, /* A JSON patch that tests values and adds to lists. */
-    VERB_GET,   /* Only to learn whether the object exists. It has no body. */
+    VERB_GET,   /* A read without a body, only to learn whether the object exists. */
 };
 
 struct write {
@@ -107,16 +111,17 @@ struct write {
     enum kind kind;
     const char *namespace, *name, *subresource; /* Each may be NULL. */
     const struct tree *body;
-    void *ticket; /* Comes back with the one reply. */
+    void *ticket; /* The cluster hands this back in the write's one reply. */
 };
 
 struct cluster {
     void (*write)(struct cluster *cluster, const struct write *write);
-    /* How many more writes it can take now. */
+    /* Returns how many more writes the cluster can take now. */
     size_t (*room)(const struct cluster *cluster);
     int64_t lag_ms;  /* How much later than a pod its owner or namespace may be delivered. */
-    int64_t pace_ms; /* The least time between two rounds of reasons. */
-    /* Whether news of pods may be held up, so that silence proves nothing. May be NULL. */
+    int64_t pace_ms; /* The least time between two updates of the reasons why pods wait. */
+    /* Whether the watch of pods may be behind, so that a missing pod may exist after all. May be
+     * NULL. */
     bool (*may_miss_pods)(const struct cluster *cluster);
-    bool lacks_autoscaler; /* Is known only of a simulation. */
+    bool lacks_autoscaler; /* Only a simulation can know this. */
 };

@@ -1,4 +1,4 @@
-/* From standing by to leading. */
+/* Turns a standby into the leader. */
 #include "shim/config/config.h"
 #include "shim/pods/pod.h"
 #include "shim/store/state.h"
@@ -12,7 +12,8 @@ void shim_take_over(struct shim *shim)
 {
     shim->options.standby = false;
     config_take_over(shim);
-    /* The last leader's nominations are taken up as after a restart. */
+    /* Give the nominated pods to the core afresh, so that it takes up the last leader's nominations
+     * as it would after a restart. */
     VEC(struct pod *) nominated = {0};
     MAP_EACH (pod, &shim->store.objects[KIND_POD], struct pod) {
         if (!pod->facts.node && pod->nominated != pod->facts.nominated)

@@ -1,4 +1,4 @@
-/* One step: apply what has arrived, ask the core for decisions, and send them. */
+/* One step of the scheduler: apply what has arrived, ask the core for decisions, and send them. */
 #include "shim/step.h"
 #include "shim/apps/application.h"
 #include "shim/apps/governance.h"
@@ -22,7 +22,7 @@ static void apply_kind(struct shim *shim, enum kind kind)
     }
 }
 
-/* A first list can bring 150,000, and the Lease must be renewed meanwhile. */
+/* A first list can bring 150,000 pods, and the event loop must get to renew the Lease meanwhile. */
 enum { PODS_IN_A_STEP_MAX = 20000 };
 
 static void settle_pod(struct shim *shim, struct pod *pod)
@@ -37,7 +37,7 @@ static void settle_pod(struct shim *shim, struct pod *pod)
     store_settle(&shim->store, &pod->object);
 }
 
-/* Returns the first that it did not get to, or NULL. */
+/* Applies at most `most` pods. Returns the first pod that it did not get to, or NULL. */
 static const struct pod *apply_live_pods(struct shim *shim, size_t most)
 {
     for (struct list_link *link = shim->store.dirty[KIND_POD].first; link; link = link->next) {
@@ -53,12 +53,13 @@ static const struct pod *apply_live_pods(struct shim *shim, size_t most)
     return NULL;
 }
 
-/* Pods and applications depend on each other, so they take turns. Pods that leave go last, so that
- * an application whose pod is replaced at once does not lose its place. False if some are left. */
+/* Pods and applications depend on each other, so they are applied in alternating passes. Pods that
+ * leave go last, so that an application whose pod is replaced at once does not lose its place.
+ * Returns false if some pods are left for the next step. */
 static bool apply_pods(struct shim *shim, size_t most)
 {
     struct list *dirty = &shim->store.dirty[KIND_POD];
-    /* Joining may dirty more pods, which must have their turn too. */
+    /* Joining may append more dirty pods, and this loop must reach those too. */
     for (struct list_link *link = dirty->first; link; link = link->next)
         pod_join(shim, CONTAINER_OF(link, struct pod, object.dirty));
     LIST_EACH (application, &shim->dirty_applications, struct application, dirty)
@@ -77,7 +78,8 @@ static bool apply_pods(struct shim *shim, size_t most)
     return true;
 }
 
-/* With no policy yet, nothing has been applied, so what is gone leaves no trace. */
+/* Frees deleted objects while there is no policy. Nothing has been applied yet, so there is nothing
+ * to undo. */
 static void forget_gone(struct shim *shim)
 {
     for (enum kind kind = KIND_LOCAL_QUEUE + 1; kind < KIND_WATCHED_COUNT; kind++) {
@@ -152,7 +154,8 @@ static void on_reason(void *pod, enum wait_reason reason, atom_t message, void *
     meter_enter(&shim->core_meter);
 }
 
-/* PROGRESS_DECIDED if the cluster has no room for more. */
+/* Asks the core for decisions. Returns PROGRESS_DECIDED if it stopped because the cluster can take
+ * no more writes. */
 static enum progress decide(struct shim *shim, int64_t *budget)
 {
     size_t room = shim->cluster->room(shim->cluster);
@@ -169,7 +172,8 @@ static int64_t explain_ms(const struct shim *shim)
     return MAX(core_deadline_ms(shim->core), shim->explain_after_ms);
 }
 
-/* False if it has more to say. */
+/* Asks the core why pods wait. Returns false if the core ran out of budget and has more to
+ * report. */
 static bool explain(struct shim *shim)
 {
     int64_t budget = PASS_BUDGET;
@@ -219,7 +223,8 @@ int64_t shim_step(struct shim *shim, int64_t now_ms)
     if (!ready || progress != PROGRESS_IDLE)
         return timer_ms;
     int64_t core_ms = core_wake_ms(shim->core);
-    /* Flavors take turns for ever, so a simulation with no pool would never come to rest. */
+    /* Demand pods rotate through the flavors for ever, so a simulation without an autoscaler would
+     * never end if it woke for that. */
     if (!shim->cluster->lacks_autoscaler)
         core_ms = MIN(core_ms, core_demand_turn_ms(shim->core));
     return MIN(timer_ms, MIN(core_ms, explain_ms(shim)));

@@ -3,5 +3,5 @@
 
 #include "shim/shim.h"
 
-/* Brings the core into line with every dirty object. */
+/* Applies every dirty object, so that the core is up to date. */
 void shim_apply_changes(struct shim *shim);

@@ -1,4 +1,4 @@
-/* Who is in an application, and how long it lives. */
+/* Tracks which pods are in an application, and how long the application lives. */
 #include "shim/apps/application.h"
 
 #include "base/text.h"
@@ -14,14 +14,16 @@ void application_touch(struct shim *shim, struct application *application)
     list_append(&shim->dirty_applications, &application->dirty);
 }
 
-/* A namespace has no space, so no name makes such a key. */
+/* The key of an application that a newer one has displaced. It has a space where a namespace
+ * cannot, so it clashes with no ordinary key. */
 static char *key_after_making_way(atom_t namespace, const struct application_ref *app_ref)
 {
     return xasprintf("%s %zu:%s/%s", namespace, strlen(app_ref->owner_uid), app_ref->owner_uid,
                      app_ref->name);
 }
 
-/* An Application object takes whatever bears its name. */
+/* Whether the reference leads to this application. One with an Application object takes every pod
+ * that has its name, whatever the owner. */
 static bool takes(const struct application *application, const struct application_ref *app_ref)
 {
     return application->name == app_ref->name &&
@@ -101,7 +103,7 @@ static int compare_keys(const void *a, const void *b)
     return strcmp((*(struct application *const *)a)->key, (*(struct application *const *)b)->key);
 }
 
-/* NULL is all namespaces. */
+/* Touches applications in the order of their keys. A NULL `namespaces` means all. */
 static void touch_in_order(struct shim *shim, const struct counts *namespaces)
 {
     VEC(struct application *) all = {0};
@@ -174,14 +176,16 @@ void application_remove_object(struct shim *shim, struct application_object *app
         return;
     VEC_REMOVE(&application->app_objects, app_object);
     application->outcome = OUTCOME_UNKNOWN;
-    /* With nothing running, deleting and applying it again is the way to change its queue. */
+    /* If nothing runs, forget the queue, so that a user can change it by deleting the Application
+     * and applying it again. */
     if (!application->counts[CATEGORY_RUNNING])
         application_unplace(shim, application);
     application_touch(shim, application);
     application_touch_pods(shim, application);
 }
 
-/* Times are in whole seconds, in which a pod may well make another. */
+/* Creation times are in whole seconds, so a pod may tie with a pod that it made. The maker then
+ * counts as older. */
 bool pod_is_older(const struct pod *a, const struct pod *b)
 {
     if (a->facts.created_ms != b->facts.created_ms)
@@ -246,7 +250,8 @@ static void offer_record(struct application *application, struct pod *pod)
     const struct record *record = pod_record(pod);
     const struct application_object *object = application_object_of(application);
     bool runs = pod_is_live(pod) && pod->facts.node;
-    /* Only a running pod binds a namesake of the object that it was recorded under. */
+    /* A record that was made under an earlier Application object of the same name counts only if
+     * its pod still runs. */
     bool same_object =
         !record->object_uid || (object && text_equal(object->object.uid, record->object_uid));
     bool same_application =
@@ -276,7 +281,7 @@ void application_join(struct shim *shim, struct pod *pod)
         list_remove(&pod->inactive);
         ordered_insert(&application->members, &pod->member, older);
         application->lost_last_pod = application->lost_driver = false;
-        /* The first pod has just become a driver. */
+        /* With a second member, the first pod may now count as a driver. */
         if (application->members.count == 2)
             application_touch_pods(shim, application);
     }

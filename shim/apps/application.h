@@ -1,11 +1,13 @@
-/* shim/apps/application.h: an application is a namespace and a name, and has exactly one queue.
+/* shim/apps/application.h: applications. An application is identified by a namespace and a name,
+ * and has exactly one queue. The core's `struct app` stands for it there.
  *
- * Until its first Binding the queue follows what its object, oldest pod or owners request. That
- * Binding *pins* it, and from then on it is only ever read back from records.
+ * Until its first Binding, the queue follows what its Application object, oldest pod or owners
+ * request. That Binding *pins* the queue, which from then on is only read back from records
+ * (shim/decode/record.h).
  *
- * One that is named after an owner is that owner's alone. When a namesake of the owner has pods,
- * the application makes way: it keeps its name and its pods, but the name now finds the newer one.
- */
+ * An application that is named after an owner belongs to that owner alone. When a newer owner of
+ * the same name has pods, the old application *makes way*: it keeps its name and its pods, but the
+ * name now finds the newer one. */
 #pragma once
 
 #include "shim/apps/gang.h"
@@ -14,52 +16,55 @@
 
 struct inheritance;
 
-/* The phase in its status, or NULL. */
+/* Returns the phase in the object's status, or NULL. */
 const char *application_object_stored_phase(const struct application_object *app_object);
 
-/* NULL if there is none. */
+/* Returns NULL if there is no such application. */
 struct application *application_find(const struct shim *shim, atom_t namespace,
                                      const struct application_ref *app_ref);
-/* Finds or makes the one that the name leads to, and touches it. */
+/* Finds or creates the application of that name, and touches it. */
 struct application *application_for(struct shim *shim, atom_t namespace, const char *name);
-/* The object that speaks for it, or NULL. */
+/* Returns the application's Application object, or NULL. monoq's kind wins over YuniKorn's. */
 struct application_object *application_object_of(const struct application *application);
 void application_add_object(struct shim *shim, struct application *application,
                             struct application_object *app_object);
 void application_remove_object(struct shim *shim, struct application_object *app_object);
 
-/* Moves the pod to the application of its affiliation. */
+/* Moves the pod into the application that its `app_ref` names. */
 void application_join(struct shim *shim, struct pod *pod);
-/* The order of its members. */
+/* The order of an application's members. */
 bool pod_is_older(const struct pod *a, const struct pod *b);
-/* The pod has no more say, but is still counted. */
+/* Makes the pod inactive. It is still counted, but has no more say in the application's queue or
+ * gang. */
 void application_withdraw(struct shim *shim, struct pod *pod);
 void application_leave(struct shim *shim, struct pod *pod);
-/* After the pod's standing may have changed. */
+/* Counts the pod again. Call it after the pod's category may have changed. */
 void application_count(struct shim *shim, struct pod *pod);
 
 void application_touch(struct shim *shim, struct application *application);
 void application_touch_pods(struct shim *shim, struct application *application);
 void applications_touch_all(struct shim *shim);
-/* Those in these namespaces, as if the policy were new. */
+/* Touches the applications in these namespaces as if the policy had changed. */
 void applications_place_again(struct shim *shim, const struct counts *namespaces);
-/* The namespace, which placement reads, has come or changed. */
+/* Touches the namespace's unpinned applications. Call it when the Namespace object, which the rules
+ * read, has arrived or changed. */
 void applications_reconsider(struct shim *shim, atom_t namespace);
 
-/* After its pods were applied: ends it, or starts to count down to that. */
+/* Call it after the application's pods were applied. If none is left, it ends the application, at
+ * once or after a delay. */
 void application_settle(struct shim *shim, struct application *application);
 
-/* What its pods and holds are charged. */
+/* Returns what the application's pods and reservations are charged. */
 const resources_t *application_usage(const struct application *application);
 
 /* shim/apps/application_phase.c */
 
-/* After its pods were counted. */
+/* Decides whether the application has completed or failed. Call it after its pods were counted. */
 void application_review_outcome(const struct shim *shim, struct application *application);
-/* A member has ended or gone. */
+/* Call it when a member has finished or was deleted. */
 void application_note_ending(const struct shim *shim, const struct pod *pod);
 const char *application_phase(const struct application *application);
-/* The message and reason of a condition. The caller frees the message. */
+/* Returns the message for a condition, which the caller frees, and sets its reason. */
 char *application_describe_phase(const struct application *application, const char **reason);
 
 /* shim/apps/application_queue.c */
@@ -67,37 +72,39 @@ char *application_describe_phase(const struct application *application, const ch
 /* Gives a dirty application its queue, and dirties its pods if that changes anything for them. */
 void application_resolve(struct shim *shim, struct application *application);
 void application_pin(struct shim *shim, struct application *application);
-/* Has its apps count as one against max_applications from now on. */
+/* Makes all of the application's apps in the core count as one against max_applications. */
 void application_share_slot(struct shim *shim, struct application *application);
-/* A further app in its queue. */
+/* Creates a further app in the core, in the application's queue. */
 struct app *application_new_app(struct shim *shim, const struct application *application,
                                 const char *name, int64_t created_ms);
-/* Has one of its apps freed once the asks have moved, and leaves NULL. */
+/* Sets `*app` to NULL. The app is freed once its pods have moved to another. */
 void application_retire_app(struct application *application, struct app **app);
-/* Forgets its queue. */
+/* Forgets the application's queue. */
 void application_unplace(struct shim *shim, struct application *application);
 
 /* shim/apps/application_check.c */
 
-/* Why the application will not have this waiting pod; REASON_NONE if it will. */
+/* Returns why the application does not accept this waiting pod, or REASON_NONE if it does. */
 enum reason application_check_pod(struct shim *shim, struct pod *pod,
                                   const struct inheritance *owners, struct buffer *message);
-/* If one of the pod's or its owners' queue labels is outranked by one that means another queue,
- * says so. The caller frees it. */
+/* Returns a warning if two queue labels of the pod or its owners mean different queues, or else
+ * NULL. The caller frees it. */
 char *application_describe_conflict(const struct shim *shim, const struct application *application,
                                     const struct pod *pod, const struct inheritance *owners);
 void application_describe_mismatch(const struct application *application,
                                    const struct queue_request *request, struct buffer *message);
-/* Whether a name means the application's queue, or the one that it requested. */
+/* Whether the request means the application's queue, or the queue that the application
+ * requested. */
 bool application_answers_to(const struct shim *shim, const struct application *application,
                             const struct queue_request *request);
-/* If its object came too late and names another queue, says so. The caller frees it. */
+/* Returns a message if the Application object came after its pods started and names another queue,
+ * or else NULL. The caller frees it. */
 char *application_disagreement(const struct shim *shim, const struct application *application);
 
 /* shim/apps/placement.c */
 
-/* Why no rule would place an Application that is yet to be stored, or NULL; the caller frees it.
- * The refusal is final unless its first pod could give the rules more to go by. */
+/* Returns why no rule would place an Application that is not stored yet, or NULL. The caller frees
+ * it. `*is_final` is false if the first pod could still change the rules' answer. */
 char *application_predict(const struct shim *shim, atom_t namespace, const char *name,
                           const struct application_object *object, bool *is_final);
 /* Runs the placement rules as they stand, only to show what each finds. */

@@ -1,4 +1,5 @@
-/* Holding an application's pods, and a late object, to its one queue. */
+/* Checks that an application's pods, and an Application object that comes late, agree with its one
+ * queue. */
 #include "base/text.h"
 #include "shim/apps/kueue.h"
 #include "shim/apps/placement.h"
@@ -7,7 +8,8 @@ bool application_answers_to(const struct shim *shim, const struct application *a
                             const struct queue_request *request)
 {
     const struct record *record = &application->record;
-    /* Kueue's label may be on another of its pods, and the bare label never goes against that. */
+    /* The plain `queue` label never contradicts a LocalQueue, which another pod of the application
+     * may have named. */
     if (!request->name || (request->is_bare && record->local_queue) ||
         request->name == (request->is_local_queue ? record->local_queue : record->queue))
         return true;

@@ -1,4 +1,4 @@
-/* Application objects: reading them, and writing their status. */
+/* Reads Application objects, and writes their status. */
 #include "base/text.h"
 #include "shim/apps/application.h"
 #include "shim/store/condition.h"
@@ -7,7 +7,7 @@ static void read_application_object(const struct reading *reading, void *facts)
 {
     struct application_object_facts *app_object = facts;
     struct faults *faults = reading->faults;
-    /* A misspelt `queue` would otherwise send the application somewhere else in silence. */
+    /* Otherwise a misspelt `queue` would silently send the application somewhere else. */
     if (faults->file)
         field_check_keys(faults, reading->spec, WORDS("queue", "taskGroups", "schedulingPolicy"));
     app_object->queue = atom_new(text_or(field_text(faults, reading->spec, "queue"), NULL));
@@ -43,14 +43,15 @@ static void apply_application_object(struct shim *shim, struct object *object)
                                  ? xstrdup(object->name)
                                  : xasprintf("%s-%s", object->namespace, object->name);
     struct application *application = application_for(shim, object->namespace, name);
-    /* Most updates are our own status coming back, which is no news to the pods. */
+    /* Most updates are our own status coming back. Touch the pods only if the object is new, or its
+     * readability has changed. */
     unsigned summary = object->fault ? 2 : 1;
     if (summary != app_object->applied_summary)
         application_add_object(shim, application, app_object);
     app_object->applied_summary = summary;
 }
 
-/* As on a Job, they are absent until they hold. */
+/* As on a Job, the Complete and Failed conditions are absent until they are true. */
 static void add_ending(const struct shim *shim, const struct application *application,
                        const struct tree *current, struct tree *status)
 {
@@ -101,7 +102,7 @@ static void compose_ours(const struct shim *shim, const struct application *appl
     resources_write(application_usage(application), allocated);
 }
 
-/* The former definition's schema keeps only these. */
+/* The schema of YuniKorn's former CRD keeps only these fields. */
 static void compose_yunikorn(const struct shim *shim, const struct application *application,
                              struct tree *status)
 {
@@ -120,7 +121,7 @@ static void announce_phase(struct shim *shim, struct application_object *app_obj
     bool is_news = !text_equal(
         phase, text_or(app_object->told_phase, application_object_stored_phase(app_object)));
     app_object->told_phase = phase;
-    /* A simulation's report has the phase already. */
+    /* A simulation needs no Event, since its report shows the phase. */
     if (!is_news || shim->options.simulated)
         return;
     SCOPED_TEXT char *message = application_describe_phase(application, &(const char *){NULL});

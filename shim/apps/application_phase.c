@@ -1,4 +1,4 @@
-/* An application's phase, and how it ended. */
+/* Works out an application's phase, and how it ended. */
 #include "base/text.h"
 #include "shim/apps/application.h"
 
@@ -7,7 +7,8 @@ static bool is_busy(const struct application *application)
     return application->counts[CATEGORY_RUNNING] || application->counts[CATEGORY_WAITING];
 }
 
-/* A kubelet reports a pod that was deleted as Failed, just before it goes. */
+/* Terminating pods do not count, since a kubelet reports a deleted pod as Failed just before it
+ * disappears. */
 static bool has_failed_pod(const struct application *application)
 {
     LIST_EACH (pod, &application->inactive_pods, struct pod, inactive) {
@@ -28,13 +29,15 @@ void application_note_ending(const struct shim *shim, const struct pod *pod)
 {
     struct application *application = pod->application;
     bool is_lost = pod->facts.common->is_disrupted;
-    /* A controller's replacement may have done its work while it stopped. */
+    /* The loss does not count if a pod has succeeded, since the controller's replacement may have
+     * finished the work meanwhile. */
     application->lost_last_pod =
         is_lost && !(pod->facts.common->controlled && application->counts[CATEGORY_SUCCEEDED]);
     application->lost_driver |= is_lost && is_driver(shim, pod);
 }
 
-/* Its executors may well have succeeded. A driver that was submitted again has the last word. */
+/* Whether the latest driver failed, even if its executors succeeded. A resubmitted driver overrules
+ * an earlier one. */
 static bool has_failed_driver(const struct shim *shim, const struct application *application)
 {
     const struct pod *latest = NULL;
@@ -58,7 +61,7 @@ void application_review_outcome(const struct shim *shim, struct application *app
 {
     const struct application_object *object = application_object_of(application);
     const char *stored = object ? application_object_stored_phase(object) : NULL;
-    /* It is decided once, so that deleting the finished pods changes nothing. */
+    /* The outcome is decided once, so that deleting the finished pods does not change it. */
     if (is_busy(application) || application->gang_failed)
         application->outcome = OUTCOME_OPEN;
     else if (application->outcome == OUTCOME_UNKNOWN && text_equal(stored, "Failed"))

@@ -1,4 +1,4 @@
-/* An application's one queue: choosing it, pinning it, and reading it back from records. */
+/* Chooses an application's one queue, pins it, and restores it from records. */
 #include "base/text.h"
 #include "shim/apps/job_gang.h"
 #include "shim/apps/kueue.h"
@@ -83,7 +83,7 @@ void application_share_slot(struct shim *shim, struct application *application)
     application_touch_pods(shim, application);
 }
 
-/* A NULL queue is none. True if the queue or the user changed. */
+/* `queue` may be NULL for none. Returns true if the queue or the user changed. */
 static bool move_to(struct shim *shim, struct application *application, const char *queue,
                     const struct identity *who, bool restored)
 {
@@ -134,7 +134,8 @@ static const struct record *find_record(const struct shim *shim, struct applicat
         return pod_record(record_source);
     if (object && object->facts.record.queue)
         return &object->facts.record;
-    /* A finished pod speaks only if the application cannot have ended since. */
+    /* A finished pod's record counts only if the application cannot have ended since the pod
+     * finished. */
     int64_t ends_ms =
         record_source ? record_source->facts.finished_ms + shim->policy->application_linger_ms : 0;
     if (!record_source || ends_ms <= (leader ? leader->facts.created_ms : shim->now_ms))
@@ -143,7 +144,8 @@ static const struct record *find_record(const struct shim *shim, struct applicat
     return pod_record(record_source);
 }
 
-/* An Application's status has only the path. */
+/* An Application's status has only the queue's path, so the ClusterQueue and LocalQueue are looked
+ * up again. */
 static void restore_kueue_names(const struct shim *shim, struct application *application,
                                 const struct record *record)
 {
@@ -235,8 +237,8 @@ static void stop_deferring(struct timer *timer, void *context)
     application_touch(context, CONTAINER_OF(timer, struct application, timer));
 }
 
-/* Watches are not in step, and a queue chosen without the owner's label could be pinned for good.
- */
+/* Waits briefly for a missing owner or namespace. Watches are not in step with each other, and a
+ * queue that was chosen without the owner's label could be pinned for good. */
 static bool defer(struct shim *shim, struct application *application, bool incomplete)
 {
     const struct pod *leader = application_leader(application);

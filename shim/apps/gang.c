@@ -8,7 +8,7 @@
 
 enum { HELD_ROOM_CHECK_MS = 10 * SECOND_MS };
 
-/* Another scheduler sees to its own gangs. */
+/* Another scheduler's pods declare no gang to monoq. */
 bool pod_declares_gang(const struct pod *pod)
 {
     const struct gang_facts *gang = &pod->facts.common->gang;
@@ -52,7 +52,8 @@ const struct pod *gang_leader(const struct gang_state *state)
     return declarer && !pod_declares_gang(oldest) ? declarer : oldest;
 }
 
-/* The name that a pod's own label gives; it may be in its owner's application all the same. */
+/* Returns the pod's group name. A pod that a pod controls goes by its own label, although it is in
+ * its owner's application. */
 static atom_t group_of(const struct pod *pod)
 {
     const struct membership *membership = &pod->facts.common->membership;
@@ -92,7 +93,8 @@ atom_t pod_role(const struct pod *pod)
     if (pod_job_gang(pod))
         return pod->job_gang->pod_set;
     const struct gang_state *state = gang_state_of(pod);
-    /* A pod group's one role has no name, and takes every pod that is labelled with the group. */
+    /* A pod group has one pod set, with an empty name, which takes every pod that is labelled with
+     * the group. */
     if (state->group)
         return group_of(pod) == state->group ? state->default_role : NULL;
     return pod->facts.common->pod_set ? pod->facts.common->pod_set : state->default_role;
@@ -103,7 +105,8 @@ static void time_out(struct timer *timer, void *context)
     application_touch(context, CONTAINER_OF(timer, struct gang_state, timer)->application);
 }
 
-/* Pods that it evicted may still be stopping, and would have gone for nothing. */
+/* Whether a member is nominated. The gang must not time out then, or its victims would have been
+ * evicted for nothing. */
 static bool has_room_held(const struct gang_state *state)
 {
     ORDERED_EACH (pod, &state->application->members, struct pod, member) {
@@ -113,7 +116,7 @@ static bool has_room_held(const struct gang_state *state)
     return false;
 }
 
-/* YuniKorn's gangs give up if they have not started in time. */
+/* YuniKorn's Soft and Hard gangs give up if they have not started in time. */
 static bool has_timed_out(struct shim *shim, struct gang_state *state,
                           const struct gang_facts *gang, int64_t timeout_ms, bool has_started)
 {
@@ -127,7 +130,7 @@ static bool has_timed_out(struct shim *shim, struct gang_state *state,
     }
     if (state->ungated_ms == NEVER)
         state->ungated_ms = shim->now_ms;
-    /* One whose time ran out while monoq was down is tried first. */
+    /* A gang whose time ran out while monoq was down still gets one try. */
     int64_t ends_ms = MAX(MAX(leader->facts.created_ms, state->ungated_ms) + timeout_ms,
                           leader->first_seen_ms + shim->cluster->lag_ms + SECOND_MS);
     if (shim->now_ms >= ends_ms && !state->timed_out && has_room_held(state))
@@ -161,8 +164,8 @@ char *gang_describe_failure(const struct application *application)
                      application->name);
 }
 
-/* Only the pods that are there now, so that their replacements get a timeout of their own. A pod
- * that launched the gang is spared, and so is what else it launched. */
+/* Fails only the pods that exist now, so that their replacements get a timeout of their own. If a
+ * pod launched the gang, that pod and its other children are spared. */
 static void fail_waiting_pods(struct shim *shim, struct gang_state *state)
 {
     const struct pod *leader = gang_leader(state);
@@ -194,7 +197,8 @@ void gang_give_to_core(struct shim *shim, struct application *application, struc
         if (pod_set->requirements)
             requirements[request.needs_count++] = pod_set->requirements;
     }
-    /* Nothing is planned for it, and the core says why. */
+    /* An oversized gang does not count against the namespace, since the core plans nothing for it
+     * and reports why. */
     if (request.amounts[GANG_MEMBERS] > GANG_SIZE_MAX)
         request.amounts[GANG_MEMBERS] = 0;
     bool was_allowed = !namespace_limit_refusal(*limit_usage);
@@ -206,7 +210,7 @@ void gang_give_to_core(struct shim *shim, struct application *application, struc
                                         is_allowed && application->members.count ? spec : NULL));
 }
 
-/* With one group and no annotations to say otherwise, every pod is in it. */
+/* If a strict gang has one pod set, every pod is in it unless an annotation says otherwise. */
 static void set_default_role(struct shim *shim, struct gang_state *state,
                              const struct gang_facts *gang)
 {
@@ -221,7 +225,7 @@ static void set_default_role(struct shim *shim, struct gang_state *state,
         application_touch_pods(shim, state->application);
 }
 
-/* True if the gang has timed out, and is none from then on. */
+/* Returns true if the gang has timed out. Its pods are no gang from then on. */
 static bool review_timeout(struct shim *shim, struct gang_state *state,
                            const struct gang_facts *gang, int64_t timeout_ms, bool has_started)
 {
@@ -240,7 +244,7 @@ static bool review_timeout(struct shim *shim, struct gang_state *state,
     return timed_out;
 }
 
-/* With no `app`, the core is not told. */
+/* Reviews the gang, and gives it to the core unless `app` is NULL. */
 static void apply(struct shim *shim, struct gang_state *state, struct app *app,
                   struct limit_usage **limit_usage)
 {
@@ -261,7 +265,8 @@ static void apply(struct shim *shim, struct gang_state *state, struct app *app,
     VEC_CLEAR(&spec.pod_sets);
 }
 
-/* If the application's gang is a launched one, those launched under other ids are further ones. */
+/* If a pod launched the application's gang, the pods that were launched under other ids become
+ * further gangs. */
 static void split_off_further(struct shim *shim, struct application *application)
 {
     struct gang_state *own = &application->gang;
@@ -270,7 +275,8 @@ static void split_off_further(struct shim *shim, struct application *application
     if (!leader || !ordered_linked(&leader->declarer) || !leader->job_gang ||
         (object && object->facts.gang.pod_sets.count))
         return;
-    /* Now, since it would lose the room that it holds if that were left until a second comes. */
+    /* Do this before a second gang appears. It replaces the core's app, which would then lose its
+     * reservations. */
     application_share_slot(shim, application);
     bool changed = false;
     ORDERED_EACH (pod, &own->declarers, struct pod, declarer) {

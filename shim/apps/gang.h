@@ -1,30 +1,33 @@
-/* shim/apps/gang.h: the ways to declare a gang: an Application's task groups, YuniKorn's or Kueue's
- * annotations on its leading pod, a PodGroup of its name, and a Job in a LocalQueue.
+/* shim/apps/gang.h: finds out which gang an application is, and tells the core. A gang is declared
+ * by an Application's task groups, by YuniKorn's or Kueue's annotations on its leading pod, by a
+ * PodGroup of its name, or by a Job in a LocalQueue.
  *
- * Pods that a pod controls are in its application whatever their id. If they declare gangs under
- * several ids, the first is the application's gang, and each other is a *further* one. */
+ * Pods that a pod controls (*launches*) are in that pod's application, whatever application id they
+ * carry. If they declare gangs under several ids, the first is the application's gang, and each of
+ * the others is a *further* gang. */
 #pragma once
 
 #include "shim/store/application.h"
 
-/* After the pod has joined or withdrawn from its application. */
+/* Call it after the pod has joined its application or has become inactive in it. */
 void gang_enrol(const struct shim *shim, struct pod *pod);
-/* That of the pod's further gang, else its application's. */
+/* Returns the pod's further gang if it is in one, and otherwise its application's gang. */
 struct gang_state *gang_state_of(const struct pod *pod);
 void gang_state_clear(struct shim *shim, struct gang_state *state);
-/* Its task group, or NULL. */
+/* Returns the name of the pod's pod set, or NULL. */
 atom_t pod_role(const struct pod *pod);
-/* Whether its own annotations or labels declare one. */
+/* Whether the pod's own annotations or labels declare a gang. */
 bool pod_declares_gang(const struct pod *pod);
-/* The pod that speaks for the gang: the oldest, unless that declares none and a pod that it
- * controls does. NULL if there are no pods. */
+/* Returns the pod whose declaration counts: the oldest, unless that declares no gang and a launched
+ * pod does. Returns NULL if there are no pods. */
 const struct pod *gang_leader(const struct gang_state *state);
-/* NULL for a Job, and for no gang. */
+/* Returns the gang's declaration, or NULL if there is none, as for a Job. */
 const struct gang_facts *gang_declared(const struct shim *shim, const struct gang_state *state);
 /* Tells the core what gang the application is, if any. */
 void gang_apply(struct shim *shim, struct application *application);
-/* The core gets no gang that its namespace cannot have, and the pods then wait in the shim. */
+/* Gives the gang to the core, unless it exceeds its namespace's limits. Its pods then wait in the
+ * shim. */
 void gang_give_to_core(struct shim *shim, struct application *application, struct app *app,
                        struct limit_usage **limit_usage, const struct gang_spec *spec);
-/* Why a Hard gang's pods are failed. The caller frees it. */
+/* Returns the message for the pods of a Hard gang that timed out. The caller frees it. */
 char *gang_describe_failure(const struct application *application);

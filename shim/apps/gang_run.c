@@ -1,12 +1,13 @@
-/* The members are gone through by age. One begins a new run if all before it had ended by the time
- * it started, it repeats one of their roles, and it is not their replacement or their surplus. */
+/* The members are visited from oldest to youngest. A member begins a new run if all before it had
+ * ended by the time it started, its pod set already has a member in the run, and it is neither a
+ * replacement nor a surplus member. */
 #include "shim/apps/gang_run.h"
 
 #include "shim/apps/job_gang.h"
 
 struct run {
     int64_t started_ms, ended_ms;
-    struct counts seen, succeeded; /* By role. */
+    struct counts seen, succeeded; /* These count pods by pod set. */
     struct counts controllers;
 };
 
@@ -17,7 +18,8 @@ static int64_t start_of(const struct pod *pod)
     return pod_node(pod) ? MAX(pod->facts.bound_ms, pod->facts.created_ms) : NEVER;
 }
 
-/* Of a kind that makes pods for one run only. A pod may well start one run after another. */
+/* Returns the uid of a controller that makes pods for one run only, or NULL. A pod does not count
+ * as one, since it may launch one run after another. */
 static atom_t controller_of(const struct pod *pod)
 {
     return pod_is_controlled_by_pod(pod) ? NULL : pod->facts.common->controller_uid;
@@ -41,7 +43,7 @@ static void run_add(struct run *run, const struct pod *pod)
     counts_add(&run->controllers, controller_of(pod), 1);
 }
 
-/* `peers` counts the pod and the younger ones of its role. */
+/* `peers` counts the pod and the younger members of its pod set. */
 static bool begins_run(const struct run *run, const struct pod *pod, int64_t least, int64_t peers)
 {
     bool came_after_end = pod->facts.created_ms >= run->ended_ms;
@@ -63,7 +65,7 @@ static int compare_ages(const void *a, const void *b)
     return order ? order : strcmp(x->object.name, y->object.name);
 }
 
-/* True if an earlier run was passed over. */
+/* Fills in the latest run. Returns true if there was an earlier one. */
 static bool find_last_run(pods_t *pods, const struct counts *least, struct run *run)
 {
     SCOPED(counts_clear) struct counts peers = {0};
@@ -87,7 +89,8 @@ static bool find_last_run(pods_t *pods, const struct counts *least, struct run *
     return is_rerun;
 }
 
-/* A gang that was launched under another id is no earlier run of this one. */
+/* The finished pods of a gang that was launched under another id are no earlier run of this
+ * gang. */
 static bool is_in_gang(const struct gang_state *state, const struct pod *leader,
                        const struct pod *pod)
 {

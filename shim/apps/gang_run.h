@@ -1,10 +1,10 @@
-/* shim/apps/gang_run.h: which of an application's pods are of its gang's present run. Members that
- * have succeeded count as present, but only in their own run. It is worked out from the pods alone,
- * so a restart finds the same. */
+/* shim/apps/gang_run.h: finds out which of an application's pods belong to the current run of its
+ * gang. Members that have succeeded count as present, but only in their own run. The answer depends
+ * on the pods alone, so it is the same after a restart. */
 #pragma once
 
 #include "shim/apps/application.h"
 
-/* Sets each role's `succeeded`. True if no member of the present run has had a node, although the
- * application has started: earlier pods were of another run, or of no role. */
+/* Sets `succeeded` in each pod set. Returns true if the application has started but the current run
+ * has not, because the earlier pods were of another run or in no pod set. */
 bool gang_run_count(const struct gang_state *state, pod_set_specs_t *pod_sets);

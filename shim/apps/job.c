@@ -14,8 +14,8 @@ static bool has_condition(const struct tree *status, const char *type)
 
 static_assert(offsetof(struct job, facts) == offsetof(struct owner, facts), "a Job is an owner");
 
-/* The first rule that matches wins, and a program may exit with any code when it is told to stop.
- */
+/* Whether the podFailurePolicy is sure to ignore an evicted pod. The first rule that matches wins,
+ * and a program may exit with any code when it is told to stop. */
 static bool always_ignores_disruption(const struct tree *spec)
 {
     TREE_EACH (rule, tree_at(spec, "podFailurePolicy.rules")) {
@@ -41,7 +41,8 @@ static void read_job(const struct reading *reading, void *facts)
     struct faults *faults = reading->faults;
     const struct tree *spec = reading->spec, *status = reading->status;
     const char *mark = object_annotation(reading->object, SUSPENSION);
-    /* Whoever checks a manifest has already reported the faults of these. */
+    /* The faults of these fields are dropped, since the check of a manifest has already reported
+     * them. */
     SCOPED(faults_clear) struct faults known = {0};
     owner_read(reading, &job->owner);
     queue_labels_read(tree_at(spec, "template.metadata"), &job->template_queues);
@@ -114,7 +115,7 @@ int64_t job_gang_size(const struct job *job, int64_t succeeded_pods)
 {
     const struct job_facts *facts = &job->facts;
     int64_t succeeded = MAX(facts->succeeded, succeeded_pods);
-    /* With no count of completions, the first success ends the making of pods. */
+    /* Without `completions`, a Job makes no more pods after its first success. */
     int64_t left = facts->completions < 0 ? (succeeded ? 0 : facts->parallelism)
                                           : facts->completions - succeeded;
     return facts->finished ? 1 : MAX(MIN(facts->parallelism, left), 1);
@@ -134,7 +135,8 @@ static bool asks_for_local_queue(const struct shim *shim, const struct job *job)
         queue_request_next(shim, &job->facts.template_queues, &owners, &cursor);
     if (!request.name)
         return kueue_default_request(shim, job->object.namespace).name != NULL;
-    /* Kueue's label is why it is suspended, even if another outranks it. */
+    /* The Job was created suspended because of Kueue's label, so look for that even if another
+     * label outranks it. */
     while (request.name && !request.is_local_queue)
         request = queue_request_next(shim, &job->facts.template_queues, &owners, &cursor);
     return request.name != NULL;
@@ -149,7 +151,7 @@ static bool has_pods_left(const struct shim *shim, const struct job *job)
     return false;
 }
 
-/* Gates aside. */
+/* Whether monoq should resume the Job, if admission gates are left aside. */
 static bool is_due_to_resume(struct shim *shim, const struct job *job)
 {
     const struct job_facts *facts = &job->facts;
@@ -157,7 +159,7 @@ static bool is_due_to_resume(struct shim *shim, const struct job *job)
         return false;
     if (facts->preempted)
         return !has_pods_left(shim, job);
-    /* Another scheduler would run it outside all quota. */
+    /* Resume only our own Jobs, since another scheduler would run the pods outside all quota. */
     return (facts->untouched || facts->left_for_gate) && !facts->has_other_manager &&
            !shim->policy->leave_to_kueue && shim_takes_scheduler(shim, facts->scheduler) &&
            asks_for_local_queue(shim, job);
@@ -186,14 +188,15 @@ static struct tree *compose_resumption(struct shim *shim, struct object *object)
 {
     const struct job *job = (struct job *)object;
     bool is_marked = job->facts.preempted || job->facts.left_for_gate;
-    /* Someone resumed it first, and the mark would undo their next suspension. */
+    /* Someone else resumed the Job first. If the annotation stayed, monoq would undo their next
+     * suspension. */
     bool has_stale_mark = is_marked && !job->facts.suspended;
     SCOPED_TEXT char *gate = job_describe_gate(shim, job);
     if (gate ? is_marked : !has_stale_mark && !is_due_to_resume(shim, job))
         return NULL;
     struct tree *patch = outbox_new_patch(object);
-    /* Whoever lifts the gate may apply `suspend: true` again, or edit the spec. Neither is a hold.
-     */
+    /* Mark a gated Job. Whoever lifts the gate may apply `suspend: true` again or edit the spec,
+     * and that must not look like a person's suspension. */
     if (gate)
         set_mark(patch, "gated");
     else
@@ -243,7 +246,7 @@ bool job_suspend(struct shim *shim, const struct pod *victim, reply_handler *on_
         return false;
     if (job->suspending || job->facts.suspended)
         return true;
-    /* A busy Job's version keeps changing, so only its uid must still be the same. */
+    /* A busy Job's resourceVersion keeps changing, so the patch only requires the same uid. */
     SCOPED_TREE struct tree *patch = tree_add_map(NULL, NULL);
     tree_add_text(tree_add_map(patch, "metadata"), "uid", job->object.uid);
     set_suspension(patch, true);

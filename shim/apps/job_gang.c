@@ -29,7 +29,8 @@ static struct job_gang *job_gang_for(struct application *application,
     return gang;
 }
 
-/* It goes by its own id, unless it is in the gang of the pod that controls it. */
+/* Finds the gang of a pod that a pod controls. That is its owner's gang if the owner declares one,
+ * and otherwise the gang of its own id. */
 static struct job_gang *find_launched(const struct shim *shim, const struct pod *pod)
 {
     const struct pod_common *common = pod->facts.common;
@@ -75,7 +76,8 @@ static bool is_whole_application(const struct application *application, const st
     return gang->job.name == application->name && gang->job.uid == application->owner_uid;
 }
 
-/* True if that changes anything for its pods. With no `job`, they are no gang. */
+/* Gives the Job's gang to the core. If `job` is NULL, the pods are no gang. Returns true if that
+ * changes anything for them. */
 static bool apply(struct shim *shim, struct application *application, struct job_gang *gang,
                   const struct job *job)
 {
@@ -91,8 +93,8 @@ static bool apply(struct shim *shim, struct application *application, struct job
     gang->created_ms = job->facts.created_ms;
     if (needs_app && !gang->app)
         gang->app = application_new_app(shim, application, job->object.key, gang->created_ms);
-    /* Its minimum shrinks as it nears its completions, so no pod counts as present for having
-     * ended. */
+    /* The minimum shrinks as the Job nears its completions, so succeeded pods need not count as
+     * present. */
     struct pod_set_spec pod_set = {gang->pod_set, job_gang_size(job, (int64_t)gang->succeeded)};
     gang_give_to_core(shim, application, needs_app ? gang->app : application->app,
                       &gang->limit_usage,

@@ -51,7 +51,8 @@ static void describe_missing(const struct shim *shim, atom_t namespace, const ch
                              struct error *err)
 {
     const struct directory *directory = &shim->policy->directory;
-    /* Else each pod that names a wrong one would walk them all. */
+    /* With more LocalQueues no name is suggested, since each pod with a wrong name would search
+     * them all. */
     enum { SEARCHED_MAX = 1000 };
     static const struct map none;
     const char *similar = NULL, *target = NULL;
@@ -69,7 +70,8 @@ static void describe_missing(const struct shim *shim, atom_t namespace, const ch
             distance = one.distance;
         }
     }
-    /* Of several, naming one would tell a tenant about others. */
+    /* Name the ClusterQueue only if it is the only one. Otherwise a tenant would learn of
+     * another's. */
     if (directory->cluster_queues.count == 1) {
         MAP_EACH (queue, &directory->cluster_queues, struct listing)
             target = queue->name;
@@ -135,7 +137,7 @@ int32_t kueue_priority_of(const struct shim *shim, const struct pod *pod)
         return pod->facts.common->priority;
     const struct listing *class = map_get(&shim->policy->directory.priority_classes,
                                           text_or(priority_class_of(shim, pod), "default"));
-    /* Any tenant may use any such class, so none makes a pod critical. */
+    /* Any tenant may use any WorkloadPriorityClass, so none may make a pod system-critical. */
     return class && !class->problem ? MIN(class->priority, SYSTEM_CRITICAL_PRIORITY - 1)
                                     : pod->facts.common->priority;
 }
@@ -152,7 +154,8 @@ static bool is_admissible(const struct shim *shim, const struct pod *pod, struct
                          "there is no usable WorkloadPriorityClass %.200s; create it, or correct "
                          "the label " KUEUE "priority-class",
                          class_name);
-    /* An application that has not started was placed under this very policy. */
+    /* An unpinned application was placed under the current policy, so only a pinned one needs
+     * checking. */
     return !pod->application->pinned ||
            ((!record->local_queue || find_local_queue(shim, namespace, record->local_queue, err)) &&
             can_use(shim, namespace, map_get(&directory->cluster_queues, record->cluster_queue),

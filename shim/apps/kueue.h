@@ -1,30 +1,34 @@
-/* shim/apps/kueue.h: an application's way through a LocalQueue to a ClusterQueue, and what those
- * and Kueue's labels then do to its pods. With `leave_to_kueue` none of it applies. */
+/* shim/apps/kueue.h: resolves an application's LocalQueue to a ClusterQueue, and applies those and
+ * Kueue's labels to its pods. With `leave_to_kueue`, none of this applies. */
 #pragma once
 
 #include "shim/apps/application.h"
 
-/* What an application that names no queue requests in this namespace; it borrows its name. */
+/* Returns a request for the namespace's default LocalQueue, or an empty one. It borrows its
+ * name. */
 struct queue_request kueue_default_request(const struct shim *shim, atom_t namespace);
-/* Whether it exists, even if it is inactive. */
+/* Whether the LocalQueue exists, even if it is inactive. */
 bool kueue_has_local_queue(const struct shim *shim, atom_t namespace, const char *name);
-/* Whether a queue's name or path, as in monoq's own label, means that ClusterQueue, or NULL. */
+/* Whether a queue name or path, as written in monoq's own label, means this ClusterQueue. `queue`
+ * may be NULL. */
 bool kueue_is_meant(const struct shim *shim, const struct listing *queue, const char *name);
-/* Says what the gate on that object holds back, and how to lift it. The caller frees it. */
+/* Returns a message that names the admission gate on `bearer` and says how to lift it. The caller
+ * frees it. */
 char *kueue_describe_gate(const char *gate, const struct object *bearer);
-/* The ClusterQueue that the name leads to; else NULL, and `err` says what to do. */
+/* Returns the ClusterQueue that the LocalQueue leads to. Otherwise it returns NULL, and `err` says
+ * what to do. */
 const struct listing *kueue_resolve(const struct shim *shim, atom_t namespace,
                                     const char *local_queue, struct error *err);
-/* Why a waiting pod may not be scheduled for now; REASON_NONE if it may. */
+/* Returns why a waiting pod may not be scheduled for now, or REASON_NONE if it may. */
 enum reason kueue_check_pod(struct shim *shim, struct pod *pod, struct buffer *message);
-/* The stronger of what its queue and its LocalQueue say. */
+/* Returns the stronger of the stop policies of the application's queue and LocalQueue. */
 enum stop kueue_stop_of(const struct shim *shim, const struct application *application);
-/* That of its WorkloadPriorityClass, else its own. */
+/* Returns the value of the pod's WorkloadPriorityClass, or else the pod's own priority. */
 int32_t kueue_priority_of(const struct shim *shim, const struct pod *pod);
 
 /* shim/apps/kueue_objects.c */
 
-/* Appends the cluster's objects. The documents are lent. */
+/* Appends the cluster's Kueue objects to the sources, which only borrow the documents. */
 void kueue_lend_objects(const struct shim *shim, conf_sources_t *sources);
-/* Something may have changed that their statuses tell. */
+/* Schedules an update of the statuses of Kueue's queues. */
 void kueue_note_change(struct shim *shim);

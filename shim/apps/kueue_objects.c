@@ -1,4 +1,4 @@
-/* Kueue's objects: they feed the policy, and the queues among them get a status. */
+/* Keeps Kueue's objects, which feed the policy, and writes the status of the queues among them. */
 #include "base/doc/json.h"
 #include "base/k8s/field.h"
 #include "base/os/log.h"
@@ -8,19 +8,19 @@
 #include "shim/store/condition.h"
 #include "shim/store/state.h"
 
-/* Counting takes a walk over all applications. */
+/* Statuses are updated only this often, since counting walks all applications. */
 enum { STATUS_EVERY_MS = SECOND_MS };
 
 struct kueue_object {
     struct object object;
     struct kueue_facts {
-        struct tree *document; /* All that the policy reads. */
+        struct tree *document; /* The parts of the object that the policy reads. */
         struct tree *status;
         int64_t generation;
         bool is_older_version;
     } facts;
     int64_t pending, admitted;
-    resources_t usage; /* Of a LocalQueue. */
+    resources_t usage; /* Only a LocalQueue has this. */
 };
 
 static void read_object(const struct reading *reading, void *facts)
@@ -47,7 +47,8 @@ static void clear_object(void *facts)
     tree_free(((struct kueue_facts *)facts)->status);
 }
 
-/* Tenants write these, and a reload costs a walk over everybody's pods. */
+/* Applies a changed LocalQueue without a reload, if it can. Tenants write LocalQueues, and a reload
+ * walks everybody's pods. */
 static bool amend_policy(struct shim *shim, const struct kueue_object *own)
 {
     if (own->object.kind != KIND_LOCAL_QUEUE || !shim->policy || shim->policy->leave_to_kueue)
@@ -59,7 +60,8 @@ static bool amend_policy(struct shim *shim, const struct kueue_object *own)
     SCOPED(faults_clear) struct faults faults = {0};
     policy_amend_local_queue(shim->policy, own->facts.document, own->object.gone, &faults);
     VEC_EACH (each, &faults.kept) {
-        /* A simulation has shown them, and one about a missing ClusterQueue may be out of date. */
+        /* A simulation has already shown these warnings. If a reload is due, one about a missing
+         * ClusterQueue may be out of date. */
         if (!shim->options.simulated && !own->object.gone && !shim->kueue_changed)
             log_limited(LOG_WARNING, "%s", each->text);
     }
@@ -69,7 +71,8 @@ static bool amend_policy(struct shim *shim, const struct kueue_object *own)
 static void apply_object(struct shim *shim, struct object *object)
 {
     struct kueue_object *own = (struct kueue_object *)object;
-    /* As text, since an empty namespaceSelector and none at all are opposites. */
+    /* Hash the JSON text, because tree_hash ignores empty values, and an empty namespaceSelector
+     * means the opposite of none. */
     SCOPED_BUFFER struct buffer text = {0};
     json_write(own->facts.document, &text);
     uint64_t hash = object->gone ? 0 : hash_bytes(text.data, text.size);
@@ -100,7 +103,7 @@ void kueue_lend_objects(const struct shim *shim, conf_sources_t *sources)
     }
 }
 
-/* A gang is one workload, and so is each other pod. */
+/* For Kueue's counts, a gang is one workload, and so is each pod outside a gang. */
 static void count_workloads(struct kueue_object *queue, const struct application *application)
 {
     int64_t running = (int64_t)application->counts[CATEGORY_RUNNING];
@@ -142,7 +145,7 @@ void kueue_note_change(struct shim *shim)
         timer_set(&shim->timers, &shim->kueue_timer, shim->now_ms + STATUS_EVERY_MS, take_stock);
 }
 
-/* One entry for each resource and flavor that the queue has quota in. */
+/* Adds one entry for each resource and flavor that the queue has quota in. */
 static void add_usage(struct tree *status, const char *key, const struct queue_view *queue,
                       const resources_t *own_usage)
 {

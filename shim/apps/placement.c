@@ -11,7 +11,8 @@ const struct namespace_object *application_namespace(const struct shim *shim,
     return store_find(&shim->store, KIND_NAMESPACE, NULL, application->namespace);
 }
 
-/* An edit that the webhook missed keeps the earlier editor's stamp. */
+/* Whether the pod's stamp can be trusted. An edit that the webhook missed keeps the earlier
+ * editor's stamp. */
 static bool has_sound_stamp(const struct shim *shim, const struct pod *pod)
 {
     const struct owner_reference *reference = &pod->facts.common->owner;
@@ -74,7 +75,8 @@ struct queue_request application_queue_request(const struct shim *shim,
     return request.name ? request : kueue_default_request(shim, application->namespace);
 }
 
-/* The one that the request names, by Kueue's label or by another that agrees with it; or NULL. */
+/* Returns the LocalQueue that Kueue's label names, unless a label that outranks it means another
+ * queue. Otherwise returns NULL. */
 static atom_t named_local_queue(const struct shim *shim, atom_t namespace,
                                 const struct queue_request *request)
 {
@@ -92,7 +94,8 @@ bool queue_request_resolve(const struct shim *shim, const struct placement_input
 {
     const struct placement *placement = &shim->policy->placement;
     atom_t named = named_local_queue(shim, input->namespace, request), local_queue = named;
-    /* A made-up queue is refused there, but what runs all the same must stay within the quota. */
+    /* A request for a queue that does not exist is normally refused. A pod that is already bound
+     * must be charged somewhere, so it falls to the default LocalQueue. */
     bool takes_default =
         named ? is_bound && !kueue_has_local_queue(shim, input->namespace, named)
               : placement_defers_to_kueue(placement, input) && (is_bound || !placement->strict);

@@ -1,17 +1,17 @@
-/* shim/apps/placement.h: an application as the placement rules see it. Its object speaks for it,
- * else its oldest pod, else that pod's owners. */
+/* shim/apps/placement.h: presents an application to the placement rules. Their input comes from the
+ * Application object, or else from the oldest pod, or else from that pod's owners. */
 #pragma once
 
 #include "shim/apps/application.h"
 #include "shim/apps/related_objects.h"
 
-/* NULL until the watch has delivered it. */
+/* Returns NULL until the watch has delivered the Namespace. */
 const struct namespace_object *application_namespace(const struct shim *shim,
                                                      const struct application *application);
-/* The caller clears it. */
+/* Returns who submitted the application. The caller clears it. */
 struct identity application_identity(const struct shim *shim,
                                      const struct application *application);
-/* Borrows everything, and requests no queue yet. */
+/* The result borrows everything, and its `requested` is not yet set. */
 struct placement_input application_placement_input(const struct shim *shim,
                                                    const struct application *application,
                                                    const struct identity *who);
@@ -19,15 +19,15 @@ struct placement_input application_placement_input(const struct shim *shim,
 struct queue_request application_queue_request(const struct shim *shim,
                                                const struct application *application,
                                                bool *incomplete);
-/* Where a request leads, through a LocalQueue or by the rules. It changes nothing but `record`, of
- * which it sets the queue, the requested one if that was overridden, and Kueue's names. False, with
- * `err` set and no queue, if it leads nowhere. */
+/* Finds the queue that a request leads to, through a LocalQueue or by the rules. It changes only
+ * `record`, in which it sets the queue, Kueue's names, and the requested queue if that was
+ * overridden. Returns false and sets `err` if there is no queue. */
 bool queue_request_resolve(const struct shim *shim, const struct placement_input *input,
                            const struct queue_request *request, bool is_bound,
                            struct record *record, struct error *err);
-/* NULL counts too. */
+/* Mixes a text, which may be NULL, into the hash. */
 void hash_add_text(uint64_t *hash, const char *text);
-/* While it is the same, the rules of one policy give the same answer. */
+/* As long as this hash and the policy stay the same, the rules give the same answer. */
 uint64_t placement_input_hash(const struct placement_input *input,
                               const struct queue_request *request, bool has_bound_pod);
 /* Puts the rules' findings into a message that says what to do. The caller frees it. */

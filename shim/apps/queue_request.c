@@ -22,7 +22,8 @@ static atom_t find_kueues_label(const struct queue_labels *own, const struct inh
     return name;
 }
 
-/* Unrelated software uses that label too, as for the message queue that a worker reads. */
+/* Unrelated software also uses the plain label `queue`, for example for the message queue that a
+ * worker reads. */
 static bool bare_label_names_queue(const struct shim *shim, const struct queue_labels *labels)
 {
     SCOPED_TEXT char *name = text_lower(xstrdup(labels->names[QUEUE_BARE]));

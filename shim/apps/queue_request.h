@@ -1,4 +1,5 @@
-/* shim/apps/queue_request.h: the queue that an object's labels, and its owners', ask for. */
+/* shim/apps/queue_request.h: chooses among the queues that the labels of an object and of its
+ * owners ask for. */
 #pragma once
 
 #include "shim/store/application.h"
@@ -7,11 +8,11 @@ struct inheritance;
 
 void queue_request_copy(struct queue_request *to, const struct queue_request *from);
 
-/* The request that counts, if there is one, and then one for each call those that it outranks.
- * `*cursor` starts at 0. */
+/* The first call returns the request that counts, and each later call the next one in precedence.
+ * The name is NULL at the end. `*cursor` starts at 0. */
 struct queue_request queue_request_next(const struct shim *shim, const struct queue_labels *own,
                                         const struct inheritance *owners, size_t *cursor);
 struct queue_request queue_request_choose(const struct shim *shim, const struct queue_labels *own,
                                           const struct inheritance *owners);
-/* Such as "label queue of Job train names etl". */
+/* Appends text such as "label queue of Job train names etl". */
 void queue_request_describe(const struct queue_request *request, struct buffer *out);

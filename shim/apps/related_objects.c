@@ -16,7 +16,7 @@ static void read_namespace(const struct reading *reading, void *facts)
     namespace->hash =
         1 + tree_hash(annotations) + 2 * tree_hash(tree_get(reading->metadata, "labels"));
     conf_read_namespace_quota(faults, annotations, &namespace->quota);
-    /* A file's warnings are shown by whoever reads it; a live object's have only the log. */
+    /* Whoever reads a file shows its warnings. Those of a live object can only go to the log. */
     if (!faults->file && faults->warnings > warnings_before)
         log_limited(LOG_WARNING, "namespace %s: %s", tree_text(tree_get(reading->metadata, "name")),
                     faults->kept.items[faults->kept.count - 1].text);
@@ -39,7 +39,7 @@ static void apply_namespace(struct shim *shim, struct object *object)
     IN_CORE(shim,
             core_set_namespace(shim->core, name, object->gone ? NULL : &namespace->facts.labels));
     applications_reconsider(shim, name);
-    /* Its quota annotations reach the queues of applications that already run. */
+    /* The namespace's quota annotations also affect the queues of applications that already run. */
     if (object->applied_hash && !object->gone)
         applications_touch_all(shim);
     object->applied_hash = namespace->facts.hash;
@@ -57,7 +57,8 @@ void owner_read(const struct reading *reading, void *facts)
     owner_reference_read(reading->object, &owner->owner);
     owner->workload_class = kueue_read_priority_class(reading->metadata);
     owner->has_stale_stamp = stamp_is_stale(reading->kind, reading->object);
-    /* A Deployment copies its annotations to its ReplicaSet, and never takes one back. */
+    /* A Deployment copies its annotations to its ReplicaSet and never removes one there, so ignore
+     * the copy. */
     if (owner->owner.kind != KIND_DEPLOYMENT)
         owner->admission_gate = kueue_read_gate(reading->metadata);
     if (!tree_get(reading->metadata, "deletionTimestamp"))
@@ -86,7 +87,7 @@ bool pod_is_owned_by(const struct shim *shim, const struct pod *pod, enum kind k
     return reference->kind == kind && owner_find(&shim->store, pod->object.namespace, reference);
 }
 
-/* Never 0, which stands for an owner that is yet to be applied. */
+/* The hash is never 0, which stands for an owner that has not been applied. */
 static uint64_t hash_inheritance(const struct inheritance *owners)
 {
     uint64_t hash = owners->count;
@@ -124,11 +125,13 @@ struct inheritance owners_find(const struct store *store, atom_t namespace,
                                const struct owner_reference *first)
 {
     struct inheritance found = {0};
-    bool is_admitted = false; /* A pod that makes others is running, so no gate above it counts. */
+    /* A pod that makes other pods is already running, so no admission gate above it counts. */
+    bool is_admitted = false;
     for (const struct owner_reference *next = first; found.count < OWNERS_MAX && next->name;) {
         const struct object *object = owner_find(store, namespace, next);
         if (!object) {
-            /* Pods come in order, on one watch, so a missing one is gone. */
+            /* Pods arrive in order on one watch, so an owner that is a pod and is missing has been
+             * deleted. */
             found.incomplete = next->kind != KIND_POD;
             break;
         }

@@ -1,5 +1,5 @@
-/* shim/apps/related_objects.h: the objects around a pod that bear on its application: its
- * namespace, its owners and its PodGroup. */
+/* shim/apps/related_objects.h: the objects that bear on a pod's application: its Namespace, its
+ * owners and its PodGroup. */
 #pragma once
 
 #include "shim/apps/gang.h"
@@ -14,11 +14,11 @@ struct namespace_object {
         labels_t labels;
         atom_t parent_queue;
         struct quota quota;
-        uint64_t hash; /* Of all that is read. */
+        uint64_t hash; /* A hash of the labels and annotations. */
     } facts;
 };
 
-/* A Job starts with the same. */
+/* `struct job` starts with the same fields. */
 struct owner {
     struct object object;
     struct dependency on_owner;
@@ -26,7 +26,7 @@ struct owner {
         struct queue_labels queues;
         struct owner_reference owner;
         atom_t workload_class, admission_gate;
-        int64_t replicas; /* 0 while it is being deleted. */
+        int64_t replicas; /* 0 while the owner is being deleted. */
         bool has_stale_stamp;
     } facts;
 };
@@ -40,14 +40,14 @@ void owner_read(const struct reading *reading, void *facts);
 void owner_clear(void *facts);
 void owner_apply(struct shim *shim, struct object *object);
 
-/* The object that the reference names, or NULL if it is absent or only a namesake exists. */
+/* Returns the object that the reference names, or NULL if it is absent or has another uid. */
 void *owner_find(const struct store *store, atom_t namespace,
                  const struct owner_reference *reference);
 /* Whether the pod's controller is of this kind, and exists with the uid that the pod gives. The pod
  * is applied again when that owner comes or goes. */
 bool pod_is_owned_by(const struct shim *shim, const struct pod *pod, enum kind kind);
 
-/* Owner references are users' to write, and may loop. */
+/* The chain of owners is cut here, since users write owner references and these may form a loop. */
 enum { OWNERS_MAX = 8 };
 
 /* An object's owners, nearest first. It is valid until the store changes. */
@@ -66,5 +66,6 @@ struct inheritance {
 struct inheritance owners_find(const struct store *store, atom_t namespace,
                                const struct owner_reference *first);
 struct inheritance pod_owners(const struct shim *shim, const struct pod *pod);
-/* What its labels or its owners' ask for. The pod need not be in the store. */
+/* Returns the queue that the pod's or its owners' labels ask for. The pod need not be in the
+ * store. */
 struct queue_request pod_queue_request(const struct shim *shim, const struct pod *pod);

@@ -1,22 +1,21 @@
-/* shim/decode/disruption.h: what a pod's tree says about disrupting it, and what plans have done
- * with it so far. */
+/* shim/decode/disruption.h: reads what a pod says about being evicted or moved. */
 #pragma once
 
 #include "core/core.h"
 #include "shim/decode/reading.h"
 
-/* The same for its replicas, and compared as bytes. */
+/* These facts are the same for a pod's replicas, and are compared as bytes. */
 struct disruption_facts {
-    int64_t undisturbed_ms; /* From its start, in which it is not moved. */
+    int64_t undisturbed_ms; /* For how long after its start the pod must not be moved. */
     bool unmovable, wants_moving, never_ends;
 };
 
-/* From its status. */
+/* These facts come from the pod's status. */
 struct disruption_status {
-    int64_t started_ms; /* Read only where it matters. */
+    int64_t started_ms; /* Read only if the pod has an `undisturbed_ms`. */
     bool ready, pending;
     bool is_marked_idle;  /* See RECORD_IDLE. */
-    bool is_marked_short; /* With RECORD_SHORT. */
+    bool is_marked_short; /* See RECORD_SHORT. */
 };
 
 void disruption_read(const struct reading *reading, struct disruption_facts *facts,

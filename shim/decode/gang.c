@@ -1,4 +1,3 @@
-/* Task groups and pod groups, into a gang's facts. */
 #include "base/doc/json.h"
 #include "base/text.h"
 #include "base/times.h"
@@ -13,8 +12,8 @@ static bool is_extended_resource(const char *name)
     return strchr(name, '/') && !strstr(name, "kubernetes.io/");
 }
 
-/* The API server's ExtendedResourceToleration plugin adds these to the real members, so users do
- * not write them. */
+/* The API server's ExtendedResourceToleration plugin adds these tolerations to the real members, so
+ * users do not write them in task groups. */
 static void tolerate_extended_resources(struct tree *group, const resources_t *request)
 {
     VEC_EACH (resource, request) {
@@ -41,7 +40,7 @@ static struct requirements *read_size(const struct reading *reading, const struc
     resources_round(&request);
     struct reading as_pod = *reading;
     as_pod.spec = group;
-    /* Faults are found in the original, whose place in the file they name. */
+    /* Read the original once for its faults, since only it knows its place in the file. */
     requirements_drop(pod_read_requirements(&as_pod, labels, &request));
 
     SCOPED(faults_clear) struct faults known = {0};
@@ -104,7 +103,7 @@ void gang_read_annotations(const struct reading *reading, struct gang_facts *gan
                       *at = tree_get(annotations, YUNIKORN "task-groups");
     if (text_is_empty(tree_text(at)))
         return;
-    /* As in YuniKorn, a bad annotation makes the pods no gang rather than unreadable. */
+    /* As in YuniKorn, pods with a bad annotation are scheduled singly instead of being refused. */
     SCOPED(faults_clear) struct faults faults = {0};
     SCOPED_TREE struct tree *groups = json_parse_text(at->text);
     struct reading apart = *reading;

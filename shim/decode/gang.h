@@ -10,9 +10,9 @@ enum { ROLES_MAX = 64 };
 enum gang_style { GANG_STRICT, GANG_SOFT, GANG_HARD };
 
 struct gang_facts {
-    pod_set_specs_t pod_sets; /* Empty if it declares no gang. */
+    pod_set_specs_t pod_sets; /* Empty if the object declares no gang. */
     enum gang_style style;
-    bool is_pod_group;  /* Of Kueue's. */
+    bool is_pod_group;  /* The gang is one of Kueue's pod groups. */
     int64_t timeout_ms; /* 0 for the default. */
     atom_t problem;     /* Why the annotations are ignored. */
 };
@@ -20,7 +20,7 @@ struct gang_facts {
 void gang_read_task_groups(const struct reading *reading, const struct tree *groups,
                            struct gang_facts *gang);
 void gang_read_annotations(const struct reading *reading, struct gang_facts *gang);
-/* False if Kueue's count is there, but is no count. */
+/* Returns false if Kueue's annotation with the group's size is present but invalid. */
 bool gang_read_pod_group(const struct reading *reading, struct requirements *requirements,
                          const labels_t *labels, struct gang_facts *gang);
 bool gang_facts_equal(const struct gang_facts *a, const struct gang_facts *b);

@@ -5,7 +5,7 @@
 
 enum { GROUPS_MAX = 1000, USER_SIZE_MAX = 1024, APPLICATION_NAME_SIZE_MAX = 400 };
 
-/* The first that is set wins. */
+/* The first of these that a pod has names its application. */
 static const struct spelling application_spellings[] = {
     LABEL(MONOQ "application"),         LABEL(YUNIKORN "app-id"),
     ANNOTATION(YUNIKORN "app-id"),      LABEL("applicationId"),
@@ -100,7 +100,8 @@ static atom_t atom_of(char *text)
     return atom;
 }
 
-/* The controller and its revision, so that a rollout can change queue. */
+/* Names the application after the pod's controller and its revision, so that a rollout can change
+ * queue. */
 static void name_after_controller(const struct tree *pod, const struct tree *controller,
                                   struct membership *membership)
 {

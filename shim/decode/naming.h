@@ -1,4 +1,5 @@
-/* shim/decode/naming.h: every spelling by which an object names its application and user. */
+/* shim/decode/naming.h: reads the labels, annotations and owner references by which an object names
+ * its application and user. A *spelling* is one such label or annotation. */
 #pragma once
 
 #include "placement/access.h"
@@ -26,41 +27,44 @@ struct spelling {
 /* A controller of a kind that the shim watches. */
 struct owner_reference {
     enum kind kind;
-    atom_t name; /* NULL if there is none. */
-    atom_t uid;  /* NULL only in a simulation's input, where the name must do. */
+    atom_t name; /* NULL if the object has no such controller. */
+    atom_t uid;  /* NULL only in a simulation's input, where owners are matched by name. */
 };
 
-/* Which application a pod is in, within its namespace. */
+/* Identifies an application within its namespace. */
 struct application_ref {
     atom_t name;
-    atom_t owner_uid; /* Of the controller or bare pod that it is named after; else NULL. */
+    atom_t owner_uid; /* The uid of the controller or bare pod that it is named after, or NULL. */
 };
 
-/* What a pod says about that by itself. */
+/* What a pod's own manifest says about its application. */
 struct membership {
     atom_t application, owner_uid;
-    const char *source;          /* Such as "label applicationId". */
-    bool is_named, needs_object; /* By a label or annotation; by monoq's own label. */
-    atom_t revision_group;       /* Shared by the revisions of one controller; else NULL. */
+    const char *source; /* Such as "label applicationId". */
+    /* Whether a label or annotation names the application, and whether that is monoq's own label,
+     * which needs an Application object. */
+    bool is_named, needs_object;
+    atom_t revision_group; /* The name that all revisions of one controller share, or NULL. */
 };
 
-/* NULL if it is absent or empty. */
+/* Returns the value, or NULL if it is absent or empty. */
 const char *spelling_read(const struct tree *metadata, const struct spelling *spelling);
 bool has_yunikorn_id(const struct tree *metadata);
-/* Says whether that changed it. */
+/* Returns true if `*to` changed. */
 bool application_ref_assign(struct application_ref *to, const struct application_ref *from);
 void application_ref_clear(struct application_ref *app_ref);
 void owner_reference_read(const struct tree *object, struct owner_reference *owner);
 void owner_reference_clear(struct owner_reference *owner);
-/* A reference to the name of its WorkloadPriorityClass, or NULL. */
+/* Returns the name of the object's WorkloadPriorityClass, or NULL. The caller drops it. */
 atom_t kueue_read_priority_class(const struct tree *metadata);
-/* A reference to the names of those who have yet to approve its admission, or NULL. */
+/* Returns the names of those who have yet to approve the object's admission, or NULL. The caller
+ * drops it. */
 atom_t kueue_read_gate(const struct tree *metadata);
-/* Something of Kueue's that the object asks for, and can run without; or NULL. */
+/* Names a feature of Kueue's that the object asks for and monoq ignores, or returns NULL. */
 const char *kueue_find_ignored(const struct tree *metadata);
 void membership_read(const struct tree *pod, struct membership *membership);
 void membership_clear(struct membership *membership);
-/* The user that the object claims; `who->user` stays NULL if it claims none. */
+/* Reads the user that the object says submitted it. `who->user` stays NULL if it names none. */
 void identity_read_claimed(const struct tree *metadata, struct identity *who);
-/* From a map with `user` and `groups`. */
+/* Reads a map with `user` and `groups`. */
 void identity_read(const struct tree *map, struct identity *who);

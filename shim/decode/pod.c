@@ -1,11 +1,10 @@
-/* A pod's tree into its facts. */
 #include "shim/decode/pod.h"
 #include "base/text.h"
 #include "base/times.h"
 #include "shim/decode/flavors.h"
 
 enum { PVCS_MAX = 256 };
-/* Nobody is kept waiting longer for the room of a pod that is stopping. */
+/* The longest that monoq expects a terminating pod to keep its room. */
 enum { GRACE_MAX_S = 24 * 3600 };
 
 #define SLICES KUEUE "podset-slice-required-topology"
@@ -43,8 +42,8 @@ static void read_volumes(const struct reading *reading, struct pod_facts *facts)
     if (facts->pvcs.count > PVCS_MAX)
         fault(reading->excess, tree_get(reading->spec, "volumes"),
               "has more than %d claims; use fewer", PVCS_MAX);
-    /* They are immutable, and shim/volumes/pod_volumes.c counts on that whatever a server may send.
-     */
+    /* A pod's volumes are immutable. shim/volumes/pod_volumes.c relies on that, so keep the earlier
+     * PVCs whatever the server sends. */
     const struct pod_facts *earlier = reading->earlier;
     bool is_known = earlier && earlier->common;
     keep_pvcs(facts, is_known ? 0 : PVCS_MAX);
@@ -81,7 +80,8 @@ static void read_mobility(const struct reading *reading, struct pod_facts *pod)
         pod->common->controller_uid =
             atom_new(text_or(tree_text(tree_get(controller, "uid")), key));
     }
-    /* Anyone can name a Node as the owner. Only the annotation keeps a kubelet from running it. */
+    /* Anyone can name a Node as a pod's owner. Only the annotation makes it a mirror pod, which the
+     * kubelet does not run. */
     pod->common->is_mirror =
         text_equal(kind, "Node") && pod->node && tree_get(annotations, MIRROR_ANNOTATION);
     pod->is_demand = text_equal(pod->common->scheduler, DEMAND_SCHEDULER) && !pod->node &&
@@ -126,7 +126,7 @@ static int64_t read_finish_time(const struct reading *reading)
     return latest_ms;
 }
 
-/* The pod's own reason and message, else those of its first container that failed. */
+/* Returns the pod's own reason and message, or else those of its first container that failed. */
 static atom_t read_failure(const struct tree *status)
 {
     SCOPED_BUFFER struct buffer text = {0};
@@ -188,7 +188,8 @@ static void read_grace(const struct reading *reading, struct pod_facts *pod)
     pod->common->lingers = asked_s > GRACE_MAX_S;
     pod->common->grace_ms = MIN(MAX(asked_s, 0), GRACE_MAX_S) * SECOND_MS;
     pod->deleted_ms = field_timestamp(faults, reading->metadata, "deletionTimestamp");
-    /* The server adds nanoseconds, so after 292 years its sum says nothing. */
+    /* The server adds the grace period in nanoseconds, so beyond 292 years its deletionTimestamp
+     * has overflowed. */
     if (granted_s > INT64_MAX / 1000000000)
         pod->deleted_ms = 0;
     else if (pod->deleted_ms && granted_s > GRACE_MAX_S)

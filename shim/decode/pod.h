@@ -8,36 +8,39 @@
 /* YuniKorn's reason in the status of a pod whose Hard gang timed out. */
 #define TIMED_OUT_REASON "ResourceReservationTimeout"
 
-/* Starts the message of a pod that is Unsupported for its size. */
+/* The start of the message of a pod that is Unsupported because of its size. */
 #define OVER_LIMIT "the pod is over a limit: "
 
 enum pod_phase { PHASE_LIVE, PHASE_SUCCEEDED, PHASE_FAILED };
 
 struct pod_pvc {
     atom_t name;
-    bool ephemeral; /* The pod must own it. */
+    bool ephemeral; /* The PVC is of a generic ephemeral volume, so the pod must own it. */
 };
 
 struct pod_facts {
-    const labels_t *labels; /* Shared. */
+    const labels_t *labels; /* Pods with equal labels share one copy. */
     VEC(struct pod_pvc) pvcs;
     struct pod_common *common;
     atom_t node, nominated;
     enum pod_phase phase;
     bool terminating, gated, is_demand;
-    bool timed_out;        /* It was failed, as a member of a Hard gang. */
-    bool came_with_record; /* It was bound, and had one, when it was first seen. */
+    bool timed_out; /* monoq failed the pod because its Hard gang timed out. */
+    /* The pod was already bound, and had a record, when it was first seen. */
+    bool came_with_record;
     struct disruption_status status;
     int64_t created_ms, bound_ms, finished_ms;
-    int64_t deleted_ms; /* No later than monoq waits for. */
+    /* The deletionTimestamp, with the grace period capped at what monoq waits for. */
+    int64_t deleted_ms;
 
-    /* Its PodScheduled condition, if that is False. */
+    /* These come from the PodScheduled condition, if that is False. */
     atom_t reason, message;
     int64_t reason_since_ms;
 };
 
 void pod_read(const struct reading *reading, void *facts);
 void pod_clear(void *facts);
-/* With no `request`, it is that of the containers. */
+/* Reads the requirements of `reading->spec`. If `request` is NULL, the request is that of the
+ * containers. */
 struct requirements *pod_read_requirements(const struct reading *reading, const labels_t *labels,
                                            const resources_t *request);

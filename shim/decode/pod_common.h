@@ -8,34 +8,39 @@
 #include "shim/decode/record.h"
 
 struct pod_common {
-    /* Up to `gang` these are compared as bytes, so none may own a list. */
+    /* The fields before `gang` are compared as bytes, so none of them may own a list. */
     struct requirements *requirements;
-    const char *unsupported; /* Finishes "monoq cannot honour", or NULL. */
-    atom_t excess;           /* The limit that it is over, or NULL. Its needs are then not whole. */
+    const char *unsupported; /* Text that completes "monoq cannot honour", or NULL. */
+    /* The size limit that the pod exceeds, or NULL. Its requirements are then incomplete. */
+    atom_t excess;
     atom_t scheduler, service_account, priority_class, pod_set, controller, controller_uid;
-    atom_t failure; /* Why it has failed, as its status says; or NULL. */
+    atom_t failure; /* Why the pod failed, according to its status, or NULL. */
     int32_t priority;
-    enum { OPT_UNSAID, OPT_IN, OPT_OUT } opt_out; /* Of being a victim. */
+    enum { OPT_UNSAID, OPT_IN, OPT_OUT } opt_out; /* Whether the pod opts out of being preempted. */
     bool controlled, never_preempts, has_local_storage, is_mirror;
-    bool is_disrupted;   /* It is being evicted, or has lost its node. */
-    bool is_placeholder; /* Of YuniKorn's. */
+    bool is_disrupted;   /* The pod is being evicted, or has lost its node. */
+    bool is_placeholder; /* The pod is a placeholder that YuniKorn made. */
     struct disruption_facts disruption;
-    bool lingers; /* Its grace period is longer than monoq waits, which is all that this says: */
+    bool lingers; /* The pod's grace period is longer than monoq waits, so `grace_ms` is capped. */
     int64_t grace_ms;
-    int64_t prefer_wait_ms; /* -1 if it does not say. */
+    int64_t prefer_wait_ms; /* -1 if the pod does not set it. */
 
     atom_t workload_class, admission_gate;
-    const char *ignored, *unsupported_of_kueue; /* Of what Kueue would do for it. */
+    /* Features of Kueue's that the pod asks for and monoq lacks: one that it can run without, and
+     * one that it cannot. */
+    const char *ignored, *unsupported_of_kueue;
     bool gated_by_kueue, gated_by_kueue_topology;
 
     struct membership membership;
     struct queue_labels queues;
     struct owner_reference owner;
-    bool has_record; /* Keeps bound and waiting replicas from taking turns in the table. */
+    /* This is part of the key, so that bound and waiting replicas do not keep replacing each other
+     * in the table. */
+    bool has_record;
     bool has_confirmed_record;
 
     struct gang_facts gang;
-    labels_t flavors; /* As recorded. */
+    labels_t flavors; /* The flavors that are recorded on the pod. */
     struct identity claimed;
     struct record record;
 
@@ -44,6 +49,7 @@ struct pod_common {
 };
 
 struct pod_common *pod_common_new(void);
-/* Takes over the draft, and gives it or its equal. Neither may change from then on. */
+/* Takes over the draft, and returns it or an equal one from the table. The result must not be
+ * changed. */
 struct pod_common *pod_common_share(struct map *table, struct pod_common *draft);
 void pod_common_drop(struct pod_common *common);

@@ -1,4 +1,4 @@
-/* A pod's constraints, as the core's needs. */
+/* Reads a pod's constraints into the core's requirements. */
 #include "base/k8s/field_match.h"
 #include "base/k8s/pod_features.h"
 #include "base/k8s/pod_request.h"
@@ -8,7 +8,8 @@
 #define REQUIRED "requiredDuringSchedulingIgnoredDuringExecution"
 #define PREFERRED "preferredDuringSchedulingIgnoredDuringExecution"
 
-/* What is past a limit is left out, since a pod that already has a node must still be counted. */
+/* What exceeds a limit is left out instead of failing the read, since a pod that already has a node
+ * must still be counted. */
 enum { NODE_VALUES_MAX = 10000, TOLERATIONS_MAX = 1000, PORTS_MAX = 1024 };
 enum { POD_RULES_MAX = 64, POD_RULE_VALUES_MAX = 1000 };
 
@@ -20,7 +21,7 @@ struct drafting {
     struct requirements requirements;
 };
 
-/* As they would be if they were spelt out as required terms. */
+/* Counts the values that the rules would have if they were all written out as required terms. */
 static size_t node_rules_size(const struct node_rules *rules)
 {
     size_t common = selector_size(&rules->selector), own = 0;
@@ -107,7 +108,8 @@ static bool mentions(const struct selector *selector, const char *key)
     return false;
 }
 
-/* Newer API servers have merged these into the selector, with the pod's labels of that time. */
+/* Newer API servers have already merged these keys into the selector, with the labels that the pod
+ * had then. */
 static void merge_label_keys(const struct drafting *drafting, const struct tree *term,
                              const char *key, enum operator_kind op, struct selector *selector)
 {
@@ -229,7 +231,8 @@ struct requirements *pod_read_requirements(const struct reading *reading, const 
         if (text_equal(tree_text(tree_get(container, "restartPolicy")), "Always"))
             read_ports(&drafting, container);
     }
-    /* A task group may have annotations of its own; else its seats take their declarer's. */
+    /* A task group may have topology annotations of its own. Otherwise it takes those of the object
+     * that declares it. */
     drafting.requirements.topology = read_topology(tree_get(spec, "annotations"));
     if (!drafting.requirements.topology.mode)
         drafting.requirements.topology = read_topology(tree_get(reading->metadata, "annotations"));

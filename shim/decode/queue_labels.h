@@ -3,7 +3,7 @@
 
 #include "shim/decode/naming.h"
 
-/* By precedence. */
+/* The spellings, in order of precedence. */
 enum queue_spelling {
     QUEUE_OF_MONOQ,
     QUEUE_OF_YUNIKORN,
@@ -13,7 +13,8 @@ enum queue_spelling {
     QUEUE_SPELLINGS
 };
 
-/* All that one object says, since which of it counts depends on the policy and on its owners. */
+/* Every queue name that one object gives. All are kept, since which one counts depends on the
+ * policy and on the object's owners. */
 struct queue_labels {
     atom_t names[QUEUE_SPELLINGS];
     bool has_yunikorn_id;

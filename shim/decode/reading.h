@@ -8,19 +8,23 @@
 #include "core/model/requirements.h"
 #include "shim/seam.h"
 
-/* What objects that are alike have only once. */
+/* Tables through which similar objects share one copy of their facts. */
 struct sharing {
     struct requirements_table requirements;
     struct map pod_commons;
     struct json_memo last_record;
 };
 
-/* What a reader may use besides the tree. */
+/* The object to read, and what a decoder may use besides. */
 struct reading {
     struct faults *faults;
     struct sharing *sharing;
     const struct tree *object, *metadata, *spec, *status;
     enum kind kind;
-    const void *earlier;   /* The stored object's facts so far, zeroed at first; or NULL. */
-    struct faults *excess; /* Takes what is over a limit but otherwise right; NULL for `faults`. */
+    /* The stored object's previous facts, which are zeroed at first. NULL if the object is not
+     * stored. */
+    const void *earlier;
+    /* Receives the faults of values that are valid but over a limit. If it is NULL, `faults`
+     * does. */
+    struct faults *excess;
 };

@@ -61,7 +61,8 @@ void record_read_pod(const struct tree *pod, bool is_bound, struct json_memo *me
                      struct record *record)
 {
     const struct tree *annotations = tree_at(pod, "metadata.annotations");
-    /* Its creator can write annotations but not status, so on a waiting pod only that counts. */
+    /* A pod's creator can write its annotations but not its status, so on a waiting pod only the
+     * condition counts. */
     const struct tree *map = json_parse_again(
         memo, is_bound ? tree_text(tree_get(annotations, ASSIGNMENT)) : condition_text(pod));
     if (!is_bound)

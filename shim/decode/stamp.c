@@ -39,8 +39,7 @@ static int compare_keys(const void *a, const void *b)
     return strcmp((*(struct tree *const *)a)->key, (*(struct tree *const *)b)->key);
 }
 
-/* Releases of the API server differ in the order of keys, and in whether they write what is empty.
- */
+/* Sorts keys and leaves out empty values, since releases of the API server differ in both. */
 static void write_canonical(const struct tree *tree, struct buffer *out)
 {
     if (tree_text(tree))
@@ -70,7 +69,7 @@ char *stamp_seal(enum kind kind, const struct tree *template)
     drop_additions(tree_at(copy, "metadata.labels"));
     struct tree *spec = tree_ensure(copy, "spec", TREE_MAP);
     tree_unset(spec, "schedulerName");
-    /* Whoever resumes a Job may change where its pods go. */
+    /* Whoever resumes a Job may change where its pods go, so the digest leaves those fields out. */
     for (const char *const *key =
              WORDS("nodeSelector", "tolerations", "affinity", "schedulingGates");
          (kind == KIND_JOB || kind == KIND_CRON_JOB) && *key; key++)

@@ -4,29 +4,35 @@
 
 #include "shim/store/pod.h"
 
-/* It borrows its name, unless it was copied. */
+/* The queue that an object asks for. The request borrows its name, unless queue_request_copy made
+ * it. */
 struct queue_request {
-    atom_t name;          /* NULL if it names none. */
+    atom_t name;          /* NULL if the object names no queue. */
     const char *spelling; /* Such as "label monoq.dev/queue". */
     bool is_local_queue;  /* Kueue's label names a LocalQueue rather than a queue. */
     bool is_bare;
-    const struct object *owner; /* The one that has the label, if it is inherited. Never copied. */
-    atom_t outranked_local_queue; /* What Kueue's label names, if it comes later. Never copied. */
+    /* The owner that has the label, if the label is inherited. A copy has NULL. */
+    const struct object *owner;
+    /* The LocalQueue that Kueue's label names, if another label outranks that one. A copy has
+     * NULL. */
+    atom_t outranked_local_queue;
 };
 
-/* What is kept for a declared gang: an application's, or a further one that its pods launched. */
+/* The state of a declared gang, which is the application's own or a further one (see
+ * shim/apps/gang.h). */
 struct gang_state {
     struct application *application;
-    const struct job_gang *further; /* NULL for the application's own. */
-    struct ordered declarers;       /* The members that declare a gang and that a pod controls. */
+    const struct job_gang *further; /* NULL for the application's own gang. */
+    struct ordered declarers; /* The members that declare a gang and whose controller is a pod. */
     atom_t default_role;
-    atom_t group;       /* The name that its members bear, if it is a pod group. */
-    int64_t ungated_ms; /* NEVER while it is gated. */
+    atom_t group; /* If the gang is a pod group, the group name that its members carry. */
+    /* When the gang's scheduling gates were lifted, or NEVER while it is gated. */
+    int64_t ungated_ms;
     bool timed_out, failed, warned;
     struct timer timer;
 };
 
-/* An Application object, ours or YuniKorn's former one. */
+/* An Application object, of monoq's CRD or of YuniKorn's former one. */
 struct application_object {
     struct object object;
     struct application_object_facts {
@@ -35,57 +41,66 @@ struct application_object {
         struct identity claimed;
         int64_t created_ms;
         struct gang_facts gang;
-        struct record record; /* From its status, once it has started. */
+        struct record record; /* Read from the status, once the application has started. */
         struct tree *status;
     } facts;
     struct application *application;
     unsigned applied_summary;
-    const char *told_phase; /* In an Event, while the status may still lag. */
+    /* The phase that an Event last announced. The status may lag behind it. */
+    const char *told_phase;
 };
 
 struct application {
     char *key;
     atom_t namespace, name, owner_uid;
-    int64_t owned_since_ms; /* When the first of that owner's pods to join was created. */
+    int64_t owned_since_ms; /* The creation time of the first pod of that owner that joined. */
     bool has_made_way;
     struct list_link dirty, unpinned;
     VEC(struct application_object *) app_objects;
-    struct ordered members;    /* Its live pods, oldest first, */
-    struct list inactive_pods; /* but for those that wait for its object; and its finished ones. */
+    struct ordered members; /* The live pods that have a say in its queue and gang, oldest first. */
+    /* Its other pods: finished ones, and waiting ones that cannot run, as for want of the
+     * Application object. */
+    struct list inactive_pods;
     size_t counts[CATEGORY_COUNT];
-    struct pod *record_source; /* Within one step: the pod with the best record. */
+    struct pod *record_source; /* Within one step, the pod with the best record of the queue. */
     bool has_bound_pod;
     enum { OUTCOME_UNKNOWN, OUTCOME_OPEN, OUTCOME_COMPLETED, OUTCOME_FAILED } outcome;
-    /* Since a pod last joined: the latest to end, or a driver, was evicted or otherwise disrupted.
-     */
+    /* Whether the last pod to end, or a driver, was evicted or otherwise disrupted. A pod that
+     * joins resets both. */
     bool lost_last_pod, lost_driver;
 
-    /* Its `queue` is NULL while it has none. */
+    /* `record.queue` is NULL while the application has no queue. */
     struct record record;
     struct queue_request request;
     bool pinned;
-    bool is_marked_idle; /* Some waiting pod says that it does not count as running. */
-    char *refusal;   /* Why no rule places it; its running pods are then in the recovery queue. */
-    uint64_t inputs; /* What placement was last given. */
+    bool is_marked_idle; /* Some waiting pod's condition has the reason RECORD_IDLE. */
+    /* Why no rule places the application. Its running pods are then charged to the recovery
+     * queue. */
+    char *refusal;
+    uint64_t inputs; /* A hash of what the placement rules were last given. */
     uint64_t policy_version;
-    uint64_t told_conflict; /* A hash of the last labels that were said to disagree. */
+    uint64_t told_conflict; /* A hash of the last warning that queue labels disagree. */
     int64_t started_ms, lingers_until_ms;
     struct app *app;
-    atom_t revision_group; /* If it is set, its apps count once against max_applications. */
-    VEC(struct app *) retired_apps; /* Freed once their asks have moved. */
+    /* If this is set, all of the application's apps in the core count as one against
+     * max_applications. */
+    atom_t revision_group;
+    /* Apps of the core that are freed once their pods have moved to others. */
+    VEC(struct app *) retired_apps;
     struct timer timer;
 
     /* shim/apps/gang.c */
     struct gang_state gang;
-    bool is_gang, gang_failed; /* The latter is about its own gang. */
+    /* `gang_failed` is about the application's own gang, not a further one. */
+    bool is_gang, gang_failed;
     struct limit_usage *gang_limit_usage, *queue_limit_usage;
 
     /* shim/apps/job_gang.c */
     VEC(struct job_gang *) job_gangs;
-    resources_t usage; /* Of all its apps, if it has several. */
+    resources_t usage; /* The sum over its apps in the core, if it has several. */
 };
 
-/* Its oldest live pod, or NULL. */
+/* Returns the application's oldest live pod, or NULL. */
 static inline struct pod *application_leader(const struct application *application)
 {
     return ORDERED_FIRST(&application->members, struct pod, member);

@@ -79,7 +79,8 @@ static bool needs_writing(const struct shim *shim, enum checkpoint_name name)
     return false;
 }
 
-/* The server would store a null as an empty text. */
+/* Builds the ConfigMap from the patch, without its nulls, which the server would store as empty
+ * strings. */
 static struct tree *new_config_map(const struct shim *shim, enum checkpoint_name name)
 {
     struct tree *object = tree_add_map(NULL, NULL), *metadata = tree_add_map(object, "metadata");
@@ -148,7 +149,7 @@ void checkpoint_review(struct shim *shim, enum checkpoint_name name)
         checkpoint->tries = 0;
         timer_cancel(&shim->timers, &checkpoint->timer);
     } else if (!timer_is_set(&checkpoint->timer)) {
-        /* Not at once, in case something else insists on another text. */
+        /* Wait a little, so as not to spin against something that keeps writing another value. */
         timer_set(&shim->timers, &checkpoint->timer, shim->now_ms + shim->cluster->pace_ms, send);
     }
 }

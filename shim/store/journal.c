@@ -122,7 +122,8 @@ void journal_note_binding(const struct shim *shim, const struct pod *pod)
     if (!journal)
         return;
     note(shim, pod, false);
-    /* A creation time is cut to the second, so our first sight of the pod may be more exact. */
+    /* A creationTimestamp is cut to the second, so the time when we first saw the pod may be more
+     * exact. */
     int64_t created_ms = pod->facts.created_ms;
     if (pod->first_seen_ms > created_ms && pod->first_seen_ms < created_ms + SECOND_MS)
         created_ms = pod->first_seen_ms;

@@ -6,10 +6,11 @@
 #include "shim/store/state.h"
 
 enum {
-    RESOURCES_MAX = 256,      /* Each is one more entry in the usage of every queue up to root. */
-    RULES_MAX = 10000,        /* Each has counts for every domain. */
-    RULES_OF_LABEL_MAX = 256, /* Each is compared with every pod that has the label. */
-    QUEUES_MAX = 10000,       /* One pod can have a rule create 32. */
+    /* Each extended resource adds an entry to the usage of every queue up to root. */
+    RESOURCES_MAX = 256,
+    RULES_MAX = 10000, /* Each affinity or spread rule keeps a count for every topology domain. */
+    RULES_OF_LABEL_MAX = 256, /* Each rule is compared with every pod that has its label. */
+    QUEUES_MAX = 10000,       /* One pod can make a placement rule create 32 queues. */
     CALL_BACK_AFTER_MS = SECOND_MS,
 };
 
@@ -24,8 +25,9 @@ static const struct {
 
 enum use_kind { USE_NEEDS, USE_RESOURCE, USE_COUNT, USE_RULE, USE_LABEL, USE_QUEUE, USE_KINDS };
 
-/* Something that a namespace has. Needs hold resources and counts, a count holds its rule, and a
- * rule the label that it goes by. A queue holds its parent. */
+/* One reference-counted thing that a namespace uses, which holds references to its parts. The parts
+ * of requirements are resources and counts, that of a count is its rule, that of a rule is the
+ * label that it selects by, and that of a queue is its parent. */
 struct use {
     struct shared shared;
     VEC(struct use *) parts;
@@ -42,7 +44,8 @@ struct namespace_limits {
 
 struct limit_usage {
     struct namespace_limits *limits;
-    VEC(struct requirements *) requirements; /* They keep alive the atoms in the uses' keys. */
+    /* These references keep alive the atoms in the uses' keys. */
+    VEC(struct requirements *) requirements;
     VEC(struct use *) uses;
     int64_t amounts[AMOUNT_KINDS];
     bool has_queue;
@@ -52,7 +55,7 @@ struct limit_usage {
     void *holder;
 };
 
-/* True if that was the last of it. */
+/* Returns true if that was the last reference. */
 static bool use_drop(struct use *use)
 {
     if (!shared_drop(&use->shared))
@@ -86,8 +89,9 @@ static uint32_t rules_of(const struct namespace_limits *limits, struct label lab
     return use ? use->references : 0;
 }
 
-/* Of the labels that the rule requires, the one that the fewest go by. Rules that require none, or
- * that reach other tenants' pods, all go by the empty label. */
+/* Returns the label that a rule is counted under: of those that it requires, the one with the
+ * fewest rules so far. A rule that requires none, or that reaches other namespaces, counts under
+ * the empty label. */
 static struct label label_of(const struct namespace_limits *limits, const struct pod_rule *rule)
 {
     struct label best = {0};
@@ -129,7 +133,7 @@ static bool add_rule(struct namespace_limits *limits, struct use *whole,
             pod_filter_key(&other->pods, &key);
     }
     size_t rule_size = key.size;
-    /* A spread is counted apart for each set of nodes. */
+    /* A spread constraint has separate counts for each set of eligible nodes. */
     if (rule->kind == RULE_SPREAD || rule->kind == RULE_SOFT_SPREAD) {
         uintptr_t scope[] = {(uintptr_t)requirements->nodes, rule->honor_affinity,
                              rule->honor_taints};
@@ -213,7 +217,7 @@ static bool add_all(struct limit_usage *limit_usage, struct error *err)
     return true;
 }
 
-/* True if the namespace now has less. */
+/* Returns true if the namespace now uses less of something. */
 static bool remove_all(struct limit_usage *limit_usage)
 {
     bool frees = false;
@@ -266,7 +270,7 @@ void namespace_limit_release(struct shim *shim, struct limit_usage **limit_usage
     *limit_usage = NULL;
     struct namespace_limits *limits = old->limits;
     list_remove(&old->refused);
-    /* One call for many releases, since each walks all who wait. */
+    /* A timer batches many releases into one retry, since a retry walks all who were refused. */
     if (!old->refusal && remove_all(old) && limits->refused.count && !timer_is_set(&limits->timer))
         timer_set(&shim->timers, &limits->timer, shim->now_ms + CALL_BACK_AFTER_MS, call_back);
     limits_drop(shim, limits);

@@ -6,13 +6,14 @@
 
 enum {
     ROOM_KEPT_FOR_BINDINGS = 8,
-    EVENTS_QUEUED_MAX = 200000, /* Above Kubernetes' 150,000 pods. */
+    /* Enough for one Event for each of Kubernetes' maximum of 150,000 pods. */
+    EVENTS_QUEUED_MAX = 200000,
     EVENT_NOTE_SIZE_MAX = 1024,
     EVENT_NAME_PREFIX_MAX = 200,
     EVENT_TRIES_MAX = 5,
 };
 
-/* In one piece, since a backlog may leave one waiting for each of its pods. */
+/* A queued Event. It is a single allocation, since a backlog may leave one queued for each pod. */
 struct event {
     struct list_link link;
     atom_t namespace;
@@ -20,7 +21,8 @@ struct event {
     int64_t at_ms;
     uint32_t number;
     uint8_t kind, type, tries;
-    char texts[]; /* The name of what it is about, its UID or nothing, and the note. */
+    /* Three strings: the subject's name, its UID (which may be empty) and the note. */
+    char texts[];
 };
 
 static const char *text_after(const char *text)
@@ -28,14 +30,15 @@ static const char *text_after(const char *text)
     return text + strlen(text) + 1;
 }
 
-/* What one namespace has waiting. */
+/* The statuses and Events of one namespace that wait to be sent. */
 struct mailbox {
     atom_t namespace;
     struct list_link turn;
     struct list unreported, events;
 };
 
-/* Names the listener rather than point at it, since it may go before the reply comes. */
+/* A write that awaits its reply. It names the listener by key instead of pointing at it, since the
+ * listener may be deleted before the reply comes. */
 struct ticket {
     struct list_link link;
     enum kind kind;
@@ -183,7 +186,7 @@ static void on_status_reply(struct shim *shim, struct object *object, const stru
     object->reporting = false;
     if (reply_ok(reply) && handler->status_written)
         handler->status_written(shim, object, reply->body);
-    /* After a conflict or a deletion, the watch brings the news and with it another try. */
+    /* After a conflict or a deletion, the watch delivers the change, which triggers another try. */
     if (reply_ok(reply) || reply->status == 409 || reply->status == 404) {
         object->report_failures = 0;
         outbox_report(shim, object, 0);
@@ -201,7 +204,8 @@ void outbox_report_now(struct shim *shim, struct object *object)
     if (object->reporting || object->gone)
         return;
     struct tree *patch = shim->store.handlers[object->kind]->compose_status(shim, object);
-    /* Until our own write comes back on the watch, the object still seems to need it. */
+    /* Until our own write comes back on the watch, the object still seems to need it. Do not send
+     * the same patch twice. */
     uint64_t hash = patch ? tree_hash_without(patch, "lastTransitionTime") : 0;
     if (!patch || hash == object->reported) {
         tree_free(patch);
@@ -332,7 +336,7 @@ bool outbox_send_next(struct shim *shim)
 
 static void on_event_reply(struct shim *shim, struct ticket *ticket, const struct reply *reply)
 {
-    /* Its name stays the same, so a second try cannot double it. */
+    /* The Event keeps its name, so a retry cannot create it twice. */
     if ((reply->status == 0 || reply->status >= 500) && ticket->event->tries < EVENT_TRIES_MAX) {
         queue_event(&shim->outbox, ticket->event);
         ticket->event = NULL;

@@ -1,6 +1,6 @@
-/* shim/store/outbox.h: everything that the shim writes. Urgent writes go at once. Statuses and
- * Events wait, and namespaces take turns, so that one's flood delays no other. A status is composed
- * only when it is sent, so changes in between coalesce. */
+/* shim/store/outbox.h: sends everything that the shim writes. Urgent writes go at once. Statuses
+ * and Events are queued, and namespaces take turns, so that a flood in one delays no other. A
+ * status is composed only when it is sent, so changes in between coalesce. */
 #pragma once
 
 #include "shim/store/store.h"
@@ -8,9 +8,9 @@
 struct outbox {
     struct list unanswered, answered;
     struct list unreported; /* Objects whose status may be out of date, not yet in a mailbox. */
-    struct map mailboxes;   /* By namespace. */
+    struct map mailboxes;   /* The queued writes of each namespace. */
     struct list turns;
-    struct mailbox *fullest; /* In Events, as last compared. */
+    struct mailbox *fullest; /* The mailbox with the most Events, when last compared. */
     size_t event_count;
     uint64_t last_event;
 };
@@ -18,7 +18,7 @@ struct outbox {
 struct reply {
     int status;
     const char *message;
-    const struct tree *body; /* What was written, for a status patch; else NULL. */
+    const struct tree *body; /* For a status patch, the patch that was sent; otherwise NULL. */
 };
 
 static inline bool reply_ok(const struct reply *reply)
@@ -26,43 +26,45 @@ static inline bool reply_ok(const struct reply *reply)
     return reply->status / 100 == 2;
 }
 
-/* Not called if the object has gone meanwhile. */
+/* A handler is not called if its object has been deleted meanwhile. */
 typedef void reply_handler(struct shim *shim, struct object *object, const struct reply *reply);
 
-/* Writes to `target`, and tells `handler` about it for `listener`. Either may be NULL. */
+/* Writes to `target`, and later calls `handler` with `listener` and the reply. `listener` and
+ * `handler` may each be NULL. */
 void outbox_send(struct shim *shim, enum verb verb, const struct object *target,
                  const char *subresource, const struct tree *body, const struct object *listener,
                  reply_handler *handler);
-/* A patch that applies only to the version that we know. The caller fills it in. */
+/* Returns an empty patch that applies only to the resourceVersion that we know. */
 struct tree *outbox_new_patch(const struct object *object);
 /* A merge patch from the `current` status to the `wanted` one, or NULL if they say the same. */
 struct tree *outbox_status_patch(const struct object *object, const struct tree *wanted,
                                  const struct tree *current);
-/* Has the object's status composed, after `delay_ms` unless that is already due sooner. */
+/* Queues an update of the object's status after `delay_ms`, unless one is already queued. */
 void outbox_report(struct shim *shim, struct object *object, int64_t delay_ms);
 
 void outbox_report_now(struct shim *shim, struct object *object);
 
 enum event_type { EVENT_NORMAL, EVENT_WARNING };
 
-/* With no object, it is about the scheduler's own pod. */
+/* Queues an Event. If `about` is NULL, the Event is about the scheduler's own pod. */
 void outbox_event(struct shim *shim, const struct object *about, enum event_type type,
                   const char *reason, const char *format, ...) PRINTF(5, 6);
 
 void outbox_event_at(struct shim *shim, int64_t at_ms, const struct object *about,
                      enum event_type type, const char *reason, const char *note);
 
-/* An Event about what only this process has seen, so that even a standby sends it. False if there
- * is no spare room. */
+/* Sends a warning at once, even from a standby, for something that only this process has seen.
+ * Returns false if the cluster can take no more writes. */
 bool outbox_warn_now(struct shim *shim, const struct object *about, const char *reason,
                      const char *note);
 
-/* Whether there is more room than is kept for Bindings. */
+/* Whether the cluster can take more writes than those that are set aside for Bindings. */
 bool outbox_has_spare_room(const struct shim *shim);
-/* Gives one namespace its turn, for a status or else an Event. False if nothing waits, or there is
- * no spare room. */
+/* Sends one status, or else one Event, of the namespace whose turn it is. Returns false if nothing
+ * is queued or there is no spare room. */
 bool outbox_send_next(struct shim *shim);
-/* Replies are only noted as they come, and acted on in the next step, which knows the time. */
+/* Replies are only stored as they come. The next step handles them, since only a step knows the
+ * time. */
 void outbox_note_reply(struct outbox *outbox, void *ticket, int status, const char *message);
 void outbox_handle_replies(struct shim *shim);
 void outbox_clear(struct outbox *outbox);

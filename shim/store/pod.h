@@ -28,15 +28,16 @@ extern const char *const reason_names[];
 
 struct pod_plans {
     bool told_no_demand;
-    bool overrides_budget; /* It is deleted if a disruption budget refuses its eviction. */
-    int64_t grace_ms;      /* Of its eviction, if that is not its own. */
+    bool overrides_budget; /* The pod is deleted if a disruption budget refuses its eviction. */
+    int64_t grace_ms;      /* The grace period of its eviction, or 0 for the pod's own. */
     struct pod_info *nominated_info; /* See shim/pods/nominated.h. */
-    /* While it stops: until its grace period is over, and after. */
+    /* A terminating pod has the timer set during its grace period, and is in the shim's `overdue`
+     * list after it. */
     struct timer grace_timer;
     struct list_link overdue;
 };
 
-/* As an application counts its pods. */
+/* The categories in which an application counts its pods. */
 enum pod_category {
     CATEGORY_WAITING,
     CATEGORY_REJECTED,
@@ -48,10 +49,10 @@ enum pod_category {
 
 enum binding_state {
     BINDING_NONE,
-    BINDING_VOLUMES,   /* It has its node, and waits for its claims to be bound. */
-    BINDING_UNDER_WAY, /* Queued, in flight, or to be sent again. */
-    BINDING_DONE,      /* The watch has yet to show it. */
-    BINDING_BACKOFF,   /* It failed, and the pod rests before it is tried again. */
+    BINDING_VOLUMES,   /* The pod has a node, and waits for its PVCs to be bound. */
+    BINDING_UNDER_WAY, /* The Binding is queued, in flight, or to be sent again. */
+    BINDING_DONE,      /* The Binding succeeded, but the watch has yet to show it. */
+    BINDING_BACKOFF,   /* The Binding failed, and the pod backs off before it is placed again. */
 };
 
 struct pod {
@@ -63,48 +64,49 @@ struct pod {
     /* shim/pods/membership.c and shim/pods/foreign.c */
     struct application_ref app_ref;
     struct dependency on_owner, on_name;
-    enum { TO_JOIN, JOINING, JOINED } progress; /* Within one step. */
+    enum { TO_JOIN, JOINING, JOINED } progress; /* How far pod_join has come in this step. */
     bool follows_owner;
-    bool is_foreign; /* Another scheduler binds it, and would bind its replacement. */
+    bool is_foreign; /* Another scheduler binds this pod, and would bind its replacement. */
     bool needs_confirmed_record, told_unscheduled;
 
-    struct application *application; /* NULL if it answers to no queue. */
-    struct ordered_link member;      /* In its application's members, */
-    struct list_link inactive;       /* or else among those that have no say. */
+    struct application *application; /* NULL if the pod is charged to no queue. */
+    struct ordered_link member;      /* The link in its application's `members`. */
+    struct list_link inactive;       /* The link in its application's `inactive_pods`. */
     enum pod_category category;
-    bool warned; /* That its own queue is ignored. */
+    bool warned; /* An Event has said that the pod's own queue label is ignored. */
     bool told_ignored, told_gated;
 
     /* shim/apps/gang.c and shim/apps/job_gang.c */
     bool must_fail; /* Its Hard gang timed out. */
     struct ordered_link declarer;
     struct job_gang *job_gang;
-    bool is_job_member, is_job_success; /* As counted there. */
+    bool is_job_member, is_job_success; /* How `job_gang` currently counts the pod. */
 
     enum reason reason;
     atom_t message;
     struct pod_info *info;
     struct limit_usage *limit_usage;
-    atom_t charged_queue;  /* Fixed once the pod has a node. */
-    labels_t flavors;      /* Likewise. */
-    struct app *stray_app; /* If that is not its application's queue. */
+    atom_t charged_queue; /* This and `flavors` are fixed once the pod has a node. */
+    labels_t flavors;
+    /* The pod's own app in the core, if it is charged to another queue than its application. */
+    struct app *stray_app;
 
     /* shim/pods/binding.c */
     atom_t chosen_node;
     struct list_link ready_to_bind;
-    struct list_link unannounced; /* Its Event is yet to be made, and will have this time: */
+    struct list_link unannounced; /* Linked while its Scheduled Event is yet to be made. */
     int64_t announced_ms;
     struct timer binding_timer;
     enum binding_state binding;
     unsigned binding_failures, binding_doubts;
-    bool has_tolerations;   /* Those of its flavors have been added. */
-    bool binding_uncertain; /* An earlier try may yet take effect. */
+    bool has_tolerations;   /* The tolerations of its flavors have been added. */
+    bool binding_uncertain; /* An earlier Binding that got no answer may yet take effect. */
 
     /* shim/pods/eviction.c */
     atom_t nominated, evicted_for, eviction_cause;
-    struct list_link ready_to_evict; /* Or to be nominated. */
+    struct list_link ready_to_evict; /* Also the link in `ready_to_nominate`. */
     int64_t leaves_by_ms, backoff_until_ms;
-    struct timer spared; /* Set for a while after its eviction was refused. */
+    struct timer spared; /* Set for a while after an eviction of the pod was refused. */
     unsigned refusals;
 
     enum eviction_rule eviction_rule;
@@ -128,7 +130,7 @@ static inline bool pod_is_live(const struct pod *pod)
     return !pod->object.gone && pod->facts.phase == PHASE_LIVE;
 }
 
-/* Where it is, or is being bound; else NULL. */
+/* Returns the node that the pod is on or is being bound to, or NULL. */
 static inline atom_t pod_node(const struct pod *pod)
 {
     return pod->facts.node ? pod->facts.node : pod->chosen_node;
@@ -139,7 +141,8 @@ static inline bool pod_is_controlled_by_pod(const struct pod *pod)
     return pod->facts.common->owner.kind == KIND_POD;
 }
 
-/* What it carries, as far as that is believed. */
+/* Returns the record of its queue that the pod carries, or an empty one if that cannot be
+ * trusted. */
 static inline const struct record *pod_record(const struct pod *pod)
 {
     static const struct record none;

@@ -13,7 +13,7 @@ enum {
 
 struct refused {
     struct list_link link;
-    char *application; /* With its namespace. */
+    char *application; /* The application's name, with its namespace. */
     char *message;
     int64_t count, at_ms, announced_ms;
 };
@@ -91,14 +91,14 @@ void refusals_note(struct shim *shim, atom_t namespace, const char *application,
         if (outbox_warn_now(shim, about, "PodRefused", note))
             refused->announced_ms = shim->now_ms;
     }
-    /* Replicas outside a cluster may have one host name. */
+    /* The key includes the time, since replicas outside a cluster may share a host name. */
     if (!refusals->key)
         refusals->key = xasprintf("%s.%lld", shim->options.instance, (long long)shim->now_ms);
     if (!timer_is_set(&refusals->timer))
         timer_set(&shim->timers, &refusals->timer, shim->now_ms + SHARE_EVERY_MS, share);
 }
 
-/* Takes over the record. */
+/* Adds one replica's record to the sum, and frees the record. */
 static void add_up(struct tree *record, int64_t since_ms, struct refused *sum)
 {
     const struct tree *entry =

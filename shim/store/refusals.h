@@ -1,6 +1,6 @@
-/* shim/store/refusals.h: the pods that the webhook has refused lately. Their maker may try for
- * ever, and nothing else would show it. Each replica keeps its own, and shares them in a
- * checkpoint. */
+/* shim/store/refusals.h: remembers the pods that the webhook has refused lately. Their controller
+ * may retry for ever, and nothing else would show that. Each replica keeps its own list, and shares
+ * it through a checkpoint. */
 #pragma once
 
 #include "base/list.h"
@@ -8,7 +8,7 @@
 
 struct refusals {
     struct list recent; /* One entry for each application, the latest last. */
-    char *key;          /* Of this process's record. */
+    char *key;          /* The key of this process's record in the checkpoint. */
     struct timer timer;
 };
 

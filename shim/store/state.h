@@ -1,4 +1,5 @@
-/* shim/store/state.h: the shim's parts, for its own files only. */
+/* shim/store/state.h: the definition of `struct shim`, which only the shim's own files may see. The
+ * comments in it name the file that changes each group of fields. */
 #pragma once
 
 #include "base/os/meter.h"
@@ -20,15 +21,15 @@ struct shim {
     struct list overdue; /* Pods that are past their grace period. */
     struct checkpoint checkpoints[CHECKPOINT_COUNT];
     struct refusals refusals;
-    struct timers timers; /* Their context is the shim. */
+    struct timers timers; /* These timers get the shim as their context. */
     int64_t now_ms, explain_after_ms;
-    struct meter core_meter; /* Runs only in a simulation. */
+    struct meter core_meter; /* The meter runs only in a simulation. */
     bool stopping, closing, is_diverted;
 
     /* shim/config/config.c */
     conf_sources_t files;
     conf_sources_t in_force; /* The files and ConfigMaps that last loaded. */
-    atoms_t warnings;        /* Of the policy in force. */
+    atoms_t warnings;        /* The warnings of the policy in force. */
     bool config_changed, kueue_changed;
     struct timer kueue_timer;
     bool said_kueue_runs;
@@ -39,12 +40,12 @@ struct shim {
 
     /* shim/config/removed_queues.c */
     struct removed_queues {
-        atoms_t paths;      /* Of those that drain. */
-        struct timer timer; /* Set while restored ones wait for their applications. */
+        atoms_t paths;      /* The removed queues that are still draining. */
+        struct timer timer; /* Set while restored queues wait for their applications. */
     } removed_queues;
 
-    struct counts governed;          /* shim/apps/governance.c; it holds these namespaces' names. */
-    struct map default_queues;       /* shim/pods/unreadable.c */
+    struct counts governed;    /* shim/apps/governance.c; it holds a reference to each name. */
+    struct map default_queues; /* shim/pods/unreadable.c */
     uint64_t unoffered_devices_hash; /* shim/pods/device_classes.c */
 
     /* shim/admission/promises.c */
@@ -53,10 +54,10 @@ struct shim {
 
     /* shim/apps/application.c */
     struct map applications;
-    size_t running_pods;       /* Of all applications. */
-    int64_t deciding_since_ms; /* When it first applied pods, other than as a standby. */
+    size_t running_pods;       /* The sum over all applications. */
+    int64_t deciding_since_ms; /* When this process first applied pods as the leader. */
     struct list dirty_applications;
-    struct list unpinned; /* Those whose queue may still change. */
+    struct list unpinned; /* The applications whose queue may still change. */
 
     /* shim/store/dependents.c */
     struct map dependents;
@@ -64,7 +65,7 @@ struct shim {
     /* shim/volumes/pod_volumes.c */
     struct map pvc_users, volume_users;
     struct list free_volumes;
-    struct list pods_with_unbound_pvcs; /* Waiting pods with a claim that has no volume yet. */
+    struct list pods_with_unbound_pvcs; /* Waiting pods with a PVC that has no volume yet. */
     uint64_t storage_version;
 
     /* shim/pods/preference.c and shim/pods/demand_pod.c */
@@ -75,10 +76,11 @@ struct shim {
     struct list ready_to_bind, unannounced;
     /* shim/pods/eviction.c */
     struct list ready_to_nominate, ready_to_evict;
-    atoms_t foreign_schedulers; /* Those that a simulation has said it stands in for. */
+    /* Other schedulers whose pods a simulation or dry run takes, so that each is logged once. */
+    atoms_t foreign_schedulers;
 };
 
-/* Goes around each call that has the core work. */
+/* Wraps a call into the core, so that a simulation can measure the core's CPU time. */
 #define IN_CORE(shim, ...)                                                                         \
     do {                                                                                           \
         meter_enter(&(shim)->core_meter);                                                          \
@@ -86,5 +88,5 @@ struct shim {
         meter_leave(&(shim)->core_meter);                                                          \
     } while (0)
 
-/* Whether the pods of this scheduler are ours. */
+/* Whether monoq schedules the pods that have this schedulerName. */
 bool shim_takes_scheduler(struct shim *shim, atom_t scheduler);

@@ -37,7 +37,7 @@ static const char *namespace_of(enum kind kind, const struct tree *tree)
 static struct object *object_new(struct store *store, enum kind kind, const char *namespace,
                                  const char *key, const char *uid)
 {
-    /* Neither ever changes, so they lie behind the object. */
+    /* The key and the uid never change, so they share the object's allocation. */
     size_t size = store->handlers[kind]->size, key_size = strlen(key) + 1,
            uid_size = uid ? strlen(uid) + 1 : 0;
     struct object *object = xcalloc(1, size + key_size + uid_size);
@@ -78,7 +78,8 @@ static void update(struct store *store, struct object *object, const struct tree
 {
     const struct handler *handler = store->handlers[object->kind];
     SCOPED(faults_clear) struct faults faults = {0};
-    /* The old facts go last, so that what they share with the new is not made twice. */
+    /* The old facts are cleared last, so that what they share with the new ones is not freed and
+     * made again. */
     void *facts = (char *)object + handler->facts_offset;
     void *old = memcpy(xmalloc(handler->facts_size), facts, handler->facts_size);
     read_facts(store, object->kind, tree, &faults, old, memset(facts, 0, handler->facts_size));
@@ -125,7 +126,8 @@ static int compare_serials(const void *a, const void *b)
     return COMPARE((*(struct object *const *)a)->serial, (*(struct object *const *)b)->serial);
 }
 
-/* In order of arrival, since hash order must not reach a decision. NULL is all namespaces. */
+/* Visits objects in order of arrival, since hash order must not affect a decision. A NULL
+ * `namespaces` means all. */
 static void each_object(struct store *store, enum kind kind, const struct counts *namespaces,
                         void (*visit)(struct store *store, struct object *object))
 {

@@ -1,7 +1,8 @@
 /* shim/store/store.h: the objects that the shim knows, by kind and key.
  *
- * Each kind's struct starts with `struct object` and has its `facts`: all that is kept of the
- * object's tree, replaced whole on each update. */
+ * Each kind's struct starts with `struct object` and has a member `facts`. The facts are all that
+ * is kept of the object's tree, and are replaced whole on each update. To *touch* an object is to
+ * mark it dirty, so that the next step applies it. */
 #pragma once
 
 #include "base/counts.h"
@@ -12,18 +13,19 @@ struct shim;
 
 struct object {
     enum kind kind;
-    bool listed; /* Seen in the list that is under way. */
-    bool gone;   /* Out of the store, and freed once that is applied. */
+    bool listed; /* The object was seen in the list that is under way. */
+    bool gone;   /* The object was deleted, and is freed once that has been applied. */
     char *key;
-    atom_t namespace; /* NULL for a kind that has none. */
+    atom_t namespace; /* NULL for a cluster-scoped kind. */
     const char *name;
     char *uid, *version;
-    char *fault; /* Why it could not be read whole; else NULL. */
+    char *fault; /* Why the object could not be read whole, or NULL. */
     uint64_t serial;
-    uint64_t applied_hash; /* For its handler, to tell news from repeats. */
+    /* A handler may keep a hash here, to skip updates that change nothing. */
+    uint64_t applied_hash;
     struct list_link dirty;
 
-    /* For shim/store/outbox.c. */
+    /* shim/store/outbox.c */
     struct list_link unreported;
     struct timer report_timer;
     uint64_t reported;
@@ -35,12 +37,13 @@ struct handler {
     size_t size, facts_offset, facts_size;
     void (*read)(const struct reading *reading, void *facts);
     void (*clear)(void *facts);
-    /* Brings the rest into line with the object, which may be gone. May be NULL. */
+    /* Acts on a dirty object, which may be gone. May be NULL. */
     void (*apply)(struct shim *shim, struct object *object);
-    /* A patch of its status, or NULL if that is as it should be. Both may be NULL. */
+    /* Returns a patch of the object's status, or NULL if the status is up to date. This function
+     * and the next may be NULL. */
     struct tree *(*compose_status)(struct shim *shim, struct object *object);
     void (*status_written)(struct shim *shim, struct object *object, const struct tree *patch);
-    bool patches_spec; /* What it composes is for the object itself, not its status. */
+    bool patches_spec; /* `compose_status` patches the object itself, not its status subresource. */
 };
 
 #define HANDLER_OF(type) sizeof(type), offsetof(type, facts), sizeof(((type *)0)->facts)
@@ -50,7 +53,8 @@ struct store {
     struct map objects[KIND_WATCHED_COUNT];
     struct list dirty[KIND_WATCHED_COUNT];
     bool complete[KIND_WATCHED_COUNT];
-    bool unreadable[KIND_WATCHED_COUNT]; /* Counts as complete; see shim/pods/unreadable.h. */
+    /* Such a kind counts as complete; see shim/pods/unreadable.h. */
+    bool unreadable[KIND_WATCHED_COUNT];
     struct sharing sharing;
     struct map namespace_limits; /* By namespace; see shim/store/namespace_limit.h. */
     uint64_t last_serial;
@@ -68,14 +72,14 @@ void store_read_facts(struct store *store, enum kind kind, const struct tree *tr
 void store_remove(struct store *store, enum kind kind, const struct tree *tree);
 void store_list_begin(struct store *store, enum kind kind);
 void store_list_end(struct store *store, enum kind kind);
-/* Has the object applied again, at the next step. */
+/* Marks the object dirty, so that the next step applies it again. */
 void store_touch(struct store *store, struct object *object);
-/* Marks every object of the kind gone, or dirty. */
+/* These mark every object of the kind as gone, or as dirty. */
 void store_drop_all(struct store *store, enum kind kind);
 void store_touch_all(struct store *store, enum kind kind);
 void store_touch_namespaces(struct store *store, enum kind kind, const struct counts *namespaces);
 bool store_is_complete(const struct store *store);
-/* Takes a dirty object off the list, and frees it if it is gone. */
+/* Takes an object off the dirty list, and frees it if it is gone. */
 void store_settle(struct store *store, struct object *object);
-/* Once it is empty. */
+/* The store must be empty. */
 void store_clear(struct store *store);
