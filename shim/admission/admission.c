@@ -69,8 +69,8 @@ static bool is_trusted(const struct review *review)
            atoms_have(review->options->trusted, user);
 }
 
-/* monoq's demand pods and a kubelet's mirror pods are known by who sends them, not by what they
- * say. */
+/* monoq's demand pods and a kubelet's mirror pods are recognised by their sender, since anyone can
+ * copy their labels. */
 static bool is_exempt_sender(const struct review *review)
 {
     SCOPED_TEXT char *monoq =

@@ -1,4 +1,5 @@
-/* Pods that get a node, or grow, without the scheduler. They cannot wait, so they are refused. */
+/* Enforces quota on pods that get a node, or grow, without the scheduler. They cannot wait in a
+ * queue, so they are refused if there is no room. */
 #include "base/text.h"
 #include "shim/admission/forecast.h"
 #include "shim/admission/promises.h"
@@ -13,7 +14,7 @@ static void check_quota(struct review *review, const struct application *applica
     const struct namespace_object *namespace = application_namespace(review->shim, application);
     const struct record *record = &application->record;
     SCOPED_TEXT char *key = object_key(review->namespace, application->name);
-    /* The pods of one application take one of a queue's slots between them. */
+    /* All pods of one application count once against max_applications. */
     atom_t revision_group = atom_new(text_or(pod->facts.common->membership.revision_group, key));
     spec.app = (struct app_spec){.name = key,
                                  .queue = text_or(pod->charged_queue, record->queue),
@@ -63,7 +64,8 @@ void review_bypass(struct forecast *forecast, const char *uid, atom_t node)
             (struct promise_spec){.requirements = pod->facts.common->requirements, .node = node});
 }
 
-/* NULL, with the review refused, if the watch has not shown it. */
+/* Returns the stored pod. If the watch has not shown it yet, refuses the review and returns
+ * NULL. */
 static struct pod *find_stored(struct review *review)
 {
     struct pod *pod =
@@ -76,7 +78,8 @@ static struct pod *find_stored(struct review *review)
     return NULL;
 }
 
-/* The server copies a Binding's annotations onto its pod, which would move it after this check. */
+/* The server copies a Binding's annotations onto its pod, which could move the pod to another queue
+ * after this check. */
 static bool relabels(const struct tree *binding)
 {
     SCOPED(queue_labels_clear) struct queue_labels queues = {0};

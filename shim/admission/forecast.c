@@ -68,7 +68,8 @@ static bool in_any_order(const struct ordered_link *a UNUSED, const struct order
     return false;
 }
 
-/* A namespace may have only so many created queues. The grant is given back at once. */
+/* Checks the namespace's limit on created queues. It only asks, so the usage is released at
+ * once. */
 static bool is_within_limits(struct shim *shim, const struct application *provisional,
                              struct error *err)
 {
@@ -115,7 +116,8 @@ static void find_application(struct forecast *forecast)
     struct review *review = forecast->review;
     struct pod *pod = &forecast->pod;
     const struct membership *membership = &pod->facts.common->membership;
-    /* What is an application by itself may only be replacing a namesake. */
+    /* A pod that is an application by itself may only be replacing one of the same name, so it
+     * joins nothing. */
     if (!forecast->joined && (membership->is_named || pod->facts.common->controlled))
         forecast->joined = membership_predict(review->shim, pod);
     const struct application *joined = forecast->application = forecast->joined;

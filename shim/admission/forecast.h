@@ -1,5 +1,5 @@
-/* shim/admission/forecast.h: a pod or template under review, as the scheduler would read it, and
- * the application and queue that it would have. */
+/* shim/admission/forecast.h: predicts how the scheduler would read a pod or template under review,
+ * and which application and queue it would get. */
 #pragma once
 
 #include "shim/admission/review.h"
@@ -10,21 +10,24 @@ struct forecast {
     struct pod pod;
     bool owns_facts;
     struct faults faults;
-    struct object workload; /* What has the template, which is not stored yet either. */
+    struct object workload; /* The object that has the template, and is not stored yet either. */
     struct queue_labels workload_queues;
     struct inheritance owners;
-    const struct application *joined;      /* Or NULL. */
-    struct application provisional;        /* Stands in until the joined one has its queue. */
-    const struct application *application; /* One of those two. */
+    /* The existing application that the pod would join, or NULL. */
+    const struct application *joined;
+    /* Stands in if there is no such application, or it has no queue yet. */
+    struct application provisional;
+    const struct application *application; /* Points at one of those two. */
 };
 
-/* Begin with one of these: the review's own pod, or one that is stored. */
+/* A forecast begins with one of these, for the review's own pod or for a stored one. */
 void forecast_read(struct forecast *forecast, struct review *review);
 void forecast_borrow(struct forecast *forecast, struct review *review, const struct pod *stored);
-/* Finds its application. It warns of, or refuses, queue labels that will not be obeyed. */
+/* Finds the application and queue. Queue labels that will not be obeyed get a warning or a
+ * refusal. */
 void forecast_place(struct forecast *forecast);
-/* It names an Application that is not there. */
+/* Whether the pod names an Application object that does not exist. */
 bool forecast_lacks_object(const struct forecast *forecast);
-/* If the review has refused a pod, has that shown on its application. */
+/* If the review has refused a pod, records that for its application. */
 void forecast_note_refusal(const struct forecast *forecast);
 void forecast_clear(struct forecast *forecast);

@@ -1,4 +1,5 @@
-/* What the webhook changes: the stamp and its seal, the scheduler's name, and copied records. */
+/* Makes the webhook's patch, which sets the stamp, its seal and the scheduler's name, and removes
+ * copied records. */
 #include "base/text.h"
 #include "shim/admission/review.h"
 #include "shim/decode/flavors.h"
@@ -15,8 +16,8 @@ static struct tree *add_step(struct review *review, const char *op, const char *
     return step;
 }
 
-/* NULL removes it. Others' annotations are never written back, since we may not have read them
- * whole. Each of our keys has one slash. */
+/* A NULL value removes the annotation. Only that one key is patched, since we may not have read the
+ * others whole. The escaping relies on each of our keys having one slash. */
 static void set_annotation(struct review *review, const char *key, const char *value)
 {
     struct tree *pod = review->patched;
@@ -68,7 +69,8 @@ bool review_is_for_monoq(const struct review *review)
     return false;
 }
 
-/* The chart's admission policy comes first, and may not know that monoq has another name. */
+/* The name "monoq" is replaced too. The chart's admission policy sets it first, and may not know
+ * that this scheduler has another name. */
 static void give_to_monoq(struct review *review)
 {
     if (!review_is_for_monoq(review) &&
@@ -76,8 +78,8 @@ static void give_to_monoq(struct review *review)
         set_scheduler(review, own_scheduler(review));
 }
 
-/* What we add ourselves does not count, so that replacing an object with the manifest that it was
- * made from starts no rollout. */
+/* Hashes the template without what the webhook adds, so that replacing an object with its original
+ * manifest starts no rollout. */
 static uint64_t hash_template(const struct review *review, const struct tree *template)
 {
     SCOPED_TREE struct tree *copy = tree_add_copy(NULL, NULL, template);
@@ -95,7 +97,7 @@ static uint64_t hash_template(const struct review *review, const struct tree *te
 
 static bool keeps_template(const struct review *review)
 {
-    /* A Job's can change only in where its pods may go. */
+    /* A Job's template can change only in where its pods may go. */
     return review->old_pod &&
            (text_equal(review->kind, "Job") ||
             hash_template(review, review->pod) == hash_template(review, review->old_pod));
@@ -109,7 +111,8 @@ static void restore_additions(struct review *review)
     set_annotation(review, STAMP_SEAL, object_annotation(review->old_pod, STAMP_SEAL));
 }
 
-/* Only where a template can be edited, and the scheduler will see that it was. */
+/* Seals the template only for kinds whose template can be edited, and which the scheduler
+ * watches. */
 static void seal(struct review *review)
 {
     enum kind kind = kind_find(tree_text_at(review->object, "apiVersion"), review->kind);
@@ -130,7 +133,7 @@ static bool claims_another(const struct review *review)
 
 static void stamp(struct review *review)
 {
-    /* In an update it is no news, as every edit brings the last editor's. */
+    /* No warning on an update, since every edit arrives with the last editor's stamp. */
     if (!review->old && claims_another(review))
         review_warn(review,
                     "the annotation " STAMP " named someone other than you, or groups that are not "
@@ -141,8 +144,9 @@ static void stamp(struct review *review)
     seal(review);
 }
 
-/* A controller's templates stay as they are, or it would not know its own ReplicaSets. A CronJob's
- * Job is checked here once, so that what other webhooks do to it cannot break its seal. */
+/* Templates that a controller made stay as they are, or it would not recognise its own ReplicaSets.
+ * A CronJob's Job is checked and sealed anew here, so that other webhooks' changes cannot break its
+ * seal. */
 static void pass_on_stamp(struct review *review)
 {
     if (!*review->pointer || !object_annotation(review->pod, STAMP_SEAL))

@@ -3,17 +3,19 @@
 #include "base/text.h"
 #include "shim/store/state.h"
 
-/* A request can still fail after the webhook, and then its pod never comes. */
+/* A promise expires, since a request can still fail after the webhook and its pod then never
+ * comes. */
 enum { KEPT_MS = 10 * SECOND_MS };
-/* Anyone who reaches the webhook can ask. So after a pod that never came, promises count only
- * against each other for a while, and cannot keep the scheduler's own pods waiting. */
+/* Anyone who reaches the webhook can cause a promise. So after a pod that never came, promises
+ * count only against each other for this long, and cannot keep the scheduler's own pods waiting. */
 enum { DOUBT_MS = 10 * MINUTE_MS };
 
 struct pod_promise {
     char *uid;
     struct promise *promise;
     bool has_node;
-    bool is_firm; /* It is charged all the time, and not just while another is judged. */
+    /* The promise is charged all the time, not just while another promise is being checked. */
+    bool is_firm;
     struct timer timer;
 };
 

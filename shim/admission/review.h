@@ -1,4 +1,5 @@
-/* shim/admission/review.h: one AdmissionReview, for the files behind shim/admission/admission.h. */
+/* shim/admission/review.h: the state of one AdmissionReview, which the files in shim/admission/
+ * share. */
 #pragma once
 
 #include "shim/admission/admission.h"
@@ -12,8 +13,9 @@ struct review {
     const char *kind;
     atom_t namespace;
     const struct tree *object, *old;
-    const struct tree *pod, *old_pod; /* The pod or template; for an Application, itself. */
-    const char *pointer;              /* To that, for a JSON patch. */
+    /* The pod or its template. For an Application, the object itself. */
+    const struct tree *pod, *old_pod;
+    const char *pointer; /* The JSON pointer to `pod`, which is empty if that is the object. */
     struct identity who;
     bool is_trusted, is_dry_run;
 
@@ -22,21 +24,22 @@ struct review {
     atoms_t warnings;
     struct buffer refusal;
     enum refusal_cause cause;
-    bool lacks_news; /* The answer could change with an object that is not delivered yet. */
+    /* The answer could change with an object that the watch has not delivered yet. */
+    bool lacks_news;
 };
 
 /* shim/admission/admission.c */
 
 void review_warn(struct review *review, const char *format, ...) PRINTF(2, 3);
 void review_refuse(struct review *review, enum refusal_cause cause, const char *message);
-/* The object's name, or else the start of the name that it will be given. */
+/* Returns the object's name, or else its generateName. */
 const char *review_name(const struct review *review);
-/* Whether the answer is yet to be tried again. */
+/* Whether the review will be tried again instead of being answered now. */
 bool review_waits(const struct review *review);
 
 /* shim/admission/patch.c */
 
-/* Stamps it and gives it its scheduler. False if it is an update that keeps the template. */
+/* Adds the stamp and the scheduler's name. Returns false for an update that keeps the template. */
 bool review_patch(struct review *review);
 /* Whether monoq will bind the pods. */
 bool review_is_for_monoq(const struct review *review);
@@ -44,12 +47,12 @@ bool review_is_for_monoq(const struct review *review);
 /* shim/admission/validate.c: each may warn or refuse. */
 
 void review_application(struct review *review);
-/* A new pod, or a new or changed template. */
+/* Reviews a new pod, or a new or changed template. */
 void review_pod(struct review *review);
 
 /* shim/admission/bypass.c: each sets quota aside, or refuses. */
 
-/* For a pod that has been placed. `node` is NULL if another scheduler is yet to choose one. */
+/* Call it after forecast_place. `node` is NULL if another scheduler has yet to choose one. */
 void review_bypass(struct forecast *forecast, const char *uid, atom_t node);
 void review_binding(struct review *review);
 void review_resize(struct review *review);

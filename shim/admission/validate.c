@@ -1,4 +1,4 @@
-/* What the webhook says to a new Application, pod or template. */
+/* Decides whether the webhook warns about or refuses a new Application, pod or template. */
 #include "base/text.h"
 #include "shim/admission/forecast.h"
 
@@ -38,7 +38,8 @@ void review_pod(struct review *review)
     bool is_for_monoq = review_is_for_monoq(review),
          has_node = !text_is_empty(tree_text_at(review->pod, "spec.nodeName")),
          bypasses = !*review->pointer && (has_node || !is_for_monoq);
-    /* Nobody reads a controller's warnings, and its pods get their reasons from the scheduler. */
+    /* Skip a controller's pods. Nobody reads its warnings, and the scheduler will give the pods
+     * their reasons. */
     if (passes_for_exempt(review) ||
         (!bypasses && (review->is_trusted || review->options->validates)))
         return;

@@ -77,7 +77,7 @@ static void offer(struct chosen_maps *chosen, const struct tree *config_map)
     }
 }
 
-/* Of the cluster's, leaving out any that has the name `except`. */
+/* Chooses among the cluster's ConfigMaps, leaving out the one that is named `except`. */
 static struct chosen_maps choose(const struct shim *shim, const char *except)
 {
     struct chosen_maps chosen = {0};
@@ -98,7 +98,7 @@ static void gather(const struct shim *shim, const struct chosen_maps *chosen,
     }
 }
 
-/* The ConfigMap that Events are about, or NULL. */
+/* Returns the ConfigMap that Events about the configuration refer to, or NULL. */
 static const struct object *subject_of(const struct shim *shim)
 {
     struct chosen_maps chosen = choose(shim, NULL);
@@ -142,7 +142,7 @@ static void report_refusal(struct shim *shim, const struct object *about,
 void shim_report_bad_files(struct shim *shim, const struct faults *faults)
 {
     report_refusal(shim, NULL, faults);
-    shim->config_hash = 0; /* Undoing the edit is then announced as a reload. */
+    shim->config_hash = 0; /* Undoing the edit will then be announced as a reload. */
 }
 
 void shim_set_files(struct shim *shim, const conf_sources_t *files)
@@ -168,7 +168,8 @@ static void adopt(struct shim *shim, struct policy *policy)
     applications_touch_all(shim);
     if (takes_other_pods)
         store_touch_all(&shim->store, KIND_POD);
-    store_touch_all(&shim->store, KIND_JOB); /* A new default LocalQueue takes suspended ones. */
+    /* A new default LocalQueue may resume suspended Jobs. */
+    store_touch_all(&shim->store, KIND_JOB);
     kueue_note_change(shim);
     shim->kueue_changed = false;
 }
@@ -176,7 +177,7 @@ static void adopt(struct shim *shim, struct policy *policy)
 static struct policy *load(const struct shim *shim, const conf_sources_t *sources,
                            struct faults *faults)
 {
-    conf_sources_t all = {0}; /* Borrows everything. */
+    conf_sources_t all = {0}; /* This list borrows all its sources. */
     VEC_EACH (source, sources)
         VEC_PUSH(&all, *source);
     kueue_lend_objects(shim, &all);
@@ -252,7 +253,7 @@ static void fall_back_on_last_good(struct shim *shim)
     SCOPED(conf_sources_clear) conf_sources_t sources = {0};
     const struct tree *list = tree_get(record, "configMaps");
     struct chosen_maps chosen = {0};
-    /* A damaged record must not pass for the built-in policy, which has no limits. */
+    /* A damaged record must not be taken for the built-in policy, which has no limits. */
     bool is_whole = tree_is(list, TREE_LIST);
     TREE_EACH (config_map, list) {
         struct chosen_maps alone = {0}, none = {0};
@@ -320,7 +321,8 @@ static char *find_errors(const struct shim *shim, const struct chosen_maps *chos
 
 char *config_predict(const struct shim *shim, const struct tree *config_map)
 {
-    /* By itself, since a key that is hidden today may be uncovered tomorrow. */
+    /* First check the ConfigMap alone, since a key that another one hides today may count
+     * tomorrow. */
     struct chosen_maps alone = {0};
     offer(&alone, config_map);
     char *errors = find_errors(shim, &alone);
@@ -328,7 +330,7 @@ char *config_predict(const struct shim *shim, const struct tree *config_map)
     offer(&all, config_map);
     if (errors || !(errors = find_errors(shim, &all)) || !shim->config_fault)
         return errors;
-    /* Of two bad ConfigMaps, one must be corrected first. */
+    /* If another ConfigMap is bad too, allow this one, or neither could be corrected. */
     SCOPED_TEXT char *errors_of_others = find_errors(shim, &others);
     if (errors_of_others)
         text_assign(&errors, NULL);

@@ -3,7 +3,7 @@
 #include "base/k8s/field.h"
 #include "base/text.h"
 
-/* A flag, an enum or a whole number; its size tells which type holds it. */
+/* A field that is a flag, an enum or an integer. Its size tells which C type holds it. */
 struct number {
     const char *key;
     size_t offset, size;
@@ -86,7 +86,8 @@ static void write_amounts(const resources_t *amounts, struct tree *map, const ch
         tree_add_text(entries, each->name, resource_format(each->name, each->amount).text);
 }
 
-/* With flavors there can be more than field_resources takes. */
+/* This does not use field_resources, since with flavors there can be more entries than that
+ * allows. */
 static void read_amounts(struct faults *faults, const struct tree *map, const char *key,
                          resources_t *amounts)
 {

@@ -1,5 +1,5 @@
-/* shim/config/queue_record.h: a queue's limits and traits as JSON, whichever dialect gave them.
- * Later releases must keep reading it. What is zero is left out. */
+/* shim/config/queue_record.h: writes and reads a queue's limits and traits as JSON, whichever
+ * dialect gave them. Zero values are left out. Later releases must keep reading this format. */
 #pragma once
 
 #include "base/doc/faults.h"

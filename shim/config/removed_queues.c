@@ -11,7 +11,8 @@ static bool is_draining(const struct shim *shim, const char *path)
     return core_find_queue(shim->core, path, &view) && view.origin == QUEUE_DRAINING;
 }
 
-/* A rule may create a queue again once its namesake has gone, so the rejected get another try. */
+/* A rule may create a queue again once the removed one of that name is gone, so rejected
+ * applications get another try. */
 static void release_empty(struct timer *timer UNUSED, void *context)
 {
     struct shim *shim = context;

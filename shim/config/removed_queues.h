@@ -5,9 +5,9 @@
 
 struct shim;
 
-/* Once the first policy is in the core, and before any pod is. */
+/* Call it once the first policy is in the core, and before any pod is. */
 void removed_queues_restore(struct shim *shim);
-/* After each policy. O(queues). */
+/* Call it after each new policy. O(queues). */
 void removed_queues_store(struct shim *shim);
-/* Forgets those that have drained. O(removed queues). */
+/* Forgets the queues that have drained. O(removed queues). */
 void removed_queues_review(struct shim *shim);

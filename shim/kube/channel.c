@@ -6,10 +6,11 @@
 #include "base/times.h"
 
 enum {
-    ANSWER_SIZE_MAX = 1 << 30, /* A page of 500 of the largest objects that etcd stores. */
+    /* Enough for a page of 500 of the largest objects that etcd stores. */
+    ANSWER_SIZE_MAX = 1 << 30,
     ERROR_SIZE_MAX = 1 << 16,
     MESSAGE_SIZE_MAX = 600,
-    UPLOAD_BUFFER_SIZE = 16 << 10, /* The least that libcurl takes. */
+    UPLOAD_BUFFER_SIZE = 16 << 10, /* This is libcurl's minimum. */
     REPLY_BUFFER_SIZE = 4 << 10,
     CONNECT_TIMEOUT_MS = 10 * SECOND_MS,
     RETRY_AFTER_MAX_MS = MINUTE_MS,
@@ -131,7 +132,8 @@ static void complete(struct channel *channel, struct request *request)
     detach(channel, request);
     if (status == 401)
         credentials_refused(channel->credentials);
-    /* A certificate is shown once for each connection, so only a new one can show its successor. */
+    /* A client certificate is presented once for each connection, so a renewed one needs a new
+     * connection. */
     if (status == 401 && channel->config->certificate.file)
         reconnect(channel);
     request->finish(request, &(struct response){
@@ -141,7 +143,8 @@ static void complete(struct channel *channel, struct request *request)
 
 static void open_multi(struct channel *channel);
 
-/* libcurl goes on using an HTTP/2 connection that has died in silence, so the handle must go. */
+/* Replaces the multi handle, since libcurl goes on using an HTTP/2 connection that has silently
+ * died. */
 static void reconnect(struct channel *channel)
 {
     struct list lost = {0};
@@ -225,7 +228,7 @@ static void open_multi(struct channel *channel)
     curl_multi_setopt(channel->multi, CURLMOPT_TIMERDATA, channel);
 }
 
-/* With tls-server-name, that name goes in the URL and the real host beside it. */
+/* With tls-server-name, that name goes into the URL, and CURLOPT_CONNECT_TO gets the real host. */
 static void read_address(struct channel *channel)
 {
     const struct kubeconfig *config = channel->config;
@@ -292,7 +295,8 @@ static void set_connection(const struct channel *channel, CURL *handle, const st
 {
     const struct kubeconfig *config = channel->config;
     curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(handle, CURLOPT_PIPEWAIT, 1L); /* Or each first request opens a connection. */
+    /* Otherwise each early request opens its own connection. */
+    curl_easy_setopt(handle, CURLOPT_PIPEWAIT, 1L);
     curl_easy_setopt(handle, CURLOPT_TCP_KEEPALIVE, 1L);
     curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_TIMEOUT_MS);
     curl_easy_setopt(handle, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
@@ -302,12 +306,12 @@ static void set_connection(const struct channel *channel, CURL *handle, const st
     if (config->proxy_url)
         curl_easy_setopt(handle, CURLOPT_NOPROXY, "");
     if (config->authority.file || config->authority.text) {
-        /* Or the public roots would be trusted as well. */
+        /* Otherwise the public roots would be trusted as well. */
         curl_easy_setopt(handle, CURLOPT_CAPATH, NULL);
         curl_easy_setopt(handle, CURLOPT_CAINFO, NULL);
     }
 #if CURL_AT_LEAST_VERSION(7, 87, 0)
-    /* Or a rotated authority would go unread for a day. */
+    /* Otherwise a rotated certificate authority would go unread for a day. */
     curl_easy_setopt(handle, CURLOPT_CA_CACHE_TIMEOUT, 0L);
 #endif
     curl_easy_setopt(handle, CURLOPT_SSL_VERIFYPEER, config->insecure ? 0L : 1L);
@@ -330,7 +334,7 @@ static void start(struct channel *channel, struct request *request, const struct
     CURL *handle = request->handle = must(curl_easy_init());
     SCOPED_TEXT char *url = xasprintf("%s%s", channel->base_url, request->path);
     set_connection(channel, handle, proof);
-    /* As client-go does, never a token in the clear. */
+    /* Like client-go, never send a token over plain HTTP. */
     add_header(request, "Authorization: Bearer ", text_starts(url, "https:") ? proof->token : NULL);
     add_header(request, "Accept: ", request->accept);
     add_header(request, "Content-Type: ", request->content_type);

@@ -1,4 +1,5 @@
-/* shim/kube/channel.h: requests on one HTTP/2 connection: a libcurl multi handle in the loop. */
+/* shim/kube/channel.h: sends requests over one HTTP/2 connection, using a libcurl multi handle in
+ * the event loop. */
 #pragma once
 
 #include <curl/curl.h>
@@ -11,8 +12,8 @@ struct channel;
 struct request;
 
 struct response {
-    int status;          /* 0 if no whole answer came. */
-    const char *message; /* Why, if it is no success. Never NULL. */
+    int status;          /* 0 if no complete answer came. */
+    const char *message; /* Why the request failed, if it did. Never NULL. */
     int64_t retry_after_ms;
 };
 
@@ -21,13 +22,15 @@ struct request {
     char *path;
     struct buffer body;
     int64_t timeout_ms;
-    /* Sees a successful answer grow and may consume it; false ends the request. May be NULL. */
+    /* Is called as a successful answer grows, and may consume it. Returning false ends the request.
+     * May be NULL. */
     bool (*receive)(struct request *request);
-    /* Called once, never from inside channel_send. It may free the request, or send it again. */
+    /* Is called once, and never from inside channel_send. It may free the request or send it
+     * again. */
     void (*finish)(struct request *request, const struct response *response);
     struct buffer answer;
 
-    /* The channel's own. */
+    /* The remaining fields are private to the channel. */
     struct list_link link;
     CURL *handle;
     struct curl_slist *headers;
@@ -36,17 +39,17 @@ struct request {
 
 struct channel *channel_new(struct loop *loop, const struct kubeconfig *config,
                             struct credentials *credentials);
-/* Requests that are under way are dropped without a call. */
+/* Requests that are under way are dropped without a call to `finish`. */
 void channel_free(struct channel *channel);
-/* When a request of this one's times out, `other` gives up its connection as well: what silenced
- * one has most likely silenced both. It must outlive this one. */
+/* When a request on `channel` times out, `other` gives up its connection too, since whatever
+ * silenced one has most likely silenced both. `other` must outlive `channel`. */
 void channel_share_fate(struct channel *channel, struct channel *other);
 void channel_send(struct channel *channel, struct request *request);
-/* It is dropped without a call, if it is under way. */
+/* Drops the request, if it is under way, without a call to `finish`. */
 void channel_cancel(struct channel *channel, struct request *request);
-/* Some request has yet to get its first turn. */
+/* Whether some request has not been started yet. */
 bool channel_has_unsent(const struct channel *channel);
-/* Whether it is under way, and the server has begun to answer with success. */
+/* Whether the request is under way and the server has begun to answer with success. */
 bool request_is_answered(const struct request *request);
 void request_clear(struct request *request);
 

@@ -86,7 +86,7 @@ struct listing {
     const char *api_version, *namespace;
     object_receiver *receive;
     void *context;
-    int status; /* -1 while a page is awaited. */
+    int status; /* -1 while the answer is awaited. */
     int64_t retry_after_ms;
     char *next_page;
     struct error problem;

@@ -20,7 +20,8 @@ enum {
     TOKEN_FILE_LIFE_MS = MINUTE_MS,
     PLUGIN_TIMEOUT_MS = MINUTE_MS,
     EXPIRY_MARGIN_MS = 10 * SECOND_MS,
-    REST_MS = SECOND_MS, /* Between two fetches, however many requests are refused. */
+    /* The least time between two fetches, however many requests are refused. */
+    REST_MS = SECOND_MS,
 };
 
 struct credentials {
@@ -30,7 +31,7 @@ struct credentials {
     int64_t fetched_ms, expires_ms;
     bool failed;
 
-    pid_t plugin; /* 0 unless it runs. */
+    pid_t plugin; /* 0 unless the plugin is running. */
     int plugin_output;
     struct buffer output;
     struct timer plugin_deadline;
@@ -44,8 +45,8 @@ struct credentials *credentials_new(struct loop *loop, const struct kubeconfig *
     return credentials;
 }
 
-/* Returns its exit status, or -1. It has closed its output, so it has a moment to exit by itself.
- */
+/* Returns the plugin's exit status, or -1. If `patient`, the plugin has closed its output and gets
+ * a second to exit by itself. */
 static int reap(struct credentials *credentials, bool patient)
 {
     int status = 0;
@@ -168,7 +169,7 @@ static bool sets(const atoms_t *variables, const char *variable)
     return false;
 }
 
-/* Returns an errno. */
+/* Returns 0 or an errno. */
 static int spawn(const struct kubeconfig *config, int output, pid_t *pid)
 {
     SCOPED_TEXT char *info = exec_info(config);
@@ -220,7 +221,7 @@ static void start_plugin(struct credentials *credentials)
     loop_after(credentials->loop, &credentials->plugin_deadline, PLUGIN_TIMEOUT_MS, time_out);
 }
 
-/* By its path each time, since rotation replaces the file. If that fails the old token stays. */
+/* Opens the file anew each time, since rotation replaces it. If that fails, the old token stays. */
 static void read_token_file(struct credentials *credentials)
 {
     struct error err;

@@ -1,5 +1,5 @@
-/* shim/kube/credentials.h: the token and client certificate of the moment. Token files are read
- * again every minute, and an exec plugin runs, without blocking, when its answer has expired. */
+/* shim/kube/credentials.h: keeps the current token and client certificate. A token file is read
+ * again every minute. An exec plugin is run, without blocking, when its answer has expired. */
 #pragma once
 
 #include "base/os/loop.h"
@@ -7,7 +7,7 @@
 
 struct credentials;
 
-/* Lent until the next call. */
+/* What a request authenticates with. It is lent until the next call of credentials_get. */
 struct proof {
     const char *token; /* Or NULL. */
     struct pem certificate, key;
@@ -17,7 +17,7 @@ enum credentials_state { CREDENTIALS_READY, CREDENTIALS_PENDING, CREDENTIALS_FAI
 
 struct credentials *credentials_new(struct loop *loop, const struct kubeconfig *config);
 void credentials_free(struct credentials *credentials);
-/* While it is pending, ask again shortly. A failure has been logged. */
+/* If the result is CREDENTIALS_PENDING, ask again shortly. A failure has already been logged. */
 enum credentials_state credentials_get(struct credentials *credentials, struct proof *proof);
-/* The server refused them, so they are fetched again. */
+/* Call it when the server has refused the credentials, so that they are fetched again. */
 void credentials_refused(struct credentials *credentials);

@@ -1,4 +1,4 @@
-/* The writes, pipelined in a bounded window, and the whole's life. */
+/* Sends writes, with a bounded number in flight, and owns the connections and watches. */
 #include "shim/kube/kube.h"
 
 #include "base/doc/json.h"
@@ -9,7 +9,7 @@
 #include "shim/kube/watch.h"
 
 enum {
-    WINDOW = 64, /* The server allows 100 streams, and past that libcurl opens more connections. */
+    WINDOW = 64, /* The server allows 100 streams, beyond which libcurl opens more connections. */
     WRITE_TIMEOUT_MS = 30 * SECOND_MS,
     RETRIES_MAX = 10,
     LAG_MS = 5 * SECOND_MS,
@@ -27,10 +27,11 @@ struct kube {
     struct channel *writing;
     struct watches *watches;
     struct list in_flight, postponed;
-    struct timer pause;               /* Set while the server wants, or seems to need, a rest. */
-    unsigned failures, server_errors; /* In a row. */
+    /* Set while writes are paused because the server asked for it or is failing. */
+    struct timer pause;
+    unsigned failures, server_errors; /* These count failures in a row. */
     struct buffer complaint;
-    double write_ms; /* How long a write has lately taken. */
+    double write_ms; /* A moving average of the time that a write takes. */
 };
 
 struct sending {
@@ -69,8 +70,8 @@ static void pause_for(struct kube *kube, int64_t delay_ms)
         loop_after(kube->loop, &kube->pause, delay_ms, resume);
 }
 
-/* Budgets and webhooks refuse with 429 too, at times with Retry-After, and that says nothing of the
- * server's load. Its own throttling always says when to come back. */
+/* Disruption budgets and webhooks refuse with 429 too, at times with Retry-After, and that says
+ * nothing about the server's load. The server's own throttling always has Retry-After. */
 static bool is_about_the_object(const struct request *request, const struct response *response)
 {
     return strstr(response->message, "disruption budget") ||
@@ -86,8 +87,8 @@ static void finish_write(struct request *request, const struct response *respons
     bool is_refusal = is_about_the_object(request, response);
     bool is_turned_away = (response->status == 429 && !is_refusal) || response->status == 401;
     int64_t rest_ms = is_refusal ? 0 : response->retry_after_ms;
-    /* Only what was surely not carried out is sent again here; any doubt is the shim's to settle.
-     */
+    /* Only a write that was surely not carried out is sent again here. The shim handles the
+     * doubtful ones. */
     if (is_turned_away && sending->retries++ < RETRIES_MAX) {
         log_limited(LOG_WARNING, "%s %s will be sent again: %s", request->method, request->path,
                     response->message);
@@ -101,7 +102,8 @@ static void finish_write(struct request *request, const struct response *respons
     else if (rest_ms)
         pause_for(kube, rest_ms);
     else if (kube->server_errors && kube->server_errors % WINDOW == 0)
-        pause_for(kube, STORM_REST_MS); /* No longer, as one tenant's webhook may be the cause. */
+        /* Pause only briefly, since one tenant's webhook may be the cause. */
+        pause_for(kube, STORM_REST_MS);
     if (response->status)
         kube->failures = 0;
     kube->listener.reply(kube->listener.context, sending->ticket, response->status,
@@ -176,7 +178,8 @@ struct kube *kube_new(struct loop *loop, const struct kubeconfig *config)
                           .loop = loop,
                           .credentials = credentials_new(loop, config)};
     kube->writing = channel_new(loop, config, kube->credentials);
-    /* On a connection shared with a window of writes, the server drops the pod watch. */
+    /* Watches get their own connection. On one that is shared with many writes, the server drops
+     * the watch of pods. */
     struct channel *reading = channel_new(loop, config, kube->credentials);
     channel_share_fate(reading, kube->writing);
     kube->watches = watches_new(loop, reading);

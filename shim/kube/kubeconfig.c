@@ -40,7 +40,7 @@ static void add_file(files_t *files, const char *path, struct faults *faults)
     faults->file = NULL;
 }
 
-/* The first file to define a name wins. Leaves `faults->file` at that file. */
+/* The first file that defines a name wins. `faults->file` is left pointing at that file. */
 static const struct tree *find_named(const files_t *files, const char *section, const char *name,
                                      struct faults *faults)
 {
@@ -62,7 +62,7 @@ static char *optional(struct faults *faults, const struct tree *map, const char 
     return xstrdup(text_or(field_text(faults, map, key), NULL));
 }
 
-/* Paths count from the file that holds them. */
+/* A relative path starts from the folder of the file that contains it. */
 static char *resolve(const struct faults *faults, const char *path)
 {
     const char *slash = strrchr(faults->file, '/');
@@ -101,7 +101,8 @@ static char *read_proxy(struct faults *faults, const struct tree *cluster)
     const char *url = field_text(faults, cluster, "proxy-url");
     if (text_is_empty(url))
         return NULL;
-    /* Go has the proxy resolve the server's name, and libcurl only under this scheme. */
+    /* With socks5, Go lets the proxy resolve the server's name. libcurl does that only with
+     * socks5h. */
     if (text_starts(url, "socks5://"))
         return xasprintf("socks5h%s", strchr(url, ':'));
     if (!text_starts(url, "http://") && !text_starts(url, "https://") &&

@@ -1,25 +1,25 @@
-/* shim/kube/kubeconfig.h: where the API server is, and how to prove who we are. */
+/* shim/kube/kubeconfig.h: reads where the API server is, and how to authenticate to it. */
 #pragma once
 
 #include "base/atom.h"
 #include "base/doc/faults.h"
 #include "base/doc/tree.h"
 
-/* PEM, as a file that is read for each connection or as the text itself. */
+/* PEM data, given either as a file that is read for each connection or as the text itself. */
 struct pem {
     char *file, *text;
 };
 
 struct exec_plugin {
-    atoms_t arguments;   /* From the command on; empty if there is no plugin. */
-    atoms_t environment; /* NAME=VALUE */
+    atoms_t arguments;   /* The command and its arguments. Empty if there is no plugin. */
+    atoms_t environment; /* Each is NAME=VALUE. */
     char *api_version, *install_hint;
     bool wants_cluster;
     struct tree *cluster_config; /* What the cluster's entry holds for the plugin, or NULL. */
 };
 
 struct kubeconfig {
-    char *server; /* With no slash at the end. */
+    char *server; /* The URL has no slash at the end. */
     char *tls_server_name, *proxy_url;
     bool insecure, uncompressed;
     struct pem authority, certificate, key;
@@ -28,8 +28,8 @@ struct kubeconfig {
     char *namespace;
 };
 
-/* From `path` if it is given; else from $KUBECONFIG, from the pod's service account, or from
- * ~/.kube/config, whichever comes first. `context` may be NULL. Clear the result either way. */
+/* Loads from `path` if it is given. Otherwise it takes the first of $KUBECONFIG, the pod's service
+ * account and ~/.kube/config. `context` may be NULL. Clear `config` even after a failure. */
 bool kubeconfig_load(const char *path, const char *context, struct kubeconfig *config,
                      struct faults *faults);
 void kubeconfig_clear(struct kubeconfig *config);

@@ -24,13 +24,13 @@ struct lease {
     struct request request;
     struct timer timer;
     timer_t fence;
-    struct tree *record; /* As last seen; NULL if there is none. */
-    int64_t changed_ms;  /* When that was first seen. */
+    struct tree *record; /* The Lease as last seen, or NULL if there is none. */
+    int64_t changed_ms;  /* When we first saw that version. */
     struct timespec sent;
     bool eligible, held, releasing, must_read;
 };
 
-/* Composed beforehand, since a signal handler may do next to nothing. */
+/* The last log line is composed beforehand, since a signal handler may do next to nothing. */
 static struct buffer last_words;
 
 static void end_process(int signal UNUSED)
@@ -39,7 +39,8 @@ static void end_process(int signal UNUSED)
     _exit(EXIT_LEASE_LOST);
 }
 
-/* From when the write was sent: a standby cannot have seen it any earlier. */
+/* Arms the timer that ends the process. It counts from when the renewal was sent, since no standby
+ * can have seen it earlier. */
 static void set_fence(struct lease *lease)
 {
     buffer_truncate(&last_words, 0);
@@ -66,7 +67,8 @@ static void note_record(struct lease *lease, struct tree *record)
         log_say(LOG_INFO, "the leader is %s%s", holder_of(record),
                 text_equal(holder_of(record), lease->options.identity) ? ", which is this one"
                                                                        : "");
-    /* A deleted Lease says nothing of its holder, who may carry on for its duration. */
+    /* The holder of a deleted Lease may carry on for the Lease's duration, so start waiting
+     * afresh. */
     if (!record && lease->record)
         lease->changed_ms = clock_now_ms();
     tree_free(lease->record);

@@ -13,20 +13,21 @@ struct lease;
 
 struct lease_options {
     const char *namespace, *name, *identity;
-    int64_t duration_ms; /* Whole seconds. */
+    int64_t duration_ms; /* A whole number of seconds. */
 };
 
-/* Borrows the loop, the configuration and the options' texts. It starts at once, on a connection of
- * its own. One process has one. */
+/* Borrows the loop, the configuration and the options' strings. The election starts at once, on a
+ * connection of its own. A process may have only one. */
 struct lease *lease_new(struct loop *loop, const struct kubeconfig *config,
                         const struct lease_options *options);
 /* NULL is allowed. */
 void lease_free(struct lease *lease);
-/* Until this is true it only watches the Lease, since it could not do the leader's work. */
+/* Until it is eligible, the process only watches the Lease, since it could not do the leader's
+ * work. */
 void lease_set_eligible(struct lease *lease, bool eligible);
 bool lease_is_held(const struct lease *lease);
-/* As last seen; empty if there is none. Lent until the loop next turns. */
+/* Returns the holder as last seen, or an empty string. It is lent until the loop next runs. */
 const char *lease_holder(const struct lease *lease);
-/* Hands it back, if it is held. The caller must have finished all its writes, and turns the loop
- * while it is still held. */
+/* Starts to release the Lease, if it is held. The caller must have finished all its writes, and
+ * must run the loop for as long as lease_is_held is true. */
 void lease_release(struct lease *lease);

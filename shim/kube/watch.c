@@ -12,15 +12,16 @@ enum {
     PAGE_DOUBLINGS_MAX = 4,
     PAGE_TRIES_MAX = 10,
     RESUMES_MAX = 3,
-    FAILED_LISTS_MAX = 3, /* Before an optional kind is no longer waited for. */
+    FAILED_LISTS_MAX = 3, /* After this many, an optional kind is no longer waited for. */
     NESTING_MAX = TREE_DEPTH_MAX - 16,
-    STEADY_MS = 30 * SECOND_MS, /* A watch that has lasted so long has no failures against it. */
+    STEADY_MS = 30 * SECOND_MS, /* A watch that lasts this long resets the count of failures. */
     EVENT_SIZE_MAX = 16 << 20,
     LIST_TIMEOUT_MS = 2 * MINUTE_MS,
     WATCH_SECONDS_MIN = 300,
     WATCH_GRACE_MS = 30 * SECOND_MS,
     ABSENT_POLL_MS = 2 * SECOND_MS,
-    RARE_POLL_MS = 10 * SECOND_MS, /* Kueue's kinds are many, and each has two versions. */
+    /* Kueue's kinds are polled for rarely, since they are many and each has two versions. */
+    RARE_POLL_MS = 10 * SECOND_MS,
     PING_INTERVAL_MS = 30 * SECOND_MS,
     PING_TIMEOUT_MS = 15 * SECOND_MS,
 };
@@ -30,24 +31,25 @@ struct watch {
     enum kind kind;
     struct request request;
     struct timer timer;
-    char *version;           /* To resume from; NULL when a list is needed. */
-    char *next_page;         /* While listing. */
-    size_t scanned;          /* Bytes of the answer that hold no end of line. */
-    unsigned failures;       /* In a row. */
-    unsigned failed_resumes; /* Those of them that may be the version's fault. */
-    unsigned early_lists;    /* Lists in a row whose watch soon called for another. */
-    unsigned expired_pages;  /* Since the last whole list. */
+    char *version;           /* The resourceVersion to resume from, or NULL if a list is needed. */
+    char *next_page;         /* The continue token, while listing. */
+    size_t scanned;          /* How many bytes of the answer are known to hold no newline. */
+    unsigned failures;       /* Failures in a row. */
+    unsigned failed_resumes; /* Those of the failures that `version` may have caused. */
+    unsigned early_lists;    /* Lists in a row whose watch soon needed another list. */
+    unsigned expired_pages;  /* Continue tokens that have expired since the last complete list. */
     bool absent, broken, has_heard;
-    bool in_older_version;    /* As it is served, for all that we know. */
-    bool tries_other_version; /* The list in that one has just failed, with this status: */
+    bool in_older_version; /* The kind is served in its older version, as far as we know. */
+    /* The list in the usual version has just failed, with `first_status`. */
+    bool tries_other_version;
     int first_status;
-    unsigned failed_lists; /* In a row, by the fault of this kind alone. */
+    unsigned failed_lists; /* Lists in a row that failed because of this kind alone. */
     bool has_listed;
-    bool awaits_server;  /* Its last request got no answer. */
-    bool is_vouched_for; /* The server granted us another list just before this one. */
-    int broken_status;   /* Of the error event, if that is what broke it. */
+    bool awaits_server;  /* The last request got no answer. */
+    bool is_vouched_for; /* The server allowed us another list just before this one. */
+    int broken_status;   /* The status of the error event, if one broke the watch. */
     int64_t sent_ms, listed_ms, failed_ms;
-    struct error problem; /* If `broken`. */
+    struct error problem; /* Set if the watch is `broken`. */
 };
 
 struct watches {
@@ -60,7 +62,7 @@ struct watches {
     struct timer ping_timer;
 };
 
-/* From its opening quote to its closing one, or to the last byte. */
+/* Goes from a string's opening quote to its closing one, or to the last byte. */
 static const char *skip_string(const char *at, const char *end)
 {
     for (at++; at < end && *at != '"'; at++)
@@ -84,7 +86,8 @@ static const char *skip_array(const char *at, const char *end)
 
 size_t cut_managed_fields(char *json, size_t size)
 {
-    /* Inside a string its second quote would be escaped, so this can only be the end of a key. */
+    /* Inside a string the second quote would be escaped, so a match can only be the end of a
+     * key. */
     static const char key[] = "\"managedFields\":[";
     const char *from = json, *end = json + size;
     char *to = json;
@@ -93,7 +96,7 @@ size_t cut_managed_fields(char *json, size_t size)
         if (!close)
             break;
         if (found > json && found[-1] == '\\')
-            close = open + 1; /* Of a longer key. */
+            close = open + 1; /* The match was the end of a longer key. */
         to = (char *)memmove(to, from, (size_t)(open + 1 - from)) + (open + 1 - from);
         from = close;
     }
@@ -138,7 +141,7 @@ static void back_off(struct watch *watch, const char *verb, const char *message,
     watch->failures++;
     watch->failed_ms = clock_now_ms();
     delay_ms = MAX(delay_ms / 2 + (int64_t)(draw(watch) % (uint64_t)delay_ms), retry_after_ms);
-    /* When the server is away every kind fails alike, and the pods' line says it for all. */
+    /* When the server is unreachable every kind fails alike, so log that only for pods. */
     if (watch->kind == KIND_POD || text_starts(message, "HTTP"))
         log_limited(LOG_WARNING, "cannot %s %s, and will try again: %s", verb,
                     kinds[watch->kind].plural, message);
@@ -154,7 +157,7 @@ static void note_failure(struct watch *watch, const char *verb, const struct res
     back_off(watch, verb, response->message, response->retry_after_ms);
 }
 
-/* Once one kind has found the server back, the others need not sit out their rests. */
+/* Once one kind has found the server back, the others need not wait out their backoff. */
 static void wake_others(struct watches *watches)
 {
     for (enum kind kind = 0; kind < KIND_WATCHED_COUNT; kind++) {
@@ -199,8 +202,8 @@ static void finish_probe(struct request *request, const struct response *respons
     proceed_after(watch, watch->is_vouched_for ? 0 : MAX(rest_ms, response->retry_after_ms));
 }
 
-/* Asks for what we surely may read. An open watch would prove nothing: in a rolling restart the
- * old server still feeds it while the new one takes our requests. */
+/* Tests our access with a list that we are surely allowed. An open watch would prove nothing, since
+ * in a rolling restart the old server still feeds it while the new one takes our requests. */
 static void send_probe(struct timer *timer, void *context UNUSED)
 {
     struct watch *watch = CONTAINER_OF(timer, struct watch, timer);
@@ -212,8 +215,9 @@ static void send_probe(struct timer *timer, void *context UNUSED)
     channel_send(watch->all->channel, &watch->request);
 }
 
-/* A page is asked for again, or a long list would never get through a throttling server. Once its
- * token has expired the list starts afresh, to be one snapshot, and in fewer pages. */
+/* A failed page is asked for again, or a long list would never get through a throttling server.
+ * Once its continue token has expired, the list starts afresh, so that it is one snapshot, and with
+ * larger pages. */
 static void note_failed_page(struct watch *watch, const char *page, const struct response *response)
 {
     if (page && response->status == 410)
@@ -233,14 +237,15 @@ static struct tree *read_page(struct watch *watch, struct error *err)
     return json_parse_list(answer->data, cut_deep_values(answer->data, size), put_item, watch, err);
 }
 
-/* As when a conversion webhook is gone. Its watch cache then never starts, which gives 429. */
+/* Whether the status suggests that this kind alone is broken, as when its conversion webhook is
+ * gone. Its watch cache then never starts, which gives 429. */
 static bool is_failure_of_kind(int status)
 {
     return status >= 500 || status == 429;
 }
 
-/* True if the other version is to be tried first. Objects that need conversion in one version may
- * need none in the other. */
+/* Returns true if the kind's other API version should be tried next. Objects that need conversion
+ * in one version may need none in the other. */
 static bool turn_to_other_version(struct watch *watch, int status, bool is_first_page)
 {
     if (!kinds[watch->kind].older_api_version)
@@ -280,7 +285,7 @@ static void finish_page(struct request *request, const struct response *response
     watch->next_page = NULL;
     bool is_vouched_for = watch->is_vouched_for;
     watch->is_vouched_for = false;
-    /* A kind that fails in one version is not absent for lacking the other. */
+    /* A kind that fails in one version and is not found in the other is failing, not absent. */
     struct response first = {watch->first_status, "HTTP error in the version that is served"};
     bool lacks_other = watch->tries_other_version && response->status == 404 && first.status != 404;
     if (turn_to_other_version(watch, response->status, !this_page)) {
@@ -292,8 +297,8 @@ static void finish_page(struct request *request, const struct response *response
     }
     response = lacks_other ? &first : response;
     bool is_optional = kinds[watch->kind].flags & CUSTOM;
-    /* A server that has just started refuses everyone until it has read its roles. To believe that
-     * would be to drop every queue and Application. */
+    /* A server that has just started forbids everything until it has read its roles. Believing that
+     * would drop every queue and Application, so probe first. */
     if (is_optional && response->status == 403 && !is_vouched_for) {
         loop_after(watch->all->loop, &watch->timer, 0, send_probe);
         return;
@@ -356,7 +361,7 @@ static bool on_event_reply(struct watch *watch, char *line, size_t size)
         return false;
     }
     if (!type || text_is_empty(version)) {
-        /* Resuming would meet the same event again. */
+        /* List again, since resuming would meet the same event. */
         if (event)
             error_format(&watch->problem, "an event has no type or resourceVersion");
         text_assign(&watch->version, NULL);
@@ -408,14 +413,14 @@ static void finish_watch(struct request *request, const struct response *respons
         proceed_after(watch, 0);
         return;
     }
-    /* Resuming may never work: the server may be unable to send the next event, or may have come
-     * back from a backup, and would then keep silent until it reached our version again. */
+    /* List again if resuming keeps failing. The server may be unable to send the next event, or may
+     * have been restored from a backup and would stay silent until it reached our version again. */
     watch->failed_resumes += status != 429 && status != 401;
     if (status == 410 || status == 404 || (watch->broken && status == 504) ||
         watch->failed_resumes >= RESUMES_MAX)
         text_assign(&watch->version, NULL);
     if (status == 410)
-        watch->failures = 0; /* The server is back, however long it was away. */
+        watch->failures = 0; /* The server is back, so the backoff starts afresh. */
     if (!watch->version)
         watch->early_lists = now_ms - watch->listed_ms < STEADY_MS ? watch->early_lists + 1 : 0;
     if (watch->broken_status)
@@ -451,7 +456,7 @@ static void proceed(struct timer *timer, void *context UNUSED)
                 ? "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
                 : "application/json";
     } else {
-        /* With no resourceVersion, since a cached list could show bound pods as pending. */
+        /* List without a resourceVersion, since a cached list could show bound pods as pending. */
         buffer_printf(&path, "?limit=%d%s",
                       PAGE_SIZE << MIN(watch->expired_pages, PAGE_DOUBLINGS_MAX),
                       watch->next_page ? "&continue=" : "");

@@ -1,4 +1,4 @@
-/* Nodes, with their CSINodes' volume limits. */
+/* Gives nodes to the core, with the volume limits of their CSINodes. */
 #include "shim/nodes/node.h"
 
 #include "base/k8s/field_match.h"
@@ -48,7 +48,7 @@ static void apply_node(struct shim *shim, struct object *object)
     }
     atom_t name = atom_new(object->name);
     bool was_unreachable = core_node_is_unreachable(shim->core, name);
-    /* A taint that could not be read must not be taken for no taint. */
+    /* An unreadable node is removed from the core, since it may have a taint that we missed. */
     IN_CORE(shim, core_set_node(shim->core, name, object->gone || object->fault ? NULL : &spec));
     if (was_unreachable != core_node_is_unreachable(shim->core, name))
         terminations_note_node(shim, name);

@@ -4,7 +4,7 @@
 
 #define RESERVED MONOQ "reserved"
 
-/* Most holds are over sooner, and no autoscaler acts that fast. */
+/* Most reservations end sooner than this, and no autoscaler acts that fast. */
 enum { RESERVED_AFTER_MS = 10 * SECOND_MS };
 
 static const char *const annotations[] = {"cluster-autoscaler.kubernetes.io/scale-down-disabled",
@@ -52,7 +52,8 @@ void reserved_node_apply(struct shim *shim, struct node_object *node)
         demand_pod_nominate(shim, &node->demand, node->object.name, &(resources_t){0});
         return;
     }
-    /* After a restart its holds are yet to be rebuilt. */
+    /* After a restart, keep the annotations until the core has had time to rebuild its
+     * reservations. */
     if (!node->was_seen && node->facts.is_marked) {
         node->is_reserved = true;
         timer_set(&shim->timers, &node->timer, shim->now_ms + RESERVED_AFTER_MS, update_late);
@@ -83,7 +84,7 @@ struct tree *reserved_node_compose(struct shim *shim UNUSED, struct object *obje
                 *wanted = tree_ensure(patch, "metadata.annotations", TREE_MAP);
     SCOPED_BUFFER struct buffer listed = {0};
     for (size_t i = 0; i < ARRAY_COUNT(annotations); i++) {
-        /* One that someone else set is theirs to remove. */
+        /* An annotation that someone else set is theirs to remove. */
         if ((node->is_reserved ? ~facts->annotated : facts->ours) >> i & 1) {
             tree_add_text(wanted, annotations[i], node->is_reserved ? "true" : NULL);
             buffer_printf(&listed, "%s%s", listed.size ? "," : "", annotations[i]);

@@ -10,7 +10,8 @@
 
 enum {
     DOUBTS_MAX = 5,
-    REQUEST_LIFETIME_MS = 65 * SECOND_MS, /* The API server works on a request for a minute. */
+    /* The API server works on a request for up to a minute. */
+    REQUEST_LIFETIME_MS = 65 * SECOND_MS,
 };
 
 static struct pod *pod_of(struct timer *timer)
@@ -54,7 +55,7 @@ static void end_rest(struct timer *timer, void *context)
     store_touch(&shim->store, &pod_of(timer)->object);
 }
 
-/* Gives the node back; the pod rests, and is then placed afresh. */
+/* Gives up the chosen node. The pod backs off, and is then placed afresh. */
 PRINTF(3, 4)
 static void binding_abandon(struct shim *shim, struct pod *pod, const char *format, ...)
 {
@@ -100,7 +101,7 @@ void binding_begin(struct shim *shim, struct pod *pod, atom_t node)
         return;
     }
     pod->binding = BINDING_VOLUMES;
-    /* Else an autoscaler may remove the node while its volumes are made. */
+    /* Nominate the pod, or an autoscaler may remove the node while its volumes are provisioned. */
     atom_assign(&pod->nominated, node);
     list_append(&shim->ready_to_bind, &pod->ready_to_bind);
     SCOPED_TEXT char *message =
@@ -124,7 +125,8 @@ void binding_review(struct shim *shim, struct pod *pod)
     }
 }
 
-/* A backlog's Events wait until it is bound, and a link takes less memory than an Event. */
+/* Only notes that the Scheduled Event is due. During a backlog the Events wait for all Bindings,
+ * and a list link takes less memory than an Event. */
 static void announce(struct shim *shim, struct pod *pod)
 {
     journal_note_binding(shim, pod);
@@ -148,7 +150,7 @@ void bindings_announce_next(struct shim *shim)
 
 void binding_end(struct shim *shim, struct pod *pod)
 {
-    /* The watch may beat the reply. */
+    /* The watch may show the pod as bound before the Binding's reply arrives. */
     if (pod->binding == BINDING_UNDER_WAY && pod->facts.node == pod->chosen_node)
         announce(shim, pod);
     if (pod->unannounced.list && !pod_is_live(pod))
@@ -160,7 +162,8 @@ void binding_end(struct shim *shim, struct pod *pod)
 static void give_up(struct timer *timer, void *context)
 {
     struct shim *shim = context;
-    /* It may be bound for all we can see, and its room would then be given out twice. */
+    /* While the watch is behind, the pod may be bound without our seeing it. Giving up would hand
+     * out its room twice. */
     if (shim->cluster->may_miss_pods && shim->cluster->may_miss_pods(shim->cluster)) {
         set_timer(shim, pod_of(timer), shim->cluster->lag_ms, give_up);
         return;
@@ -192,7 +195,7 @@ static void on_binding_reply(struct shim *shim, struct object *object, const str
         pod->binding = BINDING_DONE;
         return;
     }
-    /* The pod is bound or going, and the watch will say which. */
+    /* The pod is already bound or being deleted, and the watch will say which. */
     if (is_settled_elsewhere(reply))
         return;
     pod->binding_uncertain |= reply->status == 0 || reply->status >= 500;
@@ -202,7 +205,8 @@ static void on_binding_reply(struct shim *shim, struct object *object, const str
     }
     log_limited(LOG_WARNING, "pod %s: binding to node %s is in doubt: %s", object->key,
                 pod->chosen_node, reply->message);
-    /* While the server is out of reach the watch is blind too, so silence proves nothing. */
+    /* A try without an answer does not count, since the watch is blind too while the server is out
+     * of reach. */
     pod->binding_doubts += reply->status != 0;
     if (pod->binding_doubts < DOUBTS_MAX)
         set_timer(shim, pod, backoff_ms(pod->binding_doubts, SECOND_MS / 4, 5 * SECOND_MS),

@@ -1,17 +1,18 @@
-/* shim/pods/binding.h: from the core's decision to a bound pod.
+/* shim/pods/binding.h: takes a pod from the core's decision to being bound.
  *
  * The pod is charged from the decision on. A Binding that seems to fail may have worked, so the
- * charge is given back only when failure is certain; otherwise the same Binding is sent again. */
+ * charge is given back only when failure is certain. Otherwise the same Binding is sent again. */
 #pragma once
 
 #include "shim/pods/pod.h"
 
-/* The core has put the pod on this node. */
+/* Call it when the core has put the pod on this node. */
 void binding_begin(struct shim *shim, struct pod *pod, atom_t node);
 void bindings_send(struct shim *shim);
-/* Makes one bound pod's Event, if there is room to send it. Till then it takes no memory. */
+/* Makes the Scheduled Event of one bound pod, if there is room to send it. */
 void bindings_announce_next(struct shim *shim);
-/* Moves on, or gives up, a pod that waits for its volumes. */
+/* If the pod waits for its volumes, binds it once they are bound, or gives up if they have
+ * failed. */
 void binding_review(struct shim *shim, struct pod *pod);
-/* The pod has turned out to be bound, finished or gone. */
+/* Call it when the watch shows the pod as bound, finished or deleted. */
 void binding_end(struct shim *shim, struct pod *pod);

@@ -1,4 +1,5 @@
-/* A demand pod's manifest: what it needs of a node, and enough for the strictest pod security. */
+/* Builds a demand pod's manifest: what it needs of a node, and enough to pass the strictest pod
+ * security standard. */
 #include "base/doc/json.h"
 #include "base/k8s/field.h"
 #include "base/k8s/field_match.h"
@@ -15,7 +16,8 @@ static const char base_spec[] =
     "\"containers\":[{\"name\":\"demand\",\"image\":\"pause\",\"securityContext\":"
     "{\"allowPrivilegeEscalation\":false,\"capabilities\":{\"drop\":[\"ALL\"]}}}]}";
 
-/* Terms multiply, so only the first few count. Each of them names nodes that would do. */
+/* Intersects two lists of node terms. The terms multiply, so only the first few are kept. Each of
+ * them names nodes that would do. */
 static void narrow_terms(node_terms_t *terms, const node_terms_t *by)
 {
     enum { TERMS_MAX = 64 };
@@ -34,7 +36,7 @@ static void narrow_terms(node_terms_t *terms, const node_terms_t *by)
     *terms = both;
 }
 
-/* For a demand pod in another namespace, which cannot name the claims. */
+/* Turns the PVCs into node terms, since a demand pod in another namespace cannot name them. */
 static void narrow_to_volumes(const struct shim *shim, const struct pod *waiter,
                               node_terms_t *terms)
 {
@@ -67,8 +69,9 @@ static void add_affinity(struct tree *spec, const node_terms_t *terms)
     }
 }
 
-/* It has none of the pod's labels, which Services and budgets would select. So a spread over hosts
- * would not count it, and becomes a wish for a host with no such pod. */
+/* A demand pod has none of its waiter's labels, which Services and disruption budgets would select.
+ * A spread over hosts would therefore not count it, so the spread becomes anti-affinity to the pods
+ * that it selects. */
 static void add_host_rules(struct tree *spec, const struct requirements *requirements)
 {
     VEC_EACH (rule, &requirements->pod_rules) {
@@ -93,7 +96,8 @@ static void add_host_rules(struct tree *spec, const struct requirements *require
 static void add_ports(struct tree *container, const struct requirements *requirements)
 {
     VEC_EACH (port, &requirements->ports) {
-        /* A sidecar may repeat a container's port, but a container may not repeat its own. */
+        /* Skip duplicates. A sidecar may repeat a container's port, but the demand pod's one
+         * container may not repeat its own. */
         const struct host_port *first = requirements->ports.items;
         while (first->number != port->number || first->protocol != port->protocol ||
                first->ip != port->ip)
@@ -128,7 +132,7 @@ static struct tree *spec_new(const struct demand_pod_spec *demand, const node_te
     struct tree *requests = tree_add_map(resources, "requests");
     resources_write(&requirements->request, requests);
     tree_unset(requests, "pods");
-    /* Extended resources and many namespaces' quotas demand limits. */
+    /* Extended resources need limits, and so do many ResourceQuotas. */
     tree_add_copy(resources, "limits", requests);
     add_affinity(spec, terms);
     tolerations_write(&requirements->nodes->tolerations, tree_add_list(spec, "tolerations"));
@@ -146,8 +150,9 @@ uint64_t demand_pod_hash(const struct demand_pod_spec *demand)
     return tree_hash(spec);
 }
 
-/* Autoscalers buy nothing for the lowest priorities. A class may have been deleted since the waiter
- * was made, and in monoq's namespace a high one would use up the quota of monoq's own replicas. */
+/* Copies the waiter's PriorityClass, since autoscalers add no node for the lowest priorities. It is
+ * left out if the class has been deleted. In monoq's namespace only a negative one is copied, since
+ * a high one would use up the quota of monoq's own replicas. */
 static void add_priority_class(const struct shim *shim, struct tree *spec, const struct pod *waiter,
                                bool is_beside)
 {

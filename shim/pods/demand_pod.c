@@ -15,7 +15,7 @@ struct demand_pod {
     struct demand_pod_spec spec;
     bool wanted;
     struct list_link unsent;
-    struct timer retry; /* Set until the watch shows it. */
+    struct timer retry; /* Set until the watch shows the demand pod. */
     unsigned tries;
 };
 
@@ -48,14 +48,16 @@ static struct demand_pod *demand_pod_new(struct shim *shim, const char *key,
     return demand;
 }
 
-/* To monoq's own namespace, in this run or an earlier one. */
+/* Whether the demand pod has been moved to monoq's own namespace, by this process or an earlier
+ * one. */
 static bool has_moved(const struct shim *shim, const char *identity)
 {
     SCOPED_TEXT char *key = key_for(shim->options.namespace, identity, 0);
     return map_get(&shim->demand_pods, key) || map_get(&shim->store.objects[KIND_POD], key);
 }
 
-/* `shown` is NULL if the pod's own needs say enough. */
+/* Makes sure that `count` demand pods exist. `shown` is what the core wants autoscalers to see, or
+ * NULL for the pod's own requirements. */
 static void want(struct shim *shim, struct pod *pod, struct requirements *own,
                  struct requirements *shown, const char *pod_set, int64_t count)
 {
@@ -114,7 +116,7 @@ static void want_absent_members(struct shim *shim, struct pod *pod, const pod_se
     }
 }
 
-/* Its pod, if there is one, will be deleted. */
+/* Forgets a demand pod. If it exists in the cluster, it will be deleted. */
 static void forget_key(struct shim *shim, const char *key)
 {
     struct object *stand_in = map_get(&shim->store.objects[KIND_POD], key);
@@ -226,7 +228,7 @@ static bool is_refusal(const struct reply *reply)
     return reply->status == 400 || reply->status == 403 || reply->status == 422;
 }
 
-/* The one that stands for the pod itself, or NULL. */
+/* Returns the demand pod that stands for the pod itself, or NULL. */
 static struct demand_pod *own_demand_pod(const struct pod *pod)
 {
     VEC_EACH (demand, &pod->demand_pods) {
@@ -245,7 +247,7 @@ static void move_to(struct shim *shim, struct demand_pod *demand, const char *na
     map_put(&shim->demand_pods, demand->key, demand);
 }
 
-/* False if there is none, or it is there already. */
+/* Returns false if `demand` is NULL or is already in monoq's namespace. */
 static bool move_to_monoq(struct shim *shim, struct demand_pod *demand)
 {
     if (!demand || text_equal(demand->spec.namespace, shim->options.namespace))
@@ -256,7 +258,8 @@ static bool move_to_monoq(struct shim *shim, struct demand_pod *demand)
 }
 
 /* A LimitRange may refuse the sum of the pod's containers, and a ResourceQuota would count the pod
- * twice. The pod itself has passed both, so monoq's own namespace is tried in turn with its own. */
+ * twice. The pod itself has passed both, so a refused demand pod alternates between monoq's
+ * namespace and the pod's. */
 static void on_own_creation_reply(struct shim *shim, struct object *waiter,
                                   const struct reply *reply)
 {
@@ -269,8 +272,9 @@ static void on_own_creation_reply(struct shim *shim, struct object *waiter,
     on_creation_reply(shim, waiter, reply);
 }
 
-/* Absent members have passed no ResourceQuota yet, so theirs stay in the namespace. Those of the
- * present members leave, since a gang that just fits could else never be shown whole. */
+/* Absent members have passed no ResourceQuota yet, so their demand pods stay in the namespace.
+ * Those of the present members move out instead. Otherwise a gang that just fits the ResourceQuota
+ * could never be shown whole. */
 static void on_absent_creation_reply(struct shim *shim, struct object *waiter,
                                      const struct reply *reply)
 {

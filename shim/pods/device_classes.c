@@ -6,7 +6,7 @@
 
 struct device_class {
     struct object object;
-    atoms_t facts; /* The resources that it supplies. */
+    atoms_t facts; /* The resources that the class supplies. */
 };
 
 static void read_class(const struct reading *reading, void *facts)
@@ -32,7 +32,7 @@ static bool is_offered(const struct shim *shim, atom_t resource)
     return resources_get(core_capacity(shim->core), resource) > 0;
 }
 
-/* Of several, the first by name. */
+/* Returns the class that supplies the resource, the first by name if several do. */
 static const char *supplier_of(const struct shim *shim, atom_t resource)
 {
     const char *name = NULL;

@@ -12,7 +12,7 @@ enum { BINDING_FAILURES_MAX = 3 };
 struct priority_class {
     struct object object;
     struct priority_facts {
-        bool opts_out; /* Its pods would rather not be victims. */
+        bool opts_out; /* Pods of this class are preempted last. */
         int32_t value;
     } facts;
     bool applied;
@@ -44,7 +44,7 @@ void disruption_resolve_priorities(const struct shim *shim, struct move_policy *
         struct move_rule *rule = &moves->rules[kind];
         const struct priority_class *class =
             store_find(&shim->store, KIND_PRIORITY_CLASS, NULL, rule->priority_class);
-        /* Until the class exists, nothing is below it. */
+        /* Until the class exists, no pod counts as below it. */
         if (rule->priority_class)
             rule->priority_limit = class ? class->facts.value : INT32_MIN;
     }
@@ -98,7 +98,8 @@ static void touch_budget(struct shim *shim, void *object)
     store_touch(&shim->store, object);
 }
 
-/* One that plans do not count is still enforced, by the API server. */
+/* Whether the core gets this disruption budget. One that is over its namespace's limit is still
+ * enforced by the API server. */
 static bool is_counted(struct shim *shim, struct budget_object *budget)
 {
     if (budget->object.gone) {
@@ -127,7 +128,7 @@ static void apply_budget(struct shim *shim, struct object *object)
 const struct handler budget_handler = {HANDLER_OF(struct budget_object), read_budget, clear_budget,
                                        apply_budget};
 
-/* Losing the pod that started the others usually ends them all. */
+/* Whether the pod started the others of its application, whose work usually ends if it is lost. */
 static bool is_driver(const struct shim *shim, const struct pod *pod)
 {
     const struct application *application = pod->application;
@@ -184,7 +185,8 @@ struct disruption pod_disruption(const struct shim *shim, const struct pod *pod)
     bool opts_out = facts->common->opt_out == OPT_UNSAID ? class && class->facts.opts_out
                                                          : facts->common->opt_out == OPT_OUT;
     bool is_system = is_system_namespace(shim, pod->object.namespace);
-    /* Anyone can write an owner reference. */
+    /* Anyone can write an owner reference, so outside system namespaces the DaemonSet must
+     * exist. */
     bool daemon = is_system
                       ? facts->common->owner.name && facts->common->owner.kind == KIND_DAEMON_SET
                       : pod_is_owned_by(shim, pod, KIND_DAEMON_SET);
@@ -207,7 +209,7 @@ struct disruption pod_disruption(const struct shim *shim, const struct pod *pod)
             pod->binding == BINDING_BACKOFF && pod->binding_failures >= BINDING_FAILURES_MAX,
         .unwanted =
             facts->node && pod->application && kueue_stop_of(shim, pod->application) == STOP_DRAIN,
-        .unready = !facts->status.ready, /* Also while its Binding is under way. */
+        .unready = !facts->status.ready, /* A pod is also unready while its Binding is under way. */
         .starting = facts->node && facts->status.pending,
         .has_local_storage = facts->common->has_local_storage,
         .wants_moving = facts->common->disruption.wants_moving,

@@ -56,7 +56,8 @@ void eviction_begin(struct shim *shim, const struct action *action)
                                                beneficiary->application->record.queue, rules[action->rule])
                                    : xasprintf("because %s", rules[action->rule]);
     atom_assign(&victim->eviction_cause, cause);
-    /* In a dry run the victim never stops, which is when an eviction is otherwise noted. */
+    /* An eviction is normally recorded when the victim terminates, which never happens in a dry
+     * run. */
     if (shim->options.dry_run)
         journal_note_eviction(shim, victim);
     list_append(&shim->ready_to_evict, &victim->ready_to_evict);
@@ -73,7 +74,7 @@ static void stop_sparing(struct timer *timer, void *context)
     store_touch(&((struct shim *)context)->store, &CONTAINER_OF(timer, struct pod, spared)->object);
 }
 
-/* It stays, so its plan is given up. */
+/* The victim stays, so its plan is given up, and both the victim and the beneficiary back off. */
 static void eviction_refused(struct shim *shim, struct pod *victim, const char *why)
 {
     struct object *object = &victim->object;
@@ -128,7 +129,8 @@ static void on_marking_reply(struct shim *shim, struct object *object, const str
     outbox_send(shim, VERB_DELETE, object, NULL, options, object, on_deletion_reply);
 }
 
-/* The condition comes first, as in an eviction, so that a Job's podFailurePolicy can tell. */
+/* Sets the DisruptionTarget condition before deleting, as an eviction does, so that a Job's
+ * podFailurePolicy can tell. */
 static void begin_deletion(struct shim *shim, struct pod *pod)
 {
     SCOPED_TREE struct tree *patch = tree_add_map(NULL, NULL);
@@ -143,7 +145,7 @@ static void on_eviction_reply(struct shim *shim, struct object *object, const st
     struct pod *pod = (struct pod *)object;
     if (!is_refusal(reply))
         return;
-    /* A webhook that refuses has its own reasons, which monoq does not override. */
+    /* Only a disruption budget is overridden. A webhook that refuses has its own reasons. */
     bool is_budget = strstr(reply->message, "Cannot evict pod as it would violate") ||
                      strstr(reply->message, "more than one PodDisruptionBudget");
     if (is_budget && pod->plans.overrides_budget && pod->eviction_cause)

@@ -1,4 +1,4 @@
-/* shim/pods/eviction.h: carrying out the core's plans through the Eviction API, so that the server
+/* shim/pods/eviction.h: carries out the core's plans through the Eviction API, so that the server
  * has the last word on disruption budgets. */
 #pragma once
 
@@ -6,9 +6,10 @@
 
 void eviction_nominate(struct shim *shim, struct pod *pod, atom_t node);
 void eviction_begin(struct shim *shim, const struct action *action);
-/* Nominations go first, so that a restart finds out whom the room is for. */
+/* Sends nominations before evictions, so that after a restart monoq knows whom the room is for. */
 void evictions_send(struct shim *shim);
-/* The pod is stopping; if that is our doing, both sides are told. */
+/* Call it when the pod is terminating. If monoq evicted it, the victim and the beneficiary each get
+ * an Event. */
 void eviction_confirm(struct shim *shim, struct pod *victim);
-/* The pod is gone or finished. */
+/* Call it when the pod has finished or was deleted. */
 void eviction_end(struct shim *shim, struct pod *pod);

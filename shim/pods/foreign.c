@@ -2,10 +2,11 @@
 
 #include "shim/apps/governance.h"
 
-/* A scheduler that runs has bound a pod by then, or said why not. */
+/* Within this time, a scheduler that is running has bound a pod or said why not. */
 enum { SILENCE_MS = 5 * SECOND_MS };
 
-/* monoq sees each pod without a record before it writes one, unless it was not looking. */
+/* Whether the pod was created with a record, which may be forged. While monoq leads, it sees every
+ * new pod before it writes a record on it. */
 static bool brought_its_record(const struct shim *shim, const struct pod *pod)
 {
     return pod->facts.came_with_record && shim->deciding_since_ms && !shim->options.standby &&

@@ -1,10 +1,10 @@
-/* shim/pods/foreign.h: pods that monoq does not bind. In a governed namespace they answer to a
- * queue all the same, from when they have a node. */
+/* shim/pods/foreign.h: pods that monoq does not bind. In a governed namespace they are still
+ * charged to a queue, from when they have a node. */
 #pragma once
 
 #include "shim/pods/pod.h"
 
-/* Decides whether the pod is another scheduler's, and whether its record is to be believed. */
+/* Decides whether the pod is another scheduler's, and whether its record can be trusted. */
 void foreign_assess(struct shim *shim, struct pod *pod);
 /* Whether the pod belongs in an application. */
 bool pod_answers_to_queue(const struct shim *shim, const struct pod *pod);

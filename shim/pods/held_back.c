@@ -1,4 +1,5 @@
-/* What keeps a waiting pod from the core, so that it holds neither room nor quota. */
+/* Finds the reasons to keep a waiting pod out of the core, where it then reserves neither room nor
+ * quota. */
 #include "base/os/log.h"
 #include "base/text.h"
 #include "shim/apps/job.h"
@@ -80,7 +81,8 @@ bool pod_is_held_back(struct shim *shim, struct pod *pod)
         pod_set_reason(shim, pod, REASON_NONE, NULL);
         return true;
     }
-    /* Watches are not in step, and an owner that is yet to be delivered may have a gate. */
+    /* Watches are not in step with each other, so wait briefly for a missing owner, which may have
+     * an admission gate. */
     struct inheritance owners = pod_owners(shim, pod);
     if (owners.incomplete && pod_waits_until(shim, pod, pod->first_seen_ms + shim->cluster->lag_ms))
         return true;
@@ -104,10 +106,11 @@ bool pod_is_held_back(struct shim *shim, struct pod *pod)
         reason = find_pause(shim, pod, &message);
     if (!reason)
         reason = find_limit(shim, pod, &message);
-    /* A gang must learn that a member cannot come, or it would run without it. */
+    /* A gang member whose Bindings keep failing goes to the core, or the gang would run without
+     * it. */
     if (!reason && pod->binding == BINDING_BACKOFF)
         return !pod->application->is_gang || !pod_disruption(shim, pod).cannot_bind;
-    /* The core's own reasons stand until it gives another. */
+    /* A reason that the core gave stands until the core gives another. */
     if (reason || !pod->info)
         pod_set_reason(shim, pod, reason, message.data);
     return reason || !pod->application->app;

@@ -3,8 +3,8 @@
 #include "shim/apps/related_objects.h"
 #include "shim/pods/pod.h"
 
-/* A label that leads to an Application outranks the pod's owner. Deleting the owner does not, even
- * if that takes the reference off the pod. */
+/* Whether the pod goes into the application of the pod that controls it. It does unless its label
+ * names an Application object, and even after the owner's deletion has removed the reference. */
 static bool follows_owner(const struct shim *shim, const struct pod *pod)
 {
     const struct membership *membership = &pod->facts.common->membership;
@@ -23,13 +23,13 @@ static struct application_ref recorded(const struct pod *pod)
 {
     const struct record *record = pod_record(pod);
     const struct membership *membership = &pod->facts.common->membership;
-    /* The first release recorded no owner. */
+    /* Records of the first release have no owner. */
     bool is_of_owner = !record->owner_uid && record->application == membership->application;
     return (struct application_ref){record->application,
                                     is_of_owner ? membership->owner_uid : record->owner_uid};
 }
 
-/* Its name is NULL if no trace is left of the owner. */
+/* Returns the application of the pod's owner. The name is NULL if no trace of the owner is left. */
 static struct application_ref of_owner(const struct shim *shim, const struct pod *pod)
 {
     const struct owner_reference *reference = &pod->facts.common->owner;
@@ -49,7 +49,8 @@ static struct application_ref of_owner(const struct shim *shim, const struct pod
                                                            : (struct application_ref){0};
 }
 
-/* It borrows what it gives. `*is_owners` says whether the pod is there for its owner's sake. */
+/* Returns the pod's application, borrowing the names. `*is_owners` says whether the pod is there
+ * because of its owner. */
 static struct application_ref choose(const struct shim *shim, const struct pod *pod,
                                      bool *is_owners)
 {
@@ -86,7 +87,7 @@ void membership_update(struct shim *shim, struct pod *pod)
     const struct pod_common *common = pod->facts.common;
     atom_t namespace = pod->object.namespace;
     bool may_be_claimed = pod_is_controlled_by_pod(pod) && common->membership.is_named;
-    /* A Job may have many finished pods, which need no news of it. */
+    /* A finished pod does not track its Job, which may have very many of them. */
     if (pod_is_live(pod) || pod_is_controlled_by_pod(pod))
         dependency_set_owner(shim, &pod->on_owner, &pod->object, &common->owner);
     else

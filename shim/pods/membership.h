@@ -1,15 +1,16 @@
-/* shim/pods/membership.h: which application a pod is in. A bound pod stays where its record says.
- * One that another pod controls follows that pod, and any other goes by its labels or its
+/* shim/pods/membership.h: decides which application a pod is in. A bound pod stays where its record
+ * says. A pod that another pod controls follows that pod. Any other goes by its labels or its
  * controller.
  *
- * Another scheduler's pod has an affiliation too, since the pods that it controls may be ours. */
+ * This is worked out for other schedulers' pods too, since the pods that they control may be
+ * ours. */
 #pragma once
 
 #include "shim/apps/application.h"
 
-/* Brings `pod->affiliation` up to date, and has the pods that this overtakes join again. */
+/* Updates `pod->app_ref`. Pods that follow this one join again if it has changed. */
 void membership_update(struct shim *shim, struct pod *pod);
-/* Once the pod is gone. */
+/* Call it once the pod is deleted. */
 void membership_end(struct shim *shim, struct pod *pod);
-/* The application that a pod would join, if that exists. The pod need not be in the store. */
+/* Returns the application that a pod would join, if it exists. The pod need not be in the store. */
 struct application *membership_predict(const struct shim *shim, const struct pod *pod);

@@ -1,5 +1,5 @@
-/* shim/pods/nominated.h: pods for which another scheduler has made room. That room is theirs, or it
- * would preempt for them again and again. */
+/* shim/pods/nominated.h: pods that another scheduler has nominated for a node. The core must leave
+ * their room alone, or that scheduler would preempt for them again and again. */
 #pragma once
 
 #include "shim/pods/pod.h"

@@ -59,7 +59,8 @@ static struct pod *owner_yet_to_join(const struct shim *shim, const struct pod *
     return owner && owner->object.dirty.list && owner->progress == TO_JOIN ? owner : NULL;
 }
 
-/* The pods that control it go first, since it follows them. Such a chain may be long, or loop. */
+/* The pods that control this one join first, since it follows them. Such a chain may be long or
+ * form a loop. */
 void pod_join(struct shim *shim, struct pod *pod)
 {
     if (pod->progress == JOINED)
@@ -145,7 +146,8 @@ bool pod_is_within_limits(struct shim *shim, struct pod *pod)
 
 static void give_to_core(struct shim *shim, struct pod *pod, struct app *app)
 {
-    /* A tenant can put a pod on a node itself, and there it takes room whatever the limits. */
+    /* A tenant can put a pod on a node itself. The pod takes room there even if it is over its
+     * namespace's limits, so the core gets it without the costly parts. */
     struct requirements *stripped =
         pod_node(pod) && !pod_is_within_limits(shim, pod)
             ? requirements_strip(&shim->store.sharing.requirements, pod->facts.common->requirements,

@@ -7,7 +7,8 @@
 #define BACKOFF_FIRST_MS (5 * MINUTE_MS)
 #define BACKOFF_MOST_MS (30 * MINUTE_MS)
 
-/* By namespace too, so that one tenant's hopeless pod costs no other its wait. */
+/* The backoff is kept for each namespace, so that one tenant's hopeless pod does not cancel
+ * another's wait. */
 struct backoff {
     struct backoff_key {
         atom_t namespace;
@@ -61,7 +62,8 @@ static void note_failure(struct shim *shim, const struct pod *pod)
 void preference_note_success(struct shim *shim, const struct pod *pod)
 {
     struct backoff *backoff = backoff_of(shim, pod);
-    /* Room that was there all along says nothing about the pool's stock. */
+    /* Only a pod with a demand pod shows that the pool can deliver. Room that was there all along
+     * proves nothing. */
     if (backoff && pod->demand_pods.count)
         forget(&backoff->forget, shim);
 }
@@ -83,14 +85,14 @@ static void review_again(struct timer *timer, void *context)
                 &CONTAINER_OF(timer, struct pod, prefer_wait_timer)->object);
 }
 
-/* A gang's members all go by the oldest, so that they fall back together. */
+/* A gang's members all count from the oldest one's creation, so that they fall back together. */
 static int64_t first_wait_ends_ms(const struct shim *shim, const struct pod *pod, int64_t wait_ms)
 {
     const struct application *application = pod->application;
     const struct pod *oldest = application_leader(application);
     int64_t real_created_ms = (application->is_gang && oldest ? oldest : pod)->facts.created_ms;
     const struct backoff *backoff = backoff_of(shim, pod);
-    /* Its creation time is in whole seconds. */
+    /* A creation time is cut to the second, so allow for that. */
     bool is_backed_off = backoff && real_created_ms + SECOND_MS > backoff->since_ms &&
                          real_created_ms < backoff->until_ms;
     return is_backed_off && !pod->in_prefer_wait ? 0 : real_created_ms + wait_ms;
@@ -106,7 +108,8 @@ static bool wants_to_return(const struct shim *shim, const struct pod *pod)
            pod->info && core_pod_is_movable(shim->core, pod->info, MOVE_PREFERENCE);
 }
 
-/* When its next bid is to end; if none is on, `*next_ms` is when one may begin. */
+/* For a running pod, returns when its wait for a preferred node ends. If it is not waiting,
+ * `*next_ms` is when it may begin to. */
 static int64_t later_wait_ends_ms(const struct shim *shim, const struct pod *pod, int64_t wait_ms,
                                   int64_t *next_ms)
 {

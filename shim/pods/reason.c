@@ -1,4 +1,4 @@
-/* Why a pod waits: the core's reasons, with what only the shim knows. */
+/* Says why a pod waits, from the core's reason and what only the shim knows. */
 #include "base/text.h"
 #include "shim/apps/application.h"
 #include "shim/pods/demand_pod.h"
@@ -48,13 +48,15 @@ void pod_take_reason(void *owner, enum wait_reason reason, atom_t message, void 
     struct pod *pod = owner;
     if (atom_assign(&pod->nominated, core_pod_nomination(pod->info)))
         outbox_report(context, &pod->object, 0);
-    /* Why its own Binding failed says more than that its gang waits for it. */
+    /* Keep the reason why the pod's own Binding failed, which says more than that its gang
+     * waits. */
     if (pod->binding == BINDING_BACKOFF)
         return;
     SCOPED_TEXT char *text = pod_describe_reason(pod, reason, message);
     pod_set_reason(context, pod, pod_reason_of_wait(pod, reason), text);
     demand_pods_review(context, pod);
-    /* The oldest member stands for the absent ones, who are now one fewer. */
+    /* The oldest member has the demand pods of the absent ones, and there is now one fewer of
+     * those. */
     struct pod *oldest = application_leader(pod->application);
     if (oldest && oldest != pod && pod->application->is_gang && oldest->demand_limit_usage)
         demand_pods_review(context, oldest);

@@ -1,4 +1,4 @@
-/* What monoq writes on a pod: why it waits, and the record of its queue. */
+/* Composes what monoq writes on a pod: why it waits, and the record of its queue. */
 #include "base/os/log.h"
 #include "base/text.h"
 #include "shim/apps/application.h"
@@ -61,7 +61,8 @@ static bool carries_record(const struct pod *pod)
            pod->facts.status.is_marked_idle == is_idle(pod);
 }
 
-/* For a pod that someone else bound, or whose annotation someone changed; or to mark its gang. */
+/* Returns a patch for a bound pod whose record is missing or was changed, or whose gang has lost
+ * members. Otherwise returns NULL. */
 static struct tree *compose_record(const struct shim *shim, const struct pod *pod)
 {
     if (!pod->charged_queue || pod->facts.terminating ||
@@ -77,7 +78,7 @@ static struct tree *compose_record(const struct shim *shim, const struct pod *po
     return patch;
 }
 
-/* Whoever submitted the pod watches its phase. */
+/* Sets the phase to Failed, since that is what the pod's submitter watches. */
 static struct tree *compose_failure(const struct pod *pod)
 {
     struct tree *patch = outbox_new_patch(&pod->object), *status = tree_add_map(patch, "status");
@@ -105,7 +106,7 @@ void pod_send_deletion(struct shim *shim, struct pod *pod)
     outbox_send(shim, VERB_DELETE, &pod->object, NULL, options, &pod->object, on_deletion_reply);
 }
 
-/* Only YuniKorn deletes its placeholders, and monoq holds room without them. */
+/* Nothing but YuniKorn would delete its placeholders, and monoq reserves room without them. */
 static void delete_placeholder(struct shim *shim, struct pod *pod)
 {
     if (pod->facts.terminating)

@@ -4,7 +4,7 @@
 #include "shim/apps/related_objects.h"
 #include "shim/pods/disruption.h"
 
-/* The reference to its Deployment, StatefulSet or DaemonSet, or NULL. */
+/* Returns the reference to the pod's Deployment, StatefulSet or DaemonSet, or NULL. */
 static const struct owner_reference *service_of(const struct shim *shim, const struct pod *pod)
 {
     const struct owner_reference *own = &pod->facts.common->owner;
@@ -37,7 +37,7 @@ int64_t pod_replicas_wanted(const struct shim *shim, const struct pod *pod)
 
 static void expect_replacement(struct shim *shim, struct pod *pod)
 {
-    /* The room of monoq's own victims is promised already. */
+    /* The room of monoq's own victims is already reserved for their beneficiary. */
     if (!pod->info || !pod->facts.node || pod->leaves_by_ms || shim->closing ||
         shim->options.standby || pod->is_foreign)
         return;
@@ -50,7 +50,7 @@ static void end_grace(struct timer *timer, void *context)
     pod_touch(context, CONTAINER_OF(timer, struct pod, plans.grace_timer));
 }
 
-/* Its gang's oldest pod may have to record the loss. */
+/* The gang's oldest pod may have to record that a member was lost. */
 static void tell_gang(struct shim *shim, const struct pod *pod)
 {
     struct pod *leader = pod->application ? application_leader(pod->application) : NULL;

@@ -3,6 +3,6 @@
 
 #include "shim/store/pod.h"
 
-/* A JSON patch that adds the tolerations of its flavors that the pod lacks, or NULL. Without them
- * it would be evicted from a tainted node. */
+/* Returns a JSON patch that adds the flavors' tolerations that the pod lacks, or NULL. Without them
+ * the pod would be evicted from a tainted node. */
 struct tree *flavors_toleration_patch(const struct shim *shim, const struct pod *pod);

@@ -5,8 +5,8 @@
 
 enum { ASK_AGAIN_MS = 30 * SECOND_MS };
 
-/* Whether a namespace has a default LocalQueue. One object can be asked for by name even when the
- * list fails, and only "not found" frees the namespace's pods. */
+/* Whether a namespace has a default LocalQueue. One object can be fetched by name even when the
+ * list fails. Only the answer "not found" releases the namespace's pods. */
 struct default_queue {
     atom_t namespace;
     bool is_absent;

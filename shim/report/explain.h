@@ -1,14 +1,15 @@
-/* shim/report/explain.h: explanations, as the REST API gives them: a summary, and sections of lines
- * that may link to other things. No pod or application is named that the audience may not see.
+/* shim/report/explain.h: explanations as the REST API gives them: a summary, and sections of lines
+ * that may link to other things. They name no pod or application that the caller may not see.
  *
- * Each is NULL if there is no such thing for this audience. They run trials in the core
- * (core/explain.h), so they are for a copy of the process, or for one that is about to end. */
+ * Each function returns NULL if its subject does not exist or is not visible. They run trials in
+ * the core (core/explain.h), so call them only in a forked copy of the process, or in one that is
+ * about to end. */
 #pragma once
 
 #include "shim/report/view.h"
 
-/* A sentence that says that the latest configuration was refused, or NULL if it is in force. A NULL
- * audience sees all. The caller frees it. */
+/* Returns a sentence that says that the latest configuration was refused, or NULL if it is in
+ * force. A NULL `visibility` sees all. The caller frees it. */
 char *shim_describe_bad_config(const struct shim *shim, const struct visibility *visibility);
 
 struct explain_query {
@@ -23,5 +24,5 @@ struct tree *explain_application(const struct explain_query *query, const char *
                                  const char *name);
 struct tree *explain_queue(const struct explain_query *query, const char *path);
 struct tree *explain_node(const struct explain_query *query, const char *name);
-/* It names any pod, so it is only for those who see every namespace. */
+/* This may name any pod, so it is only for callers who see every namespace. */
 struct tree *explain_rebalance(const struct explain_query *query);

@@ -34,7 +34,7 @@ static void add_membership(struct explanation *explanation, const struct pod *po
     explanation_add(explanation, APPLICATION, NO_LINK, "The %s as its queue.", words.data);
 }
 
-/* For a pod that the core never saw; the message has the details. */
+/* Returns advice for a pod that the core never saw. The pod's message has the details. */
 static const char *remedy_for(const struct pod *pod)
 {
     if (pod->facts.gated)

@@ -3,7 +3,7 @@
 
 enum { NOTES_LISTED_MAX = 25 };
 
-/* Under `rebalance` in monoq.conf. Each is a section. */
+/* The settings under `rebalance` in monoq.conf. Each gets a section. */
 #define SETTINGS WORDS("make_room", "return_to_preferred", "duplicates", "spread", "pack")
 enum setting { MAKE_ROOM, RETURN_TO_PREFERRED, DUPLICATES, SPREAD, PACK, SETTING_COUNT };
 

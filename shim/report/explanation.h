@@ -1,4 +1,4 @@
-/* shim/report/explanation.h: putting an explanation together, for the files behind
+/* shim/report/explanation.h: builds the tree of an explanation, for the files that implement
  * shim/report/explain.h. */
 #pragma once
 
@@ -11,11 +11,11 @@ enum { LINES_LISTED_MAX = 10 };
 struct explanation {
     const struct explain_query *query;
     struct tree *tree;
-    const char *const *titles; /* Of the section for each of the core's topics. */
+    const char *const *titles; /* The section title for each of the core's topics. */
 };
 
 struct link {
-    const char *kind, *namespace, *name; /* With no kind, there is no link. */
+    const char *kind, *namespace, *name; /* A NULL `kind` means no link. */
 };
 
 #define NO_LINK ((struct link){0})
@@ -27,19 +27,20 @@ struct link {
 struct explanation explanation_begin(const struct explain_query *query, struct link subject,
                                      const char *const *order);
 void explanation_summarise(struct explanation *explanation, const char *format, ...) PRINTF(2, 3);
-/* A line that its section already has is dropped from the advice. */
+/* Adds a line to a section. Advice that the section already has is not repeated. */
 void explanation_add(struct explanation *explanation, const char *title, struct link link,
                      const char *format, ...) PRINTF(4, 5);
-/* The line starts with the name, or with what may be said instead. */
+/* Adds a line that starts with the subject's name, or with a placeholder if the caller may not see
+ * it. */
 void explanation_add_about(struct explanation *explanation, const char *title, struct link subject,
                            const char *text);
-/* The context is the explanation. */
+/* Receives the core's notes. The context is the explanation. */
 note_receiver explanation_add_note;
-/* Adds the latest decisions about a pod, application, queue or node, evictions first; and returns
- * the newest, or NULL. */
+/* Adds the latest decisions about a pod, application, queue or node, evictions first. Returns the
+ * newest, or NULL. */
 const struct decision *explanation_add_decisions(struct explanation *explanation,
                                                  struct link subject);
-/* Drops the empty sections, and hands the tree over. */
+/* Drops the empty sections and returns the tree, which the caller frees. */
 struct tree *explanation_end(struct explanation *explanation);
 
 struct waiting_group {
@@ -47,13 +48,13 @@ struct waiting_group {
     struct pod_view first;
 };
 
-/* Pods that wait, counted by their reason. */
+/* Waiting pods, counted by their reason. */
 struct waiting_counts {
     VEC(struct waiting_group) groups;
     size_t waiting, running;
 };
 
-/* The context is the tally. */
+/* A pod_visitor whose context is a `struct waiting_counts`. */
 void waiting_counts_add(const struct pod_view *pod, void *context);
 /* Adds a line for each reason, and empties the groups. */
 void explanation_add_waiting(struct explanation *explanation, const char *title,

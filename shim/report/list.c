@@ -1,5 +1,5 @@
-/* The part of shim/report/view.h that goes over everything, for someone who may not see all of it.
- */
+/* Lists pods, applications and queues, as far as the caller may see them. See
+ * shim/report/view.h. */
 #include "base/text.h"
 #include "shim/apps/application.h"
 #include "shim/report/view.h"
@@ -54,7 +54,7 @@ void shim_each_namespace(const struct shim *shim, void (*visit)(atom_t name, voi
 
 struct showing {
     bool sees_all;
-    struct map used; /* The paths of the audience's queues, and of their ancestors. */
+    struct map used; /* The paths of the queues of visible applications, and of their ancestors. */
     void (*visit)(const struct queue_view *queue, void *context);
     void *context;
 };

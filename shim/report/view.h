@@ -1,5 +1,5 @@
-/* shim/report/view.h: reading the scheduler's state. Texts are lent for the call, and NULL where
- * they do not apply. */
+/* shim/report/view.h: read-only views of the scheduler's state. Their strings are only lent, and
+ * are NULL where they do not apply. */
 #pragma once
 
 #include "core/view.h"
@@ -20,7 +20,8 @@ struct pod_view {
     const char *reason, *message;
     const labels_t *flavors;
     bool rejected;
-    size_t place_in_line; /* From 1; 0 if it is in no line. */
+    /* The pod's position among the waiting pods, from 1, or 0 if it has none. */
+    size_t place_in_line;
 
     const struct pod *pod;
     const char *key, *node, *pod_set;
@@ -47,43 +48,45 @@ struct shim_visitor {
     void (*application)(const struct application_view *application, void *context);
 };
 
-/* Shows every pod and application, in no order; a waiting pod is shown a second time, with what
- * changes by the second. Call it after a step that bound nothing. */
+/* Visits every pod and application, in no order. A waiting pod is visited a second time, with its
+ * up-to-date message and position. Call it after a step that bound nothing. */
 void shim_visit(struct shim *shim, const struct shim_visitor *visitor);
 const struct core *shim_core(const struct shim *shim);
-/* Judges every node for the pod with this key. A pod that monoq cannot honour passes none. */
+/* Runs the filters on every node for the pod with this key. A pod that monoq cannot honour passes
+ * none. */
 void shim_judge_nodes(struct shim *shim, const char *key, filter_result_receiver *receive,
                       void *context);
 
 struct pod_view pod_view(const struct pod *pod);
 struct application_view application_view(const struct application *application);
-/* The view of an application that is ending. */
+/* Returns the view of an application that is ending. */
 struct application_view application_final_view(const struct application *application);
 typedef void pod_visitor(const struct pod_view *pod, void *context);
 typedef void application_visitor(const struct application_view *application, void *context);
 
-/* These may be called at any time, change nothing, and go in no order. The pods are the live ones
- * that monoq schedules or that are on a node; only the former have an application. */
+/* These may be called at any time, change nothing, and visit in no order. The pods are the live
+ * ones that monoq schedules or that are on a node. */
 void shim_each_pod(const struct shim *shim, const struct visibility *visibility, pod_visitor *visit,
                    void *context);
 void shim_each_application(const struct shim *shim, const struct visibility *visibility,
                            application_visitor *visit, void *context);
 void shim_each_namespace(const struct shim *shim, void (*visit)(atom_t name, void *context),
                          void *context);
-/* Its live pods, oldest first. */
+/* Visits the application's live pods, oldest first. */
 void application_each_pod(const struct application *application, pod_visitor *visit, void *context);
-/* Depth first. A queue that placement made is often named after a namespace or a user, so it is
- * shown only to those who see an application in it. */
+/* Visits queues depth first. A queue that a rule created is often named after a namespace or a
+ * user, so it is shown only to those who see an application in it. */
 void shim_each_queue(const struct shim *shim, const struct visibility *visibility,
                      void (*visit)(const struct queue_view *queue, void *context), void *context);
-/* False too if shim_each_queue would not show it. */
+/* Returns false if the queue does not exist or shim_each_queue would hide it. */
 bool shim_find_queue(const struct shim *shim, const struct visibility *visibility, const char *path,
                      struct queue_view *view);
 
-/* How many pods and nodes it knows. */
+/* Returns the number of pods and nodes that the shim knows. */
 size_t shim_size(const struct shim *shim);
-/* NULL until one has loaded. */
+/* Returns NULL until a policy has loaded. */
 const struct policy *shim_policy(const struct shim *shim);
 const conf_sources_t *shim_configuration(const struct shim *shim);
-/* Why, without naming a pod that the audience may not see. The caller frees it. */
+/* Returns the reason for a decision, without naming a pod that the caller may not see. The caller
+ * frees it. */
 char *decision_message(const struct decision *decision, const struct visibility *visibility);

@@ -1,4 +1,4 @@
-/* shim/report/visibility.h: the namespaces that someone may see. A zeroed audience sees none. */
+/* shim/report/visibility.h: the set of namespaces that a caller may see. A zeroed one sees none. */
 #pragma once
 
 #include "base/atom.h"
@@ -6,7 +6,7 @@
 
 struct visibility {
     bool sees_all;
-    struct map namespaces; /* Atoms, as both key and value. */
+    struct map namespaces; /* Each atom is both key and value. */
 };
 
 static inline bool visibility_includes(const struct visibility *visibility, const char *namespace)

@@ -65,7 +65,8 @@ static bool is_smaller(const struct volume *a, const struct volume *b)
     return a_size != b_size ? a_size < b_size : strcmp(a->object.name, b->object.name) < 0;
 }
 
-/* The one that is reserved for the claim if there is one, else the smallest that will do. */
+/* Returns the volume that is reserved for the PVC if there is one, and otherwise the smallest that
+ * fits. */
 static struct volume *find_existing(const struct shim *shim, const struct pvc *pvc,
                                     const labels_t *node_labels, const volume_plan_t *plan)
 {
@@ -116,7 +117,7 @@ static bool choose(const struct shim *shim, struct volume_choice *choice, atom_t
     return choice->volume || (!pvc->chosen_volume && can_provision(shim, pvc, node_labels));
 }
 
-/* Smaller claims choose first, so that they do not take the volumes that only larger ones fit. */
+/* Smaller PVCs choose first, so that they do not take the only volumes that the larger ones fit. */
 static void add_by_size(volume_plan_t *plan, struct pvc *pvc)
 {
     size_t at = 0;

@@ -47,14 +47,15 @@ static void touch_followers(struct shim *shim, const struct map *followers, cons
         touch(shim, *object);
 }
 
-/* More volumes may be had, so pods that lack one look again. */
+/* More volumes may now be available, so the pods that lack one look again. */
 static void touch_pods_with_unbound_pvcs(struct shim *shim)
 {
     LIST_EACH (pod, &shim->pods_with_unbound_pvcs, struct pod, with_unbound_pvcs)
         touch(shim, &pod->object);
 }
 
-/* Keeps `*followed` as the one volume that the object follows. */
+/* Has the object applied again whenever this volume changes. `*followed` remembers which volume
+ * that is. */
 static void follow_volume(struct shim *shim, struct object *object, atom_t *followed, atom_t volume)
 {
     volume = object->gone ? NULL : volume;
@@ -208,8 +209,8 @@ static void clear_csi_capacity(void *facts)
 const struct handler csi_capacity_handler = {HANDLER_OF(struct csi_capacity), read_csi_capacity,
                                              clear_csi_capacity, apply_to_pods_with_unbound_pvcs};
 
-/* A volume stays attached for a while after its pod has gone, and takes a place all that time. The
- * core sees it as another scheduler's pod that needs nothing else. */
+/* A volume stays attached for a while after its pod has gone, and counts against the node's limit
+ * all that time. The core sees it as another scheduler's pod that needs nothing else. */
 struct volume_attachment {
     struct object object;
     struct volume_attachment_facts {

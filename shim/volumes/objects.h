@@ -1,4 +1,5 @@
-/* shim/volumes/objects.h: the objects that decide where a claim's volume can be. */
+/* shim/volumes/objects.h: the PVCs, volumes, StorageClasses and CSI objects that decide where a
+ * pod's volumes can be. */
 #pragma once
 
 #include "base/k8s/volume.h"
@@ -7,17 +8,19 @@
 struct pvc {
     struct object object;
     struct pvc_spec facts;
-    /* What we chose for it, until the watch shows it bound; both NULL if we chose nothing. */
+    /* What we chose for the PVC, until the watch shows it bound. Both are NULL if we chose
+     * nothing. */
     atom_t chosen_node, chosen_volume;
-    bool choice_sent, choice_seen; /* The latter once the claim has carried our node. */
-    struct volume *borrowed;       /* Only while a plan is being tried. */
+    /* `choice_seen` is set once the watch has shown our node on the PVC. */
+    bool choice_sent, choice_seen;
+    struct volume *borrowed; /* Set only while the core tries a plan. */
     atom_t followed;
 };
 
 struct volume {
     struct object object;
     struct volume_spec facts;
-    atom_t promised_to; /* The key of the claim that we chose it for. */
+    atom_t promised_to; /* The key of the PVC that we chose this volume for. */
     struct list_link free;
 };
 
@@ -34,9 +37,10 @@ struct csi_driver {
     struct object object;
     struct csi_driver_facts {
         bool publishes_capacity;
-        bool must_be_installed; /* On a node, before a pod that uses it goes there. */
+        /* The driver must be on a node before a pod that uses it goes there. */
+        bool must_be_installed;
     } facts;
-    bool is_required; /* What pods were last told. */
+    bool is_required; /* The value of `must_be_installed` that pods last saw. */
 };
 
 struct csi_capacity {
@@ -50,6 +54,6 @@ struct csi_capacity {
 
 void pvc_forget_choice(struct shim *shim, struct pvc *pvc);
 
-/* Has the object applied again when the claim or volume with this key changes. */
+/* Has the object applied again when the PVC or volume with this key changes. */
 void storage_follow(struct map *followers, const char *key, struct object *object);
 void storage_unfollow(struct map *followers, const char *key, struct object *object);

@@ -44,7 +44,7 @@ static void add_required_drivers(const struct shim *shim, struct storage *draft)
     }
 }
 
-/* True if the claim's volume can be on some nodes only. */
+/* Returns true if the PVC's volume can be on some nodes only. */
 static bool add_pvc(const struct shim *shim, const struct pvc *pvc, struct storage *draft)
 {
     const struct volume *volume = store_find(&shim->store, KIND_VOLUME, NULL, pvc->facts.volume);
@@ -77,7 +77,8 @@ static void return_volumes(const struct pod *pod)
     }
 }
 
-/* A claim to be provisioned borrows nothing: members that share it may yet reach it from afar. */
+/* Sets volumes aside while the core tries a plan. A PVC that is to be provisioned borrows nothing,
+ * since gang members that share it may still reach it from other nodes. */
 static void borrow_volumes(const void *context, const labels_t *node_labels, atom_t node)
 {
     const struct pod *pod = context;
@@ -128,7 +129,7 @@ void pod_volumes_refresh(struct shim *shim, struct pod *pod)
         }
     }
     add_required_drivers(shim, &draft);
-    /* A pod that runs needs this too, to be moved. */
+    /* A running pod needs these too, in case it is moved. */
     if (local) {
         draft.find_volumes = find_volumes;
         draft.borrow_volumes = borrow_volumes;
@@ -190,7 +191,7 @@ void pod_volumes_request(struct shim *shim, struct pod *pod, reply_handler *on_r
 {
     VEC_EACH (wanted, &pod->facts.pvcs) {
         struct pvc *pvc = pvc_of(shim, pod, wanted);
-        /* Pods that share a claim ask once. */
+        /* If pods share a PVC, only the first sends the request. */
         if (!pvc || !pvc->chosen_node || pvc->choice_sent)
             continue;
         pvc->choice_sent = true;

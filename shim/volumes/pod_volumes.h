@@ -1,4 +1,4 @@
-/* shim/volumes/pod_volumes.h: a pod's claims: what they ask of a node, and getting them bound on
+/* shim/volumes/pod_volumes.h: works out what a pod's PVCs require of a node, and gets them bound on
  * the chosen one. */
 #pragma once
 
@@ -8,8 +8,8 @@
 void pod_volumes_refresh(struct shim *shim, struct pod *pod);
 void pod_volumes_release(struct shim *shim, struct pod *pod);
 
-/* Chooses a volume, or the provisioner, for each unbound claim on the pod's chosen node, so that
- * the next decision cannot take the same. False if all are bound already. */
+/* Chooses a volume, or the provisioner, for each unbound PVC on the pod's chosen node, so that the
+ * next decision cannot take the same volume. Returns false if all are bound already. */
 bool pod_volumes_reserve(struct shim *shim, struct pod *pod);
 /* Writes those choices. `on_reply` is called with the pod for each write. */
 void pod_volumes_request(struct shim *shim, struct pod *pod, reply_handler *on_reply);
