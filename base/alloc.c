@@ -10,7 +10,7 @@ void alloc_map_large_blocks(void)
 {
 #ifdef M_MMAP_THRESHOLD
     mallopt(M_MMAP_THRESHOLD, 128 << 10);
-    /* Or the heap would shrink and grow again with each window of writes. */
+    /* Otherwise the heap would shrink and grow again with each batch of writes. */
     mallopt(M_TRIM_THRESHOLD, 4 << 20);
 #endif
 }

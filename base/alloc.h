@@ -14,16 +14,16 @@
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
-/* -1, 0 or 1, as qsort wants it. */
+/* Yields -1, 0 or 1, for qsort. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 #define PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 #define UNUSED __attribute__((unused))
 #define SCOPED(drop) __attribute__((cleanup(drop)))
 #define SCOPED_TEXT SCOPED(drop_text)
 
-/* For a process that runs long: each large block, such as a page of a list, goes back to the system
- * when it is freed. Left alone, the C library soon takes them from the heap, where they leave
- * holes. */
+/* Makes each large block, such as a page of a list, go back to the system when it is freed.
+ * Otherwise the C library soon takes such blocks from the heap, where they leave holes in a
+ * long-running process. */
 void alloc_map_large_blocks(void);
 /* For one that fills its heap and ends: that comes in huge pages, if the system has them, which
  * saves a fifth of a large simulation's time. */
@@ -34,7 +34,7 @@ void *must(void *pointer) __attribute__((returns_nonnull));
 void *xmalloc(size_t size) __attribute__((returns_nonnull));
 void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));
 void *xreallocarray(void *pointer, size_t count, size_t size) __attribute__((returns_nonnull));
-/* NULL stays NULL. */
+/* Returns NULL if `text` is NULL. */
 char *xstrdup(const char *text);
 char *xstrndup(const char *text, size_t size) __attribute__((returns_nonnull));
 char *xasprintf(const char *format, ...) PRINTF(1, 2) __attribute__((returns_nonnull));

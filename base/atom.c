@@ -40,7 +40,7 @@ void atom_drop(atom_t atom)
         return;
     map_remove(&table, atom);
     free(interned);
-    /* So that a leaked atom shows as memory that is left. */
+    /* Free the empty table, so that a leak checker sees memory left only if an atom leaked. */
     if (!table.count)
         map_clear(&table);
 }

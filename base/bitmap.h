@@ -39,7 +39,7 @@ static inline bool bitmap_meets(const struct bitmap *a, const struct bitmap *b)
     return false;
 }
 
-/* The first member from `bit` on, or SIZE_MAX. */
+/* Returns the first member from `bit` on, or SIZE_MAX. */
 static inline size_t bitmap_next(const struct bitmap *bitmap, size_t bit)
 {
     for (; bit / 64 < bitmap->words.count; bit = (bit / 64 + 1) * 64) {

@@ -1,4 +1,5 @@
-/* base/buffer.h: growing text or bytes, always followed by a NUL. A zeroed one is empty. */
+/* base/buffer.h: a growable string of text or bytes, always followed by a NUL. A zeroed one is
+ * empty. */
 #pragma once
 
 #include <string.h>
@@ -17,7 +18,7 @@ struct buffer {
 /* Makes room for that many more bytes. */
 void buffer_grow(struct buffer *buffer, size_t size);
 
-/* Inline, since most appends are a few bytes of known size. */
+/* This is inline, since most appends are a few bytes of known size. */
 static inline void buffer_append(struct buffer *buffer, const void *bytes, size_t size)
 {
     if (!buffer->data || buffer->size + size >= buffer->capacity)
@@ -29,14 +30,14 @@ static inline void buffer_append(struct buffer *buffer, const void *bytes, size_
 }
 void buffer_add(struct buffer *buffer, const char *text);
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF(2, 3);
-/* Appends text with control characters spelt out, so that it cannot steer a terminal or forge a
+/* Appends text with its control characters escaped, so that it cannot steer a terminal or forge a
  * log line. */
 void buffer_add_printable(struct buffer *buffer, const char *text);
 void buffer_truncate(struct buffer *buffer, size_t size);
 /* Drops the first `size` bytes. */
 void buffer_consume(struct buffer *buffer, size_t size);
-/* Never NULL. */
+/* Never returns NULL. */
 const char *buffer_text(const struct buffer *buffer);
-/* Hands the text over and leaves the buffer empty. */
+/* Returns the text, which the caller frees, and leaves the buffer empty. */
 char *buffer_take(struct buffer *buffer);
 void buffer_clear(struct buffer *buffer);

@@ -12,7 +12,7 @@ static void grow(struct counts *counts)
     free(old.entries);
 }
 
-/* Entries after a hole may have probed past it, so each finds its place again. */
+/* The entries after a hole may have probed past it, so each is inserted again. */
 static void close_hole(struct counts *counts, const struct count *hole)
 {
     size_t mask = counts->capacity - 1;

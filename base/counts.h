@@ -1,5 +1,5 @@
-/* base/counts.h: a number for each pointer, usually an atom. Absent means 0, and a number that
- * returns to 0 is dropped. A zeroed table is empty. */
+/* base/counts.h: a table from pointers, usually atoms, to numbers. An absent key has 0, and a key
+ * whose number returns to 0 is dropped. A zeroed table is empty. */
 #pragma once
 
 #include "base/vec.h"
@@ -12,7 +12,7 @@ struct count {
 struct counts {
     struct count *entries;
     uint32_t size, capacity;
-    /* The smallest value and how many keys have it; no keys means it must be found again. */
+    /* The smallest value, and how many keys have it. With 0 keys it must be recomputed. */
     uint32_t least_keys;
     int64_t least;
 };
@@ -32,13 +32,15 @@ static inline int64_t counts_get(const struct counts *counts, const void *key)
 }
 
 void counts_add(struct counts *counts, const void *key, int64_t delta);
-/* The smallest number among `universe` keys, the absent ones included. Amortised O(1). */
+/* Returns the smallest number among `universe` keys, where absent keys count as 0. Amortised
+ * O(1). */
 int64_t counts_least(struct counts *counts, size_t universe);
-/* The largest number, or 0 if that is larger. O(size). */
+/* Returns the largest number, and at least 0. O(size). */
 int64_t counts_most(const struct counts *counts);
 void counts_clear(struct counts *counts);
 
 typedef VEC(struct count) count_list_t;
 
-/* For keys that are texts: the largest number first, and then by key. The caller clears it. */
+/* Lists the entries of a table whose keys are strings, by falling number and then by key. The
+ * caller clears the list. */
 count_list_t counts_rank(const struct counts *counts);

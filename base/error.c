@@ -6,7 +6,7 @@ void error_format(struct error *err, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    /* Formatted apart, since an argument may be the previous message. */
+    /* Format into a new string, since an argument may be the previous message. */
     SCOPED_TEXT char *text = xvasprintf(format, args);
     va_end(args);
     size_t size = text_fit(text, sizeof err->text - 1);

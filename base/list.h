@@ -1,5 +1,5 @@
-/* base/list.h: doubly linked lists whose links live in the objects. A zeroed list is empty and a
- * zeroed link is in no list. A list must not move while it has members. */
+/* base/list.h: doubly linked lists whose links are embedded in the objects. A zeroed list is empty
+ * and a zeroed link is in no list. A list must not move while it has members. */
 #pragma once
 
 #include "base/alloc.h"
@@ -26,7 +26,7 @@ static inline void list_remove(struct list_link *link)
     *link = (struct list_link){0};
 }
 
-/* Moves the link from any other list; one that is already in `list` keeps its place. */
+/* Takes the link out of any other list first. A link that is already in `list` keeps its place. */
 static inline void list_append(struct list *list, struct list_link *link)
 {
     if (link->list == list)

@@ -24,11 +24,11 @@ uint64_t hash_bytes(const void *bytes, size_t size);
 void map_set_seed(uint64_t seed);
 
 void *map_get_bytes(const struct map *map, const void *key, size_t size);
-/* `value` is not NULL. Replaces the key too, if it was there. */
+/* `value` must not be NULL. If the key was there, the borrowed key is replaced too. */
 void map_put_bytes(struct map *map, const void *key, size_t size, void *value);
 void map_remove_bytes(struct map *map, const void *key, size_t size);
 void map_clear(struct map *map);
-/* The next value from `*cursor` on, or NULL. */
+/* Returns the next value from `*cursor` on, or NULL. */
 void *map_next(const struct map *map, size_t *cursor);
 
 static inline void *map_get(const struct map *map, const char *key)

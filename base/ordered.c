@@ -38,7 +38,8 @@ static uint32_t draw_weight(struct ordered *set)
     return (uint32_t)(((bits ^ bits >> 31) * 0xbf58476d1ce4e5b9U) >> 32) | 1;
 }
 
-/* What comes in runs, as numbered replicas do, mostly belongs right behind the latest. */
+/* Fast path: items that come in runs, as numbered replicas do, mostly belong right after the latest
+ * insertion. */
 static struct ordered_link **place_behind_latest(const struct ordered *set,
                                                  struct ordered_link *link, ordered_before *before)
 {

@@ -1,24 +1,25 @@
-/* base/ordered.h: a sorted set whose links live in the objects. A zeroed set is empty. Whatever
- * the comparison reads must not change while the object is in the set. Insertion is O(log n), and
- * O(1) at the end or behind the latest; removal and stepping are O(1) on average. */
+/* base/ordered.h: a sorted set whose links are embedded in the objects. A zeroed set is empty.
+ * Whatever the comparison reads must not change while the object is in the set. Insertion is O(log
+ * n), and O(1) at the end or right after the latest insertion. Removal and stepping are O(1) on
+ * average. */
 #pragma once
 
 #include "base/list.h"
 
 struct ordered_link {
     struct ordered_link *parent, *child[2];
-    uint32_t weight; /* 0 while in no set. */
+    uint32_t weight; /* 0 while the link is in no set. */
 };
 
 struct ordered {
     struct ordered_link *root, *first, *last;
-    struct ordered_link *latest; /* The last to be inserted, if it is still there. */
+    struct ordered_link *latest; /* The link that was inserted last, if it is still there. */
     uint32_t count, draws;
 };
 
 typedef bool ordered_before(const struct ordered_link *a, const struct ordered_link *b);
 
-/* Goes after its equals. */
+/* The link goes after any that are equal to it. */
 void ordered_insert(struct ordered *set, struct ordered_link *link, ordered_before *before);
 /* Does nothing to a link that is in no set. */
 void ordered_remove(struct ordered *set, struct ordered_link *link);

@@ -1,5 +1,5 @@
-/* base/shared.h: counted objects that exist once per key. The link lives in the object, and the
- * table is a map from keys to links. */
+/* base/shared.h: reference-counted objects that exist once for each key. The link is embedded in
+ * the object, and the table is a map from keys to links. */
 #pragma once
 
 #include "base/buffer.h"
@@ -12,11 +12,12 @@ struct shared {
     uint32_t key_size, references;
 };
 
-/* Takes a reference to the object with this key, or gives NULL. */
+/* Takes a reference to the object with this key, or returns NULL. */
 struct shared *shared_find(const struct map *table, const void *key, size_t size);
 /* Enters a new object, with one reference. */
 void shared_add(struct shared *shared, struct map *table, const void *key, size_t size);
-/* True for the last reference: the object has left the table, and the caller frees it. */
+/* Returns true for the last reference. The object has then left the table, and the caller frees
+ * it. */
 bool shared_drop(struct shared *shared);
 
 static inline void shared_hold(struct shared *shared)

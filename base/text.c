@@ -83,7 +83,7 @@ static size_t edit_distance(const char *a, size_t a_size, const char *b, size_t 
     return cost[a_size][b_size];
 }
 
-/* A bit for each character in it, whatever its case. */
+/* Returns a bit for each character in the text, whatever its case. */
 static uint32_t alphabet_of(const char *text)
 {
     uint32_t bits = 0;
@@ -98,7 +98,8 @@ void suggestion_offer(struct suggestion *suggestion, const char *candidate)
     size_t allowed = size < 6 ? 1 : 2, longer = MAX(size, candidate_size);
     if (longer > SUGGESTION_LENGTH_MAX || longer - MIN(size, candidate_size) > allowed)
         return;
-    /* Every key of every manifest comes this way, and one edit brings at most one new character. */
+    /* A cheap test first, since every key of every manifest comes this way. One edit brings at most
+     * one new character. */
     uint32_t ours = alphabet_of(suggestion->word), theirs = alphabet_of(candidate);
     if ((size_t)MAX(__builtin_popcount(ours & ~theirs), __builtin_popcount(theirs & ~ours)) >
         allowed)

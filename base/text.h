@@ -1,4 +1,4 @@
-/* base/text.h: small things to do with strings. Case means ASCII case. */
+/* base/text.h: small string helpers. Upper and lower case mean ASCII only. */
 #pragma once
 
 #include <string.h>
@@ -32,14 +32,15 @@ static inline const char *plural(size_t count)
 }
 
 bool text_ends(const char *text, const char *suffix);
-/* In place; these return their result. */
+/* These change the text in place, and return the result. */
 char *text_lower(char *text);
 char *text_trim(char *text);
-/* Makes `*slot` own a copy of `text`, and says whether that changed it. */
+/* Makes `*slot` own a copy of `text`. Returns true if that changed it. */
 bool text_assign(char **slot, const char *text);
-/* A whole decimal number with an optional sign, and nothing else. */
+/* Parses a whole decimal number with an optional sign, and nothing else. */
 bool text_to_int(const char *text, int64_t *number);
-/* The longest prefix of at most `most` bytes that does not cut a UTF-8 character. */
+/* Returns the size of the longest prefix of at most `most` bytes that does not cut a UTF-8
+ * character. */
 size_t text_fit(const char *text, size_t most);
 
 /* Finds the likeliest thing meant by a misspelt word: offer each candidate, then read `best`,

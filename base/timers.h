@@ -9,10 +9,10 @@
 struct timer;
 typedef void timer_fire(struct timer *timer, void *context);
 
-/* Small, since each pod has several and few are ever set. */
+/* A timer is kept small, since each pod has several and few are ever set. */
 struct timer {
     int64_t at_ms;
-    size_t position; /* In the heap, from 1; 0 while it is not set. */
+    size_t position; /* The position in the heap, from 1, or 0 while the timer is not set. */
 };
 
 struct alarm {
@@ -31,10 +31,10 @@ struct timers {
 void timer_set(struct timers *timers, struct timer *timer, int64_t at_ms, timer_fire *fire);
 void timer_cancel(struct timers *timers, struct timer *timer);
 bool timer_is_set(const struct timer *timer);
-/* When the first one is due, or NEVER. */
+/* Returns when the first timer is due, or NEVER. */
 int64_t timers_next_ms(const struct timers *timers);
 void timers_fire(struct timers *timers, int64_t now_ms, void *context);
 void timers_clear(struct timers *timers);
 
-/* `first_ms`, doubled for each earlier failure, up to `most_ms`. */
+/* Returns `first_ms`, doubled for each earlier failure, up to `most_ms`. */
 int64_t backoff_ms(unsigned earlier_failures, int64_t first_ms, int64_t most_ms);

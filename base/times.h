@@ -7,9 +7,9 @@
 #define MINUTE_MS (60 * SECOND_MS)
 #define HOUR_MS (60 * MINUTE_MS)
 
-/* Go's syntax (90s, 1h30m, 1.5h), not negative, at most 100 years. */
+/* Parses Go's syntax (90s, 1h30m, 1.5h). The duration must be from 0 to 100 years. */
 bool duration_parse(const char *text, int64_t *ms, struct error *err);
-/* RFC 3339, to milliseconds since 1970. */
+/* Parses RFC 3339 into milliseconds since 1970. */
 bool timestamp_parse(const char *text, int64_t *ms);
 
 struct time_text {
@@ -18,5 +18,5 @@ struct time_text {
 
 struct time_text duration_format(int64_t ms);
 struct time_text timestamp_format(int64_t ms);
-/* With the six decimals that an Event's time must have. */
+/* Formats with the six decimals that an Event's time must have. */
 struct time_text timestamp_format_micro(int64_t ms);

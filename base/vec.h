@@ -1,4 +1,4 @@
-/* base/vec.h: growable arrays of any type. A zeroed one is empty. Pushing moves the items. */
+/* base/vec.h: growable arrays of any type. A zeroed one is empty. Pushing may move the items. */
 #pragma once
 
 #include <string.h>
@@ -26,7 +26,7 @@ static inline void *vec_grow(void *items, size_t count, uint32_t *capacity, size
     return must(vec_reserve(items, MAX(count * 2, 2), capacity, item_size));
 }
 
-/* Makes room for just that many in all. */
+/* Makes room for exactly that many items in all. */
 #define VEC_RESERVE(vec, wanted)                                                                   \
     ((vec)->items = vec_reserve((vec)->items, wanted, &(vec)->capacity, sizeof *(vec)->items))
 

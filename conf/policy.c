@@ -10,7 +10,7 @@
 #include "conf/native/native.h"
 #include "conf/yunikorn/yunikorn.h"
 
-/* Which file has already said each thing that only one may say. */
+/* For each thing that only one file may define, the file that has defined it. */
 struct pvcs {
     const char *settings, *root, *rules, *nodes, *moves;
     struct map paths;
@@ -127,7 +127,7 @@ static void fill_gaps(struct policy *policy, bool has_queues)
         add_rule(policy, FROM_NAMESPACE, true);
 }
 
-/* After monoq.conf, whose limits it starts from. */
+/* Call it after monoq.conf is loaded, since it starts from that file's limits. */
 static void load_descheduler_policy(const conf_sources_t *sources, struct policy *policy,
                                     struct pvcs *pvcs, struct faults *faults)
 {

@@ -8,15 +8,15 @@
 
 struct identity {
     atom_t user;
-    atoms_t groups; /* With none, the user counts as a group of that name. */
+    atoms_t groups; /* A user without groups counts as a member of a group of the same name. */
 };
 
-/* Grants its queue and everything below; a child can only widen access. */
+/* An ACL grants its queue and everything below it. A child can only widen access. */
 struct acl {
     bool everyone;
     atoms_t users, groups;
-    /* Everyone may use this queue and those that placement creates below it, but not, by that
-     * alone, its configured children. */
+    /* Everyone may use this queue and the queues that rules create below it. That alone does not
+     * open its configured children. */
     bool open;
 };
 
@@ -25,9 +25,9 @@ struct access {
     struct map by_path, by_name;
 };
 
-/* Finds or makes it. */
+/* Finds or creates the queue's ACL. */
 struct acl *access_acl(struct access *access, const char *path);
-/* `path` need not exist. With a NULL `who`: may anyone at all? */
+/* `path` need not exist. With a NULL `who`, it says whether anyone at all may submit. */
 bool access_allows(const struct access *access, const char *path, const struct identity *who);
 /* Whether a configured queue, at any level, has this name. */
 bool access_knows_name(const struct access *access, const char *name);

@@ -3,9 +3,9 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
-/* Far above what a sane expression needs on a name, and about a millisecond. */
+/* This is far more than a sane expression needs for a name, and takes about a millisecond. */
 enum { MATCH_STEPS_MAX = 100000, MATCH_HEAP_KIB_MAX = 4096 };
-/* PCRE2 counts afresh at each position of each name, so the whole filter has a limit too. */
+/* PCRE2 restarts its count at each position of each name, so the whole filter has a limit too. */
 enum { FILTER_STEPS_MAX = 1000000 };
 
 struct matching {

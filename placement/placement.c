@@ -18,7 +18,8 @@ struct attempt {
     const struct placement *placement;
     const struct core *core;
     const struct placement_input *input;
-    bool explains; /* Suggestions cost O(queues), so they wait until a refusal is certain. */
+    /* Suggestions cost O(queues), so they are made only once a refusal is certain. */
+    bool explains;
     rule_observer *observe; /* Or NULL. */
     void *context;
     struct error why;
@@ -108,7 +109,7 @@ static void offer_queue(const struct queue_view *queue, void *context)
 {
     struct guess *guess = context;
     const char *path = queue->spec->path;
-    /* Only queues that the applicant may use, so that a typo reveals no other tenant's. */
+    /* Suggest only queues that the user may submit to, so that a typo reveals no other tenant's. */
     if (queue->spec->is_parent ||
         !access_allows(&guess->attempt->placement->access, path, guess->attempt->input->who))
         return;
@@ -182,7 +183,8 @@ static enum outcome evaluate(struct attempt *attempt, const struct rule *rule, s
         buffer_add(path, ".");
     }
     buffer_add(path, name.data);
-    /* A namespace often has the name of a ClusterQueue that its unlabelled pods are not for. */
+    /* A namespace often has the same name as a ClusterQueue that is not meant for its unlabelled
+     * pods. */
     struct queue_view view;
     if (rule->source == FROM_NAMESPACE && find_queue(attempt, path->data, &view) &&
         view.spec->reserved)
@@ -202,7 +204,7 @@ static enum outcome refuse_reserved(struct attempt *attempt, const char *path)
                     path);
 }
 
-/* Whether the applicant may have the queue that a rule named. */
+/* Checks whether the application may have the queue that a rule named. */
 static enum outcome admit(struct attempt *attempt, const char *path)
 {
     const struct identity *who = attempt->input->who;
@@ -236,7 +238,7 @@ static enum outcome admit(struct attempt *attempt, const char *path)
 static enum outcome try_rule(struct attempt *attempt, const struct rule *rule, struct buffer *path)
 {
     buffer_truncate(path, 0);
-    /* Each queue that a tenant made up would get the namespace's quota anew. */
+    /* Otherwise each queue that a tenant made up would get the namespace's quota anew. */
     if (attempt->placement->is_built_in && rule->source == FROM_REQUEST &&
         attempt->input->has_namespace_limit)
         return CONCLUDE(attempt, PASSED, "its namespace has a quota, and so has only one queue");
@@ -256,7 +258,7 @@ static enum outcome fall_back(struct attempt *attempt)
     return admit(attempt, DEFAULT_QUEUE);
 }
 
-/* Past the last rule comes the fall-back. */
+/* An index past the last rule stands for the fallback to root.default. */
 static void show_rule(const struct attempt *attempt, size_t index, enum outcome outcome,
                       const char *path)
 {

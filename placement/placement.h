@@ -1,5 +1,5 @@
-/* placement/placement.h: the rule chain, from an applicant to a queue path or a refusal. It changes
- * nothing; a path that does not exist yet is for the caller to create. */
+/* placement/placement.h: the chain of rules that leads from an application to a queue path or a
+ * refusal. It changes nothing. If the path does not exist yet, the caller creates it. */
 #pragma once
 
 #include "core/view.h"
@@ -19,10 +19,10 @@ enum rule_source {
     FROM_LABEL,
     FROM_NAMESPACE_LABEL,
     FROM_SERVICE_ACCOUNT,
-    FROM_NOWHERE, /* Never matches. */
+    FROM_NOWHERE, /* Such a rule never matches. */
 };
 
-/* As monoq.conf spells them, by source. */
+/* The name of each source in monoq.conf. */
 extern const char *const rule_names[];
 
 struct rule {
@@ -40,33 +40,36 @@ struct placement {
     bool is_built_in; /* No queues and no rules are configured. */
 };
 
-/* The queue's path, which the caller frees; or NULL, with what each rule found in `err`. */
+/* Returns the queue's path, which the caller frees. Otherwise it returns NULL, and `err` has what
+ * each rule found. */
 char *placement_choose(const struct placement *placement, const struct core *core,
                        const struct placement_input *input, struct error *err);
-/* `finding` is a line about one rule; `queue` is where that rule places the applicant, or NULL. */
+/* `finding` is a line about one rule. `queue` is where that rule places the application, or
+ * NULL. */
 typedef void rule_observer(const char *finding, const char *queue, void *context);
-/* As placement_choose, but only shows what each rule finds. */
+/* Like placement_choose, but only reports what each rule finds. */
 void placement_trace(const struct placement *placement, const struct core *core,
                      const struct placement_input *input, rule_observer *observe, void *context);
-/* Why the rules did not give the applicant the queue that it requested. The caller frees it. */
+/* Says why the rules did not give the application the queue that it requested. The caller frees
+ * it. */
 char *placement_explain_override(const struct placement *placement, const struct core *core,
                                  const struct placement_input *input);
-/* The built-in policy creates queues with no limit, so it is off where a default LocalQueue sets
- * one. */
+/* The built-in policy creates queues without limits, so it gives way in a namespace that has a
+ * default LocalQueue. */
 static inline bool placement_defers_to_kueue(const struct placement *placement,
                                              const struct placement_input *input)
 {
     return placement->is_built_in && input->has_default_local_queue;
 }
-/* Whether any rule, or a rule's parent, takes its name from there. */
+/* Whether any rule, or a rule's parent, takes its name from this source. */
 bool placement_reads(const struct placement *placement, enum rule_source source);
-/* Whether `name`, as a user writes it, means `queue` for this applicant. */
+/* Whether `name`, as a user writes it, means `queue` for this application. */
 bool placement_means(const struct placement *placement, const struct core *core,
                      const struct placement_input *input, const char *name, const char *queue);
-/* What a name means with no rule to help: a lower-case path. The caller frees it. */
+/* Returns the lower-case path that a name means without any rule. The caller frees it. */
 char *queue_path_of(const char *name);
 bool queue_name_is_legal(const char *name, size_t size);
-/* Every part is a legal name, and there are not too many. */
+/* Whether every part is a legal name, and there are not too many parts. */
 bool queue_path_is_legal(const char *path);
 
 void rule_free(struct rule *rule);

@@ -1,6 +1,6 @@
-/* base/doc/compress.h: large text, as a ConfigMap's binaryData holds it. base/doc/encoding.h undoes
- * it. */
+/* base/doc/compress.h: compresses large text for a ConfigMap's binaryData. base/doc/encoding.h
+ * decodes it. */
 #pragma once
 
-/* The text in gzip, and that in base64. The caller frees it. */
+/* Returns the text gzipped and then base64-encoded. The caller frees it. */
 char *compress_to_base64(const char *text);

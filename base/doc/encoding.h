@@ -1,4 +1,4 @@
-/* base/doc/encoding.h: bytes that arrive wrapped. Each appends to `out`. */
+/* base/doc/encoding.h: base64 and gzip decoding. The decoders append to `out`. */
 #pragma once
 
 #include "base/buffer.h"
@@ -6,5 +6,5 @@
 /* The caller frees it. */
 char *base64_encode(const char *text);
 bool base64_decode(const char *text, struct buffer *out);
-/* False if the data is broken or holds more than `size_max` bytes. */
+/* Returns false if the data is damaged or unpacks to more than `size_max` bytes. */
 bool gzip_decode(const struct buffer *data, size_t size_max, struct buffer *out);

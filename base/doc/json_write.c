@@ -1,11 +1,12 @@
-/* json-c only escapes: to build its objects first would take five times as long. */
+/* Writes trees as JSON. json-c is used only for escaping, since building its objects first would
+ * take five times as long. */
 #include <json-c/json.h>
 
 #include "base/doc/json.h"
 
 #define DIGITS "0123456789"
 
-/* YAML also has 007, and json-c lets NaN and "1." in. */
+/* A tree's number may not be valid JSON: YAML allows 007, and json-c accepts NaN and "1.". */
 static bool is_json_number(const char *text)
 {
     const char *at = text + (*text == '-');
@@ -23,7 +24,7 @@ static bool is_json_number(const char *text)
     return digits && !*at;
 }
 
-/* Of the character that starts with a byte above 127; 0 if it is not UTF-8. */
+/* Returns the size of a character that starts with a byte above 127, or 0 if it is not UTF-8. */
 static size_t character_size(const unsigned char *at)
 {
     size_t size = at[0] < 0xc2 ? 0 : at[0] < 0xe0 ? 2 : at[0] < 0xf0 ? 3 : at[0] < 0xf5 ? 4 : 0;
@@ -37,7 +38,8 @@ static size_t character_size(const unsigned char *at)
     return size;
 }
 
-/* Messages quote the first so many bytes of a value, which may end inside a character. */
+/* Replaces bytes that are not UTF-8. They occur when a message quotes the start of a value and cuts
+ * a character. */
 static void append_as_utf8(struct buffer *out, const char *text, size_t size)
 {
     size_t done = 0;

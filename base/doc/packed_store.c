@@ -1,7 +1,7 @@
-/* A packed value is a tag, its line unless that is its parent's, its key, and then its text, or its
- * children and an end mark. Keys and texts come behind their sizes. A list or map two levels down,
- * such as spec.containers, is packed by itself as a *branch*, and its place holds only its address.
- */
+/* A packed value is a tag, its line if that differs from its parent's, its key, and then either its
+ * text or its children and an end mark. Each key and text is preceded by its size. A list or map
+ * two levels down, such as spec.containers, is packed separately as a shared *branch*, and only a
+ * reference stands in its place. */
 #include "base/doc/packed_store.h"
 
 #include "base/shared.h"
@@ -12,13 +12,13 @@ enum { OPEN_MAX = 16, OPENINGS_MAX = 8, BRANCH_DEPTH = 2 };
 enum tag {
     TAG_KIND = 7,
     TAG_BLOCK = 8,
-    TAG_LINE = 16, /* The distance from the parent's follows. */
+    TAG_LINE = 16, /* The line's distance from the parent's line follows. */
     TAG_NO_LINE = 32,
     TAG_BRANCH = 64,
     TAG_END = 128,
 };
 
-/* Its bytes are the addresses of its branches, and then the root. */
+/* The addresses of the branches are followed by the bytes of the root. */
 struct packed {
     struct packed_store *packed_store;
     uint32_t branch_count;
@@ -32,7 +32,7 @@ static void add_byte(struct buffer *out, unsigned byte)
     buffer_append(out, &(unsigned char){(unsigned char)byte}, 1);
 }
 
-/* Seven bits at a time, the lowest first. */
+/* Writes seven bits at a time, the lowest first. */
 static void add_number(struct buffer *out, size_t number)
 {
     for (; number > 0x7f; number >>= 7)
@@ -48,7 +48,7 @@ static void add_text(struct buffer *out, const char *text, size_t size)
 
 static struct shared *share_branch(struct packed_store *packed_store, const struct tree *tree);
 
-/* With no `branches`, it packs the tree whole. */
+/* If `branches` is NULL, the tree is packed in one piece. */
 static void pack_value(struct packed_store *packed_store, const struct tree *tree, size_t depth,
                        branches_t *branches)
 {
@@ -133,7 +133,7 @@ static const char *take_text(struct cursor *cursor, size_t *size)
     return cursor->at - *size;
 }
 
-/* NULL at an end mark. */
+/* Returns NULL at an end mark. */
 static struct tree *unpack_value(struct cursor *cursor, struct tree *parent)
 {
     unsigned tag = (unsigned char)*cursor->at++;
@@ -176,7 +176,7 @@ struct tree *packed_tree_get(const struct packed_tree *packed_tree)
     struct packed *packed = packed_tree->packed;
     if (!packed)
         return packed_tree->tree;
-    /* Whether it lies packed is no part of its value. */
+    /* Casting away const is safe, since unpacking does not change the tree's value. */
     struct packed_tree *opened = (struct packed_tree *)packed_tree;
     opened->tree = unpack(packed);
     opened->packed = NULL;

@@ -122,7 +122,7 @@ struct tree *tree_add_sized(struct tree *parent, const char *key, size_t key_siz
         put_text(tree->key + key_size + 1, text, text_size);
     if (parent && !parent->first && (parent->kind < TREE_LIST || key_size)) {
         parent->kind = key ? TREE_MAP : TREE_LIST;
-        parent->last = NULL; /* It was the scalar's text. */
+        parent->last = NULL; /* The union held the scalar's text. */
     }
     if (parent) {
         *(parent->last ? &parent->last->next : &parent->first) = tree;

@@ -16,8 +16,8 @@ struct builder {
     bool streams_items;
     yaml_parser_t parser;
     yaml_event_t event;
-    struct map anchors;    /* To copies, whose key is the anchor's name. */
-    struct tree *document; /* Being read. */
+    struct map anchors;    /* A copy of each anchored value, by the anchor's name. */
+    struct tree *document; /* The document that is being read. */
     size_t copied_bytes, values;
 };
 
@@ -161,7 +161,8 @@ static bool is_small_and_plain(const struct tree *map)
     return true;
 }
 
-/* Refuses repeated keys and expands `<<`. A map's own keys win, then the earlier source's. */
+/* Refuses repeated keys and expands `<<`. A map's own keys win over merged ones, and an earlier
+ * source wins over a later one. */
 static void finish_map(struct builder *builder, struct tree *map)
 {
     if (is_small_and_plain(map))
@@ -299,7 +300,8 @@ static long utf16_escape(const char *at)
     return strtol((char[]){at[2], at[3], at[4], at[5], '\0'}, NULL, 16);
 }
 
-/* JSON spells an emoji as two \u escapes, which libyaml refuses. NULL if there is none. */
+/* JSON writes an emoji as two \u escapes, which libyaml refuses. Returns the text with each such
+ * pair joined, or NULL if it has none. */
 static char *join_surrogates(const char *text)
 {
     if (text[strspn(text, " \t\r\n")] != '{' || (!strstr(text, "\\ud") && !strstr(text, "\\uD")))

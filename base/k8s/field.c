@@ -46,7 +46,7 @@ bool field_bool(struct faults *faults, const struct tree *map, const char *key, 
     return fallback;
 }
 
-/* Also 3.0 and 1e6, which is how templating tools print whole numbers. */
+/* Also accepts 3.0 and 1e6, which is how templating tools print whole numbers. */
 static bool parse_whole(const char *text, int64_t *number)
 {
     if (text_to_int(text, number))
@@ -106,7 +106,7 @@ amount_t text_quantity(struct faults *faults, const struct tree *at, const char 
     struct error err;
     if (!quantity_parse(text, &amount, &err))
         fault(faults, at, "%s", err.text);
-    /* The API server reads a bare suffix as 0, but in a file it is a slip, such as `cpu: m`. */
+    /* The API server reads a bare suffix as 0, but in a file it is a typo, such as `cpu: m`. */
     else if (faults->file && !strpbrk(text, "0123456789"))
         fault(faults, at, "\"%s\" has no number; write it like 2, 500m or 1.5Gi", text);
     return amount;
@@ -216,7 +216,8 @@ void field_labels(struct faults *faults, const struct tree *map, const char *key
 void field_resources(struct faults *faults, const struct tree *map, const char *key,
                      resources_t *out)
 {
-    /* A node or a bound pod from the API server must be counted, however odd it is. */
+    /* An object from the API server gets a higher limit, since a node or a bound pod must be
+     * counted however odd it is. */
     TREE_EACH (entry, field_bounded_map(faults, map, key,
                                         faults->file ? FIELD_RESOURCES_MAX : FIELD_LABELS_MAX))
         resources_set(out, entry->key, value_quantity(faults, entry));

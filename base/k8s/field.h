@@ -1,5 +1,5 @@
-/* base/k8s/field.h: typed reads of a map's fields. An absent field gives the fallback; a wrong one
- * records a fault and gives the fallback too. Files are read as people save them: any scalar may
+/* base/k8s/field.h: typed reads of a map's fields. An absent field gives the fallback. A wrong one
+ * records a fault and also gives the fallback. Files are read as people write them: any scalar may
  * be quoted or not, and `{}` and `[]` both mean "none". `map` may be NULL. */
 #pragma once
 
@@ -15,19 +15,20 @@ enum { FIELD_LABELS_MAX = 1000, FIELD_RESOURCES_MAX = 64 };
 
 const char *value_text(struct faults *faults, const struct tree *value);
 const char *field_text(struct faults *faults, const struct tree *map, const char *key);
-/* Absent or empty is a fault, and gives "". */
+/* An absent or empty field is a fault, and gives "". */
 const char *field_required(struct faults *faults, const struct tree *map, const char *key);
 bool field_bool(struct faults *faults, const struct tree *map, const char *key, bool fallback);
 int64_t field_int(struct faults *faults, const struct tree *map, const char *key, int64_t least,
                   int64_t most, int64_t fallback);
 int64_t field_duration(struct faults *faults, const struct tree *map, const char *key,
                        int64_t fallback_ms);
-/* Milliseconds since 1970, or 0. */
+/* Returns milliseconds since 1970, or 0. */
 int64_t field_timestamp(struct faults *faults, const struct tree *map, const char *key);
-/* For text that is, or is part of, the value `at`. */
+/* Parses `text`, which is all or part of the value `at`. */
 amount_t text_quantity(struct faults *faults, const struct tree *at, const char *text);
 amount_t value_quantity(struct faults *faults, const struct tree *value);
-/* The index of the word. Empty counts as absent, and a fallback of -1 makes the field required. */
+/* Returns the index of the field's word in `words`. An empty field counts as absent, and a fallback
+ * of -1 makes the field required. */
 int field_choice(struct faults *faults, const struct tree *map, const char *key,
                  const char *const *words, int fallback);
 
@@ -35,7 +36,7 @@ struct tree *field_map(struct faults *faults, const struct tree *map, const char
 struct tree *field_bounded_map(struct faults *faults, const struct tree *map, const char *key,
                                size_t most);
 struct tree *field_list(struct faults *faults, const struct tree *map, const char *key);
-/* A list whose items are all maps. */
+/* Reads a list whose items must all be maps. */
 struct tree *field_maps(struct faults *faults, const struct tree *map, const char *key);
 
 /* These add to `out`. */
@@ -44,14 +45,16 @@ void field_labels(struct faults *faults, const struct tree *map, const char *key
 void field_resources(struct faults *faults, const struct tree *map, const char *key,
                      resources_t *out);
 
-/* The reverse of field_resources: fills a map. It leaves out amounts in a flavor. */
+/* Fills a map, as the reverse of field_resources. Amounts that belong to a flavor are left out. */
 void resources_write(const resources_t *resources, struct tree *map);
 
-/* The index of `text` among `words`, or -1. */
+/* Returns the index of `text` among `words`, or -1. */
 int words_find(const char *const *words, const char *text);
-/* "did you mean X?" if one of the words is close, else "use A, B or C". The caller frees it. */
+/* Returns "did you mean X?" if one of the words is close, and otherwise "use A, B or C". The caller
+ * frees it. */
 char *words_advice(const char *const *words, const char *text);
-/* Any other key is a fault. */
+/* Records a fault for each key that is not `known`. */
 void field_check_keys(struct faults *faults, const struct tree *map, const char *const *known);
-/* For maps with more keys than we read: warns of those that look like a misspelt known one. */
+/* Warns of keys that look like a misspelt known one. This is for maps that have more keys than
+ * monoq reads. */
 void field_check_spelling(struct faults *faults, const struct tree *map, const char *const *known);

@@ -3,7 +3,7 @@
 #include "base/text.h"
 
 #define EFFECTS WORDS("NoSchedule", "PreferNoSchedule", "NoExecute")
-/* Those of enum taint_comparison, and then Exists. */
+/* The operators of enum taint_comparison, in its order, and then Exists. */
 #define TOLERATION_OPERATORS WORDS("Equal", "Gt", "Lt", "Exists")
 
 void field_label_map(struct faults *faults, const struct tree *map, const char *key,

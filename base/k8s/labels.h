@@ -20,7 +20,7 @@ static inline atom_t labels_get(const labels_t *labels, atom_t key)
 
 /* Whether no earlier label has this one's value. */
 bool labels_is_first_with_value(const labels_t *labels, const struct label *label);
-/* For a key that is not an atom. */
+/* Like labels_get, for a key that is not an atom. */
 atom_t labels_lookup(const labels_t *labels, const char *key);
 /* The key must not be there yet. */
 void labels_add(labels_t *labels, const char *key, const char *value);
@@ -29,8 +29,8 @@ bool labels_equal(const labels_t *a, const labels_t *b);
 void labels_copy(labels_t *to, const labels_t *from);
 void labels_clear(labels_t *labels);
 
-/* A counted copy that never changes. As with atoms, one table serves the process, so replicas have
- * one copy between them. */
+/* Returns a reference-counted copy that never changes. As with atoms, one table serves the process,
+ * so replicas share one copy. */
 const labels_t *labels_share(const labels_t *labels);
 /* NULL is allowed. */
 void labels_unshare(const labels_t *labels);

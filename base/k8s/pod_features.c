@@ -73,7 +73,7 @@ static void add_mount_with_options(struct tree *spec, struct tree *container)
     tree_add_text(tree_add_list(mount, "bindMountOptions"), NULL, "noexec");
 }
 
-/* Kubernetes' others bear only on updates, or on pods with resource claims. */
+/* Kubernetes' other features matter only for updates, or for pods with resource claims. */
 static const struct feature {
     const char *name;
     bool (*is_implied)(struct faults *faults, const struct tree *spec);

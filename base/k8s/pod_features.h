@@ -5,7 +5,7 @@
 
 #include "base/k8s/field.h"
 
-/* Adds those that the pod's spec implies, always in the same order. */
+/* Adds the features that the pod's spec implies, always in the same order. */
 void pod_read_features(struct faults *faults, const struct tree *spec, atoms_t *features);
-/* Makes the spec of a pod that has a container imply these. */
+/* Changes a pod's spec so that it implies these features. The spec must have a container. */
 void pod_write_features(const atoms_t *features, struct tree *spec);

@@ -3,7 +3,7 @@
 #include "base/map.h"
 #include "base/text.h"
 
-/* Up to this many containers are found by a search. */
+/* Up to this many container statuses are found by a linear search. */
 enum { STATUSES_SEARCHED_MAX = 16 };
 
 struct statuses {
@@ -39,7 +39,8 @@ bool resource_is_basic(const char *name)
     return words_find(WORDS("cpu", "memory", "pods", "ephemeral-storage"), name) >= 0;
 }
 
-/* False if some had to go. Sums over many containers would otherwise take quadratic time. */
+/* Drops resources beyond the limit, and returns false if it had to. Sums over many containers would
+ * otherwise take quadratic time. */
 static bool keep_few(resources_t *set)
 {
     bool are_few = set->count <= FIELD_RESOURCES_MAX;
@@ -67,8 +68,8 @@ static void raise_to_field(struct faults *faults, resources_t *request, const st
     resources_raise(request, &other);
 }
 
-/* While a resize is under way, a container or a whole pod costs the most of what it asks, was
- * granted and has. */
+/* While a resize is under way, a container or a whole pod costs the largest of what it requests,
+ * what was allocated and what it actually has. */
 static void read_resizable(const struct pod_parts *reading, const struct tree *spec,
                            const struct tree *status, resources_t *request)
 {
@@ -91,7 +92,8 @@ static bool read_containers(const struct pod_parts *reading, resources_t *reques
     SCOPED(statuses_clear)
     struct statuses of_others = statuses_of(reading->status, "containerStatuses");
     bool are_few = true;
-    /* So far `request` is the sidecars, which run beside every later init container. */
+    /* In this loop `request` is the sum of the sidecars so far, which run beside every later init
+     * container. */
     TREE_EACH (container, field_maps(faults, reading->spec, "initContainers")) {
         bool sidecar = text_equal(field_text(faults, container, "restartPolicy"), "Always");
         SCOPED(resources_clear) resources_t own = {0};
@@ -115,7 +117,7 @@ static bool read_containers(const struct pod_parts *reading, resources_t *reques
     return are_few;
 }
 
-/* What the pod as a whole requests takes the place of its containers' sum. */
+/* A pod-level request replaces the sum of its containers' requests. */
 static void read_pod_level(const struct pod_parts *reading, resources_t *request)
 {
     if (!tree_get(reading->spec, "resources"))

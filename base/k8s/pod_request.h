@@ -1,4 +1,4 @@
-/* base/k8s/pod_request.h: what a pod costs. */
+/* base/k8s/pod_request.h: computes the resources that a pod requests. */
 #pragma once
 
 #include "base/k8s/field.h"
@@ -8,8 +8,8 @@ struct pod_parts {
     const struct tree *spec, *status;
 };
 
-/* Every node has it. */
+/* Whether every node has this resource. */
 bool resource_is_basic(const char *name);
-/* The effective request, as kube-scheduler counts it. False if that names more resources than
- * FIELD_RESOURCES_MAX, of which it then lacks some that are not basic. */
+/* Reads the effective request, as kube-scheduler counts it. Returns false if it names more than
+ * FIELD_RESOURCES_MAX resources. Some that are not basic are then left out. */
 bool pod_read_request(const struct pod_parts *reading, resources_t *request);

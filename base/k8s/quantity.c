@@ -21,7 +21,7 @@ struct decimal {
     bool inexact;
 };
 
-/* Leaves room for one more multiplication by 1,024. */
+/* This leaves room for one more multiplication by 1,024. */
 #define DIGITS_MAX ((amount_t)1 << 112)
 
 static const char *read_digits(const char *at, struct decimal *number)

@@ -17,14 +17,14 @@ amount_t amount_round_up(amount_t amount);
 
 static inline double amount_to_double(amount_t amount)
 {
-    /* Converting the wide type is a library call. */
+    /* Avoid converting the 128-bit type where possible, since that is a library call. */
     return amount == (int64_t)amount ? (double)(int64_t)amount : (double)amount;
 }
 
-/* Returned by value, so `quantity_format(...).text` lasts to the end of the statement. */
+/* This is returned by value, so `quantity_format(...).text` lasts to the end of the statement. */
 struct quantity_text {
     char text[48];
 };
 
-/* Exact: "1500m", "3", or with `binary` "1536Mi". */
+/* Formats the amount exactly, as in "1500m" or "3", or with `binary` as in "1536Mi". */
 struct quantity_text quantity_format(amount_t amount, bool binary);

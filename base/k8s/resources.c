@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-enum { USUAL_COUNT = 3 }; /* Of cpu, memory and pods. */
+enum { USUAL_COUNT = 3 }; /* Most sets have just cpu, memory and pods. */
 
 static struct resource *entry_for(resources_t *set, atom_t name)
 {
@@ -33,7 +33,7 @@ void resources_set(resources_t *set, const char *name, amount_t amount)
 void resources_add(resources_t *set, const resources_t *other, int times)
 {
     size_t i = 0;
-    /* Nearly every sum is of one more pod, over the same names. */
+    /* Fast path: nearly every sum adds one more pod with the same resource names. */
     for (size_t both = times == 1 ? MIN(set->count, other->count) : 0; i < both; i++) {
         amount_t sum = set->items[i].amount + other->items[i].amount;
         if (set->items[i].name != other->items[i].name || !sum)

@@ -1,6 +1,7 @@
 /* base/k8s/resources.h: amounts by resource name, sorted by name. A zeroed set is empty.
  *
- * An entry may be 0, which in a limit forbids the resource; sums drop entries that return to 0. */
+ * An entry may be 0, which in a limit forbids the resource. Sums drop the entries that return to
+ * 0. */
 #pragma once
 
 #include "base/atom.h"
@@ -30,11 +31,12 @@ static inline amount_t resources_get(const resources_t *set, atom_t name)
 }
 
 void resources_set(resources_t *set, const char *name, amount_t amount);
-/* Adds `times` times `other`; -1 subtracts. */
+/* Adds `other` multiplied by `times`, so -1 subtracts it. */
 void resources_add(resources_t *set, const resources_t *other, int times);
 /* Raises each amount to at least `other`'s. */
 void resources_raise(resources_t *set, const resources_t *other);
-/* As the scheduler counts: cpu in thousandths, the rest in whole units, and no zeros. */
+/* Rounds as kube-scheduler does: cpu to thousandths and the rest to whole units. Zeros are
+ * dropped. */
 void resources_round(resources_t *set);
 bool resources_any_positive(const resources_t *set);
 /* Whether no amount exceeds `limit`'s. */
@@ -44,27 +46,28 @@ bool resources_equal(const resources_t *a, const resources_t *b);
 void resources_copy(resources_t *to, const resources_t *from);
 void resources_clear(resources_t *set);
 
-/* Quota in one flavor goes by a name such as cpu@spot. This gives "spot", or NULL. */
+/* Quota in one flavor has a name such as cpu@spot. This returns "spot", or NULL if there is no
+ * flavor. */
 static inline const char *resource_flavor(const char *name)
 {
     const char *at = strchr(name, '@');
     return at ? at + 1 : NULL;
 }
 
-/* The length of the name without its flavor. */
+/* Returns the length of the name without its flavor. */
 static inline int resource_kind_size(const char *name)
 {
     return (int)strcspn(name, "@");
 }
 
-/* The name without its flavor. The caller frees it. */
+/* Returns the name without its flavor. The caller frees it. */
 char *resource_kind(const char *name);
-/* Whether they differ at most in which flavor they have. */
+/* Whether two names differ at most in which flavor they have. */
 bool resource_same_kind(const char *a, const char *b);
 void resources_set_flavored(resources_t *set, const char *name, const char *flavor,
                             amount_t amount);
 
-/* With a suffix such as Gi if the resource is bytes. */
+/* Formats an amount, with a suffix such as Gi if the resource is measured in bytes. */
 struct quantity_text resource_format(const char *name, amount_t amount);
-/* "cpu 2, memory 4Gi", without `except` if that is given. */
+/* Appends text such as "cpu 2, memory 4Gi", without the resource `except` if that is given. */
 void resources_describe(const resources_t *set, const char *except, struct buffer *out);

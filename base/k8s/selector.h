@@ -18,7 +18,7 @@ struct selector {
     bool matches_nothing;
 };
 
-/* The result is good until the next requirement is added. */
+/* Adds a requirement. The result is valid until the next one is added. */
 struct requirement *selector_require(struct selector *selector, const char *key,
                                      enum operator_kind op);
 bool selector_matches(const struct selector *selector, const labels_t *labels);
@@ -26,13 +26,13 @@ bool selector_matches(const struct selector *selector, const labels_t *labels);
 bool selector_matches_node(const struct selector *selector, atom_t name, const labels_t *labels);
 /* Appends `from`'s requirements. */
 void selector_extend(struct selector *to, const struct selector *from);
-/* Appends bytes that are equal only for equal selectors, for as long as this one lives. */
+/* Appends a key that is equal only for equal selectors. It is valid while the selector lives. */
 void selector_key(const struct selector *selector, struct buffer *key);
-/* Its values, and one for each requirement that has none. */
+/* Counts the selector's values. A requirement without values counts as one. */
 size_t selector_size(const struct selector *selector);
 void selector_clear(struct selector *selector);
 
-/* A node must match one of them; no terms at all is no constraint. */
+/* A node must match one of the terms. An empty list matches every node. */
 typedef VEC(struct selector) node_terms_t;
 
 bool node_terms_match(const node_terms_t *terms, atom_t name, const labels_t *labels);

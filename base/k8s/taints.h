@@ -1,4 +1,4 @@
-/* base/k8s/taints.h: nodes' taints and pods' tolerations, which share one shape. */
+/* base/k8s/taints.h: nodes' taints and pods' tolerations, which share one struct. */
 #pragma once
 
 #include "base/atom.h"
@@ -20,7 +20,7 @@ typedef VEC(struct taint) taints_t;
 
 void taints_add(taints_t *taints, const char *key, const char *value, enum effect effect);
 bool taint_tolerated(const struct taint *taint, const taints_t *tolerations);
-/* The first taint that keeps out a pod with these tolerations, or NULL. */
+/* Returns the first taint that keeps out a pod with these tolerations, or NULL. */
 const struct taint *taints_barring(const taints_t *taints, const taints_t *tolerations);
 /* Whether the text is an integer as Gt and Lt take it: no plus sign and no leading zeros. */
 bool taint_value_to_int(const char *text, int64_t *number);

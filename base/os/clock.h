@@ -3,8 +3,9 @@
 
 #include <stdint.h>
 
-/* Milliseconds since 1970, as of the first call; from there on it only moves forward. */
+/* Returns milliseconds since 1970. The wall clock is read only at the first call, so the result
+ * never goes back. */
 int64_t clock_now_ms(void);
-/* CPU time of this process. A read costs up to a microsecond. */
+/* Returns the CPU time of this process. A call costs up to a microsecond. */
 int64_t clock_cpu_ns(void);
 int64_t clock_monotonic_ns(void);

@@ -1,4 +1,4 @@
-/* base/os/file.h: users' files, as text. */
+/* base/os/file.h: finds users' files and reads them as text. */
 #pragma once
 
 #include "base/atom.h"

@@ -83,7 +83,7 @@ void loop_turn(struct loop *loop, int64_t deadline_ms)
     int64_t wait_ms = MIN(deadline_ms, timer_ms) - clock_now_ms();
     if (poll(loop->polled.items, loop->polled.count, (int)MIN(MAX(wait_ms, 0), HOUR_MS)) > 0) {
         VEC_EACH (polled, &loop->polled) {
-            /* Looked up again, since an earlier handler may have forgotten it. */
+            /* Look the descriptor up again, since an earlier handler may have removed it. */
             const struct interest *interest = polled->revents ? find(loop, polled->fd) : NULL;
             unsigned events = (polled->revents & ~POLLOUT ? LOOP_READ : 0) |
                               (polled->revents & POLLOUT ? LOOP_WRITE : 0);

@@ -8,7 +8,7 @@
 
 struct meter {
     bool is_on;
-    int64_t cpu_ns; /* The sum so far. */
+    int64_t cpu_ns; /* The total so far. */
     int64_t began_cpu_ns, began_ns, inside_ns;
 };
 

@@ -1,8 +1,9 @@
-/* The arithmetic of a queue tree. Comparisons look only at what the limiting side lists. */
+/* Checks that the quotas and limits of a queue tree add up. A comparison looks only at the
+ * resources that the limiting side lists. */
 #include "base/text.h"
 #include "conf/common/draft.h"
 
-/* The first of `amounts` that is above `bound`, or NULL. */
+/* Returns the first of `amounts` that is above `bound`, or NULL. */
 static const struct resource *excess(const resources_t *amounts, const resources_t *bound)
 {
     VEC_EACH (entry, amounts) {
@@ -13,7 +14,7 @@ static const struct resource *excess(const resources_t *amounts, const resources
     return NULL;
 }
 
-/* `what` and `whose` finish "cpu 12 ... is above the ... of root.a". */
+/* `what` and `whose` fill the gaps in "cpu 12... is above the ... of root.a". */
 static bool check_within(struct faults *faults, const struct tree *at, const resources_t *amounts,
                          const char *what, const resources_t *bound, const char *whose,
                          const char *path)
@@ -39,7 +40,7 @@ static void check_below_ancestors(struct faults *faults, const struct draft_queu
         from = from->parent;
 }
 
-/* For users and for groups: the entry for each name in one queue, and those of the queue above. */
+/* One queue's limit entries by user and by group name, with a link to those of the queue above. */
 struct limit_scope {
     struct map users, groups;
     const struct draft_queue *queue;
@@ -59,7 +60,7 @@ static void check_limit_under(struct faults *faults, const struct limit *limit,
               path, (long long)most);
 }
 
-/* False if no ancestor has an entry for that name. */
+/* Returns false if no ancestor has an entry for that name. */
 static bool check_against_ancestors(struct faults *faults, const struct limit_scope *scope,
                                     bool is_group, const char *name, size_t index)
 {

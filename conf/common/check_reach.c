@@ -1,8 +1,8 @@
-/* Whether rules and queues meet: a queue that no rule leads to, or a rule that leads nowhere. */
+/* Finds queues that no rule leads to, and rules that lead nowhere. */
 #include "base/text.h"
 #include "conf/common/draft.h"
 
-/* Whether the rule could name the first `size` bytes of `path`, for some applicant. */
+/* Whether the rule could name the first `size` bytes of `path`, for some application. */
 static bool could_name(const struct rule *rule, const char *path, size_t size)
 {
     if (!rule)
@@ -52,7 +52,7 @@ static void check_queue(const struct draft_queue *queue, const struct placement 
         check_queue(*child, placement, faults);
 }
 
-/* Appends the path of a chain that is fixed throughout. */
+/* Appends the path that a chain of fixed rules names. Returns false if one of them is not fixed. */
 static bool fixed_path(const struct rule *rule, struct buffer *path)
 {
     if (rule->source != FROM_VALUE || (rule->parent && !fixed_path(rule->parent, path)))

@@ -1,4 +1,5 @@
-/* conf/common/directory.h: Kueue's names, and what each stands for in the queue tree. */
+/* conf/common/directory.h: maps the names of Kueue's objects to what they stand for in the queue
+ * tree. */
 #pragma once
 
 #include "base/k8s/selector.h"
@@ -9,27 +10,28 @@
 
 /* A ClusterQueue, Cohort, LocalQueue or WorkloadPriorityClass. */
 struct listing {
-    char *key; /* A LocalQueue's has its namespace. */
+    char *key; /* A LocalQueue's key includes its namespace. */
     atom_t name;
-    atom_t path;          /* Of a ClusterQueue or Cohort; NULL if it is not in the tree. */
-    atom_t cluster_queue; /* Of a LocalQueue. */
+    atom_t path; /* The path of a ClusterQueue or Cohort, or NULL if it is not in the tree. */
+    atom_t cluster_queue; /* The ClusterQueue that a LocalQueue points to. */
     struct selector namespaces;
     enum stop stop;
     int32_t priority;
-    /* Why it admits nothing, other than being stopped: a condition's reason, and a clause. */
+    /* Why the queue admits nothing, other than being stopped, as a condition's reason and as a
+     * clause for messages. */
     const char *problem_kind;
     char *problem;
 };
 
 struct directory {
-    struct map cluster_queues, cohorts, local_queues, priority_classes; /* By key. */
-    struct map by_path;                                                 /* ClusterQueues. */
+    struct map cluster_queues, cohorts, local_queues, priority_classes; /* These maps are by key. */
+    struct map by_path; /* This has only ClusterQueues. */
     atoms_t amended; /* The namespaces whose LocalQueues have changed since the shim last looked. */
 };
 
 struct listing *directory_add(struct map *section, const char *key, const char *name);
 void directory_remove(struct map *section, const char *key);
-/* The first trouble stands. */
+/* Records a problem, unless the listing already has one. */
 void listing_trouble(struct listing *listing, const char *kind, const char *format, ...)
     PRINTF(3, 4);
 void directory_clear(struct directory *directory);

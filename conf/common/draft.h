@@ -1,11 +1,12 @@
-/* conf/common/draft.h: what a dialect's reader makes of one source: policy that still knows its
- * lines, so that one set of checks serves every dialect. For conf/ only. */
+/* conf/common/draft.h: a *draft* is what a dialect's reader makes of one source. It is policy that
+ * still knows its place in the file, so that one set of checks serves every dialect. For conf/
+ * only. */
 #pragma once
 
 #include "base/k8s/field.h"
 #include "conf/common/policy.h"
 
-/* Where each part of a quota stands; the enclosing value if it is absent. */
+/* The place of each part of a quota in the file, or the enclosing value if the part is absent. */
 struct quota_at {
     const struct tree *guaranteed, *max, *max_applications;
 };
@@ -18,9 +19,10 @@ struct limit_at {
 struct draft_queue {
     struct queue_spec spec;
     struct acl acl;
-    const char *name;      /* As written. */
-    bool marked_parent;    /* In so many words, rather than by having children. */
-    bool has_own_template; /* Root always has one, if only of its dialect's defaults. */
+    const char *name;   /* The name as it was written. */
+    bool marked_parent; /* The queue is declared a parent, not just one by having children. */
+    /* The source gave a template. Root always has one, if only its dialect's defaults. */
+    bool has_own_template;
     const struct tree *at;
     struct quota_at quota_at;
     VEC(struct limit_at) limits_at;
@@ -42,32 +44,33 @@ struct draft {
     resources_t node_weights;
 };
 
-/* Every dialect reclaims from lower or equal priority after 30 s; they differ in these two. */
+/* Returns a dialect's default traits. Dialects differ only in these two; all reclaim from lower or
+ * equal priority after 30 s. */
 struct queue_traits default_traits(enum leaf_order order, enum priority_reach reach);
-/* Adds a queue that inherits its parent's order and preemption, but for a fence. With no parent it
- * is root. */
+/* Adds a queue that inherits its parent's order and preemption settings, except for a fence. With a
+ * NULL parent it is root. */
 struct draft_queue *draft_add_queue(struct faults *faults, struct draft_queue *parent,
                                     const struct tree *at);
-/* The list's one entry if that is root itself, else NULL. */
+/* Returns the list's only entry if that is root itself, and otherwise NULL. */
 struct tree *draft_explicit_root(const struct tree *queues);
 /* Warns of a name that no pod can request, such as `mem`. */
 void draft_check_resource_name(struct faults *faults, const struct tree *at, const char *name);
-/* Gives a fixed rule its value, and checks that. */
+/* Checks the value and gives it to a fixed rule. */
 void draft_set_fixed(struct faults *faults, struct rule *rule, const struct tree *at,
                      const char *value);
 void draft_clear(struct draft *draft);
 
-/* A topology has 1 to 16 different levels. */
+/* Checks that a topology has 1 to 16 different levels. */
 void draft_check_levels(struct faults *faults, const struct tree *at, const atoms_t *levels);
-/* It has resources and flavors, and shares none with an earlier group. */
+/* Checks that the last group has resources and flavors, and shares none with an earlier group. */
 void draft_check_last_group(struct faults *faults, const struct tree *at,
                             const resource_groups_t *groups);
-/* `tolerations` is the list that the flavor's were read from. */
+/* `tolerations` is the list that the flavor's tolerations were read from. */
 void policy_add_flavor(struct policy *policy, const struct flavor *flavor,
                        const struct tree *tolerations);
 void policy_add_topology(struct policy *policy, const atoms_t *levels);
 
-/* Names are unique, and every quota and limit fits within those above it. */
+/* Checks that names are unique, and that every quota and limit fits within those above it. */
 void draft_check_queues(const struct draft_queue *root, struct faults *faults);
 /* Warns of queues that no rule reaches or nobody may use. */
 void draft_check_reach(const struct draft *draft, const struct policy *policy,

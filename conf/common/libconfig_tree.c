@@ -5,14 +5,14 @@
 
 #include "base/text.h"
 
-/* libconfig compares each new key of a group with all before it. */
+/* Groups are limited, since libconfig compares each new key with all before it. */
 enum { GROUP_SIZE_MAX = 1000 };
 
 #define SYNTAX_ADVICE                                                                              \
     "write key = value; with text in double quotes, lists of groups in ( ), and a name such as "   \
     "nvidia.com/gpu inside a string: max = \"nvidia.com/gpu=4\";"
 
-/* Or the end of the text. */
+/* Returns the closing quote, or the end of the text. */
 static const char *closing_quote(const char *at)
 {
     for (at++; *at && *at != '"'; at++)
@@ -54,7 +54,8 @@ static const char *number_problem(const char *token, size_t size)
     return NULL;
 }
 
-/* `previous` starts the token before, and `opener` is the bracket around it; either may be NUL. */
+/* `previous` is the first character of the token before, and `opener` is the enclosing bracket.
+ * Either may be NUL. */
 static const char *quote_problem(const char *token, char previous, char opener)
 {
     if (*token != '"') {
@@ -75,9 +76,9 @@ static bool is_blank(const char *token)
            text_starts(token, "/*");
 }
 
-/* Refuses what libconfig would misread in silence or choke on: it wraps integers at 32 bits, drops
- * all after an open quote or comment, and leaks a string that it did not expect. And @include would
- * let a ConfigMap read the scheduler's own files. */
+/* Refuses what libconfig would silently misread or choke on. It wraps integers at 32 bits, drops
+ * everything after an unclosed quote or comment, and leaks a string that it did not expect.
+ * @include is refused because it would let a ConfigMap read the scheduler's own files. */
 static bool screen(const char *text, size_t line, struct faults *faults)
 {
     size_t errors_before = faults->errors, depth = 0, keys[TREE_DEPTH_MAX + 1] = {0};

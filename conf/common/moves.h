@@ -5,8 +5,8 @@
 #include "base/doc/faults.h"
 #include "core/model/policy.h"
 
-/* Nothing is on, and the limits and thresholds are the defaults. */
+/* Turns every kind of move off, and sets the default limits and thresholds. */
 void moves_set_defaults(struct move_policy *moves);
-/* Each amount is a percentage. */
+/* Records a fault for each amount above 100. */
 void moves_check_percentages(struct faults *faults, const struct tree *at,
                              const resources_t *amounts);

@@ -9,34 +9,38 @@ struct policy {
     struct core_policy core;
     struct placement placement;
     atoms_t scheduler_names;
-    atoms_t system_namespaces; /* monoq's own is one too, though it is not listed. */
+    /* monoq's own namespace counts as one too, though it is not listed. */
+    atoms_t system_namespaces;
     struct directory directory;
-    struct map flavor_tolerations; /* By flavor: a tree whose `tolerations` go onto its pods. */
+    /* For each flavor, a tree whose `tolerations` go onto its pods. */
+    struct map flavor_tolerations;
     bool leave_to_kueue;
-    bool preemption_off, quota_preemption; /* As a queues.yaml says; its queues already obey. */
+    /* These repeat what a queues.yaml says. Its queues' traits already reflect them. */
+    bool preemption_off, quota_preemption;
     bool trust_user_annotation;
-    int64_t application_linger_ms; /* How long one without an object outlives its last pod. */
+    /* How long an application without an object outlives its last pod. */
+    int64_t application_linger_ms;
     int64_t gang_patience_ms;
-    int64_t volume_timeout_ms; /* How long a pod keeps its node while its claims are bound. */
+    int64_t volume_timeout_ms; /* How long a pod keeps its node while it waits for its PVCs. */
 };
 
-/* What differs between a real cluster and a simulated one, unless monoq.conf says otherwise. */
+/* The defaults that differ between a real cluster and a simulated one. monoq.conf can override
+ * them. */
 struct policy_defaults {
     bool trust_user_annotation;
-    bool thorough; /* Even a bad object of the cluster's is an error. */
+    bool thorough; /* Even a bad object in the cluster is an error, not just a warning. */
 };
 
-/* NULL if anything is wrong; `faults` then has all of it. With no queues or rules in any source,
- * it is the built-in policy. */
+/* Returns NULL if anything is wrong, and `faults` then lists all of it. If no source has queues or
+ * rules, the result is the built-in policy. */
 struct policy *policy_load(const conf_sources_t *sources, const struct policy_defaults *defaults,
                            struct faults *faults);
-/* Adds, replaces or, with `is_gone`, removes one of the cluster's LocalQueues, to the same effect
- * as loading again. No source but the cluster may have LocalQueues. Its faults are only warnings.
- */
+/* Adds, replaces or, with `is_gone`, removes one of the cluster's LocalQueues, with the same effect
+ * as loading again. No other source may have LocalQueues. All faults are warnings. */
 void policy_amend_local_queue(struct policy *policy, const struct tree *document, bool is_gone,
                               struct faults *faults);
 void policy_free(struct policy *policy);
-/* A namespace's quota annotations, for the queue that placement creates for it. Malformed ones get
- * a warning and are skipped. */
+/* Reads a namespace's quota annotations, for the queue that a rule creates for it. Malformed ones
+ * get a warning and are skipped. */
 void conf_read_namespace_quota(struct faults *faults, const struct tree *annotations,
                                struct quota *quota);

@@ -47,7 +47,8 @@ static const struct tree *entry_of(const struct tree *configmap, enum dialect di
     *gzipped = entry != NULL;
     if (entry)
         return entry;
-    /* Many programs keep a policy.yaml. */
+    /* Many programs keep a policy.yaml, so that key counts only if it mentions a
+     * DeschedulerPolicy. */
     entry = tree_get(tree_get(configmap, "data"), key);
     return dialect != DIALECT_DESCHEDULER ||
                    strstr(text_or(tree_text(entry), ""), "DeschedulerPolicy")
@@ -79,7 +80,8 @@ void conf_add_configmap(conf_sources_t *sources, const struct tree *configmap, e
     }
     if (!text)
         return;
-    /* In a literal block the lines are those of the outer file; else they count from the key. */
+    /* In a literal block, line numbers are those of the outer file. Otherwise they count from the
+     * key. */
     const char *outer = faults->file;
     bool shares_lines = outer && entry->is_block && !gzipped;
     SCOPED_TEXT char *inner =

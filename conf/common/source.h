@@ -1,4 +1,5 @@
-/* conf/common/source.h: configuration as it was found: parsed, but not yet understood. */
+/* conf/common/source.h: a *source* is a piece of configuration as it was found, parsed into a tree
+ * but not yet interpreted. */
 #pragma once
 
 #include "base/doc/faults.h"
@@ -9,12 +10,12 @@ enum dialect {
     DIALECT_NATIVE,
     DIALECT_YUNIKORN,
     DIALECT_DESCHEDULER,
-    DIALECT_COUNT, /* Of those that a ConfigMap can hold. */
-    DIALECT_KUEUE, /* One object. */
+    DIALECT_COUNT, /* The number of dialects that a ConfigMap can hold. */
+    DIALECT_KUEUE, /* A source of this dialect is one object. */
     DIALECT_HOPSWORKS,
 };
 
-/* A file loads whole or not at all, while a bad object of the cluster's deactivates only itself. */
+/* A file loads whole or not at all, while a bad object in the cluster deactivates only itself. */
 enum origin { ORIGIN_FILE, ORIGIN_CLUSTER, ORIGIN_DEFAULT };
 
 struct conf_source {
@@ -26,11 +27,11 @@ struct conf_source {
 
 typedef VEC(struct conf_source) conf_sources_t;
 
-/* These name the source after `faults->file`. */
+/* Functions that take `faults` name the source after `faults->file`. */
 void conf_add_native(conf_sources_t *sources, const char *text, size_t first_line,
                      struct faults *faults);
 bool conf_is_queues_yaml(const struct tree *document);
-/* Of a kind that is read. */
+/* Whether the document is one of Kueue's objects, of a kind that monoq reads. */
 bool conf_is_kueue_object(const struct tree *document);
 bool conf_is_hopsworks_values(const struct tree *document);
 /* Takes over the document, which may be NULL. */
@@ -44,6 +45,6 @@ void conf_add_configmap(conf_sources_t *sources, const struct tree *configmap, e
 
 /* Appends copies. */
 void conf_sources_extend(conf_sources_t *to, const conf_sources_t *from);
-/* Equal for sources that say the same. */
+/* The hash is equal for sources that have the same content. */
 uint64_t conf_sources_hash(const conf_sources_t *sources);
 void conf_sources_clear(conf_sources_t *sources);

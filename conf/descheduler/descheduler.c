@@ -15,7 +15,7 @@ enum plugin { LOW, HIGH, DUPLICATES, NODE_AFFINITY, TAINTS, ANTI_AFFINITY, SKEW,
 struct reader {
     struct faults *faults;
     struct move_policy *moves;
-    struct move_rule evictor; /* That of the profile in hand. */
+    struct move_rule evictor; /* The evictor settings of the profile that is being read. */
     bool seen[PLUGIN_COUNT];
 };
 
@@ -47,7 +47,8 @@ static void read_priority(struct faults *faults, const struct tree *map, const c
         (int32_t)field_int(faults, map, value_key, INT32_MIN, INT32_MAX, rule->priority_limit);
 }
 
-/* These have the same names at the top of v1alpha1 as in the arguments of v1alpha2's evictor. */
+/* These settings have the same names at the top of v1alpha1 as in the arguments of v1alpha2's
+ * evictor. */
 static void read_protections(struct faults *faults, const struct tree *args, struct move_rule *rule)
 {
     const struct tree *protections = field_map(faults, args, "podProtections");
@@ -95,13 +96,13 @@ static void read_evictor(struct reader *reader, const struct tree *args)
     field_selector_text(faults, args, "nodeSelector", &reader->moves->nodes);
 }
 
-/* `params` has the filters; in v1alpha1 the plugin's own arguments may be nested within it. */
+/* `params` has the filters. In v1alpha1, the plugin's own arguments may be nested within it. */
 static struct move_rule *enable(struct reader *reader, enum move_kind kind,
                                 const struct tree *params)
 {
     struct faults *faults = reader->faults;
     struct move_rule *rule = &reader->moves->rules[kind];
-    /* What monoq.conf spares stays spared. */
+    /* Keep the protections that monoq.conf has set. */
     int64_t least_age_ms = rule->least_age_ms, least_replicas = rule->least_replicas;
     SCOPED(atoms_clear) atoms_t spared = {0};
     atoms_copy(&spared, &rule->spared_namespaces);
@@ -144,7 +145,7 @@ static void match_thresholds(struct faults *faults, const struct tree *args,
     VEC_EACH (target, &thresholds->high) {
         const struct resource *low = resources_find(&thresholds->low, target->name);
         const struct tree *at = tree_get(tree_get(args, "targetThresholds"), target->name);
-        /* Early releases demanded `pods`, and took 0 for no target. */
+        /* Early releases of the descheduler required `pods`, and took 0 to mean no target. */
         if (!low && !target->amount)
             fault_warn(faults, at, "is 0 and not among the thresholds, so monoq ignores it");
         else if (low && low->amount > target->amount && !thresholds->from_mean)
@@ -287,7 +288,7 @@ static int64_t read_limit(struct faults *faults, const struct tree *document, co
                           int64_t fallback)
 {
     int64_t limit = field_int(faults, document, key, 0, INT32_MAX, fallback);
-    /* In the older format's first releases, 0 was how to write no limit. */
+    /* In the first releases of the older format, 0 meant no limit. */
     return !limit && tree_get(document, "strategies") ? fallback : limit;
 }
 

@@ -1,5 +1,5 @@
-/* Hopsworks' `hw-kueue` values, as the Kueue objects that its chart makes of them. As in Helm, a
- * list replaces the default and any earlier file's. */
+/* Turns Hopsworks' `hw-kueue` values into the Kueue objects that its chart makes of them. As in
+ * Helm, a list replaces the default one and that of any earlier file. */
 #include "base/doc/yaml.h"
 #include "base/k8s/field.h"
 #include "base/text.h"

@@ -1,4 +1,5 @@
-/* Kueue's objects as a whole: which of them count, and whether what each names exists. */
+/* Checks Kueue's objects as a whole: which of them count, and whether what each refers to
+ * exists. */
 #include "conf/kueue/kueue.h"
 
 #include "base/k8s/field.h"
@@ -121,7 +122,8 @@ static void find_trouble(const struct kueue_loading *loading, const struct kueue
                                 flavor->parent, *name);
         }
     }
-    /* To start work without them could do what they are there to prevent. */
+    /* Deactivate the queue, since starting work without its checks could do what they are there to
+     * prevent. */
     if (object->admission_checks)
         listing_trouble(listing, "AdmissionCheckInactive",
                         "it has admission checks, such as MultiKueue or provisioning requests, and "

@@ -1,14 +1,14 @@
-/* conf/kueue/kueue.h: Kueue's objects, in v1beta1 or v1beta2, onto the one queue tree. For conf/
- * only.
+/* conf/kueue/kueue.h: maps Kueue's objects, in v1beta1 or v1beta2, onto the one queue tree. For
+ * conf/ only.
  *
- * A cohort is a parent, and a ClusterQueue a leaf. For each resource in each flavor, `guaranteed`
- * is the nominal quota of the subtree, `max` adds the borrowing limit, and `kept` takes away the
- * lending limit. */
+ * A cohort is a parent, and a ClusterQueue is a leaf. For each resource in each flavor,
+ * `guaranteed` is the nominal quota of the subtree, `max` is that plus the borrowing limit, and
+ * `kept` is that minus the lending limit. */
 #pragma once
 
 #include "conf/common/policy.h"
 
-/* In the order of kueue_kind_names. */
+/* These are in the order of kueue_kind_names. */
 enum kueue_kind {
     KUEUE_TOPOLOGY,
     KUEUE_FLAVOR,
@@ -20,7 +20,7 @@ enum kueue_kind {
 };
 extern const char *const kueue_kind_names[];
 
-/* An object, wherever it was written. The texts and trees are borrowed. */
+/* One of Kueue's objects, wherever it was written. The strings and trees are borrowed. */
 struct kueue_object {
     enum kueue_kind kind;
     const char *file, *namespace, *name;
@@ -29,12 +29,13 @@ struct kueue_object {
 
     /* conf/kueue/read.c */
     char *key, *fault;
-    atom_t parent;           /* Its cohort; a flavor's topology; a LocalQueue's ClusterQueue. */
-    struct queue_spec queue; /* With the nominal quota as its guarantee. */
+    /* A queue's or cohort's cohort, a flavor's topology, or a LocalQueue's ClusterQueue. */
+    atom_t parent;
+    struct queue_spec queue; /* Its `guaranteed` is the nominal quota. */
     resources_t borrowing, lending;
     struct selector namespaces;
     const struct tree *admission_checks;
-    struct flavor flavor; /* A topology has only levels. */
+    struct flavor flavor; /* A Topology uses only the levels of this. */
     int32_t priority;
 };
 typedef VEC(struct kueue_object) kueue_objects_t;
@@ -42,12 +43,13 @@ typedef VEC(struct kueue_object) kueue_objects_t;
 void kueue_read(struct kueue_object *object, struct faults *faults);
 void kueue_object_clear(struct kueue_object *object);
 
-/* Adds the objects of the values files among the sources, and the chart's defaults for the lists
- * that they leave out. The caller frees the returned tree, which those borrow from. */
+/* Adds the objects of the Hopsworks values files among the sources, and the chart's defaults for
+ * the lists that they leave out. The objects borrow from the returned tree, which the caller
+ * frees. */
 struct tree *hopsworks_gather(const conf_sources_t *sources, kueue_objects_t *objects,
                               struct faults *faults);
 
-/* Adds the sources' objects to a policy that has all its other queues and flavors. */
+/* Adds the sources' Kueue objects to a policy that already has all its other queues and flavors. */
 void kueue_load(const conf_sources_t *sources, bool lenient, struct policy *policy,
                 struct faults *faults);
 
@@ -56,11 +58,12 @@ struct kueue_loading {
     struct faults *faults;
     bool lenient;
     kueue_objects_t objects;
-    struct map current[KUEUE_KINDS]; /* The one that counts, by key. */
+    struct map current[KUEUE_KINDS]; /* For each key, the object that counts. */
 };
 
-/* Reports why the object cannot be used: an error, unless it only deactivates itself. */
+/* Reports why the object cannot be used. That is an error, unless the object only deactivates
+ * itself. */
 void kueue_refuse(struct kueue_loading *loading, struct kueue_object *object, const char *format,
                   ...) PRINTF(3, 4);
-/* conf/kueue/tree.c: gives every cohort and ClusterQueue that is sound its path and quota. */
+/* conf/kueue/tree.c: gives every valid cohort and ClusterQueue its path and quota. */
 void kueue_build_tree(struct kueue_loading *loading);

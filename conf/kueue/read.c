@@ -1,4 +1,4 @@
-/* One Kueue object by itself, with the checks of Kueue's schema and webhooks. */
+/* Reads one Kueue object by itself, with the checks of Kueue's schema and webhooks. */
 #include "base/k8s/field.h"
 #include "base/k8s/field_match.h"
 #include "base/text.h"
@@ -7,14 +7,16 @@
 
 enum { GROUPS_MAX = 16, FLAVORS_MAX = 64 };
 
-/* A weight of 0 makes any borrowing count as more than all other. */
+/* This stands for a weight of 0, with which any borrowing counts as more than that of all other
+ * queues. */
 #define NO_WEIGHT 1e-100
 
 const char *const kueue_kind_names[] = {"Topology", "ResourceFlavor", "WorkloadPriorityClass",
                                         "Cohort",   "ClusterQueue",   "LocalQueue",
                                         NULL};
 
-/* The API server has checked a live object's keys, and a newer Kueue may have more. */
+/* Only a file's keys are checked. The API server has checked a live object's, and a newer Kueue may
+ * have more. */
 static void check_keys(struct faults *faults, const struct tree *map, const char *const *known)
 {
     if (faults->file)

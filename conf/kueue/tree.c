@@ -1,13 +1,14 @@
-/* From cohorts and ClusterQueues to paths, and from nominal quota to the tree's three numbers. */
+/* Gives cohorts and ClusterQueues their paths, and turns nominal quota into guaranteed, max and
+ * kept. */
 #include "base/text.h"
 #include "conf/kueue/kueue.h"
 
-/* Where a name is taken by a cohort beside it. */
+/* A ClusterQueue gets this suffix if a cohort beside it has the same name. */
 #define QUEUE_SUFFIX "#queue"
 
 struct branch {
     atom_t name;
-    struct kueue_object *object; /* NULL for a cohort that is only named, or is unsound. */
+    struct kueue_object *object; /* NULL for a cohort that has no object, or an invalid one. */
     struct branch *parent;
     VEC(struct branch *) children;
     bool is_cohort, planted;
@@ -32,7 +33,7 @@ static struct branch *add_branch(struct forest *forest, const char *name,
 
 static void link_branches(struct forest *forest)
 {
-    /* This appends the cohorts that have no object, which have no parent either. */
+    /* This loop also appends the cohorts that have no object, and so no parent. */
     for (size_t i = 0; i < forest->all.count; i++) {
         struct branch *branch = forest->all.items[i];
         atom_t name = branch->object ? branch->object->parent : NULL;
@@ -117,14 +118,15 @@ static void plant(struct forest *forest, struct branch *branch, const char *abov
     spec.covered_only = !branch->is_cohort;
     spec.traits.preemption.fence = !branch->parent;
     if (!branch->parent)
-        spec.traits.weight = 1; /* Its weight is for within a cohort. */
+        spec.traits.weight = 1; /* A weight applies only within a cohort. */
     if (branch->is_cohort) {
         resource_groups_copy(&spec.groups, &(resource_groups_t){0});
         directory_add(&policy->directory.cohorts, branch->name, branch->name)->path =
             atom_new(path);
     }
     map_put(&forest->configured, spec.path, branch);
-    /* Parents come first, though their quota is known only after their children's. */
+    /* Take the parent's slot now, since parents come first. Its quota is known only after its
+     * children's. */
     size_t index = policy->core.queues.count;
     VEC_PUSH(&policy->core.queues, {0});
     VEC_EACH (child, &branch->children)

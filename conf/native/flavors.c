@@ -1,4 +1,4 @@
-/* monoq.conf: flavors, topologies, and how a queue uses them. */
+/* Reads monoq.conf's flavors and topologies, and how a queue uses them. */
 #include "base/k8s/field.h"
 #include "base/k8s/field_match.h"
 #include "base/text.h"

@@ -1,10 +1,10 @@
-/* monoq.conf: `rebalance`. */
+/* Reads monoq.conf's `rebalance`. */
 #include "conf/common/moves.h"
 #include "base/k8s/field.h"
 #include "base/times.h"
 #include "conf/native/native.h"
 
-/* `true` takes the default thresholds. */
+/* The value `true` selects the default thresholds. */
 static bool read_thresholds(struct faults *faults, const struct tree *group, const char *key,
                             resources_t *amounts)
 {

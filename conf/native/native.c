@@ -1,4 +1,4 @@
-/* monoq.conf. */
+/* Reads monoq.conf. */
 #include "conf/native/native.h"
 
 #include "base/text.h"
@@ -189,7 +189,7 @@ static void read_queue(struct faults *faults, const struct policy *policy,
                    field_maps(faults, child, "queues"));
 }
 
-/* A list is exact names, and a string is a regular expression. */
+/* A list holds exact names, and a string is a regular expression. */
 static void read_names(struct faults *faults, const struct tree *group, const char *key,
                        struct names *names)
 {

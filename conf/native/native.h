@@ -9,11 +9,11 @@ void native_read(const struct tree *document, struct policy *settings, struct dr
 typedef void pair_reader(struct faults *faults, const struct tree *at, const char *name,
                          const char *value, void *out);
 
-/* Keys in libconfig cannot hold a dot or slash, so pairs are written as kubectl takes them:
- * "cpu=4, nvidia.com/gpu=1". A group does as well for plain names. */
+/* Keys in libconfig cannot hold a dot or slash, so pairs are written as kubectl takes them: "cpu=4,
+ * nvidia.com/gpu=1". For plain names, a libconfig group works too. */
 void native_read_pairs(struct faults *faults, const struct tree *at, pair_reader *read, void *out);
 void native_read_amounts(struct faults *faults, const struct tree *at, resources_t *amounts);
-/* A group that may have only these keys. */
+/* Reads a group that may have only the `known` keys. */
 const struct tree *native_read_group(struct faults *faults, const struct tree *parent,
                                      const char *key, const char *const *known);
 
@@ -22,7 +22,7 @@ const struct tree *native_read_group(struct faults *faults, const struct tree *p
 #define FLAVOR_KEYS "resource_groups", "covered_only", "fungibility", "cohort"
 
 void native_read_flavors(struct faults *faults, const struct tree *document, struct policy *policy);
-/* After the queue's quota, and the flavors. */
+/* Call it after the queue's quota and the policy's flavors have been read. */
 void native_read_queue_flavors(struct faults *faults, const struct tree *group,
                                const struct policy *policy, struct draft_queue *queue);
 

@@ -1,4 +1,4 @@
-/* queues.yaml: names of users and groups, and ACLs. */
+/* Reads the user names, group names and ACLs of queues.yaml. */
 #include <ctype.h>
 
 #include "base/text.h"
@@ -23,8 +23,8 @@ bool yunikorn_is_group(const char *name)
     return is_name(name, ":_.-", false);
 }
 
-/* YuniKorn's patterns for ACLs are narrower than for limits. Only the colon is added here, since
- * without it no service account or system group can be named. */
+/* YuniKorn allows fewer characters in ACLs than in limits. monoq adds only the colon, without which
+ * no service account or system group could be named. */
 static void read_list(struct faults *faults, const struct tree *at, char *list, bool of_groups,
                       struct acl *acl)
 {

@@ -1,4 +1,5 @@
-/* YuniKorn's quota annotations on namespaces. Unlike queues.yaml, they use Kubernetes' names. */
+/* Reads YuniKorn's quota annotations on namespaces. Unlike queues.yaml, they use Kubernetes'
+ * resource names. */
 #include "base/doc/json.h"
 #include "base/text.h"
 #include "conf/common/draft.h"

@@ -1,4 +1,5 @@
-/* queues.yaml: queue properties. YuniKorn never refuses one, so here a bad one is a warning. */
+/* Reads the queue properties of queues.yaml. YuniKorn never refuses one, so a bad one is only a
+ * warning. */
 #include "base/text.h"
 #include "base/times.h"
 #include "conf/yunikorn/yunikorn.h"

@@ -1,4 +1,4 @@
-/* queues.yaml: placement rules and their filters. */
+/* Reads the placement rules of queues.yaml, and their filters. */
 #include "base/text.h"
 #include "conf/yunikorn/yunikorn.h"
 
@@ -28,7 +28,7 @@ static void read_names(struct faults *faults, const struct tree *filter, const c
     }
 }
 
-/* The index of the word, ignoring case. */
+/* Like field_choice, but ignores case. */
 static int choose(struct faults *faults, struct tree *map, const char *key,
                   const char *const *words, int fallback)
 {
@@ -82,7 +82,8 @@ static struct rule *read_rule(struct faults *faults, struct tree *map)
     return rule;
 }
 
-/* Appends what the fixed rules at the outer end of the chain spell. False after another kind. */
+/* Appends the path that the fixed rules at the outer end of the chain name. Returns false if the
+ * chain has another kind of rule. */
 static bool static_prefix(const struct tree *map, struct buffer *path)
 {
     const struct tree *parent = tree_get(map, "parent");

@@ -1,12 +1,13 @@
-/* queues.yaml: partitions, queues, quotas and limits. */
+/* Reads the partitions, queues, quotas and limits of queues.yaml. */
 #include "conf/yunikorn/yunikorn.h"
 
 #include <ctype.h>
 
 #include "base/text.h"
 
-/* YuniKorn reads `cpu` as a resource that nothing uses. It keeps that meaning through the checks,
- * under a name that cannot be taken for vcore's, and is then dropped. */
+/* YuniKorn's name for CPU is `vcore`, and it reads `cpu` as a resource that nothing uses. Such an
+ * entry goes through the checks under this name, so that it is not taken for vcore, and is then
+ * dropped. */
 #define IDLE_CPU "cpu (not vcore)"
 
 struct tree *yunikorn_keys(struct faults *faults, struct tree *map, const char *const *known)
@@ -131,7 +132,7 @@ static void settle_quota(struct faults *faults, struct quota *quota, const struc
     drop_idle_cpu(&quota->guaranteed);
 }
 
-/* The partition's two switches. */
+/* Whether the partition enables preemption, and preemption of queues that are above their max. */
 struct switches {
     bool reclaims, trims;
 };
@@ -175,7 +176,7 @@ static struct tree *queue_keys(struct faults *faults, struct tree *map)
                                "properties", "submitacl", "adminacl", "childtemplate", "limits"));
 }
 
-/* The keys are put in order first, since even the name may be spelt `Name`. */
+/* Normalises each queue's keys first, since even its name may be spelt `Name`. */
 static struct tree *queue_list(struct faults *faults, const struct tree *parent)
 {
     struct tree *list = field_maps(faults, parent, "queues");

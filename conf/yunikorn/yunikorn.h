@@ -1,13 +1,13 @@
-/* conf/yunikorn/yunikorn.h: what the parts of the queues.yaml reader share. It refuses what
- * YuniKorn refuses, so a file that works in one works in the other, but for two things that it
- * adds: Kubernetes' quantities, and keys in any case. */
+/* conf/yunikorn/yunikorn.h: what the parts of the queues.yaml reader share. The reader refuses what
+ * YuniKorn refuses, so a file that works in one works in the other. It adds only Kubernetes'
+ * quantities, and keys in any case. */
 #pragma once
 
 #include "conf/common/draft.h"
 
 void yunikorn_read(struct tree *document, struct draft *draft, struct faults *faults);
 
-/* Puts known keys in lower case; any other is a fault. Returns `map`. */
+/* Puts the known keys in lower case, and records a fault for any other. Returns `map`. */
 struct tree *yunikorn_keys(struct faults *faults, struct tree *map, const char *const *known);
 bool yunikorn_is_user(const char *name);
 bool yunikorn_is_group(const char *name);
