@@ -102,7 +102,7 @@ static bool fetch(const struct backend *backend, const char *target, const char 
     set_trust(handle, backend);
     CURLcode result = CURLE_OK;
     long status = 0;
-    /* A Service picks an instance anew for each connection. */
+    /* A standby refuses, so try again. A Service picks a replica anew for each connection. */
     for (int tries = 0; tries < TRIES_FOR_LEADER; tries++) {
         buffer_clear(&call->answer);
         result = curl_easy_perform(handle);

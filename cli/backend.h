@@ -1,5 +1,5 @@
-/* cli/backend.h: whom a command asks: a running monoq, or the end of a simulation. Both answer
- * through the same routes. */
+/* cli/backend.h: what a command sends its requests to: a running monoq, or a simulation that has
+ * ended. Both answer through the same routes. */
 #pragma once
 
 #include "cli/command.h"
@@ -26,10 +26,11 @@ struct backend {
     struct router router;
 };
 
-/* Says why if it fails. Clear it either way. It must not move. */
+/* Logs the cause if it fails. Clear the backend either way. It must not move in memory. */
 enum exit_status backend_open(struct backend *backend, const struct command *command,
                               const struct arguments *arguments);
-/* A POST if there is a body. NULL, after saying why, if there is no good answer. */
+/* Sends a POST if there is a body, and otherwise a GET. If there is no good answer, it logs why and
+ * returns NULL. */
 struct tree *backend_request(struct backend *backend, const char *target, const char *body);
 void backend_clear(struct backend *backend);
 

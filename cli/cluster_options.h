@@ -8,5 +8,5 @@
     "  --kubeconfig FILE   default: $KUBECONFIG, the pod's service account, ~/.kube/config\n"      \
     "  --context NAME      default: the current one\n"
 
-/* Logs what is wrong with it. Clear it either way. */
+/* Loads the kubeconfig, and logs what is wrong with it. Clear `config` either way. */
 bool cluster_options_load(const struct arguments *arguments, struct kubeconfig *config);

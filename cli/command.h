@@ -20,7 +20,7 @@ enum option_flag {
 };
 
 struct arguments {
-    atoms_t paths;   /* Those that follow no option. */
+    atoms_t paths;   /* The arguments that belong to no option. */
     atoms_t files;   /* -f */
     atoms_t configs; /* --config */
     atoms_t trusted_submitters;
@@ -35,7 +35,7 @@ struct arguments {
 struct command {
     const char *name, *synopsis, *summary, *details;
     unsigned options;
-    const char *operand; /* What its paths are, if not files. */
+    const char *operand; /* What the command's `paths` are, if they are not files. */
     size_t least_paths, most_paths;
     enum exit_status (*run)(const struct arguments *arguments);
 };

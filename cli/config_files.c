@@ -59,7 +59,7 @@ bool config_files_start(struct config_files *files)
     SCOPED(inputs_clear) struct inputs inputs = {0};
     files->loaded = fingerprint(files->paths);
     inputs_read(&inputs, files->paths);
-    /* Warnings are left to the shim, which loads the same again. */
+    /* Warnings are left to the shim, which loads the same files again. */
     SCOPED(faults_clear) struct faults trial = {0};
     policy_free(policy_load(&inputs.sources, &(struct policy_defaults){0}, &trial));
     bool ok = inputs_report(&inputs) && !trial.errors;

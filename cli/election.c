@@ -11,7 +11,8 @@ enum { RELEASE_MS = 3000 };
 void election_start(struct election *election, struct loop *loop, const struct kubeconfig *config,
                     struct lease_options options)
 {
-    /* A restarted container has the same host name, and must not pass for its former self. */
+    /* Add a random suffix, since a restarted container has the same host name and must not pass for
+     * its former self. */
     uint64_t draw = 0;
     must(getrandom(&draw, sizeof draw, 0) == sizeof draw ? election : NULL);
     options.identity = election->identity =
@@ -27,7 +28,7 @@ bool election_follow(struct election *election, struct kube *kube, struct shim *
     lease_set_eligible(election->lease, shim_has_listed(shim) && !is_stopping);
     if (!lease_is_held(election->lease))
         return false;
-    /* A watch may lag behind the last leader's Bindings, and a list cannot. */
+    /* List the pods afresh, since a watch may lag behind the last leader's Bindings. */
     if (!election->catching_up)
         kube_list_pods_again(kube);
     election->catching_up = true;

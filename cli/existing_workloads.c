@@ -6,11 +6,11 @@
 
 struct search {
     const char *default_namespace;
-    struct tree *wanted;     /* Names, by kind, by namespace. */
-    const struct tree *here; /* The namespace that is being searched, */
-    bool found[KIND_COUNT];  /* and which kinds it had. */
-    atoms_t uids;            /* Of the workloads found. */
-    struct map owners;       /* The same, as a set. */
+    struct tree *wanted;     /* The names to look for, by namespace and then by kind. */
+    const struct tree *here; /* The namespace that is being searched. */
+    bool found[KIND_COUNT];  /* The kinds that were found in it. */
+    atoms_t uids;            /* The uids of the workloads that were found. */
+    struct map owners;       /* The same uids, as a set. */
     object_receiver *receive;
     void *context;
 };
@@ -49,7 +49,7 @@ static void sift(enum kind kind, struct tree *object, void *context)
     search->receive(kind, object, search->context);
 }
 
-/* Owners come before what they own, in the order of the kinds. */
+/* The kinds are in such an order that owners are listed before what they own. */
 static bool search_namespace(struct search *search, struct client *client, struct error *err)
 {
     const char *namespace = search->here->key;

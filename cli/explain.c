@@ -17,7 +17,7 @@ static const struct subject {
     {"rebalance", WORDS("rebalance"), false, false},
 };
 
-/* From KIND/NAME or KIND NAME. */
+/* Builds the request's path from KIND/NAME or KIND NAME. */
 static enum exit_status find_target(const struct arguments *arguments, struct buffer *target)
 {
     const char *first = arguments->paths.items[0], *slash = strchrnul(first, '/');

@@ -68,7 +68,7 @@ static void node_row(struct table *table, const struct tree *row)
 }
 
 static const struct list_kind {
-    const char *const *spellings; /* The first is the route's. */
+    const char *const *spellings; /* The first spelling is the one in the route. */
     const char *const *headings;
     void (*row)(struct table *table, const struct tree *row);
 } lists[] = {

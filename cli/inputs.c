@@ -45,7 +45,7 @@ static bool is_kind_name(const char *name)
     return !*name;
 }
 
-/* Kubernetes' own gangs and device claims. */
+/* Whether this is one of Kubernetes' own kinds for gangs and device claims. */
 static bool is_unsupported_kind(const char *api_version, const char *name)
 {
     if (text_starts(api_version, "scheduling.k8s.io/"))
@@ -56,7 +56,7 @@ static bool is_unsupported_kind(const char *api_version, const char *name)
                name) >= 0;
 }
 
-/* Kinds that do not bear on scheduling are skipped in silence, but not those that would. */
+/* Warns of a skipped kind only if it would affect scheduling. */
 static void note_skipped(struct inputs *inputs, const struct tree *object, const char *api_version,
                          const char *name)
 {
@@ -97,8 +97,8 @@ static void note_skipped(struct inputs *inputs, const struct tree *object, const
         fault(&inputs->faults, at, "\"%.64s\" is not a kind; use ASCII letters and digits", name);
 }
 
-/* False if it has neither configuration nor a snapshot's removed queues, and so is of no interest.
- */
+/* Returns false if the ConfigMap has neither configuration nor a snapshot's removed queues, and so
+ * is of no interest. */
 static bool read_config_map(struct inputs *inputs, const struct tree *object)
 {
     struct config_map_input input = {
@@ -228,7 +228,8 @@ static void read_file(struct inputs *inputs, const char *path)
     inputs->file_has_queues = false;
     if (!text)
         fault_on_line(faults, 0, "%s", err.text);
-    /* A file that is being rewritten is empty for a moment, which must not open every queue. */
+    /* A file that is being rewritten is empty for a moment, and that must not remove every
+     * limit. */
     else if (!inputs->sim && !*text)
         fault_on_line(faults, 0, "is empty; write the configuration, or remove the file");
     else if (!*text)

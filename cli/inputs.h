@@ -1,4 +1,4 @@
-/* cli/inputs.h: the files that a command is given, recognised by content. */
+/* cli/inputs.h: reads the files that a command is given, and recognises each by its content. */
 #pragma once
 
 #include "conf/common/policy.h"
@@ -7,13 +7,15 @@
 enum { MANIFEST_FILE_SIZE_MAX = 1 << 30 };
 
 struct inputs {
-    /* Takes the Kubernetes objects. With none, only configuration is read, ConfigMaps included. */
+    /* This takes the Kubernetes objects. If it is NULL, only configuration is read, including that
+     * in ConfigMaps. */
     struct sim *sim;
     const char *default_namespace; /* Or NULL. */
     bool thorough; /* A bad ConfigMap is an error even if it is applied after the start. */
 
     conf_sources_t sources;
-    conf_sources_t kueue_objects; /* Copies of those that go through the cluster, to be checked. */
+    /* Copies of the Kueue objects that go into the cluster, kept to be checked. */
+    conf_sources_t kueue_objects;
     struct faults faults;
     size_t object_count;
 
@@ -31,6 +33,6 @@ struct config_map_input {
 void inputs_read(struct inputs *inputs, const atoms_t *paths);
 /* Loads the policy and resolves references, only to find faults. */
 void inputs_check(struct inputs *inputs);
-/* Shows and forgets the faults. False if any was an error. */
+/* Logs the faults and forgets them. Returns false if any was an error. */
 bool inputs_report(struct inputs *inputs);
 void inputs_clear(struct inputs *inputs);

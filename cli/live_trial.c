@@ -9,7 +9,8 @@
 struct overlay {
     struct cluster_listener scheduler;
     const struct visibility *visibility;
-    bool is_open;    /* The scheduler knows already what was there before. */
+    /* Objects are passed on only from now on, since the scheduler knows the earlier ones. */
+    bool is_open;
     char *forbidden; /* The first thing that the caller may not submit. */
 };
 
@@ -18,10 +19,11 @@ static void on_put(void *context, enum kind kind, const struct tree *object)
     struct overlay *overlay = context;
     const char *namespace =
         kinds[kind].flags & NAMESPACED ? tree_text_at(object, "metadata.namespace") : NULL;
-    /* A namespace that is new comes of an object in it, which is refused in its own name. */
+    /* Skip a new namespace. It was made for an object in it, and the refusal should name that
+     * object. */
     if (!overlay->is_open || (kind == KIND_NAMESPACE && !overlay->visibility->sees_all))
         return;
-    /* Volumes come of the caller's own claims. */
+    /* Volumes are allowed, since they are made for the caller's own PVCs. */
     if (kind == KIND_VOLUME || visibility_includes(overlay->visibility, namespace))
         overlay->scheduler.put(overlay->scheduler.context, kind, object);
     else if (!overlay->forbidden)
@@ -40,7 +42,8 @@ static void on_remove(void *context, enum kind kind, const struct tree *object)
 static void on_reply(void *context, void *ticket, int status, const char *message)
 {
     const struct overlay *overlay = context;
-    /* What the embedded cluster lacks is real, and would have taken the write. */
+    /* An object that the embedded cluster lacks is a real one, and the real cluster would have
+     * taken the write. */
     overlay->scheduler.reply(overlay->scheduler.context, ticket, status == 404 ? 200 : status,
                              message);
 }
@@ -55,15 +58,15 @@ static void add_related_object(enum kind kind, struct tree *object, void *sim)
     sim_add(sim, kind, object, shim_check, &ignored);
 }
 
-/* What admission and the controllers read, and the scheduler does not keep. The embedded
- * cluster would also make up a bare namespace in place of a real one. */
+/* Fetches what admission and the controllers read, but the scheduler does not keep. Without the
+ * real namespaces, the embedded cluster would make up empty ones. */
 static bool fetch_related_objects(struct sim *sim, const struct kubeconfig *config,
                                   const struct call *call, struct error *err)
 {
     static const enum kind wanted[] = {KIND_NAMESPACE,     KIND_PRIORITY_CLASS, KIND_STORAGE_CLASS,
                                        KIND_RUNTIME_CLASS, KIND_LIMIT_RANGE,    KIND_NODE};
     const char *manifests = buffer_text(&call->body);
-    /* The list of nodes is long, and only a DaemonSet's controller reads it. */
+    /* The list of nodes is long, and only the DaemonSet controller reads it. */
     bool with_nodes = strstr(manifests, kinds[KIND_DAEMON_SET].name) != NULL;
     struct loop *loop = loop_new();
     struct client *client = client_new(loop, config);
@@ -77,7 +80,7 @@ static bool fetch_related_objects(struct sim *sim, const struct kubeconfig *conf
     return ok;
 }
 
-/* It frees nothing, since the copy ends with the answer. */
+/* This frees nothing, since the forked process ends with the answer. */
 void live_trial_answer(struct call *call, struct shim *shim, const struct kubeconfig *config)
 {
     static struct simulation simulation;

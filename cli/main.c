@@ -15,7 +15,7 @@ static const struct command *const commands[] = {
 
 enum option_type { SPECIAL, TEXT, TEXTS, SWITCH };
 
-/* getopt_long's value for an option is its letter, or this and its index. */
+/* getopt_long's value for an option is its letter or, if it has none, this plus its index. */
 enum { LONG_ONLY = 256 };
 
 #define AT(member) offsetof(struct arguments, member)

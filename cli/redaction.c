@@ -46,7 +46,7 @@ static void redact_metadata(struct tree *metadata)
                   "kubernetes.io/config.mirror"));
 }
 
-/* Of a pod's volume or a PersistentVolume: its kind, and what tells one disk from another. */
+/* Keeps only the kind of a volume source, and the fields that tell one disk from another. */
 static void redact_volume_source(struct tree *source)
 {
     if (tree_is(source, TREE_MAP))
@@ -114,7 +114,8 @@ static void redact_workload(struct tree *object)
     struct tree *spec = tree_get(object, "spec");
     redact_metadata(tree_at(spec, "template.metadata"));
     redact_pod_spec(tree_at(spec, "template.spec"));
-    /* Two revisions that differed only in what is cut must still be told apart. */
+    /* Copy the revision into the template, so that two revisions that differed only in redacted
+     * fields still differ. */
     const struct tree *revision = tree_get(tree_at(object, "metadata.annotations"), REVISION);
     if (revision && tree_get(spec, "template"))
         tree_set_copy(tree_ensure(spec, "template.metadata.annotations", TREE_MAP), REVISION,

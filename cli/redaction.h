@@ -1,5 +1,5 @@
-/* cli/redaction.h: cutting an object down to what scheduling reads. What stays is listed, so a
- * field that Kubernetes adds later is left out too. */
+/* cli/redaction.h: cuts an object down to what scheduling reads. The fields that stay are listed,
+ * so a field that Kubernetes adds later is left out too. */
 #pragma once
 
 #include "shim/seam.h"

@@ -1,4 +1,4 @@
-/* cli/report.h: a concluded simulation, on standard output. */
+/* cli/report.h: prints the result of a simulation on standard output. */
 #pragma once
 
 #include "cli/simulation.h"
@@ -14,6 +14,6 @@ struct json_rows {
 void json_rows_begin(struct json_rows *rows, const char *section);
 /* Takes over the row. */
 void json_rows_add(struct json_rows *rows, struct tree *row);
-/* Takes over `last`, a keyed tree that ends the document; it may be NULL. */
+/* Ends the document with `last`, a tree with a key, and frees it. It may be NULL. */
 void json_rows_end(struct tree *last);
 struct tree *json_pod(const struct pod_row *row);

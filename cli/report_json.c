@@ -118,7 +118,7 @@ static void add_nodes(struct json_rows *rows, const struct simulation *simulatio
     }
 }
 
-/* Returns how many are evictions. */
+/* Returns how many of the actions are evictions. */
 static size_t add_actions(struct json_rows *rows, const struct sim_history *history)
 {
     size_t evictions = 0;

@@ -1,4 +1,5 @@
-/* The report for a person: queues, applications, then what waits and why. Long lists are cut. */
+/* Prints the report for a person: queues, applications, and then what waits and why. Long lists are
+ * cut. */
 #include <stdio.h>
 
 #include "base/k8s/field.h"
@@ -39,7 +40,7 @@ static void say_more(size_t total, size_t shown, const char *what)
 struct queue_table {
     struct table table;
     const resources_t *capacity;
-    bool continues[QUEUE_DEPTH_MAX + 2]; /* Whether more siblings follow, by depth. */
+    bool continues[QUEUE_DEPTH_MAX + 2]; /* For each depth, whether more siblings follow. */
     size_t count;
 };
 
@@ -223,7 +224,7 @@ static void print_notes(const struct simulation *simulation)
         }
     }
     VEC_EACH (event, &history->events) {
-        /* The victim's Event says the same. */
+        /* Skip Preempting, since the victim's Event says the same. */
         if (!text_equal(event->reason, "Preempting") && ++count <= EVENTS_MAX) {
             fputs(count == 1 ? heading : "", stdout);
             print_paragraph(2, "At %s, %s %s/%s: %s", duration_format(event->at_ms).text,

@@ -19,7 +19,8 @@
 
 enum {
     DRAIN_MS = 1500, /* How long writes may go on after SIGTERM. */
-    /* A leader waits longer for its Bindings, since the alternative is that its Lease runs out. */
+    /* A leader waits longer for its Bindings, since it cannot release its Lease before they are
+     * answered. */
     LEADER_DRAIN_MS = 10 * SECOND_MS,
 
 };
@@ -34,7 +35,7 @@ struct running {
     struct config_files files;
     struct election election;
     const char *instance;
-    int64_t stop_ms; /* When it was told to, or NEVER. */
+    int64_t stop_ms; /* When the process was told to stop, or NEVER. */
 };
 
 static void on_signal(int signal, void *context)
@@ -101,7 +102,7 @@ static void schedule(struct running *running, const struct cluster_listener *lis
     }
 }
 
-/* Events harm no successor, so they come after the Lease is released. */
+/* Events cannot confuse the next leader, so they are written after the Lease is released. */
 static void write_last_events(struct running *running)
 {
     for (int64_t end_ms = running->stop_ms + DRAIN_MS; clock_now_ms() < end_ms;) {

@@ -1,4 +1,4 @@
-/* cli/signals.h: SIGTERM, SIGINT and SIGHUP, as events of the loop. */
+/* cli/signals.h: turns SIGTERM, SIGINT and SIGHUP into events of the loop. */
 #pragma once
 
 #include "base/os/loop.h"
@@ -9,6 +9,6 @@ struct signals {
     int fd;
 };
 
-/* It must not move. */
+/* `signals` must not move in memory. */
 void signals_catch(struct signals *signals, struct loop *loop);
 void signals_close(struct signals *signals);

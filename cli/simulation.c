@@ -80,7 +80,7 @@ static void start_scheduler(struct simulation *simulation)
 {
     if (simulation->shim) {
         simulation_conclude(simulation);
-        /* An application that the next process does not find has ended. */
+        /* After a restart, an application that the new scheduler does not find has ended. */
         VEC_EACH (outcome, &simulation->applications) {
             if ((*outcome)->queue && !text_equal((*outcome)->phase, "Failed"))
                 (*outcome)->phase = "Completed";
@@ -115,7 +115,7 @@ static void show_progress(const struct simulation *simulation, struct status_lin
     *progress = (struct status_line){clock_now_ms() + PROGRESS_EVERY_MS, true};
 }
 
-/* A real scheduler can renew its Lease between any two steps. */
+/* Records the longest step, which is how long a real scheduler could not renew its Lease. */
 static int64_t step(struct simulation *simulation)
 {
     int64_t began_ns = simulation->profiles ? clock_cpu_ns() : 0;
@@ -159,7 +159,8 @@ static int compare_applications(const void *a, const void *b)
 
 void simulation_conclude(struct simulation *simulation)
 {
-    /* A detailed message may name any pod. */
+    /* A caller who may not see everything gets the plain messages, since a detailed one may name
+     * any pod. */
     if (simulation->visibility && !simulation->visibility->sees_all)
         shim_each_pod(simulation->shim, simulation->visibility, note_pod, simulation);
     else

@@ -1,4 +1,5 @@
-/* cli/simulation.h: the scheduler joined to the embedded cluster, and what came of it. */
+/* cli/simulation.h: joins the scheduler to the embedded cluster, runs both, and keeps the
+ * outcome. */
 #pragma once
 
 #include "base/map.h"
@@ -30,37 +31,39 @@ struct simulation {
     bool cut_short; /* More would have happened after the time limit. */
     struct journal *journal;
     bool keeps_timeline, profiles;
-    int64_t longest_pass_ns; /* Of CPU time; only if it profiles. */
+    /* The CPU time of the longest step. Measured only if `profiles` is set. */
+    int64_t longest_pass_ns;
     struct timeline timeline;
 
     /* For cli/trial.h. */
     size_t first_submitted;
-    int64_t epoch_ms;                    /* Pods' times are given from here. */
-    const struct visibility *visibility; /* If it is set, messages name only what it may see. */
+    int64_t epoch_ms;                    /* Pods' times are reported relative to this. */
+    const struct visibility *visibility; /* If this is set, messages name only what is visible. */
 
     struct map pods, applications_by_key;
-    VEC(struct application_outcome *) applications; /* By key, once concluded. */
+    VEC(struct application_outcome *) applications; /* Sorted by key after simulation_conclude. */
 };
 
-/* With an empty cluster. It must not move. */
+/* Starts with an empty cluster. The simulation must not move in memory. */
 void simulation_init(struct simulation *simulation);
-/* False, after saying why, if the files are bad. Clear it either way. It must not move. */
+/* If the files are bad, it logs why and returns false. Clear the simulation either way. It must not
+ * move in memory. */
 bool simulation_load(struct simulation *simulation, const atoms_t *paths);
-/* Until nothing more can happen, or for `duration_ms`. */
+/* Runs until nothing more can happen, or for at most `duration_ms`. */
 void simulation_run(struct simulation *simulation, int64_t duration_ms);
 /* Brings the outcomes up to date. */
 void simulation_conclude(struct simulation *simulation);
-/* Its state as it is now, for the routes, but with no `try`. */
+/* Returns the simulation's current state for the REST routes, without `try`. */
 struct site simulation_site(struct simulation *simulation);
 void simulation_clear(struct simulation *simulation);
 
-/* One pod's row in a report. Texts are lent. */
+/* One pod's row in a report. Its strings are lent. */
 struct pod_row {
     const struct sim_pod *pod;
     const char *state, *application, *queue, *reason, *message;
     labels_t flavors;
     size_t place_in_line;
-    int64_t start_ms; /* To be added to the pod's times. */
+    int64_t start_ms; /* Add this to the pod's times. */
 };
 
 struct pod_row simulation_pod(const struct simulation *simulation, const struct sim_pod *pod);

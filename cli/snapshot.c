@@ -18,10 +18,11 @@ struct snapshot {
     struct inputs files;
     struct tree *config_maps;  /* A list. */
     struct tree *last_good;    /* The record of the last configuration that loaded, or NULL. */
-    struct tree *stale_stamps; /* A map by the uids of workloads whose stamp is not believed. */
+    struct tree *stale_stamps; /* The uids of the workloads whose stamp is not trusted, as a map. */
     struct policy *policy;
-    /* A simulation takes more schedulers' pods than a real monoq, and believes more. So there are
-     * two texts, and the exact one is printed if monoq runs here. */
+    /* A simulation takes more schedulers' pods than a real monoq, and trusts more annotations.
+     * `exact` is adjusted to undo that, and is printed if monoq runs in this cluster. Otherwise
+     * `as_found` is. */
     struct buffer as_found, exact;
     bool has_own_pods, has_webhook, governs;
 };
@@ -54,7 +55,7 @@ static void distrust(const struct snapshot *snapshot, struct tree *object)
         tree_unset(tree_at(object, "metadata.annotations"), STAMP);
 }
 
-/* For a pod or a template. */
+/* Adjusts a pod or a template, so that a simulation treats it as the real monoq does. */
 static void make_exact(struct snapshot *snapshot, struct tree *pod)
 {
     const char *name = tree_text_at(pod, "spec.schedulerName");
@@ -109,7 +110,8 @@ static void take_webhook(enum kind kind, struct tree *object, void *context)
     snapshot->governs = true;
 }
 
-/* A simulation that is given no webhook governs every namespace, and a real monoq none. */
+/* Adds a webhook that selects nothing. Without a webhook a simulation would govern every namespace,
+ * and a real monoq governs none. */
 static void govern_nothing(struct snapshot *snapshot)
 {
     SCOPED_TREE struct tree *object = new_object(KIND_WEBHOOK, "monoq-absent");
@@ -122,8 +124,8 @@ static void govern_nothing(struct snapshot *snapshot)
     add_document(&snapshot->exact, object);
 }
 
-/* A simulation believes every stamp, and a seal cannot be checked once its template is cut. Owners
- * are listed before their pods. */
+/* A simulation trusts every stamp, and a seal cannot be checked once its template is redacted, so
+ * stale stamps are dropped here. Owners are listed before their pods. */
 static void drop_stale_stamp(struct snapshot *snapshot, enum kind kind, struct tree *object)
 {
     const char *uid = tree_text_at(object, "metadata.uid"),
@@ -151,7 +153,7 @@ static void take_object(enum kind kind, struct tree *object, void *context)
     add_document(&snapshot->exact, owned);
 }
 
-/* The file's text, under the key that a ConfigMap has for it. */
+/* Adds the file's text as a ConfigMap, under the key monoq.conf. */
 static bool add_native_file(struct snapshot *snapshot, const char *path, struct error *err)
 {
     SCOPED_TEXT char *text = file_read_text(path, CONF_SIZE_MAX, err);
@@ -191,7 +193,7 @@ static bool load_policy(struct snapshot *snapshot, struct error *err)
     return error_set(err, "the configuration does not load: %.600s", faults_first_error(&faults));
 }
 
-/* That is the one in force. */
+/* If the current configuration is bad, the last good one is the one in force. */
 static bool load_last_good_policy(struct snapshot *snapshot, const struct error *cause)
 {
     const struct tree *list = tree_get(snapshot->last_good, "configMaps");

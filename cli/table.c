@@ -92,7 +92,7 @@ void table_end(struct table *table)
     VEC_CLEAR(&table->cells);
 }
 
-/* `mark` ends the first line's indentation. */
+/* `mark` is printed at the end of the first line's indentation. */
 static void print_wrapped(size_t indent, const char *mark, const char *text)
 {
     for (const char *at = text; *at; at += *at == ' ') {

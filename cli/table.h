@@ -1,11 +1,12 @@
-/* cli/table.h: columns for a person to read. Cells are made safe for a terminal. */
+/* cli/table.h: prints tables and paragraphs for a person to read. Cells are made safe for a
+ * terminal. */
 #pragma once
 
 #include "base/doc/tree.h"
 #include "base/text.h"
 #include "base/vec.h"
 
-/* Shown only on a terminal, and not under NO_COLOR. */
+/* Styles are shown only on a terminal, and not if NO_COLOR is set. */
 enum style { STYLE_PLAIN, STYLE_BOLD, STYLE_GOOD, STYLE_WAITING, STYLE_BAD };
 
 struct cell {
@@ -22,19 +23,19 @@ struct table {
 void table_begin(struct table *table, const char *const *headings);
 /* Cells fill the rows from left to right. */
 void table_cell(struct table *table, const char *format, ...) PRINTF(2, 3);
-/* For the last cell. */
+/* Sets the style of the last cell. */
 void table_style(struct table *table, enum style style);
-/* Prints it, without columns that are empty throughout, and frees it. */
+/* Prints the table, without the columns that are entirely empty, and frees it. */
 void table_end(struct table *table);
 
 /* Prints text that is wrapped at 100 columns, with each line indented. */
 void print_paragraph(size_t indent, const char *format, ...) PRINTF(2, 3);
-/* The same, as an item of a list. */
+/* Prints wrapped text as an item of a list. */
 void print_item(const char *text);
 /* Prints one line. */
 void print_styled(enum style style, const char *format, ...) PRINTF(2, 3);
 
-/* A field of an answer; empty if it is absent. */
+/* Returns a field's text, or an empty string if it is absent. */
 static inline const char *text_at(const struct tree *map, const char *key)
 {
     return text_or(tree_text(tree_get(map, key)), "");

@@ -128,7 +128,7 @@ static void add_pod(struct tree *pod, void *pods)
 
 void trial_answer(struct call *call, void *simulation)
 {
-    /* The readers take files, and a copy may do as it likes with its standard input. */
+    /* The readers take files, so the body becomes the standard input of this forked process. */
     int fd = memfd_create("body", 0);
     bool ok = fd >= 0 &&
               pwrite(fd, call->body.data, call->body.size, 0) == (ssize_t)call->body.size &&

@@ -1,10 +1,10 @@
-/* The defaults that the API server and its admission plugins give an object. */
+/* Sets the defaults that the API server and its admission plugins give an object. */
 #include "base/k8s/volume.h"
 #include "sim/state.h"
 
 enum { SYSTEM_CLUSTER_CRITICAL = 2000000000, SYSTEM_NODE_CRITICAL = 2000001000 };
 
-/* Copies what `from` has and `holder`'s map at `path` lacks. */
+/* Copies the entries of `from` that the map at `path` in `holder` lacks. */
 static void fill_from(struct tree *holder, const char *path, const struct tree *from)
 {
     TREE_EACH (entry, from) {
@@ -51,8 +51,8 @@ static bool containers_request(const struct tree *spec, const char *resource)
     return false;
 }
 
-/* Where containers request the resource, the request becomes their total, which is also what the
- * scheduler counts when none is written. */
+/* A pod-level limit is the default for the request, unless containers request the resource. The
+ * default is then their total, which the scheduler counts anyway when no request is written. */
 static void default_pod_level_requests(struct tree *spec)
 {
     TREE_EACH (limit, tree_at(spec, "resources.limits")) {
@@ -136,7 +136,7 @@ bool admit_pod(const struct sim *sim, struct tree *pod)
         TREE_EACH (container, tree_get(spec, *key))
             admit_container(sim, pod, container);
     }
-    /* The API server's default is Always, under which no pod ends. */
+    /* The API server's default is Always, under which the pod would never end. */
     if (!tree_get(spec, "restartPolicy") && object_annotation(pod, SIM "run-for"))
         tree_set_text(spec, "restartPolicy", "Never");
     default_pod_level_requests(spec);

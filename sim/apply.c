@@ -1,16 +1,18 @@
-/* Manifests, and what they make happen at their times. */
+/* Applies and deletes manifests, and restarts the scheduler, at the times that the manifests
+ * give. */
 #include "base/os/log.h"
 #include "sim/state.h"
 
-/* A manifest to apply, an object to delete or a restart, and its time. */
+/* Something that is due at a time: a manifest to apply, an object to delete, or a restart. */
 struct timed_manifest {
     struct timer timer;
     struct list_link link;
     enum kind kind;
     struct packed_tree manifest;
     atom_t file;
-    char *key;          /* Of a manifest from a file, so that it need not be unpacked. */
-    bool names_a_class; /* Likewise. */
+    /* This and the next are kept for a manifest from a file, so that it need not be unpacked. */
+    char *key;
+    bool names_a_class;
 };
 
 static void timed_manifest_free(struct sim *sim, struct timed_manifest *timed)
@@ -36,7 +38,7 @@ static struct entry *target_of(const struct sim *sim, const struct timed_manifes
                       tree_text_at(packed_tree_get(&timed->manifest), "metadata.name"));
 }
 
-/* As the pod garbage collector does once a node is gone. */
+/* Does what the pod garbage collector does once a node is gone. */
 static void collect_orphan(struct sim *sim, struct entry *pod)
 {
     pod->lost_its_node = true;
@@ -50,7 +52,7 @@ static void delete_contents(struct sim *sim, const struct entry *entry)
     for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
         if (entry->kind == KIND_NODE && kind != KIND_POD)
             continue;
-        /* Deleting one may take others with it, so they are gathered first. */
+        /* Deleting one object may delete others, so gather them first. */
         VEC(struct entry *) to_delete = {0};
         LIST_EACH (each, &sim->stored[kind], struct entry, stored) {
             if (text_equal(entry->kind == KIND_NODE ? each->pod->node : each->namespace,
@@ -94,7 +96,8 @@ static void warn(const struct timed_manifest *timed, const struct tree *at, cons
     log_faults(&faults);
 }
 
-/* A real pod has more of them than its manifest, so a trial does not warn. */
+/* A pod's volumes are immutable. A trial does not warn of a difference, since a real pod has more
+ * volumes than its manifest. */
 static void keep_volumes(const struct sim *sim, const struct entry *entry,
                          struct timed_manifest *timed)
 {
@@ -150,7 +153,7 @@ static void wake_dependents(struct sim *sim, enum kind kind, struct entry *entry
     if (entry && kind == KIND_PVC)
         list_append(&sim->unreconciled, &entry->unreconciled);
     sim->volumes_changed |= kind == KIND_VOLUME;
-    /* It may bring a node or quota. */
+    /* Other kinds may add a node or quota. */
     if (kind != KIND_POD && !kind_is_workload(kind))
         named_nodes_note_freed_room(sim);
 }
@@ -164,7 +167,7 @@ static void apply(struct timer *timer, void *context)
     if (entry && !entry->terminating) {
         update(sim, entry, timed);
     } else if (entry) {
-        /* Its name is taken until it has stopped. */
+        /* The name is taken until the old object has terminated. */
         timer_set(&sim->timers, timer, entry->vanish.at_ms, apply);
         return;
     } else if (timed->kind == KIND_POD) {
@@ -178,8 +181,9 @@ static void apply(struct timer *timer, void *context)
     timed_manifest_free(sim, timed);
 }
 
-/* Whatever the order of the files, an instant's deletions come first, so that an object which is
- * made again is a new one. Then comes what others refer to, and then the rest. */
+/* Sets the timer again, so that it fires after the others of this instant. Whatever the order of
+ * the files, deletions then come first, so that a recreated object is a new one. Next come the
+ * objects that others refer to, and then the rest. */
 static void apply_second(struct timer *timer, void *context)
 {
     struct sim *sim = context;

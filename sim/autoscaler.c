@@ -1,8 +1,8 @@
-/* NodePools, which grow and shrink as the cluster autoscaler's groups do.
+/* Simulates NodePools, which grow and shrink like the cluster autoscaler's node groups.
  *
  * Pods that are marked Unschedulable are packed, highest priority first, onto the nodes that exist
- * or are booting. For one that is left, the first pool by name that has a node that would take it
- * grows. A node that stays empty goes, unless it is annotated to stay. */
+ * or are booting. For a pod that is left over, the first pool by name whose node would take it
+ * grows. A node that stays empty is removed, unless it is annotated to stay. */
 #include "base/k8s/field.h"
 #include "base/text.h"
 #include "base/times.h"
@@ -18,9 +18,9 @@ enum { EXPENDABLE_PRIORITY_CUTOFF = -10 };
 struct pool_node {
     struct list_link link;
     char *pool;
-    struct tree *tree; /* While it boots. */
+    struct tree *tree; /* The node's manifest, while it boots. */
     char *name;
-    struct timer timer; /* Until it has booted, or has been empty for long enough. */
+    struct timer timer; /* Fires when the node has booted, or has been empty for long enough. */
 };
 
 static int64_t duration_of(const struct entry *pool, const char *key, int64_t fallback_ms)
@@ -119,7 +119,8 @@ static void drop_lost_nodes(struct sim *sim)
     LIST_EACH (node, &sim->pool_nodes, struct pool_node, link) {
         const struct entry *pool = entry_find(sim, KIND_NODE_POOL, NULL, node->pool);
         bool is_gone = !node->tree && !entry_find(sim, KIND_NODE, NULL, node->name);
-        /* A stock-out also fails the nodes that were still to come. */
+        /* If a pool's max was lowered, as in a stock-out, the nodes that were still booting fail
+         * too. */
         if (!pool || is_gone || is_lost(pool, node) ||
             (node->tree && size_of(sim, node->pool) > number_at(entry_tree(pool), "spec.max", 0)))
             remove_node(sim, node);
@@ -164,7 +165,7 @@ static int compare_priorities(const void *left, const void *right)
 static void grow_for(struct sim *sim, struct packing *packing, const entries_t *pools,
                      struct entry *pod)
 {
-    /* With rules that the packing does not know, one node is all that a pod is given. */
+    /* A pod with rules that the packing does not know gets one new node at most. */
     bool is_opaque = packing_is_opaque(entry_tree(pod));
     if (packing_place(packing, entry_tree(pod), is_opaque) || (is_opaque && pod->bought_a_node))
         return;

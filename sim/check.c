@@ -1,5 +1,5 @@
-/* What the API server would refuse in a manifest, as far as it bears on scheduling, and keys that
- * look misspelt. After this the rest of sim/ reads its trees without checks. */
+/* Finds what the API server would refuse in a manifest, as far as it bears on scheduling, and keys
+ * that look misspelt. The rest of sim/ can therefore read its trees without checks. */
 #include <ctype.h>
 
 #include "base/k8s/field_match.h"

@@ -47,7 +47,7 @@ struct hash_text hash_format(uint64_t hash)
 
 struct tree *controller_draft(struct sim *sim, struct entry *owner, const char *name)
 {
-    /* Numbered, so that ties by name go by order of creation. */
+    /* Names are numbered, so that ties broken by name follow the order of creation. */
     SCOPED_TEXT char *drawn = NULL;
     while (!name && (!drawn || entry_find(sim, KIND_POD, owner->namespace, drawn))) {
         free(drawn);
@@ -107,8 +107,8 @@ static int64_t deletion_cost(const struct entry *entry)
     return cost;
 }
 
-/* Unbound first, then those that have not started or are not Ready, then the cheapest, then the
- * latest to start. */
+/* The order of deletion: unbound pods, then those that have not started or are not Ready, then the
+ * lowest deletion cost, then the latest to start. */
 static int compare_for_shedding(const void *left, const void *right)
 {
     const struct entry *a = *(struct entry *const *)left, *b = *(struct entry *const *)right;
@@ -131,7 +131,7 @@ void controller_shed(struct sim *sim, struct entry *owner, size_t count, enum si
     VEC_EACH (pod, &pods) {
         if (count && pod_is_active(*pod)) {
             count--;
-            (*pod)->counted = true; /* Not a failure. */
+            (*pod)->counted = true; /* The deletion does not count as a failure. */
             pod_stop(sim, *pod, outcome);
         }
     }

@@ -1,4 +1,4 @@
-/* DaemonSets. */
+/* The DaemonSet controller. */
 #include "base/k8s/field_match.h"
 #include "sim/controllers.h"
 

@@ -1,4 +1,4 @@
-/* Deployments and their ReplicaSets. */
+/* The Deployment and ReplicaSet controllers. */
 #include "sim/controllers.h"
 
 #define TEMPLATE_HASH "pod-template-hash"

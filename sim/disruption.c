@@ -1,4 +1,4 @@
-/* Disruption budgets, and the Eviction API that honours them. */
+/* The disruption budget controller, and the Eviction API that honours the budgets. */
 #include "base/k8s/field_match.h"
 #include "sim/controllers.h"
 
@@ -28,8 +28,8 @@ void budgets_note_pod(struct sim *sim, const struct entry *pod)
     }
 }
 
-/* What the pod's controller should have, the first time that it is met; a bare pod counts as one.
- */
+/* Returns the replicas of the pod's controller the first time that it is met, and 0 after that. A
+ * bare pod counts as one. */
 static int64_t expected_of(const struct sim *sim, const struct entry *pod, struct map *met)
 {
     struct entry *owner = entry_owner(sim, pod);
@@ -90,7 +90,7 @@ static bool lets_unready_pods_go(const struct tree *budget)
            (wanted > 0 && number_at(budget, "status.currentHealthy", 0) >= wanted);
 }
 
-/* The answer is 201 if the pod may go. */
+/* The answer is 201 if the pod may be evicted. */
 static struct answer spend_budget(struct sim *sim, const struct entry *pod)
 {
     struct entry *guard = NULL;

@@ -1,4 +1,4 @@
-/* Jobs. A pod that is lost is replaced at once, where the real controller would back off. */
+/* The Job controller. It replaces a lost pod at once, where the real one would back off. */
 #include "sim/controllers.h"
 #include "sim/failure_policy.h"
 
@@ -6,7 +6,7 @@
 
 enum { DEFAULT_BACKOFF_LIMIT = 6 };
 
-/* -1 if it has none. */
+/* Returns the pod's completion index, or -1. */
 static int64_t index_of(const struct entry *pod)
 {
     int64_t index = -1;

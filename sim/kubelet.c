@@ -1,5 +1,6 @@
-/* A pod starts the moment it is bound, turns Ready when it says, and runs for as long as it says. A
- * phase or a Ready condition that a manifest or the scheduler gives it stands. */
+/* The kubelets. A pod starts the moment it is bound, and its annotations say when it turns Ready
+ * and how long it runs. A phase or Ready condition that a manifest or the scheduler sets is left
+ * alone. */
 #include "sim/state.h"
 
 void pod_prepare_start(const struct sim *sim, struct tree *pod)
@@ -51,7 +52,8 @@ static void end(struct sim *sim, struct entry *entry, enum sim_state state)
         pod_mark(sim, entry_tree(entry), "Ready", false);
 }
 
-/* Until it is Ready by itself a pod has no Ready condition, so one that it has was given. */
+/* The kubelet sets no Ready condition until the pod is Ready, so an existing one came from a
+ * manifest or from earlier, and stands. */
 static void review_readiness(struct sim *sim, struct entry *entry)
 {
     struct tree *tree = entry_tree(entry);

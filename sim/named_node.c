@@ -1,10 +1,10 @@
-/* Pods whose template names their node. A real webhook refuses one that would take room that is
- * held for another, and a real kubelet fails one that does not fit. Here neither is created, and
- * its controller tries again only once something has changed, so that the cluster comes to rest. */
+/* Handles pods whose template sets nodeName. A real webhook refuses one that would take reserved
+ * room, and a real kubelet fails one that does not fit. Here neither is created, and its controller
+ * tries again only once something has changed, so that the simulation can end. */
 #include "base/k8s/pod_request.h"
 #include "sim/controllers.h"
 
-/* What the pods that are on a node, or nominated to it, ask for. */
+/* The requests of the pods that are on a node, or nominated for it. */
 struct load {
     resources_t requested;
     char node[];
@@ -58,7 +58,7 @@ static void count(struct sim *sim, struct entry *pod)
     resources_add(&pod->share->load->requested, &pod->share->request, 1);
 }
 
-/* Most inputs have no such template, and need not pay for the counts. */
+/* Counting starts only when it is needed, since most inputs have no such template. */
 static void begin_counting(struct sim *sim)
 {
     if (sim->named_nodes.is_counting)
@@ -102,7 +102,7 @@ void named_nodes_note_eviction(struct sim *sim, const struct entry *pod)
     list_append(&sim->named_nodes.refused, &owner->refused);
 }
 
-/* NULL if it fits. */
+/* Says why the pod does not fit the node, or returns NULL if it fits. */
 static char *describe_lack(struct sim *sim, const struct entry *node, const struct tree *draft)
 {
     SCOPED_TREE struct tree *pod = tree_add_copy(NULL, NULL, draft);

@@ -1,6 +1,6 @@
-/* Who controls which object. A reference names its owner by uid, as on a real cluster. A manifest
- * cannot know a uid that is made here, so such an owner is found by name and the reference mended.
- */
+/* Tracks which object controls which. A reference names its owner by uid, as on a real cluster. A
+ * manifest cannot know a uid that the simulation makes, so such an owner is found by name and the
+ * reference is corrected. */
 #include "sim/state.h"
 
 enum { OWNERS_MAX = 8 };
@@ -28,7 +28,7 @@ static bool refers_to(const struct tree *reference, const struct entry *owner)
     return text_equal(tree_text(tree_get(reference, "uid")), uid_of(owner));
 }
 
-/* True if any was changed. */
+/* Returns true if any reference was changed. */
 static bool mend_references(const struct sim *sim, struct entry *entry)
 {
     bool mended = false;

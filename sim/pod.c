@@ -1,4 +1,4 @@
-/* Pods as the API server keeps them. A deleted one takes its grace period to go. */
+/* Creates and deletes pods as the API server does. A deleted pod stays for its grace period. */
 #include "base/os/log.h"
 #include "sim/state.h"
 
@@ -29,7 +29,7 @@ void pod_mark(const struct sim *sim, struct tree *pod, const char *type, bool st
 
 static void remove_pod(struct sim *sim, struct entry *entry)
 {
-    /* A StatefulSet that was made again waits for the name, though the pod is not its own. */
+    /* A recreated StatefulSet may be waiting for this name, although the pod is not its own. */
     const struct tree *owner = object_controller(entry_tree(entry));
     if (!entry_owner(sim, entry) && text_equal(tree_text_at(owner, "kind"), "StatefulSet"))
         entries_wake(sim, KIND_STATEFUL_SET);

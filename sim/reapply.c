@@ -1,11 +1,11 @@
-/* Applying a manifest to a workload of a real cluster. The stored template has defaults and a
+/* Applies a manifest to a workload of a real cluster. The stored template has defaults and a
  * webhook's stamps that the manifest lacks, and these must not be taken for a new revision. */
 #include "base/doc/json.h"
 #include "base/k8s/field.h"
 #include "base/k8s/quantity.h"
 #include "sim/state.h"
 
-/* The API server stores 0.5 as 500m. */
+/* Quantities are compared by value, since the API server stores 0.5 as 500m. */
 static bool same_scalar(const char *section, const char *a, const char *b)
 {
     amount_t x = 0, y = 0;
@@ -15,7 +15,7 @@ static bool same_scalar(const char *section, const char *a, const char *b)
             quantity_parse(a, &x, &ignored) && quantity_parse(b, &y, &ignored) && x == y);
 }
 
-/* Whether `whole` says all that `part` does. Lists go item by item. */
+/* Whether `whole` contains everything in `part`. Lists are compared item by item. */
 static bool includes(const struct tree *whole, const struct tree *part)
 {
     const struct tree *item = tree_first(whole);
@@ -37,7 +37,8 @@ void reapply_workload(const struct tree *stored, struct tree *manifest)
     const struct tree *old = tree_at(stored, "spec.template"), *new = tree_get(spec, "template");
     if (!old || !new)
         return;
-    /* Only what was last applied is removed by being left out. */
+    /* As with `kubectl apply`, leaving a field out removes it only if the last applied manifest had
+     * it. */
     if (includes(old, new) && includes(new, tree_at(last, "spec.template")))
         tree_set_copy(spec, "template", old);
     if (!tree_get(spec, "replicas") && !tree_at(last, "spec.replicas"))

@@ -1,4 +1,4 @@
-/* The scheduler's writes, answered as the API server answers them. */
+/* Answers the scheduler's writes as the API server would. */
 #include "base/k8s/volume.h"
 #include "sim/state.h"
 
@@ -24,7 +24,7 @@ static struct answer bind(struct sim *sim, struct entry *entry, const struct tre
     return ANSWER(201, "");
 }
 
-/* The scheduler amends nothing but a pod's tolerations. */
+/* The scheduler uses a JSON patch only for a pod's tolerations. */
 static struct answer amend(struct sim *sim, struct entry *entry, const struct tree *steps)
 {
     TREE_EACH (step, steps) {
@@ -112,7 +112,7 @@ static struct answer create(struct sim *sim, const struct write *write)
     return ANSWER(201, "");
 }
 
-/* A scheduler that deletes a pod to preempt it says so in a condition first. */
+/* A scheduler that preempts a pod by deleting it sets DisruptionTarget first. */
 static void delete_pod(struct sim *sim, struct entry *entry, const struct tree *options)
 {
     const struct tree *target = pod_condition(entry_tree(entry), "DisruptionTarget");

@@ -1,6 +1,7 @@
 #include "sim/controllers.h"
 
-/* As a real server's, so that a large backlog is not all in flight at once. */
+/* Writes in flight are limited as on a real server, so that a large backlog is not all sent at
+ * once. */
 enum { WINDOW = 1024 };
 
 static size_t room(const struct cluster *cluster)
@@ -137,7 +138,8 @@ bool sim_deliver(struct sim *sim)
     if (!sim->answers.count && !sim->changed.count)
         named_nodes_retry(sim);
     bool has_news = sim->answers.count || sim->changed.count;
-    /* Only once the scheduler has had its say, as the real one's scans are seconds apart. */
+    /* The autoscaler scans only once the scheduler has nothing more to do, since the real one's
+     * scans are seconds apart. */
     if (!has_news && sim->scanned_version != sim->last_version) {
         sim->scanned_version = sim->last_version;
         autoscaler_scan(sim);

@@ -21,27 +21,29 @@ void sim_free(struct sim *sim);
 
 /* Finds the faults of an object, as whoever reads it later would. */
 typedef void sim_checker(enum kind kind, const struct tree *object, struct faults *faults);
-/* Takes over a manifest, to be applied at its time, counted from now. A workload's template is
+/* Takes over a manifest, to be applied at its time, which counts from now. A workload's template is
  * given to `check` as a pod. */
 void sim_add(struct sim *sim, enum kind kind, struct tree *object, sim_checker *check,
              struct faults *faults);
 /* Finds what only shows once all manifests are in, such as a missing PriorityClass. */
 void sim_check_references(struct sim *sim, struct faults *faults);
-/* For `try`. From now on StatefulSets make all their pods at once, so that they can be judged
- * together, and a real cluster's workloads are updated as `kubectl apply` would. */
+/* Prepares for `try`. From now on StatefulSets make all their pods at once, so that they are
+ * scheduled together, and a real cluster's workloads are updated as `kubectl apply` would. */
 void sim_begin_trial(struct sim *sim);
 
 struct cluster *sim_cluster(struct sim *sim);
-/* Lists everything to a new listener, and forgets what the last one was owed. */
+/* Lists every object to a new listener, and drops what had not been delivered to the last one. */
 void sim_connect(struct sim *sim, const struct cluster_listener *listener);
-/* Applies all that is due and lets the controllers settle. True if the scheduler is to restart. */
+/* Applies all that is due and lets the controllers settle. Returns true if the scheduler is to
+ * restart. */
 bool sim_advance(struct sim *sim, int64_t now_ms);
-/* Lets the controllers settle, then gives the listener its news. False if there was none. */
+/* Lets the controllers settle, and then delivers changes and replies to the listener. Returns false
+ * if there were none. */
 bool sim_deliver(struct sim *sim);
-/* When something next happens by itself, or NEVER. */
+/* Returns when something next happens by itself, or NEVER. */
 int64_t sim_next_ms(const struct sim *sim);
 
-/* Its history. Times count from the start. */
+/* The following types hold the simulation's history. Their times count from its start. */
 
 enum sim_state { SIM_PENDING, SIM_RUNNING, SIM_SUCCEEDED, SIM_FAILED, SIM_EVICTED, SIM_DELETED };
 
@@ -51,12 +53,13 @@ struct sim_pod {
     enum sim_state state;
     bool gated;
     int64_t created_ms, bound_ms;
-    int64_t ready_ms, ended_ms; /* When it first was Ready, and began to stop or ended; or -1. */
+    /* When the pod first was Ready, and when it began to terminate or ended. Each may be -1. */
+    int64_t ready_ms, ended_ms;
 };
 
 struct sim_action {
     int64_t at_ms;
-    bool evicts; /* Else it binds. */
+    bool evicts; /* Otherwise the action is a Binding. */
     const struct sim_pod *pod;
     atom_t message;
 };

@@ -1,4 +1,4 @@
-/* sim/state.h: the embedded cluster's parts, for its own files only. */
+/* sim/state.h: the embedded cluster's internals, for the files in sim/ only. */
 #pragma once
 
 #include "base/bitmap.h"
@@ -11,11 +11,11 @@
 #include "sim/sim.h"
 
 #define SIM "sim.monoq.dev/"
-#define SIM_UID "sim-" /* Begins the UIDs that are made here. */
+#define SIM_UID "sim-" /* The prefix of the UIDs that the simulation makes. */
 #define NOT_READY_TAINT "node.kubernetes.io/not-ready"
 #define UNREACHABLE_TAINT "node.kubernetes.io/unreachable"
 
-/* The objects that name one controller. It exists whether or not that does. */
+/* The objects that name one controller. A family exists even if its controller does not. */
 struct family {
     struct list members;
     char key[];
@@ -27,12 +27,13 @@ struct memory {
     size_t starts_used;
     int64_t succeeded, failed;
     bool failed_by_rule;
-    struct bitmap indexes_done; /* Those that succeeded, and those that a rule failed. */
+    struct bitmap indexes_done; /* The indexes that succeeded, and those that a rule failed. */
     int64_t indexes_failed;
     uint64_t template_hash;
     atom_t revision;
-    bool given_are_current;   /* Until the template first changes. */
-    uint64_t reliefs_awaited; /* These two are for sim/named_node.c. */
+    /* Pods from manifests count as current until the template first changes. */
+    bool given_are_current;
+    uint64_t reliefs_awaited; /* This and the next are for sim/named_node.c. */
     bool told_refused;
 };
 
@@ -41,16 +42,16 @@ struct entry {
     char *key;
     atom_t namespace;
     const char *name;
-    struct packed_tree object; /* Only a pod's is ever packed. */
+    struct packed_tree object; /* Only a pod's tree is ever packed. */
     bool removed;
     struct list_link stored, changed, unreconciled, in_family, refused;
     struct family *family;
-    struct memory *memory; /* Of a controller. */
-    struct tree *patched;  /* What the scheduler set in its metadata and spec, or NULL. */
+    struct memory *memory; /* Only a controller has this. */
+    struct tree *patched;  /* What the scheduler set in the object's metadata and spec, or NULL. */
 
-    /* Of a pod. */
+    /* The remaining fields are for pods. */
     struct sim_pod *pod;
-    struct share *share; /* Of its node's load, if that is counted. */
+    struct share *share; /* The pod's share of its node's load, if sim/named_node.c counts that. */
     bool ready, terminating, finished, counted;
     bool bought_a_node, lost_its_node, nominated_by_scheduler;
     struct timer warm_up, finish, vanish;
@@ -75,11 +76,11 @@ struct sim {
     struct cluster cluster;
     struct cluster_listener listener;
     int64_t now_ms;
-    struct timers timers; /* Their context is the sim. */
+    struct timers timers; /* These timers get the sim as their context. */
     struct list timed_manifests;
-    struct packed_store packed_store; /* Tidied as each manifest, new pod or write has its turn. */
+    struct packed_store packed_store; /* Compacted after each manifest, new pod or write. */
     bool restart, is_trial, said_full;
-    bool volumes_changed; /* By a manifest, so every claim is to be looked at again. */
+    bool volumes_changed; /* A manifest changed a volume, so every PVC must be reconciled again. */
 
     struct map entries[KIND_COUNT], families;
     struct list stored[KIND_COUNT]; /* In order of creation. */
@@ -89,15 +90,16 @@ struct sim {
 
     struct sim_history history;
     struct map nodes_seen;
-    struct map given_uids[KIND_COUNT]; /* Every one that a manifest brought. Each owns its key. */
+    /* Every uid that a manifest brought. Each value owns its key. */
+    struct map given_uids[KIND_COUNT];
     struct list pool_nodes;
     uint64_t scanned_version;
-    VEC(struct sim_pod *) demand_pods; /* They are left out of the history. */
+    VEC(struct sim_pod *) demand_pods; /* These are left out of the history. */
 
     struct {
         bool is_counting, may_have_room;
         struct map loads;    /* By node. */
-        struct list refused; /* The controllers that are to try again. */
+        struct list refused; /* The controllers that wait to try again. */
         uint64_t reliefs;
     } named_nodes;
 };
@@ -108,38 +110,41 @@ static inline struct tree *entry_tree(const struct entry *entry)
 }
 
 /* sim/store.c */
-/* Takes over the tree, in place of the one that it has. */
+/* Takes over the tree, and replaces the entry's old one. */
 void entry_set_tree(struct sim *sim, struct entry *entry, struct tree *tree);
 struct entry *entry_find(const struct sim *sim, enum kind kind, const char *namespace,
                          const char *name);
-/* Takes over the tree, and gives it a creation time and a uid, unless it has one that is unused. */
+/* Takes over the tree, and gives it a creation time. It also gets a uid, unless it has an unused
+ * one. */
 struct entry *entry_create(struct sim *sim, enum kind kind, struct tree *tree);
-/* After its tree changed: a new version, news for the listener, and work for its controllers. */
+/* Call it after the entry's tree has changed. The object gets a new version, and the listener and
+ * its controllers are told. */
 void entry_changed(struct sim *sim, struct entry *entry);
-/* Has the controller of this kind look at every object of it again. */
+/* Has the controller of this kind reconcile all its objects again. */
 void entries_wake(struct sim *sim, enum kind kind);
-/* Takes it out of the store at once. It is freed when the listener has been told. */
+/* Takes the entry out of the store at once. It is freed when the listener has been told. */
 void entry_remove(struct sim *sim, struct entry *entry);
 void entry_free(struct sim *sim, struct entry *entry);
-/* A new tree with `apiVersion`, `kind` and `metadata`, controlled by `owner` if that is given. */
+/* Returns a new tree with `apiVersion`, `kind` and `metadata`, controlled by `owner` if that is
+ * given. */
 struct tree *manifest_new(enum kind kind, const char *namespace, const char *name,
                           const struct entry *owner);
-/* A number at a dotted path of a tree that has been checked. */
+/* Reads a number at a dotted path of a tree that has been checked. */
 int64_t number_at(const struct tree *tree, const char *path, int64_t fallback);
 bool flag_at(const struct tree *tree, const char *path);
 int64_t annotated_duration(const struct entry *entry, const char *key, int64_t fallback_ms);
 
 /* sim/owners.c */
-/* After its owner references may have changed. */
+/* Call it after the entry's owner references may have changed. */
 void entry_rejoin_family(struct sim *sim, struct entry *entry);
 void entry_leave_family(struct sim *sim, struct entry *entry);
-/* For a new object: takes in those that were given before it and name it as their controller. */
+/* Gives a new object the earlier objects that name it as their controller. */
 void entry_adopt_children(struct sim *sim, struct entry *entry);
-/* What it controls; never NULL. */
+/* Returns the objects that the entry controls. Never NULL. */
 const struct list *entry_children(const struct sim *sim, const struct entry *entry);
-/* Its controller, if that exists. */
+/* Returns the entry's controller, or NULL. */
 struct entry *entry_owner(const struct sim *sim, const struct entry *entry);
-/* The name of its topmost controller, which need not exist, or else its own. */
+/* Returns the name of the entry's topmost controller, which need not exist, or else its own. */
 const char *entry_workload(const struct sim *sim, const struct entry *entry);
 
 /* sim/apply.c */
@@ -149,8 +154,8 @@ void timed_manifests_clear(struct sim *sim);
 /* sim/update.c */
 /* Applies a merge patch to the entry's tree. */
 void update_by_patch(struct entry *entry, const struct tree *patch);
-/* As with `kubectl apply`, what others wrote is added to the manifest, unless that says otherwise.
- */
+/* Adds to the manifest what others wrote on the object, as `kubectl apply` keeps it, unless the
+ * manifest sets those fields. */
 void update_carry_over(struct entry *entry, struct tree *manifest);
 void merge_patch(struct tree *to, const struct tree *patch);
 
@@ -160,7 +165,7 @@ void reapply_workload(const struct tree *stored, struct tree *manifest);
 /* sim/check.c */
 void check_manifest(enum kind kind, const struct tree *object, sim_checker *check,
                     struct faults *faults);
-/* The pod itself, or a workload's template; else NULL. */
+/* Returns the pod itself, a workload's template, or NULL. */
 const struct tree *pod_template_of(enum kind kind, const struct tree *object);
 
 /* sim/admission.c: the API server's defaults. A pod is refused if its PriorityClass is missing. */
@@ -170,23 +175,23 @@ bool is_system_priority_class(const char *name);
 void add_toleration(struct tree *spec, const char *key, const char *effect, int64_t seconds);
 
 /* sim/pod.c */
-/* Takes over the tree. NULL if it is refused. */
+/* Takes over the tree. Returns NULL if the pod is refused. */
 struct entry *pod_create(struct sim *sim, struct tree *tree);
 void pod_delete(struct sim *sim, struct entry *entry, enum sim_state outcome, int64_t grace_ms);
-/* The one that these DeleteOptions give, which may be NULL, or else its own. */
+/* Returns the grace period in these DeleteOptions, which may be NULL, or else the pod's own. */
 int64_t pod_grace_ms(const struct entry *entry, const struct tree *options);
-/* Deletes it with its own grace period. */
+/* Deletes the pod with its own grace period. */
 void pod_stop(struct sim *sim, struct entry *entry, enum sim_state outcome);
-/* NULL if it has none of that type. */
+/* Returns NULL if the pod has no condition of that type. */
 struct tree *pod_condition(const struct tree *pod, const char *type);
 void pod_set_condition(struct tree *pod, const struct tree *condition);
-/* Sets a condition's status, and its time if that is a change. */
+/* Sets a condition's status, and its time if the status changes. */
 void pod_mark(const struct sim *sim, struct tree *pod, const char *type, bool status);
 
 /* sim/kubelet.c */
-/* After its node, its annotations or its status changed. */
+/* Call it after the pod's node, annotations or status have changed. */
 void pod_review(struct sim *sim, struct entry *entry);
-/* Clears what a pod's status says only because it has yet to start. */
+/* Removes from a pod's status what is there only because the pod has not started. */
 void pod_prepare_start(const struct sim *sim, struct tree *pod);
 
 static inline bool pod_is_active(const struct entry *entry)
@@ -204,7 +209,7 @@ static inline bool pod_is_ready(const struct entry *entry)
     return pod_is_placed(entry) && entry->ready;
 }
 
-/* Its containers have not started, whether or not it is bound. */
+/* Whether the pod's containers have not started, whether or not it is bound. */
 static inline bool pod_is_pending(const struct entry *entry)
 {
     return !entry->pod->node ||
@@ -212,19 +217,20 @@ static inline bool pod_is_pending(const struct entry *entry)
 }
 
 /* sim/named_node.c */
-/* Whether the controller may create this pod now. If not, it is woken when that may have changed.
- */
+/* Whether the controller may create this pod now. If not, it is woken when the answer may have
+ * changed. */
 bool named_node_admits(struct sim *sim, struct entry *owner, const struct tree *draft);
 void named_nodes_note_pod(struct sim *sim, struct entry *pod);
-/* Quota is not known here, so the victim's replacement waits for the next relief. */
+/* The simulated cluster knows no quota, so the victim's replacement waits until room is next
+ * freed. */
 void named_nodes_note_eviction(struct sim *sim, const struct entry *pod);
-/* Something other than an eviction may have freed room or quota. */
+/* Call it when something other than an eviction may have freed room or quota. */
 void named_nodes_note_freed_room(struct sim *sim);
-/* For when the scheduler has had its say. */
+/* Call it once the scheduler has nothing more to do. */
 void named_nodes_retry(struct sim *sim);
 void named_nodes_clear(struct sim *sim);
 
-/* sim/job.c: an active pod is being deleted. */
+/* sim/job.c: call it when an active pod is being deleted. */
 void controller_note_loss(struct sim *sim, struct entry *pod);
 
 /* sim/disruption.c */
@@ -234,11 +240,12 @@ void history_note_eviction(struct sim *sim, const struct entry *pod, const char 
 struct answer pod_evict(struct sim *sim, struct entry *pod, const struct tree *eviction);
 
 /* sim/autoscaler.c */
-/* It is below the cluster autoscaler's priority cutoff, so it neither needs nor keeps a node. */
+/* Whether the pod is below the cluster autoscaler's priority cutoff, so that it neither gets nor
+ * keeps a node. */
 bool pod_is_expendable(const struct entry *pod);
 /* Removes pools' lost nodes, and brings each pool up to its min. */
 void autoscaler_mend(struct sim *sim);
-/* Orders nodes for unschedulable pods, and times those that are empty. */
+/* Orders nodes for unschedulable pods, and starts the timers of empty nodes. */
 void autoscaler_scan(struct sim *sim);
 void autoscaler_clear(struct sim *sim);
 
@@ -246,12 +253,12 @@ void autoscaler_clear(struct sim *sim);
 void server_write(struct cluster *cluster, const struct write *write);
 
 /* sim/volumes.c */
-/* Makes the claim from a template unless it exists. */
+/* Makes the PVC from a template, unless it exists. */
 void pvc_ensure(struct sim *sim, const char *namespace, const char *name,
                 const struct tree *template, const struct entry *owner);
-/* Binds it to the volume that it names, that is reserved for it, or that matches it best. */
+/* Binds the PVC to the volume that it names, that is reserved for it, or that matches it best. */
 void pvc_reconcile(struct sim *sim, struct entry *pvc);
-/* After the scheduler marked a claim with a node, or reserved a volume. */
+/* Call these after the scheduler has selected a node for a PVC, or reserved a volume. */
 void pvc_provision(struct sim *sim, struct entry *pvc);
 void volume_complete_binding(struct sim *sim, struct entry *volume);
 void pvc_release_volume(struct sim *sim, const struct entry *pvc);

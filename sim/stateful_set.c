@@ -1,4 +1,4 @@
-/* StatefulSets. */
+/* The StatefulSet controller. */
 #include "sim/controllers.h"
 
 static void add_pvcs(struct sim *sim, const struct entry *set, struct tree *pod,
@@ -40,7 +40,7 @@ static int compare_highest_first(const void *a, const void *b)
     return COMPARE(ordinal_of(*(struct entry *const *)b), ordinal_of(*(struct entry *const *)a));
 }
 
-/* True if every wanted pod is ready. */
+/* Creates the missing pods. Returns true if every wanted pod is ready. */
 static bool fill(struct sim *sim, struct entry *set, int64_t first, int64_t end, bool ordered)
 {
     bool all_ready = true;

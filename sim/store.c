@@ -1,4 +1,4 @@
-/* The objects, by kind and name. */
+/* Stores the objects, by kind and name. */
 #include "sim/state.h"
 
 struct entry *entry_find(const struct sim *sim, enum kind kind, const char *namespace,
@@ -12,7 +12,8 @@ struct entry *entry_find(const struct sim *sim, enum kind kind, const char *name
 
 int64_t number_at(const struct tree *tree, const char *path, int64_t fallback)
 {
-    const int64_t most = INT64_C(1) << 53; /* So that sums of them cannot overflow. */
+    /* Numbers are capped, so that their sums cannot overflow. */
+    const int64_t most = INT64_C(1) << 53;
     const struct tree *value = tree_at(tree, path);
     SCOPED(faults_clear) struct faults ignored = {0};
     return value ? field_int(&ignored, value->parent, value->key, -most, most, fallback) : fallback;
@@ -44,7 +45,7 @@ static void wake_controllers(struct sim *sim, struct entry *entry)
         budgets_note_pod(sim, entry);
     if (entry->kind == KIND_NODE)
         entries_wake(sim, KIND_DAEMON_SET);
-    /* A Deployment watches the pods of its ReplicaSets, so the news goes up two levels. */
+    /* A Deployment watches the pods of its ReplicaSets, so a change wakes two levels of owners. */
     for (int level = 0; entry && level < 3; level++, entry = entry_owner(sim, entry)) {
         if (entry->memory && !entry->removed && entry->kind != KIND_NODE_POOL)
             list_append(&sim->unreconciled, &entry->unreconciled);
@@ -96,7 +97,7 @@ void entry_set_tree(struct sim *sim, struct entry *entry, struct tree *tree)
     packed_tree_put(&entry->object, entry->kind == KIND_POD ? &sim->packed_store : NULL, tree);
 }
 
-/* A copy of a dumped object brings its uid along, and a real server would give it a new one. */
+/* A copy of a dumped object has the original's uid, and gets a new one as on a real server. */
 static void give_uid(struct sim *sim, enum kind kind, struct tree *metadata)
 {
     const char *given = tree_text(tree_get(metadata, "uid"));

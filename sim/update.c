@@ -1,4 +1,4 @@
-/* How a stored object takes a patch, and what it keeps when its manifest is applied again. */
+/* Patches a stored object, and decides what it keeps when its manifest is applied again. */
 #include "sim/state.h"
 
 #define PATCHED_SECTIONS WORDS("metadata.labels", "metadata.annotations", "spec")
@@ -54,7 +54,8 @@ static void keep(struct tree *to, const struct tree *from, const char *section, 
         tree_set_copy(tree_ensure(to, section, TREE_MAP), key, value);
 }
 
-/* A key that a manifest gives is its own from then on, and goes when a later one leaves it out. */
+/* Keeps what the scheduler patched in. A key that a manifest sets belongs to the manifest from then
+ * on, and is removed when a later one leaves it out. */
 static void keep_patched(struct entry *entry, struct tree *manifest)
 {
     SCOPED_TREE struct tree *patched = entry->patched;
@@ -69,7 +70,8 @@ static void keep_patched(struct entry *entry, struct tree *manifest)
     }
 }
 
-/* These come with a Binding or from a controller, perhaps on the cluster that was dumped. */
+/* These annotations come with a Binding or from a controller, perhaps on the cluster that was
+ * dumped. */
 static bool is_written_by_others(const char *annotation)
 {
     return text_starts(annotation, "monoq.dev/assign") ||
@@ -81,7 +83,8 @@ static bool is_written_by_others(const char *annotation)
 static void keep_status(const struct entry *entry, struct tree *manifest)
 {
     const struct tree *old = entry_tree(entry);
-    /* Only its kubelet writes a node's status, and a manifest that has one speaks for that. */
+    /* Only the kubelet writes a node's status, so a manifest that has one stands for the
+     * kubelet. */
     if (entry->kind == KIND_NODE && tree_at(manifest, "status.allocatable"))
         return;
     TREE_EACH (field, tree_get(old, "status")) {

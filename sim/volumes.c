@@ -1,6 +1,6 @@
-/* The volume controller, which binds claims to the volumes that they name or match, and a
- * provisioner. That acts only on claims that a controller made or that the scheduler marked, since
- * a real cluster's claim that is still unbound has a provisioner that fails. */
+/* The volume controller, which binds PVCs to the volumes that they name or match, and a
+ * provisioner. The provisioner acts only on PVCs that a controller made or that the scheduler
+ * marked, since a dumped PVC that is still unbound must have a provisioner that fails. */
 #include "base/k8s/volume.h"
 #include "sim/state.h"
 
@@ -53,7 +53,8 @@ static bool require_label_of(struct tree *volume, const struct entry *node, cons
     return true;
 }
 
-/* By the class's topology keys, else by zone, else to the node alone. */
+/* Restricts the volume to the node's topology: by the class's topology keys, or else by zone, or
+ * else to the node alone. */
 static void tie_to_node(struct tree *volume, const struct entry *class, const struct entry *node)
 {
     bool tied = false;
@@ -119,7 +120,7 @@ static bool is_reserved_for(const struct entry *volume, const struct entry *pvc)
     return text_is_empty(uid) || text_equal(uid, tree_text_at(entry_tree(pvc), "metadata.uid"));
 }
 
-/* The size of the volume if nobody has it and the claim may take it, else -1. */
+/* Returns the size of the volume if it is free and the PVC may take it, and otherwise -1. */
 static amount_t size_if_free_for(const struct entry *volume, const struct pvc_spec *wanted)
 {
     if (tree_at(entry_tree(volume), "spec.claimRef"))
@@ -139,7 +140,7 @@ static struct entry *find_volume(const struct sim *sim, const struct entry *pvc)
     pvc_spec_read(&checked_already, entry_tree(pvc), &wanted);
     if (wanted.volume) {
         struct entry *named = entry_find(sim, KIND_VOLUME, NULL, wanted.volume);
-        /* A claim that names its volume does not select one. */
+        /* A PVC that names its volume ignores its selector. */
         selector_clear(&wanted.selector);
         return named && (is_reserved_for(named, pvc) || size_if_free_for(named, &wanted) >= 0)
                    ? named

@@ -5,9 +5,11 @@
 #include "base/text.h"
 #include "shim/admission/admission.h"
 
-/* One `kubectl apply` creates a pod moments after its Application, and the watch takes as long. */
+/* A review may wait for an object. One `kubectl apply` creates a pod moments after its Application,
+ * and the watch takes about as long. */
 enum { RETRY_MS = 20, PATIENCE_MS = 1000 };
-/* The API server sends a review again up to ten times, which leaves room for two standbys. */
+/* The API server retries a review up to ten times, which leaves room for two standbys to defer
+ * it. */
 enum { DEFERRALS_MAX = 4, DEFERRALS_KEPT_MS = 30 * 1000 };
 
 #define REVIEW_VERSION "admission.k8s.io/v1"
@@ -25,8 +27,9 @@ static bool is_for_leader(const struct webhook *webhook, const struct tree *requ
            !text_equal(tree_text_at(request, "kind.kind"), "ConfigMap");
 }
 
-/* Two replicas could give the same quota away. So a standby has the API server ask again on a new
- * connection, for which the Service picks a replica anew. If no leader comes up, it answers. */
+/* Two replicas could give the same quota away. A standby therefore makes the API server retry on a
+ * new connection, for which the Service picks a replica anew. If the leader is never picked, the
+ * standby answers. */
 static bool defers_to_leader(struct webhook *webhook, const struct tree *request, const char *uid)
 {
     if (!is_for_leader(webhook, request))
@@ -57,7 +60,8 @@ static void answer(struct call *call, struct webhook *webhook)
         call_fail(call, 429, "this replica stands by; ask again");
         return;
     }
-    /* By then the watch has shown what the leader admitted of the same burst. */
+    /* A standby waits before it answers, so that its watch shows what the leader admitted of the
+     * same burst. */
     if (validates && is_for_leader(webhook, request) && clock_now_ms() < call->patient_until_ms)
         return;
     shim_catch_up(webhook->shim, clock_now_ms());

@@ -11,8 +11,8 @@ struct webhook {
     const atoms_t *trusted;
     struct list waiting; /* Calls about a pod whose Application or owner has not been seen yet. */
     struct timer timer;
-    atoms_t deferred;        /* The uids of reviews that a standby has lately sent back, */
-    struct counts deferrals; /* and how often. */
+    atoms_t deferred;        /* The uids of the reviews that this standby has lately deferred. */
+    struct counts deferrals; /* How often each of them was deferred. */
     struct timer forgetting;
     struct router router;
     struct server *server;
@@ -20,5 +20,5 @@ struct webhook {
 
 /* Takes the address and the PEM pair from `options`. */
 bool webhook_start(struct webhook *webhook, struct server_options options, struct error *err);
-/* Whether or not it has started. */
+/* It may be called even if the webhook has not started. */
 void webhook_stop(struct webhook *webhook);

@@ -1,4 +1,4 @@
-/* The lists of /api/v1. */
+/* Answers the lists of /api/v1. */
 #include "base/text.h"
 #include "web/paging.h"
 #include "web/queue_counts.h"
@@ -10,7 +10,8 @@ struct listing_call {
     struct paging paging;
     const struct site *site;
     const struct queue_count_table *counts;
-    const char *queue, *namespace, *application, *node, *state, *reason; /* NULL takes any. */
+    /* Each filter may be NULL for any. */
+    const char *queue, *namespace, *application, *node, *state, *reason;
 };
 
 static bool listing_begin(struct listing_call *listing, struct call *call, size_t limit_max)

@@ -5,5 +5,5 @@ struct asset {
     const char *path, *text;
 };
 
-/* Ends with a zeroed one. */
+/* The array ends with a zeroed asset. */
 extern const struct asset assets[];

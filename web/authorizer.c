@@ -9,8 +9,8 @@
 
 enum {
     SESSIONS_MAX = 512,
-    STRANGERS_MAX = 16, /* Tokens under review at once. */
-    QUESTIONS_MAX = 16, /* For one session at once. */
+    STRANGERS_MAX = 16, /* The most tokens that may be under review at once. */
+    QUESTIONS_MAX = 16, /* The most reviews in flight for one session. */
     TRUST_MS = MINUTE_MS,
     DISTRUST_MS = 5 * SECOND_MS,
 };
@@ -23,7 +23,7 @@ struct session {
     struct authorizer *authorizer;
     struct list_link link;
     int64_t expires_ms;
-    struct tree *user; /* NULL until the token is found good. */
+    struct tree *user; /* NULL until the token is known to be valid. */
     bool failed, may_scrape;
     struct visibility visibility;
     struct visibility asked; /* The namespaces that have been asked about, or are in `unasked`. */
@@ -150,7 +150,7 @@ static bool wants_namespaces(const struct session *session)
     return false;
 }
 
-/* Asks what is still unknown or, if nothing is, lets the calls go on. */
+/* Sends the reviews that are still needed. If none is, it resumes the waiting calls. */
 static void advance(struct session *session)
 {
     if (!session->questions.count && wants_namespaces(session))
@@ -204,7 +204,8 @@ static void on_review(const struct tree *answer, const char *problem, void *cont
     advance(session);
 }
 
-/* Refused tokens go first, so that a flood of them does not push out the good ones. */
+/* Evicts a session. Refused tokens go first, so that a flood of them does not push out the good
+ * ones. */
 static bool make_room(struct authorizer *authorizer)
 {
     if (authorizer->sessions.count < SESSIONS_MAX)
@@ -219,7 +220,7 @@ static bool make_room(struct authorizer *authorizer)
     return leaver != NULL;
 }
 
-/* NULL if too many are under review. */
+/* Returns NULL if too many tokens are under review. */
 static struct session *session_for(struct authorizer *authorizer, const char *token)
 {
     unsigned char digest[SHA256_DIGEST_LENGTH];

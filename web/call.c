@@ -67,7 +67,7 @@ void call_clear(struct call *call)
         free(call->captures[i]);
 }
 
-/* With no `captures`, it only tests. */
+/* With NULL `captures`, it only tests for a match. */
 static bool matches(const char *pattern, const char *path, char **captures)
 {
     for (; *pattern; pattern++) {
@@ -133,7 +133,7 @@ void call_fail(struct call *call, unsigned status, const char *format, ...)
     va_start(args, format);
     SCOPED_TEXT char *message = xvasprintf(format, args);
     va_end(args);
-    /* It may quote the request, which need not be UTF-8. */
+    /* The message may quote the request, which need not be UTF-8. */
     for (char *at = message; *at; at++)
         *at = (char)(isascii(*at) ? *at : '?');
     struct tree *json = tree_add_map(NULL, NULL);

@@ -1,5 +1,5 @@
-/* web/call.h: one request and its answer, and the table that leads it to a handler. Nothing here
- * knows of sockets, so the commands put their questions to a simulation the same way. */
+/* web/call.h: one request with its answer, and the table that routes it to a handler. Nothing here
+ * knows of sockets, so the commands can send requests to a simulation in the same way. */
 #pragma once
 
 #include "base/k8s/labels.h"
@@ -12,17 +12,18 @@ struct call;
 typedef void route_handler(struct call *call, void *context);
 
 enum route_flag {
-    ROUTE_OPEN = 1 << 0,     /* Needs no token. */
-    ROUTE_METRICS = 1 << 1,  /* For those who may get /metrics, or see every namespace. */
-    ROUTE_ADMIN = 1 << 2,    /* For those who see every namespace. */
-    ROUTE_SCANS = 1 << 3,    /* O(pods), so on a large cluster it is answered from a copy. */
-    ROUTE_ON_COPY = 1 << 4,  /* Always answered from a copy of the process, which it may change. */
+    ROUTE_OPEN = 1 << 0,    /* The route needs no token. */
+    ROUTE_METRICS = 1 << 1, /* Only for callers who may get /metrics, or who see every namespace. */
+    ROUTE_ADMIN = 1 << 2,   /* Only for callers who see every namespace. */
+    ROUTE_SCANS = 1 << 3,   /* It costs O(pods), so on a large cluster a forked copy answers. */
+    /* A forked copy always answers, and the handler may change its state. */
+    ROUTE_ON_COPY = 1 << 4,
     ROUTE_YUNIKORN = 1 << 5, /* Errors have YuniKorn's fields. */
-    ROUTE_LEADER = 1 << 6,   /* It tells of reasons or decisions, which a standby does not have. */
+    ROUTE_LEADER = 1 << 6,   /* It shows reasons or decisions, which a standby does not have. */
 };
 
 struct route {
-    /* In the pattern, `*` captures one segment, and a final `**` all that is left. */
+    /* In the pattern, `*` captures one segment, and a final `**` the rest of the path. */
     const char *method, *pattern;
     route_handler *handle;
     unsigned flags;
@@ -38,7 +39,7 @@ struct router {
 };
 
 struct call {
-    char *path; /* Still escaped. */
+    char *path; /* The path is still percent-encoded. */
     labels_t query;
     struct buffer body;
     struct visibility visibility;
@@ -47,11 +48,11 @@ struct call {
     void *context;
     char *captures[CAPTURES_MAX];
 
-    unsigned status;          /* 0 until it is answered. */
-    const char *content_type; /* A constant. */
+    unsigned status;          /* 0 until the call is answered. */
+    const char *content_type; /* This must be a constant string. */
     struct buffer answer;
 
-    /* For whoever it waits for, who calls `resume` when done. */
+    /* These are for whatever the call waits for, which calls `resume` when it is done. */
     struct list_link waiting;
     const char *token;
     int64_t patient_until_ms;
@@ -65,9 +66,9 @@ void router_clear(struct router *router);
 /* `target` is a path and a query, as on the wire. */
 void call_init(struct call *call, const char *target);
 void call_clear(struct call *call);
-/* Finds its route, or else answers it and returns false. */
+/* Finds the call's route. If there is none, it answers the call and returns false. */
 bool call_route(struct call *call, const struct router *router, const char *method);
-/* NULL if it is absent or empty. */
+/* Returns NULL if the query parameter is absent or empty. */
 const char *call_parameter(const struct call *call, const char *name);
 
 void call_answer(struct call *call, unsigned status, const char *content_type, const char *text);

@@ -21,7 +21,8 @@ enum {
     REAP_MS = 2,
 };
 
-/* Follows the body. The pointer is to a constant, and so holds in both processes. */
+/* The child writes this after the body. The pointer is to a constant, and so is valid in both
+ * processes. */
 struct trailer {
     const char *content_type;
     size_t size, status;
@@ -29,7 +30,7 @@ struct trailer {
 
 struct copy {
     struct copies *all;
-    struct call *call; /* NULL once it is answered. */
+    struct call *call; /* NULL once the call is answered. */
     pid_t pid;         /* 0 if the slot is free. */
     int fd;
     struct timer reaper;
@@ -48,7 +49,8 @@ struct copies *copies_new(struct loop *loop)
     return copies;
 }
 
-/* A manifest may ask for any number of pods, and the copy shares the scheduler's memory limit. */
+/* Limits the child's memory, since a manifest may ask for any number of pods and the child shares
+ * the scheduler's memory limit. */
 static void limit_growth(void)
 {
     char pages[32] = "";
@@ -63,7 +65,8 @@ static void limit_growth(void)
 
 static _Noreturn void live_as_copy(struct call *call, int fd)
 {
-    /* Or a connection that the scheduler closes would stay open. */
+    /* Close the inherited descriptors, or a connection that the scheduler closes would stay
+     * open. */
     dup2(fd, ANSWER_FD);
     closefrom(ANSWER_FD + 1);
     alarm(SECONDS_MAX);
@@ -80,7 +83,8 @@ static _Noreturn void live_as_copy(struct call *call, int fd)
 
 static void start_next(struct copies *copies);
 
-/* Freeing a large address space takes a while, which the loop must not wait for. */
+/* Polls for the child's exit, since freeing a large address space takes a while and the loop must
+ * not wait for it. */
 static void reap(struct timer *timer, void *context UNUSED)
 {
     struct copy *copy = CONTAINER_OF(timer, struct copy, reaper);
@@ -150,7 +154,8 @@ static void start(struct copies *copies, struct copy *copy, struct call *call)
     close(ends[1]);
 }
 
-/* How long a body takes is up to its sender, so those leave a copy free for the rest. */
+/* The sender of a body decides how long it takes to answer, so calls with a body always leave one
+ * slot free for the others. */
 static struct call *next_call(const struct copies *copies)
 {
     size_t bodies = 0;

@@ -1,5 +1,5 @@
-/* web/copies.h: answering from a forked copy of the process. The copy sees one consistent state,
- * may take its time and may try things out, while the scheduler pays only for the fork. */
+/* web/copies.h: answers calls from a forked copy of the process. The copy sees one consistent
+ * state, may take its time and may try things out, while the scheduler pays only for the fork. */
 #pragma once
 
 #include "base/os/loop.h"
@@ -8,7 +8,7 @@
 struct copies;
 
 struct copies *copies_new(struct loop *loop);
-/* Ends the copies. Their calls are not resumed. */
+/* Kills the copies. Their calls are not resumed. */
 void copies_free(struct copies *copies);
 /* Runs the call's handler in a copy, when its turn comes, and then resumes the call. */
 void copies_answer(struct copies *copies, struct call *call);

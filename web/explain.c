@@ -1,4 +1,4 @@
-/* The routes of /api/v1 that try things out, and so are answered from a copy. */
+/* Answers the routes of /api/v1 that try things out, and so need a forked copy. */
 #include "shim/report/explain.h"
 
 #include "base/text.h"
@@ -20,7 +20,7 @@ static bool is_ready(struct call *call)
     return !call->status;
 }
 
-/* What may not be seen is not told apart from what is not there. */
+/* What the caller may not see gets the same answer as what does not exist. */
 static void answer(struct call *call, struct tree *explanation, const char *kind)
 {
     if (explanation)

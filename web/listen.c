@@ -40,7 +40,7 @@ static void describe(struct listener *listener)
     listener->authority = xasprintf(strchr(host, ':') ? "[%s]:%s" : "%s:%s", host, port);
 }
 
-/* -1 if it fails, with errno set. */
+/* Returns -1 and sets errno if it fails. */
 static int listen_at(const struct addrinfo *at, bool takes_both_families)
 {
     int fd = socket(at->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
@@ -57,7 +57,7 @@ static int listen_at(const struct addrinfo *at, bool takes_both_families)
     return -1;
 }
 
-/* One IPv6 socket serves both families, and a kernel without IPv6 gets one for IPv4. */
+/* One IPv6 socket serves both families. A kernel without IPv6 gets an IPv4 socket. */
 static int listen_everywhere(uint16_t port)
 {
     struct sockaddr_in6 six = {.sin6_family = AF_INET6, .sin6_port = htons(port)};

@@ -1,5 +1,5 @@
-/* /metrics, in Prometheus' text format. No label holds a pod, an application or a node, and only so
- * many queues are shown, so the number of series is bounded. */
+/* Answers /metrics in Prometheus' text format. No label holds a pod, an application or a node, and
+ * only so many queues are shown, so the number of series is bounded. */
 #include <malloc.h>
 
 #include "base/text.h"
@@ -19,7 +19,7 @@ struct scrape {
     struct queue_count_table counts;
     VEC(struct queue_view) queues;
     size_t queues_left_out;
-    const char *path; /* Of the queue whose reasons are being written. */
+    const char *path; /* The path of the queue whose reasons are being written. */
 };
 
 static void begin(struct scrape *scrape, const char *family, const char *type, const char *help)
@@ -56,7 +56,7 @@ static void single(struct scrape *scrape, const char *family, const char *type, 
     sample(scrape, NO_LABELS, value);
 }
 
-/* Cores, bytes or pieces. */
+/* Converts thousandths to cores, bytes or pieces. */
 static double units(amount_t amount)
 {
     return amount_to_double(amount) / 1000;
@@ -67,7 +67,8 @@ static double units(amount_t amount)
          (entry) && (entry) < (resources)->items + MIN((resources)->count, RESOURCES_SHOWN_MAX);   \
          (entry)++)
 
-/* Where there are too many, names that a tenant invents give way to those that nodes have. */
+/* If there are too many resources, those that no node has are left out, since a tenant can invent
+ * any number. */
 static resources_t pick_shown(const struct scrape *scrape, const resources_t *amounts)
 {
     resources_t shown = {0};
@@ -91,7 +92,7 @@ static void sample_amounts(struct scrape *scrape, const char *path, const resour
     }
 }
 
-/* With a 0 for what has quota and no use, so that ratios do not vanish. */
+/* Includes a 0 for each resource that has quota but no usage, so that ratios do not vanish. */
 static resources_t usage_of(const struct queue_view *queue)
 {
     resources_t usage = {0};
@@ -260,7 +261,7 @@ static void write_yunikorn(struct scrape *scrape)
     sample(scrape, LABELS("state", "allocated"), (double)scrape->site->journal->bindings.total);
 }
 
-/* NULL for a queue that is no ClusterQueue. */
+/* Returns NULL for a queue that is no ClusterQueue. */
 static const char *cluster_queue_of(const struct scrape *scrape, const struct queue_view *queue)
 {
     const struct policy *policy = shim_policy(scrape->site->shim);
@@ -340,7 +341,8 @@ static void note_queue(const struct queue_view *queue, void *context)
     VEC_PUSH(&((struct scrape *)context)->queues, *queue);
 }
 
-/* Tenants can have queues made, so after the configured ones the namespaces take turns. */
+/* Tenants can have any number of queues created, so the configured ones come first, and the
+ * namespaces take turns for the rest. */
 static void keep_fair_share(struct scrape *scrape)
 {
     SCOPED(counts_clear) struct counts by_namespace = {0};

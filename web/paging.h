@@ -1,4 +1,5 @@
-/* web/paging.h: one page of a list, from the `limit`, `offset` and `q` of a call. */
+/* web/paging.h: selects one page of a list, by the `limit`, `offset` and `q` parameters of a
+ * call. */
 #pragma once
 
 #include "base/k8s/field.h"
@@ -17,23 +18,25 @@ struct paging {
     const char *search;
     struct tree *answer, *items;
 
-    /* For items that come in no order. */
+    /* These are used for items that come in no order. */
     VEC(struct keyed) kept;
-    const char *last_key; /* Nothing after this can be on the page. */
+    const char *last_key; /* No key after this one can be on the page. */
 };
 
-/* False, with the call answered, if a parameter is bad. */
+/* If a parameter is bad, it answers the call and returns false. */
 bool paging_begin(struct paging *paging, struct call *call, size_t limit_max);
-/* Whether one of the texts, which may be NULL, has what is searched for. */
+/* Whether one of the texts, each of which may be NULL, contains the search string. */
 bool paging_finds(const struct paging *paging, const char *const *texts, size_t count);
 #define PAGING_FINDS(paging, ...)                                                                  \
     paging_finds(paging, (const char *const[]){__VA_ARGS__},                                       \
                  ARRAY_COUNT(((const char *const[]){__VA_ARGS__})))
 
-/* For items that come in order: counts one, and gives its row to fill if it is on the page. */
+/* For items that come in order. It counts one item, and returns its row to fill if it is on the
+ * page, or else NULL. */
 struct tree *paging_next(struct paging *paging);
 
-/* For the others: offer each, then have the rows written. The first pages cost O(items). */
+/* For items that come in no order. Offer each, and then have the rows written. The first pages cost
+ * O(items). */
 void paging_offer(struct paging *paging, const char *key, const void *item);
 void paging_write(struct paging *paging, void (*write)(const void *item, struct tree *row));
 

@@ -22,7 +22,8 @@ static struct queue_counts *leaf_for(struct queue_count_table *counts, const cha
     return path ? find_or_add(counts, path, strlen(path)) : &counts->all;
 }
 
-/* Tenants can invent any number of names, so past a few only those count that nodes have. */
+/* Tenants can invent any number of resource names, so beyond a limit only those that nodes have are
+ * counted. */
 static void add_request(const struct queue_count_table *counts, resources_t *sum,
                         const resources_t *request)
 {

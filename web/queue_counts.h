@@ -1,5 +1,5 @@
-/* web/queue_counts.h: monoq's pods and applications, counted for each queue's subtree in one pass.
- */
+/* web/queue_counts.h: counts monoq's pods and applications for each queue's subtree, in one
+ * pass. */
 #pragma once
 
 #include "shim/report/view.h"
@@ -10,26 +10,26 @@
 struct queue_counts {
     char *path;
     size_t running, waiting;
-    struct counts reasons; /* By the reason's text, which is a constant. */
+    struct counts reasons; /* The keys are the reasons' constant strings. */
     resources_t pending, preempting;
     size_t applications, started_applications, waiting_applications;
     struct queue_counts *parent;
-    const char *namespace; /* Of its applications, the first by name; or NULL. */
+    const char *namespace; /* The first namespace by name among its applications, or NULL. */
 };
 
 struct queue_count_table {
     struct map by_path;
     const resources_t *capacity;
-    struct queue_counts all; /* Also those that have no queue. */
+    struct queue_counts all; /* The total, including pods and applications that have no queue. */
 };
 
-/* It must not move. */
+/* The table must not move in memory. */
 void queue_count_table_fill(struct queue_count_table *counts, const struct shim *shim,
                             const struct visibility *visibility);
-/* Never NULL. */
+/* Never returns NULL. */
 const struct queue_counts *queue_counts_of(const struct queue_count_table *counts,
                                            const char *path);
-/* By name. */
+/* Visits the reasons in alphabetical order. */
 void queue_counts_visit_reasons(const struct queue_counts *counts,
                                 void (*visit)(const char *reason, int64_t pods, void *context),
                                 void *context);

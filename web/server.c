@@ -14,16 +14,18 @@
 enum {
     CONNECTIONS_MAX = 128,
     IDLE_SECONDS_MAX = 10,
-    REQUEST_MS_MAX = 20 * SECOND_MS, /* However steadily it trickles in. */
+    REQUEST_MS_MAX = 20 * SECOND_MS, /* This holds even if the request keeps trickling in. */
     ANSWER_MS_MAX = 2 * MINUTE_MS,
     /* The API server reuses a connection for 90 s, and sends both the new object and the old. */
     WEBHOOK_IDLE_SECONDS_MAX = 100,
     WEBHOOK_BODY_SIZE_MAX = 4 << 20,
     PEM_POLL_MS = 2 * SECOND_MS,
-    UNDELIVERED_MAX = 256 << 20, /* What slow readers can make us keep, in large answers. */
+    /* The most bytes of large answers that slow readers can make us keep. */
+    UNDELIVERED_MAX = 256 << 20,
     SMALL_ANSWER_MAX = 1 << 20,
     PEM_SIZE_MAX = 1 << 20,
-    SCANNED_IN_PLACE_MAX = 20000, /* Pods and nodes: a millisecond or two. */
+    /* Up to this many pods and nodes, a scan takes a millisecond or two. */
+    SCANNED_IN_PLACE_MAX = 20000,
 };
 
 #define PAGE_POLICY                                                                                \
@@ -101,7 +103,8 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
     }
 }
 
-/* Only here is the target seen before it is unescaped, when %2F still differs from a slash. */
+/* Only this callback sees the target before it is unescaped, while %2F still differs from a
+ * slash. */
 static void *on_target(void *server, const char *target, struct MHD_Connection *connection)
 {
     struct exchange *exchange = xmalloc(sizeof *exchange);
@@ -125,8 +128,8 @@ static void on_completion(void *server, struct MHD_Connection *connection, void 
                is_webhook ? WEBHOOK_IDLE_SECONDS_MAX * SECOND_MS : REQUEST_MS_MAX);
 }
 
-/* The connection is closed, so that a client of a Service ends up with one to the leader. Those
- * who have shown no token are not told its name. */
+/* A standby closes the connection, so that a client of a Service ends up connected to the leader.
+ * Callers who have shown no token are not told the leader's name. */
 static void mark_standby(const struct exchange *exchange, struct MHD_Response *response)
 {
     const struct call *call = &exchange->call;
@@ -176,7 +179,7 @@ static void wake(struct call *call)
     loop_after(exchange->server->loop, &exchange->server->timer, 0, serve);
 }
 
-/* The caller is known by now, or has been refused. */
+/* By now the caller has been authorized or refused. */
 static void carry_out(struct call *call)
 {
     const struct server *server = CONTAINER_OF(call, struct exchange, call)->server;
@@ -215,7 +218,7 @@ static void dispatch(struct exchange *exchange, const char *method)
     allow_time(server, exchange->connection, ANSWER_MS_MAX);
     call->token = proof && strncasecmp(proof, "Bearer ", 7) == 0 ? proof + 7 : NULL;
     call->resume = carry_out;
-    /* Else any web site could read it, by pointing a name of its own at 127.0.0.1. */
+    /* Otherwise any web site could read the API, by pointing a name of its own at 127.0.0.1. */
     if (server->listener.is_loopback && host && !host_is_loopback(host))
         call_fail(call, MHD_HTTP_FORBIDDEN, "the Host is not this machine; use %s", server->url);
     else if (exchange->is_too_large)
@@ -241,7 +244,8 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection,
         return MHD_YES;
     }
     if (*upload_size) {
-        /* The rest is read and dropped, or the client might never see the refusal. */
+        /* The rest of a large body is read and dropped, or the client might never see the
+         * refusal. */
         exchange->is_too_large |= *upload_size > body_size_max(context) - call->body.size;
         if (!exchange->is_too_large)
             buffer_append(&call->body, upload, *upload_size);
@@ -272,7 +276,7 @@ static void stop_daemon(struct server *server)
     }
 }
 
-/* If there is one already, it stays unless the new one starts. */
+/* A daemon that is already running stays, unless the new one starts. */
 static bool start_daemon(struct server *server, struct error *err)
 {
     struct MHD_OptionItem tls[] = {
@@ -282,7 +286,7 @@ static bool start_daemon(struct server *server, struct error *err)
         {MHD_OPTION_END, 0, NULL}};
     unsigned idle_seconds =
         server->options.is_webhook ? WEBHOOK_IDLE_SECONDS_MAX : IDLE_SECONDS_MAX;
-    int fd = fcntl(server->listener.fd, F_DUPFD_CLOEXEC, 0); /* The daemon closes it. */
+    int fd = fcntl(server->listener.fd, F_DUPFD_CLOEXEC, 0); /* The daemon closes this copy. */
     struct MHD_Daemon *daemon =
         fd < 0 ? NULL
                : MHD_start_daemon(
@@ -303,7 +307,8 @@ static bool start_daemon(struct server *server, struct error *err)
     return true;
 }
 
-/* libmicrohttpd takes a certificate only as it starts, and a restart cuts off the calls in hand. */
+/* libmicrohttpd reads a certificate only as it starts, and a restart cuts off the calls in
+ * progress, so the reload waits until there are none. */
 static void poll_pems(struct timer *timer, void *context UNUSED)
 {
     struct server *server = CONTAINER_OF(timer, struct server, pem_timer);

@@ -1,5 +1,5 @@
-/* web/server.h: HTTP on libmicrohttpd, in the event loop. It never blocks on a client, and bounds
- * the size, the time and the number of requests. */
+/* web/server.h: an HTTP server on libmicrohttpd, in the event loop. It never blocks on a client,
+ * and limits the size, duration and number of requests. */
 #pragma once
 
 #include "web/authorizer.h"
@@ -7,25 +7,26 @@
 
 enum { BODY_SIZE_MAX = 1 << 20 };
 
-/* How a standby's refusal begins. */
+/* The start of a standby's refusal. */
 #define STANDING_BY "this instance stands by"
 
 struct server;
 
 struct server_options {
     const char *address;
-    const char *certificate_file, *key_file; /* Both or neither. */
-    bool always_wants_tokens;                /* Even on loopback. */
-    bool is_webhook; /* It has only open routes, and the API server for a client. */
+    const char *certificate_file, *key_file; /* Give both or neither. */
+    bool always_wants_tokens;                /* Tokens are required even on loopback. */
+    bool is_webhook; /* The server has only open routes, and the API server is its client. */
     const struct router *router;
     const struct site *site;
-    struct reviewer reviewer; /* With none, it refuses to listen where tokens are needed. */
+    /* Without a reviewer, the server refuses to listen where tokens are needed. */
+    struct reviewer reviewer;
 };
 
 /* Borrows what the options point to. */
 struct server *server_new(struct loop *loop, const struct server_options *options,
                           struct error *err);
-/* The reviewer must answer no more. */
+/* The reviewer must not answer after this. */
 void server_free(struct server *server);
-/* Such as http://127.0.0.1:9080. */
+/* Returns a URL such as http://127.0.0.1:9080. */
 const char *server_url(const struct server *server);

@@ -43,7 +43,8 @@ static void get_health(struct call *call, void *context UNUSED)
 static void get_readiness(struct call *call, void *site)
 {
     const char *obstacle = site_obstacle(site);
-    /* The Service must reach the webhook, and those who ask what is wrong. */
+    /* A bad configuration may be excluded, since the Service must still reach the webhook, and
+     * users must be able to ask what is wrong. */
     if (text_equal(obstacle, NO_CONFIGURATION) &&
         text_equal(call_parameter(call, "exclude"), "configuration"))
         obstacle = NULL;

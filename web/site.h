@@ -1,10 +1,10 @@
-/* web/site.h: monoq's routes, and what they read. */
+/* web/site.h: monoq's routes, and the state that they read. */
 #pragma once
 
 #include "web/call.h"
 #include "web/timeline.h"
 
-/* The obstacle to readiness that leaves monoq able to answer. */
+/* The one cause of unreadiness with which monoq can still answer. */
 #define NO_CONFIGURATION "no valid configuration"
 
 struct site {
@@ -13,28 +13,28 @@ struct site {
     const struct timeline *timeline; /* Or NULL. */
     bool simulated, dry_run;
     int64_t started_ms; /* A simulation's times count from here. */
-    int64_t ended_ms;   /* Of a simulation. */
+    int64_t ended_ms;   /* When a simulation ended. */
 
     void *context;
-    /* Why monoq is not ready, or NULL if it is. May be NULL. */
+    /* Returns why monoq is not ready, or NULL if it is. May be NULL. */
     const char *(*why_not_ready)(void *context);
-    /* Who leads, or NULL if that is not known. Is called only on a standby. */
+    /* Returns who leads, or NULL if that is not known. It is called only on a standby. */
     const char *(*leader)(void *context);
-    /* Answers POST /api/v1/try, in a copy of the process. */
+    /* Answers POST /api/v1/try, in a forked copy of the process. */
     route_handler *try;
 };
 
 /* Adds every route. Borrows the site. */
 void site_add_routes(struct site *site, struct router *router);
 
-/* NULL unless this instance stands by; then the leader's name, or "unknown". */
+/* On a standby, returns the leader's name or "unknown". Otherwise returns NULL. */
 const char *site_other_leader(const struct site *site);
 
-/* For the routes' own files. */
+/* The rest is for the files that implement the routes. */
 
 int64_t site_now_ms(const struct site *site);
 const char *site_obstacle(const struct site *site);
-/* Seconds since 1970, or since a simulation began. */
+/* Adds a time in seconds since 1970, or since the simulation began. */
 void site_add_time(const struct site *site, struct tree *map, const char *key, int64_t at_ms);
 /* Adds `configuration_error`, if the latest configuration was refused. */
 void site_add_bad_config(const struct call *call, struct tree *map);

@@ -2,7 +2,7 @@
 
 enum { SERIES_MAX = 200, POINTS_MAX = 400 };
 
-/* A point goes only if it is short-lived, so each stretch of `spacing_ms` keeps at most two. */
+/* Drops only short-lived points, so that each stretch of `spacing_ms` keeps at most two. */
 static void thin(struct series *series)
 {
     struct point *points = series->points.items;

@@ -1,5 +1,5 @@
 /* web/timeline.h: each queue's usage over simulated time. Only changes are kept, and a series that
- * grows too long is thinned evenly, so it is bounded however long the simulation. */
+ * grows too long is thinned evenly, so its size is bounded however long the simulation runs. */
 #pragma once
 
 #include "base/map.h"
@@ -14,12 +14,12 @@ struct series {
     char *path;
     VEC(struct point) points;
     int64_t spacing_ms; /* Changes closer together than this may be merged. */
-    uint64_t round;     /* In which its queue was last there. */
+    uint64_t round;     /* The last round in which the queue existed. */
 };
 
 /* A zeroed one is empty. */
 struct timeline {
-    VEC(struct series *) series; /* As they first appeared. */
+    VEC(struct series *) series; /* In order of first appearance. */
     struct map by_path;
     uint64_t round;
     int64_t now_ms;

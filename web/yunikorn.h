@@ -1,25 +1,28 @@
-/* web/yunikorn.h: YuniKorn's /ws/v1, for the files that answer it. There is one partition. */
+/* web/yunikorn.h: YuniKorn's REST API, /ws/v1, for the files that answer it. There is one
+ * partition. */
 #pragma once
 
 #include "web/site.h"
 
 #define PARTITION "default"
 
-/* The handlers' first capture is the partition. False, with the call answered, for another. */
+/* Checks the call's first capture. For another partition, it answers the call and returns false. */
 bool yunikorn_has_partition(struct call *call);
-/* In YuniKorn's names and units. Adds nothing if there are none, as YuniKorn does. */
+/* Adds resources in YuniKorn's names and units. Like YuniKorn, it adds nothing if there are
+ * none. */
 void yunikorn_add_resources(struct tree *map, const char *key, const resources_t *resources);
-/* In nanoseconds. */
+/* Adds a time in nanoseconds. */
 void yunikorn_add_time(struct tree *map, const char *key, int64_t at_ms);
-/* Whole percent, for what both have. */
+/* Adds whole percentages, for the resources that both sets have. */
 void yunikorn_add_percentages(struct tree *map, const char *key, const resources_t *used,
                               const resources_t *whole);
-/* As an allocation if it has a node, else as a request. */
+/* Adds the pod as an allocation if it has a node, and otherwise as a request. */
 void yunikorn_add_pod(struct tree *list, const struct pod_view *pod);
 
 /* web/yunikorn_queues.c */
 route_handler yunikorn_get_queues, yunikorn_get_queue;
-/* Says so if the queue is not there. The caller frees the path, which is NULL then. */
+/* Returns the queue's path, which the caller frees. If there is no such queue, it answers the call
+ * and returns NULL. */
 char *yunikorn_find_queue(struct call *call, const char *name);
 /* web/yunikorn_applications.c */
 route_handler yunikorn_get_applications, yunikorn_get_queue_applications, yunikorn_get_application;

@@ -4,12 +4,13 @@
 #include "web/yunikorn.h"
 
 struct selection {
-    const char *queue, *name, *status; /* NULL takes any. */
+    const char *queue, *name, *status; /* Each filter may be NULL for any. */
     const char *const *states;
     VEC(struct application_view) found;
 };
 
-/* What monoq calls Completed lingers for a while, which YuniKorn calls Completing. */
+/* A Completed application lingers in monoq for a while, and YuniKorn calls that state
+ * Completing. */
 static const char *state_of(const struct application_view *application)
 {
     return text_equal(application->phase, "Completed") ? "Completing" : application->phase;
@@ -102,7 +103,7 @@ static void select_all(struct call *call, struct selection *selection)
     VEC_SORT(&selection->found, compare_keys);
 }
 
-/* Takes over the item. A long list would be too large as one tree. */
+/* Writes the item and frees it, since a long list would be too large as one tree. */
 static void add_item(struct call *call, struct tree *item)
 {
     buffer_add(&call->answer, call->answer.size > strlen("[") ? "," : "");
@@ -159,7 +160,8 @@ void yunikorn_get_queue_applications(struct call *call, void *context UNUSED)
         answer_with_list(call, path, text_or(call->captures[2], "active"));
 }
 
-/* An id is unique only within a namespace, so the first is given unless one is named. */
+/* An id is unique only within a namespace, so the first match is returned unless the call names a
+ * namespace. */
 void yunikorn_get_application(struct call *call, void *context UNUSED)
 {
     bool in_queue = call->captures[2] != NULL;

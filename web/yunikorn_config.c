@@ -41,7 +41,7 @@ void yunikorn_get_rules(struct call *call, void *context)
     call_answer_json(call, list);
 }
 
-/* As JSON, which is also YAML. */
+/* The answer is JSON, which is also YAML. */
 void yunikorn_get_config(struct call *call, void *context)
 {
     const conf_sources_t *sources = shim_configuration(((const struct site *)context)->shim);

@@ -1,4 +1,4 @@
-/* What the journal remembers: totals by the minute, and decisions as events. */
+/* Answers from the journal: totals by the minute, and decisions as events. */
 #include "base/text.h"
 #include "base/times.h"
 #include "web/yunikorn.h"
@@ -6,7 +6,7 @@
 /* Values of the enums in YuniKorn's EventRecord. */
 enum { TYPE_APP = 2, CHANGE_ADD = 2, CHANGE_REMOVE = 3, APP_ALLOC = 200, ALLOC_PREEMPT = 501 };
 
-/* One record for each minute, oldest first. The last is of the minute that is under way. */
+/* Writes one record for each minute, oldest first. The last is for the current minute. */
 static void answer_with_history(struct call *call, bool of_pods)
 {
     const struct site *site = call->context;
@@ -80,14 +80,15 @@ void yunikorn_get_events(struct call *call, void *context)
 {
     const struct site *site = context;
     int64_t total = (int64_t)(site->journal->bindings.total + site->journal->evictions.total);
-    /* Older ones are kept too, but with gaps, which clients that count ids do not expect. */
+    /* Older decisions may be kept too, but with gaps, which clients that count ids do not
+     * expect. */
     int64_t lowest = MAX(total - DECISIONS_KEPT, 0), start = lowest, count = DECISIONS_KEPT;
     if (!read_number(call, "start", 0, &start) || !read_number(call, "count", 1, &count))
         return;
     struct batch batch = {start,
                           start < lowest || start > total ? start : start + MIN(count, total)};
     journal_visit(site->journal, select_decision, &batch);
-    /* Clients take a change of it to mean that the ids have begun anew. */
+    /* Clients take a new InstanceUUID to mean that the ids have restarted. */
     SCOPED_TEXT char *instance =
         xasprintf("00000000-0000-8000-8000-%012llx", (long long)site->started_ms);
     struct tree *json = tree_add_map(NULL, NULL);

@@ -10,7 +10,7 @@ struct placed_pod {
 };
 
 struct placed {
-    const char *node; /* NULL takes any. */
+    const char *node; /* NULL for any node. */
     VEC(struct placed_pod) pods;
 };
 
@@ -27,7 +27,8 @@ static int compare_pods(const void *left, const void *right)
     return a->node != b->node ? strcmp(a->node, b->node) : strcmp(a->key, b->key);
 }
 
-/* Moves `*next` past the node's pods. All count in the sums, though not all may be listed. */
+/* Moves `*next` past the node's pods. All count in the sums, but only the visible ones are
+ * listed. */
 static void add_pods(struct tree *json, const struct call *call, const struct placed *placed,
                      size_t *next, atom_t node, resources_t *occupied)
 {
@@ -72,7 +73,7 @@ static void write_node(struct call *call, const struct node_view *node, const st
     json_write(json, &call->answer);
 }
 
-/* The caller clears them. */
+/* The caller clears the list. */
 static struct placed find_pods(const struct site *site, const char *node)
 {
     struct placed placed = {node};

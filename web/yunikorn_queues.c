@@ -9,7 +9,7 @@ struct nesting {
     size_t top_depth;
     const resources_t *capacity;
     struct queue_count_table counts;
-    VEC(struct tree *) open; /* From the top down to the queue that was last written. */
+    VEC(struct tree *) open; /* The path from root down to the queue that was last written. */
 };
 
 static void write_traits(const struct queue_traits *traits, bool is_parent, struct tree *json)
@@ -30,7 +30,8 @@ static void add_delay(struct tree *properties, const char *key, int64_t ms)
         tree_add_text(properties, key, duration_format(ms).text);
 }
 
-/* What is in force, whichever dialect or ancestor it came from, as queues.yaml would say it. */
+/* Writes the settings in force as queues.yaml would say them, whichever dialect or ancestor they
+ * came from. */
 static void write_properties(const struct queue_traits *traits, bool is_parent, struct tree *json)
 {
     const struct preemption *preemption = &traits->preemption;

@@ -1,4 +1,4 @@
-/* Usage by user and by group, as a tree of queues. */
+/* Answers with the usage of each user and group, as a tree of queues. */
 #include "base/text.h"
 #include "web/yunikorn.h"
 
@@ -11,7 +11,7 @@ struct charge {
 struct charges {
     const struct core *core;
     bool by_group;
-    const char *only; /* Or NULL. */
+    const char *only; /* The one name to show, or NULL for all. */
     VEC(struct charge) all;
 };
 
@@ -26,7 +26,8 @@ static void note_application(const struct application_view *application, void *c
         VEC_PUSH(&charges->all, {name, group, application_view(application->application)});
 }
 
-/* A queue's own applications come first, and then each child's subtree in one stretch. */
+/* Sorts so that a queue's own applications come first, followed by each child's subtree in one
+ * stretch. */
 static int compare_charges(const void *left, const void *right)
 {
     const struct charge *a = left, *b = right;
@@ -49,8 +50,8 @@ static void add_limit(const struct charges *charges, struct tree *json, const ch
         tree_add_int(json, "maxApplications", limit->max_applications);
 }
 
-/* Writes the queue whose path is the first `size` bytes of the first charge's, and returns the
- * first charge that is not in it. */
+/* Writes the queue whose path is the first `size` bytes of the first charge's queue. Returns the
+ * first charge outside that queue. */
 static const struct charge *write_queue(const struct charges *charges, const struct charge *first,
                                         const struct charge *end, size_t size, struct tree *json)
 {
