@@ -1,4 +1,4 @@
-/* The embedded cluster, kept small and short. */
+/* Runs the embedded cluster for the targets, kept small and short. */
 #include "base/k8s/field.h"
 #include "base/text.h"
 #include "base/timers.h"
@@ -52,7 +52,7 @@ static double count_copies(const struct tree *tree)
     if (tree_text(tree) && (strcasestr(tree->key, "replicas") ||
                             words_find(WORDS("parallelism", "min", "minSize"), tree->key) >= 0))
         copies = MAX(strtod(tree->text, NULL), 0);
-    /* A declared gang fills whatever room there is with seats. */
+    /* A declared gang fills whatever room there is with reservations. */
     if (tree_text(tree) && text_equal(tree->key, "pods"))
         copies = MAX(strtod(tree->text, NULL), 0) / 1000;
     TREE_EACH (child, tree)

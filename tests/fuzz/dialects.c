@@ -1,4 +1,5 @@
-/* Configuration. A policy loads or has an error, never both, and one that loads can schedule. */
+/* Fuzzes the configuration readers. A policy either loads or has an error, and one that loads can
+ * schedule. */
 #include "base/doc/yaml.h"
 #include "base/text.h"
 #include "shim/decode/naming.h"
@@ -42,7 +43,8 @@ static void schedule(const conf_sources_t *sources, const struct policy *policy)
 
 static void load(const conf_sources_t *sources)
 {
-    SCOPED(conf_sources_clear) conf_sources_t copy = {0}; /* Readers respell keys in place. */
+    /* The sources are copied, since readers change the case of keys in place. */
+    SCOPED(conf_sources_clear) conf_sources_t copy = {0};
     SCOPED(faults_clear) struct faults faults = {0};
     conf_sources_extend(&copy, sources);
     struct policy *policy = policy_load(&copy, &(struct policy_defaults){0}, &faults);
@@ -88,7 +90,7 @@ void fuzz_hopsworks(const char *text, size_t size UNUSED)
     load_document(text, DIALECT_HOPSWORKS);
 }
 
-/* As a cluster's objects, of which a bad one deactivates only itself. */
+/* The input is read as a cluster's objects, of which a bad one deactivates only itself. */
 void fuzz_kueue(const char *text, size_t size UNUSED)
 {
     SCOPED(documents_clear) documents_t documents = {0};

@@ -1,4 +1,4 @@
-/* JSON and YAML into the tree. Whatever is read must survive being written as JSON. */
+/* Fuzzes the JSON and YAML readers. Whatever is read must survive being written as JSON. */
 #include <json.h>
 
 #include "base/doc/json.h"
@@ -27,7 +27,7 @@ void documents_clear(documents_t *documents)
     VEC_CLEAR(documents);
 }
 
-/* By decoding, unlike the code under test. */
+/* This decodes each character, so that it shares no logic with the code under test. */
 bool is_utf8(const char *text)
 {
     for (const unsigned char *at = (const unsigned char *)text; *at;) {
@@ -56,7 +56,7 @@ void require_json(const char *text)
     json_tokener_free(tokener);
 }
 
-/* Integers are read into 64 bits, as in Kubernetes. */
+/* Whether the tree must read back exactly. Integers are read into 64 bits, as in Kubernetes. */
 static bool is_exact(const struct tree *tree)
 {
     bool exact = is_utf8(tree->key) && is_utf8(text_or(tree_text(tree), ""));
@@ -108,7 +108,7 @@ static size_t count_keys(const char *text, size_t size, const char *key)
 
 void fuzz_json(const char *text, size_t size)
 {
-    /* With nothing after it, as in a buffer that is still being filled. */
+    /* Parse a copy without a final NUL, as in a buffer that is still being filled. */
     SCOPED_TEXT char *bare = memcpy(xmalloc(MAX(size, 1)), text, size);
     struct error err;
     size_t used = 0;

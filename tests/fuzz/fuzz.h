@@ -14,10 +14,10 @@ typedef void target_runner(const char *text, size_t size);
 struct target {
     const char *name;
     target_runner *run;
-    bool reads_trees; /* So it pays to mutate values rather than bytes. */
+    bool reads_trees; /* If so, it pays to mutate values instead of bytes. */
 };
 
-/* Exits if there is none. */
+/* Exits if there is no such target. */
 const struct target *target_find(const char *name);
 void target_run(const struct target *target, const void *bytes, size_t size);
 void fuzz_fail(const char *file, int line, const char *property) __attribute__((noreturn));
@@ -31,7 +31,7 @@ target_runner fuzz_kubeconfig, fuzz_watch, fuzz_admission, fuzz_rest;
 
 typedef VEC(struct tree *) documents_t;
 
-/* False at a fault of syntax, with the documents before it. */
+/* Returns false at a syntax error, and keeps the documents before it. */
 bool documents_read(const char *text, documents_t *documents);
 void documents_clear(documents_t *documents);
 bool is_utf8(const char *text);
@@ -39,9 +39,9 @@ void require_json(const char *text);
 
 /* tests/fuzz/cluster.c */
 
-/* Two nodes, a tree of queues, and pods that run, wait and are rejected. */
+/* Starts a cluster with two nodes, a tree of queues, and pods that run, wait and are rejected. */
 void cluster_start(struct simulation *simulation);
-/* As the file "-". */
+/* Reads the text as the file "-". */
 void cluster_read(struct simulation *simulation, const char *text, size_t size);
 /* Whether scheduling the manifests would make only a few pods and nodes. */
 bool cluster_is_small(const char *text);

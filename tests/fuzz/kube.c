@@ -1,4 +1,4 @@
-/* The client's readers: a kubeconfig, and the answers to lists and watches. */
+/* Fuzzes the client's readers of a kubeconfig, and of the answers to lists and watches. */
 #include "base/doc/json.h"
 #include "base/text.h"
 #include "base/times.h"
@@ -46,7 +46,7 @@ static struct request *await_request(struct loop *loop, enum kind kind, const st
 {
     struct request *request = NULL;
     for (int turn = 0; !request; turn++) {
-        REQUIRE(turn < TURNS_MAX); /* It never gives up. */
+        REQUIRE(turn < TURNS_MAX); /* The client must never give up. */
         outside_now_ms += turn ? 2 * MINUTE_MS : 0;
         loop_turn(loop, outside_now_ms);
         request = outside_take_request(kinds[kind].plural, last);

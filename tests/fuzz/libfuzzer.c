@@ -71,12 +71,12 @@ struct tree *real_tree_entry(const struct tree *map, const char *key,
 struct tree *wrap_tree_entry(const struct tree *map, const char *key,
                              size_t size) __asm__("__wrap_tree_entry");
 
-/* So the readers themselves teach the mutator their schema. */
+/* Notes the keys that readers look for, so that they teach the mutator their schema. */
 struct tree *wrap_tree_entry(const struct tree *map, const char *key, size_t size)
 {
     struct tree *found = real_tree_entry(map, key, size);
     if (!found && is_listening && tree_is(map, TREE_MAP)) {
-        /* A slot is shared by turns, so that no key is crowded out for good. */
+        /* Keys take turns in a slot, so that none is crowded out for good. */
         char *wish = place_of(map)->wishes[(hash_bytes(key, size) + dice) % WISHES_MAX];
         snprintf(wish, sizeof places[0].wishes[0], "%.*s", (int)size, key);
     }
@@ -123,7 +123,7 @@ static size_t roll(size_t sides)
     return (size_t)rand_r(&dice) % sides;
 }
 
-/* The documents as one list, or NULL if there are none. */
+/* Returns the documents as one list, or NULL if there are none. */
 static struct tree *parse(const uint8_t *data, size_t size)
 {
     SCOPED_TEXT char *text = xstrndup((const char *)data, size);
@@ -136,7 +136,7 @@ static struct tree *parse(const uint8_t *data, size_t size)
     return all;
 }
 
-/* 0 if it does not fit. */
+/* Returns 0 if the text does not fit. */
 static size_t print(const struct tree *all, uint8_t *out, size_t size_max)
 {
     SCOPED_BUFFER struct buffer text = {0};
@@ -159,7 +159,7 @@ static void sample(const struct tree *tree, const char *key, struct tree **chose
     }
 }
 
-/* Any value below `tree`, with this key if one is given; or NULL. */
+/* Picks any value below `tree`, with this key if one is given. Returns NULL if there is none. */
 static struct tree *pick(const struct tree *tree, const char *key)
 {
     struct tree *chosen = NULL;
@@ -206,7 +206,8 @@ static struct tree *new_value(const struct tree *all, const struct tree *old)
     }
 }
 
-/* Else most changes would go to the names and kinds that every object has. */
+/* Prefers rarely changed keys. Otherwise most changes would go to the names and kinds that every
+ * object has. */
 static struct tree *pick_neglected(const struct tree *all)
 {
     struct tree *best = pick(all, NULL);
@@ -271,7 +272,8 @@ size_t LLVMFuzzerCustomCrossOver(const uint8_t *data, size_t size, const uint8_t
         memcpy(out + head, other + other_size - tail, tail);
         return head + tail;
     }
-    /* A value goes where its parent's namesake is, so that features of two inputs meet. */
+    /* A value goes under a key of the same name as its old parent's, so that features of two inputs
+     * meet. */
     const struct tree *value = pick(donor, NULL);
     while (value->parent != donor && (!*value->parent->key || !roll(3)))
         value = value->parent;

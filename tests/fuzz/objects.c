@@ -1,5 +1,5 @@
-/* Kubernetes objects: as files, which the embedded cluster checks, and as a server delivers them,
- * with no check at all. */
+/* Fuzzes Kubernetes objects, both as files, which the embedded cluster checks, and as a server
+ * delivers them, with no check at all. */
 #include "base/doc/json.h"
 #include "base/doc/yaml.h"
 #include "base/text.h"
@@ -81,7 +81,7 @@ static void settle(struct sink *sink)
     }
 }
 
-/* Adds what a server gives every object. KIND_COUNT if none would deliver it. */
+/* Adds what a server gives every object. Returns KIND_COUNT if no server would deliver it. */
 static enum kind complete(struct tree *object)
 {
     enum kind kind = kind_find(text_or(tree_text(tree_get(object, "apiVersion")), ""),
@@ -138,7 +138,7 @@ void fuzz_objects(const char *text, size_t size UNUSED)
 
 #define POD_SPEC "schedulerName: monoq, containers: [{name: c, resources: {requests: {cpu: 1}}}]"
 
-/* A node, and two pods of an application, of which `p` has the annotation. */
+/* Delivers a node and two pods of an application, of which `p` has the annotation. */
 static void deliver_annotated(const char *pod, const char *key, const char *value)
 {
     SCOPED(documents_clear) documents_t objects = {0};

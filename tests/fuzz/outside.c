@@ -1,5 +1,5 @@
-/* All that the readers see of the world. The linker's --wrap puts these in place of the real
- * functions, so whatever an input names, no file is opened and no socket made. */
+/* Replaces all that the readers see of the world. The linker's --wrap puts these in place of the
+ * real functions, so whatever an input names, no file is opened and no socket is made. */
 #include <errno.h>
 #include <libconfig.h>
 #include <sys/mman.h>

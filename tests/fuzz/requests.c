@@ -1,4 +1,4 @@
-/* Requests, from the target line on. Each is answered, and never with a server's error. */
+/* Fuzzes HTTP requests. Each must be answered, and never with a server error. */
 #include "base/doc/encoding.h"
 #include "base/doc/json.h"
 #include "base/text.h"
@@ -54,7 +54,7 @@ void fuzz_admission(const char *text, size_t size)
     }
 }
 
-/* False, with nothing done, if the route may change the cluster and that is not allowed. */
+/* Returns false, and does nothing, if the route may change the cluster and that is not allowed. */
 static bool ask(struct simulation *simulation, const char *text, size_t size, bool may_change)
 {
     size_t line_size = strcspn(text, "\n"), body_at = MIN(line_size + 1, size);

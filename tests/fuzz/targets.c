@@ -38,7 +38,7 @@ const struct target *target_find(const char *name)
 
 void target_run(const struct target *target, const void *bytes, size_t size)
 {
-    /* Of the exact size, so that a read past the end is seen. */
+    /* The copy has the exact size, so that the sanitizer sees a read past the end. */
     SCOPED_TEXT char *text = xcalloc(size + 1, 1);
     target->run(memcpy(text, bytes, size), size);
 }

@@ -1,4 +1,5 @@
-/* Readers of single values. What one accepts must read the same once it is written back. */
+/* Fuzzes the readers of single values. What one accepts must read the same once it is written
+ * back. */
 #include "base/doc/encoding.h"
 #include "base/k8s/field_match.h"
 #include "base/k8s/quantity.h"
@@ -19,7 +20,7 @@ static void try_quantity(const char *text)
         REQUIRE(quantity_parse(quantity_format(amount, binary).text, &again, &err));
         REQUIRE(again == (amount > INT64_MAX ? amount_round_up(amount) : amount));
     }
-    /* A plain decimal has a second opinion. */
+    /* A plain decimal is also compared with the C library's reading. */
     char *end = NULL;
     long double milli = strtold(text, &end) * 1000;
     if (!*end && milli < 1e18L)

@@ -10,7 +10,7 @@ struct stage {
     struct cluster_listener listener;
     int64_t now_ms;
     size_t window, version;
-    VEC(void *) bindings; /* Unanswered. */
+    VEC(void *) bindings; /* The tickets of the unanswered Bindings. */
     struct buffer log;    /* "pod>node@queue " for each Binding and "-pod " for each eviction. */
 };
 

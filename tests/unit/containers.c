@@ -117,7 +117,8 @@ static void timers_fire_in_order_and_only_when_due(void)
 
 struct numbered_timer {
     struct timer timer;
-    int64_t order; /* Of its time and then its setting; 0 while it is not set. */
+    /* Orders timers by their time, and then by when they were set. 0 while the timer is not set. */
+    int64_t order;
 };
 
 static void expect_later(struct timer *timer, void *context)

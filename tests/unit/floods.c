@@ -1,4 +1,4 @@
-/* One sender's flood of Events, statuses or tokens, beside someone who must not notice. */
+/* Floods of Events, statuses or tokens from one sender must not affect anyone else. */
 #include "shim/store/state.h"
 #include "tests/unit/unit.h"
 #include "web/authorizer.h"

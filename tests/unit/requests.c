@@ -1,4 +1,4 @@
-/* What a pod costs. */
+/* Tests the resources that a pod requests. */
 #include "base/k8s/pod_request.h"
 #include "tests/unit/unit.h"
 

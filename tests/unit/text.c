@@ -6,7 +6,7 @@ static void quantities_parse_as_the_api_server_does(void)
 {
     static const struct {
         const char *text;
-        amount_t milli; /* -1 if it is refused. */
+        amount_t milli; /* -1 if the text is refused. */
     } rows[] = {
         {"250m", 250},
         {"1Ki", 1024000},
