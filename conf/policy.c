@@ -11,12 +11,13 @@
 #include "conf/yunikorn/yunikorn.h"
 
 /* For each thing that only one file may define, the file that has defined it. */
-struct pvcs {
+struct definitions {
     const char *settings, *root, *rules, *nodes, *moves;
     struct map paths;
 };
 
-static bool pvc(struct faults *faults, const char **owner, const struct tree *at, const char *what)
+static bool define_once(struct faults *faults, const char **owner, const struct tree *at,
+                        const char *what)
 {
     if (*owner) {
         fault(faults, at, "%s is also defined in %s; keep one", what, *owner);
@@ -34,46 +35,49 @@ static bool sets_anything(const struct draft_queue *root)
            spec->traits.priority_last;
 }
 
-static void commit_queue(struct policy *policy, struct pvcs *pvcs, struct draft_queue *queue,
-                         struct faults *faults)
+static void commit_queue(struct policy *policy, struct definitions *definitions,
+                         struct draft_queue *queue, struct faults *faults)
 {
-    const char *owner = map_get(&pvcs->paths, queue->spec.path);
+    const char *owner = map_get(&definitions->paths, queue->spec.path);
     bool is_root = !queue->parent;
-    if (!is_root && !pvc(faults, &owner, queue->at, queue->spec.path))
+    if (!is_root && !define_once(faults, &owner, queue->at, queue->spec.path))
         return;
-    if (!is_root || (sets_anything(queue) && pvc(faults, &pvcs->root, queue->at, "root"))) {
+    if (!is_root ||
+        (sets_anything(queue) && define_once(faults, &definitions->root, queue->at, "root"))) {
         if (!is_root)
             VEC_PUSH(&policy->core.queues, {0});
         struct queue_spec *spec =
             &policy->core.queues.items[is_root ? 0 : policy->core.queues.count - 1];
         queue_spec_copy(spec, &queue->spec);
         if (!is_root)
-            map_put(&pvcs->paths, spec->path, (void *)text_or(faults->file, "the cluster"));
+            map_put(&definitions->paths, spec->path, (void *)text_or(faults->file, "the cluster"));
         struct acl *acl = access_acl(&policy->placement.access, spec->path);
         *acl = queue->acl;
         queue->acl = (struct acl){0};
-    } else if (!pvcs->root) {
+    } else if (!definitions->root) {
         queue_spec_copy(&policy->core.queues.items[0], &queue->spec);
         access_acl(&policy->placement.access, ROOT_QUEUE)->open |= queue->acl.open;
     }
     VEC_EACH (child, &queue->children)
-        commit_queue(policy, pvcs, *child, faults);
+        commit_queue(policy, definitions, *child, faults);
 }
 
-static void commit(struct policy *policy, struct pvcs *pvcs, struct draft *draft,
+static void commit(struct policy *policy, struct definitions *definitions, struct draft *draft,
                    struct faults *faults)
 {
     policy->preemption_off |= draft->preemption_off;
     policy->quota_preemption |= draft->quota_preemption;
     if (draft->root)
-        commit_queue(policy, pvcs, draft->root, faults);
-    if (draft->rules.count && pvc(faults, &pvcs->rules, draft->rules.items[0].at, "placement")) {
+        commit_queue(policy, definitions, draft->root, faults);
+    if (draft->rules.count &&
+        define_once(faults, &definitions->rules, draft->rules.items[0].at, "placement")) {
         VEC_EACH (rule, &draft->rules) {
             VEC_PUSH(&policy->placement.rules, rule->rule);
             rule->rule = NULL;
         }
     }
-    if (draft->nodes_at && pvc(faults, &pvcs->nodes, draft->nodes_at, "the node policy")) {
+    if (draft->nodes_at &&
+        define_once(faults, &definitions->nodes, draft->nodes_at, "the node policy")) {
         policy->core.binpacking = draft->binpacking;
         if (draft->node_weights.count)
             resources_copy(&policy->core.node_weights, &draft->node_weights);
@@ -129,13 +133,13 @@ static void fill_gaps(struct policy *policy, bool has_queues)
 
 /* Call it after monoq.conf is loaded, since it starts from that file's limits. */
 static void load_descheduler_policy(const conf_sources_t *sources, struct policy *policy,
-                                    struct pvcs *pvcs, struct faults *faults)
+                                    struct definitions *definitions, struct faults *faults)
 {
     struct move_policy *moves = &policy->core.moves;
     VEC_EACH (source, sources) {
         faults->file = source->file;
         if (source->dialect == DIALECT_DESCHEDULER &&
-            pvc(faults, &pvcs->moves, source->document, "a DeschedulerPolicy"))
+            define_once(faults, &definitions->moves, source->document, "a DeschedulerPolicy"))
             descheduler_read(source->document, moves, faults);
     }
     policy->core.binpacking |= moves->rules[MOVE_PACK].on;
@@ -147,7 +151,7 @@ struct policy *policy_load(const conf_sources_t *sources, const struct policy_de
     const char *outer_file = faults->file;
     size_t errors_before = faults->errors;
     struct policy *policy = policy_new(defaults);
-    struct pvcs pvcs = {0};
+    struct definitions definitions = {0};
     struct draft *drafts = xcalloc(sources->count, sizeof *drafts);
     bool has_queues = false;
     for (size_t i = 0; i < sources->count; i++) {
@@ -156,13 +160,13 @@ struct policy *policy_load(const conf_sources_t *sources, const struct policy_de
         if (source->dialect == DIALECT_YUNIKORN)
             yunikorn_read(source->document, &drafts[i], faults);
         else if (source->dialect == DIALECT_NATIVE &&
-                 pvc(faults, &pvcs.settings, source->document, "monoq.conf"))
+                 define_once(faults, &definitions.settings, source->document, "monoq.conf"))
             native_read(source->document, policy, &drafts[i], faults);
-        commit(policy, &pvcs, &drafts[i], faults);
+        commit(policy, &definitions, &drafts[i], faults);
         has_queues |= drafts[i].root != NULL;
     }
     fill_gaps(policy, has_queues);
-    load_descheduler_policy(sources, policy, &pvcs, faults);
+    load_descheduler_policy(sources, policy, &definitions, faults);
     if (!policy->leave_to_kueue)
         kueue_load(sources, !defaults->thorough, policy, faults);
     /* Rules in one file may lead to queues in another, so these checks come last. */
@@ -173,7 +177,7 @@ struct policy *policy_load(const conf_sources_t *sources, const struct policy_de
         draft_clear(&drafts[i]);
     }
     free(drafts);
-    map_clear(&pvcs.paths);
+    map_clear(&definitions.paths);
     faults->file = outer_file;
     if (faults->errors == errors_before)
         return policy;

@@ -83,7 +83,7 @@ void named_nodes_note_pod(struct sim *sim, struct entry *pod)
 
 void named_nodes_note_freed_room(struct sim *sim)
 {
-    sim->named_nodes.reliefs++;
+    sim->named_nodes.times_freed++;
     sim->named_nodes.may_have_room = true;
 }
 
@@ -98,7 +98,7 @@ void named_nodes_note_eviction(struct sim *sim, const struct entry *pod)
     if (!owner || !owner->memory || !named_node(owner))
         return;
     begin_counting(sim);
-    owner->memory->reliefs_awaited = sim->named_nodes.reliefs + 1;
+    owner->memory->times_freed_awaited = sim->named_nodes.times_freed + 1;
     list_append(&sim->named_nodes.refused, &owner->refused);
 }
 
@@ -166,7 +166,7 @@ void named_nodes_retry(struct sim *sim)
         return;
     sim->named_nodes.may_have_room = false;
     LIST_EACH (owner, &sim->named_nodes.refused, struct entry, refused) {
-        if (sim->named_nodes.reliefs < owner->memory->reliefs_awaited ||
+        if (sim->named_nodes.times_freed < owner->memory->times_freed_awaited ||
             has_stopping_victim(sim, owner))
             continue;
         list_remove(&owner->refused);

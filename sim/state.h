@@ -33,7 +33,7 @@ struct memory {
     atom_t revision;
     /* Pods from manifests count as current until the template first changes. */
     bool given_are_current;
-    uint64_t reliefs_awaited; /* This and the next are for sim/named_node.c. */
+    uint64_t times_freed_awaited; /* This and the next are for sim/named_node.c. */
     bool told_refused;
 };
 
@@ -100,7 +100,7 @@ struct sim {
         bool is_counting, may_have_room;
         struct map loads;    /* By node. */
         struct list refused; /* The controllers that wait to try again. */
-        uint64_t reliefs;
+        uint64_t times_freed;
     } named_nodes;
 };
 

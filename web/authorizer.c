@@ -9,8 +9,8 @@
 
 enum {
     SESSIONS_MAX = 512,
-    STRANGERS_MAX = 16, /* The most tokens that may be under review at once. */
-    QUESTIONS_MAX = 16, /* The most reviews in flight for one session. */
+    UNKNOWN_TOKENS_MAX = 16, /* The most tokens that may be under review at once. */
+    QUESTIONS_MAX = 16,      /* The most reviews in flight for one session. */
     TRUST_MS = MINUTE_MS,
     DISTRUST_MS = 5 * SECOND_MS,
 };
@@ -43,7 +43,7 @@ struct authorizer {
     const struct shim *shim;
     struct map by_digest;
     struct list sessions; /* Oldest first. */
-    size_t strangers;
+    size_t unknown_tokens;
 };
 
 struct authorizer *authorizer_new(const struct reviewer *reviewer, const struct shim *shim)
@@ -120,7 +120,7 @@ static void note_namespace(atom_t name, void *context)
     }
 }
 
-static void judge(const struct session *session, struct call *call)
+static void authorize(const struct session *session, struct call *call)
 {
     const struct visibility *visibility = &session->visibility;
     const char *user = text_or(tree_text(tree_get(session->user, "username")), "");
@@ -164,14 +164,14 @@ static void advance(struct session *session)
         return;
     LIST_EACH (call, &session->calls, struct call, waiting) {
         list_remove(&call->waiting);
-        judge(session, call);
+        authorize(session, call);
         call->resume(call);
     }
 }
 
 static void on_token(struct session *session, const struct tree *answer)
 {
-    session->authorizer->strangers--;
+    session->authorizer->unknown_tokens--;
     if (text_equal(tree_text_at(answer, "status.authenticated"), "true"))
         session->user = tree_add_copy(NULL, NULL, tree_at(answer, "status.user"));
     session->expires_ms = clock_now_ms() + (session->user ? TRUST_MS : DISTRUST_MS);
@@ -210,14 +210,14 @@ static bool make_room(struct authorizer *authorizer)
 {
     if (authorizer->sessions.count < SESSIONS_MAX)
         return true;
-    struct session *leaver = NULL;
+    struct session *victim = NULL;
     LIST_EACH (session, &authorizer->sessions, struct session, link) {
-        if (!session->questions.count && (!leaver || (leaver->user && !session->user)))
-            leaver = session;
+        if (!session->questions.count && (!victim || (victim->user && !session->user)))
+            victim = session;
     }
-    if (leaver)
-        session_free(leaver);
-    return leaver != NULL;
+    if (victim)
+        session_free(victim);
+    return victim != NULL;
 }
 
 /* Returns NULL if too many tokens are under review. */
@@ -230,7 +230,7 @@ static struct session *session_for(struct authorizer *authorizer, const char *to
         return session;
     if (session)
         session_free(session);
-    if (authorizer->strangers >= STRANGERS_MAX || !make_room(authorizer))
+    if (authorizer->unknown_tokens >= UNKNOWN_TOKENS_MAX || !make_room(authorizer))
         return NULL;
     session = xcalloc(1, sizeof *session);
     session->authorizer = authorizer;
@@ -239,7 +239,7 @@ static struct session *session_for(struct authorizer *authorizer, const char *to
     list_append(&authorizer->sessions, &session->link);
     struct tree *body = tree_add_map(NULL, NULL);
     tree_add_text(tree_add_map(body, "spec"), "token", token);
-    authorizer->strangers++;
+    authorizer->unknown_tokens++;
     post(session, ABOUT_TOKEN, NULL, body);
     return session;
 }

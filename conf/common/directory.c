@@ -22,7 +22,7 @@ struct listing *directory_add(struct map *section, const char *key, const char *
     return listing;
 }
 
-void listing_trouble(struct listing *listing, const char *kind, const char *format, ...)
+void listing_note_problem(struct listing *listing, const char *kind, const char *format, ...)
 {
     if (listing->problem)
         return;

@@ -32,6 +32,6 @@ struct directory {
 struct listing *directory_add(struct map *section, const char *key, const char *name);
 void directory_remove(struct map *section, const char *key);
 /* Records a problem, unless the listing already has one. */
-void listing_trouble(struct listing *listing, const char *kind, const char *format, ...)
+void listing_note_problem(struct listing *listing, const char *kind, const char *format, ...)
     PRINTF(3, 4);
 void directory_clear(struct directory *directory);

@@ -107,27 +107,28 @@ static void add_flavor(struct kueue_loading *loading, struct kueue_object *objec
         policy_add_flavor(loading->policy, &object->flavor, tree_get(object->spec, "tolerations"));
 }
 
-static void find_trouble(const struct kueue_loading *loading, const struct kueue_object *object,
+static void find_problem(const struct kueue_loading *loading, const struct kueue_object *object,
                          struct listing *listing)
 {
     VEC_EACH (group, &object->queue.groups) {
         VEC_EACH (name, &group->flavors) {
             const struct kueue_object *flavor = find_sound(loading, KUEUE_FLAVOR, *name);
             if (!flavor)
-                listing_trouble(listing, "FlavorNotFound",
-                                "there is no usable ResourceFlavor %s; create it", *name);
+                listing_note_problem(listing, "FlavorNotFound",
+                                     "there is no usable ResourceFlavor %s; create it", *name);
             else if (flavor->parent && !flavor->flavor.levels.count)
-                listing_trouble(listing, "TopologyNotFound",
-                                "there is no usable Topology %s for its flavor %s; create it",
-                                flavor->parent, *name);
+                listing_note_problem(listing, "TopologyNotFound",
+                                     "there is no usable Topology %s for its flavor %s; create it",
+                                     flavor->parent, *name);
         }
     }
     /* Deactivate the queue, since starting work without its checks could do what they are there to
      * prevent. */
     if (object->admission_checks)
-        listing_trouble(listing, "AdmissionCheckInactive",
-                        "it has admission checks, such as MultiKueue or provisioning requests, and "
-                        "monoq runs none; remove them, or set leave_to_kueue");
+        listing_note_problem(
+            listing, "AdmissionCheckInactive",
+            "it has admission checks, such as MultiKueue or provisioning requests, and "
+            "monoq runs none; remove them, or set leave_to_kueue");
     if (listing->problem)
         warn(loading, object, object->at, "is inactive: %s", listing->problem);
 }
@@ -143,7 +144,7 @@ static void list_object(struct kueue_loading *loading, struct kueue_object *obje
     listing->stop = object->queue.traits.stop;
     selector_extend(&listing->namespaces, &object->namespaces);
     if (object->fault) {
-        listing_trouble(listing, "Invalid", "%s", object->fault);
+        listing_note_problem(listing, "Invalid", "%s", object->fault);
     } else if (object->kind == KUEUE_LOCAL_QUEUE) {
         listing->cluster_queue = atom_hold(object->parent);
         if (!map_get(&directory->cluster_queues, object->parent))
@@ -152,7 +153,7 @@ static void list_object(struct kueue_loading *loading, struct kueue_object *obje
     } else if (object->kind == KUEUE_CLUSTER_QUEUE) {
         listing->path = atom_new(object->queue.path);
         map_put(&directory->by_path, listing->path, listing);
-        find_trouble(loading, object, listing);
+        find_problem(loading, object, listing);
     }
 }
 

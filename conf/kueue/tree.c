@@ -11,7 +11,7 @@ struct branch {
     struct kueue_object *object; /* NULL for a cohort that has no object, or an invalid one. */
     struct branch *parent;
     VEC(struct branch *) children;
-    bool is_cohort, planted;
+    bool is_cohort, is_added;
 };
 
 struct forest {
@@ -68,9 +68,9 @@ static char *path_for(const struct forest *forest, const struct branch *branch, 
 
 static void refuse_subtree(struct forest *forest, struct branch *branch, const char *why)
 {
-    if (branch->planted)
+    if (branch->is_added)
         return;
-    branch->planted = true;
+    branch->is_added = true;
     if (branch->object)
         kueue_refuse(forest->loading, branch->object, "%s", why);
     VEC_EACH (child, &branch->children)
@@ -94,8 +94,8 @@ static void derive_limits(const struct branch *branch, struct quota *quota)
 }
 
 /* Adds the branch's subtree to the policy, and its nominal quota to `total`. */
-static void plant(struct forest *forest, struct branch *branch, const char *above,
-                  resources_t *total)
+static void add_subtree(struct forest *forest, struct branch *branch, const char *above,
+                        resources_t *total)
 {
     struct policy *policy = forest->loading->policy;
     SCOPED_TEXT char *path = path_for(forest, branch, above);
@@ -107,7 +107,7 @@ static void plant(struct forest *forest, struct branch *branch, const char *abov
         refuse_subtree(forest, branch, why);
         return;
     }
-    branch->planted = true;
+    branch->is_added = true;
     struct queue_spec spec = {0};
     if (branch->object)
         text_assign(&branch->object->queue.path, path);
@@ -130,7 +130,7 @@ static void plant(struct forest *forest, struct branch *branch, const char *abov
     size_t index = policy->core.queues.count;
     VEC_PUSH(&policy->core.queues, {0});
     VEC_EACH (child, &branch->children)
-        plant(forest, *child, path, &spec.quota.guaranteed);
+        add_subtree(forest, *child, path, &spec.quota.guaranteed);
     derive_limits(branch, &spec.quota);
     VEC_EACH (entry, &spec.quota.guaranteed)
         resources_set(total, entry->name, resources_get(total, entry->name) + entry->amount);
@@ -152,11 +152,11 @@ void kueue_build_tree(struct kueue_loading *loading)
     SCOPED(resources_clear) resources_t total = {0};
     VEC_EACH (branch, &forest.all) {
         if (!(*branch)->parent)
-            plant(&forest, *branch, ROOT_QUEUE, &total);
+            add_subtree(&forest, *branch, ROOT_QUEUE, &total);
     }
     VEC_EACH (each, &forest.all) {
         struct branch *branch = *each;
-        if (!branch->planted && branch->object)
+        if (!branch->is_added && branch->object)
             kueue_refuse(loading, branch->object,
                          "the cohorts above it form a cycle; remove one parentName");
         atom_drop(branch->name);

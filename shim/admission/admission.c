@@ -39,7 +39,7 @@ const char *review_name(const struct review *review)
 
 bool review_waits(const struct review *review)
 {
-    return review->lacks_news && !review->options->is_last_try;
+    return review->awaits_object && !review->options->is_last_try;
 }
 
 static bool find_pod(struct review *review)

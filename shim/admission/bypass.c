@@ -41,8 +41,8 @@ void review_bypass(struct forecast *forecast, const char *uid, atom_t node)
     const struct application *application = forecast->application;
     struct pod *pod = &forecast->pod;
     const char *fault = text_or(faults_first_error(&forecast->faults), pod->facts.common->excess);
-    review->lacks_news |= forecast->owners.incomplete || forecast_lacks_object(forecast) ||
-                          !application_namespace(review->shim, application);
+    review->awaits_object |= forecast->owners.incomplete || forecast_lacks_object(forecast) ||
+                             !application_namespace(review->shim, application);
     if (review_waits(review) || review->refusal.size)
         return;
     review->cause = REFUSED_REJECTED;
@@ -73,7 +73,7 @@ static struct pod *find_stored(struct review *review)
     const char *uid = tree_text_at(review->object, "metadata.uid");
     if (pod && (text_is_empty(uid) || text_equal(uid, pod->object.uid)))
         return pod;
-    review->lacks_news = true;
+    review->awaits_object = true;
     review_refuse(review, REFUSED_REJECTED, "monoq has not seen this pod yet; try again");
     return NULL;
 }
@@ -113,7 +113,7 @@ void review_binding(struct review *review)
 void review_resize(struct review *review)
 {
     const struct pod *stored = tree_at(review->pod, "spec.nodeName") ? find_stored(review) : NULL;
-    review->lacks_news |= stored && !stored->facts.node;
+    review->awaits_object |= stored && !stored->facts.node;
     if (!stored || review_waits(review) || !stored->info || !pod_node(stored) ||
         !stored->application || !stored->application->record.queue)
         return;

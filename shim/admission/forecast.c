@@ -150,7 +150,7 @@ static void check_labels(const struct forecast *forecast)
         review_warn(review, "%s", conflict);
     bool is_inherited = request.owner && request.owner != &forecast->workload;
     if (application != forecast->joined || !application->record.queue || is_inherited ||
-        application_answers_to(review->shim, application, &request))
+        application_matches_request(review->shim, application, &request))
         return;
     review->cause = REFUSED_MISMATCH;
     if (review->shim->policy->placement.strict)
@@ -165,7 +165,7 @@ void forecast_place(struct forecast *forecast)
 {
     find_application(forecast);
     if (forecast_lacks_object(forecast))
-        forecast->review->lacks_news = own_request(forecast).name != NULL;
+        forecast->review->awaits_object = own_request(forecast).name != NULL;
     else
         check_labels(forecast);
 }

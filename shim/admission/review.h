@@ -25,7 +25,7 @@ struct review {
     struct buffer refusal;
     enum refusal_cause cause;
     /* The answer could change with an object that the watch has not delivered yet. */
-    bool lacks_news;
+    bool awaits_object;
 };
 
 /* shim/admission/admission.c */

@@ -95,8 +95,8 @@ void application_describe_mismatch(const struct application *application,
                                    const struct queue_request *request, struct buffer *message);
 /* Whether the request means the application's queue, or the queue that the application
  * requested. */
-bool application_answers_to(const struct shim *shim, const struct application *application,
-                            const struct queue_request *request);
+bool application_matches_request(const struct shim *shim, const struct application *application,
+                                 const struct queue_request *request);
 /* Returns a message if the Application object came after its pods started and names another queue,
  * or else NULL. The caller frees it. */
 char *application_disagreement(const struct shim *shim, const struct application *application);

@@ -4,8 +4,8 @@
 #include "shim/apps/kueue.h"
 #include "shim/apps/placement.h"
 
-bool application_answers_to(const struct shim *shim, const struct application *application,
-                            const struct queue_request *request)
+bool application_matches_request(const struct shim *shim, const struct application *application,
+                                 const struct queue_request *request)
 {
     const struct record *record = &application->record;
     /* The plain `queue` label never contradicts a LocalQueue, which another pod of the application
@@ -54,7 +54,7 @@ char *application_describe_conflict(const struct shim *shim, const struct applic
     while (other.name &&
            ((other.name == first.name && other.is_local_queue == first.is_local_queue) ||
             (application && application->record.queue &&
-             application_answers_to(shim, application, &other))));
+             application_matches_request(shim, application, &other))));
     if (!other.name)
         return NULL;
     struct buffer text = {0};
@@ -109,7 +109,7 @@ enum reason application_check_pod(struct shim *shim, struct pod *pod,
         return REASON_APPLICATION_REJECTED;
     }
     struct queue_request request = queue_request_choose(shim, &pod->facts.common->queues, owners);
-    if (!queue || request.owner || application_answers_to(shim, application, &request))
+    if (!queue || request.owner || application_matches_request(shim, application, &request))
         return REASON_NONE;
     if (shim->policy->placement.strict) {
         application_describe_mismatch(application, &request, message);
@@ -127,8 +127,8 @@ char *application_disagreement(const struct shim *shim, const struct application
 {
     const struct application_object *object = application_object_of(application);
     if (!object || !application->pinned ||
-        application_answers_to(shim, application,
-                               &(struct queue_request){.name = object->facts.queue}))
+        application_matches_request(shim, application,
+                                    &(struct queue_request){.name = object->facts.queue}))
         return NULL;
     return xasprintf(
         "spec.queue is %.200s, but pods of this application were already running in %s, where it "

@@ -73,8 +73,8 @@ const char *application_object_stored_phase(const struct application_object *app
 static void compose_ours(const struct shim *shim, const struct application *application,
                          const struct tree *current, struct tree *status)
 {
-    static const char *const standings[CATEGORY_COUNT] = {"waiting", "rejected", "running",
-                                                          "succeeded", "failed"};
+    static const char *const categories[CATEGORY_COUNT] = {"waiting", "rejected", "running",
+                                                           "succeeded", "failed"};
     SCOPED_TEXT char *disagreement = application_disagreement(shim, application);
     tree_add_text(status, "phase", application_phase(application));
     tree_add_text(status, "message", text_or(application->refusal, disagreement));
@@ -98,7 +98,7 @@ static void compose_ours(const struct shim *shim, const struct application *appl
     struct tree *pods = tree_add_map(status, "pods"),
                 *allocated = tree_add_map(status, "allocated");
     for (enum pod_category category = 0; category < CATEGORY_COUNT; category++)
-        tree_add_int(pods, standings[category], (int64_t)application->counts[category]);
+        tree_add_int(pods, categories[category], (int64_t)application->counts[category]);
     resources_write(application_usage(application), allocated);
 }
 

@@ -6,7 +6,7 @@
 #include "shim/apps/related_objects.h"
 #include "shim/store/namespace_limit.h"
 
-enum { HELD_ROOM_CHECK_MS = 10 * SECOND_MS };
+enum { NOMINATION_CHECK_MS = 10 * SECOND_MS };
 
 /* Another scheduler's pods declare no gang to monoq. */
 bool pod_declares_gang(const struct pod *pod)
@@ -31,7 +31,7 @@ struct gang_state *gang_state_of(const struct pod *pod)
 void gang_state_clear(struct shim *shim, struct gang_state *state)
 {
     timer_cancel(&shim->timers, &state->timer);
-    atom_drop(state->default_role);
+    atom_drop(state->default_pod_set);
     atom_drop(state->group);
 }
 
@@ -85,7 +85,7 @@ static bool pod_is_gated(const struct shim *shim, const struct pod *pod)
                                 (pod->facts.common->admission_gate || pod_owners(shim, pod).gated));
 }
 
-atom_t pod_role(const struct pod *pod)
+atom_t pod_set_name_of(const struct pod *pod)
 {
     const struct application *application = pod->application;
     if (!application || pod->facts.common->is_placeholder)
@@ -96,8 +96,8 @@ atom_t pod_role(const struct pod *pod)
     /* A pod group has one pod set, with an empty name, which takes every pod that is labelled with
      * the group. */
     if (state->group)
-        return group_of(pod) == state->group ? state->default_role : NULL;
-    return pod->facts.common->pod_set ? pod->facts.common->pod_set : state->default_role;
+        return group_of(pod) == state->group ? state->default_pod_set : NULL;
+    return pod->facts.common->pod_set ? pod->facts.common->pod_set : state->default_pod_set;
 }
 
 static void time_out(struct timer *timer, void *context)
@@ -107,10 +107,10 @@ static void time_out(struct timer *timer, void *context)
 
 /* Whether a member is nominated. The gang must not time out then, or its victims would have been
  * evicted for nothing. */
-static bool has_room_held(const struct gang_state *state)
+static bool has_nominated_member(const struct gang_state *state)
 {
     ORDERED_EACH (pod, &state->application->members, struct pod, member) {
-        if (pod->nominated && !pod_node(pod) && pod_role(pod) && gang_state_of(pod) == state)
+        if (pod->nominated && !pod_node(pod) && pod_set_name_of(pod) && gang_state_of(pod) == state)
             return true;
     }
     return false;
@@ -133,8 +133,8 @@ static bool has_timed_out(struct shim *shim, struct gang_state *state,
     /* A gang whose time ran out while monoq was down still gets one try. */
     int64_t ends_ms = MAX(MAX(leader->facts.created_ms, state->ungated_ms) + timeout_ms,
                           leader->first_seen_ms + shim->cluster->lag_ms + SECOND_MS);
-    if (shim->now_ms >= ends_ms && !state->timed_out && has_room_held(state))
-        ends_ms = shim->now_ms + HELD_ROOM_CHECK_MS;
+    if (shim->now_ms >= ends_ms && !state->timed_out && has_nominated_member(state))
+        ends_ms = shim->now_ms + NOMINATION_CHECK_MS;
     if (shim->now_ms < ends_ms)
         timer_set(&shim->timers, &state->timer, ends_ms, time_out);
     return shim->now_ms >= ends_ms;
@@ -188,14 +188,14 @@ static void touch_application(struct shim *shim, void *application)
 void gang_give_to_core(struct shim *shim, struct application *application, struct app *app,
                        struct limit_usage **limit_usage, const struct gang_spec *spec)
 {
-    struct requirements *requirements[ROLES_MAX];
+    struct requirements *requirements[POD_SETS_MAX];
     struct limit_request request = {application->namespace, requirements,
                                     .call_back = touch_application, .holder = application};
     VEC_EACH (pod_set,
               application->members.count && app ? &spec->pod_sets : &(pod_set_specs_t){0}) {
         request.amounts[GANG_MEMBERS] += pod_set->least;
         if (pod_set->requirements)
-            requirements[request.needs_count++] = pod_set->requirements;
+            requirements[request.requirements_count++] = pod_set->requirements;
     }
     /* An oversized gang does not count against the namespace, since the core plans nothing for it
      * and reports why. */
@@ -211,14 +211,14 @@ void gang_give_to_core(struct shim *shim, struct application *application, struc
 }
 
 /* If a strict gang has one pod set, every pod is in it unless an annotation says otherwise. */
-static void set_default_role(struct shim *shim, struct gang_state *state,
-                             const struct gang_facts *gang)
+static void set_default_pod_set(struct shim *shim, struct gang_state *state,
+                                const struct gang_facts *gang)
 {
     atom_t pod_set = gang && gang->style == GANG_STRICT && gang->pod_sets.count == 1
                          ? gang->pod_sets.items[0].name
                          : NULL;
     const struct pod *leader = gang_leader(state);
-    bool changed = atom_assign(&state->default_role, pod_set);
+    bool changed = atom_assign(&state->default_pod_set, pod_set);
     changed |=
         atom_assign(&state->group, leader && text_equal(pod_set, "") ? group_of(leader) : NULL);
     if (changed)
@@ -250,7 +250,7 @@ static void apply(struct shim *shim, struct gang_state *state, struct app *app,
 {
     struct application *application = state->application;
     const struct gang_facts *gang = gang_declared(shim, state);
-    set_default_role(shim, state, gang);
+    set_default_pod_set(shim, state, gang);
     struct gang_spec spec = {.namespace = application->namespace,
                              .patience_ms = gang && gang->timeout_ms
                                                 ? gang->timeout_ms

@@ -15,7 +15,7 @@ void gang_enrol(const struct shim *shim, struct pod *pod);
 struct gang_state *gang_state_of(const struct pod *pod);
 void gang_state_clear(struct shim *shim, struct gang_state *state);
 /* Returns the name of the pod's pod set, or NULL. */
-atom_t pod_role(const struct pod *pod);
+atom_t pod_set_name_of(const struct pod *pod);
 /* Whether the pod's own annotations or labels declare a gang. */
 bool pod_declares_gang(const struct pod *pod);
 /* Returns the pod whose declaration counts: the oldest, unless that declares no gang and a launched

@@ -38,8 +38,8 @@ static void run_add(struct run *run, const struct pod *pod)
     int64_t ended_ms = pod_is_live(pod) ? NEVER : MAX(pod->facts.finished_ms, start_of(pod));
     run->started_ms = MIN(run->started_ms, start_of(pod));
     run->ended_ms = MAX(run->ended_ms, ended_ms);
-    counts_add(&run->seen, pod_role(pod), 1);
-    counts_add(&run->succeeded, pod_role(pod), pod->facts.phase == PHASE_SUCCEEDED);
+    counts_add(&run->seen, pod_set_name_of(pod), 1);
+    counts_add(&run->succeeded, pod_set_name_of(pod), pod->facts.phase == PHASE_SUCCEEDED);
     counts_add(&run->controllers, controller_of(pod), 1);
 }
 
@@ -48,13 +48,13 @@ static bool begins_run(const struct run *run, const struct pod *pod, int64_t lea
 {
     bool came_after_end = pod->facts.created_ms >= run->ended_ms;
     if (run->ended_ms == NEVER || start_of(pod) < run->ended_ms ||
-        !counts_get(&run->seen, pod_role(pod)) ||
+        !counts_get(&run->seen, pod_set_name_of(pod)) ||
         (pod->facts.created_ms <= run->started_ms && !came_after_end))
         return false;
     if (controller_of(pod))
         return !counts_get(&run->controllers, controller_of(pod));
     return peers >= least ||
-           (came_after_end && counts_get(&run->succeeded, pod_role(pod)) >= least);
+           (came_after_end && counts_get(&run->succeeded, pod_set_name_of(pod)) >= least);
 }
 
 static int compare_ages(const void *a, const void *b)
@@ -71,14 +71,14 @@ static bool find_last_run(pods_t *pods, const struct counts *least, struct run *
     SCOPED(counts_clear) struct counts peers = {0};
     bool has_one_controller = true, is_rerun = false;
     VEC_EACH (pod, pods) {
-        counts_add(&peers, pod_role(*pod), 1);
+        counts_add(&peers, pod_set_name_of(*pod), 1);
         has_one_controller &=
             controller_of(*pod) && controller_of(*pod) == controller_of(pods->items[0]);
     }
     if (!has_one_controller)
         VEC_SORT(pods, compare_ages);
     VEC_EACH (pod, pods) {
-        atom_t pod_set = pod_role(*pod);
+        atom_t pod_set = pod_set_name_of(*pod);
         if (begins_run(run, *pod, counts_get(least, pod_set), counts_get(&peers, pod_set))) {
             run_clear(run);
             is_rerun = true;
@@ -114,11 +114,11 @@ bool gang_run_count(const struct gang_state *state, pod_set_specs_t *pod_sets)
     pods_t pods = {0};
     LIST_EACH (pod, &application->inactive_pods, struct pod, inactive) {
         if (pod->facts.phase != PHASE_LIVE && pod->facts.node &&
-            counts_get(&least, pod_role(pod)) && is_in_gang(state, leader, pod))
+            counts_get(&least, pod_set_name_of(pod)) && is_in_gang(state, leader, pod))
             VEC_PUSH(&pods, pod);
     }
     ORDERED_EACH (pod, &application->members, struct pod, member) {
-        if (counts_get(&least, pod_role(pod)) && is_in_gang(state, leader, pod))
+        if (counts_get(&least, pod_set_name_of(pod)) && is_in_gang(state, leader, pod))
             VEC_PUSH(&pods, pod);
     }
     SCOPED(run_clear) struct run run = {.started_ms = NEVER};

@@ -116,7 +116,7 @@ static void count_workloads(struct kueue_object *queue, const struct application
         resources_add(&queue->usage, application_usage(application), 1);
 }
 
-static void take_stock(struct timer *timer UNUSED, void *context)
+static void update_statuses(struct timer *timer UNUSED, void *context)
 {
     struct shim *shim = context;
     const struct store *store = &shim->store;
@@ -142,7 +142,8 @@ void kueue_note_change(struct shim *shim)
                       objects[KIND_LOCAL_QUEUE].count;
     /* Nothing in a simulation reads a status. */
     if (has_queues && !shim->options.simulated && !timer_is_set(&shim->kueue_timer))
-        timer_set(&shim->timers, &shim->kueue_timer, shim->now_ms + STATUS_EVERY_MS, take_stock);
+        timer_set(&shim->timers, &shim->kueue_timer, shim->now_ms + STATUS_EVERY_MS,
+                  update_statuses);
 }
 
 /* Adds one entry for each resource and flavor that the queue has quota in. */

@@ -55,8 +55,8 @@ void gang_read_task_groups(const struct reading *reading, const struct tree *gro
                            struct gang_facts *gang)
 {
     struct faults *faults = reading->faults;
-    if (tree_count(groups) > ROLES_MAX) {
-        fault(faults, groups, "has more than %d task groups; use fewer", ROLES_MAX);
+    if (tree_count(groups) > POD_SETS_MAX) {
+        fault(faults, groups, "has more than %d task groups; use fewer", POD_SETS_MAX);
         return;
     }
     TREE_EACH (group, groups) {

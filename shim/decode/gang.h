@@ -5,7 +5,7 @@
 #include "core/core.h"
 #include "shim/decode/naming.h"
 
-enum { ROLES_MAX = 64 };
+enum { POD_SETS_MAX = 64 };
 
 enum gang_style { GANG_STRICT, GANG_SOFT, GANG_HARD };
 

@@ -344,7 +344,7 @@ static struct tree *read_event(char *line, size_t size, struct error *err)
     return event ? event : json_parse(line, cut_deep_values(line, size), NULL, err);
 }
 
-static bool on_event_reply(struct watch *watch, char *line, size_t size)
+static bool take_event(struct watch *watch, char *line, size_t size)
 {
     const struct cluster_listener *listener = &watch->all->listener;
     SCOPED_TREE struct tree *event = read_event(line, size, &watch->problem);
@@ -386,7 +386,7 @@ static bool receive_events(struct request *request)
                                                     answer->size - watch->scanned));) {
         watch->scanned = (size_t)(end - answer->data) + 1;
         watch->broken = watch->scanned - start > 1 &&
-                        !on_event_reply(watch, answer->data + start, watch->scanned - start);
+                        !take_event(watch, answer->data + start, watch->scanned - start);
         start = watch->scanned;
     }
     buffer_consume(answer, start);

@@ -48,7 +48,7 @@ static void reset(struct shim *shim, struct pod *pod)
     pod->binding_uncertain = false;
 }
 
-static void end_rest(struct timer *timer, void *context)
+static void end_backoff(struct timer *timer, void *context)
 {
     struct shim *shim = context;
     pod_of(timer)->binding = BINDING_NONE;
@@ -70,7 +70,8 @@ static void binding_abandon(struct shim *shim, struct pod *pod, const char *form
     atom_assign(&pod->charged_queue, NULL);
     pod->binding = BINDING_BACKOFF;
     pod_set_reason(shim, pod, REASON_SCHEDULER_ERROR, message);
-    set_timer(shim, pod, backoff_ms(pod->binding_failures++, SECOND_MS, 5 * MINUTE_MS), end_rest);
+    set_timer(shim, pod, backoff_ms(pod->binding_failures++, SECOND_MS, 5 * MINUTE_MS),
+              end_backoff);
     store_touch(&shim->store, &pod->object);
 }
 

@@ -84,7 +84,7 @@ static int64_t count_absent(const struct pod *pod, const struct pod_set_spec *po
     return pod_set->requirements ? core_app_absent_members(pod_app(pod), pod_set->name) : 0;
 }
 
-static void tell_refusal(struct shim *shim, struct pod *pod, const char *why)
+static void warn_of_refusal(struct shim *shim, struct pod *pod, const char *why)
 {
     if (!pod->plans.told_no_demand)
         outbox_event(shim, &pod->object, EVENT_WARNING, "DemandRefused",
@@ -103,7 +103,7 @@ static void want_absent_members(struct shim *shim, struct pod *pod, const pod_se
                                  &(struct limit_request){pod->object.namespace,
                                                          .amounts[DEMAND_PODS] = left,
                                                          .call_back = pod_touch, .holder = pod})) {
-        tell_refusal(shim, pod, namespace_limit_refusal(pod->demand_limit_usage));
+        warn_of_refusal(shim, pod, namespace_limit_refusal(pod->demand_limit_usage));
         return;
     }
     VEC_EACH (pod_set, pod_sets) {
@@ -220,7 +220,7 @@ static void on_creation_reply(struct shim *shim, struct object *waiter, const st
     log_limited(LOG_WARNING, "%s %s: its demand pod cannot be created: %s",
                 kinds[waiter->kind].name, waiter->key, reply->message);
     if (waiter->kind == KIND_POD)
-        tell_refusal(shim, (struct pod *)waiter, reply->message);
+        warn_of_refusal(shim, (struct pod *)waiter, reply->message);
 }
 
 static bool is_refusal(const struct reply *reply)

@@ -32,7 +32,7 @@ static bool is_governed(const struct shim *shim, const struct pod *pod)
     return !is_exempt(pod) && shim_governs(shim, pod->object.namespace);
 }
 
-bool pod_answers_to_queue(const struct shim *shim, const struct pod *pod)
+bool pod_is_charged_to_queue(const struct shim *shim, const struct pod *pod)
 {
     if (pod->is_foreign)
         return pod->facts.node && is_governed(shim, pod);

@@ -7,6 +7,6 @@
 /* Decides whether the pod is another scheduler's, and whether its record can be trusted. */
 void foreign_assess(struct shim *shim, struct pod *pod);
 /* Whether the pod belongs in an application. */
-bool pod_answers_to_queue(const struct shim *shim, const struct pod *pod);
+bool pod_is_charged_to_queue(const struct shim *shim, const struct pod *pod);
 /* Warns if the waiting pod's own scheduler shows no sign of life. */
 void foreign_watch_waiting(struct shim *shim, struct pod *pod);

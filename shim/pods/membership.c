@@ -71,8 +71,8 @@ static struct application_ref choose(const struct shim *shim, const struct pod *
                       : (struct application_ref){membership->application, membership->owner_uid};
 }
 
-static void tell(struct shim *shim, struct dependents *dependents,
-                 const struct application_ref *app_ref)
+static void update_followers(struct shim *shim, struct dependents *dependents,
+                             const struct application_ref *app_ref)
 {
     if (!dependents || !application_ref_assign(&dependents->app_ref, app_ref))
         return;
@@ -99,11 +99,12 @@ void membership_update(struct shim *shim, struct pod *pod)
     struct application_ref chosen = choose(shim, pod, &is_owners);
     pod->follows_owner = is_owners;
     if (application_ref_assign(&pod->app_ref, &chosen))
-        tell(shim, dependents_find(shim, KIND_POD, namespace, pod->object.uid), &pod->app_ref);
+        update_followers(shim, dependents_find(shim, KIND_POD, namespace, pod->object.uid),
+                         &pod->app_ref);
     struct dependents *siblings =
         is_owners ? dependents_find(shim, KIND_POD, namespace, common->owner.uid) : NULL;
     if (siblings && !siblings->app_ref.name)
-        tell(shim, siblings, &pod->app_ref);
+        update_followers(shim, siblings, &pod->app_ref);
 }
 
 void membership_end(struct shim *shim, struct pod *pod)

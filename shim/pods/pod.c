@@ -35,7 +35,7 @@ static void join(struct shim *shim, struct pod *pod)
     foreign_assess(shim, pod);
     if (!pod->facts.is_demand)
         membership_update(shim, pod);
-    if (!pod_answers_to_queue(shim, pod)) {
+    if (!pod_is_charged_to_queue(shim, pod)) {
         application_leave(shim, pod);
         if (pod->facts.node)
             atom_assign(&pod->charged_queue, NULL);
@@ -112,7 +112,7 @@ struct pod_info_spec pod_info_spec_of(const struct shim *shim, struct pod *pod)
         .terminating = facts->terminating,
         .created_ms = job ? job->created_ms : facts->created_ms,
         .unschedulable_since_ms = was_demand ? facts->reason_since_ms : 0,
-        .pod_set = pod_role(pod),
+        .pod_set = pod_set_name_of(pod),
         .disruption = pod_disruption(shim, pod),
         .nominated = pod->info || pod_node(pod) ? NULL : pod->nominated,
         .owner = pod,

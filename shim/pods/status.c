@@ -21,7 +21,7 @@ static bool is_idle(const struct pod *pod)
     return !pod_node(pod) && pod->info && core_app_is_idle(pod_app(pod));
 }
 
-static bool speaks_for_short_gang(const struct shim *shim, const struct pod *pod)
+static bool leads_gang_with_lost_members(const struct shim *shim, const struct pod *pod)
 {
     return pod->facts.node && pod->info && pod == application_leader(pod->application) &&
            core_app_has_lost_members(shim->core, pod_app(pod));
@@ -29,7 +29,7 @@ static bool speaks_for_short_gang(const struct shim *shim, const struct pod *pod
 
 static const char *record_reason(const struct shim *shim, const struct pod *pod)
 {
-    if (pod->facts.status.is_marked_short || speaks_for_short_gang(shim, pod))
+    if (pod->facts.status.is_marked_short || leads_gang_with_lost_members(shim, pod))
         return RECORD_SHORT;
     return is_idle(pod) ? RECORD_IDLE : "ApplicationStarted";
 }
@@ -68,7 +68,7 @@ static struct tree *compose_record(const struct shim *shim, const struct pod *po
     if (!pod->charged_queue || pod->facts.terminating ||
         (pod_record(pod)->queue == pod->charged_queue &&
          labels_equal(&pod->facts.common->flavors, &pod->flavors) &&
-         (pod->facts.status.is_marked_short || !speaks_for_short_gang(shim, pod))))
+         (pod->facts.status.is_marked_short || !leads_gang_with_lost_members(shim, pod))))
         return NULL;
     struct tree *patch = outbox_new_patch(&pod->object);
     pod_add_record(pod, tree_get(patch, "metadata"));

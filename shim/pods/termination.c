@@ -51,7 +51,7 @@ static void end_grace(struct timer *timer, void *context)
 }
 
 /* The gang's oldest pod may have to record that a member was lost. */
-static void tell_gang(struct shim *shim, const struct pod *pod)
+static void report_gang_leader(struct shim *shim, const struct pod *pod)
 {
     struct pod *leader = pod->application ? application_leader(pod->application) : NULL;
     if (leader && leader != pod && pod->application->is_gang && !shim->closing)
@@ -64,7 +64,7 @@ void termination_review(struct shim *shim, struct pod *pod)
     if (!pod_is_live(pod) || pod_is_lost(shim, pod))
         expect_replacement(shim, pod);
     if (!pod_is_live(pod) || is_stopping)
-        tell_gang(shim, pod);
+        report_gang_leader(shim, pod);
     timer_cancel(&shim->timers, &pod->plans.grace_timer);
     list_remove(&pod->plans.overdue);
     if (is_stopping && pod->facts.deleted_ms > shim->now_ms)

@@ -20,7 +20,8 @@ static void touch_pods(struct shim *shim, atom_t namespace)
     store_touch_namespaces(&shim->store, KIND_POD, &namespaces);
 }
 
-static void on_answer(struct shim *shim, struct object *namespace, const struct reply *reply)
+static void on_default_queue_reply(struct shim *shim, struct object *namespace,
+                                   const struct reply *reply)
 {
     struct default_queue *queue = map_get(&shim->default_queues, namespace->name);
     bool is_answer = reply->status && reply->status != 429;
@@ -30,7 +31,7 @@ static void on_answer(struct shim *shim, struct object *namespace, const struct 
     }
 }
 
-static void info(struct timer *timer, void *context)
+static void fetch_default_queue(struct timer *timer, void *context)
 {
     struct shim *shim = context;
     struct default_queue *queue = CONTAINER_OF(timer, struct default_queue, timer);
@@ -38,8 +39,8 @@ static void info(struct timer *timer, void *context)
         store_find(&shim->store, KIND_NAMESPACE, NULL, queue->namespace);
     struct object wanted = {KIND_LOCAL_QUEUE, .namespace = queue->namespace, .name = "default"};
     if (namespace)
-        outbox_send(shim, VERB_GET, &wanted, NULL, NULL, namespace, on_answer);
-    timer_set(&shim->timers, timer, shim->now_ms + ASK_AGAIN_MS, info);
+        outbox_send(shim, VERB_GET, &wanted, NULL, NULL, namespace, on_default_queue_reply);
+    timer_set(&shim->timers, timer, shim->now_ms + ASK_AGAIN_MS, fetch_default_queue);
 }
 
 static bool may_have_default_queue(struct shim *shim, atom_t namespace)
@@ -49,7 +50,7 @@ static bool may_have_default_queue(struct shim *shim, atom_t namespace)
         queue = xmalloc(sizeof *queue);
         *queue = (struct default_queue){atom_hold(namespace)};
         map_put(&shim->default_queues, queue->namespace, queue);
-        info(&queue->timer, shim);
+        fetch_default_queue(&queue->timer, shim);
     }
     return !queue->is_absent;
 }

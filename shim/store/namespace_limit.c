@@ -23,7 +23,15 @@ static const struct {
     [BUDGET_VALUES] = {10000, "values in the selectors of its disruption budgets"},
 };
 
-enum use_kind { USE_NEEDS, USE_RESOURCE, USE_COUNT, USE_RULE, USE_LABEL, USE_QUEUE, USE_KINDS };
+enum use_kind {
+    USE_REQUIREMENTS,
+    USE_RESOURCE,
+    USE_COUNT,
+    USE_RULE,
+    USE_LABEL,
+    USE_QUEUE,
+    USE_KINDS
+};
 
 /* One reference-counted thing that a namespace uses, which holds references to its parts. The parts
  * of requirements are resources and counts, that of a count is its rule, that of a rule is the
@@ -159,12 +167,12 @@ static bool add_rule(struct namespace_limits *limits, struct use *whole,
     return rules_of(limits, label) <= RULES_OF_LABEL_MAX || refuse_label(label, err);
 }
 
-static bool add_needs(struct limit_usage *limit_usage, const struct requirements *requirements,
-                      struct error *err)
+static bool add_requirements(struct limit_usage *limit_usage,
+                             const struct requirements *requirements, struct error *err)
 {
     struct namespace_limits *limits = limit_usage->limits;
     const void *key[] = {requirements};
-    struct use *whole = use_for(limits, USE_NEEDS, key, sizeof key);
+    struct use *whole = use_for(limits, USE_REQUIREMENTS, key, sizeof key);
     VEC_PUSH(&limit_usage->uses, whole);
     if (!is_new(whole))
         return true;
@@ -211,7 +219,7 @@ static bool add_all(struct limit_usage *limit_usage, struct error *err)
                              amount_limits[kind].what);
     }
     VEC_EACH (requirements, &limit_usage->requirements) {
-        if (!add_needs(limit_usage, *requirements, err))
+        if (!add_requirements(limit_usage, *requirements, err))
             return false;
     }
     return true;
@@ -292,7 +300,7 @@ static bool is_ordinary(const struct requirements *requirements)
 
 static bool costs_nothing(const struct limit_request *request)
 {
-    for (size_t i = 0; i < request->needs_count; i++) {
+    for (size_t i = 0; i < request->requirements_count; i++) {
         if (!is_ordinary(request->requirements[i]))
             return false;
     }
@@ -304,8 +312,8 @@ static bool fulfils(const struct limit_usage *limit_usage, const struct limit_re
 {
     bool same = !limit_usage->refusal && !limit_usage->has_queue && !request->created_queue &&
                 memcmp(limit_usage->amounts, request->amounts, sizeof request->amounts) == 0 &&
-                limit_usage->requirements.count == request->needs_count;
-    for (size_t i = 0; same && i < request->needs_count; i++)
+                limit_usage->requirements.count == request->requirements_count;
+    for (size_t i = 0; same && i < request->requirements_count; i++)
         same = limit_usage->requirements.items[i] == request->requirements[i];
     return same;
 }
@@ -323,7 +331,7 @@ bool namespace_limit_request(struct shim *shim, struct limit_usage **limit_usage
                                   .call_back = request->call_back,
                                   .holder = request->holder};
     memcpy(fresh->amounts, request->amounts, sizeof request->amounts);
-    for (size_t i = 0; i < request->needs_count; i++) {
+    for (size_t i = 0; i < request->requirements_count; i++) {
         shared_hold(&request->requirements[i]->shared);
         VEC_PUSH(&fresh->requirements, request->requirements[i]);
     }

@@ -16,7 +16,7 @@ enum amount_kind { GANG_MEMBERS, DEMAND_PODS, BUDGET_VALUES, AMOUNT_KINDS };
 struct limit_request {
     atom_t namespace;
     struct requirements *const *requirements;
-    size_t needs_count;
+    size_t requirements_count;
     const char *created_queue; /* A queue that a rule creates, or NULL. Its ancestors count too. */
     int64_t amounts[AMOUNT_KINDS];
     void (*call_back)(struct shim *shim, void *holder);
