@@ -166,10 +166,11 @@ ANALYZER_NODES = 25000
 lint: monoq
 	cd $(srcdir) && clang-format --dry-run --Werror $(c_sources)
 	$(srcdir)/scripts/check-layers $(srcdir) .
-	cd $(srcdir) && shellcheck -x autogen.sh .ci/run scripts/* deploy/completion/monoq \
-	    deploy/make-certificate
-	cd $(srcdir) && flake8 bench/*.py tests tests/run
-	cd $(srcdir) && MYPYPATH=tests mypy --strict --cache-dir=/dev/null bench/*.py
+	cd $(srcdir) && shellcheck -x autogen.sh .ci/run deploy/completion/monoq \
+	    deploy/make-certificate $$(grep -L '^#!.*python' scripts/*)
+	cd $(srcdir) && flake8 bench/*.py scripts/check-layers tests tests/run
+	cd $(srcdir) && MYPYPATH=tests mypy --strict --cache-dir=/dev/null bench/*.py \
+	    scripts/check-layers
 	cd $(srcdir) && printf '%s\n' $(c_sources) | grep '\.c$$' | xargs -P "$$(nproc)" -I {} \
 	    clang-tidy --quiet {} -- -I. $(DEFS) $(AM_CPPFLAGS) -std=gnu11 -fno-caret-diagnostics \
 	    -Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES)
