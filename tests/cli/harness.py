@@ -10,6 +10,11 @@ from pathlib import Path
 from manifests import MONOQ, flatten
 
 
+def seeds(count):
+    """The first `count` seeds, or those of SEEDS=FIRST:END."""
+    return range(*map(int, os.environ.get("SEEDS", f"0:{count}").split(":")))
+
+
 class Report:
     """The JSON of `simulate`, asked by workload."""
 

@@ -2,11 +2,10 @@
 
 SEEDS=FIRST:END tries others.
 """
-import os
 import random
 from collections import Counter
 
-from harness import Case
+from harness import Case, seeds
 from manifests import (HOST, REQUIRED, ZONE, budget, config_map, deployment, gang, job, node, pod,
                        priority_class, queue, queues, restart, stateful_set, storage_class,
                        workload)
@@ -56,7 +55,7 @@ def work(rng, name):
 class Random(Case):
     def test_every_cluster_comes_to_rest(self):
         evictions = 0
-        for seed in range(*map(int, os.environ.get("SEEDS", "0:150").split(":"))):
+        for seed in seeds(150):
             rng = random.Random(seed)
             sizes = {f"n{i}": rng.choice([4, 6, 8]) for i in range(rng.randint(2, 5))}
             with self.subTest(seed=seed):
