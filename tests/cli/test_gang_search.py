@@ -1,0 +1,135 @@
+"""A gang starts exactly when a search of every placement finds one that is within its quota.
+
+The search shares nothing with the scheduler. Room only grows in these clusters, as pods end and
+nodes come, so the last state decides. SEEDS=FIRST:END tries other seeds.
+"""
+import random
+from collections import Counter, namedtuple
+
+from harness import Case, seeds
+from kueue_manifests import K
+from manifests import HOST, REQUIRED, ZONE, application, config_map, given, node, pod
+
+RACK, GROWS_S = "rack", 100
+# The scheduler tries only some orders of unlike members, so it may miss a very tight packing. This
+# share allows no miss in the default seeds.
+MISSED_SHARE_MAX = 0.005
+Node = namedtuple("Node", "labels cpu memory")
+Role = namedtuple("Role", "name count cpu memory disk level is_apart")
+
+
+def draw_nodes(rng):
+    nodes = {}
+    for name in (f"n{i}" for i in range(rng.randint(2, 5))):
+        zone = rng.choice("xy")
+        labels = {HOST: name, ZONE: zone, RACK: zone + rng.choice("12"), "disk": rng.choice("ssh")}
+        nodes[name] = Node(labels, rng.randint(2, 7), rng.randint(3, 8))
+    return nodes
+
+
+def draw_roles(rng):
+    # Roles with no level follow those that have one, so beside them only one level is drawn.
+    levels = rng.choice([[None]] * 3 + [[ZONE, RACK, HOST]] * 2 + [[None, RACK]])
+    return [Role(name, rng.randint(1, 3), rng.randint(1, 3), rng.randint(1, 3),
+                 disk=rng.choice([None, None, None, "s"]), is_apart=rng.random() < 0.15,
+                 level=rng.choice(levels))
+            for name in "abc"[:rng.choice([1, 2, 2, 3])]]
+
+
+def may_join(placed, role, host):
+    """Whether a member of `role` may go to `host`, beside the pairs of a role and a host so far."""
+    beside = [other for other, where in placed if where is host]
+    return (role.disk in (None, host.labels["disk"])
+            and sum(each.cpu for each in (role, *beside)) <= host.cpu
+            and sum(each.memory for each in (role, *beside)) <= host.memory
+            and not (role.is_apart and role in beside)
+            and all(where.labels[role.level] == host.labels[role.level]
+                    for other, where in placed if role.level and other.level == role.level))
+
+
+def members_of(roles):
+    return [role for role in roles for _ in range(role.count)]
+
+
+def with_shared_level(roles):
+    level = next((role.level for role in roles if role.level), None)
+    return [role._replace(level=role.level or level) for role in roles]
+
+
+def can_place(members, hosts, placed=()):
+    return not members or any(
+        may_join(placed, members[0], host)
+        and can_place(members[1:], hosts, (*placed, (members[0], host))) for host in hosts)
+
+
+def node_objects(rng, name, host):
+    """The node has the room of `host` in the end. It may come late, or be full until then."""
+    taken, growth = rng.randrange(2), rng.choice(["none", "none", "comes", "empties"])
+    other = {"nodeName": name, "schedulerName": "another"}
+    return [node(name, host.cpu + taken, host.labels, room={"memory": f"{host.memory}Gi"},
+                 at=GROWS_S if growth == "comes" else None),
+            [pod(f"stays-{name}", taken, **other)] * taken,
+            [pod(f"ends-{name}", host.cpu, run_for=GROWS_S, **other)] * (growth == "empties")]
+
+
+def member_object(name, role, labels, annotations):
+    apart = {"labelSelector": {"matchLabels": {"role": role.name}}, "topologyKey": HOST}
+    requests = {"cpu": str(role.cpu), "memory": f"{role.memory}Gi"}
+    return pod(name, queue="q", labels={"role": role.name, **labels},
+               annotations=given(**annotations, **{K + "podset-required-topology": role.level}),
+               container={"resources": {"requests": requests}}, nodeSelector=given(disk=role.disk),
+               affinity={"podAntiAffinity": {REQUIRED: [apart] * role.is_apart}})
+
+
+def gang_objects(rng, members, roles):
+    """Declares the gang with a task group for each role, or as one group of unlike pods."""
+    if rng.random() < 0.5:
+        return [member_object(name, role, {K + "pod-group-name": "g"},
+                              {K + "pod-group-total-count": str(len(members))})
+                for name, role in members.items()]
+    groups = [{"name": role.name, "minMember": role.count} for role in roles]
+    rng.shuffle(groups)
+    return [application("g", spec={"taskGroups": groups}),
+            [member_object(name, role, {"monoq.dev/application": "g"},
+                           {"monoq.dev/task-group": role.name}) for name, role in members.items()]]
+
+
+class GangSearch(Case):
+    def starts(self, rng, nodes, roles, quota):
+        """Simulates the gang with its pods in a random order, and checks where they went."""
+        order = members_of(roles)
+        rng.shuffle(order)
+        members = {f"member-{i}": role for i, role in enumerate(order)}
+        policy = rng.choice(["fair", "binpacking"])
+        report = self.simulate(
+            config_map(f'nodes = {{ policy = "{policy}"; }};'
+                       f'queues = ({{ name = "q"; max = "cpu={quota}"; }});'),
+            [node_objects(rng, *each) for each in nodes.items()], gang_objects(rng, members, roles))
+        placed = []
+        for each in report.json["pods"]:
+            if each["name"] in members and each["state"] == "Running":
+                pair = members[each["name"]], nodes[each["node"]]
+                self.assertTrue(may_join(placed, *pair), f"{pair} beside {placed}")
+                placed.append(pair)
+        self.assertIn(len(placed), (0, len(members)))
+        return bool(placed)
+
+    def test_a_gang_starts_if_and_only_if_it_can(self):
+        outcomes, missed = Counter(), []
+        for seed in seeds(200):
+            rng = random.Random(seed)
+            nodes, roles = draw_nodes(rng), draw_roles(rng)
+            spare_quota = rng.choice([-1, 0, 0, 0, 0, 5, 5, 5])
+            quota = sum(role.count * role.cpu for role in roles) + spare_quota
+            fits = can_place(members_of(with_shared_level(roles)), nodes.values())
+            outcome = "no room" if not fits else "no quota" if spare_quota < 0 else "starts"
+            outcomes[outcome] += 1
+            with self.subTest(seed=seed):
+                started = [self.starts(rng, nodes, roles, quota) for _ in range(2)]
+                if outcome == "starts" and len(roles) > 1 and not all(started):
+                    missed.append(seed)
+                else:
+                    self.assertEqual(started, [outcome == "starts"] * 2, f"{roles} on {nodes}")
+        self.assertEqual(set(outcomes), {"starts", "no room", "no quota"})
+        self.assertLessEqual(len(missed), outcomes["starts"] * MISSED_SHARE_MAX,
+                             f"The gangs of seeds {missed} wait, though they fit.")
