@@ -5,6 +5,8 @@
 #include "tests/sim/objects.h"
 #include "tests/sim/violation.h"
 
+#define REQUIRED_LEVEL "kueue.x-k8s.io/podset-required-topology"
+
 static void audit_running(const struct object_copy *copy, const struct pod_info *info)
 {
     if (!info || !info->node || !text_equal(info->node->name, node_of(copy->tree)))
@@ -47,6 +49,42 @@ void audit_idling(const struct shim *shim)
     if (store_is_complete(&shim->store) &&
         shim->store.dirty[KIND_POD].count > shim->store.objects[KIND_POD].count)
         violation("pods that are gone are kept while there is no policy");
+}
+
+static bool share_required_level(const struct tree *a, const struct tree *b)
+{
+    return text_equal(annotation(a, "test/gang"), annotation(b, "test/gang")) &&
+           text_equal(annotation(a, REQUIRED_LEVEL), annotation(b, REQUIRED_LEVEL));
+}
+
+/* The node of a member that runs and requires a topology level; else NULL. A gang that is being
+ * evicted may start again elsewhere, and its old members stay behind if their eviction fails. */
+static const struct tree *node_of_confined(const struct network *network, const struct tree *pod)
+{
+    if (!annotation(pod, REQUIRED_LEVEL) || !is_healthy(pod) ||
+        tree_get(network->asked_to_stop, name_of(pod)) ||
+        tree_get(network->asked_to_stop, label(pod, "app")))
+        return NULL;
+    const struct object_copy *node = network_find(network, KIND_NODE, NULL, node_of(pod));
+    return node ? node->tree : NULL;
+}
+
+void audit_topology(const struct network *network)
+{
+    EACH_POD (pod, network) {
+        const struct tree *node = node_of_confined(network, pod->tree);
+        if (!node)
+            continue;
+        const char *level = annotation(pod->tree, REQUIRED_LEVEL), *domain = label(node, level);
+        if (!domain)
+            violation("%s is on a node with no %s", pod->key, level);
+        EACH_POD (other, network) {
+            const struct tree *theirs = node_of_confined(network, other->tree);
+            if (theirs && share_required_level(pod->tree, other->tree) &&
+                !text_equal(label(theirs, level), domain))
+                violation("%s and %s are not in one %s", pod->key, other->key, level);
+        }
+    }
 }
 
 static const struct tree *condition_of(const struct tree *pod)

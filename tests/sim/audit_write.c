@@ -179,11 +179,6 @@ static void audit_binding(const struct network *network, const struct tree *pod,
     audit_application(network, pod, binding);
 }
 
-static bool is_healthy(const struct tree *pod)
-{
-    return node_of(pod) && !tree_at(pod, "metadata.deletionTimestamp");
-}
-
 /* A workload's budget has its name. The server guards it against evictions that were decided on old
  * news, but with all news heard the scheduler must not even ask. */
 static void audit_disruption(const struct network *network, const struct write *write,

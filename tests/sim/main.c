@@ -28,6 +28,8 @@ struct trial {
     struct inputs inputs;
     struct network network;
     struct shim *shim;
+    bool is_traced;
+    struct tree *bound_queues; /* The queue that each pod's Binding records, by the pod's UID. */
 };
 
 static void trace_write(const struct network *network, const struct write *write)
@@ -38,12 +40,22 @@ static void trace_write(const struct network *network, const struct write *write
     printf("%.3f %s %s/%s %s\n", (double)(network->now_ms - SIM_EPOCH_MS) / SECOND_MS,
            kinds[write->kind].name, text_or(write->name, ""), text_or(write->subresource, ""),
            buffer_text(&body));
+}
+
+static void inspect_write(const struct network *network, const struct write *write)
+{
+    const struct trial *trial = CONTAINER_OF(network, struct trial, network);
+    if (trial->is_traced)
+        trace_write(network, write);
+    if (text_equal(write->subresource, "binding"))
+        tree_set_text(trial->bound_queues, tree_text_at(write->body, "metadata.uid"),
+                      annotation(write->body, ASSIGNED));
     audit_write(network, write);
 }
 
 static void restart(struct trial *trial)
 {
-    if (trial->network.inspect == trace_write)
+    if (trial->is_traced)
         printf("%.3f restart\n", (double)(trial->network.now_ms - SIM_EPOCH_MS) / SECOND_MS);
     shim_free(trial->shim);
     trial->shim = shim_new(
@@ -105,6 +117,8 @@ static void run_to_rest(struct trial *trial)
             audit_idling(trial->shim);
         if (shim_is_ready(trial->shim) && has_heard_all)
             audit_knowledge(network, trial->shim);
+        if (carried)
+            audit_topology(network);
         int64_t others_ms[] = {carried ? network->now_ms : NEVER, network_next_ms(network),
                                sim_next_ms(network->sim)};
         for (size_t i = 0; i < ARRAY_COUNT(others_ms); i++)
@@ -125,6 +139,12 @@ static void note_queue(const struct pod_view *pod, void *queues)
     tree_add_text(queues, pod->uid, pod->queue);
 }
 
+/* search.py counts these lines, and fails if the check is skipped for too many seeds. */
+static void skip_restart_check(const char *why)
+{
+    fprintf(stderr, "skipped: %s\n", why);
+}
+
 /* A new process has no stale state, so whatever it can still place, the old one overlooked. */
 static void check_nothing_was_overlooked(struct trial *trial)
 {
@@ -137,12 +157,18 @@ static void check_nothing_was_overlooked(struct trial *trial)
         MAX(trial->network.now_ms + 2 * REPLACEMENT_MS, SIM_EPOCH_MS + STORM_MS);
     restart(trial);
     run_to_rest(trial);
-    if (history->actions.count == done || history->actions.items[done].evicts)
+    if (history->actions.count == done)
         return;
-    /* An application that had not started is placed afresh, by rules that may have changed. */
     const struct sim_action *first = &history->actions.items[done];
-    const char *queue = tree_text(tree_get(queues, first->pod->uid));
-    if (!queue || text_ends(first->message, queue))
+    const char *old_queue = tree_text(tree_get(queues, first->pod->uid)),
+               *new_queue = tree_text(tree_get(trial->bound_queues, first->pod->uid));
+    /* A restart forgets who has won a place by preemption, and so may evict more. And it places an
+     * application that had not started afresh, by rules that may have changed. */
+    if (first->evicts)
+        skip_restart_check("the restart evicted a pod");
+    else if (old_queue && new_queue && !text_equal(old_queue, new_queue))
+        skip_restart_check("the restart chose another queue");
+    else
         violation("only a restart placed %s", first->pod->name);
 }
 
@@ -150,18 +176,20 @@ int main(int argc, char **argv)
 {
     if (argc < 3)
         return 2;
-    struct trial trial = {.inputs.sim = sim_new()};
+    SCOPED_TREE struct tree *bound_queues = tree_add_map(NULL, NULL);
+    struct trial trial = {
+        .inputs.sim = sim_new(), .is_traced = argc > 3, .bound_queues = bound_queues};
     SCOPED(atoms_clear) atoms_t paths = {0};
     atoms_add(&paths, argv[2]);
     inputs_read(&trial.inputs, &paths);
     inputs_check(&trial.inputs);
     bool is_valid = inputs_report(&trial.inputs);
     network_init(&trial.network, trial.inputs.sim, strtoull(argv[1], NULL, 10));
-    trial.network.inspect = argc > 3 ? trace_write : audit_write;
+    trial.network.inspect = inspect_write;
     trial.network.now_ms = SIM_EPOCH_MS;
     /* With no storm, the server can hold the scheduler to all that it has been told. */
     trial.network.storm_end_ms = network_roll(&trial.network, 4) ? SIM_EPOCH_MS + STORM_MS : 0;
-    log_set_least(argc > 3 ? LOG_INFO : LOG_ERROR);
+    log_set_least(trial.is_traced ? LOG_INFO : LOG_ERROR);
     if (is_valid) {
         run_to_rest(&trial);
         check_nothing_was_overlooked(&trial);

@@ -62,3 +62,8 @@ static inline const char *node_of(const struct tree *pod)
     const char *node = tree_text_at(pod, "spec.nodeName");
     return node && !is_finished(pod) ? node : NULL;
 }
+
+static inline bool is_healthy(const struct tree *pod)
+{
+    return node_of(pod) && !tree_at(pod, "metadata.deletionTimestamp");
+}

@@ -1,8 +1,11 @@
-"""Shows that the search can fail.  Usage: plant.py SOURCE COMPILE LINK
+"""Plants bugs, to show that the tests can fail.
 
-Each bug is planted in a copy of one file, which is linked ahead of the library. COMPILE and
-LINK are the commands that built the search.
+Usage: plant.py SOURCE COMPILE LINK_RUN LINK_BUDGET LINK_MONOQ
+
+Each bug is planted in a copy of one file, which is linked ahead of the library. The last four
+arguments are the commands that built the programs.
 """
+import os
 import re
 import shlex
 import subprocess
@@ -11,10 +14,13 @@ import tempfile
 from collections import namedtuple
 from pathlib import Path
 
-from search import failure
+import floods
+from search import play
 
 SEEDS = range(300)
-Bug = namedtuple("Bug", "name file right wrong symptom")
+# The first match of `right` becomes `wrong`, in the first file that matches the glob `file`. `test`
+# is "seeds", "floods" or a file of tests/cli, and its failure must match `symptom`.
+Bug = namedtuple("Bug", "name file right wrong symptom test", defaults=["seeds"])
 BUGS = [
     Bug("parent queues' limits go unchecked", "core/quota/account.c",
         r"if \(!has_room\(", "if (account->queue == app->queue && !has_room(",
@@ -38,34 +44,70 @@ BUGS = [
         r"binding_uncertain \|= [^;]*;", "binding_uncertain = false;", "overfills"),
     Bug("pods pile up while the configuration is broken", "shim/step.c",
         r"forget_gone\(shim\);", "", "are kept"),
+    Bug("a required topology level is only preferred", "core/**/*.c",
+        r"(bool required =) search\S+ == TOPOLOGY_REQUIRED,", r"\1 false,", "not in one"),
+    Bug("a step has no budget", "shim/step.c",
+        r"\{PASS_BUDGET\}", "{INT64_MAX / 2}", "one step looked at", "floods"),
+    Bug("a trial has no budget", "core/**/*.c",
+        r"TRIAL_BUDGET = 2", r"\g<0>00", "gang .* one step looked at", "floods"),
+    Bug("unlike members are tried in one order only", "core/**/*.c",
+        r"(bool has_mixed_shapes\(.*\)\s*\{)", r"\1 return false;", "though they fit",
+        "test_gang_search"),
+    Bug("an exempt queue is explained as a guarantee", "core/**/*.c",
+        "in queues that are exempt", "within their queue's guarantee", "It still says",
+        "test_obstacles"),
+    Bug("a group's limit is explained as a user's", "core/**/*.c",
+        "the group's limit", "the user's limit", "It still says", "test_obstacles"),
 ]
 
 
-def build(bug, source, compiler, linker, folder):
-    text, count = re.subn(bug.right, bug.wrong, (source / bug.file).read_text(), count=1)
-    if not count:
-        sys.exit(f"{bug.file} no longer has {bug.right}; plant '{bug.name}' anew in {__file__}")
-    (folder / "bug.c").write_text(text)
-    subprocess.run([*compiler, "-w", "-c", folder / "bug.c", "-o", folder / "bug.o"], check=True)
+def plant(bug, source, folder):
+    for path in sorted(source.glob(bug.file)):
+        text, count = re.subn(bug.right, bug.wrong, path.read_text(), count=1)
+        if count:
+            (folder / "bug.c").write_text(text)
+            return folder / "bug.c"
+    sys.exit(f"{bug.file} no longer has {bug.right}; plant '{bug.name}' anew in {__file__}")
+
+
+def build(planted, compiler, linker):
+    compiled, program = planted.with_suffix(".o"), planted.with_suffix("")
+    subprocess.run([*compiler, "-w", "-c", planted, "-o", compiled], check=True)
     at = linker.index("libmonoq.a")
-    subprocess.run([*linker[:at], folder / "bug.o", *linker[at:], "-o", folder / "run"], check=True)
-    return folder / "run"
+    subprocess.run([*linker[:at], compiled, *linker[at:], "-o", program], check=True)
+    return program
 
 
-def is_caught(bug, program):
-    for seed in SEEDS:
-        cause = failure(program, seed)
-        if cause and re.search(bug.symptom, cause):
-            print(f"caught: {bug.name}\n    seed {seed}, {cause}", flush=True)
-            return True
+def failures(test, source, program):
+    """Yields a line for each failure of the test."""
+    if test == "seeds":
+        for seed in SEEDS:
+            if failure := play(program, seed).failure:
+                yield f"seed {seed}, {failure}"
+    elif test == "floods":
+        yield from floods.faults(program)
+    else:
+        done = subprocess.run([source / "tests/run", "cli", test], capture_output=True, text=True,
+                              env={**os.environ, "MONOQ": str(program)})
+        yield from re.findall("^AssertionError: (.*)", done.stderr, re.MULTILINE)
+
+
+def is_caught(bug, source, compiler, linker):
+    with tempfile.TemporaryDirectory() as folder:
+        program = build(plant(bug, source, Path(folder)), compiler, linker)
+        for failure in failures(bug.test, source, program):
+            if re.search(bug.symptom, failure):
+                print(f"caught: {bug.name}\n    {failure}", flush=True)
+                return True
     print(f"MISSED: {bug.name}", flush=True)
     return False
 
 
-def main(source, compiler, linker):
-    with tempfile.TemporaryDirectory() as folder:
-        return all([is_caught(bug, build(bug, Path(source), shlex.split(compiler),
-                                         shlex.split(linker), Path(folder))) for bug in BUGS])
+def main(source, *commands):
+    compiler, link_run, link_budget, link_monoq = map(shlex.split, commands)
+    linkers = {"seeds": link_run, "floods": link_budget}
+    return all([is_caught(bug, Path(source), compiler, linkers.get(bug.test, link_monoq))
+                for bug in BUGS])
 
 
 if __name__ == "__main__":

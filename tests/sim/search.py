@@ -9,6 +9,7 @@ import random
 import re
 import subprocess
 import sys
+from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -16,10 +17,12 @@ from manifests import flatten
 from scenarios import draw
 
 FRESH = 1000
+# How many seeds may skip the last check of main.c: this share, or this many in a short search.
+SKIPPED_SHARE_MAX, SKIPPED_ANYWAY = 0.05, 5
+Outcome = namedtuple("Outcome", "failure skipped", defaults=(None, False))
 
 
-def failure(program, seed, traced=False):
-    """What went wrong, or None."""
+def play(program, seed, traced=False):
     text = "\n---\n".join(map(json.dumps, flatten(draw(random.Random(seed)))))
     if traced:
         Path(program).with_name("scenario.yaml").write_text(text)
@@ -27,23 +30,30 @@ def failure(program, seed, traced=False):
         done = subprocess.run([program, str(seed), "-", *["-v"] * traced], input=text, text=True,
                               stderr=subprocess.PIPE, timeout=600)
     except subprocess.TimeoutExpired:
-        return "it hangs"
-    violation = re.search("^violation at .*", done.stderr, re.MULTILINE)
-    if violation:
-        return violation[0]
-    return f"exit {done.returncode}: {done.stderr[-3000:].strip()}" if done.returncode else None
+        return Outcome("it hangs")
+    if violation := re.search("^violation at .*", done.stderr, re.MULTILINE):
+        return Outcome(violation[0])
+    if done.returncode:
+        return Outcome(f"exit {done.returncode}: {done.stderr[-3000:].strip()}")
+    return Outcome(skipped=bool(re.search("^skipped: ", done.stderr, re.MULTILINE)))
 
 
 def search(program, seeds):
-    def fails(seed):
-        cause = failure(program, seed, traced=len(seeds) == 1)
-        if cause:
-            print(f"make sim SEED={seed} fails: {cause}", flush=True)
-        return bool(cause)
+    def play_and_report(seed):
+        outcome = play(program, seed, traced=len(seeds) == 1)
+        if outcome.failure:
+            print(f"make sim SEED={seed} fails: {outcome.failure}", flush=True)
+        return outcome
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        failed = sum(pool.map(fails, seeds))
-    print(f"sim: {len(seeds)} seeds from {seeds.start}, {failed} failed")
-    return bool(seeds) and not failed
+        outcomes = list(pool.map(play_and_report, seeds))
+    failed = sum(bool(each.failure) for each in outcomes)
+    skipped = sum(each.skipped for each in outcomes)
+    print(f"sim: {len(seeds)} seeds from {seeds.start}, {failed} failed, "
+          f"{skipped} skipped the restart check")
+    allowed = max(len(seeds) * SKIPPED_SHARE_MAX, SKIPPED_ANYWAY)
+    if skipped > allowed:
+        print(f"sim: at most {allowed:.0f} may skip it, or it proves too little")
+    return bool(seeds) and not failed and skipped <= allowed
 
 
 def seeds_of(text):

@@ -124,18 +124,20 @@ def declared_gang(rng, name, count, fields, policy):
     least, cpu = rng.randint(1, count + 1), fields["container"]["resources"]["requests"]["cpu"]
     sizes = [{"minResource": {"cpu": each}} for each in ("1", cpu, cpu)]
     groups = [{"name": "worker", "minMember": least, **rng.choice([{}, *sizes])}]
-    level = rng.choice([{}, {}, {}, {K + "podset-required-topology": ZONE},
-                        {K + "podset-preferred-topology": HOST}])
 
-    def role(group, size):
+    def pod_set(group, size):
+        level = rng.choice([{}, {}, {K + "podset-preferred-topology": HOST},
+                            *({K + "podset-required-topology": key} for key in (ZONE, ZONE, HOST))])
         return member(fields, name, size, {"monoq.dev/application": name},
                       {"monoq.dev/task-group": group, **level})
-    made = [deployment(name, count, **role("worker", least)) if rng.random() < 0.5 else
-            batch(rng, name, count, role("worker", least))]
-    if rng.random() < 0.3:
-        groups.append({"name": "driver", "minMember": 1, "minResource": {"cpu": "1"}})
-        made.append(deployment(name + "-driver", 1, **{
-            **role("driver", 1), "container": {}, "at": max(fields["at"] - 20, 0)}))
+    made = [deployment(name, count, **pod_set("worker", least)) if rng.random() < 0.5 else
+            batch(rng, name, count, pod_set("worker", least))]
+    if rng.random() < 0.5:
+        drivers = rng.randint(1, 2)
+        groups.append({"name": "driver", "minMember": drivers, "minResource": {"cpu": "1"}})
+        made.append(deployment(name + "-driver", drivers, **{
+            **pod_set("driver", drivers), "container": {},
+            "at": max(fields["at"] - rng.choice([0, 20]), 0)}))
     return [made, application(name, spec={"taskGroups": groups}, ns=fields["ns"],
                               at=rng.choice([0, 0, fields["at"] + 5]))]
 
