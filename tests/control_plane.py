@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any, Callable, Iterable, Optional
 
 Json = dict[str, Any]
-# Below those the kernel gives to clients, one of which could take a port before its server starts.
+# These are below the kernel's ephemeral ports, so no client takes one before its server starts.
 UNUSED_PORTS = iter(random.sample(range(20000, 32768), 12768))
 
 

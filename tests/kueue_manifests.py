@@ -9,7 +9,7 @@ def kueue(kind, name, at=None, delete_at=None, version="v1beta2", ns=None, **spe
 
 
 def flavor(name, **spec):
-    """Its nodes have the label flavor=NAME."""
+    """A ResourceFlavor whose nodes have the label flavor=NAME."""
     return kueue("ResourceFlavor", name, nodeLabels={"flavor": name}, **spec)
 
 
@@ -24,7 +24,7 @@ def group(resource_name="cpu", **flavors):
 
 
 def cluster_queue(name, *groups, **spec):
-    """With a LocalQueue of the same name."""
+    """A ClusterQueue, and a LocalQueue of the same name."""
     return [kueue("ClusterQueue", name, **{"namespaceSelector": {}, **spec},
                   resourceGroups=list(groups)),
             kueue("LocalQueue", name, spec.get("at"), version=spec.get("version", "v1beta2"),

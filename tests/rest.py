@@ -1,4 +1,4 @@
-"""A client of the REST API, which holds every answer against deploy/openapi.json."""
+"""A client of the REST API, which checks every answer against deploy/openapi.json."""
 import http.client
 import json
 import re

@@ -17,7 +17,7 @@ def is_sanitized():
 
 
 def caps():
-    """Options for subprocess. ASan reserves terabytes of addresses, so it watches its own RSS."""
+    """Options for subprocess. ASan maps terabytes, so under it the cap is on RSS instead."""
     slack = 3 if is_sanitized() else 1
 
     def impose():
@@ -30,7 +30,7 @@ def caps():
 
 class Capped(Serving):
     def setUp(self):
-        """CPU time is the measure here, so a busy machine may take long."""
+        """The caps bound CPU time, so the timeout is long enough for a busy machine."""
         super().setUp()
         patience = mock.patch.dict(os.environ, PATIENCE="600")
         patience.start()

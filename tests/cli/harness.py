@@ -16,7 +16,7 @@ def seeds(count):
 
 
 class Report:
-    """The JSON of `simulate`, asked by workload."""
+    """The JSON of `simulate`, with lookups by the name of a workload."""
 
     def __init__(self, done):
         self.json, self.stderr = json.loads(done.stdout), done.stderr
@@ -30,7 +30,7 @@ class Report:
         return dict(Counter(p[field] for p in self.pods(workload, *states)))
 
     def fate(self, workload):
-        """Running pods count under their queue, waiting ones their reason, the rest their state."""
+        """Counts running pods by queue, waiting pods by reason, and the rest by state."""
         return dict(Counter(p["queue"] if p["state"] == "Running" else p["reason"] or p["state"]
                             for p in self.pods(workload)))
 
@@ -63,7 +63,7 @@ class Case(unittest.TestCase):
         self.folder = Path(scratch.name)
 
     def write(self, name, *content):
-        """Text or bytes as they are; objects as YAML documents."""
+        """Writes text or bytes as they are, and objects as YAML documents."""
         data = content[0]
         if not isinstance(data, (str, bytes)):
             data = "\n---\n".join(json.dumps(item, indent=1) for item in flatten(content))
@@ -87,7 +87,7 @@ class Case(unittest.TestCase):
         return self.report("simulate", "-o", "json", "--until", until, *files)
 
     def assertFates(self, report, **fates):
-        """A bare text stands for one pod."""
+        """Compares each workload with `Report.fate`. A text in place of counts means one pod."""
         wanted = {name: {fate: 1} if isinstance(fate, str) else fate
                   for name, fate in fates.items()}
         self.assertEqual({name: report.fate(name) for name in fates}, wanted)

@@ -1,4 +1,4 @@
-"""What autoscalers are shown, and the simulator's own."""
+"""What monoq shows to autoscalers, and how the simulator's autoscaler responds."""
 from harness import Case
 from manifests import (HOST, REQUIRED, SOURCE, application, deployment, gang, job, node, pod,
                        prefers,

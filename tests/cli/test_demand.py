@@ -1,4 +1,4 @@
-"""Autoscalers buy the nodes that waiting pods can use, and keep those that hold room."""
+"""Autoscalers buy the nodes that waiting pods can use, and keep nodes with reserved room."""
 import json
 
 from harness import Case
@@ -31,7 +31,7 @@ def spark(executors, cpu):
         {"name": "executor", "minMember": executors, "minResource": {"cpu": str(cpu)}}]})]
 
 
-def role(name, **more):
+def task_group(name, **more):
     return {"app": "etl", "annotations": {"monoq.dev/task-group": name}, **more}
 
 
@@ -49,7 +49,7 @@ class Flavors(Case):
 
     def test_absent_members_are_shown_in_their_flavor(self):
         report = self.simulate(pool("ondemand", 3), pool("spot", 3), flavored(spot=9), spark(2, 4),
-                               pod("driver", **role("driver", **Q)))
+                               pod("driver", **task_group("driver", **Q)))
         self.assertEqual(bought(report), ["spot-1", "spot-2", "spot-3"])
 
     def test_each_flavor_is_shown_as_far_as_it_has_quota(self):
@@ -175,24 +175,24 @@ class PartOfAGang(Case):
         self.assertEqual(report.nodes("late"), {"p-2": 1})
 
 
-class HeldRoom(Case):
-    def test_a_pod_that_would_fit_in_held_room_gets_a_node_of_its_own(self):
+class ReservedRoom(Case):
+    def test_a_pod_that_would_fit_in_reserved_room_gets_a_node_of_its_own(self):
         report = self.simulate(node("n", 4), pool("p", 3), spark(1, 3),
-                               pod("driver", **role("driver")), pod("web", 3, at=5))
+                               pod("driver", **task_group("driver")), pod("web", 3, at=5))
         self.assertEqual((report.starts("web"), bought(report)), ([70], ["p-1"]))
 
-    def test_a_node_stays_while_it_holds_room_and_goes_afterwards_also_over_a_restart(self):
+    def test_a_node_stays_while_it_has_a_reservation_and_goes_afterwards_also_over_a_restart(self):
         def work(*more):
             return self.simulate(node("n", 1), pool("p", 1), spark(1, 4), restart(300),
-                                 pod("driver", **role("driver")), *more)
-        report = work(pod("executor", 4, at=900, **role("executor")))
+                                 pod("driver", **task_group("driver")), *more)
+        report = work(pod("executor", 4, at=900, **task_group("executor")))
         self.assertEqual((report.starts("executor"), bought(report)), ([900], ["p-1"]))
         for again in ([], [restart(959)]):
             report = work(again, pod("late", 4, at=2000))
             self.assertEqual(report.nodes("late"), {"p-2": 1})
 
-    def test_a_reason_stops_naming_a_hold_that_has_ended(self):
-        work = [node("n", 4), spark(1, 3), pod("driver", **role("driver")), pod("web", 3, at=5),
-                pod("executor", 3, at=100, **role("executor"))]
+    def test_a_reason_stops_naming_a_reservation_that_has_ended(self):
+        work = [node("n", 4), spark(1, 3), pod("driver", **task_group("driver")),
+                pod("web", 3, at=5), pod("executor", 3, at=100, **task_group("executor"))]
         self.assertIn("is held", self.simulate(work, until="50s").message("web"))
         self.assertNotIn("is held", self.simulate(work).message("web"))

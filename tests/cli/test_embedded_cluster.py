@@ -52,7 +52,7 @@ class Owners(Case):
         for pods in (chain, chain[::-1]):
             self.assertFates(self.simulate(node("n"), pods), top={RUNS: 3})
 
-    def test_a_pod_of_an_earlier_namesake_is_not_counted(self):
+    def test_a_pod_of_an_earlier_owner_of_the_same_name_is_not_counted(self):
         etl = job("etl", 1)
         etl["metadata"]["uid"] = "new"
         report = self.simulate(node("n"), etl, pod("old", meta=owned_by("Job", "etl")))

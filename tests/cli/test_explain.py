@@ -26,7 +26,7 @@ class Explain(Serving):
         for pattern in patterns:
             self.assertRegex("\n".join(lines(explanation, title)), pattern)
 
-    def test_quota_with_its_holders_and_the_line(self):
+    def test_quota_with_who_uses_it_and_the_place_in_line(self):
         world = [node("n1"), queues(queue("a", max=5)), pod("big", 3, queue="a", ns="other"),
                  pod("small", 1, queue="a"), pod("first", 4, queue="a", at=1),
                  pod("late", 3, queue="a", app_id="mine", at=2)]

@@ -13,10 +13,10 @@ ANY = kueue("ResourceFlavor", "any")
 HARD = "placeholderTimeoutInSeconds=60 gangSchedulingStyle=Hard"
 
 
-def task_groups(role="w", parameters="", **sizes):
+def task_groups(group="w", parameters="", **sizes):
     groups = [{"name": name, "minMember": size, "minResource": {"cpu": "1"}}
               for name, size in (sizes or {"w": 3}).items()]
-    return {Y + "task-groups": json.dumps(groups), Y + "task-group-name": role,
+    return {Y + "task-groups": json.dumps(groups), Y + "task-group-name": group,
             Y + "schedulingPolicyParameters": parameters}
 
 

@@ -15,7 +15,7 @@ RACK, GROWS_S = "rack", 100
 # share allows no miss in the default seeds.
 MISSED_SHARE_MAX = 0.005
 Node = namedtuple("Node", "labels cpu memory")
-Role = namedtuple("Role", "name count cpu memory disk level is_apart")
+PodSet = namedtuple("PodSet", "name count cpu memory disk level is_apart")
 
 
 def draw_nodes(rng):
@@ -27,33 +27,33 @@ def draw_nodes(rng):
     return nodes
 
 
-def draw_roles(rng):
-    # Roles with no level follow those that have one, so beside them only one level is drawn.
+def draw_sets(rng):
+    # Sets with no level follow those that have one, so beside them only one level is drawn.
     levels = rng.choice([[None]] * 3 + [[ZONE, RACK, HOST]] * 2 + [[None, RACK]])
-    return [Role(name, rng.randint(1, 3), rng.randint(1, 3), rng.randint(1, 3),
-                 disk=rng.choice([None, None, None, "s"]), is_apart=rng.random() < 0.15,
-                 level=rng.choice(levels))
+    return [PodSet(name, rng.randint(1, 3), rng.randint(1, 3), rng.randint(1, 3),
+                   disk=rng.choice([None, None, None, "s"]), is_apart=rng.random() < 0.15,
+                   level=rng.choice(levels))
             for name in "abc"[:rng.choice([1, 2, 2, 3])]]
 
 
-def may_join(placed, role, host):
-    """Whether a member of `role` may go to `host`, beside the pairs of a role and a host so far."""
+def may_join(placed, pod_set, host):
+    """Whether a member of `pod_set` may go to `host`. `placed` has pairs of a set and a host."""
     beside = [other for other, where in placed if where is host]
-    return (role.disk in (None, host.labels["disk"])
-            and sum(each.cpu for each in (role, *beside)) <= host.cpu
-            and sum(each.memory for each in (role, *beside)) <= host.memory
-            and not (role.is_apart and role in beside)
-            and all(where.labels[role.level] == host.labels[role.level]
-                    for other, where in placed if role.level and other.level == role.level))
+    return (pod_set.disk in (None, host.labels["disk"])
+            and sum(each.cpu for each in (pod_set, *beside)) <= host.cpu
+            and sum(each.memory for each in (pod_set, *beside)) <= host.memory
+            and not (pod_set.is_apart and pod_set in beside)
+            and all(where.labels[pod_set.level] == host.labels[pod_set.level]
+                    for other, where in placed if pod_set.level and other.level == pod_set.level))
 
 
-def members_of(roles):
-    return [role for role in roles for _ in range(role.count)]
+def members_of(sets):
+    return [pod_set for pod_set in sets for _ in range(pod_set.count)]
 
 
-def with_shared_level(roles):
-    level = next((role.level for role in roles if role.level), None)
-    return [role._replace(level=role.level or level) for role in roles]
+def with_shared_level(sets):
+    level = next((pod_set.level for pod_set in sets if pod_set.level), None)
+    return [pod_set._replace(level=pod_set.level or level) for pod_set in sets]
 
 
 def can_place(members, hosts, placed=()):
@@ -72,39 +72,41 @@ def node_objects(rng, name, host):
             [pod(f"ends-{name}", host.cpu, run_for=GROWS_S, **other)] * (growth == "empties")]
 
 
-def member_object(name, role, labels, annotations):
-    apart = {"labelSelector": {"matchLabels": {"role": role.name}}, "topologyKey": HOST}
-    requests = {"cpu": str(role.cpu), "memory": f"{role.memory}Gi"}
-    return pod(name, queue="q", labels={"role": role.name, **labels},
-               annotations=given(**annotations, **{K + "podset-required-topology": role.level}),
-               container={"resources": {"requests": requests}}, nodeSelector=given(disk=role.disk),
-               affinity={"podAntiAffinity": {REQUIRED: [apart] * role.is_apart}})
+def member_object(name, pod_set, labels, annotations):
+    apart = {"labelSelector": {"matchLabels": {"set": pod_set.name}}, "topologyKey": HOST}
+    requests = {"cpu": str(pod_set.cpu), "memory": f"{pod_set.memory}Gi"}
+    return pod(name, queue="q", labels={"set": pod_set.name, **labels},
+               annotations=given(**annotations, **{K + "podset-required-topology": pod_set.level}),
+               container={"resources": {"requests": requests}},
+               nodeSelector=given(disk=pod_set.disk),
+               affinity={"podAntiAffinity": {REQUIRED: [apart] * pod_set.is_apart}})
 
 
-def gang_objects(rng, members, roles):
-    """Declares the gang with a task group for each role, or as one group of unlike pods."""
+def gang_objects(rng, members, sets):
+    """Declares the gang with a task group for each set, or as one group of unlike pods."""
     if rng.random() < 0.5:
-        return [member_object(name, role, {K + "pod-group-name": "g"},
+        return [member_object(name, pod_set, {K + "pod-group-name": "g"},
                               {K + "pod-group-total-count": str(len(members))})
-                for name, role in members.items()]
-    groups = [{"name": role.name, "minMember": role.count} for role in roles]
+                for name, pod_set in members.items()]
+    groups = [{"name": pod_set.name, "minMember": pod_set.count} for pod_set in sets]
     rng.shuffle(groups)
     return [application("g", spec={"taskGroups": groups}),
-            [member_object(name, role, {"monoq.dev/application": "g"},
-                           {"monoq.dev/task-group": role.name}) for name, role in members.items()]]
+            [member_object(name, pod_set, {"monoq.dev/application": "g"},
+                           {"monoq.dev/task-group": pod_set.name})
+             for name, pod_set in members.items()]]
 
 
 class GangSearch(Case):
-    def starts(self, rng, nodes, roles, quota):
+    def starts(self, rng, nodes, sets, quota):
         """Simulates the gang with its pods in a random order, and checks where they went."""
-        order = members_of(roles)
+        order = members_of(sets)
         rng.shuffle(order)
-        members = {f"member-{i}": role for i, role in enumerate(order)}
+        members = {f"member-{i}": pod_set for i, pod_set in enumerate(order)}
         policy = rng.choice(["fair", "binpacking"])
         report = self.simulate(
             config_map(f'nodes = {{ policy = "{policy}"; }};'
                        f'queues = ({{ name = "q"; max = "cpu={quota}"; }});'),
-            [node_objects(rng, *each) for each in nodes.items()], gang_objects(rng, members, roles))
+            [node_objects(rng, *each) for each in nodes.items()], gang_objects(rng, members, sets))
         placed = []
         for each in report.json["pods"]:
             if each["name"] in members and each["state"] == "Running":
@@ -118,18 +120,18 @@ class GangSearch(Case):
         outcomes, missed = Counter(), []
         for seed in seeds(200):
             rng = random.Random(seed)
-            nodes, roles = draw_nodes(rng), draw_roles(rng)
+            nodes, sets = draw_nodes(rng), draw_sets(rng)
             spare_quota = rng.choice([-1, 0, 0, 0, 0, 5, 5, 5])
-            quota = sum(role.count * role.cpu for role in roles) + spare_quota
-            fits = can_place(members_of(with_shared_level(roles)), nodes.values())
+            quota = sum(pod_set.count * pod_set.cpu for pod_set in sets) + spare_quota
+            fits = can_place(members_of(with_shared_level(sets)), nodes.values())
             outcome = "no room" if not fits else "no quota" if spare_quota < 0 else "starts"
             outcomes[outcome] += 1
             with self.subTest(seed=seed):
-                started = [self.starts(rng, nodes, roles, quota) for _ in range(2)]
-                if outcome == "starts" and len(roles) > 1 and not all(started):
+                started = [self.starts(rng, nodes, sets, quota) for _ in range(2)]
+                if outcome == "starts" and len(sets) > 1 and not all(started):
                     missed.append(seed)
                 else:
-                    self.assertEqual(started, [outcome == "starts"] * 2, f"{roles} on {nodes}")
+                    self.assertEqual(started, [outcome == "starts"] * 2, f"{sets} on {nodes}")
         self.assertEqual(set(outcomes), {"starts", "no room", "no quota"})
         self.assertLessEqual(len(missed), outcomes["starts"] * MISSED_SHARE_MAX,
                              f"The gangs of seeds {missed} wait, though they fit.")

@@ -1,4 +1,4 @@
-"""Gangs, and holds for work that keeps being overtaken."""
+"""Gangs, and reservations for pods that keep being overtaken."""
 import json
 
 from harness import Case
@@ -37,7 +37,7 @@ class Gangs(Case):
         self.assertFates(report, g={"OverQuota": 2})
         self.assertIn("the gang alone needs 8", report.message("g"))
 
-    def test_room_is_held_for_members_that_do_not_exist_yet_restart_or_not(self):
+    def test_room_is_reserved_for_members_that_do_not_exist_yet_restart_or_not(self):
         for restarts in ([], [restart(15)]):
             report = self.simulate(
                 node("n", 3), spark("x"), spark("y"), restarts,
@@ -47,7 +47,7 @@ class Gangs(Case):
             self.assertEqual([report.starts(name) for name in ("x-executor", "y-driver")],
                              [[20], [100]])
 
-    def test_seats_are_given_up_after_900_seconds_which_a_restart_does_not_renew(self):
+    def test_room_for_absent_members_is_given_up_after_900_seconds_restart_or_not(self):
         work = [node("n", 3), spark("x"), member("x", "driver", 1), restart(500), pod("p", at=5)]
         self.assertIn("the room on n is held", self.simulate(work, until="10s").message("p"))
         self.assertEqual(self.simulate(work).starts("p"), [900])
@@ -147,7 +147,7 @@ class Starvation(Case):
             self.assertEqual((set(report.starts("large")), report.starts("other")), ({450}, [430]))
             self.assertFates(report, **{"small-149": "Succeeded"})
 
-    def test_a_hold_yields_to_higher_priority_and_to_a_daemon_set(self):
+    def test_a_reservation_yields_to_higher_priority_and_to_a_daemon_set(self):
         work = [self.NODE, queues(queue("default")), self.STREAM, pod("large", 8, at=100)]
         report = self.simulate(work, priority_class("high", 9),
                                pod("urgent", 4, priorityClassName="high", at=420, run_for=5))
@@ -155,20 +155,20 @@ class Starvation(Case):
         self.assertEqual(self.simulate(work, workload("DaemonSet", "agent", {}, at=420))
                          .starts("agent"), [420])
 
-    def test_a_hold_that_makes_no_progress_expires(self):
+    def test_a_reservation_that_makes_no_progress_expires(self):
         work = [node("n", 8), job("slow", 1), pod("large", 8, at=1), job("first", 1, at=2),
                 pod("second", at=400)]
         self.assertIn("the room on n is held", self.simulate(work, until="500s").message("second"))
         self.assertEqual(self.simulate(work).starts("second"), [902])
 
-    def test_a_pod_that_no_node_could_take_holds_nothing(self):
+    def test_a_pod_that_no_node_could_take_reserves_nothing(self):
         report = self.simulate(node("a", 50), node("b", 50), queues(queue("default", 100)),
                                pod("wide", 70), pod("first", at=1), pod("narrow", 40, at=400))
         self.assertEqual(report.starts("narrow"), [400])
 
 
 class LateLeader(Case):
-    """Pods made in one second go by name, so a later one can take over the lead."""
+    """Pods made in one second are ordered by name, so a later one can become the gang's first."""
 
     def test_the_gang_is_tried_again(self):
         counted = application("g", spec={"taskGroups": [{"name": "worker", "minMember": 2}]})

@@ -27,12 +27,12 @@ class GatedJobs(Case):
             report = self.simulate(KUEUE, suspended(gate=GATE), more, suspended(at=100))
             self.assertEqual(report.starts("j"), [100, 100])
 
-    def test_an_edit_of_its_spec_is_no_hold(self):
+    def test_an_edit_of_its_spec_does_not_keep_it_suspended(self):
         report = self.simulate(KUEUE, suspended(gate=GATE), suspended(4, GATE, at=20), restart(50),
                                suspended(3, at=100))
         self.assertEqual(report.starts("j"), [100] * 3)
 
-    def test_a_person_who_resumed_it_can_still_hold_it(self):
+    def test_a_person_who_resumed_it_can_still_suspend_it(self):
         report = self.simulate(KUEUE, suspended(gate=GATE), suspended(2, GATE, False, at=20),
                                suspended(2, GATE, at=50), suspended(at=100))
         self.assertEqual(report.starts("j"), [])

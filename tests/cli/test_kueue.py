@@ -199,7 +199,7 @@ class Reach(Case):
 
 
 class Order(Case):
-    def test_strict_holds_back_other_shapes_until_the_head_goes(self):
+    def test_strict_holds_back_unlike_pods_until_the_head_goes(self):
         report = self.simulate(
             node("n"), ANY, cluster_queue("q", group(any=4), queueingStrategy="StrictFIFO"),
             pod("first", 3, labels=via("q"), run_for=100),
@@ -264,7 +264,7 @@ class Order(Case):
 
 class Preemption(Case):
     def test_fairness_is_checked_after_victims_are_spared(self):
-        """A at 2 + 2 asks for 4, and B has 4 + 3: taking only B's 4 would end at 8 against 3."""
+        """A uses 2 + 2 and wants 4, and B uses 4 + 3. Evicting B's 4 would leave 8 against 3."""
         report = self.simulate(
             CLASSES, node("n"), ANY, kueue("Cohort", "c", resourceGroups=[group(any=11)]),
             [cluster_queue(q, group(any=0), cohortName="c",
@@ -353,7 +353,7 @@ class Topology(Case):
              cluster_queue("q", group(t=99), preemption=preempts("LowerPriority"))]
 
     @staticmethod
-    def asks(mode, level):
+    def wants(mode, level):
         return {f"{K}podset-{mode}-topology": level}
 
     def test_the_tightest_domain(self):
@@ -365,27 +365,27 @@ class Topology(Case):
                 ("unconstrained", "true", 6, dict(c1=1, b2=2, b3=3))]:
             with self.subTest(mode=mode, level=level, pods=pods):
                 report = self.simulate(self.QUEUE, job("j", pods, labels=via("q"),
-                                                       annotations=self.asks(mode, level)))
+                                                       annotations=self.wants(mode, level)))
                 self.assertEqual(report.nodes("j"), nodes)
 
     def test_an_applications_gang_and_its_later_members(self):
         report = self.simulate(
             self.LEVELS, self.NODES, gang("g", 4), restart(30),
-            deployment("d", 2, app="g", annotations=self.asks("required", ZONE)),
-            deployment("d", 7, app="g", annotations=self.asks("required", ZONE), at=60))
+            deployment("d", 2, app="g", annotations=self.wants("required", ZONE)),
+            deployment("d", 7, app="g", annotations=self.wants("required", ZONE), at=60))
         self.assertEqual(report.nodes("d"), dict(b3=3, b2=2))
 
     def test_it_preempts_within_one_domain(self):
         report = self.simulate(
             self.QUEUE, deployment("low", 14, labels=via("q")),
             job("j", 6, labels=via("q"), priorityClassName="p9",
-                annotations=self.asks("required", ZONE), at=60))
+                annotations=self.wants("required", ZONE), at=60))
         self.assertEqual((set(report.nodes("j")), report.evictions()), ({"a1", "a2"}, 6))
 
     def test_a_flavor_without_the_level_is_named(self):
         report = self.simulate(flavored("a"), cluster_queue("q", group(a=9)), application("x"),
                                job("j", 2, labels=via("q"),
-                                   annotations=self.asks("required", ZONE)))
+                                   annotations=self.wants("required", ZONE)))
         self.assertIn("a has no topology", report.message("j"))
 
 

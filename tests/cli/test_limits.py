@@ -110,7 +110,7 @@ class Files(Capped):
 
 
 def heavy_nodes(count):
-    """Of a MiB each."""
+    """Nodes whose manifests take a MiB each."""
     return resource("sim.monoq.dev/v1alpha1", "NodePool", "p", spec={
         "min": count, "max": count,
         "template": {"metadata": {"labels": {"k": "v" * MIB}}, "status": node("n")["status"]}})

@@ -17,14 +17,14 @@ def flags_in(text):
 
 
 def man_sections():
-    """By heading, without the escapes of roff."""
+    """The man page's sections by heading, without the escapes of roff."""
     text = re.sub(r"\\f[BIRP]", "", MAN_PAGE.read_text()).replace("\\-", "-")
     return dict(part.split("\n", 1) for part in re.split(r"^\.S[HS] ", text, flags=re.M)[1:])
 
 
 class Manual(Case):
     def commands(self):
-        """Each with the flags that its help names, and the words that it takes, such as pod/."""
+        """Yields each command, the flags in its help, and the words it takes, such as pod/."""
         names = re.findall(r"^  (\w+)  ", self.monoq("--help").stdout, re.M)
         self.assertIn("simulate", names)
         for name in names:

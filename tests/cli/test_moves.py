@@ -102,7 +102,7 @@ class MakeRoom(Case):
         self.assertEqual([run(2).evictions(), run(2, theirs=8).evictions(), run(16).evictions()],
                          [1, 0, 0])
 
-    def test_a_replacement_that_never_comes_frees_its_hold_and_rests_the_workload(self):
+    def test_a_replacement_that_never_comes_frees_its_room_and_pauses_the_workloads_moves(self):
         orphans = [pod(f"x{i}", 1, nodeName=n, meta={"ownerReferences": [
             {"apiVersion": "x.io/v1", "kind": "Thing", "name": "x", "uid": "x",
              "controller": True}]})

@@ -90,7 +90,7 @@ class Kueue(Case):
     def gated(self, work):
         return {**work, "metadata": {**work["metadata"], "annotations": self.GATE}}
 
-    def test_gated_work_holds_no_quota_until_the_gate_is_lifted(self):
+    def test_gated_work_takes_no_quota_until_the_gate_is_lifted(self):
         for make in (lambda **at: pod("w", 2, labels=via("q"), **at),
                      lambda **at: job("w", 1, 2, labels=via("q"), **at),
                      lambda **at: deployment("w", 1, 2, own_labels=via("q"), **at)):

@@ -44,8 +44,8 @@ class Rank(Case):
         self.assertEqual(sorted(placed(report).values()), ["a"] * 15 + ["b"] * 15)
 
 
-class Holds(Case):
-    def test_no_room_is_held_behind_a_pod_that_never_ends(self):
+class Reservations(Case):
+    def test_no_room_is_reserved_behind_a_pod_that_never_ends(self):
         def start(blocker):
             return self.simulate(node("n", 8), priority_class("filler", -1), blocker,
                                  pod("large", 8, at=1), job("first", 1, at=2, run_for=500),
@@ -64,14 +64,15 @@ class Gangs(Case):
             self.assertEqual(placed(report)["leader"], "abc"[sizes.index(7)])
 
     def test_the_names_of_unlike_members_do_not_matter(self):
-        def asks(memory):
+        def needs(memory):
             return {"container": {"resources": {"requests": {"cpu": "2", "memory": memory}}}}
         rack = {"rack": "1"}
         for sizes in set(itertools.permutations(("3Gi", "1Gi", "3Gi"))):
             report = self.simulate(
                 [node(name, 2, rack, room={"memory": memory})
                  for name, memory in zip("abc", ("32Gi", "32Gi", "1Gi"))],
-                members(*[(name, 2, asks(size)) for name, size in zip("xyz", sizes)], level="rack"))
+                members(*[(name, 2, needs(size)) for name, size in zip("xyz", sizes)],
+                        level="rack"))
             self.assertEqual(placed(report)["xyz"[sizes.index("1Gi")]], "c")
 
     def test_members_that_need_a_smaller_one_beside_them_come_after_it(self):

@@ -199,7 +199,7 @@ class Volumes(Case):
 
 
 class Try(Case):
-    def test_it_gives_the_queue_the_node_and_a_verdict_for_each_node(self):
+    def test_it_gives_the_queue_the_node_and_a_cause_for_each_node(self):
         self.write("world.yaml", node("big", 4), node("small", 1), node("gpu", spec=taint("gpu")))
         self.write("new.yaml", stateful_set("db", 2, 3))
         args = ["try", "new.yaml", "-f", "world.yaml", "-n", "shop"]

@@ -66,7 +66,7 @@ class PodsOfPods(Case):
         self.assertEqual(where(report), {"driver": ("driver", B), "ours": ("own", A),
                                          "theirs": ("default-old", A)})
 
-    def test_a_namesake_of_the_owner_is_not_the_owner(self):
+    def test_an_object_with_the_owners_name_is_not_the_owner(self):
         report = self.simulate(BASE, driver(queue=B),
                                pod("exec", app_id="s", meta=owned_by("Pod", "driver", "earlier")))
         self.assertEqual(where(report)["exec"], ("s", A))
@@ -92,7 +92,7 @@ class PodsOfPods(Case):
         self.assertEqual(where(report), {"a": ("top", B)})
 
 
-class Namesakes(Case):
+class ReusedNames(Case):
     def test_a_job_that_is_made_again_is_new_even_while_the_old_pods_stop(self):
         for restarts in ([], [restart(105)], [restart(115)]):
             report = self.simulate(

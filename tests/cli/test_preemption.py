@@ -1,4 +1,4 @@
-"""Who is evicted, for whom, and that it stops."""
+"""Which pods are evicted and for whom, and that evictions come to an end."""
 from harness import Case
 from manifests import (HOST, REQUIRED, ZONE, budget, config_map, deployment, gang, job, namespace,
                        node, pod, priority_class, queue, queues, restart, workload)
@@ -29,7 +29,7 @@ class Reclaim(Case):
                          "queue root.b, by reclaim of guaranteed quota$")
         self.assertRegex(report.events("Preempting")[0], r"^Evicted default/a-\S+ of queue root.a")
 
-    def test_room_and_quota_stay_held_against_the_victims_replacement_across_restarts(self):
+    def test_room_and_quota_stay_reserved_against_the_victims_replacement_across_restarts(self):
         team = queue("t", 5, queues=[queue("a", guaranteed=1), queue("b", guaranteed=4)])
         for cpus in (5, 50):
             for restarts in ([], [restart(100)], [restart(120)]):

@@ -1,4 +1,4 @@
-"""Which label names a pod's queue, and what is said when one does not get its way."""
+"""Which label names a pod's queue, and what monoq says when it overrides a label."""
 from harness import Case
 from kueue_manifests import cluster_queue, group, kueue, via
 from manifests import application, deployment, job, namespace, node, pod, queue, queues, restart

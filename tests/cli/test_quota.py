@@ -1,4 +1,4 @@
-"""Limits, order, and who may call for more nodes."""
+"""Limits, order, and which pods may make autoscalers buy nodes."""
 from harness import Case
 from manifests import (application, config_map, deployment, job, namespace, node, pod,
                        priority_class, queue, queues, restart)

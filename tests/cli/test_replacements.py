@@ -8,7 +8,7 @@ RUNS = "root.default"
 FULL = [node("n"), queues(queue("default", 6))]
 BACKLOG = job("backlog", 3, 2, at=10)
 SECOND = {"labels": {"version": "2"}, "at": 100}
-# It gives every pod some right to preempt, though none can use its node.
+# This filler pod makes every pod try to preempt, though none can use the filler's node.
 FILLER = [priority_class("filler", -1), node("tiny", "1m"),
           pod("filler", "1m", nodeName="tiny", priorityClassName="filler")]
 STUCK = {"sim.monoq.dev/stuck-for": "10h"}
@@ -26,8 +26,8 @@ def spark(executors):
         {"name": "executor", "minMember": executors, "minResource": {"cpu": "2"}}]})
 
 
-def member(name, role, cpu, **fields):
-    return pod(name, cpu, app="etl", annotations={"monoq.dev/task-group": role}, **fields)
+def member(name, group, cpu, **fields):
+    return pod(name, cpu, app="etl", annotations={"monoq.dev/task-group": group}, **fields)
 
 
 class Gangs(Case):
@@ -72,7 +72,7 @@ class Gangs(Case):
             self.assertEqual((report.starts("g"), report.starts("other")), ([0, 0, 530], []))
             self.assertEqual(self.simulate(work, kind).starts("other"), [kept_until])
 
-    def test_a_jobs_room_is_not_held_for_ever_if_its_queue_is_stopped(self):
+    def test_a_jobs_room_is_not_reserved_for_ever_if_its_queue_is_stopped(self):
         report = self.simulate(
             node("a", 4), node("b", 4, delete_at=100), node("c", 4, at=100),
             kueue("ResourceFlavor", "any"), cluster_queue("q", group(any=8)),
@@ -93,7 +93,7 @@ class Gangs(Case):
                                    pod("other", 2, at=300))
             self.assertEqual(report.starts("other"), [300])
 
-    def test_a_member_that_cannot_take_its_seat_keeps_it_for_the_patience(self):
+    def test_a_member_that_does_not_fit_its_reservation_keeps_it_for_gang_patience(self):
         report = self.simulate(node("n", 3), spark(1), member("driver", "driver", 1),
                                member("large", "executor", 8, at=100), pod("other", 2, at=10))
         self.assertEqual((report.starts("other"), report.evictions()), ([1000], 0))
@@ -141,7 +141,7 @@ class Services(Case):
             stateful_set("db", 3, 2, labels={**via("q"), "version": "2"}, at=100))
         self.assertKeeps(report, "db", 3)
 
-    def test_nor_does_a_pod_that_collects_room_on_its_node(self):
+    def test_nor_does_a_pod_that_reserves_room_on_its_node(self):
         report = self.simulate(
             node("n", 8), stateful_set("db", 1, 2), pod("long", 5, run_for=5000),
             pod("large", 6, at=10), pod("small", at=20, run_for=100),

@@ -201,7 +201,7 @@ class Guards(Serving):
         self.assertIn("1 MiB", api.ask("/api/v1/try", "#" * (2 << 20), status=413)["error"])
 
     def test_an_address_without_a_host_claims_both_families(self):
-        """Its port is taken each time, so that nothing listens off loopback."""
+        """The test takes the port first each time, so that nothing listens off loopback."""
         for family, host in ((socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1")):
             try:
                 taken = socket.create_server((host, 0), family=family)

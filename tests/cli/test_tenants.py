@@ -1,4 +1,4 @@
-"""The limits on a tenant, each at and past its edge, beside a bystander who must not notice."""
+"""The limits on a tenant, each at and past its edge. Another tenant's pod must not be delayed."""
 import json
 
 from capped import Capped
@@ -8,7 +8,7 @@ from manifests import (HOST, PREFERRED, REQUIRED, among, application, claim, con
                        volume)
 
 RUNS = "root.default"
-BYSTANDER = pod("bystander", ns="good", at=1)
+OTHER_TENANT = pod("innocent", ns="good", at=1)
 
 
 def term(selector, key="none", **more):
@@ -43,8 +43,8 @@ def roomy(name="n", pods=10**6, **more):
 
 class Tenant(Capped):
     def beside_bystander(self, *objects, cluster=None, **options):
-        report = self.simulate(cluster or roomy(), BYSTANDER, *objects, **options)
-        self.assertEqual(report.starts("bystander"), [1])
+        report = self.simulate(cluster or roomy(), OTHER_TENANT, *objects, **options)
+        self.assertEqual(report.starts("innocent"), [1])
         return report
 
     def assertRefused(self, report, name, *parts):
@@ -55,7 +55,7 @@ class Tenant(Capped):
 
 class OnePod(Tenant):
     def check(self, make, limit, absurd, message, *objects, edge=RUNS):
-        """One that its tenant puts on a node is counted, and what it says is not followed."""
+        """A pod over the limit that is created on a node takes room, but its rules are ignored."""
         report = self.beside_bystander(
             pod("edge", **make(limit)), pod("past", **make(limit + 1)),
             pod("absurd", **make(absurd)), pod("bound", nodeName="n", at=1, **make(absurd)),
@@ -221,7 +221,7 @@ class OnePod(Tenant):
 
 class OneNamespace(Tenant):
     def check(self, make, limit, message, **options):
-        """The one too many starts once another has gone, and other namespaces have their own."""
+        """The pod over the limit starts once another has gone. Each namespace has its own limit."""
         world = [pod("p0", delete_at=100, **make(0)),
                  [pod(f"p{i}", "1m", **make(i)) for i in range(1, limit)],
                  pod("past", at=1, **make(limit)), pod("twin", at=1, **make(1)),
@@ -239,7 +239,7 @@ class OneNamespace(Tenant):
         self.check(lambda i: avoids(term(having(app=i), namespaceSelector={})), 256,
                    "256 different pod affinity terms and spread constraints that reach other")
 
-    def test_rules_that_go_by_one_label(self):
+    def test_rules_that_are_indexed_under_one_label(self):
         self.check(lambda i: avoids(term({**having(app="x"), **lacks(f"k{i}")})), 256,
                    "256 different pod affinity terms and spread constraints that select by app=x")
 
@@ -359,7 +359,7 @@ class Gangs(Tenant):
         self.assertEqual(len(refused), 96)
         self.assertIn("at most 2000 demand pods for absent members of gangs", refused[0])
 
-    def test_a_costly_gang_that_failed_rests_and_another_namespace_s_does_not(self):
+    def test_a_costly_gang_that_failed_backs_off_and_another_namespace_s_does_not(self):
         def wants(name, members, pool, **more):
             return pod(name, "1m", nodeSelector={"pool": pool}, **more,
                        annotations=task_groups(members, nodeSelector={"pool": pool}))

@@ -66,7 +66,7 @@ class Guarded(Live):
         self.plane.request("DELETE", "/api/v1/nodes")
 
     def configure(self, conf):
-        """In place of CONF, for this test. No later one inherits its removed queues."""
+        """Replaces CONF for this test, and leaves no draining queues to later tests."""
         path = "/api/v1/namespaces/monoq/configmaps"
         self.plane.request("PATCH", f"{path}/monoq-configs", {"data": {"monoq.conf": conf}})
         self.addCleanup(self.plane.request, "DELETE",
@@ -81,7 +81,7 @@ class Guarded(Live):
                           *["--leader-elect"] * elect, tls=True, **options)
 
     def start_alone(self):
-        """With no Lease, which a successor would have to wait out after a crash."""
+        """Starts monoq with no Lease, so that a successor need not wait after a crash."""
         return self.start_webhook(elect=False)
 
     def start_leader(self, port=PORT):
@@ -96,7 +96,7 @@ class Guarded(Live):
             input=text, capture_output=True, text=True)
 
     def tenant(self, *args, **options):
-        """What kubectl complains of; nothing if it worked."""
+        """Runs kubectl as a tenant. Returns its error, or nothing if it worked."""
         done = self.run_as(*args, **options)
         return done.stderr if done.returncode else ""
 

@@ -31,7 +31,7 @@ def helm(plane, *args):
 
 
 def install_chart(plane, *options):
-    """With no replicas, since no kubelet would run them."""
+    """Installs the chart with no replicas, since no kubelet would run them."""
     helm(plane, "install", "monoq", SOURCE / "deploy/chart", "--create-namespace",
          "--set=replicas=0", *options)
     plane.monoq_token = plane.kubectl("create", "token", "monoq", "--duration=4h").strip()
@@ -41,7 +41,7 @@ def install_chart(plane, *options):
 def shared_plane():
     plane = ControlPlane(controllers=True)
     atexit.register(plane.close)
-    # These tests set up earlier runs' records and other users' pods, which the guards forbid.
+    # These tests set up earlier runs' records and other users' pods, which the policies forbid.
     install_chart(plane, "--set=admission.enabled=false,admissionPolicy.enabled=false")
     return plane
 
@@ -126,7 +126,7 @@ class Live(unittest.TestCase):
         return self.plane.kubectl("-n", self.ns, *map(str, args), **options)
 
     def apply(self, *objects):
-        """Each goes to the namespace that it names, else to the test's."""
+        """Applies each object to the namespace that it names, else to the test's."""
         items = flatten(objects)
         for item in items:
             item["metadata"].setdefault("namespace", self.ns)

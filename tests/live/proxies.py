@@ -59,7 +59,7 @@ class Wire:
             hang_up(source, sink)
 
     def cut_after(self, size):
-        """Cuts, once, the connection that would carry the answers past so many more bytes."""
+        """Cuts one connection, once the server has sent so many more bytes."""
         self.allowance = size
 
     def cut_all(self):
@@ -167,7 +167,7 @@ class Gateway(http.server.ThreadingHTTPServer):
         in_background(self.serve_forever)
 
     def impose(self, rule, sparing=()):
-        """Open watches end in good order, so that the rule sees them resume."""
+        """Sets the rule, and ends open watches cleanly, so that the rule sees them resume."""
         with self.lock:
             self.rule, self.seen = rule, []
             hang_up(*(sock for sock, resource in self.watches.items() if resource not in sparing))

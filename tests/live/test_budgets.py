@@ -29,7 +29,7 @@ class Borrowers(Guarded):
         self.kubectl("wait", "--for=jsonpath={.status.currentHealthy}=1", f"pdb/{name}")
 
     def reclaim(self):
-        """Returns the borrower as it was while it stopped."""
+        """Returns the borrowing pod's object, read while the pod was stopping."""
         self.apply(pod("back", 4, queue="root.owner"))
         self.await_value(lambda: self.pods("guest")[0]["metadata"].get(
             "deletionGracePeriodSeconds"), 30)

@@ -69,7 +69,7 @@ class Containment(Guarded):
         self.assertEqual(self.refusal(pod("p", 3, labels=via("q"), nodeName="m"),
                                       pod("o", 3, labels=via("q"), schedulerName="other")), "")
 
-    def test_it_may_not_take_room_that_is_held_for_another(self):
+    def test_it_may_not_take_room_that_is_reserved_for_another(self):
         self.start_leader()
         self.apply(priority_class("urgent", 1000))
         self.assertEqual(self.refusal(pod("victim", 30, queue="xyz", nodeName="n")), "")

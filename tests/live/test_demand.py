@@ -39,7 +39,7 @@ class Demand(Guarded):
         self.await_value(self.demands, [])
 
     def shown_once(self):
-        """The one demand pod, which a crash does not replace."""
+        """Returns the only demand pod, and checks that a crash does not replace it."""
         scheduler = self.start_alone()
         demand = self.await_demand()
         self.assertEqual(terms(demand)[0]["matchExpressions"][0],

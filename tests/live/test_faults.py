@@ -355,7 +355,7 @@ class ServerFaults(Faults):
         data, backup = self.plane.folder / "etcd-data", self.plane.folder / "etcd-backup"
         with self.frozen(self.plane.processes["etcd"]):
             shutil.copytree(data, backup)
-        # So many versions are lost that the server does not reach monoq's again.
+        # So many resourceVersions are lost that the server never gets back to monoq's.
         self.plane.create([resource("v1", "ConfigMap", f"c{i}", self.ns) for i in range(300)], 4)
         self.plane.create([self.pod("lost")])
         self.await_fates("lost", QUEUE)

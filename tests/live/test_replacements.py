@@ -9,7 +9,7 @@ SMALL = "root.small"
 
 class Replacements(Guarded):
     def fill(self, service):
-        """The service has all of its queue's quota, and older pods than its next ones wait."""
+        """The service uses all of its queue's quota, and pods older than its replacements wait."""
         self.start_kubelet()
         self.start_alone()
         self.apply(node("n"), service)

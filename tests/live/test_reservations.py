@@ -1,4 +1,4 @@
-"""Room that is held on a node is shown to autoscalers, and kept from others."""
+"""Room that is reserved on a node is shown to autoscalers, and kept from others."""
 from control_plane import ApiError, wait_for
 from guarded import Guarded
 from live import fate
@@ -22,8 +22,8 @@ class ReservedNodes(Guarded):
                                        p["spec"]["containers"][0]["resources"]["requests"]["cpu"])
                 for p in self.plane.items("/api/v1/namespaces/monoq/pods")}
 
-    def hold(self):
-        """One member runs, and the room of three more is held."""
+    def reserve(self):
+        """One member runs, and room is reserved for three more."""
         self.apply(node("first", 4), [node(name, 4, annotations=THEIRS[name]) for name in THEIRS],
                    gang("g", 4, 4), pod("m0", 4, app="g", nodeSelector={HOST: "first"}))
         both = THEIRS["both"]
@@ -40,14 +40,14 @@ class ReservedNodes(Guarded):
 
     def test_the_marks_go_when_the_members_come(self):
         self.start_alone()
-        self.hold()
+        self.reserve()
         self.apply([pod(f"m{i}", 4, app="g") for i in (1, 2, 3)])
         self.await_nodes("m", "first", *THEIRS)
         self.await_release()
 
-    def test_they_outlast_a_crash_and_go_if_the_hold_has_ended_meanwhile(self):
+    def test_they_outlast_a_crash_and_go_if_the_reservation_has_ended_meanwhile(self):
         scheduler = self.start_alone()
-        self.hold()
+        self.reserve()
         before = self.annotations(), self.stand_ins()
         scheduler.kill()
         scheduler = self.start_alone()
@@ -89,7 +89,7 @@ class Nominations(Guarded):
         self.kubectl("annotate", "pvc", "data", "volume.kubernetes.io/selected-node-")
         self.await_value(nominated, "b")
 
-    def test_another_schedulers_nominee_keeps_its_room_but_from_higher_priorities(self):
+    def test_a_pod_that_another_scheduler_nominated_yields_only_to_higher_priority(self):
         self.apply(node("n", 4), priority_class("above", 5),
                    pod("theirs", 3, schedulerName="other"))
         self.nominate("theirs", "n")

@@ -27,7 +27,7 @@ void audit_knowledge(const struct network *network, const struct shim *shim)
     if (core_node_count(shim->core) != network->truth[KIND_NODE].count ||
         shim->store.objects[KIND_POD].count != network->truth[KIND_POD].count)
         violation("the scheduler knows other nodes or pods than the server");
-    size_t asks = 0;
+    size_t infos = 0;
     EACH_POD (copy, network) {
         const struct pod *pod = map_get(&shim->store.objects[KIND_POD], copy->key);
         if (!pod)
@@ -36,12 +36,12 @@ void audit_knowledge(const struct network *network, const struct shim *shim)
             audit_running(copy, pod->info);
         else if (pod->info && (is_finished(copy->tree) || (pod->info->node && !pod->binding)))
             violation("%s takes room that it does not have", copy->key);
-        asks += (pod->info != NULL) + (pod->plans.nominated_info != NULL);
+        infos += (pod->info != NULL) + (pod->plans.nominated_info != NULL);
     }
     LIST_EACH (info, &shim->core->topology.groups.pods, struct pod_info, enrolled)
-        asks -= !info->is_reservation && info->namespace;
-    if (asks)
-        violation("the core has an ask for a pod that is gone");
+        infos -= !info->is_reservation && info->namespace;
+    if (infos)
+        violation("the core still has a pod that is gone");
 }
 
 void audit_idling(const struct shim *shim)
@@ -92,28 +92,28 @@ static const struct tree *condition_of(const struct tree *pod)
     return tree_find(tree_at(pod, "status.conditions"), "type", "PodScheduled");
 }
 
-/* The scenario marks each member with its gang, and with how many of its workload that needs. */
-static void audit_gang(const struct network *network, const struct tree *waiter)
+/* The scenario annotates each member with its gang's name and its pod set's minimum. */
+static void audit_gang(const struct network *network, const struct tree *waiting)
 {
     bool gang_runs = false;
     amount_t done = 0, all = 0,
-             least = amount_of(tree_get(tree_at(waiter, "metadata.annotations"), "test/least"));
+             least = amount_of(tree_get(tree_at(waiting, "metadata.annotations"), "test/least"));
     EACH_POD (pod, network) {
-        if (!text_equal(annotation(pod->tree, "test/gang"), annotation(waiter, "test/gang")))
+        if (!text_equal(annotation(pod->tree, "test/gang"), annotation(waiting, "test/gang")))
             continue;
         gang_runs |= node_of(pod->tree) != NULL;
-        if (text_equal(label(pod->tree, "app"), label(waiter, "app"))) {
+        if (text_equal(label(pod->tree, "app"), label(waiting, "app"))) {
             all += AMOUNT_ONE;
             done += tree_at(pod->tree, "spec.nodeName") ? AMOUNT_ONE : 0;
         }
     }
-    /* Members that never came had room held for them, which is all that a scheduler can do. */
+    /* If too few members exist, reserving their room was all that the scheduler could do. */
     if (gang_runs && done < least && all >= least)
-        violation("gang %s is left partial", annotation(waiter, "test/gang"));
+        violation("gang %s is left partial", annotation(waiting, "test/gang"));
 }
 
-static void audit_waiter(const struct network *network, const struct shim *shim,
-                         const struct object_copy *copy)
+static void audit_waiting(const struct network *network, const struct shim *shim,
+                          const struct object_copy *copy)
 {
     const struct pod *pod = map_get(&shim->store.objects[KIND_POD], copy->key);
     const char *reason = tree_text_at(condition_of(copy->tree), "reason");
@@ -135,12 +135,12 @@ void audit_rest(const struct network *network, const struct shim *shim)
     for (size_t i = 0; i < core_node_count(shim->core); i++) {
         struct node_view node = core_node_at(shim->core, i);
         if (node.reservations)
-            violation("room on node %s is held for ever", node.name);
+            violation("room on node %s is reserved for ever", node.name);
     }
     EACH_POD (pod, network) {
         if (!tree_at(pod->tree, "spec.nodeName") && !is_finished(pod->tree) &&
             !tree_at(pod->tree, "spec.schedulingGates") && !label(pod->tree, "monoq.dev/demand"))
-            audit_waiter(network, shim, pod);
+            audit_waiting(network, shim, pod);
     }
     LIST_EACH (job, &network->truth[KIND_JOB], struct object_copy, link) {
         if (text_equal(tree_text_at(job->tree, "spec.suspend"), "true"))

@@ -8,11 +8,13 @@
  * application in one queue. Nothing may stop a pod against its disruption budget. */
 void audit_write(const struct network *network, const struct write *write);
 
-/* tests/sim/audit.c. Once it has heard all news, the scheduler must know just the server's pods. */
+/* tests/sim/audit.c. Once all events have arrived, the scheduler must know exactly the server's
+ * pods. */
 void audit_knowledge(const struct network *network, const struct shim *shim);
 /* The members of a gang that require one topology level must run in one of its domains. */
 void audit_topology(const struct network *network);
-/* Without a policy it does nothing, but must not pile up the pods that come and go meanwhile. */
+/* Without a policy the scheduler does nothing, but must not pile up the pods that come and go
+ * meanwhile. */
 void audit_idling(const struct shim *shim);
-/* At rest nothing is held, no gang is partial, and every waiting pod has a lasting reason. */
+/* At rest nothing is reserved, no gang is partial, and every waiting pod has a lasting reason. */
 void audit_rest(const struct network *network, const struct shim *shim);

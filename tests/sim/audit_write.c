@@ -39,7 +39,7 @@ static void audit_room(const struct network *network, const struct tree *pod,
         violation("%s overfills the %s of node %s", name_of(pod), resource, name_of(node));
 }
 
-/* Each expression is drawn as `In` one value. */
+/* The scenarios draw only `In` expressions with one value. */
 static bool meets(const struct tree *node, const struct tree *terms)
 {
     TREE_EACH (wanted, tree_get(tree_first(terms), "matchExpressions")) {
@@ -136,7 +136,7 @@ static void audit_limits(const struct network *network, const struct tree *pod,
         amount_t sum = request_of(pod, resource);
         if (!sum || !is_under(limit, binding))
             continue;
-        /* Another scheduler's pod may be above one flavor's max, and these sum over flavors. */
+        /* Another scheduler's pod may exceed one flavor's max, so such pods are not counted. */
         EACH_POD (other, network)
             sum += node_of(other->tree) && is_under(limit, other->tree) &&
                            !text_equal(tree_text_at(other->tree, "spec.schedulerName"), "another")
@@ -179,8 +179,8 @@ static void audit_binding(const struct network *network, const struct tree *pod,
     audit_application(network, pod, binding);
 }
 
-/* A workload's budget has its name. The server guards it against evictions that were decided on old
- * news, but with all news heard the scheduler must not even ask. */
+/* A workload's disruption budget has the workload's name. During a storm the scheduler may act on
+ * late events, and the server refuses the eviction. Afterwards it must not even try. */
 static void audit_disruption(const struct network *network, const struct write *write,
                              const char *workload, int64_t pods)
 {
@@ -191,7 +191,8 @@ static void audit_disruption(const struct network *network, const struct write *
         violation("stopping %s breaks its disruption budget", write->name);
 }
 
-/* Only that may break a budget. No scenario's budget_patience is shorter than this. */
+/* Only a reclaim that has waited for budget_patience may break a disruption budget. No scenario's
+ * budget_patience is shorter than this. */
 static bool is_late_reclaim(const struct network *network, const char *cause)
 {
     return cause && text_ends(cause, "by reclaim of guaranteed quota") &&

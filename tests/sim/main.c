@@ -1,4 +1,5 @@
-/* Runs one scenario through a storm, and then to rest.  Usage: run SEED FILE [-v] */
+/* Runs one scenario through a storm of faults, and then until nothing more happens.
+ * Usage: run SEED FILE [-v] */
 #include <stdio.h>
 
 #include "base/doc/json.h"
@@ -66,7 +67,7 @@ static void restart(struct trial *trial)
     network_connect(&trial->network, &listener);
 }
 
-/* Part of healing: pods stop on time again. */
+/* After the storm, deleted pods stop on time again. */
 static void cure_stuck_pods(struct network *network)
 {
     EACH_POD (pod, network) {
@@ -81,7 +82,7 @@ static void cure_stuck_pods(struct network *network)
     }
 }
 
-/* So that some restarts with a broken configuration have no good one to fall back on. */
+/* Sometimes deletes the last good configuration, so that a restart has none to fall back on. */
 static void lose_last_good(struct network *network)
 {
     struct cluster *server = sim_cluster(network->sim);
@@ -152,7 +153,7 @@ static void check_nothing_was_overlooked(struct trial *trial)
     size_t done = history->actions.count;
     SCOPED_TREE struct tree *queues = tree_add_map(NULL, NULL);
     shim_each_pod(trial->shim, &(struct visibility){.sees_all = true}, note_queue, queues);
-    /* Any sooner, a service's new pod would pass for a replacement. */
+    /* If the restart came sooner, it would take a service's new pod for a replacement. */
     trial->network.now_ms =
         MAX(trial->network.now_ms + 2 * REPLACEMENT_MS, SIM_EPOCH_MS + STORM_MS);
     restart(trial);
@@ -187,7 +188,7 @@ int main(int argc, char **argv)
     network_init(&trial.network, trial.inputs.sim, strtoull(argv[1], NULL, 10));
     trial.network.inspect = inspect_write;
     trial.network.now_ms = SIM_EPOCH_MS;
-    /* With no storm, the server can hold the scheduler to all that it has been told. */
+    /* One seed in four has no storm. No event is late then, so the audit can be strict. */
     trial.network.storm_end_ms = network_roll(&trial.network, 4) ? SIM_EPOCH_MS + STORM_MS : 0;
     log_set_least(trial.is_traced ? LOG_INFO : LOG_ERROR);
     if (is_valid) {

@@ -33,12 +33,12 @@ struct network {
 
 void network_init(struct network *network, struct sim *sim, uint64_t seed);
 void network_clear(struct network *network);
-/* From 0 to `bound` - 1. */
+/* A random number from 0 to `bound` - 1. */
 int64_t network_roll(struct network *network, int64_t bound);
-/* Never true after the storm. */
+/* True at random during the storm, and never after it. */
 bool network_strikes(struct network *network, int64_t one_in);
-/* For a new scheduler, whose lists then come in any order. Each write of the last one arrives now
- * or never. */
+/* Connects a new scheduler, whose lists then come in any order. Each write that the old one had
+ * under way arrives now or never. */
 void network_connect(struct network *network, const struct cluster_listener *scheduler);
 /* Delivers all that is due, both ways. False if there was nothing. */
 bool network_carry(struct network *network);

@@ -56,7 +56,7 @@ static inline bool is_finished(const struct tree *pod)
     return text_equal(phase, "Succeeded") || text_equal(phase, "Failed");
 }
 
-/* NULL unless it takes room there. */
+/* The pod's node, or NULL if the pod is unbound or has finished. */
 static inline const char *node_of(const struct tree *pod)
 {
     const char *node = tree_text_at(pod, "spec.nodeName");

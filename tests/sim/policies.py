@@ -5,8 +5,8 @@ from collections import namedtuple
 from kueue_manifests import cluster_queue, flavor, group, kueue, preempts, via
 from manifests import HOST, ZONE, config_map, given, queue, queues, restart
 
-# `ask` gives the labels by which a pod asks for the queue a, b or c.
-Policy = namedtuple("Policy", "objects limits ask is_kueue")
+# `labels_for` gives the labels by which a pod asks for the queue a, b or c.
+Policy = namedtuple("Policy", "objects limits labels_for is_kueue")
 NAMESPACES = ("default", "other")
 MOVES = ["make_room = true;", "return_to_preferred = true;", "duplicates = true;",
          'spread = "cpu=70";', 'pack = "cpu=40";']

@@ -23,7 +23,7 @@ def draw_node(rng, name):
             for effect in ("NoSchedule", "PreferNoSchedule"))])
     lost_at = rng.choice([None] * 5 + [rng.randrange(510, 1000)])
     made = [node(name, cpu, labels, state(), room, at=at, delete_at=lost_at)]
-    if rng.random() < 0.3:  # It changes or, if it was lost, comes back.
+    if rng.random() < 0.3:  # The node changes or, if it was lost, comes back.
         shrinks = rng.random() < 0.3
         made.append(node(name, cpu - 2 * shrinks, labels, state(), room,
                          at=rng.randrange(1000, 2000), annotations={"test/shrunk": ""} if shrinks

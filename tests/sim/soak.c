@@ -141,7 +141,7 @@ static void report(const struct soak *soak, size_t bytes)
     fflush(stdout);
 }
 
-/* Its rings hold names, and are the last of the bounded stores to fill. */
+/* The journal's rings keep names alive, so the heap grows until they are full. */
 static bool is_full(const struct journal *journal)
 {
     return journal->evictions.total > DECISIONS_KEPT && journal->ending_total > ENDINGS_KEPT;

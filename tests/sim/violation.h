@@ -3,7 +3,7 @@
 
 #include "base/alloc.h"
 
-/* For the message. */
+/* Sets the simulated time that the message gives. */
 void violation_set_time(int64_t now_ms);
-/* Ends the process. */
+/* Prints the message, and ends the process. */
 _Noreturn void violation(const char *format, ...) PRINTF(1, 2);

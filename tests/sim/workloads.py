@@ -40,7 +40,7 @@ def draw_fields(rng, name, policy):
     requests = {"cpu": rng.choice(["500m", "1", "1", "2", "2", "3", "4", "5"]),
                 **rng.choice([{}, {}, {}, {"memory": "3Gi"}, {"memory": "6Gi"}, {GPU: "1"}])}
     ports = [{"containerPort": 80, "hostPort": 80}] * (rng.random() < 0.1)
-    fields = {"labels": policy.ask(rng.choice("aabbc")) if rng.random() < 0.9 else {},
+    fields = {"labels": policy.labels_for(rng.choice("aabbc")) if rng.random() < 0.9 else {},
               "annotations": {}, "ns": rng.choice(["default", "default", "other"]),
               "container": {"resources": {"requests": requests}, "ports": ports},
               "user": rng.choice(["ann", "bob"]), "groups": rng.choice([[], ["dev"]]),
@@ -76,10 +76,10 @@ def bare_pod(rng, name, count, fields, policy):
                preemptionPolicy=rng.choice(["Never", "PreemptLowerPriority"]))
 
 
-def quarrel(rng, name, count, fields, policy):
+def disagreeing_pods(rng, name, count, fields, policy):
     """Pods of one application that name different queues."""
     return [pod(f"{name}-{i}", app_id=name, run_for=rng.choice([None, 100]), **{
-        **fields, "labels": rng.choice([{}, *map(policy.ask, "abc")]), "delete_at": None,
+        **fields, "labels": rng.choice([{}, *map(policy.labels_for, "abc")]), "delete_at": None,
         "at": fields["at"] + rng.choice([0, 0, 1, 2, 400])}) for i in range(count + 1)]
 
 
@@ -143,7 +143,7 @@ def declared_gang(rng, name, count, fields, policy):
 
 
 def foreign_gang(rng, name, count, fields, policy):
-    """As YuniKorn, coscheduling or Kueue declare one."""
+    """A gang as YuniKorn, coscheduling or Kueue declare one."""
     least, style = rng.randint(1, count), rng.choice(["Soft", "Hard", "PodGroup", "Kueue"])
     if style == "Kueue":
         return deployment(name, count, **member(fields, name, least, {K + "pod-group-name": name},
@@ -166,6 +166,6 @@ def foreign_gang(rng, name, count, fields, policy):
 
 
 def draw_work(rng, name, policy):
-    kind = rng.choice([bare_pod, quarrel, guarded, guarded, rollout, stateful, daemon, plain_job,
-                       declared_gang, declared_gang, foreign_gang])
+    kind = rng.choice([bare_pod, disagreeing_pods, guarded, guarded, rollout, stateful, daemon,
+                       plain_job, declared_gang, declared_gang, foreign_gang])
     return kind(rng, name, rng.randint(1, 5), draw_fields(rng, name, policy), policy)
