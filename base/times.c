@@ -44,18 +44,8 @@ bool duration_parse(const char *text, int64_t *ms, struct error *err)
     return true;
 }
 
-/* Times come in runs of the same second, and the C library is slow at both directions. */
-static struct {
-    time_t seconds;
-    struct time_text text;
-} latest = {0, {"1970-01-01T00:00:00Z"}};
-
 bool timestamp_parse(const char *text, int64_t *ms)
 {
-    if (text_equal(text, latest.text.text)) {
-        *ms = latest.seconds * SECOND_MS;
-        return true;
-    }
     struct tm parts = {0}, zone = {0};
     const char *at = strptime(text, "%Y-%m-%dT%H:%M:%S", &parts);
     int64_t fraction_ms = 0;
@@ -87,17 +77,9 @@ struct time_text timestamp_format(int64_t ms)
 {
     struct time_text result = {""};
     time_t seconds = ms / SECOND_MS;
-    if (seconds == latest.seconds)
-        return latest.text;
     struct tm parts = {0};
     gmtime_r(&seconds, &parts);
-    /* Only a year of four digits reads back. */
-    if (strftime(result.text, sizeof result.text, "%Y-%m-%dT%H:%M:%SZ", &parts) ==
-            strlen(latest.text.text) &&
-        seconds > 0) {
-        latest.seconds = seconds;
-        latest.text = result;
-    }
+    strftime(result.text, sizeof result.text, "%Y-%m-%dT%H:%M:%SZ", &parts);
     return result;
 }
 
