@@ -1,9 +1,11 @@
 /* Open addressing with linear probing; removal shifts entries back, so there are no tombstones. */
 #include "base/map.h"
 
-#define PUBLIC_SEED 0x2545f4914f6cdd1dU
+#include <sodium/crypto_shorthash.h>
 
-static uint64_t map_seed = PUBLIC_SEED;
+static_assert(MAP_SECRET_SIZE == crypto_shorthash_KEYBYTES, "the secret is SipHash's key");
+
+static unsigned char map_secret[MAP_SECRET_SIZE];
 
 static uint64_t mix(uint64_t hash, uint64_t word)
 {
@@ -11,10 +13,10 @@ static uint64_t mix(uint64_t hash, uint64_t word)
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
-static uint64_t hash_from(uint64_t seed, const void *bytes, size_t size)
+uint64_t hash_bytes(const void *bytes, size_t size)
 {
     const unsigned char *at = bytes;
-    uint64_t hash = mix(seed, size), word = 0;
+    uint64_t hash = mix(0x2545f4914f6cdd1dU, size), word = 0;
     for (; size >= sizeof word; size -= sizeof word, at += sizeof word) {
         memcpy(&word, at, sizeof word);
         hash = mix(hash, word);
@@ -24,14 +26,18 @@ static uint64_t hash_from(uint64_t seed, const void *bytes, size_t size)
     return mix(mix(hash, word), 0);
 }
 
-uint64_t hash_bytes(const void *bytes, size_t size)
+void map_set_secret(const unsigned char secret[MAP_SECRET_SIZE])
 {
-    return hash_from(PUBLIC_SEED, bytes, size);
+    memcpy(map_secret, secret, sizeof map_secret);
 }
 
-void map_set_seed(uint64_t seed)
+static uint32_t hash_key(const void *key, size_t size)
 {
-    map_seed = PUBLIC_SEED ^ seed;
+    unsigned char digest[crypto_shorthash_BYTES];
+    crypto_shorthash(digest, size ? key : "", size, map_secret);
+    uint32_t hash = 0;
+    memcpy(&hash, digest, sizeof hash);
+    return hash;
 }
 
 static struct map_entry *probe(const struct map *map, const void *key, size_t size, uint32_t hash)
@@ -59,15 +65,14 @@ static void grow(struct map *map)
 
 void *map_get_bytes(const struct map *map, const void *key, size_t size)
 {
-    return map->count ? probe(map, key, size, (uint32_t)hash_from(map_seed, key, size))->value
-                      : NULL;
+    return map->count ? probe(map, key, size, hash_key(key, size))->value : NULL;
 }
 
 void map_put_bytes(struct map *map, const void *key, size_t size, void *value)
 {
     if (map->count * 4 >= map->capacity * 3)
         grow(map);
-    uint32_t hash = (uint32_t)hash_from(map_seed, key, size);
+    uint32_t hash = hash_key(key, size);
     struct map_entry *entry = probe(map, key, size, hash);
     map->count += !entry->value;
     *entry = (struct map_entry){key, value, (uint32_t)size, hash};
@@ -79,8 +84,7 @@ void map_remove_bytes(struct map *map, const void *key, size_t size)
         return;
     struct map_entry *entries = map->entries;
     size_t mask = map->capacity - 1;
-    size_t hole =
-        (size_t)(probe(map, key, size, (uint32_t)hash_from(map_seed, key, size)) - entries);
+    size_t hole = (size_t)(probe(map, key, size, hash_key(key, size)) - entries);
     if (!entries[hole].value)
         return;
     for (size_t i = (hole + 1) & mask; entries[i].value; i = (i + 1) & mask) {

@@ -17,11 +17,14 @@ struct map {
     size_t count, capacity;
 };
 
-/* The same in every process. */
+/* A fast hash that is the same in every process and release, since object names are made of it.
+ * Anyone can make it collide, so maps do not use it. */
 uint64_t hash_bytes(const void *bytes, size_t size);
-/* With a secret one, nobody can make up keys that collide. Maps that have entries become invalid.
- */
-void map_set_seed(uint64_t seed);
+
+enum { MAP_SECRET_SIZE = 16 };
+/* Maps hash with SipHash under this key, which starts as zeros. Once it is random, nobody can make
+ * up keys that collide. Call it while every map is empty. */
+void map_set_secret(const unsigned char secret[MAP_SECRET_SIZE]);
 
 void *map_get_bytes(const struct map *map, const void *key, size_t size);
 /* `value` must not be NULL. If the key was there, the borrowed key is replaced too. */

@@ -188,9 +188,9 @@ static enum exit_status dispatch(int argc, char **argv)
 int main(int argc, char **argv)
 {
     /* Tenants choose the names that are hashed. */
-    uint64_t seed = 0;
-    if (getrandom(&seed, sizeof seed, GRND_NONBLOCK) == sizeof seed)
-        map_set_seed(seed);
+    unsigned char secret[MAP_SECRET_SIZE];
+    if (getrandom(secret, sizeof secret, GRND_NONBLOCK) == sizeof secret)
+        map_set_secret(secret);
     enum exit_status status = dispatch(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout)) {
         log_say(LOG_ERROR, "the output could not be written");

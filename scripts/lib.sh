@@ -2,7 +2,8 @@
 # What the other scripts share. They run from the top of the checkout.
 
 BUILD_PACKAGES=(build-essential autoconf automake pkg-config libcurl4-openssl-dev libjson-c-dev
-    libconfig-dev libyaml-dev libpcre2-dev libmicrohttpd-dev libssl-dev zlib1g-dev libcunit1-dev)
+    libconfig-dev libyaml-dev libpcre2-dev libmicrohttpd-dev libssl-dev zlib1g-dev
+    libsodium-dev libcunit1-dev)
 
 # Installs those of the Debian packages that are missing. Elsewhere it can only name them.
 need_packages() {

@@ -206,22 +206,30 @@ static size_t first_run(const uint64_t *keys, size_t count)
     return run;
 }
 
-static void keys_made_to_collide_do_not_under_a_seed(void)
+/* Whether the key would take the first slot of any map that has up to 1024. */
+static bool lands_in_first_slot(uint64_t key)
+{
+    SCOPED(map_clear) struct map map = {0};
+    map_put_bytes(&map, &key, sizeof key, &map);
+    return map.entries[0].value && map.entries[0].hash % 1024 == 0;
+}
+
+static void keys_made_to_collide_do_not_under_a_secret(void)
 {
     uint64_t keys[200];
     for (uint64_t key = 0, found = 0; found < ARRAY_COUNT(keys); key++) {
-        if (hash_bytes(&key, sizeof key) % 1024 == 0)
+        if (lands_in_first_slot(key))
             keys[found++] = key;
     }
     CU_ASSERT_EQUAL(first_run(keys, ARRAY_COUNT(keys)), ARRAY_COUNT(keys));
-    map_set_seed(12345);
+    map_set_secret((const unsigned char[MAP_SECRET_SIZE]){1, 2, 3});
     size_t run = first_run(keys, ARRAY_COUNT(keys));
-    map_set_seed(0);
+    map_set_secret((const unsigned char[MAP_SECRET_SIZE]){0});
     CU_ASSERT(run < 20);
 }
 
 CU_TestInfo container_tests[] = {
-    TEST(keys_made_to_collide_do_not_under_a_seed),
+    TEST(keys_made_to_collide_do_not_under_a_secret),
     TEST(map_agrees_with_an_array),
     TEST(counts_know_their_least_and_most),
     TEST(ordered_set_is_sorted_and_stable),
