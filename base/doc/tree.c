@@ -88,20 +88,10 @@ size_t tree_count(const struct tree *tree)
     return count;
 }
 
-/* Most keys and values are a few bytes, for which a call costs more than the copy. */
-static inline void put_text(char *to, const char *from, size_t size)
+static void copy_terminated(char *to, const char *from, size_t size)
 {
-    if (size > 16) {
+    if (size)
         memcpy(to, from, size);
-    } else if (size >= 8) {
-        memcpy(to, from, 8);
-        memcpy(to + size - 8, from + size - 8, 8);
-    } else if (size >= 4) {
-        memcpy(to, from, 4);
-        memcpy(to + size - 4, from + size - 4, 4);
-    } else if (size) {
-        to[0] = from[0], to[size / 2] = from[size / 2], to[size - 1] = from[size - 1];
-    }
     to[size] = '\0';
 }
 
@@ -117,9 +107,9 @@ struct tree *tree_add_sized(struct tree *parent, const char *key, size_t key_siz
                           .kind = kind,
                           .key_tag = (uint8_t)MIN(key_size, KEY_TAG_MAX),
                           .size_class = size_class};
-    put_text(tree->key, key, key_size);
+    copy_terminated(tree->key, key, key_size);
     if (text)
-        put_text(tree->key + key_size + 1, text, text_size);
+        copy_terminated(tree->key + key_size + 1, text, text_size);
     if (parent && !parent->first && (parent->kind < TREE_LIST || key_size)) {
         parent->kind = key ? TREE_MAP : TREE_LIST;
         parent->last = NULL; /* The union held the scalar's text. */
