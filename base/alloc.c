@@ -19,10 +19,10 @@ void alloc_use_huge_pages(void)
 {
 #if defined M_MMAP_MAX && defined MADV_HUGEPAGE && !defined __SANITIZE_ADDRESS__
     enum { ADDRESSES = 512 << 20 };
-    /* A block that is freed untouched stays the top of the heap, and keeps the advice. */
+    /* A large block that is freed untouched stays the top of the heap, and keeps its madvise. */
     mallopt(M_MMAP_MAX, 0);
     mallopt(M_TRIM_THRESHOLD, 2 * ADDRESSES);
-    /* Or freed values would be merged in great sweeps, when they are no longer in the cache. */
+    /* Otherwise malloc merges freed blocks in large sweeps, when they have left the CPU cache. */
     mallopt(M_MXFAST, 0);
     char *block = malloc(ADDRESSES);
     if (block)

@@ -25,8 +25,9 @@
  * Otherwise the C library soon takes such blocks from the heap, where they leave holes in a
  * long-running process. */
 void alloc_map_large_blocks(void);
-/* For one that fills its heap and ends: that comes in huge pages, if the system has them, which
- * saves a fifth of a large simulation's time. */
+/* Makes the heap use huge pages, if the system has them. It is for a process that fills its heap
+ * and then ends, and saves about a quarter of the core's time in bench/simulate.py's smaller runs.
+ */
 void alloc_use_huge_pages(void);
 
 /* Aborts if a library's constructor returned NULL. */

@@ -187,7 +187,7 @@ static enum exit_status dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-    /* Tenants choose the names that are hashed. */
+    /* Tenants choose the names that maps hash, and must not be able to make them collide. */
     unsigned char secret[MAP_SECRET_SIZE];
     if (getrandom(secret, sizeof secret, GRND_NONBLOCK) == sizeof secret)
         map_set_secret(secret);
