@@ -31,6 +31,7 @@ void map_set_secret(const unsigned char secret[MAP_SECRET_SIZE])
     memcpy(map_secret, secret, sizeof map_secret);
 }
 
+/* SipHash is a pure function in libsodium, so it needs no sodium_init. */
 static uint32_t hash_key(const void *key, size_t size)
 {
     unsigned char digest[crypto_shorthash_BYTES];
