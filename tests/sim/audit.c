@@ -51,6 +51,18 @@ void audit_idling(const struct shim *shim)
         violation("pods that are gone are kept while there is no policy");
 }
 
+static const struct tree *condition_of(const struct tree *pod)
+{
+    return tree_find(tree_at(pod, "status.conditions"), "type", "PodScheduled");
+}
+
+/* A late Binding can put a pod on a node that has gone, and the node's name may come back. */
+static bool is_newer_than_binding(const struct tree *node, const struct tree *pod)
+{
+    return strcmp(tree_text_at(node, "metadata.creationTimestamp"),
+                  tree_text_at(condition_of(pod), "lastTransitionTime")) > 0;
+}
+
 static bool share_required_level(const struct tree *a, const struct tree *b)
 {
     return text_equal(annotation(a, "test/gang"), annotation(b, "test/gang")) &&
@@ -66,7 +78,7 @@ static const struct tree *node_of_confined(const struct network *network, const 
         tree_get(network->asked_to_stop, label(pod, "app")))
         return NULL;
     const struct object_copy *node = network_find(network, KIND_NODE, NULL, node_of(pod));
-    return node ? node->tree : NULL;
+    return node && !is_newer_than_binding(node->tree, pod) ? node->tree : NULL;
 }
 
 void audit_topology(const struct network *network)
@@ -85,11 +97,6 @@ void audit_topology(const struct network *network)
                 violation("%s and %s are not in one %s", pod->key, other->key, level);
         }
     }
-}
-
-static const struct tree *condition_of(const struct tree *pod)
-{
-    return tree_find(tree_at(pod, "status.conditions"), "type", "PodScheduled");
 }
 
 /* The scenario annotates each member with its gang's name and its pod set's minimum. */
