@@ -16,6 +16,9 @@
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 /* Yields -1, 0 or 1, for qsort. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+/* The first of these results of comparisons that is not 0, or else 0. All are evaluated. */
+#define FIRST_DIFFERENCE(...)                                                                      \
+    first_difference((const int[]){__VA_ARGS__}, ARRAY_COUNT(((const int[]){__VA_ARGS__})))
 #define PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 #define UNUSED __attribute__((unused))
 #define SCOPED(drop) __attribute__((cleanup(drop)))
@@ -44,4 +47,12 @@ char *xvasprintf(const char *format, va_list args) PRINTF(1, 0) __attribute__((r
 static inline void drop_text(char **text)
 {
     free(*text);
+}
+
+static inline int first_difference(const int *orders, size_t count)
+{
+    size_t at = 0;
+    while (at + 1 < count && !orders[at])
+        at++;
+    return orders[at];
 }

@@ -22,3 +22,13 @@ bool shared_drop(struct shared *shared)
     free(shared->key);
     return true;
 }
+
+void *shared_ensure(struct map *table, const void *key, size_t key_size, size_t object_size)
+{
+    struct shared *shared = shared_find(table, key, key_size);
+    if (!shared) {
+        shared = xcalloc(1, object_size);
+        shared_add(shared, table, key, key_size);
+    }
+    return shared;
+}

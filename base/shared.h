@@ -28,3 +28,9 @@ static inline void shared_hold(struct shared *shared)
 /* For types whose link is called `shared`. */
 #define SHARED_FIND(table, key, size, type)                                                        \
     ((type *)link_owner(shared_find(table, key, size), offsetof(type, shared)))
+
+/* Takes a reference to the object with this key. If there is none, it enters a zeroed one, whose
+ * only reference that is. The link must be the object's first member. */
+void *shared_ensure(struct map *table, const void *key, size_t key_size, size_t object_size);
+#define SHARED_ENSURE(table, key, type)                                                            \
+    ((type *)shared_ensure(table, &(key), sizeof(key), sizeof(type)))

@@ -77,3 +77,13 @@ static inline void *vec_grow(void *items, size_t count, uint32_t *capacity, size
     } while (0)
 
 #define VEC_CLEAR(vec) (free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->capacity = 0)
+
+static inline void vec_drop(void *vec)
+{
+    void *items = NULL;
+    memcpy(&items, vec, sizeof items);
+    free(items);
+}
+
+/* For a local array whose items own nothing. */
+#define SCOPED_VEC SCOPED(vec_drop)

@@ -26,7 +26,7 @@ static struct requirements *requirements_of(struct bench *bench, int cpus)
 
 static void fill(struct bench *bench)
 {
-    SCOPED(core_policy_clear) struct core_policy policy = {.overtake_patience_ms = HOUR_MS};
+    SCOPED(core_policy_clear) struct core_policy policy = {.patience.overtake_ms = HOUR_MS};
     VEC_PUSH(&policy.queues, {.path = xstrdup("root.q"),
                               .traits = {.weight = 1, .preemption.reach = REACH_OWN_QUEUE}});
     resources_set(&policy.node_weights, "cpu", AMOUNT_ONE);

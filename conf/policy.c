@@ -95,10 +95,10 @@ static struct policy *policy_new(const struct policy_defaults *defaults)
 {
     struct policy *policy = xmalloc(sizeof *policy);
     *policy = (struct policy){
-        .core.demand_patience_ms = 10 * MINUTE_MS,
-        .core.overtake_patience_ms = 5 * MINUTE_MS,
-        .core.collect_patience_ms = 10 * MINUTE_MS,
-        .core.budget_patience_ms = 15 * MINUTE_MS,
+        .core.patience.demand_ms = 10 * MINUTE_MS,
+        .core.patience.overtake_ms = 5 * MINUTE_MS,
+        .core.patience.collect_ms = 10 * MINUTE_MS,
+        .core.patience.budget_ms = 15 * MINUTE_MS,
         .gang_patience_ms = 15 * MINUTE_MS,
         .placement.strict = true,
         .trust_user_annotation = defaults->trust_user_annotation,

@@ -13,13 +13,13 @@ struct promise_spec {
     const struct app *joins; /* The app that the pod will be in, if that exists. */
     struct requirements *requirements;
     atom_t node;                   /* NULL if it is not known yet. Any flavor then will do. */
-    const struct pod_info *before; /* For a pod that grows, its ask on the node; else NULL. */
+    const struct pod_info *before; /* For a running pod that is resized; else NULL. */
 };
 
-/* NULL, with the cause in `why_not`, if the queue would not admit the pod. Nothing is charged yet.
- */
-struct promise *core_promise_new(struct core *core, const struct promise_spec *spec,
-                                 struct buffer *why_not);
+/* Nothing is charged yet. */
+struct promise *core_promise_new(struct core *core, const struct promise_spec *spec);
+/* Whether the queue would not admit the pod, in which case it says why. Ask at once. */
+bool core_promise_is_refused(const struct promise *promise, struct buffer *why);
 void core_promise_set_charged(struct core *core, struct promise *promise, bool is_charged);
 /* NULL is allowed. */
 void core_promise_free(struct core *core, struct promise *promise);

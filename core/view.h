@@ -3,13 +3,6 @@
 
 #include "core/core.h"
 
-enum queue_origin {
-    QUEUE_CONFIGURED,
-    QUEUE_CREATED,  /* By a placement rule; it goes when it is empty. */
-    QUEUE_DRAINING, /* No longer configured; it keeps its applications but takes no new ones. */
-    QUEUE_RESTORED, /* Known only from running pods' records. */
-};
-
 struct queue_view {
     const struct queue_spec *spec;
     const char *name;

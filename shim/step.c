@@ -160,6 +160,7 @@ static enum progress decide(struct shim *shim, int64_t *budget)
 {
     size_t room = shim->cluster->room(shim->cluster);
     enum progress progress = PROGRESS_DECIDED;
+    core_set_has_autoscaler(shim->core, !shim->cluster->lacks_autoscaler);
     while (progress == PROGRESS_DECIDED &&
            shim->ready_to_bind.count + shim->ready_to_nominate.count + shim->ready_to_evict.count <
                room)
@@ -169,7 +170,7 @@ static enum progress decide(struct shim *shim, int64_t *budget)
 
 static int64_t explain_ms(const struct shim *shim)
 {
-    return MAX(core_deadline_ms(shim->core), shim->explain_after_ms);
+    return core_has_new_reasons(shim->core) ? shim->explain_after_ms : NEVER;
 }
 
 /* Asks the core why pods wait. Returns false if the core ran out of budget and has more to
@@ -179,7 +180,7 @@ static bool explain(struct shim *shim)
     int64_t budget = PASS_BUDGET;
     if (explain_ms(shim) > shim->now_ms)
         return true;
-    if (!core_report_reasons(shim->core, shim->now_ms, &budget, on_reason, shim))
+    if (!core_report_reasons(shim->core, &budget, on_reason, shim))
         return false;
     shim->explain_after_ms = shim->now_ms + shim->cluster->pace_ms;
     return true;
@@ -222,10 +223,5 @@ int64_t shim_step(struct shim *shim, int64_t now_ms)
     int64_t timer_ms = timers_next_ms(&shim->timers);
     if (!ready || progress != PROGRESS_IDLE)
         return timer_ms;
-    int64_t core_ms = core_wake_ms(shim->core);
-    /* Demand pods rotate through the flavors for ever, so a simulation without an autoscaler would
-     * never end if it woke for that. */
-    if (!shim->cluster->lacks_autoscaler)
-        core_ms = MIN(core_ms, core_demand_turn_ms(shim->core));
-    return MIN(timer_ms, MIN(core_ms, explain_ms(shim)));
+    return MIN(timer_ms, MIN(core_next_ms(shim->core), explain_ms(shim)));
 }

@@ -264,17 +264,17 @@ static void read_settings(struct faults *faults, const struct tree *document, st
         field_duration(faults, document, "application_linger", policy->application_linger_ms);
     policy->volume_timeout_ms =
         field_duration(faults, document, "volume_timeout", policy->volume_timeout_ms);
-    policy->core.demand_patience_ms =
-        field_duration(faults, document, "demand_patience", policy->core.demand_patience_ms);
+    policy->core.patience.demand_ms =
+        field_duration(faults, document, "demand_patience", policy->core.patience.demand_ms);
     policy->gang_patience_ms =
         field_duration(faults, document, "gang_patience", policy->gang_patience_ms);
-    policy->core.overtake_patience_ms =
-        field_duration(faults, document, "overtake_patience", policy->core.overtake_patience_ms);
-    policy->core.collect_patience_ms =
-        field_duration(faults, document, "collect_patience", policy->core.collect_patience_ms);
-    policy->core.budget_patience_ms =
-        field_duration(faults, document, "budget_patience", policy->core.budget_patience_ms);
-    policy->core.gang_recovery_ms = field_duration(faults, document, "gang_recovery", 0);
+    policy->core.patience.overtake_ms =
+        field_duration(faults, document, "overtake_patience", policy->core.patience.overtake_ms);
+    policy->core.patience.collect_ms =
+        field_duration(faults, document, "collect_patience", policy->core.patience.collect_ms);
+    policy->core.patience.budget_ms =
+        field_duration(faults, document, "budget_patience", policy->core.patience.budget_ms);
+    policy->core.patience.gang_recovery_ms = field_duration(faults, document, "gang_recovery", 0);
     if (tree_get(document, "system_namespaces")) {
         atoms_clear(&policy->system_namespaces);
         field_atoms(faults, document, "system_namespaces", &policy->system_namespaces);

@@ -1,28 +1,34 @@
-/* core/cycle/attempt.h: which plans an ask or party is due. */
+/* core/cycle/attempt.h: which plans a pod or unit gets, and when. Those that return true have
+ * acted. */
 #pragma once
 
-#include "core/pending/state.h"
+#include "core/plan/victims.h"
 
-/* For the head of a lane that is a party's, or that found no room or quota. True if it acted, when
- * the lane may be gone; else the lane's `obstacle` and `refusal` say what stopped a party. */
-bool attempt_eclass(struct core *core, struct equivalence_class *eclass, bool may_start);
-/* Whether quota keeps a ready lane's head from starting. It changes nothing. */
-bool attempt_lacks_quota(struct core *core, const struct equivalence_class *eclass);
-/* Appends the moves that would make room for a parked lane's first, and changes nothing. */
-void attempt_suggest_moves(struct core *core, struct equivalence_class *eclass, struct buffer *out);
-/* Whether a parked lane that is no party's is worth another attempt. */
+/* Plans for the head of a class that is a unit's, or that found no room or no quota. If it acts,
+ * the class may be gone. If not, a unit's class gets its `reason` and `refusal`. */
+bool attempt_plan(struct core *core, struct equivalence_class *eclass, bool may_start);
+/* Whether a blocked class is worth a plan now. If it will be later, this asks for a review then. */
 bool attempt_is_due(struct core *core, const struct equivalence_class *eclass);
+/* Whether its first pod could have any victim. `*next_ms` is lowered to when that may change. */
+bool attempt_may_preempt(const struct core *core, const struct equivalence_class *eclass,
+                         int64_t *next_ms);
+/* Whether quota keeps a ready class's head from starting. */
+bool attempt_lacks_quota(struct core *core, const struct equivalence_class *eclass);
+/* Charges a gang's namespace for a plan that failed; see core/pending/plan_backoff.c. */
+void attempt_back_off(const struct plan *plan);
 
 /* core/cycle/recovery.c */
 
-/* Starts members of a gang that has begun or, if it is stuck in part, evicts it whole. */
-bool attempt_completion(struct core *core, struct scheduling_unit *gang);
-/* Gives a party back what it had before a restart or the loss of a member. It evicts nobody. */
-bool attempt_recovery(struct core *core, struct scheduling_unit *unit);
-/* Ends holds whose time is up, or whose node would no longer take the pod. */
-void attempt_expire(struct core *core, struct scheduling_unit *unit);
+/* Binds the members that have come to a gang that has begun. */
+bool recovery_bind_members(struct core *core, struct workload *gang);
+/* Gives a unit back what it had before a restart, or before it lost a member. It evicts nobody. */
+bool recovery_attempt(struct core *core, struct scheduling_unit *unit);
+/* Ends reservations whose time is up, or whose node would no longer take the pod. */
+void recovery_expire(struct core *core, struct scheduling_unit *unit);
 
-/* core/cycle/trim.c */
+/* core/cycle/evictions.c */
 
-/* Evicts down to the max of queues that ask for that. True if it acted. */
-bool attempt_trim(struct core *core);
+/* Evicts the pods that are unwanted, and those above the max of a queue that asks for that. */
+bool evict_excess(struct core *core);
+/* Evicts a gang that has begun and is stuck in part, so that it starts again from nothing. */
+bool evict_stuck_gang(struct core *core, struct workload *gang);

@@ -1,39 +1,37 @@
 /* core/cycle/demand.h: what autoscalers get to see.
  *
- * Of the asks that fit no node, only those that quota would admit may be called unschedulable,
- * since that is what buys nodes. Asks that no pool can serve must not hide the rest for ever. So
- * one that has been unschedulable for `demand_patience` takes headroom only from its own shape. And
- * a lane that has been *hidden* for that long, with no demand being served, is *exposed*. Then only
- * smaller asks for the same nodes take its headroom, since no pool can serve it but not them.
+ * An autoscaler buys nodes for unschedulable pods. So of the pods that fit no node, only those
+ * within their queue's headroom, which is the quota that it has left, may be called unschedulable.
  *
- * An ask with flavors is shown in one of them at a time, and in the next after the same patience.
- */
+ * Pods that no node pool can serve must not hide the rest for ever. A pod that has been
+ * unschedulable for `demand_patience` takes headroom only from its own shape. And a class that has
+ * been hidden for that long, while no demand was served, is exposed. Only smaller pods for the same
+ * nodes then take its headroom, since no pool can serve it and not them.
+ *
+ * A pod with flavors is shown in one of them at a time, and in the next after the same patience. */
 #pragma once
 
-#include "core/pending/state.h"
 #include "core/plan/plan.h"
 
-/* Sets `first_refused` and `refusal` on every lane; all must be parked. Returns when time alone may
- * change the answer, or INT64_MAX. O(lanes + asks within headroom). */
-int64_t demand_measure(struct core *core, int64_t now_ms);
-/* Whether the measure looks at each of the lane's asks. */
-bool demand_is_rationed(const struct equivalence_class *eclass);
-void demand_note_binding(struct core *core, struct pod_info *pod);
-
-/* core/cycle/demand_nodes.c */
-
-/* Sets `is_awaited` on every node, by the last measure. O(nodes + idle nodes x kinds of member). */
+/* Which of `count` flavors it is the pod's turn to show. `*next_ms` is lowered to the next turn. */
+size_t demand_turn(const struct core *core, const struct pod_info *pod, size_t count,
+                   int64_t *next_ms);
+/* Keeps what a plan that failed says about the nodes that are wanted. */
+void demand_note_failure(struct plan *plan, struct equivalence_class *eclass);
+/* Sets what core_pod_demand gives for an unschedulable pod, by the last measure of headroom. */
+void demand_choose(struct core *core, struct pod_info *pod);
+/* Sets `is_awaited` on every node, by that measure. O(nodes + idle nodes x kinds of member). */
 void demand_keep_nodes(struct core *core);
 
-/* core/cycle/demand_flavor.c */
+/* core/cycle/headroom.c */
 
-/* Which of `count` flavors it is the ask's turn to show. It notes when the next turn comes. */
-size_t demand_turn(struct core *core, const struct pod_info *pod, size_t count, int64_t now_ms);
-/* Keeps what a plan that failed says about the nodes that are wanted. It may set the party's
- * `request`. */
-void demand_note_failure(struct plan *plan, struct equivalence_class *eclass);
-void demand_forget(struct scheduling_unit *unit);
-/* Sets what core_ask_demand gives for an unschedulable ask, by the last measure. */
-void demand_choose(struct core *core, struct pod_info *pod);
-/* `needs` may be NULL. */
-void demand_show(struct pod_info *pod, struct requirements *requirements);
+/* When time alone may change a measure. */
+struct headroom_times {
+    int64_t patience_ms, turn_ms;
+};
+
+/* Sets `first_refused` and `refusal` on every class; all must be blocked. O(classes + pods within
+ * headroom). */
+struct headroom_times headroom_measure(struct core *core);
+/* Whether the measure looks at each of the class's pods. */
+bool headroom_is_limited(const struct equivalence_class *eclass);

@@ -1,48 +1,36 @@
-/* A rehearsal plays the real order with the real accounts as if every node had room, and is then
- * undone, so headroom is spent once across the tree and by those who would really get it. */
-#include "core/cycle/demand.h"
-
+/* Finds which of the pods that wait for nodes are within their queues' headroom; see demand.h.
+ *
+ * A trial admits them in the real order, against the real accounts, as if every node had room. So
+ * headroom is spent once across the tree, and by the pods that would really get it. */
 #include "core/cycle/attempt.h"
+#include "core/cycle/demand.h"
 #include "core/pending/service.h"
 
-struct step {
-    const struct pod_info *pod;
-    const resources_t *charge;
-    bool started_app;
-};
-
-struct rehearsal {
+struct measure {
     struct core *core;
-    int64_t now_ms;
-    VEC(struct step) steps;
+    struct headroom_times next;
 };
 
-static size_t count_open_choices(const struct equivalence_class *eclass)
+/* What the pod would be charged for the choice whose turn it is, or else for the next one that
+ * lacks only a node. NULL if quota admits none. */
+static const resources_t *admitted_charge(struct measure *measure, struct equivalence_class *eclass,
+                                          struct pod_info *pod)
 {
-    size_t count = 0;
-    VEC_EACH (choice, &eclass->choices)
-        count += !choice->refusal.account;
-    return count;
-}
-
-/* What the ask would be charged for the choice whose turn it is, or else for the next that lacks
- * only a node; or NULL. */
-static const resources_t *admitted_charge(const struct rehearsal *rehearsal,
-                                          struct equivalence_class *eclass, struct pod_info *pod)
-{
+    const struct app *app = pod->footprint.app;
     if (pod->unit)
-        return account_admits(pod->app, &pod->unit->request, &eclass->refusal) ? &pod->unit->request
-                                                                               : NULL;
-    size_t passed =
-        demand_turn(rehearsal->core, pod, count_open_choices(eclass), rehearsal->now_ms);
-    size_t count = eclass->choices.count;
+        return account_admits(app, &pod->unit->request, &eclass->refusal) ? &pod->unit->request
+                                                                          : NULL;
+    size_t count = eclass->choices.count, open = 0;
+    VEC_EACH (choice, &eclass->choices)
+        open += !choice->refusal.account;
+    size_t passed = demand_turn(measure->core, pod, open, &measure->next.turn_ms);
     for (size_t i = 0; i < 2 * count; i++) {
         const struct choice *choice = &eclass->choices.items[i < count ? i : i - count];
         if (choice->refusal.account)
             continue;
         if (passed) {
             passed--;
-        } else if (account_admits(pod->app, choice_charge(choice), &eclass->refusal)) {
+        } else if (account_admits(app, choice_charge(choice), &eclass->refusal)) {
             pod->demand_choice = (uint32_t)(choice - eclass->choices.items);
             return choice_charge(choice);
         }
@@ -50,75 +38,61 @@ static const resources_t *admitted_charge(const struct rehearsal *rehearsal,
     return NULL;
 }
 
-static void pretend(struct rehearsal *rehearsal, const struct pod_info *pod,
-                    const resources_t *charge)
-{
-    struct app *app = pod->app;
-    VEC_PUSH(&rehearsal->steps, {pod, charge, !app->running});
-    account_set_running(app, true);
-    account_charge(app, charge, 1);
-    /* An app that only pretends to start stays in a shared lane, so its share must stay 0. */
-    if (app->share > 0)
-        pending_reorder(rehearsal->core, app);
-}
-
-static void undo(struct rehearsal *rehearsal)
-{
-    while (rehearsal->steps.count) {
-        const struct step *step = &rehearsal->steps.items[--rehearsal->steps.count];
-        struct app *app = step->pod->app;
-        account_charge(app, step->charge, -1);
-        account_set_running(app, !step->started_app);
-        if (app->share > 0)
-            pending_reorder(rehearsal->core, app);
-    }
-    VEC_CLEAR(&rehearsal->steps);
-}
-
-bool demand_is_rationed(const struct equivalence_class *eclass)
+bool headroom_is_limited(const struct equivalence_class *eclass)
 {
     return eclass->choices.count > 1 || chain_is_limited(eclass->chain);
 }
 
-/* Holds are charged already. */
-static bool is_demand(const struct equivalence_class *eclass)
+/* Pods with reservations are charged already. */
+static bool needs_headroom(const struct equivalence_class *eclass)
 {
-    return eclass->obstacle == OBSTACLE_NODES && !pod_info_has_reservations(eclass_first(eclass)) &&
-           demand_is_rationed(eclass);
+    return eclass->reason == WHY_NO_NODE && !pod_has_reservations(eclass_first(eclass)) &&
+           headroom_is_limited(eclass);
 }
 
-static void join(struct core *core, struct equivalence_class *eclass)
+static void join_line(struct core *core, struct equivalence_class *eclass)
 {
-    if (is_demand(eclass) && eclass_first(eclass) != eclass->first_refused)
+    if (needs_headroom(eclass) && eclass_first(eclass) != eclass->first_refused)
         pending_set_head(core, eclass, eclass_first(eclass));
 }
 
-/* Plays the lanes that have joined. Asks unschedulable since before that time spend nothing. */
-static void rehearse(struct rehearsal *rehearsal, int64_t impatient_before_ms)
+static int64_t patience_ends_ms(const struct core *core, const struct pod_info *pod)
 {
-    struct core *core = rehearsal->core;
-    for (struct equivalence_class *eclass; (eclass = pending_next(core));) {
-        struct pod_info *pod = eclass->head, *next = ORDERED_NEXT(pod, struct pod_info, in_eclass);
-        bool spends = !pod->unschedulable || pod->unschedulable_since_ms >= impatient_before_ms;
-        const resources_t *charge = spends ? admitted_charge(rehearsal, eclass, pod) : NULL;
-        if (spends && !charge)
-            next = eclass->first_refused = pod;
-        else if (spends)
-            pretend(rehearsal, pod, charge);
-        pending_set_head(core, eclass, next == eclass->first_refused ? NULL : next);
-    }
-    undo(rehearsal);
+    return (pod->unschedulable ? pod->unschedulable_since_ms : core->now_ms) +
+           core->patience.demand_ms;
 }
 
-/* Unschedulable asks stand at the front of their lanes, behind any that have just come. */
-static bool is_impatient(const struct shape *shape, int64_t before_ms)
+static bool is_out_of_patience(const struct core *core, const struct pod_info *pod)
 {
-    LIST_EACH (wait_entry, &shape->blocked, struct wait_entry, link) {
-        const struct equivalence_class *eclass = wait_entry->eclass;
-        if (!demand_is_rationed(eclass))
+    return pod->unschedulable && patience_ends_ms(core, pod) <= core->now_ms;
+}
+
+/* Goes through the classes that have joined the line, which leaves it empty again. */
+static void admit_in_order(struct measure *measure, bool charges_all)
+{
+    struct core *core = measure->core;
+    for (struct equivalence_class *eclass; (eclass = pending_next(core));) {
+        struct pod_info *pod = eclass->head, *next = NEXT_IN_ECLASS(pod);
+        if (charges_all || !is_out_of_patience(core, pod)) {
+            const resources_t *charge = admitted_charge(measure, eclass, pod);
+            if (charge)
+                try_admit(core, pod->footprint.app, charge);
+            else
+                next = eclass->first_refused = pod;
+        }
+        pending_set_head(core, eclass, next == eclass->first_refused ? NULL : next);
+    }
+    undo_to(core, 0);
+}
+
+/* Unschedulable pods are at the front of their classes, behind any that have just come. */
+static bool has_impatient_pod(const struct core *core, const struct shape *shape)
+{
+    LIST_EACH (entry, &shape->blocked, struct wait_entry, link) {
+        if (!headroom_is_limited(entry->eclass))
             continue;
-        ORDERED_EACH (pod, &eclass->pods, struct pod_info, in_eclass) {
-            if (pod->unschedulable && pod->unschedulable_since_ms < before_ms)
+        ORDERED_EACH (pod, &entry->eclass->pods, struct pod_info, in_eclass) {
+            if (is_out_of_patience(core, pod))
                 return true;
             if (!pod->unschedulable && !pod->news.list)
                 break;
@@ -127,222 +101,180 @@ static bool is_impatient(const struct shape *shape, int64_t before_ms)
     return false;
 }
 
-static const struct requirements *requirements_of(const struct equivalence_class *eclass)
-{
-    return requirements_base(eclass_first(eclass)->requirements);
-}
-
 /* The units do not matter, as long as a larger request has a larger sum. */
-static double size_of(const struct equivalence_class *eclass)
+static double size_of(const struct requirements *requirements)
 {
     double sum = 0;
-    VEC_EACH (entry, &requirements_of(eclass)->request)
+    VEC_EACH (entry, &requirements->request)
         sum += amount_to_double(entry->amount);
     return sum;
 }
 
-/* By the nodes that they ask for, then so that none comes before a smaller one. */
+/* By the nodes that they ask for, and then so that none comes before a smaller one. */
 static int compare_exposed(const void *left, const void *right)
 {
-    const struct equivalence_class *a = *(struct equivalence_class *const *)left,
-                                   *b = *(struct equivalence_class *const *)right;
-    int order = COMPARE((uintptr_t)requirements_of(a)->nodes, (uintptr_t)requirements_of(b)->nodes);
-    if (!order)
-        order = COMPARE(size_of(a), size_of(b));
-    return order ? order : pending_compare_age(eclass_first(a), eclass_first(b));
+    const struct equivalence_class *a = *(void *const *)left, *b = *(void *const *)right;
+    const struct requirements *x = a->shape->requirements, *y = b->shape->requirements;
+    return FIRST_DIFFERENCE(COMPARE((uintptr_t)x->nodes, (uintptr_t)y->nodes),
+                            COMPARE(size_of(x), size_of(y)),
+                            pending_compare_age(eclass_first(a), eclass_first(b)));
 }
 
-static bool is_out_of_patience(const struct rehearsal *rehearsal, const struct pod_info *pod)
-{
-    return pod->unschedulable_since_ms + rehearsal->core->demand_patience_ms <= rehearsal->now_ms;
-}
-
-/* A lane that is not exposed only spends, for the asks that are being shown. */
-static void rehearse_eclass(struct rehearsal *rehearsal, struct equivalence_class *eclass)
+/* A class that is not exposed only spends headroom, for those of its pods that are being shown. */
+static void admit_class(struct measure *measure, struct equivalence_class *eclass)
 {
     for (struct pod_info *pod = eclass_first(eclass); pod != eclass->first_refused;
-         pod = ORDERED_NEXT(pod, struct pod_info, in_eclass)) {
-        const resources_t *charge = admitted_charge(rehearsal, eclass, pod);
-        if (!eclass->is_exposed && (!pod->unschedulable || is_out_of_patience(rehearsal, pod)))
+         pod = NEXT_IN_ECLASS(pod)) {
+        const resources_t *charge = admitted_charge(measure, eclass, pod);
+        if (!eclass->is_exposed && (!pod->unschedulable || is_out_of_patience(measure->core, pod)))
             return;
         if (!charge) {
             eclass->first_refused = eclass->is_exposed ? pod : eclass->first_refused;
             return;
         }
-        pretend(rehearsal, pod, charge);
+        try_admit(measure->core, pod->footprint.app, charge);
     }
 }
 
-/* Lanes that ask for the same nodes are split into runs of growing size, each with a headroom of
+/* Classes that ask for the same nodes are split into runs of growing size, each with a headroom of
  * its own. The last run takes all that are left, which bounds both the cost and the demand. */
-static void rehearse_exposed(struct rehearsal *rehearsal, struct equivalence_class **eclasses,
-                             size_t count)
+static void admit_in_runs(struct measure *measure, struct equivalence_class **all, size_t count)
 {
     enum { RUNS_MAX = 4 };
     for (int run = 1; count; run++) {
-        const struct equivalence_class *last = NULL;
+        const resources_t *last = NULL;
         size_t left = 0;
         for (size_t i = 0; i < count; i++) {
-            if (last && run < RUNS_MAX &&
-                !resources_within(&requirements_of(last)->request,
-                                  &requirements_of(eclasses[i])->request)) {
-                eclasses[left++] = eclasses[i];
+            const resources_t *request = &all[i]->shape->requirements->request;
+            if (last && run < RUNS_MAX && !resources_within(last, request)) {
+                all[left++] = all[i];
                 continue;
             }
-            rehearse_eclass(rehearsal, eclasses[i]);
-            last = eclasses[i];
+            admit_class(measure, all[i]);
+            last = request;
         }
-        undo(rehearsal);
+        undo_to(measure->core, 0);
         count = left;
     }
 }
 
-static void measure_exposed(struct rehearsal *rehearsal)
+static void measure_exposed(struct measure *measure)
 {
-    VEC(struct equivalence_class *) eclasses = {0};
+    SCOPED_VEC VEC(struct equivalence_class *) all = {0};
     bool has_exposed = false;
-    LIST_EACH (eclass, &rehearsal->core->eclasses, struct equivalence_class, link) {
+    EACH_ECLASS (eclass, measure->core) {
         has_exposed |= eclass->is_exposed;
-        if (eclass->is_exposed || (is_demand(eclass) && eclass_first(eclass)->unschedulable))
-            VEC_PUSH(&eclasses, eclass);
+        if (eclass->is_exposed || (needs_headroom(eclass) && eclass_first(eclass)->unschedulable))
+            VEC_PUSH(&all, eclass);
     }
-    eclasses.count = has_exposed ? eclasses.count : 0;
-    VEC_SORT(&eclasses, compare_exposed);
-    for (size_t first = 0, end = 0; first < eclasses.count; first = end) {
-        while (end < eclasses.count && requirements_of(eclasses.items[end])->nodes ==
-                                           requirements_of(eclasses.items[first])->nodes)
+    if (!has_exposed)
+        return;
+    VEC_SORT(&all, compare_exposed);
+    for (size_t first = 0, end = 0; first < all.count; first = end) {
+        while (end < all.count && all.items[end]->shape->requirements->nodes ==
+                                      all.items[first]->shape->requirements->nodes)
             end++;
-        rehearse_exposed(rehearsal, eclasses.items + first, end - first);
+        admit_in_runs(measure, all.items + first, end - first);
     }
-    VEC_CLEAR(&eclasses);
 }
 
-static bool is_guaranteed(const struct queue *queue, const resources_t *charge)
-{
-    bool is_listed = false;
-    VEC_EACH (entry, &queue->spec.quota.guaranteed) {
-        amount_t wanted = resources_get(charge, entry->name);
-        if (wanted && resources_get(&queue->account.usage, entry->name) + wanted > entry->amount)
-            return false;
-        is_listed |= wanted > 0;
-    }
-    return is_listed;
-}
-
-/* Nothing is evicted for a pod that has no node, so it must be shown before it has its quota: as
- * many as its queue is guaranteed, or else the queue's first. */
-static void measure_evicting(struct rehearsal *rehearsal)
+/* Nothing is evicted for a pod that has no node, so it must be shown before it has its quota. As
+ * many are shown as their queue is guaranteed, and at least the queue's first. */
+static void measure_evicting(struct core *core)
 {
     SCOPED(counts_clear) struct counts shown = {0};
-    LIST_EACH (eclass, &rehearsal->core->eclasses, struct equivalence_class, link) {
-        if (!eclass->would_evict || !attempt_is_due(rehearsal->core, eclass))
+    EACH_ECLASS (eclass, core) {
+        if (!eclass->would_evict || !attempt_may_preempt(core, eclass, &(int64_t){NEVER}))
             continue;
+        const struct queue *queue = eclass->queue;
         struct pod_info *pod = eclass_first(eclass);
         const resources_t *charge =
             pod->unit ? &pod->unit->request
                       : choice_charge(&eclass->choices.items[eclass->evicting_choice]);
-        for (; pod && (!counts_get(&shown, eclass->queue) || is_guaranteed(eclass->queue, charge));
-             pod = ORDERED_NEXT(pod, struct pod_info, in_eclass)) {
+        for (; pod &&
+               (!counts_get(&shown, queue) ||
+                queue_guarantee_fit(queue, &queue->account.usage, charge, 1) == GUARANTEE_HOLDS);
+             pod = NEXT_IN_ECLASS(pod)) {
             pod->demand_choice = eclass->evicting_choice;
-            counts_add(&shown, eclass->queue, 1);
-            pretend(rehearsal, pod, charge);
+            counts_add(&shown, queue, 1);
+            try_admit(core, pod->footprint.app, charge);
         }
         eclass->first_refused = pod;
     }
-    undo(rehearsal);
+    undo_to(core, 0);
 }
 
 static int64_t exposure_ms(const struct core *core, const struct equivalence_class *eclass)
 {
-    return MAX(eclass->hidden_ms, eclass->hidden_in->served_ms) + core->demand_patience_ms;
+    return MAX(eclass->hidden_ms, eclass->hidden_in->served_ms) + core->patience.demand_ms;
 }
 
-static void prepare(const struct rehearsal *rehearsal, struct equivalence_class *eclass)
+static void prepare(struct measure *measure, struct equivalence_class *eclass)
 {
-    eclass->first_refused = eclass->obstacle == OBSTACLE_QUOTA ? eclass_first(eclass) : NULL;
+    eclass->first_refused = eclass->reason == WHY_QUOTA ? eclass_first(eclass) : NULL;
     if (!eclass->hidden_ms)
         return;
     /* A queue that is really full hides nothing. */
-    if (!is_demand(eclass) || !admitted_charge(rehearsal, eclass, eclass_first(eclass)))
+    if (!needs_headroom(eclass) || !admitted_charge(measure, eclass, eclass_first(eclass)))
         eclass->hidden_ms = eclass->is_exposed = 0;
     else
-        eclass->is_exposed |= exposure_ms(rehearsal->core, eclass) <= rehearsal->now_ms;
+        eclass->is_exposed |= exposure_ms(measure->core, eclass) <= measure->core->now_ms;
 }
 
-/* Returns when the lane, or those ahead of it, may run out of patience. */
-static int64_t note_hiding(const struct rehearsal *rehearsal, struct equivalence_class *eclass)
+/* A class is hidden if quota would admit its first pod, but for the headroom that others take. */
+static void note_hiding(struct measure *measure, struct equivalence_class *eclass)
 {
+    const struct core *core = measure->core;
     struct refusal refusal = eclass->refusal;
-    if (eclass->is_exposed)
-        return INT64_MAX;
-    bool is_hidden = eclass->first_refused && is_demand(eclass) &&
-                     admitted_charge(rehearsal, eclass, eclass_first(eclass));
+    struct pod_info *first = eclass_first(eclass);
+    bool is_hidden =
+        eclass->first_refused && needs_headroom(eclass) && admitted_charge(measure, eclass, first);
     eclass->refusal = refusal;
+    eclass->hidden_in = refusal.account;
     /* A restart must not renew the patience, and nothing says how much of it is left. */
-    int64_t since_ms = rehearsal->core->has_measured
-                           ? rehearsal->now_ms
-                           : MIN(MAX(eclass_first(eclass)->created_ms, 1), rehearsal->now_ms);
+    int64_t since_ms = core->startup == STARTUP_DONE
+                           ? core->now_ms
+                           : MIN(MAX(first->footprint.created_ms, 1), core->now_ms);
     if (!is_hidden || !eclass->hidden_ms)
         eclass->hidden_ms = is_hidden ? since_ms : 0;
-    eclass->hidden_in = refusal.account;
-    return is_hidden ? MAX(exposure_ms(rehearsal->core, eclass), rehearsal->now_ms + 1) : INT64_MAX;
+    if (is_hidden)
+        measure->next.patience_ms =
+            MIN(measure->next.patience_ms, MAX(exposure_ms(core, eclass), core->now_ms + 1));
 }
 
-/* When the first of those that spend headroom will stop doing so against other shapes. */
-static int64_t patience_ends_ms(const struct core *core, const struct equivalence_class *eclass,
-                                int64_t now_ms)
+struct headroom_times headroom_measure(struct core *core)
 {
-    int64_t first_ms = INT64_MAX;
-    for (const struct pod_info *pod = eclass_first(eclass);
-         is_demand(eclass) && pod != eclass->first_refused;
-         pod = ORDERED_NEXT(pod, struct pod_info, in_eclass)) {
-        int64_t ends_ms =
-            (pod->unschedulable ? pod->unschedulable_since_ms : now_ms) + core->demand_patience_ms;
-        first_ms = ends_ms > now_ms ? MIN(first_ms, ends_ms) : first_ms;
-    }
-    return first_ms;
-}
-
-int64_t demand_measure(struct core *core, int64_t now_ms)
-{
-    struct rehearsal rehearsal = {core, now_ms};
-    LIST_EACH (eclass, &core->eclasses, struct equivalence_class, link)
-        prepare(&rehearsal, eclass);
-    /* Asks that have waited long still spend headroom against their own shape. */
-    int64_t impatient_before_ms = now_ms - core->demand_patience_ms + 1;
-    LIST_EACH (shape, &core->shapes.asleep, struct shape, asleep) {
-        if (!is_impatient(shape, impatient_before_ms))
+    struct measure measure = {core, {NEVER, NEVER}};
+    EACH_ECLASS (eclass, core)
+        prepare(&measure, eclass);
+    /* Pods that are out of patience still spend headroom against their own shape. */
+    LIST_EACH (shape, &core->nodes.shapes.asleep, struct shape, asleep) {
+        if (!has_impatient_pod(core, shape))
             continue;
-        LIST_EACH (wait_entry, &shape->blocked, struct wait_entry, link)
-            join(core, wait_entry->eclass);
-        rehearse(&rehearsal, INT64_MIN);
+        LIST_EACH (entry, &shape->blocked, struct wait_entry, link)
+            join_line(core, entry->eclass);
+        admit_in_order(&measure, true);
     }
-    measure_exposed(&rehearsal);
-    LIST_EACH (eclass, &core->eclasses, struct equivalence_class, link) {
+    measure_exposed(&measure);
+    EACH_ECLASS (eclass, core) {
         if (!eclass->is_exposed)
-            join(core, eclass);
+            join_line(core, eclass);
     }
-    rehearse(&rehearsal, impatient_before_ms);
-    measure_evicting(&rehearsal);
+    admit_in_order(&measure, false);
+    measure_evicting(core);
 
     bool is_contended = false;
-    int64_t next_ms = INT64_MAX;
-    LIST_EACH (eclass, &core->eclasses, struct equivalence_class, link) {
-        int64_t exposed_ms = note_hiding(&rehearsal, eclass);
-        next_ms = MIN(next_ms, exposed_ms);
-        is_contended |= eclass->first_refused && eclass->obstacle == OBSTACLE_NODES;
+    EACH_ECLASS (eclass, core) {
+        if (!eclass->is_exposed)
+            note_hiding(&measure, eclass);
+        is_contended |= eclass->first_refused && eclass->reason == WHY_NO_NODE;
     }
-    LIST_EACH (eclass, &core->eclasses, struct equivalence_class, link) {
-        int64_t ends_ms = is_contended ? patience_ends_ms(core, eclass, now_ms) : INT64_MAX;
-        next_ms = MIN(next_ms, ends_ms);
+    /* Each pod that runs out of patience may leave its headroom to another. */
+    EACH_ECLASS (eclass, core) {
+        const struct pod_info *pod =
+            is_contended && needs_headroom(eclass) ? eclass_first(eclass) : eclass->first_refused;
+        for (; pod != eclass->first_refused; pod = NEXT_IN_ECLASS(pod))
+            time_has_come(core, patience_ends_ms(core, pod), &measure.next.patience_ms);
     }
-    core->has_measured = true;
-    return next_ms;
-}
-
-void demand_note_binding(struct core *core, struct pod_info *pod)
-{
-    demand_show(pod, NULL);
-    for (size_t i = 0; pod->unschedulable && i < pod->app->chain->accounts.count; i++)
-        pod->app->chain->accounts.items[i]->served_ms = core->now_ms;
+    return measure.next;
 }

@@ -1,37 +1,62 @@
-/* core/cycle/rebalance.h: the moves that nobody waits for, found by a survey of the whole cluster.
+/* core/cycle/rebalance.h: the moves that no pod waits for, found by a pass over the whole cluster.
  *
- * None undoes another. Only a broken rule moves a pod to a node that it likes less. Spreading
+ * No move undoes another. Only a broken rule moves a pod to a node that it prefers less. Spreading
  * strictly lowers what nodes have above their threshold, and packing empties a node without raising
- * that. Moves for what other pods do can go round in circles, so they spare replacements. */
+ * that. Moves for what other pods do could go round in circles, so they spare replacements. */
 #pragma once
 
-#include "core/plan/move.h"
-#include "core/plan/plan.h"
+#include "core/plan/relocation.h"
 
-struct survey {
+/* What a pass has found about one pod, one node, or all the other pods. */
+struct finding {
+    enum move_kind kind;
+    enum {
+        FOUND_POD,       /* It moves to `destination`, or it stays for `reason`. */
+        FOUND_CONTENT,   /* `count` pods have no cause to move. */
+        FOUND_NOT_ABOVE, /* This and the rest are about a node and its threshold. */
+        FOUND_ABOVE,
+        FOUND_TOO_FEW_UNDER,
+        FOUND_EXPECTS_PODS,
+        FOUND_ENOUGH_MOVING,
+    } what;
+    const struct node *node, *destination;
+    struct pod_info *pod;
+    enum stay_reason reason;
+    size_t count;
+    atom_t resource;
+    double percent, threshold;
+};
+
+struct rebalance_pass {
     struct plan plan;
-    int64_t allowance;      /* Moves that may still be added. */
-    int64_t budget;         /* That is left for landings. */
-    move_receiver *receive; /* NULL unless it is only to explain. */
+    void (*report)(const struct finding *finding,
+                   void *context); /* NULL unless it only explains. */
     void *context;
+    int64_t allowance; /* Of moves that may still be added. */
+    int64_t budget;    /* Of work that is left for finding destinations. */
 };
 
 /* Call it when nothing more can be placed. It looks again only after a change, and at most every
  * few seconds. True if it acted. */
 bool rebalance(struct core *core);
+/* Fills the pass's plan with moves of these kinds, and leaves the core as it was. */
+void rebalance_run(struct rebalance_pass *pass, const bool kinds[MOVE_KINDS]);
 
-void survey_note(const struct survey *survey, struct move_note note, const char *format, ...)
-    PRINTF(3, 4);
-/* Adds the move, and says whether it has landed. */
-bool survey_land(struct survey *survey, struct pod_info *pod, enum move_kind kind,
-                 const struct landing *landing);
-/* Adds the move if the guards allow it and it lands; else notes why not. `aim` finishes "it would
- * move". */
-bool survey_try(struct survey *survey, struct pod_info *pod, enum move_kind kind,
-                const struct landing *landing, const char *aim);
+static inline void rebalance_report(const struct rebalance_pass *pass, struct finding finding)
+{
+    if (pass->report)
+        pass->report(&finding, pass->context);
+}
+
+/* Adds the move to the plan, and says whether it has landed. If not, the caller undoes it. */
+bool rebalance_land(struct rebalance_pass *pass, struct pod_info *pod, enum move_kind kind,
+                    const struct landing *landing);
+/* Adds the move of the finding's pod, if that may move and lands. It reports either way. */
+bool rebalance_try(struct rebalance_pass *pass, struct finding finding,
+                   const struct landing *landing);
 
 /* core/cycle/rebalance_rules.c: broken rules, preferences and duplicates. */
-void survey_pods(struct survey *survey, const bool kinds[MOVE_KINDS]);
+void rebalance_pods(struct rebalance_pass *pass, const bool kinds[MOVE_KINDS]);
 /* core/cycle/rebalance_load.c */
-void survey_spread(struct survey *survey);
-void survey_pack(struct survey *survey);
+void rebalance_spread(struct rebalance_pass *pass);
+void rebalance_pack(struct rebalance_pass *pass);

@@ -1,8 +1,6 @@
 /* Pods that would move for their own sake: a rule is broken, or a better node has room. */
 #include "base/text.h"
 #include "core/cycle/rebalance.h"
-#include "core/nodes/fit.h"
-#include "core/pending/state.h"
 
 static bool lists_taint(const atoms_t *list, const struct taint *taint)
 {
@@ -17,7 +15,7 @@ static bool lists_taint(const atoms_t *list, const struct taint *taint)
 }
 
 /* A cordon means that what runs may stay, and NoExecute is for the cluster to act on. */
-static bool breaks_taint(const struct move_policy *policy, const struct pod_info *pod)
+static bool breaks_taint(const struct move_policy *policy, const struct footprint *pod)
 {
     VEC_EACH (taint, &pod->node->spec.taints) {
         if (taint->effect == EFFECT_NO_SCHEDULE &&
@@ -30,82 +28,74 @@ static bool breaks_taint(const struct move_policy *policy, const struct pod_info
     return false;
 }
 
-/* What the pod has against its neighbours, if it were to be placed again. */
-static void judge_in_place(struct core *core, struct pod_info *pod, bool wants[MOVE_KINDS])
+/* What the pod would have against its neighbours, if it were to be placed again. */
+static void judge_neighbours(struct core *core, struct footprint *pod, bool wants[MOVE_KINDS])
 {
-    struct shape *shape = shape_for(core, pod);
-    pod_info_lift(core, pod, 1);
-    enum cause cause = fit_judge_neighbours(core, shape, pod, pod->node).cause;
+    SCOPED(shape_release) struct shape *shape = shape_for(&core->nodes, pod, pod->requirements);
+    size_t mark = undo_mark(core);
+    try_remove(core, pod, REMOVE_ONLY);
+    enum cause cause = filter_neighbours(shape, pod, pod->node).cause;
+    struct node_score here = score_neighbours(shape, pod, pod->node),
+                      best = score_floor(shape, pod);
+    undo_to(core, mark);
     wants[MOVE_SKEW] = cause == CAUSE_SPREAD;
     wants[MOVE_POD_AFFINITY] = cause >= CAUSE_AFFINITY;
-    struct node_score here = fit_score(core, shape, pod, pod->node),
-                      best = fit_best_score(core, shape, pod);
     wants[MOVE_NEIGHBOURS] = best.affinity < here.affinity || best.spread < here.spread;
-    pod_info_lift(core, pod, -1);
-    shape_drop(core, shape);
 }
 
-static bool could_like_more(struct core *core, const struct pod_info *pod)
+static bool could_prefer_another(struct core *core, const struct footprint *pod)
 {
     const struct node_rules *rules = pod->requirements->nodes;
     VEC_EACH (group, &pod->app->queue->spec.groups) {
-        atom_t own = labels_get(&pod->requirements->flavors, group->resources.items[0]);
+        atom_t own = NULL;
         VEC_EACH (resource, &group->resources)
             own = own ? own : labels_get(&pod->requirements->flavors, *resource);
         if (own && own != group->flavors.items[0])
             return true;
     }
-    int64_t preference_score = node_rules_score(rules, pod->node);
+    int64_t preference = node_rules_preference(rules, pod->node);
     if (!rules->preferred.count)
-        return preference_score < 0;
-    struct shape *shape = shape_for(core, pod);
-    bool could = shape->cache->tiers.count &&
-                 shape->cache->tiers.items[0].preference_score > preference_score;
-    shape_drop(core, shape);
-    return could;
+        return preference < 0;
+    SCOPED(shape_release) struct shape *shape = shape_for(&core->nodes, pod, pod->requirements);
+    return shape->cache->tiers.count && shape->cache->tiers.items[0].preference > preference;
 }
 
 /* The most replicas that a node has when they are spread evenly over those that could take them. */
-static int64_t fair_replicas(struct core *core, const struct pod_info *pod)
+static int64_t fair_replicas(struct core *core, const struct footprint *pod)
 {
-    struct shape *shape = shape_for(core, pod);
+    SCOPED(shape_release) struct shape *shape = shape_for(&core->nodes, pod, pod->requirements);
     size_t nodes = MAX(shape_eligible_nodes(shape), 1);
-    shape_drop(core, shape);
     return (int64_t)((pod->app->pod_count + nodes - 1) / nodes);
 }
 
-static void find_wants(struct core *core, struct pod_info *pod, const bool kinds[MOVE_KINDS],
+static void find_wants(struct core *core, struct footprint *pod, const bool kinds[MOVE_KINDS],
                        bool wants[MOVE_KINDS])
 {
     wants[MOVE_NODE_AFFINITY] = !node_rules_select(pod->requirements->nodes, pod->node);
     wants[MOVE_TAINT] = breaks_taint(&core->moves.policy, pod);
-    wants[MOVE_PREFERENCE] = kinds[MOVE_PREFERENCE] && could_like_more(core, pod);
+    wants[MOVE_PREFERENCE] = kinds[MOVE_PREFERENCE] && could_prefer_another(core, pod);
     if ((pod->groups.count || pod->requirements->pod_rules.count) &&
         (kinds[MOVE_SKEW] || kinds[MOVE_POD_AFFINITY] || kinds[MOVE_NEIGHBOURS]))
-        judge_in_place(core, pod, wants);
+        judge_neighbours(core, pod, wants);
     int64_t here = pod->replicas ? counts_get(&pod->replicas->per_node, pod->node) : 0;
     wants[MOVE_DUPLICATES] = kinds[MOVE_DUPLICATES] && here > 1 && here > fair_replicas(core, pod);
 }
 
-static bool try_kind(struct survey *survey, struct pod_info *pod, enum move_kind kind,
+static bool try_kind(struct rebalance_pass *pass, struct footprint *pod, enum move_kind kind,
                      const struct bitmap *destinations)
 {
     static const struct {
-        const char *aim;
         enum move_gain gain;
         bool only_once;
     } kinds[MOVE_KINDS] = {
-        [MOVE_NODE_AFFINITY] = {"off a node that no longer matches its selector or affinity"},
-        [MOVE_TAINT] = {"off a node with a taint that it does not tolerate"},
-        [MOVE_POD_AFFINITY] = {"to where pod affinity and anti-affinity hold", GAIN_ANY, true},
-        [MOVE_SKEW] = {"to even out its topology spread", GAIN_ANY, true},
-        [MOVE_PREFERENCE] = {"to a flavor or node that it prefers", GAIN_PREFERENCE},
-        [MOVE_NEIGHBOURS] = {"to the neighbours that it prefers", GAIN_NEIGHBOURS, true},
-        [MOVE_DUPLICATES] = {"away from too many of its replicas", GAIN_NO_LOSS, true},
+        [MOVE_POD_AFFINITY] = {GAIN_ANY, true},   [MOVE_SKEW] = {GAIN_ANY, true},
+        [MOVE_PREFERENCE] = {GAIN_PREFERENCE},    [MOVE_NEIGHBOURS] = {GAIN_NEIGHBOURS, true},
+        [MOVE_DUPLICATES] = {GAIN_NO_LOSS, true},
     };
-    if (kinds[kind].only_once && pod->was_moved) {
-        survey_note(survey, (struct move_note){kind, pod->owner, pod->node->name},
-                    "it would move %s, but has been moved once already", kinds[kind].aim);
+    struct finding finding = {kind, .node = pod->node, .pod = as_pod(pod)};
+    if (kinds[kind].only_once && finding.pod->was_moved) {
+        finding.reason = STAY_MOVED_ONCE;
+        rebalance_report(pass, finding);
         return false;
     }
     SCOPED(bitmap_clear) struct bitmap within = {0};
@@ -113,33 +103,32 @@ static bool try_kind(struct survey *survey, struct pod_info *pod, enum move_kind
         VEC_PUSH(&within.words, *word);
     bitmap_remove(&within, pod->node->slot);
     if (kind == MOVE_DUPLICATES) {
-        int64_t most = fair_replicas(survey->plan.core, pod);
-        VEC_EACH (node, &survey->plan.core->nodes.sorted) {
+        int64_t most = fair_replicas(pass->plan.core, pod);
+        VEC_EACH (node, &pass->plan.core->nodes.sorted) {
             if (counts_get(&pod->replicas->per_node, *node) >= most)
                 bitmap_remove(&within, (*node)->slot);
         }
     }
-    return survey_try(survey, pod, kind, &(struct landing){&within, kinds[kind].gain},
-                      kinds[kind].aim);
+    return rebalance_try(pass, finding, &(struct landing){&within, kinds[kind].gain});
 }
 
-void survey_pods(struct survey *survey, const bool kinds[MOVE_KINDS])
+void rebalance_pods(struct rebalance_pass *pass, const bool kinds[MOVE_KINDS])
 {
-    struct core *core = survey->plan.core;
+    struct core *core = pass->plan.core;
     if (!memchr(kinds + MOVE_NODE_AFFINITY, true, MOVE_SPREAD - MOVE_NODE_AFFINITY))
         return;
     SCOPED(bitmap_clear) struct bitmap destinations = {0};
-    move_find_destinations(&survey->plan, &destinations);
+    move_find_destinations(&pass->plan, &destinations);
     size_t content = 0;
     VEC_EACH (node, &core->nodes.sorted) {
-        LIST_EACH (pod, &(*node)->pods, struct pod_info, member) {
+        EACH_ON_NODE (pod, *node) {
             bool wants[MOVE_KINDS] = {false}, wanted = false, moved = false;
-            if (!pod->app || pod->is_reservation || pod->lifted || pod->disruption.daemon)
+            if (!pod->app || !as_pod(pod) || pod->is_removed || pod->disruption.daemon)
                 continue;
             find_wants(core, pod, kinds, wants);
             for (enum move_kind kind = 0; !moved && kind < MOVE_KINDS; kind++) {
                 wanted |= kinds[kind] && wants[kind];
-                moved = kinds[kind] && wants[kind] && try_kind(survey, pod, kind, &destinations);
+                moved = kinds[kind] && wants[kind] && try_kind(pass, pod, kind, &destinations);
             }
             content += !wanted;
             if (moved)
@@ -147,7 +136,5 @@ void survey_pods(struct survey *survey, const bool kinds[MOVE_KINDS])
         }
     }
     if (content && kinds[MOVE_PREFERENCE])
-        survey_note(survey, (struct move_note){MOVE_PREFERENCE},
-                    "%zu pod%s no better node to prefer, and no broken rule to mend", content,
-                    content == 1 ? " has" : "s have");
+        rebalance_report(pass, (struct finding){MOVE_PREFERENCE, FOUND_CONTENT, .count = content});
 }

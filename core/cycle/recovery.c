@@ -1,177 +1,124 @@
-/* Parties that are under way: members who take their seats, room that is claimed again after a
- * restart or a loss, and holds that run out. */
+/* Units that are under way: members that take up their reservations, room that is reserved again
+ * after a restart or a loss, and reservations that run out. */
 #include "core/cycle/attempt.h"
-#include "core/nodes/fit.h"
-#include "core/pending/plan_backoff.h"
-#include "core/plan/plan.h"
 
-static struct pod_info *find_seat(const struct scheduling_unit *gang, const struct pod_info *member)
+static struct reservation *find_reservation(const struct scheduling_unit *unit,
+                                            const struct pod_info *member)
 {
-    if (member->counterpart)
-        return member->counterpart;
-    VEC_EACH (reservation, &gang->reservations) {
-        if (!(*reservation)->counterpart && (*reservation)->pod_set == member->pod_set)
-            return *reservation;
+    if (member->reservation)
+        return member->reservation;
+    VEC_EACH (each, &unit->reservations) {
+        if (!(*each)->reserved_for && (*each)->footprint.pod_set == member->footprint.pod_set)
+            return *each;
     }
     return NULL;
 }
 
-static struct node *find_place(struct core *core, struct pod_info *member,
-                               const struct pod_info *seat)
+/* A member starts at its real size, on the node that was reserved for it if it fits there. */
+static bool bind_member(struct core *core, struct scheduling_unit *unit, struct pod_info *member)
 {
-    if (member->disruption.cannot_bind ||
-        !account_admits(member->app, requirements_charge(member->requirements),
-                        &(struct refusal){0}))
-        return NULL;
-    struct shape *shape = shape_for(core, member);
-    bool fits_seat =
-        seat && seat->node->present && !fit_judge(core, shape, member, seat->node).cause;
-    struct node *node = fits_seat ? seat->node : fit_choose(core, shape, member, NULL);
-    shape_drop(core, shape);
-    return node;
+    struct reservation *reservation = find_reservation(unit, member);
+    struct placing placing = {core, &member->footprint, .has_had_turn = true,
+                              .hint = reservation ? reservation->footprint.node : NULL};
+    SCOPED(choices_clear) choices_t choices = {0};
+    choices_find(&core->flavors, &member->footprint, &choices, NULL);
+    size_t mark = undo_mark(core);
+    if (reservation)
+        try_remove(core, &reservation->footprint, REMOVE_ONLY);
+    bool fits = !member->footprint.disruption.cannot_bind && place_pod(&placing, &choices);
+    undo_to(core, mark);
+    if (fits && reservation)
+        reservation_drop(core, reservation);
+    if (fits)
+        pod_info_bind(core, member, placing.assignment, placing.node);
+    return fits;
 }
 
-/* In a gang that has begun, a member starts at its real size, in its seat if it can. */
-static bool take_seat(struct core *core, struct scheduling_unit *gang, struct pod_info *member)
-{
-    struct pod_info *seat = find_seat(gang, member);
-    SCOPED(assignments_clear) assignments_t assignments = {0};
-    assignments_find(&core->flavors, member, &assignments, NULL);
-    if (seat)
-        pod_info_lift(core, seat, 1);
-    struct node *node = NULL;
-    for (size_t i = 0; !node && i < assignments.count; i++) {
-        pod_info_wear(member, assignments.items[i]);
-        node = find_place(core, member, seat);
-    }
-    if (seat)
-        pod_info_lift(core, seat, -1);
-    if (node && seat)
-        unit_drop_reservation(core, seat);
-    if (node)
-        pod_info_bind(core, member, node);
-    else
-        pod_info_wear(member, requirements_base(member->requirements));
-    return node != NULL;
-}
-
-static bool take_seats(struct core *core, struct scheduling_unit *gang)
+bool recovery_bind_members(struct core *core, struct workload *gang)
 {
     bool acted = false;
     /* Binding one empties the list of members, but leaves its items where they are. */
-    for (size_t i = 0, count = gang->members.count; i < count; i++)
-        acted |= take_seat(core, gang, gang->members.items[i]);
+    for (size_t i = 0, count = gang->unit.members.count; i < count; i++)
+        acted |= bind_member(core, &gang->unit, gang->unit.members.items[i]);
     return acted;
 }
 
-/* One of the members that it started with cannot be bound, so it never really started. */
-static bool has_false_start(const struct core *core, const struct scheduling_unit *gang)
+/* How many more of the set's lost members have their quota kept, if no node has room for them. */
+static int64_t quota_to_keep(const struct workload *gang, const struct pod_set *set)
 {
-    const struct pod_info *cannot_bind = unit_blocked_member(gang);
-    return cannot_bind && cannot_bind->disruption.real_created_ms <= gang->started_ms &&
-           core->now_ms < gang->started_ms + gang->patience_ms;
+    return MAX(gang_lost_members(gang, set) - set->reserved, 0);
 }
 
-static bool is_due_to_recover(struct core *core, const struct scheduling_unit *gang)
+/* Without this, a member that goes with its node would lose its quota to the backlog at once. */
+static bool keep_quota(struct core *core, struct workload *gang)
 {
-    int64_t stuck_since_ms = MAX(
-        gang->started_ms, MAX(gang->leader->created_ms, gang->leader->disruption.real_created_ms));
-    return core->gang_recovery_ms && core_has_come(core, stuck_since_ms + core->gang_recovery_ms);
-}
-
-/* Evicts a gang that is stuck in part, so that it starts again from nothing. */
-static bool roll_back(struct core *core, struct scheduling_unit *gang)
-{
-    if (!has_false_start(core, gang) && !is_due_to_recover(core, gang))
-        return false;
-    SCOPED(plan_clear) struct plan plan = {.core = core, .aim = AIM_PREEMPT};
-    LIST_EACH (pod, &gang->app->placed, struct pod_info, in_app) {
-        if (gang_pod_set(pod) && !pod->disruption.leaves_by_ms && !pod->lifted &&
-            !victims_take(&plan, pod)) {
-            victims_restore(&plan, 0);
-            return false;
-        }
-    }
-    victims_put_back_for_now(&plan);
-    VEC_EACH (victim, &plan.victims)
-        victim->rule = EVICT_PARTIAL_GANG;
-    victims_evict(&plan);
-    return plan.victims.count > 0;
-}
-
-bool attempt_completion(struct core *core, struct scheduling_unit *gang)
-{
-    return gang_has_foothold(gang) && (take_seats(core, gang) || roll_back(core, gang));
-}
-
-/* How many of its lost members have their quota kept, if no node has room for them. */
-static int64_t quota_to_keep(const struct scheduling_unit *gang, const struct pod_set *pod_set)
-{
-    return MAX(gang_seats_without_room(gang, pod_set) - pod_set->seats, 0);
-}
-
-/* Else a member that goes with its node would lose its quota to the backlog at once. */
-static bool keep_quota(struct core *core, struct scheduling_unit *gang)
-{
+    struct scheduling_unit *unit = &gang->unit;
     int64_t wanted = 0;
-    VEC_EACH (pod_set, &gang->pod_sets)
-        wanted += quota_to_keep(gang, pod_set);
-    if (!wanted || (gang->purpose && gang->purpose != RESERVED_SEATS))
+    VEC_EACH (set, &gang->pod_sets)
+        wanted += quota_to_keep(gang, set);
+    if (!wanted || (unit->purpose && unit->purpose != RESERVED_FOR_MEMBERS))
         return false;
     SCOPED(plan_clear) struct plan plan;
-    if (!plan_init(&plan, core, gang, gang->leader) || unit_blocked_member(gang) ||
+    if (!plan_init(&plan, core, unit, unit->leader) || unit_unbindable_member(unit) ||
         plan_choose(&plan, AIM_START, AIM_START) || !plan.failure.admitted.count)
         return false;
-    plan_dress(&plan, plan.failure.admitted.items[0]);
-    size_t before = gang->reservations.count;
-    VEC_EACH (place, &plan.places) {
-        struct pod_set *pod_set = gang_pod_set(place->pod);
-        if (!pod_set || !quota_to_keep(gang, pod_set))
+    plan_assign(&plan, plan.failure.admitted.items[0]);
+    size_t before = unit->reservations.count;
+    VEC_EACH (member, &plan.members) {
+        struct pod_set *set = pod_set_of(member->pod);
+        if (!set || !quota_to_keep(gang, set))
             continue;
-        unit_reservation(core, gang, place->pod, nodes_node(&core->nodes, core->nodes.nowhere),
-                         true);
-        gang->purpose = RESERVED_SEATS;
-        pod_set->seats++;
+        unit_reserve(core, unit, member->pod, member->shape->requirements,
+                     nodes_ensure(&core->nodes, core->nodes.nowhere));
+        unit->purpose = RESERVED_FOR_MEMBERS;
+        set->reserved++;
     }
-    return gang->reservations.count > before;
+    return unit->reservations.count > before;
 }
 
-bool attempt_recovery(struct core *core, struct scheduling_unit *unit)
+/* Whether a gang that has begun, and has no pod that waits, must reserve room for absent members.
+ */
+static bool lacks_reservations(struct core *core, const struct workload *gang)
 {
-    bool has_foothold = unit_is_gang(unit) && gang_has_foothold(unit);
-    if (has_foothold && (take_seats(core, unit) || keep_quota(core, unit)))
+    int64_t lacking = 0;
+    VEC_EACH (set, &gang->pod_sets)
+        lacking += gang_absent(gang, set) - set->reserved;
+    return !gang->unit.leader && lacking > 0 && core_wait_until(core, gang->backoff_until_ms);
+}
+
+bool recovery_attempt(struct core *core, struct scheduling_unit *unit)
+{
+    struct workload *begun = gang_has_begun(as_gang(unit)) ? as_gang(unit) : NULL;
+    if (begun && (recovery_bind_members(core, begun) || keep_quota(core, begun)))
         return true;
-    int64_t unseated = 0;
-    VEC_EACH (pod_set, &unit->pod_sets)
-        unseated += gang_absent(unit, pod_set) - pod_set->seats;
     bool nominated = unit->leader && unit->leader->nominated;
-    if (!nominated && (!has_foothold || unit->leader || unseated <= 0 ||
-                       !core_has_come(core, unit->backoff_until_ms)))
+    if (!nominated && !(begun && lacks_reservations(core, begun)))
         return false;
     SCOPED(plan_clear) struct plan plan;
-    bool complete = plan_init(&plan, core, unit, unit->leader) && !unit_blocked_member(unit);
-    /* A queue that evicts early may have passed over a flavor that has room. */
+    bool complete = plan_init(&plan, core, unit, unit->leader) && !unit_unbindable_member(unit);
+    /* A queue that evicts early may have passed over a flavor that has room, and must not go there.
+     */
     bool resumes = nominated && !unit->reservations.count && core->leaving.count &&
                    fungibility_may_evict_early(&unit->app->queue->spec.traits.fungibility);
-    bool starts = complete && !resumes && plan_choose(&plan, AIM_START, AIM_START);
-    bool awaits = complete && !starts && nominated && plan_choose(&plan, AIM_AWAIT, AIM_AWAIT);
+    bool works = complete && ((!resumes && plan_choose(&plan, AIM_START, AIM_START)) ||
+                              (nominated && plan_choose(&plan, AIM_AWAIT, AIM_AWAIT)));
     VEC_EACH (member, &unit->members)
         atom_assign(&(*member)->nominated, NULL);
-    if (complete && !starts && !awaits)
-        backoff_charge(&plan);
-    if (starts || awaits)
+    if (complete && !works)
+        attempt_back_off(&plan);
+    if (works)
         plan_commit(&plan);
-    else if (unit_is_gang(unit))
+    else if (unit->is_gang)
         return false;
     else
-        unit_disband(core, unit);
+        unit_release(core, unit);
     return true;
 }
 
-static bool has_overdue_node_pod(const struct core *core, const struct scheduling_unit *unit)
+static bool has_overdue_victim(const struct core *core, const struct scheduling_unit *unit)
 {
     VEC_EACH (reservation, &unit->reservations) {
-        LIST_EACH (pod, &(*reservation)->node->pods, struct pod_info, member) {
+        EACH_ON_NODE (pod, (*reservation)->footprint.node) {
             if (pod->terminating && pod->disruption.leaves_by_ms <= core->now_ms)
                 return true;
         }
@@ -182,36 +129,39 @@ static bool has_overdue_node_pod(const struct core *core, const struct schedulin
 static bool has_lost_a_node(const struct scheduling_unit *unit)
 {
     VEC_EACH (reservation, &unit->reservations) {
-        const struct node *node = (*reservation)->node;
-        if (!node->present || node_rules_judge((*reservation)->requirements->nodes, node).cause)
+        const struct footprint *room = &(*reservation)->footprint;
+        if (!room->node->present || node_rules_judge(room->requirements->nodes, room->node).cause)
             return true;
     }
     return false;
 }
 
-void attempt_expire(struct core *core, struct scheduling_unit *unit)
+void recovery_expire(struct core *core, struct scheduling_unit *unit)
 {
-    VEC_EACH (pod_set, &unit->pod_sets) {
-        if (unit->started_ms && (pod_set->seats || gang_absent(unit, pod_set)))
+    /* A gang's own review ends the reservations for members that did not come. */
+    const struct workload *gang = as_gang(unit);
+    for (size_t i = 0; gang && gang->started_ms && i < gang->pod_sets.count; i++) {
+        if (gang->pod_sets.items[i].reserved || gang_absent(gang, &gang->pod_sets.items[i]))
             gang_touch(core, unit->app);
     }
-    if (unit->progressed && unit->purpose == RESERVED_COLLECTED)
-        unit->deadline_ms = core->now_ms + core->collect_patience_ms;
+    if (unit->progressed && unit->purpose == RESERVED_AS_PODS_END)
+        unit->deadline_ms = core->now_ms + core->patience.collect_ms;
     unit->progressed = false;
-    if (unit->purpose < RESERVED_VACATED ||
-        (!has_lost_a_node(unit) && (!core_has_come(core, unit->deadline_ms) || unit->queued_moves)))
+    if (unit->purpose < RESERVED_AFTER_EVICTION ||
+        (!has_lost_a_node(unit) &&
+         (!core_wait_until(core, unit->deadline_ms) || unit->queued_moves)))
         return;
     struct pod_info *leader = unit->leader;
-    bool is_stuck = unit->purpose == RESERVED_VACATED && !unit->is_confined && leader &&
-                    has_overdue_node_pod(core, unit);
-    /* It may only have been kept waiting by another plan's victims, so it gets the first chance at
-     * the same room, as after a restart. */
-    VEC_EACH (reservation, &unit->reservations) {
-        if ((*reservation)->counterpart && unit->purpose == RESERVED_VACATED && !is_stuck)
-            atom_assign(&(*reservation)->counterpart->nominated, (*reservation)->node->name);
+    bool is_stuck =
+        unit_awaits_victims(unit) && !unit->is_confined && leader && has_overdue_victim(core, unit);
+    /* Another plan's victims may be all that kept it waiting, so it gets the first chance at the
+     * same room, as after a restart. */
+    VEC_EACH (each, &unit->reservations) {
+        if ((*each)->reserved_for && unit_awaits_victims(unit) && !is_stuck)
+            atom_assign(&(*each)->reserved_for->nominated, (*each)->footprint.node->name);
     }
-    unit_disband(core, unit);
-    /* So it collects; else a victim's replacement could take the room, and be evicted in turn. */
+    unit_release(core, unit);
+    /* Its victims are overdue. Reserve room as it frees, or their replacements could take it. */
     if (is_stuck)
-        *unit_overtaken_ms(leader) = core->now_ms - core->overtake_patience_ms;
+        *overtaken_ms_of(leader) = core->now_ms - core->patience.overtake_ms;
 }

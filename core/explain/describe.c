@@ -1,138 +1,79 @@
 #include "core/explain/describe.h"
 
 #include "base/text.h"
-#include "core/nodes/fit.h"
-#include "core/pending/unit.h"
+#include "core/cycle/promise.h"
 
 enum { CAUSES_SHOWN_MAX = 8 };
 
-static int compare_findings(const void *left, const void *right)
-{
-    const struct failure_count *a = left, *b = right;
-    return a->nodes != b->nodes ? COMPARE(b->nodes, a->nodes) : COMPARE(a->first, b->first);
-}
+static const struct phrase {
+    const char *one, *many, *rest;
+} phrases[] = {
+    [CAUSE_PVC] = {"waits", "wait", "for claim "},
+    [CAUSE_CORDON] = {"is", "are", "cordoned"},
+    [CAUSE_TAINT] = {"has", "have", "taint "},
+    [CAUSE_SELECTOR] = {"does", "do", "not match the node selector"},
+    [CAUSE_NODE_AFFINITY] = {"does", "do", "not match the node affinity"},
+    [CAUSE_FEATURE] = {"does", "do", "not declare the feature "},
+    [CAUSE_PORT] = {"has", "have", "a pod on host port "},
+    [CAUSE_ROOM] = {"lacks", "lack", ""},
+    [CAUSE_PVC_IN_USE] = {"waits", "wait", "for another pod to give up ReadWriteOncePod claim "},
+    [CAUSE_VOLUME_DRIVER] = {"lacks", "lack", "the CSI driver "},
+    [CAUSE_VOLUME_LIMIT] = {"is", "are", "at the volume limit of "},
+    [CAUSE_VOLUME_REACH] = {"has", "have", "no volume for claim "},
+    [CAUSE_TOPOLOGY_LABEL] = {"lacks", "lack", "the topology label "},
+    [CAUSE_SPREAD] = {"would", "would", "skew the spread over "},
+    [CAUSE_AFFINITY] = {"does", "do", "not meet the pod affinity by "},
+    [CAUSE_ANTI_AFFINITY] = {"breaks", "break", "the pod anti-affinity by "},
+    [CAUSE_REPELLED] = {"breaks", "break", "another pod's anti-affinity by "},
+    [CAUSE_FLAVOR_MISSING] = {"does not exist"},
+    [CAUSE_FLAVOR_TAINT] = {"has a taint that the pod does not tolerate"},
+    [CAUSE_FLAVOR_LABELS] = {"is ruled out by the pod's node selector or affinity"},
+    [CAUSE_FLAVOR_DISJOINT] = {"shares no node with the flavor of its other resources"},
+    [CAUSE_FLAVOR_ONLY_TOPOLOGY] = {"is only for pods that ask for a topology"},
+    [CAUSE_FLAVOR_LEVEL] = {"has a topology without the level that the pod asks for"},
+    [CAUSE_FLAVOR_NO_TOPOLOGY] = {"has no topology, and the pod asks for one"},
+};
 
-static void lift_reservations(struct core *core, const struct node *node,
-                              const struct pod_info *own, int sign)
+void describe_failure(const struct filter_failure *failure, const struct requirements *requirements,
+                      size_t nodes, struct buffer *out)
 {
-    LIST_EACH (other, &node->pods, struct pod_info, member) {
-        if (other->is_reservation && other->unit != own->unit &&
-            !(own->vacancy && other->unit->vacancy))
-            pod_info_lift(core, other, sign);
+    const struct phrase *phrase = &phrases[failure->cause];
+    buffer_printf(out, "%s %s", nodes == 1 ? phrase->one : phrase->many, phrase->rest);
+    if (failure->cause == CAUSE_PORT)
+        buffer_printf(out, "%u/", (unsigned)failure->number);
+    buffer_add(out, text_or(failure->subject, ""));
+    for (uint64_t left = failure->cause == CAUSE_ROOM ? failure->number : 0; left;
+         left &= left - 1) {
+        atom_t resource = requirements->request.items[__builtin_ctzll(left)].name;
+        buffer_add(out, left == failure->number ? "" : " and ");
+        buffer_add(out, text_equal(resource, "pods") ? "a pod slot" : resource);
     }
 }
 
-static bool has_room_but_for_reservations(const struct shape *shape, const struct node *node)
+void describe_flavors(const struct requirements *assignment, struct buffer *out)
 {
-    VEC_EACH (wanted, &shape->requirements->request) {
-        if (wanted->amount >
-            node_free_amount(node, wanted->name) + resources_get(&node->reserved, wanted->name))
-            return false;
-    }
-    return filter_cache_allow(shape->cache, node);
-}
-
-/* A node that only others' holds keep it from, or NULL. */
-static const struct node *held_node(struct core *core, const struct shape *shape,
-                                    const struct pod_info *pod)
-{
-    core->work += core->nodes.sorted.count;
-    VEC_EACH (node, &core->nodes.sorted) {
-        if (!(*node)->reservation_count || !has_room_but_for_reservations(shape, *node))
-            continue;
-        lift_reservations(core, *node, pod, 1);
-        bool fits = !fit_judge(core, shape, pod, *node).cause;
-        lift_reservations(core, *node, pod, -1);
-        if (fits)
-            return *node;
-    }
-    return NULL;
-}
-
-void diagnosis_say(struct diagnosis *diagnosis, enum wait_reason reason, const char *text)
-{
-    atom_assign(&diagnosis->text, text);
-    diagnosis->reason = reason;
-    diagnosis->causes = hash_bytes(text, strlen(text));
-    diagnosis->version = UINT64_MAX;
-}
-
-void diagnose(struct core *core, const struct shape *shape, const struct pod_info *pod,
-              const char *before, const char *after, struct diagnosis *diagnosis)
-{
-    if (diagnosis->text && diagnosis->version == core->nodes.version &&
-        (!diagnosis->reservations_version ||
-         diagnosis->reservations_version == core->nodes.reservations_version))
-        return;
-    const struct node *reserved = core->units.count ? held_node(core, shape, pod) : NULL;
-    SCOPED(failure_counts_clear) failure_counts_t failures = {0};
-    fit_count_failures(core, shape, pod, &failures);
-    VEC_SORT(&failures, compare_findings);
-    size_t count = failures.count, unexplained = core->nodes.sorted.count;
-    SCOPED_BUFFER struct buffer text = {0};
-    if (reserved)
-        buffer_printf(&text, "the room on %s is held for other pods; ", reserved->name);
-    buffer_printf(&text, "%s0/%zu nodes: %s", before, unexplained,
-                  count ? "" : "the cluster has none");
-    /* Held room is taken room, and another node would help just the same. */
-    diagnosis->reason = WAIT_UNSCHEDULABLE;
-    diagnosis->causes = 1 + (reserved != NULL);
-    diagnosis->reservations_version = reserved ? core->nodes.reservations_version : 0;
-    for (size_t i = 0; i < count; i++) {
-        const struct filter_failure *failure = &failures.items[i].failure;
-        const char *subject = text_or(failure->subject, "");
-        uint64_t parts[] = {failure->cause, failure->number, hash_bytes(subject, strlen(subject))};
-        diagnosis->causes += hash_bytes(parts, sizeof parts);
-        if (i >= CAUSES_SHOWN_MAX)
-            continue;
-        buffer_printf(&text, "%s%zu ", i ? ", " : "", failures.items[i].nodes);
-        filter_failure_describe(failure, shape->requirements, failures.items[i].nodes, &text);
-        unexplained -= failures.items[i].nodes;
-    }
-    if (unexplained)
-        buffer_printf(&text, ", %zu for other causes", unexplained);
-    if (shape->requirements->request.count > 1) {
-        buffer_add(&text, "; the pod needs ");
-        resources_describe(&shape->requirements->request, "pods", &text);
-    }
-    buffer_add(&text, after);
-    atom_assign(&diagnosis->text, text.data);
-    diagnosis->version = core->nodes.version;
-}
-
-void describe_free_room(const struct core *core, const struct shape *shape, struct buffer *out)
-{
-    SCOPED(resources_clear) resources_t most = {0};
-    VEC_EACH (node, &core->nodes.sorted) {
-        if (!filter_cache_allow(shape->cache, *node))
-            continue;
-        if (!most.count)
-            resources_add(&most, &shape->requirements->request, -1);
-        VEC_EACH (entry, &most)
-            entry->amount = MAX(entry->amount, node_free_amount(*node, entry->name));
-    }
-    if (most.count > 1) {
-        buffer_add(out, "; the most free on an eligible node is ");
-        resources_describe(&most, "pods", out);
+    size_t count = 0, shown = 0;
+    VEC_EACH (entry, &assignment->flavors)
+        count += labels_is_first_with_value(&assignment->flavors, entry);
+    buffer_printf(out, "flavor%s", plural(count));
+    VEC_EACH (entry, &assignment->flavors) {
+        if (labels_is_first_with_value(&assignment->flavors, entry))
+            buffer_printf(out, "%s %s", shown++ ? " and" : "", entry->value);
     }
 }
 
-static void describe_account(const struct account *account, struct buffer *out)
+void describe_refusal(const struct refusal *refusal, const resources_t *request, const char *who,
+                      struct buffer *out)
 {
+    const struct account *account = refusal->account;
+    const struct quota *quota = account->quota;
+    atom_t resource = refusal->resource;
     if (account->kind == ACCOUNT_GROUP && text_equal(account->name, ANYONE))
         buffer_add(out, "the pool of unlisted groups in ");
     else if (account->kind != ACCOUNT_QUEUE)
         buffer_printf(out, "%s %s in ", account->kind == ACCOUNT_USER ? "user" : "group",
                       account->name);
     buffer_printf(out, "queue %s", account->queue->spec.path);
-}
-
-void describe_refusal(const struct refusal *refusal, const resources_t *request, const char *who,
-                      struct buffer *out)
-{
-    const struct quota *quota = refusal->account->quota;
-    atom_t resource = refusal->resource;
-    describe_account(refusal->account, out);
     if (!resource) {
         buffer_printf(out, " is at its max of %lld running application%s",
                       (long long)quota->max_applications, plural((size_t)quota->max_applications));
@@ -144,7 +85,7 @@ void describe_refusal(const struct refusal *refusal, const resources_t *request,
     int size = resource_kind_size(resource);
     if (resource_flavor(resource))
         buffer_printf(out, ", in flavor %s,", resource_flavor(resource));
-    if (refusal->claimed)
+    if (refusal->is_reserved)
         buffer_printf(out, " holds its free %.*s for the first in line of a strict queue", size,
                       resource);
     else if (need > max)
@@ -177,4 +118,128 @@ void describe_headroom(const struct refusal *refusal, const resources_t *request
     }
     if (spoken_for)
         buffer_add(out, "; the rest is for pods ahead that wait for nodes");
+}
+
+/* It adds nothing if all that the amounts have is the pod's slot. */
+static void describe_amounts(const char *before, const resources_t *amounts, struct buffer *out)
+{
+    if (amounts->count <= 1)
+        return;
+    buffer_add(out, before);
+    resources_describe(amounts, "pods", out);
+}
+
+/* Such as "0/40 nodes: 30 lack cpu, 10 have taint gpu; the pod needs cpu 4". */
+static void describe_no_node(const struct why_not *why, bool names_flavors, struct buffer *out)
+{
+    if (why->node)
+        buffer_printf(out, "the room on %s is held for other pods; ", why->node);
+    if (names_flavors && why->requirements->flavors.count) {
+        buffer_add(out, "in ");
+        describe_flavors(why->requirements, out);
+        buffer_add(out, ", ");
+    }
+    if (why->size)
+        buffer_printf(out,
+                      "the gang of %zu starts together or not at all, and there is room for %zu; "
+                      "for the next, ",
+                      why->size, why->placed);
+    size_t unexplained = why->node_count;
+    buffer_printf(out, "0/%zu nodes: %s", unexplained,
+                  why->failures.count ? "" : "the cluster has none");
+    for (size_t i = 0; i < MIN(why->failures.count, CAUSES_SHOWN_MAX); i++) {
+        const struct failure_count *entry = &why->failures.items[i];
+        buffer_printf(out, "%s%zu ", i ? ", " : "", entry->nodes);
+        describe_failure(&entry->failure, why->requirements, entry->nodes, out);
+        unexplained -= entry->nodes;
+    }
+    if (unexplained)
+        buffer_printf(out, ", %zu for other causes", unexplained);
+    describe_amounts("; the pod needs ", &why->requirements->request, out);
+    describe_amounts("; the most free on an eligible node is ", &why->most_free, out);
+    if (why->declared) {
+        buffer_add(out, ", where its task group declares ");
+        resources_describe(&why->declared->request, "pods", out);
+    }
+}
+
+void describe_why_not(const struct why_not *why, const struct queue *queue, bool names_flavors,
+                      struct buffer *out)
+{
+    const char *path = queue->spec.path, *subject = why->subject;
+    switch (why->code) {
+    case WHY_NO_NODE:
+        describe_no_node(why, names_flavors, out);
+        break;
+    case WHY_STRICT_ORDER:
+        buffer_printf(out, "queue %s is strict, and an earlier pod in it still waits", path);
+        break;
+    case WHY_NO_DOMAIN:
+        buffer_printf(out, "the gang of %zu must start within one %s, and none has room for it",
+                      why->size, subject);
+        break;
+    case WHY_NO_NODE_TO_PREEMPT:
+        buffer_add(out, "no node can take it, even with evictions; once one can, it will get its "
+                        "quota by preemption");
+        break;
+    case WHY_NOT_COVERED:
+        buffer_printf(out,
+                      "queue %s has no quota for %s; drop that request, or have the queue cover it",
+                      path, subject);
+        break;
+    case WHY_NO_FLAVOR:
+        buffer_printf(out, "no flavor of queue %s suits the pod: ", path);
+        VEC_EACH (entry, &why->failures)
+            buffer_printf(out, "%s%s %s", entry > why->failures.items ? "; " : "",
+                          entry->failure.subject, phrases[entry->failure.cause].one);
+        break;
+    case WHY_VICTIMS_STOPPING:
+        buffer_add(out, "room is held for it, and pods that are in the way are stopping");
+        break;
+    case WHY_MEMBERS_MISSING:
+        buffer_printf(out, "the gang starts once all %zu of its members exist", why->size);
+        break;
+    case WHY_MEMBER_CANNOT_BIND:
+        buffer_printf(out, "the gang's member %s cannot be bound", subject);
+        break;
+    case WHY_GANG_TOO_LARGE:
+        buffer_printf(out,
+                      "the gang has %zu members, and monoq plans at most %d; lower its minimum",
+                      why->size, GANG_SIZE_MAX);
+        break;
+    case WHY_QUEUE_STOPPED:
+        buffer_printf(out, "queue %s is stopped", path);
+        break;
+    case WHY_NODE_IN_NO_FLAVOR:
+        buffer_printf(out, "node %s is in no flavor in which queue %s has quota for %s", why->node,
+                      path, subject);
+        break;
+    case WHY_NODE_RESERVED:
+        buffer_printf(out, "the free %s of node %s is held for other pods", subject, why->node);
+        break;
+    case WHY_NONE:
+    case WHY_QUOTA:
+    case WHY_COUNT:
+        break;
+    }
+}
+
+void describe_no_choice(struct core *core, const struct footprint *pod, struct buffer *out)
+{
+    SCOPED(why_not_clear) struct why_not why = {0};
+    SCOPED(choices_clear) choices_t none = {0};
+    choices_find(&core->flavors, pod, &none, &why);
+    describe_why_not(&why, pod->app->queue, false, out);
+}
+
+bool core_promise_is_refused(const struct promise *promise, struct buffer *out)
+{
+    const struct why_not *why = &promise->why_not;
+    describe_why_not(why, promise->app->queue, false, out);
+    if (why->code == WHY_QUOTA) {
+        describe_refusal(&why->quota, &promise->refused_charge,
+                         promise->is_increase ? "increase" : "pod", out);
+        describe_headroom(&why->quota, &promise->refused_charge, out);
+    }
+    return why->code != WHY_NONE;
 }

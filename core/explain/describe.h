@@ -1,18 +1,31 @@
-/* core/explain/describe.h: the words for why an ask waits. */
+/* core/explain/describe.h: the words for the reasons of core/model/why_not.h. Each function
+ * appends. */
 #pragma once
 
-#include "core/pending/state.h"
+#include "core/explain.h"
+#include "core/plan/plan.h"
 
-/* For an ask that fits no node: "0/40 nodes: 30 lack cpu, 10 have taint gpu; ...", between the two
- * given texts. O(nodes), unless the diagnosis is up to date. */
-void diagnose(struct core *core, const struct shape *shape, const struct pod_info *pod,
-              const char *before, const char *after, struct diagnosis *diagnosis);
-void diagnosis_say(struct diagnosis *diagnosis, enum wait_reason reason, const char *text);
-/* Appends the most room that any one eligible node has. */
-void describe_free_room(const struct core *core, const struct shape *shape, struct buffer *out);
-/* Appends the limit and the need, which stay the same while the cause does. */
+/* What is true of so many nodes: "lacks cpu" for one, "lack cpu" for more. */
+void describe_failure(const struct filter_failure *failure, const struct requirements *requirements,
+                      size_t nodes, struct buffer *out);
+/* "flavor spot", or "flavors spot and a100". */
+void describe_flavors(const struct requirements *assignment, struct buffer *out);
+/* The limit and the need, which stay the same while the cause does. `who` is "pod" or the like. */
 void describe_refusal(const struct refusal *refusal, const resources_t *request, const char *who,
                       struct buffer *out);
-/* Appends what is in use and what is free under that limit. */
+/* What is in use and what is free under that limit. */
 void describe_headroom(const struct refusal *refusal, const resources_t *request,
                        struct buffer *out);
+/* Any reason but WHY_QUOTA. With `names_flavors`, one about nodes says which flavors it is in.
+ */
+void describe_why_not(const struct why_not *why, const struct queue *queue, bool names_flavors,
+                      struct buffer *out);
+/* Why none of its queue's flavors suits the pod. */
+void describe_no_choice(struct core *core, const struct footprint *pod, struct buffer *out);
+/* The moves that would make room for the pod, if there are any. It is in core/explain/moves.c. */
+void describe_helpful_moves(struct core *core, struct pod_info *pod, struct buffer *out);
+
+static inline const char *pod_or_gang(const struct pod_info *pod)
+{
+    return as_gang(pod->unit) ? "gang" : "pod";
+}

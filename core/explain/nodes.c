@@ -1,37 +1,35 @@
-/* What the filters have against an ask on each node. */
-#include "base/text.h"
+/* What the filters have against a pod on each node. */
 #include "core/explain/notes.h"
-#include "core/nodes/fit.h"
 
 enum { CAUSES_MAX = 16, NAMES_SHOWN_MAX = 4 };
 
 /* The nodes of which the filters say the same. */
-struct nodes_part {
+struct node_group {
     struct filter_failure failure;
     size_t nodes;
-    bool has_room;                  /* One of them, now, */
-    bool may_get_room;              /* or once the pods that end by themselves have. */
-    const struct pod_info *lasting; /* A pod that never ends, and keeps one of them from that. */
+    bool has_room;                   /* One of them has room now. */
+    bool may_get_room;               /* One will, once the pods that end by themselves have. */
+    const struct footprint *lasting; /* A pod that never ends, and keeps one of them from that. */
     atom_t names[NAMES_SHOWN_MAX];
 };
 
-static int compare_parts(const void *left, const void *right)
+static int compare_groups(const void *left, const void *right)
 {
-    const struct nodes_part *a = left, *b = right;
+    const struct node_group *a = left, *b = right;
     return a->nodes != b->nodes ? COMPARE(b->nodes, a->nodes) : strcmp(a->names[0], b->names[0]);
 }
 
 /* The pod that takes most of a resource that will lack however many pods end; else NULL. */
-static const struct pod_info *find_lasting(const struct node *node, const resources_t *request)
+static const struct footprint *find_lasting(const struct node *node, const resources_t *request)
 {
     VEC_EACH (need, request) {
         amount_t room = resources_get(&node->spec.allocatable, need->name), most = 0;
-        const struct pod_info *largest = NULL;
-        LIST_EACH (pod, &node->pods, struct pod_info, member) {
-            if (pod->is_reservation || pod->disruption.leaves_by_ms ||
-                !(pod->disruption.never_ends || pod_info_is_critical(pod)))
+        const struct footprint *largest = NULL;
+        EACH_ON_NODE (pod, node) {
+            if (!as_pod(pod) || pod->disruption.leaves_by_ms ||
+                !(pod->disruption.never_ends || is_critical(pod)))
                 continue;
-            amount_t taken = resources_get(&pod->requirements->request, need->name);
+            amount_t taken = resources_get(request_of(pod), need->name);
             room -= taken;
             largest = taken > most ? pod : largest;
             most = MAX(most, taken);
@@ -42,58 +40,58 @@ static const struct pod_info *find_lasting(const struct node *node, const resour
     return NULL;
 }
 
-static void note_node(struct nodes_part *part, const struct node *node, const resources_t *request)
+static void note_node(struct node_group *group, const struct node *node, const resources_t *request)
 {
     bool has_room = true, is_large_enough = true;
     VEC_EACH (need, request) {
         has_room &= need->amount <= node_free_amount(node, need->name);
         is_large_enough &= need->amount <= resources_get(&node->spec.allocatable, need->name);
     }
-    part->has_room |= has_room;
-    if (is_large_enough && part->failure.cause == CAUSE_ROOM) {
-        const struct pod_info *lasting = find_lasting(node, request);
-        part->may_get_room |= !lasting;
-        part->lasting = part->lasting ? part->lasting : lasting;
+    group->has_room |= has_room;
+    if (is_large_enough && group->failure.cause == CAUSE_ROOM) {
+        const struct footprint *lasting = find_lasting(node, request);
+        group->may_get_room |= !lasting;
+        group->lasting = group->lasting ? group->lasting : lasting;
     }
-    if (part->nodes < NAMES_SHOWN_MAX)
-        part->names[part->nodes] = node->name;
-    part->nodes++;
+    if (group->nodes < NAMES_SHOWN_MAX)
+        group->names[group->nodes] = node->name;
+    group->nodes++;
 }
 
-/* One with no cause is about the nodes that fit, and always has a place. */
+/* The nodes that fit form a group too, which is listed however many others there are. */
 static size_t gather(const struct explainer *explainer, const struct shape *shape,
-                     struct nodes_part *parts)
+                     struct node_group *groups)
 {
     size_t count = 0;
     VEC_EACH (node, &explainer->core->nodes.sorted) {
-        struct filter_failure failure = fit_judge(explainer->core, shape, explainer->pod, *node);
+        struct filter_failure failure = filter_node(shape, &explainer->pod->footprint, *node);
         size_t at = 0;
-        while (at < count && !filter_failure_equal(&parts[at].failure, &failure))
+        while (at < count && !filter_failure_equal(&groups[at].failure, &failure))
             at++;
         if (at == count && count >= CAUSES_MAX && failure.cause)
             continue;
         if (at == count)
-            parts[count++] = (struct nodes_part){failure};
-        note_node(&parts[at], *node, &shape->requirements->request);
+            groups[count++] = (struct node_group){failure};
+        note_node(&groups[at], *node, &shape->requirements->request);
     }
-    qsort(parts, count, sizeof *parts, compare_parts);
+    qsort(groups, count, sizeof *groups, compare_groups);
     return count;
 }
 
-static void note_on_part(const struct explainer *explainer, const struct shape *shape,
-                         const struct nodes_part *part)
+static void explain_group(const struct explainer *explainer, const struct shape *shape,
+                          const struct node_group *group)
 {
     SCOPED_BUFFER struct buffer text = {0};
-    buffer_printf(&text, "%zu node%s ", part->nodes, plural(part->nodes));
-    if (part->failure.cause)
-        filter_failure_describe(&part->failure, shape->requirements, part->nodes, &text);
+    buffer_printf(&text, "%zu node%s ", group->nodes, plural(group->nodes));
+    if (group->failure.cause)
+        describe_failure(&group->failure, shape->requirements, group->nodes, &text);
     else
         buffer_add(&text, "could take it");
-    for (size_t i = 0; i < MIN(part->nodes, NAMES_SHOWN_MAX); i++)
-        buffer_printf(&text, "%s %s", i ? "," : ":", part->names[i]);
-    if (part->nodes > NAMES_SHOWN_MAX)
-        buffer_printf(&text, " and %zu more", part->nodes - NAMES_SHOWN_MAX);
-    note(explainer, (struct note){TOPIC_NODES, .node = part->names[0]}, "%s.", text.data);
+    for (size_t i = 0; i < MIN(group->nodes, NAMES_SHOWN_MAX); i++)
+        buffer_printf(&text, "%s %s", i ? "," : ":", group->names[i]);
+    if (group->nodes > NAMES_SHOWN_MAX)
+        buffer_printf(&text, " and %zu more", group->nodes - NAMES_SHOWN_MAX);
+    note(explainer, (struct note){TOPIC_NODES, .node = group->names[0]}, "%s.", text.data);
 }
 
 /* Of the nodes that lack only room, the one that lacks the least share of the request. */
@@ -102,7 +100,7 @@ static const struct node *nearest_node(const struct explainer *explainer, const 
     const struct node *nearest = NULL;
     double least = 0;
     VEC_EACH (node, &explainer->core->nodes.sorted) {
-        if (fit_judge(explainer->core, shape, explainer->pod, *node).cause != CAUSE_ROOM)
+        if (filter_node(shape, &explainer->pod->footprint, *node).cause != CAUSE_ROOM)
             continue;
         double lack = 0;
         VEC_EACH (need, &shape->requirements->request) {
@@ -158,37 +156,37 @@ static const char *remedy_for(enum cause cause)
     return (size_t)cause < ARRAY_COUNT(remedies) ? remedies[cause] : NULL;
 }
 
-static void advise_on_lasting(const struct explainer *explainer, const struct pod_info *lasting)
+static void advise_on_lasting(const struct explainer *explainer, const struct footprint *lasting)
 {
     SAY(explainer, TOPIC_NODES,
         "Pods that never end are in its way on every node that is large enough, so waiting for "
         "others to end will not do, and no room is held for it.");
     if (lasting->namespace)
-        note(explainer, (struct note){TOPIC_ADVICE, .pod = lasting->owner},
+        note(explainer, (struct note){TOPIC_ADVICE, .pod = as_pod(lasting)->owner},
              "never ends, and is in its way; stop, shrink or move such pods.");
 }
 
 static void advise(const struct explainer *explainer, const struct shape *shape,
-                   const struct nodes_part *parts, size_t count)
+                   const struct node_group *groups, size_t count)
 {
     uint64_t advised = 0;
     bool may_wait = false;
-    const struct pod_info *lasting = NULL;
+    const struct footprint *lasting = NULL;
     /* A DaemonSet's pod is for one node, and no other will do. */
-    bool is_daemon = explainer->pod->disruption.daemon;
-    for (const struct nodes_part *part = parts; part < parts + count; part++) {
-        enum cause cause = part->failure.cause;
-        may_wait |= part->may_get_room;
-        lasting = lasting ? lasting : part->lasting;
+    bool is_daemon = explainer->pod->footprint.disruption.daemon;
+    for (const struct node_group *group = groups; group < groups + count; group++) {
+        enum cause cause = group->failure.cause;
+        may_wait |= group->may_get_room;
+        lasting = lasting ? lasting : group->lasting;
         if (is_daemon && cause == CAUSE_NODE_AFFINITY)
             continue;
-        if (advised >> cause & 1 || !remedy_for(cause) || !(part->has_room || cause == CAUSE_PVC))
+        if (advised >> cause & 1 || !remedy_for(cause) || !(group->has_room || cause == CAUSE_PVC))
             continue;
         advised |= UINT64_C(1) << cause;
         SCOPED_BUFFER struct buffer text = {0};
-        filter_failure_describe(&part->failure, shape->requirements, part->nodes, &text);
-        SAY(explainer, TOPIC_ADVICE, "%s, since %zu node%s %s.", remedy_for(cause), part->nodes,
-            plural(part->nodes), text.data);
+        describe_failure(&group->failure, shape->requirements, group->nodes, &text);
+        SAY(explainer, TOPIC_ADVICE, "%s, since %zu node%s %s.", remedy_for(cause), group->nodes,
+            plural(group->nodes), text.data);
     }
     advise_on_room(explainer, shape);
     SCOPED_BUFFER struct buffer request = {0};
@@ -207,23 +205,23 @@ static void advise(const struct explainer *explainer, const struct shape *shape,
 static bool explain_shape(const struct explainer *explainer, const struct shape *shape,
                           bool advises)
 {
-    struct nodes_part parts[CAUSES_MAX + 1];
-    size_t count = gather(explainer, shape, parts), rest = explainer->core->nodes.sorted.count;
+    struct node_group groups[CAUSES_MAX + 1];
+    size_t count = gather(explainer, shape, groups), rest = explainer->core->nodes.sorted.count;
     bool fits = false;
     if (shape->requirements->flavors.count) {
         SCOPED_BUFFER struct buffer flavors = {0};
-        assignment_describe(shape->requirements, &flavors);
+        describe_flavors(shape->requirements, &flavors);
         SAY(explainer, TOPIC_NODES, "In %s:", flavors.data);
     }
     for (size_t i = 0; i < count; i++) {
-        note_on_part(explainer, shape, &parts[i]);
-        fits |= !parts[i].failure.cause;
-        rest -= parts[i].nodes;
+        explain_group(explainer, shape, &groups[i]);
+        fits |= !groups[i].failure.cause;
+        rest -= groups[i].nodes;
     }
     if (rest)
         SAY(explainer, TOPIC_NODES, "%zu more have other causes.", rest);
     if (!fits && advises)
-        advise(explainer, shape, parts, count);
+        advise(explainer, shape, groups, count);
     return !fits;
 }
 
@@ -231,29 +229,29 @@ bool explain_nodes(const struct explainer *explainer)
 {
     const struct equivalence_class *eclass = explainer->pod->eclass;
     const struct scheduling_unit *unit = explainer->pod->unit;
-    /* Its own hold stands in its way, and needs no remedy. */
+    /* Its own reservation stands in its way, and needs no remedy. */
     bool advises = !unit || !unit->reservations.count, lacks = false;
-    if (unit_is_gang(unit) && eclass->obstacle == OBSTACLE_NODES)
+    if (as_gang(unit) && eclass->reason == WHY_NO_NODE)
         SAY(explainer, TOPIC_ADVICE,
             "Add nodes, or lower the gang's minimum: it starts only whole.");
-    if (unit_is_gang(unit))
+    if (as_gang(unit))
         SAY(explainer, TOPIC_NODES, "For the gang's first member alone:");
     for (size_t i = 0; i < MIN(eclass->choices.count, NOTES_LISTED_MAX); i++)
         lacks |= explain_shape(explainer, eclass->choices.items[i].shape, advises && !lacks);
     return lacks;
 }
 
-static void note_on_eclass(const struct explainer *explainer,
+static void explain_eclass(const struct explainer *explainer,
                            const struct equivalence_class *eclass, const struct node *node)
 {
     const struct pod_info *first = eclass_first(eclass);
     const struct shape *shape =
         eclass->choices.count ? eclass->choices.items[0].shape : eclass->shape;
-    struct filter_failure failure = fit_judge(explainer->core, shape, first, node);
+    struct filter_failure failure = filter_node(shape, &first->footprint, node);
     for (size_t i = 1; failure.cause && i < eclass->choices.count; i++) {
-        if (filter_cache_allow(eclass->choices.items[i].shape->cache, node)) {
+        if (filter_cache_allows(eclass->choices.items[i].shape->cache, node)) {
             shape = eclass->choices.items[i].shape;
-            failure = fit_judge(explainer->core, shape, first, node);
+            failure = filter_node(shape, &first->footprint, node);
         }
     }
     SCOPED_BUFFER struct buffer text = {0};
@@ -262,31 +260,48 @@ static void note_on_eclass(const struct explainer *explainer,
     buffer_add(&text, failure.cause ? "cannot come, since the node "
                                     : "would fit, and waits for something else");
     if (failure.cause)
-        filter_failure_describe(&failure, shape->requirements, 1, &text);
+        describe_failure(&failure, shape->requirements, 1, &text);
     note(explainer, (struct note){TOPIC_LINE, .pod = first->owner}, "%s.", text.data);
 }
 
 void core_explain_node(struct core *core, const char *name, note_receiver *receive, void *context)
 {
-    const struct node *node = map_get(&core->nodes.by_name, name);
+    const struct node *node = nodes_find(&core->nodes, name);
     struct explainer explainer = {core, NULL, receive, context};
-    if (!node || !node->present)
+    if (!node)
         return;
-    LIST_EACH (pod, &node->pods, struct pod_info, member) {
+    EACH_ON_NODE (pod, node) {
         SCOPED_BUFFER struct buffer room = {0};
-        resources_describe(&pod->requirements->request, "pods", &room);
-        if (pod->is_reservation && pod->counterpart)
-            note(&explainer, (struct note){TOPIC_NODES, .pod = pod->counterpart->owner},
+        resources_describe(request_of(pod), "pods", &room);
+        const struct reservation *reservation = as_reservation(pod);
+        if (reservation && reservation->reserved_for)
+            note(&explainer, (struct note){TOPIC_NODES, .pod = reservation->reserved_for->owner},
                  "has room held here: %s.", buffer_text(&room));
-        else if (pod->is_reservation)
+        else if (reservation)
             SAY(&explainer, TOPIC_NODES, "Room is held for a pod that does not exist yet: %s.",
                 buffer_text(&room));
     }
     size_t shown = 0;
-    LIST_EACH (eclass, &core->eclasses, struct equivalence_class, link) {
+    EACH_ECLASS (eclass, core) {
         if (shown++ < NOTES_LISTED_MAX)
-            note_on_eclass(&explainer, eclass, node);
+            explain_eclass(&explainer, eclass, node);
     }
     if (shown > NOTES_LISTED_MAX)
         SAY(&explainer, TOPIC_LINE, "%zu more kinds of pod wait.", shown - NOTES_LISTED_MAX);
+}
+
+void core_judge_nodes(struct core *core, const struct pod_info_spec *spec,
+                      filter_result_receiver *receive, void *context)
+{
+    struct footprint *pod = footprint_new(core, FOOTPRINT_TEMPLATE, spec);
+    struct shape *shape = shape_for(&core->nodes, pod, pod->requirements);
+    VEC_EACH (node, &core->nodes.sorted) {
+        struct filter_failure failure = filter_node(shape, pod, *node);
+        SCOPED_BUFFER struct buffer text = {0};
+        if (failure.cause)
+            describe_failure(&failure, pod->requirements, 1, &text);
+        receive((*node)->name, text.data, context);
+    }
+    shape_drop(shape);
+    footprint_free(core, pod);
 }

@@ -1,8 +1,8 @@
-/* core/explain/notes.h: what the parts of an inquiry share. */
+/* core/explain/notes.h: the parts of one pod's explanation, and what they share. */
 #pragma once
 
-#include "core/explain.h"
-#include "core/pending/unit.h"
+#include "base/text.h"
+#include "core/explain/describe.h"
 
 enum { NOTES_LISTED_MAX = 8 };
 
@@ -23,4 +23,6 @@ bool explain_quota(const struct explainer *explainer);
 bool explain_nodes(const struct explainer *explainer);
 void explain_moves(const struct explainer *explainer);
 void explain_preemption(const struct explainer *explainer);
-void note_on_preemption_policy(const struct explainer *explainer, const struct queue *queue);
+void explain_preemption_policy(const struct explainer *explainer, const struct queue *queue);
+/* Whether every waiting pod has been tried since the last change. */
+bool core_is_at_rest(const struct core *core);

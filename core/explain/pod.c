@@ -1,3 +1,4 @@
+/* A waiting pod's explanation as a whole, and its place in line. */
 #include "core/cycle/demand.h"
 #include "core/explain/notes.h"
 
@@ -15,12 +16,12 @@ void note(const struct explainer *explainer, struct note about, const char *form
 
 bool core_is_at_rest(const struct core *core)
 {
-    return !core->unfiled.count && !core->stale_gangs.count && !core->nodes.freed.count &&
-           !core->accounts.relieved.count && !core->topology.grown.count &&
-           !core->shapes.recheck_cross_node && pending_stands_still(core);
+    return !core->incoming.count && !core->stale_gangs.count && !core->nodes.freed.count &&
+           !core->accounts.relieved.count && !core->nodes.topology.grown.count &&
+           !core->nodes.shapes.recheck_cross_node && pending_stands_still(core);
 }
 
-static void note_on_order(const struct explainer *explainer, const struct queue *queue)
+static void explain_order(const struct explainer *explainer, const struct queue *queue)
 {
     static const char *const orders[] = {
         [ORDER_AGE] = "the oldest pod",
@@ -37,40 +38,39 @@ static void note_on_order(const struct explainer *explainer, const struct queue 
 
 static size_t explain_line(const struct explainer *explainer, const struct pod_info *pod)
 {
-    const struct queue *queue = pod->app->queue;
-    VEC(struct pod_info *) ahead = {0};
+    const struct queue *queue = pod->footprint.app->queue;
+    SCOPED_VEC pods_t ahead = {0};
     size_t waiting = 0;
     LIST_EACH (app, &queue->apps, struct app, in_queue) {
         waiting += app->waiting.count;
-        LIST_EACH (other, &app->waiting, struct pod_info, member) {
-            if (other != pod && pending_pod_before(other, pod))
+        EACH_WAITING (other, app) {
+            if (other != pod && pending_before(other, pod))
                 VEC_PUSH(&ahead, other);
         }
     }
-    VEC_SORT(&ahead, pending_compare_pods);
+    VEC_SORT(&ahead, pending_compare);
     size_t place = ahead.count + 1;
     note(explainer, (struct note){TOPIC_LINE, .queue = queue->spec.path},
          "It is number %zu of %zu in line in %s, with priority %d.", place, waiting,
-         queue->spec.path, pod->priority);
-    note_on_order(explainer, queue);
+         queue->spec.path, pod->footprint.priority);
+    explain_order(explainer, queue);
     for (size_t i = 0; i < MIN(ahead.count, AHEAD_SHOWN_MAX); i++)
         note(explainer, (struct note){TOPIC_LINE, .pod = ahead.items[i]->owner},
-             "is number %zu, with priority %d.", i + 1, ahead.items[i]->priority);
-    VEC_CLEAR(&ahead);
+             "is number %zu, with priority %d.", i + 1, ahead.items[i]->footprint.priority);
     return place;
 }
 
-static void explain_gang(const struct explainer *explainer, const struct scheduling_unit *gang)
+static void explain_gang(const struct explainer *explainer, const struct workload *gang)
 {
-    VEC_EACH (pod_set, &gang->pod_sets) {
+    VEC_EACH (set, &gang->pod_sets) {
         SAY(explainer, TOPIC_LINE,
             "Its gang needs %lld of task group \"%s\": %lld placed, %lld waiting, %lld succeeded.",
-            (long long)pod_set->least, pod_set->name, (long long)pod_set->placed,
-            (long long)pod_set->waiting, (long long)pod_set->succeeded);
-        int64_t missing = pod_set->least - pod_set->placed - pod_set->waiting - pod_set->succeeded;
-        if (missing > 0 && !pod_set->pod_template)
+            (long long)set->least, set->name, (long long)set->placed, (long long)set->waiting,
+            (long long)set->succeeded);
+        int64_t missing = set->least - set->placed - set->waiting - set->succeeded;
+        if (missing > 0 && !set->pod_template)
             SAY(explainer, TOPIC_ADVICE, "Create the gang's %lld missing member%s.",
-                (long long)missing, missing == 1 ? "" : "s");
+                (long long)missing, plural((size_t)missing));
     }
 }
 
@@ -80,22 +80,22 @@ size_t core_explain_pod(struct core *core, struct pod_info *pod, note_receiver *
     struct pod_info *leader = pod->unit && pod->unit->leader ? pod->unit->leader : pod;
     struct explainer explainer = {core, leader, receive, context};
     size_t place = explain_line(&explainer, pod);
-    if (unit_is_gang(pod->unit))
-        explain_gang(&explainer, pod->unit);
+    if (as_gang(pod->unit))
+        explain_gang(&explainer, as_gang(pod->unit));
     if (!leader->eclass || !leader->eclass->blocked) {
         SAY(&explainer, TOPIC_LINE, "Its turn has not come since the last change.");
         return place;
     }
     if (core_is_at_rest(core))
-        demand_measure(core, core->now_ms);
+        headroom_measure(core);
     const struct equivalence_class *stalled = leader->eclass->queue->stalled;
-    if (leader->eclass->obstacle == OBSTACLE_ORDER && stalled) {
+    if (leader->eclass->reason == WHY_STRICT_ORDER && stalled) {
         note(&explainer, (struct note){TOPIC_ADVICE, .pod = eclass_first(stalled)->owner},
              "holds up the line; it must start or be deleted, unless this pod gets a higher "
              "priority.");
     }
     bool lacks_quota = explain_quota(&explainer), lacks_node = explain_nodes(&explainer);
-    if (leader->eclass->obstacle == OBSTACLE_NODES &&
+    if (leader->eclass->reason == WHY_NO_NODE &&
         !(leader->unit && leader->unit->reservations.count))
         explain_moves(&explainer);
     if (lacks_quota || lacks_node || leader->unit)
@@ -110,8 +110,8 @@ void core_explain_queue(const struct core *core, const char *path, note_receiver
     struct explainer explainer = {.receive = receive, .context = context};
     if (!queue || queue->spec.is_parent)
         return;
-    note_on_order(&explainer, queue);
-    note_on_preemption_policy(&explainer, queue);
+    explain_order(&explainer, queue);
+    explain_preemption_policy(&explainer, queue);
     if (queue->spec.traits.preemption.exempt)
         SAY(&explainer, TOPIC_PREEMPTION, "Its own pods are exempt from preemption.");
 }

@@ -1,13 +1,13 @@
-/* What is under way for an ask, or why displacing others does not help it. */
-#include "base/text.h"
+/* What is reserved for a pod, or why evicting others does not help it. */
 #include "core/explain/notes.h"
-#include "core/plan/plan.h"
+#include "core/plan/victims.h"
 
 static const char *const protection_words[] = {
     [PROTECTION_NONE] = "it may displace",
     [PROTECTION_NO_QUEUE] = "of other schedulers",
     [PROTECTION_CRITICAL] = "of DaemonSets, or system-critical",
     [PROTECTION_STOPPING] = "starting or stopping",
+    [PROTECTION_OWN_GANG] = "of its own gang",
     [PROTECTION_BUDGET] = "protected by a disruption budget",
     [PROTECTION_EXEMPT] = "in queues that are exempt",
     [PROTECTION_FENCE] = "outside its queue's fence or cohort",
@@ -23,36 +23,37 @@ static long long seconds_until(const struct core *core, int64_t at_ms)
     return (MAX(at_ms - core->now_ms, 0) + 999) / 1000;
 }
 
-static struct ruling judge(const struct core *core, const struct preemption_rules *rules,
-                           const struct pod_info *victim)
+/* Tries to take each running pod as a victim, and counts what stops that. */
+static void count_protections(struct plan *plan, size_t counts[PROTECTION_COUNT])
 {
-    if (victim->disruption.leaves_by_ms)
-        return PROTECTED_BY(PROTECTION_STOPPING);
-    if (!victim->app)
-        return PROTECTED_BY(PROTECTION_NO_QUEUE);
-    if (!victim->disruption.evictable)
-        return PROTECTED_BY(PROTECTION_STOPPING);
-    struct ruling ruling =
-        preemption_judge(rules, victim, requirements_charge(victim->requirements));
-    if (ruling.rule && !budgets_allow(&core->budgets, victim))
-        ruling.protection = PROTECTION_BUDGET;
-    return ruling;
-}
-
-static void note_on_protections(const struct explainer *explainer,
-                                const struct preemption_rules *rules)
-{
-    size_t counts[PROTECTION_COUNT] = {0}, total = 0;
-    bool budget_delays = false;
-    VEC_EACH (node, &explainer->core->nodes.sorted) {
-        LIST_EACH (pod, &(*node)->pods, struct pod_info, member) {
-            if (pod->is_reservation || !pod->namespace)
+    /* A gang goes as a whole, so one try answers for all of a pod set. */
+    SCOPED(counts_clear) struct counts known = {0};
+    struct plan_mark mark = plan_mark(plan);
+    VEC_EACH (node, &plan->core->nodes.sorted) {
+        EACH_ON_NODE (pod, *node) {
+            if (!as_pod(pod) || !pod->namespace)
                 continue;
-            struct ruling ruling = judge(explainer->core, rules, pod);
-            counts[ruling.protection]++;
-            budget_delays |= ruling.protection && ruling.rule == EVICT_RECLAIM;
+            const struct pod_set *set = victim_breaks_gang(pod) ? pod_set_of(pod) : NULL;
+            int64_t answer = set ? counts_get(&known, set) : 0;
+            enum protection protection =
+                answer ? (enum protection)(answer - 1) : victims_take(plan, pod);
+            plan_undo_to(plan, mark);
+            if (set && !answer)
+                counts_add(&known, set, 1 + protection);
+            counts[protection && pod->disruption.leaves_by_ms ? PROTECTION_STOPPING : protection]++;
         }
     }
+}
+
+static void explain_protections(const struct explainer *explainer,
+                                const struct preemption_rules *rules)
+{
+    SCOPED(plan_clear) struct plan plan = plan_empty(explainer->core, AIM_PREEMPT);
+    plan.unit = explainer->pod->unit;
+    plan.leader = explainer->pod;
+    plan.rules = *rules;
+    size_t counts[PROTECTION_COUNT] = {0}, total = 0;
+    count_protections(&plan, counts);
     SCOPED_BUFFER struct buffer text = {0};
     for (enum protection each = 0; each < PROTECTION_COUNT; each++) {
         total += counts[each];
@@ -63,7 +64,7 @@ static void note_on_protections(const struct explainer *explainer,
     if (total)
         SAY(explainer, TOPIC_PREEMPTION, "Of the %zu pod%s on nodes: %s.", total, plural(total),
             text.data);
-    if (budget_delays)
+    if (plan.met_budget)
         SAY(explainer, TOPIC_PREEMPTION,
             "Disruption budgets delay its reclaim of borrowed quota for %lld s more at most.",
             seconds_until(explainer->core, rules->budgets_yield_ms));
@@ -72,7 +73,7 @@ static void note_on_protections(const struct explainer *explainer,
             "Loosen the disruption budgets of the pods that it may displace.");
 }
 
-void note_on_preemption_policy(const struct explainer *explainer, const struct queue *queue)
+void explain_preemption_policy(const struct explainer *explainer, const struct queue *queue)
 {
     static const char *const reaches[] = {
         [REACH_NOWHERE] = "displace nobody by priority",
@@ -91,130 +92,125 @@ void note_on_preemption_policy(const struct explainer *explainer, const struct q
         policy->fence ? "; it is fenced" : "");
 }
 
-static void note_on_reservations(const struct explainer *explainer,
+static void explain_reservations(const struct explainer *explainer,
                                  const struct scheduling_unit *unit)
 {
     static const char *const purposes[] = {
-        [RESERVED_SEATS] = "for members of its gang",
-        [RESERVED_VACANCY] = "for a replacement",
-        [RESERVED_VACATED] = "for it, while pods that are in the way stop",
-        [RESERVED_COLLECTED] = "for it as pods end, since it was overtaken for too long",
+        [RESERVED_FOR_MEMBERS] = "for members of its gang",
+        [RESERVED_FOR_REPLACEMENT] = "for a replacement",
+        [RESERVED_AFTER_EVICTION] = "for it, while pods that are in the way stop",
+        [RESERVED_AS_PODS_END] = "for it as pods end, since it was overtaken for too long",
     };
-    const char *purpose = unit->purpose < ARRAY_COUNT(purposes) ? purposes[unit->purpose] : NULL;
     size_t leaving = 0;
     for (size_t i = 0; i < MIN(unit->reservations.count, NOTES_LISTED_MAX); i++) {
-        const struct node *node = unit->reservations.items[i]->node;
-        if (i && node == unit->reservations.items[i - 1]->node)
+        const struct node *node = unit->reservations.items[i]->footprint.node;
+        if (i && node == unit->reservations.items[i - 1]->footprint.node)
             continue;
         note(explainer, (struct note){TOPIC_PREEMPTION, .node = node->name},
-             "Room on %s is held %s.", node->name, text_or(purpose, "for it"));
-        LIST_EACH (pod, &node->pods, struct pod_info, member) {
-            if (!pod->is_reservation && pod->disruption.leaves_by_ms &&
-                leaving++ < NOTES_LISTED_MAX)
-                note(explainer, (struct note){TOPIC_PREEMPTION, .pod = pod->owner},
+             "Room on %s is held %s.", node->name, purposes[unit->purpose]);
+        EACH_ON_NODE (pod, node) {
+            if (pod->disruption.leaves_by_ms && leaving++ < NOTES_LISTED_MAX)
+                note(explainer, (struct note){TOPIC_PREEMPTION, .pod = as_pod(pod)->owner},
                      "is stopping there.");
         }
     }
-    if (unit->purpose >= RESERVED_VACATED)
+    if (unit->purpose >= RESERVED_AFTER_EVICTION)
         SAY(explainer, TOPIC_ADVICE, "Wait: the room is held for %lld s more at most.",
             seconds_until(explainer->core, unit->deadline_ms));
 }
 
-/* Tries the plan as it will be once the queue's delay for reclaim is over. True if it works. */
-static bool try_plan(const struct explainer *explainer, struct plan *plan)
+/* Asks the planner, under whatever the caller has changed in a trial since `mark`, and undoes that.
+ * Returns how many pods would be evicted, and sets the highest priority among them. */
+static size_t count_victims(const struct explainer *explainer, size_t mark, int32_t *highest)
+{
+    SCOPED(plan_clear) struct plan plan;
+    if (plan_init(&plan, explainer->core, explainer->pod->unit, explainer->pod))
+        plan_choose(&plan, AIM_PREEMPT, AIM_PREEMPT);
+    undo_to(explainer->core, mark);
+    *highest = INT32_MIN;
+    VEC_EACH (victim, &plan.victims)
+        *highest = MAX(*highest, victim->footprint->priority);
+    return plan.victims.count;
+}
+
+/* It looks at the time when the queue's delay for reclaim is over. True if evictions would help
+ * then. */
+static bool explain_evictions(const struct explainer *explainer)
 {
     struct core *core = explainer->core;
-    struct pod_info *pod = explainer->pod;
-    const struct queue *queue = pod->app->queue;
-    int64_t now_ms = core->now_ms,
-            due_ms = MAX(pod->created_ms + queue->spec.traits.preemption.delay_ms,
-                         pod->disruption.backoff_until_ms);
-    long long delay_s = seconds_until(core, due_ms);
-    core->now_ms = MAX(now_ms, due_ms);
+    const struct footprint *pod = &explainer->pod->footprint;
+    const choices_t *choices = &explainer->pod->eclass->choices;
+    const struct queue_spec *queue = &pod->app->queue->spec;
+    int64_t due_ms =
+        MAX(pod->created_ms + queue->traits.preemption.delay_ms, pod->disruption.backoff_until_ms);
+    size_t mark = undo_mark(core);
+    TRY_SET(core, core->now_ms, MAX(core->now_ms, due_ms));
     struct preemption_rules rules =
-        preemption_of(core, pod, requirements_charge(pod->requirements), false);
-    if (pod->eclass->choices.count)
-        rules = preemption_of(core, pod, choice_charge(pod->eclass->choices.items), false);
-    bool works = plan_choose(plan, AIM_PREEMPT, AIM_PREEMPT) && plan->victims.count;
-    core->now_ms = now_ms;
-    if (queue->spec.traits.preemption.reclaim != RECLAIM_NOTHING && !rules.reclaims &&
+        preemption_rules_of(core, explainer->pod,
+                            choices->count ? choice_charge(choices->items) : charge_of(pod), false);
+    size_t victims = count_victims(explainer, mark, &(int32_t){0});
+    explain_preemption_policy(explainer, pod->app->queue);
+    if (queue->traits.preemption.reclaim != RECLAIM_NOTHING && !rules.reclaims &&
         !rules.takes_borrowed)
         SAY(explainer, TOPIC_PREEMPTION, "It cannot reclaim, since %s.",
-            queue->spec.quota.guaranteed.count ? "it does not fit within its queue's guarantee"
-                                               : "its queue is guaranteed nothing");
-    note_on_protections(explainer, &rules);
-    if (works && delay_s)
-        SAY(explainer, TOPIC_PREEMPTION, "In %lld s it may evict %u pod%s, which would make room.",
-            delay_s, plan->victims.count, plural(plan->victims.count));
-    else if (works)
-        SAY(explainer, TOPIC_PREEMPTION, "Evicting %u pod%s would make room, once its turn comes.",
-            plan->victims.count, plural(plan->victims.count));
+            queue->quota.guaranteed.count ? "it does not fit within its queue's guarantee"
+                                          : "its queue is guaranteed nothing");
+    explain_protections(explainer, &rules);
+    if (victims && due_ms > core->now_ms)
+        SAY(explainer, TOPIC_PREEMPTION, "In %lld s it may evict %zu pod%s, which would make room.",
+            seconds_until(core, due_ms), victims, plural(victims));
+    else if (victims)
+        SAY(explainer, TOPIC_PREEMPTION, "Evicting %zu pod%s would make room, once its turn comes.",
+            victims, plural(victims));
     else
         SAY(explainer, TOPIC_PREEMPTION, "No eviction that it may cause would let it start.");
-    return works;
+    return victims > 0;
 }
 
-/* The planner is asked again, for the same pod with a priority just above every victim's. */
 static void advise_on_priority(const struct explainer *explainer)
 {
-    struct pod_info *pod = explainer->pod;
-    int32_t priority = pod->priority, highest = INT32_MIN;
-    pod->priority = SYSTEM_CRITICAL_PRIORITY - 1;
-    SCOPED(plan_clear) struct plan plan;
-    if (plan_init(&plan, explainer->core, pod->unit, pod) &&
-        plan_choose(&plan, AIM_PREEMPT, AIM_PREEMPT)) {
-        VEC_EACH (victim, &plan.victims)
-            highest = MAX(highest, victim->pod->priority);
-    }
-    pod->priority = priority;
-    if (plan.victims.count && highest >= priority)
-        SAY(explainer, TOPIC_ADVICE, "Give it a priority above %d; it could then evict %u pod%s.",
-            highest, plan.victims.count, plural(plan.victims.count));
+    struct footprint *pod = &explainer->pod->footprint;
+    int32_t highest = 0;
+    size_t mark = undo_mark(explainer->core);
+    TRY_SET(explainer->core, pod->priority, SYSTEM_CRITICAL_PRIORITY - 1);
+    size_t victims = count_victims(explainer, mark, &highest);
+    if (victims && highest >= pod->priority)
+        SAY(explainer, TOPIC_ADVICE, "Give it a priority above %d; it could then evict %zu pod%s.",
+            highest, victims, plural(victims));
 }
 
-/* Likewise, for a critical pod as if it were in a system namespace. */
 static void advise_on_namespace(const struct explainer *explainer)
 {
-    struct pod_info *pod = explainer->pod;
-    pod->disruption.in_system_namespace = true;
-    SCOPED(plan_clear) struct plan plan;
-    bool works = plan_init(&plan, explainer->core, pod->unit, pod) &&
-                 plan_choose(&plan, AIM_PREEMPT, AIM_PREEMPT) && plan.victims.count;
-    pod->disruption.in_system_namespace = false;
-    if (!works)
+    struct footprint *pod = &explainer->pod->footprint;
+    size_t mark = undo_mark(explainer->core);
+    TRY_SET(explainer->core, pod->disruption.in_system_namespace, true);
+    size_t victims = count_victims(explainer, mark, &(int32_t){0});
+    if (!victims)
         return;
     SAY(explainer, TOPIC_PREEMPTION,
         "Only in system_namespaces may a DaemonSet's or system-critical pod take another queue's "
         "guarantee.");
     SAY(explainer, TOPIC_ADVICE,
-        "If the cluster needs this pod, add %s to system_namespaces; it could then evict %u pod%s.",
-        pod->namespace, plan.victims.count, plural(plan.victims.count));
-}
-
-/* False if members are missing, so that there is nothing to plan. */
-static bool explain_plan(const struct explainer *explainer, bool *waits_for_pvc)
-{
-    SCOPED(plan_clear) struct plan plan;
-    bool is_complete = plan_init(&plan, explainer->core, explainer->pod->unit, explainer->pod);
-    if (is_complete) {
-        note_on_preemption_policy(explainer, explainer->pod->app->queue);
-        *waits_for_pvc = !try_plan(explainer, &plan);
-    }
-    return is_complete;
+        "If the cluster needs this pod, add %s to system_namespaces; it could then evict %zu "
+        "pod%s.",
+        pod->namespace, victims, plural(victims));
 }
 
 void explain_preemption(const struct explainer *explainer)
 {
-    const struct pod_info *pod = explainer->pod;
-    bool waits_for_pvc = false;
-    if (pod->unit && pod->unit->reservations.count)
-        note_on_reservations(explainer, pod->unit);
-    else if (pod->disruption.never_preempts)
+    struct pod_info *pod = explainer->pod;
+    SCOPED(plan_clear) struct plan plan;
+    bool is_complete = plan_init(&plan, explainer->core, pod->unit, pod);
+    if (pod->unit && pod->unit->reservations.count) {
+        explain_reservations(explainer, pod->unit);
+    } else if (pod->footprint.disruption.never_preempts) {
         SAY(explainer, TOPIC_PREEMPTION, "Its preemptionPolicy is Never.");
-    else if (!explain_plan(explainer, &waits_for_pvc))
+    } else if (!is_complete) {
         SAY(explainer, TOPIC_PREEMPTION, "Nobody is evicted for a gang that is not complete.");
-    else
+    } else {
+        bool evictions_help = explain_evictions(explainer);
         advise_on_priority(explainer);
-    if (waits_for_pvc && pod_info_is_critical(pod) && !pod_info_is_system(pod))
-        advise_on_namespace(explainer);
+        if (!evictions_help && is_critical(&pod->footprint) && !is_system(&pod->footprint))
+            advise_on_namespace(explainer);
+    }
 }

@@ -1,14 +1,10 @@
-/* The limit in an ask's way, and who uses it. */
-#include "base/text.h"
+/* The limit in a pod's way, and who uses it. */
 #include "core/explain/notes.h"
-#include "core/pending/strict.h"
 
 struct holder {
     const struct app *app;
     amount_t amount;
 };
-
-typedef VEC(struct holder) holders_t;
 
 static int compare_holders(const void *left, const void *right)
 {
@@ -17,33 +13,24 @@ static int compare_holders(const void *left, const void *right)
                                   : strcmp(a->app->name, b->app->name);
 }
 
-static bool pays_into(const struct app *app, const struct account *account)
-{
-    VEC_EACH (each, &app->chain->accounts) {
-        if (*each == account)
-            return true;
-    }
-    return false;
-}
-
-/* An app whose room is only held is known by a pod that waits. */
+/* An app that has only reservations is known by one of its waiting pods. */
 static void *some_owner(const struct app *app)
 {
-    LIST_EACH (pod, &app->placed, struct pod_info, in_app) {
-        if (!pod->is_reservation)
-            return pod->owner;
+    EACH_PLACED (footprint, app) {
+        if (as_pod(footprint))
+            return as_pod(footprint)->owner;
     }
-    const struct pod_info *waiting = LIST_FIRST(&app->waiting, struct pod_info, member);
+    const struct pod_info *waiting = LIST_FIRST(&app->waiting, struct pod_info, footprint.in_app);
     return waiting ? waiting->owner : NULL;
 }
 
-static void note_on_holders(const struct explainer *explainer, const struct refusal *refusal)
+static void explain_holders(const struct explainer *explainer, const struct refusal *refusal)
 {
     atom_t resource = refusal->resource;
-    holders_t holders = {0};
+    SCOPED_VEC VEC(struct holder) holders = {0};
     LIST_EACH (app, &explainer->core->apps, struct app, link) {
         amount_t amount = resource ? resources_get(&app->usage, resource) : app->running;
-        if (amount > 0 && pays_into(app, refusal->account) && some_owner(app))
+        if (amount > 0 && chain_has(app->chain, refusal->account) && some_owner(app))
             VEC_PUSH(&holders, {app, amount});
     }
     VEC_SORT(&holders, compare_holders);
@@ -58,7 +45,6 @@ static void note_on_holders(const struct explainer *explainer, const struct refu
     }
     if (holders.count > NOTES_LISTED_MAX)
         SAY(explainer, TOPIC_QUOTA, "%u more hold the rest.", holders.count - NOTES_LISTED_MAX);
-    VEC_CLEAR(&holders);
 }
 
 static void advise(const struct explainer *explainer, const struct refusal *refusal,
@@ -79,10 +65,10 @@ static void advise(const struct explainer *explainer, const struct refusal *refu
     amount_t need = resources_get(charge, resource),
              max = resources_get(&account->quota->max, resource);
     amount_t room = max - account_charged(account, resource),
-             added =
-                 account->kind == ACCOUNT_QUEUE
-                     ? account_passed_up(explainer->pod->app->queue, account->queue, resource, need)
-                     : need;
+             added = account->kind == ACCOUNT_QUEUE
+                         ? account_passed_up(explainer->pod->footprint.app->queue, account->queue,
+                                             resource, need)
+                         : need;
     SCOPED_TEXT char *kind = resource_kind(resource);
     const char *flavor = resource_flavor(resource);
     SCOPED_TEXT char *what =
@@ -104,24 +90,25 @@ static void advise(const struct explainer *explainer, const struct refusal *refu
             resource_format(kind, need - added + room).text);
 }
 
-static void note_on_refusal(const struct explainer *explainer, const struct refusal *refusal,
+static void explain_refusal(const struct explainer *explainer, const struct refusal *refusal,
                             const resources_t *charge)
 {
     SCOPED_BUFFER struct buffer text = {0};
-    describe_refusal(refusal, charge, unit_is_gang(explainer->pod->unit) ? "gang" : "pod", &text);
+    describe_refusal(refusal, charge, pod_or_gang(explainer->pod), &text);
     describe_headroom(refusal, charge, &text);
     note(explainer, (struct note){TOPIC_QUOTA, .queue = refusal->account->queue->spec.path}, "%s.",
          text.data);
-    note_on_holders(explainer, refusal);
+    explain_holders(explainer, refusal);
     advise(explainer, refusal, charge);
 }
 
-/* With room now, it may still be behind pods that would take it once they have nodes. */
+/* Even if quota has room now, the pod may still be behind pods that would take it once they have
+ * nodes. */
 static bool is_behind(const struct explainer *explainer)
 {
     const struct equivalence_class *eclass = explainer->pod->eclass;
-    return core_is_at_rest(explainer->core) && eclass->obstacle == OBSTACLE_NODES &&
-           eclass->first_refused && !pending_pod_before(explainer->pod, eclass->first_refused);
+    return core_is_at_rest(explainer->core) && eclass->reason == WHY_NO_NODE &&
+           eclass->first_refused && !pending_before(explainer->pod, eclass->first_refused);
 }
 
 static bool explain_choice(const struct explainer *explainer, const struct choice *choice)
@@ -129,18 +116,19 @@ static bool explain_choice(const struct explainer *explainer, const struct choic
     const struct pod_info *pod = explainer->pod;
     const struct equivalence_class *eclass = pod->eclass;
     struct refusal refusal = {0};
-    if (!strict_admits(pod, choice_charge(choice), &refusal)) {
-        note_on_refusal(explainer, &refusal, choice_charge(choice));
+    if (!place_has_quota(&(struct placing){explainer->core, &pod->footprint}, choice_charge(choice),
+                         &refusal)) {
+        explain_refusal(explainer, &refusal, choice_charge(choice));
         return true;
     }
     if (is_behind(explainer) && (!eclass->refusal.resource || eclass->choices.count == 1 ||
                                  resources_find(choice_charge(choice), eclass->refusal.resource))) {
-        note_on_refusal(explainer, &eclass->refusal, choice_charge(choice));
+        explain_refusal(explainer, &eclass->refusal, choice_charge(choice));
         return true;
     }
     SCOPED_BUFFER struct buffer flavors = {0};
     if (choice->shape->requirements->flavors.count)
-        assignment_describe(choice->shape->requirements, &flavors);
+        describe_flavors(choice->shape->requirements, &flavors);
     SAY(explainer, TOPIC_QUOTA, "No limit is in the way%s%s.", flavors.size ? " in " : "",
         buffer_text(&flavors));
     return false;
@@ -150,17 +138,19 @@ bool explain_quota(const struct explainer *explainer)
 {
     const struct equivalence_class *eclass = explainer->pod->eclass;
     const struct scheduling_unit *unit = explainer->pod->unit;
-    if (eclass->why_no_choice) {
-        SAY(explainer, TOPIC_QUOTA, "%s.", eclass->why_no_choice);
+    if (!eclass->choices.count) {
+        SCOPED_BUFFER struct buffer text = {0};
+        describe_no_choice(explainer->core, &explainer->pod->footprint, &text);
+        SAY(explainer, TOPIC_QUOTA, "%s.", text.data);
         SAY(explainer, TOPIC_ADVICE,
             "Use a queue whose flavors cover the pod's resources and nodes.");
         return false;
     }
-    /* A party was judged whole, by its plan, and its holds are charged already. */
-    bool refused = unit && (eclass->obstacle == OBSTACLE_QUOTA || is_behind(explainer));
+    /* A unit was judged as a whole, by its plan, and its reservations are charged already. */
+    bool refused = unit && (eclass->reason == WHY_QUOTA || is_behind(explainer));
     if (refused)
-        note_on_refusal(explainer, &eclass->refusal, &unit->request);
-    else if (unit && eclass->obstacle == OBSTACLE_NODES)
+        explain_refusal(explainer, &eclass->refusal, &unit->request);
+    else if (unit && eclass->reason == WHY_NO_NODE)
         SAY(explainer, TOPIC_QUOTA, "No limit is in the way.");
     for (size_t i = 0; !unit && i < MIN(eclass->choices.count, NOTES_LISTED_MAX); i++)
         refused |= explain_choice(explainer, &eclass->choices.items[i]);

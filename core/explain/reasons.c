@@ -1,32 +1,23 @@
-/* Tells each waiting ask why, and only when the cause changes. */
-#include "core/cycle/attempt.h"
+/* Tells each waiting pod why it waits, and only when the cause changes. */
+#include "base/text.h"
 #include "core/cycle/demand.h"
 #include "core/explain/describe.h"
-#include "core/nodes/fit.h"
-#include "core/pending/unit.h"
 
 enum { CHOICES_SHOWN_MAX = 4, SUGGESTIONS_MAX = 20 };
 
-struct telling {
-    struct core *core;
-    int64_t now_ms;
-    reason_receiver *receive;
-    void *context;
-};
-
 struct reason {
     enum wait_reason kind;
-    uint64_t cause;
-    atom_t message;
+    uint64_t cause; /* A hash of the message without its counts of nodes. */
 };
 
 static bool is_refused(const struct pod_info *pod)
 {
     const struct pod_info *first_refused = pod->eclass->first_refused;
-    return first_refused && !pending_pod_before(pod, first_refused);
+    return first_refused && !pending_before(pod, first_refused);
 }
 
-/* What the ask was refused: for a lone one, in the choice that the lane's refusal is about. */
+/* What the pod was refused. For a lone pod, that is the choice that its class's refusal is about.
+ */
 static const resources_t *refused_charge(const struct pod_info *pod)
 {
     const struct equivalence_class *eclass = pod->eclass;
@@ -39,238 +30,261 @@ static const resources_t *refused_charge(const struct pod_info *pod)
     return choice_charge(eclass->choices.items);
 }
 
-static struct reason reason_in_words(enum wait_reason kind, const char *text)
+static struct reason reason_in_words(enum wait_reason kind, const struct buffer *words,
+                                     struct buffer *out)
 {
-    return (struct reason){kind, hash_bytes(text, strlen(text)), atom_new(text)};
-}
-
-static struct reason reason_of_diagnosis(const struct diagnosis *diagnosis)
-{
-    return (struct reason){diagnosis->reason, diagnosis->causes, atom_hold(diagnosis->text)};
+    if (out)
+        buffer_add(out, buffer_text(words));
+    return (struct reason){kind, hash_bytes(buffer_text(words), words->size)};
 }
 
 static struct reason reason_of_refusal(const struct refusal *refusal, const resources_t *charge,
-                                       const struct pod_info *pod)
+                                       const struct pod_info *pod, struct buffer *out)
 {
-    SCOPED_BUFFER struct buffer text = {0};
-    describe_refusal(refusal, charge, unit_is_gang(pod->unit) ? "gang" : "pod", &text);
-    return reason_in_words(refusal->claimed ? WAIT_IN_LINE : WAIT_OVER_QUOTA, text.data);
+    SCOPED_BUFFER struct buffer words = {0};
+    describe_refusal(refusal, charge, pod_or_gang(pod), &words);
+    return reason_in_words(refusal->is_reserved ? WAIT_IN_LINE : WAIT_OVER_QUOTA, &words, out);
+}
+
+static struct reason reason_of_why_not(const struct why_not *why, const struct pod_info *pod,
+                                       struct buffer *out)
+{
+    /* Any other is WAIT_UNSCHEDULABLE, which is what makes autoscalers add nodes. */
+    static const enum wait_reason kinds[WHY_COUNT] = {
+        [WHY_STRICT_ORDER] = WAIT_IN_LINE,        [WHY_NO_FLAVOR] = WAIT_OVER_QUOTA,
+        [WHY_NOT_COVERED] = WAIT_OVER_QUOTA,      [WHY_MEMBERS_MISSING] = WAIT_FOR_GANG,
+        [WHY_MEMBER_CANNOT_BIND] = WAIT_FOR_GANG, [WHY_GANG_TOO_LARGE] = WAIT_FOR_GANG,
+    };
+    SCOPED_BUFFER struct buffer words = {0};
+    if (out || why->code != WHY_NO_NODE)
+        describe_why_not(why, pod->eclass->queue, pod->unit != NULL, &words);
+    struct reason reason = reason_in_words(kinds[why->code], &words, out);
+    if (why->code != WHY_NO_NODE)
+        return reason;
+    reason.cause = 1 + (why->node != NULL);
+    VEC_EACH (entry, &why->failures) {
+        const char *subject = text_or(entry->failure.subject, "");
+        uint64_t parts[] = {entry->failure.cause, entry->failure.number,
+                            hash_bytes(subject, strlen(subject))};
+        reason.cause += hash_bytes(parts, sizeof parts);
+    }
+    return reason;
 }
 
 static struct reason reason_of_choice(struct core *core, const struct choice *choice,
-                                      const struct pod_info *pod)
+                                      const struct pod_info *pod, struct buffer *out)
 {
     if (choice->refusal.account)
-        return reason_of_refusal(&choice->refusal, choice_charge(choice), pod);
-    diagnose(core, choice->shape, pod, "", "", &choice->shape->diagnosis);
-    return reason_of_diagnosis(&choice->shape->diagnosis);
+        return reason_of_refusal(&choice->refusal, choice_charge(choice), pod, out);
+    place_record_no_node(&(struct placing){core, &pod->footprint}, choice->shape,
+                         &choice->shape->why_not);
+    if (out && choice->assignment->flavors.count) {
+        buffer_add(out, "in ");
+        describe_flavors(choice->assignment, out);
+        buffer_add(out, ", ");
+    }
+    return reason_of_why_not(&choice->shape->why_not, pod, out);
 }
 
-/* Each flavor has its own obstacle. The kind is that of the one nearest to being overcome. */
-static struct reason reason_of_choices(struct core *core, const struct pod_info *pod)
+/* Each flavor has its own obstacle. The kind is that of the one that is nearest to being overcome.
+ */
+static struct reason reason_of_choices(struct core *core, const struct pod_info *pod,
+                                       struct buffer *out)
 {
     static const int nearness[] = {
         [WAIT_OVER_QUOTA] = 0, [WAIT_IN_LINE] = 1, [WAIT_UNSCHEDULABLE] = 2};
-    const struct equivalence_class *eclass = pod->eclass;
+    const choices_t *choices = &pod->eclass->choices;
     struct reason all = {WAIT_OVER_QUOTA};
-    SCOPED_BUFFER struct buffer text = {0};
-    for (size_t i = 0; i < eclass->choices.count; i++) {
-        const struct choice *choice = &eclass->choices.items[i];
-        struct reason one = reason_of_choice(core, choice, pod);
+    for (size_t i = 0; i < choices->count; i++) {
+        if (out && i && i < CHOICES_SHOWN_MAX)
+            buffer_add(out, "; ");
+        struct reason one =
+            reason_of_choice(core, &choices->items[i], pod, i < CHOICES_SHOWN_MAX ? out : NULL);
         all.kind = nearness[one.kind] > nearness[all.kind] ? one.kind : all.kind;
         all.cause = all.cause * 31 + one.cause;
-        if (i < CHOICES_SHOWN_MAX) {
-            buffer_add(&text, i ? "; " : "");
-            if (!choice->refusal.account) {
-                buffer_add(&text, "in ");
-                assignment_describe(choice->shape->requirements, &text);
-                buffer_add(&text, ", ");
-            }
-            buffer_add(&text, one.message);
-        }
-        atom_drop(one.message);
     }
-    if (eclass->choices.count > CHOICES_SHOWN_MAX)
-        buffer_printf(&text, "; and %u more in other flavors",
-                      eclass->choices.count - CHOICES_SHOWN_MAX);
-    all.message = atom_new(text.data);
+    if (out && choices->count > CHOICES_SHOWN_MAX)
+        buffer_printf(out, "; and %u more in other flavors", choices->count - CHOICES_SHOWN_MAX);
     return all;
 }
 
-/* The caller drops the message. */
-static struct reason reason_for(struct core *core, const struct pod_info *pod)
+/* The message is appended to `out`. That is NULL if only the cause is wanted, as it is most often.
+ */
+static struct reason reason_for(struct core *core, const struct pod_info *pod, struct buffer *out)
 {
     const struct equivalence_class *eclass = pod->eclass;
-    if (eclass->obstacle == OBSTACLE_ORDER) {
-        SCOPED_TEXT char *text = xasprintf(
-            "queue %s is strict, and an earlier pod in it still waits", eclass->queue->spec.path);
-        return reason_in_words(WAIT_IN_LINE, text);
-    }
+    if (eclass->reason == WHY_STRICT_ORDER)
+        return reason_of_why_not(&(struct why_not){WHY_STRICT_ORDER}, pod, out);
     if (eclass->would_evict && !is_refused(pod))
-        return reason_in_words(WAIT_UNSCHEDULABLE, "no node can take it, even with evictions; once "
-                                                   "one can, it will get its quota by preemption");
-    if (is_refused(pod) && (pod->unit || eclass->obstacle == OBSTACLE_NODES))
-        return reason_of_refusal(&eclass->refusal, refused_charge(pod), pod);
+        return reason_of_why_not(&(struct why_not){WHY_NO_NODE_TO_PREEMPT}, pod, out);
+    if (is_refused(pod) && (pod->unit || eclass->reason == WHY_NO_NODE))
+        return reason_of_refusal(&eclass->refusal, refused_charge(pod), pod, out);
     if (pod->unit)
-        return reason_of_diagnosis(&pod->unit->diagnosis);
-    if (eclass->why_no_choice)
-        return reason_in_words(WAIT_OVER_QUOTA, eclass->why_no_choice);
-    return eclass->choices.items[0].shape->requirements->flavors.count
-               ? reason_of_choices(core, pod)
-               : reason_of_choice(core, eclass->choices.items, pod);
+        return reason_of_why_not(&pod->unit->why_not, pod, out);
+    if (eclass->choices.count)
+        return reason_of_choices(core, pod, out);
+    SCOPED_BUFFER struct buffer words = {0};
+    describe_no_choice(core, &pod->footprint, &words);
+    return reason_in_words(WAIT_OVER_QUOTA, &words, out);
 }
 
-/* False if the ask has stood in this lane since it was last told the same. */
-static bool tell(const struct telling *telling, struct pod_info *pod, const struct reason *reason)
+/* One reason, on its way to the pods that have it in common. */
+struct report {
+    struct core *core;
+    reason_receiver *receive;
+    void *context;
+    const struct pod_info *about;
+    struct reason reason;
+    atom_t message; /* NULL until a pod needs it. */
+};
+
+static void report_on(struct report *report, const struct pod_info *about)
+{
+    atom_assign(&report->message, NULL);
+    report->about = about;
+    report->reason = reason_for(report->core, about, NULL);
+}
+
+/* False if the pod has been in this class since it was last told the same. */
+static bool tell(struct report *report, struct pod_info *pod)
 {
     const struct requirements *shown = pod->demand;
-    if (reason->kind == WAIT_UNSCHEDULABLE)
-        demand_choose(telling->core, pod);
+    bool unschedulable = report->reason.kind == WAIT_UNSCHEDULABLE,
+         is_unreported = pod->news.list != NULL;
+    if (unschedulable)
+        demand_choose(report->core, pod);
     else
-        demand_show(pod, NULL);
-    bool was_filed = pod->news.list != NULL,
-         is_news = pod->told != reason->cause || pod->demand != shown;
+        requirements_set(&pod->demand, NULL);
+    bool is_news = pod->reported != report->reason.cause || pod->demand != shown;
     list_remove(&pod->news);
-    pod->told = reason->cause;
-    if (reason->kind == WAIT_UNSCHEDULABLE && !pod->unschedulable)
-        pod->unschedulable_since_ms = telling->now_ms;
-    pod->unschedulable = reason->kind == WAIT_UNSCHEDULABLE;
-    if (is_news)
-        telling->receive(pod->owner, reason->kind, reason->message, telling->context);
-    return is_news || was_filed;
-}
-
-/* Asks that were told their reason before form the tail of the stretch, so the walk ends at the
- * first of them. New ones behind it are in the untold list. */
-static void tell_tail(const struct telling *telling, struct pod_info *pod)
-{
-    struct reason reason = reason_for(telling->core, pod);
-    while (pod && tell(telling, pod, &reason))
-        pod = ORDERED_NEXT(pod, struct pod_info, in_eclass);
-    atom_drop(reason.message);
-}
-
-static void tell_within_headroom(const struct telling *telling, struct equivalence_class *eclass,
-                                 struct pod_info *pod)
-{
-    struct reason reason = reason_for(telling->core, pod);
-    for (; pod != eclass->first_refused; pod = ORDERED_NEXT(pod, struct pod_info, in_eclass))
-        tell(telling, pod, &reason);
-    atom_drop(reason.message);
-}
-
-static void tell_gang(const struct telling *telling, const struct pod_info *leader)
-{
-    struct reason reason = reason_for(telling->core, leader);
-    LIST_EACH (pod, &leader->app->waiting, struct pod_info, member) {
-        if (pod->unit == leader->unit)
-            tell(telling, pod, &reason);
+    pod->reported = report->reason.cause;
+    if (unschedulable && !pod->unschedulable)
+        pod->unschedulable_since_ms = report->core->now_ms;
+    pod->unschedulable = unschedulable;
+    if (is_news && !report->message) {
+        SCOPED_BUFFER struct buffer words = {0};
+        reason_for(report->core, report->about, &words);
+        report->message = atom_new(buffer_text(&words));
     }
-    atom_drop(reason.message);
+    if (is_news)
+        report->receive(pod->owner, report->reason.kind, report->message, report->context);
+    return is_news || is_unreported;
 }
 
-static void tell_eclass(const struct telling *telling, struct equivalence_class *eclass)
+/* The pods that know their reason already are at the end of the class, so the walk stops at the
+ * first of them. Any new ones behind it are among the core's unreported pods. */
+static void tell_from(struct report *report, struct pod_info *pod)
+{
+    report_on(report, pod);
+    while (pod && tell(report, pod))
+        pod = NEXT_IN_ECLASS(pod);
+}
+
+static void tell_class(struct report *report, struct equivalence_class *eclass)
 {
     struct pod_info *first = eclass_first(eclass);
-    if (!demand_is_rationed(eclass))
-        tell_tail(telling, first);
-    else if (first != eclass->first_refused)
-        tell_within_headroom(telling, eclass, first);
+    if (!headroom_is_limited(eclass)) {
+        tell_from(report, first);
+    } else if (first != eclass->first_refused) {
+        report_on(report, first);
+        for (struct pod_info *pod = first; pod != eclass->first_refused; pod = NEXT_IN_ECLASS(pod))
+            tell(report, pod);
+    }
     if (eclass->first_refused)
-        tell_tail(telling, eclass->first_refused);
-    if (unit_is_gang(first->unit))
-        tell_gang(telling, first);
+        tell_from(report, eclass->first_refused);
+    if (!as_gang(first->unit))
+        return;
+    EACH_WAITING (member, first->footprint.app) {
+        if (member->unit == first->unit)
+            tell(report, member);
+    }
 }
 
-bool core_report_reasons(struct core *core, int64_t now_ms, int64_t *budget,
-                         reason_receiver *receive, void *context)
+bool core_has_new_reasons(const struct core *core)
 {
-    assert(!core->unfiled.count && pending_stands_still(core));
-    struct telling telling = {core, now_ms, receive, context};
-    core->deadline_ms = demand_measure(core, now_ms);
+    return core->reasons_outdated;
+}
+
+bool core_report_reasons(struct core *core, int64_t *budget, reason_receiver *receive,
+                         void *context)
+{
+    assert(!core->incoming.count && pending_stands_still(core));
+    struct headroom_times next = headroom_measure(core);
+    core_report_at(core, next.patience_ms);
+    core_retry_at(core, next.turn_ms);
+    core->startup = STARTUP_DONE;
     demand_keep_nodes(core);
-    uint64_t before = core->work;
+    struct report report = {core, receive, context};
+    uint64_t before = core->nodes.work;
     size_t left = core->eclasses.count;
-    /* Each goes to the back once it is told, so the next call begins with the others. */
-    for (; left > 0 && (int64_t)(core->work - before) < *budget; left--) {
+    /* Each class goes to the back once it is told, so that the next call begins with the others. */
+    for (; left > 0 && (int64_t)(core->nodes.work - before) < *budget; left--) {
         struct equivalence_class *eclass =
             LIST_FIRST(&core->eclasses, struct equivalence_class, link);
-        tell_eclass(&telling, eclass);
+        tell_class(&report, eclass);
         list_remove(&eclass->link);
         list_append(&core->eclasses, &eclass->link);
     }
-    while (!left && core->untold.count)
-        tell_tail(&telling, LIST_FIRST(&core->untold, struct pod_info, news));
-    *budget -= (int64_t)(core->work - before);
-    core->changed = left > 0;
+    while (!left && core->unreported.count)
+        tell_from(&report, LIST_FIRST(&core->unreported, struct pod_info, news));
+    atom_drop(report.message);
+    *budget -= (int64_t)(core->nodes.work - before);
+    core->reasons_outdated = left > 0;
     return !left;
 }
 
-int64_t core_deadline_ms(const struct core *core)
+/* Counts the nodes afresh, and adds the most room that any eligible one has. */
+static void record_details(struct core *core, struct shape *shape)
 {
-    return core->changed ? 0 : core->deadline_ms;
-}
-
-/* Counts afresh, and puts what is free into the diagnosis until the caller drops it. */
-static void diagnose_in_detail(struct core *core, struct shape *shape)
-{
-    const struct wait_entry *wait_entry = LIST_FIRST(&shape->blocked, struct wait_entry, link);
-    atom_assign(&shape->diagnosis.text, NULL);
-    if (!wait_entry)
+    const struct wait_entry *entry = LIST_FIRST(&shape->blocked, struct wait_entry, link);
+    resources_t *most = &shape->why_not.most_free;
+    why_not_clear(&shape->why_not);
+    if (!entry)
         return;
-    SCOPED_BUFFER struct buffer room = {0};
-    describe_free_room(core, shape, &room);
-    diagnose(core, shape, eclass_first(wait_entry->eclass), "", buffer_text(&room),
-             &shape->diagnosis);
+    place_record_no_node(&(struct placing){core, &eclass_first(entry->eclass)->footprint}, shape,
+                         &shape->why_not);
+    VEC_EACH (node, &core->nodes.sorted) {
+        if (!filter_cache_allows(shape->cache, *node))
+            continue;
+        if (!most->count)
+            resources_add(most, &shape->requirements->request, -1);
+        VEC_EACH (each, most)
+            each->amount = MAX(each->amount, node_free_amount(*node, each->name));
+    }
 }
 
 void core_describe_waiting(struct core *core, detail_receiver *receive, void *context)
 {
-    VEC(struct pod_info *) pods = {0};
+    SCOPED_VEC pods_t pods = {0};
     LIST_EACH (app, &core->apps, struct app, link) {
-        LIST_EACH (pod, &app->waiting, struct pod_info, member)
+        EACH_WAITING (pod, app)
             VEC_PUSH(&pods, pod);
     }
-    VEC_SORT(&pods, pending_compare_pods);
-    LIST_EACH (shape, &core->shapes.asleep, struct shape, asleep)
-        diagnose_in_detail(core, shape);
+    VEC_SORT(&pods, pending_compare);
+    LIST_EACH (shape, &core->nodes.shapes.asleep, struct shape, asleep)
+        record_details(core, shape);
     size_t place = 0, searches = core->moves.policy.rules[MOVE_MAKE_ROOM].on ? 0 : SUGGESTIONS_MAX;
     VEC_EACH (each, &pods) {
         const struct pod_info *pod = (*each)->unit ? (*each)->unit->leader : *each;
-        place = each > pods.items && each[-1]->app->queue == pod->app->queue ? place + 1 : 1;
-        struct reason reason = reason_for(core, pod);
+        const struct equivalence_class *eclass = pod->eclass;
+        place =
+            each > pods.items && each[-1]->footprint.app->queue == eclass->queue ? place + 1 : 1;
         SCOPED_BUFFER struct buffer text = {0};
-        buffer_add(&text, reason.message);
-        if (reason.kind == WAIT_OVER_QUOTA && is_refused(pod) && pod->eclass->choices.count == 1)
-            describe_headroom(&pod->eclass->refusal, refused_charge(pod), &text);
-        if (pod->eclass->obstacle == OBSTACLE_ORDER)
-            buffer_printf(&text, ": %s", eclass_first(pod->eclass->queue->stalled)->name);
-        if (searches && reason.kind == WAIT_UNSCHEDULABLE &&
-            pod->eclass->obstacle == OBSTACLE_NODES && *each == eclass_first(pod->eclass)) {
-            attempt_suggest_moves(core, pod->eclass, &text);
+        struct reason reason = reason_for(core, pod, &text);
+        if (reason.kind == WAIT_OVER_QUOTA && is_refused(pod) && eclass->choices.count == 1)
+            describe_headroom(&eclass->refusal, refused_charge(pod), &text);
+        if (eclass->reason == WHY_STRICT_ORDER)
+            buffer_printf(&text, ": %s", eclass_first(eclass->queue->stalled)->footprint.name);
+        if (searches && reason.kind == WAIT_UNSCHEDULABLE && eclass->reason == WHY_NO_NODE &&
+            *each == eclass_first(eclass)) {
+            describe_helpful_moves(core, *each, &text);
             searches--;
         }
-        atom_assign(&reason.message, text.data);
-        receive((*each)->owner, reason.kind, reason.message, place, context);
-        atom_drop(reason.message);
+        atom_t message = atom_new(text.data);
+        receive((*each)->owner, reason.kind, message, place, context);
+        atom_drop(message);
     }
-    LIST_EACH (shape, &core->shapes.asleep, struct shape, asleep)
-        atom_assign(&shape->diagnosis.text, NULL);
-    VEC_CLEAR(&pods);
-}
-
-void core_judge_nodes(struct core *core, const struct pod_info_spec *spec,
-                      filter_result_receiver *receive, void *context)
-{
-    struct pod_info *pod = pod_info_new(core, spec);
-    struct shape *shape = shape_for(core, pod);
-    VEC_EACH (node, &core->nodes.sorted) {
-        struct filter_failure failure = fit_judge(core, shape, pod, *node);
-        SCOPED_BUFFER struct buffer text = {0};
-        if (failure.cause)
-            filter_failure_describe(&failure, pod->requirements, 1, &text);
-        receive((*node)->name, text.data, context);
-    }
-    shape_drop(core, shape);
-    pod_info_delete(core, pod);
+    /* What is free changes by the second, and must not get into the pods' conditions. */
+    LIST_EACH (shape, &core->nodes.shapes.asleep, struct shape, asleep)
+        why_not_clear(&shape->why_not);
 }

@@ -76,15 +76,16 @@ const struct quota *core_limit_of(const struct core *core, const char *path, con
 static struct node_view view_of_node(const struct node *node)
 {
     return (struct node_view){node->name, &node->spec, &node->used,
-                              node->pods.count - node->reservation_count, node->reservation_count};
+                              node->footprints.count - node->reservation_count,
+                              node->reservation_count};
 }
 
 bool core_find_node(const struct core *core, const char *name, struct node_view *view)
 {
-    const struct node *node = map_get(&core->nodes.by_name, name);
-    if (node && node->present)
+    const struct node *node = nodes_find(&core->nodes, name);
+    if (node)
         *view = view_of_node(node);
-    return node && node->present;
+    return node != NULL;
 }
 
 size_t core_node_count(const struct core *core)
@@ -104,12 +105,11 @@ const resources_t *core_capacity(const struct core *core)
 
 const labels_t *core_node_labels(const struct core *core, const char *name)
 {
-    const struct node *node = map_get(&core->nodes.by_name, name);
-    return node && node->present ? &node->spec.labels : NULL;
+    return nodes_labels(&core->nodes, name);
 }
 
 bool core_node_is_unreachable(const struct core *core, const char *name)
 {
-    const struct node *node = map_get(&core->nodes.by_name, name);
+    const struct node *node = nodes_find(&core->nodes, name);
     return node && node->spec.is_unreachable;
 }

@@ -19,6 +19,13 @@ struct quota {
     resources_t kept;         /* Never lent: its parent is charged at least this. */
 };
 
+enum queue_origin {
+    QUEUE_CONFIGURED,
+    QUEUE_CREATED,  /* By a placement rule. It goes when it is empty. */
+    QUEUE_DRAINING, /* No longer configured. It keeps its applications, but takes no new ones. */
+    QUEUE_RESTORED, /* Known only from the records on running pods. */
+};
+
 /* After priority, whose pod goes first in a leaf. */
 enum leaf_order {
     ORDER_AGE,  /* The oldest pod. */
@@ -110,16 +117,18 @@ struct queue_spec {
     struct queue_traits template_traits;
 };
 
+struct patience {
+    int64_t demand_ms;   /* See core/cycle/demand.h. */
+    int64_t overtake_ms; /* How long a pod is overtaken before it reserves room as pods end. */
+    int64_t collect_ms;  /* How long it keeps that room while none does. */
+    int64_t budget_ms;   /* How long a disruption budget delays the reclaim of borrowed quota. */
+    int64_t
+        gang_recovery_ms; /* How long a gang runs in part before it starts afresh; 0 is for ever. */
+};
+
 struct core_policy {
     VEC(struct queue_spec) queues; /* Parents come before their children. */
-    /* How long an unschedulable ask keeps other shapes from the headroom that it would take. */
-    int64_t demand_patience_ms;
-    /* How long an ask is overtaken before it collects holds, and keeps them without progress. */
-    int64_t overtake_patience_ms, collect_patience_ms;
-    /* How long a disruption budget delays the reclaim of borrowed quota. */
-    int64_t budget_patience_ms;
-    /* How long a gang that has lost a member runs before it starts afresh; 0 is for ever. */
-    int64_t gang_recovery_ms;
+    struct patience patience;
     VEC(struct flavor) flavors;
     VEC(atoms_t) topologies; /* For pods in no flavor. */
     bool fair_sharing;       /* Within cohorts. */

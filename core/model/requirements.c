@@ -176,36 +176,35 @@ static void add_terms(const struct node_rules *rules, const struct selector *als
     }
 }
 
-void node_rules_spell_out(const struct node_rules *rules, bool waits_for_preferred,
-                          node_terms_t *terms)
+void node_rules_spell_out(const struct node_rules *rules, bool only_preferred, node_terms_t *terms)
 {
-    /* Terms multiply, so only the first few of equal weight count. */
-    enum { FAVOURITES_MAX = 8 };
-    size_t favourites = 0;
+    /* Terms multiply, so only the first few preferences of that weight count. */
+    enum { PREFERENCES_MAX = 8 };
+    size_t added = 0;
     int64_t top = top_weight(rules);
     VEC_EACH (preference, &rules->preferred) {
-        if (waits_for_preferred && favourites < FAVOURITES_MAX && preference->weight == top) {
+        if (only_preferred && added < PREFERENCES_MAX && preference->weight == top) {
             add_terms(rules, &preference->term, terms);
-            favourites++;
+            added++;
         }
     }
-    if (!favourites)
+    if (!added)
         add_terms(rules, &(struct selector){0}, terms);
 }
 
 static struct node_rules *node_rules_extend(struct requirements_table *table,
                                             struct node_rules *rules,
                                             const struct selector *selector,
-                                            const taints_t *tolerations, bool waits_for_preferred)
+                                            const taints_t *tolerations, bool only_preferred)
 {
-    if (!selector->requirements.count && !tolerations->count && !waits_for_preferred) {
+    if (!selector->requirements.count && !tolerations->count && !only_preferred) {
         shared_hold(&rules->shared);
         return rules;
     }
     struct node_rules draft = {0};
     selector_extend(&draft.selector, &rules->selector);
     selector_extend(&draft.selector, selector);
-    node_rules_spell_out(rules, waits_for_preferred, &draft.required);
+    node_rules_spell_out(rules, only_preferred, &draft.required);
     VEC_EACH (preference, &rules->preferred) {
         struct node_preference copy = {.weight = preference->weight};
         selector_extend(&copy.term, &preference->term);
@@ -220,15 +219,12 @@ static struct node_rules *node_rules_extend(struct requirements_table *table,
 struct requirements *requirements_assign(struct requirements_table *table,
                                          struct requirements *base, const labels_t *flavors,
                                          const struct selector *selector,
-                                         const taints_t *tolerations, bool waits_for_preferred)
+                                         const taints_t *tolerations, bool only_preferred)
 {
-    if (!flavors->count && !waits_for_preferred && !selector->requirements.count &&
-        !tolerations->count) {
-        shared_hold(&base->shared);
-        return base;
-    }
+    if (!flavors->count && !only_preferred && !selector->requirements.count && !tolerations->count)
+        return requirements_hold(base);
     struct node_rules *nodes =
-        node_rules_extend(table, base->nodes, selector, tolerations, waits_for_preferred);
+        node_rules_extend(table, base->nodes, selector, tolerations, only_preferred);
     struct buffer *key = &table->key;
     const void *head[] = {base, nodes};
     buffer_truncate(key, 0);
@@ -242,15 +238,28 @@ struct requirements *requirements_assign(struct requirements_table *table,
         return known;
     }
     struct requirements draft = *base;
-    draft.base = base;
+    draft.base = requirements_hold(base);
     draft.nodes = nodes;
-    shared_hold(&base->shared);
     labels_copy(&draft.flavors, flavors);
     resources_copy(&draft.charge, &base->request);
     VEC_EACH (entry, flavors)
         resources_set_flavored(&draft.charge, entry->key, entry->value,
                                resources_get(&base->request, entry->key));
     return enter(&table->requirements, key, &draft, sizeof draft);
+}
+
+struct requirements *requirements_hold(struct requirements *requirements)
+{
+    if (requirements)
+        shared_hold(&requirements->shared);
+    return requirements;
+}
+
+void requirements_set(struct requirements **slot, struct requirements *value)
+{
+    requirements_hold(value);
+    requirements_drop(*slot);
+    *slot = value;
 }
 
 void requirements_drop(struct requirements *requirements)
@@ -287,6 +296,13 @@ struct storage *storage_intern(struct requirements_table *table, struct storage 
     if (!storage)
         return enter(&table->storage, key, draft, sizeof *draft);
     storage_clear(draft);
+    return storage;
+}
+
+struct storage *storage_hold(struct storage *storage)
+{
+    if (storage)
+        shared_hold(&storage->shared);
     return storage;
 }
 

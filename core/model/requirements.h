@@ -1,6 +1,5 @@
-/* core/model/requirements.h: what a pod asks of a node. Equal needs are interned into one immutable
- * object, so comparing pointers compares needs, and whatever is learnt about one pod holds for its
- * twins. */
+/* core/model/requirements.h: what a pod asks of a node. Equal requirements are interned into one
+ * immutable object, so what is learnt about one pod holds for all that have the same pointer. */
 #pragma once
 
 #include "base/k8s/resources.h"
@@ -13,7 +12,7 @@ struct node_preference {
     struct selector term;
 };
 
-/* The part whose verdict depends on the node alone, and so can be cached. */
+/* The requirements that depend on the node alone, so that their result can be cached. */
 struct node_rules {
     struct shared shared;
     struct selector selector;
@@ -59,6 +58,12 @@ struct topology_request {
     atom_t level; /* A node label; NULL for the first two modes. */
 };
 
+static inline bool topology_request_equal(const struct topology_request *a,
+                                          const struct topology_request *b)
+{
+    return a->mode == b->mode && a->level == b->level;
+}
+
 struct requirements {
     struct shared shared;
     resources_t request; /* Rounded, and with one of `pods`. */
@@ -67,7 +72,8 @@ struct requirements {
     VEC(struct host_port) ports;
     struct topology_request topology;
 
-    /* Only in a variant (core/quota/flavor.h), which borrows all but `nodes` from its base. */
+    /* Only in a flavor assignment (core/quota/flavor.h). It borrows the fields above, but for
+     * `nodes`, from the pod's own requirements, which are its base. */
     struct requirements *base;
     labels_t flavors;   /* By resource. */
     resources_t charge; /* The request, and the same again under its flavors' names. */
@@ -84,29 +90,30 @@ static inline const resources_t *requirements_charge(const struct requirements *
     return requirements->base ? &requirements->charge : &requirements->request;
 }
 
-/* The claim that cannot have a volume on this node, or NULL. It must not change anything. */
+/* Returns the PVC that cannot have a volume on this node, or NULL. It must not change anything. */
 typedef atom_t volume_finder(const void *context, const labels_t *node_labels, atom_t node);
-/* Keeps the volumes that the pod would get on the node from the rest of a trial; a NULL node gives
- * them back. */
+/* Keeps the volumes that the pod would get on the node from the other pods of a trial. A NULL node
+ * gives them back. */
 typedef void volume_borrower(const void *context, const labels_t *node_labels, atom_t node);
 
 struct attachment {
     atom_t driver, volume; /* The volume's name is unique across drivers. */
 };
 
-/* What a pod's claims add. It is apart from the needs because it changes while the pod does not. */
+/* What a pod's PVCs add to its requirements. It is kept apart, since it changes while the pod does
+ * not. */
 struct storage {
     struct shared shared;
-    atom_t obstacle; /* Finishes "waits for claim", if one keeps the pod off every node. */
-    /* Which volumes are free is known outside the core, and asking only about promising nodes is
-     * far cheaper than a list of all. A new `version` says that it may now allow more. */
+    atom_t obstacle; /* The PVC that keeps the pod off every node, with the cause; or NULL. */
+    /* Only the shim knows which volumes are free, and asking it about promising nodes is far
+     * cheaper than a list of all. A new `version` says that it may now allow more. */
     volume_finder *find_volumes;
     volume_borrower *borrow_volumes;
     const void *context;
     uint64_t version;
     VEC(struct attachment) attachments; /* No volume appears twice. */
     atoms_t drivers;                    /* The node must have each installed. */
-    atoms_t exclusive_pvcs;             /* One pod in the cluster may use each. */
+    atoms_t exclusive_pvcs;             /* ReadWriteOncePod: one pod in the cluster may use each. */
 };
 
 struct requirements_table {
@@ -114,42 +121,45 @@ struct requirements_table {
     struct buffer key;
 };
 
-/* These take over the drafts' contents and return a reference. */
+/* These two take over the drafts' contents. They, and the next two, return a reference. */
 struct requirements *requirements_intern(struct requirements_table *table,
                                          struct requirements *draft,
                                          struct node_rules *nodes_draft);
 struct storage *storage_intern(struct requirements_table *table, struct storage *draft);
-/* A reference to the variant with these flavors and added node rules, or to `base` if there are
- * none. */
+/* `base` with these flavors and added node rules, or `base` itself if there are none. */
 struct requirements *requirements_assign(struct requirements_table *table,
                                          struct requirements *base, const labels_t *flavors,
                                          const struct selector *selector,
-                                         const taints_t *tolerations, bool waits_for_preferred);
-/* A reference to needs that only take the same room: the ports, and the resources in `known`. */
+                                         const taints_t *tolerations, bool only_preferred);
+/* Requirements that only take the same room: the ports, and the resources in `known`. */
 struct requirements *requirements_strip(struct requirements_table *table,
                                         const struct requirements *requirements,
                                         const resources_t *known);
+/* These take and drop references. NULL is allowed. */
+struct requirements *requirements_hold(struct requirements *requirements);
+void requirements_drop(struct requirements *requirements);
+struct storage *storage_hold(struct storage *storage);
+void storage_drop(struct storage *storage);
+void node_rules_drop(struct node_rules *rules);
+/* Makes `*slot` a reference to `value`, and drops what it was. */
+void requirements_set(struct requirements **slot, struct requirements *value);
+/* Every reference must have been dropped. */
+void requirements_table_clear(struct requirements_table *table);
+
 /* Whether the node meets one of the preferences that have the highest weight. */
 bool node_rules_is_most_preferred(const struct node_rules *rules, atom_t name,
                                   const labels_t *labels);
-/* Adds terms that say as much as the selector and the required terms and, if the pod `insists`, its
- * favourite preferences too. */
-void node_rules_spell_out(const struct node_rules *rules, bool waits_for_preferred,
-                          node_terms_t *terms);
-/* NULL is allowed. */
-void requirements_drop(struct requirements *requirements);
-void storage_drop(struct storage *storage);
-void node_rules_drop(struct node_rules *rules);
-/* Once every reference is dropped. */
-void requirements_table_clear(struct requirements_table *table);
+/* Adds terms that say as much as the selector and the required terms and, with `only_preferred`,
+ * the preferences of the highest weight too. */
+void node_rules_spell_out(const struct node_rules *rules, bool only_preferred, node_terms_t *terms);
+void node_rules_clear(struct node_rules *rules);
 
 void pod_filter_key(const struct pod_filter *filter, struct buffer *key);
 void pod_filter_clear(struct pod_filter *filter);
-/* The one namespace that it can match, or NULL. */
+/* The one namespace that the filter can match, or NULL. */
 atom_t pod_filter_namespace(const struct pod_filter *filter);
-void node_rules_clear(struct node_rules *rules);
 
-/* Required affinity wants one pod that meets all such rules. */
+/* Required affinity wants one pod that meets all such rules, so those are counted together. */
 static inline bool pod_rule_goes_with(const struct pod_rule *rule, const struct pod_rule *other)
 {
     return other == rule || (rule->kind == RULE_AFFINITY && other->kind == RULE_AFFINITY);

@@ -1,4 +1,4 @@
-#include "core/nodes/filter_cache.h"
+#include "core/nodes/nodes.h"
 
 static enum cause selection_cause(const struct node_rules *rules, const struct node *node)
 {
@@ -29,31 +29,31 @@ struct filter_failure node_rules_judge(const struct node_rules *rules, const str
 }
 
 /* One untolerated soft taint outweighs any preferred affinity. */
-int64_t node_rules_score(const struct node_rules *rules, const struct node *node)
+int64_t node_rules_preference(const struct node_rules *rules, const struct node *node)
 {
-    int64_t preference_score = 0;
+    int64_t preference = 0;
     VEC_EACH (taint, &node->spec.taints) {
         if (taint->effect == EFFECT_PREFER_NO_SCHEDULE &&
             !taint_tolerated(taint, &rules->tolerations))
-            preference_score -= INT64_C(1) << 32;
+            preference -= INT64_C(1) << 32;
     }
-    VEC_EACH (preference, &rules->preferred) {
-        if (selector_matches_node(&preference->term, node->name, &node->spec.labels))
-            preference_score += preference->weight;
+    VEC_EACH (each, &rules->preferred) {
+        if (selector_matches_node(&each->term, node->name, &node->spec.labels))
+            preference += each->weight;
     }
-    return preference_score;
+    return preference;
 }
 
-static void file_node(struct filter_cache *cache, const struct node *node)
+static void add_node(struct filter_cache *cache, const struct node *node)
 {
     if (!node || !node->present || node_rules_judge(cache->rules, node).cause)
         return;
-    int64_t preference_score = node_rules_score(cache->rules, node);
+    int64_t preference = node_rules_preference(cache->rules, node);
     size_t at = 0;
-    while (at < cache->tiers.count && cache->tiers.items[at].preference_score > preference_score)
+    while (at < cache->tiers.count && cache->tiers.items[at].preference > preference)
         at++;
-    if (at == cache->tiers.count || cache->tiers.items[at].preference_score != preference_score)
-        VEC_INSERT(&cache->tiers, at, {.preference_score = preference_score});
+    if (at == cache->tiers.count || cache->tiers.items[at].preference != preference)
+        VEC_INSERT(&cache->tiers, at, {.preference = preference});
     bitmap_add(&cache->tiers.items[at].nodes, node->slot);
     cache->tiers.items[at].count++;
 }
@@ -70,23 +70,20 @@ static atom_t only_node(const struct node_rules *rules)
     return NULL;
 }
 
-struct filter_cache *filter_cache_for(struct map *table, struct node_rules *rules,
-                                      const struct nodes *nodes)
+struct filter_cache *filter_cache_for(struct nodes *nodes, struct node_rules *rules)
 {
     const void *key[] = {rules};
-    struct filter_cache *cache = SHARED_FIND(table, key, sizeof key, struct filter_cache);
-    if (cache)
+    struct filter_cache *cache = SHARED_ENSURE(&nodes->shapes.caches, key, struct filter_cache);
+    if (cache->rules)
         return cache;
-    cache = xcalloc(1, sizeof *cache);
-    shared_add(&cache->shared, table, key, sizeof key);
     shared_hold(&rules->shared);
     cache->rules = rules;
     if (only_node(rules)) {
-        file_node(cache, map_get(&nodes->by_name, only_node(rules)));
+        add_node(cache, map_get(&nodes->by_name, only_node(rules)));
         return cache;
     }
     VEC_EACH (node, &nodes->slots)
-        file_node(cache, *node);
+        add_node(cache, *node);
     return cache;
 }
 
@@ -97,7 +94,7 @@ void filter_cache_drop(struct filter_cache *cache)
     VEC_EACH (tier, &cache->tiers)
         bitmap_clear(&tier->nodes);
     VEC_CLEAR(&cache->tiers);
-    failure_counts_clear(&cache->barred);
+    failure_counts_clear(&cache->failures);
     node_rules_drop(cache->rules);
     free(cache);
 }
@@ -111,23 +108,23 @@ static struct tier *tier_of(const struct filter_cache *cache, const struct node 
     return NULL;
 }
 
-bool filter_cache_allow(const struct filter_cache *cache, const struct node *node)
+bool filter_cache_allows(const struct filter_cache *cache, const struct node *node)
 {
     return tier_of(cache, node) != NULL;
 }
 
-const failure_counts_t *filter_cache_barred(struct filter_cache *cache, const struct nodes *nodes)
+const failure_counts_t *filter_cache_failures(struct filter_cache *cache, const struct nodes *nodes)
 {
-    if (cache->barred_version == nodes->version)
-        return &cache->barred;
-    cache->barred_version = nodes->version;
-    cache->barred.count = 0;
+    if (cache->failures_version == nodes->version)
+        return &cache->failures;
+    cache->failures_version = nodes->version;
+    failure_counts_clear(&cache->failures);
     for (size_t i = 0; i < nodes->sorted.count; i++) {
         struct filter_failure failure = node_rules_judge(cache->rules, nodes->sorted.items[i]);
         if (failure.cause)
-            failure_counts_add(&cache->barred, &failure, i);
+            failure_counts_add(&cache->failures, &failure, i);
     }
-    return &cache->barred;
+    return &cache->failures;
 }
 
 void filter_cache_update(const struct map *table, const struct node *node)
@@ -140,6 +137,6 @@ void filter_cache_update(const struct map *table, const struct node *node)
             bitmap_clear(&tier->nodes);
             VEC_ERASE(&cache->tiers, tier);
         }
-        file_node(cache, node);
+        add_node(cache, node);
     }
 }

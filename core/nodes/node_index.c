@@ -1,16 +1,16 @@
-#include "core/nodes/node_index.h"
+#include "core/nodes/nodes.h"
 
-/* A standing is the fullness above the name order, so one comparison covers both. */
+/* A rank is the fullness above the name order, so one comparison covers both. */
 enum { ORDER_BITS = 24, FULLNESS_BITS = 36, BLOCK_SIZE = 64 };
-/* As bounds: no node is better than the first, and the second stands for none at all. */
+/* In a memo, UNKNOWN is a bound that no node beats, and VACANT says that no node has room. */
 #define UNKNOWN INT64_C(0)
 #define VACANT INT64_MAX
 /* Other schedulers can overfill a node; beyond this they all count alike. */
 #define FULLNESS_MAX 4.0
 
 struct index_block {
-    uint8_t order[BLOCK_SIZE]; /* Of its slots, best first. */
-    int64_t score[BLOCK_SIZE];
+    uint8_t order[BLOCK_SIZE]; /* Its slots, best first. */
+    int64_t rank[BLOCK_SIZE];
     int64_t free[BLOCK_SIZE][INDEX_COLUMNS];
 };
 
@@ -19,7 +19,7 @@ static int64_t narrow(amount_t amount)
     return amount >> 63 == 0 ? (int64_t)amount : amount < 0 ? 0 : INT64_MAX;
 }
 
-static int64_t score_of(const struct node_index *index, const struct node *node)
+static int64_t rank_of(const struct node_index *index, const struct node *node)
 {
     double sum = 0, total_weight = 0;
     VEC_EACH (weight, &index->weights) {
@@ -38,16 +38,16 @@ static int64_t score_of(const struct node_index *index, const struct node *node)
            node->name_order;
 }
 
-static void set_score(struct index_block *block, size_t at, int64_t score)
+static void set_rank(struct index_block *block, size_t at, int64_t rank)
 {
     uint8_t *order = block->order, *old = memchr(order, (int)at, BLOCK_SIZE);
     memmove(old, old + 1, (size_t)(order + BLOCK_SIZE - 1 - old));
     size_t place = 0;
     for (size_t step = BLOCK_SIZE / 2; step; step /= 2)
-        place += block->score[order[place + step - 1]] < score ? step : 0;
+        place += block->rank[order[place + step - 1]] < rank ? step : 0;
     memmove(order + place + 1, order + place, BLOCK_SIZE - 1 - place);
     order[place] = (uint8_t)at;
-    block->score[at] = score;
+    block->rank[at] = rank;
 }
 
 /* True if the node got better in any way. */
@@ -55,9 +55,9 @@ static bool enter(struct node_index *index, const struct node *node)
 {
     struct index_block *block = &index->blocks[node->slot / BLOCK_SIZE];
     size_t at = node->slot % BLOCK_SIZE;
-    int64_t score = score_of(index, node);
-    bool improved = score < block->score[at];
-    set_score(block, at, score);
+    int64_t rank = rank_of(index, node);
+    bool improved = rank < block->rank[at];
+    set_rank(block, at, rank);
     for (size_t i = 0; i < index->columns.count; i++) {
         int64_t free = narrow(node_free_amount(node, index->columns.items[i]));
         improved |= free > block->free[at][i];
@@ -66,8 +66,9 @@ static bool enter(struct node_index *index, const struct node *node)
     return improved;
 }
 
-void node_index_refresh(struct node_index *index, const struct nodes *nodes)
+void node_index_refresh(struct nodes *nodes)
 {
+    struct node_index *index = &nodes->index;
     if (index->current)
         return;
     size_t count = index->block_count = (nodes->slots.count + BLOCK_SIZE - 1) / BLOCK_SIZE;
@@ -79,7 +80,7 @@ void node_index_refresh(struct node_index *index, const struct nodes *nodes)
         index->improved_at[i] = index->clock;
         for (size_t at = 0; at < BLOCK_SIZE; at++) {
             index->blocks[i].order[at] = (uint8_t)at;
-            index->blocks[i].score[at] = VACANT;
+            index->blocks[i].rank[at] = VACANT;
         }
     }
     for (size_t i = 0; i < nodes->sorted.count; i++) {
@@ -102,34 +103,34 @@ void node_index_update(struct node_index *index, const struct node *node)
         index->improved_at[node->slot / BLOCK_SIZE] = ++index->clock;
 }
 
-bool node_index_gauge(const struct node_index *index, const resources_t *request,
-                      struct index_gauge *gauge)
+bool node_index_translate(const struct node_index *index, const resources_t *request,
+                          struct index_request *translated)
 {
-    gauge->count = 0;
+    translated->count = 0;
     VEC_EACH (entry, request) {
         for (size_t i = 0; i < index->columns.count; i++) {
             if (index->columns.items[i] != entry->name || entry->amount > INT64_MAX)
                 continue;
-            gauge->columns[gauge->count] = (uint8_t)i;
-            gauge->wanted[gauge->count++] = (int64_t)entry->amount;
+            translated->columns[translated->count] = (uint8_t)i;
+            translated->wanted[translated->count++] = (int64_t)entry->amount;
         }
     }
-    return gauge->count == request->count;
+    return translated->count == request->count;
 }
 
-uint64_t node_index_lacks(const struct node_index *index, const struct index_gauge *gauge,
+uint64_t node_index_lacks(const struct node_index *index, const struct index_request *request,
                           size_t slot)
 {
     const int64_t *free = index->blocks[slot / BLOCK_SIZE].free[slot % BLOCK_SIZE];
     uint64_t lacks = 0;
-    for (size_t i = 0; i < gauge->count; i++)
-        lacks |= (uint64_t)(free[gauge->columns[i]] < gauge->wanted[i]) << i;
+    for (size_t i = 0; i < request->count; i++)
+        lacks |= (uint64_t)(free[request->columns[i]] < request->wanted[i]) << i;
     return lacks;
 }
 
 size_t node_index_name_order(const struct node_index *index, size_t slot)
 {
-    return index->blocks[slot / BLOCK_SIZE].score[slot % BLOCK_SIZE] & ((1 << ORDER_BITS) - 1);
+    return index->blocks[slot / BLOCK_SIZE].rank[slot % BLOCK_SIZE] & ((1 << ORDER_BITS) - 1);
 }
 
 struct search {
@@ -137,11 +138,11 @@ struct search {
     const struct nodes *nodes;
     const struct node_query *query;
     struct node *best;
-    struct rank best_rank;
-    int64_t cutoff; /* No node of this standing or worse can beat the best. */
+    struct node_score best_score;
+    int64_t cutoff; /* No node of this rank or worse can beat the best. */
 };
 
-static bool rank_before(const struct rank *a, const struct rank *b)
+static bool score_before(const struct node_score *a, const struct node_score *b)
 {
     if (a->affinity != b->affinity)
         return a->affinity < b->affinity;
@@ -152,35 +153,36 @@ static bool rank_before(const struct rank *a, const struct rank *b)
     return a->fullness != b->fullness ? a->fullness < b->fullness : a->name_order < b->name_order;
 }
 
-static bool has_room(const struct index_gauge *gauge, const int64_t *free)
+static bool has_room(const struct index_request *request, const int64_t *free)
 {
-    for (size_t i = 0; i < gauge->count; i++) {
-        if (free[gauge->columns[i]] < gauge->wanted[i])
+    for (size_t i = 0; i < request->count; i++) {
+        if (free[request->columns[i]] < request->wanted[i])
             return false;
     }
     return true;
 }
 
-static int64_t cutoff_for(const struct rank *best, const struct rank *floor)
+static int64_t cutoff_for(const struct node_score *best, const struct node_score *floor)
 {
     bool is_at_floor = best->affinity == floor->affinity && best->spread == floor->spread &&
                        best->replicas == floor->replicas;
     return is_at_floor ? best->fullness << ORDER_BITS | best->name_order : VACANT;
 }
 
-static void consider(struct search *search, size_t slot, int64_t score)
+static void consider(struct search *search, size_t slot, int64_t rank)
 {
     const struct node_query *query = search->query;
     struct node *node = search->nodes->slots.items[slot];
-    struct rank rank = query->floor;
-    rank.fullness = score >> ORDER_BITS;
-    rank.name_order = score & ((1 << ORDER_BITS) - 1);
-    if (!query->judge(node, &rank, query->context) ||
-        (search->best && !rank_before(&rank, &search->best_rank)))
+    struct node_score score;
+    if (!query->judge(query->context, node, &score))
+        return;
+    score.fullness = rank >> ORDER_BITS;
+    score.name_order = rank & ((1 << ORDER_BITS) - 1);
+    if (search->best && !score_before(&score, &search->best_score))
         return;
     search->best = node;
-    search->best_rank = rank;
-    search->cutoff = cutoff_for(&rank, &query->floor);
+    search->best_score = score;
+    search->cutoff = cutoff_for(&score, &query->floor);
 }
 
 static void search_block(struct search *search, size_t number)
@@ -195,12 +197,12 @@ static void search_block(struct search *search, size_t number)
         uint64_t bit = left & UINT64_C(1) << at;
         left ^= bit;
         search->index->examined++;
-        if (!bit || !has_room(&query->memo->gauge, block->free[at]))
+        if (!bit || !has_room(&query->memo->request, block->free[at]))
             continue;
-        least = MIN(least, block->score[at]);
-        if (block->score[at] < search->cutoff)
-            consider(search, number * BLOCK_SIZE + at, block->score[at]);
-        if (block->score[at] >= search->cutoff)
+        least = MIN(least, block->rank[at]);
+        if (block->rank[at] < search->cutoff)
+            consider(search, number * BLOCK_SIZE + at, block->rank[at]);
+        if (block->rank[at] >= search->cutoff)
             break;
     }
     if (allowed == all)
@@ -236,7 +238,7 @@ static void update_memo(const struct node_index *index, struct index_memo *memo,
         find_leader(memo, count);
 }
 
-/* False if the whole fleet has less than the request. */
+/* False if the nodes together have less than the request. */
 static bool add_columns(struct node_index *index, const struct nodes *nodes,
                         const resources_t *request)
 {
@@ -251,16 +253,16 @@ static bool add_columns(struct node_index *index, const struct nodes *nodes,
     return true;
 }
 
-struct node *node_index_search(struct node_index *index, const struct nodes *nodes,
-                               const struct node_query *query)
+struct node *node_index_search(struct nodes *nodes, const struct node_query *query)
 {
+    struct node_index *index = &nodes->index;
     struct index_memo *memo = query->memo;
     index->examined = index->current ? index->block_count : nodes->sorted.count;
     if (!index->current || memo->clock < index->built_at) {
         if (!add_columns(index, nodes, query->request))
             return NULL;
-        node_index_refresh(index, nodes);
-        memo->is_whole = node_index_gauge(index, query->request, &memo->gauge);
+        node_index_refresh(nodes);
+        node_index_translate(index, query->request, &memo->request);
     }
     size_t count = MIN(index->block_count, query->among->words.count);
     if (!count)

@@ -1,17 +1,19 @@
 #include "core/nodes/selector_group.h"
 
-/* A label that earns buckets keeps them, so their number must be bounded. */
+/* Once a selector has used a label, pods are kept in buckets by it for good, hence this limit. */
 enum { BUCKET_KEYS_MAX = 32 };
 
+/* The pods, and the groups, that have or require one value of one label. */
 struct bucket {
     struct shared shared;
     struct list postings, groups;
 };
 
+/* A pod's entry in a bucket. */
 struct posting {
     struct list_link link;
     struct bucket *bucket;
-    struct pod_info *pod;
+    struct footprint *pod;
 };
 
 struct namespace
@@ -45,14 +47,14 @@ static void namespace_index_tidy(struct namespace_index *index)
 }
 
 static void namespace_index_visit(const struct selector_groups *groups,
-                                  const struct namespace_index *index,
-                                  void (*visit)(struct pod_info *pod, void *context), void *context)
+                                  const struct namespace_index *index, footprint_visitor *visit,
+                                  void *context)
 {
     if (index->namespace) {
-        LIST_EACH (pod, &index->pods, struct pod_info, in_namespace)
+        LIST_EACH (pod, &index->pods, struct footprint, in_namespace)
             visit(pod, context);
     } else {
-        LIST_EACH (pod, &groups->pods, struct pod_info, enrolled)
+        LIST_EACH (pod, &groups->pods, struct footprint, enrolled)
             visit(pod, context);
     }
 }
@@ -61,12 +63,7 @@ static struct bucket *bucket_for(struct selector_groups *groups,
                                  const struct namespace_index *index, struct label label)
 {
     const void *key[] = {index, label.key, label.value};
-    struct bucket *bucket = SHARED_FIND(&groups->buckets, key, sizeof key, struct bucket);
-    if (!bucket) {
-        bucket = xcalloc(1, sizeof *bucket);
-        shared_add(&bucket->shared, &groups->buckets, key, sizeof key);
-    }
-    return bucket;
+    return SHARED_ENSURE(&groups->buckets, key, struct bucket);
 }
 
 static void bucket_drop(struct bucket *bucket)
@@ -75,9 +72,9 @@ static void bucket_drop(struct bucket *bucket)
         free(bucket);
 }
 
-/* The bucket that the ask is now in, or NULL. */
+/* The bucket that the pod is now in, or NULL. */
 static struct bucket *post(struct selector_groups *groups, const struct namespace_index *index,
-                           struct pod_info *pod, atom_t key)
+                           struct footprint *pod, atom_t key)
 {
     atom_t value = labels_get(pod->labels, key);
     if (!value)
@@ -117,21 +114,21 @@ static struct pod_filter filter_of(const struct pod_rule *rule, enum rule_use us
 }
 
 static bool filter_matches(const struct selector_groups *groups, const struct pod_filter *filter,
-                           const struct pod_info *pod)
+                           const struct footprint *pod)
 {
     return selector_matches(&filter->selector, pod->labels) &&
            in_namespaces(groups, filter, pod->namespace);
 }
 
 bool groups_rule_counts(const struct selector_groups *groups, const struct pod_rule *rule,
-                        const struct pod_info *pod)
+                        const struct footprint *pod)
 {
     struct pod_filter filter = filter_of(rule, FOR_ITS_POD);
     return filter_matches(groups, &filter, pod);
 }
 
 static void admit_if_matching(const struct selector_groups *groups, struct selector_group *group,
-                              struct pod_info *pod)
+                              struct footprint *pod)
 {
     VEC_EACH (filter, &group->filters) {
         if (!filter_matches(groups, filter, pod))
@@ -144,7 +141,7 @@ static void admit_if_matching(const struct selector_groups *groups, struct selec
 }
 
 static void meet_groups(struct selector_groups *groups, const struct namespace_index *index,
-                        struct pod_info *pod)
+                        struct footprint *pod)
 {
     VEC_EACH (key, &index->bucket_keys) {
         const struct bucket *bucket = post(groups, index, pod, *key);
@@ -153,11 +150,11 @@ static void meet_groups(struct selector_groups *groups, const struct namespace_i
         LIST_EACH (group, &bucket->groups, struct selector_group, link)
             admit_if_matching(groups, group, pod);
     }
-    LIST_EACH (group, &index->unanchored, struct selector_group, link)
+    LIST_EACH (group, &index->unbucketed, struct selector_group, link)
         admit_if_matching(groups, group, pod);
 }
 
-void groups_enrol(struct selector_groups *groups, struct pod_info *pod)
+void groups_enrol(struct selector_groups *groups, struct footprint *pod)
 {
     list_append(&groups->pods, &pod->enrolled);
     meet_groups(groups, &groups->all, pod);
@@ -168,7 +165,7 @@ void groups_enrol(struct selector_groups *groups, struct pod_info *pod)
     meet_groups(groups, index, pod);
 }
 
-void groups_withdraw(struct pod_info *pod)
+void groups_withdraw(struct footprint *pod)
 {
     struct namespace_index *index =
         pod->in_namespace.list ? CONTAINER_OF(pod->in_namespace.list, struct namespace_index, pods)
@@ -229,7 +226,7 @@ struct sorting {
     atom_t key;
 };
 
-static void sort_into_bucket(struct pod_info *pod, void *context)
+static void sort_into_bucket(struct footprint *pod, void *context)
 {
     const struct sorting *sorting = context;
     post(sorting->groups, sorting->index, pod, sorting->key);
@@ -247,8 +244,8 @@ static bool bucket_by(struct selector_groups *groups, struct namespace_index *in
 }
 
 /* The smallest bucket that holds all of the selector's pods, or NULL. */
-static struct bucket *anchor(struct selector_groups *groups, struct namespace_index *index,
-                             const struct selector *selector)
+static struct bucket *smallest_bucket(struct selector_groups *groups, struct namespace_index *index,
+                                      const struct selector *selector)
 {
     struct bucket *best = NULL;
     VEC_EACH (requirement, &selector->requirements) {
@@ -265,8 +262,8 @@ static struct bucket *anchor(struct selector_groups *groups, struct namespace_in
 }
 
 static void visit_candidates(const struct selector_groups *groups,
-                             const struct selector_group *group,
-                             void (*visit)(struct pod_info *pod, void *context), void *context)
+                             const struct selector_group *group, footprint_visitor *visit,
+                             void *context)
 {
     if (group->bucket) {
         LIST_EACH (posting, &group->bucket->postings, struct posting, link)
@@ -281,7 +278,7 @@ struct founding {
     struct selector_group *group;
 };
 
-static void consider(struct pod_info *pod, void *context)
+static void consider(struct footprint *pod, void *context)
 {
     const struct founding *founding = context;
     admit_if_matching(founding->groups, founding->group, pod);
@@ -304,9 +301,10 @@ struct selector_group *selector_group_for(struct selector_groups *groups,
         return group;
     group = xmalloc(sizeof *group);
     struct namespace_index *index = namespace_index_for(groups, pod_filter_namespace(&rule->pods));
-    *group = (struct selector_group){.id = ++groups->last_id,
-                                     .index = index,
-                                     .bucket = anchor(groups, index, &rule->pods.selector)};
+    *group =
+        (struct selector_group){.id = ++groups->last_id,
+                                .index = index,
+                                .bucket = smallest_bucket(groups, index, &rule->pods.selector)};
     index->groups++;
     shared_add(&group->shared, &groups->by_key, key->data, key->size);
     VEC_EACH (other, &requirements->pod_rules) {
@@ -319,12 +317,12 @@ struct selector_group *selector_group_for(struct selector_groups *groups,
         groups->namespace_selectors += copy.namespace_selector.requirements.count;
         VEC_PUSH(&group->filters, copy);
     }
-    list_append(group->bucket ? &group->bucket->groups : &index->unanchored, &group->link);
+    list_append(group->bucket ? &group->bucket->groups : &index->unbucketed, &group->link);
     visit_candidates(groups, group, consider, &(struct founding){groups, group});
     return group;
 }
 
-static void dismiss(struct pod_info *pod, void *group)
+static void dismiss(struct footprint *pod, void *group)
 {
     VEC_REMOVE(&pod->groups, group);
 }
@@ -347,7 +345,7 @@ void selector_group_drop(struct selector_groups *groups, struct selector_group *
     free(group);
 }
 
-bool selector_group_has(const struct selector_group *group, const struct pod_info *pod)
+bool selector_group_has(const struct selector_group *group, const struct footprint *pod)
 {
     VEC_EACH (own, &pod->groups) {
         if (*own == group)
@@ -358,11 +356,11 @@ bool selector_group_has(const struct selector_group *group, const struct pod_inf
 
 struct member_visit {
     const struct selector_group *group;
-    void (*visit)(struct pod_info *member, void *context);
+    footprint_visitor *visit;
     void *context;
 };
 
-static void visit_if_member(struct pod_info *pod, void *context)
+static void visit_if_member(struct footprint *pod, void *context)
 {
     const struct member_visit *members = context;
     if (selector_group_has(members->group, pod))
@@ -370,7 +368,7 @@ static void visit_if_member(struct pod_info *pod, void *context)
 }
 
 void selector_group_visit(const struct selector_groups *groups, const struct selector_group *group,
-                          void (*visit)(struct pod_info *member, void *context), void *context)
+                          footprint_visitor *visit, void *context)
 {
     visit_candidates(groups, group, visit_if_member, &(struct member_visit){group, visit, context});
 }

@@ -1,26 +1,27 @@
-/* core/nodes/selector_group.h: which asks each pod selector matches, kept up as either side comes
- * and goes.
+/* core/nodes/selector_group.h: which pods each selector matches, kept up as either comes and goes.
  *
- * A group is the asks that pass a list of pod filters. Most selectors require one value of one
- * label, so asks and groups meet in a bucket for that label and neither is compared with all of the
- * other kind. A selector with no such label costs O(asks) once, and one match for each new ask.
- * Each namespace has a *ward* of its own for all this, so that its selectors cost the others
- * nothing; only those that reach further are in the ward of all asks. */
+ * Most selectors require one value of one label. So pods and groups meet in a bucket for that
+ * label, and neither is compared with all of the other kind. A selector with no such label costs
+ * O(pods) once, and one match for each new pod. Each namespace has an index of its own, so that its
+ * selectors cost other namespaces nothing. Those that reach further are in the index of all pods.
+ */
 #pragma once
 
-#include "core/model/pod_info.h"
+#include "core/model/footprint.h"
 
 struct namespace_index {
-    struct list pods, unanchored;
-    atoms_t bucket_keys; /* The labels by which its asks are in buckets. */
+    struct list pods;
+    struct list unbucketed; /* The groups that each new pod must be compared with. */
+    atoms_t bucket_keys;    /* The labels by which its pods are in buckets. */
     atom_t namespace;
     struct map *table;
     size_t groups;
 };
 
+/* The footprints that pass all of a list of filters. */
 struct selector_group {
     struct shared shared;
-    uint64_t id; /* Never reused. */
+    uint64_t id; /* Never reused. A footprint's groups are in this order. */
     VEC(struct pod_filter) filters;
     struct namespace_index *index;
     struct bucket *bucket; /* NULL if it has none. */
@@ -31,19 +32,20 @@ struct selector_group {
 struct selector_groups {
     struct map by_key, buckets, namespaces, namespace_indexes;
     struct list pods;
-    struct namespace_index all; /* It has no namespace, and its asks are those above. */
+    struct namespace_index all; /* It has no namespace, and its pods are those above. */
     size_t namespace_selectors;
     uint64_t last_id;
     struct buffer key;
 };
 
-/* Asks' `groups` are in order of id. */
-void groups_enrol(struct selector_groups *groups, struct pod_info *pod);
-void groups_withdraw(struct pod_info *pod);
-/* Whether one of the ask's own rules counts the ask itself. */
+typedef void footprint_visitor(struct footprint *footprint, void *context);
+
+void groups_enrol(struct selector_groups *groups, struct footprint *pod);
+void groups_withdraw(struct footprint *pod);
+/* Whether one of the pod's own rules counts the pod itself. */
 bool groups_rule_counts(const struct selector_groups *groups, const struct pod_rule *rule,
-                        const struct pod_info *pod);
-/* True if the asks in that namespace must now be withdrawn and enrolled again. */
+                        const struct footprint *pod);
+/* True if the pods in that namespace must now be withdrawn and enrolled again. */
 bool groups_set_namespace(struct selector_groups *groups, atom_t name, const labels_t *labels);
 /* Never NULL. */
 const labels_t *groups_namespace_labels(const struct selector_groups *groups, atom_t name);
@@ -52,11 +54,11 @@ void groups_clear(struct selector_groups *groups);
 /* Whether a rule judges nodes for its own pod, or acts on the pods that come after. */
 enum rule_use { FOR_ITS_POD, FOR_LATER_PODS };
 
-/* The asks that `rule` is about. Required affinity wants one pod that meets all such rules. */
+/* Returns a reference to the group of the pods that `rule` is about. */
 struct selector_group *selector_group_for(struct selector_groups *groups,
                                           const struct requirements *requirements,
                                           const struct pod_rule *rule, enum rule_use use);
 void selector_group_drop(struct selector_groups *groups, struct selector_group *group);
 void selector_group_visit(const struct selector_groups *groups, const struct selector_group *group,
-                          void (*visit)(struct pod_info *member, void *context), void *context);
-bool selector_group_has(const struct selector_group *group, const struct pod_info *pod);
+                          footprint_visitor *visit, void *context);
+bool selector_group_has(const struct selector_group *group, const struct footprint *pod);

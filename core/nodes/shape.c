@@ -1,13 +1,11 @@
-#include "core/nodes/shape.h"
-
-#include "core/pending/state.h"
+#include "core/nodes/nodes.h"
 
 /* An idle shape's checks are still counted for each new pod. */
 enum { IDLE_SHAPES_MAX = 256, IDLE_CHECKS_MAX = 1024 };
 
-static void end_idleness(struct core *core, struct shape *shape)
+static void end_idleness(struct shape *shape)
 {
-    core->shapes.idle_checks -= shape->idle.list ? shape->checks.count : 0;
+    shape->nodes->shapes.idle_checks -= shape->idle.list ? shape->checks.count : 0;
     list_remove(&shape->idle);
 }
 
@@ -25,24 +23,23 @@ static bool gains_from_pods(const struct pod_rule *rule)
     return rule->kind == RULE_AFFINITY || rule->kind == RULE_SPREAD;
 }
 
-static struct shape *shape_new(struct core *core, const struct pod_info *pod, bool repelled)
+static struct shape *shape_new(struct nodes *nodes, struct requirements *requirements,
+                               struct storage *storage, bool repelled)
 {
     struct shape *shape = xmalloc(sizeof *shape);
     *shape = (struct shape){
-        .requirements = pod->requirements,
-        .storage = pod->storage,
-        .cache = filter_cache_for(&core->shapes.cache, pod->requirements->nodes, &core->nodes),
-        .is_cross_node = repelled || (pod->storage && pod->storage->exclusive_pvcs.count),
+        .nodes = nodes,
+        .requirements = requirements_hold(requirements),
+        .storage = storage_hold(storage),
+        .cache = filter_cache_for(nodes, requirements->nodes),
+        .is_cross_node = repelled || (storage && storage->exclusive_pvcs.count),
     };
     bool is_new = shape->cache->shared.references == 1;
-    core->work += WORK_TO_TRY + (is_new ? shape_eligible_nodes(shape) * WORK_TO_JUDGE : 0);
-    shared_hold(&pod->requirements->shared);
-    if (pod->storage)
-        shared_hold(&pod->storage->shared);
-    VEC_EACH (rule, &pod->requirements->pod_rules) {
-        struct domain_counts *counts =
-            domain_counts_for(&core->topology, &core->nodes, pod->requirements, rule);
+    nodes->work += WORK_TO_TRY + (is_new ? shape_eligible_nodes(shape) * WORK_TO_JUDGE : 0);
+    VEC_EACH (rule, &requirements->pod_rules) {
+        struct domain_counts *counts = domain_counts_for(nodes, requirements, rule);
         VEC_PUSH(&shape->checks, {rule, counts});
+        shape->gains_from_pods |= gains_from_pods(rule);
         shape->is_cross_node |= gains_from_pods(rule) || rule->kind == RULE_ANTI_AFFINITY;
         if (gains_from_pods(rule))
             VEC_PUSH(&counts->dependents, shape);
@@ -50,17 +47,18 @@ static struct shape *shape_new(struct core *core, const struct pod_info *pod, bo
     return shape;
 }
 
-/* Of an ask's labels, only what some filter can see goes into the key: whether its own rules count
- * it, and which pods' anti-affinity reaches it. */
-struct shape *shape_for(struct core *core, const struct pod_info *pod)
+/* Of a pod's labels, only what some filter can see goes into the key: whether its own rules count
+ * it, and which pods' anti-affinity matches it. */
+struct shape *shape_for(struct nodes *nodes, const struct footprint *pod,
+                        struct requirements *requirements)
 {
-    struct buffer *key = &core->shapes.key;
-    const void *head[] = {pod->requirements, pod->storage};
+    struct buffer *key = &nodes->shapes.key;
+    const void *head[] = {requirements, pod->storage};
     buffer_truncate(key, 0);
     BUFFER_VALUE(key, head);
-    VEC_EACH (rule, &pod->requirements->pod_rules) {
+    VEC_EACH (rule, &requirements->pod_rules) {
         bool counts_itself =
-            gains_from_pods(rule) && groups_rule_counts(&core->topology.groups, rule, pod);
+            gains_from_pods(rule) && groups_rule_counts(&nodes->topology.groups, rule, pod);
         BUFFER_VALUE(key, counts_itself);
     }
     size_t size_unrepelled = key->size;
@@ -68,24 +66,24 @@ struct shape *shape_for(struct core *core, const struct pod_info *pod)
         if (is_repelled(*group))
             BUFFER_VALUE(key, (*group)->id);
     }
-    struct shape *shape = SHARED_FIND(&core->shapes.by_key, key->data, key->size, struct shape);
+    struct shape *shape = SHARED_FIND(&nodes->shapes.by_key, key->data, key->size, struct shape);
     if (!shape) {
-        shape = shape_new(core, pod, key->size > size_unrepelled);
-        shared_add(&shape->shared, &core->shapes.by_key, key->data, key->size);
-        shared_hold(&shape->shared); /* The cache's. */
+        shape = shape_new(nodes, requirements, pod->storage, key->size > size_unrepelled);
+        shared_add(&shape->shared, &nodes->shapes.by_key, key->data, key->size);
+        shared_hold(&shape->shared); /* The cache's own reference. */
     }
-    end_idleness(core, shape);
+    end_idleness(shape);
     return shape;
 }
 
-static void evict(struct core *core, struct shape *shape)
+static void shape_free(struct shape *shape)
 {
     shared_drop(&shape->shared);
-    end_idleness(core, shape);
+    end_idleness(shape);
     list_remove(&shape->asleep);
     VEC_EACH (check, &shape->checks) {
         VEC_REMOVE(&check->counts->dependents, shape);
-        domain_counts_drop(&core->topology, check->counts);
+        domain_counts_drop(&shape->nodes->topology, check->counts);
     }
     VEC_CLEAR(&shape->checks);
     VEC_EACH (memo, &shape->memos)
@@ -94,19 +92,25 @@ static void evict(struct core *core, struct shape *shape)
     filter_cache_drop(shape->cache);
     requirements_drop(shape->requirements);
     storage_drop(shape->storage);
-    atom_drop(shape->diagnosis.text);
+    why_not_clear(&shape->why_not);
     free(shape);
 }
 
-void shape_drop(struct core *core, struct shape *shape)
+void shape_drop(struct shape *shape)
 {
-    shared_drop(&shape->shared);
-    if (shape->shared.references > 1)
+    if (!shape || shared_drop(&shape->shared) || shape->shared.references > 1)
         return;
-    list_append(&core->shapes.idle, &shape->idle);
-    core->shapes.idle_checks += shape->checks.count;
-    while (core->shapes.idle.count > IDLE_SHAPES_MAX || core->shapes.idle_checks > IDLE_CHECKS_MAX)
-        evict(core, LIST_FIRST(&core->shapes.idle, struct shape, idle));
+    struct shapes *shapes = &shape->nodes->shapes;
+    list_append(&shapes->idle, &shape->idle);
+    shapes->idle_checks += shape->checks.count;
+    while (shapes->idle.count > IDLE_SHAPES_MAX || shapes->idle_checks > IDLE_CHECKS_MAX)
+        shape_free(LIST_FIRST(&shapes->idle, struct shape, idle));
+}
+
+void shape_release(struct shape **shape)
+{
+    shape_drop(*shape);
+    *shape = NULL;
 }
 
 size_t shape_eligible_nodes(const struct shape *shape)
@@ -117,11 +121,16 @@ size_t shape_eligible_nodes(const struct shape *shape)
     return count;
 }
 
-void shapes_clear(struct core *core)
+bool shape_needs_only_room(const struct shape *shape)
 {
-    LIST_EACH (shape, &core->shapes.idle, struct shape, idle)
-        evict(core, shape);
-    map_clear(&core->shapes.by_key);
-    map_clear(&core->shapes.cache);
-    buffer_clear(&core->shapes.key);
+    return !shape->is_cross_node && !shape->storage && !shape->requirements->ports.count;
+}
+
+void shapes_clear(struct shapes *shapes)
+{
+    LIST_EACH (shape, &shapes->idle, struct shape, idle)
+        shape_free(shape);
+    map_clear(&shapes->by_key);
+    map_clear(&shapes->caches);
+    buffer_clear(&shapes->key);
 }

@@ -1,6 +1,4 @@
-#include "core/nodes/topology_counts.h"
-
-#include "core/nodes/filter_cache.h"
+#include "core/nodes/nodes.h"
 
 static bool scope_covers(const struct spread_scope *scope, const struct node *node)
 {
@@ -24,8 +22,7 @@ static void scope_count(struct spread_scope *scope, const struct node *node, int
         bitmap_remove(&scope->nodes, node->slot);
 }
 
-static struct spread_scope *scope_for(struct topology_counts *topology, const struct nodes *nodes,
-                                      const struct requirements *requirements,
+static struct spread_scope *scope_for(struct nodes *nodes, const struct requirements *requirements,
                                       const struct pod_rule *rule)
 {
     struct node_rules *rules =
@@ -34,7 +31,8 @@ static struct spread_scope *scope_for(struct topology_counts *topology, const st
                         (uintptr_t)rule->topology_key};
     SCOPED_BUFFER struct buffer key = {0};
     BUFFER_VALUE(&key, head);
-    /* As in kube-scheduler, a node counts only if it has the keys of all the pod's like spreads. */
+    /* As in kube-scheduler, a node counts only if it has the keys of all the pod's spreads of this
+     * kind. */
     SCOPED(atoms_clear) atoms_t required_keys = {0};
     VEC_EACH (other, &requirements->pod_rules) {
         if (other->kind == rule->kind) {
@@ -43,7 +41,7 @@ static struct spread_scope *scope_for(struct topology_counts *topology, const st
         }
     }
     struct spread_scope *scope =
-        SHARED_FIND(&topology->scopes, key.data, key.size, struct spread_scope);
+        SHARED_FIND(&nodes->topology.scopes, key.data, key.size, struct spread_scope);
     if (scope)
         return scope;
     scope = xmalloc(sizeof *scope);
@@ -52,7 +50,7 @@ static struct spread_scope *scope_for(struct topology_counts *topology, const st
                                    .honor_taints = rule->honor_taints,
                                    .topology_key = rule->topology_key};
     atoms_copy(&scope->required_keys, &required_keys);
-    shared_add(&scope->shared, &topology->scopes, key.data, key.size);
+    shared_add(&scope->shared, &nodes->topology.scopes, key.data, key.size);
     if (rules)
         shared_hold(&rules->shared);
     VEC_EACH (node, &nodes->sorted)
@@ -78,7 +76,7 @@ static void add_in_domain(struct domain_counts *counts, const struct node *node,
         counts_add(&counts->by_domain, domain, delta);
 }
 
-static bool counts_member(const struct domain_counts *counts, const struct pod_info *member)
+static bool counts_member(const struct domain_counts *counts, const struct footprint *member)
 {
     if (counts->kind != COUNT_SPREAD)
         return counts->kind == COUNT_MEMBERS;
@@ -88,10 +86,11 @@ static bool counts_member(const struct domain_counts *counts, const struct pod_i
            counts->group->filters.items[0].selector.requirements.count;
 }
 
-static void count_existing(struct pod_info *member, void *counts)
+static void count_existing(struct footprint *member, void *counts)
 {
-    /* A tally may be made in mid-trial; an ask that is lifted is counted when it is put back. */
-    if (member->node && !member->lifted && counts_member(counts, member))
+    /* Counts may be made during a trial. A pod that it has removed is counted when it is put back.
+     */
+    if (member->node && !member->is_removed && counts_member(counts, member))
         add_in_domain(counts, member->node, 1);
 }
 
@@ -102,32 +101,30 @@ static struct domain_counts *find_or_add_counts(struct topology_counts *topology
 {
     uintptr_t key[] = {kind, (uintptr_t)group, (uintptr_t)topology_key, (uintptr_t)scope};
     struct domain_counts *counts =
-        SHARED_FIND(&topology->domain_counts, key, sizeof key, struct domain_counts);
-    if (counts) {
+        SHARED_ENSURE(&topology->domain_counts, key, struct domain_counts);
+    if (counts->group) {
         selector_group_drop(&topology->groups, group);
         scope_drop(scope);
         return counts;
     }
-    counts = xmalloc(sizeof *counts);
-    *counts = (struct domain_counts){
-        .kind = kind, .group = group, .topology_key = atom_hold(topology_key), .scope = scope};
-    shared_add(&counts->shared, &topology->domain_counts, key, sizeof key);
+    *counts = (struct domain_counts){counts->shared, kind, group, atom_hold(topology_key), scope};
     VEC_PUSH(&group->domain_counts, counts);
     if (kind == COUNT_MEMBERS || kind == COUNT_SPREAD)
         selector_group_visit(&topology->groups, group, count_existing, counts);
     return counts;
 }
 
-struct domain_counts *domain_counts_for(struct topology_counts *topology, const struct nodes *nodes,
+struct domain_counts *domain_counts_for(struct nodes *nodes,
                                         const struct requirements *requirements,
                                         const struct pod_rule *rule)
 {
+    struct topology_counts *topology = &nodes->topology;
     bool spreads = rule->kind == RULE_SPREAD || rule->kind == RULE_SOFT_SPREAD;
     struct selector_group *group =
         selector_group_for(&topology->groups, requirements, rule, FOR_ITS_POD);
     return find_or_add_counts(topology, spreads ? COUNT_SPREAD : COUNT_MEMBERS, group,
                               rule->topology_key,
-                              spreads ? scope_for(topology, nodes, requirements, rule) : NULL);
+                              spreads ? scope_for(nodes, requirements, rule) : NULL);
 }
 
 void domain_counts_drop(struct topology_counts *topology, struct domain_counts *counts)
@@ -144,13 +141,8 @@ void domain_counts_drop(struct topology_counts *topology, struct domain_counts *
     free(counts);
 }
 
-static void refile(struct pod_info *member, void *unfiled)
-{
-    if (member->eclass)
-        list_append(unfiled, &member->news);
-}
-
-void topology_enrol(struct topology_counts *topology, struct pod_info *pod, struct list *unfiled)
+void topology_enrol(struct topology_counts *topology, struct footprint *pod,
+                    footprint_visitor *repelled, void *context)
 {
     VEC_EACH (rule, &pod->requirements->pod_rules) {
         bool repels = rule->kind == RULE_ANTI_AFFINITY;
@@ -163,12 +155,12 @@ void topology_enrol(struct topology_counts *topology, struct pod_info *pod, stru
                                rule->topology_key, NULL);
         VEC_PUSH(&pod->terms, {counts, repels ? 1 : rule->weight});
         if (repels && counts->shared.references == 1)
-            selector_group_visit(&topology->groups, counts->group, refile, unfiled);
+            selector_group_visit(&topology->groups, counts->group, repelled, context);
     }
     groups_enrol(&topology->groups, pod);
 }
 
-void topology_withdraw(struct topology_counts *topology, struct pod_info *pod)
+void topology_withdraw(struct topology_counts *topology, struct footprint *pod)
 {
     groups_withdraw(pod);
     VEC_EACH (term, &pod->terms)
@@ -176,7 +168,7 @@ void topology_withdraw(struct topology_counts *topology, struct pod_info *pod)
     VEC_CLEAR(&pod->terms);
 }
 
-void topology_count(const struct pod_info *pod, int sign)
+void topology_count(const struct footprint *pod, int sign)
 {
     VEC_EACH (term, &pod->terms)
         add_in_domain(term->counts, pod->node, term->weight * sign);
@@ -188,7 +180,7 @@ void topology_count(const struct pod_info *pod, int sign)
     }
 }
 
-void topology_note_growth(struct topology_counts *topology, const struct pod_info *pod)
+void topology_note_growth(struct topology_counts *topology, const struct footprint *pod)
 {
     VEC_EACH (group, &pod->groups) {
         VEC_EACH (counts, &(*group)->domain_counts) {

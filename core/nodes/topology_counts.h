@@ -1,12 +1,12 @@
-/* core/nodes/topology_counts.h: how many pods of each group are in each topology domain, kept up as
- * pods come and go, so that affinity and spread cost a lookup per node. */
+/* core/nodes/topology_counts.h: how many pods of each selector group are in each topology domain.
+ * The counts follow pods as they come and go, so affinity and spread cost one lookup per node. */
 #pragma once
 
 #include "base/bitmap.h"
 #include "core/nodes/node.h"
 #include "core/nodes/selector_group.h"
 
-/* The nodes that a spread counts. */
+/* The nodes that a topology spread constraint counts. */
 struct spread_scope {
     struct shared shared;
     struct node_rules *rules; /* NULL if it honours neither affinity nor taints. */
@@ -19,9 +19,9 @@ struct spread_scope {
 
 enum count_kind {
     COUNT_MEMBERS,       /* The group's pods. */
-    COUNT_SPREAD,        /* Those within a scope that are not terminating. */
-    COUNT_ANTI_AFFINITY, /* Pods whose anti-affinity is about the group. */
-    COUNT_PREFERENCES,   /* The weights of pods' preferences about the group. */
+    COUNT_SPREAD,        /* Those of them that are in a scope, and are not terminating. */
+    COUNT_ANTI_AFFINITY, /* The pods whose anti-affinity selects the group. */
+    COUNT_PREFERENCES,   /* The weights of the pods' preferences that select the group. */
 };
 
 struct domain_counts {
@@ -30,30 +30,31 @@ struct domain_counts {
     struct selector_group *group;
     atom_t topology_key;
     struct spread_scope *scope;
-    struct counts by_domain;        /* By the key's value. */
-    VEC(struct shape *) dependents; /* Those that one more pod here could help. */
+    struct counts by_domain;
+    VEC(struct shape *) dependents; /* The shapes that one more pod here could help. */
     struct list_link grown;
 };
 
 struct topology_counts {
     struct selector_groups groups;
     struct map domain_counts, scopes;
-    struct list grown; /* Tallies with dependents that counted one more. */
+    struct list grown; /* The domain counts that have dependents, and have counted one more pod. */
 };
 
-/* Waiting asks that another pod's anti-affinity now reaches are appended to `unfiled`. */
-void topology_enrol(struct topology_counts *topology, struct pod_info *pod, struct list *unfiled);
-void topology_withdraw(struct topology_counts *topology, struct pod_info *pod);
-/* Counts or, with -1, uncounts an ask on its node. Uncount before the node's spec changes. */
-void topology_count(const struct pod_info *pod, int sign);
-/* The ask has come to stay, which may help those that look for its like. */
-void topology_note_growth(struct topology_counts *topology, const struct pod_info *pod);
+/* See nodes_enrol. */
+void topology_enrol(struct topology_counts *topology, struct footprint *pod,
+                    footprint_visitor *repelled, void *context);
+void topology_withdraw(struct topology_counts *topology, struct footprint *pod);
+/* Counts or, with -1, uncounts a pod on its node. Uncount it before the node's spec changes. */
+void topology_count(const struct footprint *pod, int sign);
+/* The pod has come to its node for real, which may help those that have affinity for it. */
+void topology_note_growth(struct topology_counts *topology, const struct footprint *pod);
 /* Counts or uncounts the node itself. */
 void topology_count_node(struct topology_counts *topology, const struct node *node, int sign);
 void topology_clear(struct topology_counts *topology);
 
-/* What `rule` is checked against. */
-struct domain_counts *domain_counts_for(struct topology_counts *topology, const struct nodes *nodes,
+/* Returns a reference to the counts that `rule` is checked against. */
+struct domain_counts *domain_counts_for(struct nodes *nodes,
                                         const struct requirements *requirements,
                                         const struct pod_rule *rule);
 void domain_counts_drop(struct topology_counts *topology, struct domain_counts *counts);
@@ -63,4 +64,10 @@ static inline int64_t domain_count_at(const struct domain_counts *counts, const 
     atom_t domain =
         counts->by_domain.size ? labels_get(&node->spec.labels, counts->topology_key) : NULL;
     return domain ? counts_get(&counts->by_domain, domain) : 0;
+}
+
+/* The count in the emptiest domain of a spread's scope. */
+static inline int64_t domain_count_least(struct domain_counts *counts)
+{
+    return counts_least(&counts->by_domain, counts->scope->domains.size);
 }

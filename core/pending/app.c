@@ -70,10 +70,10 @@ bool core_app_has_predecessor(const struct app *app)
     return false;
 }
 
-void app_refile(struct core *core, struct app *app)
+void app_requeue(struct core *core, struct app *app)
 {
-    LIST_EACH (pod, &app->waiting, struct pod_info, member)
-        pod_info_refile(core, pod);
+    EACH_WAITING (pod, app)
+        pod_info_requeue(core, pod);
 }
 
 void app_set_running(struct core *core, struct app *app, bool running)
@@ -81,16 +81,16 @@ void app_set_running(struct core *core, struct app *app, bool running)
     if (app->running == running)
         return;
     account_set_running(app, running);
-    if (pending_minds_running(app))
-        app_refile(core, app);
+    if (eclass_depends_on_running(app))
+        app_requeue(core, app);
     if (!running || app->revision_group)
         account_relieve(&core->accounts, app);
 }
 
 static bool had_started(const struct app *app)
 {
-    LIST_EACH (pod, &app->waiting, struct pod_info, member) {
-        if (pod->disruption.has_started)
+    EACH_WAITING (pod, app) {
+        if (pod->footprint.disruption.has_started)
             return true;
     }
     return false;

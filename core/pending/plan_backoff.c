@@ -1,9 +1,10 @@
-#include "core/pending/plan_backoff.h"
-
+/* One small object can declare thousands of gang members that do not exist, and each change in the
+ * cluster would have them all placed and undone again. So past a free burst, a gang whose plan
+ * failed backs off until its namespace has paid for the trial in time. */
 #include "core/pending/state.h"
 
-/* Placing a seat takes a few microseconds, and only listing it far less. */
-enum { SEAT_US = 100, LISTED_SEAT_US = 2, BURST_US = 1000000 };
+/* Placing an absent member takes a few microseconds, and only listing it far less. */
+enum { PLACED_US = 100, LISTED_US = 2, BURST_US = 1000000 };
 
 struct plan_backoff {
     struct shared shared;
@@ -11,42 +12,22 @@ struct plan_backoff {
     int64_t paid_at_us;
 };
 
-static struct plan_backoff *backoff_for(struct core *core, atom_t namespace)
+void plan_backoff_charge(struct core *core, struct workload *gang, atom_t namespace, size_t listed,
+                         size_t placed)
 {
-    struct plan_backoff *backoff =
-        SHARED_FIND(&core->efforts, &namespace, sizeof namespace, struct plan_backoff);
-    if (!backoff) {
-        backoff = xcalloc(1, sizeof *backoff);
-        backoff->namespace = atom_hold(namespace);
-        shared_add(&backoff->shared, &core->efforts, &namespace, sizeof namespace);
-    }
-    return backoff;
-}
-
-void backoff_charge(const struct plan *plan)
-{
-    struct scheduling_unit *gang = plan->unit;
-    /* Pods were evicted for it, so it must take their room as soon as it can. */
-    if (!plan->pod_templates.count || gang->purpose == RESERVED_VACATED)
-        return;
     if (!gang->backoff)
-        gang->backoff = backoff_for(plan->core, plan->pod_templates.items[0]->namespace);
+        gang->backoff = SHARED_ENSURE(&core->backoffs, namespace, struct plan_backoff);
     struct plan_backoff *backoff = gang->backoff;
-    backoff->paid_at_us =
-        MAX(backoff->paid_at_us, plan->core->now_ms * 1000 - BURST_US) +
-        (int64_t)(plan->seats_tried * SEAT_US + (size_t)plan->places.count * LISTED_SEAT_US);
+    atom_assign(&backoff->namespace, namespace);
+    backoff->paid_at_us = MAX(backoff->paid_at_us, core->now_ms * 1000 - BURST_US) +
+                          (int64_t)(placed * PLACED_US + listed * LISTED_US);
     gang->backoff_until_ms = backoff->paid_at_us / 1000;
 }
 
-void backoff_drop(struct plan_backoff *backoff)
+void plan_backoff_drop(struct plan_backoff *backoff)
 {
-    if (!backoff)
-        return;
-    struct map *table = backoff->shared.table;
-    if (!shared_drop(&backoff->shared))
+    if (!backoff || !shared_drop(&backoff->shared))
         return;
     atom_drop(backoff->namespace);
     free(backoff);
-    if (!table->count)
-        map_clear(table);
 }

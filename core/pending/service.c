@@ -2,23 +2,20 @@
 
 #include "core/pending/state.h"
 
-/* Each plan lifts them, so all of a large service's would cost the square of its size. */
+/* Each plan removes the reservations that it may use, so all of a large service's would cost the
+ * square of its size. */
 enum { SHARED_RESERVATIONS_MAX = 16 };
 
 void service_join(struct core *core, struct pod_info *pod, atom_t name)
 {
-    if (!name || !pod->app)
+    if (!name || !pod->footprint.app)
         return;
-    atom_t key[] = {pod->namespace, name};
-    struct service *service = SHARED_FIND(&core->services, key, sizeof key, struct service);
-    if (!service) {
-        service = xcalloc(1, sizeof *service);
+    atom_t key[] = {pod->footprint.namespace, name};
+    struct service *service = pod->service = SHARED_ENSURE(&core->services, key, struct service);
+    if (!service->name)
         service->name = atom_hold(name);
-        shared_add(&service->shared, &core->services, key, sizeof key);
-    }
-    pod->service = service;
-    if (pod->node) {
-        service->placed += !pod->terminating;
+    if (pod->footprint.node) {
+        service->placed += !pod->footprint.terminating;
         if (!service->queued_ms || pod->queued_ms < service->queued_ms)
             service->queued_ms = pod->queued_ms;
         return;
@@ -49,7 +46,7 @@ void service_leave(struct core *core, struct pod_info *pod)
 {
     if (!pod->service)
         return;
-    pod->service->placed -= pod->node && !pod->terminating;
+    pod->service->placed -= pod->footprint.node && !pod->footprint.terminating;
     list_remove(&pod->in_service);
     if (pod->vacancy) {
         pod->vacancy->replacement = NULL;
@@ -58,89 +55,97 @@ void service_leave(struct core *core, struct pod_info *pod)
     service_drop(pod->service);
 }
 
-/* One who collects the room of pods that end did not count on a service's, unless it outranks it.
- */
-static bool overlooks(const struct pod_info *replica, const struct pod_info *other)
+/* A pod that reserves room as others end did not count on a service's room, unless it has a higher
+ * priority. */
+static bool may_overlap(const struct footprint *replica, const struct footprint *other)
 {
-    return other->is_reservation && other->unit->purpose == RESERVED_COLLECTED &&
-           other->priority <= replica->priority;
+    return purpose_of(other) == RESERVED_AS_PODS_END && other->priority <= replica->priority;
 }
 
-static bool has_room_for(const struct pod_info *pod)
+static bool has_room_for(const struct footprint *replica)
 {
     SCOPED(resources_clear) resources_t wanted = {0};
-    resources_copy(&wanted, &pod->requirements->request);
-    LIST_EACH (other, &pod->node->pods, struct pod_info, member) {
-        if (overlooks(pod, other))
-            resources_add(&wanted, &other->requirements->request, -1);
+    resources_copy(&wanted, request_of(replica));
+    EACH_ON_NODE (other, replica->node) {
+        if (may_overlap(replica, other))
+            resources_add(&wanted, request_of(other), -1);
     }
-    VEC_EACH (entry, &pod->requirements->request) {
-        if (resources_get(&wanted, entry->name) > node_free_amount(pod->node, entry->name))
+    VEC_EACH (entry, request_of(replica)) {
+        if (resources_get(&wanted, entry->name) > node_free_amount(replica->node, entry->name))
             return false;
     }
-    return !node_rules_judge(pod->requirements->nodes, pod->node).cause;
+    return !node_rules_judge(replica->requirements->nodes, replica->node).cause;
 }
 
-/* Where a hold in place of the ask can be, without taking what is promised to others. A node with
- * no name keeps the quota alone, and NULL nothing. */
-static struct node *find_room(struct core *core, struct pod_info *pod)
+/* Where a reservation in place of the replica can be, without taking what others are promised: its
+ * node, the node that keeps only quota, or NULL. */
+static struct node *find_room(struct core *core, struct footprint *replica)
 {
-    pod_info_lift(core, pod, 1);
-    bool has_quota =
-             account_admits(pod->app, requirements_charge(pod->requirements), &(struct refusal){0}),
-         has_room = has_room_for(pod);
-    pod_info_lift(core, pod, -1);
+    size_t mark = undo_mark(core);
+    try_remove(core, replica, REMOVE_ONLY);
+    bool has_quota = account_admits(replica->app, charge_of(replica), NULL),
+         has_room = has_room_for(replica);
+    undo_to(core, mark);
     if (!has_quota)
         return NULL;
-    return has_room ? pod->node : nodes_node(&core->nodes, core->nodes.nowhere);
+    return has_room ? replica->node : nodes_ensure(&core->nodes, core->nodes.nowhere);
+}
+
+static void reserve(struct core *core, struct vacancy *vacancy, const struct footprint *like,
+                    struct node *node)
+{
+    struct scheduling_unit draft = {.purpose = RESERVED_FOR_REPLACEMENT, .vacancy = vacancy};
+    vacancy->unit = node ? unit_for_absent(core, &draft, like, like->requirements, node) : NULL;
 }
 
 void core_pod_expect_replacement(struct core *core, struct pod_info *pod, int64_t replicas)
 {
     struct service *service = pod->service;
-    if (!service || !pod->node || pod->app->gang ||
-        service->placed - !pod->terminating + (int64_t)service->vacancies.count >= replicas)
+    struct footprint *leaving = &pod->footprint;
+    if (!service || !leaving->node || leaving->app->gang ||
+        service->placed - !leaving->terminating + (int64_t)service->vacancies.count >= replicas)
         return;
     struct vacancy *vacancy = xmalloc(sizeof *vacancy);
-    *vacancy = (struct vacancy){.service = service, .app = pod->app, .queued_ms = pod->queued_ms};
+    *vacancy =
+        (struct vacancy){.service = service, .app = leaving->app, .queued_ms = pod->queued_ms};
     shared_hold(&service->shared);
-    pod->app->vacancies++;
+    leaving->app->vacancies++;
     list_append(&core->vacancies, &vacancy->link);
     list_append(&service->vacancies, &vacancy->in_service);
     core->vacancies_changed = true;
-    struct node *node = find_room(core, pod);
-    if (node)
-        vacancy->unit = unit_for_vacancy(core, vacancy, pod, node);
+    reserve(core, vacancy, leaving, find_room(core, leaving));
 }
 
-static struct pod_info *reservation_of(const struct vacancy *vacancy)
+static struct footprint *room_of(const struct vacancy *vacancy)
 {
-    return vacancy->unit ? vacancy->unit->reservations.items[0] : NULL;
+    return vacancy->unit ? &vacancy->unit->reservations.items[0]->footprint : NULL;
 }
 
-void vacancy_find_reservations(const struct vacancy *vacancy, pods_t *reservations)
+/* A replacement may be larger than the pod that it replaces, so it may use a few of these too. */
+static void find_siblings(const struct vacancy *vacancy, footprints_t *siblings)
 {
     size_t seen = 0;
-    if (vacancy->unit)
-        VEC_PUSH(reservations, reservation_of(vacancy));
     LIST_EACH (other, &vacancy->service->vacancies, struct vacancy, in_service) {
         if (other != vacancy && seen++ == SHARED_RESERVATIONS_MAX)
             break;
         if (other != vacancy && other->unit)
-            VEC_PUSH(reservations, reservation_of(other));
+            VEC_PUSH(siblings, room_of(other));
     }
 }
 
-void vacancy_find_collectors(const struct vacancy *vacancy, pods_t *reservations)
+void vacancy_find_usable(const struct vacancy *vacancy, footprints_t *usable)
 {
-    const struct pod_info *reservation = reservation_of(vacancy);
-    if (!reservation || !reservation->node->present ||
-        !resources_within(&vacancy->replacement->requirements->request,
-                          &reservation->requirements->request))
+    struct footprint *own = room_of(vacancy);
+    const struct pod_info *pod = vacancy->replacement;
+    if (own)
+        VEC_PUSH(usable, own);
+    find_siblings(vacancy, usable);
+    if (!own || !own->node->present ||
+        !resources_within(request_of(&pod->footprint), request_of(own)))
         return;
-    LIST_EACH (other, &reservation->node->pods, struct pod_info, member) {
-        if (overlooks(reservation, other) && other->unit != vacancy->replacement->unit)
-            VEC_PUSH(reservations, other);
+    EACH_ON_NODE (other, own->node) {
+        if (may_overlap(own, other) && as_reservation(other)->unit != pod->unit)
+            VEC_PUSH(usable, other);
     }
 }
 
@@ -166,15 +171,11 @@ static void vacancy_free(struct core *core, struct vacancy *vacancy)
 
 void vacancy_fill(struct core *core, struct vacancy *vacancy)
 {
-    pods_t reservations = {0};
-    if (vacancy->unit)
-        unit_free(core, vacancy->unit);
-    vacancy_find_reservations(vacancy, &reservations);
+    SCOPED_VEC footprints_t siblings = {0};
+    find_siblings(vacancy, &siblings);
     vacancy_free(core, vacancy);
-    /* It may have taken some of what they held. */
-    VEC_EACH (each, &reservations) {
-        struct pod_info *reservation = *each;
-        struct scheduling_unit *old = reservation->unit;
+    VEC_EACH (room, &siblings) {
+        struct scheduling_unit *old = as_reservation(*room)->unit;
         struct vacancy *other = old->vacancy;
         /* A StatefulSet makes its pods one after another, so the next one's time begins now. */
         if (!other->replacement) {
@@ -183,26 +184,26 @@ void vacancy_fill(struct core *core, struct vacancy *vacancy)
             list_append(&core->vacancies, &other->link);
             core->vacancies_changed = true;
         }
-        struct node *node = find_room(core, reservation);
-        if (node == reservation->node)
+        /* The replacement may have taken some of this one's room or quota. */
+        struct node *node = find_room(core, *room);
+        if (node == (*room)->node)
             continue;
         old->vacancy = NULL;
-        other->unit = node ? unit_for_vacancy(core, other, reservation, node) : NULL;
+        reserve(core, other, *room, node);
         unit_free(core, old);
     }
-    VEC_CLEAR(&reservations);
 }
 
-/* The newest, since an older one may be waiting for something else. A DaemonSet's is the one that
- * is for the same node. */
+/* The newest waiting pod, since an older one may be waiting for something else. A DaemonSet's is
+ * the one that is for the same node. */
 static struct pod_info *find_replacement(const struct vacancy *vacancy)
 {
-    const struct pod_info *reservation = reservation_of(vacancy);
+    const struct footprint *room = room_of(vacancy);
     for (struct list_link *link = vacancy->service->waiting.last; link; link = link->previous) {
         struct pod_info *pod = CONTAINER_OF(link, struct pod_info, in_service);
-        bool is_elsewhere = pod->disruption.daemon && reservation && reservation->node->present &&
-                            !node_rules_select(pod->requirements->nodes, reservation->node);
-        if (!pod->app->gang && !pod_info_has_reservations(pod) && !is_elsewhere)
+        bool is_elsewhere = pod->footprint.disruption.daemon && room && room->node->present &&
+                            !node_rules_select(pod->footprint.requirements->nodes, room->node);
+        if (!pod->footprint.app->gang && !pod_has_reservations(pod) && !is_elsewhere)
             return pod;
     }
     return NULL;
@@ -217,7 +218,7 @@ static void offer(struct core *core, struct vacancy *vacancy)
     list_remove(&pod->in_service);
     pod_info_set_age(core, pod, MIN(pod->queued_ms, vacancy->queued_ms));
     unit_for_pod(core, pod);
-    pod_info_refile(core, pod);
+    pod_info_requeue(core, pod);
 }
 
 static void expire(struct core *core, struct vacancy *vacancy)
@@ -226,11 +227,11 @@ static void expire(struct core *core, struct vacancy *vacancy)
     vacancy_free(core, vacancy);
     if (!pod)
         return;
-    /* A new node takes longer than this to boot, so it keeps the age unless that stops others. */
-    if (pod->app->queue->spec.traits.strict)
-        pod_info_set_age(core, pod, pod->created_ms);
-    if (pod->unit && !unit_is_gang(pod->unit) && !pod->unit->reservations.count && !pod->nominated)
-        unit_disband(core, pod->unit);
+    /* A new node takes longer to boot, so the pod keeps the age, unless that would stop others. */
+    if (pod->footprint.app->queue->spec.traits.strict)
+        pod_info_set_age(core, pod, pod->footprint.created_ms);
+    if (pod->unit && !pod->unit->is_gang && !pod->unit->reservations.count && !pod->nominated)
+        unit_release(core, pod->unit);
 }
 
 void vacancies_review(struct core *core)
@@ -245,7 +246,7 @@ void vacancies_review(struct core *core)
     }
     core->vacancies_changed = false;
     LIST_EACH (vacancy, &core->vacancies, struct vacancy, link) {
-        if (!core_has_come(core, vacancy->until_ms))
+        if (!core_wait_until(core, vacancy->until_ms))
             break;
         expire(core, vacancy);
     }
@@ -253,22 +254,23 @@ void vacancies_review(struct core *core)
 
 static bool may_be_replacement(const struct core *core, const struct pod_info *pod)
 {
+    const struct footprint *own = &pod->footprint;
+    int64_t window_ms = MIN(own->disruption.grace_ms, REPLACEMENT_MS) + REPLACEMENT_MS;
     return pod->service && pod->service->placed &&
-           pod->service->restored < SHARED_RESERVATIONS_MAX && !pod->app->gang && !pod->nominated &&
-           core->now_ms <
-               pod->created_ms + MIN(pod->disruption.grace_ms, REPLACEMENT_MS) + REPLACEMENT_MS;
+           pod->service->restored < SHARED_RESERVATIONS_MAX && !own->app->gang && !pod->nominated &&
+           core->now_ms < own->created_ms + window_ms;
 }
 
 void services_restore(struct core *core)
 {
     LIST_EACH (app, &core->apps, struct app, link) {
-        LIST_EACH (pod, &app->waiting, struct pod_info, member) {
+        EACH_WAITING (pod, app) {
             if (!may_be_replacement(core, pod))
                 continue;
             pod->service->restored++;
             if (!app->queue->spec.traits.strict)
                 pod_info_set_age(core, pod, MIN(pod->queued_ms, pod->service->queued_ms));
-            /* Those who were promised room before a restart are tried first. */
+            /* Nominated pods are tried first. Its node is unknown, so it gets one that never is. */
             atom_assign(&pod->nominated, core->nodes.nowhere);
         }
     }

@@ -40,7 +40,7 @@ static bool may_reclaim_from_recovery(const struct preemption_rules *rules, bool
            (optimistic ? is_small_for(rules, leaf) : cohort_contains(leaf, leaf, rules->charge));
 }
 
-void cohort_preemption_add(struct preemption_rules *rules, bool optimistic)
+void cohort_rules_add(struct preemption_rules *rules, bool optimistic)
 {
     const struct queue *leaf = rules->queue;
     const struct preemption *policy = &leaf->spec.traits.preemption;
@@ -91,26 +91,27 @@ static bool is_borrowed(const struct preemption_rules *rules, const struct queue
     return false;
 }
 
-bool cohort_preemption_entitle(const struct preemption_rules *rules, const struct queue *theirs)
+bool cohort_rules_entitle(const struct preemption_rules *rules, const struct queue *theirs)
 {
     return theirs != rules->queue &&
            rules->reclaims >> queue_facing(rules->queue, theirs)->depth & 1;
 }
 
 static struct ruling judge_in_own_queue(const struct preemption_rules *rules,
-                                        const struct pod_info *victim)
+                                        const struct footprint *victim)
 {
     if (rules->reach == REACH_NOWHERE)
         return PROTECTED_BY(PROTECTION_POLICY);
     /* A move's replacement is no newcomer, and displacing it would invite the same move again. */
-    bool newer = victim->created_ms > rules->created_ms && !victim->was_moved;
+    bool newer =
+        victim->created_ms > rules->created_ms && !(as_pod(victim) && as_pod(victim)->was_moved);
     bool ties = newer && rules->queue->spec.traits.preemption.newer_equal;
     return victim->priority < rules->priority + (int64_t)ties ? EVICTED_BY(EVICT_PRIORITY)
                                                               : PROTECTED_BY(PROTECTION_PRIORITY);
 }
 
-struct ruling cohort_preemption_judge(const struct preemption_rules *rules,
-                                      const struct pod_info *victim, const resources_t *loss)
+struct ruling cohort_rules_judge(const struct preemption_rules *rules,
+                                 const struct footprint *victim, const resources_t *loss)
 {
     const struct queue *ours = rules->queue, *theirs = victim->app->queue;
     const struct preemption *policy = &ours->spec.traits.preemption;
@@ -131,7 +132,7 @@ struct ruling cohort_preemption_judge(const struct preemption_rules *rules,
     if (rules->fair)
         return shares_allow(rules, theirs, loss) ? EVICTED_BY(EVICT_FAIR_SHARE)
                                                  : PROTECTED_BY(PROTECTION_SHARE);
-    if (cohort_preemption_entitle(rules, theirs))
+    if (cohort_rules_entitle(rules, theirs))
         return EVICTED_BY(EVICT_RECLAIM);
     if (policy->while_borrowing && victim->priority < rules->priority &&
         victim->priority <= policy->borrow_threshold)

@@ -1,40 +1,82 @@
-/* Making a plan real: Bindings at once, or else holds, and then the evictions that vacate them. */
+/* Makes a plan real. It binds its members at once, or else reserves their room and then evicts the
+ * pods that are in the way. */
 #include "core/pending/service.h"
-#include "core/pending/state.h"
-#include "core/plan/plan.h"
+#include "core/plan/relocation.h"
+#include "core/plan/victims.h"
 
 static void start(struct plan *plan)
 {
     struct core *core = plan->core;
-    struct scheduling_unit *gang = unit_is_gang(plan->unit) ? plan->unit : NULL;
+    struct workload *gang = as_gang(plan->unit);
     if (gang) {
-        unit_drop_reservations(core, gang);
+        unit_drop_reservations(core, plan->unit);
         gang->overtaken_ms = 0;
-        gang_touch(core, gang->app);
-        /* A member may have fitted only beside one that stood before it. */
-        VEC_EACH (place, &plan->places)
-            place->turn = place->stood;
-        places_sort(plan);
+        gang_touch(core, plan->unit->app);
+        /* A member may have fitted only beside one that was placed before it. */
+        VEC_EACH (member, &plan->members)
+            member->turn = member->sequence;
+        plan_sort_members(plan);
     }
-    /* Seats first, since placing a member would change how the rest are told apart. */
-    VEC_EACH (place, &plan->places) {
-        if (gang && place->is_seat) {
-            unit_reservation(core, gang, place->pod, place->node, true);
-            gang->purpose = RESERVED_SEATS;
+    /* Absent members come first, so that the gang is whole when its first Binding goes out. */
+    VEC_EACH (member, &plan->members) {
+        if (gang && !as_pod(member->pod)) {
+            unit_reserve(core, plan->unit, member->pod, member->shape->requirements, member->node);
+            plan->unit->purpose = RESERVED_FOR_MEMBERS;
         }
     }
-    VEC_EACH (place, &plan->places) {
-        if (!place->is_seat)
-            pod_info_bind(core, place->pod, place->node);
+    VEC_EACH (member, &plan->members) {
+        if (as_pod(member->pod))
+            pod_info_bind(core, as_pod(member->pod), member->shape->requirements, member->node);
     }
 }
 
-static int64_t last_eviction_ms(const struct plan *plan)
+static void evict(const struct plan *plan, const struct victim *victim)
 {
-    int64_t last_ms = 0;
-    VEC_EACH (victim, &plan->victims)
-        last_ms = MAX(last_ms,
-                      plan->core->now_ms + victim_grace_ms(plan->core, victim) + LEAVING_SLACK_MS);
+    const struct footprint *pod = victim->footprint;
+    struct action action = {.beneficiary = plan->leader ? plan->leader->owner : NULL,
+                            .rule = victim->rule};
+    if (victim->rule == EVICT_RECLAIM) {
+        int64_t grace_ms = victim_grace_ms(plan->core, victim);
+        action.grace_ms = pod->terminating || grace_ms < pod->disruption.grace_ms ? grace_ms : 0;
+        action.overrides_budget = plan->rules.budgets_yield_ms <= plan->core->now_ms;
+    }
+    pod_info_evict(plan->core, as_pod(pod), action);
+}
+
+void plan_evict(const struct plan *plan)
+{
+    VEC_EACH (victim, &plan->victims) {
+        struct reservation *reservation = as_reservation(victim->footprint);
+        /* Unless its gang has started, a unit loses all its reservations, and goes with the last.
+         */
+        if (!reservation)
+            evict(plan, victim);
+        else if (reservation->unit->reservations.count > 1 || is_settled(victim->footprint))
+            reservation_drop(plan->core, reservation);
+        else
+            unit_release(plan->core, reservation->unit);
+    }
+}
+
+/* Returns when the last victim should have gone, or 0. */
+static int64_t note_cascade(const struct plan *plan)
+{
+    int64_t now_ms = plan->core->now_ms, last_ms = 0;
+    int64_t began_ms = plan->leader->cascade_ms ? plan->leader->cascade_ms : now_ms;
+    VEC_EACH (member, &plan->members) {
+        member->pod->won_ms = now_ms;
+        if (as_pod(member->pod))
+            as_pod(member->pod)->cascade_ms = began_ms;
+    }
+    VEC_EACH (victim, &plan->victims) {
+        struct app *app = victim->footprint->app;
+        int64_t gone_ms = now_ms + victim_grace_ms(plan->core, victim) + LEAVING_SLACK_MS;
+        last_ms = MAX(last_ms, gone_ms);
+        if (!as_pod(victim->footprint))
+            continue;
+        app->cascade_ms = MAX(app->cascade_ms, began_ms);
+        app->replaced_until_ms = gone_ms;
+    }
     return last_ms;
 }
 
@@ -42,60 +84,46 @@ static int64_t last_eviction_ms(const struct plan *plan)
 static int64_t last_departure_ms(const struct plan *plan, int64_t last_ms)
 {
     const struct core *core = plan->core;
-    VEC_EACH (place, &plan->places) {
-        LIST_EACH (pod, &place->node->pods, struct pod_info, member)
-            last_ms = MAX(last_ms, pod->disruption.leaves_by_ms);
+    VEC_EACH (member, &plan->members) {
+        EACH_ON_NODE (other, member->node)
+            last_ms = MAX(last_ms, other->disruption.leaves_by_ms);
     }
-    /* Else it waits for quota, or for a pod on another node. */
+    /* If none is on its nodes, it waits for quota, or for a pod on another node. */
     if (last_ms <= core->now_ms) {
         LIST_EACH (pod, &core->leaving, struct pod_info, leaving)
-            last_ms = MAX(last_ms, pod->disruption.leaves_by_ms);
+            last_ms = MAX(last_ms, pod->footprint.disruption.leaves_by_ms);
     }
     return MAX(last_ms, core->now_ms + LEAVING_SLACK_MS);
 }
 
-static void note_cascade(const struct plan *plan)
-{
-    int64_t now_ms = plan->core->now_ms;
-    int64_t began_ms = plan->leader->cascade_ms ? plan->leader->cascade_ms : now_ms;
-    if (plan->aim == AIM_COLLECT)
-        return;
-    VEC_EACH (place, &plan->places) {
-        place->pod->cascade_ms = began_ms;
-        place->pod->won_ms = now_ms;
-    }
-    VEC_EACH (victim, &plan->victims) {
-        struct app *app = victim->pod->app;
-        if (victim->pod->is_reservation)
-            continue;
-        app->cascade_ms = MAX(app->cascade_ms, began_ms);
-        app->replaced_until_ms = now_ms + victim_grace_ms(plan->core, victim) + LEAVING_SLACK_MS;
-    }
-}
-
-static void reservation(struct plan *plan)
+static void reserve(struct plan *plan)
 {
     struct core *core = plan->core;
     struct scheduling_unit *unit = plan->unit =
         plan->unit ? plan->unit : unit_for_pod(core, plan->leader);
+    bool evicts = plan->aim != AIM_RESERVE;
     unit_drop_reservations(core, unit);
-    note_cascade(plan);
-    unit->purpose = plan->aim == AIM_COLLECT ? RESERVED_COLLECTED : RESERVED_VACATED;
-    VEC_EACH (place, &plan->places) {
-        unit_reservation(core, unit, place->pod, place->node, place->is_seat);
-        if (unit->purpose == RESERVED_VACATED && !place->is_seat)
-            core_act(core, &(struct action){ACTION_NOMINATE, place->pod->owner, place->node->name});
+    int64_t evicted_ms = evicts ? note_cascade(plan) : 0;
+    unit->purpose = evicts ? RESERVED_AFTER_EVICTION : RESERVED_AS_PODS_END;
+    VEC_EACH (member, &plan->members) {
+        struct pod_info *pod = as_pod(member->pod);
+        struct reservation *reservation =
+            unit_reserve(core, unit, member->pod, member->shape->requirements, member->node);
+        if (pod)
+            reservation_assign(reservation, pod);
+        if (pod && evicts)
+            core->act(&(struct action){ACTION_NOMINATE, pod->owner, member->node->name},
+                      core->act_context);
     }
-    int64_t evicted_ms = last_eviction_ms(plan);
-    victims_evict(plan);
-    unit->deadline_ms = plan->aim == AIM_COLLECT ? core->now_ms + core->collect_patience_ms
-                                                 : last_departure_ms(plan, evicted_ms);
+    plan_evict(plan);
+    unit->deadline_ms =
+        evicts ? last_departure_ms(plan, evicted_ms) : core->now_ms + core->patience.collect_ms;
     if (plan->leader->vacancy)
         vacancy_fill(core, plan->leader->vacancy);
-    core_wake_at(core, unit->deadline_ms);
+    core_review_at(core, unit->deadline_ms);
     moves_commit(plan);
     gang_touch(core, unit->app);
-    pod_info_refile(core, plan->leader);
+    pod_info_requeue(core, plan->leader);
 }
 
 void plan_commit(struct plan *plan)
@@ -103,5 +131,13 @@ void plan_commit(struct plan *plan)
     if (plan->aim == AIM_START)
         start(plan);
     else
-        reservation(plan);
+        reserve(plan);
+}
+
+void plan_set_timers(const struct plan *plan)
+{
+    if (plan->was_delayed)
+        preemption_note_delay(plan->core, plan->leader->footprint.app->queue);
+    core_review_at(plan->core, plan->review_ms);
+    core_retry_at(plan->core, plan->retry_ms);
 }

@@ -1,15 +1,13 @@
 #include "core/plan/domain.h"
 
-#include "core/nodes/fit.h"
-#include "core/pending/state.h"
-
-/* Each costs a trial of the whole gang, whenever room is freed. */
+/* Each domain costs a trial of the whole gang, whenever room is freed. */
 enum { DOMAINS_TRIED_MAX = 32 };
 
-/* The places that one search is for. */
-struct members {
+/* The members that one search is for. */
+struct scope {
     const struct domain_search *search;
-    const struct node *promised; /* To the hardest of them; or NULL. */
+    const struct node
+        *promised; /* The node that was promised to the hardest of them to place, or NULL. */
     int64_t count;
     bool are_mixed;
 };
@@ -30,19 +28,19 @@ struct domain {
 typedef VEC(struct domain) domains_t;
 typedef VEC(struct spot) spots_t;
 
-static bool is_member(const struct plan *plan, const struct domain_search *search,
-                      const struct place *place)
+static bool is_in_search(const struct plan *plan, const struct domain_search *search,
+                         const struct member *member)
 {
-    return plan->sets.items[place->set].search == search;
+    return plan->sets.items[member->set].search == search;
 }
 
-static int64_t room_on(const struct plan *plan, const struct place *place, const struct node *node)
+static int64_t room_on(const struct member *member, const struct node *node)
 {
-    if (fit_judge(plan->core, place->shape, place->pod, node).cause)
+    if (filter_node(member->shape, member->pod, node).cause)
         return 0;
-    return place->pod->requirements->ports.count
+    return member->pod->requirements->ports.count
                ? 1
-               : fit_count(node, &place->pod->requirements->request, NULL);
+               : node_room_for(node, &member->pod->requirements->request, NULL);
 }
 
 static int compare_spots(const void *left, const void *right)
@@ -54,12 +52,12 @@ static int compare_spots(const void *left, const void *right)
     return strcmp(a->values[level], b->values[level]);
 }
 
-static void find_spots(const struct plan *plan, const struct place *place, const atoms_t *levels,
+static void find_spots(const struct plan *plan, const struct member *member, const atoms_t *levels,
                        bool even_full, spots_t *spots)
 {
-    plan->core->work += (uint64_t)plan->core->nodes.sorted.count * WORK_TO_WEIGH;
+    plan->core->nodes.work += (uint64_t)plan->core->nodes.sorted.count * WORK_TO_CHARGE;
     VEC_EACH (node, &plan->core->nodes.sorted) {
-        struct spot spot = {*node, room_on(plan, place, *node)};
+        struct spot spot = {*node, room_on(member, *node)};
         if (!spot.room && !even_full)
             continue;
         while (spot.levels < MIN(levels->count, TOPOLOGY_LEVELS_MAX) &&
@@ -112,8 +110,8 @@ static void fill(struct plan *plan, const struct domain_search *search, const st
 {
     if (domain->end - domain->first == 1) {
         for (; count > 0; ++*next) {
-            if (is_member(plan, search, &plan->places.items[*next])) {
-                plan->places.items[*next].hint = domain->first->node;
+            if (is_in_search(plan, search, &plan->members.items[*next])) {
+                plan->members.items[*next].hint = domain->first->node;
                 count--;
             }
         }
@@ -137,21 +135,21 @@ static void confine(struct plan *plan, const struct domain_search *search,
 {
     VEC_EACH (set, &plan->sets)
         set->within = set->search == search ? within : set->within;
-    VEC_EACH (place, &plan->places)
-        place->hint = is_member(plan, search, place) ? NULL : place->hint;
+    VEC_EACH (member, &plan->members)
+        member->hint = is_in_search(plan, search, member) ? NULL : member->hint;
 }
 
-static bool try_domain(struct plan *plan, const struct members *members,
-                       const struct domain *domain, size_t depth)
+static bool try_domain(struct plan *plan, const struct scope *scope, const struct domain *domain,
+                       size_t depth)
 {
-    const struct domain_search *search = members->search;
+    const struct domain_search *search = scope->search;
     SCOPED(bitmap_clear) struct bitmap within = {0};
     for (const struct spot *spot = domain->first; spot < domain->end; spot++)
         bitmap_add(&within, spot->node->slot);
     confine(plan, search, &within);
     /* Where pods must go, their own choice of node costs the fewest victims. */
-    if (!search->by_affinity && !members->are_mixed && domain->room >= members->count)
-        fill(plan, search, domain, depth, members->count, &(size_t){0});
+    if (!search->by_affinity && !scope->are_mixed && domain->room >= scope->count)
+        fill(plan, search, domain, depth, scope->count, &(size_t){0});
     const struct node *nearby = plan->nearby;
     plan->nearby = domain->first->node;
     bool works = search->place(plan);
@@ -169,12 +167,12 @@ static struct domain *next_domain(const domains_t *domains, int64_t count)
     return best_part(domains, count, false);
 }
 
-static bool try_level(struct plan *plan, const struct members *members, const struct domain *all,
+static bool try_level(struct plan *plan, const struct scope *scope, const struct domain *all,
                       size_t depth, bool even_small)
 {
     domains_t domains = {0};
-    split(all, depth, members->promised ? members->promised : plan->nearby, &domains);
-    int64_t count = members->count;
+    split(all, depth, scope->promised ? scope->promised : plan->nearby, &domains);
+    int64_t count = scope->count;
     VEC_EACH (domain, &domains) {
         if (domain->room < count && !even_small)
             domain->first = NULL;
@@ -185,7 +183,7 @@ static bool try_level(struct plan *plan, const struct members *members, const st
          !works && tries < DOMAINS_TRIED_MAX && (!tries || plan_has_budget(plan)) &&
          (domain = next_domain(&domains, count));
          tries++) {
-        works = try_domain(plan, members, domain, depth);
+        works = try_domain(plan, scope, domain, depth);
         domain->first = NULL;
     }
     VEC_CLEAR(&domains);
@@ -201,25 +199,26 @@ bool domain_place(struct plan *plan, const struct domain_search *search)
     while (depth && levels->items[depth - 1] != level)
         depth--;
 
-    const struct place *hardest = plan->places.items;
-    while (!is_member(plan, search, hardest))
+    const struct member *hardest = plan->members.items;
+    while (!is_in_search(plan, search, hardest))
         hardest++;
-    struct members members = {search, plan_promised_node(plan, hardest)};
-    VEC_EACH (place, &plan->places) {
-        members.count += is_member(plan, search, place);
-        members.are_mixed |= is_member(plan, search, place) && place->shape != hardest->shape;
+    struct scope scope = {search, member_promised_node(plan, hardest)};
+    VEC_EACH (member, &plan->members) {
+        scope.count += is_in_search(plan, search, member);
+        scope.are_mixed |= is_in_search(plan, search, member) && member->shape != hardest->shape;
     }
     bool required = search->request.mode == TOPOLOGY_REQUIRED, spared_nodes = plan->spares_nodes;
     plan->spares_nodes |= !required;
-    /* The count of room is then only a guess. */
-    bool even_small = members.are_mixed || (required && plan->aim >= AIM_MOVE) ||
-                      (search->by_affinity && members.count < plan->places.count);
+    /* In these cases the count of room is only a guess, so domains that seem too small are tried
+     * too. */
+    bool even_small = scope.are_mixed || (required && plan->aim >= AIM_MOVE) ||
+                      (search->by_affinity && scope.count < plan->members.count);
     spots_t spots = {0};
     find_spots(plan, hardest, levels, even_small, &spots);
     struct domain all = {spots.items, spots.count ? spots.items + spots.count : NULL};
-    bool works = try_level(plan, &members, &all, depth, even_small);
+    bool works = try_level(plan, &scope, &all, depth, even_small);
     while (!works && !required && depth)
-        works = try_level(plan, &members, &all, --depth, even_small);
+        works = try_level(plan, &scope, &all, --depth, even_small);
     plan->spares_nodes = spared_nodes;
     VEC_CLEAR(&spots);
     return works;

@@ -1,82 +1,63 @@
-/* Finds the fewest pods, and then the smallest, whose moves clear a node for one that waits.
+/* Finds the fewest pods, and then the smallest, whose moves clear a node for a pod that waits.
  *
  * Only pods that have somewhere to go are candidates, so on a full cluster there is little to
- * search. Sets of one are tried on every node, then sets of two, and so on, at a fixed effort. */
-#include "core/nodes/fit.h"
-#include "core/pending/state.h"
-#include "core/plan/move.h"
-#include "core/plan/plan.h"
-#include "core/quota/cohort.h"
+ * search. Sets of one are tried on every node, then sets of two, and so on, up to fixed limits. */
+#include "core/plan/relocation.h"
 
-enum {
-    SET_MAX = 20,
-    STEPS_MAX = 200000,
-    TRIALS_MAX = 500,
-    TIGHT_TRIALS_MAX = 10,
-    DISTURBANCE_MAX = 4
-};
+enum { SET_MAX = 20, STEPS_MAX = 200000, TRIALS_MAX = 500, TIGHT_TRIALS_MAX = 10 };
+/* The pods that move may together be this many times as large as what they make room for. */
+enum { DISTURBANCE_MAX = 4 };
 enum { NO_DESTINATION = 1, SOME_DESTINATION };
 
-struct mover {
-    struct pod_info *pod;
+struct movable {
+    struct footprint *pod;
     double size;
 };
 
+/* A node that moves might clear. */
 struct site {
     struct node *node;
-    int64_t preference_score;
+    int64_t preference;
     resources_t short_of;
-    VEC(struct mover) movers; /* Largest first. */
+    VEC(struct movable) movable; /* Largest first. */
 };
 
-struct choice_of_movers {
+struct selection {
     const struct site *site;
-    struct pod_info *pods[SET_MAX];
+    struct footprint *pods[SET_MAX];
     size_t count;
     double size;
 };
 
-struct clearing {
+struct search {
     struct plan *plan;
-    const struct place *place;
+    const struct member *member;
     struct bitmap destinations;
-    struct counts outlooks; /* By needs. */
+    struct counts has_destination; /* By requirements. */
     VEC(struct site) sites;
-    struct choice_of_movers chosen, best;
+    struct selection chosen, best;
     int64_t steps, trials, tight_trials; /* That are left. */
 };
 
-static bool has_destination(struct clearing *clearing, const struct pod_info *pod)
+static bool may_have_destination(struct search *search, const struct footprint *pod)
 {
-    struct core *core = clearing->plan->core;
-    /* For these, the answer depends on more than their needs. */
-    if (pod->requirements->base || pod->storage || pod->groups.count ||
-        pod->requirements->pod_rules.count)
+    struct requirements *requirements = pod->requirements;
+    /* For these pods, the answer depends on more than their requirements. */
+    if (requirements->base || pod->storage || pod->groups.count || requirements->pod_rules.count)
         return true;
-    if (!counts_get(&clearing->outlooks, pod->requirements)) {
-        struct shape *shape = shape_for(core, pod);
-        bool has = fit_choose(core, shape, pod, &clearing->destinations) != NULL;
-        shape_drop(core, shape);
-        counts_add(&clearing->outlooks, pod->requirements, has ? SOME_DESTINATION : NO_DESTINATION);
+    if (!counts_get(&search->has_destination, requirements)) {
+        SCOPED(shape_release)
+        struct shape *shape = shape_for(&search->plan->core->nodes, pod, requirements);
+        bool has = score_best_node(shape, pod, &search->destinations) != NULL;
+        counts_add(&search->has_destination, requirements, has ? SOME_DESTINATION : NO_DESTINATION);
     }
-    return counts_get(&clearing->outlooks, pod->requirements) == SOME_DESTINATION;
-}
-
-static bool exceeds_guarantee(const struct queue *queue, const resources_t *request, bool adding)
-{
-    VEC_EACH (guarantee, &queue->spec.quota.guaranteed) {
-        amount_t wanted = resources_get(request, guarantee->name);
-        amount_t used = resources_get(&queue->account.usage, guarantee->name);
-        if (wanted && used + (adding ? wanted : 0) > guarantee->amount)
-            return true;
-    }
-    return false;
+    return counts_get(&search->has_destination, requirements) == SOME_DESTINATION;
 }
 
 /* A move is an eviction, so it crosses no fence, and a borrower moves no pod that is guaranteed. */
-static bool is_fair(const struct plan *plan, const struct pod_info *pod)
+static bool is_fair(const struct plan *plan, const struct footprint *pod)
 {
-    const struct queue *ours = plan->leader->app->queue, *theirs = pod->app->queue;
+    const struct queue *ours = plan->leader->footprint.app->queue, *theirs = pod->app->queue;
     if (ours == theirs)
         return true;
     const struct queue *our_side = queue_facing(ours, theirs);
@@ -84,141 +65,118 @@ static bool is_fair(const struct plan *plan, const struct pod_info *pod)
         if (queue->spec.traits.preemption.fence)
             return false;
     }
-    return queue_can_spare(queue_facing(theirs, ours), requirements_charge(pod->requirements)) ||
+    return queue_can_spare(queue_facing(theirs, ours), charge_of(pod)) ||
            (our_side->spec.quota.guaranteed.count &&
-            !exceeds_guarantee(our_side, &plan->request, !plan->placed));
+            queue_guarantee_fit(our_side, &our_side->account.usage, &plan->request,
+                                !plan->placed) != GUARANTEE_EXCEEDED);
 }
 
-static const char *obstacle_to(struct clearing *clearing, const struct pod_info *pod)
+static enum stay_reason why_stays(struct search *search, const struct footprint *pod)
 {
-    struct plan *plan = clearing->plan;
-    if (pod->app && !has_destination(clearing, pod))
-        return "fits on no other node";
-    const char *guard = move_guard(plan, pod, MOVE_MAKE_ROOM);
-    return guard || !pod->app || is_fair(plan, pod) ? guard
-                                                    : "is in a queue that this one may not disturb";
+    if (pod->app && !may_have_destination(search, pod))
+        return STAY_NO_OTHER_NODE;
+    enum stay_reason reason = move_guard(search->plan, as_pod(pod), MOVE_MAKE_ROOM);
+    return reason || !pod->app || is_fair(search->plan, pod) ? reason : STAY_OTHER_QUEUE;
 }
 
-static int compare_movers(const void *left, const void *right)
+static int compare_movable(const void *left, const void *right)
 {
-    const struct mover *a = left, *b = right;
-    if (a->size != b->size)
-        return COMPARE(b->size, a->size);
-    int order = COMPARE(b->pod->created_ms, a->pod->created_ms);
-    order = order ? order : strcmp(a->pod->name, b->pod->name);
-    return order ? order : COMPARE(a->pod->serial, b->pod->serial);
+    const struct movable *a = left, *b = right;
+    return FIRST_DIFFERENCE(COMPARE(b->size, a->size),
+                            COMPARE(b->pod->created_ms, a->pod->created_ms),
+                            footprint_compare_age(a->pod, b->pod));
 }
 
-static bool frees_any(const struct pod_info *pod, const resources_t *short_of)
+static bool frees_any(const struct footprint *pod, const resources_t *short_of)
 {
     VEC_EACH (lack, short_of) {
-        if (resources_get(&pod->requirements->request, lack->name))
+        if (resources_get(request_of(pod), lack->name))
             return true;
     }
     return false;
 }
 
-static void site_clear(struct site *site)
+static void add_site(struct search *search, struct node *node)
 {
-    resources_clear(&site->short_of);
-    VEC_CLEAR(&site->movers);
-}
-
-static void add_site(struct clearing *clearing, struct node *node, int64_t preference_score)
-{
-    struct plan *plan = clearing->plan;
-    const struct shape *shape = clearing->place->shape;
-    struct site site = {node, preference_score};
-    plan->core->work += (1 + node->pods.count) * WORK_TO_JUDGE;
+    struct plan *plan = search->plan;
+    const struct shape *shape = search->member->shape;
+    plan->core->nodes.work += (1 + node->footprints.count) * WORK_TO_JUDGE;
     VEC_EACH (wanted, &shape->requirements->request) {
-        struct resource lack = {wanted->name,
-                                wanted->amount - node_free_amount(node, wanted->name)};
-        /* Holds do not move, though the waiter's own are set aside. */
+        /* Reservations do not move, though a unit's own are set aside. */
         amount_t reserved = plan->unit ? 0 : resources_get(&node->reserved, wanted->name);
-        if (wanted->amount + reserved > resources_get(&node->spec.allocatable, wanted->name)) {
-            site_clear(&site);
+        if (wanted->amount + reserved > resources_get(&node->spec.allocatable, wanted->name))
             return;
-        }
-        if (lack.amount > 0)
-            resources_add(&site.short_of, &(resources_t){&lack, 1}, 1);
     }
-    bool any_may_help = shape->is_cross_node || shape->storage || shape->requirements->ports.count;
-    LIST_EACH (pod, &node->pods, struct pod_info, member) {
-        if (pod->is_reservation || pod->lifted ||
-            (!any_may_help && !frees_any(pod, &site.short_of)))
+    struct site site = {node, node_rules_preference(shape->requirements->nodes, node)};
+    node_find_shortage(node, &shape->requirements->request, &site.short_of);
+    EACH_ON_NODE (pod, node) {
+        if (!as_pod(pod) || pod->is_removed ||
+            (shape_needs_only_room(shape) && !frees_any(pod, &site.short_of)))
             continue;
-        const char *obstacle = obstacle_to(clearing, pod);
-        if (obstacle)
-            counts_add(&plan->obstacles, obstacle, 1);
+        enum stay_reason reason = why_stays(search, pod);
+        if (reason)
+            plan->stays[reason]++;
         else
-            VEC_PUSH(&site.movers, {pod, move_size(plan->core, &pod->requirements->request)});
+            VEC_PUSH(&site.movable, {pod, dominant_share(plan->core, request_of(pod), NULL)});
     }
-    VEC_SORT(&site.movers, compare_movers);
-    if (site.movers.count)
-        VEC_PUSH(&clearing->sites, site);
+    VEC_SORT(&site.movable, compare_movable);
+    if (site.movable.count)
+        VEC_PUSH(&search->sites, site);
     else
-        site_clear(&site);
+        resources_clear(&site.short_of);
 }
 
-static bool land_all(struct clearing *clearing, size_t first, bool tightly)
+static bool land_all(struct search *search, size_t first, bool tightly)
 {
-    struct plan *plan = clearing->plan;
-    struct landing landing = {&clearing->destinations, GAIN_ANY, tightly};
-    size_t landed = first;
+    struct plan *plan = search->plan;
+    struct landing landing = {&search->destinations, GAIN_ANY, tightly};
+    size_t mark = undo_mark(plan->core), landed = first;
     while (landed < plan->moves.count && move_land(plan, &plan->moves.items[landed], &landing))
         landed++;
     if (landed == plan->moves.count)
         return true;
-    for (size_t i = first; i < landed; i++)
-        move_unland(plan, &plan->moves.items[i]);
-    /* The rank may have given an earlier one the only room that a later one fits. */
-    return !tightly && landed > first && clearing->tight_trials-- > 0 &&
-           land_all(clearing, first, true);
+    undo_to(plan->core, mark);
+    /* Scoring may have given an earlier pod the only room that a later one fits. */
+    return !tightly && landed > first && search->tight_trials-- > 0 &&
+           land_all(search, first, true);
 }
 
-/* Leaves the moves in the plan if they work. */
-static bool try_moves(struct clearing *clearing, const struct choice_of_movers *chosen)
+/* If the moves do not work, the caller undoes what is left of them. */
+static bool try_moves(struct search *search, const struct selection *chosen)
 {
-    struct plan *plan = clearing->plan;
-    const struct place *place = clearing->place;
+    struct plan *plan = search->plan;
+    const struct member *member = search->member;
     struct node *node = chosen->site->node;
-    size_t before = plan->moves.count;
-    bool works = true;
-    for (size_t i = 0; works && i < chosen->count; i++) {
-        if ((works = !move_guard(plan, chosen->pods[i], MOVE_MAKE_ROOM)))
-            move_lift(plan, chosen->pods[i], MOVE_MAKE_ROOM);
+    size_t first = plan->moves.count;
+    for (size_t i = 0; i < chosen->count; i++) {
+        if (move_guard(plan, as_pod(chosen->pods[i]), MOVE_MAKE_ROOM))
+            return false;
+        move_remove(plan, as_pod(chosen->pods[i]), MOVE_MAKE_ROOM);
     }
-    if (works && (works = !fit_judge(plan->core, place->shape, place->pod, node).cause)) {
-        /* The one who waits is there first, so that the others' filters see it. */
-        struct pod_info *body = pod_info_new_like(plan->core, place->pod);
-        body->node = node;
-        pod_info_weigh(plan->core, body, 1);
-        bool was_destination = bitmap_has(&clearing->destinations, node->slot);
-        bitmap_remove(&clearing->destinations, node->slot);
-        works = land_all(clearing, before, false);
-        if (was_destination)
-            bitmap_add(&clearing->destinations, node->slot);
-        pod_info_weigh(plan->core, body, -1);
-        pod_info_delete(plan->core, body);
-        works = works && !fit_judge(plan->core, place->shape, place->pod, node).cause;
-    }
-    if (!works)
-        moves_restore(plan, before);
-    return works;
+    if (filter_node(member->shape, member->pod, node).cause)
+        return false;
+    /* The waiting pod is there while the others land, so that their filters see it. */
+    struct footprint *copy =
+        try_place_copy(plan->core, member->pod, member->shape->requirements, node);
+    bool was_destination = bitmap_has(&search->destinations, node->slot);
+    bitmap_remove(&search->destinations, node->slot);
+    bool have_landed = land_all(search, first, false);
+    if (was_destination)
+        bitmap_add(&search->destinations, node->slot);
+    try_remove(plan->core, copy, REMOVE_ONLY);
+    return have_landed && !filter_node(member->shape, member->pod, node).cause;
 }
 
-/* Whether the chosen and `more` of those from `next` on could free enough. */
-static bool could_suffice(const struct clearing *clearing, size_t next, size_t more)
+/* Whether the chosen pods, and `more` of those from `next` on, could free enough. */
+static bool could_suffice(const struct selection *chosen, size_t next, size_t more)
 {
-    const struct choice_of_movers *chosen = &clearing->chosen;
     const struct site *site = chosen->site;
     VEC_EACH (lack, &site->short_of) {
         amount_t freed = 0, largest = 0, rest = 0;
         for (size_t i = 0; i < chosen->count; i++)
-            freed += resources_get(&chosen->pods[i]->requirements->request, lack->name);
-        for (size_t i = next; more && i < site->movers.count; i++) {
-            amount_t own =
-                resources_get(&site->movers.items[i].pod->requirements->request, lack->name);
+            freed += resources_get(request_of(chosen->pods[i]), lack->name);
+        for (size_t i = next; more && i < site->movable.count; i++) {
+            amount_t own = resources_get(request_of(site->movable.items[i].pod), lack->name);
             largest = MAX(largest, own);
             rest += own;
         }
@@ -228,71 +186,73 @@ static bool could_suffice(const struct clearing *clearing, size_t next, size_t m
     return true;
 }
 
-static bool could_beat_best(const struct clearing *clearing, double size)
+static bool could_beat(const struct selection *chosen, const struct selection *best)
 {
-    const struct choice_of_movers *best = &clearing->best;
-    return !best->site || size < best->size ||
-           (size == best->size &&
-            clearing->chosen.site->preference_score > best->site->preference_score);
+    return !best->site || chosen->size < best->size ||
+           (chosen->size == best->size && chosen->site->preference > best->site->preference);
 }
 
-static void choose_more(struct clearing *clearing, size_t next, size_t more)
+static void choose_more(struct search *search, size_t next, size_t more)
 {
-    struct choice_of_movers *chosen = &clearing->chosen;
+    struct selection *chosen = &search->chosen;
     const struct site *site = chosen->site;
-    if (next + more > site->movers.count || --clearing->steps < 0 || clearing->trials <= 0 ||
-        !could_beat_best(clearing, chosen->size) || !could_suffice(clearing, next, more))
+    if (next + more > site->movable.count || --search->steps < 0 || search->trials <= 0 ||
+        !could_beat(chosen, &search->best) || !could_suffice(chosen, next, more))
         return;
     if (!more) {
-        size_t before = clearing->plan->moves.count;
-        clearing->trials--;
-        if (try_moves(clearing, chosen))
-            clearing->best = *chosen;
-        moves_restore(clearing->plan, before);
+        struct plan_mark mark = plan_mark(search->plan);
+        search->trials--;
+        if (try_moves(search, chosen))
+            search->best = *chosen;
+        plan_undo_to(search->plan, mark);
         return;
     }
     double size = chosen->size;
-    for (size_t i = next; i < site->movers.count; i++) {
-        const struct mover *mover = &site->movers.items[i];
-        if (i > next && mover[-1].pod->requirements == mover->pod->requirements &&
-            mover[-1].pod->app == mover->pod->app && !mover->pod->storage)
+    for (size_t i = next; i < site->movable.count; i++) {
+        const struct movable *each = &site->movable.items[i];
+        /* A replica that is just like the one before it would only repeat that one's trials. */
+        if (i > next && each[-1].pod->requirements == each->pod->requirements &&
+            each[-1].pod->app == each->pod->app && !each->pod->storage)
             continue;
-        chosen->pods[chosen->count++] = mover->pod;
-        chosen->size = size + mover->size;
-        choose_more(clearing, i + 1, more - 1);
+        chosen->pods[chosen->count++] = each->pod;
+        chosen->size = size + each->size;
+        choose_more(search, i + 1, more - 1);
         chosen->count--;
     }
     chosen->size = size;
 }
 
-struct node *moves_for_node(struct plan *plan, const struct place *place)
+struct node *moves_for_node(struct plan *plan, const struct member *member)
 {
-    struct clearing clearing = {plan, place, .steps = STEPS_MAX, .trials = TRIALS_MAX,
-                                .tight_trials = TIGHT_TRIALS_MAX};
-    const struct bitmap *within = plan_confines(plan, place);
-    move_find_destinations(plan, &clearing.destinations);
+    struct search search = {plan, member, .steps = STEPS_MAX, .trials = TRIALS_MAX,
+                            .tight_trials = TIGHT_TRIALS_MAX};
+    const struct bitmap *within = member_placing(plan, member).within;
+    move_find_destinations(plan, &search.destinations);
     VEC_EACH (node, &plan->core->nodes.sorted) {
-        if (filter_cache_allow(place->shape->cache, *node) &&
+        if (filter_cache_allows(member->shape->cache, *node) &&
             (!within || bitmap_has(within, (*node)->slot)))
-            add_site(&clearing, *node, node_rules_score(place->shape->requirements->nodes, *node));
+            add_site(&search, *node);
     }
-    for (size_t count = 1; count <= SET_MAX && !clearing.best.site && clearing.sites.count;
-         count++) {
-        VEC_EACH (site, &clearing.sites) {
-            clearing.chosen = (struct choice_of_movers){site};
-            choose_more(&clearing, 0, count);
+    for (size_t count = 1; count <= SET_MAX && !search.best.site; count++) {
+        VEC_EACH (site, &search.sites) {
+            search.chosen = (struct selection){site};
+            choose_more(&search, 0, count);
         }
     }
-    plan->core->work += (uint64_t)(STEPS_MAX - clearing.steps);
-    clearing.tight_trials = 1;
-    struct node *node = clearing.best.site && try_moves(&clearing, &clearing.best)
-                            ? clearing.best.site->node
-                            : NULL;
-    VEC_EACH (site, &clearing.sites)
-        site_clear(site);
-    VEC_CLEAR(&clearing.sites);
-    bitmap_clear(&clearing.destinations);
-    counts_clear(&clearing.outlooks);
+    plan->core->nodes.work += (uint64_t)(STEPS_MAX - search.steps);
+    search.tight_trials = 1;
+    struct plan_mark mark = plan_mark(plan);
+    struct node *node =
+        search.best.site && try_moves(&search, &search.best) ? search.best.site->node : NULL;
+    if (!node)
+        plan_undo_to(plan, mark);
+    VEC_EACH (site, &search.sites) {
+        resources_clear(&site->short_of);
+        VEC_CLEAR(&site->movable);
+    }
+    VEC_CLEAR(&search.sites);
+    bitmap_clear(&search.destinations);
+    counts_clear(&search.has_destination);
     return node;
 }
 
@@ -300,10 +260,11 @@ bool moves_are_worth_it(const struct plan *plan)
 {
     SCOPED(resources_clear) resources_t moved = {0};
     VEC_EACH (move, &plan->moves) {
-        VEC_EACH (entry, &move->pod->requirements->request) {
+        VEC_EACH (entry, request_of(&move->pod->footprint)) {
             if (strcmp(entry->name, "pods") != 0)
                 resources_add(&moved, &(resources_t){entry, 1}, 1);
         }
     }
-    return move_size(plan->core, &moved) <= DISTURBANCE_MAX * move_size(plan->core, &plan->request);
+    return dominant_share(plan->core, &moved, NULL) <=
+           DISTURBANCE_MAX * dominant_share(plan->core, &plan->request, NULL);
 }

@@ -1,17 +1,16 @@
-/* Finds the node that is cheapest to clear. Each node's list of tenants gives a cheap bound on its
- * cost, and nodes are tried in order of that bound until none can beat the best so far. */
+/* Finds the node that is cheapest to clear of victims. Each node's list of pods gives a cheap lower
+ * bound on its cost, and nodes are tried in the order of that bound until none can beat the best.
+ */
 #include "base/text.h"
-#include "core/nodes/fit.h"
-#include "core/pending/state.h"
-#include "core/plan/plan.h"
+#include "core/plan/victims.h"
 
-/* Lower is better, and each field only breaks the ties of those before it. */
+/* Lower is better, and each key only breaks the ties of those before it. */
 enum cost_key {
     COST_BUDGETS,
     COST_LAST_RESORTS,
     COST_PRIORITY,
     COST_GANGS,
-    COST_DISLIKE,
+    COST_PREFERENCE,
     COST_VICTIMS,
     COST_AGE,
     COST_NAME,
@@ -22,29 +21,31 @@ struct cost {
     int64_t keys[COST_KEYS];
 };
 
-struct prospect {
+struct candidate_node {
     struct ordered_link link;
     struct node *node;
-    int64_t preference_score;
+    int64_t preference;
     struct cost bound;
     size_t round; /* In which the bound became the true cost. */
 };
 
-/* An ask that can keep ours off nodes other than its own. */
+/* A pod that can keep ours off other nodes than its own, by anti-affinity, spread or a PVC. */
 struct far_blocker {
-    struct pod_info *pod;
-    atom_t topology_key; /* NULL if it does so everywhere. */
+    struct footprint *pod;
+    atom_t topology_key; /* NULL if it does so on every node. */
 };
 
-struct hunt {
+struct node_search {
     const struct shape *shape;
-    VEC(struct prospect) prospects; /* By liking, then by name. */
-    size_t bounded;                 /* So many of them have been looked at. */
+    VEC(struct candidate_node) nodes; /* By preference, then by name. */
+    size_t bounded;                   /* So many of them have been given a bound. */
     struct ordered by_bound;
     VEC(struct far_blocker) far;
     atom_t topology_key; /* While `far` is gathered. */
     bool takes_reservations;
-    size_t round;
+    size_t round; /* One for each member. */
+    const struct member *member;
+    const struct node *node; /* That is being cleared. */
 };
 
 static bool cost_before(const struct cost *a, const struct cost *b)
@@ -55,46 +56,31 @@ static bool cost_before(const struct cost *a, const struct cost *b)
     return a->keys[i] < b->keys[i];
 }
 
-static bool prospect_before(const struct ordered_link *a, const struct ordered_link *b)
+static bool bound_before(const struct ordered_link *a, const struct ordered_link *b)
 {
-    return cost_before(&CONTAINER_OF(a, struct prospect, link)->bound,
-                       &CONTAINER_OF(b, struct prospect, link)->bound);
+    return cost_before(&CONTAINER_OF(a, struct candidate_node, link)->bound,
+                       &CONTAINER_OF(b, struct candidate_node, link)->bound);
 }
 
-static bool has_collector(const struct node *node)
+/* With no resource, some other filter wants at least one pod gone. */
+static amount_t relief(const struct node_pod *pod, const struct resource *lack)
 {
-    LIST_EACH (pod, &node->pods, struct pod_info, member) {
-        if (pod->is_reservation && !pod->lifted && pod->unit->purpose == RESERVED_COLLECTED)
-            return true;
-    }
-    return false;
+    return lack->name ? resources_get(&pod->requirements->request, lack->name) : 1;
 }
 
-/* Without a shortage, some filter wants at least one ask gone. */
-struct shortage {
-    atom_t resource;
-    amount_t lack;
-};
-
-static amount_t relief(const struct node_pod *node_pod, const struct shortage *shortage)
-{
-    return shortage->resource ? resources_get(&node_pod->requirements->request, shortage->resource)
-                              : 1;
-}
-
-/* The lowest priority up to which the tenants have enough; INT64_MAX if all of them have not. */
-static int64_t priority_needed(const node_pods_t *node_pods, const struct shortage *shortage,
+/* The lowest priority up to which the pods free enough; INT64_MAX if all of them do not. */
+static int64_t priority_needed(const node_pods_t *pods, const struct resource *lack,
                                amount_t *largest)
 {
     amount_t freed = 0;
     int64_t level = INT64_MIN;
-    while (freed < shortage->lack && level != INT64_MAX) {
+    while (freed < lack->amount && level != INT64_MAX) {
         int64_t next = INT64_MAX;
-        VEC_EACH (node_pod, node_pods)
-            next = node_pod->priority > level ? MIN(next, node_pod->priority) : next;
+        VEC_EACH (pod, pods)
+            next = pod->priority > level ? MIN(next, pod->priority) : next;
         level = next;
-        VEC_EACH (node_pod, node_pods) {
-            amount_t own = node_pod->priority == level ? relief(node_pod, shortage) : 0;
+        VEC_EACH (pod, pods) {
+            amount_t own = pod->priority == level ? relief(pod, lack) : 0;
             freed += own;
             *largest = MAX(*largest, own);
         }
@@ -103,274 +89,251 @@ static int64_t priority_needed(const node_pods_t *node_pods, const struct shorta
 }
 
 /* What it takes to mend this one shortage, which is no more than it takes to mend all. */
-static void bound_by(const node_pods_t *node_pods, const struct shortage *shortage,
-                     struct cost *bound)
+static void bound_by(const node_pods_t *pods, const struct resource *lack, struct cost *bound)
 {
     amount_t largest = 0, freed = 0;
-    int64_t level = bound->keys[COST_PRIORITY] = priority_needed(node_pods, shortage, &largest);
+    int64_t level = bound->keys[COST_PRIORITY] = priority_needed(pods, lack, &largest);
     if (level == INT64_MAX || !largest)
         return;
-    int64_t count =
-        shortage->lack <= largest ? 1 : (int64_t)((shortage->lack + largest - 1) / largest);
-    /* If so few are to do, each must be at least this large. */
-    amount_t least = shortage->lack - (count - 1) * largest;
-    VEC_EACH (node_pod, node_pods) {
-        amount_t own = node_pod->priority <= level ? relief(node_pod, shortage) : 0;
+    int64_t count = lack->amount <= largest ? 1 : (int64_t)((lack->amount + largest - 1) / largest);
+    /* If so few victims are to be enough, each must be at least this large. */
+    amount_t least = lack->amount - (count - 1) * largest;
+    VEC_EACH (pod, pods) {
+        amount_t own = pod->priority <= level ? relief(pod, lack) : 0;
         freed += own >= least ? own : 0;
-        if (freed >= shortage->lack) {
+        if (freed >= lack->amount) {
             bound->keys[COST_VICTIMS] = count;
-            bound->keys[COST_AGE] = -node_pod->created_ms;
+            bound->keys[COST_AGE] = -pod->created_ms;
             return;
         }
     }
     bound->keys[COST_VICTIMS] = count + 1;
-    bound->keys[COST_AGE] = -node_pods->items[0].created_ms;
+    bound->keys[COST_AGE] = -pods->items[0].created_ms;
 }
 
-/* What is known without looking at the node. Whoever collects room minds only how many pods must
- * finish. */
-static struct cost least_cost(const struct plan *plan, const struct prospect *prospect)
+/* What is known without a look at the node. A plan that only reserves minds nothing but how many
+ * pods must end, and that is at least one. */
+static struct cost least_cost(const struct plan *plan, const struct candidate_node *candidate)
 {
-    bool collects = plan->aim == AIM_COLLECT;
-    int64_t least = collects ? 0 : INT64_MIN;
+    bool reserves = plan->aim == AIM_RESERVE;
+    int64_t least = reserves ? 0 : INT64_MIN;
     return (struct cost){
-        {0, 0, least, 0, -prospect->preference_score, collects, least, prospect->node->name_order}};
+        {0, 0, least, 0, -candidate->preference, reserves, least, candidate->node->name_order}};
 }
 
-static int64_t fewest_to_finish(const node_pods_t *node_pods, const struct shortage *shortage)
+/* Two pods that reserve room on one node as its pods end would each wait for the other's room. */
+static bool bound_reservation(struct node *node, const struct resource *lack, struct cost *bound)
 {
     amount_t largest = 1;
-    VEC_EACH (node_pod, node_pods)
-        largest = MAX(largest, relief(node_pod, shortage));
-    return (int64_t)MIN((shortage->lack + largest - 1) / largest, INT32_MAX);
+    const node_pods_t *pods = node_pods_by_age(node);
+    VEC_EACH (pod, pods)
+        largest = MAX(largest, relief(pod, lack));
+    bound->keys[COST_VICTIMS] = (int64_t)MIN((lack->amount + largest - 1) / largest, INT32_MAX);
+    if (!node->reservation_count)
+        return true;
+    EACH_ON_NODE (other, node) {
+        if (purpose_of(other) == RESERVED_AS_PODS_END && !other->is_removed)
+            return false;
+    }
+    return true;
 }
 
 /* False if the node is hopeless. */
-static bool set_bound(const struct plan *plan, const struct hunt *hunt, struct prospect *prospect)
+static bool set_bound(const struct plan *plan, const struct node_search *search,
+                      struct candidate_node *candidate)
 {
-    struct node *node = prospect->node;
+    struct node *node = candidate->node;
     const struct preemption_rules *rules = &plan->rules;
-    struct shortage worst = {NULL, 1};
+    struct resource worst = {NULL, 1};
     double worst_part = 0;
-    VEC_EACH (wanted, &hunt->shape->requirements->request) {
+    VEC_EACH (wanted, &search->shape->requirements->request) {
         amount_t allocatable = resources_get(&node->spec.allocatable, wanted->name);
         amount_t lack = wanted->amount - allocatable + resources_get(&node->used, wanted->name);
         double part = amount_to_double(lack) / amount_to_double(wanted->amount);
         if (wanted->amount > allocatable)
             return false;
         if (part > worst_part) {
-            worst = (struct shortage){wanted->name, lack};
+            worst = (struct resource){wanted->name, lack};
             worst_part = part;
         }
     }
-    plan->core->work += WORK_TO_JUDGE + node->pods.count;
-    prospect->bound = least_cost(plan, prospect);
-    if (plan->aim == AIM_COLLECT) {
-        prospect->bound.keys[COST_VICTIMS] = fewest_to_finish(node_pods_by_age(node), &worst);
-        return !node->reservation_count || !has_collector(node);
-    }
-    if (hunt->far.count || (node->reservation_count && hunt->takes_reservations))
+    plan->core->nodes.work += WORK_TO_JUDGE + node->footprints.count;
+    candidate->bound = least_cost(plan, candidate);
+    if (plan->aim == AIM_RESERVE)
+        return bound_reservation(node, &worst, &candidate->bound);
+    if (search->far.count || (node->reservation_count && search->takes_reservations))
         return true;
-    bound_by(node_pods_by_age(node), &worst, &prospect->bound);
+    bound_by(node_pods_by_age(node), &worst, &candidate->bound);
     bool by_priority_alone = !rules->reclaims && !rules->critical &&
                              !rules->queue->spec.traits.cohort && !plan->core->has_offsets;
-    return prospect->bound.keys[COST_PRIORITY] < (by_priority_alone ? rules->priority : INT64_MAX);
+    return candidate->bound.keys[COST_PRIORITY] < (by_priority_alone ? rules->priority : INT64_MAX);
 }
 
-static void note_far(struct pod_info *pod, void *context)
+static void note_far(struct footprint *pod, void *context)
 {
-    struct hunt *hunt = context;
-    if (pod->node && pod->member.list == &pod->node->pods &&
-        !text_equal(hunt->topology_key, HOST_LABEL))
-        VEC_PUSH(&hunt->far, {pod, hunt->topology_key});
+    struct node_search *search = context;
+    if (pod->on_node.list && !text_equal(search->topology_key, HOST_LABEL))
+        VEC_PUSH(&search->far, {pod, search->topology_key});
 }
 
-static void note_if_repelling(struct hunt *hunt, struct pod_info *other,
-                              const struct pod_info *ours)
+static void gather_far(struct nodes *nodes, struct node_search *search,
+                       const struct footprint *ours)
 {
-    VEC_EACH (term, &other->terms) {
-        hunt->topology_key = term->counts->topology_key;
-        if (term->counts->kind == COUNT_ANTI_AFFINITY &&
-            selector_group_has(term->counts->group, ours))
-            note_far(other, hunt);
-    }
-    hunt->topology_key = NULL;
-    for (size_t i = 0; ours->storage && other->storage && i < other->storage->exclusive_pvcs.count;
-         i++) {
-        if (atoms_have(&ours->storage->exclusive_pvcs, other->storage->exclusive_pvcs.items[i]))
-            note_far(other, hunt);
-    }
-}
-
-static void gather_far(const struct plan *plan, struct hunt *hunt, const struct pod_info *ours)
-{
-    const struct selector_groups *groups = &plan->core->topology.groups;
-    VEC_EACH (check, &hunt->shape->checks) {
-        hunt->topology_key = check->rule->topology_key;
+    const struct selector_groups *groups = &nodes->topology.groups;
+    VEC_EACH (check, &search->shape->checks) {
+        search->topology_key = check->rule->topology_key;
         if (check->rule->kind == RULE_ANTI_AFFINITY || check->rule->kind == RULE_SPREAD)
-            selector_group_visit(groups, check->counts->group, note_far, hunt);
+            selector_group_visit(groups, check->counts->group, note_far, search);
     }
-    plan->core->work += groups->pods.count;
-    LIST_EACH (other, &groups->pods, struct pod_info, enrolled)
-        note_if_repelling(hunt, other, ours);
+    nodes->work += groups->pods.count;
+    LIST_EACH (other, &groups->pods, struct footprint, enrolled) {
+        VEC_EACH (term, &other->terms) {
+            search->topology_key = term->counts->topology_key;
+            if (term->counts->kind == COUNT_ANTI_AFFINITY &&
+                selector_group_has(term->counts->group, ours))
+                note_far(other, search);
+        }
+        search->topology_key = NULL;
+        if (!ours->storage || !other->storage)
+            continue;
+        VEC_EACH (pvc, &other->storage->exclusive_pvcs) {
+            if (atoms_have(&ours->storage->exclusive_pvcs, *pvc))
+                note_far(other, search);
+        }
+    }
 }
 
-static struct hunt *hunt_new(const struct plan *plan, const struct place *place)
+static struct node_search *node_search_new(const struct plan *plan, const struct member *member)
 {
-    struct hunt *hunt = xmalloc(sizeof *hunt);
-    *hunt = (struct hunt){.shape = place->shape,
-                          .takes_reservations =
-                              plan->aim == AIM_PREEMPT &&
-                              preemption_reach_reservations(plan->core, &plan->rules)};
-    if (place->shape->is_cross_node && plan->aim == AIM_PREEMPT)
-        gather_far(plan, hunt, place->pod);
-    const struct nodes *nodes = &plan->core->nodes;
-    node_index_refresh(&plan->core->index, nodes);
-    plan->core->work += (uint64_t)nodes->sorted.count * place->shape->cache->tiers.count;
-    const struct bitmap *within = plan_confines(plan, place);
-    VEC_EACH (tier, &place->shape->cache->tiers) {
+    struct nodes *nodes = &plan->core->nodes;
+    struct node_search *search = xmalloc(sizeof *search);
+    bool evicts = plan->aim == AIM_PREEMPT;
+    *search = (struct node_search){
+        member->shape,
+        .takes_reservations = evicts && preemption_reaches_reservations(plan->core, &plan->rules)};
+    if (member->shape->is_cross_node && evicts)
+        gather_far(nodes, search, member->pod);
+    node_index_refresh(nodes);
+    nodes->work += (uint64_t)nodes->sorted.count * member->shape->cache->tiers.count;
+    const struct bitmap *within = member_placing(plan, member).within;
+    VEC_EACH (tier, &member->shape->cache->tiers) {
         VEC_EACH (node, &nodes->sorted) {
             size_t slot = (*node)->slot;
             if (bitmap_has(&tier->nodes, slot) && (!within || bitmap_has(within, slot)))
-                VEC_PUSH(&hunt->prospects,
-                         {.node = *node, .preference_score = tier->preference_score});
+                VEC_PUSH(&search->nodes, {.node = *node, .preference = tier->preference});
         }
     }
-    return hunt;
+    return search;
 }
 
-/* The one with the lowest bound, or NULL. It looks at further nodes only while they could be it. */
-static struct prospect *first_prospect(const struct plan *plan, struct hunt *hunt)
+void node_search_free(struct node_search **search)
 {
-    for (; hunt->bounded < hunt->prospects.count; hunt->bounded++) {
-        struct prospect *first = ORDERED_FIRST(&hunt->by_bound, struct prospect, link),
-                        *next = &hunt->prospects.items[hunt->bounded];
+    if (!*search)
+        return;
+    VEC_CLEAR(&(*search)->nodes);
+    VEC_CLEAR(&(*search)->far);
+    free(*search);
+}
+
+/* The node with the lowest bound, or NULL. Further nodes get a bound only while they could be it.
+ */
+static struct candidate_node *lowest_bound(const struct plan *plan, struct node_search *search)
+{
+    for (; search->bounded < search->nodes.count; search->bounded++) {
+        struct candidate_node *first =
+                                  ORDERED_FIRST(&search->by_bound, struct candidate_node, link),
+                              *next = &search->nodes.items[search->bounded];
         struct cost least = least_cost(plan, next);
         if (first && cost_before(&first->bound, &least))
             break;
-        if (set_bound(plan, hunt, next))
-            ordered_insert(&hunt->by_bound, &next->link, prospect_before);
+        if (set_bound(plan, search, next))
+            ordered_insert(&search->by_bound, &next->link, bound_before);
     }
-    return ORDERED_FIRST(&hunt->by_bound, struct prospect, link);
+    return ORDERED_FIRST(&search->by_bound, struct candidate_node, link);
 }
 
-void hunt_free(struct hunt *hunt)
+static bool is_clear(struct victim_search *victims)
 {
-    if (!hunt)
-        return;
-    VEC_CLEAR(&hunt->prospects);
-    VEC_CLEAR(&hunt->far);
-    free(hunt);
+    const struct node_search *search = victims->context;
+    return !filter_node(search->shape, search->member->pod, search->node).cause;
 }
 
-struct target {
-    const struct place *place;
-    const struct node *node;
-};
-
-static bool is_clear(struct plan *plan, const struct pod_info *returned UNUSED, void *context)
+static bool may_help(const struct victim_search *victims, const struct candidate *candidate)
 {
-    const struct target *target = context;
-    return !fit_judge(plan->core, target->place->shape, target->place->pod, target->node).cause;
-}
-
-/* Without a pod that its affinity wants, the ask would never fit. */
-static bool is_wanted_nearby(const struct shape *shape, const struct pod_info *pod)
-{
+    const struct shape *shape = ((const struct node_search *)victims->context)->shape;
+    /* Without the last pod that its affinity wants in the domain, the member would never fit. */
     VEC_EACH (check, &shape->checks) {
-        if (check->rule->kind == RULE_AFFINITY && selector_group_has(check->counts->group, pod) &&
-            domain_count_at(check->counts, pod->node) == 1)
-            return true;
+        if (check->rule->kind == RULE_AFFINITY &&
+            selector_group_has(check->counts->group, candidate->footprint) &&
+            domain_count_at(check->counts, candidate->footprint->node) == 1)
+            return false;
     }
-    return false;
+    /* A victim that frees nothing that is short would only use up a budget or a queue's surplus. */
+    return candidate->use > 0 || !shape_needs_only_room(shape);
 }
 
-static bool clear_node(struct plan *plan, const struct hunt *hunt, const struct place *place,
-                       const struct node *node)
+static bool clear_node(struct plan *plan, struct node_search *search, const struct node *node)
 {
     SCOPED(resources_clear) resources_t short_of = {0};
-    SCOPED(candidates_clear) candidates_t candidates = {0};
-    VEC_EACH (wanted, &place->pod->requirements->request) {
-        if (wanted->amount > node_free_amount(node, wanted->name))
-            resources_set(&short_of, wanted->name,
-                          wanted->amount - node_free_amount(node, wanted->name));
-    }
-    LIST_EACH (pod, &node->pods, struct pod_info, member)
-        candidates_offer(&candidates, plan, pod, &short_of);
-    plan->core->work += hunt->far.count;
-    VEC_EACH (far, &hunt->far) {
-        const labels_t *theirs = &far->pod->node->spec.labels;
-        if (far->pod->node != node && labels_get(theirs, far->topology_key) ==
+    SCOPED_VEC candidates_t candidates = {0};
+    node_find_shortage(node, request_of(search->member->pod), &short_of);
+    EACH_ON_NODE (footprint, node)
+        candidates_offer(&candidates, plan, footprint, &short_of);
+    plan->core->nodes.work += search->far.count;
+    VEC_EACH (far, &search->far) {
+        if (far->pod->node != node && labels_get(&far->pod->node->spec.labels, far->topology_key) ==
                                           labels_get(&node->spec.labels, far->topology_key))
             candidates_offer(&candidates, plan, far->pod, &(resources_t){0});
     }
     candidates_sort(&candidates);
-    struct target target = {place, node};
-    size_t before = plan->victims.count;
-    VEC_EACH (candidate, &candidates) {
-        /* One that frees nothing short would only use up a budget or a queue's surplus. */
-        bool may_help = candidate->use > 0 || place->shape->is_cross_node ||
-                        place->shape->storage || place->pod->requirements->ports.count;
-        if (may_help && !is_wanted_nearby(place->shape, candidate->pod) &&
-            victims_take(plan, candidate->pod) && is_clear(plan, NULL, &target)) {
-            victims_reprieve(plan, before, is_clear, &target);
-            return true;
-        }
-    }
-    victims_restore(plan, before);
-    return false;
+    search->node = node;
+    return victims_find(&(struct victim_search){plan, &candidates, .may_help = may_help,
+                                                .enough = is_clear, .spares = true,
+                                                .context = search});
 }
 
-static struct cost cost_of(const struct plan *plan, size_t first, const struct prospect *prospect)
+static struct cost cost_of(const struct plan *plan, size_t first,
+                           const struct candidate_node *candidate)
 {
-    struct cost cost = {{0, 0, INT64_MIN, 0, -prospect->preference_score, 0, INT64_MIN,
-                         prospect->node->name_order}};
-    for (size_t i = first; i < plan->victims.count; i++) {
-        const struct pod_info *pod = plan->victims.items[i].pod;
-        if (pod->is_reservation || (pod->terminating && plan->aim != AIM_COLLECT))
+    struct cost cost = least_cost(plan, candidate);
+    cost.keys[COST_VICTIMS] = plan->aim == AIM_RESERVE ? (int64_t)(plan->victims.count - first) : 0;
+    for (size_t i = first; plan->aim != AIM_RESERVE && i < plan->victims.count; i++) {
+        const struct victim *victim = &plan->victims.items[i];
+        if (!as_pod(victim->footprint) || victim->footprint->terminating)
             continue;
-        cost.keys[COST_BUDGETS] += plan->victims.items[i].breaks_budget;
-        cost.keys[COST_LAST_RESORTS] += pod->disruption.goes_last;
-        cost.keys[COST_GANGS] |= plan->aim != AIM_COLLECT && plan->victims.items[i].takes_others;
-        cost.keys[COST_PRIORITY] = MAX(cost.keys[COST_PRIORITY], pod->priority);
+        cost.keys[COST_BUDGETS] += victim->breaks_budget;
+        cost.keys[COST_LAST_RESORTS] += victim->footprint->disruption.goes_last;
+        cost.keys[COST_GANGS] |= victim->takes_others;
+        cost.keys[COST_PRIORITY] = MAX(cost.keys[COST_PRIORITY], victim->footprint->priority);
         cost.keys[COST_VICTIMS]++;
-        cost.keys[COST_AGE] = MAX(cost.keys[COST_AGE], -pod->created_ms);
+        cost.keys[COST_AGE] = MAX(cost.keys[COST_AGE], -victim->footprint->created_ms);
     }
-    if (plan->aim == AIM_COLLECT)
-        cost.keys[COST_LAST_RESORTS] = cost.keys[COST_PRIORITY] = cost.keys[COST_AGE] = 0;
     return cost;
 }
 
-/* Each member that is placed can open nodes that were ruled out for the one before. */
-static bool shifts_as_members_land(const struct shape *shape)
+struct node *victims_for_node(struct plan *plan, const struct member *member,
+                              struct node_search **kept)
 {
-    VEC_EACH (check, &shape->checks) {
-        if (check->rule->kind == RULE_SPREAD || check->rule->kind == RULE_AFFINITY)
-            return true;
+    /* With affinity or spread, each member that is placed can open nodes that were ruled out. */
+    if (!*kept || (*kept)->shape != member->shape || member->shape->gains_from_pods) {
+        node_search_free(kept);
+        *kept = node_search_new(plan, member);
     }
-    return false;
-}
-
-struct node *victims_for_node(struct plan *plan, const struct place *place, struct hunt **kept)
-{
-    if (!*kept || (*kept)->shape != place->shape || shifts_as_members_land(place->shape)) {
-        hunt_free(*kept);
-        *kept = hunt_new(plan, place);
-    }
-    struct hunt *hunt = *kept;
-    size_t before = plan->victims.count;
-    hunt->round++;
+    struct node_search *search = *kept;
+    struct plan_mark mark = plan_mark(plan);
+    search->member = member;
+    search->round++;
     /* A cost that was found for an earlier member serves as a bound for this one. */
-    for (struct prospect *first; (first = first_prospect(plan, hunt));) {
-        ordered_remove(&hunt->by_bound, &first->link);
-        if (!clear_node(plan, hunt, place, first->node))
+    for (struct candidate_node *first; (first = lowest_bound(plan, search));) {
+        ordered_remove(&search->by_bound, &first->link);
+        if (!clear_node(plan, search, first->node))
             continue;
-        first->bound = cost_of(plan, before, first);
-        ordered_insert(&hunt->by_bound, &first->link, prospect_before);
-        if (first->round == hunt->round || first_prospect(plan, hunt) == first)
+        first->bound = cost_of(plan, mark.victims, first);
+        ordered_insert(&search->by_bound, &first->link, bound_before);
+        if (first->round == search->round || lowest_bound(plan, search) == first)
             return first->node;
-        first->round = hunt->round;
-        victims_restore(plan, before);
+        first->round = search->round;
+        plan_undo_to(plan, mark);
     }
     return NULL;
 }

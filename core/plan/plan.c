@@ -1,155 +1,235 @@
-#include "core/plan/plan.h"
-
+/* One trial of a plan, and the choice among the combinations of flavors that work. */
 #include "core/pending/service.h"
-#include "core/pending/state.h"
-#include "core/pending/strict.h"
-#include "core/plan/move.h"
+#include "core/plan/relocation.h"
+#include "core/plan/victims.h"
 #include "core/quota/cohort.h"
 
-/* Our own evictions are not yet in the budgets that the cluster reports. */
-static void put_aside(struct core *core, struct pod_info *pod, int sign)
+/* Combinations share the first budget, but each must have enough for an ordinary gang. */
+enum { TRIAL_BUDGET = 2 * PASS_BUDGET, TRIAL_BUDGET_LEAST = TRIAL_BUDGET / 16 };
+
+bool plan_has_budget(const struct plan *plan)
 {
-    pod_info_lift(core, pod, sign);
-    budgets_draw(&core->budgets, pod, sign);
+    return plan->core->nodes.work < plan->work_limit;
 }
 
-void plan_bring_back(struct plan *plan)
+struct plan_mark plan_mark(const struct plan *plan)
 {
-    VEC_EACH (pod, &plan->set_aside)
-        put_aside(plan->core, *pod, -1);
-    plan->set_aside.count = 0;
+    return (struct plan_mark){undo_mark(plan->core), plan->victims.count, plan->moves.count,
+                              plan->placed};
 }
 
-/* Its room will be held for the pod that comes in its place. */
+void plan_undo_to(struct plan *plan, struct plan_mark mark)
+{
+    undo_to(plan->core, mark.log);
+    plan->victims.count = (uint32_t)mark.victims;
+    while (plan->moves.count > mark.moves)
+        requirements_drop(plan->moves.items[--plan->moves.count].assignment);
+    for (size_t i = 0; plan->placed > mark.placed && i < plan->members.count; i++) {
+        if (plan->members.items[i].sequence >= mark.placed)
+            plan->members.items[i].placed = NULL;
+    }
+    plan->placed = mark.placed;
+}
+
+static struct preemption_rules find_rules(struct plan *plan)
+{
+    struct preemption_rules rules =
+        preemption_rules_of(plan->core, plan->leader, &plan->request, false);
+    plan->review_ms = MIN(plan->review_ms, rules.reclaims_at_ms);
+    return rules;
+}
+
+/* Whether the pod's room will be reserved for one that comes in its place. */
 static bool will_be_replaced(const struct pod_info *pod)
 {
-    if (!pod->disruption.is_deleted || !pod->app)
+    const struct footprint *own = &pod->footprint;
+    if (!own->disruption.is_deleted || !own->app)
         return false;
-    const struct pod_set *pod_set = gang_pod_set(pod);
-    if (pod_set)
-        return pod_set_lacking(pod_set) && gang_has_foothold(pod->app->gang);
-    return pod->service && !pod->app->gang && pod->service->placed < pod->disruption.replicas;
+    if (pod_set_of(own))
+        return pod_set_lacking(pod_set_of(own)) && gang_has_begun(own->app->gang);
+    return pod->service && !own->app->gang && pod->service->placed < own->disruption.replicas;
 }
 
-bool plan_may_count_on(const struct plan *plan, const struct pod_info *leaving)
+bool plan_may_count_on(struct plan *plan, const struct footprint *leaving)
 {
-    const struct pod_info *leader = plan->leader;
-    /* A nominee's own victims look deleted after a restart. */
-    if (!leader || plan->aim == AIM_AWAIT || !will_be_replaced(leaving) ||
-        (leaving->service ? leaving->service == leader->service : leaving->app == leader->app))
+    const struct pod_info *leader = plan->leader, *pod = as_pod(leaving);
+    /* After a restart, a nominated pod's own victims look as if someone else had deleted them. */
+    if (!leader || plan->aim == AIM_AWAIT || !will_be_replaced(pod) ||
+        (pod->service ? pod->service == leader->service : leaving->app == leader->footprint.app))
         return true;
-    struct preemption_rules rules = preemption_of(plan->core, leader, &plan->request, false);
-    return preemption_judge(&rules, leaving, requirements_charge(leaving->requirements)).rule !=
-           EVICT_NEVER;
+    struct preemption_rules rules = find_rules(plan);
+    return preemption_judge(&rules, leaving, charge_of(leaving)).rule != EVICT_NEVER;
 }
 
 void plan_set_aside(struct plan *plan)
 {
     struct core *core = plan->core;
+    SCOPED_VEC footprints_t aside = {0};
     for (size_t i = 0; plan->unit && i < plan->unit->reservations.count; i++)
-        VEC_PUSH(&plan->set_aside, plan->unit->reservations.items[i]);
-    if (plan->leader && plan->leader->vacancy) {
-        vacancy_find_reservations(plan->leader->vacancy, &plan->set_aside);
-        vacancy_find_collectors(plan->leader->vacancy, &plan->set_aside);
-    }
-    LIST_EACH (nominee, &core->nominees, struct pod_info, in_app) {
-        if (plan->leader && nominee->priority < plan->leader->priority)
-            VEC_PUSH(&plan->set_aside, nominee);
+        VEC_PUSH(&aside, &plan->unit->reservations.items[i]->footprint);
+    if (plan->leader && plan->leader->vacancy)
+        vacancy_find_usable(plan->leader->vacancy, &aside);
+    LIST_EACH (nominee, &core->nominees, struct footprint, in_app) {
+        if (plan->leader && nominee->priority < plan->leader->footprint.priority)
+            VEC_PUSH(&aside, nominee);
     }
     if (plan->aim != AIM_START) {
         LIST_EACH (pod, &core->leaving, struct pod_info, leaving) {
-            if (pod->disruption.leaves_by_ms > core->now_ms && !victim_lingers(plan, pod) &&
-                plan_may_count_on(plan, pod))
-                VEC_PUSH(&plan->set_aside, pod);
+            if (pod->footprint.disruption.leaves_by_ms > core->now_ms &&
+                !victim_lingers(plan, &pod->footprint) && plan_may_count_on(plan, &pod->footprint))
+                VEC_PUSH(&aside, &pod->footprint);
         }
     }
-    VEC_EACH (pod, &plan->set_aside)
-        put_aside(core, *pod, 1);
+    /* They draw on their budgets, since the cluster's counts do not show our evictions yet. */
+    VEC_EACH (footprint, &aside)
+        try_remove(core, *footprint, REMOVE_DISRUPTED);
 }
 
-struct node *plan_promised_node(const struct plan *plan, const struct place *place)
+/* Whether every member still has its quota and its node, now that a victim is back. */
+static bool members_still_fit(struct victim_search *search)
 {
-    const struct pod_info *pod = place->pod;
-    if (place->is_seat)
-        return NULL;
-    if (pod->counterpart)
-        return pod->counterpart->node;
-    return pod->nominated ? map_get(&plan->core->nodes.by_name, pod->nominated) : NULL;
-}
-
-static bool still_works(struct plan *plan, const struct pod_info *returned, void *context UNUSED)
-{
-    struct app *app = plan->places.items[0].pod->app;
-    account_charge(app, &plan->request, -1);
-    bool has_quota = victims_free_enough_quota(plan);
-    account_charge(app, &plan->request, 1);
-    if (!has_quota)
-        return false;
-    /* Members that share a volume would each find it attached by another, so they stay off. */
-    VEC(struct pod_info *) lifted = {0};
-    bool works = true;
-    for (size_t i = plan->places.count; works && i-- > 0;) {
-        const struct place *place = &plan->places.items[i];
-        if (place->node != returned->node && !place->shape->is_cross_node)
-            continue;
-        pod_info_weigh(plan->core, place->body, -1);
-        works = place_fits(plan, place, place->node);
-        if (place->body->storage)
-            VEC_PUSH(&lifted, place->body);
-        else
-            pod_info_weigh(plan->core, place->body, 1);
-    }
-    VEC_EACH (body, &lifted)
-        pod_info_weigh(plan->core, *body, 1);
-    VEC_CLEAR(&lifted);
-    return works;
-}
-
-/* Outfits share it, but each must be enough for an ordinary gang. */
-enum { TRIAL_BUDGET = 2 * PASS_BUDGET, TRIAL_BUDGET_LEAST = TRIAL_BUDGET / 16 };
-
-bool plan_has_budget(const struct plan *plan)
-{
-    return plan->core->work < plan->work_limit;
-}
-
-bool plan_try(struct plan *plan, enum aim aim)
-{
+    struct plan *plan = search->plan;
     struct core *core = plan->core;
-    plan->aim = aim;
-    plan->victims.count = 0;
-    moves_drop(plan);
-    plan->refusal = (struct refusal){0};
-    plan_set_aside(plan);
-    /* Standing each member once is not a search. */
-    plan->work_limit = core->work + MAX(TRIAL_BUDGET / plan->outfits, TRIAL_BUDGET_LEAST) +
-                       (uint64_t)plan->places.count * WORK_TO_TRY;
-    if (aim >= AIM_PREEMPT)
-        plan->rules = preemption_of(core, plan->leader, &plan->request, false);
-    bool works = aim != AIM_PREEMPT || preemption_may_matter(core, &plan->rules);
-    const struct pod_info *first = plan->leader ? plan->leader : plan->places.items[0].pod;
-    const struct queue *queue = first->app->queue;
-    if (works && !strict_admits(first, &plan->request, &plan->refusal))
-        works = aim == AIM_PREEMPT && !plan->refusal.claimed &&
-                (queue->spec.traits.cohort ? victims_for_cohort(plan) : victims_for_quota(plan));
-    plan->height = works ? cohort_height(queue, &plan->request) : 0;
-    bool has_quota = works;
-    works = has_quota && places_find_nodes(plan);
-    plan->lacks_only_nodes = has_quota && !works;
-    if (works && aim == AIM_PREEMPT) {
-        victims_reprieve(plan, 0, still_works, NULL);
-        works = victims_are_fair(plan);
+    size_t mark = undo_mark(core);
+    try_charge(core, plan->leader->footprint.app, &plan->request, -1);
+    bool fit = victims_free_enough_quota(search);
+    undo_to(core, mark);
+    for (size_t i = plan->members.count; fit && i-- > 0;) {
+        const struct member *member = &plan->members.items[i];
+        if (member->node != search->spared->node && !member->shape->is_cross_node)
+            continue;
+        size_t before = undo_mark(core);
+        try_remove(core, member->placed, REMOVE_ONLY);
+        fit = member_fits(plan, member, member->node);
+        /* Members that share a volume would each find it attached by another, so they stay off. */
+        if (!member->pod->storage)
+            undo_to(core, before);
     }
+    undo_to(core, mark);
+    return fit;
+}
 
-    if (works && plan->moves.count && !(works = moves_are_worth_it(plan)))
-        plan->costs_too_much = true;
-    places_withdraw(plan);
-    victims_put_back_for_now(plan);
-    moves_put_back_for_now(plan);
+static bool find_quota(struct plan *plan)
+{
+    const struct footprint *first =
+        plan->leader ? &plan->leader->footprint : plan->members.items[0].pod;
+    if (plan->aim == AIM_PREEMPT && !preemption_may_matter(plan->core, &plan->rules))
+        return false;
+    if (!place_has_quota(&(struct placing){plan->core, first}, &plan->request, &plan->refusal) &&
+        (plan->aim != AIM_PREEMPT || plan->refusal.is_reserved || !victims_for_quota(plan)))
+        return false;
+    plan->height = cohort_height(first->app->queue, &plan->request);
+    return true;
+}
+
+/* Quota, then nodes; then the victims that turn out not to be needed are spared. */
+static bool run_trial(struct plan *plan)
+{
+    plan_set_aside(plan);
+    /* Placing each member once is no search, so it is paid for on top. */
+    plan->work_limit = plan->core->nodes.work + (uint64_t)plan->members.count * WORK_TO_TRY +
+                       MAX(TRIAL_BUDGET / plan->combinations, TRIAL_BUDGET_LEAST);
+    if (plan->aim >= AIM_PREEMPT)
+        plan->rules = find_rules(plan);
+    if (!find_quota(plan))
+        return false;
+    if (!members_find_nodes(plan)) {
+        if (plan->aim == AIM_PREEMPT)
+            VEC_PUSH(&plan->failure.evicting, plan->combination);
+        return false;
+    }
+    if (plan->aim == AIM_PREEMPT) {
+        victims_spare(&(struct victim_search){plan, .enough = members_still_fit}, 0);
+        return victims_are_fair(plan);
+    }
+    bool is_worth_it = !plan->moves.count || moves_are_worth_it(plan);
+    plan->costs_too_much |= !is_worth_it;
+    return is_worth_it;
+}
+
+/* Users are told about the first combination that quota admits, or else about the first of all. */
+static void note_failure(struct plan *plan)
+{
+    if (!plan->refusal.account)
+        VEC_PUSH(&plan->failure.admitted, plan->combination);
+    if (plan->failure.request.count && (!plan->failure.refusal.account || plan->refusal.account))
+        return;
+    resources_copy(&plan->failure.request, &plan->request);
+    plan->failure.refusal = plan->refusal;
+}
+
+struct result {
+    size_t combination;
+    enum aim aim;
+    enum { GRADE_FITS, GRADE_RECLAIMS, GRADE_PREEMPTS } grade;
+    int height;
+};
+
+static bool try_combination(struct plan *plan, size_t combination, enum aim aim,
+                            struct result *result)
+{
+    struct plan_mark start = {undo_mark(plan->core)};
+    plan_undo_to(plan, start);
+    plan_assign(plan, combination);
+    plan->aim = aim;
+    plan->refusal = (struct refusal){0};
+    bool works = run_trial(plan);
+    /* A plan that works keeps its lists. */
+    undo_to(plan->core, start.log);
     if (!works)
-        moves_drop(plan);
-    if (!works || aim != AIM_PREEMPT)
+        plan_undo_to(plan, start);
+    if (!works && aim == AIM_START)
+        note_failure(plan);
+    /* The pods that a reservation waits for are no victims. */
+    if (aim == AIM_RESERVE)
         plan->victims.count = 0;
-    plan_bring_back(plan);
+    *result = (struct result){combination, aim, GRADE_FITS, plan->height};
+    VEC_EACH (victim, &plan->victims) {
+        bool is_own = victim->footprint->app->queue == plan->rules.queue;
+        result->grade = MAX(result->grade, is_own ? GRADE_PREEMPTS : GRADE_RECLAIMS);
+    }
     return works;
+}
+
+static bool is_better(const struct result *a, const struct result *b,
+                      const struct fungibility *policy)
+{
+    if (a->height != b->height && (policy->prefers_eviction || a->grade == b->grade))
+        return a->height < b->height;
+    return a->grade < b->grade;
+}
+
+static bool choose_combination(struct plan *plan, enum aim first, enum aim second)
+{
+    struct result best = {SIZE_MAX}, result = {0};
+    if (first == AIM_START)
+        plan->failure.admitted.count = 0;
+    plan->failure.evicting.count = 0;
+    for (size_t i = 0; i < plan->combinations; i++) {
+        const struct fungibility *policy =
+            &plan->members.items[0].pod->app->queue->spec.traits.fungibility;
+        if (!try_combination(plan, i, first, &result) &&
+            (second == first || !try_combination(plan, i, second, &result)))
+            continue;
+        if ((!result.height || !policy->avoids_borrowing) &&
+            (result.grade == GRADE_FITS || policy->stops_at_eviction))
+            return true;
+        if (best.combination == SIZE_MAX || is_better(&result, &best, policy))
+            best = result;
+    }
+    return best.combination != SIZE_MAX &&
+           (best.combination == plan->combination ||
+            try_combination(plan, best.combination, best.aim, &result));
+}
+
+bool plan_choose(struct plan *plan, enum aim first, enum aim second)
+{
+    plan->met_budget = plan->breaks_budgets = false;
+    if (choose_combination(plan, first, second))
+        return true;
+    plan->was_delayed |= plan->met_budget;
+    plan->breaks_budgets =
+        plan->met_budget &&
+        time_has_come(plan->core, plan->rules.budgets_yield_ms, &plan->review_ms);
+    return plan->breaks_budgets && choose_combination(plan, first, second);
 }

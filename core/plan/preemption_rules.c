@@ -1,21 +1,16 @@
 #include "core/plan/preemption_rules.h"
 
-#include "core/pending/state.h"
-#include "core/pending/unit.h"
-
 static uint64_t reclaimable_depths(const struct queue *leaf, const resources_t *request,
                                    bool optimistic)
 {
     uint64_t depths = 0;
     bool guaranteed = false;
     for (const struct queue *queue = leaf; queue->parent; queue = queue->parent) {
-        VEC_EACH (guarantee, &queue->spec.quota.guaranteed) {
-            amount_t wanted = resources_get(request, guarantee->name);
-            amount_t used = optimistic ? 0 : resources_get(&queue->account.usage, guarantee->name);
-            if (wanted && used + wanted > guarantee->amount)
-                return depths;
-            guaranteed |= wanted > 0;
-        }
+        enum guarantee_fit fit =
+            queue_guarantee_fit(queue, optimistic ? NULL : &queue->account.usage, request, 1);
+        if (fit == GUARANTEE_EXCEEDED)
+            break;
+        guaranteed |= fit == GUARANTEE_HOLDS;
         depths |= (uint64_t)guaranteed << queue->depth;
     }
     return depths;
@@ -24,13 +19,13 @@ static uint64_t reclaimable_depths(const struct queue *leaf, const resources_t *
 /* How often a reclaim that a budget delays is tried. A longer silence means that nobody waited. */
 static int64_t delay_check_ms(const struct core *core)
 {
-    return MAX(core->budget_patience_ms / 15, 60000);
+    return MAX(core->patience.budget_ms / 15, 60000);
 }
 
 static int64_t delayed_for_ms(const struct core *core, const struct queue *queue)
 {
     int64_t silence_ms = core->now_ms - queue->delayed_at_ms;
-    if (!queue->delayed_at_ms || silence_ms > MAX(core->budget_patience_ms, delay_check_ms(core)))
+    if (!queue->delayed_at_ms || silence_ms > MAX(core->patience.budget_ms, delay_check_ms(core)))
         return 0;
     return queue->delayed_for_ms + MIN(silence_ms, delay_check_ms(core));
 }
@@ -39,40 +34,42 @@ void preemption_note_delay(struct core *core, struct queue *queue)
 {
     queue->delayed_for_ms = delayed_for_ms(core, queue);
     queue->delayed_at_ms = core->now_ms;
-    if (queue->delayed_for_ms < core->budget_patience_ms)
-        core_wake_at(core, core->now_ms + delay_check_ms(core));
+    if (queue->delayed_for_ms < core->patience.budget_ms)
+        core_review_at(core, core->now_ms + delay_check_ms(core));
 }
 
-struct preemption_rules preemption_of(struct core *core, const struct pod_info *leader,
-                                      const resources_t *request, bool optimistic)
+struct preemption_rules preemption_rules_of(const struct core *core, const struct pod_info *waiting,
+                                            const resources_t *request, bool optimistic)
 {
+    const struct footprint *leader = &waiting->footprint;
     const struct queue *queue = leader->app->queue;
     const struct preemption *policy = &queue->spec.traits.preemption;
     struct preemption_rules rules = {queue,
                                      leader->priority,
-                                     leader->cascade_ms,
+                                     waiting->cascade_ms,
+                                     .reclaims_at_ms = NEVER,
                                      .charge = request,
                                      .contested = request,
                                      .may_borrow = true};
     if (leader->disruption.never_preempts)
         return rules;
     rules.daemon = leader->disruption.daemon;
-    rules.critical = pod_info_is_critical(leader);
-    rules.system = pod_info_is_system(leader);
+    rules.critical = is_critical(leader);
+    rules.system = is_system(leader);
     rules.takes_filler = true;
     /* The pod's age outlasts a restart, and the queue's count outlasts pods that give up. */
     rules.budgets_yield_ms =
         MIN(leader->created_ms + policy->delay_ms, core->now_ms - delayed_for_ms(core, queue)) +
-        core->budget_patience_ms;
+        core->patience.budget_ms;
     rules.reach = policy->reach;
     rules.created_ms = leader->created_ms;
     rules.fair = core->fair_sharing;
     if (queue->spec.traits.cohort)
-        cohort_preemption_add(&rules, optimistic);
+        cohort_rules_add(&rules, optimistic);
     else if (policy->reclaim != RECLAIM_NOTHING)
         rules.reclaims = reclaimable_depths(queue, request, optimistic);
     if ((rules.reclaims || rules.takes_borrowed) &&
-        !core_has_come(core, leader->created_ms + policy->delay_ms)) {
+        !time_has_come(core, leader->created_ms + policy->delay_ms, &rules.reclaims_at_ms)) {
         rules.reclaims = 0;
         rules.takes_borrowed = false;
     }
@@ -89,13 +86,13 @@ static bool has_priority_below(const struct counts *priorities, int64_t limit)
     return false;
 }
 
-bool preemption_reach_reservations(const struct core *core, const struct preemption_rules *rules)
+bool preemption_reaches_reservations(const struct core *core, const struct preemption_rules *rules)
 {
     return has_priority_below(&core->reservation_priorities,
                               rules->critical ? INT64_MAX : rules->priority);
 }
 
-bool preemption_reach_filler(const struct core *core, const struct preemption_rules *rules)
+bool preemption_reaches_filler(const struct core *core, const struct preemption_rules *rules)
 {
     return rules->takes_filler && has_priority_below(&core->priorities, MIN(rules->priority, 0));
 }
@@ -107,35 +104,15 @@ bool preemption_may_matter(const struct core *core, const struct preemption_rule
         (rules->reach == REACH_ANY_QUEUE && core->has_offsets))
         return core->priorities.size || core->reservation_priorities.size;
     return (rules->reach != REACH_NOWHERE && has_priority_below(&core->priorities, above)) ||
-           preemption_reach_filler(core, rules) || preemption_reach_reservations(core, rules);
+           preemption_reaches_filler(core, rules) || preemption_reaches_reservations(core, rules);
 }
 
-bool reclaim_reaches(enum reclaim reclaim, const struct pod_info *victim, int64_t theirs,
+bool reclaim_reaches(enum reclaim reclaim, const struct footprint *victim, int64_t theirs,
                      int64_t ours)
 {
     /* Any tenant can give its pods a system priority, so that must not keep what they borrow. */
-    return reclaim == RECLAIM_ANY || pod_info_is_critical(victim) || theirs < ours ||
+    return reclaim == RECLAIM_ANY || is_critical(victim) || theirs < ours ||
            (theirs == ours && reclaim == RECLAIM_LOWER_OR_EQUAL);
-}
-
-bool queue_has_guarantee(const struct queue *queue)
-{
-    while (queue && !queue->spec.quota.guaranteed.count)
-        queue = queue->parent;
-    return queue != NULL;
-}
-
-bool queue_can_spare(const struct queue *queue, const resources_t *loss)
-{
-    bool concerned = false;
-    VEC_EACH (guarantee, &queue->spec.quota.guaranteed) {
-        if (!resources_get(loss, guarantee->name))
-            continue;
-        if (resources_get(&queue->account.usage, guarantee->name) > guarantee->amount)
-            return true;
-        concerned = true;
-    }
-    return !concerned;
 }
 
 static bool keeps_guarantee(const struct queue *queue, const resources_t *loss)
@@ -149,11 +126,6 @@ static bool keeps_guarantee(const struct queue *queue, const resources_t *loss)
     return true;
 }
 
-static int64_t seen_by_parent(const struct queue *queue, int64_t priority)
-{
-    return (queue->spec.traits.priority_fence ? 0 : priority) + queue->spec.traits.priority_offset;
-}
-
 /* Two queues are compared at the children of their common ancestor. */
 struct sides {
     size_t depth; /* Of those children. */
@@ -163,19 +135,19 @@ struct sides {
 };
 
 static struct sides compare_queues(const struct preemption_rules *rules,
-                                   const struct pod_info *victim, const resources_t *loss)
+                                   const struct footprint *victim, const resources_t *loss)
 {
     const struct queue *ours = rules->queue, *theirs = victim->app->queue;
     struct sides found = {0, rules->priority, victim->priority, false, true, true};
     while (ours != theirs) {
         if (ours->depth >= theirs->depth) {
             found.fenced |= ours->spec.traits.preemption.fence;
-            found.our_priority = seen_by_parent(ours, found.our_priority);
+            found.our_priority = queue_seen_priority(ours, found.our_priority);
             ours = ours->parent;
         } else {
             found.above &= queue_can_spare(theirs, loss);
             found.stays_above &= keeps_guarantee(theirs, loss);
-            found.their_priority = seen_by_parent(theirs, found.their_priority);
+            found.their_priority = queue_seen_priority(theirs, found.their_priority);
             theirs = theirs->parent;
         }
     }
@@ -184,7 +156,7 @@ static struct sides compare_queues(const struct preemption_rules *rules,
 }
 
 static struct ruling judge_between_queues(const struct preemption_rules *rules,
-                                          const struct pod_info *victim, const resources_t *loss)
+                                          const struct footprint *victim, const resources_t *loss)
 {
     struct sides sides = compare_queues(rules, victim, loss);
     if (sides.fenced)
@@ -203,10 +175,10 @@ static struct ruling judge_between_queues(const struct preemption_rules *rules,
 }
 
 static struct ruling judge_by_policy(const struct preemption_rules *rules,
-                                     const struct pod_info *victim, const resources_t *loss)
+                                     const struct footprint *victim, const resources_t *loss)
 {
     if (rules->queue->spec.traits.cohort)
-        return cohort_preemption_judge(rules, victim, loss);
+        return cohort_rules_judge(rules, victim, loss);
     if (victim->app->queue != rules->queue)
         return judge_between_queues(rules, victim, loss);
     if (rules->reach == REACH_NOWHERE)
@@ -215,43 +187,42 @@ static struct ruling judge_by_policy(const struct preemption_rules *rules,
                                               : PROTECTED_BY(PROTECTION_PRIORITY);
 }
 
-static bool yields_to_critical(const struct preemption_rules *rules, const struct pod_info *victim,
+static bool yields_to_critical(const struct preemption_rules *rules, const struct footprint *victim,
                                const resources_t *loss)
 {
     if (!rules->critical ||
-        (!victim->is_reservation && victim->priority >= rules->priority + (int64_t)rules->daemon))
+        (as_pod(victim) && victim->priority >= rules->priority + (int64_t)rules->daemon))
         return false;
     const struct queue *theirs = victim->app->queue;
     /* Two DaemonSets of equal priority would evict each other in turn. */
-    if (pod_info_is_critical(victim) && (!rules->system || victim->priority >= rules->priority))
+    if (is_critical(victim) && (!rules->system || victim->priority >= rules->priority))
         return false;
     return rules->system || theirs == rules->queue ||
            (!theirs->spec.traits.preemption.exempt &&
             compare_queues(rules, victim, loss).stays_above);
 }
 
-static bool yields_as_filler(const struct preemption_rules *rules, const struct pod_info *victim,
+static bool yields_as_filler(const struct preemption_rules *rules, const struct footprint *victim,
                              const resources_t *loss)
 {
     return rules->takes_filler && victim->priority < MIN(rules->priority, 0) &&
            queue_can_spare(victim->app->queue, loss) && compare_queues(rules, victim, loss).above;
 }
 
-struct ruling preemption_judge(const struct preemption_rules *rules, const struct pod_info *victim,
+struct ruling preemption_judge(const struct preemption_rules *rules, const struct footprint *victim,
                                const resources_t *loss)
 {
-    if (pod_info_is_system(victim))
+    if (is_system(victim))
         return PROTECTED_BY(PROTECTION_CRITICAL);
     bool has_won = rules->cascade_ms && victim->won_ms >= rules->cascade_ms;
-    if ((rules->system || victim->is_reservation || !has_won) &&
-        yields_to_critical(rules, victim, loss))
+    if ((rules->system || !as_pod(victim) || !has_won) && yields_to_critical(rules, victim, loss))
         return EVICTED_BY(EVICT_CRITICAL);
-    enum purpose purpose = victim->is_reservation ? victim->unit->purpose : RESERVED_NOTHING;
-    if (purpose == RESERVED_COLLECTED || purpose == RESERVED_VACATED) {
+    enum purpose purpose = purpose_of(victim);
+    if (purpose == RESERVED_AS_PODS_END || purpose == RESERVED_AFTER_EVICTION) {
         if (victim->priority >= rules->priority)
             return PROTECTED_BY(PROTECTION_PRIORITY);
         /* Room that evictions paid for yields only to those who could have evicted its holder. */
-        if (purpose == RESERVED_COLLECTED)
+        if (purpose == RESERVED_AS_PODS_END)
             return EVICTED_BY(EVICT_PRIORITY);
     }
     if (victim->app->queue->spec.traits.preemption.exempt)
@@ -260,7 +231,7 @@ struct ruling preemption_judge(const struct preemption_rules *rules, const struc
         return PROTECTED_BY(PROTECTION_CASCADE);
     struct ruling ruling =
         rules->only_filler ? PROTECTED_BY(PROTECTION_POLICY) : judge_by_policy(rules, victim, loss);
-    if (pod_info_is_critical(victim))
+    if (is_critical(victim))
         return ruling.rule == EVICT_RECLAIM ? ruling : PROTECTED_BY(PROTECTION_CRITICAL);
     return !ruling.rule && yields_as_filler(rules, victim, loss) ? EVICTED_BY(EVICT_PRIORITY)
                                                                  : ruling;

@@ -1,41 +1,42 @@
-/* core/plan/preemption_rules.h: who may displace whom.
+/* core/plan/preemption_rules.h: who may evict whom.
  *
  * These rules are what brings a cluster to rest. Reclaim takes only from queues above their
- * guarantee for one that stays within its own, and priority takes only from strictly lower priority
+ * guarantee, for one that stays within its own. Priority takes only from strictly lower priority,
  * and leaves other queues their guarantee. So no victim's replacement may strike back.
  *
  * Two rules hold under every policy. A critical pod takes the room of lower priority, but outside
- * the system namespaces it leaves other queues their guarantee, and gives back what it borrows. And
- * a pod of negative priority is *filler*, which yields to any higher one unless it is guaranteed.
+ * the system namespaces it leaves other queues their guarantee, and gives back what it borrows. A
+ * pod of negative priority is filler, which yields to any higher one unless it is guaranteed.
  *
- * Longer circles remain: through reclaim from higher priority, shares in several flavors, or nested
- * cohorts. So a pod's first plan begins a *cascade*, which its victims' replacements inherit, and
- * no pod in a cascade displaces one that has *won* its place by a plan since that began. With no
- * new input, each further plan then leaves one more pod that stays. */
+ * Longer circles of evictions remain possible, through reclaim from higher priority, shares in
+ * several flavors, or nested cohorts. So a pod's first plan begins a cascade, which its victims'
+ * replacements inherit, and no pod in a cascade evicts one that has won its place by a plan since
+ * the cascade began. With no new input, each further plan then leaves one more pod that stays. */
 #pragma once
 
-#include "core/quota/queue.h"
+#include "core/pending/state.h"
 
-/* How shares must compare for a fair-share eviction: the preemptor's, with it added, against */
+/* How the preemptor's share, with its request added, must compare for a fair-sharing eviction. */
 enum fairness {
-    FAIRNESS_NONE,
-    FAIRNESS_UNTESTED,
-    FAIRNESS_FINAL,   /* at most the victim's side's without the victim, */
-    FAIRNESS_INITIAL, /* or below that side's as it stands. */
+    FAIRNESS_NONE,     /* No eviction by shares is allowed. */
+    FAIRNESS_UNTESTED, /* Any is, while candidates are listed. */
+    FAIRNESS_FINAL,    /* At most that of the victim's side without the victim. */
+    FAIRNESS_INITIAL,  /* Below that of the victim's side as it stands. */
 };
 
-/* What an ask or gang may do, as things stand before any victim is taken. */
+/* What a pod or gang may do, as things stand before any victim is taken. */
 struct preemption_rules {
     const struct queue *queue;
     int32_t priority;
     int64_t cascade_ms;
     bool critical, daemon, system;
     bool takes_filler, only_filler;
-    int64_t budgets_yield_ms; /* From then on no disruption budget stops its reclaim. */
     enum priority_reach reach;
-    /* Bit d: it may reclaim from queues that branch off below depth d-1. In a cohort, bit 0 is
-     * for the recovery queue. */
+    /* Bit d says that it may reclaim from the queues that branch off from its own at depth d. In a
+     * cohort, bit 0 is for the recovery queue. */
     uint64_t reclaims;
+    int64_t reclaims_at_ms;   /* If only its queue's delay keeps it from reclaiming; else NEVER. */
+    int64_t budgets_yield_ms; /* From then on no disruption budget stops its reclaim. */
 
     /* In a cohort. */
     const resources_t *charge, *contested;
@@ -45,12 +46,13 @@ struct preemption_rules {
     enum fairness fairness;
 };
 
-/* Why a pod is no victim. */
+/* Why a pod is no victim. core/explain/preemption.c has the words. */
 enum protection {
     PROTECTION_NONE,
     PROTECTION_NO_QUEUE,
     PROTECTION_CRITICAL,
     PROTECTION_STOPPING,
+    PROTECTION_OWN_GANG,
     PROTECTION_BUDGET,
     PROTECTION_EXEMPT,
     PROTECTION_FENCE,
@@ -62,7 +64,7 @@ enum protection {
     PROTECTION_COUNT,
 };
 
-/* With no rule, the protection says why. */
+/* The rule by which a pod may be evicted or, with none, what protects it. */
 struct ruling {
     enum eviction_rule rule;
     enum protection protection;
@@ -71,33 +73,27 @@ struct ruling {
 #define EVICTED_BY(rule) ((struct ruling){rule})
 #define PROTECTED_BY(protection) ((struct ruling){EVICT_NEVER, protection})
 
-/* `request` is that of the whole party. Reclaim that is only delayed sets a wake-up. `optimistic`
- * ignores usage, for a first look while some of that is about to go. */
-struct preemption_rules preemption_of(struct core *core, const struct pod_info *leader,
-                                      const resources_t *request, bool optimistic);
+/* `request` is that of the leader's whole unit. `optimistic` ignores usage, for a first look while
+ * some of that is about to go. */
+struct preemption_rules preemption_rules_of(const struct core *core, const struct pod_info *leader,
+                                            const resources_t *request, bool optimistic);
+/* Whether the victim may be taken now. `loss` is what its queue would lose with it. */
+struct ruling preemption_judge(const struct preemption_rules *rules, const struct footprint *victim,
+                               const resources_t *loss);
+/* These are false if surely no such victim exists. O(distinct priorities). */
+bool preemption_may_matter(const struct core *core, const struct preemption_rules *rules);
+bool preemption_reaches_reservations(const struct core *core, const struct preemption_rules *rules);
+bool preemption_reaches_filler(const struct core *core, const struct preemption_rules *rules);
 /* A reclaim for the queue could not do without a pod that a disruption budget protects. */
 void preemption_note_delay(struct core *core, struct queue *queue);
-/* False if surely nothing may be displaced. O(distinct priorities). */
-bool preemption_may_matter(const struct core *core, const struct preemption_rules *rules);
-bool preemption_reach_reservations(const struct core *core, const struct preemption_rules *rules);
-bool preemption_reach_filler(const struct core *core, const struct preemption_rules *rules);
-/* Whether the victim may be taken now. `loss` is what its queue would lose: its own request, or its
- * gang's. */
-struct ruling preemption_judge(const struct preemption_rules *rules, const struct pod_info *victim,
-                               const resources_t *loss);
-
 /* Whether the queue's setting lets it reclaim from that priority. */
-bool reclaim_reaches(enum reclaim reclaim, const struct pod_info *victim, int64_t theirs,
+bool reclaim_reaches(enum reclaim reclaim, const struct footprint *victim, int64_t theirs,
                      int64_t ours);
-/* Whether it or an ancestor has one. */
-bool queue_has_guarantee(const struct queue *queue);
-/* Whether usage stands above the queue's guarantee in something that `loss` has. */
-bool queue_can_spare(const struct queue *queue, const resources_t *loss);
 
 /* core/plan/cohort_rules.c */
 
-void cohort_preemption_add(struct preemption_rules *rules, bool optimistic);
-/* Whether the charge fits in a guarantee on our side of the common ancestor. */
-bool cohort_preemption_entitle(const struct preemption_rules *rules, const struct queue *theirs);
-struct ruling cohort_preemption_judge(const struct preemption_rules *rules,
-                                      const struct pod_info *victim, const resources_t *loss);
+void cohort_rules_add(struct preemption_rules *rules, bool optimistic);
+/* Whether the charge fits in a guarantee on our side of the two queues' common ancestor. */
+bool cohort_rules_entitle(const struct preemption_rules *rules, const struct queue *theirs);
+struct ruling cohort_rules_judge(const struct preemption_rules *rules,
+                                 const struct footprint *victim, const resources_t *loss);

@@ -1,108 +1,96 @@
-/* Moves in a trial: who may move, and where each would land. */
-#include "core/nodes/fit.h"
-#include "core/pending/state.h"
-#include "core/plan/move.h"
-#include "core/plan/plan.h"
+#include "core/plan/relocation.h"
 
-enum { SETTLED = 1, UNSETTLED };
+enum { ALL_READY = 1, SOME_UNREADY };
 
 static bool has_unready_pod(struct plan *plan, const struct app *app)
 {
-    if (!counts_get(&plan->app_states, app)) {
+    if (!counts_get(&plan->app_readiness, app)) {
         bool unready = false;
-        LIST_EACH (pod, &app->placed, struct pod_info, in_app)
-            unready |=
-                !pod->is_reservation && pod->disruption.unready && !pod->disruption.leaves_by_ms;
-        counts_add(&plan->app_states, app, unready ? UNSETTLED : SETTLED);
+        EACH_PLACED (pod, app)
+            unready |= pod->disruption.unready && !pod->disruption.leaves_by_ms;
+        counts_add(&plan->app_readiness, app, unready ? SOME_UNREADY : ALL_READY);
     }
-    return counts_get(&plan->app_states, app) == UNSETTLED;
+    return counts_get(&plan->app_readiness, app) == SOME_UNREADY;
 }
 
-static bool moves_revision_group(const struct plan *plan, atom_t revision_group)
+bool move_has_sibling(const struct plan *plan, const struct footprint *pod)
 {
     VEC_EACH (move, &plan->moves) {
-        if (move_revision_group_of(move->pod) == revision_group)
+        if (move_group_of(&move->pod->footprint) == move_group_of(pod))
             return true;
     }
     return false;
 }
 
-static const char *lasting_guard(const struct pod_info *pod, const struct move_rule *rule)
+static enum stay_reason stays_by_nature(const struct footprint *pod, const struct move_rule *rule)
 {
     const struct disruption *disruption = &pod->disruption;
     if (disruption->daemon || disruption->is_static)
-        return "belongs to its node";
+        return STAY_OWNED_BY_NODE;
     if (!pod->app)
-        return "is another scheduler's";
+        return STAY_FOREIGN;
     if (!pod->controller)
-        return "has no controller to replace it";
-    if (disruption->anchor)
-        return disruption->anchor;
+        return STAY_NO_CONTROLLER;
+    if (disruption->unmovable_reason)
+        return disruption->unmovable_reason;
     if (pod->app->gang)
-        return "is in a gang";
-    if (pod_info_is_critical(pod))
-        return "is system-critical";
+        return STAY_IN_GANG;
+    if (is_critical(pod))
+        return STAY_CRITICAL;
     if (pod->app->queue->spec.traits.preemption.exempt)
-        return "is in a queue that is exempt from evictions";
-    return disruption->has_local_storage && !rule->takes_local_storage && !disruption->wants_moving
-               ? "has local storage, such as an emptyDir"
-               : NULL;
+        return STAY_EXEMPT_QUEUE;
+    bool loses_data = disruption->has_local_storage && !rule->takes_local_storage;
+    return loses_data && !disruption->wants_moving ? STAY_LOCAL_STORAGE : STAY_NONE;
 }
 
-static const char *policy_guard(const struct core *core, const struct pod_info *pod,
-                                const struct move_rule *rule)
+static enum stay_reason stays_by_policy(const struct core *core, const struct footprint *pod,
+                                        const struct move_rule *rule)
 {
     if ((rule->only_namespaces.count && !atoms_have(&rule->only_namespaces, pod->namespace)) ||
         atoms_have(&rule->spared_namespaces, pod->namespace) ||
         !selector_matches(&rule->namespace_labels,
-                          groups_namespace_labels(&core->topology.groups, pod->namespace)))
-        return "is in a namespace that the policy leaves out";
+                          groups_namespace_labels(&core->nodes.topology.groups, pod->namespace)))
+        return STAY_NAMESPACE;
     if (!selector_matches(&rule->labels, pod->labels))
-        return "does not match the policy's label selector";
+        return STAY_LABELS;
     VEC_EACH (kind, &rule->spared_owner_kinds) {
         size_t size = strlen(*kind);
         if (strncmp(pod->controller, *kind, size) == 0 && pod->controller[size] == '/')
-            return "has a kind of owner that the policy leaves out";
+            return STAY_OWNER_KIND;
     }
     if (pod->disruption.wants_moving)
-        return NULL;
+        return STAY_NONE;
     if (rule->has_priority_limit && pod->priority >= rule->priority_limit)
-        return "is at or above the policy's priority threshold";
+        return STAY_PRIORITY;
     if (rule->spares_pvcs && pod->storage)
-        return "has a volume claim, which the policy spares";
+        return STAY_HAS_PVC;
     if (rule->spares_unbudgeted && !budgets_cover(&core->budgets, pod))
-        return "has no disruption budget, which the policy demands";
-    return (int64_t)pod->app->pod_count < rule->least_replicas
-               ? "has fewer replicas than the policy demands"
-               : NULL;
+        return STAY_NO_BUDGET;
+    return (int64_t)pod->app->pod_count < rule->least_replicas ? STAY_FEW_REPLICAS : STAY_NONE;
 }
 
-static const char *passing_guard(struct plan *plan, const struct pod_info *pod)
+static enum stay_reason stays_for_now(struct plan *plan, const struct footprint *pod)
 {
-    struct core *core = plan->core;
-    atom_t revision_group = move_revision_group_of(pod);
-    if (pod->disruption.leaves_by_ms || pod->move || pod->lifted)
-        return "is already on its way";
+    const struct counts *groups = plan->core->moves.groups;
+    if (pod->disruption.leaves_by_ms || as_pod(pod)->move || pod->is_removed)
+        return STAY_LEAVING;
     if (!pod->disruption.evictable)
-        return "cannot be evicted for now";
-    if (counts_get(&core->moves.revision_groups[MOVE_RESTING], revision_group))
-        return "is left alone for a while, since a move failed";
-    for (enum move_state state = 0; state < MOVE_RESTING; state++) {
-        if (counts_get(&core->moves.revision_groups[state], revision_group))
-            return "waits for another replica's move";
+        return STAY_NOT_EVICTABLE;
+    for (enum move_state state = MOVE_STATES; state-- > 0;) {
+        if (counts_get(&groups[state], move_group_of(pod)))
+            return state == MOVE_BACKOFF ? STAY_BACKOFF : STAY_REPLICA_MOVES;
     }
     if (has_unready_pod(plan, pod->app))
-        return "waits for all its replicas to be ready";
+        return STAY_REPLICA_UNREADY;
     /* Replicas go one after another, so only the first draws on the budget now. */
-    return moves_revision_group(plan, revision_group) || budgets_allow(&core->budgets, pod)
-               ? NULL
-               : "is protected by its disruption budget";
+    return move_has_sibling(plan, pod) || budgets_allow(&plan->core->budgets, pod) ? STAY_NONE
+                                                                                   : STAY_BUDGET;
 }
 
 bool core_pod_is_movable(const struct core *core, const struct pod_info *pod, enum move_kind kind)
 {
     const struct move_rule *rule = &core->moves.policy.rules[kind];
-    return !lasting_guard(pod, rule) && !policy_guard(core, pod, rule);
+    return !stays_by_nature(&pod->footprint, rule) && !stays_by_policy(core, &pod->footprint, rule);
 }
 
 bool move_covers_node(const struct core *core, const struct node *node)
@@ -110,161 +98,108 @@ bool move_covers_node(const struct core *core, const struct node *node)
     return node->present && selector_matches(&core->moves.policy.nodes, &node->spec.labels);
 }
 
-const char *move_guard(struct plan *plan, const struct pod_info *pod, enum move_kind kind)
+enum stay_reason move_guard(struct plan *plan, const struct pod_info *running, enum move_kind kind)
 {
-    struct core *core = plan->core;
-    struct moves *moves = &core->moves;
-    const struct move_rule *rule = &moves->policy.rules[kind];
-    const char *guard = lasting_guard(pod, rule);
-    guard = guard ? guard : policy_guard(core, pod, rule);
-    guard = guard ? guard : passing_guard(plan, pod);
-    if (guard)
-        return guard;
-    if (!move_covers_node(core, pod->node))
-        return "is on a node that the policy leaves out";
-    if (MIN(moves->policy.per_minute, MIN(moves->policy.per_node, moves->policy.per_namespace)) <=
-        0)
-        return "falls under a limit of 0 evictions";
+    const struct footprint *pod = &running->footprint;
+    const struct move_policy *policy = &plan->core->moves.policy;
+    const struct move_rule *rule = &policy->rules[kind];
+    enum stay_reason reason = stays_by_nature(pod, rule);
+    reason = reason ? reason : stays_by_policy(plan->core, pod, rule);
+    reason = reason ? reason : stays_for_now(plan, pod);
+    if (reason)
+        return reason;
+    if (!move_covers_node(plan->core, pod->node))
+        return STAY_NODE;
+    if (MIN(policy->per_minute, MIN(policy->per_node, policy->per_namespace)) <= 0)
+        return STAY_ZERO_LIMIT;
     int64_t old_enough_ms = MAX(pod->disruption.started_ms, pod->created_ms) + rule->least_age_ms;
     int64_t free_ms = MAX(old_enough_ms, pod->disruption.stays_until_ms);
-    if (core_has_come(core, free_ms))
-        return NULL;
-    moves->due_ms = MIN(moves->due_ms, free_ms);
-    if (free_ms > old_enough_ms && (!moves->unmarked_ms || free_ms < moves->unmarked_ms))
-        moves->unmarked_ms = free_ms;
-    return free_ms > old_enough_ms ? "is marked not to be disrupted for now"
-                                   : "has not run for long enough";
+    if (time_has_come(plan->core, free_ms, &plan->retry_ms))
+        return STAY_NONE;
+    return free_ms > old_enough_ms ? STAY_DO_NOT_DISRUPT : STAY_TOO_YOUNG;
 }
 
 void move_find_destinations(const struct plan *plan, struct bitmap *nodes)
 {
-    plan->core->work += plan->core->nodes.sorted.count;
+    plan->core->nodes.work += plan->core->nodes.sorted.count;
     VEC_EACH (node, &plan->core->nodes.sorted) {
         if (move_covers_node(plan->core, *node))
             bitmap_add(nodes, (*node)->slot);
     }
     VEC_EACH (move, &plan->moves)
-        bitmap_remove(nodes, move->pod->node->slot);
+        bitmap_remove(nodes, move->pod->footprint.node->slot);
 }
 
-static void lift(const struct plan *plan, const struct relocation *move, int sign)
+struct relocation *move_remove(struct plan *plan, struct pod_info *pod, enum move_kind kind)
 {
-    pod_info_lift(plan->core, move->pod, sign);
-    if (move->draws)
-        budgets_draw(&plan->core->budgets, move->pod, sign);
+    bool draws = !move_has_sibling(plan, &pod->footprint);
+    try_remove(plan->core, &pod->footprint, draws ? REMOVE_DISRUPTED : REMOVE_ONLY);
+    VEC_PUSH(&plan->moves, {pod, kind});
+    return &plan->moves.items[plan->moves.count - 1];
 }
 
-void move_lift(struct plan *plan, struct pod_info *pod, enum move_kind kind)
+static bool is_own_flavor(const struct footprint *pod, const struct choice *choice)
 {
-    VEC_PUSH(&plan->moves, {pod, kind, !moves_revision_group(plan, move_revision_group_of(pod))});
-    lift(plan, &plan->moves.items[plan->moves.count - 1], 1);
+    return labels_equal(&choice->assignment->flavors, &pod->requirements->flavors);
 }
 
-/* Negative if the first is better, in the keys that this gain looks at. */
-static int compare_merits(const struct node_score *a, const struct node_score *b,
-                          enum move_gain gain)
+static bool gains(const struct footprint *pod, const struct shape *shape, const struct node *there,
+                  enum move_gain gain)
 {
-    int order = COMPARE(b->preference_score, a->preference_score);
-    if (order || gain == GAIN_PREFERENCE)
-        return order;
-    return a->affinity != b->affinity ? COMPARE(a->affinity, b->affinity)
-                                      : COMPARE(a->spread, b->spread);
+    const struct node_rules *rules = shape->requirements->nodes;
+    int64_t after = node_rules_preference(rules, there),
+            before = node_rules_preference(rules, pod->node);
+    if (after != before || gain == GAIN_PREFERENCE)
+        return after > before;
+    struct node_score a = score_neighbours(shape, pod, there),
+                      b = score_neighbours(shape, pod, pod->node);
+    int order = FIRST_DIFFERENCE(COMPARE(a.affinity, b.affinity), COMPARE(a.spread, b.spread));
+    return gain == GAIN_NO_LOSS ? order <= 0 : order < 0;
 }
 
-static struct node *find_node(const struct plan *plan, const struct relocation *move,
-                              const struct landing *landing, bool in_own_flavor)
+static struct node *find_destination(const struct placing *placing, const struct choice *choice)
 {
-    struct core *core = plan->core;
-    const struct pod_info *body = move->body;
-    if (!account_admits(body->app, requirements_charge(body->requirements), &(struct refusal){0}))
-        return NULL;
-    const struct bitmap *within = landing->within;
+    struct core *core = placing->core;
+    const struct footprint *pod = placing->pod;
+    if (is_own_flavor(pod, choice)) {
+        enum move_gain gain = ((const struct landing *)placing->context)->gain;
+        struct node *node = place_find_node(placing, choice->shape);
+        return node && (gain == GAIN_ANY || gains(pod, choice->shape, node, gain)) ? node : NULL;
+    }
     SCOPED(bitmap_clear) struct bitmap tolerable = {0};
-    if (!in_own_flavor) {
-        core->work += (uint64_t)core->nodes.sorted.count * WORK_TO_JUDGE;
-        VEC_EACH (node, &core->nodes.sorted) {
-            if ((!within || bitmap_has(within, (*node)->slot)) &&
-                !assignment_leans_on(&core->flavors, body->requirements, move->pod->requirements,
-                                     *node))
-                bitmap_add(&tolerable, (*node)->slot);
-        }
-        within = &tolerable;
+    core->nodes.work += (uint64_t)core->nodes.sorted.count * WORK_TO_JUDGE;
+    VEC_EACH (node, &core->nodes.sorted) {
+        if (bitmap_has(placing->within, (*node)->slot) &&
+            !assignment_loses_toleration(&core->flavors, choice->assignment, pod->requirements,
+                                         &(*node)->spec.taints))
+            bitmap_add(&tolerable, (*node)->slot);
     }
-    struct shape *shape = shape_for(core, body);
-    struct node *node = landing->tightly ? fit_choose_tightest(core, shape, body, within, NULL)
-                                         : fit_choose(core, shape, body, within);
-    if (node && in_own_flavor && landing->gain != GAIN_ANY) {
-        struct node_score there = fit_score(core, shape, body, node),
-                          here = fit_score(core, shape, body, move->pod->node);
-        if (compare_merits(&there, &here, landing->gain) >= (landing->gain == GAIN_NO_LOSS))
-            node = NULL;
-    }
-    shape_drop(core, shape);
-    return node;
+    struct placing narrowed = *placing;
+    narrowed.within = &tolerable;
+    return place_find_node(&narrowed, choice->shape);
 }
 
 bool move_land(struct plan *plan, struct relocation *move, const struct landing *landing)
 {
-    move->body = pod_info_new_like(plan->core, move->pod);
-    SCOPED(assignments_clear) assignments_t assignments = {0};
-    assignments_find(&plan->core->flavors, move->body, &assignments, NULL);
-    VEC_EACH (assignment, &assignments) {
-        bool is_own = labels_equal(&(*assignment)->flavors, &move->pod->requirements->flavors);
-        pod_info_wear(move->body, *assignment);
-        if ((move->node = find_node(plan, move, landing, is_own))) {
-            move->body->node = move->node;
-            pod_info_weigh(plan->core, move->body, 1);
-            return true;
-        }
-        if (is_own && landing->gain != GAIN_ANY)
-            break;
+    const struct footprint *pod = &move->pod->footprint;
+    SCOPED(choices_clear) choices_t choices = {0};
+    choices_find(&plan->core->flavors, pod, &choices, NULL);
+    /* The choices after its own are worse flavors. */
+    for (size_t i = 0; landing->gain != GAIN_ANY && i < choices.count; i++) {
+        if (is_own_flavor(pod, &choices.items[i]))
+            choices_truncate(&choices, i + 1);
     }
-    move_unland(plan, move);
-    return false;
-}
-
-static void take_off(const struct plan *plan, const struct relocation *move)
-{
-    if (move->body && move->body->node) {
-        pod_info_weigh(plan->core, move->body, -1);
-        move->body->node = NULL;
-    }
-}
-
-void move_unland(struct plan *plan, struct relocation *move)
-{
-    take_off(plan, move);
-    if (move->body)
-        pod_info_delete(plan->core, move->body);
-    move->body = NULL;
-    move->node = NULL;
-}
-
-void moves_restore(struct plan *plan, size_t count)
-{
-    while (plan->moves.count > count) {
-        struct relocation *move = &plan->moves.items[--plan->moves.count];
-        move_unland(plan, move);
-        lift(plan, move, -1);
-    }
-}
-
-void moves_put_back_for_now(struct plan *plan)
-{
-    VEC_EACH (move, &plan->moves) {
-        take_off(plan, move);
-        lift(plan, move, -1);
-    }
-}
-
-void moves_drop(struct plan *plan)
-{
-    VEC_EACH (move, &plan->moves)
-        move_unland(plan, move);
-    plan->moves.count = 0;
-}
-
-double move_size(const struct core *core, const resources_t *request)
-{
-    return dominant_share(request, &(resources_t){0}, &core->nodes.capacity);
+    struct placing placing = {plan->core,
+                              pod,
+                              .has_had_turn = true,
+                              .within = landing->within,
+                              .tightly = landing->tightly,
+                              .find_node = find_destination,
+                              .context = landing};
+    if (!place_pod(&placing, &choices))
+        return false;
+    requirements_set(&move->assignment, placing.assignment);
+    move->node = placing.node;
+    try_place_copy(plan->core, pod, move->assignment, move->node);
+    return true;
 }

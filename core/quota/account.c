@@ -42,13 +42,9 @@ static void add_account(struct accounts *accounts, struct account_chain *chain, 
     if (!limit)
         return;
     uintptr_t key[] = {(uintptr_t)queue, kind, (uintptr_t)name};
-    struct account *account = SHARED_FIND(&accounts->accounts, key, sizeof key, struct account);
-    if (!account) {
-        account = xmalloc(sizeof *account);
-        *account = (struct account){
-            .kind = kind, .queue = queue, .name = atom_hold(name), .quota = &limit->quota};
-        shared_add(&account->shared, &accounts->accounts, key, sizeof key);
-    }
+    struct account *account = SHARED_ENSURE(&accounts->by_key, key, struct account);
+    if (!account->queue)
+        *account = (struct account){account->shared, kind, queue, atom_hold(name), &limit->quota};
     VEC_PUSH(&chain->accounts, account);
 }
 
@@ -64,12 +60,9 @@ static struct account_chain *chain_for(struct accounts *accounts, const struct a
     atom_t user = limits_users(app->queue) ? app->user : NULL;
     atom_t group = user ? account_group_of(app->queue, &app->groups) : NULL;
     const void *key[] = {app->queue, user, group};
-    struct account_chain *chain =
-        SHARED_FIND(&accounts->chains, key, sizeof key, struct account_chain);
-    if (chain)
+    struct account_chain *chain = SHARED_ENSURE(&accounts->chains, key, struct account_chain);
+    if (chain->accounts.count)
         return chain;
-    chain = xcalloc(1, sizeof *chain);
-    shared_add(&chain->shared, &accounts->chains, key, sizeof key);
     for (struct queue *queue = app->queue; queue; queue = queue->parent) {
         VEC_PUSH(&chain->accounts, &queue->account);
         chain->keeps |= queue->spec.quota.kept.count > 0;
@@ -114,6 +107,15 @@ bool chain_counts_applications(const struct account_chain *chain)
     return false;
 }
 
+bool chain_has(const struct account_chain *chain, const struct account *account)
+{
+    VEC_EACH (each, &chain->accounts) {
+        if (*each == account)
+            return true;
+    }
+    return false;
+}
+
 bool chain_is_limited(const struct account_chain *chain)
 {
     VEC_EACH (account, &chain->accounts) {
@@ -153,7 +155,7 @@ amount_t account_passed_up(const struct queue *leaf, const struct queue *ancesto
 static bool has_room(const struct account *account, const struct app *app,
                      const struct resource *max, amount_t wanted)
 {
-    /* While usage stands above a limit nothing new starts, but flavors are apart. */
+    /* While usage stands above a limit nothing new starts, but for pods of other flavors. */
     if (!wanted && resource_flavor(max->name))
         return true;
     if (wanted && app->chain->keeps && account->kind == ACCOUNT_QUEUE &&
@@ -162,20 +164,23 @@ static bool has_room(const struct account *account, const struct app *app,
     return account_charged(account, max->name) + wanted <= max->amount;
 }
 
+static bool refuse(struct refusal *refusal, struct refusal limit)
+{
+    if (refusal)
+        *refusal = limit;
+    return false;
+}
+
 bool account_admits(const struct app *app, const resources_t *request, struct refusal *refusal)
 {
     VEC_EACH (each, &app->chain->accounts) {
         struct account *account = *each;
         VEC_EACH (max, &account->quota->max) {
-            if (!has_room(account, app, max, resources_get(request, max->name))) {
-                *refusal = (struct refusal){account, max->name};
-                return false;
-            }
+            if (!has_room(account, app, max, resources_get(request, max->name)))
+                return refuse(refusal, (struct refusal){account, max->name});
         }
-        if (!has_place_for(account, app)) {
-            *refusal = (struct refusal){account, NULL};
-            return false;
-        }
+        if (!has_place_for(account, app))
+            return refuse(refusal, (struct refusal){account, NULL});
     }
     return true;
 }

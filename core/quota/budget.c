@@ -71,28 +71,28 @@ bool budgets_set(struct budgets *budgets, atom_t namespace, const char *name,
            memcmp(buffer_text(&before), buffer_text(&after), after.size) != 0;
 }
 
-static struct namespace_budgets *namespace_budgets_of(const struct budgets *budgets,
-                                                      const struct pod_info *pod)
+static struct namespace_budgets *budgets_of(const struct budgets *budgets,
+                                            const struct footprint *pod)
 {
-    return budgets->by_namespace.count && !pod->is_reservation
+    return budgets->by_namespace.count && pod->kind == FOOTPRINT_POD
                ? map_get(&budgets->by_namespace, pod->namespace)
                : NULL;
 }
 
-/* As the API server decides it. */
-static bool is_exempt(const struct pod_info *pod)
+/* The Eviction API lets these go whatever their budget says. */
+static bool is_exempt(const struct footprint *pod)
 {
     return pod->disruption.starting || pod->terminating;
 }
 
-static bool draws_on(const struct budget *budget, const struct pod_info *pod)
+static bool draws_on(const struct budget *budget, const struct footprint *pod)
 {
     return !is_exempt(pod) && !(pod->disruption.unready && budget->status.lets_unready_go);
 }
 
-bool budgets_allow(const struct budgets *budgets, const struct pod_info *pod)
+bool budgets_allow(const struct budgets *budgets, const struct footprint *pod)
 {
-    const struct namespace_budgets *own = namespace_budgets_of(budgets, pod);
+    const struct namespace_budgets *own = budgets_of(budgets, pod);
     if (!own || is_exempt(pod))
         return true;
     size_t matches = 0;
@@ -104,9 +104,9 @@ bool budgets_allow(const struct budgets *budgets, const struct pod_info *pod)
     return true;
 }
 
-bool budgets_cover(const struct budgets *budgets, const struct pod_info *pod)
+bool budgets_cover(const struct budgets *budgets, const struct footprint *pod)
 {
-    const struct namespace_budgets *own = namespace_budgets_of(budgets, pod);
+    const struct namespace_budgets *own = budgets_of(budgets, pod);
     for (size_t i = 0; own && i < own->budgets.count; i++) {
         if (selector_matches(&own->budgets.items[i].selector, pod->labels))
             return true;
@@ -114,9 +114,9 @@ bool budgets_cover(const struct budgets *budgets, const struct pod_info *pod)
     return false;
 }
 
-void budgets_draw(const struct budgets *budgets, const struct pod_info *pod, int sign)
+void budgets_draw(const struct budgets *budgets, const struct footprint *pod, int sign)
 {
-    const struct namespace_budgets *own = namespace_budgets_of(budgets, pod);
+    const struct namespace_budgets *own = budgets_of(budgets, pod);
     if (!own)
         return;
     VEC_EACH (budget, &own->budgets)

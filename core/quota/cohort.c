@@ -97,7 +97,7 @@ static amount_t ceiling_of(const struct queue *queue, atom_t resource)
     return max ? MIN(offered, max->amount - kept_below) : offered;
 }
 
-static void survey(struct queue *queue)
+static void update_ceilings(struct queue *queue)
 {
     queue->top = queue_is_in_cohort(queue) ? queue->parent->top : queue;
     resources_clear(&queue->ceiling);
@@ -117,25 +117,11 @@ static void survey(struct queue *queue)
         resources_set(&queue->lendable, queue->ceiling.items[i].name, total);
     }
     ORDERED_EACH (child, &queue->children, struct queue, sibling)
-        survey(child);
+        update_ceilings(child);
 }
 
 void cohorts_update(struct queue *root)
 {
     account_count_kept(root);
-    survey(root);
-}
-
-const struct queue *queue_facing(const struct queue *own, const struct queue *other)
-{
-    const struct queue *last = own;
-    while (own != other) {
-        if (own->depth >= other->depth) {
-            last = own;
-            own = own->parent;
-        } else {
-            other = other->parent;
-        }
-    }
-    return last;
+    update_ceilings(root);
 }

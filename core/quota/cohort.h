@@ -24,6 +24,3 @@ void cohort_find_short(const struct app *app, const resources_t *charge, resourc
 bool cohort_may_contest(const struct queue *leaf, const resources_t *short_of, bool fair);
 /* After the tree changed, and while nothing is charged to it. */
 void cohorts_update(struct queue *root);
-
-/* The child of their common ancestor that holds `own`, which must differ from `other`. */
-const struct queue *queue_facing(const struct queue *own, const struct queue *other);

@@ -1,8 +1,5 @@
 #include "core/quota/flavor.h"
 
-#include "base/text.h"
-#include "core/nodes/node.h"
-
 static void forget(struct flavors *flavors)
 {
     VEC_EACH (flavor, &flavors->all)
@@ -70,20 +67,20 @@ static void require_label(struct selector *selector, atom_t key, atom_t value)
         atoms_add(&requirement->values, value);
 }
 
-/* The pod keeps to the anchor's domain or, with no anchor, to nodes that are in some domain. */
+/* The pod keeps to the domain of `near` or, without that, to nodes that are in some domain. */
 static void require_domain(struct selector *selector, const atoms_t *levels, atom_t level,
-                           const struct node *anchor)
+                           const labels_t *near)
 {
     static const labels_t none;
-    const labels_t *labels = anchor ? &anchor->spec.labels : &none;
+    const labels_t *labels = near ? near : &none;
     for (size_t i = 0; levels && i < levels->count && levels->items[i] != level; i++)
         require_label(selector, levels->items[i], labels_get(labels, levels->items[i]));
     require_label(selector, level, labels_get(labels, level));
 }
 
 struct requirements *assignment_new(struct flavors *flavors, struct requirements *base,
-                                    const labels_t *chosen, const struct node *anchor,
-                                    bool waits_for_preferred)
+                                    const labels_t *chosen, const labels_t *near,
+                                    bool only_preferred)
 {
     SCOPED(selector_clear) struct selector selector = {0};
     SCOPED(taints_clear) taints_t tolerations = {0};
@@ -99,22 +96,22 @@ struct requirements *assignment_new(struct flavors *flavors, struct requirements
     }
     if (base->topology.mode == TOPOLOGY_REQUIRED)
         require_domain(&selector, levels_in(flavors, chosen, base->topology.level),
-                       base->topology.level, anchor);
+                       base->topology.level, near);
     return requirements_assign(&flavors->assignments, base, chosen, &selector, &tolerations,
-                               waits_for_preferred && base->nodes->preferred.count);
+                               only_preferred && base->nodes->preferred.count);
 }
 
-static bool belongs_to(const struct node *node, const struct flavor *flavor)
+bool flavor_has_node(const struct flavor *flavor, const labels_t *node)
 {
     VEC_EACH (label, &flavor->node_labels) {
-        if (labels_get(&node->spec.labels, label->key) != label->value)
+        if (!node || labels_get(node, label->key) != label->value)
             return false;
     }
     return true;
 }
 
 static atom_t guess_flavor(const struct flavors *flavors, const struct resource_group *group,
-                           const labels_t *recorded, const struct node *node)
+                           const labels_t *recorded, const labels_t *node)
 {
     VEC_EACH (entry, recorded) {
         if (atoms_have(&group->resources, entry->key))
@@ -122,39 +119,57 @@ static atom_t guess_flavor(const struct flavors *flavors, const struct resource_
     }
     VEC_EACH (name, &group->flavors) {
         const struct flavor *flavor = map_get(&flavors->by_name, *name);
-        if (flavor && node && belongs_to(node, flavor))
+        if (flavor && node && flavor_has_node(flavor, node))
             return *name;
     }
     return group->flavors.items[0];
 }
 
 struct requirements *assignment_on_node(struct flavors *flavors, const struct queue *queue,
-                                        struct requirements *requirements, const labels_t *recorded,
-                                        const struct node *node)
+                                        struct requirements *base, const labels_t *recorded,
+                                        const labels_t *node)
 {
     static const labels_t none;
     recorded = recorded ? recorded : &none;
-    labels_t chosen = {0}; /* Borrows its atoms. */
-    VEC_EACH (wanted, &requirements->request) {
+    SCOPED_VEC labels_t chosen = {0}; /* It borrows its atoms. */
+    VEC_EACH (wanted, &base->request) {
         const struct resource_group *group = flavor_group_of(queue, wanted->name);
         atom_t flavor = labels_get(recorded, wanted->name);
         if (flavor || group)
             VEC_PUSH(&chosen, {wanted->name,
                                flavor ? flavor : guess_flavor(flavors, group, recorded, node)});
     }
-    struct requirements *assignment = assignment_new(flavors, requirements, &chosen, NULL, false);
-    VEC_CLEAR(&chosen);
-    return assignment;
+    return assignment_new(flavors, base, &chosen, NULL, false);
 }
 
-void assignment_describe(const struct requirements *assignment, struct buffer *out)
+static bool flavors_tolerate(const struct flavors *flavors, const struct requirements *assignment,
+                             const struct taint *taint)
 {
-    size_t count = 0, shown = 0;
-    VEC_EACH (entry, &assignment->flavors)
-        count += labels_is_first_with_value(&assignment->flavors, entry);
-    buffer_printf(out, "flavor%s", plural(count));
     VEC_EACH (entry, &assignment->flavors) {
-        if (labels_is_first_with_value(&assignment->flavors, entry))
-            buffer_printf(out, "%s %s", shown++ ? " and" : "", entry->value);
+        const struct flavor *flavor = map_get(&flavors->by_name, entry->value);
+        if (flavor && taint_tolerated(taint, &flavor->tolerations))
+            return true;
     }
+    return false;
+}
+
+static bool loses_toleration(const struct flavors *flavors, const struct requirements *to,
+                             const struct requirements *from, const taints_t *taints)
+{
+    VEC_EACH (taint, taints) {
+        if (flavors_tolerate(flavors, from, taint) && !flavors_tolerate(flavors, to, taint))
+            return true;
+    }
+    return false;
+}
+
+bool assignment_loses_toleration(const struct flavors *flavors, const struct requirements *to,
+                                 const struct requirements *from, const taints_t *node_taints)
+{
+    VEC_EACH (entry, &to->flavors) {
+        const struct flavor *flavor = map_get(&flavors->by_name, entry->value);
+        if (flavor && loses_toleration(flavors, to, from, &flavor->taints))
+            return true;
+    }
+    return loses_toleration(flavors, to, from, node_taints);
 }

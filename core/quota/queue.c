@@ -31,7 +31,8 @@ static void apply_template(struct queue *queue)
     struct quota *quota = &queue->spec.quota;
     queue->spec.traits = from->template_traits;
     quota_copy(quota, &from->template_quota);
-    /* Or its pods would slip past the quota that the parent has in flavors. */
+    /* Without its parent's flavors, its pods would slip past the quota that the parent has in them.
+     */
     resource_groups_copy(&queue->spec.groups, &queue->parent->spec.groups);
     queue->spec.covered_only = queue->parent->spec.covered_only;
     queue->spec.traits.fungibility = queue->parent->spec.traits.fungibility;
@@ -178,4 +179,44 @@ void queue_set_overlay(struct queue *queue, atom_t source, const struct quota *o
     atom_assign(&queue->overlay_source, source);
     quota_copy(&queue->overlay, overlay);
     apply_template(queue);
+}
+
+const struct queue *queue_facing(const struct queue *own, const struct queue *other)
+{
+    const struct queue *last = own;
+    while (own != other) {
+        if (own->depth >= other->depth) {
+            last = own;
+            own = own->parent;
+        } else {
+            other = other->parent;
+        }
+    }
+    return last;
+}
+
+bool queue_has_guarantee(const struct queue *queue)
+{
+    while (queue && !queue->spec.quota.guaranteed.count)
+        queue = queue->parent;
+    return queue != NULL;
+}
+
+enum guarantee_fit queue_guarantee_fit(const struct queue *queue, const resources_t *used,
+                                       const resources_t *request, int times)
+{
+    enum guarantee_fit fit = GUARANTEE_NONE;
+    VEC_EACH (guarantee, &queue->spec.quota.guaranteed) {
+        amount_t wanted = resources_get(request, guarantee->name);
+        if (wanted &&
+            (used ? resources_get(used, guarantee->name) : 0) + times * wanted > guarantee->amount)
+            return GUARANTEE_EXCEEDED;
+        fit = wanted ? GUARANTEE_HOLDS : fit;
+    }
+    return fit;
+}
+
+bool queue_can_spare(const struct queue *queue, const resources_t *loss)
+{
+    return queue_guarantee_fit(queue, &queue->account.usage, loss, 0) != GUARANTEE_HOLDS;
 }

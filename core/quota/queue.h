@@ -2,13 +2,13 @@
  * leaf that has applications into a parent, so nothing here assumes that only leaves have them. */
 #pragma once
 
+#include "base/ordered.h"
 #include "core/quota/account.h"
-#include "core/view.h"
 
 struct queue {
     struct queue_spec spec;
     enum queue_origin origin;
-    struct quota overlay; /* Over the template, for a leaf that is not configured. */
+    struct quota overlay; /* Laid over the template, for a leaf that is not configured. */
     atom_t overlay_source;
     struct queue *parent;
     size_t depth;
@@ -19,32 +19,31 @@ struct queue {
     struct ordered_link sibling;
     struct account account;
 
-    /* For core/pending/order.c: what is ready to be tried inside, and this queue's place among
-     * siblings. */
-    struct ordered ready_eclasses, ready_children;
-    struct ordered_link ready;
-    struct list_link unranked; /* It has lost that place, and so have its ancestors. */
-    int64_t priority;
-    double share;
-    const struct pod_info *head;
-    const resources_t *head_charge; /* These two only in a cohort. */
-    int height;
-
     /* For core/quota/cohort.c. */
-    struct queue *top;    /* Of its cohort, or itself. */
+    struct queue *top;    /* Of its cohort, or the queue itself. */
     resources_t ceiling;  /* The most that it could be given. */
     resources_t lendable; /* The same, summed over each resource's flavors. */
 
-    /* For core/plan/preemption_rules.c: how long disruption budgets have delayed its reclaim, up to
-     * when. */
-    int64_t delayed_for_ms, delayed_at_ms;
+    /* For core/pending/order.c: what is ready to be tried inside, and its rank among siblings. */
+    struct ordered ready_eclasses, ready_children;
+    struct ordered_link ready;
+    struct list_link unranked; /* It has lost that rank, and so have its ancestors. */
+    int64_t priority;
+    double share;
+    const struct pod_info *head;
+    const resources_t *head_charge; /* This and `height` are set only in a cohort. */
+    int height;
 
     /* For core/pending/strict.c. */
     struct equivalence_class *stalled;
-    struct list behind, claimants;
-    const struct pod_info *claimant;
-    resources_t claim;
-    struct list_link claiming;
+    struct list behind;
+    const struct pod_info *reserved_for;
+    resources_t reserved;
+    struct list reserving; /* At the top of a cohort: its queues that reserve quota. */
+    struct list_link in_reserving;
+
+    /* How long disruption budgets have delayed its reclaim, and when they last did. */
+    int64_t delayed_for_ms, delayed_at_ms;
 };
 
 static inline bool queue_is_in_cohort(const struct queue *queue)
@@ -52,24 +51,43 @@ static inline bool queue_is_in_cohort(const struct queue *queue)
     return queue->parent && queue->parent->spec.traits.cohort;
 }
 
+/* The priority that its parent sees for a pod of this priority inside it. */
+static inline int64_t queue_seen_priority(const struct queue *queue, int64_t priority)
+{
+    return (queue->spec.traits.priority_fence ? 0 : priority) + queue->spec.traits.priority_offset;
+}
+
 struct queue_tree {
     struct queue *root;
     struct map by_path;
-    struct list trimmed; /* Those that are evicted down to their max. */
+    struct list trimmed; /* The queues that are evicted down to their max. */
 };
 
 void queue_tree_init(struct queue_tree *tree);
 void queue_tree_clear(struct queue_tree *tree);
-/* No queue may be ready, and no payer exist. */
+/* No pod may be pending in a queue meanwhile, and no account may be open. */
 void queue_tree_apply(struct queue_tree *tree, const struct core_policy *policy);
-
-/* Finds or creates the queue for an application, which must then join its `apps`. */
-struct queue *queue_acquire(struct queue_tree *tree, const char *path, bool restored);
-/* The queue goes, and its ancestors with it, once it is empty and not configured. */
-void queue_release(struct queue_tree *tree, struct queue *queue);
-/* Whether setting it would change anything. */
-bool queue_takes_overlay(const struct queue *queue, atom_t source, const struct quota *overlay);
-void queue_set_overlay(struct queue *queue, atom_t source, const struct quota *overlay);
-const char *queue_name(const struct queue *queue);
 /* Gives the queue at the spec's path, which is created if need be, a copy of the spec. */
 void queue_define(struct queue_tree *tree, const struct queue_spec *spec, enum queue_origin origin);
+/* Finds or creates the queue for an application, which must then join its `apps`. */
+struct queue *queue_acquire(struct queue_tree *tree, const char *path, bool restored);
+/* Frees the queue, and then its ancestors, as far as they are empty and not configured. */
+void queue_release(struct queue_tree *tree, struct queue *queue);
+/* Whether setting the overlay would change anything. */
+bool queue_takes_overlay(const struct queue *queue, atom_t source, const struct quota *overlay);
+void queue_set_overlay(struct queue *queue, atom_t source, const struct quota *overlay);
+
+const char *queue_name(const struct queue *queue);
+/* The child of the two queues' common ancestor that holds `own`, which must differ from `other`. */
+const struct queue *queue_facing(const struct queue *own, const struct queue *other);
+/* Whether the queue or an ancestor has a guarantee. */
+bool queue_has_guarantee(const struct queue *queue);
+/* Whether its usage stands above its guarantee in something that `loss` has, or it has none. */
+bool queue_can_spare(const struct queue *queue, const resources_t *loss);
+
+enum guarantee_fit { GUARANTEE_NONE, GUARANTEE_HOLDS, GUARANTEE_EXCEEDED };
+
+/* Compares the queue's guarantee with `used` plus `times` the request, in the requested resources.
+ * NULL stands for no usage. */
+enum guarantee_fit queue_guarantee_fit(const struct queue *queue, const resources_t *used,
+                                       const resources_t *request, int times);

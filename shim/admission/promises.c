@@ -54,11 +54,11 @@ bool promises_make(struct shim *shim, const char *uid, const struct promise_spec
     charge_others(shim, spec, true);
     if (earlier)
         core_promise_set_charged(shim->core, earlier->promise, false);
-    struct promise *promise = core_promise_new(shim->core, spec, why_not);
+    struct promise *promise = core_promise_new(shim->core, spec);
+    bool is_admitted = !core_promise_is_refused(promise, why_not);
     if (earlier)
         core_promise_set_charged(shim->core, earlier->promise, earlier->is_firm);
     charge_others(shim, spec, false);
-    bool is_admitted = promise != NULL;
     if (!is_admitted || !uid) {
         core_promise_free(shim->core, promise);
         return is_admitted;

@@ -1,7 +1,6 @@
 #include "shim/config/removed_queues.h"
 
 #include "base/os/log.h"
-#include "core/draining.h"
 #include "shim/apps/application.h"
 #include "shim/config/queue_record.h"
 

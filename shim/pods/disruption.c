@@ -139,22 +139,20 @@ static bool is_driver(const struct shim *shim, const struct pod *pod)
            text_equal(labels_lookup(pod->facts.labels, "spark-role"), "driver");
 }
 
-static const char *unmovable_reason_of(const struct shim *shim, const struct pod *pod)
+static enum stay_reason unmovable_reason_of(const struct shim *shim, const struct pod *pod)
 {
     const struct pod_facts *facts = &pod->facts;
     if (pod->is_foreign)
-        return "is another scheduler's";
+        return STAY_FOREIGN;
     if (facts->common->disruption.unmovable)
-        return "is marked as unmovable";
+        return STAY_MARKED;
     if (facts->common->excess || namespace_limit_refusal(pod->limit_usage))
-        return "is over a limit, so monoq does not follow its rules";
+        return STAY_OVER_LIMIT;
     if (!facts->node || !facts->common->owner.name || facts->common->owner.kind != KIND_JOB)
-        return NULL;
+        return STAY_NONE;
     const struct job *job =
         (const void *)owner_find(&shim->store, pod->object.namespace, &facts->common->owner);
-    return job && job->facts.ignores_disruption
-               ? NULL
-               : "is of a Job whose podFailurePolicy does not ignore disruption";
+    return job && job->facts.ignores_disruption ? STAY_NONE : STAY_JOB_WOULD_FAIL;
 }
 
 static bool is_system_namespace(const struct shim *shim, atom_t namespace)
@@ -214,7 +212,7 @@ struct disruption pod_disruption(const struct shim *shim, const struct pod *pod)
         .has_local_storage = facts->common->has_local_storage,
         .wants_moving = facts->common->disruption.wants_moving,
         .is_static = facts->common->is_mirror,
-        .anchor = unmovable_reason_of(shim, pod),
+        .unmovable_reason = unmovable_reason_of(shim, pod),
         .is_deleted = is_deleted,
         .replicas = is_deleted ? pod_replicas_wanted(shim, pod) : 0,
         .real_created_ms = facts->created_ms,

@@ -115,7 +115,7 @@ static void on_deletion_reply(struct shim *shim, struct object *object, const st
         outbox_event(shim, object, EVENT_WARNING, "BudgetOverridden",
                      "The pod runs on borrowed quota, and was deleted in spite of its disruption "
                      "budget, which may delay the owner of that quota by %s and no more",
-                     duration_format(shim->policy->core.budget_patience_ms).text);
+                     duration_format(shim->policy->core.patience.budget_ms).text);
 }
 
 static void on_marking_reply(struct shim *shim, struct object *object, const struct reply *reply)

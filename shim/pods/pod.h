@@ -2,6 +2,7 @@
  * it. */
 #pragma once
 
+#include "core/explain.h"
 #include "shim/store/pod.h"
 
 /* A step passes over its dirty pods three times. First each joins its application. Once that has a

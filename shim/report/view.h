@@ -2,6 +2,7 @@
  * are NULL where they do not apply. */
 #pragma once
 
+#include "core/explain.h"
 #include "core/view.h"
 #include "shim/report/visibility.h"
 #include "shim/shim.h"

@@ -9,15 +9,17 @@
 
 static void audit_running(const struct object_copy *copy, const struct pod_info *info)
 {
-    if (!info || !info->node || !text_equal(info->node->name, node_of(copy->tree)))
+    if (!info || !info->footprint.node ||
+        !text_equal(info->footprint.node->name, node_of(copy->tree)))
         violation("%s is not charged to its node", copy->key);
     const char *queue = annotation(copy->tree, ASSIGNED);
-    if (queue && (!info->app || !text_equal(info->app->queue->spec.path, queue)))
+    if (queue &&
+        (!info->footprint.app || !text_equal(info->footprint.app->queue->spec.path, queue)))
         violation("%s is not charged to its queue", copy->key);
     const struct tree *requests = tree_at(container_of(copy->tree), "resources.requests");
-    bool is_same = info->requirements->request.count == tree_count(requests) + 1;
-    VEC_EACH (charged, &info->requirements->request)
-        is_same &= charged->amount == request_of(copy->tree, charged->name);
+    bool is_same = info->footprint.requirements->request.count == tree_count(requests) + 1;
+    VEC_EACH (charged, &info->footprint.requirements->request)
+        is_same &= charged->amount == requested_amount(copy->tree, charged->name);
     if (!is_same)
         violation("%s is not charged what it requests", copy->key);
 }
@@ -34,12 +36,13 @@ void audit_knowledge(const struct network *network, const struct shim *shim)
             violation("the scheduler does not know %s", copy->key);
         if (node_of(copy->tree))
             audit_running(copy, pod->info);
-        else if (pod->info && (is_finished(copy->tree) || (pod->info->node && !pod->binding)))
+        else if (pod->info &&
+                 (is_finished(copy->tree) || (pod->info->footprint.node && !pod->binding)))
             violation("%s takes room that it does not have", copy->key);
         infos += (pod->info != NULL) + (pod->plans.nominated_info != NULL);
     }
-    LIST_EACH (info, &shim->core->topology.groups.pods, struct pod_info, enrolled)
-        infos -= !info->is_reservation && info->namespace;
+    LIST_EACH (info, &shim->core->nodes.topology.groups.pods, struct footprint, enrolled)
+        infos -= as_pod(info) && info->namespace;
     if (infos)
         violation("the core still has a pod that is gone");
 }
@@ -132,7 +135,8 @@ static void audit_waiting(const struct network *network, const struct shim *shim
                    reason) >= 0;
     if (pod->binding || pod->in_prefer_wait || (!pod->info && !is_refused))
         violation("%s is stuck as %s", copy->key, reason);
-    if (annotation(copy->tree, "test/gang") && pod->info && shim->policy->core.gang_recovery_ms)
+    if (annotation(copy->tree, "test/gang") && pod->info &&
+        shim->policy->core.patience.gang_recovery_ms)
         audit_gang(network, copy->tree);
 }
 

@@ -31,10 +31,11 @@ static const char *port_of(const struct tree *pod)
 static void audit_room(const struct network *network, const struct tree *pod,
                        const struct tree *node, const char *resource)
 {
-    amount_t sum = request_of(pod, resource);
+    amount_t sum = requested_amount(pod, resource);
     EACH_POD (other, network)
-        sum +=
-            text_equal(node_of(other->tree), name_of(node)) ? request_of(other->tree, resource) : 0;
+        sum += text_equal(node_of(other->tree), name_of(node))
+                   ? requested_amount(other->tree, resource)
+                   : 0;
     if (sum > amount_of(tree_get(tree_at(node, "status.allocatable"), resource)))
         violation("%s overfills the %s of node %s", name_of(pod), resource, name_of(node));
 }
@@ -133,14 +134,14 @@ static void audit_limits(const struct network *network, const struct tree *pod,
         annotation(network_find(network, KIND_NAMESPACE, NULL, "limits")->tree, "test/limits"));
     TREE_EACH (limit, tree_get(limits, "limits")) {
         const char *resource = tree_text_at(limit, "resource");
-        amount_t sum = request_of(pod, resource);
+        amount_t sum = requested_amount(pod, resource);
         if (!sum || !is_under(limit, binding))
             continue;
         /* Another scheduler's pod may exceed one flavor's max, so such pods are not counted. */
         EACH_POD (other, network)
             sum += node_of(other->tree) && is_under(limit, other->tree) &&
                            !text_equal(tree_text_at(other->tree, "spec.schedulerName"), "another")
-                       ? request_of(other->tree, resource)
+                       ? requested_amount(other->tree, resource)
                        : 0;
         if (sum > amount_of(tree_get(limit, "max")))
             violation("%s overfills the %s of queue %s for %s", name_of(pod), resource,

@@ -6,7 +6,7 @@
 #include "base/os/log.h"
 #include "base/times.h"
 #include "cli/simulation.h"
-#include "core/core.h"
+#include "core/explain.h"
 
 static int64_t spent_deciding, spent_on_reasons;
 
@@ -24,11 +24,11 @@ enum progress __wrap_core_schedule(struct core *core, int64_t now_ms, int64_t *b
     return progress;
 }
 
-bool __wrap_core_report_reasons(struct core *core, int64_t now_ms, int64_t *budget,
-                                reason_receiver *receive, void *context)
+bool __wrap_core_report_reasons(struct core *core, int64_t *budget, reason_receiver *receive,
+                                void *context)
 {
     int64_t before = *budget;
-    bool is_done = __real_core_report_reasons(core, now_ms, budget, receive, context);
+    bool is_done = __real_core_report_reasons(core, budget, receive, context);
     spent_on_reasons += before - *budget;
     return is_done;
 }

@@ -43,7 +43,7 @@ static inline const struct tree *container_of(const struct tree *pod)
     return tree_first(tree_at(pod, "spec.containers"));
 }
 
-static inline amount_t request_of(const struct tree *pod, const char *resource)
+static inline amount_t requested_amount(const struct tree *pod, const char *resource)
 {
     return text_equal(resource, "pods")
                ? AMOUNT_ONE

@@ -1,7 +1,5 @@
 #include "tests/sim/plain.h"
 
-#define EACH_ON(other, node) LIST_EACH (other, &(node)->pods, struct pod_info, member)
-
 static atom_t domain_of(const struct node *node, const struct pod_rule *rule)
 {
     return labels_get(&node->spec.labels, rule->topology_key);
@@ -14,24 +12,25 @@ static bool share_domain(const struct node *a, const struct node *b, const struc
 
 /* Leaves out the quirk of selectors that match an unlabelled namespace; none is drawn. */
 static bool is_about(const struct core *core, const struct pod_rule *rule,
-                     const struct pod_info *pod)
+                     const struct footprint *pod)
 {
     return pod->namespace && selector_matches(&rule->pods.selector, pod->labels) &&
            (atoms_have(&rule->pods.namespaces, pod->namespace) ||
-            selector_matches(&rule->pods.namespace_selector,
-                             groups_namespace_labels(&core->topology.groups, pod->namespace)));
+            selector_matches(
+                &rule->pods.namespace_selector,
+                groups_namespace_labels(&core->nodes.topology.groups, pod->namespace)));
 }
 
-static amount_t taken_by_others(const struct pod_info *pod, const struct node *node,
+static amount_t taken_by_others(const struct footprint *pod, const struct node *node,
                                 atom_t resource)
 {
     amount_t sum = 0;
-    EACH_ON (other, node)
+    EACH_ON_NODE (other, node)
         sum += other == pod ? 0 : resources_get(&other->requirements->request, resource);
     return sum;
 }
 
-static bool ports_clash(const struct pod_info *pod, const struct pod_info *other)
+static bool ports_clash(const struct footprint *pod, const struct footprint *other)
 {
     VEC_EACH (a, &pod->requirements->ports) {
         VEC_EACH (b, &other->requirements->ports) {
@@ -43,7 +42,7 @@ static bool ports_clash(const struct pod_info *pod, const struct pod_info *other
     return false;
 }
 
-static void add_volumes(const struct pod_info *pod, atom_t driver, struct counts *volumes)
+static void add_volumes(const struct footprint *pod, atom_t driver, struct counts *volumes)
 {
     for (size_t i = 0; pod->storage && i < pod->storage->attachments.count; i++) {
         if (pod->storage->attachments.items[i].driver == driver)
@@ -51,9 +50,9 @@ static void add_volumes(const struct pod_info *pod, atom_t driver, struct counts
     }
 }
 
-static bool is_claimed(const struct core *core, const struct pod_info *pod, atom_t claim)
+static bool is_claimed(const struct core *core, const struct footprint *pod, atom_t claim)
 {
-    LIST_EACH (other, &core->topology.groups.pods, struct pod_info, enrolled) {
+    LIST_EACH (other, &core->nodes.topology.groups.pods, struct footprint, enrolled) {
         if (other != pod && other->node && other->storage &&
             atoms_have(&other->storage->exclusive_pvcs, claim))
             return true;
@@ -61,7 +60,7 @@ static bool is_claimed(const struct core *core, const struct pod_info *pod, atom
     return false;
 }
 
-static bool has_volumes(const struct core *core, const struct pod_info *pod,
+static bool has_volumes(const struct core *core, const struct footprint *pod,
                         const struct node *node)
 {
     const struct storage *storage = pod->storage;
@@ -71,7 +70,7 @@ static bool has_volumes(const struct core *core, const struct pod_info *pod,
     }
     VEC_EACH (limit, &node->spec.volume_limits) {
         SCOPED(counts_clear) struct counts volumes = {0};
-        EACH_ON (other, node) {
+        EACH_ON_NODE (other, node) {
             if (other != pod)
                 add_volumes(other, limit->name, &volumes);
         }
@@ -88,7 +87,7 @@ static bool is_spread(const struct pod_rule *rule)
     return rule->kind == RULE_SPREAD || rule->kind == RULE_SOFT_SPREAD;
 }
 
-static bool is_in_scope(const struct pod_info *pod, const struct pod_rule *rule,
+static bool is_in_scope(const struct footprint *pod, const struct pod_rule *rule,
                         const struct node *node)
 {
     if (!is_spread(rule))
@@ -103,22 +102,22 @@ static bool is_in_scope(const struct pod_info *pod, const struct pod_rule *rule,
 }
 
 /* The pods that the rule is about, in the domain of `near` or, if that is NULL, in any. */
-static int64_t count_near(const struct core *core, const struct pod_info *pod,
+static int64_t count_near(const struct core *core, const struct footprint *pod,
                           const struct pod_rule *rule, const struct node *near)
 {
     int64_t count = 0;
     VEC_EACH (node, &core->nodes.sorted) {
-        if (!(*node)->pods.count || (near && !share_domain(*node, near, rule)) ||
+        if (!(*node)->footprints.count || (near && !share_domain(*node, near, rule)) ||
             !is_in_scope(pod, rule, *node))
             continue;
-        EACH_ON (other, *node)
+        EACH_ON_NODE (other, *node)
             count += other != pod && !(is_spread(rule) && other->terminating) &&
                      is_about(core, rule, other);
     }
     return count;
 }
 
-static bool keeps_spread(const struct core *core, const struct pod_info *pod,
+static bool keeps_spread(const struct core *core, const struct footprint *pod,
                          const struct pod_rule *rule, const struct node *node)
 {
     SCOPED(counts_clear) struct counts domains = {0};
@@ -136,8 +135,8 @@ static bool keeps_spread(const struct core *core, const struct pod_info *pod,
 }
 
 /* A pod is drawn with one term of required affinity at most. */
-static const char *own_rule_filter_failure(const struct core *core, const struct pod_info *pod,
-                                           const struct pod_rule *rule, const struct node *node)
+static const char *own_rule_failure(const struct core *core, const struct footprint *pod,
+                                    const struct pod_rule *rule, const struct node *node)
 {
     if (rule->kind == RULE_ANTI_AFFINITY)
         return count_near(core, pod, rule, node) ? "anti-affinity" : NULL;
@@ -151,12 +150,12 @@ static const char *own_rule_filter_failure(const struct core *core, const struct
     return is_first || count_near(core, pod, rule, node) ? NULL : "affinity";
 }
 
-/* Of the rules of this kind by which pods around the node mean the ask: their weights, or count. */
-static int64_t weigh_others_rules(const struct core *core, const struct pod_info *pod,
+/* Of the rules of this kind by which pods around the node mean the pod: their weights, or count. */
+static int64_t weigh_others_rules(const struct core *core, const struct footprint *pod,
                                   const struct node *node, enum pod_rule_kind kind)
 {
     int64_t sum = 0;
-    LIST_EACH (other, &core->topology.groups.pods, struct pod_info, enrolled) {
+    LIST_EACH (other, &core->nodes.topology.groups.pods, struct footprint, enrolled) {
         VEC_EACH (rule, &other->requirements->pod_rules) {
             if (rule->kind == kind && other != pod && other->node &&
                 share_domain(other->node, node, rule) && is_about(core, rule, pod))
@@ -166,8 +165,8 @@ static int64_t weigh_others_rules(const struct core *core, const struct pod_info
     return sum;
 }
 
-const char *plain_filter_failure(const struct core *core, const struct pod_info *pod,
-                                 const struct node *node)
+const char *plain_failure(const struct core *core, const struct footprint *pod,
+                          const struct node *node)
 {
     VEC_EACH (wanted, &pod->requirements->request) {
         if (taken_by_others(pod, node, wanted->name) + wanted->amount >
@@ -176,14 +175,14 @@ const char *plain_filter_failure(const struct core *core, const struct pod_info 
     }
     if (node_rules_judge(pod->requirements->nodes, node).cause)
         return "taints or node affinity";
-    EACH_ON (other, node) {
+    EACH_ON_NODE (other, node) {
         if (other != pod && ports_clash(pod, other))
             return "host ports";
     }
     if (pod->storage && !has_volumes(core, pod, node))
         return "volumes";
     VEC_EACH (rule, &pod->requirements->pod_rules) {
-        const char *failure = own_rule_filter_failure(core, pod, rule, node);
+        const char *failure = own_rule_failure(core, pod, rule, node);
         if (failure)
             return failure;
     }
@@ -203,7 +202,7 @@ static amount_t presumed_use(const struct node *node, atom_t resource)
         absent = AMOUNT_ONE / 10;
     else if (strcmp(resource, "memory") == 0)
         absent = AMOUNT_ONE * (200 << 20);
-    EACH_ON (pod, node) {
+    EACH_ON_NODE (pod, node) {
         amount_t own = resources_get(&pod->requirements->request, resource);
         sum += own || !pod->namespace ? own : absent;
     }
@@ -224,12 +223,12 @@ static double fullness_of(const struct core_policy *policy, const struct node *n
 }
 
 /* Lower is better, and each key only breaks the ties of those before it. */
-enum key { LIKING, AFFINITY, SPREAD, IN_ZONE, ON_NODE, FULLNESS, KEYS };
+enum key { PREFERENCE, AFFINITY, SPREAD, IN_ZONE, ON_NODE, FULLNESS, KEYS };
 
 static void rank(const struct core *core, const struct core_policy *policy,
-                 const struct pod_info *pod, const struct node *node, double keys[KEYS])
+                 const struct footprint *pod, const struct node *node, double keys[KEYS])
 {
-    keys[LIKING] = -(double)node_rules_score(pod->requirements->nodes, node);
+    keys[PREFERENCE] = -(double)node_rules_preference(pod->requirements->nodes, node);
     keys[AFFINITY] = -(double)weigh_others_rules(core, pod, node, RULE_PREFERENCE);
     VEC_EACH (rule, &pod->requirements->pod_rules) {
         if (rule->kind == RULE_PREFERENCE)
@@ -241,7 +240,7 @@ static void rank(const struct core *core, const struct core_policy *policy,
     keys[FULLNESS] = fullness_of(policy, node) * (policy->binpacking ? -1 : 1);
     if (policy->binpacking || !pod->controller)
         return;
-    LIST_EACH (other, &core->topology.groups.pods, struct pod_info, enrolled) {
+    LIST_EACH (other, &core->nodes.topology.groups.pods, struct footprint, enrolled) {
         if (other->controller != pod->controller || !other->node)
             continue;
         keys[ON_NODE] += other->node == node;
@@ -250,7 +249,7 @@ static void rank(const struct core *core, const struct core_policy *policy,
 }
 
 bool plain_prefers(const struct core *core, const struct core_policy *policy,
-                   const struct pod_info *pod, const struct node *a, const struct node *b)
+                   const struct footprint *pod, const struct node *a, const struct node *b)
 {
     double left[KEYS] = {0}, right[KEYS] = {0};
     rank(core, policy, pod, a, left);
@@ -263,25 +262,25 @@ bool plain_prefers(const struct core *core, const struct core_policy *policy,
     return strcmp(a->name, b->name) < 0;
 }
 
-static bool includes(const struct debtor *debtor, const struct app *app)
+static bool includes(const struct payer *payer, const struct app *app)
 {
     const struct queue *queue = app->queue;
-    while (queue && queue != debtor->queue)
+    while (queue && queue != payer->queue)
         queue = queue->parent;
-    if (!queue || debtor->kind == ACCOUNT_QUEUE)
+    if (!queue || payer->kind == ACCOUNT_QUEUE)
         return queue != NULL;
-    return debtor->name ==
-           (debtor->kind == ACCOUNT_USER ? app->user : account_group_of(app->queue, &app->groups));
+    return payer->name ==
+           (payer->kind == ACCOUNT_USER ? app->user : account_group_of(app->queue, &app->groups));
 }
 
-void plain_add_usage(const struct core *core, const struct debtor *debtor,
+void plain_add_usage(const struct core *core, const struct payer *payer,
                      enum reservations reservations, resources_t *sum)
 {
     LIST_EACH (app, &core->apps, struct app, link) {
-        if (!includes(debtor, app))
+        if (!includes(payer, app))
             continue;
-        LIST_EACH (pod, &app->placed, struct pod_info, in_app) {
-            if (!pod->is_unpaid && (reservations == WITH_RESERVATIONS || !pod->is_reservation))
+        EACH_PLACED (pod, app) {
+            if (is_paid(pod) && (reservations == WITH_RESERVATIONS || as_pod(pod)))
                 resources_add(sum, requirements_charge(pod->requirements), 1);
         }
     }
@@ -290,18 +289,18 @@ void plain_add_usage(const struct core *core, const struct debtor *debtor,
 /* That its pods have run and now all wait is history, which no recount can tell. */
 static bool is_running(const struct app *app)
 {
-    LIST_EACH (pod, &app->placed, struct pod_info, in_app) {
-        if (!pod->is_reservation)
+    EACH_PLACED (pod, app) {
+        if (as_pod(pod))
             return true;
     }
     return app->running && (app->pod_count || app->placed.count || app->vacancies);
 }
 
-int64_t plain_running(const struct core *core, const struct debtor *debtor)
+int64_t plain_running(const struct core *core, const struct payer *payer)
 {
     SCOPED(counts_clear) struct counts revision_groups = {0};
     LIST_EACH (app, &core->apps, struct app, link) {
-        if (is_running(app) && includes(debtor, app))
+        if (is_running(app) && includes(payer, app))
             counts_add(&revision_groups, app->revision_group ? app->revision_group : app->name, 1);
     }
     return revision_groups.size;

@@ -1,21 +1,21 @@
 /* tests/sim/plain.h: the filters, the rank and quota as the manual states them, worked out by
- * walking over all asks. It reads no sum, index or cache of the core's. */
+ * walking over all pods. It reads no sum, index or cache of the core's. */
 #pragma once
 
 #include "core/pending/state.h"
 
 #define OUT_OF_REACH "a volume out of reach"
 
-/* The filter that keeps the ask off the node, or NULL. The ask itself never counts as a neighbour.
+/* The filter that keeps the pod off the node, or NULL. The pod itself never counts as a neighbour.
  */
-const char *plain_filter_failure(const struct core *core, const struct pod_info *pod,
-                                 const struct node *node);
-/* Whether the ask should prefer `a` to `b`. */
+const char *plain_failure(const struct core *core, const struct footprint *pod,
+                          const struct node *node);
+/* Whether the pod should prefer `a` to `b`. */
 bool plain_prefers(const struct core *core, const struct core_policy *policy,
-                   const struct pod_info *pod, const struct node *a, const struct node *b);
+                   const struct footprint *pod, const struct node *a, const struct node *b);
 
 /* Whose usage one limit is about. */
-struct debtor {
+struct payer {
     const struct queue *queue;
     enum account_kind kind;
     atom_t name;
@@ -23,7 +23,12 @@ struct debtor {
 
 enum reservations { WITHOUT_RESERVATIONS, WITH_RESERVATIONS };
 
-void plain_add_usage(const struct core *core, const struct debtor *debtor,
+static inline bool is_paid(const struct footprint *footprint)
+{
+    return !as_reservation(footprint) || !as_reservation(footprint)->is_unpaid;
+}
+
+void plain_add_usage(const struct core *core, const struct payer *payer,
                      enum reservations reservations, resources_t *sum);
 /* The revisions of one workload count once. */
-int64_t plain_running(const struct core *core, const struct debtor *debtor);
+int64_t plain_running(const struct core *core, const struct payer *payer);

@@ -30,11 +30,9 @@ static int64_t members_of(const struct app *app, const struct pod_set *pod_set,
                           enum reservations reservations)
 {
     int64_t count = 0;
-    LIST_EACH (pod, &app->placed, struct pod_info, in_app)
+    EACH_PLACED (pod, app)
         count += pod->pod_set == pod_set->name &&
-                 (pod->is_reservation
-                      ? reservations == WITH_RESERVATIONS && pod->unit->purpose == RESERVED_SEATS
-                      : !pod->disruption.leaves_by_ms);
+                 (is_settled(pod) && (as_pod(pod) || reservations == WITH_RESERVATIONS));
     return count;
 }
 
@@ -56,74 +54,76 @@ static bool is_whole(const struct app *app)
     return true;
 }
 
-static void judge_limit(const struct decision_in_hand *decision, const struct pod_info *pod,
-                        const struct debtor *debtor, const struct quota *quota)
+static void judge_limit(const struct decision_in_hand *decision, const struct footprint *pod,
+                        const struct payer *payer, const struct quota *quota)
 {
-    const char *who = debtor->name ? debtor->name : "everyone";
+    const char *who = payer->name ? payer->name : "everyone";
     SCOPED(resources_clear) resources_t usage = {0};
-    plain_add_usage(decision->core, debtor, WITHOUT_RESERVATIONS, &usage);
+    plain_add_usage(decision->core, payer, WITHOUT_RESERVATIONS, &usage);
     VEC_EACH (max, &quota->max) {
         /* After a reload, a queue may still use what it keeps though its parent is above its max.
          */
         if (resources_get(requirements_charge(pod->requirements), max->name) &&
             resources_get(&usage, max->name) > max->amount &&
-            (debtor->queue == pod->app->queue || !pod->app->chain->keeps))
+            (payer->queue == pod->app->queue || !pod->app->chain->keeps))
             violation("%s exceeds the max of %s for %s in %s", pod->name, max->name, who,
-                      debtor->queue->spec.path);
+                      payer->queue->spec.path);
     }
     if (quota->max_applications && !counts_get(&decision->running, pod->app) &&
         !counts_get(&decision->running, pod->app->revision_group) &&
-        plain_running(decision->core, debtor) > quota->max_applications)
+        plain_running(decision->core, payer) > quota->max_applications)
         violation("%s exceeds max_applications for %s in %s", pod->name, who,
-                  debtor->queue->spec.path);
+                  payer->queue->spec.path);
 }
 
-/* A replacement overlooks collectors, and what is held for its own service's other pods. */
-static const char *filter_failure_as_replacement(struct core *core, const struct pod_info *pod)
+/* A replacement may use the room that is reserved as pods end, and that for its own service's other
+ * pods. */
+static const char *failure_as_replacement(struct core *core, const struct footprint *pod)
 {
     struct spot {
-        struct pod_info *reservation;
+        struct footprint *reservation;
         struct node *node;
     };
     VEC(struct spot) spots = {0};
     LIST_EACH (unit, &core->units, struct scheduling_unit, link) {
-        bool is_overlooked = unit->purpose == RESERVED_COLLECTED ||
-                             (unit->vacancy && unit->vacancy->service == pod->service);
+        bool is_overlooked = unit->purpose == RESERVED_AS_PODS_END ||
+                             (unit->vacancy && unit->vacancy->service == as_pod(pod)->service);
         for (size_t i = 0; is_overlooked && i < unit->reservations.count; i++)
-            VEC_PUSH(&spots, {unit->reservations.items[i], unit->reservations.items[i]->node});
+            VEC_PUSH(&spots, {&unit->reservations.items[i]->footprint,
+                              unit->reservations.items[i]->footprint.node});
     }
     VEC_EACH (spot, &spots) {
-        list_remove(&spot->reservation->member);
+        list_remove(&spot->reservation->on_node);
         spot->reservation->node = NULL;
     }
-    const char *failure = plain_filter_failure(core, pod, pod->node);
+    const char *failure = plain_failure(core, pod, pod->node);
     VEC_EACH (spot, &spots) {
-        list_append(&spot->node->pods, &spot->reservation->member);
+        list_append(&spot->node->footprints, &spot->reservation->on_node);
         spot->reservation->node = spot->node;
     }
     VEC_CLEAR(&spots);
     return failure;
 }
 
-static void judge_binding(const struct decision_in_hand *decision, const struct pod_info *pod)
+static void judge_binding(const struct decision_in_hand *decision, const struct footprint *pod)
 {
     const struct app *app = pod->app;
-    const char *failure = plain_filter_failure(decision->core, pod, pod->node);
-    if (failure && pod->service)
-        failure = filter_failure_as_replacement(decision->core, pod);
+    const char *failure = plain_failure(decision->core, pod, pod->node);
+    if (failure && as_pod(pod)->service)
+        failure = failure_as_replacement(decision->core, pod);
     /* Members that share a claim may hope to reach its volume; the server sees if they do. */
     if (failure && !(app->gang && strcmp(failure, OUT_OF_REACH) == 0))
         violation("%s is placed on %s in spite of %s", pod->name, pod->node->name, failure);
     for (const struct queue *queue = app->queue; queue; queue = queue->parent) {
-        judge_limit(decision, pod, &(struct debtor){queue, ACCOUNT_QUEUE}, queue->account.quota);
-        struct debtor debtors[] = {
+        judge_limit(decision, pod, &(struct payer){queue, ACCOUNT_QUEUE}, queue->account.quota);
+        struct payer payers[] = {
             {queue, ACCOUNT_USER, app->user},
             {queue, ACCOUNT_GROUP, account_group_of(app->queue, &app->groups)}};
-        for (size_t i = 0; i < ARRAY_COUNT(debtors); i++) {
+        for (size_t i = 0; i < ARRAY_COUNT(payers); i++) {
             const struct limit *limit =
-                debtors[i].name ? account_limit_of(queue, debtors[i].kind, debtors[i].name) : NULL;
+                payers[i].name ? account_limit_of(queue, payers[i].kind, payers[i].name) : NULL;
             if (limit)
-                judge_limit(decision, pod, &debtors[i], &limit->quota);
+                judge_limit(decision, pod, &payers[i], &limit->quota);
         }
     }
 }
@@ -131,7 +131,7 @@ static void judge_binding(const struct decision_in_hand *decision, const struct 
 static void judge_action(const struct action *action, void *context)
 {
     struct decision_in_hand *decision = context;
-    const struct pod_info *pod = ((const struct pod *)action->owner)->info;
+    const struct footprint *pod = &((const struct pod *)action->owner)->info->footprint;
     if (action->kind == ACTION_BIND) {
         bindings_seen++;
         judge_binding(decision, pod);

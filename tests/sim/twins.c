@@ -1,8 +1,6 @@
 #include "tests/sim/twins.h"
 
-#include "core/nodes/fit.h"
-#include "core/pending/strict.h"
-#include "core/pending/unit.h"
+#include "core/plan/place.h"
 #include "tests/sim/plain.h"
 #include "tests/sim/violation.h"
 
@@ -12,17 +10,17 @@ static void compare_nodes(const struct core *core)
     MAP_EACH (node, &core->nodes.by_name, struct node) {
         SCOPED(resources_clear) resources_t used = {0};
         size_t reservations = 0;
-        LIST_EACH (pod, &node->pods, struct pod_info, member) {
-            if (pod->lifted || pod->node != node)
+        EACH_ON_NODE (pod, node) {
+            if (pod->is_removed || pod->node != node)
                 violation("a trial did not put %s back on node %s", pod->name, node->name);
             resources_add(&used, &pod->requirements->request, 1);
-            reservations += pod->is_reservation;
+            reservations += !as_pod(pod);
         }
         if (!resources_equal(&used, &node->used) || reservations != node->reservation_count)
             violation("the usage of node %s differs from its recount", node->name);
         resources_add(&capacity, &node->spec.allocatable, 1);
     }
-    if (!resources_equal(&capacity, core_capacity(core)))
+    if (!resources_equal(&capacity, &core->nodes.capacity))
         violation("the cluster's capacity differs from its recount");
 }
 
@@ -30,28 +28,27 @@ static void compare_apps(const struct core *core)
 {
     LIST_EACH (app, &core->apps, struct app, link) {
         SCOPED(resources_clear) resources_t usage = {0};
-        LIST_EACH (pod, &app->placed, struct pod_info, in_app)
-            resources_add(&usage, requirements_charge(pod->requirements), !pod->is_unpaid);
+        EACH_PLACED (pod, app)
+            resources_add(&usage, requirements_charge(pod->requirements), is_paid(pod));
         if (!resources_equal(&usage, core_app_usage(app)))
             violation("the usage of application %s differs from its recount", app->name);
     }
 }
 
 static void compare_account(const struct core *core, const struct account *account,
-                            const struct debtor *debtor)
+                            const struct payer *payer)
 {
     SCOPED(resources_clear) resources_t usage = {0};
-    plain_add_usage(core, debtor, WITH_RESERVATIONS, &usage);
-    if (!resources_equal(&usage, &account->usage) ||
-        plain_running(core, debtor) != account->running)
+    plain_add_usage(core, payer, WITH_RESERVATIONS, &usage);
+    if (!resources_equal(&usage, &account->usage) || plain_running(core, payer) != account->running)
         violation("the account of %s in %s differs from its recount",
-                  debtor->name ? debtor->name : "everyone", debtor->queue->spec.path);
+                  payer->name ? payer->name : "everyone", payer->queue->spec.path);
 }
 
 /* Adds to `idle` what the subtree keeps and does not use. */
 static void compare_queue(const struct core *core, const struct queue *queue, resources_t *idle)
 {
-    compare_account(core, &queue->account, &(struct debtor){queue, ACCOUNT_QUEUE});
+    compare_account(core, &queue->account, &(struct payer){queue, ACCOUNT_QUEUE});
     SCOPED(resources_clear) resources_t below = {0};
     ORDERED_EACH (child, &queue->children, struct queue, sibling)
         compare_queue(core, child, &below);
@@ -67,13 +64,13 @@ static void compare_queue(const struct core *core, const struct queue *queue, re
 }
 
 static void compare_choice(struct core *core, const struct core_policy *policy, struct shape *shape,
-                           const struct pod_info *pod)
+                           const struct footprint *pod)
 {
-    const struct node *chosen = fit_choose(core, shape, pod, NULL);
+    const struct node *chosen = score_best_node(shape, pod, NULL);
     VEC_EACH (each, &core->nodes.sorted) {
         const struct node *node = *each;
-        const char *failure = plain_filter_failure(core, pod, node);
-        if (!failure != !fit_judge(core, shape, pod, node).cause)
+        const char *failure = plain_failure(core, pod, node);
+        if (!failure != !filter_node(shape, pod, node).cause)
             violation("the filters for %s on %s differ from the plain verdict: %s", pod->name,
                       node->name, failure ? failure : "it fits");
         if (failure ? node == chosen
@@ -90,58 +87,62 @@ void twins_compare(struct core *core, const struct core_policy *policy)
     compare_apps(core);
     SCOPED(resources_clear) resources_t idle = {0};
     compare_queue(core, core->queues.root, &idle);
-    MAP_EACH (account, &core->accounts.accounts, struct account)
+    MAP_EACH (account, &core->accounts.by_key, struct account)
         compare_account(core, account,
-                        &(struct debtor){account->queue, account->kind, account->name});
+                        &(struct payer){account->queue, account->kind, account->name});
     LIST_EACH (eclass, &core->eclasses, struct equivalence_class, link) {
         struct pod_info *pod = eclass_first(eclass);
-        if (pod->news.list == &core->unfiled)
+        if (pod->news.list == &core->incoming)
             continue;
         VEC_EACH (choice, &eclass->choices) {
-            pod_info_wear(pod, choice->shape->requirements);
-            compare_choice(core, policy, choice->shape, pod);
+            struct requirements *own = pod->footprint.requirements;
+            pod->footprint.requirements = choice->assignment;
+            compare_choice(core, policy, choice->shape, &pod->footprint);
+            pod->footprint.requirements = own;
         }
-        pod_info_wear(pod, requirements_base(pod->requirements));
     }
 }
 
 static bool stands_behind_another(const struct pod_info *pod)
 {
-    LIST_EACH (app, &pod->app->queue->apps, struct app, in_queue) {
-        LIST_EACH (other, &app->waiting, struct pod_info, member) {
-            if (pending_pod_before(other, pod))
+    LIST_EACH (app, &pod->footprint.app->queue->apps, struct app, in_queue) {
+        EACH_WAITING (other, app) {
+            if (pending_before(other, pod))
                 return true;
         }
     }
     return false;
 }
 
-static void check_waiter(struct core *core, struct pod_info *pod)
+static void check_waiter(struct core *core, struct pod_info *waiting)
 {
-    if (!pod->eclass && !unit_is_gang(pod->unit))
-        violation("%s waits in no lane", pod->name);
-    /* Parties go by plans; a restart is their twin. */
-    if (pod->unit || (pod->app->queue->spec.traits.strict && stands_behind_another(pod)))
+    struct footprint *pod = &waiting->footprint;
+    if (!waiting->eclass && !as_gang(waiting->unit))
+        violation("%s waits in no equivalence class", pod->name);
+    /* Gangs and pods with reservations are skipped. The check after a restart covers them, and
+     * tests/cli compares gangs with a search by brute force. */
+    if (waiting->unit || (pod->app->queue->spec.traits.strict && stands_behind_another(waiting)))
         return;
-    SCOPED(assignments_clear) assignments_t assignments = {0};
-    assignments_find(&core->flavors, pod, &assignments, NULL);
-    VEC_EACH (assignment, &assignments) {
-        if (!strict_admits(pod, requirements_charge(*assignment), &(struct refusal){0}))
+    SCOPED(choices_clear) choices_t choices = {0};
+    struct requirements *own = pod->requirements;
+    choices_find(&core->flavors, pod, &choices, NULL);
+    VEC_EACH (choice, &choices) {
+        if (!place_has_quota(&(struct placing){core, pod}, choice_charge(choice), &choice->refusal))
             continue;
-        pod_info_wear(pod, *assignment);
+        pod->requirements = choice->assignment;
         VEC_EACH (node, &core->nodes.sorted) {
-            if (!plain_filter_failure(core, pod, *node))
-                violation("%s stays parked, though it has quota and fits %s", pod->name,
+            if (!plain_failure(core, pod, *node))
+                violation("%s stays blocked, though it has quota and fits %s", pod->name,
                           (*node)->name);
         }
+        pod->requirements = own;
     }
-    pod_info_wear(pod, requirements_base(pod->requirements));
 }
 
 void twins_check_blocked(struct core *core)
 {
     LIST_EACH (app, &core->apps, struct app, link) {
-        LIST_EACH (pod, &app->waiting, struct pod_info, member)
+        EACH_WAITING (pod, app)
             check_waiter(core, pod);
     }
 }

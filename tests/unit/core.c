@@ -31,7 +31,7 @@ struct world {
 
 static void set_policy(struct core *core, int max_cpu)
 {
-    SCOPED(core_policy_clear) struct core_policy policy = {.overtake_patience_ms = 1000};
+    SCOPED(core_policy_clear) struct core_policy policy = {.patience.overtake_ms = 1000};
     VEC_PUSH(&policy.queues,
              {.path = xstrdup("root.q0"), .traits = {.order = (unsigned)max_cpu % 3, .weight = 1}});
     resources_set(&policy.queues.items[0].quota.max, "cpu", max_cpu * AMOUNT_ONE);
@@ -194,7 +194,7 @@ static void schedule_and_check(struct world *world)
     for (enum progress progress;
          (progress = core_schedule(world->core, 1, &(int64_t){budget}, check_binding, world));)
         ++*(progress == PROGRESS_MORE ? &world->pauses : &world->decisions);
-    core_report_reasons(world->core, 0, &(int64_t){INT64_MAX}, note_told, NULL);
+    core_report_reasons(world->core, &(int64_t){INT64_MAX}, note_told, NULL);
     EACH_ROW(pod, world->pods)
     {
         bool waits = pod->info && !pod->spec.node;

@@ -2,7 +2,7 @@
  */
 #include <stdio.h>
 
-#include "core/nodes/node_index.h"
+#include "core/nodes/nodes.h"
 #include "tests/unit/unit.h"
 
 enum { NODES = 300, QUESTIONS = 6, STEPS = 6000 };
@@ -16,18 +16,18 @@ struct question {
 struct world {
     uint64_t seed;
     struct nodes nodes;
-    struct node_index index;
     struct question questions[QUESTIONS];
     atom_t cpu;
     unsigned mood; /* Changes which nodes the judge refuses or dislikes. */
 };
 
-static bool judge(const struct node *node, struct rank *rank, const void *context)
+static bool judge(const void *context, const struct node *node, struct node_score *score)
 {
     const struct world *world = context;
+    *score = (struct node_score){0};
     unsigned whim = (node->slot * 7 + world->mood) % 11;
-    rank->spread = world->mood % 3 == 0 && whim > 2;
-    rank->replicas = world->mood % 3 == 1 && whim % 2;
+    score->spread = world->mood % 3 == 0 && whim > 2;
+    score->replicas = world->mood % 3 == 1 && whim % 2;
     return whim != 1;
 }
 
@@ -46,14 +46,15 @@ static struct node *scan(const struct world *world, const struct node_query *que
     int64_t least = INT64_MAX;
     VEC_EACH (each, &world->nodes.sorted) {
         struct node *node = *each;
-        struct rank rank;
+        struct node_score score;
         if (!bitmap_has(query->among, node->slot) || !has_room(node, query->request) ||
-            (query->within && !bitmap_has(query->within, node->slot)) || !judge(node, &rank, world))
+            (query->within && !bitmap_has(query->within, node->slot)) ||
+            !judge(world, node, &score))
             continue;
         int64_t sixteenths = (int64_t)(16 * resources_get(&node->used, world->cpu) /
                                        node->spec.allocatable.items[0].amount);
-        int64_t cost = rank.spread * 100 + rank.replicas * 20 +
-                       (world->index.binpacking ? 16 - sixteenths : sixteenths);
+        int64_t cost = score.spread * 100 + score.replicas * 20 +
+                       (world->nodes.index.binpacking ? 16 - sixteenths : sixteenths);
         best = cost < least ? node : best;
         least = MIN(least, cost);
     }
@@ -69,7 +70,7 @@ static void fill(struct world *world)
         SCOPED(node_spec_clear) struct node_spec spec = {0};
         resources_set(&spec.allocatable, "cpu", (4U << draw(&world->seed, 3)) * AMOUNT_ONE);
         resources_set(&spec.allocatable, "gpu", draw(&world->seed, 3) * AMOUNT_ONE);
-        nodes_set_spec(&world->nodes, nodes_node(&world->nodes, name), &spec);
+        nodes_set_spec(&world->nodes, nodes_ensure(&world->nodes, name), &spec);
         atom_drop(name);
     }
     for (unsigned i = 0; i < QUESTIONS; i++) {
@@ -93,7 +94,7 @@ static int play(struct world *world)
         world->mood = draw(&world->seed, 33);
         struct node_query query = {&question->among,         &question->request, &question->memo,
                                    step % 4 ? NULL : within, .judge = judge,     .context = world};
-        struct node *node = node_index_search(&world->index, &world->nodes, &query);
+        struct node *node = node_index_search(&world->nodes, &query);
         if (node != scan(world, &query))
             return -1;
         found += node != NULL;
@@ -103,7 +104,7 @@ static int play(struct world *world)
             node = world->nodes.slots.items[draw(&world->seed, NODES)];
             resources_clear(&node->used);
         }
-        node_index_update(&world->index, node);
+        node_index_update(&world->nodes.index, node);
     }
     return found;
 }
@@ -114,7 +115,7 @@ static void the_index_picks_what_a_scan_picks(void)
         struct world world = {.seed = 1, .cpu = atom_new("cpu")};
         SCOPED(core_policy_clear) struct core_policy policy = {.binpacking = binpacking};
         resources_set(&policy.node_weights, "cpu", AMOUNT_ONE);
-        node_index_set_policy(&world.index, &policy);
+        node_index_set_policy(&world.nodes.index, &policy);
         fill(&world);
         int found = play(&world);
         CHECK_ROW(binpacking ? "packing" : "spreading", found > STEPS / 2 && found < STEPS);
@@ -123,7 +124,6 @@ static void the_index_picks_what_a_scan_picks(void)
             resources_clear(&world.questions[i].request);
             VEC_CLEAR(&world.questions[i].memo.bounds);
         }
-        node_index_clear(&world.index);
         nodes_clear(&world.nodes);
         atom_drop(world.cpu);
     }

@@ -182,8 +182,8 @@ static void turn_moves_on(struct world *world, struct core_policy *policy)
 static void build_cluster(struct world *world)
 {
     SCOPED(core_policy_clear)
-    struct core_policy policy = {.overtake_patience_ms = 1000 * HOUR_MS,
-                                 .budget_patience_ms = 1000 * HOUR_MS,
+    struct core_policy policy = {.patience.overtake_ms = 1000 * HOUR_MS,
+                                 .patience.budget_ms = 1000 * HOUR_MS,
                                  .fair_sharing = world->style == FAIR_COHORT};
     resources_set(&policy.node_weights, "cpu", AMOUNT_ONE);
     (world->style < COHORT ? draw_guarantees : draw_cohort)(world, &policy);
@@ -428,7 +428,7 @@ static void come_to_rest(struct world *world)
             check_decision(world);
             next_ms = world->now_ms;
         }
-        next_ms = MIN(next_ms, core_wake_ms(world->core));
+        next_ms = MIN(next_ms, core_next_ms(world->core));
     }
     EACH_POD (pod, world)
         require(world, !pod->owed, "every eviction is followed by its beneficiary's start");

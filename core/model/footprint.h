@@ -1,0 +1,83 @@
+/* core/model/footprint.h: what takes room on a node and quota in a queue, or would.
+ *
+ * Nodes, filters and quota see only footprints. So they treat a pod, the room that is reserved for
+ * one, and the template of one that does not exist yet all alike; core/pending tells them apart. */
+#pragma once
+
+#include "base/counts.h"
+#include "core/model/app.h"
+#include "core/model/disruption.h"
+#include "core/model/requirements.h"
+
+/* One of a pod's own affinity terms, which acts on later pods once that pod is on a node. */
+struct counted_term {
+    struct domain_counts *counts;
+    int64_t weight;
+};
+
+enum footprint_kind { FOOTPRINT_POD, FOOTPRINT_RESERVATION, FOOTPRINT_TEMPLATE };
+
+struct footprint {
+    enum footprint_kind kind;
+    bool terminating;
+    bool waits_for_preferred;
+    bool is_removed;                   /* A trial has taken it off its node for now. */
+    struct node *node;                 /* Or NULL. */
+    struct requirements *requirements; /* On a node, these include its flavors. */
+    struct storage *storage;
+    atom_t namespace, pod_set, controller;
+    const char *name;
+    const labels_t *labels;
+    struct disruption disruption;
+    int64_t created_ms;
+    int64_t won_ms;  /* When a plan won it its place, or 0; see core/plan/preemption_rules.h. */
+    uint64_t serial; /* The last tie-break. */
+    /* `in_app` links one with no app among the core's nominees, or nowhere. */
+    struct list_link on_node, in_app;
+
+    /* For core/nodes. */
+    struct replicas *replicas; /* NULL with no controller. */
+    struct list_link enrolled, in_namespace;
+    VEC(struct selector_group *) groups;
+    VEC(struct counted_term) terms;
+    VEC(struct posting *) postings;
+
+    struct app *app; /* NULL for another scheduler's pod. */
+    int32_t priority;
+};
+
+typedef VEC(struct footprint *) footprints_t;
+
+#define EACH_ON_NODE(item, node) LIST_EACH (item, &(node)->footprints, struct footprint, on_node)
+#define EACH_PLACED(item, app) LIST_EACH (item, &(app)->placed, struct footprint, in_app)
+
+static inline const resources_t *request_of(const struct footprint *footprint)
+{
+    return &footprint->requirements->request;
+}
+
+static inline const resources_t *charge_of(const struct footprint *footprint)
+{
+    return requirements_charge(footprint->requirements);
+}
+
+/* The older comes first, and no two are equal. */
+static inline int footprint_compare_age(const struct footprint *a, const struct footprint *b)
+{
+    if (a->created_ms != b->created_ms)
+        return COMPARE(a->created_ms, b->created_ms);
+    return FIRST_DIFFERENCE(strcmp(a->name, b->name), COMPARE(a->serial, b->serial));
+}
+
+/* A critical pod overrides reservations, and preempts under every policy. */
+static inline bool is_critical(const struct footprint *pod)
+{
+    return (pod->disruption.daemon && pod->priority >= 0) ||
+           pod->priority >= SYSTEM_CRITICAL_PRIORITY;
+}
+
+/* A system pod may even take a queue's guarantee, and is never a victim. */
+static inline bool is_system(const struct footprint *pod)
+{
+    return pod->disruption.in_system_namespace && is_critical(pod);
+}

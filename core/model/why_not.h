@@ -1,0 +1,112 @@
+/* core/model/why_not.h: reasons as data. The code that refuses a pod fills these in, and only
+ * core/explain makes words of them, so the reason that a user reads is the one that decided. */
+#pragma once
+
+#include "core/model/requirements.h"
+
+/* Why a node cannot take a pod, in the order in which the filters run; then why a flavor cannot. */
+enum cause {
+    CAUSE_NONE,
+    CAUSE_PVC,
+    CAUSE_CORDON,
+    CAUSE_TAINT,
+    CAUSE_SELECTOR,
+    CAUSE_NODE_AFFINITY,
+    CAUSE_FEATURE,
+    CAUSE_PORT,
+    CAUSE_ROOM,
+    CAUSE_PVC_IN_USE,
+    CAUSE_VOLUME_DRIVER,
+    CAUSE_VOLUME_LIMIT,
+    CAUSE_VOLUME_REACH,
+    CAUSE_TOPOLOGY_LABEL,
+    CAUSE_SPREAD,
+    CAUSE_AFFINITY,
+    CAUSE_ANTI_AFFINITY,
+    CAUSE_REPELLED,
+    CAUSE_FLAVOR_MISSING,
+    CAUSE_FLAVOR_TAINT,
+    CAUSE_FLAVOR_LABELS,
+    CAUSE_FLAVOR_DISJOINT,
+    CAUSE_FLAVOR_ONLY_TOPOLOGY,
+    CAUSE_FLAVOR_LEVEL,
+    CAUSE_FLAVOR_NO_TOPOLOGY,
+};
+
+struct filter_failure {
+    enum cause cause;
+    atom_t subject;  /* The taint, feature, topology key, PVC, driver, protocol or flavor. */
+    uint64_t number; /* The port, or a bit for each entry of the request that lacks room. */
+};
+
+static inline bool filter_failure_equal(const struct filter_failure *a,
+                                        const struct filter_failure *b)
+{
+    return a->cause == b->cause && a->subject == b->subject && a->number == b->number;
+}
+
+/* How many nodes fail in the same way. It has a reference to the failure's subject. */
+struct failure_count {
+    struct filter_failure failure;
+    size_t nodes;
+    size_t first; /* The first such node's place in the order of names. */
+};
+
+typedef VEC(struct failure_count) failure_counts_t;
+
+void failure_counts_append(failure_counts_t *failures, struct failure_count entry);
+/* Counts one more node. Past some dozens of different failures, it ignores new ones. */
+void failure_counts_add(failure_counts_t *failures, const struct filter_failure *failure,
+                        size_t name_order);
+/* The commonest come first. */
+void failure_counts_sort(failure_counts_t *failures);
+void failure_counts_clear(failure_counts_t *failures);
+
+/* The limit in the way: an amount of `resource` or, if that is NULL, the count of applications. */
+struct refusal {
+    struct account *account;
+    atom_t resource;
+    bool
+        is_reserved; /* There is room, but a strict queue reserves it; see core/pending/strict.h. */
+};
+
+enum reason_code {
+    WHY_NONE,
+    WHY_QUOTA,
+    WHY_STRICT_ORDER,
+    WHY_NO_NODE,            /* `failures` counts the nodes. */
+    WHY_NO_DOMAIN,          /* No domain of the topology level `subject` holds the gang. */
+    WHY_NO_NODE_TO_PREEMPT, /* Evictions would free its quota, but it has no node to use. */
+    WHY_NO_FLAVOR,          /* `failures` lists some flavors. */
+    WHY_NOT_COVERED,        /* Its queue has no quota for the resource `subject`. */
+    WHY_VICTIMS_STOPPING,
+    WHY_MEMBERS_MISSING,
+    WHY_MEMBER_CANNOT_BIND, /* `subject` is that member's name. */
+    WHY_GANG_TOO_LARGE,
+    /* Only a pod that names its own node gets these; see core/promise.h. */
+    WHY_QUEUE_STOPPED,
+    WHY_NODE_IN_NO_FLAVOR, /* For the resource `subject`, like the next. */
+    WHY_NODE_RESERVED,
+    WHY_COUNT
+};
+
+/* Why a pod or gang cannot start. It has references to its atoms and requirements. */
+struct why_not {
+    enum reason_code code;
+    struct refusal quota;
+    atom_t subject;
+    failure_counts_t failures;
+    size_t size, placed; /* Of a gang that has yet to start: its members, and those that fit. */
+
+    /* For WHY_NO_NODE. */
+    atom_t node;                       /* One that only others' reservations keep it from. */
+    struct requirements *requirements; /* Of the pod that found no node. */
+    struct requirements *declared;     /* Of its pod set, if that declares another size. */
+    resources_t most_free;             /* On any eligible node, while details are wanted. */
+    size_t node_count;
+    uint64_t nodes_version, reservations_version; /* When the nodes were counted. */
+};
+
+/* Forgets the last reason. `subject` may be NULL. */
+void why_not_set(struct why_not *why, enum reason_code code, const char *subject);
+void why_not_clear(struct why_not *why);

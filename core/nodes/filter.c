@@ -1,0 +1,201 @@
+#include "core/nodes/filter.h"
+
+#include "base/text.h"
+
+#define FAILS(...) ((struct filter_failure){__VA_ARGS__})
+#define PASSES FAILS(CAUSE_NONE)
+
+static struct filter_failure filter_ports(const struct shape *shape, const struct node *node)
+{
+    VEC_EACH (wanted, &shape->requirements->ports) {
+        VEC_EACH (each, &node->ports) {
+            const struct host_port *used = *each;
+            if (used->number == wanted->number && used->protocol == wanted->protocol &&
+                (!used->ip || !wanted->ip || used->ip == wanted->ip))
+                return FAILS(CAUSE_PORT, wanted->protocol, (uint64_t)wanted->number);
+        }
+    }
+    return PASSES;
+}
+
+static struct filter_failure filter_room(const resources_t *request, const struct node *node)
+{
+    struct filter_failure failure = PASSES;
+    for (size_t i = 0; i < request->count; i++) {
+        if (request->items[i].amount > node_free_amount(node, request->items[i].name)) {
+            failure.cause = CAUSE_ROOM;
+            failure.number |= i < 64 ? UINT64_C(1) << i : 0;
+        }
+    }
+    return failure;
+}
+
+static struct filter_failure filter_storage(const struct shape *shape, const struct node *node)
+{
+    const struct storage *storage = shape->storage;
+    VEC_EACH (pvc, &storage->exclusive_pvcs) {
+        if (counts_get(&shape->nodes->exclusive_pvcs, *pvc))
+            return FAILS(CAUSE_PVC_IN_USE, *pvc);
+    }
+    atom_t driver = atoms_first_missing(&node->spec.volume_drivers, &storage->drivers);
+    if (driver)
+        return FAILS(CAUSE_VOLUME_DRIVER, driver);
+    VEC_EACH (limit, &node->spec.volume_limits) {
+        int64_t added = 0, attached = counts_get(&node->volumes_per_driver, limit->name);
+        VEC_EACH (attachment, &storage->attachments)
+            added += attachment->driver == limit->name &&
+                     !counts_get(&node->volumes, attachment->volume);
+        if (added && (added + attached) * AMOUNT_ONE > limit->amount)
+            return FAILS(CAUSE_VOLUME_LIMIT, limit->name);
+    }
+    atom_t pvc = storage->find_volumes
+                     ? storage->find_volumes(storage->context, &node->spec.labels, node->name)
+                     : NULL;
+    return pvc ? FAILS(CAUSE_VOLUME_REACH, pvc) : PASSES;
+}
+
+static bool keeps_spread(const struct check *check, const struct footprint *pod, atom_t domain)
+{
+    struct domain_counts *counts = check->counts;
+    int64_t least =
+        counts->scope->domains.size < check->rule->min_domains ? 0 : domain_count_least(counts);
+    int64_t here = counts_get(&counts->by_domain, domain) + selector_group_has(counts->group, pod);
+    return here - least <= check->rule->max_skew;
+}
+
+/* The first of a set of pods that have affinity for each other must be allowed somewhere. */
+static bool is_first_of_its_kind(const struct shape *shape, const struct footprint *pod)
+{
+    VEC_EACH (check, &shape->checks) {
+        if (check->rule->kind == RULE_AFFINITY &&
+            (check->counts->by_domain.size || !selector_group_has(check->counts->group, pod)))
+            return false;
+    }
+    return true;
+}
+
+struct filter_failure filter_neighbours(const struct shape *shape, const struct footprint *pod,
+                                        const struct node *node)
+{
+    VEC_EACH (check, &shape->checks) {
+        enum pod_rule_kind kind = check->rule->kind;
+        atom_t key = check->rule->topology_key;
+        if (kind == RULE_ANTI_AFFINITY && domain_count_at(check->counts, node))
+            return FAILS(CAUSE_ANTI_AFFINITY, key);
+        if (kind != RULE_SPREAD && kind != RULE_AFFINITY)
+            continue;
+        atom_t domain = labels_get(&node->spec.labels, key);
+        if (!domain)
+            return FAILS(CAUSE_TOPOLOGY_LABEL, key);
+        if (kind == RULE_SPREAD && !keeps_spread(check, pod, domain))
+            return FAILS(CAUSE_SPREAD, key);
+        if (kind == RULE_AFFINITY && !counts_get(&check->counts->by_domain, domain) &&
+            !is_first_of_its_kind(shape, pod))
+            return FAILS(CAUSE_AFFINITY, key);
+    }
+    VEC_EACH (group, &pod->groups) {
+        VEC_EACH (counts, &(*group)->domain_counts) {
+            if ((*counts)->kind == COUNT_ANTI_AFFINITY && domain_count_at(*counts, node))
+                return FAILS(CAUSE_REPELLED, (*counts)->topology_key);
+        }
+    }
+    return PASSES;
+}
+
+struct filter_failure filter_occupancy(const struct shape *shape, const struct footprint *pod,
+                                       const struct node *node)
+{
+    struct filter_failure failure = filter_ports(shape, node);
+    if (!failure.cause)
+        failure = filter_room(&shape->requirements->request, node);
+    if (!failure.cause && shape->storage)
+        failure = filter_storage(shape, node);
+    return failure.cause ? failure : filter_neighbours(shape, pod, node);
+}
+
+struct filter_failure filter_node(const struct shape *shape, const struct footprint *pod,
+                                  const struct node *node)
+{
+    if (shape_waits_for_pvc(shape))
+        return FAILS(CAUSE_PVC, shape->storage->obstacle);
+    struct filter_failure failure = node_rules_judge(shape->requirements->nodes, node);
+    return failure.cause ? failure : filter_occupancy(shape, pod, node);
+}
+
+bool filter_may_pass(const struct shape *shape, const struct node *node)
+{
+    return !shape_waits_for_pvc(shape) && filter_cache_allows(shape->cache, node) &&
+           !filter_room(&shape->requirements->request, node).cause;
+}
+
+void filter_count_failures(const struct shape *shape, const struct footprint *pod,
+                           failure_counts_t *failures)
+{
+    struct nodes *nodes = shape->nodes;
+    if (shape_waits_for_pvc(shape)) {
+        struct failure_count all = {{CAUSE_PVC, shape->storage->obstacle}, nodes->sorted.count};
+        if (all.nodes)
+            failure_counts_append(failures, all);
+        return;
+    }
+    node_index_refresh(nodes);
+    nodes->work += (uint64_t)nodes->sorted.count * (1 + shape->checks.count);
+    /* Most nodes lack room, which the index can tell without a look at the node. */
+    struct index_request request;
+    bool asks_index = !shape->requirements->ports.count &&
+                      node_index_translate(&nodes->index, &shape->requirements->request, &request);
+    VEC_EACH (tier, &shape->cache->tiers) {
+        for (size_t slot = 0; (slot = bitmap_next(&tier->nodes, slot)) != SIZE_MAX; slot++) {
+            struct filter_failure failure = {CAUSE_ROOM};
+            failure.number = asks_index ? node_index_lacks(&nodes->index, &request, slot) : 0;
+            if (!failure.number)
+                failure = filter_occupancy(shape, pod, nodes->slots.items[slot]);
+            /* If a node fits here, we missed the event that should have retried these pods. Only
+             * volumes are excused, since the shim may know more about them by now. */
+            assert(failure.cause || shape->storage);
+            if (failure.cause)
+                failure_counts_add(failures, &failure, node_index_name_order(&nodes->index, slot));
+        }
+    }
+    const failure_counts_t *barred = filter_cache_failures(shape->cache, nodes);
+    VEC_EACH (entry, barred)
+        failure_counts_append(failures, *entry);
+}
+
+/* Lists the domains that have such pods or, for a spread, those that have too many. */
+static void require_domains(const struct footprint *pod, const struct domain_counts *counts,
+                            const struct check *spread, enum operator_kind op,
+                            struct selector *selector)
+{
+    if (op == OP_NOT_IN && text_equal(counts->topology_key, HOST_LABEL))
+        return;
+    SCOPED_VEC count_list_t domains = counts_rank(&counts->by_domain);
+    struct requirement *listed = NULL;
+    VEC_EACH (domain, &domains) {
+        if (spread && keeps_spread(spread, pod, domain->key))
+            continue;
+        listed = listed ? listed : selector_require(selector, counts->topology_key, op);
+        atoms_add(&listed->values, domain->key);
+    }
+}
+
+void filter_require_domains(const struct shape *shape, const struct footprint *pod,
+                            struct selector *selector)
+{
+    VEC_EACH (check, &shape->checks) {
+        enum pod_rule_kind kind = check->rule->kind;
+        const struct check *spread = kind == RULE_SPREAD ? check : NULL;
+        if (kind == RULE_ANTI_AFFINITY || spread)
+            require_domains(pod, check->counts, spread, OP_NOT_IN, selector);
+        else if (kind == RULE_AFFINITY && check->counts->by_domain.size)
+            require_domains(pod, check->counts, NULL, OP_IN, selector);
+        else if (kind == RULE_AFFINITY && !is_first_of_its_kind(shape, pod))
+            selector->matches_nothing = true;
+    }
+    VEC_EACH (group, &pod->groups) {
+        VEC_EACH (counts, &(*group)->domain_counts) {
+            if ((*counts)->kind == COUNT_ANTI_AFFINITY)
+                require_domains(pod, *counts, NULL, OP_NOT_IN, selector);
+        }
+    }
+}

@@ -1,0 +1,58 @@
+/* core/nodes/nodes.h: all the nodes, with the counts and caches that follow what is on them. */
+#pragma once
+
+#include "core/nodes/node_index.h"
+#include "core/nodes/shape.h"
+
+/* What more than a glance at a node or pod costs of a pass's budget. */
+enum { WORK_TO_JUDGE = 4, WORK_TO_CHARGE = 16, WORK_TO_TRY = 64 };
+
+/* Where the pods of one controller are. */
+struct replicas {
+    struct shared shared;
+    struct counts per_node, per_zone;
+};
+
+struct nodes {
+    struct map by_name;
+    atom_t nowhere; /* Names a node that is never present. A reservation there keeps only quota. */
+    VEC(struct node *) slots; /* NULL where free. */
+    VEC(uint32_t) free_slots;
+    VEC(struct node *) sorted; /* The present ones, by name. */
+    resources_t capacity;
+    resources_t presumed;         /* What scoring counts for one pod that requests nothing. */
+    struct counts zones;          /* Nodes without one form the zone NULL. */
+    struct counts exclusive_pvcs; /* Those that are in use anywhere. */
+    struct map replicas;          /* By controller. */
+    struct node_index index;
+    struct topology_counts topology;
+    struct shapes shapes;
+
+    struct list freed; /* Nodes that may have gained room since blocked pods last looked. */
+    struct list reservations_changed; /* Since the shim last asked; `is_awaited` counts too. */
+    uint64_t version;                 /* Rises whenever a node's spec changes. */
+    uint64_t reservations_version;    /* Rises whenever a reservation comes or goes. */
+    uint64_t work;                    /* Nodes and pods that were looked at; see PASS_BUDGET. */
+};
+
+void nodes_init(struct nodes *nodes);
+/* These give NULL for a node that is not present. */
+struct node *nodes_find(const struct nodes *nodes, const char *name);
+const labels_t *nodes_labels(const struct nodes *nodes, const char *name);
+/* Finds the node, or makes one that is not present. */
+struct node *nodes_ensure(struct nodes *nodes, atom_t name);
+/* Frees the node if it is neither present nor in use. */
+void nodes_tidy(struct nodes *nodes, struct node *node);
+/* A NULL spec makes the node absent, though `slot` still says where it was. */
+void nodes_set_spec(struct nodes *nodes, struct node *node, const struct node_spec *spec);
+void nodes_clear(struct nodes *nodes);
+
+/* Every footprint is enrolled for as long as it exists, so that selectors find it. If it brings a
+ * new anti-affinity term, `repelled` is called for each footprint that the term matches. */
+void nodes_enrol(struct nodes *nodes, struct footprint *footprint, footprint_visitor *repelled,
+                 void *context);
+void nodes_withdraw(struct nodes *nodes, struct footprint *footprint);
+/* Adds or, with -1, removes all that the footprint takes of its node and counts for there. */
+void nodes_charge(struct nodes *nodes, const struct footprint *footprint, int sign);
+/* Lists a footprint on its node or, with -1, takes it off the list. A trial only charges. */
+void nodes_list(struct nodes *nodes, struct footprint *footprint, int sign);

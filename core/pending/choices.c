@@ -1,0 +1,225 @@
+#include "base/text.h"
+#include "core/pending/workload.h"
+
+/* Resource groups multiply their flavors, and each choice may cost a search of the nodes. */
+enum { CHOICES_MAX = 256, COMBINATIONS_MAX = 4096, FAILURES_MAX = 4 };
+
+/* Only the keys that the flavor has are looked at. */
+static bool contradicts(const struct selector *selector, const labels_t *labels)
+{
+    VEC_EACH (requirement, &selector->requirements) {
+        if (labels_get(labels, requirement->key) &&
+            !selector_matches(&(struct selector){{requirement, 1}}, labels))
+            return true;
+    }
+    return false;
+}
+
+static bool rules_out(const struct node_rules *rules, const labels_t *labels)
+{
+    bool some_term_allows = !rules->required.count;
+    VEC_EACH (term, &rules->required)
+        some_term_allows |= !contradicts(term, labels);
+    return !some_term_allows || contradicts(&rules->selector, labels);
+}
+
+struct search {
+    struct flavors *flavors;
+    const struct queue *queue;
+    struct requirements *base;
+    const labels_t *near;
+    bool only_preferred;
+    choices_t *found;
+    VEC(const struct resource_group *) groups; /* Those that the pod asks something of. */
+    VEC(const struct flavor *) chosen;         /* One for each of those so far. */
+    size_t combinations;
+    failure_counts_t failures;
+};
+
+/* Whether the group has a flavor with a topology or, with `false`, one without. */
+static bool has_flavor(const struct search *search, const struct resource_group *group,
+                       bool with_topology)
+{
+    VEC_EACH (name, &group->flavors) {
+        const struct flavor *flavor = map_get(&search->flavors->by_name, *name);
+        if (flavor && (flavor->levels.count > 0) == with_topology)
+            return true;
+    }
+    return false;
+}
+
+static enum cause filter_topology(const struct search *search, const struct flavor *flavor)
+{
+    const struct topology_request *request = &search->base->topology;
+    if (!request->mode) {
+        VEC_EACH (group, &search->queue->spec.groups) {
+            if (flavor->levels.count && has_flavor(search, group, false))
+                return CAUSE_FLAVOR_ONLY_TOPOLOGY;
+        }
+        return CAUSE_NONE;
+    }
+    if (flavor->levels.count)
+        return request->level && !atoms_have(&flavor->levels, request->level) ? CAUSE_FLAVOR_LEVEL
+                                                                              : CAUSE_NONE;
+    /* One group's topology serves a pod whose other groups have none. */
+    const struct resource_group *own = search->groups.items[search->chosen.count];
+    VEC_EACH (group, &search->groups) {
+        if (has_flavor(search, *group, true) && !has_flavor(search, own, true))
+            return CAUSE_NONE;
+    }
+    return CAUSE_FLAVOR_NO_TOPOLOGY;
+}
+
+static enum cause filter_flavor(const struct search *search, const struct flavor *flavor)
+{
+    if (!flavor)
+        return CAUSE_FLAVOR_MISSING;
+    VEC_EACH (taint, &flavor->taints) {
+        if (taint->effect != EFFECT_PREFER_NO_SCHEDULE &&
+            !taint_tolerated(taint, &search->base->nodes->tolerations) &&
+            !taint_tolerated(taint, &flavor->tolerations))
+            return CAUSE_FLAVOR_TAINT;
+    }
+    if (rules_out(search->base->nodes, &flavor->node_labels))
+        return CAUSE_FLAVOR_LABELS;
+    VEC_EACH (other, &search->chosen) {
+        VEC_EACH (label, &(*other)->node_labels) {
+            atom_t value = labels_get(&flavor->node_labels, label->key);
+            if (value && value != label->value)
+                return CAUSE_FLAVOR_DISJOINT;
+        }
+    }
+    return filter_topology(search, flavor);
+}
+
+static void add_choice(const struct search *search)
+{
+    SCOPED_VEC labels_t chosen = {0}; /* It borrows its atoms. */
+    VEC_EACH (wanted, &search->base->request) {
+        for (size_t i = 0; i < search->groups.count; i++) {
+            if (atoms_have(&search->groups.items[i]->resources, wanted->name))
+                VEC_PUSH(&chosen, {wanted->name, search->chosen.items[i]->name});
+        }
+    }
+    VEC_PUSH(search->found, {assignment_new(search->flavors, search->base, &chosen, search->near,
+                                            search->only_preferred)});
+}
+
+static void combine(struct search *search)
+{
+    if (search->chosen.count == search->groups.count) {
+        add_choice(search);
+        return;
+    }
+    VEC_EACH (name, &search->groups.items[search->chosen.count]->flavors) {
+        if (search->found->count == CHOICES_MAX || ++search->combinations > COMBINATIONS_MAX)
+            return;
+        const struct flavor *flavor = map_get(&search->flavors->by_name, *name);
+        enum cause cause = filter_flavor(search, flavor);
+        if (!cause) {
+            VEC_PUSH(&search->chosen, flavor);
+            combine(search);
+            search->chosen.count--;
+        } else if (search->failures.count < FAILURES_MAX) {
+            failure_counts_append(&search->failures, (struct failure_count){{cause, *name}});
+        }
+    }
+}
+
+/* Returns a resource that the queue refuses, or NULL. */
+static atom_t gather_groups(struct search *search)
+{
+    VEC_EACH (wanted, &search->base->request) {
+        const struct resource_group *group = flavor_group_of(search->queue, wanted->name);
+        if (!group && search->queue->spec.covered_only && !text_equal(wanted->name, "pods"))
+            return wanted->name;
+        size_t at = 0;
+        while (at < search->groups.count && search->groups.items[at] < group)
+            at++;
+        if (group && (at == search->groups.count || search->groups.items[at] != group))
+            VEC_INSERT(&search->groups, at, group);
+    }
+    return NULL;
+}
+
+bool choices_follow_gang(const struct footprint *pod)
+{
+    return pod->app->gang && (pod->app->queue->spec.groups.count ||
+                              pod->requirements->topology.mode == TOPOLOGY_REQUIRED);
+}
+
+/* A settled member of the pod's gang. If `alike`, it is of the same pod set and size; if not, it is
+ * one whose topology domain the pod must share. */
+static const struct footprint *placed_member(const struct footprint *pod, bool alike)
+{
+    EACH_PLACED (other, pod->app) {
+        const struct topology_request *theirs = &other->requirements->topology;
+        bool suits =
+            alike ? other->pod_set == pod->pod_set &&
+                        resources_equal(request_of(other), request_of(pod))
+                  : !theirs->mode || topology_request_equal(theirs, &pod->requirements->topology);
+        if (is_settled(other) && other->node->present && suits)
+            return other;
+    }
+    return NULL;
+}
+
+/* What the pod must have the same flavors as, or NULL. */
+static const struct footprint *flavors_to_follow(const struct footprint *pod)
+{
+    const struct pod_info *waiting = as_pod(pod);
+    /* It evicted although another flavor had room, so to go there now would waste its victims. */
+    if (waiting && core_pod_nomination(waiting) &&
+        (waiting->unit->is_confined ||
+         fungibility_may_evict_early(&pod->app->queue->spec.traits.fungibility)))
+        return &waiting->reservation->footprint;
+    /* Members of a gang that are alike are never split across flavors. */
+    return choices_follow_gang(pod) ? placed_member(pod, true) : NULL;
+}
+
+void choices_find(struct flavors *flavors, const struct footprint *pod, choices_t *choices,
+                  struct why_not *why_not)
+{
+    const struct footprint *member = choices_follow_gang(pod) ? placed_member(pod, false) : NULL;
+    bool is_confined = as_pod(pod) && as_pod(pod)->unit && as_pod(pod)->unit->is_confined;
+    struct search search = {flavors,
+                            pod->app->queue,
+                            requirements_base(pod->requirements),
+                            .near = member ? &member->node->spec.labels : NULL,
+                            .only_preferred = pod->waits_for_preferred && !is_confined,
+                            .found = choices};
+    atom_t uncovered = gather_groups(&search);
+    if (!uncovered)
+        combine(&search);
+    const struct footprint *followed = choices->count > 1 ? flavors_to_follow(pod) : NULL;
+    VEC_EACH (choice, choices) {
+        if (followed &&
+            labels_equal(&choice->assignment->flavors, &followed->requirements->flavors)) {
+            requirements_set(&choices->items[0].assignment, choice->assignment);
+            choices_truncate(choices, 1);
+        }
+    }
+    if (!choices->count && why_not) {
+        why_not_set(why_not, uncovered ? WHY_NOT_COVERED : WHY_NO_FLAVOR, uncovered);
+        why_not->failures = search.failures;
+    } else {
+        failure_counts_clear(&search.failures);
+    }
+    VEC_CLEAR(&search.groups);
+    VEC_CLEAR(&search.chosen);
+}
+
+void choices_truncate(choices_t *choices, size_t count)
+{
+    for (size_t i = count; i < choices->count; i++) {
+        shape_drop(choices->items[i].shape);
+        requirements_drop(choices->items[i].assignment);
+    }
+    choices->count = (uint32_t)MIN(count, choices->count);
+}
+
+void choices_clear(choices_t *choices)
+{
+    choices_truncate(choices, 0);
+    VEC_CLEAR(choices);
+}

@@ -1,0 +1,142 @@
+#include "core/pending/state.h"
+#include "core/pending/strict.h"
+
+static void follow_first(struct core *core, struct equivalence_class *eclass)
+{
+    if (!eclass->blocked && eclass->head != eclass_first(eclass))
+        pending_set_head(core, eclass, eclass_first(eclass));
+}
+
+static void stop_waiting(struct core *core, struct equivalence_class *eclass)
+{
+    timer_cancel(&core->timers, &eclass->backoff);
+    list_remove(&eclass->entry.link);
+    VEC_EACH (choice, &eclass->choices)
+        list_remove(&choice->entry.link);
+}
+
+void eclass_block(struct core *core, struct equivalence_class *eclass, struct list *blocked)
+{
+    stop_waiting(core, eclass);
+    eclass->blocked = true;
+    if (blocked)
+        list_append(blocked, &eclass->entry.link);
+    for (size_t i = 0; !blocked && i < eclass->choices.count; i++) {
+        struct choice *choice = &eclass->choices.items[i];
+        struct account *account = choice->refusal.account;
+        list_append(account ? &account->blocked : &choice->shape->blocked, &choice->entry.link);
+    }
+    pending_set_head(core, eclass, NULL);
+}
+
+void eclass_unblock(struct core *core, struct equivalence_class *eclass)
+{
+    stop_waiting(core, eclass);
+    eclass->blocked = false;
+    follow_first(core, eclass);
+    strict_note_unblocked(core, eclass);
+}
+
+void eclass_unblock_all(struct core *core, struct list *blocked)
+{
+    while (blocked->count)
+        eclass_unblock(core, LIST_FIRST(blocked, struct wait_entry, link)->eclass);
+}
+
+static void end_backoff(struct timer *timer, void *core)
+{
+    eclass_unblock(core, CONTAINER_OF(timer, struct equivalence_class, backoff));
+}
+
+void eclass_retry(struct core *core, struct equivalence_class *eclass)
+{
+    const struct workload *gang = as_gang(eclass_first(eclass)->unit);
+    list_remove(&eclass->entry.link);
+    if (gang && gang->backoff_until_ms > core->now_ms)
+        timer_set(&core->timers, &eclass->backoff, gang->backoff_until_ms, end_backoff);
+    else
+        eclass_unblock(core, eclass);
+}
+
+bool eclass_depends_on_running(const struct app *app)
+{
+    return app->queue->spec.traits.order == ORDER_FAIR || chain_counts_applications(app->chain);
+}
+
+static struct equivalence_class *eclass_for(struct core *core, struct pod_info *waiting)
+{
+    const struct footprint *pod = &waiting->footprint;
+    struct app *app = pod->app;
+    struct shape *shape = shape_for(&core->nodes, pod, pod->requirements);
+    bool is_new = !app->running && eclass_depends_on_running(app);
+    /* A new revision does not count against max_applications while an older one runs, and a running
+     * app has a share of its own. In both cases, what holds for another app need not hold for it.
+     */
+    bool alone = is_new ? app->revision_group != NULL : app->queue->spec.traits.order == ORDER_FAIR;
+    alone |= choices_follow_gang(pod);
+    uintptr_t flags = is_new | pod->disruption.never_preempts << 1 | pod->disruption.daemon << 2 |
+                      pod->waits_for_preferred << 3 | is_system(pod) << 4;
+    uintptr_t key[] = {(uintptr_t)shape,
+                       (uintptr_t)app->chain,
+                       alone ? (uintptr_t)app : 0,
+                       (uint32_t)pod->priority,
+                       flags,
+                       (uintptr_t)waiting->unit};
+    struct equivalence_class *eclass =
+        SHARED_ENSURE(&core->eclasses_by_key, key, struct equivalence_class);
+    if (eclass->shape) {
+        shape_drop(shape);
+        return eclass;
+    }
+    *eclass = (struct equivalence_class){
+        eclass->shared, .queue = app->queue,       .chain = app->chain,
+        .shape = shape, .app = alone ? app : NULL, .entry.eclass = eclass};
+    choices_find(&core->flavors, pod, &eclass->choices, NULL);
+    VEC_EACH (choice, &eclass->choices) {
+        choice->shape = shape_for(&core->nodes, pod, choice->assignment);
+        choice->entry.eclass = eclass;
+    }
+    list_append(&core->eclasses, &eclass->link);
+    if (alone)
+        VEC_PUSH(&app->eclasses, eclass);
+    return eclass;
+}
+
+static bool pod_before(const struct ordered_link *a, const struct ordered_link *b)
+{
+    return pending_before(CONTAINER_OF(a, struct pod_info, in_eclass),
+                          CONTAINER_OF(b, struct pod_info, in_eclass));
+}
+
+void eclass_add(struct core *core, struct pod_info *pod)
+{
+    eclass_remove(core, pod);
+    pod->eclass = eclass_for(core, pod);
+    ordered_insert(&pod->eclass->pods, &pod->in_eclass, pod_before);
+    follow_first(core, pod->eclass);
+    if (pod->eclass->queue->spec.traits.strict && eclass_first(pod->eclass) == pod)
+        eclass_unblock(core, pod->eclass);
+}
+
+void eclass_remove(struct core *core, struct pod_info *pod)
+{
+    struct equivalence_class *eclass = pod->eclass;
+    if (!eclass)
+        return;
+    pod->eclass = NULL;
+    bool was_first = eclass_first(eclass) == pod;
+    ordered_remove(&eclass->pods, &pod->in_eclass);
+    follow_first(core, eclass);
+    if (was_first && eclass->queue->stalled == eclass)
+        eclass_unblock(core, eclass);
+    strict_note_departure(core, pod);
+    if (!shared_drop(&eclass->shared))
+        return;
+    stop_waiting(core, eclass);
+    list_remove(&eclass->link);
+    choices_clear(&eclass->choices);
+    if (eclass->app)
+        VEC_REMOVE(&eclass->app->eclasses, eclass);
+    shape_drop(eclass->shape);
+    free(eclass);
+}

@@ -1,0 +1,60 @@
+/* core/pending/equivalence_class.h: waiting pods that the scheduler need not tell apart.
+ *
+ * The pods of a class have the same shape, accounts and priority, so if the first cannot start,
+ * none can. The whole class is then blocked on the shape or account that refused it, until that
+ * changes. Any other class is ready, and core/pending/order.h says which goes next. */
+#pragma once
+
+#include "base/timers.h"
+#include "core/pending/choices.h"
+
+struct equivalence_class {
+    struct shared shared; /* One reference for each pod. */
+    struct list_link link;
+    struct queue *queue;
+    struct account_chain *chain;
+    struct shape *shape;
+    struct app *app; /* Set if no other app's pods can join. */
+    struct ordered pods;
+    struct pod_info *head; /* The next to be tried; NULL unless the class is ready. */
+    struct ordered_link ready;
+    choices_t choices;
+
+    bool blocked;
+    struct wait_entry entry; /* If it is blocked as a whole, and not choice by choice. */
+    struct timer backoff;
+    enum reason_code reason;      /* What stopped it when it was last tried. */
+    struct refusal refusal;       /* The limit in the way of `first_refused`. */
+    uint64_t blocked_after;       /* That many placements. */
+    uint64_t searched_generation; /* These two say when moves were last sought for it. */
+    int64_t searched_ms;
+
+    /* For core/cycle/headroom.c. */
+    struct pod_info *first_refused;  /* From this pod on, quota is in the way; or NULL. */
+    int64_t hidden_ms;               /* Since when other classes have taken its headroom. */
+    const struct account *hidden_in; /* Where they have. */
+    bool is_exposed;
+    bool would_evict; /* Evictions would free quota for `evicting_choice`, but it has no node. */
+    uint32_t evicting_choice;
+};
+
+#define EACH_ECLASS(item, core) LIST_EACH (item, &(core)->eclasses, struct equivalence_class, link)
+#define NEXT_IN_ECLASS(pod) ORDERED_NEXT(pod, struct pod_info, in_eclass)
+
+static inline struct pod_info *eclass_first(const struct equivalence_class *eclass)
+{
+    return ORDERED_FIRST(&eclass->pods, struct pod_info, in_eclass);
+}
+
+/* Puts a waiting pod in its class, and takes it out of any other. */
+void eclass_add(struct core *core, struct pod_info *pod);
+/* It does nothing to a pod that is in no class. */
+void eclass_remove(struct core *core, struct pod_info *pod);
+/* With no list, each choice waits on the account or shape that refused it. */
+void eclass_block(struct core *core, struct equivalence_class *eclass, struct list *blocked);
+void eclass_unblock(struct core *core, struct equivalence_class *eclass);
+void eclass_unblock_all(struct core *core, struct list *blocked);
+/* Unblocks the class now or, if its gang is backing off, once that is over. */
+void eclass_retry(struct core *core, struct equivalence_class *eclass);
+/* Whether the app's pods change classes when it starts to run. */
+bool eclass_depends_on_running(const struct app *app);

@@ -1,0 +1,130 @@
+/* What pods, reservations and templates have in common: coming to a node, and leaving it. */
+#include "core/pending/state.h"
+
+/* A waiting pod that a new anti-affinity term selects has a new shape. */
+static void requeue_repelled(struct footprint *footprint, void *core)
+{
+    struct pod_info *pod = as_pod(footprint);
+    if (pod && pod->eclass)
+        list_append(&((struct core *)core)->incoming, &pod->news);
+}
+
+void *footprint_new(struct core *core, enum footprint_kind kind, const struct pod_info_spec *spec)
+{
+    static const size_t sizes[] = {[FOOTPRINT_POD] = sizeof(struct pod_info),
+                                   [FOOTPRINT_RESERVATION] = sizeof(struct reservation),
+                                   [FOOTPRINT_TEMPLATE] = sizeof(struct pod_template)};
+    size_t name_size = strlen(spec->name) + 1;
+    struct footprint *footprint = xcalloc(1, sizes[kind] + name_size);
+    *footprint = (struct footprint){
+        .kind = kind,
+        .app = spec->app,
+        .requirements = requirements_hold(spec->requirements),
+        .storage = storage_hold(spec->storage),
+        .namespace = atom_hold(spec->namespace),
+        .name = memcpy((char *)footprint + sizes[kind], spec->name, name_size),
+        .labels = labels_share(spec->labels),
+        .pod_set = atom_hold(spec->pod_set),
+        .controller = atom_hold(spec->controller),
+        .waits_for_preferred = spec->waits_for_preferred && !spec->node,
+        .priority = spec->priority,
+        .terminating = spec->terminating,
+        .disruption = spec->disruption,
+        .created_ms = spec->created_ms,
+        .serial = ++core->last_serial,
+    };
+    nodes_enrol(&core->nodes, footprint, requeue_repelled, core);
+    return footprint;
+}
+
+void *footprint_new_like(struct core *core, enum footprint_kind kind, const struct footprint *like,
+                         struct requirements *requirements)
+{
+    struct pod_info_spec spec = {
+        .app = like->app,
+        .namespace = like->namespace,
+        .name = like->name,
+        .labels = like->labels,
+        .requirements = requirements,
+        .storage = like->storage,
+        .priority = like->priority,
+        .created_ms = like->created_ms,
+        .pod_set = like->pod_set,
+        .controller = like->controller,
+        .disruption = {.daemon = like->disruption.daemon,
+                       .in_system_namespace = like->disruption.in_system_namespace,
+                       .started_ms = core->now_ms},
+    };
+    struct footprint *copy = footprint_new(core, kind, &spec);
+    copy->won_ms = like->won_ms;
+    return copy;
+}
+
+struct pod_template *pod_template_like(struct core *core, const struct footprint *like)
+{
+    return footprint_new_like(core, FOOTPRINT_TEMPLATE, like,
+                              requirements_base(like->requirements));
+}
+
+void footprint_free(struct core *core, struct footprint *footprint)
+{
+    nodes_withdraw(&core->nodes, footprint);
+    requirements_drop(footprint->requirements);
+    storage_drop(footprint->storage);
+    atom_drop(footprint->namespace);
+    atom_drop(footprint->pod_set);
+    atom_drop(footprint->controller);
+    labels_unshare(footprint->labels);
+    free(footprint);
+}
+
+void footprint_charge(struct core *core, const struct footprint *footprint, int sign)
+{
+    const struct reservation *reservation = as_reservation(footprint);
+    nodes_charge(&core->nodes, footprint, sign);
+    if (footprint->app && !(reservation && reservation->is_unpaid))
+        account_charge(footprint->app, charge_of(footprint), sign);
+}
+
+static void charge_for_real(struct core *core, const struct footprint *footprint, int sign)
+{
+    footprint_charge(core, footprint, sign);
+    core->reasons_outdated = true;
+    if (!footprint->app)
+        return;
+    if (!is_system(footprint))
+        counts_add(as_pod(footprint) ? &core->priorities : &core->reservation_priorities,
+                   priority_key(footprint->priority), sign);
+    pending_reorder(core, footprint->app);
+    if (sign < 0 || !gang_count_arrival(footprint))
+        gang_touch(core, footprint->app);
+}
+
+void footprint_occupy(struct core *core, struct footprint *footprint, struct node *node)
+{
+    footprint->node = node;
+    nodes_list(&core->nodes, footprint, 1);
+    if (footprint->app) {
+        list_append(&footprint->app->placed, &footprint->in_app);
+        footprint->app->has_run |= as_pod(footprint) != NULL;
+        app_set_running(core, footprint->app, true);
+    }
+    charge_for_real(core, footprint, 1);
+}
+
+void footprint_vacate(struct core *core, struct footprint *footprint)
+{
+    charge_for_real(core, footprint, -1);
+    nodes_list(&core->nodes, footprint, -1);
+    list_remove(&footprint->in_app);
+    core->plans_outdated = true;
+    if (footprint->app)
+        account_relieve(&core->accounts, footprint->app);
+    if (footprint->node->reservation_count && as_pod(footprint)) {
+        EACH_ON_NODE (other, footprint->node) {
+            if (as_reservation(other))
+                as_reservation(other)->unit->progressed = true;
+        }
+    }
+    nodes_tidy(&core->nodes, footprint->node);
+}

@@ -1,0 +1,93 @@
+/* core/pending/pod_info.h: the three things that have a footprint, and their lives. */
+#pragma once
+
+#include "base/ordered.h"
+#include "core/core.h"
+#include "core/model/footprint.h"
+
+/* A pod that exists, waiting or on a node. */
+struct pod_info {
+    struct footprint footprint;
+    struct ordered_link in_eclass;
+    int64_t queued_ms; /* Its age in line, which a replacement inherits. */
+    void *owner;
+    struct move *move;
+    struct service *service; /* These three are for core/pending/service.h. */
+    struct vacancy *vacancy;
+    struct list_link in_service;
+    struct list_link
+        leaving;        /* In the core's pods that are stopping, or those that are unwanted. */
+    bool was_moved;     /* It replaces a pod that was moved. */
+    int64_t cascade_ms; /* See core/plan/preemption_rules.h; 0 if it is in none. */
+
+    /* While it waits. */
+    struct equivalence_class *eclass;
+    struct list_link news;        /* In the core's incoming pods, and then its unreported ones. */
+    struct scheduling_unit *unit; /* That it is planned with, or NULL. */
+    struct reservation *reservation;
+    atom_t nominated;     /* The node that was promised to it, before a restart or a timeout. */
+    int64_t overtaken_ms; /* When a later pod first got a node that it could use, or 0. */
+    uint64_t reported;    /* A hash of the cause that was last reported. */
+    bool unschedulable;
+    int64_t unschedulable_since_ms;
+    uint32_t demand_choice; /* These two are for core/cycle/demand.h. */
+    struct requirements *demand;
+};
+
+/* Room on a node, and quota, that is kept for one pod. */
+struct reservation {
+    struct footprint footprint;
+    struct scheduling_unit *unit;
+    struct pod_info *reserved_for; /* NULL if it is for any pod that is like it. */
+    bool is_unpaid;                /* It is for a queued move, whose pod still has the quota. */
+};
+
+/* What a pod that does not exist yet is taken to be. Only a trial puts one on a node. */
+struct pod_template {
+    struct footprint footprint;
+};
+
+typedef VEC(struct pod_info *) pods_t;
+
+#define EACH_WAITING(pod, app) LIST_EACH (pod, &(app)->waiting, struct pod_info, footprint.in_app)
+
+/* These give NULL for a footprint of another kind. */
+static inline struct pod_info *as_pod(const struct footprint *footprint)
+{
+    return footprint->kind == FOOTPRINT_POD ? (struct pod_info *)footprint : NULL;
+}
+
+static inline struct reservation *as_reservation(const struct footprint *footprint)
+{
+    return footprint->kind == FOOTPRINT_RESERVATION ? (struct reservation *)footprint : NULL;
+}
+
+/* core/pending/footprint.c */
+
+/* These return a zeroed object of that kind, whose footprint is on no node and in no app's lists.
+ */
+void *footprint_new(struct core *core, enum footprint_kind kind, const struct pod_info_spec *spec);
+void *footprint_new_like(struct core *core, enum footprint_kind kind, const struct footprint *like,
+                         struct requirements *requirements);
+/* The template has the pod's own requirements, without flavors. */
+struct pod_template *pod_template_like(struct core *core, const struct footprint *like);
+/* Frees the whole object. */
+void footprint_free(struct core *core, struct footprint *footprint);
+/* Adds or, with -1, removes what it takes of its node and of quota. Nobody is woken. */
+void footprint_charge(struct core *core, const struct footprint *footprint, int sign);
+/* These put it on a node and take it off for real, and wake those whom that concerns. */
+void footprint_occupy(struct core *core, struct footprint *footprint, struct node *node);
+void footprint_vacate(struct core *core, struct footprint *footprint);
+
+/* core/pending/pod_info.c */
+
+/* Puts a waiting pod in its equivalence class. */
+void pod_info_enqueue(struct core *core, struct pod_info *pod);
+/* Takes it out of its class. The scheduling cycle enqueues it afresh. */
+void pod_info_requeue(struct core *core, struct pod_info *pod);
+void pod_info_set_age(struct core *core, struct pod_info *pod, int64_t queued_ms);
+/* Puts a waiting pod on the node, in these flavors, and tells the shim to bind it. */
+void pod_info_bind(struct core *core, struct pod_info *pod, struct requirements *assignment,
+                   struct node *node);
+/* Marks it as leaving, and tells the shim to evict it. `action` needs no kind, owner or node. */
+void pod_info_evict(struct core *core, struct pod_info *victim, struct action action);

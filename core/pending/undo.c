@@ -1,0 +1,138 @@
+#include "core/pending/state.h"
+
+struct undo_entry {
+    enum {
+        UNDO_REMOVE,
+        UNDO_PLACE,
+        UNDO_COPY,
+        UNDO_VOLUMES,
+        UNDO_CHARGE,
+        UNDO_ADMIT,
+        UNDO_SET
+    } kind;
+    int sign;
+    void *subject;
+    union {
+        enum removal how;
+        struct requirements *requirements;
+        const resources_t *amount;
+        int64_t bytes;
+    };
+    size_t size;
+};
+
+size_t undo_mark(const struct core *core)
+{
+    return core->undo.count;
+}
+
+static void set_removed(struct core *core, struct footprint *footprint, enum removal how, int sign)
+{
+    footprint->is_removed = sign > 0;
+    footprint_charge(core, footprint, -sign);
+    if (how != REMOVE_ONLY)
+        budgets_draw(&core->budgets, footprint, sign);
+    if (how == REMOVE_AS_VICTIM && is_gang_member(footprint))
+        pod_set_of(footprint)->taken += sign;
+}
+
+void try_remove(struct core *core, struct footprint *footprint, enum removal how)
+{
+    VEC_PUSH(&core->undo, {UNDO_REMOVE, 1, footprint, .how = how});
+    set_removed(core, footprint, how, 1);
+}
+
+void try_restore(struct core *core, struct footprint *footprint, enum removal how)
+{
+    VEC_PUSH(&core->undo, {UNDO_REMOVE, -1, footprint, .how = how});
+    set_removed(core, footprint, how, -1);
+}
+
+void try_place(struct core *core, struct footprint *pod, struct requirements *requirements,
+               struct node *node)
+{
+    VEC_PUSH(&core->undo, {UNDO_PLACE, .subject = pod, .requirements = pod->requirements});
+    pod->requirements = requirements_hold(requirements);
+    pod->node = node;
+    footprint_charge(core, pod, 1);
+}
+
+struct footprint *try_place_copy(struct core *core, const struct footprint *like,
+                                 struct requirements *requirements, struct node *node)
+{
+    struct footprint *copy = &pod_template_like(core, like)->footprint;
+    VEC_PUSH(&core->undo, {UNDO_COPY, .subject = copy});
+    try_place(core, copy, requirements, node);
+    return copy;
+}
+
+void try_borrow_volumes(struct core *core, struct footprint *pod)
+{
+    if (!pod->storage || !pod->storage->borrow_volumes)
+        return;
+    VEC_PUSH(&core->undo, {UNDO_VOLUMES, .subject = pod});
+    pod->storage->borrow_volumes(pod->storage->context, &pod->node->spec.labels, pod->node->name);
+}
+
+void try_charge(struct core *core, struct app *app, const resources_t *amount, int sign)
+{
+    VEC_PUSH(&core->undo, {UNDO_CHARGE, sign, app, .amount = amount});
+    account_charge(app, amount, sign);
+}
+
+static void set_admitted(struct core *core, struct app *app, const resources_t *amount, int sign,
+                         bool running)
+{
+    account_set_running(app, running);
+    account_charge(app, amount, sign);
+    /* An app that starts only in a trial shares its class with others, so its share must stay 0. */
+    if (app->share > 0)
+        pending_reorder(core, app);
+}
+
+void try_admit(struct core *core, struct app *app, const resources_t *amount)
+{
+    VEC_PUSH(&core->undo, {UNDO_ADMIT, app->running, app, .amount = amount});
+    set_admitted(core, app, amount, 1, true);
+}
+
+void try_save(struct core *core, void *field, size_t size)
+{
+    struct undo_entry entry = {UNDO_SET, .subject = field, .size = size};
+    assert(size <= sizeof entry.bytes);
+    memcpy(&entry.bytes, field, size);
+    VEC_PUSH(&core->undo, entry);
+}
+
+void undo_to(struct core *core, size_t mark)
+{
+    while (core->undo.count > mark) {
+        struct undo_entry entry = core->undo.items[--core->undo.count];
+        struct footprint *footprint = entry.subject;
+        switch (entry.kind) {
+        case UNDO_REMOVE:
+            set_removed(core, footprint, entry.how, -entry.sign);
+            break;
+        case UNDO_PLACE:
+            footprint_charge(core, footprint, -1);
+            requirements_drop(footprint->requirements);
+            footprint->requirements = entry.requirements;
+            footprint->node = NULL;
+            break;
+        case UNDO_COPY:
+            footprint_free(core, footprint);
+            break;
+        case UNDO_VOLUMES:
+            footprint->storage->borrow_volumes(footprint->storage->context, NULL, NULL);
+            break;
+        case UNDO_CHARGE:
+            account_charge(entry.subject, entry.amount, -entry.sign);
+            break;
+        case UNDO_ADMIT:
+            set_admitted(core, entry.subject, entry.amount, -1, entry.sign);
+            break;
+        case UNDO_SET:
+            memcpy(entry.subject, &entry.bytes, entry.size);
+        }
+    }
+}

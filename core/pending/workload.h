@@ -1,0 +1,93 @@
+/* core/pending/workload.h: a gang, which is an app whose pod sets start together or not at all.
+ *
+ * Its counts are worked out from its pods and reservations alone, so a restart finds the same. Any
+ * change to those makes the gang stale, and the scheduling cycle reviews it before it decides. */
+#pragma once
+
+#include "core/pending/unit.h"
+
+struct pod_set {
+    atom_t name;
+    int64_t least, succeeded;
+    struct pod_template *pod_template; /* For absent members; NULL if no size is declared. */
+    int64_t taken;                     /* As victims, by the plan that is being tried. */
+
+    /* As of the last review. */
+    int64_t placed, stopping;
+    int64_t reserved;              /* Reservations for members that have no node. */
+    int64_t waiting;               /* Only those that are needed for the minimum. */
+    int64_t expected;              /* The members that room is to be kept for. */
+    int64_t present, most_present; /* Of its minimum: now, and since the gang started. */
+    int64_t short_since_ms;        /* If the gang has started and lacks members; else 0. */
+    VEC(int64_t) losses;           /* Until when each lost member's room is kept. */
+};
+
+struct workload {
+    struct scheduling_unit unit;
+    struct list_link stale;
+    VEC(struct pod_set) pod_sets;
+    int64_t patience_ms; /* For members that have yet to come. */
+    bool indivisible;
+    bool reserves_for_waiting; /* Members that have come, but have no node, still get that room. */
+    int64_t started_ms;        /* 0 while nothing of it has a node. */
+    int64_t queued_ms;         /* The age of its oldest pod that has a node. */
+    int64_t overtaken_ms;      /* As for a pod, but for all its members. */
+    struct plan_backoff *backoff;
+    int64_t backoff_until_ms; /* It is not planned again before then. */
+};
+
+/* NULL for no unit, or one that is no gang's. */
+static inline struct workload *as_gang(const struct scheduling_unit *unit)
+{
+    return unit && unit->is_gang ? (struct workload *)unit : NULL;
+}
+
+static inline int64_t *overtaken_ms_of(struct pod_info *pod)
+{
+    return as_gang(pod->unit) ? &as_gang(pod->unit)->overtaken_ms : &pod->overtaken_ms;
+}
+
+/* How many members of its minimum have neither a node nor succeeded. */
+static inline int64_t pod_set_lacking(const struct pod_set *set)
+{
+    return MAX(set->least - set->succeeded - set->placed, 0);
+}
+
+/* Whether it is on its node to stay: a pod that is not stopping, or a started gang's reservation.
+ */
+static inline bool is_settled(const struct footprint *footprint)
+{
+    return as_pod(footprint) ? !footprint->disruption.leaves_by_ms
+                             : purpose_of(footprint) == RESERVED_FOR_MEMBERS;
+}
+
+/* These give NULL if there is no such pod set, or no gang. */
+struct pod_set *pod_set_find(const struct app *app, atom_t name);
+struct pod_set *pod_set_of(const struct footprint *footprint);
+
+static inline bool is_gang_member(const struct footprint *placed)
+{
+    return pod_set_of(placed) && is_settled(placed);
+}
+
+/* Makes the app's gang stale. It does nothing if there is no app, or no gang. */
+void gang_touch(struct core *core, struct app *app);
+/* Counts a pod that has come to a node. False if that takes a review. */
+bool gang_count_arrival(const struct footprint *footprint);
+/* Counts its members again, picks its leader, and enqueues those that stand in line. */
+void gang_review(struct core *core, struct workload *gang);
+/* How many members of the set do not exist, and must get reservations from a plan. */
+int64_t gang_absent(const struct workload *gang, const struct pod_set *set);
+/* How many reservations may keep just the quota of members that were lost. */
+int64_t gang_lost_members(const struct workload *gang, const struct pod_set *set);
+/* Whether members or their reservations have nodes, so that the rest may follow one by one. */
+bool gang_has_begun(const struct workload *gang);
+
+/* core/pending/plan_backoff.c */
+
+/* Charges the gang's namespace for a failed plan, which listed and placed so many absent members.
+ * It sets the gang's `backoff_until_ms`. */
+void plan_backoff_charge(struct core *core, struct workload *gang, atom_t namespace, size_t listed,
+                         size_t placed);
+/* NULL is allowed. */
+void plan_backoff_drop(struct plan_backoff *backoff);

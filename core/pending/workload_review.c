@@ -1,0 +1,192 @@
+/* Counts a gang's members, decides for how many room is kept, and who stands in line for it. */
+#include "core/pending/state.h"
+
+bool gang_count_arrival(const struct footprint *footprint)
+{
+    /* One more above the minimum changes nothing else, and a large Job brings many. */
+    struct pod_set *set = pod_set_of(footprint);
+    if (!set || !as_pod(footprint) || !is_settled(footprint) || footprint->app->gang->unit.leader ||
+        set->placed < set->least)
+        return false;
+    set->placed++;
+    return true;
+}
+
+static void count_placed(struct core *core, struct workload *gang)
+{
+    int64_t started_ms = gang->queued_ms = INT64_MAX;
+    VEC_EACH (set, &gang->pod_sets) {
+        set->placed = set->reserved = set->waiting = set->stopping = 0;
+        started_ms = set->succeeded ? core->now_ms : started_ms;
+    }
+    EACH_PLACED (member, gang->unit.app) {
+        const struct disruption *disruption = &member->disruption;
+        struct pod_set *set = pod_set_of(member);
+        if (set && !core_wait_until(core, disruption->leaves_by_ms))
+            set->stopping++;
+        if (!is_settled(member))
+            continue;
+        if (set)
+            ++*(as_pod(member) ? &set->placed : &set->reserved);
+        /* The mark counts only just after a restart. Later, it may be that of an earlier run. */
+        bool was_whole = disruption->has_lost_peers && core->startup <= STARTUP_RECOVERING;
+        for (size_t i = 0; was_whole && i < gang->pod_sets.count; i++)
+            gang->pod_sets.items[i].most_present = gang->pod_sets.items[i].least;
+        if (as_pod(member))
+            gang->queued_ms = MIN(gang->queued_ms, as_pod(member)->queued_ms);
+        started_ms =
+            MIN(started_ms, disruption->started_ms ? disruption->started_ms : core->now_ms);
+    }
+    if (started_ms == INT64_MAX)
+        gang->started_ms = 0;
+    else if (!gang->started_ms || started_ms < gang->started_ms)
+        gang->started_ms = started_ms;
+}
+
+/* A member counts as lost once it has gone, since only then is there room to keep. */
+static void count_losses(struct core *core, const struct workload *gang, struct pod_set *set)
+{
+    if (!gang->started_ms) {
+        set->present = set->most_present = set->losses.count = 0;
+        return;
+    }
+    int64_t present = MIN(set->placed + set->stopping + set->succeeded, set->least);
+    for (; set->present > present; set->present--)
+        VEC_PUSH(&set->losses, core->now_ms + REPLACEMENT_MS);
+    size_t over = (size_t)MIN(present - set->present, (int64_t)set->losses.count);
+    while (over < set->losses.count && core_wait_until(core, set->losses.items[over]))
+        over++;
+    set->losses.count -= over;
+    for (size_t i = 0; over && i < set->losses.count; i++)
+        set->losses.items[i] = set->losses.items[i + over];
+    set->present = present;
+    set->most_present = MAX(set->most_present, present);
+}
+
+static void count_expected(struct core *core, const struct workload *gang, struct pod_set *set)
+{
+    count_losses(core, gang, set);
+    set->expected = pod_set_lacking(set);
+    if (!gang->started_ms || !set->expected)
+        set->short_since_ms = 0;
+    else if (!set->short_since_ms || set->stopping || set->losses.count)
+        set->short_since_ms = core->now_ms;
+    /* A Job replaces its pods within minutes, unless something keeps them from the scheduler. */
+    if (set->short_since_ms && gang->indivisible &&
+        core_wait_until(core, set->short_since_ms + gang->patience_ms))
+        set->expected = 0;
+    if (!gang->started_ms || gang->indivisible)
+        return;
+    int64_t to_come = set->least - set->most_present;
+    if (to_come && core_wait_until(core, gang->started_ms + gang->patience_ms))
+        to_come = 0;
+    set->expected = MIN(set->expected, to_come + set->stopping + (int64_t)set->losses.count);
+}
+
+static int64_t reservations_wanted(const struct workload *gang, const struct pod_set *set)
+{
+    return (gang->reserves_for_waiting ? set->waiting : 0) + gang_absent(gang, set);
+}
+
+int64_t gang_lost_members(const struct workload *gang, const struct pod_set *set)
+{
+    int64_t placed = 0;
+    VEC_EACH (each, &gang->pod_sets)
+        placed += each->placed;
+    int64_t lost =
+        gang->indivisible ? pod_set_lacking(set) - set->stopping : (int64_t)set->losses.count;
+    return placed ? MIN(lost, reservations_wanted(gang, set)) : 0;
+}
+
+static void drop_spare_reservations(struct core *core, struct workload *gang)
+{
+    struct scheduling_unit *unit = &gang->unit;
+    /* Members that have come, but cannot use their room, keep it no longer than absent ones. */
+    int64_t since_ms = gang->started_ms;
+    VEC_EACH (member, &unit->members)
+        since_ms = MAX(since_ms, (*member)->footprint.disruption.real_created_ms);
+    gang->reserves_for_waiting = !gang->started_ms || !unit->members.count ||
+                                 !core_wait_until(core, since_ms + gang->patience_ms);
+    for (size_t i = unit->purpose == RESERVED_FOR_MEMBERS ? unit->reservations.count : 0;
+         i-- > 0;) {
+        struct reservation *reservation = unit->reservations.items[i];
+        struct pod_set *set = pod_set_of(&reservation->footprint);
+        bool has_node = reservation->footprint.node->name != core->nodes.nowhere;
+        if (set->reserved > (has_node ? reservations_wanted : gang_lost_members)(gang, set)) {
+            set->reserved--;
+            reservation_drop(core, reservation);
+        }
+    }
+}
+
+static void gather_members(struct core *core, struct workload *gang, const pods_t *waiting)
+{
+    struct scheduling_unit *unit = &gang->unit;
+    unit->members.count = 0;
+    VEC_EACH (pod, waiting) {
+        struct pod_set *set = pod_set_of(&(*pod)->footprint);
+        if (set && set->waiting < pod_set_lacking(set)) {
+            set->waiting++;
+            VEC_PUSH(&unit->members, *pod);
+            /* A late member goes before the pods that have queued since its gang started. */
+            pod_info_set_age(core, *pod, MIN((*pod)->footprint.created_ms, gang->queued_ms));
+        }
+    }
+    if (unit->members.count)
+        unit->leader = unit->members.items[0];
+    else
+        unit->leader = waiting->count && !gang->started_ms ? waiting->items[0] : NULL;
+}
+
+/* A pod that does not wait with the gang's unit stands in line alone, and may have its own. */
+static void enqueue(struct core *core, struct scheduling_unit *unit, struct pod_info *pod,
+                    bool with_gang)
+{
+    if ((pod->unit == unit) != with_gang) {
+        eclass_remove(core, pod);
+        if (with_gang)
+            unit_forget(core, pod);
+        else if (pod->reservation)
+            reservation_drop(core, pod->reservation);
+        pod->unit = with_gang ? unit : NULL;
+    }
+    if (with_gang && pod != unit->leader) {
+        eclass_remove(core, pod);
+        list_remove(&pod->news);
+    } else if (with_gang || !pod->eclass || pod->news.list == &core->incoming) {
+        pod_info_enqueue(core, pod);
+    }
+}
+
+void gang_review(struct core *core, struct workload *gang)
+{
+    struct scheduling_unit *unit = &gang->unit;
+    core->nodes.work += (unit->app->placed.count + unit->app->waiting.count) * WORK_TO_JUDGE;
+    count_placed(core, gang);
+    VEC_EACH (set, &gang->pod_sets)
+        count_expected(core, gang, set);
+    SCOPED_VEC pods_t waiting = {0};
+    EACH_WAITING (pod, unit->app) {
+        VEC_PUSH(&waiting, pod);
+        /* Its class's flavors may follow members that have since come or gone. */
+        if (choices_follow_gang(&pod->footprint))
+            eclass_remove(core, pod);
+    }
+    VEC_SORT(&waiting, pending_compare);
+    gather_members(core, gang, &waiting);
+    drop_spare_reservations(core, gang);
+    /* Pods above the minimum wait for it to be met. Those in no pod set wait only for the start. */
+    VEC_EACH (pod, &waiting)
+        enqueue(core, unit, *pod,
+                unit->leader && (pod_set_of(&(*pod)->footprint) || !gang->started_ms));
+    if (!unit->leader && unit->purpose != RESERVED_FOR_MEMBERS)
+        unit_release(core, unit);
+    /* A new leader may have joined the last one's class, which would leave it blocked. */
+    if (unit->leader)
+        eclass_unblock(core, unit->leader->eclass);
+    why_not_clear(&unit->why_not);
+    list_remove(&gang->stale);
+    if (gang_has_begun(gang) || (unit->leader && unit->leader->nominated))
+        list_append(&core->urgent, &unit->urgent);
+    core->reasons_outdated = true;
+}

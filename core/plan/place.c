@@ -1,0 +1,103 @@
+#include "core/plan/place.h"
+
+#include "core/pending/strict.h"
+
+bool place_pod(struct placing *placing, choices_t *choices)
+{
+    VEC_EACH (choice, choices) {
+        choice->refusal = (struct refusal){0};
+        if (!place_has_quota(placing, choice_charge(choice), &choice->refusal))
+            continue;
+        if (!choice->shape)
+            choice->shape = shape_for(&placing->core->nodes, placing->pod, choice->assignment);
+        placing->assignment = choice->assignment;
+        placing->node = placing->find_node ? placing->find_node(placing, choice)
+                                           : place_find_node(placing, choice->shape);
+        if (placing->node)
+            return true;
+    }
+    return false;
+}
+
+bool place_has_quota(const struct placing *placing, const resources_t *charge,
+                     struct refusal *refusal)
+{
+    const struct app *app = placing->pod->app;
+    if (!account_admits(app, charge, refusal))
+        return false;
+    if (placing->has_had_turn || !app->queue->top->reserving.count)
+        return true;
+    size_t mark = undo_mark(placing->core);
+    strict_try_reserved(placing->core, placing->pod, charge);
+    bool admits = account_admits(app, charge, refusal);
+    undo_to(placing->core, mark);
+    refusal->is_reserved = !admits;
+    return admits;
+}
+
+bool place_fits(const struct placing *placing, const struct shape *shape, const struct node *node)
+{
+    return node && node->present && (!placing->within || bitmap_has(placing->within, node->slot)) &&
+           !filter_node(shape, placing->pod, node).cause;
+}
+
+struct node *place_find_node(const struct placing *placing, struct shape *shape)
+{
+    if (place_fits(placing, shape, placing->hint))
+        return placing->hint;
+    return placing->tightly
+               ? score_tightest_node(shape, placing->pod, placing->within, placing->rival)
+               : score_best_node(shape, placing->pod, placing->within);
+}
+
+static bool is_for_others(const struct footprint *other, const struct pod_info *own)
+{
+    const struct reservation *reservation = as_reservation(other);
+    return reservation && !other->is_removed &&
+           !(own &&
+             (reservation->unit == own->unit || (own->vacancy && reservation->unit->vacancy)));
+}
+
+static bool fits_but_for_reservations(const struct placing *placing, const struct shape *shape,
+                                      const struct node *node)
+{
+    VEC_EACH (wanted, &shape->requirements->request) {
+        if (wanted->amount >
+            node_free_amount(node, wanted->name) + resources_get(&node->reserved, wanted->name))
+            return false;
+    }
+    if (!filter_cache_allows(shape->cache, node))
+        return false;
+    size_t mark = undo_mark(placing->core);
+    EACH_ON_NODE (other, node) {
+        if (is_for_others(other, as_pod(placing->pod)))
+            try_remove(placing->core, other, REMOVE_ONLY);
+    }
+    bool fits = !filter_node(shape, placing->pod, node).cause;
+    undo_to(placing->core, mark);
+    return fits;
+}
+
+bool place_record_no_node(const struct placing *placing, const struct shape *shape,
+                          struct why_not *why)
+{
+    struct nodes *nodes = shape->nodes;
+    if (why->code == WHY_NO_NODE && why->nodes_version == nodes->version &&
+        (!why->node || why->reservations_version == nodes->reservations_version))
+        return false;
+    why_not_set(why, WHY_NO_NODE, NULL);
+    why->requirements = requirements_hold(shape->requirements);
+    why->node_count = nodes->sorted.count;
+    why->nodes_version = nodes->version;
+    why->reservations_version = nodes->reservations_version;
+    size_t searched = placing->core->units.count ? nodes->sorted.count : 0;
+    nodes->work += searched;
+    for (size_t i = 0; !why->node && i < searched; i++) {
+        const struct node *node = nodes->sorted.items[i];
+        if (node->reservation_count && fits_but_for_reservations(placing, shape, node))
+            why->node = atom_hold(node->name);
+    }
+    filter_count_failures(shape, placing->pod, &why->failures);
+    failure_counts_sort(&why->failures);
+    return true;
+}
