@@ -52,3 +52,12 @@ static inline void *link_owner(const void *link, size_t offset)
     for (type *item = LIST_FIRST(list, type, member),                                              \
               *item##_next = LIST_NEXT(item, type, member);                                        \
          item; (item) = item##_next, item##_next = LIST_NEXT(item, type, member))
+
+/* Whether the condition holds of any member. */
+#define LIST_ANY(item, list, type, member, ...)                                                    \
+    ({                                                                                             \
+        type *item = LIST_FIRST(list, type, member);                                               \
+        while (item && !(__VA_ARGS__))                                                             \
+            item = LIST_NEXT(item, type, member);                                                  \
+        item != NULL;                                                                              \
+    })

@@ -70,6 +70,21 @@ static inline void *vec_grow(void *items, size_t count, uint32_t *capacity, size
     for (__typeof__(*(vec)->items) *item = (vec)->items;                                           \
          (item) && (item) < (vec)->items + (vec)->count; (item)++)
 
+/* The address of the first item of which the condition holds, or NULL. */
+#define VEC_FIND(item, vec, ...)                                                                   \
+    ({                                                                                             \
+        __typeof__(*(vec)->items) *item##_found = NULL;                                            \
+        VEC_EACH (item, vec) {                                                                     \
+            if (__VA_ARGS__) {                                                                     \
+                item##_found = item;                                                               \
+                break;                                                                             \
+            }                                                                                      \
+        }                                                                                          \
+        item##_found;                                                                              \
+    })
+#define VEC_ANY(item, vec, ...) (VEC_FIND(item, vec, __VA_ARGS__) != NULL)
+#define VEC_ALL(item, vec, ...) (VEC_FIND(item, vec, !(__VA_ARGS__)) == NULL)
+
 #define VEC_SORT(vec, compare)                                                                     \
     do {                                                                                           \
         if ((vec)->count > 1)                                                                      \
@@ -77,6 +92,14 @@ static inline void *vec_grow(void *items, size_t count, uint32_t *capacity, size
     } while (0)
 
 #define VEC_CLEAR(vec) (free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->capacity = 0)
+
+/* The same, for items that own something. `clear` gets each item's address. */
+#define VEC_CLEAR_EACH(vec, clear)                                                                 \
+    do {                                                                                           \
+        VEC_EACH (cleared_, vec)                                                                   \
+            clear(cleared_);                                                                       \
+        VEC_CLEAR(vec);                                                                            \
+    } while (0)
 
 static inline void vec_drop(void *vec)
 {

@@ -108,8 +108,7 @@ int64_t core_app_absent_members(const struct app *app, atom_t name);
 struct pod_info_spec {
     struct app *app;  /* NULL for another scheduler's pod, which takes room but no quota. */
     atom_t node;      /* NULL if it waits, which needs an app. The node may be unknown. */
-    atom_t namespace; /* NULL for a VolumeAttachment whose pod is gone, which no selector matches.
-                       */
+    atom_t namespace; /* NULL for a leftover VolumeAttachment, which no selector matches. */
     const char *name;
     const labels_t *labels;
     struct requirements *requirements;

@@ -16,14 +16,12 @@ struct queue_view {
     double borrowed_share; /* In a cohort, by weight, out of 1000. */
 };
 
+typedef void queue_visitor(const struct queue_view *queue, void *context);
 bool core_find_queue(const struct core *core, const char *path, struct queue_view *view);
 /* Depth first, siblings by name. */
-void core_visit_queues(const struct core *core,
-                       void (*visit)(const struct queue_view *queue, void *context), void *context);
+void core_visit_queues(const struct core *core, queue_visitor *visit, void *context);
 /* The same, for those that the policy has. */
-void core_visit_configured_queues(const struct core *core,
-                                  void (*visit)(const struct queue_view *queue, void *context),
-                                  void *context);
+void core_visit_configured_queues(const struct core *core, queue_visitor *visit, void *context);
 /* Whether `path` is the queue `top` or one below it. NULL is in no queue. */
 bool queue_path_is_within(const char *path, const char *top);
 
@@ -36,7 +34,7 @@ const struct quota *core_limit_of(const struct core *core, const char *path, con
 struct node_view {
     atom_t name;
     const struct node_spec *spec;
-    const resources_t *usage; /* With the room that is held. */
+    const resources_t *usage; /* With its reservations. */
     size_t pods, reservations;
 };
 

@@ -50,11 +50,8 @@ static bool search_is_due(struct core *core, const struct equivalence_class *ecl
 
 static bool outranks_nominee(const struct core *core, const struct equivalence_class *eclass)
 {
-    LIST_EACH (nominee, &core->nominees, struct footprint, in_app) {
-        if (nominee->priority < eclass_first(eclass)->footprint.priority)
-            return true;
-    }
-    return false;
+    return LIST_ANY(nominee, &core->nominees, struct footprint, in_app,
+                    nominee->priority < eclass_first(eclass)->footprint.priority);
 }
 
 bool attempt_is_due(struct core *core, const struct equivalence_class *eclass)
@@ -122,8 +119,7 @@ static void record_failure(struct plan *plan, struct equivalence_class *eclass)
     }
 }
 
-/* The class's requirements, if a search for moves that fails for it will fail for any larger pod.
- */
+/* Its requirements, if a search for moves that fails for them fails for any larger pod. */
 static struct requirements *comparable_requirements(const struct equivalence_class *eclass)
 {
     const struct shape *shape = eclass->choices.count == 1 ? eclass->choices.items[0].shape : NULL;

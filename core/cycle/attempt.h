@@ -1,5 +1,4 @@
-/* core/cycle/attempt.h: which plans a pod or unit gets, and when. Those that return true have
- * acted. */
+/* core/cycle/attempt.h: which plans a pod or unit gets, and when. True means that one acted. */
 #pragma once
 
 #include "core/plan/victims.h"

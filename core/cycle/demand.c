@@ -1,5 +1,4 @@
-/* The flavor in which an unschedulable pod is shown to autoscalers, and the nodes that they must
- * keep. */
+/* The flavor in which an unschedulable pod is shown to autoscalers, and the nodes to keep. */
 #include "core/cycle/demand.h"
 
 size_t demand_turn(const struct core *core, const struct pod_info *pod, size_t count,
@@ -104,10 +103,8 @@ struct requirements *core_app_demand(const struct app *app, atom_t pod_set)
 
 static bool is_awaited(struct core *core, const struct node *node, const choices_t *wanted)
 {
-    EACH_ON_NODE (footprint, node) {
-        if (!footprint->disruption.daemon)
-            return false;
-    }
+    if (ANY_ON_NODE(footprint, node, !footprint->disruption.daemon))
+        return false;
     VEC_EACH (choice, wanted) {
         core->nodes.work += WORK_TO_JUDGE;
         if (node_room_for(node, &choice->assignment->request, NULL) &&

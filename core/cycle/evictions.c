@@ -44,12 +44,9 @@ static bool lowers_excess(const struct victim_search *search, const struct candi
 static bool falls_below_max(const struct victim_search *search)
 {
     const struct excess *excess = search->context;
-    VEC_EACH (over, &excess->amounts) {
-        if (resources_get(&excess->queue->account.usage, over->name) <
-            resources_get(&excess->queue->spec.quota.max, over->name))
-            return true;
-    }
-    return false;
+    return VEC_ANY(over, &excess->amounts,
+                   resources_get(&excess->queue->account.usage, over->name) <
+                       resources_get(&excess->queue->spec.quota.max, over->name));
 }
 
 static bool trim(struct core *core, struct queue *queue)
@@ -107,15 +104,10 @@ static bool is_stuck(struct core *core, const struct workload *gang)
            core_wait_until(core, since_ms + core->patience.gang_recovery_ms);
 }
 
-/* The first candidate that is not taken yet. One that is still there after its turn is protected,
- * and then nobody goes. */
-static const struct candidate *next_member(struct victim_search *search)
+/* A member that is still there after its turn is protected, and then nobody goes. */
+static bool all_before_went(const struct victim_search *search, const struct candidate *member)
 {
-    size_t *tried = search->context;
-    const struct candidate *all = search->candidates->items;
-    if (*tried && !all[*tried - 1].footprint->is_removed)
-        return NULL;
-    return *tried < search->candidates->count ? &all[(*tried)++] : NULL;
+    return member == search->candidates->items || member[-1].footprint->is_removed;
 }
 
 bool evict_stuck_gang(struct core *core, struct workload *gang)
@@ -128,9 +120,8 @@ bool evict_stuck_gang(struct core *core, struct workload *gang)
         if (pod_set_of(member) && !member->disruption.leaves_by_ms)
             VEC_PUSH(&members, {member});
     }
-    size_t tried = 0;
-    victims_find(&(struct victim_search){&plan, &members, next_member, .context = &tried});
-    if (tried && !members.items[tried - 1].footprint->is_removed)
+    victims_find(&(struct victim_search){&plan, &members, .may_help = all_before_went});
+    if (!VEC_ALL(member, &members, member->footprint->is_removed))
         plan.victims.count = 0;
     return carry_out(&plan);
 }

@@ -21,8 +21,7 @@ static void find_choices(struct core *core, struct promise *promise,
     VEC_PUSH(choices,
              {assignment_on_node(&core->flavors, pod.app->queue, spec->requirements,
                                  spec->before ? core_pod_flavors(spec->before) : NULL, node)});
-    /* On a node of none of its queue's flavors, a new pod would be charged to one that it does not
-     * use. */
+    /* A new pod on a node of another flavor would be charged to one that it does not use. */
     VEC_EACH (chosen, &choices->items[0].assignment->flavors) {
         const struct flavor *flavor = map_get(&core->flavors.by_name, chosen->value);
         if (!spec->before && flavor && !flavor_has_node(flavor, node)) {
@@ -45,8 +44,7 @@ static void find_growth(const struct choice *choice, const struct pod_info *befo
     }
 }
 
-/* Without this, a victim's replacement would take back, again and again, the room made for another.
- */
+/* Without this, a victim's replacement would keep taking back the room made for another pod. */
 static void check_reservations(const struct core *core, struct promise *promise, atom_t name)
 {
     const struct node *node = name ? nodes_find(&core->nodes, name) : NULL;

@@ -68,8 +68,7 @@ bool rebalance(struct core *core)
     bool kinds[MOVE_KINDS] = {false}, any = false;
     for (enum move_kind kind = MOVE_MAKE_ROOM + 1; kind < MOVE_KINDS; kind++)
         any |= kinds[kind] = moves->policy.rules[kind].on;
-    /* A queued move's pod is on one node and its reservation on another, so neither can be judged.
-     */
+    /* A queued move takes room on two nodes, so neither node's load can be judged. */
     if (!any || moves->rebalanced_generation == core->generation ||
         moves->groups[MOVE_QUEUED].size ||
         !core_wait_until(core, moves->rebalanced_ms + PASS_EVERY_MS))

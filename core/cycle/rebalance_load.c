@@ -1,5 +1,4 @@
-/* Moves by how full nodes are: off those that are too full, or to empty those that are nearly idle.
- */
+/* Moves by how full nodes are: off those that are too full, or to empty nearly idle ones. */
 #include "core/cycle/rebalance.h"
 
 static double percent_used(const struct node *node, atom_t resource, amount_t added)
@@ -176,20 +175,12 @@ void rebalance_spread(struct rebalance_pass *pass)
 
 static bool is_occupied(const struct node *node)
 {
-    EACH_ON_NODE (footprint, node) {
-        if (occupies(footprint))
-            return true;
-    }
-    return false;
+    return ANY_ON_NODE(footprint, node, occupies(footprint));
 }
 
 static bool expects_pods(const struct plan *plan, const struct node *node)
 {
-    VEC_EACH (move, &plan->moves) {
-        if (move->node == node)
-            return true;
-    }
-    return node->reservation_count > 0;
+    return node->reservation_count || VEC_ANY(move, &plan->moves, move->node == node);
 }
 
 static enum stay_reason move_off(struct rebalance_pass *pass, struct pod_info *pod,

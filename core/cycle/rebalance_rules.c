@@ -5,27 +5,21 @@
 static bool lists_taint(const atoms_t *list, const struct taint *taint)
 {
     size_t size = strlen(taint->key);
-    VEC_EACH (each, list) {
-        if (strncmp(*each, taint->key, size) == 0 &&
-            (!(*each)[size] ||
-             ((*each)[size] == '=' && text_equal(*each + size + 1, taint->value))))
-            return true;
-    }
-    return false;
+    return VEC_ANY(each, list,
+                   strncmp(*each, taint->key, size) == 0 &&
+                       (!(*each)[size] ||
+                        ((*each)[size] == '=' && text_equal(*each + size + 1, taint->value))));
 }
 
 /* A cordon means that what runs may stay, and NoExecute is for the cluster to act on. */
 static bool breaks_taint(const struct move_policy *policy, const struct footprint *pod)
 {
-    VEC_EACH (taint, &pod->node->spec.taints) {
-        if (taint->effect == EFFECT_NO_SCHEDULE &&
-            !text_equal(taint->key, "node.kubernetes.io/unschedulable") &&
-            !taint_tolerated(taint, &pod->requirements->nodes->tolerations) &&
-            !lists_taint(&policy->ignored_taints, taint) &&
-            (!policy->only_taints.count || lists_taint(&policy->only_taints, taint)))
-            return true;
-    }
-    return false;
+    return VEC_ANY(taint, &pod->node->spec.taints,
+                   taint->effect == EFFECT_NO_SCHEDULE &&
+                       !text_equal(taint->key, "node.kubernetes.io/unschedulable") &&
+                       !taint_tolerated(taint, &pod->requirements->nodes->tolerations) &&
+                       !lists_taint(&policy->ignored_taints, taint) &&
+                       (!policy->only_taints.count || lists_taint(&policy->only_taints, taint)));
 }
 
 /* What the pod would have against its neighbours, if it were to be placed again. */

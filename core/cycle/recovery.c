@@ -53,10 +53,8 @@ static int64_t quota_to_keep(const struct workload *gang, const struct pod_set *
 static bool keep_quota(struct core *core, struct workload *gang)
 {
     struct scheduling_unit *unit = &gang->unit;
-    int64_t wanted = 0;
-    VEC_EACH (set, &gang->pod_sets)
-        wanted += quota_to_keep(gang, set);
-    if (!wanted || (unit->purpose && unit->purpose != RESERVED_FOR_MEMBERS))
+    if (!VEC_ANY(set, &gang->pod_sets, quota_to_keep(gang, set)) ||
+        (unit->purpose && unit->purpose != RESERVED_FOR_MEMBERS))
         return false;
     SCOPED(plan_clear) struct plan plan;
     if (!plan_init(&plan, core, unit, unit->leader) || unit_unbindable_member(unit) ||
@@ -76,8 +74,7 @@ static bool keep_quota(struct core *core, struct workload *gang)
     return unit->reservations.count > before;
 }
 
-/* Whether a gang that has begun, and has no pod that waits, must reserve room for absent members.
- */
+/* Whether a gang that has no waiting pod must reserve room for absent members. */
 static bool lacks_reservations(struct core *core, const struct workload *gang)
 {
     int64_t lacking = 0;
@@ -96,8 +93,7 @@ bool recovery_attempt(struct core *core, struct scheduling_unit *unit)
         return false;
     SCOPED(plan_clear) struct plan plan;
     bool complete = plan_init(&plan, core, unit, unit->leader) && !unit_unbindable_member(unit);
-    /* A queue that evicts early may have passed over a flavor that has room, and must not go there.
-     */
+    /* A queue that evicts early may have passed over a flavor with room, and keeps to that. */
     bool resumes = nominated && !unit->reservations.count && core->leaving.count &&
                    fungibility_may_evict_early(&unit->app->queue->spec.traits.fungibility);
     bool works = complete && ((!resumes && plan_choose(&plan, AIM_START, AIM_START)) ||
@@ -117,13 +113,9 @@ bool recovery_attempt(struct core *core, struct scheduling_unit *unit)
 
 static bool has_overdue_victim(const struct core *core, const struct scheduling_unit *unit)
 {
-    VEC_EACH (reservation, &unit->reservations) {
-        EACH_ON_NODE (pod, (*reservation)->footprint.node) {
-            if (pod->terminating && pod->disruption.leaves_by_ms <= core->now_ms)
-                return true;
-        }
-    }
-    return false;
+    return VEC_ANY(each, &unit->reservations,
+                   ANY_ON_NODE(pod, (*each)->footprint.node,
+                               pod->terminating && pod->disruption.leaves_by_ms <= core->now_ms));
 }
 
 static bool has_lost_a_node(const struct scheduling_unit *unit)
@@ -140,10 +132,9 @@ void recovery_expire(struct core *core, struct scheduling_unit *unit)
 {
     /* A gang's own review ends the reservations for members that did not come. */
     const struct workload *gang = as_gang(unit);
-    for (size_t i = 0; gang && gang->started_ms && i < gang->pod_sets.count; i++) {
-        if (gang->pod_sets.items[i].reserved || gang_absent(gang, &gang->pod_sets.items[i]))
-            gang_touch(core, unit->app);
-    }
+    if (gang && gang->started_ms &&
+        VEC_ANY(set, &gang->pod_sets, set->reserved || gang_absent(gang, set)))
+        gang_touch(core, unit->app);
     if (unit->progressed && unit->purpose == RESERVED_AS_PODS_END)
         unit->deadline_ms = core->now_ms + core->patience.collect_ms;
     unit->progressed = false;

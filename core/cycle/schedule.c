@@ -21,14 +21,9 @@ static void wake(struct core *core, struct shape *shape)
 
 static bool may_now_fit(const struct nodes *nodes, const struct shape *shape)
 {
-    if (nodes->freed.count > FREED_NODES_EXAMINED_MAX ||
-        (nodes->shapes.recheck_cross_node && shape->is_cross_node))
-        return true;
-    LIST_EACH (node, &nodes->freed, struct node, freed) {
-        if (filter_may_pass(shape, node))
-            return true;
-    }
-    return false;
+    return nodes->freed.count > FREED_NODES_EXAMINED_MAX ||
+           (nodes->shapes.recheck_cross_node && shape->is_cross_node) ||
+           LIST_ANY(node, &nodes->freed, struct node, freed, filter_may_pass(shape, node));
 }
 
 /* Unblocks the pods that freed quota, freed room or a new neighbour could help. */
@@ -99,17 +94,13 @@ static bool was_overtaken(const struct core *core, const struct equivalence_clas
     if (eclass->reason != WHY_NO_NODE || eclass->blocked_after == core->recent.placements ||
         core->recent.youngest_ms < eclass_first(eclass)->queued_ms)
         return false;
-    VEC_EACH (choice, &eclass->choices) {
-        VEC_EACH (tier, &choice->shape->cache->tiers) {
-            if (!choice->refusal.account && bitmap_meets(&tier->nodes, &core->recent.nodes))
-                return true;
-        }
-    }
-    return false;
+    return VEC_ANY(choice, &eclass->choices,
+                   !choice->refusal.account &&
+                       VEC_ANY(tier, &choice->shape->cache->tiers,
+                               bitmap_meets(&tier->nodes, &core->recent.nodes)));
 }
 
-/* A pod is overtaken when a younger one gets a node that it could have used, had there been room.
- */
+/* A pod is overtaken when a younger one gets a node that it could have used, given room. */
 static void note_overtaking(struct core *core)
 {
     if (!core->recent.nodes.words.count)

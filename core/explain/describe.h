@@ -1,5 +1,4 @@
-/* core/explain/describe.h: the words for the reasons of core/model/why_not.h. Each function
- * appends. */
+/* core/explain/describe.h: appends the words for the reasons of core/model/why_not.h. */
 #pragma once
 
 #include "core/explain.h"
@@ -16,8 +15,7 @@ void describe_refusal(const struct refusal *refusal, const resources_t *request,
 /* What is in use and what is free under that limit. */
 void describe_headroom(const struct refusal *refusal, const resources_t *request,
                        struct buffer *out);
-/* Any reason but WHY_QUOTA. With `names_flavors`, one about nodes says which flavors it is in.
- */
+/* Any reason but WHY_QUOTA. With `names_flavors`, one about nodes names its flavors. */
 void describe_why_not(const struct why_not *why, const struct queue *queue, bool names_flavors,
                       struct buffer *out);
 /* Why none of its queue's flavors suits the pod. */

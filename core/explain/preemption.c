@@ -133,8 +133,7 @@ static size_t count_victims(const struct explainer *explainer, size_t mark, int3
     return plan.victims.count;
 }
 
-/* It looks at the time when the queue's delay for reclaim is over. True if evictions would help
- * then. */
+/* True if evictions would help, once the queue's delay for reclaim is over. */
 static bool explain_evictions(const struct explainer *explainer)
 {
     struct core *core = explainer->core;

@@ -102,8 +102,7 @@ static void explain_refusal(const struct explainer *explainer, const struct refu
     advise(explainer, refusal, charge);
 }
 
-/* Even if quota has room now, the pod may still be behind pods that would take it once they have
- * nodes. */
+/* Even if quota has room now, the pods ahead may take that once they have nodes. */
 static bool is_behind(const struct explainer *explainer)
 {
     const struct equivalence_class *eclass = explainer->pod->eclass;

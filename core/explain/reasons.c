@@ -16,18 +16,15 @@ static bool is_refused(const struct pod_info *pod)
     return first_refused && !pending_before(pod, first_refused);
 }
 
-/* What the pod was refused. For a lone pod, that is the choice that its class's refusal is about.
- */
+/* What the pod was refused: for a lone pod, the choice that its class's refusal is about. */
 static const resources_t *refused_charge(const struct pod_info *pod)
 {
     const struct equivalence_class *eclass = pod->eclass;
     if (pod->unit)
         return &pod->unit->request;
-    VEC_EACH (choice, &eclass->choices) {
-        if (resources_find(choice_charge(choice), eclass->refusal.resource))
-            return choice_charge(choice);
-    }
-    return choice_charge(eclass->choices.items);
+    const struct choice *choice = VEC_FIND(
+        each, &eclass->choices, resources_find(choice_charge(each), eclass->refusal.resource));
+    return choice_charge(choice ? choice : eclass->choices.items);
 }
 
 static struct reason reason_in_words(enum wait_reason kind, const struct buffer *words,
@@ -86,8 +83,7 @@ static struct reason reason_of_choice(struct core *core, const struct choice *ch
     return reason_of_why_not(&choice->shape->why_not, pod, out);
 }
 
-/* Each flavor has its own obstacle. The kind is that of the one that is nearest to being overcome.
- */
+/* Each flavor has its own obstacle. The one that is easiest to overcome gives the kind. */
 static struct reason reason_of_choices(struct core *core, const struct pod_info *pod,
                                        struct buffer *out)
 {
@@ -108,8 +104,7 @@ static struct reason reason_of_choices(struct core *core, const struct pod_info 
     return all;
 }
 
-/* The message is appended to `out`. That is NULL if only the cause is wanted, as it is most often.
- */
+/* Appends the message to `out`. That is most often NULL, when only the cause is wanted. */
 static struct reason reason_for(struct core *core, const struct pod_info *pod, struct buffer *out)
 {
     const struct equivalence_class *eclass = pod->eclass;

@@ -29,8 +29,7 @@ bool core_find_queue(const struct core *core, const char *path, struct queue_vie
     return queue != NULL;
 }
 
-static void visit_subtree(const struct queue *queue, bool only_configured,
-                          void (*visit)(const struct queue_view *queue, void *context),
+static void visit_subtree(const struct queue *queue, bool only_configured, queue_visitor *visit,
                           void *context)
 {
     struct queue_view view = view_of(queue);
@@ -41,15 +40,12 @@ static void visit_subtree(const struct queue *queue, bool only_configured,
     }
 }
 
-void core_visit_queues(const struct core *core,
-                       void (*visit)(const struct queue_view *queue, void *context), void *context)
+void core_visit_queues(const struct core *core, queue_visitor *visit, void *context)
 {
     visit_subtree(core->queues.root, false, visit, context);
 }
 
-void core_visit_configured_queues(const struct core *core,
-                                  void (*visit)(const struct queue_view *queue, void *context),
-                                  void *context)
+void core_visit_configured_queues(const struct core *core, queue_visitor *visit, void *context)
 {
     visit_subtree(core->queues.root, true, visit, context);
 }

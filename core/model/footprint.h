@@ -13,6 +13,7 @@
 struct counted_term {
     struct domain_counts *counts;
     int64_t weight;
+    bool is_first; /* No other pod had such a term when this one came. */
 };
 
 enum footprint_kind { FOOTPRINT_POD, FOOTPRINT_RESERVATION, FOOTPRINT_TEMPLATE };
@@ -49,6 +50,8 @@ struct footprint {
 typedef VEC(struct footprint *) footprints_t;
 
 #define EACH_ON_NODE(item, node) LIST_EACH (item, &(node)->footprints, struct footprint, on_node)
+#define ANY_ON_NODE(item, node, ...)                                                               \
+    LIST_ANY(item, &(node)->footprints, struct footprint, on_node, __VA_ARGS__)
 #define EACH_PLACED(item, app) LIST_EACH (item, &(app)->placed, struct footprint, in_app)
 
 static inline const resources_t *request_of(const struct footprint *footprint)

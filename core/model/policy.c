@@ -90,23 +90,15 @@ void queue_spec_clear(struct queue_spec *spec)
     spec->path = NULL;
     quota_clear(&spec->quota);
     quota_clear(&spec->template_quota);
-    VEC_EACH (limit, &spec->limits)
-        limit_clear(limit);
-    VEC_CLEAR(&spec->limits);
+    VEC_CLEAR_EACH(&spec->limits, limit_clear);
     resource_groups_copy(&spec->groups, &(resource_groups_t){0});
 }
 
 void core_policy_clear(struct core_policy *policy)
 {
-    VEC_EACH (spec, &policy->queues)
-        queue_spec_clear(spec);
-    VEC_CLEAR(&policy->queues);
-    VEC_EACH (flavor, &policy->flavors)
-        flavor_clear(flavor);
-    VEC_CLEAR(&policy->flavors);
-    VEC_EACH (levels, &policy->topologies)
-        atoms_clear(levels);
-    VEC_CLEAR(&policy->topologies);
+    VEC_CLEAR_EACH(&policy->queues, queue_spec_clear);
+    VEC_CLEAR_EACH(&policy->flavors, flavor_clear);
+    VEC_CLEAR_EACH(&policy->topologies, atoms_clear);
     move_policy_clear(&policy->moves);
     resources_clear(&policy->node_weights);
 }

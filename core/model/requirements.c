@@ -156,11 +156,9 @@ bool node_rules_is_most_preferred(const struct node_rules *rules, atom_t name,
                                   const labels_t *labels)
 {
     int64_t top = top_weight(rules);
-    VEC_EACH (preference, &rules->preferred) {
-        if (preference->weight == top && selector_matches_node(&preference->term, name, labels))
-            return true;
-    }
-    return false;
+    return VEC_ANY(preference, &rules->preferred,
+                   preference->weight == top &&
+                       selector_matches_node(&preference->term, name, labels));
 }
 
 static void add_terms(const struct node_rules *rules, const struct selector *also,

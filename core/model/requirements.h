@@ -92,16 +92,14 @@ static inline const resources_t *requirements_charge(const struct requirements *
 
 /* Returns the PVC that cannot have a volume on this node, or NULL. It must not change anything. */
 typedef atom_t volume_finder(const void *context, const labels_t *node_labels, atom_t node);
-/* Keeps the volumes that the pod would get on the node from the other pods of a trial. A NULL node
- * gives them back. */
+/* Keeps the volumes that the pod would get from a trial's other pods. No node gives them back. */
 typedef void volume_borrower(const void *context, const labels_t *node_labels, atom_t node);
 
 struct attachment {
     atom_t driver, volume; /* The volume's name is unique across drivers. */
 };
 
-/* What a pod's PVCs add to its requirements. It is kept apart, since it changes while the pod does
- * not. */
+/* What a pod's PVCs add to its requirements. It changes while the pod does not. */
 struct storage {
     struct shared shared;
     atom_t obstacle; /* The PVC that keeps the pod off every node, with the cause; or NULL. */

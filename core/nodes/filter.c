@@ -33,10 +33,10 @@ static struct filter_failure filter_room(const resources_t *request, const struc
 static struct filter_failure filter_storage(const struct shape *shape, const struct node *node)
 {
     const struct storage *storage = shape->storage;
-    VEC_EACH (pvc, &storage->exclusive_pvcs) {
-        if (counts_get(&shape->nodes->exclusive_pvcs, *pvc))
-            return FAILS(CAUSE_PVC_IN_USE, *pvc);
-    }
+    const atom_t *taken =
+        VEC_FIND(pvc, &storage->exclusive_pvcs, counts_get(&shape->nodes->exclusive_pvcs, *pvc));
+    if (taken)
+        return FAILS(CAUSE_PVC_IN_USE, *taken);
     atom_t driver = atoms_first_missing(&node->spec.volume_drivers, &storage->drivers);
     if (driver)
         return FAILS(CAUSE_VOLUME_DRIVER, driver);
@@ -66,12 +66,10 @@ static bool keeps_spread(const struct check *check, const struct footprint *pod,
 /* The first of a set of pods that have affinity for each other must be allowed somewhere. */
 static bool is_first_of_its_kind(const struct shape *shape, const struct footprint *pod)
 {
-    VEC_EACH (check, &shape->checks) {
-        if (check->rule->kind == RULE_AFFINITY &&
-            (check->counts->by_domain.size || !selector_group_has(check->counts->group, pod)))
-            return false;
-    }
-    return true;
+    return !VEC_ANY(
+        check, &shape->checks,
+        check->rule->kind == RULE_AFFINITY &&
+            (check->counts->by_domain.size || !selector_group_has(check->counts->group, pod)));
 }
 
 struct filter_failure filter_neighbours(const struct shape *shape, const struct footprint *pod,

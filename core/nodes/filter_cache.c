@@ -101,11 +101,7 @@ void filter_cache_drop(struct filter_cache *cache)
 
 static struct tier *tier_of(const struct filter_cache *cache, const struct node *node)
 {
-    VEC_EACH (tier, &cache->tiers) {
-        if (bitmap_has(&tier->nodes, node->slot))
-            return tier;
-    }
-    return NULL;
+    return VEC_FIND(tier, &cache->tiers, bitmap_has(&tier->nodes, node->slot));
 }
 
 bool filter_cache_allows(const struct filter_cache *cache, const struct node *node)

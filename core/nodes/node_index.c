@@ -153,15 +153,6 @@ static bool score_before(const struct node_score *a, const struct node_score *b)
     return a->fullness != b->fullness ? a->fullness < b->fullness : a->name_order < b->name_order;
 }
 
-static bool has_room(const struct index_request *request, const int64_t *free)
-{
-    for (size_t i = 0; i < request->count; i++) {
-        if (free[request->columns[i]] < request->wanted[i])
-            return false;
-    }
-    return true;
-}
-
 static int64_t cutoff_for(const struct node_score *best, const struct node_score *floor)
 {
     bool is_at_floor = best->affinity == floor->affinity && best->spread == floor->spread &&
@@ -197,7 +188,8 @@ static void search_block(struct search *search, size_t number)
         uint64_t bit = left & UINT64_C(1) << at;
         left ^= bit;
         search->index->examined++;
-        if (!bit || !has_room(&query->memo->request, block->free[at]))
+        if (!bit ||
+            node_index_lacks(search->index, &query->memo->request, number * BLOCK_SIZE + at))
             continue;
         least = MIN(least, block->rank[at]);
         if (block->rank[at] < search->cutoff)

@@ -116,13 +116,12 @@ void nodes_set_spec(struct nodes *nodes, struct node *node, const struct node_sp
     nodes->shapes.recheck_cross_node = true;
 }
 
-void nodes_enrol(struct nodes *nodes, struct footprint *footprint, footprint_visitor *repelled,
-                 void *context)
+void nodes_enrol(struct nodes *nodes, struct footprint *footprint)
 {
     if (footprint->controller)
         footprint->replicas =
             SHARED_ENSURE(&nodes->replicas, footprint->controller, struct replicas);
-    topology_enrol(&nodes->topology, footprint, repelled, context);
+    topology_enrol(&nodes->topology, footprint);
 }
 
 void nodes_withdraw(struct nodes *nodes, struct footprint *footprint)

@@ -47,10 +47,8 @@ void nodes_tidy(struct nodes *nodes, struct node *node);
 void nodes_set_spec(struct nodes *nodes, struct node *node, const struct node_spec *spec);
 void nodes_clear(struct nodes *nodes);
 
-/* Every footprint is enrolled for as long as it exists, so that selectors find it. If it brings a
- * new anti-affinity term, `repelled` is called for each footprint that the term matches. */
-void nodes_enrol(struct nodes *nodes, struct footprint *footprint, footprint_visitor *repelled,
-                 void *context);
+/* Every footprint is enrolled for as long as it exists, so that selectors find it. */
+void nodes_enrol(struct nodes *nodes, struct footprint *footprint);
 void nodes_withdraw(struct nodes *nodes, struct footprint *footprint);
 /* Adds or, with -1, removes all that the footprint takes of its node and counts for there. */
 void nodes_charge(struct nodes *nodes, const struct footprint *footprint, int sign);

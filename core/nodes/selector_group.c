@@ -22,41 +22,43 @@ struct namespace
     labels_t labels;
 };
 
-static struct namespace_index *namespace_index_for(struct selector_groups *groups, atom_t namespace)
+/* Returns a reference. A NULL namespace gives the index of all pods. */
+static struct namespace_index *index_for(struct selector_groups *groups, atom_t namespace)
 {
+    if (!namespace)
+        return &groups->all;
     struct namespace_index *index =
-        namespace ? map_get_bytes(&groups->namespace_indexes, &namespace, sizeof namespace)
-                  : &groups->all;
-    if (!index) {
-        index = xcalloc(1, sizeof *index);
+        SHARED_ENSURE(&groups->indexes, namespace, struct namespace_index);
+    if (!index->namespace)
         index->namespace = atom_hold(namespace);
-        index->table = &groups->namespace_indexes;
-        map_put_bytes(&groups->namespace_indexes, &index->namespace, sizeof namespace, index);
-    }
     return index;
 }
 
-static void namespace_index_tidy(struct namespace_index *index)
+static void index_drop(struct namespace_index *index)
 {
-    if (!index->namespace || index->pods.count || index->groups)
+    if (!index->namespace || !shared_drop(&index->shared))
         return;
-    map_remove_bytes(index->table, &index->namespace, sizeof index->namespace);
     atoms_clear(&index->bucket_keys);
     atom_drop(index->namespace);
     free(index);
 }
 
-static void namespace_index_visit(const struct selector_groups *groups,
-                                  const struct namespace_index *index, footprint_visitor *visit,
-                                  void *context)
+/* The pods of the bucket or, if that is NULL, of the whole index. The caller clears the list. */
+static footprints_t list_pods(const struct selector_groups *groups,
+                              const struct namespace_index *index, const struct bucket *bucket)
 {
-    if (index->namespace) {
+    footprints_t pods = {0};
+    if (bucket) {
+        LIST_EACH (posting, &bucket->postings, struct posting, link)
+            VEC_PUSH(&pods, posting->pod);
+    } else if (index->namespace) {
         LIST_EACH (pod, &index->pods, struct footprint, in_namespace)
-            visit(pod, context);
+            VEC_PUSH(&pods, pod);
     } else {
         LIST_EACH (pod, &groups->pods, struct footprint, enrolled)
-            visit(pod, context);
+            VEC_PUSH(&pods, pod);
     }
+    return pods;
 }
 
 static struct bucket *bucket_for(struct selector_groups *groups,
@@ -94,14 +96,6 @@ const labels_t *groups_namespace_labels(const struct selector_groups *groups, at
     return namespace ? &namespace->labels : &none;
 }
 
-static bool in_namespaces(const struct selector_groups *groups, const struct pod_filter *filter,
-                          atom_t name)
-{
-    if (!name || atoms_have(&filter->namespaces, name))
-        return name != NULL;
-    return selector_matches(&filter->namespace_selector, groups_namespace_labels(groups, name));
-}
-
 /* For a pod's own required terms, kube-scheduler 1.34 also tries the namespace selector on no
  * labels at all, so one such as `env NotIn (prod)` takes in every namespace. The result borrows. */
 static struct pod_filter filter_of(const struct pod_rule *rule, enum rule_use use)
@@ -116,8 +110,10 @@ static struct pod_filter filter_of(const struct pod_rule *rule, enum rule_use us
 static bool filter_matches(const struct selector_groups *groups, const struct pod_filter *filter,
                            const struct footprint *pod)
 {
-    return selector_matches(&filter->selector, pod->labels) &&
-           in_namespaces(groups, filter, pod->namespace);
+    return pod->namespace && selector_matches(&filter->selector, pod->labels) &&
+           (atoms_have(&filter->namespaces, pod->namespace) ||
+            selector_matches(&filter->namespace_selector,
+                             groups_namespace_labels(groups, pod->namespace)));
 }
 
 bool groups_rule_counts(const struct selector_groups *groups, const struct pod_rule *rule,
@@ -130,10 +126,8 @@ bool groups_rule_counts(const struct selector_groups *groups, const struct pod_r
 static void admit_if_matching(const struct selector_groups *groups, struct selector_group *group,
                               struct footprint *pod)
 {
-    VEC_EACH (filter, &group->filters) {
-        if (!filter_matches(groups, filter, pod))
-            return;
-    }
+    if (!VEC_ALL(filter, &group->filters, filter_matches(groups, filter, pod)))
+        return;
     size_t at = pod->groups.count;
     while (at > 0 && pod->groups.items[at - 1]->id > group->id)
         at--;
@@ -160,16 +154,14 @@ void groups_enrol(struct selector_groups *groups, struct footprint *pod)
     meet_groups(groups, &groups->all, pod);
     if (!pod->namespace)
         return;
-    struct namespace_index *index = namespace_index_for(groups, pod->namespace);
+    struct namespace_index *index = index_for(groups, pod->namespace);
     list_append(&index->pods, &pod->in_namespace);
     meet_groups(groups, index, pod);
 }
 
 void groups_withdraw(struct footprint *pod)
 {
-    struct namespace_index *index =
-        pod->in_namespace.list ? CONTAINER_OF(pod->in_namespace.list, struct namespace_index, pods)
-                               : NULL;
+    struct list *neighbours = pod->in_namespace.list;
     list_remove(&pod->enrolled);
     list_remove(&pod->in_namespace);
     VEC_EACH (posting, &pod->postings) {
@@ -179,8 +171,8 @@ void groups_withdraw(struct footprint *pod)
     }
     VEC_CLEAR(&pod->postings);
     VEC_CLEAR(&pod->groups);
-    if (index)
-        namespace_index_tidy(index);
+    if (neighbours)
+        index_drop(CONTAINER_OF(neighbours, struct namespace_index, pods));
 }
 
 static void namespace_free(struct namespace *namespace)
@@ -215,21 +207,9 @@ void groups_clear(struct selector_groups *groups)
     map_clear(&groups->namespaces);
     map_clear(&groups->by_key);
     map_clear(&groups->buckets);
-    map_clear(&groups->namespace_indexes);
+    map_clear(&groups->indexes);
     atoms_clear(&groups->all.bucket_keys);
     buffer_clear(&groups->key);
-}
-
-struct sorting {
-    struct selector_groups *groups;
-    const struct namespace_index *index;
-    atom_t key;
-};
-
-static void sort_into_bucket(struct footprint *pod, void *context)
-{
-    const struct sorting *sorting = context;
-    post(sorting->groups, sorting->index, pod, sorting->key);
 }
 
 static bool bucket_by(struct selector_groups *groups, struct namespace_index *index, atom_t key)
@@ -239,7 +219,9 @@ static bool bucket_by(struct selector_groups *groups, struct namespace_index *in
     if (index->bucket_keys.count == BUCKET_KEYS_MAX)
         return false;
     atoms_add(&index->bucket_keys, key);
-    namespace_index_visit(groups, index, sort_into_bucket, &(struct sorting){groups, index, key});
+    SCOPED_VEC footprints_t pods = list_pods(groups, index, NULL);
+    VEC_EACH (pod, &pods)
+        post(groups, index, *pod, key);
     return true;
 }
 
@@ -261,29 +243,6 @@ static struct bucket *smallest_bucket(struct selector_groups *groups, struct nam
     return best;
 }
 
-static void visit_candidates(const struct selector_groups *groups,
-                             const struct selector_group *group, footprint_visitor *visit,
-                             void *context)
-{
-    if (group->bucket) {
-        LIST_EACH (posting, &group->bucket->postings, struct posting, link)
-            visit(posting->pod, context);
-    } else {
-        namespace_index_visit(groups, group->index, visit, context);
-    }
-}
-
-struct founding {
-    const struct selector_groups *groups;
-    struct selector_group *group;
-};
-
-static void consider(struct footprint *pod, void *context)
-{
-    const struct founding *founding = context;
-    admit_if_matching(founding->groups, founding->group, pod);
-}
-
 struct selector_group *selector_group_for(struct selector_groups *groups,
                                           const struct requirements *requirements,
                                           const struct pod_rule *rule, enum rule_use use)
@@ -300,12 +259,11 @@ struct selector_group *selector_group_for(struct selector_groups *groups,
     if (group)
         return group;
     group = xmalloc(sizeof *group);
-    struct namespace_index *index = namespace_index_for(groups, pod_filter_namespace(&rule->pods));
+    struct namespace_index *index = index_for(groups, pod_filter_namespace(&rule->pods));
     *group =
         (struct selector_group){.id = ++groups->last_id,
                                 .index = index,
                                 .bucket = smallest_bucket(groups, index, &rule->pods.selector)};
-    index->groups++;
     shared_add(&group->shared, &groups->by_key, key->data, key->size);
     VEC_EACH (other, &requirements->pod_rules) {
         if (!pod_rule_goes_with(rule, other))
@@ -318,24 +276,22 @@ struct selector_group *selector_group_for(struct selector_groups *groups,
         VEC_PUSH(&group->filters, copy);
     }
     list_append(group->bucket ? &group->bucket->groups : &index->unbucketed, &group->link);
-    visit_candidates(groups, group, consider, &(struct founding){groups, group});
+    SCOPED_VEC footprints_t pods = list_pods(groups, index, group->bucket);
+    VEC_EACH (pod, &pods)
+        admit_if_matching(groups, group, *pod);
     return group;
-}
-
-static void dismiss(struct footprint *pod, void *group)
-{
-    VEC_REMOVE(&pod->groups, group);
 }
 
 void selector_group_drop(struct selector_groups *groups, struct selector_group *group)
 {
     if (!shared_drop(&group->shared))
         return;
-    visit_candidates(groups, group, dismiss, group);
+    SCOPED_VEC footprints_t pods = list_pods(groups, group->index, group->bucket);
+    VEC_EACH (pod, &pods)
+        VEC_REMOVE(&(*pod)->groups, group);
     list_remove(&group->link);
     bucket_drop(group->bucket);
-    group->index->groups--;
-    namespace_index_tidy(group->index);
+    index_drop(group->index);
     VEC_EACH (filter, &group->filters) {
         groups->namespace_selectors -= filter->namespace_selector.requirements.count;
         pod_filter_clear(filter);
@@ -347,28 +303,18 @@ void selector_group_drop(struct selector_groups *groups, struct selector_group *
 
 bool selector_group_has(const struct selector_group *group, const struct footprint *pod)
 {
-    VEC_EACH (own, &pod->groups) {
-        if (*own == group)
-            return true;
+    return VEC_ANY(own, &pod->groups, *own == group);
+}
+
+footprints_t selector_group_members(const struct selector_groups *groups,
+                                    const struct selector_group *group)
+{
+    footprints_t pods = list_pods(groups, group->index, group->bucket);
+    uint32_t count = 0;
+    VEC_EACH (pod, &pods) {
+        if (selector_group_has(group, *pod))
+            pods.items[count++] = *pod;
     }
-    return false;
-}
-
-struct member_visit {
-    const struct selector_group *group;
-    footprint_visitor *visit;
-    void *context;
-};
-
-static void visit_if_member(struct footprint *pod, void *context)
-{
-    const struct member_visit *members = context;
-    if (selector_group_has(members->group, pod))
-        members->visit(pod, members->context);
-}
-
-void selector_group_visit(const struct selector_groups *groups, const struct selector_group *group,
-                          footprint_visitor *visit, void *context)
-{
-    visit_candidates(groups, group, visit_if_member, &(struct member_visit){group, visit, context});
+    pods.count = count;
+    return pods;
 }

@@ -10,12 +10,11 @@
 #include "core/model/footprint.h"
 
 struct namespace_index {
+    struct shared shared; /* One reference for each pod and group. */
     struct list pods;
     struct list unbucketed; /* The groups that each new pod must be compared with. */
     atoms_t bucket_keys;    /* The labels by which its pods are in buckets. */
     atom_t namespace;
-    struct map *table;
-    size_t groups;
 };
 
 /* The footprints that pass all of a list of filters. */
@@ -30,15 +29,13 @@ struct selector_group {
 };
 
 struct selector_groups {
-    struct map by_key, buckets, namespaces, namespace_indexes;
+    struct map by_key, buckets, namespaces, indexes;
     struct list pods;
     struct namespace_index all; /* It has no namespace, and its pods are those above. */
     size_t namespace_selectors;
     uint64_t last_id;
     struct buffer key;
 };
-
-typedef void footprint_visitor(struct footprint *footprint, void *context);
 
 void groups_enrol(struct selector_groups *groups, struct footprint *pod);
 void groups_withdraw(struct footprint *pod);
@@ -59,6 +56,7 @@ struct selector_group *selector_group_for(struct selector_groups *groups,
                                           const struct requirements *requirements,
                                           const struct pod_rule *rule, enum rule_use use);
 void selector_group_drop(struct selector_groups *groups, struct selector_group *group);
-void selector_group_visit(const struct selector_groups *groups, const struct selector_group *group,
-                          footprint_visitor *visit, void *context);
+/* The caller clears the list. */
+footprints_t selector_group_members(const struct selector_groups *groups,
+                                    const struct selector_group *group);
 bool selector_group_has(const struct selector_group *group, const struct footprint *pod);

@@ -9,15 +9,6 @@ static void end_idleness(struct shape *shape)
     list_remove(&shape->idle);
 }
 
-static bool is_repelled(const struct selector_group *group)
-{
-    VEC_EACH (counts, &group->domain_counts) {
-        if ((*counts)->kind == COUNT_ANTI_AFFINITY)
-            return true;
-    }
-    return false;
-}
-
 static bool gains_from_pods(const struct pod_rule *rule)
 {
     return rule->kind == RULE_AFFINITY || rule->kind == RULE_SPREAD;
@@ -63,7 +54,7 @@ struct shape *shape_for(struct nodes *nodes, const struct footprint *pod,
     }
     size_t size_unrepelled = key->size;
     VEC_EACH (group, &pod->groups) {
-        if (is_repelled(*group))
+        if (VEC_ANY(counts, &(*group)->domain_counts, (*counts)->kind == COUNT_ANTI_AFFINITY))
             BUFFER_VALUE(key, (*group)->id);
     }
     struct shape *shape = SHARED_FIND(&nodes->shapes.by_key, key->data, key->size, struct shape);

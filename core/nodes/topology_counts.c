@@ -2,11 +2,8 @@
 
 static bool scope_covers(const struct spread_scope *scope, const struct node *node)
 {
-    VEC_EACH (key, &scope->required_keys) {
-        if (!labels_get(&node->spec.labels, *key))
-            return false;
-    }
-    return (!scope->honor_affinity || node_rules_select(scope->rules, node)) &&
+    return VEC_ALL(key, &scope->required_keys, labels_get(&node->spec.labels, *key)) &&
+           (!scope->honor_affinity || node_rules_select(scope->rules, node)) &&
            (!scope->honor_taints ||
             !taints_barring(&node->spec.taints, &scope->rules->tolerations));
 }
@@ -31,8 +28,7 @@ static struct spread_scope *scope_for(struct nodes *nodes, const struct requirem
                         (uintptr_t)rule->topology_key};
     SCOPED_BUFFER struct buffer key = {0};
     BUFFER_VALUE(&key, head);
-    /* As in kube-scheduler, a node counts only if it has the keys of all the pod's spreads of this
-     * kind. */
+    /* As in kube-scheduler, a node counts only if it has the keys of all such spreads. */
     SCOPED(atoms_clear) atoms_t required_keys = {0};
     VEC_EACH (other, &requirements->pod_rules) {
         if (other->kind == rule->kind) {
@@ -86,14 +82,6 @@ static bool counts_member(const struct domain_counts *counts, const struct footp
            counts->group->filters.items[0].selector.requirements.count;
 }
 
-static void count_existing(struct footprint *member, void *counts)
-{
-    /* Counts may be made during a trial. A pod that it has removed is counted when it is put back.
-     */
-    if (member->node && !member->is_removed && counts_member(counts, member))
-        add_in_domain(counts, member->node, 1);
-}
-
 /* Takes over the references to the group and scope. */
 static struct domain_counts *find_or_add_counts(struct topology_counts *topology,
                                                 enum count_kind kind, struct selector_group *group,
@@ -109,8 +97,14 @@ static struct domain_counts *find_or_add_counts(struct topology_counts *topology
     }
     *counts = (struct domain_counts){counts->shared, kind, group, atom_hold(topology_key), scope};
     VEC_PUSH(&group->domain_counts, counts);
-    if (kind == COUNT_MEMBERS || kind == COUNT_SPREAD)
-        selector_group_visit(&topology->groups, group, count_existing, counts);
+    if (kind != COUNT_MEMBERS && kind != COUNT_SPREAD)
+        return counts;
+    /* This may be during a trial. A pod that it has removed is counted when it is put back. */
+    SCOPED_VEC footprints_t members = selector_group_members(&topology->groups, group);
+    VEC_EACH (pod, &members) {
+        if ((*pod)->node && !(*pod)->is_removed && counts_member(counts, *pod))
+            add_in_domain(counts, (*pod)->node, 1);
+    }
     return counts;
 }
 
@@ -141,8 +135,7 @@ void domain_counts_drop(struct topology_counts *topology, struct domain_counts *
     free(counts);
 }
 
-void topology_enrol(struct topology_counts *topology, struct footprint *pod,
-                    footprint_visitor *repelled, void *context)
+void topology_enrol(struct topology_counts *topology, struct footprint *pod)
 {
     VEC_EACH (rule, &pod->requirements->pod_rules) {
         bool repels = rule->kind == RULE_ANTI_AFFINITY;
@@ -153,9 +146,7 @@ void topology_enrol(struct topology_counts *topology, struct footprint *pod,
         struct domain_counts *counts =
             find_or_add_counts(topology, repels ? COUNT_ANTI_AFFINITY : COUNT_PREFERENCES, group,
                                rule->topology_key, NULL);
-        VEC_PUSH(&pod->terms, {counts, repels ? 1 : rule->weight});
-        if (repels && counts->shared.references == 1)
-            selector_group_visit(&topology->groups, counts->group, repelled, context);
+        VEC_PUSH(&pod->terms, {counts, repels ? 1 : rule->weight, counts->shared.references == 1});
     }
     groups_enrol(&topology->groups, pod);
 }

@@ -41,9 +41,7 @@ struct topology_counts {
     struct list grown; /* The domain counts that have dependents, and have counted one more pod. */
 };
 
-/* See nodes_enrol. */
-void topology_enrol(struct topology_counts *topology, struct footprint *pod,
-                    footprint_visitor *repelled, void *context);
+void topology_enrol(struct topology_counts *topology, struct footprint *pod);
 void topology_withdraw(struct topology_counts *topology, struct footprint *pod);
 /* Counts or, with -1, uncounts a pod on its node. Uncount it before the node's spec changes. */
 void topology_count(const struct footprint *pod, int sign);

@@ -62,12 +62,9 @@ bool core_app_has_predecessor(const struct app *app)
     if (!app->revision_group ||
         counts_get(&app->queue->account.revision_groups, app->revision_group) <= app->running)
         return false;
-    LIST_EACH (other, &app->queue->apps, struct app, in_queue) {
-        if (other->revision_group == app->revision_group && other->running &&
-            other->created_ms < app->created_ms)
-            return true;
-    }
-    return false;
+    return LIST_ANY(other, &app->queue->apps, struct app, in_queue,
+                    other->revision_group == app->revision_group && other->running &&
+                        other->created_ms < app->created_ms);
 }
 
 void app_requeue(struct core *core, struct app *app)
@@ -87,19 +84,12 @@ void app_set_running(struct core *core, struct app *app, bool running)
         account_relieve(&core->accounts, app);
 }
 
-static bool had_started(const struct app *app)
-{
-    EACH_WAITING (pod, app) {
-        if (pod->footprint.disruption.has_started)
-            return true;
-    }
-    return false;
-}
-
 void apps_restore_running(struct core *core)
 {
     LIST_EACH (app, &core->apps, struct app, link) {
-        if (!app->running && had_started(app) && account_has_place(app)) {
+        if (!app->running &&
+            LIST_ANY(pod, &app->waiting, struct footprint, in_app, pod->disruption.has_started) &&
+            account_has_place(app)) {
             app->has_run = true;
             app_set_running(core, app, true);
         }

@@ -7,20 +7,15 @@ enum { CHOICES_MAX = 256, COMBINATIONS_MAX = 4096, FAILURES_MAX = 4 };
 /* Only the keys that the flavor has are looked at. */
 static bool contradicts(const struct selector *selector, const labels_t *labels)
 {
-    VEC_EACH (requirement, &selector->requirements) {
-        if (labels_get(labels, requirement->key) &&
-            !selector_matches(&(struct selector){{requirement, 1}}, labels))
-            return true;
-    }
-    return false;
+    return VEC_ANY(requirement, &selector->requirements,
+                   labels_get(labels, requirement->key) &&
+                       !selector_matches(&(struct selector){{requirement, 1}}, labels));
 }
 
 static bool rules_out(const struct node_rules *rules, const labels_t *labels)
 {
-    bool some_term_allows = !rules->required.count;
-    VEC_EACH (term, &rules->required)
-        some_term_allows |= !contradicts(term, labels);
-    return !some_term_allows || contradicts(&rules->selector, labels);
+    return contradicts(&rules->selector, labels) ||
+           (rules->required.count && VEC_ALL(term, &rules->required, contradicts(term, labels)));
 }
 
 struct search {
@@ -52,22 +47,17 @@ static enum cause filter_topology(const struct search *search, const struct flav
 {
     const struct topology_request *request = &search->base->topology;
     if (!request->mode) {
-        VEC_EACH (group, &search->queue->spec.groups) {
-            if (flavor->levels.count && has_flavor(search, group, false))
-                return CAUSE_FLAVOR_ONLY_TOPOLOGY;
-        }
-        return CAUSE_NONE;
+        bool has_plain =
+            VEC_ANY(group, &search->queue->spec.groups, has_flavor(search, group, false));
+        return flavor->levels.count && has_plain ? CAUSE_FLAVOR_ONLY_TOPOLOGY : CAUSE_NONE;
     }
     if (flavor->levels.count)
-        return request->level && !atoms_have(&flavor->levels, request->level) ? CAUSE_FLAVOR_LEVEL
-                                                                              : CAUSE_NONE;
+        return !request->level || atoms_have(&flavor->levels, request->level) ? CAUSE_NONE
+                                                                              : CAUSE_FLAVOR_LEVEL;
     /* One group's topology serves a pod whose other groups have none. */
-    const struct resource_group *own = search->groups.items[search->chosen.count];
-    VEC_EACH (group, &search->groups) {
-        if (has_flavor(search, *group, true) && !has_flavor(search, own, true))
-            return CAUSE_NONE;
-    }
-    return CAUSE_FLAVOR_NO_TOPOLOGY;
+    bool is_served = !has_flavor(search, search->groups.items[search->chosen.count], true) &&
+                     VEC_ANY(group, &search->groups, has_flavor(search, *group, true));
+    return is_served ? CAUSE_NONE : CAUSE_FLAVOR_NO_TOPOLOGY;
 }
 
 static enum cause filter_flavor(const struct search *search, const struct flavor *flavor)

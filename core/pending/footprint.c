@@ -2,11 +2,14 @@
 #include "core/pending/state.h"
 
 /* A waiting pod that a new anti-affinity term selects has a new shape. */
-static void requeue_repelled(struct footprint *footprint, void *core)
+static void requeue_repelled(struct core *core, const struct domain_counts *term)
 {
-    struct pod_info *pod = as_pod(footprint);
-    if (pod && pod->eclass)
-        list_append(&((struct core *)core)->incoming, &pod->news);
+    SCOPED_VEC footprints_t repelled =
+        selector_group_members(&core->nodes.topology.groups, term->group);
+    VEC_EACH (each, &repelled) {
+        if (as_pod(*each) && as_pod(*each)->eclass)
+            list_append(&core->incoming, &as_pod(*each)->news);
+    }
 }
 
 void *footprint_new(struct core *core, enum footprint_kind kind, const struct pod_info_spec *spec)
@@ -33,7 +36,11 @@ void *footprint_new(struct core *core, enum footprint_kind kind, const struct po
         .created_ms = spec->created_ms,
         .serial = ++core->last_serial,
     };
-    nodes_enrol(&core->nodes, footprint, requeue_repelled, core);
+    nodes_enrol(&core->nodes, footprint);
+    VEC_EACH (term, &footprint->terms) {
+        if (term->counts->kind == COUNT_ANTI_AFFINITY && term->is_first)
+            requeue_repelled(core, term->counts);
+    }
     return footprint;
 }
 

@@ -78,8 +78,7 @@ static struct equivalence_class *first_ready(const struct queue *queue)
     return ORDERED_FIRST(&queue->ready_eclasses, struct equivalence_class, ready);
 }
 
-/* What the head would be charged, going by quota alone. Looking at nodes here would cost too much.
- */
+/* What the head would be charged, by quota alone. To look at nodes here would cost too much. */
 static const resources_t *likely_charge(const struct equivalence_class *eclass)
 {
     const struct pod_info *head = eclass->head;

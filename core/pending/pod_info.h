@@ -64,8 +64,7 @@ static inline struct reservation *as_reservation(const struct footprint *footpri
 
 /* core/pending/footprint.c */
 
-/* These return a zeroed object of that kind, whose footprint is on no node and in no app's lists.
- */
+/* These return a zeroed object of that kind, which is on no node and in no app's lists. */
 void *footprint_new(struct core *core, enum footprint_kind kind, const struct pod_info_spec *spec);
 void *footprint_new_like(struct core *core, enum footprint_kind kind, const struct footprint *like,
                          struct requirements *requirements);

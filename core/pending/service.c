@@ -2,8 +2,7 @@
 
 #include "core/pending/state.h"
 
-/* Each plan removes the reservations that it may use, so all of a large service's would cost the
- * square of its size. */
+/* Each plan removes those that it may use, so a large service's would cost its size squared. */
 enum { SHARED_RESERVATIONS_MAX = 16 };
 
 void service_join(struct core *core, struct pod_info *pod, atom_t name)
@@ -55,8 +54,7 @@ void service_leave(struct core *core, struct pod_info *pod)
     service_drop(pod->service);
 }
 
-/* A pod that reserves room as others end did not count on a service's room, unless it has a higher
- * priority. */
+/* A pod that reserves room as others end counts on a service's only if it outranks that. */
 static bool may_overlap(const struct footprint *replica, const struct footprint *other)
 {
     return purpose_of(other) == RESERVED_AS_PODS_END && other->priority <= replica->priority;
@@ -70,11 +68,10 @@ static bool has_room_for(const struct footprint *replica)
         if (may_overlap(replica, other))
             resources_add(&wanted, request_of(other), -1);
     }
-    VEC_EACH (entry, request_of(replica)) {
-        if (resources_get(&wanted, entry->name) > node_free_amount(replica->node, entry->name))
-            return false;
-    }
-    return !node_rules_judge(replica->requirements->nodes, replica->node).cause;
+    return VEC_ALL(entry, request_of(replica),
+                   resources_get(&wanted, entry->name) <=
+                       node_free_amount(replica->node, entry->name)) &&
+           !node_rules_judge(replica->requirements->nodes, replica->node).cause;
 }
 
 /* Where a reservation in place of the replica can be, without taking what others are promised: its

@@ -38,8 +38,7 @@ void vacancy_find_usable(const struct vacancy *vacancy, footprints_t *usable);
 void vacancy_fill(struct core *core, struct vacancy *vacancy);
 /* Ends the vacancies whose time is up, and finds replacements for the rest. */
 void vacancies_review(struct core *core);
-/* A restart forgets vacancies, so a few new pods of each running service then pass for
- * replacements. */
+/* A restart forgets vacancies, so a few new pods of each service then pass for replacements. */
 void services_restore(struct core *core);
 void vacancies_clear(struct core *core);
 

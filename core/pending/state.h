@@ -1,5 +1,4 @@
-/* core/pending/state.h: all the state of a core, and its timers. Only the core's own files see it.
- */
+/* core/pending/state.h: all the state of a core, and its timers. Only core/ sees it. */
 #pragma once
 
 #include "base/timers.h"

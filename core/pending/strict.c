@@ -56,11 +56,9 @@ static const resources_t *quota_to_reserve(const struct core *core,
         return NULL;
     if (head->unit)
         return may_reserve(core, app, &head->unit->request) ? &head->unit->request : NULL;
-    VEC_EACH (choice, &eclass->choices) {
-        if (may_reserve(core, app, choice_charge(choice)))
-            return choice_charge(choice);
-    }
-    return NULL;
+    const struct choice *first =
+        VEC_FIND(each, &eclass->choices, may_reserve(core, app, choice_charge(each)));
+    return first ? choice_charge(first) : NULL;
 }
 
 void strict_note_blocked(struct core *core, struct equivalence_class *eclass)

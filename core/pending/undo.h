@@ -41,8 +41,7 @@ struct footprint *try_place_copy(struct core *core, const struct footprint *like
 void try_borrow_volumes(struct core *core, struct footprint *pod);
 /* Charges quota alone or, with -1, gives it back. `amount` must outlive the entry. */
 void try_charge(struct core *core, struct app *app, const resources_t *amount, int sign);
-/* Charges quota as if a pod had started, which also counts the app as running and moves it in line.
- */
+/* Charges quota as if a pod had started, so the app also counts as running and moves in line. */
 void try_admit(struct core *core, struct app *app, const resources_t *amount);
 /* Changes a number or flag, for a question such as "what if its priority were higher?". */
 #define TRY_SET(core, field, value) (try_save(core, &(field), sizeof(field)), (field) = (value))

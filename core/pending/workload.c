@@ -9,11 +9,7 @@ void gang_touch(struct core *core, struct app *app)
 
 struct pod_set *pod_set_find(const struct app *app, atom_t name)
 {
-    for (size_t i = 0; app && app->gang && i < app->gang->pod_sets.count; i++) {
-        if (app->gang->pod_sets.items[i].name == name)
-            return &app->gang->pod_sets.items[i];
-    }
-    return NULL;
+    return app && app->gang ? VEC_FIND(set, &app->gang->pod_sets, set->name == name) : NULL;
 }
 
 struct pod_set *pod_set_of(const struct footprint *footprint)
@@ -107,22 +103,12 @@ int64_t core_app_absent_members(const struct app *app, atom_t name)
 bool core_app_has_lost_members(const struct core *core, const struct app *app)
 {
     const struct workload *gang = app->gang;
-    if (!gang || gang->indivisible || core->now_ms >= gang->started_ms + gang->patience_ms)
-        return false;
-    bool is_short = false;
-    VEC_EACH (set, &gang->pod_sets) {
-        if (set->most_present < set->least)
-            return false;
-        is_short |= pod_set_lacking(set) > 0;
-    }
-    return is_short;
+    return gang && !gang->indivisible && core->now_ms < gang->started_ms + gang->patience_ms &&
+           VEC_ALL(set, &gang->pod_sets, set->most_present >= set->least) &&
+           VEC_ANY(set, &gang->pod_sets, pod_set_lacking(set));
 }
 
 bool gang_has_begun(const struct workload *gang)
 {
-    for (size_t i = 0; gang && i < gang->pod_sets.count; i++) {
-        if (gang->pod_sets.items[i].placed || gang->pod_sets.items[i].reserved)
-            return true;
-    }
-    return false;
+    return gang && VEC_ANY(set, &gang->pod_sets, set->placed || set->reserved);
 }

@@ -53,8 +53,7 @@ static inline int64_t pod_set_lacking(const struct pod_set *set)
     return MAX(set->least - set->succeeded - set->placed, 0);
 }
 
-/* Whether it is on its node to stay: a pod that is not stopping, or a started gang's reservation.
- */
+/* Whether it is there to stay: a pod that is not stopping, or a started gang's reservation. */
 static inline bool is_settled(const struct footprint *footprint)
 {
     return as_pod(footprint) ? !footprint->disruption.leaves_by_ms

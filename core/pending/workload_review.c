@@ -90,12 +90,10 @@ static int64_t reservations_wanted(const struct workload *gang, const struct pod
 
 int64_t gang_lost_members(const struct workload *gang, const struct pod_set *set)
 {
-    int64_t placed = 0;
-    VEC_EACH (each, &gang->pod_sets)
-        placed += each->placed;
+    bool runs = VEC_ANY(each, &gang->pod_sets, each->placed);
     int64_t lost =
         gang->indivisible ? pod_set_lacking(set) - set->stopping : (int64_t)set->losses.count;
-    return placed ? MIN(lost, reservations_wanted(gang, set)) : 0;
+    return runs ? MIN(lost, reservations_wanted(gang, set)) : 0;
 }
 
 static void drop_spare_reservations(struct core *core, struct workload *gang)

@@ -8,12 +8,9 @@ enum { RECLAIMS_FROM_RECOVERY = 1 };
 /* Whether the charge would fit in the queue's guarantee if nothing were in use. */
 static bool is_small_for(const struct preemption_rules *rules, const struct queue *queue)
 {
-    VEC_EACH (entry, rules->charge) {
-        if (resources_find(&rules->queue->spec.quota.guaranteed, entry->name) &&
-            entry->amount > resources_get(&queue->spec.quota.guaranteed, entry->name))
-            return false;
-    }
-    return true;
+    return !VEC_ANY(entry, rules->charge,
+                    resources_find(&rules->queue->spec.quota.guaranteed, entry->name) &&
+                        entry->amount > resources_get(&queue->spec.quota.guaranteed, entry->name));
 }
 
 static bool has_recovery_queue(const struct queue *queue)
@@ -33,9 +30,8 @@ static bool has_recovery_queue(const struct queue *queue)
 static bool may_reclaim_from_recovery(const struct preemption_rules *rules, bool optimistic)
 {
     const struct queue *leaf = rules->queue;
-    bool is_guaranteed = false;
-    VEC_EACH (entry, rules->charge)
-        is_guaranteed |= resources_get(&leaf->spec.quota.guaranteed, entry->name) > 0;
+    bool is_guaranteed =
+        VEC_ANY(entry, rules->charge, resources_get(&leaf->spec.quota.guaranteed, entry->name) > 0);
     return is_guaranteed && has_recovery_queue(leaf) &&
            (optimistic ? is_small_for(rules, leaf) : cohort_contains(leaf, leaf, rules->charge));
 }

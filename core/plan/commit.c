@@ -47,8 +47,7 @@ void plan_evict(const struct plan *plan)
 {
     VEC_EACH (victim, &plan->victims) {
         struct reservation *reservation = as_reservation(victim->footprint);
-        /* Unless its gang has started, a unit loses all its reservations, and goes with the last.
-         */
+        /* Unless its gang has started, a unit loses all of them, and goes with the last. */
         if (!reservation)
             evict(plan, victim);
         else if (reservation->unit->reservations.count > 1 || is_settled(victim->footprint))

@@ -117,7 +117,7 @@ static void fill(struct plan *plan, const struct domain_search *search, const st
         }
         return;
     }
-    domains_t parts = {0};
+    SCOPED_VEC domains_t parts = {0};
     split(domain, depth + 1, NULL, &parts);
     bool fills_gaps = !domain->first->levels && !depth;
     struct domain *part = best_part(&parts, count, fills_gaps);
@@ -127,7 +127,6 @@ static void fill(struct plan *plan, const struct domain_search *search, const st
         count -= MIN(count, part->room);
         part->first = NULL;
     }
-    VEC_CLEAR(&parts);
 }
 
 static void confine(struct plan *plan, const struct domain_search *search,
@@ -160,17 +159,14 @@ static bool try_domain(struct plan *plan, const struct scope *scope, const struc
 
 static struct domain *next_domain(const domains_t *domains, int64_t count)
 {
-    VEC_EACH (domain, domains) {
-        if (domain->first && domain->promised)
-            return domain;
-    }
-    return best_part(domains, count, false);
+    struct domain *promised = VEC_FIND(domain, domains, domain->first && domain->promised);
+    return promised ? promised : best_part(domains, count, false);
 }
 
 static bool try_level(struct plan *plan, const struct scope *scope, const struct domain *all,
                       size_t depth, bool even_small)
 {
-    domains_t domains = {0};
+    SCOPED_VEC domains_t domains = {0};
     split(all, depth, scope->promised ? scope->promised : plan->nearby, &domains);
     int64_t count = scope->count;
     VEC_EACH (domain, &domains) {
@@ -186,7 +182,6 @@ static bool try_level(struct plan *plan, const struct scope *scope, const struct
         works = try_domain(plan, scope, domain, depth);
         domain->first = NULL;
     }
-    VEC_CLEAR(&domains);
     return works;
 }
 
@@ -209,17 +204,15 @@ bool domain_place(struct plan *plan, const struct domain_search *search)
     }
     bool required = search->request.mode == TOPOLOGY_REQUIRED, spared_nodes = plan->spares_nodes;
     plan->spares_nodes |= !required;
-    /* In these cases the count of room is only a guess, so domains that seem too small are tried
-     * too. */
+    /* Here the count of room is only a guess, so domains that seem too small are tried too. */
     bool even_small = scope.are_mixed || (required && plan->aim >= AIM_MOVE) ||
                       (search->by_affinity && scope.count < plan->members.count);
-    spots_t spots = {0};
+    SCOPED_VEC spots_t spots = {0};
     find_spots(plan, hardest, levels, even_small, &spots);
     struct domain all = {spots.items, spots.count ? spots.items + spots.count : NULL};
     bool works = try_level(plan, &scope, &all, depth, even_small);
     while (!works && !required && depth)
         works = try_level(plan, &scope, &all, --depth, even_small);
     plan->spares_nodes = spared_nodes;
-    VEC_CLEAR(&spots);
     return works;
 }

@@ -87,15 +87,6 @@ static int compare_movable(const void *left, const void *right)
                             footprint_compare_age(a->pod, b->pod));
 }
 
-static bool frees_any(const struct footprint *pod, const resources_t *short_of)
-{
-    VEC_EACH (lack, short_of) {
-        if (resources_get(request_of(pod), lack->name))
-            return true;
-    }
-    return false;
-}
-
 static void add_site(struct search *search, struct node *node)
 {
     struct plan *plan = search->plan;
@@ -111,7 +102,8 @@ static void add_site(struct search *search, struct node *node)
     node_find_shortage(node, &shape->requirements->request, &site.short_of);
     EACH_ON_NODE (pod, node) {
         if (!as_pod(pod) || pod->is_removed ||
-            (shape_needs_only_room(shape) && !frees_any(pod, &site.short_of)))
+            (shape_needs_only_room(shape) &&
+             !VEC_ANY(lack, &site.short_of, resources_get(request_of(pod), lack->name))))
             continue;
         enum stay_reason reason = why_stays(search, pod);
         if (reason)

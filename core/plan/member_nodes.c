@@ -71,8 +71,7 @@ static struct node *choose_node(struct plan *plan, const struct member *member,
     struct placing placing = member_placing(plan, member);
     placing.tightly = manner.tightly;
     placing.rival = manner.rival != member->shape ? manner.rival : NULL;
-    /* The last member's tightest node has only got tighter, which saves a search for each member.
-     */
+    /* The last member's tightest node has only got tighter, which saves a search. */
     if (placing.tightly && !placing.rival && member > plan->members.items &&
         member[-1].shape == member->shape && !member->shape->is_cross_node)
         placing.hint = member[-1].node;
@@ -130,8 +129,7 @@ static bool try_manner(struct plan *plan, struct manner manner)
 
 enum { PERMUTED = 3 };
 
-/* Gives the hardest sets these turns. The set of rank `first`, if it is another, goes before them.
- */
+/* Gives the hardest sets these turns. The set of rank `first`, if it is another, goes before. */
 static void reorder(struct plan *plan, const size_t turns[PERMUTED], size_t first)
 {
     VEC_EACH (member, &plan->members) {
@@ -157,20 +155,14 @@ static bool try_other_orders(struct plan *plan, size_t stuck_rank)
 
 static bool has_mixed_shapes(const struct plan *plan)
 {
-    VEC_EACH (member, &plan->members) {
-        if (member->shape != plan->members.items[0].shape)
-            return true;
-    }
-    return false;
+    return VEC_ANY(member, &plan->members, member->shape != plan->members.items[0].shape);
 }
 
 static atom_t affinity_key(const struct requirements *requirements)
 {
-    VEC_EACH (rule, &requirements->pod_rules) {
-        if (rule->kind == RULE_AFFINITY)
-            return rule->topology_key;
-    }
-    return NULL;
+    const struct pod_rule *rule =
+        VEC_FIND(each, &requirements->pod_rules, each->kind == RULE_AFFINITY);
+    return rule ? rule->topology_key : NULL;
 }
 
 static void subtract_free_room(const struct node *node, resources_t *lacking)
@@ -251,8 +243,7 @@ static void end_search(struct plan *plan, const struct domain_search *search)
         set->search = set->search == search ? NULL : set->search;
 }
 
-/* Sets that ask for the same topology share a domain. Those that ask for none join the strictest.
- */
+/* Sets that ask for one topology share a domain. Those that ask for none join the strictest. */
 static bool place_by_topology(struct plan *plan)
 {
     const struct member_set *next = next_topology(plan);

@@ -1,8 +1,7 @@
 /* Who is in a plan, and which flavors each of them gets. */
 #include "core/plan/plan.h"
 
-/* Past this many combinations, all sets take their first choice, then all their second, and so on.
- */
+/* Past this many, all sets take their first choice, then all their second, and so on. */
 enum { COMBINATIONS_MAX = 64 };
 
 static size_t set_for(struct plan *plan, const struct footprint *pod)

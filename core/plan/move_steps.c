@@ -27,8 +27,7 @@ int64_t moves_allowance(struct core *core, const struct footprint *pod, int64_t 
     return left;
 }
 
-/* Its group is left alone for a while, so that a move that cannot work is not made again at once.
- */
+/* Its group is left alone for a while, so that a move that cannot work is not repeated. */
 static void give_up(struct core *core, struct move *move)
 {
     move_release(core, move);
@@ -104,8 +103,7 @@ static bool advance_queued(struct core *core, struct move *move)
         evict(core, move);
         return true;
     }
-    /* A budget's status lags behind a replacement that has just turned Ready, so it waits a while.
-     */
+    /* A budget's status lags behind a replacement that has just turned Ready. */
     if (!move->deadline_ms)
         move->deadline_ms = core->now_ms + core->moves.policy.patience_ms;
     if (core_wait_until(core, move->deadline_ms))

@@ -1,6 +1,5 @@
-/* Finds the node that is cheapest to clear of victims. Each node's list of pods gives a cheap lower
- * bound on its cost, and nodes are tried in the order of that bound until none can beat the best.
- */
+/* Finds the node that is cheapest to clear of victims. Each node's pods give a cheap lower bound
+ * on its cost, and nodes are tried in the order of that bound until none can beat the best. */
 #include "base/text.h"
 #include "core/plan/victims.h"
 
@@ -41,7 +40,6 @@ struct node_search {
     size_t bounded;                   /* So many of them have been given a bound. */
     struct ordered by_bound;
     VEC(struct far_blocker) far;
-    atom_t topology_key; /* While `far` is gathered. */
     bool takes_reservations;
     size_t round; /* One for each member. */
     const struct member *member;
@@ -129,13 +127,9 @@ static bool bound_reservation(struct node *node, const struct resource *lack, st
     VEC_EACH (pod, pods)
         largest = MAX(largest, relief(pod, lack));
     bound->keys[COST_VICTIMS] = (int64_t)MIN((lack->amount + largest - 1) / largest, INT32_MAX);
-    if (!node->reservation_count)
-        return true;
-    EACH_ON_NODE (other, node) {
-        if (purpose_of(other) == RESERVED_AS_PODS_END && !other->is_removed)
-            return false;
-    }
-    return true;
+    return !node->reservation_count ||
+           !ANY_ON_NODE(other, node,
+                        purpose_of(other) == RESERVED_AS_PODS_END && !other->is_removed);
 }
 
 /* False if the node is hopeless. */
@@ -169,11 +163,10 @@ static bool set_bound(const struct plan *plan, const struct node_search *search,
     return candidate->bound.keys[COST_PRIORITY] < (by_priority_alone ? rules->priority : INT64_MAX);
 }
 
-static void note_far(struct footprint *pod, void *context)
+static void note_far(struct node_search *search, struct footprint *pod, atom_t topology_key)
 {
-    struct node_search *search = context;
-    if (pod->on_node.list && !text_equal(search->topology_key, HOST_LABEL))
-        VEC_PUSH(&search->far, {pod, search->topology_key});
+    if (pod->on_node.list && !text_equal(topology_key, HOST_LABEL))
+        VEC_PUSH(&search->far, {pod, topology_key});
 }
 
 static void gather_far(struct nodes *nodes, struct node_search *search,
@@ -181,25 +174,23 @@ static void gather_far(struct nodes *nodes, struct node_search *search,
 {
     const struct selector_groups *groups = &nodes->topology.groups;
     VEC_EACH (check, &search->shape->checks) {
-        search->topology_key = check->rule->topology_key;
-        if (check->rule->kind == RULE_ANTI_AFFINITY || check->rule->kind == RULE_SPREAD)
-            selector_group_visit(groups, check->counts->group, note_far, search);
+        if (check->rule->kind != RULE_ANTI_AFFINITY && check->rule->kind != RULE_SPREAD)
+            continue;
+        SCOPED_VEC footprints_t selected = selector_group_members(groups, check->counts->group);
+        VEC_EACH (other, &selected)
+            note_far(search, *other, check->rule->topology_key);
     }
     nodes->work += groups->pods.count;
     LIST_EACH (other, &groups->pods, struct footprint, enrolled) {
         VEC_EACH (term, &other->terms) {
-            search->topology_key = term->counts->topology_key;
             if (term->counts->kind == COUNT_ANTI_AFFINITY &&
                 selector_group_has(term->counts->group, ours))
-                note_far(other, search);
+                note_far(search, other, term->counts->topology_key);
         }
-        search->topology_key = NULL;
-        if (!ours->storage || !other->storage)
-            continue;
-        VEC_EACH (pvc, &other->storage->exclusive_pvcs) {
-            if (atoms_have(&ours->storage->exclusive_pvcs, *pvc))
-                note_far(other, search);
-        }
+        if (ours->storage && other->storage &&
+            VEC_ANY(pvc, &other->storage->exclusive_pvcs,
+                    atoms_have(&ours->storage->exclusive_pvcs, *pvc)))
+            note_far(search, other, NULL);
     }
 }
 
@@ -235,8 +226,7 @@ void node_search_free(struct node_search **search)
     free(*search);
 }
 
-/* The node with the lowest bound, or NULL. Further nodes get a bound only while they could be it.
- */
+/* The node with the lowest bound, or NULL. Others get a bound only while they could be it. */
 static struct candidate_node *lowest_bound(const struct plan *plan, struct node_search *search)
 {
     for (; search->bounded < search->nodes.count; search->bounded++) {

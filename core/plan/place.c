@@ -61,12 +61,10 @@ static bool is_for_others(const struct footprint *other, const struct pod_info *
 static bool fits_but_for_reservations(const struct placing *placing, const struct shape *shape,
                                       const struct node *node)
 {
-    VEC_EACH (wanted, &shape->requirements->request) {
-        if (wanted->amount >
-            node_free_amount(node, wanted->name) + resources_get(&node->reserved, wanted->name))
-            return false;
-    }
-    if (!filter_cache_allows(shape->cache, node))
+    if (VEC_ANY(wanted, &shape->requirements->request,
+                wanted->amount > node_free_amount(node, wanted->name) +
+                                     resources_get(&node->reserved, wanted->name)) ||
+        !filter_cache_allows(shape->cache, node))
         return false;
     size_t mark = undo_mark(placing->core);
     EACH_ON_NODE (other, node) {

@@ -29,8 +29,7 @@ struct member {
     size_t sequence; /* How many others had found a node before it. */
 };
 
-/* The members that are alike, and so get the same flavors. They are next to each other in the plan.
- */
+/* Members that are alike, and so get the same flavors. They are neighbours in the plan. */
 struct member_set {
     const struct footprint *first;
     int64_t count;

@@ -2,8 +2,7 @@
 #include "core/plan/victims.h"
 #include "core/quota/cohort.h"
 
-/* A user's or group's limit is waited out, but for the pods of negative priority that it pays for.
- */
+/* Under a user's or group's limit, only its own pods of negative priority are victims. */
 static bool may_relieve(const struct victim_search *search, const struct candidate *candidate)
 {
     const struct account *account = ((const struct refusal *)search->context)->account;
@@ -133,24 +132,18 @@ static bool take_in_order(struct plan *plan, const candidates_t *candidates, boo
 
 static bool is_under_guarantee(const struct queue *queue, const resources_t *among)
 {
-    VEC_EACH (entry, among) {
-        if (account_charged(&queue->account, entry->name) >=
-            resources_get(&queue->spec.quota.guaranteed, entry->name))
-            return false;
-    }
-    return true;
+    return !VEC_ANY(entry, among,
+                    account_charged(&queue->account, entry->name) >=
+                        resources_get(&queue->spec.quota.guaranteed, entry->name));
 }
 
 /* Some of other queues' pods may be taken only by a pod that ends up borrowing nothing. */
 static bool take_by_priority(struct plan *plan, candidates_t *candidates)
 {
     const struct queue *queue = plan->rules.queue;
-    bool has_entitled = false, has_others = false;
     VEC_SORT(candidates, compare_in_cohort);
-    VEC_EACH (candidate, candidates) {
-        has_entitled |= candidate->tier == TIER_ENTITLED;
-        has_others |= candidate->tier != TIER_OWN_QUEUE;
-    }
+    bool has_entitled = VEC_ANY(each, candidates, each->tier == TIER_ENTITLED);
+    bool has_others = VEC_ANY(each, candidates, each->tier != TIER_OWN_QUEUE);
     bool while_borrowing = queue->spec.traits.preemption.while_borrowing;
     if (!has_others || (!while_borrowing && !is_under_guarantee(queue, &plan->contested)))
         return take_in_order(plan, candidates, true);
@@ -231,10 +224,7 @@ static bool take_contested(struct plan *plan)
     /* Shares are about quota, and give no right to a node. */
     rules->fairness = FAIRNESS_NONE;
     /* If all its victims are of its own queue, nothing forbids it to borrow. */
-    bool takes_from_others = false;
-    VEC_EACH (victim, &plan->victims)
-        takes_from_others |= victim->footprint->app->queue != rules->queue;
-    rules->may_borrow |= !takes_from_others;
+    rules->may_borrow |= VEC_ALL(each, &plan->victims, each->footprint->app->queue == rules->queue);
     return works;
 }
 

@@ -15,11 +15,7 @@ static bool has_unready_pod(struct plan *plan, const struct app *app)
 
 bool move_has_sibling(const struct plan *plan, const struct footprint *pod)
 {
-    VEC_EACH (move, &plan->moves) {
-        if (move_group_of(&move->pod->footprint) == move_group_of(pod))
-            return true;
-    }
-    return false;
+    return VEC_ANY(move, &plan->moves, move_group_of(&move->pod->footprint) == move_group_of(pod));
 }
 
 static enum stay_reason stays_by_nature(const struct footprint *pod, const struct move_rule *rule)

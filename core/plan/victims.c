@@ -120,13 +120,8 @@ enum protection victims_take(struct plan *plan, struct footprint *footprint)
 /* A member cannot be spared while its gang is short of its minimum, since all of that gang goes. */
 static bool leaves_gang_short(const struct footprint *spared)
 {
-    if (!as_pod(spared) || !is_gang_member(spared))
-        return false;
-    VEC_EACH (set, &spared->app->gang->pod_sets) {
-        if (set->taken && members_left(set) < set->least)
-            return true;
-    }
-    return false;
+    return as_pod(spared) && is_gang_member(spared) &&
+           VEC_ANY(set, &spared->app->gang->pod_sets, set->taken && members_left(set) < set->least);
 }
 
 void victims_spare(struct victim_search *search, size_t first)

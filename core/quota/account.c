@@ -6,13 +6,9 @@
 static const struct limit *find_limit(const struct queue *queue, enum account_kind kind,
                                       const char *name)
 {
-    VEC_EACH (limit, &queue->spec.limits) {
-        VEC_EACH (listed, kind == ACCOUNT_USER ? &limit->users : &limit->groups) {
-            if (text_equal(*listed, name))
-                return limit;
-        }
-    }
-    return NULL;
+    return VEC_FIND(limit, &queue->spec.limits,
+                    VEC_ANY(listed, kind == ACCOUNT_USER ? &limit->users : &limit->groups,
+                            text_equal(*listed, name)));
 }
 
 const struct limit *account_limit_of(const struct queue *queue, enum account_kind kind,
@@ -100,29 +96,18 @@ static void chain_drop(struct account_chain *chain)
 
 bool chain_counts_applications(const struct account_chain *chain)
 {
-    VEC_EACH (account, &chain->accounts) {
-        if ((*account)->quota->max_applications)
-            return true;
-    }
-    return false;
+    return VEC_ANY(account, &chain->accounts, (*account)->quota->max_applications);
 }
 
 bool chain_has(const struct account_chain *chain, const struct account *account)
 {
-    VEC_EACH (each, &chain->accounts) {
-        if (*each == account)
-            return true;
-    }
-    return false;
+    return VEC_ANY(each, &chain->accounts, *each == account);
 }
 
 bool chain_is_limited(const struct account_chain *chain)
 {
-    VEC_EACH (account, &chain->accounts) {
-        if ((*account)->quota->max.count)
-            return true;
-    }
-    return chain_counts_applications(chain);
+    return VEC_ANY(account, &chain->accounts, (*account)->quota->max.count) ||
+           chain_counts_applications(chain);
 }
 
 static bool has_place_for(const struct account *account, const struct app *app)
@@ -134,11 +119,7 @@ static bool has_place_for(const struct account *account, const struct app *app)
 
 bool account_has_place(const struct app *app)
 {
-    VEC_EACH (account, &app->chain->accounts) {
-        if (!has_place_for(*account, app))
-            return false;
-    }
-    return true;
+    return VEC_ALL(account, &app->chain->accounts, has_place_for(*account, app));
 }
 
 amount_t account_passed_up(const struct queue *leaf, const struct queue *ancestor, atom_t resource,
@@ -164,23 +145,17 @@ static bool has_room(const struct account *account, const struct app *app,
     return account_charged(account, max->name) + wanted <= max->amount;
 }
 
-static bool refuse(struct refusal *refusal, struct refusal limit)
-{
-    if (refusal)
-        *refusal = limit;
-    return false;
-}
-
 bool account_admits(const struct app *app, const resources_t *request, struct refusal *refusal)
 {
     VEC_EACH (each, &app->chain->accounts) {
-        struct account *account = *each;
-        VEC_EACH (max, &account->quota->max) {
-            if (!has_room(account, app, max, resources_get(request, max->name)))
-                return refuse(refusal, (struct refusal){account, max->name});
-        }
-        if (!has_place_for(account, app))
-            return refuse(refusal, (struct refusal){account, NULL});
+        const struct resource *full =
+            VEC_FIND(max, &(*each)->quota->max,
+                     !has_room(*each, app, max, resources_get(request, max->name)));
+        if (!full && has_place_for(*each, app))
+            continue;
+        if (refusal)
+            *refusal = (struct refusal){*each, full ? full->name : NULL};
+        return false;
     }
     return true;
 }

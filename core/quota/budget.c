@@ -22,9 +22,7 @@ static void budget_clear(struct budget *budget)
 
 static void namespace_budgets_free(struct namespace_budgets *own)
 {
-    VEC_EACH (budget, &own->budgets)
-        budget_clear(budget);
-    VEC_CLEAR(&own->budgets);
+    VEC_CLEAR_EACH(&own->budgets, budget_clear);
     atom_drop(own->namespace);
     free(own);
 }
@@ -46,23 +44,18 @@ bool budgets_set(struct budgets *budgets, atom_t namespace, const char *name,
         map_put(&budgets->by_namespace, namespace, own);
     }
     SCOPED_BUFFER struct buffer before = {0}, after = {0};
-    struct budget budget = {.name = xstrdup(name), .status = status};
+    struct budget *old = VEC_FIND(each, &own->budgets, text_equal(each->name, name));
+    if (old) {
+        add_key(old, &before);
+        budget_clear(old);
+        VEC_ERASE(&own->budgets, old);
+    }
     if (selector) {
+        struct budget budget = {.name = xstrdup(name), .status = status};
         selector_extend(&budget.selector, selector);
         add_key(&budget, &after);
-    }
-    VEC_EACH (old, &own->budgets) {
-        if (text_equal(old->name, name)) {
-            add_key(old, &before);
-            budget_clear(old);
-            VEC_ERASE(&own->budgets, old);
-            break;
-        }
-    }
-    if (selector)
         VEC_PUSH(&own->budgets, budget);
-    else
-        budget_clear(&budget);
+    }
     if (!own->budgets.count) {
         map_remove(&budgets->by_namespace, namespace);
         namespace_budgets_free(own);
@@ -96,22 +89,16 @@ bool budgets_allow(const struct budgets *budgets, const struct footprint *pod)
     if (!own || is_exempt(pod))
         return true;
     size_t matches = 0;
-    VEC_EACH (budget, &own->budgets) {
-        if (selector_matches(&budget->selector, pod->labels) &&
-            (++matches > 1 || (draws_on(budget, pod) && budget->drawn >= budget->status.allowed)))
-            return false;
-    }
-    return true;
+    return !VEC_ANY(
+        budget, &own->budgets,
+        selector_matches(&budget->selector, pod->labels) &&
+            (++matches > 1 || (draws_on(budget, pod) && budget->drawn >= budget->status.allowed)));
 }
 
 bool budgets_cover(const struct budgets *budgets, const struct footprint *pod)
 {
     const struct namespace_budgets *own = budgets_of(budgets, pod);
-    for (size_t i = 0; own && i < own->budgets.count; i++) {
-        if (selector_matches(&own->budgets.items[i].selector, pod->labels))
-            return true;
-    }
-    return false;
+    return own && VEC_ANY(budget, &own->budgets, selector_matches(&budget->selector, pod->labels));
 }
 
 void budgets_draw(const struct budgets *budgets, const struct footprint *pod, int sign)

@@ -15,12 +15,9 @@ static amount_t excess(const struct queue *queue, const struct queue *leaf, atom
 
 bool cohort_contains(const struct queue *queue, const struct queue *leaf, const resources_t *charge)
 {
-    VEC_EACH (entry, charge) {
-        if (resources_find(&leaf->spec.quota.guaranteed, entry->name) &&
-            excess(queue, leaf, entry->name, entry->amount) > 0)
-            return false;
-    }
-    return true;
+    return !VEC_ANY(entry, charge,
+                    resources_find(&leaf->spec.quota.guaranteed, entry->name) &&
+                        excess(queue, leaf, entry->name, entry->amount) > 0);
 }
 
 int cohort_height(const struct queue *leaf, const resources_t *charge)
@@ -34,11 +31,7 @@ int cohort_height(const struct queue *leaf, const resources_t *charge)
 
 bool cohort_borrows(const struct queue *queue, const resources_t *among)
 {
-    VEC_EACH (entry, among) {
-        if (excess(queue, queue, entry->name, 0) > 0)
-            return true;
-    }
-    return false;
+    return VEC_ANY(entry, among, excess(queue, queue, entry->name, 0) > 0);
 }
 
 double cohort_share(const struct queue *queue, const struct queue *leaf, const resources_t *charge,

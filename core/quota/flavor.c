@@ -2,12 +2,8 @@
 
 static void forget(struct flavors *flavors)
 {
-    VEC_EACH (flavor, &flavors->all)
-        flavor_clear(flavor);
-    VEC_EACH (levels, &flavors->topologies)
-        atoms_clear(levels);
-    VEC_CLEAR(&flavors->all);
-    VEC_CLEAR(&flavors->topologies);
+    VEC_CLEAR_EACH(&flavors->all, flavor_clear);
+    VEC_CLEAR_EACH(&flavors->topologies, atoms_clear);
     map_clear(&flavors->by_name);
 }
 
@@ -19,9 +15,8 @@ void flavors_set(struct flavors *flavors, const struct core_policy *policy)
     VEC_EACH (flavor, &flavors->all)
         map_put(&flavors->by_name, flavor->name, flavor);
     VEC_EACH (levels, &policy->topologies) {
-        atoms_t copy = {0};
-        atoms_copy(&copy, levels);
-        VEC_PUSH(&flavors->topologies, copy);
+        VEC_PUSH(&flavors->topologies, {0});
+        atoms_copy(&flavors->topologies.items[flavors->topologies.count - 1], levels);
     }
 }
 
@@ -33,11 +28,7 @@ void flavors_clear(struct flavors *flavors)
 
 const struct resource_group *flavor_group_of(const struct queue *queue, atom_t resource)
 {
-    VEC_EACH (group, &queue->spec.groups) {
-        if (atoms_have(&group->resources, resource))
-            return group;
-    }
-    return NULL;
+    return VEC_FIND(group, &queue->spec.groups, atoms_have(&group->resources, resource));
 }
 
 static const atoms_t *levels_in(const struct flavors *flavors, const labels_t *chosen, atom_t level)
@@ -47,11 +38,7 @@ static const atoms_t *levels_in(const struct flavors *flavors, const labels_t *c
         if (flavor && flavor->levels.count)
             return &flavor->levels;
     }
-    VEC_EACH (levels, &flavors->topologies) {
-        if (atoms_have(levels, level))
-            return levels;
-    }
-    return NULL;
+    return VEC_FIND(levels, &flavors->topologies, atoms_have(levels, level));
 }
 
 const atoms_t *assignment_levels(const struct flavors *flavors,
@@ -103,20 +90,17 @@ struct requirements *assignment_new(struct flavors *flavors, struct requirements
 
 bool flavor_has_node(const struct flavor *flavor, const labels_t *node)
 {
-    VEC_EACH (label, &flavor->node_labels) {
-        if (!node || labels_get(node, label->key) != label->value)
-            return false;
-    }
-    return true;
+    return !VEC_ANY(label, &flavor->node_labels,
+                    !node || labels_get(node, label->key) != label->value);
 }
 
 static atom_t guess_flavor(const struct flavors *flavors, const struct resource_group *group,
                            const labels_t *recorded, const labels_t *node)
 {
-    VEC_EACH (entry, recorded) {
-        if (atoms_have(&group->resources, entry->key))
-            return entry->value;
-    }
+    const struct label *known =
+        VEC_FIND(entry, recorded, atoms_have(&group->resources, entry->key));
+    if (known)
+        return known->value;
     VEC_EACH (name, &group->flavors) {
         const struct flavor *flavor = map_get(&flavors->by_name, *name);
         if (flavor && node && flavor_has_node(flavor, node))
@@ -156,11 +140,8 @@ static bool flavors_tolerate(const struct flavors *flavors, const struct require
 static bool loses_toleration(const struct flavors *flavors, const struct requirements *to,
                              const struct requirements *from, const taints_t *taints)
 {
-    VEC_EACH (taint, taints) {
-        if (flavors_tolerate(flavors, from, taint) && !flavors_tolerate(flavors, to, taint))
-            return true;
-    }
-    return false;
+    return VEC_ANY(taint, taints,
+                   flavors_tolerate(flavors, from, taint) && !flavors_tolerate(flavors, to, taint));
 }
 
 bool assignment_loses_toleration(const struct flavors *flavors, const struct requirements *to,

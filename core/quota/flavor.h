@@ -34,8 +34,7 @@ struct requirements *assignment_on_node(struct flavors *flavors, const struct qu
 /* The topology that its request is about, widest level first; NULL if it is that level alone. */
 const atoms_t *assignment_levels(const struct flavors *flavors,
                                  const struct requirements *assignment);
-/* A pod keeps the tolerations that its flavors gave it, but its replacement will not have them.
- * Whether `to` or the node has a taint that the flavors of `from` tolerate, and those of `to` not.
- */
+/* A pod keeps the tolerations that its flavors gave it, but its replacement will not. Returns
+ * whether `to` or the node has a taint that only the flavors of `from` tolerate. */
 bool assignment_loses_toleration(const struct flavors *flavors, const struct requirements *to,
                                  const struct requirements *from, const taints_t *node_taints);

@@ -31,8 +31,7 @@ static void apply_template(struct queue *queue)
     struct quota *quota = &queue->spec.quota;
     queue->spec.traits = from->template_traits;
     quota_copy(quota, &from->template_quota);
-    /* Without its parent's flavors, its pods would slip past the quota that the parent has in them.
-     */
+    /* Without these, its pods would slip past the quota that the parent has in flavors. */
     resource_groups_copy(&queue->spec.groups, &queue->parent->spec.groups);
     queue->spec.covered_only = queue->parent->spec.covered_only;
     queue->spec.traits.fungibility = queue->parent->spec.traits.fungibility;
