@@ -11,6 +11,7 @@ static const char *const protection_words[] = {
     [PROTECTION_BUDGET] = "protected by a disruption budget",
     [PROTECTION_EXEMPT] = "in queues that are exempt",
     [PROTECTION_FENCE] = "outside its queue's fence or cohort",
+    [PROTECTION_PRIORITY_FENCE] = "from which a priority fence hides its priority",
     [PROTECTION_PRIORITY] = "whose priority is not lower",
     [PROTECTION_GUARANTEE] = "within their queue's guarantee",
     [PROTECTION_SHARE] = "within their queue's fair share",

@@ -132,6 +132,7 @@ struct sides {
     int64_t our_priority, their_priority;
     bool fenced;
     bool above, stays_above; /* Their guarantees, before the loss and after it. */
+    bool hides_priority;     /* Our side has a priority fence. */
 };
 
 static struct sides compare_queues(const struct preemption_rules *rules,
@@ -142,6 +143,7 @@ static struct sides compare_queues(const struct preemption_rules *rules,
     while (ours != theirs) {
         if (ours->depth >= theirs->depth) {
             found.fenced |= ours->spec.traits.preemption.fence;
+            found.hides_priority |= ours->spec.traits.priority_fence;
             found.our_priority = queue_seen_priority(ours, found.our_priority);
             ours = ours->parent;
         } else {
@@ -171,7 +173,9 @@ static struct ruling judge_between_queues(const struct preemption_rules *rules,
         return EVICTED_BY(EVICT_PRIORITY);
     if (!sides.above || (reaches && lower))
         return PROTECTED_BY(PROTECTION_GUARANTEE);
-    return PROTECTED_BY(reclaims || reaches ? PROTECTION_PRIORITY : PROTECTION_POLICY);
+    if (!reclaims && !reaches)
+        return PROTECTED_BY(PROTECTION_POLICY);
+    return PROTECTED_BY(sides.hides_priority ? PROTECTION_PRIORITY_FENCE : PROTECTION_PRIORITY);
 }
 
 static struct ruling judge_by_policy(const struct preemption_rules *rules,

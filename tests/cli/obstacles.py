@@ -11,7 +11,7 @@ from types import SimpleNamespace
 from manifests import (HOST, REQUIRED, among, application, budget, config_map, given, node, pod,
                        priority_class)
 
-# Explanations are wrong behind a priority fence, and their advice ignores a priority offset.
+# Advice ignores a priority offset.
 KNOWN_FAULTS = True
 ARRIVAL_S, TOP_PRIORITY = 60, 9
 OWN, PARENT, OTHERS = "root.p.a", "root.p", ("root.p.b", "root.c")
@@ -38,7 +38,7 @@ class World:
             group_max=rng.randint(2, 3) if rarely() else None,
             max_applications=1 if rarely() else None, stopped=rarely() and rng.random() < 0.5,
             fenced=rng.random() < 0.15,
-            priority_fenced=rng.random() < 0.2 and not KNOWN_FAULTS,
+            priority_fenced=rng.random() < 0.2,
             offset=rng.choice([0, 0, 0, 1]) * (not KNOWN_FAULTS),
             exempt=path != PARENT and rng.random() < 0.15,
             reach=rng.choice(["nowhere", "own_queue", "any_queue", "any_queue"]),
@@ -239,8 +239,6 @@ REMOVALS = {
     "the delay of reclaim": (r"^In (\d+) s it may evict", wait),
     "a priority that is advised": (r"^Give it a priority above (\d+)", outrank),
 }
-if KNOWN_FAULTS:
-    del REMOVALS["a priority fence"]
 # These say that the pod would then start.
 PROMISES = {"the delay of reclaim", "a priority that is advised"}
 

@@ -84,6 +84,13 @@ class Explain(Serving):
                              pod("p", priority=5, at=9, preemptionPolicy="Never"))
         self.assertSays(found, "Preemption", "preemptionPolicy is Never")
 
+    def test_a_priority_fence_is_named(self):
+        found = self.explain(
+            "pod/p", node("n1", 1), pod("low", queue="b"), pod("p", queue="a", priority=5, at=9),
+            conf="""queues = ({ name = "b"; }, { name = "a"; priority = { fence = true; };
+                                preemption = { priority = "any_queue"; }; });""")
+        self.assertSays(found, "Preemption", "on nodes: 1 from which a priority fence hides")
+
     def test_preemption_that_is_due_under_way_and_done(self):
         world = [node("n1", 1), queues(queue("a", guaranteed=1), queue("b")),
                  pod("low", queue="b"), pod("p", queue="a", at=10)]
