@@ -121,8 +121,8 @@ static void explain_reservations(const struct explainer *explainer,
 }
 
 /* Asks the planner, under whatever the caller has changed in a trial since `mark`, and undoes that.
- * Returns how many pods would be evicted, and sets the highest priority among them. */
-static size_t count_victims(const struct explainer *explainer, size_t mark, int32_t *highest)
+ * Returns how many pods would be evicted, and sets the priority that it must exceed for that. */
+static size_t count_victims(const struct explainer *explainer, size_t mark, int64_t *highest)
 {
     SCOPED(plan_clear) struct plan plan;
     if (plan_init(&plan, explainer->core, explainer->pod->unit, explainer->pod))
@@ -130,7 +130,7 @@ static size_t count_victims(const struct explainer *explainer, size_t mark, int3
     undo_to(explainer->core, mark);
     *highest = INT32_MIN;
     VEC_EACH (victim, &plan.victims)
-        *highest = MAX(*highest, victim->footprint->priority);
+        *highest = MAX(*highest, preemption_priority_to_beat(&plan.rules, victim->footprint));
     return plan.victims.count;
 }
 
@@ -148,7 +148,7 @@ static bool explain_evictions(const struct explainer *explainer)
     struct preemption_rules rules =
         preemption_rules_of(core, explainer->pod,
                             choices->count ? choice_charge(choices->items) : charge_of(pod), false);
-    size_t victims = count_victims(explainer, mark, &(int32_t){0});
+    size_t victims = count_victims(explainer, mark, &(int64_t){0});
     explain_preemption_policy(explainer, pod->app->queue);
     if (queue->traits.preemption.reclaim != RECLAIM_NOTHING && !rules.reclaims &&
         !rules.takes_borrowed)
@@ -170,13 +170,18 @@ static bool explain_evictions(const struct explainer *explainer)
 static void advise_on_priority(const struct explainer *explainer)
 {
     struct footprint *pod = &explainer->pod->footprint;
-    int32_t highest = 0;
+    int64_t highest = 0;
     size_t mark = undo_mark(explainer->core);
     TRY_SET(explainer->core, pod->priority, SYSTEM_CRITICAL_PRIORITY - 1);
-    size_t victims = count_victims(explainer, mark, &highest);
-    if (victims && highest >= pod->priority)
+    if (!count_victims(explainer, mark, &highest) || highest < pod->priority ||
+        highest >= SYSTEM_CRITICAL_PRIORITY - 1)
+        return;
+    /* At the lower priority the plan may differ, so the advice is tried before it is given. */
+    TRY_SET(explainer->core, pod->priority, (int32_t)highest + 1);
+    size_t victims = count_victims(explainer, mark, &(int64_t){0});
+    if (victims)
         SAY(explainer, TOPIC_ADVICE, "Give it a priority above %d; it could then evict %zu pod%s.",
-            highest, victims, plural(victims));
+            (int32_t)highest, victims, plural(victims));
 }
 
 static void advise_on_namespace(const struct explainer *explainer)
@@ -184,7 +189,7 @@ static void advise_on_namespace(const struct explainer *explainer)
     struct footprint *pod = &explainer->pod->footprint;
     size_t mark = undo_mark(explainer->core);
     TRY_SET(explainer->core, pod->disruption.in_system_namespace, true);
-    size_t victims = count_victims(explainer, mark, &(int32_t){0});
+    size_t victims = count_victims(explainer, mark, &(int64_t){0});
     if (!victims)
         return;
     SAY(explainer, TOPIC_PREEMPTION,

@@ -191,6 +191,19 @@ static struct ruling judge_by_policy(const struct preemption_rules *rules,
                                               : PROTECTED_BY(PROTECTION_PRIORITY);
 }
 
+int64_t preemption_priority_to_beat(const struct preemption_rules *rules,
+                                    const struct footprint *victim)
+{
+    /* Only the policy between queues looks at offsets and fences. */
+    if (rules->queue->spec.traits.cohort || !judge_by_policy(rules, victim, charge_of(victim)).rule)
+        return victim->priority;
+    struct sides sides = compare_queues(rules, victim, charge_of(victim));
+    int64_t needed = sides.hides_priority
+                         ? INT32_MIN
+                         : sides.their_priority - (sides.our_priority - rules->priority);
+    return as_pod(victim) ? needed : MAX(needed, victim->priority);
+}
+
 static bool yields_to_critical(const struct preemption_rules *rules, const struct footprint *victim,
                                const resources_t *loss)
 {

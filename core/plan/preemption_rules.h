@@ -81,6 +81,9 @@ struct preemption_rules preemption_rules_of(const struct core *core, const struc
 /* Whether the victim may be taken now. `loss` is what its queue would lose with it. */
 struct ruling preemption_judge(const struct preemption_rules *rules, const struct footprint *victim,
                                const resources_t *loss);
+/* The priority that the preemptor must exceed to outrank the victim, with offsets and fences. */
+int64_t preemption_priority_to_beat(const struct preemption_rules *rules,
+                                    const struct footprint *victim);
 /* These are false if surely no such victim exists. O(distinct priorities). */
 bool preemption_may_matter(const struct core *core, const struct preemption_rules *rules);
 bool preemption_reaches_reservations(const struct core *core, const struct preemption_rules *rules);

@@ -11,8 +11,6 @@ from types import SimpleNamespace
 from manifests import (HOST, REQUIRED, among, application, budget, config_map, given, node, pod,
                        priority_class)
 
-# Advice ignores a priority offset.
-KNOWN_FAULTS = True
 ARRIVAL_S, TOP_PRIORITY = 60, 9
 OWN, PARENT, OTHERS = "root.p.a", "root.p", ("root.p.b", "root.c")
 BESIDE_WEB = {"labelSelector": {"matchLabels": {"app": "web"}}, "topologyKey": HOST}
@@ -39,7 +37,7 @@ class World:
             max_applications=1 if rarely() else None, stopped=rarely() and rng.random() < 0.5,
             fenced=rng.random() < 0.15,
             priority_fenced=rng.random() < 0.2,
-            offset=rng.choice([0, 0, 0, 1]) * (not KNOWN_FAULTS),
+            offset=rng.choice([0, 0, 0, 1]),
             exempt=path != PARENT and rng.random() < 0.15,
             reach=rng.choice(["nowhere", "own_queue", "any_queue", "any_queue"]),
             delay=rng.choice(["1s", "2m"])) for path in (OWN, PARENT, *OTHERS)}

@@ -51,6 +51,20 @@ class Explain(Serving):
             objects, conf = world(**change)
             self.assertFates(self.simulate(objects, conf=conf), late=fate)
 
+    def test_the_priority_that_is_advised_allows_for_offsets_and_fences(self):
+        def world(priority):
+            return [node("n1", 1), pod("old", queue="b", priority=7),
+                    pod("late", queue="a", at=2, priority=priority)]
+        for ours, theirs, above in (("", "offset = 3;", 10), ("offset = 2;", "", 5),
+                                    ("offset = -2;", "fence = true;", 2)):
+            conf = f"""queues = ({{ name = "b"; priority = {{ {theirs} }}; }},
+                                 {{ name = "a"; priority = {{ {ours} }};
+                                    preemption = {{ priority = "any_queue"; }}; }});"""
+            self.assertSays(self.explain("pod/late", world(0), conf=conf), ADVICE,
+                            f"priority above {above};")
+            self.assertFates(self.simulate(world(above), conf=conf), late="Unschedulable")
+            self.assertFates(self.simulate(world(above + 1), conf=conf), late="root.a")
+
     def test_each_placement_rule(self):
         rules = [{"name": "provided"}, {"name": "user"}, {"name": "fixed", "value": "root.a"}]
         found = self.explain("pod/p", node("n1"), queues(queue("a"), rules=rules),
