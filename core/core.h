@@ -69,6 +69,8 @@ void core_app_set_queue_quota(struct core *core, struct app *app, atom_t source,
                               const struct quota *quota);
 const resources_t *core_app_usage(const struct app *app);
 const struct queue_traits *core_app_traits(const struct app *app);
+/* The path of the queue whose `stop` applies to it: its own, or one above. */
+const char *core_app_stopped_queue(const struct app *app);
 /* Whether some max_applications applies to it, and it has yet to run. */
 bool core_app_is_idle(const struct app *app);
 /* Whether its gang lost members so early that a restart would take them to be still to come. */

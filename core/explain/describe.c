@@ -208,7 +208,7 @@ void describe_why_not(const struct why_not *why, const struct queue *queue, bool
                       why->size, GANG_SIZE_MAX);
         break;
     case WHY_QUEUE_STOPPED:
-        buffer_printf(out, "queue %s is stopped", path);
+        buffer_printf(out, "queue %s is stopped", queue_stopped_path(queue));
         break;
     case WHY_NODE_IN_NO_FLAVOR:
         buffer_printf(out, "node %s is in no flavor in which queue %s has quota for %s", why->node,

@@ -52,6 +52,11 @@ const struct queue_traits *core_app_traits(const struct app *app)
     return &app->queue->spec.traits;
 }
 
+const char *core_app_stopped_queue(const struct app *app)
+{
+    return queue_stopped_path(app->queue);
+}
+
 bool core_app_is_idle(const struct app *app)
 {
     return !app->has_run && chain_counts_applications(app->chain);

@@ -51,6 +51,14 @@ static inline bool queue_is_in_cohort(const struct queue *queue)
     return queue->parent && queue->parent->spec.traits.cohort;
 }
 
+/* A queue inherits `stop`, so the one to resume is the highest that has it. */
+static inline const char *queue_stopped_path(const struct queue *queue)
+{
+    while (queue->parent && queue->parent->spec.traits.stop)
+        queue = queue->parent;
+    return queue->spec.path;
+}
+
 /* The priority that its parent sees for a pod of this priority inside it. */
 static inline int64_t queue_seen_priority(const struct queue *queue, int64_t priority)
 {

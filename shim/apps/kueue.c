@@ -170,6 +170,14 @@ enum stop kueue_stop_of(const struct shim *shim, const struct application *appli
     return local ? MAX(own, local->stop) : own;
 }
 
+void kueue_describe_stop(const struct application *application, struct buffer *message)
+{
+    if (application->app && core_app_traits(application->app)->stop)
+        buffer_printf(message, "queue %s is stopped", core_app_stopped_queue(application->app));
+    else
+        buffer_printf(message, "LocalQueue %s is stopped", application->record.local_queue);
+}
+
 enum reason kueue_check_pod(struct shim *shim, struct pod *pod, struct buffer *message)
 {
     const struct record *record = &pod->application->record;

@@ -52,7 +52,7 @@ static enum reason find_pause(struct shim *shim, struct pod *pod, struct buffer 
     enum reason reason = kueue_check_pod(shim, pod, message);
     const struct job *job = job_of(shim, pod);
     if (!reason && kueue_stop_of(shim, application))
-        buffer_printf(message, "queue %s is stopped", application->record.queue);
+        kueue_describe_stop(application, message);
     else if (!reason && job && job->facts.suspended)
         buffer_add(message, "its Job is suspended");
     return reason || !message->size ? reason : REASON_WAITING_IN_LINE;

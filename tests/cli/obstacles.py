@@ -164,11 +164,6 @@ def guarantee_own_queue(world):
     world.queues[OWN].guaranteed = world.used(queue=OWN) + world.members * world.subject.cpu
 
 
-def resume(world, path):
-    """A queue inherits `stop`, and the reason names the pod's own queue."""
-    change([q for name, q in world.queues.items() if path.startswith(name)], stopped=False)
-
-
 def wait(world, seconds):
     world.until_s += int(seconds) + 1
 
@@ -197,7 +192,8 @@ REMOVALS = {
                         raise_limit("group_max")),
     "max_applications": (r"raise the max of applications in (\S+)\.$",
                          lambda w, path: change([w.queues[path]], max_applications=None)),
-    "a stopped queue": (r"[Qq]ueue (\S+) is stopped", resume),
+    "a stopped queue": (r"[Qq]ueue (\S+) is stopped",
+                        lambda w, path: change([w.queues[path]], stopped=False)),
     "a strict queue": (r"default/head holds up the line",
                        lambda w: change([w], has_strict_head=False)),
     "a missing member": (r"^Create the gang's 1 missing member", lambda w: change([w], members=2)),

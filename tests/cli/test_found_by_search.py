@@ -67,3 +67,11 @@ class FoundBySearch(Case):
             pod("urgent", 2, labels=via("q"), priorityClassName="p2", at=50, run_for=100))
         back = {"root.q": 1, "Evicted": 1}
         self.assertFates(report, j=back, side=back, urgent="Succeeded")
+
+    def test_the_queue_that_is_named_as_stopped_is_the_one_to_resume(self):
+        report = self.simulate(
+            node("n"), pod("set", queue="root.p.a"), pod("made", queue="root.p.b"),
+            conf="""queues = ({ name = "p"; stop = "hold"; queues = ({ name = "a"; }); });
+                    placement = ({ rule = "provided"; create = true; });""")
+        for name in ("set", "made"):
+            self.assertRegex(report.message(name), r"^queue root\.p is stopped")
