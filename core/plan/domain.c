@@ -204,9 +204,10 @@ bool domain_place(struct plan *plan, const struct domain_search *search)
     }
     bool required = search->request.mode == TOPOLOGY_REQUIRED, spared_nodes = plan->spares_nodes;
     plan->spares_nodes |= !required;
-    /* Here the count of room is only a guess, so domains that seem too small are tried too. */
-    bool even_small = scope.are_mixed || (required && plan->aim >= AIM_MOVE) ||
-                      (search->by_affinity && scope.count < plan->members.count);
+    /* Here the count of room is only a guess, so domains that seem too small are tried too. With
+     * affinity or spread, the members that are placed first can open nodes for the others. */
+    bool even_small =
+        scope.are_mixed || (required && plan->aim >= AIM_MOVE) || hardest->shape->gains_from_pods;
     SCOPED_VEC spots_t spots = {0};
     find_spots(plan, hardest, levels, even_small, &spots);
     struct domain all = {spots.items, spots.count ? spots.items + spots.count : NULL};

@@ -1,10 +1,20 @@
 """What `make sim` and `make fuzz` found, each cut down to its cause."""
 from harness import Case
 from kueue_manifests import K, cluster_queue, flavor, group, preempts, via
-from manifests import (HOST, ZONE, application, claim, deployment, gang, job, node, pod, prefers,
-                       priority_class, storage_class, volume, workload)
+from manifests import (HOST, REQUIRED, ZONE, application, claim, deployment, gang, job, node, pod,
+                       prefers, priority_class, storage_class, volume, workload)
 
 CLASSES = [priority_class(f"p{i}", i) for i in range(3)]
+
+
+def member(task_group, level):
+    return {"monoq.dev/task-group": task_group, K + "podset-required-topology": level}
+
+
+def task_groups(name, **minimums):
+    return application(name, spec={"taskGroups": [
+        {"name": group, "minMember": least, "minResource": {"cpu": "1"}}
+        for group, least in minimums.items()]})
 
 
 class FoundBySearch(Case):
@@ -75,3 +85,21 @@ class FoundBySearch(Case):
                     placement = ({ rule = "provided"; create = true; });""")
         for name in ("set", "made"):
             self.assertRegex(report.message(name), r"^queue root\.p is stopped")
+
+    def test_a_pod_set_may_have_affinity_for_one_with_another_topology_level(self):
+        term = {"labelSelector": {"matchLabels": {"app": "worker"}}, "topologyKey": ZONE}
+        report = self.simulate(
+            node("n", 9, {ZONE: "a"}), task_groups("g", worker=1, driver=2),
+            deployment("worker", 1, app="g", annotations=member("worker", HOST)),
+            deployment("driver", 2, app="g", annotations=member("driver", ZONE),
+                       affinity={"podAffinity": {REQUIRED: [term]}}))
+        self.assertEqual((report.starts("worker"), report.starts("driver")), ([0], [0, 0]))
+
+    def test_a_gang_fills_a_domain_that_its_spread_opens_node_by_node(self):
+        spread = {"maxSkew": 1, "topologyKey": HOST, "labelSelector": {"matchLabels": {"t": "x"}}}
+        report = self.simulate(
+            node("a", 2, {ZONE: "a"}), node("b", 2, {ZONE: "a"}), task_groups("g", worker=3),
+            pod("old", labels={"t": "x"}, nodeName="a"),
+            deployment("d", 3, app="g", labels={"t": "x"}, annotations=member("worker", ZONE),
+                       topologySpreadConstraints=[spread]))
+        self.assertEqual(report.starts("d"), [0, 0, 0])
