@@ -58,7 +58,7 @@ bool attempt_is_due(struct core *core, const struct equivalence_class *eclass)
 {
     int64_t next_ms = NEVER;
     bool may_preempt = attempt_may_preempt(core, eclass, &next_ms);
-    core_review_at(core, next_ms);
+    core_wake_by(core, TIMER_REVIEW, next_ms);
     return may_preempt || (eclass->reason == WHY_NO_NODE &&
                            (outranks_nominee(core, eclass) || search_is_due(core, eclass) ||
                             may_reserve(core, eclass_first(eclass))));

@@ -77,7 +77,7 @@ bool rebalance(struct core *core)
     moves->rebalanced_ms = core->now_ms;
     struct rebalance_pass pass = {plan_empty(core, AIM_MOVE)};
     rebalance_run(&pass, kinds);
-    core_rebalance_at(core, pass.plan.retry_ms);
+    core_wake_at(core, TIMER_REBALANCE, pass.plan.retry_ms);
     moves_commit(&pass.plan);
     bool acted = pass.plan.moves.count > 0;
     plan_clear(&pass.plan);

@@ -71,7 +71,7 @@ static void enqueue_incoming(struct core *core)
 static bool review(struct core *core)
 {
     core->review_is_due = false;
-    timer_cancel(&core->timers, &core->review);
+    core_wake_at(core, TIMER_REVIEW, NEVER);
     core->nodes.work += (core->units.count + core->eclasses.count) * WORK_TO_JUDGE;
     vacancies_review(core);
     bool moved = moves_advance(core);
@@ -109,7 +109,7 @@ static void note_overtaking(struct core *core)
         int64_t *overtaken_ms = overtaken_ms_of(eclass_first(eclass));
         if (!*overtaken_ms && was_overtaken(core, eclass)) {
             *overtaken_ms = core->now_ms;
-            core_review_at(core, core->now_ms + core->patience.overtake_ms);
+            core_wake_by(core, TIMER_REVIEW, core->now_ms + core->patience.overtake_ms);
         }
     }
     core->recent.nodes.words.count = 0;

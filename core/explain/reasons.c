@@ -205,8 +205,8 @@ bool core_report_reasons(struct core *core, int64_t *budget, reason_receiver *re
 {
     assert(!core->incoming.count && pending_stands_still(core));
     struct headroom_times next = headroom_measure(core);
-    core_report_at(core, next.patience_ms);
-    core_retry_at(core, next.turn_ms);
+    core_wake_at(core, TIMER_REPORT, next.patience_ms);
+    core_wake_by(core, TIMER_RETRY, next.turn_ms);
     core->startup = STARTUP_DONE;
     demand_keep_nodes(core);
     struct report report = {core, receive, context};

@@ -130,20 +130,6 @@ struct requirements *requirements_intern(struct requirements_table *table,
     return requirements;
 }
 
-struct requirements *requirements_strip(struct requirements_table *table,
-                                        const struct requirements *requirements,
-                                        const resources_t *known)
-{
-    struct requirements draft = {0};
-    VEC_EACH (entry, &requirements->request) {
-        if (resources_find(known, entry->name))
-            resources_set(&draft.request, entry->name, entry->amount);
-    }
-    VEC_EACH (port, &requirements->ports)
-        VEC_PUSH(&draft.ports, {atom_hold(port->ip), atom_hold(port->protocol), port->number});
-    return requirements_intern(table, &draft, &(struct node_rules){0});
-}
-
 static int64_t top_weight(const struct node_rules *rules)
 {
     int64_t top = 0;

@@ -119,7 +119,7 @@ struct requirements_table {
     struct buffer key;
 };
 
-/* These two take over the drafts' contents. They, and the next two, return a reference. */
+/* These two take over the drafts' contents. They, and the next, return a reference. */
 struct requirements *requirements_intern(struct requirements_table *table,
                                          struct requirements *draft,
                                          struct node_rules *nodes_draft);
@@ -129,10 +129,6 @@ struct requirements *requirements_assign(struct requirements_table *table,
                                          struct requirements *base, const labels_t *flavors,
                                          const struct selector *selector,
                                          const taints_t *tolerations, bool only_preferred);
-/* Requirements that only take the same room: the ports, and the resources in `known`. */
-struct requirements *requirements_strip(struct requirements_table *table,
-                                        const struct requirements *requirements,
-                                        const resources_t *known);
 /* These take and drop references. NULL is allowed. */
 struct requirements *requirements_hold(struct requirements *requirements);
 void requirements_drop(struct requirements *requirements);

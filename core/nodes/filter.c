@@ -138,21 +138,15 @@ void filter_count_failures(const struct shape *shape, const struct footprint *po
     }
     node_index_refresh(nodes);
     nodes->work += (uint64_t)nodes->sorted.count * (1 + shape->checks.count);
-    /* Most nodes lack room, which the index can tell without a look at the node. */
-    struct index_request request;
-    bool asks_index = !shape->requirements->ports.count &&
-                      node_index_translate(&nodes->index, &shape->requirements->request, &request);
     VEC_EACH (tier, &shape->cache->tiers) {
         for (size_t slot = 0; (slot = bitmap_next(&tier->nodes, slot)) != SIZE_MAX; slot++) {
-            struct filter_failure failure = {CAUSE_ROOM};
-            failure.number = asks_index ? node_index_lacks(&nodes->index, &request, slot) : 0;
-            if (!failure.number)
-                failure = filter_occupancy(shape, pod, nodes->slots.items[slot]);
+            const struct node *node = nodes->slots.items[slot];
+            struct filter_failure failure = filter_occupancy(shape, pod, node);
             /* If a node fits here, we missed the event that should have retried these pods. Only
              * volumes are excused, since the shim may know more about them by now. */
             assert(failure.cause || shape->storage);
             if (failure.cause)
-                failure_counts_add(failures, &failure, node_index_name_order(&nodes->index, slot));
+                failure_counts_add(failures, &failure, node->name_order);
         }
     }
     const failure_counts_t *barred = filter_cache_failures(shape->cache, nodes);

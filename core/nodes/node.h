@@ -1,5 +1,5 @@
-/* core/nodes/node.h: one node and what is on it. A pod may outlive its node or come before it, so
- * a node that is not `present` exists while footprints are on it. It has no labels and no slot. */
+/* core/nodes/node.h: one node and what is on it. A pod may outlive its node or come before it, so a
+ * node that is not `present` exists while footprints are on it. It has no labels and no slot. */
 #pragma once
 
 #include "core/core.h"

@@ -103,34 +103,26 @@ void node_index_update(struct node_index *index, const struct node *node)
         index->improved_at[node->slot / BLOCK_SIZE] = ++index->clock;
 }
 
-bool node_index_translate(const struct node_index *index, const resources_t *request,
-                          struct index_request *translated)
+static void translate(const struct node_index *index, const resources_t *request,
+                      struct index_request *to)
 {
-    translated->count = 0;
+    to->count = 0;
     VEC_EACH (entry, request) {
-        for (size_t i = 0; i < index->columns.count; i++) {
-            if (index->columns.items[i] != entry->name || entry->amount > INT64_MAX)
-                continue;
-            translated->columns[translated->count] = (uint8_t)i;
-            translated->wanted[translated->count++] = (int64_t)entry->amount;
+        const atom_t *column = VEC_FIND(each, &index->columns, *each == entry->name);
+        if (column && entry->amount <= INT64_MAX) {
+            to->columns[to->count] = (uint8_t)(column - index->columns.items);
+            to->wanted[to->count++] = (int64_t)entry->amount;
         }
     }
-    return translated->count == request->count;
 }
 
-uint64_t node_index_lacks(const struct node_index *index, const struct index_request *request,
-                          size_t slot)
+static bool has_room(const struct index_request *request, const int64_t *free)
 {
-    const int64_t *free = index->blocks[slot / BLOCK_SIZE].free[slot % BLOCK_SIZE];
-    uint64_t lacks = 0;
-    for (size_t i = 0; i < request->count; i++)
-        lacks |= (uint64_t)(free[request->columns[i]] < request->wanted[i]) << i;
-    return lacks;
-}
-
-size_t node_index_name_order(const struct node_index *index, size_t slot)
-{
-    return index->blocks[slot / BLOCK_SIZE].rank[slot % BLOCK_SIZE] & ((1 << ORDER_BITS) - 1);
+    for (size_t i = 0; i < request->count; i++) {
+        if (free[request->columns[i]] < request->wanted[i])
+            return false;
+    }
+    return true;
 }
 
 struct search {
@@ -144,20 +136,15 @@ struct search {
 
 static bool score_before(const struct node_score *a, const struct node_score *b)
 {
-    if (a->affinity != b->affinity)
-        return a->affinity < b->affinity;
-    if (a->spread != b->spread)
-        return a->spread < b->spread;
-    if (a->replicas != b->replicas)
-        return a->replicas < b->replicas;
-    return a->fullness != b->fullness ? a->fullness < b->fullness : a->name_order < b->name_order;
+    return FIRST_DIFFERENCE(COMPARE(a->affinity, b->affinity), COMPARE(a->spread, b->spread),
+                            COMPARE(a->replicas, b->replicas), COMPARE(a->rank, b->rank)) < 0;
 }
 
 static int64_t cutoff_for(const struct node_score *best, const struct node_score *floor)
 {
     bool is_at_floor = best->affinity == floor->affinity && best->spread == floor->spread &&
                        best->replicas == floor->replicas;
-    return is_at_floor ? best->fullness << ORDER_BITS | best->name_order : VACANT;
+    return is_at_floor ? best->rank : VACANT;
 }
 
 static void consider(struct search *search, size_t slot, int64_t rank)
@@ -165,10 +152,10 @@ static void consider(struct search *search, size_t slot, int64_t rank)
     const struct node_query *query = search->query;
     struct node *node = search->nodes->slots.items[slot];
     struct node_score score;
+    prefetch(node, sizeof *node);
     if (!query->judge(query->context, node, &score))
         return;
-    score.fullness = rank >> ORDER_BITS;
-    score.name_order = rank & ((1 << ORDER_BITS) - 1);
+    score.rank = rank;
     if (search->best && !score_before(&score, &search->best_score))
         return;
     search->best = node;
@@ -188,8 +175,7 @@ static void search_block(struct search *search, size_t number)
         uint64_t bit = left & UINT64_C(1) << at;
         left ^= bit;
         search->index->examined++;
-        if (!bit ||
-            node_index_lacks(search->index, &query->memo->request, number * BLOCK_SIZE + at))
+        if (!bit || !has_room(&query->memo->request, block->free[at]))
             continue;
         least = MIN(least, block->rank[at]);
         if (block->rank[at] < search->cutoff)
@@ -254,7 +240,7 @@ struct node *node_index_search(struct nodes *nodes, const struct node_query *que
         if (!add_columns(index, nodes, query->request))
             return NULL;
         node_index_refresh(nodes);
-        node_index_translate(index, query->request, &memo->request);
+        translate(index, query->request, &memo->request);
     }
     size_t count = MIN(index->block_count, query->among->words.count);
     if (!count)

@@ -17,7 +17,7 @@ enum { INDEX_COLUMNS = 8 };
 /* Lower is better, and each field only breaks the ties of those before it. */
 struct node_score {
     int64_t affinity, spread, replicas;
-    int64_t fullness, name_order; /* The index fills in these two, by the node policy. */
+    int64_t rank; /* By the node policy, and then by name. The index fills it in. */
 };
 
 struct node_index {
@@ -65,11 +65,3 @@ void node_index_update(struct node_index *index, const struct node *node);
 void node_index_refresh(struct nodes *nodes);
 struct node *node_index_search(struct nodes *nodes, const struct node_query *query);
 void node_index_clear(struct node_index *index);
-
-/* These need a current index. False if the index has no column for part of the request. */
-bool node_index_translate(const struct node_index *index, const resources_t *request,
-                          struct index_request *translated);
-/* Returns a bit for each entry of the request that the node has no room for. */
-uint64_t node_index_lacks(const struct node_index *index, const struct index_request *request,
-                          size_t slot);
-size_t node_index_name_order(const struct node_index *index, size_t slot);

@@ -69,8 +69,8 @@ static struct equivalence_class *eclass_for(struct core *core, struct pod_info *
     struct app *app = pod->app;
     struct shape *shape = shape_for(&core->nodes, pod, pod->requirements);
     bool is_new = !app->running && eclass_depends_on_running(app);
-    /* A new revision does not count against max_applications while an older one runs, and a
-     * running app has a share of its own. So neither can share a class with another app. */
+    /* A new revision does not count against max_applications while an older one runs, and a running
+     * app has a share of its own. So neither can share a class with another app. */
     bool alone = is_new ? app->revision_group != NULL : app->queue->spec.traits.order == ORDER_FAIR;
     alone |= choices_follow_gang(pod);
     uintptr_t flags = is_new | pod->disruption.never_preempts << 1 | pod->disruption.daemon << 2 |

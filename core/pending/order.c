@@ -157,6 +157,7 @@ void pending_set_head(struct core *core, struct equivalence_class *eclass, struc
 {
     ordered_remove(&eclass->queue->ready_eclasses, &eclass->ready);
     eclass->head = head;
+    prefetch(head, sizeof *head);
     if (head)
         ordered_insert(&eclass->queue->ready_eclasses, &eclass->ready, eclass_before);
     unrank_path(core, eclass->queue);

@@ -4,6 +4,7 @@
 
 void pod_info_enqueue(struct core *core, struct pod_info *pod)
 {
+    prefetch(LIST_NEXT(pod, struct pod_info, news), sizeof *pod);
     if (pod->nominated && !pod->unit)
         list_append(&core->urgent, &unit_for_pod(core, pod)->urgent);
     eclass_add(core, pod);

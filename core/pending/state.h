@@ -13,6 +13,16 @@
 /* A new core rebuilds from its pods what the last one knew, in these steps. */
 enum startup { STARTUP_LOADING, STARTUP_RECOVERING, STARTUP_FIRST_PASS, STARTUP_DONE };
 
+/* Whatever waits for a time sets the first two each time that it is looked at, so only the earliest
+ * is kept. */
+enum core_timer {
+    TIMER_REVIEW,    /* The cycle looks again at all reservations, moves and blocked pods. */
+    TIMER_RETRY,     /* The same, and searches that failed are made again too. */
+    TIMER_REPORT,    /* The pods' reasons go out of date. */
+    TIMER_REBALANCE, /* Another rebalancing pass is due. */
+    TIMER_COUNT
+};
+
 struct core {
     struct queue_tree queues;
     struct accounts accounts;
@@ -52,7 +62,7 @@ struct core {
 
     int64_t now_ms;
     struct timers timers;
-    struct timer review, retry, report, rebalance;
+    struct timer timer[TIMER_COUNT];
     action_receiver *act;
     void *act_context;
     enum startup startup;
@@ -81,16 +91,12 @@ static inline bool time_has_come(const struct core *core, int64_t at_ms, int64_t
     return at_ms <= core->now_ms;
 }
 
-/* By then at the latest, the cycle looks again at all reservations, moves and blocked pods. */
-void core_review_at(struct core *core, int64_t at_ms);
+/* Makes the timer fire by then at the latest. It is an error in a trial. */
+void core_wake_by(struct core *core, enum core_timer timer, int64_t at_ms);
+/* Makes it fire then and no sooner or, with NEVER, not at all. */
+void core_wake_at(struct core *core, enum core_timer timer, int64_t at_ms);
 /* Whether the time has come. If not, it asks for a review then. */
 bool core_wait_until(struct core *core, int64_t at_ms);
-/* The same as a review, but searches that failed are also made again. */
-void core_retry_at(struct core *core, int64_t at_ms);
-/* These set when reasons go out of date, and when another rebalancing pass is due. NEVER cancels.
- */
-void core_report_at(struct core *core, int64_t at_ms);
-void core_rebalance_at(struct core *core, int64_t at_ms);
 
 /* core/pending/app.c */
 

@@ -119,7 +119,7 @@ static void reserve(struct plan *plan)
         evicts ? last_departure_ms(plan, evicted_ms) : core->now_ms + core->patience.collect_ms;
     if (plan->leader->vacancy)
         vacancy_fill(core, plan->leader->vacancy);
-    core_review_at(core, unit->deadline_ms);
+    core_wake_by(core, TIMER_REVIEW, unit->deadline_ms);
     moves_commit(plan);
     gang_touch(core, unit->app);
     pod_info_requeue(core, plan->leader);
@@ -137,6 +137,6 @@ void plan_set_timers(const struct plan *plan)
 {
     if (plan->was_delayed)
         preemption_note_delay(plan->core, plan->leader->footprint.app->queue);
-    core_review_at(plan->core, plan->review_ms);
-    core_retry_at(plan->core, plan->retry_ms);
+    core_wake_by(plan->core, TIMER_REVIEW, plan->review_ms);
+    core_wake_by(plan->core, TIMER_RETRY, plan->retry_ms);
 }

@@ -34,7 +34,7 @@ static void give_up(struct core *core, struct move *move)
     move_set_state(&core->moves, move, MOVE_BACKOFF);
     move->app = NULL;
     move->deadline_ms = core->now_ms + core->moves.policy.rest_ms;
-    core_review_at(core, move->deadline_ms);
+    core_wake_by(core, TIMER_REVIEW, move->deadline_ms);
 }
 
 /* Whether its budget allows the eviction, and quota would admit its replacement. */
@@ -70,10 +70,10 @@ static void evict(struct core *core, struct move *move)
     move_set_state(&core->moves, move, MOVE_EVICTED);
     move_set_waiter(move, NULL);
     move->deadline_ms = pod->disruption.leaves_by_ms + core->moves.policy.patience_ms;
-    core_review_at(core, move->deadline_ms);
+    core_wake_by(core, TIMER_REVIEW, move->deadline_ms);
     if (waiter) {
         waiter->deadline_ms = MAX(waiter->deadline_ms, pod->disruption.leaves_by_ms);
-        core_review_at(core, waiter->deadline_ms);
+        core_wake_by(core, TIMER_REVIEW, waiter->deadline_ms);
     }
 }
 
@@ -96,7 +96,7 @@ static bool advance_queued(struct core *core, struct move *move)
     if (counts_get(&core->moves.groups[MOVE_EVICTED], move->group) ||
         counts_get(&core->moves.groups[MOVE_REPLACED], move->group) ||
         moves_allowance(core, &move->pod->footprint, &retry_ms) <= 0) {
-        core_review_at(core, retry_ms);
+        core_wake_by(core, TIMER_REVIEW, retry_ms);
         return false;
     }
     if (may_evict(core, move)) {

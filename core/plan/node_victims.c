@@ -1,5 +1,5 @@
-/* Finds the node that is cheapest to clear of victims. Each node's pods give a cheap lower bound
- * on its cost, and nodes are tried in the order of that bound until none can beat the best. */
+/* Finds the node that is cheapest to clear of victims. Each node's pods give a cheap lower bound on
+ * its cost, and nodes are tried in the order of that bound until none can beat the best. */
 #include "base/text.h"
 #include "core/plan/victims.h"
 

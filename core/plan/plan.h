@@ -100,7 +100,7 @@ struct plan {
     size_t absent_placed;
     size_t stays[STAY_REASON_COUNT]; /* How many pods in its way could not move, and why. */
     struct counts app_readiness;
-    int64_t review_ms, retry_ms; /* When time may change the result; see core_review_at. */
+    int64_t review_ms, retry_ms; /* When time may change the result; see enum core_timer. */
 };
 
 /* A plan with no members, for evictions or moves that no pod waits for. */

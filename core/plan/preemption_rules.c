@@ -35,7 +35,7 @@ void preemption_note_delay(struct core *core, struct queue *queue)
     queue->delayed_for_ms = delayed_for_ms(core, queue);
     queue->delayed_at_ms = core->now_ms;
     if (queue->delayed_for_ms < core->patience.budget_ms)
-        core_review_at(core, core->now_ms + delay_check_ms(core));
+        core_wake_by(core, TIMER_REVIEW, core->now_ms + delay_check_ms(core));
 }
 
 struct preemption_rules preemption_rules_of(const struct core *core, const struct pod_info *waiting,

@@ -144,6 +144,22 @@ bool pod_is_within_limits(struct shim *shim, struct pod *pod)
                                                            .call_back = pod_touch, .holder = pod});
 }
 
+/* Returns a reference to requirements that only take the same room: the ports, and the resources in
+ * `known`. */
+static struct requirements *requirements_strip(struct requirements_table *table,
+                                               const struct requirements *requirements,
+                                               const resources_t *known)
+{
+    struct requirements draft = {0};
+    VEC_EACH (entry, &requirements->request) {
+        if (resources_find(known, entry->name))
+            resources_set(&draft.request, entry->name, entry->amount);
+    }
+    VEC_EACH (port, &requirements->ports)
+        VEC_PUSH(&draft.ports, {atom_hold(port->ip), atom_hold(port->protocol), port->number});
+    return requirements_intern(table, &draft, &(struct node_rules){0});
+}
+
 static void give_to_core(struct shim *shim, struct pod *pod, struct app *app)
 {
     /* A tenant can put a pod on a node itself. The pod takes room there even if it is over its
