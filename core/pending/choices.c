@@ -139,19 +139,24 @@ bool choices_follow_gang(const struct footprint *pod)
 }
 
 /* A settled member of the pod's gang. If `alike`, it is of the same pod set and size; if not, it is
- * one whose topology domain the pod must share. */
+ * one whose topology domain the pod must share. One that asks for no topology, as a reservation for
+ * an absent member does, may be in another pod set's domain, so it counts only if no other does. */
 static const struct footprint *placed_member(const struct footprint *pod, bool alike)
 {
+    const struct footprint *fallback = NULL;
     EACH_PLACED (other, pod->app) {
         const struct topology_request *theirs = &other->requirements->topology;
         bool suits =
             alike ? other->pod_set == pod->pod_set &&
                         resources_equal(request_of(other), request_of(pod))
                   : !theirs->mode || topology_request_equal(theirs, &pod->requirements->topology);
-        if (is_settled(other) && other->node->present && suits)
+        if (!suits || !is_settled(other) || !other->node->present)
+            continue;
+        if (alike || theirs->mode)
             return other;
+        fallback = fallback ? fallback : other;
     }
-    return NULL;
+    return fallback;
 }
 
 /* What the pod must have the same flavors as, or NULL. */

@@ -103,3 +103,13 @@ class FoundBySearch(Case):
             deployment("d", 3, app="g", labels={"t": "x"}, annotations=member("worker", ZONE),
                        topologySpreadConstraints=[spread]))
         self.assertEqual(report.starts("d"), [0, 0, 0])
+
+    def test_a_late_member_follows_its_own_pod_set_and_not_an_absent_one(self):
+        report = self.simulate(
+            [node(zone, 9, {ZONE: zone}) for zone in "ab"],
+            task_groups("g", worker=1, driver=2, absent=1),
+            pod("first", app="g", annotations=member("worker", ZONE), nodeSelector={ZONE: "a"}),
+            deployment("driver", 2, app="g", annotations=member("driver", HOST),
+                       nodeSelector={ZONE: "b"}),
+            pod("late", app="g", annotations=member("worker", ZONE), at=10), until="20s")
+        self.assertEqual((report.nodes("first"), report.nodes("late")), ({"a": 1}, {"a": 1}))
