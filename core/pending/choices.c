@@ -159,6 +159,12 @@ static const struct footprint *placed_member(const struct footprint *pod, bool a
     return fallback;
 }
 
+bool choices_fix_domain(const struct footprint *pod)
+{
+    return pod->requirements->topology.mode == TOPOLOGY_REQUIRED &&
+           placed_member(pod, false) == pod;
+}
+
 /* What the pod must have the same flavors as, or NULL. */
 static const struct footprint *flavors_to_follow(const struct footprint *pod)
 {

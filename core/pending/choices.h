@@ -34,3 +34,5 @@ void choices_truncate(choices_t *choices, size_t count);
 void choices_clear(choices_t *choices);
 /* Whether the pod's choices depend on where the rest of its gang is. */
 bool choices_follow_gang(const struct footprint *pod);
+/* Whether this pod, which has a node, is the one whose domain later members must share. */
+bool choices_fix_domain(const struct footprint *pod);

@@ -6,7 +6,7 @@ bool gang_count_arrival(const struct footprint *footprint)
     /* One more above the minimum changes nothing else, and a large Job brings many. */
     struct pod_set *set = pod_set_of(footprint);
     if (!set || !as_pod(footprint) || !is_settled(footprint) || footprint->app->gang->unit.leader ||
-        set->placed < set->least)
+        set->placed < set->least || choices_fix_domain(footprint))
         return false;
     set->placed++;
     return true;

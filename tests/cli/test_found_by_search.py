@@ -113,3 +113,10 @@ class FoundBySearch(Case):
                        nodeSelector={ZONE: "b"}),
             pod("late", app="g", annotations=member("worker", ZONE), at=10), until="20s")
         self.assertEqual((report.nodes("first"), report.nodes("late")), ({"a": 1}, {"a": 1}))
+
+    def test_spare_members_choose_one_domain_after_the_minimum_has_lost_its_node(self):
+        report = self.simulate(
+            node("a", 1), node("b", 1), task_groups("g", worker=1),
+            pod("lost", app="g", annotations=member("worker", HOST), nodeName="gone"),
+            deployment("d", 2, app="g", annotations=member("worker", HOST)), until="5s")
+        self.assertEqual(report.nodes("d"), {"a": 1})
