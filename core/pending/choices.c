@@ -138,7 +138,7 @@ bool choices_follow_gang(const struct footprint *pod)
                               pod->requirements->topology.mode == TOPOLOGY_REQUIRED);
 }
 
-/* A settled member of the pod's gang. If `alike`, it is of the same pod set and size; if not, it is
+/* A placed member of the pod's gang. If `alike`, it is of the same pod set and size; if not, it is
  * one whose topology domain the pod must share. One that asks for no topology, as a reservation for
  * an absent member does, may be in another pod set's domain, so it counts only if no other does. */
 static const struct footprint *placed_member(const struct footprint *pod, bool alike)
@@ -150,7 +150,9 @@ static const struct footprint *placed_member(const struct footprint *pod, bool a
             alike ? other->pod_set == pod->pod_set &&
                         resources_equal(request_of(other), request_of(pod))
                   : !theirs->mode || topology_request_equal(theirs, &pod->requirements->topology);
-        if (!suits || !is_settled(other) || !other->node->present)
+        /* An eviction can fail, so a member counts until the cluster shows that it is stopping. */
+        bool may_stay = as_pod(other) ? !other->terminating : is_settled(other);
+        if (!suits || !may_stay || !other->node->present)
             continue;
         if (alike || theirs->mode)
             return other;

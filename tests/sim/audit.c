@@ -72,13 +72,10 @@ static bool share_required_level(const struct tree *a, const struct tree *b)
            text_equal(annotation(a, REQUIRED_LEVEL), annotation(b, REQUIRED_LEVEL));
 }
 
-/* The node of a member that runs and requires a topology level; else NULL. A gang that is being
- * evicted may start again elsewhere, and its old members stay behind if their eviction fails. */
+/* The node of a member that runs and requires a topology level; else NULL. */
 static const struct tree *node_of_confined(const struct network *network, const struct tree *pod)
 {
-    if (!annotation(pod, REQUIRED_LEVEL) || !is_healthy(pod) ||
-        tree_get(network->asked_to_stop, name_of(pod)) ||
-        tree_get(network->asked_to_stop, label(pod, "app")))
+    if (!annotation(pod, REQUIRED_LEVEL) || !is_healthy(pod))
         return NULL;
     const struct object_copy *node = network_find(network, KIND_NODE, NULL, node_of(pod));
     return node && !is_newer_than_binding(node->tree, pod) ? node->tree : NULL;

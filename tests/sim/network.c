@@ -75,9 +75,6 @@ static void send_write(struct cluster *cluster, const struct write *write)
                                    write->ticket};
     packet->fate =
         network_strikes(network, 6) ? (enum fate)(REFUSED + network_roll(network, 4)) : ARRIVES;
-    if (text_equal(write->subresource, "eviction") ||
-        (write->kind == KIND_JOB && text_equal(tree_text_at(write->body, "spec.suspend"), "true")))
-        tree_set_text(network->asked_to_stop, write->name, "");
 }
 
 static size_t room(const struct cluster *cluster)
@@ -153,17 +150,13 @@ static void ignore_list(void *network UNUSED, enum kind kind UNUSED)
 
 void network_init(struct network *network, struct sim *sim, uint64_t seed)
 {
-    *network = (struct network){{send_write, room, LAG_MS, LAG_MS / 2},
-                                sim,
-                                .dice = seed << 32,
-                                .asked_to_stop = tree_add_map(NULL, NULL)};
+    *network = (struct network){{send_write, room, LAG_MS, LAG_MS / 2}, sim, .dice = seed << 32};
     sim_connect(sim, &(struct cluster_listener){network, ignore_list, ignore_list, hear_put,
                                                 hear_remove, hear_reply});
 }
 
 void network_clear(struct network *network)
 {
-    tree_free(network->asked_to_stop);
     for (enum kind kind = 0; kind < KIND_WATCHED_COUNT; kind++) {
         LIST_EACH (copy, &network->truth[kind], struct object_copy, link)
             forget(network, kind, copy);

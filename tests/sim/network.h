@@ -26,9 +26,6 @@ struct network {
     struct list truth[KIND_WATCHED_COUNT]; /* What the server has, as object_copy. */
     struct map truth_by_key[KIND_WATCHED_COUNT];
     struct list news[KIND_WATCHED_COUNT], writes, served, replies;
-    /* Its keys name the pods that the scheduler has tried to evict, and the Jobs that it has tried
-     * to suspend, whether or not the write arrived. */
-    struct tree *asked_to_stop;
 };
 
 void network_init(struct network *network, struct sim *sim, uint64_t seed);
