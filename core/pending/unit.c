@@ -63,8 +63,11 @@ void reservation_drop(struct core *core, struct reservation *reservation)
     VEC_ERASE(&unit->reservations, slot);
     if (!unit->reservations.count)
         unit->purpose = RESERVED_NOTHING;
-    if (reservation->reserved_for)
+    if (reservation->reserved_for) {
         reservation->reserved_for->reservation = NULL;
+        /* A report withdraws its nomination, so it needs one even if its reason stays the same. */
+        reservation->reserved_for->reported = 0;
+    }
     footprint_vacate(core, &reservation->footprint);
     footprint_free(core, &reservation->footprint);
 }

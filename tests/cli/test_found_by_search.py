@@ -2,7 +2,7 @@
 from harness import Case
 from kueue_manifests import K, cluster_queue, flavor, group, preempts, via
 from manifests import (HOST, REQUIRED, ZONE, application, claim, deployment, gang, job, node, pod,
-                       prefers, priority_class, storage_class, volume, workload)
+                       prefers, priority_class, restart, storage_class, volume, workload)
 
 CLASSES = [priority_class(f"p{i}", i) for i in range(3)]
 
@@ -120,3 +120,11 @@ class FoundBySearch(Case):
             pod("lost", app="g", annotations=member("worker", HOST), nodeName="gone"),
             deployment("d", 2, app="g", annotations=member("worker", HOST)), until="5s")
         self.assertEqual(report.nodes("d"), {"a": 1})
+
+    def test_a_nomination_that_ran_out_is_no_way_past_a_strict_queue_after_a_restart(self):
+        report = self.simulate(
+            node("n", 1), pod("stuck", queue="q", annotations={"sim.monoq.dev/stuck-for": "5m"}),
+            pod("nominated", queue="q", priority=1, at=10),
+            pod("head", 9, queue="q", priority=2, at=20), restart(1000),
+            conf='queues = ({ name = "q"; strict = true; });')
+        self.assertFates(report, nominated="WaitingInLine")
