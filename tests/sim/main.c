@@ -11,9 +11,9 @@
 #include "shim/report/view.h"
 #include "shim/store/state.h"
 #include "tests/sim/audit.h"
+#include "tests/sim/audit_decision.h"
+#include "tests/sim/audit_state.h"
 #include "tests/sim/objects.h"
-#include "tests/sim/referee.h"
-#include "tests/sim/twins.h"
 #include "tests/sim/violation.h"
 
 #define STUCK "sim.monoq.dev/stuck-for"
@@ -113,7 +113,7 @@ static void run_to_rest(struct trial *trial)
         bool has_heard_all = network_is_quiet(network);
         next_ms = shim_step(trial->shim, network->now_ms);
         if (shim_is_ready(trial->shim))
-            twins_compare(trial->shim->core, &shim_policy(trial->shim)->core);
+            audit_state(trial->shim->core, &shim_policy(trial->shim)->core);
         else if (!shim_policy(trial->shim))
             audit_idling(trial->shim);
         if (shim_is_ready(trial->shim) && has_heard_all)
@@ -129,9 +129,9 @@ static void run_to_rest(struct trial *trial)
         if (SIM_EPOCH_MS + action->at_ms > end_ms - LONGEST_MS / 4)
             violation("it never comes to rest, and still moves %s", action->pod->name);
     }
-    if (referee_bindings_seen() == 0 && sim_history(network->sim)->actions.count &&
+    if (audit_bindings_seen() == 0 && sim_history(network->sim)->actions.count &&
         !sim_history(network->sim)->actions.items[0].evicts)
-        violation("the referee is not linked in");
+        violation("the audit of decisions is not linked in");
     audit_rest(network, trial->shim);
 }
 

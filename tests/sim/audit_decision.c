@@ -1,9 +1,9 @@
-#include "tests/sim/referee.h"
+#include "tests/sim/audit_decision.h"
 
 #include "core/pending/service.h"
 #include "shim/pods/pod.h"
-#include "tests/sim/plain.h"
-#include "tests/sim/twins.h"
+#include "tests/sim/audit_state.h"
+#include "tests/sim/reference.h"
 #include "tests/sim/violation.h"
 
 typedef enum progress scheduler(struct core *core, int64_t now_ms, int64_t *budget,
@@ -21,7 +21,7 @@ struct decision_in_hand {
 
 static size_t bindings_seen;
 
-size_t referee_bindings_seen(void)
+size_t audit_bindings_seen(void)
 {
     return bindings_seen;
 }
@@ -59,7 +59,7 @@ static void judge_limit(const struct decision_in_hand *decision, const struct fo
 {
     const char *who = payer->name ? payer->name : "everyone";
     SCOPED(resources_clear) resources_t usage = {0};
-    plain_add_usage(decision->core, payer, WITHOUT_RESERVATIONS, &usage);
+    reference_add_usage(decision->core, payer, WITHOUT_RESERVATIONS, &usage);
     VEC_EACH (max, &quota->max) {
         /* After a reload, a queue may still use what it keeps though its parent is above its max.
          */
@@ -71,7 +71,7 @@ static void judge_limit(const struct decision_in_hand *decision, const struct fo
     }
     if (quota->max_applications && !counts_get(&decision->running, pod->app) &&
         !counts_get(&decision->running, pod->app->revision_group) &&
-        plain_running(decision->core, payer) > quota->max_applications)
+        reference_running(decision->core, payer) > quota->max_applications)
         violation("%s exceeds max_applications for %s in %s", pod->name, who,
                   payer->queue->spec.path);
 }
@@ -96,7 +96,7 @@ static const char *failure_as_replacement(struct core *core, const struct footpr
         list_remove(&spot->reservation->on_node);
         spot->reservation->node = NULL;
     }
-    const char *failure = plain_failure(core, pod, pod->node);
+    const char *failure = reference_failure(core, pod, pod->node);
     VEC_EACH (spot, &spots) {
         list_append(&spot->node->footprints, &spot->reservation->on_node);
         spot->reservation->node = spot->node;
@@ -108,7 +108,7 @@ static const char *failure_as_replacement(struct core *core, const struct footpr
 static void judge_binding(const struct decision_in_hand *decision, const struct footprint *pod)
 {
     const struct app *app = pod->app;
-    const char *failure = plain_failure(decision->core, pod, pod->node);
+    const char *failure = reference_failure(decision->core, pod, pod->node);
     if (failure && as_pod(pod)->service)
         failure = failure_as_replacement(decision->core, pod);
     /* Members that share a claim may hope to reach its volume; the server sees if they do. */
@@ -176,7 +176,7 @@ enum progress __wrap_core_schedule(struct core *core, int64_t now_ms, int64_t *b
             judge_gang(&decision, app);
     }
     if (progress == PROGRESS_IDLE)
-        twins_check_blocked(core);
+        audit_blocked_pods(core);
     struct counts *sets[] = {&decision.running, &decision.started, &decision.whole, &decision.bound,
                              &decision.evicted};
     for (size_t i = 0; i < ARRAY_COUNT(sets); i++)

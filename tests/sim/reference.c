@@ -1,4 +1,4 @@
-#include "tests/sim/plain.h"
+#include "tests/sim/reference.h"
 
 static atom_t domain_of(const struct node *node, const struct pod_rule *rule)
 {
@@ -165,8 +165,8 @@ static int64_t weigh_others_rules(const struct core *core, const struct footprin
     return sum;
 }
 
-const char *plain_failure(const struct core *core, const struct footprint *pod,
-                          const struct node *node)
+const char *reference_failure(const struct core *core, const struct footprint *pod,
+                              const struct node *node)
 {
     VEC_EACH (wanted, &pod->requirements->request) {
         if (taken_by_others(pod, node, wanted->name) + wanted->amount >
@@ -248,8 +248,8 @@ static void rank(const struct core *core, const struct core_policy *policy,
     }
 }
 
-bool plain_prefers(const struct core *core, const struct core_policy *policy,
-                   const struct footprint *pod, const struct node *a, const struct node *b)
+bool reference_prefers(const struct core *core, const struct core_policy *policy,
+                       const struct footprint *pod, const struct node *a, const struct node *b)
 {
     double left[KEYS] = {0}, right[KEYS] = {0};
     rank(core, policy, pod, a, left);
@@ -273,8 +273,8 @@ static bool includes(const struct payer *payer, const struct app *app)
            (payer->kind == ACCOUNT_USER ? app->user : account_group_of(app->queue, &app->groups));
 }
 
-void plain_add_usage(const struct core *core, const struct payer *payer,
-                     enum reservations reservations, resources_t *sum)
+void reference_add_usage(const struct core *core, const struct payer *payer,
+                         enum reservations reservations, resources_t *sum)
 {
     LIST_EACH (app, &core->apps, struct app, link) {
         if (!includes(payer, app))
@@ -296,7 +296,7 @@ static bool is_running(const struct app *app)
     return app->running && (app->pod_count || app->placed.count || app->vacancies);
 }
 
-int64_t plain_running(const struct core *core, const struct payer *payer)
+int64_t reference_running(const struct core *core, const struct payer *payer)
 {
     SCOPED(counts_clear) struct counts revision_groups = {0};
     LIST_EACH (app, &core->apps, struct app, link) {

@@ -1,4 +1,4 @@
-/* tests/sim/plain.h: the filters, the rank and quota as the manual states them, worked out by
+/* tests/sim/reference.h: the filters, the scores and quota as the manual states them, worked out by
  * walking over all pods. It reads no sum, index or cache of the core's. */
 #pragma once
 
@@ -8,11 +8,11 @@
 
 /* The filter that keeps the pod off the node, or NULL. The pod itself never counts as a neighbour.
  */
-const char *plain_failure(const struct core *core, const struct footprint *pod,
-                          const struct node *node);
+const char *reference_failure(const struct core *core, const struct footprint *pod,
+                              const struct node *node);
 /* Whether the pod should prefer `a` to `b`. */
-bool plain_prefers(const struct core *core, const struct core_policy *policy,
-                   const struct footprint *pod, const struct node *a, const struct node *b);
+bool reference_prefers(const struct core *core, const struct core_policy *policy,
+                       const struct footprint *pod, const struct node *a, const struct node *b);
 
 /* Whose usage one limit is about. */
 struct payer {
@@ -28,7 +28,7 @@ static inline bool is_paid(const struct footprint *footprint)
     return !as_reservation(footprint) || !as_reservation(footprint)->is_unpaid;
 }
 
-void plain_add_usage(const struct core *core, const struct payer *payer,
-                     enum reservations reservations, resources_t *sum);
+void reference_add_usage(const struct core *core, const struct payer *payer,
+                         enum reservations reservations, resources_t *sum);
 /* The revisions of one workload count once. */
-int64_t plain_running(const struct core *core, const struct payer *payer);
+int64_t reference_running(const struct core *core, const struct payer *payer);

@@ -1,7 +1,7 @@
-#include "tests/sim/twins.h"
+#include "tests/sim/audit_state.h"
 
 #include "core/plan/place.h"
-#include "tests/sim/plain.h"
+#include "tests/sim/reference.h"
 #include "tests/sim/violation.h"
 
 static void compare_nodes(const struct core *core)
@@ -39,8 +39,9 @@ static void compare_account(const struct core *core, const struct account *accou
                             const struct payer *payer)
 {
     SCOPED(resources_clear) resources_t usage = {0};
-    plain_add_usage(core, payer, WITH_RESERVATIONS, &usage);
-    if (!resources_equal(&usage, &account->usage) || plain_running(core, payer) != account->running)
+    reference_add_usage(core, payer, WITH_RESERVATIONS, &usage);
+    if (!resources_equal(&usage, &account->usage) ||
+        reference_running(core, payer) != account->running)
         violation("the account of %s in %s differs from its recount",
                   payer->name ? payer->name : "everyone", payer->queue->spec.path);
 }
@@ -69,19 +70,20 @@ static void compare_choice(struct core *core, const struct core_policy *policy, 
     const struct node *chosen = score_best_node(shape, pod, NULL);
     VEC_EACH (each, &core->nodes.sorted) {
         const struct node *node = *each;
-        const char *failure = plain_failure(core, pod, node);
+        const char *failure = reference_failure(core, pod, node);
         if (!failure != !filter_node(shape, pod, node).cause)
-            violation("the filters for %s on %s differ from the plain verdict: %s", pod->name,
+            violation("the filters for %s on %s differ from a plain scan: %s", pod->name,
                       node->name, failure ? failure : "it fits");
-        if (failure ? node == chosen
-                    : node != chosen && (!chosen || plain_prefers(core, policy, pod, node, chosen)))
+        if (failure
+                ? node == chosen
+                : node != chosen && (!chosen || reference_prefers(core, policy, pod, node, chosen)))
             violation("the index picks %s for %s, but a plain scan %s %s",
                       chosen ? chosen->name : "no node", pod->name, failure ? "refuses" : "prefers",
                       node->name);
     }
 }
 
-void twins_compare(struct core *core, const struct core_policy *policy)
+void audit_state(struct core *core, const struct core_policy *policy)
 {
     compare_nodes(core);
     compare_apps(core);
@@ -131,7 +133,7 @@ static void check_waiter(struct core *core, struct pod_info *waiting)
             continue;
         pod->requirements = choice->assignment;
         VEC_EACH (node, &core->nodes.sorted) {
-            if (!plain_failure(core, pod, *node))
+            if (!reference_failure(core, pod, *node))
                 violation("%s stays blocked, though it has quota and fits %s", pod->name,
                           (*node)->name);
         }
@@ -139,7 +141,7 @@ static void check_waiter(struct core *core, struct pod_info *waiting)
     }
 }
 
-void twins_check_blocked(struct core *core)
+void audit_blocked_pods(struct core *core)
 {
     LIST_EACH (app, &core->apps, struct app, link) {
         EACH_WAITING (pod, app)
