@@ -150,9 +150,12 @@ static bool is_full(const struct journal *journal)
 static void run_soak(const char *template, size_t pods)
 {
     struct soak soak = {.journal = journal_new(), .now_ms = SIM_EPOCH_MS};
-    size_t warm_bytes = 0, most_bytes = 0;
+    size_t warm_bytes = 0, most_bytes = 0, full_rounds = 0;
     for (size_t reports = 1; soak.pods < pods;) {
-        bool is_warm = is_full(soak.journal);
+        /* The first round that begins with full rings has the most names yet, and may grow a map.
+         */
+        full_rounds += is_full(soak.journal);
+        bool is_warm = full_rounds > 1;
         run_round(&soak, template);
         size_t bytes = heap_bytes();
         most_bytes = MAX(most_bytes, bytes);
