@@ -8,6 +8,7 @@
 enum { NODES = 5000, PODS_PER_NODE = 20, PODS = NODES * PODS_PER_NODE, GANG = 256, ROUNDS = 9 };
 
 struct bench {
+    struct core_policy policy;
     struct core *core;
     struct requirements_table requirements;
     atom_t namespace;
@@ -26,11 +27,11 @@ static struct requirements *requirements_of(struct bench *bench, int cpus)
 
 static void fill(struct bench *bench)
 {
-    SCOPED(core_policy_clear) struct core_policy policy = {.patience.overtake_ms = HOUR_MS};
-    VEC_PUSH(&policy.queues, {.path = xstrdup("root.q"),
-                              .traits = {.weight = 1, .preemption.reach = REACH_OWN_QUEUE}});
-    resources_set(&policy.node_weights, "cpu", AMOUNT_ONE);
-    core_set_policy(bench->core, &policy);
+    bench->policy = (struct core_policy){.patience.overtake_ms = HOUR_MS};
+    VEC_PUSH(&bench->policy.queues, {.path = xstrdup("root.q"),
+                                     .traits = {.weight = 1, .preemption.reach = REACH_OWN_QUEUE}});
+    resources_set(&bench->policy.node_weights, "cpu", AMOUNT_ONE);
+    core_set_policy(bench->core, &bench->policy);
     SCOPED(node_spec_clear) struct node_spec node = {0};
     resources_set(&node.allocatable, "cpu", AMOUNT_ONE * 2 * PODS_PER_NODE);
     resources_set(&node.allocatable, "memory", AMOUNT_ONE << 37);

@@ -2,7 +2,7 @@
  * equal input gives equal output. It does no I/O, reads no clock and knows no dialect.
  *
  * A pod_info is the core's record of a pod, waiting or on a node. An app ties pods to the one queue
- * that pays for them. Arguments are copied or reference-counted, never borrowed. */
+ * that pays for them. But for the policy, arguments are copied or reference-counted. */
 #pragma once
 
 #include "core/model/disruption.h"
@@ -17,7 +17,8 @@ struct pod_info;
 struct core *core_new(void);
 void core_free(struct core *core);
 
-/* Queues that are no longer listed drain, and nothing is evicted. O(pods). */
+/* The policy must last until the next call, which must also follow any change to it. Queues that it
+ * no longer lists drain, and nothing is evicted. O(pods). */
 void core_set_policy(struct core *core, const struct core_policy *policy);
 /* Brings back, after a restart, queues that were draining, and keeps them even while they are
  * empty. Parents come first. There must be no apps yet, and the policy must lack these paths. */

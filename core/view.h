@@ -22,8 +22,6 @@ bool core_find_queue(const struct core *core, const char *path, struct queue_vie
 void core_visit_queues(const struct core *core, queue_visitor *visit, void *context);
 /* The same, for those that the policy has. */
 void core_visit_configured_queues(const struct core *core, queue_visitor *visit, void *context);
-/* Whether `path` is the queue `top` or one below it. NULL is in no queue. */
-bool queue_path_is_within(const char *path, const char *top);
 
 /* The group whose limits an application of these groups answers to in that queue, or NULL. */
 atom_t core_group_charged(const struct core *core, const char *path, const atoms_t *groups);

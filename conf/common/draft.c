@@ -148,6 +148,16 @@ void draft_clear(struct draft *draft)
     resources_clear(&draft->node_weights);
 }
 
+static struct flavor flavor_copy(const struct flavor *from)
+{
+    struct flavor copy = {.name = atom_hold(from->name)};
+    labels_copy(&copy.node_labels, &from->node_labels);
+    taints_copy(&copy.taints, &from->taints);
+    taints_copy(&copy.tolerations, &from->tolerations);
+    atoms_copy(&copy.levels, &from->levels);
+    return copy;
+}
+
 void policy_add_flavor(struct policy *policy, const struct flavor *flavor,
                        const struct tree *tolerations)
 {

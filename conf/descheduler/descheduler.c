@@ -76,6 +76,26 @@ static void add_selector(struct faults *faults, const struct tree *map, const ch
         field_selector(faults, map, key, selector);
 }
 
+static void move_rule_copy(struct move_rule *to, const struct move_rule *from)
+{
+    struct move_rule copy = {.priority_class = atom_hold(from->priority_class)};
+    atoms_copy(&copy.only_namespaces, &from->only_namespaces);
+    atoms_copy(&copy.spared_namespaces, &from->spared_namespaces);
+    atoms_copy(&copy.spared_owner_kinds, &from->spared_owner_kinds);
+    selector_extend(&copy.labels, &from->labels);
+    selector_extend(&copy.namespace_labels, &from->namespace_labels);
+    copy.on = from->on;
+    copy.takes_local_storage = from->takes_local_storage;
+    copy.spares_pvcs = from->spares_pvcs;
+    copy.spares_unbudgeted = from->spares_unbudgeted;
+    copy.has_priority_limit = from->has_priority_limit;
+    copy.priority_limit = from->priority_limit;
+    copy.least_replicas = from->least_replicas;
+    copy.least_age_ms = from->least_age_ms;
+    move_rule_clear(to);
+    *to = copy;
+}
+
 static void read_evictor(struct reader *reader, const struct tree *args)
 {
     struct faults *faults = reader->faults;
@@ -86,7 +106,7 @@ static void read_evictor(struct reader *reader, const struct tree *args)
                            "podProtections", "labelSelector", "namespaceLabelSelector",
                            "priorityThreshold", "nodeFit", "nodeSelector", "minReplicas",
                            "minPodAge", "noEvictionPolicy"));
-    move_rule_copy(rule, &(struct move_rule){0});
+    move_rule_clear(rule);
     read_protections(faults, args, rule);
     add_selector(faults, args, "labelSelector", &rule->labels);
     add_selector(faults, args, "namespaceLabelSelector", &rule->namespace_labels);
@@ -330,5 +350,5 @@ void descheduler_read(const struct tree *document, struct move_policy *moves, st
     }
     TREE_EACH (profile, profiles)
         read_profile(&reader, profile);
-    move_rule_copy(&reader.evictor, &(struct move_rule){0});
+    move_rule_clear(&reader.evictor);
 }

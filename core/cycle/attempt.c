@@ -10,7 +10,7 @@ static bool may_reserve(struct core *core, struct pod_info *leader)
     int64_t overtaken_ms = *overtaken_ms_of(leader);
     return overtaken_ms && !leader->footprint.waits_for_preferred &&
            (!leader->unit || !leader->unit->reservations.count) &&
-           core_wait_until(core, overtaken_ms + core->patience.overtake_ms);
+           core_wait_until(core, overtaken_ms + core->policy->patience.overtake_ms);
 }
 
 /* It goes by the leader alone, who asks for no more than its unit does. */
@@ -35,7 +35,7 @@ bool attempt_may_preempt(const struct core *core, const struct equivalence_class
 static bool may_move(struct core *core, const struct equivalence_class *eclass)
 {
     const struct footprint *leader = &eclass_first(eclass)->footprint;
-    return core->moves.policy.rules[MOVE_MAKE_ROOM].on && !leader->disruption.never_preempts &&
+    return core->policy->moves.rules[MOVE_MAKE_ROOM].on && !leader->disruption.never_preempts &&
            !leader->waits_for_preferred &&
            core_wait_until(core, leader->disruption.backoff_until_ms);
 }

@@ -6,9 +6,11 @@
 struct core *core_new(void)
 {
     struct core *core = xcalloc(1, sizeof *core);
+    static const struct core_policy none;
     core->has_autoscaler = true;
     queue_tree_init(&core->queues);
     nodes_init(&core->nodes);
+    core->policy = core->nodes.index.policy = core->flavors.policy = &none;
     return core;
 }
 
@@ -49,10 +51,8 @@ void core_set_policy(struct core *core, const struct core_policy *policy)
         account_close(app);
     queue_tree_apply(&core->queues, policy);
     flavors_set(&core->flavors, policy);
-    move_policy_copy(&core->moves.policy, &policy->moves);
-    node_index_set_policy(&core->nodes.index, policy);
-    core->fair_sharing = policy->fair_sharing;
-    core->patience = policy->patience;
+    core->policy = core->nodes.index.policy = policy;
+    core->nodes.index.current = false;
     core->plans_outdated = true;
     core->has_offsets = false;
     VEC_EACH (spec, &policy->queues)

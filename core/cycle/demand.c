@@ -7,7 +7,7 @@ size_t demand_turn(const struct core *core, const struct pod_info *pod, size_t c
     if (count <= 1 || pod->footprint.disruption.daemon)
         return 0;
     /* Less than a minute would not let any node boot. */
-    int64_t turn_ms = MAX(core->patience.demand_ms, 60000),
+    int64_t turn_ms = MAX(core->policy->patience.demand_ms, 60000),
             waited_ms = pod->unschedulable ? MAX(core->now_ms - pod->unschedulable_since_ms, 0) : 0;
     /* Turns go on for ever, so a simulation that has no node pool would never come to rest. */
     if (core->has_autoscaler)

@@ -30,8 +30,7 @@ struct headroom_times {
     int64_t patience_ms, turn_ms;
 };
 
-/* Sets `first_refused` and `refusal` on each class; all must be blocked. O(classes + pods shown).
- */
+/* Sets `first_refused` and `refusal` on the classes, which must all be blocked. O(pods shown). */
 struct headroom_times headroom_measure(struct core *core);
 /* Whether the measure looks at each of the class's pods. */
 bool headroom_is_limited(const struct equivalence_class *eclass);

@@ -1,5 +1,4 @@
-/* Evictions that no pod waits for: down to a lowered max, out of a queue that is drained, and of a
- * gang that is stuck in part. */
+/* Evictions that no pod waits for: down to a max, out of a drained queue, or of a stuck gang. */
 #include "core/cycle/attempt.h"
 
 static struct plan plan_for_rule(struct core *core, enum eviction_rule rule)
@@ -100,8 +99,8 @@ static bool is_stuck(struct core *core, const struct workload *gang)
         return true;
     int64_t since_ms =
         MAX(gang->started_ms, MAX(leader->created_ms, leader->disruption.real_created_ms));
-    return core->patience.gang_recovery_ms &&
-           core_wait_until(core, since_ms + core->patience.gang_recovery_ms);
+    return core->policy->patience.gang_recovery_ms &&
+           core_wait_until(core, since_ms + core->policy->patience.gang_recovery_ms);
 }
 
 /* A member that is still there after its turn is protected, and then nobody goes. */

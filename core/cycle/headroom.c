@@ -59,7 +59,7 @@ static void join_line(struct core *core, struct equivalence_class *eclass)
 static int64_t patience_ends_ms(const struct core *core, const struct pod_info *pod)
 {
     return (pod->unschedulable ? pod->unschedulable_since_ms : core->now_ms) +
-           core->patience.demand_ms;
+           core->policy->patience.demand_ms;
 }
 
 static bool is_out_of_patience(const struct core *core, const struct pod_info *pod)
@@ -206,7 +206,7 @@ static void measure_evicting(struct core *core)
 
 static int64_t exposure_ms(const struct core *core, const struct equivalence_class *eclass)
 {
-    return MAX(eclass->hidden_ms, eclass->hidden_in->served_ms) + core->patience.demand_ms;
+    return MAX(eclass->hidden_ms, eclass->hidden_in->served_ms) + core->policy->patience.demand_ms;
 }
 
 static void prepare(struct measure *measure, struct equivalence_class *eclass)

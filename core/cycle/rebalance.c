@@ -67,7 +67,7 @@ bool rebalance(struct core *core)
     struct moves *moves = &core->moves;
     bool kinds[MOVE_KINDS] = {false}, any = false;
     for (enum move_kind kind = MOVE_MAKE_ROOM + 1; kind < MOVE_KINDS; kind++)
-        any |= kinds[kind] = moves->policy.rules[kind].on;
+        any |= kinds[kind] = core->policy->moves.rules[kind].on;
     /* A queued move takes room on two nodes, so neither node's load can be judged. */
     if (!any || moves->rebalanced_generation == core->generation ||
         moves->groups[MOVE_QUEUED].size ||

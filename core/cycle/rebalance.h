@@ -36,8 +36,7 @@ struct rebalance_pass {
     int64_t budget;    /* Of work that is left for finding destinations. */
 };
 
-/* Call it when nothing more can be placed. It looks again only after a change, and at most every
- * few seconds. True if it acted. */
+/* Call it when nothing more can be placed. It acts after a change, every few seconds at most. */
 bool rebalance(struct core *core);
 /* Fills the pass's plan with moves of these kinds, and leaves the core as it was. */
 void rebalance_run(struct rebalance_pass *pass, const bool kinds[MOVE_KINDS]);

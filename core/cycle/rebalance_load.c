@@ -30,7 +30,7 @@ static void resolve_thresholds(const struct core *core, const resources_t *given
                                resources_t *thresholds)
 {
     resources_copy(thresholds, given);
-    if (!core->moves.policy.spread.from_mean)
+    if (!core->policy->moves.spread.from_mean)
         return;
     VEC_EACH (threshold, thresholds) {
         double sum = 0, nodes = 0;
@@ -146,7 +146,7 @@ static void relieve(struct rebalance_pass *pass, const struct node *node, const 
 void rebalance_spread(struct rebalance_pass *pass)
 {
     const struct core *core = pass->plan.core;
-    const struct thresholds *thresholds = &core->moves.policy.spread;
+    const struct thresholds *thresholds = &core->policy->moves.spread;
     SCOPED(resources_clear) resources_t low = {0}, high = {0};
     SCOPED(bitmap_clear) struct bitmap receivers = {0};
     SCOPED_VEC loads_t loads = {0};
@@ -173,11 +173,6 @@ void rebalance_spread(struct rebalance_pass *pass)
     }
 }
 
-static bool is_occupied(const struct node *node)
-{
-    return ANY_ON_NODE(footprint, node, occupies(footprint));
-}
-
 static bool expects_pods(const struct plan *plan, const struct node *node)
 {
     return node->reservation_count || VEC_ANY(move, &plan->moves, move->node == node);
@@ -192,7 +187,7 @@ static enum stay_reason move_off(struct rebalance_pass *pass, struct pod_info *p
         return reason;
     SCOPED(bitmap_clear) struct bitmap within = {0};
     keep_within(core, fuller, high, &pod->footprint, &within);
-    struct landing landing = {&within, GAIN_NO_LOSS, !core->nodes.index.binpacking};
+    struct landing landing = {&within, GAIN_NO_LOSS, !core->policy->binpacking};
     return rebalance_land(pass, pod, MOVE_PACK, &landing) ? STAY_NONE : STAY_NO_FULLER_NODE;
 }
 
@@ -228,7 +223,7 @@ static void empty(struct rebalance_pass *pass, const struct node *node, const st
 void rebalance_pack(struct rebalance_pass *pass)
 {
     const struct core *core = pass->plan.core;
-    const struct move_policy *policy = &core->moves.policy;
+    const struct move_policy *policy = &core->policy->moves;
     SCOPED(resources_clear) resources_t high = {0};
     SCOPED(bitmap_clear) struct bitmap fuller = {0};
     SCOPED_VEC loads_t loads = {0};
@@ -239,7 +234,7 @@ void rebalance_pack(struct rebalance_pass *pass)
     int64_t under = 0;
     VEC_EACH (load, &loads) {
         under += !excess_on(load->node, &policy->pack.low, NULL, 0);
-        if (!is_occupied(load->node))
+        if (!ANY_ON_NODE(pod, load->node, occupies(pod)))
             bitmap_remove(&fuller, load->node->slot);
     }
     VEC_EACH (load, &loads) {
@@ -248,12 +243,12 @@ void rebalance_pack(struct rebalance_pass *pass)
             rebalance_report(pass, level_of(MOVE_PACK, FOUND_ABOVE, load->node, over));
         } else if (under <= policy->pack.idle_nodes) {
             rebalance_report(pass, (struct finding){MOVE_PACK, FOUND_TOO_FEW_UNDER, load->node});
-        } else if (is_occupied(load->node)) {
+        } else if (ANY_ON_NODE(pod, load->node, occupies(pod))) {
             /* A node that cannot be emptied may as well be filled. */
             bool was_destination = bitmap_has(&fuller, load->node->slot);
             bitmap_remove(&fuller, load->node->slot);
             empty(pass, load->node, &fuller, &high);
-            if (was_destination && is_occupied(load->node))
+            if (was_destination && ANY_ON_NODE(pod, load->node, occupies(pod)))
                 bitmap_add(&fuller, load->node->slot);
         }
     }

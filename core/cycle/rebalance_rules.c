@@ -25,7 +25,7 @@ static bool breaks_taint(const struct move_policy *policy, const struct footprin
 /* What the pod would have against its neighbours, if it were to be placed again. */
 static void judge_neighbours(struct core *core, struct footprint *pod, bool wants[MOVE_KINDS])
 {
-    SCOPED(shape_release) struct shape *shape = shape_for(&core->nodes, pod, pod->requirements);
+    SCOPED(shape_drop) struct shape *shape = shape_for(&core->nodes, pod, pod->requirements);
     size_t mark = undo_mark(core);
     try_remove(core, pod, REMOVE_ONLY);
     enum cause cause = filter_neighbours(shape, pod, pod->node).cause;
@@ -50,14 +50,14 @@ static bool could_prefer_another(struct core *core, const struct footprint *pod)
     int64_t preference = node_rules_preference(rules, pod->node);
     if (!rules->preferred.count)
         return preference < 0;
-    SCOPED(shape_release) struct shape *shape = shape_for(&core->nodes, pod, pod->requirements);
+    SCOPED(shape_drop) struct shape *shape = shape_for(&core->nodes, pod, pod->requirements);
     return shape->cache->tiers.count && shape->cache->tiers.items[0].preference > preference;
 }
 
 /* The most replicas that a node has when they are spread evenly over those that could take them. */
 static int64_t fair_replicas(struct core *core, const struct footprint *pod)
 {
-    SCOPED(shape_release) struct shape *shape = shape_for(&core->nodes, pod, pod->requirements);
+    SCOPED(shape_drop) struct shape *shape = shape_for(&core->nodes, pod, pod->requirements);
     size_t nodes = MAX(shape_eligible_nodes(shape), 1);
     return (int64_t)((pod->app->pod_count + nodes - 1) / nodes);
 }
@@ -66,7 +66,7 @@ static void find_wants(struct core *core, struct footprint *pod, const bool kind
                        bool wants[MOVE_KINDS])
 {
     wants[MOVE_NODE_AFFINITY] = !node_rules_select(pod->requirements->nodes, pod->node);
-    wants[MOVE_TAINT] = breaks_taint(&core->moves.policy, pod);
+    wants[MOVE_TAINT] = breaks_taint(&core->policy->moves, pod);
     wants[MOVE_PREFERENCE] = kinds[MOVE_PREFERENCE] && could_prefer_another(core, pod);
     if ((pod->groups.count || pod->requirements->pod_rules.count) &&
         (kinds[MOVE_SKEW] || kinds[MOVE_POD_AFFINITY] || kinds[MOVE_NEIGHBOURS]))

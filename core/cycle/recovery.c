@@ -136,7 +136,7 @@ void recovery_expire(struct core *core, struct scheduling_unit *unit)
         VEC_ANY(set, &gang->pod_sets, set->reserved || gang_absent(gang, set)))
         gang_touch(core, unit->app);
     if (unit->progressed && unit->purpose == RESERVED_AS_PODS_END)
-        unit->deadline_ms = core->now_ms + core->patience.collect_ms;
+        unit->deadline_ms = core->now_ms + core->policy->patience.collect_ms;
     unit->progressed = false;
     if (unit->purpose < RESERVED_AFTER_EVICTION ||
         (!has_lost_a_node(unit) &&
@@ -154,5 +154,5 @@ void recovery_expire(struct core *core, struct scheduling_unit *unit)
     unit_release(core, unit);
     /* Its victims are overdue. Reserve room as it frees, or their replacements could take it. */
     if (is_stuck)
-        *overtaken_ms_of(leader) = core->now_ms - core->patience.overtake_ms;
+        *overtaken_ms_of(leader) = core->now_ms - core->policy->patience.overtake_ms;
 }

@@ -109,7 +109,7 @@ static void note_overtaking(struct core *core)
         int64_t *overtaken_ms = overtaken_ms_of(eclass_first(eclass));
         if (!*overtaken_ms && was_overtaken(core, eclass)) {
             *overtaken_ms = core->now_ms;
-            core_wake_by(core, TIMER_REVIEW, core->now_ms + core->patience.overtake_ms);
+            core_wake_by(core, TIMER_REVIEW, core->now_ms + core->policy->patience.overtake_ms);
         }
     }
     core->recent.nodes.words.count = 0;
@@ -174,8 +174,7 @@ static bool try_head(struct core *core, struct equivalence_class *eclass)
     return false;
 }
 
-/* A restart forgets the quota that strict queues had reserved, so their first pods have a turn
- * before any borrower does. */
+/* A restart forgets what strict queues had reserved, so they have a turn before any borrower. */
 static bool restore_strict_queues(struct core *core, struct queue *queue)
 {
     ORDERED_EACH (child, &queue->children, struct queue, sibling) {

@@ -89,7 +89,7 @@ void explain_moves(const struct explainer *explainer)
         note(explainer, (struct note){TOPIC_MOVES, .pod = move->pod->owner},
              "could move from %s to %s.", move->pod->footprint.node->name, move->node->name);
     }
-    if (explainer->core->moves.policy.rules[MOVE_MAKE_ROOM].on)
+    if (explainer->core->policy->moves.rules[MOVE_MAKE_ROOM].on)
         SAY(explainer, TOPIC_MOVES, "That would make room, and is done when its turn comes.");
     else
         SAY(explainer, TOPIC_ADVICE,
@@ -106,7 +106,7 @@ struct listener {
 static void send_note(const struct listener *listener, struct move_note about, const char *text)
 {
     about.text = text;
-    about.is_on = listener->core->moves.policy.rules[about.kind].on;
+    about.is_on = listener->core->policy->moves.rules[about.kind].on;
     listener->receive(&about, listener->context);
 }
 
@@ -210,7 +210,7 @@ void core_explain_moves(struct core *core, move_receiver *receive, void *context
      * spreading and packing get a pass each, and the rest share one. */
     bool passes[4][MOVE_KINDS] = {{false}};
     for (enum move_kind kind = MOVE_MAKE_ROOM + 1; kind < MOVE_KINDS; kind++)
-        passes[core->moves.policy.rules[kind].on
+        passes[core->policy->moves.rules[kind].on
                    ? 0
                    : 1 + (kind >= MOVE_SPREAD) + (kind == MOVE_PACK)][kind] = true;
     for (size_t i = 0; i < ARRAY_COUNT(passes); i++) {

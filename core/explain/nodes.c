@@ -133,38 +133,24 @@ static void advise_on_room(const struct explainer *explainer, const struct shape
              "Ask for at most %s, which %s has free.", buffer_text(&smaller), node->name);
 }
 
-static const char *remedy_for(enum cause cause)
-{
-    static const char *const remedies[] = {
-        [CAUSE_PVC] = "See to the pod's claim",
-        [CAUSE_CORDON] = "Uncordon a node",
-        [CAUSE_TAINT] = "Tolerate the taint",
-        [CAUSE_SELECTOR] = "Loosen the nodeSelector, or label a node to match",
-        [CAUSE_NODE_AFFINITY] = "Loosen the node affinity, or label a node to match",
-        [CAUSE_FEATURE] = "Upgrade a node's kubelet, or turn on its feature gate",
-        [CAUSE_PORT] = "Use another host port",
-        [CAUSE_PVC_IN_USE] = "Stop the other pod that uses the claim",
-        [CAUSE_VOLUME_DRIVER] = "Install the CSI driver on a node",
-        [CAUSE_VOLUME_LIMIT] = "Use fewer volumes",
-        [CAUSE_VOLUME_REACH] = "Provide a volume that other nodes can reach",
-        [CAUSE_TOPOLOGY_LABEL] = "Give the nodes the topology label",
-        [CAUSE_SPREAD] = "Raise maxSkew, or use ScheduleAnyway",
-        [CAUSE_AFFINITY] = "Start a pod that it has affinity for, or make that a preference",
-        [CAUSE_ANTI_AFFINITY] = "Make its anti-affinity a preference",
-        [CAUSE_REPELLED] = "Change the labels that other pods' anti-affinity selects",
-    };
-    return (size_t)cause < ARRAY_COUNT(remedies) ? remedies[cause] : NULL;
-}
-
-static void advise_on_lasting(const struct explainer *explainer, const struct footprint *lasting)
-{
-    SAY(explainer, TOPIC_NODES,
-        "Pods that never end are in its way on every node that is large enough, so waiting for "
-        "others to end will not do, and no room is held for it.");
-    if (lasting->namespace)
-        note(explainer, (struct note){TOPIC_ADVICE, .pod = as_pod(lasting)->owner},
-             "never ends, and is in its way; stop, shrink or move such pods.");
-}
+static const char *const remedies[] = {
+    [CAUSE_PVC] = "See to the pod's claim",
+    [CAUSE_CORDON] = "Uncordon a node",
+    [CAUSE_TAINT] = "Tolerate the taint",
+    [CAUSE_SELECTOR] = "Loosen the nodeSelector, or label a node to match",
+    [CAUSE_NODE_AFFINITY] = "Loosen the node affinity, or label a node to match",
+    [CAUSE_FEATURE] = "Upgrade a node's kubelet, or turn on its feature gate",
+    [CAUSE_PORT] = "Use another host port",
+    [CAUSE_PVC_IN_USE] = "Stop the other pod that uses the claim",
+    [CAUSE_VOLUME_DRIVER] = "Install the CSI driver on a node",
+    [CAUSE_VOLUME_LIMIT] = "Use fewer volumes",
+    [CAUSE_VOLUME_REACH] = "Provide a volume that other nodes can reach",
+    [CAUSE_TOPOLOGY_LABEL] = "Give the nodes the topology label",
+    [CAUSE_SPREAD] = "Raise maxSkew, or use ScheduleAnyway",
+    [CAUSE_AFFINITY] = "Start a pod that it has affinity for, or make that a preference",
+    [CAUSE_ANTI_AFFINITY] = "Make its anti-affinity a preference",
+    [CAUSE_REPELLED] = "Change the labels that other pods' anti-affinity selects",
+};
 
 static void advise(const struct explainer *explainer, const struct shape *shape,
                    const struct node_group *groups, size_t count)
@@ -180,19 +166,24 @@ static void advise(const struct explainer *explainer, const struct shape *shape,
         lasting = lasting ? lasting : group->lasting;
         if (is_daemon && cause == CAUSE_NODE_AFFINITY)
             continue;
-        if (advised >> cause & 1 || !remedy_for(cause) || !(group->has_room || cause == CAUSE_PVC))
+        if (advised >> cause & 1 || !remedies[cause] || !(group->has_room || cause == CAUSE_PVC))
             continue;
         advised |= UINT64_C(1) << cause;
         SCOPED_BUFFER struct buffer text = {0};
         describe_failure(&group->failure, shape->requirements, group->nodes, &text);
-        SAY(explainer, TOPIC_ADVICE, "%s, since %zu node%s %s.", remedy_for(cause), group->nodes,
+        SAY(explainer, TOPIC_ADVICE, "%s, since %zu node%s %s.", remedies[cause], group->nodes,
             plural(group->nodes), text.data);
     }
     advise_on_room(explainer, shape);
     SCOPED_BUFFER struct buffer request = {0};
     resources_describe(&shape->requirements->request, "pods", &request);
     if (lasting && !may_wait)
-        advise_on_lasting(explainer, lasting);
+        SAY(explainer, TOPIC_NODES,
+            "Pods that never end are in its way on every node that is large enough, so waiting for "
+            "others to end will not do, and no room is held for it.");
+    if (lasting && !may_wait && lasting->namespace)
+        note(explainer, (struct note){TOPIC_ADVICE, .pod = as_pod(lasting)->owner},
+             "never ends, and is in its way; stop, shrink or move such pods.");
     if (is_daemon && may_wait)
         SAY(explainer, TOPIC_ADVICE, "Wait for pods on its node to end.");
     else if (!is_daemon && !(advised >> CAUSE_PVC & 1))
@@ -302,6 +293,6 @@ void core_judge_nodes(struct core *core, const struct pod_info_spec *spec,
             describe_failure(&failure, pod->requirements, 1, &text);
         receive((*node)->name, text.data, context);
     }
-    shape_drop(shape);
+    shape_drop(&shape);
     footprint_free(core, pod);
 }

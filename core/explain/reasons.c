@@ -258,7 +258,7 @@ void core_describe_waiting(struct core *core, detail_receiver *receive, void *co
     VEC_SORT(&pods, pending_compare);
     LIST_EACH (shape, &core->nodes.shapes.asleep, struct shape, asleep)
         record_details(core, shape);
-    size_t place = 0, searches = core->moves.policy.rules[MOVE_MAKE_ROOM].on ? 0 : SUGGESTIONS_MAX;
+    size_t place = 0, searches = core->policy->moves.rules[MOVE_MAKE_ROOM].on ? 0 : SUGGESTIONS_MAX;
     VEC_EACH (each, &pods) {
         const struct pod_info *pod = (*each)->unit ? (*each)->unit->leader : *each;
         const struct equivalence_class *eclass = pod->eclass;

@@ -1,6 +1,5 @@
 #include "core/view.h"
 
-#include "base/text.h"
 #include "core/pending/state.h"
 #include "core/quota/cohort.h"
 
@@ -48,11 +47,6 @@ void core_visit_queues(const struct core *core, queue_visitor *visit, void *cont
 void core_visit_configured_queues(const struct core *core, queue_visitor *visit, void *context)
 {
     visit_subtree(core->queues.root, true, visit, context);
-}
-
-bool queue_path_is_within(const char *path, const char *top)
-{
-    return path && text_starts(path, top) && (!path[strlen(top)] || path[strlen(top)] == '.');
 }
 
 atom_t core_group_charged(const struct core *core, const char *path, const atoms_t *groups)

@@ -13,8 +13,7 @@ struct app {
     atoms_t groups;
     int64_t created_ms;
 
-    /* From its first pod or reservation on a node until it has no pod left. That is what
-     * max_applications counts. */
+    /* What max_applications counts: from its first footprint on a node to its last pod. */
     bool running;
     bool has_run; /* A pod of it has had a node, and not only a reservation. */
     size_t pod_count;

@@ -47,7 +47,4 @@ struct move_policy {
     int64_t rest_ms;     /* How long a workload is left alone after that failed. */
 };
 
-/* Replaces what `to` held. */
-void move_rule_copy(struct move_rule *to, const struct move_rule *from);
-void move_policy_copy(struct move_policy *to, const struct move_policy *from);
-void move_policy_clear(struct move_policy *policy);
+void move_rule_clear(struct move_rule *rule);

@@ -41,16 +41,6 @@ void resource_groups_copy(resource_groups_t *to, const resource_groups_t *from)
     }
 }
 
-struct flavor flavor_copy(const struct flavor *from)
-{
-    struct flavor copy = {.name = atom_hold(from->name)};
-    labels_copy(&copy.node_labels, &from->node_labels);
-    taints_copy(&copy.taints, &from->taints);
-    taints_copy(&copy.tolerations, &from->tolerations);
-    atoms_copy(&copy.levels, &from->levels);
-    return copy;
-}
-
 void flavor_clear(struct flavor *flavor)
 {
     atom_assign(&flavor->name, NULL);
@@ -94,11 +84,31 @@ void queue_spec_clear(struct queue_spec *spec)
     resource_groups_copy(&spec->groups, &(resource_groups_t){0});
 }
 
+void move_rule_clear(struct move_rule *rule)
+{
+    atoms_clear(&rule->only_namespaces);
+    atoms_clear(&rule->spared_namespaces);
+    atoms_clear(&rule->spared_owner_kinds);
+    selector_clear(&rule->labels);
+    selector_clear(&rule->namespace_labels);
+    atom_drop(rule->priority_class);
+    *rule = (struct move_rule){0};
+}
+
 void core_policy_clear(struct core_policy *policy)
 {
     VEC_CLEAR_EACH(&policy->queues, queue_spec_clear);
     VEC_CLEAR_EACH(&policy->flavors, flavor_clear);
     VEC_CLEAR_EACH(&policy->topologies, atoms_clear);
-    move_policy_clear(&policy->moves);
+    struct move_policy *moves = &policy->moves;
+    for (enum move_kind kind = 0; kind < MOVE_KINDS; kind++)
+        move_rule_clear(&moves->rules[kind]);
+    resources_t *levels[] = {&moves->spread.low, &moves->spread.high, &moves->pack.low,
+                             &moves->pack.high};
+    for (size_t i = 0; i < ARRAY_COUNT(levels); i++)
+        resources_clear(levels[i]);
+    selector_clear(&moves->nodes);
+    atoms_clear(&moves->only_taints);
+    atoms_clear(&moves->ignored_taints);
     resources_clear(&policy->node_weights);
 }

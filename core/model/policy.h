@@ -122,8 +122,7 @@ struct patience {
     int64_t overtake_ms; /* How long a pod is overtaken before it reserves room as pods end. */
     int64_t collect_ms;  /* How long it keeps that room while none does. */
     int64_t budget_ms;   /* How long a disruption budget delays the reclaim of borrowed quota. */
-    int64_t
-        gang_recovery_ms; /* How long a gang runs in part before it starts afresh; 0 is for ever. */
+    int64_t gang_recovery_ms; /* How long a gang runs in part before it restarts; 0 is for ever. */
 };
 
 struct core_policy {
@@ -142,7 +141,6 @@ void quota_copy(struct quota *to, const struct quota *from);
 void quota_clear(struct quota *quota);
 bool quota_equal(const struct quota *a, const struct quota *b);
 void resource_groups_copy(resource_groups_t *to, const resource_groups_t *from);
-struct flavor flavor_copy(const struct flavor *from);
 void flavor_clear(struct flavor *flavor);
 void queue_spec_copy(struct queue_spec *to, const struct queue_spec *from);
 void queue_spec_clear(struct queue_spec *spec);

@@ -19,12 +19,16 @@ void node_rules_drop(struct node_rules *rules)
     }
 }
 
-/* Moves a draft, which starts with its link, to the heap and into the table. */
-static void *enter(struct map *table, const struct buffer *key, void *draft, size_t size)
+/* Returns a reference to the object with this key. If there is none, the draft, which starts with
+ * its link, moves to the heap and becomes that. The caller clears the draft either way. */
+static void *intern(struct map *map, const struct buffer *key, void *draft, size_t size)
 {
-    struct shared *shared = memcpy(xmalloc(size), draft, size);
+    struct shared *shared = shared_find(map, key->data, key->size);
+    if (shared)
+        return shared;
+    shared = memcpy(xmalloc(size), draft, size);
     memset(draft, 0, size);
-    shared_add(shared, table, key->data, key->size);
+    shared_add(shared, map, key->data, key->size);
     return shared;
 }
 
@@ -48,10 +52,7 @@ static struct node_rules *node_rules_intern(struct requirements_table *table,
         BUFFER_VALUE(key, preference->weight);
         selector_key(&preference->term, key);
     }
-    struct node_rules *rules =
-        SHARED_FIND(&table->node_rules, key->data, key->size, struct node_rules);
-    if (!rules)
-        return enter(&table->node_rules, key, draft, sizeof *draft);
+    struct node_rules *rules = intern(&table->node_rules, key, draft, sizeof *draft);
     node_rules_clear(draft);
     return rules;
 }
@@ -122,10 +123,7 @@ struct requirements *requirements_intern(struct requirements_table *table,
     }
     VEC_EACH (port, &draft->ports)
         BUFFER_VALUE(key, *port);
-    struct requirements *requirements =
-        SHARED_FIND(&table->requirements, key->data, key->size, struct requirements);
-    if (!requirements)
-        return enter(&table->requirements, key, draft, sizeof *draft);
+    struct requirements *requirements = intern(&table->requirements, key, draft, sizeof *draft);
     requirements_clear(draft);
     return requirements;
 }
@@ -229,7 +227,7 @@ struct requirements *requirements_assign(struct requirements_table *table,
     VEC_EACH (entry, flavors)
         resources_set_flavored(&draft.charge, entry->key, entry->value,
                                resources_get(&base->request, entry->key));
-    return enter(&table->requirements, key, &draft, sizeof draft);
+    return intern(&table->requirements, key, &draft, sizeof draft);
 }
 
 struct requirements *requirements_hold(struct requirements *requirements)
@@ -276,9 +274,7 @@ struct storage *storage_intern(struct requirements_table *table, struct storage 
         BUFFER_VALUE(key, *attachment);
     atoms_key(&draft->drivers, key);
     atoms_key(&draft->exclusive_pvcs, key);
-    struct storage *storage = SHARED_FIND(&table->storage, key->data, key->size, struct storage);
-    if (!storage)
-        return enter(&table->storage, key, draft, sizeof *draft);
+    struct storage *storage = intern(&table->storage, key, draft, sizeof *draft);
     storage_clear(draft);
     return storage;
 }

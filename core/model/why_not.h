@@ -66,8 +66,7 @@ void failure_counts_clear(failure_counts_t *failures);
 struct refusal {
     struct account *account;
     atom_t resource;
-    bool
-        is_reserved; /* There is room, but a strict queue reserves it; see core/pending/strict.h. */
+    bool is_reserved; /* There is room, but a strict queue has reserved it. */
 };
 
 enum reason_code {

@@ -22,7 +22,7 @@ static int64_t narrow(amount_t amount)
 static int64_t rank_of(const struct node_index *index, const struct node *node)
 {
     double sum = 0, total_weight = 0;
-    VEC_EACH (weight, &index->weights) {
+    VEC_EACH (weight, &index->policy->node_weights) {
         int64_t capacity = narrow(resources_get(&node->spec.allocatable, weight->name));
         if (!capacity)
             continue;
@@ -32,7 +32,7 @@ static int64_t rank_of(const struct node_index *index, const struct node *node)
         total_weight += (double)narrow(weight->amount);
     }
     double fullness = total_weight > 0 ? MIN(sum / total_weight, FULLNESS_MAX) : 0;
-    if (index->binpacking)
+    if (index->policy->binpacking)
         fullness = FULLNESS_MAX - fullness;
     return (int64_t)(fullness * (double)(INT64_C(1) << FULLNESS_BITS)) << ORDER_BITS |
            node->name_order;
@@ -88,13 +88,6 @@ void node_index_refresh(struct nodes *nodes)
         enter(index, nodes->sorted.items[i]);
     }
     index->current = true;
-}
-
-void node_index_set_policy(struct node_index *index, const struct core_policy *policy)
-{
-    index->binpacking = policy->binpacking;
-    resources_copy(&index->weights, &policy->node_weights);
-    index->current = false;
 }
 
 void node_index_update(struct node_index *index, const struct node *node)
@@ -262,5 +255,4 @@ void node_index_clear(struct node_index *index)
     free(index->blocks);
     free(index->improved_at);
     atoms_clear(&index->columns);
-    resources_clear(&index->weights);
 }

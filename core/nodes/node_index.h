@@ -27,8 +27,7 @@ struct node_index {
     uint64_t clock, built_at; /* The clock counts those gains. */
     size_t examined;          /* By the last search. */
     atoms_t columns;
-    bool binpacking;
-    resources_t weights;
+    const struct core_policy *policy;
     bool current; /* If not, the next search rebuilds the index, and every memo starts afresh. */
 };
 
@@ -58,7 +57,6 @@ struct node_query {
     const void *context;
 };
 
-void node_index_set_policy(struct node_index *index, const struct core_policy *policy);
 /* Call it after a node's usage changed. O(1). */
 void node_index_update(struct node_index *index, const struct node *node);
 /* Brings the index, and each node's `name_order`, up to date. */

@@ -46,7 +46,7 @@ struct node_score score_floor(const struct shape *shape, const struct footprint 
                 floor.affinity -= counts_most(&(*counts)->by_domain);
         }
     }
-    if (pod->replicas && !nodes->index.binpacking)
+    if (pod->replicas && !nodes->index.policy->binpacking)
         floor.replicas =
             replica_penalty(counts_least(&pod->replicas->per_node, nodes->sorted.count),
                             counts_least(&pod->replicas->per_zone, nodes->zones.size));
@@ -65,7 +65,7 @@ static bool judge(const void *context, const struct node *node, struct node_scor
     if (filter_occupancy(shape, pod, node).cause)
         return false;
     *score = score_neighbours(shape, pod, node);
-    if (pod->replicas && !shape->nodes->index.binpacking)
+    if (pod->replicas && !shape->nodes->index.policy->binpacking)
         score->replicas = replica_penalty(counts_get(&pod->replicas->per_node, node),
                                           counts_get(&pod->replicas->per_zone, node->spec.zone));
     return true;

@@ -3,8 +3,7 @@
  * Most selectors require one value of one label. So pods and groups meet in a bucket for that
  * label, and neither is compared with all of the other kind. A selector with no such label costs
  * O(pods) once, and one match for each new pod. Each namespace has an index of its own, so that its
- * selectors cost other namespaces nothing. Those that reach further are in the index of all
- * pods. */
+ * selectors cost other namespaces nothing. Wider ones are in the index of all pods. */
 #pragma once
 
 #include "core/model/footprint.h"

@@ -87,8 +87,9 @@ static void shape_free(struct shape *shape)
     free(shape);
 }
 
-void shape_drop(struct shape *shape)
+void shape_drop(struct shape **reference)
 {
+    struct shape *shape = *reference;
     if (!shape || shared_drop(&shape->shared) || shape->shared.references > 1)
         return;
     struct shapes *shapes = &shape->nodes->shapes;
@@ -96,12 +97,6 @@ void shape_drop(struct shape *shape)
     shapes->idle_checks += shape->checks.count;
     while (shapes->idle.count > IDLE_SHAPES_MAX || shapes->idle_checks > IDLE_CHECKS_MAX)
         shape_free(LIST_FIRST(&shapes->idle, struct shape, idle));
-}
-
-void shape_release(struct shape **shape)
-{
-    shape_drop(*shape);
-    *shape = NULL;
 }
 
 size_t shape_eligible_nodes(const struct shape *shape)

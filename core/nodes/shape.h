@@ -40,9 +40,7 @@ struct shapes {
 struct shape *shape_for(struct nodes *nodes, const struct footprint *pod,
                         struct requirements *requirements);
 /* The last few unused shapes are kept, since a new one costs O(nodes). NULL is allowed. */
-void shape_drop(struct shape *shape);
-/* Drops the reference and leaves NULL, as SCOPED wants. */
-void shape_release(struct shape **shape);
+void shape_drop(struct shape **reference);
 /* How many nodes pass its node rules. */
 size_t shape_eligible_nodes(const struct shape *shape);
 /* Whether only its node rules and free room decide where it fits. */

@@ -215,7 +215,7 @@ void choices_find(struct flavors *flavors, const struct footprint *pod, choices_
 void choices_truncate(choices_t *choices, size_t count)
 {
     for (size_t i = count; i < choices->count; i++) {
-        shape_drop(choices->items[i].shape);
+        shape_drop(&choices->items[i].shape);
         requirements_drop(choices->items[i].assignment);
     }
     choices->count = (uint32_t)MIN(count, choices->count);

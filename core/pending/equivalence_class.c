@@ -84,7 +84,7 @@ static struct equivalence_class *eclass_for(struct core *core, struct pod_info *
     struct equivalence_class *eclass =
         SHARED_ENSURE(&core->eclasses_by_key, key, struct equivalence_class);
     if (eclass->shape) {
-        shape_drop(shape);
+        shape_drop(&shape);
         return eclass;
     }
     *eclass = (struct equivalence_class){
@@ -136,6 +136,6 @@ void eclass_remove(struct core *core, struct pod_info *pod)
     choices_clear(&eclass->choices);
     if (eclass->app)
         VEC_REMOVE(&eclass->app->eclasses, eclass);
-    shape_drop(eclass->shape);
+    shape_drop(&eclass->shape);
     free(eclass);
 }

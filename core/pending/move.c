@@ -133,5 +133,4 @@ void moves_clear(struct core *core)
     moves_forget_failures(moves);
     moves_forget_evictions(moves, NEVER);
     VEC_CLEAR(&moves->recent);
-    move_policy_clear(&moves->policy);
 }

@@ -35,7 +35,6 @@ struct failed_search {
 };
 
 struct moves {
-    struct move_policy policy;
     struct list active;
     struct counts groups[MOVE_STATES];  /* How many moves each group has in each state. */
     VEC(struct recent_eviction) recent; /* Those of the last minute. */

@@ -110,13 +110,14 @@ static void rank_in_cohort(const struct core *core, struct queue *queue, const s
     queue->head_charge = eclass ? likely_charge(eclass) : child->head_charge;
     if (!queue->head_charge)
         queue->head_charge = request_of(&queue->head->footprint);
-    if (!eclass && child->height != INT32_MAX && !core->fair_sharing)
+    if (!eclass && child->height != INT32_MAX && !core->policy->fair_sharing)
         queue->height = child->height;
     else if (!cohort_contains(queue, leaf, queue->head_charge))
         queue->height = INT32_MAX;
-    else if (!core->fair_sharing)
+    else if (!core->policy->fair_sharing)
         queue->height = (int)(leaf->depth - queue->depth);
-    queue->share = core->fair_sharing ? cohort_share(queue, leaf, queue->head_charge, 1) : 0;
+    queue->share =
+        core->policy->fair_sharing ? cohort_share(queue, leaf, queue->head_charge, 1) : 0;
 }
 
 /* One Binding changes a queue's head and then its share, so it is ranked again only when asked. */

@@ -20,7 +20,6 @@ bool pending_before(const struct pod_info *a, const struct pod_info *b);
 /* For qsort, over pointers to pods: by queue, and then by the order within it. */
 int pending_compare(const void *left, const void *right);
 int pending_compare_age(const struct pod_info *a, const struct pod_info *b);
-/* Usage over the guarantee, or over the cluster's capacity where none is listed, in the dominant
- * resource. `guaranteed` may be NULL. */
+/* The largest share of a resource's guarantee or, where there is none, of the cluster. */
 double dominant_share(const struct core *core, const resources_t *usage,
                       const resources_t *guaranteed);

@@ -15,10 +15,9 @@ struct pod_info {
     struct service *service; /* These three are for core/pending/service.h. */
     struct vacancy *vacancy;
     struct list_link in_service;
-    struct list_link
-        leaving;        /* In the core's pods that are stopping, or those that are unwanted. */
-    bool was_moved;     /* It replaces a pod that was moved. */
-    int64_t cascade_ms; /* See core/plan/preemption_rules.h; 0 if it is in none. */
+    struct list_link leaving; /* In the core's `leaving` or `unwanted`. */
+    bool was_moved;           /* It replaces a pod that was moved. */
+    int64_t cascade_ms;       /* See core/plan/preemption_rules.h; 0 if it is in none. */
 
     /* While it waits. */
     struct equivalence_class *eclass;

@@ -13,8 +13,7 @@
 /* A new core rebuilds from its pods what the last one knew, in these steps. */
 enum startup { STARTUP_LOADING, STARTUP_RECOVERING, STARTUP_FIRST_PASS, STARTUP_DONE };
 
-/* Whatever waits for a time sets the first two each time that it is looked at, so only the earliest
- * is kept. */
+/* Whatever waits for a time sets one each time that it is looked at, so the earliest will do. */
 enum core_timer {
     TIMER_REVIEW,    /* The cycle looks again at all reservations, moves and blocked pods. */
     TIMER_RETRY,     /* The same, and searches that failed are made again too. */
@@ -31,7 +30,7 @@ struct core {
     struct nodes nodes;
     struct list apps;
     struct moves moves;
-    struct undo_log undo;
+    undo_log_t undo;
 
     /* Pods that wait. */
     struct map eclasses_by_key;
@@ -55,9 +54,7 @@ struct core {
         int64_t youngest_ms;
     } recent; /* What was bound since the line last stood still. */
 
-    /* From the policy. */
-    struct patience patience;
-    bool fair_sharing;
+    const struct core_policy *policy;
     bool has_offsets; /* Priorities in different queues cannot be compared as they stand. */
 
     int64_t now_ms;

@@ -42,7 +42,7 @@ static bool may_reserve(const struct core *core, const struct app *app, const re
 {
     SCOPED(resources_clear) resources_t short_of = {0};
     cohort_find_short(app, charge, &short_of);
-    return cohort_may_contest(app->queue, &short_of, core->fair_sharing);
+    return cohort_may_contest(app->queue, &short_of, core->policy->fair_sharing);
 }
 
 static const resources_t *quota_to_reserve(const struct core *core,

@@ -13,10 +13,7 @@
 #include "core/core.h"
 #include "core/model/footprint.h"
 
-struct undo_log {
-    struct undo_entry *items;
-    uint32_t count, capacity;
-};
+typedef VEC(struct undo_entry) undo_log_t;
 
 enum removal {
     REMOVE_ONLY,      /* Frees its room and quota. */

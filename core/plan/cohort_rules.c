@@ -13,34 +13,21 @@ static bool is_small_for(const struct preemption_rules *rules, const struct queu
                         entry->amount > resources_get(&queue->spec.quota.guaranteed, entry->name));
 }
 
-static bool has_recovery_queue(const struct queue *queue)
-{
-    while (queue->parent)
-        queue = queue->parent;
-    /* They are in order of name, and few names come before it. */
-    ORDERED_EACH (child, &queue->children, struct queue, sibling) {
-        int order = strcmp(child->spec.path, RECOVERY_QUEUE);
-        if (order >= 0)
-            return order == 0;
-    }
-    return false;
-}
-
 /* No quota admitted the pods there, so no cohort's bounds or policy protect them. */
 static bool may_reclaim_from_recovery(const struct preemption_rules *rules, bool optimistic)
 {
     const struct queue *leaf = rules->queue;
     bool is_guaranteed =
         VEC_ANY(entry, rules->charge, resources_get(&leaf->spec.quota.guaranteed, entry->name) > 0);
-    return is_guaranteed && has_recovery_queue(leaf) &&
+    return is_guaranteed &&
            (optimistic ? is_small_for(rules, leaf) : cohort_contains(leaf, leaf, rules->charge));
 }
 
-void cohort_rules_add(struct preemption_rules *rules, bool optimistic)
+void cohort_rules_add(struct preemption_rules *rules, bool has_recovery_queue, bool optimistic)
 {
     const struct queue *leaf = rules->queue;
     const struct preemption *policy = &leaf->spec.traits.preemption;
-    if (may_reclaim_from_recovery(rules, optimistic))
+    if (has_recovery_queue && may_reclaim_from_recovery(rules, optimistic))
         rules->reclaims |= RECLAIMS_FROM_RECOVERY;
     if (policy->reclaim == RECLAIM_NOTHING || !queue_is_in_cohort(leaf))
         return;

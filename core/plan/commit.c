@@ -1,5 +1,4 @@
-/* Makes a plan real. It binds its members at once, or else reserves their room and then evicts the
- * pods that are in the way. */
+/* Makes a plan real: binds its members at once, or reserves their room and then evicts. */
 #include "core/pending/service.h"
 #include "core/plan/relocation.h"
 #include "core/plan/victims.h"
@@ -115,8 +114,8 @@ static void reserve(struct plan *plan)
                       core->act_context);
     }
     plan_evict(plan);
-    unit->deadline_ms =
-        evicts ? last_departure_ms(plan, evicted_ms) : core->now_ms + core->patience.collect_ms;
+    unit->deadline_ms = evicts ? last_departure_ms(plan, evicted_ms)
+                               : core->now_ms + core->policy->patience.collect_ms;
     if (plan->leader->vacancy)
         vacancy_fill(core, plan->leader->vacancy);
     core_wake_by(core, TIMER_REVIEW, unit->deadline_ms);

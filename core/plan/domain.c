@@ -6,8 +6,7 @@ enum { DOMAINS_TRIED_MAX = 32 };
 /* The members that one search is for. */
 struct scope {
     const struct domain_search *search;
-    const struct node
-        *promised; /* The node that was promised to the hardest of them to place, or NULL. */
+    const struct node *promised; /* To the one that is hardest to place; or NULL. */
     int64_t count;
     bool are_mixed;
 };

@@ -11,8 +11,7 @@ struct domain_search {
     const atoms_t *levels; /* Widest first; NULL if there is only the request's level. */
     /* Places every member, within its set's domain and by its hint, or leaves all as it was. */
     bool (*place)(struct plan *plan);
-    bool
-        by_affinity; /* Pod affinity keeps the members together, and they choose their own nodes. */
+    bool by_affinity; /* Pod affinity keeps them together, and each picks its own node. */
 };
 
 /* Finds a domain for the plan's sets that have this search. A preferred level gives way to wider

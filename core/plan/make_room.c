@@ -46,7 +46,7 @@ static bool may_have_destination(struct search *search, const struct footprint *
     if (requirements->base || pod->storage || pod->groups.count || requirements->pod_rules.count)
         return true;
     if (!counts_get(&search->has_destination, requirements)) {
-        SCOPED(shape_release)
+        SCOPED(shape_drop)
         struct shape *shape = shape_for(&search->plan->core->nodes, pod, requirements);
         bool has = score_best_node(shape, pod, &search->destinations) != NULL;
         counts_add(&search->has_destination, requirements, has ? SOME_DESTINATION : NO_DESTINATION);

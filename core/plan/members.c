@@ -157,7 +157,7 @@ void plan_assign(struct plan *plan, size_t combination)
             member->shape = shape_for(&plan->core->nodes, member->pod,
                                       plan->sets.items[member->set].assignment);
         }
-        shape_drop(old);
+        shape_drop(&old);
     }
     if (plan->sets.count > 1)
         rank_sets(plan);
@@ -168,7 +168,7 @@ void plan_clear(struct plan *plan)
     VEC_EACH (move, &plan->moves)
         requirements_drop(move->assignment);
     VEC_EACH (member, &plan->members)
-        shape_drop(member->shape);
+        shape_drop(&member->shape);
     VEC_EACH (set, &plan->sets)
         choices_clear(&set->choices);
     VEC_EACH (pod_template, &plan->pod_templates)

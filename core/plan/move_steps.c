@@ -15,8 +15,9 @@ int64_t moves_allowance(struct core *core, const struct footprint *pod, int64_t 
 {
     struct moves *moves = &core->moves;
     moves_forget_evictions(moves, core->now_ms - WINDOW_MS);
-    int64_t left = moves->policy.per_minute - (int64_t)moves->recent.count;
-    int64_t on_node = moves->policy.per_node, in_namespace = moves->policy.per_namespace;
+    int64_t left = core->policy->moves.per_minute - (int64_t)moves->recent.count;
+    int64_t on_node = core->policy->moves.per_node,
+            in_namespace = core->policy->moves.per_namespace;
     for (size_t i = 0; pod && i < moves->recent.count; i++) {
         on_node -= moves->recent.items[i].node == pod->node->name;
         in_namespace -= moves->recent.items[i].namespace == pod->namespace;
@@ -33,7 +34,7 @@ static void give_up(struct core *core, struct move *move)
     move_release(core, move);
     move_set_state(&core->moves, move, MOVE_BACKOFF);
     move->app = NULL;
-    move->deadline_ms = core->now_ms + core->moves.policy.rest_ms;
+    move->deadline_ms = core->now_ms + core->policy->moves.rest_ms;
     core_wake_by(core, TIMER_REVIEW, move->deadline_ms);
 }
 
@@ -69,7 +70,7 @@ static void evict(struct core *core, struct move *move)
     pod_info_evict(core, move->pod, action);
     move_set_state(&core->moves, move, MOVE_EVICTED);
     move_set_waiter(move, NULL);
-    move->deadline_ms = pod->disruption.leaves_by_ms + core->moves.policy.patience_ms;
+    move->deadline_ms = pod->disruption.leaves_by_ms + core->policy->moves.patience_ms;
     core_wake_by(core, TIMER_REVIEW, move->deadline_ms);
     if (waiter) {
         waiter->deadline_ms = MAX(waiter->deadline_ms, pod->disruption.leaves_by_ms);
@@ -81,7 +82,7 @@ static bool is_still_possible(const struct core *core, const struct move *move)
 {
     const struct disruption *pod = move->pod ? &move->pod->footprint.disruption : NULL;
     return pod && move->unit && !pod->leaves_by_ms && !pod->unmovable_reason && pod->evictable &&
-           pod->stays_until_ms <= core->now_ms && core->moves.policy.rules[move->kind].on &&
+           pod->stays_until_ms <= core->now_ms && core->policy->moves.rules[move->kind].on &&
            !counts_get(&core->moves.groups[MOVE_BACKOFF], move->group);
 }
 
@@ -105,7 +106,7 @@ static bool advance_queued(struct core *core, struct move *move)
     }
     /* A budget's status lags behind a replacement that has just turned Ready. */
     if (!move->deadline_ms)
-        move->deadline_ms = core->now_ms + core->moves.policy.patience_ms;
+        move->deadline_ms = core->now_ms + core->policy->moves.patience_ms;
     if (core_wait_until(core, move->deadline_ms))
         give_up(core, move);
     return false;

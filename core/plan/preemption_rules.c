@@ -19,13 +19,14 @@ static uint64_t reclaimable_depths(const struct queue *leaf, const resources_t *
 /* How often a reclaim that a budget delays is tried. A longer silence means that nobody waited. */
 static int64_t delay_check_ms(const struct core *core)
 {
-    return MAX(core->patience.budget_ms / 15, 60000);
+    return MAX(core->policy->patience.budget_ms / 15, 60000);
 }
 
 static int64_t delayed_for_ms(const struct core *core, const struct queue *queue)
 {
     int64_t silence_ms = core->now_ms - queue->delayed_at_ms;
-    if (!queue->delayed_at_ms || silence_ms > MAX(core->patience.budget_ms, delay_check_ms(core)))
+    if (!queue->delayed_at_ms ||
+        silence_ms > MAX(core->policy->patience.budget_ms, delay_check_ms(core)))
         return 0;
     return queue->delayed_for_ms + MIN(silence_ms, delay_check_ms(core));
 }
@@ -34,7 +35,7 @@ void preemption_note_delay(struct core *core, struct queue *queue)
 {
     queue->delayed_for_ms = delayed_for_ms(core, queue);
     queue->delayed_at_ms = core->now_ms;
-    if (queue->delayed_for_ms < core->patience.budget_ms)
+    if (queue->delayed_for_ms < core->policy->patience.budget_ms)
         core_wake_by(core, TIMER_REVIEW, core->now_ms + delay_check_ms(core));
 }
 
@@ -60,12 +61,12 @@ struct preemption_rules preemption_rules_of(const struct core *core, const struc
     /* The pod's age outlasts a restart, and the queue's count outlasts pods that give up. */
     rules.budgets_yield_ms =
         MIN(leader->created_ms + policy->delay_ms, core->now_ms - delayed_for_ms(core, queue)) +
-        core->patience.budget_ms;
+        core->policy->patience.budget_ms;
     rules.reach = policy->reach;
     rules.created_ms = leader->created_ms;
-    rules.fair = core->fair_sharing;
+    rules.fair = core->policy->fair_sharing;
     if (queue->spec.traits.cohort)
-        cohort_rules_add(&rules, optimistic);
+        cohort_rules_add(&rules, map_get(&core->queues.by_path, RECOVERY_QUEUE), optimistic);
     else if (policy->reclaim != RECLAIM_NOTHING)
         rules.reclaims = reclaimable_depths(queue, request, optimistic);
     if ((rules.reclaims || rules.takes_borrowed) &&

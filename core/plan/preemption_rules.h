@@ -96,7 +96,7 @@ bool reclaim_reaches(enum reclaim reclaim, const struct footprint *victim, int64
 
 /* core/plan/cohort_rules.c */
 
-void cohort_rules_add(struct preemption_rules *rules, bool optimistic);
+void cohort_rules_add(struct preemption_rules *rules, bool has_recovery_queue, bool optimistic);
 /* Whether the charge fits in a guarantee on our side of the two queues' common ancestor. */
 bool cohort_rules_entitle(const struct preemption_rules *rules, const struct queue *theirs);
 struct ruling cohort_rules_judge(const struct preemption_rules *rules,

@@ -85,19 +85,19 @@ static enum stay_reason stays_for_now(struct plan *plan, const struct footprint 
 
 bool core_pod_is_movable(const struct core *core, const struct pod_info *pod, enum move_kind kind)
 {
-    const struct move_rule *rule = &core->moves.policy.rules[kind];
+    const struct move_rule *rule = &core->policy->moves.rules[kind];
     return !stays_by_nature(&pod->footprint, rule) && !stays_by_policy(core, &pod->footprint, rule);
 }
 
 bool move_covers_node(const struct core *core, const struct node *node)
 {
-    return node->present && selector_matches(&core->moves.policy.nodes, &node->spec.labels);
+    return node->present && selector_matches(&core->policy->moves.nodes, &node->spec.labels);
 }
 
 enum stay_reason move_guard(struct plan *plan, const struct pod_info *running, enum move_kind kind)
 {
     const struct footprint *pod = &running->footprint;
-    const struct move_policy *policy = &plan->core->moves.policy;
+    const struct move_policy *policy = &plan->core->policy->moves;
     const struct move_rule *rule = &policy->rules[kind];
     enum stay_reason reason = stays_by_nature(pod, rule);
     reason = reason ? reason : stays_by_policy(plan->core, pod, rule);

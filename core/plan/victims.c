@@ -22,7 +22,7 @@ static bool has_other_members(const struct workload *gang)
 /* A grace period keeps borrowed quota no longer than a disruption budget can. */
 static int64_t longest_grace_ms(const struct core *core)
 {
-    return MAX(core->patience.budget_ms, LEAVING_SLACK_MS);
+    return MAX(core->policy->patience.budget_ms, LEAVING_SLACK_MS);
 }
 
 int64_t victim_grace_ms(const struct core *core, const struct victim *victim)

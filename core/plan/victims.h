@@ -28,8 +28,7 @@ struct victim_search {
     bool (*overshoots)(const struct victim_search *search);
     /* Asked after each victim. If it is not set, all who can be taken are, and that is enough. */
     bool (*enough)(struct victim_search *search);
-    bool
-        spares; /* Once there is enough, the victims that turn out not to be needed are put back. */
+    bool spares; /* Once there is enough, the needless victims are put back. */
     void *context;
     const struct footprint *spared; /* The victim that `enough` is asked to do without. */
 };

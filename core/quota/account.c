@@ -44,16 +44,11 @@ static void add_account(struct accounts *accounts, struct account_chain *chain, 
     VEC_PUSH(&chain->accounts, account);
 }
 
-static bool limits_users(const struct queue *queue)
-{
-    while (queue && !queue->spec.limits.count)
-        queue = queue->parent;
-    return queue != NULL;
-}
-
 static struct account_chain *chain_for(struct accounts *accounts, const struct app *app)
 {
-    atom_t user = limits_users(app->queue) ? app->user : NULL;
+    atom_t user = NULL;
+    for (const struct queue *queue = app->queue; queue; queue = queue->parent)
+        user = queue->spec.limits.count ? app->user : user;
     atom_t group = user ? account_group_of(app->queue, &app->groups) : NULL;
     const void *key[] = {app->queue, user, group};
     struct account_chain *chain = SHARED_ENSURE(&accounts->chains, key, struct account_chain);

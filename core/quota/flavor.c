@@ -1,28 +1,16 @@
 #include "core/quota/flavor.h"
 
-static void forget(struct flavors *flavors)
-{
-    VEC_CLEAR_EACH(&flavors->all, flavor_clear);
-    VEC_CLEAR_EACH(&flavors->topologies, atoms_clear);
-    map_clear(&flavors->by_name);
-}
-
 void flavors_set(struct flavors *flavors, const struct core_policy *policy)
 {
-    forget(flavors);
+    flavors->policy = policy;
+    map_clear(&flavors->by_name);
     VEC_EACH (flavor, &policy->flavors)
-        VEC_PUSH(&flavors->all, flavor_copy(flavor));
-    VEC_EACH (flavor, &flavors->all)
         map_put(&flavors->by_name, flavor->name, flavor);
-    VEC_EACH (levels, &policy->topologies) {
-        VEC_PUSH(&flavors->topologies, {0});
-        atoms_copy(&flavors->topologies.items[flavors->topologies.count - 1], levels);
-    }
 }
 
 void flavors_clear(struct flavors *flavors)
 {
-    forget(flavors);
+    map_clear(&flavors->by_name);
     requirements_table_clear(&flavors->assignments);
 }
 
@@ -38,7 +26,7 @@ static const atoms_t *levels_in(const struct flavors *flavors, const labels_t *c
         if (flavor && flavor->levels.count)
             return &flavor->levels;
     }
-    return VEC_FIND(levels, &flavors->topologies, atoms_have(levels, level));
+    return VEC_FIND(levels, &flavors->policy->topologies, atoms_have(levels, level));
 }
 
 const atoms_t *assignment_levels(const struct flavors *flavors,
@@ -90,8 +78,8 @@ struct requirements *assignment_new(struct flavors *flavors, struct requirements
 
 bool flavor_has_node(const struct flavor *flavor, const labels_t *node)
 {
-    return !VEC_ANY(label, &flavor->node_labels,
-                    !node || labels_get(node, label->key) != label->value);
+    return VEC_ALL(label, &flavor->node_labels,
+                   node && labels_get(node, label->key) == label->value);
 }
 
 static atom_t guess_flavor(const struct flavors *flavors, const struct resource_group *group,

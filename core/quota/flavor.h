@@ -8,9 +8,8 @@
 #include "core/quota/queue.h"
 
 struct flavors {
-    VEC(struct flavor) all;
+    const struct core_policy *policy;
     struct map by_name;
-    VEC(atoms_t) topologies;
     struct requirements_table assignments;
 };
 

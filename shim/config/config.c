@@ -157,11 +157,12 @@ static void adopt(struct shim *shim, struct policy *policy)
     bool takes_other_pods =
         shim->policy && !atoms_equal(&shim->policy->scheduler_names, &policy->scheduler_names);
     bool is_first = !shim->policy;
-    policy_free(shim->policy);
+    struct policy *old = shim->policy;
     shim->policy = policy;
     shim->policy_version++;
     disruption_resolve_priorities(shim, &policy->core.moves);
     IN_CORE(shim, core_set_policy(shim->core, &policy->core));
+    policy_free(old);
     if (is_first)
         removed_queues_restore(shim);
     removed_queues_store(shim);

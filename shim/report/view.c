@@ -110,3 +110,8 @@ void shim_judge_nodes(struct shim *shim, const char *key, filter_result_receiver
     struct pod_info_spec spec = pod_info_spec_of(shim, pod);
     core_judge_nodes(shim->core, &spec, receive, context);
 }
+
+bool queue_path_is_within(const char *path, const char *top)
+{
+    return path && text_starts(path, top) && (!path[strlen(top)] || path[strlen(top)] == '.');
+}

@@ -91,3 +91,6 @@ const conf_sources_t *shim_configuration(const struct shim *shim);
 /* Returns the reason for a decision, without naming a pod that the caller may not see. The caller
  * frees it. */
 char *decision_message(const struct decision *decision, const struct visibility *visibility);
+
+/* Whether `path` is the queue `top` or one below it. NULL is in no queue. */
+bool queue_path_is_within(const char *path, const char *top);

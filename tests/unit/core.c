@@ -26,17 +26,20 @@ struct world {
     struct node_spec nodes[NODES];
     bool present[NODES];
     struct test_pod pods[PODS];
+    struct core_policy policy;
     size_t wrong, decisions, waits, pauses;
 };
 
-static void set_policy(struct core *core, int max_cpu)
+static void set_policy(struct world *world)
 {
-    SCOPED(core_policy_clear) struct core_policy policy = {.patience.overtake_ms = 1000};
-    VEC_PUSH(&policy.queues,
-             {.path = xstrdup("root.q0"), .traits = {.order = (unsigned)max_cpu % 3, .weight = 1}});
-    resources_set(&policy.queues.items[0].quota.max, "cpu", max_cpu * AMOUNT_ONE);
-    resources_set(&policy.node_weights, "cpu", AMOUNT_ONE);
-    core_set_policy(core, &policy);
+    struct core_policy *policy = &world->policy;
+    core_policy_clear(policy);
+    policy->patience.overtake_ms = 1000;
+    VEC_PUSH(&policy->queues, {.path = xstrdup("root.q0"),
+                               .traits = {.order = (unsigned)world->max_cpu % 3, .weight = 1}});
+    resources_set(&policy->queues.items[0].quota.max, "cpu", world->max_cpu * AMOUNT_ONE);
+    resources_set(&policy->node_weights, "cpu", AMOUNT_ONE);
+    core_set_policy(world->core, policy);
 }
 
 static void change_node(struct world *world)
@@ -157,18 +160,18 @@ static void prefer_emptiest(atom_t node, const char *failure, void *context)
 static atom_t slow_choice(const struct world *world, const struct test_pod *subject)
 {
     struct core *twin = core_new();
-    struct pod_info *asks[PODS] = {0};
+    struct pod_info *infos[PODS] = {0};
     for (size_t i = 0; i < NODES; i++)
         core_set_node(twin, world->node_names[i], world->present[i] ? &world->nodes[i] : NULL);
     for (size_t i = 0; i < PODS; i++) {
         struct pod_info_spec spec = world->pods[i].spec;
         spec.app = NULL;
-        asks[i] = spec.node ? core_pod_put(twin, NULL, &spec) : NULL;
+        infos[i] = spec.node ? core_pod_put(twin, NULL, &spec) : NULL;
     }
     struct choice choice = {.world = world};
     core_judge_nodes(twin, &subject->spec, prefer_emptiest, &choice);
     for (size_t i = 0; i < PODS; i++)
-        core_pod_free(twin, asks[i]);
+        core_pod_free(twin, infos[i]);
     core_free(twin);
     return choice.node;
 }
@@ -209,7 +212,7 @@ static void schedule_and_check(struct world *world)
 
 static void play(struct world *world)
 {
-    set_policy(world->core, world->max_cpu);
+    set_policy(world);
     for (size_t i = 0; i < APPS; i++)
         world->apps[i] =
             core_app_new(world->core, &(struct app_spec){.name = WORDS("a", "b", "c", "d")[i],
@@ -220,7 +223,7 @@ static void play(struct world *world)
             change_node(world);
         } else if (what == 4) {
             world->max_cpu = (int)draw(&world->seed, 16);
-            set_policy(world->core, world->max_cpu);
+            set_policy(world);
         } else {
             change_pod(world, step);
         }
@@ -248,6 +251,7 @@ static void caches_agree_with_their_slow_twins(void)
         SCOPED_TEXT char *name = xasprintf("seed %u", seed);
         CHECK_ROW(name, world.wrong == 0);
         core_free(world.core);
+        core_policy_clear(&world.policy);
         CHECK_ROW(name, world.sharing.requirements.requirements.count == 0 &&
                             world.sharing.requirements.node_rules.count == 0);
         requirements_table_clear(&world.sharing.requirements);

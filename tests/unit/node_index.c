@@ -54,7 +54,7 @@ static struct node *scan(const struct world *world, const struct node_query *que
         int64_t sixteenths = (int64_t)(16 * resources_get(&node->used, world->cpu) /
                                        node->spec.allocatable.items[0].amount);
         int64_t cost = score.spread * 100 + score.replicas * 20 +
-                       (world->nodes.index.binpacking ? 16 - sixteenths : sixteenths);
+                       (world->nodes.index.policy->binpacking ? 16 - sixteenths : sixteenths);
         best = cost < least ? node : best;
         least = MIN(least, cost);
     }
@@ -115,7 +115,7 @@ static void the_index_picks_what_a_scan_picks(void)
         struct world world = {.seed = 1, .cpu = atom_new("cpu")};
         SCOPED(core_policy_clear) struct core_policy policy = {.binpacking = binpacking};
         resources_set(&policy.node_weights, "cpu", AMOUNT_ONE);
-        node_index_set_policy(&world.nodes.index, &policy);
+        world.nodes.index.policy = &policy;
         fill(&world);
         int found = play(&world);
         CHECK_ROW(binpacking ? "packing" : "spreading", found > STEPS / 2 && found < STEPS);

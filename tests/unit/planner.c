@@ -47,6 +47,7 @@ struct test_pod {
 };
 
 struct world {
+    struct core_policy policy;
     uint64_t seed;
     struct requirements_table requirements;
     struct core *core;
@@ -181,15 +182,15 @@ static void turn_moves_on(struct world *world, struct core_policy *policy)
 
 static void build_cluster(struct world *world)
 {
-    SCOPED(core_policy_clear)
-    struct core_policy policy = {.patience.overtake_ms = 1000 * HOUR_MS,
-                                 .patience.budget_ms = 1000 * HOUR_MS,
-                                 .fair_sharing = world->style == FAIR_COHORT};
-    resources_set(&policy.node_weights, "cpu", AMOUNT_ONE);
-    (world->style < COHORT ? draw_guarantees : draw_cohort)(world, &policy);
+    world->policy = (struct core_policy){.patience.overtake_ms = 1000 * HOUR_MS,
+                                         .patience.budget_ms = 1000 * HOUR_MS,
+                                         .fair_sharing = world->style == FAIR_COHORT};
+    resources_set(&world->policy.node_weights, "cpu", AMOUNT_ONE);
+    (world->style < COHORT ? draw_guarantees : draw_cohort)(world, &world->policy);
     if (world->style == MOVES)
-        turn_moves_on(world, &policy);
-    core_set_policy(world->core, &policy);
+        turn_moves_on(world, &world->policy);
+    core_set_policy(world->core, &world->policy);
+    core_set_has_autoscaler(world->core, false);
     for (size_t i = 0; i < NODES; i++) {
         SCOPED(node_spec_clear) struct node_spec spec = {0};
         world->room[i][CPU] = 4 + draw(&world->seed, 5);
@@ -445,6 +446,7 @@ static void tear_down(struct world *world)
         labels_clear(&workload->labels);
     }
     core_free(world->core);
+    core_policy_clear(&world->policy);
     requirements_table_clear(&world->requirements);
     EACH_ROW(name, world->node_names)
     atom_drop(*name);
