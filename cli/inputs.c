@@ -83,9 +83,10 @@ static void note_skipped(struct inputs *inputs, const struct tree *object, const
     }
     struct suggestion suggestion = {.word = name};
     for (enum kind kind = 0; !is_custom && kind < KIND_COUNT; kind++) {
-        if (kind != KIND_EVENT)
-            suggestion_offer(&suggestion, kinds[kind].name);
-        if (kind != KIND_EVENT && text_equal(kinds[kind].name, name)) {
+        if (kind == KIND_EVENT || !kind_is_defined(kind))
+            continue;
+        suggestion_offer(&suggestion, kinds[kind].name);
+        if (text_equal(kinds[kind].name, name)) {
             fault(&inputs->faults, tree_get(object, "apiVersion"), "%.64s has no %s; write %s",
                   api_version, name, kinds[kind].api_version);
             return;

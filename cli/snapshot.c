@@ -237,8 +237,8 @@ static bool take(struct snapshot *snapshot, struct client *client, const char *n
         log_say(LOG_WARNING, "%s. The snapshot will govern every namespace", err->text);
     else if (!snapshot->governs)
         govern_nothing(snapshot);
-    for (enum kind kind = KIND_CONFIG_MAP + 1; kind <= KIND_LIMIT_RANGE; kind++) {
-        if (kind != KIND_EVENT && !client_list(client, kind, NULL, take_object, snapshot, err))
+    for (enum kind kind = KIND_CONFIG_MAP + 1; kind < KIND_WATCHED_COUNT; kind++) {
+        if (kind_is_defined(kind) && !client_list(client, kind, NULL, take_object, snapshot, err))
             return false;
     }
     return true;

@@ -7,7 +7,12 @@
         name, "kueue.x-k8s.io/v1beta2", plural, CUSTOM | (flags), "kueue.x-k8s.io/v1beta1"         \
     }
 
-const struct kind_info kinds[KIND_COUNT] = {
+#define JOB_KIND(name, api_version, plural)                                                        \
+    {                                                                                              \
+        name, api_version, plural, NAMESPACED | CUSTOM                                             \
+    }
+
+struct kind_info kinds[KIND_COUNT] = {
     [KIND_TOPOLOGY] = KUEUE_KIND("Topology", "topologies", 0),
     [KIND_FLAVOR] = KUEUE_KIND("ResourceFlavor", "resourceflavors", 0),
     [KIND_WORKLOAD_CLASS] = KUEUE_KIND("WorkloadPriorityClass", "workloadpriorityclasses", 0),
@@ -34,6 +39,27 @@ const struct kind_info kinds[KIND_COUNT] = {
     [KIND_STATEFUL_SET] = {"StatefulSet", "apps/v1", "statefulsets", NAMESPACED},
     [KIND_DAEMON_SET] = {"DaemonSet", "apps/v1", "daemonsets", NAMESPACED},
     [KIND_JOB] = {"Job", "batch/v1", "jobs", NAMESPACED},
+    [KIND_JOB_SET] = JOB_KIND("JobSet", "jobset.x-k8s.io/v1alpha2", "jobsets"),
+    [KIND_RAY_CLUSTER] = JOB_KIND("RayCluster", "ray.io/v1", "rayclusters"),
+    [KIND_RAY_JOB] = JOB_KIND("RayJob", "ray.io/v1", "rayjobs"),
+    [KIND_RAY_SERVICE] = JOB_KIND("RayService", "ray.io/v1", "rayservices"),
+    [KIND_PYTORCH_JOB] = JOB_KIND("PyTorchJob", "kubeflow.org/v1", "pytorchjobs"),
+    [KIND_TF_JOB] = JOB_KIND("TFJob", "kubeflow.org/v1", "tfjobs"),
+    [KIND_XGBOOST_JOB] = JOB_KIND("XGBoostJob", "kubeflow.org/v1", "xgboostjobs"),
+    [KIND_PADDLE_JOB] = JOB_KIND("PaddleJob", "kubeflow.org/v1", "paddlejobs"),
+    [KIND_JAX_JOB] = JOB_KIND("JAXJob", "kubeflow.org/v1", "jaxjobs"),
+    [KIND_MPI_JOB] = JOB_KIND("MPIJob", "kubeflow.org/v2beta1", "mpijobs"),
+    [KIND_TRAIN_JOB] = JOB_KIND("TrainJob", "trainer.kubeflow.org/v1alpha1", "trainjobs"),
+    [KIND_SPARK_APPLICATION] =
+        JOB_KIND("SparkApplication", "sparkoperator.k8s.io/v1beta2", "sparkapplications"),
+    [KIND_LEADER_WORKER_SET] =
+        JOB_KIND("LeaderWorkerSet", "leaderworkerset.x-k8s.io/v1", "leaderworkersets"),
+    [KIND_APP_WRAPPER] = JOB_KIND("AppWrapper", "workload.codeflare.dev/v1beta2", "appwrappers"),
+    [KIND_VOLCANO_JOB] = JOB_KIND("Job", "batch.volcano.sh/v1alpha1", "jobs"),
+    [KIND_CLUSTER_TRAINING_RUNTIME] = {"ClusterTrainingRuntime", "trainer.kubeflow.org/v1alpha1",
+                                       "clustertrainingruntimes", CUSTOM},
+    [KIND_TRAINING_RUNTIME] = {"TrainingRuntime", "trainer.kubeflow.org/v1alpha1",
+                               "trainingruntimes", NAMESPACED | CUSTOM},
     [KIND_POD_GROUP] = {"PodGroup", "scheduling.x-k8s.io/v1alpha1", "podgroups",
                         NAMESPACED | CUSTOM},
     [KIND_APPLICATION] = {"Application", "monoq.dev/v1alpha1", "applications", NAMESPACED | CUSTOM},
@@ -44,8 +70,8 @@ const struct kind_info kinds[KIND_COUNT] = {
     [KIND_PRIORITY_CLASS] = {"PriorityClass", "scheduling.k8s.io/v1", "priorityclasses", 0},
     [KIND_NODE_POOL] = {"NodePool", "sim.monoq.dev/v1alpha1", "nodepools", 0},
     [KIND_BUDGET] = {"PodDisruptionBudget", "policy/v1", "poddisruptionbudgets", NAMESPACED},
-    [KIND_RUNTIME_CLASS] = {"RuntimeClass", "node.k8s.io/v1", "runtimeclasses", 0},
-    [KIND_LIMIT_RANGE] = {"LimitRange", "v1", "limitranges", NAMESPACED},
+    [KIND_RUNTIME_CLASS] = {"RuntimeClass", "node.k8s.io/v1", "runtimeclasses", CUSTOM},
+    [KIND_LIMIT_RANGE] = {"LimitRange", "v1", "limitranges", NAMESPACED | CUSTOM},
 };
 
 static size_t group_size(const char *api_version)
@@ -56,7 +82,7 @@ static size_t group_size(const char *api_version)
 
 enum kind kind_find(const char *api_version, const char *name)
 {
-    for (enum kind kind = 0; api_version && kind < KIND_COUNT; kind++) {
+    for (enum kind kind = 0; api_version && name && kind < KIND_COUNT; kind++) {
         const char *ours = kinds[kind].api_version;
         if (text_equal(kinds[kind].name, name) && group_size(ours) == group_size(api_version) &&
             strncmp(ours, api_version, group_size(ours)) == 0)

@@ -5,6 +5,8 @@
 
 #include "base/doc/tree.h"
 
+enum { CONFIGURED_KINDS_MAX = 16 };
+
 /* Changes that arrive together are applied in this order, pods last. */
 enum kind {
     KIND_WEBHOOK,
@@ -25,13 +27,34 @@ enum kind {
     KIND_VOLUME,
     KIND_VOLUME_ATTACHMENT,
     KIND_PVC,
+    KIND_PRIORITY_CLASS, /* The kinds from here to KIND_TRAINING_RUNTIME shape a job's pods. */
+    KIND_RUNTIME_CLASS,
+    KIND_LIMIT_RANGE,
+    KIND_CLUSTER_TRAINING_RUNTIME,
+    KIND_TRAINING_RUNTIME,
     KIND_CRON_JOB,
     KIND_DEPLOYMENT,
     KIND_REPLICA_SET,
     KIND_STATEFUL_SET,
     KIND_DAEMON_SET,
-    KIND_JOB,
-    KIND_PRIORITY_CLASS,
+    KIND_JOB, /* The kinds from here to KIND_LAST_JOB are jobs; see shim/kinds/job_kind.h. */
+    KIND_JOB_SET,
+    KIND_RAY_CLUSTER,
+    KIND_RAY_JOB,
+    KIND_RAY_SERVICE,
+    KIND_PYTORCH_JOB,
+    KIND_TF_JOB,
+    KIND_XGBOOST_JOB,
+    KIND_PADDLE_JOB,
+    KIND_JAX_JOB,
+    KIND_MPI_JOB,
+    KIND_TRAIN_JOB,
+    KIND_SPARK_APPLICATION,
+    KIND_LEADER_WORKER_SET,
+    KIND_APP_WRAPPER,
+    KIND_VOLCANO_JOB,
+    KIND_CONFIGURED_JOB, /* The first of the slots for the setting `job_kinds`. */
+    KIND_LAST_JOB = KIND_CONFIGURED_JOB + CONFIGURED_KINDS_MAX - 1,
     KIND_BUDGET,
     KIND_POD_GROUP,
     KIND_APPLICATION,
@@ -40,15 +63,13 @@ enum kind {
     KIND_WATCHED_COUNT,
 
     KIND_EVENT = KIND_WATCHED_COUNT, /* The kinds from here on are not watched. */
-    KIND_RUNTIME_CLASS,              /* This and the next act through the API server's admission. */
-    KIND_LIMIT_RANGE,
-    KIND_NODE_POOL, /* This exists only in a simulation. */
+    KIND_NODE_POOL,                  /* This exists only in a simulation. */
     KIND_COUNT,
 };
 
 enum kind_flag {
     NAMESPACED = 1,
-    CUSTOM = 2,        /* The kind comes from a CRD, which may not be installed. */
+    CUSTOM = 2,        /* The kind may not be installed, or monoq may not be allowed to read it. */
     METADATA_ONLY = 4, /* The scheduler reads only the object's metadata. */
 };
 
@@ -58,7 +79,13 @@ struct kind_info {
     const char *older_api_version; /* The version to try if `api_version` is not served, or NULL. */
 };
 
-extern const struct kind_info kinds[KIND_COUNT];
+/* Only the slots for `job_kinds` ever change. One that is not in use has no texts. */
+extern struct kind_info kinds[KIND_COUNT];
+
+static inline bool kind_is_defined(enum kind kind)
+{
+    return kinds[kind].name;
+}
 
 #define MIRROR_ANNOTATION "kubernetes.io/config.mirror"
 
@@ -66,6 +93,11 @@ extern const struct kind_info kinds[KIND_COUNT];
 static inline bool kind_is_workload(enum kind kind)
 {
     return kind >= KIND_DEPLOYMENT && kind <= KIND_JOB;
+}
+
+static inline bool kind_is_job(enum kind kind)
+{
+    return kind >= KIND_JOB && kind <= KIND_LAST_JOB;
 }
 
 /* Finds a kind by API group and name, whatever the version. Returns KIND_COUNT for an unknown

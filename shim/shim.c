@@ -5,6 +5,7 @@
 #include "shim/pods/preference.h"
 #include "shim/pods/unreadable.h"
 #include "shim/step.h"
+#include "shim/store/template.h"
 
 static const struct handler *const handlers[KIND_WATCHED_COUNT] = {
     [KIND_WEBHOOK] = &webhook_handler,
@@ -25,6 +26,8 @@ static const struct handler *const handlers[KIND_WATCHED_COUNT] = {
     [KIND_STATEFUL_SET] = &owner_handler,
     [KIND_DAEMON_SET] = &owner_handler,
     [KIND_JOB] = &job_handler,
+    [KIND_JOB + 1 ... KIND_LAST_JOB] = &owner_handler,
+    [KIND_RUNTIME_CLASS... KIND_TRAINING_RUNTIME] = &template_source_handler,
     [KIND_TOPOLOGY] = &kueue_handler,
     [KIND_FLAVOR] = &kueue_handler,
     [KIND_WORKLOAD_CLASS] = &kueue_handler,

@@ -271,9 +271,9 @@ void sim_add(struct sim *sim, enum kind kind, struct tree *object, sim_checker *
                 manifest_new(kind, tree_text(tree_get(metadata, "namespace")),
                              tree_text(tree_get(metadata, "name")), NULL),
                 NULL, delete_ms, delete_target);
-    bool is_referred_to = kind >= KIND_RUNTIME_CLASS || kind == KIND_PRIORITY_CLASS ||
-                          kind == KIND_STORAGE_CLASS || kind == KIND_NAMESPACE ||
-                          kind == KIND_CRON_JOB || kind_is_workload(kind);
+    bool is_referred_to = (kind >= KIND_PRIORITY_CLASS && kind <= KIND_LAST_JOB) ||
+                          kind == KIND_NODE_POOL || kind == KIND_STORAGE_CLASS ||
+                          kind == KIND_NAMESPACE;
     add_cue(sim, kind, object, faults->file, at_ms, is_referred_to ? apply_second : apply_last);
     packed_store_compact(&sim->packed_store);
 }

@@ -80,7 +80,7 @@ void owner_reference_read(const struct tree *object, struct owner_reference *own
 {
     const struct tree *controller = object_controller(object);
     enum kind kind = controller_kind(controller);
-    if (kind == KIND_POD || kind == KIND_CRON_JOB || kind_is_workload(kind))
+    if (kind == KIND_POD || kind == KIND_CRON_JOB || kind_is_workload(kind) || kind_is_job(kind))
         *owner = (struct owner_reference){
             kind, atom_new(tree_text(tree_get(controller, "name"))),
             atom_new(text_or(tree_text(tree_get(controller, "uid")), NULL))};

@@ -189,7 +189,8 @@ static void note_absent(struct watch *watch, const struct response *response)
     watch->failures = watch->failed_lists = 0;
     listener->list_begin(listener->context, watch->kind);
     listener->list_end(listener->context, watch->kind);
-    bool is_rare = kinds[watch->kind].older_api_version || watch->kind == KIND_DEVICE_CLASS;
+    bool is_rare = kinds[watch->kind].older_api_version || watch->kind == KIND_DEVICE_CLASS ||
+                   kind_is_job(watch->kind);
     int64_t poll_ms = is_rare ? RARE_POLL_MS : ABSENT_POLL_MS;
     proceed_after(watch, response->status == 403 ? MINUTE_MS : poll_ms);
 }
@@ -435,6 +436,10 @@ static void proceed(struct timer *timer, void *context UNUSED)
 {
     struct watch *watch = CONTAINER_OF(timer, struct watch, timer);
     struct request *request = &watch->request;
+    if (!kind_is_defined(watch->kind)) {
+        note_absent(watch, &(struct response){404});
+        return;
+    }
     bool metadata_only = kinds[watch->kind].flags & METADATA_ONLY;
     struct buffer path = {0};
     const struct kind_info *kind = &kinds[watch->kind];

@@ -1,0 +1,68 @@
+/* Reads the pod sets of a batch Job, and of a JobSet, which is made of them. */
+#include "shim/kinds/row.h"
+
+#define MIN_PARALLELISM "kueue.x-k8s.io/job-min-parallelism"
+#define EXCLUSIVE_TOPOLOGY "alpha.jobset.sigs.k8s.io/exclusive-topology"
+
+/* Adds one set for `replicas` Jobs like this one. */
+static struct job_pod_set *add_jobs(struct layout_reader *reader, const struct tree *job,
+                                    const char *name, int64_t replicas)
+{
+    int64_t parallelism = layout_count(reader, job, "spec.parallelism", 1);
+    int64_t completions = layout_count(reader, job, "spec.completions", -1);
+    int64_t count = completions < 0 ? parallelism : MIN(parallelism, completions);
+    const struct tree *spec = layout_map(reader, job, "spec");
+    struct job_pod_set *set = layout_add_template(
+        reader, spec ? spec : job, spec ? "template" : "spec.template", name, count * replicas);
+    /* Each of several Jobs without `completions` has to succeed for itself. */
+    if (set)
+        set->completions = completions >= 0 ? completions * replicas
+                           : replicas > 1   ? set->count
+                                            : -1;
+    return set;
+}
+
+void batch_job_read(struct layout_reader *reader, const struct tree *job)
+{
+    struct job_pod_set *set = add_jobs(reader, job, "main", 1);
+    if (reader->is_wrapped) {
+        pod_set_label(set, "batch.kubernetes.io/job-name", tree_text_at(job, "metadata.name"));
+        return;
+    }
+    const struct tree *annotations = layout_map(reader, job, "metadata.annotations");
+    int64_t least = field_int(reader->faults, annotations, MIN_PARALLELISM, 1, INT32_MAX, 0);
+    if (least && reader->layout->is_elastic)
+        fault(reader->faults, tree_get(annotations, MIN_PARALLELISM),
+              "cannot be used on an elastic Job; remove one of the two annotations");
+    else if (set)
+        set->min_count = MIN(least, set->count);
+}
+
+void job_set_read(struct layout_reader *reader, const struct tree *job)
+{
+    size_t errors_before = reader->faults->errors;
+    bool is_in_order =
+        text_equal(layout_text(reader, job, "spec.startupPolicy.startupPolicyOrder"), "InOrder");
+    bool has_earlier = false;
+    TREE_EACH (item, layout_maps(reader, job, "spec.replicatedJobs")) {
+        const char *name = field_required(reader->faults, item, "name");
+        const struct tree *template = layout_map(reader, item, "template");
+        int64_t replicas = layout_count(reader, item, "replicas", 1);
+        if (!template)
+            fault(reader->faults, item, "has no template; add that of a Job");
+        if (reader->faults->errors > errors_before)
+            return;
+        struct job_pod_set *set = add_jobs(reader, template, name, replicas);
+        if (!set)
+            return;
+        /* Under an exclusive topology, a Job's other pods are refused until its first is bound. */
+        bool is_exclusive = object_annotation(job, EXCLUSIVE_TOPOLOGY) ||
+                            object_annotation(template, EXCLUSIVE_TOPOLOGY);
+        set->comes_later = (is_in_order && has_earlier) ||
+                           tree_first(tree_get(item, "dependsOn")) ||
+                           (is_exclusive && set->count > replicas);
+        has_earlier |= set->count > 0;
+        pod_set_label(set, JOB_SET_LABEL, name);
+        pod_set_label(set, "jobset.sigs.k8s.io/jobset-name", tree_text_at(job, "metadata.name"));
+    }
+}

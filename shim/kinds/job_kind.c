@@ -1,0 +1,76 @@
+/* Applies the columns of a row that tell a job's state and a pod's place. */
+#include "shim/kinds/row.h"
+
+bool job_flag(const struct tree *map, const char *path)
+{
+    const struct tree *value = tree_at(map, path);
+    SCOPED(faults_clear) struct faults checked_elsewhere = {0};
+    return value && field_bool(&checked_elsewhere, value->parent, value->key, false);
+}
+
+static const char *text_at(const struct tree *job, const char *path)
+{
+    return path ? text_or(tree_text_at(job, path), NULL) : NULL;
+}
+
+static bool has_reached(const struct job_kind *row, const struct tree *job,
+                        const char *const *words)
+{
+    if (!words)
+        return false;
+    if (row->phase)
+        return words_find(words, text_at(job, row->phase)) >= 0;
+    TREE_EACH (condition, tree_at(job, "status.conditions")) {
+        if (words_find(words, text_at(condition, "type")) >= 0 &&
+            text_equal(text_at(condition, "status"), "True"))
+            return true;
+    }
+    return false;
+}
+
+struct job_state job_state_read(enum kind kind, const struct tree *job)
+{
+    const struct job_kind *row = job_kind_row(kind);
+    const char *manager = text_at(job, row->managed_by);
+    struct job_state state = {
+        .control = row->suspend ? JOB_SUSPENDS : JOB_CANNOT_SUSPEND,
+        .is_suspended = row->suspend && job_flag(job, row->suspend),
+        .has_other_manager = manager && !text_equal(manager, row->manager),
+        .queue = text_at(job, row->queue),
+        .priority_class = text_at(job, row->priority_class),
+    };
+    if (has_reached(row, job, row->failed))
+        state.ending = JOB_FAILED;
+    else if (has_reached(row, job, row->succeeded))
+        state.ending = JOB_SUCCEEDED;
+    if (row->amend_state)
+        row->amend_state(job, &state);
+    return state;
+}
+
+const char *job_suspend_path(enum kind kind)
+{
+    return job_kind_row(kind)->suspend;
+}
+
+struct job_place job_place_of(enum kind kind, const labels_t *labels)
+{
+    const struct job_kind *row = job_kind_row(kind);
+    struct job_place place = {row->pod_set_label ? labels_lookup(labels, row->pod_set_label)
+                                                 : NULL};
+    if (row->amend_place)
+        row->amend_place(labels, &place);
+    /* The names of sets are in lower case, so such a value is not one. */
+    if (place.pod_set && strpbrk(place.pod_set, "ABCDEFGHIJKLMNOPQRSTUVWXYZ"))
+        place.pod_set = NULL;
+    return place;
+}
+
+/* A label that the pod lacks weighs more than all that it has, since an operator only adds. */
+int64_t job_pod_likeness(const labels_t *of_set, const labels_t *of_pod)
+{
+    int64_t likeness = 0;
+    VEC_EACH (label, of_set)
+        likeness += labels_get(of_pod, label->key) == label->value ? 1 : -FIELD_LABELS_MAX;
+    return likeness;
+}

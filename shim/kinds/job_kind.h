@@ -1,0 +1,76 @@
+/* shim/kinds/job_kind.h: the kinds of job, as rows of one table. A row says how to read a job's pod
+ * sets, how to suspend it and how to tell that it has ended. The scheduler, the webhook and the
+ * embedded cluster all go by it, so it works on trees and knows nothing of any of them. */
+#pragma once
+
+#include "base/doc/faults.h"
+#include "base/k8s/labels.h"
+#include "shim/seam.h"
+
+/* The most pods are those of all sets together, in one group. */
+enum { JOB_POD_SETS_MAX = 64, JOB_PODS_MAX = 150000, JOB_GROUPS_MAX = 150000 };
+
+/* Pods of one job that are made from one template. */
+struct job_pod_set {
+    char *name; /* As in Kueue's Workload: "main", or the role. Unique in its job. */
+    /* `{metadata, spec}` as the operator will make the pod, with the containers and the labels that
+     * it adds. It is a copy that keeps the lines of the original. */
+    struct tree *pod;
+    char *source;  /* The path of the template in the job, for messages about `pod`. */
+    int64_t count; /* How many the operator makes. It may be 0. */
+    int64_t
+        least; /* How many must start together: `count`, or less under Volcano's minAvailable. */
+    int64_t min_count; /* Under partial admission, the least that `count` may be cut to; else 0. */
+    int64_t completions; /* The successes that end the set, in sum; -1 if any first success does. */
+    bool comes_later;    /* The operator makes these pods only after others are bound or Ready. */
+};
+
+struct job_layout {
+    VEC(struct job_pod_set) pod_sets;
+    int64_t groups;  /* The pod sets describe one of this many groups, each admitted by itself. */
+    bool is_elastic; /* The job is expected to change its counts while it runs. */
+};
+
+/* Lends another object that a job refers to, such as a TrainJob's runtime, or returns NULL. */
+struct job_lookup {
+    const struct tree *(*find)(void *context, enum kind kind, const char *namespace,
+                               const char *name);
+    void *context;
+};
+
+/* Reads the pod sets from the job's `metadata` and `spec`, with upstream's defaults. Returns false,
+ * with a fault that names the field, if the job is unreadable, is over a limit, or refers to an
+ * object that is missing. Clear the layout either way. */
+bool job_layout_read(enum kind kind, const struct tree *job, const struct job_lookup *lookup,
+                     struct faults *faults, struct job_layout *layout);
+void job_layout_clear(struct job_layout *layout);
+
+/* What is cheap to read on every update. Its texts are borrowed from the tree. */
+struct job_state {
+    enum job_ending { JOB_NOT_ENDED, JOB_SUCCEEDED, JOB_FAILED } ending;
+    /* How this very object can be kept from making pods. */
+    enum job_control {
+        JOB_CANNOT_SUSPEND, /* Such as a LeaderWorkerSet, or a RayJob that it would fail. */
+        JOB_SUSPENDS,
+        JOB_WAITS_FOR_POD_GROUP, /* Volcano's Job makes no pods while its PodGroup is Pending. */
+    } control;
+    bool is_suspended;
+    bool has_other_manager;     /* `managedBy` names another controller, so no pod appears here. */
+    const char *queue;          /* One that its spec names, as Volcano's Job does; or NULL. */
+    const char *priority_class; /* One that its spec names for the whole job; or NULL. */
+};
+
+struct job_state job_state_read(enum kind kind, const struct tree *job);
+/* The dotted path of the kind's suspend field, such as "spec.runPolicy.suspend", or NULL. */
+const char *job_suspend_path(enum kind kind);
+
+/* Where a pod belongs in the topmost job above it. Its texts are borrowed from `labels`. */
+struct job_place {
+    const char *pod_set; /* NULL if the labels do not name it; see job_pod_likeness. */
+    const char *group;   /* NULL unless the kind has groups. */
+};
+
+struct job_place job_place_of(enum kind kind, const labels_t *labels);
+/* For a pod whose place names none of its job's sets, as in an AppWrapper: it belongs to the first
+ * set for which this is highest. `of_set` are the labels of the set's `pod`. */
+int64_t job_pod_likeness(const labels_t *of_set, const labels_t *of_pod);

@@ -1,0 +1,186 @@
+/* Reads a job's pod sets by its row, and keeps them within the limits. */
+#include "shim/kinds/row.h"
+
+enum { NAME_SIZE_MAX = 63 };
+
+/* Returns the map that holds the last key of the path, and moves `*path` to that key. */
+static const struct tree *holder_of(struct layout_reader *reader, const struct tree *map,
+                                    const char **path)
+{
+    for (const char *dot; map && (dot = strchr(*path, '.')); *path = dot + 1) {
+        const struct tree *next = tree_entry(map, *path, (size_t)(dot - *path));
+        map = next ? field_map(reader->faults, map, next->key) : NULL;
+    }
+    return map;
+}
+
+struct tree *layout_map(struct layout_reader *reader, const struct tree *map, const char *path)
+{
+    map = holder_of(reader, map, &path);
+    return field_map(reader->faults, map, path);
+}
+
+struct tree *layout_maps(struct layout_reader *reader, const struct tree *map, const char *path)
+{
+    map = holder_of(reader, map, &path);
+    return field_maps(reader->faults, map, path);
+}
+
+const char *layout_text(struct layout_reader *reader, const struct tree *map, const char *path)
+{
+    map = holder_of(reader, map, &path);
+    return text_or(field_text(reader->faults, map, path), NULL);
+}
+
+bool layout_flag(struct layout_reader *reader, const struct tree *map, const char *path)
+{
+    map = holder_of(reader, map, &path);
+    return field_bool(reader->faults, map, path, false);
+}
+
+int64_t layout_count(struct layout_reader *reader, const struct tree *map, const char *path,
+                     int64_t fallback)
+{
+    map = holder_of(reader, map, &path);
+    return field_int(reader->faults, map, path, 0, INT32_MAX, fallback);
+}
+
+void pod_set_label(struct job_pod_set *set, const char *key, const char *value)
+{
+    if (set && value)
+        tree_set_text(tree_ensure(set->pod, "metadata.labels", TREE_MAP), key, value);
+}
+
+static bool has_room(struct layout_reader *reader, const struct tree *at, const char *name,
+                     int64_t count)
+{
+    int64_t pods = 0;
+    bool is_taken = false;
+    VEC_EACH (set, &reader->layout->pod_sets) {
+        pods += set->count;
+        is_taken |= text_equal(set->name, name);
+    }
+    if (reader->layout->pod_sets.count == JOB_POD_SETS_MAX)
+        fault(reader->faults, at, "the job has more than %d pod sets; use fewer", JOB_POD_SETS_MAX);
+    else if (count > JOB_PODS_MAX - pods)
+        fault(reader->faults, at, "the job has more than %d pods; use fewer", JOB_PODS_MAX);
+    else if (!*name || strlen(name) > NAME_SIZE_MAX)
+        fault(reader->faults, at, "a pod set needs a name of 1 to %d characters", NAME_SIZE_MAX);
+    else if (is_taken)
+        fault(reader->faults, at, "two pod sets are named \"%s\"; rename one", name);
+    else
+        return true;
+    return false;
+}
+
+struct job_pod_set *layout_add(struct layout_reader *reader, const struct tree *at,
+                               const char *name, const struct tree *template, int64_t count)
+{
+    SCOPED_TEXT char *lower = text_lower(xstrdup(text_or(name, "")));
+    if (!has_room(reader, at, lower, count))
+        return NULL;
+    struct tree *pod = tree_add_map(NULL, NULL);
+    pod->line = (template ? template : at)->line;
+    for (const char *const *key = WORDS("metadata", "spec"); *key; key++) {
+        if (!tree_is(tree_add_copy(pod, *key, field_map(reader->faults, template, *key)), TREE_MAP))
+            tree_ensure(pod, *key, TREE_MAP)->line = pod->line;
+    }
+    struct buffer source = {0};
+    tree_describe_path(template ? template : at, &source);
+    VEC_PUSH(&reader->layout->pod_sets, {.name = xstrdup(lower),
+                                         .pod = pod,
+                                         .source = buffer_take(&source),
+                                         .count = count,
+                                         .least = count,
+                                         .completions = count});
+    return &reader->layout->pod_sets.items[reader->layout->pod_sets.count - 1];
+}
+
+struct job_pod_set *layout_add_template(struct layout_reader *reader, const struct tree *holder,
+                                        const char *path, const char *name, int64_t count)
+{
+    size_t errors_before = reader->faults->errors;
+    const struct tree *template = layout_map(reader, holder, path);
+    const struct tree *containers = layout_maps(reader, template, "spec.containers");
+    layout_map(reader, template, "metadata.labels");
+    if (reader->faults->errors > errors_before)
+        return NULL;
+    if (!template)
+        fault(reader->faults, holder, "has no %s; add a pod template", path);
+    else if (!tree_first(containers))
+        fault(reader->faults, template, "has no spec.containers; add one");
+    else
+        return layout_add(reader, holder, name, template, count);
+    return NULL;
+}
+
+static void apply_rule(struct layout_reader *reader, const struct job_kind *row,
+                       const struct pod_set_rule *rule, const struct tree *holder, const char *name)
+{
+    if (rule->is_optional && !tree_at(holder, rule->template))
+        return;
+    int64_t count = rule->count ? layout_count(reader, holder, rule->count, rule->default_count)
+                                : rule->default_count;
+    struct job_pod_set *set = layout_add_template(reader, holder, rule->template, name, count);
+    if (!set)
+        return;
+    set->comes_later = rule->comes_later;
+    if (row->pod_set_label)
+        pod_set_label(set, row->pod_set_label, set->name);
+}
+
+static void apply_rule_to_each(struct layout_reader *reader, const struct job_kind *row,
+                               const struct pod_set_rule *rule, const struct tree *job)
+{
+    const struct tree *items =
+        rule->name ? layout_maps(reader, job, rule->each) : layout_map(reader, job, rule->each);
+    size_t errors_before = reader->faults->errors;
+    TREE_EACH (item, items) {
+        const char *name = rule->name ? layout_text(reader, item, rule->name) : item->key;
+        if (!name)
+            fault(reader->faults, item, "has no %s; add one", rule->name);
+        else if (rule->name || field_map(reader->faults, items, item->key))
+            apply_rule(reader, row, rule, item, name);
+        if (reader->faults->errors > errors_before)
+            return;
+    }
+}
+
+void layout_read_row(struct layout_reader *reader, const struct job_kind *row,
+                     const struct tree *job)
+{
+    for (const struct pod_set_rule *rule = row->rules; rule && rule->template; rule++) {
+        if (rule->each)
+            apply_rule_to_each(reader, row, rule, job);
+        else
+            apply_rule(reader, row, rule, job, rule->name);
+    }
+    if (row->read)
+        row->read(reader, job);
+}
+
+bool job_layout_read(enum kind kind, const struct tree *job, const struct job_lookup *lookup,
+                     struct faults *faults, struct job_layout *layout)
+{
+    size_t errors_before = faults->errors;
+    const struct job_kind *row = job_kind_row(kind);
+    struct layout_reader reader = {faults, lookup, layout,
+                                   text_or(tree_text_at(job, "metadata.namespace"), "default")};
+    *layout = (struct job_layout){
+        .groups = 1,
+        .is_elastic = text_equal(object_annotation(job, "kueue.x-k8s.io/elastic-job"), "true")};
+    if (row->suspend)
+        layout_flag(&reader, job, row->suspend);
+    layout_read_row(&reader, row, job);
+    return faults->errors == errors_before;
+}
+
+void job_layout_clear(struct job_layout *layout)
+{
+    VEC_EACH (set, &layout->pod_sets) {
+        free(set->name);
+        free(set->source);
+        tree_free(set->pod);
+    }
+    VEC_CLEAR(&layout->pod_sets);
+}
