@@ -71,11 +71,10 @@ void demand_note_failure(struct plan *plan, struct equivalence_class *eclass)
 static struct requirements *shown_for(const struct scheduling_unit *unit,
                                       const struct footprint *pod)
 {
-    VEC_EACH (demand, &unit->demands) {
-        if (demand->pod_set == pod->pod_set && demand->shown->base == pod->requirements)
-            return demand->shown;
-    }
-    return NULL;
+    const struct set_demand *demand =
+        VEC_FIND(each, &unit->demands,
+                 each->pod_set == pod->pod_set && each->shown->base == pod->requirements);
+    return demand ? demand->shown : NULL;
 }
 
 void demand_choose(struct core *core, struct pod_info *pod)

@@ -1,13 +1,6 @@
 /* Evictions that no pod waits for: down to a max, out of a drained queue, or of a stuck gang. */
 #include "core/cycle/attempt.h"
 
-static struct plan plan_for_rule(struct core *core, enum eviction_rule rule)
-{
-    struct plan plan = plan_empty(core, AIM_PREEMPT);
-    plan.rule = rule;
-    return plan;
-}
-
 /* Ends the trial, and evicts the victims that it found. */
 static bool carry_out(const struct plan *plan)
 {
@@ -50,7 +43,8 @@ static bool falls_below_max(const struct victim_search *search)
 
 static bool trim(struct core *core, struct queue *queue)
 {
-    SCOPED(plan_clear) struct plan plan = plan_for_rule(core, EVICT_OVER_MAX);
+    SCOPED(plan_clear) struct plan plan = plan_empty(core, AIM_PREEMPT);
+    plan.rule = EVICT_OVER_MAX;
     SCOPED_VEC candidates_t candidates = {0};
     struct excess excess = {queue};
     bool is_over = find_excess(&excess);
@@ -72,7 +66,8 @@ static bool trim(struct core *core, struct queue *queue)
 
 static bool evict_unwanted(struct core *core)
 {
-    SCOPED(plan_clear) struct plan plan = plan_for_rule(core, EVICT_UNWANTED);
+    SCOPED(plan_clear) struct plan plan = plan_empty(core, AIM_PREEMPT);
+    plan.rule = EVICT_UNWANTED;
     SCOPED_VEC candidates_t candidates = {0};
     LIST_EACH (pod, &core->unwanted, struct pod_info, leaving)
         VEC_PUSH(&candidates, {&pod->footprint});
@@ -113,7 +108,8 @@ bool evict_stuck_gang(struct core *core, struct workload *gang)
 {
     if (!is_stuck(core, gang))
         return false;
-    SCOPED(plan_clear) struct plan plan = plan_for_rule(core, EVICT_PARTIAL_GANG);
+    SCOPED(plan_clear) struct plan plan = plan_empty(core, AIM_PREEMPT);
+    plan.rule = EVICT_PARTIAL_GANG;
     SCOPED_VEC candidates_t members = {0};
     EACH_PLACED (member, gang->unit.app) {
         if (pod_set_of(member) && !member->disruption.leaves_by_ms)

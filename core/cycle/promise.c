@@ -65,8 +65,8 @@ static void judge(struct core *core, struct promise *promise, const struct promi
             why_not_set(&promise->why_not, WHY_QUEUE_STOPPED, NULL);
             return;
         }
-        const struct app *payer = promise->takes_slot ? promise->app : spec->joins;
-        if (!promise->charge.count || account_admits(payer, &promise->charge, &choice->refusal)) {
+        const struct app *charged = promise->takes_slot ? promise->app : spec->joins;
+        if (!promise->charge.count || account_admits(charged, &promise->charge, &choice->refusal)) {
             why_not_clear(&promise->why_not);
             check_reservations(core, promise, spec->node);
             return;

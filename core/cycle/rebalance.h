@@ -29,8 +29,7 @@ struct finding {
 
 struct rebalance_pass {
     struct plan plan;
-    void (*report)(const struct finding *finding,
-                   void *context); /* NULL unless it only explains. */
+    void (*report)(const struct finding *, void *context); /* NULL unless it only explains. */
     void *context;
     int64_t allowance; /* Of moves that may still be added. */
     int64_t budget;    /* Of work that is left for finding destinations. */

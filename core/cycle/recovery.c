@@ -7,11 +7,10 @@ static struct reservation *find_reservation(const struct scheduling_unit *unit,
 {
     if (member->reservation)
         return member->reservation;
-    VEC_EACH (each, &unit->reservations) {
-        if (!(*each)->reserved_for && (*each)->footprint.pod_set == member->footprint.pod_set)
-            return *each;
-    }
-    return NULL;
+    struct reservation **found =
+        VEC_FIND(each, &unit->reservations,
+                 !(*each)->reserved_for && (*each)->footprint.pod_set == member->footprint.pod_set);
+    return found ? *found : NULL;
 }
 
 /* A member starts at its real size, on the node that was reserved for it if it fits there. */
@@ -118,14 +117,9 @@ static bool has_overdue_victim(const struct core *core, const struct scheduling_
                                pod->terminating && pod->disruption.leaves_by_ms <= core->now_ms));
 }
 
-static bool has_lost_a_node(const struct scheduling_unit *unit)
+static bool has_lost_its_node(const struct footprint *room)
 {
-    VEC_EACH (reservation, &unit->reservations) {
-        const struct footprint *room = &(*reservation)->footprint;
-        if (!room->node->present || node_rules_judge(room->requirements->nodes, room->node).cause)
-            return true;
-    }
-    return false;
+    return !room->node->present || node_rules_judge(room->requirements->nodes, room->node).cause;
 }
 
 void recovery_expire(struct core *core, struct scheduling_unit *unit)
@@ -139,7 +133,7 @@ void recovery_expire(struct core *core, struct scheduling_unit *unit)
         unit->deadline_ms = core->now_ms + core->policy->patience.collect_ms;
     unit->progressed = false;
     if (unit->purpose < RESERVED_AFTER_EVICTION ||
-        (!has_lost_a_node(unit) &&
+        (!VEC_ANY(each, &unit->reservations, has_lost_its_node(&(*each)->footprint)) &&
          (!core_wait_until(core, unit->deadline_ms) || unit->queued_moves)))
         return;
     struct pod_info *leader = unit->leader;

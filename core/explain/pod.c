@@ -89,11 +89,10 @@ size_t core_explain_pod(struct core *core, struct pod_info *pod, note_receiver *
     if (core_is_at_rest(core))
         headroom_measure(core);
     const struct equivalence_class *stalled = leader->eclass->queue->stalled;
-    if (leader->eclass->reason == WHY_STRICT_ORDER && stalled) {
+    if (leader->eclass->reason == WHY_STRICT_ORDER && stalled)
         note(&explainer, (struct note){TOPIC_ADVICE, .pod = eclass_first(stalled)->owner},
              "holds up the line; it must start or be deleted, unless this pod gets a higher "
              "priority.");
-    }
     bool lacks_quota = explain_quota(&explainer), lacks_node = explain_nodes(&explainer);
     if (leader->eclass->reason == WHY_NO_NODE &&
         !(leader->unit && leader->unit->reservations.count))

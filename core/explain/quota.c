@@ -114,15 +114,15 @@ static bool explain_choice(const struct explainer *explainer, const struct choic
 {
     const struct pod_info *pod = explainer->pod;
     const struct equivalence_class *eclass = pod->eclass;
+    const resources_t *charge = choice_charge(choice);
     struct refusal refusal = {0};
-    if (!place_has_quota(&(struct placing){explainer->core, &pod->footprint}, choice_charge(choice),
-                         &refusal)) {
-        explain_refusal(explainer, &refusal, choice_charge(choice));
-        return true;
-    }
-    if (is_behind(explainer) && (!eclass->refusal.resource || eclass->choices.count == 1 ||
-                                 resources_find(choice_charge(choice), eclass->refusal.resource))) {
-        explain_refusal(explainer, &eclass->refusal, choice_charge(choice));
+    if (place_has_quota(&(struct placing){explainer->core, &pod->footprint}, charge, &refusal) &&
+        is_behind(explainer) &&
+        (!eclass->refusal.resource || eclass->choices.count == 1 ||
+         resources_find(charge, eclass->refusal.resource)))
+        refusal = eclass->refusal;
+    if (refusal.account) {
+        explain_refusal(explainer, &refusal, charge);
         return true;
     }
     SCOPED_BUFFER struct buffer flavors = {0};

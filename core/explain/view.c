@@ -5,9 +5,10 @@
 
 static struct queue_view view_of(const struct queue *queue)
 {
+    const char *dot = strrchr(queue->spec.path, '.');
     return (struct queue_view){
         .spec = &queue->spec,
-        .name = queue_name(queue),
+        .name = dot ? dot + 1 : queue->spec.path,
         .depth = queue->depth,
         .is_last_child = !ORDERED_NEXT(queue, struct queue, sibling),
         .has_children = queue->children.count > 0,

@@ -53,15 +53,13 @@ void flavor_clear(struct flavor *flavor)
 void queue_spec_copy(struct queue_spec *to, const struct queue_spec *from)
 {
     queue_spec_clear(to);
-    *to = (struct queue_spec){
-        .path = xstrdup(from->path),
-        .is_parent = from->is_parent,
-        .traits = from->traits,
-        .covered_only = from->covered_only,
-        .reserved = from->reserved,
-        .has_template = from->has_template,
-        .template_traits = from->template_traits,
-    };
+    *to = (struct queue_spec){xstrdup(from->path),
+                              from->is_parent,
+                              .traits = from->traits,
+                              .covered_only = from->covered_only,
+                              .reserved = from->reserved,
+                              .has_template = from->has_template,
+                              .template_traits = from->template_traits};
     quota_copy(&to->quota, &from->quota);
     quota_copy(&to->template_quota, &from->template_quota);
     resource_groups_copy(&to->groups, &from->groups);

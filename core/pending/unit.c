@@ -140,9 +140,7 @@ void unit_forget(struct core *core, struct pod_info *pod)
 
 const struct footprint *unit_unbindable_member(const struct scheduling_unit *unit)
 {
-    for (size_t i = 0; unit && i < unit->members.count; i++) {
-        if (unit->members.items[i]->footprint.disruption.cannot_bind)
-            return &unit->members.items[i]->footprint;
-    }
-    return NULL;
+    struct pod_info **member =
+        unit ? VEC_FIND(each, &unit->members, (*each)->footprint.disruption.cannot_bind) : NULL;
+    return member ? &(*member)->footprint : NULL;
 }

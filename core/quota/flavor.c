@@ -117,12 +117,10 @@ struct requirements *assignment_on_node(struct flavors *flavors, const struct qu
 static bool flavors_tolerate(const struct flavors *flavors, const struct requirements *assignment,
                              const struct taint *taint)
 {
-    VEC_EACH (entry, &assignment->flavors) {
-        const struct flavor *flavor = map_get(&flavors->by_name, entry->value);
-        if (flavor && taint_tolerated(taint, &flavor->tolerations))
-            return true;
-    }
-    return false;
+    const struct flavor *flavor = NULL;
+    return VEC_ANY(entry, &assignment->flavors,
+                   (flavor = map_get(&flavors->by_name, entry->value)) &&
+                       taint_tolerated(taint, &flavor->tolerations));
 }
 
 static bool loses_toleration(const struct flavors *flavors, const struct requirements *to,

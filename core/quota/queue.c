@@ -3,12 +3,6 @@
 #include "base/text.h"
 #include "core/quota/cohort.h"
 
-const char *queue_name(const struct queue *queue)
-{
-    const char *dot = strrchr(queue->spec.path, '.');
-    return dot ? dot + 1 : queue->spec.path;
-}
-
 static bool name_before(const struct ordered_link *a, const struct ordered_link *b)
 {
     return strcmp(CONTAINER_OF(a, struct queue, sibling)->spec.path,

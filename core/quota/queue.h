@@ -85,7 +85,6 @@ void queue_release(struct queue_tree *tree, struct queue *queue);
 bool queue_takes_overlay(const struct queue *queue, atom_t source, const struct quota *overlay);
 void queue_set_overlay(struct queue *queue, atom_t source, const struct quota *overlay);
 
-const char *queue_name(const struct queue *queue);
 /* The child of the two queues' common ancestor that holds `own`, which must differ from `other`. */
 const struct queue *queue_facing(const struct queue *own, const struct queue *other);
 /* Whether the queue or an ancestor has a guarantee. */
