@@ -8,12 +8,11 @@
 #include "base/text.h"
 #include "base/timers.h"
 #include "base/times.h"
+#include "shim/kinds/pod_defaults.h"
 #include "sim/sim.h"
 
 #define SIM "sim.monoq.dev/"
 #define SIM_UID "sim-" /* The prefix of the UIDs that the simulation makes. */
-#define NOT_READY_TAINT "node.kubernetes.io/not-ready"
-#define UNREACHABLE_TAINT "node.kubernetes.io/unreachable"
 
 /* The objects that name one controller. A family exists even if its controller does not. */
 struct family {
@@ -171,8 +170,7 @@ const struct tree *pod_template_of(enum kind kind, const struct tree *object);
 /* sim/admission.c: the API server's defaults. A pod is refused if its PriorityClass is missing. */
 bool admit_pod(const struct sim *sim, struct tree *pod);
 void admit_other(const struct sim *sim, enum kind kind, struct tree *object);
-bool is_system_priority_class(const char *name);
-void add_toleration(struct tree *spec, const char *key, const char *effect, int64_t seconds);
+struct job_lookup sim_lookup(const struct sim *sim);
 
 /* sim/pod.c */
 /* Takes over the tree. Returns NULL if the pod is refused. */

@@ -48,6 +48,28 @@ struct job_state job_state_read(enum kind kind, const struct tree *job)
     return state;
 }
 
+void job_write_ending(enum kind kind, struct tree *job, enum job_ending ending)
+{
+    const struct job_kind *row = job_kind_row(kind);
+    const char *const *words = ending == JOB_FAILED ? row->failed : row->succeeded;
+    if (ending == JOB_NOT_ENDED || !words || !*words)
+        return;
+    if (row->phase) {
+        const char *dot = strrchr(row->phase, '.');
+        SCOPED_TEXT char *holder = dot ? xstrndup(row->phase, (size_t)(dot - row->phase)) : NULL;
+        tree_set_text(dot ? tree_ensure(job, holder, TREE_MAP) : job, dot ? dot + 1 : row->phase,
+                      *words);
+        return;
+    }
+    struct tree *conditions = tree_ensure(job, "status.conditions", TREE_LIST);
+    struct tree *condition = tree_find(conditions, "type", *words);
+    if (!condition) {
+        condition = tree_add_map(conditions, NULL);
+        tree_add_text(condition, "type", *words);
+    }
+    tree_set_text(condition, "status", "True");
+}
+
 const char *job_suspend_path(enum kind kind)
 {
     return job_kind_row(kind)->suspend;

@@ -31,11 +31,16 @@ struct job_layout {
     bool is_elastic; /* The job is expected to change its counts while it runs. */
 };
 
+typedef VEC(const struct tree *) lent_trees_t;
+
 /* Lends another object that a job refers to, such as a TrainJob's runtime, or returns NULL. */
 struct job_lookup {
     const struct tree *(*find)(void *context, enum kind kind, const char *namespace,
                                const char *name);
     void *context;
+    /* Appends a namespace's LimitRanges, or the PriorityClasses. Only pod_apply_defaults uses it.
+     */
+    void (*list)(void *context, enum kind kind, const char *namespace, lent_trees_t *found);
 };
 
 /* Reads the pod sets from the job's `metadata` and `spec`, with upstream's defaults. Returns false,
@@ -61,6 +66,8 @@ struct job_state {
 };
 
 struct job_state job_state_read(enum kind kind, const struct tree *job);
+/* Writes the status that the kind's operator would. Does nothing for a kind that never ends. */
+void job_write_ending(enum kind kind, struct tree *job, enum job_ending ending);
 /* The dotted path of the kind's suspend field, such as "spec.runPolicy.suspend", or NULL. */
 const char *job_suspend_path(enum kind kind);
 

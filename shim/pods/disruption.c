@@ -6,12 +6,14 @@
 #include "shim/apps/kueue.h"
 #include "shim/pods/termination.h"
 #include "shim/store/namespace_limit.h"
+#include "shim/store/template.h"
 
 enum { BINDING_FAILURES_MAX = 3 };
 
 struct priority_class {
     struct object object;
     struct priority_facts {
+        struct template_source_facts source;
         bool opts_out; /* Pods of this class are preempted last. */
         int32_t value;
     } facts;
@@ -31,6 +33,7 @@ static void read_priority_class(const struct reading *reading, void *facts)
 {
     struct priority_facts *class = facts;
     SCOPED(faults_clear) struct faults checked_elsewhere = {0};
+    template_source_read(reading, &class->source);
     class->value =
         (int32_t)field_int(&checked_elsewhere, reading->object, "value", INT32_MIN, INT32_MAX, 0);
     class->opts_out = text_equal(tree_text(tree_get(tree_get(reading->metadata, "annotations"),
@@ -64,10 +67,11 @@ static void apply_priority_class(struct shim *shim, struct object *object)
     if (class->facts.opts_out || class->applied)
         store_touch_all(&shim->store, KIND_POD);
     class->applied = class->facts.opts_out;
+    template_source_apply(shim, object);
 }
 
 const struct handler priority_class_handler = {HANDLER_OF(struct priority_class),
-                                               read_priority_class, facts_need_no_clearing,
+                                               read_priority_class, template_source_clear,
                                                apply_priority_class};
 
 static void read_budget(const struct reading *reading, void *facts)

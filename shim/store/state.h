@@ -59,6 +59,12 @@ struct shim {
     struct list dirty_applications;
     struct list unpinned; /* The applications whose queue may still change. */
 
+    /* shim/store/template.c */
+    uint64_t defaults_version; /* Rises when a job's templates may have to be read again. */
+    struct map limit_ranges;   /* By namespace. */
+    struct counts reshaped;    /* The namespaces whose jobs are yet to be touched for that. */
+    bool all_reshaped;
+
     /* shim/store/dependents.c */
     struct map dependents;
 
