@@ -132,13 +132,14 @@ static void read_object(struct inputs *inputs, struct tree *object)
                   "give its Jobs instead");
     if (kind == KIND_EVENT || (kind == KIND_CONFIG_MAP && !read_config_map(inputs, object)))
         kind = KIND_COUNT;
-    bool is_queueing = conf_is_kueue_object(object);
+    bool is_queueing = conf_is_kueue_object(object) || conf_is_queue_object(object);
+    enum dialect dialect = conf_is_queue_object(object) ? DIALECT_QUEUE : DIALECT_KUEUE;
     if (is_queueing && inputs->sim)
-        conf_add(&inputs->kueue_objects, faults->file, DIALECT_KUEUE,
-                 tree_add_copy(NULL, NULL, object), ORIGIN_CLUSTER);
+        conf_add(&inputs->policy_objects, faults->file, dialect, tree_add_copy(NULL, NULL, object),
+                 ORIGIN_CLUSTER);
     if (!inputs->sim) {
         if (is_queueing)
-            conf_add(&inputs->sources, faults->file, DIALECT_KUEUE, object, ORIGIN_FILE);
+            conf_add(&inputs->sources, faults->file, dialect, object, ORIGIN_FILE);
         else
             tree_free(object);
         return;
@@ -263,7 +264,7 @@ static void check_policy(struct inputs *inputs, const conf_sources_t *extra)
     SCOPED(conf_sources_clear) conf_sources_t sources = {0};
     conf_sources_extend(&sources, &inputs->sources);
     conf_sources_extend(&sources, extra);
-    conf_sources_extend(&sources, &inputs->kueue_objects);
+    conf_sources_extend(&sources, &inputs->policy_objects);
     policy_free(policy_load(&sources, &(struct policy_defaults){.thorough = inputs->thorough},
                             &inputs->faults));
 }
@@ -293,7 +294,7 @@ bool inputs_report(struct inputs *inputs)
 void inputs_clear(struct inputs *inputs)
 {
     conf_sources_clear(&inputs->sources);
-    conf_sources_clear(&inputs->kueue_objects);
+    conf_sources_clear(&inputs->policy_objects);
     VEC_EACH (input, &inputs->config_maps)
         conf_sources_clear(&input->sources);
     VEC_CLEAR(&inputs->config_maps);

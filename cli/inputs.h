@@ -14,8 +14,9 @@ struct inputs {
     bool thorough; /* A bad ConfigMap is an error even if it is applied after the start. */
 
     conf_sources_t sources;
-    /* Copies of the Kueue objects that go into the cluster, kept to be checked. */
-    conf_sources_t kueue_objects;
+    /* Copies of the queues and Kueue's other objects that go into the cluster, kept to be checked.
+     */
+    conf_sources_t policy_objects;
     struct faults faults;
     size_t object_count;
 

@@ -8,6 +8,7 @@
 #include "conf/descheduler/descheduler.h"
 #include "conf/kueue/kueue.h"
 #include "conf/native/native.h"
+#include "conf/volcano/volcano.h"
 #include "conf/yunikorn/yunikorn.h"
 
 /* For each thing that only one file may define, the file that has defined it. */
@@ -169,6 +170,7 @@ struct policy *policy_load(const conf_sources_t *sources, const struct policy_de
     load_descheduler_policy(sources, policy, &definitions, faults);
     if (!policy->leave_to_kueue)
         kueue_load(sources, !defaults->thorough, policy, faults);
+    volcano_load(sources, defaults, has_queues, policy, faults);
     /* Rules in one file may lead to queues in another, so these checks come last. */
     for (size_t i = 0; i < sources->count; i++) {
         faults->file = sources->items[i].file;
@@ -193,6 +195,7 @@ void policy_free(struct policy *policy)
         tree_free(holder);
     map_clear(&policy->flavor_tolerations);
     directory_clear(&policy->directory);
+    queue_directory_clear(&policy->queue_objects);
     core_policy_clear(&policy->core);
     placement_clear(&policy->placement);
     atoms_clear(&policy->scheduler_names);

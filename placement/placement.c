@@ -184,10 +184,11 @@ static enum outcome evaluate(struct attempt *attempt, const struct rule *rule, s
     }
     buffer_add(path, name.data);
     /* A namespace often has the same name as a ClusterQueue that is not meant for its unlabelled
-     * pods. */
+     * pods. Under the built-in policy, a configured parent is a Queue of Volcano's or KAI's. */
     struct queue_view view;
     if (rule->source == FROM_NAMESPACE && find_queue(attempt, path->data, &view) &&
-        view.spec->reserved)
+        (view.spec->reserved || (attempt->placement->is_built_in && view.spec->is_parent &&
+                                 view.origin == QUEUE_CONFIGURED)))
         buffer_add(path, "#namespace");
     if (!queue_path_is_legal(path->data))
         return CONCLUDE(attempt, FAILED, "the path is more than %d queues deep", QUEUE_DEPTH_MAX);

@@ -19,6 +19,8 @@ struct kind_info kinds[KIND_COUNT] = {
     [KIND_COHORT] = KUEUE_KIND("Cohort", "cohorts", 0),
     [KIND_CLUSTER_QUEUE] = KUEUE_KIND("ClusterQueue", "clusterqueues", 0),
     [KIND_LOCAL_QUEUE] = KUEUE_KIND("LocalQueue", "localqueues", NAMESPACED),
+    [KIND_VOLCANO_QUEUE] = {"Queue", "scheduling.volcano.sh/v1beta1", "queues", CUSTOM},
+    [KIND_KAI_QUEUE] = {"Queue", "scheduling.run.ai/v2", "queues", CUSTOM},
     [KIND_WEBHOOK] = {"MutatingWebhookConfiguration", "admissionregistration.k8s.io/v1",
                       "mutatingwebhookconfigurations", CUSTOM},
     [KIND_DEVICE_CLASS] = {"DeviceClass", "resource.k8s.io/v1", "deviceclasses", CUSTOM},

@@ -11,6 +11,8 @@ enum { CONFIGURED_KINDS_MAX = 16 };
 enum kind {
     KIND_WEBHOOK,
     KIND_CONFIG_MAP, /* The kinds from here to KIND_LOCAL_QUEUE make up the policy. */
+    KIND_VOLCANO_QUEUE,
+    KIND_KAI_QUEUE,
     KIND_TOPOLOGY,
     KIND_FLAVOR,
     KIND_WORKLOAD_CLASS,

@@ -28,6 +28,8 @@ static const struct handler *const handlers[KIND_WATCHED_COUNT] = {
     [KIND_JOB] = &job_handler,
     [KIND_JOB + 1 ... KIND_LAST_JOB] = &owner_handler,
     [KIND_RUNTIME_CLASS... KIND_TRAINING_RUNTIME] = &template_source_handler,
+    [KIND_VOLCANO_QUEUE] = &queue_object_handler,
+    [KIND_KAI_QUEUE] = &queue_object_handler,
     [KIND_TOPOLOGY] = &kueue_handler,
     [KIND_FLAVOR] = &kueue_handler,
     [KIND_WORKLOAD_CLASS] = &kueue_handler,
@@ -61,6 +63,7 @@ void shim_free(struct shim *shim)
     shim->closing = true;
     promises_clear(shim);
     timer_cancel(&shim->timers, &shim->removed_queues.timer);
+    timer_cancel(&shim->timers, &shim->queue_objects_timer);
     shim->options.observer = NULL;
     for (enum kind kind = 0; kind < KIND_WATCHED_COUNT; kind++)
         store_drop_all(&shim->store, kind);

@@ -52,6 +52,24 @@ struct draft_queue *draft_add_queue(struct faults *faults, struct draft_queue *p
     return queue;
 }
 
+char *draft_object_path(const char *above, const char *object_name, const char *suffix)
+{
+    SCOPED_BUFFER struct buffer name = {0};
+    for (const char *at = object_name; *at; at++) {
+        if (*at == '.')
+            buffer_add(&name, "_dot_");
+        else
+            buffer_append(&name, at, 1);
+    }
+    buffer_add(&name, suffix);
+    if (name.size > QUEUE_NAME_SIZE_MAX) {
+        unsigned hash = (unsigned)hash_bytes(name.data, name.size);
+        buffer_truncate(&name, QUEUE_NAME_SIZE_MAX - 9);
+        buffer_printf(&name, "#%08x", hash);
+    }
+    return text_lower(xasprintf("%s.%s", above, buffer_text(&name)));
+}
+
 struct tree *draft_explicit_root(const struct tree *queues)
 {
     struct tree *first = tree_first(queues);

@@ -51,6 +51,9 @@ struct queue_traits default_traits(enum leaf_order order, enum priority_reach re
  * NULL parent it is root. */
 struct draft_queue *draft_add_queue(struct faults *faults, struct draft_queue *parent,
                                     const struct tree *at);
+/* Returns the path of the queue that an object stands for. A long name is cut, and ends in a hash.
+ * The caller frees it. */
+char *draft_object_path(const char *above, const char *object_name, const char *suffix);
 /* Returns the list's only entry if that is root itself, and otherwise NULL. */
 struct tree *draft_explicit_root(const struct tree *queues);
 /* Warns of a name that no pod can request, such as `mem`. */

@@ -1,7 +1,7 @@
 /* conf/common/policy.h: the one policy that every dialect yields. It loads whole or not at all. */
 #pragma once
 
-#include "conf/common/directory.h"
+#include "conf/common/queue_directory.h"
 #include "conf/common/source.h"
 #include "placement/placement.h"
 
@@ -12,6 +12,7 @@ struct policy {
     /* monoq's own namespace counts as one too, though it is not listed. */
     atoms_t system_namespaces;
     struct directory directory;
+    struct queue_directory queue_objects;
     /* For each flavor, a tree whose `tolerations` go onto its pods. */
     struct map flavor_tolerations;
     bool leave_to_kueue;
@@ -29,6 +30,9 @@ struct policy {
 struct policy_defaults {
     bool trust_user_annotation;
     bool thorough; /* Even a bad object in the cluster is an error, not just a warning. */
+    /* Volcano's and KAI's Queues in the cluster count only if `scheduler_names` has their
+     * scheduler. */
+    bool is_live;
 };
 
 /* Returns NULL if anything is wrong, and `faults` then lists all of it. If no source has queues or

@@ -13,6 +13,7 @@ enum dialect {
     DIALECT_COUNT, /* The number of dialects that a ConfigMap can hold. */
     DIALECT_KUEUE, /* A source of this dialect is one object. */
     DIALECT_HOPSWORKS,
+    DIALECT_QUEUE, /* One Queue of Volcano's or KAI's. */
 };
 
 /* A file loads whole or not at all, while a bad object in the cluster deactivates only itself. */
@@ -33,6 +34,8 @@ void conf_add_native(conf_sources_t *sources, const char *text, size_t first_lin
 bool conf_is_queues_yaml(const struct tree *document);
 /* Whether the document is one of Kueue's objects, of a kind that monoq reads. */
 bool conf_is_kueue_object(const struct tree *document);
+/* Whether it is a Queue of Volcano's or KAI's. */
+bool conf_is_queue_object(const struct tree *document);
 bool conf_is_hopsworks_values(const struct tree *document);
 /* Takes over the document, which may be NULL. */
 void conf_add(conf_sources_t *sources, const char *file, enum dialect dialect,

@@ -1,6 +1,7 @@
 /* Gives cohorts and ClusterQueues their paths, and turns nominal quota into guaranteed, max and
  * kept. */
 #include "base/text.h"
+#include "conf/common/draft.h"
 #include "conf/kueue/kueue.h"
 
 /* A ClusterQueue gets this suffix if a cohort beside it has the same name. */
@@ -50,20 +51,7 @@ static char *path_for(const struct forest *forest, const struct branch *branch, 
     const struct branch *namesake =
         branch->is_cohort ? NULL : map_get(&forest->cohorts, branch->name);
     const char *suffix = namesake && namesake->parent == branch->parent ? QUEUE_SUFFIX : "";
-    SCOPED_BUFFER struct buffer name = {0};
-    for (const char *at = branch->name; *at; at++) {
-        if (*at == '.')
-            buffer_add(&name, "_dot_");
-        else
-            buffer_append(&name, at, 1);
-    }
-    buffer_add(&name, suffix);
-    if (name.size > QUEUE_NAME_SIZE_MAX) {
-        unsigned hash = (unsigned)hash_bytes(name.data, name.size);
-        buffer_truncate(&name, QUEUE_NAME_SIZE_MAX - 9);
-        buffer_printf(&name, "#%08x", hash);
-    }
-    return text_lower(xasprintf("%s.%s", above, buffer_text(&name)));
+    return draft_object_path(above, branch->name, suffix);
 }
 
 static void refuse_subtree(struct forest *forest, struct branch *branch, const char *why)

@@ -14,5 +14,13 @@ struct queue_request queue_request_next(const struct shim *shim, const struct qu
                                         const struct inheritance *owners, size_t *cursor);
 struct queue_request queue_request_choose(const struct shim *shim, const struct queue_labels *own,
                                           const struct inheritance *owners);
+/* Returns the request for one of Volcano's or KAI's Queues. It has no name if those do not count.
+ */
+struct queue_request queue_request_for_object(const struct shim *shim, enum queue_api api,
+                                              atom_t name, const char *spelling);
+/* Whether a rule may create a queue for the request. Where there are Queue objects it may not, or a
+ * misspelt name would have no limits. */
+bool queue_request_may_create(const struct shim *shim, const struct queue_request *request,
+                              struct error *err);
 /* Appends text such as "label queue of Job train names etl". */
 void queue_request_describe(const struct queue_request *request, struct buffer *out);

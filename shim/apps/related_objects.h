@@ -60,6 +60,8 @@ struct inheritance {
     /* Each is from the nearest owner that has one, or NULL. */
     atom_t workload_class, admission_gate;
     const struct object *gated;
+    const struct object *group; /* A pod's PodGroup, if that names a queue. */
+    atom_t group_queue;
     bool incomplete; /* The chain ends at an owner that has not been delivered. */
 };
 

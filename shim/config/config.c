@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "shim/apps/application.h"
 #include "shim/apps/kueue.h"
+#include "shim/config/queue_objects.h"
 #include "shim/config/removed_queues.h"
 #include "shim/pods/disruption.h"
 
@@ -182,8 +183,11 @@ static struct policy *load(const struct shim *shim, const conf_sources_t *source
     VEC_EACH (source, sources)
         VEC_PUSH(&all, *source);
     kueue_lend_objects(shim, &all);
-    struct policy *policy = policy_load(
-        &all, &(struct policy_defaults){shim->options.simulated || shim->options.admits}, faults);
+    queue_objects_lend(shim, &all);
+    const struct shim_options *options = &shim->options;
+    struct policy_defaults defaults = {options->simulated || options->admits,
+                                       .is_live = !options->simulated && !options->dry_run};
+    struct policy *policy = policy_load(&all, &defaults, faults);
     VEC_CLEAR(&all);
     return policy;
 }
@@ -377,4 +381,5 @@ void config_reload(struct shim *shim)
     if (shim->policy && shim->policy->directory.amended.count)
         follow_amendments(shim);
     removed_queues_review(shim);
+    queue_objects_review(shim);
 }

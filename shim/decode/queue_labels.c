@@ -6,6 +6,9 @@ const struct spelling queue_spellings[QUEUE_SPELLINGS] = {
     [QUEUE_ANNOTATION] = ANNOTATION(YUNIKORN "queue"),
     [QUEUE_BARE] = LABEL("queue"),
     [QUEUE_OF_KUEUE] = LABEL(KUEUE "queue-name"),
+    [QUEUE_OF_VOLCANO] = LABEL("volcano.sh/queue-name"),
+    [QUEUE_VOLCANO_ANNOTATION] = ANNOTATION("scheduling.volcano.sh/queue-name"),
+    [QUEUE_OF_KAI] = LABEL("kai.scheduler/queue"),
 };
 
 void queue_labels_read(const struct tree *metadata, struct queue_labels *labels)

@@ -10,6 +10,10 @@ enum queue_spelling {
     QUEUE_ANNOTATION,
     QUEUE_BARE,
     QUEUE_OF_KUEUE,
+    /* These name a Queue object, and yield to the others on any owner. */
+    QUEUE_OF_VOLCANO,
+    QUEUE_VOLCANO_ANNOTATION,
+    QUEUE_OF_KAI,
     QUEUE_SPELLINGS
 };
 

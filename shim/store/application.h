@@ -16,6 +16,10 @@ struct queue_request {
     /* The LocalQueue that Kueue's label names, if another label outranks that one. A copy has
      * NULL. */
     atom_t outranked_local_queue;
+    /* If a Queue of Volcano's or KAI's is asked for, its API. `name` is then its path, unless it is
+     * not in the tree. */
+    const struct queue_api_info *api;
+    bool is_default; /* It is that API's default Queue, which is named for those who name none. */
 };
 
 /* The state of a declared gang, which is the application's own or a further one (see

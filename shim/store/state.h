@@ -38,6 +38,8 @@ struct shim {
     struct policy *policy; /* NULL until one has loaded. */
     uint64_t policy_version;
 
+    struct timer queue_objects_timer; /* shim/config/queue_objects.c */
+
     /* shim/config/removed_queues.c */
     struct removed_queues {
         atoms_t paths;      /* The removed queues that are still draining. */

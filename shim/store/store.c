@@ -15,6 +15,20 @@ void *store_find(const struct store *store, enum kind kind, const char *namespac
     return map_get(&store->objects[kind], key);
 }
 
+static int compare_object_keys(const void *a, const void *b)
+{
+    return strcmp((*(struct object *const *)a)->key, (*(struct object *const *)b)->key);
+}
+
+objects_t store_in_order(const struct store *store, enum kind kind)
+{
+    objects_t objects = {0};
+    MAP_EACH (object, &store->objects[kind], struct object)
+        VEC_PUSH(&objects, object);
+    VEC_SORT(&objects, compare_object_keys);
+    return objects;
+}
+
 void store_touch(struct store *store, struct object *object)
 {
     list_append(&store->dirty[object->kind], &object->dirty);

@@ -65,6 +65,10 @@ void facts_need_no_clearing(void *facts);
 
 void *store_find(const struct store *store, enum kind kind, const char *namespace,
                  const char *name);
+typedef VEC(struct object *) objects_t;
+
+/* Returns all objects of the kind, by key. The caller clears the list. */
+objects_t store_in_order(const struct store *store, enum kind kind);
 void store_put(struct store *store, enum kind kind, const struct tree *tree);
 /* Reads an object that is not to be stored. The caller clears the facts. */
 void store_read_facts(struct store *store, enum kind kind, const struct tree *tree,
