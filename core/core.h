@@ -82,15 +82,47 @@ bool core_app_has_predecessor(const struct app *app);
 /* A gang that asks for more than any cluster runs is refused before it takes memory. */
 enum { GANG_SIZE_MAX = 150000 };
 
+struct node_count {
+    atom_t node;
+    int64_t count;
+};
+
+typedef VEC(struct node_count) node_counts_t;
+
 /* The members of a gang that play the same part, such as its workers. */
 struct pod_set_spec {
     atom_t name;
     int64_t least, succeeded;
     struct requirements *requirements; /* Of an absent member; NULL if no size is declared. */
     labels_t labels;
+    bool comes_later; /* Its room is kept until its pods come, for as long as others run. */
+    /* The rest is for a job. */
+    int64_t most;               /* If this is above `least`, as many as fit are admitted. */
+    const labels_t *flavors;    /* Those that it was given, by resource; or NULL. */
+    const node_counts_t *nodes; /* Where its room was before a restart; or NULL. */
 };
 
 typedef VEC(struct pod_set_spec) pod_set_specs_t;
+
+enum admission {
+    ADMISSION_PENDING,   /* It waits in line. */
+    ADMISSION_IN_CHECKS, /* It has quota in flavors that need admission checks, and no nodes. */
+    ADMISSION_CHECKED,   /* Those have passed, and it waits in line for nodes. */
+    ADMISSION_DONE,
+    ADMISSION_REVOKED, /* It is being suspended, and has no right to any more room. */
+};
+
+/* A gang that waits in line before it has any pod. All its pod sets declare a size. */
+struct job_spec {
+    const char *name;
+    int32_t priority;
+    int64_t created_ms;
+    /* The core moves a job on by itself, and says so in an action. Pass that stage back. */
+    enum admission admission;
+    int64_t admitted_ms;
+    struct disruption disruption;
+    void *owner; /* Actions and reasons hand it back, as they do a pod's. */
+};
 
 struct gang_spec {
     atom_t namespace;
@@ -99,12 +131,19 @@ struct gang_spec {
     /* Even members above the minimum are evicted only with the rest, and room is reserved for
      * absent members for as long as the gang runs. */
     bool indivisible;
+    const struct job_spec *job; /* Or NULL. A job must be indivisible. */
 };
 
 /* With no spec or no pod sets, the app is no gang. */
 void core_app_set_gang(struct core *core, struct app *app, const struct gang_spec *spec);
-/* How many of the pod set's members neither exist nor have a reservation. */
+/* How many of the pod set's members neither exist nor have room on a node. */
 int64_t core_app_absent_members(const struct app *app, atom_t name);
+/* What stands in line for the app's job, or NULL. It can be explained like a waiting pod. */
+struct pod_info *core_app_job(const struct app *app);
+/* For ACTION_ADMIT. Returns how many of the pod set were admitted, sets their flavors, and adds the
+ * nodes of their reservations. Both are lent. */
+int64_t core_app_assignment(const struct app *app, atom_t pod_set, const labels_t **flavors,
+                            node_counts_t *nodes);
 
 #define HOST_LABEL "kubernetes.io/hostname"
 
@@ -159,10 +198,18 @@ atom_t core_next_reserved_node(struct core *core);
 bool core_node_reservations(const struct core *core, const char *name, resources_t *unnominated);
 
 struct action {
-    enum { ACTION_BIND, ACTION_NOMINATE, ACTION_EVICT } kind;
+    enum {
+        ACTION_BIND,
+        ACTION_NOMINATE,
+        ACTION_EVICT,
+        /* These are for a job. */
+        ACTION_CHECK,   /* It has its quota, and its admission checks can begin. */
+        ACTION_ADMIT,   /* It has quota and nodes, and may make its pods. */
+        ACTION_SUSPEND, /* It has lost them. An ACTION_EVICT follows for each of its pods. */
+    } kind;
     void *owner;
     atom_t node;       /* Lent. */
-    void *beneficiary; /* The owner of the pod that an eviction is for; may be NULL. */
+    void *beneficiary; /* The owner of the pod or job that an eviction is for; may be NULL. */
     enum eviction_rule rule;
     atom_t destination; /* This and `move` are set for EVICT_MOVE. */
     enum move_kind move;

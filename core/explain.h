@@ -4,7 +4,13 @@
 
 #include "core/core.h"
 
-enum wait_reason { WAIT_UNSCHEDULABLE, WAIT_OVER_QUOTA, WAIT_IN_LINE, WAIT_FOR_GANG };
+enum wait_reason {
+    WAIT_UNSCHEDULABLE,
+    WAIT_OVER_QUOTA,
+    WAIT_IN_LINE,
+    WAIT_FOR_GANG,
+    WAIT_FOR_ADMISSION
+};
 
 typedef void reason_receiver(void *owner, enum wait_reason reason, atom_t message, void *context);
 /* Whether core_report_reasons may have something to say. */

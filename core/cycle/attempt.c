@@ -176,11 +176,35 @@ static bool find_plan(struct plan *plan, struct equivalence_class *eclass, bool 
            plan_choose(plan, AIM_PREEMPT, AIM_PREEMPT);
 }
 
+static bool plan_for_count(struct plan *plan, struct pod_info *job, struct pod_set *set,
+                           int64_t count)
+{
+    struct core *core = plan->core;
+    plan_clear(plan);
+    set->least = set->expected = count;
+    return plan_init(plan, core, job->unit, job) && plan_choose(plan, AIM_START, AIM_START);
+}
+
+/* Under partial admission a job gets as many pods as fit. It evicts only for its minimum. */
+static void grow(struct plan *plan)
+{
+    struct pod_info *job = plan->leader;
+    struct pod_set *set = VEC_FIND(each, &as_gang(job->unit)->pod_sets, each->most > each->least);
+    if (!set)
+        return;
+    int64_t fits = set->least, too_many = MIN(set->most, GANG_SIZE_MAX) + 1;
+    for (int64_t count = too_many - 1; count > fits; count = fits + (too_many - fits) / 2)
+        *(plan_for_count(plan, job, set, count) ? &fits : &too_many) = count;
+    if (set->least != fits)
+        plan_for_count(plan, job, set, fits);
+}
+
 bool attempt_plan(struct core *core, struct equivalence_class *eclass, bool may_start)
 {
     struct pod_info *leader = eclass->head;
     struct workload *gang = as_gang(leader->unit);
-    if (gang_has_begun(gang) && (recovery_bind_members(core, gang) || evict_stuck_gang(core, gang)))
+    if (!leader->is_job && gang_has_begun(gang) &&
+        (recovery_bind_members(core, gang) || evict_stuck_gang(core, gang)))
         return true;
     SCOPED(plan_clear) struct plan plan;
     if (!plan_init(&plan, core, leader->unit, leader) || unit_unbindable_member(leader->unit)) {
@@ -199,6 +223,8 @@ bool attempt_plan(struct core *core, struct equivalence_class *eclass, bool may_
         !(works = plan_choose(&plan, AIM_RESERVE, AIM_RESERVE)))
         *overtaken_ms_of(leader) = 0;
     plan_set_timers(&plan);
+    if (works && plan.aim == AIM_START && job_is(gang, ADMISSION_PENDING))
+        grow(&plan);
     if (works)
         plan_commit(&plan);
     return works;

@@ -41,7 +41,7 @@ static void show_combination(struct plan *plan, size_t combination)
 {
     plan_assign(plan, combination);
     resources_copy(&plan->unit->request, &plan->request);
-    for (size_t i = 0; plan->size > 1 && i < plan->sets.count; i++) {
+    for (size_t i = 0; (plan->size > 1 || plan->leader->is_job) && i < plan->sets.count; i++) {
         VEC_EACH (choice, &plan->sets.items[i].choices)
             VEC_PUSH(&plan->unit->choices, {requirements_hold(choice->assignment)});
     }
@@ -96,8 +96,11 @@ struct requirements *core_pod_demand(const struct pod_info *pod)
 struct requirements *core_app_demand(const struct app *app, atom_t pod_set)
 {
     const struct pod_set *set = pod_set_find(app, pod_set);
-    return set && set->pod_template ? shown_for(&app->gang->unit, &set->pod_template->footprint)
-                                    : NULL;
+    if (!set || !set->pod_template)
+        return NULL;
+    const struct pod_info *job = app->gang->job;
+    return shown_for(job && job->eclass ? eclass_unit(job->eclass) : &app->gang->unit,
+                     &set->pod_template->footprint);
 }
 
 static bool is_awaited(struct core *core, const struct node *node, const choices_t *wanted)

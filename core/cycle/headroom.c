@@ -17,9 +17,10 @@ static const resources_t *admitted_charge(struct measure *measure, struct equiva
                                           struct pod_info *pod)
 {
     const struct app *app = pod->footprint.app;
-    if (pod->unit)
-        return account_admits(app, &pod->unit->request, &eclass->refusal) ? &pod->unit->request
-                                                                          : NULL;
+    if (pod->unit) {
+        const resources_t *request = &eclass_unit(eclass)->request;
+        return account_admits(app, request, &eclass->refusal) ? request : NULL;
+    }
     size_t count = eclass->choices.count, open = 0;
     VEC_EACH (choice, &eclass->choices)
         open += !choice->refusal.account;

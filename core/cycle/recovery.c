@@ -1,6 +1,7 @@
 /* Units that are under way: members that take up their reservations, room that is reserved again
  * after a restart or a loss, and reservations that run out. */
 #include "core/cycle/attempt.h"
+#include "core/pending/job.h"
 
 static struct reservation *find_reservation(const struct scheduling_unit *unit,
                                             const struct pod_info *member)
@@ -13,6 +14,17 @@ static struct reservation *find_reservation(const struct scheduling_unit *unit,
     return found ? *found : NULL;
 }
 
+/* A job's pod may have a sidecar or an init container that its template lacked. If quota refused it
+ * for that, the job would hold the rest of its room for ever. So an eighth of what its queue uses
+ * of such resources is left out of the count. */
+static void find_leeway(const struct app *app, resources_t *leeway)
+{
+    VEC_EACH (used, &app->queue->account.usage) {
+        if (resource_may_exceed_template(used->name))
+            resources_set(leeway, used->name, used->amount / 8);
+    }
+}
+
 /* A member starts at its real size, on the node that was reserved for it if it fits there. */
 static bool bind_member(struct core *core, struct scheduling_unit *unit, struct pod_info *member)
 {
@@ -21,7 +33,16 @@ static bool bind_member(struct core *core, struct scheduling_unit *unit, struct 
                               .hint = reservation ? reservation->footprint.node : NULL};
     SCOPED(choices_clear) choices_t choices = {0};
     choices_find(&core->flavors, &member->footprint, &choices, NULL);
+    SCOPED(resources_clear) resources_t leeway = {0};
     size_t mark = undo_mark(core);
+    if (reservation && job_is(as_gang(unit), ADMISSION_DONE)) {
+        placing.has_quota =
+            resources_within(request_of(&member->footprint), request_of(&reservation->footprint));
+        if (!placing.has_quota)
+            find_leeway(unit->app, &leeway);
+        try_charge(core, unit->app, &leeway, -1);
+        member->footprint.won_ms = reservation->footprint.won_ms;
+    }
     if (reservation)
         try_remove(core, &reservation->footprint, REMOVE_ONLY);
     bool fits = !member->footprint.disruption.cannot_bind && place_pod(&placing, &choices);
@@ -82,13 +103,36 @@ static bool lacks_reservations(struct core *core, const struct workload *gang)
     return !gang->unit.leader && lacking > 0 && core_wait_until(core, gang->backoff_until_ms);
 }
 
+/* A job whose checks have begun gets its quota back, or must queue again. */
+static bool recover_quota(struct core *core, struct workload *gang)
+{
+    if (gang->unit.reservations.count)
+        return false;
+    SCOPED(plan_clear) struct plan plan;
+    bool complete = plan_init(&plan, core, &gang->unit, NULL);
+    plan.keeps_quota = true;
+    if (complete && plan_choose(&plan, AIM_START, AIM_START))
+        plan_commit(&plan);
+    else
+        job_revoke(core, gang, (struct action){0});
+    return true;
+}
+
 bool recovery_attempt(struct core *core, struct scheduling_unit *unit)
 {
-    struct workload *begun = gang_has_begun(as_gang(unit)) ? as_gang(unit) : NULL;
-    if (begun && (recovery_bind_members(core, begun) || keep_quota(core, begun)))
+    struct workload *gang = as_gang(unit);
+    if (job_has_only_quota(gang))
+        return recover_quota(core, gang);
+    bool has_begun = gang_has_begun(gang), is_admitted = job_is(gang, ADMISSION_DONE);
+    if (has_begun && recovery_bind_members(core, gang))
         return true;
-    bool nominated = unit->leader && unit->leader->nominated;
-    if (!nominated && !(begun && lacks_reservations(core, begun)))
+    if ((has_begun || is_admitted) && keep_quota(core, gang))
+        return true;
+    /* An admitted job has had its turn, even if all its pods have come to find their room gone. */
+    bool nominated = unit->leader && unit->leader->nominated,
+         lacks_start = is_admitted && !has_begun && unit->leader;
+    if (!nominated && !lacks_start &&
+        !((has_begun || is_admitted) && lacks_reservations(core, gang)))
         return false;
     SCOPED(plan_clear) struct plan plan;
     bool complete = plan_init(&plan, core, unit, unit->leader) && !unit_unbindable_member(unit);
@@ -117,9 +161,10 @@ static bool has_overdue_victim(const struct core *core, const struct scheduling_
                                pod->terminating && pod->disruption.leaves_by_ms <= core->now_ms));
 }
 
-static bool has_lost_its_node(const struct footprint *room)
+static bool has_lost_its_node(const struct core *core, const struct footprint *room)
 {
-    return !room->node->present || node_rules_judge(room->requirements->nodes, room->node).cause;
+    return room->node->name != core->nodes.nowhere &&
+           (!room->node->present || node_rules_judge(room->requirements->nodes, room->node).cause);
 }
 
 void recovery_expire(struct core *core, struct scheduling_unit *unit)
@@ -133,7 +178,7 @@ void recovery_expire(struct core *core, struct scheduling_unit *unit)
         unit->deadline_ms = core->now_ms + core->policy->patience.collect_ms;
     unit->progressed = false;
     if (unit->purpose < RESERVED_AFTER_EVICTION ||
-        (!VEC_ANY(each, &unit->reservations, has_lost_its_node(&(*each)->footprint)) &&
+        (!VEC_ANY(each, &unit->reservations, has_lost_its_node(core, &(*each)->footprint)) &&
          (!core_wait_until(core, unit->deadline_ms) || unit->queued_moves)))
         return;
     struct pod_info *leader = unit->leader;

@@ -32,6 +32,9 @@ static const struct phrase {
     [CAUSE_FLAVOR_ONLY_TOPOLOGY] = {"is only for pods that ask for a topology"},
     [CAUSE_FLAVOR_LEVEL] = {"has a topology without the level that the pod asks for"},
     [CAUSE_FLAVOR_NO_TOPOLOGY] = {"has no topology, and the pod asks for one"},
+    [CAUSE_FLAVOR_NOT_GIVEN] = {"is not the one in which its job was admitted"},
+    [CAUSE_FLAVOR_CHECKED] = {"has admission checks, which only a suspended job can wait for"},
+    [CAUSE_FLAVOR_CLOSED] = {"has an admission check that is missing or inactive"},
 };
 
 void describe_failure(const struct filter_failure *failure, const struct requirements *requirements,

@@ -25,5 +25,7 @@ void describe_helpful_moves(struct core *core, struct pod_info *pod, struct buff
 
 static inline const char *pod_or_gang(const struct pod_info *pod)
 {
+    if (pod->is_job)
+        return "job";
     return as_gang(pod->unit) ? "gang" : "pod";
 }

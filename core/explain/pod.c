@@ -63,6 +63,14 @@ static size_t explain_line(const struct explainer *explainer, const struct pod_i
 static void explain_gang(const struct explainer *explainer, const struct workload *gang)
 {
     VEC_EACH (set, &gang->pod_sets) {
+        if (gang->unit.leader && gang->unit.leader->is_job) {
+            SCOPED_BUFFER struct buffer each = {0};
+            resources_describe(request_of(&set->pod_template->footprint), "pods", &each);
+            SAY(explainer, TOPIC_LINE, "Its pod set \"%s\" needs %lld pod%s%s%s.", set->name,
+                (long long)set->least, plural((size_t)set->least), each.size ? " of " : "",
+                buffer_text(&each));
+            continue;
+        }
         SAY(explainer, TOPIC_LINE,
             "Its gang needs %lld of task group \"%s\": %lld placed, %lld waiting, %lld succeeded.",
             (long long)set->least, set->name, (long long)set->placed, (long long)set->waiting,

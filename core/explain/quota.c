@@ -16,6 +16,8 @@ static int compare_holders(const void *left, const void *right)
 /* An app that has only reservations is known by one of its waiting pods. */
 static void *some_owner(const struct app *app)
 {
+    if (core_app_job(app))
+        return core_app_job(app)->owner;
     EACH_PLACED (footprint, app) {
         if (as_pod(footprint))
             return as_pod(footprint)->owner;
@@ -136,7 +138,7 @@ static bool explain_choice(const struct explainer *explainer, const struct choic
 bool explain_quota(const struct explainer *explainer)
 {
     const struct equivalence_class *eclass = explainer->pod->eclass;
-    const struct scheduling_unit *unit = explainer->pod->unit;
+    const struct scheduling_unit *unit = eclass_unit(eclass);
     if (!eclass->choices.count) {
         SCOPED_BUFFER struct buffer text = {0};
         describe_no_choice(explainer->core, &explainer->pod->footprint, &text);

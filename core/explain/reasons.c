@@ -21,7 +21,7 @@ static const resources_t *refused_charge(const struct pod_info *pod)
 {
     const struct equivalence_class *eclass = pod->eclass;
     if (pod->unit)
-        return &pod->unit->request;
+        return &eclass_unit(eclass)->request;
     const struct choice *choice = VEC_FIND(
         each, &eclass->choices, resources_find(choice_charge(each), eclass->refusal.resource));
     return choice_charge(choice ? choice : eclass->choices.items);
@@ -55,7 +55,11 @@ static struct reason reason_of_why_not(const struct why_not *why, const struct p
     SCOPED_BUFFER struct buffer words = {0};
     if (out || why->code != WHY_NO_NODE)
         describe_why_not(why, pod->eclass->queue, pod->unit != NULL, &words);
-    struct reason reason = reason_in_words(kinds[why->code], &words, out);
+    bool awaits_check =
+        why->code == WHY_NO_FLAVOR &&
+        VEC_ANY(entry, &why->failures, entry->failure.cause >= CAUSE_FLAVOR_CHECKED);
+    struct reason reason =
+        reason_in_words(awaits_check ? WAIT_FOR_ADMISSION : kinds[why->code], &words, out);
     if (why->code != WHY_NO_NODE)
         return reason;
     reason.cause = 1 + (why->node != NULL);
@@ -115,12 +119,12 @@ static struct reason reason_for(struct core *core, const struct pod_info *pod, s
     if (is_refused(pod) && (pod->unit || eclass->reason == WHY_NO_NODE))
         return reason_of_refusal(&eclass->refusal, refused_charge(pod), pod, out);
     if (pod->unit)
-        return reason_of_why_not(&pod->unit->why_not, pod, out);
+        return reason_of_why_not(&eclass_unit(eclass)->why_not, pod, out);
     if (eclass->choices.count)
         return reason_of_choices(core, pod, out);
-    SCOPED_BUFFER struct buffer words = {0};
-    describe_no_choice(core, &pod->footprint, &words);
-    return reason_in_words(WAIT_OVER_QUOTA, &words, out);
+    SCOPED(why_not_clear) struct why_not why = {0};
+    choices_find(&core->flavors, &pod->footprint, &(choices_t){0}, &why);
+    return reason_of_why_not(&why, pod, out);
 }
 
 /* One reason, on its way to the pods that have it in common. */

@@ -63,6 +63,8 @@ void queue_spec_copy(struct queue_spec *to, const struct queue_spec *from)
     quota_copy(&to->quota, &from->quota);
     quota_copy(&to->template_quota, &from->template_quota);
     resource_groups_copy(&to->groups, &from->groups);
+    atoms_copy(&to->checked_flavors, &from->checked_flavors);
+    atoms_copy(&to->closed_flavors, &from->closed_flavors);
     VEC_EACH (limit, &from->limits) {
         struct limit copy = {0};
         atoms_copy(&copy.users, &limit->users);
@@ -79,6 +81,8 @@ void queue_spec_clear(struct queue_spec *spec)
     quota_clear(&spec->quota);
     quota_clear(&spec->template_quota);
     VEC_CLEAR_EACH(&spec->limits, limit_clear);
+    atoms_clear(&spec->checked_flavors);
+    atoms_clear(&spec->closed_flavors);
     resource_groups_copy(&spec->groups, &(resource_groups_t){0});
 }
 

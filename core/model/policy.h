@@ -109,8 +109,10 @@ struct queue_spec {
     struct queue_traits traits;
     VEC(struct limit) limits;
     resource_groups_t groups;
-    bool covered_only; /* It refuses resources that are in no group, `pods` aside. */
-    bool reserved;     /* No placement rule leads to it. */
+    atoms_t checked_flavors; /* Only a job that passes admission checks may have these. */
+    atoms_t closed_flavors;  /* A check of theirs is missing or inactive. */
+    bool covered_only;       /* It refuses resources that are in no group, `pods` aside. */
+    bool reserved;           /* No placement rule leads to it. */
     /* For the leaves that placement creates below, unless a nearer queue has a template. */
     bool has_template;
     struct quota template_quota;

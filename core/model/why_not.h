@@ -31,6 +31,9 @@ enum cause {
     CAUSE_FLAVOR_ONLY_TOPOLOGY,
     CAUSE_FLAVOR_LEVEL,
     CAUSE_FLAVOR_NO_TOPOLOGY,
+    CAUSE_FLAVOR_NOT_GIVEN, /* Its job was admitted in another. */
+    CAUSE_FLAVOR_CHECKED,
+    CAUSE_FLAVOR_CLOSED,
 };
 
 struct filter_failure {

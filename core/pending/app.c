@@ -24,6 +24,8 @@ void core_app_free(struct core *core, struct app *app)
 {
     if (!app)
         return;
+    if (core_app_job(app))
+        core_app_set_gang(core, app, NULL);
     assert(app->pod_count == 0);
     app->is_released = true;
     if (app->vacancies)

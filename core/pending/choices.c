@@ -25,6 +25,8 @@ struct search {
     const labels_t *near;
     bool only_preferred;
     choices_t *found;
+    const struct workload *job; /* The pod's gang, if that is a job. */
+    const struct pod_set *set;
     VEC(const struct resource_group *) groups; /* Those that the pod asks something of. */
     VEC(const struct flavor *) chosen;         /* One for each of those so far. */
     size_t combinations;
@@ -60,6 +62,25 @@ static enum cause filter_topology(const struct search *search, const struct flav
     return is_served ? CAUSE_NONE : CAUSE_FLAVOR_NO_TOPOLOGY;
 }
 
+/* A job keeps to the flavors that it was given, since its checks and its Workload are for those. */
+static enum cause filter_admission(const struct search *search, const struct flavor *flavor)
+{
+    const struct queue_spec *queue = &search->queue->spec;
+    const struct resource_group *group = search->groups.items[search->chosen.count];
+    const struct label *given = search->set
+                                    ? VEC_FIND(entry, &search->set->flavors,
+                                               atoms_have(&group->resources, entry->key) &&
+                                                   atoms_have(&group->flavors, entry->value))
+                                    : NULL;
+    if (given)
+        return given->value == flavor->name ? CAUSE_NONE : CAUSE_FLAVOR_NOT_GIVEN;
+    if (atoms_have(&queue->closed_flavors, flavor->name))
+        return CAUSE_FLAVOR_CLOSED;
+    bool may_wait = job_is(search->job, ADMISSION_PENDING) || job_has_only_quota(search->job);
+    return !may_wait && atoms_have(&queue->checked_flavors, flavor->name) ? CAUSE_FLAVOR_CHECKED
+                                                                          : CAUSE_NONE;
+}
+
 static enum cause filter_flavor(const struct search *search, const struct flavor *flavor)
 {
     if (!flavor)
@@ -79,7 +100,8 @@ static enum cause filter_flavor(const struct search *search, const struct flavor
                 return CAUSE_FLAVOR_DISJOINT;
         }
     }
-    return filter_topology(search, flavor);
+    enum cause cause = filter_topology(search, flavor);
+    return cause ? cause : filter_admission(search, flavor);
 }
 
 static void add_choice(const struct search *search)
@@ -116,12 +138,23 @@ static void combine(struct search *search)
     }
 }
 
+bool resource_may_exceed_template(const char *name)
+{
+    SCOPED_TEXT char *kind = resource_kind(name);
+    return text_equal(kind, "cpu") || text_equal(kind, "memory") ||
+           text_equal(kind, "ephemeral-storage");
+}
+
 /* Returns a resource that the queue refuses, or NULL. */
 static atom_t gather_groups(struct search *search)
 {
     VEC_EACH (wanted, &search->base->request) {
         const struct resource_group *group = flavor_group_of(search->queue, wanted->name);
-        if (!group && search->queue->spec.covered_only && !text_equal(wanted->name, "pods"))
+        /* An operator's init container must not stop a job that was admitted without it. */
+        bool is_addition = job_is(search->job, ADMISSION_DONE) && search->set &&
+                           resource_may_exceed_template(wanted->name);
+        if (!group && search->queue->spec.covered_only && !text_equal(wanted->name, "pods") &&
+            !is_addition)
             return wanted->name;
         size_t at = 0;
         while (at < search->groups.count && search->groups.items[at] < group)
@@ -190,7 +223,9 @@ void choices_find(struct flavors *flavors, const struct footprint *pod, choices_
                             requirements_base(pod->requirements),
                             .near = member ? &member->node->spec.labels : NULL,
                             .only_preferred = pod->waits_for_preferred && !is_confined,
-                            .found = choices};
+                            .found = choices,
+                            .job = pod->app->gang,
+                            .set = pod_set_of(pod)};
     atom_t uncovered = gather_groups(&search);
     if (!uncovered)
         combine(&search);

@@ -29,6 +29,9 @@ static inline const resources_t *choice_charge(const struct choice *choice)
  * If there is none, it fills in `why_not`, which may be NULL. */
 void choices_find(struct flavors *flavors, const struct footprint *pod, choices_t *choices,
                   struct why_not *why_not);
+/* Whether sidecars and init containers ask for it, so that an admitted job's pod may want more of
+ * it than its template did. The name may have a flavor. */
+bool resource_may_exceed_template(const char *name);
 /* Keeps only the first `count`. */
 void choices_truncate(choices_t *choices, size_t count);
 void choices_clear(choices_t *choices);

@@ -1,3 +1,4 @@
+#include "core/pending/job.h"
 #include "core/pending/state.h"
 #include "core/pending/strict.h"
 
@@ -72,7 +73,8 @@ static struct equivalence_class *eclass_for(struct core *core, struct pod_info *
     /* A new revision does not count against max_applications while an older one runs, and a running
      * app has a share of its own. So neither can share a class with another app. */
     bool alone = is_new ? app->revision_group != NULL : app->queue->spec.traits.order == ORDER_FAIR;
-    alone |= choices_follow_gang(pod);
+    bool is_like_others = job_is_interchangeable(waiting);
+    alone |= choices_follow_gang(pod) && !is_like_others;
     uintptr_t flags = is_new | pod->disruption.never_preempts << 1 | pod->disruption.daemon << 2 |
                       pod->waits_for_preferred << 3 | is_system(pod) << 4;
     uintptr_t key[] = {(uintptr_t)shape,
@@ -80,9 +82,15 @@ static struct equivalence_class *eclass_for(struct core *core, struct pod_info *
                        alone ? (uintptr_t)app : 0,
                        (uint32_t)pod->priority,
                        flags,
-                       (uintptr_t)waiting->unit};
+                       is_like_others ? 0 : (uintptr_t)waiting->unit};
+    SCOPED_BUFFER struct buffer longer = {0};
+    if (is_like_others) {
+        buffer_append(&longer, key, sizeof key);
+        job_add_key(as_gang(waiting->unit), &longer);
+    }
     struct equivalence_class *eclass =
-        SHARED_ENSURE(&core->eclasses_by_key, key, struct equivalence_class);
+        shared_ensure(&core->eclasses_by_key, longer.size ? (void *)longer.data : key,
+                      longer.size ? longer.size : sizeof key, sizeof *eclass);
     if (eclass->shape) {
         shape_drop(&shape);
         return eclass;
@@ -126,7 +134,8 @@ void eclass_remove(struct core *core, struct pod_info *pod)
     bool was_first = eclass_first(eclass) == pod;
     ordered_remove(&eclass->pods, &pod->in_eclass);
     follow_first(core, eclass);
-    if (was_first && eclass->queue->stalled == eclass)
+    /* Only the first job of a class has been planned, and knows why it waits. */
+    if (was_first && (eclass->queue->stalled == eclass || pod->is_job))
         eclass_unblock(core, eclass);
     strict_note_departure(core, pod);
     if (!shared_drop(&eclass->shared))

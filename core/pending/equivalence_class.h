@@ -46,6 +46,12 @@ static inline struct pod_info *eclass_first(const struct equivalence_class *ecla
     return ORDERED_FIRST(&eclass->pods, struct pod_info, in_eclass);
 }
 
+/* The unit whose last plan speaks for the class, or NULL. Several jobs may be in one class. */
+static inline struct scheduling_unit *eclass_unit(const struct equivalence_class *eclass)
+{
+    return eclass_first(eclass)->unit;
+}
+
 /* Puts a waiting pod in its class, and takes it out of any other. */
 void eclass_add(struct core *core, struct pod_info *pod);
 /* It does nothing to a pod that is in no class. */

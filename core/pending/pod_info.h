@@ -5,7 +5,7 @@
 #include "core/core.h"
 #include "core/model/footprint.h"
 
-/* A pod that exists, waiting or on a node. */
+/* A pod that exists, waiting or on a node; or a job's place in line (core/pending/job.h). */
 struct pod_info {
     struct footprint footprint;
     struct ordered_link in_eclass;
@@ -16,8 +16,9 @@ struct pod_info {
     struct vacancy *vacancy;
     struct list_link in_service;
     struct list_link leaving; /* In the core's `leaving` or `unwanted`. */
-    bool was_moved;           /* It replaces a pod that was moved. */
-    int64_t cascade_ms;       /* See core/plan/preemption_rules.h; 0 if it is in none. */
+    bool is_job;
+    bool was_moved;     /* It replaces a pod that was moved. */
+    int64_t cascade_ms; /* See core/plan/preemption_rules.h; 0 if it is in none. */
 
     /* While it waits. */
     struct equivalence_class *eclass;

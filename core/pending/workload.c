@@ -1,4 +1,5 @@
 /* A gang's life, and the questions that are asked of it. workload_review.c keeps its counts. */
+#include "core/pending/job.h"
 #include "core/pending/state.h"
 
 void gang_touch(struct core *core, struct app *app)
@@ -23,9 +24,12 @@ static bool is_as_specified(const struct workload *gang, const struct gang_spec 
     for (size_t i = 0; same && i < gang->pod_sets.count; i++) {
         const struct pod_set *set = &gang->pod_sets.items[i];
         const struct pod_set_spec *wanted = &spec->pod_sets.items[i];
-        same = set->name == wanted->name && set->least == wanted->least &&
-               (set->pod_template ? set->pod_template->footprint.requirements : NULL) ==
-                   wanted->requirements;
+        const struct footprint *own = set->pod_template ? &set->pod_template->footprint : NULL;
+        /* A job's minimum falls as its pods succeed, and it must keep its reservations. */
+        same = set->name == wanted->name &&
+               (set->least == wanted->least || (gang->job && spec->job)) &&
+               (own ? own->requirements : NULL) == wanted->requirements &&
+               (!own || !spec->job || labels_equal(own->labels, &wanted->labels));
     }
     return same;
 }
@@ -51,6 +55,7 @@ static struct workload *gang_new(struct core *core, struct app *app, const struc
 
 static void gang_free(struct core *core, struct workload *gang)
 {
+    job_set(core, gang, NULL);
     gang->unit.app->gang = NULL;
     VEC_EACH (set, &gang->pod_sets) {
         atom_drop(set->name);
@@ -62,6 +67,17 @@ static void gang_free(struct core *core, struct workload *gang)
     list_remove(&gang->stale);
     plan_backoff_drop(gang->backoff);
     unit_free(core, &gang->unit);
+}
+
+static void update_pod_set(struct core *core, struct app *app, struct pod_set *set,
+                           const struct pod_set_spec *spec)
+{
+    if (set->succeeded != spec->succeeded || set->least != spec->least || set->most != spec->most)
+        gang_touch(core, app);
+    set->succeeded = spec->succeeded;
+    set->least = spec->least;
+    set->most = spec->most;
+    set->comes_later = spec->comes_later;
 }
 
 void core_app_set_gang(struct core *core, struct app *app, const struct gang_spec *spec)
@@ -79,14 +95,13 @@ void core_app_set_gang(struct core *core, struct app *app, const struct gang_spe
         app->gang = wanted ? gang_new(core, app, spec) : NULL;
         gang_touch(core, app);
     }
-    for (size_t i = 0; wanted && i < spec->pod_sets.count; i++) {
-        struct pod_set *set = &app->gang->pod_sets.items[i];
-        if (set->succeeded != spec->pod_sets.items[i].succeeded)
-            gang_touch(core, app);
-        set->succeeded = spec->pod_sets.items[i].succeeded;
-        app->gang->patience_ms = spec->patience_ms;
-        app->gang->indivisible = spec->indivisible;
-    }
+    if (!wanted)
+        return;
+    for (size_t i = 0; i < spec->pod_sets.count; i++)
+        update_pod_set(core, app, &app->gang->pod_sets.items[i], &spec->pod_sets.items[i]);
+    app->gang->patience_ms = spec->patience_ms;
+    app->gang->indivisible = spec->indivisible;
+    job_set(core, app->gang, spec);
 }
 
 int64_t gang_absent(const struct workload *gang, const struct pod_set *set)
@@ -97,7 +112,10 @@ int64_t gang_absent(const struct workload *gang, const struct pod_set *set)
 int64_t core_app_absent_members(const struct app *app, atom_t name)
 {
     const struct pod_set *set = pod_set_find(app, name);
-    return set ? MAX(gang_absent(app->gang, set) - set->reserved, 0) : 0;
+    if (!set)
+        return 0;
+    return MAX(gang_absent(app->gang, set) - (job_has_only_quota(app->gang) ? 0 : set->reserved),
+               0);
 }
 
 bool core_app_has_lost_members(const struct core *core, const struct app *app)

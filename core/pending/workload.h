@@ -10,7 +10,11 @@ struct pod_set {
     atom_t name;
     int64_t least, succeeded;
     struct pod_template *pod_template; /* For absent members; NULL if no size is declared. */
-    int64_t taken;                     /* As victims, by the plan that is being tried. */
+    bool comes_later;
+    int64_t most; /* These three are as in its spec, for a job. */
+    labels_t flavors;
+    node_counts_t nodes;
+    int64_t taken; /* As victims, by the plan that is being tried. */
 
     /* As of the last review. */
     int64_t placed, stopping;
@@ -34,6 +38,11 @@ struct workload {
     int64_t overtaken_ms;      /* As for a pod, but for all its members. */
     struct plan_backoff *backoff;
     int64_t backoff_until_ms; /* It is not planned again before then. */
+
+    /* For core/pending/job.h. */
+    struct pod_info *job; /* NULL if the gang is no job. */
+    enum admission admission;
+    int64_t admitted_ms;
 };
 
 /* NULL for no unit, or one that is no gang's. */
@@ -67,6 +76,18 @@ struct pod_set *pod_set_of(const struct footprint *footprint);
 static inline bool is_gang_member(const struct footprint *placed)
 {
     return pod_set_of(placed) && is_settled(placed);
+}
+
+/* Whether the gang is a job at this stage. `gang` may be NULL. */
+static inline bool job_is(const struct workload *gang, enum admission admission)
+{
+    return gang && gang->job && gang->admission == admission;
+}
+
+/* Whether it is a job that has the right to its quota, and to no node yet. */
+static inline bool job_has_only_quota(const struct workload *gang)
+{
+    return job_is(gang, ADMISSION_IN_CHECKS) || job_is(gang, ADMISSION_CHECKED);
 }
 
 /* Makes the app's gang stale. It does nothing if there is no app, or no gang. */

@@ -19,6 +19,8 @@ static void count_placed(struct core *core, struct workload *gang)
         set->placed = set->reserved = set->waiting = set->stopping = 0;
         started_ms = set->succeeded ? core->now_ms : started_ms;
     }
+    if (job_is(gang, ADMISSION_DONE))
+        started_ms = MAX(gang->admitted_ms, 1);
     EACH_PLACED (member, gang->unit.app) {
         const struct disruption *disruption = &member->disruption;
         struct pod_set *set = pod_set_of(member);
@@ -63,13 +65,25 @@ static void count_losses(struct core *core, const struct workload *gang, struct 
     set->most_present = MAX(set->most_present, present);
 }
 
+/* Whether the set's absent members are not late, so that its patience has yet to begin. */
+static bool is_excused(const struct workload *gang, const struct pod_set *set)
+{
+    bool runs = VEC_ANY(each, &gang->pod_sets, each->placed);
+    if (set->stopping || set->losses.count || job_has_only_quota(gang))
+        return true;
+    /* If none runs, those that come must start together, however late they are. */
+    return runs ? set->comes_later && set->most_present < set->least
+                : gang->job && gang->unit.app->waiting.count;
+}
+
 static void count_expected(struct core *core, const struct workload *gang, struct pod_set *set)
 {
     count_losses(core, gang, set);
-    set->expected = pod_set_lacking(set);
-    if (!gang->started_ms || !set->expected)
+    set->expected = job_is(gang, ADMISSION_REVOKED) ? 0 : pod_set_lacking(set);
+    bool excused = is_excused(gang, set);
+    if (!gang->started_ms || !set->expected || excused)
         set->short_since_ms = 0;
-    else if (!set->short_since_ms || set->stopping || set->losses.count)
+    else if (!set->short_since_ms)
         set->short_since_ms = core->now_ms;
     /* A Job replaces its pods within minutes, unless something keeps them from the scheduler. */
     if (set->short_since_ms && gang->indivisible &&
@@ -90,7 +104,7 @@ static int64_t reservations_wanted(const struct workload *gang, const struct pod
 
 int64_t gang_lost_members(const struct workload *gang, const struct pod_set *set)
 {
-    bool runs = VEC_ANY(each, &gang->pod_sets, each->placed);
+    bool runs = gang->job || VEC_ANY(each, &gang->pod_sets, each->placed);
     int64_t lost =
         gang->indivisible ? pod_set_lacking(set) - set->stopping : (int64_t)set->losses.count;
     return runs ? MIN(lost, reservations_wanted(gang, set)) : 0;
@@ -130,7 +144,9 @@ static void gather_members(struct core *core, struct workload *gang, const pods_
             pod_info_set_age(core, *pod, MIN((*pod)->footprint.created_ms, gang->queued_ms));
         }
     }
-    if (unit->members.count)
+    if (gang->job && gang->job->footprint.in_app.list)
+        unit->leader = gang->job;
+    else if (unit->members.count)
         unit->leader = unit->members.items[0];
     else
         unit->leader = waiting->count && !gang->started_ms ? waiting->items[0] : NULL;
@@ -176,15 +192,17 @@ void gang_review(struct core *core, struct workload *gang)
     /* Pods above the minimum wait for it to be met. Those in no pod set wait only for the start. */
     VEC_EACH (pod, &waiting)
         enqueue(core, unit, *pod,
-                unit->leader && (pod_set_of(&(*pod)->footprint) || !gang->started_ms));
+                unit->leader &&
+                    ((*pod)->is_job || pod_set_of(&(*pod)->footprint) || !gang->started_ms));
     if (!unit->leader && unit->purpose != RESERVED_FOR_MEMBERS)
         unit_release(core, unit);
     /* A new leader may have joined the last one's class, which would leave it blocked. */
-    if (unit->leader)
+    if (unit->leader && eclass_first(unit->leader->eclass) == unit->leader)
         eclass_unblock(core, unit->leader->eclass);
     why_not_clear(&unit->why_not);
     list_remove(&gang->stale);
-    if (gang_has_begun(gang) || (unit->leader && unit->leader->nominated))
+    if (gang_has_begun(gang) || job_has_only_quota(gang) || job_is(gang, ADMISSION_DONE) ||
+        (unit->leader && unit->leader->nominated))
         list_append(&core->urgent, &unit->urgent);
     core->reasons_outdated = true;
 }

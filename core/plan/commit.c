@@ -1,14 +1,24 @@
 /* Makes a plan real: binds its members at once, or reserves their room and then evicts. */
+#include "core/pending/job.h"
 #include "core/pending/service.h"
 #include "core/plan/relocation.h"
 #include "core/plan/victims.h"
+
+/* The plan takes the place of whatever its unit had reserved. */
+static void drop_reservations(struct plan *plan)
+{
+    struct nodes *nodes = &plan->core->nodes;
+    unit_drop_reservations(plan->core, plan->unit);
+    for (size_t i = plan_needs_no_nodes(plan) ? plan->members.count : 0; i-- > 0;)
+        plan->members.items[i].node = nodes_ensure(nodes, nodes->nowhere);
+}
 
 static void start(struct plan *plan)
 {
     struct core *core = plan->core;
     struct workload *gang = as_gang(plan->unit);
     if (gang) {
-        unit_drop_reservations(core, plan->unit);
+        drop_reservations(plan);
         gang->overtaken_ms = 0;
         gang_touch(core, plan->unit->app);
         /* A member may have fitted only beside one that was placed before it. */
@@ -27,13 +37,20 @@ static void start(struct plan *plan)
         if (as_pod(member->pod))
             pod_info_bind(core, as_pod(member->pod), member->shape->requirements, member->node);
     }
+    if (plan->leader && plan->leader->is_job)
+        job_advance(core, gang, plan_needs_no_nodes(plan));
+}
+
+static struct action action_against(const struct plan *plan, const struct victim *victim)
+{
+    return (struct action){.beneficiary = plan->leader ? plan->leader->owner : NULL,
+                           .rule = victim->rule};
 }
 
 static void evict(const struct plan *plan, const struct victim *victim)
 {
     const struct footprint *pod = victim->footprint;
-    struct action action = {.beneficiary = plan->leader ? plan->leader->owner : NULL,
-                            .rule = victim->rule};
+    struct action action = action_against(plan, victim);
     if (victim->rule == EVICT_RECLAIM) {
         int64_t grace_ms = victim_grace_ms(plan->core, victim);
         action.grace_ms = pod->terminating || grace_ms < pod->disruption.grace_ms ? grace_ms : 0;
@@ -46,6 +63,9 @@ void plan_evict(const struct plan *plan)
 {
     VEC_EACH (victim, &plan->victims) {
         struct reservation *reservation = as_reservation(victim->footprint);
+        /* A critical pod takes a single reservation, and the job then seeks another. */
+        if (is_gang_member(victim->footprint) && !(reservation && plan->rules.critical))
+            job_revoke(plan->core, victim->footprint->app->gang, action_against(plan, victim));
         /* Unless its gang has started, a unit loses all of them, and goes with the last. */
         if (!reservation)
             evict(plan, victim);
@@ -61,6 +81,10 @@ static int64_t note_cascade(const struct plan *plan)
 {
     int64_t now_ms = plan->core->now_ms, last_ms = 0;
     int64_t began_ms = plan->leader->cascade_ms ? plan->leader->cascade_ms : now_ms;
+    if (plan->leader->is_job) {
+        plan->leader->footprint.won_ms = now_ms;
+        plan->leader->cascade_ms = began_ms;
+    }
     VEC_EACH (member, &plan->members) {
         member->pod->won_ms = now_ms;
         if (as_pod(member->pod))
@@ -70,7 +94,7 @@ static int64_t note_cascade(const struct plan *plan)
         struct app *app = victim->footprint->app;
         int64_t gone_ms = now_ms + victim_grace_ms(plan->core, victim) + LEAVING_SLACK_MS;
         last_ms = MAX(last_ms, gone_ms);
-        if (!as_pod(victim->footprint))
+        if (!as_pod(victim->footprint) && !core_app_job(app))
             continue;
         app->cascade_ms = MAX(app->cascade_ms, began_ms);
         app->replaced_until_ms = gone_ms;
@@ -100,7 +124,7 @@ static void reserve(struct plan *plan)
     struct scheduling_unit *unit = plan->unit =
         plan->unit ? plan->unit : unit_for_pod(core, plan->leader);
     bool evicts = plan->aim != AIM_RESERVE;
-    unit_drop_reservations(core, unit);
+    drop_reservations(plan);
     int64_t evicted_ms = evicts ? note_cascade(plan) : 0;
     unit->purpose = evicts ? RESERVED_AFTER_EVICTION : RESERVED_AS_PODS_END;
     VEC_EACH (member, &plan->members) {

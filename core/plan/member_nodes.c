@@ -13,9 +13,11 @@ bool member_fits(const struct plan *plan, const struct member *member, const str
 struct node *member_promised_node(const struct plan *plan, const struct member *member)
 {
     const struct pod_info *pod = as_pod(member->pod);
-    if (pod && pod->reservation)
+    if (!pod)
+        return member->had;
+    if (pod->reservation)
         return pod->reservation->footprint.node;
-    return pod && pod->nominated ? map_get(&plan->core->nodes.by_name, pod->nominated) : NULL;
+    return pod->nominated ? map_get(&plan->core->nodes.by_name, pod->nominated) : NULL;
 }
 
 static void place_member(struct plan *plan, struct member *member, struct node *node)
@@ -289,6 +291,10 @@ bool members_find_nodes(struct plan *plan)
         why_not_set(&plan->unit->why_not, WHY_GANG_TOO_LARGE, NULL);
         plan->unit->why_not.size = plan->size;
         return false;
+    }
+    if (plan_needs_no_nodes(plan)) {
+        try_charge(plan->core, plan->unit->app, &plan->request, 1);
+        return true;
     }
     if (plan->unit && plan->unit->is_confined && plan->aim == AIM_START) {
         place_as_promised(plan);

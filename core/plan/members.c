@@ -38,12 +38,31 @@ static const struct footprint *example_of(const struct app *app, const struct po
     return NULL;
 }
 
+/* Sends the last `absent` members to the set's former nodes, less those that its pods are on. */
+static void restore_nodes(struct plan *plan, const struct pod_set *set, int64_t absent)
+{
+    SCOPED(counts_clear) struct counts used = {0};
+    EACH_PLACED (pod, plan->unit->app) {
+        if (as_pod(pod) && pod->pod_set == set->name)
+            counts_add(&used, pod->node, 1);
+    }
+    struct member *end = plan->members.items + plan->members.count, *next = end - absent;
+    VEC_EACH (entry, &set->nodes) {
+        struct node *node = map_get(&plan->core->nodes.by_name, entry->node);
+        int64_t taken = MIN(counts_get(&used, node), entry->count);
+        if (taken)
+            counts_add(&used, node, -taken);
+        for (int64_t left = entry->count - taken; left > 0 && next < end; left--)
+            (next++)->had = node;
+    }
+}
+
 static bool add_absent_members(struct plan *plan, const struct workload *gang)
 {
     const struct app *app = gang->unit.app;
-    const struct footprint *peer = gang->unit.leader
-                                       ? &gang->unit.leader->footprint
-                                       : LIST_FIRST(&app->placed, struct footprint, in_app);
+    const struct pod_info *leader = gang->job ? gang->job : gang->unit.leader;
+    const struct footprint *peer =
+        leader ? &leader->footprint : LIST_FIRST(&app->placed, struct footprint, in_app);
     VEC_EACH (set, &gang->pod_sets) {
         int64_t absent = gang_absent(gang, set);
         const struct footprint *example = absent ? example_of(app, set) : NULL;
@@ -56,8 +75,14 @@ static bool add_absent_members(struct plan *plan, const struct workload *gang)
             plan->leader && plan->leader->footprint.waits_for_preferred;
         if (!as_pod(example))
             copy->footprint.priority = peer ? peer->priority : 0;
+        if (gang->job) {
+            copy->footprint.created_ms = gang->job->footprint.created_ms;
+            copy->footprint.won_ms = gang->job->footprint.won_ms;
+        }
         VEC_PUSH(&plan->pod_templates, copy);
         add_members(plan, &copy->footprint, absent);
+        if (set->nodes.count && plan->size <= GANG_SIZE_MAX)
+            restore_nodes(plan, set, absent);
     }
     return true;
 }
@@ -161,6 +186,15 @@ void plan_assign(struct plan *plan, size_t combination)
     }
     if (plan->sets.count > 1)
         rank_sets(plan);
+}
+
+bool plan_needs_no_nodes(const struct plan *plan)
+{
+    if (!job_is(as_gang(plan->unit), ADMISSION_PENDING))
+        return plan->keeps_quota;
+    const atoms_t *checked = &plan->unit->app->queue->spec.checked_flavors;
+    return VEC_ANY(set, &plan->sets,
+                   VEC_ANY(flavor, &set->assignment->flavors, atoms_have(checked, flavor->value)));
 }
 
 void plan_clear(struct plan *plan)

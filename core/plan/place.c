@@ -23,6 +23,8 @@ bool place_has_quota(const struct placing *placing, const resources_t *charge,
                      struct refusal *refusal)
 {
     const struct app *app = placing->pod->app;
+    if (placing->has_quota)
+        return true;
     if (!account_admits(app, charge, refusal))
         return false;
     if (placing->has_had_turn || !app->queue->top->reserving.count)

@@ -9,8 +9,9 @@
 struct placing {
     struct core *core;
     const struct footprint *pod;
-    bool has_had_turn;           /* Quota that a strict queue reserves does not stop it. */
-    struct node *hint;           /* It goes there if it fits; or NULL. */
+    bool has_had_turn; /* Quota that a strict queue reserves does not stop it. */
+    bool has_quota;    /* It takes no more than was reserved for it, so no limit stops it. */
+    struct node *hint; /* It goes there if it fits; or NULL. */
     const struct bitmap *within; /* NULL for all nodes. */
     bool tightly;                /* These two are as for score_tightest_node. */
     const struct shape *rival;

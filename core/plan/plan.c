@@ -94,7 +94,7 @@ static bool members_still_fit(struct victim_search *search)
     try_charge(core, plan->leader->footprint.app, &plan->request, -1);
     bool fit = victims_free_enough_quota(search);
     undo_to(core, mark);
-    for (size_t i = plan->members.count; fit && i-- > 0;) {
+    for (size_t i = plan_needs_no_nodes(plan) ? 0 : plan->members.count; fit && i-- > 0;) {
         const struct member *member = &plan->members.items[i];
         if (member->node != search->spared->node && !member->shape->is_cross_node)
             continue;

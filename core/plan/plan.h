@@ -23,6 +23,7 @@ struct member {
     struct shape *shape;
     struct node *node;
     struct node *hint; /* Where it should go if it can. */
+    struct node *had;  /* Where an absent member's room was before a restart; or NULL. */
     size_t set;
     size_t index;    /* Its place in the plan as that was drawn up. */
     size_t turn;     /* Of its set, in the order that is being tried. */
@@ -69,7 +70,8 @@ struct plan {
     VEC(struct member) members;
     VEC(struct member_set) sets;
     VEC(struct pod_template *) pod_templates;
-    size_t size; /* Of the gang. Past GANG_SIZE_MAX, not every member is listed. */
+    bool keeps_quota; /* It only gives a job back the quota that it had. */
+    size_t size;      /* Of the gang. Past GANG_SIZE_MAX, not every member is listed. */
     size_t combinations, combination;
     resources_t request; /* Of all the members, in that combination. */
 
@@ -117,6 +119,8 @@ bool plan_init(struct plan *plan, struct core *core, struct scheduling_unit *uni
                struct pod_info *leader);
 /* Gives each member its flavors and shape. */
 void plan_assign(struct plan *plan, size_t combination);
+/* Whether the members get quota alone, since their job must pass admission checks first. */
+bool plan_needs_no_nodes(const struct plan *plan);
 /* Puts the members in the order of their `turn`. */
 void plan_sort_members(struct plan *plan);
 void plan_clear(struct plan *plan);

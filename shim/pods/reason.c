@@ -10,6 +10,7 @@ static enum reason reason_of_wait(enum wait_reason wait)
         [WAIT_OVER_QUOTA] = REASON_OVER_QUOTA,
         [WAIT_IN_LINE] = REASON_WAITING_IN_LINE,
         [WAIT_FOR_GANG] = REASON_WAITING_FOR_GANG,
+        [WAIT_FOR_ADMISSION] = REASON_WAITING_FOR_ADMISSION,
     };
     return reasons[wait];
 }

@@ -1,0 +1,134 @@
+#include "core/pending/job.h"
+
+#include "core/pending/state.h"
+
+static void set_admission(struct core *core, struct workload *gang, enum admission admission)
+{
+    struct pod_info *job = gang->job;
+    bool is_in_line = admission == ADMISSION_PENDING || admission == ADMISSION_CHECKED;
+    if (gang->admission == admission && is_in_line == (job->footprint.in_app.list != NULL))
+        return;
+    gang->admission = admission;
+    gang_touch(core, gang->unit.app);
+    if (admission == ADMISSION_PENDING)
+        unit_release(core, &gang->unit);
+    if (is_in_line) {
+        list_append(&gang->unit.app->waiting, &job->footprint.in_app);
+        job->reported = 0;
+        pod_info_requeue(core, job);
+        return;
+    }
+    eclass_remove(core, job);
+    unit_forget(core, job);
+    list_remove(&job->news);
+    list_remove(&job->footprint.in_app);
+    job->unschedulable = false;
+}
+
+static void keep_assignment(struct pod_set *set, const struct pod_set_spec *spec, bool restores)
+{
+    labels_copy(&set->flavors, spec->flavors ? spec->flavors : &(labels_t){0});
+    VEC_EACH (entry, &set->nodes)
+        atom_drop(entry->node);
+    VEC_CLEAR(&set->nodes);
+    for (size_t i = 0; restores && spec->nodes && i < spec->nodes->count; i++)
+        VEC_PUSH(&set->nodes, {atom_hold(spec->nodes->items[i].node), spec->nodes->items[i].count});
+}
+
+void job_set(struct core *core, struct workload *gang, const struct gang_spec *spec)
+{
+    const struct job_spec *job = spec ? spec->job : NULL;
+    for (size_t i = 0; i < gang->pod_sets.count; i++)
+        keep_assignment(&gang->pod_sets.items[i],
+                        job ? &spec->pod_sets.items[i] : &(struct pod_set_spec){0},
+                        core->startup <= STARTUP_RECOVERING);
+    struct pod_info *old = gang->job;
+    if (!job) {
+        gang->job = NULL;
+        if (old)
+            unit_drop_reservations(core, &gang->unit);
+        core_pod_free(core, old);
+        return;
+    }
+    const struct pod_set_spec *first = spec->pod_sets.items;
+    gang->job = core_pod_put(
+        core, old,
+        &(struct pod_info_spec){gang->unit.app, .namespace = spec->namespace, .name = job->name,
+                                .labels = &first->labels, .requirements = first->requirements,
+                                .priority = job->priority, .created_ms = job->created_ms,
+                                .disruption = job->disruption, .owner = job->owner});
+    gang->job->is_job = true;
+    gang->admitted_ms = job->admitted_ms;
+    set_admission(core, gang, job->admission);
+}
+
+void job_advance(struct core *core, struct workload *gang, bool needs_checks)
+{
+    struct pod_info *job = gang->job;
+    const struct app *app = gang->unit.app;
+    VEC_EACH (each, &gang->unit.reservations) {
+        const struct footprint *room = &(*each)->footprint;
+        labels_copy(&pod_set_of(room)->flavors, &room->requirements->flavors);
+        if (!needs_checks)
+            bitmap_add(&core->recent.nodes, room->node->slot);
+    }
+    for (size_t i = 0; job->unschedulable && i < app->chain->accounts.count; i++)
+        app->chain->accounts.items[i]->served_ms = core->now_ms;
+    core->recent.placements++;
+    core->recent.youngest_ms = MAX(core->recent.youngest_ms, job->queued_ms);
+    gang->admitted_ms = core->now_ms;
+    set_admission(core, gang, needs_checks ? ADMISSION_IN_CHECKS : ADMISSION_DONE);
+    core->act(&(struct action){needs_checks ? ACTION_CHECK : ACTION_ADMIT, job->owner},
+              core->act_context);
+}
+
+void job_revoke(struct core *core, struct workload *gang, struct action action)
+{
+    if (!job_has_only_quota(gang) && !job_is(gang, ADMISSION_DONE))
+        return;
+    set_admission(core, gang, ADMISSION_REVOKED);
+    action.kind = ACTION_SUSPEND;
+    action.owner = gang->job->owner;
+    core->act(&action, core->act_context);
+}
+
+bool job_is_interchangeable(const struct pod_info *pod)
+{
+    const struct workload *gang = as_gang(pod->unit);
+    /* Affinity and spread go by labels, which differ from job to job. */
+    return pod->is_job && job_is(gang, ADMISSION_PENDING) && !gang->unit.app->placed.count &&
+           !pod->footprint.disruption.backoff_until_ms &&
+           VEC_ALL(set, &gang->pod_sets,
+                   !set->pod_template->footprint.requirements->pod_rules.count);
+}
+
+void job_add_key(const struct workload *gang, struct buffer *key)
+{
+    VEC_EACH (set, &gang->pod_sets) {
+        uintptr_t part[] = {(uintptr_t)set->name,
+                            (uintptr_t)set->pod_template->footprint.requirements,
+                            (uintptr_t)set->least, (uintptr_t)set->most};
+        buffer_append(key, part, sizeof part);
+    }
+}
+
+struct pod_info *core_app_job(const struct app *app)
+{
+    return app && app->gang ? app->gang->job : NULL;
+}
+
+int64_t core_app_assignment(const struct app *app, atom_t pod_set, const labels_t **flavors,
+                            node_counts_t *nodes)
+{
+    const struct pod_set *set = pod_set_find(app, pod_set);
+    *flavors = &set->flavors;
+    VEC_EACH (each, &app->gang->unit.reservations) {
+        const struct node *node = (*each)->footprint.node;
+        if ((*each)->footprint.pod_set != pod_set || !node->present)
+            continue;
+        if (!nodes->count || nodes->items[nodes->count - 1].node != node->name)
+            VEC_PUSH(nodes, {node->name});
+        nodes->items[nodes->count - 1].count++;
+    }
+    return set->least;
+}
