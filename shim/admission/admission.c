@@ -1,4 +1,5 @@
 #include "base/doc/encoding.h"
+#include "base/doc/json_patch.h"
 #include "base/text.h"
 #include "shim/admission/review.h"
 #include "shim/apps/governance.h"
@@ -8,8 +9,7 @@ static void review_clear(struct review *review)
 {
     atom_drop(review->namespace);
     identity_clear(&review->who);
-    tree_free(review->patch);
-    tree_free(review->patched);
+    tree_free(review->result);
     atoms_clear(&review->warnings);
     buffer_clear(&review->refusal);
 }
@@ -42,23 +42,31 @@ bool review_waits(const struct review *review)
     return review->awaits_object && !review->options->is_last_try;
 }
 
+static bool is_core_kind(const struct review *review, const char *name)
+{
+    return text_equal(tree_text_at(review->object, "apiVersion"), "v1") &&
+           text_equal(tree_text_at(review->object, "kind"), name);
+}
+
+static const char *template_path(const struct review *review)
+{
+    if (review->kind == KIND_CRON_JOB)
+        return "spec.jobTemplate.spec.template";
+    return kind_is_workload(review->kind) || is_core_kind(review, "ReplicationController")
+               ? "spec.template"
+               : NULL;
+}
+
 static bool find_pod(struct review *review)
 {
-    static const char *const places[][3] = {
-        {"Pod", NULL, ""},
-        {"Application", NULL, ""},
-        {"CronJob", "spec.jobTemplate.spec.template", "/spec/jobTemplate/spec/template"},
-        {NULL, "spec.template", "/spec/template"},
-    };
-    size_t i = 0;
-    while (places[i][0] && !text_equal(places[i][0], review->kind))
-        i++;
-    review->pod = places[i][1] ? tree_at(review->object, places[i][1]) : review->object;
-    review->old_pod = places[i][1] ? tree_at(review->old, places[i][1]) : review->old;
-    review->pointer = places[i][2];
-    if (tree_is(review->pod, TREE_MAP))
-        review->patched = tree_add_copy(NULL, NULL, review->pod);
-    return review->patched != NULL;
+    const char *path = template_path(review);
+    if (!path && review->kind != KIND_POD && review->kind != KIND_APPLICATION)
+        return false;
+    review->is_template = path != NULL;
+    review->pod = path ? tree_at(review->object, path) : review->object;
+    review->old_pod = path ? tree_at(review->old, path) : review->old;
+    review->patched = path ? tree_at(review->result, path) : review->result;
+    return tree_is(review->pod, TREE_MAP);
 }
 
 static bool is_trusted(const struct review *review)
@@ -101,7 +109,7 @@ static void review_submission(struct review *review)
     bool is_new = review->options->validates ? !review->old : review_patch(review);
     if (!is_new || !review->shim->policy)
         return;
-    if (!text_equal(review->kind, "Application"))
+    if (review->kind != KIND_APPLICATION)
         review_pod(review);
     else if (!review->is_trusted)
         review_application(review);
@@ -110,14 +118,14 @@ static void review_submission(struct review *review)
 static void dispatch(struct review *review, const char *subresource)
 {
     bool has_policy = review->shim->policy != NULL;
-    if (text_equal(review->kind, "ConfigMap")) {
+    if (review->kind == KIND_CONFIG_MAP) {
         review_config_map(review);
     } else if (shim_exempts(review->shim, review->namespace) || is_exempt_sender(review)) {
         return;
-    } else if (text_equal(review->kind, "Binding")) {
+    } else if (is_core_kind(review, "Binding")) {
         if (has_policy)
             review_binding(review);
-    } else if (text_equal(review->kind, "Pod") && review->old) {
+    } else if (review->kind == KIND_POD && review->old) {
         if (has_policy && review->options->validates && find_pod(review))
             review_resize(review);
     } else if (text_is_empty(subresource) && find_pod(review)) {
@@ -136,9 +144,11 @@ static void write_response(const struct review *review, struct tree *response)
     }
     VEC_EACH (warning, &review->warnings)
         tree_add_text(tree_ensure(response, "warnings", TREE_LIST), NULL, *warning);
-    if (review->patch->first) {
+    SCOPED_TREE struct tree *patch =
+        review->result ? json_patch_between(review->object, review->result) : NULL;
+    if (tree_first(patch)) {
         SCOPED_BUFFER struct buffer text = {0};
-        json_write(review->patch, &text);
+        json_write(patch, &text);
         SCOPED_TEXT char *encoded = base64_encode(text.data);
         tree_add_text(response, "patchType", "JSONPatch");
         tree_add_text(response, "patch", encoded);
@@ -148,16 +158,17 @@ static void write_response(const struct review *review, struct tree *response)
 bool shim_admit(struct shim *shim, const struct tree *request,
                 const struct admission_options *options, struct tree *response)
 {
+    const struct tree *object = tree_get(request, "object");
     SCOPED(review_clear)
-    struct review review = {shim,
-                            options,
-                            tree_text_at(request, "kind.kind"),
-                            atom_new(text_or(tree_text_at(request, "namespace"), "default")),
-                            tree_get(request, "object"),
-                            tree_get(request, "oldObject"),
-                            .pointer = "",
-                            .is_dry_run = text_equal(tree_text_at(request, "dryRun"), "true"),
-                            .patch = tree_add_list(NULL, NULL)};
+    struct review review = {
+        shim,
+        options,
+        kind_find(tree_text_at(object, "apiVersion"), tree_text_at(object, "kind")),
+        atom_new(text_or(tree_text_at(request, "namespace"), "default")),
+        object,
+        tree_get(request, "oldObject"),
+        .is_dry_run = text_equal(tree_text_at(request, "dryRun"), "true"),
+        .result = tree_add_copy(NULL, NULL, object)};
     review.who.user = atom_new(text_or(tree_text_at(request, "userInfo.username"), NOBODY));
     TREE_EACH (group, tree_at(request, "userInfo.groups"))
         atoms_add(&review.who.groups, text_or(tree_text(group), ""));

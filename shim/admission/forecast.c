@@ -22,16 +22,15 @@ void forecast_read(struct forecast *forecast, struct review *review)
         (struct forecast){review,
                           {{KIND_POD, .namespace = review->namespace, .name = review_name(review)}},
                           .owns_facts = true};
-    struct tree *metadata = tree_ensure(review->patched, "metadata", TREE_MAP);
+    SCOPED_TREE struct tree *pod = tree_add_copy(NULL, NULL, review->patched);
+    struct tree *metadata = tree_ensure(pod, "metadata", TREE_MAP);
     tree_set_text(metadata, "name", forecast->pod.object.name);
     tree_set_text(metadata, "namespace", review->namespace);
-    store_read_facts(&review->shim->store, KIND_POD, review->patched, &forecast->faults,
-                     &forecast->pod.facts);
-    enum kind kind = kind_find(tree_text_at(review->object, "apiVersion"), review->kind);
-    if (!*review->pointer) {
+    store_read_facts(&review->shim->store, KIND_POD, pod, &forecast->faults, &forecast->pod.facts);
+    if (!review->is_template) {
         forecast->owners = pod_owners(review->shim, &forecast->pod);
-    } else if (kind != KIND_COUNT) {
-        forecast->workload = (struct object){kind, .name = forecast->pod.object.name};
+    } else if (review->kind != KIND_COUNT) {
+        forecast->workload = (struct object){review->kind, .name = forecast->pod.object.name};
         queue_labels_read(tree_get(review->object, "metadata"), &forecast->workload_queues);
         forecast->owners.chain[0].object = &forecast->workload;
         forecast->owners.chain[0].queues = &forecast->workload_queues;
@@ -174,7 +173,7 @@ void forecast_place(struct forecast *forecast)
 void forecast_note_refusal(const struct forecast *forecast)
 {
     struct review *review = forecast->review;
-    if (!review->refusal.size || review->is_dry_run || review_waits(review) || *review->pointer)
+    if (!review->refusal.size || review->is_dry_run || review_waits(review) || review->is_template)
         return;
     const struct application *joined = forecast->joined;
     const struct object *about = joined ? (struct object *)application_leader(joined) : NULL;

@@ -1,5 +1,5 @@
-/* Makes the webhook's patch, which sets the stamp, its seal and the scheduler's name, and removes
- * copied records. */
+/* Edits a pod or template: sets the stamp, its seal and the scheduler's name, and removes copied
+ * records. */
 #include "base/text.h"
 #include "shim/admission/review.h"
 #include "shim/decode/flavors.h"
@@ -7,36 +7,15 @@
 
 #define DEFAULT_SCHEDULER "default-scheduler"
 
-static struct tree *add_step(struct review *review, const char *op, const char *below)
+void set_annotation(struct tree *object, const char *key, const char *value)
 {
-    struct tree *step = tree_add_map(review->patch, NULL);
-    SCOPED_TEXT char *path = xasprintf("%s%s", review->pointer, below);
-    tree_add_text(step, "op", op);
-    tree_add_text(step, "path", path);
-    return step;
-}
-
-/* A NULL value removes the annotation. Only that one key is patched, since we may not have read the
- * others whole. The escaping relies on each of our keys having one slash. */
-static void set_annotation(struct review *review, const char *key, const char *value)
-{
-    struct tree *pod = review->patched;
-    if (text_equal(object_annotation(pod, key), value))
+    if (text_equal(object_annotation(object, key), value))
         return;
-    if (!tree_is(tree_get(pod, "metadata"), TREE_MAP))
-        tree_add_map(add_step(review, "add", "/metadata"), "value");
-    if (!tree_is(tree_at(pod, "metadata.annotations"), TREE_MAP))
-        tree_add_map(add_step(review, "add", "/metadata/annotations"), "value");
-    int prefix = (int)strcspn(key, "/");
-    SCOPED_TEXT char *path =
-        xasprintf("/metadata/annotations/%.*s~1%s", prefix, key, key + prefix + 1);
-    struct tree *step = add_step(review, value ? "add" : "remove", path),
-                *annotations = tree_ensure(pod, "metadata.annotations", TREE_MAP);
-    tree_unset(annotations, key);
-    if (value) {
-        tree_add_text(step, "value", value);
-        tree_add_text(annotations, key, value);
-    }
+    struct tree *annotations = tree_ensure(object, "metadata.annotations", TREE_MAP);
+    if (value)
+        tree_set_text(annotations, key, value);
+    else
+        tree_unset(annotations, key);
 }
 
 static const char *scheduler_of(const struct tree *pod)
@@ -47,10 +26,8 @@ static const char *scheduler_of(const struct tree *pod)
 static void set_scheduler(struct review *review, const char *name)
 {
     struct tree *spec = tree_get(review->patched, "spec");
-    if (!spec || text_equal(name, scheduler_of(review->patched)))
-        return;
-    tree_add_text(add_step(review, "add", "/spec/schedulerName"), "value", name);
-    tree_set_text(spec, "schedulerName", name);
+    if (spec && !text_equal(name, scheduler_of(review->patched)))
+        tree_set_text(spec, "schedulerName", name);
 }
 
 static const char *own_scheduler(const struct review *review)
@@ -99,7 +76,7 @@ static bool keeps_template(const struct review *review)
 {
     /* A Job's template can change only in where its pods may go. */
     return review->old_pod &&
-           (text_equal(review->kind, "Job") ||
+           (review->kind == KIND_JOB ||
             hash_template(review, review->pod) == hash_template(review, review->old_pod));
 }
 
@@ -107,18 +84,18 @@ static void restore_additions(struct review *review)
 {
     if (text_equal(scheduler_of(review->pod), DEFAULT_SCHEDULER))
         set_scheduler(review, scheduler_of(review->old_pod));
-    set_annotation(review, STAMP, object_annotation(review->old_pod, STAMP));
-    set_annotation(review, STAMP_SEAL, object_annotation(review->old_pod, STAMP_SEAL));
+    set_annotation(review->patched, STAMP, object_annotation(review->old_pod, STAMP));
+    set_annotation(review->patched, STAMP_SEAL, object_annotation(review->old_pod, STAMP_SEAL));
 }
 
 /* Seals the template only for kinds whose template can be edited, and which the scheduler
  * watches. */
 static void seal(struct review *review)
 {
-    enum kind kind = kind_find(tree_text_at(review->object, "apiVersion"), review->kind);
+    enum kind kind = review->kind;
     bool needs_seal = kind == KIND_CRON_JOB || (kind_is_workload(kind) && kind != KIND_JOB);
     SCOPED_TEXT char *digest = needs_seal ? stamp_seal(kind, review->patched) : NULL;
-    set_annotation(review, STAMP_SEAL, digest);
+    set_annotation(review->patched, STAMP_SEAL, digest);
 }
 
 static bool claims_another(const struct review *review)
@@ -140,7 +117,7 @@ static void stamp(struct review *review)
                     "yours; it now names you, %s",
                     review->who.user);
     SCOPED_TEXT char *text = stamp_format(&review->who);
-    set_annotation(review, STAMP, text);
+    set_annotation(review->patched, STAMP, text);
     seal(review);
 }
 
@@ -149,19 +126,19 @@ static void stamp(struct review *review)
  * seal. */
 static void pass_on_stamp(struct review *review)
 {
-    if (!*review->pointer || !object_annotation(review->pod, STAMP_SEAL))
+    if (!review->is_template || !object_annotation(review->pod, STAMP_SEAL))
         return;
     if (!object_controller(review->object) ||
-        (text_equal(review->kind, "Job") ? !stamp_is_stale(KIND_JOB, review->object)
-                                         : !text_equal(review->kind, "ReplicaSet")))
+        (review->kind == KIND_JOB ? !stamp_is_stale(KIND_JOB, review->object)
+                                  : review->kind != KIND_REPLICA_SET))
         seal(review);
 }
 
 bool review_patch(struct review *review)
 {
-    bool is_pod = text_equal(review->kind, "Pod");
-    if (review->old && (!*review->pointer || keeps_template(review))) {
-        if (*review->pointer && !review->is_trusted)
+    bool is_pod = review->kind == KIND_POD;
+    if (review->old && (!review->is_template || keeps_template(review))) {
+        if (review->is_template && !review->is_trusted)
             restore_additions(review);
         return false;
     }
@@ -172,8 +149,8 @@ bool review_patch(struct review *review)
     /* A copy of a running pod, as from a backup or `kubectl debug`, brings its record along. */
     for (const char *const *key = WORDS(ASSIGNED_QUEUE, ASSIGNMENT, ASSIGNED_FLAVORS);
          is_pod && *key; key++)
-        set_annotation(review, *key, NULL);
-    if (is_pod || (*review->pointer && !review->is_trusted))
+        set_annotation(review->patched, *key, NULL);
+    if (is_pod || (review->is_template && !review->is_trusted))
         give_to_monoq(review);
     return true;
 }

@@ -10,17 +10,18 @@ struct forecast;
 struct review {
     struct shim *shim;
     const struct admission_options *options;
-    const char *kind;
+    enum kind kind; /* KIND_COUNT for one that monoq does not watch. */
     atom_t namespace;
     const struct tree *object, *old;
     /* The pod or its template. For an Application, the object itself. */
     const struct tree *pod, *old_pod;
-    const char *pointer; /* The JSON pointer to `pod`, which is empty if that is the object. */
+    bool is_template; /* `pod` is not the object itself. */
     struct identity who;
     bool is_trusted, is_dry_run;
 
-    struct tree *patch;
-    struct tree *patched; /* The pod or template with the patch applied. */
+    /* The object as the webhook leaves it, and the pod or template in it. The answer has what
+     * differs from `object`. */
+    struct tree *result, *patched;
     atoms_t warnings;
     struct buffer refusal;
     enum refusal_cause cause;
@@ -39,6 +40,8 @@ bool review_waits(const struct review *review);
 
 /* shim/admission/patch.c */
 
+/* A NULL value removes the annotation. */
+void set_annotation(struct tree *object, const char *key, const char *value);
 /* Adds the stamp and the scheduler's name. Returns false for an update that keeps the template. */
 bool review_patch(struct review *review);
 /* Whether monoq will bind the pods. */

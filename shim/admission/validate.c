@@ -25,7 +25,7 @@ void review_application(struct review *review)
 
 static bool passes_for_exempt(struct review *review)
 {
-    bool is_mirror = !*review->pointer && object_annotation(review->pod, MIRROR_ANNOTATION);
+    bool is_mirror = !review->is_template && object_annotation(review->pod, MIRROR_ANNOTATION);
     if (is_mirror)
         review_refuse(
             review, REFUSED_REJECTED,
@@ -37,7 +37,7 @@ void review_pod(struct review *review)
 {
     bool is_for_monoq = review_is_for_monoq(review),
          has_node = !text_is_empty(tree_text_at(review->pod, "spec.nodeName")),
-         bypasses = !*review->pointer && (has_node || !is_for_monoq);
+         bypasses = !review->is_template && (has_node || !is_for_monoq);
     /* Skip a controller's pods. Nobody reads its warnings, and the scheduler will give the pods
      * their reasons. */
     if (passes_for_exempt(review) ||

@@ -1,4 +1,5 @@
 #include "base/doc/json.h"
+#include "base/doc/json_patch.h"
 #include "base/doc/yaml.h"
 #include "base/k8s/field_match.h"
 #include "tests/unit/unit.h"
@@ -174,7 +175,38 @@ static void a_memo_answers_only_for_its_own_text(void)
     CHECK(!json_parse_again(&memo, ""));
 }
 
+static void a_patch_has_only_what_differs(void)
+{
+    static const struct {
+        const char *before, *after, *steps;
+    } rows[] = {
+        {"{a: 1, b: [x, {c: null}]}", "{b: [x, {c: null}], a: 1}", ""},
+        {"{m: {a: 1, b: 2}}", "{m: {b: 2, x/y~: 3}}", "remove /m/a; add /m/x~1y~0 3; "},
+        {"{a: 1, b: 2}", "{c: 3, b: 2, a: 4}", "replace /a 4; add /c 3; "},
+        {"{a: null, b: 'true'}", "{a: {c: 1}, b: true}", "replace /a {\"c\":1}; replace /b true; "},
+        {"{l: [{a: 1}]}", "{l: [{a: 2}, 3]}", "replace /l/0/a 2; add /l/1 3; "},
+        {"{l: [1, 2, 3]}", "{l: [1]}", "remove /l/1; remove /l/1; "},
+    };
+    EACH_ROW(row, rows)
+    {
+        SCOPED_TREE struct tree *before = parse_yaml("%s", row->before);
+        SCOPED_TREE struct tree *after = parse_yaml("%s", row->after);
+        SCOPED_TREE struct tree *patch = json_patch_between(before, after);
+        SCOPED_BUFFER struct buffer steps = {0};
+        TREE_EACH (step, patch) {
+            buffer_printf(&steps, "%s %s", tree_text_at(step, "op"), tree_text_at(step, "path"));
+            if (tree_get(step, "value")) {
+                buffer_add(&steps, " ");
+                json_write(tree_get(step, "value"), &steps);
+            }
+            buffer_add(&steps, "; ");
+        }
+        CHECK_TEXT(buffer_text(&steps), row->steps);
+    }
+}
+
 CU_TestInfo document_tests[] = {
+    TEST(a_patch_has_only_what_differs),
     TEST(integers_are_written_whole),
     TEST(a_memo_answers_only_for_its_own_text),
     TEST(a_written_selector_may_compare_numbers),
