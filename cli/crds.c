@@ -23,7 +23,7 @@ const struct command crds_command = {
         "Prints the definition of the Application object:\n\n"
         "  monoq crds | kubectl apply -f -\n\n"
         "  --yunikorn   also print one for YuniKorn's former Application\n"
-        "  --kueue      also print some for Kueue's queues, for a cluster that lacks Kueue's own\n",
+        "  --kueue      also print some for Kueue's kinds, for a cluster that lacks Kueue's own\n",
     .options = OPTION_DIALECTS,
     .run = print_crds,
 };

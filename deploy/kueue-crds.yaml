@@ -75,9 +75,9 @@ spec:
                       properties:
                         policy: {type: string, enum: [Never, LowerPriority]}
                         maxPriorityThreshold: {type: integer, format: int32}
-                # Kept so that monoq can say that it does not honour them.
                 admissionChecks: {type: array, items: {type: string}}
                 admissionChecksStrategy: *opaque
+                # Kept so that monoq can say that it does not honour them.
                 admissionScope: *opaque
                 concurrentAdmissionPolicy: *opaque
             status: {type: object, x-kubernetes-preserve-unknown-fields: true}
@@ -257,4 +257,156 @@ spec:
           properties:
             value: {type: integer, format: int32}
             description: {type: string}
+    - {<<: *version, name: v1beta1, storage: false}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: admissionchecks.kueue.x-k8s.io
+spec:
+  group: kueue.x-k8s.io
+  scope: Cluster
+  names: {kind: AdmissionCheck, plural: admissionchecks}
+  versions:
+    - &version
+      name: v1beta2
+      served: true
+      storage: true
+      subresources: {status: {}}
+      additionalPrinterColumns:
+        - {name: Controller, type: string, jsonPath: .spec.controllerName}
+        - {name: Active, type: string, jsonPath: '.status.conditions[?(@.type=="Active")].status'}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+      schema:
+        openAPIV3Schema:
+          type: object
+          required: [spec]
+          properties:
+            spec:
+              type: object
+              required: [controllerName]
+              properties:
+                controllerName:
+                  type: string
+                  x-kubernetes-validations: [{rule: self == oldSelf, message: it is immutable}]
+                parameters:
+                  type: object
+                  required: [apiGroup, kind, name]
+                  properties: {apiGroup: {type: string}, kind: {type: string}, name: {type: string}}
+                retryDelayMinutes: {type: integer, description: It has no effect.}
+            status: {type: object, x-kubernetes-preserve-unknown-fields: true}
+    - {<<: *version, name: v1beta1, storage: false}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: provisioningrequestconfigs.kueue.x-k8s.io
+spec:
+  group: kueue.x-k8s.io
+  scope: Cluster
+  names: {kind: ProvisioningRequestConfig, plural: provisioningrequestconfigs, shortNames: [prc]}
+  versions:
+    - &version
+      name: v1beta2
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - {name: Class, type: string, jsonPath: .spec.provisioningClassName}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+      schema:
+        openAPIV3Schema:
+          type: object
+          required: [spec]
+          properties:
+            spec:
+              type: object
+              required: [provisioningClassName]
+              properties:
+                provisioningClassName: {type: string}
+                parameters: {type: object, maxProperties: 100, additionalProperties: {type: string}}
+                managedResources: {type: array, maxItems: 100, items: {type: string}}
+                retryStrategy:
+                  type: object
+                  properties:
+                    backoffLimitCount: &count {type: integer, format: int32, minimum: 0}
+                    backoffBaseSeconds: *count
+                    backoffMaxSeconds: *count
+                podSetUpdates:
+                  type: object
+                  properties:
+                    nodeSelector:
+                      type: array
+                      items:
+                        type: object
+                        required: [key, valueFromProvisioningClassDetail]
+                        properties:
+                          key: {type: string}
+                          valueFromProvisioningClassDetail: {type: string}
+                podSetMergePolicy:
+                  type: string
+                  enum: [IdenticalPodTemplates, IdenticalWorkloadSchedulingRequirements]
+    - {<<: *version, name: v1beta1, storage: false}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: workloads.kueue.x-k8s.io
+spec:
+  group: kueue.x-k8s.io
+  scope: Namespaced
+  names: {kind: Workload, plural: workloads, shortNames: [kwl]}
+  versions:
+    - &version
+      name: v1beta2
+      served: true
+      storage: true
+      subresources: {status: {}}
+      selectableFields: [{jsonPath: .status.admission.clusterQueue}]
+      additionalPrinterColumns:
+        - {name: Queue, type: string, jsonPath: .spec.queueName}
+        - {name: Reserved in, type: string, jsonPath: .status.admission.clusterQueue}
+        - {name: Admitted, type: string, jsonPath: '.status.conditions[?(@.type=="Admitted")].status'}
+        - {name: Finished, type: string, jsonPath: '.status.conditions[?(@.type=="Finished")].status'}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+      schema:
+        openAPIV3Schema:
+          type: object
+          required: [spec]
+          properties:
+            spec:
+              type: object
+              x-kubernetes-preserve-unknown-fields: true
+              properties:
+                queueName: {type: string}
+                active: {type: boolean, default: true}
+                priority: {type: integer, format: int32}
+                podSets:
+                  type: array
+                  maxItems: 18
+                  items: &opaque {type: object, x-kubernetes-preserve-unknown-fields: true}
+            status:
+              type: object
+              x-kubernetes-preserve-unknown-fields: true
+              properties:
+                admission:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties: {clusterQueue: {type: string}}
+                # These two are maps, so that each controller can apply its own entry alone.
+                conditions:
+                  type: array
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [type]
+                  items: {<<: *opaque, required: [type], properties: {type: {type: string}}}
+                admissionChecks:
+                  type: array
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [name]
+                  items:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    required: [name, state]
+                    properties:
+                      name: {type: string}
+                      state: {type: string, enum: [Pending, Ready, Retry, Rejected]}
     - {<<: *version, name: v1beta1, storage: false}

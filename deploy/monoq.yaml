@@ -215,6 +215,22 @@ rules:
   - apiGroups: [kueue.x-k8s.io]
     resources: [clusterqueues/status, cohorts/status, localqueues/status]
     verbs: [patch]
+  # For jobs' Workloads, admission checks and provisioning requests.
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [admissionchecks, provisioningrequestconfigs]
+    verbs: [list, watch]
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [workloads]
+    verbs: [list, watch, create, patch, delete]
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [workloads/status, admissionchecks/status]
+    verbs: [patch]
+  - apiGroups: [autoscaling.x-k8s.io]
+    resources: [provisioningrequests]
+    verbs: [list, watch, create, delete]
+  - apiGroups: [""]
+    resources: [podtemplates]
+    verbs: [list, watch, create, delete]
   - apiGroups: [""]
     resources: [pods]
     verbs: [patch]
@@ -256,6 +272,10 @@ rules:
   - apiGroups: [monoq.dev]
     resources: [applications]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+  # Only to read, as under Kueue: a Workload's spec sets its priority, and its status passes checks.
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [workloads, localqueues]
+    verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -266,6 +286,9 @@ metadata:
 rules:
   - apiGroups: [monoq.dev]
     resources: [applications]
+    verbs: [get, list, watch]
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [workloads, localqueues]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -13,6 +13,9 @@
     }
 
 struct kind_info kinds[KIND_COUNT] = {
+    [KIND_PROVISIONING_CONFIG] =
+        KUEUE_KIND("ProvisioningRequestConfig", "provisioningrequestconfigs", 0),
+    [KIND_ADMISSION_CHECK] = KUEUE_KIND("AdmissionCheck", "admissionchecks", 0),
     [KIND_TOPOLOGY] = KUEUE_KIND("Topology", "topologies", 0),
     [KIND_FLAVOR] = KUEUE_KIND("ResourceFlavor", "resourceflavors", 0),
     [KIND_WORKLOAD_CLASS] = KUEUE_KIND("WorkloadPriorityClass", "workloadpriorityclasses", 0),

@@ -13,6 +13,8 @@ enum kind {
     KIND_CONFIG_MAP, /* The kinds from here to KIND_LOCAL_QUEUE make up the policy. */
     KIND_VOLCANO_QUEUE,
     KIND_KAI_QUEUE,
+    KIND_PROVISIONING_CONFIG, /* The kinds from here to KIND_LOCAL_QUEUE are Kueue's. */
+    KIND_ADMISSION_CHECK,
     KIND_TOPOLOGY,
     KIND_FLAVOR,
     KIND_WORKLOAD_CLASS,

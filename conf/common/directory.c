@@ -8,6 +8,10 @@ static void listing_free(struct listing *listing)
     atom_drop(listing->path);
     atom_drop(listing->cluster_queue);
     selector_clear(&listing->namespaces);
+    queue_checks_clear(&listing->checks);
+    if (listing->provisioning)
+        provisioning_config_clear(listing->provisioning);
+    free(listing->provisioning);
     free(listing->problem);
     free(listing->key);
     free(listing);
@@ -43,7 +47,8 @@ void directory_remove(struct map *section, const char *key)
 void directory_clear(struct directory *directory)
 {
     struct map *sections[] = {&directory->cluster_queues, &directory->cohorts,
-                              &directory->local_queues, &directory->priority_classes};
+                              &directory->local_queues, &directory->priority_classes,
+                              &directory->checks};
     for (size_t i = 0; i < ARRAY_COUNT(sections); i++) {
         MAP_EACH (listing, sections[i], struct listing)
             listing_free(listing);

@@ -4,11 +4,12 @@
 
 #include "base/k8s/selector.h"
 #include "base/map.h"
+#include "conf/common/checks.h"
 #include "core/model/policy.h"
 
 #define KUEUE_GROUP "kueue.x-k8s.io"
 
-/* A ClusterQueue, Cohort, LocalQueue or WorkloadPriorityClass. */
+/* A ClusterQueue, Cohort, LocalQueue, WorkloadPriorityClass or AdmissionCheck. */
 struct listing {
     char *key; /* A LocalQueue's key includes its namespace. */
     atom_t name;
@@ -17,6 +18,10 @@ struct listing {
     struct selector namespaces;
     enum stop stop;
     int32_t priority;
+    queue_checks_t checks; /* A ClusterQueue's admission checks. */
+    /* Whether monoq itself answers this AdmissionCheck, and by which config, or NULL for none. */
+    bool is_provisioning;
+    struct provisioning_config *provisioning;
     /* Why the queue admits nothing, other than being stopped, as a condition's reason and as a
      * clause for messages. */
     const char *problem_kind;
@@ -24,7 +29,7 @@ struct listing {
 };
 
 struct directory {
-    struct map cluster_queues, cohorts, local_queues, priority_classes; /* These maps are by key. */
+    struct map cluster_queues, cohorts, local_queues, priority_classes, checks; /* By key. */
     struct map by_path; /* This has only ClusterQueues. */
     atoms_t amended; /* The namespaces whose LocalQueues have changed since the shim last looked. */
 };

@@ -16,6 +16,7 @@ struct policy {
     /* For each flavor, a tree whose `tolerations` go onto its pods. */
     struct map flavor_tolerations;
     bool leave_to_kueue;
+    struct pods_ready_policy pods_ready;
     /* These repeat what a queues.yaml says. Its queues' traits already reflect them. */
     bool preemption_off, quota_preemption;
     bool trust_user_annotation;

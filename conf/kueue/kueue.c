@@ -17,11 +17,8 @@ static bool stands_alone(const struct kueue_loading *loading, const struct kueue
     return loading->lenient && object->origin == ORIGIN_CLUSTER;
 }
 
-static void warn(const struct kueue_loading *loading, const struct kueue_object *object,
-                 const struct tree *at, const char *format, ...) PRINTF(4, 5);
-
-static void warn(const struct kueue_loading *loading, const struct kueue_object *object,
-                 const struct tree *at, const char *format, ...)
+void kueue_warn(const struct kueue_loading *loading, const struct kueue_object *object,
+                const struct tree *at, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
@@ -42,7 +39,7 @@ void kueue_refuse(struct kueue_loading *loading, struct kueue_object *object, co
     va_end(args);
     loading->faults->file = object->file;
     if (stands_alone(loading, object))
-        warn(loading, object, object->at, "is inactive: %s", object->fault);
+        kueue_warn(loading, object, object->at, "is inactive: %s", object->fault);
     else
         fault(loading->faults, object->at, "%s %s: %s", kueue_kind_names[object->kind], object->key,
               object->fault);
@@ -89,8 +86,8 @@ static bool counts(const struct kueue_loading *loading, const struct kueue_objec
     return object->kind == kind && map_get(&loading->current[kind], object->key) == object;
 }
 
-static const struct kueue_object *find_sound(const struct kueue_loading *loading,
-                                             enum kueue_kind kind, const char *name)
+const struct kueue_object *kueue_find_sound(const struct kueue_loading *loading,
+                                            enum kueue_kind kind, const char *name)
 {
     const struct kueue_object *object = name ? map_get(&loading->current[kind], name) : NULL;
     return object && !object->fault ? object : NULL;
@@ -98,7 +95,7 @@ static const struct kueue_object *find_sound(const struct kueue_loading *loading
 
 static void add_flavor(struct kueue_loading *loading, struct kueue_object *object)
 {
-    const struct kueue_object *topology = find_sound(loading, KUEUE_TOPOLOGY, object->parent);
+    const struct kueue_object *topology = kueue_find_sound(loading, KUEUE_TOPOLOGY, object->parent);
     if (topology)
         atoms_copy(&object->flavor.levels, &topology->flavor.levels);
     if (map_get(&loading->policy->flavor_tolerations, object->name))
@@ -107,12 +104,12 @@ static void add_flavor(struct kueue_loading *loading, struct kueue_object *objec
         policy_add_flavor(loading->policy, &object->flavor, tree_get(object->spec, "tolerations"));
 }
 
-static void find_problem(const struct kueue_loading *loading, const struct kueue_object *object,
+static void find_problem(const struct kueue_loading *loading, struct kueue_object *object,
                          struct listing *listing)
 {
     VEC_EACH (group, &object->queue.groups) {
         VEC_EACH (name, &group->flavors) {
-            const struct kueue_object *flavor = find_sound(loading, KUEUE_FLAVOR, *name);
+            const struct kueue_object *flavor = kueue_find_sound(loading, KUEUE_FLAVOR, *name);
             if (!flavor)
                 listing_note_problem(listing, "FlavorNotFound",
                                      "there is no usable ResourceFlavor %s; create it", *name);
@@ -122,21 +119,16 @@ static void find_problem(const struct kueue_loading *loading, const struct kueue
                                      flavor->parent, *name);
         }
     }
-    /* Deactivate the queue, since starting work without its checks could do what they are there to
-     * prevent. */
-    if (object->admission_checks)
-        listing_note_problem(
-            listing, "AdmissionCheckInactive",
-            "it has admission checks, such as MultiKueue or provisioning requests, and "
-            "monoq runs none; remove them, or set leave_to_kueue");
+    kueue_list_queue_checks(loading, object, listing);
     if (listing->problem)
-        warn(loading, object, object->at, "is inactive: %s", listing->problem);
+        kueue_warn(loading, object, object->at, "is inactive: %s", listing->problem);
 }
 
 static void list_object(struct kueue_loading *loading, struct kueue_object *object)
 {
     struct directory *directory = &loading->policy->directory;
-    struct map *sections[KUEUE_KINDS] = {[KUEUE_PRIORITY_CLASS] = &directory->priority_classes,
+    struct map *sections[KUEUE_KINDS] = {[KUEUE_ADMISSION_CHECK] = &directory->checks,
+                                         [KUEUE_PRIORITY_CLASS] = &directory->priority_classes,
                                          [KUEUE_CLUSTER_QUEUE] = &directory->cluster_queues,
                                          [KUEUE_LOCAL_QUEUE] = &directory->local_queues};
     struct listing *listing = directory_add(sections[object->kind], object->key, object->name);
@@ -145,11 +137,13 @@ static void list_object(struct kueue_loading *loading, struct kueue_object *obje
     selector_extend(&listing->namespaces, &object->namespaces);
     if (object->fault) {
         listing_note_problem(listing, "Invalid", "%s", object->fault);
+    } else if (object->kind == KUEUE_ADMISSION_CHECK) {
+        kueue_list_check(loading, object, listing);
     } else if (object->kind == KUEUE_LOCAL_QUEUE) {
         listing->cluster_queue = atom_hold(object->parent);
         if (!map_get(&directory->cluster_queues, object->parent))
-            warn(loading, object, tree_get(object->spec, "clusterQueue"),
-                 "leads to ClusterQueue %s, which does not exist; create it", object->parent);
+            kueue_warn(loading, object, tree_get(object->spec, "clusterQueue"),
+                       "leads to ClusterQueue %s, which does not exist; create it", object->parent);
     } else if (object->kind == KUEUE_CLUSTER_QUEUE) {
         listing->path = atom_new(object->queue.path);
         map_put(&directory->by_path, listing->path, listing);
@@ -167,11 +161,12 @@ static void warn_of_unreached(const struct kueue_loading *loading)
     VEC_EACH (object, &loading->objects) {
         if (counts(loading, object, KUEUE_CLUSTER_QUEUE) && !object->fault &&
             !map_get(&reached, object->name))
-            warn(loading, object, object->at,
-                 "has no LocalQueue, so no pod can reach it; in each namespace that should use it, "
-                 "add {apiVersion: " KUEUE_GROUP "/v1beta2, kind: LocalQueue, metadata: {name: "
-                 "default, namespace: NAMESPACE}, spec: {clusterQueue: %s}}",
-                 object->name);
+            kueue_warn(
+                loading, object, object->at,
+                "has no LocalQueue, so no pod can reach it; in each namespace that should use it, "
+                "add {apiVersion: " KUEUE_GROUP "/v1beta2, kind: LocalQueue, metadata: {name: "
+                "default, namespace: NAMESPACE}, spec: {clusterQueue: %s}}",
+                object->name);
     }
 }
 
@@ -204,7 +199,11 @@ static void compile(struct kueue_loading *loading)
             add_flavor(loading, object);
         if (counts(loading, object, KUEUE_TOPOLOGY) && !object->fault)
             policy_add_topology(loading->policy, &object->flavor.levels);
+        if (counts(loading, object, KUEUE_ADMISSION_CHECK))
+            list_object(loading, object);
     }
+    VEC_EACH (object, &loading->objects)
+        kueue_close_flavors(loading, object);
     kueue_build_tree(loading);
     VEC_EACH (object, &loading->objects) {
         if (counts(loading, object, KUEUE_PRIORITY_CLASS) ||

@@ -10,6 +10,8 @@
 
 /* These are in the order of kueue_kind_names. */
 enum kueue_kind {
+    KUEUE_PROVISIONING_CONFIG,
+    KUEUE_ADMISSION_CHECK,
     KUEUE_TOPOLOGY,
     KUEUE_FLAVOR,
     KUEUE_PRIORITY_CLASS,
@@ -29,12 +31,14 @@ struct kueue_object {
 
     /* conf/kueue/read.c */
     char *key, *fault;
-    /* A queue's or cohort's cohort, a flavor's topology, or a LocalQueue's ClusterQueue. */
+    /* A queue's or cohort's cohort, a flavor's topology, a LocalQueue's ClusterQueue, or a check's
+     * ProvisioningRequestConfig. */
     atom_t parent;
     struct queue_spec queue; /* Its `guaranteed` is the nominal quota. */
     resources_t borrowing, lending;
     struct selector namespaces;
-    const struct tree *admission_checks;
+    queue_checks_t checks;
+    struct provisioning_config provisioning;
     struct flavor flavor; /* A Topology uses only the levels of this. */
     int32_t priority;
 };
@@ -42,6 +46,11 @@ typedef VEC(struct kueue_object) kueue_objects_t;
 
 void kueue_read(struct kueue_object *object, struct faults *faults);
 void kueue_object_clear(struct kueue_object *object);
+/* Only a file's keys are checked. The API server has checked a live object's, and a newer Kueue may
+ * have more. */
+void kueue_check_keys(struct faults *faults, const struct tree *map, const char *const *known);
+const struct tree *kueue_read_section(struct faults *faults, const struct tree *map,
+                                      const char *key, const char *const *known);
 
 /* Adds the objects of the Hopsworks values files among the sources, and the chart's defaults for
  * the lists that they leave out. The objects borrow from the returned tree, which the caller
@@ -65,5 +74,24 @@ struct kueue_loading {
  * itself. */
 void kueue_refuse(struct kueue_loading *loading, struct kueue_object *object, const char *format,
                   ...) PRINTF(3, 4);
+void kueue_warn(const struct kueue_loading *loading, const struct kueue_object *object,
+                const struct tree *at, const char *format, ...) PRINTF(4, 5);
+/* Returns the object that counts for this name, unless it has a fault. `name` may be NULL. */
+const struct kueue_object *kueue_find_sound(const struct kueue_loading *loading,
+                                            enum kueue_kind kind, const char *name);
+
+/* conf/kueue/checks.c */
+void kueue_read_admission_check(struct kueue_object *object, struct faults *faults);
+void kueue_read_provisioning_config(struct kueue_object *object, struct faults *faults);
+/* Call it after the ClusterQueue's resource groups are read. */
+void kueue_read_queue_checks(struct kueue_object *queue, struct faults *faults);
+void kueue_list_check(const struct kueue_loading *loading, const struct kueue_object *object,
+                      struct listing *listing);
+/* Fills in a ClusterQueue's checked and closed flavors, once all checks are listed. */
+void kueue_close_flavors(const struct kueue_loading *loading, struct kueue_object *object);
+/* Moves a ClusterQueue's checks to its listing, which is inactive if they close every flavor. */
+void kueue_list_queue_checks(const struct kueue_loading *loading, struct kueue_object *object,
+                             struct listing *listing);
+
 /* conf/kueue/tree.c: gives every valid cohort and ClusterQueue its path and quota. */
 void kueue_build_tree(struct kueue_loading *loading);

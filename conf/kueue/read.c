@@ -11,23 +11,27 @@ enum { GROUPS_MAX = 16, FLAVORS_MAX = 64 };
  * queues. */
 #define NO_WEIGHT 1e-100
 
-const char *const kueue_kind_names[] = {"Topology", "ResourceFlavor", "WorkloadPriorityClass",
-                                        "Cohort",   "ClusterQueue",   "LocalQueue",
+const char *const kueue_kind_names[] = {"ProvisioningRequestConfig",
+                                        "AdmissionCheck",
+                                        "Topology",
+                                        "ResourceFlavor",
+                                        "WorkloadPriorityClass",
+                                        "Cohort",
+                                        "ClusterQueue",
+                                        "LocalQueue",
                                         NULL};
 
-/* Only a file's keys are checked. The API server has checked a live object's, and a newer Kueue may
- * have more. */
-static void check_keys(struct faults *faults, const struct tree *map, const char *const *known)
+void kueue_check_keys(struct faults *faults, const struct tree *map, const char *const *known)
 {
     if (faults->file)
         field_check_keys(faults, map, known);
 }
 
-static const struct tree *read_section(struct faults *faults, const struct tree *map,
-                                       const char *key, const char *const *known)
+const struct tree *kueue_read_section(struct faults *faults, const struct tree *map,
+                                      const char *key, const char *const *known)
 {
     const struct tree *section = field_map(faults, map, key);
-    check_keys(faults, section, known);
+    kueue_check_keys(faults, section, known);
     return section;
 }
 
@@ -52,7 +56,8 @@ static void read_topology(struct kueue_object *object, struct faults *faults)
 static void read_flavor(struct kueue_object *object, struct faults *faults)
 {
     const struct tree *spec = object->spec;
-    check_keys(faults, spec, WORDS("nodeLabels", "nodeTaints", "tolerations", "topologyName"));
+    kueue_check_keys(faults, spec,
+                     WORDS("nodeLabels", "nodeTaints", "tolerations", "topologyName"));
     object->flavor.name = atom_new(object->name);
     field_labels(faults, spec, "nodeLabels", &object->flavor.node_labels);
     field_taints(faults, spec, "nodeTaints", &object->flavor.taints);
@@ -85,7 +90,8 @@ static void read_quotas(struct kueue_object *object, struct faults *faults,
         return;
     }
     TREE_EACH (entry, list) {
-        check_keys(faults, entry, WORDS("name", "nominalQuota", "borrowingLimit", "lendingLimit"));
+        kueue_check_keys(faults, entry,
+                         WORDS("name", "nominalQuota", "borrowingLimit", "lendingLimit"));
         SCOPED_TEXT char *key = xasprintf("%s@%s", tree_text(tree_get(entry, "name")), name);
         const struct tree *nominal = tree_get(entry, "nominalQuota"),
                           *lending = tree_get(entry, "lendingLimit");
@@ -109,13 +115,13 @@ static void read_groups(struct kueue_object *object, struct faults *faults)
     TREE_EACH (at, groups) {
         struct resource_group group = {0};
         const struct tree *flavors = field_maps(faults, at, "flavors");
-        check_keys(faults, at, WORDS("coveredResources", "flavors"));
+        kueue_check_keys(faults, at, WORDS("coveredResources", "flavors"));
         field_atoms(faults, at, "coveredResources", &group.resources);
         bool bounded =
             group.resources.count <= FIELD_RESOURCES_MAX && tree_count(flavors) <= FLAVORS_MAX;
         TREE_EACH (flavor, bounded ? flavors : NULL) {
             const char *name = field_required(faults, flavor, "name");
-            check_keys(faults, flavor, WORDS("name", "resources"));
+            kueue_check_keys(faults, flavor, WORDS("name", "resources"));
             atoms_add(&group.flavors, name);
             read_quotas(object, faults, flavor, name, &group.resources);
         }
@@ -129,16 +135,16 @@ static void read_groups(struct kueue_object *object, struct faults *faults)
 
 static void read_weight(struct kueue_object *object, struct faults *faults)
 {
-    const struct tree *weight =
-        tree_get(read_section(faults, object->spec, "fairSharing", WORDS("weight")), "weight");
+    const struct tree *weight = tree_get(
+        kueue_read_section(faults, object->spec, "fairSharing", WORDS("weight")), "weight");
     amount_t amount = weight ? value_quantity(faults, weight) : AMOUNT_ONE;
     object->queue.traits.weight = amount ? amount_to_double(amount) / 1000 : NO_WEIGHT;
 }
 
 static void read_cohort(struct kueue_object *object, struct faults *faults)
 {
-    check_keys(faults, object->spec,
-               WORDS("parentName", "parent", "resourceGroups", "fairSharing"));
+    kueue_check_keys(faults, object->spec,
+                     WORDS("parentName", "parent", "resourceGroups", "fairSharing"));
     object->parent = atom_new(read_either(faults, object->spec, "parentName", "parent"));
     read_groups(object, faults);
     read_weight(object, faults);
@@ -148,11 +154,11 @@ static void read_preemption(struct faults *faults, const struct tree *spec,
                             struct preemption *preemption)
 {
     static const enum reclaim reclaims[] = {RECLAIM_NOTHING, RECLAIM_LOWER, RECLAIM_ANY};
-    const struct tree *section =
-        read_section(faults, spec, "preemption",
-                     WORDS("withinClusterQueue", "reclaimWithinCohort", "borrowWithinCohort"));
-    const struct tree *borrow = read_section(faults, section, "borrowWithinCohort",
-                                             WORDS("policy", "maxPriorityThreshold"));
+    const struct tree *section = kueue_read_section(
+        faults, spec, "preemption",
+        WORDS("withinClusterQueue", "reclaimWithinCohort", "borrowWithinCohort"));
+    const struct tree *borrow = kueue_read_section(faults, section, "borrowWithinCohort",
+                                                   WORDS("policy", "maxPriorityThreshold"));
     int within = field_choice(faults, section, "withinClusterQueue",
                               WORDS("Never", "LowerPriority", "LowerOrNewerEqualPriority"), 0);
     *preemption = (struct preemption){
@@ -172,7 +178,7 @@ static void read_preemption(struct faults *faults, const struct tree *spec,
 static void read_fungibility(struct faults *faults, const struct tree *spec,
                              struct fungibility *fungibility)
 {
-    const struct tree *section = read_section(
+    const struct tree *section = kueue_read_section(
         faults, spec, "flavorFungibility", WORDS("whenCanBorrow", "whenCanPreempt", "preference"));
     *fungibility = (struct fungibility){
         .avoids_borrowing = !field_choice(faults, section, "whenCanBorrow",
@@ -204,11 +210,11 @@ static void read_cluster_queue(struct kueue_object *object, struct faults *fault
 {
     const struct tree *spec = object->spec, *mode = tree_at(spec, "admissionScope.admissionMode");
     struct queue_traits *traits = &object->queue.traits;
-    check_keys(faults, spec,
-               WORDS("cohortName", "cohort", "resourceGroups", "queueingStrategy",
-                     "namespaceSelector", "flavorFungibility", "preemption", "stopPolicy",
-                     "fairSharing", "admissionChecks", "admissionChecksStrategy", "admissionScope",
-                     "concurrentAdmissionPolicy"));
+    kueue_check_keys(faults, spec,
+                     WORDS("cohortName", "cohort", "resourceGroups", "queueingStrategy",
+                           "namespaceSelector", "flavorFungibility", "preemption", "stopPolicy",
+                           "fairSharing", "admissionChecks", "admissionChecksStrategy",
+                           "admissionScope", "concurrentAdmissionPolicy"));
     object->parent = atom_new(read_either(faults, spec, "cohortName", "cohort"));
     read_groups(object, faults);
     read_weight(object, faults);
@@ -223,10 +229,7 @@ static void read_cluster_queue(struct kueue_object *object, struct faults *fault
     if (!tree_get(spec, "namespaceSelector"))
         fault_warn(faults, spec ? spec : object->at,
                    "has no namespaceSelector, so no namespace may use it; write {} for all");
-    object->admission_checks = tree_first(tree_get(spec, "admissionChecks"));
-    if (!object->admission_checks)
-        object->admission_checks =
-            tree_first(tree_at(spec, "admissionChecksStrategy.admissionChecks"));
+    kueue_read_queue_checks(object, faults);
     if (!text_equal(tree_text(mode), "NoAdmissionFairSharing"))
         warn_of_lack(faults, mode, "admission fair sharing");
     warn_of_lack(faults, tree_get(spec, "concurrentAdmissionPolicy"), "concurrent admission");
@@ -235,7 +238,7 @@ static void read_cluster_queue(struct kueue_object *object, struct faults *fault
 static void read_local_queue(struct kueue_object *object, struct faults *faults)
 {
     const struct tree *spec = object->spec ? object->spec : object->at;
-    check_keys(faults, object->spec, WORDS("clusterQueue", "stopPolicy", "fairSharing"));
+    kueue_check_keys(faults, object->spec, WORDS("clusterQueue", "stopPolicy", "fairSharing"));
     object->parent = atom_new(field_required(faults, spec, "clusterQueue"));
     object->queue.traits.stop = read_stop(faults, spec);
     warn_of_lack(faults, tree_at(spec, "fairSharing.weight"), "admission fair sharing");
@@ -249,9 +252,15 @@ static void read_priority_class(struct kueue_object *object, struct faults *faul
 
 void kueue_read(struct kueue_object *object, struct faults *faults)
 {
-    static void (*const readers[KUEUE_KINDS])(struct kueue_object *, struct faults *) = {
-        read_topology, read_flavor,        read_priority_class,
-        read_cohort,   read_cluster_queue, read_local_queue};
+    static void (*const readers[KUEUE_KINDS])(struct kueue_object *,
+                                              struct faults *) = {kueue_read_provisioning_config,
+                                                                  kueue_read_admission_check,
+                                                                  read_topology,
+                                                                  read_flavor,
+                                                                  read_priority_class,
+                                                                  read_cohort,
+                                                                  read_cluster_queue,
+                                                                  read_local_queue};
     readers[object->kind](object, faults);
 }
 
@@ -264,5 +273,7 @@ void kueue_object_clear(struct kueue_object *object)
     resources_clear(&object->borrowing);
     resources_clear(&object->lending);
     selector_clear(&object->namespaces);
+    queue_checks_clear(&object->checks);
+    provisioning_config_clear(&object->provisioning);
     flavor_clear(&object->flavor);
 }

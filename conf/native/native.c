@@ -2,6 +2,7 @@
 #include "conf/native/native.h"
 
 #include "base/text.h"
+#include "base/times.h"
 
 #define QUOTA_KEYS "guaranteed", "max", "max_applications"
 #define TRAIT_KEYS "order", "priority", "weight", "preemption", "strict", "stop", "prefer_wait"
@@ -247,6 +248,29 @@ static struct rule *read_rule(struct faults *faults, const struct tree *group)
     return rule;
 }
 
+static void read_pods_ready(struct faults *faults, const struct tree *document,
+                            struct pods_ready_policy *policy)
+{
+    const struct tree *group =
+        native_read_group(faults, document, "wait_for_pods_ready",
+                          WORDS("timeout", "recovery_timeout", "block_admission", "backoff_base",
+                                "backoff_max", "backoff_limit", "requeue_by"));
+    if (!group)
+        return;
+    policy->timeout_ms = field_duration(faults, group, "timeout", 30 * MINUTE_MS);
+    if (!policy->timeout_ms)
+        fault(faults, tree_get(group, "timeout"),
+              "must be above 0; to turn the wait off, remove wait_for_pods_ready");
+    policy->recovery_timeout_ms =
+        field_duration(faults, group, "recovery_timeout", policy->timeout_ms);
+    policy->retries = (struct retry_policy){
+        .limit = field_int(faults, group, "backoff_limit", 0, INT32_MAX, INT32_MAX),
+        .base_ms = field_duration(faults, group, "backoff_base", MINUTE_MS),
+        .max_ms = field_duration(faults, group, "backoff_max", HOUR_MS)};
+    policy->blocks_admission = field_bool(faults, group, "block_admission", false);
+    policy->keeps_age = field_choice(faults, group, "requeue_by", WORDS("eviction", "creation"), 0);
+}
+
 static void read_settings(struct faults *faults, const struct tree *document, struct policy *policy)
 {
     if (tree_get(document, "scheduler_names")) {
@@ -281,6 +305,7 @@ static void read_settings(struct faults *faults, const struct tree *document, st
     }
     policy->core.fair_sharing = field_bool(faults, document, "fair_sharing", false);
     policy->leave_to_kueue = field_bool(faults, document, "leave_to_kueue", false);
+    read_pods_ready(faults, document, &policy->pods_ready);
     native_read_moves(faults, document, &policy->core.moves);
 }
 
@@ -292,8 +317,8 @@ void native_read(const struct tree *document, struct policy *settings, struct dr
                            "application_linger", "demand_patience", "volume_timeout",
                            "gang_patience", "gang_recovery", "budget_patience", "system_namespaces",
                            "overtake_patience", "collect_patience", "fair_sharing",
-                           "leave_to_kueue", "flavors", "topologies", "rebalance", "nodes",
-                           "queues", "placement"));
+                           "leave_to_kueue", "wait_for_pods_ready", "flavors", "topologies",
+                           "rebalance", "nodes", "queues", "placement"));
     read_settings(faults, document, settings);
     native_read_flavors(faults, document, settings);
 

@@ -35,6 +35,14 @@ static void read_object(const struct reading *reading, void *facts)
     tree_add_copy(metadata, "namespace", tree_get(reading->metadata, "namespace"));
     tree_add_copy(tree_add_map(metadata, "annotations"), MONOQ "prefer-wait",
                   tree_get(tree_get(reading->metadata, "annotations"), MONOQ "prefer-wait"));
+    if (reading->kind == KIND_ADMISSION_CHECK) {
+        const struct tree *active =
+            tree_find(tree_get(reading->status, "conditions"), "type", "Active");
+        struct tree *copy =
+            tree_add_map(tree_ensure(document, "status.conditions", TREE_LIST), NULL);
+        tree_add_text(copy, "type", "Active");
+        tree_add_copy(copy, "status", tree_get(active, "status"));
+    }
     kept->status = tree_add_copy(NULL, NULL, reading->status);
     kept->generation = field_int(reading->faults, reading->metadata, "generation", 0, INT64_MAX, 0);
     kept->is_older_version = text_equal(tree_text(tree_get(reading->object, "apiVersion")),
@@ -92,7 +100,7 @@ static int compare_keys(const void *a, const void *b)
 
 void kueue_lend_objects(const struct shim *shim, conf_sources_t *sources)
 {
-    for (enum kind kind = KIND_TOPOLOGY; kind <= KIND_LOCAL_QUEUE; kind++) {
+    for (enum kind kind = KIND_PROVISIONING_CONFIG; kind <= KIND_LOCAL_QUEUE; kind++) {
         VEC(struct kueue_object *) objects = {0};
         MAP_EACH (object, &shim->store.objects[kind], struct kueue_object)
             VEC_PUSH(&objects, object);
@@ -120,6 +128,8 @@ static void update_statuses(struct timer *timer UNUSED, void *context)
 {
     struct shim *shim = context;
     const struct store *store = &shim->store;
+    MAP_EACH (check, &store->objects[KIND_ADMISSION_CHECK], struct object)
+        outbox_report(shim, check, 0);
     for (enum kind kind = KIND_COHORT; kind <= KIND_LOCAL_QUEUE; kind++) {
         MAP_EACH (queue, &store->objects[kind], struct kueue_object) {
             queue->pending = queue->admitted = 0;
@@ -139,7 +149,7 @@ void kueue_note_change(struct shim *shim)
 {
     const struct map *objects = shim->store.objects;
     bool has_queues = objects[KIND_COHORT].count || objects[KIND_CLUSTER_QUEUE].count ||
-                      objects[KIND_LOCAL_QUEUE].count;
+                      objects[KIND_LOCAL_QUEUE].count || objects[KIND_ADMISSION_CHECK].count;
     /* Nothing in a simulation reads a status. */
     if (has_queues && !shim->options.simulated && !timer_is_set(&shim->kueue_timer))
         timer_set(&shim->timers, &shim->kueue_timer, shim->now_ms + STATUS_EVERY_MS,
@@ -196,11 +206,28 @@ static void add_share(struct tree *status, const struct queue_view *queue)
                  whole + ((double)whole < share));
 }
 
+/* Only the provisioning checks are monoq's. The others have their own controllers. */
+static struct tree *compose_check_status(const struct shim *shim, const struct kueue_object *own)
+{
+    const struct listing *check = map_get(&shim->policy->directory.checks, own->object.key);
+    if (!check || !check->is_provisioning)
+        return NULL;
+    SCOPED_TREE struct tree *status = tree_add_map(NULL, NULL);
+    tree_add_int(condition_add(status, own->facts.status, "Active", !check->problem,
+                               text_or(check->problem_kind, "Active"),
+                               text_or(check->problem, "The admission check is active"),
+                               shim->now_ms),
+                 "observedGeneration", own->facts.generation);
+    return outbox_status_patch(&own->object, status, own->facts.status);
+}
+
 static struct tree *compose_status(struct shim *shim, struct object *object)
 {
     const struct kueue_object *own = (struct kueue_object *)object;
     if (!shim->policy || shim->policy->leave_to_kueue)
         return NULL;
+    if (object->kind == KIND_ADMISSION_CHECK)
+        return compose_check_status(shim, own);
     const struct directory *directory = &shim->policy->directory;
     bool is_local = object->kind == KIND_LOCAL_QUEUE, is_cohort = object->kind == KIND_COHORT;
     const struct listing *local = is_local ? map_get(&directory->local_queues, object->key) : NULL;

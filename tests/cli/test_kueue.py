@@ -151,7 +151,7 @@ class Reach(Case):
         self.assertFates(report, good="root.good", bad="ApplicationRejected", bare="WaitingInLine",
                          checked="WaitingInLine", cyclic="ApplicationRejected")
         for name, cause in dict(bad="nominalQuota", bare="ResourceFlavor gone", cyclic="cycle",
-                                checked="admission checks").items():
+                                checked="no AdmissionCheck multikueue").items():
             self.assertIn(cause, report.message(name))
             self.assertIn(cause, report.stderr)
         self.assertRegex(self.monoq("validate", "in.yaml", status=1).stderr,

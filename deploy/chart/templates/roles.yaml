@@ -10,6 +10,10 @@ rules:
   - apiGroups: [monoq.dev]
     resources: [applications]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+  # Only to read, as under Kueue: a Workload's spec sets its priority, and its status passes checks.
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [workloads, localqueues]
+    verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -20,6 +24,9 @@ metadata:
 rules:
   - apiGroups: [monoq.dev]
     resources: [applications]
+    verbs: [get, list, watch]
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [workloads, localqueues]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
