@@ -81,6 +81,8 @@ bool core_app_has_predecessor(const struct app *app);
 
 /* A gang that asks for more than any cluster runs is refused before it takes memory. */
 enum { GANG_SIZE_MAX = 150000 };
+/* Each costs a search of the nodes. A job with the most pod sets needs half as many. */
+enum { GANG_DOMAINS_MAX = 128 };
 
 struct node_count {
     atom_t node;
@@ -160,6 +162,8 @@ struct pod_info_spec {
     bool is_nominee; /* Another scheduler has nominated it to `node`; higher priority ignores it. */
     int64_t created_ms;
     atom_t pod_set;
+    bool has_rank;
+    int32_t rank;             /* In its pod set: from 0, and below GANG_SIZE_MAX. */
     atom_t controller;        /* "Kind/namespace/name" of what would replace it; or NULL. */
     atom_t service;           /* Names what keeps it running, across revisions; or NULL. */
     bool waits_for_preferred; /* For now, only its most preferred nodes will do. */

@@ -1,17 +1,27 @@
 /* Units that are under way: members that take up their reservations, room that is reserved again
  * after a restart or a loss, and reservations that run out. */
 #include "core/cycle/attempt.h"
+#include "core/pending/anchors.h"
 #include "core/pending/job.h"
 
-static struct reservation *find_reservation(const struct scheduling_unit *unit,
+/* Its own, or the one for its rank, or else the first of its pod set that is free. */
+static struct reservation *find_reservation(struct core *core, const struct scheduling_unit *unit,
                                             const struct pod_info *member)
 {
-    if (member->reservation)
-        return member->reservation;
-    struct reservation **found =
-        VEC_FIND(each, &unit->reservations,
-                 !(*each)->reserved_for && (*each)->footprint.pod_set == member->footprint.pod_set);
-    return found ? *found : NULL;
+    const struct footprint *pod = &member->footprint;
+    struct reservation *found = member->reservation;
+    for (size_t i = 0; !member->reservation && i < unit->reservations.count; i++) {
+        struct reservation *each = unit->reservations.items[i];
+        core->nodes.work += pod->rank != NO_RANK;
+        if (each->reserved_for || each->footprint.pod_set != pod->pod_set)
+            continue;
+        if (pod->rank == NO_RANK || pod->rank == each->footprint.rank)
+            return each;
+        /* One that only keeps quota is for no rank in particular. */
+        if (!found || (found->footprint.node->present && !each->footprint.node->present))
+            found = each;
+    }
+    return found;
 }
 
 /* A job's pod may have a sidecar or an init container that its template lacked. If quota refused it
@@ -26,13 +36,13 @@ static void find_leeway(const struct app *app, resources_t *leeway)
 }
 
 /* A member starts at its real size, on the node that was reserved for it if it fits there. */
-static bool bind_member(struct core *core, struct scheduling_unit *unit, struct pod_info *member)
+static bool bind_member(struct core *core, struct scheduling_unit *unit, struct pod_info *member,
+                        struct reservation *reservation, const struct anchors *anchors)
 {
-    struct reservation *reservation = find_reservation(unit, member);
     struct placing placing = {core, &member->footprint, .has_had_turn = true,
                               .hint = reservation ? reservation->footprint.node : NULL};
     SCOPED(choices_clear) choices_t choices = {0};
-    choices_find(&core->flavors, &member->footprint, &choices, NULL);
+    choices_find_within(&core->flavors, &member->footprint, anchors, &choices, NULL);
     SCOPED(resources_clear) resources_t leeway = {0};
     size_t mark = undo_mark(core);
     if (reservation && job_is(as_gang(unit), ADMISSION_DONE)) {
@@ -56,10 +66,22 @@ static bool bind_member(struct core *core, struct scheduling_unit *unit, struct 
 
 bool recovery_bind_members(struct core *core, struct workload *gang)
 {
-    bool acted = false;
+    bool acted = false, needs_plan = false;
     /* Binding one empties the list of members, but leaves its items where they are. */
-    for (size_t i = 0, count = gang->unit.members.count; i < count; i++)
-        acted |= bind_member(core, &gang->unit, gang->unit.members.items[i]);
+    for (size_t i = 0, count = gang->unit.members.count; i < count; i++) {
+        struct pod_info *member = gang->unit.members.items[i];
+        struct reservation *reservation = find_reservation(core, &gang->unit, member);
+        const struct footprint *room = reservation ? &reservation->footprint : NULL;
+        bool has_room = room && room->node->present;
+        if (needs_plan && !has_room && member->footprint.requirements->topology.mode)
+            continue;
+        /* By itself it might choose a domain that is too small for those that must follow it. */
+        struct anchors anchors = anchors_alone(&core->flavors, &member->footprint, room);
+        if (has_room || anchors_are_complete(&anchors))
+            acted |= bind_member(core, &gang->unit, member, reservation, &anchors);
+        else
+            needs_plan = true;
+    }
     return acted;
 }
 
@@ -131,7 +153,9 @@ bool recovery_attempt(struct core *core, struct scheduling_unit *unit)
     /* An admitted job has had its turn, even if all its pods have come to find their room gone. */
     bool nominated = unit->leader && unit->leader->nominated,
          lacks_start = is_admitted && !has_begun && unit->leader;
-    if (!nominated && !lacks_start &&
+    bool lacks_domain =
+        has_begun && VEC_ANY(pod, &unit->members, (*pod)->footprint.requirements->topology.mode);
+    if (!nominated && !lacks_start && !lacks_domain &&
         !((has_begun || is_admitted) && lacks_reservations(core, gang)))
         return false;
     SCOPED(plan_clear) struct plan plan;

@@ -31,6 +31,8 @@ static const struct phrase {
     [CAUSE_FLAVOR_DISJOINT] = {"shares no node with the flavor of its other resources"},
     [CAUSE_FLAVOR_ONLY_TOPOLOGY] = {"is only for pods that ask for a topology"},
     [CAUSE_FLAVOR_LEVEL] = {"has a topology without the level that the pod asks for"},
+    [CAUSE_FLAVOR_LEVEL_ORDER] =
+        {"has a topology in which the level of a slice is wider than the one around it"},
     [CAUSE_FLAVOR_NO_TOPOLOGY] = {"has no topology, and the pod asks for one"},
     [CAUSE_FLAVOR_NOT_GIVEN] = {"is not the one in which its job was admitted"},
     [CAUSE_FLAVOR_CHECKED] = {"has admission checks, which only a suspended job can wait for"},
@@ -166,6 +168,34 @@ static void describe_no_node(const struct why_not *why, bool names_flavors, stru
     }
 }
 
+/* Such as "pod set worker, of 8 pods, must start within one zone, in slices of 4 within one rack,
+ * and the best zone has room for 4". */
+static void describe_no_domain(const struct why_not *why, struct buffer *out)
+{
+    const struct topology_request *request = &why->topology;
+    bool is_named = !text_is_empty(why->subject), is_required = request->mode == TOPOLOGY_REQUIRED;
+    if (is_named || request->group)
+        buffer_printf(out, "%s %s, with %zu pod%s to place, must start",
+                      is_named ? "pod set" : "the pod set group",
+                      is_named ? why->subject : request->group, why->size, plural(why->size));
+    else
+        buffer_printf(out, "the gang, with %zu pod%s to place, must start", why->size,
+                      plural(why->size));
+    if (is_required)
+        buffer_printf(out, " within %s %s%s", why->joins_others ? "the" : "one", request->level,
+                      why->joins_others ? " of the members that run" : "");
+    VEC_EACH (layer, &request->slices)
+        buffer_printf(out, "%s in slices of %lld within one %s",
+                      is_required || layer > request->slices.items ? "," : "",
+                      (long long)layer->size, layer->level);
+    if (is_required && !why->joins_others)
+        buffer_printf(out, ", and the best %s has", request->level);
+    else
+        buffer_add(out, ", and there is");
+    buffer_printf(out, " room for %zu%s", why->placed,
+                  why->is_beside_others ? " beside the other pod sets" : "");
+}
+
 void describe_why_not(const struct why_not *why, const struct queue *queue, bool names_flavors,
                       struct buffer *out)
 {
@@ -178,8 +208,7 @@ void describe_why_not(const struct why_not *why, const struct queue *queue, bool
         buffer_printf(out, "queue %s is strict, and an earlier pod in it still waits", path);
         break;
     case WHY_NO_DOMAIN:
-        buffer_printf(out, "the gang of %zu must start within one %s, and none has room for it",
-                      why->size, subject);
+        describe_no_domain(why, out);
         break;
     case WHY_NO_NODE_TO_PREEMPT:
         buffer_add(out, "no node can take it, even with evictions; once one can, it will get its "
@@ -209,6 +238,12 @@ void describe_why_not(const struct why_not *why, const struct queue *queue, bool
         buffer_printf(out,
                       "the gang has %zu members, and monoq plans at most %d; lower its minimum",
                       why->size, GANG_SIZE_MAX);
+        break;
+    case WHY_TOO_MANY_DOMAINS:
+        buffer_printf(out,
+                      "the gang's members ask for more than %d separate topology domains; give "
+                      "more of them the same annotations",
+                      GANG_DOMAINS_MAX);
         break;
     case WHY_QUEUE_STOPPED:
         buffer_printf(out, "queue %s is stopped", queue_stopped_path(queue));

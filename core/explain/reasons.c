@@ -51,6 +51,7 @@ static struct reason reason_of_why_not(const struct why_not *why, const struct p
         [WHY_STRICT_ORDER] = WAIT_IN_LINE,        [WHY_NO_FLAVOR] = WAIT_OVER_QUOTA,
         [WHY_NOT_COVERED] = WAIT_OVER_QUOTA,      [WHY_MEMBERS_MISSING] = WAIT_FOR_GANG,
         [WHY_MEMBER_CANNOT_BIND] = WAIT_FOR_GANG, [WHY_GANG_TOO_LARGE] = WAIT_FOR_GANG,
+        [WHY_TOO_MANY_DOMAINS] = WAIT_FOR_GANG,
     };
     SCOPED_BUFFER struct buffer words = {0};
     if (out || why->code != WHY_NO_NODE)
@@ -60,6 +61,11 @@ static struct reason reason_of_why_not(const struct why_not *why, const struct p
         VEC_ANY(entry, &why->failures, entry->failure.cause >= CAUSE_FLAVOR_CHECKED);
     struct reason reason =
         reason_in_words(awaits_check ? WAIT_FOR_ADMISSION : kinds[why->code], &words, out);
+    /* The count of room changes with every pod that comes or goes, which is no new cause. */
+    if (why->code == WHY_NO_DOMAIN) {
+        const char *subject = text_or(why->subject, "");
+        reason.cause = hash_bytes(subject, strlen(subject)) + why->size;
+    }
     if (why->code != WHY_NO_NODE)
         return reason;
     reason.cause = 1 + (why->node != NULL);

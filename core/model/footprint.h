@@ -16,6 +16,8 @@ struct counted_term {
     bool is_first; /* No other pod had such a term when this one came. */
 };
 
+enum { NO_RANK = -1 };
+
 enum footprint_kind { FOOTPRINT_POD, FOOTPRINT_RESERVATION, FOOTPRINT_TEMPLATE };
 
 struct footprint {
@@ -45,6 +47,7 @@ struct footprint {
 
     struct app *app; /* NULL for another scheduler's pod. */
     int32_t priority;
+    int32_t rank; /* Its number in a pod set that asks for a topology, from 0; or NO_RANK. */
 };
 
 typedef VEC(struct footprint *) footprints_t;

@@ -78,6 +78,33 @@ atom_t pod_filter_namespace(const struct pod_filter *filter)
                : NULL;
 }
 
+bool slice_layers_equal(const slice_layers_t *a, const slice_layers_t *b)
+{
+    return a->count == b->count &&
+           (!a->count || memcmp(a->items, b->items, a->count * sizeof *a->items) == 0);
+}
+
+void slice_layers_clear(slice_layers_t *layers)
+{
+    VEC_EACH (layer, layers)
+        atom_drop(layer->level);
+    VEC_CLEAR(layers);
+}
+
+void topology_request_copy(struct topology_request *to, const struct topology_request *from)
+{
+    *to = (struct topology_request){from->mode, atom_hold(from->level), atom_hold(from->group)};
+    VEC_EACH (layer, &from->slices)
+        VEC_PUSH(&to->slices, {atom_hold(layer->level), layer->size});
+}
+
+void topology_request_clear(struct topology_request *request)
+{
+    atom_drop(request->level);
+    atom_drop(request->group);
+    slice_layers_clear(&request->slices);
+}
+
 static void requirements_clear(struct requirements *requirements)
 {
     node_rules_drop(requirements->nodes);
@@ -88,7 +115,7 @@ static void requirements_clear(struct requirements *requirements)
         return;
     }
     resources_clear(&requirements->request);
-    atom_drop(requirements->topology.level);
+    topology_request_clear(&requirements->topology);
     VEC_EACH (rule, &requirements->pod_rules) {
         pod_filter_clear(&rule->pods);
         atom_drop(rule->topology_key);
@@ -107,9 +134,14 @@ struct requirements *requirements_intern(struct requirements_table *table,
     draft->nodes = node_rules_intern(table, nodes_draft);
     struct buffer *key = &table->key;
     buffer_truncate(key, 0);
-    uintptr_t head[] = {(uintptr_t)draft->nodes, draft->request.count, draft->pod_rules.count,
-                        draft->topology.mode, (uintptr_t)draft->topology.level};
+    const struct topology_request *topology = &draft->topology;
+    uintptr_t head[] = {(uintptr_t)draft->nodes,    draft->request.count,
+                        draft->pod_rules.count,     topology->mode,
+                        (uintptr_t)topology->level, (uintptr_t)topology->group,
+                        topology->slices.count};
     BUFFER_VALUE(key, head);
+    VEC_EACH (layer, &topology->slices)
+        BUFFER_VALUE(key, *layer);
     VEC_EACH (entry, &draft->request) {
         BUFFER_VALUE(key, entry->name);
         BUFFER_VALUE(key, entry->amount);

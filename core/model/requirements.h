@@ -52,17 +52,30 @@ struct host_port {
     int64_t number;
 };
 
-/* How close together the pods of a gang must be. */
-struct topology_request {
-    enum { TOPOLOGY_NONE, TOPOLOGY_ANYWHERE, TOPOLOGY_PREFERRED, TOPOLOGY_REQUIRED } mode;
-    atom_t level; /* A node label; NULL for the first two modes. */
+enum { SLICE_LAYERS_MAX = 3 };
+
+/* Each run of `size` ranks, counted from 0, is a slice, and must be in one domain of `level`. */
+struct slice_layer {
+    atom_t level;
+    int64_t size;
 };
 
-static inline bool topology_request_equal(const struct topology_request *a,
-                                          const struct topology_request *b)
-{
-    return a->mode == b->mode && a->level == b->level;
-}
+/* Widest first. Each size divides the one before. */
+typedef VEC(struct slice_layer) slice_layers_t;
+
+/* How close together the pods of a pod set must be. */
+struct topology_request {
+    enum { TOPOLOGY_NONE, TOPOLOGY_ANYWHERE, TOPOLOGY_PREFERRED, TOPOLOGY_REQUIRED } mode;
+    atom_t level;          /* A node label; NULL for the first two modes. */
+    atom_t group;          /* The pod sets that have this name share a domain; or NULL. */
+    slice_layers_t slices; /* Empty for TOPOLOGY_NONE. */
+};
+
+bool slice_layers_equal(const slice_layers_t *a, const slice_layers_t *b);
+void slice_layers_clear(slice_layers_t *layers);
+/* `to` must be zeroed. */
+void topology_request_copy(struct topology_request *to, const struct topology_request *from);
+void topology_request_clear(struct topology_request *request);
 
 struct requirements {
     struct shared shared;

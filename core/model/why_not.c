@@ -51,6 +51,7 @@ void why_not_clear(struct why_not *why)
 {
     atom_drop(why->subject);
     atom_drop(why->node);
+    topology_request_clear(&why->topology);
     failure_counts_clear(&why->failures);
     requirements_drop(why->requirements);
     requirements_drop(why->declared);

@@ -30,6 +30,7 @@ enum cause {
     CAUSE_FLAVOR_DISJOINT,
     CAUSE_FLAVOR_ONLY_TOPOLOGY,
     CAUSE_FLAVOR_LEVEL,
+    CAUSE_FLAVOR_LEVEL_ORDER,
     CAUSE_FLAVOR_NO_TOPOLOGY,
     CAUSE_FLAVOR_NOT_GIVEN, /* Its job was admitted in another. */
     CAUSE_FLAVOR_CHECKED,
@@ -77,7 +78,7 @@ enum reason_code {
     WHY_QUOTA,
     WHY_STRICT_ORDER,
     WHY_NO_NODE,            /* `failures` counts the nodes. */
-    WHY_NO_DOMAIN,          /* No domain of the topology level `subject` holds the gang. */
+    WHY_NO_DOMAIN,          /* No domain holds the gang, or its pod set `subject`. */
     WHY_NO_NODE_TO_PREEMPT, /* Evictions would free its quota, but it has no node to use. */
     WHY_NO_FLAVOR,          /* `failures` lists some flavors. */
     WHY_NOT_COVERED,        /* Its queue has no quota for the resource `subject`. */
@@ -85,6 +86,7 @@ enum reason_code {
     WHY_MEMBERS_MISSING,
     WHY_MEMBER_CANNOT_BIND, /* `subject` is that member's name. */
     WHY_GANG_TOO_LARGE,
+    WHY_TOO_MANY_DOMAINS,
     /* Only a pod that names its own node gets these; see core/promise.h. */
     WHY_QUEUE_STOPPED,
     WHY_NODE_IN_NO_FLAVOR, /* For the resource `subject`, like the next. */
@@ -99,6 +101,11 @@ struct why_not {
     atom_t subject;
     failure_counts_t failures;
     size_t size, placed; /* Of a gang that has yet to start: its members, and those that fit. */
+
+    /* For WHY_NO_DOMAIN, where `size` and `placed` count only the pods that share the domain. */
+    struct topology_request topology;
+    bool is_beside_others; /* The room is what other pod sets have left. */
+    bool joins_others;     /* Members that run have fixed the domain. */
 
     /* For WHY_NO_NODE. */
     atom_t node;                       /* One that only others' reservations keep it from. */

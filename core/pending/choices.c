@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "core/pending/workload.h"
+#include "core/pending/anchors.h"
 
 /* Resource groups multiply their flavors, and each choice may cost a search of the nodes. */
 enum { CHOICES_MAX = 256, COMBINATIONS_MAX = 4096, FAILURES_MAX = 4 };
@@ -22,7 +22,7 @@ struct search {
     struct flavors *flavors;
     const struct queue *queue;
     struct requirements *base;
-    const labels_t *near;
+    const struct anchors *anchors;
     bool only_preferred;
     choices_t *found;
     const struct workload *job; /* The pod's gang, if that is a job. */
@@ -45,17 +45,24 @@ static bool has_flavor(const struct search *search, const struct resource_group 
     return false;
 }
 
+static enum cause filter_levels(const atoms_t *levels, const struct topology_request *request)
+{
+    if ((request->level && !atoms_have(levels, request->level)) ||
+        VEC_ANY(layer, &request->slices, !atoms_have(levels, layer->level)))
+        return CAUSE_FLAVOR_LEVEL;
+    return topology_serves(levels, request) ? CAUSE_NONE : CAUSE_FLAVOR_LEVEL_ORDER;
+}
+
 static enum cause filter_topology(const struct search *search, const struct flavor *flavor)
 {
-    const struct topology_request *request = &search->base->topology;
+    const struct topology_request *request = search->anchors->request;
     if (!request->mode) {
         bool has_plain =
             VEC_ANY(group, &search->queue->spec.groups, has_flavor(search, group, false));
         return flavor->levels.count && has_plain ? CAUSE_FLAVOR_ONLY_TOPOLOGY : CAUSE_NONE;
     }
     if (flavor->levels.count)
-        return !request->level || atoms_have(&flavor->levels, request->level) ? CAUSE_NONE
-                                                                              : CAUSE_FLAVOR_LEVEL;
+        return filter_levels(&flavor->levels, request);
     /* One group's topology serves a pod whose other groups have none. */
     bool is_served = !has_flavor(search, search->groups.items[search->chosen.count], true) &&
                      VEC_ANY(group, &search->groups, has_flavor(search, *group, true));
@@ -113,7 +120,7 @@ static void add_choice(const struct search *search)
                 VEC_PUSH(&chosen, {wanted->name, search->chosen.items[i]->name});
         }
     }
-    VEC_PUSH(search->found, {assignment_new(search->flavors, search->base, &chosen, search->near,
+    VEC_PUSH(search->found, {assignment_new(search->flavors, search->base, &chosen, search->anchors,
                                             search->only_preferred)});
 }
 
@@ -167,37 +174,20 @@ static atom_t gather_groups(struct search *search)
 
 bool choices_follow_gang(const struct footprint *pod)
 {
+    const struct topology_request *request = &pod->requirements->topology;
     return pod->app->gang && (pod->app->queue->spec.groups.count ||
-                              pod->requirements->topology.mode == TOPOLOGY_REQUIRED);
+                              request->mode == TOPOLOGY_REQUIRED || request->slices.count);
 }
 
-/* A placed member of the pod's gang. If `alike`, it is of the same pod set and size; if not, it is
- * one whose topology domain the pod must share. One that asks for no topology, as a reservation for
- * an absent member does, may be in another pod set's domain, so it counts only if no other does. */
-static const struct footprint *placed_member(const struct footprint *pod, bool alike)
+/* A placed member of the same pod set and size, or NULL. */
+static const struct footprint *placed_alike(const struct footprint *pod)
 {
-    const struct footprint *fallback = NULL;
     EACH_PLACED (other, pod->app) {
-        const struct topology_request *theirs = &other->requirements->topology;
-        bool suits =
-            alike ? other->pod_set == pod->pod_set &&
-                        resources_equal(request_of(other), request_of(pod))
-                  : !theirs->mode || topology_request_equal(theirs, &pod->requirements->topology);
-        /* An eviction can fail, so a member counts until the cluster shows that it is stopping. */
-        bool may_stay = as_pod(other) ? !other->terminating : is_settled(other);
-        if (!suits || !may_stay || !other->node->present)
-            continue;
-        if (alike || theirs->mode)
+        if (other->pod_set == pod->pod_set && resources_equal(request_of(other), request_of(pod)) &&
+            member_is_anchor(other))
             return other;
-        fallback = fallback ? fallback : other;
     }
-    return fallback;
-}
-
-bool choices_fix_domain(const struct footprint *pod)
-{
-    return pod->requirements->topology.mode == TOPOLOGY_REQUIRED &&
-           placed_member(pod, false) == pod;
+    return NULL;
 }
 
 /* What the pod must have the same flavors as, or NULL. */
@@ -210,18 +200,26 @@ static const struct footprint *flavors_to_follow(const struct footprint *pod)
          fungibility_may_evict_early(&pod->app->queue->spec.traits.fungibility)))
         return &waiting->reservation->footprint;
     /* Members of a gang that are alike are never split across flavors. */
-    return choices_follow_gang(pod) ? placed_member(pod, true) : NULL;
+    return choices_follow_gang(pod) ? placed_alike(pod) : NULL;
 }
 
 void choices_find(struct flavors *flavors, const struct footprint *pod, choices_t *choices,
                   struct why_not *why_not)
 {
-    const struct footprint *member = choices_follow_gang(pod) ? placed_member(pod, false) : NULL;
+    struct anchors anchors = as_pod(pod) && !as_gang(as_pod(pod)->unit)
+                                 ? anchors_alone(flavors, pod, NULL)
+                                 : anchors_in_plan(pod);
+    choices_find_within(flavors, pod, &anchors, choices, why_not);
+}
+
+void choices_find_within(struct flavors *flavors, const struct footprint *pod,
+                         const struct anchors *anchors, choices_t *choices, struct why_not *why_not)
+{
     bool is_confined = as_pod(pod) && as_pod(pod)->unit && as_pod(pod)->unit->is_confined;
     struct search search = {flavors,
                             pod->app->queue,
                             requirements_base(pod->requirements),
-                            .near = member ? &member->node->spec.labels : NULL,
+                            .anchors = anchors,
                             .only_preferred = pod->waits_for_preferred && !is_confined,
                             .found = choices,
                             .job = pod->app->gang,

@@ -32,10 +32,12 @@ void choices_find(struct flavors *flavors, const struct footprint *pod, choices_
 /* Whether sidecars and init containers ask for it, so that an admitted job's pod may want more of
  * it than its template did. The name may have a flavor. */
 bool resource_may_exceed_template(const char *name);
+/* The same within these domains, for a member that has left its gang's plan to start alone. */
+void choices_find_within(struct flavors *flavors, const struct footprint *pod,
+                         const struct anchors *anchors, choices_t *choices,
+                         struct why_not *why_not);
 /* Keeps only the first `count`. */
 void choices_truncate(choices_t *choices, size_t count);
 void choices_clear(choices_t *choices);
 /* Whether the pod's choices depend on where the rest of its gang is. */
 bool choices_follow_gang(const struct footprint *pod);
-/* Whether this pod, which has a node, is the one whose domain later members must share. */
-bool choices_fix_domain(const struct footprint *pod);

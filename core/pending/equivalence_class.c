@@ -64,6 +64,15 @@ bool eclass_depends_on_running(const struct app *app)
     return app->queue->spec.traits.order == ORDER_FAIR || chain_counts_applications(app->chain);
 }
 
+/* Its innermost slice, counted from 1; or 0. */
+static uintptr_t slice_of(const struct footprint *pod)
+{
+    const slice_layers_t *layers = &pod->requirements->topology.slices;
+    return layers->count && pod->rank != NO_RANK
+               ? 1 + (uintptr_t)(pod->rank / layers->items[layers->count - 1].size)
+               : 0;
+}
+
 static struct equivalence_class *eclass_for(struct core *core, struct pod_info *waiting)
 {
     const struct footprint *pod = &waiting->footprint;
@@ -75,6 +84,8 @@ static struct equivalence_class *eclass_for(struct core *core, struct pod_info *
     bool alone = is_new ? app->revision_group != NULL : app->queue->spec.traits.order == ORDER_FAIR;
     bool is_like_others = job_is_interchangeable(waiting);
     alone |= choices_follow_gang(pod) && !is_like_others;
+    /* Each pod set, and each slice, may be tied to a domain of its own. */
+    const struct topology_request *topology = &pod->requirements->topology;
     uintptr_t flags = is_new | pod->disruption.never_preempts << 1 | pod->disruption.daemon << 2 |
                       pod->waits_for_preferred << 3 | is_system(pod) << 4;
     uintptr_t key[] = {(uintptr_t)shape,
@@ -82,7 +93,9 @@ static struct equivalence_class *eclass_for(struct core *core, struct pod_info *
                        alone ? (uintptr_t)app : 0,
                        (uint32_t)pod->priority,
                        flags,
-                       is_like_others ? 0 : (uintptr_t)waiting->unit};
+                       is_like_others ? 0 : (uintptr_t)waiting->unit,
+                       topology->mode && app->gang ? (uintptr_t)pod->pod_set : 0,
+                       slice_of(pod)};
     SCOPED_BUFFER struct buffer longer = {0};
     if (is_like_others) {
         buffer_append(&longer, key, sizeof key);

@@ -31,6 +31,7 @@ void *footprint_new(struct core *core, enum footprint_kind kind, const struct po
         .controller = atom_hold(spec->controller),
         .waits_for_preferred = spec->waits_for_preferred && !spec->node,
         .priority = spec->priority,
+        .rank = spec->has_rank ? spec->rank : NO_RANK,
         .terminating = spec->terminating,
         .disruption = spec->disruption,
         .created_ms = spec->created_ms,

@@ -101,6 +101,8 @@ void core_pod_free(struct core *core, struct pod_info *pod)
     service_leave(core, pod);
     eclass_remove(core, pod);
     unit_forget(core, pod);
+    if (pod->footprint.node && pod->footprint.rank != NO_RANK && pod_set_of(&pod->footprint))
+        bitmap_add(&pod_set_of(&pod->footprint)->lost_ranks, (size_t)pod->footprint.rank);
     if (pod->footprint.node)
         footprint_vacate(core, &pod->footprint);
     list_remove(&pod->footprint.in_app);
@@ -138,6 +140,7 @@ static bool is_as_specified(const struct pod_info *pod, const struct pod_info_sp
            labels_equal(&own->requirements->flavors, &spec->requirements->flavors) &&
            (pod->service ? pod->service->name : NULL) == (spec->app ? spec->service : NULL) &&
            own->storage == spec->storage && own->pod_set == spec->pod_set &&
+           own->rank == (spec->has_rank ? spec->rank : NO_RANK) &&
            own->controller == spec->controller && own->priority == spec->priority &&
            (own->node || own->waits_for_preferred == spec->waits_for_preferred) &&
            own->created_ms == spec->created_ms && own->terminating == spec->terminating &&

@@ -60,6 +60,7 @@ static void gang_free(struct core *core, struct workload *gang)
     VEC_EACH (set, &gang->pod_sets) {
         atom_drop(set->name);
         VEC_CLEAR(&set->losses);
+        bitmap_clear(&set->lost_ranks);
         if (set->pod_template)
             footprint_free(core, &set->pod_template->footprint);
     }

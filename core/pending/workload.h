@@ -24,6 +24,7 @@ struct pod_set {
     int64_t present, most_present; /* Of its minimum: now, and since the gang started. */
     int64_t short_since_ms;        /* If the gang has started and lacks members; else 0. */
     VEC(int64_t) losses;           /* Until when each lost member's room is kept. */
+    struct bitmap lost_ranks;      /* Of the pods that have gone since it was last whole. */
 };
 
 struct workload {

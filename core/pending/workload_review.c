@@ -1,4 +1,5 @@
 /* Counts a gang's members, decides for how many room is kept, and who stands in line for it. */
+#include "core/pending/anchors.h"
 #include "core/pending/state.h"
 
 bool gang_count_arrival(const struct footprint *footprint)
@@ -6,7 +7,7 @@ bool gang_count_arrival(const struct footprint *footprint)
     /* One more above the minimum changes nothing else, and a large Job brings many. */
     struct pod_set *set = pod_set_of(footprint);
     if (!set || !as_pod(footprint) || !is_settled(footprint) || footprint->app->gang->unit.leader ||
-        set->placed < set->least || choices_fix_domain(footprint))
+        set->placed < set->least || member_fixes_domain(footprint))
         return false;
     set->placed++;
     return true;
@@ -79,6 +80,8 @@ static bool is_excused(const struct workload *gang, const struct pod_set *set)
 static void count_expected(struct core *core, const struct workload *gang, struct pod_set *set)
 {
     count_losses(core, gang, set);
+    if (!pod_set_lacking(set) || !gang->started_ms)
+        bitmap_clear(&set->lost_ranks);
     set->expected = job_is(gang, ADMISSION_REVOKED) ? 0 : pod_set_lacking(set);
     bool excused = is_excused(gang, set);
     if (!gang->started_ms || !set->expected || excused)

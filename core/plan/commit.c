@@ -13,6 +13,14 @@ static void drop_reservations(struct plan *plan)
         plan->members.items[i].node = nodes_ensure(nodes, nodes->nowhere);
 }
 
+static struct reservation *reserve_for(struct plan *plan, const struct member *member)
+{
+    struct reservation *made = unit_reserve(plan->core, plan->unit, member->pod,
+                                            member->shape->requirements, member->node);
+    made->footprint.rank = member->rank;
+    return made;
+}
+
 static void start(struct plan *plan)
 {
     struct core *core = plan->core;
@@ -29,7 +37,7 @@ static void start(struct plan *plan)
     /* Absent members come first, so that the gang is whole when its first Binding goes out. */
     VEC_EACH (member, &plan->members) {
         if (gang && !as_pod(member->pod)) {
-            unit_reserve(core, plan->unit, member->pod, member->shape->requirements, member->node);
+            reserve_for(plan, member);
             plan->unit->purpose = RESERVED_FOR_MEMBERS;
         }
     }
@@ -129,8 +137,7 @@ static void reserve(struct plan *plan)
     unit->purpose = evicts ? RESERVED_AFTER_EVICTION : RESERVED_AS_PODS_END;
     VEC_EACH (member, &plan->members) {
         struct pod_info *pod = as_pod(member->pod);
-        struct reservation *reservation =
-            unit_reserve(core, unit, member->pod, member->shape->requirements, member->node);
+        struct reservation *reservation = reserve_for(plan, member);
         if (pod)
             reservation_assign(reservation, pod);
         if (pod && evicts)

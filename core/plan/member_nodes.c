@@ -1,7 +1,8 @@
 /* Finds a node for each member of a plan. Members that differ are tried in several orders and
- * manners, and all keep to the topology domains that they ask for. */
+ * manners. */
 #include "core/plan/domain.h"
 #include "core/plan/relocation.h"
+#include "core/plan/topology.h"
 #include "core/plan/victims.h"
 
 bool member_fits(const struct plan *plan, const struct member *member, const struct node *node)
@@ -35,12 +36,18 @@ static void place_member(struct plan *plan, struct member *member, struct node *
     try_borrow_volumes(plan->core, member->placed);
 }
 
+/* Slices are placed one by one, by core/plan/slices.h. */
+static bool is_next(const struct plan *plan, const struct member *member)
+{
+    return member_is_due(plan, member) && !member_has_slices(plan, member);
+}
+
 /* A member keeps to the node that it was promised, since the room there is meant for it. */
 static void place_as_promised(struct plan *plan)
 {
     VEC_EACH (member, &plan->members) {
         struct node *node = member_promised_node(plan, member);
-        if (member_fits(plan, member, node))
+        if (is_next(plan, member) && member_fits(plan, member, node))
             place_member(plan, member, node);
     }
 }
@@ -80,24 +87,35 @@ static struct node *choose_node(struct plan *plan, const struct member *member,
     return place_find_node(&placing, member->shape);
 }
 
+static bool find_node(struct plan *plan, struct member *member, struct manner manner,
+                      struct node_search **search)
+{
+    struct node *node = choose_node(plan, member, manner);
+    if (!node && plan->aim >= AIM_MOVE && !member_set_of(plan, member)->spares_nodes &&
+        (!plan->placed || plan_has_budget(plan)))
+        node = plan->aim == AIM_MOVE ? moves_for_node(plan, member)
+                                     : victims_for_node(plan, member, search);
+    if (node)
+        place_member(plan, member, node);
+    return node != NULL;
+}
+
+bool member_place(struct plan *plan, struct member *member, struct node_search **search)
+{
+    struct node *promised = member_promised_node(plan, member);
+    if (!member_fits(plan, member, promised))
+        return find_node(plan, member, (struct manner){0}, search);
+    place_member(plan, member, promised);
+    return true;
+}
+
 /* Returns the member that found no node, or NULL. */
 static const struct member *place_all(struct plan *plan, struct manner manner)
 {
     SCOPED(node_search_free) struct node_search *search = NULL;
     place_as_promised(plan);
-    VEC_EACH (member, &plan->members) {
-        if (member->placed)
-            continue;
-        struct node *node = choose_node(plan, member, manner);
-        if (!node && plan->aim >= AIM_MOVE && !plan->spares_nodes &&
-            (!plan->placed || plan_has_budget(plan)))
-            node = plan->aim == AIM_MOVE ? moves_for_node(plan, member)
-                                         : victims_for_node(plan, member, &search);
-        if (!node)
-            return member;
-        place_member(plan, member, node);
-    }
-    return NULL;
+    return VEC_FIND(member, &plan->members,
+                    is_next(plan, member) && !find_node(plan, member, manner, &search));
 }
 
 /* Where to record why the plan cannot start; NULL if nobody will ask. */
@@ -155,11 +173,6 @@ static bool try_other_orders(struct plan *plan, size_t stuck_rank)
     return false;
 }
 
-static bool has_mixed_shapes(const struct plan *plan)
-{
-    return VEC_ANY(member, &plan->members, member->shape != plan->members.items[0].shape);
-}
-
 static atom_t affinity_key(const struct requirements *requirements)
 {
     const struct pod_rule *rule =
@@ -181,10 +194,10 @@ static bool may_have_room(const struct plan *plan, const struct member *stuck)
     SCOPED(resources_clear) resources_t sharing = {0}, all = {0};
     SCOPED_VEC VEC(const struct filter_cache *) caches = {0};
     VEC_EACH (member, &plan->members) {
-        if (member_begins_set(plan, member))
-            VEC_PUSH(&caches, member->shape->cache);
-    }
-    VEC_EACH (set, &plan->sets) {
+        if (!member_begins_set(plan, member) || !is_next(plan, member))
+            continue;
+        const struct member_set *set = member_set_of(plan, member);
+        VEC_PUSH(&caches, member->shape->cache);
         resources_add(&all, &set->assignment->request, (int)set->count);
         if (set->assignment->nodes == own->assignment->nodes && set->within == own->within)
             resources_add(&sharing, &set->assignment->request, (int)set->count);
@@ -206,18 +219,19 @@ static bool may_have_room(const struct plan *plan, const struct member *stuck)
     return members <= 0 && !resources_any_positive(&sharing) && !resources_any_positive(&all);
 }
 
-/* Places everyone or nobody. */
-static bool place_whole(struct plan *plan)
+bool members_place_due(struct plan *plan, struct why_not *why, size_t *reached)
 {
     struct plan_mark mark = plan_mark(plan);
     const struct member *stuck = place_all(plan, (struct manner){0});
     if (!stuck)
         return true;
-    if (!plan->nearby && why_not_of(plan))
-        record_no_node(plan, stuck, why_not_of(plan));
-    bool others_matter = plan->placed || affinity_key(stuck->pod->requirements);
+    *reached = plan->placed;
+    if (why)
+        record_no_node(plan, stuck, why);
+    bool others_matter = plan->placed > mark.placed || affinity_key(stuck->pod->requirements);
     plan_undo_to(plan, mark);
-    if (!others_matter || !has_mixed_shapes(plan) ||
+    if (!others_matter ||
+        !VEC_ANY(other, &plan->members, other->shape != stuck->shape && is_next(plan, other)) ||
         (plan->aim < AIM_MOVE && !may_have_room(plan, stuck)))
         return false;
     /* Scoring may scatter large members over room that only packing would use well. */
@@ -226,48 +240,10 @@ static bool place_whole(struct plan *plan)
            try_other_orders(plan, plan->sets.items[stuck->set].rank);
 }
 
-/* Of the sets that have no domain yet, the strictest and then the largest; or NULL. */
-static const struct member_set *next_topology(const struct plan *plan)
+static bool place_in_domain(struct plan *plan, struct domain_search *search)
 {
-    const struct member_set *next = NULL;
-    VEC_EACH (set, &plan->sets) {
-        const struct topology_request *own = &set->assignment->topology;
-        int order = next ? COMPARE(own->mode, next->assignment->topology.mode) : 1;
-        if (own->mode && !set->search && (order ? order > 0 : set->count > next->count))
-            next = set;
-    }
-    return next;
-}
-
-static void end_search(struct plan *plan, const struct domain_search *search)
-{
-    VEC_EACH (set, &plan->sets)
-        set->search = set->search == search ? NULL : set->search;
-}
-
-/* Sets that ask for one topology share a domain. Those that ask for none join the strictest. */
-static bool place_by_topology(struct plan *plan)
-{
-    const struct member_set *next = next_topology(plan);
-    if (!next)
-        return place_whole(plan);
-    struct domain_search search = {next->assignment->topology,
-                                   assignment_levels(&plan->core->flavors, next->assignment),
-                                   place_by_topology};
-    VEC_EACH (set, &plan->sets) {
-        const struct topology_request *own = &set->assignment->topology;
-        if (!set->search && (!own->mode || topology_request_equal(own, &search.request)))
-            set->search = &search;
-    }
-    bool required = search.request.mode == TOPOLOGY_REQUIRED;
-    bool works = domain_place(plan, &search) || (!required && place_by_topology(plan));
-    end_search(plan, &search);
-    struct why_not *why = why_not_of(plan);
-    if (!works && required && why && !why->code) {
-        why_not_set(why, WHY_NO_DOMAIN, search.request.level);
-        why->size = plan->size;
-    }
-    return works;
+    (void)search;
+    return members_place_due(plan, NULL, &(size_t){0});
 }
 
 /* Members with affinity for each other follow the first, whose domain may be too small for all. */
@@ -276,12 +252,13 @@ static bool place_by_affinity(struct plan *plan)
     atom_t key = plan->size > 1 ? affinity_key(plan->members.items[0].pod->requirements) : NULL;
     if (!key)
         return false;
-    struct domain_search search = {
-        {TOPOLOGY_REQUIRED, key}, .place = place_whole, .by_affinity = true};
+    struct topology_request request = {TOPOLOGY_REQUIRED, key};
+    struct domain_search search = {&request, place_in_domain, .by_affinity = true};
     VEC_EACH (set, &plan->sets)
         set->search = affinity_key(set->assignment) == key ? &search : NULL;
     bool works = domain_place(plan, &search);
-    end_search(plan, &search);
+    VEC_EACH (set, &plan->sets)
+        set->search = NULL;
     return works;
 }
 
@@ -300,7 +277,7 @@ bool members_find_nodes(struct plan *plan)
         place_as_promised(plan);
         return plan->placed > 0;
     }
-    if (as_gang(plan->unit) && next_topology(plan))
-        return place_by_topology(plan);
-    return place_whole(plan) || place_by_affinity(plan);
+    if (topology_is_wanted(plan))
+        return topology_place(plan, why_not_of(plan));
+    return members_place_due(plan, why_not_of(plan), &(size_t){0}) || place_by_affinity(plan);
 }

@@ -23,7 +23,7 @@ static void add_members(struct plan *plan, struct footprint *pod, int64_t count)
     plan->sets.items[set].count += count;
     plan->size += (size_t)count;
     for (int64_t i = 0; i < (plan->size > GANG_SIZE_MAX ? 1 : count); i++)
-        VEC_PUSH(&plan->members, {pod, .set = set, .index = plan->members.count});
+        VEC_PUSH(&plan->members, {pod, .rank = NO_RANK, .set = set, .index = plan->members.count});
 }
 
 /* What an absent member is taken to be: its declared size, or else that of a member that runs. */

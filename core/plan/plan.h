@@ -24,6 +24,7 @@ struct member {
     struct node *node;
     struct node *hint; /* Where it should go if it can. */
     struct node *had;  /* Where an absent member's room was before a restart; or NULL. */
+    int32_t rank;      /* In a pod set that asks for a topology; else NO_RANK. */
     size_t set;
     size_t index;    /* Its place in the plan as that was drawn up. */
     size_t turn;     /* Of its set, in the order that is being tried. */
@@ -37,9 +38,12 @@ struct member_set {
     choices_t choices;
     struct requirements *assignment;
     size_t rank; /* From 0, the hardest to place. */
-    /* While a topology domain is sought for it, and while one is tried; see core/plan/domain.h. */
+    /* While topology domains are sought; see core/plan/topology.h. */
+    const struct topology_request *topology; /* NULL if it asks for none. */
     const struct domain_search *search;
-    const struct bitmap *within;
+    const struct bitmap *within; /* The domain that is being tried; or NULL. */
+    bool is_deferred;            /* Other sets are placed first. */
+    bool spares_nodes;           /* It takes no victims for room on nodes. */
 };
 
 struct victim {
@@ -86,7 +90,6 @@ struct plan {
     uint64_t work_limit;       /* By the count in struct nodes. */
     size_t cursor;             /* Among the nodes by name, once that limit is passed. */
     const struct node *nearby; /* One node of the domain that is being tried; or NULL. */
-    bool spares_nodes;         /* It takes no victims for room on nodes. */
     /* A budget that has run out of patience is broken only if no other plan works. */
     bool met_budget, breaks_budgets;
 
@@ -130,10 +133,26 @@ static inline bool member_begins_set(const struct plan *plan, const struct membe
     return member == plan->members.items || member[-1].set != member->set;
 }
 
+static inline struct member_set *member_set_of(const struct plan *plan, const struct member *member)
+{
+    return &plan->sets.items[member->set];
+}
+
+/* Whether it is to be placed now. */
+static inline bool member_is_due(const struct plan *plan, const struct member *member)
+{
+    return !member->placed && !member_set_of(plan, member)->is_deferred;
+}
+
+static inline bool member_has_slices(const struct plan *plan, const struct member *member)
+{
+    const struct topology_request *request = member_set_of(plan, member)->topology;
+    return request && request->slices.count;
+}
+
 static inline struct placing member_placing(const struct plan *plan, const struct member *member)
 {
-    return (struct placing){plan->core, member->pod,
-                            .within = plan->sets.items[member->set].within};
+    return (struct placing){plan->core, member->pod, .within = member_set_of(plan, member)->within};
 }
 
 /* core/plan/plan.c */
@@ -163,6 +182,12 @@ void plan_undo_to(struct plan *plan, struct plan_mark mark);
 
 /* Places every member on a node, or none. If it cannot start, its unit is told why not. */
 bool members_find_nodes(struct plan *plan);
+/* Places all that are due and have no slices, or none. If it cannot, it fills in `why`, which may
+ * be NULL, and sets `reached` to how many of the plan had nodes when the first found none. */
+bool members_place_due(struct plan *plan, struct why_not *why, size_t *reached);
+struct node_search;
+/* Places one, with victims or moves if the plan may. `search` is as for victims_for_node. */
+bool member_place(struct plan *plan, struct member *member, struct node_search **search);
 bool member_fits(const struct plan *plan, const struct member *member, const struct node *node);
 /* The node on which the member has a reservation, or had one before a restart; else NULL. */
 struct node *member_promised_node(const struct plan *plan, const struct member *member);

@@ -68,7 +68,6 @@ bool victims_are_fair(const struct plan *plan);
 
 /* core/plan/node_victims.c */
 
-struct node_search;
 /* Takes the cheapest victims that clear a node for the member. `*kept` starts as NULL, and carries
  * the search from one member to the next. */
 struct node *victims_for_node(struct plan *plan, const struct member *member,

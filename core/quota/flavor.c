@@ -19,20 +19,49 @@ const struct resource_group *flavor_group_of(const struct queue *queue, atom_t r
     return VEC_FIND(group, &queue->spec.groups, atoms_have(&group->resources, resource));
 }
 
-static const atoms_t *levels_in(const struct flavors *flavors, const labels_t *chosen, atom_t level)
+size_t levels_depth(const struct levels *levels, atom_t level)
 {
-    VEC_EACH (entry, chosen) {
-        const struct flavor *flavor = map_get(&flavors->by_name, entry->value);
-        if (flavor && flavor->levels.count)
-            return &flavor->levels;
-    }
-    return VEC_FIND(levels, &flavors->policy->topologies, atoms_have(levels, level));
+    size_t depth = levels->count;
+    while (depth && levels->items[depth - 1] != level)
+        depth--;
+    return depth;
 }
 
-const atoms_t *assignment_levels(const struct flavors *flavors,
-                                 const struct requirements *assignment)
+static struct levels levels_named(const struct topology_request *request)
 {
-    return levels_in(flavors, &assignment->flavors, assignment->topology.level);
+    struct levels named = {{request->level}, request->level != NULL};
+    VEC_EACH (layer, &request->slices) {
+        if (!named.count || named.items[named.count - 1] != layer->level)
+            named.items[named.count++] = layer->level;
+    }
+    return named;
+}
+
+bool topology_serves(const atoms_t *topology, const struct topology_request *request)
+{
+    struct levels named = levels_named(request);
+    size_t found = 0;
+    VEC_EACH (level, topology)
+        found += found < named.count && *level == named.items[found];
+    return topology->count && found == named.count;
+}
+
+struct levels levels_for(const struct flavors *flavors, const labels_t *chosen,
+                         const struct topology_request *request)
+{
+    struct levels levels = levels_named(request);
+    const struct flavor *flavor = NULL;
+    const atoms_t *topology =
+        VEC_ANY(entry, chosen,
+                (flavor = map_get(&flavors->by_name, entry->value)) &&
+                    topology_serves(&flavor->levels, request))
+            ? &flavor->levels
+            : VEC_FIND(each, &flavors->policy->topologies, topology_serves(each, request));
+    if (topology && levels.count) {
+        levels.count = MIN(topology->count, TOPOLOGY_LEVELS_MAX);
+        memcpy(levels.items, topology->items, levels.count * sizeof *levels.items);
+    }
+    return levels;
 }
 
 static void require_label(struct selector *selector, atom_t key, atom_t value)
@@ -43,18 +72,26 @@ static void require_label(struct selector *selector, atom_t key, atom_t value)
 }
 
 /* The pod keeps to the domain of `near` or, without that, to nodes that are in some domain. */
-static void require_domain(struct selector *selector, const atoms_t *levels, atom_t level,
+static void require_domain(struct selector *selector, const struct levels *levels, atom_t level,
                            const labels_t *near)
 {
-    static const labels_t none;
-    const labels_t *labels = near ? near : &none;
-    for (size_t i = 0; levels && i < levels->count && levels->items[i] != level; i++)
-        require_label(selector, levels->items[i], labels_get(labels, levels->items[i]));
-    require_label(selector, level, labels_get(labels, level));
+    for (size_t i = 0; i < levels_depth(levels, level); i++)
+        require_label(selector, levels->items[i], near ? labels_get(near, levels->items[i]) : NULL);
+}
+
+static void require_domains(struct selector *selector, const struct flavors *flavors,
+                            const labels_t *chosen, const struct anchors *anchors)
+{
+    const struct topology_request *request = anchors->request;
+    struct levels levels = levels_for(flavors, chosen, request);
+    if (request->mode == TOPOLOGY_REQUIRED)
+        require_domain(selector, &levels, request->level, anchors->pod_set);
+    for (size_t i = 0; i < request->slices.count; i++)
+        require_domain(selector, &levels, request->slices.items[i].level, anchors->slices[i]);
 }
 
 struct requirements *assignment_new(struct flavors *flavors, struct requirements *base,
-                                    const labels_t *chosen, const labels_t *near,
+                                    const labels_t *chosen, const struct anchors *anchors,
                                     bool only_preferred)
 {
     SCOPED(selector_clear) struct selector selector = {0};
@@ -69,9 +106,8 @@ struct requirements *assignment_new(struct flavors *flavors, struct requirements
             require_label(&selector, *level, NULL);
         taints_extend(&tolerations, &flavor->tolerations);
     }
-    if (base->topology.mode == TOPOLOGY_REQUIRED)
-        require_domain(&selector, levels_in(flavors, chosen, base->topology.level),
-                       base->topology.level, near);
+    if (anchors->request->mode)
+        require_domains(&selector, flavors, chosen, anchors);
     return requirements_assign(&flavors->assignments, base, chosen, &selector, &tolerations,
                                only_preferred && base->nodes->preferred.count);
 }
@@ -111,7 +147,7 @@ struct requirements *assignment_on_node(struct flavors *flavors, const struct qu
             VEC_PUSH(&chosen, {wanted->name,
                                flavor ? flavor : guess_flavor(flavors, group, recorded, node)});
     }
-    return assignment_new(flavors, base, &chosen, NULL, false);
+    return assignment_new(flavors, base, &chosen, &(struct anchors){&base->topology}, false);
 }
 
 static bool flavors_tolerate(const struct flavors *flavors, const struct requirements *assignment,

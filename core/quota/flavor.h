@@ -20,19 +20,37 @@ const struct resource_group *flavor_group_of(const struct queue *queue, atom_t r
 /* Whether a node with these labels is of the flavor. NULL labels are those of an unknown node. */
 bool flavor_has_node(const struct flavor *flavor, const labels_t *node);
 
-/* Returns a reference to `base` in the chosen flavors, by resource. `near` is NULL, or the labels
- * of a placed member's node, whose domain a required topology then keeps the pod to. */
+/* Node labels, widest first. A domain is the nodes that agree in the first so many. */
+struct levels {
+    atom_t items[TOPOLOGY_LEVELS_MAX];
+    size_t count;
+};
+
+/* Whether the topology has all the levels that the request names, and in that order. */
+bool topology_serves(const atoms_t *topology, const struct topology_request *request);
+/* The levels that the request is about: those of a chosen flavor, or of the first topology that
+ * serves it, or else just those that it names. They are lent. */
+struct levels levels_for(const struct flavors *flavors, const labels_t *chosen,
+                         const struct topology_request *request);
+/* How many levels there are down to this one; 0 for NULL. */
+size_t levels_depth(const struct levels *levels, atom_t level);
+
+/* The domains that a pod must keep to, each as the labels of a node in it; NULL where any will do.
+ */
+struct anchors {
+    const struct topology_request *request;
+    const labels_t *pod_set, *slices[SLICE_LAYERS_MAX];
+};
+
+/* Returns a reference to `base` in the chosen flavors, by resource. */
 struct requirements *assignment_new(struct flavors *flavors, struct requirements *base,
-                                    const labels_t *chosen, const labels_t *near,
+                                    const labels_t *chosen, const struct anchors *anchors,
                                     bool only_preferred);
 /* The same for a pod that is on a node: its recorded flavors, and for other resources the first
  * flavor that the node is of. `recorded` and `node` may be NULL. */
 struct requirements *assignment_on_node(struct flavors *flavors, const struct queue *queue,
                                         struct requirements *base, const labels_t *recorded,
                                         const labels_t *node);
-/* The topology that its request is about, widest level first; NULL if it is that level alone. */
-const atoms_t *assignment_levels(const struct flavors *flavors,
-                                 const struct requirements *assignment);
 /* A pod keeps the tolerations that its flavors gave it, but its replacement will not. Returns
  * whether `to` or the node has a taint that only the flavors of `from` tolerate. */
 bool assignment_loses_toleration(const struct flavors *flavors, const struct requirements *to,

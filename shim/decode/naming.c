@@ -60,8 +60,7 @@ const char *kueue_find_ignored(const struct tree *metadata)
     static const struct spelling ignored[] = {
         LABEL(KUEUE "max-exec-time-seconds"),    LABEL(KUEUE "prebuilt-workload-name"),
         ANNOTATION(KUEUE "job-min-parallelism"), ANNOTATION(KUEUE "elastic-job"),
-        ANNOTATION(KUEUE "podset-group-name"),   ANNOTATION(KUEUE "pod-group-serving"),
-        ANNOTATION(KUEUE "retriable-in-group"),
+        ANNOTATION(KUEUE "pod-group-serving"),   ANNOTATION(KUEUE "retriable-in-group"),
     };
     for (size_t i = 0; i < ARRAY_COUNT(ignored); i++) {
         if (spelling_read(metadata, &ignored[i]))

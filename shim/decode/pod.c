@@ -7,9 +7,6 @@ enum { PVCS_MAX = 256 };
 /* The longest that monoq expects a terminating pod to keep its room. */
 enum { GRACE_MAX_S = 24 * 3600 };
 
-#define SLICES KUEUE "podset-slice-required-topology"
-#define SLICES_ADVICE "; require a level for the whole gang, or make each slice a gang"
-
 static void keep_pvcs(struct pod_facts *facts, size_t count)
 {
     while (facts->pvcs.count > count)
@@ -107,10 +104,11 @@ static void read_kueue_keys(const struct reading *reading, struct pod_facts *pod
     if (!gang_read_pod_group(reading, pod->common->requirements, pod->labels, &pod->common->gang))
         pod->common->unsupported_of_kueue =
             KUEUE "pod-group-total-count, which is not a number above 0; correct it";
-    if (tree_get(annotations, SLICES))
-        pod->common->unsupported_of_kueue = SLICES SLICES_ADVICE;
-    if (tree_get(annotations, SLICES "-constraints"))
-        pod->common->unsupported_of_kueue = SLICES "-constraints" SLICES_ADVICE;
+    SCOPED(topology_request_clear) struct topology_request topology = {0};
+    pod->common->unsupported_of_kueue =
+        text_or(topology_read(annotations, &topology), pod->common->unsupported_of_kueue);
+    if (topology.mode)
+        pod->common->numbering = topology_read_numbering(annotations);
     if (pod->common->record.queue && pod->node)
         flavors_parse(tree_text(tree_get(annotations, ASSIGNED_FLAVORS)), &pod->common->flavors);
 }

@@ -6,6 +6,7 @@
 #include "shim/decode/gang.h"
 #include "shim/decode/queue_labels.h"
 #include "shim/decode/record.h"
+#include "shim/decode/topology.h"
 
 struct pod_common {
     /* The fields before `gang` are compared as bytes, so none of them may own a list. */
@@ -30,6 +31,7 @@ struct pod_common {
      * one that it cannot. */
     const char *ignored, *unsupported_of_kueue;
     bool gated_by_kueue, gated_by_kueue_topology;
+    struct numbering numbering;
 
     struct membership membership;
     struct queue_labels queues;

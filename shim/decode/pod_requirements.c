@@ -192,17 +192,16 @@ static void read_ports(struct drafting *drafting, const struct tree *container)
     }
 }
 
-static struct topology_request read_topology(const struct tree *annotations)
+/* A task group may have topology annotations of its own. Otherwise it takes those of the object
+ * that declares it. A pod's own problems are for pod_read to report. */
+static void read_topology(const struct reading *reading, struct topology_request *request)
 {
-    const char *required = tree_text(tree_get(annotations, KUEUE "podset-required-topology")),
-               *preferred = tree_text(tree_get(annotations, KUEUE "podset-preferred-topology"));
-    if (!text_is_empty(required))
-        return (struct topology_request){TOPOLOGY_REQUIRED, atom_new(required)};
-    if (!text_is_empty(preferred))
-        return (struct topology_request){TOPOLOGY_PREFERRED, atom_new(preferred)};
-    bool anywhere =
-        text_equal(tree_text(tree_get(annotations, KUEUE "podset-unconstrained-topology")), "true");
-    return (struct topology_request){anywhere ? TOPOLOGY_ANYWHERE : TOPOLOGY_NONE};
+    const struct tree *own = tree_get(reading->spec, "annotations");
+    const char *problem = topology_read(own, request);
+    if (problem)
+        fault_warn(reading->faults, own, "monoq cannot honour %s", problem);
+    if (!request->mode)
+        topology_read(tree_get(reading->metadata, "annotations"), request);
 }
 
 struct requirements *pod_read_requirements(const struct reading *reading, const labels_t *labels,
@@ -231,11 +230,7 @@ struct requirements *pod_read_requirements(const struct reading *reading, const 
         if (text_equal(tree_text(tree_get(container, "restartPolicy")), "Always"))
             read_ports(&drafting, container);
     }
-    /* A task group may have topology annotations of its own. Otherwise it takes those of the object
-     * that declares it. */
-    drafting.requirements.topology = read_topology(tree_get(spec, "annotations"));
-    if (!drafting.requirements.topology.mode)
-        drafting.requirements.topology = read_topology(tree_get(reading->metadata, "annotations"));
+    read_topology(reading, &drafting.requirements.topology);
     struct node_rules rules = {0};
     read_node_rules(faults, spec, affinity, &rules);
     limit_node_rules(drafting.excess, spec, &rules);

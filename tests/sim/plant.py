@@ -49,7 +49,7 @@ BUGS = [
     Bug("pods pile up while the configuration is broken", "shim/step.c",
         r"forget_gone\(shim\);", "", "are kept"),
     Bug("a required topology level is only preferred", "core/plan/domain.c",
-        r"(bool required =) search\S+ == TOPOLOGY_REQUIRED,", r"\1 false,", "not in one"),
+        r"request->mode != TOPOLOGY_REQUIRED && depth", "depth", "not in one"),
     Bug("a step has no budget", "shim/step.c",
         r"\{PASS_BUDGET\}", "{INT64_MAX / 2}", "one step looked at", "floods"),
     Bug("a trial has no budget", "core/**/*.c",

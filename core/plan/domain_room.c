@@ -1,0 +1,212 @@
+#include "core/plan/domain_room.h"
+
+#include "base/text.h"
+#include "core/plan/victims.h"
+
+/* Whether two such pods cannot share a node. */
+static bool needs_own_node(const struct member *member)
+{
+    return member->pod->requirements->ports.count ||
+           VEC_ANY(check, &member->shape->checks,
+                   check->rule->kind == RULE_ANTI_AFFINITY &&
+                       text_equal(check->rule->topology_key, HOST_LABEL) &&
+                       selector_group_has(check->counts->group, member->pod));
+}
+
+/* False if the node lacks one of the levels. */
+static bool locate(const struct levels *levels, const struct node *node, struct spot *spot)
+{
+    while (spot->levels < levels->count && (spot->values[spot->levels] = labels_get(
+                                                &node->spec.labels, levels->items[spot->levels])))
+        spot->levels++;
+    spot->values[spot->levels] = node->name;
+    return spot->levels == levels->count;
+}
+
+static int compare_values(const struct spot *a, const struct spot *b, size_t depth)
+{
+    size_t at = 0;
+    while (at < depth && a->values[at] == b->values[at])
+        at++;
+    return at < depth ? strcmp(a->values[at], b->values[at]) : 0;
+}
+
+static int compare_spots(const void *left, const void *right)
+{
+    const struct spot *a = left;
+    return compare_values(a, right, a->levels + 1);
+}
+
+/* The end of the domain that begins at `first`. */
+static const struct spot *end_of(const struct spot *first, const struct spot *limit, size_t depth)
+{
+    const struct spot *end = first + 1;
+    while (end < limit && memcmp(first->values, end->values, depth * sizeof(atom_t)) == 0)
+        end++;
+    return end;
+}
+
+/* For pods in whole slices of this layer, and of those within it. */
+static int64_t room_in(const struct census *census, const struct spot *first,
+                       const struct spot *limit, size_t layer)
+{
+    int64_t room = 0;
+    if (layer == census->slices.count) {
+        for (; first < limit; first++)
+            room += first->room;
+        return room;
+    }
+    const struct slice_layer *slices = &census->slices.items[layer];
+    size_t depth = levels_depth(&census->levels, slices->level);
+    while (first < limit) {
+        const struct spot *end = end_of(first, limit, depth);
+        room += room_in(census, first, end, layer + 1) / slices->size * slices->size;
+        first = end;
+    }
+    return room;
+}
+
+static struct domain count_domain(const struct census *census, const struct spot *first,
+                                  const struct spot *end, size_t depth)
+{
+    size_t layer = 0, layers = census->slices.count;
+    while (layer < layers &&
+           levels_depth(&census->levels, census->slices.items[layer].level) < depth)
+        layer++;
+    return (struct domain){first,
+                           end,
+                           depth,
+                           room_in(census, first, end, layers),
+                           room_in(census, first, end, layer),
+                           layer < layers ? census->slices.items[layer].size : 1};
+}
+
+void census_take(struct census *census)
+{
+    struct nodes *nodes = &census->plan->core->nodes;
+    const struct member *member = census->member;
+    int64_t most = needs_own_node(member) ? 1 : INT32_MAX;
+    nodes->work += nodes->sorted.count;
+    VEC_EACH (node, &nodes->sorted) {
+        if (census->within && !bitmap_has(census->within, (*node)->slot))
+            continue;
+        nodes->work += WORK_TO_CHARGE;
+        struct spot spot = {*node};
+        if (!filter_node(member->shape, member->pod, *node).cause)
+            spot.room = MIN(node_room_for(*node, request_of(member->pod), NULL), most);
+        if ((spot.room || census->even_full) && locate(&census->levels, *node, &spot))
+            VEC_PUSH(&census->spots, spot);
+    }
+    VEC_SORT(&census->spots, compare_spots);
+    const struct spot *first = census->spots.items;
+    census->all = count_domain(census, first, first ? first + census->spots.count : NULL, 0);
+}
+
+void census_clear(struct census *census)
+{
+    VEC_CLEAR(&census->spots);
+}
+
+void census_split(const struct census *census, const struct domain *whole, size_t depth,
+                  domains_t *parts)
+{
+    for (const struct spot *first = whole->first; first < whole->end;) {
+        const struct spot *end = end_of(first, whole->end, depth);
+        VEC_PUSH(parts, count_domain(census, first, end, depth));
+        first = end;
+    }
+}
+
+static int compare_with_domain(const void *spot, const void *domain)
+{
+    const struct domain *part = domain;
+    return compare_values(spot, part->first, part->depth);
+}
+
+struct domain *census_find(const struct census *census, const domains_t *parts,
+                           const struct node *node)
+{
+    struct spot spot = {0};
+    if (!node || !parts->count || !locate(&census->levels, node, &spot))
+        return NULL;
+    return bsearch(&spot, parts->items, parts->count, sizeof *parts->items, compare_with_domain);
+}
+
+static int compare_room(const struct domain *a, const struct domain *b)
+{
+    return FIRST_DIFFERENCE(COMPARE(a->room, b->room), COMPARE(a->pods, b->pods));
+}
+
+struct domain *domains_best(const domains_t *domains, int64_t count, int64_t wanted)
+{
+    struct domain *best = NULL;
+    VEC_EACH (domain, domains) {
+        if (!domain_is_open(domain, count))
+            continue;
+        bool holds = domain_holds(domain, wanted);
+        if (!best || (holds != domain_holds(best, wanted)
+                          ? holds
+                          : compare_room(domain, best) * (holds ? -1 : 1) > 0))
+            best = domain;
+    }
+    return best;
+}
+
+/* Returns the member after the `count` that it has hinted. */
+static struct member **fill(const struct census *census, const struct domain *domain,
+                            struct member **next, int64_t count)
+{
+    if (domain->end - domain->first == 1) {
+        for (; count > 0; count--)
+            (*next++)->hint = domain->first->node;
+        return next;
+    }
+    SCOPED_VEC domains_t parts = {0};
+    census_split(census, domain, domain->depth + 1, &parts);
+    size_t slice_depth =
+        census->slices.count ? levels_depth(&census->levels, census->slices.items[0].level) : 1;
+    bool takes_gaps = census->fills_gaps && domain->depth < slice_depth &&
+                      !VEC_ANY(part, &parts, domain_holds(part, count));
+    for (struct domain *part;
+         count > 0 &&
+         (part = domains_best(&parts, count, takes_gaps ? parts.items[0].size : count));
+         part->fails = 1) {
+        int64_t taken = MIN(count, part->room);
+        next = fill(census, part, next, taken);
+        count -= taken;
+    }
+    return next;
+}
+
+void census_hint(const struct census *census, const struct domain *domain,
+                 const member_list_t *members)
+{
+    fill(census, domain, members->items, members->count / domain->size * domain->size);
+}
+
+bool census_may_clear(const struct census *census, const struct domain *domain, int64_t count)
+{
+    struct plan *plan = census->plan;
+    const struct member *member = census->member;
+    SCOPED_VEC candidates_t candidates = {0};
+    for (const struct spot *spot = domain->first; count > 0 && spot < domain->end; spot++) {
+        plan->core->nodes.work++;
+        if (!filter_cache_allows(member->shape->cache, spot->node))
+            continue;
+        SCOPED(resources_clear) resources_t taken = {0};
+        EACH_ON_NODE (other, spot->node) {
+            candidates.count = 0;
+            if (plan->aim == AIM_MOVE ||
+                candidates_offer(&candidates, plan, other, &(resources_t){0}))
+                resources_add(&taken, request_of(other), -1);
+        }
+        count -= node_room_for(spot->node, request_of(member->pod), &taken);
+    }
+    return count <= 0;
+}
+
+void domain_list_nodes(const struct domain *domain, struct bitmap *nodes)
+{
+    for (const struct spot *spot = domain->first; spot < domain->end; spot++)
+        bitmap_add(nodes, spot->node->slot);
+}
