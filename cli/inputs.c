@@ -127,9 +127,6 @@ static void read_object(struct inputs *inputs, struct tree *object)
     enum kind kind = kind_find(api_version, name);
     if (kind == KIND_COUNT && *api_version && *name)
         note_skipped(inputs, object, api_version, name);
-    if (kind == KIND_CRON_JOB && inputs->sim)
-        warn_once(inputs, tree_get(object, "kind"), "a CronJob's schedule",
-                  "give its Jobs instead");
     if (kind == KIND_EVENT || (kind == KIND_CONFIG_MAP && !read_config_map(inputs, object)))
         kind = KIND_COUNT;
     bool is_queueing = conf_is_kueue_object(object) || conf_is_queue_object(object);

@@ -65,7 +65,7 @@ struct tree *json_pod(const struct pod_row *row)
     struct tree *json = tree_add_map(NULL, NULL);
     tree_add_text(json, "namespace", pod->namespace);
     tree_add_text(json, "name", pod->name);
-    tree_add_text(json, "workload", pod->workload);
+    tree_add_text(json, "workload", pod->workload.name);
     tree_add_text(json, "application", row->application);
     tree_add_text(json, "queue", row->queue);
     struct tree *flavors = tree_add_map(json, "flavors");

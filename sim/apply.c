@@ -127,11 +127,8 @@ static void update(struct sim *sim, struct entry *entry, struct timed_manifest *
     if (entry->pod && !entry->pod->node && !text_is_empty(tree_text_at(tree, "spec.nodeName")))
         pod_prepare_start(sim, entry_tree(entry));
     update_carry_over(entry, tree);
-    if (entry->kind == KIND_JOB)
-        tree_set_int(tree_get(tree, "metadata"), "generation",
-                     number_at(entry_tree(entry), "metadata.generation", 1) +
-                         (tree_hash(tree_get(entry_tree(entry), "spec")) !=
-                          tree_hash(tree_get(tree, "spec"))));
+    if (kind_is_job(entry->kind))
+        webhook_submit(sim, entry, entry_tree(entry));
     if (entry->pod) {
         keep_volumes(sim, entry, timed);
         admit_pod(sim, tree);
@@ -147,14 +144,18 @@ static void update(struct sim *sim, struct entry *entry, struct timed_manifest *
 static void wake_dependents(struct sim *sim, enum kind kind, struct entry *entry)
 {
     if (kind == KIND_PRIORITY_CLASS) {
-        for (enum kind workload = KIND_DEPLOYMENT; workload <= KIND_JOB; workload++)
+        for (enum kind workload = KIND_DEPLOYMENT; workload <= KIND_LAST_JOB; workload++)
             entries_wake(sim, workload);
     }
+    if (kind == KIND_TRAINING_RUNTIME || kind == KIND_CLUSTER_TRAINING_RUNTIME)
+        entries_wake(sim, KIND_TRAIN_JOB);
+    if (entry && kind == KIND_CRON_JOB && sim->is_trial)
+        entry->memory->due_ms = sim->now_ms;
     if (entry && kind == KIND_PVC)
         list_append(&sim->unreconciled, &entry->unreconciled);
     sim->volumes_changed |= kind == KIND_VOLUME;
     /* Other kinds may add a node or quota. */
-    if (kind != KIND_POD && !kind_is_workload(kind))
+    if (kind != KIND_POD && !kind_is_workload(kind) && !kind_is_job(kind))
         named_nodes_note_freed_room(sim);
 }
 
@@ -176,6 +177,8 @@ static void apply(struct timer *timer, void *context)
         struct tree *tree = packed_tree_take(&timed->manifest);
         admit_other(sim, timed->kind, tree);
         entry = entry_create(sim, timed->kind, tree);
+        if (kind_is_job(entry->kind))
+            webhook_submit(sim, entry, NULL);
     }
     wake_dependents(sim, timed->kind, entry);
     timed_manifest_free(sim, timed);

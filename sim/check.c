@@ -5,6 +5,7 @@
 #include "base/k8s/field_match.h"
 #include "sim/controllers.h"
 #include "sim/failure_policy.h"
+#include "sim/schedule.h"
 
 enum { NAME_SIZE_MAX = 253 };
 
@@ -12,6 +13,8 @@ const struct tree *pod_template_of(enum kind kind, const struct tree *object)
 {
     if (kind == KIND_POD)
         return object;
+    if (kind == KIND_CRON_JOB)
+        return tree_at(object, "spec.jobTemplate.spec.template");
     return kind_is_workload(kind) ? tree_at(object, "spec.template") : NULL;
 }
 
@@ -33,10 +36,23 @@ static void check_resources(struct faults *faults, const struct tree *map, const
     field_resources(faults, map, key, &ignored);
 }
 
-static void check_metadata(struct faults *faults, const struct tree *metadata)
+static void check_own_annotations(struct faults *faults, const struct tree *annotations)
 {
     const char *const *known = WORDS(SIM "at", SIM "delete-at", SIM "run-for", SIM "restart-at",
                                      SIM "start-on", SIM "stuck-for", SIM "ready-after");
+    field_duration(faults, annotations, SIM "run-for", 0);
+    field_duration(faults, annotations, SIM "stuck-for", 0);
+    field_duration(faults, annotations, SIM "ready-after", 0);
+    TREE_EACH (annotation, annotations) {
+        if (text_starts(annotation->key, SIM) && words_find(known, annotation->key) < 0) {
+            SCOPED_TEXT char *advice = words_advice(known, annotation->key);
+            fault(faults, annotation, "unknown annotation; %s", advice);
+        }
+    }
+}
+
+static void check_metadata(struct faults *faults, const struct tree *metadata)
+{
     field_check_spelling(faults, metadata,
                          WORDS("name", "namespace", "labels", "annotations", "ownerReferences"));
     field_check_spelling(faults, tree_get(metadata, "labels"),
@@ -46,15 +62,9 @@ static void check_metadata(struct faults *faults, const struct tree *metadata)
     field_text(faults, metadata, "uid");
     field_maps(faults, metadata, "ownerReferences");
     const struct tree *annotations = tree_get(metadata, "annotations");
-    field_duration(faults, annotations, SIM "run-for", 0);
-    field_duration(faults, annotations, SIM "stuck-for", 0);
-    field_duration(faults, annotations, SIM "ready-after", 0);
+    check_own_annotations(faults, annotations);
     TREE_EACH (annotation, tree_is(annotations, TREE_MAP) ? annotations : NULL) {
         value_text(faults, annotation);
-        if (text_starts(annotation->key, SIM) && words_find(known, annotation->key) < 0) {
-            SCOPED_TEXT char *advice = words_advice(known, annotation->key);
-            fault(faults, annotation, "unknown annotation; %s", advice);
-        }
         if (words_find(WORDS("monoq.dev/application", "monoq.dev/queue"), annotation->key) >= 0)
             fault_warn(faults, annotation, "is ignored as an annotation; make it a label");
     }
@@ -116,6 +126,7 @@ static void check_workload(struct faults *faults, enum kind kind, const struct t
     field_int(faults, spec, "parallelism", 0, SIM_REPLICAS_MAX, 1);
     field_int(faults, spec, "completions", 0, SIM_PODS_MAX, 1);
     field_int(faults, spec, "backoffLimit", 0, INT32_MAX, 0);
+    field_int(faults, spec, "activeDeadlineSeconds", 0, INT64_MAX, 0);
     field_bool(faults, spec, "suspend", false);
     field_bool(faults, spec, "paused", false);
     failure_policy_check(faults, spec);
@@ -201,6 +212,46 @@ static void check_pool(struct faults *faults, const struct tree *object, sim_che
     check(KIND_NODE, template, faults);
 }
 
+static void check_cron_job(struct faults *faults, const struct tree *spec)
+{
+    const char *text = field_required(faults, spec, "schedule"),
+               *zone = field_text(faults, spec, "timeZone");
+    struct schedule schedule;
+    struct error err;
+    if (*text && !schedule_parse(text, &schedule, &err))
+        fault(faults, tree_get(spec, "schedule"), "%s", err.text);
+    if (zone && words_find(WORDS("UTC", "Etc/UTC"), zone) < 0)
+        fault_warn(faults, tree_get(spec, "timeZone"),
+                   "is ignored, since a simulation reads every schedule as UTC");
+    field_bool(faults, spec, "suspend", false);
+    field_int(faults, spec, "startingDeadlineSeconds", 0, INT64_MAX, 0);
+    field_choice(faults, spec, "concurrencyPolicy", WORDS("Allow", "Forbid", "Replace"), 0);
+    check_metadata(faults, tree_at(spec, "jobTemplate.metadata"));
+}
+
+/* Checks the simulation's own annotations, wherever the kind keeps its templates. */
+static void check_annotations_below(struct faults *faults, const struct tree *tree)
+{
+    TREE_EACH (child, tree) {
+        if (text_equal(child->key, "annotations"))
+            check_own_annotations(faults, child);
+        else
+            check_annotations_below(faults, child);
+    }
+}
+
+/* The API server stores a custom job whatever it says. If monoq cannot read one, that job waits and
+ * the others go on, so its faults are only warnings. */
+static void check_custom_job(enum kind kind, const struct tree *job, sim_checker *check,
+                             struct faults *faults)
+{
+    SCOPED(faults_clear) struct faults found = {.file = faults->file};
+    check(kind, job, &found);
+    VEC_EACH (each, &found.kept)
+        faults_add(faults, true, each->text);
+    check_annotations_below(faults, tree_get(job, "spec"));
+}
+
 void check_manifest(enum kind kind, const struct tree *object, sim_checker *check,
                     struct faults *faults)
 {
@@ -214,15 +265,24 @@ void check_manifest(enum kind kind, const struct tree *object, sim_checker *chec
     check_name(faults, metadata, "namespace");
     check_metadata(faults, metadata);
     check_admission_input(faults, kind, object);
-    check(kind, object, faults);
+    if (kind_is_job(kind) && kind != KIND_JOB)
+        check_custom_job(kind, object, check, faults);
+    else
+        check(kind, object, faults);
     if (kind == KIND_NODE_POOL)
         check_pool(faults, object, check);
 
     const struct tree *template = pod_template_of(kind, object);
-    if (kind_is_workload(kind)) {
+    /* A snapshot's CronJob has no spec. */
+    bool has_runs = kind == KIND_CRON_JOB && spec;
+    if (has_runs)
+        check_cron_job(faults, spec);
+    if (kind_is_workload(kind) || has_runs) {
+        const struct tree *holder = has_runs ? tree_get_or(spec, "jobTemplate") : object;
+        spec = tree_get(holder, "spec");
         check_workload(faults, kind, spec);
         if (!field_map(faults, spec, "template")) {
-            fault(faults, tree_get_or(object, "spec"), "has no template; add one for its pods");
+            fault(faults, tree_get_or(holder, "spec"), "has no template; add one for its pods");
             return;
         }
         check_metadata(faults, tree_get(template, "metadata"));

@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "sim/operators.h"
+
 void controllers_settle(struct sim *sim)
 {
     static void (*const reconcile[KIND_COUNT])(struct sim *, struct entry *) = {
@@ -9,7 +11,7 @@ void controllers_settle(struct sim *sim)
         [KIND_REPLICA_SET] = replica_set_reconcile,
         [KIND_STATEFUL_SET] = stateful_set_reconcile,
         [KIND_DAEMON_SET] = daemon_set_reconcile,
-        [KIND_JOB] = job_reconcile,
+        [KIND_CRON_JOB] = cron_job_reconcile,
         [KIND_BUDGET] = budget_reconcile,
         [KIND_PVC] = pvc_reconcile,
     };
@@ -19,7 +21,57 @@ void controllers_settle(struct sim *sim)
     for (struct entry *entry;
          (entry = LIST_FIRST(&sim->unreconciled, struct entry, unreconciled));) {
         list_remove(&entry->unreconciled);
-        reconcile[entry->kind](sim, entry);
+        (kind_is_job(entry->kind) ? operator_reconcile : reconcile[entry->kind])(sim, entry);
+    }
+}
+
+void controller_wake(struct sim *sim, struct entry *entry)
+{
+    if (entry && entry->memory && !entry->removed && entry->kind != KIND_NODE_POOL)
+        list_append(&sim->unreconciled, &entry->unreconciled);
+}
+
+static void ring(struct timer *timer, void *sim)
+{
+    controller_wake(sim, CONTAINER_OF(timer, struct memory, alarm)->entry);
+}
+
+bool controller_is_due(struct sim *sim, struct entry *entry, int64_t at_ms)
+{
+    struct timer *alarm = &entry->memory->alarm;
+    if (at_ms > sim->now_ms && (!timer_is_set(alarm) || at_ms < alarm->at_ms))
+        timer_set(&sim->timers, alarm, at_ms, ring);
+    return at_ms <= sim->now_ms;
+}
+
+void controller_note_refusal(struct sim *sim, struct entry *owner, const char *format, ...)
+{
+    if (owner->memory->told_refused)
+        return;
+    owner->memory->told_refused = true;
+    va_list args;
+    va_start(args, format);
+    SCOPED_TEXT char *note = xvasprintf(format, args);
+    va_end(args);
+    VEC_PUSH(&sim->history.events, {sim->now_ms - SIM_EPOCH_MS, atom_new(kinds[owner->kind].name),
+                                    atom_hold(owner->namespace), atom_new(owner->name),
+                                    atom_new("Warning"), atom_new("FailedCreate"), atom_new(note)});
+}
+
+void set_annotation(struct tree *object, const char *key, const char *value)
+{
+    tree_set_text(tree_ensure(object, "metadata.annotations", TREE_MAP), key, value);
+}
+
+void controller_pass_on_timing(const struct entry *owner, struct tree *child)
+{
+    for (const char *const *key = WORDS(SIM "run-for", SIM "ready-after", SIM "stuck-for"); *key;
+         key++) {
+        const char *value = object_annotation(entry_tree(owner), *key);
+        /* A RayJob's own run-for is how long its program runs, which its cluster may outlive. */
+        if (value && !object_annotation(child, *key) &&
+            !(owner->kind == KIND_RAY_JOB && text_equal(*key, SIM "run-for")))
+            set_annotation(child, *key, value);
     }
 }
 
@@ -54,37 +106,42 @@ struct tree *controller_draft(struct sim *sim, struct entry *owner, const char *
         drawn =
             xasprintf("%s-%05llu", owner->name, (unsigned long long)++owner->memory->names_drawn);
     }
-    const struct tree *template = tree_at(entry_tree(owner), "spec.template");
-    struct tree *pod = manifest_new(KIND_POD, owner->namespace, name ? name : drawn, owner),
-                *metadata = tree_get(pod, "metadata");
-    tree_add_copy(metadata, "labels", tree_at(template, "metadata.labels"));
-    tree_add_copy(metadata, "annotations", tree_at(template, "metadata.annotations"));
-    tree_add_copy(pod, "spec", tree_get(template, "spec"));
-    return pod;
+    return manifest_from(KIND_POD, name ? name : drawn, owner,
+                         tree_at(entry_tree(owner), "spec.template"));
 }
 
+/* The list is used up across a Deployment's revisions, a CronJob's runs and a pod set's Jobs. */
 static void start_on_named_node(const struct sim *sim, struct entry *owner, struct tree *pod)
 {
-    struct entry *above = entry_owner(sim, owner);
-    struct memory *memory = above && above->memory ? above->memory : owner->memory;
+    if (!object_annotation(pod, SIM "start-on"))
+        return;
+    struct entry *above = entry_owner(sim, owner), *top = above && above->memory ? above : owner;
+    SCOPED(labels_clear) labels_t labels = pod_labels(pod);
+    const char *set =
+        text_or(kind_is_job(top->kind) ? job_place_of(top->kind, &labels).pod_set : NULL, "main");
+    if (!top->memory->starts_used)
+        top->memory->starts_used = tree_add_map(NULL, NULL);
+    int64_t used = 0;
+    text_to_int(text_or(tree_text(tree_get(top->memory->starts_used, set)), "0"), &used);
     SCOPED_TEXT char *nodes = xstrdup(object_annotation(pod, SIM "start-on"));
     char *rest = nodes, *node = strsep(&rest, ",");
-    for (size_t i = 0; node && i < memory->starts_used; i++)
+    for (int64_t i = 0; node && i < used; i++)
         node = strsep(&rest, ",");
     if (node) {
-        memory->starts_used++;
+        tree_set_int(top->memory->starts_used, set, used + 1);
         tree_set_text(tree_get(pod, "spec"), "nodeName", text_trim(node));
     }
 }
 
-bool controller_create(struct sim *sim, struct entry *owner, struct tree *pod)
+struct entry *controller_create(struct sim *sim, struct entry *owner, struct tree *pod)
 {
     if (!named_node_admits(sim, owner, pod)) {
         tree_free(pod);
-        return false;
+        return NULL;
     }
+    controller_pass_on_timing(owner, pod);
     start_on_named_node(sim, owner, pod);
-    return pod_create(sim, pod) != NULL;
+    return pod_create(sim, pod);
 }
 
 entries_t controller_pods(const struct sim *sim, const struct entry *owner)

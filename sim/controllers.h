@@ -5,20 +5,33 @@
 
 #include "sim/state.h"
 
+#define EXCLUSIVE_TOPOLOGY "alpha.jobset.sigs.k8s.io/exclusive-topology"
+
 void controllers_settle(struct sim *sim);
+/* Has the entry reconciled again, if it is not NULL and has a controller. */
+void controller_wake(struct sim *sim, struct entry *entry);
+/* Whether the time has come. If not, the entry is reconciled again by then. */
+bool controller_is_due(struct sim *sim, struct entry *entry, int64_t at_ms);
 
 void deployment_reconcile(struct sim *sim, struct entry *deployment);
 void replica_set_reconcile(struct sim *sim, struct entry *set);
 void stateful_set_reconcile(struct sim *sim, struct entry *set);
 void daemon_set_reconcile(struct sim *sim, struct entry *set);
 void budget_reconcile(struct sim *sim, struct entry *budget);
-void job_reconcile(struct sim *sim, struct entry *job);
+void cron_job_reconcile(struct sim *sim, struct entry *cron_job);
+/* Gives a StatefulSet's new pod its group or index, if it belongs to a LeaderWorkerSet. */
+void leader_worker_set_label(struct tree *pod, const char *ordinal);
 
 /* Returns a pod from the owner's template, for the caller to adjust and give to controller_create.
  * With a NULL name it is named after the owner. */
 struct tree *controller_draft(struct sim *sim, struct entry *owner, const char *name);
-/* Returns false if the pod is refused. */
-bool controller_create(struct sim *sim, struct entry *owner, struct tree *pod);
+/* Takes over the pod. Returns NULL if it is refused. */
+struct entry *controller_create(struct sim *sim, struct entry *owner, struct tree *pod);
+/* Gives a new child those of its owner's run-for, ready-after and stuck-for that it lacks. */
+void controller_pass_on_timing(const struct entry *owner, struct tree *child);
+/* Records a FailedCreate Event, unless the owner's last attempt was refused too. */
+void controller_note_refusal(struct sim *sim, struct entry *owner, const char *format, ...)
+    PRINTF(3, 4);
 /* Returns the owner's current pods. The caller clears the list. */
 entries_t controller_pods(const struct sim *sim, const struct entry *owner);
 /* Stops the `count` active pods that are least worth keeping. */
@@ -29,6 +42,7 @@ atom_t controller_revision(const struct sim *sim, struct entry *owner, const cha
 bool controller_is_outdated(const struct entry *owner, const struct entry *pod);
 
 void set_label(struct tree *object, const char *key, const char *value);
+void set_annotation(struct tree *object, const char *key, const char *value);
 /* Parses a count, or a percentage of `total`. Returns -1 if the text is neither. */
 int64_t portion_of(const char *text, int64_t total, bool round_up);
 

@@ -84,10 +84,11 @@ static bool create(struct sim *sim, struct entry *set, const struct entry *node)
     tree_add_text(field, "key", "metadata.name");
     tree_add_text(field, "operator", "In");
     tree_add_text(tree_add_list(field, "values"), NULL, node->name);
+    controller_pass_on_timing(set, pod);
     const char *start_on = object_annotation(pod, SIM "start-on");
     SCOPED_TEXT char *listed = xasprintf(",%s,", text_or(start_on, ""));
     SCOPED_TEXT char *wanted = xasprintf(",%s,", node->name);
-    if (!set->memory->starts_used && strstr(listed, wanted))
+    if (!set->memory->has_had_pods && strstr(listed, wanted))
         tree_set_text(spec, "nodeName", node->name);
     if (named_node_admits(sim, set, pod))
         return pod_create(sim, pod) != NULL;
@@ -131,6 +132,6 @@ void daemon_set_reconcile(struct sim *sim, struct entry *set)
         wanted += pod || (belongs_on(&eligibility, node, false) && create(sim, set, node));
         ready += pod && pod_is_ready(pod);
     }
-    set->memory->starts_used = 1;
+    set->memory->has_had_pods = true;
     roll(sim, set, &pods, wanted, ready);
 }

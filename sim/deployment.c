@@ -56,6 +56,7 @@ static struct entry *create_set(struct sim *sim, const struct entry *deployment,
         tree_add_copy(spec, "template", tree_at(entry_tree(deployment), "spec.template"));
     set_label(template, TEMPLATE_HASH, hash);
     tree_add_copy(tree_get(tree, "metadata"), "labels", tree_at(template, "metadata.labels"));
+    controller_pass_on_timing(deployment, tree);
     struct entry *set = entry_create(sim, KIND_REPLICA_SET, tree);
     int64_t given = 0;
     LIST_EACH (pod, entry_children(sim, set), struct entry, in_family)
@@ -67,7 +68,7 @@ static struct entry *create_set(struct sim *sim, const struct entry *deployment,
 /* A dump may hold a Deployment and its pods without the ReplicaSet between them. */
 static const char *hash_of_given_pods(const struct sim *sim, const struct entry *deployment)
 {
-    SCOPED_TEXT char *prefix = xasprintf("%s/%s-", kinds[KIND_REPLICA_SET].name, deployment->key);
+    SCOPED_TEXT char *prefix = xasprintf("apps/ReplicaSet/%s-", deployment->key);
     const char *best = NULL;
     MAP_EACH (family, &sim->families, struct family) {
         if (!text_starts(family->key, prefix))

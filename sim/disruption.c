@@ -4,9 +4,7 @@
 
 static bool selects(const struct selector *selector, const struct entry *pod)
 {
-    SCOPED(faults_clear) struct faults checked_already = {0};
-    SCOPED(labels_clear) labels_t labels = {0};
-    field_labels(&checked_already, tree_get(entry_tree(pod), "metadata"), "labels", &labels);
+    SCOPED(labels_clear) labels_t labels = pod_labels(entry_tree(pod));
     return selector_matches(selector, &labels);
 }
 
@@ -36,7 +34,7 @@ static int64_t expected_of(const struct sim *sim, const struct entry *pod, struc
     while (owner && owner->kind == KIND_REPLICA_SET && entry_owner(sim, owner) &&
            entry_owner(sim, owner)->kind == KIND_DEPLOYMENT)
         owner = entry_owner(sim, owner);
-    if (!owner || owner->kind == KIND_JOB || owner->kind == KIND_DAEMON_SET)
+    if (!owner || kind_is_job(owner->kind) || owner->pod || owner->kind == KIND_DAEMON_SET)
         return !pod->finished;
     if (map_get(met, owner->key))
         return 0;

@@ -1,6 +1,6 @@
 /* The Job controller. It replaces a lost pod at once, where the real one would back off. */
-#include "sim/controllers.h"
 #include "sim/failure_policy.h"
+#include "sim/operators.h"
 
 #define INDEX "batch.kubernetes.io/job-completion-index"
 
@@ -32,6 +32,8 @@ void controller_note_loss(struct sim *sim, struct entry *pod)
     struct entry *job = entry_owner(sim, pod);
     if (job && job->kind == KIND_JOB && !pod->counted)
         count_failure(job, pod);
+    else if (job && job->kind == KIND_STATEFUL_SET && !pod->counted)
+        job->memory->failed++; /* A LeaderWorkerSet then makes the whole group anew. */
     pod->counted = true;
 }
 
@@ -48,28 +50,49 @@ static void count_finished(struct sim *sim, struct entry *job, struct entry *pod
     entry_leave_family(sim, pod);
 }
 
-static bool was_given_finished(const struct entry *job)
+static enum job_ending find_ending(const struct operation *operation, int64_t active)
 {
-    TREE_EACH (condition, tree_at(entry_tree(job), "status.conditions")) {
-        if (flag_at(condition, "status") &&
-            words_find(WORDS("Complete", "Failed"), tree_text(tree_get(condition, "type"))) >= 0)
-            return true;
-    }
-    return false;
+    const struct memory *memory = operation->job->memory;
+    int64_t completions = number_at(operation->spec, "completions", -1);
+    if (memory->failed_by_rule ||
+        memory->failed > number_at(operation->spec, "backoffLimit", DEFAULT_BACKOFF_LIMIT))
+        return JOB_FAILED;
+    if (completions < 0 ? memory->succeeded && !active
+                        : memory->succeeded + memory->indexes_failed >= completions)
+        return memory->indexes_failed ? JOB_FAILED : JOB_SUCCEEDED;
+    return operator_is_overdue(operation, "activeDeadlineSeconds") ? JOB_FAILED : JOB_NOT_ENDED;
 }
 
-static int64_t wanted_active(const struct entry *job, int64_t active)
+static int64_t wanted_active(const struct operation *operation, int64_t active)
 {
-    const struct tree *spec = tree_get(entry_tree(job), "spec");
-    const struct memory *memory = job->memory;
-    int64_t parallelism = number_at(spec, "parallelism", 1),
-            completions = number_at(spec, "completions", -1);
-    if (flag_at(spec, "suspend") || was_given_finished(job) || memory->failed_by_rule ||
-        memory->failed > number_at(spec, "backoffLimit", DEFAULT_BACKOFF_LIMIT))
-        return 0;
+    const struct memory *memory = operation->job->memory;
+    int64_t parallelism = number_at(operation->spec, "parallelism", 1),
+            completions = number_at(operation->spec, "completions", -1);
     if (completions < 0)
         return memory->succeeded ? active : parallelism;
     return MAX(MIN(parallelism, completions - memory->succeeded - memory->indexes_failed), 0);
+}
+
+static void report(struct sim *sim, struct entry *job)
+{
+    struct {
+        const char *key;
+        int64_t value;
+    } fields[] = {{"active"},
+                  {"ready"},
+                  {"succeeded", job->memory->succeeded},
+                  {"failed", job->memory->failed}};
+    LIST_EACH (pod, entry_children(sim, job), struct entry, in_family) {
+        fields[0].value += pod_is_active(pod);
+        fields[1].value += pod_is_ready(pod);
+    }
+    struct tree *tree = entry_tree(job);
+    for (size_t i = 0; i < ARRAY_COUNT(fields); i++) {
+        if (number_at(tree_get(tree, "status"), fields[i].key, 0) == fields[i].value)
+            continue;
+        tree_set_int(tree_ensure(tree, "status", TREE_MAP), fields[i].key, fields[i].value);
+        entry_changed(sim, job);
+    }
 }
 
 static bool create(struct sim *sim, struct entry *job, int64_t index)
@@ -80,24 +103,27 @@ static bool create(struct sim *sim, struct entry *job, int64_t index)
     if (index >= 0) {
         SCOPED_TEXT char *text = xasprintf("%lld", (long long)index);
         set_label(pod, INDEX, text);
-        tree_set_text(tree_ensure(pod, "metadata.annotations", TREE_MAP), INDEX, text);
+        set_annotation(pod, INDEX, text);
     }
     return controller_create(sim, job, pod);
 }
 
-void job_reconcile(struct sim *sim, struct entry *job)
+void batch_job_operate(struct operation *operation)
 {
+    struct sim *sim = operation->sim;
+    struct entry *job = operation->job;
     SCOPED(entries_clear) entries_t pods = controller_pods(sim, job);
     SCOPED(bitmap_clear) struct bitmap taken = {0};
     bool indexed = text_equal(tree_text_at(entry_tree(job), "spec.completionMode"), "Indexed");
     bool awaits_termination =
         tree_at(entry_tree(job), "spec.podFailurePolicy") ||
         text_equal(tree_text_at(entry_tree(job), "spec.podReplacementPolicy"), "Failed");
-    int64_t active = 0, occupied = 0;
+    int64_t active = 0, occupied = 0, placed = 0;
     VEC_EACH (each, &pods) {
         struct entry *pod = *each;
         bool occupies = pod_is_active(pod) || (awaits_termination && !pod->finished);
         active += pod_is_active(pod);
+        placed += pod_is_placed(pod);
         occupied += occupies;
         if (indexed && occupies && index_of(pod) >= 0)
             bitmap_add(&taken, (size_t)index_of(pod));
@@ -108,10 +134,14 @@ void job_reconcile(struct sim *sim, struct entry *job)
     job->memory->succeeded =
         MAX(job->memory->succeeded, number_at(entry_tree(job), "status.succeeded", 0));
 
-    int64_t wanted = wanted_active(job, active);
+    enum job_ending ending = find_ending(operation, active);
+    int64_t wanted = ending || operation->is_suspended ? 0 : wanted_active(operation, active);
     if (active > wanted)
         controller_shed(sim, job, (size_t)(active - wanted),
-                        flag_at(entry_tree(job), "spec.suspend") ? SIM_EVICTED : SIM_DELETED);
+                        operation->is_suspended ? SIM_EVICTED : SIM_DELETED);
+    /* JobSet's webhook refuses the other pods until the first has chosen the domain. */
+    if (!placed && object_annotation(entry_tree(job), EXCLUSIVE_TOPOLOGY))
+        wanted = MIN(wanted, 1);
     for (size_t index = 0; occupied < wanted; occupied++, index++) {
         while (indexed &&
                (bitmap_has(&taken, index) || bitmap_has(&job->memory->indexes_done, index)))
@@ -119,4 +149,7 @@ void job_reconcile(struct sim *sim, struct entry *job)
         if (!create(sim, job, indexed ? (int64_t)index : -1))
             break;
     }
+    report(sim, job);
+    if (ending)
+        operator_end(operation, ending);
 }

@@ -12,10 +12,8 @@ void pod_prepare_start(const struct sim *sim, struct tree *pod)
     pod_mark(sim, pod, "PodScheduled", true);
 }
 
-static void finish(struct timer *timer, void *context)
+void pod_succeed(struct sim *sim, struct entry *entry)
 {
-    struct sim *sim = context;
-    struct entry *entry = CONTAINER_OF(timer, struct entry, finish);
     struct tree *status = tree_ensure(entry_tree(entry), "status", TREE_MAP);
     tree_set_text(status, "phase", "Succeeded");
     tree_unset(status, "containerStatuses");
@@ -24,6 +22,11 @@ static void finish(struct timer *timer, void *context)
                   timestamp_format(sim->now_ms).text);
     pod_review(sim, entry);
     entry_changed(sim, entry);
+}
+
+static void finish(struct timer *timer, void *context)
+{
+    pod_succeed(context, CONTAINER_OF(timer, struct entry, finish));
 }
 
 static void warm_up(struct timer *timer, void *context)

@@ -87,15 +87,16 @@ void named_nodes_note_freed_room(struct sim *sim)
     sim->named_nodes.may_have_room = true;
 }
 
-static const char *named_node(const struct entry *owner)
+static const char *named_node(const struct tree *pod)
 {
-    return text_or(tree_text_at(entry_tree(owner), "spec.template.spec.nodeName"), NULL);
+    return text_or(tree_text_at(pod, "spec.nodeName"), NULL);
 }
 
 void named_nodes_note_eviction(struct sim *sim, const struct entry *pod)
 {
     struct entry *owner = entry_owner(sim, pod);
-    if (!owner || !owner->memory || !named_node(owner))
+    if (!owner || !owner->memory ||
+        !(owner->memory->names_a_node || named_node(tree_at(entry_tree(owner), "spec.template"))))
         return;
     begin_counting(sim);
     owner->memory->times_freed_awaited = sim->named_nodes.times_freed + 1;
@@ -129,22 +130,18 @@ static char *describe_refusal(struct sim *sim, const struct entry *owner, const 
 {
     if (owner->refused.list)
         return xstrdup("it would take back what the scheduler evicted its predecessor for");
-    const struct entry *node = entry_find(sim, KIND_NODE, NULL, named_node(owner));
+    const struct entry *node = entry_find(sim, KIND_NODE, NULL, named_node(draft));
     return node ? describe_lack(sim, node, draft) : NULL;
 }
 
 bool named_node_admits(struct sim *sim, struct entry *owner, const struct tree *draft)
 {
-    if (!named_node(owner))
+    if (!named_node(draft))
         return true;
+    owner->memory->names_a_node = true;
     SCOPED_TEXT char *refusal = describe_refusal(sim, owner, draft);
-    if (refusal && !owner->memory->told_refused) {
-        SCOPED_TEXT char *note = xasprintf("A pod with nodeName is refused: %s", refusal);
-        VEC_PUSH(&sim->history.events,
-                 {sim->now_ms - SIM_EPOCH_MS, atom_new(kinds[owner->kind].name),
-                  atom_hold(owner->namespace), atom_new(owner->name), atom_new("Warning"),
-                  atom_new("FailedCreate"), atom_new(note)});
-    }
+    if (refusal)
+        controller_note_refusal(sim, owner, "A pod with nodeName is refused: %s", refusal);
     owner->memory->told_refused = refusal != NULL;
     if (refusal)
         list_append(&sim->named_nodes.refused, &owner->refused);

@@ -3,11 +3,14 @@
  * reference is corrected. */
 #include "sim/state.h"
 
-enum { OWNERS_MAX = 8 };
-
-static char *family_key(const char *kind, const char *namespace, const char *name)
+/* The key has the API group, since Volcano's kind is called Job too. */
+static char *family_key(const char *api_version, const char *kind, const char *namespace,
+                        const char *name)
 {
-    return xasprintf("%s/%s/%s", text_or(kind, ""), text_or(namespace, ""), text_or(name, ""));
+    const char *slash = strchr(text_or(api_version, ""), '/');
+    return xasprintf("%.*s/%s/%s/%s", slash ? (int)(slash - api_version) : 0,
+                     text_or(api_version, ""), text_or(kind, ""), text_or(namespace, ""),
+                     text_or(name, ""));
 }
 
 static const char *uid_of(const struct entry *entry)
@@ -64,7 +67,8 @@ void entry_rejoin_family(struct sim *sim, struct entry *entry)
     const struct entry *namesake = find_named(sim, entry, controller);
     if (namesake && !refers_to(controller, namesake))
         return;
-    SCOPED_TEXT char *key = family_key(tree_text(tree_get(controller, "kind")), entry->namespace,
+    SCOPED_TEXT char *key = family_key(tree_text(tree_get(controller, "apiVersion")),
+                                       tree_text(tree_get(controller, "kind")), entry->namespace,
                                        tree_text(tree_get(controller, "name")));
     entry->family = map_get(&sim->families, key);
     if (!entry->family) {
@@ -80,9 +84,30 @@ const struct list *entry_children(const struct sim *sim, const struct entry *ent
     static const struct list none;
     if (!sim->families.count)
         return &none;
-    SCOPED_TEXT char *key = family_key(kinds[entry->kind].name, entry->namespace, entry->name);
+    SCOPED_TEXT char *key = family_key(kinds[entry->kind].api_version, kinds[entry->kind].name,
+                                       entry->namespace, entry->name);
     const struct family *family = map_get(&sim->families, key);
     return family ? &family->members : &none;
+}
+
+entries_t entry_descendants(const struct sim *sim, const struct entry *entry)
+{
+    const struct entry *top = entry;
+    entries_t all = {0};
+    for (size_t next = 0; entry; entry = next < all.count ? all.items[next++] : NULL) {
+        LIST_EACH (child, entry_children(sim, entry), struct entry, in_family) {
+            /* Each object has one controller, so only the top can be met twice. */
+            if (child != top)
+                VEC_PUSH(&all, child);
+        }
+    }
+    return all;
+}
+
+struct entry *entry_named_owner(const struct sim *sim, const struct entry *entry)
+{
+    const struct tree *controller = object_controller(entry_tree(entry));
+    return controller ? find_named(sim, entry, controller) : NULL;
 }
 
 struct entry *entry_owner(const struct sim *sim, const struct entry *entry)
@@ -92,12 +117,15 @@ struct entry *entry_owner(const struct sim *sim, const struct entry *entry)
     return owner && refers_to(controller, owner) ? owner : NULL;
 }
 
-const char *entry_workload(const struct sim *sim, const struct entry *entry)
+void entry_find_workload(const struct sim *sim, const struct entry *entry,
+                         struct sim_workload *workload)
 {
     const struct entry *owner = NULL;
     for (int i = 0; i < OWNERS_MAX && (owner = entry_owner(sim, entry)); i++)
         entry = owner;
-    return text_or(tree_text(tree_get(object_controller(entry_tree(entry)), "name")), entry->name);
+    const struct tree *absent = object_controller(entry_tree(entry));
+    atom_assign(&workload->kind, text_or(tree_text_at(absent, "kind"), kinds[entry->kind].name));
+    atom_assign(&workload->name, text_or(tree_text_at(absent, "name"), entry->name));
 }
 
 static entries_t children_of(const struct sim *sim, const struct entry *entry)
@@ -112,7 +140,10 @@ static void rename_descendants(const struct sim *sim, const struct entry *entry,
 {
     LIST_EACH (child, entry_children(sim, entry), struct entry, in_family) {
         if (child->pod)
-            atom_assign(&child->pod->workload, entry_workload(sim, child));
+            entry_find_workload(sim, child, &child->pod->workload);
+        else if (kind_is_job(child->kind))
+            entry_find_workload(sim, child,
+                                &sim->history.jobs.items[child->memory->in_history].workload);
         if (levels > 1)
             rename_descendants(sim, child, levels - 1);
     }

@@ -1,8 +1,16 @@
 /* Creates and deletes pods as the API server does. A deleted pod stays for its grace period. */
 #include "base/os/log.h"
-#include "sim/state.h"
+#include "sim/controllers.h"
 
 enum { DEFAULT_GRACE_SECONDS = 30 };
+
+labels_t pod_labels(const struct tree *pod)
+{
+    SCOPED(faults_clear) struct faults checked_already = {0};
+    labels_t labels = {0};
+    field_labels(&checked_already, tree_get(pod, "metadata"), "labels", &labels);
+    return labels;
+}
 
 struct tree *pod_condition(const struct tree *pod, const char *type)
 {
@@ -29,10 +37,8 @@ void pod_mark(const struct sim *sim, struct tree *pod, const char *type, bool st
 
 static void remove_pod(struct sim *sim, struct entry *entry)
 {
-    /* A recreated StatefulSet may be waiting for this name, although the pod is not its own. */
-    const struct tree *owner = object_controller(entry_tree(entry));
-    if (!entry_owner(sim, entry) && text_equal(tree_text_at(owner, "kind"), "StatefulSet"))
-        entries_wake(sim, KIND_STATEFUL_SET);
+    /* A recreated owner may be waiting for this name, although the pod is not its own. */
+    controller_wake(sim, entry_named_owner(sim, entry));
     entry_remove(sim, entry);
     for (struct entry *child;
          (child = LIST_FIRST(entry_children(sim, entry), struct entry, in_family));) {
@@ -76,17 +82,16 @@ struct entry *pod_create(struct sim *sim, struct tree *tree)
     }
     packed_store_compact(&sim->packed_store);
     struct entry *entry = entry_create(sim, KIND_POD, tree);
-    const char *workload = entry_workload(sim, entry);
     entry->pod = xmalloc(sizeof *entry->pod);
     *entry->pod = (struct sim_pod){
         .namespace = atom_hold(entry->namespace),
         .name = xstrdup(entry->name),
         .uid = xstrdup(tree_text_at(tree, "metadata.uid")),
-        .workload = atom_new(workload),
         .created_ms = sim->now_ms - SIM_EPOCH_MS,
         .ready_ms = -1,
         .ended_ms = -1,
     };
+    entry_find_workload(sim, entry, &entry->pod->workload);
     if (object_label(tree, "monoq.dev/demand"))
         VEC_PUSH(&sim->demand_pods, entry->pod);
     else

@@ -42,10 +42,23 @@ static struct answer amend(struct sim *sim, struct entry *entry, const struct tr
 
 static void note_suspension(struct sim *sim, const struct entry *job)
 {
-    LIST_EACH (pod, entry_children(sim, job), struct entry, in_family) {
-        if (pod_is_placed(pod))
-            history_note_eviction(sim, pod, "by suspending its Job");
+    SCOPED(entries_clear) entries_t below = entry_descendants(sim, job);
+    SCOPED_TEXT char *cause = xasprintf("by suspending its %s", kinds[job->kind].name);
+    VEC_EACH (pod, &below) {
+        if (pod_is_placed(*pod))
+            history_note_eviction(sim, *pod, cause);
     }
+}
+
+static void patch_job(struct sim *sim, struct entry *job, const struct tree *body)
+{
+    uint64_t old_spec = tree_hash(tree_get(entry_tree(job), "spec"));
+    bool was_suspended = job_state_read(job->kind, entry_tree(job)).is_suspended;
+    update_by_patch(job, body);
+    if (tree_hash(tree_get(entry_tree(job), "spec")) != old_spec)
+        entry_count_generation(job);
+    if (!was_suspended && job_state_read(job->kind, entry_tree(job)).is_suspended)
+        note_suspension(sim, job);
 }
 
 /* Whether `expected` has a uid or a version that is not the object's. */
@@ -64,9 +77,10 @@ static struct answer patch(struct sim *sim, struct entry *entry, const struct tr
 {
     if (is_stale(entry, tree_get(body, "metadata")))
         return ANSWER(409, "the object has been modified");
-    if (entry->kind == KIND_JOB && flag_at(body, "spec.suspend"))
-        note_suspension(sim, entry);
-    update_by_patch(entry, body);
+    if (kind_is_job(entry->kind))
+        patch_job(sim, entry, body);
+    else
+        update_by_patch(entry, body);
     if (entry->pod && tree_at(body, "status.phase"))
         pod_review(sim, entry);
     entry_changed(sim, entry);
@@ -142,6 +156,8 @@ static struct answer serve(struct sim *sim, const struct write *write)
     struct entry *entry = entry_find(sim, write->kind, write->namespace, write->name);
     if (!entry)
         return ANSWER(404, "not found");
+    if (write->verb == VERB_GET)
+        return ANSWER(200, "");
     if (write->verb == VERB_DELETE)
         return delete_object(sim, entry, write->body);
     if (write->verb == VERB_AMEND)

@@ -16,10 +16,16 @@ struct sim *sim_new(void)
     return sim;
 }
 
+static void workload_clear(struct sim_workload *workload)
+{
+    atom_drop(workload->kind);
+    atom_drop(workload->name);
+}
+
 static void sim_pod_free(struct sim_pod *pod)
 {
     atom_drop(pod->namespace);
-    atom_drop(pod->workload);
+    workload_clear(&pod->workload);
     atom_drop(pod->node);
     free(pod->name);
     free(pod->uid);
@@ -30,6 +36,12 @@ static void history_clear(struct sim_history *history)
 {
     VEC_EACH (pod, &history->pods)
         sim_pod_free(*pod);
+    VEC_EACH (job, &history->jobs) {
+        atom_drop(job->namespace);
+        atom_drop(job->name);
+        atom_drop(job->uid);
+        workload_clear(&job->workload);
+    }
     VEC_EACH (action, &history->actions)
         atom_drop(action->message);
     VEC_EACH (event, &history->events) {
@@ -39,6 +51,7 @@ static void history_clear(struct sim_history *history)
             atom_drop(atoms[i]);
     }
     VEC_CLEAR(&history->pods);
+    VEC_CLEAR(&history->jobs);
     VEC_CLEAR(&history->actions);
     VEC_CLEAR(&history->events);
     atoms_clear(&history->nodes);
@@ -126,6 +139,7 @@ bool sim_advance(struct sim *sim, int64_t now_ms)
     sim->now_ms = now_ms;
     sim->restart = false;
     timers_fire(&sim->timers, now_ms, sim);
+    webhook_review_submitted(sim);
     autoscaler_mend(sim);
     controllers_settle(sim);
     return sim->restart;

@@ -1,5 +1,6 @@
-/* sim/sim.h: the embedded cluster. It plays the API server, the workload controllers, the volume
- * controllers and the kubelets, in simulated time. Equal input gives equal output. */
+/* sim/sim.h: the embedded cluster. It plays the API server, the workload controllers, the
+ * operators of jobs, the volume controllers and the kubelets, in simulated time. Equal input gives
+ * equal output. */
 #pragma once
 
 #include "base/atom.h"
@@ -12,7 +13,8 @@
 /* The namespace in which a simulated monoq runs. */
 #define SIM_NAMESPACE "monoq"
 
-enum { SIM_REPLICAS_MAX = 500000, SIM_PODS_MAX = 1000000 };
+/* The objects are those other than pods that CronJobs and operators make. */
+enum { SIM_REPLICAS_MAX = 500000, SIM_PODS_MAX = 1000000, SIM_OBJECTS_MAX = 200000 };
 
 struct sim;
 
@@ -28,8 +30,22 @@ void sim_add(struct sim *sim, enum kind kind, struct tree *object, sim_checker *
 /* Finds what only shows once all manifests are in, such as a missing PriorityClass. */
 void sim_check_references(struct sim *sim, struct faults *faults);
 /* Prepares for `try`. From now on StatefulSets make all their pods at once, so that they are
- * scheduled together, and a real cluster's workloads are updated as `kubectl apply` would. */
+ * scheduled together, a CronJob that is applied runs at once, and a real cluster's workloads are
+ * updated as `kubectl apply` would. */
 void sim_begin_trial(struct sim *sim);
+
+/* The calls that the API server makes to monoq's webhook. Trees are only lent. */
+struct sim_webhook {
+    void *context;
+    /* Hears at once of each change to an object other than a pod. May be NULL. */
+    void (*observe)(void *context, enum kind kind, const struct tree *object, bool is_removed);
+    /* May change a job that is being applied. `old` is NULL if the job is new. */
+    void (*mutate)(void *context, enum kind kind, struct tree *job, const struct tree *old,
+                   int64_t now_ms);
+};
+
+/* Until this is called, jobs are stored as they are given. */
+void sim_set_webhook(struct sim *sim, const struct sim_webhook *webhook);
 
 struct cluster *sim_cluster(struct sim *sim);
 /* Lists every object to a new listener, and drops what had not been delivered to the last one. */
@@ -47,8 +63,20 @@ int64_t sim_next_ms(const struct sim *sim);
 
 enum sim_state { SIM_PENDING, SIM_RUNNING, SIM_SUCCEEDED, SIM_FAILED, SIM_EVICTED, SIM_DELETED };
 
+/* The topmost owner of an object, or the object itself if it has none. */
+struct sim_workload {
+    atom_t kind, name;
+};
+
+struct sim_job {
+    enum kind kind;
+    atom_t namespace, name, uid;
+    struct sim_workload workload;
+};
+
 struct sim_pod {
-    atom_t namespace, workload, node;
+    atom_t namespace, node;
+    struct sim_workload workload;
     char *name, *uid;
     enum sim_state state;
     bool gated;
@@ -72,6 +100,7 @@ struct sim_event {
 
 struct sim_history {
     VEC(struct sim_pod *) pods;
+    VEC(struct sim_job) jobs;
     atoms_t nodes;
     VEC(struct sim_action) actions;
     VEC(struct sim_event) events;

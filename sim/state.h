@@ -14,6 +14,8 @@
 #define SIM "sim.monoq.dev/"
 #define SIM_UID "sim-" /* The prefix of the UIDs that the simulation makes. */
 
+enum { OWNERS_MAX = 8 }; /* The most controllers above an object that are followed. */
+
 /* The objects that name one controller. A family exists even if its controller does not. */
 struct family {
     struct list members;
@@ -22,8 +24,10 @@ struct family {
 
 /* What a controller remembers. */
 struct memory {
+    struct entry *entry;
+    struct timer alarm;
     uint64_t names_drawn;
-    size_t starts_used;
+    struct tree *starts_used; /* How many of the nodes in start-on are used, by pod set. */
     int64_t succeeded, failed;
     bool failed_by_rule;
     struct bitmap indexes_done; /* The indexes that succeeded, and those that a rule failed. */
@@ -32,8 +36,19 @@ struct memory {
     atom_t revision;
     /* Pods from manifests count as current until the template first changes. */
     bool given_are_current;
+    bool has_had_pods;            /* For a DaemonSet. */
     uint64_t times_freed_awaited; /* This and the next are for sim/named_node.c. */
+    bool names_a_node;
     bool told_refused;
+
+    /* When a job was last resumed, or 0. For a CronJob, the time up to which it has looked for
+     * runs. */
+    int64_t started_ms;
+    int64_t due_ms;       /* The time of the run that a CronJob has yet to start, or 0. */
+    int64_t submitted_ms; /* When a RayJob's cluster turned ready, or 0. */
+    size_t in_history;    /* A job's position in the history. */
+    bool was_suspended, has_driver, head_has_exited;
+    bool is_dumped, is_submitted; /* These are for sim/webhook.c. */
 };
 
 struct entry {
@@ -51,6 +66,7 @@ struct entry {
     /* The remaining fields are for pods. */
     struct sim_pod *pod;
     struct share *share; /* The pod's share of its node's load, if sim/named_node.c counts that. */
+    atom_t pod_set;      /* Set only if an operator controls the pod. */
     bool ready, terminating, finished, counted;
     bool bought_a_node, lost_its_node, nominated_by_scheduler;
     struct timer warm_up, finish, vanish;
@@ -71,9 +87,17 @@ struct answer {
 
 #define ANSWER(status, message) ((struct answer){NULL, status, message})
 
+/* A job that the webhook has yet to see, and a copy of what it was, if it is not new. */
+struct submission {
+    struct entry *job;
+    struct tree *old;
+};
+
 struct sim {
     struct cluster cluster;
     struct cluster_listener listener;
+    struct sim_webhook webhook;
+    VEC(struct submission) submissions;
     int64_t now_ms;
     struct timers timers; /* These timers get the sim as their context. */
     struct list timed_manifests;
@@ -86,6 +110,7 @@ struct sim {
     struct list changed, unreconciled;
     VEC(struct answer) answers;
     uint64_t last_version;
+    size_t objects_made;
 
     struct sim_history history;
     struct map nodes_seen;
@@ -119,6 +144,8 @@ struct entry *entry_create(struct sim *sim, enum kind kind, struct tree *tree);
 /* Call it after the entry's tree has changed. The object gets a new version, and the listener and
  * its controllers are told. */
 void entry_changed(struct sim *sim, struct entry *entry);
+/* Call it when a job's spec changes. */
+void entry_count_generation(struct entry *entry);
 /* Has the controller of this kind reconcile all its objects again. */
 void entries_wake(struct sim *sim, enum kind kind);
 /* Takes the entry out of the store at once. It is freed when the listener has been told. */
@@ -128,6 +155,10 @@ void entry_free(struct sim *sim, struct entry *entry);
  * given. */
 struct tree *manifest_new(enum kind kind, const char *namespace, const char *name,
                           const struct entry *owner);
+/* Like manifest_new, in the owner's namespace, with the labels, annotations and spec of `template`.
+ */
+struct tree *manifest_from(enum kind kind, const char *name, const struct entry *owner,
+                           const struct tree *template);
 /* Reads a number at a dotted path of a tree that has been checked. */
 int64_t number_at(const struct tree *tree, const char *path, int64_t fallback);
 bool flag_at(const struct tree *tree, const char *path);
@@ -141,10 +172,25 @@ void entry_leave_family(struct sim *sim, struct entry *entry);
 void entry_adopt_children(struct sim *sim, struct entry *entry);
 /* Returns the objects that the entry controls. Never NULL. */
 const struct list *entry_children(const struct sim *sim, const struct entry *entry);
+/* Returns all that the entry controls, at any depth, with owners before what they own. The caller
+ * clears the list. */
+entries_t entry_descendants(const struct sim *sim, const struct entry *entry);
+/* Returns the object that has the name of the entry's controller, whatever its uid, or NULL. */
+struct entry *entry_named_owner(const struct sim *sim, const struct entry *entry);
 /* Returns the entry's controller, or NULL. */
 struct entry *entry_owner(const struct sim *sim, const struct entry *entry);
-/* Returns the name of the entry's topmost controller, which need not exist, or else its own. */
-const char *entry_workload(const struct sim *sim, const struct entry *entry);
+/* Sets `*workload` to the entry's topmost controller, which need not exist, or else to itself. */
+void entry_find_workload(const struct sim *sim, const struct entry *entry,
+                         struct sim_workload *workload);
+
+/* sim/webhook.c */
+void webhook_note_change(struct sim *sim, const struct entry *entry);
+/* Call it when a job's manifest is applied. `old` is NULL if the job is new. */
+void webhook_submit(struct sim *sim, struct entry *job, const struct tree *old);
+/* Call it once all that is due at an instant has been applied. */
+void webhook_review_submitted(struct sim *sim);
+/* For a job that a controller has just made. */
+void webhook_review_new(struct sim *sim, struct entry *job);
 
 /* sim/apply.c */
 void sim_delete(struct sim *sim, struct entry *entry);
@@ -164,7 +210,7 @@ void reapply_workload(const struct tree *stored, struct tree *manifest);
 /* sim/check.c */
 void check_manifest(enum kind kind, const struct tree *object, sim_checker *check,
                     struct faults *faults);
-/* Returns the pod itself, a workload's template, or NULL. */
+/* Returns the pod itself, the template of a workload or CronJob, or NULL. */
 const struct tree *pod_template_of(enum kind kind, const struct tree *object);
 
 /* sim/admission.c: the API server's defaults. A pod is refused if its PriorityClass is missing. */
@@ -180,6 +226,8 @@ void pod_delete(struct sim *sim, struct entry *entry, enum sim_state outcome, in
 int64_t pod_grace_ms(const struct entry *entry, const struct tree *options);
 /* Deletes the pod with its own grace period. */
 void pod_stop(struct sim *sim, struct entry *entry, enum sim_state outcome);
+/* The caller clears the labels. */
+labels_t pod_labels(const struct tree *pod);
 /* Returns NULL if the pod has no condition of that type. */
 struct tree *pod_condition(const struct tree *pod, const char *type);
 void pod_set_condition(struct tree *pod, const struct tree *condition);
@@ -189,6 +237,8 @@ void pod_mark(const struct sim *sim, struct tree *pod, const char *type, bool st
 /* sim/kubelet.c */
 /* Call it after the pod's node, annotations or status have changed. */
 void pod_review(struct sim *sim, struct entry *entry);
+/* Ends a placed pod as its run-for would. */
+void pod_succeed(struct sim *sim, struct entry *entry);
 /* Removes from a pod's status what is there only because the pod has not started. */
 void pod_prepare_start(const struct sim *sim, struct tree *pod);
 

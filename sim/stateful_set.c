@@ -22,6 +22,7 @@ static bool create(struct sim *sim, struct entry *set, const char *name)
     set_label(pod, "controller-revision-hash", set->memory->revision);
     set_label(pod, "statefulset.kubernetes.io/pod-name", name);
     set_label(pod, "apps.kubernetes.io/pod-index", strrchr(name, '-') + 1);
+    leader_worker_set_label(pod, strrchr(name, '-') + 1);
     add_pvcs(sim, set, pod, name);
     return controller_create(sim, set, pod);
 }

@@ -1,5 +1,5 @@
 /* Stores the objects, by kind and name. */
-#include "sim/state.h"
+#include "sim/controllers.h"
 
 struct entry *entry_find(const struct sim *sim, enum kind kind, const char *namespace,
                          const char *name)
@@ -45,11 +45,15 @@ static void wake_controllers(struct sim *sim, struct entry *entry)
         budgets_note_pod(sim, entry);
     if (entry->kind == KIND_NODE)
         entries_wake(sim, KIND_DAEMON_SET);
-    /* A Deployment watches the pods of its ReplicaSets, so a change wakes two levels of owners. */
-    for (int level = 0; entry && level < 3; level++, entry = entry_owner(sim, entry)) {
-        if (entry->memory && !entry->removed && entry->kind != KIND_NODE_POOL)
-            list_append(&sim->unreconciled, &entry->unreconciled);
-    }
+    /* A Deployment or an operator also watches the pods of its children. */
+    for (int level = 0; entry && level < OWNERS_MAX; level++, entry = entry_owner(sim, entry))
+        controller_wake(sim, entry);
+}
+
+void entry_count_generation(struct entry *entry)
+{
+    struct tree *metadata = tree_get(entry_tree(entry), "metadata");
+    tree_set_int(metadata, "generation", number_at(metadata, "generation", 1) + 1);
 }
 
 void entry_changed(struct sim *sim, struct entry *entry)
@@ -58,6 +62,7 @@ void entry_changed(struct sim *sim, struct entry *entry)
                  (int64_t)++sim->last_version);
     list_append(&sim->changed, &entry->changed);
     wake_controllers(sim, entry);
+    webhook_note_change(sim, entry);
     if (entry->kind == KIND_POD)
         named_nodes_note_pod(sim, entry);
 }
@@ -83,6 +88,17 @@ struct tree *manifest_new(enum kind kind, const char *namespace, const char *nam
     return tree;
 }
 
+struct tree *manifest_from(enum kind kind, const char *name, const struct entry *owner,
+                           const struct tree *template)
+{
+    struct tree *tree = manifest_new(kind, owner->namespace, name, owner),
+                *metadata = tree_get(tree, "metadata");
+    tree_add_copy(metadata, "labels", tree_at(template, "metadata.labels"));
+    tree_add_copy(metadata, "annotations", tree_at(template, "metadata.annotations"));
+    tree_add_copy(tree, "spec", tree_get(template, "spec"));
+    return tree;
+}
+
 static void ensure_namespace(struct sim *sim, const char *name)
 {
     if (!name || entry_find(sim, KIND_NAMESPACE, NULL, name))
@@ -97,17 +113,37 @@ void entry_set_tree(struct sim *sim, struct entry *entry, struct tree *tree)
     packed_tree_put(&entry->object, entry->kind == KIND_POD ? &sim->packed_store : NULL, tree);
 }
 
-/* A copy of a dumped object has the original's uid, and gets a new one as on a real server. */
-static void give_uid(struct sim *sim, enum kind kind, struct tree *metadata)
+/* A copy of a dumped object has the original's uid, and gets a new one as on a real server. Returns
+ * true for such a copy. */
+static bool give_uid(struct sim *sim, enum kind kind, struct tree *metadata)
 {
     const char *given = tree_text(tree_get(metadata, "uid"));
     if (!text_is_empty(given) && !map_get(&sim->given_uids[kind], given)) {
         char *kept = xstrdup(given);
         map_put(&sim->given_uids[kind], kept, kept);
-        return;
+        return false;
     }
+    bool is_copy = !text_is_empty(given);
     SCOPED_TEXT char *uid = xasprintf(SIM_UID "%llu", (unsigned long long)++sim->last_version);
     tree_set_text(metadata, "uid", uid);
+    return is_copy;
+}
+
+/* A copy starts from nothing, since the API server drops what it says about the original's life. */
+static void note_new_job(struct sim *sim, struct entry *job, bool is_copy)
+{
+    struct tree *tree = entry_tree(job), *metadata = tree_get(tree, "metadata");
+    if (is_copy) {
+        tree_unset(tree, "status");
+        tree_unset(metadata, "creationTimestamp");
+    }
+    if (is_copy || !tree_get(metadata, "generation"))
+        tree_set_int(metadata, "generation", 1);
+    const char *uid = tree_text_at(metadata, "uid");
+    job->memory->is_dumped = tree_get(metadata, "creationTimestamp") && !text_starts(uid, SIM_UID);
+    job->memory->in_history = sim->history.jobs.count;
+    VEC_PUSH(&sim->history.jobs,
+             {job->kind, atom_hold(job->namespace), atom_new(job->name), atom_new(uid)});
 }
 
 struct entry *entry_create(struct sim *sim, enum kind kind, struct tree *tree)
@@ -122,9 +158,14 @@ struct entry *entry_create(struct sim *sim, enum kind kind, struct tree *tree)
         .kind = kind, .key = object_key(namespace, name), .namespace = atom_new(namespace)};
     entry_set_tree(sim, entry, tree);
     entry->name = entry->key + strlen(entry->key) - strlen(name);
-    if (kind_is_workload(kind) || kind == KIND_BUDGET || kind == KIND_NODE_POOL)
-        entry->memory = xcalloc(1, sizeof *entry->memory);
-    give_uid(sim, kind, metadata);
+    if (kind == KIND_CRON_JOB || kind_is_workload(kind) || kind_is_job(kind) ||
+        kind == KIND_BUDGET || kind == KIND_NODE_POOL) {
+        entry->memory = xmalloc(sizeof *entry->memory);
+        *entry->memory = (struct memory){.entry = entry};
+    }
+    bool is_copy = give_uid(sim, kind, metadata);
+    if (kind_is_job(kind))
+        note_new_job(sim, entry, is_copy);
     if (!tree_get(metadata, "creationTimestamp"))
         tree_set_text(metadata, "creationTimestamp", timestamp_format(sim->now_ms).text);
     if (kind == KIND_NODE && !map_get(&sim->nodes_seen, name)) {
@@ -134,6 +175,9 @@ struct entry *entry_create(struct sim *sim, enum kind kind, struct tree *tree)
     map_put(&sim->entries[kind], entry->key, entry);
     list_append(&sim->stored[kind], &entry->stored);
     entry_rejoin_family(sim, entry);
+    if (kind_is_job(kind))
+        entry_find_workload(sim, entry,
+                            &sim->history.jobs.items[entry->memory->in_history].workload);
     entry_changed(sim, entry);
     entry_adopt_children(sim, entry);
     return entry;
@@ -150,6 +194,8 @@ void entry_remove(struct sim *sim, struct entry *entry)
     timer_cancel(&sim->timers, &entry->warm_up);
     timer_cancel(&sim->timers, &entry->finish);
     timer_cancel(&sim->timers, &entry->vanish);
+    if (entry->memory)
+        timer_cancel(&sim->timers, &entry->memory->alarm);
     entry_changed(sim, entry);
 }
 
@@ -162,10 +208,12 @@ void entry_free(struct sim *sim, struct entry *entry)
     if (entry->memory) {
         bitmap_clear(&entry->memory->indexes_done);
         atom_drop(entry->memory->revision);
+        tree_free(entry->memory->starts_used);
     }
     free(entry->memory);
     tree_free(entry->patched);
     packed_tree_clear(&entry->object);
+    atom_drop(entry->pod_set);
     atom_drop(entry->namespace);
     free(entry->key);
     free(entry);
