@@ -194,6 +194,7 @@ void policy_free(struct policy *policy)
     MAP_EACH (holder, &policy->flavor_tolerations, struct tree)
         tree_free(holder);
     map_clear(&policy->flavor_tolerations);
+    tree_free(policy->job_kinds);
     directory_clear(&policy->directory);
     queue_directory_clear(&policy->queue_objects);
     core_policy_clear(&policy->core);

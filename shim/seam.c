@@ -85,12 +85,18 @@ static size_t group_size(const char *api_version)
     return slash ? (size_t)(slash - api_version) : 0;
 }
 
+bool api_group_equal(const char *api_version, const char *other)
+{
+    size_t size = group_size(api_version);
+    return size == group_size(other) && strncmp(api_version, other, size) == 0;
+}
+
 enum kind kind_find(const char *api_version, const char *name)
 {
     for (enum kind kind = 0; api_version && name && kind < KIND_COUNT; kind++) {
-        const char *ours = kinds[kind].api_version;
-        if (text_equal(kinds[kind].name, name) && group_size(ours) == group_size(api_version) &&
-            strncmp(ours, api_version, group_size(ours)) == 0)
+        if (kind_is_defined(kind) && *kinds[kind].name == *name &&
+            text_equal(kinds[kind].name, name) &&
+            api_group_equal(kinds[kind].api_version, api_version))
             return kind;
     }
     return KIND_COUNT;

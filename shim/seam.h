@@ -75,6 +75,7 @@ enum kind_flag {
     NAMESPACED = 1,
     CUSTOM = 2,        /* The kind may not be installed, or monoq may not be allowed to read it. */
     METADATA_ONLY = 4, /* The scheduler reads only the object's metadata. */
+    RETIRED = 8,       /* The kind was in `job_kinds`, and no longer is. */
 };
 
 struct kind_info {
@@ -83,12 +84,12 @@ struct kind_info {
     const char *older_api_version; /* The version to try if `api_version` is not served, or NULL. */
 };
 
-/* Only the slots for `job_kinds` ever change. One that is not in use has no texts. */
+/* Only the slots for `job_kinds` ever change. One that was never used has no texts. */
 extern struct kind_info kinds[KIND_COUNT];
 
 static inline bool kind_is_defined(enum kind kind)
 {
-    return kinds[kind].name;
+    return kinds[kind].name && !(kinds[kind].flags & RETIRED);
 }
 
 #define MIRROR_ANNOTATION "kubernetes.io/config.mirror"
@@ -104,6 +105,7 @@ static inline bool kind_is_job(enum kind kind)
     return kind >= KIND_JOB && kind <= KIND_LAST_JOB;
 }
 
+bool api_group_equal(const char *api_version, const char *other);
 /* Finds a kind by API group and name, whatever the version. Returns KIND_COUNT for an unknown
  * one. */
 enum kind kind_find(const char *api_version, const char *name);
@@ -160,4 +162,6 @@ struct cluster {
      * NULL. */
     bool (*may_miss_pods)(const struct cluster *cluster);
     bool lacks_autoscaler; /* Only a simulation can know this. */
+    /* Lists a kind afresh, since its definition has changed. May be NULL. */
+    void (*list_again)(struct cluster *cluster, enum kind kind);
 };

@@ -15,6 +15,7 @@ struct policy {
     struct queue_directory queue_objects;
     /* For each flavor, a tree whose `tolerations` go onto its pods. */
     struct map flavor_tolerations;
+    struct tree *job_kinds; /* For shim/kinds/configured.h, or NULL. */
     bool leave_to_kueue;
     struct pods_ready_policy pods_ready;
     /* These repeat what a queues.yaml says. Its queues' traits already reflect them. */

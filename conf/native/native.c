@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "base/times.h"
+#include "shim/kinds/configured.h"
 
 #define QUOTA_KEYS "guaranteed", "max", "max_applications"
 #define TRAIT_KEYS "order", "priority", "weight", "preemption", "strict", "stop", "prefer_wait"
@@ -306,6 +307,7 @@ static void read_settings(struct faults *faults, const struct tree *document, st
     policy->core.fair_sharing = field_bool(faults, document, "fair_sharing", false);
     policy->leave_to_kueue = field_bool(faults, document, "leave_to_kueue", false);
     read_pods_ready(faults, document, &policy->pods_ready);
+    policy->job_kinds = job_kinds_read(faults, document);
     native_read_moves(faults, document, &policy->core.moves);
 }
 
@@ -317,8 +319,8 @@ void native_read(const struct tree *document, struct policy *settings, struct dr
                            "application_linger", "demand_patience", "volume_timeout",
                            "gang_patience", "gang_recovery", "budget_patience", "system_namespaces",
                            "overtake_patience", "collect_patience", "fair_sharing",
-                           "leave_to_kueue", "wait_for_pods_ready", "flavors", "topologies",
-                           "rebalance", "nodes", "queues", "placement"));
+                           "leave_to_kueue", "wait_for_pods_ready", "job_kinds", "flavors",
+                           "topologies", "rebalance", "nodes", "queues", "placement"));
     read_settings(faults, document, settings);
     native_read_flavors(faults, document, settings);
 

@@ -25,7 +25,7 @@ static struct job_pod_set *add_jobs(struct layout_reader *reader, const struct t
 void batch_job_read(struct layout_reader *reader, const struct tree *job)
 {
     struct job_pod_set *set = add_jobs(reader, job, "main", 1);
-    if (reader->is_wrapped) {
+    if (reader->wrapper) {
         pod_set_label(set, "batch.kubernetes.io/job-name", tree_text_at(job, "metadata.name"));
         return;
     }

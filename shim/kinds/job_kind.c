@@ -1,4 +1,6 @@
 /* Applies the columns of a row that tell a job's state and a pod's place. */
+#include <strings.h>
+
 #include "shim/kinds/row.h"
 
 bool job_flag(const struct tree *map, const char *path)
@@ -92,7 +94,9 @@ struct job_place job_place_of(enum kind kind, const labels_t *labels)
 int64_t job_pod_likeness(const labels_t *of_set, const labels_t *of_pod)
 {
     int64_t likeness = 0;
-    VEC_EACH (label, of_set)
-        likeness += labels_get(of_pod, label->key) == label->value ? 1 : -FIELD_LABELS_MAX;
+    VEC_EACH (label, of_set) {
+        atom_t value = labels_get(of_pod, label->key);
+        likeness += value && strcasecmp(value, label->value) == 0 ? 1 : -FIELD_LABELS_MAX;
+    }
     return likeness;
 }

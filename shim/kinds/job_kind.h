@@ -22,7 +22,7 @@ struct job_pod_set {
         least; /* How many must start together: `count`, or less under Volcano's minAvailable. */
     int64_t min_count; /* Under partial admission, the least that `count` may be cut to; else 0. */
     int64_t completions; /* The successes that end the set, in sum; -1 if any first success does. */
-    bool comes_later;    /* The operator makes these pods only after others are bound or Ready. */
+    bool comes_later;    /* Some or all are made only after other pods are bound or Ready. */
 };
 
 struct job_layout {
@@ -59,7 +59,9 @@ struct job_state {
         JOB_SUSPENDS,
         JOB_WAITS_FOR_POD_GROUP, /* Volcano's Job makes no pods while its PodGroup is Pending. */
     } control;
-    bool is_suspended;
+    /* If this object cannot be suspended but its kind can, what to change; else NULL. */
+    const char *obstacle;
+    bool is_suspended;          /* For Volcano's Job, this means that a person has aborted it. */
     bool has_other_manager;     /* `managedBy` names another controller, so no pod appears here. */
     const char *queue;          /* One that its spec names, as Volcano's Job does; or NULL. */
     const char *priority_class; /* One that its spec names for the whole job; or NULL. */
@@ -71,6 +73,8 @@ void job_write_ending(enum kind kind, struct tree *job, enum job_ending ending);
 /* The dotted path of the kind's suspend field, such as "spec.runPolicy.suspend", or NULL. */
 const char *job_suspend_path(enum kind kind);
 
+#define JOB_GROUP_LABEL "leaderworkerset.sigs.k8s.io/group-index"
+
 /* Where a pod belongs in the topmost job above it. Its texts are borrowed from `labels`. */
 struct job_place {
     const char *pod_set; /* NULL if the labels do not name it; see job_pod_likeness. */
@@ -78,6 +82,6 @@ struct job_place {
 };
 
 struct job_place job_place_of(enum kind kind, const labels_t *labels);
-/* For a pod whose place names none of its job's sets, as in an AppWrapper: it belongs to the first
- * set for which this is highest. `of_set` are the labels of the set's `pod`. */
+/* For a pod whose place names none of its job's sets, as in an AppWrapper: it belongs to a set
+ * for which this is highest. `of_set` are the labels of the set's `pod`. */
 int64_t job_pod_likeness(const labels_t *of_set, const labels_t *of_pod);

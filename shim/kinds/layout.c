@@ -1,7 +1,7 @@
 /* Reads a job's pod sets by its row, and keeps them within the limits. */
 #include "shim/kinds/row.h"
 
-enum { NAME_SIZE_MAX = 63 };
+enum { NAME_SIZE_MAX = 63, TEMPLATES_SIZE_MAX = 4 << 20 };
 
 /* Returns the map that holds the last key of the path, and moves `*path` to that key. */
 static const struct tree *holder_of(struct layout_reader *reader, const struct tree *map,
@@ -51,6 +51,65 @@ void pod_set_label(struct job_pod_set *set, const char *key, const char *value)
         tree_set_text(tree_ensure(set->pod, "metadata.labels", TREE_MAP), key, value);
 }
 
+void pod_set_field(struct job_pod_set *set, const char *key, const char *value)
+{
+    if (set && value)
+        tree_set_text(tree_get(set->pod, "spec"), key, value);
+}
+
+void pod_set_append(struct job_pod_set *set, const char *key, const struct tree *list)
+{
+    struct tree *to =
+        tree_first(list) ? tree_ensure(tree_get(set->pod, "spec"), key, TREE_LIST) : NULL;
+    TREE_EACH (item, list)
+        tree_add_copy(to, NULL, item);
+}
+
+static bool has_only_named_items(const struct tree *list)
+{
+    TREE_EACH (item, list) {
+        if (!tree_text(tree_get(item, "name")))
+            return false;
+    }
+    return tree_is(list, TREE_LIST) && list->first;
+}
+
+static void merge(struct layout_reader *reader, struct tree *to, const struct tree *patch)
+{
+    /* Each entry is found by a linear search. */
+    if (tree_count(to) + tree_count(patch) > FIELD_LABELS_MAX) {
+        fault(reader->faults, patch, "makes more than %d entries; use fewer", FIELD_LABELS_MAX);
+        return;
+    }
+    TREE_EACH (entry, patch) {
+        bool in_map = patch->kind == TREE_MAP;
+        struct tree *old =
+            in_map ? tree_get(to, entry->key) : tree_find(to, "name", tree_text_at(entry, "name"));
+        if (tree_is(old, entry->kind) && (entry->kind == TREE_MAP || has_only_named_items(entry)))
+            merge(reader, old, entry);
+        else if (!in_map)
+            tree_add_copy(to, NULL, entry);
+        else if (entry->kind != TREE_NULL)
+            tree_set_copy(to, entry->key, entry);
+    }
+}
+
+void layout_merge(struct layout_reader *reader, struct tree *to, const char *path,
+                  const struct tree *patch)
+{
+    if (tree_is(patch, TREE_MAP) && patch->first)
+        merge(reader, tree_ensure(to, path, TREE_MAP), patch);
+}
+
+/* This is about the size of its JSON. */
+static size_t size_of(const struct tree *tree)
+{
+    size_t size = tree ? 4 + strlen(tree->key) + strlen(text_or(tree_text(tree), "")) : 0;
+    TREE_EACH (child, tree)
+        size += size_of(child);
+    return size;
+}
+
 static bool has_room(struct layout_reader *reader, const struct tree *at, const char *name,
                      int64_t count)
 {
@@ -64,6 +123,9 @@ static bool has_room(struct layout_reader *reader, const struct tree *at, const 
         fault(reader->faults, at, "the job has more than %d pod sets; use fewer", JOB_POD_SETS_MAX);
     else if (count > JOB_PODS_MAX - pods)
         fault(reader->faults, at, "the job has more than %d pods; use fewer", JOB_PODS_MAX);
+    else if (reader->copied_size > TEMPLATES_SIZE_MAX)
+        fault(reader->faults, at, "the job's templates are over %d MiB in all; make them smaller",
+              TEMPLATES_SIZE_MAX >> 20);
     else if (!*name || strlen(name) > NAME_SIZE_MAX)
         fault(reader->faults, at, "a pod set needs a name of 1 to %d characters", NAME_SIZE_MAX);
     else if (is_taken)
@@ -73,12 +135,26 @@ static bool has_room(struct layout_reader *reader, const struct tree *at, const 
     return false;
 }
 
+/* Kueue names an AppWrapper's sets after it, with their index. */
+static char *name_of_next(const struct layout_reader *reader, const char *name)
+{
+    if (!reader->wrapper)
+        return text_lower(xstrdup(text_or(name, "")));
+    char *numbered = xasprintf("%.*s-%u", (int)text_fit(reader->wrapper, NAME_SIZE_MAX - 3),
+                               reader->wrapper, reader->layout->pod_sets.count);
+    for (char *dot; (dot = strchr(numbered, '.'));)
+        *dot = '-';
+    return text_lower(numbered);
+}
+
 struct job_pod_set *layout_add(struct layout_reader *reader, const struct tree *at,
                                const char *name, const struct tree *template, int64_t count)
 {
-    SCOPED_TEXT char *lower = text_lower(xstrdup(text_or(name, "")));
+    SCOPED_TEXT char *lower = name_of_next(reader, name);
+    reader->copied_size += size_of(template);
     if (!has_room(reader, at, lower, count))
         return NULL;
+    reader->holders[reader->layout->pod_sets.count] = at;
     struct tree *pod = tree_add_map(NULL, NULL);
     pod->line = (template ? template : at)->line;
     for (const char *const *key = WORDS("metadata", "spec"); *key; key++) {
@@ -100,7 +176,7 @@ struct job_pod_set *layout_add_template(struct layout_reader *reader, const stru
                                         const char *path, const char *name, int64_t count)
 {
     size_t errors_before = reader->faults->errors;
-    const struct tree *template = layout_map(reader, holder, path);
+    const struct tree *template = *path ? layout_map(reader, holder, path) : holder;
     const struct tree *containers = layout_maps(reader, template, "spec.containers");
     layout_map(reader, template, "metadata.labels");
     if (reader->faults->errors > errors_before)
@@ -125,8 +201,9 @@ static void apply_rule(struct layout_reader *reader, const struct job_kind *row,
     if (!set)
         return;
     set->comes_later = rule->comes_later;
+    SCOPED_TEXT char *lower = text_lower(xstrdup(name));
     if (row->pod_set_label)
-        pod_set_label(set, row->pod_set_label, set->name);
+        pod_set_label(set, row->pod_set_label, lower);
 }
 
 static void apply_rule_to_each(struct layout_reader *reader, const struct job_kind *row,
@@ -149,6 +226,7 @@ static void apply_rule_to_each(struct layout_reader *reader, const struct job_ki
 void layout_read_row(struct layout_reader *reader, const struct job_kind *row,
                      const struct tree *job)
 {
+    reader->first = reader->layout->pod_sets.count;
     for (const struct pod_set_rule *rule = row->rules; rule && rule->template; rule++) {
         if (rule->each)
             apply_rule_to_each(reader, row, rule, job);

@@ -97,6 +97,12 @@ static int64_t value_of(const struct tree *class)
     return field_int(&checked_elsewhere, class, "value", INT32_MIN, INT32_MAX, 0);
 }
 
+int64_t priority_of_class(const struct job_lookup *lookup, const char *name)
+{
+    return lookup && name ? value_of(lookup->find(lookup->context, KIND_PRIORITY_CLASS, NULL, name))
+                          : 0;
+}
+
 static const struct tree *default_priority_class(const struct job_lookup *lookup)
 {
     const struct tree *lowest = NULL;

@@ -12,6 +12,8 @@
  * for which the API server refuses it. */
 bool pod_apply_defaults(const struct job_lookup *lookup, const char *namespace, struct tree *pod);
 
+/* Returns 0 if there is no such PriorityClass. */
+int64_t priority_of_class(const struct job_lookup *lookup, const char *name);
 bool is_system_priority_class(const char *name);
 /* Does nothing if the pod has a toleration for this. With 0 seconds it lasts for ever. */
 void add_toleration(struct tree *spec, const char *key, const char *effect, int64_t seconds);

@@ -12,7 +12,11 @@ struct layout_reader {
     const struct job_lookup *lookup;
     struct job_layout *layout;
     const char *namespace;
-    bool is_wrapped; /* The job at hand is a component of an AppWrapper. */
+    const char *wrapper; /* The name of the AppWrapper whose component is being read, or NULL. */
+    size_t first;        /* The index of the first pod set of the job or component at hand. */
+    size_t copied_size;
+    /* For each set, the `holder` or `at` that it was added with. */
+    const struct tree *holders[JOB_POD_SETS_MAX];
 };
 
 /* Says where the templates and the counts of one or more pod sets are. */
@@ -28,6 +32,10 @@ struct pod_set_rule {
     bool comes_later;
 };
 
+typedef void job_reader(struct layout_reader *reader, const struct tree *job);
+typedef void job_state_amender(const struct tree *job, struct job_state *state);
+typedef void job_place_amender(const labels_t *labels, struct job_place *place);
+
 struct job_kind {
     const char *suspend; /* NULL if the kind has no such field. */
     /* A job whose `managed_by` is set to anything but `manager` is another controller's. */
@@ -41,12 +49,13 @@ struct job_kind {
     const struct pod_set_rule *rules; /* They end with one that has no `template`. May be NULL. */
     /* These three do what the columns cannot say, after those have been applied. Each may be NULL.
      */
-    void (*read)(struct layout_reader *reader, const struct tree *job);
-    void (*amend_state)(const struct tree *job, struct job_state *state);
-    void (*amend_place)(const labels_t *labels, struct job_place *place);
+    job_reader *read;
+    job_state_amender *amend_state;
+    job_place_amender *amend_place;
 };
 
 const struct job_kind *job_kind_row(enum kind kind);
+const struct job_kind *configured_row(enum kind kind);
 
 /* Adds the job's pod sets to the layout. */
 void layout_read_row(struct layout_reader *reader, const struct job_kind *row,
@@ -56,7 +65,8 @@ void layout_read_row(struct layout_reader *reader, const struct job_kind *row,
  * Returns NULL, with a fault, if the job is then over a limit. */
 struct job_pod_set *layout_add(struct layout_reader *reader, const struct tree *at,
                                const char *name, const struct tree *template, int64_t count);
-/* Like layout_add, for the template at `path` in `holder`, which must have a container. */
+/* Like layout_add, for the template at `path` in `holder`, which must have a container. An
+ * empty path means the holder itself. */
 struct job_pod_set *layout_add_template(struct layout_reader *reader, const struct tree *holder,
                                         const char *path, const char *name, int64_t count);
 /* These follow a path, and record a fault where a value has the wrong type. */
@@ -68,13 +78,28 @@ bool layout_flag(struct layout_reader *reader, const struct tree *map, const cha
 int64_t layout_count(struct layout_reader *reader, const struct tree *map, const char *path,
                      int64_t fallback);
 
-/* Does nothing if `set` or `value` is NULL. */
+/* Merges a map into the map at `path` in `to`, as a strategic merge patch does: lists of named
+ * items merge by name, and other values replace. `patch` may be NULL. */
+void layout_merge(struct layout_reader *reader, struct tree *to, const char *path,
+                  const struct tree *patch);
+
+/* These two do nothing if `set` or `value` is NULL. */
 void pod_set_label(struct job_pod_set *set, const char *key, const char *value);
+void pod_set_field(struct job_pod_set *set, const char *key, const char *value);
+/* Appends copies of a list's items to the list `key` of the pod's spec. */
+void pod_set_append(struct job_pod_set *set, const char *key, const struct tree *list);
 /* Reads a boolean, and takes anything else as false. */
 bool job_flag(const struct tree *map, const char *path);
 
 #define JOB_SET_LABEL "jobset.sigs.k8s.io/replicatedjob-name"
+#define KUBEFLOW_JOB_LABEL "training.kubeflow.org/job-name"
+#define RAY_GROUP_LABEL "ray.io/group"
+#define SPARK_ROLE_LABEL "spark-role"
+#define VOLCANO_TASK_LABEL "volcano.sh/task-spec"
 
-/* batch.c */
-void batch_job_read(struct layout_reader *reader, const struct tree *job);
-void job_set_read(struct layout_reader *reader, const struct tree *job);
+/* The functions that the rows name. Each is in the file of its kind. */
+job_reader batch_job_read, job_set_read, ray_cluster_read, ray_job_read, ray_service_read,
+    kubeflow_job_read, mpi_job_read, train_job_read, spark_application_read, leader_worker_set_read,
+    app_wrapper_read, volcano_job_read;
+job_state_amender ray_job_amend_state, volcano_job_amend_state;
+job_place_amender ray_amend_place, ray_job_amend_place, leader_worker_set_amend_place;
