@@ -21,6 +21,11 @@ config: "" # monoq.conf
 queuesYaml: ""
 deschedulerPolicy: ""
 
+# The kinds that job_kinds in monoq.conf adds, such as {group: example.com, plural: simulations}.
+# monoq may then watch and patch them, and the webhook sees them. For one without a suspend field,
+# add `suspends: false`, and monoq may not patch it.
+jobKinds: []
+
 admission:
   # The webhook. With it, monoq believes the identity that is stamped on pods.
   enabled: true

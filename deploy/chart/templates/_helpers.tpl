@@ -32,6 +32,31 @@ matchExpressions:
 {{ .Values.admission.schedulerName | default (regexFind "[^\"]+$" $found) | default "monoq" }}
 {{- end }}
 
+{{/* The kinds of job besides batch Job, as a JSON list of group, plural and suspends. */}}
+{{- define "monoq.jobKinds" -}}
+{{- $kinds := list -}}
+{{- range $group, $plurals := dict
+    "jobset.x-k8s.io" "jobsets"
+    "ray.io" "rayclusters rayjobs rayservices"
+    "kubeflow.org" "jaxjobs mpijobs paddlejobs pytorchjobs tfjobs xgboostjobs"
+    "trainer.kubeflow.org" "trainjobs"
+    "sparkoperator.k8s.io" "sparkapplications"
+    "workload.codeflare.dev" "appwrappers" -}}
+  {{- range splitList " " $plurals -}}
+    {{- $kinds = append $kinds (dict "group" $group "plural" . "suspends" true) -}}
+  {{- end -}}
+{{- end -}}
+{{- $kinds = append $kinds (dict "group" "leaderworkerset.x-k8s.io" "plural" "leaderworkersets") -}}
+{{- $kinds = append $kinds (dict "group" "batch.volcano.sh" "plural" "jobs") -}}
+{{- range .Values.jobKinds -}}
+  {{- $kinds = append $kinds (dict
+      "group" (required "each of jobKinds needs a group" .group)
+      "plural" (required "each of jobKinds needs a plural" .plural)
+      "suspends" (ne (toString .suspends) "false")) -}}
+{{- end -}}
+{{- toJson $kinds -}}
+{{- end }}
+
 {{/* Takes the chart's context, the certificate's authority and a path. */}}
 {{- define "monoq.webhook" -}}
 admissionReviewVersions: [v1]

@@ -89,6 +89,23 @@ rules:
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [patch]
+  # For other schedulers' groups and queues. Operators wait for the phase of Volcano's PodGroup, and
+  # its webhook needs the Queues root and default.
+  - apiGroups: [scheduling.volcano.sh]
+    resources: [podgroups]
+    verbs: [list, watch, patch]
+  - apiGroups: [scheduling.volcano.sh]
+    resources: [queues]
+    verbs: [list, watch, create]
+  - apiGroups: [scheduling.run.ai]
+    resources: [queues]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [podgroups]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [podgroups/status]
+    verbs: [patch]
   # For demand pods. It also deletes YuniKorn's placeholders, and a borrower's pod whose disruption
   # budget has outlasted budget_patience.
   - apiGroups: [""]
@@ -104,13 +121,22 @@ rules:
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
-  # For `monoq try`, which gives a pod the defaults that the API server would.
+  # To size a job's pods before they exist, and for `monoq try`.
   - apiGroups: [""]
     resources: [limitranges]
-    verbs: [list]
+    verbs: [list, watch]
   - apiGroups: [node.k8s.io]
     resources: [runtimeclasses]
-    verbs: [list]
+    verbs: [list, watch]
+  - apiGroups: [trainer.kubeflow.org]
+    resources: [clustertrainingruntimes, trainingruntimes]
+    verbs: [list, watch]
+  # For the other kinds of job. Only one that can be suspended is patched.
+  {{- range include "monoq.jobKinds" . | fromJsonArray }}
+  - apiGroups: [{{ .group | quote }}]
+    resources: [{{ .plural | quote }}]
+    verbs: [list, watch{{ if .suspends }}, patch{{ end }}]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
