@@ -140,17 +140,17 @@ bool domain_place(struct plan *plan, struct domain_search *search)
         sliced += member->set == scope.hardest.set;
     }
     /* Once a gang has begun, what is left of a slice may be any number of pods. */
-    bool counts_slices =
-        scope.has_slices && sliced == scope.alike && !gang_has_begun(as_gang(plan->unit));
+    bool counts_slices = member_has_slices(plan, &scope.hardest) && sliced == scope.alike &&
+                         !gang_has_begun(as_gang(plan->unit));
     const struct topology_request *named = counts_slices ? set->topology : request;
-    scope.census = (struct census){
-        plan,
-        &scope.hardest,
-        levels_for(&plan->core->flavors, &set->assignment->flavors, named),
-        counts_slices ? named->slices : (slice_layers_t){0},
-        .even_full = may_evict(plan, &scope) || scope.alike < scope.count ||
-                     scope.hardest.shape->gains_from_pods || (scope.has_slices && !counts_slices),
-        .fills_gaps = !request->level};
+    scope.census =
+        (struct census){plan,
+                        &scope.hardest,
+                        levels_for(&plan->core->flavors, &set->assignment->flavors, named),
+                        counts_slices ? named->slices : (slice_layers_t){0},
+                        .even_full = may_evict(plan, &scope) || scope.alike < scope.count ||
+                                     scope.hardest.shape->gains_from_pods || scope.has_slices,
+                        .fills_gaps = !request->level};
     census_take(&scope.census);
     size_t depth = levels_depth(&scope.census.levels, request->level);
     bool works = try_level(plan, &scope, depth);
