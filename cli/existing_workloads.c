@@ -1,5 +1,7 @@
 #include "cli/existing_workloads.h"
 
+#include <stdio.h>
+
 #include "base/doc/yaml.h"
 #include "base/map.h"
 #include "base/text.h"
@@ -9,11 +11,23 @@ struct search {
     struct tree *wanted;     /* The names to look for, by namespace and then by kind. */
     const struct tree *here; /* The namespace that is being searched. */
     bool found[KIND_COUNT];  /* The kinds that were found in it. */
-    atoms_t uids;            /* The uids of the workloads that were found. */
+    atoms_t uids;            /* The uids of the objects that were found. */
     struct map owners;       /* The same uids, as a set. */
     object_receiver *receive;
     void *context;
 };
+
+/* Kinds of different groups may share a name, as the two called Job do. */
+struct kind_key {
+    char text[12];
+};
+
+static struct kind_key key_of(enum kind kind)
+{
+    struct kind_key key;
+    snprintf(key.text, sizeof key.text, "%d", kind);
+    return key;
+}
 
 static void note_manifest(struct tree *document, void *context)
 {
@@ -21,13 +35,13 @@ static void note_manifest(struct tree *document, void *context)
     SCOPED_TREE struct tree *manifest = document;
     enum kind kind =
         kind_find(tree_text_at(manifest, "apiVersion"), tree_text_at(manifest, "kind"));
-    if (!kind_is_workload(kind))
+    if (!kind_is_workload(kind) && !kind_is_job(kind))
         return;
     const char *namespace =
         text_or(tree_text_at(manifest, "metadata.namespace"), search->default_namespace);
     struct tree *kinds_there = tree_get(search->wanted, namespace);
     kinds_there = kinds_there ? kinds_there : tree_add_map(search->wanted, namespace);
-    tree_set_text(tree_ensure(kinds_there, kinds[kind].name, TREE_MAP),
+    tree_set_text(tree_ensure(kinds_there, key_of(kind).text, TREE_MAP),
                   text_or(tree_text_at(manifest, "metadata.name"), ""), "");
 }
 
@@ -35,37 +49,54 @@ static void sift(enum kind kind, struct tree *object, void *context)
 {
     struct search *search = context;
     const char *owner = tree_text(tree_get(object_controller(object), "uid"));
-    if (kind != KIND_PVC && !(owner && map_get(&search->owners, owner)) &&
-        !tree_get(tree_get(search->here, kinds[kind].name),
-                  text_or(tree_text_at(object, "metadata.name"), ""))) {
+    const char *uid = text_or(tree_text_at(object, "metadata.uid"), "");
+    bool is_wanted = kind == KIND_PVC || (owner && map_get(&search->owners, owner)) ||
+                     tree_get(tree_get(search->here, key_of(kind).text),
+                              text_or(tree_text_at(object, "metadata.name"), ""));
+    if (!is_wanted || map_get(&search->owners, uid)) {
         tree_free(object);
         return;
     }
-    if (kind != KIND_PVC && kind != KIND_POD) {
-        atoms_add(&search->uids, text_or(tree_text_at(object, "metadata.uid"), ""));
+    if (kind != KIND_PVC) {
+        atoms_add(&search->uids, uid);
         map_put(&search->owners, search->uids.items[search->uids.count - 1], search);
     }
     search->found[kind] = true;
     search->receive(kind, object, search->context);
 }
 
-/* The kinds are in such an order that owners are listed before what they own. */
+static bool search_kind(struct search *search, struct client *client, enum kind kind,
+                        struct error *err)
+{
+    return client_list(client, kind, search->here->key, sift, search, err);
+}
+
+/* Owners are listed before what they own. A job may have children of any earlier kind. */
 static bool search_namespace(struct search *search, struct client *client, struct error *err)
 {
-    const char *namespace = search->here->key;
     size_t owners_before = search->uids.count;
+    bool ok = true, has_operator = false;
     memset(search->found, 0, sizeof search->found);
-    for (enum kind kind = KIND_DEPLOYMENT; kind <= KIND_JOB; kind++) {
-        bool is_wanted = tree_get(search->here, kinds[kind].name) ||
-                         (kind == KIND_REPLICA_SET && search->found[KIND_DEPLOYMENT]);
-        if (is_wanted && !client_list(client, kind, namespace, sift, search, err))
-            return false;
+    for (enum kind kind = KIND_LAST_JOB; ok && kind > KIND_JOB; kind--) {
+        if (kind_is_defined(kind) && (has_operator || tree_get(search->here, key_of(kind).text)))
+            ok = search_kind(search, client, kind, err);
+        has_operator |= search->found[kind];
     }
-    if (search->found[KIND_STATEFUL_SET] &&
-        !client_list(client, KIND_PVC, namespace, sift, search, err))
-        return false;
-    return search->uids.count == owners_before ||
-           client_list(client, KIND_POD, namespace, sift, search, err);
+    for (enum kind kind = KIND_DEPLOYMENT; ok && kind <= KIND_JOB; kind++) {
+        if (has_operator || tree_get(search->here, key_of(kind).text) ||
+            (kind == KIND_REPLICA_SET && search->found[KIND_DEPLOYMENT]))
+            ok = search_kind(search, client, kind, err);
+    }
+    if (ok && search->found[KIND_STATEFUL_SET])
+        ok = search_kind(search, client, KIND_PVC, err);
+    if (ok && search->uids.count > owners_before)
+        ok = search_kind(search, client, KIND_POD, err);
+    /* A leader controls a StatefulSet of workers, and a driver controls its executors. */
+    if (ok && search->found[KIND_LEADER_WORKER_SET])
+        ok = search_kind(search, client, KIND_STATEFUL_SET, err);
+    if (ok && (search->found[KIND_LEADER_WORKER_SET] || search->found[KIND_SPARK_APPLICATION]))
+        ok = search_kind(search, client, KIND_POD, err);
+    return ok;
 }
 
 bool existing_workloads_fetch(struct client *client, const char *manifests,

@@ -7,8 +7,14 @@
 #include "base/os/file.h"
 #include "base/os/log.h"
 #include "base/text.h"
+#include "shim/kinds/configured.h"
 #include "shim/shim.h"
 #include "shim/store/checkpoint.h"
+
+struct custom_object {
+    atom_t file;
+    struct packed_tree object;
+};
 
 static void warn_once(struct inputs *inputs, const struct tree *at, const char *what,
                       const char *consequence)
@@ -56,13 +62,18 @@ static bool is_unsupported_kind(const char *api_version, const char *name)
                name) >= 0;
 }
 
+static bool is_custom_group(const char *api_version)
+{
+    return strchr(api_version, '.') && !strstr(api_version, ".k8s.io/") &&
+           !strstr(api_version, "monoq.dev");
+}
+
 /* Warns of a skipped kind only if it would affect scheduling. */
 static void note_skipped(struct inputs *inputs, const struct tree *object, const char *api_version,
                          const char *name)
 {
     const struct tree *at = tree_get(object, "kind");
-    bool is_custom = strchr(api_version, '.') && !strstr(api_version, ".k8s.io/") &&
-                     !strstr(api_version, "monoq.dev");
+    bool is_custom = is_custom_group(api_version);
     if (strstr(api_version, KUEUE_GROUP "/")) {
         note_kueue_kind(inputs, at, name);
         return;
@@ -119,6 +130,41 @@ static bool read_config_map(struct inputs *inputs, const struct tree *object)
     return has_any;
 }
 
+static void add_to_cluster(struct inputs *inputs, enum kind kind, struct tree *object)
+{
+    struct tree *metadata = tree_get(object, "metadata");
+    if (inputs->default_namespace && tree_is(metadata, TREE_MAP) &&
+        !tree_get(metadata, "namespace"))
+        tree_set_text(metadata, "namespace", inputs->default_namespace);
+    inputs->object_count += kind != KIND_COUNT;
+    sim_add(inputs->sim, kind, object, shim_check, &inputs->faults);
+}
+
+static void keep_custom_object(struct inputs *inputs, struct tree *object)
+{
+    struct custom_object *kept = xcalloc(1, sizeof *kept);
+    kept->file = atom_new(inputs->faults.file);
+    packed_tree_put(&kept->object, &inputs->packed_store, object);
+    packed_store_compact(&inputs->packed_store);
+    VEC_PUSH(&inputs->custom_objects, kept);
+}
+
+static void add_custom_objects(struct inputs *inputs)
+{
+    VEC_EACH (kept, &inputs->custom_objects) {
+        struct tree *object = packed_tree_take(&(*kept)->object);
+        const char *name = tree_text_at(object, "kind");
+        enum kind kind = kind_find(tree_text_at(object, "apiVersion"), name);
+        inputs->faults.file = (*kept)->file;
+        if (kind == KIND_COUNT && (object_label(object, KUEUE_GROUP "/queue-name") ||
+                                   object_label(object, "monoq.dev/queue")))
+            warn_once(inputs, tree_get(object, "kind"), name,
+                      "it is skipped; to queue it, describe it in job_kinds in monoq.conf");
+        add_to_cluster(inputs, kind, object);
+    }
+    inputs->faults.file = NULL;
+}
+
 static void read_object(struct inputs *inputs, struct tree *object)
 {
     struct faults *faults = &inputs->faults;
@@ -127,6 +173,10 @@ static void read_object(struct inputs *inputs, struct tree *object)
     enum kind kind = kind_find(api_version, name);
     if (kind == KIND_COUNT && *api_version && *name)
         note_skipped(inputs, object, api_version, name);
+    if (kind == KIND_COUNT && inputs->sim && *name && is_custom_group(api_version)) {
+        keep_custom_object(inputs, object);
+        return;
+    }
     if (kind == KIND_EVENT || (kind == KIND_CONFIG_MAP && !read_config_map(inputs, object)))
         kind = KIND_COUNT;
     bool is_queueing = conf_is_kueue_object(object) || conf_is_queue_object(object);
@@ -141,12 +191,7 @@ static void read_object(struct inputs *inputs, struct tree *object)
             tree_free(object);
         return;
     }
-    struct tree *metadata = tree_get(object, "metadata");
-    if (inputs->default_namespace && tree_is(metadata, TREE_MAP) &&
-        !tree_get(metadata, "namespace"))
-        tree_set_text(metadata, "namespace", inputs->default_namespace);
-    inputs->object_count += kind != KIND_COUNT;
-    sim_add(inputs->sim, kind, object, shim_check, faults);
+    add_to_cluster(inputs, kind, object);
 }
 
 static yaml_receiver read_document;
@@ -256,14 +301,18 @@ void inputs_read(struct inputs *inputs, const atoms_t *paths)
     }
 }
 
-static void check_policy(struct inputs *inputs, const conf_sources_t *extra)
+/* A simulation knows from its start every kind of job that any of its policies defines. */
+static void check_policy(struct inputs *inputs, const conf_sources_t *extra, struct faults *faults)
 {
     SCOPED(conf_sources_clear) conf_sources_t sources = {0};
     conf_sources_extend(&sources, &inputs->sources);
     conf_sources_extend(&sources, extra);
     conf_sources_extend(&sources, &inputs->policy_objects);
-    policy_free(policy_load(&sources, &(struct policy_defaults){.thorough = inputs->thorough},
-                            &inputs->faults));
+    struct policy *policy =
+        policy_load(&sources, &(struct policy_defaults){.thorough = inputs->thorough}, faults);
+    if (policy && inputs->sim)
+        job_kinds_define(policy->job_kinds);
+    policy_free(policy);
 }
 
 void inputs_check(struct inputs *inputs)
@@ -271,11 +320,15 @@ void inputs_check(struct inputs *inputs)
     bool has_first = false;
     VEC_EACH (input, &inputs->config_maps) {
         has_first |= !input->comes_later;
+        SCOPED(faults_clear) struct faults postponed = {0};
         if (!input->comes_later || inputs->thorough)
-            check_policy(inputs, &input->sources);
+            check_policy(inputs, &input->sources, &inputs->faults);
+        else if (inputs->custom_objects.count)
+            check_policy(inputs, &input->sources, &postponed);
     }
     if (!has_first)
-        check_policy(inputs, &(conf_sources_t){0});
+        check_policy(inputs, &(conf_sources_t){0}, &inputs->faults);
+    add_custom_objects(inputs);
     if (inputs->sim && !inputs->faults.errors)
         sim_check_references(inputs->sim, &inputs->faults);
 }
@@ -295,6 +348,13 @@ void inputs_clear(struct inputs *inputs)
     VEC_EACH (input, &inputs->config_maps)
         conf_sources_clear(&input->sources);
     VEC_CLEAR(&inputs->config_maps);
+    VEC_EACH (kept, &inputs->custom_objects) {
+        packed_tree_clear(&(*kept)->object);
+        atom_drop((*kept)->file);
+        free(*kept);
+    }
+    VEC_CLEAR(&inputs->custom_objects);
+    packed_store_clear(&inputs->packed_store);
     atoms_clear(&inputs->skipped_kinds);
     faults_clear(&inputs->faults);
 }

@@ -1,6 +1,7 @@
 /* cli/inputs.h: reads the files that a command is given, and recognises each by its content. */
 #pragma once
 
+#include "base/doc/packed_store.h"
 #include "conf/common/policy.h"
 #include "sim/sim.h"
 
@@ -19,6 +20,9 @@ struct inputs {
     conf_sources_t policy_objects;
     struct faults faults;
     size_t object_count;
+    /* Objects of unknown custom kinds wait here, since `job_kinds` may come in a later file. */
+    VEC(struct custom_object *) custom_objects;
+    struct packed_store packed_store;
 
     VEC(struct config_map_input) config_maps;
     atoms_t skipped_kinds;

@@ -73,6 +73,9 @@ static bool fetch_related_objects(struct sim *sim, const struct kubeconfig *conf
     bool ok = true;
     for (size_t i = 0; ok && i < ARRAY_COUNT(wanted) - !with_nodes; i++)
         ok = client_list(client, wanted[i], NULL, add_related_object, sim, err);
+    if (strstr(manifests, kinds[KIND_TRAIN_JOB].name))
+        ok = ok && client_list(client, KIND_TRAINING_RUNTIME, NULL, add_related_object, sim, err) &&
+             client_list(client, KIND_CLUSTER_TRAINING_RUNTIME, NULL, add_related_object, sim, err);
     ok = ok && existing_workloads_fetch(client, manifests, call_parameter(call, "namespace"),
                                         &call->visibility, add_related_object, sim, err);
     client_free(client);

@@ -2,6 +2,7 @@
 
 #include "base/k8s/field.h"
 #include "base/text.h"
+#include "shim/kinds/job_kind.h"
 #include "shim/store/checkpoint.h"
 
 #define REVISION "deployment.kubernetes.io/revision"
@@ -31,11 +32,9 @@ static bool starts_with_one_of(const char *key, const char *const *words)
 
 #define KEEP(map, ...) keep_if(map, is_one_of, WORDS(__VA_ARGS__))
 
-static void redact_metadata(struct tree *metadata)
+static void redact_annotations(struct tree *annotations)
 {
-    KEEP(metadata, "name", "namespace", "uid", "labels", "annotations", "ownerReferences",
-         "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "generation");
-    keep_if(tree_get(metadata, "annotations"), starts_with_one_of,
+    keep_if(annotations, starts_with_one_of,
             WORDS("monoq.dev/", "yunikorn.apache.org/", "kueue.x-k8s.io/", "scheduling.x-k8s.io/",
                   "descheduler.alpha.kubernetes.io/", "cluster-autoscaler.kubernetes.io/",
                   "pv.kubernetes.io/", "volume.kubernetes.io/selected-node",
@@ -43,7 +42,16 @@ static void redact_metadata(struct tree *metadata)
                   "storage.alpha.kubernetes.io/", "deployment.kubernetes.io/",
                   "batch.kubernetes.io/", "controller.kubernetes.io/",
                   "karpenter.sh/do-not-disrupt", "internal.yunikorn.apache.org/",
-                  "kubernetes.io/config.mirror"));
+                  "kubernetes.io/config.mirror", "alpha.jobset.sigs.k8s.io/",
+                  "leaderworkerset.sigs.k8s.io/", "scheduling.k8s.io/", "volcano.sh/",
+                  "scheduling.volcano.sh/", "autoscaling.x-k8s.io/"));
+}
+
+static void redact_metadata(struct tree *metadata)
+{
+    KEEP(metadata, "name", "namespace", "uid", "labels", "annotations", "ownerReferences",
+         "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "generation");
+    redact_annotations(tree_get(metadata, "annotations"));
 }
 
 /* Keeps only the kind of a volume source, and the fields that tell one disk from another. */
@@ -71,6 +79,14 @@ static void redact_container(struct tree *container)
         tree_free(mounts);
 }
 
+static void redact_volumes(struct tree *volumes)
+{
+    TREE_EACH (volume, volumes) {
+        TREE_EACH (source, volume)
+            redact_volume_source(source);
+    }
+}
+
 static void redact_pod_spec(struct tree *spec)
 {
     KEEP(spec, "containers", "initContainers", "volumes", "resources", "overhead", "nodeName",
@@ -82,10 +98,7 @@ static void redact_pod_spec(struct tree *spec)
         TREE_EACH (container, tree_get(spec, *key))
             redact_container(container);
     }
-    TREE_EACH (volume, tree_get(spec, "volumes")) {
-        TREE_EACH (source, volume)
-            redact_volume_source(source);
-    }
+    redact_volumes(tree_get(spec, "volumes"));
 }
 
 static void redact_pod(struct tree *pod)
@@ -126,6 +139,116 @@ static void redact_workload(struct tree *object)
         tree_unset(condition, "message");
 }
 
+/* Redacts the pod templates in an object of any kind, such as a Workload. */
+static void redact_templates(struct tree *tree)
+{
+    if (tree_at(tree, "spec.containers")) {
+        redact_metadata(tree_get(tree, "metadata"));
+        redact_pod_spec(tree_get(tree, "spec"));
+        return;
+    }
+    TREE_EACH (child, tree)
+        redact_templates(child);
+}
+
+static bool sizes_spark_pods(const char *key, const char *const *endings)
+{
+    while (*endings && !text_ends(key, *endings))
+        endings++;
+    /* The name of a variable or secret is the user's, and may end like a setting. */
+    if (strcasestr(key, "env") || strcasestr(key, "secret"))
+        return false;
+    return starts_with_one_of(key, WORDS("spark.dynamicAllocation.", "spark.memory.offHeap.")) ||
+           (starts_with_one_of(key,
+                               WORDS("spark.driver.", "spark.executor.", "spark.kubernetes.")) &&
+            (*endings || strstr(key, ".node.selector.") || strstr(key, ".label.") ||
+             strstr(key, ".annotation.kueue.x-k8s.io/") || strstr(key, ".annotation.monoq.dev/")));
+}
+
+/* The texts that a kind from `job_kinds` may keep under any key. */
+struct job_texts {
+    struct job_state state;
+    struct job_layout layout;
+};
+
+static bool is_read(const struct job_texts *texts, const struct tree *value)
+{
+    return value->text == texts->state.queue || value->text == texts->state.priority_class ||
+           VEC_ANY(set, &texts->layout.pod_sets, !strcasecmp(set->name, value->text));
+}
+
+static void redact_job_part(const struct job_texts *texts, struct tree *part);
+
+/* Returns false if the field must go. */
+static bool redact_job_field(const struct job_texts *texts, struct tree *field)
+{
+    const char *key = field->key;
+    if (is_one_of(key, WORDS("labels", "nodeSelector", "affinity", "tolerations", "resources",
+                             "resourcesPerNode", "clusterSelector", "schedulingGates", "ports",
+                             "dependsOn", "targetReplicatedJobs", "selector", "podFailurePolicy")))
+        return true;
+    if (text_starts(key, "env") ||
+        is_one_of(key, WORDS("data", "stringData", "binaryData", "hadoopConf", "rayStartParams",
+                             "command", "args", "arguments", "secrets")))
+        return false;
+    if (field->kind == TREE_TEXT)
+        return is_read(texts, field) ||
+               is_one_of(key, WORDS("apiVersion", "kind", "name", "groupName", "path", "type",
+                                    "mode", "submissionMode", "managedBy", "queue", "priorityClass",
+                                    "priorityClassName", "schedulerName", "batchScheduler",
+                                    "serviceAccount", "restartPolicy", "cleanPodPolicy",
+                                    "launcherCreationPolicy", "startupPolicy", "startupPolicyOrder",
+                                    "completionMode", "podReplacementPolicy", "podManagementPolicy",
+                                    "operator", "event", "action", "coreRequest", "memory",
+                                    "memoryOverhead", "memoryOverheadFactor", "status", "state",
+                                    "phase", "startTime", "jobDeploymentStatus", "rayClusterName"));
+    if (text_equal(key, "metadata")) {
+        redact_metadata(field);
+    } else if (text_equal(key, "annotations")) {
+        redact_annotations(field);
+    } else if (text_equal(key, "volumes")) {
+        redact_volumes(field);
+    } else if (text_equal(key, "sparkConf")) {
+        keep_if(field, sizes_spark_pods,
+                WORDS(".cores", ".memory", "emoryOverhead", ".memoryOverheadFactor", ".instances",
+                      ".scheduler.name", ".gpu.amount", ".gpu.vendor"));
+    } else if (is_one_of(key, WORDS("sidecars", "initContainers"))) {
+        TREE_EACH (container, field)
+            redact_container(container);
+    } else if (tree_get(field, "containers")) {
+        redact_pod_spec(field);
+    } else {
+        redact_job_part(texts, field);
+    }
+    return true;
+}
+
+/* Every kind has its own shape, so the shape stays, with its numbers and flags. Of its texts, only
+ * those stay that say what the pods are. */
+static void redact_job_part(const struct job_texts *texts, struct tree *part)
+{
+    struct tree *next = NULL;
+    for (struct tree *field = tree_first(part); field; field = next) {
+        next = field->next;
+        if (!redact_job_field(texts, field))
+            tree_free(field);
+    }
+}
+
+static void redact_job(enum kind kind, struct tree *object)
+{
+    struct job_texts texts = {0};
+    SCOPED(faults_clear) struct faults ignored = {0};
+    if (kind_is_job(kind)) {
+        texts.state = job_state_read(kind, object);
+        job_layout_read(kind, object, NULL, &ignored, &texts.layout);
+    }
+    redact_job_part(&texts, object);
+    if (kind_is_job(kind))
+        job_write_ending(kind, object, texts.state.ending);
+    job_layout_clear(&texts.layout);
+}
+
 static void redact_node(struct tree *node)
 {
     struct tree *status = tree_get(node, "status");
@@ -156,6 +279,9 @@ void redact(enum kind kind, struct tree *object)
         KEEP(object, "apiVersion", "kind", "metadata");
     } else if (kind_is_workload(kind)) {
         redact_workload(object);
+    } else if (kind_is_job(kind) || kind == KIND_TRAINING_RUNTIME ||
+               kind == KIND_CLUSTER_TRAINING_RUNTIME) {
+        redact_job(kind, object);
     } else if (kind == KIND_NODE) {
         redact_node(object);
     } else if (kind == KIND_DEVICE_CLASS) {
@@ -179,5 +305,7 @@ void redact(enum kind kind, struct tree *object)
             WORDS("monoq.conf", "policy.yaml", queues, "service.policyGroup", CHECKPOINT_KEY);
         keep_if(tree_get(object, "data"), starts_with_one_of, keys);
         keep_if(tree_get(object, "binaryData"), starts_with_one_of, keys);
+    } else {
+        redact_templates(object);
     }
 }

@@ -10,6 +10,7 @@
 #include "shim/apps/governance.h"
 #include "shim/decode/pod.h"
 #include "shim/decode/stamp.h"
+#include "shim/kinds/configured.h"
 #include "shim/kube/client.h"
 #include "shim/shim.h"
 #include "shim/store/checkpoint.h"
@@ -55,11 +56,10 @@ static void distrust(const struct snapshot *snapshot, struct tree *object)
         tree_unset(tree_at(object, "metadata.annotations"), STAMP);
 }
 
-/* Adjusts a pod or a template, so that a simulation treats it as the real monoq does. */
-static void make_exact(struct snapshot *snapshot, struct tree *pod)
+/* Renames a scheduler that is not the real monoq, so that a simulation does not take its pods. */
+static void rename_scheduler(struct snapshot *snapshot, struct tree *holder, const char *key)
 {
-    const char *name = tree_text_at(pod, "spec.schedulerName");
-    distrust(snapshot, pod);
+    const char *name = tree_text(tree_get(holder, key));
     if (!name)
         return;
     atom_t scheduler = atom_new(name);
@@ -67,9 +67,37 @@ static void make_exact(struct snapshot *snapshot, struct tree *pod)
         snapshot->has_own_pods = true;
     } else {
         SCOPED_TEXT char *other = xasprintf("other-%s", scheduler);
-        tree_set_text(tree_get(pod, "spec"), "schedulerName", other);
+        tree_set_text(holder, key, other);
     }
     atom_drop(scheduler);
+}
+
+/* Adjusts a pod or a template, so that a simulation treats it as the real monoq does. */
+static void make_exact(struct snapshot *snapshot, struct tree *pod)
+{
+    distrust(snapshot, pod);
+    rename_scheduler(snapshot, tree_get(pod, "spec"), "schedulerName");
+}
+
+/* The webhook leaves an operator's templates alone, and gives their pods to monoq as they come. */
+static void make_job_exact(struct snapshot *snapshot, struct tree *part)
+{
+    distrust(snapshot, part);
+    for (const char *const *key = WORDS("schedulerName", "batchScheduler"); *key; key++) {
+        if (!snapshot->governs || !text_equal(tree_text(tree_get(part, *key)), "default-scheduler"))
+            rename_scheduler(snapshot, part, *key);
+    }
+    TREE_EACH (child, part)
+        make_job_exact(snapshot, child);
+}
+
+static bool is_an_operators(enum kind kind, const struct tree *object)
+{
+    const struct tree *owner = object_controller(object);
+    if (kind_is_workload(kind))
+        kind = kind_find(tree_text_at(owner, "apiVersion"), tree_text_at(owner, "kind"));
+    return kind_is_job(kind) || kind == KIND_TRAINING_RUNTIME ||
+           kind == KIND_CLUSTER_TRAINING_RUNTIME;
 }
 
 static int rank_of(const struct tree *config_map)
@@ -149,7 +177,10 @@ static void take_object(enum kind kind, struct tree *object, void *context)
     redact(kind, object);
     add_document(&snapshot->as_found, object);
     distrust(snapshot, object);
-    make_exact(snapshot, kind == KIND_POD ? object : tree_at(object, "spec.template"));
+    if (is_an_operators(kind, object))
+        make_job_exact(snapshot, object);
+    else
+        make_exact(snapshot, kind == KIND_POD ? object : tree_at(object, "spec.template"));
     add_document(&snapshot->exact, owned);
 }
 
@@ -237,6 +268,7 @@ static bool take(struct snapshot *snapshot, struct client *client, const char *n
         log_say(LOG_WARNING, "%s. The snapshot will govern every namespace", err->text);
     else if (!snapshot->governs)
         govern_nothing(snapshot);
+    job_kinds_define(snapshot->policy->job_kinds);
     for (enum kind kind = KIND_CONFIG_MAP + 1; kind < KIND_WATCHED_COUNT; kind++) {
         if (kind_is_defined(kind) && !client_list(client, kind, NULL, take_object, snapshot, err))
             return false;

@@ -58,7 +58,7 @@ void controller_note_refusal(struct sim *sim, struct entry *owner, const char *f
                                     atom_new("Warning"), atom_new("FailedCreate"), atom_new(note)});
 }
 
-void set_annotation(struct tree *object, const char *key, const char *value)
+void annotate(struct tree *object, const char *key, const char *value)
 {
     tree_set_text(tree_ensure(object, "metadata.annotations", TREE_MAP), key, value);
 }
@@ -71,7 +71,7 @@ void controller_pass_on_timing(const struct entry *owner, struct tree *child)
         /* A RayJob's own run-for is how long its program runs, which its cluster may outlive. */
         if (value && !object_annotation(child, *key) &&
             !(owner->kind == KIND_RAY_JOB && text_equal(*key, SIM "run-for")))
-            set_annotation(child, *key, value);
+            annotate(child, *key, value);
     }
 }
 

@@ -42,7 +42,7 @@ atom_t controller_revision(const struct sim *sim, struct entry *owner, const cha
 bool controller_is_outdated(const struct entry *owner, const struct entry *pod);
 
 void set_label(struct tree *object, const char *key, const char *value);
-void set_annotation(struct tree *object, const char *key, const char *value);
+void annotate(struct tree *object, const char *key, const char *value);
 /* Parses a count, or a percentage of `total`. Returns -1 if the text is neither. */
 int64_t portion_of(const char *text, int64_t total, bool round_up);
 

@@ -103,7 +103,7 @@ static bool create(struct sim *sim, struct entry *job, int64_t index)
     if (index >= 0) {
         SCOPED_TEXT char *text = xasprintf("%lld", (long long)index);
         set_label(pod, INDEX, text);
-        set_annotation(pod, INDEX, text);
+        annotate(pod, INDEX, text);
     }
     return controller_create(sim, job, pod);
 }

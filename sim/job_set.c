@@ -90,8 +90,7 @@ static bool create(const struct operation *operation, const struct progress *pro
         set_label(labelled, JOB_SET "job-index", number);
     }
     if (object_annotation(entry_tree(set), EXCLUSIVE_TOPOLOGY))
-        set_annotation(job, EXCLUSIVE_TOPOLOGY,
-                       object_annotation(entry_tree(set), EXCLUSIVE_TOPOLOGY));
+        annotate(job, EXCLUSIVE_TOPOLOGY, object_annotation(entry_tree(set), EXCLUSIVE_TOPOLOGY));
     if (tree_get(spec, "completions") && !tree_get(spec, "completionMode"))
         tree_set_text(spec, "completionMode", "Indexed");
     tree_unset(spec, "suspend");

@@ -12,6 +12,11 @@ void leader_worker_set_label(struct tree *pod, const char *ordinal)
     set_label(pod, is_worker ? LWS "worker-index" : LWS "group-index", ordinal);
 }
 
+static int64_t worker_count(const struct operation *operation)
+{
+    return number_at(operation->spec, "leaderWorkerTemplate.size", 1) - 1;
+}
+
 static void set_template(const struct operation *operation, struct tree *spec,
                          const struct job_pod_set *set, const char *group)
 {
@@ -34,7 +39,7 @@ static void create_stateful_set(const struct operation *operation, const struct 
     struct tree *manifest = manifest_new(KIND_STATEFUL_SET, owner->namespace, owner->name, owner),
                 *spec = tree_add_map(manifest, "spec");
     tree_add_text(spec, "podManagementPolicy", "Parallel");
-    tree_add_int(spec, "replicas", group ? set->count : operation->layout.groups);
+    tree_add_int(spec, "replicas", group ? worker_count(operation) : operation->layout.groups);
     tree_add_int(tree_add_map(spec, "ordinals"), "start", group != NULL);
     set_template(operation, spec, set, group);
     operator_create(operation->sim, operation->job, KIND_STATEFUL_SET, manifest);
@@ -58,14 +63,15 @@ static bool has_lost_a_worker(const struct sim *sim, const struct entry *leader)
 static void review_group(const struct operation *operation, struct entry *leader)
 {
     struct sim *sim = operation->sim;
-    const struct job_pod_set *workers = operator_pod_set(operation, "worker");
+    const struct job_pod_set *workers =
+        &operation->layout.pod_sets.items[operation->layout.pod_sets.count - 1];
     const char *policy = tree_text_at(operation->spec, "leaderWorkerTemplate.restartPolicy");
     if (has_lost_a_worker(sim, leader) && pod_is_active(leader) && !text_equal(policy, "None") &&
         !text_equal(policy, "Default"))
         pod_stop(sim, leader, SIM_DELETED);
     if (!pod_is_active(leader)) {
         operator_delete_children(sim, leader, SIM_DELETED);
-    } else if (workers && workers->count && may_have_workers(operation, leader) &&
+    } else if (worker_count(operation) && may_have_workers(operation, leader) &&
                !operator_child(sim, leader, KIND_STATEFUL_SET)) {
         const char *dash = strrchr(leader->name, '-');
         create_stateful_set(operation, leader, workers, dash ? dash + 1 : "0");

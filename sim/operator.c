@@ -17,8 +17,6 @@ void operator_reconcile(struct sim *sim, struct entry *job)
         [KIND_APP_WRAPPER] = app_wrapper_operate,
         [KIND_VOLCANO_JOB] = volcano_job_operate,
     };
-    if (!kind_is_defined(job->kind))
-        return;
     const struct tree *tree = entry_tree(job);
     struct job_state state = job_state_read(job->kind, tree);
     if (state.ending && job->kind == KIND_JOB)

@@ -5,7 +5,7 @@ static atom_t find_set(const struct operation *operation, const struct entry *po
 {
     SCOPED(labels_clear) labels_t labels = pod_labels(entry_tree(pod));
     const char *name = job_place_of(operation->job->kind, &labels).pod_set;
-    if (name)
+    if (operator_pod_set(operation, name))
         return atom_new(name);
     int64_t best = INT64_MIN;
     VEC_EACH (set, &operation->layout.pod_sets) {

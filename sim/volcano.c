@@ -54,6 +54,11 @@ static enum job_ending find_ending(const struct operation *operation, const tall
 
 void volcano_job_operate(struct operation *operation)
 {
+    /* It has been aborted. */
+    if (operation->is_suspended) {
+        operator_delete_children(operation->sim, operation->job, SIM_DELETED);
+        return;
+    }
     struct entry *group = ensure_pod_group(operation);
     if (!group)
         return;
@@ -69,7 +74,7 @@ void volcano_job_operate(struct operation *operation)
         return;
     bool is_ready = tallies_are_ready(&tallies);
     VEC_EACH (tally, &tallies) {
-        set_annotation(tally->set->pod, "scheduling.k8s.io/group-name", group->name);
+        annotate(tally->set->pod, "scheduling.k8s.io/group-name", group->name);
         if (is_ready || !tally->set->comes_later)
             tally_fill(operation, tally, operation->job, "volcano.sh/task-index");
     }
