@@ -128,10 +128,10 @@ static void requirements_clear(struct requirements *requirements)
     VEC_CLEAR(&requirements->ports);
 }
 
-struct requirements *requirements_intern(struct requirements_table *table,
-                                         struct requirements *draft, struct node_rules *nodes_draft)
+/* The draft already has its node rules. */
+static struct requirements *intern_draft(struct requirements_table *table,
+                                         struct requirements *draft)
 {
-    draft->nodes = node_rules_intern(table, nodes_draft);
     struct buffer *key = &table->key;
     buffer_truncate(key, 0);
     const struct topology_request *topology = &draft->topology;
@@ -158,6 +158,34 @@ struct requirements *requirements_intern(struct requirements_table *table,
     struct requirements *requirements = intern(&table->requirements, key, draft, sizeof *draft);
     requirements_clear(draft);
     return requirements;
+}
+
+struct requirements *requirements_intern(struct requirements_table *table,
+                                         struct requirements *draft, struct node_rules *nodes_draft)
+{
+    draft->nodes = node_rules_intern(table, nodes_draft);
+    return intern_draft(table, draft);
+}
+
+struct requirements *requirements_require_level(struct requirements_table *table,
+                                                const struct requirements *own, atom_t level)
+{
+    struct requirements draft = {.nodes = own->nodes,
+                                 .topology = {TOPOLOGY_REQUIRED, atom_hold(level)}};
+    shared_hold(&own->nodes->shared);
+    resources_copy(&draft.request, &own->request);
+    VEC_EACH (rule, &own->pod_rules) {
+        struct pod_rule copy = *rule;
+        copy.pods = (struct pod_filter){0};
+        atom_hold(copy.topology_key);
+        selector_extend(&copy.pods.selector, &rule->pods.selector);
+        selector_extend(&copy.pods.namespace_selector, &rule->pods.namespace_selector);
+        atoms_copy(&copy.pods.namespaces, &rule->pods.namespaces);
+        VEC_PUSH(&draft.pod_rules, copy);
+    }
+    VEC_EACH (port, &own->ports)
+        VEC_PUSH(&draft.ports, {atom_hold(port->ip), atom_hold(port->protocol), port->number});
+    return intern_draft(table, &draft);
 }
 
 static int64_t top_weight(const struct node_rules *rules)

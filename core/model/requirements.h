@@ -132,11 +132,14 @@ struct requirements_table {
     struct buffer key;
 };
 
-/* These two take over the drafts' contents. They, and the next, return a reference. */
+/* These two take over the drafts' contents. They, and the next two, return a reference. */
 struct requirements *requirements_intern(struct requirements_table *table,
                                          struct requirements *draft,
                                          struct node_rules *nodes_draft);
 struct storage *storage_intern(struct requirements_table *table, struct storage *draft);
+/* A pod's own requirements, but with one domain of `level` required in place of their topology. */
+struct requirements *requirements_require_level(struct requirements_table *table,
+                                                const struct requirements *own, atom_t level);
 /* `base` with these flavors and added node rules, or `base` itself if there are none. */
 struct requirements *requirements_assign(struct requirements_table *table,
                                          struct requirements *base, const labels_t *flavors,
