@@ -3,6 +3,7 @@
 #include "shim/apps/application.h"
 #include "shim/apps/governance.h"
 #include "shim/config/config.h"
+#include "shim/jobs/job.h"
 #include "shim/nodes/node.h"
 #include "shim/pods/binding.h"
 #include "shim/pods/demand_pod.h"
@@ -62,8 +63,10 @@ static bool apply_pods(struct shim *shim, size_t most)
     /* Joining may append more dirty pods, and this loop must reach those too. */
     for (struct list_link *link = dirty->first; link; link = link->next)
         pod_join(shim, CONTAINER_OF(link, struct pod, object.dirty));
-    LIST_EACH (application, &shim->dirty_applications, struct application, dirty)
+    LIST_EACH (application, &shim->dirty_applications, struct application, dirty) {
         application_resolve(shim, application);
+        jobs_review(shim, application);
+    }
     const struct pod *next = apply_live_pods(shim, most);
     LIST_EACH (pod, dirty, struct pod, object.dirty) {
         if (pod == next)
@@ -101,6 +104,7 @@ static bool apply_changes(struct shim *shim, size_t most_pods)
         return true;
     }
     governance_review(shim);
+    jobs_reconsider(shim, false);
     for (enum kind kind = KIND_LOCAL_QUEUE + 1; kind < KIND_POD; kind++)
         apply_kind(shim, kind);
     device_classes_review(shim);
@@ -141,16 +145,21 @@ static void act(const struct action *action, void *context)
         binding_begin(shim, action->owner, action->node);
     else if (action->kind == ACTION_NOMINATE)
         eviction_nominate(shim, action->owner, action->node);
-    else
+    else if (action->kind == ACTION_EVICT)
         eviction_begin(shim, action);
+    else
+        job_act(shim, action);
     meter_enter(&shim->core_meter);
 }
 
-static void on_reason(void *pod, enum wait_reason reason, atom_t message, void *context)
+static void on_reason(void *owner, enum wait_reason reason, atom_t message, void *context)
 {
     struct shim *shim = context;
     meter_leave(&shim->core_meter);
-    pod_take_reason(pod, reason, message, shim);
+    if (as_job(owner))
+        job_take_reason(shim, owner, reason, message);
+    else
+        pod_take_reason(owner, reason, message, shim);
     meter_enter(&shim->core_meter);
 }
 
@@ -213,6 +222,7 @@ int64_t shim_step(struct shim *shim, int64_t now_ms)
 
     reserved_nodes_review(shim);
     bindings_send(shim);
+    jobs_send(shim);
     evictions_send(shim);
     if (progress == PROGRESS_IDLE && !shim->stopping) {
         demand_pods_send(shim);

@@ -75,15 +75,16 @@ static void make_way(struct shim *shim, struct application *application)
     map_put(&shim->applications, application->key, application);
 }
 
-static struct application *application_for_pod(struct shim *shim, const struct pod *pod)
+struct application *application_for_ref(struct shim *shim, atom_t namespace,
+                                        const struct application_ref *app_ref, int64_t created_ms)
 {
-    atom_t namespace = pod->object.namespace, name = pod->app_ref.name;
-    struct application *application = application_find(shim, namespace, &pod->app_ref);
+    atom_t name = app_ref->name;
+    struct application *application = application_find(shim, namespace, app_ref);
     if (application)
         return application;
     application = application_for(shim, namespace, name);
     bool is_taken = application->owner_uid != NULL;
-    bool is_newer = pod->facts.created_ms >= application->owned_since_ms;
+    bool is_newer = created_ms >= application->owned_since_ms;
     if (is_taken && is_newer) {
         map_remove(&shim->applications, application->key);
         make_way(shim, application);
@@ -91,8 +92,8 @@ static struct application *application_for_pod(struct shim *shim, const struct p
     } else if (is_taken) {
         application = application_new(shim, namespace, name);
     }
-    application->owner_uid = atom_hold(pod->app_ref.owner_uid);
-    application->owned_since_ms = pod->facts.created_ms;
+    application->owner_uid = atom_hold(app_ref->owner_uid);
+    application->owned_since_ms = created_ms;
     if (is_taken && !is_newer)
         make_way(shim, application);
     return application;
@@ -267,7 +268,8 @@ void application_join(struct shim *shim, struct pod *pod)
     if (pod->application && !pod->charged_queue && !takes(pod->application, &pod->app_ref))
         application_leave(shim, pod);
     if (!pod->application) {
-        pod->application = application_for_pod(shim, pod);
+        pod->application =
+            application_for_ref(shim, pod->object.namespace, &pod->app_ref, pod->facts.created_ms);
         count(shim, pod, 1);
     }
     struct application *application = pod->application;
@@ -319,6 +321,17 @@ void application_count(struct shim *shim, struct pod *pod)
     report(shim, pod->application);
 }
 
+void application_note_gang(struct application *application, const pod_set_specs_t *pod_sets)
+{
+    application->gang_pods = 0;
+    resources_clear(&application->gang_request);
+    VEC_EACH (set, pod_sets) {
+        application->gang_pods += set->least;
+        if (set->requirements)
+            resources_add(&application->gang_request, &set->requirements->request, (int)set->least);
+    }
+}
+
 const resources_t *application_usage(const struct application *application)
 {
     return application->app && !application->usage.count ? core_app_usage(application->app)
@@ -364,6 +377,7 @@ static void application_free(struct shim *shim, struct application *application)
     atom_drop(application->owner_uid);
     VEC_CLEAR(&application->job_gangs);
     resources_clear(&application->usage);
+    resources_clear(&application->gang_request);
     VEC_CLEAR(&application->app_objects);
     atom_drop(application->namespace);
     atom_drop(application->name);
@@ -373,7 +387,8 @@ static void application_free(struct shim *shim, struct application *application)
 
 void application_settle(struct shim *shim, struct application *application)
 {
-    bool active = application->members.count || application->app_objects.count;
+    bool active = application->members.count || application->app_objects.count ||
+                  application_job(application);
     application_review_outcome(shim, application);
     if (active) {
         if (application->lingers_until_ms)
@@ -395,6 +410,7 @@ void application_settle(struct shim *shim, struct application *application)
     report(shim, application);
     journal_note_totals(shim);
     list_remove(&application->dirty);
-    if (!active && !application->pinned && !application->inactive_pods.count)
+    if (!active && !application->pinned && !application->inactive_pods.count &&
+        !application->job_gangs.count)
         application_free(shim, application);
 }

@@ -24,6 +24,9 @@ struct application *application_find(const struct shim *shim, atom_t namespace,
                                      const struct application_ref *app_ref);
 /* Finds or creates the application of that name, and touches it. */
 struct application *application_for(struct shim *shim, atom_t namespace, const char *name);
+/* The same for a pod's or a job's reference. `created_ms` is that object's. */
+struct application *application_for_ref(struct shim *shim, atom_t namespace,
+                                        const struct application_ref *app_ref, int64_t created_ms);
 /* Returns the application's Application object, or NULL. monoq's kind wins over YuniKorn's. */
 struct application_object *application_object_of(const struct application *application);
 void application_add_object(struct shim *shim, struct application *application,
@@ -54,6 +57,8 @@ void applications_reconsider(struct shim *shim, atom_t namespace);
  * once or after a delay. */
 void application_settle(struct shim *shim, struct application *application);
 
+/* Notes, for views, which pods must start together. */
+void application_note_gang(struct application *application, const pod_set_specs_t *pod_sets);
 /* Returns what the application's pods and reservations are charged. */
 const resources_t *application_usage(const struct application *application);
 
@@ -84,6 +89,9 @@ void application_unplace(struct shim *shim, struct application *application);
 
 /* shim/apps/application_check.c */
 
+/* Returns why the application accepts nothing, or REASON_NONE. `membership` is a pod's. */
+enum reason application_check(const struct application *application,
+                              const struct membership *membership, struct buffer *message);
 /* Returns why the application does not accept this waiting pod, or REASON_NONE if it does. */
 enum reason application_check_pod(struct shim *shim, struct pod *pod,
                                   const struct inheritance *owners, struct buffer *message);

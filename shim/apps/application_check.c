@@ -79,14 +79,11 @@ static void warn_of_conflict(struct shim *shim, const struct pod *pod,
     application->told_conflict = hash;
 }
 
-enum reason application_check_pod(struct shim *shim, struct pod *pod,
-                                  const struct inheritance *owners, struct buffer *message)
+enum reason application_check(const struct application *application,
+                              const struct membership *membership, struct buffer *message)
 {
-    const struct application *application = pod->application;
     const struct application_object *object = application_object_of(application);
-    const char *queue = application->record.queue;
-    warn_of_conflict(shim, pod, owners);
-    if (pod->facts.common->membership.needs_object && !object) {
+    if (membership->needs_object && !object) {
         buffer_printf(
             message,
             "there is no Application %s in namespace %s; create it, or correct the label " MONOQ
@@ -99,10 +96,20 @@ enum reason application_check_pod(struct shim *shim, struct pod *pod,
                       object->object.fault);
         return REASON_APPLICATION_REJECTED;
     }
-    if (application->refusal) {
+    if (application->refusal)
         buffer_add(message, application->refusal);
-        return REASON_APPLICATION_REJECTED;
-    }
+    return application->refusal ? REASON_APPLICATION_REJECTED : REASON_NONE;
+}
+
+enum reason application_check_pod(struct shim *shim, struct pod *pod,
+                                  const struct inheritance *owners, struct buffer *message)
+{
+    const struct application *application = pod->application;
+    const char *queue = application->record.queue;
+    warn_of_conflict(shim, pod, owners);
+    enum reason reason = application_check(application, &pod->facts.common->membership, message);
+    if (reason)
+        return reason;
     if (gang_state_of(pod)->failed) {
         SCOPED_TEXT char *failure = gang_describe_failure(application);
         buffer_add(message, failure);

@@ -1,10 +1,12 @@
 /* Works out an application's phase, and how it ended. */
 #include "base/text.h"
-#include "shim/apps/application.h"
+#include "shim/apps/job.h"
+#include "shim/apps/job_gang.h"
 
 static bool is_busy(const struct application *application)
 {
-    return application->counts[CATEGORY_RUNNING] || application->counts[CATEGORY_WAITING];
+    return application->counts[CATEGORY_RUNNING] || application->counts[CATEGORY_WAITING] ||
+           application_job(application);
 }
 
 /* Terminating pods do not count, since a kubelet reports a deleted pod as Failed just before it
@@ -64,6 +66,9 @@ void application_review_outcome(const struct shim *shim, struct application *app
     /* The outcome is decided once, so that deleting the finished pods does not change it. */
     if (is_busy(application) || application->gang_failed)
         application->outcome = OUTCOME_OPEN;
+    else if (application->job_result)
+        application->outcome =
+            application->job_result == JOB_RESULT_FAILED ? OUTCOME_FAILED : OUTCOME_COMPLETED;
     else if (application->outcome == OUTCOME_UNKNOWN && text_equal(stored, "Failed"))
         application->outcome = OUTCOME_FAILED;
     else if (application->outcome == OUTCOME_UNKNOWN && text_equal(stored, "Completed"))
@@ -75,12 +80,15 @@ void application_review_outcome(const struct shim *shim, struct application *app
 
 const char *application_phase(const struct application *application)
 {
-    if (application->refusal)
+    const struct job *job =
+        application->counts[CATEGORY_RUNNING] ? NULL : application_job(application);
+    if (application->refusal ||
+        (job && job_gang_is_whole(job->gang) && job->reason == REASON_QUEUE_MISMATCH))
         return "Rejected";
     if (application->gang_failed ||
         (application->outcome == OUTCOME_FAILED && !is_busy(application)))
         return "Failed";
-    if (!application->pinned)
+    if (!application->pinned || (job && job->stage != JOB_ADMITTED))
         return "Accepted";
     return is_busy(application) ? "Running" : "Completed";
 }
@@ -103,6 +111,12 @@ char *application_describe_phase(const struct application *application, const ch
         *reason = "GangTimedOut";
         return gang_describe_failure(application);
     }
+    if (text_equal(phase, "Failed") && application->job_result) {
+        *reason = "JobFailed";
+        return xstrdup("its job has failed");
+    }
+    if (text_equal(phase, "Rejected"))
+        return xstrdup(application_job(application)->message);
     if (text_equal(phase, "Failed") && (application->lost_last_pod || application->lost_driver)) {
         *reason = "PodsEvicted";
         return xstrdup("its driver or its last pod was evicted, and has not been replaced");

@@ -1,5 +1,6 @@
 /* Chooses an application's one queue, pins it, and restores it from records. */
 #include "base/text.h"
+#include "shim/apps/job.h"
 #include "shim/apps/job_gang.h"
 #include "shim/apps/kueue.h"
 #include "shim/apps/placement.h"
@@ -55,7 +56,9 @@ static void make_app(struct shim *shim, struct application *application, bool re
     const struct pod *leader = application_leader(application);
     SCOPED_TEXT char *name = xasprintf("%s/%s %s", application->namespace, application->name,
                                        text_or(application->owner_uid, ""));
+    const struct job *job = application_leading_job(application);
     int64_t leader_created_ms = leader ? leader->facts.created_ms : shim->now_ms;
+    leader_created_ms = job ? job->facts.created_ms : leader_created_ms;
     struct app_spec spec = {
         .name = name,
         .queue = record->queue,
@@ -178,8 +181,9 @@ static void announce_override(struct shim *shim, const struct application *appli
             ? xstrdup(
                   "there is no such LocalQueue, and a pod that has a node falls to the default one")
             : placement_explain_override(&shim->policy->placement, shim->core, input);
-    outbox_event(shim, object ? &object->object : &application_leader(application)->object,
-                 EVENT_WARNING, "QueueOverridden",
+    const struct job *job = application_leading_job(application);
+    const struct object *leader = job ? &job->object : &application_leader(application)->object;
+    outbox_event(shim, object ? &object->object : leader, EVENT_WARNING, "QueueOverridden",
                  "Application %s asked for queue %.200s, but the placement rules put it in %s: %s",
                  application->name, application->request.name, application->record.queue, cause);
 }
@@ -242,7 +246,9 @@ static void stop_deferring(struct timer *timer, void *context)
 static bool defer(struct shim *shim, struct application *application, bool incomplete)
 {
     const struct pod *leader = application_leader(application);
+    const struct job *job = application_leading_job(application);
     int64_t until_ms = leader ? leader->first_seen_ms + shim->cluster->lag_ms : 0;
+    until_ms = job ? job->first_seen_ms + shim->cluster->lag_ms : until_ms;
     bool defers = (incomplete || !application_namespace(shim, application)) &&
                   shim->now_ms < until_ms && !application->has_bound_pod;
     if (defers)
@@ -258,7 +264,8 @@ static void choose_queue(struct shim *shim, struct application *application)
     struct queue_request request = application_queue_request(shim, application, &incomplete);
     SCOPED(identity_clear) struct identity who = application_identity(shim, application);
     const struct pod *leader = application_leader(application);
-    if (leader && labels_lookup(leader->facts.labels, POD_GROUP_LABEL))
+    if (leader && !application_leading_job(application) &&
+        labels_lookup(leader->facts.labels, POD_GROUP_LABEL))
         incomplete |= !store_find(&shim->store, KIND_POD_GROUP, application->namespace,
                                   leader->facts.common->membership.application);
     list_append(&shim->unpinned, &application->unpinned);
@@ -299,7 +306,9 @@ void application_resolve(struct shim *shim, struct application *application)
     application->record_source = NULL;
     if (record)
         restore(shim, application, record);
-    else if (!application->pinned && (application->members.count || application->app_objects.count))
+    else if (!application->pinned &&
+             (application->members.count || application->app_objects.count ||
+              application_job(application)))
         choose_queue(shim, application);
     follow_cluster_queue(shim, application);
     /* A new policy may resolve short names differently, or turn strictness off. */

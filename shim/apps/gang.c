@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "shim/apps/gang_run.h"
+#include "shim/apps/job.h"
 #include "shim/apps/job_gang.h"
 #include "shim/apps/related_objects.h"
 #include "shim/store/namespace_limit.h"
@@ -91,7 +92,7 @@ atom_t pod_set_name_of(const struct pod *pod)
     if (!application || pod->facts.common->is_placeholder)
         return NULL;
     if (pod_job_gang(pod))
-        return pod->job_gang->pod_set;
+        return pod->job_set;
     const struct gang_state *state = gang_state_of(pod);
     /* A pod group has one pod set, with an empty name, which takes every pod that is labelled with
      * the group. */
@@ -191,8 +192,8 @@ void gang_give_to_core(struct shim *shim, struct application *application, struc
     struct requirements *requirements[POD_SETS_MAX];
     struct limit_request request = {application->namespace, requirements,
                                     .call_back = touch_application, .holder = application};
-    VEC_EACH (pod_set,
-              application->members.count && app ? &spec->pod_sets : &(pod_set_specs_t){0}) {
+    bool is_wanted = application->members.count || spec->job;
+    VEC_EACH (pod_set, is_wanted && app ? &spec->pod_sets : &(pod_set_specs_t){0}) {
         request.amounts[GANG_MEMBERS] += pod_set->least;
         if (pod_set->requirements)
             requirements[request.requirements_count++] = pod_set->requirements;
@@ -206,8 +207,7 @@ void gang_give_to_core(struct shim *shim, struct application *application, struc
     if (is_allowed != was_allowed)
         application_touch_pods(shim, application);
     if (app)
-        IN_CORE(shim, core_app_set_gang(shim->core, app,
-                                        is_allowed && application->members.count ? spec : NULL));
+        IN_CORE(shim, core_app_set_gang(shim->core, app, is_allowed && is_wanted ? spec : NULL));
 }
 
 /* If a strict gang has one pod set, every pod is in it unless an annotation says otherwise. */
@@ -261,6 +261,8 @@ static void apply(struct shim *shim, struct gang_state *state, struct app *app,
     if (review_timeout(shim, state, gang, spec.patience_ms, has_started))
         spec.pod_sets.count = 0;
     application->is_gang |= spec.pod_sets.count > 0;
+    if (spec.pod_sets.count && app && !state->further)
+        application_note_gang(application, &spec.pod_sets);
     gang_give_to_core(shim, application, app, limit_usage, &spec);
     VEC_CLEAR(&spec.pod_sets);
 }
@@ -308,8 +310,11 @@ static void apply_further(struct shim *shim, struct application *application, st
 void gang_apply(struct shim *shim, struct application *application)
 {
     split_off_further(shim, application);
-    application->is_gang = false;
-    bool is_job = job_gangs_apply(shim, application, !gang_declared(shim, &application->gang));
+    /* shim/jobs/ gives the core the gangs of jobs. */
+    application->is_gang = application_job(application) != NULL;
+    bool is_job =
+        VEC_ANY(gang, &application->job_gangs,
+                (*gang)->object && job_is_active((*gang)->object) && job_gang_is_whole(*gang));
     apply(shim, &application->gang, is_job ? NULL : application->app,
           &application->gang_limit_usage);
     application->gang_failed = application->gang.failed;

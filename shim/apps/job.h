@@ -1,50 +1,150 @@
-/* shim/apps/job.h: Jobs that go through a LocalQueue. Each is one gang, and monoq resumes it if it
- * was created suspended. It is preempted by suspending it, which spares its backoffLimit, and is
- * resumed as soon as its pods are terminating, so that new pods queue up. An annotation tells
- * monoq's suspensions from a person's, also after a restart. */
+/* shim/apps/job.h: all that the shim keeps for a job of any kind, and how a pod finds its job. The
+ * files in shim/jobs/ change it. */
 #pragma once
 
 #include "shim/apps/application.h"
 #include "shim/apps/related_objects.h"
+#include "shim/kinds/job_kind.h"
 
 #define SUSPENSION MONOQ "suspension"
+#define ADMISSION MONOQ "admission"
+
+/* One pod set, as read and then given the API server's defaults. */
+struct job_set {
+    atom_t name;
+    atom_t pod; /* Its template, as JSON. */
+    struct pod_facts facts;
+    int64_t count, least, min_count, completions;
+    bool comes_later;
+};
+
+/* What a pod set was given. */
+struct job_assignment {
+    atom_t pod_set;
+    int64_t count;
+    labels_t flavors;    /* By resource. */
+    node_counts_t nodes; /* Where its room was reserved. */
+};
+
+enum job_mode {
+    JOB_BY_POD,  /* It is a child, or is not queued whole. */
+    JOB_AS_GANG, /* monoq cannot keep it from making pods, so those wait as a gang. */
+    JOB_PODLESS,
+};
+
+enum job_stage {
+    JOB_NOT_QUEUED,
+    JOB_WAITING,        /* It has nothing. It may be held, rejected or in line. */
+    JOB_QUOTA_RESERVED, /* It waits for its admission checks, and then for nodes. */
+    JOB_ADMITTED,
+    JOB_FINISHED,
+};
+
+struct job_facts {
+    /* This comes first, so that a job can be used as a `struct owner`. */
+    struct owner_facts owner;
+    atom_t source; /* What its pod sets are read from, as JSON. NULL for a child or once it ends. */
+    uint64_t source_hash;
+    atom_t admission; /* The annotation, if it is this job's own; see shim/jobs/record.h. */
+    int64_t serial;   /* Of that annotation, or 0. */
+    atom_t priority_class, stamp;
+    struct queue_labels template_queues; /* Of a batch Job. */
+    int64_t created_ms, succeeded;
+    enum job_ending ending;
+    enum job_control control;
+    enum { HOLD_UNSAID, HOLD_ON, HOLD_OFF } hold;
+    bool is_suspended, is_deleted, is_gang, ignores_disruption;
+    bool is_marked;    /* An annotation says that it was suspended for monoq. */
+    bool is_untouched; /* It has never run, and its spec is as it was created. */
+    bool has_other_manager, has_unknown_owner;
+    const char *ignored;
+};
 
 struct job {
     struct object object;
     struct dependency on_owner;
-    struct job_facts {
-        /* This comes first, so that a Job can be used as a `struct owner`. */
-        struct owner_facts owner;
-        struct queue_labels template_queues;
-        atom_t scheduler;
-        int64_t parallelism, completions, succeeded, created_ms;
-        bool suspended, untouched, finished, preempted;
-        bool left_for_gate;     /* monoq would have resumed it, but for an admission gate. */
-        bool has_other_manager; /* Another controller decides whether the Job is suspended. */
-        bool names_node; /* The template sets nodeName, so new pods would bypass the queue. */
-        bool ignores_disruption;
-        const char *ignored;
-    } facts;
-    bool suspending, was_suspended, told_ignored, told_gated;
+    struct job_facts facts;
+
+    /* shim/jobs/pod_sets.c */
+    VEC(struct job_set) sets;
+    char *fault; /* Why they cannot be read, or NULL. */
+    uint64_t read_hash, defaults_version;
+    bool is_elastic;
+
+    /* shim/jobs/job.c */
+    enum job_mode mode;
+    bool is_ours;    /* If it is suspended, monoq is to resume it. */
+    bool is_checked; /* At JOB_QUOTA_RESERVED, its admission checks have passed. */
+    bool holds_pods; /* Any pod that it has must wait outside the core. */
+    bool told_ignored, is_reason_cores;
+    struct application_ref app_ref;
+    struct application *application; /* Set for a job that is queued whole. */
+    struct job_gang *gang;
+    int64_t first_seen_ms;
+    int32_t priority;
+    enum reason reason;
+    atom_t message;
+    int64_t told_ms;
+    struct timer timer;
+
+    /* shim/jobs/record.c keeps these in the cluster. */
+    enum job_stage stage;
+    int64_t stage_since_ms, serial;
+    VEC(struct job_assignment) assignments; /* From JOB_QUOTA_RESERVED on. */
+    int64_t full_count;                     /* Its parallelism, if partial admission has cut it. */
+    /* Kueue's reason for its last eviction, until it is admitted again. */
+    atom_t eviction_reason, eviction_message;
+    uint64_t admitted_hash; /* Of the spec and the queue that it was given room for; or 0. */
+
+    /* shim/jobs/suspension.c */
+    struct list_link unwritten;
+    uint64_t sent_hash;
+    bool is_writing;
+    unsigned write_failures;
+    atom_t write_refusal;
+    struct timer write_timer;
+
+    /* shim/pods/eviction.c and shim/pods/demand_pod.c */
+    int64_t backoff_until_ms;
+    unsigned refusals;
+    struct demand_pods demand;
+
+    struct job_workload *workload; /* See shim/jobs/workload.h. */
 };
 
-/* Returns the Job if it exists and the application goes through a LocalQueue, and otherwise
- * NULL. */
-struct job *job_in_local_queue(const struct shim *shim, const struct application *application,
-                               const struct owner_reference *reference);
-/* Like job_in_local_queue, for the Job of a pod that monoq schedules. */
+/* NULL for an object of another kind, such as a pod that the core hands back. */
+static inline struct job *as_job(const struct object *object)
+{
+    return object && kind_is_job(object->kind) ? (struct job *)object : NULL;
+}
+
+static inline bool job_is_active(const struct job *job)
+{
+    return job->stage != JOB_NOT_QUEUED && job->stage != JOB_FINISHED;
+}
+
+/* Whether monoq starts and stops it through its suspend field. */
+static inline bool job_uses_suspend(const struct job *job)
+{
+    return job->mode == JOB_PODLESS && job->facts.control == JOB_SUSPENDS;
+}
+
+/* Returns the topmost job above the pod, or NULL. A pod that one of a job's pods has launched is
+ * that job's only if its labels name a pod set. The pod need not be in the store. */
+struct job *job_above(const struct shim *shim, const struct pod *pod);
+/* Returns the pod set of that job that the pod is in, or NULL if the job has none. */
+const struct job_set *job_set_of(const struct job *job, const struct pod *pod);
+/* Returns the job that the pod is queued whole with, or NULL. */
 struct job *job_of(const struct shim *shim, const struct pod *pod);
-/* Returns the Job's next live pod after `after`, or its first if `after` is NULL. */
-struct pod *job_next_pod(const struct shim *shim, const struct job *job, const struct pod *after);
-/* Returns a message if only an admission gate keeps monoq from resuming the Job, or else NULL. The
- * caller frees it. */
-char *job_describe_gate(struct shim *shim, const struct job *job);
-/* Returns how many of the Job's pods must start together. */
-int64_t job_gang_size(const struct job *job, int64_t succeeded_pods);
-/* Suspends the victim's Job instead of evicting the victim. Returns false if it has no Job that
- * monoq may suspend. `on_reply` is called with the Job, and must clear `suspending` if the write
- * failed. */
-bool job_suspend(struct shim *shim, const struct pod *victim, reply_handler *on_reply);
-/* Call it when a pod has begun to terminate or has ended, since its Job may then be due to
- * resume. */
-void job_review(struct shim *shim, const struct pod *pod);
+/* Returns the job's next live pod after `after`, or its first if `after` is NULL. */
+struct pod *job_next_pod(const struct job *job, const struct pod *after);
+int64_t job_succeeded_pods(const struct job *job, atom_t pod_set);
+/* NULL if the pod set has been given nothing. */
+const struct job_assignment *job_assignment_of(const struct job *job, atom_t pod_set);
+/* The job itself comes first. */
+struct inheritance job_and_owners(const struct shim *shim, const struct job *job);
+/* The queue that its labels ask for, or else those of its first pod set that names one. */
+struct queue_request job_queue_request(const struct shim *shim, const struct job *job,
+                                       const struct inheritance *owners);
+/* The name of its WorkloadPriorityClass, or NULL. */
+atom_t job_priority_class(const struct job *job, const struct inheritance *owners);

@@ -1,5 +1,6 @@
 #include "shim/apps/job_gang.h"
 
+#include "base/text.h"
 #include "shim/apps/job.h"
 #include "shim/store/namespace_limit.h"
 
@@ -10,23 +11,35 @@ void job_gang_leave(struct pod *pod)
         return;
     gang->pods--;
     gang->members -= pod->is_job_member;
-    gang->succeeded -= pod->is_job_success;
+    if (pod->is_job_success)
+        counts_add(&gang->succeeded, pod->job_set, -1);
+    list_remove(&pod->in_job_gang);
+    atom_assign(&pod->job_set, NULL);
     pod->job_gang = NULL;
 }
 
-static struct job_gang *job_gang_for(struct application *application,
-                                     const struct owner_reference *job)
+struct job_gang *job_gang_for(struct application *application, const struct owner_reference *job,
+                              const char *group)
 {
     VEC_EACH (each, &application->job_gangs) {
         if ((*each)->job.kind == job->kind && (*each)->job.name == job->name &&
-            (*each)->job.uid == job->uid)
+            (*each)->job.uid == job->uid && text_equal((*each)->group, group))
             return *each;
     }
     struct job_gang *gang = xmalloc(sizeof *gang);
     *gang = (struct job_gang){{job->kind, atom_hold(job->name), atom_hold(job->uid)},
+                              atom_new(group),
                               .state.application = application};
     VEC_PUSH(&application->job_gangs, gang);
     return gang;
+}
+
+struct job *job_of_gang(const struct shim *shim, const struct job_gang *gang)
+{
+    struct job *job = gang->group
+                          ? owner_find(&shim->store, gang->state.application->namespace, &gang->job)
+                          : gang->object;
+    return job && job->gang ? job : NULL;
 }
 
 /* Finds the gang of a pod that a pod controls. That is its owner's gang if the owner declares one,
@@ -42,27 +55,40 @@ static struct job_gang *find_launched(const struct shim *shim, const struct pod 
     if (owner && owner->application == pod->application && pod_declares_gang(owner))
         return pod_is_controlled_by_pod(owner) ? owner->job_gang : NULL;
     return job_gang_for(pod->application,
-                        &(struct owner_reference){KIND_POD, common->membership.application});
+                        &(struct owner_reference){KIND_POD, common->membership.application}, NULL);
+}
+
+static struct job_gang *find_in_job(const struct job *job, const struct pod *pod)
+{
+    const char *group = job_place_of(job->object.kind, pod->facts.labels).group;
+    return group ? job_gang_for(job->application, &job->gang->job, group) : job->gang;
 }
 
 void job_gang_count(const struct shim *shim, struct pod *pod)
 {
-    const struct owner_reference *owner = &pod->facts.common->owner;
+    const struct job *job = pod->is_foreign ? NULL : job_above(shim, pod);
+    const struct job_set *set = NULL;
     struct job_gang *gang = NULL;
-    if (!pod->is_foreign && owner->kind == KIND_JOB)
-        gang = job_gang_for(pod->application, owner);
-    else if (!pod->is_foreign && pod_is_controlled_by_pod(pod))
+    if (job && job->application == pod->application) {
+        gang = find_in_job(job, pod);
+        set = job_set_of(job, pod);
+    } else if (!pod->is_foreign && pod_is_controlled_by_pod(pod)) {
         gang = find_launched(shim, pod);
+    }
     job_gang_leave(pod);
     if (!gang)
         return;
     pod->job_gang = gang;
+    pod->job_set = set ? atom_hold(set->name) : NULL;
     gang->is_declared |= gang->job.kind == KIND_POD && pod_declares_gang(pod);
     pod->is_job_member = ordered_linked(&pod->member);
-    pod->is_job_success = pod->facts.phase == PHASE_SUCCEEDED;
+    pod->is_job_success = set && pod->facts.phase == PHASE_SUCCEEDED;
     gang->pods++;
     gang->members += pod->is_job_member;
-    gang->succeeded += pod->is_job_success;
+    if (pod->is_job_success)
+        counts_add(&gang->succeeded, pod->job_set, 1);
+    if (pod_is_live(pod))
+        list_append(&gang->live_pods, &pod->in_job_gang);
 }
 
 void job_gangs_retire_apps(struct application *application)
@@ -71,57 +97,24 @@ void job_gangs_retire_apps(struct application *application)
         application_retire_app(application, &(*gang)->app);
 }
 
-static bool is_whole_application(const struct application *application, const struct job_gang *gang)
+bool job_gang_is_whole(const struct job_gang *gang)
 {
-    return gang->job.name == application->name && gang->job.uid == application->owner_uid;
+    const struct application *application = gang->state.application;
+    return gang->job.kind != KIND_POD && !gang->group && gang->job.name == application->name &&
+           gang->job.uid == application->owner_uid;
 }
 
-/* Gives the Job's gang to the core. If `job` is NULL, the pods are no gang. Returns true if that
- * changes anything for them. */
-static bool apply(struct shim *shim, struct application *application, struct job_gang *gang,
-                  const struct job *job)
+struct job *application_job(const struct application *application)
 {
-    bool changed = atom_assign(&gang->pod_set, job ? "" : NULL);
-    bool needs_app = job && !is_whole_application(application, gang);
-    changed |= needs_app != (gang->app != NULL);
-    if (!needs_app)
-        application_retire_app(application, &gang->app);
-    if (!job) {
-        namespace_limit_release(shim, &gang->limit_usage);
-        return changed;
+    struct job *oldest = NULL;
+    VEC_EACH (gang, &application->job_gangs) {
+        struct job *job = (*gang)->object;
+        if (job && job_is_active(job) &&
+            (!oldest || FIRST_DIFFERENCE(COMPARE(job->facts.created_ms, oldest->facts.created_ms),
+                                         strcmp(job->object.name, oldest->object.name)) < 0))
+            oldest = job;
     }
-    gang->created_ms = job->facts.created_ms;
-    if (needs_app && !gang->app)
-        gang->app = application_new_app(shim, application, job->object.key, gang->created_ms);
-    /* The minimum shrinks as the Job nears its completions, so succeeded pods need not count as
-     * present. */
-    struct pod_set_spec pod_set = {gang->pod_set, job_gang_size(job, (int64_t)gang->succeeded)};
-    gang_give_to_core(shim, application, needs_app ? gang->app : application->app,
-                      &gang->limit_usage,
-                      &(struct gang_spec){.namespace = application->namespace,
-                                          .pod_sets = {&pod_set, 1},
-                                          .patience_ms = shim->policy->gang_patience_ms,
-                                          .indivisible = true});
-    return changed;
-}
-
-bool job_gangs_apply(struct shim *shim, struct application *application, bool may_be_gangs)
-{
-    bool changed = false, has_own_gang = false;
-    VEC_EACH (each, &application->job_gangs) {
-        struct job_gang *gang = *each;
-        if (gang->job.kind != KIND_JOB)
-            continue;
-        const struct job *job = may_be_gangs && gang->members && application->app
-                                    ? job_in_local_queue(shim, application, &gang->job)
-                                    : NULL;
-        changed |= apply(shim, application, gang, job);
-        application->is_gang |= job != NULL;
-        has_own_gang |= job && !gang->app;
-    }
-    if (changed)
-        application_touch_pods(shim, application);
-    return has_own_gang;
+    return oldest;
 }
 
 void job_gangs_settle(struct shim *shim, struct application *application)
@@ -129,11 +122,14 @@ void job_gangs_settle(struct shim *shim, struct application *application)
     size_t kept = 0;
     VEC_EACH (each, &application->job_gangs) {
         struct job_gang *gang = *each;
-        if (gang->pods) {
+        if (gang->pods || gang->object) {
             application->job_gangs.items[kept++] = gang;
             continue;
         }
-        apply(shim, application, gang, NULL);
+        application_retire_app(application, &gang->app);
+        namespace_limit_release(shim, &gang->limit_usage);
+        counts_clear(&gang->succeeded);
+        atom_drop(gang->group);
         gang_state_clear(shim, &gang->state);
         owner_reference_clear(&gang->job);
         free(gang);

@@ -1,38 +1,55 @@
-/* shim/apps/job_gang.h: makes a gang of each Job in a LocalQueue. The core knows one gang for each
- * app, so a Job that shares its application with others, through an application id, gets an app of
- * its own. So does a further gang (see shim/apps/gang.h). */
+/* shim/apps/job_gang.h: the gangs within an application. Each job that is queued whole is one, as
+ * is each group of a job that has groups, and each further gang (see shim/apps/gang.h). The core
+ * knows one gang for each app, so one that is not the whole application gets an app of its own. */
 #pragma once
 
 #include "shim/apps/application.h"
 
-/* The pods of one Job in one application. If `job.kind` is KIND_POD, these are instead the pods
+/* The pods of one job in one application. If `job.kind` is KIND_POD, these are instead the pods
  * that were launched under one id. */
 struct job_gang {
     struct owner_reference job;
-    size_t pods, members, succeeded;
-    atom_t pod_set; /* NULL while the pods are no gang. */
-    /* The Job's creation time, by which all its pods are ordered in the queue. */
-    int64_t created_ms;
+    atom_t group;       /* NULL unless the job has groups. */
+    struct job *object; /* The job, if this is the gang that it keeps in being. */
+    size_t pods, members;
+    struct list live_pods;
+    struct counts succeeded; /* By pod set. */
+    bool is_gang;            /* Its pods are in the pod sets of a job. */
+    int64_t created_ms;      /* The job's age, by which all its pods are ordered in the queue. */
+    int32_t priority;
     struct app *app; /* NULL if the pods use the application's app. */
     struct limit_usage *limit_usage;
     bool is_declared;        /* One of the launched pods has declared a gang. */
     struct gang_state state; /* In use only if `state.further` is set. */
 };
 
+/* Finds or makes the gang. */
+struct job_gang *job_gang_for(struct application *application, const struct owner_reference *job,
+                              const char *group);
+/* Returns the job, if the gang has one that is queued whole, or else NULL. */
+struct job *job_of_gang(const struct shim *shim, const struct job_gang *gang);
 /* Call it after the pod has joined its application or has become inactive in it. */
 void job_gang_count(const struct shim *shim, struct pod *pod);
 /* Call it before the pod leaves its application. */
 void job_gang_leave(struct pod *pod);
-/* Tells the core of the application's Jobs. Returns true if one of them is the gang of the
- * application's own app. */
-bool job_gangs_apply(struct shim *shim, struct application *application, bool may_be_gangs);
-/* Retires the Jobs' apps, which must be replaced whenever the application's is. */
+/* Whether the gang uses the application's own app. */
+bool job_gang_is_whole(const struct job_gang *gang);
+/* Returns the oldest of the application's jobs that have not ended, or NULL. */
+struct job *application_job(const struct application *application);
+/* Retires the gangs' apps, which must be replaced whenever the application's is. */
 void job_gangs_retire_apps(struct application *application);
-/* Frees the entries that have no pods left. Call it after the application's pods were applied. */
+/* Frees the entries that have no pods and no job. Call it after the application's pods were
+ * applied. */
 void job_gangs_settle(struct shim *shim, struct application *application);
 
-/* Returns the gang of the pod's Job, or NULL. */
+/* Returns the gang of the pod's job, or NULL. */
 static inline const struct job_gang *pod_job_gang(const struct pod *pod)
 {
-    return pod->job_gang && pod->job_gang->pod_set ? pod->job_gang : NULL;
+    return pod->job_gang && pod->job_gang->is_gang ? pod->job_gang : NULL;
+}
+
+/* NULL while the application has no queue. */
+static inline struct app *job_gang_app(const struct job_gang *gang)
+{
+    return job_gang_is_whole(gang) ? gang->state.application->app : gang->app;
 }

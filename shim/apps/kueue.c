@@ -131,22 +131,31 @@ static atom_t priority_class_of(const struct shim *shim, const struct pod *pod)
                                              : pod_owners(shim, pod).workload_class;
 }
 
-int32_t kueue_priority_of(const struct shim *shim, const struct pod *pod)
+int32_t kueue_priority(const struct shim *shim, const struct application *application,
+                       atom_t class_name, int32_t own)
 {
-    if (!pod->application || !pod->application->record.cluster_queue)
-        return pod->facts.common->priority;
-    const struct listing *class = map_get(&shim->policy->directory.priority_classes,
-                                          text_or(priority_class_of(shim, pod), "default"));
+    const struct listing *class =
+        application->record.cluster_queue
+            ? map_get(&shim->policy->directory.priority_classes, text_or(class_name, "default"))
+            : NULL;
     /* Any tenant may use any WorkloadPriorityClass, so none may make a pod system-critical. */
-    return class && !class->problem ? MIN(class->priority, SYSTEM_CRITICAL_PRIORITY - 1)
-                                    : pod->facts.common->priority;
+    return class && !class->problem ? MIN(class->priority, SYSTEM_CRITICAL_PRIORITY - 1) : own;
 }
 
-static bool is_admissible(const struct shim *shim, const struct pod *pod, struct error *err)
+int32_t kueue_priority_of(const struct shim *shim, const struct pod *pod)
+{
+    int32_t own = pod->facts.common->priority;
+    return pod->application && pod->application->record.cluster_queue
+               ? kueue_priority(shim, pod->application, priority_class_of(shim, pod), own)
+               : own;
+}
+
+static bool is_admissible(const struct shim *shim, const struct application *application,
+                          atom_t class_name, struct error *err)
 {
     const struct directory *directory = &shim->policy->directory;
-    const struct record *record = &pod->application->record;
-    atom_t namespace = pod->object.namespace, class_name = priority_class_of(shim, pod);
+    const struct record *record = &application->record;
+    atom_t namespace = application->namespace;
     const struct listing *class =
         class_name ? map_get(&directory->priority_classes, class_name) : NULL;
     if (class_name && (!class || class->problem))
@@ -156,7 +165,7 @@ static bool is_admissible(const struct shim *shim, const struct pod *pod, struct
                          class_name);
     /* An unpinned application was placed under the current policy, so only a pinned one needs
      * checking. */
-    return !pod->application->pinned ||
+    return !application->pinned ||
            ((!record->local_queue || find_local_queue(shim, namespace, record->local_queue, err)) &&
             can_use(shim, namespace, map_get(&directory->cluster_queues, record->cluster_queue),
                     record->cluster_queue, err));
@@ -178,23 +187,20 @@ void kueue_describe_stop(const struct application *application, struct buffer *m
         buffer_printf(message, "LocalQueue %s is stopped", application->record.local_queue);
 }
 
-enum reason kueue_check_pod(struct shim *shim, struct pod *pod, struct buffer *message)
+enum reason kueue_check(const struct shim *shim, const struct application *application,
+                        atom_t class_name, struct buffer *message)
 {
-    const struct record *record = &pod->application->record;
+    const struct record *record = &application->record;
     if (!record->cluster_queue || shim->policy->leave_to_kueue)
         return REASON_NONE;
     struct error err;
-    if (!is_admissible(shim, pod, &err)) {
+    if (!is_admissible(shim, application, class_name, &err)) {
         buffer_add(message, err.text);
         return REASON_APPLICATION_REJECTED;
     }
-    if (pod->facts.common->ignored && !pod->told_ignored)
-        outbox_event(shim, &pod->object, EVENT_WARNING, "FeatureIgnored",
-                     "monoq does not honour %s", pod->facts.common->ignored);
-    pod->told_ignored = true;
     const struct listing *queue = map_get(&shim->policy->directory.cluster_queues,
                                           record->cluster_queue),
-                         *local = local_queue_of(shim, pod->object.namespace, record->local_queue);
+                         *local = local_queue_of(shim, application->namespace, record->local_queue);
     if (queue->problem)
         buffer_printf(message, "ClusterQueue %s is inactive: %s", queue->name, queue->problem);
     else if (queue->stop || (local && local->stop))
@@ -202,4 +208,18 @@ enum reason kueue_check_pod(struct shim *shim, struct pod *pod, struct buffer *m
                       queue->stop ? "ClusterQueue" : "LocalQueue",
                       queue->stop ? queue->name : local->name);
     return message->size ? REASON_WAITING_IN_LINE : REASON_NONE;
+}
+
+enum reason kueue_check_pod(struct shim *shim, struct pod *pod, struct buffer *message)
+{
+    if (!pod->application->record.cluster_queue || shim->policy->leave_to_kueue)
+        return REASON_NONE;
+    enum reason reason = kueue_check(shim, pod->application, priority_class_of(shim, pod), message);
+    if (reason == REASON_APPLICATION_REJECTED)
+        return reason;
+    if (pod->facts.common->ignored && !pod->told_ignored)
+        outbox_event(shim, &pod->object, EVENT_WARNING, "FeatureIgnored",
+                     "monoq does not honour %s", pod->facts.common->ignored);
+    pod->told_ignored = true;
+    return reason;
 }

@@ -19,12 +19,19 @@ char *kueue_describe_gate(const char *gate, const struct object *bearer);
  * what to do. */
 const struct listing *kueue_resolve(const struct shim *shim, atom_t namespace,
                                     const char *local_queue, struct error *err);
+/* Returns why the application may start nothing of this WorkloadPriorityClass for now, or
+ * REASON_NONE. The class may be NULL. */
+enum reason kueue_check(const struct shim *shim, const struct application *application,
+                        atom_t class_name, struct buffer *message);
 /* Returns why a waiting pod may not be scheduled for now, or REASON_NONE if it may. */
 enum reason kueue_check_pod(struct shim *shim, struct pod *pod, struct buffer *message);
 /* Returns the stronger of the stop policies of the application's queue and LocalQueue. */
 enum stop kueue_stop_of(const struct shim *shim, const struct application *application);
 /* Names the queue that is stopped. Call it only if one is. */
 void kueue_describe_stop(const struct application *application, struct buffer *message);
+/* Returns the value of the WorkloadPriorityClass, which may be NULL, or else `own`. */
+int32_t kueue_priority(const struct shim *shim, const struct application *application,
+                       atom_t class_name, int32_t own);
 /* Returns the value of the pod's WorkloadPriorityClass, or else the pod's own priority. */
 int32_t kueue_priority_of(const struct shim *shim, const struct pod *pod);
 

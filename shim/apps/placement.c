@@ -1,9 +1,38 @@
 #include "shim/apps/placement.h"
 
 #include "base/text.h"
+#include "shim/apps/job.h"
+#include "shim/apps/job_gang.h"
 #include "shim/apps/kueue.h"
 
 static const labels_t no_labels;
+
+const struct job *application_leading_job(const struct application *application)
+{
+    const struct job *job = application_job(application);
+    const struct pod *leader = application_leader(application);
+    bool is_later = job && leader && !job_gang_is_whole(job->gang) &&
+                    leader->facts.created_ms < job->facts.created_ms;
+    return is_later ? NULL : job;
+}
+
+/* The facts of its oldest pod, or of a template of its job. NULL if there is neither. */
+static const struct pod_facts *leading_facts(const struct application *application)
+{
+    const struct job *job = application_leading_job(application);
+    const struct pod *leader = application_leader(application);
+    if (job && job->sets.count)
+        return &job->sets.items[0].facts;
+    return leader ? &leader->facts : NULL;
+}
+
+/* An operator makes pods under its own account, so the job's stamp says who submitted them. */
+static void read_submitter(const struct shim *shim, const struct job *job, struct identity *who)
+{
+    SCOPED_TREE struct tree *stamp = json_parse_text(job->facts.stamp);
+    if (shim->options.simulated || !job->facts.owner.has_stale_stamp)
+        identity_read(stamp, who);
+}
 
 const struct namespace_object *application_namespace(const struct shim *shim,
                                                      const struct application *application)
@@ -27,12 +56,20 @@ struct identity application_identity(const struct shim *shim, const struct appli
 {
     const struct application_object *object = application_object_of(application);
     const struct pod *leader = application_leader(application);
+    const struct job *job = application_leading_job(application);
+    if (!job && leader && leader->facts.common->owner.kind != KIND_POD)
+        job = job_above(shim, leader);
     struct identity who = {0};
     if (shim->policy->trust_user_annotation && object && object->facts.claimed.user)
         identity_copy(&who, &object->facts.claimed);
+    else if (shim->policy->trust_user_annotation && job && job->facts.stamp)
+        read_submitter(shim, job, &who);
     else if (shim->policy->trust_user_annotation && leader && has_sound_stamp(shim, leader))
         identity_copy(&who, &leader->facts.common->claimed);
-    else
+    else if (shim->policy->trust_user_annotation && shim->options.simulated &&
+             leading_facts(application))
+        identity_copy(&who, &leading_facts(application)->common->claimed);
+    if (!who.user)
         who.user = atom_new(NOBODY);
     return who;
 }
@@ -43,13 +80,13 @@ struct placement_input application_placement_input(const struct shim *shim,
 {
     const struct namespace_object *namespace = application_namespace(shim, application);
     const struct application_object *object = application_object_of(application);
-    const struct pod *leader = application_leader(application);
+    const struct pod_facts *leader = leading_facts(application);
     const labels_t *object_labels = object ? &object->facts.labels : &no_labels;
     return (struct placement_input){
         .who = who,
         .namespace = application->namespace,
-        .service_account = leader ? leader->facts.common->service_account : NULL,
-        .labels = leader ? leader->facts.labels : object_labels,
+        .service_account = leader ? leader->common->service_account : NULL,
+        .labels = leader ? leader->labels : object_labels,
         .namespace_labels = namespace ? &namespace->facts.labels : &no_labels,
         .parent_queue = namespace ? namespace->facts.parent_queue : NULL,
         .has_default_local_queue = kueue_default_request(shim, application->namespace).name != NULL,
@@ -66,8 +103,13 @@ struct queue_request application_queue_request(const struct shim *shim,
     const struct pod *leader = application_leader(application);
     if (object && object->facts.queue)
         return (struct queue_request){object->facts.queue, "spec.queue"};
+    const struct job *job = application_leading_job(application);
     struct queue_request request = {0};
-    if (leader) {
+    if (job) {
+        struct inheritance owners = job_and_owners(shim, job);
+        request = job_queue_request(shim, job, &owners);
+        *incomplete = owners.incomplete;
+    } else if (leader) {
         struct inheritance owners = pod_owners(shim, leader);
         request = queue_request_choose(shim, &leader->facts.common->queues, &owners);
         *incomplete = owners.incomplete;

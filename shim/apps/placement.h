@@ -1,10 +1,12 @@
 /* shim/apps/placement.h: presents an application to the placement rules. Their input comes from the
- * Application object, or else from the oldest pod, or else from that pod's owners. */
+ * Application object, or else from the oldest job or pod, or else from its owners. */
 #pragma once
 
 #include "shim/apps/application.h"
 #include "shim/apps/related_objects.h"
 
+/* Returns the job that speaks for the application in place of its oldest pod, or NULL. */
+const struct job *application_leading_job(const struct application *application);
 /* Returns NULL until the watch has delivered the Namespace. */
 const struct namespace_object *application_namespace(const struct shim *shim,
                                                      const struct application *application);

@@ -2,6 +2,7 @@
 
 #include "base/os/log.h"
 #include "base/text.h"
+#include "shim/apps/job.h"
 #include "shim/apps/placement.h"
 #include "shim/decode/stamp.h"
 
@@ -94,7 +95,13 @@ static uint64_t hash_inheritance(const struct inheritance *owners)
     hash_add_text(&hash, owners->workload_class);
     hash_add_text(&hash, owners->admission_gate);
     for (size_t i = 0; i < owners->count; i++) {
+        const struct job *job = as_job(owners->chain[i].object);
         hash += owners->chain[i].queues->has_yunikorn_id;
+        /* All of these decide a pod's application, its gang or whether it may start. */
+        if (job) {
+            hash += job->read_hash + 2U * job->mode + 8U * job->facts.hold;
+            hash_add_text(&hash, job->app_ref.name);
+        }
         for (enum queue_spelling spelling = 0; spelling < QUEUE_SPELLINGS; spelling++)
             hash_add_text(&hash, owners->chain[i].queues->names[spelling]);
     }

@@ -137,6 +137,7 @@ void membership_read(const struct tree *pod, struct membership *membership)
             continue;
         membership->is_named = true;
         membership->needs_object = i == 0;
+        membership->is_spark_id = text_equal(application_spellings[i].key, "spark-app-selector");
         membership->source = application_spellings[i].description;
         if (i > 0 && text_ends(name, unique))
             membership->application =

@@ -9,6 +9,7 @@
 #define YUNIKORN "yunikorn.apache.org/"
 #define KUEUE "kueue.x-k8s.io/"
 #define DESCHEDULER "descheduler.alpha.kubernetes.io/"
+#define HOLD MONOQ "hold"
 #define POD_GROUP_LABEL "scheduling.x-k8s.io/pod-group"
 
 struct spelling {
@@ -44,6 +45,7 @@ struct membership {
     /* Whether a label or annotation names the application, and whether that is monoq's own label,
      * which needs an Application object. */
     bool is_named, needs_object;
+    bool is_spark_id;
     atom_t revision_group; /* The name that all revisions of one controller share, or NULL. */
 };
 

@@ -30,7 +30,7 @@ struct pod_common {
     /* Features of Kueue's that the pod asks for and monoq lacks: one that it can run without, and
      * one that it cannot. */
     const char *ignored, *unsupported_of_kueue;
-    bool gated_by_kueue, gated_by_kueue_topology;
+    bool is_held, gated_by_kueue, gated_by_kueue_topology;
     struct numbering numbering;
 
     struct membership membership;

@@ -153,10 +153,11 @@ uint64_t demand_pod_hash(const struct demand_pod_spec *demand)
 /* Copies the waiter's PriorityClass, since autoscalers add no node for the lowest priorities. It is
  * left out if the class has been deleted. In monoq's namespace only a negative one is copied, since
  * a high one would use up the quota of monoq's own replicas. */
-static void add_priority_class(const struct shim *shim, struct tree *spec, const struct pod *waiter,
-                               bool is_beside)
+static void add_priority_class(const struct shim *shim, struct tree *spec,
+                               const struct object *waiter, bool is_beside)
 {
-    const struct pod_common *common = waiter->facts.common;
+    const struct pod_common *common = as_job(waiter) ? as_job(waiter)->sets.items[0].facts.common
+                                                     : ((const struct pod *)waiter)->facts.common;
     atom_t class = common->priority_class;
     if (class && (is_beside || common->priority < 0) &&
         (text_starts(class, "system-") ||
@@ -167,13 +168,14 @@ static void add_priority_class(const struct shim *shim, struct tree *spec, const
 struct tree *demand_pod_manifest(const struct shim *shim, const struct demand_pod_spec *demand,
                                  const char *name)
 {
-    const struct pod *waiter = demand->waiter;
-    bool is_beside = waiter && text_equal(demand->namespace, waiter->object.namespace),
-         has_volumes = waiter && !demand->is_absent && !waiter->facts.node;
+    const struct object *waiter = demand->waiter;
+    const struct pod *own = demand->is_absent ? NULL : (const struct pod *)waiter;
+    bool is_beside = waiter && text_equal(demand->namespace, waiter->namespace),
+         has_volumes = own && !own->facts.node;
     SCOPED(node_terms_clear) node_terms_t terms = {0};
     node_rules_spell_out(demand->requirements->nodes, demand->waits_for_preferred, &terms);
     if (has_volumes && !is_beside)
-        narrow_to_volumes(shim, waiter, &terms);
+        narrow_to_volumes(shim, own, &terms);
     struct tree *pod = tree_add_map(NULL, NULL);
     tree_add_text(pod, "apiVersion", "v1");
     tree_add_text(pod, "kind", "Pod");
@@ -188,12 +190,13 @@ struct tree *demand_pod_manifest(const struct shim *shim, const struct demand_po
     if (!is_beside)
         return pod;
     struct tree *owner = tree_add_map(tree_add_list(metadata, "ownerReferences"), NULL);
-    tree_add_text(owner, "apiVersion", "v1");
-    tree_add_text(owner, "kind", "Pod");
-    tree_add_text(owner, "name", waiter->object.name);
-    tree_add_text(owner, "uid", waiter->object.uid);
-    tree_add_bool(owner, "controller", true);
+    tree_add_text(owner, "apiVersion", kinds[waiter->kind].api_version);
+    tree_add_text(owner, "kind", kinds[waiter->kind].name);
+    tree_add_text(owner, "name", waiter->name);
+    tree_add_text(owner, "uid", waiter->uid);
+    /* An operator would take a pod that its job controls for one of its own. */
+    tree_add_bool(owner, "controller", !as_job(waiter));
     if (has_volumes)
-        add_pvcs(spec, waiter);
+        add_pvcs(spec, own);
     return pod;
 }

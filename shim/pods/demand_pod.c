@@ -3,7 +3,7 @@
 #include "base/os/log.h"
 #include "base/text.h"
 #include "base/times.h"
-#include "shim/apps/application.h"
+#include "shim/apps/job_gang.h"
 #include "shim/store/condition.h"
 #include "shim/store/namespace_limit.h"
 #include "shim/store/state.h"
@@ -56,17 +56,23 @@ static bool has_moved(const struct shim *shim, const char *identity)
     return map_get(&shim->demand_pods, key) || map_get(&shim->store.objects[KIND_POD], key);
 }
 
+static struct demand_pods *demand_pods_of(struct object *waiter)
+{
+    return as_job(waiter) ? &as_job(waiter)->demand : &((struct pod *)waiter)->demand;
+}
+
 /* Makes sure that `count` demand pods exist. `shown` is what the core wants autoscalers to see, or
  * NULL for the pod's own requirements. */
-static void want(struct shim *shim, struct pod *pod, struct requirements *own,
+static void want(struct shim *shim, struct object *waiter, struct requirements *own,
                  struct requirements *shown, const char *pod_set, int64_t count)
 {
-    struct demand_pod_spec spec = {pod->object.namespace, shown ? shown : own, pod,
-                                   .waits_for_preferred = pod->in_prefer_wait && !shown,
-                                   .is_absent = *pod_set};
+    bool prefers = !as_job(waiter) && ((struct pod *)waiter)->in_prefer_wait;
+    struct demand_pod_spec spec = {waiter->namespace, shown ? shown : own, waiter,
+                                   .waits_for_preferred = prefers && !shown, .is_absent = *pod_set};
     SCOPED_BUFFER struct buffer identity = {0};
-    buffer_printf(&identity, "%s/%s/%d", pod->object.uid, pod_set, pod->in_prefer_wait);
-    if (shown)
+    buffer_printf(&identity, "%s/%s/%d", waiter->uid, pod_set, prefers);
+    /* A job's templates can change. */
+    if (shown || as_job(waiter))
         buffer_printf(&identity, "/%llx", (unsigned long long)demand_pod_hash(&spec));
     if (!spec.is_absent && has_moved(shim, identity.data))
         spec.namespace = shim->options.namespace;
@@ -74,46 +80,62 @@ static void want(struct shim *shim, struct pod *pod, struct requirements *own,
         SCOPED_TEXT char *key = key_for(spec.namespace, identity.data, i);
         struct demand_pod *demand = map_get(&shim->demand_pods, key);
         if (!demand)
-            VEC_PUSH(&pod->demand_pods, demand = demand_pod_new(shim, key, &spec));
+            VEC_PUSH(&demand_pods_of(waiter)->all, demand = demand_pod_new(shim, key, &spec));
         demand->wanted = true;
     }
 }
 
-static int64_t count_absent(const struct pod *pod, const struct pod_set_spec *pod_set)
+static int64_t count_absent(const struct app *app, const struct pod_set_spec *pod_set)
 {
-    return pod_set->requirements ? core_app_absent_members(pod_app(pod), pod_set->name) : 0;
+    return pod_set->requirements ? core_app_absent_members(app, pod_set->name) : 0;
 }
 
-static void warn_of_refusal(struct shim *shim, struct pod *pod, const char *why)
+static void warn_of_refusal(struct shim *shim, struct object *waiter, const char *why)
 {
-    if (!pod->plans.told_no_demand)
-        outbox_event(shim, &pod->object, EVENT_WARNING, "DemandRefused",
-                     "Autoscalers will not see what the pod waits for, since its demand pod cannot "
+    if (!demand_pods_of(waiter)->told_refused)
+        outbox_event(shim, waiter, EVENT_WARNING, "DemandRefused",
+                     "Autoscalers will not see what the %s waits for, since its demand pod cannot "
                      "be created: %s",
-                     why);
-    pod->plans.told_no_demand = true;
+                     as_job(waiter) ? "job" : "pod", why);
+    demand_pods_of(waiter)->told_refused = true;
 }
 
-static void want_absent_members(struct shim *shim, struct pod *pod, const pod_set_specs_t *pod_sets)
+static void touch_waiter(struct shim *shim, void *waiter)
 {
+    store_touch(&shim->store, waiter);
+}
+
+static void want_absent_members(struct shim *shim, struct object *waiter, const struct app *app,
+                                const pod_set_specs_t *pod_sets)
+{
+    struct limit_usage **usage = &demand_pods_of(waiter)->limit_usage;
     int64_t left = 0;
     VEC_EACH (pod_set, pod_sets)
-        left = MIN(left + count_absent(pod, pod_set), DEMAND_PODS_OF_ONE_POD_MAX);
-    if (!namespace_limit_request(shim, &pod->demand_limit_usage,
-                                 &(struct limit_request){pod->object.namespace,
-                                                         .amounts[DEMAND_PODS] = left,
-                                                         .call_back = pod_touch, .holder = pod})) {
-        warn_of_refusal(shim, pod, namespace_limit_refusal(pod->demand_limit_usage));
+        left = MIN(left + count_absent(app, pod_set), DEMAND_PODS_OF_ONE_POD_MAX);
+    if (!namespace_limit_request(
+            shim, usage,
+            &(struct limit_request){waiter->namespace, .amounts[DEMAND_PODS] = left,
+                                    .call_back = touch_waiter, .holder = waiter})) {
+        warn_of_refusal(shim, waiter, namespace_limit_refusal(*usage));
         return;
     }
     VEC_EACH (pod_set, pod_sets) {
-        int64_t absent = MIN(count_absent(pod, pod_set), left);
+        int64_t absent = MIN(count_absent(app, pod_set), left);
         SCOPED_TEXT char *tag = xasprintf("role/%s", pod_set->name);
         if (absent)
-            want(shim, pod, pod_set->requirements, core_app_demand(pod_app(pod), pod_set->name),
-                 tag, absent);
+            want(shim, waiter, pod_set->requirements, core_app_demand(app, pod_set->name), tag,
+                 absent);
         left -= absent;
     }
+}
+
+static void want_pods_of_job(struct shim *shim, struct object *waiter, const struct app *app,
+                             const struct job *job)
+{
+    SCOPED_VEC pod_set_specs_t pod_sets = {0};
+    VEC_EACH (set, &job->sets)
+        VEC_PUSH(&pod_sets, {set->name, .requirements = set->facts.common->requirements});
+    want_absent_members(shim, waiter, app, &pod_sets);
 }
 
 /* Forgets a demand pod. If it exists in the cluster, it will be deleted. */
@@ -135,32 +157,51 @@ static void demand_pod_free(struct shim *shim, struct demand_pod *demand)
     free(demand);
 }
 
+/* Deletes those that have not been wanted since the last call. */
+static void drop_unwanted(struct shim *shim, struct demand_pods *demand)
+{
+    for (size_t i = demand->all.count; i-- > 0;) {
+        if (demand->all.items[i]->wanted) {
+            demand->all.items[i]->wanted = false;
+        } else {
+            demand_pod_free(shim, demand->all.items[i]);
+            VEC_ERASE(&demand->all, demand->all.items + i);
+        }
+    }
+    if (!demand->all.count)
+        VEC_CLEAR(&demand->all);
+}
+
 void demand_pods_review(struct shim *shim, struct pod *pod)
 {
     const struct application *application = pod->application;
     bool lacks_node = !pod->nominated && (pod->reason == REASON_UNSCHEDULABLE ||
                                           pod->reason == REASON_WAITING_FOR_NODES ||
                                           pod->reason == REASON_WAITING_FOR_PREFERRED);
-    VEC_EACH (demand, &pod->demand_pods)
-        (*demand)->wanted = false;
     struct requirements *shown = core_pod_demand(pod->info);
     if ((pod->in_prefer_wait || shown) && (lacks_node || pod->facts.node))
-        want(shim, pod, pod->facts.common->requirements, shown, "", 1);
-    bool leads_gang = lacks_node && application && application->is_gang && pod_app(pod) &&
-                      gang_leader(gang_state_of(pod)) == pod;
-    const struct gang_facts *gang = leads_gang ? gang_declared(shim, gang_state_of(pod)) : NULL;
+        want(shim, &pod->object, pod->facts.common->requirements, shown, "", 1);
+    bool is_member = lacks_node && application && application->is_gang && pod_app(pod);
+    const struct job *job = is_member && pod_job_gang(pod) ? job_of(shim, pod) : NULL;
+    const struct gang_facts *gang = is_member && !job && gang_leader(gang_state_of(pod)) == pod
+                                        ? gang_declared(shim, gang_state_of(pod))
+                                        : NULL;
     if (gang)
-        want_absent_members(shim, pod, &gang->pod_sets);
+        want_absent_members(shim, &pod->object, pod_app(pod), &gang->pod_sets);
+    else if (job && pod == application_leader(application))
+        want_pods_of_job(shim, &pod->object, pod_app(pod), job);
     else
-        namespace_limit_release(shim, &pod->demand_limit_usage);
-    for (size_t i = pod->demand_pods.count; i-- > 0;) {
-        if (!pod->demand_pods.items[i]->wanted) {
-            demand_pod_free(shim, pod->demand_pods.items[i]);
-            VEC_ERASE(&pod->demand_pods, pod->demand_pods.items + i);
-        }
-    }
-    if (!pod->demand_pods.count)
-        VEC_CLEAR(&pod->demand_pods);
+        namespace_limit_release(shim, &pod->demand.limit_usage);
+    drop_unwanted(shim, &pod->demand);
+}
+
+void demand_pods_review_job(struct shim *shim, struct job *job)
+{
+    if (job->reason == REASON_WAITING_FOR_NODES && job->gang && job_gang_app(job->gang))
+        want_pods_of_job(shim, &job->object, job_gang_app(job->gang), job);
+    else
+        namespace_limit_release(shim, &job->demand.limit_usage);
+    drop_unwanted(shim, &job->demand);
 }
 
 void demand_pod_nominate(struct shim *shim, struct demand_pod **demand, const char *node,
@@ -219,8 +260,8 @@ static void on_creation_reply(struct shim *shim, struct object *waiter, const st
         return;
     log_limited(LOG_WARNING, "%s %s: its demand pod cannot be created: %s",
                 kinds[waiter->kind].name, waiter->key, reply->message);
-    if (waiter->kind == KIND_POD)
-        warn_of_refusal(shim, (struct pod *)waiter, reply->message);
+    if (waiter->kind != KIND_NODE)
+        warn_of_refusal(shim, waiter, reply->message);
 }
 
 static bool is_refusal(const struct reply *reply)
@@ -231,7 +272,7 @@ static bool is_refusal(const struct reply *reply)
 /* Returns the demand pod that stands for the pod itself, or NULL. */
 static struct demand_pod *own_demand_pod(const struct pod *pod)
 {
-    VEC_EACH (demand, &pod->demand_pods) {
+    VEC_EACH (demand, &pod->demand.all) {
         if (!(*demand)->spec.is_absent)
             return *demand;
     }
@@ -279,7 +320,7 @@ static void on_absent_creation_reply(struct shim *shim, struct object *waiter,
                                      const struct reply *reply)
 {
     struct pod *leader = (struct pod *)waiter;
-    if (is_refusal(reply) && leader->application) {
+    if (is_refusal(reply) && !as_job(waiter) && leader->application) {
         ORDERED_EACH (each, &leader->application->members, struct pod, member)
             move_to_monoq(shim, own_demand_pod(each));
     }
@@ -292,9 +333,8 @@ void demand_pods_send(struct shim *shim)
         if (!shim->cluster->room(shim->cluster))
             return;
         const struct demand_pod_spec *spec = &demand->spec;
-        const struct object *listener = spec->waiter
-                                            ? &spec->waiter->object
-                                            : store_find(&shim->store, KIND_NODE, NULL, spec->node);
+        const struct object *listener =
+            spec->waiter ? spec->waiter : store_find(&shim->store, KIND_NODE, NULL, spec->node);
         SCOPED_TREE struct tree *body = demand_pod_manifest(shim, spec, name_in(demand->key));
         list_remove(&demand->unsent);
         retry_later(shim, demand);

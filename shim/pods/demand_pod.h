@@ -1,17 +1,20 @@
 /* shim/pods/demand_pod.h: demand pods. Autoscalers know nothing of preferences, flavors, absent
  * gang members or reservations. monoq shows them each of these as a pod that is never bound and is
- * marked Unschedulable. The pod that it stands for is its *waiter*.
+ * marked Unschedulable. The pod or job that it stands for is its *waiter*.
  *
  * Which demand pods should exist, and their names, follow from the waiters and reservations alone.
  * Any other is deleted when it is seen, so a crash leaves none behind. Each is owned by its waiter
  * or is in monoq's own namespace. */
 #pragma once
 
+#include "shim/apps/job.h"
 #include "shim/pods/pod.h"
 
 /* Creates and deletes the pod's demand pods. Call it after its reason, its wait for preferred nodes
  * or its gang may have changed. */
 void demand_pods_review(struct shim *shim, struct pod *pod);
+/* The same for a job that waits without pods. */
+void demand_pods_review_job(struct shim *shim, struct job *job);
 /* Replaces `*demand`, which starts as NULL, with a demand pod that takes `room` on the node, or
  * with NULL if `room` is empty. It borrows the node's name. */
 void demand_pod_nominate(struct shim *shim, struct demand_pod **demand, const char *node,
@@ -29,7 +32,7 @@ struct demand_pod_spec {
     /* monoq's own for a reservation, or if the waiter's namespace refuses the pod. */
     const char *namespace;
     struct requirements *requirements;
-    struct pod *waiter; /* NULL for a reservation, which has `node` instead. */
+    struct object *waiter; /* A pod or a job. NULL for a reservation, which has `node` instead. */
     const char *node;
     bool waits_for_preferred;
     bool is_absent; /* The demand pod stands for an absent member of the waiter's gang. */

@@ -1,6 +1,7 @@
 #include "shim/pods/device_classes.h"
 
 #include "base/text.h"
+#include "shim/apps/application.h"
 
 #define IMPLICIT_PREFIX "deviceclass.resource.kubernetes.io/"
 
@@ -43,12 +44,12 @@ static const char *supplier_of(const struct shim *shim, atom_t resource)
     return name;
 }
 
-enum reason device_classes_check_pod(const struct shim *shim, const struct pod *pod,
-                                     struct buffer *message)
+enum reason device_classes_check(const struct shim *shim, const struct pod_facts *pod,
+                                 struct buffer *message)
 {
     if (!shim->store.objects[KIND_DEVICE_CLASS].count)
         return REASON_NONE;
-    VEC_EACH (wanted, &pod->facts.common->requirements->request) {
+    VEC_EACH (wanted, &pod->common->requirements->request) {
         const char *class = is_offered(shim, wanted->name) ? NULL : supplier_of(shim, wanted->name);
         if (class) {
             buffer_printf(message,
@@ -71,5 +72,6 @@ void device_classes_review(struct shim *shim)
     }
     if (hash != shim->unoffered_devices_hash)
         store_touch_all(&shim->store, KIND_POD);
+    applications_touch_all(shim);
     shim->unoffered_devices_hash = hash;
 }

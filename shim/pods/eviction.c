@@ -31,9 +31,15 @@ static char *describe_move(const struct action *action)
                      waiter ? " for " : "", waiter ? waiter->key : "");
 }
 
-void eviction_begin(struct shim *shim, const struct action *action)
+static const struct application *application_of(const struct object *waiter)
+{
+    return as_job(waiter) ? as_job(waiter)->application : ((const struct pod *)waiter)->application;
+}
+
+char *eviction_describe(const struct action *action)
 {
     static const char *const rules[] = {
+        [EVICT_NEVER] = "the quota that it had is gone",
         [EVICT_RECLAIM] = "reclaim of guaranteed quota",
         [EVICT_PRIORITY] = "priority",
         [EVICT_CRITICAL] = "a DaemonSet or system-critical pod's right to its node",
@@ -42,31 +48,66 @@ void eviction_begin(struct shim *shim, const struct action *action)
         [EVICT_OVER_MAX] = "its queue is above its max",
         [EVICT_PARTIAL_GANG] = "its gang cannot be completed, and starts again whole",
     };
+    const struct object *waiter = action->beneficiary;
+    if (action->rule == EVICT_MOVE)
+        return describe_move(action);
+    if (!waiter)
+        return xasprintf("because %s", rules[action->rule]);
+    return xasprintf("for %s%s%s of queue %s, by %s",
+                     as_job(waiter) ? kinds[waiter->kind].name : "", as_job(waiter) ? " " : "",
+                     waiter->key, application_of(waiter)->record.queue, rules[action->rule]);
+}
+
+static void begin(struct shim *shim, const struct action *action, const char *cause)
+{
     struct pod *victim = action->owner;
-    const struct pod *beneficiary = action->beneficiary;
+    const struct object *beneficiary = action->beneficiary;
+    const struct job *job = job_of(shim, victim);
     victim->plans.grace_ms = action->grace_ms;
     victim->leaves_by_ms = shim->now_ms + LEAVING_SLACK_MS +
                            (action->grace_ms ? action->grace_ms : victim->facts.common->grace_ms);
-    atom_assign(&victim->evicted_for, beneficiary ? beneficiary->object.key : NULL);
+    atom_assign(&victim->evicted_for, beneficiary ? beneficiary->key : NULL);
+    victim->plans.evicted_for_kind = beneficiary ? beneficiary->kind : KIND_POD;
     victim->eviction_rule = action->rule;
     victim->plans.overrides_budget = action->overrides_budget;
-    SCOPED_TEXT char *cause =
-        action->rule == EVICT_MOVE ? describe_move(action)
-        : beneficiary              ? xasprintf("for %s of queue %s, by %s", beneficiary->object.key,
-                                               beneficiary->application->record.queue, rules[action->rule])
-                                   : xasprintf("because %s", rules[action->rule]);
     atom_assign(&victim->eviction_cause, cause);
     /* An eviction is normally recorded when the victim terminates, which never happens in a dry
      * run. */
     if (shim->options.dry_run)
         journal_note_eviction(shim, victim);
-    list_append(&shim->ready_to_evict, &victim->ready_to_evict);
+    /* An eviction would count against the job's retries, and a suspension does not. */
+    victim->plans.awaits_suspension =
+        job && job_uses_suspend(job) && job->stage == JOB_WAITING && !victim->facts.terminating;
+    if (!victim->plans.awaits_suspension)
+        list_append(&shim->ready_to_evict, &victim->ready_to_evict);
 }
 
-static struct pod *beneficiary_of(const struct shim *shim, const struct pod *victim)
+void eviction_begin(struct shim *shim, const struct action *action)
 {
-    return victim->evicted_for ? map_get(&shim->store.objects[KIND_POD], victim->evicted_for)
-                               : NULL;
+    SCOPED_TEXT char *cause = eviction_describe(action);
+    begin(shim, action, cause);
+}
+
+void eviction_begin_with_job(struct shim *shim, struct pod *pod, const char *cause)
+{
+    if (pod->leaves_by_ms || timer_is_set(&pod->spared))
+        return;
+    begin(shim, &(struct action){ACTION_EVICT, pod, .rule = EVICT_UNWANTED}, cause);
+    store_touch(&shim->store, &pod->object);
+}
+
+void eviction_insist(struct shim *shim, struct pod *pod)
+{
+    if (pod->plans.awaits_suspension)
+        list_append(&shim->ready_to_evict, &pod->ready_to_evict);
+    pod->plans.awaits_suspension = false;
+}
+
+static struct object *beneficiary_of(const struct shim *shim, const struct pod *victim)
+{
+    return victim->evicted_for
+               ? map_get(&shim->store.objects[victim->plans.evicted_for_kind], victim->evicted_for)
+               : NULL;
 }
 
 static void stop_sparing(struct timer *timer, void *context)
@@ -74,23 +115,28 @@ static void stop_sparing(struct timer *timer, void *context)
     store_touch(&((struct shim *)context)->store, &CONTAINER_OF(timer, struct pod, spared)->object);
 }
 
-/* The victim stays, so its plan is given up, and both the victim and the beneficiary back off. */
-static void eviction_refused(struct shim *shim, struct pod *victim, const char *why)
+void eviction_refused(struct shim *shim, struct pod *victim, const char *why)
 {
     struct object *object = &victim->object;
-    struct pod *beneficiary = beneficiary_of(shim, victim);
+    struct object *beneficiary = beneficiary_of(shim, victim);
     log_limited(LOG_WARNING, "pod %s cannot be evicted: %s", object->key, why);
     victim->leaves_by_ms = 0;
+    victim->plans.awaits_suspension = false;
     timer_set(&shim->timers, &victim->spared,
               shim->now_ms + backoff_ms(victim->refusals++, 15 * SECOND_MS, 10 * MINUTE_MS),
               stop_sparing);
     store_touch(&shim->store, object);
-    if (!beneficiary || beneficiary->backoff_until_ms > shim->now_ms)
+    if (!beneficiary)
         return;
-    beneficiary->backoff_until_ms =
-        shim->now_ms + backoff_ms(beneficiary->refusals++, SECOND_MS, MINUTE_MS);
-    store_touch(&shim->store, &beneficiary->object);
-    outbox_event(shim, &beneficiary->object, EVENT_WARNING, "EvictionRefused",
+    struct job *job = as_job(beneficiary);
+    struct pod *pod = (struct pod *)beneficiary;
+    int64_t *until_ms = job ? &job->backoff_until_ms : &pod->backoff_until_ms;
+    if (*until_ms > shim->now_ms)
+        return;
+    *until_ms =
+        shim->now_ms + backoff_ms(job ? job->refusals++ : pod->refusals++, SECOND_MS, MINUTE_MS);
+    store_touch(&shim->store, beneficiary);
+    outbox_event(shim, beneficiary, EVENT_WARNING, "EvictionRefused",
                  "The plan to make room was given up, since %s cannot be evicted: %s", object->key,
                  why);
 }
@@ -159,13 +205,13 @@ void eviction_confirm(struct shim *shim, struct pod *victim)
     if (!victim->eviction_cause || !victim->leaves_by_ms || victim->ready_to_evict.list ||
         shim->closing)
         return;
-    const struct pod *beneficiary = beneficiary_of(shim, victim);
+    const struct object *beneficiary = beneficiary_of(shim, victim);
     bool moves = victim->eviction_rule == EVICT_MOVE;
     outbox_event(shim, &victim->object, moves ? EVENT_NORMAL : EVENT_WARNING,
                  moves ? "Moved" : "Preempted", "Evicted from %s %s", victim->facts.node,
                  victim->eviction_cause);
     if (beneficiary)
-        outbox_event(shim, &beneficiary->object, EVENT_NORMAL, moves ? "MakingRoom" : "Preempting",
+        outbox_event(shim, beneficiary, EVENT_NORMAL, moves ? "MakingRoom" : "Preempting",
                      "Evicted %s of queue %s from %s %s", victim->object.key,
                      text_or(victim->charged_queue, RECOVERY_QUEUE), victim->facts.node,
                      victim->eviction_cause);
@@ -186,18 +232,6 @@ static void send_eviction(struct shim *shim, struct pod *pod)
     outbox_send(shim, VERB_CREATE, &pod->object, "eviction", body, &pod->object, on_eviction_reply);
 }
 
-static void on_suspension_reply(struct shim *shim, struct object *object, const struct reply *reply)
-{
-    struct job *job = (struct job *)object;
-    if (reply_ok(reply))
-        return;
-    job->suspending = false;
-    for (struct pod *pod = NULL; (pod = job_next_pod(shim, job, pod));) {
-        if (pod->leaves_by_ms && !pod->facts.terminating)
-            eviction_refused(shim, pod, reply->message);
-    }
-}
-
 void evictions_send(struct shim *shim)
 {
     while (shim->cluster->room(shim->cluster) &&
@@ -208,7 +242,7 @@ void evictions_send(struct shim *shim)
         list_remove(&pod->ready_to_evict);
         if (nominates)
             outbox_report_now(shim, &pod->object);
-        else if (pod->facts.terminating || !job_suspend(shim, pod, on_suspension_reply))
+        else
             send_eviction(shim, pod);
     }
 }

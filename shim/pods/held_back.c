@@ -34,11 +34,23 @@ static void warn_of_kueues_gates(struct shim *shim, struct pod *pod)
             pod->object.key);
 }
 
+void describe_hold(const struct object *bearer, struct buffer *message)
+{
+    buffer_printf(message, "it is held until the annotation " HOLD " is removed from %s %s",
+                  kinds[bearer->kind].name, bearer->name);
+}
+
 static enum reason find_gate(const struct shim *shim, const struct pod *pod,
                              const struct inheritance *owners, struct buffer *message)
 {
     atom_t own = pod->facts.common->admission_gate;
     const struct object *bearer = own ? &pod->object : owners->gated;
+    const struct job *job = job_above(shim, pod);
+    const struct object *held = job && job->facts.hold == HOLD_ON ? &job->object : NULL;
+    if (held || pod->facts.common->is_held) {
+        describe_hold(held ? held : &pod->object, message);
+        return REASON_WAITING_FOR_ADMISSION;
+    }
     if (!bearer || shim->policy->leave_to_kueue)
         return REASON_NONE;
     SCOPED_TEXT char *gate = kueue_describe_gate(text_or(own, owners->admission_gate), bearer);
@@ -50,12 +62,21 @@ static enum reason find_pause(struct shim *shim, struct pod *pod, struct buffer 
 {
     const struct application *application = pod->application;
     enum reason reason = kueue_check_pod(shim, pod, message);
-    const struct job *job = job_of(shim, pod);
-    if (!reason && kueue_stop_of(shim, application))
+    if (reason)
+        return reason;
+    if (kueue_stop_of(shim, application)) {
         kueue_describe_stop(application, message);
-    else if (!reason && job && job->facts.suspended)
-        buffer_add(message, "its Job is suspended");
-    return reason || !message->size ? reason : REASON_WAITING_IN_LINE;
+        return REASON_WAITING_IN_LINE;
+    }
+    const struct job *job = job_of(shim, pod);
+    if (!job || !job->holds_pods)
+        return REASON_NONE;
+    if (job->reason && !job->facts.is_suspended) {
+        buffer_add(message, job->message);
+        return job->reason;
+    }
+    buffer_printf(message, "its %s is suspended", kinds[job->object.kind].name);
+    return REASON_WAITING_IN_LINE;
 }
 
 static enum reason find_limit(struct shim *shim, struct pod *pod, struct buffer *message)
@@ -87,7 +108,7 @@ bool pod_is_held_back(struct shim *shim, struct pod *pod)
     if (owners.incomplete && pod_waits_until(shim, pod, pod->first_seen_ms + shim->cluster->lag_ms))
         return true;
     SCOPED_BUFFER struct buffer message = {0};
-    enum reason reason = unreadable_check_pod(shim, pod, &message);
+    enum reason reason = unreadable_check(shim, pod->application, facts, &message);
     if (!reason)
         reason = application_check_pod(shim, pod, &owners, &message);
     const char *unsupported =
@@ -99,7 +120,7 @@ bool pod_is_held_back(struct shim *shim, struct pod *pod)
                       text_or(pod->object.fault, unsupported));
     }
     if (!reason)
-        reason = device_classes_check_pod(shim, pod, &message);
+        reason = device_classes_check(shim, facts, &message);
     if (!reason)
         reason = find_gate(shim, pod, &owners, &message);
     if (!reason)

@@ -1,6 +1,6 @@
 #include "shim/pods/membership.h"
 
-#include "shim/apps/related_objects.h"
+#include "shim/apps/job.h"
 #include "shim/pods/pod.h"
 
 /* Whether the pod goes into the application of the pod that controls it. It does unless its label
@@ -60,10 +60,18 @@ static struct application_ref choose(const struct shim *shim, const struct pod *
         *is_owners = pod->follows_owner;
         return pod->app_ref;
     }
+    const struct job *job = pod->is_foreign ? NULL : job_above(shim, pod);
+    *is_owners = false;
+    if (job && job->application)
+        return job->app_ref;
     if (pod->facts.node && pod_record(pod)->application) {
         *is_owners = pod_record(pod)->follows_owner;
         return recorded(pod);
     }
+    /* Spark gives each run an id of its own, which names no other application. */
+    if (job && job->app_ref.name && job->object.kind != KIND_JOB &&
+        (!membership->is_named || membership->is_spark_id))
+        return job->app_ref;
     struct application_ref owners =
         follows_owner(shim, pod) ? of_owner(shim, pod) : (struct application_ref){0};
     *is_owners = owners.name != NULL;

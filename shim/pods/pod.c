@@ -3,7 +3,6 @@
 #include "base/os/log.h"
 #include "base/text.h"
 #include "shim/apps/application.h"
-#include "shim/apps/job.h"
 #include "shim/apps/job_gang.h"
 #include "shim/apps/kueue.h"
 #include "shim/pods/binding.h"
@@ -108,7 +107,7 @@ struct pod_info_spec pod_info_spec_of(const struct shim *shim, struct pod *pod)
         .labels = facts->labels,
         .requirements = facts->common->requirements,
         .storage = pod->storage,
-        .priority = kueue_priority_of(shim, pod),
+        .priority = job ? job->priority : kueue_priority_of(shim, pod),
         .terminating = facts->terminating,
         .created_ms = job ? job->created_ms : facts->created_ms,
         .unschedulable_since_ms = was_demand ? facts->reason_since_ms : 0,
@@ -223,10 +222,8 @@ void pod_apply(struct shim *shim, struct pod *pod)
     timer_cancel(&shim->timers, &pod->wait_timer);
     pod_volumes_refresh(shim, pod);
     binding_review(shim, pod);
-    if (pod->facts.terminating) {
+    if (pod->facts.terminating)
         eviction_confirm(shim, pod);
-        job_review(shim, pod);
-    }
     if (pod_node(pod))
         give_to_core(shim, pod, pod_is_lost(shim, pod) ? NULL : app_to_charge(shim, pod));
     preference_review(shim, pod);
@@ -246,7 +243,6 @@ void pod_retire(struct shim *shim, struct pod *pod)
 {
     pod->progress = TO_JOIN;
     timer_cancel(&shim->timers, &pod->wait_timer);
-    job_review(shim, pod);
     take_from_core(shim, pod);
     namespace_limit_release(shim, &pod->limit_usage);
     IN_CORE(shim, core_app_free(shim->core, pod->stray_app));

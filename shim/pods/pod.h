@@ -21,6 +21,8 @@ struct app *pod_app(const struct pod *pod);
 /* Whether the waiting pod must be kept out of the core. If so, it sets the pod's reason where there
  * is one to give. */
 bool pod_is_held_back(struct shim *shim, struct pod *pod);
+/* Says that the annotation on this pod or job holds it, and how to release it. */
+void describe_hold(const struct object *bearer, struct buffer *message);
 /* Counts the pod's requirements against its namespace's limits, and returns false if they exceed
  * them. */
 bool pod_is_within_limits(struct shim *shim, struct pod *pod);
@@ -29,6 +31,7 @@ void pod_touch(struct shim *shim, void *pod);
 struct pod_info_spec pod_info_spec_of(const struct shim *shim, struct pod *pod);
 void pod_set_reason(struct shim *shim, struct pod *pod, enum reason reason, const char *message);
 reason_receiver pod_take_reason;
+enum reason reason_of_wait(enum wait_reason wait);
 enum reason pod_reason_of_wait(const struct pod *pod, enum wait_reason wait);
 /* Returns the core's message, extended with what only the shim knows. The caller frees it. */
 char *pod_describe_reason(const struct pod *pod, enum wait_reason reason, const char *message);

@@ -3,7 +3,7 @@
 #include "shim/apps/application.h"
 #include "shim/pods/demand_pod.h"
 
-static enum reason reason_of_wait(enum wait_reason wait)
+enum reason reason_of_wait(enum wait_reason wait)
 {
     static const enum reason reasons[] = {
         [WAIT_UNSCHEDULABLE] = REASON_UNSCHEDULABLE,
@@ -59,6 +59,6 @@ void pod_take_reason(void *owner, enum wait_reason reason, atom_t message, void 
     /* The oldest member has the demand pods of the absent ones, and there is now one fewer of
      * those. */
     struct pod *oldest = application_leader(pod->application);
-    if (oldest && oldest != pod && pod->application->is_gang && oldest->demand_limit_usage)
+    if (oldest && oldest != pod && pod->application->is_gang && oldest->demand.limit_usage)
         demand_pods_review(context, oldest);
 }

@@ -18,6 +18,7 @@ static void touch_pods(struct shim *shim, atom_t namespace)
     SCOPED(counts_clear) struct counts namespaces = {0};
     counts_add(&namespaces, namespace, 1);
     store_touch_namespaces(&shim->store, KIND_POD, &namespaces);
+    applications_reconsider(shim, namespace);
 }
 
 static void on_default_queue_reply(struct shim *shim, struct object *namespace,
@@ -72,13 +73,14 @@ void unreadable_note(struct shim *shim, enum kind kind, bool is_unreadable)
     shim->store.unreadable[kind] = is_unreadable;
     shim->store.complete[kind] = true;
     store_touch_all(&shim->store, KIND_POD);
+    for (enum kind job = KIND_JOB; job <= KIND_LAST_JOB; job++)
+        store_touch_all(&shim->store, job);
     if (kind == KIND_LOCAL_QUEUE)
         unreadable_clear(shim);
 }
 
-static bool may_belong_to_kueue(struct shim *shim, const struct pod *pod)
+static bool may_belong_to_kueue(struct shim *shim, const struct application *application)
 {
-    const struct application *application = pod->application;
     if (shim->policy->leave_to_kueue)
         return false;
     if (application->record.cluster_queue || application->request.is_local_queue)
@@ -87,20 +89,22 @@ static bool may_belong_to_kueue(struct shim *shim, const struct pod *pod)
            may_have_default_queue(shim, application->namespace);
 }
 
-static bool depends_on(struct shim *shim, const struct pod *pod, enum kind kind)
+static bool depends_on(struct shim *shim, const struct application *application,
+                       const struct pod_facts *pod, enum kind kind)
 {
     if (kind >= KIND_TOPOLOGY && kind <= KIND_LOCAL_QUEUE)
-        return may_belong_to_kueue(shim, pod);
+        return may_belong_to_kueue(shim, application);
     if (kind == KIND_POD_GROUP)
-        return labels_lookup(pod->facts.labels, POD_GROUP_LABEL);
+        return labels_lookup(pod->labels, POD_GROUP_LABEL);
     return (kind == KIND_APPLICATION || kind == KIND_YUNIKORN_APPLICATION) &&
-           pod->facts.common->membership.is_named;
+           pod->common->membership.is_named;
 }
 
-enum reason unreadable_check_pod(struct shim *shim, const struct pod *pod, struct buffer *message)
+enum reason unreadable_check(struct shim *shim, const struct application *application,
+                             const struct pod_facts *pod, struct buffer *message)
 {
     for (enum kind kind = 0; kind < KIND_WATCHED_COUNT; kind++) {
-        if (shim->store.unreadable[kind] && depends_on(shim, pod, kind)) {
+        if (shim->store.unreadable[kind] && depends_on(shim, application, pod, kind)) {
             buffer_printf(message,
                           "the API server cannot list the %s of %s, which may bear on this pod; "
                           "monoq's log has its answer",

@@ -9,5 +9,6 @@
 void unreadable_note(struct shim *shim, enum kind kind, bool is_unreadable);
 /* Returns REASON_WAITING_FOR_ADMISSION if the pod must wait for such a kind, and otherwise
  * REASON_NONE. The pod is applied again when that may have changed. */
-enum reason unreadable_check_pod(struct shim *shim, const struct pod *pod, struct buffer *message);
+enum reason unreadable_check(struct shim *shim, const struct application *application,
+                             const struct pod_facts *pod, struct buffer *message);
 void unreadable_clear(struct shim *shim);

@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "shim/apps/job.h"
+#include "shim/apps/job_gang.h"
 #include "shim/report/explanation.h"
 
 #define QUEUE "Queue"
@@ -33,7 +33,8 @@ void explanation_add_placement(struct explanation *explanation, const char *titl
                         text_or(record->local_queue, "(unrecorded)"), record->cluster_queue);
     else if (request->is_local_queue && application->refusal)
         explanation_add(explanation, title, NO_LINK, "%s.", application->refusal);
-    else if (application->members.count || application->app_objects.count)
+    else if (application->members.count || application->app_objects.count ||
+             application_job(application))
         application_trace_placement(explanation->query->shim, application, add_rule,
                                     &(struct tracing){explanation, title});
     const struct pod *leader = application_leader(application);
@@ -126,11 +127,7 @@ struct tree *explain_application(const struct explain_query *query, const char *
     SCOPED_TEXT char *refused = refusals_describe(query->shim, namespace, name, query->now_ms);
     if (refused)
         explanation_add(&explanation, REFUSED, NO_LINK, "%s", refused);
-    const struct job *job = store_find(&query->shim->store, KIND_JOB, namespace, name);
-    SCOPED_TEXT char *gate = job ? job_describe_gate(query->shim, job) : NULL;
-    if (gate) {
-        explanation_summarise(&explanation, "Its Job stays suspended: %s", gate);
-    } else if (application) {
+    if (application) {
         explain_known(&explanation, application);
     } else if (last) {
         explanation_summarise(&explanation, "Ended: it ran in %s",

@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "base/text.h"
+#include "shim/apps/job.h"
 #include "shim/config/config.h"
 
 static void write_link(struct tree *map, struct link link)
@@ -94,8 +95,11 @@ void explanation_add_note(const struct note *note, void *context)
                         note->text);
         return;
     }
+    const struct job *job = as_job(&pod->object);
     struct link subject = {"pod", pod->object.namespace, pod->object.name};
-    if (note->application_of && pod->application)
+    if (job)
+        subject = (struct link){"application", subject.namespace, job->application->name};
+    else if (note->application_of && pod->application)
         subject = (struct link){"application", subject.namespace, pod->application->name};
     explanation_add_about(explanation, title, subject, note->text);
 }

@@ -1,8 +1,8 @@
 #include "shim/report/view.h"
 
 #include "base/text.h"
-#include "shim/apps/application.h"
-#include "shim/pods/pod.h"
+#include "shim/apps/job_gang.h"
+#include "shim/jobs/job.h"
 
 static const resources_t nothing;
 
@@ -37,12 +37,23 @@ struct pod_view pod_view(const struct pod *pod)
 
 struct application_view application_view(const struct application *application)
 {
+    const struct job *job = application_job(application);
+    struct job_gang **ended = job ? NULL : VEC_FIND(gang, &application->job_gangs, (*gang)->object);
+    const struct pod *pod =
+        application->counts[CATEGORY_RUNNING] ? NULL : application_leader(application);
+    bool is_jobs = job && job->reason && !application->counts[CATEGORY_RUNNING];
+    job = ended ? (*ended)->object : job;
     return (struct application_view){
         .namespace = application->namespace,
         .name = application->name,
         .queue = application->record.queue,
         .phase = application_phase(application),
-        .message = application->refusal,
+        .message = is_jobs && !application->refusal ? job->message : application->refusal,
+        .job = job ? &job->object : NULL,
+        .reason = is_jobs ? reason_names[job->reason] : (pod ? pod_view(pod).reason : NULL),
+        .waiting_message = is_jobs ? job->message : (pod ? pod_view(pod).message : NULL),
+        .gang_pods = application->gang_pods,
+        .requests = &application->gang_request,
         .application = application,
         .key = application->key,
         .cluster_queue = application->record.cluster_queue,
@@ -66,6 +77,8 @@ static void show_detail(void *owner, enum wait_reason reason, atom_t message, si
                         void *context)
 {
     const struct shim_visitor *visitor = context;
+    if (as_job(owner))
+        return;
     struct pod_view view = pod_view(owner);
     view.reason = reason_names[pod_reason_of_wait(owner, reason)];
     SCOPED_TEXT char *text = pod_describe_reason(owner, reason, message);

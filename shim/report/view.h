@@ -41,6 +41,12 @@ struct application_view {
     const resources_t *usage;
     size_t running, waiting;
     int64_t started_ms;
+
+    const struct object *job; /* The job that it is, or its oldest; or NULL. */
+    /* Why it waits, as for pods, and in what words. NULL if any of its pods has a node. */
+    const char *reason, *waiting_message;
+    int64_t gang_pods; /* How many must start together, or 0, and the sum of their requests. */
+    const resources_t *requests;
 };
 
 struct shim_visitor {

@@ -72,6 +72,11 @@ struct application {
     /* Whether the last pod to end, or a driver, was evicted or otherwise disrupted. A pod that
      * joins resets both. */
     bool lost_last_pod, lost_driver;
+    enum {
+        JOB_RESULT_NONE,
+        JOB_RESULT_SUCCEEDED,
+        JOB_RESULT_FAILED
+    } job_result; /* If it is one job. */
 
     /* `record.queue` is NULL while the application has no queue. */
     struct record record;
@@ -97,6 +102,8 @@ struct application {
     struct gang_state gang;
     /* `gang_failed` is about the application's own gang, not a further one. */
     bool is_gang, gang_failed;
+    int64_t gang_pods; /* How many must start together, or last had to, and their sum. */
+    resources_t gang_request;
     struct limit_usage *gang_limit_usage, *queue_limit_usage;
 
     /* shim/apps/job_gang.c */

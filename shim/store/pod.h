@@ -26,8 +26,16 @@ enum reason {
 
 extern const char *const reason_names[];
 
+/* Those of one pod or job; see shim/pods/demand_pod.h. */
+struct demand_pods {
+    VEC(struct demand_pod *) all;
+    struct limit_usage *limit_usage;
+    bool told_refused;
+};
+
 struct pod_plans {
-    bool told_no_demand;
+    bool awaits_suspension; /* It is a victim, which its job's operator is to stop. */
+    enum kind evicted_for_kind;
     bool overrides_budget; /* The pod is deleted if a disruption budget refuses its eviction. */
     int64_t grace_ms;      /* The grace period of its eviction, or 0 for the pod's own. */
     struct pod_info *nominated_info; /* See shim/pods/nominated.h. */
@@ -80,6 +88,8 @@ struct pod {
     bool must_fail; /* Its Hard gang timed out. */
     struct ordered_link declarer;
     struct job_gang *job_gang;
+    struct list_link in_job_gang;
+    atom_t job_set;
     bool is_job_member, is_job_success; /* How `job_gang` currently counts the pod. */
 
     enum reason reason;
@@ -115,8 +125,7 @@ struct pod {
     bool in_prefer_wait;
     struct pod_plans plans;
     struct timer prefer_wait_timer;
-    VEC(struct demand_pod *) demand_pods;
-    struct limit_usage *demand_limit_usage;
+    struct demand_pods demand;
 
     /* shim/volumes/pod_volumes.c */
     struct storage *storage;

@@ -67,6 +67,10 @@ struct shim {
     struct counts reshaped;    /* The namespaces whose jobs are yet to be touched for that. */
     bool all_reshaped;
 
+    /* shim/jobs/ */
+    struct list unwritten_jobs;
+    uint64_t jobs_policy_version;
+
     /* shim/store/dependents.c */
     struct map dependents;
 

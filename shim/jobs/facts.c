@@ -1,0 +1,130 @@
+/* Reads what is kept of a job. Its pod sets depend on other objects, so they are read later. */
+#include "base/text.h"
+#include "shim/decode/stamp.h"
+#include "shim/jobs/job.h"
+#include "shim/jobs/record.h"
+
+/* Whether the podFailurePolicy is sure to ignore an evicted pod. The first rule that matches wins,
+ * and a program may exit with any code when it is told to stop. */
+static bool always_ignores_disruption(const struct tree *spec)
+{
+    TREE_EACH (rule, tree_at(spec, "podFailurePolicy.rules")) {
+        bool may_match = tree_get(rule, "onExitCodes"), must_match = false;
+        TREE_EACH (pattern, tree_get(rule, "onPodConditions")) {
+            bool is_disruption =
+                text_equal(tree_text(tree_get(pattern, "type")), "DisruptionTarget");
+            bool is_true =
+                text_equal(text_or(tree_text(tree_get(pattern, "status")), "True"), "True");
+            must_match |= is_disruption && is_true;
+            may_match |= !is_disruption || is_true;
+        }
+        bool ignores = text_equal(tree_text(tree_get(rule, "action")), "Ignore");
+        if (ignores ? must_match : may_match)
+            return ignores;
+    }
+    return false;
+}
+
+static const char *annotation_at(const struct tree *metadata, const char *key)
+{
+    return tree_text(tree_get(tree_get(metadata, "annotations"), key));
+}
+
+/* Leaves out what monoq itself writes, so that its own patches do not look like an edit. */
+static struct tree *source_of(const struct reading *reading)
+{
+    struct tree *source = tree_add_map(NULL, NULL), *metadata = tree_add_map(source, "metadata");
+    tree_add_copy(source, "apiVersion", tree_get(reading->object, "apiVersion"));
+    for (const char *const *key = WORDS("name", "namespace", "labels"); *key; key++)
+        tree_add_copy(metadata, *key, tree_get(reading->metadata, *key));
+    TREE_EACH (annotation, tree_get(reading->metadata, "annotations")) {
+        if (words_find(WORDS(SUSPENSION, ADMISSION, HOLD, STAMP,
+                             "kubectl.kubernetes.io/last-applied-configuration"),
+                       annotation->key) < 0)
+            tree_add_copy(tree_ensure(metadata, "annotations", TREE_MAP), annotation->key,
+                          annotation);
+    }
+    tree_add_copy(source, "spec", reading->spec);
+    return source;
+}
+
+static void read_source(const struct reading *reading, struct job_facts *job)
+{
+    const struct job_facts *earlier = reading->earlier;
+    SCOPED_TREE struct tree *source = source_of(reading);
+    job->source_hash = tree_hash_without(source, "suspend") | 1;
+    if (earlier && earlier->source_hash == job->source_hash) {
+        job->source = atom_hold(earlier->source);
+        return;
+    }
+    SCOPED_BUFFER struct buffer text = {0};
+    json_write(source, &text);
+    job->source = atom_new(text.data);
+}
+
+static void read_batch_job(const struct reading *reading, struct job_facts *job)
+{
+    const struct tree *template = tree_at(reading->spec, "template.metadata");
+    queue_labels_read(template, &job->template_queues);
+    job->stamp = atom_new(annotation_at(template, STAMP));
+    job->succeeded = field_int(reading->faults, reading->status, "succeeded", 0, INT32_MAX, 0);
+    job->ignores_disruption = always_ignores_disruption(reading->spec);
+    job->is_gang |=
+        text_equal(tree_text(tree_get(tree_get(template, "labels"), MONOQ "gang")), "true");
+}
+
+static void read_annotations(const struct reading *reading, struct job_facts *job)
+{
+    const char *mark = annotation_at(reading->metadata, SUSPENSION),
+               *admission = annotation_at(reading->metadata, ADMISSION);
+    job->serial = job_record_serial(admission, tree_text_at(reading->metadata, "uid"));
+    job->admission = job->serial ? atom_new(admission) : NULL;
+    job->is_marked = job->serial || words_find(WORDS("queued", "preempted", "gated"), mark) >= 0;
+    job->hold = 1 + words_find(WORDS("true", "false"), annotation_at(reading->metadata, HOLD));
+    const struct tree *hold = tree_get(tree_get(reading->metadata, "annotations"), HOLD);
+    if (hold && !job->hold)
+        fault_warn(reading->faults, hold, "is ignored; use \"true\" or \"false\"");
+    job->ignored = kueue_find_ignored(reading->metadata);
+    if (job->ignored)
+        fault_warn(reading->faults, reading->metadata, "monoq does not honour %s", job->ignored);
+}
+
+void job_read(const struct reading *reading, void *facts)
+{
+    struct job_facts *job = facts;
+    struct faults *faults = reading->faults;
+    struct job_state state = job_state_read(reading->kind, reading->object);
+    owner_read(reading, &job->owner);
+    if (state.queue)
+        atom_assign(&job->owner.queues.names[QUEUE_OF_VOLCANO], state.queue);
+    job->priority_class = atom_new(state.priority_class);
+    job->created_ms = field_timestamp(faults, reading->metadata, "creationTimestamp");
+    job->ending = state.ending;
+    job->control = state.control;
+    job->is_suspended = state.is_suspended;
+    job->has_other_manager = state.has_other_manager;
+    job->has_unknown_owner =
+        object_controller(reading->object) && job->owner.owner.kind != KIND_CRON_JOB;
+    job->is_deleted = tree_get(reading->metadata, "deletionTimestamp") != NULL;
+    job->is_gang = text_equal(object_label(reading->object, MONOQ "gang"), "true");
+    job->is_untouched = field_int(faults, reading->metadata, "generation", 0, INT64_MAX, 1) <= 1 &&
+                        (reading->kind != KIND_JOB || !tree_get(reading->status, "startTime"));
+    read_annotations(reading, job);
+    if (reading->kind == KIND_JOB)
+        read_batch_job(reading, job);
+    else
+        job->stamp = atom_new(annotation_at(reading->metadata, STAMP));
+    if (!job->ending && !(job->owner.owner.name && kind_is_job(job->owner.owner.kind)))
+        read_source(reading, job);
+}
+
+void job_facts_clear(void *facts)
+{
+    struct job_facts *job = facts;
+    owner_clear(&job->owner);
+    queue_labels_clear(&job->template_queues);
+    atom_drop(job->source);
+    atom_drop(job->admission);
+    atom_drop(job->priority_class);
+    atom_drop(job->stamp);
+}

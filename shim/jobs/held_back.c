@@ -1,0 +1,117 @@
+/* Finds the reasons to keep a job out of line, or to take away what it was given. */
+#include "base/text.h"
+#include "shim/apps/job_gang.h"
+#include "shim/apps/kueue.h"
+#include "shim/jobs/job.h"
+#include "shim/pods/device_classes.h"
+#include "shim/pods/unreadable.h"
+
+static enum reason check_queue(struct shim *shim, const struct job *job, const struct job_set *set,
+                               struct buffer *message)
+{
+    const struct application *application = job->application;
+    struct queue_request named =
+        queue_request_choose(shim, &set->facts.common->queues, &(struct inheritance){0});
+    if (!application->record.queue || !shim->policy->placement.strict ||
+        application_matches_request(shim, application, &named))
+        return REASON_NONE;
+    buffer_printf(
+        message,
+        "its pod set %s names queue %.200s, but the job is in queue %s, and a job has only one "
+        "queue. Remove the %s from that template",
+        set->name, named.name, application->record.queue, named.spelling);
+    return REASON_QUEUE_MISMATCH;
+}
+
+static enum reason check_set(struct shim *shim, const struct job *job, const struct job_set *set,
+                             struct buffer *message)
+{
+    const struct pod_common *common = set->facts.common;
+    enum reason reason = unreadable_check(shim, job->application, &set->facts, message);
+    reason = reason ? reason : application_check(job->application, &common->membership, message);
+    reason = reason ? reason : check_queue(shim, job, set, message);
+    const char *unsupported = text_or(common->unsupported, common->unsupported_of_kueue);
+    if (reason || !unsupported)
+        return reason ? reason : device_classes_check(shim, &set->facts, message);
+    buffer_printf(message, "in its pod set %s, monoq cannot honour %s", set->name, unsupported);
+    return REASON_UNSUPPORTED;
+}
+
+static bool is_held(const struct job *job, struct buffer *message)
+{
+    if (job->facts.hold == HOLD_ON)
+        describe_hold(&job->object, message);
+    return job->facts.hold == HOLD_ON;
+}
+
+static enum reason find_gate(const struct job *job, const struct inheritance *owners,
+                             struct buffer *message)
+{
+    const struct job_set *gated = VEC_FIND(set, &job->sets, set->facts.common->admission_gate);
+    if (is_held(job, message))
+        return REASON_WAITING_FOR_ADMISSION;
+    if (owners->gated) {
+        SCOPED_TEXT char *gate = kueue_describe_gate(owners->admission_gate, owners->gated);
+        buffer_add(message, gate);
+    } else if (job->facts.is_suspended && job->facts.has_unknown_owner && !job->is_ours) {
+        buffer_add(message, "the controller that owns it has suspended it");
+    } else if (job->facts.is_suspended && !job->is_ours) {
+        buffer_add(message,
+                   "it was suspended by someone else, and stays so; to queue it, annotate it " HOLD
+                   ": \"false\"");
+    } else if (gated && job_is_suspended(job)) {
+        buffer_printf(
+            message,
+            "the template of its pod set %s is gated by %.200s, with the annotation " KUEUE
+            "admission-gated-by",
+            gated->name, gated->facts.common->admission_gate);
+    }
+    return message->size ? REASON_WAITING_FOR_ADMISSION : REASON_NONE;
+}
+
+enum reason job_find_obstacle(struct shim *shim, struct job *job, struct buffer *message)
+{
+    const struct application *application = job->application;
+    const char *fault = text_or(job->object.fault, job->fault);
+    if (fault) {
+        buffer_printf(message, "monoq cannot read %s", fault);
+        return REASON_UNSUPPORTED;
+    }
+    enum reason reason = REASON_NONE;
+    for (size_t i = 0; !reason && i < job->sets.count; i++)
+        reason = check_set(shim, job, &job->sets.items[i], message);
+    struct inheritance owners = job_and_owners(shim, job);
+    reason = reason ? reason : find_gate(job, &owners, message);
+    reason =
+        reason ? reason : kueue_check(shim, application, job_priority_class(job, &owners), message);
+    if (reason)
+        return reason;
+    if (kueue_stop_of(shim, application)) {
+        kueue_describe_stop(application, message);
+        return REASON_WAITING_IN_LINE;
+    }
+    if (!job->write_refusal)
+        return REASON_NONE;
+    buffer_printf(message, "the API server refused monoq's patch of the job: %s",
+                  job->write_refusal);
+    return REASON_SCHEDULER_ERROR;
+}
+
+const char *job_find_cause_to_stop(struct shim *shim, struct job *job, struct buffer *message)
+{
+    const struct application *application = job->application;
+    if (is_held(job, message))
+        return "Deactivated";
+    enum stop stop = kueue_stop_of(shim, application);
+    const char *stopped = application->app && core_app_traits(application->app)->stop
+                              ? "ClusterQueueStopped"
+                              : "LocalQueueStopped";
+    /* The core drains a job that has pods, since it knows their disruption budgets. */
+    if (stop == STOP_DRAIN && !job_next_pod(job, NULL)) {
+        kueue_describe_stop(application, message);
+        return stopped;
+    }
+    if (job->stage == JOB_ADMITTED || !job_find_obstacle(shim, job, message))
+        return NULL;
+    return stop ? stopped : "Inadmissible";
+}

@@ -1,0 +1,70 @@
+/* shim/jobs/job.h: the life of a job that is queued whole.
+ *
+ * It waits suspended while the core keeps its place in line. Admission reserves quota and nodes,
+ * and then resumes it. Eviction suspends it again. The shim's `stage` is the truth at each moment,
+ * and the cluster is brought to agree with it; see shim/jobs/record.h for what a restart reads
+ * back. */
+#pragma once
+
+#include "shim/apps/job.h"
+#include "shim/pods/pod.h"
+
+/* shim/jobs/job.c */
+
+/* Touches every job if the policy has changed, or with `always`. */
+void jobs_reconsider(struct shim *shim, bool always);
+/* Moves the application's jobs on, and tells the core of them. Call it once the application has its
+ * queue, and before its pods are applied. */
+void jobs_review(struct shim *shim, struct application *application);
+/* Carries out ACTION_CHECK, ACTION_ADMIT or ACTION_SUSPEND. */
+void job_act(struct shim *shim, const struct action *action);
+/* Suspends the job and takes away what it has. It waits again, with its age. `reason` is Kueue's,
+ * such as "Preempted", and `message` follows the word "Suspended". */
+void job_evict(struct shim *shim, struct job *job, const char *reason, const char *message);
+/* Sets why it waits, and says so in an Event. */
+void job_set_reason(struct shim *shim, struct job *job, enum reason reason, const char *message);
+void job_take_reason(struct shim *shim, struct job *job, enum wait_reason reason, atom_t message);
+enum reason job_reason_of_wait(enum wait_reason wait);
+
+/* shim/jobs/facts.c */
+
+void job_read(const struct reading *reading, void *facts);
+void job_facts_clear(void *facts);
+
+/* shim/jobs/pod_sets.c */
+
+/* Reads the pod sets again if their source or the defaults have changed, or with `always`. Returns
+ * true if it did. */
+bool job_read_sets(struct shim *shim, struct job *job, bool always);
+void job_clear_sets(struct job *job);
+/* How many of the set must run together now. `*most` is set to how many may. */
+int64_t job_set_least(const struct job *job, const struct job_set *set, int64_t *most);
+/* Gives the core the gang of the job's pod sets. `job_spec` is NULL for a gang of pending pods, and
+ * `job` is NULL for none. */
+void job_gang_give(struct shim *shim, struct job_gang *gang, const struct job *job,
+                   const struct job_spec *job_spec);
+
+/* shim/jobs/mode.c */
+
+/* Decides `mode` and `is_ours`. It reads the pod sets if it needs them. */
+void job_choose_mode(struct shim *shim, struct job *job);
+/* Whether a top job with this manifest is queued whole, so that it is to be suspended if its kind
+ * and spec allow that. It need not be stored. */
+bool job_manifest_is_queued_whole(struct shim *shim, enum kind kind, atom_t namespace,
+                                  const struct tree *manifest);
+/* Whether it is meant to have no pods until it is admitted. */
+bool job_is_suspended(const struct job *job);
+
+/* shim/jobs/held_back.c */
+
+/* Returns why the job may not even stand in line, or REASON_NONE. */
+enum reason job_find_obstacle(struct shim *shim, struct job *job, struct buffer *message);
+/* Returns why a job that has been given something must give it up, as Kueue's reason, or NULL. */
+const char *job_find_cause_to_stop(struct shim *shim, struct job *job, struct buffer *message);
+
+/* shim/jobs/suspension.c */
+
+/* Queues a write if the job's suspend field or annotations are not as they should be. */
+void job_note_unwritten(struct shim *shim, struct job *job);
+void jobs_send(struct shim *shim);
+struct tree *job_compose_patch(struct shim *shim, struct object *object);

@@ -1,0 +1,103 @@
+/* Decides whether a job is queued whole, and whether monoq may suspend and resume it. */
+#include "base/text.h"
+#include "shim/apps/governance.h"
+#include "shim/apps/kueue.h"
+#include "shim/jobs/job.h"
+
+static bool is_child(const struct shim *shim, const struct job *job)
+{
+    const struct owner_reference *owner = &job->facts.owner.owner;
+    struct inheritance owners = owners_find(&shim->store, job->object.namespace, owner);
+    bool found = owner->name && kind_is_job(owner->kind);
+    for (size_t i = 0; i < owners.count && owners.chain[i].object->kind != KIND_POD; i++)
+        found |= as_job(owners.chain[i].object) != NULL;
+    return found;
+}
+
+static bool asks_to_be_queued(const struct shim *shim, const struct job *job)
+{
+    struct inheritance owners = job_and_owners(shim, job);
+    struct queue_request request = job_queue_request(shim, job, &owners);
+    if (job->facts.is_gang)
+        return true;
+    if (!request.name)
+        return kueue_default_request(shim, job->object.namespace).name != NULL;
+    return job->object.kind != KIND_JOB || request.is_local_queue || request.outranked_local_queue;
+}
+
+/* Another scheduler would run the pods outside all quota. The webhook gives monoq the pods that
+ * name none, but leaves the templates of operators' kinds as they are. */
+static bool is_for_monoq(struct shim *shim, const struct job *job, const struct job_set *set)
+{
+    atom_t scheduler = set->facts.common->scheduler;
+    return shim_takes_scheduler(shim, scheduler) ||
+           (job->object.kind != KIND_JOB && text_equal(scheduler, "default-scheduler") &&
+            (job->facts.is_marked || shim_governs(shim, job->object.namespace)));
+}
+
+/* Its pods are members of a gang that may have others, so they must exist to be counted. */
+static bool is_part_of_gang(const struct job *job)
+{
+    const struct pod_facts *pod =
+        job->object.kind == KIND_JOB && job->sets.count ? &job->sets.items[0].facts : NULL;
+    return pod && !job->facts.is_gang &&
+           (pod->common->gang.pod_sets.count || pod->common->pod_set ||
+            labels_lookup(pod->labels, POD_GROUP_LABEL));
+}
+
+static enum job_mode find_mode(const struct job *job)
+{
+    const struct job_facts *facts = &job->facts;
+    if (is_part_of_gang(job))
+        return JOB_BY_POD;
+    /* Pods that name their node need no Binding, so no reservation could be kept for them. */
+    bool can_wait =
+        facts->control != JOB_CANNOT_SUSPEND && !VEC_ANY(set, &job->sets, set->facts.node);
+    return can_wait && (!facts->has_unknown_owner || facts->is_marked) ? JOB_PODLESS : JOB_AS_GANG;
+}
+
+void job_choose_mode(struct shim *shim, struct job *job)
+{
+    const struct job_facts *facts = &job->facts;
+    if (!facts->source)
+        return;
+    bool may_queue =
+        !is_child(shim, job) && !facts->has_other_manager && !shim->policy->leave_to_kueue;
+    /* Most batch Jobs are not queued whole, and their templates need not be read. */
+    if (may_queue && (job->object.kind != KIND_JOB || job->mode || facts->is_marked ||
+                      asks_to_be_queued(shim, job)))
+        job_read_sets(shim, job, false);
+    bool is_queued = may_queue && (job->stage == JOB_ADMITTED || asks_to_be_queued(shim, job)) &&
+                     VEC_ALL(set, &job->sets, is_for_monoq(shim, job, set));
+    /* A person may have suspended a job that has run or was edited, and it must stay so. */
+    job->is_ours |=
+        facts->is_marked || (is_queued && !facts->has_unknown_owner &&
+                             (facts->is_untouched || !facts->is_suspended || facts->hold));
+    job->mode = is_queued && (job->sets.count || job->fault) ? find_mode(job) : JOB_BY_POD;
+}
+
+bool job_manifest_is_queued_whole(struct shim *shim, enum kind kind, atom_t namespace,
+                                  const struct tree *manifest)
+{
+    SCOPED(faults_clear) struct faults faults = {0};
+    struct job job = {{kind, .namespace = namespace,
+                       .name = text_or(tree_text_at(manifest, "metadata.name"), "")}};
+    store_read_facts(&shim->store, kind, manifest, &faults, &job.facts);
+    /* A controller that monoq does not know may suspend its jobs for reasons of its own. */
+    job.facts.is_marked = !job.facts.has_unknown_owner || !job.facts.is_suspended;
+    job_choose_mode(shim, &job);
+    job_clear_sets(&job);
+    job_facts_clear(&job.facts);
+    free(job.fault);
+    return job.mode == JOB_PODLESS ||
+           (job.mode == JOB_AS_GANG && job.facts.control == JOB_CANNOT_SUSPEND);
+}
+
+bool job_is_suspended(const struct job *job)
+{
+    if (job->mode != JOB_PODLESS)
+        return job->facts.is_suspended;
+    if (job->facts.control == JOB_WAITS_FOR_POD_GROUP)
+        return true;
+    return job->facts.is_suspended || job->serial > job->facts.serial;
+}

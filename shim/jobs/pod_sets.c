@@ -1,0 +1,129 @@
+/* Reads a job's pod sets, and gives them to the core as a gang. */
+#include "base/text.h"
+#include "shim/apps/job_gang.h"
+#include "shim/jobs/job.h"
+#include "shim/store/namespace_limit.h"
+#include "shim/store/template.h"
+
+void job_clear_sets(struct job *job)
+{
+    VEC_EACH (set, &job->sets) {
+        atom_drop(set->name);
+        atom_drop(set->pod);
+        pod_clear(&set->facts);
+    }
+    VEC_CLEAR(&job->sets);
+}
+
+/* Returns what is wrong with the template, or NULL. The caller frees it. */
+static char *add_set(struct shim *shim, struct job *job, const struct job_pod_set *read)
+{
+    SCOPED(faults_clear) struct faults faults = {0};
+    SCOPED_BUFFER struct buffer text = {0};
+    json_write(read->pod, &text);
+    struct job_set set = {atom_new(read->name),
+                          atom_new(text.data),
+                          .count = read->count,
+                          .least = read->least,
+                          .min_count = read->min_count,
+                          .completions = read->completions,
+                          .comes_later = read->comes_later};
+    const struct tree *missing = template_apply_defaults(shim, job->object.namespace, read->pod);
+    if (missing)
+        fault(&faults, missing, "there is no such class; create it, or correct the name");
+    struct tree *metadata = tree_ensure(read->pod, "metadata", TREE_MAP);
+    tree_set_text(metadata, "namespace", job->object.namespace);
+    store_read_facts(&shim->store, KIND_POD, read->pod, &faults, &set.facts);
+    VEC_PUSH(&job->sets, set);
+    const char *error = text_or(faults_first_error(&faults), set.facts.common->excess);
+    return error ? xasprintf("%s.%s", read->source, error) : NULL;
+}
+
+static char *read_sets(struct shim *shim, struct job *job)
+{
+    SCOPED_TREE struct tree *source = json_parse_text(job->facts.source);
+    SCOPED(faults_clear) struct faults faults = {0};
+    SCOPED(job_layout_clear) struct job_layout layout = {0};
+    struct job_lookup lookup = job_lookup_of(shim);
+    if (!job_layout_read(job->object.kind, source, &lookup, &faults, &layout))
+        return xstrdup(faults_first_error(&faults));
+    char *error = NULL;
+    for (size_t i = 0; !error && i < layout.pod_sets.count; i++)
+        error = add_set(shim, job, &layout.pod_sets.items[i]);
+    job->is_elastic = layout.is_elastic;
+    if (job->full_count && job->sets.count == 1)
+        job->sets.items[0].count = job->full_count;
+    return error;
+}
+
+bool job_read_sets(struct shim *shim, struct job *job, bool always)
+{
+    bool is_edited = job->read_hash != job->facts.source_hash,
+         is_running = job->stage == JOB_ADMITTED && job->sets.count;
+    /* New defaults do not change the pods that a running job already has. */
+    if (!job->facts.source ||
+        !(always || is_edited || (job->defaults_version != shim->defaults_version && !is_running)))
+        return false;
+    /* The old sets are cleared last, so that the core finds its requirements unchanged. */
+    struct job old = {.sets.items = job->sets.items, .sets.count = job->sets.count};
+    memset(&job->sets, 0, sizeof job->sets);
+    SCOPED_TEXT char *error = read_sets(shim, job);
+    if (error)
+        job_clear_sets(job);
+    /* A job that runs keeps its room, whatever has become of what it refers to. */
+    if (error && is_running) {
+        VEC_EACH (set, &old.sets)
+            VEC_PUSH(&job->sets, *set);
+        old.sets.count = 0;
+    }
+    job_clear_sets(&old);
+    text_assign(&job->fault, is_running ? NULL : error);
+    job->read_hash = job->facts.source_hash;
+    job->defaults_version = shim->defaults_version;
+    return true;
+}
+
+int64_t job_set_least(const struct job *job, const struct job_set *set, int64_t *most)
+{
+    int64_t succeeded = job_succeeded_pods(job, set->name);
+    const struct job_assignment *given = job_assignment_of(job, set->name);
+    int64_t left =
+        set->completions < 0 ? (succeeded ? 0 : set->count) : MAX(set->completions - succeeded, 0);
+    int64_t least = set->min_count ? set->min_count : set->least;
+    *most = set->min_count && job->stage == JOB_WAITING && job_is_suspended(job)
+                ? MIN(set->count, left)
+                : 0;
+    /* What it grows by after its admission is admitted pod by pod. */
+    if (job->stage > JOB_WAITING)
+        least = given ? MIN(given->count, set->least) : 0;
+    return MIN(least, left);
+}
+
+static struct pod_set_spec spec_of(const struct job_gang *gang, const struct job *job,
+                                   const struct job_set *set)
+{
+    const struct job_assignment *given = job_assignment_of(job, set->name);
+    struct pod_set_spec spec = {set->name,
+                                set->least,
+                                .requirements = set->facts.common->requirements,
+                                .labels = *set->facts.labels,
+                                .comes_later = set->comes_later,
+                                .flavors = given ? &given->flavors : NULL,
+                                .nodes = given ? &given->nodes : NULL};
+    /* The minimum shrinks as pods succeed, so those need not count as present. */
+    if (!gang->group)
+        spec.least = job_set_least(job, set, &spec.most);
+    return spec;
+}
+
+void job_gang_give(struct shim *shim, struct job_gang *gang, const struct job *job,
+                   const struct job_spec *job_spec)
+{
+    struct application *application = gang->state.application;
+    struct gang_spec spec = {application->namespace, .patience_ms = shim->policy->gang_patience_ms,
+                             .indivisible = true, .job = job_spec};
+    for (size_t i = 0; job && (job_spec || gang->members) && i < job->sets.count; i++)
+        VEC_PUSH(&spec.pod_sets, spec_of(gang, job, &job->sets.items[i]));
+    gang_give_to_core(shim, application, job_gang_app(gang), &gang->limit_usage, &spec);
+    VEC_CLEAR(&spec.pod_sets);
+}

@@ -1,0 +1,155 @@
+/* Makes a job's suspend field and annotations agree with its stage. One patch changes both, so a
+ * crash leaves no job that is resumed without its record, or the reverse. */
+#include "base/os/log.h"
+#include "base/text.h"
+#include "shim/jobs/job.h"
+#include "shim/jobs/record.h"
+#include "shim/pods/eviction.h"
+
+static void add_suspend(const struct job *job, struct tree *patch, bool suspended)
+{
+    SCOPED_TEXT char *path = xstrdup(job_suspend_path(job->object.kind));
+    char *dot = strrchr(path, '.');
+    *dot = '\0';
+    tree_add_bool(tree_ensure(patch, path, TREE_MAP), dot + 1, suspended);
+}
+
+static void add_annotation(struct tree *patch, const char *key, const char *value)
+{
+    tree_add_text(tree_ensure(patch, "metadata.annotations", TREE_MAP), key, value);
+}
+
+static bool is_unwritten(const struct job *job)
+{
+    if (!job_uses_suspend(job) || !job_is_active(job) || !job->serial || job->fault)
+        return false;
+    /* A waiting job that someone has resumed is left to wait as a gang of pending pods. */
+    return job->serial != job->facts.serial ||
+           (job->stage != JOB_WAITING && job->facts.is_suspended == (job->stage == JOB_ADMITTED));
+}
+
+void job_note_unwritten(struct shim *shim, struct job *job)
+{
+    if (is_unwritten(job) && !timer_is_set(&job->write_timer))
+        list_append(&shim->unwritten_jobs, &job->unwritten);
+    if (job->facts.is_suspended || job->facts.is_marked)
+        outbox_report(shim, &job->object, 0);
+}
+
+/* Partial admission lowers the Job's parallelism, and eviction puts it back. */
+static void add_parallelism(const struct job *job, struct tree *patch)
+{
+    if (!job->full_count || job->stage == JOB_QUOTA_RESERVED ||
+        (job->stage == JOB_ADMITTED && !job->assignments.count))
+        return;
+    int64_t count = job->stage == JOB_ADMITTED ? job->assignments.items[0].count : job->full_count;
+    SCOPED_TREE struct tree *source = json_parse_text(job->facts.source);
+    tree_add_int(tree_get(patch, "spec"), "parallelism", count);
+    if (text_equal(object_annotation(source, KUEUE "job-completions-equal-parallelism"), "true"))
+        tree_add_int(tree_get(patch, "spec"), "completions", count);
+}
+
+static struct tree *compose_record(const struct job *job)
+{
+    bool admits = job->stage == JOB_ADMITTED;
+    /* Only the spec that room was found for may start. Any other patch requires just the same uid,
+     * since a busy job's resourceVersion keeps changing. */
+    struct tree *patch = admits && job->facts.is_suspended ? outbox_new_patch(&job->object)
+                                                           : tree_add_map(NULL, NULL);
+    tree_set_text(tree_ensure(patch, "metadata", TREE_MAP), "uid", job->object.uid);
+    SCOPED_TEXT char *record = job_record_format(job);
+    add_annotation(patch, ADMISSION, record);
+    add_annotation(patch, SUSPENSION, admits ? "resumed" : "queued");
+    add_suspend(job, patch, !admits);
+    add_parallelism(job, patch);
+    return patch;
+}
+
+static void write_again(struct timer *timer, void *context)
+{
+    struct job *job = CONTAINER_OF(timer, struct job, write_timer);
+    atom_assign(&job->write_refusal, NULL);
+    store_touch(&((struct shim *)context)->store, &job->object);
+}
+
+/* The job is then what the cluster says that it is, so it keeps no room that it cannot use, and no
+ * preemptor waits for pods that will not stop. */
+static void take_refusal(struct shim *shim, struct job *job, const char *message)
+{
+    atom_assign(&job->write_refusal, message);
+    if (!job_is_active(job))
+        return;
+    job_record_load(job);
+    for (struct pod *pod = NULL; (pod = job_next_pod(job, pod));) {
+        if (pod->plans.awaits_suspension && !pod->facts.terminating)
+            eviction_refused(shim, pod, message);
+    }
+}
+
+static void on_reply(struct shim *shim, struct object *object, const struct reply *reply)
+{
+    struct job *job = as_job(object);
+    job->is_writing = false;
+    store_touch(&shim->store, object);
+    /* After a conflict or a deletion, the watch delivers the change, which brings another try. */
+    if (reply_ok(reply) || reply->status == 409 || reply->status == 404) {
+        job->write_failures = 0;
+        return;
+    }
+    log_limited(LOG_WARNING, "cannot patch %s %s: %s", kinds[object->kind].name, object->key,
+                reply->message);
+    job->sent_hash = 0;
+    timer_set(&shim->timers, &job->write_timer,
+              shim->now_ms + backoff_ms(job->write_failures++, SECOND_MS, 5 * MINUTE_MS),
+              write_again);
+    if (reply->status / 100 == 4 && reply->status != 429)
+        take_refusal(shim, job, reply->message);
+}
+
+void jobs_send(struct shim *shim)
+{
+    while (shim->unwritten_jobs.count && shim->cluster->room(shim->cluster)) {
+        struct job *job = LIST_FIRST(&shim->unwritten_jobs, struct job, unwritten);
+        list_remove(&job->unwritten);
+        /* Until our own write comes back on the watch, the job still seems to need it. */
+        const char *version = text_or(job->object.version, "");
+        uint64_t hash = hash_bytes(version, strlen(version)) + (uint64_t)job->serial;
+        if (job->is_writing || !is_unwritten(job) || hash == job->sent_hash)
+            continue;
+        SCOPED_TREE struct tree *patch = compose_record(job);
+        job->sent_hash = hash;
+        job->is_writing = true;
+        outbox_send(shim, VERB_PATCH, &job->object, NULL, patch, &job->object, on_reply);
+    }
+}
+
+/* Whether it was suspended for monoq, and must now make its pods without an admission. */
+static bool is_due_to_resume(const struct shim *shim, const struct job *job)
+{
+    /* It may only seem not to be queued, since its LocalQueue cannot be read. */
+    if (job->mode == JOB_PODLESS || shim->policy->leave_to_kueue ||
+        shim->store.unreadable[KIND_LOCAL_QUEUE] || job->facts.hold == HOLD_ON)
+        return false;
+    return !job_and_owners(shim, job).gated;
+}
+
+struct tree *job_compose_patch(struct shim *shim, struct object *object)
+{
+    const struct job *job = as_job(object);
+    const struct job_facts *facts = &job->facts;
+    if (!job->is_ours || !facts->source || facts->is_deleted || facts->has_other_manager ||
+        facts->control != JOB_SUSPENDS || job->fault || object->fault)
+        return NULL;
+    /* A mark that stayed on a running job would have monoq undo its owner's next suspension. */
+    bool resumes = (facts->is_suspended || facts->is_marked) && is_due_to_resume(shim, job);
+    /* Without the mark, an edit of its spec would make it look as if a person had suspended it. */
+    if (!resumes && (!facts->is_suspended || facts->is_marked || job->serial))
+        return NULL;
+    struct tree *patch = outbox_new_patch(object);
+    add_annotation(patch, SUSPENSION, resumes ? "resumed" : "queued");
+    if (resumes) {
+        add_annotation(patch, ADMISSION, NULL);
+        add_suspend(job, patch, false);
+    }
+    return patch;
+}
