@@ -47,7 +47,7 @@ void review_bypass(struct forecast *forecast, const char *uid, atom_t node)
         return;
     review->cause = REFUSED_REJECTED;
     pod->application = (struct application *)application;
-    if (unreadable_check_pod(review->shim, pod, &review->refusal))
+    if (unreadable_check(review->shim, pod->application, &pod->facts, &review->refusal))
         return;
     if (forecast_lacks_object(forecast))
         buffer_printf(&review->refusal, "there is no Application %s in namespace %s",

@@ -1,6 +1,7 @@
 /* Reads a job's pod sets, and gives them to the core as a gang. */
 #include "base/text.h"
 #include "shim/apps/job_gang.h"
+#include "shim/decode/topology.h"
 #include "shim/jobs/job.h"
 #include "shim/store/namespace_limit.h"
 #include "shim/store/template.h"
@@ -45,7 +46,9 @@ static char *read_sets(struct shim *shim, struct job *job)
     SCOPED(faults_clear) struct faults faults = {0};
     SCOPED(job_layout_clear) struct job_layout layout = {0};
     struct job_lookup lookup = job_lookup_of(shim);
-    if (!job_layout_read(job->object.kind, source, &lookup, &faults, &layout))
+    if (job_layout_read(job->object.kind, source, &lookup, &faults, &layout))
+        topology_check_job(&layout, &faults);
+    if (faults.errors)
         return xstrdup(faults_first_error(&faults));
     char *error = NULL;
     for (size_t i = 0; !error && i < layout.pod_sets.count; i++)

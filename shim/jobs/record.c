@@ -4,7 +4,7 @@
 #include "base/times.h"
 #include "shim/decode/flavors.h"
 
-enum { VERSION = 1 };
+enum { RECORD_VERSION = 1 };
 /* All of an object's annotations must fit in 256 KiB. The rest find new nodes after a restart. */
 enum { NODES_RECORDED_MAX = 500 };
 
@@ -89,7 +89,7 @@ static void write_assignment(const struct job_assignment *assignment, struct tre
 char *job_record_format(const struct job *job)
 {
     SCOPED_TREE struct tree *record = tree_add_map(NULL, NULL);
-    tree_add_int(record, "version", VERSION);
+    tree_add_int(record, "version", RECORD_VERSION);
     tree_add_text(record, "uid", job->object.uid);
     tree_add_int(record, "serial", job->serial);
     tree_add_text(record, "stage", stages[job->stage - JOB_WAITING]);

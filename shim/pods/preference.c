@@ -64,7 +64,7 @@ void preference_note_success(struct shim *shim, const struct pod *pod)
     struct backoff *backoff = backoff_of(shim, pod);
     /* Only a pod with a demand pod shows that the pool can deliver. Room that was there all along
      * proves nothing. */
-    if (backoff && pod->demand_pods.count)
+    if (backoff && pod->demand.all.count)
         forget(&backoff->forget, shim);
 }
 
@@ -129,7 +129,7 @@ void preference_review(struct shim *shim, struct pod *pod)
 {
     int64_t wait_ms = wait_of(pod), ends_ms = 0, next_ms = 0;
     if (pod->in_prefer_wait && pod->prefer_wait_timer.at_ms <= shim->now_ms) {
-        if (pod->demand_pods.count)
+        if (pod->demand.all.count)
             note_failure(shim, pod);
         pod->in_prefer_wait = false;
     }
