@@ -27,6 +27,9 @@ void core_restore_draining(struct core *core, const struct queue_spec *specs, si
 void core_release_draining(struct core *core, const char *path);
 /* Without an autoscaler, a waiting pod's flavors need not take turns at being shown. */
 void core_set_has_autoscaler(struct core *core, bool has_autoscaler);
+/* While paused, the jobs in ClusterQueues keep their places in line, but none is admitted. It may
+ * be called on receiving an action. */
+void core_pause_admissions(struct core *core, bool is_paused);
 
 struct node_spec {
     labels_t labels;

@@ -85,6 +85,12 @@ void core_set_has_autoscaler(struct core *core, bool has_autoscaler)
     core->has_autoscaler = has_autoscaler;
 }
 
+void core_pause_admissions(struct core *core, bool is_paused)
+{
+    core->plans_outdated |= core->admissions_paused && !is_paused;
+    core->admissions_paused = is_paused;
+}
+
 void core_set_budget(struct core *core, atom_t namespace, const char *name,
                      const struct selector *selector, struct budget_status status)
 {

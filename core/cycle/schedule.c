@@ -165,7 +165,9 @@ static bool try_head(struct core *core, struct equivalence_class *eclass)
     eclass->would_evict = false;
     if (strict_holds_back(core, eclass))
         return false;
-    if (has_unit ? attempt_plan(core, eclass, true) : place_lone_pod(core, eclass))
+    if (core->admissions_paused && eclass->head->is_job && eclass->queue->spec.reserved)
+        eclass->reason = WHY_ADMISSIONS_PAUSED;
+    else if (has_unit ? attempt_plan(core, eclass, true) : place_lone_pod(core, eclass))
         return true;
     eclass->blocked_after = core->recent.placements;
     eclass_block(core, eclass, has_unit ? &core->blocked_units : NULL);

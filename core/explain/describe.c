@@ -204,6 +204,10 @@ void describe_why_not(const struct why_not *why, const struct queue *queue, bool
     case WHY_NO_NODE:
         describe_no_node(why, names_flavors, out);
         break;
+    case WHY_ADMISSIONS_PAUSED:
+        buffer_add(out,
+                   "the pods of another job are not all Ready yet, and block_admission is set");
+        break;
     case WHY_STRICT_ORDER:
         buffer_printf(out, "queue %s is strict, and an earlier pod in it still waits", path);
         break;

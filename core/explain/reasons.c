@@ -48,10 +48,10 @@ static struct reason reason_of_why_not(const struct why_not *why, const struct p
 {
     /* Any other is WAIT_UNSCHEDULABLE, which is what makes autoscalers add nodes. */
     static const enum wait_reason kinds[WHY_COUNT] = {
-        [WHY_STRICT_ORDER] = WAIT_IN_LINE,        [WHY_NO_FLAVOR] = WAIT_OVER_QUOTA,
-        [WHY_NOT_COVERED] = WAIT_OVER_QUOTA,      [WHY_MEMBERS_MISSING] = WAIT_FOR_GANG,
-        [WHY_MEMBER_CANNOT_BIND] = WAIT_FOR_GANG, [WHY_GANG_TOO_LARGE] = WAIT_FOR_GANG,
-        [WHY_TOO_MANY_DOMAINS] = WAIT_FOR_GANG,
+        [WHY_STRICT_ORDER] = WAIT_IN_LINE,     [WHY_ADMISSIONS_PAUSED] = WAIT_IN_LINE,
+        [WHY_NO_FLAVOR] = WAIT_OVER_QUOTA,     [WHY_NOT_COVERED] = WAIT_OVER_QUOTA,
+        [WHY_MEMBERS_MISSING] = WAIT_FOR_GANG, [WHY_MEMBER_CANNOT_BIND] = WAIT_FOR_GANG,
+        [WHY_GANG_TOO_LARGE] = WAIT_FOR_GANG,  [WHY_TOO_MANY_DOMAINS] = WAIT_FOR_GANG,
     };
     SCOPED_BUFFER struct buffer words = {0};
     if (out || why->code != WHY_NO_NODE)
@@ -118,8 +118,8 @@ static struct reason reason_of_choices(struct core *core, const struct pod_info 
 static struct reason reason_for(struct core *core, const struct pod_info *pod, struct buffer *out)
 {
     const struct equivalence_class *eclass = pod->eclass;
-    if (eclass->reason == WHY_STRICT_ORDER)
-        return reason_of_why_not(&(struct why_not){WHY_STRICT_ORDER}, pod, out);
+    if (eclass->reason == WHY_STRICT_ORDER || eclass->reason == WHY_ADMISSIONS_PAUSED)
+        return reason_of_why_not(&(struct why_not){eclass->reason}, pod, out);
     if (eclass->would_evict && !is_refused(pod))
         return reason_of_why_not(&(struct why_not){WHY_NO_NODE_TO_PREEMPT}, pod, out);
     if (is_refused(pod) && (pod->unit || eclass->reason == WHY_NO_NODE))

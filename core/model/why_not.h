@@ -77,6 +77,7 @@ enum reason_code {
     WHY_NONE,
     WHY_QUOTA,
     WHY_STRICT_ORDER,
+    WHY_ADMISSIONS_PAUSED,
     WHY_NO_NODE,            /* `failures` counts the nodes. */
     WHY_NO_DOMAIN,          /* No domain holds the gang, or its pod set `subject`. */
     WHY_NO_NODE_TO_PREEMPT, /* Evictions would free its quota, but it has no node to use. */

@@ -66,7 +66,7 @@ struct core {
     uint64_t last_serial;
     uint64_t generation;           /* Rises at each review that finds `plans_outdated`. */
     uint64_t wasted, behind_until; /* See core/cycle/schedule.c. */
-    bool has_autoscaler, has_awaited_nodes;
+    bool has_autoscaler, has_awaited_nodes, admissions_paused;
 
     /* What has happened since the scheduling cycle last looked. */
     bool review_is_due;
