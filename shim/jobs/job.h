@@ -13,14 +13,29 @@
 
 /* Touches every job if the policy has changed, or with `always`. */
 void jobs_reconsider(struct shim *shim, bool always);
+
+/* shim/jobs/review.c */
+
 /* Moves the application's jobs on, and tells the core of them. Call it once the application has its
  * queue, and before its pods are applied. */
 void jobs_review(struct shim *shim, struct application *application);
+
+/* shim/jobs/stages.c */
+
 /* Carries out ACTION_CHECK, ACTION_ADMIT or ACTION_SUSPEND. */
 void job_act(struct shim *shim, const struct action *action);
 /* Suspends the job and takes away what it has. It waits again, with its age. `reason` is Kueue's,
  * such as "Preempted", and `message` follows the word "Suspended". */
 void job_evict(struct shim *shim, struct job *job, const char *reason, const char *message);
+/* Admits a job whose pods run, and evicts one that must give up what it has. */
+void job_advance_stage(struct shim *shim, struct job *job);
+/* Admits it without asking the core, as for a job that has started as a gang of pending pods. */
+void job_admit_as_it_is(struct shim *shim, struct job *job);
+/* Sees to it that the pods of a job that has lost its admission go. True if some have yet to. */
+bool job_stop_pods(struct shim *shim, struct job *job);
+
+/* shim/jobs/reason.c */
+
 /* Sets why it waits, and says so in an Event. */
 void job_set_reason(struct shim *shim, struct job *job, enum reason reason, const char *message);
 void job_take_reason(struct shim *shim, struct job *job, enum wait_reason reason, atom_t message);

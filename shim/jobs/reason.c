@@ -1,0 +1,37 @@
+/* Says why a job waits. */
+#include "shim/jobs/job.h"
+#include "shim/pods/demand_pod.h"
+
+/* The least time between two Events that give the same reason. */
+enum { RETELL_MS = 5 * MINUTE_MS };
+
+void job_set_reason(struct shim *shim, struct job *job, enum reason reason, const char *message)
+{
+    bool is_new = job->reason != reason;
+    job->reason = reason;
+    if (!atom_assign(&job->message, message) && !is_new)
+        return;
+    if (reason && (is_new || shim->now_ms >= job->told_ms + RETELL_MS)) {
+        job->told_ms = shim->now_ms;
+        outbox_event(shim, &job->object,
+                     reason == REASON_OVER_QUOTA || reason == REASON_WAITING_IN_LINE ||
+                             reason >= REASON_WAITING_FOR_NODES
+                         ? EVENT_NORMAL
+                         : EVENT_WARNING,
+                     reason_names[reason], "The %s waits: %s", kinds[job->object.kind].name,
+                     message);
+    }
+}
+
+enum reason job_reason_of_wait(enum wait_reason wait)
+{
+    /* It has no pod that autoscalers could see, so demand pods always stand for it. */
+    return wait == WAIT_UNSCHEDULABLE ? REASON_WAITING_FOR_NODES : reason_of_wait(wait);
+}
+
+void job_take_reason(struct shim *shim, struct job *job, enum wait_reason reason, atom_t message)
+{
+    job_set_reason(shim, job, job_reason_of_wait(reason), message);
+    job->is_reason_cores = true;
+    demand_pods_review_job(shim, job);
+}

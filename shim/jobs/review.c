@@ -1,0 +1,179 @@
+/* Tells the core what each of an application's jobs now is: in line, admitted, a gang of pending
+ * pods, or nothing. */
+#include "base/text.h"
+#include "shim/apps/job_gang.h"
+#include "shim/apps/kueue.h"
+#include "shim/apps/placement.h"
+#include "shim/jobs/job.h"
+#include "shim/pods/demand_pod.h"
+#include "shim/store/namespace_limit.h"
+#include "shim/store/template.h"
+
+static bool needs_no_room(const struct job *job)
+{
+    return VEC_ALL(set, &job->sets, !job_set_least(job, set, &(int64_t){0}));
+}
+
+static int32_t find_priority(struct shim *shim, const struct job *job)
+{
+    struct inheritance owners = job_and_owners(shim, job);
+    struct job_lookup lookup = job_lookup_of(shim);
+    const struct tree *class =
+        job->facts.priority_class
+            ? lookup.find(lookup.context, KIND_PRIORITY_CLASS, NULL, job->facts.priority_class)
+            : NULL;
+    const struct job_set *set = VEC_FIND(each, &job->sets, each->facts.common->priority_class);
+    set = set || !job->sets.count ? set : job->sets.items;
+    int64_t own = set ? set->facts.common->priority : 0;
+    if (class)
+        text_to_int(text_or(tree_text_at(class, "value"), ""), &own);
+    /* A job's pods all have its priority, and a critical pod would pass over reservations. */
+    return kueue_priority(shim, job->application, job_priority_class(job, &owners),
+                          (int32_t)MIN(own, SYSTEM_CRITICAL_PRIORITY - 1));
+}
+
+/* Makes the pods a gang with the job's age and priority, or with a NULL job no gang. */
+static void prepare_gang(struct shim *shim, struct job_gang *gang, const struct job *job)
+{
+    struct application *application = gang->state.application;
+    bool changed = gang->is_gang != (job != NULL) || (job && gang->priority != job->priority);
+    gang->is_gang = job != NULL;
+    if (job) {
+        gang->created_ms = job->facts.created_ms;
+        gang->priority = job->priority;
+    }
+    bool needs_app = job && application->app && !job_gang_is_whole(gang);
+    changed |= needs_app != (gang->app != NULL);
+    if (!needs_app)
+        application_retire_app(application, &gang->app);
+    if (needs_app && !gang->app) {
+        SCOPED_TEXT char *name = xasprintf("%s %s %s", job->object.key,
+                                           kinds[job->object.kind].name, text_or(gang->group, ""));
+        gang->app = application_new_app(shim, application, name, gang->created_ms);
+    }
+    if (changed)
+        application_touch_pods(shim, application);
+}
+
+static struct job_spec spec_for_core(struct job *job)
+{
+    enum admission admission = job->is_checked ? ADMISSION_CHECKED : ADMISSION_IN_CHECKS;
+    if (job->stage != JOB_QUOTA_RESERVED)
+        admission = job->stage == JOB_ADMITTED ? ADMISSION_DONE : ADMISSION_PENDING;
+    return (struct job_spec){job->object.name,
+                             job->priority,
+                             job->gang->created_ms,
+                             admission,
+                             job->stage_since_ms,
+                             .disruption = {.never_preempts = VEC_ANY(
+                                                set, &job->sets, set->facts.common->never_preempts),
+                                            .real_created_ms = job->stage_since_ms,
+                                            .backoff_until_ms = job->backoff_until_ms},
+                             .owner = job};
+}
+
+/* A job that waits again has no pod to tie it to its queue, so it follows its label. */
+static void release_queue(struct shim *shim, struct job *job)
+{
+    struct application *application = job->application;
+    if (!application->pinned || application->members.count || application->app_objects.count ||
+        !job_gang_is_whole(job->gang))
+        return;
+    struct queue_request request = application_queue_request(shim, application, &(bool){false});
+    if (application_matches_request(shim, application, &request))
+        return;
+    application_unplace(shim, application);
+    application_resolve(shim, application);
+}
+
+static void set_own_reason(struct shim *shim, struct job *job, enum reason reason,
+                           const char *message, bool is_in_line)
+{
+    /* A reason that the core gave stands until the core gives another. */
+    if (reason || !is_in_line || !job->is_reason_cores) {
+        job->is_reason_cores = false;
+        job_set_reason(shim, job, reason, message);
+    }
+    demand_pods_review_job(shim, job);
+}
+
+static void review(struct shim *shim, struct job *job)
+{
+    struct application *application = job->application;
+    bool decides = !shim->options.standby;
+    if (decides)
+        job_advance_stage(shim, job);
+    if (job->stage == JOB_WAITING)
+        release_queue(shim, job);
+    else if (job->stage == JOB_ADMITTED && application->app && !application->refusal &&
+             !application->pinned)
+        application_pin(shim, application);
+    job->priority = find_priority(shim, job);
+    prepare_gang(shim, job->gang, job);
+    SCOPED_BUFFER struct buffer message = {0};
+    bool waits = job->stage == JOB_WAITING,
+         is_podless = job->mode == JOB_PODLESS && job_is_suspended(job);
+    enum reason reason = waits ? job_find_obstacle(shim, job, &message) : REASON_NONE;
+    bool is_stopping = waits && decides && job_stop_pods(shim, job) && job_is_suspended(job);
+    is_stopping |= waits && job_uses_suspend(job) && job->serial > job->facts.serial;
+    bool is_in_line = waits && is_podless && !reason && !is_stopping && application->app;
+    if (is_in_line && decides && needs_no_room(job)) {
+        job_admit_as_it_is(shim, job);
+        waits = is_in_line = false;
+    }
+    struct job_spec spec = spec_for_core(job);
+    bool has_place = !waits || is_in_line, is_pending = waits && !reason && !job_is_suspended(job);
+    job_gang_give(shim, job->gang, has_place || is_pending ? job : NULL, has_place ? &spec : NULL);
+    const char *limit = namespace_limit_refusal(job->gang->limit_usage);
+    if (!reason && limit && job->stage != JOB_ADMITTED) {
+        reason = REASON_UNSUPPORTED;
+        buffer_printf(&message, "the job is over a limit: %s", limit);
+    } else if (!reason && job->stage == JOB_QUOTA_RESERVED && !job->is_checked) {
+        reason = REASON_WAITING_FOR_ADMISSION;
+        buffer_add(&message, "it has its quota, and waits for its admission checks");
+    }
+    set_own_reason(shim, job, reason, message.data, is_in_line || job->stage == JOB_QUOTA_RESERVED);
+    bool holds_pods = job->stage != JOB_ADMITTED && (reason || job_is_suspended(job));
+    if (holds_pods != job->holds_pods)
+        application_touch_pods(shim, application);
+    job->holds_pods = holds_pods;
+    job_note_unwritten(shim, job);
+}
+
+static void note_size(const struct job *job)
+{
+    SCOPED_VEC pod_set_specs_t sets = {0};
+    VEC_EACH (set, &job->sets)
+        VEC_PUSH(&sets, {.least = set->min_count ? set->min_count : set->least,
+                         .requirements = set->facts.common->requirements});
+    application_note_gang(job->application, &sets);
+}
+
+void jobs_review(struct shim *shim, struct application *application)
+{
+    if (shim->closing)
+        return;
+    /* This replaces the core's apps, so it comes before any is given a gang. */
+    if (VEC_ANY(gang, &application->job_gangs, (*gang)->group))
+        application_share_slot(shim, application);
+    for (size_t i = 0; i < application->job_gangs.count; i++) {
+        struct job_gang *gang = application->job_gangs.items[i];
+        if (gang->object && job_is_active(gang->object))
+            review(shim, gang->object);
+    }
+    VEC_EACH (each, &application->job_gangs) {
+        struct job_gang *gang = *each;
+        const struct job *job = job_of_gang(shim, gang);
+        job = job && job_is_active(job) ? job : NULL;
+        if (gang->job.kind == KIND_POD || (job && !gang->group))
+            continue;
+        prepare_gang(shim, gang, job);
+        if (gang->app)
+            job_gang_give(shim, gang, job, NULL);
+        else
+            namespace_limit_release(shim, &gang->limit_usage);
+    }
+    const struct job *first = application_job(application);
+    if (first)
+        note_size(first);
+}

@@ -1,0 +1,178 @@
+/* Takes a job from stage to stage. */
+#include "base/text.h"
+#include "shim/apps/job_gang.h"
+#include "shim/apps/placement.h"
+#include "shim/jobs/job.h"
+#include "shim/jobs/record.h"
+#include "shim/pods/demand_pod.h"
+#include "shim/pods/eviction.h"
+
+/* How long an operator has to stop a suspended job's pods, before they are evicted. */
+enum { SUSPENSION_PATIENCE_MS = 30 * SECOND_MS };
+
+static void set_stage(struct shim *shim, struct job *job, enum job_stage stage)
+{
+    job->stage = stage;
+    job->stage_since_ms = shim->now_ms;
+    job->serial = MAX(job->serial, job->facts.serial) + 1;
+    job_set_reason(shim, job, REASON_NONE, NULL);
+    demand_pods_review_job(shim, job);
+    if (stage == JOB_ADMITTED) {
+        atom_assign(&job->eviction_reason, NULL);
+        atom_assign(&job->eviction_message, NULL);
+        application_pin(shim, job->application);
+    }
+    job_note_unwritten(shim, job);
+    application_touch(shim, job->application);
+}
+
+void job_evict(struct shim *shim, struct job *job, const char *reason, const char *message)
+{
+    if (job->stage != JOB_QUOTA_RESERVED && job->stage != JOB_ADMITTED)
+        return;
+    int64_t full_count = job->full_count;
+    job_clear_assignments(job);
+    job->full_count = full_count;
+    atom_assign(&job->eviction_reason, reason);
+    atom_assign(&job->eviction_message, message);
+    outbox_event(shim, &job->object, EVENT_WARNING, reason, "%s %s",
+                 job_uses_suspend(job) ? "Suspended" : "Stopped", message);
+    set_stage(shim, job, JOB_WAITING);
+}
+
+/* What it is given room for. If that changes before it has been resumed, it must queue again. */
+static uint64_t hash_request(const struct job *job)
+{
+    uint64_t hash = 0;
+    hash_add_text(&hash, job->application->record.queue);
+    VEC_EACH (set, &job->sets) {
+        hash += (uint64_t)set->count;
+        hash_add_text(&hash, set->pod);
+    }
+    return hash | 1;
+}
+
+static void take_assignments(struct job *job)
+{
+    int64_t full_count = job->stage == JOB_QUOTA_RESERVED ? job->full_count : 0;
+    job_clear_assignments(job);
+    job->full_count = full_count;
+    VEC_EACH (set, &job->sets) {
+        struct job_assignment given = {atom_hold(set->name)};
+        const labels_t *flavors = NULL;
+        int64_t most = 0;
+        job_set_least(job, set, &most);
+        given.count =
+            core_app_assignment(job_gang_app(job->gang), set->name, &flavors, &given.nodes);
+        labels_copy(&given.flavors, flavors);
+        VEC_EACH (entry, &given.nodes)
+            atom_hold(entry->node);
+        VEC_PUSH(&job->assignments, given);
+        job->full_count = given.count < most ? set->count : job->full_count;
+    }
+    job->admitted_hash = hash_request(job);
+}
+
+static void announce_admission(struct shim *shim, const struct job *job)
+{
+    int64_t pods = 0;
+    VEC_EACH (given, &job->assignments)
+        pods += given->count;
+    outbox_event(shim, &job->object, EVENT_NORMAL, "Admitted",
+                 "Admitted to queue %s, with room for %lld pod%s", job->application->record.queue,
+                 (long long)pods, plural((size_t)pods));
+}
+
+void job_act(struct shim *shim, const struct action *action)
+{
+    struct job *job = action->owner;
+    if (action->kind == ACTION_SUSPEND) {
+        SCOPED_TEXT char *cause = eviction_describe(action);
+        job_evict(shim, job, action->rule == EVICT_UNWANTED ? "ClusterQueueStopped" : "Preempted",
+                  cause);
+        return;
+    }
+    take_assignments(job);
+    set_stage(shim, job, action->kind == ACTION_ADMIT ? JOB_ADMITTED : JOB_QUOTA_RESERVED);
+    if (action->kind == ACTION_ADMIT)
+        announce_admission(shim, job);
+}
+
+static bool runs(const struct pod *pod)
+{
+    return pod_node(pod) && !pod->facts.terminating && !pod->leaves_by_ms;
+}
+
+/* A job that started as a gang of pending pods, or before monoq knew of it, is admitted as it is.
+ */
+void job_admit_as_it_is(struct shim *shim, struct job *job)
+{
+    job_clear_assignments(job);
+    VEC_EACH (set, &job->sets)
+        VEC_PUSH(&job->assignments, {atom_hold(set->name), set->least});
+    for (struct pod *pod = NULL; (pod = job_next_pod(job, pod));) {
+        struct job_assignment *given =
+            VEC_FIND(each, &job->assignments, each->pod_set == pod->job_set);
+        if (given && runs(pod) && !given->flavors.count)
+            labels_copy(&given->flavors, &pod->flavors);
+    }
+    set_stage(shim, job, JOB_ADMITTED);
+}
+
+static bool has_running_pod(const struct job *job)
+{
+    struct pod *pod = job_next_pod(job, NULL);
+    while (pod && !(runs(pod) && pod->facts.node))
+        pod = job_next_pod(job, pod);
+    return pod != NULL;
+}
+
+static void review_later(struct timer *timer, void *context)
+{
+    store_touch(&((struct shim *)context)->store, &CONTAINER_OF(timer, struct job, timer)->object);
+}
+
+bool job_stop_pods(struct shim *shim, struct job *job)
+{
+    bool is_due =
+        job->serial == job->facts.serial &&
+        (!job->facts.is_suspended || shim->now_ms >= job->stage_since_ms + SUSPENSION_PATIENCE_MS);
+    bool must_go = job->eviction_message && (job->stage_since_ms == shim->now_ms ||
+                                             job_is_suspended(job) || job->facts.hold == HOLD_ON);
+    bool has_pods = false;
+    for (struct pod *pod = NULL; (pod = job_next_pod(job, pod));) {
+        if (!pod_node(pod) || pod->facts.terminating)
+            continue;
+        has_pods = true;
+        if (must_go)
+            eviction_begin_with_job(shim, pod, job->eviction_message);
+        if (is_due)
+            eviction_insist(shim, pod);
+    }
+    if (has_pods && !is_due && shim->now_ms < job->stage_since_ms + SUSPENSION_PATIENCE_MS)
+        timer_set(&shim->timers, &job->timer, job->stage_since_ms + SUSPENSION_PATIENCE_MS,
+                  review_later);
+    return has_pods;
+}
+
+void job_advance_stage(struct shim *shim, struct job *job)
+{
+    bool is_being_held =
+        job->facts.hold == HOLD_ON && job->eviction_reason && !job_uses_suspend(job);
+    if (job->stage == JOB_WAITING && !job_is_suspended(job) && !is_being_held && job->sets.count &&
+        has_running_pod(job))
+        job_admit_as_it_is(shim, job);
+    if (job->stage == JOB_WAITING)
+        return;
+    SCOPED_BUFFER struct buffer why = {0};
+    const char *reason = job_find_cause_to_stop(shim, job, &why);
+    bool is_resumed =
+        job->stage == JOB_ADMITTED && (!job_uses_suspend(job) || !job->facts.is_suspended);
+    if (is_resumed)
+        job->admitted_hash = 0;
+    SCOPED_TEXT char *message = reason ? xasprintf("because %s", why.data) : NULL;
+    if (reason && !job->write_refusal)
+        job_evict(shim, job, reason, message);
+    else if (job->admitted_hash && job->admitted_hash != hash_request(job))
+        job_evict(shim, job, "Changed", "because its queue or its pod sets have changed");
+}
