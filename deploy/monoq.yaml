@@ -511,6 +511,32 @@ webhooks:
         apiVersions: [v1]
         resources:
           [replicationcontrollers, deployments, replicasets, statefulsets, daemonsets, jobs, cronjobs]
+  - name: jobs.monoq.dev
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 5
+    clientConfig:
+      service: {name: monoq, namespace: monoq, path: /admit}
+    # A job that slips by waits as pending pods, so nothing would be gained by refusing it.
+    failurePolicy: Ignore
+    # An operator's own webhook may write the job back without its suspend field.
+    reinvocationPolicy: IfNeeded
+    namespaceSelector:
+      matchLabels: {"monoq.dev/scheduling":"enabled"}
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, "monoq"]}
+    matchConditions:
+      - name: not-monoq
+        expression: request.userInfo.username != 'system:serviceaccount:monoq:monoq'
+    rules:
+      - {operations: [CREATE, UPDATE], apiGroups: ["batch.volcano.sh"], apiVersions: ["*"], resources: ["jobs"]}
+      - {operations: [CREATE, UPDATE], apiGroups: ["jobset.x-k8s.io"], apiVersions: ["*"], resources: ["jobsets"]}
+      - {operations: [CREATE, UPDATE], apiGroups: ["kubeflow.org"], apiVersions: ["*"], resources: ["jaxjobs","mpijobs","paddlejobs","pytorchjobs","tfjobs","xgboostjobs"]}
+      - {operations: [CREATE, UPDATE], apiGroups: ["leaderworkerset.x-k8s.io"], apiVersions: ["*"], resources: ["leaderworkersets"]}
+      - {operations: [CREATE, UPDATE], apiGroups: ["ray.io"], apiVersions: ["*"], resources: ["rayclusters","rayjobs","rayservices"]}
+      - {operations: [CREATE, UPDATE], apiGroups: ["sparkoperator.k8s.io"], apiVersions: ["*"], resources: ["sparkapplications"]}
+      - {operations: [CREATE, UPDATE], apiGroups: ["trainer.kubeflow.org"], apiVersions: ["*"], resources: ["trainjobs"]}
+      - {operations: [CREATE, UPDATE], apiGroups: ["workload.codeflare.dev"], apiVersions: ["*"], resources: ["appwrappers"]}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -609,6 +635,41 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
+  name: monoq-admissions
+spec:
+  matchConstraints:
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, "monoq"]}
+    resourceRules:
+      - {operations: [UPDATE], apiGroups: [batch], apiVersions: [v1], resources: [jobs, jobs/status]}
+      - {operations: [CREATE, UPDATE], apiGroups: ["batch.volcano.sh"], apiVersions: ["*"], resources: ["jobs"]}
+      - {operations: [CREATE, UPDATE], apiGroups: ["jobset.x-k8s.io"], apiVersions: ["*"], resources: ["jobsets"]}
+      - {operations: [CREATE, UPDATE], apiGroups: ["kubeflow.org"], apiVersions: ["*"], resources: ["jaxjobs","mpijobs","paddlejobs","pytorchjobs","tfjobs","xgboostjobs"]}
+      - {operations: [CREATE, UPDATE], apiGroups: ["leaderworkerset.x-k8s.io"], apiVersions: ["*"], resources: ["leaderworkersets"]}
+      - {operations: [CREATE, UPDATE], apiGroups: ["ray.io"], apiVersions: ["*"], resources: ["rayclusters","rayjobs","rayservices"]}
+      - {operations: [CREATE, UPDATE], apiGroups: ["sparkoperator.k8s.io"], apiVersions: ["*"], resources: ["sparkapplications"]}
+      - {operations: [CREATE, UPDATE], apiGroups: ["trainer.kubeflow.org"], apiVersions: ["*"], resources: ["trainjobs"]}
+      - {operations: [CREATE, UPDATE], apiGroups: ["workload.codeflare.dev"], apiVersions: ["*"], resources: ["appwrappers"]}
+  matchConditions:
+    # An admission counts only with the job's uid, which nobody knows before the job is created.
+    - name: is-an-update
+      expression: oldObject != null
+    - name: not-monoq
+      expression: request.userInfo.username != 'system:serviceaccount:monoq:monoq'
+  variables:
+    - name: new
+      expression: object.metadata.?annotations[?'monoq.dev/admission'].orValue('')
+  validations:
+    # It may be removed, or copied from another job. An escape could hide the uid.
+    - expression: >-
+        variables.new == oldObject.metadata.?annotations[?'monoq.dev/admission'].orValue('') ||
+        !(variables.new.contains(oldObject.metadata.uid) || variables.new.contains('\\'))
+      message: only monoq writes the annotation monoq.dev/admission; remove it from the manifest
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
   name: monoq-identity
 spec:
   matchConstraints:
@@ -622,6 +683,14 @@ spec:
         resources:
           [pods, pods/status, pods/binding, bindings, replicationcontrollers, deployments,
            replicasets, statefulsets, daemonsets, jobs, cronjobs, applications]
+      - {operations: [CREATE, UPDATE], apiGroups: ["batch.volcano.sh"], apiVersions: ["*"], resources: ["jobs"]}
+      - {operations: [CREATE, UPDATE], apiGroups: ["jobset.x-k8s.io"], apiVersions: ["*"], resources: ["jobsets"]}
+      - {operations: [CREATE, UPDATE], apiGroups: ["kubeflow.org"], apiVersions: ["*"], resources: ["jaxjobs","mpijobs","paddlejobs","pytorchjobs","tfjobs","xgboostjobs"]}
+      - {operations: [CREATE, UPDATE], apiGroups: ["leaderworkerset.x-k8s.io"], apiVersions: ["*"], resources: ["leaderworkersets"]}
+      - {operations: [CREATE, UPDATE], apiGroups: ["ray.io"], apiVersions: ["*"], resources: ["rayclusters","rayjobs","rayservices"]}
+      - {operations: [CREATE, UPDATE], apiGroups: ["sparkoperator.k8s.io"], apiVersions: ["*"], resources: ["sparkapplications"]}
+      - {operations: [CREATE, UPDATE], apiGroups: ["trainer.kubeflow.org"], apiVersions: ["*"], resources: ["trainjobs"]}
+      - {operations: [CREATE, UPDATE], apiGroups: ["workload.codeflare.dev"], apiVersions: ["*"], resources: ["appwrappers"]}
   matchConditions:
     - name: not-trusted
       expression: >-
@@ -629,11 +698,15 @@ spec:
         !(request.userInfo.username in
           ["system:kube-controller-manager"])
   variables:
-    # The pod or template, in the new object and then in the old.
+    - name: hasTemplate
+      expression: >-
+        request.kind.group in ['apps', 'batch'] ||
+        (request.kind.group == '' && request.kind.kind == 'ReplicationController')
+    # What bears the stamp, in the new object and then in the old.
     - name: pods
       expression: >-
         (oldObject == null ? [dyn(object)] : [dyn(object), dyn(oldObject)]).map(each,
-          request.kind.kind in ['Pod', 'Binding', 'Application'] ? each :
+          !variables.hasTemplate ? each :
           request.kind.kind == 'CronJob' ? each.spec.jobTemplate.spec.template : each.spec.template)
     - name: stamps
       expression: >-
@@ -653,7 +726,7 @@ spec:
       expression: >-
         oldObject != null && variables.stamps[0] == variables.stamps[1] &&
         variables.seals[0] == variables.seals[1] &&
-        (request.kind.kind in ['Pod', 'Application', 'Job'] || variables.pods[0] == variables.pods[1] ||
+        (!variables.hasTemplate || request.kind.kind == 'Job' || variables.pods[0] == variables.pods[1] ||
          variables.pods[0].spec.schedulerName != 'monoq' ||
          (variables.seals[0] != '' && request.kind.kind != 'ReplicationController'))
   validations:
@@ -679,6 +752,14 @@ spec:
         resources:
           [pods, pods/status, pods/binding, bindings, replicationcontrollers, deployments,
            replicasets, statefulsets, daemonsets, jobs, cronjobs, applications]
+      - {operations: [CREATE, UPDATE], apiGroups: ["batch.volcano.sh"], apiVersions: ["*"], resources: ["jobs"]}
+      - {operations: [CREATE, UPDATE], apiGroups: ["jobset.x-k8s.io"], apiVersions: ["*"], resources: ["jobsets"]}
+      - {operations: [CREATE, UPDATE], apiGroups: ["kubeflow.org"], apiVersions: ["*"], resources: ["jaxjobs","mpijobs","paddlejobs","pytorchjobs","tfjobs","xgboostjobs"]}
+      - {operations: [CREATE, UPDATE], apiGroups: ["leaderworkerset.x-k8s.io"], apiVersions: ["*"], resources: ["leaderworkersets"]}
+      - {operations: [CREATE, UPDATE], apiGroups: ["ray.io"], apiVersions: ["*"], resources: ["rayclusters","rayjobs","rayservices"]}
+      - {operations: [CREATE, UPDATE], apiGroups: ["sparkoperator.k8s.io"], apiVersions: ["*"], resources: ["sparkapplications"]}
+      - {operations: [CREATE, UPDATE], apiGroups: ["trainer.kubeflow.org"], apiVersions: ["*"], resources: ["trainjobs"]}
+      - {operations: [CREATE, UPDATE], apiGroups: ["workload.codeflare.dev"], apiVersions: ["*"], resources: ["appwrappers"]}
   matchConditions:
     - name: not-trusted
       expression: >-
@@ -686,11 +767,15 @@ spec:
         !(request.userInfo.username in
           ["system:kube-controller-manager"])
   variables:
-    # The pod or template, in the new object and then in the old.
+    - name: hasTemplate
+      expression: >-
+        request.kind.group in ['apps', 'batch'] ||
+        (request.kind.group == '' && request.kind.kind == 'ReplicationController')
+    # What bears the stamp, in the new object and then in the old.
     - name: pods
       expression: >-
         (oldObject == null ? [dyn(object)] : [dyn(object), dyn(oldObject)]).map(each,
-          request.kind.kind in ['Pod', 'Binding', 'Application'] ? each :
+          !variables.hasTemplate ? each :
           request.kind.kind == 'CronJob' ? each.spec.jobTemplate.spec.template : each.spec.template)
     - name: stamps
       expression: >-
@@ -709,7 +794,7 @@ spec:
       expression: >-
         oldObject != null && variables.stamps[0] == variables.stamps[1] &&
         variables.seals[0] == variables.seals[1] &&
-        (request.kind.kind in ['Pod', 'Application', 'Job'] || variables.pods[0] == variables.pods[1] ||
+        (!variables.hasTemplate || request.kind.kind == 'Job' || variables.pods[0] == variables.pods[1] ||
          (variables.seals[0] != '' && request.kind.kind != 'ReplicationController'))
   validations:
     - expression: variables.stamps[0] == '' || variables.stamps[0] == variables.own || variables.kept
@@ -783,6 +868,14 @@ metadata:
   name: monoq-records
 spec:
   policyName: monoq-records
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: monoq-admissions
+spec:
+  policyName: monoq-admissions
   validationActions: [Deny]
 ---
 apiVersion: admissionregistration.k8s.io/v1

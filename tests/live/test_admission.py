@@ -154,4 +154,4 @@ class PlainManifests(unittest.TestCase):
         secret = plane.call("GET", "/api/v1/namespaces/monoq/secrets/monoq-tls")
         self.assertEqual([hook["clientConfig"]["caBundle"]
                           for each in found["items"] for hook in each["webhooks"]],
-                         [secret["data"]["tls.crt"]] * 3)
+                         [secret["data"]["tls.crt"]] * 4)

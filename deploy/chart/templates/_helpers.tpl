@@ -57,6 +57,17 @@ matchExpressions:
 {{- toJson $kinds -}}
 {{- end }}
 
+{{/* The rules of a webhook or policy that match those kinds. */}}
+{{- define "monoq.jobRules" -}}
+{{- $plurals := dict -}}
+{{- range include "monoq.jobKinds" . | fromJsonArray -}}
+  {{- $_ := set $plurals .group (append (get $plurals .group | default list) .plural | uniq) -}}
+{{- end -}}
+{{- range $group, $names := $plurals }}
+- {operations: [CREATE, UPDATE], apiGroups: [{{ quote $group }}], apiVersions: ["*"], resources: {{ toJson $names }}}
+{{- end }}
+{{- end }}
+
 {{/* Takes the chart's context, the certificate's authority and a path. */}}
 {{- define "monoq.webhook" -}}
 admissionReviewVersions: [v1]

@@ -40,6 +40,34 @@ spec:
           oldObject.status.?conditions.orValue([]).exists(old,
             old.type == new.type && old.?message == new.?message))
       message: only monoq writes the condition monoq.dev/QueueAssigned
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: monoq-admissions
+spec:
+  matchConstraints:
+    namespaceSelector:
+      matchExpressions:
+        - {{ include "monoq.exempt" . }}
+    resourceRules:
+      - {operations: [UPDATE], apiGroups: [batch], apiVersions: [v1], resources: [jobs, jobs/status]}
+      {{- include "monoq.jobRules" . | trim | nindent 6 }}
+  matchConditions:
+    # An admission counts only with the job's uid, which nobody knows before the job is created.
+    - name: is-an-update
+      expression: oldObject != null
+    - name: not-monoq
+      expression: request.userInfo.username != '{{ include "monoq.user" . }}'
+  variables:
+    - name: new
+      expression: object.metadata.?annotations[?'monoq.dev/admission'].orValue('')
+  validations:
+    # It may be removed, or copied from another job. An escape could hide the uid.
+    - expression: >-
+        variables.new == oldObject.metadata.?annotations[?'monoq.dev/admission'].orValue('') ||
+        !(variables.new.contains(oldObject.metadata.uid) || variables.new.contains('\\'))
+      message: only monoq writes the annotation monoq.dev/admission; remove it from the manifest
 {{- range $name := list "monoq-identity" "monoq-identity-governed" }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -62,6 +90,7 @@ spec:
         resources:
           [pods, pods/status, pods/binding, bindings, replicationcontrollers, deployments,
            replicasets, statefulsets, daemonsets, jobs, cronjobs, applications]
+      {{- include "monoq.jobRules" $ | trim | nindent 6 }}
   matchConditions:
     - name: not-trusted
       expression: >-
@@ -69,11 +98,15 @@ spec:
         !(request.userInfo.username in
           {{ toJson (concat (list "system:kube-controller-manager") $.Values.admission.trustedSubmitters) }})
   variables:
-    # The pod or template, in the new object and then in the old.
+    - name: hasTemplate
+      expression: >-
+        request.kind.group in ['apps', 'batch'] ||
+        (request.kind.group == '' && request.kind.kind == 'ReplicationController')
+    # What bears the stamp, in the new object and then in the old.
     - name: pods
       expression: >-
         (oldObject == null ? [dyn(object)] : [dyn(object), dyn(oldObject)]).map(each,
-          request.kind.kind in ['Pod', 'Binding', 'Application'] ? each :
+          !variables.hasTemplate ? each :
           request.kind.kind == 'CronJob' ? each.spec.jobTemplate.spec.template : each.spec.template)
     - name: stamps
       expression: >-
@@ -95,7 +128,7 @@ spec:
       expression: >-
         oldObject != null && variables.stamps[0] == variables.stamps[1] &&
         variables.seals[0] == variables.seals[1] &&
-        (request.kind.kind in ['Pod', 'Application', 'Job'] || variables.pods[0] == variables.pods[1] ||
+        (!variables.hasTemplate || request.kind.kind == 'Job' || variables.pods[0] == variables.pods[1] ||
          {{- if eq $name "monoq-identity" }}
          variables.pods[0].spec.schedulerName != '{{ include "monoq.schedulerName" $ }}' ||
          {{- end }}
@@ -164,7 +197,7 @@ spec:
         [variables.new, variables.old].all(annotations, annotations.all(key,
           key in variables.own || variables.new[?key] == variables.old[?key]))
       message: monoq may change only the annotations that keep autoscalers from removing a node
-{{- range list "monoq-records" "monoq-identity" "monoq-identity-governed" "monoq-exemptions" "monoq-nodes" }}
+{{- range list "monoq-records" "monoq-admissions" "monoq-identity" "monoq-identity-governed" "monoq-exemptions" "monoq-nodes" }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

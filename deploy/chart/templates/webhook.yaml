@@ -43,6 +43,19 @@ webhooks:
         apiVersions: [v1]
         resources:
           [replicationcontrollers, deployments, replicasets, statefulsets, daemonsets, jobs, cronjobs]
+  - name: jobs.monoq.dev
+    {{- include "monoq.webhook" (dict "top" . "authority" $authority "path" "/admit") | nindent 4 }}
+    # A job that slips by waits as pending pods, so nothing would be gained by refusing it.
+    failurePolicy: Ignore
+    # An operator's own webhook may write the job back without its suspend field.
+    reinvocationPolicy: IfNeeded
+    namespaceSelector:
+      {{- include "monoq.governed" . | nindent 6 }}
+    matchConditions:
+      - name: not-monoq
+        expression: request.userInfo.username != '{{ include "monoq.user" . }}'
+    rules:
+      {{- include "monoq.jobRules" . | trim | nindent 6 }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
