@@ -70,7 +70,7 @@ static void count_losses(struct core *core, const struct workload *gang, struct 
 static bool is_excused(const struct workload *gang, const struct pod_set *set)
 {
     bool runs = VEC_ANY(each, &gang->pod_sets, each->placed);
-    if (set->stopping || set->losses.count || job_has_only_quota(gang))
+    if (job_has_only_quota(gang))
         return true;
     /* If none runs, those that come must start together, however late they are. */
     return runs ? set->comes_later && set->most_present < set->least
@@ -86,7 +86,7 @@ static void count_expected(struct core *core, const struct workload *gang, struc
     bool excused = is_excused(gang, set);
     if (!gang->started_ms || !set->expected || excused)
         set->short_since_ms = 0;
-    else if (!set->short_since_ms)
+    else if (!set->short_since_ms || set->stopping || set->losses.count)
         set->short_since_ms = core->now_ms;
     /* A Job replaces its pods within minutes, unless something keeps them from the scheduler. */
     if (set->short_since_ms && gang->indivisible &&

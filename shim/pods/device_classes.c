@@ -70,8 +70,9 @@ void device_classes_review(struct shim *shim)
         VEC_EACH (resource, &class->facts)
             hash += is_offered(shim, *resource) ? 0 : hash_bytes(*resource, strlen(*resource));
     }
-    if (hash != shim->unoffered_devices_hash)
-        store_touch_all(&shim->store, KIND_POD);
+    if (hash == shim->unoffered_devices_hash)
+        return;
+    store_touch_all(&shim->store, KIND_POD);
     applications_touch_all(shim);
     shim->unoffered_devices_hash = hash;
 }

@@ -17,8 +17,8 @@ class GatedJobs(Case):
     def test_it_stays_suspended_and_says_why(self):
         report = self.simulate(KUEUE, suspended(gate=GATE))
         self.assertEqual(report.json["pods"], [])
-        self.assertEqual(len(report.events("AdmissionGated")), 1)
-        for text in (report.events("AdmissionGated")[0],
+        self.assertEqual(len(report.events("WaitingForAdmission")), 1)
+        for text in (report.events("WaitingForAdmission")[0],
                      self.monoq("explain", "app", "j", "-f", "in.yaml").stdout):
             self.assertRegex(text, r"gated\s+by\s+example.com/budget")
 
@@ -32,10 +32,10 @@ class GatedJobs(Case):
                                suspended(3, at=100))
         self.assertEqual(report.starts("j"), [100] * 3)
 
-    def test_a_person_who_resumed_it_can_still_suspend_it(self):
+    def test_resuming_it_by_hand_does_not_pass_the_gate(self):
         report = self.simulate(KUEUE, suspended(gate=GATE), suspended(2, GATE, False, at=20),
-                               suspended(2, GATE, at=50), suspended(at=100))
-        self.assertEqual(report.starts("j"), [])
+                               suspended(at=100))
+        self.assertEqual(report.starts("j"), [100, 100])
 
     def test_the_gate_may_be_its_cron_jobs(self):
         def cron(**fields):
@@ -45,6 +45,6 @@ class GatedJobs(Case):
         made["metadata"]["ownerReferences"] = [
             {"apiVersion": "batch/v1", "kind": "CronJob", "name": "c", "controller": True}]
         report = self.simulate(KUEUE, cron(annotations=GATE), made, cron(at=100))
-        self.assertIn("CronJob c", report.events("AdmissionGated")[0])
+        self.assertIn("CronJob c", report.events("WaitingForAdmission")[0])
         self.assertEqual([(p["created_s"], p["bound_s"]) for p in report.json["pods"]],
                          [(100, 100)] * 2)
