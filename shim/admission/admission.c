@@ -22,7 +22,8 @@ void review_warn(struct review *review, const char *format, ...)
     va_end(args);
     SCOPED_BUFFER struct buffer printable = {0};
     buffer_add_printable(&printable, text);
-    atoms_add(&review->warnings, buffer_text(&printable));
+    if (!VEC_ANY(earlier, &review->warnings, text_equal(*earlier, buffer_text(&printable))))
+        atoms_add(&review->warnings, buffer_text(&printable));
 }
 
 void review_refuse(struct review *review, enum refusal_cause cause, const char *message)
@@ -115,6 +116,17 @@ static void review_submission(struct review *review)
         review_application(review);
 }
 
+static void review_any_job(struct review *review)
+{
+    if (review->kind != KIND_JOB)
+        review_stamp_job(review);
+    else if (find_pod(review))
+        review_submission(review);
+    review_suspension(review);
+    if (review->shim->policy)
+        review_job(review);
+}
+
 static void dispatch(struct review *review, const char *subresource)
 {
     bool has_policy = review->shim->policy != NULL;
@@ -128,6 +140,9 @@ static void dispatch(struct review *review, const char *subresource)
     } else if (review->kind == KIND_POD && review->old) {
         if (has_policy && review->options->validates && find_pod(review))
             review_resize(review);
+    } else if (kind_is_job(review->kind)) {
+        if (text_is_empty(subresource) && !review->options->validates)
+            review_any_job(review);
     } else if (text_is_empty(subresource) && find_pod(review)) {
         review_submission(review);
     }
@@ -153,6 +168,17 @@ static void write_response(const struct review *review, struct tree *response)
         tree_add_text(response, "patchType", "JSONPatch");
         tree_add_text(response, "patch", encoded);
     }
+}
+
+void shim_mutate_job(struct shim *shim, enum kind kind, struct tree *job, const struct tree *old)
+{
+    SCOPED(review_clear)
+    struct review review = {
+        shim, .kind = kind,
+        .namespace = atom_new(text_or(tree_text_at(job, "metadata.namespace"), "default")),
+        .old = old, .result = job};
+    review_suspension(&review);
+    review.result = NULL;
 }
 
 bool shim_admit(struct shim *shim, const struct tree *request,

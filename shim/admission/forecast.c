@@ -86,14 +86,13 @@ static bool is_within_limits(struct shim *shim, const struct application *provis
     return is_given;
 }
 
-static void place(struct forecast *forecast)
+static void place(struct forecast *forecast, struct identity who, struct queue_request request)
 {
     struct shim *shim = forecast->review->shim;
     const struct placement *placement = &shim->policy->placement;
     struct application *provisional = &forecast->provisional;
     struct record *record = &provisional->record;
-    record->who = application_identity(shim, provisional);
-    struct queue_request request = own_request(forecast);
+    record->who = who;
     if (!request.name)
         request = kueue_default_request(shim, provisional->namespace);
     provisional->request = request;
@@ -129,7 +128,28 @@ static void find_application(struct forecast *forecast)
         provisional->app_objects = joined->app_objects;
     ordered_insert(&provisional->members, &pod->member, in_any_order);
     forecast->application = provisional;
-    place(forecast);
+    place(forecast, application_identity(review->shim, provisional), own_request(forecast));
+}
+
+void forecast_place_job(struct forecast *forecast, struct review *review, struct job *job)
+{
+    struct shim *shim = review->shim;
+    *forecast = (struct forecast){
+        review, .owners = job_and_owners(shim, job),
+        .provisional = {.namespace = review->namespace, .name = job->object.name}};
+    struct application *provisional = job->application = &forecast->provisional;
+    forecast->application = provisional;
+    if (!job->sets.count)
+        return;
+    /* The rules read the labels and the service account of the first pod set. */
+    forecast->pod.facts = job->sets.items[0].facts;
+    ordered_insert(&provisional->members, &forecast->pod.member, in_any_order);
+    struct identity who = {0};
+    if (shim->policy->trust_user_annotation)
+        identity_copy(&who, &review->who);
+    else
+        who.user = atom_new(NOBODY);
+    place(forecast, who, job_queue_request(shim, job, &forecast->owners));
 }
 
 bool forecast_lacks_object(const struct forecast *forecast)

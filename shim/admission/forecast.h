@@ -3,7 +3,7 @@
 #pragma once
 
 #include "shim/admission/review.h"
-#include "shim/apps/related_objects.h"
+#include "shim/apps/job.h"
 
 struct forecast {
     struct review *review;
@@ -26,6 +26,8 @@ void forecast_borrow(struct forecast *forecast, struct review *review, const str
 /* Finds the application and queue. Queue labels that will not be obeyed get a warning or a
  * refusal. */
 void forecast_place(struct forecast *forecast);
+/* Begins a forecast for a job that is not stored, and lends the job its application. */
+void forecast_place_job(struct forecast *forecast, struct review *review, struct job *job);
 /* Whether the pod names an Application object that does not exist. */
 bool forecast_lacks_object(const struct forecast *forecast);
 /* If the review has refused a pod, records that for its application. */

@@ -36,22 +36,28 @@ static const char *own_scheduler(const struct review *review)
     return policy ? policy->scheduler_names.items[0] : "monoq";
 }
 
-bool review_is_for_monoq(const struct review *review)
+static bool is_own_scheduler(const struct review *review, const char *name)
 {
     const struct policy *policy = review->shim->policy;
-    for (size_t i = 0; policy && i < policy->scheduler_names.count; i++) {
-        if (text_equal(policy->scheduler_names.items[i], scheduler_of(review->patched)))
-            return true;
-    }
-    return false;
+    return policy && VEC_ANY(own, &policy->scheduler_names, text_equal(*own, name));
 }
 
 /* The name "monoq" is replaced too. The chart's admission policy sets it first, and may not know
  * that this scheduler has another name. */
+bool review_takes_scheduler(const struct review *review, const char *name)
+{
+    return is_own_scheduler(review, name) ||
+           words_find(WORDS(DEFAULT_SCHEDULER, "monoq"), name) >= 0;
+}
+
+bool review_is_for_monoq(const struct review *review)
+{
+    return is_own_scheduler(review, scheduler_of(review->patched));
+}
+
 static void give_to_monoq(struct review *review)
 {
-    if (!review_is_for_monoq(review) &&
-        words_find(WORDS(DEFAULT_SCHEDULER, "monoq"), scheduler_of(review->pod)) >= 0)
+    if (!review_is_for_monoq(review) && review_takes_scheduler(review, scheduler_of(review->pod)))
         set_scheduler(review, own_scheduler(review));
 }
 
@@ -80,10 +86,19 @@ static bool keeps_template(const struct review *review)
             hash_template(review, review->pod) == hash_template(review, review->old_pod));
 }
 
+/* A Job is queued only if its template names monoq, so a CronJob's runs get the name too. */
+static bool sets_scheduler(const struct review *review)
+{
+    return review->kind == KIND_POD || review->kind == KIND_JOB ||
+           (review->is_template && !review->is_trusted);
+}
+
 static void restore_additions(struct review *review)
 {
-    if (text_equal(scheduler_of(review->pod), DEFAULT_SCHEDULER))
+    if (sets_scheduler(review) && text_equal(scheduler_of(review->pod), DEFAULT_SCHEDULER))
         set_scheduler(review, scheduler_of(review->old_pod));
+    if (review->is_trusted)
+        return;
     set_annotation(review->patched, STAMP, object_annotation(review->old_pod, STAMP));
     set_annotation(review->patched, STAMP_SEAL, object_annotation(review->old_pod, STAMP_SEAL));
 }
@@ -110,8 +125,9 @@ static bool claims_another(const struct review *review)
 
 static void stamp(struct review *review)
 {
-    /* No warning on an update, since every edit arrives with the last editor's stamp. */
-    if (!review->old && claims_another(review))
+    /* No warning on an update, since every edit arrives with the last editor's stamp; and none to
+     * an operator, which copies its job's. */
+    if (!review->old && !object_controller(review->object) && claims_another(review))
         review_warn(review,
                     "the annotation " STAMP " named someone other than you, or groups that are not "
                     "yours; it now names you, %s",
@@ -134,11 +150,21 @@ static void pass_on_stamp(struct review *review)
         seal(review);
 }
 
+void review_stamp_job(struct review *review)
+{
+    review->pod = review->object;
+    review->patched = review->result;
+    if (review->old)
+        set_annotation(review->result, STAMP, object_annotation(review->old, STAMP));
+    else if (!review->is_trusted)
+        stamp(review);
+}
+
 bool review_patch(struct review *review)
 {
     bool is_pod = review->kind == KIND_POD;
     if (review->old && (!review->is_template || keeps_template(review))) {
-        if (review->is_template && !review->is_trusted)
+        if (review->is_template)
             restore_additions(review);
         return false;
     }
@@ -150,7 +176,7 @@ bool review_patch(struct review *review)
     for (const char *const *key = WORDS(ASSIGNED_QUEUE, ASSIGNMENT, ASSIGNED_FLAVORS);
          is_pod && *key; key++)
         set_annotation(review->patched, *key, NULL);
-    if (is_pod || (review->is_template && !review->is_trusted))
+    if (sets_scheduler(review))
         give_to_monoq(review);
     return true;
 }

@@ -27,6 +27,7 @@ struct review {
     enum refusal_cause cause;
     /* The answer could change with an object that the watch has not delivered yet. */
     bool awaits_object;
+    bool is_queued_whole; /* For a job; review_suspension sets it. */
 };
 
 /* shim/admission/admission.c */
@@ -44,12 +45,27 @@ bool review_waits(const struct review *review);
 void set_annotation(struct tree *object, const char *key, const char *value);
 /* Adds the stamp and the scheduler's name. Returns false for an update that keeps the template. */
 bool review_patch(struct review *review);
+/* Stamps a job that is not a batch Job. An update keeps the stamp. */
+void review_stamp_job(struct review *review);
+/* Whether monoq will bind a new pod that names this scheduler. */
+bool review_takes_scheduler(const struct review *review, const char *name);
 /* Whether monoq will bind the pods. */
 bool review_is_for_monoq(const struct review *review);
+
+/* shim/admission/suspension.c */
+
+/* Sets a job's suspend field and monoq's annotations in `result`. It reads no stored job. */
+void review_suspension(struct review *review);
+
+/* shim/admission/job.c */
+
+/* Only warns. Call it after review_suspension, and only if there is a policy. */
+void review_job(struct review *review);
 
 /* shim/admission/validate.c: each may warn or refuse. */
 
 void review_application(struct review *review);
+void review_warn_of_scheduler(struct review *review, const char *name);
 /* Reviews a new pod, or a new or changed template. */
 void review_pod(struct review *review);
 

@@ -33,6 +33,15 @@ static bool passes_for_exempt(struct review *review)
     return is_mirror;
 }
 
+void review_warn_of_scheduler(struct review *review, const char *name)
+{
+    review_warn(
+        review,
+        "its schedulerName is %.253s, so monoq will not schedule it, and it waits for "
+        "ever unless that scheduler runs; use %s, or have the name added to scheduler_names",
+        name, review->shim->policy->scheduler_names.items[0]);
+}
+
 void review_pod(struct review *review)
 {
     bool is_for_monoq = review_is_for_monoq(review),
@@ -52,10 +61,6 @@ void review_pod(struct review *review)
     else if (forecast.application->refusal && !forecast_lacks_object(&forecast))
         review_warn(review, "it will wait: %s", forecast.application->refusal);
     if (!is_for_monoq && !has_node)
-        review_warn(
-            review,
-            "its schedulerName is %.253s, so monoq will not schedule it, and it waits for "
-            "ever unless that scheduler runs; use %s, or have the name added to scheduler_names",
-            forecast.pod.facts.common->scheduler, review->shim->policy->scheduler_names.items[0]);
+        review_warn_of_scheduler(review, forecast.pod.facts.common->scheduler);
     forecast_note_refusal(&forecast);
 }

@@ -63,6 +63,10 @@ void job_gang_give(struct shim *shim, struct job_gang *gang, const struct job *j
 
 /* Decides `mode` and `is_ours`. It reads the pod sets if it needs them. */
 void job_choose_mode(struct shim *shim, struct job *job);
+/* Reads the facts of a job that is not to be stored. It borrows the namespace and the manifest. */
+void job_read_manifest(struct shim *shim, enum kind kind, atom_t namespace,
+                       const struct tree *manifest, struct job *job);
+void job_clear_manifest(struct job *job);
 /* Whether a top job with this manifest is queued whole, so that it is to be suspended if its kind
  * and spec allow that. It need not be stored. */
 bool job_manifest_is_queued_whole(struct shim *shim, enum kind kind, atom_t namespace,

@@ -76,19 +76,30 @@ void job_choose_mode(struct shim *shim, struct job *job)
     job->mode = is_queued && (job->sets.count || job->fault) ? find_mode(job) : JOB_BY_POD;
 }
 
+void job_read_manifest(struct shim *shim, enum kind kind, atom_t namespace,
+                       const struct tree *manifest, struct job *job)
+{
+    SCOPED(faults_clear) struct faults faults = {0};
+    *job = (struct job){{kind, .namespace = namespace,
+                         .name = text_or(tree_text_at(manifest, "metadata.name"), "")}};
+    store_read_facts(&shim->store, kind, manifest, &faults, &job->facts);
+}
+
+void job_clear_manifest(struct job *job)
+{
+    job_clear_sets(job);
+    job_facts_clear(&job->facts);
+    free(job->fault);
+}
+
 bool job_manifest_is_queued_whole(struct shim *shim, enum kind kind, atom_t namespace,
                                   const struct tree *manifest)
 {
-    SCOPED(faults_clear) struct faults faults = {0};
-    struct job job = {{kind, .namespace = namespace,
-                       .name = text_or(tree_text_at(manifest, "metadata.name"), "")}};
-    store_read_facts(&shim->store, kind, manifest, &faults, &job.facts);
+    SCOPED(job_clear_manifest) struct job job;
+    job_read_manifest(shim, kind, namespace, manifest, &job);
     /* A controller that monoq does not know may suspend its jobs for reasons of its own. */
     job.facts.is_marked = !job.facts.has_unknown_owner || !job.facts.is_suspended;
     job_choose_mode(shim, &job);
-    job_clear_sets(&job);
-    job_facts_clear(&job.facts);
-    free(job.fault);
     return job.mode == JOB_PODLESS ||
            (job.mode == JOB_AS_GANG && job.facts.control == JOB_CANNOT_SUSPEND);
 }

@@ -19,6 +19,18 @@ int64_t job_record_serial(const char *text, const char *uid)
     return field_int(&ignored, record, "serial", 1, INT32_MAX, 0);
 }
 
+static int64_t full_count_in(const struct tree *record)
+{
+    SCOPED(faults_clear) struct faults ignored = {0};
+    return field_int(&ignored, record, "parallelism", 0, INT32_MAX, 0);
+}
+
+int64_t job_record_full_count(const char *text)
+{
+    SCOPED_TREE struct tree *record = json_parse_text(text);
+    return full_count_in(record);
+}
+
 void job_clear_assignments(struct job *job)
 {
     VEC_EACH (assignment, &job->assignments) {
@@ -61,7 +73,7 @@ void job_record_load(struct job *job)
     job->stage = JOB_WAITING + field_choice(&ignored, record, "stage", stages, 0);
     job->stage_since_ms =
         record ? field_timestamp(&ignored, record, "since") : job->facts.created_ms;
-    job->full_count = field_int(&ignored, record, "parallelism", 0, INT32_MAX, 0);
+    job->full_count = full_count_in(record);
     atom_assign(&job->eviction_reason, tree_text_at(record, "eviction.reason"));
     atom_assign(&job->eviction_message, tree_text_at(record, "eviction.message"));
     TREE_EACH (set, job->stage == JOB_WAITING ? NULL : field_maps(&ignored, record, "podSets")) {

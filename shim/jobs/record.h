@@ -10,6 +10,8 @@
 
 /* Returns 0 if `text` is NULL, cannot be read or is another job's. */
 int64_t job_record_serial(const char *text, const char *uid);
+/* The parallelism that partial admission has cut, or 0. `text` may be NULL. */
+int64_t job_record_full_count(const char *text);
 /* Sets the job's stage and all that goes with it from the annotation, or to JOB_WAITING if it has
  * none. */
 void job_record_load(struct job *job);

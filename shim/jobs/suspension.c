@@ -6,14 +6,6 @@
 #include "shim/jobs/record.h"
 #include "shim/pods/eviction.h"
 
-static void add_suspend(const struct job *job, struct tree *patch, bool suspended)
-{
-    SCOPED_TEXT char *path = xstrdup(job_suspend_path(job->object.kind));
-    char *dot = strrchr(path, '.');
-    *dot = '\0';
-    tree_add_bool(tree_ensure(patch, path, TREE_MAP), dot + 1, suspended);
-}
-
 static void add_annotation(struct tree *patch, const char *key, const char *value)
 {
     tree_add_text(tree_ensure(patch, "metadata.annotations", TREE_MAP), key, value);
@@ -60,7 +52,7 @@ static struct tree *compose_record(const struct job *job)
     SCOPED_TEXT char *record = job_record_format(job);
     add_annotation(patch, ADMISSION, record);
     add_annotation(patch, SUSPENSION, admits ? "resumed" : "queued");
-    add_suspend(job, patch, !admits);
+    job_write_suspend(job->object.kind, patch, !admits);
     add_parallelism(job, patch);
     return patch;
 }
@@ -149,7 +141,7 @@ struct tree *job_compose_patch(struct shim *shim, struct object *object)
     add_annotation(patch, SUSPENSION, resumes ? "resumed" : "queued");
     if (resumes) {
         add_annotation(patch, ADMISSION, NULL);
-        add_suspend(job, patch, false);
+        job_write_suspend(job->object.kind, patch, false);
     }
     return patch;
 }

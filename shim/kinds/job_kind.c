@@ -77,6 +77,16 @@ const char *job_suspend_path(enum kind kind)
     return job_kind_row(kind)->suspend;
 }
 
+void job_write_suspend(enum kind kind, struct tree *job, bool suspended)
+{
+    SCOPED_TEXT char *path = xstrdup(job_suspend_path(kind));
+    char *key = strrchr(path, '.');
+    *key++ = '\0';
+    struct tree *parent = tree_ensure(job, path, TREE_MAP);
+    tree_unset(parent, key);
+    tree_add_bool(parent, key, suspended);
+}
+
 struct job_place job_place_of(enum kind kind, const labels_t *labels)
 {
     const struct job_kind *row = job_kind_row(kind);

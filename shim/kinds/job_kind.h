@@ -72,6 +72,8 @@ struct job_state job_state_read(enum kind kind, const struct tree *job);
 void job_write_ending(enum kind kind, struct tree *job, enum job_ending ending);
 /* The dotted path of the kind's suspend field, such as "spec.runPolicy.suspend", or NULL. */
 const char *job_suspend_path(enum kind kind);
+/* Sets that field, which the kind must have, in a job or a patch of one. */
+void job_write_suspend(enum kind kind, struct tree *job, bool suspended);
 
 #define JOB_GROUP_LABEL "leaderworkerset.sigs.k8s.io/group-index"
 
