@@ -122,9 +122,9 @@ void demand_keep_nodes(struct core *core)
 {
     SCOPED_VEC choices_t wanted = {0};
     SCOPED(counts_clear) struct counts seen = {0};
-    LIST_EACH (unit, &core->units, struct scheduling_unit, link) {
-        const struct equivalence_class *eclass = unit->leader ? unit->leader->eclass : NULL;
-        if (!eclass || (eclass->reason != WHY_NO_NODE && !eclass->would_evict) ||
+    EACH_ECLASS (eclass, core) {
+        const struct scheduling_unit *unit = eclass_unit(eclass);
+        if (!unit || (eclass->reason != WHY_NO_NODE && !eclass->would_evict) ||
             eclass->first_refused)
             continue;
         VEC_EACH (choice, &unit->choices) {

@@ -57,8 +57,14 @@ static bool bind_member(struct core *core, struct scheduling_unit *unit, struct 
         try_remove(core, &reservation->footprint, REMOVE_ONLY);
     bool fits = !member->footprint.disruption.cannot_bind && place_pod(&placing, &choices);
     undo_to(core, mark);
-    if (fits && reservation)
+    if (fits && reservation) {
+        /* Taking a reservation frees nothing that another plan could use. */
+        bool plans_outdated =
+            core->plans_outdated || !placing.has_quota || placing.node != placing.hint ||
+            !resources_equal(request_of(&member->footprint), request_of(&reservation->footprint));
         reservation_drop(core, reservation);
+        core->plans_outdated = plans_outdated;
+    }
     if (fits)
         pod_info_bind(core, member, placing.assignment, placing.node);
     return fits;
@@ -185,24 +191,22 @@ static bool has_overdue_victim(const struct core *core, const struct scheduling_
                                pod->terminating && pod->disruption.leaves_by_ms <= core->now_ms));
 }
 
-static bool has_lost_its_node(const struct core *core, const struct footprint *room)
-{
-    return room->node->name != core->nodes.nowhere &&
-           (!room->node->present || node_rules_judge(room->requirements->nodes, room->node).cause);
-}
-
 void recovery_expire(struct core *core, struct scheduling_unit *unit)
 {
-    /* A gang's own review ends the reservations for members that did not come. */
+    /* A gang's own review ends the reservations for members that did not come, and seeks the room
+     * that it lacks. */
     const struct workload *gang = as_gang(unit);
     if (gang && gang->started_ms &&
-        VEC_ANY(set, &gang->pod_sets, set->reserved || gang_absent(gang, set)))
+        (core_wait_until(core, gang->review_ms) ||
+         VEC_ANY(set, &gang->pod_sets, gang_absent(gang, set) > set->reserved) ||
+         VEC_ANY(each, &unit->reservations,
+                 !(*each)->footprint.node->present && !job_has_only_quota(gang))))
         gang_touch(core, unit->app);
     if (unit->progressed && unit->purpose == RESERVED_AS_PODS_END)
         unit->deadline_ms = core->now_ms + core->policy->patience.collect_ms;
     unit->progressed = false;
     if (unit->purpose < RESERVED_AFTER_EVICTION ||
-        (!VEC_ANY(each, &unit->reservations, has_lost_its_node(core, &(*each)->footprint)) &&
+        (!VEC_ANY(each, &unit->reservations, reservation_has_lost_its_node(core, *each)) &&
          (!core_wait_until(core, unit->deadline_ms) || unit->queued_moves)))
         return;
     struct pod_info *leader = unit->leader;

@@ -158,10 +158,9 @@ static atom_t gather_groups(struct search *search)
     VEC_EACH (wanted, &search->base->request) {
         const struct resource_group *group = flavor_group_of(search->queue, wanted->name);
         /* An operator's init container must not stop a job that was admitted without it. */
-        bool is_addition = job_is(search->job, ADMISSION_DONE) && search->set &&
-                           resource_may_exceed_template(wanted->name);
         if (!group && search->queue->spec.covered_only && !text_equal(wanted->name, "pods") &&
-            !is_addition)
+            !(job_is(search->job, ADMISSION_DONE) && search->set &&
+              resource_may_exceed_template(wanted->name)))
             return wanted->name;
         size_t at = 0;
         while (at < search->groups.count && search->groups.items[at] < group)

@@ -41,6 +41,7 @@ struct reservation *unit_reserve(struct core *core, struct scheduling_unit *unit
 {
     struct reservation *made = footprint_new_like(core, FOOTPRINT_RESERVATION, like, assignment);
     made->unit = unit;
+    list_append(&core->units, &unit->link);
     made->is_unpaid = unit->is_confined;
     VEC_PUSH(&unit->reservations, made);
     footprint_occupy(core, &made->footprint, node);
@@ -51,6 +52,13 @@ void reservation_assign(struct reservation *reservation, struct pod_info *pod)
 {
     reservation->reserved_for = pod;
     pod->reservation = reservation;
+}
+
+bool reservation_has_lost_its_node(const struct core *core, const struct reservation *reservation)
+{
+    const struct footprint *room = &reservation->footprint;
+    return room->node->name != core->nodes.nowhere &&
+           (!room->node->present || node_rules_judge(room->requirements->nodes, room->node).cause);
 }
 
 void reservation_drop(struct core *core, struct reservation *reservation)

@@ -70,6 +70,8 @@ struct reservation *unit_reserve(struct core *core, struct scheduling_unit *unit
                                  struct node *node);
 /* Ties a reservation to the one waiting pod that it is for. */
 void reservation_assign(struct reservation *reservation, struct pod_info *pod);
+/* Whether its node has gone, or would no longer take the pod. */
+bool reservation_has_lost_its_node(const struct core *core, const struct reservation *reservation);
 void reservation_drop(struct core *core, struct reservation *reservation);
 void unit_drop_reservations(struct core *core, struct scheduling_unit *unit);
 /* Gives up its reservations for good. A unit that is no gang's is freed. */

@@ -13,6 +13,13 @@ bool gang_count_arrival(const struct footprint *footprint)
     return true;
 }
 
+/* Whether the time has come. If not, the gang is reviewed again then. */
+static bool wait_until(struct core *core, struct workload *gang, int64_t at_ms)
+{
+    core_wait_until(core, at_ms);
+    return time_has_come(core, at_ms, &gang->review_ms);
+}
+
 static void count_placed(struct core *core, struct workload *gang)
 {
     int64_t started_ms = gang->queued_ms = INT64_MAX;
@@ -25,7 +32,7 @@ static void count_placed(struct core *core, struct workload *gang)
     EACH_PLACED (member, gang->unit.app) {
         const struct disruption *disruption = &member->disruption;
         struct pod_set *set = pod_set_of(member);
-        if (set && !core_wait_until(core, disruption->leaves_by_ms))
+        if (set && !wait_until(core, gang, disruption->leaves_by_ms))
             set->stopping++;
         if (!is_settled(member))
             continue;
@@ -47,7 +54,7 @@ static void count_placed(struct core *core, struct workload *gang)
 }
 
 /* A member counts as lost once it has gone, since only then is there room to keep. */
-static void count_losses(struct core *core, const struct workload *gang, struct pod_set *set)
+static void count_losses(struct core *core, struct workload *gang, struct pod_set *set)
 {
     if (!gang->started_ms) {
         set->present = set->most_present = set->losses.count = 0;
@@ -57,7 +64,7 @@ static void count_losses(struct core *core, const struct workload *gang, struct 
     for (; set->present > present; set->present--)
         VEC_PUSH(&set->losses, core->now_ms + REPLACEMENT_MS);
     size_t over = (size_t)MIN(present - set->present, (int64_t)set->losses.count);
-    while (over < set->losses.count && core_wait_until(core, set->losses.items[over]))
+    while (over < set->losses.count && wait_until(core, gang, set->losses.items[over]))
         over++;
     set->losses.count -= over;
     for (size_t i = 0; over && i < set->losses.count; i++)
@@ -77,7 +84,7 @@ static bool is_excused(const struct workload *gang, const struct pod_set *set)
                 : gang->job && gang->unit.app->waiting.count;
 }
 
-static void count_expected(struct core *core, const struct workload *gang, struct pod_set *set)
+static void count_expected(struct core *core, struct workload *gang, struct pod_set *set)
 {
     count_losses(core, gang, set);
     if (!pod_set_lacking(set) || !gang->started_ms)
@@ -90,12 +97,12 @@ static void count_expected(struct core *core, const struct workload *gang, struc
         set->short_since_ms = core->now_ms;
     /* A Job replaces its pods within minutes, unless something keeps them from the scheduler. */
     if (set->short_since_ms && gang->indivisible &&
-        core_wait_until(core, set->short_since_ms + gang->patience_ms))
+        wait_until(core, gang, set->short_since_ms + gang->patience_ms))
         set->expected = 0;
     if (!gang->started_ms || gang->indivisible)
         return;
     int64_t to_come = set->least - set->most_present;
-    if (to_come && core_wait_until(core, gang->started_ms + gang->patience_ms))
+    if (to_come && wait_until(core, gang, gang->started_ms + gang->patience_ms))
         to_come = 0;
     set->expected = MIN(set->expected, to_come + set->stopping + (int64_t)set->losses.count);
 }
@@ -121,13 +128,15 @@ static void drop_spare_reservations(struct core *core, struct workload *gang)
     VEC_EACH (member, &unit->members)
         since_ms = MAX(since_ms, (*member)->footprint.disruption.real_created_ms);
     gang->reserves_for_waiting = !gang->started_ms || !unit->members.count ||
-                                 !core_wait_until(core, since_ms + gang->patience_ms);
+                                 !wait_until(core, gang, since_ms + gang->patience_ms);
     for (size_t i = unit->purpose == RESERVED_FOR_MEMBERS ? unit->reservations.count : 0;
          i-- > 0;) {
         struct reservation *reservation = unit->reservations.items[i];
         struct pod_set *set = pod_set_of(&reservation->footprint);
         bool has_node = reservation->footprint.node->name != core->nodes.nowhere;
-        if (set->reserved > (has_node ? reservations_wanted : gang_lost_members)(gang, set)) {
+        /* A job seeks another node at once, or its quota would be of no use when the pod comes. */
+        if (set->reserved > (has_node ? reservations_wanted : gang_lost_members)(gang, set) ||
+            (gang->job && reservation_has_lost_its_node(core, reservation))) {
             set->reserved--;
             reservation_drop(core, reservation);
         }
@@ -179,6 +188,7 @@ void gang_review(struct core *core, struct workload *gang)
 {
     struct scheduling_unit *unit = &gang->unit;
     core->nodes.work += (unit->app->placed.count + unit->app->waiting.count) * WORK_TO_JUDGE;
+    gang->review_ms = NEVER;
     count_placed(core, gang);
     VEC_EACH (set, &gang->pod_sets)
         count_expected(core, gang, set);
@@ -203,6 +213,11 @@ void gang_review(struct core *core, struct workload *gang)
     if (unit->leader && eclass_first(unit->leader->eclass) == unit->leader)
         eclass_unblock(core, unit->leader->eclass);
     why_not_clear(&unit->why_not);
+    /* Each review of the core goes through its units, and a backlog of jobs may be long. */
+    if (job_is(gang, ADMISSION_PENDING) && !unit->reservations.count)
+        list_remove(&unit->link);
+    else
+        list_append(&core->units, &unit->link);
     list_remove(&gang->stale);
     if (gang_has_begun(gang) || job_has_only_quota(gang) || job_is(gang, ADMISSION_DONE) ||
         (unit->leader && unit->leader->nominated))
