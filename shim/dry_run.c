@@ -13,9 +13,17 @@ static size_t room(const struct cluster *cluster)
     return WINDOW - MIN(CONTAINER_OF(cluster, struct dry_run, cluster)->tickets.count, WINDOW);
 }
 
-void dry_run_init(struct dry_run *dry_run, const struct cluster *real)
+static void list_again(struct cluster *cluster, enum kind kind)
 {
-    *dry_run = (struct dry_run){.cluster = {drop_write, room, real->lag_ms, real->pace_ms}};
+    struct cluster *real = CONTAINER_OF(cluster, struct dry_run, cluster)->real;
+    real->list_again(real, kind);
+}
+
+void dry_run_init(struct dry_run *dry_run, struct cluster *real)
+{
+    *dry_run = (struct dry_run){
+        .cluster = {drop_write, room, real->lag_ms, real->pace_ms, .list_again = list_again},
+        .real = real};
 }
 
 bool dry_run_reply(struct dry_run *dry_run, const struct cluster_listener *listener)

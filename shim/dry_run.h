@@ -5,13 +5,12 @@
 #include "shim/seam.h"
 
 struct dry_run {
-    struct cluster cluster;
+    struct cluster cluster, *real;
     VEC(void *) tickets;
 };
 
-/* The dry run copies the timings of `real`, but keeps no pointer to it and so cannot write to
- * it. */
-void dry_run_init(struct dry_run *dry_run, const struct cluster *real);
+/* The dry run copies the timings of `real`, and only ever asks it to list a kind again. */
+void dry_run_init(struct dry_run *dry_run, struct cluster *real);
 /* Answers the writes that were made so far. Returns false if there were none. */
 bool dry_run_reply(struct dry_run *dry_run, const struct cluster_listener *listener);
 void dry_run_clear(struct dry_run *dry_run);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "shim/apps/application.h"
 #include "shim/apps/kueue.h"
+#include "shim/config/job_kinds.h"
 #include "shim/config/queue_objects.h"
 #include "shim/config/removed_queues.h"
 #include "shim/pods/disruption.h"
@@ -161,6 +162,7 @@ static void adopt(struct shim *shim, struct policy *policy)
     struct policy *old = shim->policy;
     shim->policy = policy;
     shim->policy_version++;
+    job_kinds_adopt(shim, is_first);
     disruption_resolve_priorities(shim, &policy->core.moves);
     IN_CORE(shim, core_set_policy(shim->core, &policy->core));
     policy_free(old);

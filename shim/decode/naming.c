@@ -75,18 +75,38 @@ static enum kind controller_kind(const struct tree *controller)
                      tree_text(tree_get(controller, "kind")));
 }
 
-void owner_reference_read(const struct tree *object, struct owner_reference *owner)
+static void read_controller(const struct tree *controller, struct owner_reference *owner)
 {
-    const struct tree *controller = object_controller(object);
     enum kind kind = controller_kind(controller);
     if (kind == KIND_POD || kind == KIND_CRON_JOB || kind_is_workload(kind) || kind_is_job(kind))
         *owner = (struct owner_reference){
             kind, atom_new(tree_text(tree_get(controller, "name"))),
             atom_new(text_or(tree_text(tree_get(controller, "uid")), NULL))};
+    if (controller && (kind == KIND_COUNT || (kind_is_job(kind) && kind >= KIND_CONFIGURED_JOB))) {
+        SCOPED_BUFFER struct buffer json = {0};
+        json_write(controller, &json);
+        owner->json = atom_new(json.data);
+    }
+}
+
+void owner_reference_read(const struct tree *object, struct owner_reference *owner)
+{
+    read_controller(object_controller(object), owner);
+}
+
+void owner_reference_refresh(struct owner_reference *owner)
+{
+    SCOPED_TREE struct tree *controller = json_parse_text(owner->json);
+    if (!controller)
+        return;
+    owner_reference_clear(owner);
+    *owner = (struct owner_reference){0};
+    read_controller(controller, owner);
 }
 
 void owner_reference_clear(struct owner_reference *owner)
 {
+    atom_drop(owner->json);
     atom_drop(owner->name);
     atom_drop(owner->uid);
 }

@@ -30,6 +30,7 @@ struct owner_reference {
     enum kind kind;
     atom_t name; /* NULL if the object has no such controller. */
     atom_t uid;  /* NULL only in a simulation's input, where owners are matched by name. */
+    atom_t json; /* The reference as written, if `job_kinds` decides whether its kind is watched. */
 };
 
 /* Identifies an application within its namespace. */
@@ -56,6 +57,8 @@ bool has_yunikorn_id(const struct tree *metadata);
 bool application_ref_assign(struct application_ref *to, const struct application_ref *from);
 void application_ref_clear(struct application_ref *app_ref);
 void owner_reference_read(const struct tree *object, struct owner_reference *owner);
+/* Reads the reference again, after `job_kinds` has changed. */
+void owner_reference_refresh(struct owner_reference *owner);
 void owner_reference_clear(struct owner_reference *owner);
 /* Returns the name of the object's WorkloadPriorityClass, or NULL. The caller drops it. */
 atom_t kueue_read_priority_class(const struct tree *metadata);

@@ -65,4 +65,6 @@ void job_set_read(struct layout_reader *reader, const struct tree *job)
         pod_set_label(set, JOB_SET_LABEL, name);
         pod_set_label(set, "jobset.sigs.k8s.io/jobset-name", tree_text_at(job, "metadata.name"));
     }
+    if (reader->layout->pod_sets.count == reader->first && reader->faults->errors == errors_before)
+        fault(reader->faults, tree_get_or(job, "spec"), "has no replicatedJobs; add one");
 }

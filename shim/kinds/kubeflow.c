@@ -27,9 +27,12 @@ void mpi_job_read(struct layout_reader *reader, const struct tree *job)
         text_equal(layout_text(reader, job, "spec.launcherCreationPolicy"), "WaitForWorkersReady");
     for (size_t i = reader->first; i < reader->layout->pod_sets.count; i++) {
         struct job_pod_set *set = &reader->layout->pod_sets.items[i];
-        if (strcasecmp(reader->holders[i]->key, "Launcher") == 0)
+        if (strcasecmp(reader->holders[i]->key, "Launcher") == 0) {
             set->comes_later = waits;
-        else if (!tree_get(reader->holders[i], "replicas"))
+            continue;
+        }
+        if (!tree_get(reader->holders[i], "replicas"))
             set->count = set->least = set->completions = 0;
+        pod_set_number_from_one(job_flag(job, "spec.runLauncherAsWorker") ? set : NULL);
     }
 }

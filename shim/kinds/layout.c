@@ -57,6 +57,13 @@ void pod_set_field(struct job_pod_set *set, const char *key, const char *value)
         tree_set_text(tree_get(set->pod, "spec"), key, value);
 }
 
+void pod_set_number_from_one(struct job_pod_set *set)
+{
+    static const char key[] = "kueue.x-k8s.io/pod-index-offset";
+    if (set && !object_annotation(set->pod, key))
+        tree_set_text(tree_ensure(set->pod, "metadata.annotations", TREE_MAP), key, "1");
+}
+
 void pod_set_append(struct job_pod_set *set, const char *key, const struct tree *list)
 {
     struct tree *to =

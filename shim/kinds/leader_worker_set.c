@@ -29,6 +29,7 @@ void leader_worker_set_read(struct layout_reader *reader, const struct tree *job
         layout_add_template(reader, group, "workerTemplate", has_leader ? "worker" : "main",
                             (size - has_leader) * times);
     pod_set_label(rest, LWS "name", name);
+    pod_set_number_from_one(has_leader ? rest : NULL);
     bool follows_leader = text_equal(layout_text(reader, spec, "startupPolicy"), "LeaderReady") ||
                           object_annotation(job, LWS "exclusive-topology");
     if (rest)

@@ -86,6 +86,8 @@ void layout_merge(struct layout_reader *reader, struct tree *to, const char *pat
 /* These two do nothing if `set` or `value` is NULL. */
 void pod_set_label(struct job_pod_set *set, const char *key, const char *value);
 void pod_set_field(struct job_pod_set *set, const char *key, const char *value);
+/* Says that the set's pods are numbered from 1, as Kueue's webhook does. `set` may be NULL. */
+void pod_set_number_from_one(struct job_pod_set *set);
 /* Appends copies of a list's items to the list `key` of the pod's spec. */
 void pod_set_append(struct job_pod_set *set, const char *key, const struct tree *list);
 /* Reads a boolean, and takes anything else as false. */

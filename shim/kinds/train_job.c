@@ -110,8 +110,6 @@ static void read_job_set(struct layout_reader *reader, const struct trainer *tra
     reader->faults = faults;
     if (own.errors)
         fault(faults, reference, "in the JobSet that this makes, %s", faults_first_error(&own));
-    else if (reader->layout->pod_sets.count == reader->first)
-        fault(faults, reference, "this runtime has no replicatedJobs; name another");
     for (size_t i = reader->first; i < reader->layout->pod_sets.count; i++) {
         struct buffer source = {0};
         tree_describe_path(reference, &source);

@@ -88,6 +88,15 @@ static size_t on_data(char *data, size_t one UNUSED, size_t size, void *context)
     return !request->receive || request->receive(request) ? size : 0;
 }
 
+static size_t on_header(char *line, size_t one UNUSED, size_t size, void *context)
+{
+    struct request *request = context;
+    SCOPED_TEXT char *text = xstrndup(line, size);
+    if (request_is_answered(request) && strncasecmp(text, "etag:", strlen("etag:")) == 0)
+        text_assign(request->etag, text_trim(text + strlen("etag:")));
+    return size;
+}
+
 static void detach(struct channel *channel, struct request *request)
 {
     list_remove(&request->link);
@@ -338,6 +347,11 @@ static void start(struct channel *channel, struct request *request, const struct
     add_header(request, "Authorization: Bearer ", text_starts(url, "https:") ? proof->token : NULL);
     add_header(request, "Accept: ", request->accept);
     add_header(request, "Content-Type: ", request->content_type);
+    if (request->etag) {
+        add_header(request, "If-None-Match: ", *request->etag);
+        curl_easy_setopt(handle, CURLOPT_HEADERFUNCTION, on_header);
+        curl_easy_setopt(handle, CURLOPT_HEADERDATA, request);
+    }
     curl_easy_setopt(handle, CURLOPT_URL, url);
     curl_easy_setopt(handle, CURLOPT_HTTPHEADER, request->headers);
     curl_easy_setopt(handle, CURLOPT_USERAGENT, "monoq/" PACKAGE_VERSION);

@@ -22,6 +22,8 @@ struct request {
     char *path;
     struct buffer body;
     int64_t timeout_ms;
+    /* If given, this keeps the ETag of the last success, and an unchanged answer has status 304. */
+    char **etag;
     /* Is called as a successful answer grows, and may consume it. Returning false ends the request.
      * May be NULL. */
     bool (*receive)(struct request *request);

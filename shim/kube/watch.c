@@ -6,6 +6,7 @@
 #include "base/os/log.h"
 #include "base/text.h"
 #include "base/times.h"
+#include "shim/kube/discovery.h"
 
 enum {
     PAGE_SIZE = 500,
@@ -19,9 +20,11 @@ enum {
     LIST_TIMEOUT_MS = 2 * MINUTE_MS,
     WATCH_SECONDS_MIN = 300,
     WATCH_GRACE_MS = 30 * SECOND_MS,
+    /* An absent kind is polled for only while discovery does not confirm that it is absent. */
     ABSENT_POLL_MS = 2 * SECOND_MS,
-    /* Kueue's kinds are polled for rarely, since they are many and each has two versions. */
     RARE_POLL_MS = 10 * SECOND_MS,
+    /* How much longer than the pods a kind that only jobs need may take to bring a first page. */
+    PATIENCE_MS = 10 * SECOND_MS,
     PING_INTERVAL_MS = 30 * SECOND_MS,
     PING_TIMEOUT_MS = 15 * SECOND_MS,
 };
@@ -39,12 +42,15 @@ struct watch {
     unsigned early_lists;    /* Lists in a row whose watch soon needed another list. */
     unsigned expired_pages;  /* Continue tokens that have expired since the last complete list. */
     bool absent, broken, has_heard;
+    bool rests; /* The kind is absent, and is not being asked for. */
+    bool said_forbidden;
     bool in_older_version; /* The kind is served in its older version, as far as we know. */
     /* The list in the usual version has just failed, with `first_status`. */
     bool tries_other_version;
     int first_status;
     unsigned failed_lists; /* Lists in a row that failed because of this kind alone. */
     bool has_listed;
+    bool has_heard_page; /* Since the patience was last tested. */
     bool awaits_server;  /* The last request got no answer. */
     bool is_vouched_for; /* The server allowed us another list just before this one. */
     int broken_status;   /* The status of the error event, if one broke the watch. */
@@ -59,7 +65,8 @@ struct watches {
     char *namespace;
     struct watch each[KIND_WATCHED_COUNT];
     struct request ping;
-    struct timer ping_timer;
+    struct timer ping_timer, patience_timer;
+    struct discovery discovery;
 };
 
 /* Goes from a string's opening quote to its closing one, or to the last byte. */
@@ -175,24 +182,41 @@ static void put_item(const struct tree *item, void *context)
 static void note_absent(struct watch *watch, const struct response *response)
 {
     const struct cluster_listener *listener = &watch->all->listener;
+    bool is_lacking = watch->all->discovery.lacks[watch->kind] || !kind_is_defined(watch->kind);
+    bool is_forbidden = response->status == 403 && !is_lacking;
     if (!watch->absent && watch->kind == KIND_APPLICATION)
         log_say(LOG_WARNING,
                 "Application objects cannot be read for now (%s); install their definition with "
                 "`monoq crds | kubectl apply -f -`",
                 response->message);
-    else if (!watch->absent && response->status == 403)
+    else if (is_forbidden && !watch->said_forbidden)
         log_say(LOG_INFO, "%s of %s are taken to be absent: %s", kinds[watch->kind].plural,
                 kinds[watch->kind].api_version, response->message);
-    watch->absent = true;
+    watch->said_forbidden = is_forbidden;
+    watch->absent = watch->rests = true;
     watch->has_listed = true;
     watch->in_older_version = false;
     watch->failures = watch->failed_lists = 0;
     listener->list_begin(listener->context, watch->kind);
     listener->list_end(listener->context, watch->kind);
-    bool is_rare = kinds[watch->kind].older_api_version || watch->kind == KIND_DEVICE_CLASS ||
-                   kind_is_job(watch->kind);
-    int64_t poll_ms = is_rare ? RARE_POLL_MS : ABSENT_POLL_MS;
-    proceed_after(watch, response->status == 403 ? MINUTE_MS : poll_ms);
+    int64_t poll_ms = watch->kind == KIND_APPLICATION || watch->kind == KIND_YUNIKORN_APPLICATION ||
+                              watch->kind == KIND_POD_GROUP
+                          ? ABSENT_POLL_MS
+                          : RARE_POLL_MS;
+    if (!is_lacking)
+        proceed_after(watch, is_forbidden ? MINUTE_MS : poll_ms);
+}
+
+static void follow_discovery(struct discovery *discovery)
+{
+    struct watches *watches = CONTAINER_OF(discovery, struct watches, discovery);
+    for (enum kind kind = 0; kind < KIND_WATCHED_COUNT; kind++) {
+        struct watch *watch = &watches->each[kind];
+        if (watch->rests && discovery->lacks[kind])
+            loop_cancel(watches->loop, &watch->timer);
+        else if (watch->rests && kind_is_defined(kind) && !timer_is_set(&watch->timer))
+            proceed_after(watch, 0);
+    }
 }
 
 static void finish_probe(struct request *request, const struct response *response)
@@ -278,6 +302,31 @@ static void note_failed_optional_list(struct watch *watch)
         listener->list_failed(listener->context, watch->kind);
 }
 
+/* Other pods are scheduled whatever becomes of such a kind. */
+static bool is_only_for_jobs(enum kind kind)
+{
+    return kinds[kind].flags & CUSTOM &&
+           (kind_is_job(kind) || (kind >= KIND_RUNTIME_CLASS && kind <= KIND_TRAINING_RUNTIME));
+}
+
+/* A list may also hang, as on a conversion webhook, or be refused with an unexpected status. */
+static void lose_patience(struct timer *timer, void *context UNUSED)
+{
+    struct watches *watches = CONTAINER_OF(timer, struct watches, patience_timer);
+    for (enum kind kind = 0; kind < KIND_WATCHED_COUNT; kind++) {
+        struct watch *watch = &watches->each[kind];
+        if (!is_only_for_jobs(kind) || watch->has_listed || watch->failed_lists >= FAILED_LISTS_MAX)
+            continue;
+        if (watch->has_heard_page) {
+            loop_after(watches->loop, timer, PATIENCE_MS, lose_patience);
+        } else {
+            watch->failed_lists = FAILED_LISTS_MAX - 1;
+            note_failed_optional_list(watch);
+        }
+        watch->has_heard_page = false;
+    }
+}
+
 static void finish_page(struct request *request, const struct response *response)
 {
     struct watch *watch = CONTAINER_OF(request, struct watch, request);
@@ -325,11 +374,14 @@ static void finish_page(struct request *request, const struct response *response
         return;
     }
     watch->next_page = xstrdup(text_or(tree_text_at(page, "metadata.continue"), NULL));
+    watch->has_heard_page = true;
+    if (watch->kind == KIND_POD && !watch->next_page && !watch->has_listed)
+        loop_after(watch->all->loop, &watch->all->patience_timer, PATIENCE_MS, lose_patience);
     if (this_page || !watch->next_page)
         watch->failures = 0;
     if (!watch->next_page) {
         watch->version = xstrdup(version);
-        watch->absent = false;
+        watch->absent = watch->said_forbidden = false;
         watch->has_listed = true;
         watch->failed_lists = watch->failed_resumes = watch->expired_pages = 0;
         watch->listed_ms = clock_now_ms();
@@ -475,7 +527,7 @@ static void proceed(struct timer *timer, void *context UNUSED)
     request->method = "GET";
     request->path = buffer_take(&path);
     watch->scanned = 0;
-    watch->broken = watch->has_heard = watch->awaits_server = false;
+    watch->broken = watch->has_heard = watch->awaits_server = watch->rests = false;
     watch->broken_status = 0;
     watch->sent_ms = clock_now_ms();
     channel_send(watch->all->channel, request);
@@ -512,6 +564,8 @@ void watches_start(struct watches *watches, const struct cluster_listener *liste
 {
     watches->listener = *listener;
     watches->namespace = xstrdup(namespace);
+    watches->discovery = (struct discovery){watches->loop, watches->channel, follow_discovery};
+    discovery_start(&watches->discovery);
     for (enum kind kind = 0; kind < KIND_WATCHED_COUNT; kind++) {
         watches->each[kind] = (struct watch){.all = watches, .kind = kind};
         proceed_after(&watches->each[kind], 0);
@@ -531,6 +585,12 @@ void watches_list_again(struct watches *watches, enum kind kind)
     channel_cancel(watches->channel, &watch->request);
     text_assign(&watch->version, NULL);
     text_assign(&watch->next_page, NULL);
+    if (kind_is_job(kind)) {
+        watch->absent = watch->rests = watch->has_listed = watch->has_heard_page = false;
+        watch->failures = watch->failed_lists = 0;
+        discovery_forget(&watches->discovery, kind);
+        loop_after(watches->loop, &watches->patience_timer, PATIENCE_MS, lose_patience);
+    }
     proceed_after(watch, 0);
 }
 
@@ -548,7 +608,7 @@ static bool is_healthy(const struct watch *watch)
 enum kind watches_find_unhealthy(const struct watches *watches)
 {
     for (enum kind kind = KIND_WATCHED_COUNT; kind-- > 0;) {
-        if (!is_healthy(&watches->each[kind]))
+        if (!is_only_for_jobs(kind) && kind_is_defined(kind) && !is_healthy(&watches->each[kind]))
             return kind;
     }
     return KIND_COUNT;
@@ -571,6 +631,9 @@ void watches_free(struct watches *watches)
         free(watch->version);
         free(watch->next_page);
     }
+    if (watches->discovery.loop)
+        discovery_clear(&watches->discovery);
+    loop_cancel(watches->loop, &watches->patience_timer);
     loop_cancel(watches->loop, &watches->ping_timer);
     request_clear(&watches->ping);
     free(watches->namespace);

@@ -1,6 +1,6 @@
 /* shim/kube/watch.h: runs, for each kind, a paged list and then a watch from the list's version. A
  * watch that ends resumes where it was. It lists again only if its version has expired or it keeps
- * failing. */
+ * failing. A kind that the server lacks is asked for again once discovery shows it. */
 #pragma once
 
 #include "shim/kube/channel.h"
@@ -13,6 +13,7 @@ void watches_start(struct watches *watches, const struct cluster_listener *liste
                    const char *namespace);
 /* Returns the API version in which the kind is served. */
 const char *watches_api_version(const struct watches *watches, enum kind kind);
+/* The kind's definition may have changed, or have been retired. */
 void watches_list_again(struct watches *watches, enum kind kind);
 bool watches_have_listed(const struct watches *watches, enum kind kind);
 /* Returns a kind that is known not to be up to date, pods first, or KIND_COUNT if there is none. */

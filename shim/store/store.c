@@ -123,7 +123,7 @@ void store_put(struct store *store, enum kind kind, const struct tree *tree)
         object = object_new(store, kind, namespace, key, uid);
     object->listed = true;
     if (text_assign(&object->version, tree_text_at(tree, "metadata.resourceVersion")) ||
-        !object->version)
+        !object->version || store->outdated[kind])
         update(store, object, tree);
 }
 
@@ -172,6 +172,7 @@ void store_list_end(struct store *store, enum kind kind)
 {
     each_object(store, kind, NULL, drop_unless_listed);
     store->complete[kind] = true;
+    store->outdated[kind] = false;
 }
 
 void store_drop_all(struct store *store, enum kind kind)

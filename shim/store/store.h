@@ -55,6 +55,8 @@ struct store {
     bool complete[KIND_WATCHED_COUNT];
     /* Such a kind counts as complete; see shim/pods/unreadable.h. */
     bool unreadable[KIND_WATCHED_COUNT];
+    /* The kind's definition has changed, so its next list is read even where no version has. */
+    bool outdated[KIND_WATCHED_COUNT];
     struct sharing sharing;
     struct map namespace_limits; /* By namespace; see shim/store/namespace_limit.h. */
     uint64_t last_serial;

@@ -22,13 +22,15 @@ READERS = {
     "selector": "base/k8s/field_match.c",
     "json": "base/doc/json*.c shim/kube/watch.c",
     "yaml": "base/doc/yaml.c",
-    "native": "conf/native/*.c conf/common/libconfig_tree.c conf/common/draft.c",
+    "native": "conf/native/*.c conf/common/libconfig_tree.c conf/common/draft.c "
+              "shim/kinds/configured.c",
     "yunikorn": "conf/yunikorn/*.c",
     "kueue": "conf/kueue/*.c base/k8s/field_match.c",
     "descheduler": "conf/descheduler/*.c base/k8s/field_match.c",
     "hopsworks": "conf/kueue/*.c",
     "manifests": f"sim/*.c cli/inputs.c conf/common/source.c {OBJECTS}",
     "objects": OBJECTS,
+    "jobs": "shim/kinds/*.c shim/seam.c",
     "task-groups": "shim/decode/gang.c shim/decode/pod_requirements.c shim/pods/preference.c "
                    "base/k8s/field_match.c",
     "record": "shim/decode/record.c shim/decode/naming.c",
@@ -38,6 +40,7 @@ READERS = {
                  "web/admission.c",
     "rest": "web/*.c",
 }
+JOB_KINDS = r'kind"?: ?"?(\w*Job(Set)?|Ray\w+|SparkApplication|LeaderWorkerSet|AppWrapper)\b'
 PREFIXES = {"MONOQ": "monoq.dev/", "YUNIKORN": "yunikorn.apache.org/", "KUEUE": "kueue.x-k8s.io/",
             "DESCHEDULER": "descheduler.alpha.kubernetes.io/", "SIM": "sim.monoq.dev/"}
 
@@ -183,6 +186,7 @@ def seeds() -> dict[str, list[str]]:
         "hopsworks": having("hw-kueue"),
         "manifests": manifests,
         "objects": manifests,
+        "jobs": [text for text in manifests if re.search(JOB_KINDS, text)],
         "task-groups": [*values_at(things, "yunikorn.apache.org/task-groups"),
                         *map(compact, values_at(things, "taskGroups"))]
         + [compact([{"name": "worker", "minMember": 2, "minResource": {"cpu": 1}, key: value}])

@@ -15,6 +15,7 @@ static const struct target targets[] = {
     {"hopsworks", fuzz_hopsworks, true},
     {"manifests", fuzz_manifests, true},
     {"objects", fuzz_objects, true},
+    {"jobs", fuzz_jobs, true},
     {"task-groups", fuzz_task_groups, true},
     {"record", fuzz_record, true},
     {"kubeconfig", fuzz_kubeconfig, true},
