@@ -103,6 +103,9 @@ static bool apply_changes(struct shim *shim, size_t most_pods)
         forget_gone(shim);
         return true;
     }
+    /* The first policy may have added kinds of job, which are yet to be listed. */
+    if (!shim->closing && !store_is_complete(&shim->store))
+        return true;
     governance_review(shim);
     jobs_reconsider(shim, false);
     for (enum kind kind = KIND_LOCAL_QUEUE + 1; kind < KIND_POD; kind++)

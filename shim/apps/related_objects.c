@@ -140,6 +140,7 @@ struct inheritance owners_find(const struct store *store, atom_t namespace,
             /* Pods arrive in order on one watch, so an owner that is a pod and is missing has been
              * deleted. */
             found.incomplete = next->kind != KIND_POD;
+            found.missing_kind = next->kind;
             break;
         }
         const struct pod_common *pod =

@@ -62,7 +62,8 @@ struct inheritance {
     const struct object *gated;
     const struct object *group; /* A pod's PodGroup, if that names a queue. */
     atom_t group_queue;
-    bool incomplete; /* The chain ends at an owner that has not been delivered. */
+    bool incomplete;        /* The chain ends at an owner that has not been delivered. */
+    enum kind missing_kind; /* That owner's. */
 };
 
 struct inheritance owners_find(const struct store *store, atom_t namespace,

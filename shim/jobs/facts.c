@@ -45,6 +45,8 @@ static struct tree *source_of(const struct reading *reading)
                           annotation);
     }
     tree_add_copy(source, "spec", reading->spec);
+    const char *suspend = job_suspend_path(reading->kind);
+    tree_free(suspend ? tree_at(source, suspend) : NULL);
     return source;
 }
 
@@ -52,7 +54,7 @@ static void read_source(const struct reading *reading, struct job_facts *job)
 {
     const struct job_facts *earlier = reading->earlier;
     SCOPED_TREE struct tree *source = source_of(reading);
-    job->source_hash = tree_hash_without(source, "suspend") | 1;
+    job->source_hash = tree_hash(source) | 1;
     if (earlier && earlier->source_hash == job->source_hash) {
         job->source = atom_hold(earlier->source);
         return;

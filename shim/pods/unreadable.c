@@ -94,6 +94,11 @@ static bool depends_on(struct shim *shim, const struct application *application,
 {
     if (kind >= KIND_TOPOLOGY && kind <= KIND_LOCAL_QUEUE)
         return may_belong_to_kueue(shim, application);
+    if (kind_is_job(kind)) {
+        struct inheritance owners =
+            owners_find(&shim->store, application->namespace, &pod->common->owner);
+        return owners.incomplete && owners.missing_kind == kind;
+    }
     if (kind == KIND_POD_GROUP)
         return labels_lookup(pod->labels, POD_GROUP_LABEL);
     return (kind == KIND_APPLICATION || kind == KIND_YUNIKORN_APPLICATION) &&
