@@ -22,9 +22,10 @@ static void refresh_owners(struct shim *shim)
 
 void job_kinds_adopt(struct shim *shim, bool is_first)
 {
-    /* The embedded cluster has the objects of every kind that any of its configurations names. */
-    unsigned retired =
-        shim->options.simulated ? 0 : job_kinds_retire_others(shim->policy->job_kinds);
+    /* A simulation has defined the kinds of all its configurations, to read its manifests. */
+    if (shim->options.simulated)
+        return;
+    unsigned retired = job_kinds_retire_others(shim->policy->job_kinds);
     unsigned defined = job_kinds_define(shim->policy->job_kinds);
     if (!retired && !defined)
         return;

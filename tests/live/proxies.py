@@ -114,11 +114,13 @@ class Exchange(http.server.BaseHTTPRequestHandler):
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = serve
 
-    def send(self, code, body, retry_after=None):
+    def send(self, code, body, retry_after=None, etag=None):
         self.send_response(code)
         self.send_header("Content-Length", str(len(body)))
         if retry_after:
             self.send_header("Retry-After", str(retry_after))
+        if etag:
+            self.send_header("ETag", etag)
         self.end_headers()
         self.wfile.write(body)
 
@@ -137,7 +139,8 @@ class Exchange(http.server.BaseHTTPRequestHandler):
     def forward(self):
         response = self.ask_server()
         if self.verb != "watch" or response.status != 200:
-            return self.send(response.status, response.read(), response.getheader("Retry-After"))
+            return self.send(response.status, response.read(), response.getheader("Retry-After"),
+                             response.getheader("ETag"))
         with self.server.lock:
             self.server.watches[self.upstream.sock] = self.resource
             if self.seen_in is not self.server.seen:  # A rule was imposed while it opened.
