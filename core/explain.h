@@ -2,6 +2,7 @@
  * decides, and none commits anything. All texts are lent. */
 #pragma once
 
+#include "base/counts.h"
 #include "core/core.h"
 
 enum wait_reason {
@@ -25,6 +26,10 @@ typedef void detail_receiver(void *owner, enum wait_reason reason, atom_t messag
                              void *context);
 /* Reports every waiting pod, with what changes by the second. Call core_report_reasons first. */
 void core_describe_waiting(struct core *core, detail_receiver *receive, void *context);
+
+/* Maps the owner of each waiting pod and job to its place in its queue's line, from 1. It changes
+ * nothing in the core, and costs a sort. */
+void core_find_places(const struct core *core, struct counts *places);
 
 /* `failure` is NULL for a node that passes every filter, else a phrase such as "lacks cpu". */
 typedef void filter_result_receiver(atom_t node, const char *failure, void *context);
@@ -60,15 +65,17 @@ enum topic {
 struct note {
     enum topic topic;
     const char *text;
-    /* If one of these owners is set, the text follows the name of that pod or its application. */
+    /* If one of these owners is set, the text follows the name of that pod or its application.
+     * The owner may also be a job. */
     void *pod, *application_of;
     const char *queue; /* What else the sentence is about, or NULL. */
     atom_t node;
 };
 
 typedef void note_receiver(const struct note *note, void *context);
-/* Says all that is known about a waiting pod, and returns its place in line. That costs O(pods +
- * nodes) and disturbs the core's caches, so a running scheduler asks a forked copy. */
+/* Says all that is known about a waiting pod or a job, and returns its place in line, or 0 for a
+ * job that is not in line. That costs O(pods + nodes) and disturbs the core's caches, so a running
+ * scheduler asks a forked copy. */
 size_t core_explain_pod(struct core *core, struct pod_info *pod, note_receiver *receive,
                         void *context);
 /* Says what a queue's pods may displace, and in which order they go. */

@@ -114,6 +114,7 @@ static void record_failure(struct plan *plan, struct equivalence_class *eclass)
             if (set->choices.count)
                 continue;
             choices_find(&plan->core->flavors, set->first, &set->choices, &unit->why_not);
+            atom_assign(&unit->why_not.pod_set, set->first->pod_set);
             break;
         }
     }

@@ -122,7 +122,7 @@ void describe_headroom(const struct refusal *refusal, const resources_t *request
         spoken_for = room >= resources_get(request, resource);
     }
     if (spoken_for)
-        buffer_add(out, "; the rest is for pods ahead that wait for nodes");
+        buffer_add(out, "; the rest is for those ahead that wait for nodes");
 }
 
 /* It adds nothing if all that the amounts have is the pod's slot. */
@@ -134,21 +134,42 @@ static void describe_amounts(const char *before, const resources_t *amounts, str
     resources_describe(amounts, "pods", out);
 }
 
-/* Such as "0/40 nodes: 30 lack cpu, 10 have taint gpu; the pod needs cpu 4". */
-static void describe_no_node(const struct why_not *why, bool names_flavors, struct buffer *out)
+/* NULL unless the reason is about one of a job's several pod sets. */
+static const char *pod_set_at_fault(const struct why_not *why, const struct scheduling_unit *unit)
 {
-    if (why->node)
-        buffer_printf(out, "the room on %s is held for other pods; ", why->node);
-    if (names_flavors && why->requirements->flavors.count) {
-        buffer_add(out, "in ");
-        describe_flavors(why->requirements, out);
-        buffer_add(out, ", ");
-    }
-    if (why->size)
+    return unit_is_of_job(unit) && as_gang(unit)->pod_sets.count > 1 ? why->pod_set : NULL;
+}
+
+static void describe_progress(const struct why_not *why, const struct scheduling_unit *unit,
+                              struct buffer *out)
+{
+    const char *pod_set = pod_set_at_fault(why, unit);
+    if (!unit_is_of_job(unit) && why->size)
         buffer_printf(out,
                       "the gang of %zu starts together or not at all, and there is room for %zu; "
                       "for the next, ",
                       why->size, why->placed);
+    else if (why->size > 1)
+        buffer_printf(out,
+                      "the job's %zu pods start together or not at all, and there is room for %zu; "
+                      "for the next, ",
+                      why->size, why->placed);
+    if (pod_set)
+        buffer_printf(out, "of pod set %s, ", pod_set);
+}
+
+/* Such as "0/40 nodes: 30 lack cpu, 10 have taint gpu; the pod needs cpu 4". */
+static void describe_no_node(const struct why_not *why, const struct scheduling_unit *unit,
+                             struct buffer *out)
+{
+    if (why->node)
+        buffer_printf(out, "the room on %s is held for other pods; ", why->node);
+    if (unit && why->requirements->flavors.count) {
+        buffer_add(out, "in ");
+        describe_flavors(why->requirements, out);
+        buffer_add(out, ", ");
+    }
+    describe_progress(why, unit, out);
     size_t unexplained = why->node_count;
     buffer_printf(out, "0/%zu nodes: %s", unexplained,
                   why->failures.count ? "" : "the cluster has none");
@@ -163,14 +184,15 @@ static void describe_no_node(const struct why_not *why, bool names_flavors, stru
     describe_amounts("; the pod needs ", &why->requirements->request, out);
     describe_amounts("; the most free on an eligible node is ", &why->most_free, out);
     if (why->declared) {
-        buffer_add(out, ", where its task group declares ");
+        buffer_printf(out, ", where its %s declares ",
+                      unit_is_of_job(unit) ? "template" : "task group");
         resources_describe(&why->declared->request, "pods", out);
     }
 }
 
 /* Such as "pod set worker, of 8 pods, must start within one zone, in slices of 4 within one rack,
  * and the best zone has room for 4". */
-static void describe_no_domain(const struct why_not *why, struct buffer *out)
+static void describe_no_domain(const struct why_not *why, const char *whole, struct buffer *out)
 {
     const struct topology_request *request = &why->topology;
     bool is_named = !text_is_empty(why->subject), is_required = request->mode == TOPOLOGY_REQUIRED;
@@ -179,7 +201,7 @@ static void describe_no_domain(const struct why_not *why, struct buffer *out)
                       is_named ? "pod set" : "the pod set group",
                       is_named ? why->subject : request->group, why->size, plural(why->size));
     else
-        buffer_printf(out, "the gang, with %zu pod%s to place, must start", why->size,
+        buffer_printf(out, "the %s, with %zu pod%s to place, must start", whole, why->size,
                       plural(why->size));
     if (is_required)
         buffer_printf(out, " within %s %s%s", why->joins_others ? "the" : "one", request->level,
@@ -196,23 +218,25 @@ static void describe_no_domain(const struct why_not *why, struct buffer *out)
                   why->is_beside_others ? " beside the other pod sets" : "");
 }
 
-void describe_why_not(const struct why_not *why, const struct queue *queue, bool names_flavors,
-                      struct buffer *out)
+void describe_why_not(const struct why_not *why, const struct queue *queue,
+                      const struct scheduling_unit *unit, struct buffer *out)
 {
     const char *path = queue->spec.path, *subject = why->subject;
+    const char *pod_set = pod_set_at_fault(why, unit),
+               *whole = unit_is_of_job(unit) ? "job" : "gang";
     switch (why->code) {
     case WHY_NO_NODE:
-        describe_no_node(why, names_flavors, out);
+        describe_no_node(why, unit, out);
         break;
     case WHY_ADMISSIONS_PAUSED:
         buffer_add(out,
                    "the pods of another job are not all Ready yet, and block_admission is set");
         break;
     case WHY_STRICT_ORDER:
-        buffer_printf(out, "queue %s is strict, and an earlier pod in it still waits", path);
+        buffer_printf(out, "queue %s is strict, and an earlier pod or job in it still waits", path);
         break;
     case WHY_NO_DOMAIN:
-        describe_no_domain(why, out);
+        describe_no_domain(why, whole, out);
         break;
     case WHY_NO_NODE_TO_PREEMPT:
         buffer_add(out, "no node can take it, even with evictions; once one can, it will get its "
@@ -224,7 +248,11 @@ void describe_why_not(const struct why_not *why, const struct queue *queue, bool
                       path, subject);
         break;
     case WHY_NO_FLAVOR:
-        buffer_printf(out, "no flavor of queue %s suits the pod: ", path);
+        if (pod_set)
+            buffer_printf(out, "no flavor of queue %s suits pod set %s: ", path, pod_set);
+        else
+            buffer_printf(out, "no flavor of queue %s suits the %s: ", path,
+                          unit_is_of_job(unit) ? "job" : "pod");
         VEC_EACH (entry, &why->failures)
             buffer_printf(out, "%s%s %s", entry > why->failures.items ? "; " : "",
                           entry->failure.subject, phrases[entry->failure.cause].one);
@@ -236,7 +264,7 @@ void describe_why_not(const struct why_not *why, const struct queue *queue, bool
         buffer_printf(out, "the gang starts once all %zu of its members exist", why->size);
         break;
     case WHY_MEMBER_CANNOT_BIND:
-        buffer_printf(out, "the gang's member %s cannot be bound", subject);
+        buffer_printf(out, "the %s's member %s cannot be bound", whole, subject);
         break;
     case WHY_GANG_TOO_LARGE:
         buffer_printf(out,
@@ -245,9 +273,9 @@ void describe_why_not(const struct why_not *why, const struct queue *queue, bool
         break;
     case WHY_TOO_MANY_DOMAINS:
         buffer_printf(out,
-                      "the gang's members ask for more than %d separate topology domains; give "
+                      "the %s's members ask for more than %d separate topology domains; give "
                       "more of them the same annotations",
-                      GANG_DOMAINS_MAX);
+                      whole, GANG_DOMAINS_MAX);
         break;
     case WHY_QUEUE_STOPPED:
         buffer_printf(out, "queue %s is stopped", queue_stopped_path(queue));
@@ -271,13 +299,13 @@ void describe_no_choice(struct core *core, const struct footprint *pod, struct b
     SCOPED(why_not_clear) struct why_not why = {0};
     SCOPED(choices_clear) choices_t none = {0};
     choices_find(&core->flavors, pod, &none, &why);
-    describe_why_not(&why, pod->app->queue, false, out);
+    describe_why_not(&why, pod->app->queue, NULL, out);
 }
 
 bool core_promise_is_refused(const struct promise *promise, struct buffer *out)
 {
     const struct why_not *why = &promise->why_not;
-    describe_why_not(why, promise->app->queue, false, out);
+    describe_why_not(why, promise->app->queue, NULL, out);
     if (why->code == WHY_QUOTA) {
         describe_refusal(&why->quota, &promise->refused_charge,
                          promise->is_increase ? "increase" : "pod", out);

@@ -15,17 +15,24 @@ void describe_refusal(const struct refusal *refusal, const resources_t *request,
 /* What is in use and what is free under that limit. */
 void describe_headroom(const struct refusal *refusal, const resources_t *request,
                        struct buffer *out);
-/* Any reason but WHY_QUOTA. With `names_flavors`, one about nodes names its flavors. */
-void describe_why_not(const struct why_not *why, const struct queue *queue, bool names_flavors,
-                      struct buffer *out);
+/* Any reason but WHY_QUOTA. `unit` is the one that was planned, or NULL for a pod alone. */
+void describe_why_not(const struct why_not *why, const struct queue *queue,
+                      const struct scheduling_unit *unit, struct buffer *out);
 /* Why none of its queue's flavors suits the pod. */
 void describe_no_choice(struct core *core, const struct footprint *pod, struct buffer *out);
 /* The moves that would make room for the pod, if there are any. It is in core/explain/moves.c. */
 void describe_helpful_moves(struct core *core, struct pod_info *pod, struct buffer *out);
 
-static inline const char *pod_or_gang(const struct pod_info *pod)
+/* Whether it is a job's, be that one without pods or one whose pods wait. `unit` may be NULL. */
+static inline bool unit_is_of_job(const struct scheduling_unit *unit)
 {
-    if (pod->is_job)
+    return as_gang(unit) && as_gang(unit)->indivisible;
+}
+
+/* What a user calls that which waits: "pod", "gang" or "job". */
+static inline const char *waiter_noun(const struct pod_info *pod)
+{
+    if (pod->is_job || unit_is_of_job(pod->unit))
         return "job";
     return as_gang(pod->unit) ? "gang" : "pod";
 }

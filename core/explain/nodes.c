@@ -64,7 +64,7 @@ static size_t gather(const struct explainer *explainer, const struct shape *shap
 {
     size_t count = 0;
     VEC_EACH (node, &explainer->core->nodes.sorted) {
-        struct filter_failure failure = filter_node(shape, &explainer->pod->footprint, *node);
+        struct filter_failure failure = filter_node(shape, explainer->member, *node);
         size_t at = 0;
         while (at < count && !filter_failure_equal(&groups[at].failure, &failure))
             at++;
@@ -79,14 +79,14 @@ static size_t gather(const struct explainer *explainer, const struct shape *shap
 }
 
 static void explain_group(const struct explainer *explainer, const struct shape *shape,
-                          const struct node_group *group)
+                          const struct node_group *group, int64_t pods)
 {
     SCOPED_BUFFER struct buffer text = {0};
     buffer_printf(&text, "%zu node%s ", group->nodes, plural(group->nodes));
     if (group->failure.cause)
         describe_failure(&group->failure, shape->requirements, group->nodes, &text);
     else
-        buffer_add(&text, "could take it");
+        buffer_printf(&text, "could take %s", pods > 1 ? "one" : "it");
     for (size_t i = 0; i < MIN(group->nodes, NAMES_SHOWN_MAX); i++)
         buffer_printf(&text, "%s %s", i ? "," : ":", group->names[i]);
     if (group->nodes > NAMES_SHOWN_MAX)
@@ -100,7 +100,7 @@ static const struct node *nearest_node(const struct explainer *explainer, const 
     const struct node *nearest = NULL;
     double least = 0;
     VEC_EACH (node, &explainer->core->nodes.sorted) {
-        if (filter_node(shape, &explainer->pod->footprint, *node).cause != CAUSE_ROOM)
+        if (filter_node(shape, explainer->member, *node).cause != CAUSE_ROOM)
             continue;
         double lack = 0;
         VEC_EACH (need, &shape->requirements->request) {
@@ -128,9 +128,11 @@ static void advise_on_room(const struct explainer *explainer, const struct shape
     }
     SCOPED_BUFFER struct buffer smaller = {0};
     resources_describe(&room, NULL, &smaller);
+    const char *pod_set = unit_is_of_job(explainer->pod->unit) ? explainer->member->pod_set : NULL;
     if (node)
         note(explainer, (struct note){TOPIC_ADVICE, .node = node->name},
-             "Ask for at most %s, which %s has free.", buffer_text(&smaller), node->name);
+             "Ask for at most %s%s%s, which %s has free.", buffer_text(&smaller),
+             pod_set ? " in pod set " : "", text_or(pod_set, ""), node->name);
 }
 
 static const char *const remedies[] = {
@@ -153,7 +155,7 @@ static const char *const remedies[] = {
 };
 
 static void advise(const struct explainer *explainer, const struct shape *shape,
-                   const struct node_group *groups, size_t count)
+                   const struct node_group *groups, size_t count, int64_t missing)
 {
     uint64_t advised = 0;
     bool may_wait = false;
@@ -174,7 +176,9 @@ static void advise(const struct explainer *explainer, const struct shape *shape,
         SAY(explainer, TOPIC_ADVICE, "%s, since %zu node%s %s.", remedies[cause], group->nodes,
             plural(group->nodes), text.data);
     }
-    advise_on_room(explainer, shape);
+    bool is_job = unit_is_of_job(explainer->pod->unit);
+    if (!is_job || pod_set_of(explainer->member)->least == 1)
+        advise_on_room(explainer, shape);
     SCOPED_BUFFER struct buffer request = {0};
     resources_describe(&shape->requirements->request, "pods", &request);
     if (lasting && !may_wait)
@@ -186,15 +190,36 @@ static void advise(const struct explainer *explainer, const struct shape *shape,
              "never ends, and is in its way; stop, shrink or move such pods.");
     if (is_daemon && may_wait)
         SAY(explainer, TOPIC_ADVICE, "Wait for pods on its node to end.");
+    else if (is_job && !(advised >> CAUSE_PVC & 1))
+        SAY(explainer, TOPIC_ADVICE,
+            "Add room for %lld more pod%s%s%s on nodes that suit pod set %s%s.", (long long)missing,
+            plural((size_t)missing), request.size ? " of " : "", buffer_text(&request),
+            explainer->member->pod_set, may_wait ? ", or wait for pods to end" : "");
     else if (!is_daemon && !(advised >> CAUSE_PVC & 1))
         SAY(explainer, TOPIC_ADVICE, "Add a node that suits it%s%s%s.",
             request.size ? ", with " : "", buffer_text(&request),
             may_wait ? ", or wait for pods to end" : "");
 }
 
-/* True if no node fits. */
+/* How many such pods the free resources of the nodes that pass the filters would hold. */
+static int64_t count_room(const struct explainer *explainer, const struct shape *shape,
+                          int64_t most)
+{
+    int64_t total = 0;
+    VEC_EACH (node, &explainer->core->nodes.sorted) {
+        amount_t pods = filter_node(shape, explainer->member, *node).cause ? 0 : most;
+        VEC_EACH (need, &shape->requirements->request) {
+            if (pods && need->amount)
+                pods = MIN(pods, node_free_amount(*node, need->name) / need->amount);
+        }
+        total += (int64_t)pods;
+    }
+    return total;
+}
+
+/* True if the nodes cannot take `pods` of this shape. */
 static bool explain_shape(const struct explainer *explainer, const struct shape *shape,
-                          bool advises)
+                          int64_t pods, bool advises)
 {
     struct node_group groups[CAUSES_MAX + 1];
     size_t count = gather(explainer, shape, groups), rest = explainer->core->nodes.sorted.count;
@@ -205,15 +230,49 @@ static bool explain_shape(const struct explainer *explainer, const struct shape 
         SAY(explainer, TOPIC_NODES, "In %s:", flavors.data);
     }
     for (size_t i = 0; i < count; i++) {
-        explain_group(explainer, shape, &groups[i]);
+        explain_group(explainer, shape, &groups[i], pods);
         fits |= !groups[i].failure.cause;
         rest -= groups[i].nodes;
     }
     if (rest)
         SAY(explainer, TOPIC_NODES, "%zu more have other causes.", rest);
-    if (!fits && advises)
-        advise(explainer, shape, groups, count);
-    return !fits;
+    int64_t room = fits && pods > 1 ? count_room(explainer, shape, pods) : fits;
+    if (fits && room < pods)
+        SAY(explainer, TOPIC_NODES, "That is room for at most %lld of the %lld.", (long long)room,
+            (long long)pods);
+    if (room < pods && advises)
+        advise(explainer, shape, groups, count, pods - room);
+    return room < pods;
+}
+
+/* A job's pod sets may have nothing in common, so each is judged by itself. */
+static bool explain_pod_sets(const struct explainer *explainer, bool advises)
+{
+    SCOPED(plan_clear) struct plan plan;
+    plan_init(&plan, explainer->core, explainer->pod->unit, explainer->pod);
+    bool any_lacks = false;
+    VEC_EACH (set, &plan.sets) {
+        struct explainer of_set = *explainer;
+        of_set.member = set->first;
+        if (set->choices.count)
+            SAY(explainer, TOPIC_NODES,
+                "For the %lld pod%s of pod set %s%s:", (long long)set->count,
+                plural((size_t)set->count), set->first->pod_set,
+                plan.sets.count > 1 ? " alone" : "");
+        bool lacks = false;
+        for (size_t i = 0; i < MIN(set->choices.count, NOTES_LISTED_MAX); i++) {
+            struct shape *shape =
+                shape_for(&explainer->core->nodes, set->first, set->choices.items[i].assignment);
+            lacks |= explain_shape(&of_set, shape, set->count, advises && !lacks);
+            shape_drop(&shape);
+        }
+        any_lacks |= lacks;
+    }
+    if (advises && !any_lacks && explainer->pod->eclass->reason == WHY_NO_NODE)
+        SAY(explainer, TOPIC_ADVICE,
+            "Add nodes, or make the job smaller: there is room for each of its pods, but not for "
+            "all of them at once.");
+    return any_lacks;
 }
 
 bool explain_nodes(const struct explainer *explainer)
@@ -221,38 +280,94 @@ bool explain_nodes(const struct explainer *explainer)
     const struct equivalence_class *eclass = explainer->pod->eclass;
     const struct scheduling_unit *unit = explainer->pod->unit;
     /* Its own reservation stands in its way, and needs no remedy. */
-    bool advises = !unit || !unit->reservations.count, lacks = false;
+    bool advises = !unit_holds_nodes(explainer->core, unit), lacks = false;
+    if (unit_is_of_job(unit))
+        return explain_pod_sets(explainer, advises);
     if (as_gang(unit) && eclass->reason == WHY_NO_NODE)
         SAY(explainer, TOPIC_ADVICE,
             "Add nodes, or lower the gang's minimum: it starts only whole.");
     if (as_gang(unit))
         SAY(explainer, TOPIC_NODES, "For the gang's first member alone:");
     for (size_t i = 0; i < MIN(eclass->choices.count, NOTES_LISTED_MAX); i++)
-        lacks |= explain_shape(explainer, eclass->choices.items[i].shape, advises && !lacks);
+        lacks |= explain_shape(explainer, eclass->choices.items[i].shape, 1, advises && !lacks);
     return lacks;
+}
+
+/* Appends what the node has against the pod in the first of its flavors that the node is in, or
+ * nothing if the pod fits in one. */
+static void judge_node(struct core *core, const struct footprint *pod, const struct node *node,
+                       struct buffer *out)
+{
+    SCOPED(choices_clear) choices_t choices = {0};
+    choices_find(&core->flavors, pod, &choices, NULL);
+    struct requirements *judged = pod->requirements;
+    struct filter_failure failure = {0};
+    for (size_t i = 0; !i || (failure.cause && i < choices.count); i++) {
+        struct requirements *assignment = choices.count ? choices.items[i].assignment : judged;
+        struct shape *shape = shape_for(&core->nodes, pod, assignment);
+        if (!i || filter_cache_allows(shape->cache, node)) {
+            judged = assignment;
+            failure = filter_node(shape, pod, node);
+        }
+        shape_drop(&shape);
+    }
+    if (failure.cause)
+        describe_failure(&failure, judged, 1, out);
+}
+
+static void describe_pod_sets_on(struct core *core, const struct workload *gang,
+                                 const struct node *node, struct buffer *out)
+{
+    size_t shown = 0;
+    buffer_add(out, "waits without pods");
+    VEC_EACH (set, &gang->pod_sets) {
+        if (!set->least || shown++ >= NOTES_LISTED_MAX)
+            continue;
+        SCOPED_BUFFER struct buffer failure = {0};
+        judge_node(core, &set->pod_template->footprint, node, &failure);
+        if (failure.size)
+            buffer_printf(out, "; for its pod set %s the node %s", set->name, failure.data);
+        else
+            buffer_printf(out, "; a pod of its pod set %s would fit", set->name);
+    }
 }
 
 static void explain_eclass(const struct explainer *explainer,
                            const struct equivalence_class *eclass, const struct node *node)
 {
     const struct pod_info *first = eclass_first(eclass);
-    const struct shape *shape =
-        eclass->choices.count ? eclass->choices.items[0].shape : eclass->shape;
-    struct filter_failure failure = filter_node(shape, &first->footprint, node);
-    for (size_t i = 1; failure.cause && i < eclass->choices.count; i++) {
-        if (filter_cache_allows(eclass->choices.items[i].shape->cache, node)) {
-            shape = eclass->choices.items[i].shape;
-            failure = filter_node(shape, &first->footprint, node);
-        }
-    }
     SCOPED_BUFFER struct buffer text = {0};
+    SCOPED_BUFFER struct buffer failure = {0};
     if (eclass->pods.count > 1)
         buffer_printf(&text, "(and %u like it) ", eclass->pods.count - 1);
-    buffer_add(&text, failure.cause ? "cannot come, since the node "
-                                    : "would fit, and waits for something else");
-    if (failure.cause)
-        describe_failure(&failure, shape->requirements, 1, &text);
+    if (first->is_job) {
+        describe_pod_sets_on(explainer->core, first->footprint.app->gang, node, &text);
+    } else {
+        judge_node(explainer->core, &first->footprint, node, &failure);
+        buffer_printf(&text, "%s%s",
+                      failure.size ? "cannot come, since the node "
+                                   : "would fit, and waits for something else",
+                      buffer_text(&failure));
+    }
     note(explainer, (struct note){TOPIC_LINE, .pod = first->owner}, "%s.", text.data);
+}
+
+static void explain_held_room(const struct explainer *explainer,
+                              const struct reservation *reservation)
+{
+    const struct footprint *held = &reservation->footprint;
+    const struct pod_info *job = core_app_job(held->app);
+    SCOPED_BUFFER struct buffer room = {0};
+    resources_describe(request_of(held), "pods", &room);
+    if (reservation->reserved_for)
+        note(explainer, (struct note){TOPIC_NODES, .pod = reservation->reserved_for->owner},
+             "has room held here: %s.", buffer_text(&room));
+    else if (job)
+        note(explainer, (struct note){TOPIC_NODES, .pod = job->owner},
+             "has room held here for a pod that does not exist yet: %s.", buffer_text(&room));
+    else
+        SAY(explainer, TOPIC_NODES, "Room is held for a pod that does not exist yet: %s.",
+            buffer_text(&room));
 }
 
 void core_explain_node(struct core *core, const char *name, note_receiver *receive, void *context)
@@ -262,15 +377,8 @@ void core_explain_node(struct core *core, const char *name, note_receiver *recei
     if (!node)
         return;
     EACH_ON_NODE (pod, node) {
-        SCOPED_BUFFER struct buffer room = {0};
-        resources_describe(request_of(pod), "pods", &room);
-        const struct reservation *reservation = as_reservation(pod);
-        if (reservation && reservation->reserved_for)
-            note(&explainer, (struct note){TOPIC_NODES, .pod = reservation->reserved_for->owner},
-                 "has room held here: %s.", buffer_text(&room));
-        else if (reservation)
-            SAY(&explainer, TOPIC_NODES, "Room is held for a pod that does not exist yet: %s.",
-                buffer_text(&room));
+        if (as_reservation(pod))
+            explain_held_room(&explainer, as_reservation(pod));
     }
     size_t shown = 0;
     EACH_ECLASS (eclass, core) {
@@ -278,7 +386,7 @@ void core_explain_node(struct core *core, const char *name, note_receiver *recei
             explain_eclass(&explainer, eclass, node);
     }
     if (shown > NOTES_LISTED_MAX)
-        SAY(&explainer, TOPIC_LINE, "%zu more kinds of pod wait.", shown - NOTES_LISTED_MAX);
+        SAY(&explainer, TOPIC_LINE, "%zu more kinds of pod or job wait.", shown - NOTES_LISTED_MAX);
 }
 
 void core_judge_nodes(struct core *core, const struct pod_info_spec *spec,

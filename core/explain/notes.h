@@ -11,6 +11,7 @@ struct explainer {
     struct pod_info *pod; /* The one that stands in line: of a gang, its leader. */
     note_receiver *receive;
     void *context;
+    const struct footprint *member; /* The pod or template that nodes are being judged for. */
 };
 
 /* Sends `about`, with this text. */
@@ -23,6 +24,10 @@ bool explain_quota(const struct explainer *explainer);
 bool explain_nodes(const struct explainer *explainer);
 void explain_moves(const struct explainer *explainer);
 void explain_preemption(const struct explainer *explainer);
+/* Says where room is held for it, if anywhere. */
+void explain_reservations(const struct explainer *explainer, const struct scheduling_unit *unit);
 void explain_preemption_policy(const struct explainer *explainer, const struct queue *queue);
+/* Whether it has room on a node, and not just quota. `unit` may be NULL. */
+bool unit_holds_nodes(const struct core *core, const struct scheduling_unit *unit);
 /* Whether every waiting pod has been tried since the last change. */
 bool core_is_at_rest(const struct core *core);

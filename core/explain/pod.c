@@ -21,10 +21,16 @@ bool core_is_at_rest(const struct core *core)
            !core->nodes.shapes.recheck_cross_node && pending_stands_still(core);
 }
 
+bool unit_holds_nodes(const struct core *core, const struct scheduling_unit *unit)
+{
+    return unit &&
+           VEC_ANY(each, &unit->reservations, (*each)->footprint.node->name != core->nodes.nowhere);
+}
+
 static void explain_order(const struct explainer *explainer, const struct queue *queue)
 {
     static const char *const orders[] = {
-        [ORDER_AGE] = "the oldest pod",
+        [ORDER_AGE] = "the oldest pod or job",
         [ORDER_FIFO] = "the oldest application",
         [ORDER_FAIR] = "the application that uses least",
     };
@@ -32,8 +38,8 @@ static void explain_order(const struct explainer *explainer, const struct queue 
     const char *order = orders[traits->order], *priority = "the highest priority";
     SAY(explainer, TOPIC_LINE, "First goes %s, then %s; %s.",
         traits->priority_last ? order : priority, traits->priority_last ? priority : order,
-        traits->strict ? "the queue is strict, so nobody passes a pod that cannot go"
-                       : "a pod that cannot go is passed over");
+        traits->strict ? "the queue is strict, so nobody passes one that cannot go"
+                       : "one that cannot go is passed over");
 }
 
 static size_t explain_line(const struct explainer *explainer, const struct pod_info *pod)
@@ -62,19 +68,12 @@ static size_t explain_line(const struct explainer *explainer, const struct pod_i
 
 static void explain_gang(const struct explainer *explainer, const struct workload *gang)
 {
+    bool is_job = unit_is_of_job(&gang->unit);
     VEC_EACH (set, &gang->pod_sets) {
-        if (gang->unit.leader && gang->unit.leader->is_job) {
-            SCOPED_BUFFER struct buffer each = {0};
-            resources_describe(request_of(&set->pod_template->footprint), "pods", &each);
-            SAY(explainer, TOPIC_LINE, "Its pod set \"%s\" needs %lld pod%s%s%s.", set->name,
-                (long long)set->least, plural((size_t)set->least), each.size ? " of " : "",
-                buffer_text(&each));
-            continue;
-        }
         SAY(explainer, TOPIC_LINE,
-            "Its gang needs %lld of task group \"%s\": %lld placed, %lld waiting, %lld succeeded.",
-            (long long)set->least, set->name, (long long)set->placed, (long long)set->waiting,
-            (long long)set->succeeded);
+            "Its %s needs %lld of %s \"%s\": %lld placed, %lld waiting, %lld succeeded.",
+            is_job ? "job" : "gang", (long long)set->least, is_job ? "pod set" : "task group",
+            set->name, (long long)set->placed, (long long)set->waiting, (long long)set->succeeded);
         int64_t missing = set->least - set->placed - set->waiting - set->succeeded;
         if (missing > 0 && !set->pod_template)
             SAY(explainer, TOPIC_ADVICE, "Create the gang's %lld missing member%s.",
@@ -86,9 +85,13 @@ size_t core_explain_pod(struct core *core, struct pod_info *pod, note_receiver *
                         void *context)
 {
     struct pod_info *leader = pod->unit && pod->unit->leader ? pod->unit->leader : pod;
-    struct explainer explainer = {core, leader, receive, context};
+    struct explainer explainer = {core, leader, receive, context, &leader->footprint};
+    if (pod->is_job && !pod->footprint.in_app.list) {
+        explain_reservations(&explainer, &pod->footprint.app->gang->unit);
+        return 0;
+    }
     size_t place = explain_line(&explainer, pod);
-    if (as_gang(pod->unit))
+    if (as_gang(pod->unit) && !pod->is_job)
         explain_gang(&explainer, as_gang(pod->unit));
     if (!leader->eclass || !leader->eclass->blocked) {
         SAY(&explainer, TOPIC_LINE, "Its turn has not come since the last change.");
@@ -99,11 +102,11 @@ size_t core_explain_pod(struct core *core, struct pod_info *pod, note_receiver *
     const struct equivalence_class *stalled = leader->eclass->queue->stalled;
     if (leader->eclass->reason == WHY_STRICT_ORDER && stalled)
         note(&explainer, (struct note){TOPIC_ADVICE, .pod = eclass_first(stalled)->owner},
-             "holds up the line; it must start or be deleted, unless this pod gets a higher "
-             "priority.");
+             "holds up the line; it must start or be deleted, unless this %s gets a higher "
+             "priority.",
+             waiter_noun(pod));
     bool lacks_quota = explain_quota(&explainer), lacks_node = explain_nodes(&explainer);
-    if (leader->eclass->reason == WHY_NO_NODE &&
-        !(leader->unit && leader->unit->reservations.count))
+    if (leader->eclass->reason == WHY_NO_NODE && !unit_holds_nodes(core, leader->unit))
         explain_moves(&explainer);
     if (lacks_quota || lacks_node || leader->unit)
         explain_preemption(&explainer);

@@ -93,8 +93,17 @@ void explain_preemption_policy(const struct explainer *explainer, const struct q
         policy->fence ? "; it is fenced" : "");
 }
 
-static void explain_reservations(const struct explainer *explainer,
-                                 const struct scheduling_unit *unit)
+static void explain_leaving(const struct explainer *explainer, const struct node *node,
+                            size_t *listed)
+{
+    EACH_ON_NODE (pod, node) {
+        if (pod->disruption.leaves_by_ms && (*listed)++ < NOTES_LISTED_MAX)
+            note(explainer, (struct note){TOPIC_PREEMPTION, .pod = as_pod(pod)->owner},
+                 "is stopping on %s.", node->name);
+    }
+}
+
+void explain_reservations(const struct explainer *explainer, const struct scheduling_unit *unit)
 {
     static const char *const purposes[] = {
         [RESERVED_FOR_MEMBERS] = "for members of its gang",
@@ -102,19 +111,36 @@ static void explain_reservations(const struct explainer *explainer,
         [RESERVED_AFTER_EVICTION] = "for it, while pods that are in the way stop",
         [RESERVED_AS_PODS_END] = "for it as pods end, since it was overtaken for too long",
     };
-    size_t leaving = 0;
-    for (size_t i = 0; i < MIN(unit->reservations.count, NOTES_LISTED_MAX); i++) {
-        const struct node *node = unit->reservations.items[i]->footprint.node;
-        if (i && node == unit->reservations.items[i - 1]->footprint.node)
+    bool is_admitted = unit_is_of_job(unit) && unit->purpose == RESERVED_FOR_MEMBERS;
+    SCOPED(counts_clear) struct counts by_node = {0};
+    size_t nodes = 0, leaving = 0;
+    VEC_EACH (each, &unit->reservations)
+        counts_add(&by_node, (*each)->footprint.node, 1);
+    VEC_EACH (each, &unit->reservations) {
+        const struct node *node = (*each)->footprint.node;
+        size_t pods = (size_t)counts_get(&by_node, node);
+        if (!pods)
             continue;
-        note(explainer, (struct note){TOPIC_PREEMPTION, .node = node->name},
-             "Room on %s is held %s.", node->name, purposes[unit->purpose]);
-        EACH_ON_NODE (pod, node) {
-            if (pod->disruption.leaves_by_ms && leaving++ < NOTES_LISTED_MAX)
-                note(explainer, (struct note){TOPIC_PREEMPTION, .pod = as_pod(pod)->owner},
-                     "is stopping there.");
+        counts_add(&by_node, node, -(int64_t)pods);
+        if (node->name == explainer->core->nodes.nowhere) {
+            SAY(explainer, TOPIC_QUOTA, "Quota is held for %zu of its pods, but no node yet.",
+                pods);
+            continue;
         }
+        if (nodes++ >= NOTES_LISTED_MAX)
+            continue;
+        if (is_admitted)
+            note(explainer, (struct note){TOPIC_NODES, .node = node->name},
+                 "Room on %s is held for %zu of its pods.", node->name, pods);
+        else
+            note(explainer, (struct note){TOPIC_PREEMPTION, .node = node->name},
+                 "Room on %s is held %s.", node->name, purposes[unit->purpose]);
+        explain_leaving(explainer, node, &leaving);
     }
+    if (nodes > NOTES_LISTED_MAX)
+        SAY(explainer, is_admitted ? TOPIC_NODES : TOPIC_PREEMPTION,
+            "Room is held on %zu more node%s.", nodes - NOTES_LISTED_MAX,
+            plural(nodes - NOTES_LISTED_MAX));
     if (unit->purpose >= RESERVED_AFTER_EVICTION)
         SAY(explainer, TOPIC_ADVICE, "Wait: the room is held for %lld s more at most.",
             seconds_until(explainer->core, unit->deadline_ms));
@@ -206,9 +232,11 @@ void explain_preemption(const struct explainer *explainer)
     struct pod_info *pod = explainer->pod;
     SCOPED(plan_clear) struct plan plan;
     bool is_complete = plan_init(&plan, explainer->core, pod->unit, pod);
-    if (pod->unit && pod->unit->reservations.count) {
+    if (pod->unit)
         explain_reservations(explainer, pod->unit);
-    } else if (pod->footprint.disruption.never_preempts) {
+    if (unit_holds_nodes(explainer->core, pod->unit))
+        return;
+    if (pod->footprint.disruption.never_preempts) {
         SAY(explainer, TOPIC_PREEMPTION, "Its preemptionPolicy is Never.");
     } else if (!is_complete) {
         SAY(explainer, TOPIC_PREEMPTION, "Nobody is evicted for a gang that is not complete.");

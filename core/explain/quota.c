@@ -77,7 +77,7 @@ static void advise(const struct explainer *explainer, const struct refusal *refu
         xasprintf("%s of %s in %s%s%s%s", limit, kind, path, flavor ? ", flavor " : "",
                   text_or(flavor, ""), flavor ? "," : "");
     if (added <= room) {
-        note(explainer, about, "Raise %s or let the pods ahead of it start.", what);
+        note(explainer, about, "Raise %s or let those ahead of it start.", what);
         return;
     }
     note(explainer, about, "Raise %s to %s%s.", what,
@@ -88,15 +88,16 @@ static void advise(const struct explainer *explainer, const struct refusal *refu
         SAY(explainer, TOPIC_ADVICE, "Wait until %s %s is given back.", kind,
             resource_format(kind, added - room).text);
     if (room > 0 && !text_equal(kind, "pods"))
-        SAY(explainer, TOPIC_ADVICE, "Ask for at most %s %s.", kind,
-            resource_format(kind, need - added + room).text);
+        SAY(explainer, TOPIC_ADVICE, "Ask for at most %s %s%s.", kind,
+            resource_format(kind, need - added + room).text,
+            unit_is_of_job(explainer->pod->unit) ? " in all" : "");
 }
 
 static void explain_refusal(const struct explainer *explainer, const struct refusal *refusal,
                             const resources_t *charge)
 {
     SCOPED_BUFFER struct buffer text = {0};
-    describe_refusal(refusal, charge, pod_or_gang(explainer->pod), &text);
+    describe_refusal(refusal, charge, waiter_noun(explainer->pod), &text);
     describe_headroom(refusal, charge, &text);
     note(explainer, (struct note){TOPIC_QUOTA, .queue = refusal->account->queue->spec.path}, "%s.",
          text.data);
@@ -139,12 +140,18 @@ bool explain_quota(const struct explainer *explainer)
 {
     const struct equivalence_class *eclass = explainer->pod->eclass;
     const struct scheduling_unit *unit = eclass_unit(eclass);
-    if (!eclass->choices.count) {
+    /* The class has the choices of its first pod set alone, and the plan has tried them all. */
+    bool has_no_plan = unit && eclass->reason == WHY_NO_FLAVOR && unit->why_not.code;
+    if (has_no_plan || (!eclass->choices.count && !explainer->pod->is_job)) {
         SCOPED_BUFFER struct buffer text = {0};
-        describe_no_choice(explainer->core, &explainer->pod->footprint, &text);
+        if (has_no_plan)
+            describe_why_not(&unit->why_not, eclass->queue, unit, &text);
+        else
+            describe_no_choice(explainer->core, &explainer->pod->footprint, &text);
         SAY(explainer, TOPIC_QUOTA, "%s.", text.data);
         SAY(explainer, TOPIC_ADVICE,
-            "Use a queue whose flavors cover the pod's resources and nodes.");
+            "Use a queue whose flavors cover the %s's resources and nodes.",
+            waiter_noun(explainer->pod));
         return false;
     }
     /* A unit was judged as a whole, by its plan, and its reservations are charged already. */

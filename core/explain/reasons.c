@@ -39,7 +39,7 @@ static struct reason reason_of_refusal(const struct refusal *refusal, const reso
                                        const struct pod_info *pod, struct buffer *out)
 {
     SCOPED_BUFFER struct buffer words = {0};
-    describe_refusal(refusal, charge, pod_or_gang(pod), &words);
+    describe_refusal(refusal, charge, waiter_noun(pod), &words);
     return reason_in_words(refusal->is_reserved ? WAIT_IN_LINE : WAIT_OVER_QUOTA, &words, out);
 }
 
@@ -55,7 +55,7 @@ static struct reason reason_of_why_not(const struct why_not *why, const struct p
     };
     SCOPED_BUFFER struct buffer words = {0};
     if (out || why->code != WHY_NO_NODE)
-        describe_why_not(why, pod->eclass->queue, pod->unit != NULL, &words);
+        describe_why_not(why, pod->eclass->queue, pod->unit, &words);
     bool awaits_check =
         why->code == WHY_NO_FLAVOR &&
         VEC_ANY(entry, &why->failures, entry->failure.cause >= CAUSE_FLAVOR_CHECKED);
@@ -258,22 +258,43 @@ static void record_details(struct core *core, struct shape *shape)
     }
 }
 
-void core_describe_waiting(struct core *core, detail_receiver *receive, void *context)
+/* All that wait, by queue and then in its order. */
+static pods_t line_up(const struct core *core)
 {
-    SCOPED_VEC pods_t pods = {0};
+    pods_t pods = {0};
     LIST_EACH (app, &core->apps, struct app, link) {
         EACH_WAITING (pod, app)
             VEC_PUSH(&pods, pod);
     }
     VEC_SORT(&pods, pending_compare);
+    return pods;
+}
+
+static bool begins_line(const pods_t *pods, struct pod_info *const *pod)
+{
+    return pod == pods->items || pod[-1]->footprint.app->queue != (*pod)->footprint.app->queue;
+}
+
+void core_find_places(const struct core *core, struct counts *places)
+{
+    SCOPED_VEC pods_t pods = line_up(core);
+    int64_t place = 0;
+    VEC_EACH (pod, &pods) {
+        place = begins_line(&pods, pod) ? 1 : place + 1;
+        counts_add(places, (*pod)->owner, place);
+    }
+}
+
+void core_describe_waiting(struct core *core, detail_receiver *receive, void *context)
+{
+    SCOPED_VEC pods_t pods = line_up(core);
     LIST_EACH (shape, &core->nodes.shapes.asleep, struct shape, asleep)
         record_details(core, shape);
     size_t place = 0, searches = core->policy->moves.rules[MOVE_MAKE_ROOM].on ? 0 : SUGGESTIONS_MAX;
     VEC_EACH (each, &pods) {
         const struct pod_info *pod = (*each)->unit ? (*each)->unit->leader : *each;
         const struct equivalence_class *eclass = pod->eclass;
-        place =
-            each > pods.items && each[-1]->footprint.app->queue == eclass->queue ? place + 1 : 1;
+        place = begins_line(&pods, each) ? 1 : place + 1;
         SCOPED_BUFFER struct buffer text = {0};
         struct reason reason = reason_for(core, pod, &text);
         if (reason.kind == WAIT_OVER_QUOTA && is_refused(pod) && eclass->choices.count == 1)

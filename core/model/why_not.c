@@ -50,6 +50,7 @@ void why_not_set(struct why_not *why, enum reason_code code, const char *subject
 void why_not_clear(struct why_not *why)
 {
     atom_drop(why->subject);
+    atom_drop(why->pod_set);
     atom_drop(why->node);
     topology_request_clear(&why->topology);
     failure_counts_clear(&why->failures);

@@ -100,6 +100,7 @@ struct why_not {
     enum reason_code code;
     struct refusal quota;
     atom_t subject;
+    atom_t pod_set; /* Of the member that found no node or no flavor; or NULL. */
     failure_counts_t failures;
     size_t size, placed; /* Of a gang that has yet to start: its members, and those that fit. */
 

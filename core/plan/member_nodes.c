@@ -136,6 +136,7 @@ static void record_no_node(struct plan *plan, const struct member *stuck, struct
         why->declared = requirements_hold(declared->requirements);
     why->size = plan->unit->is_gang && !gang_has_begun(as_gang(plan->unit)) ? plan->size : 0;
     why->placed = plan->placed;
+    why->pod_set = atom_hold(stuck->pod->pod_set);
 }
 
 static bool try_manner(struct plan *plan, struct manner manner)
