@@ -60,7 +60,10 @@ enum kind {
     KIND_CONFIGURED_JOB, /* The first of the slots for the setting `job_kinds`. */
     KIND_LAST_JOB = KIND_CONFIGURED_JOB + CONFIGURED_KINDS_MAX - 1,
     KIND_BUDGET,
-    KIND_POD_GROUP,
+    KIND_POD_GROUP, /* The kinds from here to KIND_NATIVE_WORKLOAD group pods. */
+    KIND_VOLCANO_POD_GROUP,
+    KIND_NATIVE_POD_GROUP,
+    KIND_NATIVE_WORKLOAD, /* Only Kubernetes 1.35, which has no PodGroup, needs it. */
     KIND_APPLICATION,
     KIND_YUNIKORN_APPLICATION,
     KIND_POD,

@@ -57,7 +57,7 @@ void review_bypass(struct forecast *forecast, const char *uid, atom_t node)
     else if (application->gang_failed)
         buffer_printf(&review->refusal, "the gang of application %s has failed", application->name);
     else if (kueue_stop_of(review->shim, application))
-        kueue_describe_stop(application, &review->refusal);
+        kueue_describe_stop(review->shim, application, &review->refusal);
     else
         check_quota(
             review, application, pod, uid,

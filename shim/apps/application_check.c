@@ -25,6 +25,9 @@ bool application_matches_request(const struct shim *shim, const struct applicati
                        request->name))
         return true;
     SCOPED_TEXT char *named = queue_path_of(request->name);
+    /* A Queue is the same one under a new parent, and a default one yields to any other. */
+    if (request->api && (request->is_default || text_ends(record->queue, strrchr(named, '.'))))
+        return true;
     SCOPED_TEXT char *requested = record->requested ? queue_path_of(record->requested) : NULL;
     struct placement_input input = application_placement_input(shim, application, &record->who);
     return text_equal(named, requested) || placement_means(&shim->policy->placement, shim->core,

@@ -4,6 +4,7 @@
 #include "shim/apps/job_gang.h"
 #include "shim/apps/kueue.h"
 #include "shim/apps/placement.h"
+#include "shim/apps/pod_group.h"
 #include "shim/store/namespace_limit.h"
 
 void application_retire_app(struct application *application, struct app **app)
@@ -265,9 +266,8 @@ static void choose_queue(struct shim *shim, struct application *application)
     SCOPED(identity_clear) struct identity who = application_identity(shim, application);
     const struct pod *leader = application_leader(application);
     if (leader && !application_leading_job(application) &&
-        labels_lookup(leader->facts.labels, POD_GROUP_LABEL))
-        incomplete |= !store_find(&shim->store, KIND_POD_GROUP, application->namespace,
-                                  leader->facts.common->membership.application);
+        leader->facts.common->membership.group.name)
+        incomplete |= !pod_group_of(shim, leader);
     list_append(&shim->unpinned, &application->unpinned);
     if (defer(shim, application, incomplete)) {
         move_to(shim, application, NULL, &who, false);

@@ -4,6 +4,7 @@
 #include "shim/apps/gang_run.h"
 #include "shim/apps/job.h"
 #include "shim/apps/job_gang.h"
+#include "shim/apps/pod_group.h"
 #include "shim/apps/related_objects.h"
 #include "shim/store/namespace_limit.h"
 
@@ -13,8 +14,8 @@ enum { NOMINATION_CHECK_MS = 10 * SECOND_MS };
 bool pod_declares_gang(const struct pod *pod)
 {
     const struct gang_facts *gang = &pod->facts.common->gang;
-    return !pod->is_foreign && (gang->pod_sets.count || gang->problem ||
-                                labels_lookup(pod->facts.labels, POD_GROUP_LABEL));
+    return !pod->is_foreign &&
+           (gang->pod_sets.count || gang->problem || pod->facts.common->membership.group.name);
 }
 
 static bool declared_earlier(const struct ordered_link *a, const struct ordered_link *b)
@@ -34,6 +35,7 @@ void gang_state_clear(struct shim *shim, struct gang_state *state)
     timer_cancel(&shim->timers, &state->timer);
     atom_drop(state->default_pod_set);
     atom_drop(state->group);
+    atoms_clear(&state->tasks);
 }
 
 void gang_enrol(const struct shim *shim, struct pod *pod)
@@ -53,11 +55,13 @@ const struct pod *gang_leader(const struct gang_state *state)
     return declarer && !pod_declares_gang(oldest) ? declarer : oldest;
 }
 
-/* Returns the pod's group name. A pod that a pod controls goes by its own label, although it is in
- * its owner's application. */
+/* Returns the name of the pod's group: the one that it names, or else its application's. A pod that
+ * a pod controls goes by its own label, although it is in its owner's application. */
 static atom_t group_of(const struct pod *pod)
 {
     const struct membership *membership = &pod->facts.common->membership;
+    if (membership->group.id)
+        return membership->group.id;
     return pod_is_controlled_by_pod(pod) ? membership->application : pod->application->name;
 }
 
@@ -74,9 +78,13 @@ const struct gang_facts *gang_declared(const struct shim *shim, const struct gan
     const struct gang_facts *own = &leader->facts.common->gang;
     if (own->pod_sets.count && !(own->is_pod_group && shim->policy->leave_to_kueue))
         return own;
-    const struct pod_group *group =
-        store_find(&shim->store, KIND_POD_GROUP, application->namespace, group_of(leader));
-    return group && group->facts.pod_sets.count ? &group->facts : NULL;
+    const struct group_ref *named = &leader->facts.common->membership.group;
+    const struct gang_facts *gang =
+        pod_group_gang(named->name ? pod_group_of(shim, leader)
+                                   : store_find(&shim->store, KIND_POD_GROUP,
+                                                application->namespace, group_of(leader)),
+                       named->part);
+    return gang && gang->pod_sets.count ? gang : NULL;
 }
 
 /* Whether a scheduling gate holds the pod back, or Kueue's annotation on it or on an owner. */
@@ -94,10 +102,13 @@ atom_t pod_set_name_of(const struct pod *pod)
     if (pod_job_gang(pod))
         return pod->job_set;
     const struct gang_state *state = gang_state_of(pod);
-    /* A pod group has one pod set, with an empty name, which takes every pod that is labelled with
-     * the group. */
+    /* A pod group has a pod set with an empty name, which takes all its pods but those of a task
+     * that has a pod set of its own. */
+    atom_t task = pod->facts.common->membership.group.task;
+    if (state->group && group_of(pod) != state->group)
+        return NULL;
     if (state->group)
-        return group_of(pod) == state->group ? state->default_pod_set : NULL;
+        return atoms_have(&state->tasks, task) ? task : state->default_pod_set;
     return pod->facts.common->pod_set ? pod->facts.common->pod_set : state->default_pod_set;
 }
 
@@ -214,15 +225,43 @@ void gang_give_to_core(struct shim *shim, struct application *application, struc
 static void set_default_pod_set(struct shim *shim, struct gang_state *state,
                                 const struct gang_facts *gang)
 {
-    atom_t pod_set = gang && gang->style == GANG_STRICT && gang->pod_sets.count == 1
-                         ? gang->pod_sets.items[0].name
-                         : NULL;
+    bool is_strict = gang && gang->style == GANG_STRICT;
+    bool is_group = is_strict && !*gang->pod_sets.items[0].name;
+    atom_t pod_set =
+        is_group || (is_strict && gang->pod_sets.count == 1) ? gang->pod_sets.items[0].name : NULL;
+    SCOPED(atoms_clear) atoms_t tasks = {0};
+    for (size_t i = 1; is_group && i < gang->pod_sets.count; i++)
+        atoms_add(&tasks, gang->pod_sets.items[i].name);
     const struct pod *leader = gang_leader(state);
     bool changed = atom_assign(&state->default_pod_set, pod_set);
-    changed |=
-        atom_assign(&state->group, leader && text_equal(pod_set, "") ? group_of(leader) : NULL);
+    changed |= atom_assign(&state->group, leader && is_group ? group_of(leader) : NULL);
+    changed |= !atoms_equal(&state->tasks, &tasks);
+    atoms_copy(&state->tasks, &tasks);
     if (changed)
         application_touch_pods(shim, state->application);
+}
+
+/* A pod group's members beyond its tasks' minimums may be of any task. The core needs a minimum for
+ * each pod set, so they are shared out among the pods that there are. */
+static void share_among_tasks(const struct gang_state *state, pod_set_specs_t *pod_sets)
+{
+    struct pod_set_spec *any = pod_sets->items;
+    SCOPED(counts_clear) struct counts present = {0};
+    if (any->least) {
+        ORDERED_EACH (pod, &state->application->members, struct pod, member)
+            counts_add(&present, pod_set_name_of(pod), gang_state_of(pod) == state);
+        LIST_EACH (pod, &state->application->inactive_pods, struct pod, inactive)
+            counts_add(&present, pod_set_name_of(pod),
+                       gang_state_of(pod) == state && pod->facts.phase == PHASE_SUCCEEDED);
+    }
+    for (struct pod_set_spec *task = any + 1; task < any + pod_sets->count; task++) {
+        int64_t lacking = any->least - counts_get(&present, any->name);
+        int64_t moved = MAX(MIN(lacking, counts_get(&present, task->name) - task->least), 0);
+        task->least += moved;
+        any->least -= moved;
+    }
+    if (!any->least)
+        VEC_ERASE(pod_sets, any);
 }
 
 /* Returns true if the gang has timed out. Its pods are no gang from then on. */
@@ -251,12 +290,14 @@ static void apply(struct shim *shim, struct gang_state *state, struct app *app,
     struct application *application = state->application;
     const struct gang_facts *gang = gang_declared(shim, state);
     set_default_pod_set(shim, state, gang);
-    struct gang_spec spec = {.namespace = application->namespace,
-                             .patience_ms = gang && gang->timeout_ms
-                                                ? gang->timeout_ms
-                                                : shim->policy->gang_patience_ms};
+    struct gang_spec spec = {
+        .namespace = application->namespace,
+        .patience_ms = gang && gang->timeout_ms ? gang->timeout_ms : shim->policy->gang_patience_ms,
+        .indivisible = gang && gang->indivisible};
     for (size_t i = 0; gang && i < gang->pod_sets.count; i++)
         VEC_PUSH(&spec.pod_sets, gang->pod_sets.items[i]);
+    if (state->group && state->tasks.count)
+        share_among_tasks(state, &spec.pod_sets);
     bool has_started = !gang_run_count(state, &spec.pod_sets) && application->pinned;
     if (review_timeout(shim, state, gang, spec.patience_ms, has_started))
         spec.pod_sets.count = 0;

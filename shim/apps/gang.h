@@ -1,6 +1,6 @@
 /* shim/apps/gang.h: finds out which gang an application is, and tells the core. A gang is declared
  * by an Application's task groups, by YuniKorn's or Kueue's annotations on its leading pod, by a
- * PodGroup of its name, or by a job that is queued whole.
+ * PodGroup that this pod names, or by a job that is queued whole.
  *
  * Pods that a pod controls (*launches*) are in that pod's application, whatever application id they
  * carry. If they declare gangs under several ids, the first is the application's gang, and each of

@@ -73,9 +73,10 @@ struct job {
 
     /* shim/jobs/job.c */
     enum job_mode mode;
-    bool is_ours;    /* If it is suspended, monoq is to resume it. */
-    bool is_checked; /* At JOB_QUOTA_RESERVED, its admission checks have passed. */
-    bool holds_pods; /* Any pod that it has must wait outside the core. */
+    bool is_ours;      /* If it is suspended, monoq is to resume it. */
+    bool is_checked;   /* At JOB_QUOTA_RESERVED, its admission checks have passed. */
+    bool holds_pods;   /* Any pod that it has must wait outside the core. */
+    bool was_reviewed; /* By this process as the leader, and in a queue. */
     bool told_ignored, is_reason_cores;
     struct application_ref app_ref;
     struct application *application; /* Set for a job that is queued whole. */
@@ -95,6 +96,10 @@ struct job {
     /* Kueue's reason for its last eviction, until it is admitted again. */
     atom_t eviction_reason, eviction_message;
     uint64_t admitted_hash; /* Of the spec and the queue that it was given room for; or 0. */
+
+    /* shim/apps/pod_group.c: the PodGroup that its operator last made for it. */
+    atom_t pod_group;
+    enum kind pod_group_kind;
 
     /* shim/jobs/suspension.c */
     struct list_link unwritten;

@@ -142,9 +142,8 @@ int32_t kueue_priority(const struct shim *shim, const struct application *applic
     return class && !class->problem ? MIN(class->priority, SYSTEM_CRITICAL_PRIORITY - 1) : own;
 }
 
-int32_t kueue_priority_of(const struct shim *shim, const struct pod *pod)
+int32_t kueue_priority_of(const struct shim *shim, const struct pod *pod, int32_t own)
 {
-    int32_t own = pod->facts.common->priority;
     return pod->application && pod->application->record.cluster_queue
                ? kueue_priority(shim, pod->application, priority_class_of(shim, pod), own)
                : own;
@@ -179,9 +178,14 @@ enum stop kueue_stop_of(const struct shim *shim, const struct application *appli
     return local ? MAX(own, local->stop) : own;
 }
 
-void kueue_describe_stop(const struct application *application, struct buffer *message)
+void kueue_describe_stop(const struct shim *shim, const struct application *application,
+                         struct buffer *message)
 {
-    if (application->app && core_app_traits(application->app)->stop)
+    const struct listing *held =
+        map_get(&shim->policy->queue_objects.held, text_or(application->record.queue, ""));
+    if (held)
+        buffer_add(message, held->problem);
+    else if (application->app && core_app_traits(application->app)->stop)
         buffer_printf(message, "queue %s is stopped", core_app_stopped_queue(application->app));
     else
         buffer_printf(message, "LocalQueue %s is stopped", application->record.local_queue);

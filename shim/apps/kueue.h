@@ -28,12 +28,13 @@ enum reason kueue_check_pod(struct shim *shim, struct pod *pod, struct buffer *m
 /* Returns the stronger of the stop policies of the application's queue and LocalQueue. */
 enum stop kueue_stop_of(const struct shim *shim, const struct application *application);
 /* Names the queue that is stopped. Call it only if one is. */
-void kueue_describe_stop(const struct application *application, struct buffer *message);
+void kueue_describe_stop(const struct shim *shim, const struct application *application,
+                         struct buffer *message);
 /* Returns the value of the WorkloadPriorityClass, which may be NULL, or else `own`. */
 int32_t kueue_priority(const struct shim *shim, const struct application *application,
                        atom_t class_name, int32_t own);
 /* Returns the value of the pod's WorkloadPriorityClass, or else the pod's own priority. */
-int32_t kueue_priority_of(const struct shim *shim, const struct pod *pod);
+int32_t kueue_priority_of(const struct shim *shim, const struct pod *pod, int32_t own);
 
 /* shim/apps/kueue_objects.c */
 

@@ -4,6 +4,7 @@
 #include "shim/apps/job.h"
 #include "shim/apps/job_gang.h"
 #include "shim/apps/kueue.h"
+#include "shim/apps/pod_group.h"
 
 static const labels_t no_labels;
 
@@ -95,6 +96,19 @@ struct placement_input application_placement_input(const struct shim *shim,
     };
 }
 
+/* Volcano and KAI put the pods that name no queue into their default one. */
+static struct queue_request default_of_scheduler(const struct shim *shim,
+                                                 const struct pod_facts *pod)
+{
+    for (enum queue_api api = 0; pod && api < QUEUE_APIS; api++) {
+        const struct listing *queue =
+            map_get(&shim->policy->queue_objects.by_name[api], queue_apis[api].default_queue);
+        if (queue && text_equal(pod->common->scheduler, queue_apis[api].scheduler))
+            return queue_request_for_object(shim, api, queue->name, "schedulerName");
+    }
+    return (struct queue_request){0};
+}
+
 struct queue_request application_queue_request(const struct shim *shim,
                                                const struct application *application,
                                                bool *incomplete)
@@ -107,6 +121,9 @@ struct queue_request application_queue_request(const struct shim *shim,
     struct queue_request request = {0};
     if (job) {
         struct inheritance owners = job_and_owners(shim, job);
+        const struct pod_group *group = pod_group_of_job(shim, job);
+        owners.group = group ? &group->object : NULL;
+        owners.group_queue = group ? group->facts.queue : NULL;
         request = job_queue_request(shim, job, &owners);
         *incomplete = owners.incomplete;
     } else if (leader) {
@@ -114,7 +131,10 @@ struct queue_request application_queue_request(const struct shim *shim,
         request = queue_request_choose(shim, &leader->facts.common->queues, &owners);
         *incomplete = owners.incomplete;
     }
-    return request.name ? request : kueue_default_request(shim, application->namespace);
+    struct queue_request local = kueue_default_request(shim, application->namespace);
+    if (request.name && !(request.is_default && local.name))
+        return request;
+    return local.name ? local : default_of_scheduler(shim, leading_facts(application));
 }
 
 /* Returns the LocalQueue that Kueue's label names, unless a label that outranks it means another
@@ -151,6 +171,11 @@ bool queue_request_resolve(const struct shim *shim, const struct placement_input
         queue && request->name &&
         (named ? local_queue != named
                : !placement_means(placement, shim->core, input, request->name, queue));
+    struct queue_view view;
+    bool is_configured =
+        queue && core_find_queue(shim->core, queue, &view) && view.origin == QUEUE_CONFIGURED;
+    if (queue && !overridden && !is_configured && !queue_request_may_create(shim, request, err))
+        text_assign(&queue, NULL);
     atom_assign(&record->queue, queue);
     atom_assign(&record->requested, overridden ? request->name : NULL);
     atom_assign(&record->cluster_queue, listing ? listing->name : NULL);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "shim/apps/job.h"
 #include "shim/apps/placement.h"
+#include "shim/apps/pod_group.h"
 #include "shim/decode/stamp.h"
 
 static void read_namespace(const struct reading *reading, void *facts)
@@ -57,6 +58,9 @@ void owner_read(const struct reading *reading, void *facts)
     queue_labels_read(reading->metadata, &owner->queues);
     owner_reference_read(reading->object, &owner->owner);
     owner->workload_class = kueue_read_priority_class(reading->metadata);
+    owner->asks_for_pod_group =
+        words_find(WORDS("0", "1"),
+                   text_or(object_annotation(reading->object, GROUP_MIN_MEMBER), "1")) < 0;
     owner->has_stale_stamp = stamp_is_stale(reading->kind, reading->object);
     /* A Deployment copies its annotations to its ReplicaSet and never removes one there, so ignore
      * the copy. */
@@ -118,7 +122,8 @@ void owner_apply(struct shim *shim, struct object *object)
         dependency_set_owner(shim, &owner->on_owner, object, &owner->facts.owner);
         struct inheritance owners = owners_find(
             &shim->store, object->namespace, &(struct owner_reference){object->kind, object->name});
-        hash = hash_inheritance(&owners) ^ (owner->facts.has_stale_stamp ? 2 : 0);
+        hash = hash_inheritance(&owners) ^ (owner->facts.has_stale_stamp ? 2 : 0) ^
+               (owner->facts.asks_for_pod_group ? 4 : 0);
     }
     if (hash != object->applied_hash)
         dependents_touch(shim, object->kind, object->namespace, object->name);
@@ -162,7 +167,14 @@ struct inheritance owners_find(const struct store *store, atom_t namespace,
 
 struct inheritance pod_owners(const struct shim *shim, const struct pod *pod)
 {
-    return owners_find(&shim->store, pod->object.namespace, &pod->facts.common->owner);
+    struct inheritance owners =
+        owners_find(&shim->store, pod->object.namespace, &pod->facts.common->owner);
+    const struct pod_group *group = pod_group_of(shim, pod);
+    if (group && group->facts.queue) {
+        owners.group = &group->object;
+        owners.group_queue = group->facts.queue;
+    }
+    return owners;
 }
 
 struct queue_request pod_queue_request(const struct shim *shim, const struct pod *pod)
@@ -170,25 +182,3 @@ struct queue_request pod_queue_request(const struct shim *shim, const struct pod
     struct inheritance owners = pod_owners(shim, pod);
     return queue_request_choose(shim, &pod->facts.common->queues, &owners);
 }
-
-static void read_pod_group(const struct reading *reading, void *facts)
-{
-    struct gang_facts *gang = facts;
-    int64_t least = field_int(reading->faults, reading->spec, "minMember", 0, INT32_MAX, 0);
-    if (least)
-        VEC_PUSH(&gang->pod_sets, {.name = atom_new(""), .least = least});
-}
-
-static void clear_pod_group(void *facts)
-{
-    gang_facts_clear(facts);
-}
-
-static void apply_pod_group(struct shim *shim, struct object *object)
-{
-    application_for(shim, object->namespace, object->name);
-    dependents_touch(shim, KIND_APPLICATION, object->namespace, object->name);
-}
-
-const struct handler pod_group_handler = {HANDLER_OF(struct pod_group), read_pod_group,
-                                          clear_pod_group, apply_pod_group};

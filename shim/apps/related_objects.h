@@ -1,10 +1,12 @@
-/* shim/apps/related_objects.h: the objects that bear on a pod's application: its Namespace, its
- * owners and its PodGroup. */
+/* shim/apps/related_objects.h: the objects that bear on a pod's application: its Namespace and
+ * its owners. */
 #pragma once
 
 #include "shim/apps/gang.h"
 #include "shim/apps/queue_request.h"
 #include "shim/store/dependents.h"
+
+#define GROUP_MIN_MEMBER "scheduling.volcano.sh/group-min-member"
 
 struct pod;
 
@@ -28,12 +30,8 @@ struct owner {
         atom_t workload_class, admission_gate;
         int64_t replicas; /* 0 while the owner is being deleted. */
         bool has_stale_stamp;
+        bool asks_for_pod_group; /* It has the annotation GROUP_MIN_MEMBER. */
     } facts;
-};
-
-struct pod_group {
-    struct object object;
-    struct gang_facts facts;
 };
 
 void owner_read(const struct reading *reading, void *facts);

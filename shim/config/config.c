@@ -174,6 +174,7 @@ static void adopt(struct shim *shim, struct policy *policy)
         store_touch_all(&shim->store, KIND_POD);
     /* A new default LocalQueue may resume suspended Jobs. */
     store_touch_all(&shim->store, KIND_JOB);
+    store_touch_all(&shim->store, KIND_VOLCANO_POD_GROUP);
     kueue_note_change(shim);
     shim->kueue_changed = false;
 }

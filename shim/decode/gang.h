@@ -13,6 +13,7 @@ struct gang_facts {
     pod_set_specs_t pod_sets; /* Empty if the object declares no gang. */
     enum gang_style style;
     bool is_pod_group;  /* The gang is one of Kueue's pod groups. */
+    bool indivisible;   /* See `struct gang_spec`. */
     int64_t timeout_ms; /* 0 for the default. */
     atom_t problem;     /* Why the annotations are ignored. */
 };

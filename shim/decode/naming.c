@@ -3,6 +3,9 @@
 #include "base/doc/json.h"
 #include "base/text.h"
 
+#define VOLCANO_GROUP "scheduling.k8s.io/group-name"
+#define VOLCANO_TASK "volcano.sh/task-spec"
+
 enum { GROUPS_MAX = 1000, USER_SIZE_MAX = 1024, APPLICATION_NAME_SIZE_MAX = 400 };
 
 /* The first of these that a pod has names its application. */
@@ -10,7 +13,7 @@ static const struct spelling application_spellings[] = {
     LABEL(MONOQ "application"),         LABEL(YUNIKORN "app-id"),
     ANNOTATION(YUNIKORN "app-id"),      LABEL("applicationId"),
     LABEL("spark-app-selector"),        LABEL(KUEUE "pod-group-name"),
-    ANNOTATION(KUEUE "pod-group-name"), LABEL(POD_GROUP_LABEL),
+    ANNOTATION(KUEUE "pod-group-name"),
 };
 enum { YUNIKORN_IDS_FIRST = 1, YUNIKORN_IDS_LAST = 4 };
 
@@ -147,10 +150,51 @@ static void name_after_controller(const struct tree *pod, const struct tree *con
             atom_of(xasprintf("%s/%d/%.*s", namespace, kind, (int)stem, name));
 }
 
+/* Each replica of a Workload's group is a gang by itself. No name has an underscore. */
+static void read_workload_ref(const struct tree *reference, struct group_ref *group)
+{
+    const char *key = tree_text(tree_get(reference, "podGroupReplicaKey"));
+    group->part = atom_new(text_or(tree_text(tree_get(reference, "podGroup")), ""));
+    group->id = atom_of(xasprintf("%s_%s%s%s", group->name, group->part,
+                                  text_is_empty(key) ? "" : "_", text_or(key, "")));
+}
+
+/* Returns where the pod names its group, or NULL if it does not. */
+static const char *read_group(const struct tree *pod, struct group_ref *group)
+{
+    static const struct {
+        enum kind kind;
+        const char *path, *key, *description;
+    } ways[] = {
+        {KIND_NATIVE_POD_GROUP, "spec.schedulingGroup", "podGroupName", "spec.schedulingGroup"},
+        {KIND_NATIVE_WORKLOAD, "spec.workloadRef", "name", "spec.workloadRef"},
+        {KIND_POD_GROUP, "metadata.labels", POD_GROUP_LABEL, "label " POD_GROUP_LABEL},
+        {KIND_VOLCANO_POD_GROUP, "metadata.annotations", VOLCANO_GROUP,
+         "annotation " VOLCANO_GROUP},
+    };
+    for (size_t i = 0; i < ARRAY_COUNT(ways); i++) {
+        const struct tree *holder = tree_at(pod, ways[i].path);
+        const char *name = tree_text(tree_get(holder, ways[i].key));
+        if (text_is_empty(name))
+            continue;
+        group->kind = ways[i].kind;
+        group->name = atom_of(xstrdup(name));
+        if (group->kind == KIND_NATIVE_WORKLOAD)
+            read_workload_ref(holder, group);
+        else
+            group->id = atom_hold(group->name);
+        if (group->kind == KIND_VOLCANO_POD_GROUP)
+            group->task = atom_new(
+                text_or(object_annotation(pod, VOLCANO_TASK), object_label(pod, VOLCANO_TASK)));
+        return ways[i].description;
+    }
+    return NULL;
+}
+
 void membership_read(const struct tree *pod, struct membership *membership)
 {
     const struct tree *metadata = tree_get(pod, "metadata"), *controller = object_controller(pod);
-    const char *unique = "-uniqueautogen";
+    const char *unique = "-uniqueautogen", *group_source = read_group(pod, &membership->group);
     for (size_t i = 0; i < ARRAY_COUNT(application_spellings); i++) {
         const char *name = spelling_read(metadata, &application_spellings[i]);
         if (!name)
@@ -165,6 +209,12 @@ void membership_read(const struct tree *pod, struct membership *membership)
                                   text_or(tree_text(tree_get(metadata, "uid")), "")));
         else
             membership->application = atom_of(xstrdup(name));
+        return;
+    }
+    if (group_source) {
+        membership->is_named = true;
+        membership->source = group_source;
+        membership->application = atom_hold(membership->group.id);
         return;
     }
     bool is_controlled = controller && controller_kind(controller) != KIND_NODE;
@@ -183,6 +233,10 @@ void membership_clear(struct membership *membership)
     atom_drop(membership->application);
     atom_drop(membership->owner_uid);
     atom_drop(membership->revision_group);
+    atom_drop(membership->group.name);
+    atom_drop(membership->group.part);
+    atom_drop(membership->group.id);
+    atom_drop(membership->group.task);
 }
 
 void identity_read(const struct tree *map, struct identity *who)

@@ -39,6 +39,15 @@ struct application_ref {
     atom_t owner_uid; /* The uid of the controller or bare pod that it is named after, or NULL. */
 };
 
+/* The object that a pod names as its group. */
+struct group_ref {
+    enum kind kind;
+    atom_t name; /* NULL if the pod names none. */
+    atom_t part; /* Which of a Workload's groups, or NULL. */
+    atom_t id;   /* Pods with the same id are one gang. For a PodGroup, it is the name. */
+    atom_t task; /* The pod's task in Volcano's PodGroup, or NULL. */
+};
+
 /* What a pod's own manifest says about its application. */
 struct membership {
     atom_t application, owner_uid;
@@ -48,6 +57,7 @@ struct membership {
     bool is_named, needs_object;
     bool is_spark_id;
     atom_t revision_group; /* The name that all revisions of one controller share, or NULL. */
+    struct group_ref group;
 };
 
 /* Returns the value, or NULL if it is absent or empty. */

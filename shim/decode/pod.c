@@ -55,10 +55,11 @@ static const char *find_unsupported(const struct reading *reading)
     if (tree_first(field_list(reading->faults, reading->spec, "resourceClaims")))
         return "spec.resourceClaims (dynamic resource allocation); use another scheduler, or a "
                "resource that a device plugin offers";
-    if (tree_get(reading->spec, "schedulingGroup"))
-        return "spec.schedulingGroup; declare the gang in an Application's taskGroups instead";
-    if (tree_get(reading->spec, "workloadRef"))
-        return "spec.workloadRef; declare the gang in an Application's taskGroups instead";
+    if (text_equal(tree_text(tree_get(reading->spec, "schedulerName")), "kai-scheduler") &&
+        (object_annotation(reading->object, "gpu-fraction") ||
+         object_annotation(reading->object, "gpu-memory")))
+        return "KAI's annotations gpu-fraction and gpu-memory; request a whole GPU, or a share "
+               "that a device plugin offers";
     return NULL;
 }
 
@@ -208,7 +209,8 @@ static void read_disruption(const struct reading *reading, struct pod_facts *pod
     pod->common->never_preempts = text_equal(field_text(faults, spec, "preemptionPolicy"), "Never");
     pod->common->opt_out =
         1 + words_find(WORDS("true", "false"),
-                       tree_text(tree_get(annotations, YUNIKORN "allow-preemption")));
+                       text_or(tree_text(tree_get(annotations, YUNIKORN "allow-preemption")),
+                               tree_text(tree_get(annotations, "volcano.sh/preemptable"))));
     pod->common->is_placeholder =
         text_equal(text_or(tree_text(tree_get(annotations, "internal." YUNIKORN "placeholder")),
                            tree_text(tree_get(annotations, YUNIKORN "placeholder"))),

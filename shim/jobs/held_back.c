@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "shim/apps/job_gang.h"
 #include "shim/apps/kueue.h"
+#include "shim/apps/pod_group.h"
 #include "shim/jobs/job.h"
 #include "shim/pods/device_classes.h"
 #include "shim/pods/unreadable.h"
@@ -41,7 +42,19 @@ static bool is_held(const struct job *job, struct buffer *message)
 {
     if (job->facts.hold == HOLD_ON)
         describe_hold(&job->object, message);
-    return job->facts.hold == HOLD_ON;
+    bool is_aborted = job->facts.control == JOB_WAITS_FOR_POD_GROUP && job->facts.is_suspended;
+    if (is_aborted && job->facts.hold != HOLD_ON)
+        buffer_add(message, "it is aborted");
+    return is_aborted || job->facts.hold == HOLD_ON;
+}
+
+/* Other operators delete the group of a job that is suspended, so their jobs would come and go. */
+static enum reason check_pod_group(const struct shim *shim, const struct job *job,
+                                   struct buffer *message)
+{
+    const struct pod_group *group =
+        job->facts.control == JOB_WAITS_FOR_POD_GROUP ? pod_group_of_job(shim, job) : NULL;
+    return group ? pod_group_find_obstacle(shim, group, NULL, message) : REASON_NONE;
 }
 
 static enum reason find_gate(const struct job *job, const struct inheritance *owners,
@@ -77,7 +90,7 @@ enum reason job_find_obstacle(struct shim *shim, struct job *job, struct buffer 
         buffer_printf(message, "monoq cannot read %s", fault);
         return REASON_UNSUPPORTED;
     }
-    enum reason reason = REASON_NONE;
+    enum reason reason = check_pod_group(shim, job, message);
     for (size_t i = 0; !reason && i < job->sets.count; i++)
         reason = check_set(shim, job, &job->sets.items[i], message);
     struct inheritance owners = job_and_owners(shim, job);
@@ -87,7 +100,7 @@ enum reason job_find_obstacle(struct shim *shim, struct job *job, struct buffer 
     if (reason)
         return reason;
     if (kueue_stop_of(shim, application)) {
-        kueue_describe_stop(application, message);
+        kueue_describe_stop(shim, application, message);
         return REASON_WAITING_IN_LINE;
     }
     if (!job->write_refusal)
@@ -108,9 +121,12 @@ const char *job_find_cause_to_stop(struct shim *shim, struct job *job, struct bu
                               : "LocalQueueStopped";
     /* The core drains a job that has pods, since it knows their disruption budgets. */
     if (stop == STOP_DRAIN && !job_next_pod(job, NULL)) {
-        kueue_describe_stop(application, message);
+        kueue_describe_stop(shim, application, message);
         return stopped;
     }
+    /* Its group may come after its admission. */
+    if (!job_next_pod(job, NULL) && check_pod_group(shim, job, message))
+        return "Inadmissible";
     if (job->stage == JOB_ADMITTED || !job_find_obstacle(shim, job, message))
         return NULL;
     return stop ? stopped : "Inadmissible";

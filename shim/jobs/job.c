@@ -106,6 +106,7 @@ static void forget(struct shim *shim, struct job *job)
     atom_drop(job->eviction_reason);
     atom_drop(job->eviction_message);
     atom_drop(job->write_refusal);
+    atom_drop(job->pod_group);
     free(job->fault);
 }
 

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "shim/apps/governance.h"
 #include "shim/apps/kueue.h"
+#include "shim/apps/pod_group.h"
 #include "shim/jobs/job.h"
 
 static bool is_child(const struct shim *shim, const struct job *job)
@@ -42,7 +43,7 @@ static bool is_part_of_gang(const struct job *job)
         job->object.kind == KIND_JOB && job->sets.count ? &job->sets.items[0].facts : NULL;
     return pod && !job->facts.is_gang &&
            (pod->common->gang.pod_sets.count || pod->common->pod_set ||
-            labels_lookup(pod->labels, POD_GROUP_LABEL));
+            pod->common->membership.group.name);
 }
 
 static enum job_mode find_mode(const struct job *job)
@@ -56,6 +57,24 @@ static enum job_mode find_mode(const struct job *job)
     return can_wait && (!facts->has_unknown_owner || facts->is_marked) ? JOB_PODLESS : JOB_AS_GANG;
 }
 
+/* Whether its PodGroup counts on pods that the operator makes only once others run. Waiting for
+ * them would deadlock, and only the job's templates say what room to keep for them. */
+static bool group_spans_stages(struct shim *shim, const struct job *job)
+{
+    const struct pod_group *group = pod_group_of_job(shim, job);
+    if (!group || !VEC_ANY(set, &job->sets, set->comes_later))
+        return false;
+    int64_t first = 0;
+    VEC_EACH (set, &job->sets)
+        first += set->comes_later ? 0 : set->count;
+    if (gang_facts_least(pod_group_gang(group, NULL)) <= first && !group->facts.min_resources.count)
+        return false;
+    /* Operators give the pods Volcano's name, whatever the templates say. */
+    return group->object.kind == KIND_VOLCANO_POD_GROUP
+               ? shim_replaces(shim, QUEUES_OF_VOLCANO)
+               : VEC_ALL(set, &job->sets, is_for_monoq(shim, job, set));
+}
+
 void job_choose_mode(struct shim *shim, struct job *job)
 {
     const struct job_facts *facts = &job->facts;
@@ -67,6 +86,11 @@ void job_choose_mode(struct shim *shim, struct job *job)
     if (may_queue && (job->object.kind != KIND_JOB || job->mode || facts->is_marked ||
                       asks_to_be_queued(shim, job)))
         job_read_sets(shim, job, false);
+    /* It is never suspended, since its operator would then delete the group. */
+    if (may_queue && group_spans_stages(shim, job) && !asks_to_be_queued(shim, job)) {
+        job->mode = JOB_AS_GANG;
+        return;
+    }
     bool is_queued = may_queue && (job->stage == JOB_ADMITTED || asks_to_be_queued(shim, job)) &&
                      VEC_ALL(set, &job->sets, is_for_monoq(shim, job, set));
     /* A person may have suspended a job that has run or was edited, and it must stay so. */

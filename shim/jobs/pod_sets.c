@@ -1,6 +1,7 @@
 /* Reads a job's pod sets, and gives them to the core as a gang. */
 #include "base/text.h"
 #include "shim/apps/job_gang.h"
+#include "shim/apps/pod_group.h"
 #include "shim/decode/topology.h"
 #include "shim/jobs/job.h"
 #include "shim/store/namespace_limit.h"
@@ -34,6 +35,13 @@ static char *add_set(struct shim *shim, struct job *job, const struct job_pod_se
         fault(&faults, missing, "there is no such class; create it, or correct the name");
     struct tree *metadata = tree_ensure(read->pod, "metadata", TREE_MAP);
     tree_set_text(metadata, "namespace", job->object.namespace);
+    /* Its room must be reserved where its PodGroup will let its pods go. */
+    const struct pod_group *group =
+        store_find(&shim->store, KIND_NATIVE_POD_GROUP, job->object.namespace,
+                   tree_text_at(read->pod, "spec.schedulingGroup.podGroupName"));
+    if (group && group->facts.topology_key)
+        tree_set_text(tree_ensure(metadata, "annotations", TREE_MAP),
+                      KUEUE "podset-required-topology", group->facts.topology_key);
     store_read_facts(&shim->store, KIND_POD, read->pod, &faults, &set.facts);
     VEC_PUSH(&job->sets, set);
     const char *error = text_or(faults_first_error(&faults), set.facts.common->excess);

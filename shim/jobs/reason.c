@@ -1,4 +1,5 @@
 /* Says why a job waits. */
+#include "shim/apps/pod_group.h"
 #include "shim/jobs/job.h"
 #include "shim/pods/demand_pod.h"
 
@@ -11,6 +12,7 @@ void job_set_reason(struct shim *shim, struct job *job, enum reason reason, cons
     job->reason = reason;
     if (!atom_assign(&job->message, message) && !is_new)
         return;
+    pod_group_note_job(shim, job);
     if (reason && (is_new || shim->now_ms >= job->told_ms + RETELL_MS)) {
         job->told_ms = shim->now_ms;
         outbox_event(shim, &job->object,

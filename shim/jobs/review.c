@@ -4,6 +4,7 @@
 #include "shim/apps/job_gang.h"
 #include "shim/apps/kueue.h"
 #include "shim/apps/placement.h"
+#include "shim/apps/pod_group.h"
 #include "shim/jobs/job.h"
 #include "shim/pods/demand_pod.h"
 #include "shim/store/namespace_limit.h"
@@ -18,10 +19,10 @@ static int32_t find_priority(struct shim *shim, const struct job *job)
 {
     struct inheritance owners = job_and_owners(shim, job);
     struct job_lookup lookup = job_lookup_of(shim);
+    const struct pod_group *group = pod_group_of_job(shim, job);
+    atom_t name = text_or(job->facts.priority_class, group ? group->facts.priority_class : NULL);
     const struct tree *class =
-        job->facts.priority_class
-            ? lookup.find(lookup.context, KIND_PRIORITY_CLASS, NULL, job->facts.priority_class)
-            : NULL;
+        name ? lookup.find(lookup.context, KIND_PRIORITY_CLASS, NULL, name) : NULL;
     const struct job_set *set = VEC_FIND(each, &job->sets, each->facts.common->priority_class);
     set = set || !job->sets.count ? set : job->sets.items;
     int64_t own = set ? set->facts.common->priority : 0;
@@ -134,8 +135,10 @@ static void review(struct shim *shim, struct job *job)
     }
     set_own_reason(shim, job, reason, message.data, is_in_line || job->stage == JOB_QUOTA_RESERVED);
     bool holds_pods = job->stage != JOB_ADMITTED && (reason || job_is_suspended(job));
-    if (holds_pods != job->holds_pods)
+    if (holds_pods != job->holds_pods) {
         application_touch_pods(shim, application);
+        pod_group_note_job(shim, job);
+    }
     job->holds_pods = holds_pods;
     job_note_unwritten(shim, job);
 }

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "shim/apps/job_gang.h"
 #include "shim/apps/placement.h"
+#include "shim/apps/pod_group.h"
 #include "shim/jobs/job.h"
 #include "shim/jobs/record.h"
 #include "shim/pods/demand_pod.h"
@@ -155,8 +156,22 @@ bool job_stop_pods(struct shim *shim, struct job *job)
     return has_pods;
 }
 
+/* Volcano's Job is never patched, so its PodGroup's phase is all that is stored of its admission.
+ * Tenants can write that too, so it counts only for a job that this process has not yet queued. */
+static void restore_from_pod_group(struct shim *shim, struct job *job)
+{
+    if (job->was_reviewed || !job->application->app || !job->sets.count)
+        return;
+    job->was_reviewed = true;
+    if (job->stage == JOB_WAITING && job->mode == JOB_PODLESS &&
+        job->facts.control == JOB_WAITS_FOR_POD_GROUP &&
+        (pod_group_is_enqueued(shim, job) || has_running_pod(job)))
+        job_admit_as_it_is(shim, job);
+}
+
 void job_advance_stage(struct shim *shim, struct job *job)
 {
+    restore_from_pod_group(shim, job);
     bool is_being_held =
         job->facts.hold == HOLD_ON && job->eviction_reason && !job_uses_suspend(job);
     if (job->stage == JOB_WAITING && !job_is_suspended(job) && !is_being_held && job->sets.count &&

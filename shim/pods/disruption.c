@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "shim/apps/job.h"
 #include "shim/apps/kueue.h"
+#include "shim/apps/pod_group.h"
 #include "shim/pods/termination.h"
 #include "shim/store/namespace_limit.h"
 #include "shim/store/template.h"
@@ -66,6 +67,8 @@ static void apply_priority_class(struct shim *shim, struct object *object)
     }
     if (class->facts.opts_out || class->applied)
         store_touch_all(&shim->store, KIND_POD);
+    if (!object->dirty.next)
+        pod_groups_reconsider(shim);
     class->applied = class->facts.opts_out;
     template_source_apply(shim, object);
 }
@@ -194,9 +197,10 @@ struct disruption pod_disruption(const struct shim *shim, const struct pod *pod)
                       : pod_is_owned_by(shim, pod, KIND_DAEMON_SET);
     /* This is wider than the core's critical pods, which leave out daemons of negative priority. */
     bool is_infrastructure = daemon || facts->common->priority >= SYSTEM_CRITICAL_PRIORITY;
+    const struct pod_group *group = pod_group_of(shim, pod);
     bool is_deleted = facts->terminating && !pod->leaves_by_ms && !pod->is_foreign;
     return (struct disruption){
-        .never_preempts = facts->common->never_preempts,
+        .never_preempts = facts->common->never_preempts || (group && group->facts.never_preempts),
         .daemon = daemon,
         .in_system_namespace = is_system,
         .has_started =

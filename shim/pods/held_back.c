@@ -5,6 +5,7 @@
 #include "shim/apps/job.h"
 #include "shim/apps/job_gang.h"
 #include "shim/apps/kueue.h"
+#include "shim/apps/pod_group.h"
 #include "shim/pods/device_classes.h"
 #include "shim/pods/disruption.h"
 #include "shim/pods/foreign.h"
@@ -65,7 +66,7 @@ static enum reason find_pause(struct shim *shim, struct pod *pod, struct buffer 
     if (reason)
         return reason;
     if (kueue_stop_of(shim, application)) {
-        kueue_describe_stop(application, message);
+        kueue_describe_stop(shim, application, message);
         return REASON_WAITING_IN_LINE;
     }
     const struct job *job = job_of(shim, pod);
@@ -109,6 +110,9 @@ bool pod_is_held_back(struct shim *shim, struct pod *pod)
         return true;
     SCOPED_BUFFER struct buffer message = {0};
     enum reason reason = unreadable_check(shim, pod->application, facts, &message);
+    /* A group that is still to come may name the queue. */
+    if (!reason)
+        reason = pod_group_check_pod(shim, pod, &message);
     if (!reason)
         reason = application_check_pod(shim, pod, &owners, &message);
     const char *unsupported =

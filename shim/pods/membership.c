@@ -103,6 +103,9 @@ void membership_update(struct shim *shim, struct pod *pod)
     dependency_set(shim, &pod->on_name, &pod->object, KIND_APPLICATION,
                    may_be_claimed ? common->membership.application : NULL);
 
+    dependency_set(shim, &pod->on_group, &pod->object, common->membership.group.kind,
+                   common->membership.group.name);
+
     bool is_owners = false;
     struct application_ref chosen = choose(shim, pod, &is_owners);
     pod->follows_owner = is_owners;
@@ -119,6 +122,7 @@ void membership_end(struct shim *shim, struct pod *pod)
 {
     dependency_clear(shim, &pod->on_owner);
     dependency_clear(shim, &pod->on_name);
+    dependency_clear(shim, &pod->on_group);
     application_ref_clear(&pod->app_ref);
 }
 

@@ -5,6 +5,7 @@
 #include "shim/apps/application.h"
 #include "shim/apps/job_gang.h"
 #include "shim/apps/kueue.h"
+#include "shim/apps/pod_group.h"
 #include "shim/pods/binding.h"
 #include "shim/pods/demand_pod.h"
 #include "shim/pods/disruption.h"
@@ -90,6 +91,13 @@ struct app *pod_app(const struct pod *pod)
     return pod->job_gang && pod->job_gang->app ? pod->job_gang->app : pod->application->app;
 }
 
+static int32_t priority_of(const struct shim *shim, const struct pod *pod)
+{
+    int32_t own = pod->facts.common->priority;
+    pod_group_lend_priority(shim, pod, &own);
+    return kueue_priority_of(shim, pod, own);
+}
+
 struct pod_info_spec pod_info_spec_of(const struct shim *shim, struct pod *pod)
 {
     const struct pod_facts *facts = &pod->facts;
@@ -107,7 +115,7 @@ struct pod_info_spec pod_info_spec_of(const struct shim *shim, struct pod *pod)
         .labels = facts->labels,
         .requirements = facts->common->requirements,
         .storage = pod->storage,
-        .priority = job ? job->priority : kueue_priority_of(shim, pod),
+        .priority = job ? job->priority : priority_of(shim, pod),
         .terminating = facts->terminating,
         .created_ms = job ? job->created_ms : facts->created_ms,
         .unschedulable_since_ms = was_demand ? facts->reason_since_ms : 0,
@@ -159,20 +167,29 @@ static struct requirements *requirements_strip(struct requirements_table *table,
     return requirements_intern(table, &draft, &(struct node_rules){0});
 }
 
-static void give_to_core(struct shim *shim, struct pod *pod, struct app *app)
+/* Returns a reference to what the core gets in place of the pod's own requirements, or NULL. */
+static struct requirements *amend_requirements(struct shim *shim, struct pod *pod)
 {
+    struct requirements_table *table = &shim->store.sharing.requirements;
+    const struct requirements *own = pod->facts.common->requirements;
     /* A tenant can put a pod on a node itself. The pod takes room there even if it is over its
      * namespace's limits, so the core gets it without the costly parts. */
-    struct requirements *stripped =
-        pod_node(pod) && !pod_is_within_limits(shim, pod)
-            ? requirements_strip(&shim->store.sharing.requirements, pod->facts.common->requirements,
-                                 core_capacity(shim->core))
-            : NULL;
+    if (pod_node(pod) && !pod_is_within_limits(shim, pod))
+        return requirements_strip(table, own, core_capacity(shim->core));
+    const struct pod_group *group = pod_group_of(shim, pod);
+    return group && group->facts.topology_key
+               ? requirements_require_level(table, own, group->facts.topology_key)
+               : NULL;
+}
+
+static void give_to_core(struct shim *shim, struct pod *pod, struct app *app)
+{
+    struct requirements *amended = amend_requirements(shim, pod);
     struct pod_info_spec spec = pod_info_spec_of(shim, pod);
     spec.app = app;
-    spec.requirements = stripped ? stripped : spec.requirements;
+    spec.requirements = amended ? amended : spec.requirements;
     IN_CORE(shim, pod->info = core_pod_put(shim->core, pod->info, &spec));
-    requirements_drop(stripped);
+    requirements_drop(amended);
     if (core_pod_flavors(pod->info)->count > pod->flavors.count)
         labels_copy(&pod->flavors, core_pod_flavors(pod->info));
 }
@@ -233,6 +250,7 @@ void pod_apply(struct shim *shim, struct pod *pod)
     if (pod->facts.node)
         pod_set_reason(shim, pod, REASON_NONE, NULL);
     demand_pods_review(shim, pod);
+    pod_group_note_pod(shim, pod);
     if (pod->application) {
         application_count(shim, pod);
         outbox_report(shim, &pod->object, 0);
@@ -252,6 +270,7 @@ void pod_retire(struct shim *shim, struct pod *pod)
     pod_set_reason(shim, pod, REASON_NONE, NULL);
     preference_end(shim, pod);
     demand_pods_review(shim, pod);
+    pod_group_note_pod(shim, pod);
     if (!pod->object.gone) {
         if (pod->application)
             application_count(shim, pod);

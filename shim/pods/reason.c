@@ -1,6 +1,7 @@
 /* Says why a pod waits, from the core's reason and what only the shim knows. */
 #include "base/text.h"
 #include "shim/apps/application.h"
+#include "shim/apps/pod_group.h"
 #include "shim/pods/demand_pod.h"
 
 enum reason reason_of_wait(enum wait_reason wait)
@@ -19,8 +20,10 @@ void pod_set_reason(struct shim *shim, struct pod *pod, enum reason reason, cons
 {
     bool is_new = pod->reason != reason;
     pod->reason = reason;
-    if ((atom_assign(&pod->message, message) || is_new) && reason)
+    if ((atom_assign(&pod->message, message) || is_new) && reason) {
         outbox_report(shim, &pod->object, 0);
+        pod_group_note_pod(shim, pod);
+    }
 }
 
 enum reason pod_reason_of_wait(const struct pod *pod, enum wait_reason wait)

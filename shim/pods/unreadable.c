@@ -99,8 +99,11 @@ static bool depends_on(struct shim *shim, const struct application *application,
             owners_find(&shim->store, application->namespace, &pod->common->owner);
         return owners.incomplete && owners.missing_kind == kind;
     }
-    if (kind == KIND_POD_GROUP)
-        return labels_lookup(pod->labels, POD_GROUP_LABEL);
+    if (kind == KIND_VOLCANO_QUEUE || kind == KIND_KAI_QUEUE)
+        return application->request.api ==
+               &queue_apis[kind == KIND_KAI_QUEUE ? QUEUES_OF_KAI : QUEUES_OF_VOLCANO];
+    if (pod->common->membership.group.name && kind == pod->common->membership.group.kind)
+        return true;
     return (kind == KIND_APPLICATION || kind == KIND_YUNIKORN_APPLICATION) &&
            pod->common->membership.is_named;
 }

@@ -29,7 +29,8 @@ struct gang_state {
     const struct job_gang *further; /* NULL for the application's own gang. */
     struct ordered declarers; /* The members that declare a gang and whose controller is a pod. */
     atom_t default_pod_set;
-    atom_t group; /* If the gang is a pod group, the group name that its members carry. */
+    atom_t group;  /* If the gang is a pod group, the group name that its members carry. */
+    atoms_t tasks; /* That group's other pod sets. */
     /* When the gang's scheduling gates were lifted, or NEVER while it is gated. */
     int64_t ungated_ms;
     bool timed_out, failed, warned;

@@ -71,7 +71,7 @@ struct pod {
 
     /* shim/pods/membership.c and shim/pods/foreign.c */
     struct application_ref app_ref;
-    struct dependency on_owner, on_name;
+    struct dependency on_owner, on_name, on_group;
     enum { TO_JOIN, JOINING, JOINED } progress; /* How far pod_join has come in this step. */
     bool follows_owner;
     bool is_foreign; /* Another scheduler binds this pod, and would bind its replacement. */

@@ -1,0 +1,183 @@
+"""Volcano's objects and Kubernetes' own PodGroup, against definitions with no schema."""
+from control_plane import wait_for
+from group_manifests import (VOLCANO, in_volcano_queue, kai_queue, member_of, native_group, pods,
+                             volcano_group, volcano_queue)
+from live import Live, condition
+from manifests import config_map, node, pod, resource, template
+from proxies import Gateway
+
+VOLCANO_JOB = "batch.volcano.sh/v1alpha1"
+HANDED_OVER = 'scheduler_names = ["monoq", "volcano", "kai-scheduler"];'
+
+
+def definition(api, kind, scope="Namespaced", has_status=True):
+    (group, version), plural = api.split("/"), f"{kind.lower()}s"
+    schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    return resource(
+        "apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{plural}.{group}",
+        annotations={"api-approved.kubernetes.io": "unapproved, for tests"},
+        spec={"group": group, "scope": scope, "names": {"kind": kind, "plural": plural},
+              "versions": [{"name": version, "served": True, "storage": True,
+                            "subresources": {"status": {}} if has_status else {},
+                            "schema": {"openAPIV3Schema": schema}}]})
+
+
+class WithDefinitions(Live):
+    def install(self, *definitions):
+        names = [f"crd/{each['metadata']['name']}" for each in definitions]
+        self.plane.create(definitions)
+        self.addCleanup(self.plane.kubectl, "delete", *names)
+        self.plane.kubectl("wait", "--for=condition=Established", *names)
+
+
+class Volcano(WithDefinitions):
+    def setUp(self):
+        super().setUp()
+        self.install(definition(VOLCANO, "Queue", "Cluster"), definition(VOLCANO_JOB, "Job"),
+                     definition(VOLCANO, "PodGroup", has_status=False),
+                     definition("scheduling.run.ai/v2", "Queue", "Cluster"))
+        self.apply(node("n"), volcano_queue("q", capability={"cpu": "3"}))
+
+    def hand_over(self):
+        self.apply(config_map(HANDED_OVER, ns="monoq"))
+
+    def phases(self):
+        groups = self.plane.items(f"/apis/{VOLCANO}/namespaces/{self.ns}/podgroups")
+        return {each["metadata"]["name"].split("-")[0]: each.get("status", {}).get("phase")
+                for each in groups}
+
+    def queues(self):
+        return [each["metadata"]["name"] for each in self.plane.items(f"/apis/{VOLCANO}/queues")]
+
+    def set_state(self, state):
+        self.plane.request("PATCH", f"/apis/{VOLCANO}/queues/q/status", {"status": {"state": state}})
+
+    def succeed(self, prefix):
+        for each in self.pods(prefix):
+            self.plane.request(
+                "PATCH", f"/api/v1/namespaces/{self.ns}/pods/{each['metadata']['name']}/status",
+                {"status": {"phase": "Succeeded"}})
+
+    def test_nothing_of_volcanos_counts_until_it_is_handed_over(self):
+        self.apply(volcano_group("theirs", 2, queue="q"), pods("theirs", 2, **member_of("theirs")),
+                   pod("labelled", 9, labels={"volcano.sh/queue-name": "q"}), kai_queue("k"),
+                   volcano_group("ours", 1), pod("ours", annotations=member_of("ours")["annotations"]))
+        self.start()
+        self.await_fates("labelled", f"root.{self.ns}")
+        self.await_value(self.phases, {"ours": "Running", "theirs": None})
+        self.assertEqual(self.queues(), ["q"])
+        self.hand_over()
+        self.apply(pod("kai", schedulerName="kai-scheduler", labels={"kai.scheduler/queue": "k"}))
+        self.await_fates("theirs", "root.q", "root.q")
+        self.await_fates("kai", "root.k")
+        self.await_value(self.queues, ["default", "q", "root"])
+
+    def test_the_phases_of_a_group(self):
+        self.set_state("Closed")
+        self.hand_over()
+        self.apply(volcano_group("g", 2, queue="q"))
+        self.start()
+        self.await_value(self.phases, {"g": "Pending"})
+        self.set_state("Open")
+        self.await_value(self.phases, {"g": "Inqueue"})
+        self.apply(pods("g", 2, **member_of("g")))
+        self.await_value(self.phases, {"g": "Running"})
+        self.kubectl("delete", "pod/g1", "--force")
+        self.apply(pod("g1", 3, **member_of("g")))
+        self.await_value(self.phases, {"g": "Unknown"})
+        self.kubectl("delete", "pod/g1", "--force")
+        self.apply(pod("g1", **member_of("g")))
+        self.await_fates("g", "root.q", "root.q")
+        self.succeed("g")
+        self.await_value(self.phases, {"g": "Completed"})
+
+    def submit(self, name):
+        """Creates a Volcano Job and its PodGroup. Returns the pods that its controller would make."""
+        path = f"/apis/{VOLCANO_JOB}/namespaces/{self.ns}/jobs"
+        made = self.plane.call("POST", path, resource(VOLCANO_JOB, "Job", name, spec={
+            "schedulerName": "volcano", "queue": "q",
+            "tasks": [{"name": "main", "replicas": 2,
+                       "template": template(schedulerName="volcano")}]}))
+        uid = made["metadata"]["uid"]
+        meta = {"ownerReferences": [{"apiVersion": VOLCANO_JOB, "kind": "Job", "name": name,
+                                     "uid": uid, "controller": True}]}
+        self.apply(volcano_group(f"{name}-{uid}", 2, meta=meta, queue="q"))
+        labels = {**in_volcano_queue("q")["labels"], "volcano.sh/task-spec": "main"}
+        return pods(name, 2, meta=meta, labels=labels, **member_of(f"{name}-{uid}", "main"))
+
+    def test_a_jobs_group_is_its_admission_and_outlasts_a_restart(self):
+        self.hand_over()
+        scheduler = self.start()
+        first = self.submit("first")
+        self.await_value(self.phases, {"first": "Inqueue"})
+        second = self.submit("a")
+        self.await_value(self.phases, {"first": "Inqueue", "a": "Pending"})
+        scheduler.kill()
+        self.start()
+        self.apply(pod("lone", 2, **in_volcano_queue("q")))
+        self.await_fates("lone", "OverQuota")
+        self.kubectl("delete", "pod/lone", "--force")
+        self.apply(first)
+        self.await_value(self.phases, {"first": "Running", "a": "Pending"})
+        self.succeed("first")
+        self.plane.request("PATCH", f"/apis/{VOLCANO_JOB}/namespaces/{self.ns}/jobs/first/status",
+                           {"status": {"state": {"phase": "Completed"}}})
+        self.await_value(self.phases, {"first": "Completed", "a": "Inqueue"})
+        self.apply(second)
+        self.await_fates("a", "root.q", "root.q")
+
+
+class Renamed:
+    """A response in which pods have a schedulingGroup in place of their nodeSelector."""
+
+    def __init__(self, response):
+        self.response, self.status, self.getheader = response, response.status, response.getheader
+
+    def read(self):
+        return self.response.read().replace(b'"nodeSelector"', b'"schedulingGroup"')
+
+    def read1(self, size):
+        return self.response.readline().replace(b'"nodeSelector"', b'"schedulingGroup"')
+
+
+class Native(WithDefinitions):
+    """Servers before 1.36 drop a pod's schedulingGroup, so a gateway puts it in."""
+
+    def start_behind_gateway(self):
+        def rule(exchange):
+            del exchange.headers["Accept-Encoding"]
+            exchange.ask_server = lambda: Renamed(type(exchange).ask_server(exchange))
+            exchange.forward()
+        gateway = Gateway(self.plane)
+        self.addCleanup(gateway.close)
+        gateway.rule = rule
+        self.start(kubeconfig=self.plane.kubeconfig(self.ns, {"token": self.plane.monoq_token}, {
+            "certificate-authority": self.plane.authority.name,
+            "server": f"https://127.0.0.1:{gateway.port}"}))
+
+    def check_condition(self, version, name):
+        api = f"scheduling.k8s.io/{version}"
+        path = f"/apis/{api}/namespaces/{self.ns}/podgroups/g"
+        self.install(definition(api, "PodGroup"))
+        self.apply(node("a", 2), pods("p", 3, nodeSelector={"podGroupName": "g"}))
+        self.start_behind_gateway()
+        self.await_fates("p", *["WaitingForGang"] * 3)
+        self.plane.create([{**native_group("g", 3, version),
+                            "metadata": {"name": "g", "namespace": self.ns}}])
+        self.plane.request("PATCH", f"{path}/status",
+                           {"status": {"conditions": [{"type": "Other", "status": "True"}]}})
+
+        def said(kind=name):
+            return condition({"status": {}, **self.plane.call("GET", path)}, kind)
+        wait_for(lambda: "cpu" in said().get("message", ""), "the reason")
+        self.assertEqual((said()["status"], said()["reason"]), ("False", "Unschedulable"))
+        self.apply(node("b", 1))
+        self.await_value(lambda: said()["status"], "True")
+        self.await_nodes("p", "a", "a", "b")
+        self.assertEqual(said("Other")["status"], "True")
+
+    def test_kubernetes_1_36(self):
+        self.check_condition("v1alpha2", "PodGroupScheduled")
+
+    def test_kubernetes_1_37(self):
+        self.check_condition("v1beta1", "PodGroupInitiallyScheduled")
