@@ -76,18 +76,14 @@ class Waiting(Jobs):
     def test_every_kind_waits_for_all_its_pod_sets(self):
         for kind in ENDING + SERVING:
             with self.subTest(kind):
-                work = [node("n"), ANY, quota(4), self.with_memory(),
+                work = [node("n"), ANY, kueue("ResourceFlavor", "ram"),
+                        cluster_queue("q", group(any=4), group("memory", ram="9Gi")),
                         queued("first", 2, run_for=100), training("j", kind, at=10)]
                 self.assertWaits(self.simulate(work, conf=RENDER_KIND, until="90s"), "j",
                                  "OverQuota")
                 report = self.simulate(work, conf=RENDER_KIND)
                 self.assertEqual([len(report.starts("j")), report.starts("j")[0]], [3, 100])
                 self.assertEqual({p["application"] for p in report.pods("j")}, {"j"})
-
-    @staticmethod
-    def with_memory():
-        return cluster_queue("q", group(any=4), group("memory", other="9Gi")), kueue(
-            "ResourceFlavor", "other")
 
     def test_its_priority_can_change(self):
         later = queued("b", 2, at=2, run_for=10)
@@ -103,7 +99,7 @@ class Waiting(Jobs):
         def work(label):
             made = job("j", 3, queue="a", own_labels={"monoq.dev/gang": label})
             return self.report("simulate", "-o", "json", self.write("in.yaml", node("n"), made),
-                               self.write("queues.yaml", queues(queue("a", max={"vcore": 2}))))
+                               self.write("queues.yaml", queues(queue("a", max=2))))
         self.assertWaits(work("true"), "j", "OverQuota")
         self.assertFates(work("false"), j={"root.a": 2, "OverQuota": 1})
 
@@ -115,9 +111,9 @@ class Waiting(Jobs):
     def test_a_job_that_cannot_be_read_stops_nobody_else(self):
         report = self.simulate(
             node("n"), ANY, quota(9, queueingStrategy="StrictFIFO"), queued("huge", 200000),
-            queued("lost", 1, priorityClassName="gone"), queued("good", 1, at=5))
+            training("lost", fields={"priorityClassName": "gone"}), queued("good", 1, at=5))
         self.assertWaits(report, "huge", "Unsupported", "150000")
-        self.assertWaits(report, "lost", "Unsupported", "spec.template.spec.priorityClassName")
+        self.assertWaits(report, "lost", "Unsupported", "template.spec.priorityClassName")
         self.assertEqual(report.starts("good"), [5])
 
     def test_a_limit_range_counts_before_there_are_pods(self):
