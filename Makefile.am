@@ -47,7 +47,7 @@ completiondir = $(datadir)/bash-completion/completions
 dist_completion_DATA = deploy/completion/monoq
 EXTRA_DIST = autogen.sh .ci .clang-format .clang-tidy .flake8 deploy docs examples scripts \
 	bench/backlog.py bench/cohorts.py bench/audit.py bench/idle.py bench/simulate.py bench/validate.py bench/preempt.py bench/race.py bench/reload.py \
-	bench/workloads.py tests/job_manifests.py tests/kueue_manifests.py \
+	bench/workloads.py tests/group_manifests.py tests/job_manifests.py tests/kueue_manifests.py \
 	tests/cli tests/live tests/control_plane.py tests/manifests.py tests/run \
 	.dockerignore Dockerfile debian bench/failover.py bench/soak.py \
 	tests/rest.py bench/moves.py bench/observed.py web/page package.json package-lock.json tests/page

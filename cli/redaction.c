@@ -44,7 +44,7 @@ static void redact_annotations(struct tree *annotations)
                   "karpenter.sh/do-not-disrupt", "internal.yunikorn.apache.org/",
                   "kubernetes.io/config.mirror", "alpha.jobset.sigs.k8s.io/",
                   "leaderworkerset.sigs.k8s.io/", "scheduling.k8s.io/", "volcano.sh/",
-                  "scheduling.volcano.sh/", "autoscaling.x-k8s.io/"));
+                  "scheduling.volcano.sh/", "autoscaling.x-k8s.io/", "gpu-fraction", "gpu-memory"));
 }
 
 static void redact_metadata(struct tree *metadata)

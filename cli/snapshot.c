@@ -176,6 +176,10 @@ static void take_object(enum kind kind, struct tree *object, void *context)
     drop_stale_stamp(snapshot, kind, object);
     redact(kind, object);
     add_document(&snapshot->as_found, object);
+    /* A simulation heeds every Queue, and the real monoq only those that were handed over. */
+    if ((kind == KIND_VOLCANO_QUEUE && !snapshot->policy->queue_objects.heeds[QUEUES_OF_VOLCANO]) ||
+        (kind == KIND_KAI_QUEUE && !snapshot->policy->queue_objects.heeds[QUEUES_OF_KAI]))
+        return;
     distrust(snapshot, object);
     if (is_an_operators(kind, object))
         make_job_exact(snapshot, object);
@@ -216,7 +220,7 @@ static bool load_policy(struct snapshot *snapshot, struct error *err)
             conf_add_configmap(&sources, best, dialect, &faults);
     }
     snapshot->policy =
-        policy_load(&sources, &(struct policy_defaults){snapshot->has_webhook}, &faults);
+        policy_load(&sources, &(struct policy_defaults){snapshot->has_webhook, .is_live = true}, &faults);
     if (!faults.errors)
         return true;
     policy_free(snapshot->policy);

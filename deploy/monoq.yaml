@@ -249,7 +249,7 @@ rules:
     resources: [queues]
     verbs: [list, watch]
   - apiGroups: [scheduling.k8s.io]
-    resources: [podgroups]
+    resources: [podgroups, workloads]
     verbs: [list, watch]
   - apiGroups: [scheduling.k8s.io]
     resources: [podgroups/status]

@@ -106,9 +106,9 @@ class Kueue(Case):
 
     def test_newer_ways_to_ask_for_a_gang_are_unsupported(self):
         report = self.simulate(
-            KUEUE, pod("group", schedulingGroup={"podGroupName": "g"}),
+            KUEUE,
             pod("slices", annotations={K + "podset-slice-required-topology-constraints": "[]"}))
-        self.assertFates(report, group="Unsupported", slices="Unsupported")
+        self.assertFates(report, slices="Unsupported")
 
     def test_the_topology_gate_gets_a_warning(self):
         report = self.simulate(KUEUE, job("w", 1, schedulingGates=[{"name": K + "topology"}]))

@@ -1,8 +1,9 @@
 """Volcano's PodGroup, and Kubernetes' own in each of its versions."""
-from group_manifests import (in_native_group, member_of, native_group, volcano_group,
-                             volcano_queue)
+from group_manifests import (in_native_group, in_volcano_queue, kai_queue, member_of, native_group,
+                             volcano_group, volcano_queue)
 from harness import Case
-from manifests import ZONE, deployment, job, node, pod, priority_class, resource, restart
+from job_manifests import after, job_set, mpi_job, ray_cluster, spark, train_job, volcano_job
+from manifests import ZONE, deployment, job, node, pod, priority_class, resource, restart, template
 
 
 class VolcanoGroups(Case):
@@ -77,6 +78,89 @@ class VolcanoGroups(Case):
             job("k", 2, at=5, app_id="spark", **member_of("h")))
         self.assertEqual(report.starts("j"), [])
         self.assertIn("are no gang", report.events("FeatureIgnored")[0])
+
+    def test_pods_wait_for_the_group_that_volcanos_controller_will_make(self):
+        asking = job("j", 2, schedulerName="volcano")
+        asking["metadata"]["annotations"] = {"scheduling.volcano.sh/group-min-member": "2"}
+        self.assertFates(self.simulate(node("n"), asking), j={"WaitingForGang": 2})
+
+
+def group_of(owner, least, **spec):
+    """The PodGroup that an operator would make."""
+    reference = {"apiVersion": owner["apiVersion"], "kind": owner["kind"], "controller": True,
+                 "name": owner["metadata"]["name"]}
+    return volcano_group("g", least, meta={"ownerReferences": [reference]}, **spec)
+
+
+class GroupsOfJobs(Case):
+    QUEUE = volcano_queue("q", capability={"cpu": "5"})
+
+    def volcano_job(self, name, run_for=None, spec=None, **more):
+        member = template(schedulerName="volcano", run_for=run_for)
+        return volcano_job(name, member, member, 2, {"queue": "q", **(spec or {})}, **more)
+
+    def created(self, report, name):
+        return [each["created_s"] for each in report.json["pods"] if each["workload"] == name]
+
+    def test_a_volcano_job_has_no_pods_until_it_is_admitted(self):
+        report = self.simulate(node("n"), self.QUEUE, self.volcano_job("a", 60), restart(30),
+                               self.volcano_job("b", 60, at=10))
+        self.assertEqual(self.created(report, "b"), [60] * 3)
+        self.assertEqual(report.starts("a") + report.starts("b"), [0] * 3 + [60] * 3)
+        self.assertEqual(report.count("b", "queue"), {"root.q": 3})
+
+    def test_a_preempted_volcano_job_waits_without_pods(self):
+        report = self.simulate(
+            node("n"), self.QUEUE, priority_class("high", 9), self.volcano_job("low"),
+            self.volcano_job("high", 100, {"priorityClassName": "high"}, at=10), restart(80))
+        again = report.starts("high")[0] + 100
+        self.assertEqual(self.created(report, "low"), [0] * 3 + [again] * 3)
+        self.assertEqual(report.starts("low"), [0] * 3 + [again] * 3)
+
+    def test_a_volcano_job_with_a_closed_queue_says_so(self):
+        report = self.simulate(node("n"), volcano_queue("q", state="Closed"), self.volcano_job("j"))
+        self.assertEqual(self.created(report, "j"), [])
+        self.assertIn("Queue q is Closed", report.events("WaitingInLine")[0])
+
+    def test_an_aborted_volcano_job_gives_up_its_room(self):
+        aborted = {**self.volcano_job("a", at=20), "status": {"state": {"phase": "Aborted"}}}
+        report = self.simulate(node("n"), self.QUEUE, self.volcano_job("a"), aborted,
+                               self.volcano_job("b", at=10), until="10m")
+        self.assertFates(report, b={"root.q": 3})
+
+    def test_a_job_that_names_a_queue_is_queued_whole(self):
+        for label in "volcano.sh/queue-name", "kai.scheduler/queue":
+            report = self.simulate(node("n"), self.QUEUE, kai_queue("k", cpu={"limit": 5000}), [
+                ray_cluster(name, template(), template(), 2, at=at,
+                            labels={label: "q" if "volcano" in label else "k"})
+                for name, at in (("a", 0), ("b", 10))])
+            self.assertEqual((len(report.starts("a")), self.created(report, "b")), (3, []))
+
+    def test_a_min_member_that_counts_later_stages_does_not_deadlock(self):
+        member = template(run_for=60, **member_of("g"))
+        for made in (train_job("j", member, member, 3, stage=after("leader", "Complete")),
+                     [mpi_job("j", member, member, 3,
+                              {"launcherCreationPolicy": "WaitForWorkersReady"})]):
+            report = self.simulate(node("n"), self.QUEUE, made, group_of(made[-1], 4, queue="q"))
+            self.assertEqual(len(report.starts("j")), 4)
+            self.assertEqual(report.count("j", "queue"), {"root.q": 4})
+
+    def test_sparks_driver_waits_until_its_executors_fit(self):
+        member = template(**member_of("g"))
+        made = spark("s", member, member, 3)
+        report = self.simulate(
+            node("n"), self.QUEUE, job("busy", 2, run_for=60, **in_volcano_queue("q")), {
+                **made, "metadata": {"name": "s", "annotations": {"sim.monoq.dev/at": "5s"}}},
+            group_of(made, 1, at=5, queue="q", minResources={"cpu": "4"}))
+        self.assertEqual(report.starts("s")[0], 60)
+
+    def test_a_queued_job_is_admitted_within_its_groups_topology(self):
+        member = template(**in_native_group("g"))
+        report = self.simulate(
+            [node(name, 2, {ZONE: name[0]}) for name in ("a1", "b1", "b2", "c1")],
+            native_group("g", 4, schedulingConstraints={"topology": [{"key": ZONE}]}),
+            job_set("j", member, member, 3, labels={"monoq.dev/gang": "true"}, at=5))
+        self.assertEqual(report.nodes("j"), {"b1": 2, "b2": 2})
 
 
 class NativeGroups(Case):

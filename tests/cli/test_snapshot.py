@@ -4,6 +4,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 from control_plane import collection
+from group_manifests import member_of, pods, volcano_group, volcano_queue
 from harness import Case
 from manifests import (claim, config_map, flatten, job, namespace, node, owned_by, pod, queue,
                        queues, resource, volume, workload)
@@ -77,13 +78,20 @@ class Snapshots(Case):
                 "old", nodeName="n", resources={"requests": {"cpu": "1"}}, status=status)),
                 new="Unschedulable")
 
-    def test_it_keeps_what_makes_a_pod_unsupported(self):
+    def test_it_keeps_what_holds_a_pod_back(self):
         devices = resource("resource.k8s.io/v1", "DeviceClass", "gpu", spec={
             "extendedResourceName": "example.com/gpu", "config": [{"opaque": SECRET}]})
         self.assertFates(self.assertReplays(
             node("n"), devices, pod("grouped", schedulingGroup={"podGroupName": "g"}),
             pod("device", container={"resources": {"limits": {"example.com/gpu": "1"}}})),
-            grouped="Unsupported", device="Unsupported")
+            grouped="WaitingForGang", device="Unsupported")
+
+    def test_it_has_volcanos_queues_only_once_they_are_handed_over(self):
+        objects = [node("n"), pod("p"), volcano_queue("q", capability={"cpu": "1"}),
+                   volcano_group("g", 2, queue="q"), pods("g", 2, **member_of("g"))]
+        self.assertIsNone(self.replay(objects).queue("root.q"))
+        report = self.assertReplays(objects, config_map('scheduler_names = ["monoq", "volcano"];'))
+        self.assertIn("OverQuota", report.fate("g0"))
 
     def test_it_keeps_the_marks_of_mirror_pods_and_placeholders(self):
         report = self.assertReplays(

@@ -98,8 +98,9 @@ void fuzz_kueue(const char *text, size_t size UNUSED)
     if (!documents_read(text, &documents))
         return;
     VEC_EACH (document, &documents) {
-        if (conf_is_kueue_object(*document))
-            conf_add(&sources, NULL, DIALECT_KUEUE, tree_add_copy(NULL, NULL, *document),
+        bool is_queue = conf_is_queue_object(*document);
+        if (is_queue || conf_is_kueue_object(*document))
+            conf_add(&sources, NULL, is_queue ? DIALECT_QUEUE : DIALECT_KUEUE, tree_add_copy(NULL, NULL, *document),
                      ORIGIN_CLUSTER);
     }
     if (sources.count)

@@ -101,7 +101,7 @@ rules:
     resources: [queues]
     verbs: [list, watch]
   - apiGroups: [scheduling.k8s.io]
-    resources: [podgroups]
+    resources: [podgroups, workloads]
     verbs: [list, watch]
   - apiGroups: [scheduling.k8s.io]
     resources: [podgroups/status]
