@@ -46,6 +46,7 @@ static void application_row(struct table *table, const struct tree *row)
         table_style(table, STYLE_BAD);
     cells(table, row, WORDS("running", "waiting"));
     amounts_cell(table, tree_get(row, "allocated"), NULL);
+    cells(table, row, WORDS("reason"));
 }
 
 static void pod_row(struct table *table, const struct tree *row)
@@ -75,7 +76,7 @@ static const struct list_kind {
     {WORDS("queues", "queue"),
      WORDS("NAME", "RUNNING", "WAITING", "ALLOCATED", "GUARANTEED", "MAX"), queue_row},
     {WORDS("applications", "application", "apps", "app"),
-     WORDS("NAMESPACE", "NAME", "QUEUE", "PHASE", "RUNNING", "WAITING", "ALLOCATED"),
+     WORDS("NAMESPACE", "NAME", "QUEUE", "PHASE", "RUNNING", "WAITING", "ALLOCATED", "REASON"),
      application_row},
     {WORDS("pods", "pod", "po"), WORDS("NAMESPACE", "NAME", "QUEUE", "STATUS", "NODE", "REQUEST"),
      pod_row},

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/existing_workloads.h"
 #include "cli/trial.h"
+#include "shim/admission/admission.h"
 
 struct overlay {
     struct cluster_listener scheduler;
@@ -50,6 +51,15 @@ static void on_reply(void *context, void *ticket, int status, const char *messag
 
 static void on_list(void *context UNUSED, enum kind kind UNUSED)
 {
+}
+
+static void mutate(void *shim, enum kind kind, struct tree *object, const struct tree *old,
+                   int64_t now_ms UNUSED)
+{
+    if (kind == KIND_POD)
+        shim_mutate_pod(shim, object);
+    else
+        shim_mutate_job(shim, kind, object, old);
 }
 
 static void add_related_object(enum kind kind, struct tree *object, void *sim)
@@ -103,6 +113,7 @@ void live_trial_answer(struct call *call, struct shim *shim, const struct kubeco
     sim_connect(simulation.sim, &(struct cluster_listener){&overlay, on_list, on_list, on_put,
                                                            on_remove, on_reply});
     overlay.is_open = true;
+    sim_set_webhook(simulation.sim, &(struct sim_webhook){shim, .mutate = mutate});
     shim_divert(shim, sim_cluster(simulation.sim));
     simulation.epoch_ms = 0;
     trial_answer(call, &simulation);

@@ -75,7 +75,7 @@ struct tree *json_pod(const struct pod_row *row)
     tree_add_text(json, "node", pod->node);
     tree_add_text(json, "reason", row->reason);
     tree_add_text(json, "message", text_or(message, row->message));
-    add_time(json, "created_s", true, row->start_ms + pod->created_ms);
+    add_time(json, "created_s", pod->created_ms != -1, row->start_ms + pod->created_ms);
     add_time(json, "bound_s", pod->node != NULL, row->start_ms + pod->bound_ms);
     add_time(json, "ready_s", pod->ready_ms != -1, row->start_ms + pod->ready_ms);
     add_time(json, "ended_s", pod->ended_ms != -1, row->start_ms + pod->ended_ms);
@@ -93,6 +93,13 @@ static void add_applications(struct json_rows *rows, const struct simulation *si
         tree_add_text(row, "queue", application->queue);
         tree_add_text(row, "phase", application->phase);
         tree_add_text(row, "message", application->message);
+        tree_add_text(row, "workload", application->workload.name);
+        tree_add_text(row, "kind", application->workload.kind);
+        tree_add_text(row, "reason", application->reason);
+        tree_add_int(row, "gang_pods", application->gang_pods);
+        resources_write(&application->requests, tree_add_map(row, "requests"));
+        add_time(row, "started_s", application->started_ms >= 0, application->started_ms);
+        add_time(row, "expected_start_s", false, 0);
         json_rows_add(rows, row);
     }
 }

@@ -120,44 +120,60 @@ static void print_queues(const struct core *core)
     say_more(queues.count, QUEUES_MAX, "queue");
 }
 
-/* Pods that have something in common: an application, or a reason to wait. */
-struct pod_batch {
+/* Pods and jobs that have something in common: an application, or a reason to wait. */
+struct batch {
     char *key;
     size_t counts[STATE_COUNT], total, order;
-    struct pod_row rows[NAMES_MAX];
+    struct pod_row first; /* For a job, this has no pod. */
+    struct buffer names;
 };
 
-struct pod_batches {
+struct batches {
     struct map by_key;
-    VEC(struct pod_batch *) all;
+    VEC(struct batch *) all;
 };
 
-static void bunch_add(struct pod_batches *pod_batches, const char *key, const struct pod_row *row)
+static struct batch *batch_add(struct batches *batches, const char *key, const struct pod_row *row)
 {
-    struct pod_batch *pod_batch = map_get(&pod_batches->by_key, key);
-    if (!pod_batch) {
-        pod_batch = xmalloc(sizeof *pod_batch);
-        *pod_batch = (struct pod_batch){.key = xstrdup(key), .order = pod_batches->all.count};
-        map_put(&pod_batches->by_key, pod_batch->key, pod_batch);
-        VEC_PUSH(&pod_batches->all, pod_batch);
+    struct batch *batch = map_get(&batches->by_key, key);
+    if (!batch) {
+        batch = xmalloc(sizeof *batch);
+        *batch = (struct batch){.key = xstrdup(key), .order = batches->all.count, .first = *row};
+        map_put(&batches->by_key, batch->key, batch);
+        VEC_PUSH(&batches->all, batch);
     }
-    if (pod_batch->total < NAMES_MAX)
-        pod_batch->rows[pod_batch->total] = *row;
-    pod_batch->total++;
-    pod_batch->counts[words_find(STATES, row->state)]++;
+    batch->total++;
+    batch->counts[words_find(STATES, row->state)]++;
+    return batch;
 }
 
-static void bunches_clear(struct pod_batches *pod_batches)
+static void batches_clear(struct batches *batches)
 {
-    VEC_EACH (pod_batch, &pod_batches->all) {
-        free((*pod_batch)->key);
-        free(*pod_batch);
+    VEC_EACH (batch, &batches->all) {
+        free((*batch)->key);
+        buffer_clear(&(*batch)->names);
+        free(*batch);
     }
-    VEC_CLEAR(&pod_batches->all);
-    map_clear(&pod_batches->by_key);
+    VEC_CLEAR(&batches->all);
+    map_clear(&batches->by_key);
 }
 
-static void print_applications(const struct simulation *simulation, const struct pod_batches *pods)
+/* `kind` is NULL for a pod. */
+static void add_cause(struct batches *causes, const struct pod_row *row, const char *kind,
+                      const char *namespace, const char *name)
+{
+    struct batch *batch = batch_add(causes, text_or(row->message, ""), row);
+    if (batch->total <= NAMES_MAX)
+        buffer_printf(&batch->names, "%s%s%s%s/%s", batch->total > 1 ? ", " : "", text_or(kind, ""),
+                      kind ? " " : "", namespace, name);
+}
+
+static bool waits_without_pods(const struct application_outcome *application)
+{
+    return application->reason && application->job_uid && !application->has_waiting_pod;
+}
+
+static void print_applications(const struct simulation *simulation, const struct batches *pods)
 {
     if (!simulation->applications.count)
         return;
@@ -165,10 +181,13 @@ static void print_applications(const struct simulation *simulation, const struct
     table_begin(&table, WORDS("NAMESPACE", "APPLICATION", "QUEUE", "PHASE", "PODS"));
     for (size_t i = 0; i < MIN(simulation->applications.count, APPLICATIONS_MAX); i++) {
         const struct application_outcome *application = simulation->applications.items[i];
-        const struct pod_batch *pod_batch = map_get(&pods->by_key, application->key);
+        const struct batch *batch = map_get(&pods->by_key, application->key);
         SCOPED_BUFFER struct buffer states = {0};
-        if (pod_batch)
-            describe_states(pod_batch->counts, &states);
+        if (batch)
+            describe_states(batch->counts, &states);
+        if (waits_without_pods(application))
+            buffer_printf(&states, "%s%lld to come (%s)", states.size ? ", " : "",
+                          (long long)application->gang_pods, application->reason);
         table_cell(&table, "%s", application->namespace);
         table_cell(&table, "%s", application->name);
         table_cell(&table, "%s", text_or(application->queue, "<none>"));
@@ -182,34 +201,38 @@ static void print_applications(const struct simulation *simulation, const struct
 
 static int compare_largest_first(const void *left, const void *right)
 {
-    const struct pod_batch *a = *(struct pod_batch *const *)left,
-                           *b = *(struct pod_batch *const *)right;
+    const struct batch *a = *(struct batch *const *)left, *b = *(struct batch *const *)right;
     return a->total != b->total ? COMPARE(b->total, a->total) : COMPARE(a->order, b->order);
 }
 
-static void print_causes(const char *heading, struct pod_batches *causes)
+static void print_causes(const char *heading, struct batches *causes)
 {
     if (causes->all.count)
         printf("\n%s\n", heading);
     VEC_SORT(&causes->all, compare_largest_first);
     for (size_t i = 0; i < MIN(causes->all.count, CAUSES_MAX); i++) {
-        const struct pod_batch *pod_batch = causes->all.items[i];
-        const struct pod_row *first = &pod_batch->rows[0];
-        SCOPED_BUFFER struct buffer names = {0};
-        for (size_t j = 0; j < MIN(pod_batch->total, NAMES_MAX); j++)
-            buffer_printf(&names, "%s%s/%s", j ? ", " : "", pod_batch->rows[j].pod->namespace,
-                          pod_batch->rows[j].pod->name);
-        if (pod_batch->total > NAMES_MAX)
-            buffer_printf(&names, " and %zu more", pod_batch->total - NAMES_MAX);
-        print_paragraph(2, "%s: %s", text_or(first->reason, "Not monoq's"), names.data);
+        const struct batch *batch = causes->all.items[i];
+        const struct pod_row *first = &batch->first;
+        SCOPED_TEXT char *more =
+            xasprintf(" and %zu more", batch->total - MIN(batch->total, NAMES_MAX));
+        print_paragraph(2, "%s: %s%s", text_or(first->reason, "Not monoq's"), batch->names.data,
+                        batch->total > NAMES_MAX ? more : "");
         if (first->place_in_line)
             print_paragraph(6, "%s; %s number %zu in line in %s", first->message,
-                            pod_batch->total > 1 ? "the first is" : "it is", first->place_in_line,
+                            batch->total > 1 ? "the first is" : "it is", first->place_in_line,
                             first->queue);
         else
             print_paragraph(6, "%s", text_or(first->message, ""));
     }
     say_more(causes->all.count, CAUSES_MAX, "cause");
+}
+
+/* The victim's Event says the same as Preempting, and the tables say how jobs have fared. */
+static bool is_noteworthy(const struct sim_event *event)
+{
+    return words_find(WORDS("Preempting", "Admitted", "OverQuota", "WaitingInLine",
+                            "WaitingForNodes", "WaitingForAdmission", "Unschedulable"),
+                      event->reason) < 0;
 }
 
 static void print_notes(const struct simulation *simulation)
@@ -218,14 +241,13 @@ static void print_notes(const struct simulation *simulation)
     const char *heading = "\nNOTES\n";
     size_t count = 0;
     VEC_EACH (each, &simulation->applications) {
-        if ((*each)->message && ++count <= EVENTS_MAX) {
+        if ((*each)->message && !waits_without_pods(*each) && ++count <= EVENTS_MAX) {
             fputs(count == 1 ? heading : "", stdout);
             print_paragraph(2, "Application %s: %s", (*each)->key, (*each)->message);
         }
     }
     VEC_EACH (event, &history->events) {
-        /* Skip Preempting, since the victim's Event says the same. */
-        if (!text_equal(event->reason, "Preempting") && ++count <= EVENTS_MAX) {
+        if (is_noteworthy(event) && ++count <= EVENTS_MAX) {
             fputs(count == 1 ? heading : "", stdout);
             print_paragraph(2, "At %s, %s %s/%s: %s", duration_format(event->at_ms).text,
                             event->kind, event->namespace, event->name, event->note);
@@ -237,24 +259,37 @@ static void print_notes(const struct simulation *simulation)
 void report_text(const struct simulation *simulation)
 {
     const struct sim_history *history = sim_history(simulation->sim);
-    SCOPED(bunches_clear) struct pod_batches applications = {0}, waiting = {0}, rejected = {0};
+    SCOPED(batches_clear) struct batches applications = {0}, waiting = {0}, rejected = {0};
     size_t counts[STATE_COUNT] = {0};
     VEC_EACH (pod, &history->pods) {
         struct pod_row row = simulation_pod(simulation, *pod);
         SCOPED_TEXT char *key = object_key((*pod)->namespace, text_or(row.application, ""));
         counts[words_find(STATES, row.state)]++;
-        bunch_add(&applications, key, &row);
+        batch_add(&applications, key, &row);
         if ((*pod)->state == SIM_PENDING)
-            bunch_add(text_equal(row.state, "Rejected") ? &rejected : &waiting,
-                      text_or(row.message, ""), &row);
+            add_cause(text_equal(row.state, "Rejected") ? &rejected : &waiting, &row, NULL,
+                      (*pod)->namespace, (*pod)->name);
+    }
+    size_t jobs = 0;
+    VEC_EACH (each, &simulation->applications) {
+        const struct application_outcome *job = *each;
+        if (!waits_without_pods(job))
+            continue;
+        jobs++;
+        add_cause(text_equal(job->phase, "Rejected") ? &rejected : &waiting,
+                  &(struct pod_row){
+                      .state = "Pending", .reason = job->reason, .message = job->waiting_message},
+                  job->workload.kind, job->namespace, job->name);
     }
     SCOPED_BUFFER struct buffer states = {0};
     describe_states(counts, &states);
-    printf("%s %s, with %u node%s and %u pod%s%s%s\n\n",
+    SCOPED_TEXT char *of_jobs =
+        xasprintf("; %zu job%s without pods", jobs, jobs == 1 ? " waits" : "s wait");
+    printf("%s %s, with %u node%s and %u pod%s%s%s%s\n\n",
            simulation->cut_short ? "Stopped after" : "At rest after",
            duration_format(simulation->now_ms - SIM_EPOCH_MS).text, history->nodes.count,
            plural(history->nodes.count), history->pods.count, plural(history->pods.count),
-           states.size ? ": " : "", buffer_text(&states));
+           states.size ? ": " : "", buffer_text(&states), jobs ? of_jobs : "");
     print_queues(shim_core(simulation->shim));
     print_applications(simulation, &applications);
     print_causes("WAITING", &waiting);

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/bitmap.h"
 #include "base/os/clock.h"
 #include "base/text.h"
 #include "base/timers.h"
@@ -28,21 +29,41 @@ static void note_pod(const struct pod_view *view, void *context)
     outcome->place_in_line = view->place_in_line;
 }
 
-static void note_application(const struct application_view *view, void *context)
+static struct application_outcome *find_application(const struct simulation *simulation,
+                                                    const char *namespace, const char *name)
 {
-    struct simulation *simulation = context;
-    SCOPED_TEXT char *key = object_key(view->namespace, view->name);
-    struct application_outcome *outcome = map_get(&simulation->applications_by_key, key);
-    if (!outcome) {
-        outcome = xmalloc(sizeof *outcome);
-        *outcome = (struct application_outcome){atom_new(view->namespace), atom_new(view->name),
-                                                .key = xstrdup(key)};
-        map_put(&simulation->applications_by_key, outcome->key, outcome);
-        VEC_PUSH(&simulation->applications, outcome);
-    }
+    SCOPED_TEXT char *key = object_key(namespace, name);
+    return map_get(&simulation->applications_by_key, key);
+}
+
+static struct application_outcome *add_application(struct simulation *simulation,
+                                                   const char *namespace, const char *name)
+{
+    struct application_outcome *outcome = xmalloc(sizeof *outcome);
+    *outcome = (struct application_outcome){atom_new(namespace), atom_new(name),
+                                            .key = object_key(namespace, name), .started_ms = -1};
+    map_put(&simulation->applications_by_key, outcome->key, outcome);
+    VEC_PUSH(&simulation->applications, outcome);
+    return outcome;
+}
+
+static void note_application(const struct application_view *view, void *simulation)
+{
+    struct application_outcome *outcome = find_application(simulation, view->namespace, view->name);
+    if (!outcome)
+        outcome = add_application(simulation, view->namespace, view->name);
     atom_assign(&outcome->queue, view->queue);
     atom_assign(&outcome->message, view->message);
+    atom_assign(&outcome->waiting_message, view->waiting_message);
     outcome->phase = view->phase;
+    outcome->reason = view->reason;
+    /* An application that is ending may have let go of its job and its gang already. */
+    if (view->job_uid)
+        atom_assign(&outcome->job_uid, view->job_uid);
+    if (view->gang_pods) {
+        outcome->gang_pods = view->gang_pods;
+        resources_copy(&outcome->requests, view->requests);
+    }
 }
 
 static void note_gone_pod(const struct pod *pod, void *context)
@@ -73,17 +94,33 @@ bool simulation_load(struct simulation *simulation, const atoms_t *paths)
     simulation_init(simulation);
     inputs_read(&simulation->inputs, paths);
     inputs_check(&simulation->inputs);
+    simulated_webhook_init(&simulation->webhook, SIM_NAMESPACE, &simulation->inputs.sources);
+    sim_set_webhook(simulation->sim,
+                    &(struct sim_webhook){&simulation->webhook, simulated_webhook_observe,
+                                          simulated_webhook_mutate});
     return inputs_report(&simulation->inputs);
+}
+
+static void visit_scheduler(struct simulation *simulation)
+{
+    /* A caller who may not see everything gets the plain messages, since a detailed one may name
+     * any pod. */
+    if (simulation->visibility && !simulation->visibility->sees_all)
+        shim_each_pod(simulation->shim, simulation->visibility, note_pod, simulation);
+    else
+        shim_visit(simulation->shim,
+                   &(struct shim_visitor){simulation, note_pod, note_application});
 }
 
 static void start_scheduler(struct simulation *simulation)
 {
     if (simulation->shim) {
-        simulation_conclude(simulation);
+        visit_scheduler(simulation);
         /* After a restart, an application that the new scheduler does not find has ended. */
         VEC_EACH (outcome, &simulation->applications) {
             if ((*outcome)->queue && !text_equal((*outcome)->phase, "Failed"))
                 (*outcome)->phase = "Completed";
+            (*outcome)->reason = NULL;
         }
         simulation->core_cpu_ns += shim_core_cpu_ns(simulation->shim);
         shim_free(simulation->shim);
@@ -157,15 +194,67 @@ static int compare_applications(const void *a, const void *b)
                   (*(struct application_outcome *const *)b)->key);
 }
 
+/* Adds to `seen` the jobs that have had pods. */
+static void gather_from_pods(struct simulation *simulation, struct bitmap *seen)
+{
+    VEC_EACH (each, &sim_history(simulation->sim)->pods) {
+        const struct sim_pod *pod = *each;
+        const struct pod_outcome *outcome = map_get(&simulation->pods, pod->uid);
+        struct application_outcome *application =
+            outcome && outcome->application
+                ? find_application(simulation, pod->namespace, outcome->application)
+                : NULL;
+        if (pod->job >= 0)
+            bitmap_add(seen, (size_t)pod->job);
+        if (!application)
+            continue;
+        if (!application->workload.name)
+            application->workload = pod->workload;
+        if (pod->node && (application->started_ms < 0 || pod->bound_ms < application->started_ms))
+            application->started_ms = pod->bound_ms;
+        application->has_waiting_pod |= pod->state == SIM_PENDING;
+    }
+}
+
+/* The scheduler does not list a job that is not queued whole until that has a pod. */
+static void list_idle_job(struct simulation *simulation, const struct sim_job *job)
+{
+    if (job->is_child || job->is_over || find_application(simulation, job->namespace, job->name))
+        return;
+    struct application_outcome *outcome = add_application(simulation, job->namespace, job->name);
+    outcome->workload = job->workload;
+    outcome->phase = "Accepted";
+    atom_assign(&outcome->message, "it has made no pods, and is not queued whole");
+}
+
+static void gather_from_jobs(struct simulation *simulation, const struct bitmap *with_pods)
+{
+    SCOPED(map_clear) struct map by_job = {0};
+    VEC_EACH (outcome, &simulation->applications) {
+        if ((*outcome)->job_uid)
+            map_put(&by_job, (*outcome)->job_uid, *outcome);
+    }
+    const struct sim_history *history = sim_history(simulation->sim);
+    for (size_t i = 0; i < history->jobs.count; i++) {
+        const struct sim_job *job = &history->jobs.items[i];
+        struct application_outcome *outcome = map_get(&by_job, job->uid);
+        if (outcome)
+            outcome->workload = job->workload;
+        else if (!bitmap_has(with_pods, i))
+            list_idle_job(simulation, job);
+    }
+}
+
 void simulation_conclude(struct simulation *simulation)
 {
-    /* A caller who may not see everything gets the plain messages, since a detailed one may name
-     * any pod. */
-    if (simulation->visibility && !simulation->visibility->sees_all)
-        shim_each_pod(simulation->shim, simulation->visibility, note_pod, simulation);
-    else
-        shim_visit(simulation->shim,
-                   &(struct shim_visitor){simulation, note_pod, note_application});
+    visit_scheduler(simulation);
+    VEC_EACH (outcome, &simulation->applications) {
+        (*outcome)->workload = (struct sim_workload){0};
+        (*outcome)->has_waiting_pod = false;
+    }
+    SCOPED(bitmap_clear) struct bitmap with_pods = {0};
+    gather_from_pods(simulation, &with_pods);
+    gather_from_jobs(simulation, &with_pods);
     VEC_SORT(&simulation->applications, compare_applications);
 }
 
@@ -211,6 +300,7 @@ struct pod_row simulation_pod(const struct simulation *simulation, const struct 
 void simulation_clear(struct simulation *simulation)
 {
     shim_free(simulation->shim);
+    simulated_webhook_clear(&simulation->webhook);
     sim_free(simulation->sim);
     journal_free(simulation->journal);
     timeline_clear(&simulation->timeline);
@@ -228,6 +318,9 @@ void simulation_clear(struct simulation *simulation)
         atom_drop(outcome->name);
         atom_drop(outcome->queue);
         atom_drop(outcome->message);
+        atom_drop(outcome->waiting_message);
+        atom_drop(outcome->job_uid);
+        resources_clear(&outcome->requests);
         free(outcome->key);
         free(outcome);
     }

@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "cli/inputs.h"
+#include "shim/simulated_webhook.h"
 #include "web/site.h"
 
 /* What the scheduler last knew of a pod. */
@@ -20,11 +21,21 @@ struct application_outcome {
     atom_t namespace, name, queue, message;
     const char *phase;
     char *key;
+    const char *reason; /* Why it waits, or NULL. */
+    atom_t waiting_message, job_uid;
+    int64_t gang_pods;
+    resources_t requests;
+
+    /* simulation_conclude finds these in the cluster's history. */
+    struct sim_workload workload;
+    int64_t started_ms; /* When its first pod was bound, or -1. */
+    bool has_waiting_pod;
 };
 
 struct simulation {
     struct sim *sim;
     struct shim *shim;
+    struct simulated_webhook webhook;
     struct inputs inputs;
     struct shim_observer observer;
     int64_t now_ms, core_cpu_ns;
@@ -36,7 +47,7 @@ struct simulation {
     struct timeline timeline;
 
     /* For cli/trial.h. */
-    size_t first_submitted;
+    size_t first_submitted_pod, first_submitted_job;
     int64_t epoch_ms;                    /* Pods' times are reported relative to this. */
     const struct visibility *visibility; /* If this is set, messages name only what is visible. */
 

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "cli/report.h"
+#include "shim/report/job_view.h"
 
 enum { PODS_ANSWERED_MAX = 200, FAULTS_ANSWERED_MAX = 10 };
 
@@ -81,8 +82,9 @@ static bool read_manifests(struct inputs *inputs, const atoms_t *paths, struct b
 bool trial_submit(struct simulation *simulation, const atoms_t *paths, const char *namespace,
                   struct buffer *problems)
 {
-    simulation->first_submitted = sim_history(simulation->sim)->pods.count;
     sim_advance(simulation->sim, simulation->now_ms);
+    simulation->first_submitted_pod = sim_history(simulation->sim)->pods.count;
+    simulation->first_submitted_job = sim_history(simulation->sim)->jobs.count;
     SCOPED(inputs_clear)
     struct inputs inputs = {.sim = simulation->sim, .default_namespace = namespace};
     if (!read_manifests(&inputs, paths, problems))
@@ -91,33 +93,156 @@ bool trial_submit(struct simulation *simulation, const atoms_t *paths, const cha
     sim_advance(simulation->sim, simulation->now_ms);
     sim_deliver(simulation->sim);
     shim_catch_up(simulation->shim, simulation->now_ms);
-    /* A Job that is created suspended has no pods until it is resumed. */
+    /* A suspended job that is not queued whole may be resumed at once. */
     shim_report(simulation->shim);
     sim_deliver(simulation->sim);
     shim_catch_up(simulation->shim, simulation->now_ms);
     return true;
 }
 
+/* A pod set of a submitted job that waits without pods, and the pods that its admission made. */
+struct planned_set {
+    size_t job, index; /* The job's position in the history, and the set's in the job. */
+    verdicts_t verdicts;
+    VEC(const struct sim_pod *) pods;
+};
+
+struct trial {
+    struct simulation *simulation;
+    const struct sim_history *history;
+    VEC(struct planned_set) sets; /* In the order of their jobs. */
+    struct map first_sets;        /* The first of each job's sets, by the job's uid. */
+    size_t total, most;
+    trial_receiver *receive;
+    void *context;
+};
+
+static bool find_job(const struct trial *trial, size_t position, struct job_view *view)
+{
+    const struct sim_job *job = &trial->history->jobs.items[position];
+    return shim_find_job(trial->simulation->shim, job->kind, job->namespace, job->name, view);
+}
+
+/* `earlier` pods come before those of the sets. A job that cannot be read has no sets, and gets one
+ * all the same, to carry its reason. */
+static void plan_sets(struct trial *trial, size_t earlier)
+{
+    struct job_view view;
+    for (size_t job = trial->simulation->first_submitted_job; job < trial->history->jobs.count;
+         job++) {
+        size_t count = find_job(trial, job, &view) ? MAX(view.pod_set_count, 1) : 0;
+        for (size_t index = 0; index < count; index++) {
+            struct planned_set set = {job, index};
+            if (view.pod_set_count && earlier < trial->most) {
+                shim_judge_pod_set(trial->simulation->shim, &view, index, add_verdict,
+                                   &set.verdicts);
+                earlier += MIN(job_view_pod_set(&view, index).count, 1);
+            }
+            VEC_PUSH(&trial->sets, set);
+        }
+    }
+    VEC_EACH (set, &trial->sets) {
+        if (!set->index)
+            map_put(&trial->first_sets, trial->history->jobs.items[set->job].uid, set);
+    }
+}
+
+static void judge(const struct trial *trial, const struct sim_pod *pod, verdicts_t *verdicts)
+{
+    SCOPED_TEXT char *key = object_key(pod->namespace, pod->name);
+    shim_judge_nodes(trial->simulation->shim, key, add_verdict, verdicts);
+}
+
+static void hand_over(struct trial *trial, const struct pod_row *row, const verdicts_t *verdicts)
+{
+    if (trial->total++ < trial->most)
+        trial->receive(pod_json(row, verdicts), trial->context);
+}
+
+static void hand_over_pod(struct trial *trial, const struct sim_pod *pod,
+                          const verdicts_t *verdicts)
+{
+    struct pod_row row = simulation_pod(trial->simulation, pod);
+    hand_over(trial, &row, verdicts);
+}
+
+/* Takes a pod of a submitted job that was made while the scheduler ran. */
+static void take_later_pod(struct trial *trial, const struct sim_pod *pod)
+{
+    struct planned_set *sets =
+        map_get(&trial->first_sets, trial->history->jobs.items[pod->job].uid);
+    const char *name = shim_find_pod_set(trial->simulation->shim, pod->namespace, pod->name);
+    struct job_view view;
+    for (size_t i = 0; sets && find_job(trial, sets->job, &view) && i < view.pod_set_count; i++) {
+        if (text_equal(job_view_pod_set(&view, i).name, name)) {
+            VEC_PUSH(&sets[i].pods, pod);
+            return;
+        }
+    }
+    SCOPED(verdicts_clear) verdicts_t verdicts = {0};
+    if (trial->total < trial->most)
+        judge(trial, pod, &verdicts);
+    hand_over_pod(trial, pod, &verdicts);
+}
+
+/* The pods that the set lacks are made up, with the reason for which their job waits. */
+static void hand_over_set(struct trial *trial, const struct planned_set *set)
+{
+    VEC_EACH (pod, &set->pods)
+        hand_over_pod(trial, *pod, &set->verdicts);
+    const struct sim_job *job = &trial->history->jobs.items[set->job];
+    struct job_view view;
+    if (!find_job(trial, set->job, &view))
+        return;
+    struct pod_set_view wanted = set->index < view.pod_set_count
+                                     ? job_view_pod_set(&view, set->index)
+                                     : (struct pod_set_view){"main", 1};
+    int64_t index = set->pods.count;
+    for (; index < wanted.count && trial->total < trial->most; index++) {
+        SCOPED_TEXT char *name = xasprintf("%s-%s-%lld", job->name, wanted.name, (long long)index);
+        struct sim_pod pod = {job->namespace, .workload = job->workload,
+                              .name = name,   .created_ms = -1,
+                              .ready_ms = -1, .ended_ms = -1};
+        hand_over(trial,
+                  &(struct pod_row){
+                      &pod, view.is_rejected ? "Rejected" : "Pending", view.application, view.queue,
+                      view.reason,
+                      text_or(view.message, "its job is admitted, and makes it in a later stage")},
+                  &set->verdicts);
+    }
+    trial->total += (size_t)MAX(wanted.count - index, 0);
+}
+
 size_t trial_run(struct simulation *simulation, size_t most, trial_receiver *receive, void *context)
 {
     const struct sim_history *history = sim_history(simulation->sim);
-    size_t first = simulation->first_submitted, total = history->pods.count - first,
-           count = MIN(total, most);
-    verdicts_t *verdicts = xcalloc(count, sizeof *verdicts);
-    for (size_t i = 0; i < count; i++) {
-        const struct sim_pod *pod = history->pods.items[first + i];
-        SCOPED_TEXT char *key = object_key(pod->namespace, pod->name);
-        shim_judge_nodes(simulation->shim, key, add_verdict, &verdicts[i]);
-    }
+    struct trial trial = {simulation, history, .most = most, receive, context};
+    size_t first = simulation->first_submitted_pod, end = history->pods.count,
+           judged = MIN(end - first, most);
+    verdicts_t *verdicts = xcalloc(judged + 1, sizeof *verdicts);
+    for (size_t i = 0; i < judged; i++)
+        judge(&trial, history->pods.items[first + i], &verdicts[i]);
+    plan_sets(&trial, judged);
     simulation_run(simulation, 0);
     simulation_conclude(simulation);
-    for (size_t i = 0; i < count; i++) {
-        struct pod_row row = simulation_pod(simulation, history->pods.items[first + i]);
-        receive(pod_json(&row, &verdicts[i]), context);
-        verdicts_clear(&verdicts[i]);
+    for (size_t i = first; i < history->pods.count; i++) {
+        const struct sim_pod *pod = history->pods.items[i];
+        if (i < end)
+            hand_over_pod(&trial, pod, &verdicts[MIN(i - first, judged)]);
+        else if (pod->job >= (int64_t)simulation->first_submitted_job)
+            take_later_pod(&trial, pod);
     }
+    VEC_EACH (set, &trial.sets) {
+        hand_over_set(&trial, set);
+        verdicts_clear(&set->verdicts);
+        VEC_CLEAR(&set->pods);
+    }
+    for (size_t i = 0; i < judged; i++)
+        verdicts_clear(&verdicts[i]);
     free(verdicts);
-    return total;
+    VEC_CLEAR(&trial.sets);
+    map_clear(&trial.first_sets);
+    return trial.total;
 }
 
 static void add_pod(struct tree *pod, void *pods)

@@ -11,7 +11,8 @@ bool trial_submit(struct simulation *simulation, const atoms_t *paths, const cha
 
 /* The receiver takes over the pod. */
 typedef void trial_receiver(struct tree *pod, void *context);
-/* Schedules what was submitted, hands over at most `most` of its pods, and returns their number. */
+/* Schedules what was submitted, hands over at most `most` of its pods, and returns their number.
+ * They include the pods that a job would make once it is admitted. */
 size_t trial_run(struct simulation *simulation, size_t most, trial_receiver *receive,
                  void *context);
 

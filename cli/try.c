@@ -36,6 +36,8 @@ static void print_pod(const struct tree *pod)
     const char *namespace = text_at(pod, "namespace"), *name = text_at(pod, "name");
     if (*text_at(pod, "node"))
         print_paragraph(0, "%s/%s would run on %s", namespace, name, text_at(pod, "node"));
+    else if (!*text_at(pod, "created_s") && !*text_at(pod, "reason"))
+        print_paragraph(0, "%s/%s would come later", namespace, name);
     else
         print_paragraph(0, "%s/%s would %s: %s", namespace, name,
                         text_equal(text_at(pod, "state"), "Rejected") ? "be rejected" : "wait",

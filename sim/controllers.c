@@ -141,7 +141,10 @@ struct entry *controller_create(struct sim *sim, struct entry *owner, struct tre
     }
     controller_pass_on_timing(owner, pod);
     start_on_named_node(sim, owner, pod);
-    return pod_create(sim, pod);
+    struct entry *made = pod_create(sim, pod);
+    if (made)
+        webhook_review_new(sim, made);
+    return made;
 }
 
 entries_t controller_pods(const struct sim *sim, const struct entry *owner)

@@ -19,6 +19,7 @@ void operator_reconcile(struct sim *sim, struct entry *job)
     };
     const struct tree *tree = entry_tree(job);
     struct job_state state = job_state_read(job->kind, tree);
+    history_of_job(sim, job)->is_over = state.ending != JOB_NOT_ENDED;
     if (state.ending && job->kind == KIND_JOB)
         operator_stop_pods(sim, job, SIM_DELETED);
     if (state.ending || state.has_other_manager)
@@ -145,9 +146,9 @@ struct entry *operator_create(struct sim *sim, struct entry *job, enum kind kind
         tree_free(manifest);
         return NULL;
     }
-    controller_pass_on_timing(job, manifest);
     if (kind == KIND_POD)
-        return pod_create(sim, manifest);
+        return controller_create(sim, job, manifest);
+    controller_pass_on_timing(job, manifest);
     sim->objects_made++;
     admit_other(sim, kind, manifest);
     return entry_create(sim, kind, manifest);

@@ -90,16 +90,23 @@ const struct list *entry_children(const struct sim *sim, const struct entry *ent
     return family ? &family->members : &none;
 }
 
+static void add_children(const struct sim *sim, const struct entry *entry, const struct entry *top,
+                         entries_t *all)
+{
+    LIST_EACH (child, entry_children(sim, entry), struct entry, in_family) {
+        /* Each object has one controller, so only the top can be met twice. */
+        if (child != top)
+            VEC_PUSH(all, child);
+    }
+}
+
 entries_t entry_descendants(const struct sim *sim, const struct entry *entry)
 {
-    const struct entry *top = entry;
     entries_t all = {0};
-    for (size_t next = 0; entry; entry = next < all.count ? all.items[next++] : NULL) {
-        LIST_EACH (child, entry_children(sim, entry), struct entry, in_family) {
-            /* Each object has one controller, so only the top can be met twice. */
-            if (child != top)
-                VEC_PUSH(&all, child);
-        }
+    add_children(sim, entry, entry, &all);
+    for (size_t level = 1, next = 0; level < OWNERS_MAX; level++) {
+        for (size_t end = all.count; next < end; next++)
+            add_children(sim, all.items[next], entry, &all);
     }
     return all;
 }
@@ -117,15 +124,27 @@ struct entry *entry_owner(const struct sim *sim, const struct entry *entry)
     return owner && refers_to(controller, owner) ? owner : NULL;
 }
 
-void entry_find_workload(const struct sim *sim, const struct entry *entry,
-                         struct sim_workload *workload)
+void entry_note_ancestors(struct sim *sim, const struct entry *entry)
 {
-    const struct entry *owner = NULL;
-    for (int i = 0; i < OWNERS_MAX && (owner = entry_owner(sim, entry)); i++)
-        entry = owner;
-    const struct tree *absent = object_controller(entry_tree(entry));
-    atom_assign(&workload->kind, text_or(tree_text_at(absent, "kind"), kinds[entry->kind].name));
-    atom_assign(&workload->name, text_or(tree_text_at(absent, "name"), entry->name));
+    const struct entry *top = entry, *owner = NULL, *job = NULL;
+    for (int i = 0; i < OWNERS_MAX && (owner = entry_owner(sim, top)); i++) {
+        top = owner;
+        job = kind_is_job(top->kind) ? top : job;
+    }
+    struct sim_workload *workload = NULL;
+    if (entry->pod) {
+        entry->pod->job = job ? (int32_t)job->memory->in_history : -1;
+        workload = &entry->pod->workload;
+    } else if (kind_is_job(entry->kind)) {
+        history_of_job(sim, entry)->is_child = job != NULL;
+        workload = &history_of_job(sim, entry)->workload;
+    } else {
+        return;
+    }
+    /* The topmost controller need not exist. */
+    const struct tree *absent = object_controller(entry_tree(top));
+    atom_assign(&workload->kind, text_or(tree_text_at(absent, "kind"), kinds[top->kind].name));
+    atom_assign(&workload->name, text_or(tree_text_at(absent, "name"), top->name));
 }
 
 static entries_t children_of(const struct sim *sim, const struct entry *entry)
@@ -134,19 +153,6 @@ static entries_t children_of(const struct sim *sim, const struct entry *entry)
     LIST_EACH (child, entry_children(sim, entry), struct entry, in_family)
         VEC_PUSH(&children, child);
     return children;
-}
-
-static void rename_descendants(const struct sim *sim, const struct entry *entry, int levels)
-{
-    LIST_EACH (child, entry_children(sim, entry), struct entry, in_family) {
-        if (child->pod)
-            entry_find_workload(sim, child, &child->pod->workload);
-        else if (kind_is_job(child->kind))
-            entry_find_workload(sim, child,
-                                &sim->history.jobs.items[child->memory->in_history].workload);
-        if (levels > 1)
-            rename_descendants(sim, child, levels - 1);
-    }
 }
 
 void entry_adopt_children(struct sim *sim, struct entry *entry)
@@ -159,6 +165,7 @@ void entry_adopt_children(struct sim *sim, struct entry *entry)
         if (find_named(sim, *child, controller) == entry && !refers_to(controller, entry))
             entry_leave_family(sim, *child);
     }
-    if (children.count)
-        rename_descendants(sim, entry, OWNERS_MAX);
+    SCOPED(entries_clear) entries_t below = entry_descendants(sim, entry);
+    VEC_EACH (each, &below)
+        entry_note_ancestors(sim, *each);
 }

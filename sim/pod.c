@@ -91,7 +91,7 @@ struct entry *pod_create(struct sim *sim, struct tree *tree)
         .ready_ms = -1,
         .ended_ms = -1,
     };
-    entry_find_workload(sim, entry, &entry->pod->workload);
+    entry_note_ancestors(sim, entry);
     if (object_label(tree, "monoq.dev/demand"))
         VEC_PUSH(&sim->demand_pods, entry->pod);
     else

@@ -39,8 +39,9 @@ struct sim_webhook {
     void *context;
     /* Hears at once of each change to an object other than a pod. May be NULL. */
     void (*observe)(void *context, enum kind kind, const struct tree *object, bool is_removed);
-    /* May change a job that is being applied. `old` is NULL if the job is new. */
-    void (*mutate)(void *context, enum kind kind, struct tree *job, const struct tree *old,
+    /* May change a job that is being applied, or a pod that is being made for an operator's job.
+     * `old` is NULL if the object is new. */
+    void (*mutate)(void *context, enum kind kind, struct tree *object, const struct tree *old,
                    int64_t now_ms);
 };
 
@@ -72,6 +73,8 @@ struct sim_job {
     enum kind kind;
     atom_t namespace, name, uid;
     struct sim_workload workload;
+    bool is_child; /* Another job controls it. */
+    bool is_over;  /* It has ended or is gone. */
 };
 
 struct sim_pod {
@@ -80,6 +83,7 @@ struct sim_pod {
     char *name, *uid;
     enum sim_state state;
     bool gated;
+    int32_t job; /* The position in the history of the topmost job above it, or -1. */
     int64_t created_ms, bound_ms;
     /* When the pod first was Ready, and when it began to terminate or ended. Each may be -1. */
     int64_t ready_ms, ended_ms;

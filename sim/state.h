@@ -133,6 +133,11 @@ static inline struct tree *entry_tree(const struct entry *entry)
     return packed_tree_get(&entry->object);
 }
 
+static inline struct sim_job *history_of_job(const struct sim *sim, const struct entry *job)
+{
+    return &sim->history.jobs.items[job->memory->in_history];
+}
+
 /* sim/store.c */
 /* Takes over the tree, and replaces the entry's old one. */
 void entry_set_tree(struct sim *sim, struct entry *entry, struct tree *tree);
@@ -172,16 +177,15 @@ void entry_leave_family(struct sim *sim, struct entry *entry);
 void entry_adopt_children(struct sim *sim, struct entry *entry);
 /* Returns the objects that the entry controls. Never NULL. */
 const struct list *entry_children(const struct sim *sim, const struct entry *entry);
-/* Returns all that the entry controls, at any depth, with owners before what they own. The caller
- * clears the list. */
+/* Returns all that the entry controls, down to OWNERS_MAX levels, with owners before what they own.
+ * The caller clears the list. */
 entries_t entry_descendants(const struct sim *sim, const struct entry *entry);
 /* Returns the object that has the name of the entry's controller, whatever its uid, or NULL. */
 struct entry *entry_named_owner(const struct sim *sim, const struct entry *entry);
 /* Returns the entry's controller, or NULL. */
 struct entry *entry_owner(const struct sim *sim, const struct entry *entry);
-/* Sets `*workload` to the entry's topmost controller, which need not exist, or else to itself. */
-void entry_find_workload(const struct sim *sim, const struct entry *entry,
-                         struct sim_workload *workload);
+/* Records in the history what is above a pod or a job. */
+void entry_note_ancestors(struct sim *sim, const struct entry *entry);
 
 /* sim/webhook.c */
 void webhook_note_change(struct sim *sim, const struct entry *entry);
@@ -189,8 +193,8 @@ void webhook_note_change(struct sim *sim, const struct entry *entry);
 void webhook_submit(struct sim *sim, struct entry *job, const struct tree *old);
 /* Call it once all that is due at an instant has been applied. */
 void webhook_review_submitted(struct sim *sim);
-/* For a job that a controller has just made. */
-void webhook_review_new(struct sim *sim, struct entry *job);
+/* For a job or pod that a controller has just made. */
+void webhook_review_new(struct sim *sim, struct entry *entry);
 
 /* sim/apply.c */
 void sim_delete(struct sim *sim, struct entry *entry);

@@ -176,8 +176,7 @@ struct entry *entry_create(struct sim *sim, enum kind kind, struct tree *tree)
     list_append(&sim->stored[kind], &entry->stored);
     entry_rejoin_family(sim, entry);
     if (kind_is_job(kind))
-        entry_find_workload(sim, entry,
-                            &sim->history.jobs.items[entry->memory->in_history].workload);
+        entry_note_ancestors(sim, entry);
     entry_changed(sim, entry);
     entry_adopt_children(sim, entry);
     return entry;
@@ -186,6 +185,8 @@ struct entry *entry_create(struct sim *sim, enum kind kind, struct tree *tree)
 void entry_remove(struct sim *sim, struct entry *entry)
 {
     entry->removed = true;
+    if (kind_is_job(entry->kind))
+        history_of_job(sim, entry)->is_over = true;
     map_remove(&sim->entries[entry->kind], entry->key);
     list_remove(&entry->stored);
     list_remove(&entry->unreconciled);

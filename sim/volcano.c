@@ -13,20 +13,19 @@ static int64_t min_available(const struct operation *operation)
 static struct entry *ensure_pod_group(const struct operation *operation)
 {
     struct entry *job = operation->job;
-    enum kind kind = kind_find("scheduling.volcano.sh/v1beta1", "PodGroup");
-    struct entry *group = operator_child(operation->sim, job, kind);
-    if (group || kind == KIND_COUNT)
+    struct entry *group = operator_child(operation->sim, job, KIND_VOLCANO_POD_GROUP);
+    if (group)
         return group;
     SCOPED_TEXT char *name =
         xasprintf("%s-%s", job->name, tree_text_at(entry_tree(job), "metadata.uid"));
-    struct tree *manifest = manifest_new(kind, job->namespace, name, job),
+    struct tree *manifest = manifest_new(KIND_VOLCANO_POD_GROUP, job->namespace, name, job),
                 *spec = tree_add_map(manifest, "spec");
     tree_add_copy(tree_get(manifest, "metadata"), "labels",
                   tree_at(entry_tree(job), "metadata.labels"));
     tree_add_int(spec, "minMember", min_available(operation));
     tree_add_text(spec, "queue", text_or(tree_text_at(operation->spec, "queue"), "default"));
     tree_add_copy(spec, "priorityClassName", tree_get(operation->spec, "priorityClassName"));
-    return operator_create(operation->sim, job, kind, manifest);
+    return operator_create(operation->sim, job, KIND_VOLCANO_POD_GROUP, manifest);
 }
 
 static bool completes_job(const struct tree *holder)

@@ -13,15 +13,18 @@ void webhook_note_change(struct sim *sim, const struct entry *entry)
         sim->webhook.observe(sim->webhook.context, entry->kind, entry_tree(entry), entry->removed);
 }
 
-static void mutate(struct sim *sim, struct entry *job, const struct tree *old)
+static void mutate(struct sim *sim, struct entry *entry, const struct tree *old)
 {
     if (sim->webhook.mutate)
-        sim->webhook.mutate(sim->webhook.context, job->kind, entry_tree(job), old, sim->now_ms);
+        sim->webhook.mutate(sim->webhook.context, entry->kind, entry_tree(entry), old, sim->now_ms);
 }
 
-void webhook_review_new(struct sim *sim, struct entry *job)
+void webhook_review_new(struct sim *sim, struct entry *entry)
 {
-    mutate(sim, job, NULL);
+    /* Nobody can name the scheduler of all an operator's pods, so the webhook has to. */
+    if (!entry->pod ||
+        (entry->pod->job >= 0 && sim->history.jobs.items[entry->pod->job].kind != KIND_JOB))
+        mutate(sim, entry, NULL);
 }
 
 void webhook_submit(struct sim *sim, struct entry *job, const struct tree *old)

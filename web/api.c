@@ -148,6 +148,9 @@ static void write_application(const void *item, struct tree *row)
     tree_add_text(row, "queue", view.queue);
     tree_add_text(row, "phase", view.phase);
     tree_add_text(row, "message", view.message);
+    tree_add_text(row, "reason", view.reason);
+    tree_add_int(row, "gang_pods", view.gang_pods);
+    resources_write(view.requests, tree_add_map(row, "requests"));
     tree_add_int(row, "running", (int64_t)view.running);
     tree_add_int(row, "waiting", (int64_t)view.waiting);
     resources_write(view.usage, tree_add_map(row, "allocated"));

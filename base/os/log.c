@@ -21,9 +21,11 @@ void log_use_timestamps(void)
     timestamps = true;
 }
 
-void log_set_least(enum log_level level)
+enum log_level log_set_least(enum log_level level)
 {
+    enum log_level old = least_level;
     least_level = level;
+    return old;
 }
 
 void log_use_json(void)

@@ -18,6 +18,8 @@ struct admission_options {
 /* Edits a job as the webhook would, but for the stamp and the scheduler's name. `old` is NULL at
  * creation. The shim need not have heard of any job, pod or node. */
 void shim_mutate_job(struct shim *shim, enum kind kind, struct tree *job, const struct tree *old);
+/* Sets a new pod's scheduler as the webhook would, and nothing else. */
+void shim_mutate_pod(struct shim *shim, struct tree *pod);
 
 /* Fills `response` for the review's `request`. If the answer depends on an object that may still be
  * on its way, it fills nothing and returns false, unless this is the last try. */

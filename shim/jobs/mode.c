@@ -31,9 +31,9 @@ static bool asks_to_be_queued(const struct shim *shim, const struct job *job)
 static bool is_for_monoq(struct shim *shim, const struct job *job, const struct job_set *set)
 {
     atom_t scheduler = set->facts.common->scheduler;
-    return shim_takes_scheduler(shim, scheduler) ||
-           (job->object.kind != KIND_JOB && text_equal(scheduler, "default-scheduler") &&
-            (job->facts.is_marked || shim_governs(shim, job->object.namespace)));
+    return (job->object.kind != KIND_JOB && text_equal(scheduler, "default-scheduler") &&
+            (job->facts.is_marked || shim_governs(shim, job->object.namespace))) ||
+           shim_takes_scheduler(shim, scheduler);
 }
 
 /* Its pods are members of a gang that may have others, so they must exist to be counted. */

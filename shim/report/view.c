@@ -50,6 +50,7 @@ struct application_view application_view(const struct application *application)
         .phase = application_phase(application),
         .message = is_jobs && !application->refusal ? job->message : application->refusal,
         .job = job ? &job->object : NULL,
+        .job_uid = job ? job->object.uid : NULL,
         .reason = is_jobs ? reason_names[job->reason] : (pod ? pod_view(pod).reason : NULL),
         .waiting_message = is_jobs ? job->message : (pod ? pod_view(pod).message : NULL),
         .gang_pods = application->gang_pods,
@@ -112,8 +113,13 @@ void shim_judge_nodes(struct shim *shim, const char *key, filter_result_receiver
                       void *context)
 {
     struct pod *pod = map_get(&shim->store.objects[KIND_POD], key);
-    if (!pod)
-        return;
+    if (pod)
+        pod_judge_nodes(shim, pod, receive, context);
+}
+
+void pod_judge_nodes(struct shim *shim, struct pod *pod, filter_result_receiver *receive,
+                     void *context)
+{
     if (pod->facts.common->unsupported || pod->object.fault) {
         for (size_t i = 0; i < core_node_count(shim->core); i++)
             receive(core_node_at(shim->core, i).name, "cannot be judged for an unsupported pod",

@@ -43,6 +43,7 @@ struct application_view {
     int64_t started_ms;
 
     const struct object *job; /* The job that it is, or its oldest; or NULL. */
+    const char *job_uid;
     /* Why it waits, as for pods, and in what words. NULL if any of its pods has a node. */
     const char *reason, *waiting_message;
     int64_t gang_pods; /* How many must start together, or 0, and the sum of their requests. */
@@ -63,6 +64,9 @@ const struct core *shim_core(const struct shim *shim);
  * none. */
 void shim_judge_nodes(struct shim *shim, const char *key, filter_result_receiver *receive,
                       void *context);
+/* The same for a pod that need not be stored. */
+void pod_judge_nodes(struct shim *shim, struct pod *pod, filter_result_receiver *receive,
+                     void *context);
 
 struct pod_view pod_view(const struct pod *pod);
 struct application_view application_view(const struct application *application);
