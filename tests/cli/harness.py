@@ -22,7 +22,11 @@ class Report:
         self.json, self.stderr = json.loads(done.stdout), done.stderr
 
     def pods(self, workload, *states):
-        found = [p for p in self.json["pods"] if p["workload"] == workload]
+        """A job that has never had a pod stands for each of those that it waits with."""
+        found = [p for p in self.json["pods"] if p["workload"] == workload] or [
+            {**a, "state": "Rejected" if a["phase"] == "Rejected" else "Pending", "node": None,
+             "bound_s": None} for a in self.json["applications"]
+            if a["workload"] == workload and a["reason"] for _ in range(a["gang_pods"])]
         assert found, f"no pod belongs to {workload}"
         return [p for p in found if not states or p["state"] in states]
 

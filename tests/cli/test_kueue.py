@@ -313,12 +313,13 @@ class Jobs(Case):
             self.assertEqual(report.starts("j"), [0] * 3 + [190] * 3)
             self.assertEqual(report.evictions(), 3)
 
-    def test_a_job_that_a_person_suspends_stays_so(self):
+    def test_only_a_hold_stops_a_running_job(self):
         for created_suspended in (False, True):
-            report = self.simulate(
-                self.QUEUE, job("j", 2, labels=via("q"), spec={"suspend": created_suspended}),
-                job("j", 2, labels=via("q"), spec={"suspend": True}, at=60), restart(200))
-            self.assertFates(report, j={"Evicted": 2})
+            first = job("j", 2, labels=via("q"), spec={"suspend": created_suspended})
+            again = job("j", 2, labels=via("q"), spec={"suspend": True}, at=60)
+            self.assertFates(self.simulate(self.QUEUE, first, again, restart(200)), j={"root.q": 2})
+            again["metadata"]["annotations"]["monoq.dev/hold"] = "true"
+            self.assertFates(self.simulate(self.QUEUE, first, again, restart(200)), j={"Evicted": 2})
 
     def test_other_suspended_jobs_are_left_alone(self):
         report = self.simulate(self.QUEUE, job("plain", 1, spec={"suspend": True}),
