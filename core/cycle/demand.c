@@ -79,6 +79,11 @@ static struct requirements *shown_for(const struct scheduling_unit *unit,
 
 void demand_choose(struct core *core, struct pod_info *pod)
 {
+    /* A job is shown by its pod sets, in the combination of flavors whose turn it is. */
+    if (pod->is_job) {
+        pod->demand_choice = pod->eclass->evicting_choice;
+        return;
+    }
     const choices_t *choices = pod->unit ? NULL : &pod->eclass->choices;
     size_t chosen = choices && pod->demand_choice < choices->count ? pod->demand_choice : 0;
     struct requirements *shown =

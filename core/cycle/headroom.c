@@ -196,7 +196,8 @@ static void measure_evicting(struct core *core)
                (!counts_get(&shown, queue) ||
                 queue_guarantee_fit(queue, &queue->account.usage, charge, 1) == GUARANTEE_HOLDS);
              pod = NEXT_IN_ECLASS(pod)) {
-            pod->demand_choice = eclass->evicting_choice;
+            if (!pod->is_job)
+                pod->demand_choice = eclass->evicting_choice;
             counts_add(&shown, queue, 1);
             try_admit(core, pod->footprint.app, charge);
         }

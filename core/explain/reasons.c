@@ -154,13 +154,15 @@ static void report_on(struct report *report, const struct pod_info *about)
 static bool tell(struct report *report, struct pod_info *pod)
 {
     const struct requirements *shown = pod->demand;
+    size_t choice = pod->demand_choice;
     bool unschedulable = report->reason.kind == WAIT_UNSCHEDULABLE,
          is_unreported = pod->news.list != NULL;
     if (unschedulable)
         demand_choose(report->core, pod);
     else
         requirements_set(&pod->demand, NULL);
-    bool is_news = pod->reported != report->reason.cause || pod->demand != shown;
+    bool is_news = pod->reported != report->reason.cause || pod->demand != shown ||
+                   pod->demand_choice != choice;
     list_remove(&pod->news);
     pod->reported = report->reason.cause;
     if (unschedulable && !pod->unschedulable)
