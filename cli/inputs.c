@@ -31,17 +31,16 @@ static void warn_once(struct inputs *inputs, const struct tree *at, const char *
 static void note_kueue_kind(struct inputs *inputs, const struct tree *at, const char *name)
 {
     struct suggestion suggestion = {.word = name};
-    for (enum kind kind = KIND_TOPOLOGY; kind <= KIND_LOCAL_QUEUE; kind++)
+    for (enum kind kind = KIND_PROVISIONING_CONFIG; kind <= KIND_LOCAL_QUEUE; kind++)
         suggestion_offer(&suggestion, kinds[kind].name);
+    suggestion_offer(&suggestion, kinds[KIND_WORKLOAD].name);
     if (suggestion.best)
         fault(&inputs->faults, at, "\"%.64s\" is unknown; did you mean %s?", name, suggestion.best);
     else if (text_equal(name, "Configuration"))
         warn_once(inputs, at, "Kueue's Configuration",
-                  "for fair sharing, set fair_sharing = true in monoq.conf");
+                  "set fair_sharing and wait_for_pods_ready in monoq.conf instead");
     else
-        warn_once(
-            inputs, at, name,
-            "it admits pods and Jobs itself, with no Workloads, admission checks or MultiKueue");
+        warn_once(inputs, at, name, "it admits jobs to one cluster, with no MultiKueue");
 }
 
 static bool is_kind_name(const char *name)

@@ -31,6 +31,9 @@ enum kind {
     KIND_VOLUME,
     KIND_VOLUME_ATTACHMENT,
     KIND_PVC,
+    KIND_POD_TEMPLATE,
+    KIND_PROVISIONING_REQUEST,
+    KIND_WORKLOAD, /* Kueue's. It comes before the jobs, so none is reviewed without its own. */
     KIND_PRIORITY_CLASS, /* The kinds from here to KIND_TRAINING_RUNTIME shape a job's pods. */
     KIND_RUNTIME_CLASS,
     KIND_LIMIT_RANGE,
@@ -167,4 +170,7 @@ struct cluster {
     bool lacks_autoscaler; /* Only a simulation can know this. */
     /* Lists a kind afresh, since its definition has changed. May be NULL. */
     void (*list_again)(struct cluster *cluster, enum kind kind);
+    /* Returns the API version in which a kind was last listed, or NULL if it is absent. May be NULL
+     * if all kinds are there in their usual versions. */
+    const char *(*served_version)(const struct cluster *cluster, enum kind kind);
 };

@@ -4,6 +4,7 @@
 #include "shim/apps/governance.h"
 #include "shim/config/config.h"
 #include "shim/jobs/job.h"
+#include "shim/jobs/workload.h"
 #include "shim/nodes/node.h"
 #include "shim/pods/binding.h"
 #include "shim/pods/demand_pod.h"
@@ -227,11 +228,12 @@ int64_t shim_step(struct shim *shim, int64_t now_ms)
     bindings_send(shim);
     jobs_send(shim);
     evictions_send(shim);
+    bool has_workloads = ready && applied && workloads_send(shim);
     if (progress == PROGRESS_IDLE && !shim->stopping) {
         demand_pods_send(shim);
         shim_report(shim);
     }
-    if (ready && (has_changes(shim) || progress == PROGRESS_MORE || !explained))
+    if (ready && (has_changes(shim) || progress == PROGRESS_MORE || !explained || has_workloads))
         return now_ms;
     int64_t timer_ms = timers_next_ms(&shim->timers);
     if (!ready || progress != PROGRESS_IDLE)

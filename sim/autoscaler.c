@@ -3,11 +3,12 @@
  * Pods that are marked Unschedulable are packed, highest priority first, onto the nodes that exist
  * or are booting. For a pod that is left over, the first pool by name whose node would take it
  * grows. A node that stays empty is removed, unless it is annotated to stay. */
+#include "sim/autoscaler.h"
+
 #include "base/k8s/field.h"
 #include "base/text.h"
 #include "base/times.h"
 #include "sim/controllers.h"
-#include "sim/packing.h"
 
 #define DEFAULT_BOOT_MS MINUTE_MS
 #define DEFAULT_UNNEEDED_MS (10 * MINUTE_MS)
@@ -162,46 +163,72 @@ static int compare_priorities(const void *left, const void *right)
     return order ? order : compare_names(left, right);
 }
 
-static void grow_for(struct sim *sim, struct packing *packing, const entries_t *pools,
-                     struct entry *pod)
+entries_t autoscaler_pools(const struct sim *sim)
 {
-    /* A pod with rules that the packing does not know gets one new node at most. */
-    bool is_opaque = packing_is_opaque(entry_tree(pod));
-    if (packing_place(packing, entry_tree(pod), is_opaque) || (is_opaque && pod->bought_a_node))
-        return;
-    VEC_EACH (pool, pools) {
-        if (size_of(sim, (*pool)->name) >= number_at(entry_tree(*pool), "spec.max", 0))
-            continue;
-        struct tree *node = draft_next_node(sim, *pool);
-        if (packing_try_new_node(packing, node, entry_tree(pod))) {
-            order_node(sim, *pool, node, MAX(duration_of(*pool, "bootTime", DEFAULT_BOOT_MS), 1));
-            pod->bought_a_node = true;
-            return;
-        }
-        tree_free(node);
-    }
-}
-
-static void grow(struct sim *sim)
-{
-    SCOPED(entries_clear) entries_t pods = {0}, pools = {0};
-    LIST_EACH (pod, &sim->stored[KIND_POD], struct entry, stored) {
-        if (is_demand(pod))
-            VEC_PUSH(&pods, pod);
-    }
+    entries_t pools = {0};
     LIST_EACH (pool, &sim->stored[KIND_NODE_POOL], struct entry, stored) {
         if (size_of(sim, pool->name) < number_at(entry_tree(pool), "spec.max", 0))
             VEC_PUSH(&pools, pool);
     }
-    if (!pods.count || !pools.count)
-        return;
-    VEC_SORT(&pods, compare_priorities);
     VEC_SORT(&pools, compare_names);
+    return pools;
+}
+
+struct packing *autoscaler_new_packing(const struct sim *sim)
+{
     struct packing *packing = packing_new(sim);
     LIST_EACH (node, &sim->pool_nodes, struct pool_node, link) {
         if (node->tree)
             packing_try_new_node(packing, node->tree, NULL);
     }
+    return packing;
+}
+
+bool autoscaler_buy_node(struct sim *sim, struct packing *packing, const entries_t *pools,
+                         const struct tree *pod)
+{
+    VEC_EACH (pool, pools) {
+        if (size_of(sim, (*pool)->name) >= number_at(entry_tree(*pool), "spec.max", 0))
+            continue;
+        struct tree *node = draft_next_node(sim, *pool);
+        if (packing_try_new_node(packing, node, pod)) {
+            order_node(sim, *pool, node, MAX(duration_of(*pool, "bootTime", DEFAULT_BOOT_MS), 1));
+            return true;
+        }
+        tree_free(node);
+    }
+    return false;
+}
+
+void autoscaler_cancel_orders(struct sim *sim, size_t nodes_left)
+{
+    while (sim->pool_nodes.count > nodes_left) {
+        struct pool_node *node = CONTAINER_OF(sim->pool_nodes.last, struct pool_node, link);
+        entry_find(sim, KIND_NODE_POOL, NULL, node->pool)->memory->names_drawn--;
+        pool_node_free(sim, node);
+    }
+}
+
+static void grow_for(struct sim *sim, struct packing *packing, const entries_t *pools,
+                     struct entry *pod)
+{
+    /* A pod with rules that the packing does not know gets one new node at most. */
+    bool is_opaque = packing_is_opaque(entry_tree(pod));
+    if (!packing_place(packing, entry_tree(pod), is_opaque) && !(is_opaque && pod->bought_a_node))
+        pod->bought_a_node |= autoscaler_buy_node(sim, packing, pools, entry_tree(pod));
+}
+
+static void grow(struct sim *sim)
+{
+    SCOPED(entries_clear) entries_t pods = {0}, pools = autoscaler_pools(sim);
+    LIST_EACH (pod, &sim->stored[KIND_POD], struct entry, stored) {
+        if (is_demand(pod))
+            VEC_PUSH(&pods, pod);
+    }
+    if (!pods.count || !pools.count)
+        return;
+    VEC_SORT(&pods, compare_priorities);
+    struct packing *packing = autoscaler_new_packing(sim);
     VEC_EACH (pod, &pods)
         grow_for(sim, packing, &pools, *pod);
     packing_free(packing);
@@ -261,6 +288,7 @@ void autoscaler_scan(struct sim *sim)
     if (!sim->stored[KIND_NODE_POOL].count)
         return;
     grow(sim);
+    provisioning_requests_scan(sim);
     time_empty_nodes(sim);
 }
 

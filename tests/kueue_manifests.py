@@ -37,3 +37,23 @@ def via(name, **labels):
 
 def preempts(within=None, reclaim=None):
     return given(withinClusterQueue=within, reclaimWithinCohort=reclaim)
+
+
+def checks(**flavors):
+    """An admissionChecksStrategy, from each check's name to its flavors, or [] for all."""
+    return {"admissionChecks": [{"name": name, "onFlavors": on} for name, on in flavors.items()]}
+
+
+def admission_check(name, controller="example.com/budget", active=True, **spec):
+    return {**kueue("AdmissionCheck", name, controllerName=controller, **spec), "status": {
+        "conditions": [{"type": "Active", "status": str(active), "reason": "Test", "message": "",
+                        "lastTransitionTime": "2026-01-01T00:00:00Z"}]}}
+
+
+def provisioning_check(name, **config):
+    """An AdmissionCheck, and its ProvisioningRequestConfig of the same name."""
+    parameters = {"apiGroup": K[:-1], "kind": "ProvisioningRequestConfig", "name": name}
+    return [kueue("AdmissionCheck", name, controllerName=K + "provisioning-request",
+                  parameters=parameters),
+            kueue("ProvisioningRequestConfig", name, provisioningClassName="queued.example.com",
+                  **config)]

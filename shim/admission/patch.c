@@ -1,9 +1,11 @@
 /* Edits a pod or template: sets the stamp, its seal and the scheduler's name, and removes copied
  * records. */
 #include "base/text.h"
+#include "shim/admission/forecast.h"
 #include "shim/admission/review.h"
 #include "shim/decode/flavors.h"
 #include "shim/decode/stamp.h"
+#include "shim/pods/pod_updates.h"
 
 #define DEFAULT_SCHEDULER "default-scheduler"
 
@@ -160,6 +162,18 @@ void review_stamp_job(struct review *review)
         stamp(review);
 }
 
+static void add_updates_of_checks(struct review *review)
+{
+    const struct policy *policy = review->shim->policy;
+    if (!policy || !policy->directory.checks.count)
+        return;
+    SCOPED(forecast_clear) struct forecast forecast;
+    forecast_read(&forecast, review);
+    SCOPED_TREE struct tree *updates =
+        pod_updates_of(job_above(review->shim, &forecast.pod), &forecast.pod);
+    pod_updates_merge(review->patched, updates);
+}
+
 bool review_patch(struct review *review)
 {
     bool is_pod = review->kind == KIND_POD;
@@ -178,5 +192,7 @@ bool review_patch(struct review *review)
         set_annotation(review->patched, *key, NULL);
     if (sets_scheduler(review))
         give_to_monoq(review);
+    if (is_pod)
+        add_updates_of_checks(review);
     return true;
 }

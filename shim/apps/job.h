@@ -12,7 +12,8 @@
 /* One pod set, as read and then given the API server's defaults. */
 struct job_set {
     atom_t name;
-    atom_t pod; /* Its template, as JSON. */
+    atom_t pod;     /* Its template, as JSON. */
+    atom_t updates; /* What its admission checks add to its pods, as JSON; or NULL. */
     struct pod_facts facts;
     int64_t count, least, min_count, completions;
     bool comes_later;
@@ -49,6 +50,7 @@ struct job_facts {
     int64_t serial;   /* Of that annotation, or 0. */
     atom_t priority_class, stamp;
     struct queue_labels template_queues; /* Of a batch Job. */
+    labels_t provisioning_parameters;    /* For its ProvisioningRequests. */
     int64_t created_ms, succeeded;
     enum job_ending ending;
     enum job_control control;
@@ -73,15 +75,18 @@ struct job {
 
     /* shim/jobs/job.c */
     enum job_mode mode;
-    bool is_ours;      /* If it is suspended, monoq is to resume it. */
-    bool is_checked;   /* At JOB_QUOTA_RESERVED, its admission checks have passed. */
-    bool holds_pods;   /* Any pod that it has must wait outside the core. */
-    bool was_reviewed; /* By this process as the leader, and in a queue. */
+    bool is_ours;             /* If it is suspended, monoq is to resume it. */
+    bool is_checked;          /* At JOB_QUOTA_RESERVED, its admission checks have passed. */
+    bool is_held_by_workload; /* It is deactivated, or backs off. */
+    bool holds_pods;          /* Any pod that it has must wait outside the core. */
+    bool was_reviewed;        /* By this process as the leader, and in a queue. */
     bool told_ignored, is_reason_cores;
     struct application_ref app_ref;
     struct application *application; /* Set for a job that is queued whole. */
     struct job_gang *gang;
     int64_t first_seen_ms;
+    int64_t queued_ms;     /* The age that it queues by. */
+    uint64_t updates_hash; /* Of the podSetUpdates that its pod sets were read with. */
     int32_t priority;
     enum reason reason;
     atom_t message;

@@ -211,6 +211,8 @@ enum reason kueue_check(const struct shim *shim, const struct application *appli
         buffer_printf(message, "%s %s is stopped; it admits again when its stopPolicy is None",
                       queue->stop ? "ClusterQueue" : "LocalQueue",
                       queue->stop ? queue->name : local->name);
+    if (queue->problem && text_starts(queue->problem_kind, "AdmissionCheck"))
+        return REASON_WAITING_FOR_ADMISSION;
     return message->size ? REASON_WAITING_IN_LINE : REASON_NONE;
 }
 

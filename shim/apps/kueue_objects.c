@@ -4,6 +4,8 @@
 #include "base/os/log.h"
 #include "base/text.h"
 #include "base/times.h"
+#include "shim/apps/job.h"
+#include "shim/apps/job_gang.h"
 #include "shim/apps/kueue.h"
 #include "shim/store/condition.h"
 #include "shim/store/state.h"
@@ -19,8 +21,9 @@ struct kueue_object {
         int64_t generation;
         bool is_older_version;
     } facts;
-    int64_t pending, admitted;
-    resources_t usage; /* Only a LocalQueue has this. */
+    int64_t pending, reserving, admitted;
+    resources_t usage;      /* Only a LocalQueue has this. */
+    resources_t unadmitted; /* The quota of jobs that still wait for checks or nodes. */
 };
 
 static void read_object(const struct reading *reading, void *facts)
@@ -76,6 +79,13 @@ static bool amend_policy(struct shim *shim, const struct kueue_object *own)
     return true;
 }
 
+static void clear_counts(struct kueue_object *queue)
+{
+    queue->pending = queue->reserving = queue->admitted = 0;
+    resources_clear(&queue->usage);
+    resources_clear(&queue->unadmitted);
+}
+
 static void apply_object(struct shim *shim, struct object *object)
 {
     struct kueue_object *own = (struct kueue_object *)object;
@@ -88,7 +98,7 @@ static void apply_object(struct shim *shim, struct object *object)
         shim->kueue_changed = true;
     object->applied_hash = hash;
     if (object->gone)
-        resources_clear(&own->usage);
+        clear_counts(own);
     else
         kueue_note_change(shim);
 }
@@ -111,13 +121,34 @@ void kueue_lend_objects(const struct shim *shim, conf_sources_t *sources)
     }
 }
 
-/* For Kueue's counts, a gang is one workload, and so is each pod outside a gang. */
+/* Returns the job, if it is one workload. A job of groups, which are admitted singly, is not. */
+static const struct job *whole_job(const struct job_gang *gang)
+{
+    const struct job *job = gang->object;
+    return job && job_is_active(job) && job->object.kind != KIND_LEADER_WORKER_SET ? job : NULL;
+}
+
+/* For Kueue's counts, a job or a gang is one workload, and so is each pod outside those. */
 static void count_workloads(struct kueue_object *queue, const struct application *application)
 {
     int64_t running = (int64_t)application->counts[CATEGORY_RUNNING];
     int64_t waiting = (int64_t)application->counts[CATEGORY_WAITING];
     if (!queue)
         return;
+    VEC_EACH (gang, &application->job_gangs) {
+        const struct job *job = whole_job(*gang);
+        if (!job)
+            continue;
+        queue->pending += job->stage == JOB_WAITING;
+        queue->reserving += job->stage == JOB_QUOTA_RESERVED;
+        queue->admitted += job->stage == JOB_ADMITTED;
+        if (job->stage == JOB_QUOTA_RESERVED && job_gang_app(*gang))
+            resources_add(&queue->unadmitted, core_app_usage(job_gang_app(*gang)), 1);
+        for (const struct pod *pod = NULL; (pod = job_next_pod(job, pod));) {
+            running -= pod->category == CATEGORY_RUNNING;
+            waiting -= pod->category == CATEGORY_WAITING;
+        }
+    }
     queue->admitted += application->is_gang ? running > 0 : running;
     queue->pending += application->is_gang ? waiting && !running : waiting;
     if (queue->object.kind == KIND_LOCAL_QUEUE && application->app)
@@ -132,8 +163,7 @@ static void update_statuses(struct timer *timer UNUSED, void *context)
         outbox_report(shim, check, 0);
     for (enum kind kind = KIND_COHORT; kind <= KIND_LOCAL_QUEUE; kind++) {
         MAP_EACH (queue, &store->objects[kind], struct kueue_object) {
-            queue->pending = queue->admitted = 0;
-            resources_clear(&queue->usage);
+            clear_counts(queue);
             outbox_report(shim, &queue->object, 0);
         }
     }
@@ -158,7 +188,7 @@ void kueue_note_change(struct shim *shim)
 
 /* Adds one entry for each resource and flavor that the queue has quota in. */
 static void add_usage(struct tree *status, const char *key, const struct queue_view *queue,
-                      const resources_t *own_usage)
+                      const resources_t *own_usage, const resources_t *left_out)
 {
     struct tree *flavors = tree_add_list(status, key);
     VEC_EACH (nominal, &queue->spec->quota.guaranteed) {
@@ -168,7 +198,8 @@ static void add_usage(struct tree *status, const char *key, const struct queue_v
             tree_add_text(flavor = tree_add_map(flavors, NULL), "name", name);
         struct tree *entry = tree_add_map(tree_ensure(flavor, "resources", TREE_LIST), NULL);
         SCOPED_TEXT char *kind = resource_kind(nominal->name);
-        amount_t total = resources_get(own_usage ? own_usage : queue->usage, nominal->name);
+        amount_t total = resources_get(own_usage ? own_usage : queue->usage, nominal->name) -
+                         (left_out ? resources_get(left_out, nominal->name) : 0);
         amount_t charged = total + resources_get(queue->kept_below, nominal->name);
         tree_add_text(entry, "name", kind);
         tree_add_text(entry, "total", resource_format(kind, total).text);
@@ -194,7 +225,7 @@ static void add_active(const struct shim *shim, const struct kueue_object *own, 
                                reason, message, shim->now_ms),
                  "observedGeneration", own->facts.generation);
     tree_add_int(status, "pendingWorkloads", own->pending);
-    tree_add_int(status, "reservingWorkloads", own->admitted);
+    tree_add_int(status, "reservingWorkloads", own->reserving + own->admitted);
     tree_add_int(status, "admittedWorkloads", own->admitted);
 }
 
@@ -244,9 +275,9 @@ static struct tree *compose_status(struct shim *shim, struct object *object)
     if (queue && queue->path && core_find_queue(shim->core, queue->path, &view)) {
         const resources_t *usage = is_local ? &own->usage : NULL;
         if (!is_cohort)
-            add_usage(status, "flavorsReservation", &view, usage);
+            add_usage(status, "flavorsReservation", &view, usage, NULL);
         add_usage(status, is_local && own->facts.is_older_version ? "flavorUsage" : "flavorsUsage",
-                  &view, usage);
+                  &view, usage, &own->unadmitted);
         if (!is_local && shim->policy->core.fair_sharing)
             add_share(status, &view);
     }

@@ -61,9 +61,11 @@ atom_t kueue_read_priority_class(const struct tree *metadata)
 const char *kueue_find_ignored(const struct tree *metadata)
 {
     static const struct spelling ignored[] = {
-        LABEL(KUEUE "max-exec-time-seconds"),    LABEL(KUEUE "prebuilt-workload-name"),
-        ANNOTATION(KUEUE "job-min-parallelism"), ANNOTATION(KUEUE "elastic-job"),
-        ANNOTATION(KUEUE "pod-group-serving"),   ANNOTATION(KUEUE "retriable-in-group"),
+        LABEL(KUEUE "max-exec-time-seconds"),
+        LABEL(KUEUE "prebuilt-workload-name"),
+
+        ANNOTATION(KUEUE "pod-group-serving"),
+        ANNOTATION(KUEUE "retriable-in-group"),
     };
     for (size_t i = 0; i < ARRAY_COUNT(ignored); i++) {
         if (spelling_read(metadata, &ignored[i]))

@@ -4,6 +4,8 @@
 #include "shim/jobs/job.h"
 #include "shim/jobs/record.h"
 
+#define PROVISIONING_PARAMETER "provreq." KUEUE
+
 /* Whether the podFailurePolicy is sure to ignore an evicted pod. The first rule that matches wins,
  * and a program may exit with any code when it is told to stop. */
 static bool always_ignores_disruption(const struct tree *spec)
@@ -86,7 +88,15 @@ static void read_annotations(const struct reading *reading, struct job_facts *jo
     const struct tree *hold = tree_get(tree_get(reading->metadata, "annotations"), HOLD);
     if (hold && !job->hold)
         fault_warn(reading->faults, hold, "is ignored; use \"true\" or \"false\"");
+    TREE_EACH (each, tree_get(reading->metadata, "annotations")) {
+        if (text_starts(each->key, PROVISIONING_PARAMETER))
+            labels_add(&job->provisioning_parameters, each->key + strlen(PROVISIONING_PARAMETER),
+                       text_or(tree_text(each), ""));
+    }
     job->ignored = kueue_find_ignored(reading->metadata);
+    if (job->has_other_manager && object_label(reading->object, KUEUE "queue-name"))
+        job->ignored =
+            "the queue of a job whose managedBy names another controller, such as MultiKueue";
     if (job->ignored)
         fault_warn(reading->faults, reading->metadata, "monoq does not honour %s", job->ignored);
 }
@@ -125,6 +135,7 @@ void job_facts_clear(void *facts)
     struct job_facts *job = facts;
     owner_clear(&job->owner);
     queue_labels_clear(&job->template_queues);
+    labels_clear(&job->provisioning_parameters);
     atom_drop(job->source);
     atom_drop(job->admission);
     atom_drop(job->priority_class);

@@ -3,6 +3,7 @@
 
 #include "shim/apps/job_gang.h"
 #include "shim/jobs/record.h"
+#include "shim/jobs/workload.h"
 #include "shim/pods/demand_pod.h"
 
 /* The core must not keep a pointer to a job that has ended or gone. */
@@ -120,6 +121,8 @@ static void apply_job(struct shim *shim, struct object *object)
         update(shim, job);
     else
         finish(shim, job);
+    if (object->gone || !job_is_active(job))
+        workload_update(shim, job);
     if (job->application)
         application_touch(shim, job->application);
     owner_apply(shim, object);

@@ -4,6 +4,8 @@
 #include "shim/apps/pod_group.h"
 #include "shim/decode/topology.h"
 #include "shim/jobs/job.h"
+#include "shim/jobs/workload.h"
+#include "shim/pods/pod_updates.h"
 #include "shim/store/namespace_limit.h"
 #include "shim/store/template.h"
 
@@ -12,6 +14,7 @@ void job_clear_sets(struct job *job)
     VEC_EACH (set, &job->sets) {
         atom_drop(set->name);
         atom_drop(set->pod);
+        atom_drop(set->updates);
         pod_clear(&set->facts);
     }
     VEC_CLEAR(&job->sets);
@@ -30,6 +33,13 @@ static char *add_set(struct shim *shim, struct job *job, const struct job_pod_se
                           .min_count = read->min_count,
                           .completions = read->completions,
                           .comes_later = read->comes_later};
+    SCOPED_TREE struct tree *updates = workload_pod_updates(job, read->name);
+    if (updates) {
+        buffer_truncate(&text, 0);
+        json_write(updates, &text);
+        set.updates = atom_new(text.data);
+        pod_updates_merge(read->pod, updates);
+    }
     const struct tree *missing = template_apply_defaults(shim, job->object.namespace, read->pod);
     if (missing)
         fault(&faults, missing, "there is no such class; create it, or correct the name");

@@ -1,6 +1,7 @@
 /* Says why a job waits. */
 #include "shim/apps/pod_group.h"
 #include "shim/jobs/job.h"
+#include "shim/jobs/workload.h"
 #include "shim/pods/demand_pod.h"
 
 /* The least time between two Events that give the same reason. */
@@ -33,7 +34,11 @@ enum reason job_reason_of_wait(enum wait_reason wait)
 
 void job_take_reason(struct shim *shim, struct job *job, enum wait_reason reason, atom_t message)
 {
-    job_set_reason(shim, job, job_reason_of_wait(reason), message);
+    SCOPED_BUFFER struct buffer text = {0};
+    buffer_add(&text, message);
+    workload_describe_closed_flavors(shim, job, &text);
+    job_set_reason(shim, job, job_reason_of_wait(reason), text.data);
     job->is_reason_cores = true;
+    workload_update(shim, job);
     demand_pods_review_job(shim, job);
 }

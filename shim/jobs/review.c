@@ -6,6 +6,7 @@
 #include "shim/apps/placement.h"
 #include "shim/apps/pod_group.h"
 #include "shim/jobs/job.h"
+#include "shim/jobs/workload.h"
 #include "shim/pods/demand_pod.h"
 #include "shim/store/namespace_limit.h"
 #include "shim/store/template.h"
@@ -40,7 +41,7 @@ static void prepare_gang(struct shim *shim, struct job_gang *gang, const struct 
     bool changed = gang->is_gang != (job != NULL) || (job && gang->priority != job->priority);
     gang->is_gang = job != NULL;
     if (job) {
-        gang->created_ms = job->facts.created_ms;
+        gang->created_ms = MAX(job->facts.created_ms, job->queued_ms);
         gang->priority = job->priority;
     }
     bool needs_app = job && application->app && !job_gang_is_whole(gang);
@@ -98,6 +99,22 @@ static void set_own_reason(struct shim *shim, struct job *job, enum reason reaso
     demand_pods_review_job(shim, job);
 }
 
+/* If the Workload holds the job, or a check has not passed, `message` says why. */
+static void obey_workload(struct shim *shim, struct job *job, struct buffer *message)
+{
+    struct workload_verdict verdict = workload_consult(shim, job, message);
+    job->is_held_by_workload = verdict.holds;
+    job->is_checked = job->stage == JOB_QUOTA_RESERVED && verdict.checks_passed && !verdict.holds;
+    job->queued_ms = verdict.queued_ms;
+    /* A job that runs keeps its updates, even if its Workload is deleted. */
+    if (verdict.updates_hash != job->updates_hash &&
+        (verdict.updates_hash || job->stage != JOB_ADMITTED)) {
+        job->updates_hash = verdict.updates_hash;
+        job_read_sets(shim, job, true);
+    }
+    job->priority = verdict.has_priority ? verdict.priority : find_priority(shim, job);
+}
+
 static void review(struct shim *shim, struct job *job)
 {
     struct application *application = job->application;
@@ -109,12 +126,16 @@ static void review(struct shim *shim, struct job *job)
     else if (job->stage == JOB_ADMITTED && application->app && !application->refusal &&
              !application->pinned)
         application_pin(shim, application);
-    job->priority = find_priority(shim, job);
+    SCOPED_BUFFER struct buffer message = {0}, verdict = {0};
+    obey_workload(shim, job, &verdict);
     prepare_gang(shim, job->gang, job);
-    SCOPED_BUFFER struct buffer message = {0};
     bool waits = job->stage == JOB_WAITING,
          is_podless = job->mode == JOB_PODLESS && job_is_suspended(job);
     enum reason reason = waits ? job_find_obstacle(shim, job, &message) : REASON_NONE;
+    if (waits && !reason && job->is_held_by_workload) {
+        reason = REASON_WAITING_FOR_ADMISSION;
+        buffer_add(&message, verdict.data);
+    }
     bool is_stopping = waits && decides && job_stop_pods(shim, job) && job_is_suspended(job);
     is_stopping |= waits && job_uses_suspend(job) && job->serial > job->facts.serial;
     bool is_in_line = waits && is_podless && !reason && !is_stopping && application->app;
@@ -131,7 +152,7 @@ static void review(struct shim *shim, struct job *job)
         buffer_printf(&message, "the job is over a limit: %s", limit);
     } else if (!reason && job->stage == JOB_QUOTA_RESERVED && !job->is_checked) {
         reason = REASON_WAITING_FOR_ADMISSION;
-        buffer_add(&message, "it has its quota, and waits for its admission checks");
+        buffer_add(&message, verdict.data);
     }
     set_own_reason(shim, job, reason, message.data, is_in_line || job->stage == JOB_QUOTA_RESERVED);
     bool holds_pods = job->stage != JOB_ADMITTED && (reason || job_is_suspended(job));
@@ -141,6 +162,7 @@ static void review(struct shim *shim, struct job *job)
     }
     job->holds_pods = holds_pods;
     job_note_unwritten(shim, job);
+    workload_update(shim, job);
 }
 
 static void note_size(const struct job *job)

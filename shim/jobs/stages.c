@@ -5,6 +5,7 @@
 #include "shim/apps/pod_group.h"
 #include "shim/jobs/job.h"
 #include "shim/jobs/record.h"
+#include "shim/jobs/workload.h"
 #include "shim/pods/demand_pod.h"
 #include "shim/pods/eviction.h"
 
@@ -97,6 +98,7 @@ void job_act(struct shim *shim, const struct action *action)
     set_stage(shim, job, action->kind == ACTION_ADMIT ? JOB_ADMITTED : JOB_QUOTA_RESERVED);
     if (action->kind == ACTION_ADMIT)
         announce_admission(shim, job);
+    workload_update(shim, job);
 }
 
 static bool runs(const struct pod *pod)
@@ -128,6 +130,11 @@ static bool has_running_pod(const struct job *job)
     return pod != NULL;
 }
 
+static bool is_held(const struct job *job)
+{
+    return job->facts.hold == HOLD_ON || job->is_held_by_workload;
+}
+
 static void review_later(struct timer *timer, void *context)
 {
     store_touch(&((struct shim *)context)->store, &CONTAINER_OF(timer, struct job, timer)->object);
@@ -138,8 +145,8 @@ bool job_stop_pods(struct shim *shim, struct job *job)
     bool is_due =
         job->serial == job->facts.serial &&
         (!job->facts.is_suspended || shim->now_ms >= job->stage_since_ms + SUSPENSION_PATIENCE_MS);
-    bool must_go = job->eviction_message && (job->stage_since_ms == shim->now_ms ||
-                                             job_is_suspended(job) || job->facts.hold == HOLD_ON);
+    bool must_go = job->eviction_message &&
+                   (job->stage_since_ms == shim->now_ms || job_is_suspended(job) || is_held(job));
     bool has_pods = false;
     for (struct pod *pod = NULL; (pod = job_next_pod(job, pod));) {
         if (!pod_node(pod) || pod->facts.terminating)
@@ -172,8 +179,7 @@ static void restore_from_pod_group(struct shim *shim, struct job *job)
 void job_advance_stage(struct shim *shim, struct job *job)
 {
     restore_from_pod_group(shim, job);
-    bool is_being_held =
-        job->facts.hold == HOLD_ON && job->eviction_reason && !job_uses_suspend(job);
+    bool is_being_held = is_held(job) && job->eviction_reason && !job_uses_suspend(job);
     if (job->stage == JOB_WAITING && !job_is_suspended(job) && !is_being_held && job->sets.count &&
         has_running_pod(job))
         job_admit_as_it_is(shim, job);

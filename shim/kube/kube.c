@@ -170,6 +170,12 @@ static bool may_miss_pods(const struct cluster *cluster)
     return !watches_are_steady(CONTAINER_OF(cluster, struct kube, cluster)->watches, KIND_POD);
 }
 
+static const char *served_version(const struct cluster *cluster, enum kind kind)
+{
+    const struct watches *watches = CONTAINER_OF(cluster, struct kube, cluster)->watches;
+    return watches_is_absent(watches, kind) ? NULL : watches_api_version(watches, kind);
+}
+
 static void list_again(struct cluster *cluster, enum kind kind)
 {
     watches_list_again(CONTAINER_OF(cluster, struct kube, cluster)->watches, kind);
@@ -179,10 +185,10 @@ struct kube *kube_new(struct loop *loop, const struct kubeconfig *config)
 {
     must(curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK ? loop : NULL);
     struct kube *kube = xmalloc(sizeof *kube);
-    *kube = (struct kube){
-        .cluster = {write_object, room, LAG_MS, PACE_MS, may_miss_pods, .list_again = list_again},
-        .loop = loop,
-        .credentials = credentials_new(loop, config)};
+    *kube = (struct kube){.cluster = {write_object, room, LAG_MS, PACE_MS, may_miss_pods,
+                                      .list_again = list_again, .served_version = served_version},
+                          .loop = loop,
+                          .credentials = credentials_new(loop, config)};
     kube->writing = channel_new(loop, config, kube->credentials);
     /* Watches get their own connection. On one that is shared with many writes, the server drops
      * the watch of pods. */

@@ -579,6 +579,11 @@ const char *watches_api_version(const struct watches *watches, enum kind kind)
     return older ? kinds[kind].older_api_version : kinds[kind].api_version;
 }
 
+bool watches_is_absent(const struct watches *watches, enum kind kind)
+{
+    return watches->each[kind].absent;
+}
+
 void watches_list_again(struct watches *watches, enum kind kind)
 {
     struct watch *watch = &watches->each[kind];

@@ -13,6 +13,7 @@ void watches_start(struct watches *watches, const struct cluster_listener *liste
                    const char *namespace);
 /* Returns the API version in which the kind is served. */
 const char *watches_api_version(const struct watches *watches, enum kind kind);
+bool watches_is_absent(const struct watches *watches, enum kind kind);
 /* The kind's definition may have changed, or have been retired. */
 void watches_list_again(struct watches *watches, enum kind kind);
 bool watches_have_listed(const struct watches *watches, enum kind kind);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "shim/apps/application.h"
 #include "shim/pods/demand_pod.h"
+#include "shim/pods/pod_updates.h"
 #include "shim/pods/preference.h"
 #include "shim/pods/tolerations.h"
 #include "shim/volumes/pod_volumes.h"
@@ -262,6 +263,11 @@ static void send_binding(struct shim *shim, struct pod *pod)
     tree_add_text(metadata, "name", pod->object.name);
     tree_add_text(metadata, "uid", pod->object.uid);
     pod_add_record(pod, metadata);
+    SCOPED_TREE struct tree *updates = pod_updates_of(job_of(shim, pod), pod);
+    TREE_EACH (each, tree_at(updates, "metadata.annotations")) {
+        if (!text_starts(each->key, MONOQ))
+            tree_set_copy(tree_get(metadata, "annotations"), each->key, each);
+    }
     tree_add_text(target, "kind", "Node");
     tree_add_text(target, "name", pod->chosen_node);
     outbox_send(shim, VERB_CREATE, &pod->object, "binding", body, &pod->object, on_binding_reply);

@@ -9,6 +9,7 @@
 #include "shim/pods/device_classes.h"
 #include "shim/pods/disruption.h"
 #include "shim/pods/foreign.h"
+#include "shim/pods/pod_updates.h"
 #include "shim/pods/unreadable.h"
 #include "shim/store/namespace_limit.h"
 
@@ -129,6 +130,10 @@ bool pod_is_held_back(struct shim *shim, struct pod *pod)
         reason = find_gate(shim, pod, &owners, &message);
     if (!reason)
         reason = find_pause(shim, pod, &message);
+    if (!reason && pod_awaits_updates(shim, pod)) {
+        reason = REASON_WAITING_FOR_ADMISSION;
+        buffer_add(&message, "monoq is adding the labels and tolerations of its admission checks");
+    }
     if (!reason)
         reason = find_limit(shim, pod, &message);
     /* A gang member whose Bindings keep failing goes to the core, or the gang would run without

@@ -19,29 +19,33 @@ static struct tree *add_step(struct tree *patch, const char *op, const char *pat
     return step;
 }
 
-struct tree *flavors_toleration_patch(const struct shim *shim, const struct pod *pod)
+void toleration_patch_extend(struct tree **patch, const struct pod *pod, const struct tree *holder)
 {
     const taints_t *own = &pod->facts.common->requirements->nodes->tolerations;
+    SCOPED(taints_clear) taints_t wanted = {0};
+    SCOPED(faults_clear) struct faults faults = {0};
+    field_tolerations(&faults, holder, &wanted);
+    size_t index = 0;
+    TREE_EACH (toleration, faults.errors ? NULL : tree_get(holder, "tolerations")) {
+        if (has_toleration(own, &wanted.items[index++]))
+            continue;
+        if (!*patch) {
+            *patch = tree_add_list(NULL, NULL);
+            tree_add_text(add_step(*patch, "test", "/metadata/uid"), "value", pod->object.uid);
+            if (!own->count)
+                tree_add_list(add_step(*patch, "add", "/spec/tolerations"), "value");
+        }
+        tree_add_copy(add_step(*patch, "add", "/spec/tolerations/-"), "value", toleration);
+    }
+}
+
+struct tree *flavors_toleration_patch(const struct shim *shim, const struct pod *pod)
+{
     struct tree *patch = NULL;
     VEC_EACH (entry, &pod->flavors) {
-        const struct tree *holder = map_get(&shim->policy->flavor_tolerations, entry->value);
-        if (!labels_is_first_with_value(&pod->flavors, entry))
-            continue;
-        SCOPED(taints_clear) taints_t wanted = {0};
-        SCOPED(faults_clear) struct faults none = {0};
-        field_tolerations(&none, holder, &wanted);
-        size_t index = 0;
-        TREE_EACH (toleration, tree_get(holder, "tolerations")) {
-            if (has_toleration(own, &wanted.items[index++]))
-                continue;
-            if (!patch) {
-                patch = tree_add_list(NULL, NULL);
-                tree_add_text(add_step(patch, "test", "/metadata/uid"), "value", pod->object.uid);
-                if (!own->count)
-                    tree_add_list(add_step(patch, "add", "/spec/tolerations"), "value");
-            }
-            tree_add_copy(add_step(patch, "add", "/spec/tolerations/-"), "value", toleration);
-        }
+        if (labels_is_first_with_value(&pod->flavors, entry))
+            toleration_patch_extend(&patch, pod,
+                                    map_get(&shim->policy->flavor_tolerations, entry->value));
     }
     return patch;
 }

@@ -50,6 +50,15 @@ struct shim {
     struct map default_queues; /* shim/pods/unreadable.c */
     uint64_t unoffered_devices_hash; /* shim/pods/device_classes.c */
 
+    /* shim/jobs/workload_writer.c and shim/jobs/pods_ready.c */
+    struct workloads {
+        struct list urgent, unsent;
+        size_t in_flight;
+        size_t unready;          /* The admitted jobs whose pods are awaited. */
+        const char *versions[2]; /* Of Workloads and ProvisioningRequests, as last seen. */
+        uint64_t generation;     /* It rises when those change. */
+    } workloads;
+
     /* shim/admission/promises.c */
     struct map promises;
     int64_t promises_doubted_until_ms;
