@@ -157,6 +157,7 @@ bool sim_deliver(struct sim *sim)
     if (!has_news && sim->scanned_version != sim->last_version) {
         sim->scanned_version = sim->last_version;
         autoscaler_scan(sim);
+        has_news = sim->changed.count; /* It may have answered a ProvisioningRequest. */
     }
     VEC_EACH (answer, &sim->answers)
         listener->reply(listener->context, answer->ticket, answer->status, answer->message);

@@ -63,14 +63,14 @@ void checks_describe(const struct tree *entry, struct buffer *message)
     describe(text_or(tree_text_at(entry, "name"), ""), entry, message);
 }
 
-int64_t checks_retry_ms(const struct job_workload *own)
+int64_t checks_retry_ms(const struct shim *shim, const struct job_workload *own)
 {
     int64_t latest_ms = 0;
     TREE_EACH (entry, entries_of(own)) {
-        int64_t at_ms = status_time(entry, "lastTransitionTime") +
-                        status_number(entry, "requeueAfterSeconds") * SECOND_MS;
+        int64_t since_ms = status_time(entry, "lastTransitionTime"),
+                after_ms = status_number(entry, "requeueAfterSeconds") * SECOND_MS;
         if (is_in(entry, "Retry"))
-            latest_ms = MAX(latest_ms, at_ms);
+            latest_ms = MAX(latest_ms, (since_ms ? since_ms : shim->now_ms) + after_ms);
     }
     return latest_ms;
 }

@@ -16,7 +16,7 @@ const struct tree *checks_find(const struct job_workload *own, const char *state
 /* Appends a clause such as "admission check budget is Rejected: no funds". */
 void checks_describe(const struct tree *entry, struct buffer *message);
 /* Returns when all the checks that ask for a Retry let the job queue again, or 0. */
-int64_t checks_retry_ms(const struct job_workload *own);
+int64_t checks_retry_ms(const struct shim *shim, const struct job_workload *own);
 /* Whether the Workload's answers are for the job's present reservation. */
 bool checks_answers_count(const struct shim *shim, const struct job *job);
 /* Whether a waiting job's Workload still shows the answers for a reservation that it has lost. */

@@ -83,7 +83,7 @@ static bool obey_retry(struct shim *shim, struct job_workload *own, struct buffe
     const struct tree *retry = checks_find(own, "Retry");
     if (!retry)
         return false;
-    own->requeue_ms = MAX(own->requeue_ms, checks_retry_ms(own));
+    own->requeue_ms = MAX(own->requeue_ms, checks_retry_ms(shim, own));
     checks_describe(retry, message);
     workload_evict(shim, own->job, "AdmissionCheck", message->data);
     return true;

@@ -116,7 +116,7 @@ static void add_wait(const struct draft *draft)
     const struct job_workload *own = job->workload;
     const struct tree *evicted = condition_with(draft->current, "Evicted", "True");
     if (workload_is_pending(job))
-        add(draft, "QuotaReserved", false, WORKLOAD_PENDING, NULL);
+        tree_unset(add(draft, "QuotaReserved", false, WORKLOAD_PENDING, NULL), "message");
     else
         add(draft, "QuotaReserved", false, "Inadmissible", job->message);
     if (current_condition(draft, "Admitted"))

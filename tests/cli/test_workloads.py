@@ -7,7 +7,6 @@ from manifests import job, node, pod, priority_class, resource, restart
 ANY = kueue("ResourceFlavor", "any")
 BUDGET = [node("n"), ANY, admission_check("budget"),
           cluster_queue("q", group(any=4), admissionChecksStrategy=checks(budget=[]))]
-EPOCH = "2026-01-01T00:00:00Z"
 
 
 def queued(name, pods=2, cpu=1, annotations=None, ready_after=None, **fields):
@@ -93,11 +92,10 @@ class Checks(Jobs):
 
     def test_retry_after_the_start_evicts_frees_the_quota_and_backs_off(self):
         objects = [BUDGET, queued("train", 4), answer("train", "Ready"), restart(200),
-                   answer("train", "Retry", 100, message="out of funds", requeueAfterSeconds=900,
-                          lastTransitionTime=EPOCH)]
+                   answer("train", "Retry", 100, message="out of funds", requeueAfterSeconds=900)]
         report = self.simulate(objects, until="10m")
-        self.assertWaits(report, "train", "backs off until 2026-01-01T00:15:00Z")
-        self.assertEqual(report.queue("root.q")["usage"], {})
+        self.assertWaits(report, "train", "backs off until 2100-01-01T00:16:40Z")
+        self.assertEqual(report.queue("root.q")["used"], {})
         self.assertWaits(self.simulate(objects), "train", "budget is Pending")
 
     def test_rejected_deactivates_and_gives_the_quota_to_the_next(self):
