@@ -149,7 +149,7 @@ class Reach(Case):
                    [pod(q, labels=via(q)) for q in ("good", "bad", "bare", "checked", "cyclic")]]
         report = self.simulate(objects)
         self.assertFates(report, good="root.good", bad="ApplicationRejected", bare="WaitingInLine",
-                         checked="WaitingInLine", cyclic="ApplicationRejected")
+                         checked="WaitingForAdmission", cyclic="ApplicationRejected")
         for name, cause in dict(bad="nominalQuota", bare="ResourceFlavor gone", cyclic="cycle",
                                 checked="no AdmissionCheck multikueue").items():
             self.assertIn(cause, report.message(name))
