@@ -4,9 +4,10 @@ from group_manifests import (VOLCANO, in_volcano_queue, kai_queue, member_of, na
                              volcano_group, volcano_queue)
 from live import Live, condition
 from manifests import config_map, node, pod, resource, template
-from proxies import Gateway
+from proxies import Exchange, Gateway
 
 VOLCANO_JOB = "batch.volcano.sh/v1alpha1"
+STAND_IN = "scheduling.example.com"
 HANDED_OVER = 'scheduler_names = ["monoq", "volcano", "kai-scheduler"];'
 
 
@@ -15,7 +16,6 @@ def definition(api, kind, scope="Namespaced", has_status=True):
     schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
     return resource(
         "apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{plural}.{group}",
-        annotations={"api-approved.kubernetes.io": "unapproved, for tests"},
         spec={"group": group, "scope": scope, "names": {"kind": kind, "plural": plural},
               "versions": [{"name": version, "served": True, "storage": True,
                             "subresources": {"status": {}} if has_status else {},
@@ -128,25 +128,34 @@ class Volcano(WithDefinitions):
 
 
 class Renamed:
-    """A response in which pods have a schedulingGroup in place of their nodeSelector."""
+    """A response as a server of a later release would give it."""
 
     def __init__(self, response):
         self.response, self.status, self.getheader = response, response.status, response.getheader
 
+    def rename(self, data):
+        return data.replace(b'"nodeSelector"', b'"schedulingGroup"').replace(
+            f'"{STAND_IN}/'.encode(), b'"scheduling.k8s.io/')
+
     def read(self):
-        return self.response.read().replace(b'"nodeSelector"', b'"schedulingGroup"')
+        return self.rename(self.response.read())
 
     def read1(self, size):
-        return self.response.readline().replace(b'"nodeSelector"', b'"schedulingGroup"')
+        return self.rename(self.response.readline())
 
 
 class Native(WithDefinitions):
-    """Servers before 1.36 drop a pod's schedulingGroup, so a gateway puts it in."""
+    """The tests' server is too old for these. A gateway passes off a definition in another API group
+    as Kubernetes' PodGroup, and a pod's nodeSelector as its schedulingGroup."""
 
     def start_behind_gateway(self):
         def rule(exchange):
+            if exchange.route == "/apis":
+                return exchange.refuse(404)
+            if "/podgroups" in exchange.route:
+                exchange.route = exchange.route.replace("scheduling.k8s.io", STAND_IN)
             del exchange.headers["Accept-Encoding"]
-            exchange.ask_server = lambda: Renamed(type(exchange).ask_server(exchange))
+            exchange.ask_server = lambda: Renamed(Exchange.ask_server(exchange))
             exchange.forward()
         gateway = Gateway(self.plane)
         self.addCleanup(gateway.close)
@@ -155,14 +164,24 @@ class Native(WithDefinitions):
             "certificate-authority": self.plane.authority.name,
             "server": f"https://127.0.0.1:{gateway.port}"}))
 
+    def grant_as_the_chart_does(self):
+        rbac = "rbac.authorization.k8s.io"
+        role = self.plane.call("GET", f"/apis/{rbac}/v1/clusterroles/monoq")
+        rules = [{**rule, "apiGroups": [STAND_IN]} for rule in role["rules"]
+                 if "scheduling.k8s.io" in rule.get("apiGroups", [])]
+        self.plane.create([resource(f"{rbac}/v1", "ClusterRole", self.ns, rules=rules)])
+        self.plane.kubectl("create", "clusterrolebinding", self.ns, f"--clusterrole={self.ns}",
+                           "--serviceaccount=monoq:monoq")
+
     def check_condition(self, version, name):
-        api = f"scheduling.k8s.io/{version}"
+        api = f"{STAND_IN}/{version}"
         path = f"/apis/{api}/namespaces/{self.ns}/podgroups/g"
         self.install(definition(api, "PodGroup"))
+        self.grant_as_the_chart_does()
         self.apply(node("a", 2), pods("p", 3, nodeSelector={"podGroupName": "g"}))
         self.start_behind_gateway()
         self.await_fates("p", *["WaitingForGang"] * 3)
-        self.plane.create([{**native_group("g", 3, version),
+        self.plane.create([{**native_group("g", 3), "apiVersion": api,
                             "metadata": {"name": "g", "namespace": self.ns}}])
         self.plane.request("PATCH", f"{path}/status",
                            {"status": {"conditions": [{"type": "Other", "status": "True"}]}})
