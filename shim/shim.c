@@ -186,4 +186,7 @@ void shim_check(enum kind kind, const struct tree *object, struct faults *faults
     store_read_facts(&store, kind, object, faults, facts);
     handlers[kind]->clear(facts);
     free(facts);
+    /* A batch Job need not be queued whole, and its template is checked like a Deployment's. */
+    if (kind_is_job(kind) && kind != KIND_JOB)
+        job_layout_check(kind, object, faults);
 }

@@ -46,8 +46,9 @@ struct job_facts {
     struct owner_facts owner;
     atom_t source; /* What its pod sets are read from, as JSON. NULL for a child or once it ends. */
     uint64_t source_hash;
-    atom_t admission; /* The annotation, if it is this job's own; see shim/jobs/record.h. */
-    int64_t serial;   /* Of that annotation, or 0. */
+    bool is_of_train_job; /* Such a JobSet has a `source` although it is a child. */
+    atom_t admission;     /* The annotation, if it is this job's own; see shim/jobs/record.h. */
+    int64_t serial;       /* Of that annotation, or 0. */
     atom_t priority_class, stamp;
     struct queue_labels template_queues; /* Of a batch Job. */
     labels_t provisioning_parameters;    /* For its ProvisioningRequests. */

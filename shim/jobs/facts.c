@@ -126,7 +126,9 @@ void job_read(const struct reading *reading, void *facts)
         read_batch_job(reading, job);
     else
         job->stamp = atom_new(annotation_at(reading->metadata, STAMP));
-    if (!job->ending && !(job->owner.owner.name && kind_is_job(job->owner.owner.kind)))
+    bool is_child = job->owner.owner.name && kind_is_job(job->owner.owner.kind);
+    job->is_of_train_job = reading->kind == KIND_JOB_SET && job->owner.owner.kind == KIND_TRAIN_JOB;
+    if (!job->ending && (!is_child || job->is_of_train_job))
         read_source(reading, job);
 }
 

@@ -111,12 +111,27 @@ static void forget(struct shim *shim, struct job *job)
     free(job->fault);
 }
 
+/* Its TrainJob's pod sets are read from it, unless that job already runs. */
+static void follow_job_set(struct shim *shim, struct job *child)
+{
+    finish(shim, child);
+    struct job *parent =
+        owner_find(&shim->store, child->object.namespace, &child->facts.owner.owner);
+    if (parent && child->read_hash != child->facts.source_hash) {
+        parent->defaults_version = shim->defaults_version - 1;
+        store_touch(&shim->store, &parent->object);
+    }
+    child->read_hash = child->facts.source_hash;
+}
+
 static void apply_job(struct shim *shim, struct object *object)
 {
     struct job *job = as_job(object);
     job->first_seen_ms = job->first_seen_ms ? job->first_seen_ms : shim->now_ms;
     if (object->gone)
         forget(shim, job);
+    else if (job->facts.is_of_train_job)
+        follow_job_set(shim, job);
     else if (job->facts.source && !job->facts.is_deleted)
         update(shim, job);
     else

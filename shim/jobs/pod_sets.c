@@ -58,13 +58,28 @@ static char *add_set(struct shim *shim, struct job *job, const struct job_pod_se
     return error ? xasprintf("%s.%s", read->source, error) : NULL;
 }
 
+/* Trainer freezes a job's runtime, so the JobSet that it has made says more than today's runtime.
+ */
+static const struct job *find_source(const struct shim *shim, const struct job *job)
+{
+    const struct job *child =
+        job->object.kind == KIND_TRAIN_JOB
+            ? store_find(&shim->store, KIND_JOB_SET, job->object.namespace, job->object.name)
+            : NULL;
+    return child && child->facts.is_of_train_job && child->facts.source &&
+                   text_equal(child->facts.owner.owner.uid, job->object.uid)
+               ? child
+               : job;
+}
+
 static char *read_sets(struct shim *shim, struct job *job)
 {
-    SCOPED_TREE struct tree *source = json_parse_text(job->facts.source);
+    const struct job *from = find_source(shim, job);
+    SCOPED_TREE struct tree *source = json_parse_text(from->facts.source);
     SCOPED(faults_clear) struct faults faults = {0};
     SCOPED(job_layout_clear) struct job_layout layout = {0};
     struct job_lookup lookup = job_lookup_of(shim);
-    if (job_layout_read(job->object.kind, source, &lookup, &faults, &layout))
+    if (job_layout_read(from->object.kind, source, &lookup, &faults, &layout))
         topology_check_job(&layout, &faults);
     if (faults.errors)
         return xstrdup(faults_first_error(&faults));

@@ -45,10 +45,14 @@ struct job_lookup {
 
 /* Reads the pod sets from the job's `metadata` and `spec`, with upstream's defaults. Returns false,
  * with a fault that names the field, if the job is unreadable, is over a limit, or refers to an
- * object that is missing. Clear the layout either way. */
+ * object that is missing. Clear the layout either way. With a NULL `lookup`, the sets that other
+ * objects would give are left out. */
 bool job_layout_read(enum kind kind, const struct tree *job, const struct job_lookup *lookup,
                      struct faults *faults, struct job_layout *layout);
 void job_layout_clear(struct job_layout *layout);
+/* Warns of what job_layout_read would find without other objects. These are no errors, since such a
+ * job only waits. */
+void job_layout_check(enum kind kind, const struct tree *job, struct faults *faults);
 
 /* What is cheap to read on every update. Its texts are borrowed from the tree. */
 struct job_state {

@@ -269,3 +269,18 @@ void job_layout_clear(struct job_layout *layout)
     }
     VEC_CLEAR(&layout->pod_sets);
 }
+
+void job_layout_check(enum kind kind, const struct tree *job, struct faults *faults)
+{
+    SCOPED(faults_clear) struct faults found = {faults->file};
+    SCOPED(job_layout_clear) struct job_layout layout = {0};
+    job_layout_read(kind, job, NULL, &found, &layout);
+    VEC_EACH (each, &found.kept) {
+        /* The word goes after the file and the line. */
+        const char *rest =
+            found.file ? strchr(each->text + strlen(found.file), ' ') + 1 : each->text;
+        SCOPED_TEXT char *text = xasprintf("%.*s%s%s", (int)(rest - each->text), each->text,
+                                           each->is_warning ? "" : "warning: ", rest);
+        faults_add(faults, true, text);
+    }
+}

@@ -13,13 +13,11 @@ static const struct tree *find_runtime(struct layout_reader *reader, const struc
                                   WORDS("ClusterTrainingRuntime", "TrainingRuntime"), 0)
                          ? KIND_TRAINING_RUNTIME
                          : KIND_CLUSTER_TRAINING_RUNTIME;
-    if (reader->faults->errors > errors_before)
-        return NULL;
     const struct job_lookup *lookup = reader->lookup;
-    const struct tree *runtime =
-        lookup ? lookup->find(lookup->context, kind,
-                              kind == KIND_TRAINING_RUNTIME ? reader->namespace : NULL, name)
-               : NULL;
+    if (!lookup || reader->faults->errors > errors_before)
+        return NULL;
+    const struct tree *runtime = lookup->find(
+        lookup->context, kind, kind == KIND_TRAINING_RUNTIME ? reader->namespace : NULL, name);
     if (!runtime)
         fault(reader->faults, tree_get(reference, "name"),
               "there is no %s \"%.253s\"; create it, or name another", kinds[kind].name, name);

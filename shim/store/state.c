@@ -8,8 +8,9 @@ bool shim_takes_scheduler(struct shim *shim, atom_t scheduler)
     if (atoms_have(&shim->policy->scheduler_names, scheduler))
         return true;
     if (!(shim->options.simulated || shim->options.dry_run) ||
-        words_find(WORDS("yunikorn", "default-scheduler", "volcano", "kai-scheduler"), scheduler) <
-            0)
+        words_find(
+            WORDS("yunikorn", "default-scheduler", "kube-scheduler", "volcano", "kai-scheduler"),
+            scheduler) < 0)
         return false;
     if (!atoms_have(&shim->foreign_schedulers, scheduler)) {
         atoms_add(&shim->foreign_schedulers, scheduler);
