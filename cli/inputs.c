@@ -50,11 +50,11 @@ static bool is_kind_name(const char *name)
     return !*name;
 }
 
-/* Whether this is one of Kubernetes' own kinds for gangs and device claims. */
+/* Whether this is one of Kubernetes' own kinds for gangs of groups and for device claims. */
 static bool is_unsupported_kind(const char *api_version, const char *name)
 {
     if (text_starts(api_version, "scheduling.k8s.io/"))
-        return words_find(WORDS("PodGroup", "Workload"), name) >= 0;
+        return text_equal(name, "CompositePodGroup");
     return text_starts(api_version, "resource.k8s.io/") &&
            words_find(
                WORDS("ResourceClaim", "ResourceClaimTemplate", "ResourceSlice", "DeviceTaintRule"),
@@ -81,6 +81,11 @@ static void note_skipped(struct inputs *inputs, const struct tree *object, const
         warn_once(inputs, at, name, "objects of this kind are skipped");
         return;
     }
+    if (text_starts(api_version, "scheduling.run.ai/") && text_equal(name, "PodGroup")) {
+        warn_once(inputs, at, "KAI's PodGroup",
+                  "label the job monoq.dev/gang: \"true\", or use another PodGroup");
+        return;
+    }
     if (is_unsupported_kind(api_version, name)) {
         SCOPED_TEXT char *what = xasprintf("%s of %.64s", name, api_version);
         warn_once(inputs, at, what, "pods that depend on one wait as Unsupported");
@@ -92,8 +97,12 @@ static void note_skipped(struct inputs *inputs, const struct tree *object, const
         return;
     }
     struct suggestion suggestion = {.word = name};
-    for (enum kind kind = 0; !is_custom && kind < KIND_COUNT; kind++) {
-        if (kind == KIND_EVENT || !kind_is_defined(kind))
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
+        /* A custom group may have kinds that monoq does not know, but none that differs only in
+         * case. */
+        if (kind == KIND_EVENT || !kind_is_defined(kind) ||
+            (is_custom && (strcasecmp(name, kinds[kind].name) != 0 ||
+                           kind_find(api_version, kinds[kind].name) != kind)))
             continue;
         suggestion_offer(&suggestion, kinds[kind].name);
         if (text_equal(kinds[kind].name, name)) {

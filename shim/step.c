@@ -111,6 +111,10 @@ static bool apply_changes(struct shim *shim, size_t most_pods)
     jobs_reconsider(shim, false);
     for (enum kind kind = KIND_LOCAL_QUEUE + 1; kind < KIND_POD; kind++)
         apply_kind(shim, kind);
+    /* A PodGroup may change how its job is queued, and the job's pods must not get ahead of that.
+     */
+    for (enum kind kind = KIND_JOB; kind <= KIND_LAST_JOB; kind++)
+        apply_kind(shim, kind);
     device_classes_review(shim);
     return apply_pods(shim, most_pods);
 }

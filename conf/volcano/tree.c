@@ -192,10 +192,15 @@ static void add_subtree(struct loading *loading, struct queue_object *queue,
     bool is_configured = map_get(loading->configured, path);
     if (is_configured && queue->children.count) {
         complain(loading, queue, false, "the configuration also defines %s; rename one", path);
-    } else if (!queue_path_is_legal(path) || map_get(loading->taken, path)) {
+    } else if (map_get(loading->taken, path)) {
+        complain(loading, queue, false, "another object has the path %.200s; rename one", path);
+    } else if (!queue_name_is_legal(strrchr(path, '.') + 1, strlen(strrchr(path, '.') + 1))) {
         complain(loading, queue, false,
-                 "%.200s is too deep, taken, or not a queue's path; rename or move the Queue",
-                 path);
+                 "\"%.80s\" is not a Queue's name; use ASCII letters, digits, dots and dashes",
+                 queue->name);
+    } else if (!queue_path_is_legal(path)) {
+        complain(loading, queue, false, "it is more than %d queues deep; flatten the tree",
+                 QUEUE_DEPTH_MAX);
     } else if (is_configured) {
         listing->path = atom_new(path);
         yield_to_configured(loading, queue, path);

@@ -103,21 +103,13 @@ static void apply_object(struct shim *shim, struct object *object)
         kueue_note_change(shim);
 }
 
-static int compare_keys(const void *a, const void *b)
-{
-    return strcmp((*(struct object *const *)a)->key, (*(struct object *const *)b)->key);
-}
-
 void kueue_lend_objects(const struct shim *shim, conf_sources_t *sources)
 {
     for (enum kind kind = KIND_PROVISIONING_CONFIG; kind <= KIND_LOCAL_QUEUE; kind++) {
-        VEC(struct kueue_object *) objects = {0};
-        MAP_EACH (object, &shim->store.objects[kind], struct kueue_object)
-            VEC_PUSH(&objects, object);
-        VEC_SORT(&objects, compare_keys);
+        SCOPED_VEC objects_t objects = store_in_order(&shim->store, kind);
         VEC_EACH (object, &objects)
-            VEC_PUSH(sources, {NULL, DIALECT_KUEUE, (*object)->facts.document, ORIGIN_CLUSTER});
-        VEC_CLEAR(&objects);
+            VEC_PUSH(sources, {NULL, DIALECT_KUEUE,
+                               ((struct kueue_object *)*object)->facts.document, ORIGIN_CLUSTER});
     }
 }
 

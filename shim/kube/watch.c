@@ -176,7 +176,15 @@ static void wake_others(struct watches *watches)
 static void put_item(const struct tree *item, void *context)
 {
     const struct watch *watch = context;
-    watch->all->listener.put(watch->all->listener.context, watch->kind, item);
+    /* The items of a built-in kind's list do not say their version, on which their meaning depends.
+     */
+    SCOPED_TREE struct tree *copy =
+        kinds[watch->kind].older_api_version && !tree_get(item, "apiVersion")
+            ? tree_add_copy(NULL, NULL, item)
+            : NULL;
+    if (tree_is(copy, TREE_MAP))
+        tree_set_text(copy, "apiVersion", watches_api_version(watch->all, watch->kind));
+    watch->all->listener.put(watch->all->listener.context, watch->kind, copy ? copy : item);
 }
 
 static void note_absent(struct watch *watch, const struct response *response)

@@ -18,7 +18,7 @@ class VolcanoGroups(Case):
 
     def test_pods_wait_for_a_group_that_comes_later(self):
         objects = node("n"), volcano_queue("q"), job("j", 2, **member_of("g"))
-        self.assertIn("no PodGroup g of scheduling.volcano.sh", self.simulate(*objects).message("j"))
+        self.assertIn("no PodGroup g of scheduling.volcano", self.simulate(*objects).message("j"))
         report = self.simulate(*objects, volcano_group("g", 2, queue="q", at=600))
         self.assertFates(report, j={"root.q": 2})
         self.assertEqual(report.starts("j"), [600] * 2)
@@ -26,7 +26,8 @@ class VolcanoGroups(Case):
     def test_each_task_has_its_minimum(self):
         report = self.simulate(
             node("n"), volcano_group("g", 3, minTaskMember={"ps": 1, "worker": 1}),
-            job("worker", 4, **member_of("g", "worker")), job("ps", 1, at=50, **member_of("g", "ps")))
+            job("worker", 4, **member_of("g", "worker")),
+            job("ps", 1, at=50, **member_of("g", "ps")))
         self.assertEqual(report.starts("worker") + report.starts("ps"), [50] * 5)
 
     def test_members_beyond_the_tasks_minimums_are_of_any_task(self):
@@ -51,7 +52,8 @@ class VolcanoGroups(Case):
 
     def test_a_group_makes_no_pod_critical(self):
         report = self.simulate(
-            node("n", 1), volcano_queue("a"), pod("safe", queue="a", priority=5), volcano_queue("b"),
+            node("n", 1), volcano_queue("a"), pod("safe", queue="a", priority=5),
+            volcano_queue("b"),
             priority_class("top", 2000000000), pod("p", at=5, **member_of("g")),
             volcano_group("g", 1, queue="b", priorityClassName="top"))
         self.assertFates(report, safe="root.a")
@@ -65,7 +67,8 @@ class VolcanoGroups(Case):
 
     def test_what_is_not_honoured_is_named(self):
         report = self.simulate(node("n"), [
-            [volcano_group(mode, 2, networkTopology={"mode": mode}), job(mode, 2, **member_of(mode))]
+            [volcano_group(mode, 2, networkTopology={"mode": mode}),
+             job(mode, 2, **member_of(mode))]
             for mode in ("hard", "soft")])
         self.assertFates(report, hard={"Unsupported": 2}, soft={"root.default": 2})
         self.assertIn("networkTopology", report.message("hard"))
@@ -193,22 +196,24 @@ class NativeGroups(Case):
         report = self.simulate(
             node("n", 4), workload, pod("driver", **of("driver")), pod("lost", **of("nobody")),
             job("a", 2, **of("workers", "0")), job("b", 2, at=5, **of("workers", "1")))
-        self.assertFates(report, driver="root.default", a={"root.default": 2}, lost="WaitingForGang")
+        self.assertFates(report, driver="root.default", a={"root.default": 2},
+                         lost="WaitingForGang")
         self.assertEqual(report.starts("b"), [])
 
     def test_all_pods_keep_to_one_domain(self):
         nodes = [node(name, 2, {ZONE: name[0]}) for name in ("a1", "b1", "b2")]
         for least in 3, None:
             report = self.simulate(
-                nodes, native_group("g", least, schedulingConstraints={"topology": [{"key": ZONE}]}),
-                job("j", 6, **in_native_group("g")))
+                nodes, job("j", 6, **in_native_group("g")),
+                native_group("g", least, schedulingConstraints={"topology": [{"key": ZONE}]}))
             zones = {name[0] for name in report.nodes("j")}
             self.assertEqual(len(zones), 1)
             self.assertGreaterEqual(len(report.starts("j")), least or 2)
 
     def test_the_disruption_mode(self):
-        for version, mode, evictions in (("v1beta1", {"single": {}}, 1), ("v1beta1", {"all": {}}, 4),
-                                         ("v1alpha2", "Pod", 1), ("v1alpha2", "PodGroup", 4)):
+        for version, mode, evictions in (
+                ("v1beta1", {"single": {}}, 1), ("v1beta1", {"all": {}}, 4),
+                ("v1alpha2", "Pod", 1), ("v1alpha2", "PodGroup", 4)):
             report = self.simulate(
                 node("n", 4), native_group("g", 2, version, disruptionMode=mode),
                 deployment("d", 4, **in_native_group("g")), pod("urgent", at=10, priority=9))

@@ -93,6 +93,16 @@ class VolcanoQueues(Case):
                                     "metadata: {name: q}\nspec:\n  weight: heavy\n")
         self.assertIn("q.yaml:5: spec.weight", self.monoq("validate", name, status=1).stderr)
 
+    def test_a_kind_in_the_wrong_case_is_not_skipped(self):
+        name = self.write("q.yaml", {**volcano_queue("q"), "kind": "queue"})
+        self.assertIn("did you mean Queue?", self.monoq("validate", name, status=1).stderr)
+
+    def test_a_chain_of_queues_ends_at_the_deepest_level(self):
+        chain = [volcano_queue(f"q{i}", parent=f"q{i - 1}" if i else "root") for i in range(2000)]
+        report = self.simulate(node("n"), chain, pod("p", **in_volcano_queue("q1999")))
+        self.assertIn("more than 32 queues deep", report.stderr)
+        self.assertFates(report, p="ApplicationRejected")
+
     def test_a_misspelt_name_gets_no_queue_until_it_exists(self):
         objects = node("n"), volcano_queue("research"), pod("p", **in_volcano_queue("reserch"))
         report = self.simulate(*objects)

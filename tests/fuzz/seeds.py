@@ -25,7 +25,7 @@ READERS = {
     "native": "conf/native/*.c conf/common/libconfig_tree.c conf/common/draft.c "
               "shim/kinds/configured.c",
     "yunikorn": "conf/yunikorn/*.c",
-    "kueue": "conf/kueue/*.c base/k8s/field_match.c",
+    "kueue": "conf/kueue/*.c conf/volcano/*.c base/k8s/field_match.c",
     "descheduler": "conf/descheduler/*.c base/k8s/field_match.c",
     "hopsworks": "conf/kueue/*.c",
     "manifests": f"sim/*.c cli/inputs.c conf/common/source.c {OBJECTS}",
@@ -180,6 +180,8 @@ def seeds() -> dict[str, list[str]]:
         "native": having(r"^\s*\w+ = "),
         "yunikorn": policies,
         "kueue": having("kind: ClusterQueue") + [
+            stream([thing for thing in scene if thing.get("kind") == "Queue"])
+            for scene in scenes if '"Queue"' in compact(scene)] + [
             stream([thing for thing in scene if "kueue" in thing.get("apiVersion", "")])
             for scene in scenes if "ClusterQueue" in compact(scene)],
         "descheduler": having(r'kind"?: ?"?DeschedulerPolicy'),

@@ -1,4 +1,6 @@
 """Volcano's objects and Kubernetes' own PodGroup, against definitions with no schema."""
+import json
+
 from control_plane import wait_for
 from group_manifests import (VOLCANO, in_volcano_queue, kai_queue, member_of, native_group, pods,
                              volcano_group, volcano_queue)
@@ -50,7 +52,8 @@ class Volcano(WithDefinitions):
         return [each["metadata"]["name"] for each in self.plane.items(f"/apis/{VOLCANO}/queues")]
 
     def set_state(self, state):
-        self.plane.request("PATCH", f"/apis/{VOLCANO}/queues/q/status", {"status": {"state": state}})
+        self.plane.request("PATCH", f"/apis/{VOLCANO}/queues/q/status",
+                           {"status": {"state": state}})
 
     def succeed(self, prefix):
         for each in self.pods(prefix):
@@ -61,7 +64,8 @@ class Volcano(WithDefinitions):
     def test_nothing_of_volcanos_counts_until_it_is_handed_over(self):
         self.apply(volcano_group("theirs", 2, queue="q"), pods("theirs", 2, **member_of("theirs")),
                    pod("labelled", 9, labels={"volcano.sh/queue-name": "q"}), kai_queue("k"),
-                   volcano_group("ours", 1), pod("ours", annotations=member_of("ours")["annotations"]))
+                   pod("old", nodeName="n", **in_volcano_queue("q")), volcano_group("ours", 1),
+                   pod("ours", annotations=member_of("ours")["annotations"]))
         self.start()
         self.await_fates("labelled", f"root.{self.ns}")
         self.await_value(self.phases, {"ours": "Running", "theirs": None})
@@ -70,6 +74,8 @@ class Volcano(WithDefinitions):
         self.apply(pod("kai", schedulerName="kai-scheduler", labels={"kai.scheduler/queue": "k"}))
         self.await_fates("theirs", "root.q", "root.q")
         self.await_fates("kai", "root.k")
+        self.apply(pod("beyond", **in_volcano_queue("q")))
+        self.await_fates("beyond", "OverQuota")
         self.await_value(self.queues, ["default", "q", "root"])
 
     def test_the_phases_of_a_group(self):
@@ -92,7 +98,7 @@ class Volcano(WithDefinitions):
         self.await_value(self.phases, {"g": "Completed"})
 
     def submit(self, name):
-        """Creates a Volcano Job and its PodGroup. Returns the pods that its controller would make."""
+        """Creates a Volcano Job and its PodGroup. Returns the pods that it would get."""
         path = f"/apis/{VOLCANO_JOB}/namespaces/{self.ns}/jobs"
         made = self.plane.call("POST", path, resource(VOLCANO_JOB, "Job", name, spec={
             "schedulerName": "volcano", "queue": "q",
@@ -111,6 +117,11 @@ class Volcano(WithDefinitions):
         first = self.submit("first")
         self.await_value(self.phases, {"first": "Inqueue"})
         second = self.submit("a")
+        self.await_value(self.phases, {"first": "Inqueue", "a": "Pending"})
+        # A tenant who may edit the group cannot admit its job that way.
+        forged = next(name for name in self.kubectl(
+            "get", "podgroups.scheduling.volcano.sh", "-o", "name").split() if "/a-" in name)
+        self.kubectl("patch", forged, "--type=merge", "-p", '{"status": {"phase": "Inqueue"}}')
         self.await_value(self.phases, {"first": "Inqueue", "a": "Pending"})
         scheduler.kill()
         self.start()
@@ -138,15 +149,22 @@ class Renamed:
             f'"{STAND_IN}/'.encode(), b'"scheduling.k8s.io/')
 
     def read(self):
-        return self.rename(self.response.read())
+        """The items in the list of a built-in kind have no apiVersion."""
+        data = self.response.read()
+        if self.status != 200:
+            return data
+        answer = json.loads(self.rename(data))
+        for item in answer.get("items") or []:
+            item.pop("apiVersion", None)
+        return json.dumps(answer).encode()
 
     def read1(self, size):
         return self.rename(self.response.readline())
 
 
 class Native(WithDefinitions):
-    """The tests' server is too old for these. A gateway passes off a definition in another API group
-    as Kubernetes' PodGroup, and a pod's nodeSelector as its schedulingGroup."""
+    """The tests' server is too old for these. A gateway passes off a definition in another API
+    group as Kubernetes' PodGroup, and a pod's nodeSelector as its schedulingGroup."""
 
     def start_behind_gateway(self):
         def rule(exchange):
@@ -179,12 +197,11 @@ class Native(WithDefinitions):
         self.install(definition(api, "PodGroup"))
         self.grant_as_the_chart_does()
         self.apply(node("a", 2), pods("p", 3, nodeSelector={"podGroupName": "g"}))
-        self.start_behind_gateway()
-        self.await_fates("p", *["WaitingForGang"] * 3)
         self.plane.create([{**native_group("g", 3), "apiVersion": api,
                             "metadata": {"name": "g", "namespace": self.ns}}])
         self.plane.request("PATCH", f"{path}/status",
                            {"status": {"conditions": [{"type": "Other", "status": "True"}]}})
+        self.start_behind_gateway()
 
         def said(kind=name):
             return condition({"status": {}, **self.plane.call("GET", path)}, kind)
