@@ -6,6 +6,8 @@
 #include "tests/sim/violation.h"
 
 #define REQUIRED_LEVEL "kueue.x-k8s.io/podset-required-topology"
+#define GROUP_NAME "kueue.x-k8s.io/podset-group-name"
+#define SLICE_LEVEL "kueue.x-k8s.io/podset-slice-required-topology"
 
 static void audit_running(const struct object_copy *copy, const struct pod_info *info)
 {
@@ -66,36 +68,80 @@ static bool is_newer_than_binding(const struct tree *node, const struct tree *po
                   tree_text_at(condition_of(pod), "lastTransitionTime")) > 0;
 }
 
-static bool share_required_level(const struct tree *a, const struct tree *b)
+static bool agree_in(const struct tree *a, const struct tree *b, const char *key)
 {
-    return text_equal(annotation(a, "test/gang"), annotation(b, "test/gang")) &&
-           text_equal(annotation(a, REQUIRED_LEVEL), annotation(b, REQUIRED_LEVEL));
+    return text_equal(annotation(a, key), annotation(b, key));
 }
 
-/* The node of a member that runs and requires a topology level; else NULL. */
-static const struct tree *node_of_confined(const struct network *network, const struct tree *pod)
+/* The domain of a member that runs and has this annotation, which names a level; else NULL. */
+static const char *domain_of(const struct network *network, const struct object_copy *pod,
+                             const char *key)
 {
-    if (!annotation(pod, REQUIRED_LEVEL) || !is_healthy(pod))
+    const char *level = annotation(pod->tree, key);
+    if (!level || !is_healthy(pod->tree))
         return NULL;
-    const struct object_copy *node = network_find(network, KIND_NODE, NULL, node_of(pod));
-    return node && !is_newer_than_binding(node->tree, pod) ? node->tree : NULL;
+    const struct object_copy *node = network_find(network, KIND_NODE, NULL, node_of(pod->tree));
+    if (!node || is_newer_than_binding(node->tree, pod->tree))
+        return NULL;
+    if (!label(node->tree, level))
+        violation("%s is on a node with no %s", pod->key, level);
+    return label(node->tree, level);
+}
+
+static void audit_level(const struct network *network, const struct object_copy *pod)
+{
+    const char *domain = domain_of(network, pod, REQUIRED_LEVEL);
+    if (!domain)
+        return;
+    EACH_POD (other, network) {
+        const char *theirs = domain_of(network, other, REQUIRED_LEVEL);
+        if (theirs && !text_equal(theirs, domain) &&
+            agree_in(pod->tree, other->tree, "test/gang") &&
+            agree_in(pod->tree, other->tree, REQUIRED_LEVEL) &&
+            agree_in(pod->tree, other->tree, GROUP_NAME))
+            violation("%s and %s are not in one %s", pod->key, other->key,
+                      annotation(pod->tree, REQUIRED_LEVEL));
+    }
+}
+
+static long number_in(const char *text)
+{
+    return text ? strtol(text, NULL, 10) : -1;
+}
+
+/* A StatefulSet's pods have ranks. Of others it can only be said that they must not be spread over
+ * more slices than their pod set has. */
+static void audit_slices(const struct network *network, const struct object_copy *pod)
+{
+    const char *domain = domain_of(network, pod, SLICE_LEVEL),
+               *index = "apps.kubernetes.io/pod-index";
+    if (!domain)
+        return;
+    long size = number_in(annotation(pod->tree, "kueue.x-k8s.io/podset-slice-size")), slices = 0,
+         rank = number_in(label(pod->tree, index));
+    SCOPED_VEC VEC(const char *) seen = {0};
+    EACH_POD (other, network) {
+        const char *theirs = domain_of(network, other, SLICE_LEVEL);
+        if (!theirs || !text_equal(label(pod->tree, "app"), label(other->tree, "app")))
+            continue;
+        if (rank >= 0 && number_in(label(other->tree, index)) / size == rank / size &&
+            !text_equal(theirs, domain))
+            violation("%s and %s are of one slice, but apart", pod->key, other->key);
+        long before = 0;
+        VEC_EACH (each, &seen)
+            before += text_equal(*each, theirs);
+        slices += before % size == 0;
+        VEC_PUSH(&seen, theirs);
+    }
+    if (slices > number_in(annotation(pod->tree, "test/slices")))
+        violation("the pod set of %s is spread over %ld slices", pod->key, slices);
 }
 
 void audit_topology(const struct network *network)
 {
     EACH_POD (pod, network) {
-        const struct tree *node = node_of_confined(network, pod->tree);
-        if (!node)
-            continue;
-        const char *level = annotation(pod->tree, REQUIRED_LEVEL), *domain = label(node, level);
-        if (!domain)
-            violation("%s is on a node with no %s", pod->key, level);
-        EACH_POD (other, network) {
-            const struct tree *theirs = node_of_confined(network, other->tree);
-            if (theirs && share_required_level(pod->tree, other->tree) &&
-                !text_equal(label(theirs, level), domain))
-                violation("%s and %s are not in one %s", pod->key, other->key, level);
-        }
+        audit_level(network, pod);
+        audit_slices(network, pod);
     }
 }
 

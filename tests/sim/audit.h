@@ -11,7 +11,8 @@ void audit_write(const struct network *network, const struct write *write);
 /* tests/sim/audit.c. Once all events have arrived, the scheduler must know exactly the server's
  * pods. */
 void audit_knowledge(const struct network *network, const struct shim *shim);
-/* The members of a gang that require one topology level must run in one of its domains. */
+/* The members of a gang that require one topology level must run in one of its domains, and so must
+ * those of a slice. */
 void audit_topology(const struct network *network);
 /* Without a policy the scheduler does nothing, but must not pile up the pods that come and go
  * meanwhile. */

@@ -120,23 +120,36 @@ def member(fields, gang, least, labels=None, annotations=None):
                   {"test/gang": gang, "test/least": str(least), **(annotations or {})})
 
 
+def draw_slices(rng, pods):
+    """The audit is told how many slices so many pods make."""
+    size = rng.randint(2, 3)
+    return {K + "podset-slice-required-topology": rng.choice([ZONE, HOST]),
+            K + "podset-slice-size": str(size), "test/slices": str(-(-pods // size))}
+
+
 def declared_gang(rng, name, count, fields, policy):
     least, cpu = rng.randint(1, count + 1), fields["container"]["resources"]["requests"]["cpu"]
     sizes = [{"minResource": {"cpu": each}} for each in ("1", cpu, cpu)]
     groups = [{"name": "worker", "minMember": least, **rng.choice([{}, *sizes])}]
 
-    def pod_set(group, size):
+    def pod_set(group, size, pods):
         level = rng.choice([{}, {}, {K + "podset-preferred-topology": HOST},
                             *({K + "podset-required-topology": key} for key in (ZONE, ZONE, HOST))])
+        if HOST not in level.values() and rng.random() < 0.5:
+            level = {**level, **draw_slices(rng, max(size, pods))}
+        elif level and rng.random() < 0.3:
+            level = {**level, K + "podset-group-name": rng.choice("ab")}
         return member(fields, name, size, {"monoq.dev/application": name},
                       {"monoq.dev/task-group": group, **level})
-    made = [deployment(name, count, **pod_set("worker", least)) if rng.random() < 0.5 else
-            batch(rng, name, count, pod_set("worker", least))]
+    workers = pod_set("worker", least, count)
+    made = [rng.choice([deployment(name, count, **workers), batch(rng, name, count, workers),
+                        stateful_set(name, count, spec={"podManagementPolicy": "Parallel"},
+                                     **workers)])]
     if rng.random() < 0.5:
         drivers = rng.randint(1, 2)
         groups.append({"name": "driver", "minMember": drivers, "minResource": {"cpu": "1"}})
         made.append(deployment(name + "-driver", drivers, **{
-            **pod_set("driver", drivers), "container": {},
+            **pod_set("driver", drivers, drivers), "container": {},
             "at": max(fields["at"] - rng.choice([0, 20]), 0)}))
     return [made, application(name, spec={"taskGroups": groups}, ns=fields["ns"],
                               at=rng.choice([0, 0, fields["at"] + 5]))]
