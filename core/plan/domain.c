@@ -11,7 +11,7 @@ struct scope {
     struct member hardest; /* A copy, since placing may put the members in another order. */
     const struct node *promised;
     int64_t count, alike;
-    bool has_slices;
+    bool has_slices, are_mixed;
 };
 
 static bool is_in_search(const struct plan *plan, const struct domain_search *search,
@@ -52,7 +52,7 @@ static bool try_domain(struct plan *plan, const struct scope *scope, const struc
     domain_list_nodes(domain, &within);
     confine(plan, search, &within);
     /* Where pods must go, their own choice of node costs the fewest victims. */
-    if (!search->by_affinity && !scope->has_slices && scope->alike == scope->count &&
+    if (!search->by_affinity && !scope->has_slices && !scope->are_mixed &&
         domain_holds(domain, scope->count))
         hint_by_rank(plan, scope, domain);
     const struct node *nearby = plan->nearby;
@@ -136,6 +136,12 @@ bool domain_place(struct plan *plan, struct domain_search *search)
             continue;
         scope.count++;
         scope.alike += member->shape == scope.hardest.shape;
+        /* A task group's template lacks its pods' annotations, but stands for the same pods. */
+        scope.are_mixed |=
+            member->shape != scope.hardest.shape &&
+            ((as_pod(member->pod) && as_pod(scope.hardest.pod)) ||
+             member->pod->pod_set != scope.hardest.pod->pod_set ||
+             !resources_equal(request_of(member->pod), request_of(scope.hardest.pod)));
         scope.has_slices |= member_has_slices(plan, member);
         sliced += member->set == scope.hardest.set;
     }

@@ -53,6 +53,7 @@ struct job_facts {
     struct queue_labels template_queues; /* Of a batch Job. */
     labels_t provisioning_parameters;    /* For its ProvisioningRequests. */
     int64_t created_ms, succeeded;
+    int64_t pod_count; /* How many a batch Job runs at once. */
     enum job_ending ending;
     enum job_control control;
     enum { HOLD_UNSAID, HOLD_ON, HOLD_OFF } hold;

@@ -72,6 +72,9 @@ static void read_batch_job(const struct reading *reading, struct job_facts *job)
     queue_labels_read(template, &job->template_queues);
     job->stamp = atom_new(annotation_at(template, STAMP));
     job->succeeded = field_int(reading->faults, reading->status, "succeeded", 0, INT32_MAX, 0);
+    SCOPED(faults_clear) struct faults known = {0};
+    job->pod_count = MIN(field_int(&known, reading->spec, "parallelism", 0, INT32_MAX, 1),
+                         field_int(&known, reading->spec, "completions", 0, INT32_MAX, INT32_MAX));
     job->ignores_disruption = always_ignores_disruption(reading->spec);
     job->is_gang |=
         text_equal(tree_text(tree_get(tree_get(template, "labels"), MONOQ "gang")), "true");

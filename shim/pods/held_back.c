@@ -94,6 +94,18 @@ static enum reason find_limit(struct shim *shim, struct pod *pod, struct buffer 
     return limit ? REASON_UNSUPPORTED : REASON_NONE;
 }
 
+static const char *find_unsupported_of_kueue(const struct shim *shim, const struct pod *pod)
+{
+    const struct pod_common *common = pod->facts.common;
+    if (shim->policy->leave_to_kueue)
+        return NULL;
+    if (common->requirements->topology.slices.count &&
+        !(pod->application->is_gang && pod_set_name_of(pod)))
+        return KUEUE "podset-slice-required-topology or its constraints, since the pod is in no "
+                     "gang; queue its job whole, or declare a gang";
+    return common->unsupported_of_kueue;
+}
+
 bool pod_is_held_back(struct shim *shim, struct pod *pod)
 {
     const struct pod_facts *facts = &pod->facts;
@@ -117,8 +129,7 @@ bool pod_is_held_back(struct shim *shim, struct pod *pod)
     if (!reason)
         reason = application_check_pod(shim, pod, &owners, &message);
     const char *unsupported =
-        text_or(facts->common->unsupported,
-                shim->policy->leave_to_kueue ? NULL : facts->common->unsupported_of_kueue);
+        text_or(facts->common->unsupported, find_unsupported_of_kueue(shim, pod));
     if (!reason && (pod->object.fault || unsupported)) {
         reason = REASON_UNSUPPORTED;
         buffer_printf(&message, "monoq cannot %s %s", pod->object.fault ? "read" : "honour",

@@ -13,6 +13,7 @@
 #include "shim/pods/foreign.h"
 #include "shim/pods/membership.h"
 #include "shim/pods/preference.h"
+#include "shim/pods/rank.h"
 #include "shim/pods/termination.h"
 #include "shim/store/namespace_limit.h"
 #include "shim/volumes/pod_volumes.h"
@@ -104,6 +105,7 @@ struct pod_info_spec pod_info_spec_of(const struct shim *shim, struct pod *pod)
     const struct job_gang *job = pod_job_gang(pod);
     bool was_demand = text_equal(facts->reason, reason_names[REASON_UNSCHEDULABLE]) ||
                       text_equal(facts->reason, reason_names[REASON_WAITING_FOR_NODES]);
+    int32_t rank = pod_rank(shim, pod);
     return (struct pod_info_spec){
         .flavors = &pod->flavors,
         .controller = facts->common->controller,
@@ -120,6 +122,8 @@ struct pod_info_spec pod_info_spec_of(const struct shim *shim, struct pod *pod)
         .created_ms = job ? job->created_ms : facts->created_ms,
         .unschedulable_since_ms = was_demand ? facts->reason_since_ms : 0,
         .pod_set = pod_set_name_of(pod),
+        .has_rank = rank >= 0,
+        .rank = rank,
         .disruption = pod_disruption(shim, pod),
         .nominated = pod->info || pod_node(pod) ? NULL : pod->nominated,
         .owner = pod,
