@@ -128,6 +128,7 @@ struct tree *backend_request(struct backend *backend, const char *target, const 
     if (backend->simulation && call_route(&call, &backend->router, "GET"))
         call.route->handle(&call, call.context);
     struct tree *answer = json_parse_text(call.answer.data);
+    backend->status = call.status;
     if (call.status == 200 && tree_is(answer, TREE_MAP))
         return answer;
     const char *error = tree_text(tree_get(answer, "error"));

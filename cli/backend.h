@@ -24,6 +24,7 @@ struct backend {
     struct simulation *simulation; /* NULL for a server. */
     struct site site;
     struct router router;
+    unsigned status; /* Of the last answer, or 0. */
 };
 
 /* Logs the cause if it fails. Clear the backend either way. It must not move in memory. */

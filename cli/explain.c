@@ -23,20 +23,26 @@ static enum exit_status find_target(const struct arguments *arguments, struct bu
     const char *first = arguments->paths.items[0], *slash = strchrnul(first, '/');
     SCOPED_TEXT char *kind = xstrndup(first, (size_t)(slash - first));
     const char *name = arguments->paths.count > 1 ? arguments->paths.items[1] : slash + !!*slash;
-    const struct subject *subject = subjects;
-    while (subject < subjects + ARRAY_COUNT(subjects) && words_find(subject->spellings, kind) < 0)
-        subject++;
-    if (subject == subjects + ARRAY_COUNT(subjects) || (*slash && arguments->paths.count > 1) ||
-        subject->has_name == !*name)
-        return usage_error(&explain_command,
-                           "explain takes pod/NAME, app/NAME, queue/PATH, node/NAME or rebalance");
-    buffer_printf(target, "/api/v1/explain/%s", subject->kind);
+    /* Only the scheduler knows which kinds of job there are. */
+    struct subject workload = {kind, NULL, true, true};
+    const struct subject *subject = &workload;
+    for (size_t i = 0; i < ARRAY_COUNT(subjects); i++)
+        subject = words_find(subjects[i].spellings, kind) >= 0 ? &subjects[i] : subject;
+    if (!*kind || (*slash && arguments->paths.count > 1) || subject->has_name == !*name)
+        return usage_error(&explain_command, "explain takes pod/NAME, job/NAME, deployment/NAME, "
+                                             "app/NAME, queue/PATH, node/NAME or rebalance");
+    buffer_add(target, "/api/v1/explain/");
+    url_add_escaped(target, subject->kind);
     if (subject->is_namespaced) {
         buffer_add(target, "/");
         url_add_escaped(target, text_or(arguments->namespace, "default"));
     }
     buffer_add(target, subject->has_name ? "/" : "");
     url_add_escaped(target, name);
+    if (!subject->is_namespaced && arguments->namespace) {
+        buffer_add(target, "?namespace=");
+        url_add_escaped(target, arguments->namespace);
+    }
     return EXIT_DONE;
 }
 
@@ -67,18 +73,22 @@ static enum exit_status explain(const struct arguments *arguments)
     SCOPED_TREE struct tree *explanation = backend_request(&backend, target.data, NULL);
     if (explanation)
         (arguments->json ? print_json : print_explanation)(explanation);
+    if (backend.status == 400)
+        return EXIT_USAGE;
     return explanation ? EXIT_DONE : EXIT_FAILED;
 }
 
 const struct command explain_command = {
     .name = "explain",
-    .synopsis = "pod/NAME|app/NAME|queue/PATH|node/NAME|rebalance\n"
+    .synopsis = "pod/NAME|job/NAME|deployment/NAME|app/NAME|queue/PATH|node/NAME|rebalance\n"
                 "                     " BACKEND_SYNOPSIS " [-n NAMESPACE] [-o json]",
-    .summary = "say why a pod waits, and what would help",
-    .details = "Says how a pod, application, queue or node stands, and why. A pod that was lately\n"
-               "evicted can still be explained. `rebalance` says which pods would move, and what\n"
-               "keeps the rest, whether moves are on or not.\n\n" BACKEND_HELP
-               "  -n NAMESPACE       of the pod or application (default: default)\n"
+    .summary = "say why a pod or job waits, and what would help",
+    .details = "Says how a pod, job, Deployment, application, queue or node stands, and why.\n"
+               "job/NAME finds a job of any kind, and a kind such as rayjob/ or statefulset/\n"
+               "finds only its own. A queue may also be named as its ClusterQueue or LocalQueue.\n"
+               "A pod that was lately evicted can still be explained. `rebalance` says which pods\n"
+               "would move, and what keeps the rest, whether moves are on or not.\n\n" BACKEND_HELP
+               "  -n NAMESPACE       of what is named, or of the LocalQueue (default: default)\n"
                "  -o json            print what the REST API answers\n",
     .options = OPTIONS_OF_BACKEND | OPTION_NAMESPACE,
     .operand = "something to explain, such as pod/NAME",

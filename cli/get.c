@@ -36,6 +36,7 @@ static void queue_row(struct table *table, const struct tree *row)
     cells(table, row, WORDS("running", "waiting"));
     for (const char *const *key = WORDS("allocated", "guaranteed", "max"); *key; key++)
         amounts_cell(table, tree_get(row, *key), NULL);
+    cells(table, row, WORDS("jobs_waiting"));
 }
 
 static void application_row(struct table *table, const struct tree *row)
@@ -47,6 +48,18 @@ static void application_row(struct table *table, const struct tree *row)
     cells(table, row, WORDS("running", "waiting"));
     amounts_cell(table, tree_get(row, "allocated"), NULL);
     cells(table, row, WORDS("reason"));
+}
+
+static void job_row(struct table *table, const struct tree *row)
+{
+    bool is_admitted = text_equal(text_at(row, "state"), "admitted");
+    cells(table, row, WORDS("namespace"));
+    table_cell(table, "%s/%s", text_at(row, "explain_as"), text_at(row, "name"));
+    cells(table, row, WORDS("queue"));
+    table_cell(table, "%s", text_or(text_at(row, "reason"), is_admitted ? "Admitted" : "Pending"));
+    table_style(table, is_admitted ? STYLE_GOOD : STYLE_WAITING);
+    cells(table, row, WORDS("place_in_line", "pods"));
+    amounts_cell(table, tree_get(row, "request"), NULL);
 }
 
 static void pod_row(struct table *table, const struct tree *row)
@@ -74,10 +87,13 @@ static const struct list_kind {
     void (*row)(struct table *table, const struct tree *row);
 } lists[] = {
     {WORDS("queues", "queue"),
-     WORDS("NAME", "RUNNING", "WAITING", "ALLOCATED", "GUARANTEED", "MAX"), queue_row},
+     WORDS("NAME", "RUNNING", "WAITING", "ALLOCATED", "GUARANTEED", "MAX", "WAITING-JOBS"),
+     queue_row},
     {WORDS("applications", "application", "apps", "app"),
      WORDS("NAMESPACE", "NAME", "QUEUE", "PHASE", "RUNNING", "WAITING", "ALLOCATED", "REASON"),
      application_row},
+    {WORDS("jobs", "job"),
+     WORDS("NAMESPACE", "NAME", "QUEUE", "STATUS", "PLACE", "PODS", "REQUEST"), job_row},
     {WORDS("pods", "pod", "po"), WORDS("NAMESPACE", "NAME", "QUEUE", "STATUS", "NODE", "REQUEST"),
      pod_row},
     {WORDS("nodes", "node", "no"), WORDS("NAME", "STATUS", "ALLOCATED"), node_row},
@@ -119,7 +135,7 @@ static enum exit_status get(const struct arguments *arguments)
     const struct list_kind *list = lists;
     while (words_find(list->spellings, arguments->paths.items[0]) < 0) {
         if (++list == lists + ARRAY_COUNT(lists))
-            return usage_error(&get_command, "get takes queues, apps, pods or nodes, not %s",
+            return usage_error(&get_command, "get takes queues, apps, jobs, pods or nodes, not %s",
                                arguments->paths.items[0]);
     }
     SCOPED(backend_clear) struct backend backend;
@@ -140,13 +156,14 @@ static enum exit_status get(const struct arguments *arguments)
 
 const struct command get_command = {
     .name = "get",
-    .synopsis = "queues|apps|pods|nodes " BACKEND_SYNOPSIS " [-n NAMESPACE] [-o json]",
-    .summary = "list queues, applications, pods or nodes",
-    .details = "Lists what the scheduler knows.\n\n" BACKEND_HELP
-               "  -n NAMESPACE       only its applications or pods (default: all)\n"
+    .synopsis = "queues|apps|jobs|pods|nodes " BACKEND_SYNOPSIS " [-n NAMESPACE] [-o json]",
+    .summary = "list queues, applications, jobs, pods or nodes",
+    .details = "Lists what the scheduler knows. The jobs are those that are queued whole and\n"
+               "have not ended, in the order of each queue's line.\n\n" BACKEND_HELP
+               "  -n NAMESPACE       only its applications, jobs or pods (default: all)\n"
                "  -o json            print what the REST API answers, all pages as one\n",
     .options = OPTIONS_OF_BACKEND | OPTION_NAMESPACE,
-    .operand = "queues, apps, pods or nodes",
+    .operand = "queues, apps, jobs, pods or nodes",
     .least_paths = 1,
     .most_paths = 1,
     .run = get,

@@ -1,5 +1,6 @@
 /* Answers the lists of /api/v1. */
 #include "base/text.h"
+#include "shim/report/workload_kind.h"
 #include "web/paging.h"
 #include "web/queue_counts.h"
 #include "web/site.h"
@@ -12,6 +13,7 @@ struct listing_call {
     const struct queue_count_table *counts;
     /* Each filter may be NULL for any. */
     const char *queue, *namespace, *application, *node, *state, *reason;
+    bool wants_jobs; /* Among the decisions. */
 };
 
 static bool listing_begin(struct listing_call *listing, struct call *call, size_t limit_max)
@@ -23,11 +25,16 @@ static bool listing_begin(struct listing_call *listing, struct call *call, size_
                                      .node = call_parameter(call, "node"),
                                      .state = call_parameter(call, "state"),
                                      .reason = call_parameter(call, "reason")};
-    if (listing->state && words_find(WORDS("waiting", "running"), listing->state) < 0) {
-        call_fail(call, 400, "state is waiting or running, not \"%.40s\"", listing->state);
-        return false;
-    }
     return paging_begin(&listing->paging, call, limit_max);
+}
+
+/* Answers the call and returns false if the parameter is given, and is neither word. */
+static bool is_either(struct call *call, const char *parameter, const char *one, const char *other)
+{
+    const char *value = call_parameter(call, parameter);
+    if (value && !text_equal(value, one) && !text_equal(value, other))
+        call_fail(call, 400, "%s is %s or %s, not \"%.40s\"", parameter, one, other, value);
+    return !call->status;
 }
 
 static bool takes(const char *wanted, const char *value)
@@ -42,9 +49,9 @@ static bool is_in_scope(const struct listing_call *listing, const char *namespac
            (!listing->queue || queue_path_is_within(queue, listing->queue));
 }
 
-static void add_reason(const char *reason, int64_t pods, void *map)
+static void add_reason(const char *reason, int64_t count, void *map)
 {
-    tree_add_int(map, reason, pods);
+    tree_add_int(map, reason, count);
 }
 
 static void get_summary(struct call *call, void *context)
@@ -69,7 +76,12 @@ static void get_summary(struct call *call, void *context)
     tree_add_int(json, "applications", (int64_t)counts.all.applications);
     resources_write(core_capacity(core), tree_add_map(json, "capacity"));
     resources_write(&allocated, tree_add_map(json, "allocated"));
-    queue_counts_visit_reasons(&counts.all, add_reason, tree_add_map(json, "waiting_by_reason"));
+    queue_counts_visit_reasons(&counts.all.reasons, add_reason,
+                               tree_add_map(json, "waiting_by_reason"));
+    tree_add_int(json, "jobs_admitted", (int64_t)counts.all.admitted_jobs);
+    tree_add_int(json, "jobs_waiting", (int64_t)counts.all.waiting_jobs);
+    queue_counts_visit_reasons(&counts.all.job_reasons, add_reason,
+                               tree_add_map(json, "jobs_waiting_by_reason"));
     call_answer_json(call, json);
 }
 
@@ -116,8 +128,11 @@ static void list_queue(const struct queue_view *queue, void *context)
         for (const char *const *key = WORDS("allocated", "guaranteed", "max", "kept"); *key; key++)
             tree_ensure(flavor, *key, TREE_MAP);
     }
-    tree_add_int(row, "running", (int64_t)queue_counts_of(listing->counts, path)->running);
-    tree_add_int(row, "waiting", (int64_t)queue_counts_of(listing->counts, path)->waiting);
+    const struct queue_counts *counts = queue_counts_of(listing->counts, path);
+    tree_add_int(row, "running", (int64_t)counts->running);
+    tree_add_int(row, "waiting", (int64_t)counts->waiting);
+    tree_add_int(row, "jobs_admitted", (int64_t)counts->admitted_jobs);
+    tree_add_int(row, "jobs_waiting", (int64_t)counts->waiting_jobs);
 }
 
 static void get_queues(struct call *call, void *context UNUSED)
@@ -204,10 +219,66 @@ static void write_pod(const void *item, struct tree *row)
 static void get_pods(struct call *call, void *context UNUSED)
 {
     struct listing_call listing;
-    if (!listing_begin(&listing, call, LIMIT_MAX))
+    if (!is_either(call, "state", "waiting", "running") ||
+        !listing_begin(&listing, call, LIMIT_MAX))
         return;
     shim_each_pod(listing.site->shim, &call->visibility, offer_pod, &listing);
     paging_write(&listing.paging, write_pod);
+    paging_end(&listing.paging);
+}
+
+/* Adds the kind, and the word for it in the path of an explanation. */
+static void write_kind(enum kind kind, struct tree *row)
+{
+    SCOPED_TEXT char *spelling = workload_kind_spell(kind);
+    tree_add_text(row, "kind", kinds[kind].name);
+    tree_add_text(row, "explain_as", spelling);
+}
+
+static void write_job(const struct site *site, const struct job_view *job, struct tree *row)
+{
+    SCOPED(resources_clear) resources_t request = {0};
+    job_view_add_request(job, &request);
+    tree_add_text(row, "namespace", job->namespace);
+    tree_add_text(row, "name", job->name);
+    write_kind(job->kind, row);
+    tree_add_text(row, "application", job->application);
+    tree_add_text(row, "queue", job->queue);
+    tree_add_text(row, "state", job->is_admitted ? "admitted" : "waiting");
+    tree_add_text(row, "reason", job->reason);
+    tree_add_text(row, "message", job->message);
+    tree_add_int(row, "priority", job->priority);
+    tree_add_int(row, "pods", job->pods);
+    resources_write(&request, tree_add_map(row, "request"));
+    site_add_time(site, row, "created_s", job->created_ms);
+    if (!job->is_admitted)
+        site_add_time(site, row, "waiting_since_s", job->waiting_since_ms);
+    if (job->place_in_line)
+        tree_add_int(row, "place_in_line", (int64_t)job->place_in_line);
+}
+
+static void list_job(const struct job_view *job, void *context)
+{
+    struct listing_call *listing = context;
+    const char *reason = job->is_admitted ? job->reason : text_or(job->reason, UNTRIED);
+    if (!is_in_scope(listing, job->namespace, job->queue) ||
+        !takes(listing->application, job->application) ||
+        !takes(listing->state, job->is_admitted ? "admitted" : "waiting") ||
+        !takes(listing->reason, reason) ||
+        !PAGING_FINDS(&listing->paging, job->key, kinds[job->kind].name, job->queue, reason))
+        return;
+    struct tree *row = paging_next(&listing->paging);
+    if (row)
+        write_job(listing->site, job, row);
+}
+
+static void get_jobs(struct call *call, void *context UNUSED)
+{
+    struct listing_call listing;
+    if (!is_either(call, "state", "waiting", "admitted") ||
+        !listing_begin(&listing, call, LIMIT_MAX))
+        return;
+    shim_each_job_in_line(listing.site->shim, &call->visibility, list_job, &listing);
     paging_end(&listing.paging);
 }
 
@@ -235,10 +306,12 @@ static void list_decision(const struct decision *decision, void *context)
 {
     struct listing_call *listing = context;
     const struct visibility *visibility = &listing->paging.call->visibility;
-    const char *verb = decision->evicts ? "evict" : "bind";
-    if (!visibility_includes(visibility, decision->namespace) ||
+    static const char *const verbs[2][2] = {{"bind", "evict"}, {"admit", "suspend"}};
+    bool is_job = decision->kind != KIND_POD;
+    const char *verb = verbs[is_job][decision->evicts];
+    if ((is_job && !listing->wants_jobs) || !visibility_includes(visibility, decision->namespace) ||
         !is_in_scope(listing, decision->namespace, decision->queue) ||
-        !PAGING_FINDS(&listing->paging, verb, decision->namespace, decision->pod, decision->node,
+        !PAGING_FINDS(&listing->paging, verb, decision->namespace, decision->name, decision->node,
                       decision->queue))
         return;
     struct tree *row = paging_next(&listing->paging);
@@ -248,16 +321,20 @@ static void list_decision(const struct decision *decision, void *context)
     site_add_time(listing->site, row, "at_s", decision->at_ms);
     tree_add_text(row, "verb", verb);
     tree_add_text(row, "namespace", decision->namespace);
-    tree_add_text(row, "pod", decision->pod);
-    tree_add_text(row, "node", decision->node);
+    tree_add_text(row, is_job ? "job" : "pod", decision->name);
+    if (is_job)
+        write_kind(decision->kind, row);
+    else
+        tree_add_text(row, "node", decision->node);
     tree_add_text(row, "message", message);
 }
 
 static void get_decisions(struct call *call, void *context UNUSED)
 {
     struct listing_call listing;
-    if (!listing_begin(&listing, call, LIMIT_MAX))
+    if (!is_either(call, "jobs", "true", "false") || !listing_begin(&listing, call, LIMIT_MAX))
         return;
+    listing.wants_jobs = text_equal(call_parameter(call, "jobs"), "true");
     journal_visit(listing.site->journal, list_decision, &listing);
     paging_end(&listing.paging);
 }
@@ -291,6 +368,7 @@ void api_add_routes(struct site *site, struct router *router)
         {"GET", "/api/v1/summary", get_summary, SCANS},
         {"GET", "/api/v1/queues", get_queues, SCANS},
         {"GET", "/api/v1/applications", get_applications, SCANS},
+        {"GET", "/api/v1/jobs", get_jobs, SCANS},
         {"GET", "/api/v1/pods", get_pods, SCANS},
         {"GET", "/api/v1/nodes", get_nodes, SCANS},
         {"GET", "/api/v1/decisions", get_decisions, ROUTE_LEADER},

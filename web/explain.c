@@ -53,8 +53,34 @@ static void get_queue(struct call *call, void *context UNUSED)
     SCOPED_TEXT char *path = text_lower(xstrdup(call->captures[0]));
     SCOPED_TEXT char *whole =
         xasprintf("%s%s", queue_path_is_within(path, ROOT_QUEUE) ? "" : ROOT_QUEUE ".", path);
-    if (is_ready(call))
-        answer(call, explain_queue(&query, whole), "queue");
+    if (!is_ready(call))
+        return;
+    struct tree *explanation = explain_queue(&query, whole);
+    const char *named = explain_find_queue(
+        &query, text_or(call_parameter(call, "namespace"), "default"), call->captures[0]);
+    answer(call, !explanation && named ? explain_queue(&query, named) : explanation, "queue");
+}
+
+static void get_workload(struct call *call, void *context UNUSED)
+{
+    struct explain_query query = query_of(call);
+    const char *kind = call->captures[0], *namespace = call->captures[1], *name = call->captures[2];
+    if (!is_ready(call))
+        return;
+    SCOPED_BUFFER struct buffer rivals = {0};
+    struct tree *explanation = explain_workload(&query, kind, namespace, name, &rivals);
+    if (explanation)
+        call_answer_json(call, explanation);
+    else if (rivals.size)
+        call_fail(call, 409, "several jobs have that name; ask for one of %s", rivals.data);
+    else if (explain_knows_kind(kind))
+        call_fail(call, 404, "there is no %.100s %.300s in namespace %.100s", kind, name,
+                  namespace);
+    else
+        call_fail(call, 400,
+                  "monoq knows no kind %.100s; explain takes pod/NAME, job/NAME or a kind of job, "
+                  "deployment/NAME, app/NAME, queue/PATH or node/NAME",
+                  kind);
 }
 
 static void get_node(struct call *call, void *context UNUSED)
@@ -89,6 +115,7 @@ void explain_add_routes(struct site *site, struct router *router)
         {"GET", "/api/v1/explain/queue/**", get_queue, TRIES},
         {"GET", "/api/v1/explain/node/*", get_node, TRIES},
         {"GET", "/api/v1/explain/rebalance", get_rebalance, TRIES | ROUTE_ADMIN},
+        {"GET", "/api/v1/explain/*/*/*", get_workload, TRIES},
         {"POST", "/api/v1/try", post_try, TRIES},
     };
     router_add(router, routes, ARRAY_COUNT(routes), site);

@@ -104,10 +104,23 @@ static resources_t usage_of(const struct queue_view *queue)
     return usage;
 }
 
-static void sample_reason(const char *reason, int64_t pods, void *context)
+static void sample_reason(const char *reason, int64_t count, void *context)
 {
     struct scrape *scrape = context;
-    sample(scrape, LABELS("queue", scrape->path, "reason", reason), (double)pods);
+    sample(scrape, LABELS("queue", scrape->path, "reason", reason), (double)count);
+}
+
+static void sample_reasons(struct scrape *scrape, bool of_jobs)
+{
+    /* A standby has no reasons, and its "Pending" would be added to the leader's. */
+    if (shim_is_standby(scrape->site->shim))
+        return;
+    VEC_EACH (queue, &scrape->queues) {
+        scrape->path = queue->spec->path;
+        const struct queue_counts *counts = queue_counts_of(&scrape->counts, scrape->path);
+        queue_counts_visit_reasons(of_jobs ? &counts->job_reasons : &counts->reasons, sample_reason,
+                                   scrape);
+    }
 }
 
 static void write_quota(struct scrape *scrape)
@@ -132,41 +145,74 @@ static void write_pods(struct scrape *scrape)
         sample(scrape, LABELS("queue", queue->spec->path),
                (double)queue_counts_of(&scrape->counts, queue->spec->path)->running);
     begin(scrape, "queue_waiting_pods", "gauge", "Pods that wait, in a queue's subtree.");
-    VEC_EACH (queue, &scrape->queues) {
-        /* A standby has no reasons, and its "Pending" would be added to the leader's. */
-        if (shim_is_standby(scrape->site->shim))
-            break;
-        scrape->path = queue->spec->path;
-        queue_counts_visit_reasons(queue_counts_of(&scrape->counts, scrape->path), sample_reason,
-                                   scrape);
-    }
+    sample_reasons(scrape, false);
     single(scrape, "pods_without_queue", "gauge",
            "Pods that wait in no queue, as rejected ones do.",
            (double)(scrape->counts.all.waiting -
                     queue_counts_of(&scrape->counts, ROOT_QUEUE)->waiting));
 }
 
-static void write_durations(struct scrape *scrape, const struct journal *journal)
+static void write_jobs(struct scrape *scrape)
 {
-    begin(scrape, "schedule_duration_seconds", "histogram",
-          "From a pod's creation to its Binding.");
-    scrape->family = "schedule_duration_seconds_bucket";
+    int64_t now_ms = site_now_ms(scrape->site);
+    begin(scrape, "queue_admitted_jobs", "gauge", "Admitted jobs, in a queue's subtree.");
+    VEC_EACH (queue, &scrape->queues)
+        sample(scrape, LABELS("queue", queue->spec->path),
+               (double)queue_counts_of(&scrape->counts, queue->spec->path)->admitted_jobs);
+    begin(scrape, "queue_waiting_jobs", "gauge",
+          "Jobs that wait to be admitted, in a queue's subtree.");
+    sample_reasons(scrape, true);
+    begin(scrape, "queue_longest_job_wait_seconds", "gauge",
+          "The longest wait among those jobs, but for held ones.");
+    VEC_EACH (queue, &scrape->queues) {
+        int64_t since_ms = queue_counts_of(&scrape->counts, queue->spec->path)->waiting_since_ms;
+        sample(scrape, LABELS("queue", queue->spec->path),
+               since_ms ? (double)MAX(now_ms - since_ms, 0) / 1000 : 0);
+    }
+    single(scrape, "jobs_without_queue", "gauge",
+           "Jobs that wait in no queue, as rejected ones do.",
+           (double)(scrape->counts.all.waiting_jobs -
+                    queue_counts_of(&scrape->counts, ROOT_QUEUE)->waiting_jobs));
+}
+
+static void write_waits(struct scrape *scrape, const char *family, const char *help,
+                        const struct waits *waits)
+{
+    SCOPED_TEXT char *of_buckets = xasprintf("%s_bucket", family);
+    SCOPED_TEXT char *of_sum = xasprintf("%s_sum", family);
+    SCOPED_TEXT char *of_count = xasprintf("%s_count", family);
+    begin(scrape, family, "histogram", help);
+    scrape->family = of_buckets;
     uint64_t count = 0;
     for (size_t i = 0; i <= WAIT_BUCKETS; i++) {
         SCOPED_TEXT char *bound =
             i < WAIT_BUCKETS ? xasprintf("%g", (double)wait_bounds_ms[i] / 1000) : xstrdup("+Inf");
-        count += journal->waits[i];
+        count += waits->buckets[i];
         sample(scrape, LABELS("le", bound), (double)count);
     }
-    scrape->family = "schedule_duration_seconds_sum";
-    sample(scrape, NO_LABELS, (double)journal->waited_ms / 1000);
-    scrape->family = "schedule_duration_seconds_count";
+    scrape->family = of_sum;
+    sample(scrape, NO_LABELS, (double)waits->total_ms / 1000);
+    scrape->family = of_count;
     sample(scrape, NO_LABELS, (double)count);
+    scrape->family = family;
+}
+
+static void write_job_decisions(struct scrape *scrape, const struct journal *journal)
+{
+    write_waits(scrape, "job_wait_duration_seconds",
+                "From a job's creation or suspension to its admission.", &journal->job_waits);
+    single(scrape, "job_admissions_total", "counter", "Jobs admitted.",
+           (double)journal->admissions.total);
+    begin(scrape, "job_suspensions_total", "counter",
+          "Jobs that lost their admission or their quota.");
+    VEC_EACH (count, &journal->suspensions_by_reason)
+        sample(scrape, LABELS("reason", count->reason), (double)count->total);
 }
 
 static void write_journal(struct scrape *scrape, const struct journal *journal)
 {
-    write_durations(scrape, journal);
+    write_waits(scrape, "schedule_duration_seconds", "From a pod's creation to its Binding.",
+                &journal->pod_waits);
     single(scrape, "bindings_total", "counter", "Pods bound.", (double)journal->bindings.total);
     begin(scrape, "evictions_total", "counter", "Pods evicted, by the rule that allowed it.");
     for (size_t rule = EVICT_NEVER + 1; journal_rule_name(rule); rule++)
@@ -379,7 +425,9 @@ static void get_metrics(struct call *call, void *context)
     keep_fair_share(&scrape);
     write_quota(&scrape);
     write_pods(&scrape);
+    write_jobs(&scrape);
     write_journal(&scrape, site->journal);
+    write_job_decisions(&scrape, site->journal);
     write_cluster(&scrape);
     write_yunikorn(&scrape);
     write_kueue(&scrape);

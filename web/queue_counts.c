@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+static const char untried[] = UNTRIED;
+
 static struct queue_counts *find_or_add(struct queue_count_table *counts, const char *path,
                                         size_t size)
 {
@@ -37,7 +39,6 @@ static void add_request(const struct queue_count_table *counts, resources_t *sum
 
 static void count_pod(const struct pod_view *pod, void *context)
 {
-    static const char untried[] = UNTRIED;
     if (!pod->application)
         return;
     for (struct queue_counts *queue = leaf_for(context, pod->queue); queue; queue = queue->parent) {
@@ -52,6 +53,24 @@ static void count_pod(const struct pod_view *pod, void *context)
     }
 }
 
+static void count_job(const struct job_view *job, void *context)
+{
+    SCOPED(resources_clear) resources_t request = {0};
+    if (job->is_podless)
+        job_view_add_request(job, &request);
+    for (struct queue_counts *queue = leaf_for(context, job->queue); queue; queue = queue->parent) {
+        queue->admitted_jobs += job->is_admitted;
+        if (job->is_admitted)
+            continue;
+        queue->waiting_jobs++;
+        counts_add(&queue->job_reasons, job->reason ? job->reason : untried, 1);
+        add_request(context, &queue->pending, &request);
+        if (!job->is_held &&
+            (!queue->waiting_since_ms || job->waiting_since_ms < queue->waiting_since_ms))
+            queue->waiting_since_ms = job->waiting_since_ms;
+    }
+}
+
 static void count_application(const struct application_view *application, void *context)
 {
     for (struct queue_counts *queue = leaf_for(context, application->queue); queue;
@@ -60,7 +79,8 @@ static void count_application(const struct application_view *application, void *
         if (!queue->namespace || strcmp(application->namespace, queue->namespace) < 0)
             queue->namespace = application->namespace;
         queue->started_applications += application->running > 0;
-        queue->waiting_applications += !application->running && application->waiting;
+        queue->waiting_applications +=
+            !application->running && (application->waiting || application->has_waiting_job);
     }
 }
 
@@ -69,6 +89,7 @@ void queue_count_table_fill(struct queue_count_table *counts, const struct shim 
 {
     *counts = (struct queue_count_table){.capacity = core_capacity(shim_core(shim))};
     shim_each_pod(shim, visibility, count_pod, counts);
+    shim_each_job(shim, visibility, count_job, counts);
     shim_each_application(shim, visibility, count_application, counts);
 }
 
@@ -84,14 +105,14 @@ static int compare_reasons(const void *a, const void *b)
     return strcmp(((const struct count *)a)->key, ((const struct count *)b)->key);
 }
 
-void queue_counts_visit_reasons(const struct queue_counts *counts,
-                                void (*visit)(const char *reason, int64_t pods, void *context),
+void queue_counts_visit_reasons(const struct counts *counts,
+                                void (*visit)(const char *reason, int64_t count, void *context),
                                 void *context)
 {
     VEC(struct count) reasons = {0};
-    for (size_t i = 0; i < counts->reasons.capacity; i++) {
-        if (counts->reasons.entries[i].value)
-            VEC_PUSH(&reasons, counts->reasons.entries[i]);
+    for (size_t i = 0; i < counts->capacity; i++) {
+        if (counts->entries[i].value)
+            VEC_PUSH(&reasons, counts->entries[i]);
     }
     VEC_SORT(&reasons, compare_reasons);
     VEC_EACH (reason, &reasons)
@@ -103,6 +124,7 @@ static void queue_counts_free(struct queue_counts *queue)
 {
     free(queue->path);
     counts_clear(&queue->reasons);
+    counts_clear(&queue->job_reasons);
     resources_clear(&queue->pending);
     resources_clear(&queue->preempting);
 }

@@ -1,17 +1,20 @@
-/* web/queue_counts.h: counts monoq's pods and applications for each queue's subtree, in one
+/* web/queue_counts.h: counts monoq's pods, jobs and applications for each queue's subtree, in one
  * pass. */
 #pragma once
 
-#include "shim/report/view.h"
+#include "shim/report/job_view.h"
 
-/* The reason of a pod that has not been given one yet. */
+/* The reason of a pod or job that has not been given one yet. */
 #define UNTRIED "Pending"
 
 struct queue_counts {
     char *path;
     size_t running, waiting;
-    struct counts reasons; /* The keys are the reasons' constant strings. */
-    resources_t pending, preempting;
+    struct counts reasons;           /* The keys are the reasons' constant strings. */
+    resources_t pending, preempting; /* The first includes what jobs without pods ask for. */
+    size_t admitted_jobs, waiting_jobs;
+    struct counts job_reasons;
+    int64_t waiting_since_ms; /* Of the job that has waited longest and is not held; or 0. */
     size_t applications, started_applications, waiting_applications;
     struct queue_counts *parent;
     const char *namespace; /* The first namespace by name among its applications, or NULL. */
@@ -30,7 +33,7 @@ void queue_count_table_fill(struct queue_count_table *counts, const struct shim 
 const struct queue_counts *queue_counts_of(const struct queue_count_table *counts,
                                            const char *path);
 /* Visits the reasons in alphabetical order. */
-void queue_counts_visit_reasons(const struct queue_counts *counts,
-                                void (*visit)(const char *reason, int64_t pods, void *context),
+void queue_counts_visit_reasons(const struct counts *counts,
+                                void (*visit)(const char *reason, int64_t count, void *context),
                                 void *context);
 void queue_count_table_clear(struct queue_count_table *counts);

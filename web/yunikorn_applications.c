@@ -78,10 +78,13 @@ static struct tree *describe(const struct application_view *application)
         tree_add_text(tree_ensure(json, "groups", TREE_LIST), NULL, *group);
     if (application->started_ms)
         tree_add_int(json, "startTime", application->started_ms);
-    if (application->message)
+    if (application->message &&
+        (!application->has_waiting_job || text_equal(application->phase, "Rejected")))
         tree_add_text(json, "rejectedMessage", application->message);
-    struct describing describing = {json};
+    struct describing describing = {json, .submitted_ms = application->job_created_ms};
     application_each_pod(application->application, add_pod, &describing);
+    if (application->has_waiting_job && !application->waiting)
+        resources_add(&describing.pending, application->requests, 1);
     yunikorn_add_time(json, "submissionTime",
                       describing.submitted_ms ? describing.submitted_ms : application->started_ms);
     yunikorn_add_resources(json, "usedResource", application->usage);

@@ -56,7 +56,7 @@ static void write_event(const struct call *call, const struct decision *decision
 {
     SCOPED_TEXT char *why = decision_message(decision, &call->visibility);
     SCOPED_TEXT char *message =
-        xasprintf("%s/%s was %s %s %s", decision->namespace, decision->pod,
+        xasprintf("%s/%s was %s %s %s", decision->namespace, decision->name,
                   decision->evicts ? "evicted from" : "bound to", decision->node, why);
     tree_add_int(json, "type", TYPE_APP);
     tree_add_text(json, "objectID", text_or(decision->application, ""));

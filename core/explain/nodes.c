@@ -19,25 +19,32 @@ static int compare_groups(const void *left, const void *right)
     return a->nodes != b->nodes ? COMPARE(b->nodes, a->nodes) : strcmp(a->names[0], b->names[0]);
 }
 
+/* What the node will have free once the pods that end by themselves have. `*largest` is set to the
+ * one that takes most among the others, or NULL. */
+static amount_t room_in_the_end(const struct node *node, atom_t resource,
+                                const struct footprint **largest)
+{
+    amount_t room = resources_get(&node->spec.allocatable, resource), most = 0;
+    *largest = NULL;
+    EACH_ON_NODE (pod, node) {
+        if (!as_pod(pod) || pod->disruption.leaves_by_ms ||
+            !(pod->disruption.never_ends || is_critical(pod)))
+            continue;
+        amount_t taken = resources_get(request_of(pod), resource);
+        room -= taken;
+        *largest = taken > most ? pod : *largest;
+        most = MAX(most, taken);
+    }
+    return room;
+}
+
 /* The pod that takes most of a resource that will lack however many pods end; else NULL. */
 static const struct footprint *find_lasting(const struct node *node, const resources_t *request)
 {
-    VEC_EACH (need, request) {
-        amount_t room = resources_get(&node->spec.allocatable, need->name), most = 0;
-        const struct footprint *largest = NULL;
-        EACH_ON_NODE (pod, node) {
-            if (!as_pod(pod) || pod->disruption.leaves_by_ms ||
-                !(pod->disruption.never_ends || is_critical(pod)))
-                continue;
-            amount_t taken = resources_get(request_of(pod), need->name);
-            room -= taken;
-            largest = taken > most ? pod : largest;
-            most = MAX(most, taken);
-        }
-        if (room < need->amount)
-            return largest;
-    }
-    return NULL;
+    const struct footprint *largest = NULL;
+    return VEC_ANY(need, request, room_in_the_end(node, need->name, &largest) < need->amount)
+               ? largest
+               : NULL;
 }
 
 static void note_node(struct node_group *group, const struct node *node, const resources_t *request)
@@ -154,8 +161,30 @@ static const char *const remedies[] = {
     [CAUSE_REPELLED] = "Change the labels that other pods' anti-affinity selects",
 };
 
+/* How many such pods the nodes would hold, by their resources alone: now, or once the pods that end
+ * by themselves have. No node counts for more than `most`. */
+static int64_t count_room(const struct explainer *explainer, const struct shape *shape,
+                          int64_t most, bool in_the_end)
+{
+    int64_t total = 0;
+    VEC_EACH (node, &explainer->core->nodes.sorted) {
+        enum cause cause = filter_node(shape, explainer->member, *node).cause;
+        amount_t pods = !cause || cause == CAUSE_ROOM ? most : 0;
+        VEC_EACH (need, &shape->requirements->request) {
+            if (!pods || !need->amount)
+                continue;
+            amount_t room =
+                in_the_end ? room_in_the_end(*node, need->name, &(const struct footprint *){NULL})
+                           : node_free_amount(*node, need->name);
+            pods = MIN(pods, MAX(room, 0) / need->amount);
+        }
+        total += (int64_t)pods;
+    }
+    return total;
+}
+
 static void advise(const struct explainer *explainer, const struct shape *shape,
-                   const struct node_group *groups, size_t count, int64_t missing)
+                   const struct node_group *groups, size_t count, int64_t pods, int64_t missing)
 {
     uint64_t advised = 0;
     bool may_wait = false;
@@ -177,7 +206,11 @@ static void advise(const struct explainer *explainer, const struct shape *shape,
             plural(group->nodes), text.data);
     }
     bool is_job = unit_is_of_job(explainer->pod->unit);
-    if (!is_job || pod_set_of(explainer->member)->least == 1)
+    if (pods > 1) {
+        lasting = may_wait || missing < pods ? NULL : lasting;
+        may_wait = count_room(explainer, shape, pods, true) >= pods;
+    }
+    if (pods == 1)
         advise_on_room(explainer, shape);
     SCOPED_BUFFER struct buffer request = {0};
     resources_describe(&shape->requirements->request, "pods", &request);
@@ -201,22 +234,6 @@ static void advise(const struct explainer *explainer, const struct shape *shape,
             may_wait ? ", or wait for pods to end" : "");
 }
 
-/* How many such pods the free resources of the nodes that pass the filters would hold. */
-static int64_t count_room(const struct explainer *explainer, const struct shape *shape,
-                          int64_t most)
-{
-    int64_t total = 0;
-    VEC_EACH (node, &explainer->core->nodes.sorted) {
-        amount_t pods = filter_node(shape, explainer->member, *node).cause ? 0 : most;
-        VEC_EACH (need, &shape->requirements->request) {
-            if (pods && need->amount)
-                pods = MIN(pods, node_free_amount(*node, need->name) / need->amount);
-        }
-        total += (int64_t)pods;
-    }
-    return total;
-}
-
 /* True if the nodes cannot take `pods` of this shape. */
 static bool explain_shape(const struct explainer *explainer, const struct shape *shape,
                           int64_t pods, bool advises)
@@ -236,12 +253,12 @@ static bool explain_shape(const struct explainer *explainer, const struct shape 
     }
     if (rest)
         SAY(explainer, TOPIC_NODES, "%zu more have other causes.", rest);
-    int64_t room = fits && pods > 1 ? count_room(explainer, shape, pods) : fits;
+    int64_t room = fits && pods > 1 ? count_room(explainer, shape, pods, false) : fits;
     if (fits && room < pods)
         SAY(explainer, TOPIC_NODES, "That is room for at most %lld of the %lld.", (long long)room,
             (long long)pods);
     if (room < pods && advises)
-        advise(explainer, shape, groups, count, pods - room);
+        advise(explainer, shape, groups, count, pods, pods - room);
     return room < pods;
 }
 
@@ -255,9 +272,8 @@ static bool explain_pod_sets(const struct explainer *explainer, bool advises)
         struct explainer of_set = *explainer;
         of_set.member = set->first;
         if (set->choices.count)
-            SAY(explainer, TOPIC_NODES,
-                "For the %lld pod%s of pod set %s%s:", (long long)set->count,
-                plural((size_t)set->count), set->first->pod_set,
+            SAY(explainer, TOPIC_NODES, "For pod set %s (%lld pod%s)%s:", set->first->pod_set,
+                (long long)set->count, plural((size_t)set->count),
                 plan.sets.count > 1 ? " alone" : "");
         bool lacks = false;
         for (size_t i = 0; i < MIN(set->choices.count, NOTES_LISTED_MAX); i++) {

@@ -55,7 +55,9 @@ static size_t explain_line(const struct explainer *explainer, const struct pod_i
         }
     }
     VEC_SORT(&ahead, pending_compare);
-    size_t place = ahead.count + 1;
+    size_t place = ahead.count + 1, alike = 0;
+    VEC_EACH (other, &ahead)
+        alike += pod->is_job && pod->eclass && (*other)->eclass == pod->eclass;
     note(explainer, (struct note){TOPIC_LINE, .queue = queue->spec.path},
          "It is number %zu of %zu in line in %s, with priority %d.", place, waiting,
          queue->spec.path, pod->footprint.priority);
@@ -63,6 +65,11 @@ static size_t explain_line(const struct explainer *explainer, const struct pod_i
     for (size_t i = 0; i < MIN(ahead.count, AHEAD_SHOWN_MAX); i++)
         note(explainer, (struct note){TOPIC_LINE, .pod = ahead.items[i]->owner},
              "is number %zu, with priority %d.", i + 1, ahead.items[i]->footprint.priority);
+    if (alike)
+        SAY(explainer, TOPIC_ADVICE,
+            "Let the %zu job%s like it that %s ahead start; each will first take the room that it "
+            "needs.",
+            alike, plural(alike), alike == 1 ? "is" : "are");
     return place;
 }
 

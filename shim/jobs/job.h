@@ -27,6 +27,11 @@ void job_act(struct shim *shim, const struct action *action);
 /* Suspends the job and takes away what it has. It waits again, with its age. `reason` is Kueue's,
  * such as "Preempted", and `message` follows the word "Suspended". */
 void job_evict(struct shim *shim, struct job *job, const char *reason, const char *message);
+/* Since when a job that is not admitted has waited: its creation, or its last eviction. */
+static inline int64_t job_waiting_since_ms(const struct job *job)
+{
+    return job->eviction_reason ? job->stage_since_ms : job->facts.created_ms;
+}
 /* Admits a job whose pods run, and evicts one that must give up what it has. */
 void job_advance_stage(struct shim *shim, struct job *job);
 /* Admits it without asking the core, as for a job that has started as a gang of pending pods. */
@@ -71,6 +76,24 @@ void job_clear_manifest(struct job *job);
  * and spec allow that. It need not be stored. */
 bool job_manifest_is_queued_whole(struct shim *shim, enum kind kind, atom_t namespace,
                                   const struct tree *manifest);
+
+enum job_mode_cause {
+    /* For JOB_BY_POD. */
+    MODE_OTHER_MANAGER,
+    MODE_LEFT_TO_KUEUE,
+    MODE_NOT_ASKED,
+    MODE_OTHER_SCHEDULER,
+    MODE_OWN_GANG,
+    MODE_NO_POD_SETS,
+    /* For JOB_AS_GANG. */
+    MODE_OF_POD_GROUP,
+    MODE_CANNOT_SUSPEND,
+    MODE_NAMES_NODE,
+    MODE_UNKNOWN_OWNER,
+};
+
+/* Why a top job that has not ended is not JOB_PODLESS, for explanations. */
+enum job_mode_cause job_mode_cause(struct shim *shim, const struct job *job);
 /* Whether it is meant to have no pods until it is admitted. */
 bool job_is_suspended(const struct job *job);
 

@@ -100,6 +100,21 @@ void job_choose_mode(struct shim *shim, struct job *job)
     job->mode = is_queued && (job->sets.count || job->fault) ? find_mode(job) : JOB_BY_POD;
 }
 
+enum job_mode_cause job_mode_cause(struct shim *shim, const struct job *job)
+{
+    if (job->facts.has_other_manager || shim->policy->leave_to_kueue)
+        return job->facts.has_other_manager ? MODE_OTHER_MANAGER : MODE_LEFT_TO_KUEUE;
+    if (!asks_to_be_queued(shim, job))
+        return job->mode ? MODE_OF_POD_GROUP : MODE_NOT_ASKED;
+    if (!VEC_ALL(set, &job->sets, is_for_monoq(shim, job, set)))
+        return MODE_OTHER_SCHEDULER;
+    if (!job->mode)
+        return is_part_of_gang(job) ? MODE_OWN_GANG : MODE_NO_POD_SETS;
+    if (job->facts.control == JOB_CANNOT_SUSPEND)
+        return MODE_CANNOT_SUSPEND;
+    return VEC_ANY(set, &job->sets, set->facts.node) ? MODE_NAMES_NODE : MODE_UNKNOWN_OWNER;
+}
+
 void job_read_manifest(struct shim *shim, enum kind kind, atom_t namespace,
                        const struct tree *manifest, struct job *job)
 {

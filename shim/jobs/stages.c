@@ -8,6 +8,7 @@
 #include "shim/jobs/workload.h"
 #include "shim/pods/demand_pod.h"
 #include "shim/pods/eviction.h"
+#include "shim/store/journal.h"
 
 /* How long an operator has to stop a suspended job's pods, before they are evicted. */
 enum { SUSPENSION_PATIENCE_MS = 30 * SECOND_MS };
@@ -28,7 +29,8 @@ static void set_stage(struct shim *shim, struct job *job, enum job_stage stage)
     application_touch(shim, job->application);
 }
 
-void job_evict(struct shim *shim, struct job *job, const char *reason, const char *message)
+static void evict(struct shim *shim, struct job *job, const char *reason, const char *message,
+                  const struct action *action)
 {
     if (job->stage != JOB_QUOTA_RESERVED && job->stage != JOB_ADMITTED)
         return;
@@ -39,7 +41,15 @@ void job_evict(struct shim *shim, struct job *job, const char *reason, const cha
     atom_assign(&job->eviction_message, message);
     outbox_event(shim, &job->object, EVENT_WARNING, reason, "%s %s",
                  job_uses_suspend(job) ? "Suspended" : "Stopped", message);
+    journal_note_suspension(shim, &job->object, job->application,
+                            &(struct suspension){job->eviction_reason, job->eviction_message,
+                                                 action->beneficiary, action->rule});
     set_stage(shim, job, JOB_WAITING);
+}
+
+void job_evict(struct shim *shim, struct job *job, const char *reason, const char *message)
+{
+    evict(shim, job, reason, message, &(struct action){0});
 }
 
 /* What it is given room for. If that changes before it has been resumed, it must queue again. */
@@ -75,6 +85,11 @@ static void take_assignments(struct job *job)
     job->admitted_hash = hash_request(job);
 }
 
+static void note_admission(const struct shim *shim, const struct job *job)
+{
+    journal_note_admission(shim, &job->object, job->application, job_waiting_since_ms(job));
+}
+
 static void announce_admission(struct shim *shim, const struct job *job)
 {
     int64_t pods = 0;
@@ -90,10 +105,12 @@ void job_act(struct shim *shim, const struct action *action)
     struct job *job = action->owner;
     if (action->kind == ACTION_SUSPEND) {
         SCOPED_TEXT char *cause = eviction_describe(action);
-        job_evict(shim, job, action->rule == EVICT_UNWANTED ? "ClusterQueueStopped" : "Preempted",
-                  cause);
+        evict(shim, job, action->rule == EVICT_UNWANTED ? "ClusterQueueStopped" : "Preempted",
+              cause, action);
         return;
     }
+    if (action->kind == ACTION_ADMIT)
+        note_admission(shim, job);
     take_assignments(job);
     set_stage(shim, job, action->kind == ACTION_ADMIT ? JOB_ADMITTED : JOB_QUOTA_RESERVED);
     if (action->kind == ACTION_ADMIT)
@@ -119,6 +136,9 @@ void job_admit_as_it_is(struct shim *shim, struct job *job)
         if (given && runs(pod) && !given->flavors.count)
             labels_copy(&given->flavors, &pod->flavors);
     }
+    /* One that was running before this process saw it has not been admitted just now. */
+    if (job->facts.created_ms + SECOND_MS > job->first_seen_ms || job->first_seen_ms < shim->now_ms)
+        note_admission(shim, job);
     set_stage(shim, job, JOB_ADMITTED);
 }
 

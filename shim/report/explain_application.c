@@ -2,10 +2,8 @@
 #include "shim/apps/job_gang.h"
 #include "shim/report/explanation.h"
 
-#define QUEUE "Queue"
+#define JOBS "Jobs"
 #define REFUSED "Refused pods"
-#define WAITING "Waiting pods"
-#define RUNNING "Running pods"
 #define FAILED "Failed pods"
 
 struct tracing {
@@ -46,27 +44,37 @@ void explanation_add_placement(struct explanation *explanation, const char *titl
             "Its stamp names %.200s, but is not believed, since its template was changed "
             "without the webhook. The next change of the template stamps it anew.",
             claimed);
+    const struct job *job = application_job(application);
+    const char *lasting = application->pinned
+                              ? "that was fixed by its first Binding, whatever the rules say now"
+                              : "that can change until its first Binding";
+    if (job && job->mode == JOB_PODLESS && job_gang_is_whole(job->gang))
+        lasting = job->stage == JOB_ADMITTED
+                      ? "that was fixed by its admission, whatever the rules say now"
+                      : "that can change until it is admitted";
     if (record->queue)
-        explanation_add(
-            explanation, title, QUEUE_LINK(record->queue), "It is in %s, as user %s; %s.",
-            record->queue, text_or(record->who.user, NOBODY),
-            application->pinned ? "that was fixed by its first Binding, whatever the rules say now"
-                                : "that can change until its first Binding");
+        explanation_add(explanation, title, QUEUE_LINK(record->queue),
+                        "It is in %s, as user %s; %s.", record->queue,
+                        text_or(record->who.user, NOBODY), lasting);
 }
 
-struct listing_pods {
-    struct explanation *explanation;
-    struct waiting_counts counts;
-};
-
-static void add_pod(const struct pod_view *pod, void *context)
+/* Returns how many of its jobs wait. If it is just one job, what keeps that waiting is told in
+ * full. */
+static size_t add_jobs(struct explanation *explanation, const struct application *application)
 {
-    struct listing_pods *listing = context;
-    waiting_counts_add(pod, &listing->counts);
-    if (pod->node && listing->counts.running <= LINES_LISTED_MAX)
-        explanation_add(listing->explanation, RUNNING,
-                        (struct link){"pod", pod->namespace, pod->name}, "Pod %s is on %s.",
-                        pod->name, pod->node);
+    const struct job *oldest = application_job(application);
+    size_t count = 0, waiting = 0;
+    VEC_EACH (gang, &application->job_gangs) {
+        const struct job *job = (*gang)->object;
+        waiting += job && job_is_active(job) && job->stage != JOB_ADMITTED;
+        if (job && count++ < LINES_LISTED_MAX)
+            explanation_add_job(explanation, JOBS, job);
+    }
+    if (count > LINES_LISTED_MAX)
+        explanation_add(explanation, JOBS, NO_LINK, "It has %zu more.", count - LINES_LISTED_MAX);
+    if (oldest && count == 1)
+        explanation_add_job_wait(explanation, oldest);
+    return waiting;
 }
 
 static void add_failed_pods(struct explanation *explanation, const struct application *application)
@@ -86,17 +94,17 @@ static void add_failed_pods(struct explanation *explanation, const struct applic
 static void explain_known(struct explanation *explanation, const struct application *application)
 {
     struct application_view view = application_view(application);
-    struct listing_pods listing = {explanation};
-    explanation_add_placement(explanation, QUEUE, application);
+    struct pod_listing listing = {explanation};
+    explanation_add_placement(explanation, QUEUE_TITLE, application);
     SCOPED_TEXT char *disagreement =
         application_disagreement(explanation->query->shim, application);
     if (disagreement)
-        explanation_add(explanation, QUEUE, NO_LINK, "%s.", disagreement);
-    application_each_pod(application, add_pod, &listing);
-    explanation_add_waiting(explanation, WAITING, &listing.counts);
-    if (listing.counts.running > LINES_LISTED_MAX)
-        explanation_add(explanation, RUNNING, NO_LINK, "%zu more run.",
-                        listing.counts.running - LINES_LISTED_MAX);
+        explanation_add(explanation, QUEUE_TITLE, NO_LINK, "%s.", disagreement);
+    application_each_pod(application, pod_listing_add, &listing);
+    pod_listing_end(&listing);
+    size_t jobs = add_jobs(explanation, application);
+    SCOPED_TEXT char *of_jobs =
+        jobs ? xasprintf(", and %zu waiting job%s", jobs, plural(jobs)) : NULL;
     SCOPED_BUFFER struct buffer usage = {0};
     resources_describe(view.usage, "pods", &usage);
     add_failed_pods(explanation, application);
@@ -106,11 +114,11 @@ static void explain_known(struct explanation *explanation, const struct applicat
     if (failure || view.message)
         explanation_summarise(explanation, "%s: %s", view.phase, text_or(failure, view.message));
     else
-        explanation_summarise(explanation, "%s%s in %s: %zu running, %zu waiting%s%s", view.phase,
+        explanation_summarise(explanation, "%s%s in %s: %zu running, %zu waiting%s%s%s", view.phase,
                               application->is_gang ? " as a gang" : "",
                               text_or(view.queue, "no queue yet"), listing.counts.running,
-                              listing.counts.waiting, usage.size ? "; it holds " : "",
-                              buffer_text(&usage));
+                              listing.counts.waiting, text_or(of_jobs, ""),
+                              usage.size ? "; it holds " : "", buffer_text(&usage));
 }
 
 struct tree *explain_application(const struct explain_query *query, const char *namespace,
@@ -121,8 +129,11 @@ struct tree *explain_application(const struct explain_query *query, const char *
     SCOPED_TEXT char *key = object_key(namespace, name);
     const struct application *application = map_get(&query->shim->applications, key);
     struct link subject = {"application", namespace, name};
-    struct explanation explanation = explanation_begin(
-        query, subject, WORDS(QUEUE, REFUSED, WAITING, RUNNING, FAILED, DECISIONS_TITLE));
+    struct explanation explanation =
+        explanation_begin(query, subject,
+                          WORDS(ADVICE_TITLE, JOBS, QUEUE_TITLE, TITLES_OF_WAIT, REFUSED,
+                                WAITING_PODS_TITLE, RUNNING_PODS_TITLE, FAILED, DECISIONS_TITLE));
+    explanation.titles = wait_titles;
     const struct decision *last = explanation_add_decisions(&explanation, subject);
     SCOPED_TEXT char *refused = refusals_describe(query->shim, namespace, name, query->now_ms);
     if (refused)

@@ -5,6 +5,7 @@
 #define RULES "Taints and labels"
 #define PODS "Pods"
 #define WAITING "Waiting pods"
+#define WAITING_JOBS "Waiting jobs"
 
 enum { PODS_LISTED_MAX = 250 };
 
@@ -64,20 +65,28 @@ static void add_spec(struct explanation *explanation, const struct node_view *no
         explanation_add(explanation, RULES, NO_LINK, "Label %s=%s", label->key, label->value);
 }
 
+static void add_note(const struct note *note, void *context)
+{
+    static const char *const of_pods[TOPIC_COUNT] = {[TOPIC_NODES] = ROOM, [TOPIC_LINE] = WAITING},
+                             *const of_jobs[TOPIC_COUNT] = {
+                                 [TOPIC_NODES] = ROOM, [TOPIC_LINE] = WAITING_JOBS};
+    struct explanation *explanation = context;
+    explanation->titles = as_job(note->pod) ? of_jobs : of_pods;
+    explanation_add_note(note, explanation);
+}
+
 struct tree *explain_node(const struct explain_query *query, const char *name)
 {
-    static const char *const titles[TOPIC_COUNT] = {[TOPIC_NODES] = ROOM, [TOPIC_LINE] = WAITING};
     struct node_view node;
     if (!core_find_node(query->shim->core, name, &node))
         return NULL;
     struct explanation explanation = explanation_begin(
-        query, NODE_LINK(name), WORDS(ROOM, WAITING, PODS, RULES, DECISIONS_TITLE));
-    explanation.titles = titles;
+        query, NODE_LINK(name), WORDS(ROOM, WAITING_JOBS, WAITING, PODS, RULES, DECISIONS_TITLE));
     explanation_summarise(&explanation, "%s, with %zu pod%s%s",
                           node.spec->cordon.count ? "Cordoned" : "Schedulable", node.pods,
                           plural(node.pods), node.reservations ? " and room held for more" : "");
     add_spec(&explanation, &node);
-    core_explain_node(query->shim->core, name, explanation_add_note, &explanation);
+    core_explain_node(query->shim->core, name, add_note, &explanation);
     add_pods(&explanation, &node);
     explanation_add_decisions(&explanation, NODE_LINK(name));
     return explanation_end(&explanation);

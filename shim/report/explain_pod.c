@@ -3,13 +3,6 @@
 #include "shim/report/explanation.h"
 
 #define APPLICATION "Application"
-#define QUEUE "Queue"
-#define ADVICE "What would help"
-
-static const char *const titles[TOPIC_COUNT] = {
-    [TOPIC_QUOTA] = "Quota",           [TOPIC_LINE] = "Place in line", [TOPIC_NODES] = "Nodes",
-    [TOPIC_PREEMPTION] = "Preemption", [TOPIC_MOVES] = "Moves",        [TOPIC_ADVICE] = ADVICE,
-};
 
 static void add_membership(struct explanation *explanation, const struct pod *pod)
 {
@@ -51,12 +44,29 @@ static const char *remedy_for(const struct pod *pod)
     case REASON_APPLICATION_REJECTED:
         return "Correct what the application is rejected for; it is then tried again.";
     case REASON_WAITING_IN_LINE:
-        return "Have its queue or its Job resumed.";
+        return "Have its queue resumed.";
     case REASON_SCHEDULER_ERROR:
         return "See to what refused its Binding; monoq keeps trying.";
     default:
         return NULL;
     }
+}
+
+size_t explanation_add_pod_wait(struct explanation *explanation, const struct pod *pod)
+{
+    const struct job *job = job_of(explanation->query->shim, pod);
+    if (pod->reason == REASON_WAITING_FOR_PREFERRED)
+        explanation_add(explanation, ADVICE_TITLE, NO_LINK,
+                        "Wait until %s, when other nodes will do, or shorten its prefer-wait.",
+                        timestamp_format(pod->prefer_wait_timer.at_ms).text);
+    if (pod->info)
+        return core_explain_pod(explanation->query->shim->core, pod->info, explanation_add_note,
+                                explanation);
+    if (job && job->holds_pods && !pod->facts.gated)
+        explanation_add_job_wait(explanation, job);
+    else if (remedy_for(pod))
+        explanation_add(explanation, ADVICE_TITLE, NO_LINK, "%s", remedy_for(pod));
+    return 0;
 }
 
 static void explain_waiting(struct explanation *explanation, struct pod *pod)
@@ -72,16 +82,9 @@ static void explain_waiting(struct explanation *explanation, struct pod *pod)
                               pod->facts.gated         ? "it has scheduling gates"
                               : pod->facts.terminating ? "it is being deleted"
                                                        : "its turn has not come");
-    if (pod->reason == REASON_WAITING_FOR_PREFERRED)
-        explanation_add(explanation, ADVICE, NO_LINK,
-                        "Wait until %s, when other nodes will do, or shorten its prefer-wait.",
-                        timestamp_format(pod->prefer_wait_timer.at_ms).text);
-    if (pod->info)
-        tree_add_int(explanation->tree, "place_in_line",
-                     (int64_t)core_explain_pod(explanation->query->shim->core, pod->info,
-                                               explanation_add_note, explanation));
-    else if (remedy_for(pod))
-        explanation_add(explanation, ADVICE, NO_LINK, "%s", remedy_for(pod));
+    size_t place = explanation_add_pod_wait(explanation, pod);
+    if (place)
+        tree_add_int(explanation->tree, "place_in_line", (int64_t)place);
 }
 
 static void explain_placed(struct explanation *explanation, const struct pod *pod)
@@ -96,10 +99,10 @@ static void explain_placed(struct explanation *explanation, const struct pod *po
     explanation_summarise(explanation, "%s %s, in queue %s%s%s", verb, node,
                           text_or(pod->charged_queue, RECOVERY_QUEUE), pod->message ? ": " : "",
                           text_or(pod->message, ""));
-    explanation_add(explanation, titles[TOPIC_NODES], NODE_LINK(node), "It has its room on %s.",
-                    node);
+    explanation_add(explanation, wait_titles[TOPIC_NODES], NODE_LINK(node),
+                    "It has its room on %s.", node);
     VEC_EACH (flavor, &pod->flavors)
-        explanation_add(explanation, titles[TOPIC_QUOTA], NO_LINK, "Its %s is in flavor %s.",
+        explanation_add(explanation, wait_titles[TOPIC_QUOTA], NO_LINK, "Its %s is in flavor %s.",
                         flavor->key, flavor->value);
 }
 
@@ -114,15 +117,18 @@ static void explain_known(struct explanation *explanation, struct pod *pod)
         explanation_summarise(explanation, "Not monoq's: its schedulerName is %s",
                               text_or(pod->facts.common->scheduler, "not set"));
         if (pod->facts.node)
-            explanation_add(explanation, titles[TOPIC_NODES], NODE_LINK(pod->facts.node),
+            explanation_add(explanation, wait_titles[TOPIC_NODES], NODE_LINK(pod->facts.node),
                             "It takes room on %s, and no quota.", pod->facts.node);
         else
-            explanation_add(explanation, ADVICE, NO_LINK,
+            explanation_add(explanation, ADVICE_TITLE, NO_LINK,
                             "Set its schedulerName to one of monoq's scheduler_names.");
         return;
     }
+    const struct job *job = job_above(explanation->query->shim, pod);
+    if (job && (job->mode || job->facts.hold == HOLD_ON))
+        explanation_add_job(explanation, OWNER_TITLE, job);
     add_membership(explanation, pod);
-    explanation_add_placement(explanation, QUEUE, pod->application);
+    explanation_add_placement(explanation, QUEUE_TITLE, pod->application);
     if (pod->facts.common->failure)
         explanation_summarise(explanation, "Failed as %s", pod->facts.common->failure);
     else if (!pod_is_live(pod))
@@ -141,9 +147,10 @@ static void explain_gone(struct explanation *explanation, const struct decision 
                           last->evicts ? "evicted from" : "bound to", last->node, message);
     if (last->beneficiary &&
         visibility_includes(explanation->query->visibility, last->beneficiary_namespace))
-        explanation_add_about(explanation, titles[TOPIC_PREEMPTION],
-                              (struct link){"pod", last->beneficiary_namespace, last->beneficiary},
-                              "was to have its room.");
+        explanation_add_about(
+            explanation, wait_titles[TOPIC_PREEMPTION],
+            link_to(last->beneficiary_kind, last->beneficiary_namespace, last->beneficiary),
+            "was to have its room.");
 }
 
 struct tree *explain_pod(const struct explain_query *query, const char *namespace, const char *name)
@@ -152,11 +159,11 @@ struct tree *explain_pod(const struct explain_query *query, const char *namespac
         return NULL;
     struct pod *pod = store_find(&query->shim->store, KIND_POD, namespace, name);
     struct link subject = {"pod", namespace, name};
-    struct explanation explanation = explanation_begin(
-        query, subject,
-        WORDS(ADVICE, APPLICATION, QUEUE, titles[TOPIC_QUOTA], titles[TOPIC_LINE],
-              titles[TOPIC_NODES], titles[TOPIC_MOVES], titles[TOPIC_PREEMPTION], DECISIONS_TITLE));
-    explanation.titles = titles;
+    struct explanation explanation =
+        explanation_begin(query, subject,
+                          WORDS(ADVICE_TITLE, OWNER_TITLE, APPLICATION, QUEUE_TITLE, TITLES_OF_WAIT,
+                                DECISIONS_TITLE));
+    explanation.titles = wait_titles;
     const struct decision *last = explanation_add_decisions(&explanation, subject);
     if (pod && !pod->first_seen_ms) {
         explanation_summarise(&explanation, "Waiting: it has only just arrived");

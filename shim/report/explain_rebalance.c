@@ -56,8 +56,8 @@ static void add_stay(struct rebalancing *all, const struct move_note *note)
     const struct object *pod = note->owner;
     const char *title = SETTINGS[setting_of(note->kind)];
     if (pod)
-        explanation_add(&all->explanation, title, (struct link){"pod", pod->namespace, pod->name},
-                        "Pod %s/%s: %s.", pod->namespace, pod->name, note->text);
+        explanation_add(&all->explanation, title, object_link(pod), "%s %s: %s.",
+                        kinds[pod->kind].name, pod->key, note->text);
     else if (note->node)
         explanation_add(&all->explanation, title, NODE_LINK(note->node), "Node %s: %s.", note->node,
                         note->text);

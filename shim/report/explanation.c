@@ -3,12 +3,30 @@
 #include <ctype.h>
 
 #include "base/text.h"
-#include "shim/apps/job.h"
 #include "shim/config/config.h"
+#include "shim/report/workload_kind.h"
+
+const char *const wait_titles[TOPIC_COUNT] = {
+    [TOPIC_QUOTA] = "Quota", [TOPIC_LINE] = "Place in line",
+    [TOPIC_NODES] = "Nodes", [TOPIC_PREEMPTION] = "Preemption",
+    [TOPIC_MOVES] = "Moves", [TOPIC_ADVICE] = ADVICE_TITLE,
+};
+
+struct link link_to(enum kind kind, const char *namespace, const char *name)
+{
+    return kind == KIND_POD ? (struct link){"pod", namespace, name}
+                            : (struct link){kinds[kind].name, namespace, name, kind};
+}
+
+struct link object_link(const struct object *object)
+{
+    return link_to(object->kind, object->namespace, object->name);
+}
 
 static void write_link(struct tree *map, struct link link)
 {
-    tree_add_text(map, "kind", link.kind);
+    SCOPED_TEXT char *spelling = link.workload ? workload_kind_spell(link.workload) : NULL;
+    tree_add_text(map, "kind", text_or(spelling, link.kind));
     tree_add_text(map, "namespace", link.namespace);
     tree_add_text(map, "name", link.name);
 }
@@ -49,6 +67,7 @@ void explanation_summarise(struct explanation *explanation, const char *format, 
     va_start(args, format);
     SCOPED_TEXT char *text = xvasprintf(format, args);
     va_end(args);
+    *text = (char)toupper((unsigned char)*text);
     tree_set_text(explanation->tree, "summary", text);
 }
 
@@ -75,13 +94,13 @@ void explanation_add(struct explanation *explanation, const char *title, struct 
 void explanation_add_about(struct explanation *explanation, const char *title, struct link subject,
                            const char *text)
 {
-    bool is_pod = text_equal(subject.kind, "pod");
+    const char *unseen = text_equal(subject.kind, "pod") ? "A pod" : "An application";
     if (visibility_includes(explanation->query->visibility, subject.namespace))
-        explanation_add(explanation, title, subject, "%s %s/%s %s", is_pod ? "Pod" : "Application",
-                        subject.namespace, subject.name, text);
+        explanation_add(explanation, title, subject, "%s %s/%s %s", subject.kind, subject.namespace,
+                        subject.name, text);
     else
         explanation_add(explanation, title, NO_LINK, "%s of another namespace %s",
-                        is_pod ? "A pod" : "An application", text);
+                        subject.workload ? "A job" : unseen, text);
 }
 
 void explanation_add_note(const struct note *note, void *context)
@@ -95,13 +114,26 @@ void explanation_add_note(const struct note *note, void *context)
                         note->text);
         return;
     }
-    const struct job *job = as_job(&pod->object);
-    struct link subject = {"pod", pod->object.namespace, pod->object.name};
-    if (job)
-        subject = (struct link){"application", subject.namespace, job->application->name};
-    else if (note->application_of && pod->application)
+    struct link subject = object_link(&pod->object);
+    if (note->application_of && !subject.workload && pod->application)
         subject = (struct link){"application", subject.namespace, pod->application->name};
     explanation_add_about(explanation, title, subject, note->text);
+}
+
+struct time_text explanation_age(const struct explain_query *query, int64_t at_ms)
+{
+    return duration_format(MAX(query->now_ms - at_ms, 0) / SECOND_MS * SECOND_MS);
+}
+
+char *decision_describe(const struct decision *decision, const struct explain_query *query)
+{
+    SCOPED_TEXT char *message = decision_message(decision, query->visibility);
+    const char *deed = decision->evicts ? "evicted from " : "bound to ";
+    if (decision->kind != KIND_POD)
+        deed = decision->evicts ? "suspended" : "admitted";
+    return xasprintf("%s %s%s %s ago, %s", query->shim->options.dry_run ? "would have been" : "was",
+                     deed, text_or(decision->node, ""),
+                     explanation_age(query, decision->at_ms).text, message);
 }
 
 struct recalling {
@@ -112,15 +144,21 @@ struct recalling {
     const struct decision *newest;
 };
 
+static bool link_equal(struct link a, struct link b)
+{
+    return text_equal(a.kind, b.kind) && a.workload == b.workload &&
+           text_equal(a.namespace, b.namespace) && text_equal(a.name, b.name);
+}
+
 static bool concerns(const struct decision *decision, struct link subject)
 {
     if (text_equal(subject.kind, "node"))
         return text_equal(decision->node, subject.name);
     if (text_equal(subject.kind, "queue"))
         return queue_path_is_within(decision->queue, subject.name);
-    bool is_pod = text_equal(subject.kind, "pod");
-    return text_equal(decision->namespace, subject.namespace) &&
-           text_equal(is_pod ? decision->pod : decision->application, subject.name);
+    return link_equal(subject, link_to(decision->kind, decision->namespace, decision->name)) ||
+           link_equal(subject,
+                      (struct link){"application", decision->namespace, decision->application});
 }
 
 static void recall(const struct decision *decision, void *context)
@@ -130,22 +168,19 @@ static void recall(const struct decision *decision, void *context)
     struct link subject = recalling->subject;
     bool is_own =
         concerns(decision, subject) && visibility_includes(query->visibility, decision->namespace);
-    bool benefits = text_equal(subject.kind, "pod") &&
-                    text_equal(decision->beneficiary, subject.name) &&
-                    text_equal(decision->beneficiary_namespace, subject.namespace);
+    bool benefits =
+        decision->beneficiary &&
+        link_equal(subject, link_to(decision->beneficiary_kind, decision->beneficiary_namespace,
+                                    decision->beneficiary));
     if (is_own && !recalling->newest)
         recalling->newest = decision;
     if (!(is_own || benefits) || decision->evicts != recalling->evictions ||
         recalling->shown++ >= LINES_LISTED_MAX)
         return;
-    SCOPED_TEXT char *message = decision_message(decision, query->visibility);
-    int64_t age_ms = MAX(query->now_ms - decision->at_ms, 0) / SECOND_MS * SECOND_MS;
-    SCOPED_TEXT char *text =
-        xasprintf("%s %s %s %s ago, %s.", query->shim->options.dry_run ? "would have been" : "was",
-                  decision->evicts ? "evicted from" : "bound to", decision->node,
-                  duration_format(age_ms).text, message);
+    SCOPED_TEXT char *deed = decision_describe(decision, query);
+    SCOPED_TEXT char *text = xasprintf("%s.", deed);
     explanation_add_about(recalling->explanation, DECISIONS_TITLE,
-                          (struct link){"pod", decision->namespace, decision->pod}, text);
+                          link_to(decision->kind, decision->namespace, decision->name), text);
 }
 
 const struct decision *explanation_add_decisions(struct explanation *explanation,
@@ -171,47 +206,4 @@ struct tree *explanation_end(struct explanation *explanation)
             tree_free(tree_detach(section));
     }
     return explanation->tree;
-}
-
-static bool is_older(const struct pod_view *a, const struct pod_view *b)
-{
-    return a->created_ms != b->created_ms ? a->created_ms < b->created_ms
-                                          : strcmp(a->key, b->key) < 0;
-}
-
-void waiting_counts_add(const struct pod_view *pod, void *context)
-{
-    struct waiting_counts *counts = context;
-    counts->running += pod->node != NULL;
-    counts->waiting += !pod->node;
-    if (pod->node)
-        return;
-    VEC_EACH (group, &counts->groups) {
-        if (text_equal(group->first.reason, pod->reason)) {
-            group->count++;
-            group->first = is_older(pod, &group->first) ? *pod : group->first;
-            return;
-        }
-    }
-    VEC_PUSH(&counts->groups, {1, *pod});
-}
-
-static int compare_groups(const void *left, const void *right)
-{
-    const struct waiting_group *a = left, *b = right;
-    return a->count != b->count ? COMPARE(b->count, a->count) : strcmp(a->first.key, b->first.key);
-}
-
-void explanation_add_waiting(struct explanation *explanation, const char *title,
-                             struct waiting_counts *counts)
-{
-    VEC_SORT(&counts->groups, compare_groups);
-    VEC_EACH (group, &counts->groups) {
-        const struct pod_view *pod = &group->first;
-        explanation_add(explanation, title, (struct link){"pod", pod->namespace, pod->name},
-                        "%zu %s, %s %s: %s", group->count, text_or(pod->reason, "not yet tried"),
-                        group->count == 1 ? "namely" : "such as", pod->key,
-                        text_or(pod->message, "its turn has not come"));
-    }
-    VEC_CLEAR(&counts->groups);
 }

@@ -102,7 +102,10 @@ bool shim_find_queue(const struct shim *shim, const struct visibility *visibilit
 
 size_t shim_size(const struct shim *shim)
 {
-    return shim->store.objects[KIND_POD].count + shim->store.objects[KIND_NODE].count;
+    size_t size = shim->store.objects[KIND_POD].count + shim->store.objects[KIND_NODE].count;
+    for (enum kind kind = KIND_JOB; kind <= KIND_LAST_JOB; kind++)
+        size += shim->store.objects[kind].count;
+    return size;
 }
 
 const struct policy *shim_policy(const struct shim *shim)
@@ -120,6 +123,10 @@ char *decision_message(const struct decision *decision, const struct visibility 
     if (!decision->evicts)
         return xasprintf("in queue %s", text_or(decision->queue, RECOVERY_QUEUE));
     if (decision->beneficiary && !visibility_includes(visibility, decision->beneficiary_namespace))
-        return xasprintf("for a pod of another namespace, by the rule %s", decision->rule);
+        return xasprintf("for a %s of another namespace, by the rule %s",
+                         decision->beneficiary_kind == KIND_POD ? "pod" : "job", decision->rule);
+    /* A cause that a job has passed on, or has kept across a restart, may name anyone. */
+    if (!decision->beneficiary && !visibility->sees_all && text_starts(decision->cause, "for "))
+        return xstrdup("for another pod or job");
     return xstrdup(decision->cause);
 }

@@ -51,6 +51,8 @@ struct application_view application_view(const struct application *application)
         .message = is_jobs && !application->refusal ? job->message : application->refusal,
         .job = job ? &job->object : NULL,
         .job_uid = job ? job->object.uid : NULL,
+        .has_waiting_job = job && job_is_active(job) && job->stage != JOB_ADMITTED,
+        .job_created_ms = job ? job->facts.created_ms : 0,
         .reason = is_jobs ? reason_names[job->reason] : (pod ? pod_view(pod).reason : NULL),
         .waiting_message = is_jobs ? job->message : (pod ? pod_view(pod).message : NULL),
         .gang_pods = application->gang_pods,

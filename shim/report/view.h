@@ -44,6 +44,8 @@ struct application_view {
 
     const struct object *job; /* The job that it is, or its oldest; or NULL. */
     const char *job_uid;
+    bool has_waiting_job; /* That job is not admitted, and has not ended. */
+    int64_t job_created_ms;
     /* Why it waits, as for pods, and in what words. NULL if any of its pods has a node. */
     const char *reason, *waiting_message;
     int64_t gang_pods; /* How many must start together, or 0, and the sum of their requests. */
@@ -93,13 +95,13 @@ void shim_each_queue(const struct shim *shim, const struct visibility *visibilit
 bool shim_find_queue(const struct shim *shim, const struct visibility *visibility, const char *path,
                      struct queue_view *view);
 
-/* Returns the number of pods and nodes that the shim knows. */
+/* Returns the number of pods, jobs and nodes that the shim knows. */
 size_t shim_size(const struct shim *shim);
 /* Returns NULL until a policy has loaded. */
 const struct policy *shim_policy(const struct shim *shim);
 const conf_sources_t *shim_configuration(const struct shim *shim);
-/* Returns the reason for a decision, without naming a pod that the caller may not see. The caller
- * frees it. */
+/* Returns the reason for a decision, without naming a pod or job that the caller may not see. The
+ * caller frees it. */
 char *decision_message(const struct decision *decision, const struct visibility *visibility);
 
 /* Whether `path` is the queue `top` or one below it. NULL is in no queue. */

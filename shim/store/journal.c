@@ -24,14 +24,23 @@ const char *journal_rule_name(size_t rule)
     return rule < ARRAY_COUNT(names) ? names[rule] : NULL;
 }
 
+#define ALL_DECISIONS(journal)                                                                     \
+    {                                                                                              \
+        &(journal)->bindings, &(journal)->evictions, &(journal)->admissions,                       \
+            &(journal)->suspensions                                                                \
+    }
+
 struct journal *journal_new(void)
 {
-    return xcalloc(1, sizeof(struct journal));
+    struct journal *journal = xcalloc(1, sizeof *journal);
+    /* A counter must be seen at 0, or Prometheus misses its first increase. */
+    VEC_PUSH(&journal->suspensions_by_reason, {atom_new("Preempted")});
+    return journal;
 }
 
 static void decision_clear(struct decision *decision)
 {
-    atom_t atoms[] = {decision->namespace,   decision->pod,
+    atom_t atoms[] = {decision->namespace,   decision->name,
                       decision->node,        decision->queue,
                       decision->cause,       decision->application,
                       decision->beneficiary, decision->beneficiary_namespace};
@@ -51,10 +60,14 @@ void journal_free(struct journal *journal)
 {
     if (!journal)
         return;
-    for (size_t i = 0; i < MIN(journal->bindings.total, DECISIONS_KEPT); i++)
-        decision_clear(&journal->bindings.ring[i]);
-    for (size_t i = 0; i < MIN(journal->evictions.total, DECISIONS_KEPT); i++)
-        decision_clear(&journal->evictions.ring[i]);
+    struct decisions *all[] = ALL_DECISIONS(journal);
+    for (size_t each = 0; each < ARRAY_COUNT(all); each++) {
+        for (size_t i = 0; i < MIN(all[each]->total, DECISIONS_KEPT); i++)
+            decision_clear(&all[each]->ring[i]);
+    }
+    VEC_EACH (count, &journal->suspensions_by_reason)
+        atom_drop(count->reason);
+    VEC_CLEAR(&journal->suspensions_by_reason);
     for (size_t i = 0; i < MIN(journal->ending_total, ENDINGS_KEPT); i++)
         ending_clear(&journal->endings[i]);
     counts_clear(&journal->evictions_by_rule);
@@ -84,36 +97,71 @@ const struct minute *journal_minute(const struct journal *journal, uint64_t n)
 void journal_visit(const struct journal *journal,
                    void (*visit)(const struct decision *decision, void *context), void *context)
 {
-    for (uint64_t bindings = 0, evictions = 0;;) {
-        const struct decision *binding = nth_newest(&journal->bindings, bindings),
-                              *eviction = nth_newest(&journal->evictions, evictions);
-        if (!binding && !eviction)
+    const struct decisions *all[] = ALL_DECISIONS(journal);
+    for (uint64_t visited[ARRAY_COUNT(all)] = {0};;) {
+        const struct decision *newest = NULL;
+        size_t from = 0;
+        for (size_t i = 0; i < ARRAY_COUNT(all); i++) {
+            const struct decision *next = nth_newest(all[i], visited[i]);
+            if (next && (!newest || next->order > newest->order)) {
+                newest = next;
+                from = i;
+            }
+        }
+        if (!newest)
             return;
-        bool binds = !eviction || (binding && binding->serial > eviction->serial);
-        visit(binds ? binding : eviction, context);
-        bindings += binds;
-        evictions += !binds;
+        visit(newest, context);
+        visited[from]++;
     }
 }
 
-static struct decision *note(const struct shim *shim, const struct pod *pod, bool evicts)
+const struct decision *journal_last_suspension(const struct journal *journal, const char *uid)
 {
-    struct journal *journal = shim->options.journal;
-    struct decisions *decisions = evicts ? &journal->evictions : &journal->bindings;
+    const struct decision *decision = NULL;
+    for (uint64_t n = 0; (decision = nth_newest(&journal->suspensions, n)); n++) {
+        if (strncmp(decision->uid, uid, UID_SIZE - 1) == 0)
+            break;
+    }
+    return decision;
+}
+
+static struct decision *note(const struct shim *shim, struct decisions *decisions,
+                             const struct object *object, const struct application *application)
+{
+    const struct journal *journal = shim->options.journal;
     struct decision *decision = RING_NEXT(decisions->ring, decisions->total);
+    uint64_t of_pods = journal->bindings.total + journal->evictions.total;
     decision_clear(decision);
     *decision = (struct decision){
-        .serial = journal->bindings.total + journal->evictions.total,
+        .order = of_pods + journal->admissions.total + journal->suspensions.total,
+        .serial = object->kind == KIND_POD ? of_pods : 0,
         .at_ms = shim->now_ms,
-        .evicts = evicts,
-        .namespace = atom_hold(pod->object.namespace),
-        .pod = atom_new(pod->object.name),
-        .node = atom_hold(pod_node(pod)),
-        .queue = atom_hold(pod->charged_queue),
-        .application = atom_hold(pod->application ? pod->application->name : NULL),
+        .kind = object->kind,
+        .evicts = decisions == &journal->evictions || decisions == &journal->suspensions,
+        .namespace = atom_hold(object->namespace),
+        .name = atom_new(object->name),
+        .application = atom_hold(application ? application->name : NULL),
     };
-    memcpy(decision->uid, pod->object.uid, text_fit(pod->object.uid, UID_SIZE - 1));
+    memcpy(decision->uid, object->uid, text_fit(object->uid, UID_SIZE - 1));
     return decision;
+}
+
+static struct decision *note_pod(const struct shim *shim, struct decisions *decisions,
+                                 const struct pod *pod)
+{
+    struct decision *decision = note(shim, decisions, &pod->object, pod->application);
+    decision->node = atom_hold(pod_node(pod));
+    decision->queue = atom_hold(pod->charged_queue);
+    return decision;
+}
+
+static void count_wait(struct waits *waits, int64_t waited_ms)
+{
+    size_t bucket = 0;
+    while (bucket < WAIT_BUCKETS && waited_ms > wait_bounds_ms[bucket])
+        bucket++;
+    waits->buckets[bucket]++;
+    waits->total_ms += MAX(waited_ms, 0);
 }
 
 void journal_note_binding(const struct shim *shim, const struct pod *pod)
@@ -121,18 +169,13 @@ void journal_note_binding(const struct shim *shim, const struct pod *pod)
     struct journal *journal = shim->options.journal;
     if (!journal)
         return;
-    note(shim, pod, false);
+    note_pod(shim, &journal->bindings, pod);
     /* A creationTimestamp is cut to the second, so the time when we first saw the pod may be more
      * exact. */
     int64_t created_ms = pod->facts.created_ms;
     if (pod->first_seen_ms > created_ms && pod->first_seen_ms < created_ms + SECOND_MS)
         created_ms = pod->first_seen_ms;
-    int64_t waited_ms = MAX(shim->now_ms - created_ms, 0);
-    size_t bucket = 0;
-    while (bucket < WAIT_BUCKETS && waited_ms > wait_bounds_ms[bucket])
-        bucket++;
-    journal->waits[bucket]++;
-    journal->waited_ms += waited_ms;
+    count_wait(&journal->pod_waits, shim->now_ms - created_ms);
     if (shim->options.dry_run)
         log_say(LOG_INFO, "would bind %s to %s, in queue %s", pod->object.key, pod_node(pod),
                 pod->charged_queue);
@@ -142,13 +185,14 @@ void journal_note_eviction(const struct shim *shim, const struct pod *victim)
 {
     if (!shim->options.journal)
         return;
-    struct decision *decision = note(shim, victim, true);
+    struct decision *decision = note_pod(shim, &shim->options.journal->evictions, victim);
     const char *slash = victim->evicted_for ? strchr(victim->evicted_for, '/') : NULL;
     if (slash) {
         SCOPED_TEXT char *namespace =
             xstrndup(victim->evicted_for, (size_t)(slash - victim->evicted_for));
         decision->beneficiary_namespace = atom_new(namespace);
         decision->beneficiary = atom_new(slash + 1);
+        decision->beneficiary_kind = victim->plans.evicted_for_kind;
     }
     decision->cause = atom_hold(victim->eviction_cause);
     decision->rule = journal_rule_name(victim->eviction_rule);
@@ -156,6 +200,45 @@ void journal_note_eviction(const struct shim *shim, const struct pod *victim)
     if (shim->options.dry_run)
         log_say(LOG_INFO, "would evict %s from %s %s", victim->object.key, decision->node,
                 decision->cause);
+}
+
+void journal_note_admission(const struct shim *shim, const struct object *job,
+                            const struct application *application, int64_t waiting_since_ms)
+{
+    struct journal *journal = shim->options.journal;
+    if (!journal)
+        return;
+    note(shim, &journal->admissions, job, application)->queue =
+        atom_hold(application->record.queue);
+    count_wait(&journal->job_waits, shim->now_ms - waiting_since_ms);
+    if (shim->options.dry_run)
+        log_say(LOG_INFO, "would admit %s %s to queue %s", kinds[job->kind].name, job->key,
+                text_or(application->record.queue, RECOVERY_QUEUE));
+}
+
+void journal_note_suspension(const struct shim *shim, const struct object *job,
+                             const struct application *application, const struct suspension *why)
+{
+    struct journal *journal = shim->options.journal;
+    if (!journal)
+        return;
+    struct decision *decision = note(shim, &journal->suspensions, job, application);
+    decision->queue = atom_hold(application->record.queue);
+    decision->cause = atom_hold(why->cause);
+    if (why->beneficiary) {
+        decision->beneficiary_namespace = atom_hold(why->beneficiary->namespace);
+        decision->beneficiary = atom_new(why->beneficiary->name);
+        decision->beneficiary_kind = why->beneficiary->kind;
+        decision->rule = journal_rule_name(why->rule);
+    }
+    struct suspension_count *count =
+        VEC_FIND(each, &journal->suspensions_by_reason, each->reason == why->reason);
+    if (count)
+        count->total++;
+    else
+        VEC_PUSH(&journal->suspensions_by_reason, {atom_hold(why->reason), 1});
+    if (shim->options.dry_run)
+        log_say(LOG_INFO, "would suspend %s %s %s", kinds[job->kind].name, job->key, why->cause);
 }
 
 void journal_note_ending(const struct shim *shim, const struct application *application)

@@ -29,7 +29,7 @@ class Routes(Serving):
         api = self.serve(WORLD)
         values = {"partition": "default", "queue": "root.a", "state": "active", "name": "web",
                   "namespace": "shop", "node": "n1", "user": "ann", "group": "dev",
-                  "file": "app.js"}
+                  "file": "app.js", "kind": "deployment"}
         bodies = {"/api/v1/try": documents(pod("new")),
                   "/ws/v1/validate-conf": documents(queues())}
         for path in OPENAPI["paths"]:

@@ -1,0 +1,114 @@
+/* The parts of an explanation that only a job has. */
+#include "base/text.h"
+#include "shim/apps/job_gang.h"
+#include "shim/jobs/job.h"
+#include "shim/report/explanation.h"
+
+void explanation_add_job(struct explanation *explanation, const char *title, const struct job *job)
+{
+    SCOPED_TEXT char *standing = job_describe_standing(explanation->query, job);
+    explanation_add(explanation, title, object_link(&job->object), "%s %s: %s.",
+                    kinds[job->object.kind].name, job->object.key, standing);
+}
+
+static void add_pod_set(struct explanation *explanation, const struct job *job,
+                        const struct job_set *set)
+{
+    const struct job_assignment *given = job_assignment_of(job, set->name);
+    SCOPED_BUFFER struct buffer text = {0};
+    SCOPED_BUFFER struct buffer each = {0};
+    resources_describe(&set->facts.common->requirements->request, "pods", &each);
+    buffer_printf(&text, "Pod set %s has %lld pod%s of %s%s", set->name, (long long)set->count,
+                  plural((size_t)set->count), text_or(each.data, "no resources"),
+                  job->object.kind == KIND_LEADER_WORKER_SET ? " in each group" : "");
+    if (given && set->min_count && given->count < set->count)
+        buffer_printf(&text, ", and was given room for %lld", (long long)given->count);
+    else if (set->min_count || set->least < set->count)
+        buffer_printf(&text, ", and can start with %lld",
+                      (long long)(set->min_count ? set->min_count : set->least));
+    if (set->comes_later)
+        buffer_add(&text, "; its operator makes them once others have started");
+    for (size_t i = 0; given && i < given->flavors.count; i++)
+        buffer_printf(&text, "; its %s is in flavor %s", given->flavors.items[i].key,
+                      given->flavors.items[i].value);
+    explanation_add(explanation, POD_SETS_TITLE, NO_LINK, "%s.", text.data);
+}
+
+/* Says why a job that is queued whole has pods while it waits, and what would change that. */
+static void add_why_it_has_pods(struct explanation *explanation, const struct job *job)
+{
+    SCOPED_TREE struct tree *source = json_parse_text(job->facts.source);
+    const char *obstacle = job_state_read(job->object.kind, source).obstacle;
+    if (job->stage == JOB_ADMITTED)
+        explanation_add(explanation, POD_SETS_TITLE, NO_LINK,
+                        "Whenever it waits, it does so with pending pods, since %s.",
+                        job_describe_mode(explanation->query->shim, job));
+    if (obstacle)
+        explanation_add(explanation, ADVICE_TITLE, NO_LINK, "To have it wait without pods, %s.",
+                        obstacle);
+}
+
+/* Returns advice for a job that the core does not have in line. Its message has the details. */
+static const char *remedy_for(const struct job *job)
+{
+    switch (job->reason) {
+    case REASON_UNSUPPORTED:
+        return "Correct what the message names; the job is then read again.";
+    case REASON_APPLICATION_NOT_FOUND:
+        return "Create the Application, or correct the label in the job's template.";
+    case REASON_QUEUE_MISMATCH:
+        return "Name one queue, on the job itself.";
+    case REASON_APPLICATION_REJECTED:
+        return "Correct what it is rejected for, such as its queue label; it is then tried again.";
+    case REASON_WAITING_IN_LINE:
+        return "Have its queue resumed, or label it with another queue.";
+    case REASON_WAITING_FOR_ADMISSION:
+        return job->stage == JOB_WAITING
+                   ? "Have the hold or the gate that the message names lifted."
+                   : "Wait for its admission checks, or see to the controllers that answer them.";
+    case REASON_SCHEDULER_ERROR:
+        return "See to what refused the patch; monoq keeps trying.";
+    default:
+        return NULL;
+    }
+}
+
+size_t explanation_add_job_wait(struct explanation *explanation, const struct job *job)
+{
+    struct pod_info *info = core_app_job(job_gang_app(job->gang));
+    if (!job->is_reason_cores && remedy_for(job))
+        explanation_add(explanation, ADVICE_TITLE, NO_LINK, "%s", remedy_for(job));
+    return info ? core_explain_pod(explanation->query->shim->core, info, explanation_add_note,
+                                   explanation)
+                : 0;
+}
+
+static void add_queued(struct explanation *explanation, const struct job *job)
+{
+    struct job_view view = job_view(job);
+    VEC_EACH (set, &job->sets)
+        add_pod_set(explanation, job, set);
+    if (job->mode == JOB_AS_GANG)
+        add_why_it_has_pods(explanation, job);
+    explanation_add_placement(explanation, QUEUE_TITLE, job->application);
+    size_t place = explanation_add_job_wait(explanation, job);
+    tree_add_text(explanation->tree, "reason", view.reason);
+    if (place)
+        tree_add_int(explanation->tree, "place_in_line", (int64_t)place);
+}
+
+void explain_job(struct explanation *explanation, const struct job *job)
+{
+    const struct job *parent = job_parent(explanation->query->shim, job);
+    SCOPED_TEXT char *standing = job_describe_standing(explanation->query, job);
+    explanation_summarise(explanation, "%s", standing);
+    if (parent)
+        explanation_add_job(explanation, OWNER_TITLE, parent);
+    else if (job_is_active(job))
+        add_queued(explanation, job);
+    else if (job->stage == JOB_NOT_QUEUED && job->facts.source &&
+             job_mode_cause(explanation->query->shim, job) == MODE_NOT_ASKED)
+        explanation_add(explanation, ADVICE_TITLE, NO_LINK,
+                        "To have it wait without pods until all of them can start, label it " MONOQ
+                        "gang: \"true\" when it is created.");
+}
