@@ -36,27 +36,48 @@ groups:
           summary: Requests to the API server keep failing with {{ $labels.code }}.
           action: Read monoq's log. For 403, apply deploy/rbac.yaml again.
 
-      # Pods find no node, although the queue has reached none of its guarantees.
+      # Pods or jobs find no node, although the queue has reached none of its guarantees.
       - alert: MonoqGuaranteeNotMet
         expr: |
-          sum by (job, queue) (max by (job, queue, reason) (
-            monoq_queue_waiting_pods{reason=~"Unschedulable|WaitingForNodes"})) > 0
+          max by (job, queue) (
+            monoq_queue_waiting_pods{reason=~"Unschedulable|WaitingForNodes"} > 0
+              or monoq_queue_waiting_jobs{reason=~"Unschedulable|WaitingForNodes"} > 0)
             and on (job, queue) monoq_queue_guaranteed > 0
             unless on (job, queue) monoq_queue_allocated >= (monoq_queue_guaranteed > 0)
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: Queue {{ $labels.queue }} is under its guarantee, yet {{ $value }} of its pods find no node.
+          summary: Queue {{ $labels.queue }} is under its guarantee, yet pods or jobs in it find no node.
           action: Run `monoq explain queue/{{ $labels.queue }}`.
 
       # A queue counts the pods of those below it, so root would only repeat the others.
       - alert: MonoqQueueOverQuota
-        expr: max by (job, queue) (monoq_queue_waiting_pods{queue!="root", reason="OverQuota"}) > 0
+        expr: |
+          max by (job, queue) (
+            monoq_queue_waiting_pods{queue!="root", reason="OverQuota"} > 0
+              or monoq_queue_waiting_jobs{queue!="root", reason="OverQuota"} > 0)
         for: 2h
         labels: {severity: info}
         annotations:
-          summary: Queue {{ $labels.queue }} has had pods waiting for quota for two hours.
+          summary: Queue {{ $labels.queue }} has had pods or jobs waiting for quota for two hours.
           action: Run `monoq explain queue/{{ $labels.queue }}`.
+
+      # A job has no pods while it waits, so alerts on Pending pods do not see it. Held jobs do not count.
+      - alert: MonoqJobWaitsLong
+        expr: max by (job, queue) (monoq_queue_longest_job_wait_seconds{queue!="root"}) > 24 * 3600
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A job in queue {{ $labels.queue }} has waited for more than a day.
+          action: Run `monoq explain queue/{{ $labels.queue }}`.
+
+      - alert: MonoqJobsRejected
+        expr: max by (job) (monoq_jobs_without_queue) > 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: Some jobs stay suspended, since no queue takes them.
+          action: Run `monoq get jobs`.
 
       # The floor keeps a few evictions in an idle cluster from counting.
       - alert: MonoqEvictionChurn

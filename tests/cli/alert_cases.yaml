@@ -72,6 +72,11 @@ tests:
       - {series: 'monoq_queue_guaranteed{job="m", queue="root.served", resource="memory"}', values: 8x40}
       - {series: 'monoq_queue_allocated{job="m", queue="root.served", resource="memory"}', values: 1x40}
       - {series: 'monoq_queue_waiting_pods{job="m", queue="root.unpromised", reason="Unschedulable"}', values: 3x40}
+      - {series: 'monoq_queue_waiting_jobs{job="m", queue="root.podless", reason="WaitingForNodes"}', values: 1x40}
+      - {series: 'monoq_queue_guaranteed{job="m", queue="root.podless", resource="cpu"}', values: 8x40}
+      - {series: 'monoq_queue_allocated{job="m", queue="root.podless", resource="cpu"}', values: 0x40}
+      - {series: 'monoq_queue_waiting_jobs{job="m", queue="root.held", reason="WaitingForAdmission"}', values: 1x40}
+      - {series: 'monoq_queue_guaranteed{job="m", queue="root.held", resource="cpu"}', values: 8x40}
     alert_rule_test:
       - {alertname: MonoqGuaranteeNotMet, eval_time: 25m}
       - alertname: MonoqGuaranteeNotMet
@@ -79,8 +84,12 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: m, queue: root.starved}
             exp_annotations:
-              summary: Queue root.starved is under its guarantee, yet 3 of its pods find no node.
+              summary: Queue root.starved is under its guarantee, yet pods or jobs in it find no node.
               action: Run `monoq explain queue/root.starved`.
+          - exp_labels: {severity: warning, job: m, queue: root.podless}
+            exp_annotations:
+              summary: Queue root.podless is under its guarantee, yet pods or jobs in it find no node.
+              action: Run `monoq explain queue/root.podless`.
 
   - name: a line that empties now and then is healthy
     interval: 1m
@@ -88,14 +97,49 @@ tests:
       - {series: 'monoq_queue_waiting_pods{job="m", queue="root", reason="OverQuota"}', values: 10x130}
       - {series: 'monoq_queue_waiting_pods{job="m", queue="root.full", reason="OverQuota"}', values: 5x130}
       - {series: 'monoq_queue_waiting_pods{job="m", queue="root.busy", reason="OverQuota"}', values: 5x60 0 5x70}
+      - {series: 'monoq_queue_waiting_jobs{job="m", queue="root.sweep", reason="OverQuota"}', values: 300x130}
     alert_rule_test:
       - alertname: MonoqQueueOverQuota
         eval_time: 125m
         exp_alerts:
           - exp_labels: {severity: info, job: m, queue: root.full}
             exp_annotations:
-              summary: Queue root.full has had pods waiting for quota for two hours.
+              summary: Queue root.full has had pods or jobs waiting for quota for two hours.
               action: Run `monoq explain queue/root.full`.
+          - exp_labels: {severity: info, job: m, queue: root.sweep}
+            exp_annotations:
+              summary: Queue root.sweep has had pods or jobs waiting for quota for two hours.
+              action: Run `monoq explain queue/root.sweep`.
+
+  - name: a job waits for more than a day
+    interval: 1m
+    input_series:
+      - {series: 'monoq_queue_longest_job_wait_seconds{job="m", queue="root"}', values: 86000+60x30}
+      - {series: 'monoq_queue_longest_job_wait_seconds{job="m", queue="root.slow"}', values: 86000+60x30}
+      - {series: 'monoq_queue_longest_job_wait_seconds{job="m", queue="root.brisk"}', values: 3600+60x30}
+    alert_rule_test:
+      - {alertname: MonoqJobWaitsLong, eval_time: 15m}
+      - alertname: MonoqJobWaitsLong
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: m, queue: root.slow}
+            exp_annotations:
+              summary: A job in queue root.slow has waited for more than a day.
+              action: Run `monoq explain queue/root.slow`.
+
+  - name: a rejected job is left as it is
+    interval: 1m
+    input_series:
+      - {series: 'monoq_jobs_without_queue{job="left"}', values: 2x70}
+      - {series: 'monoq_jobs_without_queue{job="mended"}', values: 2x30 0x40}
+    alert_rule_test:
+      - alertname: MonoqJobsRejected
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {severity: info, job: left}
+            exp_annotations:
+              summary: Some jobs stay suspended, since no queue takes them.
+              action: Run `monoq get jobs`.
 
   - name: evictions count against bindings, above a floor
     interval: 1m

@@ -7,7 +7,7 @@ import subprocess
 import urllib.request
 
 from harness import Case
-from manifests import MONOQ, SOURCE
+from manifests import MONOQ, SOURCE, job
 
 ALERTS = SOURCE / "deploy/alerts.yaml"
 DASHBOARD = json.loads((SOURCE / "deploy/grafana-dashboard.json").read_text())
@@ -54,6 +54,8 @@ class Monitoring(Case):
     def test_every_metric_and_label_that_they_name_is_served(self):
         served = "".join(self.scrape(SOURCE / "examples" / name)
                          for name in ("one-queue", "preemption", "kueue-deployment"))
+        served += self.scrape(self.folder / self.write(
+            "job.yaml", job("waits", 1, own_labels={"monoq.dev/gang": "true"})))
         # A counter with labels has no sample until it first counts.
         labels = {name: None for name in re.findall(r"^# TYPE (\w+) counter", served, re.M)}
         for name, pairs in re.findall(r"^(\w+)(\{.*\})? ", served, re.M):
