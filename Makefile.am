@@ -46,7 +46,7 @@ dist_man_MANS = docs/monoq.1
 completiondir = $(datadir)/bash-completion/completions
 dist_completion_DATA = deploy/completion/monoq
 EXTRA_DIST = autogen.sh .ci .clang-format .clang-tidy .flake8 deploy docs examples scripts \
-	bench/backlog.py bench/cohorts.py bench/audit.py bench/idle.py bench/simulate.py bench/validate.py bench/preempt.py bench/race.py bench/reload.py \
+	bench/backlog.py bench/jobs.py bench/cohorts.py bench/audit.py bench/idle.py bench/simulate.py bench/validate.py bench/preempt.py bench/race.py bench/reload.py \
 	bench/workloads.py tests/group_manifests.py tests/job_manifests.py tests/kueue_manifests.py \
 	tests/cli tests/live tests/control_plane.py tests/manifests.py tests/run \
 	.dockerignore Dockerfile debian bench/failover.py bench/soak.py \
@@ -105,14 +105,17 @@ check-page: monoq
 # TRACE is the folder of the production trace, which docs/performance.md describes.
 BENCH = $(PYTHON) $(srcdir)/bench
 
-EXTRA_PROGRAMS = bench/plan
+EXTRA_PROGRAMS = bench/plan bench/waiting
 bench_plan_SOURCES = bench/plan.c
-CLEANFILES += bench/plan
+bench_waiting_SOURCES = bench/waiting.c
+CLEANFILES += bench/plan bench/waiting
 
 include tests/fuzz/rules.am
 
-bench: monoq bench/plan
+bench: monoq bench/plan bench/waiting
 	bench/plan
+	bench/waiting
+	$(BENCH)/jobs.py monoq
 	$(BENCH)/preempt.py monoq
 	$(BENCH)/simulate.py monoq $(TRACE)
 	$(BENCH)/validate.py monoq
@@ -153,7 +156,7 @@ soak-live-sanitize: sanitize/Makefile
 distclean-local:
 	rm -rf sanitize fuzzing exploring corpus
 
-c_sources = $(libmonoq_a_SOURCES) $(monoq_SOURCES) $(tests_unit_run_SOURCES) $(bench_plan_SOURCES) \
+c_sources = $(libmonoq_a_SOURCES) $(monoq_SOURCES) $(tests_unit_run_SOURCES) $(bench_plan_SOURCES) $(bench_waiting_SOURCES) \
 	$(sim_sources) $(fuzz_own_sources)
 
 format:

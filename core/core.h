@@ -100,7 +100,8 @@ struct pod_set_spec {
     int64_t least, succeeded;
     struct requirements *requirements; /* Of an absent member; NULL if no size is declared. */
     labels_t labels;
-    bool comes_later; /* Its room is kept until its pods come, for as long as others run. */
+    struct storage *storage; /* What its members' shared PVCs add, or NULL. */
+    bool comes_later;        /* Its room is kept until its pods come, for as long as others run. */
     /* The rest is for a job. */
     int64_t most;               /* If this is above `least`, as many as fit are admitted. */
     const labels_t *flavors;    /* Those that it was given, by resource; or NULL. */
@@ -145,8 +146,8 @@ void core_app_set_gang(struct core *core, struct app *app, const struct gang_spe
 int64_t core_app_absent_members(const struct app *app, atom_t name);
 /* What stands in line for the app's job, or NULL. It can be explained like a waiting pod. */
 struct pod_info *core_app_job(const struct app *app);
-/* For ACTION_ADMIT. Returns how many of the pod set were admitted, sets their flavors, and adds the
- * nodes of their reservations. Both are lent. */
+/* Returns how many of the pod set were admitted, and sets their flavors, or NULL if it has no
+ * reservation. It adds the nodes of those. Both are lent, and the app may be NULL. */
 int64_t core_app_assignment(const struct app *app, atom_t pod_set, const labels_t **flavors,
                             node_counts_t *nodes);
 

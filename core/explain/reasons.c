@@ -66,6 +66,9 @@ static struct reason reason_of_why_not(const struct why_not *why, const struct p
         const char *subject = text_or(why->subject, "");
         reason.cause = hash_bytes(subject, strlen(subject)) + why->size;
     }
+    /* A job has no nomination by which autoscalers could tell that its room is found. */
+    if (why->code == WHY_VICTIMS_STOPPING && pod->is_job)
+        reason.kind = WAIT_IN_LINE;
     if (why->code != WHY_NO_NODE)
         return reason;
     reason.cause = 1 + (why->node != NULL);

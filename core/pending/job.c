@@ -55,8 +55,9 @@ void job_set(struct core *core, struct workload *gang, const struct gang_spec *s
         core, old,
         &(struct pod_info_spec){gang->unit.app, .namespace = spec->namespace, .name = job->name,
                                 .labels = &first->labels, .requirements = first->requirements,
-                                .priority = job->priority, .created_ms = job->created_ms,
-                                .disruption = job->disruption, .owner = job->owner});
+                                .storage = first->storage, .priority = job->priority,
+                                .created_ms = job->created_ms, .disruption = job->disruption,
+                                .owner = job->owner});
     gang->job->is_job = true;
     gang->admitted_ms = job->admitted_ms;
     set_admission(core, gang, job->admission);
@@ -107,7 +108,8 @@ void job_add_key(const struct workload *gang, struct buffer *key)
     VEC_EACH (set, &gang->pod_sets) {
         uintptr_t part[] = {(uintptr_t)set->name,
                             (uintptr_t)set->pod_template->footprint.requirements,
-                            (uintptr_t)set->least, (uintptr_t)set->most};
+                            (uintptr_t)set->pod_template->footprint.storage, (uintptr_t)set->least,
+                            (uintptr_t)set->most};
         buffer_append(key, part, sizeof part);
     }
 }
@@ -121,10 +123,15 @@ int64_t core_app_assignment(const struct app *app, atom_t pod_set, const labels_
                             node_counts_t *nodes)
 {
     const struct pod_set *set = pod_set_find(app, pod_set);
-    *flavors = &set->flavors;
+    *flavors = NULL;
+    if (!set)
+        return 0;
     VEC_EACH (each, &app->gang->unit.reservations) {
         const struct node *node = (*each)->footprint.node;
-        if ((*each)->footprint.pod_set != pod_set || !node->present)
+        if ((*each)->footprint.pod_set != pod_set)
+            continue;
+        *flavors = &(*each)->footprint.requirements->flavors;
+        if (!node->present)
             continue;
         if (!nodes->count || nodes->items[nodes->count - 1].node != node->name)
             VEC_PUSH(nodes, {node->name});

@@ -29,6 +29,7 @@ static bool is_as_specified(const struct workload *gang, const struct gang_spec 
         same = set->name == wanted->name &&
                (set->least == wanted->least || (gang->job && spec->job)) &&
                (own ? own->requirements : NULL) == wanted->requirements &&
+               (own ? own->storage : NULL) == wanted->storage &&
                (!own || !spec->job || labels_equal(own->labels, &wanted->labels));
     }
     return same;
@@ -39,12 +40,14 @@ static struct workload *gang_new(struct core *core, struct app *app, const struc
     struct workload *gang = xmalloc(sizeof *gang);
     *gang = (struct workload){{.app = app, .is_gang = true}};
     list_append(&core->units, &gang->unit.link);
+    VEC_RESERVE(&gang->pod_sets, spec->pod_sets.count);
     VEC_EACH (set, &spec->pod_sets) {
         struct pod_info_spec member = {app,
                                        .namespace = spec->namespace,
                                        .name = "",
                                        .labels = &set->labels,
                                        .requirements = set->requirements,
+                                       .storage = set->storage,
                                        .pod_set = set->name};
         VEC_PUSH(&gang->pod_sets,
                  {atom_hold(set->name), set->least, 0,

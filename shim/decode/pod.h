@@ -15,7 +15,8 @@ enum pod_phase { PHASE_LIVE, PHASE_SUCCEEDED, PHASE_FAILED };
 
 struct pod_pvc {
     atom_t name;
-    bool ephemeral; /* The PVC is of a generic ephemeral volume, so the pod must own it. */
+    bool ephemeral;      /* The PVC is of a generic ephemeral volume, so the pod must own it. */
+    bool may_be_missing; /* It is a template's, and the job's operator may yet create it. */
 };
 
 struct pod_facts {

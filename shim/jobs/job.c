@@ -101,7 +101,7 @@ static void forget(struct shim *shim, struct job *job)
 {
     leave_application(shim, job);
     timer_cancel(&shim->timers, &job->write_timer);
-    job_clear_sets(job);
+    job_clear_sets(shim, job);
     job_clear_assignments(job);
     application_ref_clear(&job->app_ref);
     atom_drop(job->eviction_reason);

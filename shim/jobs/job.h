@@ -38,6 +38,8 @@ void job_advance_stage(struct shim *shim, struct job *job);
 void job_admit_as_it_is(struct shim *shim, struct job *job);
 /* Sees to it that the pods of a job that has lost its admission go. True if some have yet to. */
 bool job_stop_pods(struct shim *shim, struct job *job);
+/* A job that has groups is never admitted as a whole. If it is held, this stops one group. */
+void job_stop_group(struct shim *shim, const struct job *job, const struct job_gang *group);
 
 /* shim/jobs/reason.c */
 
@@ -56,12 +58,13 @@ void job_facts_clear(void *facts);
 /* Reads the pod sets again if their source or the defaults have changed, or with `always`. Returns
  * true if it did. */
 bool job_read_sets(struct shim *shim, struct job *job, bool always);
-void job_clear_sets(struct job *job);
+/* `shim` may be NULL for a job that the core never had. */
+void job_clear_sets(struct shim *shim, struct job *job);
 /* How many of the set must run together now. `*most` is set to how many may. */
 int64_t job_set_least(const struct job *job, const struct job_set *set, int64_t *most);
 /* Gives the core the gang of the job's pod sets. `job_spec` is NULL for a gang of pending pods, and
  * `job` is NULL for none. */
-void job_gang_give(struct shim *shim, struct job_gang *gang, const struct job *job,
+void job_gang_give(struct shim *shim, struct job_gang *gang, struct job *job,
                    const struct job_spec *job_spec);
 
 /* shim/jobs/mode.c */

@@ -126,7 +126,7 @@ void job_read_manifest(struct shim *shim, enum kind kind, atom_t namespace,
 
 void job_clear_manifest(struct job *job)
 {
-    job_clear_sets(job);
+    job_clear_sets(NULL, job);
     job_facts_clear(&job->facts);
     free(job->fault);
 }

@@ -8,13 +8,15 @@
 #include "shim/pods/pod_updates.h"
 #include "shim/store/namespace_limit.h"
 #include "shim/store/template.h"
+#include "shim/volumes/pod_volumes.h"
 
-void job_clear_sets(struct job *job)
+void job_clear_sets(struct shim *shim, struct job *job)
 {
     VEC_EACH (set, &job->sets) {
         atom_drop(set->name);
         atom_drop(set->pod);
         atom_drop(set->updates);
+        template_volumes_free(shim, set->volumes);
         pod_clear(&set->facts);
     }
     VEC_CLEAR(&job->sets);
@@ -84,6 +86,7 @@ static char *read_sets(struct shim *shim, struct job *job)
     if (faults.errors)
         return xstrdup(faults_first_error(&faults));
     char *error = NULL;
+    VEC_RESERVE(&job->sets, layout.pod_sets.count);
     for (size_t i = 0; !error && i < layout.pod_sets.count; i++)
         error = add_set(shim, job, &layout.pod_sets.items[i]);
     job->is_elastic = layout.is_elastic;
@@ -105,14 +108,14 @@ bool job_read_sets(struct shim *shim, struct job *job, bool always)
     memset(&job->sets, 0, sizeof job->sets);
     SCOPED_TEXT char *error = read_sets(shim, job);
     if (error)
-        job_clear_sets(job);
+        job_clear_sets(shim, job);
     /* A job that runs keeps its room, whatever has become of what it refers to. */
     if (error && is_running) {
         VEC_EACH (set, &old.sets)
             VEC_PUSH(&job->sets, *set);
         old.sets.count = 0;
     }
-    job_clear_sets(&old);
+    job_clear_sets(shim, &old);
     text_assign(&job->fault, is_running ? NULL : error);
     job->read_hash = job->facts.source_hash;
     job->defaults_version = shim->defaults_version;
@@ -135,14 +138,19 @@ int64_t job_set_least(const struct job *job, const struct job_set *set, int64_t 
     return MIN(least, left);
 }
 
-static struct pod_set_spec spec_of(const struct job_gang *gang, const struct job *job,
-                                   const struct job_set *set)
+static struct pod_set_spec spec_of(struct shim *shim, const struct job_gang *gang, struct job *job,
+                                   struct job_set *set)
 {
+    if (!set->volumes)
+        set->volumes = template_volumes_new(&job->object, &set->facts);
+    if (set->volumes)
+        pod_volumes_refresh(shim, set->volumes);
     const struct job_assignment *given = job_assignment_of(job, set->name);
     struct pod_set_spec spec = {set->name,
                                 set->least,
                                 .requirements = set->facts.common->requirements,
                                 .labels = *set->facts.labels,
+                                .storage = set->volumes ? set->volumes->storage : NULL,
                                 .comes_later = set->comes_later,
                                 .flavors = given ? &given->flavors : NULL,
                                 .nodes = given ? &given->nodes : NULL};
@@ -152,14 +160,14 @@ static struct pod_set_spec spec_of(const struct job_gang *gang, const struct job
     return spec;
 }
 
-void job_gang_give(struct shim *shim, struct job_gang *gang, const struct job *job,
+void job_gang_give(struct shim *shim, struct job_gang *gang, struct job *job,
                    const struct job_spec *job_spec)
 {
     struct application *application = gang->state.application;
     struct gang_spec spec = {application->namespace, .patience_ms = shim->policy->gang_patience_ms,
                              .indivisible = true, .job = job_spec};
     for (size_t i = 0; job && (job_spec || gang->members) && i < job->sets.count; i++)
-        VEC_PUSH(&spec.pod_sets, spec_of(gang, job, &job->sets.items[i]));
+        VEC_PUSH(&spec.pod_sets, spec_of(shim, gang, job, &job->sets.items[i]));
     gang_give_to_core(shim, application, job_gang_app(gang), &gang->limit_usage, &spec);
     VEC_CLEAR(&spec.pod_sets);
 }

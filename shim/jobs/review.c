@@ -188,11 +188,13 @@ void jobs_review(struct shim *shim, struct application *application)
     }
     VEC_EACH (each, &application->job_gangs) {
         struct job_gang *gang = *each;
-        const struct job *job = job_of_gang(shim, gang);
+        struct job *job = job_of_gang(shim, gang);
         job = job && job_is_active(job) ? job : NULL;
         if (gang->job.kind == KIND_POD || (job && !gang->group))
             continue;
         prepare_gang(shim, gang, job);
+        if (job && !shim->options.standby)
+            job_stop_group(shim, job, gang);
         if (gang->app)
             job_gang_give(shim, gang, job, NULL);
         else

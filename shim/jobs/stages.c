@@ -64,23 +64,30 @@ static uint64_t hash_request(const struct job *job)
     return hash | 1;
 }
 
+/* Notes the flavors and nodes of the set's reservations. */
+static struct job_assignment *add_assignment(struct job *job, const struct job_set *set)
+{
+    struct job_assignment given = {atom_hold(set->name)};
+    const labels_t *flavors = NULL;
+    given.count = core_app_assignment(job_gang_app(job->gang), set->name, &flavors, &given.nodes);
+    if (flavors)
+        labels_copy(&given.flavors, flavors);
+    VEC_EACH (entry, &given.nodes)
+        atom_hold(entry->node);
+    VEC_PUSH(&job->assignments, given);
+    return &job->assignments.items[job->assignments.count - 1];
+}
+
 static void take_assignments(struct job *job)
 {
     int64_t full_count = job->stage == JOB_QUOTA_RESERVED ? job->full_count : 0;
     job_clear_assignments(job);
     job->full_count = full_count;
     VEC_EACH (set, &job->sets) {
-        struct job_assignment given = {atom_hold(set->name)};
-        const labels_t *flavors = NULL;
         int64_t most = 0;
         job_set_least(job, set, &most);
-        given.count =
-            core_app_assignment(job_gang_app(job->gang), set->name, &flavors, &given.nodes);
-        labels_copy(&given.flavors, flavors);
-        VEC_EACH (entry, &given.nodes)
-            atom_hold(entry->node);
-        VEC_PUSH(&job->assignments, given);
-        job->full_count = given.count < most ? set->count : job->full_count;
+        if (add_assignment(job, set)->count < most)
+            job->full_count = set->count;
     }
     job->admitted_hash = hash_request(job);
 }
@@ -123,13 +130,11 @@ static bool runs(const struct pod *pod)
     return pod_node(pod) && !pod->facts.terminating && !pod->leaves_by_ms;
 }
 
-/* A job that started as a gang of pending pods, or before monoq knew of it, is admitted as it is.
- */
 void job_admit_as_it_is(struct shim *shim, struct job *job)
 {
     job_clear_assignments(job);
     VEC_EACH (set, &job->sets)
-        VEC_PUSH(&job->assignments, {atom_hold(set->name), set->least});
+        add_assignment(job, set)->count = set->least;
     for (struct pod *pod = NULL; (pod = job_next_pod(job, pod));) {
         struct job_assignment *given =
             VEC_FIND(each, &job->assignments, each->pod_set == pod->job_set);
@@ -153,6 +158,14 @@ static bool has_running_pod(const struct job *job)
 static bool is_held(const struct job *job)
 {
     return job->facts.hold == HOLD_ON || job->is_held_by_workload;
+}
+
+void job_stop_group(struct shim *shim, const struct job *job, const struct job_gang *group)
+{
+    LIST_EACH (pod, is_held(job) ? &group->live_pods : &(struct list){0}, struct pod, in_job_gang) {
+        if (pod_node(pod) && !pod->facts.terminating)
+            eviction_begin_with_job(shim, pod, "because its job is held");
+    }
 }
 
 static void review_later(struct timer *timer, void *context)

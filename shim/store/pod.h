@@ -132,6 +132,7 @@ struct pod {
     bool storage_stale;
     struct list_link with_unbound_pvcs;
     const struct shim *shim;
+    struct object *template_of; /* A job, if this only stands for the pods that it will make. */
 };
 
 static inline bool pod_is_live(const struct pod *pod)

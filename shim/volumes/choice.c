@@ -145,6 +145,8 @@ atom_t volume_plan_make(const struct shim *shim, const struct pod *pod, atom_t n
         struct pvc *pvc = pvc_of(shim, pod, wanted);
         const struct volume *volume =
             pvc ? store_find(&shim->store, KIND_VOLUME, NULL, pvc->facts.volume) : NULL;
+        if (!pvc && wanted->may_be_missing)
+            continue;
         if (pvc && !pvc->facts.bound)
             add_by_size(plan, pvc);
         else if (!volume || !volume_reaches(volume, node_labels))

@@ -33,9 +33,10 @@ void storage_unfollow(struct map *followers, const char *key, struct object *obj
 
 static void touch(struct shim *shim, struct object *object)
 {
-    if (object->kind == KIND_POD)
-        ((struct pod *)object)->storage_stale = true;
-    store_touch(&shim->store, object);
+    struct pod *pod = object->kind == KIND_POD ? (struct pod *)object : NULL;
+    if (pod)
+        pod->storage_stale = true;
+    store_touch(&shim->store, pod && pod->template_of ? pod->template_of : object);
 }
 
 static void touch_followers(struct shim *shim, const struct map *followers, const char *key)

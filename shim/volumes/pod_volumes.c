@@ -6,6 +6,8 @@
 static const char *obstacle_of(const struct shim *shim, const struct pod *pod,
                                const struct pod_pvc *wanted, const struct pvc *pvc)
 {
+    if (!pvc && wanted->may_be_missing)
+        return NULL;
     if (!pvc)
         return wanted->ephemeral ? "has yet to be created" : "does not exist";
     const struct pvc_spec *spec = &pvc->facts;
@@ -152,6 +154,31 @@ void pod_volumes_release(struct shim *shim, struct pod *pod)
     list_remove(&pod->with_unbound_pvcs);
     storage_drop(pod->storage);
     pod->storage = NULL;
+}
+
+struct pod *template_volumes_new(struct object *job, const struct pod_facts *template)
+{
+    if (VEC_ALL(pvc, &template->pvcs, pvc->ephemeral))
+        return NULL;
+    struct pod *pod = xmalloc(sizeof *pod);
+    *pod = (struct pod){{KIND_POD, .namespace = job->namespace}, .template_of = job};
+    VEC_EACH (pvc, &template->pvcs) {
+        if (!pvc->ephemeral)
+            VEC_PUSH(&pod->facts.pvcs,
+                     {atom_hold(pvc->name), .may_be_missing = job->kind != KIND_JOB});
+    }
+    return pod;
+}
+
+void template_volumes_free(struct shim *shim, struct pod *pod)
+{
+    if (!pod)
+        return;
+    pod_volumes_release(shim, pod);
+    VEC_EACH (pvc, &pod->facts.pvcs)
+        atom_drop(pvc->name);
+    VEC_CLEAR(&pod->facts.pvcs);
+    free(pod);
 }
 
 bool pod_volumes_reserve(struct shim *shim, struct pod *pod)

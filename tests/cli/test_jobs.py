@@ -5,8 +5,8 @@ from harness import Case
 from job_manifests import (ENDING, RENDER_KIND, SERVING, after, job_set, leader_worker_set,
                            pytorch_job, ray_cluster, ray_job, spark)
 from kueue_manifests import K, cluster_queue, flavor, group, kueue, preempts, via
-from manifests import (budget, job, node, pod, priority_class, queue, queues, resource, restart,
-                       template, times)
+from manifests import (budget, claim, job, node, pod, priority_class, queue, queues, resource,
+                       restart, storage_class, template, times, volume)
 
 ANY = kueue("ResourceFlavor", "any")
 CLASSES = [priority_class("high", 9)]
@@ -209,6 +209,32 @@ class Admission(Jobs):
         report = self.report("simulate", "-o", "json", self.write("in.yaml", node("n"), jobs),
                              self.write("queues.yaml", queues(queue("a", maxapplications=1))))
         self.assertEqual([report.starts(name) for name in "xyz"], [[0], [10], [20]])
+
+
+class Volumes(Jobs):
+    NODES = [node(name, 4, labels={"kubernetes.io/hostname": name}) for name in "ab"]
+    DATA = [storage_class("local"), volume("v", "local", on="b"), claim("data", "local", volume="v")]
+
+    def test_it_waits_for_the_node_that_has_its_volume_and_preempts_only_there(self):
+        def on(name, **fields):
+            return queued("on-" + name, 1, 4, nodeSelector={"kubernetes.io/hostname": name}, **fields)
+        work = [self.NODES, self.DATA, ANY, quota(99), CLASSES, on("b")]
+        self.assertWaits(self.simulate(work, queued("j", 2, claims=["data"], at=5)), "j",
+                         "WaitingForNodes", "no volume for claim data")
+        report = self.simulate(work, on("a", at=1),
+                               queued("j", 2, claims=["data"], priorityClassName="high", at=5))
+        self.assertEqual([report.nodes("j"), report.nodes("on-a")], [{"b": 2}, {"a": 1}])
+        self.assertEqual(report.evictions(), 1)
+
+    def test_a_job_whose_claim_is_missing_holds_nothing_until_it_comes(self):
+        report = self.simulate(self.NODES, ANY, quota(2), self.DATA[:2],
+                               claim("data", "local", volume="v", at=100),
+                               queued("j", 2, claims=["data"]), queued("other", 2, at=5, run_for=9))
+        self.assertEqual([report.starts("other"), report.starts("j")], [[5, 5], [100, 100]])
+
+    def test_an_operator_may_create_the_claim_once_the_job_is_resumed(self):
+        report = self.simulate(self.NODES, ANY, quota(9), training("j", fields={"claims": ["data"]}))
+        self.assertEqual(len(report.pods("j")), 3)
 
 
 class Suspension(Jobs):
