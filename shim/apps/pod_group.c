@@ -97,7 +97,7 @@ static void apply_group(struct shim *shim, struct object *object)
     int64_t priority = 0;
     bool has_priority = find_priority(shim, group, &priority);
     uint64_t hash =
-        object->gone ? 0 : group->facts.hash + 2U * has_priority + 4 * (uint64_t)priority;
+        object->gone ? 0 : group->facts.hash + (has_priority ? 2 : 0) + 4 * (uint64_t)priority;
     if (object->gone || !kind_is_job(group->facts.owner.kind))
         dependency_clear(shim, &group->on_owner);
     else
