@@ -24,6 +24,7 @@ CONF = """queues = ({ name = "default"; }, { name = "xyz"; },
 def guard(plane):
     (plane.folder / "monoq.conf").write_text(CONF)
     install_chart(plane, "--set", f"admission.url=https://127.0.0.1:{PORT}/admit",
+                  "--set=jobKinds[0].group=example.com,jobKinds[0].plural=renders",
                   "--set-file", f"config={plane.folder / 'monoq.conf'}")
     for name, text in plane.call("GET",
                                  "/api/v1/namespaces/monoq/secrets/monoq-tls")["data"].items():

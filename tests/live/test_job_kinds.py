@@ -6,22 +6,12 @@ from control_plane import wait_for
 from job_manifests import RENDER_KIND, kubeflow, render, train_job
 from live import Live
 from manifests import config_map, node, pod, resource, template
+from operators import definition
 from proxies import Gateway
 
 QUEUE = 'queues = ({ name = "ml"; max = "cpu=4"; });'
 QUEUED = {"labels": {"monoq.dev/queue": "ml"}}
 paddle_job = kubeflow("PaddleJob", "paddleReplicaSpecs", "Master")
-
-
-def definition(sample):
-    (group, version), plural = sample["apiVersion"].split("/"), sample["kind"].lower() + "s"
-    schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
-    return resource(
-        "apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{plural}.{group}",
-        spec={"group": group, "scope": "Namespaced",
-              "names": {"kind": sample["kind"], "plural": plural},
-              "versions": [{"name": version, "served": True, "storage": True,
-                            "schema": {"openAPIV3Schema": schema}}]})
 
 
 class JobKinds(Live):
@@ -30,12 +20,12 @@ class JobKinds(Live):
         self.apply(node("n"), config_map(QUEUE, ns="monoq"))
 
     def undefine(self, sample):
-        self.plane.kubectl("delete", "crd", definition(sample)["metadata"]["name"],
+        self.plane.kubectl("delete", "crd", definition(sample["kind"])["metadata"]["name"],
                            "--ignore-not-found")
 
     def define(self, sample):
         self.undefine(sample)
-        self.plane.create([definition(sample)])
+        self.plane.create([definition(sample["kind"], subresources=())])
         self.addCleanup(self.undefine, sample)
         self.plane.kubectl("wait", "--for=condition=Established", "crd", "--all")
 
