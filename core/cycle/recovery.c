@@ -105,11 +105,22 @@ static bool keep_quota(struct core *core, struct workload *gang)
         (unit->purpose && unit->purpose != RESERVED_FOR_MEMBERS))
         return false;
     SCOPED(plan_clear) struct plan plan;
-    if (!plan_init(&plan, core, unit, unit->leader) || unit_unbindable_member(unit) ||
-        plan_choose(&plan, AIM_START, AIM_START) || !plan.failure.admitted.count)
+    bool is_stopping = VEC_ANY(set, &gang->pod_sets, set->stopping);
+    if (!(is_stopping ? plan_init_for_lost(&plan, core, gang)
+                      : plan_init(&plan, core, unit, unit->leader)) ||
+        unit_unbindable_member(unit))
+        return false;
+    size_t before = unit->reservations.count;
+    if (plan_choose(&plan, AIM_START, AIM_START)) {
+        /* If none is stopping, the caller's own plan does the same. */
+        if (!is_stopping || plan.members.count <= before)
+            return false;
+        plan_commit(&plan);
+        return true;
+    }
+    if (!plan.failure.admitted.count)
         return false;
     plan_assign(&plan, plan.failure.admitted.items[0]);
-    size_t before = unit->reservations.count;
     VEC_EACH (member, &plan.members) {
         struct pod_set *set = pod_set_of(member->pod);
         if (!set || !quota_to_keep(gang, set))

@@ -57,14 +57,15 @@ static void restore_nodes(struct plan *plan, const struct pod_set *set, int64_t 
     }
 }
 
-static bool add_absent_members(struct plan *plan, const struct workload *gang)
+static bool add_absent_members(struct plan *plan, const struct workload *gang,
+                               int64_t (*count)(const struct workload *, const struct pod_set *))
 {
     const struct app *app = gang->unit.app;
     const struct pod_info *leader = gang->job ? gang->job : gang->unit.leader;
     const struct footprint *peer =
         leader ? &leader->footprint : LIST_FIRST(&app->placed, struct footprint, in_app);
     VEC_EACH (set, &gang->pod_sets) {
-        int64_t absent = gang_absent(gang, set);
+        int64_t absent = count(gang, set);
         const struct footprint *example = absent ? example_of(app, set) : NULL;
         if (absent && !example && !set->placed)
             return false;
@@ -95,6 +96,16 @@ static size_t count_combinations(const struct plan *plan)
     return product;
 }
 
+static void set_combinations(struct plan *plan)
+{
+    plan->combinations = plan->members.count ? count_combinations(plan) : 0;
+    if (plan->combinations > COMBINATIONS_MAX) {
+        plan->combinations = 0;
+        VEC_EACH (set, &plan->sets)
+            plan->combinations = MAX(plan->combinations, set->choices.count);
+    }
+}
+
 bool plan_init(struct plan *plan, struct core *core, struct scheduling_unit *unit,
                struct pod_info *leader)
 {
@@ -103,14 +114,19 @@ bool plan_init(struct plan *plan, struct core *core, struct scheduling_unit *uni
     plan->leader = leader;
     for (size_t i = 0; i < (unit ? unit->members.count : 1); i++)
         add_members(plan, &(unit ? unit->members.items[i] : leader)->footprint, 1);
-    if (as_gang(unit) && !add_absent_members(plan, as_gang(unit)))
+    if (as_gang(unit) && !add_absent_members(plan, as_gang(unit), gang_absent))
         return false;
-    plan->combinations = plan->members.count ? count_combinations(plan) : 0;
-    if (plan->combinations > COMBINATIONS_MAX) {
-        plan->combinations = 0;
-        VEC_EACH (set, &plan->sets)
-            plan->combinations = MAX(plan->combinations, set->choices.count);
-    }
+    set_combinations(plan);
+    return true;
+}
+
+bool plan_init_for_lost(struct plan *plan, struct core *core, struct workload *gang)
+{
+    *plan = plan_empty(core, AIM_START);
+    plan->unit = &gang->unit;
+    if (!add_absent_members(plan, gang, gang_lost_members))
+        return false;
+    set_combinations(plan);
     return true;
 }
 

@@ -120,6 +120,9 @@ static inline struct plan plan_empty(struct core *core, enum aim aim)
  * missing whose size is not known. Clear the plan either way. */
 bool plan_init(struct plan *plan, struct core *core, struct scheduling_unit *unit,
                struct pod_info *leader);
+/* Like plan_init, for only the members that have gone. Those that are stopping still have their
+ * quota, so a plan that counted their replacements too might find none. */
+bool plan_init_for_lost(struct plan *plan, struct core *core, struct workload *gang);
 /* Gives each member its flavors and shape. */
 void plan_assign(struct plan *plan, size_t combination);
 /* Whether the members get quota alone, since their job must pass admission checks first. */

@@ -54,6 +54,14 @@ class Gangs(Case):
                                deployment("other", 2, 2, at=10))
         self.assertEqual(report.starts("other"), [160, 900])
 
+    def test_members_that_stop_one_after_another_each_keep_their_room(self):
+        report = self.simulate(
+            node("n"), queues(queue("default", 5)), spark(2), member("driver", "driver", 1),
+            [member(name, "executor", 2, delete_at=100, terminationGracePeriodSeconds=grace)
+             for name, grace in (("quick", 10), ("slow", 30))],
+            pod("other", 2, at=10), [member(name, "executor", 2, at=140) for name in "ab"])
+        self.assertFates(report, a=RUNS, b=RUNS, other="OverQuota")
+
     def test_a_replacement_keeps_the_gangs_age_over_a_restart(self):
         report = self.simulate(node("a", 4), node("b", 4, delete_at=2000), node("c", 4, at=2300),
                                gang("g", 2, 4), job("g", 2, 4, app="g"), job("other", 1, 4, at=100),
