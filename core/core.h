@@ -137,6 +137,7 @@ struct gang_spec {
     /* Even members above the minimum are evicted only with the rest, and room is reserved for
      * absent members for as long as the gang runs. */
     bool indivisible;
+    bool separates_sets;        /* Each pod set has its own topology domain, as in a job. */
     const struct job_spec *job; /* Or NULL. A job must be indivisible. */
 };
 

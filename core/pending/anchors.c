@@ -3,7 +3,7 @@
 const struct topology_request *topology_of(const struct footprint *member)
 {
     const struct topology_request *own = &member->requirements->topology;
-    if (own->mode || as_pod(member) || !member->app->gang || member->app->gang->job)
+    if (own->mode || as_pod(member) || !member->app->gang || member->app->gang->separates_sets)
         return own;
     EACH_PLACED (other, member->app) {
         if (as_pod(other) && other->pod_set == member->pod_set)
@@ -16,7 +16,7 @@ bool members_share_domain(const struct footprint *a, const struct topology_reque
                           const struct footprint *b, const struct topology_request *of_b)
 {
     return of_a->mode == of_b->mode && of_a->level == of_b->level && of_a->group == of_b->group &&
-           (a->pod_set == b->pod_set || of_a->group || !a->app->gang->job);
+           (a->pod_set == b->pod_set || of_a->group || !a->app->gang->separates_sets);
 }
 
 bool member_is_anchor(const struct footprint *placed)
@@ -39,8 +39,8 @@ static const struct footprint *anchor_of_pod_set(const struct footprint *member,
             continue;
         if (members_share_domain(member, request, other, theirs))
             return other;
-        if (!theirs->mode &&
-            (other->pod_set == member->pod_set || (!fallback && !member->app->gang->job)))
+        if (!theirs->mode && (other->pod_set == member->pod_set ||
+                              (!fallback && !member->app->gang->separates_sets)))
             fallback = other;
     }
     return fallback;

@@ -105,6 +105,7 @@ void core_app_set_gang(struct core *core, struct app *app, const struct gang_spe
         update_pod_set(core, app, &app->gang->pod_sets.items[i], &spec->pod_sets.items[i]);
     app->gang->patience_ms = spec->patience_ms;
     app->gang->indivisible = spec->indivisible;
+    app->gang->separates_sets = spec->separates_sets;
     job_set(core, app->gang, spec);
 }
 

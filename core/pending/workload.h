@@ -32,7 +32,7 @@ struct workload {
     struct list_link stale;
     VEC(struct pod_set) pod_sets;
     int64_t patience_ms; /* For members that have yet to come. */
-    bool indivisible;
+    bool indivisible, separates_sets;
     bool reserves_for_waiting; /* Members that have come, but have no node, still get that room. */
     int64_t started_ms;        /* 0 while nothing of it has a node. */
     int64_t queued_ms;         /* The age of its oldest pod that has a node. */

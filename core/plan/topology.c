@@ -57,7 +57,7 @@ static bool go_on(struct plan *plan, struct domain_search *search);
  * strictest. */
 static bool form_parties(struct plan *plan, struct attempt *attempt)
 {
-    bool is_job = as_gang(plan->unit)->job != NULL;
+    bool is_job = as_gang(plan->unit)->separates_sets;
     VEC_EACH (set, &plan->sets)
         set->topology = topology_of(set->first);
     VEC_EACH (set, &plan->sets) {

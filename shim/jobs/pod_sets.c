@@ -165,7 +165,7 @@ void job_gang_give(struct shim *shim, struct job_gang *gang, struct job *job,
 {
     struct application *application = gang->state.application;
     struct gang_spec spec = {application->namespace, .patience_ms = shim->policy->gang_patience_ms,
-                             .indivisible = true, .job = job_spec};
+                             .indivisible = true, .separates_sets = true, .job = job_spec};
     for (size_t i = 0; job && (job_spec || gang->members) && i < job->sets.count; i++)
         VEC_PUSH(&spec.pod_sets, spec_of(shim, gang, job, &job->sets.items[i]));
     gang_give_to_core(shim, application, job_gang_app(gang), &gang->limit_usage, &spec);

@@ -2,9 +2,10 @@
 import json
 
 from harness import Case
+from job_manifests import leader_worker_set
 from kueue_manifests import K, via
 from manifests import (HOST, REQUIRED, application, deployment, gang, job, node, pod,
-                       priority_class, resource, restart, stateful_set, template)
+                       priority_class, restart, stateful_set, template)
 from topology_manifests import QUEUE, job_set, where, wishes
 
 IN_RACK = wishes(required_topology="rack")
@@ -39,6 +40,11 @@ def member(name, annotations, rank=None, **fields):
     return pod(name, app="g", annotations=annotations, labels=labels, **fields)
 
 
+def led(leader, worker, workers):
+    return leader_worker_set("s", template(annotations=leader), template(annotations=worker),
+                             workers, labels=via("q"))
+
+
 def squatter(host, cpu=1, **fields):
     return pod(f"on-{host}", cpu, nodeName=host, schedulerName="another", **fields)
 
@@ -48,6 +54,10 @@ class PodSets(Case):
         report = self.simulate(QUEUE, nodes(xa=2, xb=3),
                                job_set("j", {"a": pods(2, IN_RACK), "b": pods(3, IN_RACK)}))
         self.assertEqual((racks(report, "j-a"), racks(report, "j-b")), ("xa xa", "xb xb xb"))
+
+    def test_the_sets_of_a_job_that_cannot_be_suspended_have_their_own_domains_too(self):
+        report = self.simulate(QUEUE, nodes(xa=1, xb=2), led(IN_RACK, IN_RACK, 2))
+        self.assertEqual(report.nodes("s"), {"xa": 1, "xb": 2})
 
     def test_a_set_that_asks_for_nothing_may_go_anywhere(self):
         report = self.simulate(QUEUE, nodes(xa=2, xb=1, ya=1),
@@ -183,6 +193,21 @@ class Slices(Case):
             spec={**INDEXED, "completions": 10}))
         self.assertEqual(report.starts("j"), [0] * 4 + [100] * 4 + [200] * 2)
 
+    def test_a_job_sets_pod_that_loses_its_node_returns_to_the_rack_of_its_job(self):
+        report = self.simulate(
+            QUEUE, nodes(xa1=1, xa2=1, xb1=1),
+            node("xb2", 1, {"block": "x", "rack": "b"}, delete_at=100), restart(110),
+            [node(name, cpu, {"block": "x", "rack": name[1]}, at=at)
+             for name, cpu, at in (("xa3", 9, 50), ("xc", 9, 50), ("xb3", 1, 300))],
+            job_set("j", {"w": pods(2, slices(2), jobs=2)}), until="10m")
+        self.assertEqual(where(report, "j-w"), ["xa1", "xa2", "xb1", "xb3"])
+
+    def test_partial_admission_counts_only_the_pods_that_fit_in_slices(self):
+        work = job("j", 8, labels=via("q"), annotations=slices(3), spec=INDEXED)
+        work["metadata"]["annotations"] = {K + "job-min-parallelism": "3"}
+        report = self.simulate(QUEUE, nodes(xa=3, xb=2, xc=2, xd=2), work)
+        self.assertEqual(racks(report, "j"), "xa xa xa xb xb")
+
     def test_it_preempts_only_where_whole_slices_come_free(self):
         full = [f"x{rack}" for rack in "abcdefghijklmnopqrstuvwxyz"]
         full += [f"y{name[1]}" for name in full]
@@ -193,13 +218,7 @@ class Slices(Case):
         self.assertEqual((racks(report, "j-w"), report.evictions()), ("za za zb zb", 2))
 
     def test_workers_that_are_numbered_from_one(self):
-        def role(annotations):
-            return template(annotations=annotations)
-        leader_worker_set = resource(
-            "leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", "s", labels=via("q"),
-            spec={"leaderWorkerTemplate": {"size": 5, "leaderTemplate": role({}),
-                                           "workerTemplate": role(slices(2))}})
-        report = self.simulate(QUEUE, nodes(xa=2, xb=2, xc=1), leader_worker_set)
+        report = self.simulate(QUEUE, nodes(xa=2, xb=2, xc=1), led({}, slices(2), 4))
         self.assertEqual(racks(report, "s-0"), "xa xa xb xb")
 
 
