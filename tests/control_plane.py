@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any, Callable, Iterable, Optional
 
 Json = dict[str, Any]
+DEFINITIONS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 # These are below the kernel's ephemeral ports, so no client takes one before its server starts.
 UNUSED_PORTS = iter(random.sample(range(20000, 32768), 12768))
 
@@ -216,6 +217,14 @@ class ControlPlane:
 
     def items(self, path: str) -> list[Json]:
         return list(self.call("GET", path)["items"])
+
+    def await_definitions(self) -> None:
+        """`kubectl wait` fails on a definition that has no conditions yet."""
+        wait_for(lambda: all(
+            any((each["type"], each["status"]) == ("Established", "True")
+                for each in definition["status"].get("conditions") or [])
+            for definition in self.items(DEFINITIONS)),
+            "the definitions")
 
     def kubectl(self, *args: str, text: Optional[str] = None) -> str:
         done = subprocess.run(

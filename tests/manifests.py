@@ -8,6 +8,7 @@ SOURCE = Path(__file__).resolve().parent.parent
 HOST, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+ANYTHING = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 
 
 def given(**fields):
@@ -34,6 +35,17 @@ def node(name, cpu=32, labels=None, spec=None, room=None, **more):
 
 def namespace(name, **more):
     return resource("v1", "Namespace", name, **more)
+
+
+def definition(api, kind, scope="Namespaced", has_status=True, schema=ANYTHING):
+    (group, version), plural = api.split("/"), f"{kind.lower()}s"
+    return resource(
+        "apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{plural}.{group}",
+        annotations={"api-approved.kubernetes.io": "unapproved, for tests"},
+        spec={"group": group, "scope": scope, "names": {"kind": kind, "plural": plural},
+              "versions": [{"name": version, "served": True, "storage": True,
+                            "subresources": {"status": {}} if has_status else {},
+                            "schema": {"openAPIV3Schema": schema}}]})
 
 
 def restart(seconds):

@@ -12,6 +12,7 @@ import unittest
 from control_plane import ControlPlane, free_port, wait_for
 from kubelet import Kubelet
 from manifests import MONOQ, SOURCE, flatten, namespace
+from proxies import Gateway
 
 SERIAL = itertools.count(1)
 
@@ -19,7 +20,7 @@ SERIAL = itertools.count(1)
 def install_crds(plane, *options):
     crds = subprocess.run([MONOQ, "crds", *options], check=True, capture_output=True, text=True)
     plane.kubectl("apply", "-f", "-", text=crds.stdout)
-    plane.kubectl("wait", "--for=condition=Established", "crd", "--all")
+    plane.await_definitions()
 
 
 def helm(plane, *args):
@@ -116,6 +117,27 @@ class Live(unittest.TestCase):
         if ready:
             wait_for(scheduler.is_ready, "monoq to be ready")
         return scheduler
+
+    def start_behind(self, gateway, **options):
+        return self.start(**options, kubeconfig=self.plane.kubeconfig(
+            self.ns, {"token": self.plane.monoq_token},
+            {"certificate-authority": self.plane.authority.name,
+             "server": f"https://127.0.0.1:{gateway.port}"}))
+
+    def open_gateway(self):
+        gateway = Gateway(self.plane)
+        self.addCleanup(gateway.close)
+        return gateway
+
+    def define(self, *definitions):
+        """Installs CustomResourceDefinitions for this test."""
+        self.addCleanup(self.undefine, *definitions)
+        self.plane.create(definitions)
+        self.plane.await_definitions()
+
+    def undefine(self, *definitions):
+        self.plane.kubectl("delete", "--ignore-not-found", "crd",
+                           *(each["metadata"]["name"] for each in definitions))
 
     def start_kubelet(self):
         kubelet = Kubelet(self.plane, self.ns)

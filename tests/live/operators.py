@@ -24,19 +24,6 @@ API = {"JobSet": "jobset.x-k8s.io/v1alpha2", "RayCluster": RAY, "RayJob": RAY, "
        "AppWrapper": "workload.codeflare.dev/v1beta2", "Render": "example.com/v1",
        "Job": "batch/v1", "StatefulSet": "apps/v1", "Pod": "v1"}
 CUSTOM_KINDS = [kind for kind in API if kind not in ("Job", "StatefulSet", "Pod")]
-ANYTHING = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
-
-
-def definition(kind, spec=ANYTHING, subresources=("status",)):
-    (group, version), plural = API[kind].split("/"), f"{kind.lower()}s"
-    schema = {"type": "object", "properties": {"spec": spec, "status": ANYTHING}}
-    return resource(
-        "apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{plural}.{group}",
-        annotations={"api-approved.kubernetes.io": "unapproved, for tests"},
-        spec={"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
-              "versions": [{"name": version, "served": True, "storage": True,
-                            "subresources": dict.fromkeys(subresources, {}),
-                            "schema": {"openAPIV3Schema": schema}}]})
 
 
 def path_of(kind, namespace, name=""):

@@ -3,8 +3,8 @@ import json
 
 from kueue_manifests import cluster_queue, kueue, preempts, via
 from live import install_crds
-from manifests import job, node, priority_class, template
-from operators import Operators, definition, is_suspended, path_of
+from manifests import definition, job, node, priority_class, template
+from operators import API, Operators, is_suspended, path_of
 
 ADMISSION, HOLD, MARK = "monoq.dev/admission", "monoq.dev/hold", "monoq.dev/suspension"
 
@@ -57,15 +57,9 @@ class QueuedJobs:
         self.apply(cluster_queue("q", quota,
                                  preemption=preempts("LowerPriority")))
 
-    def define(self, *definitions):
-        names = [f"crd/{each['metadata']['name']}" for each in definitions]
-        self.addCleanup(self.plane.kubectl, "delete", "--ignore-not-found", *names)
-        self.plane.create(definitions)
-        self.plane.kubectl("wait", "--for=condition=Established", *names)
-
     def start_operators(self, *kinds, define=True):
         if define:
-            self.define(*map(definition, kinds))
+            self.define(*(definition(API[kind], kind) for kind in kinds))
         operators = Operators(self.plane, self.ns, kinds)
         operators.start()
         self.addCleanup(operators.stop)

@@ -47,7 +47,7 @@ class WithTheOperator:
     def start_operators(self, *kinds):
         plane, port, folder = self.plane, free_port(), self.plane.folder
         plane.kubectl("apply", "--server-side", "-f", str(FOLDER / "jobset.x-k8s.io_jobsets.yaml"))
-        plane.kubectl("wait", "--for=condition=Established", "crd", "--all")
+        plane.await_definitions()
         (folder / "jobset.json").write_text(json.dumps({
             "apiVersion": "config.jobset.x-k8s.io/v1alpha1", "kind": "Configuration",
             "webhook": {"host": "127.0.0.1", "port": port, "certDir": str(folder)},
@@ -83,6 +83,9 @@ class JobSets(WithTheOperator, JobsTest):
         self.await_fates("blocker", "root.q")
         prepared = member(initContainers=[{"name": "fetch", "image": "pause"}])
         train = job_set("train", member(), prepared, 3, stage=after("leader"), labels=via("q"))
+        # The operator fills this in only at creation, and refuses an update that leaves it out.
+        for each in train["spec"]["replicatedJobs"]:
+            each["template"]["spec"]["completionMode"] = "Indexed"
         self.assertEqual(self.says("apply", manifest=train), "")
         wait_for(lambda: "train" in self.told("OverQuota"), "an Event")
         wait_for(lambda: has_condition(self.job("train", "JobSet"), "Suspended"), "the operator")

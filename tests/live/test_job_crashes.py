@@ -10,7 +10,7 @@ from kueue_manifests import via
 from live import Live, fate
 from manifests import job
 from operators import is_suspended, path_of
-from proxies import Gateway, hang_up, in_background
+from proxies import hang_up, in_background
 from queued_jobs import QueuedJobs, admission, batch_job, small, state
 
 QUOTA = 3
@@ -58,13 +58,9 @@ class Crashes(QueuedJobs, Live):
         super().setUp()
         self.set_up_queue(QUOTA)
         self.start_kubelet()
-        self.gateway, self.scheduler, self.lock = Gateway(self.plane), None, threading.Lock()
-        self.addCleanup(self.gateway.close)
-        self.gateway.rule, self.last_writes, self.versions = self.kill_after_a_write, [], set()
-        self.refusals = []
-        self.config = self.plane.kubeconfig("crashing", {"token": self.plane.monoq_token}, {
-            "server": f"https://127.0.0.1:{self.gateway.port}",
-            "certificate-authority": self.plane.authority.name})
+        self.gateway, self.scheduler, self.lock = self.open_gateway(), None, threading.Lock()
+        self.gateway.rule = self.kill_after_a_write
+        self.last_writes, self.refusals, self.versions = [], [], set()
 
     def kill_after_a_write(self, exchange):
         if exchange.verb != "write" or any(part in exchange.route for part in REPORTS):
@@ -92,7 +88,7 @@ class Crashes(QueuedJobs, Live):
                 if not self.scheduler or self.scheduler.process.poll() is not None:
                     self.assertIn(self.scheduler and self.scheduler.process.returncode, (None, -9))
                     self.assertLess(len(self.last_writes), 100, self.last_writes[-10:])
-                    self.scheduler = self.start(kubeconfig=self.config, ready=False)
+                    self.scheduler = self.start_behind(self.gateway, ready=False)
             return is_reached()
         wait_for(probe, what, 120)
 

@@ -5,36 +5,21 @@ import threading
 from control_plane import wait_for
 from job_manifests import RENDER_KIND, kubeflow, render, train_job
 from live import Live
-from manifests import config_map, node, pod, resource, template
-from operators import definition
-from proxies import Gateway
+from manifests import config_map, definition, node, pod, resource, template
 
 QUEUE = 'queues = ({ name = "ml"; max = "cpu=4"; });'
 QUEUED = {"labels": {"monoq.dev/queue": "ml"}}
 paddle_job = kubeflow("PaddleJob", "paddleReplicaSpecs", "Master")
 
 
+def kind_of(sample):
+    return definition(sample["apiVersion"], sample["kind"], has_status=False)
+
+
 class JobKinds(Live):
     def setUp(self):
         super().setUp()
         self.apply(node("n"), config_map(QUEUE, ns="monoq"))
-
-    def undefine(self, sample):
-        self.plane.kubectl("delete", "crd", definition(sample["kind"])["metadata"]["name"],
-                           "--ignore-not-found")
-
-    def define(self, sample):
-        self.undefine(sample)
-        self.plane.create([definition(sample["kind"], subresources=())])
-        self.addCleanup(self.undefine, sample)
-        self.plane.kubectl("wait", "--for=condition=Established", "crd", "--all")
-
-    def start_behind(self, gateway, **options):
-        self.addCleanup(gateway.close)
-        return self.start(**options, kubeconfig=self.plane.kubeconfig(
-            self.ns, {"token": self.plane.monoq_token},
-            {"certificate-authority": self.plane.authority.name,
-             "server": f"https://127.0.0.1:{gateway.port}"}))
 
     def get(self, job):
         return json.loads(self.kubectl("get", job["kind"], job["metadata"]["name"], "-o", "json"))
@@ -58,8 +43,7 @@ class JobKinds(Live):
     def test_an_absent_kind_is_not_asked_for_until_it_is_installed(self):
         job = paddle_job("first", template(), template(), 3,
                          spec={"runPolicy": {"suspend": True}}, **QUEUED)
-        self.undefine(job)
-        gateway, etags = Gateway(self.plane), []
+        gateway, etags = self.open_gateway(), []
 
         def note_discovery(exchange):
             if exchange.route == "/apis":
@@ -72,19 +56,19 @@ class JobKinds(Live):
         self.assertTrue(all(etags[1:]), etags)
         self.assertEqual(len(gateway.asked("list", "paddlejobs")), 1)
         self.assertNotIn("paddlejobs", scheduler.log())
-        self.define(job)
+        self.define(kind_of(job))
         self.apply(job)
         self.await_admitted(job)
         self.assertIs(self.get(job)["spec"]["runPolicy"]["suspend"], False)
         self.apply(pod("p", queue="ml"))
         self.await_fates("p", "OverQuota")
-        self.undefine(job)
+        self.undefine(kind_of(job))
         self.await_fates("p", "root.ml")
         self.assertTrue(scheduler.is_ready())
 
     def test_a_kind_whose_list_hangs_holds_up_only_its_own_pods(self):
         job, released = paddle_job("j", template(), template(), 1, **QUEUED), threading.Event()
-        self.define(job)
+        self.define(kind_of(job))
         self.apply(job, pod("free", queue="ml"))
         self.apply([self.pod_of(job, f"own-{role}",
                                 labels={"training.kubeflow.org/replica-type": role})
@@ -94,7 +78,7 @@ class JobKinds(Live):
             if exchange.resource == "paddlejobs":
                 released.wait()
             exchange.forward()
-        gateway = Gateway(self.plane)
+        gateway = self.open_gateway()
         gateway.impose(hang)
         self.addCleanup(released.set)
         self.start_behind(gateway).await_log("paddlejobs of kubeflow.org/v1 cannot be listed")
@@ -115,7 +99,7 @@ class JobKinds(Live):
             self.apply(config_map(text + QUEUE, ns="monoq"))
         running = render("running", template(), template(), 2, **QUEUED)
         waiting = render("waiting", template(), template(), 1, spec={"paused": True}, **QUEUED)
-        self.define(running)
+        self.define(kind_of(running))
         self.allow_renders()
         self.apply(running)
         # These pods name no queue, and are read before their owner's kind is known.
@@ -141,7 +125,7 @@ class JobKinds(Live):
         self.await_fates("q", "root.ml")
 
     def test_a_forbidden_kind_is_named_and_blocks_nothing(self):
-        self.define(render("any", template(), template(), 1))
+        self.define(kind_of(render("any", template(), template(), 1)))
         self.apply(config_map(RENDER_KIND + QUEUE, ns="monoq"), pod("p", queue="ml"))
         self.start().await_log("renders of example.com/v1 are taken to be absent: HTTP 403")
         self.await_fates("p", "root.ml")
@@ -149,8 +133,8 @@ class JobKinds(Live):
     def test_a_job_is_sized_again_when_its_defaults_or_its_runtime_change(self):
         bare = template(container={"resources": {}})
         runtime, job = train_job("t", template(), bare, 1, spec={"suspend": True}, **QUEUED)
-        self.define(runtime)
-        self.define(job)
+        self.define(kind_of(runtime))
+        self.define(kind_of(job))
         self.start()
 
         def default_to(cpu):

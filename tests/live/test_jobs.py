@@ -7,8 +7,8 @@ from guarded import CONF, STAMP, Guarded
 from job_manifests import (ENDING, RENDER_KIND, SERVING, job_set, kubeflow, leader_worker_set,
                            ray_job, render)
 from kueue_manifests import K, cluster_queue, group, via
-from manifests import flatten, job, resource
-from operators import ANYTHING, API, CUSTOM_KINDS, definition, is_suspended, path_of
+from manifests import ANYTHING, definition, flatten, job, resource
+from operators import API, CUSTOM_KINDS, is_suspended, path_of
 from queued_jobs import (ADMISSION, HOLD, MARK, QueuedJobs, admission, batch_job, member, small,
                          state)
 
@@ -225,8 +225,9 @@ class OtherKinds(JobsTest):
 
     def test_a_job_whose_definition_drops_the_suspend_field_is_still_preempted(self):
         self.set_up_queue(2)
-        self.define(definition("Render", {"type": "object", "properties": {
-            "roles": {"type": "array", "items": ANYTHING}}}))
+        self.define(definition(API["Render"], "Render", schema={"type": "object", "properties": {
+            "spec": {"type": "object", "properties": {
+                "roles": {"type": "array", "items": ANYTHING}}}}}))
         self.start_operators("Render", define=False)
         self.configure(CONF + RENDER_KIND)
         self.start_webhook()

@@ -5,39 +5,20 @@ from control_plane import wait_for
 from group_manifests import (VOLCANO, in_volcano_queue, kai_queue, member_of, native_group, pods,
                              volcano_group, volcano_queue)
 from live import Live, condition
-from manifests import config_map, node, pod, resource, template
-from proxies import Exchange, Gateway
+from manifests import config_map, definition, node, pod, resource, template
+from proxies import Exchange
 
 VOLCANO_JOB = "batch.volcano.sh/v1alpha1"
 STAND_IN = "scheduling.example.com"
 HANDED_OVER = 'scheduler_names = ["monoq", "volcano", "kai-scheduler"];'
 
 
-def definition(api, kind, scope="Namespaced", has_status=True):
-    (group, version), plural = api.split("/"), f"{kind.lower()}s"
-    schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
-    return resource(
-        "apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{plural}.{group}",
-        spec={"group": group, "scope": scope, "names": {"kind": kind, "plural": plural},
-              "versions": [{"name": version, "served": True, "storage": True,
-                            "subresources": {"status": {}} if has_status else {},
-                            "schema": {"openAPIV3Schema": schema}}]})
-
-
-class WithDefinitions(Live):
-    def install(self, *definitions):
-        names = [f"crd/{each['metadata']['name']}" for each in definitions]
-        self.plane.create(definitions)
-        self.addCleanup(self.plane.kubectl, "delete", *names)
-        self.plane.kubectl("wait", "--for=condition=Established", *names)
-
-
-class Volcano(WithDefinitions):
+class Volcano(Live):
     def setUp(self):
         super().setUp()
-        self.install(definition(VOLCANO, "Queue", "Cluster"), definition(VOLCANO_JOB, "Job"),
-                     definition(VOLCANO, "PodGroup", has_status=False),
-                     definition("scheduling.run.ai/v2", "Queue", "Cluster"))
+        self.define(definition(VOLCANO, "Queue", "Cluster"), definition(VOLCANO_JOB, "Job"),
+                    definition(VOLCANO, "PodGroup", has_status=False),
+                    definition("scheduling.run.ai/v2", "Queue", "Cluster"))
         self.apply(node("n"), volcano_queue("q", capability={"cpu": "3"}))
 
     def hand_over(self):
@@ -162,7 +143,7 @@ class Renamed:
         return self.rename(self.response.readline())
 
 
-class Native(WithDefinitions):
+class Native(Live):
     """The tests' server is too old for these. A gateway passes off a definition in another API
     group as Kubernetes' PodGroup, and a pod's nodeSelector as its schedulingGroup."""
 
@@ -175,12 +156,9 @@ class Native(WithDefinitions):
             del exchange.headers["Accept-Encoding"]
             exchange.ask_server = lambda: Renamed(Exchange.ask_server(exchange))
             exchange.forward()
-        gateway = Gateway(self.plane)
-        self.addCleanup(gateway.close)
+        gateway = self.open_gateway()
         gateway.rule = rule
-        self.start(kubeconfig=self.plane.kubeconfig(self.ns, {"token": self.plane.monoq_token}, {
-            "certificate-authority": self.plane.authority.name,
-            "server": f"https://127.0.0.1:{gateway.port}"}))
+        self.start_behind(gateway)
 
     def grant_as_the_chart_does(self):
         rbac = "rbac.authorization.k8s.io"
@@ -194,7 +172,7 @@ class Native(WithDefinitions):
     def check_condition(self, version, name):
         api = f"{STAND_IN}/{version}"
         path = f"/apis/{api}/namespaces/{self.ns}/podgroups/g"
-        self.install(definition(api, "PodGroup"))
+        self.define(definition(api, "PodGroup"))
         self.grant_as_the_chart_does()
         self.apply(node("a", 2), pods("p", 3, nodeSelector={"podGroupName": "g"}))
         self.plane.create([{**native_group("g", 3), "apiVersion": api,

@@ -10,21 +10,12 @@ from control_plane import wait_for
 from kueue_manifests import (K, admission_check, cluster_queue, flavor, group, kueue,
                              provisioning_check, via)
 from live import Live, condition, install_crds
-from manifests import job, node, resource
+from manifests import definition, job, node, resource
 
 PLURALS = ("clusterqueues,resourceflavors,localqueues,admissionchecks,workloadpriorityclasses,"
            "provisioningrequestconfigs,workloads.kueue.x-k8s.io")
 ANY = kueue("ResourceFlavor", "any")
 NOW = "2026-01-01T00:00:00Z"
-REQUESTS = resource(
-    "apiextensions.k8s.io/v1", "CustomResourceDefinition",
-    "provisioningrequests.autoscaling.x-k8s.io", spec={
-        "group": "autoscaling.x-k8s.io", "scope": "Namespaced",
-        "names": {"kind": "ProvisioningRequest", "plural": "provisioningrequests"},
-        "versions": [{"name": "v1", "served": True, "storage": True, "subresources": {"status": {}},
-                      "schema": {"openAPIV3Schema": {
-                          "type": "object", "x-kubernetes-preserve-unknown-fields": True}}}]},
-    annotations={"api-approved.kubernetes.io": "unapproved, for a test"})
 
 
 def queued(name, pods=2, queue="q", annotations=None, spec=None, **fields):
@@ -40,7 +31,7 @@ class Workloads(Live):
         super().setUp()
         if "KUEUE_CRDS" in os.environ:
             self.plane.kubectl("apply", "--server-side", "-f", os.environ["KUEUE_CRDS"])
-            self.plane.kubectl("wait", "--for=condition=Established", "crd", "--all")
+            self.plane.await_definitions()
         else:
             install_crds(self.plane, "--kueue")
         self.addCleanup(self.plane.kubectl, "delete", PLURALS, "--all", "-A")
@@ -218,8 +209,7 @@ class Workloads(Live):
                          "--subresource=status", "--type=merge", "-p",
                          json.dumps({"status": {"conditions": conditions, **status}}))
 
-        self.apply(REQUESTS)
-        self.plane.kubectl("wait", "--for=condition=Established", "crd", "--all")
+        self.define(definition("autoscaling.x-k8s.io/v1", "ProvisioningRequest"))
         selector = {"key": "booking", "valueFromProvisioningClassDetail": "Booking"}
         self.apply(node("other", labels={"flavor": "a"}), flavor("a"),
                    provisioning_check("nodes", parameters={"x": "1"},
