@@ -45,6 +45,7 @@ static void finish(struct request *request, const struct response *response)
     struct discovery *discovery = CONTAINER_OF(request, struct discovery, request);
     bool is_known = response->status == 304 || (response->status == 200 && read_answer(discovery));
     buffer_clear(&request->answer);
+    discovery->has_finished = true;
     if (!is_known)
         text_assign(&discovery->etag, NULL);
     /* A server that cannot be reached says nothing new, and polling for each kind would not help.

@@ -11,6 +11,7 @@ struct discovery {
     void (*changed)(struct discovery *discovery);
     /* All are false before the first answer, and if the server has no aggregated discovery. */
     bool lacks[KIND_WATCHED_COUNT];
+    bool has_finished; /* The first request is over, whatever came of it. */
 
     struct request request;
     struct timer timer;

@@ -191,7 +191,9 @@ static void note_absent(struct watch *watch, const struct response *response)
 {
     const struct cluster_listener *listener = &watch->all->listener;
     bool is_lacking = watch->all->discovery.lacks[watch->kind] || !kind_is_defined(watch->kind);
-    bool is_forbidden = response->status == 403 && !is_lacking;
+    /* The server checks rights first, so only discovery tells whether such a kind exists. */
+    bool is_forbidden =
+        response->status == 403 && !is_lacking && watch->all->discovery.has_finished;
     if (!watch->absent && watch->kind == KIND_APPLICATION)
         log_say(LOG_WARNING,
                 "Application objects cannot be read for now (%s); install their definition with "
