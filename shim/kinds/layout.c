@@ -1,7 +1,7 @@
 /* Reads a job's pod sets by its row, and keeps them within the limits. */
 #include "shim/kinds/row.h"
 
-enum { NAME_SIZE_MAX = 63, TEMPLATES_SIZE_MAX = 4 << 20 };
+enum { NAME_SIZE_MAX = 63, TEMPLATES_SIZE_MAX = 4 << 20, CONTAINERS_MAX = 1000 };
 
 /* Returns the map that holds the last key of the path, and moves `*path` to that key. */
 static const struct tree *holder_of(struct layout_reader *reader, const struct tree *map,
@@ -223,7 +223,8 @@ static void apply_rule_to_each(struct layout_reader *reader, const struct job_ki
         const char *name = rule->name ? layout_text(reader, item, rule->name) : item->key;
         if (!name)
             fault(reader->faults, item, "has no %s; add one", rule->name);
-        else if (rule->name || field_map(reader->faults, items, item->key))
+        else if (item->kind != TREE_NULL &&
+                 (rule->name || field_map(reader->faults, items, item->key)))
             apply_rule(reader, row, rule, item, name);
         if (reader->faults->errors > errors_before)
             return;
@@ -244,6 +245,16 @@ void layout_read_row(struct layout_reader *reader, const struct job_kind *row,
         row->read(reader, job);
 }
 
+/* Each gets the defaults of the namespace's LimitRanges. */
+static size_t count_containers(const struct job_layout *layout)
+{
+    size_t count = 0;
+    VEC_EACH (set, &layout->pod_sets)
+        count += tree_count(tree_at(set->pod, "spec.containers")) +
+                 tree_count(tree_at(set->pod, "spec.initContainers"));
+    return count;
+}
+
 bool job_layout_read(enum kind kind, const struct tree *job, const struct job_lookup *lookup,
                      struct faults *faults, struct job_layout *layout)
 {
@@ -257,6 +268,9 @@ bool job_layout_read(enum kind kind, const struct tree *job, const struct job_lo
     if (row->suspend)
         layout_flag(&reader, job, row->suspend);
     layout_read_row(&reader, row, job);
+    if (count_containers(layout) > CONTAINERS_MAX)
+        fault(faults, tree_get(job, "spec"),
+              "the job's templates have more than %d containers in all; use fewer", CONTAINERS_MAX);
     return faults->errors == errors_before;
 }
 

@@ -4,41 +4,57 @@
 
 enum { SYSTEM_CLUSTER_CRITICAL = 2000000000, SYSTEM_NODE_CRITICAL = 2000001000 };
 
-/* No reader accepts a map of more entries, and copying it would take quadratic time. */
-static const struct tree *bounded_map(const struct tree *map)
+/* Stops once the map has more than `most` entries, which is enough for a reader to refuse it. */
+static void fill_up_to(struct tree *holder, const char *path, const struct tree *from, size_t most)
 {
-    return tree_is(map, TREE_MAP) && tree_count(map) <= FIELD_LABELS_MAX ? map : NULL;
+    if (!tree_is(from, TREE_MAP) || !from->first)
+        return;
+    struct tree *to = tree_ensure(holder, path, TREE_MAP);
+    size_t count = tree_count(to);
+    for (const struct tree *entry = from->first; entry && count <= most; entry = entry->next) {
+        if (!tree_get(to, entry->key)) {
+            tree_set_copy(to, entry->key, entry);
+            count++;
+        }
+    }
 }
 
 void fill_from(struct tree *holder, const char *path, const struct tree *from)
 {
-    TREE_EACH (entry, bounded_map(from)) {
-        struct tree *to = tree_ensure(holder, path, TREE_MAP);
-        if (!tree_get(to, entry->key))
-            tree_set_copy(to, entry->key, entry);
-    }
+    fill_up_to(holder, path, from, FIELD_LABELS_MAX);
 }
 
-static void apply_limit_range(struct tree *container, const struct tree *limit)
+static void fill_resources(struct tree *holder, const char *path, const struct tree *from)
 {
-    if (!text_equal(tree_text(tree_get(limit, "type")), "Container"))
-        return;
-    fill_from(container, "resources.limits", tree_get(limit, "default"));
-    fill_from(container, "resources.limits", tree_get(limit, "max"));
-    for (const char *const *key = WORDS("defaultRequest", "default", "max", "min"); *key; key++)
-        fill_from(container, "resources.requests", tree_get(limit, *key));
+    fill_up_to(holder, path, from, FIELD_RESOURCES_MAX);
 }
 
-static void default_container(const lent_trees_t *ranges, bool has_host_network,
+/* Returns the `limits` and `requests` that the LimitRanges give a container. The first one wins. */
+static struct tree *container_defaults(const struct job_lookup *lookup, const char *namespace)
+{
+    struct tree *defaults = tree_add_map(NULL, NULL);
+    lent_trees_t ranges = {0};
+    if (namespace)
+        lookup->list(lookup->context, KIND_LIMIT_RANGE, namespace, &ranges);
+    VEC_EACH (range, &ranges) {
+        const struct tree *limit = tree_find(tree_at(*range, "spec.limits"), "type", "Container");
+        fill_resources(defaults, "limits", tree_get(limit, "default"));
+        fill_resources(defaults, "limits", tree_get(limit, "max"));
+        for (const char *const *key = WORDS("defaultRequest", "default", "max", "min"); *key; key++)
+            fill_resources(defaults, "requests", tree_get(limit, *key));
+    }
+    VEC_CLEAR(&ranges);
+    return defaults;
+}
+
+static void default_container(const struct tree *defaults, bool has_host_network,
                               struct tree *container)
 {
     if (!tree_is(container, TREE_MAP))
         return;
-    fill_from(container, "resources.requests", tree_at(container, "resources.limits"));
-    VEC_EACH (range, ranges) {
-        TREE_EACH (limit, tree_at(*range, "spec.limits"))
-            apply_limit_range(container, limit);
-    }
+    fill_resources(container, "resources.requests", tree_at(container, "resources.limits"));
+    fill_resources(container, "resources.limits", tree_get(defaults, "limits"));
+    fill_resources(container, "resources.requests", tree_get(defaults, "requests"));
     TREE_EACH (port, has_host_network ? tree_get(container, "ports") : NULL) {
         if (tree_is(port, TREE_MAP) &&
             text_equal(text_or(tree_text_at(port, "hostPort"), "0"), "0"))
@@ -61,7 +77,10 @@ static bool containers_request(const struct tree *spec, const char *resource)
  * default is then their total, which the scheduler counts anyway when no request is written. */
 static void default_pod_level_requests(struct tree *spec)
 {
-    TREE_EACH (limit, bounded_map(tree_at(spec, "resources.limits"))) {
+    const struct tree *limits = tree_at(spec, "resources.limits");
+    TREE_EACH (limit, tree_is(limits, TREE_MAP) && tree_count(limits) <= FIELD_RESOURCES_MAX
+                          ? limits
+                          : NULL) {
         bool follows_containers =
             !text_starts(limit->key, "hugepages-") && containers_request(spec, limit->key);
         if (!follows_containers && !tree_get(tree_at(spec, "resources.requests"), limit->key))
@@ -149,15 +168,12 @@ static void apply_runtime_class(const struct job_lookup *lookup, struct tree *sp
 bool pod_apply_defaults(const struct job_lookup *lookup, const char *namespace, struct tree *pod)
 {
     struct tree *spec = tree_ensure(pod, "spec", TREE_MAP);
-    lent_trees_t ranges = {0};
-    if (namespace)
-        lookup->list(lookup->context, KIND_LIMIT_RANGE, namespace, &ranges);
+    SCOPED_TREE struct tree *defaults = container_defaults(lookup, namespace);
     bool has_host_network = job_flag(spec, "hostNetwork");
     for (const char *const *key = WORDS("containers", "initContainers"); *key; key++) {
         TREE_EACH (container, tree_get(spec, *key))
-            default_container(&ranges, has_host_network, container);
+            default_container(defaults, has_host_network, container);
     }
-    VEC_CLEAR(&ranges);
     default_pod_level_requests(spec);
     apply_runtime_class(lookup, spec);
     add_toleration(spec, NOT_READY_TAINT, "NoExecute", 300);

@@ -449,6 +449,19 @@ static void pod_sets_are_limited(void)
     }
 }
 
+static void containers_are_limited(void)
+{
+    for (int count = 1000; count <= 1001; count++) {
+        SCOPED_BUFFER struct buffer job = {0};
+        buffer_add(&job, "spec: {template: {spec: {containers: [");
+        for (int i = 0; i < count; i++)
+            buffer_add(&job, "{},");
+        buffer_add(&job, "]}}}");
+        SCOPED_TEXT char *found = describe(KIND_JOB, job.data);
+        CHECK_HAS(found, count == 1000 ? "main 1" : "have more than 1000 containers");
+    }
+}
+
 static void states(void)
 {
     static const struct {
@@ -628,6 +641,7 @@ CU_TestInfo job_kind_tests[] = {
     TEST(a_fault_names_the_field),
     TEST(pods_are_as_the_operator_makes_them),
     TEST(pod_sets_are_limited),
+    TEST(containers_are_limited),
     TEST(states),
     TEST(a_written_ending_is_read_back),
     TEST(templates_get_the_servers_defaults),
