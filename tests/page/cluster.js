@@ -45,6 +45,24 @@ export function smallCluster() {
   ].flat();
 }
 
+function queuedJob(name, cpu, at, more = {}) {
+  const labels = { "monoq.dev/queue": "root.batch", "monoq.dev/gang": "true" };
+  const template = { spec: podSpec(cpu, { restartPolicy: "Never", terminationGracePeriodSeconds: 0, ...more }) };
+  return object("batch/v1", "Job", { namespace: "data", name, labels, annotations: { "sim.monoq.dev/at": at } },
+    { spec: { parallelism: 2, completions: 2, template } });
+}
+
+/** No pod waits. `urgent` has taken all of root.batch from run-01, and run-01 to run-60 wait. */
+export function sweep() {
+  return [
+    object("v1", "ConfigMap", { name: "monoq-configs" }, { data: { "monoq.conf": CONFIGURATION } }),
+    object("scheduling.k8s.io/v1", "PriorityClass", { name: "high" }, { value: 9 }),
+    node("node-a", "8"),
+    ...numbered(60, (number) => queuedJob(`run-${number}`, "2", "0s")),
+    queuedJob("urgent", "2", "1m", { priorityClassName: "high" }),
+  ];
+}
+
 /** More nodes than one request may list. */
 export function manyNodes() {
   return numbered(5100, (number) => node(`node-${number}`, "4"));

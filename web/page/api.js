@@ -7,18 +7,22 @@ import { token } from "./token.js";
  * @typedef {{version: string, simulated: boolean, dry_run: boolean, ready: boolean, now_s: number,
  *   nodes: number, pods_running: number, pods_waiting: number, applications: number,
  *   configuration_error?: string,
- *   capacity: Amounts, allocated: Amounts, waiting_by_reason: Record<string, number>}} Summary
+ *   capacity: Amounts, allocated: Amounts, waiting_by_reason: Record<string, number>,
+ *   jobs_admitted: number, jobs_waiting: number, jobs_waiting_by_reason: Record<string, number>}} Summary
  * @typedef {Quota & {path: string, name: string, depth: number, leaf: boolean, draining: boolean,
- *   flavors: Record<string, Quota>, running: number, waiting: number}} Queue
+ *   flavors: Record<string, Quota>, running: number, waiting: number, jobs_waiting: number}} Queue
  * @typedef {{namespace: string, name: string, queue: ?string, phase: string, message: ?string,
  *   running: number, waiting: number, allocated: Amounts}} Application
  * @typedef {{namespace: string, name: string, application: ?string, queue: ?string, state: string,
  *   node: ?string, reason: ?string, message: ?string, request: Amounts,
  *   flavors: ?Record<string, string>}} Pod
+ * @typedef {{namespace: string, name: string, kind: string, explain_as: string, queue: ?string,
+ *   state: string, reason: ?string, message: ?string, pods: number, request: Amounts,
+ *   waiting_since_s?: number, place_in_line?: number}} Job
  * @typedef {{name: string, allocatable: Amounts, allocated: Amounts, cordoned: boolean,
  *   pods: number}} ClusterNode
- * @typedef {{at_s: number, verb: string, namespace: string, pod: string, node: string,
- *   message: ?string}} Decision
+ * @typedef {{at_s: number, verb: string, namespace: string, pod?: string, node?: string,
+ *   job?: string, kind?: string, explain_as?: string, message: ?string}} Decision
  * @typedef {{path: string, points: {at_s: number, allocated: Amounts}[]}} QueueHistory
  * @typedef {{kind: string, namespace?: ?string, name?: ?string}} Subject
  * @typedef {Subject & {summary: string,

@@ -4,6 +4,7 @@ import { decisionsView } from "./decisions.js";
 import { byId, html, patch } from "./dom.js";
 import { explanationPanel } from "./explanation.js";
 import { historyView } from "./history.js";
+import { jobsView } from "./jobs.js";
 import { nodesView } from "./nodes.js";
 import { podsView } from "./pods.js";
 import { queuesPanel } from "./queues.js";
@@ -13,6 +14,7 @@ import { listenForToken } from "./token.js";
 
 const VIEWS = [
   { name: "pods", title: "Pods", ...podsView },
+  { name: "jobs", title: "Jobs", ...jobsView },
   { name: "applications", title: "Applications", ...applicationsView },
   { name: "nodes", title: "Nodes", ...nodesView },
   { name: "decisions", title: "Decisions", ...decisionsView },

@@ -87,7 +87,7 @@ export function pager(total, pageKey = "page", size = PAGE_SIZE) {
     step("First", 1), step("Previous", page - 1), step("Next", page + 1), step("Last", last));
 }
 
-/** @param {string} text */
+/** @param {import("./dom.js").Child | import("./dom.js").Child[]} text */
 export function empty(text) {
   return html("p", { class: "empty" }, text);
 }

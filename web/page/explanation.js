@@ -24,7 +24,7 @@ addEventListener("keydown", (event) => {
 
 /** @param {Subject} subject */
 function podsLink({ kind, namespace, name }) {
-  if (!name || kind === "pod") return null;
+  if (!name || !["application", "queue", "node"].includes(kind)) return null;
   const filter = { queue: "", namespace: namespace ?? "", [kind]: name, state: "all" };
   return html("p", {}, html("a", { href: viewHref("pods", filter) }, `List this ${kind}'s pods`));
 }

@@ -5,13 +5,14 @@ import { html, patch } from "./dom.js";
 import { Feed } from "./feed.js";
 import { route } from "./route.js";
 
+/** @typedef {import("./dom.js").Child} Child */
 /** @typedef {import("./route.js").Route} Route */
 /** @typedef {{element: HTMLElement, show: () => void, hide: () => void}} View */
 
 /**
  * @template T
  * @param {{name: string, filters: (keyof Route)[], columns: import("./controls.js").Column<T>[],
- *   key: (item: T) => string, whenEmpty: (isFiltered: boolean) => string,
+ *   key: (item: T) => string, whenEmpty: (isFiltered: boolean) => Child | Child[],
  *   choices?: () => Node, query?: () => Record<string, string>}} list
  * @returns {View}
  */

@@ -1,8 +1,9 @@
 // The pods, and at first those that wait.
 import { badge, choice, detail } from "./controls.js";
+import { html } from "./dom.js";
 import { describe } from "./format.js";
 import { listView } from "./list-view.js";
-import { explainLink, route } from "./route.js";
+import { explainLink, route, viewHref } from "./route.js";
 
 /** @typedef {import("./api.js").Pod} Pod */
 
@@ -48,6 +49,9 @@ export const podsView = listView({
   key: (pod) => `${pod.namespace}/${pod.name}`,
   whenEmpty(isFiltered) {
     if (state() === "all") return isFiltered ? "No pod matches." : "There are no pods.";
-    return isFiltered ? `No ${state()} pod matches.` : `No pod is ${state()}.`;
+    const none = isFiltered ? `No ${state()} pod matches.` : `No pod is ${state()}.`;
+    if (state() === "running") return none;
+    return [none, " A job that is queued whole waits without pods; see ",
+      html("a", { href: viewHref("jobs") }, "the waiting jobs"), "."];
   },
 });

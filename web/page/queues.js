@@ -3,7 +3,7 @@ import { queryString } from "./api.js";
 import { badge, empty, pageOffset, pager, searchBox } from "./controls.js";
 import { byId, html, patch } from "./dom.js";
 import { Feed } from "./feed.js";
-import { amount, count, inOrder, parseQuantity, present } from "./format.js";
+import { amount, count, counted, inOrder, parseQuantity, present } from "./format.js";
 import { meter } from "./meter.js";
 import { explainLink, href, route, viewHref } from "./route.js";
 import { cluster } from "./summary.js";
@@ -52,7 +52,7 @@ function gauges(quota) {
 function row(queue) {
   const now = route(), isChosen = now.queue === queue.path;
   const filter = { queue: isChosen ? "" : queue.path, page: "" };
-  const isFiltered = ["pods", "applications", "decisions"].includes(now.view);
+  const isFiltered = ["pods", "jobs", "applications", "decisions"].includes(now.view);
   return html("div", { class: isChosen ? "queue chosen" : "queue" },
     html("div", { class: "heading" },
       html("a", {
@@ -63,6 +63,8 @@ function row(queue) {
       }, now.queue_q ? queue.path : queue.name),
       queue.draining && badge("draining"),
       queue.waiting > 0 && badge(`${count(queue.waiting)} waiting`, "warn"),
+      queue.jobs_waiting > 0 && html("a", { class: "jobs", href: viewHref("jobs", { queue: queue.path }) },
+        badge(`${counted(queue.jobs_waiting, "job")} waiting`, "warn")),
       html("span", { class: "detail" }, `${count(queue.running)} running`),
       explainLink({ kind: "queue", name: queue.path },
         html("span", { class: "why", role: "img", "aria-label": `Explain ${queue.path}`, title: "Explain" }, "?"))),

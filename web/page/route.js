@@ -7,7 +7,7 @@ const BLANK = {
   queue: "", namespace: "", application: "", node: "", state: "", q: "", page: "",
   resource: "", size: "", order: "", queue_q: "", queue_page: "", explain: "",
 };
-const VIEWS = ["pods", "applications", "nodes", "decisions", "history"];
+const VIEWS = ["pods", "jobs", "applications", "nodes", "decisions", "history"];
 
 /** @typedef {typeof BLANK & {view: string}} Route */
 
@@ -50,7 +50,8 @@ export function subjectKey({ kind, namespace, name }) {
 /** @param {string} key @returns {?import("./api.js").Subject} */
 export function parseSubject(key) {
   if (key === "rebalance") return { kind: key };
-  const parts = /^(pod|application)\/([^/]+)\/(.+)$/s.exec(key) ?? /^(queue|node)\/()(.+)$/s.exec(key);
+  // Any other kind is in a namespace, and only the scheduler knows which kinds of job there are.
+  const parts = /^(queue|node)\/()(.+)$/s.exec(key) ?? /^([a-z][a-z\d.-]*)\/([^/]+)\/(.+)$/s.exec(key);
   return parts && { kind: parts[1], namespace: parts[2], name: parts[3] };
 }
 

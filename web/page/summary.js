@@ -2,7 +2,7 @@
 import { badge } from "./controls.js";
 import { byId, html, patch } from "./dom.js";
 import { Feed } from "./feed.js";
-import { amount, count, duration, parseQuantity, present } from "./format.js";
+import { amount, count, counted, duration, parseQuantity, present } from "./format.js";
 import { meter } from "./meter.js";
 import { reasonTone } from "./pods.js";
 import { viewHref } from "./route.js";
@@ -37,12 +37,19 @@ function capacity(summary) {
   });
 }
 
+/** @param {Record<string, number>} byReason @param {"pods" | "jobs"} view */
+function reasonChips(byReason, view) {
+  return Object.entries(byReason).filter(([, number]) => number > 0)
+    .sort((a, b) => b[1] - a[1]).map(([reason, number]) => html("a", {
+      class: `chip ${reasonTone(reason)}`, "data-key": `${view} ${reason}`,
+      href: viewHref(view, { queue: "", q: reason }),
+    }, html("b", {}, view === "jobs" ? counted(number, "job") : count(number)), ` ${reason}`));
+}
+
 /** @param {Summary} summary */
 function reasons(summary) {
-  const chips = Object.entries(summary.waiting_by_reason).filter(([, pods]) => pods > 0)
-    .sort((a, b) => b[1] - a[1]).map(([reason, pods]) => html("a", {
-      class: `chip ${reasonTone(reason)}`, "data-key": reason, href: viewHref("pods", { queue: "", q: reason }),
-    }, html("b", {}, count(pods)), ` ${reason}`));
+  const chips = [
+    ...reasonChips(summary.jobs_waiting_by_reason, "jobs"), ...reasonChips(summary.waiting_by_reason, "pods")];
   return chips.length > 0 ? chips : html("span", { class: "detail" }, "Nothing waits.");
 }
 
@@ -63,14 +70,17 @@ function draw() {
     summary.simulated && badge(`Simulation, at ${duration(summary.now_s)}`),
     summary.dry_run && badge("Dry run: nothing is written", "warn")]);
   patch(trouble, summary?.configuration_error ? html("p", { class: "notice bad" }, summary.configuration_error) : null);
+  const hasJobs = summary && summary.jobs_waiting + summary.jobs_admitted > 0;
   patch(figures, summary && [
     html("div", { class: "card counts" },
-      figure("waiting", summary.pods_waiting, viewHref("pods", { queue: "" })),
+      hasJobs && figure(
+        `job${summary.jobs_waiting === 1 ? "" : "s"} waiting`, summary.jobs_waiting, viewHref("jobs", { queue: "" })),
+      figure(hasJobs ? "pods waiting" : "waiting", summary.pods_waiting, viewHref("pods", { queue: "" })),
       figure("running", summary.pods_running, viewHref("pods", { queue: "", state: "running" })),
       figure(summary.applications === 1 ? "application" : "applications", summary.applications,
         viewHref("applications", { queue: "" })),
       figure(summary.nodes === 1 ? "node" : "nodes", summary.nodes, viewHref("nodes"))),
-    html("div", { class: "card" }, html("h2", {}, "Why pods wait"),
+    html("div", { class: "card" }, html("h2", {}, "Why work waits"),
       html("div", { class: "chips" }, reasons(summary))),
     html("div", { class: "card" }, html("h2", {}, "Cluster in use"),
       html("div", { class: "gauges" }, capacity(summary)))]);
