@@ -161,19 +161,16 @@ static size_t count_victims(const struct explainer *explainer, size_t mark, int6
 }
 
 /* True if evictions would help, once the queue's delay for reclaim is over. */
-static bool explain_evictions(const struct explainer *explainer)
+static bool explain_evictions(const struct explainer *explainer, const resources_t *charge)
 {
     struct core *core = explainer->core;
     const struct footprint *pod = &explainer->pod->footprint;
-    const choices_t *choices = &explainer->pod->eclass->choices;
     const struct queue_spec *queue = &pod->app->queue->spec;
     int64_t due_ms =
         MAX(pod->created_ms + queue->traits.preemption.delay_ms, pod->disruption.backoff_until_ms);
     size_t mark = undo_mark(core);
     TRY_SET(core, core->now_ms, MAX(core->now_ms, due_ms));
-    struct preemption_rules rules =
-        preemption_rules_of(core, explainer->pod,
-                            choices->count ? choice_charge(choices->items) : charge_of(pod), false);
+    struct preemption_rules rules = preemption_rules_of(core, explainer->pod, charge, false);
     size_t victims = count_victims(explainer, mark, &(int64_t){0});
     explain_preemption_policy(explainer, pod->app->queue);
     if (queue->traits.preemption.reclaim != RECLAIM_NOTHING && !rules.reclaims &&
@@ -241,7 +238,11 @@ void explain_preemption(const struct explainer *explainer)
     } else if (!is_complete) {
         SAY(explainer, TOPIC_PREEMPTION, "Nobody is evicted for a gang that is not complete.");
     } else {
-        bool evictions_help = explain_evictions(explainer);
+        /* A gang's right to reclaim goes by what all its members ask for. */
+        if (plan.combinations)
+            plan_assign(&plan, 0);
+        bool evictions_help = explain_evictions(
+            explainer, plan.combinations ? &plan.request : charge_of(&pod->footprint));
         advise_on_priority(explainer);
         if (!evictions_help && is_critical(&pod->footprint) && !is_system(&pod->footprint))
             advise_on_namespace(explainer);

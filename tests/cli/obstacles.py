@@ -1,6 +1,6 @@
-"""Small seeded clusters in which one pod waits, and a way to remove each thing that can stop it.
+"""Small seeded clusters in which a pod or job waits, and a way to remove each thing that stops it.
 
-The pod is called `subject` and is in the queue root.p.a. Each row of REMOVALS recognises one kind
+It is called `subject` and is in the queue root.p.a. Each row of REMOVALS recognises one kind
 of obstacle in a line of `monoq explain`, and changes the cluster so that only that one is gone.
 """
 import json
@@ -8,8 +8,9 @@ import re
 from dataclasses import dataclass, field
 from types import SimpleNamespace
 
+from job_manifests import job_set
 from manifests import (HOST, REQUIRED, among, application, budget, config_map, given, node, pod,
-                       priority_class)
+                       priority_class, template)
 
 ARRIVAL_S, TOP_PRIORITY = 60, 9
 OWN, PARENT, OTHERS = "root.p.a", "root.p", ("root.p.b", "root.c")
@@ -19,6 +20,8 @@ BESIDE_SUBJECT = {"labelSelector": {"matchLabels": {"role": "subject"}}, "topolo
 
 
 class World:
+    explained = "pod/subject"
+
     def __init__(self, rng):
         # In a crowded world little else is wrong, so that preemption decides.
         self.is_crowded = rng.random() < 0.5
@@ -104,6 +107,9 @@ class World:
             topologySpreadConstraints=[SPREAD] if s.spreads else None,
             preemptionPolicy="Never" if s.never_preempts else None)
 
+    def subject_objects(self):
+        return [pod(name, **self.subject_fields()) for name in ("subject", "twin")[:self.members]]
+
     def objects(self):
         inner = f"queues = ({self.queue_conf(OWN)}, {self.queue_conf('root.p.b')});"
         made = [config_map(f"queues = ({self.queue_conf(PARENT, inner)}, "
@@ -117,7 +123,7 @@ class World:
                      labels={"app": p.app, "tier": "x"},
                      affinity={"podAntiAffinity": {REQUIRED: [BESIDE_SUBJECT] * p.repels}})
                  for i, p in enumerate(self.running)]
-        made += [pod(name, **self.subject_fields()) for name in ("subject", "twin")[:self.members]]
+        made += self.subject_objects()
         if self.gang_minimum:
             made.append(application("gang", spec={"taskGroups": [
                 {"name": "all", "minMember": self.gang_minimum}]}))
@@ -127,6 +133,23 @@ class World:
             made.append(pod("head", 99, queue=OWN, at=ARRIVAL_S - 1,
                             priorityClassName=f"p{TOP_PRIORITY}"))
         return made
+
+
+class JobWorld(World):
+    """The subject is a JobSet. Its first pod set asks for nothing, so the second is what waits."""
+    explained = "job/subject"
+
+    def __init__(self, rng):
+        super().__init__(rng)
+        self.gang_minimum, self.members = None, rng.randint(1, 2)
+
+    def subject_objects(self):
+        fields = self.subject_fields()
+        arrival = fields.pop("at")
+        worker = template(**fields)
+        return [job_set("subject", template(0), worker, self.members, at=arrival,
+                        labels={"monoq.dev/queue": OWN},
+                        annotations=worker["metadata"]["annotations"])]
 
 
 def settings(values):
@@ -154,6 +177,11 @@ def label_node(key):
 
 def grow_node(world, name):
     world.nodes[name].cpu = world.used(node=name) + world.subject.cpu
+
+
+def grow_nodes(world, _):
+    for each in world.nodes.values():
+        each.cpu += world.subject.cpu
 
 
 def pods_on(world, name):
@@ -233,6 +261,12 @@ REMOVALS = {
     "the delay of reclaim": (r"^In (\d+) s it may evict", wait),
     "a priority that is advised": (r"^Give it a priority above (\d+)", outrank),
 }
+JOB_REMOVALS = {
+    "room for a pod set": (r"^That is room for at most (\d+) of", grow_nodes),
+    "a job's size": (r"or make the job smaller", lambda w: change([w], members=1)),
+}
+GANG_KINDS = {"a missing member", "a gang's minimum"}
+ALL_REMOVALS = {**REMOVALS, **JOB_REMOVALS}
 # These say that the pod would then start.
 PROMISES = {"the delay of reclaim", "a priority that is advised"}
 
@@ -244,10 +278,10 @@ class Obstacle:
     line: str = field(compare=False)
 
     def remove_from(self, world):
-        REMOVALS[self.kind][1](world, *self.details)
+        ALL_REMOVALS[self.kind][1](world, *self.details)
         world.keep_valid()
 
 
 def obstacles_in(lines):
     return [Obstacle(kind, found.groups(), line) for line in lines
-            for kind, (pattern, _) in REMOVALS.items() if (found := re.search(pattern, line))]
+            for kind, (pattern, _) in ALL_REMOVALS.items() if (found := re.search(pattern, line))]

@@ -1,7 +1,7 @@
 """An explanation must agree with the decision: without the obstacle that it names, it changes.
 
-Each seed draws a cluster in which a pod waits. The test removes one obstacle that `explain` names
-and asks again, until the pod starts. SEEDS=FIRST:END tries other seeds.
+Each seed draws a cluster in which a pod or a job waits. The test removes one obstacle that
+`explain` names and asks again, until it starts. SEEDS=FIRST:END tries other seeds.
 """
 import copy
 import json
@@ -10,7 +10,8 @@ import re
 from collections import Counter
 
 from harness import Case, seeds
-from obstacles import OTHERS, PROMISES, REMOVALS, World, obstacles_in
+from obstacles import (ALL_REMOVALS, GANG_KINDS, OTHERS, PROMISES, REMOVALS, JobWorld, World,
+                       obstacles_in)
 
 STEPS_MAX = 40
 
@@ -24,7 +25,7 @@ class Answer:
         self.sections = {section["title"]: [line["text"] for line in section["lines"]]
                          for section in answer["sections"]}
         self.lines = [self.summary, *sum(self.sections.values(), [])]
-        self.has_started = self.summary.startswith("Running")
+        self.has_started = self.summary.startswith(("Running", "Admitted"))
         self.obstacles = obstacles_in(self.lines)
 
     def says(self, pattern):
@@ -36,7 +37,7 @@ class Answer:
 
 class Obstacles(Case):
     def explain(self, world):
-        return Answer(self.monoq("explain", "pod/subject", "-o", "json", "--until",
+        return Answer(self.monoq("explain", world.explained, "-o", "json", "--until",
                                  f"{world.until_s}s", "-f",
                                  self.write("in.yaml", world.objects())).stdout)
 
@@ -74,8 +75,7 @@ class Obstacles(Case):
         others = [each for each in named if each.kind != "room"]
         return rng.choice(others if world.is_crowded and others else named)
 
-    def remove_all(self, rng, tried):
-        world = World(rng)
+    def remove_all(self, rng, world, tried):
         answer = self.explain(world)
         for _ in range(STEPS_MAX):
             if answer.has_started:
@@ -93,10 +93,17 @@ class Obstacles(Case):
             tried[obstacle.kind] += 1
         self.fail(f"It never starts: {answer}")
 
-    def test_the_obstacle_that_is_named_is_the_one_in_the_way(self):
+    def assert_obstacles_are_real(self, make_world, kinds):
         tried = Counter()
         for seed in seeds(100):
             with self.subTest(seed=seed):
-                self.remove_all(random.Random(seed), tried)
-        self.assertEqual([kind for kind in REMOVALS if not tried[kind]], [],
+                rng = random.Random(seed)
+                self.remove_all(rng, make_world(rng), tried)
+        self.assertEqual([kind for kind in kinds if not tried[kind]], [],
                          "These were never tried. Use more seeds, or follow the new wording.")
+
+    def test_the_obstacle_that_is_named_is_the_one_in_the_way(self):
+        self.assert_obstacles_are_real(World, REMOVALS)
+
+    def test_that_also_holds_for_a_job_without_pods(self):
+        self.assert_obstacles_are_real(JobWorld, ALL_REMOVALS.keys() - GANG_KINDS)
