@@ -130,6 +130,19 @@ class JobKinds(Live):
         self.start().await_log("renders of example.com/v1 are taken to be absent: HTTP 403")
         self.await_fates("p", "root.ml")
 
+    def test_the_rights_of_an_older_chart_will_do(self):
+        def refuse(exchange):
+            if (exchange.verb, exchange.resource) in (("watch", "limitranges"),
+                                                      ("list", "paddlejobs")):
+                return exchange.refuse(403)
+            exchange.forward()
+        gateway = self.open_gateway()
+        gateway.impose(refuse)
+        scheduler = self.start_behind(gateway)
+        scheduler.await_log("cannot watch limitranges", 2)
+        self.assertTrue(scheduler.is_ready())
+        self.assertNotIn("paddlejobs", scheduler.log())
+
     def test_a_job_is_sized_again_when_its_defaults_or_its_runtime_change(self):
         bare = template(container={"resources": {}})
         runtime, job = train_job("t", template(), bare, 1, spec={"suspend": True}, **QUEUED)
