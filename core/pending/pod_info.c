@@ -13,6 +13,9 @@ void pod_info_enqueue(struct core *core, struct pod_info *pod)
 
 void pod_info_requeue(struct core *core, struct pod_info *pod)
 {
+    /* A job that has been admitted is in no line. */
+    if (pod->is_job && !pod->footprint.in_app.list)
+        return;
     eclass_remove(core, pod);
     list_append(&core->incoming, &pod->news);
     core->reasons_outdated = true;

@@ -58,7 +58,7 @@ struct job_facts {
     enum job_ending ending;
     enum job_control control;
     enum { HOLD_UNSAID, HOLD_ON, HOLD_OFF } hold;
-    bool is_suspended, is_deleted, is_gang, ignores_disruption;
+    bool is_suspended, is_deleted, is_gang, keeps_successes, ignores_disruption;
     bool is_marked;    /* An annotation says that it was suspended for monoq. */
     bool is_untouched; /* It has never run, and its spec is as it was created. */
     bool has_other_manager, has_unknown_owner;

@@ -117,6 +117,7 @@ void job_read(const struct reading *reading, void *facts)
     job->ending = state.ending;
     job->control = state.control;
     job->is_suspended = state.is_suspended;
+    job->keeps_successes = state.keeps_successes;
     job->has_other_manager = state.has_other_manager;
     job->has_unknown_owner =
         object_controller(reading->object) && job->owner.owner.kind != KIND_CRON_JOB;

@@ -37,6 +37,7 @@ struct job_state job_state_read(enum kind kind, const struct tree *job)
     struct job_state state = {
         .control = row->suspend ? JOB_SUSPENDS : JOB_CANNOT_SUSPEND,
         .is_suspended = row->suspend && job_flag(job, row->suspend),
+        .keeps_successes = row->keeps_successes,
         .has_other_manager = manager && !text_equal(manager, row->manager),
         .queue = text_at(job, row->queue),
         .priority_class = text_at(job, row->priority_class),

@@ -66,6 +66,7 @@ struct job_state {
     /* If this object cannot be suspended but its kind can, what to change; else NULL. */
     const char *obstacle;
     bool is_suspended;          /* For Volcano's Job, this means that a person has aborted it. */
+    bool keeps_successes;       /* Pods that have succeeded do not run again after a suspension. */
     bool has_other_manager;     /* `managedBy` names another controller, so no pod appears here. */
     const char *queue;          /* One that its spec names, as Volcano's Job does; or NULL. */
     const char *priority_class; /* One that its spec names for the whole job; or NULL. */

@@ -41,6 +41,7 @@ struct job_kind {
     /* A job whose `managed_by` is set to anything but `manager` is another controller's. */
     const char *managed_by, *manager;
     const char *queue, *priority_class;
+    bool keeps_successes;
     /* The field whose value tells how the job ended. If it is NULL, the words are types of
      * conditions. The lists end with NULL, and may be NULL. */
     const char *phase;

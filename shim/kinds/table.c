@@ -31,6 +31,7 @@ static const struct job_kind rows[KIND_CONFIGURED_JOB] = {
             MANAGED_BY("kubernetes.io/job-controller"),
             .succeeded = WORDS("Complete"),
             .failed = WORDS("Failed"),
+            .keeps_successes = true,
             .read = batch_job_read,
         },
     [KIND_JOB_SET] =
@@ -39,6 +40,7 @@ static const struct job_kind rows[KIND_CONFIGURED_JOB] = {
             .succeeded = WORDS("Completed"),
             .failed = WORDS("Failed"),
             .pod_set_label = JOB_SET_LABEL,
+            .keeps_successes = true,
             .read = job_set_read,
         },
     [KIND_RAY_CLUSTER] = {RAY_COLUMNS, .read = ray_cluster_read, .amend_place = ray_amend_place},
@@ -75,6 +77,7 @@ static const struct job_kind rows[KIND_CONFIGURED_JOB] = {
             .succeeded = WORDS("Complete"),
             .failed = WORDS("Failed"),
             .pod_set_label = JOB_SET_LABEL,
+            .keeps_successes = true,
             .read = train_job_read,
         },
     [KIND_SPARK_APPLICATION] =
@@ -106,6 +109,7 @@ static const struct job_kind rows[KIND_CONFIGURED_JOB] = {
             .succeeded = WORDS("Completed"),
             .failed = WORDS("Failed", "Terminated"),
             .pod_set_label = VOLCANO_TASK_LABEL,
+            .keeps_successes = true,
             .read = volcano_job_read,
             .amend_state = volcano_job_amend_state,
         },
