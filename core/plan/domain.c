@@ -126,8 +126,10 @@ static const struct node *promised_node(const struct plan *plan, const struct me
 bool domain_place(struct plan *plan, struct domain_search *search)
 {
     const struct topology_request *request = search->request;
-    struct scope scope = {
-        search, .hardest = *VEC_FIND(member, &plan->members, is_in_search(plan, search, member))};
+    const struct member *hardest = plan->members.items;
+    while (!is_in_search(plan, search, hardest))
+        hardest++;
+    struct scope scope = {search, .hardest = *hardest};
     const struct member_set *set = member_set_of(plan, &scope.hardest);
     scope.promised = promised_node(plan, &scope.hardest);
     int64_t sliced = 0;

@@ -168,8 +168,7 @@ static struct member **fill(const struct census *census, const struct domain *do
     bool takes_gaps = census->fills_gaps && domain->depth < slice_depth &&
                       !VEC_ANY(part, &parts, domain_holds(part, count));
     for (struct domain *part;
-         count > 0 &&
-         (part = domains_best(&parts, count, takes_gaps ? parts.items[0].size : count));
+         count > 0 && (part = domains_best(&parts, count, takes_gaps ? domain->size : count));
          part->fails = 1) {
         int64_t taken = MIN(count, part->room);
         next = fill(census, part, next, taken);

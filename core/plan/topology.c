@@ -74,6 +74,7 @@ static bool form_parties(struct plan *plan, struct attempt *attempt)
         if (party_of(attempt, set))
             party_of(attempt, set)->count += set->count;
     }
+    assert(attempt->parties.items); /* Some set asks for a topology. */
     VEC_SORT(&attempt->parties, compare_parties);
     VEC_EACH (set, &plan->sets) {
         struct party *party = party_of(attempt, set);

@@ -185,7 +185,7 @@ int64_t topology_index_of(const struct numbering *numbering, const labels_t *lab
 {
     /* An operator's own label goes before that of the Job or StatefulSet through which it works. */
     const char *const *keys =
-        WORDS(KUEUE "pod-group-pod-index", "training.kubeflow.org/replica-index",
+        WORDS("kueue.x-k8s.io/pod-group-pod-index", "training.kubeflow.org/replica-index",
               "leaderworkerset.sigs.k8s.io/worker-index", "volcano.sh/task-index",
               "batch.kubernetes.io/job-completion-index", "apps.kubernetes.io/pod-index");
     const char *text = numbering->label ? labels_get(labels, numbering->label) : NULL;
