@@ -274,6 +274,33 @@ class Observing(Live):
                 "/api/v1/try", documents(pod("new", ns=ns)), status=403)["error"])
         tenant.ask("/api/v1/try", documents(node("n9")), status=403)
 
+    def test_a_tenant_is_not_told_which_job_has_suspended_theirs(self):
+        def whole(name, **more):
+            labels = {"monoq.dev/queue": "shared", "monoq.dev/gang": "true"}
+            return job(name, 1, 3, {"suspend": True}, own_labels=labels, **more)
+        other = self.elsewhere()
+        self.addCleanup(self.plane.request, "DELETE", f"/apis/batch/v1/namespaces/{other}/jobs",
+                        {"propagationPolicy": "Background"})
+        self.configure('queues = ({name = "shared"; max = {cpu = "3";};});')
+        self.apply(node("n1"), priority_class(self.ns, 50), whole("mine"))
+        port = self.start("--require-token").port
+        self.start_kubelet()
+        self.await_fates("mine", "root.shared")
+        self.apply(*(whole(f"hidden-{i}", ns=other, priorityClassName=self.ns) for i in range(2)))
+        tenant = Api(port, self.token("tenant", ("", "--verb=list", "--resource=pods")))
+        admin = Api(port, self.plane.token)
+        self.await_value(lambda: [(j["name"], j["reason"]) for j in admin.items("jobs")],
+                         [("hidden-1", "OverQuota"), ("mine", "OverQuota"), ("hidden-0", None)])
+        for target in ("jobs", "decisions?jobs=true", f"explain/job/{self.ns}/mine",
+                       f"explain/application/{self.ns}/mine", "explain/queue/shared",
+                       "explain/node/n1"):
+            self.assertIn("hidden", json.dumps(admin.ask(f"/api/v1/{target}")), target)
+            self.assertNotIn("hidden", json.dumps(tenant.ask(f"/api/v1/{target}")), target)
+        self.assertIn("for a job of another namespace",
+                      tenant.explain(f"job/{self.ns}/mine")["summary"])
+        self.assertEqual(tenant.ask("/api/v1/summary")["jobs_waiting"], 1)
+        tenant.explain(f"job/{other}/hidden-0", status=404)
+
     def test_tokens_are_demanded_reviewed_once_and_sent_over_tls(self):
         def reviews():
             return sum(float(line.split()[-1])
