@@ -71,7 +71,7 @@ tests_unit_run_SOURCES = \
 	tests/unit/documents.c tests/unit/embedded.c tests/unit/floods.c tests/unit/kube.c \
 	tests/unit/job_kinds.c tests/unit/main.c \
 	tests/unit/node_index.c tests/unit/planner.c tests/unit/requests.c tests/unit/text.c \
-	tests/unit/unit.h
+	tests/unit/unit.h tests/unit/webhook.c
 
 include tests/sim/rules.am
 

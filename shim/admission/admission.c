@@ -185,12 +185,9 @@ void shim_mutate_pod(struct shim *shim, struct tree *pod)
 {
     SCOPED(review_clear)
     struct review review = {shim, .namespace = atom_new(tree_text_at(pod, "metadata.namespace")),
-                            .patched = pod};
-    const char *asked = text_or(tree_text_at(pod, "spec.schedulerName"), "default-scheduler");
-    if (shim->policy && shim_governs(shim, review.namespace) && !review_is_for_monoq(&review) &&
-        review_takes_scheduler(&review, asked))
-        tree_set_text(tree_get(pod, "spec"), "schedulerName",
-                      shim->policy->scheduler_names.items[0]);
+                            .pod = pod, .patched = pod};
+    if (shim->policy && shim_governs(shim, review.namespace))
+        review_give_to_monoq(&review);
 }
 
 bool shim_admit(struct shim *shim, const struct tree *request,

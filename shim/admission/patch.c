@@ -57,7 +57,7 @@ bool review_is_for_monoq(const struct review *review)
     return is_own_scheduler(review, scheduler_of(review->patched));
 }
 
-static void give_to_monoq(struct review *review)
+void review_give_to_monoq(struct review *review)
 {
     if (!review_is_for_monoq(review) && review_takes_scheduler(review, scheduler_of(review->pod)))
         set_scheduler(review, own_scheduler(review));
@@ -191,7 +191,7 @@ bool review_patch(struct review *review)
          is_pod && *key; key++)
         set_annotation(review->patched, *key, NULL);
     if (sets_scheduler(review))
-        give_to_monoq(review);
+        review_give_to_monoq(review);
     if (is_pod)
         add_updates_of_checks(review);
     return true;

@@ -49,6 +49,8 @@ bool review_patch(struct review *review);
 void review_stamp_job(struct review *review);
 /* Whether monoq will bind a new pod that names this scheduler. */
 bool review_takes_scheduler(const struct review *review, const char *name);
+/* Sets the scheduler's name, unless the pod or template names another scheduler. */
+void review_give_to_monoq(struct review *review);
 /* Whether monoq will bind the pods. */
 bool review_is_for_monoq(const struct review *review);
 

@@ -160,7 +160,8 @@ def seeds() -> dict[str, list[str]]:
     by_shape = {re.sub(r':("[^"]*"|\d+)', "", compact(thing)): thing for thing in things}
     objects = [thing for thing in by_shape.values() if "kind" in thing and "metadata" in thing]
     work = [thing for thing in objects
-            if thing["kind"] in ("Pod", "Application", "Job", "Deployment")]
+            if thing["kind"] in ("Pod", "Application", "Job", "Deployment")
+            or re.search(JOB_KINDS, f"kind: {thing['kind']}")]
     manifests = [text for text in documents if "\nkind:" in text] + list(map(stream, scenes))
 
     def having(pattern: str) -> list[str]:
