@@ -47,7 +47,7 @@ class Workloads(Live):
 
     def edit(self, owner, patch, subresource=""):
         self.plane.call("PATCH", self.path(self.workload(owner)["metadata"]["name"]) + subresource,
-                        patch, "application/merge-patch+json")
+                        patch)
 
     def true_conditions(self, owner):
         return {c["type"] for c in self.workload(owner).get("status", {}).get("conditions", [])
@@ -140,7 +140,7 @@ class Workloads(Live):
             "v1beta2")
         self.kubectl("patch", crd, "--type=json", "-p", served % (index, "false"))
         self.addCleanup(self.kubectl, "patch", crd, "--type=json", "-p", served % (index, "true"))
-        wait_for(lambda: self.plane.request("GET", f"/apis/{K}v1beta2/workloads")[0] == 404,
+        wait_for(lambda: b'"workloads"' not in self.plane.request("GET", f"/apis/{K}v1beta2"),
                  "v1beta2 to go")
         self.apply(node("n"), ANY, cluster_queue("q", group(any=9)), queued("old"), queued("new"))
         owner = {"apiVersion": "batch/v1", "kind": "Job", "name": "old", "controller": True,
