@@ -95,7 +95,7 @@ class Checks(Jobs):
                    answer("train", "Retry", 100, message="out of funds", requeueAfterSeconds=900)]
         report = self.simulate(objects, until="10m")
         self.assertWaits(report, "train", "backs off until 2100-01-01T00:16:40Z")
-        self.assertEqual(report.queue("root.q")["used"], {})
+        self.assertEqual(report.queue("root.q")["allocated"], {})
         self.assertWaits(self.simulate(objects), "train", "budget is Pending")
 
     def test_rejected_deactivates_and_gives_the_quota_to_the_next(self):
@@ -134,6 +134,12 @@ class Checks(Jobs):
         self.assertWaits(self.simulate(objects), "train", "far", "MultiKueue")
         self.assertRegex(self.monoq("validate", "in.yaml").stderr, "warning: .*MultiKueue")
 
+    def test_a_job_that_multikueue_manages_is_named(self):
+        far = queued("train")
+        far["spec"]["managedBy"] = K + "multikueue"
+        message, = self.simulate(BUDGET, far).events("FeatureIgnored")
+        self.assertIn("MultiKueue", message)
+
     def test_a_check_on_a_flavor_that_the_queue_lacks_is_an_error(self):
         self.write("in.yaml", ANY, admission_check("budget"), cluster_queue(
             "q", group(any=4), admissionChecksStrategy=checks(budget=["anny"])))
@@ -154,6 +160,30 @@ class Provisioning(Jobs):
         report = self.simulate(self.cluster(2), queued("train", 3, 4), until="5m")
         self.assertWaits(report, "train", "ProvisioningRequest job-train-", "cannot grow")
         self.assertEqual(report.json["nodes"], [])
+
+    def test_a_failed_request_is_retried_after_a_back_off_and_then_rejected(self):
+        def ends(attempt, condition, at):
+            return resource("autoscaling.x-k8s.io/v1", "ProvisioningRequest",
+                            f"job-train-b9f44-nodes-{attempt}", at=at, status={"conditions": [
+                                {"type": condition, "status": "True", "message": "sold out"}]})
+
+        cluster = [self.cluster(0, retryStrategy={"backoffLimitCount": 2}), queued("train")]
+        endings = [ends(1, "Failed", 10), ends(2, "BookingExpired", 100), ends(3, "Failed", 300)]
+        for count, until, words in ((1, "60s", "backs off until 2100-01-01T00:01:10Z"),
+                                    (2, "200s", "backs off until 2100-01-01T00:03:40Z"),
+                                    (2, "1h", "job-train-b9f44-nodes-3 is not Provisioned"),
+                                    (3, "1h", "deactivated, since admission check nodes is Rej")):
+            report = self.simulate(cluster, endings[:count], restart(150), until=until)
+            self.assertWaits(report, "train", words)
+
+    def test_pod_sets_that_are_alike_are_asked_for_as_one(self):
+        roles = [{"name": name, "template": {"spec": job(name, pods, 4)["spec"]}}
+                 for name, pods in (("leader", 1), ("worker", 2))]
+        report = self.simulate(
+            self.cluster(9, podSetMergePolicy="IdenticalWorkloadSchedulingRequirements"),
+            resource("jobset.x-k8s.io/v1alpha2", "JobSet", "train", labels=via("q"),
+                     spec={"replicatedJobs": roles}))
+        self.assertEqual((report.starts("train"), len(report.json["nodes"])), ([100] * 3, 3))
 
     def test_a_job_without_a_managed_resource_needs_no_request(self):
         report = self.simulate(self.cluster(0, managedResources=["nvidia.com/gpu"]),
