@@ -7,15 +7,18 @@ import json
 import os
 
 from control_plane import wait_for
+from guarded import Guarded
 from kueue_manifests import (K, admission_check, cluster_queue, flavor, group, kueue,
                              provisioning_check, via)
 from live import Live, condition, install_crds
-from manifests import definition, job, node, resource
+from manifests import HOST, definition, job, node, resource
 
 PLURALS = ("clusterqueues,resourceflavors,localqueues,admissionchecks,workloadpriorityclasses,"
            "provisioningrequestconfigs,workloads.kueue.x-k8s.io")
 ANY = kueue("ResourceFlavor", "any")
 NOW = "2026-01-01T00:00:00Z"
+UPDATE = {"name": "main", "labels": {"a": "b"}, "annotations": {"c": "d"},
+          "nodeSelector": {HOST: "n"}, "tolerations": [{"key": "e", "operator": "Exists"}]}
 
 
 def queued(name, pods=2, queue="q", annotations=None, spec=None, **fields):
@@ -24,7 +27,7 @@ def queued(name, pods=2, queue="q", annotations=None, spec=None, **fields):
     return made
 
 
-class Workloads(Live):
+class WithKueue(Live):
     version = "v1beta2"
 
     def setUp(self):
@@ -63,6 +66,21 @@ class Workloads(Live):
         self.edit(owner, {"status": {"admissionChecks": [{
             **self.check(owner), "state": state, "lastTransitionTime": NOW, **more}]}}, "/status")
 
+    def apply_checked_queue(self):
+        check = admission_check("budget")
+        self.apply(node("n"), ANY, check,
+                   cluster_queue("q", group(any=2),
+                                 admissionChecksStrategy={"admissionChecks": [{"name": "budget"}]}))
+        self.kubectl("patch", "admissioncheck/budget", "--subresource=status", "--type=merge", "-p",
+                     json.dumps({"status": check["status"]}))
+
+    def assertUpdated(self, owner):
+        self.await_fates(owner, "root.q", "root.q")
+        for each in self.pods(owner):
+            for key in ("labels", "annotations"):
+                self.assertLessEqual(UPDATE[key].items(), each["metadata"][key].items())
+            self.assertEqual(each["spec"]["tolerations"].count(UPDATE["tolerations"][0]), 1)
+
     def counts(self, what):
         status = json.loads(self.kubectl("get", what, "-o", "json")).get("status", {})
         return [status.get(key + "Workloads") for key in ("pending", "reserving", "admitted")]
@@ -71,6 +89,8 @@ class Workloads(Live):
         status = self.workload(owner).get("status", {})
         return status.get("admission", {}).get("podSetAssignments", [{}])[0]
 
+
+class Workloads(WithKueue):
     def test_a_workload_follows_its_job_from_the_line_to_its_end(self):
         self.apply(node("n"), ANY, cluster_queue("q", group(any=2)),
                    cluster_queue("small", group(any=1)),
@@ -158,12 +178,7 @@ class Workloads(Live):
         self.await_conditions("old", "QuotaReserved", "Admitted")
 
     def test_a_controller_answers_a_check_for_the_job_as_it_is(self):
-        check = admission_check("budget")
-        self.apply(node("n"), ANY, check,
-                   cluster_queue("q", group(any=2),
-                                 admissionChecksStrategy={"admissionChecks": [{"name": "budget"}]}))
-        self.kubectl("patch", "admissioncheck/budget", "--subresource=status", "--type=merge", "-p",
-                     json.dumps({"status": check["status"]}))
+        self.apply_checked_queue()
         scheduler = self.start()
         self.apply(queued("train"))
         self.await_value(lambda: self.check("train").get("state"), "Pending")
@@ -178,9 +193,8 @@ class Workloads(Live):
         self.await_value(lambda: self.check("train")["state"], "Pending")
         self.assertEqual((self.workload("train")["spec"]["podSets"], self.pods()), (pod_sets, []))
 
-        self.answer("train", "Ready", podSetUpdates=[{"name": "main", "annotations": {"a": "b"}}])
-        self.await_fates("train", "root.q", "root.q")
-        self.assertEqual([p["metadata"]["annotations"].get("a") for p in self.pods()], ["b", "b"])
+        self.answer("train", "Ready", podSetUpdates=[UPDATE])
+        self.assertUpdated("train")
         self.answer("train", "Retry")
         self.await_fates("train")
         self.await_value(lambda: [self.check("train").get(key) for key in ("state", "retryCount")],
@@ -243,3 +257,17 @@ class Workloads(Live):
         self.await_fates("train")
         self.await_value(lambda: (self.workload("train")["spec"]["active"], requests(),
                                   templates()), (False, [], []))
+
+
+class WithWebhook(WithKueue, Guarded):
+    def test_a_tenant_reads_its_workload_and_its_pods_are_born_with_the_updates(self):
+        self.apply_checked_queue()
+        self.start_webhook()
+        self.assertEqual(self.refusal(queued("train")), "")
+        self.await_value(lambda: self.check("train").get("state"), "Pending")
+        name = "workloads.kueue.x-k8s.io/" + self.workload("train")["metadata"]["name"]
+        self.assertEqual(self.tenant("get", name), "")
+        self.assertIn("Forbidden", self.tenant("patch", name, "--type=merge", "-p", "{}"))
+        self.answer("train", "Ready", podSetUpdates=[UPDATE])
+        self.assertUpdated("train")
+        self.assertEqual([p["spec"]["nodeSelector"] for p in self.pods()], [{HOST: "n"}] * 2)
