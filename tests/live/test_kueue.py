@@ -84,7 +84,7 @@ class Kueue(Live):
         self.await_value(lambda: self.get("cq/idle")["status"]["conditions"][0]["reason"],
                          "FlavorNotFound")
 
-    def test_a_job_is_resumed_suspended_to_preempt_and_left_to_a_person(self):
+    def test_a_job_is_resumed_and_suspended_to_preempt(self):
         self.start_kubelet()
         self.start()
         self.apply(node("n"), kueue("ResourceFlavor", "any"), priority_class("high", 1000),
@@ -93,14 +93,11 @@ class Kueue(Live):
         self.await_fates("j-", *["root.q"] * 2)
         self.apply(pod("urgent", labels=via("q"), priorityClassName="high"))
         self.await_fates("urgent", "root.q")
-        self.await_fates("j-", *["OverQuota"] * 2)
+        self.await_fates("j-")
+        self.await_value(lambda: self.counts("cq/q"), (1, 1))
         self.kubectl("delete", "pod/urgent")
         self.await_fates("j-", *["root.q"] * 2)
         self.assertNotIn("failed", self.get("job/j")["status"])
-        self.kubectl("patch", "job/j", "-p", '{"spec": {"suspend": true}}')
-        self.await_fates("j-")
-        self.await_value(lambda: self.counts("cq/q"), (0, 0))
-        self.assertTrue(self.get("job/j")["spec"]["suspend"])
 
     def test_a_gated_job_stays_suspended_until_its_gate_goes(self):
         gate = "kueue.x-k8s.io/admission-gated-by"
@@ -109,9 +106,7 @@ class Kueue(Live):
         self.start()
         self.apply(node("n"), kueue("ResourceFlavor", "any"), cluster_queue("q", group(any=2)),
                    gated)
-        self.await_value(
-            lambda: self.get("job/j")["metadata"]["annotations"].get("monoq.dev/suspension"),
-            "gated")
+        wait_for(lambda: self.events("WaitingForAdmission"), "an Event about the gate")
         self.assertTrue(self.get("job/j")["spec"]["suspend"])
         self.kubectl("annotate", "job/j", f"{gate}-")
         self.await_fates("j-", *["root.q"] * 2)
@@ -122,7 +117,8 @@ class Kueue(Live):
                                '[{"op": "replace", "path": "/spec/versions/0/served",'
                                ' "value": false}]')
         self.addCleanup(install_crds, self.plane, "--kueue")
-        wait_for(lambda: self.plane.kubectl("api-resources").count("kueue.x-k8s.io/v1beta2") == 1,
+        wait_for(lambda: not any(f'"{plural}"'.encode() in self.plane.request(
+            "GET", "/apis/kueue.x-k8s.io/v1beta2") for plural in PLURALS),
                  "v1beta2 to go")
         queues = [kueue("ResourceFlavor", "any", version="v1beta1"),
                   *cluster_queue("q", group(any=1), version="v1beta1")]
