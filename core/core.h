@@ -127,6 +127,7 @@ struct job_spec {
     enum admission admission;
     int64_t admitted_ms;
     struct disruption disruption;
+    bool waits_for_preferred;
     void *owner; /* Actions and reasons hand it back, as they do a pod's. */
 };
 

@@ -79,10 +79,12 @@ static struct equivalence_class *eclass_for(struct core *core, struct pod_info *
     struct app *app = pod->app;
     struct shape *shape = shape_for(&core->nodes, pod, pod->requirements);
     bool is_new = !app->running && eclass_depends_on_running(app);
-    /* A new revision does not count against max_applications while an older one runs, and a running
-     * app has a share of its own. So neither can share a class with another app. */
-    bool alone = is_new ? app->revision_group != NULL : app->queue->spec.traits.order == ORDER_FAIR;
     bool is_like_others = job_is_interchangeable(waiting);
+    /* A new revision does not count against max_applications while an older one runs, and a running
+     * app has a share of its own. So neither can share a class with another app, but for the jobs
+     * of one application. */
+    bool alone = is_new ? app->revision_group && !is_like_others
+                        : app->queue->spec.traits.order == ORDER_FAIR;
     alone |= choices_follow_gang(pod) && !is_like_others;
     /* Each pod set, and each slice, may be tied to a domain of its own. */
     const struct topology_request *topology = &pod->requirements->topology;
@@ -90,7 +92,7 @@ static struct equivalence_class *eclass_for(struct core *core, struct pod_info *
                       pod->waits_for_preferred << 3 | is_system(pod) << 4;
     uintptr_t key[] = {(uintptr_t)shape,
                        (uintptr_t)app->chain,
-                       alone ? (uintptr_t)app : 0,
+                       alone ? (uintptr_t)app : (uintptr_t)(is_new ? app->revision_group : NULL),
                        (uint32_t)pod->priority,
                        flags,
                        is_like_others ? 0 : (uintptr_t)waiting->unit,

@@ -51,13 +51,14 @@ void job_set(struct core *core, struct workload *gang, const struct gang_spec *s
         return;
     }
     const struct pod_set_spec *first = spec->pod_sets.items;
-    gang->job = core_pod_put(
-        core, old,
-        &(struct pod_info_spec){gang->unit.app, .namespace = spec->namespace, .name = job->name,
-                                .labels = &first->labels, .requirements = first->requirements,
-                                .storage = first->storage, .priority = job->priority,
-                                .created_ms = job->created_ms, .disruption = job->disruption,
-                                .owner = job->owner});
+    gang->job =
+        core_pod_put(core, old,
+                     &(struct pod_info_spec){
+                         gang->unit.app, .namespace = spec->namespace, .name = job->name,
+                         .labels = &first->labels, .requirements = first->requirements,
+                         .storage = first->storage, .priority = job->priority,
+                         .created_ms = job->created_ms, .disruption = job->disruption,
+                         .waits_for_preferred = job->waits_for_preferred, .owner = job->owner});
     gang->job->is_job = true;
     gang->admitted_ms = job->admitted_ms;
     set_admission(core, gang, job->admission);

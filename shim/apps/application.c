@@ -9,9 +9,16 @@
 /* A busy application's counts change with every pod, so its status is written less often. */
 enum { STATUS_PACES = 5 };
 
-void application_touch(struct shim *shim, struct application *application)
+/* A change to one pod bears on no job gang but its own. */
+static void touch_for_pod(struct shim *shim, struct application *application)
 {
     list_append(&shim->dirty_applications, &application->dirty);
+}
+
+void application_touch(struct shim *shim, struct application *application)
+{
+    application->has_changed = true;
+    touch_for_pod(shim, application);
 }
 
 /* The key of an application that a newer one has displaced. It has a space where a namespace
@@ -139,7 +146,7 @@ void applications_reconsider(struct shim *shim, atom_t namespace)
     }
 }
 
-void application_touch_pods(struct shim *shim, struct application *application)
+static void touch_live_pods(struct shim *shim, struct application *application)
 {
     ORDERED_EACH (pod, &application->members, struct pod, member)
         store_touch(&shim->store, &pod->object);
@@ -147,6 +154,12 @@ void application_touch_pods(struct shim *shim, struct application *application)
         if (pod_is_live(pod))
             store_touch(&shim->store, &pod->object);
     }
+}
+
+void application_touch_pods(struct shim *shim, struct application *application)
+{
+    application->has_changed = true;
+    touch_live_pods(shim, application);
 }
 
 struct application_object *application_object_of(const struct application *application)
@@ -217,7 +230,7 @@ void application_withdraw(struct shim *shim, struct pod *pod)
     ordered_remove(&pod->application->members, &pod->member);
     list_append(&pod->application->inactive_pods, &pod->inactive);
     gang_enrol(shim, pod);
-    application_touch(shim, pod->application);
+    touch_for_pod(shim, pod->application);
 }
 
 void application_leave(struct shim *shim, struct pod *pod)
@@ -273,7 +286,7 @@ void application_join(struct shim *shim, struct pod *pod)
         count(shim, pod, 1);
     }
     struct application *application = pod->application;
-    application_touch(shim, application);
+    touch_for_pod(shim, application);
     bool lacks_object =
         pod->facts.common->membership.needs_object && !application->app_objects.count;
     bool never_runs = pod->facts.terminating || pod->facts.common->is_placeholder;
@@ -285,7 +298,7 @@ void application_join(struct shim *shim, struct pod *pod)
         application->lost_last_pod = application->lost_driver = false;
         /* With a second member, the first pod may now count as a driver. */
         if (application->members.count == 2)
-            application_touch_pods(shim, application);
+            touch_live_pods(shim, application);
     }
     gang_enrol(shim, pod);
     if (!application->pinned && (!pod_is_live(pod) || !pod->inactive.list))

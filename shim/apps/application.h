@@ -77,6 +77,8 @@ char *application_describe_phase(const struct application *application, const ch
 /* Gives a dirty application its queue, and dirties its pods if that changes anything for them. */
 void application_resolve(struct shim *shim, struct application *application);
 void application_pin(struct shim *shim, struct application *application);
+/* Lets the rules choose its queue again. It keeps its app in the core if they choose the same. */
+void application_unpin(struct application *application);
 /* Makes all of the application's apps in the core count as one against max_applications. */
 void application_share_slot(struct shim *shim, struct application *application);
 /* Creates a further app in the core, in the application's queue. */

@@ -36,6 +36,13 @@ struct app *application_new_app(struct shim *shim, const struct application *app
     return app;
 }
 
+void application_unpin(struct application *application)
+{
+    application->pinned = application->has_bound_pod = false;
+    application->inputs = 0;
+    application->started_ms = application->lingers_until_ms = 0;
+}
+
 void application_unplace(struct shim *shim, struct application *application)
 {
     retire_apps(application);
@@ -45,9 +52,7 @@ void application_unplace(struct shim *shim, struct application *application)
     text_assign(&application->refusal, NULL);
     timer_cancel(&shim->timers, &application->timer);
     list_remove(&application->unpinned);
-    application->pinned = application->has_bound_pod = false;
-    application->inputs = 0;
-    application->started_ms = application->lingers_until_ms = 0;
+    application_unpin(application);
 }
 
 static void make_app(struct shim *shim, struct application *application, bool restored)
@@ -76,10 +81,10 @@ static void make_app(struct shim *shim, struct application *application, bool re
 void application_share_slot(struct shim *shim, struct application *application)
 {
     const struct pod *leader = application_leader(application);
-    if (application->revision_group || !leader)
+    if (application->revision_group)
         return;
-    application->revision_group =
-        atom_new(text_or(leader->facts.common->membership.revision_group, application->key));
+    application->revision_group = atom_new(
+        text_or(leader ? leader->facts.common->membership.revision_group : NULL, application->key));
     if (!application->app)
         return;
     retire_apps(application);

@@ -211,7 +211,11 @@ void gang_give_to_core(struct shim *shim, struct application *application, struc
     }
     /* An oversized gang does not count against the namespace, since the core plans nothing for it
      * and reports why. */
-    if (request.amounts[GANG_MEMBERS] > GANG_SIZE_MAX)
+    bool is_oversized = request.amounts[GANG_MEMBERS] > GANG_SIZE_MAX;
+    /* Nor does a job whose reservations need nodes. It has none while it waits, and a long backlog
+     * must not keep out the jobs that run or that come first. */
+    if (is_oversized || (spec->job && spec->job->admission != ADMISSION_IN_CHECKS &&
+                         spec->job->admission != ADMISSION_CHECKED))
         request.amounts[GANG_MEMBERS] = 0;
     bool was_allowed = !namespace_limit_refusal(*limit_usage);
     bool is_allowed = namespace_limit_request(shim, limit_usage, &request);
@@ -355,7 +359,7 @@ void gang_apply(struct shim *shim, struct application *application)
     application->is_gang = application_job(application) != NULL;
     bool is_job =
         VEC_ANY(gang, &application->job_gangs,
-                (*gang)->object && job_is_active((*gang)->object) && job_gang_is_whole(*gang));
+                job_gang_is_whole(*gang) && (*gang)->object && job_is_active((*gang)->object));
     apply(shim, &application->gang, is_job ? NULL : application->app,
           &application->gang_limit_usage);
     application->gang_failed = application->gang.failed;

@@ -51,8 +51,8 @@ struct job *job_of(const struct shim *shim, const struct pod *pod)
 struct pod *job_next_pod(const struct job *job, const struct pod *after)
 {
     if (after)
-        return LIST_NEXT(after, struct pod, in_job_gang);
-    return job->gang ? LIST_FIRST(&job->gang->live_pods, struct pod, in_job_gang) : NULL;
+        return ORDERED_NEXT(after, struct pod, in_job_gang);
+    return job->gang ? job_gang_leader(job->gang) : NULL;
 }
 
 int64_t job_succeeded_pods(const struct job *job, atom_t pod_set)

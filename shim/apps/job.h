@@ -18,6 +18,7 @@ struct job_set {
     struct pod *volumes; /* See shim/volumes/pod_volumes.h; NULL until the core needs it. */
     int64_t count, least, min_count, completions;
     bool comes_later;
+    bool lacks_class; /* Its PriorityClass or RuntimeClass is missing. */
 };
 
 /* What a pod set was given. */
@@ -122,6 +123,10 @@ struct job {
     unsigned refusals;
     struct demand_pods demand;
 
+    /* shim/pods/preference.c */
+    bool in_prefer_wait;
+    struct timer prefer_wait_timer;
+
     struct job_workload *workload; /* See shim/jobs/workload.h. */
 };
 
@@ -134,6 +139,12 @@ static inline struct job *as_job(const struct object *object)
 static inline bool job_is_active(const struct job *job)
 {
     return job->stage != JOB_NOT_QUEUED && job->stage != JOB_FINISHED;
+}
+
+/* Since when a job that is not admitted has waited: its creation, or its last eviction. */
+static inline int64_t job_waiting_since_ms(const struct job *job)
+{
+    return job->eviction_reason ? job->stage_since_ms : job->facts.created_ms;
 }
 
 /* Whether monoq starts and stops it through its suspend field. */

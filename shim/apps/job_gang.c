@@ -13,7 +13,8 @@ void job_gang_leave(struct pod *pod)
     gang->members -= pod->is_job_member;
     if (pod->is_job_success)
         counts_add(&gang->succeeded, pod->job_set, -1);
-    list_remove(&pod->in_job_gang);
+    ordered_remove(&gang->live_pods, &pod->in_job_gang);
+    gang->has_changed = true;
     atom_assign(&pod->job_set, NULL);
     pod->job_gang = NULL;
 }
@@ -29,7 +30,9 @@ struct job_gang *job_gang_for(struct application *application, const struct owne
     struct job_gang *gang = xmalloc(sizeof *gang);
     *gang = (struct job_gang){{job->kind, atom_hold(job->name), atom_hold(job->uid)},
                               atom_new(group),
+                              .has_changed = true,
                               .state.application = application};
+    application->has_groups |= group != NULL;
     VEC_PUSH(&application->job_gangs, gang);
     return gang;
 }
@@ -64,6 +67,12 @@ static struct job_gang *find_in_job(const struct job *job, const struct pod *pod
     return group ? job_gang_for(job->application, &job->gang->job, group) : job->gang;
 }
 
+static bool is_older_pod(const struct ordered_link *a, const struct ordered_link *b)
+{
+    return pod_is_older(CONTAINER_OF(a, struct pod, in_job_gang),
+                        CONTAINER_OF(b, struct pod, in_job_gang));
+}
+
 void job_gang_count(const struct shim *shim, struct pod *pod)
 {
     const struct job *job = pod->is_foreign ? NULL : job_above(shim, pod);
@@ -83,16 +92,48 @@ void job_gang_count(const struct shim *shim, struct pod *pod)
     gang->is_declared |= gang->job.kind == KIND_POD && pod_declares_gang(pod);
     pod->is_job_member = ordered_linked(&pod->member);
     pod->is_job_success = set && pod->facts.phase == PHASE_SUCCEEDED;
+    gang->has_changed = true;
     gang->pods++;
     gang->members += pod->is_job_member;
     if (pod->is_job_success)
         counts_add(&gang->succeeded, pod->job_set, 1);
     if (pod_is_live(pod))
-        list_append(&gang->live_pods, &pod->in_job_gang);
+        ordered_insert(&gang->live_pods, &pod->in_job_gang, is_older_pod);
+}
+
+static bool is_older_job(const struct ordered_link *left, const struct ordered_link *right)
+{
+    const struct job *a = CONTAINER_OF(left, struct job_gang, in_active_jobs)->object,
+                     *b = CONTAINER_OF(right, struct job_gang, in_active_jobs)->object;
+    return FIRST_DIFFERENCE(COMPARE(a->facts.created_ms, b->facts.created_ms),
+                            strcmp(a->object.name, b->object.name)) < 0;
+}
+
+void job_gang_touch(struct shim *shim, struct job_gang *gang)
+{
+    struct application *application = gang->state.application;
+    ordered_remove(&application->active_jobs, &gang->in_active_jobs);
+    if (gang->object && job_is_active(gang->object))
+        ordered_insert(&application->active_jobs, &gang->in_active_jobs, is_older_job);
+    gang->has_changed = true;
+    application->has_changed |= application->has_groups;
+    list_append(&shim->dirty_applications, &application->dirty);
+}
+
+void job_gang_touch_pods(struct shim *shim, struct job_gang *gang)
+{
+    struct application *application = gang->state.application;
+    if (job_gang_is_whole(gang) || (application->has_groups && !gang->group)) {
+        application_touch_pods(shim, application);
+        return;
+    }
+    ORDERED_EACH (pod, &gang->live_pods, struct pod, in_job_gang)
+        store_touch(&shim->store, &pod->object);
 }
 
 void job_gangs_retire_apps(struct application *application)
 {
+    application->has_changed = true;
     VEC_EACH (gang, &application->job_gangs)
         application_retire_app(application, &(*gang)->app);
 }
@@ -106,15 +147,9 @@ bool job_gang_is_whole(const struct job_gang *gang)
 
 struct job *application_job(const struct application *application)
 {
-    struct job *oldest = NULL;
-    VEC_EACH (gang, &application->job_gangs) {
-        struct job *job = (*gang)->object;
-        if (job && job_is_active(job) &&
-            (!oldest || FIRST_DIFFERENCE(COMPARE(job->facts.created_ms, oldest->facts.created_ms),
-                                         strcmp(job->object.name, oldest->object.name)) < 0))
-            oldest = job;
-    }
-    return oldest;
+    const struct job_gang *oldest =
+        ORDERED_FIRST(&application->active_jobs, struct job_gang, in_active_jobs);
+    return oldest ? oldest->object : NULL;
 }
 
 void job_gangs_settle(struct shim *shim, struct application *application)

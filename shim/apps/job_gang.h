@@ -11,11 +11,13 @@ struct job_gang {
     struct owner_reference job;
     atom_t group;       /* NULL unless the job has groups. */
     struct job *object; /* The job, if this is the gang that it keeps in being. */
+    struct ordered_link in_active_jobs;
+    bool has_changed; /* It is due for a review. Thousands of jobs may share an application. */
     size_t pods, members;
-    struct list live_pods;
-    struct counts succeeded; /* By pod set. */
-    bool is_gang;            /* Its pods are in the pod sets of a job. */
-    int64_t created_ms;      /* The job's age, by which all its pods are ordered in the queue. */
+    struct ordered live_pods; /* Oldest first. */
+    struct counts succeeded;  /* By pod set. */
+    bool is_gang;             /* Its pods are in the pod sets of a job. */
+    int64_t created_ms;       /* The job's age, by which all its pods are ordered in the queue. */
     int32_t priority;
     struct app *app; /* NULL if the pods use the application's app. */
     struct limit_usage *limit_usage;
@@ -32,6 +34,9 @@ struct job *job_of_gang(const struct shim *shim, const struct job_gang *gang);
 void job_gang_count(const struct shim *shim, struct pod *pod);
 /* Call it before the pod leaves its application. */
 void job_gang_leave(struct pod *pod);
+/* Has the gang reviewed, and not the application's other jobs. Call it when its job has changed. */
+void job_gang_touch(struct shim *shim, struct job_gang *gang);
+void job_gang_touch_pods(struct shim *shim, struct job_gang *gang);
 /* Whether the gang uses the application's own app. */
 bool job_gang_is_whole(const struct job_gang *gang);
 /* Returns the oldest of the application's jobs that have not ended, or NULL. */
@@ -46,6 +51,12 @@ void job_gangs_settle(struct shim *shim, struct application *application);
 static inline const struct job_gang *pod_job_gang(const struct pod *pod)
 {
     return pod->job_gang && pod->job_gang->is_gang ? pod->job_gang : NULL;
+}
+
+/* Returns its oldest live pod, or NULL. */
+static inline struct pod *job_gang_leader(const struct job_gang *gang)
+{
+    return ORDERED_FIRST(&gang->live_pods, struct pod, in_job_gang);
 }
 
 /* NULL while the application has no queue. */

@@ -60,7 +60,8 @@ static enum reason check_pod_group(const struct shim *shim, const struct job *jo
 static enum reason find_gate(const struct job *job, const struct inheritance *owners,
                              struct buffer *message)
 {
-    const struct job_set *gated = VEC_FIND(set, &job->sets, set->facts.common->admission_gate);
+    const struct job_set *gated = VEC_FIND(set, &job->sets, set->facts.common->admission_gate),
+                         *held = VEC_FIND(set, &job->sets, set->facts.common->is_held);
     if (is_held(job, message))
         return REASON_WAITING_FOR_ADMISSION;
     if (owners->gated) {
@@ -78,6 +79,11 @@ static enum reason find_gate(const struct job *job, const struct inheritance *ow
             "the template of its pod set %s is gated by %.200s, with the annotation " KUEUE
             "admission-gated-by",
             gated->name, gated->facts.common->admission_gate);
+    } else if (held && job_is_suspended(job)) {
+        buffer_printf(message,
+                      "it is held until the annotation " HOLD
+                      " is removed from the template of its pod set %s",
+                      held->name);
     }
     return message->size ? REASON_WAITING_FOR_ADMISSION : REASON_NONE;
 }

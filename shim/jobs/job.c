@@ -5,6 +5,7 @@
 #include "shim/jobs/record.h"
 #include "shim/jobs/workload.h"
 #include "shim/pods/demand_pod.h"
+#include "shim/pods/preference.h"
 
 /* The core must not keep a pointer to a job that has ended or gone. */
 static void leave_core(struct shim *shim, struct job *job)
@@ -13,6 +14,7 @@ static void leave_core(struct shim *shim, struct job *job)
         IN_CORE(shim, core_app_set_gang(shim->core, job_gang_app(job->gang), NULL));
     job_set_reason(shim, job, REASON_NONE, NULL);
     demand_pods_review_job(shim, job);
+    preference_review_job(shim, job, false);
     job->holds_pods = false;
     timer_cancel(&shim->timers, &job->timer);
     list_remove(&job->unwritten);
@@ -24,8 +26,8 @@ static void leave_application(struct shim *shim, struct job *job)
     if (!job->application)
         return;
     job->gang->object = NULL;
-    application_touch(shim, job->application);
-    application_touch_pods(shim, job->application);
+    job_gang_touch(shim, job->gang);
+    job_gang_touch_pods(shim, job->gang);
     job->gang = NULL;
     job->application = NULL;
 }
@@ -139,7 +141,7 @@ static void apply_job(struct shim *shim, struct object *object)
     if (object->gone || !job_is_active(job))
         workload_update(shim, job);
     if (job->application)
-        application_touch(shim, job->application);
+        job_gang_touch(shim, job->gang);
     owner_apply(shim, object);
 }
 

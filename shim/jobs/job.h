@@ -27,11 +27,6 @@ void job_act(struct shim *shim, const struct action *action);
 /* Suspends the job and takes away what it has. It waits again, with its age. `reason` is Kueue's,
  * such as "Preempted", and `message` follows the word "Suspended". */
 void job_evict(struct shim *shim, struct job *job, const char *reason, const char *message);
-/* Since when a job that is not admitted has waited: its creation, or its last eviction. */
-static inline int64_t job_waiting_since_ms(const struct job *job)
-{
-    return job->eviction_reason ? job->stage_since_ms : job->facts.created_ms;
-}
 /* Admits a job whose pods run, and evicts one that must give up what it has. */
 void job_advance_stage(struct shim *shim, struct job *job);
 /* Admits it without asking the core, as for a job that has started as a gang of pending pods. */
@@ -45,8 +40,7 @@ void job_stop_group(struct shim *shim, const struct job *job, const struct job_g
 
 /* Sets why it waits, and says so in an Event. */
 void job_set_reason(struct shim *shim, struct job *job, enum reason reason, const char *message);
-void job_take_reason(struct shim *shim, struct job *job, enum wait_reason reason, atom_t message);
-enum reason job_reason_of_wait(enum wait_reason wait);
+void job_take_reason(struct shim *shim, struct job *job, enum wait_reason wait, atom_t message);
 
 /* shim/jobs/facts.c */
 
@@ -91,6 +85,7 @@ enum job_mode_cause {
     /* For JOB_AS_GANG. */
     MODE_OF_POD_GROUP,
     MODE_CANNOT_SUSPEND,
+    MODE_HAS_GATES,
     MODE_NAMES_NODE,
     MODE_UNKNOWN_OWNER,
 };

@@ -51,9 +51,10 @@ static enum job_mode find_mode(const struct job *job)
     const struct job_facts *facts = &job->facts;
     if (is_part_of_gang(job))
         return JOB_BY_POD;
-    /* Pods that name their node need no Binding, so no reservation could be kept for them. */
-    bool can_wait =
-        facts->control != JOB_CANNOT_SUSPEND && !VEC_ANY(set, &job->sets, set->facts.node);
+    /* Pods that name their node need no Binding, so no reservation could be kept for them. Gates
+     * may never be lifted, so nothing is reserved or evicted for pods that have them. */
+    bool can_wait = facts->control != JOB_CANNOT_SUSPEND &&
+                    !VEC_ANY(set, &job->sets, set->facts.node || set->facts.gated);
     return can_wait && (!facts->has_unknown_owner || facts->is_marked) ? JOB_PODLESS : JOB_AS_GANG;
 }
 
@@ -112,6 +113,8 @@ enum job_mode_cause job_mode_cause(struct shim *shim, const struct job *job)
         return is_part_of_gang(job) ? MODE_OWN_GANG : MODE_NO_POD_SETS;
     if (job->facts.control == JOB_CANNOT_SUSPEND)
         return MODE_CANNOT_SUSPEND;
+    if (VEC_ANY(set, &job->sets, set->facts.gated))
+        return MODE_HAS_GATES;
     return VEC_ANY(set, &job->sets, set->facts.node) ? MODE_NAMES_NODE : MODE_UNKNOWN_OWNER;
 }
 

@@ -43,7 +43,9 @@ static char *add_set(struct shim *shim, struct job *job, const struct job_pod_se
         pod_updates_merge(read->pod, updates);
     }
     const struct tree *missing = template_apply_defaults(shim, job->object.namespace, read->pod);
-    if (missing)
+    /* The pods that it has are not affected, and their job must not be either. */
+    set.lacks_class = missing != NULL;
+    if (missing && job->stage != JOB_ADMITTED)
         fault(&faults, missing, "there is no such class; create it, or correct the name");
     struct tree *metadata = tree_ensure(read->pod, "metadata", TREE_MAP);
     tree_set_text(metadata, "namespace", job->object.namespace);
@@ -118,7 +120,9 @@ bool job_read_sets(struct shim *shim, struct job *job, bool always)
     job_clear_sets(shim, &old);
     text_assign(&job->fault, is_running ? NULL : error);
     job->read_hash = job->facts.source_hash;
-    job->defaults_version = shim->defaults_version;
+    /* What is overlooked now must be found once it waits again. */
+    bool overlooks = (error && is_running) || VEC_ANY(set, &job->sets, set->lacks_class);
+    job->defaults_version = shim->defaults_version - overlooks;
     return true;
 }
 

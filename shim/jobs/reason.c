@@ -1,8 +1,10 @@
 /* Says why a job waits. */
+#include "base/text.h"
 #include "shim/apps/pod_group.h"
 #include "shim/jobs/job.h"
 #include "shim/jobs/workload.h"
 #include "shim/pods/demand_pod.h"
+#include "shim/pods/preference.h"
 
 /* The least time between two Events that give the same reason. */
 enum { RETELL_MS = 5 * MINUTE_MS };
@@ -18,7 +20,7 @@ void job_set_reason(struct shim *shim, struct job *job, enum reason reason, cons
         job->told_ms = shim->now_ms;
         outbox_event(shim, &job->object,
                      reason == REASON_OVER_QUOTA || reason == REASON_WAITING_IN_LINE ||
-                             reason >= REASON_WAITING_FOR_NODES
+                             reason >= REASON_WAITING_FOR_PREFERRED
                          ? EVENT_NORMAL
                          : EVENT_WARNING,
                      reason_names[reason], "The %s waits: %s", kinds[job->object.kind].name,
@@ -26,18 +28,19 @@ void job_set_reason(struct shim *shim, struct job *job, enum reason reason, cons
     }
 }
 
-enum reason job_reason_of_wait(enum wait_reason wait)
+void job_take_reason(struct shim *shim, struct job *job, enum wait_reason wait, atom_t message)
 {
+    enum reason reason = reason_of_wait(wait);
     /* It has no pod that autoscalers could see, so demand pods always stand for it. */
-    return wait == WAIT_UNSCHEDULABLE ? REASON_WAITING_FOR_NODES : reason_of_wait(wait);
-}
-
-void job_take_reason(struct shim *shim, struct job *job, enum wait_reason reason, atom_t message)
-{
+    if (wait == WAIT_UNSCHEDULABLE)
+        reason = job->in_prefer_wait ? REASON_WAITING_FOR_PREFERRED : REASON_WAITING_FOR_NODES;
+    SCOPED_TEXT char *preferring = reason == REASON_WAITING_FOR_PREFERRED
+                                       ? preference_describe_wait(&job->prefer_wait_timer, message)
+                                       : NULL;
     SCOPED_BUFFER struct buffer text = {0};
-    buffer_add(&text, message);
+    buffer_add(&text, text_or(preferring, message));
     workload_describe_closed_flavors(shim, job, &text);
-    job_set_reason(shim, job, job_reason_of_wait(reason), text.data);
+    job_set_reason(shim, job, reason, text.data);
     job->is_reason_cores = true;
     workload_update(shim, job);
     demand_pods_review_job(shim, job);

@@ -8,6 +8,7 @@
 #include "shim/jobs/job.h"
 #include "shim/jobs/workload.h"
 #include "shim/pods/demand_pod.h"
+#include "shim/pods/preference.h"
 #include "shim/store/namespace_limit.h"
 #include "shim/store/template.h"
 
@@ -27,6 +28,11 @@ static int32_t find_priority(struct shim *shim, const struct job *job)
     const struct job_set *set = VEC_FIND(each, &job->sets, each->facts.common->priority_class);
     set = set || !job->sets.count ? set : job->sets.items;
     int64_t own = set ? set->facts.common->priority : 0;
+    /* A class may be deleted while the job runs, and its pods still show what it was worth. */
+    const struct pod *pod = set && set->lacks_class ? job_next_pod(job, NULL) : NULL;
+    while (pod && pod->job_set != set->name)
+        pod = job_next_pod(job, pod);
+    own = pod ? pod->facts.common->priority : own;
     if (class)
         text_to_int(text_or(tree_text_at(class, "value"), ""), &own);
     /* A job's pods all have its priority, and a critical pod would pass over reservations. */
@@ -54,7 +60,7 @@ static void prepare_gang(struct shim *shim, struct job_gang *gang, const struct 
         gang->app = application_new_app(shim, application, name, gang->created_ms);
     }
     if (changed)
-        application_touch_pods(shim, application);
+        job_gang_touch_pods(shim, gang);
 }
 
 static struct job_spec spec_for_core(struct job *job)
@@ -71,20 +77,18 @@ static struct job_spec spec_for_core(struct job *job)
                                                 set, &job->sets, set->facts.common->never_preempts),
                                             .real_created_ms = job->stage_since_ms,
                                             .backoff_until_ms = job->backoff_until_ms},
+                             .waits_for_preferred = job->in_prefer_wait,
                              .owner = job};
 }
 
-/* A job that waits again has no pod to tie it to its queue, so it follows its label. */
+/* A job that waits again has no pod to tie it to its queue, so it is placed like a new one. */
 static void release_queue(struct shim *shim, struct job *job)
 {
     struct application *application = job->application;
     if (!application->pinned || application->members.count || application->app_objects.count ||
         !job_gang_is_whole(job->gang))
         return;
-    struct queue_request request = application_queue_request(shim, application, &(bool){false});
-    if (application_matches_request(shim, application, &request))
-        return;
-    application_unplace(shim, application);
+    application_unpin(application);
     application_resolve(shim, application);
 }
 
@@ -143,6 +147,7 @@ static void review(struct shim *shim, struct job *job)
         job_admit_as_it_is(shim, job);
         waits = is_in_line = false;
     }
+    preference_review_job(shim, job, is_in_line || job->stage == JOB_QUOTA_RESERVED);
     struct job_spec spec = spec_for_core(job);
     bool has_place = !waits || is_in_line, is_pending = waits && !reason && !job_is_suspended(job);
     job_gang_give(shim, job->gang, has_place || is_pending ? job : NULL, has_place ? &spec : NULL);
@@ -157,7 +162,7 @@ static void review(struct shim *shim, struct job *job)
     set_own_reason(shim, job, reason, message.data, is_in_line || job->stage == JOB_QUOTA_RESERVED);
     bool holds_pods = job->stage != JOB_ADMITTED && (reason || job_is_suspended(job));
     if (holds_pods != job->holds_pods) {
-        application_touch_pods(shim, application);
+        job_gang_touch_pods(shim, job->gang);
         pod_group_note_job(shim, job);
     }
     job->holds_pods = holds_pods;
@@ -174,33 +179,42 @@ static void note_size(const struct job *job)
     application_note_gang(job->application, &sets);
 }
 
+/* Reviews a group, or the pods that are left of a job that has ended or gone. */
+static void review_gang(struct shim *shim, struct job_gang *gang)
+{
+    struct job *job = job_of_gang(shim, gang);
+    job = job && job_is_active(job) ? job : NULL;
+    if (gang->job.kind == KIND_POD || (job && !gang->group))
+        return;
+    prepare_gang(shim, gang, job);
+    if (job && !shim->options.standby)
+        job_stop_group(shim, job, gang);
+    if (gang->app)
+        job_gang_give(shim, gang, job, NULL);
+    else
+        namespace_limit_release(shim, &gang->limit_usage);
+}
+
 void jobs_review(struct shim *shim, struct application *application)
 {
     if (shim->closing)
         return;
-    /* This replaces the core's apps, so it comes before any is given a gang. */
-    if (VEC_ANY(gang, &application->job_gangs, (*gang)->group))
-        application_share_slot(shim, application);
-    for (size_t i = 0; i < application->job_gangs.count; i++) {
-        struct job_gang *gang = application->job_gangs.items[i];
-        if (gang->object && job_is_active(gang->object))
-            review(shim, gang->object);
-    }
-    VEC_EACH (each, &application->job_gangs) {
-        struct job_gang *gang = *each;
-        struct job *job = job_of_gang(shim, gang);
-        job = job && job_is_active(job) ? job : NULL;
-        if (gang->job.kind == KIND_POD || (job && !gang->group))
-            continue;
-        prepare_gang(shim, gang, job);
-        if (job && !shim->options.standby)
-            job_stop_group(shim, job, gang);
-        if (gang->app)
-            job_gang_give(shim, gang, job, NULL);
-        else
-            namespace_limit_release(shim, &gang->limit_usage);
-    }
     const struct job *first = application_job(application);
+    /* This replaces the core's apps, so it comes before any is given a gang. */
+    if (application->has_groups || application->active_jobs.count > 1 ||
+        (first && !job_gang_is_whole(first->gang)))
+        application_share_slot(shim, application);
+    VEC_EACH (gang, &application->job_gangs) {
+        if ((application->has_changed || (*gang)->has_changed) && (*gang)->object &&
+            job_is_active((*gang)->object))
+            review(shim, (*gang)->object);
+    }
+    VEC_EACH (gang, &application->job_gangs) {
+        if (application->has_changed || (*gang)->has_changed)
+            review_gang(shim, *gang);
+        (*gang)->has_changed = false;
+    }
+    application->has_changed = false;
     if (first)
         note_size(first);
 }

@@ -8,9 +8,11 @@
 #include "shim/jobs/workload.h"
 #include "shim/pods/demand_pod.h"
 #include "shim/pods/eviction.h"
+#include "shim/pods/preference.h"
 #include "shim/store/journal.h"
 
-/* How long an operator has to stop a suspended job's pods, before they are evicted. */
+/* How long it may take to suspend a job and have its operator stop the pods. Then they are evicted.
+ */
 enum { SUSPENSION_PATIENCE_MS = 30 * SECOND_MS };
 
 static void set_stage(struct shim *shim, struct job *job, enum job_stage stage)
@@ -19,6 +21,7 @@ static void set_stage(struct shim *shim, struct job *job, enum job_stage stage)
     job->stage_since_ms = shim->now_ms;
     job->serial = MAX(job->serial, job->facts.serial) + 1;
     job_set_reason(shim, job, REASON_NONE, NULL);
+    preference_review_job(shim, job, stage == JOB_QUOTA_RESERVED);
     demand_pods_review_job(shim, job);
     if (stage == JOB_ADMITTED) {
         atom_assign(&job->eviction_reason, NULL);
@@ -26,7 +29,7 @@ static void set_stage(struct shim *shim, struct job *job, enum job_stage stage)
         application_pin(shim, job->application);
     }
     job_note_unwritten(shim, job);
-    application_touch(shim, job->application);
+    job_gang_touch(shim, job->gang);
 }
 
 static void evict(struct shim *shim, struct job *job, const char *reason, const char *message,
@@ -162,7 +165,9 @@ static bool is_held(const struct job *job)
 
 void job_stop_group(struct shim *shim, const struct job *job, const struct job_gang *group)
 {
-    LIST_EACH (pod, is_held(job) ? &group->live_pods : &(struct list){0}, struct pod, in_job_gang) {
+    if (!is_held(job))
+        return;
+    ORDERED_EACH (pod, &group->live_pods, struct pod, in_job_gang) {
         if (pod_node(pod) && !pod->facts.terminating)
             eviction_begin_with_job(shim, pod, "because its job is held");
     }
@@ -175,9 +180,9 @@ static void review_later(struct timer *timer, void *context)
 
 bool job_stop_pods(struct shim *shim, struct job *job)
 {
+    int64_t due_ms = job->stage_since_ms + SUSPENSION_PATIENCE_MS;
     bool is_due =
-        job->serial == job->facts.serial &&
-        (!job->facts.is_suspended || shim->now_ms >= job->stage_since_ms + SUSPENSION_PATIENCE_MS);
+        shim->now_ms >= due_ms || (job->serial == job->facts.serial && !job->facts.is_suspended);
     bool must_go = job->eviction_message &&
                    (job->stage_since_ms == shim->now_ms || job_is_suspended(job) || is_held(job));
     bool has_pods = false;
@@ -190,9 +195,8 @@ bool job_stop_pods(struct shim *shim, struct job *job)
         if (is_due)
             eviction_insist(shim, pod);
     }
-    if (has_pods && !is_due && shim->now_ms < job->stage_since_ms + SUSPENSION_PATIENCE_MS)
-        timer_set(&shim->timers, &job->timer, job->stage_since_ms + SUSPENSION_PATIENCE_MS,
-                  review_later);
+    if (has_pods && !is_due)
+        timer_set(&shim->timers, &job->timer, due_ms, review_later);
     return has_pods;
 }
 
@@ -225,7 +229,7 @@ void job_advance_stage(struct shim *shim, struct job *job)
     if (is_resumed)
         job->admitted_hash = 0;
     SCOPED_TEXT char *message = reason ? xasprintf("because %s", why.data) : NULL;
-    if (reason && !job->write_refusal)
+    if (reason)
         job_evict(shim, job, reason, message);
     else if (job->admitted_hash && job->admitted_hash != hash_request(job))
         job_evict(shim, job, "Changed", "because its queue or its pod sets have changed");

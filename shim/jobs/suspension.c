@@ -4,7 +4,8 @@
 #include "base/text.h"
 #include "shim/jobs/job.h"
 #include "shim/jobs/record.h"
-#include "shim/pods/eviction.h"
+
+enum { SERVER_ERRORS_MAX = 4 };
 
 static void add_annotation(struct tree *patch, const char *key, const char *value)
 {
@@ -13,7 +14,7 @@ static void add_annotation(struct tree *patch, const char *key, const char *valu
 
 static bool is_unwritten(const struct job *job)
 {
-    if (!job_uses_suspend(job) || !job_is_active(job) || !job->serial || job->fault)
+    if (!job_uses_suspend(job) || !job_is_active(job) || !job->serial)
         return false;
     /* A waiting job that someone has resumed is left to wait as a gang of pending pods. */
     return job->serial != job->facts.serial ||
@@ -60,22 +61,18 @@ static struct tree *compose_record(const struct job *job)
 static void write_again(struct timer *timer, void *context)
 {
     struct job *job = CONTAINER_OF(timer, struct job, write_timer);
-    atom_assign(&job->write_refusal, NULL);
+    if (!is_unwritten(job))
+        atom_assign(&job->write_refusal, NULL);
     store_touch(&((struct shim *)context)->store, &job->object);
 }
 
-/* The job is then what the cluster says that it is, so it keeps no room that it cannot use, and no
- * preemptor waits for pods that will not stop. */
+/* A job that cannot be resumed gives up its room. It stays out of line until that has been written,
+ * so it evicts nobody meanwhile. One that cannot be suspended has its pods evicted in the end. */
 static void take_refusal(struct shim *shim, struct job *job, const char *message)
 {
     atom_assign(&job->write_refusal, message);
-    if (!job_is_active(job))
-        return;
-    job_record_load(job);
-    for (struct pod *pod = NULL; (pod = job_next_pod(job, pod));) {
-        if (pod->plans.awaits_suspension && !pod->facts.terminating)
-            eviction_refused(shim, pod, message);
-    }
+    if (job->facts.is_suspended)
+        job_evict(shim, job, "Inadmissible", "because the API server refused monoq's patch");
 }
 
 static void on_reply(struct shim *shim, struct object *object, const struct reply *reply)
@@ -85,7 +82,10 @@ static void on_reply(struct shim *shim, struct object *object, const struct repl
     store_touch(&shim->store, object);
     /* After a conflict or a deletion, the watch delivers the change, which brings another try. */
     if (reply_ok(reply) || reply->status == 409 || reply->status == 404) {
-        job->write_failures = 0;
+        atom_assign(&job->write_refusal, NULL);
+        /* Only the patch that resumes it may be refused, and that must keep backing off. */
+        if (job->stage == JOB_ADMITTED)
+            job->write_failures = 0;
         return;
     }
     log_limited(LOG_WARNING, "cannot patch %s %s: %s", kinds[object->kind].name, object->key,
@@ -94,7 +94,9 @@ static void on_reply(struct shim *shim, struct object *object, const struct repl
     timer_set(&shim->timers, &job->write_timer,
               shim->now_ms + backoff_ms(job->write_failures++, SECOND_MS, 5 * MINUTE_MS),
               write_again);
-    if (reply->status / 100 == 4 && reply->status != 429)
+    /* The API server answers 500 for as long as an operator's webhook is down. */
+    if ((reply->status / 100 == 4 && reply->status != 429) ||
+        (reply->status == 500 && job->write_failures > SERVER_ERRORS_MAX))
         take_refusal(shim, job, reply->message);
 }
 

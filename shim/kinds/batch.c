@@ -25,10 +25,13 @@ static struct job_pod_set *add_jobs(struct layout_reader *reader, const struct t
 void batch_job_read(struct layout_reader *reader, const struct tree *job)
 {
     struct job_pod_set *set = add_jobs(reader, job, "main", 1);
-    if (reader->wrapper) {
+    /* Affinity often selects by these. A Job that is not stored yet does not have them. */
+    if (!job_flag(job, "spec.manualSelector")) {
         pod_set_label(set, "batch.kubernetes.io/job-name", tree_text_at(job, "metadata.name"));
-        return;
+        pod_set_label(set, "job-name", tree_text_at(job, "metadata.name"));
     }
+    if (reader->wrapper)
+        return;
     const struct tree *annotations = layout_map(reader, job, "metadata.annotations");
     int64_t least = field_int(reader->faults, annotations, MIN_PARALLELISM, 1, INT32_MAX, 0);
     if (least && reader->layout->is_elastic)

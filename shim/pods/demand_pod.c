@@ -66,7 +66,8 @@ static struct demand_pods *demand_pods_of(struct object *waiter)
 static void want(struct shim *shim, struct object *waiter, struct requirements *own,
                  struct requirements *shown, const char *pod_set, int64_t count)
 {
-    bool prefers = !as_job(waiter) && ((struct pod *)waiter)->in_prefer_wait;
+    bool prefers =
+        as_job(waiter) ? as_job(waiter)->in_prefer_wait : ((struct pod *)waiter)->in_prefer_wait;
     struct demand_pod_spec spec = {waiter->namespace, shown ? shown : own, waiter,
                                    .waits_for_preferred = prefers && !shown, .is_absent = *pod_set};
     SCOPED_BUFFER struct buffer identity = {0};
@@ -188,7 +189,7 @@ void demand_pods_review(struct shim *shim, struct pod *pod)
                                         : NULL;
     if (gang)
         want_absent_members(shim, &pod->object, pod_app(pod), &gang->pod_sets);
-    else if (job && pod == application_leader(application))
+    else if (job && pod == job_gang_leader(pod->job_gang))
         want_pods_of_job(shim, &pod->object, pod_app(pod), job);
     else
         namespace_limit_release(shim, &pod->demand.limit_usage);
@@ -197,7 +198,9 @@ void demand_pods_review(struct shim *shim, struct pod *pod)
 
 void demand_pods_review_job(struct shim *shim, struct job *job)
 {
-    if (job->reason == REASON_WAITING_FOR_NODES && job->gang && job_gang_app(job->gang))
+    bool lacks_nodes =
+        job->reason == REASON_WAITING_FOR_NODES || job->reason == REASON_WAITING_FOR_PREFERRED;
+    if (lacks_nodes && job->gang && job_gang_app(job->gang))
         want_pods_of_job(shim, &job->object, job_gang_app(job->gang), job);
     else
         namespace_limit_release(shim, &job->demand.limit_usage);

@@ -1,7 +1,8 @@
 #include "shim/pods/preference.h"
 
+#include "base/text.h"
 #include "base/times.h"
-#include "shim/apps/application.h"
+#include "shim/apps/job_gang.h"
 #include "shim/store/state.h"
 
 #define BACKOFF_FIRST_MS (5 * MINUTE_MS)
@@ -19,9 +20,13 @@ struct backoff {
     struct timer forget;
 };
 
-static struct backoff *backoff_of(const struct shim *shim, const struct pod *pod)
+static struct backoff_key key_of(const struct object *waiter, const struct pod_facts *pod)
 {
-    struct backoff_key key = {pod->object.namespace, pod->facts.common->requirements};
+    return (struct backoff_key){waiter->namespace, pod->common->requirements};
+}
+
+static struct backoff *backoff_of(const struct shim *shim, struct backoff_key key)
+{
     return map_get_bytes(&shim->prefer_backoffs, &key, sizeof key);
 }
 
@@ -41,14 +46,13 @@ static void forget(struct timer *timer, void *context)
     backoff_free(shim, backoff);
 }
 
-static void note_failure(struct shim *shim, const struct pod *pod)
+static void note_failure(struct shim *shim, struct backoff_key key)
 {
-    struct backoff *backoff = backoff_of(shim, pod);
+    struct backoff *backoff = backoff_of(shim, key);
     if (!backoff) {
         backoff = xmalloc(sizeof *backoff);
         *backoff =
-            (struct backoff){{atom_hold(pod->object.namespace), pod->facts.common->requirements}};
-        shared_hold(&pod->facts.common->requirements->shared);
+            (struct backoff){{atom_hold(key.namespace), requirements_hold(key.requirements)}};
         map_put_bytes(&shim->prefer_backoffs, &backoff->key, sizeof backoff->key, backoff);
     }
     if (backoff->until_ms > shim->now_ms)
@@ -59,24 +63,27 @@ static void note_failure(struct shim *shim, const struct pod *pod)
     timer_set(&shim->timers, &backoff->forget, backoff->until_ms + BACKOFF_MOST_MS, forget);
 }
 
-void preference_note_success(struct shim *shim, const struct pod *pod)
+/* Only a waiter with a demand pod shows that the pool can deliver. Room that was there all along
+ * proves nothing. */
+static void note_success(struct shim *shim, struct backoff_key key,
+                         const struct demand_pods *demand)
 {
-    struct backoff *backoff = backoff_of(shim, pod);
-    /* Only a pod with a demand pod shows that the pool can deliver. Room that was there all along
-     * proves nothing. */
-    if (backoff && pod->demand.all.count)
+    struct backoff *backoff = backoff_of(shim, key);
+    if (backoff && demand->all.count)
         forget(&backoff->forget, shim);
 }
 
-static int64_t wait_of(const struct pod *pod)
+void preference_note_success(struct shim *shim, const struct pod *pod)
 {
-    const struct application *application = pod->application;
-    if (!application || !application->app ||
-        !pod->facts.common->requirements->nodes->preferred.count)
+    note_success(shim, key_of(&pod->object, &pod->facts), &pod->demand);
+}
+
+static int64_t wait_of(const struct application *application, const struct pod_facts *pod)
+{
+    if (!application || !application->app || !pod->common->requirements->nodes->preferred.count)
         return 0;
-    return pod->facts.common->prefer_wait_ms >= 0
-               ? pod->facts.common->prefer_wait_ms
-               : core_app_traits(application->app)->prefer_wait_ms;
+    return pod->common->prefer_wait_ms >= 0 ? pod->common->prefer_wait_ms
+                                            : core_app_traits(application->app)->prefer_wait_ms;
 }
 
 static void review_again(struct timer *timer, void *context)
@@ -85,17 +92,37 @@ static void review_again(struct timer *timer, void *context)
                 &CONTAINER_OF(timer, struct pod, prefer_wait_timer)->object);
 }
 
+static bool is_backed_off(const struct shim *shim, struct backoff_key key, int64_t since_ms)
+{
+    const struct backoff *backoff = backoff_of(shim, key);
+    /* A creation time is cut to the second, so allow for that. */
+    return backoff && since_ms + SECOND_MS > backoff->since_ms && since_ms < backoff->until_ms;
+}
+
+/* Whether it has more pods than it was admitted with. */
+static bool has_grown(const struct job *job)
+{
+    int64_t admitted = 0;
+    VEC_EACH (given, &job->assignments)
+        admitted += given->count;
+    return job->gang->live_pods.count > admitted;
+}
+
 /* A gang's members all count from the oldest one's creation, so that they fall back together. */
 static int64_t first_wait_ends_ms(const struct shim *shim, const struct pod *pod, int64_t wait_ms)
 {
     const struct application *application = pod->application;
-    const struct pod *oldest = application_leader(application);
-    int64_t real_created_ms = (application->is_gang && oldest ? oldest : pod)->facts.created_ms;
-    const struct backoff *backoff = backoff_of(shim, pod);
-    /* A creation time is cut to the second, so allow for that. */
-    bool is_backed_off = backoff && real_created_ms + SECOND_MS > backoff->since_ms &&
-                         real_created_ms < backoff->until_ms;
-    return is_backed_off && !pod->in_prefer_wait ? 0 : real_created_ms + wait_ms;
+    const struct job *job = pod_job_gang(pod) ? job_of(shim, pod) : NULL;
+    const struct pod *oldest = application->is_gang ? application_leader(application) : NULL;
+    /* An admitted job has had its wait, and has reserved the room that its pods are to take. */
+    if (job && job->stage == JOB_ADMITTED && !has_grown(job))
+        return 0;
+    if (job)
+        oldest = job->stage == JOB_ADMITTED ? NULL : job_gang_leader(pod->job_gang);
+    int64_t since_ms = (oldest ? oldest : pod)->facts.created_ms;
+    return !pod->in_prefer_wait && is_backed_off(shim, key_of(&pod->object, &pod->facts), since_ms)
+               ? 0
+               : since_ms + wait_ms;
 }
 
 static bool wants_to_return(const struct shim *shim, const struct pod *pod)
@@ -117,7 +144,7 @@ static int64_t later_wait_ends_ms(const struct shim *shim, const struct pod *pod
         return 0;
     if (pod->in_prefer_wait)
         return pod->prefer_wait_timer.at_ms;
-    const struct backoff *backoff = backoff_of(shim, pod);
+    const struct backoff *backoff = backoff_of(shim, key_of(&pod->object, &pod->facts));
     int64_t may_ms = MAX(pod->facts.bound_ms, pod->facts.created_ms) +
                      shim->policy->core.moves.rules[MOVE_PREFERENCE].least_age_ms;
     may_ms = MAX(may_ms, backoff ? backoff->until_ms : 0);
@@ -127,10 +154,10 @@ static int64_t later_wait_ends_ms(const struct shim *shim, const struct pod *pod
 
 void preference_review(struct shim *shim, struct pod *pod)
 {
-    int64_t wait_ms = wait_of(pod), ends_ms = 0, next_ms = 0;
+    int64_t wait_ms = wait_of(pod->application, &pod->facts), ends_ms = 0, next_ms = 0;
     if (pod->in_prefer_wait && pod->prefer_wait_timer.at_ms <= shim->now_ms) {
         if (pod->demand.all.count)
-            note_failure(shim, pod);
+            note_failure(shim, key_of(&pod->object, &pod->facts));
         pod->in_prefer_wait = false;
     }
     if (wait_ms && !pod_node(pod))
@@ -149,6 +176,41 @@ void preference_end(struct shim *shim, struct pod *pod)
 {
     pod->in_prefer_wait = false;
     timer_cancel(&shim->timers, &pod->prefer_wait_timer);
+}
+
+static void review_job_again(struct timer *timer, void *context)
+{
+    store_touch(&((struct shim *)context)->store,
+                &CONTAINER_OF(timer, struct job, prefer_wait_timer)->object);
+}
+
+void preference_review_job(struct shim *shim, struct job *job, bool is_in_line)
+{
+    const struct job_set *set =
+        VEC_FIND(each, &job->sets, each->count && wait_of(job->application, &each->facts));
+    int64_t ends_ms = 0;
+    if (set) {
+        struct backoff_key key = key_of(&job->object, &set->facts);
+        int64_t since_ms = job_waiting_since_ms(job);
+        if (job->in_prefer_wait && job->stage == JOB_ADMITTED)
+            note_success(shim, key, &job->demand);
+        else if (job->in_prefer_wait && job->prefer_wait_timer.at_ms <= shim->now_ms &&
+                 job->demand.all.count)
+            note_failure(shim, key);
+        if (is_in_line && (job->in_prefer_wait || !is_backed_off(shim, key, since_ms)))
+            ends_ms = since_ms + wait_of(job->application, &set->facts);
+    }
+    job->in_prefer_wait = ends_ms > shim->now_ms;
+    if (job->in_prefer_wait)
+        timer_set(&shim->timers, &job->prefer_wait_timer, ends_ms, review_job_again);
+    else
+        timer_cancel(&shim->timers, &job->prefer_wait_timer);
+}
+
+char *preference_describe_wait(const struct timer *wait, const char *message)
+{
+    return xasprintf("until %s only its most preferred nodes will do, and of those %s",
+                     timestamp_format(wait->at_ms).text, message);
 }
 
 void preferences_clear(struct shim *shim)

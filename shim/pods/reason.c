@@ -1,8 +1,9 @@
 /* Says why a pod waits, from the core's reason and what only the shim knows. */
 #include "base/text.h"
-#include "shim/apps/application.h"
+#include "shim/apps/job_gang.h"
 #include "shim/apps/pod_group.h"
 #include "shim/pods/demand_pod.h"
+#include "shim/pods/preference.h"
 
 enum reason reason_of_wait(enum wait_reason wait)
 {
@@ -36,8 +37,7 @@ enum reason pod_reason_of_wait(const struct pod *pod, enum wait_reason wait)
 char *pod_describe_reason(const struct pod *pod, enum wait_reason reason, const char *message)
 {
     if (pod_reason_of_wait(pod, reason) == REASON_WAITING_FOR_PREFERRED)
-        return xasprintf("until %s only its most preferred nodes will do, and of those %s",
-                         timestamp_format(pod->prefer_wait_timer.at_ms).text, message);
+        return preference_describe_wait(&pod->prefer_wait_timer, message);
     bool is_surge = reason == WAIT_OVER_QUOTA && pod->facts.common->owner.name &&
                     pod->facts.common->owner.kind == KIND_REPLICA_SET &&
                     core_app_has_predecessor(pod->application->app);
@@ -61,7 +61,8 @@ void pod_take_reason(void *owner, enum wait_reason reason, atom_t message, void 
     demand_pods_review(context, pod);
     /* The oldest member has the demand pods of the absent ones, and there is now one fewer of
      * those. */
-    struct pod *oldest = application_leader(pod->application);
+    struct pod *oldest =
+        pod_job_gang(pod) ? job_gang_leader(pod->job_gang) : application_leader(pod->application);
     if (oldest && oldest != pod && pod->application->is_gang && oldest->demand.limit_usage)
         demand_pods_review(context, oldest);
 }

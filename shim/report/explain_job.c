@@ -78,6 +78,10 @@ size_t explanation_add_job_wait(struct explanation *explanation, const struct jo
     struct pod_info *info = core_app_job(job_gang_app(job->gang));
     if (!job->is_reason_cores && remedy_for(job))
         explanation_add(explanation, ADVICE_TITLE, NO_LINK, "%s", remedy_for(job));
+    if (job->reason == REASON_WAITING_FOR_PREFERRED)
+        explanation_add(explanation, ADVICE_TITLE, NO_LINK,
+                        "Wait until %s, when other nodes will do, or shorten its prefer-wait.",
+                        timestamp_format(job->prefer_wait_timer.at_ms).text);
     return info ? core_explain_pod(explanation->query->shim->core, info, explanation_add_note,
                                    explanation)
                 : 0;

@@ -49,6 +49,7 @@ const char *job_describe_mode(struct shim *shim, const struct job *job)
         [MODE_NO_POD_SETS] = "it has no pod sets",
         [MODE_OF_POD_GROUP] = "its operator would delete its PodGroup if it were suspended",
         [MODE_CANNOT_SUSPEND] = "it cannot be suspended",
+        [MODE_HAS_GATES] = "one of its templates has schedulingGates",
         [MODE_NAMES_NODE] = "one of its templates has a nodeName",
         [MODE_UNKNOWN_OWNER] = "a controller that monoq does not know owns it",
     };
@@ -75,10 +76,6 @@ static void describe_admitted(const struct explain_query *query, const struct jo
     struct job_pods pods = count_pods(job, NULL);
     buffer_printf(out, "admitted to %s %s ago", text_or(application->record.queue, RECOVERY_QUEUE),
                   explanation_age(query, job->stage_since_ms).text);
-    if (job->write_refusal && job->facts.is_suspended) {
-        buffer_printf(out, ", but the API server refuses to resume it: %s", job->write_refusal);
-        return;
-    }
     if (job->object.kind == KIND_LEADER_WORKER_SET) {
         buffer_printf(out, ", group by group: %zu running, %zu waiting",
                       application->counts[CATEGORY_RUNNING], application->counts[CATEGORY_WAITING]);

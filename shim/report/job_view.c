@@ -93,7 +93,7 @@ static size_t find_place(const struct counts *places, const struct job *job)
     const struct pod *pending = job->stage == JOB_WAITING ? pending_pod(job) : NULL;
     if (!pending)
         return (size_t)first;
-    LIST_EACH (pod, &pending->job_gang->live_pods, struct pod, in_job_gang) {
+    ORDERED_EACH (pod, &pending->job_gang->live_pods, struct pod, in_job_gang) {
         int64_t place = counts_get(places, pod);
         first = place && (!first || place < first) ? place : first;
     }

@@ -109,7 +109,10 @@ struct application {
 
     /* shim/apps/job_gang.c */
     VEC(struct job_gang *) job_gangs;
-    resources_t usage; /* The sum over its apps in the core, if it has several. */
+    struct ordered active_jobs; /* The gangs of its jobs that have not ended, oldest first. */
+    bool has_groups;            /* One of its jobs has had groups. */
+    bool has_changed;           /* In a way that all its job gangs must be reviewed for. */
+    resources_t usage;          /* The sum over its apps in the core, if it has several. */
 };
 
 /* Returns the application's oldest live pod, or NULL. */

@@ -88,7 +88,7 @@ struct pod {
     bool must_fail; /* Its Hard gang timed out. */
     struct ordered_link declarer;
     struct job_gang *job_gang;
-    struct list_link in_job_gang;
+    struct ordered_link in_job_gang;
     atom_t job_set;
     bool is_job_member, is_job_success; /* How `job_gang` currently counts the pod. */
 
