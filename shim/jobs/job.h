@@ -63,6 +63,8 @@ void job_gang_give(struct shim *shim, struct job_gang *gang, struct job *job,
 
 /* shim/jobs/mode.c */
 
+/* Whether its pods are members of a gang that may have others, and so must exist to be counted. */
+bool job_is_part_of_gang(const struct job *job);
 /* Decides `mode` and `is_ours`. It reads the pod sets if it needs them. */
 void job_choose_mode(struct shim *shim, struct job *job);
 /* Reads the facts of a job that is not to be stored. It borrows the namespace and the manifest. */

@@ -36,8 +36,7 @@ static bool is_for_monoq(struct shim *shim, const struct job *job, const struct 
            shim_takes_scheduler(shim, scheduler);
 }
 
-/* Its pods are members of a gang that may have others, so they must exist to be counted. */
-static bool is_part_of_gang(const struct job *job)
+bool job_is_part_of_gang(const struct job *job)
 {
     const struct pod_facts *pod =
         job->object.kind == KIND_JOB && job->sets.count ? &job->sets.items[0].facts : NULL;
@@ -49,7 +48,7 @@ static bool is_part_of_gang(const struct job *job)
 static enum job_mode find_mode(const struct job *job)
 {
     const struct job_facts *facts = &job->facts;
-    if (is_part_of_gang(job))
+    if (job_is_part_of_gang(job))
         return JOB_BY_POD;
     /* Pods that name their node need no Binding, so no reservation could be kept for them. Gates
      * may never be lifted, so nothing is reserved or evicted for pods that have them. */
@@ -110,7 +109,7 @@ enum job_mode_cause job_mode_cause(struct shim *shim, const struct job *job)
     if (!VEC_ALL(set, &job->sets, is_for_monoq(shim, job, set)))
         return MODE_OTHER_SCHEDULER;
     if (!job->mode)
-        return is_part_of_gang(job) ? MODE_OWN_GANG : MODE_NO_POD_SETS;
+        return job_is_part_of_gang(job) ? MODE_OWN_GANG : MODE_NO_POD_SETS;
     if (job->facts.control == JOB_CANNOT_SUSPEND)
         return MODE_CANNOT_SUSPEND;
     if (VEC_ANY(set, &job->sets, set->facts.gated))

@@ -83,14 +83,17 @@ static char *read_sets(struct shim *shim, struct job *job)
     SCOPED(faults_clear) struct faults faults = {0};
     SCOPED(job_layout_clear) struct job_layout layout = {0};
     struct job_lookup lookup = job_lookup_of(shim);
-    if (job_layout_read(from->object.kind, source, &lookup, &faults, &layout))
-        topology_check_job(&layout, &faults);
-    if (faults.errors)
+    if (!job_layout_read(from->object.kind, source, &lookup, &faults, &layout))
         return xstrdup(faults_first_error(&faults));
     char *error = NULL;
     VEC_RESERVE(&job->sets, layout.pod_sets.count);
     for (size_t i = 0; !error && i < layout.pod_sets.count; i++)
         error = add_set(shim, job, &layout.pod_sets.items[i]);
+    /* In a gang of plain pods, the other half of a pod set group may be any other workload. */
+    if (!error && !job_is_part_of_gang(job))
+        topology_check_job(&layout, &faults);
+    if (faults.errors)
+        return xstrdup(faults_first_error(&faults));
     job->is_elastic = layout.is_elastic;
     if (job->full_count && job->sets.count == 1)
         job->sets.items[0].count = job->full_count;

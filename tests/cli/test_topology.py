@@ -93,6 +93,16 @@ class PodSets(Case):
         report = run("one", "two")
         self.assertEqual((report.nodes("a"), report.nodes("b")), ({"xa": 2}, {"xb": 2}))
 
+    def test_a_job_in_a_task_group_may_share_its_group_name_with_another_workload(self):
+        def fields(task_group):
+            return {"app": "g", "labels": via("q"), "annotations": {
+                "monoq.dev/task-group": task_group, **IN_RACK, **wishes(group_name="one")}}
+        groups = [{"name": each, "minMember": 2} for each in "ab"]
+        report = self.simulate(
+            QUEUE, nodes(xa=2, xb=4), application("g", spec={"taskGroups": groups}),
+            job("a", 2, **fields("a")), deployment("b", 2, **fields("b")))
+        self.assertEqual((report.nodes("a"), report.nodes("b")), ({"xb": 2}, {"xb": 2}))
+
     def test_a_group_shares_a_domain_that_has_room_for_its_leader_too(self):
         grouped = wishes(required_topology="rack", group_name="g")
         work = job_set("j", {"lead": pods(1, grouped), "work": pods(2, grouped, cpu=2)})
