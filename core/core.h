@@ -25,7 +25,7 @@ void core_set_policy(struct core *core, const struct core_policy *policy);
 void core_restore_draining(struct core *core, const struct queue_spec *specs, size_t count);
 /* Lets such a queue go if no app has come to it. */
 void core_release_draining(struct core *core, const char *path);
-/* Without an autoscaler, a waiting pod's flavors need not take turns at being shown. */
+/* Autoscalers are shown a waiting pod in one flavor after another. With none, that is skipped. */
 void core_set_has_autoscaler(struct core *core, bool has_autoscaler);
 /* While paused, the jobs in ClusterQueues keep their places in line, but none is admitted. It may
  * be called on receiving an action. */
@@ -77,14 +77,16 @@ const struct queue_traits *core_app_traits(const struct app *app);
 const char *core_app_stopped_queue(const struct app *app);
 /* Whether some max_applications applies to it, and it has yet to run. */
 bool core_app_is_idle(const struct app *app);
-/* Whether its gang lost members so early that a restart would take them to be still to come. */
+/* Whether its gang was whole and then lost members within its patience. After a restart those would
+ * look like members that have yet to come, so the shim records it. */
 bool core_app_has_lost_members(const struct core *core, const struct app *app);
 /* Whether an older app of its revision group runs in its queue. */
 bool core_app_has_predecessor(const struct app *app);
 
 /* A gang that asks for more than any cluster runs is refused before it takes memory. */
 enum { GANG_SIZE_MAX = 150000 };
-/* Each costs a search of the nodes. A job with the most pod sets needs half as many. */
+/* The most topology domains that one gang may ask for, since each costs a search of the nodes. A
+ * job needs at most 64, one for each pod set. */
 enum { GANG_DOMAINS_MAX = 128 };
 
 struct node_count {

@@ -13,7 +13,8 @@ static bool may_reserve(struct core *core, struct pod_info *leader)
            core_wait_until(core, overtaken_ms + core->policy->patience.overtake_ms);
 }
 
-/* It goes by the leader alone, who asks for no more than its unit does. */
+/* Only the leader's request is tested. Its unit asks for at least as much, so no preemption that is
+ * possible is missed. */
 bool attempt_may_preempt(const struct core *core, const struct equivalence_class *eclass,
                          int64_t *next_ms)
 {

@@ -105,7 +105,8 @@ static inline const resources_t *requirements_charge(const struct requirements *
 
 /* Returns the PVC that cannot have a volume on this node, or NULL. It must not change anything. */
 typedef atom_t volume_finder(const void *context, const labels_t *node_labels, atom_t node);
-/* Keeps the volumes that the pod would get from a trial's other pods. No node gives them back. */
+/* In a trial, claims the volumes that the pod would get on this node, so that other pods cannot. A
+ * NULL node releases them. */
 typedef void volume_borrower(const void *context, const labels_t *node_labels, atom_t node);
 
 struct attachment {

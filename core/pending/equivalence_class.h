@@ -25,7 +25,7 @@ struct equivalence_class {
     struct timer backoff;
     enum reason_code reason;      /* What stopped it when it was last tried. */
     struct refusal refusal;       /* The limit in the way of `first_refused`. */
-    uint64_t blocked_after;       /* That many placements. */
+    uint64_t blocked_after;       /* The core's count of placements at that time. */
     uint64_t searched_generation; /* These two say when moves were last sought for it. */
     int64_t searched_ms;
 

@@ -38,7 +38,7 @@ static void count_placed(struct core *core, struct workload *gang)
             continue;
         if (set)
             ++*(as_pod(member) ? &set->placed : &set->reserved);
-        /* The mark counts only just after a restart. Later, it may be that of an earlier run. */
+        /* This is trusted only just after a restart. Later, it may be left from an earlier run. */
         bool was_whole = disruption->has_lost_peers && core->startup <= STARTUP_RECOVERING;
         for (size_t i = 0; was_whole && i < gang->pod_sets.count; i++)
             gang->pod_sets.items[i].most_present = gang->pod_sets.items[i].least;

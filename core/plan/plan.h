@@ -86,11 +86,12 @@ struct plan {
     size_t placed, batches;
     struct refusal refusal;    /* If quota stopped it. */
     resources_t contested;     /* The quota that it lacks in a cohort. */
-    int height;                /* At which it borrows, once its victims are gone. */
+    int height;                /* As cohort_height gives it, with its victims gone. */
     uint64_t work_limit;       /* By the count in struct nodes. */
     size_t cursor;             /* Among the nodes by name, once that limit is passed. */
     const struct node *nearby; /* One node of the domain that is being tried; or NULL. */
-    /* A budget that has run out of patience is broken only if no other plan works. */
+    /* Whether a disruption budget has stopped a reclaim, and whether this try may override budgets,
+     * since the reclaim has waited long enough and no other plan works. */
     bool met_budget, breaks_budgets;
 
     /* What all its trials have found. */

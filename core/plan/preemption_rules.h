@@ -42,7 +42,7 @@ struct preemption_rules {
     const resources_t *charge, *contested;
     int64_t created_ms;
     bool takes_borrowed, fair, within_guarantee;
-    bool may_borrow; /* If not, it may take any borrower's pods. */
+    bool may_borrow; /* If not, it must end up within its guarantee, and may evict any borrower. */
     enum fairness fairness;
 };
 

@@ -109,7 +109,8 @@ struct slicing {
     struct census census;
     struct ranking ranking;
     bool may_evict;
-    bool is_exact; /* A domain that seems too small is. */
+    bool
+        is_exact; /* The counts of room are exact, so a domain that seems too small is not tried. */
 };
 
 struct slice {

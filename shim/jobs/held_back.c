@@ -48,7 +48,8 @@ static bool is_held(const struct job *job, struct buffer *message)
     return is_aborted || job->facts.hold == HOLD_ON;
 }
 
-/* Other operators delete the group of a job that is suspended, so their jobs would come and go. */
+/* Only the PodGroup of Volcano's Job is checked. Other operators delete the group on suspension, so
+ * the obstacle would vanish and the job be admitted again, in a loop. */
 static enum reason check_pod_group(const struct shim *shim, const struct job *job,
                                    struct buffer *message)
 {
