@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/timers.h"
 #include "base/times.h"
+#include "shim/report/job_view.h"
 
 enum { PROGRESS_AFTER_MS = 1000, PROGRESS_EVERY_MS = 200 };
 
@@ -216,15 +217,29 @@ static void gather_from_pods(struct simulation *simulation, struct bitmap *seen)
     }
 }
 
-/* The scheduler does not list a job that is not queued whole until that has a pod. */
-static void list_idle_job(struct simulation *simulation, const struct sim_job *job)
+/* Lists a job that no application stands for. It is not queued whole and has made no pods, or it
+ * waits in an application beside other work. */
+static void list_job(struct simulation *simulation, const struct sim_job *job, bool had_pods)
 {
+    struct job_view view = {0};
     if (job->is_child || job->is_over || find_application(simulation, job->namespace, job->name))
+        return;
+    bool is_queued = shim_find_job(simulation->shim, job->kind, job->namespace, job->name, &view);
+    if (had_pods && !view.is_podless)
         return;
     struct application_outcome *outcome = add_application(simulation, job->namespace, job->name);
     outcome->workload = job->workload;
-    outcome->phase = "Accepted";
-    atom_assign(&outcome->message, "it has made no pods, and is not queued whole");
+    outcome->phase = view.is_rejected ? "Rejected" : "Accepted";
+    atom_assign(&outcome->message,
+                is_queued ? view.message : "it has made no pods, and is not queued whole");
+    if (!is_queued)
+        return;
+    atom_assign(&outcome->job_uid, job->uid);
+    atom_assign(&outcome->queue, view.queue);
+    atom_assign(&outcome->waiting_message, view.message);
+    outcome->reason = view.reason;
+    outcome->gang_pods = view.pods;
+    job_view_add_request(&view, &outcome->requests);
 }
 
 static void gather_from_jobs(struct simulation *simulation, const struct bitmap *with_pods)
@@ -238,10 +253,11 @@ static void gather_from_jobs(struct simulation *simulation, const struct bitmap 
     for (size_t i = 0; i < history->jobs.count; i++) {
         const struct sim_job *job = &history->jobs.items[i];
         struct application_outcome *outcome = map_get(&by_job, job->uid);
-        if (outcome)
+        /* An application that others have joined may run while this job waits. */
+        if (outcome && (outcome->name == job->name || outcome->reason || !outcome->workload.name))
             outcome->workload = job->workload;
-        else if (!bitmap_has(with_pods, i))
-            list_idle_job(simulation, job);
+        else
+            list_job(simulation, job, bitmap_has(with_pods, i));
     }
 }
 

@@ -35,6 +35,26 @@ static void find_leeway(const struct app *app, resources_t *leeway)
     }
 }
 
+/* The quota that is reserved in one flavor is none in another. */
+static bool has_flavors_of(const struct choice *choice, const struct footprint *room)
+{
+    return VEC_ALL(each, &room->requirements->flavors,
+                   labels_get(&choice->assignment->flavors, each->key) == each->value);
+}
+
+/* Room that is reserved for when pods have stopped is counted on top of those pods, so the node may
+ * seem too full for a reservation that was made earlier. */
+static void overlook_successors(struct core *core, const struct node *node)
+{
+    SCOPED_VEC VEC(struct footprint *) later = {0};
+    EACH_ON_NODE (each, node) {
+        if (purpose_of(each) == RESERVED_AFTER_EVICTION)
+            VEC_PUSH(&later, each);
+    }
+    VEC_EACH (each, &later)
+        try_remove(core, *each, REMOVE_ONLY);
+}
+
 /* A member starts at its real size, on the node that was reserved for it if it fits there. */
 static bool bind_member(struct core *core, struct scheduling_unit *unit, struct pod_info *member,
                         struct reservation *reservation, const struct anchors *anchors)
@@ -46,9 +66,15 @@ static bool bind_member(struct core *core, struct scheduling_unit *unit, struct 
     SCOPED(resources_clear) resources_t leeway = {0};
     size_t mark = undo_mark(core);
     if (reservation && job_is(as_gang(unit), ADMISSION_DONE)) {
+        const struct footprint *room = &reservation->footprint;
+        /* Other reservations count on the quota of pods that have yet to stop. */
+        bool is_paid = unit->purpose == RESERVED_FOR_MEMBERS &&
+                       VEC_ALL(choice, &choices, has_flavors_of(choice, room));
         placing.has_quota =
-            resources_within(request_of(&member->footprint), request_of(&reservation->footprint));
-        if (!placing.has_quota)
+            is_paid && resources_within(request_of(&member->footprint), request_of(room));
+        if (placing.has_quota)
+            overlook_successors(core, room->node);
+        else if (is_paid)
             find_leeway(unit->app, &leeway);
         try_charge(core, unit->app, &leeway, -1);
         member->footprint.won_ms = reservation->footprint.won_ms;

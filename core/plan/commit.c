@@ -71,8 +71,7 @@ void plan_evict(const struct plan *plan)
 {
     VEC_EACH (victim, &plan->victims) {
         struct reservation *reservation = as_reservation(victim->footprint);
-        /* A critical pod takes a single reservation, and the job then seeks another. */
-        if (is_gang_member(victim->footprint) && !(reservation && plan->rules.critical))
+        if (is_gang_member(victim->footprint) && !victim_goes_alone(plan, victim->footprint))
             job_revoke(plan->core, victim->footprint->app->gang, action_against(plan, victim));
         /* Unless its gang has started, a unit loses all of them, and goes with the last. */
         if (!reservation)

@@ -5,6 +5,13 @@ static int64_t members_left(const struct pod_set *set)
     return set->placed + set->succeeded + set->reserved - set->taken;
 }
 
+bool victim_goes_alone(const struct plan *plan, const struct footprint *victim)
+{
+    const struct workload *gang = victim->app->gang;
+    return as_reservation(victim) && plan->rules.critical &&
+           (!job_is(gang, ADMISSION_DONE) || VEC_ANY(set, &gang->pod_sets, set->placed));
+}
+
 bool victim_breaks_gang(const struct footprint *footprint)
 {
     const struct pod_set *set = is_gang_member(footprint) ? pod_set_of(footprint) : NULL;
@@ -66,8 +73,7 @@ static struct ruling judge(const struct plan *plan, const struct footprint *vict
 static void gather_batch(const struct plan *plan, struct footprint *victim, footprints_t *batch)
 {
     const struct reservation *reservation = as_reservation(victim);
-    /* A critical pod takes one of a gang's reservations alone, and the gang then seeks another. */
-    if (victim_breaks_gang(victim) && !(reservation && plan->rules.critical)) {
+    if (victim_breaks_gang(victim) && !victim_goes_alone(plan, victim)) {
         EACH_PLACED (member, victim->app) {
             if (is_gang_member(member) && !member->is_removed)
                 VEC_PUSH(batch, member);

@@ -41,6 +41,9 @@ void victims_spare(struct victim_search *search, size_t first);
 enum protection victims_take(struct plan *plan, struct footprint *footprint);
 /* Whether taking it would leave its gang short, so that the whole gang must go. */
 bool victim_breaks_gang(const struct footprint *footprint);
+/* A critical pod takes one of a gang's reservations alone, and the gang then seeks another. A job
+ * that has no pod on a node yet loses nothing if it waits again, and so must not start in part. */
+bool victim_goes_alone(const struct plan *plan, const struct footprint *victim);
 /* How long it gets to stop. */
 int64_t victim_grace_ms(const struct core *core, const struct victim *victim);
 /* Whether it is stopping so slowly that the plan would rather reclaim its quota than wait. */

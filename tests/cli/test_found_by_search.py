@@ -1,8 +1,10 @@
 """What `make sim` and `make fuzz` found, each cut down to its cause."""
 from harness import Case
-from kueue_manifests import K, cluster_queue, flavor, group, preempts, via
-from manifests import (HOST, REQUIRED, ZONE, application, claim, deployment, gang, job, node, pod,
-                       prefers, priority_class, restart, storage_class, volume, workload)
+from job_manifests import pytorch_job
+from kueue_manifests import K, cluster_queue, flavor, group, kueue, preempts, via
+from manifests import (HOST, REQUIRED, ZONE, application, claim, deployment, gang, job,
+                       namespace, node, pod, prefers, priority_class, restart, storage_class,
+                       template, volume, workload)
 
 CLASSES = [priority_class(f"p{i}", i) for i in range(3)]
 
@@ -128,3 +130,32 @@ class FoundBySearch(Case):
             pod("head", 9, queue="q", priority=2, at=20), restart(1000),
             conf='queues = ({ name = "q"; strict = true; });')
         self.assertFates(report, nominated="WaitingInLine")
+
+
+class Jobs(Case):
+    IN_A = {"monoq.dev/queue": "a"}
+
+    def test_relabelling_the_namespace_of_an_admitted_job_does_not_hang(self):
+        wide = {"labelSelector": {"matchLabels": {"app": "x"}}, "topologyKey": HOST,
+                "namespaceSelector": {"matchLabels": {"team": "r"}}}
+        report = self.simulate(
+            node("n"), pod("p", affinity={"podAntiAffinity": {REQUIRED: [wide]}}),
+            pytorch_job("j", template(), template(), 1, labels=self.IN_A),
+            namespace("default", labels={"team": "r"}, at=10))
+        self.assertEqual(report.nodes("j"), {"n": 2})
+
+    def test_a_job_that_starts_over_needs_room_for_what_had_succeeded(self):
+        report = self.simulate(
+            node("a", 1, delete_at=100), node("b", 1), pytorch_job(
+                "j", template(), template(run_for=10), 1, labels=self.IN_A),
+            pod("other", nodeName="b", at=20, delete_at=390), conf='gang_recovery = "5m";')
+        self.assertEqual((len(report.events("Admitted")), report.nodes("j")), (1, {}))
+
+    def test_a_job_whose_room_a_daemon_takes_does_not_start_in_part(self):
+        report = self.simulate(
+            node("a", 4), node("b", 4), kueue("ResourceFlavor", "any"),
+            cluster_queue("q", group(any=4), stopPolicy="Hold"),
+            cluster_queue("q", group(any=4), at=50),
+            pytorch_job("j", template(), template(), 3, labels=via("q")),
+            workload("DaemonSet", "d", {}, labels=via("q"), at=10))
+        self.assertEqual((report.nodes("d"), report.nodes("j")), ({"a": 1, "b": 1}, {}))

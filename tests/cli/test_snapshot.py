@@ -6,8 +6,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from control_plane import collection
 from group_manifests import member_of, pods, volcano_group, volcano_queue
 from harness import Case
+from job_manifests import KINDS, RENDER_KIND, after, job_set, spark
 from manifests import (claim, config_map, flatten, job, namespace, node, owned_by, pod, queue,
-                       queues, resource, volume, workload)
+                       queues, resource, template, volume, workload)
 from test_newer_filters import (DRIVER, FEATURES, csi_driver, csi_node, declaring, tainted,
                                 tolerating)
 
@@ -70,6 +71,26 @@ class Snapshots(Case):
             node("a"), tainted("b", "9"), csi_node("b", DRIVER), csi_driver(True), volume("v", "s"),
             claim("c", "s", volume="v"), pod("p", claims=["c"], tolerations=tolerating("Gt", "5")))
         self.assertEqual(report.nodes("p"), {"b": 1})
+
+    def test_it_keeps_a_jobs_pods_and_nothing_of_its_program(self):
+        def secretive(cpu):
+            return template(cpu, annotations={"token": SECRET}, container={
+                "env": [{"name": "KEY", "value": SECRET}], "args": [SECRET]})
+        spec = {"entrypoint": SECRET, "trainer": {"numNodes": 2, "command": [SECRET]},
+                "sparkConf": {"spark.executorEnv.memory": SECRET, "spark.ssl.password": SECRET,
+                              "spark.executor.memoryOverhead": "1g"}}
+        jobs = [kind(f"j{i}", secretive(1), secretive(2), 2, spec=spec, ns="default",
+                     labels={"monoq.dev/queue": "root.a"}) for i, kind in enumerate(KINDS)]
+        jobs.append(job_set("staged", secretive(1), secretive(2), 2, ns="default",
+                            stage=after("leader", "Complete")))
+        report = self.assertReplays(node("n", 100, room={"memory": "1Ti"}), jobs,
+                                    {**config_map(RENDER_KIND), "metadata": {
+                                        "name": "monoq-configs", "namespace": "default"}})
+        self.assertEqual(len(report.pods("staged")), 1)
+        self.assertEqual({each["gang_pods"] for each in report.json["applications"]
+                          if each["name"] != "staged"}, {3})
+        self.assertEqual(report.application(f"j{KINDS.index(spark)}")["requests"]["memory"],
+                         "2816Mi")
 
     def test_it_keeps_the_room_of_a_pod_that_is_being_resized(self):
         for status in ({"resources": {"requests": {"cpu": "4"}}},
