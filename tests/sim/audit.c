@@ -44,7 +44,7 @@ void audit_knowledge(const struct network *network, const struct shim *shim)
         infos += (pod->info != NULL) + (pod->plans.nominated_info != NULL);
     }
     LIST_EACH (info, &shim->core->nodes.topology.groups.pods, struct footprint, enrolled)
-        infos -= as_pod(info) && info->namespace;
+        infos -= as_pod(info) && !as_pod(info)->is_job && info->namespace;
     if (infos)
         violation("the core still has a pod that is gone");
 }
@@ -174,7 +174,7 @@ static void audit_waiting(const struct network *network, const struct shim *shim
         violation("%s shows no reason, or an old one", copy->key);
     bool is_refused =
         words_find(WORDS("QueueMismatch", "ApplicationRejected", "ApplicationNotFound",
-                         "Unsupported", "WaitingInLine", "OverQuota"),
+                         "Unsupported", "WaitingInLine", "OverQuota", "WaitingForAdmission"),
                    reason) >= 0;
     if (pod->binding || pod->in_prefer_wait || (!pod->info && !is_refused))
         violation("%s is stuck as %s", copy->key, reason);
@@ -195,9 +195,5 @@ void audit_rest(const struct network *network, const struct shim *shim)
         if (!tree_at(pod->tree, "spec.nodeName") && !is_finished(pod->tree) &&
             !tree_at(pod->tree, "spec.schedulingGates") && !label(pod->tree, "monoq.dev/demand"))
             audit_waiting(network, shim, pod);
-    }
-    LIST_EACH (job, &network->truth[KIND_JOB], struct object_copy, link) {
-        if (text_equal(tree_text_at(job->tree, "spec.suspend"), "true"))
-            violation("Job %s stays suspended", job->key);
     }
 }

@@ -77,8 +77,9 @@ static void judge_limit(const struct decision_in_hand *decision, const struct fo
 }
 
 /* A replacement may use the room that is reserved as pods end, and that for its own service's other
- * pods. */
-static const char *failure_as_replacement(struct core *core, const struct footprint *pod)
+ * pods. A job's pod has its own room, whatever has since been reserved for when others have
+ * stopped. */
+static const char *failure_with_right_of_way(struct core *core, const struct footprint *pod)
 {
     struct spot {
         struct footprint *reservation;
@@ -86,8 +87,10 @@ static const char *failure_as_replacement(struct core *core, const struct footpr
     };
     VEC(struct spot) spots = {0};
     LIST_EACH (unit, &core->units, struct scheduling_unit, link) {
-        bool is_overlooked = unit->purpose == RESERVED_AS_PODS_END ||
-                             (unit->vacancy && unit->vacancy->service == as_pod(pod)->service);
+        bool is_replaced = as_pod(pod)->service &&
+                           (unit->purpose == RESERVED_AS_PODS_END ||
+                            (unit->vacancy && unit->vacancy->service == as_pod(pod)->service));
+        bool is_overlooked = is_replaced || (core_app_job(pod->app) && unit_awaits_victims(unit));
         for (size_t i = 0; is_overlooked && i < unit->reservations.count; i++)
             VEC_PUSH(&spots, {&unit->reservations.items[i]->footprint,
                               unit->reservations.items[i]->footprint.node});
@@ -109,8 +112,8 @@ static void judge_binding(const struct decision_in_hand *decision, const struct 
 {
     const struct app *app = pod->app;
     const char *failure = reference_failure(decision->core, pod, pod->node);
-    if (failure && as_pod(pod)->service)
-        failure = failure_as_replacement(decision->core, pod);
+    if (failure)
+        failure = failure_with_right_of_way(decision->core, pod);
     /* Members that share a claim may hope to reach its volume; the server sees if they do. */
     if (failure && !(app->gang && strcmp(failure, OUT_OF_REACH) == 0))
         violation("%s is placed on %s in spite of %s", pod->name, pod->node->name, failure);
@@ -131,7 +134,8 @@ static void judge_binding(const struct decision_in_hand *decision, const struct 
 static void judge_action(const struct action *action, void *context)
 {
     struct decision_in_hand *decision = context;
-    const struct footprint *pod = &((const struct pod *)action->owner)->info->footprint;
+    const struct footprint *pod =
+        action->kind < ACTION_CHECK ? &((const struct pod *)action->owner)->info->footprint : NULL;
     if (action->kind == ACTION_BIND) {
         bindings_seen++;
         judge_binding(decision, pod);

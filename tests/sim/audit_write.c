@@ -1,6 +1,6 @@
-#include "base/doc/json.h"
 #include "base/times.h"
 #include "tests/sim/audit.h"
+#include "tests/sim/audit_jobs.h"
 #include "tests/sim/objects.h"
 #include "tests/sim/violation.h"
 
@@ -126,12 +126,10 @@ static bool is_under(const struct tree *limit, const struct tree *record)
            (!user || strstr(annotation(record, ASSIGNMENT), user));
 }
 
-/* The scenario lists the limits that hold under all of its policies. */
 static void audit_limits(const struct network *network, const struct tree *pod,
                          const struct tree *binding)
 {
-    SCOPED_TREE struct tree *limits = json_parse_text(
-        annotation(network_find(network, KIND_NAMESPACE, NULL, "limits")->tree, "test/limits"));
+    SCOPED_TREE struct tree *limits = scenario_limits(network);
     TREE_EACH (limit, tree_get(limits, "limits")) {
         const char *resource = tree_text_at(limit, "resource");
         amount_t sum = requested_amount(pod, resource);
@@ -210,6 +208,8 @@ void audit_write(const struct network *network, const struct write *write)
         return;
     const struct tree *disruption =
         tree_find(tree_at(object->tree, "status.conditions"), "type", "DisruptionTarget");
+    SCOPED_TREE struct tree *record =
+        json_parse_text(annotation(write->body, "monoq.dev/admission"));
     if (write->verb == VERB_DELETE && write->kind == KIND_POD &&
         !label(object->tree, "monoq.dev/demand") &&
         !is_late_reclaim(network, tree_text_at(disruption, "message")))
@@ -219,7 +219,10 @@ void audit_write(const struct network *network, const struct write *write)
     if (text_equal(write->subresource, "eviction") &&
         !is_late_reclaim(network, annotation(write->body, "monoq.dev/cause")))
         audit_disruption(network, write, label(object->tree, "app"), is_healthy(object->tree));
-    if (write->kind == KIND_JOB && text_equal(tree_text_at(write->body, "spec.suspend"), "true")) {
+    if (kind_is_job(write->kind) && write->verb == VERB_PATCH)
+        audit_job_patch(network, object->tree, write);
+    if (audit_sets_suspend(write, true) &&
+        !is_late_reclaim(network, tree_text_at(record, "eviction.message"))) {
         int64_t pods = 0;
         EACH_POD (pod, network)
             pods += is_healthy(pod->tree) && text_equal(label(pod->tree, "app"), write->name);

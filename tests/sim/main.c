@@ -9,9 +9,11 @@
 #include "base/times.h"
 #include "cli/inputs.h"
 #include "shim/report/view.h"
+#include "shim/simulated_webhook.h"
 #include "shim/store/state.h"
 #include "tests/sim/audit.h"
 #include "tests/sim/audit_decision.h"
+#include "tests/sim/audit_jobs.h"
 #include "tests/sim/audit_state.h"
 #include "tests/sim/objects.h"
 #include "tests/sim/violation.h"
@@ -28,6 +30,7 @@ enum {
 struct trial {
     struct inputs inputs;
     struct network network;
+    struct simulated_webhook webhook;
     struct shim *shim;
     bool is_traced;
     struct tree *bound_queues; /* The queue that each pod's Binding records, by the pod's UID. */
@@ -100,7 +103,10 @@ static void run_to_rest(struct trial *trial)
     for (int64_t next_ms = network->now_ms, steps = 0; next_ms < end_ms; steps++) {
         if (steps > STEPS_MAX)
             violation("it spins");
+        if (next_ms > network->now_ms && !network->storm_end_ms && shim_policy(trial->shim))
+            audit_job_instant(network);
         network->now_ms = MAX(next_ms, network->now_ms);
+        trial->webhook.is_down = network_strikes(network, 10);
         violation_set_time(network->now_ms);
         bool is_planned = sim_advance(network->sim, network->now_ms);
         if (is_planned)
@@ -116,8 +122,10 @@ static void run_to_rest(struct trial *trial)
             audit_state(trial->shim->core, &shim_policy(trial->shim)->core);
         else if (!shim_policy(trial->shim))
             audit_idling(trial->shim);
-        if (shim_is_ready(trial->shim) && has_heard_all)
+        if (shim_is_ready(trial->shim) && has_heard_all) {
             audit_knowledge(network, trial->shim);
+            audit_job_knowledge(network, trial->shim);
+        }
         if (carried)
             audit_topology(network);
         int64_t others_ms[] = {carried ? network->now_ms : NEVER, network_next_ms(network),
@@ -132,6 +140,7 @@ static void run_to_rest(struct trial *trial)
     if (audit_bindings_seen() == 0 && sim_history(network->sim)->actions.count &&
         !sim_history(network->sim)->actions.items[0].evicts)
         violation("the audit of decisions is not linked in");
+    audit_job_rest(network, trial->shim);
     audit_rest(network, trial->shim);
 }
 
@@ -185,6 +194,10 @@ int main(int argc, char **argv)
     inputs_read(&trial.inputs, &paths);
     inputs_check(&trial.inputs);
     bool is_valid = inputs_report(&trial.inputs);
+    simulated_webhook_init(&trial.webhook, SIM_NAMESPACE, &trial.inputs.sources);
+    sim_set_webhook(
+        trial.inputs.sim,
+        &(struct sim_webhook){&trial.webhook, simulated_webhook_observe, simulated_webhook_mutate});
     network_init(&trial.network, trial.inputs.sim, strtoull(argv[1], NULL, 10));
     trial.network.inspect = inspect_write;
     trial.network.now_ms = SIM_EPOCH_MS;
@@ -196,6 +209,7 @@ int main(int argc, char **argv)
         check_nothing_was_overlooked(&trial);
     }
     shim_free(trial.shim);
+    simulated_webhook_clear(&trial.webhook);
     network_clear(&trial.network);
     sim_free(trial.inputs.sim);
     inputs_clear(&trial.inputs);

@@ -2,6 +2,7 @@
  * only what tests/sim/scenarios.py draws. */
 #pragma once
 
+#include "base/doc/json.h"
 #include "base/k8s/quantity.h"
 #include "base/text.h"
 #include "tests/sim/network.h"
@@ -18,6 +19,13 @@ static inline const char *annotation(const struct tree *object, const char *key)
 static inline const char *label(const struct tree *object, const char *key)
 {
     return tree_text(tree_get(tree_at(object, "metadata.labels"), key));
+}
+
+/* The scenario lists the limits that hold under all of its policies. The caller frees them. */
+static inline struct tree *scenario_limits(const struct network *network)
+{
+    return json_parse_text(
+        annotation(network_find(network, KIND_NAMESPACE, NULL, "limits")->tree, "test/limits"));
 }
 
 static inline const char *name_of(const struct tree *object)

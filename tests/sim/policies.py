@@ -2,11 +2,13 @@
 import json
 from collections import namedtuple
 
+from job_manifests import RENDER_KIND
 from kueue_manifests import cluster_queue, flavor, group, kueue, preempts, via
 from manifests import HOST, ZONE, config_map, given, queue, queues, restart
 
-# `labels_for` gives the labels by which a pod asks for the queue a, b or c.
-Policy = namedtuple("Policy", "objects limits labels_for is_kueue")
+# `labels_for` gives the labels by which a pod asks for the queue a, b or c. `paths` has those of
+# the queues that have limits.
+Policy = namedtuple("Policy", "objects limits labels_for is_kueue paths")
 NAMESPACES = ("default", "other")
 MOVES = ["make_room = true;", "return_to_preferred = true;", "duplicates = true;",
          'spread = "cpu=70";', 'pack = "cpu=40";']
@@ -34,6 +36,7 @@ def descheduler(rng):
 
 def settings(rng, moves):
     return " ".join([
+        RENDER_KIND,
         rng.choice(["", 'nodes = { policy = "binpacking"; };']),
         rng.choice(["", "", "strict_queues = false;"]), rng.choice(["", "fair_sharing = true;"]),
         rng.choice(["", 'gang_patience = "2m"; overtake_patience = "1m";']),
@@ -98,12 +101,12 @@ def files_policy(rng, moves):
     broken = [config_map("queues = (", at=at // 2), restart(at // 2 + 20)] * (rng.random() < 0.2)
     paths = {"a": "root.p.a", "b": "root.p.b", "c": "root.c"}
     return Policy([version(None), broken, version(at)], limits,
-                  lambda name: {"monoq.dev/queue": paths[name]}, False)
+                  lambda name: {"monoq.dev/queue": paths[name]}, False, paths)
 
 
 def builtin_policy(rng, moves):
     return Policy([config_map(settings(rng, moves) + " application_linger = \"10s\";")], [],
-                  lambda name: {"monoq.dev/queue": name}, False)
+                  lambda name: {"monoq.dev/queue": name}, False, {})
 
 
 def kueue_objects(rng, most, at):
@@ -151,7 +154,7 @@ def kueue_policy(rng, moves, as_values):
     return Policy([first, later, config_map(settings(rng, moves) + " leave_to_kueue = false;"),
                    [kueue("LocalQueue", name, ns=ns, clusterQueue=name)
                     for name in "abc" for ns in NAMESPACES]],
-                  [limit(paths[name], most[name]) for name in "abc"], via, True)
+                  [limit(paths[name], most[name]) for name in "abc"], via, True, paths)
 
 
 def draw_policy(rng):

@@ -4,6 +4,7 @@ Annotations that start with `test/` tell the audit what to expect; the scheduler
 """
 import json
 
+from jobs import draw_job
 from manifests import HOST, ZONE, namespace, node, priority_class, resource, restart, storage_class
 from policies import draw_policy
 from workloads import GPU, TAINT, draw_storage, draw_work
@@ -60,4 +61,5 @@ def draw(rng):
             [namespace(name, labels={"team": rng.choice("rs")}, at=at)
              for name in ("default", "other") for at in (None, rng.randrange(1, 2000))],
             [restart(seconds) for seconds in rng.sample(range(1, 2500), rng.randrange(4))],
-            [draw_work(rng, f"w{i}", policy) for i in range(rng.randint(3, 9))]]
+            [draw_work(rng, f"w{i}", policy) for i in range(rng.randint(3, 9))],
+            [draw_job(rng, f"j{i}", policy) for i in range(rng.choice([0, 2, 4, 6]))]]
