@@ -134,7 +134,8 @@ static void record_no_node(struct plan *plan, const struct member *stuck, struct
         set && set->pod_template ? &set->pod_template->footprint : NULL;
     if (declared && !resources_equal(request_of(declared), request_of(stuck->pod)))
         why->declared = requirements_hold(declared->requirements);
-    why->size = plan->unit->is_gang && !gang_has_begun(as_gang(plan->unit)) ? plan->size : 0;
+    const struct workload *gang = as_gang(plan->unit);
+    why->size = gang && (job_has_only_quota(gang) || !gang_has_begun(gang)) ? plan->size : 0;
     why->placed = plan->placed;
     why->pod_set = atom_hold(stuck->pod->pod_set);
 }

@@ -58,6 +58,7 @@ struct job_facts {
     int64_t pod_count; /* How many a batch Job runs at once. */
     enum job_ending ending;
     enum job_control control;
+    const char *obstacle; /* What to change so that it can be suspended, or NULL. */
     enum { HOLD_UNSAID, HOLD_ON, HOLD_OFF } hold;
     bool is_suspended, is_deleted, is_gang, keeps_successes, ignores_disruption;
     bool is_marked;    /* An annotation says that it was suspended for monoq. */

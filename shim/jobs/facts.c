@@ -116,6 +116,7 @@ void job_read(const struct reading *reading, void *facts)
     job->created_ms = field_timestamp(faults, reading->metadata, "creationTimestamp");
     job->ending = state.ending;
     job->control = state.control;
+    job->obstacle = state.obstacle;
     job->is_suspended = state.is_suspended;
     job->keeps_successes = state.keeps_successes;
     job->has_other_manager = state.has_other_manager;

@@ -37,8 +37,7 @@ static void add_pod_set(struct explanation *explanation, const struct job *job,
 /* Says why a job that is queued whole has pods while it waits, and what would change that. */
 static void add_why_it_has_pods(struct explanation *explanation, const struct job *job)
 {
-    SCOPED_TREE struct tree *source = json_parse_text(job->facts.source);
-    const char *obstacle = job_state_read(job->object.kind, source).obstacle;
+    const char *obstacle = job->facts.obstacle;
     if (job->stage == JOB_ADMITTED)
         explanation_add(explanation, POD_SETS_TITLE, NO_LINK,
                         "Whenever it waits, it does so with pending pods, since %s.",
@@ -63,9 +62,10 @@ static const char *remedy_for(const struct job *job)
     case REASON_WAITING_IN_LINE:
         return "Have its queue resumed, or label it with another queue.";
     case REASON_WAITING_FOR_ADMISSION:
-        return job->stage == JOB_WAITING
-                   ? "Have the hold or the gate that the message names lifted."
-                   : "Wait for its admission checks, or see to the controllers that answer them.";
+        if (job->stage != JOB_WAITING)
+            return "Wait for its admission checks, or see to the controllers that answer them.";
+        return job_view(job).is_held ? "Have the hold or the gate that the message names lifted."
+                                     : "Have the object that the message names put right.";
     case REASON_SCHEDULER_ERROR:
         return "See to what refused the patch; monoq keeps trying.";
     default:

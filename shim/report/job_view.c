@@ -16,6 +16,16 @@ static const struct pod *pending_pod(const struct job *job)
                : NULL;
 }
 
+/* An inactive queue gives the same reason, and that is a wait that nobody has asked for. */
+static bool is_held(const struct job *job)
+{
+    const struct job_facts *facts = &job->facts;
+    return job->stage == JOB_WAITING && job->reason == REASON_WAITING_FOR_ADMISSION &&
+           (facts->hold == HOLD_ON || job->is_held_by_workload || facts->owner.admission_gate ||
+            (facts->is_suspended && !job->is_ours) ||
+            VEC_ANY(set, &job->sets, set->facts.common->admission_gate));
+}
+
 struct job_view job_view(const struct job *job)
 {
     bool is_admitted = job->stage == JOB_ADMITTED,
@@ -35,8 +45,7 @@ struct job_view job_view(const struct job *job)
         .name = job->object.name,
         .key = job->object.key,
         .is_admitted = is_admitted,
-        .is_held = job->stage == JOB_WAITING && job->reason == REASON_WAITING_FOR_ADMISSION &&
-                   !job->is_reason_cores,
+        .is_held = is_held(job),
         .is_podless = is_podless,
         .priority = job->priority,
         .created_ms = job->facts.created_ms,

@@ -8,6 +8,7 @@ from manifests import deployment, job, node, pod, resource, restart, template
 from rest import lines
 from serving import Serving
 from test_jobs import ANY, CLASSES, HOLD, queued, quota, training
+from test_workloads import answer
 
 ADVICE = "What would help"
 SWEEP = [node("n1", 8), ANY, quota(4),
@@ -181,6 +182,20 @@ class Standing(Views):
         self.assertEqual(lines(found, "Quota"),
                          ["Quota is held for 2 of its pods, but no node yet."])
         self.assertNotIn("place_in_line", found)
+
+    def test_a_job_that_has_passed_its_checks_is_told_which_nodes_it_lacks(self):
+        found = self.explain("job/j", node("n1", 1), ANY, admission_check("budget"), queued("j", 2),
+                             answer("j", "Ready"), quota(4, admissionChecks=["budget"]))
+        self.assertIn("2 pods start together or not at all, and there is room for 1",
+                      found["summary"])
+        self.assertSays(found, ADVICE, "Add room for 1 more pod")
+
+    def test_a_job_in_an_inactive_queue_waits_and_is_not_held(self):
+        api = self.serve(node("n1"), ANY, quota(4, admissionChecks=["absent"]), queued("j", 2),
+                         pod("clock", at=1000))
+        self.assertRegex(api.explain("job/default/j")["summary"], "^Waiting as WaitingForAdmission")
+        self.assertGreaterEqual(
+            api.metrics()['monoq_queue_longest_job_wait_seconds{queue="root.q"}'], 1000)
 
     def test_its_application_and_its_held_pods_lead_to_the_job(self):
         held = training("j", leader_worker_set, annotations={HOLD: "true"})
