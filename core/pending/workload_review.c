@@ -109,7 +109,11 @@ static void count_expected(struct core *core, struct workload *gang, struct pod_
 
 static int64_t reservations_wanted(const struct workload *gang, const struct pod_set *set)
 {
-    return (gang->reserves_for_waiting ? set->waiting : 0) + gang_absent(gang, set);
+    if (gang->reserves_for_waiting)
+        return set->waiting + gang_absent(gang, set);
+    /* Later stages will not come while the first cannot start. */
+    bool is_stuck = job_is(gang, ADMISSION_DONE) && !VEC_ANY(each, &gang->pod_sets, each->placed);
+    return is_stuck ? 0 : gang_absent(gang, set);
 }
 
 int64_t gang_lost_members(const struct workload *gang, const struct pod_set *set)

@@ -11,6 +11,7 @@ void job_gang_leave(struct pod *pod)
         return;
     gang->pods--;
     gang->members -= pod->is_job_member;
+    gang->staying -= pod->is_job_staying;
     if (pod->is_job_success)
         counts_add(&gang->succeeded, pod->job_set, -1);
     ordered_remove(&gang->live_pods, &pod->in_job_gang);
@@ -91,10 +92,12 @@ void job_gang_count(const struct shim *shim, struct pod *pod)
     pod->job_set = set ? atom_hold(set->name) : NULL;
     gang->is_declared |= gang->job.kind == KIND_POD && pod_declares_gang(pod);
     pod->is_job_member = ordered_linked(&pod->member);
+    pod->is_job_staying = pod_is_live(pod) && !pod->facts.terminating;
     pod->is_job_success = set && pod->facts.phase == PHASE_SUCCEEDED;
     gang->has_changed = true;
     gang->pods++;
     gang->members += pod->is_job_member;
+    gang->staying += pod->is_job_staying;
     if (pod->is_job_success)
         counts_add(&gang->succeeded, pod->job_set, 1);
     if (pod_is_live(pod))
@@ -129,6 +132,17 @@ void job_gang_touch_pods(struct shim *shim, struct job_gang *gang)
     }
     ORDERED_EACH (pod, &gang->live_pods, struct pod, in_job_gang)
         store_touch(&shim->store, &pod->object);
+}
+
+bool pod_is_admitted_with_job(const struct pod *pod)
+{
+    const struct job *job = pod->job_gang ? pod->job_gang->object : NULL;
+    if (!job || job->stage != JOB_ADMITTED)
+        return false;
+    int64_t admitted = 0;
+    VEC_EACH (given, &job->assignments)
+        admitted += given->count;
+    return (int64_t)pod->job_gang->staying <= admitted;
 }
 
 void job_gangs_retire_apps(struct application *application)

@@ -14,6 +14,7 @@ struct job_gang {
     struct ordered_link in_active_jobs;
     bool has_changed; /* It is due for a review. Thousands of jobs may share an application. */
     size_t pods, members;
+    size_t staying;           /* Live pods that are not terminating. */
     struct ordered live_pods; /* Oldest first. */
     struct counts succeeded;  /* By pod set. */
     bool is_gang;             /* Its pods are in the pod sets of a job. */
@@ -41,6 +42,8 @@ void job_gang_touch_pods(struct shim *shim, struct job_gang *gang);
 bool job_gang_is_whole(const struct job_gang *gang);
 /* Returns the oldest of the application's jobs that have not ended, or NULL. */
 struct job *application_job(const struct application *application);
+/* Whether the pod's job is admitted, and has no more pods than it was admitted with. */
+bool pod_is_admitted_with_job(const struct pod *pod);
 /* Retires the gangs' apps, which must be replaced whenever the application's is. */
 void job_gangs_retire_apps(struct application *application);
 /* Frees the entries that have no pods and no job. Call it after the application's pods were

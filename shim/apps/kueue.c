@@ -216,16 +216,22 @@ enum reason kueue_check(const struct shim *shim, const struct application *appli
     return message->size ? REASON_WAITING_IN_LINE : REASON_NONE;
 }
 
+void kueue_warn_of_ignored(struct shim *shim, struct pod *pod)
+{
+    if (!pod->application->record.cluster_queue)
+        return;
+    if (pod->facts.common->ignored && !pod->told_ignored)
+        outbox_event(shim, &pod->object, EVENT_WARNING, "FeatureIgnored",
+                     "monoq does not honour %s", pod->facts.common->ignored);
+    pod->told_ignored = true;
+}
+
 enum reason kueue_check_pod(struct shim *shim, struct pod *pod, struct buffer *message)
 {
     if (!pod->application->record.cluster_queue || shim->policy->leave_to_kueue)
         return REASON_NONE;
     enum reason reason = kueue_check(shim, pod->application, priority_class_of(shim, pod), message);
-    if (reason == REASON_APPLICATION_REJECTED)
-        return reason;
-    if (pod->facts.common->ignored && !pod->told_ignored)
-        outbox_event(shim, &pod->object, EVENT_WARNING, "FeatureIgnored",
-                     "monoq does not honour %s", pod->facts.common->ignored);
-    pod->told_ignored = true;
+    if (reason != REASON_APPLICATION_REJECTED)
+        kueue_warn_of_ignored(shim, pod);
     return reason;
 }

@@ -25,6 +25,8 @@ enum reason kueue_check(const struct shim *shim, const struct application *appli
                         atom_t class_name, struct buffer *message);
 /* Returns why a waiting pod may not be scheduled for now, or REASON_NONE if it may. */
 enum reason kueue_check_pod(struct shim *shim, struct pod *pod, struct buffer *message);
+/* Names, once, what a pod in a ClusterQueue asks for in vain. kueue_check_pod does that too. */
+void kueue_warn_of_ignored(struct shim *shim, struct pod *pod);
 /* Returns the stronger of the stop policies of the application's queue and LocalQueue. */
 enum stop kueue_stop_of(const struct shim *shim, const struct application *application);
 /* Names the queue that is stopped. Call it only if one is. */

@@ -142,8 +142,9 @@ int64_t job_set_least(const struct job *job, const struct job_set *set, int64_t 
     *most = set->min_count && job->stage == JOB_WAITING && job_is_suspended(job)
                 ? MIN(set->count, left)
                 : 0;
-    /* What it grows by after its admission is admitted pod by pod. */
-    if (job->stage > JOB_WAITING)
+    /* What it grows by after its admission is admitted pod by pod. That also holds once an elastic
+     * job is suspended, since its autoscaler may have asked for more than it can ever have. */
+    if (job->stage > JOB_WAITING || (given && job->is_elastic))
         least = given ? MIN(given->count, set->least) : 0;
     return MIN(least, left);
 }

@@ -31,19 +31,37 @@ int64_t job_record_full_count(const char *text)
     return full_count_in(record);
 }
 
-void job_clear_assignments(struct job *job)
+static void clear_room(struct job *job)
 {
     VEC_EACH (assignment, &job->assignments) {
-        atom_drop(assignment->pod_set);
         labels_clear(&assignment->flavors);
         VEC_EACH (entry, &assignment->nodes)
             atom_drop(entry->node);
         VEC_CLEAR(&assignment->nodes);
     }
-    VEC_CLEAR(&job->assignments);
-    job->full_count = 0;
     job->admitted_hash = 0;
     job->is_checked = false;
+}
+
+static void clear_counts(struct job *job)
+{
+    VEC_EACH (assignment, &job->assignments)
+        atom_drop(assignment->pod_set);
+    VEC_CLEAR(&job->assignments);
+}
+
+void job_revoke_assignments(struct job *job)
+{
+    clear_room(job);
+    if (!job->is_elastic)
+        clear_counts(job);
+}
+
+void job_clear_assignments(struct job *job)
+{
+    clear_room(job);
+    clear_counts(job);
+    job->full_count = 0;
 }
 
 static void load_assignment(struct faults *faults, const struct tree *set, struct job *job)
@@ -76,7 +94,7 @@ void job_record_load(struct job *job)
     job->full_count = full_count_in(record);
     atom_assign(&job->eviction_reason, tree_text_at(record, "eviction.reason"));
     atom_assign(&job->eviction_message, tree_text_at(record, "eviction.message"));
-    TREE_EACH (set, job->stage == JOB_WAITING ? NULL : field_maps(&ignored, record, "podSets")) {
+    TREE_EACH (set, field_maps(&ignored, record, "podSets")) {
         if (job->assignments.count < JOB_POD_SETS_MAX)
             load_assignment(&ignored, set, job);
     }

@@ -17,4 +17,7 @@ int64_t job_record_full_count(const char *text);
 void job_record_load(struct job *job);
 /* The caller frees it. */
 char *job_record_format(const struct job *job);
+/* Takes its flavors and nodes. An elastic job keeps the counts, and waits with no more than those.
+ */
+void job_revoke_assignments(struct job *job);
 void job_clear_assignments(struct job *job);

@@ -37,9 +37,7 @@ static void evict(struct shim *shim, struct job *job, const char *reason, const 
 {
     if (job->stage != JOB_QUOTA_RESERVED && job->stage != JOB_ADMITTED)
         return;
-    int64_t full_count = job->full_count;
-    job_clear_assignments(job);
-    job->full_count = full_count;
+    job_revoke_assignments(job);
     atom_assign(&job->eviction_reason, reason);
     atom_assign(&job->eviction_message, message);
     outbox_event(shim, &job->object, EVENT_WARNING, reason, "%s %s",

@@ -5,7 +5,7 @@
 #include "shim/jobs/job.h"
 #include "shim/jobs/record.h"
 
-enum { SERVER_ERRORS_MAX = 4 };
+enum { SERVER_ERRORS_MAX = 2 };
 
 static void add_annotation(struct tree *patch, const char *key, const char *value)
 {

@@ -63,6 +63,12 @@ static enum reason find_gate(const struct shim *shim, const struct pod *pod,
 static enum reason find_pause(struct shim *shim, struct pod *pod, struct buffer *message)
 {
     const struct application *application = pod->application;
+    /* Only a drain stops a job that is under way. Its later stages would otherwise wait for ever,
+     * while the earlier ones keep their room. */
+    if (pod_is_admitted_with_job(pod) && kueue_stop_of(shim, application) != STOP_DRAIN) {
+        kueue_warn_of_ignored(shim, pod);
+        return REASON_NONE;
+    }
     enum reason reason = kueue_check_pod(shim, pod, message);
     if (reason)
         return reason;

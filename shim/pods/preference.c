@@ -99,15 +99,6 @@ static bool is_backed_off(const struct shim *shim, struct backoff_key key, int64
     return backoff && since_ms + SECOND_MS > backoff->since_ms && since_ms < backoff->until_ms;
 }
 
-/* Whether it has more pods than it was admitted with. */
-static bool has_grown(const struct job *job)
-{
-    int64_t admitted = 0;
-    VEC_EACH (given, &job->assignments)
-        admitted += given->count;
-    return job->gang->live_pods.count > admitted;
-}
-
 /* A gang's members all count from the oldest one's creation, so that they fall back together. */
 static int64_t first_wait_ends_ms(const struct shim *shim, const struct pod *pod, int64_t wait_ms)
 {
@@ -115,7 +106,7 @@ static int64_t first_wait_ends_ms(const struct shim *shim, const struct pod *pod
     const struct job *job = pod_job_gang(pod) ? job_of(shim, pod) : NULL;
     const struct pod *oldest = application->is_gang ? application_leader(application) : NULL;
     /* An admitted job has had its wait, and has reserved the room that its pods are to take. */
-    if (job && job->stage == JOB_ADMITTED && !has_grown(job))
+    if (pod_is_admitted_with_job(pod))
         return 0;
     if (job)
         oldest = job->stage == JOB_ADMITTED ? NULL : job_gang_leader(pod->job_gang);

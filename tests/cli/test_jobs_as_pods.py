@@ -1,8 +1,8 @@
 """What holds for a pod or a gang holds for a job that has no pods yet."""
-from job_manifests import leader_worker_set
-from kueue_manifests import kueue, via
-from manifests import (HOST, REQUIRED, job, node, prefers, priority_class, queue, queues, restart,
-                       template)
+from job_manifests import after, job_set, leader_worker_set, ray_cluster
+from kueue_manifests import group, kueue, via
+from manifests import (HOST, REQUIRED, deployment, job, node, prefers, priority_class, queue,
+                       queues, restart, template)
 from test_autoscalers import pool
 from test_jobs import ANY, CLASSES, HOLD, Jobs, queued, quota, restarts, training
 
@@ -69,7 +69,46 @@ class Templates(Jobs):
         self.assertFates(self.simulate(pool("p", 9), ANY, quota(99), groups), j={"root.q": 6})
 
 
+class Room(Jobs):
+    def test_pods_are_moved_to_make_room(self):
+        small = [deployment(name, 1, own_labels=via("q"), annotations={"sim.monoq.dev/start-on": name})
+                 for name in "abc"]
+        report = self.simulate([node(name, 4) for name in "abc"], ANY, quota(99), small,
+                               queued("j", 2, 4, at=10), conf="rebalance = { make_room = true; };")
+        self.assertEqual([len(report.starts("j")), len(report.events("Moved"))], [2, 2])
+
+    def test_none_is_kept_for_ever_behind_a_first_stage_that_cannot_start(self):
+        stuck = job_set("j", template(claims=["data"]), template(4), 2, labels=via("q"),
+                        stage=after("leader"))
+        report = self.simulate(node("n"), ANY, quota(9), stuck, queued("other", 4, at=10))
+        self.assertEqual(report.starts("other"), [900] * 4)
+
+    def test_an_elastic_job_that_has_outgrown_its_queue_starts_again(self):
+        def scaled(workers, at=None):
+            return ray_cluster("j", template(), template(), workers, labels=via("q"), at=at,
+                               annotations={"kueue.x-k8s.io/elastic-job": "true"})
+        for more in restarts(201, 250):
+            report = self.simulate(
+                node("n"), ANY, quota(5), CLASSES, scaled(1), scaled(20, 50), more,
+                queued("urgent", 1, 4, priorityClassName="high", at=200, run_for=50))
+            self.assertEqual(report.starts("j")[5:], [280] * 5)
+
+
 class Queues(Jobs):
+    def test_an_admitted_job_goes_on_but_does_not_grow_if_its_queue_is_held_or_removed(self):
+        def work(until):
+            return [node("n"), ANY, kueue("LocalQueue", "q", clusterQueue="q", delete_at=until),
+                    kueue("ClusterQueue", "q", namespaceSelector={}, delete_at=until,
+                          resourceGroups=[group(any=9)]),
+                    job_set("j", template(run_for=100), template(), 2, labels=via("q"),
+                            stage=after("leader", "Complete")),
+                    training("grows", ray_cluster), training("grows", ray_cluster, 3, at=60)]
+        for change in work(50), work(None) + quota(9, stopPolicy="Hold", at=50):
+            for more in restarts(70):
+                report = self.simulate(change, more)
+                self.assertEqual([report.starts("j"), report.starts("grows")],
+                                 [[0, 100, 100], [0] * 3])
+
     def test_jobs_that_share_an_id_are_one_running_application(self):
         jobs = [job(name, 1, queue="a", own_labels={"monoq.dev/gang": "true"}, app_id=app, at=at)
                 for at, (name, app) in enumerate(zip("wxyz", "ABAB"))]
