@@ -319,7 +319,8 @@ class Jobs(Case):
             again = job("j", 2, labels=via("q"), spec={"suspend": True}, at=60)
             self.assertFates(self.simulate(self.QUEUE, first, again, restart(200)), j={"root.q": 2})
             again["metadata"]["annotations"]["monoq.dev/hold"] = "true"
-            self.assertFates(self.simulate(self.QUEUE, first, again, restart(200)), j={"Evicted": 2})
+            self.assertFates(self.simulate(self.QUEUE, first, again, restart(200)),
+                             j={"Evicted": 2})
 
     def test_other_suspended_jobs_are_left_alone(self):
         report = self.simulate(self.QUEUE, job("plain", 1, spec={"suspend": True}),

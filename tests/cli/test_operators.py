@@ -79,7 +79,8 @@ class Operators(Case):
                  [0, 40, 40]),
                 (train_job("j", slow, plain, 2, stage=after("leader")), [0, 40, 40]),
                 (spark("j", slow, plain, 2), [0, 40, 40]),
-                (ray_job("j", plain, slow, 2, spec={"submissionMode": "K8sJobMode"}), [0, 0, 0, 40]),
+                (ray_job("j", plain, slow, 2, spec={"submissionMode": "K8sJobMode"}),
+                 [0, 0, 0, 40]),
                 (mpi_job("j", plain, slow, 2, ready), [0, 0, 40]),
                 (leader_worker_set("j", slow, plain, 2, {"startupPolicy": "LeaderReady"}),
                  [0, 40, 40])]:
@@ -182,7 +183,8 @@ class Operators(Case):
         self.assertIn("Worker.replicas", report.application("bad")["message"])
 
     def test_a_misspelt_annotation_in_any_template_is_an_error(self):
-        made = pytorch_job("j", template(annotations={"sim.monoq.dev/run-fro": "1s"}), template(), 1)
+        misspelt = template(annotations={"sim.monoq.dev/run-fro": "1s"})
+        made = pytorch_job("j", misspelt, template(), 1)
         self.assertIn("did you mean sim.monoq.dev/run-for",
                       self.monoq("simulate", self.write("in.yaml", made), status=1).stderr)
 
@@ -280,7 +282,8 @@ class Reports(Case):
         text = self.monoq("simulate", ".").stdout
         self.assertIn("1 job waits without pods", text)
         self.assertIn("OverQuota: PyTorchJob default/j", text)
-        self.assertRegex(self.monoq("get", "applications", "-f", ".").stdout, r"j +root.q .*OverQuota")
+        self.assertRegex(self.monoq("get", "applications", "-f", ".").stdout,
+                         r"j +root.q .*OverQuota")
 
     def tried(self, *objects):
         answer = self.report("try", self.write("new.yaml", *objects), "-f", "cluster.yaml", "-o",

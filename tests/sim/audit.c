@@ -1,6 +1,7 @@
 #include "tests/sim/audit.h"
 
 #include "core/pending/state.h"
+#include "shim/apps/job.h"
 #include "shim/pods/pod.h"
 #include "tests/sim/objects.h"
 #include "tests/sim/violation.h"
@@ -176,6 +177,8 @@ static void audit_waiting(const struct network *network, const struct shim *shim
         words_find(WORDS("QueueMismatch", "ApplicationRejected", "ApplicationNotFound",
                          "Unsupported", "WaitingInLine", "OverQuota", "WaitingForAdmission"),
                    reason) >= 0;
+    /* A job that stands in line itself keeps its pods out of the core. */
+    is_refused |= job_of(shim, pod) && job_of(shim, pod)->holds_pods;
     if (pod->binding || pod->in_prefer_wait || (!pod->info && !is_refused))
         violation("%s is stuck as %s", copy->key, reason);
     if (annotation(copy->tree, "test/gang") && pod->info &&

@@ -74,7 +74,7 @@ BUGS = [
     Bug("a trial has no budget", "core/**/*.c",
         r"TRIAL_BUDGET = 2", r"\g<0>00", "gang .* one step looked at", "floods"),
     Bug("unlike members are tried in one order only", "core/**/*.c",
-        r"(bool has_mixed_shapes\(.*\)\s*\{)", r"\1 return false;", "though they fit",
+        r"other->shape != stuck->shape && is_next", r"false && \g<0>", "though they fit",
         "test_gang_search"),
     Bug("an exempt queue is explained as a guarantee", "core/**/*.c",
         "in queues that are exempt", "within their queue's guarantee", "It still says",
