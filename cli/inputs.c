@@ -157,17 +157,31 @@ static void keep_custom_object(struct inputs *inputs, struct tree *object)
     VEC_PUSH(&inputs->custom_objects, kept);
 }
 
+static void note_unknown_job(struct inputs *inputs, const struct tree *object)
+{
+    const struct tree *at = tree_get(object, "kind");
+    for (enum kind kind = KIND_JOB; kind <= KIND_LAST_JOB; kind++) {
+        if (kind_is_defined(kind) && !strcasecmp(kinds[kind].name, at->text) &&
+            api_group_equal(kinds[kind].api_version, tree_text_at(object, "apiVersion"))) {
+            fault(&inputs->faults, at, "\"%.64s\" is unknown; did you mean %s?", at->text,
+                  kinds[kind].name);
+            return;
+        }
+    }
+    if (object_label(object, KUEUE_GROUP "/queue-name") || object_label(object, "monoq.dev/queue"))
+        warn_once(inputs, at, at->text,
+                  "it is skipped; to queue it, describe it in job_kinds in monoq.conf");
+}
+
 static void add_custom_objects(struct inputs *inputs)
 {
     VEC_EACH (kept, &inputs->custom_objects) {
         struct tree *object = packed_tree_take(&(*kept)->object);
-        const char *name = tree_text_at(object, "kind");
-        enum kind kind = kind_find(tree_text_at(object, "apiVersion"), name);
+        enum kind kind =
+            kind_find(tree_text_at(object, "apiVersion"), tree_text_at(object, "kind"));
         inputs->faults.file = (*kept)->file;
-        if (kind == KIND_COUNT && (object_label(object, KUEUE_GROUP "/queue-name") ||
-                                   object_label(object, "monoq.dev/queue")))
-            warn_once(inputs, tree_get(object, "kind"), name,
-                      "it is skipped; to queue it, describe it in job_kinds in monoq.conf");
+        if (kind == KIND_COUNT)
+            note_unknown_job(inputs, object);
         add_to_cluster(inputs, kind, object);
     }
     inputs->faults.file = NULL;

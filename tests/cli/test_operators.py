@@ -182,6 +182,10 @@ class Operators(Case):
         self.assertFates(report, j={"root.q": 3})
         self.assertIn("Worker.replicas", report.application("bad")["message"])
 
+    def test_a_kind_in_the_wrong_case_is_an_error(self):
+        name = self.write("in.yaml", {**work(pytorch_job), "kind": "PytorchJob"})
+        self.assertIn("did you mean PyTorchJob?", self.monoq("simulate", name, status=1).stderr)
+
     def test_a_misspelt_annotation_in_any_template_is_an_error(self):
         misspelt = template(annotations={"sim.monoq.dev/run-fro": "1s"})
         made = pytorch_job("j", misspelt, template(), 1)

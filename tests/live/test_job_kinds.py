@@ -6,6 +6,7 @@ from control_plane import wait_for
 from job_manifests import RENDER_KIND, kubeflow, render, train_job
 from live import Live
 from manifests import config_map, definition, node, pod, resource, template
+from rest import Api, documents
 
 QUEUE = 'queues = ({ name = "ml"; max = "cpu=4"; });'
 QUEUED = {"labels": {"monoq.dev/queue": "ml"}}
@@ -65,6 +66,25 @@ class JobKinds(Live):
         self.undefine(kind_of(job))
         self.await_fates("p", "root.ml")
         self.assertTrue(scheduler.is_ready())
+
+    def test_try_meets_the_jobs_that_exist_and_leaves_no_trace(self):
+        def sized(name, workers):
+            plain = template(schedulerName="default-scheduler")
+            return paddle_job(name, plain, plain, workers, **QUEUED)
+
+        def attempt(job):
+            tried = api.ask(f"/api/v1/try?namespace={self.ns}", documents(job))["pods"]
+            return [(each["node"] or each["reason"], each["feasible_nodes"]) for each in tried]
+        old = paddle_job("old", template(), template(), 1,
+                         spec={"runPolicy": {"suspend": True}}, **QUEUED)
+        self.define(kind_of(old))
+        api = Api(self.start().port)
+        self.apply(old)
+        self.await_admitted(old)
+        self.assertEqual(attempt(sized("fits", 1)), [("n", ["n"])] * 2)
+        self.assertEqual(attempt(sized("wide", 2)), [("OverQuota", ["n"])] * 3)
+        self.assertEqual(attempt(old), [])
+        self.assertEqual(api.names("applications"), ["old"])
 
     def test_a_kind_whose_list_hangs_holds_up_only_its_own_pods(self):
         job, released = paddle_job("j", template(), template(), 1, **QUEUED), threading.Event()
