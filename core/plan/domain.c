@@ -51,7 +51,8 @@ static bool try_domain(struct plan *plan, const struct scope *scope, const struc
     SCOPED(bitmap_clear) struct bitmap within = {0};
     domain_list_nodes(domain, &within);
     confine(plan, search, &within);
-    /* Where pods must go, their own choice of node costs the fewest victims. */
+    /* If the domain has too little room, each member picks its own node, which costs fewer victims.
+     */
     if (!search->by_affinity && !scope->has_slices && !scope->are_mixed &&
         domain_holds(domain, scope->count))
         hint_by_rank(plan, scope, domain);

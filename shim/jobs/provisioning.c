@@ -43,7 +43,8 @@ static void apply_object(struct shim *shim, struct object *object)
 {
     struct provisioning_object *own = (struct provisioning_object *)object;
     atom_t name = own->facts.workload.name;
-    struct workload *workload = store_find(&shim->store, KIND_WORKLOAD, object->namespace, name);
+    struct kueue_workload *workload =
+        store_find(&shim->store, KIND_WORKLOAD, object->namespace, name);
     dependency_set(shim, &own->on_workload, object, KIND_WORKLOAD, object->gone ? NULL : name);
     if (!workload || !workload->job)
         return;
@@ -319,7 +320,7 @@ static bool is_wanted(const struct provisioning_object *own, const struct job *j
 static const struct provisioning_object *
 find_unwanted(const struct shim *shim, const struct job *job, const struct tree *plan)
 {
-    const struct workload *workload = job->workload->seen;
+    const struct kueue_workload *workload = job->workload->seen;
     const struct dependents *all =
         workload && shim->store.objects[KIND_POD_TEMPLATE].count +
                         shim->store.objects[KIND_PROVISIONING_REQUEST].count

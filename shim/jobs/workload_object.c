@@ -93,8 +93,8 @@ static void clear_workload(void *facts)
 
 /* Kueue leaves finished Workloads beside an elastic job's current one. In a simulation, one that a
  * manifest brings replaces the one that monoq made. */
-static bool replaces(const struct shim *shim, const struct workload *new,
-                     const struct workload *old)
+static bool replaces(const struct shim *shim, const struct kueue_workload *new,
+                     const struct kueue_workload *old)
 {
     if (!old || old->object.gone)
         return true;
@@ -103,7 +103,7 @@ static bool replaces(const struct shim *shim, const struct workload *new,
     return shim->options.simulated && new->object.serial > old->object.serial;
 }
 
-static void detach(struct shim *shim, struct workload *workload)
+static void detach(struct shim *shim, struct kueue_workload *workload)
 {
     struct job_workload *own = workload->job->workload;
     workload->job = NULL;
@@ -120,7 +120,7 @@ static void restore(struct shim *shim, struct job_workload *own)
     pods_ready_restore(shim, own, status);
 }
 
-static void attach(struct shim *shim, struct workload *workload, struct job *job)
+static void attach(struct shim *shim, struct kueue_workload *workload, struct job *job)
 {
     /* If the job has been reviewed here before, this process knows better than the status. */
     bool is_new = !job->workload;
@@ -134,7 +134,7 @@ static void attach(struct shim *shim, struct workload *workload, struct job *job
 }
 
 /* Whether the job must be reviewed for this change. Most changes are only monoq's own writes. */
-static bool bears_on_job(struct workload *workload)
+static bool bears_on_job(struct kueue_workload *workload)
 {
     const struct workload_facts *facts = &workload->facts;
     int64_t values[] = {!facts->is_active, facts->has_set_priority,
@@ -147,7 +147,7 @@ static bool bears_on_job(struct workload *workload)
 
 static void apply_workload(struct shim *shim, struct object *object)
 {
-    struct workload *workload = (struct workload *)object;
+    struct kueue_workload *workload = (struct kueue_workload *)object;
     const struct owner_reference *owner = &workload->facts.owner;
     bool has_owner = !object->gone && !shim->closing && owner->name && kind_is_job(owner->kind);
     struct job *job = has_owner ? owner_find(&shim->store, object->namespace, owner) : NULL;
@@ -172,7 +172,7 @@ static void apply_workload(struct shim *shim, struct object *object)
 /* With Kueue gone nobody else would remove its finalizer, and the Workload could never go. */
 static struct tree *remove_finalizer(struct shim *shim, struct object *object)
 {
-    const struct tree *others = ((struct workload *)object)->facts.other_finalizers;
+    const struct tree *others = ((struct kueue_workload *)object)->facts.other_finalizers;
     if (!others || shim->policy->leave_to_kueue)
         return NULL;
     struct tree *patch = outbox_new_patch(object);
@@ -180,6 +180,9 @@ static struct tree *remove_finalizer(struct shim *shim, struct object *object)
     return patch;
 }
 
-const struct handler workload_handler = {
-    HANDLER_OF(struct workload), read_workload, clear_workload, apply_workload, remove_finalizer,
-    .patches_spec = true};
+const struct handler workload_handler = {HANDLER_OF(struct kueue_workload),
+                                         read_workload,
+                                         clear_workload,
+                                         apply_workload,
+                                         remove_finalizer,
+                                         .patches_spec = true};

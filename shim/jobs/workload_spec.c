@@ -186,7 +186,7 @@ static bool same_class(struct priority_class_ref a, struct priority_class_ref b)
 
 bool workload_overrides_priority(const struct shim *shim, const struct job *job)
 {
-    const struct workload *seen = job->workload->seen;
+    const struct kueue_workload *seen = job->workload->seen;
     return seen && seen->facts.has_set_priority &&
            same_class(seen->facts.priority_class, workload_priority_class(shim, job));
 }
@@ -270,7 +270,7 @@ static void patch_priority(const struct shim *shim, const struct job *job, struc
 
 struct tree *workload_spec_patch(const struct shim *shim, const struct job *job)
 {
-    const struct workload *seen = job->workload->seen;
+    const struct kueue_workload *seen = job->workload->seen;
     struct tree *patch = outbox_new_patch(&seen->object), *spec = tree_add_map(patch, "spec");
     if (!seen->facts.has_label)
         set_label(job, patch);

@@ -21,7 +21,7 @@ struct priority_class_ref {
 };
 
 /* A Workload as it was last seen. */
-struct workload {
+struct kueue_workload {
     struct object object;
     struct workload_facts {
         struct owner_reference owner;
@@ -47,13 +47,13 @@ struct workload {
 /* What a job keeps, whether or not its Workload exists. */
 struct job_workload {
     struct job *job;
-    struct workload *seen; /* NULL until the Workload is seen. */
-    atom_t deactivation;   /* Why monoq deactivates the job, until its Workload says so. */
-    bool was_queued;       /* This process has seen the job go through a LocalQueue. */
-    bool had_quota;        /* The job had a reservation when last looked at. */
-    bool lost_quota;       /* It has lost a reservation that its Workload still shows. */
-    int64_t requeue_ms;    /* The end of its back-off, or 0. */
-    struct timer timer;    /* Has the job reviewed again. */
+    struct kueue_workload *seen; /* NULL until the Workload is seen. */
+    atom_t deactivation;         /* Why monoq deactivates the job, until its Workload says so. */
+    bool was_queued;             /* This process has seen the job go through a LocalQueue. */
+    bool had_quota;              /* The job had a reservation when last looked at. */
+    bool lost_quota;             /* It has lost a reservation that its Workload still shows. */
+    int64_t requeue_ms;          /* The end of its back-off, or 0. */
+    struct timer timer;          /* Has the job reviewed again. */
 
     /* shim/jobs/pods_ready.c */
     struct readiness {

@@ -186,7 +186,7 @@ static void describe_wait(const struct job *job, struct tree *patch)
 
 struct tree *workload_status_patch(const struct shim *shim, const struct job *job)
 {
-    const struct workload *seen = job->workload->seen;
+    const struct kueue_workload *seen = job->workload->seen;
     SCOPED_TREE struct tree *current = json_parse_text(seen->facts.status),
                             *status = tree_add_map(NULL, NULL);
     struct draft draft = {job, current, status, shim->now_ms};

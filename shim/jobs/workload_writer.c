@@ -76,7 +76,7 @@ static struct workload_write first_write(const struct shim *shim, const struct j
         return (struct workload_write){0};
     SCOPED_TEXT char *name = workload_name(job);
     /* The name has a hash of the job's uid, so this one was the job's until it lost its owner. */
-    const struct workload *stray =
+    const struct kueue_workload *stray =
         store_find(&shim->store, KIND_WORKLOAD, job->object.namespace, name);
     if (stray)
         return workload_deletion(&stray->object);
@@ -87,7 +87,7 @@ static struct workload_write first_write(const struct shim *shim, const struct j
 /* The spec goes first, since the status vouches for it; see shim/jobs/admission_checks.h. */
 static struct workload_write next_write(const struct shim *shim, const struct job *job)
 {
-    const struct workload *seen = job->workload->seen;
+    const struct kueue_workload *seen = job->workload->seen;
     if (job->facts.is_deleted || (seen && seen->facts.is_terminating))
         return (struct workload_write){0};
     if (!seen)
