@@ -1,0 +1,34 @@
+/* core/expected_start.h: when the work that waits is expected to start.
+ *
+ * A trial plays the future: pods end at their time limits, and the line moves up by the rules of
+ * the scheduling cycle. It assumes that nothing new arrives, and that nobody is evicted. */
+#pragma once
+
+#include "core/core.h"
+
+enum start_outlook {
+    START_KNOWN,
+    START_AFTER_UNLIMITED, /* It would fit once work that has no time limit has ended. */
+    START_NOT_BY_WAITING,  /* No end makes it fit, or something other than room is in its way. */
+    START_TOO_FAR,         /* The trial ran out of budget before it came this far. */
+};
+
+enum { AWAITED_LISTED_MAX = 5 };
+
+struct expected_start {
+    enum start_outlook outlook;
+    int64_t at_ms; /* Only for START_KNOWN. */
+    /* The owners of pods and jobs, one for each application. If the start is known, they are the
+     * last to end before it; else they are in its way and have no limit. Some may still wait. */
+    void *awaited[AWAITED_LISTED_MAX];
+    size_t awaited_listed, awaited_count;
+};
+
+/* `start` is lent. */
+typedef void start_receiver(void *owner, const struct expected_start *start, void *context);
+
+/* Reports every waiting pod and job once, and changes nothing. The core must be idle, or it reports
+ * nobody and returns false. It costs O(waiting + running) and at most `budget`, which counts as
+ * PASS_BUDGET does, so ask once for a whole list. */
+bool core_expect_starts(struct core *core, int64_t now_ms, int64_t budget, start_receiver *receive,
+                        void *context);
