@@ -50,17 +50,6 @@ static bool is_kind_name(const char *name)
     return !*name;
 }
 
-/* Whether this is one of Kubernetes' own kinds for gangs of groups and for device claims. */
-static bool is_unsupported_kind(const char *api_version, const char *name)
-{
-    if (text_starts(api_version, "scheduling.k8s.io/"))
-        return text_equal(name, "CompositePodGroup");
-    return text_starts(api_version, "resource.k8s.io/") &&
-           words_find(
-               WORDS("ResourceClaim", "ResourceClaimTemplate", "ResourceSlice", "DeviceTaintRule"),
-               name) >= 0;
-}
-
 static bool is_custom_group(const char *api_version)
 {
     return strchr(api_version, '.') && !strstr(api_version, ".k8s.io/") &&
@@ -86,7 +75,7 @@ static void note_skipped(struct inputs *inputs, const struct tree *object, const
                   "label the job monoq.dev/gang: \"true\", or use another PodGroup");
         return;
     }
-    if (is_unsupported_kind(api_version, name)) {
+    if (text_starts(api_version, "scheduling.k8s.io/") && text_equal(name, "CompositePodGroup")) {
         SCOPED_TEXT char *what = xasprintf("%s of %.64s", name, api_version);
         warn_once(inputs, at, what, "pods that depend on one wait as Unsupported");
         return;

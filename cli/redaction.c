@@ -44,7 +44,8 @@ static void redact_annotations(struct tree *annotations)
                   "karpenter.sh/do-not-disrupt", "internal.yunikorn.apache.org/",
                   "kubernetes.io/config.mirror", "alpha.jobset.sigs.k8s.io/",
                   "leaderworkerset.sigs.k8s.io/", "scheduling.k8s.io/", "volcano.sh/",
-                  "scheduling.volcano.sh/", "autoscaling.x-k8s.io/", "gpu-fraction", "gpu-memory"));
+                  "scheduling.volcano.sh/", "autoscaling.x-k8s.io/", "gpu-fraction", "gpu-memory",
+                  "resource.kubernetes.io/"));
 }
 
 static void redact_metadata(struct tree *metadata)
@@ -106,7 +107,8 @@ static void redact_pod(struct tree *pod)
     struct tree *status = tree_get(pod, "status");
     redact_pod_spec(tree_get(pod, "spec"));
     KEEP(status, "phase", "reason", "conditions", "nominatedNodeName", "startTime", "resize",
-         "resources", "allocatedResources", "containerStatuses", "initContainerStatuses");
+         "resources", "allocatedResources", "containerStatuses", "initContainerStatuses",
+         "resourceClaimStatuses", "extendedResourceClaimStatus");
     TREE_EACH (condition, tree_get(status, "conditions")) {
         const char *type = text_or(tree_text(tree_get(condition, "type")), "");
         if (!text_equal(type, "PodScheduled") && !text_starts(type, "monoq.dev/"))
@@ -185,7 +187,8 @@ static bool redact_job_field(const struct job_texts *texts, struct tree *field)
     const char *key = field->key;
     if (is_one_of(key, WORDS("labels", "nodeSelector", "affinity", "tolerations", "resources",
                              "resourcesPerNode", "clusterSelector", "schedulingGates", "ports",
-                             "dependsOn", "targetReplicatedJobs", "selector", "podFailurePolicy")))
+                             "dependsOn", "targetReplicatedJobs", "selector", "podFailurePolicy",
+                             "resourceClaims")))
         return true;
     if (text_starts(key, "env") ||
         is_one_of(key, WORDS("data", "stringData", "binaryData", "hadoopConf", "rayStartParams",
@@ -270,8 +273,23 @@ static void redact_volume(struct tree *volume)
     }
 }
 
+/* A driver's parameters and reports may hold anything, and none of them bears on allocation. */
+static void redact_claim(struct tree *claim)
+{
+    KEEP(tree_at(claim, "spec.devices"), "requests", "constraints");
+    KEEP(tree_at(claim, "status.allocation.devices"), "results");
+    TREE_EACH (device, tree_at(claim, "status.devices")) {
+        KEEP(device, "driver", "pool", "device", "shareID", "conditions");
+        TREE_EACH (condition, tree_get(device, "conditions"))
+            KEEP(condition, "type", "status");
+    }
+}
+
 void redact(enum kind kind, struct tree *object)
 {
+    /* Only a claim with its finalizer is freed when its pods are done. */
+    SCOPED_TREE struct tree *finalizers = tree_add_copy(
+        NULL, NULL, kind == KIND_RESOURCE_CLAIM ? tree_at(object, "metadata.finalizers") : NULL);
     redact_metadata(tree_get(object, "metadata"));
     if (kind == KIND_POD) {
         redact_pod(object);
@@ -285,7 +303,13 @@ void redact(enum kind kind, struct tree *object)
     } else if (kind == KIND_NODE) {
         redact_node(object);
     } else if (kind == KIND_DEVICE_CLASS) {
-        KEEP(tree_get(object, "spec"), "extendedResourceName");
+        KEEP(tree_get(object, "spec"), "selectors", "extendedResourceName");
+    } else if (kind == KIND_RESOURCE_CLAIM) {
+        redact_claim(object);
+        tree_add_copy(tree_get(object, "metadata"), "finalizers", finalizers);
+    } else if (kind == KIND_CLAIM_TEMPLATE) {
+        redact_metadata(tree_at(object, "spec.metadata"));
+        redact_claim(tree_get(object, "spec"));
     } else if (kind == KIND_WEBHOOK) {
         TREE_EACH (webhook, tree_get(object, "webhooks"))
             KEEP(webhook, "name", "namespaceSelector");

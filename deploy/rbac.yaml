@@ -57,10 +57,17 @@ rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]
     verbs: [list, watch]
-  # To know the extended resources that only dynamic resource allocation supplies.
+  # To allocate devices. It creates and deletes only the claims that stand for extended resources,
+  # which their pods own.
   - apiGroups: [resource.k8s.io]
-    resources: [deviceclasses]
+    resources: [deviceclasses, resourceslices, devicetaintrules, resourceclaimtemplates]
     verbs: [list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims]
+    verbs: [list, watch, create, patch, delete]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims/status, resourceclaims/binding]
+    verbs: [patch]
   # For Kueue's objects: their status, a flavor's tolerations, and suspending and resuming Jobs.
   - apiGroups: [kueue.x-k8s.io]
     resources:

@@ -1,6 +1,6 @@
 /* Sets the defaults that the API server and its admission plugins give an object. */
 #include "base/k8s/volume.h"
-#include "sim/state.h"
+#include "sim/devices.h"
 
 static const struct tree *find_tree(void *sim, enum kind kind, const char *namespace,
                                     const char *name)
@@ -58,4 +58,6 @@ void admit_other(const struct sim *sim, enum kind kind, struct tree *object)
         default_storage_class(sim, object);
     else if (kind == KIND_VOLUME && !tree_at(object, "status.phase"))
         tree_set_text(tree_ensure(object, "status", TREE_MAP), "phase", "Available");
+    else
+        devices_apply_defaults(sim, kind, object);
 }

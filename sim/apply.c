@@ -1,7 +1,7 @@
 /* Applies and deletes manifests, and restarts the scheduler, at the times that the manifests
  * give. */
 #include "base/os/log.h"
-#include "sim/state.h"
+#include "sim/devices.h"
 
 /* Something that is due at a time: a manifest to apply, an object to delete, or a restart. */
 struct timed_manifest {
@@ -77,7 +77,11 @@ void sim_delete(struct sim *sim, struct entry *entry)
         pod_stop(sim, entry, SIM_DELETED);
         return;
     }
+    if (entry->kind == KIND_RESOURCE_CLAIM && claim_defer_deletion(sim, entry))
+        return;
     entry_remove(sim, entry);
+    if (entry->kind == KIND_NODE)
+        drivers_leave_node(sim, entry);
     if (entry->kind == KIND_NODE || entry->kind == KIND_NAMESPACE)
         delete_contents(sim, entry);
     if (entry->kind == KIND_PVC)
@@ -124,6 +128,14 @@ static void update(struct sim *sim, struct entry *entry, struct timed_manifest *
     if (sim->is_trial && !text_starts(tree_text_at(entry_tree(entry), "metadata.uid"), SIM_UID))
         reapply_workload(entry_tree(entry), tree);
     admit_other(sim, entry->kind, tree);
+    if ((entry->kind == KIND_RESOURCE_CLAIM || entry->kind == KIND_CLAIM_TEMPLATE) &&
+        !sim->is_trial &&
+        tree_hash(tree_get(tree, "spec")) != tree_hash(tree_get(entry_tree(entry), "spec"))) {
+        warn(timed, tree_get_or(tree, "spec"),
+             "the update is refused, since the spec is immutable; delete the object and create it "
+             "again");
+        return;
+    }
     if (entry->pod && !entry->pod->node && !text_is_empty(tree_text_at(tree, "spec.nodeName")))
         pod_prepare_start(sim, entry_tree(entry));
     update_carry_over(entry, tree);
@@ -263,6 +275,7 @@ void sim_add(struct sim *sim, enum kind kind, struct tree *object, sim_checker *
             fault(faults, tree_get(annotations, SIM "delete-at"),
                   "is not after the object is applied, at %s; use a later time",
                   duration_format(at_ms).text);
+        devices_convert(kind, object);
         check_manifest(kind, object, check, faults);
     }
     if (kind == KIND_COUNT || faults->errors > errors_before) {

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "base/times.h"
 #include "sim/controllers.h"
+#include "sim/devices.h"
 
 #define DEFAULT_BOOT_MS MINUTE_MS
 #define DEFAULT_UNNEEDED_MS (10 * MINUTE_MS)
@@ -73,13 +74,32 @@ static struct tree *draft_next_node(const struct sim *sim, struct entry *pool)
     }
 }
 
+static const struct tree *slices_of(const struct entry *pool)
+{
+    return pool ? tree_at(entry_tree(pool), "spec.resourceSlices") : NULL;
+}
+
+static void publish_slices(struct sim *sim, const struct pool_node *node)
+{
+    TREE_EACH (spec, slices_of(entry_find(sim, KIND_NODE_POOL, NULL, node->pool))) {
+        struct tree *slice = drivers_draft_slice(spec->parent, spec, node->name);
+        admit_other(sim, KIND_RESOURCE_SLICE, slice);
+        if (entry_find(sim, KIND_RESOURCE_SLICE, NULL, tree_text_at(slice, "metadata.name")))
+            tree_free(slice);
+        else
+            entry_create(sim, KIND_RESOURCE_SLICE, slice);
+    }
+}
+
 static void boot(struct timer *timer, void *context)
 {
     struct pool_node *node = CONTAINER_OF(timer, struct pool_node, timer);
-    if (entry_find(context, KIND_NODE, NULL, node->name))
+    if (entry_find(context, KIND_NODE, NULL, node->name)) {
         tree_free(node->tree);
-    else
+    } else {
         entry_create(context, KIND_NODE, node->tree);
+        publish_slices(context, node);
+    }
     node->tree = NULL;
 }
 
@@ -188,7 +208,8 @@ bool autoscaler_buy_node(struct sim *sim, struct packing *packing, const entries
                          const struct tree *pod)
 {
     VEC_EACH (pool, pools) {
-        if (size_of(sim, (*pool)->name) >= number_at(entry_tree(*pool), "spec.max", 0))
+        if (size_of(sim, (*pool)->name) >= number_at(entry_tree(*pool), "spec.max", 0) ||
+            (tree_first(tree_at(pod, "spec.resourceClaims")) && !slices_of(*pool)))
             continue;
         struct tree *node = draft_next_node(sim, *pool);
         if (packing_try_new_node(packing, node, pod)) {

@@ -4,6 +4,7 @@
 
 #include "base/k8s/field_match.h"
 #include "sim/controllers.h"
+#include "sim/devices.h"
 #include "sim/failure_policy.h"
 #include "sim/schedule.h"
 
@@ -90,7 +91,7 @@ static void check_template(struct faults *faults, const struct tree *template)
                          WORDS("containers", "initContainers", "nodeName", "nodeSelector",
                                "affinity", "tolerations", "schedulerName", "priorityClassName",
                                "topologySpreadConstraints", "schedulingGates", "volumes",
-                               "resources", "runtimeClassName"));
+                               "resources", "runtimeClassName", "resourceClaims"));
     field_int(faults, spec, "terminationGracePeriodSeconds", 0, INT32_MAX, 0);
     field_bool(faults, spec, "hostNetwork", false);
     field_text(faults, spec, "priorityClassName");
@@ -170,6 +171,8 @@ static void check_admission_input(struct faults *faults, enum kind kind, const s
         field_choice(faults, status, "phase",
                      WORDS("Pending", "Running", "Succeeded", "Failed", "Unknown"), 0);
         field_maps(faults, status, "conditions");
+    } else if (kind == KIND_CLAIM_TEMPLATE) {
+        check_own_annotations(faults, tree_at(spec, "metadata.annotations"));
     } else if (kind == KIND_PRIORITY_CLASS) {
         field_required(faults, object, "value");
         field_int(faults, object, "value", INT32_MIN, INT32_MAX, 0);
@@ -196,14 +199,19 @@ static void check_pool(struct faults *faults, const struct tree *object, sim_che
     enum { POOL_SIZE_MAX = 5000 };
     const struct tree *spec = field_map(faults, object, "spec") ? tree_get(object, "spec") : object;
     const struct tree *template = field_map(faults, spec, "template");
-    field_check_keys(faults, tree_get(object, "spec"),
-                     WORDS("min", "max", "bootTime", "unneededTime", "lost", "template"));
+    field_check_keys(
+        faults, tree_get(object, "spec"),
+        WORDS("min", "max", "bootTime", "unneededTime", "lost", "template", "resourceSlices"));
     field_required(faults, spec, "max");
     field_int(faults, spec, "max", 0, POOL_SIZE_MAX, 0);
     field_int(faults, spec, "min", 0, POOL_SIZE_MAX, 0);
     field_duration(faults, spec, "bootTime", 0);
     field_duration(faults, spec, "unneededTime", 0);
     field_list(faults, spec, "lost");
+    TREE_EACH (each, field_maps(faults, spec, "resourceSlices")) {
+        SCOPED_TREE struct tree *slice = drivers_draft_slice(each->parent, each, "node");
+        check(KIND_RESOURCE_SLICE, slice, faults);
+    }
     if (!template) {
         fault(faults, spec, "has no template; add one, as for a Node");
         return;

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "sim/devices.h"
 #include "sim/operators.h"
 
 void controllers_settle(struct sim *sim)
@@ -14,10 +15,16 @@ void controllers_settle(struct sim *sim)
         [KIND_CRON_JOB] = cron_job_reconcile,
         [KIND_BUDGET] = budget_reconcile,
         [KIND_PVC] = pvc_reconcile,
+        [KIND_RESOURCE_CLAIM] = claim_reconcile,
+        [KIND_POD] = pod_claims_reconcile,
     };
     if (sim->volumes_changed)
         entries_wake(sim, KIND_PVC);
-    sim->volumes_changed = false;
+    if (sim->devices.templates_changed)
+        entries_wake(sim, KIND_POD);
+    if (sim->devices.taints_changed)
+        entries_wake(sim, KIND_RESOURCE_CLAIM);
+    sim->volumes_changed = sim->devices.templates_changed = sim->devices.taints_changed = false;
     for (struct entry *entry;
          (entry = LIST_FIRST(&sim->unreconciled, struct entry, unreconciled));) {
         list_remove(&entry->unreconciled);

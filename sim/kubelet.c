@@ -1,7 +1,7 @@
 /* The kubelets. A pod starts the moment it is bound, and its annotations say when it turns Ready
  * and how long it runs. A phase or Ready condition that a manifest or the scheduler sets is left
- * alone. */
-#include "sim/state.h"
+ * alone. Without a phase, a pod does not start until its claims are reserved for it. */
+#include "sim/devices.h"
 
 void pod_prepare_start(const struct sim *sim, struct tree *pod)
 {
@@ -84,6 +84,7 @@ void pod_review(struct sim *sim, struct entry *entry)
     pod->gated = tree_first(tree_at(tree, "spec.schedulingGates")) != NULL;
     timer_cancel(&sim->timers, &entry->warm_up);
     timer_cancel(&sim->timers, &entry->finish);
+    list_remove(&entry->in_devices);
     if (!pod_is_active(entry))
         return;
     if (node && !pod->node)
@@ -92,6 +93,10 @@ void pod_review(struct sim *sim, struct entry *entry)
         end(sim, entry, text_equal(phase, "Failed") ? SIM_FAILED : SIM_SUCCEEDED);
     if (!pod_is_placed(entry))
         return;
+    if (!phase && pod_unready_claim(sim, entry)) {
+        list_append(&sim->devices.unstarted, &entry->in_devices);
+        return;
+    }
     if (!phase)
         tree_set_text(tree_ensure(tree, "status", TREE_MAP), "phase", "Running");
     review_readiness(sim, entry);
@@ -100,4 +105,21 @@ void pod_review(struct sim *sim, struct entry *entry)
     if (run_ms >= 0)
         timer_set(&sim->timers, &entry->finish,
                   MAX(SIM_EPOCH_MS + pod->bound_ms + MAX(run_ms, 1), sim->now_ms), finish);
+}
+
+void pod_retry_start(struct sim *sim, struct entry *entry)
+{
+    const char *claim = pod_unready_claim(sim, entry);
+    if (!claim) {
+        pod_review(sim, entry);
+        entry_changed(sim, entry);
+    } else if (!entry->told_unstarted) {
+        entry->told_unstarted = true;
+        SCOPED_TEXT char *note = xasprintf(
+            "its claim %s is not allocated and reserved for it, so it cannot start", claim);
+        VEC_PUSH(&sim->history.events,
+                 {sim->now_ms - SIM_EPOCH_MS, atom_new("Pod"), atom_hold(entry->namespace),
+                  atom_new(entry->name), atom_new("Warning"),
+                  atom_new("FailedPrepareDynamicResources"), atom_new(note)});
+    }
 }

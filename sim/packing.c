@@ -167,7 +167,8 @@ void packing_free(struct packing *packing)
 bool packing_is_opaque(const struct tree *pod)
 {
     const struct tree *spec = tree_get(pod, "spec");
-    bool opaque = tree_first(tree_at(spec, "affinity.podAffinity." REQUIRED)) != NULL;
+    bool opaque = tree_first(tree_at(spec, "affinity.podAffinity." REQUIRED)) ||
+                  tree_first(tree_get(spec, "resourceClaims"));
     TREE_EACH (constraint, tree_get(spec, "topologySpreadConstraints"))
         opaque |=
             !text_equal(tree_text(tree_get(constraint, "whenUnsatisfiable")), "ScheduleAnyway");

@@ -1,6 +1,6 @@
 /* Answers the scheduler's writes as the API server would. */
 #include "base/k8s/volume.h"
-#include "sim/state.h"
+#include "sim/devices.h"
 
 static struct answer bind(struct sim *sim, struct entry *entry, const struct tree *binding)
 {
@@ -73,10 +73,13 @@ static bool is_stale(const struct entry *entry, const struct tree *expected)
     return false;
 }
 
-static struct answer patch(struct sim *sim, struct entry *entry, const struct tree *body)
+static struct answer patch(struct sim *sim, struct entry *entry, const struct write *write)
 {
+    const struct tree *body = write->body;
     if (is_stale(entry, tree_get(body, "metadata")))
         return ANSWER(409, "the object has been modified");
+    if (entry->kind == KIND_RESOURCE_CLAIM)
+        return claim_patch(sim, entry, write);
     if (kind_is_job(entry->kind))
         patch_job(sim, entry, body);
     else
@@ -121,6 +124,8 @@ static struct answer create(struct sim *sim, const struct write *write)
         tree_set_text(tree_get(tree, "metadata"), "namespace", write->namespace);
     if (write->kind == KIND_POD)
         return pod_create(sim, tree) ? ANSWER(201, "") : ANSWER(403, "refused");
+    if (write->kind == KIND_RESOURCE_CLAIM)
+        tree_unset(tree, "status");
     admit_other(sim, write->kind, tree);
     entry_create(sim, write->kind, tree);
     return ANSWER(201, "");
@@ -163,7 +168,7 @@ static struct answer serve(struct sim *sim, const struct write *write)
     if (write->verb == VERB_AMEND)
         return amend(sim, entry, write->body);
     if (write->verb == VERB_PATCH)
-        return patch(sim, entry, write->body);
+        return patch(sim, entry, write);
     return text_equal(write->subresource, "eviction") ? pod_evict(sim, entry, write->body)
                                                       : bind(sim, entry, write->body);
 }

@@ -59,6 +59,7 @@ struct entry {
     struct packed_tree object; /* Only a pod's tree is ever packed. */
     bool removed;
     struct list_link stored, changed, unreconciled, in_family, refused;
+    struct list_link in_devices; /* In one of the lists of `sim.devices`. */
     struct family *family;
     struct memory *memory; /* Only a controller has this. */
     struct tree *patched;  /* What the scheduler set in the object's metadata and spec, or NULL. */
@@ -68,8 +69,8 @@ struct entry {
     struct share *share; /* The pod's share of its node's load, if sim/named_node.c counts that. */
     atom_t pod_set;      /* Set only if an operator controls the pod. */
     bool ready, terminating, finished, counted;
-    bool bought_a_node, lost_its_node, nominated_by_scheduler;
-    struct timer warm_up, finish, vanish;
+    bool bought_a_node, lost_its_node, nominated_by_scheduler, told_unstarted;
+    struct timer warm_up, finish, vanish; /* sim/drivers.c uses the first two for claims. */
 };
 
 typedef VEC(struct entry *) entries_t;
@@ -126,6 +127,12 @@ struct sim {
         struct list refused; /* The controllers that wait to try again. */
         uint64_t times_freed;
     } named_nodes;
+
+    struct {
+        struct list unstarted; /* The bound pods that wait for a claim. */
+        struct list tainting;  /* The slices and rules that have a NoExecute taint. */
+        bool templates_changed, taints_changed;
+    } devices;
 };
 
 static inline struct tree *entry_tree(const struct entry *entry)
@@ -241,6 +248,8 @@ void pod_mark(const struct sim *sim, struct tree *pod, const char *type, bool st
 /* sim/kubelet.c */
 /* Call it after the pod's node, annotations or status have changed. */
 void pod_review(struct sim *sim, struct entry *entry);
+/* Starts a bound pod if the claims that it waited for are ready. */
+void pod_retry_start(struct sim *sim, struct entry *entry);
 /* Ends a placed pod as its run-for would. */
 void pod_succeed(struct sim *sim, struct entry *entry);
 /* Removes from a pod's status what is there only because the pod has not started. */

@@ -1,5 +1,6 @@
 /* Stores the objects, by kind and name. */
 #include "sim/controllers.h"
+#include "sim/devices.h"
 
 struct entry *entry_find(const struct sim *sim, enum kind kind, const char *namespace,
                          const char *name)
@@ -62,6 +63,7 @@ void entry_changed(struct sim *sim, struct entry *entry)
                  (int64_t)++sim->last_version);
     list_append(&sim->changed, &entry->changed);
     wake_controllers(sim, entry);
+    claims_note_change(sim, entry);
     webhook_note_change(sim, entry);
     if (entry->kind == KIND_POD)
         named_nodes_note_pod(sim, entry);
@@ -191,6 +193,7 @@ void entry_remove(struct sim *sim, struct entry *entry)
     list_remove(&entry->stored);
     list_remove(&entry->unreconciled);
     list_remove(&entry->refused);
+    list_remove(&entry->in_devices);
     entry_leave_family(sim, entry);
     timer_cancel(&sim->timers, &entry->warm_up);
     timer_cancel(&sim->timers, &entry->finish);

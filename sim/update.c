@@ -119,6 +119,8 @@ void update_carry_over(struct entry *entry, struct tree *manifest)
         keep(manifest, old, "spec", "nodeName");
     if (!tree_at(manifest, "metadata.ownerReferences"))
         keep(manifest, old, "metadata", "ownerReferences");
+    if (entry->kind == KIND_RESOURCE_CLAIM)
+        keep(manifest, old, "metadata", "finalizers");
     keep_patched(entry, manifest);
     TREE_EACH (annotation, tree_at(old, "metadata.annotations")) {
         if (is_written_by_others(annotation->key) && !object_annotation(manifest, annotation->key))

@@ -126,10 +126,8 @@ class Others(Case):
         report = self.simulate(node("n", 4), resized("4"), resized("1", at=9), pod("new", 2))
         self.assertEqual(report.starts("new"), [9])
 
-    def test_kubernetes_composite_groups_and_claims_are_named_and_skipped(self):
-        kinds = [("scheduling.k8s.io/v1alpha3", "CompositePodGroup"),
-                 ("resource.k8s.io/v1", "ResourceSlice"), ("resource.k8s.io/v1", "ResourceClaim")]
-        report = self.simulate(node("n"), pod("p"), [resource(*kind, "x") for kind in kinds])
+    def test_kubernetes_composite_groups_are_named_and_skipped(self):
+        api, kind = "scheduling.k8s.io/v1alpha3", "CompositePodGroup"
+        report = self.simulate(node("n"), pod("p"), resource(api, kind, "x"))
         self.assertFates(report, p=RUNS)
-        for api, kind in kinds:
-            self.assertIn(f"does not read {kind} of {api}", report.stderr)
+        self.assertIn(f"does not read {kind} of {api}", report.stderr)
