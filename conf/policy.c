@@ -33,7 +33,8 @@ static bool sets_anything(const struct draft_queue *root)
     const struct queue_spec *spec = &root->spec;
     return root->acl.everyone || root->acl.users.count || root->acl.groups.count ||
            spec->limits.count || root->has_own_template || spec->quota.max_applications ||
-           spec->traits.priority_last;
+           spec->traits.priority_last || spec->traits.times.default_ms ||
+           spec->traits.times.max_ms || spec->traits.times.min_run_ms;
 }
 
 static void commit_queue(struct policy *policy, struct definitions *definitions,

@@ -23,6 +23,9 @@ void core_visit_queues(const struct core *core, queue_visitor *visit, void *cont
 /* The same, for those that the policy has. */
 void core_visit_configured_queues(const struct core *core, queue_visitor *visit, void *context);
 
+/* Those that hold in the queue, which need not exist yet. In the result, 0 is none. */
+struct queue_times core_queue_times(const struct core *core, const char *path);
+
 /* The group whose limits an application of these groups answers to in that queue, or NULL. */
 atom_t core_group_charged(const struct core *core, const char *path, const atoms_t *groups);
 /* What that queue itself allows a user or group, or NULL. */

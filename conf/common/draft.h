@@ -63,6 +63,16 @@ void draft_set_fixed(struct faults *faults, struct rule *rule, const struct tree
                      const char *value);
 void draft_clear(struct draft *draft);
 
+#define DEFAULT_TIME_LIMIT_KEY "monoq.dev/default-time-limit"
+#define MAX_TIME_LIMIT_KEY "monoq.dev/max-time-limit"
+#define MIN_RUN_TIME_KEY "monoq.dev/min-run-time"
+
+/* Reads `time_limit` and `min_run_time` from a group in monoq.conf. */
+void draft_read_times(struct faults *faults, const struct tree *group, struct queue_times *times);
+/* Reads the keys above from an object's annotations, or from a queue's properties. */
+void draft_read_prefixed_times(struct faults *faults, const struct tree *map,
+                               struct queue_times *times);
+
 /* Checks that a topology has 1 to 16 different levels. */
 void draft_check_levels(struct faults *faults, const struct tree *at, const atoms_t *levels);
 /* Checks that the last group has resources and flavors, and shares none with an earlier group. */

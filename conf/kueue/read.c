@@ -148,6 +148,8 @@ static void read_cohort(struct kueue_object *object, struct faults *faults)
     object->parent = atom_new(read_either(faults, object->spec, "parentName", "parent"));
     read_groups(object, faults);
     read_weight(object, faults);
+    draft_read_prefixed_times(faults, tree_at(object->at, "metadata.annotations"),
+                              &object->queue.traits.times);
 }
 
 static void read_preemption(struct faults *faults, const struct tree *spec,
@@ -225,6 +227,7 @@ static void read_cluster_queue(struct kueue_object *object, struct faults *fault
     traits->stop = read_stop(faults, spec);
     traits->prefer_wait_ms = field_duration(faults, tree_at(object->at, "metadata.annotations"),
                                             "monoq.dev/prefer-wait", 0);
+    draft_read_prefixed_times(faults, tree_at(object->at, "metadata.annotations"), &traits->times);
     field_selector(faults, spec, "namespaceSelector", &object->namespaces);
     if (!tree_get(spec, "namespaceSelector"))
         fault_warn(faults, spec ? spec : object->at,

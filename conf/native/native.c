@@ -6,7 +6,9 @@
 #include "shim/kinds/configured.h"
 
 #define QUOTA_KEYS "guaranteed", "max", "max_applications"
-#define TRAIT_KEYS "order", "priority", "weight", "preemption", "strict", "stop", "prefer_wait"
+#define TRAIT_KEYS                                                                                 \
+    "order", "priority", "weight", "preemption", "strict", "stop", "prefer_wait", "time_limit",    \
+        "min_run_time"
 
 void native_read_pairs(struct faults *faults, const struct tree *at, pair_reader *read, void *out)
 {
@@ -108,6 +110,7 @@ static void read_traits(struct faults *faults, const struct tree *group,
     traits->order =
         field_choice(faults, group, "order", WORDS("age", "fifo", "fair"), (int)traits->order);
     traits->prefer_wait_ms = field_duration(faults, group, "prefer_wait", traits->prefer_wait_ms);
+    draft_read_times(faults, group, &traits->times);
     traits->strict = field_bool(faults, group, "strict", traits->strict);
     enum stop stop = field_choice(faults, group, "stop", WORDS("none", "hold", "drain"), 0);
     traits->stop = MAX(traits->stop, stop);
@@ -306,6 +309,7 @@ static void read_settings(struct faults *faults, const struct tree *document, st
     }
     policy->core.fair_sharing = field_bool(faults, document, "fair_sharing", false);
     policy->leave_to_kueue = field_bool(faults, document, "leave_to_kueue", false);
+    draft_read_times(faults, document, &policy->core.times);
     read_pods_ready(faults, document, &policy->pods_ready);
     policy->job_kinds = job_kinds_read(faults, document);
     native_read_moves(faults, document, &policy->core.moves);
@@ -320,7 +324,8 @@ void native_read(const struct tree *document, struct policy *settings, struct dr
                            "gang_patience", "gang_recovery", "budget_patience", "system_namespaces",
                            "overtake_patience", "collect_patience", "fair_sharing",
                            "leave_to_kueue", "wait_for_pods_ready", "job_kinds", "flavors",
-                           "topologies", "rebalance", "nodes", "queues", "placement"));
+                           "topologies", "rebalance", "nodes", "queues", "placement", "time_limit",
+                           "min_run_time"));
     read_settings(faults, document, settings);
     native_read_flavors(faults, document, settings);
 

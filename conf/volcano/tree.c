@@ -69,6 +69,8 @@ static void read_queue(struct loading *loading, struct queue_object *queue)
     queue->spec.traits.priority_fence = true;
     queue->spec.traits.preemption.reclaim = RECLAIM_ANY;
     (loading->api == QUEUES_OF_VOLCANO ? volcano_read : kai_read)(queue, &own);
+    draft_read_prefixed_times(&own, tree_at(queue->source->document, "metadata.annotations"),
+                              &queue->spec.traits.times);
     report(loading, queue, &own);
     if (queue->unsupported)
         complain(loading, queue, true, "it starts nothing, since %s", queue->unsupported);

@@ -15,6 +15,9 @@ enum property {
     BACKOFF,
     BACKOFF_DELAY,
     PREFER_WAIT,
+    DEFAULT_TIME_LIMIT,
+    MAX_TIME_LIMIT,
+    MIN_RUN_TIME,
 };
 
 static const char *const keys[] = {
@@ -28,6 +31,9 @@ static const char *const keys[] = {
     "application.unschedasks.backoff",
     "application.unschedasks.backoff.delay",
     "monoq.dev/prefer-wait",
+    DEFAULT_TIME_LIMIT_KEY,
+    MAX_TIME_LIMIT_KEY,
+    MIN_RUN_TIME_KEY,
     NULL,
 };
 
@@ -102,6 +108,10 @@ static void read_property(struct faults *faults, const struct tree *entry,
     case PREFER_WAIT:
         traits->prefer_wait_ms = read_delay(faults, entry, value, 0);
         break;
+    case DEFAULT_TIME_LIMIT:
+    case MAX_TIME_LIMIT:
+    case MIN_RUN_TIME:
+        break;
     case BACKOFF:
     case BACKOFF_DELAY:
         fault_warn(faults, entry,
@@ -120,4 +130,6 @@ void yunikorn_read_properties(struct faults *faults, const struct tree *properti
 {
     TREE_EACH (entry, properties)
         read_property(faults, entry, traits);
+    /* These are monoq's own, and a limit that cannot be read must not be left out. */
+    draft_read_prefixed_times(faults, properties, &traits->times);
 }

@@ -61,7 +61,9 @@ static bool trim(struct core *core, struct queue *queue)
                                              .overshoots = falls_below_max, .context = &excess});
     }
     resources_clear(&excess.amounts);
-    return carry_out(&plan);
+    bool acted = carry_out(&plan);
+    plan_set_timers(&plan);
+    return acted;
 }
 
 static bool evict_unwanted(struct core *core)

@@ -17,6 +17,7 @@ static const char *const protection_words[] = {
     [PROTECTION_SHARE] = "within their queue's fair share",
     [PROTECTION_CASCADE] = "that have just won their place by preemption",
     [PROTECTION_POLICY] = "beyond the reach of its queue's policy",
+    [PROTECTION_MIN_RUN_TIME] = "that have yet to run for their queue's min_run_time",
 };
 
 static long long seconds_until(const struct core *core, int64_t at_ms)
@@ -160,6 +161,28 @@ static size_t count_victims(const struct explainer *explainer, size_t mark, int6
     return plan.victims.count;
 }
 
+/* True if only min_run_time keeps it from evicting at `due_ms`. */
+static bool explain_min_run_time(const struct explainer *explainer, int64_t due_ms)
+{
+    struct core *core = explainer->core;
+    size_t mark = undo_mark(core);
+    TRY_SET(core, core->now_ms, MAX(core->now_ms, due_ms));
+    SCOPED(plan_clear) struct plan plan;
+    bool is_complete = plan_init(&plan, core, explainer->pod->unit, explainer->pod);
+    plan.ignores_min_run_time = true;
+    if (is_complete)
+        plan_choose(&plan, AIM_PREEMPT, AIM_PREEMPT);
+    undo_to(core, mark);
+    VEC_EACH (victim, &plan.victims)
+        due_ms = MAX(due_ms, victim_spared_until_ms(core, victim->footprint));
+    if (plan.victims.count)
+        SAY(explainer, TOPIC_PREEMPTION,
+            "In %lld s at most it may evict %zu pod%s, which would make room; until then, "
+            "min_run_time protects work that has just started.",
+            seconds_until(core, due_ms), (size_t)plan.victims.count, plural(plan.victims.count));
+    return plan.victims.count > 0;
+}
+
 /* True if evictions would help, once the queue's delay for reclaim is over. */
 static bool explain_evictions(const struct explainer *explainer, const resources_t *charge)
 {
@@ -185,6 +208,8 @@ static bool explain_evictions(const struct explainer *explainer, const resources
     else if (victims)
         SAY(explainer, TOPIC_PREEMPTION, "Evicting %zu pod%s would make room, once its turn comes.",
             victims, plural(victims));
+    else if (explain_min_run_time(explainer, due_ms))
+        return true;
     else
         SAY(explainer, TOPIC_PREEMPTION, "No eviction that it may cause would let it start.");
     return victims > 0;

@@ -2,6 +2,7 @@
 
 #include "core/pending/state.h"
 #include "core/quota/cohort.h"
+#include "core/quota/queue_times.h"
 
 static struct queue_view view_of(const struct queue *queue)
 {
@@ -48,6 +49,11 @@ void core_visit_queues(const struct core *core, queue_visitor *visit, void *cont
 void core_visit_configured_queues(const struct core *core, queue_visitor *visit, void *context)
 {
     visit_subtree(core->queues.root, true, visit, context);
+}
+
+struct queue_times core_queue_times(const struct core *core, const char *path)
+{
+    return queue_times_at(&core->queues, core->policy, path);
 }
 
 atom_t core_group_charged(const struct core *core, const char *path, const atoms_t *groups)

@@ -65,6 +65,14 @@ static inline bool fungibility_may_evict_early(const struct fungibility *policy)
 
 enum stop { STOP_NONE, STOP_HOLD, STOP_DRAIN };
 
+enum { TIME_NONE = -1 };
+
+/* 0 is not set, and TIME_NONE cancels what is set above; see core/quota/queue_times.h. */
+struct queue_times {
+    int64_t default_ms, max_ms; /* Of time limits. */
+    int64_t min_run_ms;         /* Its pods are no victims until they have run for this long. */
+};
+
 /* How a queue behaves. All zeros is the default but for `weight`, which must be positive. */
 struct queue_traits {
     enum leaf_order order;
@@ -78,6 +86,7 @@ struct queue_traits {
     bool cohort; /* See core/quota/cohort.h. Its children go in order of what they would borrow. */
     enum stop stop;
     int64_t prefer_wait_ms; /* For pods that do not say. */
+    struct queue_times times;
 };
 
 enum { TOPOLOGY_LEVELS_MAX = 16 };
@@ -130,6 +139,7 @@ struct patience {
 struct core_policy {
     VEC(struct queue_spec) queues; /* Parents come before their children. */
     struct patience patience;
+    struct queue_times times; /* What root inherits. */
     VEC(struct flavor) flavors;
     VEC(atoms_t) topologies; /* For pods in no flavor. */
     bool fair_sharing;       /* Within cohorts. */

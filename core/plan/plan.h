@@ -93,6 +93,7 @@ struct plan {
     /* Whether a disruption budget has stopped a reclaim, and whether this try may override budgets,
      * since the reclaim has waited long enough and no other plan works. */
     bool met_budget, breaks_budgets;
+    bool ignores_min_run_time; /* An explanation asks whom it could evict once that is over. */
 
     /* What all its trials have found. */
     struct {

@@ -1,5 +1,7 @@
 #include "core/plan/victims.h"
 
+#include "core/quota/queue_times.h"
+
 static int64_t members_left(const struct pod_set *set)
 {
     return set->placed + set->succeeded + set->reserved - set->taken;
@@ -53,8 +55,30 @@ bool victim_lingers(const struct plan *plan, const struct footprint *pod)
            queue_has_guarantee(ours);
 }
 
+int64_t victim_spared_until_ms(const struct core *core, const struct footprint *victim)
+{
+    int64_t min_run_ms =
+        victim->app ? queue_times_of(victim->app->queue, core->policy).min_run_ms : 0;
+    if (!min_run_ms || victim->priority < 0 || !is_settled(victim))
+        return 0;
+    if (pod_set_of(victim) && victim->app->gang->started_ms)
+        return victim->app->gang->started_ms + min_run_ms;
+    return MAX(victim->disruption.started_ms, victim->disruption.real_created_ms) + min_run_ms;
+}
+
+/* A queue that is drained, and a gang that cannot be completed, gain nothing by waiting. */
+static struct ruling spare_young(struct plan *plan, const struct footprint *victim,
+                                 struct ruling ruling)
+{
+    if (!ruling.rule || ruling.rule == EVICT_UNWANTED || ruling.rule == EVICT_PARTIAL_GANG ||
+        plan->rules.system || plan->ignores_min_run_time || victim_goes_alone(plan, victim) ||
+        time_has_come(plan->core, victim_spared_until_ms(plan->core, victim), &plan->review_ms))
+        return ruling;
+    return PROTECTED_BY(PROTECTION_MIN_RUN_TIME);
+}
+
 /* `loss` is what the victim's queue would lose: the victim's own charge, or its whole batch's. */
-static struct ruling judge(const struct plan *plan, const struct footprint *victim,
+static struct ruling judge(struct plan *plan, const struct footprint *victim,
                            const resources_t *loss)
 {
     if (victim->is_removed || (victim->disruption.leaves_by_ms && !victim_lingers(plan, victim)))
@@ -66,8 +90,9 @@ static struct ruling judge(const struct plan *plan, const struct footprint *vict
     if (as_pod(victim) && !victim->disruption.evictable)
         return PROTECTED_BY(PROTECTION_STOPPING);
     if (plan->leader)
-        return preemption_judge(&plan->rules, victim, loss);
-    return is_critical(victim) ? PROTECTED_BY(PROTECTION_CRITICAL) : EVICTED_BY(plan->rule);
+        return spare_young(plan, victim, preemption_judge(&plan->rules, victim, loss));
+    return is_critical(victim) ? PROTECTED_BY(PROTECTION_CRITICAL)
+                               : spare_young(plan, victim, EVICTED_BY(plan->rule));
 }
 
 static void gather_batch(const struct plan *plan, struct footprint *victim, footprints_t *batch)

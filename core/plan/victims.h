@@ -46,6 +46,8 @@ bool victim_breaks_gang(const struct footprint *footprint);
 bool victim_goes_alone(const struct plan *plan, const struct footprint *victim);
 /* How long it gets to stop. */
 int64_t victim_grace_ms(const struct core *core, const struct victim *victim);
+/* Until when its queue's min_run_time protects it, or 0. A gang's counts from the gang's start. */
+int64_t victim_spared_until_ms(const struct core *core, const struct footprint *victim);
 /* Whether it is stopping so slowly that the plan would rather reclaim its quota than wait. */
 bool victim_lingers(const struct plan *plan, const struct footprint *footprint);
 

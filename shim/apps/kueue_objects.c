@@ -36,8 +36,11 @@ static void read_object(const struct reading *reading, void *facts)
     tree_add_copy(document, "spec", tree_get(reading->object, "spec"));
     tree_add_copy(metadata, "name", tree_get(reading->metadata, "name"));
     tree_add_copy(metadata, "namespace", tree_get(reading->metadata, "namespace"));
-    tree_add_copy(tree_add_map(metadata, "annotations"), MONOQ "prefer-wait",
-                  tree_get(tree_get(reading->metadata, "annotations"), MONOQ "prefer-wait"));
+    TREE_EACH (annotation, tree_get(reading->metadata, "annotations")) {
+        if (text_starts(annotation->key, MONOQ))
+            tree_add_copy(tree_ensure(metadata, "annotations", TREE_MAP), annotation->key,
+                          annotation);
+    }
     if (reading->kind == KIND_ADMISSION_CHECK) {
         const struct tree *active =
             tree_find(tree_get(reading->status, "conditions"), "type", "Active");

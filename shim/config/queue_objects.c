@@ -22,7 +22,8 @@ static void read_queue(const struct reading *reading, void *facts)
     tree_add_text(document, "apiVersion", kinds[reading->kind].api_version);
     tree_add_copy(metadata, "name", tree_get(reading->metadata, "name"));
     TREE_EACH (annotation, tree_get(reading->metadata, "annotations")) {
-        if (text_starts(annotation->key, "volcano.sh/"))
+        if (text_starts(annotation->key, "volcano.sh/") ||
+            text_starts(annotation->key, "monoq.dev/"))
             tree_add_copy(tree_ensure(metadata, "annotations", TREE_MAP), annotation->key,
                           annotation);
     }

@@ -40,6 +40,9 @@ static const struct number trait_numbers[] = {
     TRAIT(cohort, 1),
     TRAIT(stop, STOP_DRAIN),
     DURATION(prefer_wait_ms),
+    DURATION(times.default_ms),
+    DURATION(times.max_ms),
+    DURATION(times.min_run_ms),
     {NULL},
 };
 
