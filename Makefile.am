@@ -69,7 +69,7 @@ tests_unit_run_LDADD = $(LDADD) $(CUNIT_LIBS)
 tests_unit_run_SOURCES = \
 	tests/unit/bindings.c tests/unit/conf.c tests/unit/containers.c tests/unit/core.c \
 	tests/unit/documents.c tests/unit/embedded.c tests/unit/floods.c tests/unit/kube.c \
-	tests/unit/job_kinds.c tests/unit/main.c \
+	tests/unit/cel.c tests/unit/job_kinds.c tests/unit/main.c \
 	tests/unit/node_index.c tests/unit/planner.c tests/unit/requests.c tests/unit/text.c \
 	tests/unit/unit.h tests/unit/webhook.c
 

@@ -2,7 +2,10 @@
  *
  * An expression is compiled once and then asked about any number of devices. It gives the answer
  * that Kubernetes gives, or says that it cannot: a function outside the subset is refused when it
- * is compiled, even in a branch that would never run. docs/devices.md lists the subset. */
+ * is compiled, even in a branch that would never run. docs/devices.md lists the subset.
+ *
+ * Types are not checked beforehand, since the API server has done that. Quantities are compared in
+ * thousandths. */
 #pragma once
 
 #include "base/atom.h"

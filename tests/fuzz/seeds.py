@@ -20,6 +20,7 @@ OBJECTS = "shim/*.c shim/*/*.c base/k8s/field*.c base/k8s/pod_request.c base/k8s
 READERS = {
     "values": "base/k8s/quantity.c base/times.c",
     "selector": "base/k8s/field_match.c",
+    "cel": "base/cel/*.c",
     "json": "base/doc/json*.c shim/kube/watch.c",
     "yaml": "base/doc/yaml.c",
     "native": "conf/native/*.c conf/common/libconfig_tree.c conf/common/draft.c "
@@ -174,6 +175,8 @@ def seeds() -> dict[str, list[str]]:
         "values": ["1.5Gi", "250m", "12e-3", "1h30m0.5s", "2031-02-03T04:05:06.789+01:00",
                    base64.b64encode(gzip.compress(b"a" * 9, mtime=0)).decode()],
         "selector": ["zone in (a,b),!spot", "a=b, c!=d,e==f,g notin (h), i>1,j<2,k"],
+        "cel": [text.replace("\\\\", "\\") for text in re.findall(
+            r'^    \{?"(.+?)",', (TESTS / "unit/cel.c").read_text(), re.MULTILINE)],
         "json": [answer for thing in objects[:20] for answer in answers(thing)[0].split("\f")]
         + ['[1.5e3,-0,true,null,"\\u00e9\\ud83d\\ude00\\n"]'],
         "yaml": having(r"^\w+:") + list(map(compact, objects[:20]))

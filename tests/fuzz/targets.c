@@ -6,6 +6,7 @@
 static const struct target targets[] = {
     {"values", fuzz_values},
     {"selector", fuzz_selector},
+    {"cel", fuzz_cel},
     {"json", fuzz_json},
     {"yaml", fuzz_yaml},
     {"native", fuzz_native},

@@ -74,6 +74,7 @@ int main(int argc UNUSED, char **argv)
         {.pName = "embedded", .pTests = embedded_tests},
         {.pName = "job_kinds", .pTests = job_kind_tests},
         {.pName = "webhook", .pTests = webhook_tests},
+        {.pName = "cel", .pTests = cel_tests},
         CU_SUITE_INFO_NULL,
     };
     log_set_least(LOG_ERROR);
