@@ -8,7 +8,8 @@
 
 enum { RECORD_VERSION = 1, PLAIN_SIZE_MAX = 256 << 10, UNPACKED_SIZE_MAX = 64 << 20 };
 
-static const char *const names[] = {"monoq-last-good", "monoq-queues", "monoq-refusals", NULL};
+static const char *const names[] = {"monoq-last-good", "monoq-queues", "monoq-refusals",
+                                    "monoq-moves", NULL};
 
 const char *checkpoint_config_map(enum checkpoint_name name)
 {
@@ -140,6 +141,17 @@ void checkpoint_write(struct shim *shim, enum checkpoint_name name, const char *
         tree_add_text(data, obsolete->items[i], NULL);
     if (!timer_is_set(&checkpoint->timer))
         send(&checkpoint->timer, shim);
+}
+
+void checkpoint_write_now(struct shim *shim, enum checkpoint_name name, const char *key,
+                          const struct tree *record)
+{
+    struct checkpoint *checkpoint = &shim->checkpoints[name];
+    if (tree_count(record) == 1 && !checkpoint->patch && !checkpoint_object(shim, name))
+        return;
+    checkpoint->tries = 0;
+    timer_cancel(&shim->timers, &checkpoint->timer);
+    checkpoint_write(shim, name, key, record, NULL);
 }
 
 void checkpoint_review(struct shim *shim, enum checkpoint_name name)

@@ -16,6 +16,7 @@ enum checkpoint_name {
     CHECKPOINT_CONFIG,
     CHECKPOINT_QUEUES,
     CHECKPOINT_REFUSALS, /* This is the only checkpoint that a standby writes. */
+    CHECKPOINT_MOVES,
     CHECKPOINT_COUNT
 };
 
@@ -44,6 +45,10 @@ struct tree *checkpoint_new_record(void);
 /* Replaces this process's record and removes the `obsolete` keys. `obsolete` may be NULL. */
 void checkpoint_write(struct shim *shim, enum checkpoint_name name, const char *key,
                       const struct tree *record, const atoms_t *obsolete);
+/* Like checkpoint_write, but it does not wait for the watch to show the last record. An empty
+ * record creates no ConfigMap. */
+void checkpoint_write_now(struct shim *shim, enum checkpoint_name name, const char *key,
+                          const struct tree *record);
 /* Writes the record again if the ConfigMap lacks it. Call it after the ConfigMap has changed, or
  * this process has begun to lead. */
 void checkpoint_review(struct shim *shim, enum checkpoint_name name);

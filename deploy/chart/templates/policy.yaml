@@ -34,6 +34,11 @@ spec:
       message: >-
         only monoq writes the annotations monoq.dev/assigned-queue, assignment and assigned-flavors;
         name a queue with the label monoq.dev/queue
+    # Anyone may remove it, so that a pod can be given back by hand once monoq is gone.
+    - expression: >-
+        !('monoq.dev/detached' in variables.new) ||
+        variables.new[?'monoq.dev/detached'] == variables.old[?'monoq.dev/detached']
+      message: only monoq writes the annotation monoq.dev/detached
     - expression: >-
         request.kind.kind != 'Pod' || oldObject == null ||
         object.status.?conditions.orValue([]).all(new, new.type != 'monoq.dev/QueueAssigned' ||
