@@ -87,7 +87,8 @@ void sim_delete(struct sim *sim, struct entry *entry)
     if (entry->kind == KIND_PVC)
         pvc_release_volume(sim, entry);
     for (struct entry *child;
-         (child = LIST_FIRST(entry_children(sim, entry), struct entry, in_family));) {
+         (child = LIST_FIRST(entry_children(sim, entry), struct entry, in_family)) ||
+         (child = LIST_FIRST(entry_detached_pods(sim, entry), struct entry, in_family));) {
         entry_leave_family(sim, child);
         sim_delete(sim, child);
     }
@@ -145,8 +146,10 @@ static void update(struct sim *sim, struct entry *entry, struct timed_manifest *
         keep_volumes(sim, entry, timed);
         admit_pod(sim, tree);
     }
+    struct claimed_pod before = replica_sets_before_change(sim, entry);
     entry_set_tree(sim, entry, packed_tree_take(&timed->manifest));
     entry_rejoin_family(sim, entry);
+    replica_sets_after_change(sim, entry, before);
     entry_changed(sim, entry);
     if (entry->pod)
         pod_review(sim, entry);

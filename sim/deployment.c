@@ -1,4 +1,5 @@
 /* The Deployment and ReplicaSet controllers. */
+#include "base/k8s/field_match.h"
 #include "sim/controllers.h"
 
 #define TEMPLATE_HASH "pod-template-hash"
@@ -21,6 +22,64 @@ void replica_set_reconcile(struct sim *sim, struct entry *set)
         controller_shed(sim, set, (size_t)(active - wanted), SIM_DELETED);
     while (active < wanted && controller_create(sim, set, controller_draft(sim, set, NULL)))
         active++;
+}
+
+static bool selects(const struct entry *set, const struct entry *pod)
+{
+    SCOPED(faults_clear) struct faults unchecked = {0};
+    SCOPED(selector_clear) struct selector selector = {0};
+    SCOPED(labels_clear) labels_t labels = pod_labels(entry_tree(pod));
+    const struct tree *spec = tree_get(entry_tree(set), "spec");
+    const char *hash = object_label(tree_get(spec, "template"), TEMPLATE_HASH);
+    if (tree_get(spec, "selector"))
+        field_selector(&unchecked, spec, "selector", &selector);
+    return selector_matches(&selector, &labels) &&
+           (!hash || text_equal(hash, labels_lookup(&labels, TEMPLATE_HASH)));
+}
+
+static void adopt(struct entry *pod, const struct entry *set)
+{
+    SCOPED_TREE struct tree *child = manifest_new(KIND_POD, pod->namespace, pod->name, set);
+    const struct tree *reference = object_controller(child);
+    struct tree *references = tree_ensure(entry_tree(pod), "metadata.ownerReferences", TREE_LIST);
+    tree_free(tree_find(references, "uid", tree_text_at(reference, "uid")));
+    tree_add_copy(references, NULL, reference);
+}
+
+/* A manifest need not have a selector here, and one with neither that nor a hash takes no pod. */
+static struct entry *find_adopter(const struct sim *sim, const struct entry *pod)
+{
+    LIST_EACH (set, &sim->stored[KIND_REPLICA_SET], struct entry, stored) {
+        const struct tree *spec = tree_get(entry_tree(set), "spec");
+        if (set->namespace == pod->namespace && selects(set, pod) &&
+            (tree_get(spec, "selector") || object_label(tree_get(spec, "template"), TEMPLATE_HASH)))
+            return set;
+    }
+    return NULL;
+}
+
+struct claimed_pod replica_sets_before_change(const struct sim *sim, const struct entry *pod)
+{
+    return (struct claimed_pod){entry_owner(sim, pod),
+                                tree_hash(tree_at(entry_tree(pod), "metadata.labels"))};
+}
+
+void replica_sets_after_change(struct sim *sim, struct entry *pod, struct claimed_pod before)
+{
+    struct tree *tree = entry_tree(pod);
+    /* A pod that was written by hand may never have had its ReplicaSet's labels. */
+    if (!pod_is_active(pod) || tree_hash(tree_at(tree, "metadata.labels")) == before.labels_hash)
+        return;
+    const struct entry *owner = entry_owner(sim, pod);
+    if (owner && owner->kind == KIND_REPLICA_SET && !selects(owner, pod))
+        tree_free(tree_find(tree_at(tree, "metadata.ownerReferences"), "uid",
+                            tree_text_at(entry_tree(owner), "metadata.uid")));
+    const struct entry *adopter = object_controller(tree) ? NULL : find_adopter(sim, pod);
+    if (adopter)
+        adopt(pod, adopter);
+    entry_rejoin_family(sim, pod);
+    controller_wake(sim, before.owner);
+    controller_wake(sim, before.owner ? entry_owner(sim, before.owner) : NULL);
 }
 
 static int64_t count_pods(const struct sim *sim, const struct entry *set, bool only_ready)
@@ -55,6 +114,8 @@ static struct entry *create_set(struct sim *sim, const struct entry *deployment,
     struct tree *template =
         tree_add_copy(spec, "template", tree_at(entry_tree(deployment), "spec.template"));
     set_label(template, TEMPLATE_HASH, hash);
+    tree_add_copy(spec, "selector", tree_at(entry_tree(deployment), "spec.selector"));
+    tree_add_copy(spec, "minReadySeconds", tree_at(entry_tree(deployment), "spec.minReadySeconds"));
     tree_add_copy(tree_get(tree, "metadata"), "labels", tree_at(template, "metadata.labels"));
     controller_pass_on_timing(deployment, tree);
     struct entry *set = entry_create(sim, KIND_REPLICA_SET, tree);

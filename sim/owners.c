@@ -4,11 +4,11 @@
 #include "sim/state.h"
 
 /* The key has the API group, since Volcano's kind is called Job too. */
-static char *family_key(const char *api_version, const char *kind, const char *namespace,
-                        const char *name)
+static char *family_key(bool controls, const char *api_version, const char *kind,
+                        const char *namespace, const char *name)
 {
     const char *slash = strchr(text_or(api_version, ""), '/');
-    return xasprintf("%.*s/%s/%s/%s", slash ? (int)(slash - api_version) : 0,
+    return xasprintf("%s%.*s/%s/%s/%s", controls ? "" : "~", slash ? (int)(slash - api_version) : 0,
                      text_or(api_version, ""), text_or(kind, ""), text_or(namespace, ""),
                      text_or(name, ""));
 }
@@ -57,19 +57,35 @@ void entry_leave_family(struct sim *sim, struct entry *entry)
     entry->family = NULL;
 }
 
+/* Its controller or, for a pod that a move has detached, the ReplicaSet that still owns it. */
+static const struct tree *owner_reference_of(const struct entry *entry)
+{
+    const struct tree *tree = entry_tree(entry), *controller = object_controller(tree);
+    return controller || entry->kind != KIND_POD
+               ? controller
+               : tree_find(tree_at(tree, "metadata.ownerReferences"), "kind",
+                           kinds[KIND_REPLICA_SET].name);
+}
+
+bool pod_is_detached(const struct entry *entry)
+{
+    return entry->family && *entry->family->key == '~';
+}
+
 void entry_rejoin_family(struct sim *sim, struct entry *entry)
 {
     entry_leave_family(sim, entry);
     mend_references(sim, entry);
-    const struct tree *controller = object_controller(entry_tree(entry));
+    const struct tree *controller = owner_reference_of(entry);
     if (!controller)
         return;
     const struct entry *namesake = find_named(sim, entry, controller);
     if (namesake && !refers_to(controller, namesake))
         return;
-    SCOPED_TEXT char *key = family_key(tree_text(tree_get(controller, "apiVersion")),
-                                       tree_text(tree_get(controller, "kind")), entry->namespace,
-                                       tree_text(tree_get(controller, "name")));
+    SCOPED_TEXT char *key =
+        family_key(flag_at(controller, "controller"), tree_text(tree_get(controller, "apiVersion")),
+                   tree_text(tree_get(controller, "kind")), entry->namespace,
+                   tree_text(tree_get(controller, "name")));
     entry->family = map_get(&sim->families, key);
     if (!entry->family) {
         size_t size = strlen(key) + 1;
@@ -79,15 +95,25 @@ void entry_rejoin_family(struct sim *sim, struct entry *entry)
     list_append(&entry->family->members, &entry->in_family);
 }
 
-const struct list *entry_children(const struct sim *sim, const struct entry *entry)
+static const struct list *family_of(const struct sim *sim, const struct entry *entry, bool controls)
 {
     static const struct list none;
     if (!sim->families.count)
         return &none;
-    SCOPED_TEXT char *key = family_key(kinds[entry->kind].api_version, kinds[entry->kind].name,
-                                       entry->namespace, entry->name);
+    SCOPED_TEXT char *key = family_key(controls, kinds[entry->kind].api_version,
+                                       kinds[entry->kind].name, entry->namespace, entry->name);
     const struct family *family = map_get(&sim->families, key);
     return family ? &family->members : &none;
+}
+
+const struct list *entry_children(const struct sim *sim, const struct entry *entry)
+{
+    return family_of(sim, entry, true);
+}
+
+const struct list *entry_detached_pods(const struct sim *sim, const struct entry *entry)
+{
+    return family_of(sim, entry, false);
 }
 
 static void add_children(const struct sim *sim, const struct entry *entry, const struct entry *top,
@@ -117,17 +143,23 @@ struct entry *entry_named_owner(const struct sim *sim, const struct entry *entry
     return controller ? find_named(sim, entry, controller) : NULL;
 }
 
+static struct entry *find_referred(const struct sim *sim, const struct entry *entry,
+                                   const struct tree *reference)
+{
+    struct entry *owner = reference ? find_named(sim, entry, reference) : NULL;
+    return owner && refers_to(reference, owner) ? owner : NULL;
+}
+
 struct entry *entry_owner(const struct sim *sim, const struct entry *entry)
 {
-    const struct tree *controller = object_controller(entry_tree(entry));
-    struct entry *owner = controller ? find_named(sim, entry, controller) : NULL;
-    return owner && refers_to(controller, owner) ? owner : NULL;
+    return find_referred(sim, entry, object_controller(entry_tree(entry)));
 }
 
 void entry_note_ancestors(struct sim *sim, const struct entry *entry)
 {
     const struct entry *top = entry, *owner = NULL, *job = NULL;
-    for (int i = 0; i < OWNERS_MAX && (owner = entry_owner(sim, top)); i++) {
+    for (int i = 0; i < OWNERS_MAX && (owner = find_referred(sim, top, owner_reference_of(top)));
+         i++) {
         top = owner;
         job = kind_is_job(top->kind) ? top : job;
     }
@@ -142,7 +174,7 @@ void entry_note_ancestors(struct sim *sim, const struct entry *entry)
         return;
     }
     /* The topmost controller need not exist. */
-    const struct tree *absent = object_controller(entry_tree(top));
+    const struct tree *absent = owner_reference_of(top);
     atom_assign(&workload->kind, text_or(tree_text_at(absent, "kind"), kinds[top->kind].name));
     atom_assign(&workload->name, text_or(tree_text_at(absent, "name"), top->name));
 }

@@ -73,6 +73,15 @@ static bool is_stale(const struct entry *entry, const struct tree *expected)
     return false;
 }
 
+static void patch_pod(struct sim *sim, struct entry *pod, const struct tree *body)
+{
+    struct claimed_pod before = replica_sets_before_change(sim, pod);
+    update_by_patch(pod, body);
+    if (tree_at(body, "metadata.ownerReferences"))
+        entry_rejoin_family(sim, pod);
+    replica_sets_after_change(sim, pod, before);
+}
+
 static struct answer patch(struct sim *sim, struct entry *entry, const struct write *write)
 {
     const struct tree *body = write->body;
@@ -82,6 +91,8 @@ static struct answer patch(struct sim *sim, struct entry *entry, const struct wr
         return claim_patch(sim, entry, write);
     if (kind_is_job(entry->kind))
         patch_job(sim, entry, body);
+    else if (entry->pod && tree_at(body, "metadata.labels"))
+        patch_pod(sim, entry, body);
     else
         update_by_patch(entry, body);
     if (entry->pod && tree_at(body, "status.phase"))

@@ -184,6 +184,9 @@ void entry_leave_family(struct sim *sim, struct entry *entry);
 void entry_adopt_children(struct sim *sim, struct entry *entry);
 /* Returns the objects that the entry controls. Never NULL. */
 const struct list *entry_children(const struct sim *sim, const struct entry *entry);
+/* Returns the pods that a ReplicaSet owns without being their controller. Never NULL. */
+const struct list *entry_detached_pods(const struct sim *sim, const struct entry *entry);
+bool pod_is_detached(const struct entry *entry);
 /* Returns all that the entry controls, down to OWNERS_MAX levels, with owners before what they own.
  * The caller clears the list. */
 entries_t entry_descendants(const struct sim *sim, const struct entry *entry);
@@ -290,6 +293,18 @@ void named_nodes_note_freed_room(struct sim *sim);
 /* Call it once the scheduler has nothing more to do. */
 void named_nodes_retry(struct sim *sim);
 void named_nodes_clear(struct sim *sim);
+
+/* sim/deployment.c */
+/* What a ReplicaSet has seen of a pod. */
+struct claimed_pod {
+    struct entry *owner;
+    uint64_t labels_hash;
+};
+
+/* Call these before and after a pod's metadata changes. A ReplicaSet releases a pod that its
+ * selector no longer matches, and adopts one without a controller that it does. */
+struct claimed_pod replica_sets_before_change(const struct sim *sim, const struct entry *pod);
+void replica_sets_after_change(struct sim *sim, struct entry *pod, struct claimed_pod before);
 
 /* sim/job.c: call it when an active pod is being deleted. */
 void controller_note_loss(struct sim *sim, struct entry *pod);

@@ -30,6 +30,15 @@ static void note_patched(struct entry *entry, const struct tree *patch)
     entry->nominated_by_scheduler |= tree_at(patch, "status.nominatedNodeName") != NULL;
 }
 
+static void merge_owners(struct tree *pod, const struct tree *patch)
+{
+    TREE_EACH (change, tree_at(patch, "metadata.ownerReferences")) {
+        struct tree *owners = tree_ensure(pod, "metadata.ownerReferences", TREE_LIST),
+                    *owner = tree_find(owners, "uid", tree_text_at(change, "uid"));
+        merge_patch(owner ? owner : tree_add_map(owners, NULL), change);
+    }
+}
+
 void update_by_patch(struct entry *entry, const struct tree *patch)
 {
     struct tree *tree = entry_tree(entry);
@@ -42,6 +51,8 @@ void update_by_patch(struct entry *entry, const struct tree *patch)
                 pod_set_condition(tree, condition);
         }
         tree_unset(tree_get(rest, "status"), "conditions");
+        merge_owners(tree, patch);
+        tree_unset(tree_get(rest, "metadata"), "ownerReferences");
     }
     merge_patch(tree, rest);
     note_patched(entry, patch);
