@@ -1,56 +1,19 @@
 """A job's whole life, during which monoq is killed after each of its writes."""
-import contextlib
-import http.client
 import json
 import threading
 
 from control_plane import wait_for
+from history import History
 from job_manifests import job_set
 from kueue_manifests import via
 from live import Live, fate
 from manifests import job
 from operators import is_suspended, path_of
-from proxies import hang_up, in_background
 from queued_jobs import QueuedJobs, admission, batch_job, small, state
 
 QUOTA = 3
 # These say nothing that a later process acts on.
 REPORTS = "/events", "/clusterqueues/", "/localqueues/"
-
-
-class History:
-    """Every version of a namespace's objects of some kinds."""
-
-    def __init__(self, plane, namespace, kinds):
-        self.changes, self.sockets = [], []
-        for kind in kinds:
-            # The server refuses to watch a new kind until its cache is ready.
-            wait_for(lambda: self.watch(plane, path_of(kind, namespace)), f"a watch of {kind}")
-
-    def watch(self, plane, path):
-        connection = plane.connect()
-        connection.request("GET", f"{path}?watch=1&resourceVersion=0",
-                           headers={"Authorization": f"Bearer {plane.token}"})
-        response = connection.getresponse()
-        if response.status != 200:
-            return connection.close()
-        self.sockets.append(connection.sock)
-        in_background(self.record, connection, response)
-        return True
-
-    def record(self, connection, response):
-        with contextlib.suppress(OSError, ValueError, http.client.HTTPException), \
-                contextlib.closing(connection):
-            for line in response:
-                self.changes.append(json.loads(line))
-
-    def in_order(self):
-        """One etcd numbers the changes to all kinds."""
-        return sorted(self.changes,
-                      key=lambda change: int(change["object"]["metadata"]["resourceVersion"]))
-
-    def close(self):
-        hang_up(*self.sockets)
 
 
 class Crashes(QueuedJobs, Live):
@@ -115,7 +78,8 @@ class Crashes(QueuedJobs, Live):
         return {name: len(serials) for name, serials in admissions.items()}
 
     def live_through(self, low):
-        history = History(self.plane, self.ns, {low["kind"], "Job", "Pod"})
+        history = History(self.plane,
+                          [path_of(kind, self.ns) for kind in {low["kind"], "Job", "Pod"}])
         self.addCleanup(history.close)
         self.apply(low)
         self.restart_until("the first job", self.runs("low", 3))
