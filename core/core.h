@@ -194,6 +194,9 @@ void core_pod_free(struct core *core, struct pod_info *pod);
 void core_pod_expect_replacement(struct core *core, struct pod_info *pod, int64_t replicas);
 /* Whether nothing lasting keeps a pod that is on a node from such a move. */
 bool core_pod_is_movable(const struct core *core, const struct pod_info *pod, enum move_kind kind);
+/* Why the rule spares a pod that has ended, or STAY_NONE. Its app may be NULL. */
+enum stay_reason core_judge_ended_pod(const struct core *core, const struct pod_info_spec *spec,
+                                      const struct move_rule *rule);
 /* By resource; empty unless the pod is on a node. */
 const labels_t *core_pod_flavors(const struct pod_info *pod);
 /* The node on which pods are stopping to make room for a waiting pod, or NULL. */

@@ -44,8 +44,12 @@ struct move_note {
     atom_t node, destination;
     void *beneficiary;
     bool is_on, under_way;
+    enum stay_reason reason; /* If a pod would move, but stays. */
     const char *text;
 };
+
+/* Words that follow a word for the pod, such as "is in a gang". */
+const char *core_describe_stay(enum stay_reason reason);
 
 typedef void move_receiver(const struct move_note *note, void *context);
 /* Looks at every kind of move, whether it is on or off. */

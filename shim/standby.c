@@ -1,6 +1,7 @@
 /* Turns a standby into the leader. */
 #include "shim/config/config.h"
 #include "shim/jobs/job.h"
+#include "shim/pods/cleanup.h"
 #include "shim/pods/pod.h"
 #include "shim/store/state.h"
 
@@ -14,6 +15,7 @@ void shim_take_over(struct shim *shim)
     shim->options.standby = false;
     config_take_over(shim);
     jobs_reconsider(shim, true);
+    cleanup_reconsider(shim);
     /* Give the nominated pods to the core afresh, so that it takes up the last leader's nominations
      * as it would after a restart. */
     VEC(struct pod *) nominated = {0};

@@ -126,6 +126,9 @@ struct answer pod_evict(struct sim *sim, struct entry *pod, const struct tree *e
             return answer;
         history_note_eviction(sim, pod, object_annotation(eviction, "monoq.dev/cause"));
         pod_mark(sim, entry_tree(pod), "DisruptionTarget", true);
+    } else if (!pod->terminating) {
+        VEC_PUSH(&sim->history.actions, {sim->now_ms - SIM_EPOCH_MS, true, pod->pod,
+                                         atom_new(object_annotation(eviction, "monoq.dev/cause"))});
     }
     pod_delete(sim, pod, SIM_EVICTED, pod_grace_ms(pod, tree_get(eviction, "deleteOptions")));
     return ANSWER(201, "");

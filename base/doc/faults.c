@@ -7,6 +7,9 @@ enum { FAULT_SIZE_MAX = 1000 };
 static void PRINTF(5, 0) record(struct faults *faults, bool is_warning, size_t line,
                                 const struct tree *at, const char *format, va_list args)
 {
+    /* A fault about a map that has been read into does not cover its other keys. */
+    if (at && (!at->is_read || !at->first) && at->parent && *at->key)
+        tree_mark_used(at);
     if (++*(is_warning ? &faults->warnings : &faults->errors) > FAULTS_KEPT_MAX)
         return;
     struct buffer text = {0};
@@ -45,6 +48,34 @@ void fault_warn(struct faults *faults, const struct tree *at, const char *format
     va_start(args, format);
     record(faults, true, at ? at->line : 0, at, format, args);
     va_end(args);
+}
+
+static bool has_read_child(const struct tree *tree)
+{
+    TREE_EACH (child, tree) {
+        if (child->is_read || child->is_used || has_read_child(child))
+            return true;
+    }
+    return false;
+}
+
+static bool says_anything(const struct tree *tree)
+{
+    TREE_EACH (child, tree) {
+        if (says_anything(child))
+            return true;
+    }
+    return !text_is_empty(tree_text(tree));
+}
+
+void fault_unread(struct faults *faults, const struct tree *tree)
+{
+    TREE_EACH (child, tree && !tree->is_used ? tree : NULL) {
+        if (tree->kind == TREE_LIST || child->is_read || child->is_used || has_read_child(child))
+            fault_unread(faults, child);
+        else if (says_anything(child))
+            fault_warn(faults, child, "has no effect: monoq does not read this setting");
+    }
 }
 
 void fault_on_line(struct faults *faults, size_t line, const char *format, ...)

@@ -22,6 +22,9 @@ struct faults {
 
 void fault(struct faults *faults, const struct tree *at, const char *format, ...) PRINTF(3, 4);
 void fault_warn(struct faults *faults, const struct tree *at, const char *format, ...) PRINTF(3, 4);
+/* Warns of each key below `tree` that has a value and that no reader has looked up, or named in a
+ * fault. So a reader needs no list of what it lacks. Call it last. */
+void fault_unread(struct faults *faults, const struct tree *tree);
 /* Records a fault in text that never became a tree. Line 0 means the whole file. */
 void fault_on_line(struct faults *faults, size_t line, const char *format, ...) PRINTF(3, 4);
 /* Adds a fault whose text is complete, such as one from another list. */

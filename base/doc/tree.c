@@ -48,10 +48,19 @@ struct tree *tree_entry(const struct tree *map, const char *key, size_t size)
     size_t tag = MIN(size, KEY_TAG_MAX);
     TREE_EACH (child, map) {
         if (child->key_tag == tag && child->key[0] == key[0] &&
-            (tag < KEY_TAG_MAX || strlen(child->key) == size) && memcmp(child->key, key, size) == 0)
+            (tag < KEY_TAG_MAX || strlen(child->key) == size) &&
+            memcmp(child->key, key, size) == 0) {
+            child->is_read = true;
             return child;
+        }
     }
     return NULL;
+}
+
+void tree_mark_used(const struct tree *tree)
+{
+    if (tree)
+        ((struct tree *)tree)->is_used = true;
 }
 
 const struct tree *tree_get_or(const struct tree *map, const char *key)

@@ -21,7 +21,10 @@ struct tree {
     };
     uint32_t line;
     uint8_t kind;
-    bool is_block;   /* The text is a literal block, so its lines are the file's next lines. */
+    /* A reader has looked it up or taken its value, or has dealt with all of it; see fault_unread.
+     */
+    bool is_read : 1, is_used : 1;
+    bool is_block : 1; /* The text is a literal block, so its lines are the file's next lines. */
     uint8_t key_tag; /* The key's length, up to 255, so that a lookup can skip most keys unread. */
     uint8_t size_class; /* For base/doc/tree.c. */
     char key[];         /* Empty outside a map. */
@@ -63,6 +66,9 @@ struct tree *tree_at(const struct tree *map, const char *path);
 const char *tree_text_at(const struct tree *map, const char *path);
 /* Returns the first map in `list` whose value at `key` is `text`. */
 struct tree *tree_find(const struct tree *list, const char *key, const char *text);
+/* Says that a reader has dealt with the value and all below it, so that none of it is reported as
+ * unread. */
+void tree_mark_used(const struct tree *tree);
 size_t tree_count(const struct tree *tree);
 
 /* These append a value to `parent` and lend it to the caller. With a NULL parent the caller owns

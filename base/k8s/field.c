@@ -14,6 +14,7 @@ static const char *kind_name(const struct tree *tree)
 
 const char *value_text(struct faults *faults, const struct tree *value)
 {
+    tree_mark_used(value);
     if (value && value->kind >= TREE_LIST)
         fault(faults, value, "is %s; write a single value", kind_name(value));
     return tree_text(value);
@@ -229,6 +230,22 @@ void resources_write(const resources_t *resources, struct tree *map)
         if (!resource_flavor(entry->name))
             tree_add_text(map, entry->name, resource_format(entry->name, entry->amount).text);
     }
+}
+
+void field_ignore(const struct tree *map, const char *const *keys)
+{
+    for (; *keys; keys++)
+        tree_mark_used(tree_get(map, *keys));
+}
+
+void field_warn_if_set(struct faults *faults, const struct tree *map, const char *key,
+                       const char *why)
+{
+    const struct tree *value = tree_get(map, key);
+    const char *text = tree_text(value);
+    tree_mark_used(value);
+    if (tree_first(value) || (!text_is_empty(text) && strcasecmp(text, "false") != 0))
+        fault_warn(faults, value, "has no effect: %s", why);
 }
 
 void field_check_keys(struct faults *faults, const struct tree *map, const char *const *known)

@@ -53,6 +53,11 @@ int words_find(const char *const *words, const char *text);
 /* Returns "did you mean X?" if one of the words is close, and otherwise "use A, B or C". The caller
  * frees it. */
 char *words_advice(const char *const *words, const char *text);
+/* These keep keys out of fault_unread. The first is for those that do not bear on scheduling. The
+ * second gives its own reason, unless the value is false or empty. */
+void field_ignore(const struct tree *map, const char *const *keys);
+void field_warn_if_set(struct faults *faults, const struct tree *map, const char *key,
+                       const char *why);
 /* Records a fault for each key that is not `known`. */
 void field_check_keys(struct faults *faults, const struct tree *map, const char *const *known);
 /* Warns of keys that look like a misspelt known one. This is for maps that have more keys than

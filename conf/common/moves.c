@@ -15,11 +15,12 @@ void moves_set_defaults(struct move_policy *moves)
                                   .per_namespace = INT32_MAX,
                                   .patience_ms = 5 * MINUTE_MS,
                                   .rest_ms = 30 * MINUTE_MS};
-    for (enum move_kind kind = MOVE_MAKE_ROOM + 1; kind < MOVE_KINDS; kind++)
+    /* A health filter has its own measure of age. */
+    for (enum move_kind kind = MOVE_MAKE_ROOM + 1; kind < MOVE_RESTARTS; kind++)
         moves->rules[kind].least_age_ms = 5 * MINUTE_MS;
-    set_both(&moves->spread.high, 80);
-    set_both(&moves->spread.low, 80);
-    set_both(&moves->pack.low, 50);
+    set_both(&moves->rules[MOVE_SPREAD].thresholds.high, 80);
+    set_both(&moves->rules[MOVE_SPREAD].thresholds.low, 80);
+    set_both(&moves->rules[MOVE_PACK].thresholds.low, 50);
 }
 
 void moves_check_percentages(struct faults *faults, const struct tree *at,

@@ -37,17 +37,18 @@ void native_read_moves(struct faults *faults, const struct tree *document,
         else
             field_atoms(faults, group, "except_namespaces", &rules[0].spared_namespaces);
     }
-    int64_t least_age_ms = field_duration(faults, group, "min_age", rules[MOVE_PACK].least_age_ms);
+    int64_t least_age_ms = field_duration(faults, group, "min_age", -1);
     bool returns = field_bool(faults, group, "return_to_preferred", false);
     for (enum move_kind kind = MOVE_MAKE_ROOM + 1; kind < MOVE_KINDS; kind++) {
-        rules[kind].least_age_ms = least_age_ms;
-        rules[kind].on = returns;
+        rules[kind].least_age_ms = least_age_ms < 0 ? rules[kind].least_age_ms : least_age_ms;
+        rules[kind].on = returns && kind < MOVE_DUPLICATES;
     }
     rules[MOVE_MAKE_ROOM].on = field_bool(faults, group, "make_room", false);
     rules[MOVE_DUPLICATES].on = field_bool(faults, group, "duplicates", false);
-    rules[MOVE_SPREAD].on = read_thresholds(faults, group, "spread", &moves->spread.high);
-    resources_copy(&moves->spread.low, &moves->spread.high);
-    rules[MOVE_PACK].on = read_thresholds(faults, group, "pack", &moves->pack.low);
+    rules[MOVE_SPREAD].on =
+        read_thresholds(faults, group, "spread", &rules[MOVE_SPREAD].thresholds.high);
+    resources_copy(&rules[MOVE_SPREAD].thresholds.low, &rules[MOVE_SPREAD].thresholds.high);
+    rules[MOVE_PACK].on = read_thresholds(faults, group, "pack", &rules[MOVE_PACK].thresholds.low);
     moves->per_minute = field_int(faults, group, "per_minute", 1, 10000, moves->per_minute);
     moves->patience_ms = field_duration(faults, group, "patience", moves->patience_ms);
     moves->rest_ms = field_duration(faults, group, "rest", moves->rest_ms);

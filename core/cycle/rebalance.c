@@ -9,16 +9,36 @@ bool rebalance_land(struct rebalance_pass *pass, struct pod_info *pod, enum move
     uint64_t before = nodes->work;
     /* The caller has been through the nodes to say which will do. */
     nodes->work += nodes->sorted.count;
-    bool lands = move_land(&pass->plan, move_remove(&pass->plan, pod, kind), landing);
+    SCOPED(bitmap_clear) struct bitmap within = {0};
+    struct landing narrowed = *landing;
+    if (selector_size(&pass->rule->nodes)) {
+        VEC_EACH (node, &nodes->sorted) {
+            if (bitmap_has(landing->within, (*node)->slot) &&
+                selector_matches(&pass->rule->nodes, &(*node)->spec.labels))
+                bitmap_add(&within, (*node)->slot);
+        }
+        narrowed.within = &within;
+    }
+    bool lands = move_land(&pass->plan, move_remove(&pass->plan, pod, kind), &narrowed);
     pass->budget -= (int64_t)(nodes->work - before);
     return lands;
+}
+
+enum stay_reason rebalance_guard(struct rebalance_pass *pass, const struct pod_info *pod,
+                                 enum move_kind kind)
+{
+    bool only_once = kind == MOVE_POD_AFFINITY || kind == MOVE_SKEW || kind == MOVE_NEIGHBOURS ||
+                     kind == MOVE_DUPLICATES ||
+                     (kind == MOVE_SPREAD && pass->plan.core->policy->moves.rules[kind].next);
+    return only_once && pod->was_moved ? STAY_MOVED_ONCE
+                                       : move_guard_under(&pass->plan, pod, kind, pass->rule);
 }
 
 static enum stay_reason try_move(struct rebalance_pass *pass, struct pod_info *pod,
                                  enum move_kind kind, const struct landing *landing)
 {
     struct plan *plan = &pass->plan;
-    enum stay_reason reason = move_guard(plan, pod, kind);
+    enum stay_reason reason = rebalance_guard(pass, pod, kind);
     if (reason)
         return reason;
     int64_t allowance = moves_allowance(plan->core, &pod->footprint, &plan->retry_ms);
@@ -35,14 +55,21 @@ static enum stay_reason try_move(struct rebalance_pass *pass, struct pod_info *p
     return landing->gain >= GAIN_PREFERENCE ? STAY_NO_BETTER_NODE : STAY_NO_SUITABLE_NODE;
 }
 
+enum stay_reason rebalance_move(struct rebalance_pass *pass, struct finding *finding,
+                                const struct landing *landing)
+{
+    finding->reason = try_move(pass, finding->pod, finding->kind, landing);
+    if (!finding->reason) {
+        pass->allowance--;
+        finding->destination = pass->plan.moves.items[pass->plan.moves.count - 1].node;
+    }
+    return finding->reason;
+}
+
 bool rebalance_try(struct rebalance_pass *pass, struct finding finding,
                    const struct landing *landing)
 {
-    finding.reason = try_move(pass, finding.pod, finding.kind, landing);
-    if (!finding.reason) {
-        pass->allowance--;
-        finding.destination = pass->plan.moves.items[pass->plan.moves.count - 1].node;
-    }
+    rebalance_move(pass, &finding, landing);
     rebalance_report(pass, finding);
     return !finding.reason;
 }
@@ -54,11 +81,16 @@ void rebalance_run(struct rebalance_pass *pass, const bool kinds[MOVE_KINDS])
     pass->allowance = moves_allowance(plan->core, NULL, &plan->retry_ms);
     pass->budget = LANDING_BUDGET;
     plan_set_aside(plan);
+    rebalance_unhealthy(pass, kinds);
     rebalance_pods(pass, kinds);
-    if (kinds[MOVE_SPREAD])
-        rebalance_spread(pass);
-    if (kinds[MOVE_PACK])
-        rebalance_pack(pass);
+    for (enum move_kind kind = MOVE_SPREAD; kind <= MOVE_PACK; kind++) {
+        EACH_MOVE_RULE(rule, &plan->core->policy->moves, kind)
+        {
+            pass->rule = rule;
+            if (kinds[kind])
+                (kind == MOVE_SPREAD ? rebalance_spread : rebalance_pack)(pass);
+        }
+    }
     undo_to(plan->core, mark);
 }
 
@@ -66,7 +98,7 @@ bool rebalance(struct core *core)
 {
     struct moves *moves = &core->moves;
     bool kinds[MOVE_KINDS] = {false}, any = false;
-    for (enum move_kind kind = MOVE_MAKE_ROOM + 1; kind < MOVE_KINDS; kind++)
+    for (enum move_kind kind = MOVE_MAKE_ROOM + 1; kind < MOVE_FAILED; kind++)
         any |= kinds[kind] = core->policy->moves.rules[kind].on;
     /* A queued move takes room on two nodes, so neither node's load can be judged. */
     if (!any || moves->rebalanced_generation == core->generation ||

@@ -2,7 +2,8 @@
  *
  * No move undoes another. Only a broken rule moves a pod to a node that it prefers less. Spreading
  * strictly lowers what nodes have above their threshold, and packing empties a node without raising
- * that. Moves for what other pods do could go round in circles, so they spare replacements. */
+ * that. Moves for what other pods do could go round in circles, so they spare replacements. So do
+ * several rules for spreading, whose thresholds may disagree. */
 #pragma once
 
 #include "core/plan/relocation.h"
@@ -31,8 +32,9 @@ struct rebalance_pass {
     struct plan plan;
     void (*report)(const struct finding *, void *context); /* NULL unless it only explains. */
     void *context;
-    int64_t allowance; /* Of moves that may still be added. */
-    int64_t budget;    /* Of work that is left for finding destinations. */
+    const struct move_rule *rule; /* That moves are being tried under. */
+    int64_t allowance;            /* Of moves that may still be added. */
+    int64_t budget;               /* Of work that is left for finding destinations. */
 };
 
 /* Call it when nothing more can be placed. It acts after a change, every few seconds at most. */
@@ -49,12 +51,20 @@ static inline void rebalance_report(const struct rebalance_pass *pass, struct fi
 /* Adds the move to the plan, and says whether it has landed. If not, the caller undoes it. */
 bool rebalance_land(struct rebalance_pass *pass, struct pod_info *pod, enum move_kind kind,
                     const struct landing *landing);
-/* Adds the move of the finding's pod, if that may move and lands. It reports either way. */
+/* Why the pod may not be moved now under the pass's rule, or STAY_NONE. */
+enum stay_reason rebalance_guard(struct rebalance_pass *pass, const struct pod_info *pod,
+                                 enum move_kind kind);
+/* Adds the move of the finding's pod, if that may move and lands; else says why it stays. */
+enum stay_reason rebalance_move(struct rebalance_pass *pass, struct finding *finding,
+                                const struct landing *landing);
+/* The same, and it reports either way. */
 bool rebalance_try(struct rebalance_pass *pass, struct finding finding,
                    const struct landing *landing);
 
 /* core/cycle/rebalance_rules.c: broken rules, preferences and duplicates. */
 void rebalance_pods(struct rebalance_pass *pass, const bool kinds[MOVE_KINDS]);
-/* core/cycle/rebalance_load.c */
+/* The pods that health filters pick. */
+void rebalance_unhealthy(struct rebalance_pass *pass, const bool kinds[MOVE_KINDS]);
+/* core/cycle/rebalance_load.c: these go by the pass's rule. */
 void rebalance_spread(struct rebalance_pass *pass);
 void rebalance_pack(struct rebalance_pass *pass);

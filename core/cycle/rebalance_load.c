@@ -26,11 +26,11 @@ static const struct resource *excess_on(const struct node *node, const resources
 }
 
 /* Turns thresholds that are distances from the mean into plain ones. */
-static void resolve_thresholds(const struct core *core, const resources_t *given, int sign,
+static void resolve_thresholds(const struct core *core, const struct thresholds *given, int sign,
                                resources_t *thresholds)
 {
-    resources_copy(thresholds, given);
-    if (!core->policy->moves.spread.from_mean)
+    resources_copy(thresholds, sign < 0 ? &given->low : &given->high);
+    if (!given->from_mean)
         return;
     VEC_EACH (threshold, thresholds) {
         double sum = 0, nodes = 0;
@@ -146,12 +146,12 @@ static void relieve(struct rebalance_pass *pass, const struct node *node, const 
 void rebalance_spread(struct rebalance_pass *pass)
 {
     const struct core *core = pass->plan.core;
-    const struct thresholds *thresholds = &core->policy->moves.spread;
+    const struct thresholds *thresholds = &pass->rule->thresholds;
     SCOPED(resources_clear) resources_t low = {0}, high = {0};
     SCOPED(bitmap_clear) struct bitmap receivers = {0};
     SCOPED_VEC loads_t loads = {0};
-    resolve_thresholds(core, &thresholds->low, -1, &low);
-    resolve_thresholds(core, &thresholds->high, 1, &high);
+    resolve_thresholds(core, thresholds, -1, &low);
+    resolve_thresholds(core, thresholds, 1, &high);
     move_find_destinations(&pass->plan, &receivers);
     find_loads(core, &high, &loads);
     int64_t under = 0;
@@ -182,7 +182,7 @@ static enum stay_reason move_off(struct rebalance_pass *pass, struct pod_info *p
                                  const struct bitmap *fuller, const resources_t *high)
 {
     const struct core *core = pass->plan.core;
-    enum stay_reason reason = move_guard(&pass->plan, pod, MOVE_PACK);
+    enum stay_reason reason = rebalance_guard(pass, pod, MOVE_PACK);
     if (reason)
         return reason;
     SCOPED(bitmap_clear) struct bitmap within = {0};
@@ -220,28 +220,43 @@ static void empty(struct rebalance_pass *pass, const struct node *node, const st
     }
 }
 
+/* Packing stays within what every rule for spreading allows. */
+static void find_lowest_targets(const struct core *core, resources_t *lowest)
+{
+    EACH_MOVE_RULE(rule, &core->policy->moves, MOVE_SPREAD)
+    {
+        SCOPED(resources_clear) resources_t high = {0};
+        if (rule->on)
+            resolve_thresholds(core, &rule->thresholds, 1, &high);
+        VEC_EACH (target, &high) {
+            const struct resource *other = resources_find(lowest, target->name);
+            if (!other || other->amount > target->amount)
+                resources_set(lowest, target->name, target->amount);
+        }
+    }
+}
+
 void rebalance_pack(struct rebalance_pass *pass)
 {
     const struct core *core = pass->plan.core;
-    const struct move_policy *policy = &core->policy->moves;
+    const struct thresholds *thresholds = &pass->rule->thresholds;
     SCOPED(resources_clear) resources_t high = {0};
     SCOPED(bitmap_clear) struct bitmap fuller = {0};
     SCOPED_VEC loads_t loads = {0};
-    if (policy->rules[MOVE_SPREAD].on)
-        resolve_thresholds(core, &policy->spread.high, 1, &high);
+    find_lowest_targets(core, &high);
     move_find_destinations(&pass->plan, &fuller);
-    find_loads(core, &policy->pack.low, &loads);
+    find_loads(core, &thresholds->low, &loads);
     int64_t under = 0;
     VEC_EACH (load, &loads) {
-        under += !excess_on(load->node, &policy->pack.low, NULL, 0);
+        under += !excess_on(load->node, &thresholds->low, NULL, 0);
         if (!ANY_ON_NODE(pod, load->node, occupies(pod)))
             bitmap_remove(&fuller, load->node->slot);
     }
     VEC_EACH (load, &loads) {
-        const struct resource *over = excess_on(load->node, &policy->pack.low, NULL, 0);
+        const struct resource *over = excess_on(load->node, &thresholds->low, NULL, 0);
         if (over) {
             rebalance_report(pass, level_of(MOVE_PACK, FOUND_ABOVE, load->node, over));
-        } else if (under <= policy->pack.idle_nodes) {
+        } else if (under <= thresholds->idle_nodes) {
             rebalance_report(pass, (struct finding){MOVE_PACK, FOUND_TOO_FEW_UNDER, load->node});
         } else if (ANY_ON_NODE(pod, load->node, occupies(pod))) {
             /* A node that cannot be emptied may as well be filled. */

@@ -1,26 +1,6 @@
-/* Pods that would move for their own sake: a rule is broken, or a better node has room. */
-#include "base/text.h"
+/* Pods that would move for their own sake: a rule is broken, a better node has room, or they are
+ * too old or unwell. */
 #include "core/cycle/rebalance.h"
-
-static bool lists_taint(const atoms_t *list, const struct taint *taint)
-{
-    size_t size = strlen(taint->key);
-    return VEC_ANY(each, list,
-                   strncmp(*each, taint->key, size) == 0 &&
-                       (!(*each)[size] ||
-                        ((*each)[size] == '=' && text_equal(*each + size + 1, taint->value))));
-}
-
-/* A cordon means that what runs may stay, and NoExecute is for the cluster to act on. */
-static bool breaks_taint(const struct move_policy *policy, const struct footprint *pod)
-{
-    return VEC_ANY(taint, &pod->node->spec.taints,
-                   taint->effect == EFFECT_NO_SCHEDULE &&
-                       !text_equal(taint->key, "node.kubernetes.io/unschedulable") &&
-                       !taint_tolerated(taint, &pod->requirements->nodes->tolerations) &&
-                       !lists_taint(&policy->ignored_taints, taint) &&
-                       (!policy->only_taints.count || lists_taint(&policy->only_taints, taint)));
-}
 
 /* What the pod would have against its neighbours, if it were to be placed again. */
 static void judge_neighbours(struct core *core, struct footprint *pod, bool wants[MOVE_KINDS])
@@ -66,7 +46,7 @@ static void find_wants(struct core *core, struct footprint *pod, const bool kind
                        bool wants[MOVE_KINDS])
 {
     wants[MOVE_NODE_AFFINITY] = !node_rules_select(pod->requirements->nodes, pod->node);
-    wants[MOVE_TAINT] = breaks_taint(&core->policy->moves, pod);
+    wants[MOVE_TAINT] = move_rule_for(core, pod, MOVE_TAINT) != NULL;
     wants[MOVE_PREFERENCE] = kinds[MOVE_PREFERENCE] && could_prefer_another(core, pod);
     if ((pod->groups.count || pod->requirements->pod_rules.count) &&
         (kinds[MOVE_SKEW] || kinds[MOVE_POD_AFFINITY] || kinds[MOVE_NEIGHBOURS]))
@@ -78,20 +58,11 @@ static void find_wants(struct core *core, struct footprint *pod, const bool kind
 static bool try_kind(struct rebalance_pass *pass, struct footprint *pod, enum move_kind kind,
                      const struct bitmap *destinations)
 {
-    static const struct {
-        enum move_gain gain;
-        bool only_once;
-    } kinds[MOVE_KINDS] = {
-        [MOVE_POD_AFFINITY] = {GAIN_ANY, true},   [MOVE_SKEW] = {GAIN_ANY, true},
-        [MOVE_PREFERENCE] = {GAIN_PREFERENCE},    [MOVE_NEIGHBOURS] = {GAIN_NEIGHBOURS, true},
-        [MOVE_DUPLICATES] = {GAIN_NO_LOSS, true},
-    };
+    static const enum move_gain gains[MOVE_KINDS] = {[MOVE_PREFERENCE] = GAIN_PREFERENCE,
+                                                     [MOVE_NEIGHBOURS] = GAIN_NEIGHBOURS,
+                                                     [MOVE_DUPLICATES] = GAIN_NO_LOSS};
     struct finding finding = {kind, .node = pod->node, .pod = as_pod(pod)};
-    if (kinds[kind].only_once && finding.pod->was_moved) {
-        finding.reason = STAY_MOVED_ONCE;
-        rebalance_report(pass, finding);
-        return false;
-    }
+    pass->rule = move_rule_for(pass->plan.core, pod, kind);
     SCOPED(bitmap_clear) struct bitmap within = {0};
     VEC_EACH (word, &destinations->words)
         VEC_PUSH(&within.words, *word);
@@ -103,7 +74,7 @@ static bool try_kind(struct rebalance_pass *pass, struct footprint *pod, enum mo
                 bitmap_remove(&within, (*node)->slot);
         }
     }
-    return rebalance_try(pass, finding, &(struct landing){&within, kinds[kind].gain});
+    return rebalance_try(pass, finding, &(struct landing){&within, gains[kind]});
 }
 
 void rebalance_pods(struct rebalance_pass *pass, const bool kinds[MOVE_KINDS])
@@ -131,4 +102,52 @@ void rebalance_pods(struct rebalance_pass *pass, const bool kinds[MOVE_KINDS])
     }
     if (content && kinds[MOVE_PREFERENCE])
         rebalance_report(pass, (struct finding){MOVE_PREFERENCE, FOUND_CONTENT, .count = content});
+}
+
+/* Another node comes first, since the pod's own may be what ails it, and may lack the room for two.
+ * But a replacement in the same place is better than one on a node that it likes less. */
+static void replace(struct rebalance_pass *pass, struct pod_info *pod, enum move_kind kind)
+{
+    struct node *own = pod->footprint.node;
+    struct finding finding = {kind, .node = own, .pod = pod};
+    SCOPED(bitmap_clear) struct bitmap others = {0}, same = {0};
+    if (pass->allowance > 0 && pass->budget > 0 && !rebalance_guard(pass, pod, kind))
+        move_find_destinations(&pass->plan, &others);
+    bitmap_remove(&others, own->slot);
+    bitmap_add(&same, own->slot);
+    const struct landing landings[] = {
+        {&others, GAIN_NO_LOSS}, {&same, GAIN_ANY}, {&others, GAIN_ANY}};
+    for (size_t i = 0; i < ARRAY_COUNT(landings); i++) {
+        if (rebalance_move(pass, &finding, &landings[i]) != STAY_NO_SUITABLE_NODE)
+            break;
+    }
+    rebalance_report(pass, finding);
+}
+
+static int compare_ages(const void *left, const void *right)
+{
+    return footprint_compare_age(*(struct footprint *const *)left,
+                                 *(struct footprint *const *)right);
+}
+
+void rebalance_unhealthy(struct rebalance_pass *pass, const bool kinds[MOVE_KINDS])
+{
+    struct core *core = pass->plan.core;
+    if (!kinds[MOVE_RESTARTS] && !kinds[MOVE_LIFETIME])
+        return;
+    SCOPED_VEC footprints_t picked = {0};
+    VEC_EACH (node, &core->nodes.sorted) {
+        EACH_ON_NODE (pod, *node) {
+            if (as_pod(pod) && pod->disruption.health_filters && !pod->is_removed)
+                VEC_PUSH(&picked, pod);
+        }
+    }
+    VEC_SORT(&picked, compare_ages);
+    for (enum move_kind kind = MOVE_RESTARTS; kind <= MOVE_LIFETIME; kind++) {
+        VEC_EACH (pod, &picked) {
+            if (kinds[kind] && !(*pod)->is_removed &&
+                (pass->rule = move_rule_for(core, *pod, kind)))
+                replace(pass, as_pod(*pod), kind);
+        }
+    }
 }

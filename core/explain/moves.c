@@ -21,6 +21,7 @@ static const char *const stay_words[STAY_REASON_COUNT] = {
     [STAY_OWNER_KIND] = "has a kind of owner that the policy leaves out",
     [STAY_PRIORITY] = "is at or above the policy's priority threshold",
     [STAY_HAS_PVC] = "has a volume claim, which the policy spares",
+    [STAY_HAS_CLAIMS] = "has a resource claim, which the policy spares",
     [STAY_NO_BUDGET] = "has no disruption budget, which the policy demands",
     [STAY_FEW_REPLICAS] = "has fewer replicas than the policy demands",
     [STAY_NODE] = "is on a node that the policy leaves out",
@@ -52,6 +53,11 @@ static count_list_t rank_stays(const struct plan *plan)
             counts_add(&counts, stay_words[reason], (int64_t)plan->stays[reason]);
     }
     return counts_rank(&counts);
+}
+
+const char *core_describe_stay(enum stay_reason reason)
+{
+    return stay_words[reason];
 }
 
 void describe_helpful_moves(struct core *core, struct pod_info *pod, struct buffer *out)
@@ -122,6 +128,8 @@ static void describe_pod_finding(const struct finding *found, struct buffer *out
         [MOVE_DUPLICATES] = "away from too many of its replicas",
         [MOVE_SPREAD] = "to a node that stays within the threshold",
         [MOVE_PACK] = "to empty its node",
+        [MOVE_RESTARTS] = "to start afresh after too many restarts",
+        [MOVE_LIFETIME] = "to start afresh at the end of its lifetime",
     };
     if (found->reason && found->kind == MOVE_PACK) {
         buffer_printf(out, "its node would be emptied, but it %s", stay_words[found->reason]);
@@ -156,9 +164,9 @@ static void report_finding(const struct finding *found, void *listener)
                       found->kind == MOVE_PACK ? "it is not emptied" : outcomes[found->what]);
     else
         buffer_printf(&text, "it is under the threshold, but %s", outcomes[found->what]);
-    struct move_note about = {found->kind, found->pod ? found->pod->owner : NULL,
-                              found->node ? found->node->name : NULL,
-                              found->destination ? found->destination->name : NULL};
+    struct move_note about = {
+        found->kind, found->pod ? found->pod->owner : NULL, found->node ? found->node->name : NULL,
+        found->destination ? found->destination->name : NULL, .reason = found->reason};
     send_note(listener, about, text.data);
 }
 

@@ -37,7 +37,8 @@ enum stay_reason {
     STAY_NO_CONTROLLER, STAY_IN_GANG, STAY_CRITICAL, STAY_EXEMPT_QUEUE, STAY_LOCAL_STORAGE,
     /* What the policy leaves out. */
     STAY_NAMESPACE, STAY_LABELS, STAY_OWNER_KIND, STAY_PRIORITY, STAY_HAS_PVC, STAY_NO_BUDGET,
-    STAY_FEW_REPLICAS, STAY_NODE, STAY_ZERO_LIMIT, STAY_MOVED_ONCE, STAY_OTHER_QUEUE,
+    STAY_HAS_CLAIMS, STAY_FEW_REPLICAS, STAY_NODE, STAY_ZERO_LIMIT, STAY_MOVED_ONCE,
+    STAY_OTHER_QUEUE,
     /* What passes with time. */
     STAY_LEAVING, STAY_NOT_EVICTABLE, STAY_BACKOFF, STAY_REPLICA_MOVES, STAY_REPLICA_UNREADY,
     STAY_BUDGET, STAY_DO_NOT_DISRUPT, STAY_TOO_YOUNG, STAY_RATE_LIMIT, STAY_NOT_EXAMINED,
@@ -57,12 +58,13 @@ struct disruption {
     bool goes_last;         /* It is a victim only as a last resort. */
     bool cannot_bind;       /* Its Bindings keep failing, so its gang must not count on it. */
     bool unready, starting; /* No disruption budget protects a pod that is still starting. */
-    bool has_local_storage;
+    bool has_local_storage, has_claims;
     bool wants_moving; /* It is annotated as movable, which overrides the policy's protections. */
     bool is_static;    /* A static pod, which comes and goes with its node. */
     bool unwanted;     /* It is to be evicted as soon as budgets allow. */
     bool is_deleted;   /* It is stopping, and not because monoq evicted it. */
     enum stay_reason unmovable_reason; /* If the shim knows of one. */
+    uint32_t health_filters;           /* The bits of those that pick it now. */
     int64_t replicas;                  /* That its service should have, if it is deleted. */
     int64_t grace_ms, started_ms;
     int64_t stays_until_ms;   /* It is not moved before then. */

@@ -86,14 +86,31 @@ void queue_spec_clear(struct queue_spec *spec)
     resource_groups_copy(&spec->groups, &(resource_groups_t){0});
 }
 
+static void condition_filter_clear(struct condition_filter *filter)
+{
+    atom_drop(filter->type);
+    atom_drop(filter->status);
+    atom_drop(filter->reason);
+}
+
 void move_rule_clear(struct move_rule *rule)
 {
-    atoms_clear(&rule->only_namespaces);
-    atoms_clear(&rule->spared_namespaces);
-    atoms_clear(&rule->spared_owner_kinds);
+    atoms_t *lists[] = {&rule->only_namespaces,  &rule->spared_namespaces,
+                        &rule->only_owner_kinds, &rule->spared_owner_kinds,
+                        &rule->only_taints,      &rule->ignored_taints,
+                        &rule->health.states,    &rule->health.exit_codes};
+    for (size_t i = 0; i < ARRAY_COUNT(lists); i++)
+        atoms_clear(lists[i]);
     selector_clear(&rule->labels);
     selector_clear(&rule->namespace_labels);
+    selector_clear(&rule->nodes);
     atom_drop(rule->priority_class);
+    resources_clear(&rule->thresholds.low);
+    resources_clear(&rule->thresholds.high);
+    VEC_CLEAR_EACH(&rule->health.conditions, condition_filter_clear);
+    if (rule->next)
+        move_rule_clear(rule->next);
+    free(rule->next);
     *rule = (struct move_rule){0};
 }
 
@@ -105,12 +122,6 @@ void core_policy_clear(struct core_policy *policy)
     struct move_policy *moves = &policy->moves;
     for (enum move_kind kind = 0; kind < MOVE_KINDS; kind++)
         move_rule_clear(&moves->rules[kind]);
-    resources_t *levels[] = {&moves->spread.low, &moves->spread.high, &moves->pack.low,
-                             &moves->pack.high};
-    for (size_t i = 0; i < ARRAY_COUNT(levels); i++)
-        resources_clear(levels[i]);
     selector_clear(&moves->nodes);
-    atoms_clear(&moves->only_taints);
-    atoms_clear(&moves->ignored_taints);
     resources_clear(&policy->node_weights);
 }

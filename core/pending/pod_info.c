@@ -60,8 +60,9 @@ static bool is_same_to_plans(const struct disruption *a, const struct disruption
     return a->evictable == b->evictable && a->leaves_by_ms == b->leaves_by_ms &&
            a->cannot_bind == b->cannot_bind && a->unwanted == b->unwanted &&
            a->unready == b->unready && a->unmovable_reason == b->unmovable_reason &&
-           a->starting == b->starting && a->never_ends == b->never_ends &&
-           a->stays_until_ms == b->stays_until_ms && a->backoff_until_ms == b->backoff_until_ms;
+           a->health_filters == b->health_filters && a->starting == b->starting &&
+           a->never_ends == b->never_ends && a->stays_until_ms == b->stays_until_ms &&
+           a->backoff_until_ms == b->backoff_until_ms;
 }
 
 static void set_disruption(struct core *core, struct pod_info *pod, const struct disruption *new)

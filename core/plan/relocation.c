@@ -1,5 +1,7 @@
 #include "core/plan/relocation.h"
 
+#include "base/text.h"
+
 enum { ALL_READY = 1, SOME_UNREADY };
 
 static bool has_unready_pod(struct plan *plan, const struct app *app)
@@ -16,6 +18,11 @@ static bool has_unready_pod(struct plan *plan, const struct app *app)
 bool move_has_sibling(const struct plan *plan, const struct footprint *pod)
 {
     return VEC_ANY(move, &plan->moves, move_group_of(&move->pod->footprint) == move_group_of(pod));
+}
+
+static bool loses_data(const struct disruption *pod, const struct move_rule *rule)
+{
+    return pod->has_local_storage && !rule->takes_local_storage && !pod->wants_moving;
 }
 
 static enum stay_reason stays_by_nature(const struct footprint *pod, const struct move_rule *rule)
@@ -35,8 +42,14 @@ static enum stay_reason stays_by_nature(const struct footprint *pod, const struc
         return STAY_CRITICAL;
     if (pod->app->queue->spec.traits.preemption.exempt)
         return STAY_EXEMPT_QUEUE;
-    bool loses_data = disruption->has_local_storage && !rule->takes_local_storage;
-    return loses_data && !disruption->wants_moving ? STAY_LOCAL_STORAGE : STAY_NONE;
+    return loses_data(disruption, rule) ? STAY_LOCAL_STORAGE : STAY_NONE;
+}
+
+static bool has_owner_among(const struct footprint *pod, const atoms_t *kinds)
+{
+    return pod->controller &&
+           VEC_ANY(kind, kinds,
+                   text_starts(pod->controller, *kind) && pod->controller[strlen(*kind)] == '/');
 }
 
 static enum stay_reason stays_by_policy(const struct core *core, const struct footprint *pod,
@@ -49,23 +62,25 @@ static enum stay_reason stays_by_policy(const struct core *core, const struct fo
         return STAY_NAMESPACE;
     if (!selector_matches(&rule->labels, pod->labels))
         return STAY_LABELS;
-    VEC_EACH (kind, &rule->spared_owner_kinds) {
-        size_t size = strlen(*kind);
-        if (strncmp(pod->controller, *kind, size) == 0 && pod->controller[size] == '/')
-            return STAY_OWNER_KIND;
-    }
+    if (has_owner_among(pod, &rule->spared_owner_kinds) ||
+        (rule->only_owner_kinds.count && !has_owner_among(pod, &rule->only_owner_kinds)))
+        return STAY_OWNER_KIND;
     if (pod->disruption.wants_moving)
         return STAY_NONE;
     if (rule->has_priority_limit && pod->priority >= rule->priority_limit)
         return STAY_PRIORITY;
     if (rule->spares_pvcs && pod->storage)
         return STAY_HAS_PVC;
+    if (rule->spares_claims && pod->disruption.has_claims)
+        return STAY_HAS_CLAIMS;
     if (rule->spares_unbudgeted && !budgets_cover(&core->budgets, pod))
         return STAY_NO_BUDGET;
-    return (int64_t)pod->app->pod_count < rule->least_replicas ? STAY_FEW_REPLICAS : STAY_NONE;
+    return pod->app && (int64_t)pod->app->pod_count < rule->least_replicas ? STAY_FEW_REPLICAS
+                                                                           : STAY_NONE;
 }
 
-static enum stay_reason stays_for_now(struct plan *plan, const struct footprint *pod)
+static enum stay_reason stays_for_now(struct plan *plan, const struct footprint *pod,
+                                      enum move_kind kind)
 {
     const struct counts *groups = plan->core->moves.groups;
     if (pod->disruption.leaves_by_ms || as_pod(pod)->move || pod->is_removed)
@@ -76,17 +91,99 @@ static enum stay_reason stays_for_now(struct plan *plan, const struct footprint 
         if (counts_get(&groups[state], move_group_of(pod)))
             return state == MOVE_BACKOFF ? STAY_BACKOFF : STAY_REPLICA_MOVES;
     }
-    if (has_unready_pod(plan, pod->app))
+    /* A pod that is replaced for not working must not wait for itself. */
+    if (!(kind >= MOVE_RESTARTS && pod->disruption.unready) && has_unready_pod(plan, pod->app))
         return STAY_REPLICA_UNREADY;
     /* Replicas go one after another, so only the first draws on the budget now. */
     return move_has_sibling(plan, pod) || budgets_allow(&plan->core->budgets, pod) ? STAY_NONE
                                                                                    : STAY_BUDGET;
 }
 
+static enum stay_reason stays_under(const struct core *core, const struct footprint *pod,
+                                    const struct move_rule *rule)
+{
+    enum stay_reason reason = stays_by_nature(pod, rule);
+    reason = reason ? reason : stays_by_policy(core, pod, rule);
+    return reason || selector_matches(&rule->nodes, &pod->node->spec.labels) ? reason : STAY_NODE;
+}
+
+static bool lists_taint(const atoms_t *list, const struct taint *taint)
+{
+    size_t size = strlen(taint->key);
+    return VEC_ANY(each, list,
+                   strncmp(*each, taint->key, size) == 0 &&
+                       (!(*each)[size] ||
+                        ((*each)[size] == '=' && text_equal(*each + size + 1, taint->value))));
+}
+
+/* A cordon means that what runs may stay, and NoExecute is for the cluster to act on. */
+static bool breaks_taint(const struct move_rule *rule, const struct footprint *pod)
+{
+    return VEC_ANY(taint, &pod->node->spec.taints,
+                   taint->effect == EFFECT_NO_SCHEDULE &&
+                       !text_equal(taint->key, "node.kubernetes.io/unschedulable") &&
+                       !taint_tolerated(taint, &pod->requirements->nodes->tolerations) &&
+                       !lists_taint(&rule->ignored_taints, taint) &&
+                       (!rule->only_taints.count || lists_taint(&rule->only_taints, taint)));
+}
+
+const struct move_rule *move_rule_for(const struct core *core, const struct footprint *pod,
+                                      enum move_kind kind)
+{
+    const struct move_rule *nearest = NULL;
+    enum stay_reason nearest_reason = STAY_NONE;
+    EACH_MOVE_RULE(rule, &core->policy->moves, kind)
+    {
+        if ((kind == MOVE_TAINT && !breaks_taint(rule, pod)) ||
+            (kind >= MOVE_RESTARTS && !(rule->health.bit & pod->disruption.health_filters)))
+            continue;
+        enum stay_reason reason = stays_under(core, pod, rule);
+        if (!reason)
+            return rule;
+        if (!nearest || nearest_reason == STAY_NAMESPACE || nearest_reason == STAY_LABELS) {
+            nearest = rule;
+            nearest_reason = reason;
+        }
+    }
+    return nearest;
+}
+
 bool core_pod_is_movable(const struct core *core, const struct pod_info *pod, enum move_kind kind)
 {
-    const struct move_rule *rule = &core->policy->moves.rules[kind];
-    return !stays_by_nature(&pod->footprint, rule) && !stays_by_policy(core, &pod->footprint, rule);
+    const struct move_rule *rule = move_rule_for(core, &pod->footprint, kind);
+    return rule && !stays_under(core, &pod->footprint, rule);
+}
+
+enum stay_reason core_judge_ended_pod(const struct core *core, const struct pod_info_spec *spec,
+                                      const struct move_rule *rule)
+{
+    /* It has no app here, since it is none of that app's replicas any more. */
+    const struct footprint pod = {.namespace = spec->namespace,
+                                  .labels = spec->labels,
+                                  .controller = spec->controller,
+                                  .priority = spec->priority,
+                                  .disruption = spec->disruption};
+    const labels_t *node = nodes_labels(&core->nodes, spec->node);
+    enum stay_reason reason = stays_by_policy(core, &pod, rule);
+    if (reason)
+        return reason;
+    if (pod.disruption.daemon || pod.disruption.is_static)
+        return STAY_OWNED_BY_NODE;
+    if (is_critical(&pod))
+        return STAY_CRITICAL;
+    if (spec->app && spec->app->queue->spec.traits.preemption.exempt)
+        return STAY_EXEMPT_QUEUE;
+    /* A gang counts its members that have ended, for as long as others run. */
+    if (spec->app && spec->app->gang && spec->app->pod_count)
+        return STAY_IN_GANG;
+    if (loses_data(&pod.disruption, rule))
+        return STAY_LOCAL_STORAGE;
+    static const labels_t none;
+    node = node ? node : &none;
+    return selector_matches(&core->policy->moves.nodes, node) &&
+                   selector_matches(&rule->nodes, node)
+               ? STAY_NONE
+               : STAY_NODE;
 }
 
 bool move_covers_node(const struct core *core, const struct node *node)
@@ -96,12 +193,17 @@ bool move_covers_node(const struct core *core, const struct node *node)
 
 enum stay_reason move_guard(struct plan *plan, const struct pod_info *running, enum move_kind kind)
 {
+    return move_guard_under(plan, running, kind,
+                            move_rule_for(plan->core, &running->footprint, kind));
+}
+
+enum stay_reason move_guard_under(struct plan *plan, const struct pod_info *running,
+                                  enum move_kind kind, const struct move_rule *rule)
+{
     const struct footprint *pod = &running->footprint;
     const struct move_policy *policy = &plan->core->policy->moves;
-    const struct move_rule *rule = &policy->rules[kind];
-    enum stay_reason reason = stays_by_nature(pod, rule);
-    reason = reason ? reason : stays_by_policy(plan->core, pod, rule);
-    reason = reason ? reason : stays_for_now(plan, pod);
+    enum stay_reason reason = stays_under(plan->core, pod, rule);
+    reason = reason ? reason : stays_for_now(plan, pod, kind);
     if (reason)
         return reason;
     if (!move_covers_node(plan->core, pod->node))

@@ -12,8 +12,15 @@ struct landing {
     bool tightly;
 };
 
+/* The first rule of this kind that may move the pod, or else the one that comes nearest. NULL if
+ * none has anything against the pod's taints or health. */
+const struct move_rule *move_rule_for(const struct core *core, const struct footprint *pod,
+                                      enum move_kind kind);
 /* Why the pod may not be moved now, or STAY_NONE. */
-enum stay_reason move_guard(struct plan *plan, const struct pod_info *pod, enum move_kind kind);
+enum stay_reason move_guard_under(struct plan *plan, const struct pod_info *running,
+                                  enum move_kind kind, const struct move_rule *rule);
+/* The same under move_rule_for, which must give a rule. */
+enum stay_reason move_guard(struct plan *plan, const struct pod_info *running, enum move_kind kind);
 /* Whether the plan already moves a pod of the same group. */
 bool move_has_sibling(const struct plan *plan, const struct footprint *pod);
 bool move_covers_node(const struct core *core, const struct node *node);

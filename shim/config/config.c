@@ -7,6 +7,7 @@
 #include "shim/config/job_kinds.h"
 #include "shim/config/queue_objects.h"
 #include "shim/config/removed_queues.h"
+#include "shim/pods/cleanup.h"
 #include "shim/pods/disruption.h"
 
 /* For each dialect, the ConfigMap that it is read from, or NULL. */
@@ -170,6 +171,7 @@ static void adopt(struct shim *shim, struct policy *policy)
         removed_queues_restore(shim);
     removed_queues_store(shim);
     applications_touch_all(shim);
+    cleanup_reconsider(shim);
     if (takes_other_pods)
         store_touch_all(&shim->store, KIND_POD);
     /* A new default LocalQueue may resume suspended Jobs. */

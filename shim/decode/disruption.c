@@ -30,6 +30,9 @@ void disruption_read(const struct reading *reading, struct disruption_facts *fac
         text_equal(text_or(field_text(faults, reading->spec, "restartPolicy"), "Always"),
                    "Always") &&
         !tree_get(reading->spec, "activeDeadlineSeconds");
+    facts->has_claims = tree_first(tree_get(reading->spec, "resourceClaims")) != NULL;
+    if (tree_get(reading->spec, "nodeName"))
+        health_read(reading->status, &status->health);
     const struct tree *ready = tree_find(tree_get(reading->status, "conditions"), "type", "Ready");
     status->ready = text_equal(tree_text(tree_get(ready, "status")), "True");
     status->pending = text_equal(tree_text(tree_get(reading->status, "phase")), "Pending");

@@ -2,17 +2,19 @@
 #pragma once
 
 #include "core/core.h"
+#include "shim/decode/health.h"
 #include "shim/decode/reading.h"
 
 /* These facts are the same for a pod's replicas, and are compared as bytes. */
 struct disruption_facts {
     int64_t undisturbed_ms; /* For how long after its start the pod must not be moved. */
-    bool unmovable, wants_moving, never_ends;
+    bool unmovable, wants_moving, never_ends, has_claims;
 };
 
 /* These facts come from the pod's status. */
 struct disruption_status {
-    int64_t started_ms; /* Read only if the pod has an `undisturbed_ms`. */
+    int64_t started_ms;       /* Read only if the pod has an `undisturbed_ms`. */
+    struct pod_health health; /* Only of a pod on a node. */
     bool ready, pending;
     bool is_marked_idle;  /* See RECORD_IDLE. */
     bool is_marked_short; /* See RECORD_SHORT. */

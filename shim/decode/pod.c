@@ -283,6 +283,7 @@ void pod_clear(void *facts)
     pod_common_drop(pod->common);
     keep_pvcs(pod, 0);
     VEC_CLEAR(&pod->pvcs);
+    health_clear(&pod->status.health);
     atom_drop(pod->node);
     atom_drop(pod->nominated);
     atom_drop(pod->reason);

@@ -5,6 +5,7 @@
 #include "shim/apps/job.h"
 #include "shim/apps/kueue.h"
 #include "shim/apps/pod_group.h"
+#include "shim/pods/cleanup.h"
 #include "shim/pods/termination.h"
 #include "shim/store/namespace_limit.h"
 #include "shim/store/template.h"
@@ -45,12 +46,14 @@ static void read_priority_class(const struct reading *reading, void *facts)
 void disruption_resolve_priorities(const struct shim *shim, struct move_policy *moves)
 {
     for (enum move_kind kind = 0; kind < MOVE_KINDS; kind++) {
-        struct move_rule *rule = &moves->rules[kind];
-        const struct priority_class *class =
-            store_find(&shim->store, KIND_PRIORITY_CLASS, NULL, rule->priority_class);
-        /* Until the class exists, no pod counts as below it. */
-        if (rule->priority_class)
-            rule->priority_limit = class ? class->facts.value : INT32_MIN;
+        EACH_MOVE_RULE(rule, moves, kind)
+        {
+            const struct priority_class *class =
+                store_find(&shim->store, KIND_PRIORITY_CLASS, NULL, rule->priority_class);
+            /* Until the class exists, no pod counts as below it. */
+            if (rule->priority_class)
+                rule->priority_limit = class ? class->facts.value : INT32_MIN;
+        }
     }
 }
 
@@ -59,7 +62,10 @@ static void apply_priority_class(struct shim *shim, struct object *object)
     struct priority_class *class = (struct priority_class *)object;
     for (enum move_kind kind = 0; kind < MOVE_KINDS && !shim->closing; kind++) {
         struct core_policy *policy = &shim->policy->core;
-        if (text_equal(policy->moves.rules[kind].priority_class, object->name)) {
+        bool is_named = false;
+        EACH_MOVE_RULE(rule, &policy->moves, kind)
+        is_named |= text_equal(rule->priority_class, object->name);
+        if (is_named) {
             disruption_resolve_priorities(shim, &policy->moves);
             IN_CORE(shim, core_set_policy(shim->core, policy));
             break;
@@ -219,6 +225,8 @@ struct disruption pod_disruption(const struct shim *shim, const struct pod *pod)
         .starting = facts->node && facts->status.pending,
         .has_local_storage = facts->common->has_local_storage,
         .wants_moving = facts->common->disruption.wants_moving,
+        .has_claims = facts->common->disruption.has_claims,
+        .health_filters = shim->cleanup.is_on ? cleanup_filters_of(shim, pod) : 0,
         .is_static = facts->common->is_mirror,
         .unmovable_reason = unmovable_reason_of(shim, pod),
         .is_deleted = is_deleted,

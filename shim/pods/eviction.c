@@ -25,6 +25,8 @@ static char *describe_move(const struct action *action)
         [MOVE_DUPLICATES] = "away from too many of its replicas",
         [MOVE_SPREAD] = "since its node is above the threshold",
         [MOVE_PACK] = "to empty its node",
+        [MOVE_RESTARTS] = "to start afresh after too many restarts",
+        [MOVE_LIFETIME] = "to start afresh at the end of its lifetime",
     };
     const struct object *waiter = action->beneficiary;
     return xasprintf("to move to %s, %s%s%s", action->destination, gains[action->move],

@@ -7,6 +7,7 @@
 #include "shim/apps/kueue.h"
 #include "shim/apps/pod_group.h"
 #include "shim/pods/binding.h"
+#include "shim/pods/cleanup.h"
 #include "shim/pods/demand_pod.h"
 #include "shim/pods/disruption.h"
 #include "shim/pods/eviction.h"
@@ -253,6 +254,7 @@ void pod_apply(struct shim *shim, struct pod *pod)
 
     if (pod->facts.node)
         pod_set_reason(shim, pod, REASON_NONE, NULL);
+    cleanup_review(shim, pod);
     demand_pods_review(shim, pod);
     pod_group_note_pod(shim, pod);
     if (pod->application) {
@@ -276,6 +278,7 @@ void pod_retire(struct shim *shim, struct pod *pod)
     demand_pods_review(shim, pod);
     pod_group_note_pod(shim, pod);
     if (!pod->object.gone) {
+        cleanup_review(shim, pod);
         if (pod->application)
             application_count(shim, pod);
         return;

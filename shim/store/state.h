@@ -93,6 +93,13 @@ struct shim {
     struct map prefer_backoffs, demand_pods;
     struct list unsent_demand_pods;
 
+    /* shim/pods/cleanup.c */
+    struct cleanup {
+        bool is_on; /* The policy has a health filter. */
+        struct timer timer;
+        int64_t rests_until_ms;
+    } cleanup;
+
     /* shim/pods/binding.c */
     struct list ready_to_bind, unannounced;
     /* shim/pods/eviction.c */

@@ -241,7 +241,7 @@ class Policies(Case):
 
     def test_mistakes_and_other_plugins_are_named(self):
         for document, status, message in [
-                (policy("PodLifeTime"), 0, "PodLifeTime has no effect"),
+                (policy("Reaper"), 0, "Reaper has no effect"),
                 (policy("RemoveDuplicate"), 0, "did you mean RemoveDuplicates"),
                 (policy("LowNodeUtilization", {"thresholds": {"cpu": 20}}), 1,
                  "has no targetThresholds"),

@@ -174,9 +174,12 @@ static void turn_moves_on(struct world *world, struct core_policy *policy)
                                   .rest_ms = 30 * MINUTE_MS};
     for (enum move_kind kind = 0; kind < MOVE_KINDS; kind++)
         moves->rules[kind] = (struct move_rule){true, .least_age_ms = kind ? 5 * MINUTE_MS : 0};
-    resources_set(&moves->spread.high, "cpu", (50 + draw(&world->seed, 40)) * AMOUNT_ONE);
-    resources_copy(&moves->spread.low, &moves->spread.high);
-    resources_set(&moves->pack.low, "cpu", (20 + draw(&world->seed, 60)) * AMOUNT_ONE);
+    resources_set(&moves->rules[MOVE_SPREAD].thresholds.high, "cpu",
+                  (50 + draw(&world->seed, 40)) * AMOUNT_ONE);
+    resources_copy(&moves->rules[MOVE_SPREAD].thresholds.low,
+                   &moves->rules[MOVE_SPREAD].thresholds.high);
+    resources_set(&moves->rules[MOVE_PACK].thresholds.low, "cpu",
+                  (20 + draw(&world->seed, 60)) * AMOUNT_ONE);
     policy->binpacking = draw(&world->seed, 2);
 }
 
