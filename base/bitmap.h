@@ -24,6 +24,20 @@ static inline void bitmap_add(struct bitmap *bitmap, size_t bit)
     bitmap->words.items[bit / 64] |= UINT64_C(1) << (bit % 64);
 }
 
+static inline void bitmap_add_all(struct bitmap *bitmap, const struct bitmap *other)
+{
+    while (bitmap->words.count < other->words.count)
+        VEC_PUSH(&bitmap->words, 0);
+    for (size_t i = 0; i < other->words.count; i++)
+        bitmap->words.items[i] |= other->words.items[i];
+}
+
+static inline void bitmap_keep_only(struct bitmap *bitmap, const struct bitmap *other)
+{
+    for (size_t i = 0; i < bitmap->words.count; i++)
+        bitmap->words.items[i] &= bitmap_word(other, i);
+}
+
 static inline void bitmap_remove(struct bitmap *bitmap, size_t bit)
 {
     if (bit / 64 < bitmap->words.count)

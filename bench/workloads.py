@@ -1,13 +1,14 @@
 """The benchmarks' clusters, each as its nodes and its pods."""
 import csv
 from pathlib import Path
-from typing import Optional
+from typing import Collection, Optional
 
 from control_plane import Json
 
 Workload = tuple[list[Json], list[Json]]
 GPU, HOST, ZONE = "nvidia.com/gpu", "kubernetes.io/hostname", "topology.kubernetes.io/zone"
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+TRACE_NODES, TRACE_PODS = "openb_node_list_all_node.csv", "openb_pod_list_gpuspec33.csv"
 MACHINE, SMALL = {"cpu": "32", "memory": "128Gi"}, {"cpu": "500m", "memory": "1Gi"}
 
 
@@ -53,21 +54,24 @@ def spread(nodes: int = 2000, pods: int = 5000) -> Workload:
              for i in range(pods)])
 
 
+def rows(path: Path) -> list[dict[str, str]]:
+    with open(path, newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def on_models(models: Collection[str]) -> Optional[Json]:
+    terms = [among("gpu-model", sorted(set(models)))]
+    return {"affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}}} if models \
+        else None
+
+
 def trace(folder: Path) -> Workload:
     """Alibaba's cluster-trace-gpu-v2023, all submitted at once, each pod taking whole GPUs."""
-    def rows(name: str) -> list[dict[str, str]]:
-        with open(folder / name, newline="") as file:
-            return list(csv.DictReader(file))
-
     def size(row: dict[str, str], gpus: str) -> Json:
         return {"cpu": row["cpu_milli"] + "m", "memory": row["memory_mib"] + "Mi",
                 **({GPU: gpus} if int(gpus) else {})}
-
-    def on_models(models: str) -> Json:
-        terms = [among("gpu-model", sorted(set(models.split("|"))))]
-        return {"affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}}}
     return ([node(row["sn"], size(row, row["gpu"]), {"gpu-model": row["model"]})
-             for row in rows("openb_node_list_all_node.csv")],
+             for row in rows(folder / TRACE_NODES)],
             [pod(row["name"], row["name"], size(row, row["num_gpu"]),
-                 on_models(row["gpu_spec"]) if row["gpu_spec"] else None)
-             for row in rows("openb_pod_list_gpuspec33.csv")])
+                 on_models(row["gpu_spec"].split("|")) if row["gpu_spec"] else None)
+             for row in rows(folder / TRACE_PODS)])

@@ -15,6 +15,12 @@ typedef __int128 amount_t;
 bool quantity_parse(const char *text, amount_t *amount, struct error *err);
 amount_t amount_round_up(amount_t amount);
 
+/* The nearest amount from 0 to INT64_MAX. */
+static inline int64_t amount_narrow(amount_t amount)
+{
+    return amount >> 63 == 0 ? (int64_t)amount : amount < 0 ? 0 : INT64_MAX;
+}
+
 static inline double amount_to_double(amount_t amount)
 {
     /* Avoid converting the 128-bit type where possible, since that is a library call. */

@@ -53,6 +53,7 @@ void core_set_policy(struct core *core, const struct core_policy *policy)
     flavors_set(&core->flavors, policy);
     core->policy = core->nodes.index.policy = policy;
     core->nodes.index.current = false;
+    packing_clear(&core->nodes);
     core->plans_outdated = true;
     core->has_offsets = false;
     VEC_EACH (spec, &policy->queues)

@@ -239,6 +239,7 @@ enum progress core_schedule(struct core *core, int64_t now_ms, int64_t *budget,
         core->startup = STARTUP_RECOVERING;
     }
     timers_fire(&core->timers, now_ms, core);
+    packing_learn(&core->nodes);
     uint64_t before = core->nodes.work;
     enum progress progress = *budget > 0 ? decide(core, before + (uint64_t)*budget) : PROGRESS_MORE;
     assert(!core->undo.count);

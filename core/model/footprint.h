@@ -24,7 +24,9 @@ struct footprint {
     enum footprint_kind kind;
     bool terminating;
     bool waits_for_preferred;
+    bool is_replica;                   /* Of a service, and in no gang. */
     bool is_removed;                   /* A trial has taken it off its node for now. */
+    int32_t stands_for;                /* How many pods of the mix; see core/nodes/mix.h. */
     struct node *node;                 /* Or NULL. */
     struct requirements *requirements; /* On a node, these include its flavors. */
     struct storage *storage;
@@ -44,6 +46,7 @@ struct footprint {
     VEC(struct selector_group *) groups;
     VEC(struct counted_term) terms;
     VEC(struct posting *) postings;
+    struct mix_entry *in_mix;
 
     struct app *app; /* NULL for another scheduler's pod. */
     int32_t priority;

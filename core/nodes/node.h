@@ -34,6 +34,9 @@ struct node {
     VEC(const struct host_port *) ports;
     struct counts volumes, volumes_per_driver;
     struct list_link freed, reservations_changed;
+    struct node_class *class; /* These three are for core/nodes/packing.h. */
+    uint64_t pools;
+    struct list_link repack;
 };
 
 static inline amount_t node_free_amount(const struct node *node, atom_t resource)

@@ -14,22 +14,17 @@ struct index_block {
     int64_t free[BLOCK_SIZE][INDEX_COLUMNS];
 };
 
-static int64_t narrow(amount_t amount)
-{
-    return amount >> 63 == 0 ? (int64_t)amount : amount < 0 ? 0 : INT64_MAX;
-}
-
 static int64_t rank_of(const struct node_index *index, const struct node *node)
 {
     double sum = 0, total_weight = 0;
     VEC_EACH (weight, &index->policy->node_weights) {
-        int64_t capacity = narrow(resources_get(&node->spec.allocatable, weight->name));
+        int64_t capacity = amount_narrow(resources_get(&node->spec.allocatable, weight->name));
         if (!capacity)
             continue;
-        double used = (double)narrow(resources_get(&node->used, weight->name) +
-                                     resources_get(&node->presumed, weight->name));
-        sum += (double)narrow(weight->amount) * used / (double)capacity;
-        total_weight += (double)narrow(weight->amount);
+        double used = (double)amount_narrow(resources_get(&node->used, weight->name) +
+                                            resources_get(&node->presumed, weight->name));
+        sum += (double)amount_narrow(weight->amount) * used / (double)capacity;
+        total_weight += (double)amount_narrow(weight->amount);
     }
     double fullness = total_weight > 0 ? MIN(sum / total_weight, FULLNESS_MAX) : 0;
     if (index->policy->binpacking)
@@ -59,7 +54,7 @@ static bool enter(struct node_index *index, const struct node *node)
     bool improved = rank < block->rank[at];
     set_rank(block, at, rank);
     for (size_t i = 0; i < index->columns.count; i++) {
-        int64_t free = narrow(node_free_amount(node, index->columns.items[i]));
+        int64_t free = amount_narrow(node_free_amount(node, index->columns.items[i]));
         improved |= free > block->free[at][i];
         block->free[at][i] = free;
     }
@@ -127,17 +122,22 @@ struct search {
     int64_t cutoff; /* No node of this rank or worse can beat the best. */
 };
 
+/* By all that the judge fills in. */
+static int compare_judged(const struct node_score *a, const struct node_score *b)
+{
+    return FIRST_DIFFERENCE(score_compare_wishes(a, b),
+                            stranding_compare(a->stranding, b->stranding),
+                            COMPARE(a->replicas, b->replicas));
+}
+
 static bool score_before(const struct node_score *a, const struct node_score *b)
 {
-    return FIRST_DIFFERENCE(COMPARE(a->affinity, b->affinity), COMPARE(a->spread, b->spread),
-                            COMPARE(a->replicas, b->replicas), COMPARE(a->rank, b->rank)) < 0;
+    return FIRST_DIFFERENCE(compare_judged(a, b), COMPARE(a->rank, b->rank)) < 0;
 }
 
 static int64_t cutoff_for(const struct node_score *best, const struct node_score *floor)
 {
-    bool is_at_floor = best->affinity == floor->affinity && best->spread == floor->spread &&
-                       best->replicas == floor->replicas;
-    return is_at_floor ? best->rank : VACANT;
+    return compare_judged(best, floor) ? VACANT : best->rank;
 }
 
 static void consider(struct search *search, size_t slot, int64_t rank)

@@ -9,16 +9,26 @@
 #pragma once
 
 #include "base/bitmap.h"
-#include "core/nodes/node.h"
+#include "core/nodes/packing.h"
 
 /* The index has room for this many resources. Further ones are left to the judge. */
 enum { INDEX_COLUMNS = 8 };
 
 /* Lower is better, and each field only breaks the ties of those before it. */
 struct node_score {
-    int64_t affinity, spread, replicas;
+    int64_t affinity, spread;
+    bool has_all_replicas; /* Of the pod's service. Only packing needs it: `replicas` implies it. */
+    struct stranding stranding;
+    int64_t replicas;
     int64_t rank; /* By the node policy, and then by name. The index fills it in. */
 };
+
+/* By the fields that come before packing. */
+static inline int score_compare_wishes(const struct node_score *a, const struct node_score *b)
+{
+    return FIRST_DIFFERENCE(COMPARE(a->affinity, b->affinity), COMPARE(a->spread, b->spread),
+                            COMPARE(a->has_all_replicas, b->has_all_replicas));
+}
 
 struct node_index {
     struct index_block *blocks;

@@ -102,12 +102,14 @@ static void count_node(struct nodes *nodes, const struct node *node, int sign)
 void nodes_set_spec(struct nodes *nodes, struct node *node, const struct node_spec *spec)
 {
     count_node(nodes, node, -1);
+    packing_remove_node(&nodes->packing, node);
     if (spec && !node->present)
         arrive(nodes, node);
     else if (!spec && node->present)
         depart(nodes, node);
     node_set_spec(node, spec);
     count_node(nodes, node, 1);
+    packing_add_node(&nodes->packing, node);
     if (spec)
         list_append(&nodes->freed, &node->freed);
     filter_cache_update(&nodes->shapes.caches, node);
@@ -122,11 +124,15 @@ void nodes_enrol(struct nodes *nodes, struct footprint *footprint)
         footprint->replicas =
             SHARED_ENSURE(&nodes->replicas, footprint->controller, struct replicas);
     topology_enrol(&nodes->topology, footprint);
+    if (packing_is_on(&nodes->packing))
+        mix_add(&nodes->packing.mix, footprint);
 }
 
 void nodes_withdraw(struct nodes *nodes, struct footprint *footprint)
 {
     topology_withdraw(&nodes->topology, footprint);
+    if (footprint->in_mix)
+        mix_remove(&nodes->packing.mix, footprint);
     struct replicas *replicas = footprint->replicas;
     if (!replicas || !shared_drop(&replicas->shared))
         return;
@@ -165,6 +171,7 @@ void nodes_charge(struct nodes *nodes, const struct footprint *footprint, int si
     if (footprint->storage)
         charge_storage(nodes, node, footprint->storage, sign);
     node_index_update(&nodes->index, node);
+    packing_touch(&nodes->packing, node);
     count_in_domains(footprint, sign);
 }
 
@@ -194,6 +201,7 @@ void nodes_list(struct nodes *nodes, struct footprint *footprint, int sign)
 
 void nodes_clear(struct nodes *nodes)
 {
+    packing_clear(nodes);
     shapes_clear(&nodes->shapes);
     topology_clear(&nodes->topology);
     node_index_clear(&nodes->index);

@@ -25,6 +25,7 @@ struct nodes {
     struct counts exclusive_pvcs; /* Those that are in use anywhere. */
     struct map replicas;          /* By controller. */
     struct node_index index;
+    struct packing packing;
     struct topology_counts topology;
     struct shapes shapes;
 

@@ -12,6 +12,10 @@ struct node *score_best_node(struct shape *shape, const struct footprint *pod,
  * is one of those where the pod takes the room of the fewest pods of that shape. O(nodes). */
 struct node *score_tightest_node(const struct shape *shape, const struct footprint *pod,
                                  const struct bitmap *within, const struct shape *rival);
+/* Fills in the fields up to `stranding`, for a node with room for the pod. The pod must not be on a
+ * node, and packing_ask must have been given its request. */
+struct node_score score_packed(const struct shape *shape, const struct footprint *pod,
+                               const struct node *node);
 /* Fills in `affinity` and `spread`, whether or not the pod fits the node. */
 struct node_score score_neighbours(const struct shape *shape, const struct footprint *pod,
                                    const struct node *node);

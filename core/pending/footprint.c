@@ -30,6 +30,8 @@ void *footprint_new(struct core *core, enum footprint_kind kind, const struct po
         .pod_set = atom_hold(spec->pod_set),
         .controller = atom_hold(spec->controller),
         .waits_for_preferred = spec->waits_for_preferred && !spec->node,
+        .is_replica = spec->service && !spec->pod_set,
+        .stands_for = kind == FOOTPRINT_POD,
         .priority = spec->priority,
         .rank = spec->has_rank ? spec->rank : NO_RANK,
         .terminating = spec->terminating,
@@ -65,6 +67,7 @@ void *footprint_new_like(struct core *core, enum footprint_kind kind, const stru
     };
     struct footprint *copy = footprint_new(core, kind, &spec);
     copy->won_ms = like->won_ms;
+    copy->is_replica = like->is_replica;
     return copy;
 }
 

@@ -2,8 +2,21 @@
 
 #include "core/pending/state.h"
 
+/* Until a job may make its pods, its templates stand for them in the mix. */
+static void count_in_mix(struct core *core, const struct workload *gang, bool has_no_pods)
+{
+    struct mix *mix = &core->nodes.packing.mix;
+    if (gang->job)
+        mix_count_as(mix, &gang->job->footprint, 0);
+    VEC_EACH (set, &gang->pod_sets) {
+        if (set->pod_template)
+            mix_count_as(mix, &set->pod_template->footprint, has_no_pods ? set->least : 0);
+    }
+}
+
 static void set_admission(struct core *core, struct workload *gang, enum admission admission)
 {
+    count_in_mix(core, gang, admission != ADMISSION_DONE);
     struct pod_info *job = gang->job;
     bool is_in_line = admission == ADMISSION_PENDING || admission == ADMISSION_CHECKED;
     if (gang->admission == admission && is_in_line == (job->footprint.in_app.list != NULL))
@@ -45,6 +58,7 @@ void job_set(struct core *core, struct workload *gang, const struct gang_spec *s
     struct pod_info *old = gang->job;
     if (!job) {
         gang->job = NULL;
+        count_in_mix(core, gang, false);
         if (old)
             unit_drop_reservations(core, &gang->unit);
         core_pod_free(core, old);

@@ -87,6 +87,9 @@ void audit_state(struct core *core, const struct core_policy *policy)
 {
     compare_nodes(core);
     compare_apps(core);
+    /* Packing's weights may lag a little, and a plain scan's do not. This has them made afresh. */
+    core->nodes.packing.nodes_version = 0;
+    packing_learn(&core->nodes);
     SCOPED(resources_clear) resources_t idle = {0};
     compare_queue(core, core->queues.root, &idle);
     MAP_EACH (account, &core->accounts.by_key, struct account)

@@ -223,7 +223,18 @@ static double fullness_of(const struct core_policy *policy, const struct node *n
 }
 
 /* Lower is better, and each key only breaks the ties of those before it. */
-enum key { PREFERENCE, AFFINITY, SPREAD, IN_ZONE, ON_NODE, FULLNESS, KEYS };
+enum key {
+    PREFERENCE,
+    AFFINITY,
+    SPREAD,
+    ALL_ON_NODE,
+    LOSS,
+    FREE,
+    IN_ZONE,
+    ON_NODE,
+    FULLNESS,
+    KEYS
+};
 
 static void rank(const struct core *core, const struct core_policy *policy,
                  const struct footprint *pod, const struct node *node, double keys[KEYS])
@@ -238,14 +249,20 @@ static void rank(const struct core *core, const struct core_policy *policy,
                 is_in_scope(pod, rule, node) ? (double)count_near(core, pod, rule, node) : 1e9;
     }
     keys[FULLNESS] = fullness_of(policy, node) * (policy->binpacking ? -1 : 1);
+    struct stranding stranding = reference_stranding(core, pod, node);
+    keys[LOSS] = stranding.loss;
+    keys[FREE] = (double)stranding.free;
     if (policy->binpacking || !pod->controller)
         return;
+    double replicas = 0;
     LIST_EACH (other, &core->nodes.topology.groups.pods, struct footprint, enrolled) {
         if (other->controller != pod->controller || !other->node)
             continue;
+        replicas += other->node->present;
         keys[ON_NODE] += other->node == node;
         keys[IN_ZONE] += other->node->present && other->node->spec.zone == node->spec.zone;
     }
+    keys[ALL_ON_NODE] = pod->is_replica && replicas > 0 && keys[ON_NODE] == replicas;
 }
 
 bool reference_prefers(const struct core *core, const struct core_policy *policy,
@@ -255,7 +272,7 @@ bool reference_prefers(const struct core *core, const struct core_policy *policy
     rank(core, policy, pod, a, left);
     rank(core, policy, pod, b, right);
     for (enum key key = 0; key < KEYS; key++) {
-        /* Rounding may decide between nodes that are all but equally full. */
+        /* Rounding may decide between nodes that are all but equal in loss or fullness. */
         if (left[key] != right[key])
             return left[key] < right[key] - 1e-9;
     }

@@ -17,6 +17,8 @@ def draw_node(rng, name):
     room = {"memory": rng.choice(["8Gi", "16Gi"]), "pods": rng.choice(["4", "110", "110"]),
             **rng.choice([{}, {GPU: "2"}])}
     cpu, at = rng.choice([4, 6, 8]), rng.choice([0, 0, 0, 500])
+    if GPU in room:
+        room[GPU] = str(cpu // 2)
 
     def state():
         return rng.choice([{}, {}, {}, {}, {"unschedulable": True}, *(

@@ -39,6 +39,8 @@ def draw_constraints(rng, name):
 def draw_fields(rng, name, policy):
     requests = {"cpu": rng.choice(["500m", "1", "1", "2", "2", "3", "4", "5"]),
                 **rng.choice([{}, {}, {}, {"memory": "3Gi"}, {"memory": "6Gi"}, {GPU: "1"}])}
+    if GPU in requests and requests["cpu"] in ("2", "4"):
+        requests[GPU] = "2"
     ports = [{"containerPort": 80, "hostPort": 80}] * (rng.random() < 0.1)
     fields = {"labels": policy.labels_for(rng.choice("aabbc")) if rng.random() < 0.9 else {},
               "annotations": {}, "ns": rng.choice(["default", "default", "other"]),
