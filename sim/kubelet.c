@@ -29,6 +29,18 @@ static void finish(struct timer *timer, void *context)
     pod_succeed(context, CONTAINER_OF(timer, struct entry, finish));
 }
 
+static void fail_overdue(struct timer *timer, void *context)
+{
+    struct entry *entry = CONTAINER_OF(timer, struct entry, finish);
+    struct tree *status = tree_ensure(entry_tree(entry), "status", TREE_MAP);
+    tree_set_text(status, "phase", "Failed");
+    tree_set_text(status, "reason", "DeadlineExceeded");
+    tree_set_text(status, "message",
+                  "Pod was active on the node longer than the specified deadline");
+    pod_review(context, entry);
+    entry_changed(context, entry);
+}
+
 static void warm_up(struct timer *timer, void *context)
 {
     struct entry *entry = CONTAINER_OF(timer, struct entry, warm_up);
@@ -50,7 +62,7 @@ static void end(struct sim *sim, struct entry *entry, enum sim_state state)
 {
     entry->finished = true;
     entry->pod->state = state;
-    entry->pod->ended_ms = sim->now_ms - SIM_EPOCH_MS;
+    entry->pod->ended_ms = (entry->overdue_ms ? entry->overdue_ms : sim->now_ms) - SIM_EPOCH_MS;
     if (pod_condition(entry_tree(entry), "Ready"))
         pod_mark(sim, entry_tree(entry), "Ready", false);
 }
@@ -73,6 +85,31 @@ static void review_readiness(struct sim *sim, struct entry *entry)
     entry->ready = flag_at(pod_condition(tree, "Ready"), "status");
     if (entry->ready && entry->pod->ready_ms < 0)
         entry->pod->ready_ms = sim->now_ms - SIM_EPOCH_MS;
+}
+
+static void pass_deadline(struct timer *timer, void *context)
+{
+    struct entry *entry = CONTAINER_OF(timer, struct entry, finish);
+    entry->overdue_ms = ((const struct sim *)context)->now_ms;
+    pod_review(context, entry);
+}
+
+/* Like a deleted pod, one that passes its activeDeadlineSeconds takes all of its grace period. */
+static void set_ending(struct sim *sim, struct entry *entry)
+{
+    int64_t bound_ms = SIM_EPOCH_MS + entry->pod->bound_ms,
+            run_ms = annotated_duration(entry, SIM "run-for", -1),
+            seconds = number_at(entry_tree(entry), "spec.activeDeadlineSeconds", 0);
+    /* Time must pass, or a Deployment's pods would replace each other for ever at one instant. */
+    int64_t success_ms = run_ms < 0 ? NEVER : bound_ms + MAX(run_ms, 1),
+            deadline_ms = seconds > 0 ? bound_ms + MIN(seconds, INT32_MAX) * SECOND_MS : NEVER;
+    if (entry->overdue_ms)
+        timer_set(&sim->timers, &entry->finish, entry->overdue_ms + pod_grace_ms(entry, NULL),
+                  fail_overdue);
+    else if (deadline_ms < success_ms)
+        timer_set(&sim->timers, &entry->finish, MAX(deadline_ms, sim->now_ms), pass_deadline);
+    else if (success_ms != NEVER)
+        timer_set(&sim->timers, &entry->finish, MAX(success_ms, sim->now_ms), finish);
 }
 
 void pod_review(struct sim *sim, struct entry *entry)
@@ -100,11 +137,7 @@ void pod_review(struct sim *sim, struct entry *entry)
     if (!phase)
         tree_set_text(tree_ensure(tree, "status", TREE_MAP), "phase", "Running");
     review_readiness(sim, entry);
-    int64_t run_ms = annotated_duration(entry, SIM "run-for", -1);
-    /* Time must pass, or a Deployment's pods would replace each other for ever at one instant. */
-    if (run_ms >= 0)
-        timer_set(&sim->timers, &entry->finish,
-                  MAX(SIM_EPOCH_MS + pod->bound_ms + MAX(run_ms, 1), sim->now_ms), finish);
+    set_ending(sim, entry);
 }
 
 void pod_retry_start(struct sim *sim, struct entry *entry)

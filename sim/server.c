@@ -95,7 +95,8 @@ static struct answer patch(struct sim *sim, struct entry *entry, const struct wr
         patch_pod(sim, entry, body);
     else
         update_by_patch(entry, body);
-    if (entry->pod && tree_at(body, "status.phase"))
+    if (entry->pod &&
+        (tree_at(body, "status.phase") || tree_at(body, "spec.activeDeadlineSeconds")))
         pod_review(sim, entry);
     entry_changed(sim, entry);
     if (entry->kind == KIND_PVC)

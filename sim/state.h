@@ -70,6 +70,7 @@ struct entry {
     atom_t pod_set;      /* Set only if an operator controls the pod. */
     bool ready, terminating, finished, counted;
     bool bought_a_node, lost_its_node, nominated_by_scheduler, told_unstarted;
+    int64_t overdue_ms; /* When its kubelet found its activeDeadlineSeconds passed, or 0. */
     struct timer warm_up, finish, vanish; /* sim/drivers.c uses the first two for claims. */
 };
 

@@ -86,7 +86,8 @@ static void keep_patched(struct entry *entry, struct tree *manifest)
 static bool is_written_by_others(const char *annotation)
 {
     return text_starts(annotation, "monoq.dev/assign") ||
-           words_find(WORDS("monoq.dev/suspension", "monoq.dev/admission"), annotation) >= 0 ||
+           words_find(WORDS("monoq.dev/suspension", "monoq.dev/admission", "monoq.dev/run-time"),
+                      annotation) >= 0 ||
            (strstr(annotation, "kubernetes.io/") &&
             !text_starts(annotation, "cluster-autoscaler.kubernetes.io/"));
 }

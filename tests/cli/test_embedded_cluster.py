@@ -22,6 +22,17 @@ def owned_by_pod(name):
         {"apiVersion": "v1", "kind": "Pod", "name": name, "uid": name, "controller": True}]}
 
 
+class Deadlines(Case):
+    def test_a_kubelet_fails_a_pod_at_its_deadline_and_its_job_tries_again(self):
+        report = self.simulate(
+            node("n", 3), pod("late", activeDeadlineSeconds=100),
+            pod("prompt", activeDeadlineSeconds=100, run_for=100), pod("next", 3, at=1),
+            job("retries", 1, spec={"backoffLimit": 1}, activeDeadlineSeconds=50))
+        self.assertFates(report, late="Failed", prompt="Succeeded", retries={"Failed": 2})
+        self.assertEqual(report.pods("late")[0]["ended_s"], 100)
+        self.assertEqual([report.starts("retries"), report.starts("next")], [[0, 80], [160]])
+
+
 class Readiness(Case):
     def test_a_stateful_set_waits_for_each_pod_to_be_ready(self):
         report = self.simulate(node("n"), stateful_set("db", 3, annotations=times(ready_after=120)))
