@@ -13,7 +13,8 @@ from typing import Any, Iterator
 Json = dict[str, Any]
 KUEUE = "kueue.x-k8s.io/"
 # The name, the count, the seconds between two, the seconds that one runs, the CPUs, the priority.
-CLASSES = [("small", 350, 1, 2, 1, 50), ("medium", 100, 5, 5, 5, 100), ("large", 50, 12, 10, 20, 200)]
+CLASSES = [("small", 350, 1, 2, 1, 50), ("medium", 100, 5, 5, 5, 100),
+           ("large", 50, 12, 10, 20, 200)]
 
 
 def kueue(kind: str, name: str, namespace: str | None = None, **body: Any) -> Json:

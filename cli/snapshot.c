@@ -219,8 +219,8 @@ static bool load_policy(struct snapshot *snapshot, struct error *err)
         if (best)
             conf_add_configmap(&sources, best, dialect, &faults);
     }
-    snapshot->policy =
-        policy_load(&sources, &(struct policy_defaults){snapshot->has_webhook, .is_live = true}, &faults);
+    snapshot->policy = policy_load(
+        &sources, &(struct policy_defaults){snapshot->has_webhook, .is_live = true}, &faults);
     if (!faults.errors)
         return true;
     policy_free(snapshot->policy);

@@ -213,11 +213,13 @@ class Admission(Jobs):
 
 class Volumes(Jobs):
     NODES = [node(name, 4, labels={"kubernetes.io/hostname": name}) for name in "ab"]
-    DATA = [storage_class("local"), volume("v", "local", on="b"), claim("data", "local", volume="v")]
+    DATA = [storage_class("local"), volume("v", "local", on="b"),
+            claim("data", "local", volume="v")]
 
     def test_it_waits_for_the_node_that_has_its_volume_and_preempts_only_there(self):
         def on(name, **fields):
-            return queued("on-" + name, 1, 4, nodeSelector={"kubernetes.io/hostname": name}, **fields)
+            return queued("on-" + name, 1, 4, nodeSelector={"kubernetes.io/hostname": name},
+                          **fields)
         work = [self.NODES, self.DATA, ANY, quota(99), CLASSES, on("b")]
         self.assertWaits(self.simulate(work, queued("j", 2, claims=["data"], at=5)), "j",
                          "WaitingForNodes", "no volume for claim data")
@@ -233,7 +235,8 @@ class Volumes(Jobs):
         self.assertEqual([report.starts("other"), report.starts("j")], [[5, 5], [100, 100]])
 
     def test_an_operator_may_create_the_claim_once_the_job_is_resumed(self):
-        report = self.simulate(self.NODES, ANY, quota(9), training("j", fields={"claims": ["data"]}))
+        report = self.simulate(self.NODES, ANY, quota(9),
+                               training("j", fields={"claims": ["data"]}))
         self.assertEqual(len(report.pods("j")), 3)
 
 

@@ -71,7 +71,8 @@ class Templates(Jobs):
 
 class Room(Jobs):
     def test_pods_are_moved_to_make_room(self):
-        small = [deployment(name, 1, own_labels=via("q"), annotations={"sim.monoq.dev/start-on": name})
+        small = [deployment(name, 1, own_labels=via("q"),
+                            annotations={"sim.monoq.dev/start-on": name})
                  for name in "abc"]
         report = self.simulate([node(name, 4) for name in "abc"], ANY, quota(99), small,
                                queued("j", 2, 4, at=10), conf="rebalance = { make_room = true; };")

@@ -80,13 +80,13 @@ class Gangs(Case):
             self.assertEqual((report.starts("g"), report.starts("other")), ([0, 0, 530], []))
             self.assertEqual(self.simulate(work, kind).starts("other"), [kept_until])
 
-    def test_a_jobs_room_is_not_reserved_for_ever_if_its_queue_is_stopped(self):
+    def test_an_admitted_jobs_replacement_starts_although_its_queue_is_on_hold(self):
         report = self.simulate(
             node("a", 4), node("b", 4, delete_at=100), node("c", 4, at=100),
             kueue("ResourceFlavor", "any"), cluster_queue("q", group(any=8)),
             cluster_queue("q", group(any=8), stopPolicy="Hold", at=50),
             job("g", 2, 4, labels=via("q")), pod("other", 4, at=200))
-        self.assertEqual(report.starts("other"), [1000])
+        self.assertEqual((report.starts("g"), report.starts("other")), ([0, 0, 100], []))
 
     def test_a_backlog_that_may_preempt_does_not_count_on_a_member_that_is_stopping(self):
         report = self.simulate(

@@ -100,8 +100,8 @@ void fuzz_kueue(const char *text, size_t size UNUSED)
     VEC_EACH (document, &documents) {
         bool is_queue = conf_is_queue_object(*document);
         if (is_queue || conf_is_kueue_object(*document))
-            conf_add(&sources, NULL, is_queue ? DIALECT_QUEUE : DIALECT_KUEUE, tree_add_copy(NULL, NULL, *document),
-                     ORIGIN_CLUSTER);
+            conf_add(&sources, NULL, is_queue ? DIALECT_QUEUE : DIALECT_KUEUE,
+                     tree_add_copy(NULL, NULL, *document), ORIGIN_CLUSTER);
     }
     if (sources.count)
         load(&sources);

@@ -4,6 +4,7 @@
  * Each round has an embedded cluster of its own, which the scheduler meets as a fresh list. The
  * heap is read when that cluster has been freed, so it is the scheduler's alone. */
 #include <malloc.h>
+#include <openssl/sha.h>
 #include <stdio.h>
 
 #include "base/doc/yaml.h"
@@ -185,6 +186,8 @@ int main(int argc, char **argv)
     if (!template)
         violation("%s", err.text);
     log_set_least(LOG_ERROR);
+    /* OpenSSL hashes the names of Workloads, and keeps the tables that it makes for the first. */
+    SHA1(NULL, 0, NULL);
     size_t before = heap_bytes();
     run_soak(template, strtoull(argv[2], NULL, 10));
     /* The C library keeps buffers for output and time zones. */
