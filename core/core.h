@@ -8,6 +8,7 @@
 #include "core/model/disruption.h"
 #include "core/model/policy.h"
 #include "core/model/requirements.h"
+#include "core/model/time_limit.h"
 
 struct core;
 struct app;
@@ -142,6 +143,7 @@ struct gang_spec {
     bool indivisible;
     bool separates_sets;        /* Each pod set has its own topology domain, as in a job. */
     const struct job_spec *job; /* Or NULL. A job must be indivisible. */
+    struct time_limit limit;    /* Of a whole job, or of the members that have yet to come. */
 };
 
 /* With no spec or no pod sets, the app is no gang. */
@@ -176,6 +178,7 @@ struct pod_info_spec {
     atom_t service;           /* Names what keeps it running, across revisions; or NULL. */
     bool waits_for_preferred; /* For now, only its most preferred nodes will do. */
     struct disruption disruption;
+    struct time_limit limit; /* On a node, it has no `run_ms`. */
     const labels_t *flavors; /* Of a pod on a node, by resource, as far as is known; or NULL. */
     /* What its status said before a restart; else 0 and NULL. */
     int64_t unschedulable_since_ms;

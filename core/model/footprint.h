@@ -8,6 +8,7 @@
 #include "core/model/app.h"
 #include "core/model/disruption.h"
 #include "core/model/requirements.h"
+#include "core/model/time_limit.h"
 
 /* One of a pod's own affinity terms, which acts on later pods once that pod is on a node. */
 struct counted_term {
@@ -34,6 +35,7 @@ struct footprint {
     const char *name;
     const labels_t *labels;
     struct disruption disruption;
+    struct time_limit limit; /* A pod's own; see core/pending/ends.h. */
     int64_t created_ms;
     int64_t won_ms;  /* When a plan won it its place, or 0; see core/plan/preemption_rules.h. */
     uint64_t serial; /* The last tie-break. */

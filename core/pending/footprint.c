@@ -36,6 +36,7 @@ void *footprint_new(struct core *core, enum footprint_kind kind, const struct po
         .rank = spec->has_rank ? spec->rank : NO_RANK,
         .terminating = spec->terminating,
         .disruption = spec->disruption,
+        .limit = spec->limit,
         .created_ms = spec->created_ms,
         .serial = ++core->last_serial,
     };

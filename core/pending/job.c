@@ -65,14 +65,14 @@ void job_set(struct core *core, struct workload *gang, const struct gang_spec *s
         return;
     }
     const struct pod_set_spec *first = spec->pod_sets.items;
-    gang->job =
-        core_pod_put(core, old,
-                     &(struct pod_info_spec){
-                         gang->unit.app, .namespace = spec->namespace, .name = job->name,
-                         .labels = &first->labels, .requirements = first->requirements,
-                         .storage = first->storage, .priority = job->priority,
-                         .created_ms = job->created_ms, .disruption = job->disruption,
-                         .waits_for_preferred = job->waits_for_preferred, .owner = job->owner});
+    gang->job = core_pod_put(
+        core, old,
+        &(struct pod_info_spec){
+            gang->unit.app, .namespace = spec->namespace, .name = job->name,
+            .labels = &first->labels, .requirements = first->requirements,
+            .storage = first->storage, .priority = job->priority, .created_ms = job->created_ms,
+            .disruption = job->disruption, .limit = spec->limit,
+            .waits_for_preferred = job->waits_for_preferred, .owner = job->owner});
     gang->job->is_job = true;
     gang->admitted_ms = job->admitted_ms;
     set_admission(core, gang, job->admission);
@@ -93,6 +93,8 @@ void job_advance(struct core *core, struct workload *gang, bool needs_checks)
     core->recent.placements++;
     core->recent.youngest_ms = MAX(core->recent.youngest_ms, job->queued_ms);
     gang->admitted_ms = core->now_ms;
+    if (!needs_checks)
+        time_limit_start(&gang->limit, core->now_ms);
     set_admission(core, gang, needs_checks ? ADMISSION_IN_CHECKS : ADMISSION_DONE);
     core->act(&(struct action){needs_checks ? ACTION_CHECK : ACTION_ADMIT, job->owner},
               core->act_context);

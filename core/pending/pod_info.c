@@ -44,6 +44,7 @@ void pod_info_bind(struct core *core, struct pod_info *pod, struct requirements 
     core->plans_outdated = plans_outdated;
     list_remove(&pod->news);
     pod->footprint.waits_for_preferred = false;
+    time_limit_start(&pod->footprint.limit, core->now_ms);
     footprint_occupy(core, &pod->footprint, node);
     service_note_binding(core, pod);
     requirements_set(&pod->demand, NULL);
@@ -79,6 +80,18 @@ static void set_disruption(struct core *core, struct pod_info *pod, const struct
     gang_touch(core, pod->footprint.app);
     if (new->backoff_until_ms > old.backoff_until_ms && unit_awaits_victims(pod->unit))
         unit_release(core, pod->unit);
+}
+
+static void set_limit(struct core *core, struct pod_info *pod, const struct time_limit *limit)
+{
+    if (time_limit_equal(&pod->footprint.limit, limit))
+        return;
+    /* A waiting pod's limit may be part of its class's key. */
+    if (!pod->footprint.node)
+        pod_info_requeue(core, pod);
+    pod->footprint.limit = *limit;
+    core->plans_outdated = true;
+    gang_touch(core, pod->footprint.app);
 }
 
 void pod_info_evict(struct core *core, struct pod_info *victim, struct action action)
@@ -217,6 +230,7 @@ struct pod_info *core_pod_put(struct core *core, struct pod_info *pod,
     struct pod_info *result = pod;
     if (pod && is_as_specified(pod, &assigned)) {
         set_disruption(core, pod, &spec->disruption);
+        set_limit(core, pod, &spec->limit);
     } else {
         /* The successor comes first, so that the app does not stop running in between. */
         result = pod_info_new(core, pod, &assigned);

@@ -103,6 +103,8 @@ void core_app_set_gang(struct core *core, struct app *app, const struct gang_spe
         return;
     for (size_t i = 0; i < spec->pod_sets.count; i++)
         update_pod_set(core, app, &app->gang->pod_sets.items[i], &spec->pod_sets.items[i]);
+    core->plans_outdated |= !time_limit_equal(&app->gang->limit, &spec->limit);
+    app->gang->limit = spec->limit;
     app->gang->patience_ms = spec->patience_ms;
     app->gang->indivisible = spec->indivisible;
     app->gang->separates_sets = spec->separates_sets;

@@ -38,6 +38,7 @@ struct workload {
     int64_t queued_ms;         /* The age of its oldest pod that has a node. */
     int64_t overtaken_ms;      /* As for a pod, but for all its members. */
     int64_t review_ms;         /* When time alone will change its counts. */
+    struct time_limit limit;   /* As in its spec; see core/pending/ends.h. */
     struct plan_backoff *backoff;
     int64_t backoff_until_ms; /* It is not planned again before then. */
 
