@@ -85,8 +85,10 @@ static void read_string(struct lexer *lexer, bool is_raw)
         }
     }
     lexer->size = (size_t)(at - lexer->start) + quotes;
-    lexer->literal = STRING_VALUE(text.data, text.size);
-    VEC_PUSH(lexer->texts, buffer_take(&text));
+    size_t size = text.size;
+    char *kept = buffer_take(&text);
+    lexer->literal = STRING_VALUE(kept, size);
+    VEC_PUSH(lexer->texts, kept);
 }
 
 static void read_number(struct lexer *lexer)
