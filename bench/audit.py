@@ -36,3 +36,17 @@ def broken_rules(nodes: list[Json], pods: list[Json]) -> int:
                   for (node, name), amount in used.items())
     broken += sum(max(counts.values()) - min(counts.values()) > 1 for counts in zones.values())
     return broken + sum(count > 1 for count in together.values())
+
+
+def broken_claims(claims: list[Json], pods: list[Json]) -> int:
+    """Each bound pod that claims a device has one on its node, and no device is in two claims."""
+    uses: Counter[tuple[str, str]] = Counter()
+    pools: dict[str, list[str]] = {}
+    for status in (claim["status"] for claim in claims if "allocation" in claim["status"]):
+        results = status["allocation"]["devices"]["results"]
+        uses.update((each["pool"], each["device"]) for each in results)
+        for consumer in status.get("reservedFor", []):
+            pools[consumer["uid"]] = [each["pool"] for each in results]
+    return sum(count > 1 for count in uses.values()) + sum(
+        pools.get(pod["metadata"]["uid"]) != [pod["spec"]["nodeName"]]
+        for pod in pods if "nodeName" in pod["spec"] and "resourceClaims" in pod["spec"])

@@ -14,10 +14,11 @@ from itertools import cycle
 from pathlib import Path
 
 import workloads
-from audit import broken_rules
+from audit import broken_claims, broken_rules
 from control_plane import ControlPlane, Json, free_port, wait_for
 
 PODS = "/api/v1/namespaces/default/pods"
+CLAIMS = "/apis/resource.k8s.io/v1/namespaces/default/resourceclaims"
 QUIET_SECONDS, PROBES = 6, 41
 
 
@@ -59,9 +60,22 @@ def peak_mib(process: subprocess.Popen[bytes]) -> float:
     return round(int(status.split("VmHWM:")[1].split()[0]) / 1024, 1)
 
 
-def count_events(plane: ControlPlane) -> int:
-    page = plane.call("GET", "/api/v1/namespaces/default/events?limit=1")
+def count(plane: ControlPlane, path: str) -> int:
+    page = plane.call("GET", f"{path}?limit=1")
     return len(page["items"]) + int(page["metadata"].get("remainingItemCount", 0))
+
+
+def count_events(plane: ControlPlane) -> int:
+    return count(plane, "/api/v1/namespaces/default/events")
+
+
+def make_claims(plane: ControlPlane, pods: list[Json]) -> None:
+    """Kubernetes' own controller makes them, and is stopped before the race."""
+    plane.restart_controllers()
+    wait_for(lambda: count(plane, CLAIMS) >= len(pods), "claims", 900)
+    wait_for(lambda: all("resourceClaimStatuses" in pod["status"] for pod in plane.items(PODS)),
+             "the pods' statuses", 900)
+    plane.stop("kube-controller-manager")
 
 
 def start(plane: ControlPlane, entrant: str) -> subprocess.Popen[bytes]:
@@ -114,16 +128,19 @@ def race(entrant: str, nodes: list[Json], pods: list[Json]) -> Json:
     plane = ControlPlane()
     try:
         plane.create(nodes + pods, 16)
+        if "resourceClaims" in pods[0]["spec"]:
+            make_claims(plane, pods)
         times = Bindings(plane).times
         process = start(plane, entrant)
         wait_for(lambda: times and (len(times) == len(pods)
                                     or time.monotonic() - times[-1] > QUIET_SECONDS), "pods", 900)
         # Events are part of the cost, whenever they are written.
-        events = wait_for_events(plane)
+        events, placed = wait_for_events(plane), plane.items(PODS)
+        broken = broken_rules(nodes, placed) + broken_claims(plane.items(CLAIMS), placed)
         return {"bound": len(times), "pods_per_s": round(len(times) / (times[-1] - times[0])),
                 "cpu_us_per_pod": round(cpu_seconds(process) * 1e6 / len(times)),
                 "peak_mib": peak_mib(process), "events": events,
-                "broken_rules": broken_rules(nodes, plane.items(PODS)),
+                "broken_rules": broken,
                 "create_to_bound_ms": create_to_bound_ms(plane, times)}
     finally:
         plane.close()
@@ -132,9 +149,10 @@ def race(entrant: str, nodes: list[Json], pods: list[Json]) -> Json:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("monoq", type=Path)
-    parser.add_argument("workload", help="plain, spread, or the folder of the trace's CSV files")
+    parser.add_argument("workload",
+                        help="plain, spread, devices, or the folder of the trace's CSV files")
     args = parser.parse_args()
-    made = {"plain": workloads.plain, "spread": workloads.spread}
+    made = {"plain": workloads.plain, "spread": workloads.spread, "devices": workloads.devices}
     workload = (made[args.workload]() if args.workload in made
                 else workloads.trace(Path(args.workload)))
     ours = race(str(args.monoq.resolve()), *workload)

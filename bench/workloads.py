@@ -7,6 +7,7 @@ from control_plane import Json
 
 Workload = tuple[list[Json], list[Json]]
 GPU, HOST, ZONE = "nvidia.com/gpu", "kubernetes.io/hostname", "topology.kubernetes.io/zone"
+DRIVER = "gpu.example.com"
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 TRACE_NODES, TRACE_PODS = "openb_node_list_all_node.csv", "openb_pod_list_gpuspec33.csv"
 MACHINE, SMALL = {"cpu": "32", "memory": "128Gi"}, {"cpu": "500m", "memory": "1Gi"}
@@ -63,6 +64,37 @@ def on_models(models: Collection[str]) -> Optional[Json]:
     terms = [among("gpu-model", sorted(set(models)))]
     return {"affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}}} if models \
         else None
+
+
+def devices(nodes: int = 500, pods: int = 4000) -> Workload:
+    """Each pod claims one of a node's 8 GPUs. The first list has the GPUs' objects too."""
+    def thing(kind: str, metadata: Json, spec: Json) -> Json:
+        return {"apiVersion": "resource.k8s.io/v1", "kind": kind, "metadata": metadata,
+                "spec": spec}
+
+    def gpus(name: str) -> Json:
+        return thing("ResourceSlice", {"name": f"{name}-gpus"}, {
+            "driver": DRIVER, "nodeName": name,
+            "pool": {"name": name, "generation": 1, "resourceSliceCount": 1},
+            "devices": [{"name": f"gpu-{i}", "capacity": {"memory": {"value": "80Gi"}},
+                         "attributes": {"type": {"string": "gpu"}, "index": {"int": i},
+                                        "uuid": {"string": f"{name}-{i}"},
+                                        "driverVersion": {"version": "570.1.0"}}}
+                        for i in range(8)]})
+
+    def selecting(expression: str) -> Json:
+        return {"selectors": [{"cel": {"expression": expression}}]}
+    large = selecting(f"device.capacity['{DRIVER}'].memory.isGreaterThan(quantity('40Gi'))")
+    shared = [
+        thing("DeviceClass", {"name": DRIVER}, selecting(
+            f"device.driver == '{DRIVER}' && device.attributes['{DRIVER}'].type == 'gpu'")),
+        thing("ResourceClaimTemplate", {"name": "gpu", "namespace": "default"}, {"spec": {
+            "devices": {"requests": [
+                {"name": "gpu", "exactly": {"deviceClassName": DRIVER, **large}}]}}})]
+    claims = {"resourceClaims": [{"name": "gpu", "resourceClaimTemplateName": "gpu"}]}
+    return (shared + [each for i in range(nodes)
+                      for each in (node(f"node-{i}", MACHINE), gpus(f"node-{i}"))],
+            [pod(f"pod-{i}", f"app-{i // 100}", SMALL, claims) for i in range(pods)])
 
 
 def trace(folder: Path) -> Workload:
