@@ -7,7 +7,7 @@
 #include "base/text.h"
 
 struct search {
-    const char *default_namespace;
+    const char *manifests, *default_namespace;
     struct tree *wanted;     /* The names to look for, by namespace and then by kind. */
     const struct tree *here; /* The namespace that is being searched. */
     bool found[KIND_COUNT];  /* The kinds that were found in it. */
@@ -35,7 +35,7 @@ static void note_manifest(struct tree *document, void *context)
     SCOPED_TREE struct tree *manifest = document;
     enum kind kind =
         kind_find(tree_text_at(manifest, "apiVersion"), tree_text_at(manifest, "kind"));
-    if (!kind_is_workload(kind) && !kind_is_job(kind))
+    if (!kind_is_workload(kind) && !kind_is_job(kind) && kind != KIND_POD && kind != KIND_CRON_JOB)
         return;
     const char *namespace =
         text_or(tree_text_at(manifest, "metadata.namespace"), search->default_namespace);
@@ -50,9 +50,12 @@ static void sift(enum kind kind, struct tree *object, void *context)
     struct search *search = context;
     const char *owner = tree_text(tree_get(object_controller(object), "uid"));
     const char *uid = text_or(tree_text_at(object, "metadata.uid"), "");
-    bool is_wanted = kind == KIND_PVC || (owner && map_get(&search->owners, owner)) ||
-                     tree_get(tree_get(search->here, key_of(kind).text),
-                              text_or(tree_text_at(object, "metadata.name"), ""));
+    const char *name = text_or(tree_text_at(object, "metadata.name"), "");
+    bool is_wanted =
+        kind == KIND_PVC || kind == KIND_CLAIM_TEMPLATE ||
+        (kind == KIND_RESOURCE_CLAIM && strstr(search->manifests, name)) ||
+        (owner && map_get(&search->owners, owner)) ||
+        (kind != KIND_POD && tree_get(tree_get(search->here, key_of(kind).text), name));
     if (!is_wanted || map_get(&search->owners, uid)) {
         tree_free(object);
         return;
@@ -96,6 +99,11 @@ static bool search_namespace(struct search *search, struct client *client, struc
         ok = search_kind(search, client, KIND_STATEFUL_SET, err);
     if (ok && (search->found[KIND_LEADER_WORKER_SET] || search->found[KIND_SPARK_APPLICATION]))
         ok = search_kind(search, client, KIND_POD, err);
+    /* A TrainJob's claims are in its runtime. */
+    if (strstr(search->manifests, "resourceClaims") ||
+        tree_get(search->here, key_of(KIND_TRAIN_JOB).text))
+        ok = ok && search_kind(search, client, KIND_CLAIM_TEMPLATE, err) &&
+             search_kind(search, client, KIND_RESOURCE_CLAIM, err);
     return ok;
 }
 
@@ -103,8 +111,8 @@ bool existing_workloads_fetch(struct client *client, const char *manifests,
                               const char *default_namespace, const struct visibility *visibility,
                               object_receiver *receive, void *context, struct error *err)
 {
-    struct search search = {text_or(default_namespace, "default"), tree_add_map(NULL, NULL),
-                            .receive = receive, .context = context};
+    struct search search = {manifests, text_or(default_namespace, "default"),
+                            tree_add_map(NULL, NULL), .receive = receive, .context = context};
     SCOPED(faults_clear) struct faults reported_later = {0};
     yaml_read(manifests, 1, note_manifest, &search, &reported_later);
     bool ok = true;

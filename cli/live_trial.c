@@ -20,9 +20,10 @@ static void on_put(void *context, enum kind kind, const struct tree *object)
     struct overlay *overlay = context;
     const char *namespace =
         kinds[kind].flags & NAMESPACED ? tree_text_at(object, "metadata.namespace") : NULL;
-    /* Skip a new namespace. It was made for an object in it, and the refusal should name that
-     * object. */
-    if (!overlay->is_open || (kind == KIND_NAMESPACE && !overlay->visibility->sees_all))
+    /* Writes to a claim carry its version, so the scheduler needs the embedded cluster's. Skip a
+     * new namespace. It was made for an object in it, and the refusal should name that object. */
+    if ((!overlay->is_open && kind != KIND_RESOURCE_CLAIM) ||
+        (kind == KIND_NAMESPACE && !overlay->visibility->sees_all))
         return;
     /* Volumes are allowed, since they are made for the caller's own PVCs. */
     if (kind == KIND_VOLUME || visibility_includes(overlay->visibility, namespace))
@@ -103,6 +104,7 @@ void live_trial_answer(struct call *call, struct shim *shim, const struct kubeco
     simulation.shim = shim;
     simulation.now_ms = clock_now_ms();
     simulation.visibility = &call->visibility;
+    sim_hold_only_a_part(simulation.sim);
     sim_advance(simulation.sim, simulation.now_ms);
     if (!fetch_related_objects(simulation.sim, config, call, &err)) {
         call_fail(call, 503, "%s", err.text);

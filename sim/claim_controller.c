@@ -176,10 +176,14 @@ static bool review_consumers(struct sim *sim, struct entry *claim)
         if (!text_equal(tree_text_at(consumer, "resource"), "pods"))
             continue;
         const struct entry *pod = claim_consumer(sim, claim, consumer);
+        const char *uid = text_or(tree_text_at(consumer, "uid"), "");
+        if (!pod && sim->is_partial && !text_starts(uid, SIM_UID) &&
+            !map_get(&sim->given_uids[KIND_POD], uid))
+            continue;
         if (!pod || pod->finished) {
             tree_free(consumer);
             dropped = true;
-        } else if (!text_equal(tree_text_at(consumer, "uid"), pod->pod->uid)) {
+        } else if (!text_equal(uid, pod->pod->uid)) {
             tree_set_text(consumer, "uid", pod->pod->uid);
             entry_changed(sim, claim);
         }

@@ -109,6 +109,11 @@ void sim_begin_trial(struct sim *sim)
     sim->is_trial = true;
 }
 
+void sim_hold_only_a_part(struct sim *sim)
+{
+    sim->is_partial = true;
+}
+
 int64_t sim_next_ms(const struct sim *sim)
 {
     return timers_next_ms(&sim->timers);

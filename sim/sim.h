@@ -33,6 +33,8 @@ void sim_check_references(struct sim *sim, struct faults *faults);
  * scheduled together, a CronJob that is applied runs at once, and a real cluster's workloads are
  * updated as `kubectl apply` would. */
 void sim_begin_trial(struct sim *sim);
+/* Says that most of a real cluster's pods are missing here, so their claims must not be freed. */
+void sim_hold_only_a_part(struct sim *sim);
 
 /* The calls that the API server makes to monoq's webhook. Trees are only lent. */
 struct sim_webhook {

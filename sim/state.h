@@ -104,7 +104,7 @@ struct sim {
     struct timers timers; /* These timers get the sim as their context. */
     struct list timed_manifests;
     struct packed_store packed_store; /* Compacted after each manifest, new pod or write. */
-    bool restart, is_trial, said_full;
+    bool restart, is_trial, is_partial, said_full;
     bool volumes_changed; /* A manifest changed a volume, so every PVC must be reconciled again. */
 
     struct map entries[KIND_COUNT], families;

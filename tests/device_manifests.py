@@ -2,7 +2,7 @@
 from manifests import given, node, resource
 
 API, DRIVER = "resource.k8s.io/v1", "gpu.example.com"
-GPU = "gpu"  # The name of the class, and so of its quota.
+GPU = DRIVER  # The name of the class, and so of its quota.
 FINALIZER = "resource.kubernetes.io/delete-protection"
 ATTRIBUTES = f"device.attributes['{DRIVER}']"
 
