@@ -1,7 +1,7 @@
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) $(DEPS_CFLAGS)
 AM_CFLAGS = -std=gnu11 -Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wstrict-prototypes \
 	-Wmissing-prototypes -Wno-missing-field-initializers -fstack-protector-strong $(WERROR)
-LDADD = libmonoq.a $(DEPS_LIBS)
+LDADD = libmonoq.a $(DEPS_LIBS) -lm
 
 PYTHON = PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=$(srcdir)/tests python3
 
@@ -24,7 +24,8 @@ monoq_SOURCES = \
 	cli/live_trial.h cli/main.c cli/existing_workloads.c cli/existing_workloads.h cli/redaction.c \
 	cli/redaction.h cli/report.h cli/report_json.c cli/report_text.c cli/run.c cli/signals.c \
 	cli/signals.h cli/simulate.c cli/simulation.c cli/simulation.h cli/snapshot.c cli/table.c \
-	cli/table.h cli/trial.c cli/trial.h cli/try.c cli/validate.c
+	cli/table.h cli/trial.c cli/trial.h cli/try.c cli/usage.c cli/validate.c \
+	cli/waits.c cli/waits.h
 
 crds = deploy/application-crd.yaml deploy/yunikorn-application-crd.yaml deploy/kueue-crds.yaml
 page = $(wildcard $(addprefix $(srcdir)/web/page/*.,html js css svg))
@@ -71,7 +72,7 @@ tests_unit_run_SOURCES = \
 	tests/unit/documents.c tests/unit/embedded.c tests/unit/floods.c tests/unit/kube.c \
 	tests/unit/cel.c tests/unit/job_kinds.c tests/unit/main.c \
 	tests/unit/node_index.c tests/unit/planner.c tests/unit/requests.c tests/unit/text.c \
-	tests/unit/unit.h tests/unit/webhook.c
+	tests/unit/unit.h tests/unit/usage.c tests/unit/webhook.c
 
 include tests/sim/rules.am
 

@@ -44,6 +44,17 @@ bool duration_parse(const char *text, int64_t *ms, struct error *err)
     return true;
 }
 
+bool duration_parse_days(const char *text, int64_t *ms, struct error *err)
+{
+    char *end = NULL;
+    double days = strtod(text, &end);
+    bool has_days = end != text && end == text + strspn(text, "0123456789.") && *end == 'd';
+    SCOPED_TEXT char *in_hours = has_days ? xasprintf("%fh%s", days * 24, end + 1) : NULL;
+    return duration_parse(has_days ? in_hours : text, ms, err) ||
+           error_set(err, "\"%.64s\" is not a duration of up to 100 years; write it like 12h or 7d",
+                     text);
+}
+
 bool timestamp_parse(const char *text, int64_t *ms)
 {
     struct tm parts = {0}, zone = {0};

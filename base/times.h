@@ -6,9 +6,12 @@
 #define SECOND_MS INT64_C(1000)
 #define MINUTE_MS (60 * SECOND_MS)
 #define HOUR_MS (60 * MINUTE_MS)
+#define DAY_MS (24 * HOUR_MS)
 
 /* Parses Go's syntax (90s, 1h30m, 1.5h). The duration must be from 0 to 100 years. */
 bool duration_parse(const char *text, int64_t *ms, struct error *err);
+/* The same, but it may begin with days, as in 7d or 1d12h. */
+bool duration_parse_days(const char *text, int64_t *ms, struct error *err);
 /* Parses RFC 3339 into milliseconds since 1970. */
 bool timestamp_parse(const char *text, int64_t *ms);
 

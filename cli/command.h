@@ -17,6 +17,8 @@ enum option_flag {
     OPTION_SERVER = 1 << 8, /* --server and what goes with it */
     OPTION_WEBHOOK = 1 << 9,
     OPTION_PROFILE = 1 << 10,
+    OPTION_SINCE = 1 << 11,
+    OPTION_CSV = 1 << 12, /* -o also takes csv. */
 };
 
 struct arguments {
@@ -27,9 +29,9 @@ struct arguments {
     const char *admission_listen, *log_format, *log_level;
     const char *kubeconfig, *context, *listen, *namespace;
     const char *serve, *tls_certificate, *tls_key;
-    const char *server, *token, *token_file, *authority;
+    const char *server, *token, *token_file, *authority, *since;
     int64_t until_ms, lease_ms;
-    bool json, yunikorn, kueue, dry_run, require_token, leader_elect, webhook, profile;
+    bool json, csv, yunikorn, kueue, dry_run, require_token, leader_elect, webhook, profile;
 };
 
 struct command {
@@ -41,7 +43,7 @@ struct command {
 };
 
 extern const struct command simulate_command, run_command, validate_command, try_command,
-    crds_command, explain_command, get_command, snapshot_command;
+    crds_command, explain_command, get_command, snapshot_command, usage_command;
 
 /* Says what is wrong and where to find help. */
 enum exit_status usage_error(const struct command *command, const char *format, ...) PRINTF(2, 3);

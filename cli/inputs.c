@@ -115,8 +115,9 @@ static bool read_config_map(struct inputs *inputs, const struct tree *object)
             tree_get(tree_at(object, "metadata.annotations"), "sim.monoq.dev/at") != NULL};
     SCOPED(faults_clear) struct faults postponed = {.file = inputs->faults.file};
     const char *name = tree_text_at(object, "metadata.name");
-    bool has_any =
-        shim_is_config_map_name(name) || text_equal(name, checkpoint_config_map(CHECKPOINT_QUEUES));
+    bool has_any = shim_is_config_map_name(name) ||
+                   text_equal(name, checkpoint_config_map(CHECKPOINT_QUEUES)) ||
+                   text_equal(name, checkpoint_config_map(CHECKPOINT_USAGE));
     for (enum dialect dialect = 0; dialect < DIALECT_COUNT; dialect++) {
         has_any |= conf_configmap_has(object, dialect);
         conf_add_configmap(inputs->sim ? &input.sources : &inputs->sources, object, dialect,

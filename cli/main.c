@@ -10,7 +10,7 @@
 #include "cli/command.h"
 
 static const struct command *const commands[] = {
-    &simulate_command, &try_command, &explain_command,  &get_command,
+    &simulate_command, &try_command, &explain_command,  &get_command, &usage_command,
     &validate_command, &run_command, &snapshot_command, &crds_command};
 
 enum option_type { SPECIAL, TEXT, TEXTS, SWITCH };
@@ -31,6 +31,7 @@ static const struct option_spec {
     {"filename", OPTION_FILE, TEXTS, AT(files), 'f'},
     {"namespace", OPTION_NAMESPACE, TEXT, AT(namespace), 'n'},
     {"until", OPTION_UNTIL, SPECIAL, AT(until_ms)},
+    {"since", OPTION_SINCE, TEXT, AT(since)},
     {"kubeconfig", OPTION_CLUSTER, TEXT, AT(kubeconfig)},
     {"context", OPTION_CLUSTER, TEXT, AT(context)},
     {"config", OPTION_CLUSTER, TEXTS, AT(configs)},
@@ -99,8 +100,11 @@ static enum exit_status take_option(const struct command *command, int code, con
         atoms_add(member, value);
     else if (spec->type == SWITCH || (code == 'o' && text_equal(value, "json")))
         *(bool *)member = true;
+    else if (code == 'o' && command->options & OPTION_CSV && text_equal(value, "csv"))
+        arguments->csv = true;
     else if (code == 'o')
-        return usage_error(command, "-o takes json, not %s", value);
+        return usage_error(command, "-o takes json%s, not %s",
+                           command->options & OPTION_CSV ? " or csv" : "", value);
     else if (!duration_parse(value, member, &err))
         return usage_error(command, "--%s: %s", spec->name, err.text);
     return EXIT_DONE;

@@ -184,5 +184,6 @@ void report_json(const struct simulation *simulation)
                 (double)(simulation->core_cpu_ns + shim_core_cpu_ns(simulation->shim)) / 1e9);
     if (simulation->profiles)
         add_seconds(stats, "longest_pass_s", (double)simulation->longest_pass_ns / 1e9);
+    waits_write(&simulation->waits, simulation->shim, stats);
     json_rows_end(stats);
 }

@@ -295,6 +295,7 @@ void report_text(const struct simulation *simulation)
     print_causes("WAITING", &waiting);
     print_causes("REJECTED", &rejected);
     print_notes(simulation);
+    waits_print(&simulation->waits, simulation->shim);
     if (simulation->profiles)
         printf("\nThe longest pass took %.3f s of CPU time.\n",
                (double)simulation->longest_pass_ns / 1e9);

@@ -79,14 +79,19 @@ static void note_ended_application(const struct application *application, void *
     note_application(&view, context);
 }
 
+static void note_wait(const char *queue, int64_t waited_ms, bool has_started, void *simulation)
+{
+    waits_add(&((struct simulation *)simulation)->waits, queue, waited_ms, has_started);
+}
+
 void simulation_init(struct simulation *simulation)
 {
-    *simulation =
-        (struct simulation){.sim = sim_new(),
-                            .observer = {simulation, note_gone_pod, note_ended_application},
-                            .now_ms = SIM_EPOCH_MS,
-                            .epoch_ms = SIM_EPOCH_MS,
-                            .journal = journal_new()};
+    *simulation = (struct simulation){
+        .sim = sim_new(),
+        .observer = {simulation, note_gone_pod, note_ended_application, note_wait},
+        .now_ms = SIM_EPOCH_MS,
+        .epoch_ms = SIM_EPOCH_MS,
+        .journal = journal_new()};
     simulation->inputs.sim = simulation->sim;
 }
 
@@ -124,6 +129,7 @@ static void start_scheduler(struct simulation *simulation)
             (*outcome)->reason = NULL;
         }
         simulation->core_cpu_ns += shim_core_cpu_ns(simulation->shim);
+        shim_store_usage(simulation->shim, simulation->now_ms);
         shim_free(simulation->shim);
     }
     struct shim_options options = {.simulated = true,
@@ -177,6 +183,7 @@ void simulation_run(struct simulation *simulation, int64_t duration_ms)
             next_ms = step(simulation);
             show_progress(simulation, &progress);
         } while (sim_deliver(simulation->sim) || next_ms <= simulation->now_ms);
+        waits_pass_time(&simulation->waits, simulation->shim, simulation->now_ms);
         if (simulation->keeps_timeline)
             timeline_sample(&simulation->timeline, shim_core(simulation->shim), simulation->now_ms);
         int64_t cluster_ms = sim_next_ms(simulation->sim);
@@ -185,6 +192,8 @@ void simulation_run(struct simulation *simulation, int64_t duration_ms)
     simulation->cut_short = next_ms != NEVER;
     if (simulation->cut_short)
         simulation->now_ms = end_ms;
+    waits_pass_time(&simulation->waits, simulation->shim, simulation->now_ms);
+    simulation->waits.limit_ms = end_ms;
     if (progress.shown)
         fputs("\r\033[K", stderr);
 }
@@ -320,6 +329,7 @@ void simulation_clear(struct simulation *simulation)
     sim_free(simulation->sim);
     journal_free(simulation->journal);
     timeline_clear(&simulation->timeline);
+    waits_clear(&simulation->waits);
     inputs_clear(&simulation->inputs);
     MAP_EACH (outcome, &simulation->pods, struct pod_outcome) {
         labels_clear(&outcome->flavors);

@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "cli/inputs.h"
+#include "cli/waits.h"
 #include "shim/simulated_webhook.h"
 #include "web/site.h"
 
@@ -45,6 +46,7 @@ struct simulation {
     /* The CPU time of the longest step. Measured only if `profiles` is set. */
     int64_t longest_pass_ns;
     struct timeline timeline;
+    struct wait_statistics waits;
 
     /* For cli/trial.h. */
     size_t first_submitted_pod, first_submitted_job;

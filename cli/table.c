@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/buffer.h"
+#include "base/times.h"
 
 enum { GAP = 3, LINE_WIDTH = 100 };
 
@@ -21,6 +22,13 @@ void table_cell(struct table *table, const char *format, ...)
     va_start(args, format);
     VEC_PUSH(&table->cells, {format_printable(format, args)});
     va_end(args);
+}
+
+void table_wait(struct table *table, int64_t ms, bool is_lower_bound)
+{
+    int64_t rounded_ms = (ms + SECOND_MS / 2) / SECOND_MS * SECOND_MS;
+    table_cell(table, "%s%s", is_lower_bound ? "≥ " : "",
+               ms < 0 ? "-" : duration_format(rounded_ms).text);
 }
 
 void table_style(struct table *table, enum style style)

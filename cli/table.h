@@ -23,6 +23,8 @@ struct table {
 void table_begin(struct table *table, const char *const *headings);
 /* Cells fill the rows from left to right. */
 void table_cell(struct table *table, const char *format, ...) PRINTF(2, 3);
+/* Adds a time to the second, or a dash if it is negative. */
+void table_wait(struct table *table, int64_t ms, bool is_lower_bound);
 /* Sets the style of the last cell. */
 void table_style(struct table *table, enum style style);
 /* Prints the table, without the columns that are entirely empty, and frees it. */

@@ -6,6 +6,7 @@
 #include "shim/pods/unreadable.h"
 #include "shim/step.h"
 #include "shim/store/template.h"
+#include "shim/usage/usage.h"
 
 static const struct handler *const handlers[KIND_WATCHED_COUNT] = {
     [KIND_WEBHOOK] = &webhook_handler,
@@ -76,6 +77,7 @@ void shim_free(struct shim *shim)
         store_drop_all(&shim->store, kind);
     applications_touch_all(shim);
     shim_apply_changes(shim);
+    usage_clear(shim);
     outbox_clear(&shim->outbox);
     preferences_clear(shim);
     unreadable_clear(shim);
@@ -97,6 +99,13 @@ void shim_free(struct shim *shim)
 void shim_stop_deciding(struct shim *shim)
 {
     shim->stopping = true;
+}
+
+void shim_store_usage(struct shim *shim, int64_t now_ms)
+{
+    shim->now_ms = now_ms;
+    if (shim->usage)
+        usage_write(shim);
 }
 
 void shim_divert(struct shim *shim, struct cluster *cluster)

@@ -19,6 +19,8 @@ struct shim_observer {
     void *context;
     void (*pod_gone)(const struct pod *pod, void *context);
     void (*application_ended)(const struct application *application, void *context);
+    /* May be NULL, and so may `queue`. See shim/usage/usage.h. */
+    void (*wait_ended)(const char *queue, int64_t waited_ms, bool has_started, void *context);
 };
 
 struct shim_options {
@@ -64,6 +66,8 @@ void shim_catch_up(struct shim *shim, int64_t now_ms);
 /* Sends only the writes that need no decision, such as resuming a Job. After shim_stop_deciding it
  * sends only Events, since no later process could recreate those. */
 void shim_report(struct shim *shim);
+/* Stores the usage history. A simulation does so only here, which it calls before a restart. */
+void shim_store_usage(struct shim *shim, int64_t now_ms);
 /* Sends later writes to another cluster. A forked copy of the process uses this to try things
  * out. */
 void shim_divert(struct shim *shim, struct cluster *cluster);

@@ -13,6 +13,7 @@
 #include "shim/pods/nominated.h"
 #include "shim/pods/pod.h"
 #include "shim/pods/termination.h"
+#include "shim/usage/usage.h"
 
 static void apply_kind(struct shim *shim, enum kind kind)
 {
@@ -29,6 +30,7 @@ enum { PODS_IN_A_STEP_MAX = 20000 };
 
 static void settle_pod(struct shim *shim, struct pod *pod)
 {
+    usage_review_pod(shim, pod);
     if (pod->facts.is_demand)
         demand_pod_observe(shim, pod);
     if (!pod_is_live(pod)) {
@@ -220,6 +222,8 @@ int64_t shim_step(struct shim *shim, int64_t now_ms)
     if (shim->options.standby)
         return shim_is_ready(shim) && has_changes(shim) ? now_ms : timers_next_ms(&shim->timers);
     bool ready = shim_is_ready(shim) && !shim->stopping;
+    if (ready && applied)
+        usage_begin(shim);
     enum progress progress = applied ? PROGRESS_IDLE : PROGRESS_MORE;
     if (ready && applied)
         IN_CORE(shim, progress = decide(shim, &(int64_t){PASS_BUDGET}));

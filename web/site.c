@@ -90,6 +90,7 @@ void site_add_routes(struct site *site, struct router *router)
     api_add_routes(site, router);
     explain_add_routes(site, router);
     metrics_add_routes(site, router);
+    usage_add_routes(site, router);
     yunikorn_add_routes(site, router);
     router_add(router, routes, ARRAY_COUNT(routes), site);
 }

@@ -42,6 +42,7 @@ void site_add_bad_config(const struct call *call, struct tree *map);
 void api_add_routes(struct site *site, struct router *router);
 void explain_add_routes(struct site *site, struct router *router);
 void metrics_add_routes(struct site *site, struct router *router);
+void usage_add_routes(struct site *site, struct router *router);
 void yunikorn_add_routes(struct site *site, struct router *router);
 /* Adds a queue's allocated, guaranteed, max, kept, flavors and draining. */
 void api_write_quota(const struct queue_view *queue, struct tree *row);

@@ -142,6 +142,12 @@ struct tree *tree_add_int(struct tree *parent, const char *key, int64_t number)
     return tree_add(parent, key, TREE_NUMBER, at);
 }
 
+struct tree *tree_add_real(struct tree *parent, const char *key, double number)
+{
+    SCOPED_TEXT char *text = xasprintf("%.10g", number);
+    return tree_add(parent, key, TREE_NUMBER, text);
+}
+
 struct tree *tree_add_bool(struct tree *parent, const char *key, bool value)
 {
     return tree_add(parent, key, TREE_BOOL, value ? "true" : "false");

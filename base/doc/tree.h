@@ -100,6 +100,8 @@ static inline struct tree *tree_add_text(struct tree *parent, const char *key, c
 }
 
 struct tree *tree_add_int(struct tree *parent, const char *key, int64_t number);
+/* It keeps ten digits. The number must be finite. */
+struct tree *tree_add_real(struct tree *parent, const char *key, double number);
 struct tree *tree_add_bool(struct tree *parent, const char *key, bool value);
 /* Adds nothing if `from` is NULL. */
 struct tree *tree_add_copy(struct tree *parent, const char *key, const struct tree *from);

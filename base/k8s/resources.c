@@ -126,11 +126,16 @@ void resources_set_flavored(resources_t *set, const char *name, const char *flav
     resources_set(set, flavored, amount);
 }
 
-struct quantity_text resource_format(const char *name, amount_t amount)
+bool resource_is_bytes(const char *name)
 {
     SCOPED_TEXT char *kind = resource_kind(name);
-    return quantity_format(amount, text_equal(kind, "memory") || text_ends(kind, "storage") ||
-                                       text_starts(kind, "hugepages-"));
+    return text_equal(kind, "memory") || text_ends(kind, "storage") ||
+           text_starts(kind, "hugepages-");
+}
+
+struct quantity_text resource_format(const char *name, amount_t amount)
+{
+    return quantity_format(amount, resource_is_bytes(name));
 }
 
 void resources_describe(const resources_t *set, const char *except, struct buffer *out)

@@ -67,6 +67,7 @@ bool resource_same_kind(const char *a, const char *b);
 void resources_set_flavored(resources_t *set, const char *name, const char *flavor,
                             amount_t amount);
 
+bool resource_is_bytes(const char *name);
 /* Formats an amount, with a suffix such as Gi if the resource is measured in bytes. */
 struct quantity_text resource_format(const char *name, amount_t amount);
 /* Appends text such as "cpu 2, memory 4Gi", without the resource `except` if that is given. */

@@ -18,6 +18,7 @@ struct listing {
     struct selector namespaces;
     enum stop stop;
     int32_t priority;
+    double weight;         /* Of a LocalQueue. */
     queue_checks_t checks; /* A ClusterQueue's admission checks. */
     /* Whether monoq itself answers this AdmissionCheck, and by which config, or NULL for none. */
     bool is_provisioning;

@@ -124,6 +124,17 @@ static void find_problem(const struct kueue_loading *loading, struct kueue_objec
         kueue_warn(loading, object, object->at, "is inactive: %s", listing->problem);
 }
 
+static void warn_of_no_half_life(const struct kueue_loading *loading,
+                                 const struct kueue_object *object)
+{
+    const struct core_policy *policy = &loading->policy->core;
+    if (object->queue.traits.by_local_queue && !policy->usage_half_life_ms &&
+        !policy->admission_fair_sharing.half_life_ms)
+        kueue_warn(loading, object, tree_get(object->spec, "admissionScope"),
+                   "asks for admission fair sharing, which has no effect without a half-life; set "
+                   "usage_half_life in monoq.conf");
+}
+
 static void list_object(struct kueue_loading *loading, struct kueue_object *object)
 {
     struct directory *directory = &loading->policy->directory;
@@ -133,6 +144,7 @@ static void list_object(struct kueue_loading *loading, struct kueue_object *obje
                                          [KUEUE_LOCAL_QUEUE] = &directory->local_queues};
     struct listing *listing = directory_add(sections[object->kind], object->key, object->name);
     listing->priority = object->priority;
+    listing->weight = object->queue.traits.weight;
     listing->stop = object->queue.traits.stop;
     selector_extend(&listing->namespaces, &object->namespaces);
     if (object->fault) {
@@ -148,6 +160,7 @@ static void list_object(struct kueue_loading *loading, struct kueue_object *obje
         listing->path = atom_new(object->queue.path);
         map_put(&directory->by_path, listing->path, listing);
         find_problem(loading, object, listing);
+        warn_of_no_half_life(loading, object);
     }
 }
 

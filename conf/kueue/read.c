@@ -210,7 +210,7 @@ static void warn_of_lack(struct faults *faults, const struct tree *at, const cha
 
 static void read_cluster_queue(struct kueue_object *object, struct faults *faults)
 {
-    const struct tree *spec = object->spec, *mode = tree_at(spec, "admissionScope.admissionMode");
+    const struct tree *spec = object->spec;
     struct queue_traits *traits = &object->queue.traits;
     kueue_check_keys(faults, spec,
                      WORDS("cohortName", "cohort", "resourceGroups", "queueingStrategy",
@@ -233,8 +233,9 @@ static void read_cluster_queue(struct kueue_object *object, struct faults *fault
         fault_warn(faults, spec ? spec : object->at,
                    "has no namespaceSelector, so no namespace may use it; write {} for all");
     kueue_read_queue_checks(object, faults);
-    if (!text_equal(tree_text(mode), "NoAdmissionFairSharing"))
-        warn_of_lack(faults, mode, "admission fair sharing");
+    traits->by_local_queue = field_choice(
+        faults, kueue_read_section(faults, spec, "admissionScope", WORDS("admissionMode")),
+        "admissionMode", WORDS("NoAdmissionFairSharing", "UsageBasedAdmissionFairSharing"), 0);
     warn_of_lack(faults, tree_get(spec, "concurrentAdmissionPolicy"), "concurrent admission");
 }
 
@@ -244,7 +245,7 @@ static void read_local_queue(struct kueue_object *object, struct faults *faults)
     kueue_check_keys(faults, object->spec, WORDS("clusterQueue", "stopPolicy", "fairSharing"));
     object->parent = atom_new(field_required(faults, spec, "clusterQueue"));
     object->queue.traits.stop = read_stop(faults, spec);
-    warn_of_lack(faults, tree_at(spec, "fairSharing.weight"), "admission fair sharing");
+    read_weight(object, faults);
 }
 
 static void read_priority_class(struct kueue_object *object, struct faults *faults)

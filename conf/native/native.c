@@ -311,6 +311,7 @@ static void read_settings(struct faults *faults, const struct tree *document, st
     policy->leave_to_kueue = field_bool(faults, document, "leave_to_kueue", false);
     draft_read_times(faults, document, &policy->core.times);
     read_pods_ready(faults, document, &policy->pods_ready);
+    native_read_usage(faults, document, &policy->core);
     policy->job_kinds = job_kinds_read(faults, document);
     native_read_moves(faults, document, &policy->core.moves);
 }
@@ -324,8 +325,8 @@ void native_read(const struct tree *document, struct policy *settings, struct dr
                            "gang_patience", "gang_recovery", "budget_patience", "system_namespaces",
                            "overtake_patience", "collect_patience", "fair_sharing",
                            "leave_to_kueue", "wait_for_pods_ready", "job_kinds", "flavors",
-                           "topologies", "rebalance", "nodes", "queues", "placement", "time_limit",
-                           "min_run_time"));
+                           "topologies", "rebalance", "nodes", "queues", "placement", USAGE_KEYS,
+                           "time_limit", "min_run_time"));
     read_settings(faults, document, settings);
     native_read_flavors(faults, document, settings);
 

@@ -26,6 +26,13 @@ void native_read_flavors(struct faults *faults, const struct tree *document, str
 void native_read_queue_flavors(struct faults *faults, const struct tree *group,
                                const struct policy *policy, struct draft_queue *queue);
 
+/* conf/native/usage.c */
+
+#define USAGE_KEYS "usage_half_life", "admission_fair_sharing"
+
+void native_read_usage(struct faults *faults, const struct tree *document,
+                       struct core_policy *policy);
+
 /* conf/native/moves.c */
 
 void native_read_moves(struct faults *faults, const struct tree *document,

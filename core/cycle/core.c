@@ -11,6 +11,7 @@ struct core *core_new(void)
     queue_tree_init(&core->queues);
     nodes_init(&core->nodes);
     core->policy = core->nodes.index.policy = core->flavors.policy = &none;
+    core->accounts.past = (struct past_usages){&none, &core->nodes.capacity};
     return core;
 }
 
@@ -20,6 +21,7 @@ void core_free(struct core *core)
         return;
     vacancies_clear(core);
     assert(core->apps.count == 0 && core->nodes.topology.groups.pods.count == 0);
+    past_usages_clear(&core->accounts.past);
     moves_clear(core);
     nodes_clear(&core->nodes);
     flavors_clear(&core->flavors);
@@ -53,6 +55,7 @@ void core_set_policy(struct core *core, const struct core_policy *policy)
     flavors_set(&core->flavors, policy);
     core->policy = core->nodes.index.policy = policy;
     core->nodes.index.current = false;
+    past_usages_set_policy(&core->accounts.past, policy);
     packing_clear(&core->nodes);
     core->plans_outdated = true;
     core->has_offsets = false;

@@ -5,6 +5,7 @@
  * been through the line, or has made some placements. */
 #include "core/cycle/attempt.h"
 #include "core/cycle/rebalance.h"
+#include "core/pending/sampling.h"
 #include "core/pending/service.h"
 #include "core/pending/strict.h"
 #include "core/quota/cohort.h"
@@ -239,10 +240,12 @@ enum progress core_schedule(struct core *core, int64_t now_ms, int64_t *budget,
         core->startup = STARTUP_RECOVERING;
     }
     timers_fire(&core->timers, now_ms, core);
+    sampling_before_decision(core);
     packing_learn(&core->nodes);
     uint64_t before = core->nodes.work;
     enum progress progress = *budget > 0 ? decide(core, before + (uint64_t)*budget) : PROGRESS_MORE;
     assert(!core->undo.count);
+    sampling_after_decision(core);
     *budget -= (int64_t)(core->nodes.work - before);
     if (progress == PROGRESS_MORE && core->wasted > PASS_BUDGET / 2) {
         core->behind_until = core->recent.placements + BEHIND_PLACEMENTS;

@@ -23,6 +23,9 @@ void note(const struct explainer *explainer, struct note about, const char *form
 bool explain_quota(const struct explainer *explainer);
 bool explain_nodes(const struct explainer *explainer);
 void explain_moves(const struct explainer *explainer);
+/* The explainer has a pod only if that waits in the queue. */
+void explain_past_usage(const struct explainer *explainer, const struct core *core,
+                        const struct queue *queue);
 void explain_preemption(const struct explainer *explainer);
 /* Says where room is held for it, if anywhere. */
 void explain_reservations(const struct explainer *explainer, const struct scheduling_unit *unit);

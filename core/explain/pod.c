@@ -61,6 +61,7 @@ static size_t explain_line(const struct explainer *explainer, const struct pod_i
     note(explainer, (struct note){TOPIC_LINE, .queue = queue->spec.path},
          "It is number %zu of %zu in line in %s, with priority %d.", place, waiting,
          queue->spec.path, pod->footprint.priority);
+    explain_past_usage(explainer, explainer->core, queue);
     explain_order(explainer, queue);
     for (size_t i = 0; i < MIN(ahead.count, AHEAD_SHOWN_MAX); i++)
         note(explainer, (struct note){TOPIC_LINE, .pod = ahead.items[i]->owner},
@@ -125,6 +126,8 @@ void core_explain_queue(const struct core *core, const char *path, note_receiver
 {
     const struct queue *queue = map_get(&core->queues.by_path, path);
     struct explainer explainer = {.receive = receive, .context = context};
+    if (queue)
+        explain_past_usage(&explainer, core, queue);
     if (!queue || queue->spec.is_parent)
         return;
     explain_order(&explainer, queue);

@@ -11,6 +11,8 @@ struct app {
     struct account_chain *chain;
     atom_t revision_group, user;
     atoms_t groups;
+    atom_t local_queue; /* Or NULL; see core/usage.h. */
+    double local_weight;
     int64_t created_ms;
 
     /* What max_applications counts: from its first footprint on a node to its last pod. */

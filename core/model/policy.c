@@ -124,4 +124,5 @@ void core_policy_clear(struct core_policy *policy)
         move_rule_clear(&moves->rules[kind]);
     selector_clear(&moves->nodes);
     resources_clear(&policy->node_weights);
+    totals_clear(&policy->admission_fair_sharing.resource_weights);
 }

@@ -4,6 +4,7 @@
 #include "base/k8s/labels.h"
 #include "base/k8s/resources.h"
 #include "base/k8s/taints.h"
+#include "base/k8s/totals.h"
 #include "core/model/move_policy.h"
 
 #define ROOT_QUEUE "root"
@@ -84,6 +85,8 @@ struct queue_traits {
     struct fungibility fungibility;
     bool strict; /* Nobody passes the first in line. */
     bool cohort; /* See core/quota/cohort.h. Its children go in order of what they would borrow. */
+    /* Before priority, the local queue with the least past usage goes first. */
+    bool by_local_queue;
     enum stop stop;
     int64_t prefer_wait_ms; /* For pods that do not say. */
     struct queue_times times;
@@ -136,13 +139,23 @@ struct patience {
     int64_t gang_recovery_ms; /* How long a gang runs in part before it restarts; 0 is for ever. */
 };
 
+/* How the past usage of local queues is measured. Without a half-life here, they go by their
+ * dominant share of the cluster, under `usage_half_life_ms`. */
+struct admission_fair_sharing {
+    int64_t half_life_ms;
+    int64_t sampling_interval_ms; /* 0 is the default. */
+    totals_t resource_weights;    /* For each whole unit; one that is not listed weighs 1. */
+};
+
 struct core_policy {
     VEC(struct queue_spec) queues; /* Parents come before their children. */
     struct patience patience;
     struct queue_times times; /* What root inherits. */
     VEC(struct flavor) flavors;
-    VEC(atoms_t) topologies; /* For pods in no flavor. */
-    bool fair_sharing;       /* Within cohorts. */
+    VEC(atoms_t) topologies;    /* For pods in no flavor. */
+    bool fair_sharing;          /* Within cohorts. */
+    int64_t usage_half_life_ms; /* With 0, siblings go by their present share alone. */
+    struct admission_fair_sharing admission_fair_sharing;
     struct move_policy moves;
     bool binpacking;
     resources_t node_weights; /* How much each resource counts in a node's fullness. */

@@ -15,6 +15,8 @@ struct app *core_app_new(struct core *core, const struct app_spec *spec)
     if (spec->groups)
         atoms_copy(&app->groups, spec->groups);
     account_open(&core->accounts, app);
+    for (struct queue *queue = app->queue; queue->parent; queue = queue->parent)
+        past_usage_set_share(&core->accounts.past, queue);
     list_append(&core->apps, &app->link);
     list_append(&app->queue->apps, &app->in_queue);
     return app;
@@ -38,6 +40,7 @@ void core_app_free(struct core *core, struct app *app)
     queue_release(&core->queues, app->queue);
     atom_drop(app->revision_group);
     atom_drop(app->user);
+    atom_drop(app->local_queue);
     atoms_clear(&app->groups);
     resources_clear(&app->usage);
     VEC_CLEAR(&app->eclasses);

@@ -33,9 +33,17 @@ static int compare_apps(const struct app *a, const struct app *b)
                                           : strcmp(a->name, b->name);
 }
 
+static double local_rank(const struct pod_info *pod)
+{
+    const struct past_usage *local_queue = pod->footprint.app->chain->local_queue;
+    return local_queue ? local_queue->rank : 0;
+}
+
 bool pending_before(const struct pod_info *a, const struct pod_info *b)
 {
     const struct queue_traits *traits = &a->footprint.app->queue->spec.traits;
+    if (traits->by_local_queue && local_rank(a) != local_rank(b))
+        return local_rank(a) < local_rank(b);
     int by_priority = COMPARE(b->footprint.priority, a->footprint.priority);
     if (by_priority && !traits->priority_last)
         return by_priority < 0;
@@ -65,7 +73,9 @@ static bool queue_before(const struct ordered_link *a_link, const struct ordered
 {
     const struct queue *a = CONTAINER_OF(a_link, struct queue, ready),
                        *b = CONTAINER_OF(b_link, struct queue, ready);
-    int by_priority = COMPARE(b->priority, a->priority), by_share = COMPARE(a->share, b->share);
+    int by_priority = COMPARE(b->priority, a->priority),
+        by_share = FIRST_DIFFERENCE(COMPARE(b->is_within_guarantee, a->is_within_guarantee),
+                                    COMPARE(a->share, b->share));
     const struct queue_traits *traits = &a->parent->spec.traits;
     bool share_decides = by_share && (!by_priority || traits->priority_last || traits->cohort);
     int order = share_decides ? by_share : by_priority;
@@ -120,6 +130,26 @@ static void rank_in_cohort(const struct core *core, struct queue *queue, const s
         core->policy->fair_sharing ? cohort_share(queue, leaf, queue->head_charge, 1) : 0;
 }
 
+/* A guarantee is owed whatever the past. In a cohort the height sees to that, and only a head that
+ * would borrow goes by shares. */
+static void add_past_share(struct queue *queue, const struct queue *child)
+{
+    if (queue_is_in_cohort(queue)) {
+        const struct queue *leaf = queue->head->footprint.app->queue;
+        queue->is_within_guarantee = queue->height != INT32_MAX;
+        if (!queue->is_within_guarantee)
+            queue->share = cohort_share(queue, leaf, queue->head_charge, 1) + queue->past_share;
+        return;
+    }
+    const struct equivalence_class *eclass = first_ready(queue);
+    queue->head_charge = eclass ? likely_charge(eclass) : child->head_charge;
+    enum guarantee_fit fit =
+        queue_guarantee_fit(queue, &queue->account.usage, queue->head_charge, 1);
+    queue->is_within_guarantee =
+        fit == GUARANTEE_NONE ? !eclass && child->is_within_guarantee : fit == GUARANTEE_HOLDS;
+    queue->share += queue->past_share;
+}
+
 /* One Binding changes a queue's head and then its share, so it is ranked again only when asked. */
 static void unrank_path(struct core *core, struct queue *queue)
 {
@@ -150,18 +180,65 @@ static void rank_path(const struct core *core, struct queue *queue)
             queue->share =
                 dominant_share(core, &queue->account.usage, &queue->spec.quota.guaranteed) /
                 queue->spec.traits.weight;
+        queue->is_within_guarantee = false;
+        if (core->policy->usage_half_life_ms)
+            add_past_share(queue, child);
         ordered_insert(&queue->parent->ready_children, &queue->ready, queue_before);
     }
 }
 
+/* Takes the local queue's first class out of its queue's line, back among its others. */
+static void withdraw_first(struct past_usage *local_queue)
+{
+    struct equivalence_class *first = local_queue->first_ready;
+    if (!first)
+        return;
+    ordered_remove(&first->queue->ready_eclasses, &first->ready);
+    ordered_insert(&local_queue->other_ready, &first->ready, eclass_before);
+    local_queue->first_ready = NULL;
+}
+
+static void offer_first(struct past_usage *local_queue)
+{
+    struct equivalence_class *first = local_queue->first_ready =
+        ORDERED_FIRST(&local_queue->other_ready, struct equivalence_class, ready);
+    if (!first)
+        return;
+    ordered_remove(&local_queue->other_ready, &first->ready);
+    ordered_insert(&first->queue->ready_eclasses, &first->ready, eclass_before);
+}
+
 void pending_set_head(struct core *core, struct equivalence_class *eclass, struct pod_info *head)
 {
-    ordered_remove(&eclass->queue->ready_eclasses, &eclass->ready);
+    struct past_usage *local_queue = eclass->chain->local_queue;
+    struct ordered *ready =
+        local_queue ? &local_queue->other_ready : &eclass->queue->ready_eclasses;
+    if (local_queue)
+        withdraw_first(local_queue);
+    ordered_remove(ready, &eclass->ready);
     eclass->head = head;
     prefetch(head, sizeof *head);
     if (head)
-        ordered_insert(&eclass->queue->ready_eclasses, &eclass->ready, eclass_before);
+        ordered_insert(ready, &eclass->ready, eclass_before);
+    if (local_queue)
+        offer_first(local_queue);
     unrank_path(core, eclass->queue);
+}
+
+void pending_rank_local_queue(struct core *core, struct past_usage *local_queue, double rank)
+{
+    struct queue *queue = local_queue->queue;
+    if (rank == local_queue->rank)
+        return;
+    withdraw_first(local_queue);
+    local_queue->rank = rank;
+    offer_first(local_queue);
+    if (!queue)
+        return;
+    unrank_path(core, queue);
+    /* In a strict queue, another may now be the first in line. */
+    if (queue->stalled)
+        eclass_unblock(core, queue->stalled);
 }
 
 bool pending_stands_still(const struct core *core)
@@ -183,6 +260,7 @@ struct equivalence_class *pending_next(struct core *core)
 void pending_reorder(struct core *core, struct app *app)
 {
     struct queue *queue = app->queue;
+    past_usage_note_change(&core->accounts.past, app);
     /* An app that does not run shares its classes with others, so its share must stay 0. */
     bool has_share = queue->spec.traits.order == ORDER_FAIR && app->running;
     double share = has_share ? dominant_share(core, &app->usage, &queue->spec.quota.guaranteed) : 0;

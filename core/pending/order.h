@@ -14,6 +14,8 @@ bool pending_stands_still(const struct core *core);
 void pending_set_head(struct core *core, struct equivalence_class *eclass, struct pod_info *head);
 /* Call it after the app's usage has changed, and with that its own and its queues' shares. */
 void pending_reorder(struct core *core, struct app *app);
+/* Gives a local queue its place in its queue's line. */
+void pending_rank_local_queue(struct core *core, struct past_usage *local_queue, double rank);
 
 /* The order within a leaf. */
 bool pending_before(const struct pod_info *a, const struct pod_info *b);

@@ -49,7 +49,10 @@ static bool shares_allow(const struct preemption_rules *rules, const struct queu
     if (rules->fairness == FAIRNESS_NONE || rules->fairness == FAIRNESS_UNTESTED)
         return rules->fairness == FAIRNESS_UNTESTED;
     const struct queue *ours = rules->queue, *their_side = queue_facing(theirs, ours);
-    double own = cohort_share(queue_facing(ours, theirs), ours, rules->charge, 1);
+    const struct queue *our_side = queue_facing(ours, theirs);
+    /* The past may forbid an eviction, or it would undo the order, but it never causes one. */
+    double own = cohort_share(our_side, ours, rules->charge, 1) +
+                 MAX(our_side->past_share - their_side->past_share, 0);
     return rules->fairness == FAIRNESS_FINAL ? own <= cohort_share(their_side, theirs, loss, -1)
                                              : own < cohort_share(their_side, theirs, NULL, 0);
 }

@@ -50,10 +50,14 @@ static struct account_chain *chain_for(struct accounts *accounts, const struct a
     for (const struct queue *queue = app->queue; queue; queue = queue->parent)
         user = queue->spec.limits.count ? app->user : user;
     atom_t group = user ? account_group_of(app->queue, &app->groups) : NULL;
-    const void *key[] = {app->queue, user, group};
+    atom_t local_queue =
+        queue_orders_by_local_queue(&accounts->past, app->queue) ? app->local_queue : NULL;
+    const void *key[] = {app->queue, user, group, local_queue};
     struct account_chain *chain = SHARED_ENSURE(&accounts->chains, key, struct account_chain);
     if (chain->accounts.count)
         return chain;
+    if (local_queue)
+        chain->local_queue = past_usage_join(&accounts->past, app);
     for (struct queue *queue = app->queue; queue; queue = queue->parent) {
         VEC_PUSH(&chain->accounts, &queue->account);
         chain->keeps |= queue->spec.quota.kept.count > 0;
@@ -85,6 +89,8 @@ static void chain_drop(struct account_chain *chain)
             free(*account);
         }
     }
+    if (chain->local_queue)
+        past_usage_leave(chain->local_queue);
     VEC_CLEAR(&chain->accounts);
     free(chain);
 }
@@ -181,6 +187,8 @@ static void enter_usage(const struct app *app, const resources_t *amount, int si
 {
     VEC_EACH (account, &app->chain->accounts)
         resources_add(&(*account)->usage, amount, sign);
+    if (app->chain->local_queue)
+        resources_add(&app->chain->local_queue->charged, amount, sign);
     for (struct queue *queue = app->queue; app->chain->keeps && queue; queue = queue->parent) {
         VEC_EACH (kept, &queue->spec.quota.kept) {
             if (resources_find(amount, kept->name))

@@ -7,6 +7,7 @@
 #include "core/model/app.h"
 #include "core/model/policy.h"
 #include "core/model/why_not.h"
+#include "core/quota/past_usage.h"
 
 enum account_kind { ACCOUNT_QUEUE, ACCOUNT_USER, ACCOUNT_GROUP };
 
@@ -29,12 +30,14 @@ struct account {
 struct account_chain {
     struct shared shared;
     VEC(struct account *) accounts;
-    bool keeps; /* Some queue in the chain has quota that it does not lend. */
+    bool keeps;                     /* Some queue in the chain has quota that it does not lend. */
+    struct past_usage *local_queue; /* NULL unless the leaf is ordered by those. */
 };
 
 struct accounts {
     struct map by_key, chains;
     struct list relieved;
+    struct past_usages past;
 };
 
 /* What its max is compared with. For a parent, each child counts at least what it does not lend. */

@@ -30,9 +30,11 @@ struct queue {
     struct list_link unranked; /* It has lost that rank, and so have its ancestors. */
     int64_t priority;
     double share;
+    double past_share;        /* In the same measure; see core/quota/past_usage.h. */
+    bool is_within_guarantee; /* With its head. It is set only if the past counts. */
     const struct pod_info *head;
-    const resources_t *head_charge; /* This and `height` are set only in a cohort. */
-    int height;
+    const resources_t *head_charge; /* Set only in a cohort, or if the past counts. */
+    int height;                     /* Set only in a cohort. */
 
     /* For core/pending/strict.c. */
     struct equivalence_class *stalled;

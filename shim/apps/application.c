@@ -417,6 +417,7 @@ void application_settle(struct shim *shim, struct application *application)
     }
     job_gangs_settle(shim, application);
     sum_usage(application);
+    kueue_assign_local_queue(shim, application);
     VEC_EACH (app, &application->retired_apps)
         IN_CORE(shim, core_app_free(shim->core, *app));
     VEC_CLEAR(&application->retired_apps);

@@ -2,6 +2,8 @@
 
 #include "base/os/log.h"
 #include "base/text.h"
+#include "core/usage.h"
+#include "shim/apps/job_gang.h"
 #include "shim/apps/related_objects.h"
 #include "shim/store/state.h"
 
@@ -168,6 +170,21 @@ static bool is_admissible(const struct shim *shim, const struct application *app
            ((!record->local_queue || find_local_queue(shim, namespace, record->local_queue, err)) &&
             can_use(shim, namespace, map_get(&directory->cluster_queues, record->cluster_queue),
                     record->cluster_queue, err));
+}
+
+void kueue_assign_local_queue(struct shim *shim, const struct application *application)
+{
+    if (!application->app || !application->record.local_queue ||
+        !core_app_traits(application->app)->by_local_queue)
+        return;
+    SCOPED_TEXT char *key = object_key(application->namespace, application->record.local_queue);
+    const struct listing *listing = map_get(&shim->policy->directory.local_queues, key);
+    double weight = listing && !listing->problem ? listing->weight : 1;
+    IN_CORE(shim, core_app_set_local_queue(shim->core, application->app, key, weight));
+    VEC_EACH (gang, &application->job_gangs) {
+        if ((*gang)->app)
+            IN_CORE(shim, core_app_set_local_queue(shim->core, (*gang)->app, key, weight));
+    }
 }
 
 enum stop kueue_stop_of(const struct shim *shim, const struct application *application)

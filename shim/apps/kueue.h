@@ -38,6 +38,9 @@ int32_t kueue_priority(const struct shim *shim, const struct application *applic
 /* Returns the value of the pod's WorkloadPriorityClass, or else the pod's own priority. */
 int32_t kueue_priority_of(const struct shim *shim, const struct pod *pod, int32_t own);
 
+/* Tells the core the application's LocalQueue, if its ClusterQueue is ordered by those. */
+void kueue_assign_local_queue(struct shim *shim, const struct application *application);
+
 /* shim/apps/kueue_objects.c */
 
 /* Appends the cluster's Kueue objects to the sources, which only borrow the documents. */

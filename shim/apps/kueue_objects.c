@@ -4,6 +4,7 @@
 #include "base/os/log.h"
 #include "base/text.h"
 #include "base/times.h"
+#include "core/usage.h"
 #include "shim/apps/job.h"
 #include "shim/apps/job_gang.h"
 #include "shim/apps/kueue.h"
@@ -232,6 +233,31 @@ static void add_share(struct tree *status, const struct queue_view *queue)
                  whole + ((double)whole < share));
 }
 
+/* As in Kueue, only what the ClusterQueue has quota in is shown, summed over its flavors. */
+static void add_past_usage(const struct shim *shim, const char *path, const char *local_queue,
+                           struct tree *status)
+{
+    struct past_usage_view usage;
+    if (!core_find_local_usage(shim->core, path, local_queue, &usage))
+        return;
+    SCOPED(totals_clear) totals_t consumed = {0};
+    VEC_EACH (total, usage.average) {
+        SCOPED_TEXT char *kind = resource_kind(total->name);
+        if (resource_flavor(total->name))
+            totals_add_one(&consumed, kind, total->value);
+    }
+    struct tree *sharing = tree_add_map(status, "fairSharing"),
+                *past = tree_add_map(sharing, "admissionFairSharingStatus"),
+                *resources = tree_add_map(past, "consumedResources");
+    tree_add_int(sharing, "weightedShare", 0); /* Kueue's schema requires it. */
+    VEC_EACH (total, &consumed) {
+        amount_t amount = (amount_t)MIN(total->value * AMOUNT_ONE, (double)AMOUNT_MAX);
+        amount -= resource_is_bytes(total->name) ? amount % AMOUNT_ONE : 0;
+        tree_add_text(resources, total->name, quantity_format(amount, false).text);
+    }
+    tree_add_text(past, "lastUpdate", timestamp_format(usage.at_ms).text);
+}
+
 /* Only the provisioning checks are monoq's. The others have their own controllers. */
 static struct tree *compose_check_status(const struct shim *shim, const struct kueue_object *own)
 {
@@ -275,6 +301,8 @@ static struct tree *compose_status(struct shim *shim, struct object *object)
                   &view, usage, &own->unadmitted);
         if (!is_local && shim->policy->core.fair_sharing)
             add_share(status, &view);
+        if (is_local)
+            add_past_usage(shim, queue->path, object->key, status);
     }
     return outbox_status_patch(object, status, own->facts.status);
 }

@@ -38,6 +38,7 @@ static const struct number trait_numbers[] = {
     TRAIT(fungibility.prefers_eviction, 1),
     TRAIT(strict, 1),
     TRAIT(cohort, 1),
+    TRAIT(by_local_queue, 1),
     TRAIT(stop, STOP_DRAIN),
     DURATION(prefer_wait_ms),
     DURATION(times.default_ms),

@@ -6,6 +6,7 @@
 #include "shim/jobs/workload.h"
 #include "shim/pods/demand_pod.h"
 #include "shim/pods/preference.h"
+#include "shim/usage/usage.h"
 
 /* The core must not keep a pointer to a job that has ended or gone. */
 static void leave_core(struct shim *shim, struct job *job)
@@ -61,6 +62,7 @@ static void finish(struct shim *shim, struct job *job)
 {
     if (!job_is_active(job))
         return;
+    usage_end_job_wait(shim, job, false);
     leave_core(shim, job);
     job->stage = JOB_FINISHED;
     job->stage_since_ms = shim->now_ms;
@@ -101,6 +103,7 @@ static void update(struct shim *shim, struct job *job)
 
 static void forget(struct shim *shim, struct job *job)
 {
+    usage_end_job_wait(shim, job, false);
     leave_application(shim, job);
     timer_cancel(&shim->timers, &job->write_timer);
     job_clear_sets(shim, job);

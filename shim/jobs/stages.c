@@ -10,6 +10,7 @@
 #include "shim/pods/eviction.h"
 #include "shim/pods/preference.h"
 #include "shim/store/journal.h"
+#include "shim/usage/usage.h"
 
 /* How long it may take to suspend a job and have its operator stop the pods. Then they are evicted.
  */
@@ -93,8 +94,9 @@ static void take_assignments(struct job *job)
     job->admitted_hash = hash_request(job);
 }
 
-static void note_admission(const struct shim *shim, const struct job *job)
+static void note_admission(struct shim *shim, const struct job *job)
 {
+    usage_end_job_wait(shim, job, true);
     journal_note_admission(shim, &job->object, job->application, job_waiting_since_ms(job));
 }
 

@@ -8,8 +8,8 @@
 
 enum { RECORD_VERSION = 1, PLAIN_SIZE_MAX = 256 << 10, UNPACKED_SIZE_MAX = 64 << 20 };
 
-static const char *const names[] = {"monoq-last-good", "monoq-queues", "monoq-refusals",
-                                    "monoq-moves", NULL};
+static const char *const names[] = {"monoq-last-good", "monoq-queues", "monoq-usage",
+                                    "monoq-refusals",  "monoq-moves",  NULL};
 
 const char *checkpoint_config_map(enum checkpoint_name name)
 {

@@ -15,6 +15,7 @@ struct config_map {
 enum checkpoint_name {
     CHECKPOINT_CONFIG,
     CHECKPOINT_QUEUES,
+    CHECKPOINT_USAGE,
     CHECKPOINT_REFUSALS, /* This is the only checkpoint that a standby writes. */
     CHECKPOINT_MOVES,
     CHECKPOINT_COUNT

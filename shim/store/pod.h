@@ -45,6 +45,13 @@ struct pod_plans {
     struct list_link overdue;
 };
 
+/* See shim/usage/usage.h. */
+struct pod_usage {
+    struct requirements *charged; /* What `meter` counts for the pod, or NULL. */
+    struct usage_meter *meter;
+    bool waits; /* By itself, and not as part of a job. */
+};
+
 /* The categories in which an application counts its pods. */
 enum pod_category {
     CATEGORY_WAITING,
@@ -127,6 +134,8 @@ struct pod {
     struct pod_plans plans;
     struct timer prefer_wait_timer;
     struct demand_pods demand;
+
+    struct pod_usage usage;
 
     /* shim/volumes/pod_volumes.c */
     struct storage *storage;

@@ -59,6 +59,8 @@ struct shim {
         uint64_t generation;     /* It rises when those change. */
     } workloads;
 
+    struct usage *usage; /* shim/usage/usage.c; NULL until this process leads. */
+
     /* shim/admission/promises.c */
     struct map promises;
     int64_t promises_doubted_until_ms;

@@ -14,6 +14,7 @@
 #include "base/timers.h"
 #include "base/times.h"
 #include "shim/report/view.h"
+#include "shim/usage/usage.h"
 #include "sim/sim.h"
 #include "tests/sim/violation.h"
 
@@ -131,6 +132,9 @@ static void run_round(struct soak *soak, const char *template)
     violation_set_time(soak->now_ms);
     sim_free(soak->sim);
     faults_clear(&soak->faults);
+    /* The usage history would take a year to reach its bounds, which tests/unit/usage.c checks. */
+    meters_collect(&soak->shim->usage->meters, soak->now_ms);
+    usage_history_clear(&soak->shim->usage->meters.history);
 }
 
 static void report(const struct soak *soak, size_t bytes)

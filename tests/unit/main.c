@@ -73,6 +73,7 @@ int main(int argc UNUSED, char **argv)
         {.pName = "floods", .pTests = flood_tests},
         {.pName = "embedded", .pTests = embedded_tests},
         {.pName = "job_kinds", .pTests = job_kind_tests},
+        {.pName = "usage", .pTests = usage_tests},
         {.pName = "webhook", .pTests = webhook_tests},
         {.pName = "cel", .pTests = cel_tests},
         CU_SUITE_INFO_NULL,

@@ -24,7 +24,7 @@
 
 extern CU_TestInfo container_tests[], text_tests[], document_tests[], conf_tests[], core_tests[],
     node_index_tests[], planner_tests[], request_tests[], binding_tests[], kube_tests[],
-    flood_tests[], embedded_tests[], job_kind_tests[], webhook_tests[], cel_tests[];
+    flood_tests[], embedded_tests[], job_kind_tests[], usage_tests[], webhook_tests[], cel_tests[];
 
 /* Valid YAML. The caller frees it. */
 struct tree *parse_yaml(const char *format, ...) PRINTF(1, 2);

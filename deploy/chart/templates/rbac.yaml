@@ -166,7 +166,7 @@ rules:
     verbs: [create]
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [monoq-last-good, monoq-moves, monoq-queues, monoq-refusals]
+    resourceNames: [monoq-last-good, monoq-moves, monoq-queues, monoq-refusals, monoq-usage]
     verbs: [patch]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
