@@ -188,8 +188,10 @@ static void announce_override(struct shim *shim, const struct application *appli
                   "there is no such LocalQueue, and a pod that has a node falls to the default one")
             : placement_explain_override(&shim->policy->placement, shim->core, input);
     const struct job *job = application_leading_job(application);
-    const struct object *leader = job ? &job->object : &application_leader(application)->object;
-    outbox_event(shim, object ? &object->object : leader, EVENT_WARNING, "QueueOverridden",
+    const struct object *subject = object ? &object->object
+                                   : job  ? &job->object
+                                          : &application_leader(application)->object;
+    outbox_event(shim, subject, EVENT_WARNING, "QueueOverridden",
                  "Application %s asked for queue %.200s, but the placement rules put it in %s: %s",
                  application->name, application->request.name, application->record.queue, cause);
 }
