@@ -24,6 +24,16 @@ static bool has_waiter(const struct queue *queue)
     return LIST_ANY(app, &queue->apps, struct app, in_queue, app->waiting.count);
 }
 
+/* Whether shares decided between the two when they were last ranked. */
+static bool go_by_shares(const struct queue *a, const struct queue *b)
+{
+    if (a->is_within_guarantee != b->is_within_guarantee)
+        return false;
+    return queue_is_in_cohort(a)
+               ? !a->is_within_guarantee
+               : a->priority == b->priority || a->parent->spec.traits.priority_last;
+}
+
 /* Of the siblings with waiters that only the past puts before the queue, the first; or NULL. */
 static const struct queue *find_favoured(const struct core *core, const struct queue *queue)
 {
@@ -32,9 +42,8 @@ static const struct queue *find_favoured(const struct core *core, const struct q
     const struct queue *first = NULL;
     ORDERED_EACH (other, &queue->parent->children, struct queue, sibling) {
         struct shares shares = shares_of(core, other);
-        if (other->is_within_guarantee == queue->is_within_guarantee &&
-            shares.present >= own.present && shares.present + shares.past < least &&
-            has_waiter(other)) {
+        if (go_by_shares(queue, other) && shares.present >= own.present &&
+            shares.present + shares.past < least && has_waiter(other)) {
             first = other;
             least = shares.present + shares.past;
         }

@@ -30,10 +30,13 @@ static void follow(struct core *core, struct past_usage *usage)
         all->wakes_until_ms = MAX(
             all->wakes_until_ms,
             core->now_ms + HALF_LIVES_TO_SETTLE * past_usage_half_life_ms(all, usage->local_queue));
-    list_remove(&usage->changed);
     past_usage_advance(all, usage, present, core->now_ms);
+}
+
+static void rank(struct core *core, struct past_usage *usage)
+{
     if (usage->local_queue)
-        pending_rank_local_queue(core, usage, past_usage_rank(all, usage));
+        pending_rank_local_queue(core, usage, past_usage_rank(usage->all, usage));
 }
 
 static void sample(struct core *core, bool of_local_queues)
@@ -47,8 +50,7 @@ static void sample(struct core *core, bool of_local_queues)
         follow(core, usage);
         totals_clear(&usage->sampled);
         totals_add(&usage->sampled, &usage->average, 1);
-        if (of_local_queues)
-            pending_rank_local_queue(core, usage, past_usage_rank(all, usage));
+        rank(core, usage);
     }
     past_usages_trim(all);
 }
@@ -79,8 +81,11 @@ static int64_t next_sample_ms(const struct past_usages *all, bool is_local)
 void sampling_before_decision(struct core *core)
 {
     struct past_usages *all = &core->accounts.past;
-    LIST_EACH (usage, &all->changed, struct past_usage, changed)
+    LIST_EACH (usage, &all->changed, struct past_usage, changed) {
         follow(core, usage);
+        list_remove(&usage->changed);
+        rank(core, usage);
+    }
     if (core->now_ms >= next_sample_ms(all, false)) {
         sample_queues(core);
         all->sampled_ms = MAX(core->now_ms, 1);
@@ -105,11 +110,14 @@ void sampling_after_decision(struct core *core)
             past_usage_add_entry_penalty(all, usage);
         }
         follow(core, usage);
+        /* A new rank may unblock a class, which must not happen as the core reports being idle. */
+        if (!usage->local_queue || usage->rank == past_usage_rank(all, usage))
+            list_remove(&usage->changed);
     }
-    if (core->now_ms >= all->wakes_until_ms)
-        return;
-    int64_t next_ms = MIN(next_sample_ms(all, false), next_sample_ms(all, true));
-    if (core->eclasses.count && next_ms != NEVER)
+    int64_t next_ms = all->changed.count ? core->now_ms : NEVER;
+    if (!all->changed.count && core->eclasses.count && core->now_ms < all->wakes_until_ms)
+        next_ms = MIN(next_sample_ms(all, false), next_sample_ms(all, true));
+    if (next_ms != NEVER)
         timer_set(&core->timers, &all->timer, next_ms, wake);
 }
 

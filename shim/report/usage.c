@@ -5,6 +5,7 @@
 #include "shim/usage/usage.h"
 
 struct wait_visit {
+    const struct shim *shim;
     wait_visitor *visit;
     void *context;
 };
@@ -14,19 +15,19 @@ static void visit_job(const struct job_view *job, void *context)
     const struct wait_visit *visit = context;
     struct usage_key key = usage_key_of(as_job(job->job)->application);
     if (!job->is_admitted && !job->is_held)
-        visit->visit(&key, job->waiting_since_ms, visit->context);
+        visit->visit(&key, usage_wait_start_ms(visit->shim, job->waiting_since_ms), visit->context);
 }
 
 void shim_each_wait(const struct shim *shim, const struct visibility *visibility,
                     wait_visitor *visit, void *context)
 {
-    shim_each_job(shim, visibility, visit_job, &(struct wait_visit){visit, context});
+    shim_each_job(shim, visibility, visit_job, &(struct wait_visit){shim, visit, context});
     MAP_EACH (pod, &shim->store.objects[KIND_POD], struct pod) {
         if (!pod->usage.waits || !pod->application || pod->facts.gated ||
             !visibility_includes(visibility, pod->object.namespace))
             continue;
         struct usage_key key = usage_key_of(pod->application);
-        visit(&key, pod->facts.created_ms, context);
+        visit(&key, usage_wait_start_ms(shim, pod->facts.created_ms), context);
     }
 }
 

@@ -18,6 +18,12 @@ struct usage_key usage_key_of(const struct application *application)
         {application->record.queue, application->namespace, application->record.who.user}};
 }
 
+int64_t usage_wait_start_ms(const struct shim *shim, int64_t since_ms)
+{
+    bool is_cut = shim->options.simulated && shim->usage;
+    return is_cut ? MAX(since_ms, shim->usage->meters.history.start_ms) : since_ms;
+}
+
 void usage_write(struct shim *shim)
 {
     struct usage *usage = shim->usage;
@@ -56,7 +62,7 @@ static void end_wait(struct shim *shim, const struct application *application, i
     if (!shim->usage || shim->closing || !application)
         return;
     struct usage_key key = usage_key_of(application);
-    int64_t waited_ms = MAX(shim->now_ms - since_ms, 0);
+    int64_t waited_ms = MAX(shim->now_ms - usage_wait_start_ms(shim, since_ms), 0);
     if (has_started) {
         meters_note_wait(&shim->usage->meters, &key, waited_ms, shim->now_ms);
         note_change(shim);

@@ -20,6 +20,9 @@ void usage_begin(struct shim *shim);
 void usage_review_pod(struct shim *shim, struct pod *pod);
 /* Call it just before a job is admitted, ends or goes. It does nothing unless the job waits. */
 void usage_end_job_wait(struct shim *shim, const struct job *job, bool is_admitted);
+/* From when a wait counts. In a simulation, a real cluster's objects have not waited for decades.
+ */
+int64_t usage_wait_start_ms(const struct shim *shim, int64_t since_ms);
 /* Who uses or waits. */
 struct usage_key usage_key_of(const struct application *application);
 /* Writes the record now. */

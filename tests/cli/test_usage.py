@@ -12,6 +12,7 @@ HOUR, DAY, EPOCH_MS = 3600, 86400, 4102444800000
 HALF_LIFE = 'usage_half_life = "24h";'
 TEAMS = 'queues = ({ name = "a"; }, { name = "b"; });'
 ANY = kueue("ResourceFlavor", "any")
+OLD = {"creationTimestamp": "2026-01-01T00:00:00Z"}
 BY_USAGE = {"admissionScope": {"admissionMode": "UsageBasedAdmissionFairSharing"}}
 
 
@@ -263,7 +264,7 @@ class Waits(Serving):
     def test_work_that_never_starts_does_not_flatter(self):
         whole = {"own_labels": {"monoq.dev/gang": "true"}}
         report = self.simulate(
-            node("n", 4), pod("runs", queue="a"), pod("stuck", 9, queue="a"),
+            node("n", 4), pod("runs", queue="a", meta=OLD), pod("stuck", 9, queue="a", meta=OLD),
             job("job", 3, 9, queue="b", **whole), pod("rejected", queue="none", at=HOUR),
             pod("gave-up", 9, queue="c", delete_at=60),
             job("gone", 3, 9, queue="c", delete_at=120, **whole),

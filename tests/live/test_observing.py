@@ -252,7 +252,7 @@ class Observing(Live):
         admin = Api(port, self.plane.token)
         partition = "/ws/v1/partition/default"
         for target in ("/api/v1/pods?node=n1", "/api/v1/applications", "/api/v1/queues",
-                       "/api/v1/decisions", f"/api/v1/explain/pod/{self.ns}/mine",
+                       "/api/v1/decisions", "/api/v1/usage", f"/api/v1/explain/pod/{self.ns}/mine",
                        f"/api/v1/explain/pod/{self.ns}/victim", "/api/v1/explain/node/n1",
                        "/api/v1/explain/queue/root", f"{partition}/nodes", f"{partition}/queues",
                        f"{partition}/applications/active", f"{partition}/usage/users"):

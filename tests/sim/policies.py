@@ -41,6 +41,7 @@ def settings(rng, moves):
         rng.choice(["", "", "strict_queues = false;"]), rng.choice(["", "fair_sharing = true;"]),
         rng.choice(["", 'gang_patience = "2m"; overtake_patience = "1m";']),
         rng.choice(["", 'gang_recovery = "5m";']), rng.choice(["", 'budget_patience = "5m";']),
+        rng.choice(["", "", 'usage_half_life = "2m";']),
         rng.choice(["", 'system_namespaces = ["default"];']),
         f"rebalance = {{ {' '.join(rng.sample(MOVES, 2))} }};" if moves else ""])
 
@@ -121,6 +122,7 @@ def kueue_objects(rng, most, at):
             name, group(x=quota, y=quota), cohortName="all" if name == "c" else "team", at=at,
             queueingStrategy=rng.choice(["BestEffortFIFO", "BestEffortFIFO", "StrictFIFO"]),
             preemption=preemption, stopPolicy=rng.choice([None] * 12 + ["Hold", "HoldAndDrain"]),
+            admissionScope=rng.choice([None, {"admissionMode": "UsageBasedAdmissionFairSharing"}]),
             flavorFungibility=rng.choice([None, None, {"whenCanBorrow": "TryNextFlavor"},
                                           {"whenCanPreempt": "MayStopSearch"}]))[0]
     made = [member(name) for name in "abc"]
