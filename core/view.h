@@ -48,3 +48,21 @@ const resources_t *core_capacity(const struct core *core);
 /* NULL for a node that is not there. */
 const labels_t *core_node_labels(const struct core *core, const char *name);
 bool core_node_is_unreachable(const struct core *core, const char *name);
+
+/* The free accelerators of one kind that pods could not use. It is a mean over the pods that run
+ * and wait, weighted by how many each asks for, and so is seldom a whole number. */
+struct stranded {
+    atom_t accelerator;
+    amount_t free, total;
+    resources_t by_cause; /* A cause is the resource that lacks, or one of these: */
+};
+
+#define STRANDED_BY_SIZE "size"        /* Too few are left on the node. */
+#define STRANDED_BY_RULES "node_rules" /* No pod that asks for them may run there. */
+
+typedef VEC(struct stranded) stranded_list_t;
+
+/* Has an entry for each accelerator of the cluster. It is about the node of that name or, with NULL,
+ * all nodes. */
+stranded_list_t core_stranded(const struct core *core, const char *name);
+void stranded_list_clear(stranded_list_t *list);

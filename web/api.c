@@ -54,6 +54,21 @@ static void add_reason(const char *reason, int64_t count, void *map)
     tree_add_int(map, reason, count);
 }
 
+/* For one node or, with NULL, for all. */
+static void add_stranded(const struct core *core, const struct node_view *node, struct tree *json)
+{
+    SCOPED(stranded_list_clear)
+    stranded_list_t list = core_stranded(core, node ? node->name : NULL);
+    struct tree *map = tree_add_map(json, "stranded");
+    VEC_EACH (each, &list) {
+        if (node && !resources_get(&node->spec->allocatable, each->accelerator))
+            continue;
+        struct tree *causes = tree_add_map(map, each->accelerator);
+        VEC_EACH (cause, &each->by_cause)
+            tree_add_text(causes, cause->name, quantity_format(cause->amount, false).text);
+    }
+}
+
 static void get_summary(struct call *call, void *context)
 {
     const struct site *site = context;
@@ -76,6 +91,7 @@ static void get_summary(struct call *call, void *context)
     tree_add_int(json, "applications", (int64_t)counts.all.applications);
     resources_write(core_capacity(core), tree_add_map(json, "capacity"));
     resources_write(&allocated, tree_add_map(json, "allocated"));
+    add_stranded(core, NULL, json);
     queue_counts_visit_reasons(&counts.all.reasons, add_reason,
                                tree_add_map(json, "waiting_by_reason"));
     tree_add_int(json, "jobs_admitted", (int64_t)counts.all.admitted_jobs);
@@ -296,6 +312,7 @@ static void get_nodes(struct call *call, void *context)
         tree_add_text(row, "name", node.name);
         resources_write(&node.spec->allocatable, tree_add_map(row, "allocatable"));
         resources_write(node.usage, tree_add_map(row, "allocated"));
+        add_stranded(core, &node, row);
         tree_add_bool(row, "cordoned", node.spec->cordon.count > 0);
         tree_add_int(row, "pods", (int64_t)node.pods);
     }

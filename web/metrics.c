@@ -243,6 +243,25 @@ static void write_journal(struct scrape *scrape, const struct journal *journal)
            "Whether the latest configuration is in force.", !journal->last_reload_failed);
 }
 
+/* The usual causes always have a series, so that a sum over them is never absent. */
+static void write_stranded(struct scrape *scrape, const struct core *core)
+{
+    SCOPED(stranded_list_clear) stranded_list_t list = core_stranded(core, NULL);
+    begin(scrape, "stranded_accelerators", "gauge",
+          "Free accelerators that pods could not use, on average over those that run and wait.");
+    VEC_EACH (each, &list) {
+        for (const char *const *usual =
+                 LABELS("cpu", "memory", STRANDED_BY_SIZE, STRANDED_BY_RULES);
+             *usual; usual++) {
+            if (!VEC_ANY(cause, &each->by_cause, text_equal(cause->name, *usual)))
+                resources_set(&each->by_cause, *usual, 0);
+        }
+        EACH_SHOWN (cause, &each->by_cause)
+            sample(scrape, LABELS("resource", each->accelerator, "cause", cause->name),
+                   units(cause->amount));
+    }
+}
+
 static void write_cluster(struct scrape *scrape)
 {
     const struct core *core = shim_core(scrape->site->shim);
@@ -261,6 +280,7 @@ static void write_cluster(struct scrape *scrape)
     begin(scrape, "cluster_capacity", "gauge", "What all nodes can allocate.");
     EACH_SHOWN (entry, core_capacity(core))
         sample(scrape, LABELS("resource", entry->name), units(entry->amount));
+    write_stranded(scrape, core);
     begin(scrape, "scheduler_node", "gauge", "Nodes by state, as in YuniKorn.");
     sample(scrape, LABELS("state", "active"), (double)(nodes - cordoned));
     sample(scrape, LABELS("state", "draining"), (double)cordoned);

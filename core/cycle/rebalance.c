@@ -2,6 +2,40 @@
 
 enum { PASS_EVERY_MS = 10000, LANDING_BUDGET = 4 * PASS_BUDGET };
 
+/* A threshold on an accelerator asks for just such scattering, and a pod that takes its own
+ * accelerators to a fuller node helps to leave a whole one free. */
+static bool must_keep_packing(const struct rebalance_pass *pass, const struct footprint *pod,
+                              enum move_kind kind, enum move_gain gain)
+{
+    const struct packing *packing = &pass->plan.core->nodes.packing;
+    if (!packing_is_on(packing) || gain != GAIN_NO_LOSS || kind == MOVE_RESTARTS)
+        return false;
+    if (kind == MOVE_SPREAD)
+        return !mix_names_accelerator(&packing->mix, &pass->rule->thresholds.high);
+    return kind != MOVE_PACK || !mix_names_accelerator(&packing->mix, request_of(pod));
+}
+
+/* Leaves out the nodes that packing ranks below the pod's own, from which it has been removed. */
+static void keep_packing(struct rebalance_pass *pass, const struct footprint *pod,
+                         enum move_kind kind, struct bitmap *within)
+{
+    struct nodes *nodes = &pass->plan.core->nodes;
+    SCOPED(shape_drop) struct shape *shape = shape_for(nodes, pod, pod->requirements);
+    packing_ask(nodes, request_of(pod));
+    struct node_score here = score_packed(shape, pod, pod->node);
+    nodes->work += (uint64_t)nodes->sorted.count * WORK_TO_JUDGE;
+    VEC_EACH (node, &nodes->sorted) {
+        if (here.has_all_replicas || !bitmap_has(within, (*node)->slot))
+            continue;
+        struct stranding there = packing_judge(&nodes->packing, *node);
+        if (kind == MOVE_PACK ? there.loss <= here.stranding.loss
+                              : stranding_compare(there, here.stranding) <= 0)
+            continue;
+        bitmap_remove(within, (*node)->slot);
+        pass->would_strand = pass->would_strand || !filter_node(shape, pod, *node).cause;
+    }
+}
+
 bool rebalance_land(struct rebalance_pass *pass, struct pod_info *pod, enum move_kind kind,
                     const struct landing *landing)
 {
@@ -11,15 +45,20 @@ bool rebalance_land(struct rebalance_pass *pass, struct pod_info *pod, enum move
     nodes->work += nodes->sorted.count;
     SCOPED(bitmap_clear) struct bitmap within = {0};
     struct landing narrowed = *landing;
+    narrowed.within = &within;
+    bitmap_add_all(&within, landing->within);
     if (selector_size(&pass->rule->nodes)) {
         VEC_EACH (node, &nodes->sorted) {
-            if (bitmap_has(landing->within, (*node)->slot) &&
-                selector_matches(&pass->rule->nodes, &(*node)->spec.labels))
-                bitmap_add(&within, (*node)->slot);
+            if (bitmap_has(&within, (*node)->slot) &&
+                !selector_matches(&pass->rule->nodes, &(*node)->spec.labels))
+                bitmap_remove(&within, (*node)->slot);
         }
-        narrowed.within = &within;
     }
-    bool lands = move_land(&pass->plan, move_remove(&pass->plan, pod, kind), &narrowed);
+    struct relocation *move = move_remove(&pass->plan, pod, kind);
+    pass->would_strand = false;
+    if (must_keep_packing(pass, &pod->footprint, kind, landing->gain))
+        keep_packing(pass, &pod->footprint, kind, &within);
+    bool lands = move_land(&pass->plan, move, &narrowed);
     pass->budget -= (int64_t)(nodes->work - before);
     return lands;
 }
@@ -52,6 +91,8 @@ static enum stay_reason try_move(struct rebalance_pass *pass, struct pod_info *p
     if (rebalance_land(pass, pod, kind, landing))
         return STAY_NONE;
     plan_undo_to(plan, mark);
+    if (pass->would_strand && kind != MOVE_LIFETIME)
+        return STAY_WOULD_STRAND;
     return landing->gain >= GAIN_PREFERENCE ? STAY_NO_BETTER_NODE : STAY_NO_SUITABLE_NODE;
 }
 

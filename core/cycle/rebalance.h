@@ -3,7 +3,8 @@
  * No move undoes another. Only a broken rule moves a pod to a node that it prefers less. Spreading
  * strictly lowers what nodes have above their threshold, and packing empties a node without raising
  * that. Moves for what other pods do could go round in circles, so they spare replacements. So do
- * several rules for spreading, whose thresholds may disagree. */
+ * several rules for spreading, whose thresholds may disagree. Nor does a move for balance undo the
+ * packing of accelerators. */
 #pragma once
 
 #include "core/plan/relocation.h"
@@ -35,6 +36,7 @@ struct rebalance_pass {
     const struct move_rule *rule; /* That moves are being tried under. */
     int64_t allowance;            /* Of moves that may still be added. */
     int64_t budget;               /* Of work that is left for finding destinations. */
+    bool would_strand;            /* The last landing was denied a node for packing's sake. */
 };
 
 /* Call it when nothing more can be placed. It acts after a change, every few seconds at most. */

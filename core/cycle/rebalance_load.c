@@ -188,7 +188,9 @@ static enum stay_reason move_off(struct rebalance_pass *pass, struct pod_info *p
     SCOPED(bitmap_clear) struct bitmap within = {0};
     keep_within(core, fuller, high, &pod->footprint, &within);
     struct landing landing = {&within, GAIN_NO_LOSS, !core->policy->binpacking};
-    return rebalance_land(pass, pod, MOVE_PACK, &landing) ? STAY_NONE : STAY_NO_FULLER_NODE;
+    if (rebalance_land(pass, pod, MOVE_PACK, &landing))
+        return STAY_NONE;
+    return pass->would_strand ? STAY_WOULD_STRAND : STAY_NO_FULLER_NODE;
 }
 
 /* Moves all the node's pods, or none. */

@@ -42,6 +42,7 @@ static const char *const stay_words[STAY_REASON_COUNT] = {
     [STAY_NO_SUITABLE_NODE] = "finds no suitable node with room and quota",
     [STAY_NO_BETTER_NODE] = "finds no better node with room and quota",
     [STAY_NO_FULLER_NODE] = "finds no suitable node with room among the fuller ones",
+    [STAY_WOULD_STRAND] = "would scatter or strand accelerators on any node that it could go to",
 };
 
 /* The words for why the pods in the plan's way stay, with how many do. The commonest come first. */

@@ -22,6 +22,11 @@ static size_t accelerator_in(const struct mix *mix, const resources_t *request)
     return SIZE_MAX;
 }
 
+bool mix_names_accelerator(const struct mix *mix, const resources_t *amounts)
+{
+    return accelerator_in(mix, amounts) != SIZE_MAX;
+}
+
 static struct mix_entry *entry_for(struct mix *mix, const struct footprint *footprint)
 {
     struct requirements *own = requirements_base(footprint->requirements);
@@ -45,7 +50,7 @@ static void add_pods(struct mix *mix, struct mix_entry *entry, int64_t pods)
 
 void mix_add(struct mix *mix, struct footprint *footprint)
 {
-    if (!footprint->stands_for || accelerator_in(mix, request_of(footprint)) == SIZE_MAX)
+    if (!footprint->stands_for || !mix_names_accelerator(mix, request_of(footprint)))
         return;
     footprint->in_mix = entry_for(mix, footprint);
     add_pods(mix, footprint->in_mix, footprint->stands_for);

@@ -56,6 +56,8 @@ void mix_add(struct mix *mix, struct footprint *footprint);
 void mix_remove(struct mix *mix, struct footprint *footprint);
 void mix_count_as(struct mix *mix, struct footprint *footprint, int64_t pods);
 
+bool mix_names_accelerator(const struct mix *mix, const resources_t *amounts);
+
 static inline bool mix_is_outdated(const struct mix *mix)
 {
     return (size_t)mix->drift * 8 > mix->entries.count;

@@ -298,7 +298,7 @@ void packing_list(struct nodes *nodes, const struct bitmap *among, const struct 
         judge_class(packing, class);
         VEC_PUSH(&packing->candidates, class);
     }
-    nodes->work += packing->classes.count + packing->candidates.count * WORK_TO_JUDGE;
+    nodes->work += packing->classes.count + (uint64_t)packing->candidates.count * WORK_TO_JUDGE;
 }
 
 bool packing_next(struct packing *packing, struct bitmap *best, struct stranding *stranding)

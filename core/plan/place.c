@@ -1,6 +1,7 @@
 #include "core/plan/place.h"
 
 #include "core/pending/strict.h"
+#include "core/plan/gaps.h"
 
 bool place_pod(struct placing *placing, choices_t *choices)
 {
@@ -47,8 +48,10 @@ struct node *place_find_node(const struct placing *placing, struct shape *shape)
 {
     if (place_fits(placing, shape, placing->hint))
         return placing->hint;
-    return placing->tightly
-               ? score_tightest_node(shape, placing->pod, placing->within, placing->rival)
+    if (placing->tightly)
+        return score_tightest_node(shape, placing->pod, placing->within, placing->rival);
+    return gaps_are_filled_by(placing, shape)
+               ? gaps_find_node(placing, shape)
                : score_best_node(shape, placing->pod, placing->within);
 }
 

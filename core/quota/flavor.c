@@ -3,6 +3,7 @@
 void flavors_set(struct flavors *flavors, const struct core_policy *policy)
 {
     flavors->policy = policy;
+    flavors->has_topologies = VEC_ANY(flavor, &policy->flavors, flavor->levels.count);
     map_clear(&flavors->by_name);
     VEC_EACH (flavor, &policy->flavors)
         map_put(&flavors->by_name, flavor->name, flavor);
@@ -62,6 +63,16 @@ struct levels levels_for(const struct flavors *flavors, const labels_t *chosen,
         memcpy(levels.items, topology->items, levels.count * sizeof *levels.items);
     }
     return levels;
+}
+
+const atoms_t *flavors_topology(const struct flavors *flavors, const labels_t *chosen)
+{
+    const struct flavor *flavor = NULL;
+    return flavors->has_topologies && VEC_ANY(entry, chosen,
+                                              (flavor = map_get(&flavors->by_name, entry->value)) &&
+                                                  flavor->levels.count)
+               ? &flavor->levels
+               : NULL;
 }
 
 static void require_label(struct selector *selector, atom_t key, atom_t value)

@@ -11,6 +11,7 @@ struct flavors {
     const struct core_policy *policy;
     struct map by_name;
     struct requirements_table assignments;
+    bool has_topologies;
 };
 
 void flavors_set(struct flavors *flavors, const struct core_policy *policy);
@@ -32,6 +33,8 @@ bool topology_serves(const atoms_t *topology, const struct topology_request *req
  * serves it, or else just those that it names. They are lent. */
 struct levels levels_for(const struct flavors *flavors, const labels_t *chosen,
                          const struct topology_request *request);
+/* The levels of the first chosen flavor that has any, or NULL. */
+const atoms_t *flavors_topology(const struct flavors *flavors, const labels_t *chosen);
 /* How many levels there are down to this one; 0 for NULL. */
 size_t levels_depth(const struct levels *levels, atom_t level);
 

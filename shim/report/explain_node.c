@@ -2,6 +2,7 @@
 #include "shim/report/explanation.h"
 
 #define ROOM "Room"
+#define STRANDED "Stranded accelerators"
 #define RULES "Taints and labels"
 #define PODS "Pods"
 #define WAITING "Waiting pods"
@@ -65,6 +66,50 @@ static void add_spec(struct explanation *explanation, const struct node_view *no
         explanation_add(explanation, RULES, NO_LINK, "Label %s=%s", label->key, label->value);
 }
 
+/* Two decimals at most, since a mean has any number. */
+static double rounded(amount_t amount)
+{
+    amount_t hundredths = MAX((amount + 5) / 10, 1);
+    return amount_to_double(hundredths) / 100;
+}
+
+static void add_cause(struct explanation *explanation, const struct resource *cause)
+{
+    double amount = rounded(cause->amount);
+    if (text_equal(cause->name, STRANDED_BY_SIZE))
+        explanation_add(explanation, STRANDED, NO_LINK,
+                        "%g by size: too few are left here for larger pods.", amount);
+    else if (text_equal(cause->name, STRANDED_BY_RULES))
+        explanation_add(explanation, STRANDED, NO_LINK,
+                        "%g by the node's labels, taints or cordon, which keep off every pod that "
+                        "asks for them.",
+                        amount);
+    else
+        explanation_add(explanation, STRANDED, NO_LINK,
+                        "%g by %s: the node has too little left for pods that ask for them.",
+                        amount, cause->name);
+}
+
+static void add_stranded(struct explanation *explanation, const char *node)
+{
+    SCOPED(stranded_list_clear)
+    stranded_list_t list = core_stranded(explanation->query->shim->core, node);
+    VEC_EACH (each, &list) {
+        if (each->total)
+            explanation_add(explanation, STRANDED, NO_LINK,
+                            "Of %s, %g of the %g free %s stranded, on average over the pods that "
+                            "run and wait:",
+                            each->accelerator, rounded(each->total), rounded(each->free),
+                            each->total == AMOUNT_ONE ? "is" : "are");
+        else if (each->free)
+            explanation_add(explanation, STRANDED, NO_LINK,
+                            "Of %s, none of the %g free is stranded.", each->accelerator,
+                            rounded(each->free));
+        VEC_EACH (cause, &each->by_cause)
+            add_cause(explanation, cause);
+    }
+}
+
 static void add_note(const struct note *note, void *context)
 {
     static const char *const of_pods[TOPIC_COUNT] = {[TOPIC_NODES] = ROOM, [TOPIC_LINE] = WAITING},
@@ -81,11 +126,13 @@ struct tree *explain_node(const struct explain_query *query, const char *name)
     if (!core_find_node(query->shim->core, name, &node))
         return NULL;
     struct explanation explanation = explanation_begin(
-        query, NODE_LINK(name), WORDS(ROOM, WAITING_JOBS, WAITING, PODS, RULES, DECISIONS_TITLE));
+        query, NODE_LINK(name),
+        WORDS(ROOM, STRANDED, WAITING_JOBS, WAITING, PODS, RULES, DECISIONS_TITLE));
     explanation_summarise(&explanation, "%s, with %zu pod%s%s",
                           node.spec->cordon.count ? "Cordoned" : "Schedulable", node.pods,
                           plural(node.pods), node.reservations ? " and room held for more" : "");
     add_spec(&explanation, &node);
+    add_stranded(&explanation, name);
     core_explain_node(query->shim->core, name, add_note, &explanation);
     add_pods(&explanation, &node);
     explanation_add_decisions(&explanation, NODE_LINK(name));

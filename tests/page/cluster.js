@@ -63,6 +63,16 @@ export function sweep() {
   ];
 }
 
+/** On gpu-a the CPUs are used up beside 3 free GPUs. gpu-b has 3 free too, of which a pair would leave one. */
+export function strandedGpus() {
+  const GPU = "nvidia.com/gpu";
+  const onNode = (name, nodeName, cpu, gpus) => pod("ml", name, "root.ml", cpu, { spec: { nodeName,
+    containers: [{ name: "main", image: "pause", resources: { limits: { cpu, [GPU]: gpus } } }] } });
+  const nodes = [node("gpu-a", "1"), node("gpu-b", "8"), node("plain", "8")];
+  for (const { status } of nodes.slice(0, 2)) status.capacity[GPU] = "5";
+  return [...nodes, onNode("pair-a", "gpu-a", "1", "2"), onNode("pair-b", "gpu-b", "1", "2")];
+}
+
 /** More nodes than one request may list. */
 export function manyNodes() {
   return numbered(5100, (number) => node(`node-${number}`, "4"));

@@ -1,7 +1,7 @@
 // Change, outages, refusals and hostile text. A simulation on loopback never asks for a token, so
 // the browser puts those refusals in front of the real server.
 import assert from "node:assert/strict";
-import { flavoredCluster, manyNodes, pod, smallCluster } from "./cluster.js";
+import { flavoredCluster, manyNodes, pod, smallCluster, strandedGpus } from "./cluster.js";
 import { focused, link, pageTests, rows, sees, serve } from "./harness.js";
 
 const MARKUP = "<img src=/injected onerror=alert(1)>";
@@ -128,6 +128,20 @@ test("flavors have their own meters", async (page, context) => {
   const team = page.locator(".queue", { hasText: "team" });
   assert.match(await team.textContent(), /flavor spotcpu1 of 2/);
   assert.match(await team.textContent(), /flavor reservedcpu0 of 3/);
+});
+
+test("stranded GPUs are counted, with their causes", async (page, context) => {
+  await visit(page, context, strandedGpus());
+  await link(page, "4 stranded").click();
+  await sees(page, "4 nvidia.com/gpu stranded: 3 by a lack of cpu; 1 by being too few on one node.");
+  assert.deepEqual(await rows(page, "nodes", 2), ["gpu-a", "gpu-b"]);
+  await sees(page.getByRole("row", { name: "gpu-b" }), "1 by being too few on one node");
+  await link(page, "gpu-a").click();
+  await sees(page.getByRole("complementary"), "Of nvidia.com/gpu, 3 of the 3 free are stranded");
+  await link(page.getByRole("group", { name: "Resource" }), "cpu").click();
+  await rows(page, "nodes", 3);
+  assert.equal(await page.getByRole("columnheader", { name: "Stranded" }).count(), 0);
+  assert.equal(await page.getByText("free but unusable").count(), 0);
 });
 
 test("thousands of nodes are all mapped, with one page of elements", async (page, context) => {

@@ -8,7 +8,9 @@ import { token } from "./token.js";
  *   nodes: number, pods_running: number, pods_waiting: number, applications: number,
  *   configuration_error?: string,
  *   capacity: Amounts, allocated: Amounts, waiting_by_reason: Record<string, number>,
- *   jobs_admitted: number, jobs_waiting: number, jobs_waiting_by_reason: Record<string, number>}} Summary
+ *   jobs_admitted: number, jobs_waiting: number, jobs_waiting_by_reason: Record<string, number>,
+ *   stranded: Stranded}} Summary
+ * @typedef {Record<string, Amounts>} Stranded
  * @typedef {Quota & {path: string, name: string, depth: number, leaf: boolean, draining: boolean,
  *   flavors: Record<string, Quota>, running: number, waiting: number, jobs_waiting: number}} Queue
  * @typedef {{namespace: string, name: string, queue: ?string, phase: string, message: ?string,
@@ -20,7 +22,7 @@ import { token } from "./token.js";
  *   state: string, reason: ?string, message: ?string, pods: number, request: Amounts,
  *   waiting_since_s?: number, place_in_line?: number}} Job
  * @typedef {{name: string, allocatable: Amounts, allocated: Amounts, cordoned: boolean,
- *   pods: number}} ClusterNode
+ *   pods: number, stranded: Stranded}} ClusterNode
  * @typedef {{at_s: number, verb: string, namespace: string, pod?: string, node?: string,
  *   job?: string, kind?: string, explain_as?: string, message: ?string}} Decision
  * @typedef {{path: string, points: {at_s: number, allocated: Amounts}[]}} QueueHistory

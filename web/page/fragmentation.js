@@ -1,16 +1,19 @@
 // How one resource's free room is spread over the nodes.
 import { isBytes, parseQuantity } from "./format.js";
 
-/** @typedef {{name: string, cordoned: boolean, pods: number, whole: number, used: number, free: number}} Room */
+/**
+ * @typedef {{name: string, cordoned: boolean, pods: number, whole: number, used: number, free: number,
+ *   stranded?: import("./api.js").Amounts}} Room
+ */
 
 /**
  * The nodes that have this resource at all.
  * @param {import("./api.js").ClusterNode[]} nodes @param {string} resource @returns {Room[]}
  */
 export function roomsOf(nodes, resource) {
-  return nodes.map(({ name, cordoned, pods, allocatable, allocated }) => {
+  return nodes.map(({ name, cordoned, pods, allocatable, allocated, stranded }) => {
     const whole = parseQuantity(allocatable[resource]), used = parseQuantity(allocated[resource]);
-    return { name, cordoned, pods, whole, used, free: Math.max(whole - used, 0) };
+    return { name, cordoned, pods, whole, used, free: Math.max(whole - used, 0), stranded: stranded[resource] };
   }).filter(({ whole }) => whole > 0);
 }
 

@@ -8,6 +8,7 @@ import { fragmentation, roomsOf, typicalSize } from "./fragmentation.js";
 import { meter } from "./meter.js";
 import { NodeMap } from "./node-map.js";
 import { explainLink, route, viewHref } from "./route.js";
+import { strandedOn } from "./stranded.js";
 
 /** @typedef {import("./api.js").ClusterNode} ClusterNode */
 /** @typedef {import("./fragmentation.js").Room} Room */
@@ -31,8 +32,9 @@ const map = new NodeMap();
 const tools = html("span", { class: "tools" });
 const sizeBox = textBox("size", "page", { type: "text", class: "size" });
 const finding = html("span");
+const strandedLine = html("p", { class: "finding" });
 const list = html("div");
-const picture = html("div", { class: "picture" },
+const picture = html("div", { class: "picture" }, strandedLine,
   html("p", { class: "finding" }, html("label", {}, "Pods that ask for ", sizeBox), finding),
   map.element,
   html("p", { class: "legend" },
@@ -61,8 +63,18 @@ function describeFit(rooms, resource, size) {
       explainLink({ kind: "rebalance" }, "Would moving pods help?"))];
 }
 
-/** @param {string} resource @returns {import("./controls.js").Column<Room>[]} */
-function columns(resource) {
+/** @param {Room[]} rooms @param {string} resource */
+function describeStranded(rooms, resource) {
+  const { isAny, total, causes } = strandedOn(rooms.map(({ stranded }) => stranded));
+  return [html("b", {}, `${total} ${resource} stranded`), isAny ? `: ${causes}.` : ".",
+    html("span", { class: "detail" }, "These are free but unusable, on average over the pods that run and wait.")];
+}
+
+/** @type {import("./controls.js").Column<Room>} */
+const STRANDED_COLUMN = { title: "Stranded", cell: ({ stranded }) => strandedOn([stranded]).causes };
+
+/** @param {string} resource @param {boolean} isAccelerator @returns {import("./controls.js").Column<Room>[]} */
+function columns(resource, isAccelerator) {
   return [
     { title: "Node", style: "name", cell: ({ name, cordoned }) => [
       explainLink({ kind: "node", name }), " ", cordoned && badge("cordoned")] },
@@ -70,6 +82,7 @@ function columns(resource) {
     { title: "In use", style: "number",
       cell: ({ used, whole }) => `${amount(resource, used)} of ${amount(resource, whole)}` },
     { title: "Free", style: "number", cell: ({ free }) => amount(resource, free) },
+    ...(isAccelerator ? [STRANDED_COLUMN] : []),
     { title: "Pods", style: "number", cell: ({ name, pods }) => html("a", {
       href: viewHref("pods", { queue: "", node: name, state: "running" }),
       "aria-label": `${counted(pods, "pod")} on ${name}`,
@@ -79,7 +92,8 @@ function columns(resource) {
 
 function draw() {
   const now = route(), nodes = feed.data ?? [], resources = resourcesOf(nodes);
-  const resource = resources.includes(now.resource) ? now.resource : resources[0];
+  const resource = resources.includes(now.resource) ? now.resource
+    : resources.find((name) => nodes.some(({ stranded }) => Object.hasOwn(stranded, name))) ?? resources[0];
   const rooms = roomsOf(nodes.filter(({ name }) => name.includes(now.q.toLowerCase())), resource);
   if (now.order === "free") rooms.sort((a, b) => b.free - a.free);
   patch(tools, resources.length > 0 && [
@@ -96,9 +110,12 @@ function draw() {
   sizeBox.placeholder = amount(resource, typical);
   sizeBox.ariaInvalid = String(isWrong);
   patch(finding, isWrong ? ` ${resource}: give an amount such as 2, 500m or 4Gi.` : describeFit(rooms, resource, size));
+  const isAccelerator = rooms.some(({ stranded }) => stranded);
+  strandedLine.hidden = !isAccelerator;
+  patch(strandedLine, isAccelerator && describeStranded(rooms, resource));
   map.show(rooms, resource, size);
   const shown = rooms.slice(pageOffset(), pageOffset() + PAGE_SIZE);
-  patch(list, table("nodes", columns(resource), shown, ({ name }) => name), pager(rooms.length));
+  patch(list, table("nodes", columns(resource, isAccelerator), shown, ({ name }) => name), pager(rooms.length));
 }
 
 /** @type {import("./list-view.js").View} */

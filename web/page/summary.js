@@ -6,6 +6,7 @@ import { amount, count, counted, duration, parseQuantity, present } from "./form
 import { meter } from "./meter.js";
 import { reasonTone } from "./pods.js";
 import { viewHref } from "./route.js";
+import { strandedOn } from "./stranded.js";
 
 /** @typedef {import("./api.js").Summary} Summary */
 
@@ -32,8 +33,11 @@ function figure(label, number, href) {
 function capacity(summary) {
   return present(summary.capacity).filter((name) => name !== "pods").map((name) => {
     const used = parseQuantity(summary.allocated[name]), whole = parseQuantity(summary.capacity[name]);
+    const { isAny, total, causes } = strandedOn([summary.stranded[name]]);
     return html("div", { class: "gauge" }, html("span", { title: name }, name), meter(used, whole),
-      html("span", {}, html("b", {}, amount(name, used)), ` of ${amount(name, whole)}`));
+      html("span", {}, html("b", {}, amount(name, used)), ` of ${amount(name, whole)}`),
+      isAny && html("small", {},
+        html("a", { href: viewHref("nodes", { resource: name }), title: causes }, `${total} stranded`)));
   });
 }
 
