@@ -316,6 +316,18 @@ static void read_settings(struct faults *faults, const struct tree *document, st
     native_read_moves(faults, document, &policy->core.moves);
 }
 
+static void read_accelerators(struct faults *faults, const struct tree *nodes, atoms_t *names)
+{
+    TREE_EACH (item, field_list(faults, nodes, "accelerators")) {
+        const char *name = value_text(faults, item);
+        if (name && !strchr(name, '/'))
+            fault(faults, item,
+                  "\"%.64s\" is no extended resource; write one such as acme.com/chip", name);
+        else if (name)
+            atoms_add(names, name);
+    }
+}
+
 void native_read(const struct tree *document, struct policy *settings, struct draft *draft,
                  struct faults *faults)
 {
@@ -330,7 +342,9 @@ void native_read(const struct tree *document, struct policy *settings, struct dr
     read_settings(faults, document, settings);
     native_read_flavors(faults, document, settings);
 
-    draft->nodes_at = native_read_group(faults, document, "nodes", WORDS("policy", "weights"));
+    draft->nodes_at =
+        native_read_group(faults, document, "nodes", WORDS("policy", "weights", "accelerators"));
+    read_accelerators(faults, draft->nodes_at, &settings->core.accelerators);
     draft->binpacking =
         field_choice(faults, draft->nodes_at, "policy", WORDS("fair", "binpacking"), 0);
     native_read_pairs(faults, tree_get(draft->nodes_at, "weights"), read_amount,

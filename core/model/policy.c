@@ -124,5 +124,6 @@ void core_policy_clear(struct core_policy *policy)
         move_rule_clear(&moves->rules[kind]);
     selector_clear(&moves->nodes);
     resources_clear(&policy->node_weights);
+    atoms_clear(&policy->accelerators);
     totals_clear(&policy->admission_fair_sharing.resource_weights);
 }

@@ -159,6 +159,7 @@ struct core_policy {
     struct move_policy moves;
     bool binpacking;
     resources_t node_weights; /* How much each resource counts in a node's fullness. */
+    atoms_t accelerators; /* Besides those that core/model/accelerator.h knows by their names. */
 };
 
 /* The copies replace what `to` held. */

@@ -145,7 +145,8 @@ static void find_accelerators(struct nodes *nodes)
     packing_clear(nodes);
     resources_copy(&packing->capacity, &nodes->capacity);
     VEC_EACH (each, &nodes->capacity) {
-        if (resource_is_accelerator(each->name))
+        if (atoms_have(&nodes->index.policy->accelerators, each->name) ||
+            resource_is_accelerator(each->name))
             atoms_add(&mix->columns, each->name);
     }
     mix->accelerators = mix->columns.count;

@@ -24,16 +24,23 @@ class Packing(Serving):
     def test_only_accelerators_are_packed(self):
         packed = ["amd.com/gpu", "google.com/tpu", "habana.ai/gaudi", "aws.amazon.com/neuron",
                   "gpu.intel.com/i915", "huawei.com/Ascend910", "nvidia.com/mig-1g.10gb",
-                  "nvidia.com/gpu.shared", "nvidia.com/GA102GL_A10", "xilinx.com/u250"]
+                  "nvidia.com/gpu.shared", "nvidia.com/GA102GL_A10", "xilinx.com/u250",
+                  "acme.com/named"]
         spread = ["vpc.amazonaws.com/pod-eni", "devices.kubevirt.io/kvm", "rdma/hca",
                   "nvidia.com/gpumem", "volcano.sh/vgpu-cores", "nvidia.com/hostdev",
                   "gpu.intel.com/millicores", "example.com/licence", "example.com/output"]
         report = self.simulate([
             [[machine(f"{i}-{n}", labels=model(f"m{i}"), resource=name) for n in "ab"],
              job(f"j{i}", 4, nodeSelector=model(f"m{i}"), **gpus(1, name=name))]
-            for i, name in enumerate(packed + spread)])
+            for i, name in enumerate(packed + spread)],
+            conf='nodes = { accelerators = ["acme.com/named"]; };')
         used = {name: len(report.nodes(f"j{i}")) for i, name in enumerate(packed + spread)}
         self.assertEqual(used, {**dict.fromkeys(packed, 1), **dict.fromkeys(spread, 2)})
+
+    def test_cpu_cannot_be_named_an_accelerator(self):
+        conf = self.write("monoq.conf", 'nodes = { accelerators = ["cpu"]; };')
+        done = self.monoq("validate", conf, status=1)
+        self.assertRegex(done.stdout + done.stderr, r"conf:1.*accelerators.*no extended resource")
 
     def test_a_pod_goes_where_it_leaves_cpu_for_the_other_gpus(self):
         for cpu, expected in [(4, "lean"), (15, "rich")]:
