@@ -17,8 +17,11 @@ class Kubelet(threading.Thread):
             self.plane.call("DELETE", path, {"gracePeriodSeconds": 0,
                                              "preconditions": {"uid": pod["metadata"]["uid"]}})
         elif pod["status"]["phase"] == "Pending":
-            self.plane.call("PATCH", f"{path}/status", {"status": {
-                "phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}})
+            # The version keeps this from undoing the end that a test has just given the pod.
+            self.plane.call("PATCH", f"{path}/status", {
+                "metadata": {"resourceVersion": pod["metadata"]["resourceVersion"]},
+                "status": {"phase": "Running",
+                           "conditions": [{"type": "Ready", "status": "True"}]}})
 
     def run(self):
         while not self.stopping.wait(0.1):
