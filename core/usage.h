@@ -25,7 +25,7 @@ typedef bool past_usage_visitor(const struct past_usage_view *usage, void *conte
 void core_visit_past_usage(const struct core *core, past_usage_visitor *visit, void *context);
 /* Call it before the first decision. If the queue was in use, what it uses now counts since then.
  */
-void core_restore_past_usage(struct core *core, const struct past_usage_view *usage);
+void core_restore_past_usage(struct core *core, const struct past_usage_view *stored);
 /* Gives a local queue's usage as it was last sampled. False if the queue is not ordered by that. */
-bool core_find_local_usage(const struct core *core, const char *queue, const char *local_queue,
-                           struct past_usage_view *usage);
+bool core_find_local_usage(const struct core *core, const char *path, const char *local_queue,
+                           struct past_usage_view *view);

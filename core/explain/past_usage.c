@@ -90,18 +90,18 @@ static void explain_local_queues(const struct explainer *explainer, const struct
 }
 
 void explain_past_usage(const struct explainer *explainer, const struct core *core,
-                        const struct queue *leaf)
+                        const struct queue *queue)
 {
     int64_t half_life_ms = core->policy->usage_half_life_ms;
-    if (half_life_ms && !explainer->pod && leaf->parent) {
-        struct shares own = shares_of(core, leaf);
+    if (half_life_ms && !explainer->pod && queue->parent) {
+        struct shares own = shares_of(core, queue);
         SAY(explainer, TOPIC_LINE,
             "Among its siblings it goes by its share: %.1f%% now plus %.1f%% in the past, with a "
             "half-life of %g hours. Work within a guarantee goes first all the same.",
             own.present, own.past, (double)half_life_ms / 3600e3);
     }
-    for (const struct queue *queue = leaf; half_life_ms && queue->parent; queue = queue->parent)
-        explain_favoured(explainer, core, queue);
-    if (queue_orders_by_local_queue(&core->accounts.past, leaf))
-        explain_local_queues(explainer, leaf);
+    for (const struct queue *each = queue; half_life_ms && each->parent; each = each->parent)
+        explain_favoured(explainer, core, each);
+    if (queue_orders_by_local_queue(&core->accounts.past, queue))
+        explain_local_queues(explainer, queue);
 }

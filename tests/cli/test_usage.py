@@ -11,6 +11,7 @@ from serving import Serving
 HOUR, DAY, EPOCH_MS = 3600, 86400, 4102444800000
 HALF_LIFE = 'usage_half_life = "24h";'
 TEAMS = 'queues = ({ name = "a"; }, { name = "b"; });'
+THREE = 'queues = ({ name = "a"; }, { name = "b"; }, { name = "c"; });'
 ANY = kueue("ResourceFlavor", "any")
 OLD = {"creationTimestamp": "2026-01-01T00:00:00Z"}
 BY_USAGE = {"admissionScope": {"admissionMode": "UsageBasedAdmissionFairSharing"}}
@@ -79,7 +80,7 @@ class Order(Serving):
     def test_explanations_show_the_past_share_where_it_decides(self):
         objects = [contest()[:2], pod("holder", 8, queue="c", at=1),
                    [pod(name, 8, queue=name, at=20 * HOUR + 60) for name in "ab"]]
-        api = self.serve(objects, conf=TEAMS.replace("})", '}, { name = "c"; })') + HALF_LIFE)
+        api = self.serve(objects, conf=THREE + HALF_LIFE)
         said = ("Past usage puts root.a behind root.b: its share is 0.0% now plus 43.9% in the "
                 "past, against 0.0% plus 0.0%.")
         self.assertIn(said, lines(api.explain("pod/default/a")))
@@ -141,7 +142,8 @@ class AdmissionFairSharing(Serving):
         # b's usage is 3 * 2^-t after the first hour, and a's is 4 * (1 - 2^-t): equal at 48 min.
         self.assertAlmostEqual(self.simulate(objects, conf=conf).starts("b0")[0], 108 * 60,
                                delta=10 * 60)
-        said = " ".join(lines(self.serve(objects, conf=conf, until="90m").explain("job/default/b0")))
+        api = self.serve(objects, conf=conf, until="90m")
+        said = " ".join(lines(api.explain("job/default/b0")))
         self.assertIn("Past usage puts its LocalQueue default/b behind 1 other", said)
 
     def test_a_reload_turns_it_on_and_off(self):
@@ -204,7 +206,8 @@ class Usage(Serving):
                               report["total"]["resource_hours"]["cpu"]), (start, 10 * DAY, cpu))
         self.assertIn("root.b", self.monoq("usage", "--server", api.url).stdout)
         for since in "7", "-1d", "d", "1e3d", "99999999d":
-            self.assertIn("like 12h or 7d", api.ask(f"/api/v1/usage?since={since}", status=400)["error"])
+            refusal = api.ask(f"/api/v1/usage?since={since}", status=400)
+            self.assertIn("like 12h or 7d", refusal["error"])
             self.monoq("usage", "--server", api.url, f"--since={since}", status=2)
         self.assertIn("json or csv", self.monoq("usage", "-o", "xml", status=2).stderr)
         self.monoq("get", "pods", "--server", api.url, "-o", "csv", status=2)
@@ -269,8 +272,7 @@ class Waits(Serving):
             pod("gave-up", 9, queue="c", delete_at=60),
             job("gone", 3, 9, queue="c", delete_at=120, **whole),
             pod("gated", queue="a", schedulingGates=[{"name": "x"}]),
-            conf=TEAMS.replace("})", '}, { name = "c"; })') + 'placement = ({ rule = "provided"; });',
-            until="10h")
+            conf=THREE + 'placement = ({ rule = "provided"; });', until="10h")
         self.assertEqual([(row["queue"], row["started"], row["never_started"], row["mean_s"])
                           for row in report.json["stats"]["waits"]["queues"]],
                          [(None, 0, 1, 9 * HOUR), ("root.a", 1, 1, 5 * HOUR),

@@ -7,6 +7,7 @@
 #include "cli/report.h"
 #include "shim/decode/record.h"
 #include "shim/report/explain.h"
+#include "shim/usage/record.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { INSTANTS_MAX = 12, EXPLAINED_MAX = 2, WRITES_MAX = 64, STEPS_MAX = 3 };
@@ -178,11 +179,25 @@ static void require_record_lasts(const char *text)
     REQUIRE(again.cluster_queue == record.cluster_queue);
 }
 
+static void require_usage_lasts(const char *text)
+{
+    SCOPED_TREE struct tree *record = json_parse_text(text);
+    SCOPED(usage_history_clear) struct usage_history first = {0}, second = {0};
+    struct core *core = core_new();
+    struct error err;
+    if (record && usage_record_read(record, 1000 * DAY_MS, &first, core, &err)) {
+        SCOPED_TREE struct tree *written = usage_record_write(&first, core);
+        REQUIRE(usage_record_read(written, 1000 * DAY_MS, &second, core, &err));
+    }
+    core_free(core);
+}
+
 void fuzz_record(const char *text, size_t size UNUSED)
 {
     static const char *const keys[] = {ASSIGNMENT, ASSIGNED_QUEUE, MONOQ "assigned-flavors",
                                        YUNIKORN "user.info"};
     require_record_lasts(text);
+    require_usage_lasts(text);
     for (size_t i = 0; i < ARRAY_COUNT(keys); i++)
         deliver_annotated("{apiVersion: v1, kind: Pod, metadata: {name: p, labels: {applicationId:"
                           " etl}, annotations: {" ASSIGNED_QUEUE ": root.a}},"

@@ -34,7 +34,7 @@ READERS = {
     "jobs": "shim/kinds/*.c shim/seam.c",
     "task-groups": "shim/decode/gang.c shim/decode/pod_requirements.c shim/pods/preference.c "
                    "base/k8s/field_match.c",
-    "record": "shim/decode/record.c shim/decode/naming.c",
+    "record": "shim/decode/record.c shim/decode/naming.c shim/usage/record.c",
     "kubeconfig": "shim/kube/kubeconfig.c",
     "watch": "shim/kube/watch.c",
     "admission": "shim/admission/admission.c shim/decode/naming.c shim/apps/application_object.c "
@@ -200,7 +200,10 @@ def seeds() -> dict[str, list[str]]:
            for value in values_at(work, key)],
         "record": ["root.a.b", "cpu=spot,memory=spot", compact({
             "application": "etl", "queue": "root.a", "requestedQueue": "a", "user": "ann",
-            "groups": ["ml"], "uid": "1", "clusterQueue": "a", "localQueue": "b"})],
+            "groups": ["ml"], "uid": "1", "clusterQueue": "a", "localQueue": "b"}), compact({
+                "start": 1, "end": 9, "periods": [[0, 5], [5, 9]], "resources": ["cpu"],
+                "series": [{"queue": "root.a", "cells": [[0, 1, 2, 2, 0, 8], [1, 0, 0, 0]]}],
+                "past": [{"queue": "root.a", "at": 9, "average": {"cpu": 1}}]})],
         "kubeconfig": [
             kubeconfig({"certificate-authority-data": "YQ==", "tls-server-name": "a"},
                        {"client-certificate": "a", "client-key-data": "YQ=="}),
