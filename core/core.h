@@ -37,11 +37,12 @@ struct node_spec {
     taints_t taints;
     taints_t cordon; /* What a pod must tolerate while the node is cordoned. */
     resources_t allocatable;
-    resources_t volume_limits; /* By CSI driver. */
-    atom_t zone;               /* Or NULL. */
-    atoms_t features;          /* Those that its kubelet declares. */
-    atoms_t volume_drivers;    /* Those that are installed on it. */
-    bool is_unreachable;       /* Its kubelet cannot say that a pod has stopped. */
+    resources_t volume_limits;    /* By CSI driver. */
+    atom_t zone;                  /* Or NULL. */
+    atoms_t features;             /* Those that its kubelet declares. */
+    atoms_t volume_drivers;       /* Those that are installed on it. */
+    struct node_devices *devices; /* Or NULL. `allocatable` includes its counts. */
+    bool is_unreachable;          /* Its kubelet cannot say that a pod has stopped. */
 };
 
 void node_spec_clear(struct node_spec *spec);
@@ -166,7 +167,8 @@ struct pod_info_spec {
     const char *name;
     const labels_t *labels;
     struct requirements *requirements;
-    struct storage *storage; /* Or NULL. */
+    struct storage *storage;         /* Or NULL. */
+    struct allocations *allocations; /* What a pod on a node holds; or NULL. */
     int32_t priority;
     bool terminating;
     bool is_nominee; /* Another scheduler has nominated it to `node`; higher priority ignores it. */
@@ -202,6 +204,8 @@ enum stay_reason core_judge_ended_pod(const struct core *core, const struct pod_
                                       const struct move_rule *rule);
 /* By resource; empty unless the pod is on a node. */
 const labels_t *core_pod_flavors(const struct pod_info *pod);
+/* The devices of a pod that the core has just bound, by claim. NULL if it has no claims. */
+struct allocations *core_pod_allocations(const struct pod_info *pod);
 /* The node on which pods are stopping to make room for a waiting pod, or NULL. */
 atom_t core_pod_nomination(const struct pod_info *pod);
 

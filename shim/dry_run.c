@@ -21,9 +21,9 @@ static void list_again(struct cluster *cluster, enum kind kind)
 
 void dry_run_init(struct dry_run *dry_run, struct cluster *real)
 {
-    *dry_run = (struct dry_run){
-        .cluster = {drop_write, room, real->lag_ms, real->pace_ms, .list_again = list_again},
-        .real = real};
+    *dry_run = (struct dry_run){.cluster = {drop_write, room, real->lag_ms, real->pace_ms,
+                                            .is_dry_run = true, .list_again = list_again},
+                                .real = real};
 }
 
 bool dry_run_reply(struct dry_run *dry_run, const struct cluster_listener *listener)

@@ -2,6 +2,7 @@
 #include "shim/admission/promises.h"
 #include "shim/apps/application.h"
 #include "shim/config/config.h"
+#include "shim/devices/devices.h"
 #include "shim/pods/preference.h"
 #include "shim/pods/unreadable.h"
 #include "shim/step.h"
@@ -14,7 +15,11 @@ static const struct handler *const handlers[KIND_WATCHED_COUNT] = {
     [KIND_NAMESPACE] = &namespace_handler,
     [KIND_CSI_NODE] = &csi_node_handler,
     [KIND_NODE] = &node_handler,
-    [KIND_DEVICE_CLASS... KIND_RESOURCE_CLAIM] = &device_class_handler,
+    [KIND_DEVICE_CLASS] = &device_class_handler,
+    [KIND_RESOURCE_SLICE] = &slice_handler,
+    [KIND_DEVICE_TAINT_RULE] = &taint_rule_handler,
+    [KIND_CLAIM_TEMPLATE] = &claim_template_handler,
+    [KIND_RESOURCE_CLAIM] = &claim_handler,
     [KIND_STORAGE_CLASS] = &storage_class_handler,
     [KIND_CSI_DRIVER] = &csi_driver_handler,
     [KIND_CSI_CAPACITY] = &csi_capacity_handler,
@@ -58,6 +63,7 @@ struct shim *shim_new(struct cluster *cluster, const struct shim_options *option
     *shim = (struct shim){.cluster = cluster,
                           .options = *options,
                           .core = core_new(),
+                          .devices = devices_new(),
                           .store = {.handlers = handlers, .timers = &shim->timers},
                           .core_meter.is_on = options->simulated,
                           .config_changed = true};
@@ -84,6 +90,7 @@ void shim_free(struct shim *shim)
     counts_clear(&shim->governed);
     map_clear(&shim->demand_pods);
     core_free(shim->core);
+    devices_free(shim->devices);
     store_clear(&shim->store);
     map_clear(&shim->applications);
     map_clear(&shim->pvc_users);

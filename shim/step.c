@@ -3,12 +3,12 @@
 #include "shim/apps/application.h"
 #include "shim/apps/governance.h"
 #include "shim/config/config.h"
+#include "shim/devices/devices.h"
 #include "shim/jobs/job.h"
 #include "shim/jobs/workload.h"
 #include "shim/nodes/node.h"
 #include "shim/pods/binding.h"
 #include "shim/pods/demand_pod.h"
-#include "shim/pods/device_classes.h"
 #include "shim/pods/eviction.h"
 #include "shim/pods/nominated.h"
 #include "shim/pods/pod.h"
@@ -111,14 +111,19 @@ static bool apply_changes(struct shim *shim, size_t most_pods)
         return true;
     governance_review(shim);
     jobs_reconsider(shim, false);
+    /* A node is given to the core with its devices, so those come first. */
+    for (enum kind kind = KIND_DEVICE_CLASS; kind <= KIND_DEVICE_TAINT_RULE; kind++)
+        apply_kind(shim, kind);
+    devices_review(shim);
     for (enum kind kind = KIND_LOCAL_QUEUE + 1; kind < KIND_POD; kind++)
         apply_kind(shim, kind);
     /* A PodGroup may change how its job is queued, and the job's pods must not get ahead of that.
      */
     for (enum kind kind = KIND_JOB; kind <= KIND_LAST_JOB; kind++)
         apply_kind(shim, kind);
-    device_classes_review(shim);
-    return apply_pods(shim, most_pods);
+    bool is_done = apply_pods(shim, most_pods);
+    claims_review(shim);
+    return is_done;
 }
 
 void shim_apply_changes(struct shim *shim)
@@ -234,6 +239,8 @@ int64_t shim_step(struct shim *shim, int64_t now_ms)
 
     reserved_nodes_review(shim);
     bindings_send(shim);
+    if (ready && applied)
+        claims_send(shim);
     jobs_send(shim);
     evictions_send(shim);
     bool has_workloads = ready && applied && workloads_send(shim);

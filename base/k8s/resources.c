@@ -93,6 +93,15 @@ bool resources_equal(const resources_t *a, const resources_t *b)
     return equal;
 }
 
+void resources_key(const resources_t *set, struct buffer *key)
+{
+    BUFFER_VALUE(key, set->count);
+    VEC_EACH (entry, set) {
+        BUFFER_VALUE(key, entry->name);
+        BUFFER_VALUE(key, entry->amount);
+    }
+}
+
 void resources_copy(resources_t *to, const resources_t *from)
 {
     resources_t copy = {0};

@@ -42,6 +42,8 @@ bool resources_any_positive(const resources_t *set);
 /* Whether no amount exceeds `limit`'s. */
 bool resources_within(const resources_t *set, const resources_t *limit);
 bool resources_equal(const resources_t *a, const resources_t *b);
+/* Appends a key that is equal only for equal sets. It is valid while the set lives. */
+void resources_key(const resources_t *set, struct buffer *key);
 /* Replaces what `to` held. */
 void resources_copy(resources_t *to, const resources_t *from);
 void resources_clear(resources_t *set);

@@ -71,7 +71,7 @@ static bool bind_member(struct core *core, struct scheduling_unit *unit, struct 
         bool is_paid = unit->purpose == RESERVED_FOR_MEMBERS &&
                        VEC_ALL(choice, &choices, has_flavors_of(choice, room));
         placing.has_quota =
-            is_paid && resources_within(request_of(&member->footprint), request_of(room));
+            is_paid && resources_within(charge_of(&member->footprint), charge_of(room));
         if (placing.has_quota)
             overlook_successors(core, room->node);
         else if (is_paid)
@@ -82,6 +82,8 @@ static bool bind_member(struct core *core, struct scheduling_unit *unit, struct 
     if (reservation)
         try_remove(core, &reservation->footprint, REMOVE_ONLY);
     bool fits = !member->footprint.disruption.cannot_bind && place_pod(&placing, &choices);
+    if (fits)
+        footprint_choose_devices(core, &member->footprint, placing.assignment, placing.node);
     undo_to(core, mark);
     if (fits && reservation) {
         /* Taking a reservation frees nothing that another plan could use. */

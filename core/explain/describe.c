@@ -9,6 +9,7 @@ static const struct phrase {
     const char *one, *many, *rest;
 } phrases[] = {
     [CAUSE_PVC] = {"waits", "wait", "for claim "},
+    [CAUSE_CLAIM] = {"waits", "wait", "for "},
     [CAUSE_CORDON] = {"is", "are", "cordoned"},
     [CAUSE_TAINT] = {"has", "have", "taint "},
     [CAUSE_SELECTOR] = {"does", "do", "not match the node selector"},
@@ -25,6 +26,27 @@ static const struct phrase {
     [CAUSE_AFFINITY] = {"does", "do", "not meet the pod affinity by "},
     [CAUSE_ANTI_AFFINITY] = {"breaks", "break", "the pod anti-affinity by "},
     [CAUSE_REPELLED] = {"breaks", "break", "another pod's anti-affinity by "},
+    [CAUSE_CLAIM_ELSEWHERE] = {"cannot", "cannot", "reach the allocated devices of claim "},
+    [CAUSE_CLAIM_AWAITED] = {"waits", "wait", "for other pods to leave the devices of claim "},
+    [CAUSE_PLUGIN_ROOM] = {"lacks", "lack", ""},
+    [CAUSE_NO_DEVICE] = {"has", "have", "no device that matches request "},
+    [CAUSE_DEVICES_TOO_FEW] = {"has", "have", "too few devices that match request "},
+    [CAUSE_DEVICE_CAPACITY] = {"has", "have",
+                               "too few devices that allow the capacity of request "},
+    [CAUSE_DEVICE_TAINT] = {"has", "have", "too few untainted devices for request "},
+    [CAUSE_DEVICES_IN_USE] = {"has", "have", "too few free devices for request "},
+    [CAUSE_DEVICE_COUNTERS] = {"has", "have", "overlapping partitions in use for request "},
+    [CAUSE_DEVICE_CONSTRAINT] = {"has", "have",
+                                 "no free devices that meet the constraints on request "},
+    [CAUSE_DEVICES_TOO_MANY] = {"would", "would", "pass the limit of 32 devices with request "},
+    [CAUSE_DEVICE_SEARCH] = {"has", "have",
+                             "too many combinations of devices to search for request "},
+    [CAUSE_DEVICE_POOL] = {"has", "have", "the incomplete or invalid pool "},
+    [CAUSE_SELECTOR_ERROR] = {"is", "are", "ruled out by an error in a selector"},
+    [CAUSE_ALL_POOL] = {"is", "are",
+                        "ruled out for all devices by the incomplete or invalid pool "},
+    [CAUSE_ALL_CONSTRAINT] =
+        {"is", "are", "ruled out since all the devices of one node break a constraint on request "},
     [CAUSE_FLAVOR_MISSING] = {"does not exist"},
     [CAUSE_FLAVOR_TAINT] = {"has a taint that the pod does not tolerate"},
     [CAUSE_FLAVOR_LABELS] = {"is ruled out by the pod's node selector or affinity"},
@@ -39,6 +61,19 @@ static const struct phrase {
     [CAUSE_FLAVOR_CLOSED] = {"has an admission check that is missing or inactive"},
 };
 
+static void describe_claim(const struct filter_failure *failure, const struct claims *claims,
+                           struct buffer *out)
+{
+    const struct claim *claim = &claims->all.items[failure->number];
+    if (failure->cause == CAUSE_SELECTOR_ERROR)
+        buffer_printf(out, " of claim %s (%s)", claim->name, failure->subject);
+    else if (failure->cause == CAUSE_DEVICE_POOL || failure->cause == CAUSE_ALL_POOL ||
+             claim->rules->is_extended)
+        buffer_add(out, failure->subject);
+    else
+        buffer_printf(out, "%s of claim %s", failure->subject, claim->name);
+}
+
 void describe_failure(const struct filter_failure *failure, const struct requirements *requirements,
                       size_t nodes, struct buffer *out)
 {
@@ -46,7 +81,10 @@ void describe_failure(const struct filter_failure *failure, const struct require
     buffer_printf(out, "%s %s", nodes == 1 ? phrase->one : phrase->many, phrase->rest);
     if (failure->cause == CAUSE_PORT)
         buffer_printf(out, "%u/", (unsigned)failure->number);
-    buffer_add(out, text_or(failure->subject, ""));
+    if (failure->cause >= CAUSE_NO_DEVICE && failure->cause <= CAUSE_ALL_CONSTRAINT)
+        describe_claim(failure, requirements->claims, out);
+    else
+        buffer_add(out, text_or(failure->subject, ""));
     for (uint64_t left = failure->cause == CAUSE_ROOM ? failure->number : 0; left;
          left &= left - 1) {
         atom_t resource = requirements->request.items[__builtin_ctzll(left)].name;

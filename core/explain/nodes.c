@@ -55,7 +55,7 @@ static void note_node(struct node_group *group, const struct node *node, const r
         is_large_enough &= need->amount <= resources_get(&node->spec.allocatable, need->name);
     }
     group->has_room |= has_room;
-    if (is_large_enough && group->failure.cause == CAUSE_ROOM) {
+    if (is_large_enough && cause_is_lack_of_room(group->failure.cause)) {
         const struct footprint *lasting = find_lasting(node, request);
         group->may_get_room |= !lasting;
         group->lasting = group->lasting ? group->lasting : lasting;
@@ -142,8 +142,9 @@ static void advise_on_room(const struct explainer *explainer, const struct shape
              pod_set ? " in pod set " : "", text_or(pod_set, ""), node->name);
 }
 
-static const char *const remedies[] = {
+static const char *const remedies[CAUSE_FLAVOR_MISSING] = {
     [CAUSE_PVC] = "See to the pod's claim",
+    [CAUSE_CLAIM] = "See to the pod's devices",
     [CAUSE_CORDON] = "Uncordon a node",
     [CAUSE_TAINT] = "Tolerate the taint",
     [CAUSE_SELECTOR] = "Loosen the nodeSelector, or label a node to match",
@@ -159,6 +160,18 @@ static const char *const remedies[] = {
     [CAUSE_AFFINITY] = "Start a pod that it has affinity for, or make that a preference",
     [CAUSE_ANTI_AFFINITY] = "Make its anti-affinity a preference",
     [CAUSE_REPELLED] = "Change the labels that other pods' anti-affinity selects",
+    [CAUSE_CLAIM_ELSEWHERE] = "Give the pod a claim of its own",
+    [CAUSE_NO_DEVICE] = "Loosen the selectors, or check the driver's ResourceSlices",
+    [CAUSE_DEVICES_TOO_FEW] = "Ask for fewer devices, or loosen the selectors",
+    [CAUSE_DEVICE_CAPACITY] = "Ask for a capacity that the devices allow",
+    [CAUSE_DEVICE_TAINT] = "Tolerate the devices' taint in the request",
+    [CAUSE_DEVICE_CONSTRAINT] = "Loosen the claim's constraints",
+    [CAUSE_DEVICES_TOO_MANY] = "Spread the requests over several claims",
+    [CAUSE_DEVICE_SEARCH] = "Narrow the selectors, or use fewer constraints",
+    [CAUSE_DEVICE_POOL] = "Check the driver that publishes the pool",
+    [CAUSE_SELECTOR_ERROR] = "Correct the selector, or guard it with has()",
+    [CAUSE_ALL_POOL] = "Check the driver that publishes the pool",
+    [CAUSE_ALL_CONSTRAINT] = "Ask for a count of devices, or drop the constraint",
 };
 
 /* How many such pods the nodes would hold, by their resources alone: now, or once the pods that end
@@ -169,7 +182,7 @@ static int64_t count_room(const struct explainer *explainer, const struct shape 
     int64_t total = 0;
     VEC_EACH (node, &explainer->core->nodes.sorted) {
         enum cause cause = filter_node(shape, explainer->member, *node).cause;
-        amount_t pods = !cause || cause == CAUSE_ROOM ? most : 0;
+        amount_t pods = !cause || cause_is_lack_of_room(cause) ? most : 0;
         VEC_EACH (need, &shape->requirements->request) {
             if (!pods || !need->amount)
                 continue;
@@ -197,7 +210,9 @@ static void advise(const struct explainer *explainer, const struct shape *shape,
         lasting = lasting ? lasting : group->lasting;
         if (is_daemon && cause == CAUSE_NODE_AFFINITY)
             continue;
-        if (advised >> cause & 1 || !remedies[cause] || !(group->has_room || cause == CAUSE_PVC))
+        if (advised >> cause & 1 || !remedies[cause] ||
+            !(group->has_room || cause == CAUSE_PVC || cause == CAUSE_CLAIM ||
+              cause >= CAUSE_CLAIM_ELSEWHERE))
             continue;
         advised |= UINT64_C(1) << cause;
         SCOPED_BUFFER struct buffer text = {0};
@@ -205,7 +220,9 @@ static void advise(const struct explainer *explainer, const struct shape *shape,
         SAY(explainer, TOPIC_ADVICE, "%s, since %zu node%s %s.", remedies[cause], group->nodes,
             plural(group->nodes), text.data);
     }
-    bool is_job = unit_is_of_job(explainer->pod->unit);
+    bool is_job = unit_is_of_job(explainer->pod->unit),
+         is_kept_off = advised >> CAUSE_PVC & 1 || advised >> CAUSE_CLAIM & 1 ||
+                       advised >> CAUSE_SELECTOR_ERROR;
     if (pods > 1) {
         lasting = may_wait || missing < pods ? NULL : lasting;
         may_wait = count_room(explainer, shape, pods, true) >= pods;
@@ -223,12 +240,12 @@ static void advise(const struct explainer *explainer, const struct shape *shape,
              "never ends, and is in its way; stop, shrink or move such pods.");
     if (is_daemon && may_wait)
         SAY(explainer, TOPIC_ADVICE, "Wait for pods on its node to end.");
-    else if (is_job && !(advised >> CAUSE_PVC & 1))
+    else if (is_job && !is_kept_off)
         SAY(explainer, TOPIC_ADVICE,
             "Add room for %lld more pod%s%s%s on nodes that suit pod set %s%s.", (long long)missing,
             plural((size_t)missing), request.size ? " of " : "", buffer_text(&request),
             explainer->member->pod_set, may_wait ? ", or wait for pods to end" : "");
-    else if (!is_daemon && !(advised >> CAUSE_PVC & 1))
+    else if (!is_daemon && !is_kept_off)
         SAY(explainer, TOPIC_ADVICE, "Add a node that suits it%s%s%s.",
             request.size ? ", with " : "", buffer_text(&request),
             may_wait ? ", or wait for pods to end" : "");

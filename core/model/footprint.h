@@ -31,6 +31,9 @@ struct footprint {
     struct node *node;                 /* Or NULL. */
     struct requirements *requirements; /* On a node, these include its flavors. */
     struct storage *storage;
+    /* The devices that it holds on its node, or NULL. A footprint that is about to come to a node
+     * may be given those that a trial found for it. */
+    struct allocations *allocations;
     atom_t namespace, pod_set, controller;
     const char *name;
     const labels_t *labels;

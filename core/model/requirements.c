@@ -108,13 +108,14 @@ void topology_request_clear(struct topology_request *request)
 static void requirements_clear(struct requirements *requirements)
 {
     node_rules_drop(requirements->nodes);
+    resources_clear(&requirements->charge);
     if (requirements->base) {
         labels_clear(&requirements->flavors);
-        resources_clear(&requirements->charge);
         requirements_drop(requirements->base);
         return;
     }
     resources_clear(&requirements->request);
+    claims_drop(requirements->claims);
     topology_request_clear(&requirements->topology);
     VEC_EACH (rule, &requirements->pod_rules) {
         pod_filter_clear(&rule->pods);
@@ -135,17 +136,15 @@ static struct requirements *intern_draft(struct requirements_table *table,
     struct buffer *key = &table->key;
     buffer_truncate(key, 0);
     const struct topology_request *topology = &draft->topology;
-    uintptr_t head[] = {(uintptr_t)draft->nodes,    draft->request.count,
+    uintptr_t head[] = {(uintptr_t)draft->nodes,    (uintptr_t)draft->claims,
                         draft->pod_rules.count,     topology->mode,
                         (uintptr_t)topology->level, (uintptr_t)topology->group,
                         topology->slices.count};
     BUFFER_VALUE(key, head);
     VEC_EACH (layer, &topology->slices)
         BUFFER_VALUE(key, *layer);
-    VEC_EACH (entry, &draft->request) {
-        BUFFER_VALUE(key, entry->name);
-        BUFFER_VALUE(key, entry->amount);
-    }
+    resources_key(&draft->request, key);
+    resources_key(&draft->charge, key);
     VEC_EACH (rule, &draft->pod_rules) {
         int64_t numbers[] = {rule->kind,        rule->weight,         rule->max_skew,
                              rule->min_domains, rule->honor_affinity, rule->honor_taints};
@@ -167,13 +166,17 @@ struct requirements *requirements_intern(struct requirements_table *table,
     return intern_draft(table, draft);
 }
 
-struct requirements *requirements_require_level(struct requirements_table *table,
-                                                const struct requirements *own, atom_t level)
+/* The draft has all but the topology of a pod's own requirements, with these claims and amounts. */
+static struct requirements draft_like(const struct requirements *own, struct claims *claims,
+                                      const resources_t *request, const resources_t *charge)
 {
-    struct requirements draft = {.nodes = own->nodes,
-                                 .topology = {TOPOLOGY_REQUIRED, atom_hold(level)}};
+    struct requirements draft = {.nodes = own->nodes, .claims = claims};
     shared_hold(&own->nodes->shared);
-    resources_copy(&draft.request, &own->request);
+    if (claims)
+        shared_hold(&claims->shared);
+    resources_copy(&draft.request, request);
+    if (!resources_equal(charge, request))
+        resources_copy(&draft.charge, charge);
     VEC_EACH (rule, &own->pod_rules) {
         struct pod_rule copy = *rule;
         copy.pods = (struct pod_filter){0};
@@ -185,6 +188,23 @@ struct requirements *requirements_require_level(struct requirements_table *table
     }
     VEC_EACH (port, &own->ports)
         VEC_PUSH(&draft.ports, {atom_hold(port->ip), atom_hold(port->protocol), port->number});
+    return draft;
+}
+
+struct requirements *requirements_require_level(struct requirements_table *table,
+                                                const struct requirements *own, atom_t level)
+{
+    struct requirements draft = draft_like(own, own->claims, &own->request, &own->charge);
+    draft.topology = (struct topology_request){TOPOLOGY_REQUIRED, atom_hold(level)};
+    return intern_draft(table, &draft);
+}
+
+struct requirements *requirements_with_claims(struct requirements_table *table,
+                                              const struct requirements *own, struct claims *claims,
+                                              const resources_t *request, const resources_t *charge)
+{
+    struct requirements draft = draft_like(own, claims, request, charge);
+    topology_request_copy(&draft.topology, &own->topology);
     return intern_draft(table, &draft);
 }
 
@@ -283,10 +303,11 @@ struct requirements *requirements_assign(struct requirements_table *table,
     draft.base = requirements_hold(base);
     draft.nodes = nodes;
     labels_copy(&draft.flavors, flavors);
-    resources_copy(&draft.charge, &base->request);
+    draft.charge = (resources_t){0};
+    resources_copy(&draft.charge, requirements_charge(base));
     VEC_EACH (entry, flavors)
         resources_set_flavored(&draft.charge, entry->key, entry->value,
-                               resources_get(&base->request, entry->key));
+                               resources_get(requirements_charge(base), entry->key));
     return intern(&table->requirements, key, &draft, sizeof draft);
 }
 

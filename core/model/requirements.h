@@ -6,6 +6,7 @@
 #include "base/k8s/selector.h"
 #include "base/k8s/taints.h"
 #include "base/shared.h"
+#include "core/model/devices.h"
 
 struct node_preference {
     int64_t weight;
@@ -84,12 +85,15 @@ struct requirements {
     VEC(struct pod_rule) pod_rules;
     VEC(struct host_port) ports;
     struct topology_request topology;
+    struct claims *claims; /* Or NULL. */
 
     /* Only in a flavor assignment (core/quota/flavor.h). It borrows the fields above, but for
      * `nodes`, from the pod's own requirements, which are its base. */
     struct requirements *base;
-    labels_t flavors;   /* By resource. */
-    resources_t charge; /* The request, and the same again under its flavors' names. */
+    labels_t flavors; /* By resource. */
+    /* Its base's charge, and the same again under its flavors' names. A pod's own requirements
+     * have one only if its devices make that differ from the request. */
+    resources_t charge;
 };
 
 static inline struct requirements *requirements_base(struct requirements *requirements)
@@ -100,7 +104,7 @@ static inline struct requirements *requirements_base(struct requirements *requir
 /* What quota is charged. */
 static inline const resources_t *requirements_charge(const struct requirements *requirements)
 {
-    return requirements->base ? &requirements->charge : &requirements->request;
+    return requirements->charge.count ? &requirements->charge : &requirements->request;
 }
 
 /* Returns the PVC that cannot have a volume on this node, or NULL. It must not change anything. */
@@ -141,6 +145,12 @@ struct storage *storage_intern(struct requirements_table *table, struct storage 
 /* A pod's own requirements, but with one domain of `level` required in place of their topology. */
 struct requirements *requirements_require_level(struct requirements_table *table,
                                                 const struct requirements *own, atom_t level);
+/* A pod's own requirements, but with these claims, which may be NULL, and what they make of its
+ * request and its charge. */
+struct requirements *requirements_with_claims(struct requirements_table *table,
+                                              const struct requirements *own, struct claims *claims,
+                                              const resources_t *request,
+                                              const resources_t *charge);
 /* `base` with these flavors and added node rules, or `base` itself if there are none. */
 struct requirements *requirements_assign(struct requirements_table *table,
                                          struct requirements *base, const labels_t *flavors,

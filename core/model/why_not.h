@@ -8,6 +8,7 @@
 enum cause {
     CAUSE_NONE,
     CAUSE_PVC,
+    CAUSE_CLAIM,
     CAUSE_CORDON,
     CAUSE_TAINT,
     CAUSE_SELECTOR,
@@ -24,6 +25,24 @@ enum cause {
     CAUSE_AFFINITY,
     CAUSE_ANTI_AFFINITY,
     CAUSE_REPELLED,
+    CAUSE_CLAIM_ELSEWHERE,
+    CAUSE_CLAIM_AWAITED,
+    CAUSE_PLUGIN_ROOM,
+    /* These name a request for devices. Of two that hold, the later says more. */
+    CAUSE_NO_DEVICE,
+    CAUSE_DEVICES_TOO_FEW,
+    CAUSE_DEVICE_CAPACITY,
+    CAUSE_DEVICE_TAINT,
+    CAUSE_DEVICES_IN_USE,
+    CAUSE_DEVICE_COUNTERS,
+    CAUSE_DEVICE_CONSTRAINT,
+    CAUSE_DEVICES_TOO_MANY,
+    CAUSE_DEVICE_SEARCH,
+    CAUSE_DEVICE_POOL,
+    /* One of these three, on any node, keeps the pod off all. */
+    CAUSE_SELECTOR_ERROR,
+    CAUSE_ALL_POOL,
+    CAUSE_ALL_CONSTRAINT,
     CAUSE_FLAVOR_MISSING,
     CAUSE_FLAVOR_TAINT,
     CAUSE_FLAVOR_LABELS,
@@ -39,9 +58,17 @@ enum cause {
 
 struct filter_failure {
     enum cause cause;
-    atom_t subject;  /* The taint, feature, topology key, PVC, driver, protocol or flavor. */
-    uint64_t number; /* The port, or a bit for each entry of the request that lacks room. */
+    atom_t subject; /* The taint, feature, topology key, PVC, driver, protocol or flavor. */
+    /* The port; a bit for each entry of the request that lacks room; or which claim it is. */
+    uint64_t number;
 };
+
+/* Whether the cause passes when other pods leave the node. */
+static inline bool cause_is_lack_of_room(enum cause cause)
+{
+    return cause == CAUSE_ROOM || cause == CAUSE_PLUGIN_ROOM || cause == CAUSE_DEVICES_IN_USE ||
+           cause == CAUSE_DEVICE_COUNTERS;
+}
 
 static inline bool filter_failure_equal(const struct filter_failure *a,
                                         const struct filter_failure *b)

@@ -1,6 +1,7 @@
 #include "core/nodes/filter.h"
 
 #include "base/text.h"
+#include "core/nodes/allocator.h"
 
 #define FAILS(...) ((struct filter_failure){__VA_ARGS__})
 #define PASSES FAILS(CAUSE_NONE)
@@ -100,6 +101,31 @@ struct filter_failure filter_neighbours(const struct shape *shape, const struct 
     return PASSES;
 }
 
+/* Where only the count of devices is short, the allocator can say which request fails. */
+static struct filter_failure filter_devices(const struct shape *shape, const struct node *node,
+                                            struct filter_failure earlier)
+{
+    const struct requirements *requirements = shape->requirements;
+    if (earlier.cause && earlier.cause != CAUSE_ROOM)
+        return earlier;
+    for (uint64_t left = earlier.number; left; left &= left - 1) {
+        atom_t resource = requirements->request.items[__builtin_ctzll(left)].name;
+        if (!resources_find(&requirements->claims->counted, resource))
+            return earlier;
+    }
+    struct filter_failure failure = allocator_filter(shape, node);
+    return failure.cause ? failure : earlier;
+}
+
+/* What keeps the pod off every node, before any is looked at. */
+static struct filter_failure filter_obstacles(const struct shape *shape)
+{
+    const struct claims *claims = shape->requirements->claims;
+    if (shape_waits_for_pvc(shape))
+        return FAILS(CAUSE_PVC, shape->storage->obstacle);
+    return claims && claims->obstacle ? FAILS(CAUSE_CLAIM, claims->obstacle) : PASSES;
+}
+
 struct filter_failure filter_occupancy(const struct shape *shape, const struct footprint *pod,
                                        const struct node *node)
 {
@@ -108,21 +134,21 @@ struct filter_failure filter_occupancy(const struct shape *shape, const struct f
         failure = filter_room(&shape->requirements->request, node);
     if (!failure.cause && shape->storage)
         failure = filter_storage(shape, node);
-    return failure.cause ? failure : filter_neighbours(shape, pod, node);
+    failure = failure.cause ? failure : filter_neighbours(shape, pod, node);
+    return shape->requirements->claims ? filter_devices(shape, node, failure) : failure;
 }
 
 struct filter_failure filter_node(const struct shape *shape, const struct footprint *pod,
                                   const struct node *node)
 {
-    if (shape_waits_for_pvc(shape))
-        return FAILS(CAUSE_PVC, shape->storage->obstacle);
-    struct filter_failure failure = node_rules_judge(shape->requirements->nodes, node);
+    struct filter_failure failure = filter_obstacles(shape);
+    failure = failure.cause ? failure : node_rules_judge(shape->requirements->nodes, node);
     return failure.cause ? failure : filter_occupancy(shape, pod, node);
 }
 
 bool filter_may_pass(const struct shape *shape, const struct node *node)
 {
-    return !shape_waits_for_pvc(shape) && filter_cache_allows(shape->cache, node) &&
+    return !filter_obstacles(shape).cause && filter_cache_allows(shape->cache, node) &&
            !filter_room(&shape->requirements->request, node).cause;
 }
 
@@ -130,8 +156,8 @@ void filter_count_failures(const struct shape *shape, const struct footprint *po
                            failure_counts_t *failures)
 {
     struct nodes *nodes = shape->nodes;
-    if (shape_waits_for_pvc(shape)) {
-        struct failure_count all = {{CAUSE_PVC, shape->storage->obstacle}, nodes->sorted.count};
+    struct failure_count all = {filter_obstacles(shape), nodes->sorted.count};
+    if (all.failure.cause) {
         if (all.nodes)
             failure_counts_append(failures, all);
         return;
@@ -143,8 +169,9 @@ void filter_count_failures(const struct shape *shape, const struct footprint *po
             const struct node *node = nodes->slots.items[slot];
             struct filter_failure failure = filter_occupancy(shape, pod, node);
             /* If a node fits here, we missed the event that should have retried these pods. Only
-             * volumes are excused, since the shim may know more about them by now. */
-            assert(failure.cause || shape->storage);
+             * volumes are excused, since the shim may know more about them by now, and devices,
+             * whose search may end sooner once others have taken some. */
+            assert(failure.cause || shape->storage || shape->requirements->claims);
             if (failure.cause)
                 failure_counts_add(failures, &failure, node->name_order);
         }

@@ -10,6 +10,8 @@ void node_spec_clear(struct node_spec *spec)
     atom_assign(&spec->zone, NULL);
     atoms_clear(&spec->features);
     atoms_clear(&spec->volume_drivers);
+    node_devices_drop(spec->devices);
+    spec->devices = NULL;
 }
 
 bool node_has_spec(const struct node *node, const struct node_spec *spec)
@@ -23,6 +25,7 @@ bool node_has_spec(const struct node *node, const struct node_spec *spec)
            resources_equal(&own->volume_limits, &spec->volume_limits) && own->zone == spec->zone &&
            atoms_equal(&own->features, &spec->features) &&
            atoms_equal(&own->volume_drivers, &spec->volume_drivers) &&
+           node_devices_equal(own->devices, spec->devices) &&
            own->is_unreachable == spec->is_unreachable;
 }
 
@@ -40,6 +43,7 @@ void node_set_spec(struct node *node, const struct node_spec *spec)
     node->spec.zone = atom_hold(spec->zone);
     atoms_copy(&node->spec.features, &spec->features);
     atoms_copy(&node->spec.volume_drivers, &spec->volume_drivers);
+    node->spec.devices = counted_hold(spec->devices);
     node->spec.is_unreachable = spec->is_unreachable;
 }
 
@@ -49,6 +53,7 @@ void node_free(struct node *node)
     resources_clear(&node->used);
     resources_clear(&node->presumed);
     resources_clear(&node->reserved);
+    resources_clear(&node->extended);
     VEC_CLEAR(&node->node_pods);
     VEC_CLEAR(&node->ports);
     counts_clear(&node->volumes);

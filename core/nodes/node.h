@@ -33,6 +33,7 @@ struct node {
     bool node_pods_stale;
     VEC(const struct host_port *) ports;
     struct counts volumes, volumes_per_driver;
+    resources_t extended; /* What its pods ask of the extended resources that classes supply. */
     struct list_link freed, reservations_changed;
     struct node_class *class; /* These three are for core/nodes/packing.h. */
     uint64_t pools;

@@ -1,5 +1,7 @@
 #include "core/nodes/nodes.h"
 
+#include "core/nodes/allocator.h"
+
 void nodes_init(struct nodes *nodes)
 {
     nodes->nowhere = atom_new("");
@@ -170,6 +172,8 @@ void nodes_charge(struct nodes *nodes, const struct footprint *footprint, int si
     }
     if (footprint->storage)
         charge_storage(nodes, node, footprint->storage, sign);
+    if (footprint->allocations || footprint->requirements->claims)
+        allocator_charge(nodes, footprint, sign);
     node_index_update(&nodes->index, node);
     packing_touch(&nodes->packing, node);
     count_in_domains(footprint, sign);
@@ -188,6 +192,7 @@ void nodes_list(struct nodes *nodes, struct footprint *footprint, int sign)
             list_append(&nodes->freed, &node->freed);
         nodes->shapes.recheck_cross_node |=
             footprint->groups.count || footprint->terms.count ||
+            allocations_are_cross_node(footprint->allocations) ||
             (footprint->storage && footprint->storage->exclusive_pvcs.count);
     }
     if (footprint->kind != FOOTPRINT_RESERVATION)

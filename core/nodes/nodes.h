@@ -33,6 +33,7 @@ struct nodes {
     struct list reservations_changed; /* Since the shim last asked; `is_awaited` counts too. */
     uint64_t version;                 /* Rises whenever a node's spec changes. */
     uint64_t reservations_version;    /* Rises whenever a reservation comes or goes. */
+    uint64_t devices_version;         /* Rises whenever devices are taken or given back. */
     uint64_t work;                    /* Nodes and pods that were looked at; see PASS_BUDGET. */
 };
 

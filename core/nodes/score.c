@@ -1,7 +1,11 @@
 #include "core/nodes/score.h"
 
+#include "core/nodes/allocator.h"
+
 /* A node that a soft spread does not count is worse than one with any number of pods. */
 #define UNLABELLED_PENALTY (INT64_C(1) << 32)
+/* Passing over an alternative for devices weighs as much as the strongest pod affinity. */
+enum { FALLBACK_PENALTY = 100 };
 
 enum { PACKED_TRIES_MAX = 8 };
 
@@ -37,6 +41,8 @@ struct node_score score_packed(const struct shape *shape, const struct footprint
 {
     struct nodes *nodes = shape->nodes;
     struct node_score score = score_neighbours(shape, pod, node);
+    if (shape->requirements->claims)
+        score.affinity += allocator_fallbacks(shape, node) * FALLBACK_PENALTY;
     if (!packing_is_on(&nodes->packing))
         return score;
     const struct counts *replicas = pod->replicas ? &pod->replicas->per_node : NULL;

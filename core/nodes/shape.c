@@ -23,7 +23,8 @@ static struct shape *shape_new(struct nodes *nodes, struct requirements *require
         .requirements = requirements_hold(requirements),
         .storage = storage_hold(storage),
         .cache = filter_cache_for(nodes, requirements->nodes),
-        .is_cross_node = repelled || (storage && storage->exclusive_pvcs.count),
+        .is_cross_node = repelled || (storage && storage->exclusive_pvcs.count) ||
+                         (requirements->claims && requirements->claims->is_cross_node),
     };
     bool is_new = shape->cache->shared.references == 1;
     nodes->work += WORK_TO_TRY + (is_new ? shape_eligible_nodes(shape) * WORK_TO_JUDGE : 0);
@@ -84,6 +85,7 @@ static void shape_free(struct shape *shape)
     requirements_drop(shape->requirements);
     storage_drop(shape->storage);
     why_not_clear(&shape->why_not);
+    atom_drop(shape->error.subject);
     free(shape);
 }
 
@@ -109,7 +111,8 @@ size_t shape_eligible_nodes(const struct shape *shape)
 
 bool shape_needs_only_room(const struct shape *shape)
 {
-    return !shape->is_cross_node && !shape->storage && !shape->requirements->ports.count;
+    return !shape->is_cross_node && !shape->storage && !shape->requirements->ports.count &&
+           !shape->requirements->claims;
 }
 
 void shapes_clear(struct shapes *shapes)

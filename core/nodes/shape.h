@@ -26,6 +26,11 @@ struct shape {
     struct list blocked;     /* The equivalence classes that wait for it to wake. */
     struct list_link idle;   /* While only the cache has a reference to it. */
     struct why_not why_not;  /* Counted when somebody asks. */
+
+    /* For core/nodes/allocator.h. */
+    struct filter_failure error; /* It has a reference to the subject. */
+    uint64_t error_version;
+    unsigned give_ups;
 };
 
 struct shapes {

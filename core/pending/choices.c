@@ -114,7 +114,7 @@ static enum cause filter_flavor(const struct search *search, const struct flavor
 static void add_choice(const struct search *search)
 {
     SCOPED_VEC labels_t chosen = {0}; /* It borrows its atoms. */
-    VEC_EACH (wanted, &search->base->request) {
+    VEC_EACH (wanted, requirements_charge(search->base)) {
         for (size_t i = 0; i < search->groups.count; i++) {
             if (atoms_have(&search->groups.items[i]->resources, wanted->name))
                 VEC_PUSH(&chosen, {wanted->name, search->chosen.items[i]->name});
@@ -155,7 +155,7 @@ bool resource_may_exceed_template(const char *name)
 /* Returns a resource that the queue refuses, or NULL. */
 static atom_t gather_groups(struct search *search)
 {
-    VEC_EACH (wanted, &search->base->request) {
+    VEC_EACH (wanted, requirements_charge(search->base)) {
         const struct resource_group *group = flavor_group_of(search->queue, wanted->name);
         /* An operator's init container must not stop a job that was admitted without it. */
         if (!group && search->queue->spec.covered_only && !text_equal(wanted->name, "pods") &&

@@ -1,4 +1,5 @@
 /* What pods, reservations and templates have in common: coming to a node, and leaving it. */
+#include "core/nodes/allocator.h"
 #include "core/pending/state.h"
 
 /* A waiting pod that a new anti-affinity term selects has a new shape. */
@@ -24,6 +25,7 @@ void *footprint_new(struct core *core, enum footprint_kind kind, const struct po
         .app = spec->app,
         .requirements = requirements_hold(spec->requirements),
         .storage = storage_hold(spec->storage),
+        .allocations = spec->node ? counted_hold(spec->allocations) : NULL,
         .namespace = atom_hold(spec->namespace),
         .name = memcpy((char *)footprint + sizes[kind], spec->name, name_size),
         .labels = labels_share(spec->labels),
@@ -83,11 +85,21 @@ void footprint_free(struct core *core, struct footprint *footprint)
     nodes_withdraw(&core->nodes, footprint);
     requirements_drop(footprint->requirements);
     storage_drop(footprint->storage);
+    allocations_drop(footprint->allocations);
     atom_drop(footprint->namespace);
     atom_drop(footprint->pod_set);
     atom_drop(footprint->controller);
     labels_unshare(footprint->labels);
     free(footprint);
+}
+
+void footprint_choose_devices(struct core *core, struct footprint *footprint,
+                              const struct requirements *requirements, const struct node *node)
+{
+    if (footprint->allocations && footprint->allocations->node == node->name)
+        return;
+    allocations_drop(footprint->allocations);
+    footprint->allocations = allocator_choose(&core->nodes, requirements, node);
 }
 
 void footprint_charge(struct core *core, const struct footprint *footprint, int sign)

@@ -96,7 +96,7 @@ static const resources_t *likely_charge(const struct equivalence_class *eclass)
         return &head->unit->request;
     if (eclass->choices.count <= 1)
         return eclass->choices.count ? choice_charge(eclass->choices.items)
-                                     : request_of(&head->footprint);
+                                     : charge_of(&head->footprint);
     const resources_t *admitted = NULL;
     VEC_EACH (choice, &eclass->choices) {
         const resources_t *charge = choice_charge(choice);
@@ -119,7 +119,7 @@ static void rank_in_cohort(const struct core *core, struct queue *queue, const s
     const struct queue *leaf = queue->head->footprint.app->queue;
     queue->head_charge = eclass ? likely_charge(eclass) : child->head_charge;
     if (!queue->head_charge)
-        queue->head_charge = request_of(&queue->head->footprint);
+        queue->head_charge = charge_of(&queue->head->footprint);
     if (!eclass && child->height != INT32_MAX && !core->policy->fair_sharing)
         queue->height = child->height;
     else if (!cohort_contains(queue, leaf, queue->head_charge))

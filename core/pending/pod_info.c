@@ -45,6 +45,7 @@ void pod_info_bind(struct core *core, struct pod_info *pod, struct requirements 
     list_remove(&pod->news);
     pod->footprint.waits_for_preferred = false;
     time_limit_start(&pod->footprint.limit, core->now_ms);
+    footprint_choose_devices(core, &pod->footprint, assignment, node);
     footprint_occupy(core, &pod->footprint, node);
     service_note_binding(core, pod);
     requirements_set(&pod->demand, NULL);
@@ -143,6 +144,11 @@ const labels_t *core_pod_flavors(const struct pod_info *pod)
     return &pod->footprint.requirements->flavors;
 }
 
+struct allocations *core_pod_allocations(const struct pod_info *pod)
+{
+    return pod->footprint.allocations;
+}
+
 atom_t core_pod_nomination(const struct pod_info *pod)
 {
     bool is_nominated = pod && pod->reservation && unit_awaits_victims(pod->unit);
@@ -156,6 +162,7 @@ static bool is_as_specified(const struct pod_info *pod, const struct pod_info_sp
            requirements_base(own->requirements) == requirements_base(spec->requirements) &&
            labels_equal(&own->requirements->flavors, &spec->requirements->flavors) &&
            (pod->service ? pod->service->name : NULL) == (spec->app ? spec->service : NULL) &&
+           allocations_equal(own->allocations, spec->node ? spec->allocations : NULL) &&
            own->storage == spec->storage && own->pod_set == spec->pod_set &&
            own->rank == (spec->has_rank ? spec->rank : NO_RANK) &&
            own->controller == spec->controller && own->priority == spec->priority &&

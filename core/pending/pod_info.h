@@ -72,6 +72,10 @@ void *footprint_new_like(struct core *core, enum footprint_kind kind, const stru
 struct pod_template *pod_template_like(struct core *core, const struct footprint *like);
 /* Frees the whole object. */
 void footprint_free(struct core *core, struct footprint *footprint);
+/* Gives a footprint that is about to come to the node the devices that are free there now, unless
+ * it has been given some of that node's already. */
+void footprint_choose_devices(struct core *core, struct footprint *footprint,
+                              const struct requirements *requirements, const struct node *node);
 /* Adds or, with -1, removes what it takes of its node and of quota. Nobody is woken. */
 void footprint_charge(struct core *core, const struct footprint *footprint, int sign);
 /* These put it on a node and take it off for real, and wake those whom that concerns. */

@@ -138,7 +138,7 @@ void vacancy_find_usable(const struct vacancy *vacancy, footprints_t *usable)
         VEC_PUSH(usable, own);
     find_siblings(vacancy, usable);
     if (!own || !own->node->present ||
-        !resources_within(request_of(&pod->footprint), request_of(own)))
+        !resources_within(charge_of(&pod->footprint), charge_of(own)))
         return;
     EACH_ON_NODE (other, own->node) {
         if (may_overlap(own, other) && as_reservation(other)->unit != pod->unit)

@@ -1,3 +1,4 @@
+#include "core/nodes/allocator.h"
 #include "core/pending/state.h"
 
 struct undo_entry {
@@ -6,6 +7,7 @@ struct undo_entry {
         UNDO_PLACE,
         UNDO_COPY,
         UNDO_VOLUMES,
+        UNDO_DEVICES,
         UNDO_CHARGE,
         UNDO_ADMIT,
         UNDO_SET
@@ -15,6 +17,7 @@ struct undo_entry {
     union {
         enum removal how;
         struct requirements *requirements;
+        struct allocations *allocations;
         const resources_t *amount;
         int64_t bytes;
     };
@@ -54,6 +57,7 @@ void try_place(struct core *core, struct footprint *pod, struct requirements *re
     VEC_PUSH(&core->undo, {UNDO_PLACE, .subject = pod, .requirements = pod->requirements});
     pod->requirements = requirements_hold(requirements);
     pod->node = node;
+    pod->allocations = allocator_choose(&core->nodes, requirements, node);
     footprint_charge(core, pod, 1);
 }
 
@@ -64,6 +68,15 @@ struct footprint *try_place_copy(struct core *core, const struct footprint *like
     VEC_PUSH(&core->undo, {UNDO_COPY, .subject = copy});
     try_place(core, copy, requirements, node);
     return copy;
+}
+
+bool try_reallocate(struct core *core, struct footprint *pod)
+{
+    VEC_PUSH(&core->undo, {UNDO_DEVICES, .subject = pod, .allocations = pod->allocations});
+    footprint_charge(core, pod, -1);
+    pod->allocations = allocator_choose(&core->nodes, pod->requirements, pod->node);
+    footprint_charge(core, pod, 1);
+    return pod->allocations != NULL;
 }
 
 void try_borrow_volumes(struct core *core, struct footprint *pod)
@@ -117,6 +130,7 @@ void undo_to(struct core *core, size_t mark)
             footprint_charge(core, footprint, -1);
             requirements_drop(footprint->requirements);
             footprint->requirements = entry.requirements;
+            allocations_set(&footprint->allocations, NULL);
             footprint->node = NULL;
             break;
         case UNDO_COPY:
@@ -124,6 +138,12 @@ void undo_to(struct core *core, size_t mark)
             break;
         case UNDO_VOLUMES:
             footprint->storage->borrow_volumes(footprint->storage->context, NULL, NULL);
+            break;
+        case UNDO_DEVICES:
+            footprint_charge(core, footprint, -1);
+            allocations_drop(footprint->allocations);
+            footprint->allocations = entry.allocations;
+            footprint_charge(core, footprint, 1);
             break;
         case UNDO_CHARGE:
             account_charge(entry.subject, entry.amount, -entry.sign);

@@ -34,6 +34,8 @@ void try_place(struct core *core, struct footprint *pod, struct requirements *re
 /* The same for a copy of `like`, which lives until it is undone. */
 struct footprint *try_place_copy(struct core *core, const struct footprint *like,
                                  struct requirements *requirements, struct node *node);
+/* Finds other devices on its node for a pod that the trial has placed. False if there are none. */
+bool try_reallocate(struct core *core, struct footprint *pod);
 /* Keeps the volumes that a placed pod would get from the pods that are placed after it. */
 void try_borrow_volumes(struct core *core, struct footprint *pod);
 /* Charges quota alone or, with -1, gives it back. `amount` must outlive the entry. */

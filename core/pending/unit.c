@@ -44,6 +44,8 @@ struct reservation *unit_reserve(struct core *core, struct scheduling_unit *unit
     list_append(&core->units, &unit->link);
     made->is_unpaid = unit->is_confined;
     VEC_PUSH(&unit->reservations, made);
+    allocations_set(&made->footprint.allocations, like->allocations);
+    footprint_choose_devices(core, &made->footprint, assignment, node);
     footprint_occupy(core, &made->footprint, node);
     return made;
 }

@@ -15,8 +15,10 @@ static void drop_reservations(struct plan *plan)
 
 static struct reservation *reserve_for(struct plan *plan, const struct member *member)
 {
+    allocations_set(&member->pod->allocations, member->allocations);
     struct reservation *made = unit_reserve(plan->core, plan->unit, member->pod,
                                             member->shape->requirements, member->node);
+    allocations_set(&member->pod->allocations, NULL);
     made->footprint.rank = member->rank;
     return made;
 }
@@ -42,8 +44,10 @@ static void start(struct plan *plan)
         }
     }
     VEC_EACH (member, &plan->members) {
-        if (as_pod(member->pod))
-            pod_info_bind(core, as_pod(member->pod), member->shape->requirements, member->node);
+        if (!as_pod(member->pod))
+            continue;
+        allocations_set(&member->pod->allocations, member->allocations);
+        pod_info_bind(core, as_pod(member->pod), member->shape->requirements, member->node);
     }
     if (plan->leader && plan->leader->is_job)
         job_advance(core, gang, plan_needs_no_nodes(plan));

@@ -173,6 +173,32 @@ static void rank_sets(struct plan *plan)
     plan_sort_members(plan);
 }
 
+static bool share_claims(const struct claims *a, const struct claims *b)
+{
+    return b && resources_equal(&a->shared_charge, &b->shared_charge) &&
+           VEC_ALL(own, &a->all,
+                   !own->shared || VEC_ANY(other, &b->all, other->shared == own->shared));
+}
+
+/* Each member is charged for a shared claim until one of them has it, but the plan needs it once.
+ * The later sets have their flavors already. */
+static void count_shared_claims_once(struct plan *plan, const struct member_set *set)
+{
+    const struct claims *claims = set->assignment->claims;
+    if (!claims || !claims->shared_charge.count)
+        return;
+    bool is_counted =
+        VEC_ANY(other, &plan->sets,
+                other > set && share_claims(claims, other->assignment->claims) &&
+                    labels_equal(&other->assignment->flavors, &set->assignment->flavors));
+    SCOPED(resources_clear) resources_t once = {0};
+    resources_copy(&once, &claims->shared_charge);
+    VEC_EACH (entry, &set->assignment->flavors)
+        resources_set_flavored(&once, entry->key, entry->value,
+                               resources_get(&claims->shared_charge, entry->key));
+    resources_add(&plan->request, &once, !is_counted - (int)set->count);
+}
+
 void plan_assign(struct plan *plan, size_t combination)
 {
     if (plan->combination == combination)
@@ -188,6 +214,7 @@ void plan_assign(struct plan *plan, size_t combination)
                 .assignment;
         combination /= in_step ? 1 : count;
         resources_add(&plan->request, requirements_charge(set->assignment), (int)set->count);
+        count_shared_claims_once(plan, set);
     }
     VEC_EACH (member, &plan->members) {
         struct shape *old = member->shape;
@@ -217,8 +244,10 @@ void plan_clear(struct plan *plan)
 {
     VEC_EACH (move, &plan->moves)
         requirements_drop(move->assignment);
-    VEC_EACH (member, &plan->members)
+    VEC_EACH (member, &plan->members) {
         shape_drop(&member->shape);
+        allocations_drop(member->allocations);
+    }
     VEC_EACH (set, &plan->sets)
         choices_clear(&set->choices);
     VEC_EACH (pod_template, &plan->pod_templates)

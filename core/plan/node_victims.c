@@ -187,9 +187,11 @@ static void gather_far(struct nodes *nodes, struct node_search *search,
                 selector_group_has(term->counts->group, ours))
                 note_far(search, other, term->counts->topology_key);
         }
-        if (ours->storage && other->storage &&
-            VEC_ANY(pvc, &other->storage->exclusive_pvcs,
-                    atoms_have(&ours->storage->exclusive_pvcs, *pvc)))
+        if (ours->requirements->claims && allocations_are_cross_node(other->allocations))
+            note_far(search, other, NULL);
+        else if (ours->storage && other->storage &&
+                 VEC_ANY(pvc, &other->storage->exclusive_pvcs,
+                         atoms_have(&ours->storage->exclusive_pvcs, *pvc)))
             note_far(search, other, NULL);
     }
 }
@@ -259,6 +261,10 @@ static bool may_help(const struct victim_search *victims, const struct candidate
             return false;
     }
     /* A victim that frees nothing that is short would only use up a budget or a queue's surplus. */
+    const struct footprint *victim = candidate->footprint;
+    if (shape->requirements->claims && !shape->storage && !shape->checks.count &&
+        !shape->requirements->ports.count && !victim->terms.count)
+        return candidate->use > 0 || victim->allocations || victim->requirements->claims;
     return candidate->use > 0 || !shape_needs_only_room(shape);
 }
 

@@ -85,11 +85,25 @@ void plan_set_aside(struct plan *plan)
         try_remove(core, *footprint, REMOVE_DISRUPTED);
 }
 
+/* A member that had been given the devices of a victim that is back must find others. */
+static bool keeps_devices(struct plan *plan, const struct member *member, const struct node *spared)
+{
+    const struct allocations *own = member->placed ? member->placed->allocations : NULL;
+    return !own || (member->node != spared && !member->shape->is_cross_node) ||
+           !VEC_ANY(each, &own->of_claims, allocation_is_contested(*each)) ||
+           (try_reallocate(plan->core, member->placed) &&
+            !VEC_ANY(each, &member->placed->allocations->of_claims,
+                     allocation_is_contested(*each)));
+}
+
 /* Whether every member still has its quota and its node, now that a victim is back. */
 static bool members_still_fit(struct victim_search *search)
 {
     struct plan *plan = search->plan;
     struct core *core = plan->core;
+    if (search->spared->allocations &&
+        !VEC_ALL(member, &plan->members, keeps_devices(plan, member, search->spared->node)))
+        return false;
     size_t mark = undo_mark(core);
     try_charge(core, plan->leader->footprint.app, &plan->request, -1);
     bool fit = victims_free_enough_quota(search);
@@ -175,6 +189,9 @@ static bool try_combination(struct plan *plan, size_t combination, enum aim aim,
     plan->refusal = (struct refusal){0};
     bool works = run_trial(plan);
     /* A plan that works keeps its lists. */
+    VEC_EACH (member, &plan->members)
+        allocations_set(&member->allocations,
+                        works && member->placed ? member->placed->allocations : NULL);
     undo_to(plan->core, start.log);
     if (!works)
         plan_undo_to(plan, start);

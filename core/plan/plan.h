@@ -24,7 +24,8 @@ struct member {
     struct node *node;
     struct node *hint; /* Where it should go if it can. */
     struct node *had;  /* Where an absent member's room was before a restart; or NULL. */
-    int32_t rank;      /* In a pod set that asks for a topology; else NO_RANK. */
+    struct allocations *allocations; /* The devices that the last trial found for it, or NULL. */
+    int32_t rank;                    /* In a pod set that asks for a topology; else NO_RANK. */
     size_t set;
     size_t index;    /* Its place in the plan as that was drawn up. */
     size_t turn;     /* Of its set, in the order that is being tried. */

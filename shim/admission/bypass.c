@@ -5,6 +5,7 @@
 #include "shim/admission/promises.h"
 #include "shim/apps/kueue.h"
 #include "shim/apps/placement.h"
+#include "shim/devices/claim_user.h"
 #include "shim/pods/unreadable.h"
 
 /* Sets quota aside for `pod`, or refuses it. */
@@ -49,6 +50,8 @@ void review_bypass(struct forecast *forecast, const char *uid, atom_t node)
     pod->application = (struct application *)application;
     if (unreadable_check(review->shim, pod->application, &pod->facts, &review->refusal))
         return;
+    struct requirements *requirements =
+        pod_claims_foresee(review->shim, review->namespace, &pod->facts);
     if (forecast_lacks_object(forecast))
         buffer_printf(&review->refusal, "there is no Application %s in namespace %s",
                       application->name, review->namespace);
@@ -59,9 +62,9 @@ void review_bypass(struct forecast *forecast, const char *uid, atom_t node)
     else if (kueue_stop_of(review->shim, application))
         kueue_describe_stop(review->shim, application, &review->refusal);
     else
-        check_quota(
-            review, application, pod, uid,
-            (struct promise_spec){.requirements = pod->facts.common->requirements, .node = node});
+        check_quota(review, application, pod, uid,
+                    (struct promise_spec){.requirements = requirements, .node = node});
+    requirements_drop(requirements);
 }
 
 /* Returns the stored pod. If the watch has not shown it yet, refuses the review and returns

@@ -15,7 +15,8 @@ struct job_set {
     atom_t pod;     /* Its template, as JSON. */
     atom_t updates; /* What its admission checks add to its pods, as JSON; or NULL. */
     struct pod_facts facts;
-    struct pod *volumes; /* See shim/volumes/pod_volumes.h; NULL until the core needs it. */
+    struct pod *volumes;       /* See shim/volumes/pod_volumes.h; NULL until the core needs it. */
+    struct claim_user *claims; /* See shim/devices/claim_user.h. */
     int64_t count, least, min_count, completions;
     bool comes_later;
     bool lacks_class; /* Its PriorityClass or RuntimeClass is missing. */

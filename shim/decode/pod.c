@@ -52,9 +52,6 @@ static void read_volumes(const struct reading *reading, struct pod_facts *facts)
 
 static const char *find_unsupported(const struct reading *reading)
 {
-    if (tree_first(field_list(reading->faults, reading->spec, "resourceClaims")))
-        return "spec.resourceClaims (dynamic resource allocation); use another scheduler, or a "
-               "resource that a device plugin offers";
     if (text_equal(tree_text(tree_get(reading->spec, "schedulerName")), "kai-scheduler") &&
         (object_annotation(reading->object, "gpu-fraction") ||
          object_annotation(reading->object, "gpu-memory")))
@@ -227,6 +224,7 @@ static void read_requirements(const struct reading *reading, struct pod_facts *p
     pod->common->requirements = pod_read_requirements(&limited, pod->labels, NULL);
     pod->common->unsupported = find_unsupported(reading);
     read_volumes(&limited, pod);
+    pod->claims = pod_claims_read(&limited, &pod->common->requirements->request);
     pod->common->excess = atom_new(faults_first_error(&excess));
     if (pod->common->excess)
         fault_warn(reading->faults, reading->object, "monoq will not schedule it: %s",
@@ -283,6 +281,7 @@ void pod_clear(void *facts)
     pod_common_drop(pod->common);
     keep_pvcs(pod, 0);
     VEC_CLEAR(&pod->pvcs);
+    pod_claims_free(pod->claims);
     health_clear(&pod->status.health);
     atom_drop(pod->node);
     atom_drop(pod->nominated);

@@ -1,6 +1,7 @@
 /* shim/decode/pod.h: the facts of a pod, which are all that the shim keeps of its tree. */
 #pragma once
 
+#include "shim/decode/pod_claims.h"
 #include "shim/decode/pod_common.h"
 
 #define DEMAND_LABEL MONOQ "demand"
@@ -22,6 +23,7 @@ struct pod_pvc {
 struct pod_facts {
     const labels_t *labels; /* Pods with equal labels share one copy. */
     VEC(struct pod_pvc) pvcs;
+    struct pod_claims *claims; /* Or NULL. */
     struct pod_common *common;
     atom_t node, nominated;
     enum pod_phase phase;

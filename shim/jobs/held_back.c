@@ -3,8 +3,8 @@
 #include "shim/apps/job_gang.h"
 #include "shim/apps/kueue.h"
 #include "shim/apps/pod_group.h"
+#include "shim/devices/claim_user.h"
 #include "shim/jobs/job.h"
-#include "shim/pods/device_classes.h"
 #include "shim/pods/unreadable.h"
 
 static enum reason check_queue(struct shim *shim, const struct job *job, const struct job_set *set,
@@ -32,8 +32,9 @@ static enum reason check_set(struct shim *shim, const struct job *job, const str
     reason = reason ? reason : application_check(job->application, &common->membership, message);
     reason = reason ? reason : check_queue(shim, job, set, message);
     const char *unsupported = text_or(common->unsupported, common->unsupported_of_kueue);
+    unsupported = text_or(unsupported, set->claims ? set->claims->unsupported : NULL);
     if (reason || !unsupported)
-        return reason ? reason : device_classes_check(shim, &set->facts, message);
+        return reason;
     buffer_printf(message, "in its pod set %s, monoq cannot honour %s", set->name, unsupported);
     return REASON_UNSUPPORTED;
 }

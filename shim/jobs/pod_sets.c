@@ -3,6 +3,7 @@
 #include "shim/apps/job_gang.h"
 #include "shim/apps/pod_group.h"
 #include "shim/decode/topology.h"
+#include "shim/devices/claim_user.h"
 #include "shim/jobs/job.h"
 #include "shim/jobs/workload.h"
 #include "shim/pods/pod_updates.h"
@@ -17,6 +18,7 @@ void job_clear_sets(struct shim *shim, struct job *job)
         atom_drop(set->pod);
         atom_drop(set->updates);
         template_volumes_free(shim, set->volumes);
+        claim_user_free(shim, &set->claims);
         pod_clear(&set->facts);
     }
     VEC_CLEAR(&job->sets);
@@ -149,6 +151,17 @@ int64_t job_set_least(const struct job *job, const struct job_set *set, int64_t 
     return MIN(least, left);
 }
 
+struct requirements *job_set_requirements(const struct job_set *set)
+{
+    return claim_user_requirements(set->claims, &set->facts);
+}
+
+void job_refresh_claims(struct shim *shim, struct job *job)
+{
+    VEC_EACH (set, &job->sets)
+        template_claims_refresh(shim, &set->claims, &job->object, &set->facts);
+}
+
 static struct pod_set_spec spec_of(struct shim *shim, const struct job_gang *gang, struct job *job,
                                    struct job_set *set)
 {
@@ -159,7 +172,7 @@ static struct pod_set_spec spec_of(struct shim *shim, const struct job_gang *gan
     const struct job_assignment *given = job_assignment_of(job, set->name);
     struct pod_set_spec spec = {set->name,
                                 set->least,
-                                .requirements = set->facts.common->requirements,
+                                .requirements = job_set_requirements(set),
                                 .labels = *set->facts.labels,
                                 .storage = set->volumes ? set->volumes->storage : NULL,
                                 .comes_later = set->comes_later,

@@ -123,6 +123,7 @@ static void review(struct shim *shim, struct job *job)
 {
     struct application *application = job->application;
     bool decides = !shim->options.standby;
+    job_refresh_claims(shim, job);
     if (decides)
         job_advance_stage(shim, job);
     if (job->stage == JOB_WAITING)
@@ -175,7 +176,7 @@ static void note_size(const struct job *job)
     SCOPED_VEC pod_set_specs_t sets = {0};
     VEC_EACH (set, &job->sets)
         VEC_PUSH(&sets, {.least = set->min_count ? set->min_count : set->least,
-                         .requirements = set->facts.common->requirements});
+                         .requirements = job_set_requirements(set)});
     application_note_gang(job->application, &sets);
 }
 
@@ -186,6 +187,8 @@ static void review_gang(struct shim *shim, struct job_gang *gang)
     job = job && job_is_active(job) ? job : NULL;
     if (gang->job.kind == KIND_POD || (job && !gang->group))
         return;
+    if (job)
+        job_refresh_claims(shim, job);
     prepare_gang(shim, gang, job);
     if (job && !shim->options.standby)
         job_stop_group(shim, job, gang);

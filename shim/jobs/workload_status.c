@@ -43,7 +43,7 @@ static void add_assignment(const struct job *job, const struct job_set *set, str
     const labels_t *flavors = assignment ? &assignment->flavors : &none;
     int64_t count = workload_admitted_count(job, set);
     SCOPED(resources_clear) resources_t total = {0};
-    resources_add(&total, &set->facts.common->requirements->request, (int)count);
+    resources_add(&total, requirements_charge(job_set_requirements(set)), (int)count);
     tree_add_text(entry, "name", workload_pod_set_name(set->name).text);
     tree_add_int(entry, "count", count);
     VEC_EACH (flavor, flavors)

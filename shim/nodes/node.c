@@ -1,5 +1,6 @@
 /* Gives nodes to the core, with the volume limits of their CSINodes. */
 #include "shim/nodes/node.h"
+#include "shim/devices/devices.h"
 
 #include "base/k8s/field_match.h"
 #include "base/text.h"
@@ -47,11 +48,19 @@ static void apply_node(struct shim *shim, struct object *object)
         spec.volume_drivers = csi->facts.drivers;
     }
     atom_t name = atom_new(object->name);
+    SCOPED(resources_clear) resources_t with_devices = {0};
+    spec.devices = devices_of_node(shim, name, &spec.labels);
+    if (spec.devices) {
+        resources_copy(&with_devices, &spec.allocatable);
+        resources_add(&with_devices, &spec.devices->counts, 1);
+        spec.allocatable = with_devices;
+    }
     bool was_unreachable = core_node_is_unreachable(shim->core, name);
     /* An unreadable node is removed from the core, since it may have a taint that we missed. */
     IN_CORE(shim, core_set_node(shim->core, name, object->gone || object->fault ? NULL : &spec));
     if (was_unreachable != core_node_is_unreachable(shim->core, name))
         terminations_note_node(shim, name);
+    node_devices_drop(spec.devices);
     atom_drop(name);
     reserved_node_apply(shim, (struct node_object *)object);
 }

@@ -3,6 +3,7 @@
 #include "base/os/log.h"
 #include "base/text.h"
 #include "shim/apps/application.h"
+#include "shim/devices/claim_writes.h"
 #include "shim/pods/demand_pod.h"
 #include "shim/pods/pod_updates.h"
 #include "shim/pods/preference.h"
@@ -13,6 +14,7 @@ enum {
     DOUBTS_MAX = 5,
     /* The API server works on a request for up to a minute. */
     REQUEST_LIFETIME_MS = 65 * SECOND_MS,
+    DEVICES_TIMEOUT_MS = 10 * MINUTE_MS, /* As in kube-scheduler. */
 };
 
 static struct pod *pod_of(struct timer *timer)
@@ -37,6 +39,7 @@ static void reset(struct shim *shim, struct pod *pod)
 {
     if (pod->binding == BINDING_VOLUMES)
         pod_volumes_unreserve(shim, pod);
+    pod_claims_unassume(shim, pod);
     timer_cancel(&shim->timers, &pod->binding_timer);
     list_remove(&pod->ready_to_bind);
     if (pod->facts.node != pod->chosen_node)
@@ -98,6 +101,7 @@ void binding_begin(struct shim *shim, struct pod *pod, atom_t node)
     application_pin(shim, pod->application);
     atom_assign(&pod->charged_queue, pod->application->record.queue);
     application_count(shim, pod);
+    pod_claims_assume(shim, pod);
     if (!pod_volumes_reserve(shim, pod)) {
         queue_binding(shim, pod);
         return;
@@ -114,6 +118,8 @@ void binding_begin(struct shim *shim, struct pod *pod, atom_t node)
 
 void binding_review(struct shim *shim, struct pod *pod)
 {
+    if (pod->binding == BINDING_DEVICES)
+        list_append(&shim->ready_to_bind, &pod->ready_to_bind);
     if (pod->binding != BINDING_VOLUMES)
         return;
     struct error err;
@@ -238,6 +244,45 @@ static void on_volume_request_reply(struct shim *shim, struct object *object,
         binding_abandon(shim, pod, "a volume could not be reserved: %s", reply->message);
 }
 
+static void give_up_on_devices(struct timer *timer, void *context)
+{
+    pod_claims_give_up(context, pod_of(timer));
+    binding_abandon(context, pod_of(timer),
+                    "its devices were not ready within %s; check their driver",
+                    duration_format(DEVICES_TIMEOUT_MS).text);
+}
+
+static void await_devices(struct shim *shim, struct pod *pod, const char *awaited)
+{
+    SCOPED_TEXT char *message =
+        xasprintf("the pod has devices on node %s, and waits for %s", pod->chosen_node, awaited);
+    /* Nominate the pod, or an autoscaler may remove the node meanwhile. */
+    atom_assign(&pod->nominated, pod->chosen_node);
+    pod_set_reason(shim, pod, REASON_WAITING_FOR_DEVICES, message);
+}
+
+/* Whether the Binding can go. Where writes are only pretended, the watch would never show them. */
+static bool has_devices(struct shim *shim, struct pod *pod)
+{
+    if (!pod->claims || pod->binding_uncertain || shim->cluster->is_dry_run || shim->is_diverted)
+        return true;
+    struct error why;
+    enum claims_progress progress = pod_claims_advance(shim, pod, &why);
+    if (progress == CLAIMS_FAILED) {
+        binding_abandon(shim, pod, "%s", why.text);
+    } else if (progress == CLAIMS_READY) {
+        timer_cancel(&shim->timers, &pod->binding_timer);
+        pod->binding = BINDING_UNDER_WAY;
+        pod_set_reason(shim, pod, REASON_NONE, NULL);
+    } else if (pod->binding != BINDING_DEVICES) {
+        pod->binding = BINDING_DEVICES;
+        set_timer(shim, pod, DEVICES_TIMEOUT_MS, give_up_on_devices);
+    }
+    if (progress == CLAIMS_AWAITED)
+        await_devices(shim, pod, why.text);
+    return progress == CLAIMS_READY;
+}
+
 static void send_binding(struct shim *shim, struct pod *pod)
 {
     /* The API server would bind to a missing node without complaint. */
@@ -248,6 +293,8 @@ static void send_binding(struct shim *shim, struct pod *pod)
             binding_abandon(shim, pod, "the node is gone");
         return;
     }
+    if (!has_devices(shim, pod))
+        return;
     SCOPED_TREE struct tree *patch =
         pod->has_tolerations ? NULL : flavors_toleration_patch(shim, pod);
     if (patch) {

@@ -6,7 +6,7 @@
 #include "shim/apps/job_gang.h"
 #include "shim/apps/kueue.h"
 #include "shim/apps/pod_group.h"
-#include "shim/pods/device_classes.h"
+#include "shim/devices/claim_user.h"
 #include "shim/pods/disruption.h"
 #include "shim/pods/foreign.h"
 #include "shim/pods/pod_updates.h"
@@ -112,6 +112,15 @@ static const char *find_unsupported_of_kueue(const struct shim *shim, const stru
     return common->unsupported_of_kueue;
 }
 
+/* A claim comes a moment after its pod, which is no cause for a report. A gang of plain pods must
+ * know of the member meanwhile, or it could start without the member's devices. */
+static bool awaits_claim(struct shim *shim, struct pod *pod)
+{
+    return pod->claims && pod->claims->awaits_claim && !pod->info &&
+           (!pod->application->is_gang || pod_job_gang(pod)) &&
+           pod_waits_until(shim, pod, pod->first_seen_ms + shim->cluster->lag_ms);
+}
+
 bool pod_is_held_back(struct shim *shim, struct pod *pod)
 {
     const struct pod_facts *facts = &pod->facts;
@@ -136,13 +145,12 @@ bool pod_is_held_back(struct shim *shim, struct pod *pod)
         reason = application_check_pod(shim, pod, &owners, &message);
     const char *unsupported =
         text_or(facts->common->unsupported, find_unsupported_of_kueue(shim, pod));
+    unsupported = text_or(unsupported, pod->claims ? pod->claims->unsupported : NULL);
     if (!reason && (pod->object.fault || unsupported)) {
         reason = REASON_UNSUPPORTED;
         buffer_printf(&message, "monoq cannot %s %s", pod->object.fault ? "read" : "honour",
                       text_or(pod->object.fault, unsupported));
     }
-    if (!reason)
-        reason = device_classes_check(shim, facts, &message);
     if (!reason)
         reason = find_gate(shim, pod, &owners, &message);
     if (!reason)
@@ -153,6 +161,8 @@ bool pod_is_held_back(struct shim *shim, struct pod *pod)
     }
     if (!reason)
         reason = find_limit(shim, pod, &message);
+    if (!reason && awaits_claim(shim, pod))
+        return true;
     /* A gang member whose Bindings keep failing goes to the core, or the gang would run without
      * it. */
     if (!reason && pod->binding == BINDING_BACKOFF)

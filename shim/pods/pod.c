@@ -6,6 +6,7 @@
 #include "shim/apps/job_gang.h"
 #include "shim/apps/kueue.h"
 #include "shim/apps/pod_group.h"
+#include "shim/devices/claim_user.h"
 #include "shim/pods/binding.h"
 #include "shim/pods/cleanup.h"
 #include "shim/pods/demand_pod.h"
@@ -30,6 +31,7 @@ static void join(struct shim *shim, struct pod *pod)
     }
     if (pod->facts.node || !pod_is_live(pod))
         binding_end(shim, pod);
+    pod_claims_follow(shim, pod);
     if (pod->object.gone) {
         application_withdraw(shim, pod);
         return;
@@ -116,7 +118,8 @@ struct pod_info_spec pod_info_spec_of(const struct shim *shim, struct pod *pod)
         .namespace = pod->object.namespace,
         .name = pod->object.name,
         .labels = facts->labels,
-        .requirements = facts->common->requirements,
+        .requirements = claim_user_requirements(pod->claims, facts),
+        .allocations = pod->claims ? pod->claims->allocations : NULL,
         .storage = pod->storage,
         .priority = job ? job->priority : priority_of(shim, pod),
         .terminating = facts->terminating,
@@ -156,13 +159,17 @@ bool pod_is_within_limits(struct shim *shim, struct pod *pod)
                                                            .call_back = pod_touch, .holder = pod});
 }
 
-/* Returns a reference to requirements that only take the same room: the ports, and the resources in
- * `known`. */
+/* Returns a reference to requirements that only take the same room: the ports, the devices and the
+ * resources in `known`. */
 static struct requirements *requirements_strip(struct requirements_table *table,
                                                const struct requirements *requirements,
                                                const resources_t *known)
 {
-    struct requirements draft = {0};
+    struct requirements draft = {.claims = requirements->claims};
+    if (draft.claims) {
+        shared_hold(&draft.claims->shared);
+        resources_copy(&draft.charge, &requirements->charge);
+    }
     VEC_EACH (entry, &requirements->request) {
         if (resources_find(known, entry->name))
             resources_set(&draft.request, entry->name, entry->amount);
@@ -176,7 +183,7 @@ static struct requirements *requirements_strip(struct requirements_table *table,
 static struct requirements *amend_requirements(struct shim *shim, struct pod *pod)
 {
     struct requirements_table *table = &shim->store.sharing.requirements;
-    const struct requirements *own = pod->facts.common->requirements;
+    const struct requirements *own = claim_user_requirements(pod->claims, &pod->facts);
     /* A tenant can put a pod on a node itself. The pod takes room there even if it is over its
      * namespace's limits, so the core gets it without the costly parts. */
     if (pod_node(pod) && !pod_is_within_limits(shim, pod))
@@ -244,6 +251,7 @@ void pod_apply(struct shim *shim, struct pod *pod)
     timer_cancel(&shim->timers, &pod->wait_timer);
     pod_volumes_refresh(shim, pod);
     binding_review(shim, pod);
+    pod_claims_refresh(shim, pod);
     if (pod->facts.terminating)
         eviction_confirm(shim, pod);
     if (pod_node(pod))
@@ -272,6 +280,7 @@ void pod_retire(struct shim *shim, struct pod *pod)
     IN_CORE(shim, core_app_free(shim->core, pod->stray_app));
     pod->stray_app = NULL;
     pod_volumes_release(shim, pod);
+    claim_user_free(shim, &pod->claims);
     eviction_end(shim, pod);
     pod_set_reason(shim, pod, REASON_NONE, NULL);
     preference_end(shim, pod);

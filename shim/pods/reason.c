@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "shim/apps/job_gang.h"
 #include "shim/apps/pod_group.h"
+#include "shim/devices/claim_user.h"
 #include "shim/pods/demand_pod.h"
 #include "shim/pods/preference.h"
 
@@ -58,6 +59,8 @@ void pod_take_reason(void *owner, enum wait_reason reason, atom_t message, void 
         return;
     SCOPED_TEXT char *text = pod_describe_reason(pod, reason, message);
     pod_set_reason(context, pod, pod_reason_of_wait(pod, reason), text);
+    if (reason == WAIT_UNSCHEDULABLE)
+        pod_claims_note_unschedulable(context, pod);
     demand_pods_review(context, pod);
     /* The oldest member has the demand pods of the absent ones, and there is now one fewer of
      * those. */

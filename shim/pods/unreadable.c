@@ -94,6 +94,8 @@ static bool depends_on(struct shim *shim, const struct application *application,
 {
     if (kind >= KIND_TOPOLOGY && kind <= KIND_LOCAL_QUEUE)
         return may_belong_to_kueue(shim, application);
+    if (kind >= KIND_DEVICE_CLASS && kind <= KIND_RESOURCE_CLAIM)
+        return pod->claims && pod->claims->entries.count;
     if (kind_is_job(kind)) {
         struct inheritance owners =
             owners_find(&shim->store, application->namespace, &pod->common->owner);

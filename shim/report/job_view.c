@@ -60,7 +60,7 @@ void job_view_add_request(const struct job_view *view, resources_t *sum)
 {
     const struct job *job = as_job(view->job);
     for (size_t i = 0; i < job->sets.count; i++)
-        resources_add(sum, &job->sets.items[i].facts.common->requirements->request,
+        resources_add(sum, requirements_charge(job_set_requirements(&job->sets.items[i])),
                       (int)job_view_pod_set(view, i).count);
 }
 
@@ -146,7 +146,8 @@ void shim_judge_pod_set(struct shim *shim, const struct job_view *view, size_t i
                         filter_result_receiver *receive, void *context)
 {
     struct pod pod = {{KIND_POD, .namespace = view->job->namespace, .name = view->job->name},
-                      as_job(view->job)->sets.items[index].facts};
+                      as_job(view->job)->sets.items[index].facts,
+                      .claims = as_job(view->job)->sets.items[index].claims};
     pod_judge_nodes(shim, &pod, receive, context);
 }
 

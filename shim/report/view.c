@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "shim/apps/job_gang.h"
+#include "shim/devices/claim_user.h"
 #include "shim/jobs/job.h"
 
 static const resources_t nothing;
@@ -26,8 +27,9 @@ struct pod_view pod_view(const struct pod *pod)
         .key = pod->object.key,
         .node = pod_node(pod),
         .pod_set = pod->facts.common->pod_set,
-        .request =
-            pod->facts.common->requirements ? &pod->facts.common->requirements->request : &nothing,
+        .request = pod->facts.common->requirements
+                       ? requirements_charge(claim_user_requirements(pod->claims, &pod->facts))
+                       : &nothing,
         .priority = pod->facts.common->priority,
         .created_ms = pod->facts.created_ms,
         .bound_ms = pod->facts.bound_ms,
@@ -122,7 +124,8 @@ void shim_judge_nodes(struct shim *shim, const char *key, filter_result_receiver
 void pod_judge_nodes(struct shim *shim, struct pod *pod, filter_result_receiver *receive,
                      void *context)
 {
-    if (pod->facts.common->unsupported || pod->object.fault) {
+    if (pod->facts.common->unsupported || pod->object.fault ||
+        (pod->claims && pod->claims->unsupported)) {
         for (size_t i = 0; i < core_node_count(shim->core); i++)
             receive(core_node_at(shim->core, i).name, "cannot be judged for an unsupported pod",
                     context);

@@ -12,6 +12,7 @@ const char *const reason_names[] = {
     [REASON_SCHEDULER_ERROR] = "SchedulerError",
     [REASON_WAITING_FOR_PREFERRED] = "WaitingForPreferred",
     [REASON_WAITING_FOR_VOLUMES] = "WaitingForVolumes",
+    [REASON_WAITING_FOR_DEVICES] = "WaitingForDevices",
     [REASON_WAITING_FOR_NODES] = "WaitingForNodes",
     [REASON_WAITING_FOR_ADMISSION] = "WaitingForAdmission",
 };

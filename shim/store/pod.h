@@ -19,6 +19,7 @@ enum reason {
     REASON_APPLICATION_REJECTED,
     REASON_SCHEDULER_ERROR,
     REASON_WAITING_FOR_VOLUMES,
+    REASON_WAITING_FOR_DEVICES,
     REASON_WAITING_FOR_PREFERRED,
     REASON_WAITING_FOR_NODES,
     REASON_WAITING_FOR_ADMISSION,
@@ -65,6 +66,7 @@ enum pod_category {
 enum binding_state {
     BINDING_NONE,
     BINDING_VOLUMES,   /* The pod has a node, and waits for its PVCs to be bound. */
+    BINDING_DEVICES,   /* It waits for its ResourceClaims to be written, or their devices. */
     BINDING_UNDER_WAY, /* The Binding is queued, in flight, or to be sent again. */
     BINDING_DONE,      /* The Binding succeeded, but the watch has yet to show it. */
     BINDING_BACKOFF,   /* The Binding failed, and the pod backs off before it is placed again. */
@@ -136,6 +138,8 @@ struct pod {
     struct demand_pods demand;
 
     struct pod_usage usage;
+
+    struct claim_user *claims; /* shim/devices/claim_user.h; NULL if it uses no devices. */
 
     /* shim/volumes/pod_volumes.c */
     struct storage *storage;

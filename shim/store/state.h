@@ -46,9 +46,9 @@ struct shim {
         struct timer timer; /* Set while restored queues wait for their applications. */
     } removed_queues;
 
-    struct counts governed;    /* shim/apps/governance.c; it holds a reference to each name. */
-    struct map default_queues; /* shim/pods/unreadable.c */
-    uint64_t unoffered_devices_hash; /* shim/pods/device_classes.c */
+    struct counts governed;       /* shim/apps/governance.c; it holds a reference to each name. */
+    struct map default_queues;    /* shim/pods/unreadable.c */
+    struct device_state *devices; /* shim/devices/ */
 
     /* shim/jobs/workload_writer.c and shim/jobs/pods_ready.c */
     struct workloads {

@@ -96,10 +96,9 @@ class Membership(Case):
 
     def test_what_monoq_cannot_honour_waits(self):
         report = self.simulate(
-            BASE, pod("device", resourceClaims=[{"name": "gpu", "resourceClaimName": "gpu"}]),
-            pod("disk", volumes=[{"name": "d", "gcePersistentDisk": {"pdName": "d"}}]),
+            BASE, pod("disk", volumes=[{"name": "d", "gcePersistentDisk": {"pdName": "d"}}]),
             pod("foreign", schedulerName="other"))
-        self.assertFates(report, device="Unsupported", disk="Unsupported", foreign="Pending")
+        self.assertFates(report, disk="Unsupported", foreign="Pending")
 
 
 class Lifetime(Case):

@@ -1,6 +1,6 @@
-"""What a restart keeps of the configuration, and DeviceClasses' resources."""
+"""What a restart keeps of the configuration."""
 from harness import Case
-from manifests import config_map, deployment, node, pod, resource, restart
+from manifests import config_map, deployment, node, pod, restart
 
 NEW = 'queues = ({ name = "new"; });'
 
@@ -53,19 +53,3 @@ class Restarts(Case):
             config_map("queues = (", at=100), restart(200), restart(300),
             deployment("web", 3, at=400))
         self.assertFates(report, web={"root.default": 2, "OverQuota": 1})
-
-
-class DeviceClasses(Case):
-    def wants(self, name, device):
-        return pod(name, container={"resources": {"limits": {device: "1"}}})
-
-    def test_a_resource_that_only_a_class_supplies_is_unsupported_until_a_node_offers_it(self):
-        objects = [node("n"), self.wants("named", "example.com/gpu"),
-                   self.wants("implicit", "deviceclass.resource.kubernetes.io/gpu"),
-                   self.wants("unknown", "example.com/fpga"),
-                   resource("resource.k8s.io/v1", "DeviceClass", "gpu", at=10,
-                            spec={"extendedResourceName": "example.com/gpu"})]
-        self.assertFates(self.simulate(objects), named="Unsupported", implicit="Unsupported",
-                         unknown="Unschedulable")
-        self.assertFates(self.simulate(objects, node("m", room={"example.com/gpu": "1"}, at=20)),
-                         named="root.default", implicit="Unsupported")

@@ -105,7 +105,7 @@ class Snapshots(Case):
         self.assertFates(self.assertReplays(
             node("n"), devices, pod("grouped", schedulingGroup={"podGroupName": "g"}),
             pod("device", container={"resources": {"limits": {"example.com/gpu": "1"}}})),
-            grouped="WaitingForGang", device="Unsupported")
+            grouped="WaitingForGang", device="Unschedulable")
 
     def test_it_has_volcanos_queues_only_once_they_are_handed_over(self):
         objects = [node("n"), pod("p"), volcano_queue("q", capability={"cpu": "1"}),

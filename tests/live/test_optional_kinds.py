@@ -1,10 +1,10 @@
-"""Kinds that monoq can do without: ones that cannot be listed, and DeviceClasses."""
+"""Kinds that monoq can do without, when they cannot be listed."""
 import json
 
 from control_plane import free_port, wait_for
 from kueue_manifests import cluster_queue, flavor, group, kueue, via
 from live import Live, install_crds
-from manifests import namespace, node, pod, resource
+from manifests import namespace, node, pod
 
 DEFINITION = "crd/localqueues.kueue.x-k8s.io"
 
@@ -63,15 +63,3 @@ class WithoutConversion(Live):
         self.await_fates("p", *["WaitingForAdmission"] * 2)
         self.convert_by({"strategy": "None", "webhook": None})
         self.await_fates("p", "root.q", "OverQuota")
-
-
-class DeviceClasses(Live):
-    def test_a_resource_that_only_a_class_supplies_is_unsupported(self):
-        device = "deviceclass.resource.kubernetes.io/gpu"
-        self.start()
-        self.apply(node("n"), pod("p", container={"resources": {"limits": {device: "1"}}}))
-        self.await_fates("p", "Unschedulable")
-        self.plane.create([resource("resource.k8s.io/v1", "DeviceClass", "gpu", spec={})])
-        self.await_fates("p", "Unsupported")
-        self.plane.kubectl("delete", "deviceclass/gpu")
-        self.await_fates("p", "Unschedulable")

@@ -1,0 +1,21 @@
+/* core/nodes/allocator.h: finds devices on one node for all of a pod's claims.
+ *
+ * As in kube-scheduler, the search backtracks across claims, requests and alternatives, and the
+ * first assignment that works wins. It skips devices that are just like one that has failed, and
+ * gives up on a node after ALLOCATOR_STEPS_MAX looks at a device. */
+#pragma once
+
+#include "core/nodes/nodes.h"
+
+enum { ALLOCATOR_STEPS_MAX = 100000 };
+
+/* The filter, for a shape that has claims. It changes nothing. */
+struct filter_failure allocator_filter(const struct shape *shape, const struct node *node);
+/* How many alternatives the pod would pass over on a node that fits. */
+int64_t allocator_fallbacks(const struct shape *shape, const struct node *node);
+/* Returns a reference to the devices that the filter found, which are not yet taken. It is NULL if
+ * there are no claims, or they do not fit. */
+struct allocations *allocator_choose(struct nodes *nodes, const struct requirements *requirements,
+                                     const struct node *node);
+/* Counts or, with -1, uncounts the devices that a footprint holds. */
+void allocator_charge(struct nodes *nodes, const struct footprint *footprint, int sign);
