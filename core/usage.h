@@ -21,8 +21,9 @@ struct past_usage_view {
 
 /* Returns false to end the visit. The view is lent. */
 typedef bool past_usage_visitor(const struct past_usage_view *usage, void *context);
-/* Largest first. */
-void core_visit_past_usage(const struct core *core, past_usage_visitor *visit, void *context);
+/* Largest first, with the averages as they are at that time. */
+void core_visit_past_usage(const struct core *core, int64_t now_ms, past_usage_visitor *visit,
+                           void *context);
 /* Call it before the first decision. If the queue was in use, what it uses now counts since then.
  */
 void core_restore_past_usage(struct core *core, const struct past_usage_view *stored);

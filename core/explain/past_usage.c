@@ -96,9 +96,9 @@ void explain_past_usage(const struct explainer *explainer, const struct core *co
     if (half_life_ms && !explainer->pod && queue->parent) {
         struct shares own = shares_of(core, queue);
         SAY(explainer, TOPIC_LINE,
-            "Among its siblings it goes by its share: %.1f%% now plus %.1f%% in the past, with a "
-            "half-life of %g hours. Work within a guarantee goes first all the same.",
-            own.present, own.past, (double)half_life_ms / 3600e3);
+            "Among its siblings it goes by its share: %.1f%% now plus %.1f%% in the past, which "
+            "fades by usage_half_life. Work within a guarantee goes first all the same.",
+            own.present, own.past);
     }
     for (const struct queue *each = queue; half_life_ms && each->parent; each = each->parent)
         explain_favoured(explainer, core, each);

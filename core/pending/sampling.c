@@ -142,11 +142,14 @@ struct requirements *core_pod_charged(const struct pod_info *pod)
     return pod && pod->footprint.app ? pod->footprint.requirements : NULL;
 }
 
-void core_visit_past_usage(const struct core *core, past_usage_visitor *visit, void *context)
+void core_visit_past_usage(const struct core *core, int64_t now_ms, past_usage_visitor *visit,
+                           void *context)
 {
     SCOPED_VEC past_usages_t sorted = past_usages_largest_first(&core->accounts.past);
     VEC_EACH (each, &sorted) {
-        const struct past_usage *usage = *each;
+        struct past_usage *usage = *each;
+        /* That changes no sample, and so no decision. */
+        past_usage_advance(usage->all, usage, &usage->present, now_ms);
         struct past_usage_view view = {usage->path, usage->local_queue, &usage->average,
                                        usage->at_ms, usage->present.count > 0};
         if ((usage->average.count || view.is_in_use) && !visit(&view, context))

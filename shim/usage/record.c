@@ -76,7 +76,8 @@ static struct tree *write_record(const struct usage_history *history, const stru
     struct tree *record = checkpoint_new_record();
     tree_add_int(record, "start", history->start_ms);
     tree_add_int(record, "end", history->end_ms);
-    core_visit_past_usage(core, write_past, &(struct past_writing){tree_add_list(record, "past")});
+    core_visit_past_usage(core, history->end_ms, write_past,
+                          &(struct past_writing){tree_add_list(record, "past")});
     struct tree *periods = tree_add_list(record, "periods");
     VEC_EACH (period, &history->periods) {
         struct tree *pair = tree_add_list(periods, NULL);

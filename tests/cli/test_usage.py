@@ -45,7 +45,7 @@ class Order(Serving):
     def test_the_past_fades_and_outlives_a_queue_that_was_created(self):
         def later(hours):
             at = (20 + hours) * HOUR
-            return self.split(contest()[:2], job("a", 8, queue="a", at=at),
+            return self.split(contest()[:2], restart(20 * HOUR), job("a", 8, queue="a", at=at),
                               job("b", 8, queue="b", at=at), conf=HALF_LIFE, until="999h")
         self.assertEqual([later(hours) for hours in (1, 24, 240)], [[2, 6], [3, 5], [4, 4]])
 
@@ -85,7 +85,7 @@ class Order(Serving):
                 "past, against 0.0% plus 0.0%.")
         self.assertIn(said, lines(api.explain("pod/default/a")))
         self.assertIn(said, lines(api.explain("queue/root.a")))
-        self.assertIn("100.0% now plus 0.0% in the past, with a half-life of 24 hours",
+        self.assertIn("100.0% now plus 0.0% in the past, which fades",
                       " ".join(lines(api.explain("queue/root.c"))))
         self.assertNotIn("Past usage", " ".join(lines(api.explain("pod/default/b"))))
 
