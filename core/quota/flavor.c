@@ -151,7 +151,7 @@ struct requirements *assignment_on_node(struct flavors *flavors, const struct qu
     static const labels_t none;
     recorded = recorded ? recorded : &none;
     SCOPED_VEC labels_t chosen = {0}; /* It borrows its atoms. */
-    VEC_EACH (wanted, &base->request) {
+    VEC_EACH (wanted, requirements_charge(base)) {
         const struct resource_group *group = flavor_group_of(queue, wanted->name);
         atom_t flavor = labels_get(recorded, wanted->name);
         if (flavor || group)
