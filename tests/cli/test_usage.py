@@ -3,6 +3,7 @@ import csv
 import io
 import json
 
+from device_manifests import claim_template, device_class, from_template, gpu_node
 from kueue_manifests import cluster_queue, group, kueue, preempts, via
 from manifests import config_map, deployment, job, node, pod, priority_class, resource, restart
 from rest import lines
@@ -196,6 +197,12 @@ class Usage(Serving):
         text = self.usage(WORK, args=["-n", "y", "--since", "10d"])
         self.assertRegex(text, r"QUEUE +cpu hours +memory GiB-hours +nvidia.com/gpu hours +STARTED")
         self.assertRegex(text, r"\nbob +2.00 +4.00 +1.00 +1 +1h +1h +0 +-\n")
+
+    def test_claimed_devices_count_like_any_resource(self):
+        work = [gpu_node("n", 4), device_class(spec={"extendedResourceName": "example.com/gpu"}),
+                claim_template("two", 2), pod("p", run_for=3 * HOUR, **from_template("two"))]
+        self.assertEqual(self.usage(work)["total"]["resource_hours"]["example.com/gpu"], 6)
+        self.assertEqual(self.simulate(work).json["stats"]["utilisation"]["example.com/gpu"], 0.5)
 
     def test_the_route_filters_by_time_and_queue(self):
         api = self.serve(WORK, until="9999h")
