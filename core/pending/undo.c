@@ -33,7 +33,8 @@ static void set_removed(struct core *core, struct footprint *footprint, enum rem
 {
     footprint->is_removed = sign > 0;
     footprint_charge(core, footprint, -sign);
-    if (how != REMOVE_ONLY)
+    /* What holds an unused claim's devices is in no namespace, and so under no budget. */
+    if (how != REMOVE_ONLY && footprint->namespace)
         budgets_draw(&core->budgets, footprint, sign);
     if (how == REMOVE_AS_VICTIM && is_gang_member(footprint))
         pod_set_of(footprint)->taken += sign;
