@@ -169,7 +169,7 @@ bool core_node_reservations(const struct core *core, const char *name, resources
     EACH_ON_NODE (footprint, node) {
         if (as_reservation(footprint) &&
             !core_pod_nomination(as_reservation(footprint)->reserved_for))
-            resources_add(unnominated, request_of(footprint), 1);
+            requirements_asked(footprint->requirements, unnominated);
     }
     return true;
 }

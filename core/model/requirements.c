@@ -199,6 +199,15 @@ struct requirements *requirements_require_level(struct requirements_table *table
     return intern_draft(table, &draft);
 }
 
+void requirements_asked(const struct requirements *requirements, resources_t *sum)
+{
+    resources_add(sum, &requirements->request, 1);
+    if (!requirements->claims)
+        return;
+    resources_add(sum, &requirements->claims->counted, -1);
+    resources_add(sum, &requirements->claims->replaced, 1);
+}
+
 struct requirements *requirements_with_claims(struct requirements_table *table,
                                               const struct requirements *own, struct claims *claims,
                                               const resources_t *request, const resources_t *charge)

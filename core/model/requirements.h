@@ -145,6 +145,8 @@ struct storage *storage_intern(struct requirements_table *table, struct storage 
 /* A pod's own requirements, but with one domain of `level` required in place of their topology. */
 struct requirements *requirements_require_level(struct requirements_table *table,
                                                 const struct requirements *own, atom_t level);
+/* Adds the resources that the pod's manifest asks for, without the counts of its devices. */
+void requirements_asked(const struct requirements *requirements, resources_t *sum);
 /* A pod's own requirements, but with these claims, which may be NULL, and what they make of its
  * request and its charge. */
 struct requirements *requirements_with_claims(struct requirements_table *table,

@@ -3,6 +3,7 @@
 #include "base/k8s/field.h"
 #include "base/text.h"
 #include "shim/jobs/admission_checks.h"
+#include "shim/jobs/job.h"
 #include "shim/store/template.h"
 
 #define AUTOSCALING "autoscaling.x-k8s.io/"
@@ -75,10 +76,12 @@ static char *request_name(const struct job *job, const struct tree *entry)
 static int64_t count_to_ask_for(const struct provisioning_config *config, const struct job *job,
                                 const struct job_set *set)
 {
-    const resources_t *request = &set->facts.common->requirements->request;
+    const resources_t *request = &set->facts.common->requirements->request,
+                      *charge = requirements_charge(job_set_requirements(set));
     const struct job_assignment *assignment = job_assignment_of(job, set->name);
-    bool is_managed = !config->resources.count ||
-                      VEC_FIND(name, &config->resources, resources_get(request, *name) > 0);
+    bool is_managed = !config->resources.count || VEC_FIND(name, &config->resources,
+                                                           resources_get(request, *name) > 0 ||
+                                                               resources_get(charge, *name) > 0);
     return is_managed && assignment ? assignment->count : 0;
 }
 

@@ -123,6 +123,23 @@ static void add_pvcs(struct tree *spec, const struct pod *waiter)
     }
 }
 
+/* A claim that was made for the waiter is its alone, so the demand pod names the template. */
+struct tree *demand_pod_claims(const struct pod_facts *facts)
+{
+    if (!facts->claims || !facts->claims->entries.count)
+        return NULL;
+    struct tree *list = tree_add_list(NULL, NULL);
+    VEC_EACH (entry, &facts->claims->entries) {
+        struct tree *item = tree_add_map(list, NULL);
+        tree_add_text(item, "name", entry->name);
+        if (entry->template)
+            tree_add_text(item, "resourceClaimTemplateName", entry->template);
+        else
+            tree_add_text(item, "resourceClaimName", entry->claim);
+    }
+    return list;
+}
+
 static struct tree *spec_new(const struct demand_pod_spec *demand, const node_terms_t *terms)
 {
     const struct requirements *requirements = demand->requirements;
@@ -130,10 +147,13 @@ static struct tree *spec_new(const struct demand_pod_spec *demand, const node_te
                 *container = tree_first(tree_get(spec, "containers"));
     struct tree *resources = tree_add_map(container, "resources");
     struct tree *requests = tree_add_map(resources, "requests");
-    resources_write(&requirements->request, requests);
+    SCOPED(resources_clear) resources_t asked = {0};
+    requirements_asked(requirements, &asked);
+    resources_write(&asked, requests);
     tree_unset(requests, "pods");
     /* Extended resources need limits, and so do many ResourceQuotas. */
     tree_add_copy(resources, "limits", requests);
+    tree_add_copy(spec, "resourceClaims", demand->claims);
     add_affinity(spec, terms);
     tolerations_write(&requirements->nodes->tolerations, tree_add_list(spec, "tolerations"));
     pod_write_features(&requirements->nodes->features, spec);

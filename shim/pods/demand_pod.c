@@ -38,6 +38,7 @@ static struct demand_pod *demand_pod_new(struct shim *shim, const char *key,
 {
     struct demand_pod *demand = xmalloc(sizeof *demand);
     *demand = (struct demand_pod){xstrdup(key), *spec};
+    demand->spec.claims = tree_add_copy(NULL, NULL, spec->claims);
     shared_hold(&spec->requirements->shared);
     map_put(&shim->demand_pods, demand->key, demand);
     struct object *existing = map_get(&shim->store.objects[KIND_POD], key);
@@ -62,14 +63,17 @@ static struct demand_pods *demand_pods_of(struct object *waiter)
 }
 
 /* Makes sure that `count` demand pods exist. `shown` is what the core wants autoscalers to see, or
- * NULL for the pod's own requirements. */
-static void want(struct shim *shim, struct object *waiter, struct requirements *own,
-                 struct requirements *shown, const char *pod_set, int64_t count)
+ * NULL for the pod's own requirements. `facts` is NULL for a pod that only a size stands for. */
+static void want(struct shim *shim, struct object *waiter, const struct pod_facts *facts,
+                 struct requirements *own, struct requirements *shown, const char *pod_set,
+                 int64_t count)
 {
     bool prefers =
         as_job(waiter) ? as_job(waiter)->in_prefer_wait : ((struct pod *)waiter)->in_prefer_wait;
     struct demand_pod_spec spec = {waiter->namespace, shown ? shown : own, waiter,
                                    .waits_for_preferred = prefers && !shown, .is_absent = *pod_set};
+    SCOPED_TREE struct tree *claims = facts ? demand_pod_claims(facts) : NULL;
+    spec.claims = claims;
     SCOPED_BUFFER struct buffer identity = {0};
     buffer_printf(&identity, "%s/%s/%d", waiter->uid, pod_set, prefers);
     /* A job's templates can change. */
@@ -106,8 +110,9 @@ static void touch_waiter(struct shim *shim, void *waiter)
     store_touch(&shim->store, waiter);
 }
 
+/* `job` is the one whose pod sets these are, or NULL. */
 static void want_absent_members(struct shim *shim, struct object *waiter, const struct app *app,
-                                const pod_set_specs_t *pod_sets)
+                                const pod_set_specs_t *pod_sets, const struct job *job)
 {
     struct limit_usage **usage = &demand_pods_of(waiter)->limit_usage;
     int64_t left = 0;
@@ -124,8 +129,8 @@ static void want_absent_members(struct shim *shim, struct object *waiter, const 
         int64_t absent = MIN(count_absent(app, pod_set), left);
         SCOPED_TEXT char *tag = xasprintf("role/%s", pod_set->name);
         if (absent)
-            want(shim, waiter, pod_set->requirements, core_app_demand(app, pod_set->name), tag,
-                 absent);
+            want(shim, waiter, job ? &job->sets.items[pod_set - pod_sets->items].facts : NULL,
+                 pod_set->requirements, core_app_demand(app, pod_set->name), tag, absent);
         left -= absent;
     }
 }
@@ -136,7 +141,7 @@ static void want_pods_of_job(struct shim *shim, struct object *waiter, const str
     SCOPED_VEC pod_set_specs_t pod_sets = {0};
     VEC_EACH (set, &job->sets)
         VEC_PUSH(&pod_sets, {set->name, .requirements = set->facts.common->requirements});
-    want_absent_members(shim, waiter, app, &pod_sets);
+    want_absent_members(shim, waiter, app, &pod_sets, job);
 }
 
 /* Forgets a demand pod. If it exists in the cluster, it will be deleted. */
@@ -154,6 +159,7 @@ static void demand_pod_free(struct shim *shim, struct demand_pod *demand)
     list_remove(&demand->unsent);
     timer_cancel(&shim->timers, &demand->retry);
     requirements_drop(demand->spec.requirements);
+    tree_free(demand->spec.claims);
     free(demand->key);
     free(demand);
 }
@@ -181,14 +187,14 @@ void demand_pods_review(struct shim *shim, struct pod *pod)
                                           pod->reason == REASON_WAITING_FOR_PREFERRED);
     struct requirements *shown = core_pod_demand(pod->info);
     if ((pod->in_prefer_wait || shown) && (lacks_node || pod->facts.node))
-        want(shim, &pod->object, pod->facts.common->requirements, shown, "", 1);
+        want(shim, &pod->object, &pod->facts, pod->facts.common->requirements, shown, "", 1);
     bool is_member = lacks_node && application && application->is_gang && pod_app(pod);
     const struct job *job = is_member && pod_job_gang(pod) ? job_of(shim, pod) : NULL;
     const struct gang_facts *gang = is_member && !job && gang_leader(gang_state_of(pod)) == pod
                                         ? gang_declared(shim, gang_state_of(pod))
                                         : NULL;
     if (gang)
-        want_absent_members(shim, &pod->object, pod_app(pod), &gang->pod_sets);
+        want_absent_members(shim, &pod->object, pod_app(pod), &gang->pod_sets, NULL);
     else if (job && pod == job_gang_leader(pod->job_gang))
         want_pods_of_job(shim, &pod->object, pod_app(pod), job);
     else
@@ -291,10 +297,11 @@ static void move_to(struct shim *shim, struct demand_pod *demand, const char *na
     map_put(&shim->demand_pods, demand->key, demand);
 }
 
-/* Returns false if `demand` is NULL or is already in monoq's namespace. */
+/* Returns false if `demand` is NULL, is already in monoq's namespace, or cannot be there. */
 static bool move_to_monoq(struct shim *shim, struct demand_pod *demand)
 {
-    if (!demand || text_equal(demand->spec.namespace, shim->options.namespace))
+    if (!demand || demand->spec.claims ||
+        text_equal(demand->spec.namespace, shim->options.namespace))
         return false;
     move_to(shim, demand, shim->options.namespace);
     list_append(&shim->unsent_demand_pods, &demand->unsent);

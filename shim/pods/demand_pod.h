@@ -34,10 +34,14 @@ struct demand_pod_spec {
     struct requirements *requirements;
     struct object *waiter; /* A pod or a job. NULL for a reservation, which has `node` instead. */
     const char *node;
+    struct tree
+        *claims; /* Its `resourceClaims`, or NULL. They keep it in the waiter's namespace. */
     bool waits_for_preferred;
     bool is_absent; /* The demand pod stands for an absent member of the waiter's gang. */
 };
 
+/* Returns what a demand pod claims in place of a pod with these facts, or NULL. */
+struct tree *demand_pod_claims(const struct pod_facts *facts);
 struct tree *demand_pod_manifest(const struct shim *shim, const struct demand_pod_spec *demand,
                                  const char *name);
 /* Returns a hash of the resources and the nodes that the demand pod asks for. */
