@@ -27,13 +27,13 @@ def rows(table):
 
 
 def ask(plane, name, expression):
-    """Returns the server's words if it refuses the expression."""
+    """Returns None if the API server refuses it, for its types, its cost or a feature gate."""
     whole = f"cel.bind(a, {ATTRIBUTES}, cel.bind(c, device.capacity['{DRIVER}'], {expression}))"
     try:
         plane.create([resource_claim(name, request(1, whole), ns="default"),
                       pod(name, 0, ns="default", **sharing(name))])
-    except ApiError as error:
-        return str(error).partition("compilation failed")[2] or str(error)
+    except ApiError:
+        return None
     path = f"/api/v1/namespaces/default/pods/{name}"
     return wait_for(lambda: ANSWERS.get(fate(plane.call("GET", path))), name)
 
@@ -47,13 +47,12 @@ def main():
             "n", [{"name": f"gpu-{i}", **DEVICE} for i in range(128)])])
         plane.start_kube_scheduler({})
         got = {row: ask(plane, f"p{i}", row) for i, row in enumerate(wanted)}
-    # The API server refuses some faults before they can happen.
-    wrong = [row for row in wanted if got[row] != wanted[row]
-             and (wanted[row] != "failed" or got[row] in ANSWERS.values())]
+    answered = [row for row in wanted if got[row]]
+    wrong = [row for row in answered if got[row] != wanted[row]]
     for row in wrong:
         print(f"{row}\n    is {wanted[row]} here, but there {got[row]}")
-    print(f"{len(wanted) - len(wrong)} of {len(wanted)} agree")
-    return bool(wrong)
+    print(f"kube-scheduler answered {len(answered)} of {len(wanted)}, and {len(wrong)} differ")
+    return bool(wrong) or len(answered) < len(wanted) * 0.8
 
 
 if __name__ == "__main__":

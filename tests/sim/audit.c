@@ -20,8 +20,10 @@ static void audit_running(const struct object_copy *copy, const struct pod_info 
         (!info->footprint.app || !text_equal(info->footprint.app->queue->spec.path, queue)))
         violation("%s is not charged to its queue", copy->key);
     const struct tree *requests = tree_at(container_of(copy->tree), "resources.requests");
-    bool is_same = info->footprint.requirements->request.count == tree_count(requests) + 1;
-    VEC_EACH (charged, &info->footprint.requirements->request)
+    SCOPED(resources_clear) resources_t request = {0};
+    requirements_asked(info->footprint.requirements, &request);
+    bool is_same = request.count == tree_count(requests) + 1;
+    VEC_EACH (charged, &request)
         is_same &= charged->amount == requested_amount(copy->tree, charged->name);
     if (!is_same)
         violation("%s is not charged what it requests", copy->key);

@@ -1,5 +1,6 @@
 #include "base/times.h"
 #include "tests/sim/audit.h"
+#include "tests/sim/audit_devices.h"
 #include "tests/sim/audit_jobs.h"
 #include "tests/sim/objects.h"
 #include "tests/sim/violation.h"
@@ -174,6 +175,7 @@ static void audit_binding(const struct network *network, const struct tree *pod,
         network_find(network, KIND_NODE, NULL, tree_text_at(binding, "target.name"));
     if (node)
         audit_node(network, pod, node);
+    audit_claims_of(network, pod, tree_text_at(binding, "target.name"));
     audit_limits(network, pod, binding);
     audit_application(network, pod, binding);
 }

@@ -13,6 +13,7 @@
 #include "shim/store/state.h"
 #include "tests/sim/audit.h"
 #include "tests/sim/audit_decision.h"
+#include "tests/sim/audit_devices.h"
 #include "tests/sim/audit_jobs.h"
 #include "tests/sim/audit_state.h"
 #include "tests/sim/objects.h"
@@ -54,6 +55,7 @@ static void inspect_write(const struct network *network, const struct write *wri
     if (text_equal(write->subresource, "binding"))
         tree_set_text(trial->bound_queues, tree_text_at(write->body, "metadata.uid"),
                       annotation(write->body, ASSIGNED));
+    audit_allocations(network);
     audit_write(network, write);
 }
 
@@ -140,6 +142,7 @@ static void run_to_rest(struct trial *trial)
     if (audit_bindings_seen() == 0 && sim_history(network->sim)->actions.count &&
         !sim_history(network->sim)->actions.items[0].evicts)
         violation("the audit of decisions is not linked in");
+    audit_device_rest(network);
     audit_job_rest(network, trial->shim);
     audit_rest(network, trial->shim);
 }

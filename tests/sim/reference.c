@@ -179,6 +179,8 @@ const char *reference_failure(const struct core *core, const struct footprint *p
         if (other != pod && ports_clash(pod, other))
             return "host ports";
     }
+    if (reference_fallbacks(core, pod, node) < 0)
+        return "devices";
     if (pod->storage && !has_volumes(core, pod, node))
         return "volumes";
     VEC_EACH (rule, &pod->requirements->pod_rules) {
@@ -241,6 +243,7 @@ static void rank(const struct core *core, const struct core_policy *policy,
 {
     keys[PREFERENCE] = -(double)node_rules_preference(pod->requirements->nodes, node);
     keys[AFFINITY] = -(double)weigh_others_rules(core, pod, node, RULE_PREFERENCE);
+    keys[AFFINITY] += 100 * reference_fallbacks(core, pod, node);
     VEC_EACH (rule, &pod->requirements->pod_rules) {
         if (rule->kind == RULE_PREFERENCE)
             keys[AFFINITY] -= (double)(rule->weight * count_near(core, pod, rule, node));

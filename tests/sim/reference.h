@@ -13,6 +13,9 @@ const char *reference_failure(const struct core *core, const struct footprint *p
 /* For a node that has room for the pod. */
 struct stranding reference_stranding(const struct core *core, const struct footprint *pod,
                                      const struct node *node);
+/* How many alternatives the pod's claim passes over on the node, or -1 if it gets no devices. */
+int reference_fallbacks(const struct core *core, const struct footprint *pod,
+                        const struct node *node);
 /* Whether the pod should prefer `a` to `b`. */
 bool reference_prefers(const struct core *core, const struct core_policy *policy,
                        const struct footprint *pod, const struct node *a, const struct node *b);

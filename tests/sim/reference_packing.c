@@ -3,7 +3,7 @@
 
 static amount_t gpus_in(const resources_t *set)
 {
-    const struct resource *gpus = VEC_FIND(each, set, strcmp(each->name, "example.com/gpu") == 0);
+    const struct resource *gpus = VEC_FIND(each, set, strstr(each->name, "gpu"));
     return gpus ? gpus->amount : 0;
 }
 

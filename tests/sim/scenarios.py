@@ -4,6 +4,7 @@ Annotations that start with `test/` tell the audit what to expect; the scheduler
 """
 import json
 
+from devices import draw_devices
 from jobs import draw_job
 from manifests import HOST, ZONE, namespace, node, priority_class, resource, restart, storage_class
 from policies import draw_policy
@@ -55,13 +56,15 @@ def draw(rng):
     # Now and then, enough nodes for more than one word of a bitmap.
     spare = [node(f"m{i}", 1, {ZONE: rng.choice("xz"), HOST: f"m{i}"})
              for i in range(70 * (rng.random() < 0.01))]
-    return [spare, [draw_node(rng, f"n{i}") for i in range(rng.randint(2, 6))],
-            draw_pool(rng) if rng.random() < 0.25 else [],
-            policy.objects, [priority_class(f"p{i}", i) for i in range(-1, 3)],
-            storage_class("ssd"), draw_storage(rng),
-            namespace("limits", annotations={"test/limits": json.dumps({"limits": policy.limits})}),
-            [namespace(name, labels={"team": rng.choice("rs")}, at=at)
-             for name in ("default", "other") for at in (None, rng.randrange(1, 2000))],
-            [restart(seconds) for seconds in rng.sample(range(1, 2500), rng.randrange(4))],
-            [draw_work(rng, f"w{i}", policy) for i in range(rng.randint(3, 9))],
-            [draw_job(rng, f"j{i}", policy) for i in range(rng.choice([0, 2, 4, 6]))]]
+    nodes = [draw_node(rng, f"n{i}") for i in range(rng.randint(2, 6))]
+    limits = {"test/limits": json.dumps({"limits": policy.limits})}
+    world = [spare, nodes, draw_pool(rng) if rng.random() < 0.25 else [],
+             policy.objects, [priority_class(f"p{i}", i) for i in range(-1, 3)],
+             storage_class("ssd"), draw_storage(rng),
+             namespace("limits", annotations=limits),
+             [namespace(name, labels={"team": rng.choice("rs")}, at=at)
+              for name in ("default", "other") for at in (None, rng.randrange(1, 2000))],
+             [restart(seconds) for seconds in rng.sample(range(1, 2500), rng.randrange(4))]]
+    works = [draw_work(rng, f"w{i}", policy) for i in range(rng.randint(3, 9))]
+    works += [draw_job(rng, f"j{i}", policy) for i in range(rng.choice([0, 2, 4, 6]))]
+    return [world, works, draw_devices(rng, nodes, works, policy) if rng.random() < 0.3 else []]
