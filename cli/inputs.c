@@ -7,6 +7,7 @@
 #include "base/os/file.h"
 #include "base/os/log.h"
 #include "base/text.h"
+#include "conf/packaging/packaging.h"
 #include "shim/kinds/configured.h"
 #include "shim/shim.h"
 #include "shim/store/checkpoint.h"
@@ -37,8 +38,8 @@ static void note_kueue_kind(struct inputs *inputs, const struct tree *at, const 
     if (suggestion.best)
         fault(&inputs->faults, at, "\"%.64s\" is unknown; did you mean %s?", name, suggestion.best);
     else if (text_equal(name, "Configuration"))
-        warn_once(inputs, at, "Kueue's Configuration",
-                  "set fair_sharing and wait_for_pods_ready in monoq.conf instead");
+        fault(&inputs->faults, at,
+              "is not in this API group; write apiVersion: config." KUEUE_GROUP "/v1beta2");
     else
         warn_once(inputs, at, name, "it admits jobs to one cluster, with no MultiKueue");
 }
@@ -104,6 +105,8 @@ static void note_skipped(struct inputs *inputs, const struct tree *object, const
         fault(&inputs->faults, at, "\"%.64s\" is unknown; did you mean %s?", name, suggestion.best);
     else if (!is_kind_name(name))
         fault(&inputs->faults, at, "\"%.64s\" is not a kind; use ASCII letters and digits", name);
+    else if (others_advise(api_version, name))
+        warn_once(inputs, at, name, others_advise(api_version, name));
 }
 
 /* Returns false if the ConfigMap has neither configuration nor a snapshot's removed queues, and so
@@ -123,6 +126,7 @@ static bool read_config_map(struct inputs *inputs, const struct tree *object)
         conf_add_configmap(inputs->sim ? &input.sources : &inputs->sources, object, dialect,
                            input.comes_later && !inputs->thorough ? &postponed : &inputs->faults);
     }
+    others_note_config_map(object, &inputs->faults);
     if (input.sources.count)
         VEC_PUSH(&inputs->config_maps, input);
     return has_any;
@@ -238,8 +242,27 @@ static void refuse_document(struct inputs *inputs, const struct tree *document)
     else
         fault(faults, document,
               "this is neither a Kubernetes object, which has apiVersion and kind, nor a "
-              "queues.yaml, which has partitions, nor values with hw-kueue; correct or remove it. "
+              "queues.yaml, which has partitions, nor the values of a chart that monoq knows; "
+              "correct or remove it. "
               "A libconfig file's name must end in .conf");
+}
+
+/* Returns false unless the document only deploys something. */
+static bool read_packaging(struct inputs *inputs, const struct tree *document)
+{
+    struct faults *faults = &inputs->faults;
+    const char *path = text_or(faults->file, "");
+    if (kustomization_is(document, path)) {
+        kustomization_read(&inputs->sources, document, faults);
+        return true;
+    }
+    if (tree_get(document, "kind") &&
+        (tree_get(document, "apiVersion") || tree_get(document, "metadata")))
+        return helm_add_release(&inputs->sources, document, faults);
+    if (conf_is_queues_yaml(document) || conf_is_hopsworks_values(document))
+        return false;
+    return helm_add_values(&inputs->sources, document, NULL, faults) ||
+           others_pass_over(document, path, faults);
 }
 
 static void read_document(struct tree *document, void *context)
@@ -250,9 +273,12 @@ static void read_document(struct tree *document, void *context)
     if (kind && text_ends(kind, "List") &&
         (tree_get(document, "items") || text_equal(kind, "List"))) {
         read_list(inputs, document, kind);
-    } else if (text_equal(kind, "DeschedulerPolicy")) {
-        conf_add(&inputs->sources, inputs->faults.file, DIALECT_DESCHEDULER, document, ORIGIN_FILE);
+    } else if (conf_dialect_of(document) != DIALECT_COUNT) {
+        conf_add(&inputs->sources, inputs->faults.file, conf_dialect_of(document), document,
+                 ORIGIN_FILE);
         return;
+    } else if (read_packaging(inputs, document)) {
+        /* It has copied what it needs. */
     } else if (tree_get(document, "kind") || tree_get(document, "apiVersion")) {
         read_object(inputs, document);
         return;
@@ -266,7 +292,7 @@ static void read_document(struct tree *document, void *context)
     } else if (conf_is_queues_yaml(document)) {
         fault_warn(&inputs->faults, document,
                    "only the first document of a queues.yaml is read; remove this one");
-    } else if (document->kind < TREE_LIST || document->first) {
+    } else if ((document->kind < TREE_LIST || document->first) && !inputs->file_is_data) {
         refuse_document(inputs, document);
     }
     tree_free(document);
@@ -290,7 +316,8 @@ static void read_file(struct inputs *inputs, const char *path)
         fault_on_line(faults, 0, "is empty; write the configuration, or remove the file");
     else if (!*text)
         fault_warn(faults, NULL, "is empty, so it has no effect");
-    else if (is_native)
+    /* Volcano's scheduler has a .conf file too, which is YAML. */
+    else if (is_native && !strstr(text, "\ntiers:"))
         conf_add_native(&inputs->sources, text, 1, faults);
     else
         yaml_read(text, 1, read_document, inputs, faults);
@@ -307,8 +334,13 @@ void inputs_read(struct inputs *inputs, const atoms_t *paths)
         else if (!files.count && inputs->sim)
             fault_on_line(&inputs->faults, 0,
                           "holds no .yaml, .yml, .json or .conf file; name another folder");
-        VEC_EACH (file, &files)
-            read_file(inputs, *file);
+        SCOPED(kustomized_files_clear) struct kustomized_files kustomized = {0};
+        kustomized_files_find(&kustomized, &files);
+        VEC_EACH (file, &files) {
+            inputs->file_is_data = kustomized_files_have(&kustomized.data, *file);
+            if (!kustomized_files_have(&kustomized.patches, *file))
+                read_file(inputs, *file);
+        }
         inputs->faults.file = NULL;
     }
 }

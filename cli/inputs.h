@@ -27,6 +27,7 @@ struct inputs {
     VEC(struct config_map_input) config_maps;
     atoms_t skipped_kinds;
     bool file_has_queues;
+    bool file_is_data; /* A kustomization puts it in a ConfigMap, so it may hold anything. */
 };
 
 /* A ConfigMap that goes through the embedded cluster, kept to be checked against the files. */

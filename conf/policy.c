@@ -6,6 +6,7 @@
 #include "conf/common/draft.h"
 #include "conf/common/moves.h"
 #include "conf/descheduler/descheduler.h"
+#include "conf/kube_scheduler/kube_scheduler.h"
 #include "conf/kueue/kueue.h"
 #include "conf/native/native.h"
 #include "conf/volcano/volcano.h"
@@ -144,7 +145,60 @@ static void load_descheduler_policy(const conf_sources_t *sources, struct policy
             define_once(faults, &definitions->moves, source->document, "a DeschedulerPolicy"))
             descheduler_read(source->document, moves, faults);
     }
-    policy->core.binpacking |= moves->rules[MOVE_PACK].on;
+}
+
+static void read_node_policy(const struct tree *document, struct policy *policy,
+                             struct definitions *definitions, struct faults *faults)
+{
+    SCOPED(draft_clear) struct draft draft = {0};
+    kube_scheduler_read(document, &policy->scheduler_names, &draft, faults);
+    if (draft.nodes_at && definitions->nodes)
+        fault_warn(faults, draft.nodes_at, "has no effect, since %s has a node policy",
+                   definitions->nodes);
+    else
+        commit(policy, definitions, &draft, faults);
+}
+
+static void read_peer_settings(const struct conf_source *source, const struct tree *native,
+                               struct policy *policy, struct definitions *definitions,
+                               struct faults *faults)
+{
+    if (!tree_is(source->document, TREE_MAP))
+        fault(faults, source->document, "is not a map of settings; correct it");
+    else if (source->dialect == DIALECT_KUBE_SCHEDULER)
+        read_node_policy(source->document, policy, definitions, faults);
+    else if (source->dialect == DIALECT_YUNIKORN_SETTINGS)
+        yunikorn_read_settings(source->document, native, policy, faults);
+    else if (!policy->leave_to_kueue)
+        kueue_read_settings(source->document, native, policy, faults);
+}
+
+/* The settings of kube-scheduler, Kueue and YuniKorn only fill in what the other sources leave
+ * open. Of several for one peer the first counts, which is a file's before a ConfigMap's. */
+static void load_peer_settings(const conf_sources_t *sources, struct policy *policy,
+                               struct definitions *definitions, struct faults *faults)
+{
+    const struct conf_source *first[DIALECT_COUNT] = {0};
+    VEC_EACH (source, sources) {
+        if (source->dialect < DIALECT_COUNT && !first[source->dialect])
+            first[source->dialect] = source;
+    }
+    const struct tree *native = first[DIALECT_NATIVE] ? first[DIALECT_NATIVE]->document : NULL;
+    VEC_EACH (source, sources) {
+        if (source->dialect < DIALECT_KUBE_SCHEDULER || source->dialect >= DIALECT_COUNT)
+            continue;
+        const struct conf_source *winner = first[source->dialect];
+        SCOPED(faults_clear) struct faults softened = {.file = source->file};
+        faults->file = source->file;
+        if (source == winner)
+            read_peer_settings(source, native, policy, definitions,
+                               source->origin == ORIGIN_CLUSTER ? &softened : faults);
+        else if (tree_hash(source->document) != tree_hash(winner->document))
+            fault_warn(faults, source->document,
+                       "has no effect, since the settings in %s come first; keep one",
+                       text_or(winner->file, "a ConfigMap"));
+        faults_add_as_warnings(faults, &softened);
+    }
 }
 
 struct policy *policy_load(const conf_sources_t *sources, const struct policy_defaults *defaults,
@@ -169,6 +223,8 @@ struct policy *policy_load(const conf_sources_t *sources, const struct policy_de
     }
     fill_gaps(policy, has_queues);
     load_descheduler_policy(sources, policy, &definitions, faults);
+    load_peer_settings(sources, policy, &definitions, faults);
+    policy->core.binpacking |= policy->core.moves.rules[MOVE_PACK].on;
     if (!policy->leave_to_kueue)
         kueue_load(sources, !defaults->thorough, policy, faults);
     volcano_load(sources, defaults, has_queues, policy, faults);

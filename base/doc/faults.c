@@ -4,6 +4,13 @@
 
 enum { FAULT_SIZE_MAX = 1000 };
 
+static bool is_placeholder(const char *text)
+{
+    return text && !strchr(text, '\n') &&
+           (strstr(text, "{{") || strstr(text, "${") || strstr(text, "<%") ||
+            (text[0] == '$' && text[1] >= 'A' && text[1] <= 'Z'));
+}
+
 static void PRINTF(5, 0) record(struct faults *faults, bool is_warning, size_t line,
                                 const struct tree *at, const char *format, va_list args)
 {
@@ -25,6 +32,8 @@ static void PRINTF(5, 0) record(struct faults *faults, bool is_warning, size_t l
     }
     SCOPED_TEXT char *message = xvasprintf(format, args);
     buffer_append(&text, message, text_fit(message, FAULT_SIZE_MAX));
+    if (faults->file && at && (is_placeholder(tree_text(at)) || is_placeholder(at->key)))
+        buffer_add(&text, ". This looks like a template, so render it first");
     VEC_PUSH(&faults->kept, {is_warning, buffer_take(&text)});
 }
 
@@ -32,6 +41,12 @@ void faults_add(struct faults *faults, bool is_warning, const char *text)
 {
     if (++*(is_warning ? &faults->warnings : &faults->errors) <= FAULTS_KEPT_MAX)
         VEC_PUSH(&faults->kept, {is_warning, xstrdup(text)});
+}
+
+void faults_add_as_warnings(struct faults *faults, const struct faults *others)
+{
+    VEC_EACH (each, &others->kept)
+        faults_add(faults, true, each->text);
 }
 
 void fault(struct faults *faults, const struct tree *at, const char *format, ...)

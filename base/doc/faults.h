@@ -29,6 +29,7 @@ void fault_unread(struct faults *faults, const struct tree *tree);
 void fault_on_line(struct faults *faults, size_t line, const char *format, ...) PRINTF(3, 4);
 /* Adds a fault whose text is complete, such as one from another list. */
 void faults_add(struct faults *faults, bool is_warning, const char *text);
+void faults_add_as_warnings(struct faults *faults, const struct faults *others);
 /* Returns NULL if there is no error. */
 const char *faults_first_error(const struct faults *faults);
 void faults_clear(struct faults *faults);

@@ -44,7 +44,11 @@ static const char *syntax_advice(const char *problem, const char *text, size_t n
         return "this is a Markdown fence, so remove the line";
     if (memmem(previous, (size_t)(end - previous), "\xc2\xa0", 2))
         return "there is a no-break space here or just above, so retype it as a plain space";
-    if (memmem(line, (size_t)(end - line), "{{", 2))
+    /* Helm, Jinja and Terraform. The parser may stumble some lines after their markup. */
+    if (memmem(text, (size_t)(end - text), "{{", 2) ||
+        memmem(text, (size_t)(end - text), "{%", 2) ||
+        memmem(text, (size_t)(end - text), "%{", 2) ||
+        memmem(previous, (size_t)(end - previous), "${", 2))
         return "this looks like a template, so render it first";
     for (const char *const *at = (const char *[]){text, previous, line, NULL}; *at; at++) {
         if (text_starts(*at + strspn(*at, " \t"), "//"))
@@ -157,6 +161,7 @@ static bool is_small_and_plain(const struct tree *map)
         if (++count > SMALL || entry->key[0] == '<' ||
             tree_entry(map, entry->key, strlen(entry->key)) != entry)
             return false;
+        entry->is_read = false; /* This look is no reader's. */
     }
     return true;
 }

@@ -10,8 +10,11 @@ enum dialect {
     DIALECT_NATIVE,
     DIALECT_YUNIKORN,
     DIALECT_DESCHEDULER,
-    DIALECT_COUNT, /* The number of dialects that a ConfigMap can hold. */
-    DIALECT_KUEUE, /* A source of this dialect is one object. */
+    DIALECT_KUBE_SCHEDULER,
+    DIALECT_KUEUE_SETTINGS,    /* Kueue's Configuration. */
+    DIALECT_YUNIKORN_SETTINGS, /* The flat keys of its ConfigMap, under `yunikornDefaults`. */
+    DIALECT_COUNT,             /* The number of dialects that a ConfigMap can hold. */
+    DIALECT_KUEUE,             /* A source of this dialect is one object. */
     DIALECT_HOPSWORKS,
     DIALECT_QUEUE, /* One Queue of Volcano's or KAI's. */
 };
@@ -41,6 +44,21 @@ bool conf_is_hopsworks_values(const struct tree *document);
 void conf_add(conf_sources_t *sources, const char *file, enum dialect dialect,
               struct tree *document, enum origin origin);
 
+/* The dialect of a document that names its kind, such as a DeschedulerPolicy; or DIALECT_COUNT. */
+enum dialect conf_dialect_of(const struct tree *document);
+/* Whether the text looks like such a document, without parsing it. */
+bool conf_text_is(const char *text, enum dialect dialect);
+/* Adds a file that is the text of `entry` in another one. `entry` may be NULL. */
+void conf_add_text(conf_sources_t *sources, const struct tree *entry, enum dialect dialect,
+                   struct faults *faults);
+
+/* `data` is that of one of YuniKorn's ConfigMaps. The caller frees the key. */
+char *conf_queues_key(const struct tree *data);
+void conf_add_yunikorn_settings(conf_sources_t *sources, const struct tree *data,
+                                struct faults *faults);
+
+/* The entry of a ConfigMap that holds a file in this dialect, or NULL. */
+struct tree *conf_configmap_entry(const struct tree *configmap, enum dialect dialect);
 /* Whether a ConfigMap has a key in this dialect, even an empty one. */
 bool conf_configmap_has(const struct tree *configmap, enum dialect dialect);
 void conf_add_configmap(conf_sources_t *sources, const struct tree *configmap, enum dialect dialect,

@@ -45,6 +45,19 @@ void kueue_refuse(struct kueue_loading *loading, struct kueue_object *object, co
               object->fault);
 }
 
+/* An excluded resource is charged to nothing, even where a queue covers it. */
+static void drop_excluded(const struct core_policy *policy, resource_groups_t *groups)
+{
+    VEC_EACH (group, groups) {
+        for (size_t i = group->resources.count; i-- > 0;) {
+            if (!core_policy_excludes(policy, group->resources.items[i]))
+                continue;
+            atom_drop(group->resources.items[i]);
+            VEC_ERASE(&group->resources, &group->resources.items[i]);
+        }
+    }
+}
+
 static void read_object(struct kueue_loading *loading, struct kueue_object *object)
 {
     SCOPED(faults_clear) struct faults own = {.file = object->file};
@@ -54,6 +67,11 @@ static void read_object(struct kueue_loading *loading, struct kueue_object *obje
     if (object->spec && !tree_is(object->spec, TREE_MAP))
         object->spec = field_map(&own, object->at, "spec");
     kueue_read(object, &own);
+    /* These are for the controller of an AdmissionCheck. */
+    field_ignore(object->spec, WORDS("parameters", "retryDelayMinutes"));
+    if (!own.errors && object->spec != object->at)
+        fault_unread(&own, object->spec);
+    drop_excluded(&loading->policy->core, &object->queue.groups);
     object->fault = xstrdup(faults_first_error(&own));
     VEC_EACH (each, &own.kept) {
         bool is_warning = each->is_warning || stands_alone(loading, object);

@@ -58,6 +58,11 @@ const struct tree *kueue_read_section(struct faults *faults, const struct tree *
 struct tree *hopsworks_gather(const conf_sources_t *sources, kueue_objects_t *objects,
                               struct faults *faults);
 
+/* Reads Kueue's Configuration into the policy, but for what `native`, which is monoq.conf or NULL,
+ * sets too. Call it before kueue_load. */
+void kueue_read_settings(const struct tree *document, const struct tree *native,
+                         struct policy *policy, struct faults *faults);
+
 /* Adds the sources' Kueue objects to a policy that already has all its other queues and flavors. */
 void kueue_load(const conf_sources_t *sources, bool lenient, struct policy *policy,
                 struct faults *faults);

@@ -202,12 +202,6 @@ static enum stop read_stop(struct faults *faults, const struct tree *spec)
     return field_choice(faults, spec, "stopPolicy", WORDS("None", "Hold", "HoldAndDrain"), 0);
 }
 
-static void warn_of_lack(struct faults *faults, const struct tree *at, const char *what)
-{
-    if (at)
-        fault_warn(faults, at, "monoq has no %s, so this has no effect", what);
-}
-
 static void read_cluster_queue(struct kueue_object *object, struct faults *faults)
 {
     const struct tree *spec = object->spec;
@@ -236,7 +230,8 @@ static void read_cluster_queue(struct kueue_object *object, struct faults *fault
     traits->by_local_queue = field_choice(
         faults, kueue_read_section(faults, spec, "admissionScope", WORDS("admissionMode")),
         "admissionMode", WORDS("NoAdmissionFairSharing", "UsageBasedAdmissionFairSharing"), 0);
-    warn_of_lack(faults, tree_get(spec, "concurrentAdmissionPolicy"), "concurrent admission");
+    field_warn_if_set(faults, spec, "concurrentAdmissionPolicy",
+                      "monoq has no concurrent admission");
 }
 
 static void read_local_queue(struct kueue_object *object, struct faults *faults)

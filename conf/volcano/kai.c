@@ -108,6 +108,7 @@ void kai_read(struct queue_object *queue, struct faults *faults)
     field_check_spelling(faults, spec,
                          WORDS("displayName", "parentQueue", "resources", "priority",
                                "preemptMinRuntime", "reclaimMinRuntime"));
+    field_ignore(spec, WORDS("displayName"));
     queue->parent = text_or(field_text(faults, spec, "parentQueue"), NULL);
     read_resources(faults, spec, queue);
     int64_t priority = field_int(faults, spec, "priority", INT32_MIN + DEFAULT_PRIORITY, INT32_MAX,

@@ -71,6 +71,7 @@ static void read_queue(struct loading *loading, struct queue_object *queue)
     (loading->api == QUEUES_OF_VOLCANO ? volcano_read : kai_read)(queue, &own);
     draft_read_prefixed_times(&own, tree_at(queue->source->document, "metadata.annotations"),
                               &queue->spec.traits.times);
+    fault_unread(&own, tree_get(queue->source->document, "spec"));
     report(loading, queue, &own);
     if (queue->unsupported)
         complain(loading, queue, true, "it starts nothing, since %s", queue->unsupported);

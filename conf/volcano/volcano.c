@@ -85,6 +85,7 @@ void volcano_read(struct queue_object *queue, struct faults *faults)
                          WORDS("weight", "capability", "reclaimable", "extendClusters", "guarantee",
                                "affinity", "type", "parent", "deserved", "priority",
                                "dequeueStrategy"));
+    field_ignore(spec, WORDS("type", "extendClusters"));
     const char *parent = text_or(field_text(faults, spec, "parent"), ROOT_QUEUE);
     queue->parent = text_equal(parent, ROOT_QUEUE) ? NULL : parent;
     read_quota(faults, spec, &queue->spec.quota);

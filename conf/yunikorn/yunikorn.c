@@ -279,6 +279,7 @@ void yunikorn_read(struct tree *document, struct draft *draft, struct faults *fa
         return;
     }
     yunikorn_keys(faults, document, WORDS("partitions", "checksum"));
+    field_ignore(document, WORDS("checksum"));
     SCOPED(atoms_clear) atoms_t names = {0};
     TREE_EACH (partition, field_maps(faults, document, "partitions")) {
         yunikorn_keys(faults, partition,
@@ -306,4 +307,5 @@ void yunikorn_read(struct tree *document, struct draft *draft, struct faults *fa
                    "application; add one");
         draft->root = draft_add_queue(faults, NULL, document);
     }
+    fault_unread(faults, document);
 }

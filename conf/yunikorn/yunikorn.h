@@ -6,6 +6,9 @@
 #include "conf/common/draft.h"
 
 void yunikorn_read(struct tree *document, struct draft *draft, struct faults *faults);
+/* Reads a source in DIALECT_YUNIKORN_SETTINGS. What `native`, which may be NULL, sets too stays. */
+void yunikorn_read_settings(const struct tree *document, const struct tree *native,
+                            struct policy *policy, struct faults *faults);
 
 /* Puts the known keys in lower case, and records a fault for any other. Returns `map`. */
 struct tree *yunikorn_keys(struct faults *faults, struct tree *map, const char *const *known);

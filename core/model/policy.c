@@ -124,6 +124,13 @@ void core_policy_clear(struct core_policy *policy)
         move_rule_clear(&moves->rules[kind]);
     selector_clear(&moves->nodes);
     resources_clear(&policy->node_weights);
+    atoms_clear(&policy->excluded_prefixes);
     atoms_clear(&policy->accelerators);
     totals_clear(&policy->admission_fair_sharing.resource_weights);
+}
+
+bool core_policy_excludes(const struct core_policy *policy, const char *resource)
+{
+    return VEC_ANY(prefix, &policy->excluded_prefixes,
+                   strncmp(resource, *prefix, strlen(*prefix)) == 0);
 }

@@ -156,6 +156,9 @@ struct core_policy {
     bool fair_sharing;          /* Within cohorts. */
     int64_t usage_half_life_ms; /* With 0, siblings go by their present share alone. */
     struct admission_fair_sharing admission_fair_sharing;
+    /* A cohort's queue need not cover a resource that has one of these prefixes, or any at all. */
+    atoms_t excluded_prefixes;
+    bool admits_uncovered;
     struct move_policy moves;
     bool binpacking;
     resources_t node_weights; /* How much each resource counts in a node's fullness. */
@@ -170,4 +173,5 @@ void resource_groups_copy(resource_groups_t *to, const resource_groups_t *from);
 void flavor_clear(struct flavor *flavor);
 void queue_spec_copy(struct queue_spec *to, const struct queue_spec *from);
 void queue_spec_clear(struct queue_spec *spec);
+bool core_policy_excludes(const struct core_policy *policy, const char *resource);
 void core_policy_clear(struct core_policy *policy);

@@ -152,13 +152,22 @@ bool resource_may_exceed_template(const char *name)
            text_equal(kind, "ephemeral-storage");
 }
 
+static bool needs_cover(const struct search *search, atom_t resource)
+{
+    const struct core_policy *policy = search->flavors->policy;
+    const struct queue_spec *queue = &search->queue->spec;
+    return queue->covered_only && !text_equal(resource, "pods") &&
+           !(queue->traits.cohort &&
+             (policy->admits_uncovered || core_policy_excludes(policy, resource)));
+}
+
 /* Returns a resource that the queue refuses, or NULL. */
 static atom_t gather_groups(struct search *search)
 {
     VEC_EACH (wanted, requirements_charge(search->base)) {
         const struct resource_group *group = flavor_group_of(search->queue, wanted->name);
         /* An operator's init container must not stop a job that was admitted without it. */
-        if (!group && search->queue->spec.covered_only && !text_equal(wanted->name, "pods") &&
+        if (!group && needs_cover(search, wanted->name) &&
             !(job_is(search->job, ADMISSION_DONE) && search->set &&
               resource_may_exceed_template(wanted->name)))
             return wanted->name;
