@@ -26,6 +26,9 @@ void core_visit_configured_queues(const struct core *core, queue_visitor *visit,
 /* Those that hold in the queue, which need not exist yet. In the result, 0 is none. */
 struct queue_times core_queue_times(const struct core *core, const char *path);
 
+/* Whether any pod or job stands in line. */
+bool core_has_waiters(const struct core *core);
+
 /* The group whose limits an application of these groups answers to in that queue, or NULL. */
 atom_t core_group_charged(const struct core *core, const char *path, const atoms_t *groups);
 /* What that queue itself allows a user or group, or NULL. */
@@ -62,7 +65,7 @@ struct stranded {
 
 typedef VEC(struct stranded) stranded_list_t;
 
-/* Has an entry for each accelerator of the cluster. It is about the node of that name or, with NULL,
- * all nodes. */
+/* Has an entry for each accelerator of the cluster. It is about the node of that name or, with
+ * NULL, all nodes. */
 stranded_list_t core_stranded(const struct core *core, const char *name);
 void stranded_list_clear(stranded_list_t *list);

@@ -2,9 +2,11 @@
 #include "shim/step.h"
 #include "shim/apps/application.h"
 #include "shim/apps/governance.h"
+#include "shim/apps/time_terms.h"
 #include "shim/config/config.h"
 #include "shim/devices/devices.h"
 #include "shim/jobs/job.h"
+#include "shim/jobs/time_writer.h"
 #include "shim/jobs/workload.h"
 #include "shim/nodes/node.h"
 #include "shim/pods/binding.h"
@@ -13,6 +15,7 @@
 #include "shim/pods/nominated.h"
 #include "shim/pods/pod.h"
 #include "shim/pods/termination.h"
+#include "shim/pods/time_limit.h"
 #include "shim/usage/usage.h"
 
 static void apply_kind(struct shim *shim, enum kind kind)
@@ -70,6 +73,7 @@ static bool apply_pods(struct shim *shim, size_t most)
         application_resolve(shim, application);
         jobs_review(shim, application);
     }
+    pods_review_time(shim);
     const struct pod *next = apply_live_pods(shim, most);
     LIST_EACH (pod, dirty, struct pod, object.dirty) {
         if (pod == next)
@@ -111,6 +115,7 @@ static bool apply_changes(struct shim *shim, size_t most_pods)
         return true;
     governance_review(shim);
     jobs_reconsider(shim, false);
+    time_terms_reconsider(shim);
     /* A node is given to the core with its devices, so those come first. */
     for (enum kind kind = KIND_DEVICE_CLASS; kind <= KIND_DEVICE_TAINT_RULE; kind++)
         apply_kind(shim, kind);
@@ -216,7 +221,7 @@ static bool has_changes(const struct shim *shim)
         if (shim->store.dirty[kind].count)
             return true;
     }
-    return shim->dirty_applications.count > 0;
+    return shim->dirty_applications.count || shim->countdowns.dirty.count;
 }
 
 int64_t shim_step(struct shim *shim, int64_t now_ms)
@@ -242,6 +247,9 @@ int64_t shim_step(struct shim *shim, int64_t now_ms)
     if (ready && applied)
         claims_send(shim);
     jobs_send(shim);
+    if (ready && applied && progress == PROGRESS_IDLE)
+        countdowns_extend(shim);
+    time_writes_send(shim);
     evictions_send(shim);
     bool has_workloads = ready && applied && workloads_send(shim);
     if (progress == PROGRESS_IDLE && !shim->stopping) {

@@ -56,6 +56,11 @@ struct queue_times core_queue_times(const struct core *core, const char *path)
     return queue_times_at(&core->queues, core->policy, path);
 }
 
+bool core_has_waiters(const struct core *core)
+{
+    return core->eclasses.count || core->incoming.count;
+}
+
 atom_t core_group_charged(const struct core *core, const char *path, const atoms_t *groups)
 {
     return account_group_of(map_get(&core->queues.by_path, path), groups);

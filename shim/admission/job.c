@@ -63,6 +63,7 @@ void review_job(struct review *review)
         (stored && (stored->facts.ending || stored->facts.source_hash == job.facts.source_hash)))
         return;
     job_read_sets(review->shim, &job, true);
+    review_job_time_limit(review, &job, stored);
     if (stored && stored->stage == JOB_ADMITTED)
         warn_of_late_change(review, stored, &job);
     else if (review->is_queued_whole)

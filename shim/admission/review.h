@@ -6,6 +6,7 @@
 #include "shim/apps/application.h"
 
 struct forecast;
+struct job;
 
 struct review {
     struct shim *shim;
@@ -61,8 +62,16 @@ void review_suspension(struct review *review);
 
 /* shim/admission/job.c */
 
-/* Only warns. Call it after review_suspension, and only if there is a policy. */
+/* Warns, or refuses a time limit. Call it after review_suspension, and only if there is a policy.
+ */
 void review_job(struct review *review);
+
+/* shim/admission/time_limit.c: each may refuse. */
+
+/* Call it after forecast_place. */
+void review_pod_time_limit(const struct forecast *forecast);
+/* The job's pod sets must have been read. `stored` is NULL for a new one. */
+void review_job_time_limit(struct review *review, struct job *job, const struct job *stored);
 
 /* shim/admission/validate.c: each may warn or refuse. */
 

@@ -58,6 +58,7 @@ static void review_creation(struct review *review)
     struct tree *job = review->result;
     review->is_queued_whole = is_queued_whole(review, job);
     set_annotation(job, ADMISSION, NULL);
+    set_annotation(job, TIME_RECORD, NULL);
     set_annotation(job, SUSPENSION, NULL);
     struct job_state state = requested_state(review);
     if (review->is_queued_whole && state.control == JOB_CANNOT_SUSPEND) {
@@ -145,6 +146,7 @@ static void review_update(struct review *review)
     review->is_queued_whole = is_queued_whole(review, job);
     set_annotation(job, ADMISSION, object_annotation(review->old, ADMISSION));
     set_annotation(job, SUSPENSION, object_annotation(review->old, SUSPENSION));
+    set_annotation(job, TIME_RECORD, object_annotation(review->old, TIME_RECORD));
     /* monoq itself resumes a marked job that is no longer queued whole. */
     if (!may_own(review, old) || !(old->is_marked || review->is_queued_whole))
         return;

@@ -55,7 +55,9 @@ void review_pod(struct review *review)
     SCOPED(forecast_clear) struct forecast forecast;
     forecast_read(&forecast, review);
     forecast_place(&forecast);
-    if (bypasses)
+    if (is_for_monoq || bypasses)
+        review_pod_time_limit(&forecast);
+    if (bypasses && !review->refusal.size)
         review_bypass(&forecast, tree_text_at(review->object, "metadata.uid"),
                       forecast.pod.facts.node);
     else if (forecast.application->refusal && !forecast_lacks_object(&forecast))

@@ -295,7 +295,7 @@ void application_join(struct shim *shim, struct pod *pod)
     } else if (!ordered_linked(&pod->member)) {
         list_remove(&pod->inactive);
         ordered_insert(&application->members, &pod->member, older);
-        application->lost_last_pod = application->lost_driver = false;
+        application->lost_last_pod = application->lost_driver = application->is_out_of_time = false;
         /* With a second member, the first pod may now count as a driver. */
         if (application->members.count == 2)
             touch_live_pods(shim, application);

@@ -68,6 +68,10 @@ const resources_t *application_usage(const struct application *application);
 void application_review_outcome(const struct shim *shim, struct application *application);
 /* Call it when a member has finished or was deleted. */
 void application_note_ending(const struct shim *shim, const struct pod *pod);
+struct job;
+/* A job that has failed fails its own application, even if it is not queued whole. */
+void application_note_job(struct shim *shim, struct application *application,
+                          const struct job *job);
 const char *application_phase(const struct application *application);
 /* Returns the message for a condition, which the caller frees, and sets its reason. */
 char *application_describe_phase(const struct application *application, const char **reason);

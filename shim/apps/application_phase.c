@@ -53,10 +53,19 @@ static bool has_failed_driver(const struct shim *shim, const struct application 
 
 static bool has_lost_work(const struct shim *shim, const struct application *application)
 {
-    return application->lost_last_pod || application->lost_driver ||
+    return application->lost_last_pod || application->lost_driver || application->is_out_of_time ||
            (application->counts[CATEGORY_FAILED] &&
             (application->counts[CATEGORY_SUCCEEDED] ? has_failed_driver(shim, application)
                                                      : has_failed_pod(application)));
+}
+
+void application_note_job(struct shim *shim, struct application *application, const struct job *job)
+{
+    if (job->facts.ending != JOB_FAILED || application->job_result ||
+        !text_equal(application->owner_uid, job->object.uid))
+        return;
+    application->job_result = JOB_RESULT_FAILED;
+    application_touch(shim, application);
 }
 
 void application_review_outcome(const struct shim *shim, struct application *application)
@@ -78,12 +87,24 @@ void application_review_outcome(const struct shim *shim, struct application *app
             has_lost_work(shim, application) ? OUTCOME_FAILED : OUTCOME_COMPLETED;
 }
 
+/* Returns why its job or its only pods are rejected, or NULL. */
+static const char *find_rejection(const struct application *application)
+{
+    const struct job *job = application_job(application);
+    const struct pod *leader = application_leader(application);
+    if (application->counts[CATEGORY_RUNNING])
+        return NULL;
+    if (job && job_gang_is_whole(job->gang) &&
+        (job->reason == REASON_QUEUE_MISMATCH || job->reason == REASON_APPLICATION_REJECTED))
+        return job->message;
+    return leader && leader->has_bad_limit && !is_busy(application) ? leader->message : NULL;
+}
+
 const char *application_phase(const struct application *application)
 {
     const struct job *job =
         application->counts[CATEGORY_RUNNING] ? NULL : application_job(application);
-    if (application->refusal ||
-        (job && job_gang_is_whole(job->gang) && job->reason == REASON_QUEUE_MISMATCH))
+    if (application->refusal || find_rejection(application))
         return "Rejected";
     if (application->gang_failed ||
         (application->outcome == OUTCOME_FAILED && !is_busy(application)))
@@ -111,12 +132,16 @@ char *application_describe_phase(const struct application *application, const ch
         *reason = "GangTimedOut";
         return gang_describe_failure(application);
     }
+    if (text_equal(phase, "Failed") && application->is_out_of_time) {
+        *reason = "TimeLimitReached";
+        return xstrdup("it was stopped at its time limit");
+    }
     if (text_equal(phase, "Failed") && application->job_result) {
         *reason = "JobFailed";
         return xstrdup("its job has failed");
     }
     if (text_equal(phase, "Rejected"))
-        return xstrdup(application_job(application)->message);
+        return xstrdup(find_rejection(application));
     if (text_equal(phase, "Failed") && (application->lost_last_pod || application->lost_driver)) {
         *reason = "PodsEvicted";
         return xstrdup("its driver or its last pod was evicted, and has not been replaced");

@@ -1,11 +1,13 @@
 #include "shim/apps/gang.h"
 
 #include "base/text.h"
+#include "shim/apps/countdown.h"
 #include "shim/apps/gang_run.h"
 #include "shim/apps/job.h"
 #include "shim/apps/job_gang.h"
 #include "shim/apps/pod_group.h"
 #include "shim/apps/related_objects.h"
+#include "shim/apps/time_terms.h"
 #include "shim/store/namespace_limit.h"
 
 enum { NOMINATION_CHECK_MS = 10 * SECOND_MS };
@@ -33,6 +35,8 @@ struct gang_state *gang_state_of(const struct pod *pod)
 void gang_state_clear(struct shim *shim, struct gang_state *state)
 {
     timer_cancel(&shim->timers, &state->timer);
+    if (state->countdown)
+        state->countdown->gang = NULL;
     atom_drop(state->default_pod_set);
     atom_drop(state->group);
     atoms_clear(&state->tasks);
@@ -287,6 +291,17 @@ static bool review_timeout(struct shim *shim, struct gang_state *state,
     return timed_out;
 }
 
+/* Members that have yet to come are taken to need as long to stop as the leader does. */
+static struct time_limit time_limit_of(const struct shim *shim, const struct gang_state *state)
+{
+    struct time_limit limit = countdown_limit(state->countdown);
+    const struct pod *leader = state->countdown ? gang_leader(state) : NULL;
+    if (leader)
+        limit.grace_ms =
+            time_limit_grace_ms(shim, leader->facts.common, state->application->record.queue);
+    return limit;
+}
+
 /* Reviews the gang, and gives it to the core unless `app` is NULL. */
 static void apply(struct shim *shim, struct gang_state *state, struct app *app,
                   struct limit_usage **limit_usage)
@@ -297,6 +312,7 @@ static void apply(struct shim *shim, struct gang_state *state, struct app *app,
     struct gang_spec spec = {
         .namespace = application->namespace,
         .patience_ms = gang && gang->timeout_ms ? gang->timeout_ms : shim->policy->gang_patience_ms,
+        .limit = time_limit_of(shim, state),
         .indivisible = gang && gang->indivisible};
     for (size_t i = 0; gang && i < gang->pod_sets.count; i++)
         VEC_PUSH(&spec.pod_sets, gang->pod_sets.items[i]);

@@ -52,11 +52,14 @@ struct job_facts {
     bool is_of_train_job; /* Such a JobSet has a `source` although it is a child. */
     atom_t admission;     /* The annotation, if it is this job's own; see shim/jobs/record.h. */
     int64_t serial;       /* Of that annotation, or 0. */
+    struct declared_limit limit;
+    atom_t time_record; /* See shim/decode/time_record.h. */
     atom_t priority_class, stamp;
     struct queue_labels template_queues; /* Of a batch Job. */
     labels_t provisioning_parameters;    /* For its ProvisioningRequests. */
     int64_t created_ms, succeeded;
-    int64_t pod_count; /* How many a batch Job runs at once. */
+    int64_t started_ms; /* A batch Job's startTime, or 0. */
+    int64_t pod_count;  /* How many a batch Job runs at once. */
     enum job_ending ending;
     enum job_control control;
     const char *obstacle; /* What to change so that it can be suspended, or NULL. */
@@ -129,6 +132,12 @@ struct job {
     bool in_prefer_wait;
     struct timer prefer_wait_timer;
 
+    /* shim/jobs/time_limit.c */
+    struct countdown *countdown; /* NULL if it has never had a time limit. */
+    struct time_writes time_writes;
+    int64_t stale_start_ms; /* The startTime that it had when it was last seen suspended. */
+    uint64_t time_hash;     /* Of the limits that its pods were last touched for. */
+
     struct job_workload *workload; /* See shim/jobs/workload.h. */
 };
 
@@ -141,6 +150,18 @@ static inline struct job *as_job(const struct object *object)
 static inline bool job_is_active(const struct job *job)
 {
     return job->stage != JOB_NOT_QUEUED && job->stage != JOB_FINISHED;
+}
+
+/* Whether it was stopped at its time limit, or at that of one of its pods. */
+static inline bool job_is_out_of_time(const struct job *job)
+{
+    return job->countdown && job->countdown->state.is_over;
+}
+
+/* How it has ended, by its operator's word or else by monoq's. */
+static inline enum job_ending job_ending_of(const struct job *job)
+{
+    return !job->facts.ending && job_is_out_of_time(job) ? JOB_FAILED : job->facts.ending;
 }
 
 /* Since when a job that is not admitted has waited: its creation, or its last eviction. */

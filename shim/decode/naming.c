@@ -61,7 +61,6 @@ atom_t kueue_read_priority_class(const struct tree *metadata)
 const char *kueue_find_ignored(const struct tree *metadata)
 {
     static const struct spelling ignored[] = {
-        LABEL(KUEUE "max-exec-time-seconds"),
         LABEL(KUEUE "prebuilt-workload-name"),
 
         ANNOTATION(KUEUE "pod-group-serving"),

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "base/times.h"
 #include "shim/decode/flavors.h"
+#include "shim/decode/time_record.h"
 
 enum { PVCS_MAX = 256 };
 /* The longest that monoq expects a terminating pod to keep its room. */
@@ -213,6 +214,8 @@ static void read_disruption(const struct reading *reading, struct pod_facts *pod
                            tree_text(tree_get(annotations, YUNIKORN "placeholder"))),
                    "true");
     read_grace(reading, pod);
+    declared_limit_read(reading, &pod->common->limit);
+    pod->time_record = atom_new(tree_text(tree_get(annotations, TIME_RECORD)));
     gang_read_annotations(reading, &pod->common->gang);
 }
 
@@ -285,6 +288,7 @@ void pod_clear(void *facts)
     health_clear(&pod->status.health);
     atom_drop(pod->node);
     atom_drop(pod->nominated);
+    atom_drop(pod->time_record);
     atom_drop(pod->reason);
     atom_drop(pod->message);
 }

@@ -26,6 +26,7 @@ struct pod_facts {
     struct pod_claims *claims; /* Or NULL. */
     struct pod_common *common;
     atom_t node, nominated;
+    atom_t time_record; /* See shim/decode/time_record.h. */
     enum pod_phase phase;
     bool terminating, gated, is_demand;
     bool timed_out; /* monoq failed the pod because its Hard gang timed out. */

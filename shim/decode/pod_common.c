@@ -37,10 +37,10 @@ void pod_common_drop(struct pod_common *common)
         return;
     if (common->table)
         map_remove_bytes(common->table, common, KEY_SIZE);
-    atom_t atoms[] = {common->excess,         common->scheduler,      common->service_account,
-                      common->priority_class, common->pod_set,        common->controller,
-                      common->controller_uid, common->workload_class, common->admission_gate,
-                      common->failure,        common->numbering.label};
+    atom_t atoms[] = {common->excess,         common->scheduler,       common->service_account,
+                      common->priority_class, common->pod_set,         common->controller,
+                      common->controller_uid, common->workload_class,  common->admission_gate,
+                      common->failure,        common->numbering.label, common->limit.fault};
     for (size_t i = 0; i < ARRAY_COUNT(atoms); i++)
         atom_drop(atoms[i]);
     membership_clear(&common->membership);

@@ -6,6 +6,7 @@
 #include "shim/decode/gang.h"
 #include "shim/decode/queue_labels.h"
 #include "shim/decode/record.h"
+#include "shim/decode/time_limit.h"
 #include "shim/decode/topology.h"
 
 struct pod_common {
@@ -24,6 +25,7 @@ struct pod_common {
     struct disruption_facts disruption;
     bool lingers; /* The pod's grace period is longer than monoq waits, so `grace_ms` is capped. */
     int64_t grace_ms;
+    struct declared_limit limit;
     int64_t prefer_wait_ms; /* -1 if the pod does not set it. */
 
     atom_t workload_class, admission_gate;

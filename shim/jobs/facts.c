@@ -40,7 +40,7 @@ static struct tree *source_of(const struct reading *reading)
     for (const char *const *key = WORDS("name", "namespace", "labels"); *key; key++)
         tree_add_copy(metadata, *key, tree_get(reading->metadata, *key));
     TREE_EACH (annotation, tree_get(reading->metadata, "annotations")) {
-        if (words_find(WORDS(SUSPENSION, ADMISSION, HOLD, STAMP,
+        if (words_find(WORDS(SUSPENSION, ADMISSION, TIME_RECORD, HOLD, STAMP,
                              "kubectl.kubernetes.io/last-applied-configuration"),
                        annotation->key) < 0)
             tree_add_copy(tree_ensure(metadata, "annotations", TREE_MAP), annotation->key,
@@ -75,6 +75,7 @@ static void read_batch_job(const struct reading *reading, struct job_facts *job)
     SCOPED(faults_clear) struct faults known = {0};
     job->pod_count = MIN(field_int(&known, reading->spec, "parallelism", 0, INT32_MAX, 1),
                          field_int(&known, reading->spec, "completions", 0, INT32_MAX, INT32_MAX));
+    job->started_ms = field_timestamp(&known, reading->status, "startTime");
     job->ignores_disruption = always_ignores_disruption(reading->spec);
     job->is_gang |=
         text_equal(tree_text(tree_get(tree_get(template, "labels"), MONOQ "gang")), "true");
@@ -86,6 +87,8 @@ static void read_annotations(const struct reading *reading, struct job_facts *jo
                *admission = annotation_at(reading->metadata, ADMISSION);
     job->serial = job_record_serial(admission, tree_text_at(reading->metadata, "uid"));
     job->admission = job->serial ? atom_new(admission) : NULL;
+    job->time_record = atom_new(annotation_at(reading->metadata, TIME_RECORD));
+    declared_limit_read(reading, &job->limit);
     job->is_marked = job->serial || words_find(WORDS("queued", "preempted", "gated"), mark) >= 0;
     job->hold = 1 + words_find(WORDS("true", "false"), annotation_at(reading->metadata, HOLD));
     const struct tree *hold = tree_get(tree_get(reading->metadata, "annotations"), HOLD);
@@ -145,6 +148,8 @@ void job_facts_clear(void *facts)
     labels_clear(&job->provisioning_parameters);
     atom_drop(job->source);
     atom_drop(job->admission);
+    atom_drop(job->limit.fault);
+    atom_drop(job->time_record);
     atom_drop(job->priority_class);
     atom_drop(job->stamp);
 }

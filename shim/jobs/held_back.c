@@ -5,6 +5,7 @@
 #include "shim/apps/pod_group.h"
 #include "shim/devices/claim_user.h"
 #include "shim/jobs/job.h"
+#include "shim/jobs/time_limit.h"
 #include "shim/pods/unreadable.h"
 
 static enum reason check_queue(struct shim *shim, const struct job *job, const struct job_set *set,
@@ -101,6 +102,7 @@ enum reason job_find_obstacle(struct shim *shim, struct job *job, struct buffer 
     enum reason reason = check_pod_group(shim, job, message);
     for (size_t i = 0; !reason && i < job->sets.count; i++)
         reason = check_set(shim, job, &job->sets.items[i], message);
+    reason = reason ? reason : job_time_check(shim, job, message);
     struct inheritance owners = job_and_owners(shim, job);
     reason = reason ? reason : find_gate(job, &owners, message);
     reason =

@@ -3,6 +3,7 @@
 
 #include "shim/apps/job_gang.h"
 #include "shim/jobs/record.h"
+#include "shim/jobs/time_limit.h"
 #include "shim/jobs/workload.h"
 #include "shim/pods/demand_pod.h"
 #include "shim/pods/preference.h"
@@ -60,15 +61,21 @@ static void join_application(struct shim *shim, struct job *job)
 
 static void finish(struct shim *shim, struct job *job)
 {
+    struct application *own = job->app_ref.owner_uid && !job->application
+                                  ? application_find(shim, job->object.namespace, &job->app_ref)
+                                  : NULL;
+    if (own)
+        application_note_job(shim, own, job);
     if (!job_is_active(job))
         return;
     usage_end_job_wait(shim, job, false);
     leave_core(shim, job);
     job->stage = JOB_FINISHED;
     job->stage_since_ms = shim->now_ms;
-    if (job->facts.ending && job_gang_is_whole(job->gang))
+    job->application->is_out_of_time |= job_is_out_of_time(job);
+    if (job_ending_of(job) && job_gang_is_whole(job->gang))
         job->application->job_result =
-            job->facts.ending == JOB_FAILED ? JOB_RESULT_FAILED : JOB_RESULT_SUCCEEDED;
+            job_ending_of(job) == JOB_FAILED ? JOB_RESULT_FAILED : JOB_RESULT_SUCCEEDED;
 }
 
 static void update(struct shim *shim, struct job *job)
@@ -106,6 +113,7 @@ static void forget(struct shim *shim, struct job *job)
     usage_end_job_wait(shim, job, false);
     leave_application(shim, job);
     timer_cancel(&shim->timers, &job->write_timer);
+    job_time_end(shim, job);
     job_clear_sets(shim, job);
     job_clear_assignments(job);
     application_ref_clear(&job->app_ref);
@@ -133,14 +141,18 @@ static void apply_job(struct shim *shim, struct object *object)
 {
     struct job *job = as_job(object);
     job->first_seen_ms = job->first_seen_ms ? job->first_seen_ms : shim->now_ms;
+    if (!object->gone)
+        job_time_restore(shim, job);
     if (object->gone)
         forget(shim, job);
     else if (job->facts.is_of_train_job)
         follow_job_set(shim, job);
-    else if (job->facts.source && !job->facts.is_deleted)
+    else if (job->facts.source && !job->facts.is_deleted && !job_is_out_of_time(job))
         update(shim, job);
     else
         finish(shim, job);
+    if (!object->gone)
+        job_time_observe(shim, job);
     if (object->gone || !job_is_active(job))
         workload_update(shim, job);
     if (job->application)

@@ -5,6 +5,7 @@
 #include "shim/decode/topology.h"
 #include "shim/devices/claim_user.h"
 #include "shim/jobs/job.h"
+#include "shim/jobs/time_limit.h"
 #include "shim/jobs/workload.h"
 #include "shim/pods/pod_updates.h"
 #include "shim/store/namespace_limit.h"
@@ -192,6 +193,8 @@ void job_gang_give(struct shim *shim, struct job_gang *gang, struct job *job,
                              .indivisible = true, .separates_sets = true, .job = job_spec};
     for (size_t i = 0; job && (job_spec || gang->members) && i < job->sets.count; i++)
         VEC_PUSH(&spec.pod_sets, spec_of(shim, gang, job, &job->sets.items[i]));
+    if (job)
+        spec.limit = job_time_limit(shim, job);
     gang_give_to_core(shim, application, job_gang_app(gang), &gang->limit_usage, &spec);
     VEC_CLEAR(&spec.pod_sets);
 }

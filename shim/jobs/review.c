@@ -6,6 +6,7 @@
 #include "shim/apps/placement.h"
 #include "shim/apps/pod_group.h"
 #include "shim/jobs/job.h"
+#include "shim/jobs/time_limit.h"
 #include "shim/jobs/workload.h"
 #include "shim/pods/demand_pod.h"
 #include "shim/pods/preference.h"
@@ -133,6 +134,7 @@ static void review(struct shim *shim, struct job *job)
         application_pin(shim, application);
     SCOPED_BUFFER struct buffer message = {0}, verdict = {0};
     obey_workload(shim, job, &verdict);
+    job_time_review(shim, job);
     prepare_gang(shim, job->gang, job);
     bool waits = job->stage == JOB_WAITING,
          is_podless = job->mode == JOB_PODLESS && job_is_suspended(job);

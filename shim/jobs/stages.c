@@ -5,6 +5,7 @@
 #include "shim/apps/pod_group.h"
 #include "shim/jobs/job.h"
 #include "shim/jobs/record.h"
+#include "shim/jobs/time_limit.h"
 #include "shim/jobs/workload.h"
 #include "shim/pods/demand_pod.h"
 #include "shim/pods/eviction.h"
@@ -29,6 +30,7 @@ static void set_stage(struct shim *shim, struct job *job, enum job_stage stage)
         atom_assign(&job->eviction_message, NULL);
         application_pin(shim, job->application);
     }
+    job_time_review(shim, job);
     job_note_unwritten(shim, job);
     job_gang_touch(shim, job->gang);
 }

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "shim/jobs/job.h"
 #include "shim/jobs/record.h"
+#include "shim/jobs/time_limit.h"
 
 enum { SERVER_ERRORS_MAX = 2 };
 
@@ -52,6 +53,9 @@ static struct tree *compose_record(const struct job *job)
     tree_set_text(tree_ensure(patch, "metadata", TREE_MAP), "uid", job->object.uid);
     SCOPED_TEXT char *record = job_record_format(job);
     add_annotation(patch, ADMISSION, record);
+    SCOPED_TEXT char *time_record = job_time_record(job);
+    if (time_record)
+        add_annotation(patch, TIME_RECORD, time_record);
     add_annotation(patch, SUSPENSION, admits ? "resumed" : "queued");
     job_write_suspend(job->object.kind, patch, !admits);
     add_parallelism(job, patch);
@@ -132,7 +136,7 @@ struct tree *job_compose_patch(struct shim *shim, struct object *object)
     const struct job *job = as_job(object);
     const struct job_facts *facts = &job->facts;
     if (!job->is_ours || !facts->source || facts->is_deleted || facts->has_other_manager ||
-        facts->control != JOB_SUSPENDS || job->fault || object->fault)
+        facts->control != JOB_SUSPENDS || job->fault || object->fault || job_is_out_of_time(job))
         return NULL;
     /* A mark that stayed on a running job would have monoq undo its owner's next suspension. */
     bool resumes = (facts->is_suspended || facts->is_marked) && is_due_to_resume(shim, job);

@@ -146,7 +146,7 @@ static uint64_t hash_inputs(const struct shim *shim, const struct job *job)
     const struct job_workload *own = job->workload;
     bool is_pending = workload_is_pending(job);
     int64_t values[] = {job->stage,
-                        job->facts.ending,
+                        job_ending_of(job),
                         job->stage_since_ms,
                         job->priority,
                         is_pending ? !job->reason : 2,

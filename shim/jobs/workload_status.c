@@ -162,12 +162,14 @@ static void keep_conditions_of_others(const struct draft *draft)
 static struct tree *finish(const struct draft *draft)
 {
     bool succeeded = draft->job->facts.ending == JOB_SUCCEEDED;
+    const char *failure = job_is_out_of_time(draft->job) ? "The job was stopped at its time limit"
+                                                         : "The job has failed";
     struct tree *patch = outbox_new_patch(&draft->job->workload->seen->object),
                 *status = tree_add_map(patch, "status");
     tree_add_copy(status, "conditions", tree_get(draft->current, "conditions"));
     tree_free(tree_find(tree_get(status, "conditions"), "type", "Finished"));
     condition_add(status, NULL, "Finished", true, succeeded ? "Succeeded" : "Failed",
-                  succeeded ? "The job has succeeded" : "The job has failed", draft->now_ms);
+                  succeeded ? "The job has succeeded" : failure, draft->now_ms);
     return patch;
 }
 
@@ -190,7 +192,7 @@ struct tree *workload_status_patch(const struct shim *shim, const struct job *jo
     SCOPED_TREE struct tree *current = json_parse_text(seen->facts.status),
                             *status = tree_add_map(NULL, NULL);
     struct draft draft = {job, current, status, shim->now_ms};
-    if (job->facts.ending)
+    if (job_ending_of(job))
         return finish(&draft);
     /* A job that has not been tried may be admitted at once, which saves a write. */
     if (job->stage == JOB_WAITING && !job->reason && !seen->facts.is_reserved)

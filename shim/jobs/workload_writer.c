@@ -72,7 +72,7 @@ struct workload_write workload_deletion(const struct object *object)
 
 static struct workload_write first_write(const struct shim *shim, const struct job *job)
 {
-    if (!workload_local_queue(job) || job->facts.ending || !workload_can_describe(job))
+    if (!workload_local_queue(job) || job_ending_of(job) || !workload_can_describe(job))
         return (struct workload_write){0};
     SCOPED_TEXT char *name = workload_name(job);
     /* The name has a hash of the job's uid, so this one was the job's until it lost its owner. */
@@ -93,12 +93,12 @@ static struct workload_write next_write(const struct shim *shim, const struct jo
     if (!seen)
         return first_write(shim, job);
     struct workload_write write = {VERB_PATCH, KIND_WORKLOAD, seen->object.name};
-    if (!job->facts.ending && (!workload_local_queue(job) || seen->facts.is_finished)) {
+    if (!job_ending_of(job) && (!workload_local_queue(job) || seen->facts.is_finished)) {
         /* A job that monoq never queued, such as one of MultiKueue, keeps what it has. */
         return job->workload->was_queued ? workload_deletion(&seen->object)
                                          : (struct workload_write){0};
     }
-    if (!job->facts.ending && (write.body = workload_spec_patch(shim, job)))
+    if (!job_ending_of(job) && (write.body = workload_spec_patch(shim, job)))
         return write;
     write.subresource = "status";
     write.body = seen->facts.is_finished ? NULL : workload_status_patch(shim, job);

@@ -7,6 +7,7 @@
 #include "shim/pods/demand_pod.h"
 #include "shim/pods/pod_updates.h"
 #include "shim/pods/preference.h"
+#include "shim/pods/time_limit.h"
 #include "shim/pods/tolerations.h"
 #include "shim/volumes/pod_volumes.h"
 
@@ -101,6 +102,7 @@ void binding_begin(struct shim *shim, struct pod *pod, atom_t node)
     application_pin(shim, pod->application);
     atom_assign(&pod->charged_queue, pod->application->record.queue);
     application_count(shim, pod);
+    pod_time_start(shim, pod);
     pod_claims_assume(shim, pod);
     if (!pod_volumes_reserve(shim, pod)) {
         queue_binding(shim, pod);
@@ -310,6 +312,9 @@ static void send_binding(struct shim *shim, struct pod *pod)
     tree_add_text(metadata, "name", pod->object.name);
     tree_add_text(metadata, "uid", pod->object.uid);
     pod_add_record(pod, metadata);
+    SCOPED_TEXT char *time_record = pod_time_record(pod);
+    if (time_record)
+        tree_add_text(tree_get(metadata, "annotations"), TIME_RECORD, time_record);
     SCOPED_TREE struct tree *updates = pod_updates_of(job_of(shim, pod), pod);
     TREE_EACH (each, tree_at(updates, "metadata.annotations")) {
         if (!text_starts(each->key, MONOQ))

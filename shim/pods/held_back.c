@@ -10,6 +10,7 @@
 #include "shim/pods/disruption.h"
 #include "shim/pods/foreign.h"
 #include "shim/pods/pod_updates.h"
+#include "shim/pods/time_limit.h"
 #include "shim/pods/unreadable.h"
 #include "shim/store/namespace_limit.h"
 
@@ -143,6 +144,8 @@ bool pod_is_held_back(struct shim *shim, struct pod *pod)
         reason = pod_group_check_pod(shim, pod, &message);
     if (!reason)
         reason = application_check_pod(shim, pod, &owners, &message);
+    if (!reason)
+        reason = pod_time_check(shim, pod, &message);
     const char *unsupported =
         text_or(facts->common->unsupported, find_unsupported_of_kueue(shim, pod));
     unsupported = text_or(unsupported, pod->claims ? pod->claims->unsupported : NULL);

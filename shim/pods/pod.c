@@ -17,6 +17,7 @@
 #include "shim/pods/preference.h"
 #include "shim/pods/rank.h"
 #include "shim/pods/termination.h"
+#include "shim/pods/time_limit.h"
 #include "shim/store/namespace_limit.h"
 #include "shim/volumes/pod_volumes.h"
 
@@ -109,6 +110,9 @@ struct pod_info_spec pod_info_spec_of(const struct shim *shim, struct pod *pod)
     bool was_demand = text_equal(facts->reason, reason_names[REASON_UNSCHEDULABLE]) ||
                       text_equal(facts->reason, reason_names[REASON_WAITING_FOR_NODES]);
     int32_t rank = pod_rank(shim, pod);
+    struct time_limit limit = pod_time_limit(shim, pod);
+    struct disruption disruption = pod_disruption(shim, pod);
+    disruption.never_ends &= !limit.run_ms && !limit.stops_at_ms;
     return (struct pod_info_spec){
         .flavors = &pod->flavors,
         .controller = facts->common->controller,
@@ -128,7 +132,8 @@ struct pod_info_spec pod_info_spec_of(const struct shim *shim, struct pod *pod)
         .pod_set = pod_set_name_of(pod),
         .has_rank = rank >= 0,
         .rank = rank,
-        .disruption = pod_disruption(shim, pod),
+        .disruption = disruption,
+        .limit = limit,
         .nominated = pod->info || pod_node(pod) ? NULL : pod->nominated,
         .owner = pod,
     };
@@ -251,6 +256,7 @@ void pod_apply(struct shim *shim, struct pod *pod)
     timer_cancel(&shim->timers, &pod->wait_timer);
     pod_volumes_refresh(shim, pod);
     binding_review(shim, pod);
+    pod_time_apply(shim, pod);
     pod_claims_refresh(shim, pod);
     if (pod->facts.terminating)
         eviction_confirm(shim, pod);

@@ -34,6 +34,7 @@ struct gang_state {
     /* When the gang's scheduling gates were lifted, or NEVER while it is gated. */
     int64_t ungated_ms;
     bool timed_out, failed, warned;
+    struct countdown *countdown; /* Of its present run, if that has a time limit. */
     struct timer timer;
 };
 
@@ -73,6 +74,7 @@ struct application {
     /* Whether the last pod to end, or a driver, was evicted or otherwise disrupted. A pod that
      * joins resets both. */
     bool lost_last_pod, lost_driver;
+    bool is_out_of_time; /* Some of it was stopped at a time limit, and no pod has joined since. */
     enum {
         JOB_RESULT_NONE,
         JOB_RESULT_SUCCEEDED,
@@ -103,7 +105,8 @@ struct application {
     struct gang_state gang;
     /* `gang_failed` is about the application's own gang, not a further one. */
     bool is_gang, gang_failed;
-    int64_t gang_pods; /* How many must start together, or last had to, and their sum. */
+    bool has_new_time_limit; /* The core has yet to be told of that of one of its gangs. */
+    int64_t gang_pods;       /* How many must start together, or last had to, and their sum. */
     resources_t gang_request;
     struct limit_usage *gang_limit_usage, *queue_limit_usage;
 

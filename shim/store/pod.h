@@ -111,6 +111,10 @@ struct pod {
     /* The pod's own app in the core, if it is charged to another queue than its application. */
     struct app *stray_app;
 
+    /* shim/pods/time_limit.c */
+    struct pod_time *time; /* NULL if it has never had a time limit. */
+    bool has_bad_limit;
+
     /* shim/pods/binding.c */
     atom_t chosen_node;
     struct list_link ready_to_bind;

@@ -7,6 +7,7 @@
 #include "core/view.h"
 #include "shim/shim.h"
 #include "shim/store/checkpoint.h"
+#include "shim/store/countdown.h"
 #include "shim/store/handlers.h"
 #include "shim/store/journal.h"
 #include "shim/store/outbox.h"
@@ -81,6 +82,8 @@ struct shim {
     /* shim/jobs/ */
     struct list unwritten_jobs;
     uint64_t jobs_policy_version;
+
+    struct countdowns countdowns; /* shim/apps/countdown.c */
 
     /* shim/store/dependents.c */
     struct map dependents;

@@ -190,12 +190,12 @@ class Reach(Case):
     def test_what_monoq_does_not_do_is_named(self):
         report = self.simulate(
             node("n"), ANY, cluster_queue("q", group(any=9)), kueue("Workload", "w"),
-            kueue("MultiKueueCluster", "m"), pod("p", labels=via("q", max_exec_time_seconds="9")),
+            kueue("MultiKueueCluster", "m"), pod("p", labels=via("q", prebuilt_workload_name="9")),
             pod("sliced", labels=via("q"),
                 annotations={K + "podset-slice-required-topology": HOST}))
         self.assertFates(report, p="root.q", sliced="Unsupported")
-        self.assertRegex(report.stderr, "(?s)Workload.*MultiKueueCluster.*max-exec-time-seconds")
-        self.assertIn("max-exec-time-seconds", report.events("FeatureIgnored")[0])
+        self.assertRegex(report.stderr, "(?s)Workload.*MultiKueueCluster.*prebuilt-workload-name")
+        self.assertIn("prebuilt-workload-name", report.events("FeatureIgnored")[0])
 
 
 class Order(Case):
