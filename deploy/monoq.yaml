@@ -261,8 +261,8 @@ rules:
   - apiGroups: [scheduling.k8s.io]
     resources: [podgroups/status]
     verbs: [patch]
-  # For demand pods. It also deletes YuniKorn's placeholders, and a borrower's pod whose disruption
-  # budget has outlasted budget_patience.
+  # For demand pods. It also deletes YuniKorn's placeholders, a pod that is past its time limit, and
+  # a borrower's pod whose disruption budget has outlasted budget_patience.
   - apiGroups: [""]
     resources: [pods]
     verbs: [create, delete]
@@ -286,7 +286,7 @@ rules:
   - apiGroups: [trainer.kubeflow.org]
     resources: [clustertrainingruntimes, trainingruntimes]
     verbs: [list, watch]
-  # For the other kinds of job. Only one that can be suspended is patched.
+  # For the other kinds of job. They are patched to suspend them, and to record their time.
   - apiGroups: ["jobset.x-k8s.io"]
     resources: ["jobsets"]
     verbs: [list, watch, patch]
@@ -331,7 +331,7 @@ rules:
     verbs: [list, watch]
   - apiGroups: ["batch.volcano.sh"]
     resources: ["jobs"]
-    verbs: [list, watch]
+    verbs: [list, watch, patch]
 ---
 # Namespaces' admins, editors and viewers get these two by aggregation.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -627,11 +627,12 @@ spec:
     - expression: request.kind.kind != 'Application'
       message: only monoq writes an Application's status
     - expression: >-
-        ['monoq.dev/assigned-queue', 'monoq.dev/assignment', 'monoq.dev/assigned-flavors']
+        ['monoq.dev/assigned-queue', 'monoq.dev/assignment', 'monoq.dev/assigned-flavors',
+         'monoq.dev/run-time']
         .all(key, variables.new[?key] == variables.old[?key])
       message: >-
-        only monoq writes the annotations monoq.dev/assigned-queue, assignment and assigned-flavors;
-        name a queue with the label monoq.dev/queue
+        only monoq writes the annotations monoq.dev/assigned-queue, assignment, assigned-flavors and
+        run-time; name a queue with the label monoq.dev/queue
     # Anyone may remove it, so that a pod can be given back by hand once monoq is gone.
     - expression: >-
         !('monoq.dev/detached' in variables.new) ||
@@ -670,14 +671,20 @@ spec:
     - name: not-monoq
       expression: request.userInfo.username != 'system:serviceaccount:monoq:monoq'
   variables:
-    - name: new
+    - name: admission
       expression: object.metadata.?annotations[?'monoq.dev/admission'].orValue('')
+    - name: runTime
+      expression: object.metadata.?annotations[?'monoq.dev/run-time'].orValue('')
   validations:
-    # It may be removed, or copied from another job. An escape could hide the uid.
+    # A record may be removed, or copied from another job. An escape could hide the uid.
     - expression: >-
-        variables.new == oldObject.metadata.?annotations[?'monoq.dev/admission'].orValue('') ||
-        !(variables.new.contains(oldObject.metadata.uid) || variables.new.contains('\\'))
+        variables.admission == oldObject.metadata.?annotations[?'monoq.dev/admission'].orValue('') ||
+        !(variables.admission.contains(oldObject.metadata.uid) || variables.admission.contains('\\'))
       message: only monoq writes the annotation monoq.dev/admission; remove it from the manifest
+    - expression: >-
+        variables.runTime == oldObject.metadata.?annotations[?'monoq.dev/run-time'].orValue('') ||
+        !(variables.runTime.contains(oldObject.metadata.uid) || variables.runTime.contains('\\'))
+      message: only monoq writes the annotation monoq.dev/run-time; remove it from the manifest
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

@@ -119,8 +119,8 @@ rules:
   - apiGroups: [scheduling.k8s.io]
     resources: [podgroups/status]
     verbs: [patch]
-  # For demand pods. It also deletes YuniKorn's placeholders, and a borrower's pod whose disruption
-  # budget has outlasted budget_patience.
+  # For demand pods. It also deletes YuniKorn's placeholders, a pod that is past its time limit, and
+  # a borrower's pod whose disruption budget has outlasted budget_patience.
   - apiGroups: [""]
     resources: [pods]
     verbs: [create, delete]
@@ -144,7 +144,7 @@ rules:
   - apiGroups: [trainer.kubeflow.org]
     resources: [clustertrainingruntimes, trainingruntimes]
     verbs: [list, watch]
-  # For the other kinds of job. Only one that can be suspended is patched.
+  # For the other kinds of job. They are patched to suspend them, and to record their time.
   - apiGroups: ["jobset.x-k8s.io"]
     resources: ["jobsets"]
     verbs: [list, watch, patch]
@@ -189,7 +189,7 @@ rules:
     verbs: [list, watch]
   - apiGroups: ["batch.volcano.sh"]
     resources: ["jobs"]
-    verbs: [list, watch]
+    verbs: [list, watch, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

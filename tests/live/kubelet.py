@@ -1,4 +1,4 @@
-"""A stand-in for the kubelets: bound pods turn Running and Ready, and deletions complete."""
+"""A stand-in for the kubelets: bound pods turn Running and Ready, and are stopped at once."""
 import http.client
 import threading
 
@@ -16,6 +16,9 @@ class Kubelet(threading.Thread):
         if "deletionTimestamp" in pod["metadata"]:
             self.plane.call("DELETE", path, {"gracePeriodSeconds": 0,
                                              "preconditions": {"uid": pod["metadata"]["uid"]}})
+        elif pod["spec"].get("activeDeadlineSeconds") == 1 and pod["status"]["phase"] == "Running":
+            self.plane.call("PATCH", f"{path}/status",
+                            {"status": {"phase": "Failed", "reason": "DeadlineExceeded"}})
         elif pod["status"]["phase"] == "Pending":
             # The version keeps this from undoing the end that a test has just given the pod.
             self.plane.call("PATCH", f"{path}/status", {

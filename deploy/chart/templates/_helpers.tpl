@@ -32,7 +32,7 @@ matchExpressions:
 {{ .Values.admission.schedulerName | default (regexFind "[^\"]+$" $found) | default "monoq" }}
 {{- end }}
 
-{{/* The kinds of job besides batch Job, as a JSON list of group, plural and suspends. */}}
+{{/* The kinds of job besides batch Job, as a JSON list of group, plural and patched. */}}
 {{- define "monoq.jobKinds" -}}
 {{- $kinds := list -}}
 {{- range $group, $plurals := dict
@@ -43,16 +43,16 @@ matchExpressions:
     "sparkoperator.k8s.io" "sparkapplications"
     "workload.codeflare.dev" "appwrappers" -}}
   {{- range splitList " " $plurals -}}
-    {{- $kinds = append $kinds (dict "group" $group "plural" . "suspends" true) -}}
+    {{- $kinds = append $kinds (dict "group" $group "plural" . "patched" true) -}}
   {{- end -}}
 {{- end -}}
 {{- $kinds = append $kinds (dict "group" "leaderworkerset.x-k8s.io" "plural" "leaderworkersets") -}}
-{{- $kinds = append $kinds (dict "group" "batch.volcano.sh" "plural" "jobs") -}}
+{{- $kinds = append $kinds (dict "group" "batch.volcano.sh" "plural" "jobs" "patched" true) -}}
 {{- range .Values.jobKinds -}}
   {{- $kinds = append $kinds (dict
       "group" (required "each of jobKinds needs a group" .group)
       "plural" (required "each of jobKinds needs a plural" .plural)
-      "suspends" (ne (toString .suspends) "false")) -}}
+      "patched" (ne (toString .suspends) "false")) -}}
 {{- end -}}
 {{- toJson $kinds -}}
 {{- end }}

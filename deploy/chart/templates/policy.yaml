@@ -29,11 +29,12 @@ spec:
     - expression: request.kind.kind != 'Application'
       message: only monoq writes an Application's status
     - expression: >-
-        ['monoq.dev/assigned-queue', 'monoq.dev/assignment', 'monoq.dev/assigned-flavors']
+        ['monoq.dev/assigned-queue', 'monoq.dev/assignment', 'monoq.dev/assigned-flavors',
+         'monoq.dev/run-time']
         .all(key, variables.new[?key] == variables.old[?key])
       message: >-
-        only monoq writes the annotations monoq.dev/assigned-queue, assignment and assigned-flavors;
-        name a queue with the label monoq.dev/queue
+        only monoq writes the annotations monoq.dev/assigned-queue, assignment, assigned-flavors and
+        run-time; name a queue with the label monoq.dev/queue
     # Anyone may remove it, so that a pod can be given back by hand once monoq is gone.
     - expression: >-
         !('monoq.dev/detached' in variables.new) ||
@@ -65,14 +66,18 @@ spec:
     - name: not-monoq
       expression: request.userInfo.username != '{{ include "monoq.user" . }}'
   variables:
-    - name: new
-      expression: object.metadata.?annotations[?'monoq.dev/admission'].orValue('')
+    {{- range $name, $key := dict "admission" "admission" "runTime" "run-time" }}
+    - name: {{ $name }}
+      expression: object.metadata.?annotations[?'monoq.dev/{{ $key }}'].orValue('')
+    {{- end }}
   validations:
-    # It may be removed, or copied from another job. An escape could hide the uid.
+    # A record may be removed, or copied from another job. An escape could hide the uid.
+    {{- range $name, $key := dict "admission" "admission" "runTime" "run-time" }}
     - expression: >-
-        variables.new == oldObject.metadata.?annotations[?'monoq.dev/admission'].orValue('') ||
-        !(variables.new.contains(oldObject.metadata.uid) || variables.new.contains('\\'))
-      message: only monoq writes the annotation monoq.dev/admission; remove it from the manifest
+        variables.{{ $name }} == oldObject.metadata.?annotations[?'monoq.dev/{{ $key }}'].orValue('') ||
+        !(variables.{{ $name }}.contains(oldObject.metadata.uid) || variables.{{ $name }}.contains('\\'))
+      message: only monoq writes the annotation monoq.dev/{{ $key }}; remove it from the manifest
+    {{- end }}
 {{- range $name := list "monoq-identity" "monoq-identity-governed" }}
 ---
 apiVersion: admissionregistration.k8s.io/v1

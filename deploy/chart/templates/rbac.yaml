@@ -113,8 +113,8 @@ rules:
   - apiGroups: [scheduling.k8s.io]
     resources: [podgroups/status]
     verbs: [patch]
-  # For demand pods. It also deletes YuniKorn's placeholders, and a borrower's pod whose disruption
-  # budget has outlasted budget_patience.
+  # For demand pods. It also deletes YuniKorn's placeholders, a pod that is past its time limit, and
+  # a borrower's pod whose disruption budget has outlasted budget_patience.
   - apiGroups: [""]
     resources: [pods]
     verbs: [create, delete]
@@ -138,11 +138,11 @@ rules:
   - apiGroups: [trainer.kubeflow.org]
     resources: [clustertrainingruntimes, trainingruntimes]
     verbs: [list, watch]
-  # For the other kinds of job. Only one that can be suspended is patched.
+  # For the other kinds of job. They are patched to suspend them, and to record their time.
   {{- range include "monoq.jobKinds" . | fromJsonArray }}
   - apiGroups: [{{ .group | quote }}]
     resources: [{{ .plural | quote }}]
-    verbs: [list, watch{{ if .suspends }}, patch{{ end }}]
+    verbs: [list, watch{{ if .patched }}, patch{{ end }}]
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
