@@ -252,6 +252,7 @@ void policy_free(struct policy *policy)
         tree_free(holder);
     map_clear(&policy->flavor_tolerations);
     tree_free(policy->job_kinds);
+    labels_clear(&policy->device_class_resources);
     directory_clear(&policy->directory);
     queue_directory_clear(&policy->queue_objects);
     core_policy_clear(&policy->core);

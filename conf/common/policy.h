@@ -15,7 +15,8 @@ struct policy {
     struct queue_directory queue_objects;
     /* For each flavor, a tree whose `tolerations` go onto its pods. */
     struct map flavor_tolerations;
-    struct tree *job_kinds; /* For shim/kinds/configured.h, or NULL. */
+    struct tree *job_kinds;          /* For shim/kinds/configured.h, or NULL. */
+    labels_t device_class_resources; /* The quota resource of each DeviceClass that has one. */
     bool leave_to_kueue;
     struct pods_ready_policy pods_ready;
     /* These repeat what a queues.yaml says. Its queues' traits already reflect them. */

@@ -92,6 +92,29 @@ static void read_pods_ready(const struct reader *reader)
         .max_ms = read_seconds(faults, requeuing, "backoffMaxSeconds", 3600)};
 }
 
+static void read_device_mapping(struct faults *faults, const struct tree *mapping,
+                                labels_t *resources)
+{
+    const char *resource = field_required(faults, mapping, "name");
+    field_warn_if_set(faults, mapping, "sources",
+                      "monoq charges one for each device, whatever its counters or capacity");
+    if (strpbrk(resource, "@ ,=") || !*resource) {
+        fault(faults, tree_get_or(mapping, "name"),
+              "is no resource's name; write one such as nvidia.com/gpu");
+        return;
+    }
+    TREE_EACH (item, field_list(faults, mapping, "deviceClassNames")) {
+        const char *class = text_or(value_text(faults, item), "");
+        if (resources->count == FIELD_LABELS_MAX)
+            fault(faults, item, "is beyond the limit of %d mapped classes; use fewer",
+                  FIELD_LABELS_MAX);
+        else if (labels_lookup(resources, class))
+            fault(faults, item, "%.100s is mapped twice; keep one", class);
+        else
+            labels_add(resources, class, resource);
+    }
+}
+
 static void read_resources(const struct reader *reader)
 {
     struct faults *faults = reader->faults;
@@ -104,6 +127,8 @@ static void read_resources(const struct reader *reader)
         field_atoms(faults, section, "excludeResourcePrefixes", &policy->excluded_prefixes);
     policy->admits_uncovered = field_choice(faults, section, "quotaCheckStrategy",
                                             WORDS("BlockUndeclared", "IgnoreUndeclared"), 0);
+    TREE_EACH (mapping, field_maps(faults, section, "deviceClassMappings"))
+        read_device_mapping(faults, mapping, &reader->policy->device_class_resources);
     field_warn_if_set(faults, section, "transformations",
                       "quota is charged by the resources that pods request, so have the "
                       "ClusterQueues cover those");

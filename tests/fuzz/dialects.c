@@ -90,6 +90,18 @@ void fuzz_hopsworks(const char *text, size_t size UNUSED)
     load_document(text, DIALECT_HOPSWORKS);
 }
 
+/* The input is read as a file of --config: peers' settings, values, releases and kustomizations. */
+void fuzz_peers(const char *text, size_t size)
+{
+    SCOPED(inputs_clear) struct inputs inputs = {0};
+    SCOPED(atoms_clear) atoms_t paths = {0};
+    atoms_add(&paths, "-");
+    outside_set_input(text, size);
+    inputs_read(&inputs, &paths);
+    if (inputs.sources.count && !inputs.faults.errors)
+        load(&inputs.sources);
+}
+
 /* The input is read as a cluster's objects, of which a bad one deactivates only itself. */
 void fuzz_kueue(const char *text, size_t size UNUSED)
 {

@@ -29,6 +29,7 @@ READERS = {
     "kueue": "conf/kueue/*.c conf/volcano/*.c base/k8s/field_match.c",
     "descheduler": "conf/descheduler/*.c base/k8s/field_match.c",
     "hopsworks": "conf/kueue/*.c",
+    "peers": "conf/packaging/*.c conf/kube_scheduler/*.c conf/*/settings.c conf/common/source.c",
     "manifests": f"sim/*.c cli/inputs.c conf/common/source.c {OBJECTS}",
     "objects": OBJECTS,
     "jobs": "shim/kinds/*.c shim/seam.c",
@@ -190,6 +191,8 @@ def seeds() -> dict[str, list[str]]:
             for scene in scenes if "ClusterQueue" in compact(scene)],
         "descheduler": having(r'kind"?: ?"?DeschedulerPolicy'),
         "hopsworks": having("hw-kueue"),
+        "peers": having("config.kueue|KubeScheduler|yunikornDefaults|deschedulerPolicy|HelmRelease"
+                        "|argoproj|configMapGenerator"),
         "manifests": manifests,
         "objects": manifests,
         "jobs": [text for text in manifests if re.search(JOB_KINDS, text)],

@@ -14,6 +14,7 @@ static const struct target targets[] = {
     {"kueue", fuzz_kueue, true},
     {"descheduler", fuzz_descheduler, true},
     {"hopsworks", fuzz_hopsworks, true},
+    {"peers", fuzz_peers, true},
     {"manifests", fuzz_manifests, true},
     {"objects", fuzz_objects, true},
     {"jobs", fuzz_jobs, true},
