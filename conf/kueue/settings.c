@@ -182,7 +182,7 @@ static void read_scope(const struct reader *reader, const struct tree *map, cons
     if (!is_default_selector(&selector))
         field_warn_if_set(reader->faults, map, key,
                           "monoq queues the work that names a LocalQueue in every namespace; the "
-                          "chart's webhook.namespaceSelector limits which pods it is given");
+                          "chart's admission.namespaceSelector limits which pods it is given");
 }
 
 void kueue_read_settings(const struct tree *document, const struct tree *native,

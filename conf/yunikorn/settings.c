@@ -27,7 +27,7 @@ static const char *why_unused(const char *key, const char *value)
     if (text_starts(key, "admissionController.filtering."))
         return text_ends(key, ".bypassNamespaces") && text_equal(value, "^kube-system$")
                    ? NULL
-                   : "the chart's webhook.namespaceSelector says whose pods are given to monoq";
+                   : "the chart's admission.namespaceSelector says whose pods are given to monoq";
     return "monoq's own webhook says who submitted a pod; see trust_user_annotation";
 }
 
