@@ -8,6 +8,7 @@ import json
 import math
 import random
 import subprocess
+from bisect import bisect_right
 from collections import Counter
 from functools import lru_cache
 from pathlib import Path
@@ -77,15 +78,16 @@ def fgd(nodes: list[Size], pods: list[Size]) -> int:
             known[shape], total = count, total + count
 
     @lru_cache(maxsize=None)
-    def stranded_share(cpu: int, gpus: int, model: frozenset[str]) -> float:
-        return sum(count for (want_cpu, _, want_gpus, models), count in known.items()
-                   if want_cpu > cpu or not 0 < want_gpus <= gpus
-                   or (models and not model <= models)) / total
+    def cpus_of_users(gpus: int, model: frozenset[str]) -> list[int]:
+        return sorted(shape.cpu for shape, count in known.items() for _ in range(count)
+                      if shape.gpus and shape.fits(Size(shape.cpu, 0, gpus, model)))
+
+    def stranded(node: Size) -> float:
+        users = bisect_right(cpus_of_users(node.gpus, node.models), node.cpu)
+        return node.gpus * (total - users) / total
 
     def score(pod: Size, node: Size) -> int:
-        before, after = (room.gpus and room.gpus * stranded_share(room.cpu, room.gpus, room.models)
-                         for room in (node, node.without(pod)))
-        return int(100 / (1 + math.exp(after - before)))
+        return int(100 / (1 + math.exp(stranded(node.without(pod)) - stranded(node))))
 
     free, allocated = list(nodes), 0
     for pod in pods:

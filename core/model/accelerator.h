@@ -5,7 +5,7 @@
  * the spread of other pods. So the name decides. */
 #pragma once
 
-#include <stdbool.h>
+#include "base/alloc.h"
 
 /* The name is that of an extended resource or, with no slash, of a DeviceClass. */
 bool resource_is_accelerator(const char *name);

@@ -81,7 +81,9 @@ void mix_count_as(struct mix *mix, struct footprint *footprint, int64_t pods)
 
 bool pool_has_node(const struct pool *pool, const struct node *node)
 {
-    if (!pool->rules)
+    const struct node_devices *own = node->spec.devices;
+    if (pool->devices && !(own && VEC_ANY(device, &own->devices,
+                                          bitmap_has(&pool->devices->members, (*device)->slot))))
         return false;
     return pool->ignores_taints ? !node->spec.cordon.count && node_rules_select(pool->rules, node)
                                 : !node_rules_judge(pool->rules, node).cause;
@@ -90,7 +92,7 @@ bool pool_has_node(const struct pool *pool, const struct node *node)
 /* An entry, while the summary is made. */
 struct row {
     struct mix_size size;
-    size_t candidate;
+    struct candidate *candidate;
     double demand;
 };
 
@@ -126,30 +128,42 @@ static struct mix_size size_of(struct mix *mix, const resources_t *request)
     return size;
 }
 
-static bool pool_equal(const struct pool *a, const struct pool *b)
+/* Those of the first request that leaves no choice between alternatives or device plugins. */
+static struct device_set *devices_needed(const struct claims *claims)
 {
-    return a->rules == b->rules && a->ignores_taints == b->ignores_taints && a->column == b->column;
+    for (size_t i = 0; claims && i < claims->all.count; i++) {
+        const struct claim_rules *rules = claims->all.items[i].rules;
+        if (!rules->is_extended && rules->requests.count &&
+            rules->requests.items->alternatives == 1)
+            return rules->requests.items->set;
+    }
+    return NULL;
 }
 
-/* For each set of rules, `numbers` has the first candidate that has them, counted from 1. */
-static size_t candidate_for(candidates_t *candidates, struct counts *numbers, struct pool pool)
+static void pool_clear(struct pool *pool)
 {
-    size_t number = (size_t)counts_get(numbers, pool.rules);
-    while (number && number <= candidates->count &&
-           !pool_equal(&candidates->items[number - 1].pool, &pool))
-        number++;
-    if (number && number <= candidates->count)
-        return number - 1;
-    VEC_PUSH(candidates, {pool, .place = MIX_POOLS});
-    if (!number)
-        counts_add(numbers, pool.rules, candidates->count);
-    return candidates->count - 1;
+    node_rules_drop(pool->rules);
+    device_set_drop(pool->devices);
+}
+
+/* `known` maps a pool, as bytes, to its candidate. Those must not move, so room is reserved. */
+static struct candidate *candidate_for(candidates_t *candidates, struct map *known,
+                                       struct pool pool)
+{
+    struct candidate *candidate = map_get_bytes(known, &pool, sizeof pool);
+    if (candidate)
+        return candidate;
+    candidate = VEC_ADD(candidates);
+    *candidate = (struct candidate){pool, .place = MIX_POOLS};
+    map_put_bytes(known, &candidate->pool, sizeof pool, candidate);
+    return candidate;
 }
 
 static void list_rows(struct mix *mix, const resources_t *capacity, rows_t *rows,
                       candidates_t *candidates)
 {
-    SCOPED(counts_clear) struct counts numbers = {0};
+    SCOPED(map_clear) struct map known = {0};
+    VEC_RESERVE(candidates, mix->entries.count);
     VEC_RESERVE(rows, mix->entries.count);
     LIST_EACH (entry, &mix->entries, struct mix_entry, link) {
         const struct requirements *own = entry->requirements;
@@ -158,10 +172,11 @@ static void list_rows(struct mix *mix, const resources_t *capacity, rows_t *rows
             continue;
         struct row row = {size_of(mix, &own->request)};
         row.demand = (double)entry->pods * (double)row.size.needs[0].amount;
-        row.candidate = candidate_for(
-            candidates, &numbers,
-            (struct pool){own->nodes, entry->ignores_taints, row.size.needs[0].column});
-        candidates->items[row.candidate].demand += row.demand;
+        row.candidate =
+            candidate_for(candidates, &known,
+                          (struct pool){own->nodes, entry->ignores_taints, row.size.needs[0].column,
+                                        devices_needed(own->claims)});
+        row.candidate->demand += row.demand;
         VEC_PUSH(rows, row);
     }
     mix->drift = 0;
@@ -185,7 +200,7 @@ static uint64_t place_pools(struct mix *mix, const candidates_t *candidates)
     chosen.count = MIN(chosen.count, MIX_POOLS);
     VEC_EACH (each, &chosen) {
         size_t at = 0;
-        while (at < MIX_POOLS && !pool_equal(&mix->pools[at], &(*each)->pool))
+        while (at < MIX_POOLS && memcmp(&mix->pools[at], &(*each)->pool, sizeof(struct pool)) != 0)
             at++;
         (*each)->place = at;
         kept |= at < MIX_POOLS ? UINT64_C(1) << at : 0;
@@ -195,9 +210,10 @@ static uint64_t place_pools(struct mix *mix, const candidates_t *candidates)
             continue;
         size_t at = (*each)->place = (size_t)__builtin_ctzll(~(kept | added));
         added |= UINT64_C(1) << at;
-        node_rules_drop(mix->pools[at].rules);
+        pool_clear(&mix->pools[at]);
         mix->pools[at] = (*each)->pool;
         shared_hold(&mix->pools[at].rules->shared);
+        counted_hold(mix->pools[at].devices);
     }
     return added;
 }
@@ -254,7 +270,7 @@ static void add_share(struct mix *mix, size_t pool, double demand)
 }
 
 /* Neighbours that ask for as many accelerators are merged, and the commonest stands for all. */
-static void list_sizes(struct mix *mix, const row_list_t *rows, const candidates_t *candidates)
+static void list_sizes(struct mix *mix, const row_list_t *rows)
 {
     double limit = merge_limit(rows), merged = 0, most = 0;
     mix->sizes.count = mix->shares.count = 0;
@@ -274,8 +290,7 @@ static void list_sizes(struct mix *mix, const row_list_t *rows, const candidates
         merged += demand;
         most = MAX(most, demand);
         for (; at < end; at++)
-            add_share(mix, candidates->items[rows->items[at]->candidate].place,
-                      rows->items[at]->demand);
+            add_share(mix, rows->items[at]->candidate->place, rows->items[at]->demand);
     }
 }
 
@@ -287,11 +302,11 @@ uint64_t mix_summarise(struct mix *mix, const resources_t *capacity)
     list_rows(mix, capacity, &rows, &candidates);
     uint64_t added = place_pools(mix, &candidates);
     VEC_EACH (row, &rows) {
-        if (candidates.items[row->candidate].place < MIX_POOLS)
+        if (row->candidate->place < MIX_POOLS)
             VEC_PUSH(&sorted, row);
     }
     VEC_SORT(&sorted, compare_rows);
-    list_sizes(mix, &sorted, &candidates);
+    list_sizes(mix, &sorted);
     return added;
 }
 
@@ -299,7 +314,7 @@ void mix_clear(struct mix *mix)
 {
     assert(!mix->entries.count);
     for (size_t i = 0; i < MIX_POOLS; i++)
-        node_rules_drop(mix->pools[i].rules);
+        pool_clear(&mix->pools[i]);
     map_clear(&mix->by_key);
     atoms_clear(&mix->columns);
     VEC_CLEAR(&mix->sizes);

@@ -15,11 +15,13 @@ enum {
     MIX_NEEDS = 8, /* Of a request with more resources, the rest are left out. */
 };
 
-/* The accelerators of one kind on the nodes that one set of rules allows. */
+/* The accelerators of one kind on the nodes that one set of rules allows, and that have a device
+ * which the selectors of a claim allow. Pools are compared as bytes, so it has no padding. */
 struct pool {
     struct node_rules *rules; /* NULL if the place is vacant. */
-    bool ignores_taints;      /* Its pods may get tolerations from a flavor. */
+    size_t ignores_taints;    /* Its pods may get tolerations from a flavor. */
     size_t column;
+    struct device_set *devices; /* Or NULL. */
 };
 
 /* A request, by column. Its accelerator comes first. */
@@ -58,9 +60,10 @@ void mix_count_as(struct mix *mix, struct footprint *footprint, int64_t pods);
 
 bool mix_names_accelerator(const struct mix *mix, const resources_t *amounts);
 
+/* With few kinds of pod, any change counts. */
 static inline bool mix_is_outdated(const struct mix *mix)
 {
-    return (size_t)mix->drift * 8 > mix->entries.count;
+    return mix->drift && (size_t)mix->drift * 2 + 16 > mix->entries.count;
 }
 
 /* May add columns. Returns a bit for each pool that is new. O(entries log entries). */

@@ -9,6 +9,7 @@
 struct user {
     const struct mix_size *size;
     double weight;
+    int64_t takes;
 };
 
 struct node_class {
@@ -236,7 +237,8 @@ static void find_users(const struct packing *packing, struct node_class *class)
             if (size_lacks(size, class->free))
                 continue;
             last = &class->users.items[class->users.count++];
-            *last = (struct user){size};
+            *last =
+                (struct user){size, .takes = size_takes(size, class->free[size->needs[0].column])};
         }
         last->weight += share->demand / (packing->weighed_supply[share->pool] + (double)AMOUNT_ONE);
     }
@@ -256,7 +258,7 @@ static struct stranding judge_class(struct packing *packing, struct node_class *
     VEC_EACH (user, &class->users) {
         size_t column = user->size->needs[0].column;
         int64_t after = size_lacks(user->size, left) ? 0 : size_takes(user->size, left[column]);
-        loss += user->weight * (double)(size_takes(user->size, class->free[column]) - after);
+        loss += user->weight * (double)(user->takes - after);
     }
     class->question = packing->question;
     class->stranding.loss = loss;

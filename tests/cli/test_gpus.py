@@ -1,4 +1,5 @@
 """Packing accelerators, and counting those that are stranded."""
+import device_manifests as dra
 from kueue_manifests import cluster_queue, group, kueue, via
 from manifests import ZONE, deployment, job, node, pod, restart
 from rest import lines, samples
@@ -62,6 +63,18 @@ class Packing(Serving):
                      for i in range(2)]
             report = self.simulate(nodes, cause, restart(20), later, conf=held)
             self.assertEqual([report.nodes(f"any-{i}") for i in range(2)], [{expected: 1}] * 2)
+
+    def test_claimed_devices_are_packed_and_a_model_that_claims_select_is_kept(self):
+        rare = dra.request(1, f"{dra.ATTRIBUTES}.model == 'rare'")
+        world = [dra.device_class(), dra.gpu_node("a-rare", 4, model="rare"), node("plain"),
+                 dra.gpu_node("b", 4), dra.gpu_node("c", 4), dra.claim_template("any"),
+                 dra.claim_template("rare", rare), pod("picky", **dra.from_template("rare")),
+                 job("small", 3, at=10, **dra.from_template("any")), job("web", 3, at=10)]
+        report = self.simulate(world, restart(5))
+        self.assertEqual([report.nodes(name) for name in ("picky", "small", "web")],
+                         [{"a-rare": 1}, {"b": 3}, {"plain": 3}])
+        api = self.serve(world, pod("hog", 29, nodeName="b", at=20))
+        self.assertEqual(api.ask("/api/v1/summary")["stranded"], {dra.GPU: {"cpu": "1"}})
 
     def test_the_members_of_a_job_are_packed_too(self):
         report = self.simulate([machine(name) for name in "abc"],

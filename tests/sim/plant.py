@@ -34,6 +34,8 @@ BUGS = [
     Bug("cached filter results outlive a change to the node", "core/nodes/nodes.c",
         r"filter_cache_update\(", r"if (!node->footprints.count || !node->present) \g<0>",
         "the index picks|in spite of taints"),
+    Bug("packing misses that a node's accelerators were freed", "core/nodes/nodes.c",
+        r"packing_touch\(", r"if (sign > 0) \g<0>", "the index picks"),
     Bug("freed quota wakes nobody", "core/pending/footprint.c",
         r"account_relieve\(", r"if (false) \g<0>", "stays blocked"),
     Bug("an undone trial keeps the quota that it charged", "core/pending/undo.c",

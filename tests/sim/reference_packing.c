@@ -1,17 +1,16 @@
-/* Stranding as docs/gpus.md states it, for the one accelerator that is drawn. */
+/* Stranding as docs/gpus.md states it. Each accelerator that is drawn has "gpu" in its name. */
 #include "tests/sim/reference.h"
 
-static amount_t gpus_in(const resources_t *set)
+static const struct resource *first_accelerator(const resources_t *set)
 {
-    const struct resource *gpus = VEC_FIND(each, set, strstr(each->name, "gpu"));
-    return gpus ? gpus->amount : 0;
+    return VEC_FIND(each, set, strstr(each->name, "gpu"));
 }
 
-static amount_t gpus_free(const struct node *node)
+static amount_t recount_free(const struct node *node, atom_t resource)
 {
-    amount_t free = gpus_in(&node->spec.allocatable);
+    amount_t free = resources_get(&node->spec.allocatable, resource);
     EACH_ON_NODE (pod, node)
-        free -= gpus_in(request_of(pod));
+        free -= resources_get(request_of(pod), resource);
     return MAX(free, 0);
 }
 
@@ -25,39 +24,56 @@ static int64_t pods_behind(const struct footprint *footprint)
     return gang && gang->job && gang->admission != ADMISSION_DONE ? set->least : 0;
 }
 
-static bool may_use(const struct footprint *pod, const struct node *node)
+/* A pod has at most one claim, with one request. */
+static bool has_selected_device(const struct claims *claims, const struct node *node)
 {
-    const struct node_rules *rules = requirements_base(pod->requirements)->nodes;
-    if (pod->app && pod->app->queue->spec.groups.count)
-        return !node->spec.cordon.count && node_rules_select(rules, node);
-    return !node_rules_judge(rules, node).cause;
+    const struct claim_rules *rules = claims && claims->all.count ? claims->all.items->rules : NULL;
+    if (!rules || rules->is_extended || rules->requests.count != 1 || !rules->requests.items->set)
+        return true;
+    return node->spec.devices &&
+           VEC_ANY(device, &node->spec.devices->devices,
+                   bitmap_has(&rules->requests.items->set->members, (*device)->slot));
 }
 
-static amount_t usable(const struct footprint *user, const struct node *node,
+static bool may_use(const struct footprint *pod, const struct node *node)
+{
+    const struct requirements *own = requirements_base(pod->requirements);
+    if (!has_selected_device(own->claims, node))
+        return false;
+    if (pod->app && pod->app->queue->spec.groups.count)
+        return !node->spec.cordon.count && node_rules_select(own->nodes, node);
+    return !node_rules_judge(own->nodes, node).cause;
+}
+
+static amount_t usable(const resources_t *request, const struct node *node,
                        const resources_t *taken)
 {
-    VEC_EACH (wanted, request_of(user)) {
-        if (wanted->amount >
-            node_free_amount(node, wanted->name) - resources_get(taken, wanted->name))
+    VEC_EACH (wanted, request) {
+        if (wanted->amount > recount_free(node, wanted->name) - resources_get(taken, wanted->name))
             return 0;
     }
-    amount_t each = gpus_in(request_of(user));
-    return (gpus_free(node) - gpus_in(taken)) / each * each;
+    const struct resource *each = first_accelerator(request);
+    amount_t left = recount_free(node, each->name) - resources_get(taken, each->name);
+    return left / each->amount * each->amount;
 }
 
 struct stranding reference_stranding(const struct core *core, const struct footprint *pod,
                                      const struct node *node)
 {
-    struct stranding stranding = {.free = (int64_t)gpus_free(node)};
+    struct stranding stranding = {0};
+    VEC_EACH (each, &node->spec.allocatable)
+        stranding.free += strstr(each->name, "gpu") ? (int64_t)recount_free(node, each->name) : 0;
     if (!stranding.free)
         return stranding;
     LIST_EACH (user, &core->nodes.topology.groups.pods, struct footprint, enrolled) {
-        amount_t demand = gpus_in(request_of(user)) * pods_behind(user), supply = AMOUNT_ONE;
-        if (!demand || !may_use(user, node))
+        const struct resource *wanted = first_accelerator(request_of(user));
+        if (!wanted || !pods_behind(user) || !may_use(user, node))
             continue;
+        amount_t demand = wanted->amount * pods_behind(user), supply = AMOUNT_ONE;
         VEC_EACH (each, &core->nodes.sorted)
-            supply += may_use(user, *each) ? gpus_free(*each) : 0;
-        amount_t lost = usable(user, node, &(resources_t){0}) - usable(user, node, request_of(pod));
+            supply += may_use(user, *each) ? recount_free(*each, wanted->name) : 0;
+        amount_t lost = usable(request_of(user), node, &(resources_t){0}) -
+                        usable(request_of(user), node, request_of(pod));
         stranding.loss += (double)demand / (double)supply * (double)lost;
     }
     return stranding;
