@@ -266,7 +266,7 @@ static void await_devices(struct shim *shim, struct pod *pod, const char *awaite
 /* Whether the Binding can go. Where writes are only pretended, the watch would never show them. */
 static bool has_devices(struct shim *shim, struct pod *pod)
 {
-    if (!pod->claims || pod->binding_uncertain || shim->cluster->is_dry_run || shim->is_diverted)
+    if (!pod->claims || pod->binding_uncertain || shim->cluster->is_dry_run)
         return true;
     struct error why;
     enum claims_progress progress = pod_claims_advance(shim, pod, &why);
