@@ -48,7 +48,7 @@ completiondir = $(datadir)/bash-completion/completions
 dist_completion_DATA = deploy/completion/monoq
 EXTRA_DIST = autogen.sh .ci .clang-format .clang-tidy .flake8 deploy docs examples scripts \
 	bench/backlog.py bench/jobs.py bench/cohorts.py bench/audit.py bench/idle.py bench/simulate.py bench/validate.py bench/preempt.py bench/race.py bench/reload.py \
-	bench/workloads.py tests/group_manifests.py tests/job_manifests.py tests/kueue_manifests.py \
+	bench/workloads.py tests/device_manifests.py tests/group_manifests.py tests/job_manifests.py tests/kueue_manifests.py \
 	tests/cli tests/live tests/control_plane.py tests/manifests.py tests/run \
 	.dockerignore Dockerfile debian bench/failover.py bench/soak.py \
 	tests/rest.py bench/moves.py bench/observed.py web/page package.json package-lock.json tests/page
@@ -127,7 +127,7 @@ bench: monoq bench/plan bench/waiting
 	$(BENCH)/backlog.py monoq
 	$(BENCH)/observed.py monoq
 	$(BENCH)/failover.py monoq
-	for each in plain spread $(TRACE); do echo "$$each"; $(BENCH)/race.py monoq "$$each" || exit; done
+	for each in plain spread devices $(TRACE); do echo "$$each"; $(BENCH)/race.py monoq "$$each" || exit; done
 
 soak-live: monoq
 	$(BENCH)/soak.py monoq --pods=$(or $(PODS),50000)
