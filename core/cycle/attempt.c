@@ -1,17 +1,9 @@
 #include "core/cycle/attempt.h"
 
+#include "core/cycle/backfill.h"
 #include "core/cycle/demand.h"
 
 enum { SEARCH_EVERY_MS = 5000, FAILED_SEARCHES_MAX = 64 };
-
-/* Whether it has been overtaken for so long that it may reserve room as pods end. */
-static bool may_reserve(struct core *core, struct pod_info *leader)
-{
-    int64_t overtaken_ms = *overtaken_ms_of(leader);
-    return overtaken_ms && !leader->footprint.waits_for_preferred &&
-           (!leader->unit || !leader->unit->reservations.count) &&
-           core_wait_until(core, overtaken_ms + core->policy->patience.overtake_ms);
-}
 
 /* Only the leader's request is tested. Its unit asks for at least as much, so no preemption that is
  * possible is missed. */
@@ -61,8 +53,7 @@ bool attempt_is_due(struct core *core, const struct equivalence_class *eclass)
     bool may_preempt = attempt_may_preempt(core, eclass, &next_ms);
     core_wake_by(core, TIMER_REVIEW, next_ms);
     return may_preempt || (eclass->reason == WHY_NO_NODE &&
-                           (outranks_nominee(core, eclass) || search_is_due(core, eclass) ||
-                            may_reserve(core, eclass_first(eclass))));
+                           (outranks_nominee(core, eclass) || search_is_due(core, eclass)));
 }
 
 bool attempt_lacks_quota(struct core *core, const struct equivalence_class *eclass)
@@ -201,6 +192,21 @@ static void grow(struct plan *plan)
         plan_for_count(plan, job, set, fits);
 }
 
+bool attempt_start(struct core *core, struct pod_info *pod)
+{
+    SCOPED(plan_clear) struct plan plan;
+    if (!plan_init(&plan, core, pod->unit, pod))
+        return false;
+    do {
+        if (!plan_choose(&plan, AIM_START, AIM_START))
+            return false;
+    } while (backfill_reserve_before_plan(&plan));
+    if (pod->is_job)
+        grow(&plan);
+    plan_commit(&plan);
+    return true;
+}
+
 bool attempt_plan(struct core *core, struct equivalence_class *eclass, bool may_start)
 {
     struct pod_info *leader = eclass->head;
@@ -213,17 +219,16 @@ bool attempt_plan(struct core *core, struct equivalence_class *eclass, bool may_
         record_incomplete(eclass, leader->unit);
         return false;
     }
-    bool works = find_plan(&plan, eclass, may_start || outranks_nominee(core, eclass));
+    may_start |= outranks_nominee(core, eclass);
+    bool works = find_plan(&plan, eclass, may_start);
+    while (works && plan.aim == AIM_START && backfill_reserve_before_plan(&plan))
+        works = find_plan(&plan, eclass, may_start);
     if (!works) {
         if (plan.unit)
             record_failure(&plan, eclass);
         demand_note_failure(&plan, eclass);
         attempt_back_off(&plan);
     }
-    /* If no node could take it even when emptied, only being overtaken anew brings another try. */
-    if (!works && eclass->reason == WHY_NO_NODE && may_reserve(core, leader) &&
-        !(works = plan_choose(&plan, AIM_RESERVE, AIM_RESERVE)))
-        *overtaken_ms_of(leader) = 0;
     plan_set_timers(&plan);
     if (works && plan.aim == AIM_START && job_is(gang, ADMISSION_PENDING))
         grow(&plan);

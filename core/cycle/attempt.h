@@ -6,6 +6,8 @@
 /* Plans for the head of a class that is a unit's, or that found no room or no quota. If it acts,
  * the class may be gone. If not, a unit's class gets its `reason` and `refusal`. */
 bool attempt_plan(struct core *core, struct equivalence_class *eclass, bool may_start);
+/* Starts a lone pod or a job on free room, though it is not the first of its class. */
+bool attempt_start(struct core *core, struct pod_info *pod);
 /* Whether a blocked class is worth a plan now. If it will be later, this asks for a review then. */
 bool attempt_is_due(struct core *core, const struct equivalence_class *eclass);
 /* Whether its first pod could have any victim. `*next_ms` is lowered to when that may change. */

@@ -33,7 +33,7 @@ void core_free(struct core *core)
     map_clear(&core->backoffs);
     counts_clear(&core->priorities);
     counts_clear(&core->reservation_priorities);
-    bitmap_clear(&core->recent.nodes);
+    VEC_CLEAR(&core->advances.all);
     timers_clear(&core->timers);
     VEC_CLEAR(&core->undo);
     free(core);
@@ -118,6 +118,7 @@ void core_set_node(struct core *core, atom_t name, const struct node_spec *spec)
 {
     struct node *node = nodes_ensure(&core->nodes, name);
     if (!node_has_spec(node, spec)) {
+        advances_note_node(core, node);
         nodes_set_spec(&core->nodes, node, spec);
         /* The other members of its gangs may be tied to its topology domain. */
         EACH_ON_NODE (footprint, node)
@@ -164,7 +165,7 @@ atom_t core_next_reserved_node(struct core *core)
 bool core_node_reservations(const struct core *core, const char *name, resources_t *unnominated)
 {
     const struct node *node = nodes_find(&core->nodes, name);
-    if (!node || (!node->reservation_count && !node->is_awaited))
+    if (!node || (!node->reservation_count && !node->is_awaited && !node->spares.count))
         return false;
     EACH_ON_NODE (footprint, node) {
         if (as_reservation(footprint) &&

@@ -59,7 +59,7 @@ static void overlook_successors(struct core *core, const struct node *node)
 static bool bind_member(struct core *core, struct scheduling_unit *unit, struct pod_info *member,
                         struct reservation *reservation, const struct anchors *anchors)
 {
-    struct placing placing = {core, &member->footprint, .has_had_turn = true,
+    struct placing placing = {core, &member->footprint,
                               .hint = reservation ? reservation->footprint.node : NULL};
     SCOPED(choices_clear) choices_t choices = {0};
     choices_find_within(&core->flavors, &member->footprint, anchors, &choices, NULL);
@@ -79,6 +79,7 @@ static bool bind_member(struct core *core, struct scheduling_unit *unit, struct 
         try_charge(core, unit->app, &leeway, -1);
         member->footprint.won_ms = reservation->footprint.won_ms;
     }
+    member->footprint.awaited_by = reservation ? reservation->footprint.awaited_by : 0;
     if (reservation)
         try_remove(core, &reservation->footprint, REMOVE_ONLY);
     bool fits = !member->footprint.disruption.cannot_bind && place_pod(&placing, &choices);
@@ -241,24 +242,19 @@ void recovery_expire(struct core *core, struct scheduling_unit *unit)
          VEC_ANY(each, &unit->reservations,
                  !(*each)->footprint.node->present && !job_has_only_quota(gang))))
         gang_touch(core, unit->app);
-    if (unit->progressed && unit->purpose == RESERVED_AS_PODS_END)
-        unit->deadline_ms = core->now_ms + core->policy->patience.collect_ms;
-    unit->progressed = false;
-    if (unit->purpose < RESERVED_AFTER_EVICTION ||
+    if (!unit_awaits_victims(unit) ||
         (!VEC_ANY(each, &unit->reservations, reservation_has_lost_its_node(core, *each)) &&
          (!core_wait_until(core, unit->deadline_ms) || unit->queued_moves)))
         return;
     struct pod_info *leader = unit->leader;
-    bool is_stuck =
-        unit_awaits_victims(unit) && !unit->is_confined && leader && has_overdue_victim(core, unit);
+    bool is_stuck = !unit->is_confined && leader && has_overdue_victim(core, unit);
     /* Another plan's victims may be all that kept it waiting, so it gets the first chance at the
      * same room, as after a restart. */
     VEC_EACH (each, &unit->reservations) {
-        if ((*each)->reserved_for && unit_awaits_victims(unit) && !is_stuck)
+        if ((*each)->reserved_for && !is_stuck)
             atom_assign(&(*each)->reserved_for->nominated, (*each)->footprint.node->name);
     }
     unit_release(core, unit);
-    /* Its victims are overdue. Reserve room as it frees, or their replacements could take it. */
     if (is_stuck)
-        *overtaken_ms_of(leader) = core->now_ms - core->policy->patience.overtake_ms;
+        leader->victims_are_overdue = true;
 }

@@ -4,7 +4,9 @@
  * the last would never have a turn. So the core is then behind: it unblocks nobody until it has
  * been through the line, or has made some placements. */
 #include "core/cycle/attempt.h"
+#include "core/cycle/backfill.h"
 #include "core/cycle/rebalance.h"
+#include "core/pending/ends.h"
 #include "core/pending/sampling.h"
 #include "core/pending/service.h"
 #include "core/pending/strict.h"
@@ -79,56 +81,49 @@ static bool review(struct core *core)
     LIST_EACH (unit, &core->units, struct scheduling_unit, link)
         recovery_expire(core, unit);
     enqueue_incoming(core);
+    backfill_review(core);
     core->generation += core->plans_outdated;
     core->plans_outdated = false;
     while (core->blocked_units.count)
         eclass_retry(core, LIST_FIRST(&core->blocked_units, struct wait_entry, link)->eclass);
     EACH_ECLASS (eclass, core) {
-        if (eclass->blocked && eclass->reason != WHY_STRICT_ORDER && attempt_is_due(core, eclass))
+        bool is_freed = backfill_review_class(core, eclass);
+        if (eclass->blocked && eclass->reason != WHY_STRICT_ORDER &&
+            (is_freed || attempt_is_due(core, eclass)))
             eclass_retry(core, eclass);
     }
     return evict_excess(core) || moved;
 }
 
-static bool was_overtaken(const struct core *core, const struct equivalence_class *eclass)
+/* Whether the shape is known to fit nowhere, under the advance reservations that bind now. */
+static bool is_asleep(const struct shape *shape, uint64_t binding)
 {
-    if (eclass->reason != WHY_NO_NODE || eclass->blocked_after == core->recent.placements ||
-        core->recent.youngest_ms < eclass_first(eclass)->queued_ms)
-        return false;
-    return VEC_ANY(choice, &eclass->choices,
-                   !choice->refusal.account &&
-                       VEC_ANY(tier, &choice->shape->cache->tiers,
-                               bitmap_meets(&tier->nodes, &core->recent.nodes)));
+    return shape->asleep.list && !(shape->held_by & ~binding);
 }
 
-/* A pod is overtaken when a younger one gets a node that it could have used, given room. */
-static void note_overtaking(struct core *core)
-{
-    if (!core->recent.nodes.words.count)
-        return;
-    EACH_ECLASS (eclass, core) {
-        int64_t *overtaken_ms = overtaken_ms_of(eclass_first(eclass));
-        if (!*overtaken_ms && was_overtaken(core, eclass)) {
-            *overtaken_ms = core->now_ms;
-            core_wake_by(core, TIMER_REVIEW, core->now_ms + core->policy->patience.overtake_ms);
-        }
-    }
-    core->recent.nodes.words.count = 0;
-    core->recent.youngest_ms = 0;
-}
+struct lone_try {
+    const struct equivalence_class *eclass;
+    bool *has_room;
+};
 
 /* A shape that finds no node falls asleep. A choice that the queue would weigh against the others
  * is turned down here, and left to the planner. */
 static struct node *find_node_at_once(const struct placing *placing, const struct choice *choice)
 {
-    const struct equivalence_class *eclass = placing->context;
+    const struct equivalence_class *eclass = ((const struct lone_try *)placing->context)->eclass;
     const struct fungibility *policy = &eclass->queue->spec.traits.fungibility;
     struct shape *shape = choice->shape;
-    struct node *node = shape->asleep.list ? NULL : place_find_node(placing, shape);
-    if (!node && !shape->asleep.list) {
-        list_append(&shape->nodes->shapes.asleep, &shape->asleep);
+    struct nodes *nodes = shape->nodes;
+    struct node *node = NULL;
+    uint64_t refused_by = nodes->refused_by;
+    nodes->refused_by = 0;
+    if (!is_asleep(shape, nodes->binding) && !(node = place_find_node(placing, shape))) {
+        list_append(&nodes->shapes.asleep, &shape->asleep);
+        shape->held_by = nodes->refused_by;
         why_not_clear(&shape->why_not);
     }
+    nodes->refused_by = refused_by | (node ? 0 : shape->held_by);
+    *((const struct lone_try *)placing->context)->has_room |= node != NULL;
     bool is_obvious =
         (choice == eclass->choices.items || !fungibility_may_evict_early(policy)) &&
         (!policy->avoids_borrowing || !cohort_height(eclass->queue, choice_charge(choice)));
@@ -139,18 +134,21 @@ static struct node *find_node_at_once(const struct placing *placing, const struc
 static bool place_lone_pod(struct core *core, struct equivalence_class *eclass)
 {
     struct pod_info *pod = eclass->head;
-    struct placing placing = {core, &pod->footprint, .find_node = find_node_at_once,
-                              .context = eclass};
-    if (place_pod(&placing, &eclass->choices)) {
+    bool has_room = false;
+    struct placing placing = {core, &pod->footprint, .finds_binding = true,
+                              .find_node = find_node_at_once,
+                              .context = &(struct lone_try){eclass, &has_room}};
+    for (; place_pod(&placing, &eclass->choices); has_room = false) {
+        if (backfill_reserve_before_pod(&placing))
+            continue;
+        if (core->advances.all.count)
+            pod->footprint.awaited_by = advances_after(core, waiter_end_ms(pod, core->now_ms));
         pod_info_bind(core, pod, placing.assignment, placing.node);
         return true;
     }
-    bool has_room = false;
     eclass->reason = eclass->choices.count ? WHY_QUOTA : WHY_NO_FLAVOR;
-    VEC_EACH (choice, &eclass->choices) {
+    VEC_EACH (choice, &eclass->choices)
         eclass->reason = choice->refusal.account ? eclass->reason : WHY_NO_NODE;
-        has_room |= !choice->refusal.account && !choice->shape->asleep.list;
-    }
     if (eclass->reason == WHY_QUOTA)
         eclass->refusal = eclass->choices.items[0].refusal;
     return (has_room || attempt_is_due(core, eclass)) && attempt_plan(core, eclass, has_room);
@@ -164,14 +162,22 @@ static bool try_head(struct core *core, struct equivalence_class *eclass)
     core->reasons_outdated = true;
     core->nodes.work += WORK_TO_TRY;
     eclass->would_evict = false;
-    if (strict_holds_back(core, eclass))
+    eclass->held_by = core->nodes.refused_by = 0;
+    if (strict_holds_back(core, eclass)) {
+        backfill_note_failure(core, eclass, WHY_STRICT_ORDER);
         return false;
+    }
     if (core->admissions_paused && eclass->head->is_job && eclass->queue->spec.reserved)
         eclass->reason = WHY_ADMISSIONS_PAUSED;
     else if (has_unit ? attempt_plan(core, eclass, true) : place_lone_pod(core, eclass))
         return true;
-    eclass->blocked_after = core->recent.placements;
-    eclass_block(core, eclass, has_unit ? &core->blocked_units : NULL);
+    eclass->held_by = core->nodes.refused_by;
+    backfill_note_failure(core, eclass, eclass->reason);
+    struct pod_info *shorter = backfill_shorter(core, eclass);
+    if (shorter && attempt_start(core, shorter))
+        return true;
+    /* Its two pods may have met different obstacles. */
+    eclass_block(core, eclass, has_unit || shorter ? &core->blocked_units : NULL);
     strict_note_blocked(core, eclass);
     core->wasted += core->nodes.work - before;
     return false;
@@ -192,7 +198,7 @@ static bool restore_strict_queues(struct core *core, struct queue *queue)
 
 static enum progress decide(struct core *core, uint64_t work_limit)
 {
-    bool is_behind = core->recent.placements < core->behind_until;
+    bool is_behind = core->placements < core->behind_until;
     if (!is_behind && (core->plans_outdated || core->review_is_due) && review(core))
         return PROGRESS_DECIDED;
     if (core->shares_outdated) {
@@ -221,10 +227,9 @@ static enum progress decide(struct core *core, uint64_t work_limit)
         if (try_head(core, eclass))
             return PROGRESS_DECIDED;
     }
-    note_overtaking(core);
     core->behind_until = core->wasted = 0;
     bool has_news = is_behind || core->incoming.count || core->stale_gangs.count ||
-                    core->accounts.relieved.count;
+                    core->accounts.relieved.count || core->plans_outdated;
     return has_news || rebalance(core) ? PROGRESS_DECIDED : PROGRESS_IDLE;
 }
 
@@ -248,7 +253,7 @@ enum progress core_schedule(struct core *core, int64_t now_ms, int64_t *budget,
     sampling_after_decision(core);
     *budget -= (int64_t)(core->nodes.work - before);
     if (progress == PROGRESS_MORE && core->wasted > PASS_BUDGET / 2) {
-        core->behind_until = core->recent.placements + BEHIND_PLACEMENTS;
+        core->behind_until = core->placements + BEHIND_PLACEMENTS;
         core->wasted = 0;
     }
     return progress;

@@ -47,6 +47,7 @@ static const struct phrase {
                         "ruled out for all devices by the incomplete or invalid pool "},
     [CAUSE_ALL_CONSTRAINT] =
         {"is", "are", "ruled out since all the devices of one node break a constraint on request "},
+    [CAUSE_RESERVED] = {"is", "are", "reserved for work that has waited longer"},
     [CAUSE_FLAVOR_MISSING] = {"does not exist"},
     [CAUSE_FLAVOR_TAINT] = {"has a taint that the pod does not tolerate"},
     [CAUSE_FLAVOR_LABELS] = {"is ruled out by the pod's node selector or affinity"},
@@ -129,8 +130,7 @@ void describe_refusal(const struct refusal *refusal, const resources_t *request,
     if (resource_flavor(resource))
         buffer_printf(out, ", in flavor %s,", resource_flavor(resource));
     if (refusal->is_reserved)
-        buffer_printf(out, " holds its free %.*s for the first in line of a strict queue", size,
-                      resource);
+        buffer_printf(out, " holds its free %.*s for work that has waited longer", size, resource);
     else if (need > max)
         buffer_printf(
             out, " has a max of %.*s %s, and the %s alone needs %s; ask for less or raise the max",
@@ -159,7 +159,7 @@ void describe_headroom(const struct refusal *refusal, const resources_t *request
             buffer_printf(out, ", %s not lent by its queues", resource_format(resource, kept).text);
         spoken_for = room >= resources_get(request, resource);
     }
-    if (spoken_for)
+    if (spoken_for && !refusal->is_reserved)
         buffer_add(out, "; the rest is for those ahead that wait for nodes");
 }
 

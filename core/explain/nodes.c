@@ -159,6 +159,7 @@ static const char *const remedies[CAUSE_FLAVOR_MISSING] = {
     [CAUSE_SPREAD] = "Raise maxSkew, or use ScheduleAnyway",
     [CAUSE_AFFINITY] = "Start a pod that it has affinity for, or make that a preference",
     [CAUSE_ANTI_AFFINITY] = "Make its anti-affinity a preference",
+    [CAUSE_RESERVED] = "Wait for the reserved work to start",
     [CAUSE_REPELLED] = "Change the labels that other pods' anti-affinity selects",
     [CAUSE_CLAIM_ELSEWHERE] = "Give the pod a claim of its own",
     [CAUSE_NO_DEVICE] = "Loosen the selectors, or check the driver's ResourceSlices",
@@ -413,6 +414,7 @@ void core_explain_node(struct core *core, const char *name, note_receiver *recei
         if (as_reservation(pod))
             explain_held_room(&explainer, as_reservation(pod));
     }
+    explain_advances_on(&explainer, node);
     size_t shown = 0;
     EACH_ECLASS (eclass, core) {
         if (shown++ < NOTES_LISTED_MAX)

@@ -22,6 +22,9 @@ void note(const struct explainer *explainer, struct note about, const char *form
 /* These two return whether they found something in the way. */
 bool explain_quota(const struct explainer *explainer);
 bool explain_nodes(const struct explainer *explainer);
+/* Its own advance reservation, and those that hold it back; or those on a node. */
+void explain_advances(const struct explainer *explainer);
+void explain_advances_on(const struct explainer *explainer, const struct node *node);
 void explain_moves(const struct explainer *explainer);
 /* The explainer has a pod only if that waits in the queue. */
 void explain_past_usage(const struct explainer *explainer, const struct core *core,

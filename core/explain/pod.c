@@ -113,7 +113,11 @@ size_t core_explain_pod(struct core *core, struct pod_info *pod, note_receiver *
              "holds up the line; it must start or be deleted, unless this %s gets a higher "
              "priority.",
              waiter_noun(pod));
-    bool lacks_quota = explain_quota(&explainer), lacks_node = explain_nodes(&explainer);
+    explain_advances(&explainer);
+    bool lacks_quota = explain_quota(&explainer);
+    core->nodes.binding = leader->eclass->held_by;
+    bool lacks_node = explain_nodes(&explainer);
+    core->nodes.binding = 0;
     if (leader->eclass->reason == WHY_NO_NODE && !unit_holds_nodes(core, leader->unit))
         explain_moves(&explainer);
     if (lacks_quota || lacks_node || leader->unit)

@@ -110,7 +110,6 @@ void explain_reservations(const struct explainer *explainer, const struct schedu
         [RESERVED_FOR_MEMBERS] = "for members of its gang",
         [RESERVED_FOR_REPLACEMENT] = "for a replacement",
         [RESERVED_AFTER_EVICTION] = "for it, while pods that are in the way stop",
-        [RESERVED_AS_PODS_END] = "for it as pods end, since it was overtaken for too long",
     };
     bool is_admitted = unit_is_of_job(unit) && unit->purpose == RESERVED_FOR_MEMBERS;
     SCOPED(counts_clear) struct counts by_node = {0};
@@ -142,7 +141,7 @@ void explain_reservations(const struct explainer *explainer, const struct schedu
         SAY(explainer, is_admitted ? TOPIC_NODES : TOPIC_PREEMPTION,
             "Room is held on %zu more node%s.", nodes - NOTES_LISTED_MAX,
             plural(nodes - NOTES_LISTED_MAX));
-    if (unit->purpose >= RESERVED_AFTER_EVICTION)
+    if (unit_awaits_victims(unit))
         SAY(explainer, TOPIC_ADVICE, "Wait: the room is held for %lld s more at most.",
             seconds_until(explainer->core, unit->deadline_ms));
 }

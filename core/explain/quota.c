@@ -119,8 +119,8 @@ static bool explain_choice(const struct explainer *explainer, const struct choic
     const struct equivalence_class *eclass = pod->eclass;
     const resources_t *charge = choice_charge(choice);
     struct refusal refusal = {0};
-    if (place_has_quota(&(struct placing){explainer->core, &pod->footprint}, charge, &refusal) &&
-        is_behind(explainer) &&
+    struct placing placing = {explainer->core, &pod->footprint, .binding.quota = eclass->held_by};
+    if (place_has_quota(&placing, charge, &refusal) && is_behind(explainer) &&
         (!eclass->refusal.resource || eclass->choices.count == 1 ||
          resources_find(charge, eclass->refusal.resource)))
         refusal = eclass->refusal;

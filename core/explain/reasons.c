@@ -306,6 +306,9 @@ void core_describe_waiting(struct core *core, detail_receiver *receive, void *co
             describe_headroom(&eclass->refusal, refused_charge(pod), &text);
         if (eclass->reason == WHY_STRICT_ORDER)
             buffer_printf(&text, ": %s", eclass_first(eclass->queue->stalled)->footprint.name);
+        const struct advance *advance = advances_first(core, eclass->held_by);
+        if (advance)
+            describe_advance(core, advance, pod, &text);
         if (searches && reason.kind == WAIT_UNSCHEDULABLE && eclass->reason == WHY_NO_NODE &&
             *each == eclass_first(eclass)) {
             describe_helpful_moves(core, *each, &text);

@@ -25,10 +25,12 @@ struct footprint {
     enum footprint_kind kind;
     bool terminating;
     bool waits_for_preferred;
-    bool is_replica;                   /* Of a service, and in no gang. */
-    bool is_removed;                   /* A trial has taken it off its node for now. */
-    int32_t stands_for;                /* How many pods of the mix; see core/nodes/mix.h. */
-    struct node *node;                 /* Or NULL. */
+    bool is_replica;     /* Of a service, and in no gang. */
+    bool is_removed;     /* A trial has taken it off its node for now. */
+    int32_t stands_for;  /* How many pods of the mix; see core/nodes/mix.h. */
+    bool has_outlasted;  /* No advance reservation waits for its unknown end any more. */
+    uint64_t awaited_by; /* The advance reservations that count on it to end before they start. */
+    struct node *node;   /* Or NULL. */
     struct requirements *requirements; /* On a node, these include its flavors. */
     struct storage *storage;
     /* The devices that it holds on its node, or NULL. A footprint that is about to come to a node

@@ -133,8 +133,8 @@ struct queue_spec {
 
 struct patience {
     int64_t demand_ms;   /* See core/cycle/demand.h. */
-    int64_t overtake_ms; /* How long a pod is overtaken before it reserves room as pods end. */
-    int64_t collect_ms;  /* How long it keeps that room while none does. */
+    int64_t overtake_ms; /* How long work waits before it may get an advance reservation. */
+    int64_t collect_ms;  /* How long that awaits a pod that has no time limit. */
     int64_t budget_ms;   /* How long a disruption budget delays the reclaim of borrowed quota. */
     int64_t gang_recovery_ms; /* How long a gang runs in part before it restarts; 0 is for ever. */
 };

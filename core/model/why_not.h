@@ -25,6 +25,7 @@ enum cause {
     CAUSE_AFFINITY,
     CAUSE_ANTI_AFFINITY,
     CAUSE_REPELLED,
+    CAUSE_RESERVED,
     CAUSE_CLAIM_ELSEWHERE,
     CAUSE_CLAIM_AWAITED,
     CAUSE_PLUGIN_ROOM,
@@ -97,7 +98,7 @@ void failure_counts_clear(failure_counts_t *failures);
 struct refusal {
     struct account *account;
     atom_t resource;
-    bool is_reserved; /* There is room, but a strict queue has reserved it. */
+    bool is_reserved; /* There is room, but an advance reservation needs it. */
 };
 
 enum reason_code {
@@ -142,6 +143,7 @@ struct why_not {
     struct requirements *declared;     /* Of its pod set, if that declares another size. */
     resources_t most_free;             /* On any eligible node, while details are wanted. */
     size_t node_count;
+    bool is_held_back; /* An advance reservation kept it off some node. */
     uint64_t nodes_version, reservations_version; /* When the nodes were counted. */
 };
 

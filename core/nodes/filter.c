@@ -6,15 +6,17 @@
 #define FAILS(...) ((struct filter_failure){__VA_ARGS__})
 #define PASSES FAILS(CAUSE_NONE)
 
+static bool ports_clash(const struct host_port *a, const struct host_port *b)
+{
+    return a->number == b->number && a->protocol == b->protocol &&
+           (!a->ip || !b->ip || a->ip == b->ip);
+}
+
 static struct filter_failure filter_ports(const struct shape *shape, const struct node *node)
 {
     VEC_EACH (wanted, &shape->requirements->ports) {
-        VEC_EACH (each, &node->ports) {
-            const struct host_port *used = *each;
-            if (used->number == wanted->number && used->protocol == wanted->protocol &&
-                (!used->ip || !wanted->ip || used->ip == wanted->ip))
-                return FAILS(CAUSE_PORT, wanted->protocol, (uint64_t)wanted->number);
-        }
+        if (VEC_ANY(used, &node->ports, ports_clash(*used, wanted)))
+            return FAILS(CAUSE_PORT, wanted->protocol, (uint64_t)wanted->number);
     }
     return PASSES;
 }
@@ -126,6 +128,36 @@ static struct filter_failure filter_obstacles(const struct shape *shape)
     return claims && claims->obstacle ? FAILS(CAUSE_CLAIM, claims->obstacle) : PASSES;
 }
 
+static bool repels(const struct footprint *pod, const struct footprint *other)
+{
+    return VEC_ANY(term, &pod->terms,
+                   term->counts->kind == COUNT_ANTI_AFFINITY &&
+                       selector_group_has(term->counts->group, other));
+}
+
+/* Nothing says which devices the holder will get, so no other claim fits beside its own. */
+static bool fits_beside(const struct shape *shape, const struct footprint *pod,
+                        const struct spare *spare)
+{
+    const struct footprint *holder = spare->holder;
+    return !spare_lacking(spare, &shape->requirements->request) && !repels(pod, holder) &&
+           !repels(holder, pod) && !(shape->requirements->claims && holder->requirements->claims) &&
+           !VEC_ANY(wanted, &shape->requirements->ports,
+                    VEC_ANY(held, &holder->requirements->ports, ports_clash(held, wanted)));
+}
+
+static struct filter_failure filter_advances(const struct shape *shape, const struct footprint *pod,
+                                             const struct node *node)
+{
+    VEC_EACH (spare, &node->spares) {
+        if (spare->advance & shape->nodes->binding && !fits_beside(shape, pod, spare)) {
+            shape->nodes->refused_by |= spare->advance;
+            return FAILS(CAUSE_RESERVED);
+        }
+    }
+    return PASSES;
+}
+
 struct filter_failure filter_occupancy(const struct shape *shape, const struct footprint *pod,
                                        const struct node *node)
 {
@@ -135,7 +167,8 @@ struct filter_failure filter_occupancy(const struct shape *shape, const struct f
     if (!failure.cause && shape->storage)
         failure = filter_storage(shape, node);
     failure = failure.cause ? failure : filter_neighbours(shape, pod, node);
-    return shape->requirements->claims ? filter_devices(shape, node, failure) : failure;
+    failure = shape->requirements->claims ? filter_devices(shape, node, failure) : failure;
+    return failure.cause ? failure : filter_advances(shape, pod, node);
 }
 
 struct filter_failure filter_node(const struct shape *shape, const struct footprint *pod,

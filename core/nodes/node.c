@@ -54,6 +54,7 @@ void node_free(struct node *node)
     resources_clear(&node->presumed);
     resources_clear(&node->reserved);
     resources_clear(&node->extended);
+    VEC_CLEAR(&node->spares);
     VEC_CLEAR(&node->node_pods);
     VEC_CLEAR(&node->ports);
     counts_clear(&node->volumes);

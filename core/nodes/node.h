@@ -4,6 +4,7 @@
 
 #include "core/core.h"
 #include "core/model/footprint.h"
+#include "core/model/spare.h"
 
 struct nodes;
 
@@ -29,6 +30,7 @@ struct node {
     struct list footprints;
     size_t reservation_count;
     resources_t reserved; /* The part of `used` that is reservations. */
+    spares_t spares;
     node_pods_t node_pods;
     bool node_pods_stale;
     VEC(const struct host_port *) ports;

@@ -160,6 +160,7 @@ void nodes_charge(struct nodes *nodes, const struct footprint *footprint, int si
     struct node *node = footprint->node;
     nodes->work += WORK_TO_CHARGE;
     resources_add(&node->used, request_of(footprint), sign);
+    spares_charge(&node->spares, footprint->awaited_by, request_of(footprint), sign);
     VEC_EACH (presumed, &nodes->presumed) {
         if (footprint->namespace && !resources_get(request_of(footprint), presumed->name))
             resources_add(&node->presumed, &(resources_t){presumed, 1}, sign);
@@ -177,6 +178,13 @@ void nodes_charge(struct nodes *nodes, const struct footprint *footprint, int si
     node_index_update(&nodes->index, node);
     packing_touch(&nodes->packing, node);
     count_in_domains(footprint, sign);
+}
+
+void nodes_charge_room(struct nodes *nodes, struct node *node, const resources_t *amount, int sign)
+{
+    nodes->work += WORK_TO_CHARGE;
+    resources_add(&node->used, amount, sign);
+    node_index_update(&nodes->index, node);
 }
 
 void nodes_list(struct nodes *nodes, struct footprint *footprint, int sign)

@@ -29,6 +29,10 @@ struct nodes {
     struct topology_counts topology;
     struct shapes shapes;
 
+    /* The advance reservations that the filters must respect for now, and those that have turned a
+     * pod away since the scheduling cycle last looked. */
+    uint64_t binding, refused_by;
+
     struct list freed; /* Nodes that may have gained room since blocked pods last looked. */
     struct list reservations_changed; /* Since the shim last asked; `is_awaited` counts too. */
     uint64_t version;                 /* Rises whenever a node's spec changes. */
@@ -54,5 +58,7 @@ void nodes_enrol(struct nodes *nodes, struct footprint *footprint);
 void nodes_withdraw(struct nodes *nodes, struct footprint *footprint);
 /* Adds or, with -1, removes all that the footprint takes of its node and counts for there. */
 void nodes_charge(struct nodes *nodes, const struct footprint *footprint, int sign);
+/* The same for room alone, which belongs to no footprint. */
+void nodes_charge_room(struct nodes *nodes, struct node *node, const resources_t *amount, int sign);
 /* Lists a footprint on its node or, with -1, takes it off the list. A trial only charges. */
 void nodes_list(struct nodes *nodes, struct footprint *footprint, int sign);

@@ -23,6 +23,7 @@ struct shape {
     bool is_cross_node;      /* A change on one node can decide whether it fits another. */
     bool gains_from_pods;    /* One more pod on some node can make it fit. */
     struct list_link asleep; /* In the shapes that sleep. */
+    uint64_t held_by;        /* It sleeps only for the pods that these advance reservations bind. */
     struct list blocked;     /* The equivalence classes that wait for it to wake. */
     struct list_link idle;   /* While only the cache has a reference to it. */
     struct why_not why_not;  /* Counted when somebody asks. */

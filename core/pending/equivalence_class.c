@@ -1,3 +1,4 @@
+#include "core/pending/ends.h"
 #include "core/pending/job.h"
 #include "core/pending/state.h"
 #include "core/pending/strict.h"
@@ -130,13 +131,39 @@ static bool pod_before(const struct ordered_link *a, const struct ordered_link *
                           CONTAINER_OF(b, struct pod_info, in_eclass));
 }
 
+static bool is_shorter(const struct ordered_link *a_link, const struct ordered_link *b_link)
+{
+    const struct pod_info *a = CONTAINER_OF(a_link, struct pod_info, by_span),
+                          *b = CONTAINER_OF(b_link, struct pod_info, by_span);
+    return a->span_ms != b->span_ms ? a->span_ms < b->span_ms : pending_before(a, b);
+}
+
+static void follow_front(struct core *core, struct equivalence_class *eclass)
+{
+    eclass->shortest = ORDERED_FIRST(&eclass->by_span, struct pod_info, by_span);
+    if (eclass->front == eclass_first(eclass))
+        return;
+    eclass->front = eclass_first(eclass);
+    if (ordered_linked(&eclass->in_line))
+        line_update(core, eclass, eclass->front && eclass->blocked);
+}
+
 void eclass_add(struct core *core, struct pod_info *pod)
 {
     eclass_remove(core, pod);
     pod->eclass = eclass_for(core, pod);
     ordered_insert(&pod->eclass->pods, &pod->in_eclass, pod_before);
+    pod->span_ms = waiter_end_ms(pod, core->now_ms);
+    if (pod->span_ms != NEVER) {
+        pod->span_ms -= core->now_ms;
+        ordered_insert(&pod->eclass->by_span, &pod->by_span, is_shorter);
+    }
     follow_first(core, pod->eclass);
-    if (pod->eclass->queue->spec.traits.strict && eclass_first(pod->eclass) == pod)
+    follow_front(core, pod->eclass);
+    bool is_first = eclass_first(pod->eclass) == pod;
+    /* What holds back the others may not bind it. */
+    if ((is_first && pod->eclass->queue->spec.traits.strict) ||
+        (pod->eclass->held_by && (is_first || pod->eclass->shortest == pod)))
         eclass_unblock(core, pod->eclass);
 }
 
@@ -148,11 +175,13 @@ void eclass_remove(struct core *core, struct pod_info *pod)
     pod->eclass = NULL;
     bool was_first = eclass_first(eclass) == pod;
     ordered_remove(&eclass->pods, &pod->in_eclass);
+    ordered_remove(&eclass->by_span, &pod->by_span);
     follow_first(core, eclass);
+    follow_front(core, eclass);
     /* Only the first job of a class has been planned, and knows why it waits. */
     if (was_first && (eclass->queue->stalled == eclass || pod->is_job))
         eclass_unblock(core, eclass);
-    strict_note_departure(core, pod);
+    advance_end(core, pod->advance);
     if (!shared_drop(&eclass->shared))
         return;
     stop_waiting(core, eclass);

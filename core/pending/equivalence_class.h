@@ -20,12 +20,19 @@ struct equivalence_class {
     struct ordered_link ready;
     choices_t choices;
 
+    /* For core/cycle/backfill.h. Outside a forecast, the pods are the first of each set. */
+    struct ordered by_span; /* The pods that have a time limit. */
+    struct pod_info *front, *shortest;
+    struct ordered_link in_line;
+    uint64_t held_by;          /* The advance reservations that turned it away in its last try. */
+    int64_t reserves_after_ms; /* These two are set if its last search for one failed. */
+    uint64_t failed_generation;
+
     bool blocked;
     struct wait_entry entry; /* If it is blocked as a whole, and not choice by choice. */
     struct timer backoff;
     enum reason_code reason;      /* What stopped it when it was last tried. */
     struct refusal refusal;       /* The limit in the way of `first_refused`. */
-    uint64_t blocked_after;       /* The core's count of placements at that time. */
     uint64_t searched_generation; /* These two say when moves were last sought for it. */
     int64_t searched_ms;
 

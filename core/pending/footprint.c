@@ -70,6 +70,7 @@ void *footprint_new_like(struct core *core, enum footprint_kind kind, const stru
     };
     struct footprint *copy = footprint_new(core, kind, &spec);
     copy->won_ms = like->won_ms;
+    copy->awaited_by = kind == FOOTPRINT_TEMPLATE && like->node ? 0 : like->awaited_by;
     copy->is_replica = like->is_replica;
     return copy;
 }
@@ -106,8 +107,12 @@ void footprint_charge(struct core *core, const struct footprint *footprint, int 
 {
     const struct reservation *reservation = as_reservation(footprint);
     nodes_charge(&core->nodes, footprint, sign);
-    if (footprint->app && !(reservation && reservation->is_unpaid))
-        account_charge(footprint->app, charge_of(footprint), sign);
+    if (!footprint->app || (reservation && reservation->is_unpaid))
+        return;
+    account_charge(footprint->app, charge_of(footprint), sign);
+    for (size_t i = 0; core->advances.bits && i < footprint->app->chain->accounts.count; i++)
+        spares_charge(&footprint->app->chain->accounts.items[i]->spares, footprint->awaited_by,
+                      charge_of(footprint), sign);
 }
 
 static void charge_for_real(struct core *core, const struct footprint *footprint, int sign)
@@ -144,11 +149,6 @@ void footprint_vacate(struct core *core, struct footprint *footprint)
     core->plans_outdated = true;
     if (footprint->app)
         account_relieve(&core->accounts, footprint->app);
-    if (footprint->node->reservation_count && as_pod(footprint)) {
-        EACH_ON_NODE (other, footprint->node) {
-            if (as_reservation(other))
-                as_reservation(other)->unit->progressed = true;
-        }
-    }
+    advances_note_departure(core, footprint);
     nodes_tidy(&core->nodes, footprint->node);
 }

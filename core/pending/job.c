@@ -85,13 +85,10 @@ void job_advance(struct core *core, struct workload *gang, bool needs_checks)
     VEC_EACH (each, &gang->unit.reservations) {
         const struct footprint *room = &(*each)->footprint;
         labels_copy(&pod_set_of(room)->flavors, &room->requirements->flavors);
-        if (!needs_checks)
-            bitmap_add(&core->recent.nodes, room->node->slot);
     }
     for (size_t i = 0; job->unschedulable && i < app->chain->accounts.count; i++)
         app->chain->accounts.items[i]->served_ms = core->now_ms;
-    core->recent.placements++;
-    core->recent.youngest_ms = MAX(core->recent.youngest_ms, job->queued_ms);
+    core->placements++;
     gang->admitted_ms = core->now_ms;
     if (!needs_checks)
         time_limit_start(&gang->limit, core->now_ms);

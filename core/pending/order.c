@@ -187,6 +187,75 @@ static void rank_path(const struct core *core, struct queue *queue)
     }
 }
 
+/* One of two pods, as the common ancestor of their queues sees it. */
+struct side {
+    const struct queue *queue;
+    int64_t priority;
+};
+
+static void find_sides(const struct pod_info *a, const struct pod_info *b, struct side sides[2])
+{
+    sides[0] = (struct side){a->footprint.app->queue, a->footprint.priority};
+    sides[1] = (struct side){b->footprint.app->queue, b->footprint.priority};
+    for (const struct queue *at[] = {sides[0].queue, sides[1].queue}; at[0] != at[1];) {
+        size_t deeper = at[1]->depth > at[0]->depth;
+        sides[deeper] =
+            (struct side){at[deeper], queue_seen_priority(at[deeper], sides[deeper].priority)};
+        at[deeper] = at[deeper]->parent;
+    }
+}
+
+int pending_compare_priority(const struct pod_info *a, const struct pod_info *b)
+{
+    struct side sides[2];
+    find_sides(a, b, sides);
+    return COMPARE(sides[0].priority, sides[1].priority);
+}
+
+/* The side's queue as it would be ranked with this pod at its head. */
+static void rank_side(const struct core *core, const struct side *side, const struct pod_info *pod,
+                      const resources_t *charge, struct queue *ranked)
+{
+    const struct queue *queue = side->queue, *leaf = pod->footprint.app->queue;
+    bool has_past = core->policy->usage_half_life_ms;
+    ranked->parent = queue->parent;
+    ranked->head = pod;
+    ranked->priority = side->priority;
+    if (queue_is_in_cohort(queue)) {
+        bool borrows = !cohort_contains(queue, leaf, charge);
+        ranked->height = borrows;
+        ranked->is_within_guarantee = false;
+        ranked->share = core->policy->fair_sharing || (has_past && borrows)
+                            ? cohort_share(queue, leaf, charge, 1) + borrows * queue->past_share
+                            : 0;
+        return;
+    }
+    const resources_t *usage = &queue->account.usage;
+    ranked->height = 0;
+    ranked->is_within_guarantee =
+        has_past && queue_guarantee_fit(queue, usage, charge, 1) == GUARANTEE_HOLDS;
+    ranked->share =
+        dominant_share(core, usage, &queue->spec.quota.guaranteed) / queue->spec.traits.weight +
+        (has_past ? queue->past_share : 0);
+}
+
+bool pending_precedes(const struct core *core, const struct pod_info *a, const resources_t *of_a,
+                      const struct pod_info *b, const resources_t *of_b)
+{
+    const struct queue *own = a->footprint.app->queue, *other = b->footprint.app->queue;
+    if (own == other)
+        return pending_before(a, b);
+    struct side sides[2];
+    find_sides(a, b, sides);
+    /* A queue's own pods go before those of its children. */
+    if (sides[0].queue->parent != sides[1].queue->parent)
+        return own->depth < other->depth;
+    struct queue ranked[2];
+    rank_side(core, &sides[0], a, of_a, &ranked[0]);
+    rank_side(core, &sides[1], b, of_b, &ranked[1]);
+    return queue_before(&ranked[0].ready, &ranked[1].ready);
+}
+
 /* Takes the local queue's first class out of its queue's line, back among its others. */
 static void withdraw_first(struct past_usage *local_queue)
 {

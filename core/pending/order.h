@@ -19,6 +19,11 @@ void pending_rank_local_queue(struct core *core, struct past_usage *local_queue,
 
 /* The order within a leaf. */
 bool pending_before(const struct pod_info *a, const struct pod_info *b);
+/* The higher is greater, by the priorities that the queues' common ancestor sees. */
+int pending_compare_priority(const struct pod_info *a, const struct pod_info *b);
+/* Whether `a` would go before `b` if both were ready now, whatever their queues. */
+bool pending_precedes(const struct core *core, const struct pod_info *a, const resources_t *of_a,
+                      const struct pod_info *b, const resources_t *of_b);
 /* For qsort, over pointers to pods: by queue, and then by the order within it. */
 int pending_compare(const void *left, const void *right);
 int pending_compare_age(const struct pod_info *a, const struct pod_info *b);

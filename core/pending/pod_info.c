@@ -51,9 +51,7 @@ void pod_info_bind(struct core *core, struct pod_info *pod, struct requirements 
     requirements_set(&pod->demand, NULL);
     for (size_t i = 0; pod->unschedulable && i < app->chain->accounts.count; i++)
         app->chain->accounts.items[i]->served_ms = core->now_ms;
-    core->recent.placements++;
-    core->recent.youngest_ms = MAX(core->recent.youngest_ms, pod->queued_ms);
-    bitmap_add(&core->recent.nodes, node->slot);
+    core->placements++;
     core->act(&(struct action){ACTION_BIND, pod->owner, node->name}, core->act_context);
 }
 
@@ -178,6 +176,9 @@ static void inherit(struct pod_info *pod, const struct pod_info *old)
 {
     pod->was_moved = old->was_moved;
     pod->cascade_ms = old->cascade_ms;
+    pod->victims_are_overdue = old->victims_are_overdue;
+    pod->footprint.awaited_by = old->footprint.awaited_by;
+    pod->footprint.has_outlasted = old->footprint.has_outlasted;
     pod->footprint.won_ms = old->footprint.won_ms;
     if (old->move)
         move_set_pod(old->move, pod);
@@ -240,8 +241,11 @@ struct pod_info *core_pod_put(struct core *core, struct pod_info *pod,
         set_limit(core, pod, &spec->limit);
     } else {
         /* The successor comes first, so that the app does not stop running in between. */
+        int64_t latest_stop_ms = core->advances.latest_stop_ms;
         result = pod_info_new(core, pod, &assigned);
         core_pod_free(core, pod);
+        if (spec->node)
+            core->advances.latest_stop_ms = latest_stop_ms;
     }
     if (has_flavors)
         requirements_drop(assigned.requirements);

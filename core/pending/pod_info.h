@@ -25,9 +25,13 @@ struct pod_info {
     struct list_link news;        /* In the core's incoming pods, and then its unreported ones. */
     struct scheduling_unit *unit; /* That it is planned with, or NULL. */
     struct reservation *reservation;
-    atom_t nominated;     /* The node that was promised to it, before a restart or a timeout. */
-    int64_t overtaken_ms; /* When a later pod first got a node that it could use, or 0. */
-    uint64_t reported;    /* A hash of the cause that was last reported. */
+    atom_t nominated;        /* The node that was promised to it, before a restart or a timeout. */
+    struct advance *advance; /* Or NULL. */
+    int64_t span_ms;         /* How long it would keep its room, or NEVER. */
+    struct ordered_link by_span;
+    bool victims_are_overdue; /* So it may reserve at once, or their replacements take the room. */
+    bool is_foreseen;         /* The forecast that is under way has started it. */
+    uint64_t reported;        /* A hash of the cause that was last reported. */
     bool unschedulable;
     int64_t unschedulable_since_ms;
     uint32_t demand_choice; /* These two are for core/cycle/demand.h. */

@@ -54,23 +54,9 @@ void service_leave(struct core *core, struct pod_info *pod)
     service_drop(pod->service);
 }
 
-/* A pod that reserves room as others end counts on a service's only if it outranks that. */
-static bool may_overlap(const struct footprint *replica, const struct footprint *other)
-{
-    return purpose_of(other) == RESERVED_AS_PODS_END && other->priority <= replica->priority;
-}
-
 static bool has_room_for(const struct footprint *replica)
 {
-    SCOPED(resources_clear) resources_t wanted = {0};
-    resources_copy(&wanted, request_of(replica));
-    EACH_ON_NODE (other, replica->node) {
-        if (may_overlap(replica, other))
-            resources_add(&wanted, request_of(other), -1);
-    }
-    return VEC_ALL(entry, request_of(replica),
-                   resources_get(&wanted, entry->name) <=
-                       node_free_amount(replica->node, entry->name)) &&
+    return node_room_for(replica->node, request_of(replica), NULL) &&
            !node_rules_judge(replica->requirements->nodes, replica->node).cause;
 }
 
@@ -133,17 +119,9 @@ static void find_siblings(const struct vacancy *vacancy, footprints_t *siblings)
 void vacancy_find_usable(const struct vacancy *vacancy, footprints_t *usable)
 {
     struct footprint *own = room_of(vacancy);
-    const struct pod_info *pod = vacancy->replacement;
     if (own)
         VEC_PUSH(usable, own);
     find_siblings(vacancy, usable);
-    if (!own || !own->node->present ||
-        !resources_within(charge_of(&pod->footprint), charge_of(own)))
-        return;
-    EACH_ON_NODE (other, own->node) {
-        if (may_overlap(own, other) && as_reservation(other)->unit != pod->unit)
-            VEC_PUSH(usable, other);
-    }
 }
 
 static void vacancy_free(struct core *core, struct vacancy *vacancy)

@@ -3,6 +3,7 @@
 
 #include "base/timers.h"
 #include "core/nodes/nodes.h"
+#include "core/pending/advance.h"
 #include "core/pending/move.h"
 #include "core/pending/order.h"
 #include "core/pending/undo.h"
@@ -30,6 +31,7 @@ struct core {
     struct nodes nodes;
     struct list apps;
     struct moves moves;
+    struct advances advances;
     undo_log_t undo;
 
     /* Pods that wait. */
@@ -49,11 +51,7 @@ struct core {
     struct list leaving, unwanted;
     struct list nominees; /* Other schedulers' pods, on the nodes that they are nominated to. */
     struct counts priorities, reservation_priorities; /* Of what could be a victim. */
-    struct {
-        uint64_t placements;
-        struct bitmap nodes;
-        int64_t youngest_ms;
-    } recent; /* What was bound since the line last stood still. */
+    uint64_t placements;                              /* Of pods and jobs, ever. */
 
     const struct core_policy *policy;
     bool has_offsets; /* Priorities in different queues cannot be compared as they stand. */

@@ -9,6 +9,8 @@ struct undo_entry {
         UNDO_VOLUMES,
         UNDO_DEVICES,
         UNDO_CHARGE,
+        UNDO_CHARGE_NODE,
+        UNDO_RUNNING,
         UNDO_ADMIT,
         UNDO_SET
     } kind;
@@ -94,6 +96,18 @@ void try_charge(struct core *core, struct app *app, const resources_t *amount, i
     account_charge(app, amount, sign);
 }
 
+void try_charge_node(struct core *core, struct node *node, const resources_t *amount)
+{
+    VEC_PUSH(&core->undo, {UNDO_CHARGE_NODE, .subject = node, .amount = amount});
+    nodes_charge_room(&core->nodes, node, amount, 1);
+}
+
+void try_set_running(struct core *core, struct app *app, bool running)
+{
+    VEC_PUSH(&core->undo, {UNDO_RUNNING, app->running, app});
+    account_set_running(app, running);
+}
+
 static void set_admitted(struct core *core, struct app *app, const resources_t *amount, int sign,
                          bool running)
 {
@@ -148,6 +162,12 @@ void undo_to(struct core *core, size_t mark)
             break;
         case UNDO_CHARGE:
             account_charge(entry.subject, entry.amount, -entry.sign);
+            break;
+        case UNDO_CHARGE_NODE:
+            nodes_charge_room(&core->nodes, entry.subject, entry.amount, -1);
+            break;
+        case UNDO_RUNNING:
+            account_set_running(entry.subject, entry.sign);
             break;
         case UNDO_ADMIT:
             set_admitted(core, entry.subject, entry.amount, -1, entry.sign);

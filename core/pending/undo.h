@@ -40,6 +40,10 @@ bool try_reallocate(struct core *core, struct footprint *pod);
 void try_borrow_volumes(struct core *core, struct footprint *pod);
 /* Charges quota alone or, with -1, gives it back. `amount` must outlive the entry. */
 void try_charge(struct core *core, struct app *app, const resources_t *amount, int sign);
+/* Takes room on a node, and nothing else. `amount` must outlive the entry. */
+void try_charge_node(struct core *core, struct node *node, const resources_t *amount);
+/* Makes the app count against max_applications, or not. */
+void try_set_running(struct core *core, struct app *app, bool running);
 /* Charges quota as if a pod had started, so the app also counts as running and moves in line. */
 void try_admit(struct core *core, struct app *app, const resources_t *amount);
 /* Changes a number or flag, for a question such as "what if its priority were higher?". */

@@ -118,12 +118,10 @@ void unit_release(struct core *core, struct scheduling_unit *unit)
 {
     struct app *app = unit->app;
     if (unit->is_gang) {
-        as_gang(unit)->overtaken_ms = 0;
         unit_drop_reservations(core, unit);
     } else {
         if (unit->leader) {
             unit->leader->unit = NULL;
-            unit->leader->overtaken_ms = 0;
             pod_info_requeue(core, unit->leader);
         }
         unit_free(core, unit);

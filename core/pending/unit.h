@@ -14,7 +14,6 @@ enum purpose {
     RESERVED_FOR_MEMBERS,     /* Its gang has started, and some members have yet to come. */
     RESERVED_FOR_REPLACEMENT, /* See core/pending/service.h. */
     RESERVED_AFTER_EVICTION,  /* Pods in its way are stopping, and it evicts no more meanwhile. */
-    RESERVED_AS_PODS_END,     /* It was overtaken for too long, and keeps the room that frees up. */
 };
 
 /* What autoscalers are shown for the members that have these requirements. */
@@ -33,7 +32,6 @@ struct scheduling_unit {
     VEC(struct reservation *) reservations;
     enum purpose purpose;
     int64_t deadline_ms;     /* When the reservations run out. */
-    bool progressed;         /* A pod has left a node on which it has a reservation. */
     size_t queued_moves;     /* That are to make room for it. */
     bool is_confined;        /* Its reservation is a move's destination; it starts nowhere else. */
     struct vacancy *vacancy; /* If that is what its reservation is for. */

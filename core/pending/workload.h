@@ -36,7 +36,6 @@ struct workload {
     bool reserves_for_waiting; /* Members that have come, but have no node, still get that room. */
     int64_t started_ms;        /* 0 while nothing of it has a node. */
     int64_t queued_ms;         /* The age of its oldest pod that has a node. */
-    int64_t overtaken_ms;      /* As for a pod, but for all its members. */
     int64_t review_ms;         /* When time alone will change its counts. */
     struct time_limit limit;   /* As in its spec; see core/pending/ends.h. */
     struct plan_backoff *backoff;
@@ -52,11 +51,6 @@ struct workload {
 static inline struct workload *as_gang(const struct scheduling_unit *unit)
 {
     return unit && unit->is_gang ? (struct workload *)unit : NULL;
-}
-
-static inline int64_t *overtaken_ms_of(struct pod_info *pod)
-{
-    return as_gang(pod->unit) ? &as_gang(pod->unit)->overtaken_ms : &pod->overtaken_ms;
 }
 
 /* How many members of its minimum have neither a node nor succeeded. */

@@ -1,4 +1,5 @@
 /* Makes a plan real: binds its members at once, or reserves their room and then evicts. */
+#include "core/pending/ends.h"
 #include "core/pending/job.h"
 #include "core/pending/service.h"
 #include "core/plan/relocation.h"
@@ -27,9 +28,13 @@ static void start(struct plan *plan)
 {
     struct core *core = plan->core;
     struct workload *gang = as_gang(plan->unit);
+    uint64_t passed = plan->leader && !plan_needs_no_nodes(plan)
+                          ? advances_after(core, waiter_end_ms(plan->leader, core->now_ms))
+                          : 0;
+    VEC_EACH (member, &plan->members)
+        member->pod->awaited_by = passed;
     if (gang) {
         drop_reservations(plan);
-        gang->overtaken_ms = 0;
         gang_touch(core, plan->unit->app);
         /* A member may have fitted only beside one that was placed before it. */
         VEC_EACH (member, &plan->members)
@@ -134,22 +139,20 @@ static void reserve(struct plan *plan)
     struct core *core = plan->core;
     struct scheduling_unit *unit = plan->unit =
         plan->unit ? plan->unit : unit_for_pod(core, plan->leader);
-    bool evicts = plan->aim != AIM_RESERVE;
     drop_reservations(plan);
-    int64_t evicted_ms = evicts ? note_cascade(plan) : 0;
-    unit->purpose = evicts ? RESERVED_AFTER_EVICTION : RESERVED_AS_PODS_END;
+    int64_t evicted_ms = note_cascade(plan);
+    unit->purpose = RESERVED_AFTER_EVICTION;
     VEC_EACH (member, &plan->members) {
         struct pod_info *pod = as_pod(member->pod);
         struct reservation *reservation = reserve_for(plan, member);
-        if (pod)
-            reservation_assign(reservation, pod);
-        if (pod && evicts)
-            core->act(&(struct action){ACTION_NOMINATE, pod->owner, member->node->name},
-                      core->act_context);
+        if (!pod)
+            continue;
+        reservation_assign(reservation, pod);
+        core->act(&(struct action){ACTION_NOMINATE, pod->owner, member->node->name},
+                  core->act_context);
     }
     plan_evict(plan);
-    unit->deadline_ms = evicts ? last_departure_ms(plan, evicted_ms)
-                               : core->now_ms + core->policy->patience.collect_ms;
+    unit->deadline_ms = last_departure_ms(plan, evicted_ms);
     if (plan->leader->vacancy)
         vacancy_fill(core, plan->leader->vacancy);
     core_wake_by(core, TIMER_REVIEW, unit->deadline_ms);

@@ -109,27 +109,11 @@ static void bound_by(const node_pods_t *pods, const struct resource *lack, struc
     bound->keys[COST_AGE] = -pods->items[0].created_ms;
 }
 
-/* What is known without a look at the node. A plan that only reserves minds nothing but how many
- * pods must end, and that is at least one. */
-static struct cost least_cost(const struct plan *plan, const struct candidate_node *candidate)
+/* What is known without a look at the node. */
+static struct cost least_cost(const struct candidate_node *candidate)
 {
-    bool reserves = plan->aim == AIM_RESERVE;
-    int64_t least = reserves ? 0 : INT64_MIN;
     return (struct cost){
-        {0, 0, least, 0, -candidate->preference, reserves, least, candidate->node->name_order}};
-}
-
-/* Two pods that reserve room on one node as its pods end would each wait for the other's room. */
-static bool bound_reservation(struct node *node, const struct resource *lack, struct cost *bound)
-{
-    amount_t largest = 1;
-    const node_pods_t *pods = node_pods_by_age(node);
-    VEC_EACH (pod, pods)
-        largest = MAX(largest, relief(pod, lack));
-    bound->keys[COST_VICTIMS] = (int64_t)MIN((lack->amount + largest - 1) / largest, INT32_MAX);
-    return !node->reservation_count ||
-           !ANY_ON_NODE(other, node,
-                        purpose_of(other) == RESERVED_AS_PODS_END && !other->is_removed);
+        {0, 0, INT64_MIN, 0, -candidate->preference, 0, INT64_MIN, candidate->node->name_order}};
 }
 
 /* False if the node is hopeless. */
@@ -152,9 +136,7 @@ static bool set_bound(const struct plan *plan, const struct node_search *search,
         }
     }
     plan->core->nodes.work += WORK_TO_JUDGE + node->footprints.count;
-    candidate->bound = least_cost(plan, candidate);
-    if (plan->aim == AIM_RESERVE)
-        return bound_reservation(node, &worst, &candidate->bound);
+    candidate->bound = least_cost(candidate);
     if (search->far.count || (node->reservation_count && search->takes_reservations))
         return true;
     bound_by(node_pods_by_age(node), &worst, &candidate->bound);
@@ -200,11 +182,10 @@ static struct node_search *node_search_new(const struct plan *plan, const struct
 {
     struct nodes *nodes = &plan->core->nodes;
     struct node_search *search = xmalloc(sizeof *search);
-    bool evicts = plan->aim == AIM_PREEMPT;
-    *search = (struct node_search){
-        member->shape,
-        .takes_reservations = evicts && preemption_reaches_reservations(plan->core, &plan->rules)};
-    if (member->shape->is_cross_node && evicts)
+    *search = (struct node_search){member->shape,
+                                   .takes_reservations =
+                                       preemption_reaches_reservations(plan->core, &plan->rules)};
+    if (member->shape->is_cross_node)
         gather_far(nodes, search, member->pod);
     node_index_refresh(nodes);
     nodes->work += (uint64_t)nodes->sorted.count * member->shape->cache->tiers.count;
@@ -235,7 +216,7 @@ static struct candidate_node *lowest_bound(const struct plan *plan, struct node_
         struct candidate_node *first =
                                   ORDERED_FIRST(&search->by_bound, struct candidate_node, link),
                               *next = &search->nodes.items[search->bounded];
-        struct cost least = least_cost(plan, next);
+        struct cost least = least_cost(next);
         if (first && cost_before(&first->bound, &least))
             break;
         if (set_bound(plan, search, next))
@@ -291,9 +272,8 @@ static bool clear_node(struct plan *plan, struct node_search *search, const stru
 static struct cost cost_of(const struct plan *plan, size_t first,
                            const struct candidate_node *candidate)
 {
-    struct cost cost = least_cost(plan, candidate);
-    cost.keys[COST_VICTIMS] = plan->aim == AIM_RESERVE ? (int64_t)(plan->victims.count - first) : 0;
-    for (size_t i = first; plan->aim != AIM_RESERVE && i < plan->victims.count; i++) {
+    struct cost cost = least_cost(candidate);
+    for (size_t i = first; i < plan->victims.count; i++) {
         const struct victim *victim = &plan->victims.items[i];
         if (!as_pod(victim->footprint) || victim->footprint->terminating)
             continue;

@@ -1,19 +1,33 @@
 #include "core/plan/place.h"
 
-#include "core/pending/strict.h"
+#include "core/pending/ends.h"
 #include "core/plan/gaps.h"
+
+struct binding place_binding(const struct core *core, const struct pod_info *pod,
+                             const resources_t *charge)
+{
+    return core->advances.all.count
+               ? advances_binding(core, pod, charge, waiter_end_ms(pod, core->now_ms))
+               : (struct binding){0};
+}
 
 bool place_pod(struct placing *placing, choices_t *choices)
 {
     VEC_EACH (choice, choices) {
         choice->refusal = (struct refusal){0};
+        if (placing->finds_binding)
+            placing->binding =
+                place_binding(placing->core, as_pod(placing->pod), choice_charge(choice));
         if (!place_has_quota(placing, choice_charge(choice), &choice->refusal))
             continue;
         if (!choice->shape)
             choice->shape = shape_for(&placing->core->nodes, placing->pod, choice->assignment);
         placing->assignment = choice->assignment;
+        uint64_t outer = placing->core->nodes.binding;
+        placing->core->nodes.binding = placing->binding.nodes;
         placing->node = placing->find_node ? placing->find_node(placing, choice)
                                            : place_find_node(placing, choice->shape);
+        placing->core->nodes.binding = outer;
         if (placing->node)
             return true;
     }
@@ -24,18 +38,9 @@ bool place_has_quota(const struct placing *placing, const resources_t *charge,
                      struct refusal *refusal)
 {
     const struct app *app = placing->pod->app;
-    if (placing->has_quota)
-        return true;
-    if (!account_admits(app, charge, refusal))
-        return false;
-    if (placing->has_had_turn || !app->queue->top->reserving.count)
-        return true;
-    size_t mark = undo_mark(placing->core);
-    strict_try_reserved(placing->core, placing->pod, charge);
-    bool admits = account_admits(app, charge, refusal);
-    undo_to(placing->core, mark);
-    refusal->is_reserved = !admits;
-    return admits;
+    return placing->has_quota || (account_admits(app, charge, refusal) &&
+                                  advances_admit(app, charge, placing->binding.quota, refusal,
+                                                 &placing->core->nodes.refused_by));
 }
 
 bool place_fits(const struct placing *placing, const struct shape *shape, const struct node *node)
@@ -86,11 +91,13 @@ bool place_record_no_node(const struct placing *placing, const struct shape *sha
 {
     struct nodes *nodes = shape->nodes;
     if (why->code == WHY_NO_NODE && why->nodes_version == nodes->version &&
+        (why == &shape->why_not || why->is_held_back == (nodes->refused_by != 0)) &&
         (!why->node || why->reservations_version == nodes->reservations_version))
         return false;
     why_not_set(why, WHY_NO_NODE, NULL);
     why->requirements = requirements_hold(shape->requirements);
     why->node_count = nodes->sorted.count;
+    why->is_held_back = nodes->refused_by != 0;
     why->nodes_version = nodes->version;
     why->reservations_version = nodes->reservations_version;
     size_t searched = placing->core->units.count ? nodes->sorted.count : 0;
@@ -100,7 +107,10 @@ bool place_record_no_node(const struct placing *placing, const struct shape *sha
         if (node->reservation_count && fits_but_for_reservations(placing, shape, node))
             why->node = atom_hold(node->name);
     }
+    uint64_t binding = nodes->binding;
+    nodes->binding = why == &shape->why_not ? shape->held_by : binding;
     filter_count_failures(shape, placing->pod, &why->failures);
+    nodes->binding = binding;
     failure_counts_sort(&why->failures);
     return true;
 }

@@ -9,9 +9,10 @@
 struct placing {
     struct core *core;
     const struct footprint *pod;
-    bool has_had_turn; /* Quota that a strict queue reserves does not stop it. */
-    bool has_quota;    /* It takes no more than was reserved for it, so no limit stops it. */
-    struct node *hint; /* It goes there if it fits; or NULL. */
+    struct binding binding; /* The advance reservations that it must leave their room. */
+    bool finds_binding;     /* The pod waits, and `binding` is to be set for each choice. */
+    bool has_quota;         /* It takes no more than was reserved for it, so no limit stops it. */
+    struct node *hint;      /* It goes there if it fits; or NULL. */
     const struct bitmap *within; /* NULL for all nodes. */
     bool tightly;                /* These two are as for score_tightest_node. */
     const struct shape *rival;
@@ -23,6 +24,9 @@ struct placing {
     struct node *node;
 };
 
+/* The advance reservations that bind a waiting pod, if it starts now with this charge. */
+struct binding place_binding(const struct core *core, const struct pod_info *pod,
+                             const resources_t *charge);
 /* Finds the first choice that has both quota and a node. Each that it tries gets its refusal. */
 bool place_pod(struct placing *placing, choices_t *choices);
 /* If not, `refusal` gets the limit in the way. */

@@ -1,4 +1,5 @@
 /* One trial of a plan, and the choice among the combinations of flavors that work. */
+#include "core/pending/ends.h"
 #include "core/pending/service.h"
 #include "core/plan/relocation.h"
 #include "core/plan/victims.h"
@@ -73,7 +74,7 @@ void plan_set_aside(struct plan *plan)
         if (plan->leader && nominee->priority < plan->leader->footprint.priority)
             VEC_PUSH(&aside, nominee);
     }
-    if (plan->aim != AIM_START) {
+    if (plan->aim >= AIM_AWAIT) {
         LIST_EACH (pod, &core->leaving, struct pod_info, leaving) {
             if (pod->footprint.disruption.leaves_by_ms > core->now_ms &&
                 !victim_lingers(plan, &pod->footprint) && plan_may_count_on(plan, &pod->footprint))
@@ -123,13 +124,25 @@ static bool members_still_fit(struct victim_search *search)
     return fit;
 }
 
-static bool find_quota(struct plan *plan)
+/* Work that must wait for victims or for checks cannot say when it will end. */
+static struct binding find_binding(const struct plan *plan)
+{
+    const struct core *core = plan->core;
+    if (!plan->leader || plan->ignores_advances || !core->advances.all.count)
+        return (struct binding){0};
+    bool starts_now = plan->aim < AIM_AWAIT && !plan_needs_no_nodes(plan);
+    return advances_binding(core, plan->leader, &plan->request,
+                            starts_now ? waiter_end_ms(plan->leader, core->now_ms) : NEVER);
+}
+
+static bool find_quota(struct plan *plan, struct binding binding)
 {
     const struct footprint *first =
         plan->leader ? &plan->leader->footprint : plan->members.items[0].pod;
     if (plan->aim == AIM_PREEMPT && !preemption_may_matter(plan->core, &plan->rules))
         return false;
-    if (!place_has_quota(&(struct placing){plan->core, first}, &plan->request, &plan->refusal) &&
+    if (!place_has_quota(&(struct placing){plan->core, first, .binding = binding}, &plan->request,
+                         &plan->refusal) &&
         (plan->aim != AIM_PREEMPT || plan->refusal.is_reserved || !victims_for_quota(plan)))
         return false;
     plan->height = cohort_height(first->app->queue, &plan->request);
@@ -145,7 +158,9 @@ static bool run_trial(struct plan *plan)
                        MAX(TRIAL_BUDGET / plan->combinations, TRIAL_BUDGET_LEAST);
     if (plan->aim >= AIM_PREEMPT)
         plan->rules = find_rules(plan);
-    if (!find_quota(plan))
+    struct binding binding = find_binding(plan);
+    TRY_SET(plan->core, plan->core->nodes.binding, binding.nodes);
+    if (!find_quota(plan, binding))
         return false;
     if (!members_find_nodes(plan)) {
         if (plan->aim == AIM_PREEMPT)
@@ -197,9 +212,6 @@ static bool try_combination(struct plan *plan, size_t combination, enum aim aim,
         plan_undo_to(plan, start);
     if (!works && aim == AIM_START)
         note_failure(plan);
-    /* The pods that a reservation waits for are no victims. */
-    if (aim == AIM_RESERVE)
-        plan->victims.count = 0;
     *result = (struct result){combination, aim, GRADE_FITS, plan->height};
     VEC_EACH (victim, &plan->victims) {
         bool is_own = victim->footprint->app->queue == plan->rules.queue;

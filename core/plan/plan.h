@@ -10,10 +10,10 @@
 /* Whose room a plan may count on. */
 enum aim {
     AIM_START,   /* Only free room. */
+    AIM_FORESEE, /* The same, in a trial that looks ahead. No reason is recorded. */
     AIM_AWAIT,   /* Also that of pods that are stopping. */
     AIM_MOVE,    /* Also that of pods that have somewhere else to go. */
     AIM_PREEMPT, /* That of stopping pods, and of victims. */
-    AIM_RESERVE, /* That of pods that will end by themselves. Nobody is evicted. */
 };
 
 /* One of the pods that a plan places. */
@@ -75,6 +75,7 @@ struct plan {
     VEC(struct member) members;
     VEC(struct member_set) sets;
     VEC(struct pod_template *) pod_templates;
+    bool ignores_advances;
     bool keeps_quota; /* It only gives a job back the quota that it had. */
     size_t size;      /* Of the gang. Past GANG_SIZE_MAX, not every member is listed. */
     size_t combinations, combination;

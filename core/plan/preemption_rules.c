@@ -235,14 +235,9 @@ struct ruling preemption_judge(const struct preemption_rules *rules, const struc
     bool has_won = rules->cascade_ms && victim->won_ms >= rules->cascade_ms;
     if ((rules->system || !as_pod(victim) || !has_won) && yields_to_critical(rules, victim, loss))
         return EVICTED_BY(EVICT_CRITICAL);
-    enum purpose purpose = purpose_of(victim);
-    if (purpose == RESERVED_AS_PODS_END || purpose == RESERVED_AFTER_EVICTION) {
-        if (victim->priority >= rules->priority)
-            return PROTECTED_BY(PROTECTION_PRIORITY);
-        /* Room that evictions paid for yields only to those who could have evicted its holder. */
-        if (purpose == RESERVED_AS_PODS_END)
-            return EVICTED_BY(EVICT_PRIORITY);
-    }
+    /* Room that evictions paid for yields only to those who could have evicted its holder. */
+    if (purpose_of(victim) == RESERVED_AFTER_EVICTION && victim->priority >= rules->priority)
+        return PROTECTED_BY(PROTECTION_PRIORITY);
     if (victim->app->queue->spec.traits.preemption.exempt)
         return PROTECTED_BY(PROTECTION_EXEMPT);
     if (has_won)

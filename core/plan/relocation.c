@@ -289,7 +289,7 @@ bool move_land(struct plan *plan, struct relocation *move, const struct landing 
     }
     struct placing placing = {plan->core,
                               pod,
-                              .has_had_turn = true,
+                              .binding.nodes = plan->core->advances.bits,
                               .within = landing->within,
                               .tightly = landing->tightly,
                               .find_node = find_destination,

@@ -115,11 +115,6 @@ enum protection victims_take(struct plan *plan, struct footprint *footprint)
 {
     if (footprint->is_removed)
         return PROTECTION_STOPPING;
-    if (plan->aim == AIM_RESERVE) {
-        VEC_PUSH(&plan->victims, {footprint, EVICT_NEVER, ++plan->batches});
-        try_remove(plan->core, footprint, REMOVE_ONLY);
-        return PROTECTION_NONE;
-    }
     SCOPED_VEC footprints_t batch = {0};
     SCOPED(resources_clear) resources_t loss = {0};
     gather_batch(plan, footprint, &batch);
@@ -158,7 +153,6 @@ static bool leaves_gang_short(const struct footprint *spared)
 void victims_spare(struct victim_search *search, size_t first)
 {
     struct plan *plan = search->plan;
-    enum removal how = plan->aim == AIM_RESERVE ? REMOVE_ONLY : REMOVE_AS_VICTIM;
     /* It starts from the last that was taken, which is the most valuable or the least useful. */
     for (size_t end = plan->victims.count, start = end; end > first; end = start) {
         struct victim *victims = plan->victims.items;
@@ -167,7 +161,7 @@ void victims_spare(struct victim_search *search, size_t first)
         size_t mark = undo_mark(plan->core);
         bool can_spare = true;
         for (size_t i = start; i < end; i++)
-            try_restore(plan->core, victims[i].footprint, how);
+            try_restore(plan->core, victims[i].footprint, REMOVE_AS_VICTIM);
         for (size_t i = start; can_spare && i < end; i++) {
             search->spared = victims[i].footprint;
             can_spare = !leaves_gang_short(search->spared) && search->enough(search);
@@ -208,28 +202,13 @@ bool victims_find(struct victim_search *search)
     return !search->enough;
 }
 
-/* Waiting helps only with a pod that ends by itself, or that may be evicted in the end. */
-static bool may_be_waited_for(struct plan *plan, const struct footprint *pod)
-{
-    if (pod->is_removed || !as_pod(pod) || is_critical(pod))
-        return false;
-    if (pod->terminating)
-        return plan_may_count_on(plan, pod);
-    return !pod->disruption.never_ends ||
-           (pod->app && preemption_judge(&plan->rules, pod, charge_of(pod)).rule &&
-            budgets_allow(&plan->core->budgets, pod));
-}
-
 struct candidate *candidates_offer(candidates_t *candidates, struct plan *plan,
                                    struct footprint *footprint, const resources_t *short_of)
 {
-    bool evicts = plan->aim != AIM_RESERVE;
     plan->core->nodes.work += WORK_TO_JUDGE;
-    if (evicts ? !judge(plan, footprint, charge_of(footprint)).rule
-               : !may_be_waited_for(plan, footprint))
+    if (!judge(plan, footprint, charge_of(footprint)).rule)
         return NULL;
-    struct candidate candidate = {footprint,
-                                  .breaks_gang = evicts && victim_breaks_gang(footprint)};
+    struct candidate candidate = {footprint, .breaks_gang = victim_breaks_gang(footprint)};
     VEC_EACH (lack, short_of) {
         amount_t freed = resources_get(charge_of(footprint), lack->name);
         candidate.use +=

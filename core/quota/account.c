@@ -76,6 +76,7 @@ void account_clear(struct account *account)
     resources_clear(&account->idle);
     resources_clear(&account->idle_below);
     counts_clear(&account->revision_groups);
+    VEC_CLEAR(&account->spares);
     list_remove(&account->relief);
 }
 

@@ -4,8 +4,10 @@
 #pragma once
 
 #include "base/counts.h"
+#include "base/ordered.h"
 #include "core/model/app.h"
 #include "core/model/policy.h"
+#include "core/model/spare.h"
 #include "core/model/why_not.h"
 #include "core/quota/past_usage.h"
 
@@ -23,6 +25,7 @@ struct account {
     int64_t running;   /* Applications, where a revision group counts once. */
     int64_t served_ms; /* When a pod that was unschedulable last got a node. */
     struct counts revision_groups;
+    spares_t spares;
     struct list blocked;     /* The equivalence classes that wait for room here. */
     struct list_link relief; /* Linked when those should be tried again. */
 };
@@ -30,6 +33,8 @@ struct account {
 struct account_chain {
     struct shared shared;
     VEC(struct account *) accounts;
+    struct ordered line; /* These two are for core/pending/advance.h. */
+    struct list_link in_lines;
     bool keeps;                     /* Some queue in the chain has quota that it does not lend. */
     struct past_usage *local_queue; /* NULL unless the leaf is ordered by those. */
 };

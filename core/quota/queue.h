@@ -39,10 +39,6 @@ struct queue {
     /* For core/pending/strict.c. */
     struct equivalence_class *stalled;
     struct list behind;
-    const struct pod_info *reserved_for;
-    resources_t reserved;
-    struct list reserving; /* At the top of a cohort: its queues that reserve quota. */
-    struct list_link in_reserving;
 
     /* How long disruption budgets have delayed its reclaim, and when they last did. */
     int64_t delayed_for_ms, delayed_at_ms;

@@ -158,8 +158,9 @@ class Starvation(Case):
     def test_a_reservation_that_makes_no_progress_expires(self):
         work = [node("n", 8), job("slow", 1), pod("large", 8, at=1), job("first", 1, at=2),
                 pod("second", at=400)]
-        self.assertIn("the room on n is held", self.simulate(work, until="500s").message("second"))
-        self.assertEqual(self.simulate(work).starts("second"), [902])
+        self.assertIn("1 is reserved for work", self.simulate(work, until="500s").message("second"))
+        report = self.simulate(work, conf='collect_patience = "15m";')
+        self.assertEqual(report.starts("second"), [901])
 
     def test_a_pod_that_no_node_could_take_reserves_nothing(self):
         report = self.simulate(node("a", 50), node("b", 50), queues(queue("default", 100)),

@@ -49,11 +49,11 @@ class Reservations(Case):
         def start(blocker):
             return self.simulate(node("n", 8), priority_class("filler", -1), blocker,
                                  pod("large", 8, at=1), job("first", 1, at=2, run_for=500),
-                                 pod("small", at=400, run_for=9), until="20m").starts("small")
+                                 pod("small", at=400, run_for=9), until="10m").starts("small")
         self.assertEqual(start(deployment("service", 1)), [400])
         self.assertEqual(start(pod("bare")), [400])
-        self.assertEqual(start(pod("limited", activeDeadlineSeconds=9999)), [1102])
-        self.assertEqual(start(job("long", 1)), [1102])
+        self.assertEqual(start(pod("limited", activeDeadlineSeconds=9999)), [])
+        self.assertEqual(start(job("long", 1)), [])
 
 
 class Gangs(Case):

@@ -76,8 +76,8 @@ static void judge_limit(const struct decision_in_hand *decision, const struct fo
                   payer->queue->spec.path);
 }
 
-/* A replacement may use the room that is reserved as pods end, and that for its own service's other
- * pods. A job's pod has its own room, whatever has since been reserved for when others have
+/* A replacement may use the room that is reserved for its own service's other pods.
+ * A job's pod has its own room, whatever has since been reserved for when others have
  * stopped. */
 static const char *failure_with_right_of_way(struct core *core, const struct footprint *pod)
 {
@@ -87,9 +87,7 @@ static const char *failure_with_right_of_way(struct core *core, const struct foo
     };
     VEC(struct spot) spots = {0};
     LIST_EACH (unit, &core->units, struct scheduling_unit, link) {
-        bool is_replaced = as_pod(pod)->service &&
-                           (unit->purpose == RESERVED_AS_PODS_END ||
-                            (unit->vacancy && unit->vacancy->service == as_pod(pod)->service));
+        bool is_replaced = unit->vacancy && unit->vacancy->service == as_pod(pod)->service;
         bool is_overlooked = is_replaced || (core_app_job(pod->app) && unit_awaits_victims(unit));
         for (size_t i = 0; is_overlooked && i < unit->reservations.count; i++)
             VEC_PUSH(&spots, {&unit->reservations.items[i]->footprint,

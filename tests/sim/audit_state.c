@@ -132,11 +132,19 @@ static void check_waiter(struct core *core, struct pod_info *waiting)
     struct requirements *own = pod->requirements;
     choices_find(&core->flavors, pod, &choices, NULL);
     VEC_EACH (choice, &choices) {
-        if (!place_has_quota(&(struct placing){core, pod}, choice_charge(choice), &choice->refusal))
+        struct placing placing = {core, pod,
+                                  .binding = place_binding(core, waiting, choice_charge(choice))};
+        if (!place_has_quota(&placing, choice_charge(choice), &choice->refusal))
             continue;
         pod->requirements = choice->assignment;
         VEC_EACH (node, &core->nodes.sorted) {
-            if (!reference_failure(core, pod, *node))
+            bool is_reserved =
+                VEC_ANY(spare, &(*node)->spares,
+                        spare->advance & placing.binding.nodes &&
+                            (spare_lacking(spare, request_of(pod)) || pod->terms.count ||
+                             spare->holder->terms.count || pod->requirements->ports.count ||
+                             pod->requirements->claims));
+            if (!is_reserved && !reference_failure(core, pod, *node))
                 violation("%s stays blocked, though it has quota and fits %s", pod->name,
                           (*node)->name);
         }

@@ -1,0 +1,96 @@
+/* Advance reservations: the one that a pod has, and those that hold it back. */
+#include "core/explain/notes.h"
+#include "core/pending/ends.h"
+
+static long long seconds_until(const struct core *core, int64_t at_ms)
+{
+    return (long long)MAX((at_ms - core->now_ms + 999) / 1000, 0);
+}
+
+static void describe_start(const struct core *core, const struct advance *advance,
+                           struct buffer *out)
+{
+    const struct advance_terms *terms = &advance->terms;
+    if (terms->start_ms != NEVER)
+        buffer_printf(out, "starts in %lld s at most", seconds_until(core, terms->start_ms));
+    else if (terms->expires_ms == NEVER)
+        buffer_add(out, "is for the first of a strict queue, and lasts until that starts");
+    else
+        buffer_printf(out, "waits for pods that have no time limit, and gives up on them in %lld s",
+                      seconds_until(core, terms->expires_ms));
+}
+
+/* Another namespace's names are not for this pod's readers. */
+void describe_advance(const struct core *core, const struct advance *advance,
+                      const struct pod_info *pod, struct buffer *out)
+{
+    const struct footprint *holder = &advance->holder->footprint;
+    if (holder->namespace == pod->footprint.namespace)
+        buffer_printf(out, "; the reservation for %s ", holder->name);
+    else
+        buffer_printf(out, "; the reservation for a %s in %s ", waiter_noun(advance->holder),
+                      holder->app->queue->spec.path);
+    describe_start(core, advance, out);
+}
+
+static void explain_own(const struct explainer *explainer, const struct advance *advance)
+{
+    SCOPED_BUFFER struct buffer text = {0};
+    size_t nodes = 0;
+    describe_start(explainer->core, advance, &text);
+    SAY(explainer, TOPIC_LINE,
+        "It has a reservation, which %s. Others pass it only if they cannot delay it.", text.data);
+    VEC_EACH (stake, &advance->terms.stakes) {
+        if (!stake->node)
+            note(explainer, (struct note){TOPIC_QUOTA, .queue = stake->account->queue->spec.path},
+                 "Quota in %s is reserved for it.", stake->account->queue->spec.path);
+        else if (nodes++ < NOTES_LISTED_MAX)
+            note(explainer, (struct note){TOPIC_NODES, .node = stake->node->name},
+                 "Room on %s is reserved for it.", stake->node->name);
+    }
+    if (nodes > NOTES_LISTED_MAX)
+        SAY(explainer, TOPIC_NODES, "Room is reserved on %zu more node%s.",
+            nodes - NOTES_LISTED_MAX, plural(nodes - NOTES_LISTED_MAX));
+}
+
+void explain_advances(const struct explainer *explainer)
+{
+    const struct core *core = explainer->core;
+    const struct pod_info *pod = explainer->pod;
+    int64_t latest_ms = 0;
+    size_t listed = 0;
+    if (pod->advance)
+        explain_own(explainer, pod->advance);
+    VEC_EACH (each, &core->advances.all) {
+        const struct advance *advance = *each;
+        if (!(advance->bit & pod->eclass->held_by) || listed++ >= NOTES_LISTED_MAX)
+            continue;
+        SCOPED_BUFFER struct buffer text = {0};
+        describe_start(core, advance, &text);
+        note(explainer, (struct note){TOPIC_LINE, .pod = advance->holder->owner},
+             "has a reservation that this %s would delay; it %s.", waiter_noun(pod), text.data);
+        if (advance->terms.start_ms != NEVER)
+            latest_ms =
+                latest_ms ? MIN(latest_ms, advance->terms.start_ms) : advance->terms.start_ms;
+    }
+    int64_t span_ms = latest_ms - core->now_ms - pod->footprint.limit.grace_ms;
+    if (span_ms >= 1000 && waiter_end_ms(pod, core->now_ms) > latest_ms)
+        SAY(explainer, TOPIC_ADVICE,
+            "Give it a time limit of less than %lld s, so that it ends before the reservation "
+            "starts.",
+            (long long)(span_ms / 1000));
+}
+
+void explain_advances_on(const struct explainer *explainer, const struct node *node)
+{
+    VEC_EACH (spare, &node->spares) {
+        const struct advance *advance = as_pod(spare->holder)->advance;
+        const struct stake *stake = VEC_FIND(each, &advance->terms.stakes, each->node == node);
+        SCOPED_BUFFER struct buffer text = {0};
+        resources_describe(&stake->need, "pods", &text);
+        buffer_add(&text, "; it ");
+        describe_start(explainer->core, advance, &text);
+        note(explainer, (struct note){TOPIC_NODES, .pod = advance->holder->owner},
+             "has a reservation here for %s.", text.data);
+    }
+}

@@ -1,0 +1,303 @@
+#include "core/pending/ends.h"
+#include "core/pending/service.h"
+#include "core/pending/state.h"
+#include "core/quota/cohort.h"
+
+bool advance_is_guaranteed(const struct app *app, const resources_t *charge)
+{
+    const struct queue *queue = app->queue;
+    if (queue->spec.traits.cohort)
+        return cohort_contains(queue, queue, charge);
+    for (; queue->parent; queue = queue->parent) {
+        enum guarantee_fit fit = queue->spec.quota.guaranteed.count
+                                     ? queue_guarantee_fit(queue, &queue->account.usage, charge, 1)
+                                     : GUARANTEE_NONE;
+        if (fit != GUARANTEE_NONE)
+            return fit == GUARANTEE_HOLDS;
+    }
+    return false;
+}
+
+bool advances_exempt(const struct pod_info *pod)
+{
+    return is_critical(&pod->footprint) || pod->vacancy || pod_has_reservations(pod) ||
+           gang_has_begun(as_gang(pod->unit)) || job_is(as_gang(pod->unit), ADMISSION_DONE);
+}
+
+/* Between queues a guarantee comes first, then priority, and then the reservation. */
+static bool outranks(const struct advance *advance, const struct pod_info *pod, bool is_guaranteed)
+{
+    const struct pod_info *holder = advance->holder;
+    if (holder->victims_are_overdue)
+        return is_critical(&holder->footprint) || pending_compare_priority(holder, pod) >= 0;
+    if (holder->footprint.app->queue == pod->footprint.app->queue)
+        return pending_before(holder, pod);
+    if (advance->terms.is_guaranteed != is_guaranteed)
+        return !is_guaranteed;
+    return pending_compare_priority(holder, pod) >= 0;
+}
+
+struct binding advances_binding(const struct core *core, const struct pod_info *pod,
+                                const resources_t *charge, int64_t end_ms)
+{
+    struct binding binding = {0};
+    if (!core->advances.all.count || advances_exempt(pod))
+        return binding;
+    const struct app *app = pod->footprint.app;
+    bool is_guaranteed = advance_is_guaranteed(app, charge);
+    /* Those that came after its own were planned beside that. */
+    for (size_t i = 0; i < core->advances.all.count; i++) {
+        const struct advance *advance = core->advances.all.items[i];
+        const struct advance_terms *terms = &advance->terms;
+        if (advance == pod->advance)
+            break;
+        if ((end_ms != NEVER && terms->start_ms != NEVER && end_ms <= terms->start_ms) ||
+            !outranks(advance, pod, is_guaranteed))
+            continue;
+        if (!is_guaranteed || advance->holder->footprint.app->queue == app->queue)
+            binding.quota |= advance->bit;
+        if (!terms->lacks || chain_has(app->chain, terms->lacks))
+            binding.nodes |= advance->bit;
+    }
+    return binding;
+}
+
+uint64_t advances_after(const struct core *core, int64_t end_ms)
+{
+    uint64_t bits = 0;
+    VEC_EACH (each, &core->advances.all) {
+        int64_t start_ms = (*each)->terms.start_ms;
+        bits |= start_ms != NEVER && end_ms <= start_ms ? (*each)->bit : 0;
+    }
+    return bits;
+}
+
+bool advances_admit(const struct app *app, const resources_t *charge, uint64_t binding,
+                    struct refusal *refusal, uint64_t *refused_by)
+{
+    VEC_EACH (each, &app->chain->accounts) {
+        struct account *account = *each;
+        VEC_EACH (spare, &account->spares) {
+            const struct resource *left =
+                spare->advance & binding ? spare_lacking(spare, charge) : NULL;
+            /* What a queue does not lend is nobody else's to reserve. */
+            if (!left || (account->kind == ACCOUNT_QUEUE &&
+                          account_passed_up(app->queue, account->queue, left->name,
+                                            resources_get(charge, left->name)) <= 0))
+                continue;
+            *refusal = (struct refusal){account, left->name, .is_reserved = true};
+            *refused_by |= spare->advance;
+            return false;
+        }
+    }
+    return true;
+}
+
+const struct advance *advances_first(const struct core *core, uint64_t bits)
+{
+    struct advance **found = VEC_FIND(each, &core->advances.all, (*each)->bit & bits);
+    return found ? *found : NULL;
+}
+
+static spares_t *spares_of(const struct stake *stake)
+{
+    return stake->node ? &stake->node->spares : &stake->account->spares;
+}
+
+static struct spare *spare_of(const struct advance *advance, const struct stake *stake)
+{
+    return VEC_FIND(spare, spares_of(stake), spare->advance == advance->bit);
+}
+
+/* Takes its needs from the spares of those that were planned beside it, or gives them back. */
+static void charge_later(const struct core *core, const struct advance *advance, int sign)
+{
+    uint64_t later = 0;
+    VEC_EACH (each, &core->advances.all)
+        later |= (*each)->terms.beside & advance->bit ? (*each)->bit : 0;
+    VEC_EACH (stake, &advance->terms.stakes)
+        spares_charge(spares_of(stake), ~later, &stake->need, sign);
+}
+
+void advance_terms_clear(struct advance_terms *terms)
+{
+    VEC_EACH (stake, &terms->stakes) {
+        resources_clear(&stake->need);
+        resources_clear(&stake->spare);
+    }
+    VEC_CLEAR(&terms->stakes);
+    resources_clear(&terms->charge);
+}
+
+static void note_change(struct core *core, struct node *node)
+{
+    if (node && !core->advances.are_foreseen)
+        list_append(&core->nodes.reservations_changed, &node->reservations_changed);
+}
+
+static void withdraw(struct core *core, struct advance *advance)
+{
+    bool wakes = !core->advances.are_foreseen && advance->terms.charge.count;
+    charge_later(core, advance, -1);
+    VEC_EACH (stake, &advance->terms.stakes) {
+        struct spare *spare = spare_of(advance, stake);
+        resources_clear(&spare->amounts);
+        VEC_ERASE(spares_of(stake), spare);
+        note_change(core, stake->node);
+        if (wakes && stake->node)
+            list_append(&core->nodes.freed, &stake->node->freed);
+    }
+    advance_terms_clear(&advance->terms);
+    if (!wakes)
+        return;
+    account_relieve(&core->accounts, advance->holder->footprint.app);
+    core->plans_outdated = core->reasons_outdated = true;
+}
+
+struct advance *advance_new(struct core *core, struct pod_info *holder)
+{
+    struct advances *advances = &core->advances;
+    struct advance *advance = xmalloc(sizeof *advance);
+    *advance = (struct advance){~advances->bits & (advances->bits + 1), ++core->last_serial, holder,
+                                .made_ms = core->now_ms};
+    advances->bits |= advance->bit;
+    VEC_PUSH(&advances->all, advance);
+    return holder->advance = advance;
+}
+
+/* Only where it has a stake does it matter what is awaited. */
+static void forget_awaited(struct core *core, const struct advance *advance)
+{
+    bool has_account = false;
+    VEC_EACH (stake, &advance->terms.stakes) {
+        has_account |= !stake->node;
+        if (stake->node) {
+            EACH_ON_NODE (footprint, stake->node)
+                footprint->awaited_by &= ~advance->bit;
+        }
+    }
+    if (has_account) {
+        MAP_EACH (node, &core->nodes.by_name, struct node) {
+            EACH_ON_NODE (footprint, node)
+                footprint->awaited_by &= ~advance->bit;
+        }
+    }
+    VEC_EACH (footprint, &core->advances.started)
+        (*footprint)->awaited_by &= ~advance->bit;
+}
+
+void advance_set_terms(struct core *core, struct advance *advance, struct advance_terms *terms,
+                       const footprints_t *awaited)
+{
+    withdraw(core, advance);
+    advance->terms = *terms;
+    *terms = (struct advance_terms){0};
+    advance->surprises = core->advances.surprises;
+    VEC_EACH (stake, &advance->terms.stakes) {
+        VEC_PUSH(spares_of(stake), {advance->bit, stake->spare, &advance->holder->footprint});
+        stake->spare = (resources_t){0};
+        note_change(core, stake->node);
+    }
+    charge_later(core, advance, 1);
+    forget_awaited(core, advance);
+    VEC_EACH (footprint, awaited)
+        (*footprint)->awaited_by |= advance->bit;
+}
+
+bool advance_is_overdrawn(const struct advance *advance)
+{
+    return VEC_ANY(stake, &advance->terms.stakes,
+                   VEC_ANY(left, &spare_of(advance, stake)->amounts, left->amount < 0));
+}
+
+bool advance_displaces(const struct advance *advance, const struct advance *other)
+{
+    return !outranks(other, advance->holder, advance->terms.is_guaranteed) &&
+           VEC_ANY(stake, &advance->terms.stakes,
+                   VEC_ANY(spare, spares_of(stake), spare->advance == other->bit));
+}
+
+void advance_end(struct core *core, struct advance *advance)
+{
+    struct advances *advances = &core->advances;
+    if (!advance)
+        return;
+    advance->holder->advance = NULL;
+    VEC_REMOVE(&advances->all, advance);
+    if (advance->bit & advances->real_bits) {
+        charge_later(core, advance, -1);
+        VEC_PUSH(&advances->set_aside, advance);
+        return;
+    }
+    withdraw(core, advance);
+    VEC_EACH (each, &advances->all)
+        (*each)->terms.beside &= ~advance->bit;
+    advances->bits &= ~advance->bit;
+    free(advance);
+}
+
+void advances_note_node(struct core *core, const struct node *node)
+{
+    core->advances.surprises++;
+    while (node->spares.count)
+        advance_end(core, as_pod(node->spares.items[0].holder)->advance);
+}
+
+void advances_note_departure(struct core *core, const struct footprint *footprint)
+{
+    if (!core->advances.all.count || !as_pod(footprint))
+        return;
+    const struct workload *gang = footprint->app ? footprint->app->gang : NULL;
+    int64_t stop_ms = job_is(gang, ADMISSION_DONE)
+                          ? time_limit_stop_ms(&gang->limit, gang->started_ms)
+                          : time_limit_stop_ms(&footprint->limit, core->now_ms);
+    /* The core has yet to be told the time of this departure. */
+    if (stop_ms > core->now_ms)
+        core->advances.latest_stop_ms = MAX(core->advances.latest_stop_ms, stop_ms);
+}
+
+void advances_begin_forecast(struct core *core)
+{
+    core->advances.are_foreseen = true;
+    core->advances.real_bits = core->advances.bits;
+}
+
+void advances_end_forecast(struct core *core)
+{
+    struct advances *advances = &core->advances;
+    for (size_t i = advances->all.count; i-- > 0;) {
+        if (!(advances->all.items[i]->bit & advances->real_bits))
+            advance_end(core, advances->all.items[i]);
+    }
+    while (advances->set_aside.count) {
+        struct advance *advance = advances->set_aside.items[--advances->set_aside.count];
+        size_t at = 0;
+        while (at < advances->all.count && advances->all.items[at]->serial < advance->serial)
+            at++;
+        charge_later(core, advance, 1);
+        VEC_INSERT(&advances->all, at, advance);
+        advance->holder->advance = advance;
+    }
+    VEC_CLEAR(&advances->set_aside);
+    VEC_CLEAR(&advances->started);
+    advances->real_bits = 0;
+    advances->are_foreseen = false;
+}
+
+static bool class_before(const struct ordered_link *a, const struct ordered_link *b)
+{
+    return pending_before(CONTAINER_OF(a, struct equivalence_class, in_line)->front,
+                          CONTAINER_OF(b, struct equivalence_class, in_line)->front);
+}
+
+void line_update(struct core *core, struct equivalence_class *eclass, bool is_in_line)
+{
+    struct account_chain *chain = eclass->chain;
+    ordered_remove(&chain->line, &eclass->in_line);
+    if (is_in_line)
+        ordered_insert(&chain->line, &eclass->in_line, class_before);
+    if (chain->line.count)
+        list_append(&core->advances.lines, &chain->in_lines);
+    else
+        list_remove(&chain->in_lines);
+}
