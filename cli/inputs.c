@@ -63,6 +63,10 @@ static void note_skipped(struct inputs *inputs, const struct tree *object, const
 {
     const struct tree *at = tree_get(object, "kind");
     bool is_custom = is_custom_group(api_version);
+    if (text_starts(api_version, "config." KUEUE_GROUP "/")) {
+        fault(&inputs->faults, at, "\"%.64s\" is unknown; did you mean Configuration?", name);
+        return;
+    }
     if (strstr(api_version, KUEUE_GROUP "/")) {
         note_kueue_kind(inputs, at, name);
         return;
@@ -107,6 +111,8 @@ static void note_skipped(struct inputs *inputs, const struct tree *object, const
         fault(&inputs->faults, at, "\"%.64s\" is not a kind; use ASCII letters and digits", name);
     else if (others_advise(api_version, name))
         warn_once(inputs, at, name, others_advise(api_version, name));
+    else
+        others_note_embedded(object, &inputs->faults);
 }
 
 /* Returns false if the ConfigMap has neither configuration nor a snapshot's removed queues, and so
@@ -233,7 +239,10 @@ static void refuse_document(struct inputs *inputs, const struct tree *document)
     struct suggestion suggestion = {.word = "partitions"};
     TREE_EACH (entry, document)
         suggestion_offer(&suggestion, entry->key);
-    if (suggestion.best)
+    const char *first = document->first ? document->first->key : tree_text(document);
+    if (first && strstr(first, "\xc2\xa0"))
+        fault(faults, document, "there is a no-break space here; retype it as a plain space");
+    else if (suggestion.best)
         fault(faults, tree_get_or(document, suggestion.best),
               "unknown key; did you mean partitions?");
     else if (inputs->file_has_queues)

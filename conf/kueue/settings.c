@@ -98,12 +98,13 @@ static void read_device_mapping(struct faults *faults, const struct tree *mappin
     const char *resource = field_required(faults, mapping, "name");
     field_warn_if_set(faults, mapping, "sources",
                       "monoq charges one for each device, whatever its counters or capacity");
+    const struct tree *classes = field_list(faults, mapping, "deviceClassNames");
     if (strpbrk(resource, "@ ,=") || !*resource) {
         fault(faults, tree_get_or(mapping, "name"),
               "is no resource's name; write one such as nvidia.com/gpu");
         return;
     }
-    TREE_EACH (item, field_list(faults, mapping, "deviceClassNames")) {
+    TREE_EACH (item, classes) {
         const char *class = text_or(value_text(faults, item), "");
         if (resources->count == FIELD_LABELS_MAX)
             fault(faults, item, "is beyond the limit of %d mapped classes; use fewer",

@@ -186,6 +186,11 @@ static bool add_chart(conf_sources_t *sources, const struct tree *values, const 
 bool helm_add_values(conf_sources_t *sources, const struct tree *values, const char *name,
                      struct faults *faults)
 {
+    if (conf_is_hopsworks_values(values)) {
+        conf_add(sources, faults->file, DIALECT_HOPSWORKS, tree_add_copy(NULL, NULL, values),
+                 ORIGIN_FILE);
+        return true;
+    }
     bool found = false;
     TREE_EACH (entry, tree_is(values, TREE_MAP) ? values : NULL)
         found |= add_chart(sources, entry, entry->key, faults);
@@ -237,6 +242,8 @@ static void add_release(conf_sources_t *sources, const struct tree *holder, cons
     bool is_ours = has_more && !tree_get(holder, key)
                        ? is_peer(name)
                        : add_inline(sources, tree_get(holder, key), name, faults);
+    if (!is_ours)
+        others_note_embedded(tree_get(holder, key), faults);
     for (const char *const *other = elsewhere; is_ours && *other; other++)
         field_warn_if_set(
             faults, holder, *other,
@@ -261,9 +268,9 @@ static void add_argo_source(conf_sources_t *sources, const struct tree *source,
 bool helm_add_release(conf_sources_t *sources, const struct tree *object, struct faults *faults)
 {
     const char *api_version = text_or(tree_text_at(object, "apiVersion"), ""),
-               *kind = tree_text_at(object, "kind");
+               *kind = text_or(tree_text_at(object, "kind"), "");
     const struct tree *spec = tree_get(object, "spec");
-    if (text_equal(kind, "HelmRelease")) {
+    if (!strcasecmp(kind, "HelmRelease")) {
         const char *name =
             text_or(tree_text_at(spec, "chart.spec.chart"), tree_text_at(spec, "chart.name"));
         add_release(sources, spec, "values", text_or(name, tree_text_at(spec, "chartRef.name")),
@@ -272,8 +279,8 @@ bool helm_add_release(conf_sources_t *sources, const struct tree *object, struct
         add_release(sources, spec, "valuesContent", tree_text_at(spec, "chart"),
                     WORDS("set", "valuesSecrets"), faults);
     } else if (text_starts(api_version, "argoproj.io/") &&
-               words_find(WORDS("Application", "ApplicationSet"), kind) >= 0) {
-        spec = text_equal(kind, "Application") ? spec : tree_at(spec, "template.spec");
+               (!strcasecmp(kind, "Application") || !strcasecmp(kind, "ApplicationSet"))) {
+        spec = tree_get(spec, "template") ? tree_at(spec, "template.spec") : spec;
         add_argo_source(sources, tree_get(spec, "source"), faults);
         TREE_EACH (source, tree_get(spec, "sources"))
             add_argo_source(sources, source, faults);

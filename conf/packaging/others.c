@@ -5,10 +5,17 @@
 
 #define NOT_VOLCANO "has no effect: of Volcano's configuration, monoq reads only the Queues"
 
-static bool is_called_values(const char *path)
+static bool looks_like_values(const struct tree *document, const char *path)
 {
     const char *slash = strrchr(path, '/');
-    return strcasestr(slash ? slash + 1 : path, "values");
+    for (const char *const *key =
+             WORDS("controllerManager", "admissionController", "enablePrometheus",
+                   "fullnameOverride", "replicaCount", "cmdOptions", "schedule");
+         *key; key++) {
+        if (tree_get(document, *key))
+            return !tree_get(document, "spec");
+    }
+    return tree_is(document, TREE_MAP) && strcasestr(slash ? slash + 1 : path, "values");
 }
 
 static bool is_json_patch(const struct tree *document)
@@ -28,7 +35,7 @@ bool others_pass_over(const struct tree *document, const char *path, struct faul
                    "is a patch, which monoq does not apply; give it the output of kustomize build");
     else if (tree_get(document, "actions") && tree_get(document, "tiers"))
         fault_warn(faults, document, NOT_VOLCANO);
-    else if (is_called_values(path) && tree_is(document, TREE_MAP))
+    else if (looks_like_values(document, path))
         fault_warn(faults, document,
                    "has no effect: these values hold no policy of YuniKorn's, Kueue's or the "
                    "descheduler's");
@@ -58,14 +65,52 @@ const char *others_advise(const char *api_version, const char *kind)
     return NULL;
 }
 
+static const char *find_embedded_kind(const struct tree *tree)
+{
+    const char *const *kinds =
+        WORDS("DeschedulerPolicy", "KubeSchedulerConfiguration", "ClusterQueue", "LocalQueue");
+    const char *text = text_or(tree_text(tree), "");
+    /* A reference to such an object has a kind too, but no more than a name. */
+    bool is_whole =
+        tree_get(tree, "spec") || tree_get(tree, "profiles") || tree_get(tree, "strategies");
+    for (; *kinds; kinds++) {
+        if ((is_whole && text_equal(tree_text_at(tree, "kind"), *kinds)) ||
+            (strstr(text, *kinds) && strstr(text, "apiVersion")))
+            return *kinds;
+    }
+    return strstr(text, "partitions:") && strstr(text, "queues:") ? "queues.yaml" : NULL;
+}
+
+void others_note_embedded(const struct tree *tree, struct faults *faults)
+{
+    if (!tree || text_equal(tree->key, "annotations") || text_equal(tree->key, "openAPIV3Schema"))
+        return;
+    const char *text = text_or(tree_text(tree), ""), *kind = find_embedded_kind(tree);
+    if (kind) {
+        fault_warn(faults, tree,
+                   "has no effect: monoq does not look for a %s here; give it as a file of its own",
+                   kind);
+    } else if (strstr(text, "actions:") && strstr(text, "tiers:")) {
+        fault_warn(faults, tree, NOT_VOLCANO);
+    } else if (strstr(text, "predicates") && strstr(text, "priorities")) {
+        fault_warn(faults, tree,
+                   "has no effect: write the scoring strategy as a KubeSchedulerConfiguration");
+    } else {
+        TREE_EACH (child, tree)
+            others_note_embedded(child, faults);
+    }
+}
+
 void others_note_config_map(const struct tree *config_map, struct faults *faults)
 {
+    const struct tree *read[DIALECT_COUNT];
+    for (enum dialect dialect = 0; dialect < DIALECT_COUNT; dialect++)
+        read[dialect] = conf_configmap_entry(config_map, dialect);
     TREE_EACH (entry, tree_get(config_map, "data")) {
-        const char *text = text_or(tree_text(entry), "");
-        if (strstr(text, "actions:") && strstr(text, "tiers:"))
-            fault_warn(faults, entry, NOT_VOLCANO);
-        else if (strstr(text, "predicates") && strstr(text, "Policy"))
-            fault_warn(faults, entry,
-                       "has no effect: write the scoring strategy as a KubeSchedulerConfiguration");
+        bool is_read = false;
+        for (enum dialect dialect = 0; dialect < DIALECT_COUNT; dialect++)
+            is_read |= read[dialect] == entry;
+        if (!is_read)
+            others_note_embedded(entry, faults);
     }
 }

@@ -40,5 +40,7 @@ void kustomization_read(conf_sources_t *sources, const struct tree *document,
 bool others_pass_over(const struct tree *document, const char *path, struct faults *faults);
 /* What to do about an unread kind of object that bears on scheduling, or NULL for any other. */
 const char *others_advise(const char *api_version, const char *kind);
-/* Names the keys of a ConfigMap that configure a scheduler, and that monoq does not read. */
+/* Names each scheduler's configuration that lies within something that monoq does not read. */
+void others_note_embedded(const struct tree *tree, struct faults *faults);
+/* The same for those keys of a ConfigMap that are in no dialect. */
 void others_note_config_map(const struct tree *config_map, struct faults *faults);

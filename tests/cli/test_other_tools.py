@@ -108,6 +108,12 @@ class KueueConfiguration(Files):
         off = settings("v1beta1", waitForPodsReady={"enable": False, "timeout": "2m"})
         self.assertEqual(self.simulate(work, off).starts("slow"), [0])
 
+    def test_each_device_class_is_mapped_once(self):
+        mappings = [{"name": name, "deviceClassNames": ["big"]} for name in ("gpu", "tpu")]
+        self.assertNames(settings(resources={"deviceClassMappings": mappings[:1]}))
+        self.assertIn("big is mapped twice", self.warnings(
+            settings(resources={"deviceClassMappings": mappings}), status=1))
+
     def test_all_that_is_not_obeyed_is_named(self):
         self.assertNames(settings(
             health={"healthProbeBindAddress": ":8081"}, manageJobsWithoutQueueName=True,
@@ -231,6 +237,13 @@ class Helm(Files):
             self.assertNames(resource(api, kind, "x"), kind)
         self.assertNames(stored('actions: "enqueue"\ntiers: []\n', "v", "volcano-scheduler.conf"),
                          "Volcano's configuration")
+
+    def test_configuration_in_a_place_where_monoq_does_not_look_is_named(self):
+        queue = cluster_queue("q", group(any=1))[0]
+        self.assertNames(flux("raw", values={"resources": [queue]}), "look for a ClusterQueue")
+        self.assertNames(resource("example.com/v1", "Machine", "m", spec={
+            "files": [{"content": json.dumps(scheduler())}]}), "look for a KubeSchedulerConf")
+        self.assertNames(stored(QUEUES, "mine", "teams.yaml"), "look for a queues.yaml")
 
 
 class Kustomize(Files):
