@@ -202,6 +202,8 @@ bool core_pod_is_movable(const struct core *core, const struct pod_info *pod, en
 /* Why the rule spares a pod that has ended, or STAY_NONE. Its app may be NULL. */
 enum stay_reason core_judge_ended_pod(const struct core *core, const struct pod_info_spec *spec,
                                       const struct move_rule *rule);
+/* Whether it should be detached from its controller now. NULL is allowed. */
+bool core_pod_is_surging(const struct pod_info *pod);
 /* By resource; empty unless the pod is on a node. */
 const labels_t *core_pod_flavors(const struct pod_info *pod);
 /* The devices of a pod that the core has just bound, by claim. NULL if it has no claims. */
@@ -224,6 +226,8 @@ struct action {
         ACTION_BIND,
         ACTION_NOMINATE,
         ACTION_EVICT,
+        ACTION_SURGE,    /* The pod is to be detached, so that its controller makes another. */
+        ACTION_WITHDRAW, /* It is to be given back. */
         /* These are for a job. */
         ACTION_CHECK,   /* It has its quota, and its admission checks can begin. */
         ACTION_ADMIT,   /* It has quota and nodes, and may make its pods. */
@@ -235,6 +239,7 @@ struct action {
     enum eviction_rule rule;
     atom_t destination; /* This and `move` are set for EVICT_MOVE. */
     enum move_kind move;
+    enum surge_failure failure; /* For ACTION_WITHDRAW. */
     int64_t grace_ms;      /* Of an eviction, if the pod is to get less than it asks for; else 0. */
     bool overrides_budget; /* A disruption budget has delayed this reclaim for long enough. */
 };

@@ -12,8 +12,10 @@
 #include "shim/pods/binding.h"
 #include "shim/pods/demand_pod.h"
 #include "shim/pods/eviction.h"
+#include "shim/pods/move_record.h"
 #include "shim/pods/nominated.h"
 #include "shim/pods/pod.h"
+#include "shim/pods/surge.h"
 #include "shim/pods/termination.h"
 #include "shim/pods/time_limit.h"
 #include "shim/usage/usage.h"
@@ -167,8 +169,11 @@ static void act(const struct action *action, void *context)
         eviction_nominate(shim, action->owner, action->node);
     else if (action->kind == ACTION_EVICT)
         eviction_begin(shim, action);
+    else if (action->kind == ACTION_SURGE || action->kind == ACTION_WITHDRAW)
+        surge_act(shim, action);
     else
         job_act(shim, action);
+    shim->move_record.is_outdated |= action->rule != EVICT_NEVER;
     meter_enter(&shim->core_meter);
 }
 
@@ -234,6 +239,9 @@ int64_t shim_step(struct shim *shim, int64_t now_ms)
     bool ready = shim_is_ready(shim) && !shim->stopping;
     if (ready && applied)
         usage_begin(shim);
+    /* What the last leader's record changes is applied before the first decision. */
+    if (ready && applied && move_record_restore(shim))
+        applied = !has_changes(shim);
     enum progress progress = applied ? PROGRESS_IDLE : PROGRESS_MORE;
     if (ready && applied)
         IN_CORE(shim, progress = decide(shim, &(int64_t){PASS_BUDGET}));
@@ -242,6 +250,7 @@ int64_t shim_step(struct shim *shim, int64_t now_ms)
         IN_CORE(shim, explained = explain(shim));
     meter_end(&shim->core_meter);
 
+    move_record_review(shim);
     reserved_nodes_review(shim);
     bindings_send(shim);
     if (ready && applied)

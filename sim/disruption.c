@@ -30,6 +30,8 @@ void budgets_note_pod(struct sim *sim, const struct entry *pod)
  * bare pod counts as one. */
 static int64_t expected_of(const struct sim *sim, const struct entry *pod, struct map *met)
 {
+    if (pod_is_detached(pod))
+        return 0;
     struct entry *owner = entry_owner(sim, pod);
     while (owner && owner->kind == KIND_REPLICA_SET && entry_owner(sim, owner) &&
            entry_owner(sim, owner)->kind == KIND_DEPLOYMENT)

@@ -3,7 +3,7 @@
 
 #include "base/k8s/field_match.h"
 
-enum { ACCESS_ONCE_POD = 1 << 3 };
+enum { ACCESS_MANY_NODES = 1 << 1 | 1 << 2, ACCESS_ONCE_POD = 1 << 3 };
 
 /* What a volume offers, or a PVC asks for. */
 struct volume_terms {

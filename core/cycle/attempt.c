@@ -11,7 +11,7 @@ bool attempt_may_preempt(const struct core *core, const struct equivalence_class
                          int64_t *next_ms)
 {
     const struct pod_info *leader = eclass_first(eclass);
-    if (leader->footprint.waits_for_preferred)
+    if (leader->footprint.waits_for_preferred || pod_is_surplus(leader))
         return false;
     /* Stopping pods and its own reservations still count as usage here, so the plan must decide. */
     bool optimistic = core->leaving.count || leader->unit;
@@ -29,7 +29,7 @@ static bool may_move(struct core *core, const struct equivalence_class *eclass)
 {
     const struct footprint *leader = &eclass_first(eclass)->footprint;
     return core->policy->moves.rules[MOVE_MAKE_ROOM].on && !leader->disruption.never_preempts &&
-           !leader->waits_for_preferred &&
+           !leader->waits_for_preferred && !pod_is_surplus(eclass_first(eclass)) &&
            core_wait_until(core, leader->disruption.backoff_until_ms);
 }
 

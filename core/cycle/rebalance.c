@@ -93,6 +93,8 @@ static enum stay_reason try_move(struct rebalance_pass *pass, struct pod_info *p
     plan_undo_to(plan, mark);
     if (pass->would_strand && kind != MOVE_LIFETIME)
         return STAY_WOULD_STRAND;
+    if (plan->landing_stay)
+        return plan->landing_stay;
     return landing->gain >= GAIN_PREFERENCE ? STAY_NO_BETTER_NODE : STAY_NO_SUITABLE_NODE;
 }
 
@@ -102,7 +104,9 @@ enum stay_reason rebalance_move(struct rebalance_pass *pass, struct finding *fin
     finding->reason = try_move(pass, finding->pod, finding->kind, landing);
     if (!finding->reason) {
         pass->allowance--;
-        finding->destination = pass->plan.moves.items[pass->plan.moves.count - 1].node;
+        const struct relocation *move = &pass->plan.moves.items[pass->plan.moves.count - 1];
+        finding->destination = move->node;
+        finding->no_surge = move->no_surge;
     }
     return finding->reason;
 }
@@ -115,6 +119,15 @@ bool rebalance_try(struct rebalance_pass *pass, struct finding finding,
     return !finding.reason;
 }
 
+/* Nodes are judged by the load that they will have. */
+static void set_surging_pods_aside(struct core *core)
+{
+    LIST_EACH (move, &core->moves.active, struct move, link) {
+        if (move->state == MOVE_SURGING && move->pod && !move->pod->footprint.is_removed)
+            try_remove(core, &move->pod->footprint, REMOVE_ONLY);
+    }
+}
+
 void rebalance_run(struct rebalance_pass *pass, const bool kinds[MOVE_KINDS])
 {
     struct plan *plan = &pass->plan;
@@ -124,6 +137,7 @@ void rebalance_run(struct rebalance_pass *pass, const bool kinds[MOVE_KINDS])
     plan_set_aside(plan);
     rebalance_unhealthy(pass, kinds);
     rebalance_pods(pass, kinds);
+    set_surging_pods_aside(plan->core);
     for (enum move_kind kind = MOVE_SPREAD; kind <= MOVE_PACK; kind++) {
         EACH_MOVE_RULE(rule, &plan->core->policy->moves, kind)
         {

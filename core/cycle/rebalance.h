@@ -27,6 +27,7 @@ struct finding {
     size_t count;
     atom_t resource;
     double percent, threshold;
+    enum stay_reason no_surge; /* As in struct relocation. */
 };
 
 struct rebalance_pass {

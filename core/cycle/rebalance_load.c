@@ -190,6 +190,8 @@ static enum stay_reason move_off(struct rebalance_pass *pass, struct pod_info *p
     struct landing landing = {&within, GAIN_NO_LOSS, !core->policy->binpacking};
     if (rebalance_land(pass, pod, MOVE_PACK, &landing))
         return STAY_NONE;
+    if (pass->plan.landing_stay)
+        return pass->plan.landing_stay;
     return pass->would_strand ? STAY_WOULD_STRAND : STAY_NO_FULLER_NODE;
 }
 
@@ -218,7 +220,8 @@ static void empty(struct rebalance_pass *pass, const struct node *node, const st
     for (size_t i = mark.moves; i < plan->moves.count; i++) {
         const struct relocation *move = &plan->moves.items[i];
         pass->allowance--;
-        rebalance_report(pass, (struct finding){MOVE_PACK, FOUND_POD, node, move->node, move->pod});
+        rebalance_report(pass, (struct finding){MOVE_PACK, FOUND_POD, node, move->node, move->pod,
+                                                .no_surge = move->no_surge});
     }
 }
 

@@ -213,6 +213,8 @@ bool recovery_attempt(struct core *core, struct scheduling_unit *unit)
                               (nominated && plan_choose(&plan, AIM_AWAIT, AIM_AWAIT)));
     VEC_EACH (member, &unit->members)
         atom_assign(&(*member)->nominated, NULL);
+    if (nominated)
+        atom_assign(&unit->leader->nominated, NULL);
     if (complete && !works)
         attempt_back_off(&plan);
     if (works)

@@ -296,7 +296,7 @@ void describe_why_not(const struct why_not *why, const struct queue *queue,
                           entry->failure.subject, phrases[entry->failure.cause].one);
         break;
     case WHY_VICTIMS_STOPPING:
-        buffer_add(out, "room is held for it, and pods that are in the way are stopping");
+        buffer_add(out, "room is held for it, and pods that are in the way are stopping or moving");
         break;
     case WHY_MEMBERS_MISSING:
         buffer_printf(out, "the gang starts once all %zu of its members exist", why->size);

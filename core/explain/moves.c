@@ -4,6 +4,15 @@
 
 enum { MOVES_NAMED_MAX = 4, CLASSES_EXPLAINED_MAX = 50 };
 
+#define NO_DEPLOYMENT "only a Deployment can start a second one first"
+#define NO_STRATEGY "its Deployment's strategy (Recreate, or maxSurge 0) allows no second one"
+#define NO_VOLUME "its volume is for one node at a time"
+#define NO_QUOTA "quota has no room for a second one"
+#define NO_ROOM "a second one fits on no suitable node while it runs"
+#define LONE(cause)                                                                                \
+    "is its service's only Ready replica, and " cause                                              \
+    " (annotate it monoq.dev/movable: \"true\" to accept a gap in service)"
+
 /* Each follows a word for the pod. */
 static const char *const stay_words[STAY_REASON_COUNT] = {
     [STAY_MARKED] = "is marked as unmovable",
@@ -16,6 +25,11 @@ static const char *const stay_words[STAY_REASON_COUNT] = {
     [STAY_CRITICAL] = "is system-critical",
     [STAY_EXEMPT_QUEUE] = "is in a queue that is exempt from evictions",
     [STAY_LOCAL_STORAGE] = "has local storage, such as an emptyDir",
+    [STAY_LONE_NO_DEPLOYMENT] = LONE(NO_DEPLOYMENT),
+    [STAY_LONE_STRATEGY] = LONE(NO_STRATEGY),
+    [STAY_LONE_VOLUME] = LONE(NO_VOLUME),
+    [STAY_LONE_QUOTA] = LONE(NO_QUOTA),
+    [STAY_LONE_ROOM] = LONE(NO_ROOM),
     [STAY_NAMESPACE] = "is in a namespace that the policy leaves out",
     [STAY_LABELS] = "does not match the policy's label selector",
     [STAY_OWNER_KIND] = "has a kind of owner that the policy leaves out",
@@ -28,6 +42,7 @@ static const char *const stay_words[STAY_REASON_COUNT] = {
     [STAY_ZERO_LIMIT] = "falls under a limit of 0 evictions",
     [STAY_MOVED_ONCE] = "has been moved once already",
     [STAY_OTHER_QUEUE] = "is in a queue that this one may not disturb",
+    [STAY_QUEUE_STOPPED] = "is in a stopped queue, where no replacement would start",
     [STAY_LEAVING] = "is already on its way",
     [STAY_NOT_EVICTABLE] = "cannot be evicted for now",
     [STAY_BACKOFF] = "is left alone for a while, since a move failed",
@@ -44,6 +59,32 @@ static const char *const stay_words[STAY_REASON_COUNT] = {
     [STAY_NO_FULLER_NODE] = "finds no suitable node with room among the fuller ones",
     [STAY_WOULD_STRAND] = "would scatter or strand accelerators on any node that it could go to",
 };
+
+static void describe_no_surge(enum stay_reason obstacle, struct buffer *out)
+{
+    static const char *const causes[STAY_REASON_COUNT] = {
+        [STAY_LONE_NO_DEPLOYMENT] = NO_DEPLOYMENT,
+        [STAY_LONE_STRATEGY] = NO_STRATEGY,
+        [STAY_LONE_VOLUME] = NO_VOLUME,
+        [STAY_LONE_QUOTA] = NO_QUOTA,
+        [STAY_LONE_ROOM] = NO_ROOM,
+    };
+    if (causes[obstacle])
+        buffer_printf(out, " (it stops before its replacement is Ready, since %s)",
+                      causes[obstacle]);
+}
+
+static const char *describe_step(const struct move *move)
+{
+    if (move->state == MOVE_QUEUED)
+        return "its room is held, and it waits its turn";
+    if (move->state == MOVE_SURGING)
+        return "it keeps serving until its replacement is Ready";
+    if (!move->pod)
+        return "it replaces a pod that was moved, and is not ready yet";
+    return move->replacement ? "it is evicted, and has a replacement"
+                             : "it is evicted, and its room is held for its replacement";
+}
 
 /* The words for why the pods in the plan's way stay, with how many do. The commonest come first. */
 static count_list_t rank_stays(const struct plan *plan)
@@ -77,6 +118,17 @@ void describe_helpful_moves(struct core *core, struct pod_info *pod, struct buff
     if (plan.moves.count > MOVES_NAMED_MAX)
         buffer_printf(out, " and %u more", plan.moves.count - MOVES_NAMED_MAX);
     buffer_add(out, " would make room, but rebalance.make_room is off");
+}
+
+void explain_own_moves(const struct explainer *explainer, const struct scheduling_unit *unit)
+{
+    LIST_EACH (move, &explainer->core->moves.active, struct move, link) {
+        if (move->waiter == unit && move->pod)
+            note(explainer, (struct note){TOPIC_MOVES, .pod = move->pod->owner},
+                 "is moving from %s to %s to make room: %s.", move->source, move->destination,
+                 describe_step(move));
+    }
+    SAY(explainer, TOPIC_ADVICE, "Wait: the room is held for as long as those moves take.");
 }
 
 void explain_moves(const struct explainer *explainer)
@@ -141,6 +193,7 @@ static void describe_pod_finding(const struct finding *found, struct buffer *out
         buffer_printf(out, ", from one whose %s is at %.1f%%", found->resource, found->percent);
     if (found->reason)
         buffer_printf(out, ", but %s", stay_words[found->reason]);
+    describe_no_surge(found->no_surge, out);
 }
 
 static void report_finding(const struct finding *found, void *listener)
@@ -191,23 +244,23 @@ static void explain_making_room(const struct listener *listener, struct pod_info
     VEC_EACH (move, &plan.moves) {
         struct move_note about = {MOVE_MAKE_ROOM, move->pod->owner, move->pod->footprint.node->name,
                                   move->node->name, waiter->owner};
-        send_note(listener, about, "to make room");
+        SCOPED_BUFFER struct buffer text = {0};
+        buffer_add(&text, "to make room");
+        describe_no_surge(move->no_surge, &text);
+        send_note(listener, about, text.data);
     }
 }
 
 void core_explain_moves(struct core *core, move_receiver *receive, void *context)
 {
-    static const char *const states[] = {
-        [MOVE_QUEUED] = "its room is held, and it waits its turn",
-        [MOVE_EVICTED] = "it is evicted, and its room is held for its replacement",
-        [MOVE_REPLACED] = "it replaces a pod that was moved, and is not ready yet"};
     struct listener listener = {core, receive, context};
     LIST_EACH (move, &core->moves.active, struct move, link) {
-        if (!move->pod)
+        const struct pod_info *pod = move->pod ? move->pod : move->replacement;
+        if (!pod || move->state == MOVE_WITHDRAWN)
             continue;
-        struct move_note about = {move->kind, move->pod->owner, move->source, move->destination,
+        struct move_note about = {move->kind, pod->owner, move->source, move->destination,
                                   .under_way = true};
-        send_note(&listener, about, states[move->state]);
+        send_note(&listener, about, describe_step(move));
     }
     size_t explained = 0;
     EACH_ECLASS (eclass, core) {

@@ -25,6 +25,8 @@ bool explain_nodes(const struct explainer *explainer);
 /* Its own advance reservation, and those that hold it back; or those on a node. */
 void explain_advances(const struct explainer *explainer);
 void explain_advances_on(const struct explainer *explainer, const struct node *node);
+/* For a unit for which pods are moving. */
+void explain_own_moves(const struct explainer *explainer, const struct scheduling_unit *unit);
 void explain_moves(const struct explainer *explainer);
 /* The explainer has a pod only if that waits in the queue. */
 void explain_past_usage(const struct explainer *explainer, const struct core *core,

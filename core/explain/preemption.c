@@ -141,7 +141,12 @@ void explain_reservations(const struct explainer *explainer, const struct schedu
         SAY(explainer, is_admitted ? TOPIC_NODES : TOPIC_PREEMPTION,
             "Room is held on %zu more node%s.", nodes - NOTES_LISTED_MAX,
             plural(nodes - NOTES_LISTED_MAX));
-    if (unit_awaits_victims(unit))
+    if (unit->queued_moves)
+        explain_own_moves(explainer, unit);
+    else if (unit->is_confined)
+        SAY(explainer, TOPIC_ADVICE,
+            "Wait: it replaces a pod that moves, and the room is its own.");
+    else if (unit_awaits_victims(unit))
         SAY(explainer, TOPIC_ADVICE, "Wait: the room is held for %lld s more at most.",
             seconds_until(explainer->core, unit->deadline_ms));
 }

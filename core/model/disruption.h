@@ -14,6 +14,7 @@ enum { SYSTEM_CRITICAL_PRIORITY = 2000000000 };
 struct budget_status {
     int64_t allowed;
     bool lets_unready_go; /* A pod that is not Ready is evicted without drawing on the budget. */
+    bool allows_surge;    /* It is met, and is not one that forbids every eviction. */
 };
 
 enum eviction_rule {
@@ -35,12 +36,14 @@ enum stay_reason {
     /* What it is. */
     STAY_MARKED, STAY_OVER_LIMIT, STAY_JOB_WOULD_FAIL, STAY_FOREIGN, STAY_OWNED_BY_NODE,
     STAY_NO_CONTROLLER, STAY_IN_GANG, STAY_CRITICAL, STAY_EXEMPT_QUEUE, STAY_LOCAL_STORAGE,
+    /* Why no second pod can run beside it. That keeps only a service's last Ready replica. */
+    STAY_LONE_NO_DEPLOYMENT, STAY_LONE_STRATEGY, STAY_LONE_VOLUME, STAY_LONE_QUOTA, STAY_LONE_ROOM,
     /* What the policy leaves out. */
     STAY_NAMESPACE, STAY_LABELS, STAY_OWNER_KIND, STAY_PRIORITY, STAY_HAS_PVC, STAY_NO_BUDGET,
     STAY_HAS_CLAIMS, STAY_FEW_REPLICAS, STAY_NODE, STAY_ZERO_LIMIT, STAY_MOVED_ONCE,
     STAY_OTHER_QUEUE,
     /* What passes with time. */
-    STAY_LEAVING, STAY_NOT_EVICTABLE, STAY_BACKOFF, STAY_REPLICA_MOVES, STAY_REPLICA_UNREADY,
+    STAY_QUEUE_STOPPED, STAY_LEAVING, STAY_NOT_EVICTABLE, STAY_BACKOFF, STAY_REPLICA_MOVES, STAY_REPLICA_UNREADY,
     STAY_BUDGET, STAY_DO_NOT_DISRUPT, STAY_TOO_YOUNG, STAY_RATE_LIMIT, STAY_NOT_EXAMINED,
     /* Where it could go. */
     STAY_NO_OTHER_NODE, STAY_NO_SUITABLE_NODE, STAY_NO_BETTER_NODE, STAY_NO_FULLER_NODE,
@@ -48,6 +51,18 @@ enum stay_reason {
     STAY_REASON_COUNT
 };
 // clang-format on
+
+/* Why a surge is given up; see core/pending/move.h. */
+enum surge_failure {
+    SURGE_GOES_ON,
+    SURGE_NOT_WANTED,
+    SURGE_NOT_DETACHED,
+    SURGE_NO_REPLACEMENT,
+    SURGE_REPLACEMENT_LOST,
+    SURGE_ROOM_LOST,
+    SURGE_NOT_READY,
+    SURGE_NOT_EVICTED,
+};
 
 /* What plans may do with a pod, and for it. */
 struct disruption {
@@ -60,11 +75,15 @@ struct disruption {
     bool cannot_bind;       /* Its Bindings keep failing, so its gang must not count on it. */
     bool unready, starting; /* No disruption budget protects a pod that is still starting. */
     bool has_local_storage, has_claims;
-    bool wants_moving; /* It is annotated as movable, which overrides the policy's protections. */
-    bool is_static;    /* A static pod, which comes and goes with its node. */
-    bool unwanted;     /* It is to be evicted as soon as budgets allow. */
-    bool is_deleted;   /* It is stopping, and not because monoq evicted it. */
+    bool wants_moving;   /* It is annotated as movable, which overrides the policy's protections. */
+    bool is_static;      /* A static pod, which comes and goes with its node. */
+    bool unwanted;       /* It is to be evicted as soon as budgets allow. */
+    bool is_deleted;     /* It is stopping, and not because monoq evicted it. */
+    bool is_detached;    /* A surge has taken it from its controller. */
+    bool may_stop_first; /* It may move before a replacement is Ready, even if no other is. */
     enum stay_reason unmovable_reason; /* If the shim knows of one. */
+    enum stay_reason surge_obstacle;   /* If the shim knows of one. */
+    int64_t min_ready_ms;              /* For which its replacement must be Ready in a surge. */
     uint32_t health_filters;           /* The bits of those that pick it now. */
     int64_t replicas;                  /* That its service should have, if it is deleted. */
     int64_t grace_ms, started_ms;

@@ -1,12 +1,29 @@
 #include "core/pending/state.h"
 
-void move_set_pod(struct move *move, struct pod_info *pod)
+static void link_pod(struct move *move, struct pod_info **slot, struct pod_info *pod)
 {
-    if (move->pod)
-        move->pod->move = NULL;
-    move->pod = pod;
+    if (*slot)
+        (*slot)->move = NULL;
+    *slot = pod;
     if (pod)
         pod->move = move;
+}
+
+void move_set_pod(struct move *move, struct pod_info *pod)
+{
+    link_pod(move, &move->pod, pod);
+}
+
+void move_set_replacement(struct core *core, struct move *move, struct pod_info *pod)
+{
+    link_pod(move, &move->replacement, pod);
+    if (!pod)
+        return;
+    pod->was_moved = move->had_replacement = true;
+    if (move->unit && pod->footprint.node)
+        unit_release(core, move->unit);
+    else if (move->unit)
+        unit_adopt(core, move->unit, pod);
 }
 
 void move_set_waiter(struct move *move, struct scheduling_unit *waiter)
@@ -18,32 +35,48 @@ void move_set_waiter(struct move *move, struct scheduling_unit *waiter)
         waiter->queued_moves++;
 }
 
-void move_set_state(struct moves *moves, struct move *move, enum move_state state)
+/* The pod had the quota until now, or shares it from now on. */
+static void pay_reservation(struct core *core, const struct move *move)
 {
-    counts_add(&moves->groups[move->state], move->group, -1);
-    move->state = state;
-    counts_add(&moves->groups[state], move->group, 1);
+    struct reservation *reservation = move->unit ? move->unit->reservations.items[0] : NULL;
+    if (!reservation || !reservation->is_unpaid || move->state == MOVE_QUEUED)
+        return;
+    reservation->is_unpaid = false;
+    account_charge(move->app, charge_of(&reservation->footprint), 1);
+    pending_reorder(core, move->app);
 }
 
-void move_begin(struct core *core, struct pod_info *pod, enum move_kind kind,
-                struct requirements *assignment, struct node *node, struct scheduling_unit *waiter)
+void move_set_state(struct core *core, struct move *move, enum move_state state)
+{
+    counts_add(&core->moves.groups[move->state], move->group, -1);
+    move->state = state;
+    counts_add(&core->moves.groups[state], move->group, 1);
+    core->moves.version++;
+    pay_reservation(core, move);
+}
+
+struct move *move_new(struct core *core, const struct move *draft)
+{
+    struct move *move = xmalloc(sizeof *move);
+    *move = *draft;
+    atom_hold(move->controller);
+    atom_hold(move->group);
+    atom_hold(move->source);
+    atom_hold(move->destination);
+    counts_add(&core->moves.groups[move->state], move->group, 1);
+    list_append(&core->moves.active, &move->link);
+    core->moves.version++;
+    return move;
+}
+
+void move_reserve(struct core *core, struct move *move, const struct footprint *like,
+                  struct requirements *assignment, struct node *node)
 {
     struct scheduling_unit draft = {
         .purpose = RESERVED_AFTER_EVICTION, .deadline_ms = NEVER, .is_confined = true};
-    struct move *move = xmalloc(sizeof *move);
-    *move = (struct move){
-        .kind = kind,
-        .app = pod->footprint.app,
-        .controller = atom_hold(pod->footprint.controller),
-        .group = atom_hold(move_group_of(&pod->footprint)),
-        .source = atom_hold(pod->footprint.node->name),
-        .destination = atom_hold(node->name),
-        .unit = unit_for_absent(core, &draft, &pod->footprint, assignment, node),
-    };
-    counts_add(&core->moves.groups[MOVE_QUEUED], move->group, 1);
-    move_set_waiter(move, waiter);
-    move_set_pod(move, pod);
-    list_append(&core->moves.active, &move->link);
+    move->unit = unit_for_absent(core, &draft, like, assignment, node);
+    pay_reservation(core, move);
+    move_set_replacement(core, move, move->replacement);
 }
 
 void move_release(struct core *core, struct move *move)
@@ -60,8 +93,10 @@ void move_release(struct core *core, struct move *move)
 void move_end(struct core *core, struct move *move)
 {
     move_release(core, move);
+    move_set_replacement(core, move, NULL);
     counts_add(&core->moves.groups[move->state], move->group, -1);
     list_remove(&move->link);
+    core->moves.version++;
     atom_drop(move->controller);
     atom_drop(move->group);
     atom_drop(move->source);
@@ -69,33 +104,42 @@ void move_end(struct core *core, struct move *move)
     free(move);
 }
 
+bool core_pod_is_surging(const struct pod_info *pod)
+{
+    const struct move *move = pod ? pod->move : NULL;
+    return move && move->pod == pod && move->surges && move->state != MOVE_QUEUED;
+}
+
 void moves_note_arrival(struct core *core, struct pod_info *pod)
 {
     LIST_EACH (move, &core->moves.active, struct move, link) {
-        if (move->state != MOVE_EVICTED || move->app != pod->footprint.app ||
-            move->controller != pod->footprint.controller)
-            continue;
-        move_set_pod(move, pod);
-        move_set_state(&core->moves, move, MOVE_REPLACED);
-        pod->was_moved = true;
-        if (move->unit) {
-            move->unit->deadline_ms = move->deadline_ms;
-            unit_adopt(core, move->unit, pod);
+        if (move->state != MOVE_QUEUED && !move->replacement && move->app == pod->footprint.app &&
+            move->controller == pod->footprint.controller) {
+            move_set_replacement(core, move, pod);
+            return;
         }
-        return;
     }
+}
+
+void moves_note_departure(struct core *core, const struct pod_info *pod, struct pod_info *successor)
+{
+    struct move *move = pod->move;
+    if (!move)
+        return;
+    bool stays_in_app = successor && successor->footprint.app == move->app;
+    link_pod(move, move->pod == pod ? &move->pod : &move->replacement,
+             stays_in_app ? successor : NULL);
+    core->review_is_due = true;
 }
 
 void moves_note_release(struct core *core, const struct scheduling_unit *unit)
 {
     LIST_EACH (move, &core->moves.active, struct move, link) {
+        core->review_is_due |= move->waiter == unit;
         if (move->unit == unit)
             move->unit = NULL;
-        /* A queued move that has no pod ends when the moves next advance. */
-        if (move->waiter == unit) {
+        if (move->waiter == unit)
             move_set_waiter(move, NULL);
-            move_set_pod(move, NULL);
-        }
     }
 }
 

@@ -59,10 +59,11 @@ static bool is_same_to_plans(const struct disruption *a, const struct disruption
 {
     return a->evictable == b->evictable && a->leaves_by_ms == b->leaves_by_ms &&
            a->cannot_bind == b->cannot_bind && a->unwanted == b->unwanted &&
-           a->unready == b->unready && a->unmovable_reason == b->unmovable_reason &&
-           a->health_filters == b->health_filters && a->starting == b->starting &&
-           a->never_ends == b->never_ends && a->stays_until_ms == b->stays_until_ms &&
-           a->backoff_until_ms == b->backoff_until_ms;
+           a->is_detached == b->is_detached && a->surge_obstacle == b->surge_obstacle &&
+           a->may_stop_first == b->may_stop_first && a->unready == b->unready &&
+           a->unmovable_reason == b->unmovable_reason && a->health_filters == b->health_filters &&
+           a->starting == b->starting && a->never_ends == b->never_ends &&
+           a->stays_until_ms == b->stays_until_ms && a->backoff_until_ms == b->backoff_until_ms;
 }
 
 static void set_disruption(struct core *core, struct pod_info *pod, const struct disruption *new)
@@ -112,8 +113,7 @@ void core_pod_free(struct core *core, struct pod_info *pod)
     if (!pod)
         return;
     struct app *app = pod->footprint.app;
-    if (pod->move)
-        move_set_pod(pod->move, NULL);
+    moves_note_departure(core, pod, NULL);
     service_leave(core, pod);
     eclass_remove(core, pod);
     unit_forget(core, pod);
@@ -172,7 +172,7 @@ static bool is_as_specified(const struct pod_info *pod, const struct pod_info_sp
 }
 
 /* What a pod has been through outlasts a change to its spec. */
-static void inherit(struct pod_info *pod, const struct pod_info *old)
+static void inherit(struct core *core, struct pod_info *pod, const struct pod_info *old)
 {
     pod->was_moved = old->was_moved;
     pod->cascade_ms = old->cascade_ms;
@@ -180,8 +180,7 @@ static void inherit(struct pod_info *pod, const struct pod_info *old)
     pod->footprint.awaited_by = old->footprint.awaited_by;
     pod->footprint.has_outlasted = old->footprint.has_outlasted;
     pod->footprint.won_ms = old->footprint.won_ms;
-    if (old->move)
-        move_set_pod(old->move, pod);
+    moves_note_departure(core, old, pod);
 }
 
 static struct pod_info *pod_info_new(struct core *core, const struct pod_info *old,
@@ -195,7 +194,7 @@ static struct pod_info *pod_info_new(struct core *core, const struct pod_info *o
     pod->unschedulable = spec->unschedulable_since_ms != 0;
     pod->unschedulable_since_ms = spec->unschedulable_since_ms;
     if (old)
-        inherit(pod, old);
+        inherit(core, pod, old);
     else if (app &&
              MAX(spec->created_ms, spec->disruption.real_created_ms) <= app->replaced_until_ms)
         pod->cascade_ms = app->cascade_ms;
@@ -217,9 +216,9 @@ static struct pod_info *pod_info_new(struct core *core, const struct pod_info *o
             pod->demand = requirements_hold(old->demand);
         list_append(&app->waiting, &pod->footprint.in_app);
         pod_info_requeue(core, pod);
-        if (!old)
-            moves_note_arrival(core, pod);
     }
+    if (!old && app)
+        moves_note_arrival(core, pod);
     service_join(core, pod, spec->service);
     return pod;
 }

@@ -84,7 +84,8 @@ void reservation_drop(struct core *core, struct reservation *reservation)
 
 void unit_drop_reservations(struct core *core, struct scheduling_unit *unit)
 {
-    moves_note_release(core, unit);
+    if (unit->reservations.count)
+        moves_note_release(core, unit);
     while (unit->reservations.count)
         reservation_drop(core, unit->reservations.items[unit->reservations.count - 1]);
 }
@@ -101,6 +102,8 @@ void unit_forget_demand(struct scheduling_unit *unit)
 
 void unit_free(struct core *core, struct scheduling_unit *unit)
 {
+    if (unit->queued_moves)
+        moves_note_release(core, unit);
     unit_drop_reservations(core, unit);
     if (unit->vacancy)
         unit->vacancy->unit = NULL;

@@ -81,6 +81,7 @@ void plan_set_aside(struct plan *plan)
                 VEC_PUSH(&aside, &pod->footprint);
         }
     }
+    moves_find_aside(plan, &aside);
     /* They draw on their budgets, since the cluster's counts do not show our evictions yet. */
     VEC_EACH (footprint, &aside)
         try_remove(core, *footprint, REMOVE_DISRUPTED);

@@ -61,6 +61,9 @@ struct relocation {
     enum move_kind kind;
     struct requirements *assignment;
     struct node *node;
+    bool has_budget; /* Its disruption budget lets it stop before its replacement is Ready. */
+    bool surges;
+    enum stay_reason no_surge; /* Why a pod that is serving does not, if that is known. */
 };
 
 /* A combination is the number of one way to give each member set one of its choices. */
@@ -108,6 +111,7 @@ struct plan {
     bool costs_too_much; /* Moves would have made room, but out of all proportion. */
     size_t absent_placed;
     size_t stays[STAY_REASON_COUNT]; /* How many pods in its way could not move, and why. */
+    enum stay_reason landing_stay;   /* If the last landing failed only for want of a surge. */
     struct counts app_readiness;
     int64_t review_ms, retry_ms; /* When time may change the result; see enum core_timer. */
 };

@@ -1,6 +1,7 @@
 #include "core/plan/relocation.h"
 
 #include "base/text.h"
+#include "core/plan/surge.h"
 
 enum { ALL_READY = 1, SOME_UNREADY };
 
@@ -79,6 +80,26 @@ static enum stay_reason stays_by_policy(const struct core *core, const struct fo
                                                                            : STAY_NONE;
 }
 
+/* Replicas go one after another, so only the first draws on the budget now. */
+static bool has_budget(const struct plan *plan, const struct footprint *pod)
+{
+    return move_has_sibling(plan, pod) || budgets_allow(&plan->core->budgets, pod);
+}
+
+static bool may_surge(const struct core *core, const struct footprint *pod)
+{
+    return surge_suits(pod) && budgets_allow_surge(&core->budgets, pod);
+}
+
+/* In another flavor there may be quota for a second pod, which only the landing can tell. */
+static enum stay_reason stays_to_serve(struct core *core, const struct footprint *pod)
+{
+    enum stay_reason obstacle = pod->disruption.surge_obstacle;
+    if (!obstacle && !pod->requirements->base && !account_admits(pod->app, charge_of(pod), NULL))
+        obstacle = STAY_LONE_QUOTA;
+    return obstacle && !surge_is_dispensable(core, pod) ? obstacle : STAY_NONE;
+}
+
 static enum stay_reason stays_for_now(struct plan *plan, const struct footprint *pod,
                                       enum move_kind kind)
 {
@@ -94,9 +115,9 @@ static enum stay_reason stays_for_now(struct plan *plan, const struct footprint 
     /* A pod that is replaced for not working must not wait for itself. */
     if (!(kind >= MOVE_RESTARTS && pod->disruption.unready) && has_unready_pod(plan, pod->app))
         return STAY_REPLICA_UNREADY;
-    /* Replicas go one after another, so only the first draws on the budget now. */
-    return move_has_sibling(plan, pod) || budgets_allow(&plan->core->budgets, pod) ? STAY_NONE
-                                                                                   : STAY_BUDGET;
+    if (!has_budget(plan, pod) && !may_surge(plan->core, pod))
+        return STAY_BUDGET;
+    return stays_to_serve(plan->core, pod);
 }
 
 static enum stay_reason stays_under(const struct core *core, const struct footprint *pod,
@@ -226,13 +247,18 @@ void move_find_destinations(const struct plan *plan, struct bitmap *nodes)
     }
     VEC_EACH (move, &plan->moves)
         bitmap_remove(nodes, move->pod->footprint.node->slot);
+    /* The room of a pod that surges may not be free for minutes. */
+    LIST_EACH (move, &plan->core->moves.active, struct move, link) {
+        if (move->state == MOVE_SURGING && move->pod && move->pod->footprint.is_removed)
+            bitmap_remove(nodes, move->pod->footprint.node->slot);
+    }
 }
 
 struct relocation *move_remove(struct plan *plan, struct pod_info *pod, enum move_kind kind)
 {
     bool draws = !move_has_sibling(plan, &pod->footprint);
+    VEC_PUSH(&plan->moves, {pod, kind, .has_budget = has_budget(plan, &pod->footprint)});
     try_remove(plan->core, &pod->footprint, draws ? REMOVE_DISRUPTED : REMOVE_ONLY);
-    VEC_PUSH(&plan->moves, {pod, kind});
     return &plan->moves.items[plan->moves.count - 1];
 }
 
@@ -277,6 +303,44 @@ static struct node *find_destination(const struct placing *placing, const struct
     return place_find_node(&narrowed, choice->shape);
 }
 
+/* The destination must suit the replacement both beside the pod and once that has gone. */
+static struct node *find_surge_destination(const struct placing *placing,
+                                           const struct choice *choice)
+{
+    struct core *core = placing->core;
+    struct footprint *pod = &as_pod(placing->pod)->footprint;
+    struct node *node =
+        surge_has_quota(core, pod, choice) ? find_destination(placing, choice) : NULL;
+    if (!node || surge_fits(core, pod, choice->shape, node))
+        return node;
+    SCOPED(bitmap_clear) struct bitmap beside = {0};
+    VEC_EACH (word, &placing->within->words)
+        VEC_PUSH(&beside.words, *word);
+    surge_narrow(core, pod, choice->shape, &beside);
+    struct placing narrowed = *placing;
+    narrowed.within = &beside;
+    return find_destination(&narrowed, choice);
+}
+
+/* For a pod that has found a destination. It looks for another if a surge needs that. */
+static enum stay_reason try_surge(struct placing *placing, choices_t *choices)
+{
+    struct core *core = placing->core;
+    struct footprint *pod = &as_pod(placing->pod)->footprint;
+    if (!may_surge(core, pod))
+        return pod->disruption.surge_obstacle ? pod->disruption.surge_obstacle : STAY_BUDGET;
+    const struct choice *found = VEC_FIND(each, choices, each->assignment == placing->assignment);
+    bool has_quota = surge_has_quota(core, pod, found);
+    if (has_quota && surge_fits(core, pod, found->shape, placing->node))
+        return STAY_NONE;
+    struct placing beside = *placing;
+    beside.find_node = find_surge_destination;
+    if (!place_pod(&beside, choices))
+        return has_quota ? STAY_LONE_ROOM : STAY_LONE_QUOTA;
+    *placing = beside;
+    return STAY_NONE;
+}
+
 bool move_land(struct plan *plan, struct relocation *move, const struct landing *landing)
 {
     const struct footprint *pod = &move->pod->footprint;
@@ -294,8 +358,18 @@ bool move_land(struct plan *plan, struct relocation *move, const struct landing 
                               .tightly = landing->tightly,
                               .find_node = find_destination,
                               .context = landing};
+    plan->landing_stay = STAY_NONE;
     if (!place_pod(&placing, &choices))
         return false;
+    enum stay_reason obstacle = try_surge(&placing, &choices);
+    move->surges = !obstacle;
+    move->no_surge = pod->disruption.unready ? STAY_NONE : obstacle;
+    if (obstacle && !(move->has_budget && surge_is_dispensable(plan->core, pod))) {
+        plan->landing_stay = move->has_budget ? obstacle : STAY_BUDGET;
+        /* The same pod may be tried many times. */
+        plan->stays[plan->landing_stay] = MAX(plan->stays[plan->landing_stay], 1);
+        return false;
+    }
     requirements_set(&move->assignment, placing.assignment);
     move->node = placing.node;
     try_place_copy(plan->core, pod, move->assignment, move->node);

@@ -42,7 +42,11 @@ bool moves_are_worth_it(const struct plan *plan);
 
 /* Reserves the destinations of the plan's moves, and starts those that may start. */
 void moves_commit(const struct plan *plan);
-/* Starts, ends or gives up the moves that are due. True if it evicted. */
+/* Adds what a plan need not make room around because of its part in moves; see plan_set_aside. */
+void moves_find_aside(const struct plan *plan, footprints_t *aside);
+/* For a move that has no reservation, makes one if its destination still has room and quota. */
+bool move_reserve_again(struct core *core, struct move *move);
+/* Starts, ends or gives up the moves that are due. True if it acted. */
 bool moves_advance(struct core *core);
 /* How many more pods the rate limits allow to be evicted now: in all or, with a `pod`, of its node
  * and namespace too. If none, `*retry_ms` is lowered to when that may change. */

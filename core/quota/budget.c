@@ -32,6 +32,7 @@ static void add_key(const struct budget *budget, struct buffer *key)
     selector_key(&budget->selector, key);
     BUFFER_VALUE(key, budget->status.allowed);
     BUFFER_VALUE(key, budget->status.lets_unready_go);
+    BUFFER_VALUE(key, budget->status.allows_surge);
 }
 
 bool budgets_set(struct budgets *budgets, atom_t namespace, const char *name,
@@ -67,7 +68,7 @@ bool budgets_set(struct budgets *budgets, atom_t namespace, const char *name,
 static struct namespace_budgets *budgets_of(const struct budgets *budgets,
                                             const struct footprint *pod)
 {
-    return budgets->by_namespace.count && pod->kind == FOOTPRINT_POD
+    return budgets->by_namespace.count && pod->kind == FOOTPRINT_POD && pod->namespace
                ? map_get(&budgets->by_namespace, pod->namespace)
                : NULL;
 }
@@ -93,6 +94,15 @@ bool budgets_allow(const struct budgets *budgets, const struct footprint *pod)
         budget, &own->budgets,
         selector_matches(&budget->selector, pod->labels) &&
             (++matches > 1 || (draws_on(budget, pod) && budget->drawn >= budget->status.allowed)));
+}
+
+bool budgets_allow_surge(const struct budgets *budgets, const struct footprint *pod)
+{
+    const struct namespace_budgets *own = budgets_of(budgets, pod);
+    size_t matches = 0;
+    return !own || !VEC_ANY(budget, &own->budgets,
+                            selector_matches(&budget->selector, pod->labels) &&
+                                (++matches > 1 || !budget->status.allows_surge));
 }
 
 bool budgets_cover(const struct budgets *budgets, const struct footprint *pod)

@@ -13,6 +13,8 @@ bool budgets_set(struct budgets *budgets, atom_t namespace, const char *name,
                  const struct selector *selector, struct budget_status status);
 /* Like the API server, it also refuses to evict a pod that two budgets select. */
 bool budgets_allow(const struct budgets *budgets, const struct footprint *pod);
+/* Whether it would allow the eviction once the pod's replacement is Ready too. */
+bool budgets_allow_surge(const struct budgets *budgets, const struct footprint *pod);
 bool budgets_cover(const struct budgets *budgets, const struct footprint *pod);
 /* Draws one disruption or, with -1, gives it back. */
 void budgets_draw(const struct budgets *budgets, const struct footprint *pod, int sign);

@@ -51,6 +51,17 @@ static void apply_namespace(struct shim *shim, struct object *object)
 const struct handler namespace_handler = {HANDLER_OF(struct namespace_object), read_namespace,
                                           clear_namespace, apply_namespace};
 
+static void read_strategy(const struct reading *reading, struct owner_facts *owner)
+{
+    SCOPED(faults_clear) struct faults checked_elsewhere = {0};
+    const struct tree *strategy = tree_get(reading->spec, "strategy");
+    owner->forbids_surge =
+        text_equal(tree_text_at(strategy, "type"), "Recreate") ||
+        words_find(WORDS("0", "0%"), tree_text_at(strategy, "rollingUpdate.maxSurge")) >= 0;
+    owner->min_ready_ms =
+        SECOND_MS * field_int(&checked_elsewhere, reading->spec, "minReadySeconds", 0, INT32_MAX, 0);
+}
+
 void owner_read(const struct reading *reading, void *facts)
 {
     struct owner_facts *owner = facts;
@@ -66,6 +77,8 @@ void owner_read(const struct reading *reading, void *facts)
      * the copy. */
     if (owner->owner.kind != KIND_DEPLOYMENT)
         owner->admission_gate = kueue_read_gate(reading->metadata);
+    if (reading->kind == KIND_DEPLOYMENT || reading->kind == KIND_REPLICA_SET)
+        read_strategy(reading, owner);
     if (!tree_get(reading->metadata, "deletionTimestamp"))
         owner->replicas = field_int(&checked_elsewhere, reading->spec, "replicas", 0, INT32_MAX, 1);
 }
@@ -92,6 +105,15 @@ bool pod_is_owned_by(const struct shim *shim, const struct pod *pod, enum kind k
     return reference->kind == kind && owner_find(&shim->store, pod->object.namespace, reference);
 }
 
+static uint64_t hash_surge_facts(const struct object *object)
+{
+    if (object->kind != KIND_DEPLOYMENT && object->kind != KIND_REPLICA_SET)
+        return 0;
+    const struct owner_facts *owner = &((const struct owner *)object)->facts;
+    bool is_empty_set = object->kind == KIND_REPLICA_SET && !owner->replicas;
+    return 2U * is_empty_set + 4U * owner->forbids_surge + 8U * (uint64_t)owner->min_ready_ms;
+}
+
 /* The hash is never 0, which stands for an owner that has not been applied. */
 static uint64_t hash_inheritance(const struct inheritance *owners)
 {
@@ -106,6 +128,7 @@ static uint64_t hash_inheritance(const struct inheritance *owners)
             hash += job->read_hash + 2U * job->mode + 8U * job->facts.hold;
             hash_add_text(&hash, job->app_ref.name);
         }
+        hash += hash_surge_facts(owners->chain[i].object);
         for (enum queue_spelling spelling = 0; spelling < QUEUE_SPELLINGS; spelling++)
             hash_add_text(&hash, owners->chain[i].queues->names[spelling]);
     }

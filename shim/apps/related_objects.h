@@ -29,6 +29,8 @@ struct owner {
         struct owner_reference owner;
         atom_t workload_class, admission_gate;
         int64_t replicas; /* 0 while the owner is being deleted. */
+        int64_t min_ready_ms;
+        bool forbids_surge; /* Its strategy is Recreate, or has a maxSurge of 0. */
         bool has_stale_stamp;
         bool asks_for_pod_group; /* It has the annotation GROUP_MIN_MEMBER. */
     } facts;

@@ -9,7 +9,11 @@ static void read_marks(const struct reading *reading, struct disruption_facts *f
                       *undisturbed = tree_get(annotations, "karpenter.sh/do-not-disrupt");
     const char *safe_to_evict =
         tree_text(tree_get(annotations, "cluster-autoscaler.kubernetes.io/safe-to-evict"));
-    facts->unmovable = text_equal(tree_text(tree_get(annotations, MONOQ "movable")), "false") ||
+    const struct tree *movable = tree_get(annotations, MONOQ "movable");
+    if (movable && words_find(WORDS("true", "false"), tree_text(movable)) < 0)
+        fault_warn(reading->faults, movable, "is ignored; use \"true\" or \"false\"");
+    facts->may_go_down = text_equal(tree_text(movable), "true");
+    facts->unmovable = text_equal(tree_text(movable), "false") ||
                        words_find(WORDS("false", "on-completion"), safe_to_evict) >= 0 ||
                        text_equal(tree_text(undisturbed), "true") ||
                        tree_get(annotations, DESCHEDULER "prefer-no-eviction");

@@ -8,6 +8,7 @@
 /* These facts are the same for a pod's replicas, and are compared as bytes. */
 struct disruption_facts {
     int64_t undisturbed_ms; /* For how long after its start the pod must not be moved. */
+    bool may_go_down;       /* It may be moved even if its service is down meanwhile. */
     bool unmovable, wants_moving, never_ends, has_claims;
 };
 

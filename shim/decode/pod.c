@@ -244,14 +244,13 @@ static void read_record(const struct reading *reading, struct pod_facts *pod)
     pod->came_with_record = earlier && earlier->common ? earlier->came_with_record : is_annotated;
 }
 
-void pod_read(const struct reading *reading, void *facts)
+static void read_pod(const struct reading *reading, const struct tree *real_metadata,
+                     struct pod_facts *pod)
 {
-    struct pod_facts *pod = facts;
     struct faults *faults = reading->faults;
     const struct tree *metadata = reading->metadata, *spec = reading->spec;
-    pod->common = pod_common_new();
     SCOPED(labels_clear) labels_t labels = {0};
-    field_labels(faults, metadata, "labels", &labels);
+    field_labels(faults, real_metadata, "labels", &labels);
     pod->labels = labels_share(&labels);
     pod->created_ms = field_timestamp(faults, metadata, "creationTimestamp");
     pod->terminating = tree_get(metadata, "deletionTimestamp") != NULL;
@@ -274,6 +273,23 @@ void pod_read(const struct reading *reading, void *facts)
     read_record(reading, pod);
     read_kueue_keys(reading, pod);
     read_mobility(reading, pod);
+}
+
+/* A detached pod is still one of its Deployment's, but selectors see the labels that it has now. */
+void pod_read(const struct reading *reading, void *facts)
+{
+    struct pod_facts *pod = facts;
+    pod->common = pod_common_new();
+    const struct detached_facts *detached = &pod->common->detached;
+    detached_read(reading->object, &pod->common->detached);
+    SCOPED_TREE struct tree *before =
+        detached->owner_uid ? detached_copy_as_before(reading->object, detached) : NULL;
+    struct reading attached = *reading;
+    if (before) {
+        attached.object = before;
+        attached.metadata = tree_get(before, "metadata");
+    }
+    read_pod(&attached, reading->metadata, pod);
     pod->common = pod_common_share(&reading->sharing->pod_commons, pod->common);
 }
 

@@ -46,6 +46,7 @@ void pod_common_drop(struct pod_common *common)
     membership_clear(&common->membership);
     queue_labels_clear(&common->queues);
     owner_reference_clear(&common->owner);
+    detached_clear(&common->detached);
     requirements_drop(common->requirements);
     gang_facts_clear(&common->gang);
     labels_clear(&common->flavors);

@@ -2,6 +2,7 @@
  * then share one copy. */
 #pragma once
 
+#include "shim/decode/detached.h"
 #include "shim/decode/disruption.h"
 #include "shim/decode/gang.h"
 #include "shim/decode/queue_labels.h"
@@ -38,6 +39,7 @@ struct pod_common {
     struct membership membership;
     struct queue_labels queues;
     struct owner_reference owner;
+    struct detached_facts detached;
     /* This is part of the key, so that bound and waiting replicas do not keep replacing each other
      * in the table. */
     bool has_record;

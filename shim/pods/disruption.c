@@ -6,6 +6,7 @@
 #include "shim/apps/kueue.h"
 #include "shim/apps/pod_group.h"
 #include "shim/pods/cleanup.h"
+#include "shim/pods/surge.h"
 #include "shim/pods/termination.h"
 #include "shim/store/namespace_limit.h"
 #include "shim/store/template.h"
@@ -83,6 +84,13 @@ const struct handler priority_class_handler = {HANDLER_OF(struct priority_class)
                                                read_priority_class, template_source_clear,
                                                apply_priority_class};
 
+/* A further pod would get round these, but they are how owners say that a pod must never go. */
+static bool forbids_evictions(const struct tree *spec)
+{
+    return words_find(WORDS("0", "0%"), tree_text_at(spec, "maxUnavailable")) >= 0 ||
+           text_equal(tree_text_at(spec, "minAvailable"), "100%");
+}
+
 static void read_budget(const struct reading *reading, void *facts)
 {
     struct budget_facts *budget = facts;
@@ -94,11 +102,12 @@ static void read_budget(const struct reading *reading, void *facts)
     budget->status.allowed =
         current ? field_int(faults, reading->status, "disruptionsAllowed", 0, INT32_MAX, 0) : 0;
     int64_t desired = field_int(faults, reading->status, "desiredHealthy", 0, INT32_MAX, 0);
+    int64_t healthy = field_int(faults, reading->status, "currentHealthy", 0, INT32_MAX, 0);
+    budget->status.allows_surge = current && healthy >= desired && !forbids_evictions(reading->spec);
     budget->status.lets_unready_go =
         text_equal(field_text(faults, reading->spec, "unhealthyPodEvictionPolicy"),
                    "AlwaysAllow") ||
-        (desired &&
-         field_int(faults, reading->status, "currentHealthy", 0, INT32_MAX, 0) >= desired);
+        (desired && healthy >= desired);
 }
 
 static void clear_budget(void *facts)
@@ -161,6 +170,8 @@ static enum stay_reason unmovable_reason_of(const struct shim *shim, const struc
         return STAY_MARKED;
     if (facts->common->excess || namespace_limit_refusal(pod->limit_usage))
         return STAY_OVER_LIMIT;
+    if (facts->node && pod->application && kueue_stop_of(shim, pod->application))
+        return STAY_QUEUE_STOPPED;
     if (!facts->node || !facts->common->owner.name || facts->common->owner.kind != KIND_JOB)
         return STAY_NONE;
     const struct job *job =
@@ -228,7 +239,11 @@ struct disruption pod_disruption(const struct shim *shim, const struct pod *pod)
         .has_claims = facts->common->disruption.has_claims,
         .health_filters = shim->cleanup.is_on ? cleanup_filters_of(shim, pod) : 0,
         .is_static = facts->common->is_mirror,
+        .is_detached = facts->common->detached.owner_uid != NULL,
+        .may_stop_first = surge_is_waived(pod),
         .unmovable_reason = unmovable_reason_of(shim, pod),
+        .surge_obstacle = surge_obstacle_of(shim, pod),
+        .min_ready_ms = surge_min_ready_ms(shim, pod),
         .is_deleted = is_deleted,
         .replicas = is_deleted ? pod_replicas_wanted(shim, pod) : 0,
         .real_created_ms = facts->created_ms,

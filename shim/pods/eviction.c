@@ -128,7 +128,8 @@ void eviction_refused(struct shim *shim, struct pod *victim, const char *why)
               shim->now_ms + backoff_ms(victim->refusals++, 15 * SECOND_MS, 10 * MINUTE_MS),
               stop_sparing);
     store_touch(&shim->store, object);
-    if (!beneficiary)
+    /* A surge tries again, since its replacement is there already. */
+    if (!beneficiary || victim->facts.common->detached.owner_uid)
         return;
     struct job *job = as_job(beneficiary);
     struct pod *pod = (struct pod *)beneficiary;

@@ -16,6 +16,7 @@
 #include "shim/pods/membership.h"
 #include "shim/pods/preference.h"
 #include "shim/pods/rank.h"
+#include "shim/pods/surge.h"
 #include "shim/pods/termination.h"
 #include "shim/pods/time_limit.h"
 #include "shim/store/namespace_limit.h"
@@ -262,6 +263,7 @@ void pod_apply(struct shim *shim, struct pod *pod)
         eviction_confirm(shim, pod);
     if (pod_node(pod))
         give_to_core(shim, pod, pod_is_lost(shim, pod) ? NULL : app_to_charge(shim, pod));
+    surge_review(shim, pod);
     preference_review(shim, pod);
     if (!pod_node(pod))
         apply_waiting(shim, pod);
@@ -288,6 +290,7 @@ void pod_retire(struct shim *shim, struct pod *pod)
     pod_volumes_release(shim, pod);
     claim_user_free(shim, &pod->claims);
     eviction_end(shim, pod);
+    surge_review(shim, pod);
     pod_set_reason(shim, pod, REASON_NONE, NULL);
     preference_end(shim, pod);
     demand_pods_review(shim, pod);

@@ -2,7 +2,11 @@
 
 #include "base/text.h"
 #include "base/times.h"
+#include "core/checkpoint.h"
 #include "shim/apps/job_gang.h"
+#include "shim/apps/placement.h"
+#include "shim/pods/surge.h"
+#include "shim/pods/termination.h"
 #include "shim/store/state.h"
 
 #define BACKOFF_FIRST_MS (5 * MINUTE_MS)
@@ -13,16 +17,48 @@
 struct backoff {
     struct backoff_key {
         atom_t namespace;
-        struct requirements *requirements;
+        int64_t requirements; /* A hash, which is the same in every process. */
     } key;
     unsigned failures;
     int64_t since_ms, until_ms;
     struct timer forget;
 };
 
+static uint64_t hash_selector(uint64_t seed, const struct selector *selector)
+{
+    uint64_t sum = 0;
+    VEC_EACH (requirement, &selector->requirements) {
+        uint64_t hash = seed + requirement->op;
+        hash_add_text(&hash, requirement->key);
+        VEC_EACH (value, &requirement->values)
+            hash_add_text(&hash, *value);
+        sum += hash;
+    }
+    return sum;
+}
+
+/* It covers what decides whether a pool can serve the pod. */
 static struct backoff_key key_of(const struct object *waiter, const struct pod_facts *pod)
 {
-    return (struct backoff_key){waiter->namespace, pod->common->requirements};
+    const struct requirements *requirements = pod->common->requirements;
+    const struct node_rules *rules = requirements->nodes;
+    uint64_t sum = hash_selector(0, &rules->selector);
+    VEC_EACH (term, &rules->required)
+        sum += hash_selector(1U << 8, term);
+    VEC_EACH (preference, &rules->preferred)
+        sum += hash_selector((uint64_t)preference->weight << 16, &preference->term);
+    VEC_EACH (toleration, &rules->tolerations) {
+        uint64_t hash = toleration->effect;
+        hash_add_text(&hash, toleration->key);
+        hash_add_text(&hash, toleration->value);
+        sum += hash;
+    }
+    VEC_EACH (entry, &requirements->request) {
+        uint64_t hash = (uint64_t)entry->amount;
+        hash_add_text(&hash, entry->name);
+        sum += hash;
+    }
+    return (struct backoff_key){waiter->namespace, (int64_t)(sum & SAVED_NUMBER_MAX)};
 }
 
 static struct backoff *backoff_of(const struct shim *shim, struct backoff_key key)
@@ -34,7 +70,6 @@ static void backoff_free(struct shim *shim, struct backoff *backoff)
 {
     timer_cancel(&shim->timers, &backoff->forget);
     atom_drop(backoff->key.namespace);
-    requirements_drop(backoff->key.requirements);
     free(backoff);
 }
 
@@ -44,19 +79,26 @@ static void forget(struct timer *timer, void *context)
     struct backoff *backoff = CONTAINER_OF(timer, struct backoff, forget);
     map_remove_bytes(&shim->prefer_backoffs, &backoff->key, sizeof backoff->key);
     backoff_free(shim, backoff);
+    shim->move_record.is_outdated = true;
 }
 
-static void note_failure(struct shim *shim, struct backoff_key key)
+static struct backoff *backoff_ensure(struct shim *shim, struct backoff_key key)
 {
     struct backoff *backoff = backoff_of(shim, key);
     if (!backoff) {
         backoff = xmalloc(sizeof *backoff);
-        *backoff =
-            (struct backoff){{atom_hold(key.namespace), requirements_hold(key.requirements)}};
+        *backoff = (struct backoff){{atom_hold(key.namespace), key.requirements}};
         map_put_bytes(&shim->prefer_backoffs, &backoff->key, sizeof backoff->key, backoff);
     }
+    return backoff;
+}
+
+static void note_failure(struct shim *shim, struct backoff_key key)
+{
+    struct backoff *backoff = backoff_ensure(shim, key);
     if (backoff->until_ms > shim->now_ms)
         return;
+    shim->move_record.is_outdated = true;
     backoff->since_ms = shim->now_ms;
     backoff->until_ms =
         shim->now_ms + backoff_ms(backoff->failures++, BACKOFF_FIRST_MS, BACKOFF_MOST_MS);
@@ -123,6 +165,7 @@ static bool wants_to_return(const struct shim *shim, const struct pod *pod)
            !pod->facts.terminating &&
            !node_rules_is_most_preferred(pod->facts.common->requirements->nodes, pod->facts.node,
                                          labels) &&
+           (!surge_obstacle_of(shim, pod) || surge_is_waived(pod) || pod_replicas_wanted(shim, pod) != 1) &&
            pod->info && core_pod_is_movable(shim->core, pod->info, MOVE_PREFERENCE);
 }
 
@@ -202,6 +245,55 @@ char *preference_describe_wait(const struct timer *wait, const char *message)
 {
     return xasprintf("until %s only its most preferred nodes will do, and of those %s",
                      timestamp_format(wait->at_ms).text, message);
+}
+
+static int compare_latest(const void *left, const void *right)
+{
+    const struct saved_backoff *a = left, *b = right;
+    return FIRST_DIFFERENCE(COMPARE(b->until_ms, a->until_ms), strcmp(a->namespace, b->namespace),
+                            COMPARE(a->requirements, b->requirements));
+}
+
+saved_backoffs_t preferences_save(const struct shim *shim)
+{
+    saved_backoffs_t saved = {0};
+    MAP_EACH (each, &shim->prefer_backoffs, struct backoff)
+        VEC_PUSH(&saved, {each->key.namespace, each->key.requirements, each->failures,
+                          each->since_ms, each->until_ms});
+    VEC_SORT(&saved, compare_latest);
+    saved.count = MIN(saved.count, CHECKPOINT_ENTRIES_MAX);
+    return saved;
+}
+
+static void restart_waits(struct shim *shim, enum kind kind)
+{
+    SCOPED_VEC objects_t objects = store_in_order(&shim->store, kind);
+    VEC_EACH (each, &objects) {
+        bool *waits = kind == KIND_POD ? &((struct pod *)*each)->in_prefer_wait
+                                       : &as_job(*each)->in_prefer_wait;
+        if (*waits)
+            store_touch(&shim->store, *each);
+        *waits = false;
+    }
+}
+
+void preferences_restore(struct shim *shim, const saved_backoffs_t *saved)
+{
+    if (!saved->count)
+        return;
+    VEC_EACH (each, saved) {
+        atom_t namespace = atom_new(each->namespace);
+        struct backoff *backoff =
+            backoff_ensure(shim, (struct backoff_key){namespace, each->requirements});
+        atom_drop(namespace);
+        backoff->failures = (unsigned)each->failures;
+        backoff->since_ms = each->since_ms;
+        backoff->until_ms = each->until_ms;
+        timer_set(&shim->timers, &backoff->forget, backoff->until_ms + BACKOFF_MOST_MS, forget);
+    }
+    restart_waits(shim, KIND_POD);
+    for (enum kind kind = KIND_JOB; kind <= KIND_LAST_JOB; kind++)
+        restart_waits(shim, kind);
 }
 
 void preferences_clear(struct shim *shim)

@@ -19,4 +19,21 @@ void preference_end(struct shim *shim, struct pod *pod);
 void preference_review_job(struct shim *shim, struct job *job, bool is_in_line);
 /* Puts the end of the wait before the core's message. The caller frees it. */
 char *preference_describe_wait(const struct timer *wait, const char *message);
+
+/* A number that any reader of JSON keeps exactly. */
+#define SAVED_NUMBER_MAX ((INT64_C(1) << 53) - 1)
+
+/* A backoff, as it is stored to outlast a restart. */
+struct saved_backoff {
+    const char *namespace; /* Borrowed. */
+    int64_t requirements;  /* A hash of those of its pods. */
+    int64_t failures, since_ms, until_ms;
+};
+
+typedef VEC(struct saved_backoff) saved_backoffs_t;
+
+/* Returns the latest, up to a limit. The caller clears the list. */
+saved_backoffs_t preferences_save(const struct shim *shim);
+/* Also ends the waits that began before the backoffs were known. */
+void preferences_restore(struct shim *shim, const saved_backoffs_t *saved);
 void preferences_clear(struct shim *shim);

@@ -135,6 +135,8 @@ struct pod {
 
     enum eviction_rule eviction_rule;
 
+    struct surge_patch *surge_patch; /* shim/pods/surge.c */
+
     /* shim/pods/preference.c and shim/pods/demand_pod.c */
     bool in_prefer_wait;
     struct pod_plans plans;

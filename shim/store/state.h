@@ -105,6 +105,15 @@ struct shim {
         int64_t rests_until_ms;
     } cleanup;
 
+    /* shim/pods/move_record.c */
+    struct move_record {
+        bool is_restored;
+        bool is_outdated; /* A cascade or a backoff may have changed. */
+        uint64_t moves_version;
+        int64_t pause_until_ms;
+        struct timer timer;
+    } move_record;
+
     /* shim/pods/binding.c */
     struct list ready_to_bind, unannounced;
     /* shim/pods/eviction.c */

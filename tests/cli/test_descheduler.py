@@ -26,7 +26,8 @@ def containers(restarts=0, key="containerStatuses", **state):
 
 
 def served(name, status, labels=None, ns=None, **fields):
-    """A ReplicaSet whose one pod runs on node a with this status."""
+    """A ReplicaSet whose one pod runs on node a with this status, and may go down."""
+    fields = {"annotations": {"monoq.dev/movable": "true"}, **fields}
     labels = {"app": name, **(labels or {})}
     return [resource("apps/v1", "ReplicaSet", name, ns, meta={"uid": name}, spec={
                 "replicas": 1, "selector": {"matchLabels": labels},

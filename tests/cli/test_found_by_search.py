@@ -51,7 +51,8 @@ class FoundBySearch(Case):
             flavor("x"), node("a", 1, {"flavor": "x"}),
             node("b", 1, {"flavor": "x", ZONE: "b"}, at=100),
             cluster_queue("q", group(x=1), preemption=preempts("LowerOrNewerEqualPriority")),
-            deployment("d", 1, labels=via("q"), affinity=prefers(ZONE, b=1)),
+            deployment("d", 1, labels=via("q"), affinity=prefers(ZONE, b=1),
+                       annotations={"monoq.dev/movable": "true"}),
             pod("later", labels=via("q"), at=50),
             conf="rebalance = { return_to_preferred = true; };")
         self.assertFates(report, d={"root.q": 1, "Evicted": 1}, later="OverQuota")

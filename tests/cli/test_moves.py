@@ -61,10 +61,10 @@ class MakeRoom(Case):
             {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget"}]}]}}
         for moves, work in [
                 (1, on("a", "x", 2)), (1, on("a", "x", 2, make=job, spec=ignore)),
-                (1, on("a", "x", 2, make=stateful_set)), (0, on("a", "x", 2, make=job)),
+                (0, on("a", "x", 2, make=stateful_set)), (0, on("a", "x", 2, make=job)),
                 (0, on("a", "x", 2, {"monoq.dev/movable": "false"})),
                 (0, on("a", "x", 2, volumes=[{"name": "v", "emptyDir": {}}])),
-                (0, on("a", "x", 2, schedulerName="other")), (0, [on("a", "x", 2), budget("x", 1)]),
+                (0, on("a", "x", 2, schedulerName="other")), (0, [on("a", "x", 2), budget("x", 2)]),
                 (0, [gang("g", 1, 2), on("a", "x", 2, app="g")]),
                 (0, on("a", "x", 2, nodeSelector={HOST: "a"})),
                 (0, [on("a", "x", 2, claims=["c"]), storage_class("s"), volume("v", "s", on="a"),
@@ -83,12 +83,12 @@ class MakeRoom(Case):
                                gang("g", 2, 4), job("g", 2, 4, app="g", at=10), conf=ROOM)
         self.assertEqual(([*report.nodes("web").values()], report.starts("g")), ([3], [40, 40]))
         verbs = [a["verb"] for a in report.json["actions"]]
-        self.assertEqual(verbs[:4], ["evict", "bind", "evict", "bind"])
+        self.assertEqual(verbs[:4], ["bind", "evict", "bind", "evict"])
 
     def test_a_replacement_in_a_full_queue_keeps_its_place(self):
         report = self.simulate(
             queues(queue("full", 2), queue("default")), self.NODES,
-            on("a", "x", 2, queue="root.full"),
+            on("a", "x", 2, {"monoq.dev/movable": "true"}, queue="root.full"),
             pod("thief", 2, queue="root.full", at=5), conf=ROOM)
         self.assertEqual((report.nodes("x"), report.starts("x")), ({"b": 1}, [0, 40]))
         self.assertFates(report, thief="OverQuota", new="root.default")
@@ -128,7 +128,7 @@ class Return(Case):
         nodes = [node("od", 64), node("spot", 64, self.SPOT)]
         report = self.simulate(nodes, on("od,od,od", "web", affinity=prefers("pool", spot=9)),
                                conf=RETURN)
-        self.assertEqual([a["verb"] for a in report.json["actions"]], ["evict", "bind"] * 3)
+        self.assertEqual([a["verb"] for a in report.json["actions"]], ["bind", "evict"] * 3)
         report = self.simulate(nodes, [on("od", f"d{i}", affinity=prefers("pool", spot=9))
                                        for i in range(25)],
                                conf=RETURN)

@@ -221,7 +221,10 @@ static void put_pod(struct world *world, struct test_pod *pod)
         .created_ms = pod->created_ms,
         .pod_set = world->pod_set,
         .controller = workload->labels.items[0].value,
+        /* These controllers make a replacement only after an eviction. */
         .disruption = {.evictable = pod->node >= 0,
+                       .surge_obstacle = STAY_LONE_NO_DEPLOYMENT,
+                       .may_stop_first = true,
                        .grace_ms = GRACE_MS,
                        .leaves_by_ms = pod->stopping ? pod->gone_ms + LEAVING_SLACK_MS : 0},
         .owner = pod,

@@ -1,0 +1,63 @@
+/* core/checkpoint.h: what the core knows that no pod shows, as plain data, so that it can outlast a
+ * restart: moves, rests, the rate of moves, and cascades.
+ *
+ * It is only a hint of where things stood. What it names may have gone, and each move takes up at
+ * the step that its pods show. Its texts are borrowed, from the core or from the stored record. */
+#pragma once
+
+#include "core/core.h"
+
+/* The most pods and applications that are kept. The latest come first. */
+enum { CHECKPOINT_ENTRIES_MAX = 1000 };
+
+/* A job's place in line has an empty name. A StatefulSet's pods differ only in `created_ms`. */
+struct saved_ref {
+    const char *app, *name;
+    int64_t created_ms;
+};
+
+struct saved_move {
+    struct saved_ref pod, waiter; /* Of these, only the pod's `app` is never NULL. */
+    enum move_kind kind;
+    bool surges;
+    const char *controller, *group, *source, *destination;
+    int64_t ready_replicas, started_ms, deadline_ms;
+};
+
+struct saved_rest {
+    const char *group;
+    int64_t until_ms;
+};
+
+struct saved_start {
+    const char *node, *namespace;
+    int64_t at_ms;
+};
+
+/* See core/plan/preemption_rules.h. */
+struct saved_pod {
+    struct saved_ref pod;
+    int64_t won_ms, cascade_ms;
+    bool was_moved;
+};
+
+struct saved_app {
+    const char *app;
+    int64_t cascade_ms, replaced_until_ms;
+};
+
+struct core_checkpoint {
+    VEC(struct saved_move) moves;
+    VEC(struct saved_rest) rests;
+    VEC(struct saved_start) starts;
+    VEC(struct saved_pod) pods;
+    VEC(struct saved_app) apps;
+};
+
+/* Rises when a move begins, takes a step or ends. Cascades change only with an action. */
+uint64_t core_moves_version(const struct core *core);
+/* The result is valid until the core changes. O(pods). */
+struct core_checkpoint core_save(const struct core *core);
+/* Call it once, when the core has all pods and has made no decision yet. It sorts the lists. */
+void core_restore(struct core *core, int64_t now_ms, struct core_checkpoint *checkpoint);
+void core_checkpoint_clear(struct core_checkpoint *checkpoint);
