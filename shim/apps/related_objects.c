@@ -58,8 +58,8 @@ static void read_strategy(const struct reading *reading, struct owner_facts *own
     owner->forbids_surge =
         text_equal(tree_text_at(strategy, "type"), "Recreate") ||
         words_find(WORDS("0", "0%"), tree_text_at(strategy, "rollingUpdate.maxSurge")) >= 0;
-    owner->min_ready_ms =
-        SECOND_MS * field_int(&checked_elsewhere, reading->spec, "minReadySeconds", 0, INT32_MAX, 0);
+    owner->min_ready_ms = SECOND_MS * field_int(&checked_elsewhere, reading->spec,
+                                                "minReadySeconds", 0, INT32_MAX, 0);
 }
 
 void owner_read(const struct reading *reading, void *facts)

@@ -103,7 +103,8 @@ static void read_budget(const struct reading *reading, void *facts)
         current ? field_int(faults, reading->status, "disruptionsAllowed", 0, INT32_MAX, 0) : 0;
     int64_t desired = field_int(faults, reading->status, "desiredHealthy", 0, INT32_MAX, 0);
     int64_t healthy = field_int(faults, reading->status, "currentHealthy", 0, INT32_MAX, 0);
-    budget->status.allows_surge = current && healthy >= desired && !forbids_evictions(reading->spec);
+    budget->status.allows_surge =
+        current && healthy >= desired && !forbids_evictions(reading->spec);
     budget->status.lets_unready_go =
         text_equal(field_text(faults, reading->spec, "unhealthyPodEvictionPolicy"),
                    "AlwaysAllow") ||

@@ -10,12 +10,18 @@
 enum { PAUSE_PER_ENTRY_MS = 10 };
 
 static const char *const kind_names[MOVE_KINDS + 1] = {
-    [MOVE_MAKE_ROOM] = "makeRoom",     [MOVE_NODE_AFFINITY] = "nodeAffinity",
-    [MOVE_TAINT] = "taint",            [MOVE_POD_AFFINITY] = "podAffinity",
-    [MOVE_SKEW] = "skew",              [MOVE_PREFERENCE] = "preference",
-    [MOVE_NEIGHBOURS] = "neighbours",  [MOVE_DUPLICATES] = "duplicates",
-    [MOVE_SPREAD] = "spread",          [MOVE_PACK] = "pack",
-    [MOVE_RESTARTS] = "restarts",      [MOVE_LIFETIME] = "lifetime",
+    [MOVE_MAKE_ROOM] = "makeRoom",
+    [MOVE_NODE_AFFINITY] = "nodeAffinity",
+    [MOVE_TAINT] = "taint",
+    [MOVE_POD_AFFINITY] = "podAffinity",
+    [MOVE_SKEW] = "skew",
+    [MOVE_PREFERENCE] = "preference",
+    [MOVE_NEIGHBOURS] = "neighbours",
+    [MOVE_DUPLICATES] = "duplicates",
+    [MOVE_SPREAD] = "spread",
+    [MOVE_PACK] = "pack",
+    [MOVE_RESTARTS] = "restarts",
+    [MOVE_LIFETIME] = "lifetime",
 };
 
 /* A list of these ends with a NULL key. */
@@ -25,7 +31,10 @@ struct column {
     size_t offset;
 };
 
-#define COLUMN(key, type, row, field) {key, COLUMN_##type, offsetof(struct row, field)}
+#define COLUMN(key, type, row, field)                                                              \
+    {                                                                                              \
+        key, COLUMN_##type, offsetof(struct row, field)                                            \
+    }
 
 static const struct column move_columns[] = {
     COLUMN("kind", KIND, saved_move, kind),
@@ -44,9 +53,8 @@ static const struct column move_columns[] = {
     COLUMN("startedMs", NUMBER, saved_move, started_ms),
     COLUMN("deadlineMs", NUMBER, saved_move, deadline_ms),
     {0}};
-static const struct column rest_columns[] = {COLUMN("group", TEXT, saved_rest, group),
-                                             COLUMN("untilMs", NUMBER, saved_rest, until_ms),
-                                             {0}};
+static const struct column rest_columns[] = {
+    COLUMN("group", TEXT, saved_rest, group), COLUMN("untilMs", NUMBER, saved_rest, until_ms), {0}};
 static const struct column start_columns[] = {COLUMN("node", TEXT, saved_start, node),
                                               COLUMN("namespace", TEXT, saved_start, namespace),
                                               COLUMN("atMs", NUMBER, saved_start, at_ms),

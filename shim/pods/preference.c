@@ -165,7 +165,8 @@ static bool wants_to_return(const struct shim *shim, const struct pod *pod)
            !pod->facts.terminating &&
            !node_rules_is_most_preferred(pod->facts.common->requirements->nodes, pod->facts.node,
                                          labels) &&
-           (!surge_obstacle_of(shim, pod) || surge_is_waived(pod) || pod_replicas_wanted(shim, pod) != 1) &&
+           (!surge_obstacle_of(shim, pod) || surge_is_waived(pod) ||
+            pod_replicas_wanted(shim, pod) != 1) &&
            pod->info && core_pod_is_movable(shim->core, pod->info, MOVE_PREFERENCE);
 }
 
