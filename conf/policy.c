@@ -100,7 +100,7 @@ static struct policy *policy_new(const struct policy_defaults *defaults)
     *policy = (struct policy){
         .core.patience.demand_ms = 10 * MINUTE_MS,
         .core.patience.overtake_ms = 5 * MINUTE_MS,
-        .core.patience.collect_ms = 10 * MINUTE_MS,
+        .core.patience.collect_ms = 240 * MINUTE_MS,
         .core.patience.budget_ms = 15 * MINUTE_MS,
         .gang_patience_ms = 15 * MINUTE_MS,
         .placement.strict = true,
