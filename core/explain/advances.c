@@ -7,37 +7,35 @@ static long long seconds_until(const struct core *core, int64_t at_ms)
     return (long long)MAX((at_ms - core->now_ms + 999) / 1000, 0);
 }
 
-static void describe_start(const struct core *core, const struct advance *advance,
-                           struct buffer *out)
+void describe_advance_start(const struct core *core, const struct advance *advance,
+                            struct buffer *out)
 {
     const struct advance_terms *terms = &advance->terms;
     if (terms->start_ms != NEVER)
         buffer_printf(out, "starts in %lld s at most", seconds_until(core, terms->start_ms));
     else if (terms->expires_ms == NEVER)
-        buffer_add(out, "is for the first of a strict queue, and lasts until that starts");
+        buffer_add(out, "lasts until this first of a strict queue starts");
     else
         buffer_printf(out, "waits for pods that have no time limit, and gives up on them in %lld s",
                       seconds_until(core, terms->expires_ms));
 }
 
 /* Another namespace's names are not for this pod's readers. */
-void describe_advance(const struct core *core, const struct advance *advance,
-                      const struct pod_info *pod, struct buffer *out)
+void describe_advance(const struct advance *advance, const struct pod_info *pod, struct buffer *out)
 {
     const struct footprint *holder = &advance->holder->footprint;
     if (holder->namespace == pod->footprint.namespace)
-        buffer_printf(out, "; the reservation for %s ", holder->name);
+        buffer_printf(out, "; the reservation is for %s", holder->name);
     else
-        buffer_printf(out, "; the reservation for a %s in %s ", waiter_noun(advance->holder),
+        buffer_printf(out, "; the reservation is for a %s in %s", waiter_noun(advance->holder),
                       holder->app->queue->spec.path);
-    describe_start(core, advance, out);
 }
 
 static void explain_own(const struct explainer *explainer, const struct advance *advance)
 {
     SCOPED_BUFFER struct buffer text = {0};
     size_t nodes = 0;
-    describe_start(explainer->core, advance, &text);
+    describe_advance_start(explainer->core, advance, &text);
     SAY(explainer, TOPIC_LINE,
         "It has a reservation, which %s. Others pass it only if they cannot delay it.", text.data);
     VEC_EACH (stake, &advance->terms.stakes) {
@@ -66,7 +64,7 @@ void explain_advances(const struct explainer *explainer)
         if (!(advance->bit & pod->eclass->held_by) || listed++ >= NOTES_LISTED_MAX)
             continue;
         SCOPED_BUFFER struct buffer text = {0};
-        describe_start(core, advance, &text);
+        describe_advance_start(core, advance, &text);
         note(explainer, (struct note){TOPIC_LINE, .pod = advance->holder->owner},
              "has a reservation that this %s would delay; it %s.", waiter_noun(pod), text.data);
         if (advance->terms.start_ms != NEVER)
@@ -89,7 +87,7 @@ void explain_advances_on(const struct explainer *explainer, const struct node *n
         SCOPED_BUFFER struct buffer text = {0};
         resources_describe(&stake->need, "pods", &text);
         buffer_add(&text, "; it ");
-        describe_start(explainer->core, advance, &text);
+        describe_advance_start(explainer->core, advance, &text);
         note(explainer, (struct note){TOPIC_NODES, .pod = advance->holder->owner},
              "has a reservation here for %s.", text.data);
     }

@@ -20,9 +20,12 @@ void describe_why_not(const struct why_not *why, const struct queue *queue,
                       const struct scheduling_unit *unit, struct buffer *out);
 /* Why none of its queue's flavors suits the pod. */
 void describe_no_choice(struct core *core, const struct footprint *pod, struct buffer *out);
-/* Names the reservation that holds the pod back. It is in core/explain/advances.c. */
-void describe_advance(const struct core *core, const struct advance *advance,
-                      const struct pod_info *pod, struct buffer *out);
+/* These name a reservation that holds the pod back, and say when one starts. They are in
+ * core/explain/advances.c. */
+void describe_advance(const struct advance *advance, const struct pod_info *pod,
+                      struct buffer *out);
+void describe_advance_start(const struct core *core, const struct advance *advance,
+                            struct buffer *out);
 /* The moves that would make room for the pod, if there are any. It is in core/explain/moves.c. */
 void describe_helpful_moves(struct core *core, struct pod_info *pod, struct buffer *out);
 

@@ -117,8 +117,8 @@ static struct reason reason_of_choices(struct core *core, const struct pod_info 
     return all;
 }
 
-/* Appends the message to `out`. That is most often NULL, when only the cause is wanted. */
-static struct reason reason_for(struct core *core, const struct pod_info *pod, struct buffer *out)
+static struct reason reason_of_class(struct core *core, const struct pod_info *pod,
+                                     struct buffer *out)
 {
     const struct equivalence_class *eclass = pod->eclass;
     if (eclass->reason == WHY_STRICT_ORDER || eclass->reason == WHY_ADMISSIONS_PAUSED)
@@ -134,6 +134,25 @@ static struct reason reason_for(struct core *core, const struct pod_info *pod, s
     SCOPED(why_not_clear) struct why_not why = {0};
     choices_find(&core->flavors, &pod->footprint, &(choices_t){0}, &why);
     return reason_of_why_not(&why, pod, out);
+}
+
+/* Only the first of a class is told the name, or each new reservation would rewrite them all. */
+static bool names_advance(const struct core *core, const struct pod_info *pod)
+{
+    return pod == eclass_first(pod->eclass) && advances_first(core, pod->eclass->held_by);
+}
+
+/* Appends the message to `out`. That is most often NULL, when only the cause is wanted. */
+static struct reason reason_for(struct core *core, const struct pod_info *pod, struct buffer *out)
+{
+    struct reason reason = reason_of_class(core, pod, out);
+    if (!names_advance(core, pod))
+        return reason;
+    const struct advance *advance = advances_first(core, pod->eclass->held_by);
+    if (out)
+        describe_advance(advance, pod, out);
+    reason.cause += advance->holder->footprint.serial;
+    return reason;
 }
 
 /* One reason, on its way to the pods that have it in common. */
@@ -186,6 +205,10 @@ static bool tell(struct report *report, struct pod_info *pod)
 static void tell_from(struct report *report, struct pod_info *pod)
 {
     report_on(report, pod);
+    if (names_advance(report->core, pod) && NEXT_IN_ECLASS(pod)) {
+        tell(report, pod);
+        report_on(report, pod = NEXT_IN_ECLASS(pod));
+    }
     while (pod && tell(report, pod))
         pod = NEXT_IN_ECLASS(pod);
 }
@@ -196,9 +219,12 @@ static void tell_class(struct report *report, struct equivalence_class *eclass)
     if (!headroom_is_limited(eclass)) {
         tell_from(report, first);
     } else if (first != eclass->first_refused) {
-        report_on(report, first);
-        for (struct pod_info *pod = first; pod != eclass->first_refused; pod = NEXT_IN_ECLASS(pod))
+        for (struct pod_info *pod = first; pod != eclass->first_refused;
+             pod = NEXT_IN_ECLASS(pod)) {
+            if (pod == first || names_advance(report->core, report->about))
+                report_on(report, pod);
             tell(report, pod);
+        }
     }
     if (eclass->first_refused)
         tell_from(report, eclass->first_refused);
@@ -307,8 +333,12 @@ void core_describe_waiting(struct core *core, detail_receiver *receive, void *co
         if (eclass->reason == WHY_STRICT_ORDER)
             buffer_printf(&text, ": %s", eclass_first(eclass->queue->stalled)->footprint.name);
         const struct advance *advance = advances_first(core, eclass->held_by);
-        if (advance)
-            describe_advance(core, advance, pod, &text);
+        if (advance && !names_advance(core, pod))
+            describe_advance(advance, pod, &text);
+        if (advance) {
+            buffer_add(&text, ", and ");
+            describe_advance_start(core, advance, &text);
+        }
         if (searches && reason.kind == WAIT_UNSCHEDULABLE && eclass->reason == WHY_NO_NODE &&
             *each == eclass_first(eclass)) {
             describe_helpful_moves(core, *each, &text);
