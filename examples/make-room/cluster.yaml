@@ -36,6 +36,7 @@ spec:
   template:
     metadata:
       labels: {app: small}
+      annotations: {sim.monoq.dev/ready-after: 8s}
     spec:
       schedulerName: monoq
       containers:

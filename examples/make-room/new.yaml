@@ -1,4 +1,5 @@
-# It fits once one small pod has moved to the other node.
+# It fits once one small pod has moved to the other node. That pod's replacement starts at 10 s and
+# is Ready at 18 s. Only then is the pod evicted, so two small replicas serve throughout.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
