@@ -12,33 +12,42 @@ struct tally {
     double demand;
 };
 
-static void add_size(struct tally *tally, const struct mix_size *size, double demand)
+static void add_size(struct tally *tally, const struct mix_size *size, struct mix_need reach,
+                     double demand)
 {
     const struct mix_need *lack = size_lacks(size, tally->free);
     int64_t free = tally->free[tally->column];
-    tally->stranded[lack ? lack->column : tally->column] +=
-        demand * (double)(free - (lack ? 0 : size_takes(size, free)));
     tally->demand += demand;
+    if (lack) {
+        tally->stranded[lack->column] += demand * (double)free;
+        return;
+    }
+    tally->stranded[reach.column] += demand * (double)(free - reach.amount);
+    tally->stranded[tally->column] +=
+        demand * (double)(reach.amount - size_takes(size, reach.amount));
 }
 
 /* Returns whether any pod asks for the accelerator, here or elsewhere. */
 static bool add_sizes(struct tally *tally, bool even_too_large)
 {
     const struct mix *mix = tally->mix;
+    double demands[MIX_SIZES] = {0};
+    struct mix_need reach = {0};
     bool is_wanted = false;
-    for (size_t at = 0; at < mix->shares.count;) {
-        size_t number = mix->shares.items[at].size;
-        const struct mix_size *size = &mix->sizes.items[number];
-        double demand = 0;
-        for (; at < mix->shares.count && mix->shares.items[at].size == number; at++) {
-            if (tally->node->pools >> mix->shares.items[at].pool & 1)
-                demand += mix->shares.items[at].demand;
-        }
-        if (size->needs[0].column != tally->column)
-            continue;
-        is_wanted = true;
-        if (demand > 0 && (even_too_large || !size_lacks(size, tally->whole)))
-            add_size(tally, size, demand);
+    VEC_EACH (share, &mix->shares) {
+        bool is_for_it = mix->pools[share->pool].column == tally->column;
+        is_wanted |= is_for_it;
+        demands[share->size] +=
+            is_for_it && tally->node->pools >> share->pool & 1 ? share->demand : 0;
+    }
+    for (size_t i = 0; i < mix->sizes.count && reach.amount < tally->free[tally->column]; i++) {
+        struct mix_need filled =
+            demands[i] > 0 ? size_fills(&mix->sizes.items[i], tally->free) : reach;
+        reach = filled.amount > reach.amount ? filled : reach;
+    }
+    for (size_t i = 0; i < mix->sizes.count; i++) {
+        if (demands[i] > 0 && (even_too_large || !size_lacks(&mix->sizes.items[i], tally->whole)))
+            add_size(tally, &mix->sizes.items[i], reach, demands[i]);
     }
     return is_wanted;
 }

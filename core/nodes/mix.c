@@ -89,6 +89,17 @@ bool pool_has_node(const struct pool *pool, const struct node *node)
                                 : !node_rules_judge(pool->rules, node).cause;
 }
 
+struct mix_need size_fills(const struct mix_size *size, const int64_t *free)
+{
+    struct mix_need pods = {.amount = INT64_MAX};
+    for (const struct mix_need *need = size->needs; need < size->needs + size->count; need++) {
+        int64_t fitting = free[need->column] / MAX(need->amount, 1);
+        if (need->amount && fitting < pods.amount)
+            pods = (struct mix_need){need->column, fitting};
+    }
+    return (struct mix_need){pods.column, pods.amount * size->needs[0].amount};
+}
+
 /* An entry, while the summary is made. */
 struct row {
     struct mix_size size;

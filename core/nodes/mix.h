@@ -82,6 +82,9 @@ static inline const struct mix_need *size_lacks(const struct mix_size *size, con
     return NULL;
 }
 
+/* How many accelerators such pods would take if they filled the room, and which need ends that. */
+struct mix_need size_fills(const struct mix_size *size, const int64_t *free);
+
 /* How many of `free` accelerators such pods could take, if they lacked nothing else. */
 static inline int64_t size_takes(const struct mix_size *size, int64_t free)
 {

@@ -222,7 +222,21 @@ void packing_ask(struct nodes *nodes, const resources_t *request)
     }
 }
 
-static void find_users(const struct packing *packing, struct node_class *class)
+/* Sets, for each accelerator, the most of it that pods of any one size could take of this room. */
+static void find_reach(const struct packing *packing, const struct node_class *class,
+                       const int64_t *room, int64_t *reach)
+{
+    memset(reach, 0, packing->mix.accelerators * sizeof *reach);
+    VEC_EACH (user, &class->users) {
+        size_t column = user->size->needs[0].column;
+        if (reach[column] < room[column] && !size_lacks(user->size, room)) {
+            int64_t filled = size_fills(user->size, room).amount;
+            reach[column] = MAX(reach[column], filled);
+        }
+    }
+}
+
+static void find_users(const struct packing *packing, struct node_class *class, int64_t *reach)
 {
     const struct mix *mix = &packing->mix;
     class->weights_version = packing->weights_version;
@@ -237,11 +251,13 @@ static void find_users(const struct packing *packing, struct node_class *class)
             if (size_lacks(size, class->free))
                 continue;
             last = &class->users.items[class->users.count++];
-            *last =
-                (struct user){size, .takes = size_takes(size, class->free[size->needs[0].column])};
+            *last = (struct user){size};
         }
         last->weight += share->demand / (packing->weighed_supply[share->pool] + (double)AMOUNT_ONE);
     }
+    find_reach(packing, class, class->free, reach);
+    VEC_EACH (user, &class->users)
+        user->takes = size_takes(user->size, reach[user->size->needs[0].column]);
 }
 
 /* Each user's loss is found in whole numbers, so that nodes which lose the same tie exactly. */
@@ -249,15 +265,17 @@ static struct stranding judge_class(struct packing *packing, struct node_class *
 {
     if (class->question == packing->question)
         return class->stranding;
+    size_t columns = packing->asked.count;
+    int64_t *left = VEC_RESERVE(&packing->scratch, 2 * columns), *reach = left + columns;
     if (class->weights_version != packing->weights_version)
-        find_users(packing, class);
-    int64_t *left = packing->scratch.items;
-    for (size_t i = 0; i < packing->asked.count; i++)
+        find_users(packing, class, reach);
+    for (size_t i = 0; i < columns; i++)
         left[i] = class->free[i] - packing->asked.items[i];
+    find_reach(packing, class, left, reach);
     double loss = 0;
     VEC_EACH (user, &class->users) {
         size_t column = user->size->needs[0].column;
-        int64_t after = size_lacks(user->size, left) ? 0 : size_takes(user->size, left[column]);
+        int64_t after = size_lacks(user->size, left) ? 0 : size_takes(user->size, reach[column]);
         loss += user->weight * (double)(user->takes - after);
     }
     class->question = packing->question;

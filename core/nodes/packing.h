@@ -1,7 +1,8 @@
 /* core/nodes/packing.h: how many accelerators a pod would strand on each node.
  *
  * This is Fragmentation Gradient Descent (Weng et al., USENIX ATC 2023), with scarcity added. A
- * node's free accelerators are usable by each share of the mix (core/nodes/mix.h) that fits there.
+ * node's free accelerators are usable by each share of the mix (core/nodes/mix.h) that fits there,
+ * except for those that no size could reach, however many of its pods came.
  * A share weighs as much as its demand, divided by what is free in its pool. A pod's loss on a node
  * is how much the weighted sum falls. So a pod that can run anywhere keeps off a scarce model.
  *

@@ -1,7 +1,9 @@
 """Packing accelerators, and counting those that are stranded."""
+import re
+
 import device_manifests as dra
 from kueue_manifests import cluster_queue, group, kueue, via
-from manifests import ZONE, deployment, job, node, pod, restart
+from manifests import SOURCE, ZONE, deployment, job, node, pod, restart
 from rest import lines, samples
 from serving import Serving
 from topology_manifests import QUEUE, wishes
@@ -164,6 +166,15 @@ class Topology(Serving):
 
 
 class Stranded(Serving):
+    def test_the_example_of_the_manual(self):
+        page = (SOURCE / "docs/gpus.md").read_text()
+        example = self.write("gpus.yaml", re.search(r"```yaml\n(.*?)```", page, re.S)[1])
+        report = self.report("simulate", "-o", "json", example)
+        self.assertEqual(report.nodes("small"), {"gpu-1": 6})
+        said = self.monoq("explain", "node/gpu-1", "-f", example).stdout
+        self.assertIn(re.search(r"\.\.\.\n(.*?)```", page, re.S)[1], said)
+        self.assertIn("2 of the 8 free", self.monoq("explain", "node/gpu-2", "-f", example).stdout)
+
     def test_explain_the_api_and_the_metrics_agree(self):
         api = self.serve(
             machine("no-cpu", cpu=8), machine("pieces"), machine("empty", labels=model("x")),

@@ -45,16 +45,30 @@ static bool may_use(const struct footprint *pod, const struct node *node)
     return !node_rules_judge(own->nodes, node).cause;
 }
 
-static amount_t usable(const resources_t *request, const struct node *node,
+static amount_t pods_that_fit(const resources_t *request, const struct node *node,
+                              const resources_t *taken)
+{
+    amount_t pods = INT32_MAX;
+    VEC_EACH (wanted, request) {
+        amount_t left = recount_free(node, wanted->name) - resources_get(taken, wanted->name);
+        pods = wanted->amount ? MIN(pods, MAX(left, 0) / wanted->amount) : pods;
+    }
+    return pods;
+}
+
+static amount_t usable(const struct core *core, const resources_t *request, const struct node *node,
                        const resources_t *taken)
 {
-    VEC_EACH (wanted, request) {
-        if (wanted->amount > recount_free(node, wanted->name) - resources_get(taken, wanted->name))
-            return 0;
+    if (!pods_that_fit(request, node, taken))
+        return 0;
+    const struct resource *own = first_accelerator(request);
+    amount_t reach = 0;
+    LIST_EACH (user, &core->nodes.topology.groups.pods, struct footprint, enrolled) {
+        const struct resource *each = first_accelerator(request_of(user));
+        if (each && each->name == own->name && pods_behind(user) && may_use(user, node))
+            reach = MAX(reach, each->amount * pods_that_fit(request_of(user), node, taken));
     }
-    const struct resource *each = first_accelerator(request);
-    amount_t left = recount_free(node, each->name) - resources_get(taken, each->name);
-    return left / each->amount * each->amount;
+    return reach / own->amount * own->amount;
 }
 
 struct stranding reference_stranding(const struct core *core, const struct footprint *pod,
@@ -72,8 +86,8 @@ struct stranding reference_stranding(const struct core *core, const struct footp
         amount_t demand = wanted->amount * pods_behind(user), supply = AMOUNT_ONE;
         VEC_EACH (each, &core->nodes.sorted)
             supply += may_use(user, *each) ? recount_free(*each, wanted->name) : 0;
-        amount_t lost = usable(request_of(user), node, &(resources_t){0}) -
-                        usable(request_of(user), node, request_of(pod));
+        amount_t lost = usable(core, request_of(user), node, &(resources_t){0}) -
+                        usable(core, request_of(user), node, request_of(pod));
         stranding.loss += (double)demand / (double)supply * (double)lost;
     }
     return stranding;
