@@ -51,7 +51,7 @@ EXTRA_DIST = autogen.sh .ci .clang-format .clang-tidy .flake8 deploy docs exampl
 	bench/workloads.py tests/device_manifests.py tests/group_manifests.py tests/job_manifests.py tests/kueue_manifests.py \
 	tests/cli tests/live tests/control_plane.py tests/manifests.py tests/run \
 	.dockerignore Dockerfile debian bench/failover.py bench/soak.py \
-	tests/rest.py bench/moves.py bench/observed.py web/page package.json package-lock.json tests/page
+	tests/rest.py bench/moves.py bench/observed.py bench/packing.py web/page package.json package-lock.json tests/page
 
 install-data-local:
 	cd $(srcdir) && find deploy docs examples -type f | while read -r file; do \
@@ -124,6 +124,7 @@ bench: monoq bench/plan bench/waiting
 	$(BENCH)/reload.py monoq
 	$(BENCH)/cohorts.py monoq
 	$(BENCH)/moves.py monoq $(TRACE)
+	$(if $(TRACE),$(BENCH)/packing.py monoq $(TRACE))
 	$(BENCH)/backlog.py monoq
 	$(BENCH)/observed.py monoq
 	$(BENCH)/failover.py monoq
