@@ -127,6 +127,7 @@ void update_carry_over(struct entry *entry, struct tree *manifest)
     keep(manifest, old, "spec", "priority");
     keep(manifest, old, "spec", "volumeName");
     keep(manifest, old, "spec", "claimRef");
+    keep(manifest, old, "spec", "resourceClaims");
     if (entry->pod && entry->pod->node)
         keep(manifest, old, "spec", "nodeName");
     if (!tree_at(manifest, "metadata.ownerReferences"))

@@ -4,6 +4,8 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 from control_plane import collection
+from device_manifests import (ATTRIBUTES, allocated_claim, claim_template, device_class,
+                              from_template, gpu_node, request)
 from group_manifests import member_of, pods, volcano_group, volcano_queue
 from harness import Case
 from job_manifests import KINDS, RENDER_KIND, after, job_set, spark
@@ -106,6 +108,27 @@ class Snapshots(Case):
             node("n"), devices, pod("grouped", schedulingGroup={"podGroupName": "g"}),
             pod("device", container={"resources": {"limits": {"example.com/gpu": "1"}}})),
             grouped="WaitingForGang", device="Unschedulable")
+
+    def test_it_keeps_who_has_which_device_and_nothing_of_the_drivers(self):
+        config = [{"opaque": {"parameters": {"key": SECRET}}}]
+        held = allocated_claim("old-gpu", "a", "gpu-0", pods=["old"], ns="default")
+        held["metadata"].update(owned_by("Pod", "old"))
+        held["spec"]["devices"]["config"] = config
+        held["status"]["allocation"]["devices"]["config"] = config
+        held["status"]["devices"] = [{"device": "gpu-0", "data": SECRET, "conditions": [
+            {"type": "Ready", "status": "True", "message": SECRET}]}]
+        large = request(1, f"{ATTRIBUTES}.model == 'large'")
+        large["devices"]["config"] = config
+        report = self.assertReplays(
+            gpu_node("a", 1, model="large"), gpu_node("b", 1), device_class(), held,
+            claim_template("t", large, {"annotations": {"key": SECRET}}),
+            pod("old", nodeName="a", **from_template("t"), status={
+                "resourceClaimStatuses": [{"name": "gpu", "resourceClaimName": "old-gpu"}]}),
+            pod("new", **from_template("t")))
+        self.assertFates(report, new="Unschedulable")
+        ended = pod("old", at=9, status={"phase": "Succeeded"})
+        later = self.simulate(f"{self.taken.stdout}---\n{json.dumps(ended)}")
+        self.assertEqual((later.starts("new"), later.nodes("new")), ([9], {"a": 1}))
 
     def test_it_has_volcanos_queues_only_once_they_are_handed_over(self):
         objects = [node("n"), pod("p"), volcano_queue("q", capability={"cpu": "1"}),

@@ -24,7 +24,7 @@ void fuzz_fail(const char *file, int line, const char *property) __attribute__((
 
 target_runner fuzz_values, fuzz_selector, fuzz_cel, fuzz_json, fuzz_yaml;
 target_runner fuzz_native, fuzz_yunikorn, fuzz_kueue, fuzz_descheduler, fuzz_hopsworks, fuzz_peers;
-target_runner fuzz_manifests, fuzz_objects, fuzz_jobs, fuzz_task_groups, fuzz_record;
+target_runner fuzz_manifests, fuzz_objects, fuzz_devices, fuzz_jobs, fuzz_task_groups, fuzz_record;
 target_runner fuzz_kubeconfig, fuzz_watch, fuzz_admission, fuzz_rest;
 
 /* tests/fuzz/documents.c */

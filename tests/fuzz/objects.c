@@ -139,6 +139,29 @@ void fuzz_objects(const char *text, size_t size UNUSED)
 
 #define POD_SPEC "schedulerName: monoq, containers: [{name: c, resources: {requests: {cpu: 1}}}]"
 
+/* Adds nodes and pods under the names that the tests' slices, templates and claims have. */
+void fuzz_devices(const char *text, size_t size UNUSED)
+{
+    SCOPED_BUFFER struct buffer all = {0};
+    buffer_add(&all, text);
+    for (const char *const *name = WORDS("n", "a"); *name; name++)
+        buffer_printf(&all,
+                      "\n---\n{apiVersion: v1, kind: Node, metadata: {name: %s},"
+                      " status: {capacity: {cpu: 9, pods: 9}}}",
+                      *name);
+    const char *const *claims = WORDS("Name: c", "Name: c", "TemplateName: t", "TemplateName: two");
+    for (size_t i = 0; claims[i]; i++)
+        buffer_printf(&all,
+                      "\n---\n{apiVersion: v1, kind: Pod, metadata: {name: p%zu}, spec: {priority: "
+                      "%zu, resourceClaims: [{name: gpu, resourceClaim%s}], " POD_SPEC "}}",
+                      i, i, claims[i]);
+    buffer_add(&all,
+               "\n---\n{apiVersion: v1, kind: Pod, metadata: {name: q}, spec: {schedulerName:"
+               " monoq, containers: [{name: c, resources: {requests: {example.com/gpu: 1}}}]}}");
+    fuzz_objects(all.data, all.size);
+    fuzz_manifests(all.data, all.size);
+}
+
 /* Delivers a node and two pods of an application, of which `p` has the annotation. */
 static void deliver_annotated(const char *pod, const char *key, const char *value)
 {

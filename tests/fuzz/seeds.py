@@ -32,6 +32,7 @@ READERS = {
     "peers": "conf/packaging/*.c conf/kube_scheduler/*.c conf/*/settings.c conf/common/source.c",
     "manifests": f"sim/*.c cli/inputs.c conf/common/source.c {OBJECTS}",
     "objects": OBJECTS,
+    "devices": "shim/devices/*.c sim/claim_*.c sim/drivers.c",
     "jobs": "shim/kinds/*.c shim/seam.c",
     "task-groups": "shim/decode/gang.c shim/decode/pod_requirements.c shim/pods/preference.c "
                    "base/k8s/field_match.c",
@@ -195,6 +196,8 @@ def seeds() -> dict[str, list[str]]:
                         "|argoproj|configMapGenerator"),
         "manifests": manifests,
         "objects": manifests,
+        "devices": [stream([thing for thing in scene if "resource.k8s" in thing.get("apiVersion", "")])
+                    for scene in scenes if "ResourceSlice" in compact(scene)],
         "jobs": [text for text in manifests if re.search(JOB_KINDS, text)],
         "task-groups": [*values_at(things, "yunikorn.apache.org/task-groups"),
                         *map(compact, values_at(things, "taskGroups"))]

@@ -17,6 +17,7 @@ static const struct target targets[] = {
     {"peers", fuzz_peers, true},
     {"manifests", fuzz_manifests, true},
     {"objects", fuzz_objects, true},
+    {"devices", fuzz_devices, true},
     {"jobs", fuzz_jobs, true},
     {"task-groups", fuzz_task_groups, true},
     {"record", fuzz_record, true},
