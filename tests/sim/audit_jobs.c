@@ -5,6 +5,7 @@
 #include "core/pending/state.h"
 #include "shim/apps/job_gang.h"
 #include "shim/jobs/job.h"
+#include "tests/sim/audit_time.h"
 #include "tests/sim/objects.h"
 #include "tests/sim/violation.h"
 
@@ -37,7 +38,7 @@ static bool is_audited(const struct tree *job)
 
 static bool has_ended(enum kind kind, const struct tree *job)
 {
-    return job_state_read(kind, job).ending;
+    return job_state_read(kind, job).ending || audit_is_out_of_time(job);
 }
 
 static bool is_admitted(const struct tree *job)

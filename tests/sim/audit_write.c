@@ -2,6 +2,7 @@
 #include "tests/sim/audit.h"
 #include "tests/sim/audit_devices.h"
 #include "tests/sim/audit_jobs.h"
+#include "tests/sim/audit_time.h"
 #include "tests/sim/objects.h"
 #include "tests/sim/violation.h"
 
@@ -206,7 +207,8 @@ void audit_write(const struct network *network, const struct write *write)
         write->kind < KIND_WATCHED_COUNT
             ? network_find(network, write->kind, write->namespace, write->name)
             : NULL;
-    if (!object)
+    /* No disruption budget stands in the way of a time limit. */
+    if (!object || audit_is_time_stop(network, write))
         return;
     const struct tree *disruption =
         tree_find(tree_at(object->tree, "status.conditions"), "type", "DisruptionTarget");

@@ -16,6 +16,7 @@
 #include "tests/sim/audit_devices.h"
 #include "tests/sim/audit_jobs.h"
 #include "tests/sim/audit_state.h"
+#include "tests/sim/audit_time.h"
 #include "tests/sim/objects.h"
 #include "tests/sim/violation.h"
 
@@ -35,6 +36,7 @@ struct trial {
     struct shim *shim;
     bool is_traced;
     struct tree *bound_queues; /* The queue that each pod's Binding records, by the pod's UID. */
+    struct tree *starts;       /* For audit_time_write. */
 };
 
 static void trace_write(const struct network *network, const struct write *write)
@@ -57,6 +59,7 @@ static void inspect_write(const struct network *network, const struct write *wri
                       annotation(write->body, ASSIGNED));
     audit_allocations(network);
     audit_write(network, write);
+    audit_time_write(network, write, trial->starts);
 }
 
 static void restart(struct trial *trial)
@@ -108,6 +111,8 @@ static void run_to_rest(struct trial *trial)
         if (next_ms > network->now_ms && !network->storm_end_ms && shim_policy(trial->shim))
             audit_job_instant(network);
         network->now_ms = MAX(next_ms, network->now_ms);
+        if (trial->shim && shim_policy(trial->shim) && shim_is_ready(trial->shim))
+            audit_time_instant(network);
         trial->webhook.is_down = network_strikes(network, 10);
         violation_set_time(network->now_ms);
         bool is_planned = sim_advance(network->sim, network->now_ms);
@@ -189,9 +194,12 @@ int main(int argc, char **argv)
 {
     if (argc < 3)
         return 2;
-    SCOPED_TREE struct tree *bound_queues = tree_add_map(NULL, NULL);
-    struct trial trial = {
-        .inputs.sim = sim_new(), .is_traced = argc > 3, .bound_queues = bound_queues};
+    SCOPED_TREE struct tree *bound_queues = tree_add_map(NULL, NULL),
+                            *starts = tree_add_map(NULL, NULL);
+    struct trial trial = {.inputs.sim = sim_new(),
+                          .is_traced = argc > 3,
+                          .bound_queues = bound_queues,
+                          .starts = starts};
     SCOPED(atoms_clear) atoms_t paths = {0};
     atoms_add(&paths, argv[2]);
     inputs_read(&trial.inputs, &paths);

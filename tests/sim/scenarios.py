@@ -8,6 +8,7 @@ from devices import draw_devices
 from jobs import draw_job
 from manifests import HOST, ZONE, namespace, node, priority_class, resource, restart, storage_class
 from policies import draw_policy
+from time_limits import draw_time_limits
 from workloads import GPU, TAINT, draw_storage, draw_work
 
 
@@ -52,6 +53,11 @@ def draw_pool(rng):
 
 
 def draw(rng):
+    objects = draw_cluster(rng)
+    return [objects, draw_time_limits(rng, objects)]
+
+
+def draw_cluster(rng):
     policy = draw_policy(rng)
     # Now and then, enough nodes for more than one word of a bitmap.
     spare = [node(f"m{i}", 1, {ZONE: rng.choice("xz"), HOST: f"m{i}"})
