@@ -1,7 +1,10 @@
 #include "cli/redaction.h"
 
+#include "base/doc/json.h"
+#include "base/doc/yaml.h"
 #include "base/k8s/field.h"
 #include "base/text.h"
+#include "conf/common/source.h"
 #include "shim/kinds/job_kind.h"
 #include "shim/store/checkpoint.h"
 
@@ -108,18 +111,19 @@ static void redact_pod(struct tree *pod)
     redact_pod_spec(tree_get(pod, "spec"));
     KEEP(status, "phase", "reason", "conditions", "nominatedNodeName", "startTime", "resize",
          "resources", "allocatedResources", "containerStatuses", "initContainerStatuses",
-         "resourceClaimStatuses", "extendedResourceClaimStatus");
+         "ephemeralContainerStatuses", "resourceClaimStatuses", "extendedResourceClaimStatus");
     TREE_EACH (condition, tree_get(status, "conditions")) {
         const char *type = text_or(tree_text(tree_get(condition, "type")), "");
         if (!text_equal(type, "PodScheduled") && !text_starts(type, "monoq.dev/"))
             tree_unset(condition, "message");
     }
-    for (const char *const *key = WORDS("containerStatuses", "initContainerStatuses"); *key;
-         key++) {
+    for (const char *const *key =
+             WORDS("containerStatuses", "initContainerStatuses", "ephemeralContainerStatuses");
+         *key; key++) {
         TREE_EACH (container, tree_get(status, *key)) {
-            KEEP(container, "name", "resources", "allocatedResources", "state");
+            KEEP(container, "name", "resources", "allocatedResources", "state", "restartCount");
             TREE_EACH (state, tree_get(container, "state"))
-                KEEP(state, "startedAt", "finishedAt", "exitCode");
+                KEEP(state, "startedAt", "finishedAt", "exitCode", "reason");
         }
     }
 }
@@ -285,6 +289,36 @@ static void redact_claim(struct tree *claim)
     }
 }
 
+void redact_settings(struct tree *document)
+{
+    for (const char *const *key = WORDS("multiKueue", "extenders", "clientConnection"); *key; key++)
+        tree_unset(document, *key);
+}
+
+static void redact_config_map(struct tree *object)
+{
+    SCOPED_TREE struct tree *original = tree_add_copy(NULL, NULL, object);
+    SCOPED_TEXT char *queues = conf_queues_key(tree_get(object, "data"));
+    const char *const *keys = WORDS("monoq.conf", "policy.yaml", queues, "service.policyGroup",
+                                    "service.volumeBindTimeout", CHECKPOINT_KEY);
+    keep_if(tree_get(object, "data"), starts_with_one_of, keys);
+    keep_if(tree_get(object, "binaryData"), starts_with_one_of, keys);
+    /* These may be under any key. */
+    for (enum dialect dialect = DIALECT_DESCHEDULER; dialect <= DIALECT_KUEUE_SETTINGS; dialect++) {
+        const struct tree *entry = conf_configmap_entry(original, dialect);
+        if (!entry || conf_configmap_has(object, dialect))
+            continue;
+        SCOPED(faults_clear) struct faults unwanted = {0};
+        SCOPED_TREE struct tree *document = yaml_read_one(entry->text, 1, &unwanted);
+        SCOPED_BUFFER struct buffer text = {0};
+        if (!document)
+            continue;
+        redact_settings(document);
+        json_write(document, &text);
+        tree_set_text(tree_get(object, "data"), entry->key, text.data);
+    }
+}
+
 void redact(enum kind kind, struct tree *object)
 {
     /* Only a claim with its finalizer is freed when its pods are done. */
@@ -322,13 +356,7 @@ void redact(enum kind kind, struct tree *object)
         tree_unset(object, "parameters");
         tree_unset(object, "mountOptions");
     } else if (kind == KIND_CONFIG_MAP) {
-        SCOPED_TEXT char *queues = xasprintf(
-            "%s.yaml", text_or(tree_text(tree_get(tree_get(object, "data"), "service.policyGroup")),
-                               "queues"));
-        const char *const *keys =
-            WORDS("monoq.conf", "policy.yaml", queues, "service.policyGroup", CHECKPOINT_KEY);
-        keep_if(tree_get(object, "data"), starts_with_one_of, keys);
-        keep_if(tree_get(object, "binaryData"), starts_with_one_of, keys);
+        redact_config_map(object);
     } else {
         redact_templates(object);
     }

@@ -6,3 +6,5 @@
 
 /* Drops environment, commands, probes, credentials, other tools' annotations and the like. */
 void redact(enum kind kind, struct tree *object);
+/* The same for a peer's settings, whose ways to reach other servers may hold credentials. */
+void redact_settings(struct tree *document);

@@ -1,6 +1,8 @@
 """The descheduler's plugins that go by a pod's age and status, and several profiles."""
 import json
+import time
 
+import test_snapshot
 from harness import Case
 from manifests import (budget, deployment, job, node, owned_by, pod, resource, stateful_set,
                        template)
@@ -61,6 +63,29 @@ class Lifetime(Case):
         self.assertGreaterEqual(times[1] - times[0], 30)
         self.assertEqual(report.fate("web")["root.default"], 2)
         self.assertIn("at the end of its lifetime", report.events("Moved")[0])
+
+    def test_a_lone_replica_that_serves_is_replaced_before_it_stops(self):
+        web = deployment("web", 1, annotations={"sim.monoq.dev/ready-after": "30s"})
+        old = policy(profile(LIFETIME, maxPodLifeTimeSeconds=600))
+        for nodes, places in ((NODES, ["a", "b"]), (node("a", 2), ["a", "a"])):
+            first, second = self.simulate(nodes, web, old, until="19m").pods("web")
+            self.assertEqual([first["node"], second["node"]], places)
+            self.assertEqual((second["bound_s"], second["ready_s"], first["ended_s"]),
+                             (601, 631, 631))
+        self.assertEqual(self.simulate(node("a", 1), web, old).evictions(), 0)
+
+    def test_a_snapshot_keeps_a_pods_age_and_status(self):
+        work = [served("old", UNREADY),
+                served("ill", {**UNREADY, **containers(5, waiting=CRASHING)})]
+        for _, each in work:
+            each["metadata"]["creationTimestamp"] = time.strftime(
+                "%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() - 3600))
+        stored = resource("v1", "ConfigMap", "descheduler", data={"policy.yaml": json.dumps(policy(
+            profile(LIFETIME, maxPodLifeTimeSeconds=7200, conditions=[{"status": "False"}]),
+            profile(RESTARTS, podRestartThreshold=5, states=["CrashLoopBackOff"])))})
+        times = evicted(test_snapshot.Snapshots.replay(self, NODES, work, stored))
+        self.assertEqual((times["ill"], len(times)), (0, 2))
+        self.assertAlmostEqual(times["old"], 3600, delta=120)
 
     def test_a_pod_with_nowhere_else_to_go_starts_afresh_in_place(self):
         report = self.simulate(node("a", 2), stateful_set("db", 2),
@@ -214,6 +239,9 @@ class Summary(Case):
                 ([NODES, old, pod("p")], "Nothing would move, since a pod that "
                  "has cause to move has no controller to replace it"),
                 ([node("a", 1), pod("p", 2)], "Nothing would move, since no moves would make room"),
+                ([NODES, old, deployment("web", 1, at=86300, annotations={
+                    "sim.monoq.dev/ready-after": "50s"})], r"Pod default/web-\S+ is moving from a "
+                 "to b to start afresh at the end of a lifetime"),
                 (room, r"Nothing would move, since rebalance.make_room is off; .*to make room for "
                        "default/new")]:
             summary = self.report("explain", "rebalance", "-o", "json", "-f",
