@@ -75,8 +75,10 @@ void owner_read(const struct reading *reading, void *facts)
     owner->has_stale_stamp = stamp_is_stale(reading->kind, reading->object);
     /* A Deployment copies its annotations to its ReplicaSet and never removes one there, so ignore
      * the copy. */
-    if (owner->owner.kind != KIND_DEPLOYMENT)
+    if (owner->owner.kind != KIND_DEPLOYMENT) {
         owner->admission_gate = kueue_read_gate(reading->metadata);
+        declared_limit_read(reading, &owner->limit);
+    }
     if (reading->kind == KIND_DEPLOYMENT || reading->kind == KIND_REPLICA_SET)
         read_strategy(reading, owner);
     if (!tree_get(reading->metadata, "deletionTimestamp"))
@@ -90,6 +92,7 @@ void owner_clear(void *facts)
     owner_reference_clear(&owner->owner);
     atom_drop(owner->workload_class);
     atom_drop(owner->admission_gate);
+    atom_drop(owner->limit.fault);
 }
 
 void *owner_find(const struct store *store, atom_t namespace,
@@ -114,6 +117,18 @@ static uint64_t hash_surge_facts(const struct object *object)
     return 2U * is_empty_set + 4U * owner->forbids_surge + 8U * (uint64_t)owner->min_ready_ms;
 }
 
+static void hash_time_limit(uint64_t *hash, const struct object *owner)
+{
+    if (owner->kind == KIND_POD)
+        return;
+    const struct declared_limit *limit = &((const struct owner *)owner)->facts.limit;
+    const struct job *job = as_job(owner);
+    int64_t values[] = {(int64_t)*hash, limit->ms, limit->kueue_ms, limit->deadline_ms,
+                        job && job->countdown};
+    *hash = hash_bytes(values, sizeof values);
+    hash_add_text(hash, limit->fault);
+}
+
 /* The hash is never 0, which stands for an owner that has not been applied. */
 static uint64_t hash_inheritance(const struct inheritance *owners)
 {
@@ -123,6 +138,7 @@ static uint64_t hash_inheritance(const struct inheritance *owners)
     for (size_t i = 0; i < owners->count; i++) {
         const struct job *job = as_job(owners->chain[i].object);
         hash += owners->chain[i].queues->has_yunikorn_id;
+        hash_time_limit(&hash, owners->chain[i].object);
         /* All of these decide a pod's application, its gang or whether it may start. */
         if (job) {
             hash += job->read_hash + 2U * job->mode + 8U * job->facts.hold;

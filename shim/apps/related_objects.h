@@ -4,6 +4,7 @@
 
 #include "shim/apps/gang.h"
 #include "shim/apps/queue_request.h"
+#include "shim/decode/time_limit.h"
 #include "shim/store/dependents.h"
 
 #define GROUP_MIN_MEMBER "scheduling.volcano.sh/group-min-member"
@@ -28,6 +29,7 @@ struct owner {
         struct queue_labels queues;
         struct owner_reference owner;
         atom_t workload_class, admission_gate;
+        struct declared_limit limit;
         int64_t replicas; /* 0 while the owner is being deleted. */
         int64_t min_ready_ms;
         bool forbids_surge; /* Its strategy is Recreate, or has a maxSurge of 0. */

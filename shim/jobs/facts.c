@@ -88,7 +88,6 @@ static void read_annotations(const struct reading *reading, struct job_facts *jo
     job->serial = job_record_serial(admission, tree_text_at(reading->metadata, "uid"));
     job->admission = job->serial ? atom_new(admission) : NULL;
     job->time_record = atom_new(annotation_at(reading->metadata, TIME_RECORD));
-    declared_limit_read(reading, &job->limit);
     job->is_marked = job->serial || words_find(WORDS("queued", "preempted", "gated"), mark) >= 0;
     job->hold = 1 + words_find(WORDS("true", "false"), annotation_at(reading->metadata, HOLD));
     const struct tree *hold = tree_get(tree_get(reading->metadata, "annotations"), HOLD);
@@ -148,7 +147,6 @@ void job_facts_clear(void *facts)
     labels_clear(&job->provisioning_parameters);
     atom_drop(job->source);
     atom_drop(job->admission);
-    atom_drop(job->limit.fault);
     atom_drop(job->time_record);
     atom_drop(job->priority_class);
     atom_drop(job->stamp);

@@ -1,8 +1,6 @@
 #include "shim/jobs/time_limit.h"
 
-#include "base/text.h"
 #include "shim/apps/countdown.h"
-#include "shim/apps/placement.h"
 #include "shim/apps/time_terms.h"
 
 static void set_terms(struct shim *shim, struct job *job)
@@ -28,25 +26,6 @@ void job_time_restore(struct shim *shim, struct job *job)
         countdown_restore(shim, job_countdown(shim, job), &record);
 }
 
-static void touch_dependents(struct shim *shim, struct job *job)
-{
-    struct inheritance owners = job_and_owners(shim, job);
-    uint64_t hash = 0;
-    for (size_t i = 0; i < owners.count; i++) {
-        const struct job *each = as_job(owners.chain[i].object);
-        if (!each)
-            continue;
-        const struct declared_limit *limit = &each->facts.limit;
-        int64_t values[] = {(int64_t)hash, limit->ms, limit->kueue_ms, limit->deadline_ms,
-                            each->countdown != NULL};
-        hash = hash_bytes(values, sizeof values);
-        hash_add_text(&hash, limit->fault);
-    }
-    if (hash != job->time_hash)
-        dependents_touch(shim, job->object.kind, job->object.namespace, job->object.name);
-    job->time_hash = hash;
-}
-
 void job_time_observe(struct shim *shim, struct job *job)
 {
     const struct owner_reference *owner = &job->facts.owner.owner;
@@ -57,7 +36,6 @@ void job_time_observe(struct shim *shim, struct job *job)
         !(owner->name && kind_is_job(owner->kind)))
         set_terms(shim, job);
     countdown_touch(shim, job->countdown);
-    touch_dependents(shim, job);
 }
 
 void job_time_review(struct shim *shim, struct job *job)

@@ -58,7 +58,7 @@ static bool add_stop(const struct job *job, struct tree *patch)
     /* The longest that has passed, so that a copy of the Job is not born with a second to live. */
     int64_t ran_ms = facts->started_ms ? job->countdown->over_since_ms - facts->started_ms : 0,
             deadline_ms = MAX(ran_ms / SECOND_MS, 1) * SECOND_MS,
-            present_ms = facts->limit.deadline_ms;
+            present_ms = facts->owner.limit.deadline_ms;
     if (!present_ms || present_ms > deadline_ms)
         set_deadline(patch, deadline_ms);
     return tree_get(patch, "spec") != NULL;

@@ -7,7 +7,7 @@ from job_manifests import (ENDING, RENDER_KIND, leader_worker_set, ray_cluster, 
                            volcano_job)
 from kueue_manifests import K, cluster_queue, group, kueue, preempts, via
 from manifests import (config_map, deployment, job, node, owned_by, pod, priority_class, queue,
-                       queues, restart, template, times)
+                       queues, resource, restart, template, times)
 
 LIMIT, MAX_EXEC = "monoq.dev/time-limit", K + "max-exec-time-seconds"
 WHOLE, RUNS = {"monoq.dev/gang": "true"}, "root.default"
@@ -111,6 +111,17 @@ class Sources(TimeLimits):
                                limited(job("k", 1, run_for=100), "100s"))
         self.assertEqual({a["phase"] for a in report.json["applications"]}, {"Completed"})
         self.assertEqual(report.events("TimeLimitReached"), [])
+
+    def test_a_cron_jobs_limit_is_for_each_of_its_jobs_and_the_next_one_runs(self):
+        cron = resource("batch/v1", "CronJob", "w", annotations={LIMIT: "10m"}, spec={
+            "schedule": "30 * * * *", "concurrencyPolicy": "Forbid",
+            "jobTemplate": {"spec": job("", 1)["spec"]}})
+        self.assertEqual(self.ends(self.simulate(node("n"), cron, until="2h")), [2400, 6000])
+
+    def test_a_services_own_limit_is_for_each_pod(self):
+        report = self.simulate(node("n"), limited(deployment("w", 1), "10h"))
+        self.assertEqual(self.ends(report), [36000, 72000, None])
+        self.assertEqual(report.json["applications"][0]["phase"], "Running")
 
     def test_a_templates_limit_is_for_each_pod(self):
         for labels in WHOLE, {}:
