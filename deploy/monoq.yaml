@@ -206,7 +206,7 @@ rules:
     verbs: [list, watch]
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims]
-    verbs: [list, watch, create, patch, delete]
+    verbs: [get, list, watch, create, update, patch, delete]
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims/status, resourceclaims/binding]
     verbs: [patch]

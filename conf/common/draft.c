@@ -83,9 +83,10 @@ void draft_check_resource_name(struct faults *faults, const struct tree *at, con
 {
     const char *const *plain = WORDS("cpu", "memory", "pods", "ephemeral-storage");
     SCOPED_TEXT char *kind = resource_kind(name);
-    if (words_find(plain, kind) < 0 && !strchr(name, '/') && !text_starts(name, "hugepages-"))
+    /* A name with a dot is taken for a DeviceClass's. */
+    if (words_find(plain, kind) < 0 && !strpbrk(kind, "/.") && !text_starts(name, "hugepages-"))
         fault_warn(faults, at,
-                   "no pod can request \"%.64s\", so it has no effect; check it against the names "
+                   "no pod can request \"%.64s\", so it has no effect unless a DeviceClass has that name; check it against the names "
                    "in `kubectl describe node`, such as memory or nvidia.com/gpu",
                    name);
 }

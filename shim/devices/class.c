@@ -81,9 +81,11 @@ static void name_resources(struct device_state *state, struct device_class *clas
     SCOPED_TEXT char *implicit = xasprintf(IMPLICIT_PREFIX "%s", name);
     bool supplies = extended && !map_get(&state->suppliers, extended);
     const char *own = resource_is_basic(name) ? implicit : name;
+    const char *mapped =
+        text_or(class->facts.quota_resource, labels_lookup(&state->class_resources, name));
     atom_assign(&class->implicit_resource, implicit);
     atom_assign(&class->counted_as, supplies ? extended : own);
-    atom_assign(&class->charged_as, text_or(class->facts.quota_resource, text_or(extended, own)));
+    atom_assign(&class->charged_as, text_or(mapped, text_or(extended, own)));
     map_put(&state->suppliers, class->implicit_resource, class);
     if (supplies)
         map_put(&state->suppliers, class->counted_as, class);

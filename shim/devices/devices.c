@@ -27,6 +27,7 @@ void devices_free(struct device_state *state)
     VEC_CLEAR(&state->slots);
     VEC_CLEAR(&state->free_slots);
     VEC_CLEAR(&state->classes);
+    labels_clear(&state->class_resources);
     bitmap_clear(&state->remote);
     bitmap_clear(&state->shareable);
     free(state);
@@ -45,6 +46,10 @@ static void touch_everything(struct shim *shim)
 static void review_rules(struct shim *shim)
 {
     struct device_state *state = shim->devices;
+    if (shim->policy && !labels_equal(&state->class_resources, &shim->policy->device_class_resources)) {
+        labels_copy(&state->class_resources, &shim->policy->device_class_resources);
+        state->classes_changed = true;
+    }
     if (state->classes_changed) {
         claim_specs_sweep(state, true);
         device_classes_review(shim);

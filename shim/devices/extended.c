@@ -106,6 +106,27 @@ static void add_mapping(struct tree *mappings, const struct container_resource *
     tree_add_text(mapping, "requestName", part->use->request);
 }
 
+/* An init container gets the smallest request that is enough, since Kubernetes 1.34 allows it only
+ * one. Failing that, it gets several. */
+static void add_mappings(struct tree *mappings, const struct container_resource *use,
+                         const parts_t *parts)
+{
+    const struct part *best = NULL;
+    VEC_EACH (part, parts) {
+        if (use->is_init ? part->use->resource == use->resource && part->count >= use->count &&
+                               (!best || part->count < best->count)
+                         : part->use == use)
+            best = part;
+    }
+    int64_t lacking = use->count;
+    VEC_EACH (part, parts) {
+        if (lacking > 0 && (best ? part == best : part->use->resource == use->resource)) {
+            add_mapping(mappings, use, part);
+            lacking -= part->count;
+        }
+    }
+}
+
 struct tree *extended_status_new(const struct pod *pod, atom_t name,
                                  const struct allocation *allocation)
 {
@@ -113,16 +134,8 @@ struct tree *extended_status_new(const struct pod *pod, atom_t name,
     struct tree *status = tree_add_map(NULL, NULL);
     tree_add_text(status, "resourceClaimName", name);
     struct tree *mappings = tree_add_list(status, "requestMappings");
-    VEC_EACH (use, &pod->facts.claims->extended) {
-        int64_t lacking = use->count;
-        for (size_t i = parts.count; lacking > 0 && i-- > 0;) {
-            const struct part *part = &parts.items[i];
-            if (use->is_init ? part->use->resource == use->resource : part->use == use) {
-                add_mapping(mappings, use, part);
-                lacking -= part->count;
-            }
-        }
-    }
+    VEC_EACH (use, &pod->facts.claims->extended)
+        add_mappings(mappings, use, &parts);
     return status;
 }
 

@@ -24,6 +24,7 @@ struct device_state {
     /* class.c and taint_rule.c */
     struct map suppliers; /* The class of each extended resource. */
     VEC(struct device_class *) classes;
+    labels_t class_resources; /* A copy of the policy's. */
     bool classes_changed, taint_rules_changed;
 
     /* claim_spec.c */

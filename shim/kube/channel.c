@@ -356,10 +356,12 @@ static void start(struct channel *channel, struct request *request, const struct
     curl_easy_setopt(handle, CURLOPT_HTTPHEADER, request->headers);
     curl_easy_setopt(handle, CURLOPT_USERAGENT, "monoq/" PACKAGE_VERSION);
     curl_easy_setopt(handle, CURLOPT_CUSTOMREQUEST, request->method);
-    if (request->content_type)
+    if (request->content_type) {
         curl_easy_setopt(handle, CURLOPT_POSTFIELDS, buffer_text(&request->body));
-    else if (!channel->is_loopback && !channel->config->uncompressed)
+        curl_easy_setopt(handle, CURLOPT_POSTFIELDSIZE, (long)request->body.size);
+    } else if (!channel->is_loopback && !channel->config->uncompressed) {
         curl_easy_setopt(handle, CURLOPT_ACCEPT_ENCODING, "gzip");
+    }
     /* By default each request takes 80 KiB of buffers, which a write has no use for. */
     curl_easy_setopt(handle, CURLOPT_UPLOAD_BUFFERSIZE, (long)UPLOAD_BUFFER_SIZE);
     if (request->content_type)

@@ -6,6 +6,7 @@
 #include "base/os/log.h"
 #include "base/text.h"
 #include "base/times.h"
+#include "shim/kube/protobuf.h"
 #include "shim/kube/watch.h"
 
 enum {
@@ -41,6 +42,8 @@ struct sending {
     void *ticket;
     int64_t sent_ms;
     unsigned retries;
+    /* A claim's finalizer goes in the binary form if a patch cannot add it; see protobuf.h. */
+    enum { FINALIZER_NONE, FINALIZER_PATCHING, FINALIZER_READING } finalizer;
 };
 
 static void sending_free(struct sending *sending)
@@ -79,11 +82,48 @@ static bool is_about_the_object(const struct request *request, const struct resp
            (text_ends(request->path, "/eviction") && !response->retry_after_ms);
 }
 
+/* Makes the request into an update of the claim that it has read. Its body is still the patch. */
+static bool prepare_update(struct request *request)
+{
+    SCOPED_TREE struct tree *patch = json_parse_text(request->body.data);
+    const char *finalizer = tree_text(tree_at(patch, "metadata.finalizers")->last);
+    buffer_truncate(&request->body, 0);
+    request->method = "PUT";
+    request->content_type = PROTOBUF_TYPE;
+    request->accept = "application/json";
+    return protobuf_add_finalizer(&request->answer, tree_text_at(patch, "metadata.resourceVersion"),
+                                  finalizer, &request->body);
+}
+
+/* Returns true if the write goes on with another request. */
+static bool go_on_with_finalizer(struct sending *sending, const struct response *response)
+{
+    struct request *request = &sending->request;
+    if (sending->finalizer == FINALIZER_PATCHING && response->status == 422) {
+        sending->finalizer = FINALIZER_READING;
+        request->method = "GET";
+        request->content_type = NULL;
+        request->accept = PROTOBUF_TYPE;
+    } else if (sending->finalizer == FINALIZER_READING && response->status == 200 &&
+               prepare_update(request)) {
+        sending->finalizer = FINALIZER_NONE;
+    } else {
+        return false;
+    }
+    send_now(sending->kube, sending);
+    return true;
+}
+
 static void finish_write(struct request *request, const struct response *response)
 {
     struct sending *sending = CONTAINER_OF(request, struct sending, request);
     struct kube *kube = sending->kube;
     kube->write_ms += ((double)(clock_now_ms() - sending->sent_ms) - kube->write_ms) / WINDOW;
+    if (go_on_with_finalizer(sending, response))
+        return;
+    static const struct response malformed = {422, "the claim's binary form cannot be read"};
+    if (sending->finalizer == FINALIZER_READING && response->status == 200)
+        response = &malformed;
     bool is_refusal = is_about_the_object(request, response);
     bool is_turned_away = (response->status == 429 && !is_refusal) || response->status == 401;
     int64_t rest_ms = is_refusal ? 0 : response->retry_after_ms;
@@ -149,6 +189,10 @@ static void write_object(struct cluster *cluster, const struct write *write)
         .kube = kube,
         .ticket = write->ticket,
     };
+    if (write->kind == KIND_RESOURCE_CLAIM && write->verb == VERB_PATCH &&
+        tree_first(tree_at(write->body, "metadata.finalizers")) &&
+        tree_text_at(write->body, "metadata.resourceVersion"))
+        sending->finalizer = FINALIZER_PATCHING;
     if (write->body)
         json_write(write->body, &sending->request.body);
     if (timer_is_set(&kube->pause) || kube->in_flight.count >= WINDOW + WINDOW / 2) {

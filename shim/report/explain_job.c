@@ -17,7 +17,7 @@ static void add_pod_set(struct explanation *explanation, const struct job *job,
     const struct job_assignment *given = job_assignment_of(job, set->name);
     SCOPED_BUFFER struct buffer text = {0};
     SCOPED_BUFFER struct buffer each = {0};
-    resources_describe(&set->facts.common->requirements->request, "pods", &each);
+    resources_describe(requirements_charge(job_set_requirements(set)), "pods", &each);
     buffer_printf(&text, "Pod set %s has %lld pod%s of %s%s", set->name, (long long)set->count,
                   plural((size_t)set->count), text_or(each.data, "no resources"),
                   job->object.kind == KIND_LEADER_WORKER_SET ? " in each group" : "");

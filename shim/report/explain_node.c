@@ -3,6 +3,7 @@
 
 #define ROOM "Room"
 #define STRANDED "Stranded accelerators"
+#define DEVICES "Devices"
 #define RULES "Taints and labels"
 #define PODS "Pods"
 #define WAITING "Waiting pods"
@@ -127,12 +128,13 @@ struct tree *explain_node(const struct explain_query *query, const char *name)
         return NULL;
     struct explanation explanation = explanation_begin(
         query, NODE_LINK(name),
-        WORDS(ROOM, STRANDED, WAITING_JOBS, WAITING, PODS, RULES, DECISIONS_TITLE));
+        WORDS(ROOM, STRANDED, DEVICES, WAITING_JOBS, WAITING, PODS, RULES, DECISIONS_TITLE));
     explanation_summarise(&explanation, "%s, with %zu pod%s%s",
                           node.spec->cordon.count ? "Cordoned" : "Schedulable", node.pods,
                           plural(node.pods), node.reservations ? " and room held for more" : "");
     add_spec(&explanation, &node);
     add_stranded(&explanation, name);
+    explanation_add_devices(&explanation, DEVICES, node.spec->devices);
     core_explain_node(query->shim->core, name, add_note, &explanation);
     add_pods(&explanation, &node);
     explanation_add_decisions(&explanation, NODE_LINK(name));

@@ -67,6 +67,10 @@ const struct decision *explanation_add_decisions(struct explanation *explanation
 /* Drops the empty sections and returns the tree, which the caller frees. */
 struct tree *explanation_end(struct explanation *explanation);
 
+/* shim/report/explain_devices.c. `devices` may be NULL. */
+void explanation_add_devices(struct explanation *explanation, const char *title,
+                             const struct node_devices *devices);
+
 /* shim/report/waiting.c */
 
 /* A pod or job that waits. */
