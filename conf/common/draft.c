@@ -86,7 +86,8 @@ void draft_check_resource_name(struct faults *faults, const struct tree *at, con
     /* A name with a dot is taken for a DeviceClass's. */
     if (words_find(plain, kind) < 0 && !strpbrk(kind, "/.") && !text_starts(name, "hugepages-"))
         fault_warn(faults, at,
-                   "no pod can request \"%.64s\", so it has no effect unless a DeviceClass has that name; check it against the names "
+                   "no pod can request \"%.64s\", so it has no effect unless a DeviceClass has "
+                   "that name; check it against the names "
                    "in `kubectl describe node`, such as memory or nvidia.com/gpu",
                    name);
 }

@@ -29,6 +29,7 @@ static const struct phrase {
     [CAUSE_CLAIM_ELSEWHERE] = {"cannot", "cannot", "reach the allocated devices of claim "},
     [CAUSE_CLAIM_AWAITED] = {"waits", "wait", "for other pods to leave the devices of claim "},
     [CAUSE_PLUGIN_ROOM] = {"lacks", "lack", ""},
+    [CAUSE_DEVICES_OVER_CHARGE] = {"would", "would", "take more quota for request "},
     [CAUSE_NO_DEVICE] = {"has", "have", "no device that matches request "},
     [CAUSE_DEVICES_TOO_FEW] = {"has", "have", "too few devices that match request "},
     [CAUSE_DEVICE_CAPACITY] = {"has", "have",
@@ -82,7 +83,7 @@ void describe_failure(const struct filter_failure *failure, const struct require
     buffer_printf(out, "%s %s", nodes == 1 ? phrase->one : phrase->many, phrase->rest);
     if (failure->cause == CAUSE_PORT)
         buffer_printf(out, "%u/", (unsigned)failure->number);
-    if (failure->cause >= CAUSE_NO_DEVICE && failure->cause <= CAUSE_ALL_CONSTRAINT)
+    if (failure->cause >= CAUSE_DEVICES_OVER_CHARGE && failure->cause <= CAUSE_ALL_CONSTRAINT)
         describe_claim(failure, requirements->claims, out);
     else
         buffer_add(out, text_or(failure->subject, ""));
@@ -219,7 +220,7 @@ static void describe_no_node(const struct why_not *why, const struct scheduling_
     }
     if (unexplained)
         buffer_printf(out, ", %zu for other causes", unexplained);
-    describe_amounts("; the pod needs ", &why->requirements->request, out);
+    describe_amounts("; the pod needs ", requirements_amounts(why->requirements), out);
     describe_amounts("; the most free on an eligible node is ", &why->most_free, out);
     if (why->declared) {
         buffer_printf(out, ", where its %s declares ",

@@ -1,5 +1,6 @@
 /* What the filters have against a pod on each node. */
 #include "core/explain/notes.h"
+#include "core/nodes/allocator.h"
 
 enum { CAUSES_MAX = 16, NAMES_SHOWN_MAX = 4 };
 
@@ -192,7 +193,7 @@ static int64_t count_room(const struct explainer *explainer, const struct shape 
                            : node_free_amount(*node, need->name);
             pods = MIN(pods, MAX(room, 0) / need->amount);
         }
-        total += (int64_t)pods;
+        total += in_the_end ? (int64_t)pods : allocator_room_for(shape, *node, (int64_t)pods);
     }
     return total;
 }
@@ -231,7 +232,7 @@ static void advise(const struct explainer *explainer, const struct shape *shape,
     if (pods == 1)
         advise_on_room(explainer, shape);
     SCOPED_BUFFER struct buffer request = {0};
-    resources_describe(&shape->requirements->request, "pods", &request);
+    resources_describe(requirements_amounts(shape->requirements), "pods", &request);
     if (lasting && !may_wait)
         SAY(explainer, TOPIC_NODES,
             "Pods that never end are in its way on every node that is large enough, so waiting for "

@@ -88,6 +88,7 @@ void claim_rules_drop(struct claim_rules *rules)
         device_set_drop(request->set);
         taints_clear(&request->tolerations);
         resources_clear(&request->capacity);
+        atom_drop(request->size.name);
     }
     VEC_CLEAR(&rules->requests);
     VEC_EACH (constraint, &rules->constraints)
@@ -158,19 +159,26 @@ static void claims_clear(struct claims *claims)
     resources_clear(&claims->counted);
     resources_clear(&claims->replaced);
     resources_clear(&claims->shared_charge);
+    resources_clear(&claims->charge);
+    VEC_EACH (option, &claims->options)
+        claims_drop(*option);
+    VEC_CLEAR(&claims->options);
 }
 
 struct claims *claims_intern(struct map *table, struct claims *draft)
 {
     SCOPED_BUFFER struct buffer key = {0};
     uintptr_t head[] = {(uintptr_t)draft->obstacle, draft->is_cross_node, draft->may_have_error,
-                        draft->all.count};
+                        draft->is_option,           draft->lacks_options, draft->all.count};
     BUFFER_VALUE(&key, head);
     VEC_EACH (claim, &draft->all)
         BUFFER_VALUE(&key, *claim);
     resources_key(&draft->counted, &key);
     resources_key(&draft->replaced, &key);
     resources_key(&draft->shared_charge, &key);
+    resources_key(&draft->charge, &key);
+    VEC_EACH (option, &draft->options)
+        BUFFER_VALUE(&key, *option);
     struct claims *claims = SHARED_FIND(table, key.data, key.size, struct claims);
     if (claims) {
         claims_clear(draft);
@@ -180,6 +188,23 @@ struct claims *claims_intern(struct map *table, struct claims *draft)
     }
     *draft = (struct claims){0};
     return claims;
+}
+
+struct claims *claims_option(struct map *table, const struct claims *draft,
+                             const resources_t *charge)
+{
+    struct claims option = {.is_option = true,
+                            .is_cross_node = draft->is_cross_node,
+                            .may_have_error = draft->may_have_error,
+                            .has_alternatives = draft->has_alternatives};
+    VEC_EACH (claim, &draft->all)
+        VEC_PUSH(&option.all, {atom_hold(claim->name), counted_hold(claim->rules),
+                               counted_hold(claim->shared), counted_hold(claim->allocation)});
+    resources_copy(&option.counted, &draft->counted);
+    resources_copy(&option.replaced, &draft->replaced);
+    resources_copy(&option.shared_charge, &draft->shared_charge);
+    resources_copy(&option.charge, charge);
+    return claims_intern(table, &option);
 }
 
 void claims_drop(struct claims *claims)

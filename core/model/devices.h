@@ -83,6 +83,7 @@ struct device_request {
     bool is_admin;
     taints_t tolerations;
     resources_t capacity;
+    struct resource size; /* The most that one device is charged. The shim keeps it up to date. */
 };
 
 struct device_constraint {
@@ -147,8 +148,14 @@ struct claims {
     resources_t counted;  /* The part of the pod's request that counts its devices. */
     resources_t replaced; /* The extended resources that were taken out of it for that. */
     resources_t shared_charge; /* The part of its charge that is for claims which others use too. */
-    bool is_cross_node;        /* Pods on one node can take what it needs on another. */
-    bool may_have_error;       /* A search may end in an error, which holds for all nodes. */
+    /* What alternatives and `All` are charged depends on what they get. `charge` is the most for
+     * the claims that are the pod's own and not yet allocated. Each option is the same claims with
+     * a lower one, which the allocator keeps within; the most preferred comes first. */
+    resources_t charge;
+    VEC(struct claims *) options;
+    bool is_option, lacks_options; /* The second says that there were too many to list. */
+    bool is_cross_node;            /* Pods on one node can take what it needs on another. */
+    bool may_have_error;           /* A search may end in an error, which holds for all nodes. */
     bool has_alternatives;
 };
 
@@ -157,6 +164,10 @@ struct device *device_intern(struct map *table, const char *driver, const char *
                              const char *name);
 /* Takes over the draft's contents, and returns a reference. */
 struct claims *claims_intern(struct map *table, struct claims *draft);
+
+/* Returns a reference to the draft's claims as an option with that charge. */
+struct claims *claims_option(struct map *table, const struct claims *draft,
+                             const resources_t *charge);
 
 /* A new object of any of these types has one reference. NULL is allowed throughout. */
 #define COUNTED_NEW(type) ((type *)counted_hold(xcalloc(1, sizeof(type))))

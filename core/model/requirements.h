@@ -107,6 +107,12 @@ static inline const resources_t *requirements_charge(const struct requirements *
     return requirements->charge.count ? &requirements->charge : &requirements->request;
 }
 
+/* What users are told that a pod asks for: its charge, without flavors. */
+static inline const resources_t *requirements_amounts(const struct requirements *requirements)
+{
+    return requirements_charge(requirements->base ? requirements->base : requirements);
+}
+
 /* Returns the PVC that cannot have a volume on this node, or NULL. It must not change anything. */
 typedef atom_t volume_finder(const void *context, const labels_t *node_labels, atom_t node);
 /* In a trial, claims the volumes that the pod would get on this node, so that other pods cannot. A

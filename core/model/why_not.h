@@ -30,6 +30,7 @@ enum cause {
     CAUSE_CLAIM_AWAITED,
     CAUSE_PLUGIN_ROOM,
     /* These name a request for devices. Of two that hold, the later says more. */
+    CAUSE_DEVICES_OVER_CHARGE,
     CAUSE_NO_DEVICE,
     CAUSE_DEVICES_TOO_FEW,
     CAUSE_DEVICE_CAPACITY,

@@ -130,6 +130,25 @@ static bool claim_has_room(const struct search *search, struct turn turn, int64_
     return more <= CLAIM_DEVICES_MAX;
 }
 
+static bool is_under_charge(const struct claim *claim, const struct device_request *request)
+{
+    return !claim->shared && !claim->rules->is_extended && !request->is_admin;
+}
+
+/* Whether the pod has been charged for that many more devices. */
+static bool is_paid_for(const struct search *search, struct turn turn, int64_t count)
+{
+    const struct resource *size = &turn.request->size;
+    if (!search->claims->is_option || !is_under_charge(turn.claim, turn.request))
+        return true;
+    amount_t sum = count * size->amount;
+    VEC_EACH (pick, &search->picks) {
+        if (is_under_charge(pick->claim, pick->request) && pick->request->size.name == size->name)
+            sum += pick->request->size.amount;
+    }
+    return sum <= resources_get(&search->claims->charge, size->name);
+}
+
 /* A pick with admin access is taken too while the search lasts, as in kube-scheduler. */
 static void push(struct search *search, struct turn turn, struct device *device)
 {
@@ -248,6 +267,8 @@ static bool take_one_of_all(struct search *search, struct turn turn, struct devi
     enum cause cause = find_cause(search, turn, device);
     if (cause || !claim_has_room(search, turn, 1))
         return fail(search, turn, cause ? cause : CAUSE_DEVICES_TOO_MANY);
+    if (!is_paid_for(search, turn, 1))
+        return fail(search, turn, CAUSE_DEVICES_OVER_CHARGE);
     if (breaks_constraint(search, turn, device))
         return end(search, turn, CAUSE_ALL_CONSTRAINT, NULL);
     push(search, turn, device);
@@ -272,6 +293,8 @@ static bool serve_alternative(struct search *search, struct turn turn)
 {
     if (!turn.request->count)
         return take_all(search, turn);
+    if (!is_paid_for(search, turn, turn.request->count))
+        return fail(search, turn, CAUSE_DEVICES_OVER_CHARGE);
     return claim_has_room(search, turn, turn.request->count)
                ? take(search, turn, turn.request->count, 0)
                : fail(search, turn, CAUSE_DEVICES_TOO_MANY);
@@ -317,6 +340,8 @@ static enum cause judge_alone(struct search *search, struct turn turn)
                                                                      wanted = MAX(
                                                                          turn.request->count, 1),
                                                                      usable = 0;
+    if (!is_paid_for(search, turn, wanted))
+        return CAUSE_DEVICES_OVER_CHARGE;
     VEC_EACH (device, &search->devices->devices) {
         if (!bitmap_has(&turn.request->set->members, (*device)->slot))
             continue;
@@ -349,7 +374,8 @@ static bool each_request_fits_alone(struct search *search)
         if (fits)
             continue;
         turn.request--;
-        if (best <= CAUSE_DEVICES_TOO_FEW && search->devices->skipped_pool)
+        if (best >= CAUSE_NO_DEVICE && best <= CAUSE_DEVICES_TOO_FEW &&
+            search->devices->skipped_pool)
             return end(search, turn, CAUSE_DEVICE_POOL, search->devices->skipped_pool);
         return end(search, turn, best, NULL);
     }
@@ -505,6 +531,26 @@ struct allocations *allocator_choose(struct nodes *nodes, const struct requireme
         VEC_PUSH(&chosen->of_claims, kept ? counted_hold(kept) : allocation_new(&search, claim));
     }
     return chosen;
+}
+
+int64_t allocator_room_for(const struct shape *shape, const struct node *node, int64_t most)
+{
+    if (!shape->requirements->claims)
+        return most;
+    SCOPED_VEC VEC(struct allocations *) taken = {0};
+    bool is_endless = false;
+    for (struct allocations *next;
+         taken.count < most && !is_endless &&
+         (next = allocator_choose(shape->nodes, shape->requirements, node));) {
+        is_endless = VEC_ALL(each, &next->of_claims, (*each)->holders || !(*each)->results.count);
+        allocations_charge(next, 1);
+        VEC_PUSH(&taken, next);
+    }
+    VEC_EACH (each, &taken) {
+        allocations_charge(*each, -1);
+        allocations_drop(*each);
+    }
+    return is_endless ? most : taken.count;
 }
 
 void allocator_charge(struct nodes *nodes, const struct footprint *footprint, int sign)

@@ -13,6 +13,8 @@ enum { ALLOCATOR_STEPS_MAX = 100000 };
 struct filter_failure allocator_filter(const struct shape *shape, const struct node *node);
 /* How many alternatives the pod would pass over on a node that fits. */
 int64_t allocator_fallbacks(const struct shape *shape, const struct node *node);
+/* How many pods of the shape the node's devices would serve, up to `most`. */
+int64_t allocator_room_for(const struct shape *shape, const struct node *node, int64_t most);
 /* Returns a reference to the devices that the filter found, which are not yet taken. It is NULL if
  * there are no claims, or they do not fit. */
 struct allocations *allocator_choose(struct nodes *nodes, const struct requirements *requirements,

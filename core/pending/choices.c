@@ -211,6 +211,62 @@ static const struct footprint *flavors_to_follow(const struct footprint *pod)
     return choices_follow_gang(pod) ? placed_alike(pod) : NULL;
 }
 
+/* Adds the choices of `search->base`. Returns a resource that the queue refuses, or NULL. */
+static atom_t add_choices(struct search *search)
+{
+    search->groups.count = 0;
+    atom_t uncovered = gather_groups(search);
+    if (!uncovered)
+        combine(search);
+    return uncovered;
+}
+
+static bool is_limited(const struct app *app, const resources_t *charge)
+{
+    return app->queue->spec.groups.count || app->queue->spec.covered_only ||
+           VEC_ANY(account, &app->chain->accounts,
+                   VEC_ANY(entry, charge,
+                           resources_find(&(*account)->quota->max, entry->name) ||
+                               resources_find(&(*account)->quota->guaranteed, entry->name)));
+}
+
+/* Each option of the pod's claims is a choice, as a flavor is. The full charge comes last, since a
+ * gang's members may have to take different alternatives. */
+static atom_t add_choices_of_options(struct search *search, const struct app *app)
+{
+    struct requirements *own = search->base;
+    const struct claims *claims = own->claims;
+    bool needs_full = claims->lacks_options || app->gang;
+    atom_t uncovered = NULL;
+    VEC_EACH (option, &claims->options) {
+        SCOPED(resources_clear) resources_t charge = {0};
+        resources_copy(&charge, requirements_charge(own));
+        resources_add(&charge, &claims->charge, -1);
+        resources_add(&charge, &(*option)->charge, 1);
+        needs_full &= !resources_equal(&charge, requirements_charge(own));
+        search->base = requirements_with_claims(&search->flavors->assignments, own, *option,
+                                                &own->request, &charge);
+        atom_t refused = add_choices(search);
+        uncovered = uncovered ? uncovered : refused;
+        requirements_drop(search->base);
+    }
+    search->base = own;
+    if (needs_full)
+        add_choices(search);
+    return uncovered;
+}
+
+static void keep_flavors(choices_t *choices, const labels_t *flavors)
+{
+    size_t kept = 0;
+    VEC_EACH (choice, choices) {
+        if (labels_equal(&choice->assignment->flavors, flavors))
+            requirements_set(&choices->items[kept++].assignment, choice->assignment);
+    }
+    if (kept)
+        choices_truncate(choices, kept);
+}
+
 void choices_find(struct flavors *flavors, const struct footprint *pod, choices_t *choices,
                   struct why_not *why_not)
 {
@@ -232,17 +288,13 @@ void choices_find_within(struct flavors *flavors, const struct footprint *pod,
                             .found = choices,
                             .job = pod->app->gang,
                             .set = pod_set_of(pod)};
-    atom_t uncovered = gather_groups(&search);
-    if (!uncovered)
-        combine(&search);
+    const struct claims *claims = search.base->claims;
+    atom_t uncovered = claims && claims->options.count && is_limited(pod->app, &claims->charge)
+                           ? add_choices_of_options(&search, pod->app)
+                           : add_choices(&search);
     const struct footprint *followed = choices->count > 1 ? flavors_to_follow(pod) : NULL;
-    VEC_EACH (choice, choices) {
-        if (followed &&
-            labels_equal(&choice->assignment->flavors, &followed->requirements->flavors)) {
-            requirements_set(&choices->items[0].assignment, choice->assignment);
-            choices_truncate(choices, 1);
-        }
-    }
+    if (followed)
+        keep_flavors(choices, &followed->requirements->flavors);
     if (!choices->count && why_not) {
         why_not_set(why_not, uncovered ? WHY_NOT_COVERED : WHY_NO_FLAVOR, uncovered);
         why_not->failures = search.failures;

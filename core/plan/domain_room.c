@@ -1,6 +1,7 @@
 #include "core/plan/domain_room.h"
 
 #include "base/text.h"
+#include "core/nodes/allocator.h"
 #include "core/plan/victims.h"
 
 /* Whether two such pods cannot share a node. */
@@ -93,7 +94,9 @@ void census_take(struct census *census)
         nodes->work += WORK_TO_CHARGE;
         struct spot spot = {*node};
         if (!filter_node(member->shape, member->pod, *node).cause)
-            spot.room = MIN(node_room_for(*node, request_of(member->pod), NULL), most);
+            spot.room =
+                allocator_room_for(member->shape, *node,
+                                   MIN(node_room_for(*node, request_of(member->pod), NULL), most));
         if ((spot.room || census->even_full) && locate(&census->levels, *node, &spot))
             VEC_PUSH(&census->spots, spot);
     }

@@ -295,9 +295,10 @@ static void hold_devices(struct shim *shim, struct claim_object *claim, bool is_
 {
     const struct allocation *allocation = claim->allocation;
     SCOPED(device_cost_clear) struct device_cost cost = {0};
+    const struct claim_spec *spec = claim_spec_for(shim, claim->facts.spec);
     if (is_counted)
-        claim_spec_add_cost(shim, claim_spec_for(shim, claim->facts.spec), allocation,
-                            node_of(allocation), &cost);
+        device_cost_add_allocation(shim, spec->rules, &spec->classes, allocation,
+                                   node_of(allocation), &cost);
     bool is_leaving = claim->unclean.list ||
                       VEC_ALL(consumer, &claim->facts.consumers, has_gone(shim, claim, consumer));
     is_leaving &= claim->facts.consumers.count || claim->unclean.list || !claim->is_recorded;
@@ -305,7 +306,7 @@ static void hold_devices(struct shim *shim, struct claim_object *claim, bool is_
 
     struct requirements draft = {0};
     resources_copy(&draft.request, &cost.counted);
-    struct pod_info_spec spec = {
+    struct pod_info_spec holder = {
         .node = atom_new(text_or(node_of(allocation), "")),
         .name = claim->object.key,
         .labels = &(labels_t){0},
@@ -316,11 +317,11 @@ static void hold_devices(struct shim *shim, struct claim_object *claim, bool is_
         .disruption = {.never_ends = !is_leaving,
                        .leaves_by_ms = is_leaving ? claim->left_ms + CLEARING_MS : 0},
     };
-    VEC_PUSH(&spec.allocations->of_claims, counted_hold(claim->allocation));
-    IN_CORE(shim, claim->holder = core_pod_put(shim->core, claim->holder, &spec));
-    atom_drop(spec.node);
-    requirements_drop(spec.requirements);
-    allocations_drop(spec.allocations);
+    VEC_PUSH(&holder.allocations->of_claims, counted_hold(claim->allocation));
+    IN_CORE(shim, claim->holder = core_pod_put(shim->core, claim->holder, &holder));
+    atom_drop(holder.node);
+    requirements_drop(holder.requirements);
+    allocations_drop(holder.allocations);
 }
 
 static void wake(struct timer *timer, void *context)

@@ -4,7 +4,6 @@
 #include "base/k8s/field_match.h"
 #include "base/text.h"
 #include "shim/devices/class.h"
-#include "shim/devices/pools.h"
 #include "shim/devices/selection.h"
 
 enum { REQUESTS_MAX = 32, ALTERNATIVES_MAX = 8 };
@@ -21,12 +20,6 @@ static void spec_clear(struct claim_spec *spec)
     atom_drop(spec->obstacle);
     atom_drop(spec->unsupported);
     device_cost_clear(&spec->cost);
-}
-
-void device_cost_clear(struct device_cost *cost)
-{
-    resources_clear(&cost->counted);
-    resources_clear(&cost->charged);
 }
 
 static void read_alternative(struct faults *faults, const struct tree *map,
@@ -168,66 +161,6 @@ static void select_devices(struct shim *shim, struct claim_spec *spec, size_t in
                    err.text);
 }
 
-/* A share counts as the largest part that it takes of any of its device's capacities. One that
- * takes none has the use of the whole device. */
-static amount_t size_of_share(const struct device_spec *spec, const resources_t *amounts,
-                              bool are_consumed)
-{
-    amount_t size = 0;
-    VEC_EACH (capacity, &spec->capacities) {
-        amount_t consumed = are_consumed ? resources_get(amounts, capacity->name)
-                                         : capacity_consumed(capacity, amounts);
-        if (consumed && capacity->value)
-            size = MAX(size, MAX(consumed * AMOUNT_ONE / capacity->value, 1));
-    }
-    return size ? MIN(size, AMOUNT_ONE) : AMOUNT_ONE;
-}
-
-/* The most that one device can count for the request. */
-static amount_t largest_size(const struct device_state *state, const struct device_request *request)
-{
-    if (!bitmap_meets(&request->set->members, &state->shareable))
-        return AMOUNT_ONE;
-    amount_t largest = 0;
-    EACH_MEMBER(device, state, &request->set->members)
-    {
-        if (device_has_capacity(device, &request->capacity, &(resources_t){0}))
-            largest = MAX(largest, device->spec->allows_shares
-                                       ? size_of_share(device->spec, &request->capacity, false)
-                                       : AMOUNT_ONE);
-    }
-    return largest ? largest : AMOUNT_ONE;
-}
-
-static void add_amount(resources_t *set, atom_t name, amount_t amount)
-{
-    resources_add(set, &(resources_t){&(struct resource){name, amount}, 1}, 1);
-}
-
-/* Whichever alternative it gets, it has been charged enough, and counted for no more. */
-static void add_cost_of_request(const struct shim *shim, const struct claim_spec *spec,
-                                size_t first, struct device_cost *cost)
-{
-    const struct device_request *requests = spec->rules->requests.items;
-    const struct device_class *only = device_class_find(shim, spec->classes.items[first]);
-    SCOPED(resources_clear) resources_t most = {0};
-    int64_t least = INT64_MAX;
-    for (size_t i = first; i < first + requests[first].alternatives; i++) {
-        const struct device_class *class = device_class_find(shim, spec->classes.items[i]);
-        int64_t count = requests[i].count;
-        least = class == only && !requests[i].is_admin ? MIN(least, MAX(count, 1)) : 0;
-        if (!count)
-            count = MIN(pools_most_on_a_node(shim->devices, requests[i].set), CLAIM_DEVICES_MAX);
-        struct resource charge = {class->charged_as,
-                                  MAX(count, 1) * largest_size(shim->devices, &requests[i])};
-        if (!requests[i].is_admin)
-            resources_raise(&most, &(resources_t){&charge, 1});
-    }
-    resources_add(&cost->charged, &most, 1);
-    if (only->is_counted)
-        add_amount(&cost->counted, only->counted_as, least * AMOUNT_ONE);
-}
-
 /* Returns true if anything has changed. */
 static bool follow_devices(const struct shim *shim, struct claim_spec *spec)
 {
@@ -236,9 +169,7 @@ static bool follow_devices(const struct shim *shim, struct claim_spec *spec)
         return false;
     struct device_cost cost = {0};
     bool is_cross_node = false, may_have_error = false;
-    for (size_t i = 0; i < spec->rules->requests.count;
-         i += spec->rules->requests.items[i].alternatives)
-        add_cost_of_request(shim, spec, i, &cost);
+    device_cost_add_rules(shim, spec->rules, &spec->classes, &cost);
     VEC_EACH (request, &spec->rules->requests) {
         is_cross_node |= bitmap_meets(&request->set->members, &state->remote);
         may_have_error |= bitmap_next(&request->set->failed, 0) != SIZE_MAX ||
@@ -247,8 +178,7 @@ static bool follow_devices(const struct shim *shim, struct claim_spec *spec)
     }
     bool has_changed = is_cross_node != spec->is_cross_node ||
                        may_have_error != spec->may_have_error ||
-                       !resources_equal(&cost.counted, &spec->cost.counted) ||
-                       !resources_equal(&cost.charged, &spec->cost.charged);
+                       !device_cost_equal(&cost, &spec->cost);
     device_cost_clear(&spec->cost);
     spec->cost = cost;
     spec->is_cross_node = is_cross_node;
@@ -307,27 +237,6 @@ const struct tree *claim_spec_request(const struct claim_spec *spec, const char 
     const struct tree *request = tree_find(tree_get(spec->tree, "requests"), "name", first);
     return slash ? tree_find(tree_get(request, "firstAvailable"), "name", slash + 1)
                  : tree_get(request, "exactly");
-}
-
-void claim_spec_add_cost(const struct shim *shim, const struct claim_spec *spec,
-                         const struct allocation *allocation, atom_t node, struct device_cost *cost)
-{
-    VEC_EACH (result, &allocation->results) {
-        const struct device *device = result->device;
-        const struct device_request *request =
-            VEC_FIND(each, &spec->rules->requests, each->name == result->request);
-        if (!request || result->is_admin)
-            continue;
-        atom_t name = spec->classes.items[request - spec->rules->requests.items];
-        const struct device_class *class = device_class_find(shim, name);
-        add_amount(&cost->charged, class ? class->charged_as : name,
-                   result->is_share && device->spec
-                       ? size_of_share(device->spec, &result->consumed, true)
-                       : AMOUNT_ONE);
-        if (class && class->is_counted && class->set && !result->is_share && node && device->spec &&
-            device->spec->node == node && bitmap_has(&class->set->members, device->slot))
-            add_amount(&cost->counted, class->counted_as, AMOUNT_ONE);
-    }
 }
 
 bool claim_specs_review(struct shim *shim)

@@ -1,16 +1,9 @@
-/* shim/devices/claim_spec.h: turns the spec of a claim or template into the core's rules, and works
- * out what it costs. Objects keep their spec as JSON, and equal ones are compiled once. */
+/* shim/devices/claim_spec.h: turns the spec of a claim or template into the core's rules. Objects
+ * keep their spec as JSON, and equal ones are compiled once. */
 #pragma once
 
+#include "shim/devices/device_cost.h"
 #include "shim/devices/state.h"
-
-/* What some devices add to a pod. */
-struct device_cost {
-    resources_t counted; /* To its request: no more than it will take of its node's count. */
-    resources_t charged; /* To its charge: no less than it will get. */
-};
-
-void device_cost_clear(struct device_cost *cost);
 
 struct claim_spec {
     atom_t text;
@@ -34,10 +27,6 @@ atom_t claim_spec_of_resources(const struct shim *shim, const resources_t *amoun
 const struct claim_spec *claim_spec_for(struct shim *shim, atom_t text);
 /* The tree of the request or alternative that has this name in an allocation, or NULL. */
 const struct tree *claim_spec_request(const struct claim_spec *spec, const char *name);
-/* Adds what an allocation of the spec costs a pod on the node. */
-void claim_spec_add_cost(const struct shim *shim, const struct claim_spec *spec,
-                         const struct allocation *allocation, atom_t node,
-                         struct device_cost *cost);
 /* Takes in a change to the devices. Returns true if that changed what any spec gives a pod. */
 bool claim_specs_review(struct shim *shim);
 /* Forgets the specs that no pod uses or, with `all`, every one. */

@@ -16,6 +16,8 @@ struct gathering {
     atom_t node;
     struct claims draft;
     struct device_cost cost;
+    struct device_cost open; /* Of its own claims that are yet to be allocated, beside `cost`. */
+    bool is_foreseen;
     resources_t replaced; /* The extended resources for which `cost` stands in. */
 };
 
@@ -180,12 +182,6 @@ static void add_claim(struct gathering *gathering, const struct claim_spec *spec
     draft->has_alternatives |= spec->has_alternatives;
 }
 
-static void add_cost(struct gathering *gathering, const struct device_cost *cost)
-{
-    resources_add(&gathering->cost.counted, &cost->counted, 1);
-    resources_add(&gathering->cost.charged, &cost->charged, 1);
-}
-
 static void gather_template(struct gathering *gathering, const struct pod_claim *entry)
 {
     struct shim *shim = gathering->shim;
@@ -200,7 +196,7 @@ static void gather_template(struct gathering *gathering, const struct pod_claim 
     } else {
         const struct claim_spec *spec = claim_spec_for(shim, template->facts);
         add_claim(gathering, spec, (struct claim){entry->name}, NULL);
-        add_cost(gathering, &spec->cost);
+        device_cost_add(&gathering->open, &spec->cost);
     }
 }
 
@@ -243,14 +239,14 @@ static void add_cost_of_claim(struct gathering *gathering, const struct claim_ob
     if (payer && payer != gathering->pod)
         return;
     SCOPED(device_cost_clear) struct device_cost cost = {0};
-    if (claim->allocation) {
-        claim_spec_add_cost(gathering->shim, spec, claim->allocation, gathering->node, &cost);
-    } else {
+    if (claim->allocation)
+        device_cost_add_allocation(gathering->shim, spec->rules, &spec->classes, claim->allocation,
+                                   gathering->node, &cost);
+    else if (is_shared || gathering->node)
         resources_copy(&cost.charged, &spec->cost.charged);
-        if (!is_shared && !gathering->node)
-            resources_copy(&cost.counted, &spec->cost.counted);
-    }
-    add_cost(gathering, &cost);
+    else
+        device_cost_add(&gathering->open, &spec->cost);
+    device_cost_add(&gathering->cost, &cost);
     if (is_shared && !payer)
         resources_add(&gathering->draft.shared_charge, &cost.charged, 1);
 }
@@ -327,22 +323,38 @@ static void gather_extended(struct gathering *gathering, const resources_t *requ
         hold(gathering, claim);
 }
 
+static struct claims *finish_claims(struct gathering *gathering)
+{
+    struct map *table = &gathering->shim->devices->claims;
+    struct claims *draft = &gathering->draft;
+    if (!draft->all.count && !draft->obstacle) {
+        resources_clear(&draft->shared_charge);
+        return NULL;
+    }
+    resources_copy(&draft->counted, &gathering->cost.counted);
+    resources_copy(&draft->replaced, &gathering->replaced);
+    /* Another scheduler would not keep within the charge of an option. */
+    if (gathering->open.options.count > 1 && !draft->obstacle && !gathering->is_foreseen) {
+        resources_copy(&draft->charge, &gathering->open.charged);
+        draft->lacks_options = gathering->open.lacks_options;
+        VEC_EACH (charge, &gathering->open.options)
+            VEC_PUSH(&draft->options, claims_option(table, draft, charge));
+    }
+    return claims_intern(table, draft);
+}
+
 static struct requirements *requirements_of(struct gathering *gathering,
                                             const struct requirements *own)
 {
-    struct claims *draft = &gathering->draft;
     SCOPED(resources_clear) resources_t request = {0}, charge = {0};
+    resources_add(&gathering->cost.counted, &gathering->open.counted, 1);
+    resources_add(&gathering->cost.charged, &gathering->open.charged, 1);
     resources_copy(&request, &own->request);
     resources_add(&request, &gathering->replaced, -1);
     resources_copy(&charge, &request);
     resources_add(&request, &gathering->cost.counted, 1);
     resources_add(&charge, &gathering->cost.charged, 1);
-    struct claims *claims = NULL;
-    if (draft->all.count || draft->obstacle) {
-        resources_copy(&draft->counted, &gathering->cost.counted);
-        resources_copy(&draft->replaced, &gathering->replaced);
-        claims = claims_intern(&gathering->shim->devices->claims, draft);
-    }
+    struct claims *claims = finish_claims(gathering);
     struct requirements *requirements = requirements_with_claims(
         &gathering->shim->store.sharing.requirements, own, claims, &request, &charge);
     claims_drop(claims);
@@ -368,6 +380,7 @@ static void refresh(struct gathering *gathering, const struct pod_facts *facts)
     user->requirements = requirements_of(gathering, facts->common->requirements);
     requirements_drop(old);
     device_cost_clear(&gathering->cost);
+    device_cost_clear(&gathering->open);
     resources_clear(&gathering->replaced);
 }
 
@@ -396,7 +409,7 @@ struct requirements *pod_claims_foresee(struct shim *shim, atom_t namespace,
     /* The webhook answers between steps, and must not take a deferred claim for free. */
     shim->devices->cost_in_step = 0;
     if (uses_devices(shim, facts))
-        refresh(&(struct gathering){shim, &user, namespace}, facts);
+        refresh(&(struct gathering){shim, &user, namespace, .is_foreseen = true}, facts);
     struct requirements *requirements = requirements_hold(claim_user_requirements(&user, facts));
     clear_results(&user);
     return requirements;

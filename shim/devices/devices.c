@@ -46,7 +46,8 @@ static void touch_everything(struct shim *shim)
 static void review_rules(struct shim *shim)
 {
     struct device_state *state = shim->devices;
-    if (shim->policy && !labels_equal(&state->class_resources, &shim->policy->device_class_resources)) {
+    if (shim->policy &&
+        !labels_equal(&state->class_resources, &shim->policy->device_class_resources)) {
         labels_copy(&state->class_resources, &shim->policy->device_class_resources);
         state->classes_changed = true;
     }

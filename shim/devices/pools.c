@@ -315,7 +315,7 @@ struct node_devices *pools_of_node(const struct device_state *state, atom_t name
     return reached;
 }
 
-int64_t pools_most_on_a_node(const struct device_state *state, const struct device_set *set)
+uint64_t pools_counts_on_nodes(const struct device_state *state, const struct device_set *set)
 {
     SCOPED(counts_clear) struct counts by_node = {0};
     int64_t anywhere = 0;
@@ -326,5 +326,10 @@ int64_t pools_most_on_a_node(const struct device_state *state, const struct devi
         else
             anywhere++;
     }
-    return counts_most(&by_node) + anywhere;
+    uint64_t counts = UINT64_C(1) << MIN(counts_most(&by_node) + anywhere, CLAIM_DEVICES_MAX);
+    for (size_t i = 0; i < by_node.capacity; i++) {
+        if (by_node.entries[i].value)
+            counts |= UINT64_C(1) << MIN(by_node.entries[i].value + anywhere, CLAIM_DEVICES_MAX);
+    }
+    return counts;
 }

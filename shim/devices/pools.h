@@ -12,5 +12,6 @@ void pools_review_taints(struct shim *shim);
 /* Returns the devices that the node reaches, without counts; or NULL if it reaches no pool. */
 struct node_devices *pools_of_node(const struct device_state *state, atom_t name,
                                    const labels_t *labels);
-/* No node reaches more of the set's devices than this. O(devices). */
-int64_t pools_most_on_a_node(const struct device_state *state, const struct device_set *set);
+/* Sets bit N if a node may reach N of the set's devices, up to what a claim can have. A device that
+ * several nodes reach counts on all. O(devices). */
+uint64_t pools_counts_on_nodes(const struct device_state *state, const struct device_set *set);

@@ -1,0 +1,151 @@
+#include "shim/devices/device_cost.h"
+
+#include "shim/devices/class.h"
+#include "shim/devices/pools.h"
+#include "shim/devices/selection.h"
+
+void device_cost_clear(struct device_cost *cost)
+{
+    resources_clear(&cost->counted);
+    resources_clear(&cost->charged);
+    VEC_CLEAR_EACH(&cost->options, resources_clear);
+}
+
+bool device_cost_equal(const struct device_cost *a, const struct device_cost *b)
+{
+    return resources_equal(&a->counted, &b->counted) && resources_equal(&a->charged, &b->charged) &&
+           a->lacks_options == b->lacks_options && a->options.count == b->options.count &&
+           VEC_ALL(option, &a->options,
+                   resources_equal(option, &b->options.items[option - a->options.items]));
+}
+
+static void add_option(struct device_cost *cost, const resources_t *first,
+                       const resources_t *second)
+{
+    resources_t sum = {0};
+    resources_add(&sum, first, 1);
+    resources_add(&sum, second, 1);
+    bool is_new = !VEC_ANY(option, &cost->options, resources_equal(option, &sum));
+    cost->lacks_options |= is_new && cost->options.count == DEVICE_OPTIONS_MAX;
+    if (is_new && cost->options.count < DEVICE_OPTIONS_MAX)
+        VEC_PUSH(&cost->options, sum);
+    else
+        resources_clear(&sum);
+}
+
+static const resources_t *option_at(const struct device_cost *cost, size_t index)
+{
+    return cost->options.count ? &cost->options.items[index] : &cost->charged;
+}
+
+void device_cost_add(struct device_cost *cost, const struct device_cost *more)
+{
+    struct device_cost sum = {cost->counted,
+                              .lacks_options = cost->lacks_options || more->lacks_options};
+    size_t own = MAX(cost->options.count, 1), others = MAX(more->options.count, 1);
+    for (size_t i = 0; own * others > 1 && i < own * others; i++)
+        add_option(&sum, option_at(cost, i / others), option_at(more, i % others));
+    sum.charged = cost->charged;
+    resources_add(&sum.counted, &more->counted, 1);
+    resources_add(&sum.charged, &more->charged, 1);
+    VEC_CLEAR_EACH(&cost->options, resources_clear);
+    *cost = sum;
+}
+
+/* A share counts as the largest part that it takes of any of its device's capacities. One that
+ * takes none has the use of the whole device. */
+static amount_t size_of_share(const struct device_spec *spec, const resources_t *amounts,
+                              bool are_consumed)
+{
+    amount_t size = 0;
+    VEC_EACH (capacity, &spec->capacities) {
+        amount_t consumed = are_consumed ? resources_get(amounts, capacity->name)
+                                         : capacity_consumed(capacity, amounts);
+        if (consumed && capacity->value)
+            size = MAX(size, MAX(consumed * AMOUNT_ONE / capacity->value, 1));
+    }
+    return size ? MIN(size, AMOUNT_ONE) : AMOUNT_ONE;
+}
+
+/* The most that one device can count for the request. */
+static amount_t largest_size(const struct device_state *state, const struct device_request *request)
+{
+    if (!bitmap_meets(&request->set->members, &state->shareable))
+        return AMOUNT_ONE;
+    amount_t largest = 0;
+    EACH_MEMBER(device, state, &request->set->members)
+    {
+        if (device_has_capacity(device, &request->capacity, &(resources_t){0}))
+            largest = MAX(largest, device->spec->allows_shares
+                                       ? size_of_share(device->spec, &request->capacity, false)
+                                       : AMOUNT_ONE);
+    }
+    return largest ? largest : AMOUNT_ONE;
+}
+
+static void add_amount(resources_t *set, atom_t name, amount_t amount)
+{
+    resources_add(set, &(resources_t){&(struct resource){name, amount}, 1}, 1);
+}
+
+static void add_count(struct device_cost *cost, const struct device_request *request, int64_t count)
+{
+    struct resource charge = {request->size.name, count * request->size.amount};
+    resources_t one = {&charge, !request->is_admin};
+    resources_raise(&cost->charged, &one);
+    add_option(cost, &one, &(resources_t){0});
+}
+
+/* Whichever alternative it gets, it has been charged enough, and counted for no more. */
+static void add_request(const struct shim *shim, struct device_request *first,
+                        const atom_t *classes, struct device_cost *total)
+{
+    const struct device_class *only = device_class_find(shim, classes[0]);
+    SCOPED(device_cost_clear) struct device_cost cost = {0};
+    int64_t least = INT64_MAX;
+    for (size_t i = 0; i < first->alternatives; i++) {
+        struct device_request *request = first + i;
+        const struct device_class *class = device_class_find(shim, classes[i]);
+        least = class == only && !request->is_admin ? MIN(least, MAX(request->count, 1)) : 0;
+        atom_assign(&request->size.name, class->charged_as);
+        request->size.amount = largest_size(shim->devices, request);
+        if (request->count)
+            add_count(&cost, request, request->count);
+        for (uint64_t left = request->count ? 0
+                                            : pools_counts_on_nodes(shim->devices, request->set);
+             left; left &= left - 1)
+            add_count(&cost, request, MAX(__builtin_ctzll(left), 1));
+    }
+    if (only->is_counted)
+        add_amount(&cost.counted, only->counted_as, least * AMOUNT_ONE);
+    device_cost_add(total, &cost);
+}
+
+void device_cost_add_rules(const struct shim *shim, struct claim_rules *rules,
+                           const atoms_t *classes, struct device_cost *cost)
+{
+    for (size_t i = 0; i < rules->requests.count; i += rules->requests.items[i].alternatives)
+        add_request(shim, &rules->requests.items[i], &classes->items[i], cost);
+}
+
+void device_cost_add_allocation(const struct shim *shim, const struct claim_rules *rules,
+                                const atoms_t *classes, const struct allocation *allocation,
+                                atom_t node, struct device_cost *cost)
+{
+    VEC_EACH (result, &allocation->results) {
+        const struct device *device = result->device;
+        const struct device_request *request =
+            VEC_FIND(each, &rules->requests, each->name == result->request);
+        if (!request || result->is_admin)
+            continue;
+        atom_t name = classes->items[request - rules->requests.items];
+        const struct device_class *class = device_class_find(shim, name);
+        add_amount(&cost->charged, class ? class->charged_as : name,
+                   result->is_share && device->spec
+                       ? size_of_share(device->spec, &result->consumed, true)
+                       : AMOUNT_ONE);
+        if (class && class->is_counted && class->set && !result->is_share && node && device->spec &&
+            device->spec->node == node && bitmap_has(&class->set->members, device->slot))
+            add_amount(&cost->counted, class->counted_as, AMOUNT_ONE);
+    }
+}
