@@ -82,8 +82,11 @@ static void read_node_affinity(struct reader *reader, const struct tree *at,
     const char *const *types = WORDS("requiredDuringSchedulingIgnoredDuringExecution",
                                      "preferredDuringSchedulingIgnoredDuringExecution");
     const struct tree *list = field_list(reader->faults, params, "nodeAffinityType");
+    /* Some releases of the descheduler's own chart enable it without arguments. */
     if (!tree_first(list))
-        fault(reader->faults, params ? params : at, "has no nodeAffinityType; add [%s]", types[0]);
+        (params ? fault : fault_warn)(reader->faults, params ? params : at,
+                                      "has no nodeAffinityType, so it moves nothing; add [%s]",
+                                      types[0]);
     TREE_EACH (item, list) {
         if (words_find(types, tree_text(item)) < 0)
             fault_warn(reader->faults, item, "is unknown, so it has no effect; use %s or %s",
