@@ -190,6 +190,11 @@ static void hint_at_freed_nodes(struct search *search)
 static bool await_enough(struct search *search)
 {
     endings_t *endings = &search->endings;
+    const struct advance *own = search->plan->leader->advance;
+    /* What it waited for may have ended, and it must keep that room until its turn. */
+    if (own && own->terms.expires_ms > search->core->now_ms && may_fit(search) &&
+        plan_choose(search->plan, AIM_FORESEE, AIM_FORESEE))
+        return true;
     for (size_t failures = 0; endings->count;) {
         size_t least =
             search->awaited->count + 1 + (failures < EXACT_PLANS ? 0 : search->awaited->count / 4);
@@ -286,7 +291,7 @@ bool advance_search(struct core *core, struct pod_info *holder, struct advance_t
     plan_assign(&plan, 0);
     plan.rules = preemption_rules_of(core, holder, &plan.request, false);
     struct binding earlier = advances_binding(core, holder, &plan.request, NEVER);
-    *terms = (struct advance_terms){.expires_ms = NEVER, .beside = earlier.quota | earlier.nodes};
+    *terms = (struct advance_terms){core->now_ms, NEVER, .beside = earlier.quota | earlier.nodes};
     struct search search = {core, &plan, terms, awaited, keeps_borrowers_off(&plan)};
     reach_init(&search.reach, &plan);
     list_endings(&search);
