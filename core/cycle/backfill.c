@@ -22,8 +22,8 @@ struct passer {
  * part of the CPU, whatever the size of the cluster. */
 static int64_t paid_at_ms(const struct core *core, uint64_t work_before)
 {
-    size_t sharing = MAX(core->advances.all.count, 1);
-    return core->now_ms + (int64_t)((core->nodes.work - work_before) * sharing);
+    size_t sharing = core->advances.all.count + 1;
+    return core->now_ms + (int64_t)((core->nodes.work - work_before) * sharing / 1000 + 1) * 1000;
 }
 
 /* Those that the holder outranks are made again beside its own, when they are next needed. One
@@ -33,7 +33,7 @@ static void end_outranked(struct core *core, const struct advance *advance)
     for (size_t i = core->advances.all.count - 1; i-- > 0;) {
         struct advance *other = core->advances.all.items[i];
         if (other->made_ms < core->now_ms && !(other->bit & advance->terms.beside) &&
-            advance_displaces(advance, other))
+            advance_displaces(core, advance, other))
             advance_end(core, other);
     }
 }
@@ -287,6 +287,13 @@ static void replan(struct core *core, struct advance *advance, bool holds)
         advance_end(core, advance);
 }
 
+/* One pod takes any node that frees up, and without limits nothing says that another is nearer. */
+static bool may_improve(const struct core *core, const struct advance *advance)
+{
+    return advance->surprises != core->advances.surprises &&
+           (core->advances.has_seen_limits || advance->terms.lacks || advance->holder->unit);
+}
+
 void backfill_review(struct core *core)
 {
     advance_list_t *all = &core->advances.all;
@@ -299,7 +306,7 @@ void backfill_review(struct core *core)
             give_up_on_outlasting(core, advance);
         if (has_expired || advance_is_overdrawn(advance))
             replan(core, advance, false);
-        else if (advance->surprises != core->advances.surprises &&
+        else if (may_improve(core, advance) &&
                  core_wait_until(core, advance->replan_ms))
             replan(core, advance, true);
         if (all->count == count)

@@ -22,11 +22,20 @@ static void wake(struct core *core, struct shape *shape)
     eclass_unblock_all(core, &shape->blocked);
 }
 
+/* All that wait for the shape are bound by a reservation that is alone on its node and held it. */
+static bool is_still_reserved(const struct shape *shape, const struct node *node)
+{
+    const struct spare *spare = node->spares.items;
+    return node->spares.count == 1 && spare->advance & shape->held_by &&
+           spare_lacking(spare, &shape->requirements->request);
+}
+
 static bool may_now_fit(const struct nodes *nodes, const struct shape *shape)
 {
     return nodes->freed.count > FREED_NODES_EXAMINED_MAX ||
            (nodes->shapes.recheck_cross_node && shape->is_cross_node) ||
-           LIST_ANY(node, &nodes->freed, struct node, freed, filter_may_pass(shape, node));
+           LIST_ANY(node, &nodes->freed, struct node, freed,
+                    filter_may_pass(shape, node) && !is_still_reserved(shape, node));
 }
 
 /* Unblocks the pods that freed quota, freed room or a new neighbour could help. */

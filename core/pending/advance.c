@@ -25,7 +25,8 @@ bool advances_exempt(const struct pod_info *pod)
 }
 
 /* Between queues a guarantee comes first, then priority, and then the reservation. */
-static bool outranks(const struct advance *advance, const struct pod_info *pod, bool is_guaranteed)
+static bool outranks(const struct core *core, const struct advance *advance,
+                     const struct pod_info *pod, bool is_guaranteed)
 {
     const struct pod_info *holder = advance->holder;
     if (holder->victims_are_overdue)
@@ -34,7 +35,8 @@ static bool outranks(const struct advance *advance, const struct pod_info *pod, 
         return pending_before(holder, pod);
     if (advance->terms.is_guaranteed != is_guaranteed)
         return !is_guaranteed;
-    return pending_compare_priority(holder, pod) >= 0;
+    return core->has_offsets ? pending_compare_priority(holder, pod) >= 0
+                             : holder->footprint.priority >= pod->footprint.priority;
 }
 
 struct binding advances_binding(const struct core *core, const struct pod_info *pod,
@@ -52,7 +54,7 @@ struct binding advances_binding(const struct core *core, const struct pod_info *
         if (advance == pod->advance)
             break;
         if ((end_ms != NEVER && terms->start_ms != NEVER && end_ms <= terms->start_ms) ||
-            !outranks(advance, pod, is_guaranteed))
+            !outranks(core, advance, pod, is_guaranteed))
             continue;
         if (!is_guaranteed || advance->holder->footprint.app->queue == app->queue)
             binding.quota |= advance->bit;
@@ -150,6 +152,8 @@ static void withdraw(struct core *core, struct advance *advance)
     advance_terms_clear(&advance->terms);
     if (!wakes)
         return;
+    LIST_EACH (shape, &core->nodes.shapes.asleep, struct shape, asleep)
+        shape->held_by &= ~advance->bit;
     account_relieve(&core->accounts, advance->holder->footprint.app);
     core->plans_outdated = core->reasons_outdated = true;
 }
@@ -210,9 +214,10 @@ bool advance_is_overdrawn(const struct advance *advance)
                    VEC_ANY(left, &spare_of(advance, stake)->amounts, left->amount < 0));
 }
 
-bool advance_displaces(const struct advance *advance, const struct advance *other)
+bool advance_displaces(const struct core *core, const struct advance *advance,
+                       const struct advance *other)
 {
-    return !outranks(other, advance->holder, advance->terms.is_guaranteed) &&
+    return !outranks(core, other, advance->holder, advance->terms.is_guaranteed) &&
            VEC_ANY(stake, &advance->terms.stakes,
                    VEC_ANY(spare, spares_of(stake), spare->advance == other->bit));
 }

@@ -53,6 +53,7 @@ struct advances {
     /* Counts what no plan foresaw: pods that went before their limit, and changes to nodes. */
     uint64_t surprises;
     int64_t latest_stop_ms; /* Of the pods that have gone since the last review. */
+    bool has_seen_limits;   /* Some work has had a time limit. */
     struct list lines;      /* The account chains that have classes in their `line`. */
 
     /* During a forecast; see core/cycle/forecast.c. */
@@ -91,7 +92,8 @@ void advance_set_terms(struct core *core, struct advance *advance, struct advanc
 /* Whether work that it does not bind has taken some of its room. */
 bool advance_is_overdrawn(const struct advance *advance);
 /* Whether it outranks the other, and they have a node or an account in common. */
-bool advance_displaces(const struct advance *advance, const struct advance *other);
+bool advance_displaces(const struct core *core, const struct advance *advance,
+                       const struct advance *other);
 /* Wakes those whom it held back. NULL is allowed. */
 void advance_end(struct core *core, struct advance *advance);
 void advance_terms_clear(struct advance_terms *terms);

@@ -131,6 +131,9 @@ static void charge_for_real(struct core *core, const struct footprint *footprint
 
 void footprint_occupy(struct core *core, struct footprint *footprint, struct node *node)
 {
+    const struct workload *gang = footprint->app ? footprint->app->gang : NULL;
+    core->advances.has_seen_limits |= time_limit_stop_ms(&footprint->limit, 0) != NEVER ||
+                                      (gang && time_limit_stop_ms(&gang->limit, 0) != NEVER);
     footprint->node = node;
     nodes_list(&core->nodes, footprint, 1);
     if (footprint->app) {

@@ -8,6 +8,8 @@
 
 /* After this many plans have failed, each next one waits for ever more ends. */
 enum { EXACT_PLANS = 16 };
+/* With no limits to go by, so many of the emptiest nodes are looked at first, for each member. */
+enum { NEAREST_NODES = 8 };
 
 struct search {
     struct core *core;
@@ -82,12 +84,41 @@ static int64_t key_of(const struct search *search, const struct footprint *place
     return (has_passed ? END_OF_PASSER : END_UNKNOWN) + core->now_ms - started_ms;
 }
 
-static void list_endings(struct search *search)
+struct nearness {
+    amount_t free;
+    struct node *node;
+};
+
+/* False if there is nothing to gain by that, since all nodes or all pods matter. */
+static bool list_nearest(const struct search *search, footprints_t *placed)
 {
-    SCOPED_VEC footprints_t placed = {0};
-    endings_list_placed(search->core, &placed);
-    VEC_RESERVE(&search->endings, placed.count);
-    VEC_EACH (each, &placed) {
+    struct core *core = search->core;
+    const struct plan *plan = search->plan;
+    size_t wanted = NEAREST_NODES * plan->size;
+    if (core->advances.has_seen_limits || plan->size > NEAREST_NODES ||
+        core->nodes.sorted.count < 4 * wanted || search->reach.is_cross_node ||
+        !account_admits(plan->leader->footprint.app, &plan->request, NULL))
+        return false;
+    SCOPED_VEC VEC(struct nearness) nearest = {0};
+    VEC_EACH (node, &core->nodes.sorted) {
+        if ((*node)->spares.count || !bitmap_has(&search->reach.nodes, (*node)->slot))
+            continue;
+        struct nearness own = {node_free_amount(*node, search->resource), *node};
+        size_t at = nearest.count;
+        while (at && nearest.items[at - 1].free < own.free)
+            at--;
+        if (at < wanted)
+            VEC_INSERT(&nearest, at, own);
+        nearest.count = (uint32_t)MIN(nearest.count, wanted);
+    }
+    VEC_EACH (each, &nearest)
+        endings_list_on(each->node, placed);
+    return true;
+}
+
+static void list_endings(struct search *search, const footprints_t *placed)
+{
+    VEC_EACH (each, placed) {
         int64_t key = key_of(search, *each);
         if (key != NEVER)
             endings_push(&search->endings, (struct ending){key, *each});
@@ -214,6 +245,33 @@ static bool await_enough(struct search *search)
     return false;
 }
 
+static bool await_nearest(struct search *search)
+{
+    SCOPED_VEC footprints_t placed = {0};
+    if (!list_nearest(search, &placed))
+        return false;
+    size_t mark = undo_mark(search->core);
+    int64_t room = search->room;
+    list_endings(search, &placed);
+    if (await_enough(search))
+        return true;
+    undo_to(search->core, mark);
+    counts_clear(&search->freed);
+    search->room = room;
+    search->awaited->count = 0;
+    search->terms->start_ms = search->core->now_ms;
+    search->terms->expires_ms = NEVER;
+    return false;
+}
+
+static bool await_any(struct search *search)
+{
+    SCOPED_VEC footprints_t placed = {0};
+    endings_list_placed(search->core, &placed);
+    list_endings(search, &placed);
+    return await_enough(search);
+}
+
 static void stake_nodes(const struct plan *plan, struct advance_terms *terms)
 {
     SCOPED(counts_clear) struct counts places = {0};
@@ -294,11 +352,10 @@ bool advance_search(struct core *core, struct pod_info *holder, struct advance_t
     *terms = (struct advance_terms){core->now_ms, NEVER, .beside = earlier.quota | earlier.nodes};
     struct search search = {core, &plan, terms, awaited, keeps_borrowers_off(&plan)};
     reach_init(&search.reach, &plan);
-    list_endings(&search);
     size_t mark = undo_mark(core);
     try_earlier(core, terms->beside);
     count_room(&search);
-    bool is_found = await_enough(&search);
+    bool is_found = await_nearest(&search) || await_any(&search);
     bool keeps_only_quota = search.keeps_borrowers_off && terms->start_ms == NEVER;
     if (is_found) {
         resources_copy(&terms->charge, &plan.request);

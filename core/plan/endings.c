@@ -17,7 +17,7 @@ int64_t ending_started_ms(const struct core *core, const struct footprint *place
     return MIN(MAX(started_ms, placed->created_ms), core->now_ms);
 }
 
-static void list_node(const struct node *node, footprints_t *placed)
+void endings_list_on(const struct node *node, footprints_t *placed)
 {
     EACH_ON_NODE (footprint, node) {
         if (!footprint->is_removed)
@@ -28,7 +28,7 @@ static void list_node(const struct node *node, footprints_t *placed)
 void endings_list_placed(struct core *core, footprints_t *placed)
 {
     MAP_EACH (node, &core->nodes.by_name, struct node)
-        list_node(node, placed);
+        endings_list_on(node, placed);
     footprints_t *started = &core->advances.started;
     size_t kept = 0;
     VEC_EACH (footprint, started) {

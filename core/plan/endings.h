@@ -21,6 +21,7 @@ int64_t ending_ms(const struct core *core, const struct footprint *placed);
 int64_t ending_started_ms(const struct core *core, const struct footprint *placed);
 /* Lists all that has room or quota now, in the trial that is under way. O(pods). */
 void endings_list_placed(struct core *core, footprints_t *placed);
+void endings_list_on(const struct node *node, footprints_t *placed);
 
 void endings_push(endings_t *endings, struct ending ending);
 struct ending endings_pop(endings_t *endings);
