@@ -15,6 +15,7 @@
 #include "tests/sim/audit_decision.h"
 #include "tests/sim/audit_devices.h"
 #include "tests/sim/audit_jobs.h"
+#include "tests/sim/audit_moves.h"
 #include "tests/sim/audit_state.h"
 #include "tests/sim/audit_time.h"
 #include "tests/sim/objects.h"
@@ -36,7 +37,8 @@ struct trial {
     struct shim *shim;
     bool is_traced;
     struct tree *bound_queues; /* The queue that each pod's Binding records, by the pod's UID. */
-    struct tree *starts;       /* For audit_time_write. */
+    struct tree *move_notes;
+    struct tree *starts; /* For audit_time_write. */
 };
 
 static void trace_write(const struct network *network, const struct write *write)
@@ -59,6 +61,7 @@ static void inspect_write(const struct network *network, const struct write *wri
                       annotation(write->body, ASSIGNED));
     audit_allocations(network);
     audit_write(network, write);
+    audit_move_write(network, write, trial->move_notes);
     audit_time_write(network, write, trial->starts);
 }
 
@@ -133,8 +136,10 @@ static void run_to_rest(struct trial *trial)
             audit_knowledge(network, trial->shim);
             audit_job_knowledge(network, trial->shim);
         }
-        if (carried)
+        if (carried) {
             audit_topology(network);
+            audit_service(network, trial->move_notes);
+        }
         int64_t others_ms[] = {carried ? network->now_ms : NEVER, network_next_ms(network),
                                sim_next_ms(network->sim)};
         for (size_t i = 0; i < ARRAY_COUNT(others_ms); i++)
@@ -149,6 +154,7 @@ static void run_to_rest(struct trial *trial)
         violation("the audit of decisions is not linked in");
     audit_device_rest(network);
     audit_job_rest(network, trial->shim);
+    audit_move_rest(network);
     audit_rest(network, trial->shim);
 }
 
@@ -180,10 +186,10 @@ static void check_nothing_was_overlooked(struct trial *trial)
     const struct sim_action *first = &history->actions.items[done];
     const char *old_queue = tree_text(tree_get(queues, first->pod->uid)),
                *new_queue = tree_text(tree_get(trial->bound_queues, first->pod->uid));
-    /* A restart forgets who has won a place by preemption, and so may evict more. And it places an
-     * application that had not started afresh, by rules that may have changed. */
+    /* A restart places an application that had not started afresh, by rules that may have changed.
+     */
     if (first->evicts)
-        skip_restart_check("the restart evicted a pod");
+        violation("only a restart evicted %s", first->pod->name);
     else if (old_queue && new_queue && !text_equal(old_queue, new_queue))
         skip_restart_check("the restart chose another queue");
     else
@@ -196,7 +202,9 @@ int main(int argc, char **argv)
         return 2;
     SCOPED_TREE struct tree *bound_queues = tree_add_map(NULL, NULL),
                             *starts = tree_add_map(NULL, NULL);
-    struct trial trial = {.inputs.sim = sim_new(),
+    SCOPED_TREE struct tree *move_notes = tree_add_map(NULL, NULL);
+    struct trial trial = {.move_notes = move_notes,
+                          .inputs.sim = sim_new(),
                           .is_traced = argc > 3,
                           .bound_queues = bound_queues,
                           .starts = starts};

@@ -9,6 +9,7 @@ from jobs import draw_job
 from manifests import HOST, ZONE, namespace, node, priority_class, resource, restart, storage_class
 from policies import draw_policy
 from time_limits import draw_time_limits
+from services import draw_services
 from workloads import GPU, TAINT, draw_storage, draw_work
 
 
@@ -73,4 +74,5 @@ def draw_cluster(rng):
              [restart(seconds) for seconds in rng.sample(range(1, 2500), rng.randrange(4))]]
     works = [draw_work(rng, f"w{i}", policy) for i in range(rng.randint(3, 9))]
     works += [draw_job(rng, f"j{i}", policy) for i in range(rng.choice([0, 2, 4, 6]))]
-    return [world, works, draw_devices(rng, nodes, works, policy) if rng.random() < 0.3 else []]
+    return [world, works, draw_devices(rng, nodes, works, policy) if rng.random() < 0.3 else [],
+            draw_services(rng, policy)]
