@@ -49,7 +49,7 @@ dist_completion_DATA = deploy/completion/monoq
 EXTRA_DIST = autogen.sh .ci .clang-format .clang-tidy .flake8 deploy docs examples scripts \
 	bench/backlog.py bench/jobs.py bench/cohorts.py bench/audit.py bench/idle.py bench/simulate.py bench/validate.py bench/preempt.py bench/race.py bench/reload.py \
 	bench/workloads.py tests/device_manifests.py tests/group_manifests.py tests/job_manifests.py tests/kueue_manifests.py \
-	tests/cli tests/live tests/control_plane.py tests/manifests.py tests/run \
+	tests/cli tests/live tests/control_plane.py tests/manifests.py tests/takeover_manifests.py tests/run \
 	.dockerignore Dockerfile debian bench/failover.py bench/soak.py \
 	tests/rest.py bench/moves.py bench/observed.py bench/packing.py web/page package.json package-lock.json tests/page
 

@@ -308,7 +308,8 @@ struct pod_row simulation_pod(const struct simulation *simulation, const struct 
     }
     if (pod->state != SIM_PENDING)
         return row;
-    if (pod->gated) {
+    /* A pod may stand in line with a gate that monoq will lift. */
+    if (pod->gated && !(outcome && outcome->reason)) {
         row.reason = GATED_REASON;
         row.message = GATED_MESSAGE;
     } else if (outcome && outcome->application) {

@@ -201,6 +201,13 @@ static void load_peer_settings(const conf_sources_t *sources, struct policy *pol
     }
 }
 
+static void await_kueue(struct policy *policy, const struct policy_defaults *defaults)
+{
+    policy->awaits_kueue = policy->replaces_kueue && defaults->kueue_runs;
+    policy->leave_to_kueue |= policy->awaits_kueue;
+    policy->replaces_kueue &= !policy->awaits_kueue;
+}
+
 struct policy *policy_load(const conf_sources_t *sources, const struct policy_defaults *defaults,
                            struct faults *faults)
 {
@@ -222,6 +229,7 @@ struct policy *policy_load(const conf_sources_t *sources, const struct policy_de
         has_queues |= drafts[i].root != NULL;
     }
     fill_gaps(policy, has_queues);
+    await_kueue(policy, defaults);
     load_descheduler_policy(sources, policy, &definitions, faults);
     load_peer_settings(sources, policy, &definitions, faults);
     policy->core.binpacking |= policy->core.moves.rules[MOVE_PACK].on;

@@ -222,6 +222,10 @@ rules:
   - apiGroups: [kueue.x-k8s.io]
     resources: [clusterqueues/status, cohorts/status, localqueues/status]
     verbs: [patch]
+  # To remove Kueue's finalizer, with replace_kueue.
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [admissionchecks, clusterqueues, resourceflavors, topologies]
+    verbs: [patch]
   # For jobs' Workloads, admission checks and provisioning requests.
   - apiGroups: [kueue.x-k8s.io]
     resources: [admissionchecks, provisioningrequestconfigs]

@@ -17,7 +17,9 @@ struct policy {
     struct map flavor_tolerations;
     struct tree *job_kinds;          /* For shim/kinds/configured.h, or NULL. */
     labels_t device_class_resources; /* The quota resource of each DeviceClass that has one. */
-    bool leave_to_kueue;
+    /* At most one is true. While Kueue runs, `replace_kueue` gives the first and `awaits_kueue`. */
+    bool leave_to_kueue, replaces_kueue;
+    bool awaits_kueue;
     struct pods_ready_policy pods_ready;
     /* These repeat what a queues.yaml says. Its queues' traits already reflect them. */
     bool preemption_off, quota_preemption;
@@ -36,6 +38,7 @@ struct policy_defaults {
     /* Volcano's and KAI's Queues in the cluster count only if `scheduler_names` has their
      * scheduler. */
     bool is_live;
+    bool kueue_runs; /* The cluster has Kueue's webhooks. */
 };
 
 /* Returns NULL if anything is wrong, and `faults` then lists all of it. If no source has queues or

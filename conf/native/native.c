@@ -309,6 +309,11 @@ static void read_settings(struct faults *faults, const struct tree *document, st
     }
     policy->core.fair_sharing = field_bool(faults, document, "fair_sharing", false);
     policy->leave_to_kueue = field_bool(faults, document, "leave_to_kueue", false);
+    policy->replaces_kueue = field_bool(faults, document, "replace_kueue", false);
+    if (policy->leave_to_kueue && policy->replaces_kueue)
+        fault(faults, tree_get(document, "replace_kueue"),
+              "contradicts leave_to_kueue; remove that, since replace_kueue by itself leaves "
+              "admission to Kueue until its webhooks are gone");
     draft_read_times(faults, document, &policy->core.times);
     read_pods_ready(faults, document, &policy->pods_ready);
     native_read_usage(faults, document, &policy->core);
@@ -336,9 +341,9 @@ void native_read(const struct tree *document, struct policy *settings, struct dr
                            "application_linger", "demand_patience", "volume_timeout",
                            "gang_patience", "gang_recovery", "budget_patience", "system_namespaces",
                            "overtake_patience", "collect_patience", "fair_sharing",
-                           "leave_to_kueue", "wait_for_pods_ready", "job_kinds", "flavors",
-                           "topologies", "rebalance", "nodes", "queues", "placement", USAGE_KEYS,
-                           "time_limit", "min_run_time"));
+                           "leave_to_kueue", "replace_kueue", "wait_for_pods_ready", "job_kinds",
+                           "flavors", "topologies", "rebalance", "nodes", "queues", "placement",
+                           USAGE_KEYS, "time_limit", "min_run_time"));
     read_settings(faults, document, settings);
     native_read_flavors(faults, document, settings);
 

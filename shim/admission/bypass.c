@@ -104,6 +104,10 @@ void review_binding(struct review *review)
         review_refuse(review, REFUSED_MISMATCH, "a Binding may not name a queue or an application");
         return;
     }
+    /* The pod is already charged there; see shim/pods/inherited.h. */
+    if (stored->chosen_node &&
+        text_equal(stored->chosen_node, tree_text_at(review->object, "target.name")))
+        return;
     SCOPED(forecast_clear) struct forecast forecast;
     forecast_borrow(&forecast, review, stored);
     forecast_place(&forecast);

@@ -300,6 +300,10 @@ void application_join(struct shim *shim, struct pod *pod)
         if (application->members.count == 2)
             touch_live_pods(shim, application);
     }
+    /* YuniKorn counts a gang's timeout only from when a placeholder has a node, so a gang may have
+     * waited for much longer than that when monoq takes it over. */
+    if (pod->facts.common->is_placeholder && !pod->is_foreign && !pod->facts.terminating)
+        application->gang.ungated_ms = shim->now_ms;
     gang_enrol(shim, pod);
     if (!application->pinned && (!pod_is_live(pod) || !pod->inactive.list))
         offer_record(application, pod);

@@ -5,6 +5,7 @@
 #include "shim/apps/kueue.h"
 #include "shim/apps/placement.h"
 #include "shim/apps/pod_group.h"
+#include "shim/apps/takeover.h"
 #include "shim/store/namespace_limit.h"
 
 void application_retire_app(struct application *application, struct app **app)
@@ -172,6 +173,7 @@ static void restore(struct shim *shim, struct application *application, const st
     SCOPED(identity_clear) struct identity who = application_identity(shim, application);
     move_to(shim, application, record->queue, record->who.user ? &record->who : &who, true);
     atom_assign(&application->record.requested, record->requested);
+    atom_assign(&application->record.peer, record->peer);
     restore_kueue_names(shim, application, record);
     text_assign(&application->refusal, NULL);
     application_pin(shim, application);
@@ -288,6 +290,7 @@ static void choose_queue(struct shim *shim, struct application *application)
                    application->policy_version != shim->policy_version;
     if (inputs != application->inputs || retries)
         place(shim, application, &input, &request);
+    atom_assign(&application->record.peer, takeover_find_peer(shim, application));
     application->inputs = inputs;
 }
 
@@ -305,10 +308,21 @@ static void follow_cluster_queue(struct shim *shim, struct application *applicat
     }
 }
 
+/* Its pods have all joined afresh; see shim/pods/inherited.h. */
+static void drop_provisional_queue(struct shim *shim, struct application *application)
+{
+    if (!takeover_voids(shim, &application->record))
+        return;
+    application_unplace(shim, application);
+    ORDERED_EACH (pod, &application->members, struct pod, member)
+        application->has_bound_pod |= pod->facts.node && !pod->facts.common->is_placeholder;
+}
+
 void application_resolve(struct shim *shim, struct application *application)
 {
     if (shim->closing)
         return;
+    drop_provisional_queue(shim, application);
     const struct record *record = application->pinned ? NULL : find_record(shim, application);
     application->record_source = NULL;
     if (record)

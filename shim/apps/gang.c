@@ -94,8 +94,9 @@ const struct gang_facts *gang_declared(const struct shim *shim, const struct gan
 /* Whether a scheduling gate holds the pod back, or Kueue's annotation on it or on an owner. */
 static bool pod_is_gated(const struct shim *shim, const struct pod *pod)
 {
-    return pod->facts.gated || (!shim->policy->leave_to_kueue &&
-                                (pod->facts.common->admission_gate || pod_owners(shim, pod).gated));
+    return pod_waits_at_gate(pod) ||
+           (!shim->policy->leave_to_kueue &&
+            (pod->facts.common->admission_gate || pod_owners(shim, pod).gated));
 }
 
 atom_t pod_set_name_of(const struct pod *pod)

@@ -7,9 +7,10 @@
 struct webhook_configuration {
     struct object object;
     struct webhook_facts {
-        bool is_ours;
+        bool is_ours, is_of_kueue;
         struct selector namespaces;
     } facts;
+    bool was_of_kueue;
 };
 
 static void read_webhooks(const struct reading *reading, void *facts)
@@ -18,6 +19,8 @@ static void read_webhooks(const struct reading *reading, void *facts)
     const struct tree *webhook =
         tree_find(field_maps(reading->faults, reading->object, "webhooks"), "name", WEBHOOK_NAME);
     own->is_ours = webhook != NULL;
+    own->is_of_kueue =
+        tree_find(tree_get(reading->object, "webhooks"), "name", "mclusterqueue.kb.io");
     if (tree_get(webhook, "namespaceSelector"))
         field_selector(reading->faults, webhook, "namespaceSelector", &own->namespaces);
 }
@@ -29,7 +32,10 @@ static void clear_webhooks(void *facts)
 
 static void apply_webhooks(struct shim *shim, struct object *object)
 {
-    bool is_ours = ((struct webhook_configuration *)object)->facts.is_ours;
+    struct webhook_configuration *own = (struct webhook_configuration *)object;
+    bool is_ours = own->facts.is_ours, is_of_kueue = own->facts.is_of_kueue && !object->gone;
+    shim->kueue_changed |= is_of_kueue != own->was_of_kueue;
+    own->was_of_kueue = is_of_kueue;
     if (shim->options.simulated && (is_ours && !object->gone) != object->applied_hash)
         store_touch_all(&shim->store, KIND_POD);
     if (is_ours || object->applied_hash)
@@ -64,6 +70,15 @@ static bool has_webhook(const struct shim *shim)
     return false;
 }
 
+bool shim_sees_kueue(const struct shim *shim)
+{
+    MAP_EACH (each, &shim->store.objects[KIND_WEBHOOK], struct webhook_configuration) {
+        if (each->facts.is_of_kueue)
+            return true;
+    }
+    return false;
+}
+
 bool shim_governs(const struct shim *shim, atom_t namespace)
 {
     return counts_get(&shim->governed, namespace) ||
@@ -87,6 +102,9 @@ void governance_review(struct shim *shim)
         else
             atom_drop(name);
     }
-    if (changed.size)
-        store_touch_namespaces(&shim->store, KIND_POD, &changed);
+    if (!changed.size)
+        return;
+    for (enum kind kind = KIND_JOB; kind <= KIND_LAST_JOB; kind++)
+        store_touch_namespaces(&shim->store, kind, &changed);
+    store_touch_namespaces(&shim->store, KIND_POD, &changed);
 }

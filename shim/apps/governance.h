@@ -12,5 +12,7 @@
 bool shim_governs(const struct shim *shim, atom_t namespace);
 /* Whether this is kube-system or monoq's own namespace, which are never governed. */
 bool shim_exempts(const struct shim *shim, const char *namespace);
+/* Whether the cluster has Kueue's webhooks, which suspend and gate new work for it. */
+bool shim_sees_kueue(const struct shim *shim);
 /* Call it while the namespaces that have changed are still dirty. */
 void governance_review(struct shim *shim);

@@ -85,11 +85,12 @@ struct job {
     /* shim/jobs/job.c */
     enum job_mode mode;
     bool is_ours;             /* If it is suspended, monoq is to resume it. */
+    bool is_inherited;        /* Kueue had queued it, and monoq has replaced Kueue. */
     bool is_checked;          /* At JOB_QUOTA_RESERVED, its admission checks have passed. */
     bool is_held_by_workload; /* It is deactivated, or backs off. */
     bool holds_pods;          /* Any pod that it has must wait outside the core. */
     bool was_reviewed;        /* By this process as the leader, and in a queue. */
-    bool told_ignored, is_reason_cores;
+    bool told_ignored, told_stranded, is_reason_cores;
     struct application_ref app_ref;
     struct application *application; /* Set for a job that is queued whole. */
     struct job_gang *gang;

@@ -47,3 +47,7 @@ void kueue_assign_local_queue(struct shim *shim, const struct application *appli
 void kueue_lend_objects(const struct shim *shim, conf_sources_t *sources);
 /* Schedules an update of the statuses of Kueue's queues. */
 void kueue_note_change(struct shim *shim);
+/* With Kueue gone nobody else would remove its finalizer, and the object could never go. Returns
+ * the patch that does, or NULL. See shim/decode/leftovers.h for `other_finalizers`. */
+struct tree *kueue_finalizer_patch(const struct shim *shim, const struct object *object,
+                                   const struct tree *other_finalizers);

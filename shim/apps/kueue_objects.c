@@ -8,6 +8,7 @@
 #include "shim/apps/job.h"
 #include "shim/apps/job_gang.h"
 #include "shim/apps/kueue.h"
+#include "shim/decode/leftovers.h"
 #include "shim/store/condition.h"
 #include "shim/store/state.h"
 
@@ -19,6 +20,7 @@ struct kueue_object {
     struct kueue_facts {
         struct tree *document; /* The parts of the object that the policy reads. */
         struct tree *status;
+        struct tree *other_finalizers; /* NULL unless it has Kueue's. */
         int64_t generation;
         bool is_older_version;
     } facts;
@@ -51,6 +53,7 @@ static void read_object(const struct reading *reading, void *facts)
         tree_add_copy(copy, "status", tree_get(active, "status"));
     }
     kept->status = tree_add_copy(NULL, NULL, reading->status);
+    kept->other_finalizers = leftovers_other_finalizers(reading->metadata);
     kept->generation = field_int(reading->faults, reading->metadata, "generation", 0, INT64_MAX, 0);
     kept->is_older_version = text_equal(tree_text(tree_get(reading->object, "apiVersion")),
                                         kinds[reading->kind].older_api_version);
@@ -60,6 +63,7 @@ static void clear_object(void *facts)
 {
     tree_free(((struct kueue_facts *)facts)->document);
     tree_free(((struct kueue_facts *)facts)->status);
+    tree_free(((struct kueue_facts *)facts)->other_finalizers);
 }
 
 /* Applies a changed LocalQueue without a reload, if it can. Tenants write LocalQueues, and a reload
@@ -105,6 +109,8 @@ static void apply_object(struct shim *shim, struct object *object)
         clear_counts(own);
     else
         kueue_note_change(shim);
+    if (!object->gone && own->facts.other_finalizers)
+        outbox_report(shim, object, 0);
 }
 
 void kueue_lend_objects(const struct shim *shim, conf_sources_t *sources)
@@ -273,11 +279,24 @@ static struct tree *compose_check_status(const struct shim *shim, const struct k
     return outbox_status_patch(&own->object, status, own->facts.status);
 }
 
+struct tree *kueue_finalizer_patch(const struct shim *shim, const struct object *object,
+                                   const struct tree *other_finalizers)
+{
+    if (!other_finalizers || !shim->policy->replaces_kueue || shim->options.simulated)
+        return NULL;
+    struct tree *patch = outbox_new_patch(object);
+    tree_add_copy(tree_get(patch, "metadata"), "finalizers", other_finalizers);
+    return patch;
+}
+
 static struct tree *compose_status(struct shim *shim, struct object *object)
 {
     const struct kueue_object *own = (struct kueue_object *)object;
     if (!shim->policy || shim->policy->leave_to_kueue)
         return NULL;
+    struct tree *patch = kueue_finalizer_patch(shim, object, own->facts.other_finalizers);
+    if (patch || (object->kind != KIND_ADMISSION_CHECK && object->kind < KIND_COHORT))
+        return patch;
     if (object->kind == KIND_ADMISSION_CHECK)
         return compose_check_status(shim, own);
     const struct directory *directory = &shim->policy->directory;

@@ -14,7 +14,8 @@ void queue_request_copy(struct queue_request *to, const struct queue_request *fr
     atom_drop(old);
 }
 
-static atom_t find_kueues_label(const struct queue_labels *own, const struct inheritance *owners)
+atom_t queue_request_find_kueues_label(const struct queue_labels *own,
+                                       const struct inheritance *owners)
 {
     atom_t name = own->names[QUEUE_OF_KUEUE];
     for (size_t i = 0; !name && i < owners->count; i++)
@@ -56,8 +57,8 @@ static struct queue_request request_at(const struct shim *shim, const struct que
                                     spelling == QUEUE_OF_KUEUE, spelling == QUEUE_BARE};
     if (!request.name || (spelling == QUEUE_OF_KUEUE && !heeds_kueue))
         return (struct queue_request){0};
-    if (spelling == QUEUE_BARE &&
-        ((heeds_kueue && find_kueues_label(own, owners)) || !bare_label_names_queue(shim, labels)))
+    if (spelling == QUEUE_BARE && ((heeds_kueue && queue_request_find_kueues_label(own, owners)) ||
+                                   !bare_label_names_queue(shim, labels)))
         return (struct queue_request){0};
     if (spelling >= QUEUE_OF_VOLCANO)
         request = queue_request_for_object(
@@ -110,7 +111,7 @@ struct queue_request queue_request_choose(const struct shim *shim, const struct 
 {
     struct queue_request request = queue_request_next(shim, own, owners, &(size_t){0});
     if (!request.is_local_queue && !shim->policy->leave_to_kueue)
-        request.outranked_local_queue = find_kueues_label(own, owners);
+        request.outranked_local_queue = queue_request_find_kueues_label(own, owners);
     return request;
 }
 

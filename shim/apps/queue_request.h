@@ -14,6 +14,9 @@ struct queue_request queue_request_next(const struct shim *shim, const struct qu
                                         const struct inheritance *owners, size_t *cursor);
 struct queue_request queue_request_choose(const struct shim *shim, const struct queue_labels *own,
                                           const struct inheritance *owners);
+/* Returns the LocalQueue that the object or an owner names, even if that does not count. */
+atom_t queue_request_find_kueues_label(const struct queue_labels *own,
+                                       const struct inheritance *owners);
 /* Returns the request for one of Volcano's or KAI's Queues. It has no name if those do not count.
  */
 struct queue_request queue_request_for_object(const struct shim *shim, enum queue_api api,

@@ -3,6 +3,7 @@
 #include "base/os/log.h"
 #include "base/text.h"
 #include "shim/apps/application.h"
+#include "shim/apps/governance.h"
 #include "shim/apps/kueue.h"
 #include "shim/config/job_kinds.h"
 #include "shim/config/queue_objects.h"
@@ -155,10 +156,21 @@ void shim_set_files(struct shim *shim, const conf_sources_t *files)
     shim->config_changed = true;
 }
 
+static void announce_takeover(const struct policy *old, const struct policy *policy)
+{
+    if (policy->awaits_kueue && !(old && old->awaits_kueue))
+        log_say(LOG_INFO,
+                "leaving admission to Kueue until its MutatingWebhookConfiguration is gone");
+    if (policy->replaces_kueue && !(old && old->replaces_kueue))
+        log_say(LOG_INFO, "taking over from Kueue");
+}
+
 static void adopt(struct shim *shim, struct policy *policy)
 {
     bool takes_other_pods =
-        shim->policy && !atoms_equal(&shim->policy->scheduler_names, &policy->scheduler_names);
+        shim->policy && (!atoms_equal(&shim->policy->scheduler_names, &policy->scheduler_names) ||
+                         shim->policy->replaces_kueue != policy->replaces_kueue);
+    announce_takeover(shim->policy, policy);
     bool is_first = !shim->policy;
     struct policy *old = shim->policy;
     shim->policy = policy;
@@ -172,8 +184,12 @@ static void adopt(struct shim *shim, struct policy *policy)
     removed_queues_store(shim);
     applications_touch_all(shim);
     cleanup_reconsider(shim);
-    if (takes_other_pods)
+    if (takes_other_pods) {
+        for (enum kind kind = KIND_PROVISIONING_CONFIG; kind <= KIND_CLUSTER_QUEUE; kind++)
+            store_touch_all(&shim->store, kind);
+        store_touch_all(&shim->store, KIND_WORKLOAD);
         store_touch_all(&shim->store, KIND_POD);
+    }
     /* A new default LocalQueue may resume suspended Jobs. */
     store_touch_all(&shim->store, KIND_JOB);
     store_touch_all(&shim->store, KIND_VOLCANO_POD_GROUP);
@@ -192,6 +208,7 @@ static struct policy *load(const struct shim *shim, const conf_sources_t *source
     const struct shim_options *options = &shim->options;
     struct policy_defaults defaults = {options->simulated || options->admits,
                                        .is_live = !options->simulated && !options->dry_run};
+    defaults.kueue_runs = defaults.is_live && shim_sees_kueue(shim);
     struct policy *policy = policy_load(&all, &defaults, faults);
     VEC_CLEAR(&all);
     return policy;

@@ -93,11 +93,9 @@ static void read_kueue_keys(const struct reading *reading, struct pod_facts *pod
 {
     const struct tree *annotations = tree_get(reading->metadata, "annotations");
     pod->common->workload_class = kueue_read_priority_class(reading->metadata);
-    const struct tree *gates = tree_get(reading->spec, "schedulingGates");
     pod->common->is_held = text_equal(tree_text(tree_get(annotations, HOLD)), "true");
     pod->common->admission_gate = kueue_read_gate(reading->metadata);
-    pod->common->gated_by_kueue = tree_find(gates, "name", KUEUE "admission");
-    pod->common->gated_by_kueue_topology = tree_find(gates, "name", KUEUE "topology");
+    pod->common->leftovers = leftovers_of_pod(reading->object);
     if ((pod->common->ignored = kueue_find_ignored(reading->metadata)))
         fault_warn(reading->faults, reading->metadata, "monoq does not honour %s",
                    pod->common->ignored);

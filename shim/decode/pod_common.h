@@ -5,6 +5,7 @@
 #include "shim/decode/detached.h"
 #include "shim/decode/disruption.h"
 #include "shim/decode/gang.h"
+#include "shim/decode/leftovers.h"
 #include "shim/decode/queue_labels.h"
 #include "shim/decode/record.h"
 #include "shim/decode/time_limit.h"
@@ -33,7 +34,8 @@ struct pod_common {
     /* Features of Kueue's that the pod asks for and monoq lacks: one that it can run without, and
      * one that it cannot. */
     const char *ignored, *unsupported_of_kueue;
-    bool is_held, gated_by_kueue, gated_by_kueue_topology;
+    bool is_held;
+    unsigned leftovers; /* A set of `enum leftover`. */
     struct numbering numbering;
 
     struct membership membership;

@@ -21,6 +21,7 @@ static void read_details(const struct tree *map, struct record *record)
     record->object_uid = atom_new(tree_text(tree_get(map, "uid")));
     record->cluster_queue = atom_new(tree_text(tree_get(map, "clusterQueue")));
     record->local_queue = atom_new(tree_text(tree_get(map, "localQueue")));
+    record->peer = atom_new(tree_text(tree_get(map, "peer")));
     identity_read(map, &record->who);
 }
 
@@ -86,6 +87,8 @@ char *record_format(const struct record *record)
         tree_add_text(map, "clusterQueue", record->cluster_queue);
         tree_add_text(map, "localQueue", record->local_queue);
     }
+    if (record->peer)
+        tree_add_text(map, "peer", record->peer);
     struct buffer text = {0};
     json_write(map, &text);
     return buffer_take(&text);
@@ -97,7 +100,7 @@ bool record_equal(const struct record *a, const struct record *b)
            a->owner_uid == b->owner_uid && a->follows_owner == b->follows_owner &&
            a->requested == b->requested && a->object_uid == b->object_uid &&
            a->cluster_queue == b->cluster_queue && a->local_queue == b->local_queue &&
-           identity_equal(&a->who, &b->who);
+           a->peer == b->peer && identity_equal(&a->who, &b->who);
 }
 
 void record_clear(struct record *record)
@@ -109,6 +112,7 @@ void record_clear(struct record *record)
     atom_drop(record->object_uid);
     atom_drop(record->cluster_queue);
     atom_drop(record->local_queue);
+    atom_drop(record->peer);
     identity_clear(&record->who);
     *record = (struct record){0};
 }

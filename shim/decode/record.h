@@ -28,6 +28,9 @@ struct record {
     /* The names are kept because a ClusterQueue takes its applications along when it moves to
      * another cohort. */
     atom_t cluster_queue, local_queue;
+    /* Kueue or the scheduler that had the pods, whose names for queues monoq may have ignored. Once
+     * monoq replaces that peer, the record no longer counts. */
+    atom_t peer;
 };
 
 /* These use the keys of an Application's status. */

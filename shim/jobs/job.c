@@ -102,6 +102,7 @@ static void update(struct shim *shim, struct job *job)
     if (job->application)
         job->application->job_result = JOB_RESULT_NONE;
     job_note_unwritten(shim, job);
+    job_warn_if_stranded(shim, job);
     if (facts->ignored && !job->told_ignored && !shim->policy->leave_to_kueue)
         outbox_event(shim, &job->object, EVENT_WARNING, "FeatureIgnored",
                      "monoq does not honour %s", facts->ignored);

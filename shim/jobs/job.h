@@ -71,6 +71,8 @@ void job_gang_give(struct shim *shim, struct job_gang *gang, struct job *job,
 bool job_is_part_of_gang(const struct job *job);
 /* Decides `mode` and `is_ours`. It reads the pod sets if it needs them. */
 void job_choose_mode(struct shim *shim, struct job *job);
+/* Says what would start a job that Kueue has left suspended, if monoq does not queue it. */
+void job_warn_if_stranded(struct shim *shim, struct job *job);
 /* Reads the facts of a job that is not to be stored. It borrows the namespace and the manifest. */
 void job_read_manifest(struct shim *shim, enum kind kind, atom_t namespace,
                        const struct tree *manifest, struct job *job);

@@ -3,7 +3,9 @@
 #include "shim/apps/governance.h"
 #include "shim/apps/kueue.h"
 #include "shim/apps/pod_group.h"
+#include "shim/apps/takeover.h"
 #include "shim/jobs/job.h"
+#include "shim/jobs/workload.h"
 
 static bool is_child(const struct shim *shim, const struct job *job)
 {
@@ -33,6 +35,7 @@ static bool is_for_monoq(struct shim *shim, const struct job *job, const struct 
     atom_t scheduler = set->facts.common->scheduler;
     return (job->object.kind != KIND_JOB && text_equal(scheduler, "default-scheduler") &&
             (job->facts.is_marked || shim_governs(shim, job->object.namespace))) ||
+           takeover_covers(shim, job->object.namespace, scheduler) ||
            shim_takes_scheduler(shim, scheduler);
 }
 
@@ -45,16 +48,19 @@ bool job_is_part_of_gang(const struct job *job)
             pod->common->membership.group.name);
 }
 
-static enum job_mode find_mode(const struct job *job)
+static enum job_mode find_mode(struct shim *shim, const struct job *job)
 {
     const struct job_facts *facts = &job->facts;
     if (job_is_part_of_gang(job))
         return JOB_BY_POD;
     /* Pods that name their node need no Binding, so no reservation could be kept for them. Gates
      * may never be lifted, so nothing is reserved or evicted for pods that have them. */
-    bool can_wait = facts->control != JOB_CANNOT_SUSPEND &&
-                    !VEC_ANY(set, &job->sets, set->facts.node || set->facts.gated);
-    return can_wait && (!facts->has_unknown_owner || facts->is_marked) ? JOB_PODLESS : JOB_AS_GANG;
+    bool can_wait =
+        facts->control != JOB_CANNOT_SUSPEND &&
+        !VEC_ANY(set, &job->sets, set->facts.node || takeover_leaves_gated(shim, &set->facts));
+    return can_wait && (!facts->has_unknown_owner || facts->is_marked || job->is_inherited)
+               ? JOB_PODLESS
+               : JOB_AS_GANG;
 }
 
 /* Whether its PodGroup counts on pods that the operator makes only once others run. Waiting for
@@ -93,11 +99,12 @@ void job_choose_mode(struct shim *shim, struct job *job)
     }
     bool is_queued = may_queue && (job->stage == JOB_ADMITTED || asks_to_be_queued(shim, job)) &&
                      VEC_ALL(set, &job->sets, is_for_monoq(shim, job, set));
+    job->is_inherited |= is_queued && shim->policy->replaces_kueue && workload_is_of_kueue(job);
     /* A person may have suspended a job that has run or was edited, and it must stay so. */
-    job->is_ours |=
-        facts->is_marked || (is_queued && !facts->has_unknown_owner &&
-                             (facts->is_untouched || !facts->is_suspended || facts->hold));
-    job->mode = is_queued && (job->sets.count || job->fault) ? find_mode(job) : JOB_BY_POD;
+    job->is_ours |= facts->is_marked || (is_queued && job->is_inherited) ||
+                    (is_queued && !facts->has_unknown_owner &&
+                     (facts->is_untouched || !facts->is_suspended || facts->hold));
+    job->mode = is_queued && (job->sets.count || job->fault) ? find_mode(shim, job) : JOB_BY_POD;
 }
 
 enum job_mode_cause job_mode_cause(struct shim *shim, const struct job *job)
@@ -112,9 +119,24 @@ enum job_mode_cause job_mode_cause(struct shim *shim, const struct job *job)
         return job_is_part_of_gang(job) ? MODE_OWN_GANG : MODE_NO_POD_SETS;
     if (job->facts.control == JOB_CANNOT_SUSPEND)
         return MODE_CANNOT_SUSPEND;
-    if (VEC_ANY(set, &job->sets, set->facts.gated))
+    if (VEC_ANY(set, &job->sets, takeover_leaves_gated(shim, &set->facts)))
         return MODE_HAS_GATES;
     return VEC_ANY(set, &job->sets, set->facts.node) ? MODE_NAMES_NODE : MODE_UNKNOWN_OWNER;
+}
+
+void job_warn_if_stranded(struct shim *shim, struct job *job)
+{
+    if (job->mode || job->told_stranded || !job->facts.is_suspended || shim->options.standby ||
+        shim->policy->leave_to_kueue || !workload_is_of_kueue(job) || shim_sees_kueue(shim))
+        return;
+    const struct job_set *set = VEC_FIND(each, &job->sets, !is_for_monoq(shim, job, each));
+    if (!set)
+        return;
+    SCOPED_TEXT char *advice =
+        takeover_advice(shim, job->object.namespace, set->facts.common->scheduler);
+    job->told_stranded = true;
+    outbox_event(shim, &job->object, EVENT_WARNING, "QueuedByKueue", "Kueue has queued the job. %s",
+                 advice);
 }
 
 void job_read_manifest(struct shim *shim, enum kind kind, atom_t namespace,

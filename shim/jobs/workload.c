@@ -32,6 +32,12 @@ bool workload_is_deactivated(const struct job_workload *own)
     return own->deactivation || (own->seen && !own->seen->facts.is_active);
 }
 
+bool workload_is_of_kueue(const struct job *job)
+{
+    const struct kueue_workload *seen = job->workload ? job->workload->seen : NULL;
+    return seen && seen->facts.is_of_kueue && !seen->facts.is_finished;
+}
+
 static void wake(struct timer *timer, void *context)
 {
     struct shim *shim = context;

@@ -30,3 +30,5 @@ void workload_describe_closed_flavors(const struct shim *shim, const struct job 
                                       struct buffer *message);
 /* Sends a few of the writes that are due. Returns true if it could send more at once. */
 bool workloads_send(struct shim *shim);
+/* Whether Kueue had queued the job, so that it is Kueue that has suspended it. */
+bool workload_is_of_kueue(const struct job *job);

@@ -2,6 +2,8 @@
 #include "base/doc/json.h"
 #include "base/k8s/field.h"
 #include "base/text.h"
+#include "shim/apps/kueue.h"
+#include "shim/decode/leftovers.h"
 #include "shim/jobs/pods_ready.h"
 
 static void read_priority(const struct reading *reading, struct workload_facts *workload)
@@ -18,20 +20,6 @@ static void read_priority(const struct reading *reading, struct workload_facts *
         text_starts(text_or(tree_text_at(spec, "priorityClassRef.group"),
                             text_or(tree_text_at(spec, "priorityClassSource"), "")),
                     KUEUE_GROUP)};
-}
-
-static void read_finalizers(const struct reading *reading, struct workload_facts *workload)
-{
-    const struct tree *all = tree_get(reading->metadata, "finalizers");
-    struct tree *others = tree_add_list(NULL, NULL);
-    TREE_EACH (each, all) {
-        if (!text_equal(tree_text(each), WORKLOAD_FINALIZER))
-            tree_add_copy(others, NULL, each);
-    }
-    if (tree_count(others) < tree_count(all))
-        workload->other_finalizers = others;
-    else
-        tree_free(others);
 }
 
 static void read_status(const struct reading *reading, struct workload_facts *workload)
@@ -71,7 +59,9 @@ static void read_workload(const struct reading *reading, void *facts)
     workload->is_terminating = tree_get(reading->metadata, "deletionTimestamp");
     workload->has_label = object_label(reading->object, WORKLOAD_JOB_UID);
     read_priority(reading, workload);
-    read_finalizers(reading, workload);
+    workload->other_finalizers = leftovers_other_finalizers(reading->metadata);
+    workload->is_of_kueue =
+        workload->other_finalizers || !object_annotation(reading->object, WORKLOAD_PRIORITY);
     read_status(reading, workload);
     if (reading->faults->file && !kind_is_job(workload->owner.kind))
         fault_warn(reading->faults, reading->metadata,
@@ -169,15 +159,10 @@ static void apply_workload(struct shim *shim, struct object *object)
         store_touch(&shim->store, &workload->job->object);
 }
 
-/* With Kueue gone nobody else would remove its finalizer, and the Workload could never go. */
 static struct tree *remove_finalizer(struct shim *shim, struct object *object)
 {
-    const struct tree *others = ((struct kueue_workload *)object)->facts.other_finalizers;
-    if (!others || shim->policy->leave_to_kueue)
-        return NULL;
-    struct tree *patch = outbox_new_patch(object);
-    tree_add_copy(tree_get(patch, "metadata"), "finalizers", others);
-    return patch;
+    return kueue_finalizer_patch(shim, object,
+                                 ((struct kueue_workload *)object)->facts.other_finalizers);
 }
 
 const struct handler workload_handler = {HANDLER_OF(struct kueue_workload),

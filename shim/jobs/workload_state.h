@@ -4,7 +4,6 @@
 #include "shim/jobs/workload.h"
 
 #define WORKLOAD_JOB_UID KUEUE "job-uid"
-#define WORKLOAD_FINALIZER KUEUE "resource-in-use"
 /* The priority that monoq last wrote, by which it knows one that someone else has set. */
 #define WORKLOAD_PRIORITY MONOQ "priority"
 /* Why monoq has set `active` to false. */
@@ -33,6 +32,7 @@ struct kueue_workload {
         int64_t generation;
         bool is_active, has_set_priority, is_reserved, is_finished, is_terminating;
         bool has_label;
+        bool is_of_kueue; /* Kueue made it, and monoq did not. */
         /* The parts of the status that monoq writes. They are kept as JSON, which is smaller than a
          * tree and is shared by Workloads that began to wait together. */
         atom_t status;

@@ -5,6 +5,7 @@
 #include "shim/apps/application.h"
 #include "shim/devices/claim_writes.h"
 #include "shim/pods/demand_pod.h"
+#include "shim/pods/inherited.h"
 #include "shim/pods/pod_updates.h"
 #include "shim/pods/preference.h"
 #include "shim/pods/time_limit.h"
@@ -238,6 +239,18 @@ static void on_tolerations_reply(struct shim *shim, struct object *object,
         binding_abandon(shim, pod, "its flavor's tolerations cannot be added: %s", reply->message);
 }
 
+static void on_gates_reply(struct shim *shim, struct object *object, const struct reply *reply)
+{
+    struct pod *pod = (struct pod *)object;
+    pod->has_lifted_gates = reply_ok(reply);
+    if (pod->binding != BINDING_UNDER_WAY)
+        return;
+    if (pod->has_lifted_gates)
+        queue_binding(shim, pod);
+    else
+        binding_abandon(shim, pod, "its scheduling gates cannot be removed: %s", reply->message);
+}
+
 static void on_volume_request_reply(struct shim *shim, struct object *object,
                                     const struct reply *reply)
 {
@@ -285,6 +298,23 @@ static bool has_devices(struct shim *shim, struct pod *pod)
     return progress == CLAIMS_READY;
 }
 
+/* Sends the next patch that the pod needs before its Binding. Returns false if there is none. */
+static bool send_preparation(struct shim *shim, struct pod *pod)
+{
+    SCOPED_TREE struct tree *patch =
+        pod->has_tolerations ? NULL : flavors_toleration_patch(shim, pod);
+    if (patch) {
+        outbox_send(shim, VERB_AMEND, &pod->object, NULL, patch, &pod->object,
+                    on_tolerations_reply);
+        return true;
+    }
+    pod->has_tolerations = true;
+    patch = inherited_gate_patch(shim, pod);
+    if (patch)
+        outbox_send(shim, VERB_PATCH, &pod->object, NULL, patch, &pod->object, on_gates_reply);
+    return patch != NULL;
+}
+
 static void send_binding(struct shim *shim, struct pod *pod)
 {
     /* The API server would bind to a missing node without complaint. */
@@ -297,14 +327,8 @@ static void send_binding(struct shim *shim, struct pod *pod)
     }
     if (!has_devices(shim, pod))
         return;
-    SCOPED_TREE struct tree *patch =
-        pod->has_tolerations ? NULL : flavors_toleration_patch(shim, pod);
-    if (patch) {
-        outbox_send(shim, VERB_AMEND, &pod->object, NULL, patch, &pod->object,
-                    on_tolerations_reply);
+    if (send_preparation(shim, pod))
         return;
-    }
-    pod->has_tolerations = true;
     SCOPED_TREE struct tree *body = tree_add_map(NULL, NULL);
     tree_add_text(body, "apiVersion", "v1");
     tree_add_text(body, "kind", "Binding");

@@ -1,6 +1,7 @@
 #include "shim/pods/foreign.h"
 
 #include "shim/apps/governance.h"
+#include "shim/apps/takeover.h"
 
 /* Within this time, a scheduler that is running has bound a pod or said why not. */
 enum { SILENCE_MS = 5 * SECOND_MS };
@@ -16,8 +17,9 @@ static bool brought_its_record(const struct shim *shim, const struct pod *pod)
 
 void foreign_assess(struct shim *shim, struct pod *pod)
 {
-    pod->is_foreign = !shim_takes_scheduler(shim, pod->facts.common->scheduler);
-    pod->needs_confirmed_record = pod->is_foreign || brought_its_record(shim, pod);
+    bool names_another = !shim_takes_scheduler(shim, pod->facts.common->scheduler);
+    pod->is_foreign = names_another && !takeover_inherits(shim, pod);
+    pod->needs_confirmed_record = names_another || brought_its_record(shim, pod);
 }
 
 /* A kubelet never runs a mirror pod's containers, and a demand pod has no node, so a tenant gains

@@ -1,6 +1,5 @@
 /* Finds the reasons to keep a waiting pod out of the core, where it then reserves neither room nor
  * quota. */
-#include "base/os/log.h"
 #include "base/text.h"
 #include "shim/apps/job.h"
 #include "shim/apps/job_gang.h"
@@ -9,33 +8,11 @@
 #include "shim/devices/claim_user.h"
 #include "shim/pods/disruption.h"
 #include "shim/pods/foreign.h"
+#include "shim/pods/inherited.h"
 #include "shim/pods/pod_updates.h"
 #include "shim/pods/time_limit.h"
 #include "shim/pods/unreadable.h"
 #include "shim/store/namespace_limit.h"
-
-static void warn_of_kueues_gates(struct shim *shim, struct pod *pod)
-{
-    const struct pod_common *common = pod->facts.common;
-    if (shim->policy->leave_to_kueue)
-        return;
-    if (common->gated_by_kueue_topology && !pod->told_gated) {
-        const char *advice = "if Kueue is gone, nothing lifts it. Kueue also put it into the "
-                             "template of the pod's Job, so create that Job again without it";
-        pod->told_gated = true;
-        log_limited(LOG_WARNING, "pod %s has the gate " KUEUE "topology; %s", pod->object.key,
-                    advice);
-        outbox_event(shim, &pod->object, EVENT_WARNING, "GatedByKueue",
-                     "The pod has the gate " KUEUE "topology; %s", advice);
-    }
-    if (!common->gated_by_kueue || shim->said_kueue_runs)
-        return;
-    shim->said_kueue_runs = true;
-    log_say(LOG_WARNING,
-            "Kueue has gated pod %s; if it is running, set leave_to_kueue = true, or both will "
-            "admit and write statuses. If it is gone, recreate the pod",
-            pod->object.key);
-}
 
 void describe_hold(const struct object *bearer, struct buffer *message)
 {
@@ -127,8 +104,9 @@ bool pod_is_held_back(struct shim *shim, struct pod *pod)
     const struct pod_facts *facts = &pod->facts;
     if (pod->is_foreign)
         foreign_watch_waiting(shim, pod);
-    if (!pod->application || facts->terminating || facts->gated || facts->common->is_placeholder) {
-        warn_of_kueues_gates(shim, pod);
+    if (!pod->application || facts->terminating || pod_waits_at_gate(pod) ||
+        facts->common->is_placeholder) {
+        inherited_warn_of_gate(shim, pod);
         pod_set_reason(shim, pod, REASON_NONE, NULL);
         return true;
     }

@@ -1,16 +1,16 @@
 #include "shim/pods/nominated.h"
 
-static bool is_nominee(struct shim *shim, const struct pod *pod)
+static bool is_nominee(const struct pod *pod)
 {
     const struct pod_facts *facts = &pod->facts;
     return facts->nominated && pod_is_live(pod) && !facts->node && !facts->terminating &&
-           !facts->is_demand && !shim_takes_scheduler(shim, facts->common->scheduler);
+           !facts->is_demand && pod->is_foreign;
 }
 
 void nominated_pod_review(struct shim *shim, struct pod *pod)
 {
     const struct pod_facts *facts = &pod->facts;
-    if (!is_nominee(shim, pod)) {
+    if (!is_nominee(pod)) {
         core_pod_free(shim->core, pod->plans.nominated_info);
         pod->plans.nominated_info = NULL;
         return;

@@ -13,6 +13,7 @@
 #include "shim/pods/disruption.h"
 #include "shim/pods/eviction.h"
 #include "shim/pods/foreign.h"
+#include "shim/pods/inherited.h"
 #include "shim/pods/membership.h"
 #include "shim/pods/preference.h"
 #include "shim/pods/rank.h"
@@ -39,6 +40,7 @@ static void join(struct shim *shim, struct pod *pod)
         return;
     }
     foreign_assess(shim, pod);
+    inherited_assess(shim, pod);
     if (!pod->facts.is_demand)
         membership_update(shim, pod);
     if (!pod_is_charged_to_queue(shim, pod)) {

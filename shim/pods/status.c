@@ -4,6 +4,7 @@
 #include "shim/apps/application.h"
 #include "shim/decode/flavors.h"
 #include "shim/pods/demand_pod.h"
+#include "shim/pods/inherited.h"
 #include "shim/store/condition.h"
 
 /* The caller frees it. */
@@ -123,8 +124,9 @@ struct tree *pod_compose_status(struct shim *shim, struct object *object)
     const struct pod_facts *facts = &pod->facts;
     if (facts->is_demand)
         return demand_pod_compose_status(shim, (struct pod *)object);
-    if (!pod->application || !pod_is_live(pod))
-        return NULL;
+    struct tree *release = inherited_finalizer_patch(shim, pod);
+    if (release || !pod->application || !pod_is_live(pod))
+        return release;
     if (facts->common->is_placeholder && !pod->is_foreign) {
         delete_placeholder(shim, (struct pod *)object);
         return NULL;

@@ -30,7 +30,7 @@ static void add_membership(struct explanation *explanation, const struct pod *po
 /* Returns advice for a pod that the core never saw. The pod's message has the details. */
 static const char *remedy_for(const struct pod *pod)
 {
-    if (pod->facts.gated)
+    if (pod_waits_at_gate(pod))
         return "Have the pod's scheduling gates removed.";
     switch (pod->reason) {
     case REASON_UNSUPPORTED:
@@ -62,7 +62,7 @@ size_t explanation_add_pod_wait(struct explanation *explanation, const struct po
     if (pod->info)
         return core_explain_pod(explanation->query->shim->core, pod->info, explanation_add_note,
                                 explanation);
-    if (job && job->holds_pods && !pod->facts.gated)
+    if (job && job->holds_pods && !pod_waits_at_gate(pod))
         explanation_add_job_wait(explanation, job);
     else if (remedy_for(pod))
         explanation_add(explanation, ADVICE_TITLE, NO_LINK, "%s", remedy_for(pod));
@@ -71,7 +71,7 @@ size_t explanation_add_pod_wait(struct explanation *explanation, const struct po
 
 static void explain_waiting(struct explanation *explanation, struct pod *pod)
 {
-    const char *reason = pod->facts.gated ? "SchedulingGated" : reason_names[pod->reason];
+    const char *reason = pod_waits_at_gate(pod) ? "SchedulingGated" : reason_names[pod->reason];
     tree_add_text(explanation->tree, "reason", reason);
     if (pod->message)
         explanation_summarise(explanation, "%s as %s: %s",
@@ -79,7 +79,7 @@ static void explain_waiting(struct explanation *explanation, struct pod *pod)
                               pod->message);
     else
         explanation_summarise(explanation, "Waiting: %s",
-                              pod->facts.gated         ? "it has scheduling gates"
+                              pod_waits_at_gate(pod)   ? "it has scheduling gates"
                               : pod->facts.terminating ? "it is being deleted"
                                                        : "its turn has not come");
     size_t place = explanation_add_pod_wait(explanation, pod);

@@ -42,7 +42,7 @@ const char *job_describe_mode(struct shim *shim, const struct job *job)
 {
     static const char *const causes[] = {
         [MODE_OTHER_MANAGER] = "its managedBy leaves it to another controller",
-        [MODE_LEFT_TO_KUEUE] = "leave_to_kueue is set",
+        [MODE_LEFT_TO_KUEUE] = "admission is left to Kueue",
         [MODE_NOT_ASKED] = "it names no queue",
         [MODE_OTHER_SCHEDULER] = "the schedulerName of its pods is not monoq's",
         [MODE_OWN_GANG] = "its pods are members of a gang that they declare themselves",

@@ -12,7 +12,7 @@ struct pod_view pod_view(const struct pod *pod)
     const struct application *application = pod->application;
     bool rejected = application && pod->category == CATEGORY_REJECTED;
     bool in_queue = application && ordered_linked(&pod->member) && !rejected;
-    bool gated = pod->facts.gated && !pod_node(pod);
+    bool gated = pod_waits_at_gate(pod) && !pod_node(pod);
     return (struct pod_view){
         .namespace = pod->object.namespace,
         .name = pod->object.name,

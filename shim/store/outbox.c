@@ -215,11 +215,12 @@ void outbox_report_now(struct shim *shim, struct object *object)
     object->reporting = true;
     struct ticket *ticket = ticket_new(shim, object, on_status_reply);
     ticket->body = patch;
-    shim->cluster->write(
-        shim->cluster,
-        &(struct write){VERB_PATCH, object->kind, object->namespace, object->name,
-                        shim->store.handlers[object->kind]->patches_spec ? NULL : "status", patch,
-                        ticket});
+    /* A custom resource's status subresource ignores changes to the metadata. */
+    bool is_whole =
+        shim->store.handlers[object->kind]->patches_spec || tree_at(patch, "metadata.finalizers");
+    shim->cluster->write(shim->cluster,
+                         &(struct write){VERB_PATCH, object->kind, object->namespace, object->name,
+                                         is_whole ? NULL : "status", patch, ticket});
 }
 
 static struct event *event_new(struct shim *shim, int64_t at_ms, const struct object *about,

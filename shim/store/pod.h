@@ -86,6 +86,10 @@ struct pod {
     bool is_foreign; /* Another scheduler binds this pod, and would bind its replacement. */
     bool needs_confirmed_record, told_unscheduled;
 
+    /* shim/pods/inherited.c */
+    bool lifts_gates;     /* It has only gates of peers that monoq has replaced. */
+    bool has_void_record; /* Its record was provisional, and no longer counts. */
+
     struct application *application; /* NULL if the pod is charged to no queue. */
     struct ordered_link member;      /* The link in its application's `members`. */
     struct list_link inactive;       /* The link in its application's `inactive_pods`. */
@@ -123,7 +127,8 @@ struct pod {
     struct timer binding_timer;
     enum binding_state binding;
     unsigned binding_failures, binding_doubts;
-    bool has_tolerations;   /* The tolerations of its flavors have been added. */
+    bool has_tolerations; /* The tolerations of its flavors have been added. */
+    bool has_lifted_gates;
     bool binding_uncertain; /* An earlier Binding that got no answer may yet take effect. */
 
     /* shim/pods/eviction.c */
@@ -166,6 +171,12 @@ static inline atom_t pod_node(const struct pod *pod)
     return pod->facts.node ? pod->facts.node : pod->chosen_node;
 }
 
+/* Whether it has a scheduling gate that monoq does not lift. */
+static inline bool pod_waits_at_gate(const struct pod *pod)
+{
+    return pod->facts.gated && !pod->lifts_gates;
+}
+
 static inline bool pod_is_controlled_by_pod(const struct pod *pod)
 {
     return pod->facts.common->owner.kind == KIND_POD;
@@ -177,5 +188,6 @@ static inline const struct record *pod_record(const struct pod *pod)
 {
     static const struct record none;
     const struct pod_common *common = pod->facts.common;
-    return !pod->needs_confirmed_record || common->has_confirmed_record ? &common->record : &none;
+    bool is_trusted = !pod->needs_confirmed_record || common->has_confirmed_record;
+    return is_trusted && !pod->has_void_record ? &common->record : &none;
 }

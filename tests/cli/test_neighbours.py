@@ -112,7 +112,7 @@ class Kueue(Case):
 
     def test_the_topology_gate_gets_a_warning(self):
         report = self.simulate(KUEUE, job("w", 1, schedulingGates=[{"name": K + "topology"}]))
-        self.assertIn("create that Job again", report.events("GatedByKueue")[0])
+        self.assertIn("set replace_kueue = true", report.events("GatedByKueue")[0])
 
 
 class FailurePolicies(Case):

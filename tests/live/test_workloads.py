@@ -11,7 +11,7 @@ from guarded import Guarded
 from kueue_manifests import (K, admission_check, cluster_queue, flavor, group, kueue,
                              provisioning_check, via)
 from live import Live, condition, install_crds
-from manifests import HOST, definition, job, node, resource
+from manifests import HOST, config_map, definition, job, node, resource
 
 PLURALS = ("clusterqueues,resourceflavors,localqueues,admissionchecks,workloadpriorityclasses,"
            "provisioningrequestconfigs,workloads.kueue.x-k8s.io")
@@ -170,6 +170,7 @@ class Workloads(WithKueue):
             meta={"ownerReferences": [owner], "finalizers": [K + "resource-in-use"]},
             spec={"queueName": "q", "active": False, "podSets": [
                 {"name": "main", "count": 2, "template": queued("old")["spec"]["template"]}]}))
+        self.apply(config_map("replace_kueue = true;", ns="monoq"))
         self.start()
         self.await_conditions("new", "QuotaReserved", "Admitted")
         self.await_value(lambda: self.workload("old")["metadata"].get("finalizers"), None)
