@@ -170,7 +170,7 @@ struct claims *claims_option(struct map *table, const struct claims *draft,
                              const resources_t *charge);
 
 /* A new object of any of these types has one reference. NULL is allowed throughout. */
-#define COUNTED_NEW(type) ((type *)counted_hold(xcalloc(1, sizeof(type))))
+#define COUNTED_NEW(type) ((type *)must(counted_hold(xcalloc(1, sizeof(type)))))
 static inline void *counted_hold(void *counted)
 {
     if (counted)

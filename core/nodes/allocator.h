@@ -1,8 +1,6 @@
-/* core/nodes/allocator.h: finds devices on one node for all of a pod's claims.
- *
- * As in kube-scheduler, the search backtracks across claims, requests and alternatives, and the
- * first assignment that works wins. It skips devices that are just like one that has failed, and
- * gives up on a node after ALLOCATOR_STEPS_MAX looks at a device. */
+/* core/nodes/allocator.h: the filter for a pod's claims, and the choice of its devices. Each asks
+ * core/nodes/device_search.h, which gives up on a node after ALLOCATOR_STEPS_MAX looks at a device.
+ */
 #pragma once
 
 #include "core/nodes/nodes.h"

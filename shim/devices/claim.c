@@ -77,7 +77,7 @@ void claim_note_users(struct shim *shim, struct claim_object *claim)
 
 static void count_recorded(struct claim_object *claim, bool is_recorded)
 {
-    if (claim->is_recorded == is_recorded)
+    if (!claim->allocation || claim->is_recorded == is_recorded)
         return;
     claim->is_recorded = is_recorded;
     VEC_EACH (result, &claim->allocation->results) {
@@ -304,6 +304,8 @@ static void hold_devices(struct shim *shim, struct claim_object *claim, bool is_
     is_leaving &= claim->facts.consumers.count || claim->unclean.list || !claim->is_recorded;
     claim->left_ms = !is_leaving ? 0 : claim->left_ms ? claim->left_ms : shim->now_ms;
 
+    struct allocations *held = COUNTED_NEW(struct allocations);
+    VEC_PUSH(&held->of_claims, counted_hold(claim->allocation));
     struct requirements draft = {0};
     resources_copy(&draft.request, &cost.counted);
     struct pod_info_spec holder = {
@@ -312,16 +314,15 @@ static void hold_devices(struct shim *shim, struct claim_object *claim, bool is_
         .labels = &(labels_t){0},
         .requirements = requirements_intern(&shim->store.sharing.requirements, &draft,
                                             &(struct node_rules){.shared.table = NULL}),
-        .allocations = COUNTED_NEW(struct allocations),
+        .allocations = held,
         .terminating = is_leaving,
         .disruption = {.never_ends = !is_leaving,
                        .leaves_by_ms = is_leaving ? claim->left_ms + CLEARING_MS : 0},
     };
-    VEC_PUSH(&holder.allocations->of_claims, counted_hold(claim->allocation));
     IN_CORE(shim, claim->holder = core_pod_put(shim->core, claim->holder, &holder));
     atom_drop(holder.node);
     requirements_drop(holder.requirements);
-    allocations_drop(holder.allocations);
+    allocations_drop(held);
 }
 
 static void wake(struct timer *timer, void *context)

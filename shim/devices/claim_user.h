@@ -33,17 +33,28 @@ void pod_claims_refresh(struct shim *shim, struct pod *pod);
 /* The same for pods that a job will make. The job is touched when that is due again. */
 void template_claims_refresh(struct shim *shim, struct claim_user **user, struct object *job,
                              const struct pod_facts *template);
-/* `*user` may be NULL. */
-void claim_user_free(struct shim *shim, struct claim_user **user);
+/* `*slot` may be NULL. */
+void claim_user_free(struct shim *shim, struct claim_user **slot);
 void claim_users_touch_waiting(struct shim *shim);
 /* Has the next step go on with the users whose selectors this one did not get to. */
 void claim_users_touch_deferred(struct shim *shim);
 /* The pod has found no node, perhaps since an allocation that nobody uses pins it. */
 void pod_claims_note_unschedulable(struct shim *shim, const struct pod *pod);
+
+/* shim/devices/claim_requirements.c */
+bool pod_uses_devices(const struct shim *shim, const struct pod_facts *facts);
+/* These set and clear the fields from `requirements` to `awaits_claim`. */
+void claim_user_gather(struct shim *shim, struct claim_user *user, const struct pod_facts *facts);
+void claim_user_forget(struct claim_user *user);
 /* Returns a reference to the requirements of a pod that is not stored, as if its claims were
  * made. */
 struct requirements *pod_claims_foresee(struct shim *shim, atom_t namespace,
                                         const struct pod_facts *facts);
+
+static inline size_t pod_claim_count(const struct pod_facts *facts)
+{
+    return facts->claims ? facts->claims->entries.count : 0;
+}
 
 /* The requirements that the core gets, which are lent. `user` may be NULL. */
 static inline struct requirements *claim_user_requirements(const struct claim_user *user,

@@ -40,16 +40,15 @@ static const resources_t *option_at(const struct device_cost *cost, size_t index
 
 void device_cost_add(struct device_cost *cost, const struct device_cost *more)
 {
-    struct device_cost sum = {cost->counted,
-                              .lacks_options = cost->lacks_options || more->lacks_options};
-    size_t own = MAX(cost->options.count, 1), others = MAX(more->options.count, 1);
+    SCOPED(device_cost_clear) struct device_cost before = {.options = cost->options};
+    resources_copy(&before.charged, &cost->charged);
+    memset(&cost->options, 0, sizeof cost->options);
+    size_t own = MAX(before.options.count, 1), others = MAX(more->options.count, 1);
     for (size_t i = 0; own * others > 1 && i < own * others; i++)
-        add_option(&sum, option_at(cost, i / others), option_at(more, i % others));
-    sum.charged = cost->charged;
-    resources_add(&sum.counted, &more->counted, 1);
-    resources_add(&sum.charged, &more->charged, 1);
-    VEC_CLEAR_EACH(&cost->options, resources_clear);
-    *cost = sum;
+        add_option(cost, option_at(&before, i / others), option_at(more, i % others));
+    cost->lacks_options |= more->lacks_options;
+    resources_add(&cost->counted, &more->counted, 1);
+    resources_add(&cost->charged, &more->charged, 1);
 }
 
 /* A share counts as the largest part that it takes of any of its device's capacities. One that

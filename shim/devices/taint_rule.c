@@ -30,7 +30,7 @@ static void read_rule(const struct reading *reading, void *facts)
     rule->device = atom_new(field_text(faults, selector, "device"));
     rule->class = atom_new(field_text(faults, selector, "deviceClassName"));
     selectors_read(faults, selector, &rule->selectors);
-    rule->hash = (tree_hash(reading->spec) + rule->taints.count * 2) | 1;
+    rule->hash = selector ? tree_hash(reading->spec) | 1 : 0;
 }
 
 static void clear_rule(void *facts)
