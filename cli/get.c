@@ -3,6 +3,7 @@
 #include "base/k8s/field.h"
 #include "base/os/log.h"
 #include "base/text.h"
+#include "base/times.h"
 #include "cli/backend.h"
 #include "cli/report.h"
 #include "cli/table.h"
@@ -27,6 +28,24 @@ static void cells(struct table *table, const struct tree *row, const char *const
 {
     for (; *keys; keys++)
         table_cell(table, "%s", text_or(text_at(row, *keys), "<none>"));
+}
+
+static void duration_cell(struct table *table, const struct tree *row, const char *key,
+                          const char *otherwise)
+{
+    int64_t seconds = 0;
+    bool is_known =
+        text_to_int(text_or(text_at(row, key), ""), &seconds) && seconds <= INT64_MAX / SECOND_MS;
+    table_cell(table, "%s",
+               is_known ? duration_format(MAX(seconds, 0) * SECOND_MS).text : otherwise);
+}
+
+static void time_cells(struct table *table, const struct tree *row)
+{
+    duration_cell(table, row, "expected_wait_s",
+                  tree_get(row, "start_outlook") ? "<unknown>" : "<none>");
+    duration_cell(table, row, tree_get(row, "time_left_s") ? "time_left_s" : "time_limit_s",
+                  "<none>");
 }
 
 static void queue_row(struct table *table, const struct tree *row)
@@ -117,16 +136,38 @@ static bool gather(struct backend *backend, const struct list_kind *list, struct
     }
 }
 
+static bool has_times(const struct tree *items)
+{
+    TREE_EACH (item, items) {
+        if (tree_get(item, "expected_wait_s") || tree_get(item, "time_left_s") ||
+            tree_get(item, "time_limit_s"))
+            return true;
+    }
+    return false;
+}
+
 static void print_table(const struct list_kind *list, const struct tree *items)
 {
     if (!tree_first(items)) {
         log_say(LOG_INFO, "there are no %s", list->spellings[0]);
         return;
     }
+    bool shows_times = has_times(items);
+    SCOPED_VEC VEC(const char *) headings = {0};
+    for (const char *const *each = list->headings; *each; each++)
+        VEC_PUSH(&headings, *each);
+    if (shows_times) {
+        VEC_PUSH(&headings, "STARTS-IN");
+        VEC_PUSH(&headings, "TIME-LEFT");
+    }
+    VEC_PUSH(&headings, NULL);
     struct table table;
-    table_begin(&table, list->headings);
-    TREE_EACH (item, items)
+    table_begin(&table, headings.items);
+    TREE_EACH (item, items) {
         list->row(&table, item);
+        if (shows_times)
+            time_cells(&table, item);
+    }
     table_end(&table);
 }
 

@@ -99,7 +99,8 @@ static void add_applications(struct json_rows *rows, const struct simulation *si
         tree_add_int(row, "gang_pods", application->gang_pods);
         resources_write(&application->requests, tree_add_map(row, "requests"));
         add_time(row, "started_s", application->started_ms >= 0, application->started_ms);
-        add_time(row, "expected_start_s", false, 0);
+        add_time(row, "expected_start_s", application->expected_start_ms >= 0,
+                 application->expected_start_ms);
         json_rows_add(rows, row);
     }
 }

@@ -188,6 +188,9 @@ static void print_applications(const struct simulation *simulation, const struct
         if (waits_without_pods(application))
             buffer_printf(&states, "%s%lld to come (%s)", states.size ? ", " : "",
                           (long long)application->gang_pods, application->reason);
+        if (application->expected_start_ms >= 0)
+            buffer_printf(&states, ", expected at %s",
+                          duration_format(application->expected_start_ms).text);
         table_cell(&table, "%s", application->namespace);
         table_cell(&table, "%s", application->name);
         table_cell(&table, "%s", text_or(application->queue, "<none>"));

@@ -9,6 +9,7 @@
 #include "base/timers.h"
 #include "base/times.h"
 #include "shim/report/job_view.h"
+#include "shim/report/time_view.h"
 
 enum { PROGRESS_AFTER_MS = 1000, PROGRESS_EVERY_MS = 200 };
 
@@ -42,7 +43,8 @@ static struct application_outcome *add_application(struct simulation *simulation
 {
     struct application_outcome *outcome = xmalloc(sizeof *outcome);
     *outcome = (struct application_outcome){atom_new(namespace), atom_new(name),
-                                            .key = object_key(namespace, name), .started_ms = -1};
+                                            .key = object_key(namespace, name), .started_ms = -1,
+                                            .expected_start_ms = -1};
     map_put(&simulation->applications_by_key, outcome->key, outcome);
     VEC_PUSH(&simulation->applications, outcome);
     return outcome;
@@ -270,16 +272,55 @@ static void gather_from_jobs(struct simulation *simulation, const struct bitmap 
     }
 }
 
+struct foreseeing {
+    struct simulation *simulation;
+    struct time_views *times;
+};
+
+static void note_start(struct application_outcome *outcome, struct time_view view)
+{
+    if (outcome && view.start_ms)
+        outcome->expected_start_ms = view.start_ms - SIM_EPOCH_MS;
+}
+
+static void foresee_application(const struct application_view *view, void *context)
+{
+    const struct foreseeing *foreseeing = context;
+    note_start(find_application(foreseeing->simulation, view->namespace, view->name),
+               time_view_of_application(foreseeing->times, view->application));
+}
+
+/* A job that waits in an application beside other work is listed by itself. */
+static void foresee_job(const struct job_view *view, void *context)
+{
+    const struct foreseeing *foreseeing = context;
+    if (!text_equal(view->name, view->application))
+        note_start(find_application(foreseeing->simulation, view->namespace, view->name),
+                   time_view_of_job(foreseeing->times, view->job));
+}
+
+static void gather_expected_starts(struct simulation *simulation)
+{
+    static const struct visibility all = {true};
+    SCOPED(time_views_drop)
+    struct time_views *times = time_views_new(simulation->shim, &all, simulation->now_ms);
+    struct foreseeing foreseeing = {simulation, times};
+    shim_each_job(simulation->shim, &all, foresee_job, &foreseeing);
+    shim_each_application(simulation->shim, &all, foresee_application, &foreseeing);
+}
+
 void simulation_conclude(struct simulation *simulation)
 {
     visit_scheduler(simulation);
     VEC_EACH (outcome, &simulation->applications) {
         (*outcome)->workload = (struct sim_workload){0};
         (*outcome)->has_waiting_pod = false;
+        (*outcome)->expected_start_ms = -1;
     }
     SCOPED(bitmap_clear) struct bitmap with_pods = {0};
     gather_from_pods(simulation, &with_pods);
     gather_from_jobs(simulation, &with_pods);
+    gather_expected_starts(simulation);
     VEC_SORT(&simulation->applications, compare_applications);
 }
 

@@ -29,7 +29,8 @@ struct application_outcome {
 
     /* simulation_conclude finds these in the cluster's history. */
     struct sim_workload workload;
-    int64_t started_ms; /* When its first pod was bound, or -1. */
+    int64_t started_ms;        /* When its first pod was bound, or -1. */
+    int64_t expected_start_ms; /* Or -1. */
     bool has_waiting_pod;
 };
 

@@ -78,6 +78,7 @@ void shim_free(struct shim *shim)
     promises_clear(shim);
     timer_cancel(&shim->timers, &shim->removed_queues.timer);
     timer_cancel(&shim->timers, &shim->queue_objects_timer);
+    timer_cancel(&shim->timers, &shim->countdowns.review_timer);
     timer_cancel(&shim->timers, &shim->move_record.timer);
     shim->options.observer = NULL;
     for (enum kind kind = 0; kind < KIND_WATCHED_COUNT; kind++)

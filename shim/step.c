@@ -6,6 +6,7 @@
 #include "shim/config/config.h"
 #include "shim/devices/devices.h"
 #include "shim/jobs/job.h"
+#include "shim/jobs/start_notes.h"
 #include "shim/jobs/time_writer.h"
 #include "shim/jobs/workload.h"
 #include "shim/nodes/node.h"
@@ -257,7 +258,7 @@ int64_t shim_step(struct shim *shim, int64_t now_ms)
         claims_send(shim);
     jobs_send(shim);
     if (ready && applied && progress == PROGRESS_IDLE)
-        countdowns_extend(shim);
+        start_notes_review(shim);
     time_writes_send(shim);
     evictions_send(shim);
     bool has_workloads = ready && applied && workloads_send(shim);

@@ -4,6 +4,7 @@
 #include "web/paging.h"
 #include "web/queue_counts.h"
 #include "web/site.h"
+#include "web/time_fields.h"
 
 enum { NODES_LIMIT_MAX = 5000 };
 
@@ -11,6 +12,7 @@ struct listing_call {
     struct paging paging;
     const struct site *site;
     const struct queue_count_table *counts;
+    struct time_views *times; /* Only for lists of applications, jobs and pods. */
     /* Each filter may be NULL for any. */
     const char *queue, *namespace, *application, *node, *state, *reason;
     bool wants_jobs; /* Among the decisions. */
@@ -26,6 +28,12 @@ static bool listing_begin(struct listing_call *listing, struct call *call, size_
                                      .state = call_parameter(call, "state"),
                                      .reason = call_parameter(call, "reason")};
     return paging_begin(&listing->paging, call, limit_max);
+}
+
+static struct time_views *listing_add_times(struct listing_call *listing)
+{
+    return listing->times = time_views_new(listing->site->shim, &listing->paging.call->visibility,
+                                           site_now_ms(listing->site));
 }
 
 /* Answers the call and returns false if the parameter is given, and is neither word. */
@@ -171,8 +179,9 @@ static void offer_application(const struct application_view *view, void *context
         paging_offer(&listing->paging, view->key, view->application);
 }
 
-static void write_application(const void *item, struct tree *row)
+static void write_application(const void *item, struct tree *row, void *context)
 {
+    const struct listing_call *listing = context;
     struct application_view view = application_view(item);
     tree_add_text(row, "namespace", view.namespace);
     tree_add_text(row, "name", view.name);
@@ -185,6 +194,7 @@ static void write_application(const void *item, struct tree *row)
     tree_add_int(row, "running", (int64_t)view.running);
     tree_add_int(row, "waiting", (int64_t)view.waiting);
     resources_write(view.usage, tree_add_map(row, "allocated"));
+    time_fields_write(listing->site, time_view_of_application(listing->times, item), row);
 }
 
 static void get_applications(struct call *call, void *context UNUSED)
@@ -193,7 +203,8 @@ static void get_applications(struct call *call, void *context UNUSED)
     if (!listing_begin(&listing, call, LIMIT_MAX))
         return;
     shim_each_application(listing.site->shim, &call->visibility, offer_application, &listing);
-    paging_write(&listing.paging, write_application);
+    SCOPED(time_views_drop) struct time_views *times = listing_add_times(&listing);
+    paging_write(&listing.paging, write_application, &listing);
     paging_end(&listing.paging);
 }
 
@@ -215,8 +226,9 @@ static void offer_pod(const struct pod_view *pod, void *context)
         paging_offer(&listing->paging, pod->key, pod->pod);
 }
 
-static void write_pod(const void *item, struct tree *row)
+static void write_pod(const void *item, struct tree *row, void *context)
 {
+    const struct listing_call *listing = context;
     struct pod_view pod = pod_view(item);
     tree_add_text(row, "namespace", pod.namespace);
     tree_add_text(row, "name", pod.name);
@@ -230,6 +242,7 @@ static void write_pod(const void *item, struct tree *row)
     struct tree *flavors = tree_add_map(row, "flavors");
     VEC_EACH (flavor, pod.flavors)
         tree_add_text(flavors, flavor->key, flavor->value);
+    time_fields_write(listing->site, time_view_of_pod(listing->times, item), row);
 }
 
 static void get_pods(struct call *call, void *context UNUSED)
@@ -239,7 +252,8 @@ static void get_pods(struct call *call, void *context UNUSED)
         !listing_begin(&listing, call, LIMIT_MAX))
         return;
     shim_each_pod(listing.site->shim, &call->visibility, offer_pod, &listing);
-    paging_write(&listing.paging, write_pod);
+    SCOPED(time_views_drop) struct time_views *times = listing_add_times(&listing);
+    paging_write(&listing.paging, write_pod, &listing);
     paging_end(&listing.paging);
 }
 
@@ -284,8 +298,10 @@ static void list_job(const struct job_view *job, void *context)
         !PAGING_FINDS(&listing->paging, job->key, kinds[job->kind].name, job->queue, reason))
         return;
     struct tree *row = paging_next(&listing->paging);
-    if (row)
-        write_job(listing->site, job, row);
+    if (!row)
+        return;
+    write_job(listing->site, job, row);
+    time_fields_write(listing->site, time_view_of_job(listing->times, job->job), row);
 }
 
 static void get_jobs(struct call *call, void *context UNUSED)
@@ -294,6 +310,7 @@ static void get_jobs(struct call *call, void *context UNUSED)
     if (!is_either(call, "state", "waiting", "admitted") ||
         !listing_begin(&listing, call, LIMIT_MAX))
         return;
+    SCOPED(time_views_drop) struct time_views *times = listing_add_times(&listing);
     shim_each_job_in_line(listing.site->shim, &call->visibility, list_job, &listing);
     paging_end(&listing.paging);
 }
@@ -384,9 +401,9 @@ void api_add_routes(struct site *site, struct router *router)
     static const struct route routes[] = {
         {"GET", "/api/v1/summary", get_summary, SCANS},
         {"GET", "/api/v1/queues", get_queues, SCANS},
-        {"GET", "/api/v1/applications", get_applications, SCANS},
-        {"GET", "/api/v1/jobs", get_jobs, SCANS},
-        {"GET", "/api/v1/pods", get_pods, SCANS},
+        {"GET", "/api/v1/applications", get_applications, SCANS | ROUTE_FORESEES},
+        {"GET", "/api/v1/jobs", get_jobs, SCANS | ROUTE_FORESEES},
+        {"GET", "/api/v1/pods", get_pods, SCANS | ROUTE_FORESEES},
         {"GET", "/api/v1/nodes", get_nodes, SCANS},
         {"GET", "/api/v1/decisions", get_decisions, ROUTE_LEADER},
         {"GET", "/api/v1/history", get_history, ROUTE_LEADER},

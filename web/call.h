@@ -20,6 +20,8 @@ enum route_flag {
     ROUTE_ON_COPY = 1 << 4,
     ROUTE_YUNIKORN = 1 << 5, /* Errors have YuniKorn's fields. */
     ROUTE_LEADER = 1 << 6,   /* It shows reasons or decisions, which a standby does not have. */
+    /* It gives expected starts, so a forked copy answers if much could be waiting. */
+    ROUTE_FORESEES = 1 << 7,
 };
 
 struct route {

@@ -67,11 +67,12 @@ void paging_offer(struct paging *paging, const char *key, const void *item)
     }
 }
 
-void paging_write(struct paging *paging, void (*write)(const void *item, struct tree *row))
+void paging_write(struct paging *paging,
+                  void (*write)(const void *item, struct tree *row, void *context), void *context)
 {
     keep_first(paging);
     for (size_t i = paging->offset; i < paging->kept.count; i++)
-        write(paging->kept.items[i].item, tree_add_map(paging->items, NULL));
+        write(paging->kept.items[i].item, tree_add_map(paging->items, NULL), context);
     VEC_CLEAR(&paging->kept);
 }
 

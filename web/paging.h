@@ -38,7 +38,8 @@ struct tree *paging_next(struct paging *paging);
 /* For items that come in no order. Offer each, and then have the rows written. The first pages cost
  * O(items). */
 void paging_offer(struct paging *paging, const char *key, const void *item);
-void paging_write(struct paging *paging, void (*write)(const void *item, struct tree *row));
+void paging_write(struct paging *paging,
+                  void (*write)(const void *item, struct tree *row, void *context), void *context);
 
 /* Answers the call. */
 void paging_end(struct paging *paging);

@@ -26,6 +26,7 @@ enum {
     PEM_SIZE_MAX = 1 << 20,
     /* Up to this many pods and nodes, a scan takes a millisecond or two. */
     SCANNED_IN_PLACE_MAX = 20000,
+    FORESEEN_IN_PLACE_MAX = 200,
 };
 
 #define PAGE_POLICY                                                                                \
@@ -186,6 +187,8 @@ static void carry_out(struct call *call)
     unsigned flags = call->route->flags;
     const struct site *site = server->options.site;
     bool is_long = flags & ROUTE_SCANS && shim_size(site->shim) > SCANNED_IN_PLACE_MAX;
+    is_long |= flags & ROUTE_FORESEES && shim_size(site->shim) > FORESEEN_IN_PLACE_MAX &&
+               core_has_waiters(shim_core(site->shim));
     if (!call->status && flags & ROUTE_LEADER && site_other_leader(site))
         call_fail(call, MHD_HTTP_SERVICE_UNAVAILABLE,
                   STANDING_BY ", and the leader is %.300s; ask again through the Service, or "

@@ -395,6 +395,7 @@ static void application_free(struct shim *shim, struct application *application)
     VEC_CLEAR(&application->job_gangs);
     resources_clear(&application->usage);
     resources_clear(&application->gang_request);
+    atom_drop(application->start_note.awaited);
     VEC_CLEAR(&application->app_objects);
     atom_drop(application->namespace);
     atom_drop(application->name);

@@ -1,6 +1,7 @@
 /* Reads Application objects, and writes their status. */
 #include "base/text.h"
 #include "shim/apps/application.h"
+#include "shim/apps/expected_start.h"
 #include "shim/store/condition.h"
 
 static void read_application_object(const struct reading *reading, void *facts)
@@ -91,6 +92,12 @@ static void compose_ours(const struct shim *shim, const struct application *appl
         condition_add(status, current, reason_names[REASON_QUEUE_MISMATCH], true, "AlreadyRunning",
                       disagreement, shim->now_ms);
     add_ending(shim, application, current, status);
+    bool waits = !application->counts[CATEGORY_RUNNING] &&
+                 (application->counts[CATEGORY_WAITING] || application->active_jobs.count);
+    int64_t start_ms =
+        waits ? start_note_write(&application->start_note, shim->now_ms, current, status) : 0;
+    if (start_ms)
+        tree_add_text(status, "expectedStartTime", timestamp_format(start_ms).text);
     const char *started = tree_text(tree_get(current, "startTime"));
     if (application->pinned)
         tree_add_text(status, "startTime",

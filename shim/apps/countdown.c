@@ -12,6 +12,7 @@
 struct countdown *countdown_new(struct shim *shim)
 {
     struct countdown *countdown = xcalloc(1, sizeof *countdown);
+    shim->countdowns.count++;
     countdown_touch(shim, countdown);
     return countdown;
 }
@@ -391,6 +392,7 @@ void countdowns_review(struct shim *shim)
         list_remove(&each->dirty);
         if (!is_used) {
             leave_gang(shim, each);
+            shim->countdowns.count--;
             free(each);
         }
     }
@@ -406,13 +408,13 @@ static void extend(struct shim *shim, struct countdown *countdown, int64_t stop_
     countdown_touch(shim, countdown);
 }
 
-void countdowns_extend(struct shim *shim)
+void countdowns_extend(struct shim *shim, int64_t promised_ms)
 {
     LIST_EACH (each, &shim->countdowns.wanting_more, struct countdown, wants_more) {
         int64_t stop_ms = wanted_stop_ms(each);
         if (each->dirty.list)
             continue;
-        if (!core_has_waiters(shim->core)) {
+        if (promised_ms < each->state.stops_at_ms) {
             extend(shim, each, stop_ms);
         } else if (each->refused_ms != stop_ms) {
             each->refused_ms = stop_ms;

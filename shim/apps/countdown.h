@@ -44,9 +44,9 @@ void countdown_update(struct shim *shim, struct countdown *countdown);
 /* Updates the countdowns that were touched, warns of those that are nearly over, and ends those
  * that are. Call it once the pods have joined, and before they are applied. */
 void countdowns_review(struct shim *shim);
-/* Gives more time to the work that asks for it, if nobody counts on its stop. The core must be
- * idle. */
-void countdowns_extend(struct shim *shim);
+/* Gives more time to the work that asks for it, if nobody counts on its stop. `promised_ms` is
+ * the latest start that any waiter can expect. */
+void countdowns_extend(struct shim *shim, int64_t promised_ms);
 
 /* Returns the job's countdown, which is made if it has none. */
 struct countdown *job_countdown(struct shim *shim, struct job *job);

@@ -52,8 +52,7 @@ struct job_facts {
     bool is_of_train_job; /* Such a JobSet has a `source` although it is a child. */
     atom_t admission;     /* The annotation, if it is this job's own; see shim/jobs/record.h. */
     int64_t serial;       /* Of that annotation, or 0. */
-    struct declared_limit limit;
-    atom_t time_record; /* See shim/decode/time_record.h. */
+    atom_t time_record;   /* See shim/decode/time_record.h. */
     atom_t priority_class, stamp;
     struct queue_labels template_queues; /* Of a batch Job. */
     labels_t provisioning_parameters;    /* For its ProvisioningRequests. */
@@ -136,8 +135,8 @@ struct job {
     /* shim/jobs/time_limit.c */
     struct countdown *countdown; /* NULL if it has never had a time limit. */
     struct time_writes time_writes;
-    int64_t stale_start_ms; /* The startTime that it had when it was last seen suspended. */
-    uint64_t time_hash;     /* Of the limits that its pods were last touched for. */
+    int64_t stale_start_ms;       /* The startTime that it had when it was last seen suspended. */
+    struct start_note start_note; /* shim/jobs/start_notes.c */
 
     struct job_workload *workload; /* See shim/jobs/workload.h. */
 };

@@ -1,6 +1,7 @@
 #include "shim/jobs/time_limit.h"
 
 #include "shim/apps/countdown.h"
+#include "shim/apps/expected_start.h"
 #include "shim/apps/time_terms.h"
 
 static void set_terms(struct shim *shim, struct job *job)
@@ -41,6 +42,8 @@ void job_time_observe(struct shim *shim, struct job *job)
 void job_time_review(struct shim *shim, struct job *job)
 {
     set_terms(shim, job);
+    if (job->stage != JOB_WAITING)
+        start_note_clear(&job->start_note);
     /* One that waits as a gang of pending pods goes by those, which have yet to join. */
     if (job->countdown && (job->mode == JOB_PODLESS || job->countdown->running))
         countdown_update(shim, job->countdown);
@@ -49,6 +52,7 @@ void job_time_review(struct shim *shim, struct job *job)
 void job_time_end(struct shim *shim, struct job *job)
 {
     time_writes_end(shim, &job->time_writes);
+    start_note_clear(&job->start_note);
     countdown_touch(shim, job->countdown);
     if (job->countdown)
         job->countdown->job = NULL;

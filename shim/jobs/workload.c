@@ -154,6 +154,8 @@ static uint64_t hash_inputs(const struct shim *shim, const struct job *job)
     int64_t values[] = {job->stage,
                         job_ending_of(job),
                         job->stage_since_ms,
+                        job->start_note.at_ms,
+                        job->start_note.is_after_unlimited,
                         job->priority,
                         is_pending ? !job->reason : 2,
                         own->readiness.phase,

@@ -2,6 +2,7 @@
 #include "base/doc/json.h"
 #include "base/k8s/field.h"
 #include "base/text.h"
+#include "shim/apps/expected_start.h"
 #include "shim/jobs/admission_checks.h"
 #include "shim/jobs/job.h"
 #include "shim/jobs/pods_ready.h"
@@ -152,7 +153,7 @@ static void keep_conditions_of_others(const struct draft *draft)
 {
     TREE_EACH (condition, tree_get(draft->current, "conditions")) {
         if (words_find(WORDS("QuotaReserved", "Admitted", "Evicted", "Requeued", "PodsReady",
-                             "Preempted", "DeactivationTarget"),
+                             "Preempted", "DeactivationTarget", EXPECTED_START_CONDITION),
                        tree_text_at(condition, "type")) < 0)
             tree_add_copy(tree_get(draft->status, "conditions"), NULL, condition);
     }
@@ -203,6 +204,8 @@ struct tree *workload_status_patch(const struct shim *shim, const struct job *jo
         add_reservation(&draft);
     else
         add_wait(&draft);
+    if (job->stage == JOB_WAITING)
+        start_note_write(&job->start_note, shim->now_ms, current, status);
     pods_ready_write(job->workload, status);
     keep_conditions_of_others(&draft);
     add_requeue_state(&draft);

@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "shim/apps/job_gang.h"
+#include "shim/pods/time_limit.h"
 #include "shim/report/explanation.h"
 
 #define JOBS "Jobs"
@@ -103,6 +104,14 @@ static void explain_known(struct explanation *explanation, const struct applicat
     application_each_pod(application, pod_listing_add, &listing);
     pod_listing_end(&listing);
     size_t jobs = add_jobs(explanation, application);
+    const struct pod *leader = application_leader(application);
+    const struct job *job = application_job(application);
+    if (leader && !view.running && !(job && job->holds_pods))
+        explanation_add_start(explanation, &leader->object);
+    if (job || leader)
+        explanation_add_limit(explanation,
+                              job ? job->countdown
+                                  : pod_first_countdown(leader, explanation->query->now_ms));
     SCOPED_TEXT char *of_jobs =
         jobs ? xasprintf(", and %zu waiting job%s", jobs, plural(jobs)) : NULL;
     SCOPED_BUFFER struct buffer usage = {0};
@@ -129,10 +138,10 @@ struct tree *explain_application(const struct explain_query *query, const char *
     SCOPED_TEXT char *key = object_key(namespace, name);
     const struct application *application = map_get(&query->shim->applications, key);
     struct link subject = {"application", namespace, name};
-    struct explanation explanation =
-        explanation_begin(query, subject,
-                          WORDS(ADVICE_TITLE, JOBS, QUEUE_TITLE, TITLES_OF_WAIT, REFUSED,
-                                WAITING_PODS_TITLE, RUNNING_PODS_TITLE, FAILED, DECISIONS_TITLE));
+    struct explanation explanation = explanation_begin(
+        query, subject,
+        WORDS(ADVICE_TITLE, TIME_TITLE, JOBS, QUEUE_TITLE, TITLES_OF_WAIT, REFUSED,
+              WAITING_PODS_TITLE, RUNNING_PODS_TITLE, FAILED, DECISIONS_TITLE));
     explanation.titles = wait_titles;
     const struct decision *last = explanation_add_decisions(&explanation, subject);
     SCOPED_TEXT char *refused = refusals_describe(query->shim, namespace, name, query->now_ms);

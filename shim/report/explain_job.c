@@ -82,6 +82,8 @@ size_t explanation_add_job_wait(struct explanation *explanation, const struct jo
         explanation_add(explanation, ADVICE_TITLE, NO_LINK,
                         "Wait until %s, when other nodes will do, or shorten its prefer-wait.",
                         timestamp_format(job->prefer_wait_timer.at_ms).text);
+    if (info)
+        explanation_add_start(explanation, &job->object);
     return info ? core_explain_pod(explanation->query->shim->core, info, explanation_add_note,
                                    explanation)
                 : 0;
@@ -115,4 +117,6 @@ void explain_job(struct explanation *explanation, const struct job *job)
         explanation_add(explanation, ADVICE_TITLE, NO_LINK,
                         "To have it wait without pods until all of them can start, label it " MONOQ
                         "gang: \"true\" when it is created.");
+    if (!job->facts.ending || job_is_out_of_time(job))
+        explanation_add_limit(explanation, job->countdown);
 }

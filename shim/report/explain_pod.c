@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "shim/apps/related_objects.h"
+#include "shim/pods/time_limit.h"
 #include "shim/report/explanation.h"
 
 #define APPLICATION "Application"
@@ -59,6 +60,7 @@ size_t explanation_add_pod_wait(struct explanation *explanation, const struct po
         explanation_add(explanation, ADVICE_TITLE, NO_LINK,
                         "Wait until %s, when other nodes will do, or shorten its prefer-wait.",
                         timestamp_format(pod->prefer_wait_timer.at_ms).text);
+    explanation_add_start(explanation, &pod->object);
     if (pod->info)
         return core_explain_pod(explanation->query->shim->core, pod->info, explanation_add_note,
                                 explanation);
@@ -138,6 +140,7 @@ static void explain_known(struct explanation *explanation, struct pod *pod)
         explain_placed(explanation, pod);
     else
         explain_waiting(explanation, pod);
+    explanation_add_limit(explanation, pod_first_countdown(pod, explanation->query->now_ms));
 }
 
 static void explain_gone(struct explanation *explanation, const struct decision *last)
@@ -161,8 +164,8 @@ struct tree *explain_pod(const struct explain_query *query, const char *namespac
     struct link subject = {"pod", namespace, name};
     struct explanation explanation =
         explanation_begin(query, subject,
-                          WORDS(ADVICE_TITLE, OWNER_TITLE, APPLICATION, QUEUE_TITLE, TITLES_OF_WAIT,
-                                DECISIONS_TITLE));
+                          WORDS(ADVICE_TITLE, TIME_TITLE, OWNER_TITLE, APPLICATION, QUEUE_TITLE,
+                                TITLES_OF_WAIT, DECISIONS_TITLE));
     explanation.titles = wait_titles;
     const struct decision *last = explanation_add_decisions(&explanation, subject);
     if (pod && !pod->first_seen_ms) {

@@ -193,9 +193,10 @@ struct tree *explain_queue(const struct explain_query *query, const char *path)
     struct queue_view queue;
     if (!shim_find_queue(query->shim, query->visibility, path, &queue))
         return NULL;
-    struct explanation explanation = explanation_begin(
-        query, QUEUE_LINK(path),
-        WORDS(QUOTA, ABOVE, WAITING_JOBS, WAITING_PODS_TITLE, HOLDERS, POLICY, DECISIONS_TITLE));
+    struct explanation explanation =
+        explanation_begin(query, QUEUE_LINK(path),
+                          WORDS(QUOTA, ABOVE, TIME_TITLE, WAITING_JOBS, WAITING_PODS_TITLE, HOLDERS,
+                                POLICY, DECISIONS_TITLE));
     explanation.titles = titles;
     struct census_of_queue census = {path, core_capacity(query->shim->core)};
     shim_each_application(query->shim, query->visibility, count_application, &census);
@@ -209,6 +210,7 @@ struct tree *explain_queue(const struct explain_query *query, const char *path)
                           query->visibility->sees_all ? "" : " in your namespaces");
     add_quota(&explanation, &queue);
     add_ancestors(&explanation, path);
+    explanation_add_queue_times(&explanation, path);
     explanation_add_waiting(&explanation, WAITING_PODS_TITLE, &census.counts);
     add_users(&explanation, &census);
     core_explain_queue(query->shim->core, path, explanation_add_note, &explanation);

@@ -118,10 +118,11 @@ static objects_t find_objects(const struct shim *shim, const char *word, const c
 
 static struct explanation begin(const struct explain_query *query, struct link subject)
 {
-    struct explanation explanation = explanation_begin(
-        query, subject,
-        WORDS(ADVICE_TITLE, OWNER_TITLE, JOBS, POD_SETS_TITLE, QUEUE_TITLE, WAITING_PODS_TITLE,
-              TITLES_OF_WAIT, RUNNING_PODS_TITLE, APPLICATIONS, DECISIONS_TITLE));
+    struct explanation explanation =
+        explanation_begin(query, subject,
+                          WORDS(ADVICE_TITLE, TIME_TITLE, OWNER_TITLE, JOBS, POD_SETS_TITLE,
+                                QUEUE_TITLE, WAITING_PODS_TITLE, TITLES_OF_WAIT, RUNNING_PODS_TITLE,
+                                APPLICATIONS, DECISIONS_TITLE));
     explanation.titles = wait_titles;
     return explanation;
 }

@@ -31,6 +31,7 @@ struct link object_link(const struct object *object);
 #define OWNER_TITLE "Its job"
 #define POD_SETS_TITLE "Pod sets"
 #define QUEUE_TITLE "Queue"
+#define TIME_TITLE "Time"
 #define WAITING_PODS_TITLE "Waiting pods"
 #define RUNNING_PODS_TITLE "Running pods"
 #define DECISIONS_TITLE "Recent decisions"
@@ -126,6 +127,14 @@ size_t explanation_add_job_wait(struct explanation *explanation, const struct jo
 void explanation_add_job(struct explanation *explanation, const char *title, const struct job *job);
 /* Gives the explanation of a job its summary, and all but the sections on its pods. */
 void explain_job(struct explanation *explanation, const struct job *job);
+
+/* shim/report/explain_time.c */
+
+/* `countdown` may be NULL. */
+void explanation_add_limit(struct explanation *explanation, const struct countdown *countdown);
+/* For a pod or a job that waits. */
+void explanation_add_start(struct explanation *explanation, const struct object *waiter);
+void explanation_add_queue_times(struct explanation *explanation, const char *path);
 
 /* shim/report/job_standing.c */
 

@@ -134,7 +134,9 @@ char *job_describe_standing(const struct explain_query *query, const struct job 
     SCOPED_BUFFER struct buffer out = {0};
     const struct job *parent = job_parent(query->shim, job);
     const struct owner_reference *owner = &job->facts.owner.owner;
-    if (job->facts.ending)
+    if (job_is_out_of_time(job) && job->facts.ending != JOB_SUCCEEDED)
+        buffer_add(&out, "ended: it was stopped at a time limit");
+    else if (job->facts.ending)
         buffer_printf(&out, "ended: it has %s",
                       job->facts.ending == JOB_FAILED ? "failed" : "succeeded");
     else if (job->facts.is_deleted)

@@ -38,6 +38,13 @@ struct gang_state {
     struct timer timer;
 };
 
+/* The start that an object was last expected to have; see shim/apps/expected_start.h. */
+struct start_note {
+    int64_t at_ms; /* NEVER if it is unknown, and 0 until the core has been asked. */
+    bool is_after_unlimited;
+    atom_t awaited; /* What it waits for, in words; or NULL. */
+};
+
 /* An Application object, of monoq's CRD or of YuniKorn's former one. */
 struct application_object {
     struct object object;
@@ -109,6 +116,8 @@ struct application {
     int64_t gang_pods;       /* How many must start together, or last had to, and their sum. */
     resources_t gang_request;
     struct limit_usage *gang_limit_usage, *queue_limit_usage;
+
+    struct start_note start_note; /* shim/jobs/start_notes.c */
 
     /* shim/apps/job_gang.c */
     VEC(struct job_gang *) job_gangs;

@@ -68,5 +68,8 @@ struct pod_time {
 
 struct countdowns {
     struct list dirty, wanting_more, unsent;
+    size_t count;
+    int64_t next_review_ms; /* These two are for shim/jobs/start_notes.h. */
+    struct timer review_timer;
     uint64_t policy_version, queues_hash; /* The hash is 0 if no queue has a time limit. */
 };

@@ -73,6 +73,16 @@ export function strandedGpus() {
   return [...nodes, onNode("pair-a", "gpu-a", "1", "2"), onNode("pair-b", "gpu-b", "1", "2")];
 }
 
+/** `first` has a limit of 100 hours and takes all of root.batch. `second` has none, and `third` waits for it. */
+export function timedLine() {
+  const [first, ...others] = ["first", "second", "third"].map((name, index) => queuedJob(name, "2", `${index}m`));
+  first.metadata.annotations["monoq.dev/time-limit"] = "100h";
+  return [
+    object("v1", "ConfigMap", { name: "monoq-configs" }, { data: { "monoq.conf": CONFIGURATION } }),
+    node("node-a", "8"), first, ...others,
+  ];
+}
+
 /** More nodes than one request may list. */
 export function manyNodes() {
   return numbered(5100, (number) => node(`node-${number}`, "4"));

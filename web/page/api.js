@@ -13,12 +13,14 @@ import { token } from "./token.js";
  * @typedef {Record<string, Amounts>} Stranded
  * @typedef {Quota & {path: string, name: string, depth: number, leaf: boolean, draining: boolean,
  *   flavors: Record<string, Quota>, running: number, waiting: number, jobs_waiting: number}} Queue
- * @typedef {{namespace: string, name: string, queue: ?string, phase: string, message: ?string,
+ * @typedef {{expected_wait_s?: number, start_outlook?: string, waits_for?: Subject[],
+ *   waits_for_others?: number, time_left_s?: number}} Timing
+ * @typedef {Timing & {namespace: string, name: string, queue: ?string, phase: string, message: ?string,
  *   running: number, waiting: number, allocated: Amounts}} Application
- * @typedef {{namespace: string, name: string, application: ?string, queue: ?string, state: string,
+ * @typedef {Timing & {namespace: string, name: string, application: ?string, queue: ?string, state: string,
  *   node: ?string, reason: ?string, message: ?string, request: Amounts,
  *   flavors: ?Record<string, string>}} Pod
- * @typedef {{namespace: string, name: string, kind: string, explain_as: string, queue: ?string,
+ * @typedef {Timing & {namespace: string, name: string, kind: string, explain_as: string, queue: ?string,
  *   state: string, reason: ?string, message: ?string, pods: number, request: Amounts,
  *   waiting_since_s?: number, place_in_line?: number}} Job
  * @typedef {{name: string, allocatable: Amounts, allocated: Amounts, cordoned: boolean,

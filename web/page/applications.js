@@ -4,6 +4,7 @@ import { html } from "./dom.js";
 import { count, describe } from "./format.js";
 import { listView } from "./list-view.js";
 import { explainLink, viewHref } from "./route.js";
+import { timingDetail } from "./timing.js";
 
 /** @typedef {import("./api.js").Application} Application */
 
@@ -25,7 +26,8 @@ const COLUMNS = [
   { title: "Application", style: "name", cell: (each) => [
     explainLink({ ...each, kind: "application" }), detail(each.namespace)] },
   { title: "Queue", style: "minor", cell: ({ queue }) => queue && explainLink({ kind: "queue", name: queue }) },
-  { title: "Phase", cell: ({ phase, message }) => [badge(phase, TONES[phase]), detail(message)] },
+  { title: "Phase", cell: (each) => [
+    badge(each.phase, TONES[each.phase]), detail(each.message), timingDetail(each)] },
   { title: "Running", style: "number", cell: (each) => podCount(each, "running") },
   { title: "Waiting", style: "number", cell: (each) => podCount(each, "waiting") },
   { title: "In use", style: "minor", cell: (each) => describe(each.allocated) },

@@ -5,6 +5,7 @@ import { listView } from "./list-view.js";
 import { reasonTone } from "./pods.js";
 import { explainLink, route } from "./route.js";
 import { cluster } from "./summary.js";
+import { timingDetail } from "./timing.js";
 
 /** @typedef {import("./api.js").Job} Job */
 
@@ -27,7 +28,7 @@ const COLUMNS = [
   { title: "Queue", style: "minor", cell: ({ queue }) => queue && explainLink({ kind: "queue", name: queue }) },
   { title: "Place", style: "number", cell: ({ place_in_line }) => (place_in_line ? count(place_in_line) : "") },
   { title: "Size", style: "minor", cell: (job) => [counted(job.pods, "pod"), detail(describe(job.request))] },
-  { title: "Status", style: "wide", cell: status },
+  { title: "Status", style: "wide", cell: (job) => [...status(job), timingDetail(job)] },
 ];
 
 export const jobsView = listView({

@@ -4,6 +4,7 @@ import { html } from "./dom.js";
 import { describe } from "./format.js";
 import { listView } from "./list-view.js";
 import { explainLink, route, viewHref } from "./route.js";
+import { timingDetail } from "./timing.js";
 
 /** @typedef {import("./api.js").Pod} Pod */
 
@@ -36,7 +37,7 @@ const COLUMNS = [
   { title: "Application", style: "minor", cell: ({ namespace, application, queue }) => [
     application && explainLink({ kind: "application", namespace, name: application }), detail(queue)] },
   { title: "Request", style: "minor", cell: request },
-  { title: "Status", style: "wide", cell: status },
+  { title: "Status", style: "wide", cell: (pod) => [...status(pod), timingDetail(pod)] },
 ];
 
 export const podsView = listView({
