@@ -127,14 +127,16 @@ static bool review(struct shim *shim, struct pod *pod)
         application_note_job(shim, pod->application, job);
     struct countdown *above = find_above(shim, pod, job), *old = countdown_of(pod, COUNTDOWN_OWN);
     struct time_terms terms = own_terms(shim, pod, &request, above);
+    /* A service's pod may outlive its owner while it stops, and gets no limit for that. */
+    bool has_terms = time_terms_are_set(&terms) && !pod->facts.terminating;
     struct time_record record;
     bool is_recorded = pod->facts.node && (!old || shim->options.standby) &&
                        time_record_parse(pod->facts.time_record, pod->object.uid, &record);
     /* A pod may have run for a moment before its Deployment was known. */
-    struct countdown *own = request.is_service && !terms.own_ms && !request.fault
-                                ? NULL
-                                : find_own(shim, pod, gang_of(pod, job, request.is_service),
-                                           time_terms_are_set(&terms) || is_recorded);
+    struct countdown *own =
+        request.is_service && !terms.own_ms && !request.fault
+            ? NULL
+            : find_own(shim, pod, gang_of(pod, job, request.is_service), has_terms || is_recorded);
     join(shim, pod, COUNTDOWN_ABOVE, above, &(struct time_terms){0});
     join(shim, pod, COUNTDOWN_OWN, own, &terms);
     join_kubelets(shim, pod, request.deadline_ms);

@@ -34,7 +34,9 @@ def limit_workload(rng, manifests, has_default):
         is_edit = made["metadata"]["name"] in seen and made["kind"] != "Pod"
         declare(made, source, later if is_edit else seconds)
         seen.add(made["metadata"]["name"])
-    return {"least": seconds, "most": later}
+    # A Job's deadline also counts while its pods wait.
+    is_early = source == "deadline" and manifests[0]["apiVersion"] == "batch/v1"
+    return {"least": 1 if is_early else seconds, "most": later}
 
 
 def draw_time_limits(rng, objects):

@@ -25,6 +25,7 @@ spec:
         - {name: Rejected, type: integer, jsonPath: .status.pods.rejected}
         - {name: Failed, type: integer, jsonPath: .status.pods.failed}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+        - {name: Expected-Start, type: string, jsonPath: .status.expectedStartTime, priority: 1}
         - {name: Message, type: string, jsonPath: .status.message, priority: 1}
       schema:
         openAPIV3Schema:
@@ -88,6 +89,12 @@ spec:
                 groups: {type: array, items: {type: string}}
                 startTime:
                   description: When its first pod got a node. From then on its queue never changes.
+                  type: string
+                  format: date-time
+                expectedStartTime:
+                  description: >-
+                    When it is expected to start, if time limits make that known. Only large changes
+                    are written.
                   type: string
                   format: date-time
                 message: {type: string}
