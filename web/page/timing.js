@@ -16,7 +16,8 @@ function awaited({ waits_for = [], waits_for_others = 0 }) {
 function words(timing) {
   const names = awaited(timing);
   if (timing.expected_wait_s !== undefined) {
-    return [`Expected to start in ${duration(timing.expected_wait_s)}`, ...(names.length ? [", after ", ...names] : [])];
+    const after = names.length ? [", after ", ...names] : [];
+    return [`Expected to start in ${duration(timing.expected_wait_s)}`, ...after];
   }
   if (timing.start_outlook === "after_unlimited") return ["Start unknown; no time limit on ", ...names];
   return timing.time_left_s === undefined ? [] : [`${duration(timing.time_left_s)} left of its time limit`];
