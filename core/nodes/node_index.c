@@ -122,22 +122,27 @@ struct search {
     int64_t cutoff; /* No node of this rank or worse can beat the best. */
 };
 
-/* By all that the judge fills in. */
-static int compare_judged(const struct node_score *a, const struct node_score *b)
+/* In all that the judge fills in. That is the usual case, and is quicker to see than an order. */
+static inline bool are_judged_equal(const struct node_score *a, const struct node_score *b)
 {
-    return FIRST_DIFFERENCE(score_compare_wishes(a, b),
-                            stranding_compare(a->stranding, b->stranding),
-                            COMPARE(a->replicas, b->replicas));
+    return a->affinity == b->affinity && a->spread == b->spread &&
+           a->has_all_replicas == b->has_all_replicas && a->stranding.free == b->stranding.free &&
+           (!a->stranding.free || a->stranding.loss == b->stranding.loss) &&
+           a->replicas == b->replicas;
 }
 
 static bool score_before(const struct node_score *a, const struct node_score *b)
 {
-    return FIRST_DIFFERENCE(compare_judged(a, b), COMPARE(a->rank, b->rank)) < 0;
+    if (are_judged_equal(a, b))
+        return a->rank < b->rank;
+    return FIRST_DIFFERENCE(score_compare_wishes(a, b),
+                            stranding_compare(a->stranding, b->stranding),
+                            COMPARE(a->replicas, b->replicas)) < 0;
 }
 
 static int64_t cutoff_for(const struct node_score *best, const struct node_score *floor)
 {
-    return compare_judged(best, floor) ? VACANT : best->rank;
+    return are_judged_equal(best, floor) ? best->rank : VACANT;
 }
 
 static void consider(struct search *search, size_t slot, int64_t rank)
