@@ -130,6 +130,22 @@ static void take_config_map(enum kind kind, struct tree *object, void *context)
     }
 }
 
+/* Only its Configuration counts, and only if monoq's namespace has none. */
+static void take_kueue_config_map(enum kind kind UNUSED, struct tree *object, void *context)
+{
+    struct snapshot *snapshot = context;
+    SCOPED_TREE struct tree *owned = object;
+    const struct tree *entry = conf_configmap_entry(owned, DIALECT_KUEUE_SETTINGS);
+    TREE_EACH (other, snapshot->config_maps)
+        entry = conf_configmap_has(other, DIALECT_KUEUE_SETTINGS) ? NULL : entry;
+    SCOPED_TREE struct tree *copy = new_object(KIND_CONFIG_MAP, KUEUE_CONFIG_MAP);
+    tree_add_text(tree_get(copy, "metadata"), "namespace", KUEUE_NAMESPACE);
+    tree_add_copy(tree_add_map(copy, "data"), "controller_manager_config.yaml", entry);
+    redact(KIND_CONFIG_MAP, copy);
+    if (entry)
+        add_to_both(snapshot, copy);
+}
+
 static void take_webhook(enum kind kind, struct tree *object, void *context)
 {
     struct snapshot *snapshot = context;
@@ -273,14 +289,16 @@ static bool take(struct snapshot *snapshot, struct client *client, const char *n
                  struct error *err)
 {
     if (!client_list(client, KIND_CONFIG_MAP, namespace, take_config_map, snapshot, err) ||
-        !add_policy(snapshot, err))
+        !add_policy(snapshot, err) ||
+        !client_list(client, KIND_KUEUE_CONFIG_MAP, KUEUE_NAMESPACE, take_kueue_config_map,
+                     snapshot, err))
         return false;
     if (!client_list(client, KIND_WEBHOOK, NULL, take_webhook, snapshot, err))
         log_say(LOG_WARNING, "%s. The snapshot will govern every namespace", err->text);
     else if (!snapshot->governs)
         govern_nothing(snapshot);
     job_kinds_define(snapshot->policy->job_kinds);
-    for (enum kind kind = KIND_CONFIG_MAP + 1; kind < KIND_WATCHED_COUNT; kind++) {
+    for (enum kind kind = KIND_KUEUE_CONFIG_MAP + 1; kind < KIND_WATCHED_COUNT; kind++) {
         if (kind_is_defined(kind) && !client_list(client, kind, NULL, take_object, snapshot, err))
             return false;
     }

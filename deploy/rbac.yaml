@@ -17,6 +17,11 @@ rules:
   - apiGroups: [""]
     resources: [namespaces, nodes, pods, persistentvolumes, persistentvolumeclaims]
     verbs: [list, watch]
+  # Kueue's Configuration. monoq reads it in kueue-system, which need not exist.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [kueue-manager-config]
+    verbs: [list, watch]
   - apiGroups: [apps]
     resources: [deployments, replicasets, statefulsets, daemonsets]
     verbs: [list, watch]

@@ -41,6 +41,7 @@ struct kind_info kinds[KIND_COUNT] = {
     [KIND_RESOURCE_CLAIM] = {"ResourceClaim", "resource.k8s.io/v1", "resourceclaims",
                              NAMESPACED | CUSTOM},
     [KIND_CONFIG_MAP] = {"ConfigMap", "v1", "configmaps", NAMESPACED},
+    [KIND_KUEUE_CONFIG_MAP] = {"ConfigMap", "v1", "configmaps", NAMESPACED | CUSTOM},
     [KIND_NAMESPACE] = {"Namespace", "v1", "namespaces", METADATA_ONLY},
     [KIND_CSI_NODE] = {"CSINode", "storage.k8s.io/v1", "csinodes", 0},
     [KIND_NODE] = {"Node", "v1", "nodes", 0},

@@ -7,10 +7,16 @@
 
 enum { CONFIGURED_KINDS_MAX = 16 };
 
+#define KUEUE_NAMESPACE "kueue-system"
+#define KUEUE_CONFIG_MAP "kueue-manager-config"
+/* The chart grants the right to this one name only, so a request must select it. */
+#define KUEUE_CONFIG_MAP_QUERY "&fieldSelector=metadata.name%3D" KUEUE_CONFIG_MAP
+
 /* Changes that arrive together are applied in this order, pods last. */
 enum kind {
     KIND_WEBHOOK,
-    KIND_CONFIG_MAP, /* The kinds from here to KIND_LOCAL_QUEUE make up the policy. */
+    KIND_CONFIG_MAP,       /* The kinds from here to KIND_LOCAL_QUEUE make up the policy. */
+    KIND_KUEUE_CONFIG_MAP, /* It is one ConfigMap in Kueue's namespace, watched by itself. */
     KIND_VOLCANO_QUEUE,
     KIND_KAI_QUEUE,
     KIND_PROVISIONING_CONFIG, /* The kinds from here to KIND_LOCAL_QUEUE are Kueue's. */

@@ -12,6 +12,7 @@
 static const struct handler *const handlers[KIND_WATCHED_COUNT] = {
     [KIND_WEBHOOK] = &webhook_handler,
     [KIND_CONFIG_MAP] = &config_map_handler,
+    [KIND_KUEUE_CONFIG_MAP] = &config_map_handler,
     [KIND_NAMESPACE] = &namespace_handler,
     [KIND_CSI_NODE] = &csi_node_handler,
     [KIND_NODE] = &node_handler,

@@ -18,8 +18,8 @@ struct chosen_maps {
 
 int shim_config_map_rank(const char *name)
 {
-    return words_find(WORDS("descheduler", "descheduler-policy-configmap", "yunikorn-defaults",
-                            "yunikorn-configs", "monoq-configs"),
+    return words_find(WORDS(KUEUE_CONFIG_MAP, "descheduler", "descheduler-policy-configmap",
+                            "yunikorn-defaults", "yunikorn-configs", "monoq-configs"),
                       name);
 }
 
@@ -81,6 +81,21 @@ static void offer(struct chosen_maps *chosen, const struct tree *config_map)
     }
 }
 
+static const struct tree *kueues_own(const struct shim *shim)
+{
+    const struct config_map *found =
+        store_find(&shim->store, KIND_KUEUE_CONFIG_MAP, KUEUE_NAMESPACE, KUEUE_CONFIG_MAP);
+    return found ? found->facts : NULL;
+}
+
+/* Whoever may write in Kueue's namespace has a say in Kueue's settings, and in nothing else. */
+static void offer_kueues_own(const struct shim *shim, struct chosen_maps *chosen)
+{
+    if (!chosen->of[DIALECT_KUEUE_SETTINGS] &&
+        conf_configmap_has(kueues_own(shim), DIALECT_KUEUE_SETTINGS))
+        chosen->of[DIALECT_KUEUE_SETTINGS] = kueues_own(shim);
+}
+
 /* Chooses among the cluster's ConfigMaps, leaving out the one that is named `except`. */
 static struct chosen_maps choose(const struct shim *shim, const char *except)
 {
@@ -89,6 +104,7 @@ static struct chosen_maps choose(const struct shim *shim, const char *except)
         if (!text_equal(each->object.name, except))
             offer(&chosen, each->facts);
     }
+    offer_kueues_own(shim, &chosen);
     return chosen;
 }
 
@@ -106,7 +122,7 @@ static void gather(const struct shim *shim, const struct chosen_maps *chosen,
 static const struct object *subject_of(const struct shim *shim)
 {
     struct chosen_maps chosen = choose(shim, NULL);
-    for (enum dialect dialect = DIALECT_COUNT; dialect-- > 0;) {
+    for (enum dialect dialect = DIALECT_KUBE_SCHEDULER; dialect-- > 0;) {
         const struct tree *config_map = chosen.of[dialect];
         if (config_map)
             return store_find(&shim->store, KIND_CONFIG_MAP, namespace_of(config_map),
@@ -262,7 +278,8 @@ static void store_last_good(struct shim *shim, const struct chosen_maps *chosen)
         enum dialect first = 0;
         while (chosen->of[first] != config_map)
             first++;
-        if (!config_map || first != dialect)
+        /* Kueue's own is never the cause of a refusal, so a restart reads it afresh. */
+        if (!config_map || first != dialect || config_map == kueues_own(shim))
             continue;
         struct tree *copy = tree_add_map(list, NULL), *metadata = tree_add_map(copy, "metadata");
         tree_add_text(metadata, "namespace", namespace_of(config_map));
@@ -288,6 +305,7 @@ static void fall_back_on_last_good(struct shim *shim)
         is_whole &= memcmp(&alone, &none, sizeof none) != 0;
         offer(&chosen, config_map);
     }
+    offer_kueues_own(shim, &chosen);
     gather(shim, &chosen, &sources, &faults);
     struct policy *policy = is_whole && !faults.errors ? load(shim, &sources, &faults) : NULL;
     if (!policy) {
@@ -308,7 +326,8 @@ static void reload_sources(struct shim *shim)
     SCOPED(conf_sources_clear) conf_sources_t sources = {0};
     struct chosen_maps chosen = choose(shim, NULL);
     gather(shim, &chosen, &sources, &faults);
-    uint64_t hash = faults.errors ? 0 : conf_sources_hash(&sources);
+    /* A peer's settings that do not parse leave no source, but only a warning. */
+    uint64_t hash = faults.errors ? 0 : conf_sources_hash(&sources) + faults.warnings;
     if (hash && hash == shim->config_hash)
         return;
     shim->config_hash = hash;

@@ -144,6 +144,8 @@ static void list_pages(struct client *client, struct listing *listing)
         path_add_object(&path, listing->kind, listing->api_version, listing->namespace, NULL);
         buffer_printf(&path, "?limit=%d%s", PAGE_SIZE, listing->next_page ? "&continue=" : "");
         path_add_escaped(&path, text_or(listing->next_page, ""));
+        if (listing->kind == KIND_KUEUE_CONFIG_MAP)
+            buffer_add(&path, KUEUE_CONFIG_MAP_QUERY);
         text_assign(&listing->next_page, NULL);
         listing->request = (struct request){.method = "GET",
                                             .accept = "application/json",

@@ -494,6 +494,13 @@ static void finish_watch(struct request *request, const struct response *respons
         note_failure(watch, "watch", response);
 }
 
+static const char *namespace_of(const struct watch *watch)
+{
+    if (watch->kind == KIND_KUEUE_CONFIG_MAP)
+        return KUEUE_NAMESPACE;
+    return watch->kind == KIND_CONFIG_MAP ? watch->all->namespace : NULL;
+}
+
 static void proceed(struct timer *timer, void *context UNUSED)
 {
     struct watch *watch = CONTAINER_OF(timer, struct watch, timer);
@@ -507,7 +514,7 @@ static void proceed(struct timer *timer, void *context UNUSED)
     const struct kind_info *kind = &kinds[watch->kind];
     bool is_older = watch->in_older_version != watch->tries_other_version;
     path_add_object(&path, watch->kind, is_older ? kind->older_api_version : kind->api_version,
-                    watch->kind == KIND_CONFIG_MAP ? watch->all->namespace : NULL, NULL);
+                    namespace_of(watch), NULL);
     request_clear(request);
     if (watch->version) {
         int64_t seconds = WATCH_SECONDS_MIN + (int64_t)(draw(watch) % WATCH_SECONDS_MIN);
@@ -534,6 +541,8 @@ static void proceed(struct timer *timer, void *context UNUSED)
                             "json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
                           : "application/json";
     }
+    if (watch->kind == KIND_KUEUE_CONFIG_MAP)
+        buffer_add(&path, KUEUE_CONFIG_MAP_QUERY);
     request->method = "GET";
     request->path = buffer_take(&path);
     watch->scanned = 0;

@@ -1,6 +1,7 @@
 """Kueue's Configuration, kube-scheduler's, Helm values, releases and kustomizations."""
 import json
 
+import test_snapshot
 from harness import Case
 from kueue_manifests import K, cluster_queue, group, kueue, via
 from manifests import deployment, job, node, pod, resource
@@ -107,6 +108,12 @@ class KueueConfiguration(Files):
         self.assertEqual(report.starts("slow"), own.starts("slow"))
         off = settings("v1beta1", waitForPodsReady={"enable": False, "timeout": "2m"})
         self.assertEqual(self.simulate(work, off).starts("slow"), [0])
+
+    def test_a_snapshot_has_it_without_its_credentials(self):
+        secret = {"clusterProfile": {"accessProviders": [{"name": test_snapshot.SECRET}]}}
+        report = test_snapshot.Snapshots.replay(self, DISK, cluster_queue("q", group(any=4)),
+                                                stored({**EXCLUDING, "multiKueue": secret}))
+        self.assertFates(report, build="root.q")
 
     def test_each_device_class_is_mapped_once(self):
         mappings = [{"name": name, "deviceClassNames": ["big"]} for name in ("gpu", "tpu")]
