@@ -49,8 +49,10 @@ static bool has_word(const char *name, const char *const *patterns)
 bool resource_is_accelerator(const char *name)
 {
     const char *slash = strchr(name, '/');
-    if (has_word(slash ? slash + 1 : name, others))
+    if (!slash)
+        return has_word(name, accelerators) || !has_word(name, others);
+    if (has_word(slash, others))
         return false;
-    return !slash || has_word(name, accelerators) ||
+    return has_word(name, accelerators) ||
            (text_starts(name, "nvidia.com/") && has_word(slash, models));
 }

@@ -1,4 +1,4 @@
-/* core/plan/gaps.h: a single pod in a topology fills the smallest gap, as under Kueue, so that
+/* core/plan/gaps.h: a single pod in a topology fills the smallest gap, so that
  * whole nodes and racks stay free for the jobs that need them. */
 #pragma once
 

@@ -78,6 +78,13 @@ class Packing(Serving):
         api = self.serve(world, pod("hog", 29, nodeName="b", at=20))
         self.assertEqual(api.ask("/api/v1/summary")["stranded"], {dra.GPU: {"cpu": "1"}})
 
+    def test_a_class_of_devices_is_packed_unless_its_name_says_otherwise(self):
+        for name, used in [("a100", 1), ("high-memory.gpu.example.net", 1), ("rdma.example", 2)]:
+            report = self.simulate(dra.device_class(name), [dra.gpu_node(n, 4) for n in "ab"],
+                                   dra.claim_template("t", dra.request(of=name)),
+                                   job("j", 4, **dra.from_template("t")))
+            self.assertEqual(len(report.nodes("j")), used, name)
+
     def test_the_members_of_a_job_are_packed_too(self):
         report = self.simulate([machine(name) for name in "abc"],
                                pod("one", nodeName="c", **gpus(2)),
