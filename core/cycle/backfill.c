@@ -61,7 +61,7 @@ static bool reserve(struct core *core, struct equivalence_class *eclass)
 /* What the class's first pod would be charged for its choice, or its unit for all the members. */
 static const resources_t *charge_for(const struct equivalence_class *eclass, size_t choice)
 {
-    return eclass_unit(eclass) ? &eclass_unit(eclass)->request
+    return eclass_unit(eclass) ? eclass_unit_charge(eclass)
                                : choice_charge(&eclass->choices.items[choice]);
 }
 

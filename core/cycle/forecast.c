@@ -20,6 +20,7 @@ struct waiter {
     bool is_playing; /* Only room or its turn is in its way, and it has pods left. */
     bool needs_node; /* It need not be tried until a node that it could use has gained room. */
     struct refusal refusal;
+    const struct account *lacked; /* The last that has refused it. */
     struct expected_start rest; /* For the pods that never start. */
 };
 
@@ -40,6 +41,7 @@ struct forecast {
     footprints_t ended;
     size_t ended_before; /* How many had, before this pass. */
     size_t playing;
+    bool has_several_queues;
 };
 
 static bool has_budget(const struct forecast *forecast)
@@ -140,7 +142,7 @@ static void start(struct forecast *forecast, struct waiter *waiter, const struct
     struct core *core = forecast->core;
     struct pod_info *pod = plan->leader;
     struct answer answer = {pod, {START_KNOWN, core->now_ms}};
-    find_awaited(forecast, plan, waiter->refusal.account, &answer.start);
+    find_awaited(forecast, plan, waiter->lacked, &answer.start);
     advance_end(core, pod->advance);
     for (size_t i = 0; pod->unit && i < pod->unit->reservations.count; i++) {
         if (!pod->unit->reservations.items[i]->footprint.is_removed)
@@ -174,8 +176,9 @@ static bool try_start(struct forecast *forecast, struct waiter *waiter, struct p
         return false;
     do {
         if (!plan_choose(&plan, AIM_FORESEE, AIM_FORESEE)) {
-            if (pod == waiter->eclass->front)
-                waiter->refusal = plan.refusal;
+            if (pod != waiter->eclass->front)
+                return false;
+            waiter->refusal = plan.refusal;
             waiter->needs_node = plan.combinations == 1 && plan.sets.count == 1 &&
                                  !plan.refusal.account && !forecast->core->nodes.refused_by &&
                                  !plan.members.items[0].shape->is_cross_node;
@@ -195,8 +198,9 @@ static bool may_have_quota(struct waiter *waiter)
         (unit &&
          (unit->reservations.count || (as_gang(unit) && as_gang(unit)->pod_sets.count > 1))))
         return true;
+    waiter->refusal = (struct refusal){0};
     return account_admits(eclass->front->footprint.app,
-                          unit ? &unit->request : choice_charge(eclass->choices.items),
+                          unit ? eclass_unit_charge(eclass) : choice_charge(eclass->choices.items),
                           &waiter->refusal);
 }
 
@@ -204,10 +208,11 @@ static void try_class(struct forecast *forecast, struct waiter *waiter)
 {
     struct core *core = forecast->core;
     struct equivalence_class *eclass = waiter->eclass;
+    core->nodes.work += WORK_TO_CHARGE;
     core->nodes.refused_by = 0;
     bool is_stalled = counts_get(&forecast->stalled, eclass->queue);
     bool starts =
-        !is_stalled && may_have_quota(waiter) && try_start(forecast, waiter, eclass->front);
+        !is_stalled && may_have_quota(waiter) && !waiter->needs_node && try_start(forecast, waiter, eclass->front);
     if (!starts && !is_stalled) {
         eclass->held_by = core->nodes.refused_by;
         eclass->reason = waiter->refusal.account ? WHY_QUOTA : WHY_NO_NODE;
@@ -231,39 +236,57 @@ static bool has_gained_room(const struct forecast *forecast, const struct equiva
     return false;
 }
 
-static bool is_worth_a_try(const struct forecast *forecast, struct waiter *waiter)
+static bool has_gained_quota(const struct forecast *forecast, const struct account *account)
 {
-    struct equivalence_class *eclass = waiter->eclass;
-    forecast->core->nodes.work += WORK_TO_JUDGE;
-    if (eclass->queue->spec.traits.strict || !ordered_linked(&eclass->in_line))
-        return true;
-    if (waiter->needs_node && !has_gained_room(forecast, eclass))
-        return false;
-    waiter->needs_node = false;
-    return may_have_quota(waiter);
+    for (size_t i = forecast->ended_before; i < forecast->ended.count; i++) {
+        const struct app *app = forecast->ended.items[i]->app;
+        forecast->core->nodes.work++;
+        if (app && chain_has(app->chain, account))
+            return true;
+    }
+    return false;
 }
 
-/* A reservation that ends in a pass may free some who came before it, so that takes another. */
+/* A queue's turn depends on its first class that is ready, even one that cannot start. So if there
+ * are several queues, the same classes must be ready as in the cycle. */
+static bool wakes(const struct forecast *forecast, struct waiter *waiter)
+{
+    const struct equivalence_class *eclass = waiter->eclass;
+    forecast->core->nodes.work += WORK_TO_JUDGE;
+    waiter->lacked = waiter->refusal.account ? waiter->refusal.account : waiter->lacked;
+    waiter->needs_node = waiter->needs_node && !has_gained_room(forecast, eclass);
+    if (eclass->queue->spec.traits.strict || !ordered_linked(&eclass->in_line))
+        return true;
+    if (!forecast->has_several_queues)
+        return !waiter->needs_node && may_have_quota(waiter);
+    if (eclass_unit(eclass) || eclass->held_by || eclass->choices.count > 1)
+        return true;
+    return waiter->refusal.account ? has_gained_quota(forecast, waiter->refusal.account)
+                                   : !waiter->needs_node;
+}
+
+static void wake_all(struct forecast *forecast)
+{
+    counts_clear(&forecast->stalled);
+    VEC_EACH (waiter, &forecast->waiters) {
+        if (waiter->is_playing && wakes(forecast, waiter))
+            pending_set_head(forecast->core, waiter->eclass, waiter->eclass->front);
+    }
+}
+
 static void pass(struct forecast *forecast)
 {
     struct core *core = forecast->core;
-    size_t answers = forecast->answers.count;
-    counts_clear(&forecast->stalled);
-    VEC_EACH (waiter, &forecast->waiters) {
-        if (waiter->is_playing && is_worth_a_try(forecast, waiter))
-            pending_set_head(core, waiter->eclass, waiter->eclass->front);
-    }
+    wake_all(forecast);
     for (struct equivalence_class *eclass; (eclass = pending_next(core));) {
+        uint64_t ended = core->advances.ended;
         if (has_budget(forecast))
             try_class(forecast, waiter_of(forecast, eclass));
         else
             pending_set_head(core, eclass, NULL);
+        if (core->advances.ended != ended)
+            wake_all(forecast);
     }
-    if (forecast->answers.count > answers &&
-        VEC_ANY(waiter, &forecast->waiters,
-                waiter->is_playing && waiter->eclass->held_by &&
-                    !advances_first(core, waiter->eclass->held_by)))
-        pass(forecast);
 }
 
 static void end_next(struct forecast *forecast)
@@ -348,6 +371,7 @@ static void begin(struct forecast *forecast)
                   .rest = {plays ? START_TOO_FAR : START_NOT_BY_WAITING}});
         counts_add(&forecast->waiter_of, eclass, forecast->waiters.count);
         forecast->playing += plays;
+        forecast->has_several_queues |= eclass->queue != forecast->waiters.items[0].eclass->queue;
     }
     SCOPED_VEC footprints_t placed = {0};
     if (forecast->playing)

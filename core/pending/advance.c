@@ -228,6 +228,7 @@ void advance_end(struct core *core, struct advance *advance)
     if (!advance)
         return;
     advance->holder->advance = NULL;
+    advances->ended++;
     VEC_REMOVE(&advances->all, advance);
     if (advance->bit & advances->real_bits) {
         charge_later(core, advance, -1);

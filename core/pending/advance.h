@@ -58,6 +58,7 @@ struct advances {
 
     /* During a forecast; see core/cycle/forecast.c. */
     bool are_foreseen;
+    uint64_t ended; /* How many have, ever. */
     uint64_t real_bits;
     advance_list_t set_aside; /* The real ones that have ended in it. */
     footprints_t started;     /* What runs in it, and is on no node's list. */

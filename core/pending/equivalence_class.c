@@ -74,6 +74,23 @@ static uintptr_t slice_of(const struct footprint *pod)
                : 0;
 }
 
+static void find_job_charge(struct core *core, const struct workload *gang, resources_t *charge)
+{
+    VEC_EACH (set, &gang->pod_sets) {
+        SCOPED(choices_clear) choices_t choices = {0};
+        choices_find(&core->flavors, &set->pod_template->footprint, &choices, NULL);
+        if (choices.count)
+            resources_add(charge, choice_charge(choices.items),
+                          (int)MIN(set->least, GANG_SIZE_MAX));
+    }
+}
+
+const resources_t *eclass_unit_charge(const struct equivalence_class *eclass)
+{
+    const resources_t *planned = &eclass_unit(eclass)->request;
+    return planned->count ? planned : &eclass->job_charge;
+}
+
 static struct equivalence_class *eclass_for(struct core *core, struct pod_info *waiting)
 {
     const struct footprint *pod = &waiting->footprint;
@@ -119,6 +136,8 @@ static struct equivalence_class *eclass_for(struct core *core, struct pod_info *
         choice->shape = shape_for(&core->nodes, pod, choice->assignment);
         choice->entry.eclass = eclass;
     }
+    if (waiting->is_job)
+        find_job_charge(core, app->gang, &eclass->job_charge);
     list_append(&core->eclasses, &eclass->link);
     if (alone)
         VEC_PUSH(&app->eclasses, eclass);
@@ -187,6 +206,7 @@ void eclass_remove(struct core *core, struct pod_info *pod)
     stop_waiting(core, eclass);
     list_remove(&eclass->link);
     choices_clear(&eclass->choices);
+    resources_clear(&eclass->job_charge);
     if (eclass->app)
         VEC_REMOVE(&eclass->app->eclasses, eclass);
     shape_drop(&eclass->shape);

@@ -19,6 +19,7 @@ struct equivalence_class {
     struct pod_info *head; /* The next to be tried; NULL unless the class is ready. */
     struct ordered_link ready;
     choices_t choices;
+    resources_t job_charge; /* Of one of its jobs, in the first flavors that suit that. */
 
     /* For core/cycle/backfill.h. Outside a forecast, the pods are the first of each set. */
     struct ordered by_span; /* The pods that have a time limit. */
@@ -58,6 +59,9 @@ static inline struct scheduling_unit *eclass_unit(const struct equivalence_class
 {
     return eclass_first(eclass)->unit;
 }
+
+/* What all of that unit would be charged. It is empty for a gang that has yet to be planned. */
+const resources_t *eclass_unit_charge(const struct equivalence_class *eclass);
 
 /* Puts a waiting pod in its class, and takes it out of any other. */
 void eclass_add(struct core *core, struct pod_info *pod);

@@ -92,8 +92,8 @@ static struct equivalence_class *first_ready(const struct queue *queue)
 static const resources_t *likely_charge(const struct equivalence_class *eclass)
 {
     const struct pod_info *head = eclass->head;
-    if (head->unit && head->unit->request.count)
-        return &head->unit->request;
+    if (head->unit && eclass_unit_charge(eclass)->count)
+        return eclass_unit_charge(eclass);
     if (eclass->choices.count <= 1)
         return eclass->choices.count ? choice_charge(eclass->choices.items)
                                      : charge_of(&head->footprint);
