@@ -279,10 +279,12 @@ static void replan(struct core *core, struct advance *advance, bool holds)
     SCOPED(advance_terms_clear) struct advance_terms terms = {0};
     SCOPED_VEC footprints_t awaited = {0};
     bool is_found = advance_search(core, advance->holder, &terms, &awaited);
-    advance->replan_ms = paid_at_ms(core, before);
-    advance->surprises = core->advances.surprises;
+    if (!core->advances.are_foreseen) {
+        advance->replan_ms = paid_at_ms(core, before);
+        advance->surprises = core->advances.surprises;
+    }
     if (is_found && (!holds || terms.start_ms <= advance->terms.start_ms))
-        advance_set_terms(core, advance, &terms, &awaited);
+        advance_set_terms(core, advance_for_change(core, advance), &terms, &awaited);
     else if (!holds || advance->terms.start_ms == NEVER)
         advance_end(core, advance);
 }
@@ -292,6 +294,26 @@ static bool may_improve(const struct core *core, const struct advance *advance)
 {
     return advance->surprises != core->advances.surprises &&
            (core->advances.has_seen_limits || advance->terms.lacks || advance->holder->unit);
+}
+
+bool backfill_needs_review(struct core *core)
+{
+    bool has_placed = core->advances.placements != core->placements;
+    core->advances.placements = core->placements;
+    return has_placed && VEC_ANY(each, &core->advances.all, advance_is_overdrawn(*each));
+}
+
+void backfill_foresee(struct core *core)
+{
+    advance_list_t *all = &core->advances.all;
+    for (size_t i = 0, count = all->count; i < all->count; count = all->count) {
+        struct advance *advance = all->items[i];
+        core->nodes.work += advance->terms.stakes.count;
+        if ((advance->terms.start_ms != NEVER && advance->terms.expires_ms <= core->now_ms) ||
+            advance_is_overdrawn(advance))
+            replan(core, advance, false);
+        i += all->count == count;
+    }
 }
 
 void backfill_review(struct core *core)

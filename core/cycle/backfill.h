@@ -22,6 +22,10 @@ void backfill_note_failure(struct core *core, struct equivalence_class *eclass,
 struct pod_info *backfill_shorter(const struct core *core, const struct equivalence_class *eclass);
 /* Plans afresh the reservations that have expired, have lost room, or could now be better. */
 void backfill_review(struct core *core);
+/* Whether what has just started has taken room of one. */
+bool backfill_needs_review(struct core *core);
+/* The review in a forecast, where nothing comes as a surprise. */
+void backfill_foresee(struct core *core);
 /* Whether a blocked class is no longer bound by what held it back. It also returns the class to its
  * line once it may search again. */
 bool backfill_review_class(struct core *core, struct equivalence_class *eclass);

@@ -166,6 +166,7 @@ static void start(struct forecast *forecast, struct waiter *waiter, const struct
         }
     }
     leave_line(forecast, waiter, pod);
+    backfill_foresee(core);
 }
 
 static bool try_start(struct forecast *forecast, struct waiter *waiter, struct pod_info *pod)
@@ -279,12 +280,12 @@ static void pass(struct forecast *forecast)
     struct core *core = forecast->core;
     wake_all(forecast);
     for (struct equivalence_class *eclass; (eclass = pending_next(core));) {
-        uint64_t ended = core->advances.ended;
+        uint64_t changes = core->advances.changes;
         if (has_budget(forecast))
             try_class(forecast, waiter_of(forecast, eclass));
         else
             pending_set_head(core, eclass, NULL);
-        if (core->advances.ended != ended)
+        if (core->advances.changes != changes)
             wake_all(forecast);
     }
 }
@@ -302,11 +303,7 @@ static void end_next(struct forecast *forecast)
         try_end(core, placed);
         VEC_PUSH(&forecast->ended, placed);
     }
-    for (size_t i = core->advances.all.count; i-- > 0;) {
-        struct advance *advance = core->advances.all.items[i];
-        if (advance->terms.start_ms < core->now_ms || advance_is_overdrawn(advance))
-            advance_end(core, advance);
-    }
+    backfill_foresee(core);
 }
 
 /* All that is left has no limit, and has been removed. */

@@ -208,6 +208,7 @@ static bool restore_strict_queues(struct core *core, struct queue *queue)
 static enum progress decide(struct core *core, uint64_t work_limit)
 {
     bool is_behind = core->placements < core->behind_until;
+    core->review_is_due |= backfill_needs_review(core);
     if (!is_behind && (core->plans_outdated || core->review_is_due) && review(core))
         return PROGRESS_DECIDED;
     if (core->shares_outdated) {

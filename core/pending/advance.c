@@ -117,6 +117,8 @@ static void charge_later(const struct core *core, const struct advance *advance,
     uint64_t later = 0;
     VEC_EACH (each, &core->advances.all)
         later |= (*each)->terms.beside & advance->bit ? (*each)->bit : 0;
+    VEC_EACH (each, &core->advances.set_aside)
+        later |= (*each)->terms.beside & advance->bit ? (*each)->bit : 0;
     VEC_EACH (stake, &advance->terms.stakes)
         spares_charge(spares_of(stake), ~later, &stake->need, sign);
 }
@@ -193,6 +195,7 @@ static void forget_awaited(struct core *core, const struct advance *advance)
 void advance_set_terms(struct core *core, struct advance *advance, struct advance_terms *terms,
                        const footprints_t *awaited)
 {
+    core->advances.changes += advance->terms.charge.count > 0;
     withdraw(core, advance);
     advance->terms = *terms;
     *terms = (struct advance_terms){0};
@@ -228,7 +231,7 @@ void advance_end(struct core *core, struct advance *advance)
     if (!advance)
         return;
     advance->holder->advance = NULL;
-    advances->ended++;
+    advances->changes++;
     VEC_REMOVE(&advances->all, advance);
     if (advance->bit & advances->real_bits) {
         charge_later(core, advance, -1);
@@ -237,6 +240,8 @@ void advance_end(struct core *core, struct advance *advance)
     }
     withdraw(core, advance);
     VEC_EACH (each, &advances->all)
+        (*each)->terms.beside &= ~advance->bit;
+    VEC_EACH (each, &advances->set_aside)
         (*each)->terms.beside &= ~advance->bit;
     advances->bits &= ~advance->bit;
     free(advance);
@@ -266,6 +271,22 @@ void advances_begin_forecast(struct core *core)
 {
     core->advances.are_foreseen = true;
     core->advances.real_bits = core->advances.bits;
+}
+
+struct advance *advance_for_change(struct core *core, struct advance *real)
+{
+    struct advances *advances = &core->advances;
+    if (!(real->bit & advances->real_bits))
+        return real;
+    size_t at = (size_t)(VEC_FIND(each, &advances->all, *each == real) - advances->all.items);
+    advance_end(core, real);
+    struct advance *twin = advance_new(core, real->holder);
+    twin->made_ms = real->made_ms;
+    advances->all.count--;
+    VEC_INSERT(&advances->all, at, twin);
+    VEC_EACH (each, &advances->all)
+        (*each)->terms.beside |= (*each)->terms.beside & real->bit ? twin->bit : 0;
+    return twin;
 }
 
 void advances_end_forecast(struct core *core)

@@ -52,13 +52,14 @@ struct advances {
     uint64_t bits;      /* Those that are taken. */
     /* Counts what no plan foresaw: pods that went before their limit, and changes to nodes. */
     uint64_t surprises;
+    uint64_t placements; /* The core's count, when it last looked for those that are overdrawn. */
     int64_t latest_stop_ms; /* Of the pods that have gone since the last review. */
     bool has_seen_limits;   /* Some work has had a time limit. */
     struct list lines;      /* The account chains that have classes in their `line`. */
 
     /* During a forecast; see core/cycle/forecast.c. */
     bool are_foreseen;
-    uint64_t ended; /* How many have, ever. */
+    uint64_t changes; /* How often one has ended or got other terms. */
     uint64_t real_bits;
     advance_list_t set_aside; /* The real ones that have ended in it. */
     footprints_t started;     /* What runs in it, and is on no node's list. */
@@ -104,6 +105,8 @@ void advances_note_departure(struct core *core, const struct footprint *footprin
 /* In between, nobody is woken, and the real reservations are only set aside as they end. */
 void advances_begin_forecast(struct core *core);
 void advances_end_forecast(struct core *core);
+/* Returns it or, for a real one in a forecast, one without terms that has taken its place. */
+struct advance *advance_for_change(struct core *core, struct advance *real);
 
 /* A line has the classes of one account chain that lack quota or nodes, in their queue's order.
  * This puts the class where its `front` belongs or, with false, takes it out. */
