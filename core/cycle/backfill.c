@@ -238,7 +238,7 @@ void backfill_note_failure(struct core *core, struct equivalence_class *eclass,
     bool is_in_line = may_reserve(eclass, reason);
     if (!is_in_line)
         advance_end(core, eclass->front->advance);
-    is_in_line &= eclass->reserves_after_ms <= (core->advances.are_foreseen ? core->now_ms : 0);
+    is_in_line &= !eclass->reserves_after_ms;
     if (is_in_line != ordered_linked(&eclass->in_line))
         line_update(core, eclass, is_in_line);
     if (is_in_line && !eclass->front->advance && core->advances.all.count < ADVANCES_MAX &&
@@ -328,8 +328,7 @@ void backfill_review(struct core *core)
             give_up_on_outlasting(core, advance);
         if (has_expired || advance_is_overdrawn(advance))
             replan(core, advance, false);
-        else if (may_improve(core, advance) &&
-                 core_wait_until(core, advance->replan_ms))
+        else if (may_improve(core, advance) && core_wait_until(core, advance->replan_ms))
             replan(core, advance, true);
         if (all->count == count)
             core_wake_by(core, TIMER_REVIEW, all->items[i++]->terms.expires_ms);

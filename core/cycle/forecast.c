@@ -21,7 +21,7 @@ struct waiter {
     bool needs_node; /* It need not be tried until a node that it could use has gained room. */
     struct refusal refusal;
     const struct account *lacked; /* The last that has refused it. */
-    struct expected_start rest; /* For the pods that never start. */
+    struct expected_start rest;   /* For the pods that never start. */
 };
 
 struct answer {
@@ -212,8 +212,8 @@ static void try_class(struct forecast *forecast, struct waiter *waiter)
     core->nodes.work += WORK_TO_CHARGE;
     core->nodes.refused_by = 0;
     bool is_stalled = counts_get(&forecast->stalled, eclass->queue);
-    bool starts =
-        !is_stalled && may_have_quota(waiter) && !waiter->needs_node && try_start(forecast, waiter, eclass->front);
+    bool starts = !is_stalled && may_have_quota(waiter) && !waiter->needs_node &&
+                  try_start(forecast, waiter, eclass->front);
     if (!starts && !is_stalled) {
         eclass->held_by = core->nodes.refused_by;
         eclass->reason = waiter->refusal.account ? WHY_QUOTA : WHY_NO_NODE;
@@ -304,6 +304,14 @@ static void end_next(struct forecast *forecast)
         VEC_PUSH(&forecast->ended, placed);
     }
     backfill_foresee(core);
+    VEC_EACH (waiter, &forecast->waiters) {
+        struct equivalence_class *eclass = waiter->eclass;
+        if (waiter->is_playing && eclass->reserves_after_ms &&
+            eclass->reserves_after_ms <= core->now_ms) {
+            eclass->reserves_after_ms = 0;
+            backfill_note_failure(core, eclass, eclass->reason);
+        }
+    }
 }
 
 /* All that is left has no limit, and has been removed. */
