@@ -2,6 +2,7 @@
 
 #include "core/pending/service.h"
 #include "shim/pods/pod.h"
+#include "tests/sim/audit_backfill.h"
 #include "tests/sim/audit_state.h"
 #include "tests/sim/reference.h"
 #include "tests/sim/violation.h"
@@ -129,6 +130,16 @@ static void judge_binding(const struct decision_in_hand *decision, const struct 
     }
 }
 
+static const struct pod_info *job_of(const struct core *core, const void *owner)
+{
+    LIST_EACH (app, &core->apps, struct app, link) {
+        if (core_app_job(app) && core_app_job(app)->owner == owner)
+            return core_app_job(app);
+    }
+    violation("a job that the core does not have is admitted");
+    return NULL;
+}
+
 static void judge_action(const struct action *action, void *context)
 {
     struct decision_in_hand *decision = context;
@@ -137,7 +148,10 @@ static void judge_action(const struct action *action, void *context)
     if (action->kind == ACTION_BIND) {
         bindings_seen++;
         judge_binding(decision, pod);
+        audit_backfill(decision->core, as_pod(pod));
         counts_add(&decision->bound, pod->app, 1);
+    } else if (action->kind == ACTION_ADMIT) {
+        audit_backfill(decision->core, job_of(decision->core, action->owner));
     } else if (action->kind == ACTION_EVICT) {
         if (!pod->app)
             violation("%s is evicted, but is another scheduler's", pod->name);
@@ -177,6 +191,8 @@ enum progress __wrap_core_schedule(struct core *core, int64_t now_ms, int64_t *b
         if (app->gang)
             judge_gang(&decision, app);
     }
+    if (progress == PROGRESS_IDLE && core->reasons_outdated)
+        audit_expected_starts(core);
     if (progress == PROGRESS_IDLE)
         audit_blocked_pods(core);
     struct counts *sets[] = {&decision.running, &decision.started, &decision.whole, &decision.bound,
