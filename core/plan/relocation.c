@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "core/plan/surge.h"
+#include "core/plan/victims.h"
 
 enum { ALL_READY = 1, SOME_UNREADY };
 
@@ -232,6 +233,7 @@ enum stay_reason move_guard_under(struct plan *plan, const struct pod_info *runn
     if (MIN(policy->per_minute, MIN(policy->per_node, policy->per_namespace)) <= 0)
         return STAY_ZERO_LIMIT;
     int64_t old_enough_ms = MAX(pod->disruption.started_ms, pod->created_ms) + rule->least_age_ms;
+    old_enough_ms = MAX(old_enough_ms, victim_spared_until_ms(plan->core, pod));
     int64_t free_ms = MAX(old_enough_ms, pod->disruption.stays_until_ms);
     if (time_has_come(plan->core, free_ms, &plan->retry_ms))
         return STAY_NONE;

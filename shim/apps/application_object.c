@@ -15,6 +15,7 @@ static void read_application_object(const struct reading *reading, void *facts)
     app_object->created_ms = field_timestamp(faults, reading->metadata, "creationTimestamp");
     gang_read_task_groups(reading, field_maps(faults, reading->spec, "taskGroups"),
                           &app_object->gang);
+    declared_limit_read(reading, &app_object->limit);
     app_object->status = tree_add_copy(NULL, NULL, reading->status);
     field_labels(faults, reading->metadata, "labels", &app_object->labels);
     identity_read_claimed(reading->metadata, &app_object->claimed);
@@ -26,6 +27,7 @@ static void clear_application_object(void *facts)
 {
     struct application_object_facts *app_object = facts;
     atom_drop(app_object->queue);
+    atom_drop(app_object->limit.fault);
     labels_clear(&app_object->labels);
     identity_clear(&app_object->claimed);
     record_clear(&app_object->record);
@@ -45,8 +47,9 @@ static void apply_application_object(struct shim *shim, struct object *object)
                                  : xasprintf("%s-%s", object->namespace, object->name);
     struct application *application = application_for(shim, object->namespace, name);
     /* Most updates are our own status coming back. Touch the pods only if the object is new, or its
-     * readability has changed. */
-    unsigned summary = object->fault ? 2 : 1;
+     * readability or its time limit has changed. */
+    uint64_t summary = hash_bytes(&app_object->facts.limit, sizeof app_object->facts.limit) << 2 |
+                       (object->fault ? 2 : 1);
     if (summary != app_object->applied_summary)
         application_add_object(shim, application, app_object);
     app_object->applied_summary = summary;

@@ -222,6 +222,7 @@ static void leave_gang(struct shim *shim, struct countdown *countdown)
         return;
     countdown->gang->countdown = NULL;
     countdown->gang = NULL;
+    shim->countdowns.has_ended_run |= countdown->members.count > 0;
     touch_members(shim, countdown);
 }
 

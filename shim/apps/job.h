@@ -158,6 +158,12 @@ static inline bool job_is_out_of_time(const struct job *job)
     return job->countdown && job->countdown->state.is_over;
 }
 
+/* A job that is rejected has no limit to show, since it does not get the one that it asks for. */
+static inline const struct countdown *job_shown_countdown(const struct job *job)
+{
+    return job->reason == REASON_APPLICATION_REJECTED ? NULL : job->countdown;
+}
+
 /* How it has ended, by its operator's word or else by monoq's. */
 static inline enum job_ending job_ending_of(const struct job *job)
 {

@@ -59,6 +59,10 @@ struct time_request pod_time_request(const struct shim *shim, const struct pod *
 {
     struct time_request request = request_of_template(shim, pod->facts.common);
     request.is_service = pod->facts.common->is_mirror;
+    const struct application_object *object =
+        pod->application ? application_object_of(pod->application) : NULL;
+    if (object)
+        time_request_add(shim, &request, &object->facts.limit);
     *job = job_above(shim, pod);
     if (*job && keeps_pods_running((*job)->object.kind))
         *job = NULL;

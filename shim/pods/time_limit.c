@@ -161,9 +161,12 @@ static bool review_dirty_pods(struct shim *shim)
 
 void pods_review_time(struct shim *shim)
 {
-    if (review_dirty_pods(shim))
-        review_dirty_pods(shim);
-    countdowns_review(shim);
+    do {
+        shim->countdowns.has_ended_run = false;
+        if (review_dirty_pods(shim))
+            review_dirty_pods(shim);
+        countdowns_review(shim);
+    } while (shim->countdowns.has_ended_run);
     LIST_EACH (application, &shim->dirty_applications, struct application, dirty) {
         if (application->has_new_time_limit)
             gang_apply(shim, application);
@@ -224,7 +227,7 @@ static int64_t stop_ms_of(const struct countdown *countdown, int64_t start_ms)
 const struct countdown *pod_first_countdown(const struct pod *pod, int64_t now_ms)
 {
     const struct countdown *first = NULL;
-    for (int each = 0; each < POD_COUNTDOWNS; each++) {
+    for (int each = 0; !pod->has_bad_limit && each < POD_COUNTDOWNS; each++) {
         if (stop_ms_of(countdown_of(pod, each), now_ms) < stop_ms_of(first, now_ms))
             first = countdown_of(pod, each);
     }

@@ -110,7 +110,7 @@ static void explain_known(struct explanation *explanation, const struct applicat
         explanation_add_start(explanation, &leader->object);
     if (job || leader)
         explanation_add_limit(explanation,
-                              job ? job->countdown
+                              job ? job_shown_countdown(job)
                                   : pod_first_countdown(leader, explanation->query->now_ms));
     SCOPED_TEXT char *of_jobs =
         jobs ? xasprintf(", and %zu waiting job%s", jobs, plural(jobs)) : NULL;

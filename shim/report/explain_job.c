@@ -118,5 +118,5 @@ void explain_job(struct explanation *explanation, const struct job *job)
                         "To have it wait without pods until all of them can start, label it " MONOQ
                         "gang: \"true\" when it is created.");
     if (!job->facts.ending || job_is_out_of_time(job))
-        explanation_add_limit(explanation, job->countdown);
+        explanation_add_limit(explanation, job_shown_countdown(job));
 }

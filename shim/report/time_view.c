@@ -64,7 +64,7 @@ struct time_view time_view_of_pod(struct time_views *views, const struct pod *po
 struct time_view time_view_of_job(struct time_views *views, const struct object *job)
 {
     const struct job *own = as_job(job);
-    return view_of(views, own->countdown,
+    return view_of(views, job_shown_countdown(own),
                    own->stage == JOB_ADMITTED ? NULL
                                               : expected_start_of_job(starts_of(views), own));
 }
@@ -76,6 +76,6 @@ struct time_view time_view_of_application(struct time_views *views,
     const struct pod *leader = application_leader(application);
     const struct countdown *countdown = leader ? pod_first_countdown(leader, views->now_ms) : NULL;
     bool may_wait = (job || leader) && !application->counts[CATEGORY_RUNNING];
-    return view_of(views, job && job->countdown ? job->countdown : countdown,
+    return view_of(views, job && job->countdown ? job_shown_countdown(job) : countdown,
                    may_wait ? expected_start_of_application(starts_of(views), application) : NULL);
 }

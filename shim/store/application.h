@@ -54,11 +54,12 @@ struct application_object {
         struct identity claimed;
         int64_t created_ms;
         struct gang_facts gang;
+        struct declared_limit limit;
         struct record record; /* Read from the status, once the application has started. */
         struct tree *status;
     } facts;
     struct application *application;
-    unsigned applied_summary;
+    uint64_t applied_summary;
     /* The phase that an Event last announced. The status may lag behind it. */
     const char *told_phase;
 };

@@ -69,6 +69,7 @@ struct pod_time {
 struct countdowns {
     struct list dirty, wanting_more, unsent;
     size_t count;
+    bool has_ended_run;     /* Of a gang, whose waiting members must now join another countdown. */
     int64_t next_review_ms; /* These two are for shim/jobs/start_notes.h. */
     struct timer review_timer;
     uint64_t policy_version, queues_hash; /* The hash is 0 if no queue has a time limit. */

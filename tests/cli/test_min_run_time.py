@@ -1,7 +1,7 @@
 """Work that has just started is no victim."""
 from harness import Case
 from kueue_manifests import cluster_queue, group, kueue, preempts, via
-from manifests import job, node, pod, priority_class, restart
+from manifests import deployment, job, node, pod, priority_class, restart
 
 CLASSES = [priority_class("high", 9), priority_class("filler", -1)]
 TEN = 'min_run_time = "10m";'
@@ -51,6 +51,14 @@ class MinRunTime(Case):
                                     preemption = { trim_after = "1m"; }; });"""
         report = self.simulate(node("n"), [pod(name, nodeName="n") for name in "ab"], conf=conf)
         self.assertEqual({p["ended_s"] for p in report.json["pods"]}, {600, None})
+
+    def test_a_pod_is_not_moved_before_that_time(self):
+        def moved_at(conf):
+            report = self.simulate(node("a"), node("b", at=10), deployment("web", 2),
+                                   conf=conf + "rebalance = { duplicates = true; };")
+            return report.starts("web")[-1]
+        self.assertLess(moved_at(""), 1800)
+        self.assertEqual(moved_at('min_run_time = "30m";'), 1800)
 
     def test_the_waiter_is_told(self):
         files = self.write("in.yaml", node("n", 4), CLASSES, pod("low", 4), high())

@@ -6,8 +6,8 @@ from harness import Case
 from job_manifests import (ENDING, RENDER_KIND, leader_worker_set, ray_cluster, ray_service,
                            volcano_job)
 from kueue_manifests import K, cluster_queue, group, kueue, preempts, via
-from manifests import (config_map, deployment, job, node, owned_by, pod, priority_class, queue,
-                       queues, resource, restart, template, times)
+from manifests import (application, config_map, deployment, job, node, owned_by, pod,
+                       priority_class, queue, queues, resource, restart, template, times)
 
 LIMIT, MAX_EXEC = "monoq.dev/time-limit", K + "max-exec-time-seconds"
 WHOLE, RUNS = {"monoq.dev/gang": "true"}, "root.default"
@@ -134,6 +134,17 @@ class Sources(TimeLimits):
                                member("b", at=50), member("c", at=200), restart(300))
         self.assertEqual([self.ends(report, name) for name in "abc"], [[100], [650], [650]])
         self.assertEqual(report.application("g")["phase"], "Failed")
+
+    def test_a_gang_that_has_lost_all_its_pods_begins_a_new_run(self):
+        def run(names, **when):
+            return [member(name, annotations={LIMIT: "10m"}, **when) for name in names]
+        report = self.simulate(node("n", 2), run("ab", delete_at=100), run("cd", at=50))
+        self.assertEqual([self.ends(report, name) for name in "cd"], [[730], [730]])
+
+    def test_an_applications_limit_is_for_its_pods(self):
+        report = self.simulate(node("n"), limited(application("w"), "1h"), pod("p", app="w"),
+                               limited(application("w"), "10m", 100))
+        self.assertEqual(self.ends(report, "p"), [600])
 
     def test_executors_stop_with_their_driver_and_have_its_limit_for_the_queues(self):
         report = self.simulate(node("n"), pod("w", annotations={LIMIT: "30m"}, meta={"uid": "w"}),
