@@ -196,7 +196,7 @@ def seeds() -> dict[str, list[str]]:
                         "|argoproj|configMapGenerator"),
         "manifests": manifests,
         "objects": manifests,
-        "devices": [stream([thing for thing in scene if "resource.k8s" in thing.get("apiVersion", "")])
+        "devices": [stream([each for each in scene if "resource.k8s" in each.get("apiVersion", "")])
                     for scene in scenes if "ResourceSlice" in compact(scene)],
         "jobs": [text for text in manifests if re.search(JOB_KINDS, text)],
         "task-groups": [*values_at(things, "yunikorn.apache.org/task-groups"),
