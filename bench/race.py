@@ -55,6 +55,10 @@ def cpu_seconds(process: subprocess.Popen[bytes]) -> float:
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
+def plane_cpu_seconds(plane: ControlPlane) -> float:
+    return sum(cpu_seconds(plane.processes[name]) for name in ("etcd", "kube-apiserver"))
+
+
 def peak_mib(process: subprocess.Popen[bytes]) -> float:
     status = Path(f"/proc/{process.pid}/status").read_text()
     return round(int(status.split("VmHWM:")[1].split()[0]) / 1024, 1)
@@ -132,13 +136,18 @@ def race(entrant: str, nodes: list[Json], pods: list[Json]) -> Json:
             make_claims(plane, pods)
         times = Bindings(plane).times
         process = start(plane, entrant)
+        wait_for(lambda: times, "the first Binding", 900)
+        cpu_before = cpu_seconds(process) + plane_cpu_seconds(plane)
         wait_for(lambda: times and (len(times) == len(pods)
                                     or time.monotonic() - times[-1] > QUIET_SECONDS), "pods", 900)
+        # This bounds the rate, and unlike the rate it hardly depends on what else the machine does.
+        all_cpu = cpu_seconds(process) + plane_cpu_seconds(plane) - cpu_before
         # Events are part of the cost, whenever they are written.
         events, placed = wait_for_events(plane), plane.items(PODS)
         broken = broken_rules(nodes, placed) + broken_claims(plane.items(CLAIMS), placed)
         return {"bound": len(times), "pods_per_s": round(len(times) / (times[-1] - times[0])),
                 "cpu_us_per_pod": round(cpu_seconds(process) * 1e6 / len(times)),
+                "with_plane_us_per_pod": round(all_cpu * 1e6 / len(times)),
                 "peak_mib": peak_mib(process), "events": events,
                 "broken_rules": broken,
                 "create_to_bound_ms": create_to_bound_ms(plane, times)}
