@@ -38,7 +38,8 @@ static void audit_room(const struct network *network, const struct tree *pod,
         sum += text_equal(node_of(other->tree), name_of(node))
                    ? requested_amount(other->tree, resource)
                    : 0;
-    if (sum > amount_of(tree_get(tree_at(node, "status.allocatable"), resource)))
+    if (sum > amount_of(tree_get(tree_at(node, "status.allocatable"), resource)) &&
+        !is_supplied_by_class(network, node, resource))
         violation("%s overfills the %s of node %s", name_of(pod), resource, name_of(node));
 }
 

@@ -1,12 +1,17 @@
 """Gives a scenario's nodes devices, and some of its workloads claims for them.
 
 tests/sim/audit_devices.c knows the devices by name: a `gpu` serves one claim, the `half`s and the
-`whole` are parts of one GPU, and `shared` has three units.
+`whole` are parts of one GPU, and `shared` has three units. The class of the `gpu`s also supplies
+the extended resource that device plugins offer.
 """
 from device_manifests import (ATTRIBUTES, GPU, claim_template, device, device_class, from_template,
                               request, resource_claim, resource_slice, sharing)
 from manifests import flatten
 from policies import NAMESPACES
+from workloads import GPU as EXTENDED
+
+# It is named so that it is no second accelerator.
+PIECES = "net.example.com"
 
 
 def part(name, size):
@@ -35,9 +40,10 @@ def either(*specs):
         for i, spec in enumerate(specs)]}]}}
 
 
-SPECS = {"one": of_model("small", "large"), "large": of_model("large"), "part": of_model("part"),
+SPECS = {"one": of_model("small", "large"), "large": of_model("large"),
+         "part": of_model("part", of=PIECES),
          "two": of_model("small", "large", count=2),
-         "share": of_model("shared", capacity={"requests": {"memory": "1"}}),
+         "share": of_model("shared", of=PIECES, capacity={"requests": {"memory": "1"}}),
          "either": either(of_model("large"), of_model("small", count=2))}
 
 
@@ -54,16 +60,18 @@ def add_claims(rng, work):
                          from_template(rng.choice(list(SPECS))),
                          from_template(rng.choice(list(SPECS)))])
     for spec in pod_specs(work):
-        if "nodeName" not in spec:
+        if "nodeName" not in spec and EXTENDED not in str(spec):
             spec.update(claims)
 
 
 def cover_devices(objects):
     """A ClusterQueue admits no resource that it does not cover."""
     if isinstance(objects, dict) and "coveredResources" in objects:
-        objects["coveredResources"].append(GPU)
+        objects["coveredResources"].append(PIECES)
         for flavor in objects["flavors"]:
-            flavor["resources"].append({"name": GPU, "nominalQuota": 3})
+            flavor["resources"].append({"name": PIECES, "nominalQuota": 3})
+            next(each for each in flavor["resources"] if each["name"] == EXTENDED).update(
+                nominalQuota=3)
     elif isinstance(objects, (dict, list)):
         for child in objects.values() if isinstance(objects, dict) else objects:
             cover_devices(child)
@@ -74,12 +82,12 @@ def draw_devices(rng, nodes, works, policy):
     for work in works:
         add_claims(rng, work)
     cover_devices(policy.objects)
-    for node in flatten(nodes):
-        node.get("status", {}).get("capacity", {}).pop("example.com/gpu", None)
     firsts = {each["metadata"]["name"]: each for each in reversed(flatten(nodes))
               if each["kind"] == "Node"}
     fabric = resource_slice("fabric", [device("gpu-0", "large")], reach={"allNodes": True})
-    return [device_class(), [fabric] * (rng.random() < 0.3),
+    return [device_class(GPU, f"{ATTRIBUTES}.model in ['small', 'large']",
+                         {"extendedResourceName": EXTENDED}),
+            device_class(PIECES), [fabric] * (rng.random() < 0.3),
             [draw_slice(rng, node) for node in firsts.values() if rng.random() < 0.8],
             [[resource_claim("common", SPECS["one"], ns=ns),
               [claim_template(name, spec, ns=ns) for name, spec in SPECS.items()]]

@@ -152,10 +152,10 @@ static void run_to_rest(struct trial *trial)
     if (audit_bindings_seen() == 0 && sim_history(network->sim)->actions.count &&
         !sim_history(network->sim)->actions.items[0].evicts)
         violation("the audit of decisions is not linked in");
-    audit_device_rest(network);
     audit_job_rest(network, trial->shim);
     audit_move_rest(network);
     audit_rest(network, trial->shim);
+    audit_device_rest(network, trial->shim);
 }
 
 static void note_queue(const struct pod_view *pod, void *queues)

@@ -52,6 +52,20 @@ static bool can_serve(const held_t *held, const struct device_request *request,
     return count >= request->count;
 }
 
+/* Returns what a device plugin has left of the resource, or -1 if none offers it. */
+static amount_t left_by_plugin(const struct footprint *pod, const struct node *node, atom_t name)
+{
+    amount_t left = resources_get(&node->spec.allocatable, name) -
+                    (node->spec.devices ? resources_get(&node->spec.devices->counts, name) : 0);
+    if (!left)
+        return -1;
+    EACH_ON_NODE (other, node) {
+        if (other != pod && other->requirements->claims)
+            left -= resources_get(&other->requirements->claims->replaced, name);
+    }
+    return MAX(left, 0);
+}
+
 int reference_fallbacks(const struct core *core, const struct footprint *pod,
                         const struct node *node)
 {
@@ -70,6 +84,9 @@ int reference_fallbacks(const struct core *core, const struct footprint *pod,
                    ? 0
                    : -1;
     VEC_EACH (request, &claim->rules->requests) {
+        amount_t left = claim->rules->is_extended ? left_by_plugin(pod, node, request->name) : -1;
+        if (left >= 0)
+            return left >= request->count * AMOUNT_ONE ? 0 : -1;
         if (can_serve(&held, request, node))
             return (int)(request - claim->rules->requests.items);
     }

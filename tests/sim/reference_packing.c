@@ -3,7 +3,7 @@
 
 static const struct resource *first_accelerator(const resources_t *set)
 {
-    return VEC_FIND(each, set, strstr(each->name, "gpu"));
+    return VEC_FIND(each, set, strcmp(each->name, "example.com/gpu") == 0);
 }
 
 static amount_t recount_free(const struct node *node, atom_t resource)
