@@ -90,6 +90,7 @@ struct job {
     bool holds_pods;          /* Any pod that it has must wait outside the core. */
     bool was_reviewed;        /* By this process as the leader, and in a queue. */
     bool told_ignored, told_stranded, is_reason_cores;
+    bool in_prefer_wait; /* For shim/pods/preference.c. */
     struct application_ref app_ref;
     struct application *application; /* Set for a job that is queued whole. */
     struct job_gang *gang;
@@ -129,7 +130,6 @@ struct job {
     struct demand_pods demand;
 
     /* shim/pods/preference.c */
-    bool in_prefer_wait;
     struct timer prefer_wait_timer;
 
     /* shim/jobs/time_limit.c */

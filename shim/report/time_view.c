@@ -31,7 +31,7 @@ void time_views_free(struct time_views *views)
 static const struct expected_starts *starts_of(struct time_views *views)
 {
     if (!views->has_asked)
-        expected_starts_find(&views->starts, views->shim, views->now_ms, 10 * PASS_BUDGET);
+        expected_starts_find(&views->starts, views->shim, views->now_ms, INT64_C(10) * PASS_BUDGET);
     views->has_asked = true;
     return &views->starts;
 }

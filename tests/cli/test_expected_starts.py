@@ -53,19 +53,20 @@ class ExpectedStarts(Serving):
         source = "-f", self.write("in.yaml", *LINE), "--until", "10m"
         table = self.monoq("get", "jobs", *source).stdout.splitlines()
         self.assertEqual([line.split()[-2:] for line in table], [
-            ["STARTS-IN", "TIME-LEFT"], ["1h21m", "<none>"], ["<unknown>", "1m"], ["<none>", "50m"]])
+            ["STARTS-IN", "TIME-LEFT"], ["1h21m", "<none>"], ["<unknown>", "1m"],
+            ["<none>", "50m"]])
 
         def told(subject):
             answer = json.loads(self.monoq("explain", subject, *source, "-o", "json").stdout)
             return " ".join(line["text"] for section in answer["sections"]
                             if section["title"] == "Time" for line in section["lines"])
         for subject in "pod/second", "app/second":
-            self.assertRegex(told(subject), "^It is expected to start in 50m30s, at 2100-01-01T01:00"
-                             ":30Z.* Job default/running must end first. Once it starts, it may "
-                             "run for 30m, by its time limit of 30m.$")
+            self.assertRegex(told(subject), "^It is expected to start in 50m30s, at "
+                             "2100-01-01T01:00:30Z.* Job default/running must end first. Once it "
+                             "starts, it may run for 30m, by its time limit of 30m.$")
         for subject in "job/fourth", "app/fourth":
-            self.assertRegex(told(subject), r"^Its start is unknown[^.]*\. Job default/third has no "
-                             r"time limit, and is in its way\. Once it starts")
+            self.assertRegex(told(subject), r"^Its start is unknown[^.]*\. Job default/third has "
+                             r"no time limit, and is in its way\. Once it starts")
         self.assertIn("It will be stopped in 50m", told("job/running"))
         self.assertEqual(told("pod/huge"), "")
         self.assertIn("A time limit above 8h is rejected",

@@ -97,8 +97,8 @@ class Sources(TimeLimits):
             for labels in {"monoq.dev/queue": "default"}, None:
                 with self.subTest(kind=make, labels=labels):
                     work = limited(make("w", template(), template(), 1, labels=labels), "10m")
-                    report = self.simulate(node("n"), work, restart(1000), limited(work, "5h", 2000),
-                                           conf=RENDER_KIND)
+                    report = self.simulate(node("n"), work, restart(1000),
+                                           limited(work, "5h", 2000), conf=RENDER_KIND)
                     self.assertEqual(report.starts("w"), [0, 0])
                     self.assertEqual([p["ended_s"] for p in report.pods("w") if p["node"]],
                                      [600, 600])
