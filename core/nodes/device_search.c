@@ -279,8 +279,9 @@ static bool serve_alternative(struct device_search *search, struct turn turn)
 /* Moves on to a request that needs devices. Returns false if there is none. */
 static bool find_turn(const struct device_search *search, struct turn *turn)
 {
-    const struct claim *last = search->claims->all.items + search->claims->all.count;
-    for (; turn->claim < last; turn->claim++, turn->request = NULL) {
+    const struct claim *last =
+        turn->claim ? search->claims->all.items + search->claims->all.count : NULL;
+    for (; turn->claim && turn->claim < last; turn->claim++, turn->request = NULL) {
         const struct claim_rules *rules = turn->claim->rules;
         if (claim_allocation(turn->claim) || !rules->requests.count)
             continue;
