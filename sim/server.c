@@ -109,7 +109,8 @@ static struct answer patch(struct sim *sim, struct entry *entry, const struct wr
 static struct answer record_event(struct sim *sim, const struct tree *body)
 {
     const char *reason = tree_text_at(body, "reason");
-    if (words_find(WORDS("Scheduled", "FailedScheduling", "WaitingForVolumes"), reason) >= 0)
+    if (words_find(WORDS("Scheduled", "FailedScheduling", "WaitingForVolumes", "WaitingForDevices"),
+                   reason) >= 0)
         return ANSWER(201, "");
     struct sim_event event = {
         .at_ms = sim->now_ms - SIM_EPOCH_MS,

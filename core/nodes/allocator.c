@@ -103,6 +103,23 @@ struct allocations *allocator_choose(struct nodes *nodes, const struct requireme
     return chosen;
 }
 
+static bool may_want(const struct claims *claims, const struct device *device)
+{
+    return VEC_ANY(
+        claim, &claims->all,
+        !claim->allocation &&
+            VEC_ANY(request, &claim->rules->requests,
+                    !request->is_admin && bitmap_has(&request->set->members, device->slot)));
+}
+
+bool allocator_may_compete(const struct claims *own, const struct claims *others,
+                           const struct node *node)
+{
+    return own && others && own->is_cross_node && node->spec.devices &&
+           VEC_ANY(device, &node->spec.devices->devices,
+                   !(*device)->is_local && may_want(own, *device) && may_want(others, *device));
+}
+
 int64_t allocator_room_for(const struct shape *shape, const struct node *node, int64_t most)
 {
     if (!shape->requirements->claims)

@@ -11,6 +11,10 @@ enum { ALLOCATOR_STEPS_MAX = 100000 };
 struct filter_failure allocator_filter(const struct shape *shape, const struct node *node);
 /* How many alternatives the pod would pass over on a node that fits. */
 int64_t allocator_fallbacks(const struct shape *shape, const struct node *node);
+/* Whether pods with these claims could take, on the node, a device that the others could use on
+ * another. Either may be NULL. */
+bool allocator_may_compete(const struct claims *own, const struct claims *others,
+                           const struct node *node);
 /* How many pods of the shape the node's devices would serve, up to `most`. */
 int64_t allocator_room_for(const struct shape *shape, const struct node *node, int64_t most);
 /* Returns a reference to the devices that the filter found, which are not yet taken. It is NULL if

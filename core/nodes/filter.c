@@ -155,6 +155,14 @@ static struct filter_failure filter_advances(const struct shape *shape, const st
             return FAILS(CAUSE_RESERVED);
         }
     }
+    VEC_EACH (spare, &shape->nodes->remote_spares) {
+        if (spare->advance & shape->nodes->binding &&
+            allocator_may_compete(shape->requirements->claims, spare->holder->requirements->claims,
+                                  node)) {
+            shape->nodes->refused_by |= spare->advance;
+            return FAILS(CAUSE_RESERVED);
+        }
+    }
     return PASSES;
 }
 

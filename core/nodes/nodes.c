@@ -226,6 +226,7 @@ void nodes_clear(struct nodes *nodes)
     VEC_CLEAR(&nodes->slots);
     VEC_CLEAR(&nodes->free_slots);
     VEC_CLEAR(&nodes->sorted);
+    VEC_CLEAR(&nodes->remote_spares);
     resources_clear(&nodes->capacity);
     resources_clear(&nodes->presumed);
     counts_clear(&nodes->zones);

@@ -32,6 +32,7 @@ struct nodes {
     /* The advance reservations that the filters must respect for now, and those that have turned a
      * pod away since the scheduling cycle last looked. */
     uint64_t binding, refused_by;
+    spares_t remote_spares; /* Those whose holders may want devices that other nodes reach too. */
 
     struct list freed; /* Nodes that may have gained room since blocked pods last looked. */
     struct list reservations_changed; /* Since the shim last asked; `is_awaited` counts too. */

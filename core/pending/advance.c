@@ -151,6 +151,12 @@ static void withdraw(struct core *core, struct advance *advance)
         if (wakes && stake->node)
             list_append(&core->nodes.freed, &stake->node->freed);
     }
+    struct spare *remote =
+        VEC_FIND(spare, &core->nodes.remote_spares, spare->advance == advance->bit);
+    if (remote) {
+        VEC_ERASE(&core->nodes.remote_spares, remote);
+        core->nodes.shapes.recheck_cross_node |= wakes;
+    }
     advance_terms_clear(&advance->terms);
     if (!wakes)
         return;
@@ -205,6 +211,10 @@ void advance_set_terms(struct core *core, struct advance *advance, struct advanc
         stake->spare = (resources_t){0};
         note_change(core, stake->node);
     }
+    const struct footprint *holder = &advance->holder->footprint;
+    const struct claims *claims = holder->requirements->claims;
+    if (claims && claims->is_cross_node && VEC_ANY(stake, &advance->terms.stakes, stake->node))
+        VEC_PUSH(&core->nodes.remote_spares, {advance->bit, .holder = holder});
     charge_later(core, advance, 1);
     forget_awaited(core, advance);
     VEC_EACH (footprint, awaited)

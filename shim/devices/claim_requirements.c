@@ -16,8 +16,8 @@ struct gathering {
     struct claims draft;
     struct device_cost cost;
     struct device_cost open; /* Of its own claims that are yet to be allocated, beside `cost`. */
-    bool is_foreseen;
-    resources_t replaced; /* The extended resources for which `cost` stands in. */
+    bool is_foreseen;        /* Another scheduler places it, so only its cost matters. */
+    resources_t replaced;    /* The extended resources for which `cost` stands in. */
 };
 
 static bool is_supplied(const struct shim *shim, atom_t resource)
@@ -148,9 +148,10 @@ static void add_cost_of_claim(struct gathering *gathering, const struct claim_ob
 static void gather_claim(struct gathering *gathering, const struct pod_claim *entry)
 {
     struct claim_object *claim = claim_find(gathering->shim, gathering->namespace, entry->claim);
-    const char *obstacle = !claim            ? "does not exist"
-                           : gathering->node ? NULL
-                                             : find_obstacle(gathering, claim, entry->template);
+    const char *obstacle = !claim ? "does not exist"
+                           : gathering->node || gathering->is_foreseen
+                               ? NULL
+                               : find_obstacle(gathering, claim, entry->template);
     if (obstacle) {
         gathering->user->awaits_claim |= !claim && !gathering->draft.obstacle;
         wait_for(gathering, "claim %s, which %s", entry->claim, obstacle);

@@ -164,9 +164,11 @@ void pod_status_written(struct shim *shim, struct object *object, const struct t
         tree_find(tree_at(patch, "status.conditions"), "type", "PodScheduled");
     const char *reason = tree_text(tree_get(condition, "reason")),
                *message = tree_text(tree_get(condition, "message"));
-    if (text_equal(reason, reason_names[REASON_WAITING_FOR_VOLUMES]))
-        outbox_event(shim, object, EVENT_NORMAL, reason_names[REASON_WAITING_FOR_VOLUMES], "%s",
-                     message);
+    const char *volumes = reason_names[REASON_WAITING_FOR_VOLUMES],
+               *devices = reason_names[REASON_WAITING_FOR_DEVICES];
+    if (text_equal(reason, volumes) || text_equal(reason, devices))
+        outbox_event(shim, object, EVENT_NORMAL, text_equal(reason, volumes) ? volumes : devices,
+                     "%s", message);
     else if (condition)
         outbox_event(shim, object, EVENT_WARNING, "FailedScheduling", "%s: %s", reason, message);
 }
