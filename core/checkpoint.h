@@ -54,8 +54,9 @@ struct core_checkpoint {
     VEC(struct saved_app) apps;
 };
 
-/* Rises when a move begins, takes a step or ends. Cascades change only with an action. */
+/* These rise when a move begins, takes a step or ends, and when a cascade begins or grows. */
 uint64_t core_moves_version(const struct core *core);
+uint64_t core_cascades_version(const struct core *core);
 /* The result is valid until the core changes. O(pods). */
 struct core_checkpoint core_save(const struct core *core);
 /* Call it once, when the core has all pods and has made no decision yet. It sorts the lists. */

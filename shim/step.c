@@ -174,7 +174,6 @@ static void act(const struct action *action, void *context)
         surge_act(shim, action);
     else
         job_act(shim, action);
-    shim->move_record.is_outdated |= action->rule != EVICT_NEVER;
     meter_enter(&shim->core_meter);
 }
 

@@ -11,6 +11,11 @@ uint64_t core_moves_version(const struct core *core)
     return core->moves.version;
 }
 
+uint64_t core_cascades_version(const struct core *core)
+{
+    return core->moves.cascade_version;
+}
+
 void core_checkpoint_clear(struct core_checkpoint *checkpoint)
 {
     VEC_CLEAR(&checkpoint->moves);

@@ -77,13 +77,13 @@ static void describe_no_surge(enum stay_reason obstacle, struct buffer *out)
 static const char *describe_step(const struct move *move)
 {
     if (move->state == MOVE_QUEUED)
-        return "its room is held, and it waits its turn";
+        return "and waits its turn with its room held";
     if (move->state == MOVE_SURGING)
-        return "it keeps serving until its replacement is Ready";
+        return "and keeps serving until its replacement is Ready";
     if (!move->pod)
-        return "it replaces a pod that was moved, and is not ready yet";
-    return move->replacement ? "it is evicted, and has a replacement"
-                             : "it is evicted, and its room is held for its replacement";
+        return "as the replacement of a pod that has gone, and is not Ready yet";
+    return move->replacement ? "and has been evicted"
+                             : "and has been evicted, with room held for its replacement";
 }
 
 /* The words for why the pods in the plan's way stay, with how many do. The commonest come first. */
@@ -125,7 +125,7 @@ void explain_own_moves(const struct explainer *explainer, const struct schedulin
     LIST_EACH (move, &explainer->core->moves.active, struct move, link) {
         if (move->waiter == unit && move->pod)
             note(explainer, (struct note){TOPIC_MOVES, .pod = move->pod->owner},
-                 "is moving from %s to %s to make room: %s.", move->source, move->destination,
+                 "is moving from %s to %s to make room, %s.", move->source, move->destination,
                  describe_step(move));
     }
     SAY(explainer, TOPIC_ADVICE, "Wait: the room is held for as long as those moves take.");

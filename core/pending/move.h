@@ -52,7 +52,8 @@ struct moves {
     struct counts groups[MOVE_STATES];  /* How many moves each group has in each state. */
     VEC(struct recent_eviction) recent; /* The moves that started in the last minute. */
     VEC(struct failed_search) failed;
-    uint64_t version; /* Rises when a move begins, changes its state or ends. */
+    uint64_t version;         /* Rises when a move begins, changes its state or ends. */
+    uint64_t cascade_version; /* Rises when a plan wins a pod its place. */
     uint64_t failed_generation;
     uint64_t rebalanced_generation; /* These two are of the last rebalancing pass. */
     int64_t rebalanced_ms;

@@ -97,6 +97,7 @@ static int64_t note_cascade(const struct plan *plan)
 {
     int64_t now_ms = plan->core->now_ms, last_ms = 0;
     int64_t began_ms = plan->leader->cascade_ms ? plan->leader->cascade_ms : now_ms;
+    plan->core->moves.cascade_version++;
     if (plan->leader->is_job) {
         plan->leader->footprint.won_ms = now_ms;
         plan->leader->cascade_ms = began_ms;

@@ -189,6 +189,8 @@ void move_record_review(struct shim *shim)
     struct move_record *own = &shim->move_record;
     if (!own->is_restored || shim->options.dry_run || shim->is_diverted)
         return;
+    own->is_outdated |= own->cascades_version != core_cascades_version(shim->core);
+    own->cascades_version = core_cascades_version(shim->core);
     if (own->moves_version != core_moves_version(shim->core) ||
         (own->is_outdated && own->pause_until_ms <= shim->now_ms))
         write_record(&own->timer, shim);

@@ -109,7 +109,7 @@ struct shim {
     struct move_record {
         bool is_restored;
         bool is_outdated; /* A cascade or a backoff may have changed. */
-        uint64_t moves_version;
+        uint64_t moves_version, cascades_version;
         int64_t pause_until_ms;
         struct timer timer;
     } move_record;
