@@ -185,6 +185,7 @@ void nodes_charge_room(struct nodes *nodes, struct node *node, const resources_t
     nodes->work += WORK_TO_CHARGE;
     resources_add(&node->used, amount, sign);
     node_index_update(&nodes->index, node);
+    packing_touch(&nodes->packing, node);
 }
 
 void nodes_list(struct nodes *nodes, struct footprint *footprint, int sign)
