@@ -75,6 +75,10 @@ struct time_request pod_time_request(const struct shim *shim, const struct pod *
         time_request_add(shim, &request, &((const struct owner *)owner)->facts.limit);
         request.is_service |= !*job && keeps_pods_running(owner->kind);
     }
+    /* A service's pod outlives its owners for a moment, until it is collected or adopted. */
+    request.is_service |=
+        !*job && owners.incomplete &&
+        (keeps_pods_running(owners.missing_kind) || owners.missing_kind == KIND_REPLICA_SET);
     if (*job) {
         struct time_request above = request_of_job_itself(shim, *job);
         request.other_ms = shortest_of(&above);
