@@ -89,12 +89,13 @@ struct plan {
     VEC(struct victim) victims;
     VEC(struct relocation) moves;
     size_t placed, batches;
-    struct refusal refusal;    /* If quota stopped it. */
-    resources_t contested;     /* The quota that it lacks in a cohort. */
-    int height;                /* As cohort_height gives it, with its victims gone. */
-    uint64_t work_limit;       /* By the count in struct nodes. */
-    size_t cursor;             /* Among the nodes by name, once that limit is passed. */
-    const struct node *nearby; /* One node of the domain that is being tried; or NULL. */
+    struct refusal refusal;        /* If quota stopped it. */
+    resources_t contested;         /* The quota that it lacks in a cohort. */
+    int height;                    /* As cohort_height gives it, with its victims gone. */
+    enum stay_reason landing_stay; /* If the last landing failed only for want of a surge. */
+    uint64_t work_limit;           /* By the count in struct nodes. */
+    size_t cursor;                 /* Among the nodes by name, once that limit is passed. */
+    const struct node *nearby;     /* One node of the domain that is being tried; or NULL. */
     /* Whether a disruption budget has stopped a reclaim, and whether this try may override budgets,
      * since the reclaim has waited long enough and no other plan works. */
     bool met_budget, breaks_budgets;
@@ -111,7 +112,6 @@ struct plan {
     bool costs_too_much; /* Moves would have made room, but out of all proportion. */
     size_t absent_placed;
     size_t stays[STAY_REASON_COUNT]; /* How many pods in its way could not move, and why. */
-    enum stay_reason landing_stay;   /* If the last landing failed only for want of a surge. */
     struct counts app_readiness;
     int64_t review_ms, retry_ms; /* When time may change the result; see enum core_timer. */
 };
