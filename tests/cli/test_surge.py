@@ -1,4 +1,4 @@
-"""A move starts the new replica before it stops the old one, and a restart forgets nothing of it."""
+"""A move starts the new replica before it stops the old one, and outlasts a restart."""
 import json
 
 from harness import Case
@@ -29,9 +29,11 @@ def evictions(report):
 
 
 def fewest_ready(report, workload="web", since=500):
-    spans = [(p["ready_s"], p["ended_s"]) for p in report.pods(workload) if p["ready_s"] is not None]
+    spans = [(p["ready_s"], p["ended_s"]) for p in report.pods(workload)
+             if p["ready_s"] is not None]
     moments = {since} | {end for _, end in spans if end is not None and end >= since}
-    return min(sum(ready <= t and (end is None or t < end) for ready, end in spans) for t in moments)
+    return min(sum(ready <= t and (end is None or t < end) for ready, end in spans)
+               for t in moments)
 
 
 def lives(report, workload="web"):
@@ -167,7 +169,8 @@ class Restart(Case):
         """Whenever the scheduler restarts, the same pods must start and stop at the same times."""
         def actions(*more):
             report = self.simulate(*work, *more, conf=conf, until=until)
-            return sorted((a["at_s"], a["verb"], a["pod"], a["node"]) for a in report.json["actions"])
+            return sorted((a["at_s"], a["verb"], a["pod"], a["node"])
+                          for a in report.json["actions"])
         wanted = actions()
         for at in times:
             with self.subTest(at=at):
@@ -196,12 +199,26 @@ class Restart(Case):
         self.assertEqual([at for at, *_ in done], [0, 600, 2700])
 
     def test_the_rate_of_moves(self):
-        done = self.assert_same([630], POOLS, [picky(name=f"d{i}", ready_after=0) for i in range(3)],
+        work = [picky(name=f"d{i}", ready_after=0) for i in range(3)]
+        done = self.assert_same([630], POOLS, work,
                                 conf="rebalance = { return_to_preferred = true; per_minute = 2; };")
         self.assertEqual([at for at, verb, *_ in done if verb == "evict"], [600, 600, 660])
 
+    def test_a_cascade(self):
+        """Once `second` runs, queue a is above its guarantee, and only the cascade spares `won`."""
+        on_a = {"nodeSelector": {HOST: "a"}}
+        done = self.assert_same(
+            [140, 170, 300], priority_class("high", 9), node("a", 1), node("b", 1, at=200),
+            deployment("victim", 1, queue="root.b", priorityClassName="high", **on_a),
+            pod("won", queue="root.a", at=100, **on_a), pod("second", queue="root.a", at=200),
+            conf="""queues = ({ name = "a"; guaranteed = "cpu=1";
+                                preemption = { reclaim = "any"; }; },
+                              { name = "b"; preemption = { priority = "any_queue"; }; });""")
+        self.assertEqual([name[:6] for _, verb, name, _ in done if verb == "evict"], ["victim"])
+
     def test_the_backoff_of_a_preferred_pool(self):
-        waits = {"affinity": prefers("pool", spot=9), "annotations": {"monoq.dev/prefer-wait": "90s"}}
+        waits = {"affinity": prefers("pool", spot=9),
+                 "annotations": {"monoq.dev/prefer-wait": "90s"}}
         done = self.assert_same([100], node("od"), pod("first", **waits),
                                 pod("second", at=200, **waits), conf=" ")
         self.assertEqual([at for at, *_ in done], [90, 200])

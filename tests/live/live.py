@@ -118,11 +118,13 @@ class Live(unittest.TestCase):
             wait_for(scheduler.is_ready, "monoq to be ready")
         return scheduler
 
+    def kubeconfig_for(self, gateway):
+        return self.plane.kubeconfig(self.ns, {"token": self.plane.monoq_token},
+                                     {"certificate-authority": self.plane.authority.name,
+                                      "server": f"https://127.0.0.1:{gateway.port}"})
+
     def start_behind(self, gateway, **options):
-        return self.start(**options, kubeconfig=self.plane.kubeconfig(
-            self.ns, {"token": self.plane.monoq_token},
-            {"certificate-authority": self.plane.authority.name,
-             "server": f"https://127.0.0.1:{gateway.port}"}))
+        return self.start(**options, kubeconfig=self.kubeconfig_for(gateway))
 
     def open_gateway(self):
         gateway = Gateway(self.plane)

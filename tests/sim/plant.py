@@ -93,6 +93,8 @@ BUGS = [
     Bug("a Binding does not wait for its claims", "shim/pods/binding.c",
         r"return progress == CLAIMS_READY", "return progress != CLAIMS_FAILED",
         "without its devices"),
+    Bug("a restart forgets the cascades", "core/cycle/checkpoint.c",
+        r"pod->footprint.won_ms = saved->won_ms", "(void)0", "Lists differ", "test_surge"),
     Bug("a step has no budget", "shim/step.c",
         r"\{PASS_BUDGET\}", "{INT64_MAX / 2}", "one step looked at", "floods"),
     Bug("a trial has no budget", "core/**/*.c",
