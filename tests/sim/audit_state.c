@@ -144,6 +144,9 @@ static void check_waiter(struct core *core, struct pod_info *waiting)
                             (spare_lacking(spare, request_of(pod)) || pod->terms.count ||
                              spare->holder->terms.count || pod->requirements->ports.count ||
                              pod->requirements->claims));
+            is_reserved |=
+                pod->requirements->claims && pod->requirements->claims->is_cross_node &&
+                VEC_ANY(spare, &core->nodes.remote_spares, spare->advance & placing.binding.nodes);
             if (!is_reserved && !reference_failure(core, pod, *node))
                 violation("%s stays blocked, though it has quota and fits %s", pod->name,
                           (*node)->name);

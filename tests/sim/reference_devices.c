@@ -87,7 +87,10 @@ int reference_fallbacks(const struct core *core, const struct footprint *pod,
         amount_t left = claim->rules->is_extended ? left_by_plugin(pod, node, request->name) : -1;
         if (left >= 0)
             return left >= request->count * AMOUNT_ONE ? 0 : -1;
-        if (can_serve(&held, request, node))
+        bool is_paid = !claims->is_option || claim->shared ||
+                       request->count * request->size.amount <=
+                           resources_get(&claims->charge, request->size.name);
+        if (is_paid && can_serve(&held, request, node))
             return (int)(request - claim->rules->requests.items);
     }
     return -1;
