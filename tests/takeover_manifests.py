@@ -37,6 +37,16 @@ def kueue_workload(owner, count, template, **spec):
                           "podSets": [{"name": "main", "count": count, "template": template}]})
 
 
+def kueue_admission(flavor, count):
+    """The status of a Workload whose pods have one CPU each."""
+    return {"admission": {"clusterQueue": "q", "podSetAssignments": [
+        {"name": "main", "count": count, "flavors": {"cpu": flavor},
+         "resourceUsage": {"cpu": str(count)}}]},
+        "conditions": [{"type": name, "status": "True", "reason": name, "message": "",
+                        "lastTransitionTime": "2026-01-01T00:00:00Z"}
+                       for name in ("QuotaReserved", "Admitted")]}
+
+
 def yunikorn_pod(name, app, queue, cpu=1, gang=0, placeholder=False, **fields):
     """`gang` is the size of a Hard gang."""
     annotations = {

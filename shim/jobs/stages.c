@@ -138,13 +138,20 @@ static bool runs(const struct pod *pod)
 void job_admit_as_it_is(struct shim *shim, struct job *job)
 {
     job_clear_assignments(job);
-    VEC_EACH (set, &job->sets)
-        add_assignment(job, set)->count = set->least;
+    VEC_EACH (set, &job->sets) {
+        struct job_assignment *given = add_assignment(job, set);
+        given->count = set->least;
+        /* Flavors may share nodes, so only Kueue's Workload knows which it gave. */
+        if (job->is_inherited && !given->flavors.count)
+            workload_read_flavors(job, set->name, &given->flavors);
+    }
     for (struct pod *pod = NULL; (pod = job_next_pod(job, pod));) {
         struct job_assignment *given =
             VEC_FIND(each, &job->assignments, each->pod_set == pod->job_set);
         if (given && runs(pod) && !given->flavors.count)
             labels_copy(&given->flavors, &pod->flavors);
+        else if (given && runs(pod) && job->is_inherited && !pod->flavors.count)
+            labels_copy(&pod->flavors, &given->flavors);
     }
     /* One that was running before this process saw it has not been admitted just now. */
     if (job->facts.created_ms + SECOND_MS > job->first_seen_ms || job->first_seen_ms < shim->now_ms)

@@ -38,6 +38,19 @@ bool workload_is_of_kueue(const struct job *job)
     return seen && seen->facts.is_of_kueue && !seen->facts.is_finished;
 }
 
+void workload_read_flavors(const struct job *job, atom_t pod_set, labels_t *flavors)
+{
+    const struct kueue_workload *seen = job->workload ? job->workload->seen : NULL;
+    SCOPED_TREE struct tree *status = json_parse_text(seen ? seen->facts.status : NULL);
+    SCOPED(faults_clear) struct faults ignored = {0};
+    if (text_equal(tree_text_at(status, "admission.clusterQueue"),
+                   job->application->record.cluster_queue))
+        field_labels(&ignored,
+                     tree_find(tree_at(status, "admission.podSetAssignments"), "name",
+                               workload_pod_set_name(pod_set).text),
+                     "flavors", flavors);
+}
+
 static void wake(struct timer *timer, void *context)
 {
     struct shim *shim = context;

@@ -1,9 +1,9 @@
 """Taking over the work that Kueue, YuniKorn or Volcano had admitted or queued."""
 from harness import Case
 from kueue_manifests import K, cluster_queue, group, kueue, via
-from manifests import config_map, node, pod, queue, queues, restart
-from takeover_manifests import (VOLCANO_GATE, gates, kueue_job, kueue_pod, kueue_workload,
-                                yunikorn_pod)
+from manifests import config_map, node, owned_by, pod, queue, queues, restart
+from takeover_manifests import (VOLCANO_GATE, gates, kueue_admission, kueue_job, kueue_pod,
+                                kueue_workload, yunikorn_pod)
 
 KUEUE = [node("n"), kueue("ResourceFlavor", "any"), cluster_queue("q", group(any=2))]
 REPLACE, Q = "replace_kueue = true;", "root.q"
@@ -48,6 +48,17 @@ class FromKueue(Case):
         self.assertIn("suspended by someone else", report.message("by-hand"))
         self.assertEqual(self.simulate(work).starts("evicted"), [])
 
+    def test_a_job_that_runs_keeps_the_flavor_that_kueue_gave_it(self):
+        made, workload = with_workload(kueue_job("runs", 2, suspend=False))
+        work = [node("n"), kueue("ResourceFlavor", "first"), kueue("ResourceFlavor", "second"),
+                cluster_queue("q", group(first=3, second=2)), made,
+                {**workload, "status": kueue_admission("second", 2)},
+                [pod(f"runs-{i}", nodeName="n", meta=owned_by("Job", "runs")) for i in range(2)],
+                kueue_pod("fits", 3), kueue_pod("over", at=10)]
+        for more in ([], [restart(5)]):
+            self.assertFates(self.simulate(work, more, conf=REPLACE), runs={Q: 2}, fits=Q,
+                             over="OverQuota")
+
     def test_pods_that_ran_beside_kueue_move_to_their_cluster_queue(self):
         def settings(text, at=None):
             return config_map(text, ns="monoq", at=at)
@@ -74,6 +85,18 @@ class FromSchedulers(Case):
         report = self.simulate(node("n", 1), pod("busy", nodeName="n", run_for=60), pod(
             "p", schedulerName="volcano", schedulingGates=gates(VOLCANO_GATE)))
         self.assertEqual(report.starts("p"), [60])
+
+    def test_a_pod_gets_its_queue_afresh_only_when_its_scheduler_is_replaced(self):
+        def settings(target, names, at=None):
+            return config_map(f"""scheduler_names = [{names}];
+                queues = ({{ name = "a"; }}, {{ name = "b"; }});
+                placement = ({{ rule = "fixed"; value = "{target}"; }});""", ns="monoq", at=at)
+        work = [node("n"), pod("theirs", schedulerName="other", nodeName="n"), pod("ours"),
+                settings("a", '"monoq"'), settings("b", '"monoq"', 10),
+                settings("b", '"monoq", "other"', 60), settings("a", '"monoq", "other"', 90)]
+        for more in ([], [restart(30)], [restart(120)]):
+            self.assertFates(self.simulate(work, more, until="50s"), theirs="root.a")
+            self.assertFates(self.simulate(work, more), theirs="root.b", ours="root.a")
 
     def test_a_hard_gang_gets_its_whole_timeout_from_the_takeover(self):
         def old(made):
