@@ -11,13 +11,22 @@ struct binding place_binding(const struct core *core, const struct pod_info *pod
                : (struct binding){0};
 }
 
+/* Most tries in a backlog end at a shape that sleeps, where no reservation makes a difference. */
+static struct binding binding_for(const struct placing *placing, const struct choice *choice)
+{
+    const struct shape *shape = choice->shape;
+    if (shape && shape->asleep.list && !shape->held_by &&
+        !VEC_ANY(account, &placing->pod->app->chain->accounts, (*account)->spares.count))
+        return (struct binding){0};
+    return place_binding(placing->core, as_pod(placing->pod), choice_charge(choice));
+}
+
 bool place_pod(struct placing *placing, choices_t *choices)
 {
     VEC_EACH (choice, choices) {
         choice->refusal = (struct refusal){0};
         if (placing->finds_binding)
-            placing->binding =
-                place_binding(placing->core, as_pod(placing->pod), choice_charge(choice));
+            placing->binding = binding_for(placing, choice);
         if (!place_has_quota(placing, choice_charge(choice), &choice->refusal))
             continue;
         if (!choice->shape)
