@@ -1,26 +1,12 @@
 """Work that has waited gets quota and nodes reserved, and others pass if they cannot delay it."""
 from harness import Case
-from kueue_manifests import cluster_queue, flavor, group, kueue, via
-from manifests import HOST, REQUIRED, job, node, pod, priority_class, queue, queues, restart
+from kueue_manifests import cluster_queue, flavor, group, kueue
+from manifests import HOST, REQUIRED, node, priority_class, queue, queues, restart
+from timed_manifests import queued, task
 
 HOUR = 3600
 ANY = kueue("ResourceFlavor", "any")
 QUOTA = [node("n"), ANY, cluster_queue("q", group(any=8))]
-
-
-def ends(limit):
-    limited = {"monoq.dev/time-limit": f"{limit}s"} if limit else {}
-    return {"annotations": limited, "terminationGracePeriodSeconds": 0}
-
-
-def task(name, cpu, run_for, limit=None, **fields):
-    return pod(name, cpu, run_for=run_for, restartPolicy="Never", **ends(limit), **fields)
-
-
-def queued(name, cpu, run_for, limit=None, pods=1, to="q", **fields):
-    labels = via(to, max_exec_time_seconds=str(limit)) if limit else via(to)
-    return job(name, pods, cpu, own_labels=labels, spec={"suspend": True}, run_for=run_for,
-               terminationGracePeriodSeconds=0, **fields)
 
 
 def line(make, **fields):

@@ -13,8 +13,9 @@ from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from manifests import flatten
+from manifests import flatten, namespace
 from scenarios import draw
+from timed_manifests import draw_backlog, draw_cluster
 
 FRESH = 1000
 # How many seeds may skip the last check of main.c: this share, or this many in a short search.
@@ -22,8 +23,20 @@ SKIPPED_SHARE_MAX, SKIPPED_ANYWAY = 0.05, 5
 Outcome = namedtuple("Outcome", "failure skipped", defaults=(None, False))
 
 
+def scenario(seed):
+    """Every tenth is a backlog of work with limits, since few others have a reservation."""
+    rng = random.Random(seed)
+    if seed % 10 != 9:
+        return draw(rng)
+    cluster, make = draw_cluster(rng, "abc"[:rng.randint(1, 3)])
+    work, limits = draw_backlog(rng, make, 20)
+    times = {"workloads": {name: {"least": each, "most": each} for name, each in limits.items()}}
+    return [cluster, work, namespace("limits", annotations={"test/limits": '{"limits": []}'}),
+            namespace("times", annotations={"test/times": json.dumps(times)})]
+
+
 def play(program, seed, traced=False):
-    text = "\n---\n".join(map(json.dumps, flatten(draw(random.Random(seed)))))
+    text = "\n---\n".join(map(json.dumps, flatten(scenario(seed))))
     if traced:
         Path(program).with_name("scenario.yaml").write_text(text)
     try:
