@@ -51,7 +51,8 @@ EXTRA_DIST = autogen.sh .ci .clang-format .clang-tidy .flake8 deploy docs exampl
 	bench/workloads.py tests/device_manifests.py tests/group_manifests.py tests/job_manifests.py tests/kueue_manifests.py \
 	tests/cli tests/live tests/control_plane.py tests/manifests.py tests/takeover_manifests.py tests/run \
 	.dockerignore Dockerfile debian bench/failover.py bench/soak.py \
-	tests/rest.py bench/moves.py bench/observed.py bench/packing.py web/page package.json package-lock.json tests/page
+	tests/rest.py bench/moves.py bench/observed.py bench/packing.py bench/waits.py tests/timed_manifests.py \
+	web/page package.json package-lock.json tests/page
 
 install-data-local:
 	cd $(srcdir) && find deploy docs examples -type f | while read -r file; do \
@@ -103,7 +104,7 @@ check-live: monoq
 check-page: monoq
 	MONOQ=$(abs_builddir)/monoq $(srcdir)/scripts/check-page $(if $(ONLY),test $(ONLY))
 
-# TRACE is the folder of the production trace, which docs/performance.md describes.
+# TRACE and JOBS are production traces, which docs/performance.md describes.
 BENCH = $(PYTHON) $(srcdir)/bench
 
 EXTRA_PROGRAMS = bench/plan bench/waiting
@@ -125,6 +126,7 @@ bench: monoq bench/plan bench/waiting
 	$(BENCH)/cohorts.py monoq
 	$(BENCH)/moves.py monoq $(TRACE)
 	$(if $(TRACE),$(BENCH)/packing.py monoq $(TRACE))
+	$(if $(JOBS),$(BENCH)/waits.py monoq $(JOBS) --plot waits.svg)
 	$(BENCH)/backlog.py monoq
 	$(BENCH)/observed.py monoq
 	$(BENCH)/failover.py monoq
