@@ -51,7 +51,8 @@ bool audit_is_time_stop(const struct network *network, const struct write *write
     if (write->kind != KIND_POD)
         return kind_is_job(write->kind) && audit_is_out_of_time(write->body);
     const struct object_copy *pod = network_find(network, KIND_POD, write->namespace, write->name);
-    if (!pod || !node_of(pod->tree))
+    /* In a storm, monoq may not have heard that the pod has just finished. */
+    if (!pod || !tree_at(pod->tree, "spec.nodeName"))
         return false;
     SCOPED_TREE struct tree *expected = expectations(network);
     int64_t least_ms = limit_ms(expected, write->name, "least");
