@@ -264,7 +264,10 @@ static void gather(struct gathering *gathering, const struct pod_facts *facts)
     claim_user_forget(user);
     for (size_t i = 0; i < pod_claim_count(facts); i++) {
         const struct pod_claim *entry = &facts->claims->entries.items[i];
-        if (entry->claim)
+        /* The watch of claims may be behind that of pods, and the webhook cannot wait for it. */
+        bool is_unseen = gathering->is_foreseen && entry->template &&
+                         !claim_find(gathering->shim, gathering->namespace, entry->claim);
+        if (entry->claim && !is_unseen)
             gather_claim(gathering, entry);
         else
             gather_template(gathering, entry);

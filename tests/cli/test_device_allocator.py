@@ -269,6 +269,15 @@ class Charges(Case):
                 "deviceclass.resource.kubernetes.io/b": "1"}}}), conf=self.limit("gpus=1"))
         self.assertFates(report, a=RUNS, b="OverQuota", c="OverQuota")
 
+    def test_kueues_mapping_names_the_quota_of_a_class(self):
+        settings = {"apiVersion": "config.kueue.x-k8s.io/v1beta2", "kind": "Configuration",
+                    "resources": {"deviceClassMappings": [
+                        {"name": "example.com/gpus", "deviceClassNames": [GPU]}]}}
+        report = self.simulate(settings, device_class(), gpu_node("n", 4), claim_template("t"),
+                               job("j", 2, **from_template("t")),
+                               conf=self.limit("example.com/gpus=1"))
+        self.assertFates(report, j={RUNS: 1, "OverQuota": 1})
+
     def test_a_gang_needs_quota_for_its_shared_claim_once(self):
         report = self.simulate(
             device_class(), gpu_node("n", 4), resource(API, "ResourceClaim", "c", spec=request(2)),

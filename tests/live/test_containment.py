@@ -5,6 +5,7 @@ import unittest
 from concurrent.futures import ThreadPoolExecutor
 
 from control_plane import ApiError, ControlPlane, free_port, wait_for
+from device_manifests import GPU, claim_template, device_class, from_template
 from guarded import PORT, Guarded, api_of, guard
 from kueue_manifests import cluster_queue, flavor, group, via
 from live import install_crds
@@ -137,6 +138,21 @@ class Containment(Guarded):
         self.assertEqual(self.resize("runs", 3.5), "")
         self.await_cpu(scheduler, "root.small", "4")
         self.assertEqual(self.resize("runs", 3), "")
+
+    def test_devices_answer_to_the_quota_even_if_their_template_comes_later(self):
+        self.configure(f'queues = ({{ name = "default"; max = "{GPU}=1"; }});')
+        self.addCleanup(self.plane.kubectl, "delete", "deviceclass", GPU)
+        self.plane.create([device_class(), claim_template("one", ns=self.ns),
+                           claim_template("two", 2, ns=self.ns)])
+        self.start_leader()
+
+        def foreign(name):
+            return pod(name, queue="default", schedulerName="other", **from_template(name))
+        self.assertIn(f"max of {GPU} 1", self.refusal(foreign("two")))
+        self.assertEqual(self.refusal(foreign("one"), foreign("late")), "")
+        self.plane.create([claim_template("late", 2, ns=self.ns)])
+        wait_for(lambda: self.pods("late")[0]["status"].get("resourceClaimStatuses"), "its claim")
+        self.assertIn(f"max of {GPU} 1", self.bind("late"))
 
     def test_a_tenant_passes_for_neither_a_mirror_pod_nor_a_demand_pod(self):
         mirror = pod("m", 9, queue="small", nodeName="n", annotations=MIRROR,
