@@ -55,6 +55,18 @@ class Surges(Surging):
         self.assertEqual((fewest(), self.evictions(), self.pods()[0]["metadata"]["name"]),
                          (1, 0, next(iter(self.kubelet.started))))
 
+    def test_a_standby_finishes_the_leaders_move(self):
+        fewest = self.stop_half_way(1)
+        self.scheduler.kill()
+        leader = self.start("--config", self.config, "--leader-elect")
+        leader.await_log("leading")
+        self.scheduler = self.start("--config", self.config, "--leader-elect")
+        leader.stop()
+        self.scheduler.await_log("leading")
+        self.kubelet.is_stuck = lambda pod: False
+        self.run_until(lambda: self.places("web"), ["spot"])
+        self.assertEqual((fewest(), self.evictions(), len(self.kubelet.started)), (1, 1, 2))
+
     def test_a_lost_record_leaves_no_stray(self):
         fewest = self.stop_half_way(1)
         self.scheduler.kill()
