@@ -9,12 +9,6 @@
 /* A write that was decided in a storm may be under way for this long. */
 enum { STALE_MS = 5 * MINUTE_MS };
 
-static bool is_ready(const struct tree *pod)
-{
-    const struct tree *ready = tree_find(tree_at(pod, "status.conditions"), "type", "Ready");
-    return is_healthy(pod) && text_equal(tree_text_at(ready, "status"), "True");
-}
-
 static const char *owner_field(const struct tree *pod, const char *key)
 {
     return tree_text_at(tree_first(tree_at(pod, "metadata.ownerReferences")), key);

@@ -223,7 +223,7 @@ void audit_write(const struct network *network, const struct write *write)
         audit_binding(network, object->tree, write->body);
     if (text_equal(write->subresource, "eviction") &&
         !is_late_reclaim(network, annotation(write->body, "monoq.dev/cause")))
-        audit_disruption(network, write, label(object->tree, "app"), is_healthy(object->tree));
+        audit_disruption(network, write, label(object->tree, "app"), is_ready(object->tree));
     if (kind_is_job(write->kind) && write->verb == VERB_PATCH)
         audit_job_patch(network, object->tree, write);
     if (audit_sets_suspend(write, true) &&

@@ -75,3 +75,9 @@ static inline bool is_healthy(const struct tree *pod)
 {
     return node_of(pod) && !tree_at(pod, "metadata.deletionTimestamp");
 }
+
+static inline bool is_ready(const struct tree *pod)
+{
+    const struct tree *ready = tree_find(tree_at(pod, "status.conditions"), "type", "Ready");
+    return is_healthy(pod) && text_equal(tree_text_at(ready, "status"), "True");
+}
