@@ -196,9 +196,10 @@ static bool reserve_before(struct passer *passer)
 
 bool backfill_reserve_before_pod(const struct placing *placing)
 {
-    return reserve_before(&(struct passer){placing->core, as_pod(placing->pod),
-                                           requirements_charge(placing->assignment),
-                                           placing->node});
+    const struct pod_info *pod = as_pod(placing->pod);
+    assert(pod);
+    return reserve_before(&(struct passer){
+        placing->core, pod, requirements_charge(placing->assignment), placing->node});
 }
 
 bool backfill_reserve_before_plan(const struct plan *plan)

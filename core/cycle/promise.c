@@ -53,6 +53,11 @@ static void check_reservations(const struct core *core, struct promise *promise,
             !resource_flavor(wanted->name) && wanted->amount > node_free_amount(node, wanted->name))
             refuse_on_node(promise, WHY_NODE_RESERVED, wanted->name, name);
     }
+    for (size_t i = 0; node && !promise->why_not.code && i < node->spares.count; i++) {
+        const struct resource *lacking = spare_lacking(&node->spares.items[i], &promise->charge);
+        if (lacking)
+            refuse_on_node(promise, WHY_NODE_RESERVED, lacking->name, name);
+    }
 }
 
 static void judge(struct core *core, struct promise *promise, const struct promise_spec *spec)

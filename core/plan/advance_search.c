@@ -166,8 +166,8 @@ static void await(struct search *search, struct ending ending)
     search->room -= room_on(search, placed->node);
     try_end(search->core, placed);
     search->room += room_on(search, placed->node);
-    amount_t part = resources_get(request_of(placed), search->resource) * 1024 /
-                    MAX(resources_get(request_of(search->largest->first), search->resource), 1);
+    amount_t whole = resources_get(request_of(search->largest->first), search->resource),
+             part = resources_get(request_of(placed), search->resource) * 1024 / MAX(whole, 1);
     counts_add(&search->freed, placed->node, 1 + (int64_t)MIN(part, INT32_MAX));
 }
 

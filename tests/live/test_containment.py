@@ -1,12 +1,13 @@
 """Pods that go round the scheduler still answer to their queue."""
 import contextlib
 import json
+import time
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 
 from control_plane import ApiError, ControlPlane, free_port, wait_for
 from device_manifests import GPU, claim_template, device_class, from_template
-from guarded import PORT, Guarded, api_of, guard
+from guarded import CONF, PORT, Guarded, api_of, guard
 from kueue_manifests import cluster_queue, flavor, group, via
 from live import install_crds
 from manifests import job, namespace, node, owned_by, pod, priority_class, resource
@@ -79,6 +80,22 @@ class Containment(Guarded):
         wait_for(lambda: self.pods("urgent")[0]["status"].get("nominatedNodeName"), "a plan")
         self.assertIn("held for other pods",
                       self.refusal(pod("again", 2, queue="xyz", nodeName="n")))
+
+    def test_nor_room_that_is_reserved_for_later_though_short_work_may(self):
+        def task(name, cpu, limit):
+            return pod(name, cpu, queue="xyz", restartPolicy="Never", activeDeadlineSeconds=limit)
+        self.configure(CONF + 'overtake_patience = "1s";')
+        self.start_leader()
+        self.apply(task("a-running", 20, 3600))
+        wait_for(lambda: self.pods("a-running")[0]["spec"].get("nodeName"), "a node")
+        self.apply(task("b-large", 31, 60))
+        time.sleep(2)
+        self.apply(task("c-long", 4, 7200), task("d-short", 4, 60))
+        wait_for(lambda: self.pods("d-short")[0]["spec"].get("nodeName"), "backfill")
+        wait_for(lambda: "is for b-large" in str(self.pods("c-long")[0]["status"]), "a reason")
+        self.assertIn("held for other pods",
+                      self.refusal(pod("pushy", 2, queue="xyz", nodeName="n")))
+        self.assertEqual(self.refusal(pod("beside", 1, queue="xyz", nodeName="n")), "")
 
     def burst(self, prefix, **fields):
         def create(i):
