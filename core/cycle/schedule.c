@@ -160,7 +160,11 @@ static bool place_lone_pod(struct core *core, struct equivalence_class *eclass)
         eclass->reason = choice->refusal.account ? eclass->reason : WHY_NO_NODE;
     if (eclass->reason == WHY_QUOTA)
         eclass->refusal = eclass->choices.items[0].refusal;
-    return (has_room || attempt_is_due(core, eclass)) && attempt_plan(core, eclass, has_room);
+    uint64_t made = core->advances.made;
+    if ((has_room || attempt_is_due(core, eclass)) && attempt_plan(core, eclass, has_room))
+        return true;
+    /* If a reservation has just taken the room that it found, its choices must say so. */
+    return core->advances.made != made && place_lone_pod(core, eclass);
 }
 
 /* True if it acted; else the class is blocked. */
@@ -185,8 +189,10 @@ static bool try_head(struct core *core, struct equivalence_class *eclass)
     struct pod_info *shorter = backfill_shorter(core, eclass);
     if (shorter && attempt_start(core, shorter))
         return true;
-    /* Its two pods may have met different obstacles. */
-    eclass_block(core, eclass, has_unit || shorter ? &core->blocked_units : NULL);
+    eclass_block(core, eclass, has_unit ? &core->blocked_units : NULL);
+    /* The shorter pod may have met another obstacle. */
+    if (shorter)
+        list_append(&core->blocked_units, &eclass->entry.link);
     strict_note_blocked(core, eclass);
     core->wasted += core->nodes.work - before;
     return false;

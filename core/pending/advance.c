@@ -173,6 +173,7 @@ struct advance *advance_new(struct core *core, struct pod_info *holder)
     *advance = (struct advance){~advances->bits & (advances->bits + 1), ++core->last_serial, holder,
                                 .made_ms = core->now_ms};
     advances->bits |= advance->bit;
+    advances->made++;
     VEC_PUSH(&advances->all, advance);
     return holder->advance = advance;
 }

@@ -50,6 +50,7 @@ typedef VEC(struct advance *) advance_list_t;
 struct advances {
     advance_list_t all; /* Oldest first. */
     uint64_t bits;      /* Those that are taken. */
+    uint64_t made;      /* How many there have been. */
     /* Counts what no plan foresaw: pods that went before their limit, and changes to nodes. */
     uint64_t surprises;
     uint64_t placements; /* The core's count, when it last looked for those that are overdrawn. */

@@ -1,6 +1,6 @@
 """Work that has waited gets quota and nodes reserved, and others pass if they cannot delay it."""
 from harness import Case
-from kueue_manifests import cluster_queue, flavor, group, kueue
+from kueue_manifests import cluster_queue, flavor, group, kueue, via
 from manifests import HOST, REQUIRED, node, priority_class, queue, queues, restart
 from timed_manifests import queued, task
 
@@ -30,6 +30,11 @@ class Backfill(Case):
             "user": [node("n"), queues(queue("a", limits=[user])),
                      line(task, queue="root.a", user="ann")],
             "ClusterQueue": [QUOTA, line(queued)],
+            "pods that weigh their flavors": [
+                node("n", 8), ANY, cluster_queue("lender", group(any=99), cohortName="c"),
+                cluster_queue("q", group(any=0), cohortName="c",
+                              flavorFungibility={"whenCanBorrow": "TryNextFlavor"}),
+                line(task, labels=via("q"))],
             "jobs' node": [node("n", 8), ANY, cluster_queue("q", group(any=99)), line(queued)]}
         for name, objects in rooms.items():
             for again in [], restart(650), restart(1500):
