@@ -23,7 +23,7 @@ struct snapshot {
     struct tree *last_good;    /* The record of the last configuration that loaded, or NULL. */
     struct tree *stale_stamps; /* The uids of the workloads whose stamp is not trusted, as a map. */
     struct policy *policy;
-    struct time_text clock_shift;
+    struct time_text taken;
     /* A simulation takes more schedulers' pods than a real monoq, and trusts more annotations.
      * `exact` is adjusted to undo that, and is printed if monoq runs in this cluster. Otherwise
      * `as_found` is. */
@@ -194,9 +194,9 @@ static void take_object(enum kind kind, struct tree *object, void *context)
         return;
     drop_stale_stamp(snapshot, kind, object);
     redact(kind, object);
-    if (kind == KIND_POD)
-        tree_set_text(tree_ensure(object, "metadata.annotations", TREE_MAP), CLOCK_SHIFT,
-                      snapshot->clock_shift.text);
+    if (kind == KIND_NODE || kind == KIND_POD)
+        tree_set_text(tree_ensure(object, "metadata.annotations", TREE_MAP), SIM_DUMPED_AT,
+                      snapshot->taken.text);
     add_document(&snapshot->as_found, object);
     /* A simulation heeds every Queue, and the real monoq only those that were handed over. */
     if ((kind == KIND_VOLCANO_QUEUE && !snapshot->policy->queue_objects.heeds[QUEUES_OF_VOLCANO]) ||
@@ -310,11 +310,10 @@ static enum exit_status snapshot_cluster(const struct arguments *arguments)
     SCOPED(kubeconfig_clear) struct kubeconfig config = {0};
     if (!cluster_options_load(arguments, &config))
         return EXIT_FAILED;
-    struct snapshot snapshot = {
-        .config_maps = tree_add_list(NULL, NULL),
-        .stale_stamps = tree_add_map(NULL, NULL),
-        .has_webhook = arguments->webhook,
-        .clock_shift = duration_format((SIM_EPOCH_MS - clock_now_ms()) / SECOND_MS * SECOND_MS)};
+    struct snapshot snapshot = {.config_maps = tree_add_list(NULL, NULL),
+                                .stale_stamps = tree_add_map(NULL, NULL),
+                                .has_webhook = arguments->webhook,
+                                .taken = timestamp_format(clock_now_ms())};
     struct loop *loop = loop_new();
     struct client *client = client_new(loop, &config);
     struct error err;

@@ -179,7 +179,6 @@ struct cluster {
     bool (*may_miss_pods)(const struct cluster *cluster);
     bool lacks_autoscaler; /* Only a simulation can know this. */
     bool is_dry_run;       /* Writes are answered, but change nothing. */
-    int64_t epoch_ms; /* When a simulation began, or 0. Earlier times are a dumped cluster's. */
     /* Lists a kind afresh, since its definition has changed. May be NULL. */
     void (*list_again)(struct cluster *cluster, enum kind kind);
     /* Returns the API version in which a kind was last listed, or NULL if it is absent. May be NULL

@@ -179,13 +179,14 @@ static void apply(struct timer *timer, void *context)
     struct sim *sim = context;
     struct timed_manifest *timed = CONTAINER_OF(timer, struct timed_manifest, timer);
     struct entry *entry = target_of(sim, timed);
-
-    if (entry && !entry->terminating) {
-        update(sim, entry, timed);
-    } else if (entry) {
+    if (entry && entry->terminating) {
         /* The name is taken until the old object has terminated. */
         timer_set(&sim->timers, timer, entry->vanish.at_ms, apply);
         return;
+    }
+    dump_move_times(sim, timed->kind, packed_tree_get(&timed->manifest));
+    if (entry) {
+        update(sim, entry, timed);
     } else if (timed->kind == KIND_POD) {
         pod_create(sim, packed_tree_take(&timed->manifest));
     } else {
@@ -290,6 +291,7 @@ void sim_add(struct sim *sim, enum kind kind, struct tree *object, sim_checker *
                 manifest_new(kind, tree_text(tree_get(metadata, "namespace")),
                              tree_text(tree_get(metadata, "name")), NULL),
                 NULL, delete_ms, delete_target);
+    dump_note_times(sim, kind, object);
     bool is_referred_to = (kind >= KIND_PRIORITY_CLASS && kind <= KIND_LAST_JOB) ||
                           kind == KIND_NODE_POOL || kind == KIND_STORAGE_CLASS ||
                           kind == KIND_NAMESPACE;

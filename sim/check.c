@@ -40,8 +40,9 @@ static void check_resources(struct faults *faults, const struct tree *map, const
 static void check_own_annotations(struct faults *faults, const struct tree *annotations)
 {
     const char *const *known =
-        WORDS(SIM "at", SIM "clock-shift", SIM "delete-at", SIM "run-for", SIM "restart-at",
+        WORDS(SIM "at", SIM "delete-at", SIM_DUMPED_AT, SIM "run-for", SIM "restart-at",
               SIM "start-on", SIM "stuck-for", SIM "ready-after");
+    field_timestamp(faults, annotations, SIM_DUMPED_AT);
     field_duration(faults, annotations, SIM "run-for", 0);
     field_duration(faults, annotations, SIM "stuck-for", 0);
     field_duration(faults, annotations, SIM "ready-after", 0);

@@ -102,7 +102,9 @@ static void set_ending(struct sim *sim, struct entry *entry)
             seconds = number_at(entry_tree(entry), "spec.activeDeadlineSeconds", 0);
     /* Time must pass, or a Deployment's pods would replace each other for ever at one instant. */
     int64_t success_ms = run_ms < 0 ? NEVER : bound_ms + MAX(run_ms, 1),
-            deadline_ms = seconds > 0 ? bound_ms + MIN(seconds, INT32_MAX) * SECOND_MS : NEVER;
+            deadline_ms = seconds > 0
+                              ? dump_start_ms(entry, bound_ms) + MIN(seconds, INT32_MAX) * SECOND_MS
+                              : NEVER;
     if (entry->overdue_ms)
         timer_set(&sim->timers, &entry->finish, entry->overdue_ms + pod_grace_ms(entry, NULL),
                   fail_overdue);

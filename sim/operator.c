@@ -63,15 +63,13 @@ bool operator_is_overdue(const struct operation *operation, const char *path)
         timer_cancel(&sim->timers, &memory->alarm);
         return false;
     }
-    /* A dumped job keeps its startTime, but its deadline counts from now, or it would fail at
-     * once. */
     if (!memory->started_ms &&
         (memory->was_suspended || !tree_at(entry_tree(job), "status.startTime"))) {
         tree_set_text(tree_ensure(entry_tree(job), "status", TREE_MAP), "startTime",
                       timestamp_format(sim->now_ms).text);
         entry_changed(sim, job);
     }
-    memory->started_ms = memory->started_ms ? memory->started_ms : sim->now_ms;
+    memory->started_ms = memory->started_ms ? memory->started_ms : dump_start_ms(job, sim->now_ms);
     int64_t seconds = number_at(operation->spec, path, -1);
     return seconds >= 0 &&
            controller_is_due(sim, job, memory->started_ms + MIN(seconds, INT32_MAX) * SECOND_MS);

@@ -12,8 +12,7 @@ static size_t room(const struct cluster *cluster)
 struct sim *sim_new(void)
 {
     struct sim *sim = xmalloc(sizeof *sim);
-    *sim = (struct sim){.cluster = {.write = server_write, .room = room, .epoch_ms = SIM_EPOCH_MS},
-                        .now_ms = SIM_EPOCH_MS};
+    *sim = (struct sim){.cluster = {.write = server_write, .room = room}, .now_ms = SIM_EPOCH_MS};
     return sim;
 }
 

@@ -9,6 +9,8 @@
 
 /* Simulated time starts in 2100, so objects from a real cluster are older than all that follows. */
 #define SIM_EPOCH_MS INT64_C(4102444800000)
+/* The annotation that says when the objects of a real cluster were dumped. */
+#define SIM_DUMPED_AT "sim.monoq.dev/dumped-at"
 
 /* The namespace in which a simulated monoq runs. */
 #define SIM_NAMESPACE "monoq"

@@ -101,6 +101,7 @@ struct sim {
     struct sim_webhook webhook;
     VEC(struct submission) submissions;
     int64_t now_ms;
+    int64_t dumped_ms;    /* The real time that SIM_EPOCH_MS stands for, or 0; see sim/dump.c. */
     struct timers timers; /* These timers get the sim as their context. */
     struct list timed_manifests;
     struct packed_store packed_store; /* Compacted after each manifest, new pod or write. */
@@ -339,3 +340,10 @@ void pvc_reconcile(struct sim *sim, struct entry *pvc);
 void pvc_provision(struct sim *sim, struct entry *pvc);
 void volume_complete_binding(struct sim *sim, struct entry *volume);
 void pvc_release_volume(struct sim *sim, const struct entry *pvc);
+
+/* sim/dump.c */
+/* Call it for every manifest before the first is applied, to learn when they were dumped. */
+void dump_note_times(struct sim *sim, enum kind kind, struct tree *object);
+void dump_move_times(struct sim *sim, enum kind kind, struct tree *object);
+/* Returns the startTime of a pod or job that ran before the simulation, or else `start_ms`. */
+int64_t dump_start_ms(const struct entry *entry, int64_t start_ms);

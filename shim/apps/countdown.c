@@ -81,22 +81,13 @@ void countdown_join(struct shim *shim, struct countdown_member *member, struct c
         countdown->first_bound_ms = bound_ms;
 }
 
-/* The time of work that was dumped from a cluster counts from the beginning of the simulation. */
-static int64_t on_our_clock(const struct shim *shim, int64_t at_ms)
-{
-    return MIN(MAX(at_ms, shim->cluster->epoch_ms), shim->now_ms);
-}
-
 void countdown_restore(struct shim *shim, struct countdown *countdown,
                        const struct time_record *record)
 {
     struct time_record *state = &countdown->state;
     bool has_state = state->since_ms || state->used_ms || state->is_over;
     struct time_record read = *record;
-    if (read.since_ms)
-        read.since_ms = on_our_clock(shim, read.since_ms);
-    if (read.since_ms > record->since_ms && read.stops_at_ms != NEVER)
-        read.stops_at_ms += read.since_ms - record->since_ms;
+    read.since_ms = MIN(read.since_ms, shim->now_ms);
     if (!has_state || shim->options.standby)
         *state = read;
     else if (read.since_ms && state->since_ms)
@@ -198,7 +189,7 @@ static void start(const struct shim *shim, struct countdown *countdown)
     int64_t since_ms = job && job->mode == JOB_PODLESS && job->stage == JOB_ADMITTED
                            ? job->stage_since_ms
                            : countdown->first_bound_ms;
-    countdown->state.since_ms = since_ms ? on_our_clock(shim, since_ms) : shim->now_ms;
+    countdown->state.since_ms = since_ms ? MIN(since_ms, shim->now_ms) : shim->now_ms;
     countdown->state.stops_at_ms = NEVER;
 }
 

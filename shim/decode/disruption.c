@@ -34,8 +34,6 @@ void disruption_read(const struct reading *reading, struct disruption_facts *fac
         text_equal(text_or(field_text(faults, reading->spec, "restartPolicy"), "Always"),
                    "Always") &&
         !tree_get(reading->spec, "activeDeadlineSeconds");
-    duration_parse(text_or(object_annotation(reading->object, CLOCK_SHIFT), "0s"),
-                   &facts->clock_shift_ms, &(struct error){0});
     facts->has_claims = tree_first(tree_get(reading->spec, "resourceClaims")) != NULL;
     if (tree_get(reading->spec, "nodeName"))
         health_read(reading->status, &status->health);

@@ -5,15 +5,10 @@
 #include "shim/decode/health.h"
 #include "shim/decode/reading.h"
 
-/* How far the embedded cluster's clock is ahead of the one by which a snapshot's pod got its times.
- */
-#define CLOCK_SHIFT "sim.monoq.dev/clock-shift"
-
 /* These facts are the same for a pod's replicas, and are compared as bytes. */
 struct disruption_facts {
     int64_t undisturbed_ms; /* For how long after its start the pod must not be moved. */
     bool may_go_down;       /* It may be moved even if its service is down meanwhile. */
-    int64_t clock_shift_ms;
     bool unmovable, wants_moving, never_ends, has_claims;
 };
 

@@ -10,8 +10,7 @@ static void set_terms(struct shim *shim, struct job *job)
     /* A Job that is resumed may have its pods before it has a new startTime. */
     if (job->facts.is_suspended)
         job->stale_start_ms = job->facts.started_ms;
-    if (job->mode != JOB_PODLESS && job->facts.started_ms != job->stale_start_ms &&
-        job->facts.started_ms >= shim->cluster->epoch_ms)
+    if (job->mode != JOB_PODLESS && job->facts.started_ms != job->stale_start_ms)
         terms.deadline_since_ms = job->facts.started_ms;
     if (job->countdown || time_terms_are_set(&terms))
         job_countdown(shim, job)->terms = terms;

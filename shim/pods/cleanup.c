@@ -14,8 +14,7 @@ static bool applies(const struct move_rule *rule, enum move_kind kind, const str
            (kind != MOVE_FAILED || pod->facts.phase == PHASE_FAILED);
 }
 
-static int64_t picked_ms(const struct shim *shim, const struct move_rule *rule, enum move_kind kind,
-                         const struct pod *pod)
+static int64_t picked_ms(const struct move_rule *rule, enum move_kind kind, const struct pod *pod)
 {
     if (!applies(rule, kind, pod))
         return NEVER;
@@ -24,9 +23,7 @@ static int64_t picked_ms(const struct shim *shim, const struct move_rule *rule, 
     /* For a running pod, the core waits out the least age. */
     if (!pod_is_live(pod))
         at_ms = MAX(at_ms, pod->facts.created_ms + rule->least_age_ms);
-    return at_ms != NEVER && shim->options.simulated
-               ? at_ms + pod->facts.common->disruption.clock_shift_ms
-               : at_ms;
+    return at_ms;
 }
 
 /* `*next_ms` is lowered to when the next filter picks it. */
@@ -36,7 +33,7 @@ static uint32_t find_filters(const struct shim *shim, const struct pod *pod, int
     for (enum move_kind kind = MOVE_RESTARTS; kind < MOVE_KINDS; kind++) {
         EACH_MOVE_RULE(rule, &shim->policy->core.moves, kind)
         {
-            int64_t at_ms = picked_ms(shim, rule, kind, pod);
+            int64_t at_ms = picked_ms(rule, kind, pod);
             if (at_ms <= shim->now_ms)
                 bits |= rule->health.bit;
             else

@@ -102,7 +102,9 @@ class FromSchedulers(Case):
         def old(made):
             made["metadata"]["creationTimestamp"] = "2020-01-01T00:00:00Z"
             return made
-        work = [node("n"), queues(queue("a", 2)),
+        machine = node("n")
+        machine["metadata"]["creationTimestamp"] = "2020-01-02T00:00:00Z"
+        work = [machine, queues(queue("a", 2)),
                 yunikorn_pod("busy", "busy", "root.a", nodeName="n", run_for=500),
                 [old(yunikorn_pod(f"g{i}", "g", "root.a", gang=2)) for i in range(2)]]
         placeholder = old(yunikorn_pod("tg-g", "g", "root.a", gang=2, placeholder=True))

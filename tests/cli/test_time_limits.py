@@ -1,6 +1,5 @@
 """Time limits: where they come from, how they are enforced, and what cannot lengthen them."""
 import copy
-import json
 
 from harness import Case
 from job_manifests import (ENDING, RENDER_KIND, leader_worker_set, ray_cluster, ray_service,
@@ -151,14 +150,6 @@ class Sources(TimeLimits):
                                pod("executor", at=100, meta=owned_by("Pod", "w")), restart(200),
                                conf=TEN_MINUTES)
         self.assertStopped(report, 1800, 2)
-
-    def test_the_time_of_dumped_work_counts_from_the_beginning_of_the_simulation(self):
-        then = "2026-01-01T00:%s:00Z"
-        record = {"version": 1, "uid": "w", "since": then % "00", "stopsAt": then % "10"}
-        for annotations in {LIMIT: "10m"}, {LIMIT: "1h", "monoq.dev/run-time": json.dumps(record)}:
-            dumped = pod("w", 4, nodeName="n", annotations=annotations,
-                         meta={"uid": "w", "creationTimestamp": then % "00"})
-            self.assertStopped(self.simulate(node("n", 4), dumped, pod("next", 4, run_for=1)), 600)
 
     def test_kueues_label_is_left_to_kueue_where_that_runs(self):
         report = self.simulate(node("n"), pod("w", labels={MAX_EXEC: "600"}),
