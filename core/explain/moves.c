@@ -10,8 +10,8 @@ enum { MOVES_NAMED_MAX = 4, CLASSES_EXPLAINED_MAX = 50 };
 #define NO_QUOTA "quota has no room for a second one"
 #define NO_ROOM "a second one fits on no suitable node while it runs"
 #define LONE(cause)                                                                                \
-    "is its service's only Ready replica, and " cause                                              \
-    " (annotate it monoq.dev/movable: \"true\" to accept a gap in service)"
+    ("is its service's only Ready replica, and " cause                                             \
+     " (annotate it monoq.dev/movable: \"true\" to accept a gap in service)")
 
 /* Each follows a word for the pod. */
 static const char *const stay_words[STAY_REASON_COUNT] = {

@@ -261,8 +261,9 @@ bool core_report_reasons(struct core *core, int64_t *budget, reason_receiver *re
         list_remove(&eclass->link);
         list_append(&core->eclasses, &eclass->link);
     }
-    while (!left && core->unreported.count)
-        tell_from(&report, LIST_FIRST(&core->unreported, struct pod_info, news));
+    struct pod_info *pod;
+    while (!left && (pod = LIST_FIRST(&core->unreported, struct pod_info, news)))
+        tell_from(&report, pod);
     atom_drop(report.message);
     *budget -= (int64_t)(core->nodes.work - before);
     core->reasons_outdated = left > 0;

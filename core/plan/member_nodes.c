@@ -79,6 +79,7 @@ static struct node *choose_node(struct plan *plan, const struct member *member,
         return next_that_fits(plan, member);
     struct placing placing = member_placing(plan, member);
     placing.tightly = manner.tightly;
+    assert(member->shape);
     placing.rival = manner.rival != member->shape ? manner.rival : NULL;
     /* The last member's tightest node has only got tighter, which saves a search. */
     if (placing.tightly && !placing.rival && member > plan->members.items &&

@@ -169,11 +169,11 @@ static void gather_far(struct nodes *nodes, struct node_search *search,
                 selector_group_has(term->counts->group, ours))
                 note_far(search, other, term->counts->topology_key);
         }
-        if (ours->requirements->claims && allocations_are_cross_node(other->allocations))
-            note_far(search, other, NULL);
-        else if (ours->storage && other->storage &&
-                 VEC_ANY(pvc, &other->storage->exclusive_pvcs,
-                         atoms_have(&ours->storage->exclusive_pvcs, *pvc)))
+        bool shares_a_pvc = ours->storage && other->storage &&
+                            VEC_ANY(pvc, &other->storage->exclusive_pvcs,
+                                    atoms_have(&ours->storage->exclusive_pvcs, *pvc));
+        if (shares_a_pvc ||
+            (ours->requirements->claims && allocations_are_cross_node(other->allocations)))
             note_far(search, other, NULL);
     }
 }

@@ -75,9 +75,9 @@ struct ruling {
 #define EVICTED_BY(rule) ((struct ruling){rule})
 #define PROTECTED_BY(protection) ((struct ruling){EVICT_NEVER, protection})
 
-/* `request` is that of the leader's whole unit. `optimistic` ignores usage, for a first look while
+/* `request` is that of the pod's whole unit. `optimistic` ignores usage, for a first look while
  * some of that is about to go. */
-struct preemption_rules preemption_rules_of(const struct core *core, const struct pod_info *leader,
+struct preemption_rules preemption_rules_of(const struct core *core, const struct pod_info *waiting,
                                             const resources_t *request, bool optimistic);
 /* Whether the victim may be taken now. `loss` is what its queue would lose with it. */
 struct ruling preemption_judge(const struct preemption_rules *rules, const struct footprint *victim,

@@ -166,8 +166,12 @@ static struct borrower *next_to_pay(const struct plan *plan, struct cohort_searc
     VEC_EACH (each, &cohort->borrowers) {
         if (each->next == each->end)
             continue;
-        double own = best ? share_facing(plan, each->queue, best->queue) : 1,
-               other = best ? share_facing(plan, best->queue, each->queue) : 0;
+        if (!best) {
+            best = each;
+            continue;
+        }
+        double own = share_facing(plan, each->queue, best->queue),
+               other = share_facing(plan, best->queue, each->queue);
         if (own != other ? own > other
                          : compare_in_cohort(&cohort->candidates.items[best->next],
                                              &cohort->candidates.items[each->next]) > 0)

@@ -255,6 +255,7 @@ static void set_default_pod_set(struct shim *shim, struct gang_state *state,
 static void share_among_tasks(const struct gang_state *state, pod_set_specs_t *pod_sets)
 {
     struct pod_set_spec *any = pod_sets->items;
+    assert(any);
     SCOPED(counts_clear) struct counts present = {0};
     if (any->least) {
         ORDERED_EACH (pod, &state->application->members, struct pod, member)

@@ -141,7 +141,7 @@ static uint64_t hash_inheritance(const struct inheritance *owners)
         hash_time_limit(&hash, owners->chain[i].object);
         /* All of these decide a pod's application, its gang or whether it may start. */
         if (job) {
-            hash += job->read_hash + 2U * job->mode + 8U * job->facts.hold;
+            hash += job->read_hash + 2UL * job->mode + 8UL * job->facts.hold;
             hash_add_text(&hash, job->app_ref.name);
         }
         hash += hash_surge_facts(owners->chain[i].object);

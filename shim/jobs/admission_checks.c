@@ -152,14 +152,13 @@ static void write_waiting(const struct shim *shim, const struct job *job, struct
         const char *name = tree_text_at(old, "name");
         bool is_rejected = is_in(old, "Rejected");
         /* A rejection must not be forgotten before the deactivation that it causes is stored. */
-        if (is_rejected && own->seen->facts.is_active) {
-            tree_add_copy(list, NULL, old);
-        } else if (checks && !VEC_FIND(check, checks, text_equal(check->name, name))) {
+        bool must_stay = is_rejected && own->seen->facts.is_active;
+        if (!must_stay && checks && !VEC_FIND(check, checks, text_equal(check->name, name)))
             continue;
-        } else if (is_in(old, "Retry")) {
+        if (is_in(old, "Retry")) {
             tree_add_int(add_pending(shim, list, name, old), "retryCount",
                          MIN(status_number(old, "retryCount") + 1, INT32_MAX));
-        } else if (resets || is_rejected) {
+        } else if (!must_stay && (resets || is_rejected)) {
             add_pending(shim, list, name, old);
         } else {
             tree_add_copy(list, NULL, old);

@@ -153,7 +153,7 @@ static void keep_conditions_of_others(const struct draft *draft)
 {
     TREE_EACH (condition, tree_get(draft->current, "conditions")) {
         if (words_find(WORDS("QuotaReserved", "Admitted", "Evicted", "Requeued", "PodsReady",
-                             "Preempted", "DeactivationTarget", EXPECTED_START_CONDITION),
+                             "Preempted", "DeactivationTarget", (EXPECTED_START_CONDITION)),
                        tree_text_at(condition, "type")) < 0)
             tree_add_copy(tree_get(draft->status, "conditions"), NULL, condition);
     }

@@ -48,7 +48,7 @@ static bool is_admitted(const struct tree *job)
 
 static int64_t number_of(const struct tree *map, const char *key)
 {
-    return amount_of(tree_get(map, key)) / AMOUNT_ONE;
+    return (int64_t)(amount_of(tree_get(map, key)) / AMOUNT_ONE);
 }
 
 static int64_t serial_of(const struct tree *job)
