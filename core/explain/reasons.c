@@ -205,9 +205,10 @@ static bool tell(struct report *report, struct pod_info *pod)
 static void tell_from(struct report *report, struct pod_info *pod)
 {
     report_on(report, pod);
-    if (names_advance(report->core, pod) && NEXT_IN_ECLASS(pod)) {
+    struct pod_info *second = NEXT_IN_ECLASS(pod);
+    if (second && names_advance(report->core, pod)) {
         tell(report, pod);
-        report_on(report, pod = NEXT_IN_ECLASS(pod));
+        report_on(report, pod = second);
     }
     while (pod && tell(report, pod))
         pod = NEXT_IN_ECLASS(pod);
@@ -261,9 +262,8 @@ bool core_report_reasons(struct core *core, int64_t *budget, reason_receiver *re
         list_remove(&eclass->link);
         list_append(&core->eclasses, &eclass->link);
     }
-    struct pod_info *pod;
-    while (!left && (pod = LIST_FIRST(&core->unreported, struct pod_info, news)))
-        tell_from(&report, pod);
+    while (!left && core->unreported.count)
+        tell_from(&report, LIST_FIRST(&core->unreported, struct pod_info, news));
     atom_drop(report.message);
     *budget -= (int64_t)(core->nodes.work - before);
     core->reasons_outdated = left > 0;
