@@ -8,7 +8,7 @@ from device_manifests import (API, ATTRIBUTES, DRIVER, GPU, allocated_claim, cla
                               device_class, devices, from_template, gpu_node, request,
                               resource_slice, selectors, sharing)
 from harness import Case, seeds
-from kueue_manifests import kueue, via
+from kueue_manifests import cluster_queue, group, kueue, via
 from manifests import job, node, pod, priority_class, resource, restart
 
 RUNS, WAITS = "root.default", "Unschedulable"
@@ -277,6 +277,22 @@ class Charges(Case):
                                job("j", 2, **from_template("t")),
                                conf=self.limit("example.com/gpus=1"))
         self.assertFates(report, j={RUNS: 1, "OverQuota": 1})
+
+    def test_a_cluster_queue_charges_mapped_classes_together_also_from_kueues_config_map(self):
+        settings = {"apiVersion": "config.kueue.x-k8s.io/v1beta2", "kind": "Configuration",
+                    "resources": {"deviceClassMappings": [
+                        {"name": "example.com/gpus", "deviceClassNames": ["a", "b"]}]}}
+        stored = resource("v1", "ConfigMap", "kueue-manager-config", "kueue-system",
+                          data={"controller_manager_config.yaml": json.dumps(settings)})
+        work = [gpu_node("n", 8), [kueue("ResourceFlavor", name) for name in ("any", "gpu")],
+                cluster_queue("q", group(any=8), group("example.com/gpus", gpu=3)),
+                [[device_class(name), claim_template(name, claim_of(wants(of=name))),
+                  job(name, 2, own_labels=via("q"), at=at, run_for=100, **from_template(name))]
+                 for at, name in enumerate("ab")]]
+        for source in settings, stored:
+            report = self.simulate(work, source)
+            self.assertEqual((report.starts("a"), report.starts("b")), ([0, 0], [100, 100]))
+        self.assertEqual(self.simulate(work).starts("a"), [])
 
     def test_a_gang_needs_quota_for_its_shared_claim_once(self):
         report = self.simulate(

@@ -135,6 +135,26 @@ class AdmissionFairSharing(Serving):
         self.assertEqual(first(""), (1, 0))
         self.assertEqual(first('resource_weights = "cpu=1, memory=1e-9";'), (0, 1))
 
+    def test_kueues_configuration_sets_the_half_life_the_interval_and_the_weights(self):
+        def admitted(*objects, conf=None, **settings):
+            return self.admitted(*objects, {
+                "apiVersion": "config.kueue.x-k8s.io/v1beta2", "kind": "Configuration",
+                "admissionFairSharing": {"usageHalfLifeTime": "24h", **settings}}, conf=conf)
+        # a has used much long ago, and b a little just now.
+        past = [self.queues(), pod("x", 6, labels=via("a"), run_for=HOUR),
+                pod("y", 1, labels=via("b"), at=HOUR, run_for=2 * HOUR),
+                self.jobs("a", 1, 6, at=2 * HOUR), self.jobs("b", 1, 6, at=2 * HOUR)]
+        self.assertEqual(admitted(past), (0, 1))
+        self.assertEqual(admitted(past, usageHalfLifeTime="10m"), (1, 0))
+        self.assertEqual(admitted(past, usageHalfLifeTime="10m",
+                                  conf='admission_fair_sharing = { half_life = "24h"; };'), (0, 1))
+        # The longer the interval, the larger the entry penalty beside a's past.
+        burst = [self.queues(), pod("x", 2, labels=via("a"), run_for=HOUR),
+                 self.jobs("a", 6, at=2 * HOUR), self.jobs("b", 6, at=2 * HOUR)]
+        self.assertEqual(admitted(burst, usageSamplingInterval="1m"), (0, 6))
+        self.assertEqual(admitted(burst, usageSamplingInterval="24h"), (2, 4))
+        self.assertEqual(admitted(past, resourceWeights={"cpu": 0}), (1, 0))
+
     def test_a_strict_queue_gets_a_new_first_in_line_as_time_passes(self):
         objects = [self.queues(queueingStrategy="StrictFIFO"),
                    pod("x", 6, labels=via("b"), run_for=HOUR), pod("y", 4, labels=via("a"), at=1),
