@@ -170,6 +170,7 @@ static uint64_t hash_inputs(const struct shim *shim, const struct job *job)
                         job->start_note.at_ms,
                         job->start_note.is_after_unlimited,
                         job->priority,
+                        job->facts.owner.limit.kueue_ms,
                         is_pending ? !job->reason : 2,
                         own->readiness.phase,
                         own->readiness.timeouts,

@@ -55,6 +55,7 @@ static void read_workload(const struct reading *reading, void *facts)
     workload->set_count = (uint32_t)tree_count(sets);
     workload->sets_hash = workload_hash_pod_sets(sets);
     workload->generation = status_number(reading->metadata, "generation");
+    workload->max_execution_s = status_number(reading->spec, "maximumExecutionTimeSeconds");
     workload->is_active = field_bool(reading->faults, reading->spec, "active", true);
     workload->is_terminating = tree_get(reading->metadata, "deletionTimestamp");
     workload->has_label = object_label(reading->object, WORKLOAD_JOB_UID);

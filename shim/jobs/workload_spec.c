@@ -225,6 +225,20 @@ static void set_label(const struct job *job, struct tree *object)
                   job->object.uid);
 }
 
+/* Only Kueue's label counts. If Kueue comes back, it stops a job whose Workload says otherwise. */
+static int64_t max_execution_s(const struct job *job)
+{
+    return job->facts.owner.limit.kueue_ms / SECOND_MS;
+}
+
+static void set_max_execution(const struct job *job, struct tree *spec)
+{
+    if (max_execution_s(job))
+        tree_add_int(spec, "maximumExecutionTimeSeconds", max_execution_s(job));
+    else
+        tree_add_text(spec, "maximumExecutionTimeSeconds", NULL);
+}
+
 static void deactivate(const struct job *job, struct tree *object)
 {
     tree_add_bool(tree_get(object, "spec"), "active", false);
@@ -244,6 +258,8 @@ struct tree *workload_manifest(const struct shim *shim, const struct job *job)
         set_class(shim, class, spec);
     if (job->workload->deactivation)
         deactivate(job, object);
+    if (max_execution_s(job))
+        set_max_execution(job, spec);
     add_pod_sets(job, spec);
     return object;
 }
@@ -278,6 +294,9 @@ struct tree *workload_spec_patch(const struct shim *shim, const struct job *job)
         deactivate(job, patch);
     else if (seen->facts.is_active && seen->facts.deactivation)
         annotate(patch, WORKLOAD_DEACTIVATION, NULL);
+    /* Kueue's definition forbids this change while the Workload is admitted. */
+    if (!seen->facts.is_reserved && seen->facts.max_execution_s != max_execution_s(job))
+        set_max_execution(job, spec);
     if (!workload_spec_is_locked(job)) {
         if (seen->facts.queue != workload_local_queue(job))
             tree_add_text(spec, "queueName", workload_local_queue(job));

@@ -29,7 +29,7 @@ struct kueue_workload {
         int32_t priority;
         uint32_t set_count;
         uint64_t sets_hash; /* See workload_hash_pod_sets. */
-        int64_t generation;
+        int64_t generation, max_execution_s;
         bool is_active, has_set_priority, is_reserved, is_finished, is_terminating;
         bool has_label;
         bool is_of_kueue; /* Kueue made it, and monoq did not. */

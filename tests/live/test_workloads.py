@@ -16,6 +16,7 @@ from manifests import HOST, config_map, definition, job, node, resource
 PLURALS = ("clusterqueues,resourceflavors,localqueues,admissionchecks,workloadpriorityclasses,"
            "provisioningrequestconfigs,workloads.kueue.x-k8s.io")
 ANY = kueue("ResourceFlavor", "any")
+MAX_EXECUTION = "maximumExecutionTimeSeconds"
 NOW = "2026-01-01T00:00:00Z"
 UPDATE = {"name": "main", "labels": {"a": "b"}, "annotations": {"c": "d"},
           "nodeSelector": {HOST: "n"}, "tolerations": [{"key": "e", "operator": "Exists"}]}
@@ -97,7 +98,9 @@ class Workloads(WithKueue):
                    resource(K + "v1beta2", "WorkloadPriorityClass", "high", value=7))
         scheduler = self.start()
         twice = {"env": [{"name": "A", "value": "1"}, {"name": "A", "value": "2"}]}
-        self.apply(queued("train", queue="small", container=twice))
+        train = queued("train", queue="small", container=twice)
+        train["metadata"]["labels"][K + "max-exec-time-seconds"] = "3600"
+        self.apply(train)
         self.await_value(lambda: self.counts("lq/small"), [1, 0, 0])
         wait_for(lambda: "status" in self.workload("train"), "a status")
         waiting = self.workload("train")
@@ -106,13 +109,17 @@ class Workloads(WithKueue):
         self.assertEqual((waiting["metadata"]["name"], waiting["metadata"]["labels"]),
                          (f"job-train-{digest[:5]}", {K + "job-uid": uid}))
         self.assertIn("root.small", condition(waiting, "QuotaReserved")["message"])
+        self.assertEqual(waiting["spec"][MAX_EXECUTION], 3600)
+        self.kubectl("label", "job/train", K + "max-exec-time-seconds-")
+        self.await_value(lambda: MAX_EXECUTION in self.workload("train")["spec"], False)
 
         self.kubectl("label", "job/train", "--overwrite", K + "queue-name=q",
-                     K + "priority-class=high")
+                     K + "priority-class=high", K + "max-exec-time-seconds=7200")
         self.await_conditions("train", "QuotaReserved", "Admitted")
         spec = self.workload("train")["spec"]
         self.assertEqual((spec["queueName"], spec["priority"], spec["priorityClassRef"]["name"]),
                          ("q", 7, "high"))
+        self.assertEqual(spec[MAX_EXECUTION], 7200)
         self.assertEqual(self.assignment("train"), {
             "name": "main", "count": 2, "flavors": {"cpu": "any"}, "resourceUsage": {"cpu": "2"}})
         self.await_fates("train", "root.q", "root.q")
