@@ -111,7 +111,7 @@ static void apply_group(struct shim *shim, struct object *object)
     dependents_touch(shim, object->kind, object->namespace, object->name);
     /* This kind also makes a gang of the application that has its name. */
     if (object->kind == KIND_POD_GROUP) {
-        application_for(shim, object->namespace, object->name);
+        application_touch_pods(shim, application_for(shim, object->namespace, object->name));
         dependents_touch(shim, KIND_APPLICATION, object->namespace, object->name);
     }
 }

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "shim/apps/placement.h"
+#include "shim/apps/pod_group.h"
 
 /* 0 is no limit. */
 static int64_t shorter(int64_t a_ms, int64_t b_ms)
@@ -54,6 +55,15 @@ static struct time_request request_of_job_itself(const struct shim *shim, const 
     return request;
 }
 
+/* The coscheduling plugin's PodGroup is also for the application that has its name. */
+static const struct pod_group *limiting_group(const struct shim *shim, const struct pod *pod)
+{
+    return pod->facts.common->membership.group.name || !pod->application
+               ? pod_group_of(shim, pod)
+               : store_find(&shim->store, KIND_POD_GROUP, pod->object.namespace,
+                            pod->application->name);
+}
+
 struct time_request pod_time_request(const struct shim *shim, const struct pod *pod,
                                      struct job **job)
 {
@@ -63,6 +73,9 @@ struct time_request pod_time_request(const struct shim *shim, const struct pod *
         pod->application ? application_object_of(pod->application) : NULL;
     if (object)
         time_request_add(shim, &request, &object->facts.limit);
+    const struct pod_group *group = limiting_group(shim, pod);
+    if (group)
+        time_request_add(shim, &request, &group->facts.limit);
     *job = job_above(shim, pod);
     if (*job && keeps_pods_running((*job)->object.kind))
         *job = NULL;

@@ -153,8 +153,11 @@ void pod_group_read(const struct reading *reading, void *facts)
     group->generation =
         field_int(reading->faults, reading->metadata, "generation", 0, INT64_MAX, 0);
     group->status = tree_add_copy(NULL, NULL, reading->status);
-    group->hash =
-        (tree_hash(reading->spec) + 2 * tree_hash(object_controller(reading->object))) | 1;
+    declared_limit_read(reading, &group->limit);
+    int64_t values[] = {(int64_t)tree_hash(reading->spec),
+                        (int64_t)tree_hash(object_controller(reading->object)), group->limit.ms,
+                        group->limit.kueue_ms, (intptr_t)group->limit.fault};
+    group->hash = hash_bytes(values, sizeof values) | 1;
     if (group->unsupported || group->ignored)
         fault_warn(reading->faults, reading->spec, "monoq cannot honour %s",
                    text_or(group->unsupported, group->ignored));
@@ -169,6 +172,7 @@ void pod_group_clear(void *facts)
     }
     VEC_CLEAR(&group->gangs);
     atom_drop(group->queue);
+    atom_drop(group->limit.fault);
     atom_drop(group->topology_key);
     atom_drop(group->priority_class);
     resources_clear(&group->min_resources);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "shim/decode/gang.h"
+#include "shim/decode/time_limit.h"
 
 struct pod_group_facts {
     /* A PodGroup has one gang, whose name is NULL. A Workload has several, by name. The first pod
@@ -18,6 +19,7 @@ struct pod_group_facts {
     int32_t priority;
     bool has_priority, never_preempts;
     resources_t min_resources;
+    struct declared_limit limit;
     /* Something that it asks for and monoq lacks: one that it can run without, and one that it
      * cannot. Each is text that completes "monoq cannot honour", or NULL. */
     const char *ignored, *unsupported;

@@ -1,6 +1,7 @@
 """Time limits: where they come from, how they are enforced, and what cannot lengthen them."""
 import copy
 
+from group_manifests import in_native_group, member_of, native_group, volcano_group
 from harness import Case
 from job_manifests import (ENDING, RENDER_KIND, leader_worker_set, ray_cluster, ray_service,
                            volcano_job)
@@ -150,6 +151,25 @@ class Sources(TimeLimits):
                                pod("executor", at=100, meta=owned_by("Pod", "w")), restart(200),
                                conf=TEN_MINUTES)
         self.assertStopped(report, 1800, 2)
+
+    def test_a_pod_group_of_any_kind_limits_its_gang(self):
+        plugins = resource("scheduling.x-k8s.io/v1alpha1", "PodGroup", "g", spec={"minMember": 2})
+        for made, fields in [(volcano_group("g", 2), member_of("g")),
+                             (native_group("g", 2), in_native_group("g")),
+                             (plugins, {"labels": {"scheduling.x-k8s.io/pod-group": "g"}}),
+                             (plugins, {"app_id": "g"})]:
+            work = [node("n"), pod("a", **fields), pod("b", at=50, **fields), restart(200)]
+            for edits, end in ([], 650), (limited(made, "5m", at=250), 350):
+                report = self.simulate(work, limited(made, "10m"), edits)
+                self.assertEqual(self.ends(report, "a") + self.ends(report, "b"), [end] * 2)
+            for limit in "2d", "2h":
+                self.assertFates(self.simulate(work, limited(made, limit), conf=TEN_MINUTES),
+                                 a="ApplicationRejected", b="ApplicationRejected")
+
+    def test_a_job_is_stopped_at_its_pod_groups_limit(self):
+        report = self.simulate(node("n"), limited(volcano_group("g", 2), "10m"),
+                               job("w", 2, **member_of("g")))
+        self.assertEqual(self.ends(report), [600] * 2)
 
     def test_kueues_label_is_left_to_kueue_where_that_runs(self):
         report = self.simulate(node("n"), pod("w", labels={MAX_EXEC: "600"}),
