@@ -144,7 +144,11 @@ struct tree *libconfig_read(const char *text, size_t first_line, struct faults *
     config_t config;
     config_init(&config);
     struct tree *tree = NULL;
-    if (config_read_string(&config, text)) {
+    /* libconfig takes a comment for one only if its line has an end. */
+    const char *last_line = text_or(strrchr(text, '\n'), text);
+    SCOPED_TEXT char *ended =
+        strchr(last_line, '#') || strstr(last_line, "//") ? xasprintf("%s\n", text) : NULL;
+    if (config_read_string(&config, text_or(ended, text))) {
         tree = convert(NULL, config_root_setting(&config), first_line);
     } else {
         const char *problem = config_error_text(&config);
