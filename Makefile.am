@@ -25,9 +25,11 @@ monoq_SOURCES = \
 	cli/redaction.h cli/report.h cli/report_json.c cli/report_text.c cli/run.c cli/signals.c \
 	cli/signals.h cli/simulate.c cli/simulation.c cli/simulation.h cli/snapshot.c cli/table.c \
 	cli/table.h cli/trial.c cli/trial.h cli/try.c cli/usage.c cli/validate.c \
-	cli/waits.c cli/waits.h
+	cli/waits.c cli/waits.h cli/doctor.c cli/doctor.h cli/doctor_certificate.c \
+	cli/doctor_installation.c cli/doctor_peers.c cli/doctor_rights.c cli/doctor_scheduler.c
 
-crds = deploy/application-crd.yaml deploy/yunikorn-application-crd.yaml deploy/kueue-crds.yaml
+crds = deploy/application-crd.yaml deploy/yunikorn-application-crd.yaml deploy/kueue-crds.yaml \
+	deploy/monoq.yaml
 page = $(wildcard $(addprefix $(srcdir)/web/page/*.,html js css svg))
 nodist_monoq_SOURCES = crds-embedded.c
 nodist_libmonoq_a_SOURCES = assets-embedded.c
@@ -35,7 +37,7 @@ CLEANFILES = crds-embedded.c assets-embedded.c
 # configure stops tidying up when it fails to remove `core`, which is a folder here.
 DISTCLEANFILES = confdefs.h
 
-crds-embedded.c: $(crds) scripts/embed
+crds-embedded.c: $(crds) scripts/embed Makefile.am
 	$(AM_V_GEN)(cd $(srcdir) && scripts/embed $(crds)) >$@.tmp && mv $@.tmp $@
 
 assets-embedded.c: $(page) deploy/openapi.json scripts/embed-assets

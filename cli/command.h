@@ -43,7 +43,7 @@ struct command {
 };
 
 extern const struct command simulate_command, run_command, validate_command, try_command,
-    crds_command, explain_command, get_command, snapshot_command, usage_command;
+    crds_command, explain_command, get_command, snapshot_command, usage_command, doctor_command;
 
 /* Says what is wrong and where to find help. */
 enum exit_status usage_error(const struct command *command, const char *format, ...) PRINTF(2, 3);

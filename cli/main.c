@@ -10,8 +10,8 @@
 #include "cli/command.h"
 
 static const struct command *const commands[] = {
-    &simulate_command, &try_command, &explain_command,  &get_command, &usage_command,
-    &validate_command, &run_command, &snapshot_command, &crds_command};
+    &simulate_command, &try_command, &explain_command,  &get_command,    &usage_command,
+    &validate_command, &run_command, &snapshot_command, &doctor_command, &crds_command};
 
 enum option_type { SPECIAL, TEXT, TEXTS, SWITCH };
 

@@ -157,8 +157,8 @@ static void list_pages(struct client *client, struct listing *listing)
     } while (listing->next_page);
 }
 
-bool client_list(struct client *client, enum kind kind, const char *namespace,
-                 object_receiver *receive, void *context, struct error *err)
+int client_try_list(struct client *client, enum kind kind, const char *namespace,
+                    object_receiver *receive, void *context, struct error *err)
 {
     const struct kind_info *info = &kinds[kind];
     struct listing listing = {.kind = kind,
@@ -171,10 +171,47 @@ bool client_list(struct client *client, enum kind kind, const char *namespace,
         listing.api_version = info->older_api_version;
         list_pages(client, &listing);
     }
-    if (info->flags & CUSTOM && listing.status == 403)
-        log_say(LOG_WARNING, "%s are left out: %s", info->plural, listing.problem.text);
-    if (listing.status == 200 ||
-        (info->flags & CUSTOM && (listing.status == 404 || listing.status == 403)))
+    *err = listing.problem;
+    return listing.status;
+}
+
+bool client_list(struct client *client, enum kind kind, const char *namespace,
+                 object_receiver *receive, void *context, struct error *err)
+{
+    const struct kind_info *info = &kinds[kind];
+    struct error problem;
+    int status = client_try_list(client, kind, namespace, receive, context, &problem);
+    if (info->flags & CUSTOM && status == 403)
+        log_say(LOG_WARNING, "%s are left out: %s", info->plural, problem.text);
+    if (status == 200 || (info->flags & CUSTOM && (status == 404 || status == 403)))
         return true;
-    return error_set(err, "cannot list %s: %.600s", info->plural, listing.problem.text);
+    return error_set(err, "cannot list %s: %.600s", info->plural, problem.text);
+}
+
+static void finish_question(struct request *request, const struct response *response)
+{
+    struct listing *listing = CONTAINER_OF(request, struct listing, request);
+    listing->status = response->status;
+    listing->retry_after_ms = response->retry_after_ms;
+    error_format(&listing->problem, "%s", text_or(response->message, "the answer is not JSON"));
+}
+
+struct tree *client_ask(struct client *client, const char *path, const struct tree *body,
+                        int *status, struct error *err)
+{
+    struct listing listing = {.request = {.method = body ? "POST" : "GET",
+                                          .content_type = body ? "application/json" : NULL,
+                                          .accept = "application/json",
+                                          .path = xstrdup(path),
+                                          .timeout_ms = POST_TIMEOUT_MS,
+                                          .finish = finish_question}};
+    if (body)
+        json_write(body, &listing.request.body);
+    fetch_page(client, &listing);
+    struct tree *answer =
+        listing.status / 100 == 2 ? json_parse_text(listing.request.answer.data) : NULL;
+    request_clear(&listing.request);
+    *status = listing.status;
+    *err = listing.problem;
+    return answer;
 }

@@ -25,3 +25,17 @@ void client_post(struct client *client, const char *path, const struct tree *bod
 typedef void object_receiver(enum kind kind, struct tree *object, void *context);
 bool client_list(struct client *client, enum kind kind, const char *namespace,
                  object_receiver *receive, void *context, struct error *err);
+/* Like client_list, but it leaves every failure to the caller, and returns the HTTP status. */
+int client_try_list(struct client *client, enum kind kind, const char *namespace,
+                    object_receiver *receive, void *context, struct error *err);
+
+/* Runs the loop until a GET, or with `body` a POST, is answered. Returns the answer, which the
+ * caller frees, or NULL. `*status` is 0 if the server was not reached. */
+struct tree *client_ask(struct client *client, const char *path, const struct tree *body,
+                        int *status, struct error *err);
+
+static inline struct tree *client_get(struct client *client, const char *path, int *status,
+                                      struct error *err)
+{
+    return client_ask(client, path, NULL, status, err);
+}
