@@ -247,6 +247,12 @@ void application_leave(struct shim *shim, struct pod *pod)
     pod->warned = pod->must_fail = false;
 }
 
+/* A pod that started before its job was seen has the record of another application. */
+static bool has_own_record(const struct pod *pod)
+{
+    return pod_record(pod)->application == pod->application->name;
+}
+
 /* A running pod's record is best, then a waiting pod's, then that of the last to finish. */
 static bool better_record_source(const struct pod *a, const struct pod *b)
 {
@@ -254,6 +260,8 @@ static bool better_record_source(const struct pod *a, const struct pod *b)
         return pod_is_live(a);
     if (!a->facts.node != !b->facts.node)
         return a->facts.node != NULL;
+    if (has_own_record(a) != has_own_record(b))
+        return has_own_record(a);
     return a->facts.finished_ms != b->facts.finished_ms
                ? a->facts.finished_ms > b->facts.finished_ms
                : pod_is_older(a, b);
@@ -305,7 +313,9 @@ void application_join(struct shim *shim, struct pod *pod)
     if (pod->facts.common->is_placeholder && !pod->is_foreign && !pod->facts.terminating)
         application->gang.ungated_ms = shim->now_ms;
     gang_enrol(shim, pod);
-    if (!application->pinned && (!pod_is_live(pod) || !pod->inactive.list))
+    /* A queue that the pod got without its job must not become the job's. */
+    bool came_late = pod->lacked_owner && pod->charged_queue && !has_own_record(pod);
+    if (!application->pinned && !came_late && (!pod_is_live(pod) || !pod->inactive.list))
         offer_record(application, pod);
 }
 

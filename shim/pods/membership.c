@@ -90,6 +90,20 @@ static void update_followers(struct shim *shim, struct dependents *dependents,
     }
 }
 
+/* A pod may start before its owners are delivered. It then joins its job late, as it would after a
+ * restart, so that the job's hold and time limit apply to it. It keeps its queue. */
+static void catch_up_with_job(struct shim *shim, struct pod *pod)
+{
+    if (!pod->application || !pod->charged_queue) {
+        pod->lacked_owner = pod_owners(shim, pod).incomplete;
+        return;
+    }
+    const struct job *job =
+        pod->lacked_owner && pod->facts.node && !pod->is_foreign ? job_above(shim, pod) : NULL;
+    if (job && job->application && job->application != pod->application)
+        application_leave(shim, pod);
+}
+
 void membership_update(struct shim *shim, struct pod *pod)
 {
     const struct pod_common *common = pod->facts.common;
@@ -106,6 +120,7 @@ void membership_update(struct shim *shim, struct pod *pod)
     dependency_set(shim, &pod->on_group, &pod->object, common->membership.group.kind,
                    common->membership.group.name);
 
+    catch_up_with_job(shim, pod);
     bool is_owners = false;
     struct application_ref chosen = choose(shim, pod, &is_owners);
     pod->follows_owner = is_owners;

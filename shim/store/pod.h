@@ -83,7 +83,8 @@ struct pod {
     struct dependency on_owner, on_name, on_group;
     enum { TO_JOIN, JOINING, JOINED } progress; /* How far pod_join has come in this step. */
     bool follows_owner;
-    bool is_foreign; /* Another scheduler binds this pod, and would bind its replacement. */
+    bool lacked_owner; /* An owner was missing when its application was chosen. */
+    bool is_foreign;   /* Another scheduler binds this pod, and would bind its replacement. */
     bool needs_confirmed_record, told_unscheduled;
 
     /* shim/pods/inherited.c */

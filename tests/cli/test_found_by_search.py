@@ -3,8 +3,8 @@ from harness import Case
 from job_manifests import pytorch_job
 from kueue_manifests import K, cluster_queue, flavor, group, kueue, preempts, via
 from manifests import (HOST, REQUIRED, ZONE, application, claim, deployment, gang, job,
-                       namespace, node, pod, prefers, priority_class, restart, storage_class,
-                       template, volume, workload)
+                       namespace, node, owned_by, pod, prefers, priority_class, restart,
+                       storage_class, template, volume, workload)
 
 CLASSES = [priority_class(f"p{i}", i) for i in range(3)]
 
@@ -20,6 +20,19 @@ def task_groups(name, **minimums):
 
 
 class FoundBySearch(Case):
+    def test_a_pod_that_started_before_its_job_was_seen_joins_it_but_does_not_pick_its_queue(self):
+        early = pod("early", meta=owned_by("Job", "j"), app_id="other")
+        early["metadata"]["ownerReferences"][0]["uid"] = "j"
+        made = job("j", 2, spec={"completions": 9}, at=10, run_for=1000,
+                   own_labels={"monoq.dev/queue": "root.a", "monoq.dev/gang": "true"})
+        made["metadata"]["uid"] = "j"
+        for more in [], restart(500):
+            report = self.simulate(node("n"), early, made, more, until="1500s",
+                                   conf='queues = ({ name = "a"; }, { name = "default"; });')
+            self.assertEqual({(each["name"] == "early", each["application"], each["queue"])
+                              for each in report.json["pods"] if each["node"]},
+                             {(True, "j", "root.default"), (False, "j", "root.a")})
+
     def test_a_move_does_not_count_on_a_toleration_that_the_old_flavor_added(self):
         taint = {"taints": [{"key": "t", "effect": "NoSchedule"}]}
         report = self.simulate(
