@@ -200,6 +200,19 @@ void audit_job_knowledge(const struct network *network, const struct shim *shim)
     }
 }
 
+static bool lost_room_to_daemon(const struct network *network, const struct tree *job,
+                                const struct tree *record)
+{
+    SCOPED_TREE struct tree *expected = json_parse_text(annotation(job, EXPECTED));
+    EACH_POD (pod, network) {
+        if (is_daemon(pod->tree) && node_of(pod->tree) &&
+            reserved_cpu(expected, record, node_of(pod->tree)) &&
+            text_equal(tree_text_at(pod->tree, "status.startTime"), tree_text_at(record, "since")))
+            return true;
+    }
+    return false;
+}
+
 void audit_job_instant(const struct network *network)
 {
     EACH_JOB(job, kind, network)
@@ -211,7 +224,8 @@ void audit_job_instant(const struct network *network)
         if (!is_admitted(job->tree) && (pods.bound || pods.pending))
             violation("%s has pods while it waits", job->key);
         if (pods.pending && network->now_ms % SECOND_MS == 0 &&
-            text_equal(tree_text_at(record, "since"), timestamp_format(network->now_ms).text))
+            text_equal(tree_text_at(record, "since"), timestamp_format(network->now_ms).text) &&
+            !lost_room_to_daemon(network, job->tree, record))
             violation("%s is left partial as it starts", job->key);
     }
 }

@@ -8,6 +8,7 @@
 #include "base/timers.h"
 #include "base/times.h"
 #include "cli/inputs.h"
+#include "shim/apps/job.h"
 #include "shim/report/view.h"
 #include "shim/simulated_webhook.h"
 #include "shim/store/state.h"
@@ -36,7 +37,7 @@ struct trial {
     struct simulated_webhook webhook;
     struct shim *shim;
     bool is_traced;
-    struct tree *bound_queues; /* The queue that each pod's Binding records, by the pod's UID. */
+    struct tree *bound_records; /* What each pod's Binding records, by the pod's UID. */
     struct tree *move_notes;
     struct tree *starts; /* For audit_time_write. */
 };
@@ -57,8 +58,8 @@ static void inspect_write(const struct network *network, const struct write *wri
     if (trial->is_traced)
         trace_write(network, write);
     if (text_equal(write->subresource, "binding"))
-        tree_set_text(trial->bound_queues, tree_text_at(write->body, "metadata.uid"),
-                      annotation(write->body, ASSIGNED));
+        tree_set_text(trial->bound_records, tree_text_at(write->body, "metadata.uid"),
+                      annotation(write->body, ASSIGNMENT));
     audit_allocations(network);
     audit_write(network, write);
     audit_move_write(network, write, trial->move_notes);
@@ -163,6 +164,17 @@ static void note_queue(const struct pod_view *pod, void *queues)
     tree_add_text(queues, pod->uid, pod->queue);
 }
 
+/* A job that waits has no pods, so its queue is noted by its own UID. */
+static void note_queues_of_jobs(const struct shim *shim, struct tree *queues)
+{
+    for (enum kind kind = KIND_JOB; kind <= KIND_LAST_JOB; kind++) {
+        MAP_EACH (job, &shim->store.objects[kind], struct job) {
+            if (job->application)
+                tree_set_text(queues, job->object.uid, job->application->record.queue);
+        }
+    }
+}
+
 /* search.py counts these lines, and fails if the check is skipped for too many seeds. */
 static void skip_restart_check(const char *why)
 {
@@ -176,6 +188,7 @@ static void check_nothing_was_overlooked(struct trial *trial)
     size_t done = history->actions.count;
     SCOPED_TREE struct tree *queues = tree_add_map(NULL, NULL);
     shim_each_pod(trial->shim, &(struct visibility){.sees_all = true}, note_queue, queues);
+    note_queues_of_jobs(trial->shim, queues);
     /* If the restart came sooner, it would take a service's new pod for a replacement. */
     trial->network.now_ms =
         MAX(trial->network.now_ms + 2 * REPLACEMENT_MS, SIM_EPOCH_MS + STORM_MS);
@@ -184,8 +197,12 @@ static void check_nothing_was_overlooked(struct trial *trial)
     if (history->actions.count == done)
         return;
     const struct sim_action *first = &history->actions.items[done];
-    const char *old_queue = tree_text(tree_get(queues, first->pod->uid)),
-               *new_queue = tree_text(tree_get(trial->bound_queues, first->pod->uid));
+    SCOPED_TREE struct tree *record =
+        json_parse_text(tree_text(tree_get(trial->bound_records, first->pod->uid)));
+    const char *owner = text_or(tree_text_at(record, "ownerUid"), ""),
+               *old_queue = text_or(tree_text(tree_get(queues, first->pod->uid)),
+                                    tree_text(tree_get(queues, owner))),
+               *new_queue = tree_text_at(record, "queue");
     /* A restart places an application that had not started afresh, by rules that may have changed.
      */
     if (first->evicts)
@@ -200,13 +217,13 @@ int main(int argc, char **argv)
 {
     if (argc < 3)
         return 2;
-    SCOPED_TREE struct tree *bound_queues = tree_add_map(NULL, NULL),
+    SCOPED_TREE struct tree *bound_records = tree_add_map(NULL, NULL),
                             *starts = tree_add_map(NULL, NULL);
     SCOPED_TREE struct tree *move_notes = tree_add_map(NULL, NULL);
     struct trial trial = {.move_notes = move_notes,
                           .inputs.sim = sim_new(),
                           .is_traced = argc > 3,
-                          .bound_queues = bound_queues,
+                          .bound_records = bound_records,
                           .starts = starts};
     SCOPED(atoms_clear) atoms_t paths = {0};
     atoms_add(&paths, argv[2]);

@@ -275,6 +275,8 @@ bool reference_prefers(const struct core *core, const struct core_policy *policy
     rank(core, policy, pod, a, left);
     rank(core, policy, pod, b, right);
     for (enum key key = 0; key < KEYS; key++) {
+        if (key == LOSS && reference_has_all_pools_taken(core))
+            return false;
         /* Rounding may decide between nodes that are all but equal in loss or fullness. */
         if (left[key] != right[key])
             return left[key] < right[key] - 1e-9;

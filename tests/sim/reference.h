@@ -11,6 +11,8 @@
 const char *reference_failure(const struct core *core, const struct footprint *pod,
                               const struct node *node);
 /* For a node that has room for the pod. */
+/* Whether packing may have left out pools, since there are more than it keeps. */
+bool reference_has_all_pools_taken(const struct core *core);
 struct stranding reference_stranding(const struct core *core, const struct footprint *pod,
                                      const struct node *node);
 /* How many alternatives the pod's claim passes over on the node, or -1 if it gets no devices. */

@@ -71,6 +71,14 @@ static amount_t usable(const struct core *core, const resources_t *request, cons
     return reach / own->amount * own->amount;
 }
 
+bool reference_has_all_pools_taken(const struct core *core)
+{
+    uint64_t taken = 0;
+    VEC_EACH (share, &core->nodes.packing.mix.shares)
+        taken |= UINT64_C(1) << share->pool;
+    return __builtin_popcountll(taken) == MIX_POOLS;
+}
+
 struct stranding reference_stranding(const struct core *core, const struct footprint *pod,
                                      const struct node *node)
 {
