@@ -25,7 +25,7 @@ test("a job's explanation leads to the job in its way", async (page) => {
   await link(page, "60 jobs OverQuota").click();
   await link(page, "run-07").click();
   await sees(explanation(page), "It is number 7 of 60 in line");
-  await link(explanation(page), "data/urgent").click();
+  await link(explanation(page), "data/urgent").first().click();
   await sees(explanation(page), "Admitted to root.batch");
   await page.reload();
   await explanation(page).getByRole("heading", { name: "urgent", level: 2 }).waitFor();
