@@ -209,7 +209,7 @@ static void gather_extended(struct gathering *gathering, const resources_t *requ
             resources_add(&gathering->cost.counted,
                           &(resources_t){&(struct resource){class->counted_as, entry->amount}, 1},
                           1);
-        if (class->has_devices || entry->name != class->counted_as)
+        if (class->has_devices || is_held_by_claim || entry->name != class->counted_as)
             resources_add(&amounts, &(resources_t){entry, 1}, 1);
     }
     if (amounts.count)

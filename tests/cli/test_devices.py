@@ -8,8 +8,8 @@ from group_manifests import in_native_group, native_group, pods
 from harness import Case
 from job_manifests import job_set
 from kueue_manifests import cluster_queue, group, kueue, preempts, via
-from manifests import (SOURCE, deployment, job, node, pod, priority_class, resource, restart,
-                       template, times)
+from manifests import (SOURCE, deployment, job, node, owned_by, pod, priority_class, resource,
+                       restart, template, times)
 
 RUNS, WAITS = "root.default", "Unschedulable"
 ONE, TWO, LARGE = from_template("one"), from_template("two"), from_template("large")
@@ -197,6 +197,17 @@ class Quota(Devices):
             self.assertEqual(self.simulate(work, more).starts("j"), [3, 3, 3, 13])
             self.assertEqual(self.simulate(work, more, conf=self.CONF.replace(GPU, name))
                              .starts("j"), [3, 3, 13, 13])
+
+    def test_a_claim_for_devices_that_are_all_gone_does_not_let_its_pod_go_without(self):
+        name = "example.com/gpu"
+        work = [device_class(spec={"extendedResourceName": name}),
+                pod("p", meta={"uid": "p"}, container={"resources": {"limits": {name: "1"}}})]
+        # An earlier attempt left it. Its name ends in a hash of the pod's uid.
+        held = allocated_claim("p-extended-resources-4093e970", "gone", "gpu-0", pods=["p"])
+        held["metadata"].update(owned_by("Pod", "p"), annotations={
+            "resource.kubernetes.io/extended-resource-claim": "true"})
+        held["metadata"]["ownerReferences"][0]["uid"] = "p"
+        self.assertFates(Case.simulate(self, work, node("plain"), held), p=WAITS)
 
 
 class Gangs(Devices):
