@@ -22,6 +22,29 @@ struct decision_in_hand {
 
 static size_t bindings_seen;
 
+/* When a running core last got another policy. */
+static struct {
+    const struct core *core;
+    const struct core_policy *policy;
+    int64_t at_ms;
+} reload;
+
+static void note_reload(const struct core *core, int64_t now_ms)
+{
+    if (core == reload.core && core->policy != reload.policy)
+        reload.at_ms = now_ms;
+    reload.core = core;
+    reload.policy = core->policy;
+}
+
+/* A job keeps the quota that it was admitted with, though a reload lowers a max before its pods
+ * come. */
+static bool was_admitted_before_reload(const struct footprint *pod)
+{
+    const struct workload *gang = pod->app->gang;
+    return job_is(gang, ADMISSION_DONE) && gang->admitted_ms <= reload.at_ms;
+}
+
 size_t audit_bindings_seen(void)
 {
     return bindings_seen;
@@ -65,7 +88,7 @@ static void judge_limit(const struct decision_in_hand *decision, const struct fo
         /* After a reload, a queue may still use what it keeps though its parent is above its max.
          */
         if (resources_get(requirements_charge(pod->requirements), max->name) &&
-            resources_get(&usage, max->name) > max->amount &&
+            resources_get(&usage, max->name) > max->amount && !was_admitted_before_reload(pod) &&
             (payer->queue == pod->app->queue || !pod->app->chain->keeps))
             violation("%s exceeds the max of %s for %s in %s", pod->name, max->name, who,
                       payer->queue->spec.path);
@@ -176,6 +199,7 @@ enum progress __wrap_core_schedule(struct core *core, int64_t now_ms, int64_t *b
                                    action_receiver *act, void *context)
 {
     struct decision_in_hand decision = {core, act, context};
+    note_reload(core, now_ms);
     LIST_EACH (app, &core->apps, struct app, link) {
         if (app->running)
             counts_add(&decision.running,
