@@ -219,11 +219,11 @@ static bool add_inline(conf_sources_t *sources, const struct tree *values, const
                        struct faults *faults)
 {
     const char *text = tree_text(values);
-    if (text_is_empty(text))
-        return helm_add_values(
-            sources,
-            tree_is(values, TREE_MAP) ? values : &(struct tree){.kind = TREE_MAP, .line = 1}, name,
-            faults);
+    if (text_is_empty(text)) {
+        SCOPED_TREE struct tree *none = tree_add_map(NULL, NULL);
+        none->line = 1;
+        return helm_add_values(sources, tree_is(values, TREE_MAP) ? values : none, name, faults);
+    }
     /* Another chart's values are no concern of ours, even if they do not parse. */
     SCOPED(faults_clear) struct faults unwanted = {0};
     SCOPED_TREE struct tree *parsed =
