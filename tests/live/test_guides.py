@@ -288,8 +288,9 @@ class Guides(QueuedJobs, Live):
         wait_for(lambda: "older" in self.told("Admitted"), "the older job")
         self.apply(older(schedulingGates=gates(VOLCANO_GATE)))
         self.await_fates("older", "root.v", "root.v")
-        self.kubectl("delete", "podgroups", "--ignore-not-found", *re.findall(
-            r"runs-\S+", self.shell(look)))
+        # The garbage collector may have been first.
+        for name in re.findall(r"runs-\S+", self.shell(look)):
+            self.kubectl("delete", "podgroups", "--ignore-not-found", name)
         self.await_phases(older="Running", newer="Pending")
 
         scheduler.stop()

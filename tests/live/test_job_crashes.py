@@ -40,6 +40,9 @@ class Crashes(QueuedJobs, Live):
             version = json.loads(body).get("metadata", {}).get("resourceVersion")
             if response.status >= 300 or version in self.versions:
                 return exchange.send(response.status, body)
+            # monoq's records hold times, so each process would write them anew and get no further.
+            if "/configmaps" in exchange.route and "/configmaps" in "".join(self.last_writes[-1:]):
+                return exchange.send(response.status, body)
             self.versions |= {version} - {None}
             self.last_writes.append(f"{exchange.command} {exchange.route}")
             scheduler.kill()
