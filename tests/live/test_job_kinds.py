@@ -69,14 +69,13 @@ class JobKinds(Live):
 
     def test_try_meets_the_jobs_that_exist_and_leaves_no_trace(self):
         def sized(name, workers):
-            plain = template(schedulerName="default-scheduler")
-            return paddle_job(name, plain, plain, workers, **QUEUED)
+            return paddle_job(name, template(), template(), workers,
+                              spec={"runPolicy": {"suspend": True}}, **QUEUED)
 
         def attempt(job):
             tried = api.ask(f"/api/v1/try?namespace={self.ns}", documents(job))["pods"]
             return [(each["node"] or each["reason"], each["feasible_nodes"]) for each in tried]
-        old = paddle_job("old", template(), template(), 1,
-                         spec={"runPolicy": {"suspend": True}}, **QUEUED)
+        old = sized("old", 1)
         self.define(kind_of(old))
         api = Api(self.start().port)
         self.apply(old)
