@@ -80,10 +80,12 @@ class JobKinds(Live):
         api = Api(self.start().port)
         self.apply(old)
         self.await_admitted(old)
+        before = api.names("applications")
         self.assertEqual(attempt(sized("fits", 1)), [("n", ["n"])] * 2)
         self.assertEqual(attempt(sized("wide", 2)), [("OverQuota", ["n"])] * 3)
         self.assertEqual(attempt(old), [])
-        self.assertEqual(api.names("applications"), ["old"])
+        self.assertIn("old", before)
+        self.assertEqual(api.names("applications"), before)
 
     def test_a_kind_whose_list_hangs_holds_up_only_its_own_pods(self):
         job, released = paddle_job("j", template(), template(), 1, **QUEUED), threading.Event()
