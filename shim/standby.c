@@ -5,11 +5,6 @@
 #include "shim/pods/pod.h"
 #include "shim/store/state.h"
 
-static int compare_serials(const void *a, const void *b)
-{
-    return COMPARE((*(struct object *const *)a)->serial, (*(struct object *const *)b)->serial);
-}
-
 void shim_take_over(struct shim *shim)
 {
     shim->options.standby = false;
@@ -23,7 +18,7 @@ void shim_take_over(struct shim *shim)
         if (!pod->facts.node && pod->nominated != pod->facts.nominated)
             VEC_PUSH(&nominated, pod);
     }
-    VEC_SORT(&nominated, compare_serials);
+    VEC_SORT(&nominated, objects_compare_serials);
     VEC_EACH (each, &nominated) {
         struct pod *pod = *each;
         IN_CORE(shim, core_pod_free(shim->core, pod->info));

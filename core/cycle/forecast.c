@@ -335,12 +335,6 @@ static void explain_rest(struct forecast *forecast, struct waiter *waiter, const
     waiter->rest.outlook = seen.size ? START_AFTER_UNLIMITED : START_NOT_BY_WAITING;
 }
 
-static int compare_ages(const void *left, const void *right)
-{
-    return footprint_compare_age(*(struct footprint *const *)left,
-                                 *(struct footprint *const *)right);
-}
-
 static void explain_all_the_rest(struct forecast *forecast)
 {
     SCOPED_VEC footprints_t placed = {0}, left = {0};
@@ -349,7 +343,7 @@ static void explain_all_the_rest(struct forecast *forecast)
         if (!is_critical(*each) && (!as_reservation(*each) || is_settled(*each)))
             VEC_PUSH(&left, *each);
     }
-    VEC_SORT(&left, compare_ages);
+    VEC_SORT(&left, footprints_compare_ages);
     VEC_EACH (each, &left)
         try_end(forecast->core, *each);
     VEC_EACH (waiter, &forecast->waiters) {

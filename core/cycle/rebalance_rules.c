@@ -124,12 +124,6 @@ static void replace(struct rebalance_pass *pass, struct pod_info *pod, enum move
     rebalance_report(pass, finding);
 }
 
-static int compare_ages(const void *left, const void *right)
-{
-    return footprint_compare_age(*(struct footprint *const *)left,
-                                 *(struct footprint *const *)right);
-}
-
 void rebalance_unhealthy(struct rebalance_pass *pass, const bool kinds[MOVE_KINDS])
 {
     struct core *core = pass->plan.core;
@@ -142,7 +136,7 @@ void rebalance_unhealthy(struct rebalance_pass *pass, const bool kinds[MOVE_KIND
                 VEC_PUSH(&picked, pod);
         }
     }
-    VEC_SORT(&picked, compare_ages);
+    VEC_SORT(&picked, footprints_compare_ages);
     for (enum move_kind kind = MOVE_RESTARTS; kind <= MOVE_LIFETIME; kind++) {
         VEC_EACH (pod, &picked) {
             if (kinds[kind] && !(*pod)->is_removed &&

@@ -2,11 +2,6 @@
 #include "core/explain/notes.h"
 #include "core/pending/ends.h"
 
-static long long seconds_until(const struct core *core, int64_t at_ms)
-{
-    return (long long)MAX((at_ms - core->now_ms + 999) / 1000, 0);
-}
-
 void describe_advance_start(const struct core *core, const struct advance *advance,
                             struct buffer *out)
 {

@@ -39,3 +39,9 @@ void explain_preemption_policy(const struct explainer *explainer, const struct q
 bool unit_holds_nodes(const struct core *core, const struct scheduling_unit *unit);
 /* Whether every waiting pod has been tried since the last change. */
 bool core_is_at_rest(const struct core *core);
+
+/* Rounded up, and 0 once the time has come. */
+static inline long long seconds_until(const struct core *core, int64_t at_ms)
+{
+    return (MAX(at_ms - core->now_ms, 0) + 999) / 1000;
+}

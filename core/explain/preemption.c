@@ -20,11 +20,6 @@ static const char *const protection_words[] = {
     [PROTECTION_MIN_RUN_TIME] = "that have yet to run for their queue's min_run_time",
 };
 
-static long long seconds_until(const struct core *core, int64_t at_ms)
-{
-    return (MAX(at_ms - core->now_ms, 0) + 999) / 1000;
-}
-
 /* Tries to take each running pod as a victim, and counts what stops that. */
 static void count_protections(struct plan *plan, size_t counts[PROTECTION_COUNT])
 {

@@ -97,3 +97,10 @@ static inline bool is_system(const struct footprint *pod)
 {
     return pod->disruption.in_system_namespace && is_critical(pod);
 }
+
+/* footprint_compare_age, for sorting pointers to footprints. */
+static inline int footprints_compare_ages(const void *left, const void *right)
+{
+    return footprint_compare_age(*(struct footprint *const *)left,
+                                 *(struct footprint *const *)right);
+}

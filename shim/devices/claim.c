@@ -217,11 +217,6 @@ static atom_t node_of(const struct allocation *allocation)
     return local ? local->device->spec->node : allocation->node;
 }
 
-static int compare_serials(const void *a, const void *b)
-{
-    return COMPARE((*(struct object *const *)a)->serial, (*(struct object *const *)b)->serial);
-}
-
 void claims_touch_on_nodes(struct shim *shim, const atoms_t *nodes)
 {
     SCOPED(counts_clear) struct counts named = {0};
@@ -232,7 +227,7 @@ void claims_touch_on_nodes(struct shim *shim, const atoms_t *nodes)
         if (claim->allocation && counts_get(&named, node_of(claim->allocation)))
             VEC_PUSH(&found, &claim->object);
     }
-    VEC_SORT(&found, compare_serials);
+    VEC_SORT(&found, objects_compare_serials);
     VEC_EACH (object, &found)
         store_touch(&shim->store, *object);
 }

@@ -4,7 +4,8 @@
 #include "base/os/log.h"
 #include "base/text.h"
 #include "base/times.h"
-#include "shim/kube/watch.h"
+#include "shim/kube/channel.h"
+#include "shim/kube/cut.h"
 
 enum {
     POST_TIMEOUT_MS = 10 * SECOND_MS,

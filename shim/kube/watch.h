@@ -22,11 +22,3 @@ enum kind watches_find_unhealthy(const struct watches *watches);
 /* Whether the kind is up to date, and has had time to catch up since it last failed or listed. */
 bool watches_are_steady(const struct watches *watches, enum kind kind);
 void watches_free(struct watches *watches);
-
-/* Blanks out each `managedFields`, which can be half of a pod's text and of the time to parse it,
- * and returns the new size. */
-size_t cut_managed_fields(char *json, size_t size);
-/* Empties the values that are nested too deeply to be parsed, and returns the new size. The server
- * allows far deeper values in a custom object's free-form fields, and monoq reads nothing that
- * deep. */
-size_t cut_deep_values(char *json, size_t size);

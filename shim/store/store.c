@@ -135,7 +135,7 @@ void store_remove(struct store *store, enum kind kind, const struct tree *tree)
         drop(store, object);
 }
 
-static int compare_serials(const void *a, const void *b)
+int objects_compare_serials(const void *a, const void *b)
 {
     return COMPARE((*(struct object *const *)a)->serial, (*(struct object *const *)b)->serial);
 }
@@ -150,7 +150,7 @@ static void each_object(struct store *store, enum kind kind, const struct counts
         if (!namespaces || counts_get(namespaces, object->namespace))
             VEC_PUSH(&objects, object);
     }
-    VEC_SORT(&objects, compare_serials);
+    VEC_SORT(&objects, objects_compare_serials);
     VEC_EACH (object, &objects)
         visit(store, *object);
     VEC_CLEAR(&objects);

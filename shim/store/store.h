@@ -89,3 +89,5 @@ bool store_is_complete(const struct store *store);
 void store_settle(struct store *store, struct object *object);
 /* The store must be empty. */
 void store_clear(struct store *store);
+/* Sorts pointers to objects in order of arrival. */
+int objects_compare_serials(const void *a, const void *b);

@@ -4,7 +4,7 @@
 #include "base/doc/json.h"
 #include "base/doc/yaml.h"
 #include "base/text.h"
-#include "shim/kube/watch.h"
+#include "shim/kube/cut.h"
 #include "tests/fuzz/fuzz.h"
 
 static void keep(struct tree *document, void *documents)

@@ -136,6 +136,18 @@ class Exchange(http.server.BaseHTTPRequestHandler):
                               self.headers)
         return self.upstream.getresponse()
 
+    def forward_and_kill(self, scheduler, is_fatal):
+        """If `is_fatal(status, body)`, the write is made but the scheduler never hears of it."""
+        self.close_connection = scheduler.process.poll() is not None
+        if self.close_connection:
+            return
+        response = self.ask_server()
+        body = response.read()
+        if not is_fatal(response.status, body):
+            return self.send(response.status, body)
+        scheduler.kill()
+        self.close_connection = True
+
     def forward(self):
         response = self.ask_server()
         if self.verb != "watch" or response.status != 200:

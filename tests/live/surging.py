@@ -76,18 +76,15 @@ class Surging(Live):
         step = exchange.verb == "write" and step_of(exchange)
         if not step:
             return exchange.forward()
+
+        def is_fatal(status, _):
+            if status >= 300 or step in self.steps:
+                return False
+            self.steps.append(step)
+            return True
         scheduler = self.scheduler
         with self.lock:
-            exchange.close_connection = scheduler.process.poll() is not None
-            if exchange.close_connection:
-                return
-            response = exchange.ask_server()
-            body = response.read()
-            if response.status >= 300 or step in self.steps:
-                return exchange.send(response.status, body)
-            self.steps.append(step)
-            scheduler.kill()
-            exchange.close_connection = True
+            exchange.forward_and_kill(scheduler, is_fatal)
 
     def run_until(self, read, wanted):
         def probe():

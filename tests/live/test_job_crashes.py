@@ -28,25 +28,22 @@ class Crashes(QueuedJobs, Live):
     def kill_after_a_write(self, exchange):
         if exchange.verb != "write" or any(part in exchange.route for part in REPORTS):
             return exchange.forward()
-        scheduler = self.scheduler
-        with self.lock:
-            exchange.close_connection = scheduler.process.poll() is not None
-            if exchange.close_connection:
-                return
-            response = exchange.ask_server()
-            body = response.read()
-            if response.status == 403:
+
+        def is_fatal(status, body):
+            if status == 403:
                 self.refusals.append(body)
             version = json.loads(body).get("metadata", {}).get("resourceVersion")
-            if response.status >= 300 or version in self.versions:
-                return exchange.send(response.status, body)
+            if status >= 300 or version in self.versions:
+                return False
             # monoq's records hold times, so each process would write them anew and get no further.
             if "/configmaps" in exchange.route and "/configmaps" in "".join(self.last_writes[-1:]):
-                return exchange.send(response.status, body)
+                return False
             self.versions |= {version} - {None}
             self.last_writes.append(f"{exchange.command} {exchange.route}")
-            scheduler.kill()
-            exchange.close_connection = True
+            return True
+        scheduler = self.scheduler
+        with self.lock:
+            exchange.forward_and_kill(scheduler, is_fatal)
 
     def restart_until(self, what, is_reached):
         def probe():

@@ -1,5 +1,6 @@
 #include "base/doc/json.h"
-#include "shim/kube/watch.h"
+#include "shim/kube/channel.h"
+#include "shim/kube/cut.h"
 #include "tests/unit/unit.h"
 
 static void managed_fields_are_cut_and_nothing_else(void)
