@@ -92,6 +92,8 @@ class Surging(Live):
                 self.restart()
             return read()
         self.await_value(probe, wanted)
+        # One that has only just been started would die of the SIGTERM that ends the test.
+        self.scheduler.await_log("configuration loaded")
 
     def places(self, app):
         """A pod that is stopping, not running or detached spoils the list."""
