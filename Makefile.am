@@ -49,7 +49,7 @@ dist_man_MANS = docs/monoq.1
 completiondir = $(datadir)/bash-completion/completions
 dist_completion_DATA = deploy/completion/monoq
 EXTRA_DIST = autogen.sh .ci .clang-format .clang-tidy .flake8 deploy docs examples scripts \
-	bench/backlog.py bench/jobs.py bench/cohorts.py bench/audit.py bench/idle.py bench/simulate.py bench/validate.py bench/preempt.py bench/race.py bench/reload.py \
+	bench/backlog.py bench/busy.py bench/jobs.py bench/cohorts.py bench/audit.py bench/idle.py bench/simulate.py bench/validate.py bench/preempt.py bench/race.py bench/reload.py \
 	bench/workloads.py tests/device_manifests.py tests/group_manifests.py tests/job_manifests.py tests/kueue_manifests.py \
 	tests/cli tests/live tests/control_plane.py tests/manifests.py tests/takeover_manifests.py tests/run \
 	.dockerignore Dockerfile debian bench/failover.py bench/soak.py \
@@ -122,6 +122,7 @@ bench: monoq bench/plan bench/waiting
 	$(BENCH)/jobs.py monoq
 	$(BENCH)/preempt.py monoq
 	$(BENCH)/simulate.py monoq $(TRACE)
+	$(BENCH)/busy.py monoq
 	$(BENCH)/validate.py monoq
 	$(BENCH)/idle.py monoq
 	$(BENCH)/reload.py monoq

@@ -1,0 +1,203 @@
+"""What `simulate` costs on full clusters with work waiting, at their usual size and ten times it.
+
+A scale of 10 has ten times the nodes and the work, over the same simulated time.
+"""
+import argparse
+import json
+import random
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Callable, Iterator, NamedTuple, Optional
+
+import workloads
+from control_plane import Json
+from workloads import HOST, REQUIRED, ZONE
+
+Objects = Iterator[Json]
+SIM = "sim.monoq.dev/"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+
+
+class Draw(random.Random):
+    """The same choices in each run, and counts that grow with the scale."""
+
+    def __init__(self, name: str, scale: float) -> None:
+        super().__init__(name)
+        self.scale = scale
+
+    def scaled(self, usual: int) -> int:
+        return max(1, round(usual * self.scale))
+
+    def team(self, teams: int = 20) -> str:
+        return f"team-{self.randrange(teams)}"
+
+    def size(self) -> Json:
+        cpus = self.choices((1, 2, 4, 8, 16), weights=(2, 3, 3, 1, 1))[0]
+        return {"cpu": str(cpus), "memory": f"{cpus * (4 if cpus > 4 else self.choice((2, 4)))}Gi"}
+
+    def run_time(self) -> int:
+        return self.randint(60, 1200)
+
+
+SCENARIOS: dict[str, Callable[[Draw], Objects]] = {}
+
+
+def scenario(make: Callable[[Draw], Objects]) -> Callable[[Draw], Objects]:
+    SCENARIOS[make.__name__.replace("_", "-")] = make
+    return make
+
+
+def thing(api: str, kind: str, name: str, namespace: Optional[str] = None, at: int = 0,
+          **body: Json) -> Json:
+    metadata: Json = {"name": name, "annotations": {SIM + "at": f"{at}s"} if at else {}}
+    if namespace:
+        metadata["namespace"] = namespace
+    return {"apiVersion": api, "kind": kind, "metadata": metadata, **body}
+
+
+def settings(text: str) -> Json:
+    return thing("v1", "ConfigMap", "monoq-configs", "monoq", data={"monoq.conf": text})
+
+
+def machines(count: int, room: Json = workloads.MACHINE) -> Objects:
+    for i in range(count):
+        yield workloads.node(f"node-{i}", room, {ZONE: f"zone-{i % 3}"})
+
+
+def template(size: Json, run_for: int = 0, labels: Optional[Json] = None,
+             spec: Optional[Json] = None) -> Json:
+    main = {"name": "main", "image": "pause", "resources": {"limits": size}}
+    return {"metadata": {"labels": labels or {},
+                         "annotations": {SIM + "run-for": f"{run_for}s"} if run_for else {}},
+            "spec": {"schedulerName": "monoq", "containers": [main], **(spec or {})}}
+
+
+def pod(name: str, namespace: str, at: int, made: Json) -> Json:
+    whole = thing("v1", "Pod", name, namespace, at, spec=made["spec"])
+    whole["metadata"]["labels"] = made["metadata"]["labels"]
+    whole["metadata"]["annotations"].update(made["metadata"]["annotations"])
+    return whole
+
+
+def job(name: str, namespace: str, at: int, pods: int, made: Json) -> Json:
+    made["spec"]["restartPolicy"] = "Never"
+    return thing("batch/v1", "Job", name, namespace, at, spec={
+        "parallelism": pods, "completions": pods, "backoffLimit": 100, "template": made})
+
+
+def deployment(name: str, namespace: str, at: int, replicas: int, made: Json) -> Json:
+    made["metadata"]["labels"]["app"] = name
+    return thing("apps/v1", "Deployment", name, namespace, at, spec={
+        "replicas": replicas, "selector": {"matchLabels": {"app": name}}, "template": made})
+
+
+def small_jobs(draw: Draw, count: int, within_s: int, teams: int = 20) -> Objects:
+    for i in range(count):
+        yield job(f"job-{i}", draw.team(teams), draw.randrange(within_s), draw.randint(1, 9),
+                  template(draw.size(), draw.run_time()))
+
+
+@scenario
+def backlog(draw: Draw) -> Objects:
+    """10,000 pods of 8 sizes wait for 300 nodes."""
+    yield from machines(draw.scaled(300))
+    yield from small_jobs(draw, draw.scaled(2000), within_s=300)
+
+
+@scenario
+def shapes(draw: Draw) -> Objects:
+    """5,000 pods wait for 200 nodes, and no two ask for the same."""
+    yield from machines(draw.scaled(200))
+    for i in range(draw.scaled(5000)):
+        size = {"cpu": f"{draw.randint(500, 8000)}m", "memory": f"{draw.randint(512, 24000)}Mi"}
+        yield pod(f"task-{i}", draw.team(), draw.randrange(300), template(size, draw.run_time()))
+
+
+@scenario
+def tenants(draw: Draw) -> Objects:
+    """1,000 namespaces overfill 300 nodes, each with a guarantee and a max."""
+    yield settings("""
+        queues = ({ name = "teams"; template = { guaranteed = "cpu=6"; max = "cpu=32"; }; });
+        placement = ({ rule = "namespace"; create = true;
+                       parent = { rule = "fixed"; value = "teams"; }; });""")
+    yield from machines(draw.scaled(300))
+    yield from small_jobs(draw, draw.scaled(1500), within_s=600, teams=draw.scaled(1000))
+
+
+def kept_apart(name: str, key: str, is_required: bool) -> Json:
+    own: Json = {"labelSelector": {"matchLabels": {"app": name}}}
+    term: Json = {"topologyKey": key, **own}
+    terms = {REQUIRED: [term]} if is_required else {
+        PREFERRED: [{"weight": 100, "podAffinityTerm": term}]}
+    return {"affinity": {"podAntiAffinity": terms}, "topologySpreadConstraints": [
+        {"topologyKey": ZONE, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule", **own}]}
+
+
+@scenario
+def affinity(draw: Draw) -> Objects:
+    """600 services with anti-affinity and spread roll out. Some have more replicas than zones."""
+    yield from machines(draw.scaled(300))
+    for i in range(draw.scaled(600)):
+        name, replicas = f"service-{i}", draw.choice((2, 3, 3, 5, 6, 10, 30))
+        size = {"cpu": draw.choice(("250m", "500m", "1", "2")), "memory": "1Gi"}
+        rules = kept_apart(name, HOST if i % 50 else ZONE, is_required=i % 2 == 0)
+        for version, at in (("old", 0), ("new", draw.randint(60, 1800))):
+            yield deployment(name, f"team-{i % 20}", at, replicas,
+                             template(size, labels={"version": version}, spec=rules))
+
+
+class Cost(NamedTuple):
+    cpu_s: float
+    core_cpu_s: float
+    mib: float
+    longest_pass_s: float
+    bindings: int
+
+
+def manifests(name: str, scale: float) -> str:
+    return json.dumps({"apiVersion": "v1", "kind": "List",
+                       "items": list(SCENARIOS[name](Draw(name, scale)))})
+
+
+def measure(monoq: Path, name: str, scale: float) -> Cost:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        (folder / "in.json").write_text(manifests(name, scale))
+        with open(folder / "out.json", "w+b") as out:
+            # A child of this large process would count its memory as its own.
+            subprocess.run(["time", "-f", "%U %S %M", "-o", "used", monoq, "simulate", "--profile",
+                            "-o", "json", "in.json"], cwd=folder, check=True, stdout=out)
+            out.seek(0)
+            stats = json.loads(b'{"stats":' + out.read().rpartition(b'"stats":')[2])["stats"]
+        user_s, system_s, kib = map(float, (folder / "used").read_text().split())
+    return Cost(user_s + system_s, stats["core_cpu_s"], kib / 1024, stats["longest_pass_s"],
+                stats["bindings"])
+
+
+def report(monoq: Path, name: str, scales: list[float]) -> None:
+    first: Optional[Cost] = None
+    for scale in scales:
+        cost = measure(monoq, name, scale)
+        growth = f"  {cost.cpu_s / first.cpu_s:.1f} times the CPU, " \
+                 f"{cost.mib / first.mib:.1f} the memory" if first else ""
+        print(f"{name:10}{scale:6g}{cost.bindings:10}{cost.cpu_s:8.2f}{cost.core_cpu_s:8.2f}"
+              f"{cost.mib:6.0f}{cost.longest_pass_s * 1000:17.0f}{growth}", flush=True)
+        first = first or cost
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("monoq", type=Path)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(SCENARIOS))
+    parser.add_argument("--scales", type=float, nargs="+", default=[1, 10])
+    args = parser.parse_args()
+    for name in set(args.names) - set(SCENARIOS):
+        parser.error(f"there is no scenario {name}")
+    print("scenario   scale  bindings   CPU s  core s   MiB  longest pass ms")
+    for name in args.names or SCENARIOS:
+        report(args.monoq.resolve(), name, args.scales)
+
+
+if __name__ == "__main__":
+    main()
