@@ -33,9 +33,9 @@ void resources_set(resources_t *set, const char *name, amount_t amount)
 void resources_add(resources_t *set, const resources_t *other, int times)
 {
     size_t i = 0;
-    /* Fast path: nearly every sum adds one more pod with the same resource names. */
-    for (size_t both = times == 1 ? MIN(set->count, other->count) : 0; i < both; i++) {
-        amount_t sum = set->items[i].amount + other->items[i].amount;
+    /* Fast path: nearly every sum is of pods with the same resource names. */
+    for (size_t both = MIN(set->count, other->count); i < both; i++) {
+        amount_t sum = set->items[i].amount + other->items[i].amount * times;
         if (set->items[i].name != other->items[i].name || !sum)
             break;
         set->items[i].amount = sum;

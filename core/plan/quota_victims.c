@@ -71,6 +71,36 @@ struct cohort_search {
     size_t victims;
 };
 
+static void offer(candidates_t *all, struct plan *plan, struct footprint *footprint)
+{
+    struct candidate *added = candidates_offer(all, plan, footprint, &plan->contested);
+    all->count -= added && added->use <= 0;
+}
+
+/* Whether it takes its whole gang along, and so is as good a candidate as any other such member. */
+static bool stands_for_gang(const struct plan *plan, const struct footprint *member)
+{
+    return !plan->breaks_budgets && victim_breaks_gang(member) &&
+           !victim_goes_alone(plan, member) &&
+           VEC_ANY(lack, &plan->contested, resources_get(charge_of(member), lack->name));
+}
+
+/* A gang that goes whole is listed once, by the member that would be first among the candidates. */
+static void gather_app(candidates_t *all, struct plan *plan, const struct app *app)
+{
+    struct candidate first = {.breaks_gang = true};
+    plan->core->nodes.work += app->placed.count;
+    EACH_PLACED (footprint, app) {
+        struct candidate member = {footprint, .breaks_gang = true};
+        if (!stands_for_gang(plan, footprint))
+            offer(all, plan, footprint);
+        else if (!first.footprint || compare_in_cohort(&member, &first) < 0)
+            first = member;
+    }
+    if (first.footprint)
+        offer(all, plan, first.footprint);
+}
+
 static void gather_leaf(struct cohort_search *cohort, struct plan *plan, const struct queue *queue)
 {
     const struct preemption_rules *rules = &plan->rules;
@@ -79,15 +109,10 @@ static void gather_leaf(struct cohort_search *cohort, struct plan *plan, const s
     int tier = queue == rules->queue ? TIER_OWN_QUEUE : TIER_OTHER_QUEUE;
     if (!rules->fair && cohort_rules_entitle(rules, queue))
         tier = TIER_ENTITLED;
-    LIST_EACH (app, &queue->apps, struct app, in_queue) {
-        EACH_PLACED (footprint, app) {
-            struct candidate *added = candidates_offer(all, plan, footprint, &plan->contested);
-            if (added && added->use > 0)
-                added->tier = tier;
-            else if (added)
-                all->count--;
-        }
-    }
+    LIST_EACH (app, &queue->apps, struct app, in_queue)
+        gather_app(all, plan, app);
+    for (size_t i = first; i < all->count; i++)
+        all->items[i].tier = tier;
     if (all->count == first)
         return;
     qsort(all->items + first, all->count - first, sizeof *all->items, compare_in_cohort);
