@@ -253,6 +253,13 @@ static bool has_own_record(const struct pod *pod)
     return pod_record(pod)->application == pod->application->name;
 }
 
+bool pod_came_before_job(const struct pod *pod)
+{
+    /* The first release knew fewer kinds of job, and its records have no owner. */
+    bool is_recorded = pod->facts.node && pod_record(pod)->owner_uid;
+    return (is_recorded || (pod->lacked_owner && pod->charged_queue)) && !has_own_record(pod);
+}
+
 /* A running pod's record is best, then a waiting pod's, then that of the last to finish. */
 static bool better_record_source(const struct pod *a, const struct pod *b)
 {
@@ -314,8 +321,8 @@ void application_join(struct shim *shim, struct pod *pod)
         application->gang.ungated_ms = shim->now_ms;
     gang_enrol(shim, pod);
     /* A queue that the pod got without its job must not become the job's. */
-    bool came_late = pod->lacked_owner && pod->charged_queue && !has_own_record(pod);
-    if (!application->pinned && !came_late && (!pod_is_live(pod) || !pod->inactive.list))
+    if (!application->pinned && !pod_came_before_job(pod) &&
+        (!pod_is_live(pod) || !pod->inactive.list))
         offer_record(application, pod);
 }
 

@@ -35,6 +35,8 @@ void application_remove_object(struct shim *shim, struct application_object *app
 
 /* Moves the pod into the application that its `app_ref` names. */
 void application_join(struct shim *shim, struct pod *pod);
+/* Whether the pod started in another application, before its job was seen. It keeps that queue. */
+bool pod_came_before_job(const struct pod *pod);
 /* The order of an application's members. */
 bool pod_is_older(const struct pod *a, const struct pod *b);
 /* Makes the pod inactive. It is still counted, but has no more say in the application's queue or

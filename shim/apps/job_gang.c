@@ -12,6 +12,7 @@ void job_gang_leave(struct pod *pod)
     gang->pods--;
     gang->members -= pod->is_job_member;
     gang->staying -= pod->is_job_staying;
+    gang->early -= pod->is_job_early;
     if (pod->is_job_success)
         counts_add(&gang->succeeded, pod->job_set, -1);
     ordered_remove(&gang->live_pods, &pod->in_job_gang);
@@ -93,15 +94,29 @@ void job_gang_count(const struct shim *shim, struct pod *pod)
     gang->is_declared |= gang->job.kind == KIND_POD && pod_declares_gang(pod);
     pod->is_job_member = ordered_linked(&pod->member);
     pod->is_job_staying = pod_is_live(pod) && !pod->facts.terminating;
+    pod->is_job_early = pod->is_job_staying && pod_came_before_job(pod);
     pod->is_job_success = set && pod->facts.phase == PHASE_SUCCEEDED;
     gang->has_changed = true;
     gang->pods++;
     gang->members += pod->is_job_member;
     gang->staying += pod->is_job_staying;
+    gang->early += pod->is_job_early;
     if (pod->is_job_success)
         counts_add(&gang->succeeded, pod->job_set, 1);
     if (pod_is_live(pod))
         ordered_insert(&gang->live_pods, &pod->in_job_gang, is_older_pod);
+}
+
+int64_t job_gang_count_elsewhere(const struct job_gang *gang, atom_t pod_set)
+{
+    int64_t count = 0;
+    if (!gang->early)
+        return 0;
+    ORDERED_EACH (pod, &gang->live_pods, struct pod, in_job_gang) {
+        count += pod->is_job_early && pod->job_set == pod_set &&
+                 pod->charged_queue != gang->state.application->record.queue;
+    }
+    return count;
 }
 
 static bool is_older_job(const struct ordered_link *left, const struct ordered_link *right)

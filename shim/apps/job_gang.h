@@ -14,6 +14,7 @@ struct job_gang {
     struct ordered_link in_active_jobs;
     bool has_changed; /* It is due for a review. Thousands of jobs may share an application. */
     size_t pods, members;
+    size_t early;             /* Live pods that started before the job was seen. */
     size_t staying;           /* Live pods that are not terminating. */
     struct ordered live_pods; /* Oldest first. */
     struct counts succeeded;  /* By pod set. */
@@ -35,6 +36,9 @@ struct job *job_of_gang(const struct shim *shim, const struct job_gang *gang);
 void job_gang_count(const struct shim *shim, struct pod *pod);
 /* Call it before the pod leaves its application. */
 void job_gang_leave(struct pod *pod);
+/* How many pods of the set run in another queue than the job's. The core's gang lacks them, and
+ * must keep no room for them. */
+int64_t job_gang_count_elsewhere(const struct job_gang *gang, atom_t pod_set);
 /* Has the gang reviewed, and not the application's other jobs. Call it when its job has changed. */
 void job_gang_touch(struct shim *shim, struct job_gang *gang);
 void job_gang_touch_pods(struct shim *shim, struct job_gang *gang);

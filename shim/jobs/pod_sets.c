@@ -182,6 +182,7 @@ static struct pod_set_spec spec_of(struct shim *shim, const struct job_gang *gan
     /* The minimum shrinks as pods succeed, so those need not count as present. */
     if (!gang->group)
         spec.least = job_set_least(job, set, &spec.most);
+    spec.least = MAX(spec.least - job_gang_count_elsewhere(gang, set->name), 0);
     return spec;
 }
 

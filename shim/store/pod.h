@@ -104,8 +104,8 @@ struct pod {
     struct job_gang *job_gang;
     struct ordered_link in_job_gang;
     atom_t job_set;
-    bool is_job_member, is_job_success,
-        is_job_staying; /* How `job_gang` currently counts the pod. */
+    /* How `job_gang` currently counts the pod. */
+    bool is_job_member, is_job_success, is_job_staying, is_job_early;
 
     enum reason reason;
     atom_t message;
