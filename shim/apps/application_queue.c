@@ -122,6 +122,9 @@ static void report_waiting_pods(struct shim *shim, struct application *applicati
 
 void application_pin(struct shim *shim, struct application *application)
 {
+    /* What runs although the rules refuse it has no queue to keep, and gets one once they agree. */
+    if (application->refusal)
+        return;
     /* Pods that already wait need the record too. */
     if (!application->pinned || application->is_marked_idle)
         report_waiting_pods(shim, application);

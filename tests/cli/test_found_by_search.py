@@ -149,6 +149,15 @@ class FoundBySearch(Case):
 class Jobs(Case):
     IN_A = {"monoq.dev/queue": "a"}
 
+    def test_a_job_that_runs_without_a_queue_is_charged_once_it_has_one(self):
+        report = self.simulate(
+            node("n", 8), kueue("ResourceFlavor", "any"),
+            kueue("LocalQueue", "q", clusterQueue="q"),
+            cluster_queue("q", group(any=2), at=50),
+            job("j", 2, labels=via("q"), annotations={"sim.monoq.dev/start-on": "n,n"}),
+            job("next", 1, labels=via("q"), at=60))
+        self.assertEqual((report.nodes("j"), report.nodes("next")), ({"n": 2}, {}))
+
     def test_relabelling_the_namespace_of_an_admitted_job_does_not_hang(self):
         wide = {"labelSelector": {"matchLabels": {"app": "x"}}, "topologyKey": HOST,
                 "namespaceSelector": {"matchLabels": {"team": "r"}}}
