@@ -19,8 +19,9 @@ struct device_class {
     } facts;
     struct device_set *set;   /* NULL if a selector cannot be compiled. */
     atom_t implicit_resource; /* The extended resource that every class supplies. */
+    atom_t quota_name;        /* Its own. It is `charged_as` unless no queue limits it. */
     atom_t charged_as, counted_as;
-    bool has_devices, is_counted;
+    bool is_limited, has_devices, is_counted;
 };
 
 /* These lend the class until the next object arrives, or return NULL. `name` may be NULL. */
@@ -28,7 +29,10 @@ struct device_class *device_class_find(const struct shim *shim, const char *name
 struct device_class *device_class_of_resource(const struct shim *shim, const char *resource);
 /* Takes in a change to the classes themselves. */
 void device_classes_review(struct shim *shim);
-/* Takes in a change to their devices. Returns true if that changed how any class is counted. */
+/* Whether the policy limits other classes than at their last review. */
+bool device_classes_lag_policy(const struct shim *shim);
+/* Takes in a change to their devices. Returns true if that changed how any class is counted or
+ * charged. */
 bool device_classes_recount(struct device_state *state);
 /* Sets the counts of a node's devices. */
 void device_classes_count(const struct device_state *state, struct node_devices *devices);

@@ -51,6 +51,9 @@ static void review_rules(struct shim *shim)
         labels_copy(&state->class_resources, &shim->policy->device_class_resources);
         state->classes_changed = true;
     }
+    if (state->policy_version != shim->policy_version && !state->classes_changed)
+        state->classes_changed = device_classes_lag_policy(shim);
+    state->policy_version = shim->policy_version;
     if (state->classes_changed) {
         claim_specs_sweep(state, true);
         device_classes_review(shim);

@@ -25,6 +25,7 @@ struct device_state {
     struct map suppliers; /* The class of each extended resource. */
     VEC(struct device_class *) classes;
     labels_t class_resources; /* A copy of the policy's. */
+    uint64_t policy_version;  /* The last that the classes were compared with. */
     bool classes_changed, taint_rules_changed;
 
     /* claim_spec.c */

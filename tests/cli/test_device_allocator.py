@@ -9,7 +9,7 @@ from device_manifests import (API, ATTRIBUTES, DRIVER, GPU, allocated_claim, cla
                               resource_slice, selectors, sharing)
 from harness import Case, seeds
 from kueue_manifests import cluster_queue, group, kueue, via
-from manifests import job, node, pod, priority_class, resource, restart
+from manifests import config_map, job, node, pod, priority_class, resource, restart
 
 RUNS, WAITS = "root.default", "Unschedulable"
 MODEL = f"{DRIVER}/model"
@@ -268,6 +268,21 @@ class Charges(Case):
             pod("c", at=2, container={"resources": {"limits": {
                 "deviceclass.resource.kubernetes.io/b": "1"}}}), conf=self.limit("gpus=1"))
         self.assertFates(report, a=RUNS, b="OverQuota", c="OverQuota")
+
+    def test_a_class_that_no_queue_limits_is_no_way_round_the_quota_of_its_devices(self):
+        large = f"device.attributes['{DRIVER}'].model == 'large'"
+        work = [device_class(), device_class("same"), device_class("large", large),
+                gpu_node("l", 4, model="large"), gpu_node("s", 4),
+                claiming("first", claim_of(wants(of="large"))),
+                claiming("second", claim_of(wants(of="same")), at=1),
+                claiming("third", claim_of(wants(of="large")), at=20)]
+        for more in [], restart(5):
+            report = self.simulate(work, more, conf=self.limit(f"{GPU}=1"))
+            self.assertFates(report, first=RUNS, second="OverQuota", third="OverQuota")
+        report = self.simulate(work, conf=self.limit(f"{GPU}=1, large=1"))
+        self.assertFates(report, first=RUNS, second=RUNS, third="OverQuota")
+        report = self.simulate(work, config_map(self.limit(f"{GPU}=2"), at=10))
+        self.assertFates(report, first=RUNS, second=RUNS, third="OverQuota")
 
     def test_kueues_mapping_names_the_quota_of_a_class(self):
         settings = {"apiVersion": "config.kueue.x-k8s.io/v1beta2", "kind": "Configuration",
