@@ -692,7 +692,13 @@ spec:
     - name: runTime
       expression: object.metadata.?annotations[?'monoq.dev/run-time'].orValue('')
   validations:
-    # A record may be removed, or copied from another job. An escape could hide the uid.
+    # Without its own record, a job would get its time limit anew. The webhook puts it back in
+    # time for this check.
+    - expression: >-
+        variables.runTime == oldObject.metadata.?annotations[?'monoq.dev/run-time'].orValue('') ||
+        !oldObject.metadata.?annotations[?'monoq.dev/run-time'].orValue('').contains(oldObject.metadata.uid)
+      message: only monoq writes the annotation monoq.dev/run-time; keep it as it is, as kubectl apply does
+    # An admission may be removed, and a record copied from another job. An escape could hide the uid.
     - expression: >-
         variables.admission == oldObject.metadata.?annotations[?'monoq.dev/admission'].orValue('') ||
         !(variables.admission.contains(oldObject.metadata.uid) || variables.admission.contains('\\'))

@@ -45,6 +45,7 @@ class TimeLimits(QueuedJobs, Guarded):
         scheduler.kill()
         self.assertIn("only monoq writes", self.annotate("job/batch", f"{RECORD}={forged}"))
         for what in "job/batch", "pod/bare":
+            self.assertIn("only monoq writes", self.annotate(what, f"{RECORD}-"))
             self.assertEqual(self.annotate(what, f"{LIMIT}=2s"), "")
         self.kubectl("label", "--overwrite", "jobset/set", K + "max-exec-time-seconds=2")
         scheduler = self.start_alone()
