@@ -82,11 +82,12 @@ static void record_incomplete(struct equivalence_class *eclass, struct schedulin
 {
     const struct footprint *unbindable = unit_unbindable_member(unit);
     eclass->reason = unbindable ? WHY_MEMBER_CANNOT_BIND : WHY_MEMBERS_MISSING;
-    why_not_set(&unit->why_not, eclass->reason, unbindable ? unbindable->name : NULL);
+    struct why_not *why = &unit_failure_ensure(unit)->why_not;
+    why_not_set(why, eclass->reason, unbindable ? unbindable->name : NULL);
     /* The minimum of the first pod set that declares no size. */
     for (size_t i = unbindable ? 0 : as_gang(unit)->pod_sets.count; i-- > 0;) {
         const struct pod_set *set = &as_gang(unit)->pod_sets.items[i];
-        unit->why_not.size = set->pod_template ? unit->why_not.size : (size_t)set->least;
+        why->size = set->pod_template ? why->size : (size_t)set->least;
     }
 }
 
@@ -94,19 +95,20 @@ static void record_incomplete(struct equivalence_class *eclass, struct schedulin
 static void record_failure(struct plan *plan, struct equivalence_class *eclass)
 {
     struct scheduling_unit *unit = plan->unit;
-    resources_copy(&unit->request, &plan->failure.request);
+    struct unit_failure *failure = unit_failure_ensure(unit);
+    resources_copy(&failure->request, &plan->failure.request);
     unit_forget_demand(unit);
     eclass->refusal = plan->failure.refusal;
     eclass->reason = eclass->refusal.account ? WHY_QUOTA : WHY_NO_NODE;
     if (unit_awaits_victims(unit)) {
-        why_not_set(&unit->why_not, eclass->reason = WHY_VICTIMS_STOPPING, NULL);
+        why_not_set(&failure->why_not, eclass->reason = WHY_VICTIMS_STOPPING, NULL);
     } else if (!plan->combinations) {
-        why_not_set(&unit->why_not, eclass->reason = WHY_NO_FLAVOR, NULL);
+        why_not_set(&failure->why_not, eclass->reason = WHY_NO_FLAVOR, NULL);
         VEC_EACH (set, &plan->sets) {
             if (set->choices.count)
                 continue;
-            choices_find(&plan->core->flavors, set->first, &set->choices, &unit->why_not);
-            atom_assign(&unit->why_not.pod_set, set->first->pod_set);
+            choices_find(&plan->core->flavors, set->first, &set->choices, &failure->why_not);
+            atom_assign(&failure->why_not.pod_set, set->first->pod_set);
             break;
         }
     }

@@ -117,8 +117,9 @@ static bool is_in_the_way(const struct passer *passer, const struct equivalence_
             return true;
     }
     /* The class has the choices of its first pod set alone. */
-    return as_gang(unit) && unit->why_not.requirements && eclass->reason == WHY_NO_NODE &&
-           takes_nodes(passer, unit->why_not.requirements);
+    return as_gang(unit) && unit_failure(unit)->why_not.requirements &&
+           eclass->reason == WHY_NO_NODE &&
+           takes_nodes(passer, unit_failure(unit)->why_not.requirements);
 }
 
 static bool is_due(const struct core *core, const struct pod_info *pod)

@@ -31,6 +31,7 @@ void core_free(struct core *core)
     map_clear(&core->accounts.chains);
     map_clear(&core->eclasses_by_key);
     map_clear(&core->backoffs);
+    map_clear(&core->set_templates);
     counts_clear(&core->priorities);
     counts_clear(&core->reservation_priorities);
     VEC_CLEAR(&core->advances.all);

@@ -40,10 +40,11 @@ static struct requirements *requirements_to_show(struct core *core, const struct
 static void show_combination(struct plan *plan, size_t combination)
 {
     plan_assign(plan, combination);
-    resources_copy(&plan->unit->request, &plan->request);
+    struct unit_failure *failure = unit_failure_ensure(plan->unit);
+    resources_copy(&failure->request, &plan->request);
     for (size_t i = 0; (plan->size > 1 || plan->leader->is_job) && i < plan->sets.count; i++) {
         VEC_EACH (choice, &plan->sets.items[i].choices)
-            VEC_PUSH(&plan->unit->choices, {requirements_hold(choice->assignment)});
+            VEC_PUSH(&failure->choices, {requirements_hold(choice->assignment)});
     }
     VEC_EACH (member, &plan->members) {
         struct requirements *shown =
@@ -51,7 +52,7 @@ static void show_combination(struct plan *plan, size_t combination)
                 ? requirements_to_show(plan->core, member->shape, member->pod)
                 : NULL;
         if (shown)
-            VEC_PUSH(&plan->unit->demands, {atom_hold(member->pod->pod_set), shown});
+            VEC_PUSH(&failure->demands, {atom_hold(member->pod->pod_set), shown});
     }
 }
 
@@ -72,7 +73,7 @@ static struct requirements *shown_for(const struct scheduling_unit *unit,
                                       const struct footprint *pod)
 {
     const struct set_demand *demand =
-        VEC_FIND(each, &unit->demands,
+        VEC_FIND(each, &unit_failure(unit)->demands,
                  each->pod_set == pod->pod_set && each->shown->base == pod->requirements);
     return demand ? demand->shown : NULL;
 }
@@ -132,7 +133,7 @@ void demand_keep_nodes(struct core *core)
         if (!unit || (eclass->reason != WHY_NO_NODE && !eclass->would_evict) ||
             eclass->first_refused)
             continue;
-        VEC_EACH (choice, &unit->choices) {
+        VEC_EACH (choice, &unit_failure(unit)->choices) {
             if (!counts_get(&seen, choice->assignment))
                 VEC_PUSH(&wanted, *choice);
             counts_add(&seen, choice->assignment, 1);

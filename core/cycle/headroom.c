@@ -18,7 +18,7 @@ static const resources_t *admitted_charge(struct measure *measure, struct equiva
 {
     const struct app *app = pod->footprint.app;
     if (pod->unit) {
-        const resources_t *request = &eclass_unit(eclass)->request;
+        const resources_t *request = &unit_failure(eclass_unit(eclass))->request;
         return account_admits(app, request, &eclass->refusal) ? request : NULL;
     }
     size_t count = eclass->choices.count, open = 0;
@@ -190,7 +190,7 @@ static void measure_evicting(struct core *core)
         const struct queue *queue = eclass->queue;
         struct pod_info *pod = eclass_first(eclass);
         const resources_t *charge =
-            pod->unit ? &pod->unit->request
+            pod->unit ? &unit_failure(pod->unit)->request
                       : choice_charge(&eclass->choices.items[eclass->evicting_choice]);
         for (; pod &&
                (!counts_get(&shown, queue) ||

@@ -1,6 +1,7 @@
 /* What the filters have against a pod on each node. */
 #include "core/explain/notes.h"
 #include "core/nodes/allocator.h"
+#include "core/pending/set_template.h"
 
 enum { CAUSES_MAX = 16, NAMES_SHOWN_MAX = 4 };
 
@@ -359,7 +360,10 @@ static void describe_pod_sets_on(struct core *core, const struct workload *gang,
         if (!set->least || shown++ >= NOTES_LISTED_MAX)
             continue;
         SCOPED_BUFFER struct buffer failure = {0};
-        judge_node(core, &set->pod_template->footprint, node, &failure);
+        struct footprint example = set_template_example(gang, set);
+        struct pod_template *member = pod_template_like(core, &example);
+        judge_node(core, &member->footprint, node, &failure);
+        footprint_free(core, &member->footprint);
         if (failure.size)
             buffer_printf(out, "; for its pod set %s the node %s", set->name, failure.data);
         else

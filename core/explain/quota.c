@@ -141,11 +141,11 @@ bool explain_quota(const struct explainer *explainer)
     const struct equivalence_class *eclass = explainer->pod->eclass;
     const struct scheduling_unit *unit = eclass_unit(eclass);
     /* The class has the choices of its first pod set alone, and the plan has tried them all. */
-    bool has_no_plan = unit && eclass->reason == WHY_NO_FLAVOR && unit->why_not.code;
+    bool has_no_plan = unit && eclass->reason == WHY_NO_FLAVOR && unit_failure(unit)->why_not.code;
     if (has_no_plan || (!eclass->choices.count && !explainer->pod->is_job)) {
         SCOPED_BUFFER struct buffer text = {0};
         if (has_no_plan)
-            describe_why_not(&unit->why_not, eclass->queue, unit, &text);
+            describe_why_not(&unit_failure(unit)->why_not, eclass->queue, unit, &text);
         else
             describe_no_choice(explainer->core, &explainer->pod->footprint, &text);
         SAY(explainer, TOPIC_QUOTA, "%s.", text.data);
@@ -157,7 +157,7 @@ bool explain_quota(const struct explainer *explainer)
     /* A unit was judged as a whole, by its plan, and its reservations are charged already. */
     bool refused = unit && (eclass->reason == WHY_QUOTA || is_behind(explainer));
     if (refused)
-        explain_refusal(explainer, &eclass->refusal, &unit->request);
+        explain_refusal(explainer, &eclass->refusal, &unit_failure(unit)->request);
     else if (unit && eclass->reason == WHY_NO_NODE)
         SAY(explainer, TOPIC_QUOTA, "No limit is in the way.");
     for (size_t i = 0; !unit && i < MIN(eclass->choices.count, NOTES_LISTED_MAX); i++)

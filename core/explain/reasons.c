@@ -21,7 +21,7 @@ static const resources_t *refused_charge(const struct pod_info *pod)
 {
     const struct equivalence_class *eclass = pod->eclass;
     if (pod->unit)
-        return &eclass_unit(eclass)->request;
+        return &unit_failure(eclass_unit(eclass))->request;
     const struct choice *choice = VEC_FIND(
         each, &eclass->choices, resources_find(choice_charge(each), eclass->refusal.resource));
     return choice_charge(choice ? choice : eclass->choices.items);
@@ -128,7 +128,7 @@ static struct reason reason_of_class(struct core *core, const struct pod_info *p
     if (is_refused(pod) && (pod->unit || eclass->reason == WHY_NO_NODE))
         return reason_of_refusal(&eclass->refusal, refused_charge(pod), pod, out);
     if (pod->unit)
-        return reason_of_why_not(&eclass_unit(eclass)->why_not, pod, out);
+        return reason_of_why_not(&unit_failure(eclass_unit(eclass))->why_not, pod, out);
     if (eclass->choices.count)
         return reason_of_choices(core, pod, out);
     SCOPED(why_not_clear) struct why_not why = {0};

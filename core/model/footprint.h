@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/counts.h"
+#include "base/shared.h"
 #include "core/model/app.h"
 #include "core/model/disruption.h"
 #include "core/model/requirements.h"
@@ -19,7 +20,7 @@ struct counted_term {
 
 enum { NO_RANK = -1 };
 
-enum footprint_kind { FOOTPRINT_POD, FOOTPRINT_RESERVATION, FOOTPRINT_TEMPLATE };
+enum footprint_kind { FOOTPRINT_POD, FOOTPRINT_RESERVATION, FOOTPRINT_TEMPLATE, FOOTPRINT_OF_SETS };
 
 struct footprint {
     enum footprint_kind kind;
@@ -27,8 +28,8 @@ struct footprint {
     bool waits_for_preferred;
     bool is_replica;     /* Of a service, and in no gang. */
     bool is_removed;     /* A trial has taken it off its node for now. */
-    int32_t stands_for;  /* How many pods of the mix; see core/nodes/mix.h. */
     bool has_outlasted;  /* No advance reservation waits for its unknown end any more. */
+    int64_t stands_for;  /* How many pods of the mix; see core/nodes/mix.h. */
     uint64_t awaited_by; /* The advance reservations that count on it to end before they start. */
     struct node *node;   /* Or NULL. */
     struct requirements *requirements; /* On a node, these include its flavors. */
@@ -60,12 +61,27 @@ struct footprint {
     int32_t rank; /* Its number in a pod set that asks for a topology, from 0; or NO_RANK. */
 };
 
+/* What equal pod sets of one queue's gangs declare; see core/pending/set_template.h. */
+struct set_template {
+    struct footprint footprint; /* It has no app, namespace or labels. */
+    const struct queue *queue;
+    struct shared shared;
+};
+
 typedef VEC(struct footprint *) footprints_t;
 
 #define EACH_ON_NODE(item, node) LIST_EACH (item, &(node)->footprints, struct footprint, on_node)
 #define ANY_ON_NODE(item, node, ...)                                                               \
     LIST_ANY(item, &(node)->footprints, struct footprint, on_node, __VA_ARGS__)
 #define EACH_PLACED(item, app) LIST_EACH (item, &(app)->placed, struct footprint, in_app)
+
+/* NULL for another scheduler's pod. */
+static inline const struct queue *footprint_queue(const struct footprint *footprint)
+{
+    if (footprint->kind == FOOTPRINT_OF_SETS)
+        return ((const struct set_template *)footprint)->queue;
+    return footprint->app ? footprint->app->queue : NULL;
+}
 
 static inline const resources_t *request_of(const struct footprint *footprint)
 {

@@ -30,7 +30,8 @@ bool mix_names_accelerator(const struct mix *mix, const resources_t *amounts)
 static struct mix_entry *entry_for(struct mix *mix, const struct footprint *footprint)
 {
     struct requirements *own = requirements_base(footprint->requirements);
-    bool ignores_taints = footprint->app && footprint->app->queue->spec.groups.count;
+    const struct queue *queue = footprint_queue(footprint);
+    bool ignores_taints = queue && queue->spec.groups.count;
     uintptr_t key[] = {(uintptr_t)own, ignores_taints};
     struct mix_entry *entry = SHARED_ENSURE(&mix->by_key, key, struct mix_entry);
     if (!entry->requirements) {
@@ -72,11 +73,13 @@ void mix_remove(struct mix *mix, struct footprint *footprint)
 
 void mix_count_as(struct mix *mix, struct footprint *footprint, int64_t pods)
 {
-    if (footprint->stands_for == pods)
-        return;
-    mix_remove(mix, footprint);
-    footprint->stands_for = (int32_t)MIN(pods, INT32_MAX);
-    mix_add(mix, footprint);
+    if (footprint->in_mix && pods)
+        add_pods(mix, footprint->in_mix, pods - footprint->stands_for);
+    else
+        mix_remove(mix, footprint);
+    footprint->stands_for = pods;
+    if (!footprint->in_mix)
+        mix_add(mix, footprint);
 }
 
 bool pool_has_node(const struct pool *pool, const struct node *node)

@@ -1,5 +1,6 @@
 #include "core/pending/ends.h"
 #include "core/pending/job.h"
+#include "core/pending/set_template.h"
 #include "core/pending/state.h"
 #include "core/pending/strict.h"
 
@@ -78,7 +79,8 @@ static void find_job_charge(struct core *core, const struct workload *gang, reso
 {
     VEC_EACH (set, &gang->pod_sets) {
         SCOPED(choices_clear) choices_t choices = {0};
-        choices_find(&core->flavors, &set->pod_template->footprint, &choices, NULL);
+        struct footprint member = set_template_example(gang, set);
+        choices_find(&core->flavors, &member, &choices, NULL);
         if (choices.count)
             resources_add(charge, choice_charge(choices.items),
                           (int)MIN(set->least, GANG_SIZE_MAX));
@@ -87,7 +89,7 @@ static void find_job_charge(struct core *core, const struct workload *gang, reso
 
 const resources_t *eclass_unit_charge(const struct equivalence_class *eclass)
 {
-    const resources_t *planned = &eclass_unit(eclass)->request;
+    const resources_t *planned = &unit_failure(eclass_unit(eclass))->request;
     return planned->count ? planned : &eclass->job_charge;
 }
 

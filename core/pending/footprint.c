@@ -17,7 +17,8 @@ void *footprint_new(struct core *core, enum footprint_kind kind, const struct po
 {
     static const size_t sizes[] = {[FOOTPRINT_POD] = sizeof(struct pod_info),
                                    [FOOTPRINT_RESERVATION] = sizeof(struct reservation),
-                                   [FOOTPRINT_TEMPLATE] = sizeof(struct pod_template)};
+                                   [FOOTPRINT_TEMPLATE] = sizeof(struct pod_template),
+                                   [FOOTPRINT_OF_SETS] = sizeof(struct set_template)};
     size_t name_size = strlen(spec->name) + 1;
     struct footprint *footprint = xcalloc(1, sizes[kind] + name_size);
     *footprint = (struct footprint){

@@ -1,17 +1,15 @@
 #include "core/pending/job.h"
 
+#include "core/pending/set_template.h"
 #include "core/pending/state.h"
 
 /* Until a job may make its pods, its templates stand for them in the mix. */
 static void count_in_mix(struct core *core, const struct workload *gang, bool has_no_pods)
 {
-    struct mix *mix = &core->nodes.packing.mix;
     if (gang->job)
-        mix_count_as(mix, &gang->job->footprint, 0);
-    VEC_EACH (set, &gang->pod_sets) {
-        if (set->pod_template)
-            mix_count_as(mix, &set->pod_template->footprint, has_no_pods ? set->least : 0);
-    }
+        mix_count_as(&core->nodes.packing.mix, &gang->job->footprint, 0);
+    VEC_EACH (set, &gang->pod_sets)
+        set_template_count_in_mix(core, set, has_no_pods ? set->least : 0);
 }
 
 static void set_admission(struct core *core, struct workload *gang, enum admission admission)

@@ -44,7 +44,7 @@ struct core {
     struct list stale_gangs;
     struct list blocked_units; /* Their classes, which any change may help. */
     struct list urgent;        /* Units that may have something to recover, ahead of the line. */
-    struct map backoffs, services;
+    struct map backoffs, services, set_templates;
     struct list vacancies; /* Oldest first. */
 
     /* Pods on nodes. */

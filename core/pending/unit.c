@@ -90,14 +90,23 @@ void unit_drop_reservations(struct core *core, struct scheduling_unit *unit)
         reservation_drop(core, unit->reservations.items[unit->reservations.count - 1]);
 }
 
+struct unit_failure *unit_failure_ensure(struct scheduling_unit *unit)
+{
+    if (!unit->failure)
+        unit->failure = xcalloc(1, sizeof *unit->failure);
+    return unit->failure;
+}
+
 void unit_forget_demand(struct scheduling_unit *unit)
 {
-    VEC_EACH (demand, &unit->demands) {
+    if (!unit->failure)
+        return;
+    VEC_EACH (demand, &unit->failure->demands) {
         atom_drop(demand->pod_set);
         requirements_drop(demand->shown);
     }
-    VEC_CLEAR(&unit->demands);
-    choices_clear(&unit->choices);
+    VEC_CLEAR(&unit->failure->demands);
+    choices_clear(&unit->failure->choices);
 }
 
 void unit_free(struct core *core, struct scheduling_unit *unit)
@@ -111,9 +120,12 @@ void unit_free(struct core *core, struct scheduling_unit *unit)
     list_remove(&unit->urgent);
     VEC_CLEAR(&unit->members);
     VEC_CLEAR(&unit->reservations);
-    resources_clear(&unit->request);
-    why_not_clear(&unit->why_not);
     unit_forget_demand(unit);
+    if (unit->failure) {
+        resources_clear(&unit->failure->request);
+        why_not_clear(&unit->failure->why_not);
+        free(unit->failure);
+    }
     free(unit);
 }
 

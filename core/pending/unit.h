@@ -22,6 +22,14 @@ struct set_demand {
     struct requirements *shown;
 };
 
+/* What is kept of a unit's last plan that failed. */
+struct unit_failure {
+    resources_t request;
+    struct why_not why_not;
+    VEC(struct set_demand) demands;
+    choices_t choices; /* All that a gang's members might be assigned. */
+};
+
 struct scheduling_unit {
     struct list_link link, urgent;
     struct app *app;
@@ -35,13 +43,18 @@ struct scheduling_unit {
     size_t queued_moves;     /* That are to make room for it. */
     bool is_confined;        /* Its reservation is a move's destination; it starts nowhere else. */
     struct vacancy *vacancy; /* If that is what its reservation is for. */
-
-    /* From the last plan that failed. */
-    resources_t request;
-    struct why_not why_not;
-    VEC(struct set_demand) demands;
-    choices_t choices; /* All that a gang's members might be assigned. */
+    struct unit_failure *failure; /* NULL until it is planned, which most of a backlog is not. */
 };
+
+/* It is empty if no plan has failed. */
+static inline const struct unit_failure *unit_failure(const struct scheduling_unit *unit)
+{
+    static const struct unit_failure none;
+    return unit->failure ? unit->failure : &none;
+}
+
+/* The same, to be filled in. */
+struct unit_failure *unit_failure_ensure(struct scheduling_unit *unit);
 
 static inline bool unit_awaits_victims(const struct scheduling_unit *unit)
 {

@@ -1,5 +1,6 @@
 /* A gang's life, and the questions that are asked of it. workload_review.c keeps its counts. */
 #include "core/pending/job.h"
+#include "core/pending/set_template.h"
 #include "core/pending/state.h"
 
 void gang_touch(struct core *core, struct app *app)
@@ -30,7 +31,7 @@ static bool is_as_specified(const struct workload *gang, const struct gang_spec 
                (set->least == wanted->least || (gang->job && spec->job)) &&
                (own ? own->requirements : NULL) == wanted->requirements &&
                (own ? own->storage : NULL) == wanted->storage &&
-               (!own || !spec->job || labels_equal(own->labels, &wanted->labels));
+               (!own || !spec->job || labels_equal(set->labels, &wanted->labels));
     }
     return same;
 }
@@ -38,20 +39,14 @@ static bool is_as_specified(const struct workload *gang, const struct gang_spec 
 static struct workload *gang_new(struct core *core, struct app *app, const struct gang_spec *spec)
 {
     struct workload *gang = xmalloc(sizeof *gang);
-    *gang = (struct workload){{.app = app, .is_gang = true}};
+    *gang =
+        (struct workload){{.app = app, .is_gang = true}, .namespace = atom_hold(spec->namespace)};
     list_append(&core->units, &gang->unit.link);
     VEC_RESERVE(&gang->pod_sets, spec->pod_sets.count);
     VEC_EACH (set, &spec->pod_sets) {
-        struct pod_info_spec member = {app,
-                                       .namespace = spec->namespace,
-                                       .name = "",
-                                       .labels = &set->labels,
-                                       .requirements = set->requirements,
-                                       .storage = set->storage,
-                                       .pod_set = set->name};
-        VEC_PUSH(&gang->pod_sets,
-                 {atom_hold(set->name), set->least, 0,
-                  set->requirements ? footprint_new(core, FOOTPRINT_TEMPLATE, &member) : NULL});
+        struct pod_set *own = VEC_ADD(&gang->pod_sets);
+        *own = (struct pod_set){atom_hold(set->name), set->least};
+        set_template_assign(core, own, app->queue, set);
     }
     return gang;
 }
@@ -64,10 +59,10 @@ static void gang_free(struct core *core, struct workload *gang)
         atom_drop(set->name);
         VEC_CLEAR(&set->losses);
         bitmap_clear(&set->lost_ranks);
-        if (set->pod_template)
-            footprint_free(core, &set->pod_template->footprint);
+        set_template_release(core, set);
     }
     VEC_CLEAR(&gang->pod_sets);
+    atom_drop(gang->namespace);
     list_remove(&gang->stale);
     plan_backoff_drop(gang->backoff);
     unit_free(core, &gang->unit);

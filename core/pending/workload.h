@@ -9,7 +9,9 @@
 struct pod_set {
     atom_t name;
     int64_t least, succeeded;
-    struct pod_template *pod_template; /* For absent members; NULL if no size is declared. */
+    struct set_template *pod_template; /* For absent members; NULL if no size is declared. */
+    const labels_t *labels;            /* Theirs. */
+    int32_t in_mix;                    /* How many of them the template stands for. */
     bool comes_later;
     int64_t most; /* These three are as in its spec, for a job. */
     labels_t flavors;
@@ -30,6 +32,7 @@ struct pod_set {
 struct workload {
     struct scheduling_unit unit;
     struct list_link stale;
+    atom_t namespace;
     VEC(struct pod_set) pod_sets;
     int64_t patience_ms; /* For members that have yet to come. */
     bool indivisible, separates_sets;

@@ -216,7 +216,8 @@ void gang_review(struct core *core, struct workload *gang)
     /* A new leader may have joined the last one's class, which would leave it blocked. */
     if (unit->leader && eclass_first(unit->leader->eclass) == unit->leader)
         eclass_unblock(core, unit->leader->eclass);
-    why_not_clear(&unit->why_not);
+    if (unit->failure)
+        why_not_clear(&unit->failure->why_not);
     /* Each review of the core goes through its units, and a backlog of jobs may be long. */
     if (job_is(gang, ADMISSION_PENDING) && !unit->reservations.count)
         list_remove(&unit->link);

@@ -123,7 +123,7 @@ static const struct member *place_all(struct plan *plan, struct manner manner)
 static struct why_not *why_not_of(const struct plan *plan)
 {
     bool is_asked = plan->aim == AIM_START && plan->unit && !unit_awaits_victims(plan->unit);
-    return is_asked ? &plan->unit->why_not : NULL;
+    return is_asked ? &unit_failure_ensure(plan->unit)->why_not : NULL;
 }
 
 static void record_no_node(struct plan *plan, const struct member *stuck, struct why_not *why)
@@ -268,8 +268,9 @@ static bool place_by_affinity(struct plan *plan)
 bool members_find_nodes(struct plan *plan)
 {
     if (plan->size > GANG_SIZE_MAX) {
-        why_not_set(&plan->unit->why_not, WHY_GANG_TOO_LARGE, NULL);
-        plan->unit->why_not.size = plan->size;
+        struct why_not *why = &unit_failure_ensure(plan->unit)->why_not;
+        why_not_set(why, WHY_GANG_TOO_LARGE, NULL);
+        why->size = plan->size;
         return false;
     }
     if (plan_needs_no_nodes(plan)) {

@@ -1,4 +1,5 @@
 /* Who is in a plan, and which flavors each of them gets. */
+#include "core/pending/set_template.h"
 #include "core/plan/plan.h"
 
 /* Past this many, all sets take their first choice, then all their second, and so on. */
@@ -27,11 +28,16 @@ static void add_members(struct plan *plan, struct footprint *pod, int64_t count)
 }
 
 /* What an absent member is taken to be: its declared size, or else that of a member that runs. */
-static const struct footprint *example_of(const struct app *app, const struct pod_set *set)
+static const struct footprint *example_of(const struct workload *gang, const struct pod_set *set,
+                                          struct footprint *declared)
 {
-    if (set->pod_template || !set->placed)
-        return set->pod_template ? &set->pod_template->footprint : NULL;
-    EACH_PLACED (member, app) {
+    if (set->pod_template) {
+        *declared = set_template_example(gang, set);
+        return declared;
+    }
+    if (!set->placed)
+        return NULL;
+    EACH_PLACED (member, gang->unit.app) {
         if (as_pod(member) && pod_set_of(member) == set && !member->storage)
             return member;
     }
@@ -66,7 +72,8 @@ static bool add_absent_members(struct plan *plan, const struct workload *gang,
         leader ? &leader->footprint : LIST_FIRST(&app->placed, struct footprint, in_app);
     VEC_EACH (set, &gang->pod_sets) {
         int64_t absent = count(gang, set);
-        const struct footprint *example = absent ? example_of(app, set) : NULL;
+        struct footprint declared;
+        const struct footprint *example = absent ? example_of(gang, set, &declared) : NULL;
         if (absent && !example && !set->placed)
             return false;
         if (!example)

@@ -14,14 +14,18 @@ static amount_t recount_free(const struct node *node, atom_t resource)
     return MAX(free, 0);
 }
 
-static int64_t pods_behind(const struct footprint *footprint)
+static int64_t pods_behind(const struct core *core, const struct footprint *footprint)
 {
-    if (as_pod(footprint))
-        return !as_pod(footprint)->is_job;
-    const struct pod_set *set = pod_set_of(footprint);
-    bool is_template = set && set->pod_template && &set->pod_template->footprint == footprint;
-    const struct workload *gang = is_template ? footprint->app->gang : NULL;
-    return gang && gang->job && gang->admission != ADMISSION_DONE ? set->least : 0;
+    if (footprint->kind != FOOTPRINT_OF_SETS)
+        return as_pod(footprint) && !as_pod(footprint)->is_job;
+    int64_t pods = 0;
+    LIST_EACH (app, &core->apps, struct app, link) {
+        const struct pod_set *set = pod_set_find(app, footprint->pod_set);
+        if (set && set->pod_template && &set->pod_template->footprint == footprint &&
+            app->gang->job && app->gang->admission != ADMISSION_DONE)
+            pods += set->least;
+    }
+    return pods;
 }
 
 /* A pod has at most one claim, with one request. */
@@ -40,7 +44,7 @@ static bool may_use(const struct footprint *pod, const struct node *node)
     const struct requirements *own = requirements_base(pod->requirements);
     if (!has_selected_device(own->claims, node))
         return false;
-    if (pod->app && pod->app->queue->spec.groups.count)
+    if (footprint_queue(pod) && footprint_queue(pod)->spec.groups.count)
         return !node->spec.cordon.count && node_rules_select(own->nodes, node);
     return !node_rules_judge(own->nodes, node).cause;
 }
@@ -65,7 +69,7 @@ static amount_t usable(const struct core *core, const resources_t *request, cons
     amount_t reach = 0;
     LIST_EACH (user, &core->nodes.topology.groups.pods, struct footprint, enrolled) {
         const struct resource *each = first_accelerator(request_of(user));
-        if (each && each->name == own->name && pods_behind(user) && may_use(user, node))
+        if (each && each->name == own->name && pods_behind(core, user) && may_use(user, node))
             reach = MAX(reach, each->amount * pods_that_fit(request_of(user), node, taken));
     }
     return reach / own->amount * own->amount;
@@ -89,9 +93,9 @@ struct stranding reference_stranding(const struct core *core, const struct footp
         return stranding;
     LIST_EACH (user, &core->nodes.topology.groups.pods, struct footprint, enrolled) {
         const struct resource *wanted = first_accelerator(request_of(user));
-        if (!wanted || !pods_behind(user) || !may_use(user, node))
+        if (!wanted || !pods_behind(core, user) || !may_use(user, node))
             continue;
-        amount_t demand = wanted->amount * pods_behind(user), supply = AMOUNT_ONE;
+        amount_t demand = wanted->amount * pods_behind(core, user), supply = AMOUNT_ONE;
         VEC_EACH (each, &core->nodes.sorted)
             supply += may_use(user, *each) ? recount_free(*each, wanted->name) : 0;
         amount_t lost = usable(core, request_of(user), node, &(resources_t){0}) -
