@@ -25,6 +25,7 @@ monoq_SOURCES = \
 	cli/redaction.h cli/report.h cli/report_json.c cli/report_text.c cli/run.c cli/signals.c \
 	cli/signals.h cli/simulate.c cli/simulation.c cli/simulation.h cli/snapshot.c cli/table.c \
 	cli/table.h cli/trial.c cli/trial.h cli/try.c cli/usage.c cli/validate.c \
+	cli/proxy.c cli/proxy.h cli/ui.c \
 	cli/waits.c cli/waits.h cli/doctor.c cli/doctor.h cli/doctor_certificate.c \
 	cli/doctor_installation.c cli/doctor_peers.c cli/doctor_rights.c cli/doctor_scheduler.c
 
@@ -56,6 +57,11 @@ EXTRA_DIST = autogen.sh .ci .clang-format .clang-tidy .flake8 deploy docs exampl
 	tests/rest.py bench/moves.py bench/observed.py bench/packing.py bench/waits.py tests/timed_manifests.py \
 	web/page package.json package-lock.json tests/page
 
+# kubectl finds a plugin, and its completion, by these names.
+install-exec-hook:
+	ln -sf monoq "$(DESTDIR)$(bindir)/kubectl-monoq"
+	$(INSTALL_SCRIPT) $(srcdir)/deploy/completion/monoq "$(DESTDIR)$(bindir)/kubectl_complete-monoq"
+
 install-data-local:
 	cd $(srcdir) && find deploy docs examples -type f | while read -r file; do \
 	    $(MKDIR_P) "$(DESTDIR)$(docdir)/$${file%/*}" && \
@@ -63,9 +69,11 @@ install-data-local:
 	done
 
 installcheck-local:
-	cd / && "$(bindir)/monoq" simulate "$(docdir)/examples/one-queue" | grep '4 running, 1 waiting, 1 rejected'
+	"$(bindir)/kubectl_complete-monoq" ex | grep -x explain
+	cd / && "$(bindir)/kubectl-monoq" simulate "$(docdir)/examples/one-queue" | grep '4 running, 1 waiting, 1 rejected'
 
 uninstall-local:
+	rm -f "$(DESTDIR)$(bindir)/kubectl-monoq" "$(DESTDIR)$(bindir)/kubectl_complete-monoq"
 	rm -rf "$(DESTDIR)$(docdir)/deploy" "$(DESTDIR)$(docdir)/docs" "$(DESTDIR)$(docdir)/examples"
 
 check_PROGRAMS = tests/unit/run

@@ -28,14 +28,26 @@ static enum exit_status read_token(struct backend *backend, const struct command
                                                    : EXIT_DONE;
 }
 
+static enum exit_status open_proxy(struct backend *backend, const struct command *command)
+{
+    const struct arguments *arguments = backend->arguments;
+    if (arguments->token || arguments->token_file || arguments->authority)
+        return usage_error(command, "--token, --token-file and --certificate-authority go with "
+                                    "--server; without it, the kubeconfig says who you are");
+    backend->proxy = proxy_new(arguments);
+    return backend->proxy ? EXIT_DONE : EXIT_FAILED;
+}
+
 enum exit_status backend_open(struct backend *backend, const struct command *command,
                               const struct arguments *arguments)
 {
     *backend = (struct backend){arguments};
     const char *server = arguments->server;
-    if (!server == !arguments->files.count)
-        return usage_error(command, "%s needs one cluster, as --server URL or as -f PATH",
+    if (!!server + !!arguments->files.count + (arguments->kubeconfig || arguments->context) > 1)
+        return usage_error(command, "%s needs one cluster: a kubeconfig's, --server URL or -f PATH",
                            command->name);
+    if (!server && !arguments->files.count)
+        return open_proxy(backend, command);
     if (server && !text_starts(server, "http://") && !text_starts(server, "https://"))
         return usage_error(command, "--server takes a URL like http://127.0.0.1:9080, not %s",
                            server);
@@ -56,7 +68,13 @@ void backend_clear(struct backend *backend)
         simulation_clear(backend->simulation);
     free(backend->simulation);
     free(backend->token);
+    proxy_free(backend->proxy);
     router_clear(&backend->router);
+}
+
+const char *backend_namespace(const struct backend *backend)
+{
+    return backend->proxy ? proxy_namespace(backend->proxy) : backend->arguments->namespace;
 }
 
 static size_t receive(char *bytes, size_t size, size_t count, void *context)
@@ -123,7 +141,9 @@ struct tree *backend_request(struct backend *backend, const char *target, const 
     SCOPED(call_clear) struct call call;
     call_init(&call, target);
     call.visibility.sees_all = true;
-    if (!backend->simulation && !fetch(backend, target, body, &call))
+    if (backend->proxy)
+        proxy_ask(backend->proxy, target, body, &call);
+    else if (!backend->simulation && !fetch(backend, target, body, &call))
         return NULL;
     if (backend->simulation && call_route(&call, &backend->router, "GET"))
         call.route->handle(&call, call.context);

@@ -18,7 +18,10 @@ enum option_flag {
     OPTION_WEBHOOK = 1 << 9,
     OPTION_PROFILE = 1 << 10,
     OPTION_SINCE = 1 << 11,
-    OPTION_CSV = 1 << 12, /* -o also takes csv. */
+    OPTION_CSV = 1 << 12,        /* -o also takes csv. */
+    OPTION_KUBECONFIG = 1 << 13, /* --kubeconfig and --context alone */
+    OPTION_ALL_NAMESPACES = 1 << 14,
+    OPTION_UI = 1 << 15,
 };
 
 struct arguments {
@@ -29,9 +32,10 @@ struct arguments {
     const char *admission_listen, *log_format, *log_level;
     const char *kubeconfig, *context, *listen, *namespace;
     const char *serve, *tls_certificate, *tls_key;
-    const char *server, *token, *token_file, *authority, *since;
+    const char *server, *token, *token_file, *authority, *since, *port;
     int64_t until_ms, lease_ms;
     bool json, csv, yunikorn, kueue, dry_run, require_token, leader_elect, webhook, profile;
+    bool all_namespaces, no_browser;
 };
 
 struct command {
@@ -43,7 +47,8 @@ struct command {
 };
 
 extern const struct command simulate_command, run_command, validate_command, try_command,
-    crds_command, explain_command, get_command, snapshot_command, usage_command, doctor_command;
+    crds_command, explain_command, get_command, snapshot_command, usage_command, doctor_command,
+    ui_command;
 
 /* Says what is wrong and where to find help. */
 enum exit_status usage_error(const struct command *command, const char *format, ...) PRINTF(2, 3);

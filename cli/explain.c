@@ -18,7 +18,8 @@ static const struct subject {
 };
 
 /* Builds the request's path from KIND/NAME or KIND NAME. */
-static enum exit_status find_target(const struct arguments *arguments, struct buffer *target)
+static enum exit_status find_target(const struct arguments *arguments, const char *namespace,
+                                    struct buffer *target)
 {
     const char *first = arguments->paths.items[0], *slash = strchrnul(first, '/');
     SCOPED_TEXT char *kind = xstrndup(first, (size_t)(slash - first));
@@ -35,13 +36,13 @@ static enum exit_status find_target(const struct arguments *arguments, struct bu
     url_add_escaped(target, subject->kind);
     if (subject->is_namespaced) {
         buffer_add(target, "/");
-        url_add_escaped(target, text_or(arguments->namespace, "default"));
+        url_add_escaped(target, text_or(namespace, "default"));
     }
     buffer_add(target, subject->has_name ? "/" : "");
     url_add_escaped(target, name);
-    if (!subject->is_namespaced && arguments->namespace) {
+    if (!subject->is_namespaced && namespace) {
         buffer_add(target, "?namespace=");
-        url_add_escaped(target, arguments->namespace);
+        url_add_escaped(target, namespace);
     }
     return EXIT_DONE;
 }
@@ -64,12 +65,15 @@ static void print_explanation(const struct tree *explanation)
 static enum exit_status explain(const struct arguments *arguments)
 {
     SCOPED_BUFFER struct buffer target = {0};
-    if (find_target(arguments, &target) != EXIT_DONE)
+    /* Bad usage is reported before any cluster is asked. */
+    if (find_target(arguments, NULL, &target) != EXIT_DONE)
         return EXIT_USAGE;
     SCOPED(backend_clear) struct backend backend;
     enum exit_status status = backend_open(&backend, &explain_command, arguments);
     if (status != EXIT_DONE)
         return status;
+    buffer_clear(&target);
+    find_target(arguments, backend_namespace(&backend), &target);
     SCOPED_TREE struct tree *explanation = backend_request(&backend, target.data, NULL);
     if (explanation)
         (arguments->json ? print_json : print_explanation)(explanation);
@@ -83,13 +87,15 @@ const struct command explain_command = {
     .synopsis = "pod/NAME|job/NAME|deployment/NAME|app/NAME|queue/PATH|node/NAME|rebalance\n"
                 "                     " BACKEND_SYNOPSIS " [-n NAMESPACE] [-o json]",
     .summary = "say why a pod or job waits, and what would help",
-    .details = "Says how a pod, job, Deployment, application, queue or node stands, and why.\n"
-               "job/NAME finds a job of any kind, and a kind such as rayjob/ or statefulset/\n"
-               "finds only its own. A queue may also be named as its ClusterQueue or LocalQueue.\n"
-               "A pod that was lately evicted can still be explained. `rebalance` says which pods\n"
-               "would move, and what keeps the rest, whether moves are on or not.\n\n" BACKEND_HELP
-               "  -n NAMESPACE       of what is named, or of the LocalQueue (default: default)\n"
-               "  -o json            print what the REST API answers\n",
+    .details =
+        "Says how a pod, job, Deployment, application, queue or node stands, and why.\n"
+        "job/NAME finds a job of any kind, and a kind such as rayjob/ or statefulset/\n"
+        "finds only its own. A queue may also be named as its ClusterQueue or LocalQueue.\n"
+        "A pod that was lately evicted can still be explained. `rebalance` says which pods\n"
+        "would move, and what keeps the rest, whether moves are on or not.\n\n" BACKEND_HELP
+        "  -n NAMESPACE       of what is named, or of the LocalQueue (default: the context's, or\n"
+        "                     default)\n"
+        "  -o json            print what the REST API answers\n",
     .options = OPTIONS_OF_BACKEND | OPTION_NAMESPACE,
     .operand = "something to explain, such as pod/NAME",
     .least_paths = 1,

@@ -1,6 +1,7 @@
 #include <stdio.h>
 
 #include "base/k8s/field.h"
+#include "base/k8s/resources.h"
 #include "base/os/log.h"
 #include "base/text.h"
 #include "base/times.h"
@@ -48,13 +49,45 @@ static void time_cells(struct table *table, const struct tree *row)
                   "<none>");
 }
 
+/* A ClusterQueue has all of its quota in flavors, so their sum stands in for a missing total. */
+static void guarantee_cell(struct table *table, const struct tree *row)
+{
+    const struct tree *totals = tree_get(row, "guaranteed");
+    SCOPED_TREE struct tree *shown = tree_add_copy(NULL, NULL, totals);
+    TREE_EACH (flavor, shown ? tree_get(row, "flavors") : NULL) {
+        TREE_EACH (entry, tree_get(flavor, "guaranteed")) {
+            struct error err;
+            amount_t sum = 0, amount = 0;
+            quantity_parse(text_or(text_at(shown, entry->key), "0"), &sum, &err);
+            if (!tree_get(totals, entry->key) &&
+                quantity_parse(text_or(tree_text(entry), ""), &amount, &err))
+                tree_set_text(shown, entry->key, resource_format(entry->key, sum + amount).text);
+        }
+    }
+    amounts_cell(table, shown, NULL);
+}
+
+/* Limits on flavors cannot be summed, since another flavor may have none. */
+static void max_cell(struct table *table, const struct tree *row)
+{
+    SCOPED_TREE struct tree *shown = tree_add_copy(NULL, NULL, tree_get(row, "max"));
+    TREE_EACH (flavor, shown ? tree_get(row, "flavors") : NULL) {
+        TREE_EACH (entry, tree_get(flavor, "max")) {
+            SCOPED_TEXT char *name = xasprintf("%s@%s", entry->key, flavor->key);
+            tree_set_copy(shown, name, entry);
+        }
+    }
+    amounts_cell(table, shown, NULL);
+}
+
 static void queue_row(struct table *table, const struct tree *row)
 {
     table_cell(table, "%s%s", text_at(row, "path"),
                text_equal(text_at(row, "draining"), "true") ? " (draining)" : "");
     cells(table, row, WORDS("running", "waiting"));
-    for (const char *const *key = WORDS("allocated", "guaranteed", "max"); *key; key++)
-        amounts_cell(table, tree_get(row, *key), NULL);
+    amounts_cell(table, tree_get(row, "allocated"), NULL);
+    guarantee_cell(table, row);
+    max_cell(table, row);
     cells(table, row, WORDS("jobs_waiting"));
 }
 
@@ -118,6 +151,13 @@ static const struct list_kind {
     {WORDS("nodes", "node", "no"), WORDS("NAME", "STATUS", "ALLOCATED"), node_row},
 };
 
+/* Returns NULL for all. */
+static const char *namespace_of(const struct backend *backend, const struct list_kind *list)
+{
+    bool is_namespaced = text_equal(list->headings[0], "NAMESPACE");
+    return is_namespaced && !backend->arguments->all_namespaces ? backend_namespace(backend) : NULL;
+}
+
 /* Adds every page's items. */
 static bool gather(struct backend *backend, const struct list_kind *list, struct tree *items)
 {
@@ -125,7 +165,7 @@ static bool gather(struct backend *backend, const struct list_kind *list, struct
         SCOPED_BUFFER struct buffer target = {0};
         buffer_printf(&target, "/api/v1/%s?limit=%d&offset=%zu&namespace=", list->spellings[0],
                       PAGE_SIZE, offset);
-        url_add_escaped(&target, text_or(backend->arguments->namespace, ""));
+        url_add_escaped(&target, text_or(namespace_of(backend, list), ""));
         SCOPED_TREE struct tree *page = backend_request(backend, target.data, NULL);
         if (!offset && tree_text_at(page, "configuration_error"))
             log_say(LOG_WARNING, "%s", tree_text_at(page, "configuration_error"));
@@ -146,10 +186,12 @@ static bool has_times(const struct tree *items)
     return false;
 }
 
-static void print_table(const struct list_kind *list, const struct tree *items)
+static void print_table(const struct list_kind *list, const char *namespace,
+                        const struct tree *items)
 {
     if (!tree_first(items)) {
-        log_say(LOG_INFO, "there are no %s", list->spellings[0]);
+        log_say(LOG_INFO, "there are no %s%s%s", list->spellings[0],
+                namespace ? " in namespace " : "", text_or(namespace, ""));
         return;
     }
     bool shows_times = has_times(items);
@@ -191,19 +233,23 @@ static enum exit_status get(const struct arguments *arguments)
     if (arguments->json)
         print_json(all);
     else
-        print_table(list, items);
+        print_table(list, namespace_of(&backend, list), items);
     return EXIT_DONE;
 }
 
 const struct command get_command = {
     .name = "get",
-    .synopsis = "queues|apps|jobs|pods|nodes " BACKEND_SYNOPSIS " [-n NAMESPACE] [-o json]",
+    .synopsis = "queues|apps|jobs|pods|nodes " BACKEND_SYNOPSIS
+                "\n                 [-n NAMESPACE] [-A] [-o json]",
     .summary = "list queues, applications, jobs, pods or nodes",
     .details = "Lists what the scheduler knows. The jobs are those that are queued whole and\n"
-               "have not ended, in the order of each queue's line.\n\n" BACKEND_HELP
-               "  -n NAMESPACE       only its applications, jobs or pods (default: all)\n"
+               "have not ended, in the order of each queue's line. A queue's guarantee is summed\n"
+               "over its flavors; `explain queue/PATH` gives each.\n\n" BACKEND_HELP
+               "  -n NAMESPACE       only its applications, jobs or pods (default: the context's;\n"
+               "                     with --server or -f, all)\n"
+               "  -A                 those of all namespaces that you may see, even with -n\n"
                "  -o json            print what the REST API answers, all pages as one\n",
-    .options = OPTIONS_OF_BACKEND | OPTION_NAMESPACE,
+    .options = OPTIONS_OF_BACKEND | OPTION_NAMESPACE | OPTION_ALL_NAMESPACES,
     .operand = "queues, apps, jobs, pods or nodes",
     .least_paths = 1,
     .most_paths = 1,

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <sys/random.h>
 
+#include "base/k8s/field.h"
 #include "base/map.h"
 #include "base/os/log.h"
 #include "base/text.h"
@@ -10,8 +11,9 @@
 #include "cli/command.h"
 
 static const struct command *const commands[] = {
-    &simulate_command, &try_command, &explain_command,  &get_command,    &usage_command,
-    &validate_command, &run_command, &snapshot_command, &doctor_command, &crds_command};
+    &simulate_command, &try_command,    &explain_command,  &get_command,
+    &usage_command,    &ui_command,     &validate_command, &run_command,
+    &snapshot_command, &doctor_command, &crds_command};
 
 enum option_type { SPECIAL, TEXT, TEXTS, SWITCH };
 
@@ -30,10 +32,11 @@ static const struct option_spec {
     {"output", OPTION_OUTPUT, SPECIAL, AT(json), 'o'},
     {"filename", OPTION_FILE, TEXTS, AT(files), 'f'},
     {"namespace", OPTION_NAMESPACE, TEXT, AT(namespace), 'n'},
+    {"all-namespaces", OPTION_ALL_NAMESPACES, SWITCH, AT(all_namespaces), 'A'},
     {"until", OPTION_UNTIL, SPECIAL, AT(until_ms)},
     {"since", OPTION_SINCE, TEXT, AT(since)},
-    {"kubeconfig", OPTION_CLUSTER, TEXT, AT(kubeconfig)},
-    {"context", OPTION_CLUSTER, TEXT, AT(context)},
+    {"kubeconfig", OPTION_CLUSTER | OPTION_KUBECONFIG, TEXT, AT(kubeconfig)},
+    {"context", OPTION_CLUSTER | OPTION_KUBECONFIG, TEXT, AT(context)},
     {"config", OPTION_CLUSTER, TEXTS, AT(configs)},
     {"listen", OPTION_RUN, TEXT, AT(listen)},
     {"tls-cert", OPTION_RUN, TEXT, AT(tls_certificate)},
@@ -52,6 +55,8 @@ static const struct option_spec {
     {"token", OPTION_SERVER, TEXT, AT(token)},
     {"token-file", OPTION_SERVER, TEXT, AT(token_file)},
     {"certificate-authority", OPTION_SERVER, TEXT, AT(authority)},
+    {"port", OPTION_UI, TEXT, AT(port)},
+    {"no-browser", OPTION_UI, SWITCH, AT(no_browser)},
     {"yunikorn", OPTION_DIALECTS, SWITCH, AT(yunikorn)},
     {"kueue", OPTION_DIALECTS, SWITCH, AT(kueue)},
     {"webhook", OPTION_WEBHOOK, SWITCH, AT(webhook)},
@@ -133,7 +138,10 @@ static enum exit_status read_and_run(const struct command *command, int argc, ch
             return usage_error(command,
                                letter == '?' ? "%s has no option %s" : "%s needs a value after %s",
                                command->name, argv[optind - 1]);
-        if (take_option(command, letter, optarg, arguments) != EXIT_DONE)
+        /* kubectl also takes -n=NAME. */
+        bool has_sign =
+            letter < LONG_ONLY && optarg && *optarg == '=' && optarg != argv[optind - 1];
+        if (take_option(command, letter, has_sign ? optarg + 1 : optarg, arguments) != EXIT_DONE)
             return EXIT_USAGE;
     }
     for (; optind < argc; optind++)
@@ -162,8 +170,34 @@ static const struct command *find_command(const char *name)
     return NULL;
 }
 
+/* Returns how many words the option takes up, or 0 if it is none that says which cluster. */
+static int width_of_cluster_option(const char *word)
+{
+    for (const char *const *name = WORDS("--kubeconfig", "--context", "--namespace", "-n"); *name;
+         name++) {
+        size_t size = strlen(*name);
+        if (text_starts(word, *name) && (!word[size] || word[size] == '=' || size == 2))
+            return word[size] ? 1 : 2;
+    }
+    return 0;
+}
+
+/* As with kubectl, those options may stand before the command. */
+static void put_command_first(int argc, char **argv)
+{
+    int at = 1;
+    while (at < argc && width_of_cluster_option(argv[at]))
+        at += width_of_cluster_option(argv[at]);
+    if (at >= argc)
+        return;
+    char *command = argv[at];
+    memmove(argv + 2, argv + 1, (size_t)(at - 1) * sizeof *argv);
+    argv[1] = command;
+}
+
 static enum exit_status dispatch(int argc, char **argv)
 {
+    put_command_first(argc, argv);
     if (argc < 2 || text_equal(argv[1], "--help") || text_equal(argv[1], "-h") ||
         text_equal(argv[1], "help")) {
         print_overview(argc < 2 ? stderr : stdout);

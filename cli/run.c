@@ -72,10 +72,10 @@ static void try_manifests(struct call *call, void *context)
     live_trial_answer(call, running->shim, running->config);
 }
 
-static void post_review(void *client, const char *path, const struct tree *body,
+static void send_review(void *client, const char *method, const char *path, const struct tree *body,
                         review_receiver *receive, void *context)
 {
-    client_post(client, path, body, receive, context);
+    client_send(client, method, path, body, receive, context);
 }
 
 static void schedule(struct running *running, const struct cluster_listener *listener)
@@ -161,7 +161,7 @@ static bool serve(struct running *running, const struct arguments *arguments, co
                                      .always_wants_tokens = arguments->require_token,
                                      .router = &router,
                                      .site = &site,
-                                     .reviewer = {reviews, post_review}};
+                                     .reviewer = {reviews, send_review}};
     struct error err;
     struct server *server = server_new(running->loop, &options, &err);
     struct webhook webhook = {running->loop, running->shim, &arguments->trusted_submitters};

@@ -102,7 +102,7 @@ static bool try_on_server(struct backend *backend, struct printing *printing)
     if (!read_body(arguments->paths.items[0], &body))
         return false;
     buffer_add(&target, "/api/v1/try?namespace=");
-    url_add_escaped(&target, text_or(arguments->namespace, ""));
+    url_add_escaped(&target, text_or(backend_namespace(backend), ""));
     SCOPED_TREE struct tree *answer = backend_request(backend, target.data, buffer_text(&body));
     if (!answer)
         return false;
@@ -135,7 +135,7 @@ const struct command try_command = {
     .details =
         "For each pod that FILE would create, says its queue, where it would land or why not,\n"
         "and what each node has against it. It changes nothing.\n\n" BACKEND_HELP
-        "  -n NAMESPACE       for objects in FILE that name none\n"
+        "  -n NAMESPACE       for objects in FILE that name none (default: the context's)\n"
         "  -o json            print every pod and node; a server gives the first 200 pods\n",
     .options = OPTIONS_OF_BACKEND | OPTION_NAMESPACE,
     .least_paths = 1,

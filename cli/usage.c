@@ -183,7 +183,7 @@ static enum exit_status usage(const struct arguments *arguments)
     buffer_add(&target, "/api/v1/usage?since=");
     url_add_escaped(&target, since);
     buffer_add(&target, "&namespace=");
-    url_add_escaped(&target, text_or(arguments->namespace, ""));
+    url_add_escaped(&target, arguments->all_namespaces ? "" : text_or(arguments->namespace, ""));
     SCOPED_TREE struct tree *report = backend_request(&backend, target.data, NULL);
     if (!report)
         return EXIT_FAILED;
@@ -198,16 +198,19 @@ static enum exit_status usage(const struct arguments *arguments)
 
 const struct command usage_command = {
     .name = "usage",
-    .synopsis = BACKEND_SYNOPSIS " [--since DURATION] [-n NAMESPACE] [-o json|csv]",
+    .synopsis = BACKEND_SYNOPSIS
+    "\n                   [--since DURATION] [-n NAMESPACE] [-A] [-o json|csv]",
     .summary = "sum resource-hours and waits by queue, namespace and user",
     .details =
         "Sums what pods requested while they were on nodes, how long the pods and jobs that\n"
         "started had waited, and what still waits.\n\n" BACKEND_HELP
         "  --since DURATION   how far to look back, such as 12h or 30d (default 7d)\n"
-        "  -n NAMESPACE       count only this namespace (default: all)\n"
+        "  -n NAMESPACE       count only this namespace (default: all that you may see)\n"
+        "  -A                 count all of them, even with -n\n"
         "  -o json            print what the REST API answers, with each queue's use over "
         "time\n"
         "  -o csv             print one table for a spreadsheet, with every flavor\n",
-    .options = OPTIONS_OF_BACKEND | OPTION_NAMESPACE | OPTION_SINCE | OPTION_CSV,
+    .options =
+        OPTIONS_OF_BACKEND | OPTION_NAMESPACE | OPTION_ALL_NAMESPACES | OPTION_SINCE | OPTION_CSV,
     .run = usage,
 };

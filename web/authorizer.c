@@ -2,10 +2,12 @@
 
 #include <openssl/sha.h>
 
+#include "base/doc/json.h"
 #include "base/os/clock.h"
 #include "base/os/log.h"
 #include "base/text.h"
 #include "base/times.h"
+#include "web/login.h"
 
 enum {
     SESSIONS_MAX = 512,
@@ -15,15 +17,16 @@ enum {
     DISTRUST_MS = 5 * SECOND_MS,
 };
 
-enum subject { ABOUT_TOKEN, ABOUT_CLUSTER, ABOUT_METRICS, ABOUT_NAMESPACE };
+enum subject { ABOUT_TOKEN, ABOUT_LOGIN, ABOUT_CLUSTER, ABOUT_METRICS, ABOUT_NAMESPACE };
 
-/* What is known of one token. */
+/* What is known of one token or login. */
 struct session {
     unsigned char digest[SHA256_DIGEST_LENGTH];
     struct authorizer *authorizer;
     struct list_link link;
     int64_t expires_ms;
     struct tree *user; /* NULL until the token is known to be valid. */
+    char *identity;    /* For a login, the user as JSON. */
     bool failed, may_scrape;
     struct visibility visibility;
     struct visibility asked; /* The namespaces that have been asked about, or are in `unasked`. */
@@ -60,6 +63,7 @@ static void session_free(struct session *session)
     map_remove_bytes(&session->authorizer->by_digest, session->digest, sizeof session->digest);
     list_remove(&session->link);
     tree_free(session->user);
+    free(session->identity);
     visibility_clear(&session->visibility);
     visibility_clear(&session->asked);
     atoms_clear(&session->unasked);
@@ -78,16 +82,22 @@ void authorizer_free(struct authorizer *authorizer)
 
 static review_receiver on_review;
 
-static void post(struct session *session, enum subject subject, atom_t namespace, struct tree *body)
+static struct question *question_new(struct session *session, enum subject subject,
+                                     atom_t namespace)
 {
-    const struct reviewer *reviewer = &session->authorizer->reviewer;
     struct question *question = xmalloc(sizeof *question);
     *question = (struct question){.session = session, .subject = subject, .namespace = namespace};
     list_append(&session->questions, &question->link);
-    reviewer->post(reviewer->context,
+    return question;
+}
+
+static void post(struct session *session, enum subject subject, atom_t namespace, struct tree *body)
+{
+    const struct reviewer *reviewer = &session->authorizer->reviewer;
+    reviewer->send(reviewer->context, "POST",
                    subject == ABOUT_TOKEN ? "/apis/authentication.k8s.io/v1/tokenreviews"
                                           : "/apis/authorization.k8s.io/v1/subjectaccessreviews",
-                   body, on_review, question);
+                   body, on_review, question_new(session, subject, namespace));
     tree_free(body);
 }
 
@@ -126,7 +136,10 @@ static void authorize(const struct session *session, struct call *call)
     const char *user = text_or(tree_text(tree_get(session->user, "username")), "");
     unsigned flags = call->route->flags;
     if (session->failed)
-        call_fail(call, 503, "the API server did not review the token; monoq's log says why");
+        call_fail(call, 503, "the API server did not review the %s; monoq's log says why",
+                  call->login ? "login" : "token");
+    else if (!session->user && call->login)
+        call_fail(call, LOGIN_UNKNOWN, "the login has expired, or was never made; try again");
     else if (!session->user)
         call_fail(call, 401, "the API server does not accept the token");
     else if (visibility->sees_all || (flags & ROUTE_METRICS && session->may_scrape))
@@ -169,16 +182,51 @@ static void advance(struct session *session)
     }
 }
 
-static void on_token(struct session *session, const struct tree *answer)
+/* Each command logs in anew, and would otherwise cost a review for every namespace. Only rights
+ * are taken over, so that a user who had none need not wait for new ones. */
+static bool inherit_rights(struct session *session)
+{
+    LIST_EACH (earlier, &session->authorizer->sessions, struct session, link) {
+        if (earlier->questions.count || earlier->expires_ms <= clock_now_ms() ||
+            !earlier->visibility.namespaces.count ||
+            !text_equal(earlier->identity, session->identity))
+            continue;
+        session->expires_ms = earlier->expires_ms;
+        session->may_scrape = earlier->may_scrape;
+        visibility_extend(&session->visibility, &earlier->visibility);
+        visibility_extend(&session->asked, &earlier->asked);
+        return true;
+    }
+    return false;
+}
+
+/* Takes over the user, who is NULL if the caller has proved nothing. */
+static void meet(struct session *session, struct tree *user)
 {
     session->authorizer->unknown_tokens--;
-    if (text_equal(tree_text_at(answer, "status.authenticated"), "true"))
-        session->user = tree_add_copy(NULL, NULL, tree_at(answer, "status.user"));
-    session->expires_ms = clock_now_ms() + (session->user ? TRUST_MS : DISTRUST_MS);
-    if (session->user) {
+    session->user = user;
+    session->expires_ms = clock_now_ms() + (user ? TRUST_MS : DISTRUST_MS);
+    if (user && !(session->identity && inherit_rights(session))) {
         ask_access(session, ABOUT_CLUSTER, NULL);
         ask_access(session, ABOUT_METRICS, NULL);
     }
+}
+
+static void on_token(struct session *session, const struct tree *answer)
+{
+    bool is_valid = text_equal(tree_text_at(answer, "status.authenticated"), "true");
+    meet(session, is_valid ? tree_add_copy(NULL, NULL, tree_at(answer, "status.user")) : NULL);
+}
+
+static void on_login(struct session *session, const struct tree *answer)
+{
+    struct tree *user = login_user(answer, clock_now_ms());
+    if (user) {
+        struct buffer identity = {0};
+        json_write(user, &identity);
+        session->identity = buffer_take(&identity);
+    }
+    meet(session, user);
 }
 
 static void on_review(const struct tree *answer, const char *problem, void *context)
@@ -188,6 +236,8 @@ static void on_review(const struct tree *answer, const char *problem, void *cont
     bool allowed = text_equal(tree_text_at(answer, "status.allowed"), "true");
     if (question->subject == ABOUT_TOKEN)
         on_token(session, answer);
+    else if (question->subject == ABOUT_LOGIN)
+        on_login(session, answer);
     else if (question->subject == ABOUT_CLUSTER)
         session->visibility.sees_all = allowed;
     else if (question->subject == ABOUT_METRICS)
@@ -195,7 +245,7 @@ static void on_review(const struct tree *answer, const char *problem, void *cont
     else if (allowed)
         visibility_add(&session->visibility, question->namespace);
     if (!answer) {
-        log_limited(LOG_WARNING, "cannot review a caller's token: %s", problem);
+        log_limited(LOG_WARNING, "cannot review a caller's token or login: %s", problem);
         session->failed = true;
         session->expires_ms = 0;
     }
@@ -220,9 +270,25 @@ static bool make_room(struct authorizer *authorizer)
     return victim != NULL;
 }
 
-/* Returns NULL if too many tokens are under review. */
-static struct session *session_for(struct authorizer *authorizer, const char *token)
+static void ask_identity(struct session *session, const struct call *call)
 {
+    const struct reviewer *reviewer = &session->authorizer->reviewer;
+    session->authorizer->unknown_tokens++;
+    if (call->login) {
+        SCOPED_TEXT char *path = login_path(call->login);
+        reviewer->send(reviewer->context, "DELETE", path, NULL, on_review,
+                       question_new(session, ABOUT_LOGIN, NULL));
+        return;
+    }
+    struct tree *body = tree_add_map(NULL, NULL);
+    tree_add_text(tree_add_map(body, "spec"), "token", call->token);
+    post(session, ABOUT_TOKEN, NULL, body);
+}
+
+/* Returns NULL if too many tokens are under review. */
+static struct session *session_for(struct authorizer *authorizer, const struct call *call)
+{
+    const char *token = call->login ? call->login : call->token;
     unsigned char digest[SHA256_DIGEST_LENGTH];
     SHA256((const unsigned char *)token, strlen(token), digest);
     struct session *session = map_get_bytes(&authorizer->by_digest, digest, sizeof digest);
@@ -237,23 +303,20 @@ static struct session *session_for(struct authorizer *authorizer, const char *to
     map_put_bytes(&authorizer->by_digest, memcpy(session->digest, digest, sizeof digest),
                   sizeof digest, session);
     list_append(&authorizer->sessions, &session->link);
-    struct tree *body = tree_add_map(NULL, NULL);
-    tree_add_text(tree_add_map(body, "spec"), "token", token);
-    authorizer->unknown_tokens++;
-    post(session, ABOUT_TOKEN, NULL, body);
+    ask_identity(session, call);
     return session;
 }
 
 void authorizer_check(struct authorizer *authorizer, struct call *call)
 {
-    struct session *session =
-        text_is_empty(call->token) ? NULL : session_for(authorizer, call->token);
+    bool has_proof = call->login || !text_is_empty(call->token);
+    struct session *session = has_proof ? session_for(authorizer, call) : NULL;
     if (session) {
         list_append(&session->calls, &call->waiting);
         advance(session);
         return;
     }
-    if (text_is_empty(call->token))
+    if (!has_proof)
         call_fail(call, 401, "send a Kubernetes token, as `Authorization: Bearer TOKEN`");
     else
         call_fail(call, 429, "too many tokens are under review; try again");

@@ -1,6 +1,6 @@
 /* web/authorizer.h: finds out who is calling, and which namespaces they may see. The API server
- * answers both, through a TokenReview and SubjectAccessReviews. Its answers are kept for a
- * minute. */
+ * answers both, through a TokenReview or a login (web/login.h), and SubjectAccessReviews. Its
+ * answers are kept for a minute. */
 #pragma once
 
 #include "base/os/loop.h"
@@ -11,9 +11,9 @@ typedef void review_receiver(const struct tree *answer, const char *problem, voi
 
 struct reviewer {
     void *context;
-    /* This must call `receive` later, never before it returns. */
-    void (*post)(void *context, const char *path, const struct tree *body, review_receiver *receive,
-                 void *receiver_context);
+    /* This must call `receive` later, never before it returns. `body` may be NULL. */
+    void (*send)(void *context, const char *method, const char *path, const struct tree *body,
+                 review_receiver *receive, void *receiver_context);
 };
 
 struct authorizer;

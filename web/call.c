@@ -26,8 +26,7 @@ void url_add_escaped(struct buffer *url, const char *text)
     }
 }
 
-/* %00 stays as it is, so that it cannot cut a name short. */
-static char *unescape(const char *text, size_t size, bool plus_is_space)
+char *url_unescape(const char *text, size_t size, bool plus_is_space)
 {
     char *plain = xcalloc(size + 1, 1), *to = plain;
     for (size_t i = 0; i < size; i++) {
@@ -47,8 +46,8 @@ void call_init(struct call *call, const char *target)
     while (*at++ && call->query.count < PARAMETERS_MAX) {
         size_t size = strcspn(at, "&"), key_size = strcspn(at, "&=");
         size_t value_at = key_size + (key_size < size);
-        SCOPED_TEXT char *key = unescape(at, key_size, true);
-        SCOPED_TEXT char *value = unescape(at + value_at, size - value_at, true);
+        SCOPED_TEXT char *key = url_unescape(at, key_size, true);
+        SCOPED_TEXT char *value = url_unescape(at + value_at, size - value_at, true);
         if (!labels_lookup(&call->query, key))
             labels_add(&call->query, key, value);
         at += size;
@@ -81,7 +80,7 @@ static bool matches(const char *pattern, const char *path, char **captures)
         if (!size)
             return false;
         if (captures)
-            *captures++ = unescape(path, size, false);
+            *captures++ = url_unescape(path, size, false);
         path += size;
         pattern += takes_rest;
     }

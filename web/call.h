@@ -56,7 +56,7 @@ struct call {
 
     /* These are for whatever the call waits for, which calls `resume` when it is done. */
     struct list_link waiting;
-    const char *token;
+    const char *token, *login; /* web/login.h describes the latter. */
     int64_t patient_until_ms;
     void (*resume)(struct call *call);
 };
@@ -80,3 +80,5 @@ void call_fail(struct call *call, unsigned status, const char *format, ...) PRIN
 
 /* Appends text as one segment of a path, or one value of a query. */
 void url_add_escaped(struct buffer *url, const char *text);
+/* %00 stays as it is, so that it cannot cut a name short. The caller frees it. */
+char *url_unescape(const char *text, size_t size, bool plus_is_space);

@@ -10,6 +10,7 @@
 #include "base/times.h"
 #include "web/copies.h"
 #include "web/listen.h"
+#include "web/login.h"
 
 enum {
     CONNECTIONS_MAX = 128,
@@ -220,12 +221,16 @@ static void dispatch(struct exchange *exchange, const char *method)
     const char *host = header_of(exchange, "Host"), *proof = header_of(exchange, "Authorization");
     allow_time(server, exchange->connection, ANSWER_MS_MAX);
     call->token = proof && strncasecmp(proof, "Bearer ", 7) == 0 ? proof + 7 : NULL;
+    call->login = header_of(exchange, LOGIN_HEADER);
     call->resume = carry_out;
     /* Otherwise any web site could read the API, by pointing a name of its own at 127.0.0.1. */
     if (server->listener.is_loopback && host && !host_is_loopback(host))
         call_fail(call, MHD_HTTP_FORBIDDEN, "the Host is not this machine; use %s", server->url);
     else if (exchange->is_too_large)
         call_fail(call, 413, "the body is over %zu MiB", body_size_max(server) >> 20);
+    else if (call->login && site_other_leader(server->options.site))
+        call_fail(call, MHD_HTTP_SERVICE_UNAVAILABLE,
+                  STANDING_BY ", and leaves logins to the leader");
     if (call->status || !call_route(call, server->options.router, method))
         return;
     call->visibility.sees_all = !server->authorizer;
@@ -345,7 +350,7 @@ static bool start(struct server *server, struct error *err)
         loop_after(server->loop, &server->pem_timer, PEM_POLL_MS, poll_pems);
     if (options->is_webhook || (server->listener.is_loopback && !options->always_wants_tokens))
         return start_daemon(server, err);
-    if (!options->reviewer.post)
+    if (!options->reviewer.send)
         return error_set(err,
                          "%s is not loopback, and there is no cluster to check tokens; use an "
                          "address like 127.0.0.1:9080",

@@ -18,7 +18,7 @@ struct server_options {
     bool always_wants_tokens;                /* Tokens are required even on loopback. */
     bool is_webhook; /* The server has only open routes, and the API server is its client. */
     const struct router *router;
-    const struct site *site;
+    const struct site *site; /* May be NULL on loopback, if no route has flags. */
     /* Without a reviewer, the server refuses to listen where tokens are needed. */
     struct reviewer reviewer;
 };

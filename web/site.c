@@ -17,7 +17,8 @@ const char *site_obstacle(const struct site *site)
 
 const char *site_other_leader(const struct site *site)
 {
-    return shim_is_standby(site->shim) ? text_or(site->leader(site->context), "unknown") : NULL;
+    return site && shim_is_standby(site->shim) ? text_or(site->leader(site->context), "unknown")
+                                               : NULL;
 }
 
 void site_add_time(const struct site *site, struct tree *map, const char *key, int64_t at_ms)
@@ -67,9 +68,9 @@ static const char *content_type_of(const char *path)
     return "application/json";
 }
 
-static void get_asset(struct call *call, void *context UNUSED)
+void site_answer_asset(struct call *call, const char *path)
 {
-    const char *path = text_equal(call->path, "/") ? "/index.html" : call->path;
+    path = text_equal(path, "/") ? "/index.html" : path;
     const struct asset *asset = assets;
     while (asset->path && !text_equal(asset->path, path))
         asset++;
@@ -77,6 +78,11 @@ static void get_asset(struct call *call, void *context UNUSED)
         call_answer(call, 200, content_type_of(path), asset->text);
     else
         call_fail(call, 404, "there is no such route; /openapi.json lists them");
+}
+
+static void get_asset(struct call *call, void *context UNUSED)
+{
+    site_answer_asset(call, call->path);
 }
 
 void site_add_routes(struct site *site, struct router *router)

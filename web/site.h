@@ -27,8 +27,10 @@ struct site {
 /* Adds every route. Borrows the site. */
 void site_add_routes(struct site *site, struct router *router);
 
-/* On a standby, returns the leader's name or "unknown". Otherwise returns NULL. */
+/* On a standby, returns the leader's name or "unknown". Otherwise, or with no site, NULL. */
 const char *site_other_leader(const struct site *site);
+/* Answers with the page's file at a path such as /app.js. */
+void site_answer_asset(struct call *call, const char *path);
 
 /* The rest is for the files that implement the routes. */
 

@@ -347,6 +347,7 @@ static void start(struct channel *channel, struct request *request, const struct
     add_header(request, "Authorization: Bearer ", text_starts(url, "https:") ? proof->token : NULL);
     add_header(request, "Accept: ", request->accept);
     add_header(request, "Content-Type: ", request->content_type);
+    add_header(request, "", request->header);
     if (request->etag) {
         add_header(request, "If-None-Match: ", *request->etag);
         curl_easy_setopt(handle, CURLOPT_HEADERFUNCTION, on_header);

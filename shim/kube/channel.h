@@ -19,6 +19,7 @@ struct response {
 
 struct request {
     const char *method, *content_type, *accept;
+    const char *header; /* One more, as a whole line. May be NULL. */
     char *path;
     struct buffer body;
     int64_t timeout_ms;

@@ -64,19 +64,20 @@ static void finish_posting(struct request *request, const struct response *respo
     posting_free(posting);
 }
 
-void client_post(struct client *client, const char *path, const struct tree *body,
-                 answer_receiver *receive, void *context)
+void client_send(struct client *client, const char *method, const char *path,
+                 const struct tree *body, answer_receiver *receive, void *context)
 {
     struct posting *posting = xmalloc(sizeof *posting);
-    *posting = (struct posting){.request = {.method = "POST",
-                                            .content_type = "application/json",
+    *posting = (struct posting){.request = {.method = method,
+                                            .content_type = body ? "application/json" : NULL,
                                             .accept = "application/json",
                                             .path = xstrdup(path),
                                             .timeout_ms = POST_TIMEOUT_MS,
                                             .finish = finish_posting},
                                 .receive = receive,
                                 .context = context};
-    json_write(body, &posting->request.body);
+    if (body)
+        json_write(body, &posting->request.body);
     list_append(&client->postings, &posting->link);
     channel_send(client->channel, &posting->request);
 }
@@ -215,4 +216,22 @@ struct tree *client_ask(struct client *client, const char *path, const struct tr
     *status = listing.status;
     *err = listing.problem;
     return answer;
+}
+
+void client_round_trip(struct client *client, const char *path, struct round_trip *trip)
+{
+    struct listing listing = {.request = {.method = trip->body ? "POST" : "GET",
+                                          .content_type = trip->body ? "application/yaml" : NULL,
+                                          .header = trip->header,
+                                          .path = xstrdup(path),
+                                          .timeout_ms = LIST_TIMEOUT_MS,
+                                          .finish = finish_question}};
+    buffer_add(&listing.request.body, text_or(trip->body, ""));
+    fetch_page(client, &listing);
+    buffer_clear(&trip->answer);
+    trip->answer = listing.request.answer;
+    listing.request.answer = (struct buffer){0};
+    request_clear(&listing.request);
+    trip->status = listing.status;
+    trip->problem = listing.problem;
 }

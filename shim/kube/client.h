@@ -16,8 +16,9 @@ void client_free(struct client *client);
 
 /* `answer` is lent. If it is NULL, `problem` says why. */
 typedef void answer_receiver(const struct tree *answer, const char *problem, void *context);
-void client_post(struct client *client, const char *path, const struct tree *body,
-                 answer_receiver *receive, void *context);
+/* `method` must be a constant, and `body` may be NULL. */
+void client_send(struct client *client, const char *method, const char *path,
+                 const struct tree *body, answer_receiver *receive, void *context);
 
 /* client_list runs the loop until it has handed over every object of the kind, in `namespace` if
  * that is given, with apiVersion and kind set. A custom kind that is not served or is forbidden
@@ -33,6 +34,22 @@ int client_try_list(struct client *client, enum kind kind, const char *namespace
  * caller frees, or NULL. `*status` is 0 if the server was not reached. */
 struct tree *client_ask(struct client *client, const char *path, const struct tree *body,
                         int *status, struct error *err);
+
+/* A request that the API server passes on to a Service, whose answer is wanted whatever it is. */
+struct round_trip {
+    const char *header, *body; /* Each may be NULL. With a body it is a POST. */
+    int status;                /* 0 if the server was not reached. */
+    struct buffer answer;
+    struct error problem; /* If it failed. */
+};
+
+/* Runs the loop until it is answered. The same trip may be made again. */
+void client_round_trip(struct client *client, const char *path, struct round_trip *trip);
+
+static inline void round_trip_clear(struct round_trip *trip)
+{
+    buffer_clear(&trip->answer);
+}
 
 static inline struct tree *client_get(struct client *client, const char *path, int *status,
                                       struct error *err)

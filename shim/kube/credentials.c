@@ -19,6 +19,7 @@ enum {
     OUTPUT_SIZE_MAX = 1 << 20,
     TOKEN_FILE_LIFE_MS = MINUTE_MS,
     PLUGIN_TIMEOUT_MS = MINUTE_MS,
+    PERSON_TIMEOUT_MS = 10 * MINUTE_MS, /* A plugin may have them sign in with a browser. */
     EXPIRY_MARGIN_MS = 10 * SECOND_MS,
     /* The least time between two fetches, however many requests are refused. */
     REST_MS = SECOND_MS,
@@ -127,7 +128,10 @@ static void time_out(struct timer *timer, void *context UNUSED)
 {
     struct credentials *credentials = CONTAINER_OF(timer, struct credentials, plugin_deadline);
     reap(credentials, false);
-    conclude(credentials, "did not answer within a minute", 0);
+    conclude(credentials,
+             credentials->config->is_for_person ? "did not answer within ten minutes"
+                                                : "did not answer within a minute",
+             0);
 }
 
 static char *exec_info(const struct kubeconfig *config)
@@ -136,7 +140,7 @@ static char *exec_info(const struct kubeconfig *config)
     tree_add_text(info, "apiVersion", config->exec.api_version);
     tree_add_text(info, "kind", "ExecCredential");
     struct tree *spec = tree_add_map(info, "spec");
-    tree_add_bool(spec, "interactive", false);
+    tree_add_bool(spec, "interactive", config->exec.is_interactive);
     if (config->exec.wants_cluster) {
         struct error err;
         SCOPED_TEXT char *from_file =
@@ -190,7 +194,8 @@ static int spawn(const struct kubeconfig *config, int output, pid_t *pid)
     sigset_t none;
     sigemptyset(&none);
     posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    if (!config->exec.is_interactive)
+        posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &none);
@@ -218,7 +223,9 @@ static void start_plugin(struct credentials *credentials)
     }
     credentials->plugin_output = ends[0];
     loop_watch(credentials->loop, ends[0], LOOP_READ, read_output, credentials);
-    loop_after(credentials->loop, &credentials->plugin_deadline, PLUGIN_TIMEOUT_MS, time_out);
+    loop_after(credentials->loop, &credentials->plugin_deadline,
+               credentials->config->is_for_person ? PERSON_TIMEOUT_MS : PLUGIN_TIMEOUT_MS,
+               time_out);
 }
 
 /* Opens the file anew each time, since rotation replaces it. If that fails, the old token stays. */

@@ -141,8 +141,9 @@ static void read_cluster(struct faults *faults, const struct tree *cluster,
                    "the server is not verified, so anyone on the way can pose as it");
 }
 
-static void read_exec(struct faults *faults, const struct tree *exec, struct exec_plugin *plugin)
+static void read_exec(struct faults *faults, const struct tree *exec, struct kubeconfig *config)
 {
+    struct exec_plugin *plugin = &config->exec;
     const char *written = field_required(faults, exec, "command");
     SCOPED_TEXT char *command = strchr(written, '/') ? resolve(faults, written) : xstrdup(written);
     atoms_add(&plugin->arguments, command);
@@ -155,9 +156,12 @@ static void read_exec(struct faults *faults, const struct tree *exec, struct exe
     plugin->api_version = xstrdup(field_required(faults, exec, "apiVersion"));
     plugin->install_hint = optional(faults, exec, "installHint");
     plugin->wants_cluster = field_bool(faults, exec, "provideClusterInfo", false);
-    if (text_equal(field_text(faults, exec, "interactiveMode"), "Always"))
-        fault(faults, exec,
-              "needs a terminal, which a scheduler does not have; use other credentials");
+    const char *mode = field_text(faults, exec, "interactiveMode");
+    plugin->is_interactive =
+        config->is_for_person && !text_equal(mode, "Never") && isatty(STDIN_FILENO);
+    if (text_equal(mode, "Always") && !plugin->is_interactive)
+        fault(faults, exec, "needs a terminal, which %s; use other credentials",
+              config->is_for_person ? "standard input is not" : "a scheduler does not have");
 }
 
 static void read_user(struct faults *faults, const struct tree *user, struct kubeconfig *config)
@@ -178,7 +182,7 @@ static void read_user(struct faults *faults, const struct tree *user, struct kub
         !config->key.text)
         fault(faults, user, "has a client certificate but no key; add client-key");
     if (field_map(faults, user, "exec"))
-        read_exec(faults, tree_get(user, "exec"), &config->exec);
+        read_exec(faults, tree_get(user, "exec"), config);
 }
 
 static void read_files(const files_t *files, const char *context_name, struct kubeconfig *config,
@@ -234,7 +238,8 @@ bool kubeconfig_load(const char *path, const char *context, struct kubeconfig *c
     SCOPED_TEXT char *searched = xstrdup(paths);
     if (path) {
         add_file(&files, path, faults);
-    } else if (text_is_empty(listed) && !text_is_empty(host) && !context) {
+    } else if (text_is_empty(listed) && !text_is_empty(host) && !context &&
+               !(config->is_for_person && access(paths, F_OK) == 0)) {
         read_service_account(host, config, faults);
     } else {
         for (char *rest = paths, *each = NULL; (each = strsep(&rest, ":"));) {

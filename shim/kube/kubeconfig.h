@@ -14,11 +14,14 @@ struct exec_plugin {
     atoms_t arguments;   /* The command and its arguments. Empty if there is no plugin. */
     atoms_t environment; /* Each is NAME=VALUE. */
     char *api_version, *install_hint;
-    bool wants_cluster;
+    bool wants_cluster, is_interactive;
     struct tree *cluster_config; /* What the cluster's entry holds for the plugin, or NULL. */
 };
 
 struct kubeconfig {
+    /* Set this before loading, to behave as kubectl does: a plugin may use the terminal, and
+     * ~/.kube/config goes before a pod's service account. */
+    bool is_for_person;
     char *server; /* The URL has no slash at the end. */
     char *tls_server_name, *proxy_url;
     bool insecure, uncompressed;

@@ -235,7 +235,7 @@ class Commands(Serving):
                 (["explain", "pod", "-f", "in.yaml"], 2, "pod/NAME"),
                 (["explain"], 2, "something to explain"),
                 (["get", "things", "-f", "in.yaml"], 2, "queues, apps"),
-                (["get", "pods"], 2, "--server URL or"),
+                (["get", "pods", "-f", "in.yaml", "--server", api.url], 2, "--server URL or"),
                 (["get", "pods", "--server", "localhost"], 2, "takes a URL"),
                 (["get", "pods", "--server", api.url, "--token-file", "none"], 1, "none: cannot"),
                 (["run", "--admission-listen", "127.0.0.1:0"], 2, "needs --tls-cert"),

@@ -98,8 +98,8 @@ struct desk {
     size_t tokens_reviewed;
 };
 
-static void file_review(void *context, const char *path UNUSED, const struct tree *body,
-                        review_receiver *receive, void *receiver_context)
+static void file_review(void *context, const char *method UNUSED, const char *path UNUSED,
+                        const struct tree *body, review_receiver *receive, void *receiver_context)
 {
     struct desk *desk = context;
     const char *token = tree_text_at(body, "spec.token");
