@@ -15,6 +15,7 @@ import seeds
 
 TURN_SECONDS = 40.0
 CORPUS_FILES_MAX = 4000
+FINDINGS = seeds.TESTS / "fuzz/findings"
 # Recording where each block came from is a fifth of the time. A replay gives the whole stack.
 SANITIZERS = {"ASAN_OPTIONS": "malloc_context_size=3:quarantine_size_mb=16",
               "UBSAN_OPTIONS": "print_stacktrace=1"}
@@ -49,19 +50,49 @@ def prune(fuzzer: Path, folder: Path, corpus: Path, env: dict[str, str]) -> None
     shutil.move(kept, corpus)
 
 
+def command_for(fuzzer: Path, folder: Path, target: str) -> list[str]:
+    (folder / "found" / target).mkdir(parents=True, exist_ok=True)
+    # With counters, libFuzzer would spend five sixths of the time weighing its corpus.
+    return [str(fuzzer), f"-dict={folder}/seeds/{target}.dict", f"-max_len={seeds.SIZE_MAX}",
+            f"-artifact_prefix={folder}/found/{target}/", "-timeout=120", "-close_fd_mask=3",
+            "-reload=0", "-len_control=20", "-use_counters=0", "-print_final_stats=1"]
+
+
+def first_inputs(folder: Path, target: str) -> list[Path]:
+    return [each for each in (folder / "seeds" / target, FINDINGS / target) if each.exists()]
+
+
+def report_finding(folder: Path, target: str, log: str) -> None:
+    print(re.sub(r"^(#\d+\s+[A-Zp]|\tNEW_FUNC).*\n", "", log, flags=re.M), file=sys.stderr)
+    print(f"fuzz: {target} failed. Once it is mended, move the input from {folder}/found/{target} "
+          f"to {FINDINGS / target}", file=sys.stderr)
+
+
+def repeat(fuzzer: Path, folder: Path, target: str, mutations: int) -> bool:
+    """Tries the same inputs in every run of the same sources. False after a finding."""
+    inputs = sorted(path for each in first_inputs(folder, target) for path in each.iterdir())
+    listing = folder / "inputs.txt"
+    listing.write_text(",".join(map(str, inputs)))
+    # What libFuzzer learns from times and from comparisons differs between runs.
+    done = subprocess.run(
+        [*command_for(fuzzer, folder, target), f"-seed_inputs=@{listing}", "-seed=1", "-use_cmp=0",
+         "-use_memmem=0", f"-runs={len(inputs) + mutations}"], stdin=subprocess.DEVNULL,
+        env={**os.environ, "MONOQ_FUZZ": target, **SANITIZERS}, stderr=subprocess.PIPE,
+        encoding="latin-1")
+    if done.returncode:
+        report_finding(folder, target, done.stderr)
+    else:
+        print(f"{target:12}", *re.findall(r"^#\d+\s+DONE +(.*) lim:", done.stderr, re.M))
+    return not done.returncode
+
+
 def take_turn(fuzzer: Path, folder: Path, corpus: Path, seconds: float, progress: Progress) -> bool:
     """Mutates for `seconds`, once the corpus is loaded. False after a finding."""
     target = corpus.name
-    found, log = folder / "found" / target, folder / "last.log"
-    for each in (corpus, found):
-        each.mkdir(parents=True, exist_ok=True)
-    past = seeds.TESTS / "fuzz/findings" / target
-    # With counters, libFuzzer would spend five sixths of the time weighing its corpus.
-    command = [str(fuzzer), f"-dict={folder}/seeds/{target}.dict", f"-max_len={seeds.SIZE_MAX}",
-               f"-artifact_prefix={found}/", "-timeout=120", "-close_fd_mask=3", "-reload=0",
-               "-len_control=20", "-use_counters=0", "-entropic_scale_per_exec_time=1",
-               "-print_final_stats=1", f"-seed={int('CI' in os.environ)}",
-               str(corpus), f"{folder}/seeds/{target}", *([str(past)] if past.exists() else [])]
+    log = folder / "last.log"
+    corpus.mkdir(parents=True, exist_ok=True)
+    command = [*command_for(fuzzer, folder, target), "-entropic_scale_per_exec_time=1", str(corpus),
+               *map(str, first_inputs(folder, target))]
     env = {**os.environ, "MONOQ_FUZZ": target, **SANITIZERS}
     edges: list[int] = []
     began = last_new = now = 0.0
@@ -90,9 +121,7 @@ def take_turn(fuzzer: Path, folder: Path, corpus: Path, seconds: float, progress
         progress.seconds += now - began
         progress.quiet_seconds = now - (last_new or began - progress.quiet_seconds)
     if child.returncode:
-        print(re.sub(r"^(#\d+\s+[A-Zp]|\tNEW_FUNC).*\n", "", text, flags=re.M), file=sys.stderr)
-        print(f"fuzz: {target} failed. Once it is mended, move the input from {found} to {past}",
-              file=sys.stderr)
+        report_finding(folder, target, text)
     elif len(os.listdir(corpus)) > CORPUS_FILES_MAX:
         prune(fuzzer, folder, corpus, env)
     return not child.returncode
@@ -105,10 +134,14 @@ def main() -> int:
     parser.add_argument("corpus", type=Path, help="keeps the inputs that reached new edges")
     parser.add_argument("seconds", type=float, help="CPU time for each target, on average")
     parser.add_argument("targets", nargs="*", default=list(seeds.READERS))
+    parser.add_argument("--mutations", type=int, help="for each target, in place of a time")
     options = parser.parse_args()
     if set(options.targets) - set(seeds.READERS):
         parser.error("the targets are " + ", ".join(seeds.READERS))
     seeds.write_all(options.folder / "seeds")
+    if options.mutations is not None:
+        return int(not all(repeat(options.fuzzer.resolve(), options.folder, target,
+                                  options.mutations) for target in options.targets))
     ledger = options.folder / "progress.json"
     known = json.loads(ledger.read_text()) if ledger.exists() else {}
     progress = {target: Progress(**known.get(target, {})) for target in seeds.READERS}

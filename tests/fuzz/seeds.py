@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import re
+import shutil
 import sys
 import unittest
 from pathlib import Path
@@ -226,9 +227,12 @@ def seeds() -> dict[str, list[str]]:
 
 def write_all(folder: Path) -> None:
     for target, texts in seeds().items():
-        (folder / target).mkdir(parents=True, exist_ok=True)
+        shutil.rmtree(folder / target, ignore_errors=True)
+        (folder / target).mkdir(parents=True)
         (folder / f"{target}.dict").write_text(dictionary(target))
-        fitting = sorted({text for text in texts if len(text) <= SIZE_MAX})
+        # A test's server has another port in each run, and the seeds must not.
+        fitting = sorted({re.sub(r"(?<=127\.0\.0\.1:)\d+", "1", text)
+                          for text in texts if len(text) <= SIZE_MAX})
         assert fitting, f"there is no seed for {target}"
         for number, text in enumerate(fitting):
             (folder / target / str(number)).write_text(text)
