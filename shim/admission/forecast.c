@@ -142,7 +142,7 @@ void forecast_place_job(struct forecast *forecast, struct review *review, struct
     if (!job->sets.count)
         return;
     /* The rules read the labels and the service account of the first pod set. */
-    forecast->pod.facts = job->sets.items[0].facts;
+    forecast->pod.facts = *POD_FACTS_OF(job->sets.items);
     ordered_insert(&provisional->members, &forecast->pod.member, in_any_order);
     struct identity who = {0};
     if (shim->policy->trust_user_annotation)

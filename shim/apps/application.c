@@ -54,8 +54,7 @@ static struct application *application_new(struct shim *shim, atom_t namespace, 
     struct application *application = xmalloc(sizeof *application);
     *application = (struct application){.key = object_key(namespace, name),
                                         .namespace = atom_hold(namespace),
-                                        .name = atom_new(name),
-                                        .gang.application = application};
+                                        .name = atom_new(name)};
     application_touch(shim, application);
     return application;
 }
@@ -179,6 +178,7 @@ void application_add_object(struct shim *shim, struct application *application,
     if (!app_object->application)
         VEC_PUSH(&application->app_objects, app_object);
     app_object->application = application;
+    gang_state_ensure(&application->gang, application, NULL);
     dependents_touch(shim, KIND_APPLICATION, application->namespace, application->name);
     application_touch_pods(shim, application);
 }
@@ -298,6 +298,7 @@ void application_join(struct shim *shim, struct pod *pod)
     if (!pod->application) {
         pod->application =
             application_for_ref(shim, pod->object.namespace, &pod->app_ref, pod->facts.created_ms);
+        gang_state_ensure(&pod->application->gang, pod->application, NULL);
         count(shim, pod, 1);
     }
     struct application *application = pod->application;
@@ -318,7 +319,7 @@ void application_join(struct shim *shim, struct pod *pod)
     /* YuniKorn counts a gang's timeout only from when a placeholder has a node, so a gang may have
      * waited for much longer than that when monoq takes it over. */
     if (pod->facts.common->is_placeholder && !pod->is_foreign && !pod->facts.terminating)
-        application->gang.ungated_ms = shim->now_ms;
+        application->gang->ungated_ms = shim->now_ms;
     gang_enrol(shim, pod);
     /* A queue that the pod got without its job must not become the job's. */
     if (!application->pinned && !pod_came_before_job(pod) &&
@@ -404,7 +405,7 @@ static void linger_no_more(struct timer *timer, void *context)
 static void application_free(struct shim *shim, struct application *application)
 {
     map_remove(&shim->applications, application->key);
-    gang_state_clear(shim, &application->gang);
+    gang_state_free(shim, application->gang);
     namespace_limit_release(shim, &application->gang_limit_usage);
     namespace_limit_release(shim, &application->queue_limit_usage);
     atom_drop(application->revision_group);

@@ -22,7 +22,8 @@ struct countdown *job_countdown(struct shim *shim, struct job *job)
     if (!job->countdown) {
         job->countdown = countdown_new(shim);
         job->countdown->job = job;
-        job->time_writes.object = &job->object;
+        job->time_writes = xcalloc(1, sizeof *job->time_writes);
+        job->time_writes->object = &job->object;
     }
     return job->countdown;
 }
@@ -221,7 +222,7 @@ static void tell_changes(struct shim *shim, struct countdown *countdown)
 {
     struct time_limit limit = countdown_limit(countdown);
     if (countdown->job)
-        time_writes_queue(shim, &countdown->job->time_writes);
+        time_writes_queue(shim, countdown->job->time_writes);
     if (time_limit_equal(&limit, &countdown->told))
         return;
     countdown->told = limit;

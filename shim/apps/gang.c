@@ -28,18 +28,29 @@ static bool declared_earlier(const struct ordered_link *a, const struct ordered_
 
 struct gang_state *gang_state_of(const struct pod *pod)
 {
-    return pod->job_gang && pod->job_gang->state.further ? &pod->job_gang->state
-                                                         : &pod->application->gang;
+    return pod->job_gang && pod->job_gang->state ? pod->job_gang->state : pod->application->gang;
 }
 
-void gang_state_clear(struct shim *shim, struct gang_state *state)
+void gang_state_ensure(struct gang_state **state, struct application *application,
+                       const struct job_gang *further)
 {
+    if (*state)
+        return;
+    *state = xmalloc(sizeof **state);
+    **state = (struct gang_state){application, further};
+}
+
+void gang_state_free(struct shim *shim, struct gang_state *state)
+{
+    if (!state)
+        return;
     timer_cancel(&shim->timers, &state->timer);
     if (state->countdown)
         state->countdown->gang = NULL;
     atom_drop(state->default_pod_set);
     atom_drop(state->group);
     atoms_clear(&state->tasks);
+    free(state);
 }
 
 void gang_enrol(const struct shim *shim, struct pod *pod)
@@ -334,9 +345,9 @@ static void apply(struct shim *shim, struct gang_state *state, struct app *app,
  * further gangs. */
 static void split_off_further(struct shim *shim, struct application *application)
 {
-    struct gang_state *own = &application->gang;
+    struct gang_state *own = application->gang;
     const struct application_object *object = application_object_of(application);
-    const struct pod *leader = gang_leader(own);
+    const struct pod *leader = own ? gang_leader(own) : NULL;
     if (!leader || !ordered_linked(&leader->declarer) || !leader->job_gang ||
         (object && object->facts.gang.pod_sets.count))
         return;
@@ -347,10 +358,9 @@ static void split_off_further(struct shim *shim, struct application *application
     ORDERED_EACH (pod, &own->declarers, struct pod, declarer) {
         if (!pod->job_gang || pod->job_gang == leader->job_gang)
             continue;
-        struct gang_state *state = &pod->job_gang->state;
-        state->further = pod->job_gang;
+        gang_state_ensure(&pod->job_gang->state, application, pod->job_gang);
         ordered_remove(&own->declarers, &pod->declarer);
-        ordered_insert(&state->declarers, &pod->declarer, declared_earlier);
+        ordered_insert(&pod->job_gang->state->declarers, &pod->declarer, declared_earlier);
         changed = true;
     }
     if (changed)
@@ -362,12 +372,12 @@ static void apply_further(struct shim *shim, struct application *application, st
     if (!gang->members) {
         application_retire_app(application, &gang->app);
     } else if (!gang->app && application->app) {
-        const struct pod *leader = gang_leader(&gang->state);
+        const struct pod *leader = gang_leader(gang->state);
         SCOPED_TEXT char *name = xasprintf("%s %s", application->key, gang->job.name);
         gang->app = application_new_app(shim, application, name,
                                         leader ? leader->facts.created_ms : shim->now_ms);
     }
-    apply(shim, &gang->state, gang->app, &gang->limit_usage);
+    apply(shim, gang->state, gang->app, &gang->limit_usage);
 }
 
 void gang_apply(struct shim *shim, struct application *application)
@@ -378,11 +388,12 @@ void gang_apply(struct shim *shim, struct application *application)
     bool is_job =
         VEC_ANY(gang, &application->job_gangs,
                 job_gang_is_whole(*gang) && (*gang)->object && job_is_active((*gang)->object));
-    apply(shim, &application->gang, is_job ? NULL : application->app,
-          &application->gang_limit_usage);
-    application->gang_failed = application->gang.failed;
+    struct gang_state podless = {application},
+                      *own = application->gang ? application->gang : &podless;
+    apply(shim, own, is_job ? NULL : application->app, &application->gang_limit_usage);
+    application->gang_failed = own->failed;
     VEC_EACH (gang, &application->job_gangs) {
-        if ((*gang)->state.further)
+        if ((*gang)->state)
             apply_further(shim, application, *gang);
     }
 }

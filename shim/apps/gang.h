@@ -11,9 +11,14 @@
 
 /* Call it after the pod has joined its application or has become inactive in it. */
 void gang_enrol(const struct shim *shim, struct pod *pod);
-/* Returns the pod's further gang if it is in one, and otherwise its application's gang. */
+/* Returns the pod's further gang if it is in one, and otherwise its application's gang. The pod
+ * must have joined that application. */
 struct gang_state *gang_state_of(const struct pod *pod);
-void gang_state_clear(struct shim *shim, struct gang_state *state);
+/* Makes `*state` if it is NULL. `further` is NULL for the application's own gang. */
+void gang_state_ensure(struct gang_state **state, struct application *application,
+                       const struct job_gang *further);
+/* NULL is allowed. */
+void gang_state_free(struct shim *shim, struct gang_state *state);
 /* Returns the name of the pod's pod set, or NULL. */
 atom_t pod_set_name_of(const struct pod *pod);
 /* Whether the pod's own annotations or labels declare a gang. */

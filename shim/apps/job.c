@@ -74,7 +74,7 @@ struct inheritance job_and_owners(const struct shim *shim, const struct job *job
     above.count = MIN(above.count + 1, OWNERS_MAX);
     memmove(above.chain + 1, above.chain, (above.count - 1) * sizeof *above.chain);
     above.chain[0].object = &job->object;
-    above.chain[0].queues = &own->queues;
+    above.chain[0].queues = own->queues;
     above.workload_class = text_or(own->workload_class, above.workload_class);
     above.admission_gate = text_or(own->admission_gate, above.admission_gate);
     above.gated = own->admission_gate ? &job->object : above.gated;
@@ -85,7 +85,7 @@ struct queue_request job_queue_request(const struct shim *shim, const struct job
                                        const struct inheritance *owners)
 {
     /* A batch Job's pods read their own labels first, and the Job must come to the same answer. */
-    struct queue_request request = queue_request_choose(shim, &job->facts.template_queues, owners);
+    struct queue_request request = queue_request_choose(shim, job->facts.template_queues, owners);
     for (size_t i = 0; !request.name && i < job->sets.count; i++)
         request = queue_request_choose(shim, &job->sets.items[i].facts.common->queues, owners);
     return request;

@@ -12,15 +12,32 @@
 /* One pod set, as read and then given the API server's defaults. */
 struct job_set {
     atom_t name;
-    atom_t pod;     /* Its template, as JSON. */
+    uint64_t hash;  /* Of its template, which job_templates gives. */
     atom_t updates; /* What its admission checks add to its pods, as JSON; or NULL. */
-    struct pod_facts facts;
+    /* Those of a pod's facts that a template has too. */
+    struct template_facts {
+        const labels_t *labels;
+        pod_pvcs_t pvcs;
+        struct pod_claims *claims;
+        struct pod_common *common;
+        atom_t node;
+        bool gated;
+    } facts;
     struct pod *volumes;       /* See shim/volumes/pod_volumes.h; NULL until the core needs it. */
     struct claim_user *claims; /* See shim/devices/claim_user.h. */
     int64_t count, least, min_count, completions;
     bool comes_later;
     bool lacks_class; /* Its PriorityClass or RuntimeClass is missing. */
 };
+
+/* The facts of a pod of the set, lent until the end of the block. */
+#define POD_FACTS_OF(set)                                                                          \
+    (&(struct pod_facts){.labels = (set)->facts.labels,                                            \
+                         .pvcs = (set)->facts.pvcs,                                                \
+                         .claims = (set)->facts.claims,                                            \
+                         .common = (set)->facts.common,                                            \
+                         .node = (set)->facts.node,                                                \
+                         .gated = (set)->facts.gated})
 
 /* What a pod set was given. */
 struct job_assignment {
@@ -54,8 +71,8 @@ struct job_facts {
     int64_t serial;       /* Of that annotation, or 0. */
     atom_t time_record;   /* See shim/decode/time_record.h. */
     atom_t priority_class, stamp;
-    struct queue_labels template_queues; /* Of a batch Job. */
-    labels_t provisioning_parameters;    /* For its ProvisioningRequests. */
+    const struct queue_labels *template_queues; /* Of a batch Job. */
+    labels_t provisioning_parameters;           /* For its ProvisioningRequests. */
     int64_t created_ms, succeeded;
     int64_t started_ms; /* A batch Job's startTime, or 0. */
     int64_t pod_count;  /* How many a batch Job runs at once. */
@@ -77,6 +94,9 @@ struct job {
 
     /* shim/jobs/pod_sets.c */
     VEC(struct job_set) sets;
+    /* The `source` that they were read from or, if that alone would not give their templates again,
+     * a JSON list of those. */
+    atom_t templates;
     char *fault; /* Why they cannot be read, or NULL. */
     uint64_t read_hash, defaults_version;
     bool is_elastic;
@@ -133,8 +153,8 @@ struct job {
     struct timer prefer_wait_timer;
 
     /* shim/jobs/time_limit.c */
-    struct countdown *countdown; /* NULL if it has never had a time limit. */
-    struct time_writes time_writes;
+    struct countdown *countdown; /* These two are NULL if it has never had a time limit. */
+    struct time_writes *time_writes;
     int64_t stale_start_ms;       /* The startTime that it had when it was last seen suspended. */
     struct start_note start_note; /* shim/jobs/start_notes.c */
 

@@ -30,10 +30,10 @@ struct job_gang *job_gang_for(struct application *application, const struct owne
             return *each;
     }
     struct job_gang *gang = xmalloc(sizeof *gang);
-    *gang = (struct job_gang){{job->kind, atom_hold(job->name), atom_hold(job->uid)},
+    *gang = (struct job_gang){application,
+                              {job->kind, atom_hold(job->name), atom_hold(job->uid)},
                               atom_new(group),
-                              .has_changed = true,
-                              .state.application = application};
+                              .has_changed = true};
     application->has_groups |= group != NULL;
     VEC_PUSH(&application->job_gangs, gang);
     return gang;
@@ -42,7 +42,7 @@ struct job_gang *job_gang_for(struct application *application, const struct owne
 struct job *job_of_gang(const struct shim *shim, const struct job_gang *gang)
 {
     struct job *job = gang->group
-                          ? owner_find(&shim->store, gang->state.application->namespace, &gang->job)
+                          ? owner_find(&shim->store, gang->application->namespace, &gang->job)
                           : gang->object;
     return job && job->gang ? job : NULL;
 }
@@ -114,7 +114,7 @@ int64_t job_gang_count_elsewhere(const struct job_gang *gang, atom_t pod_set)
         return 0;
     ORDERED_EACH (pod, &gang->live_pods, struct pod, in_job_gang) {
         count += pod->is_job_early && pod->job_set == pod_set &&
-                 pod->charged_queue != gang->state.application->record.queue;
+                 pod->charged_queue != gang->application->record.queue;
     }
     return count;
 }
@@ -129,7 +129,7 @@ static bool is_older_job(const struct ordered_link *left, const struct ordered_l
 
 void job_gang_touch(struct shim *shim, struct job_gang *gang)
 {
-    struct application *application = gang->state.application;
+    struct application *application = gang->application;
     ordered_remove(&application->active_jobs, &gang->in_active_jobs);
     if (gang->object && job_is_active(gang->object))
         ordered_insert(&application->active_jobs, &gang->in_active_jobs, is_older_job);
@@ -140,7 +140,7 @@ void job_gang_touch(struct shim *shim, struct job_gang *gang)
 
 void job_gang_touch_pods(struct shim *shim, struct job_gang *gang)
 {
-    struct application *application = gang->state.application;
+    struct application *application = gang->application;
     if (job_gang_is_whole(gang) || (application->has_groups && !gang->group)) {
         application_touch_pods(shim, application);
         return;
@@ -169,7 +169,7 @@ void job_gangs_retire_apps(struct application *application)
 
 bool job_gang_is_whole(const struct job_gang *gang)
 {
-    const struct application *application = gang->state.application;
+    const struct application *application = gang->application;
     return gang->job.kind != KIND_POD && !gang->group && gang->job.name == application->name &&
            gang->job.uid == application->owner_uid;
 }
@@ -194,7 +194,7 @@ void job_gangs_settle(struct shim *shim, struct application *application)
         namespace_limit_release(shim, &gang->limit_usage);
         counts_clear(&gang->succeeded);
         atom_drop(gang->group);
-        gang_state_clear(shim, &gang->state);
+        gang_state_free(shim, gang->state);
         owner_reference_clear(&gang->job);
         free(gang);
     }

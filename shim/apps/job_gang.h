@@ -8,6 +8,7 @@
 /* The pods of one job in one application. If `job.kind` is KIND_POD, these are instead the pods
  * that were launched under one id. */
 struct job_gang {
+    struct application *application;
     struct owner_reference job;
     atom_t group;       /* NULL unless the job has groups. */
     struct job *object; /* The job, if this is the gang that it keeps in being. */
@@ -23,8 +24,8 @@ struct job_gang {
     int32_t priority;
     struct app *app; /* NULL if the pods use the application's app. */
     struct limit_usage *limit_usage;
-    bool is_declared;        /* One of the launched pods has declared a gang. */
-    struct gang_state state; /* In use only if `state.further` is set. */
+    bool is_declared;         /* One of the launched pods has declared a gang. */
+    struct gang_state *state; /* NULL unless it is a further gang. */
 };
 
 /* Finds or makes the gang. */
@@ -69,5 +70,5 @@ static inline struct pod *job_gang_leader(const struct job_gang *gang)
 /* NULL while the application has no queue. */
 static inline struct app *job_gang_app(const struct job_gang *gang)
 {
-    return job_gang_is_whole(gang) ? gang->state.application->app : gang->app;
+    return job_gang_is_whole(gang) ? gang->application->app : gang->app;
 }

@@ -17,14 +17,15 @@ const struct job *application_leading_job(const struct application *application)
     return is_later ? NULL : job;
 }
 
-/* The facts of its oldest pod, or of a template of its job. NULL if there is neither. */
-static const struct pod_facts *leading_facts(const struct application *application)
+/* The facts of its oldest pod, or of a template of its job. They borrow, and are zeros if there is
+ * neither. */
+static struct pod_facts leading_facts(const struct application *application)
 {
     const struct job *job = application_leading_job(application);
     const struct pod *leader = application_leader(application);
     if (job && job->sets.count)
-        return &job->sets.items[0].facts;
-    return leader ? &leader->facts : NULL;
+        return *POD_FACTS_OF(job->sets.items);
+    return leader ? leader->facts : (struct pod_facts){0};
 }
 
 /* An operator makes pods under its own account, so the job's stamp says who submitted them. */
@@ -68,8 +69,8 @@ struct identity application_identity(const struct shim *shim, const struct appli
     else if (shim->policy->trust_user_annotation && leader && has_sound_stamp(shim, leader))
         identity_copy(&who, &leader->facts.common->claimed);
     else if (shim->policy->trust_user_annotation && shim->options.simulated &&
-             leading_facts(application))
-        identity_copy(&who, &leading_facts(application)->common->claimed);
+             leading_facts(application).common)
+        identity_copy(&who, &leading_facts(application).common->claimed);
     if (!who.user)
         who.user = atom_new(NOBODY);
     return who;
@@ -81,13 +82,13 @@ struct placement_input application_placement_input(const struct shim *shim,
 {
     const struct namespace_object *namespace = application_namespace(shim, application);
     const struct application_object *object = application_object_of(application);
-    const struct pod_facts *leader = leading_facts(application);
+    struct pod_facts leader = leading_facts(application);
     const labels_t *object_labels = object ? &object->facts.labels : &no_labels;
     return (struct placement_input){
         .who = who,
         .namespace = application->namespace,
-        .service_account = leader ? leader->common->service_account : NULL,
-        .labels = leader ? leader->labels : object_labels,
+        .service_account = leader.common ? leader.common->service_account : NULL,
+        .labels = leader.common ? leader.labels : object_labels,
         .namespace_labels = namespace ? &namespace->facts.labels : &no_labels,
         .parent_queue = namespace ? namespace->facts.parent_queue : NULL,
         .has_default_local_queue = kueue_default_request(shim, application->namespace).name != NULL,
@@ -98,12 +99,12 @@ struct placement_input application_placement_input(const struct shim *shim,
 
 /* Volcano and KAI put the pods that name no queue into their default one. */
 static struct queue_request default_of_scheduler(const struct shim *shim,
-                                                 const struct pod_facts *pod)
+                                                 const struct pod_common *pod)
 {
     for (enum queue_api api = 0; pod && api < QUEUE_APIS; api++) {
         const struct listing *queue =
             map_get(&shim->policy->queue_objects.by_name[api], queue_apis[api].default_queue);
-        if (queue && text_equal(pod->common->scheduler, queue_apis[api].scheduler))
+        if (queue && text_equal(pod->scheduler, queue_apis[api].scheduler))
             return queue_request_for_object(shim, api, queue->name, "schedulerName");
     }
     return (struct queue_request){0};
@@ -134,7 +135,7 @@ struct queue_request application_queue_request(const struct shim *shim,
     struct queue_request local = kueue_default_request(shim, application->namespace);
     if (request.name && !(request.is_default && local.name))
         return request;
-    return local.name ? local : default_of_scheduler(shim, leading_facts(application));
+    return local.name ? local : default_of_scheduler(shim, leading_facts(application).common);
 }
 
 /* Returns the LocalQueue that Kueue's label names, unless a label that outranks it means another

@@ -66,7 +66,7 @@ void owner_read(const struct reading *reading, void *facts)
 {
     struct owner_facts *owner = facts;
     SCOPED(faults_clear) struct faults checked_elsewhere = {0};
-    queue_labels_read(reading->metadata, &owner->queues);
+    owner->queues = queue_labels_share(reading->sharing, reading->metadata, NULL);
     owner_reference_read(reading->object, &owner->owner);
     owner->workload_class = kueue_read_priority_class(reading->metadata);
     owner->asks_for_pod_group =
@@ -88,7 +88,7 @@ void owner_read(const struct reading *reading, void *facts)
 void owner_clear(void *facts)
 {
     struct owner_facts *owner = facts;
-    queue_labels_clear(&owner->queues);
+    queue_labels_unshare(owner->queues);
     owner_reference_clear(&owner->owner);
     atom_drop(owner->workload_class);
     atom_drop(owner->admission_gate);
@@ -191,7 +191,7 @@ struct inheritance owners_find(const struct store *store, atom_t namespace,
             object->kind == KIND_POD ? ((const struct pod *)object)->facts.common : NULL;
         const struct owner_facts *owner = pod ? NULL : &((const struct owner *)object)->facts;
         found.chain[found.count].object = object;
-        found.chain[found.count++].queues = pod ? &pod->queues : &owner->queues;
+        found.chain[found.count++].queues = pod ? &pod->queues : owner->queues;
         if (!found.workload_class)
             found.workload_class = pod ? pod->workload_class : owner->workload_class;
         is_admitted |= pod != NULL;

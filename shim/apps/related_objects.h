@@ -26,7 +26,7 @@ struct owner {
     struct object object;
     struct dependency on_owner;
     struct owner_facts {
-        struct queue_labels queues;
+        const struct queue_labels *queues;
         struct owner_reference owner;
         atom_t workload_class, admission_gate;
         struct declared_limit limit;

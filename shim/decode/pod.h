@@ -20,9 +20,11 @@ struct pod_pvc {
     bool may_be_missing; /* It is a template's, and the job's operator may yet create it. */
 };
 
+typedef VEC(struct pod_pvc) pod_pvcs_t;
+
 struct pod_facts {
     const labels_t *labels; /* Pods with equal labels share one copy. */
-    VEC(struct pod_pvc) pvcs;
+    pod_pvcs_t pvcs;
     struct pod_claims *claims; /* Or NULL. */
     struct pod_common *common;
     atom_t node, nominated;

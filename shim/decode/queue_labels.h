@@ -28,3 +28,9 @@ extern const struct spelling queue_spellings[QUEUE_SPELLINGS];
 
 void queue_labels_read(const struct tree *metadata, struct queue_labels *labels);
 void queue_labels_clear(struct queue_labels *labels);
+/* Reads the same into a copy that all equal ones share. `volcano_queue`, unless it is NULL, takes
+ * the place of Volcano's label. */
+const struct queue_labels *queue_labels_share(struct sharing *sharing, const struct tree *metadata,
+                                              const char *volcano_queue);
+/* NULL is allowed. */
+void queue_labels_unshare(const struct queue_labels *labels);

@@ -11,7 +11,7 @@
 /* Tables through which similar objects share one copy of their facts. */
 struct sharing {
     struct requirements_table requirements;
-    struct map pod_commons;
+    struct map pod_commons, queue_labels;
     struct json_memo last_record;
 };
 

@@ -69,7 +69,6 @@ static void read_source(const struct reading *reading, struct job_facts *job)
 static void read_batch_job(const struct reading *reading, struct job_facts *job)
 {
     const struct tree *template = tree_at(reading->spec, "template.metadata");
-    queue_labels_read(template, &job->template_queues);
     job->stamp = atom_new(annotation_at(template, STAMP));
     job->succeeded = field_int(reading->faults, reading->status, "succeeded", 0, INT32_MAX, 0);
     SCOPED(faults_clear) struct faults known = {0};
@@ -112,8 +111,13 @@ void job_read(const struct reading *reading, void *facts)
     struct faults *faults = reading->faults;
     struct job_state state = job_state_read(reading->kind, reading->object);
     owner_read(reading, &job->owner);
-    if (state.queue)
-        atom_assign(&job->owner.queues.names[QUEUE_OF_VOLCANO], state.queue);
+    if (state.queue) {
+        queue_labels_unshare(job->owner.queues);
+        job->owner.queues = queue_labels_share(reading->sharing, reading->metadata, state.queue);
+    }
+    job->template_queues = queue_labels_share(
+        reading->sharing,
+        reading->kind == KIND_JOB ? tree_at(reading->spec, "template.metadata") : NULL, NULL);
     job->priority_class = atom_new(state.priority_class);
     job->created_ms = field_timestamp(faults, reading->metadata, "creationTimestamp");
     job->ending = state.ending;
@@ -143,7 +147,7 @@ void job_facts_clear(void *facts)
 {
     struct job_facts *job = facts;
     owner_clear(&job->owner);
-    queue_labels_clear(&job->template_queues);
+    queue_labels_unshare(job->template_queues);
     labels_clear(&job->provisioning_parameters);
     atom_drop(job->source);
     atom_drop(job->admission);

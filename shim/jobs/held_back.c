@@ -29,7 +29,7 @@ static enum reason check_set(struct shim *shim, const struct job *job, const str
                              struct buffer *message)
 {
     const struct pod_common *common = set->facts.common;
-    enum reason reason = unreadable_check(shim, job->application, &set->facts, message);
+    enum reason reason = unreadable_check(shim, job->application, POD_FACTS_OF(set), message);
     reason = reason ? reason : application_check(job->application, &common->membership, message);
     reason = reason ? reason : check_queue(shim, job, set, message);
     const char *unsupported = text_or(common->unsupported, common->unsupported_of_kueue);

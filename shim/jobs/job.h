@@ -52,11 +52,14 @@ void job_facts_clear(void *facts);
 /* Reads the pod sets again if their source or the defaults have changed, or with `always`. Returns
  * true if it did. */
 bool job_read_sets(struct shim *shim, struct job *job, bool always);
-/* `shim` may be NULL for a job that the core never had. */
+/* Returns the templates of its pod sets, in their order and without the API server's defaults, as
+ * a new list. Each is `{metadata, spec}`. It costs as much as reading the job. */
+struct tree *job_templates(const struct job *job);
 /* Works out what the claims of its templates add, after a change to the job or to one of those. */
 void job_refresh_claims(struct shim *shim, struct job *job);
 /* What the core gets for each pod of the set. They are lent. */
 struct requirements *job_set_requirements(const struct job_set *set);
+/* `shim` may be NULL for a job that the core never had. */
 void job_clear_sets(struct shim *shim, struct job *job);
 /* How many of the set must run together now. `*most` is set to how many may. */
 int64_t job_set_least(const struct job *job, const struct job_set *set, int64_t *most);

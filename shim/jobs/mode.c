@@ -41,7 +41,7 @@ static bool is_for_monoq(struct shim *shim, const struct job *job, const struct 
 
 bool job_is_part_of_gang(const struct job *job)
 {
-    const struct pod_facts *pod =
+    const struct template_facts *pod =
         job->object.kind == KIND_JOB && job->sets.count ? &job->sets.items[0].facts : NULL;
     return pod && !job->facts.is_gang &&
            (pod->common->gang.pod_sets.count || pod->common->pod_set ||
@@ -55,9 +55,9 @@ static enum job_mode find_mode(struct shim *shim, const struct job *job)
         return JOB_BY_POD;
     /* Pods that name their node need no Binding, so no reservation could be kept for them. Gates
      * may never be lifted, so nothing is reserved or evicted for pods that have them. */
-    bool can_wait =
-        facts->control != JOB_CANNOT_SUSPEND &&
-        !VEC_ANY(set, &job->sets, set->facts.node || takeover_leaves_gated(shim, &set->facts));
+    bool can_wait = facts->control != JOB_CANNOT_SUSPEND &&
+                    !VEC_ANY(set, &job->sets,
+                             set->facts.node || takeover_leaves_gated(shim, POD_FACTS_OF(set)));
     return can_wait && (!facts->has_unknown_owner || facts->is_marked || job->is_inherited)
                ? JOB_PODLESS
                : JOB_AS_GANG;
@@ -119,7 +119,7 @@ enum job_mode_cause job_mode_cause(struct shim *shim, const struct job *job)
         return job_is_part_of_gang(job) ? MODE_OWN_GANG : MODE_NO_POD_SETS;
     if (job->facts.control == JOB_CANNOT_SUSPEND)
         return MODE_CANNOT_SUSPEND;
-    if (VEC_ANY(set, &job->sets, takeover_leaves_gated(shim, &set->facts)))
+    if (VEC_ANY(set, &job->sets, takeover_leaves_gated(shim, POD_FACTS_OF(set))))
         return MODE_HAS_GATES;
     return VEC_ANY(set, &job->sets, set->facts.node) ? MODE_NAMES_NODE : MODE_UNKNOWN_OWNER;
 }

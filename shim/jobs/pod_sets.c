@@ -16,13 +16,29 @@ void job_clear_sets(struct shim *shim, struct job *job)
 {
     VEC_EACH (set, &job->sets) {
         atom_drop(set->name);
-        atom_drop(set->pod);
         atom_drop(set->updates);
         template_volumes_free(shim, set->volumes);
         claim_user_free(shim, &set->claims);
-        pod_clear(&set->facts);
+        pod_clear(POD_FACTS_OF(set));
     }
     VEC_CLEAR(&job->sets);
+    atom_assign(&job->templates, NULL);
+}
+
+static struct template_facts read_facts(struct shim *shim, const struct tree *template,
+                                        struct faults *faults)
+{
+    struct pod_facts pod = {0};
+    store_read_facts(&shim->store, KIND_POD, template, faults, &pod);
+    struct template_facts kept = {pod.labels, pod.pvcs, pod.claims,
+                                  pod.common, pod.node, pod.gated};
+    pod.labels = NULL;
+    pod.pvcs = (pod_pvcs_t){0};
+    pod.claims = NULL;
+    pod.common = NULL;
+    pod.node = NULL;
+    pod_clear(&pod);
+    return kept;
 }
 
 /* Returns what is wrong with the template, or NULL. The caller frees it. */
@@ -32,7 +48,7 @@ static char *add_set(struct shim *shim, struct job *job, const struct job_pod_se
     SCOPED_BUFFER struct buffer text = {0};
     json_write(read->pod, &text);
     struct job_set set = {atom_new(read->name),
-                          atom_new(text.data),
+                          hash_bytes(text.data, text.size),
                           .count = read->count,
                           .least = read->least,
                           .min_count = read->min_count,
@@ -59,7 +75,7 @@ static char *add_set(struct shim *shim, struct job *job, const struct job_pod_se
     if (group && group->facts.topology_key)
         tree_set_text(tree_ensure(metadata, "annotations", TREE_MAP),
                       KUEUE "podset-required-topology", group->facts.topology_key);
-    store_read_facts(&shim->store, KIND_POD, read->pod, &faults, &set.facts);
+    set.facts = read_facts(shim, read->pod, &faults);
     VEC_PUSH(&job->sets, set);
     const char *error = text_or(faults_first_error(&faults), set.facts.common->excess);
     return error ? xasprintf("%s.%s", read->source, error) : NULL;
@@ -79,6 +95,39 @@ static const struct job *find_source(const struct shim *shim, const struct job *
                : job;
 }
 
+static struct tree *list_templates(const struct job_layout *layout)
+{
+    struct tree *list = tree_add_list(NULL, NULL);
+    VEC_EACH (set, &layout->pod_sets)
+        tree_add_copy(list, NULL, set->pod);
+    return list;
+}
+
+/* Templates are the bulk of a job and are seldom needed, so a second copy is kept only if a runtime
+ * or the setting `job_kinds` could change what the source gives. */
+static atom_t keep_templates(const struct job *job, const struct job *from,
+                             const struct job_layout *layout)
+{
+    if (from == job && !layout->uses_runtime && job->object.kind < KIND_CONFIGURED_JOB)
+        return atom_hold(job->facts.source);
+    SCOPED_TREE struct tree *list = list_templates(layout);
+    SCOPED_BUFFER struct buffer text = {0};
+    json_write(list, &text);
+    return atom_new(text.data);
+}
+
+struct tree *job_templates(const struct job *job)
+{
+    struct tree *kept = json_parse_text(job->templates);
+    if (!tree_is(kept, TREE_MAP))
+        return kept;
+    SCOPED(faults_clear) struct faults checked_before = {0};
+    SCOPED(job_layout_clear) struct job_layout layout = {0};
+    job_layout_read(job->object.kind, kept, NULL, &checked_before, &layout);
+    tree_free(kept);
+    return list_templates(&layout);
+}
+
 static char *read_sets(struct shim *shim, struct job *job)
 {
     const struct job *from = find_source(shim, job);
@@ -89,6 +138,7 @@ static char *read_sets(struct shim *shim, struct job *job)
     if (!job_layout_read(from->object.kind, source, &lookup, &faults, &layout))
         return xstrdup(faults_first_error(&faults));
     char *error = NULL;
+    job->templates = keep_templates(job, from, &layout);
     VEC_RESERVE(&job->sets, layout.pod_sets.count);
     for (size_t i = 0; !error && i < layout.pod_sets.count; i++)
         error = add_set(shim, job, &layout.pod_sets.items[i]);
@@ -112,8 +162,10 @@ bool job_read_sets(struct shim *shim, struct job *job, bool always)
         !(always || is_edited || (job->defaults_version != shim->defaults_version && !is_running)))
         return false;
     /* The old sets are cleared last, so that the core finds its requirements unchanged. */
-    struct job old = {.sets.items = job->sets.items, .sets.count = job->sets.count};
+    struct job old = {
+        .sets.items = job->sets.items, .sets.count = job->sets.count, .templates = job->templates};
     memset(&job->sets, 0, sizeof job->sets);
+    job->templates = NULL;
     SCOPED_TEXT char *error = read_sets(shim, job);
     if (error)
         job_clear_sets(shim, job);
@@ -122,6 +174,7 @@ bool job_read_sets(struct shim *shim, struct job *job, bool always)
         VEC_EACH (set, &old.sets)
             VEC_PUSH(&job->sets, *set);
         old.sets.count = 0;
+        job->templates = atom_hold(old.templates);
     }
     job_clear_sets(shim, &old);
     text_assign(&job->fault, is_running ? NULL : error);
@@ -154,20 +207,20 @@ int64_t job_set_least(const struct job *job, const struct job_set *set, int64_t 
 
 struct requirements *job_set_requirements(const struct job_set *set)
 {
-    return claim_user_requirements(set->claims, &set->facts);
+    return claim_user_requirements(set->claims, POD_FACTS_OF(set));
 }
 
 void job_refresh_claims(struct shim *shim, struct job *job)
 {
     VEC_EACH (set, &job->sets)
-        template_claims_refresh(shim, &set->claims, &job->object, &set->facts);
+        template_claims_refresh(shim, &set->claims, &job->object, POD_FACTS_OF(set));
 }
 
 static struct pod_set_spec spec_of(struct shim *shim, const struct job_gang *gang, struct job *job,
                                    struct job_set *set)
 {
     if (!set->volumes)
-        set->volumes = template_volumes_new(&job->object, &set->facts);
+        set->volumes = template_volumes_new(&job->object, POD_FACTS_OF(set));
     if (set->volumes)
         pod_volumes_refresh(shim, set->volumes);
     const struct job_assignment *given = job_assignment_of(job, set->name);
@@ -189,7 +242,7 @@ static struct pod_set_spec spec_of(struct shim *shim, const struct job_gang *gan
 void job_gang_give(struct shim *shim, struct job_gang *gang, struct job *job,
                    const struct job_spec *job_spec)
 {
-    struct application *application = gang->state.application;
+    struct application *application = gang->application;
     struct gang_spec spec = {application->namespace, .patience_ms = shim->policy->gang_patience_ms,
                              .indivisible = true, .separates_sets = true, .job = job_spec};
     for (size_t i = 0; job && (job_spec || gang->members) && i < job->sets.count; i++)

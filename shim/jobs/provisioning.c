@@ -98,9 +98,9 @@ static void add_flavor(const struct shim *shim, atom_t name, struct tree *templa
 }
 
 static struct tree *template_in_flavors(const struct shim *shim, const struct job *job,
-                                        const struct job_set *set)
+                                        const struct job_set *set, const struct tree *pod)
 {
-    struct tree *template = workload_template(set);
+    struct tree *template = workload_template(pod);
     /* The autoscaler does not give a template the defaults that its pods will get. */
     template_apply_defaults(shim, job->object.namespace, template);
     const labels_t *flavors = &job_assignment_of(job, set->name)->flavors;
@@ -147,11 +147,14 @@ static void plan_templates(const struct shim *shim, const struct job *job,
         uint64_t key;
         struct tree *pod_set;
     }) asked = {0};
-    VEC_EACH (set, &job->sets) {
+    SCOPED_TREE struct tree *pods = job_templates(job);
+    const struct job_set *next = job->sets.items;
+    TREE_EACH (pod, pods) {
+        const struct job_set *set = next++;
         int64_t count = count_to_ask_for(config, job, set);
         if (!count)
             continue;
-        SCOPED_TREE struct tree *template = template_in_flavors(shim, job, set);
+        SCOPED_TREE struct tree *template = template_in_flavors(shim, job, set, pod);
         uint64_t key = merge_key(config, template);
         const struct asked *twin = VEC_FIND(each, &asked, config->merges && each->key == key);
         struct tree *pod_set = twin ? twin->pod_set : tree_add_map(pod_sets, NULL);

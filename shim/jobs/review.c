@@ -44,7 +44,7 @@ static int32_t find_priority(struct shim *shim, const struct job *job)
 /* Makes the pods a gang with the job's age and priority, or with a NULL job no gang. */
 static void prepare_gang(struct shim *shim, struct job_gang *gang, const struct job *job)
 {
-    struct application *application = gang->state.application;
+    struct application *application = gang->application;
     bool changed = gang->is_gang != (job != NULL) || (job && gang->priority != job->priority);
     gang->is_gang = job != NULL;
     if (job) {

@@ -62,8 +62,8 @@ static uint64_t hash_request(const struct job *job)
     uint64_t hash = 0;
     hash_add_text(&hash, job->application->record.queue);
     VEC_EACH (set, &job->sets) {
-        hash += (uint64_t)set->count;
-        hash_add_text(&hash, set->pod);
+        uint64_t parts[] = {hash, (uint64_t)set->count, set->hash};
+        hash = hash_bytes(parts, sizeof parts);
     }
     return hash | 1;
 }

@@ -30,7 +30,7 @@ void job_time_observe(struct shim *shim, struct job *job)
 {
     const struct owner_reference *owner = &job->facts.owner.owner;
     if (job->countdown)
-        time_writes_queue(shim, &job->time_writes);
+        time_writes_queue(shim, job->time_writes);
     /* A child's limit is for each of its pods. */
     if (job->facts.source && !job_is_limited_whole(job) &&
         !(owner->name && kind_is_job(owner->kind)))
@@ -50,11 +50,14 @@ void job_time_review(struct shim *shim, struct job *job)
 
 void job_time_end(struct shim *shim, struct job *job)
 {
-    time_writes_end(shim, &job->time_writes);
     start_note_clear(&job->start_note);
+    if (!job->countdown)
+        return;
+    time_writes_end(shim, job->time_writes);
+    free(job->time_writes);
+    job->time_writes = NULL;
     countdown_touch(shim, job->countdown);
-    if (job->countdown)
-        job->countdown->job = NULL;
+    job->countdown->job = NULL;
 }
 
 enum reason job_time_check(const struct shim *shim, const struct job *job, struct buffer *message)

@@ -20,7 +20,7 @@ static struct time_writes *writes_of(struct object *object)
 {
     struct pod_time *time = as_job(object) ? NULL : ((struct pod *)object)->time;
     if (as_job(object))
-        return &as_job(object)->time_writes;
+        return as_job(object)->time_writes;
     return time ? &time->writes : NULL;
 }
 

@@ -184,10 +184,9 @@ static uint64_t hash_inputs(const struct shim *shim, const struct job *job)
     hash_add_text(&hash, workload_local_queue(job));
     hash_add_text(&hash, workload_priority_class(shim, job).name);
     VEC_EACH (set, &job->sets) {
-        int64_t counts[] = {(int64_t)hash, set->count, set->min_count,
+        int64_t counts[] = {(int64_t)hash, (int64_t)set->hash, set->count, set->min_count,
                             workload_admitted_count(job, set)};
         hash = hash_bytes(counts, sizeof counts);
-        hash_add_text(&hash, set->pod);
     }
     VEC_EACH (parameter, &job->facts.provisioning_parameters)
         hash_add_text(&hash, parameter->value);

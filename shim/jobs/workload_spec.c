@@ -2,9 +2,9 @@
 #include <ctype.h>
 #include <openssl/sha.h>
 
-#include "base/doc/json.h"
 #include "base/k8s/field.h"
 #include "base/text.h"
+#include "shim/jobs/job.h"
 #include "shim/jobs/workload_state.h"
 
 enum { NAME_PREFIX_MAX = 247 };
@@ -86,9 +86,8 @@ static struct tree *new_template(const struct tree *pod)
     return template;
 }
 
-struct tree *workload_template(const struct job_set *set)
+struct tree *workload_template(const struct tree *pod)
 {
-    SCOPED_TREE struct tree *pod = json_parse_text(set->pod);
     struct tree *template = new_template(pod);
     tree_add_copy(template, "spec", tree_get(pod, "spec"));
     return template;
@@ -150,8 +149,11 @@ static struct tree *add_pod_sets(const struct job *job, struct tree *spec)
 {
     struct tree *list = tree_add_list(spec, "podSets");
     bool trims = job->workload->trims_templates;
-    VEC_EACH (set, &job->sets) {
-        SCOPED_TREE struct tree *whole = workload_template(set),
+    SCOPED_TREE struct tree *pods = job_templates(job);
+    const struct job_set *next = job->sets.items;
+    TREE_EACH (pod, pods) {
+        const struct job_set *set = next++;
+        SCOPED_TREE struct tree *whole = workload_template(pod),
                                 *trimmed = trims ? trim_template(whole) : NULL;
         struct tree *pod_set = tree_add_map(list, NULL);
         tree_add_text(pod_set, "name", workload_pod_set_name(set->name).text);

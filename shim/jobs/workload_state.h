@@ -115,8 +115,8 @@ struct pod_set_name {
 /* Returns a new object that `owner` controls. */
 struct tree *workload_new_object(const struct shim *shim, enum kind kind, const char *name,
                                  const struct object *owner);
-/* Returns the pod set's template as a new tree. */
-struct tree *workload_template(const struct job_set *set);
+/* Returns what a Workload holds of one of job_templates, as a new tree. */
+struct tree *workload_template(const struct tree *pod);
 /* Hashes the counts, and those fields of the templates that the API server stores unchanged. */
 uint64_t workload_hash_pod_sets(const struct tree *pod_sets);
 struct priority_class_ref workload_priority_class(const struct shim *shim, const struct job *job);

@@ -27,8 +27,9 @@ struct job_pod_set {
 
 struct job_layout {
     VEC(struct job_pod_set) pod_sets;
-    int64_t groups;  /* The pod sets describe one of this many groups, each admitted by itself. */
-    bool is_elastic; /* The job is expected to change its counts while it runs. */
+    int64_t groups;    /* The pod sets describe one of this many groups, each admitted by itself. */
+    bool is_elastic;   /* The job is expected to change its counts while it runs. */
+    bool uses_runtime; /* Its templates come from another object, so they need the lookup. */
 };
 
 typedef VEC(const struct tree *) lent_trees_t;

@@ -16,6 +16,7 @@ static const struct tree *find_runtime(struct layout_reader *reader, const struc
     const struct job_lookup *lookup = reader->lookup;
     if (!lookup || reader->faults->errors > errors_before)
         return NULL;
+    reader->layout->uses_runtime = true;
     const struct tree *runtime = lookup->find(
         lookup->context, kind, kind == KIND_TRAINING_RUNTIME ? reader->namespace : NULL, name);
     if (!runtime)

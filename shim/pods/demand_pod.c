@@ -128,9 +128,10 @@ static void want_absent_members(struct shim *shim, struct object *waiter, const 
     VEC_EACH (pod_set, pod_sets) {
         int64_t absent = MIN(count_absent(app, pod_set), left);
         SCOPED_TEXT char *tag = xasprintf("role/%s", pod_set->name);
+        const struct job_set *set = job ? &job->sets.items[pod_set - pod_sets->items] : NULL;
         if (absent)
-            want(shim, waiter, job ? &job->sets.items[pod_set - pod_sets->items].facts : NULL,
-                 pod_set->requirements, core_app_demand(app, pod_set->name), tag, absent);
+            want(shim, waiter, set ? POD_FACTS_OF(set) : NULL, pod_set->requirements,
+                 core_app_demand(app, pod_set->name), tag, absent);
         left -= absent;
     }
 }

@@ -222,10 +222,10 @@ static void review_job_again(struct timer *timer, void *context)
 void preference_review_job(struct shim *shim, struct job *job, bool is_in_line)
 {
     const struct job_set *set =
-        VEC_FIND(each, &job->sets, each->count && wait_of(job->application, &each->facts));
+        VEC_FIND(each, &job->sets, each->count && wait_of(job->application, POD_FACTS_OF(each)));
     int64_t ends_ms = 0;
     if (set) {
-        struct backoff_key key = key_of(&job->object, &set->facts);
+        struct backoff_key key = key_of(&job->object, POD_FACTS_OF(set));
         int64_t since_ms = job_waiting_since_ms(job);
         if (job->in_prefer_wait && job->stage == JOB_ADMITTED)
             note_success(shim, key, &job->demand);
@@ -233,7 +233,7 @@ void preference_review_job(struct shim *shim, struct job *job, bool is_in_line)
                  job->demand.all.count)
             note_failure(shim, key);
         if (is_in_line && (job->in_prefer_wait || !is_backed_off(shim, key, since_ms)))
-            ends_ms = since_ms + wait_of(job->application, &set->facts);
+            ends_ms = since_ms + wait_of(job->application, POD_FACTS_OF(set));
     }
     job->in_prefer_wait = ends_ms > shim->now_ms;
     if (job->in_prefer_wait)

@@ -145,9 +145,10 @@ struct pod_set_view job_view_pod_set(const struct job_view *view, size_t index)
 void shim_judge_pod_set(struct shim *shim, const struct job_view *view, size_t index,
                         filter_result_receiver *receive, void *context)
 {
+    const struct job_set *set = &as_job(view->job)->sets.items[index];
     struct pod pod = {{KIND_POD, .namespace = view->job->namespace, .name = view->job->name},
-                      as_job(view->job)->sets.items[index].facts,
-                      .claims = as_job(view->job)->sets.items[index].claims};
+                      *POD_FACTS_OF(set),
+                      .claims = set->claims};
     pod_judge_nodes(shim, &pod, receive, context);
 }
 

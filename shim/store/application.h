@@ -110,7 +110,7 @@ struct application {
     struct timer timer;
 
     /* shim/apps/gang.c */
-    struct gang_state gang;
+    struct gang_state *gang; /* NULL until it has a pod or an Application object. */
     /* `gang_failed` is about the application's own gang, not a further one. */
     bool is_gang, gang_failed;
     bool has_new_time_limit; /* The core has yet to be told of that of one of its gangs. */

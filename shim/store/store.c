@@ -217,5 +217,6 @@ void store_clear(struct store *store)
     map_clear(&store->namespace_limits);
     requirements_table_clear(&store->sharing.requirements);
     map_clear(&store->sharing.pod_commons);
+    map_clear(&store->sharing.queue_labels);
     json_memo_clear(&store->sharing.last_record);
 }
