@@ -53,6 +53,9 @@ tls:
   # For the webhook's configuration, such as cert-manager.io/inject-ca-from.
   webhookAnnotations: {}
 
+# For the pod of `helm test`, if your rules give it no queue: {monoq.dev/queue: root.NAME}.
+testLabels: {}
+
 serviceMonitor:
   enabled: false
   labels: {}
