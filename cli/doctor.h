@@ -18,7 +18,7 @@ struct doctor {
 
     /* cli/doctor_peers.c */
     struct tree *own_deployment; /* Or NULL. */
-    struct tree *peers;          /* The peers' Deployments that have replicas, as a list. */
+    struct tree *peers;          /* The peers' Deployments and CronJobs that run, as a list. */
     struct tree *webhooks;       /* The MutatingWebhookConfigurations, as a list. */
     bool has_own_webhook, lacks_deployments;
 };

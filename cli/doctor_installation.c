@@ -42,8 +42,18 @@ char *doctor_reinstall(const struct doctor *doctor, const char *without_helm)
     if (!release)
         return findings_command(&doctor->diagnosis.findings, "kubectl apply -f %s", without_helm);
     return findings_command(&doctor->diagnosis.findings,
-                            "helm upgrade %s deploy/chart -n %s --reset-then-reuse-values", release,
-                            doctor->diagnosis.namespace);
+                            "kubectl apply -f deploy/chart/crds && "
+                            "helm upgrade %s deploy/chart -n %s --reset-then-reuse-values",
+                            release, doctor->diagnosis.namespace);
+}
+
+/* Helm 4 refuses to undo another's edit without an option that Helm 3 lacks. */
+static char *undo_edit(const struct doctor *doctor)
+{
+    SCOPED_TEXT char *reinstall = doctor_reinstall(doctor, "deploy/monoq.yaml");
+    return doctor_helm_release(doctor)
+               ? xasprintf("%s --force-conflicts || (%s)", reinstall, reinstall)
+               : xstrdup(reinstall);
 }
 
 /* Returns the first part of `wanted` that `found` lacks, or NULL. Servers add defaults, and a newer
@@ -106,7 +116,7 @@ static void check_webhooks(struct comparison *comparison, const struct tree *wan
         tree_add_copy(comparison->webhooks, NULL, own);
         if (!own || first_lacking(tree_get(webhook, "rules"), tree_get(own, "rules")))
             findings_add(&doctor->diagnosis.findings, SEVERITY_ERROR, "webhook", subject,
-                         doctor_reinstall(doctor, "deploy/monoq.yaml"),
+                         own ? undo_edit(doctor) : doctor_reinstall(doctor, "deploy/monoq.yaml"),
                          "the webhook %s %s, so work can pass by monoq", name,
                          own ? "lacks some of this release's rules" : "is missing");
     }

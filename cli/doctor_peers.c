@@ -5,6 +5,7 @@
 #include "shim/apps/governance.h"
 
 #define DEFINITIONS "apiextensions.k8s.io/v1"
+#define YUNIKORN_ADMISSION "yunikorn-admission"
 
 /* Charts put the release's name before the Deployment's, and mirrors keep the image's last part. */
 static const struct peer {
@@ -12,6 +13,8 @@ static const struct peer {
 } peers[] = {
     {"kueue", "Kueue", "kueue-controller-manager", "/kueue:"},
     {"yunikorn", "YuniKorn", "yunikorn-scheduler", "yunikorn:scheduler"},
+    {YUNIKORN_ADMISSION, "YuniKorn's admission controller", "yunikorn-admission-controller",
+     "yunikorn:admission"},
     {"volcano", "Volcano's scheduler", "volcano-scheduler", "/vc-scheduler:"},
     {"kai-scheduler", "KAI's scheduler", "kai-scheduler-default", "kai-scheduler/scheduler:"},
     {"descheduler", "the descheduler", "descheduler", "/descheduler:"},
@@ -27,11 +30,18 @@ static const char *namespace_of(const struct tree *object)
     return tree_text_at(object, "metadata.namespace");
 }
 
-static const struct peer *peer_of(const struct tree *deployment)
+static bool is_cron_job(const struct tree *workload)
 {
-    const struct tree *container = tree_first(tree_at(deployment, "spec.template.spec.containers"));
+    return tree_at(workload, "spec.jobTemplate") != NULL;
+}
+
+static const struct peer *peer_of(const struct tree *workload)
+{
+    const struct tree *maker =
+                          is_cron_job(workload) ? tree_at(workload, "spec.jobTemplate") : workload,
+                      *container = tree_first(tree_at(maker, "spec.template.spec.containers"));
     for (size_t i = 0; i < ARRAY_COUNT(peers); i++) {
-        if (text_ends(name_of(deployment), peers[i].deployment) ||
+        if (text_ends(name_of(workload), peers[i].deployment) ||
             strstr(text_or(tree_text_at(container, "image"), ""), peers[i].image))
             return &peers[i];
     }
@@ -79,6 +89,16 @@ static void take_deployment(enum kind kind UNUSED, struct tree *object, void *co
         atoms_add(&diagnosis->running_schedulers, peer ? peer->name : name);
 }
 
+/* The descheduler's chart makes a CronJob by default. */
+static void take_cron_job(enum kind kind UNUSED, struct tree *object, void *context)
+{
+    SCOPED_TREE struct tree *owned = object;
+    const struct peer *peer = peer_of(owned);
+    if (peer && text_equal(peer->name, "descheduler") &&
+        !text_equal(tree_text_at(owned, "spec.suspend"), "true"))
+        tree_add_copy(((struct doctor *)context)->peers, NULL, owned);
+}
+
 static void take_webhook(enum kind kind UNUSED, struct tree *object, void *context)
 {
     struct doctor *doctor = context;
@@ -115,6 +135,7 @@ void doctor_survey(struct doctor *doctor, const char *namespace)
     diagnosis->namespace = namespace;
     doctor->lacks_deployments =
         !doctor_list(doctor, KIND_DEPLOYMENT, NULL, take_deployment, doctor);
+    doctor_list(doctor, KIND_CRON_JOB, NULL, take_cron_job, doctor);
     doctor_list(doctor, KIND_WEBHOOK, NULL, take_webhook, doctor);
     diagnosis->namespace =
         text_or(namespace, text_or(namespace_of(doctor->own_deployment), "monoq"));
@@ -124,37 +145,57 @@ void doctor_survey(struct doctor *doctor, const char *namespace)
     diagnosis->has_autoscaler |= doctor->client && has_autoscaler_status(doctor->client);
 }
 
+static bool answers_to(const struct policy *policy, const char *scheduler)
+{
+    return VEC_ANY(name, &policy->scheduler_names, text_equal(*name, scheduler));
+}
+
 /* Returns the harm that it does by running beside monoq, or NULL. */
-static const char *harm_of(const struct peer *peer, const struct policy *policy)
+static const char *harm_of(const struct doctor *doctor, const struct peer *peer,
+                           const struct policy *policy)
 {
     if (text_equal(peer->name, "kueue"))
         return policy->leave_to_kueue ? NULL
                                       : "both admit the same work and write the queues' statuses. "
                                         "Stop it, or set leave_to_kueue = true in monoq.conf";
-    return VEC_ANY(name, &policy->scheduler_names, text_equal(*name, peer->name))
+    if (text_equal(peer->name, YUNIKORN_ADMISSION))
+        return answers_to(policy, "yunikorn") || doctor_find_peer(doctor, "yunikorn")
+                   ? NULL
+                   : "it gives new pods to the scheduler yunikorn, to which nothing answers";
+    return answers_to(policy, peer->name)
                ? "monoq answers to its name too, so both bind the same pods"
                : NULL;
 }
 
-static void check_deployment(struct doctor *doctor, const struct policy *policy,
-                             const struct tree *deployment)
+static const char *risk_of(const struct peer *peer)
+{
+    if (text_equal(peer->name, "kueue"))
+        return "monoq leaves admission to it until its webhooks are gone";
+    if (text_equal(peer->name, YUNIKORN_ADMISSION))
+        return "it gives new pods YuniKorn's name and labels, even those that name monoq";
+    return scheduler_is_peer(peer->name) ? "it and monoq may both pick a node's last room"
+                                         : "it evicts pods without regard to monoq's queues";
+}
+
+static void check_workload(struct doctor *doctor, const struct policy *policy,
+                           const struct tree *workload)
 {
     struct findings *findings = &doctor->diagnosis.findings;
-    const struct peer *peer = peer_of(deployment);
+    const struct peer *peer = peer_of(workload);
     bool is_installed = doctor->diagnosis.is_installed, is_kueue = text_equal(peer->name, "kueue");
     if (is_kueue && policy->leave_to_kueue && !policy->awaits_kueue)
         return;
-    const char *harm = is_installed ? harm_of(peer, policy) : NULL;
-    const char *otherwise = !is_installed ? "the switch has to stop it"
-                            : is_kueue ? "monoq leaves admission to it until its webhooks are gone"
-                            : scheduler_is_peer(peer->name)
-                                ? "it and monoq may both pick a node's last room"
-                                : "it evicts pods without regard to monoq's queues";
+    const char *harm = is_installed ? harm_of(doctor, peer, policy) : NULL,
+               *otherwise = is_installed ? risk_of(peer) : "the switch has to stop it",
+               *namespace = namespace_of(workload), *name = name_of(workload);
+    enum kind kind = is_cron_job(workload) ? KIND_CRON_JOB : KIND_DEPLOYMENT;
+    char *cure = kind == KIND_CRON_JOB
+                     ? findings_kubectl(findings, "patch", kind, namespace, name,
+                                        " -p '{\"spec\": {\"suspend\": true}}'")
+                     : findings_kubectl(findings, "scale", kind, namespace, name, " --replicas=0");
     findings_add(findings, harm ? SEVERITY_ERROR : SEVERITY_WARNING, "peer",
-                 (struct subject){"Deployment", namespace_of(deployment), name_of(deployment)},
-                 findings_kubectl(findings, "scale", KIND_DEPLOYMENT, namespace_of(deployment),
-                                  name_of(deployment), " --replicas=0"),
-                 "%s still runs, and %s", peer->product, text_or(harm, otherwise));
+                 (struct subject){kinds[kind].name, namespace, name}, cure, "%s still runs, and %s",
+                 peer->product, text_or(harm, otherwise));
 }
 
 static void check_kueues_webhooks(struct doctor *doctor, const struct tree *configuration)
@@ -191,8 +232,8 @@ static void check_conversion(struct doctor *doctor, enum kind kind)
 
 void doctor_check_peers(struct doctor *doctor, const struct policy *policy)
 {
-    TREE_EACH (deployment, policy ? doctor->peers : NULL)
-        check_deployment(doctor, policy, deployment);
+    TREE_EACH (workload, policy ? doctor->peers : NULL)
+        check_workload(doctor, policy, workload);
     if (doctor->diagnosis.kueue_runs || doctor->lacks_deployments)
         return;
     TREE_EACH (configuration, doctor->webhooks) {

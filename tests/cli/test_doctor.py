@@ -58,6 +58,25 @@ class Doctor(Case):
         done = self.monoq("doctor", "-f", self.write("in.yaml", work))
         self.assertEqual(done.stdout, "nothing would go wrong, 0 warnings\n")
 
+    def test_a_deschedulers_cron_job_and_yunikorns_admission_controller(self):
+        def cron_job(name, image="registry.example/descheduler:v0.34.0", **spec):
+            made = job(name, 1, schedulerName=DEFAULT)["spec"]
+            made["template"]["spec"]["containers"][0]["image"] = image
+            return resource("batch/v1", "CronJob", name, "peers", spec={
+                "schedule": "0 0 1 1 *", "jobTemplate": {"spec": made}, **spec})
+        found, = self.assertFinds(
+            [node("n"), installed(), cron_job("tidy"), cron_job("off", suspend=True),
+             cron_job("backup", "backup:1")], "warning peer tidy")
+        self.assertEqual((found["kind"], shlex.split(found["cure"])[3:]), (
+            "CronJob", ["patch", "cronjobs.batch/tidy", "-p", '{"spec": {"suspend": true}}']))
+        name = "yunikorn-admission-controller"
+        left = [node("n"), peer(name)]
+        self.assertFinds([left, installed()], f"error peer {name}")
+        self.assertFinds([left, installed('scheduler_names = ["yunikorn"];')],
+                         f"warning peer {name}")
+        self.assertFinds([left, installed(), peer("yunikorn-scheduler")], f"warning peer {name}",
+                         "warning peer yunikorn-scheduler")
+
     def test_each_step_of_the_switch_from_kueue(self):
         work, runs = left_by_kueue(), peer("kueue-controller-manager")
         stranded = ("error stranded queued", "error stranded gated")

@@ -1,4 +1,5 @@
 """`monoq doctor` on a real API server, where its cures are run as it prints them."""
+import base64
 import json
 import os
 import shutil
@@ -45,6 +46,32 @@ class Doctor(unittest.TestCase):
         self.plane.kubectl("patch", name, "--type=json", "-p",
                            json.dumps([{"op": "remove", "path": path}]))
 
+    def expire_certificate(self):
+        """Signs the chart's key again, with an end that is a day ago."""
+        path = "/api/v1/namespaces/monoq/secrets/monoq-tls"
+        data = self.plane.call("GET", path)["data"]
+        key, old = self.plane.folder / "monoq.key", self.plane.folder / "monoq.crt"
+        key.write_bytes(base64.b64decode(data["tls.key"]))
+        old.write_bytes(base64.b64decode(data["tls.crt"]))
+        expired = subprocess.run(["openssl", "x509", "-in", old, "-signkey", key, "-days", "-1"],
+                                 check=True, capture_output=True).stdout
+        self.plane.call("PATCH", path, {"data": {"tls.crt": base64.b64encode(expired).decode()}})
+
+    def check_what_goes_stale(self):
+        self.expire_certificate()
+        self.remove("mutatingwebhookconfiguration/monoq", "/webhooks/1/rules/0")
+        self.plane.call("PATCH", "/api/v1/namespaces/monoq/configmaps/monoq-configs",
+                        {"data": {"queues.yaml": "partitions: 5"}})
+        found = self.examine("certificate monoq-tls", "webhook monoq",
+                             "configuration monoq-configs")
+        self.assertIn("has expired", found["certificate monoq-tls"]["message"])
+        self.assertIn("jobs.monoq.dev lacks some", found["webhook monoq"]["message"])
+        self.assertRegex(found["configuration monoq-configs"]["message"], "queues.yaml.*partitions")
+        self.assertIn("edit configmaps/monoq-configs", found["configuration monoq-configs"]["cure"])
+        self.remove("configmap/monoq-configs", "/data/queues.yaml")
+        self.cure(found["webhook monoq"], found["certificate monoq-tls"])
+        self.examine()
+
     def test_its_cures_work(self):
         plane = self.plane
         install_crds(plane, "--kueue")
@@ -71,6 +98,7 @@ class Doctor(unittest.TestCase):
         self.cure(*(found[key] for key in ("stranded gated", "certificate monoq-tls",
                                            "definition applications.monoq.dev")))
         self.examine()
+        self.check_what_goes_stale()
 
         # What an account may not list is said.
         plane.kubectl("delete", "clusterrolebinding/monoq")
