@@ -8,6 +8,7 @@ struct webhook_configuration {
     struct object object;
     struct webhook_facts {
         bool is_ours, is_of_kueue;
+        int64_t created_ms;
         struct selector namespaces;
     } facts;
     bool was_of_kueue;
@@ -21,6 +22,7 @@ static void read_webhooks(const struct reading *reading, void *facts)
     own->is_ours = webhook != NULL;
     own->is_of_kueue =
         tree_find(tree_get(reading->object, "webhooks"), "name", "mclusterqueue.kb.io");
+    own->created_ms = field_timestamp(reading->faults, reading->metadata, "creationTimestamp");
     if (tree_get(webhook, "namespaceSelector"))
         field_selector(reading->faults, webhook, "namespaceSelector", &own->namespaces);
 }
@@ -70,13 +72,19 @@ static bool has_webhook(const struct shim *shim)
     return false;
 }
 
-bool shim_sees_kueue(const struct shim *shim)
+int64_t shim_kueue_since_ms(const struct shim *shim)
 {
+    int64_t since_ms = NEVER;
     MAP_EACH (each, &shim->store.objects[KIND_WEBHOOK], struct webhook_configuration) {
         if (each->facts.is_of_kueue)
-            return true;
+            since_ms = MIN(since_ms, each->facts.created_ms);
     }
-    return false;
+    return since_ms;
+}
+
+bool shim_sees_kueue(const struct shim *shim)
+{
+    return shim_kueue_since_ms(shim) != NEVER;
 }
 
 bool shim_governs(const struct shim *shim, atom_t namespace)

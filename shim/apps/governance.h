@@ -14,5 +14,7 @@ bool shim_governs(const struct shim *shim, atom_t namespace);
 bool shim_exempts(const struct shim *shim, const char *namespace);
 /* Whether the cluster has Kueue's webhooks, which suspend and gate new work for it. */
 bool shim_sees_kueue(const struct shim *shim);
+/* When those webhooks were created, or NEVER. */
+int64_t shim_kueue_since_ms(const struct shim *shim);
 /* Call it while the namespaces that have changed are still dirty. */
 void governance_review(struct shim *shim);

@@ -51,6 +51,13 @@ static bool names_local_queue(const struct shim *shim, const struct pod *pod)
     return queue_request_find_kueues_label(&pod->facts.common->queues, &owners) != NULL;
 }
 
+bool takeover_was_missed(const struct shim *shim, const struct pod *pod)
+{
+    return shim->policy->awaits_kueue && !labels_lookup(pod->facts.labels, KUEUE "managed") &&
+           pod->facts.created_ms < shim_kueue_since_ms(shim) && !job_above(shim, pod) &&
+           names_local_queue(shim, pod);
+}
+
 const char *takeover_find_peer(const struct shim *shim, const struct application *application)
 {
     const struct policy *policy = shim->policy;

@@ -21,3 +21,6 @@ char *takeover_advice(const struct shim *shim, atom_t namespace, atom_t schedule
 const char *takeover_find_peer(const struct shim *shim, const struct application *application);
 /* Whether the record was provisional, and monoq has since replaced its peer. */
 bool takeover_voids(struct shim *shim, const struct record *record);
+/* Whether a plain pod names a LocalQueue, but was created before Kueue came back. Kueue will never
+ * admit it, so to bind it would put it outside all quota. */
+bool takeover_was_missed(const struct shim *shim, const struct pod *pod);

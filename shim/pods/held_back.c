@@ -5,6 +5,7 @@
 #include "shim/apps/job_gang.h"
 #include "shim/apps/kueue.h"
 #include "shim/apps/pod_group.h"
+#include "shim/apps/takeover.h"
 #include "shim/devices/claim_user.h"
 #include "shim/pods/disruption.h"
 #include "shim/pods/foreign.h"
@@ -29,6 +30,11 @@ static enum reason find_gate(const struct shim *shim, const struct pod *pod,
     const struct object *held = job && job->facts.hold == HOLD_ON ? &job->object : NULL;
     if (held || pod->facts.common->is_held) {
         describe_hold(held ? held : &pod->object, message);
+        return REASON_WAITING_FOR_ADMISSION;
+    }
+    if (takeover_was_missed(shim, pod)) {
+        buffer_add(message, "it was created while Kueue was away, so Kueue cannot admit it to its "
+                            "LocalQueue; delete the pod, and create it again");
         return REASON_WAITING_FOR_ADMISSION;
     }
     if (!bearer || shim->policy->leave_to_kueue)

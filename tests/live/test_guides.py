@@ -16,8 +16,8 @@ from guarded import as_list
 from job_manifests import job_set
 from kueue_manifests import K, cluster_queue, group, kueue, via
 from live import Live, fate, install_crds
-from manifests import (HOST, MONOQ, SOURCE, config_map, definition, deployment, job, namespace,
-                       node, pod, queue, queues, resource, template)
+from manifests import (HOST, MONOQ, SOURCE, application, config_map, definition, deployment, job,
+                       namespace, node, pod, queue, queues, resource, template)
 from operators import path_of
 from queued_jobs import QueuedJobs, admission, small
 from takeover_manifests import (DEFAULT, IN_USE, MANAGED, VOLCANO_GATE, gates, kueue_admission,
@@ -76,7 +76,7 @@ class Guides(QueuedJobs, Live):
             capture_output=True, timeout=120, env={
                 "PATH": f"{self.folder}:{os.environ['PATH']}", "HOME": str(self.plane.folder),
                 "KUBECONFIG": str(self.plane.folder / "guide.kubeconfig")})
-        self.assertEqual(done.returncode, 0, commands + done.stderr)
+        self.assertEqual(done.returncode, 0, commands + done.stdout + done.stderr)
         return done.stdout
 
     def start_installed(self):
@@ -89,7 +89,9 @@ class Guides(QueuedJobs, Live):
 
     def peer(self, ns, *names):
         """Its Deployments, whose pods never get a node."""
-        return [namespace(ns), [deployment(name, 1, ns=ns, schedulerName="none") for name in names]]
+        self.addCleanup(self.plane.kubectl, "-n", ns, "delete", "deployments", "--all")
+        return [namespace(ns), [deployment(name, 1, ns=ns, schedulerName=DEFAULT,
+                                           nodeSelector={"pool": "none"}) for name in names]]
 
     def replicas(self, ns):
         return [each["spec"]["replicas"]
@@ -142,7 +144,7 @@ class Guides(QueuedJobs, Live):
         self.await_nodes("runs", "n", "n", "n")
 
     def test_kueue(self):
-        install, switch, look, go_back = blocks_of("kueue.md")
+        examine, install, switch, look, go_back = blocks_of("kueue.md")
         install_crds(self.plane, "--kueue")
         manifests = [self.peer("kueue-system", "kueue-controller-manager"),
                      webhooks("Mutating", "kueue-mutating-webhook-configuration",
@@ -151,10 +153,15 @@ class Guides(QueuedJobs, Live):
                               "vclusterqueue.kb.io")]
         (self.folder / "manifests.yaml").write_text(as_list(manifests))
         self.apply(manifests)
+        self.addCleanup(self.plane.kubectl, "delete", "--ignore-not-found", "-f-",
+                        text=as_list(manifests[1:]))
+        self.addCleanup(self.kubectl, "delete", "clusterqueues,localqueues,workloads",
+                        "--all", "--wait=false")
         self.leave_kueues_work()
         left = self.finalized()
         self.assertEqual(left.count("Pod"), 3)
 
+        self.assertIn("Kueue still runs", self.shell(examine))
         self.shell(install)
         scheduler = self.start_installed()
         self.await_fates("runs", *[f"root.{self.ns}"] * 3)
@@ -197,8 +204,16 @@ class Guides(QueuedJobs, Live):
                                               "-ojsonpath={.status.admission.clusterQueue}"), "q")
         self.assertEqual(self.told("Preempted") | self.told("QueuedByKueue"), set())
 
+        self.apply(pod("replica", 0, labels={**via("q"), K + "managed": "true"}),
+                   pod("plain", 4, labels=via("q")))
+        self.await_fates("replica", "root.q")
+        self.await_fates("plain", "OverQuota")
+        next_second()
         self.shell(go_back)
         scheduler.await_log("leaving admission to Kueue")
+        self.await_fates("plain", "WaitingForAdmission")
+        self.assertNotIn(K + "managed", self.pods("replica")[0]["metadata"]["labels"])
+        self.assertIn(K + "managed", self.pods("v-gated")[0]["metadata"]["labels"])
         self.assertEqual(self.replicas("kueue-system"), [1])
         self.assertFalse(self.job("x-queued")["spec"]["suspend"])
         self.finish_pods("x-queued")
@@ -210,7 +225,7 @@ class Guides(QueuedJobs, Live):
         self.assertIn("schedulingGates", self.pods("v-")[0]["spec"])
 
     def test_yunikorn(self):
-        install, switch, look, go_back = blocks_of("yunikorn.md")
+        examine, install, switch, look, go_back = blocks_of("yunikorn.md")
         self.apply(
             self.peer("yunikorn", "yunikorn-scheduler", "yunikorn-admission-controller"),
             webhooks("Mutating", "yunikorn-admission-controller-mutations", "a.example.com"),
@@ -224,6 +239,7 @@ class Guides(QueuedJobs, Live):
         next_second()
         self.apply(yunikorn_pod("later", "later", "root.a", 2))
 
+        self.assertIn("YuniKorn's admission controller still runs", self.shell(examine))
         self.shell(install)
         scheduler = self.start_installed()
         self.apply(pod("probe", queue="root.default"))
@@ -242,7 +258,9 @@ class Guides(QueuedJobs, Live):
         self.await_value(lambda: "whole" in self.told("OverQuota"), True)
 
         scheduler.stop()
+        self.apply(application("kept"))
         self.shell(go_back)
+        self.assertIn("kept", self.kubectl("get", "applications.monoq.dev"))
         self.assertEqual(self.replicas("yunikorn"), [1, 1])
         self.await_value(lambda: [each["spec"]["schedulerName"] for each in self.pods("whole")],
                          ["yunikorn"] * 2)
@@ -268,7 +286,7 @@ class Guides(QueuedJobs, Live):
                                   for each in self.plane.items(path)}, wanted)
 
     def test_volcano(self):
-        stop, install, look, go_back = blocks_of("volcano.md")
+        examine, stop, install, look, go_back = blocks_of("volcano.md")
         self.define(definition(VOLCANO, "Queue", "Cluster"), definition(VOLCANO_JOB, "Job"),
                     definition(VOLCANO, "PodGroup", has_status=False))
         self.apply(self.peer("volcano-system", "volcano-scheduler"), node("n"),
@@ -278,6 +296,7 @@ class Guides(QueuedJobs, Live):
         next_second()
         self.submit_volcano_job("newer", "Pending")
 
+        self.assertIn("Volcano's scheduler still runs", self.shell(examine))
         self.shell(stop + install)
         scheduler = self.start_installed()
         self.await_fates("runs", "root.v", "root.v")
