@@ -1,9 +1,8 @@
 /* Answers the lists of /api/v1. */
 #include "base/text.h"
 #include "shim/report/workload_kind.h"
-#include "web/paging.h"
+#include "web/lists.h"
 #include "web/queue_counts.h"
-#include "web/site.h"
 #include "web/time_fields.h"
 
 enum { NODES_LIMIT_MAX = 5000 };
@@ -11,7 +10,6 @@ enum { NODES_LIMIT_MAX = 5000 };
 struct listing_call {
     struct paging paging;
     const struct site *site;
-    const struct queue_count_table *counts;
     struct time_views *times; /* Only for lists of applications, jobs and pods. */
     /* Each filter may be NULL for any. */
     const char *queue, *namespace, *application, *node, *state, *reason;
@@ -34,15 +32,6 @@ static struct time_views *listing_add_times(struct listing_call *listing)
 {
     return listing->times = time_views_new(listing->site->shim, &listing->paging.call->visibility,
                                            site_now_ms(listing->site));
-}
-
-/* Answers the call and returns false if the parameter is given, and is neither word. */
-static bool is_either(struct call *call, const char *parameter, const char *one, const char *other)
-{
-    const char *value = call_parameter(call, parameter);
-    if (value && !text_equal(value, one) && !text_equal(value, other))
-        call_fail(call, 400, "%s is %s or %s, not \"%.40s\"", parameter, one, other, value);
-    return !call->status;
 }
 
 static bool takes(const char *wanted, const char *value)
@@ -77,15 +66,44 @@ static void add_stranded(const struct core *core, const struct node_view *node, 
     }
 }
 
+static void add_room(const struct site *site, struct tree *json)
+{
+    const struct core *core = shim_core(site->shim);
+    SCOPED(resources_clear) resources_t allocated = {0};
+    SCOPED(usage_parts_clear) struct usage_parts parts = {0};
+    int64_t not_ready = 0;
+    for (size_t i = 0; i < core_node_count(core); i++) {
+        struct node_view node = core_node_at(core, i);
+        resources_add(&allocated, node.usage, 1);
+        not_ready += node.spec->is_unreachable;
+    }
+    core_add_node_parts(core, NULL, &parts);
+    tree_add_int(json, "nodes_not_ready", not_ready);
+    resources_write(core_capacity(core), tree_add_map(json, "capacity"));
+    resources_write(&allocated, tree_add_map(json, "allocated"));
+    lists_write_parts(&parts, json);
+    add_stranded(core, NULL, json);
+    struct tree *accelerators = tree_add_list(json, "accelerators");
+    VEC_EACH (each, core_capacity(core)) {
+        if (each->amount && core_is_accelerator(core, each->name))
+            tree_add_text(accelerators, NULL, each->name);
+    }
+}
+
+static void get_ping(struct call *call, void *site)
+{
+    struct tree *json = tree_add_map(NULL, NULL);
+    site_add_time(site, json, "now_s", site_now_ms(site));
+    call_answer_json(call, json);
+}
+
 static void get_summary(struct call *call, void *context)
 {
     const struct site *site = context;
     const struct core *core = shim_core(site->shim);
     SCOPED(queue_count_table_clear) struct queue_count_table counts;
     queue_count_table_fill(&counts, site->shim, &call->visibility);
-    SCOPED(resources_clear) resources_t allocated = {0};
-    for (size_t i = 0; i < core_node_count(core); i++)
-        resources_add(&allocated, core_node_at(core, i).usage, 1);
+    const struct queue_counts *queued = queue_counts_of(&counts, ROOT_QUEUE);
     struct tree *json = tree_add_map(NULL, NULL);
     tree_add_text(json, "version", PACKAGE_VERSION);
     tree_add_bool(json, "simulated", site->simulated);
@@ -97,9 +115,10 @@ static void get_summary(struct call *call, void *context)
     tree_add_int(json, "pods_running", (int64_t)counts.all.running);
     tree_add_int(json, "pods_waiting", (int64_t)counts.all.waiting);
     tree_add_int(json, "applications", (int64_t)counts.all.applications);
-    resources_write(core_capacity(core), tree_add_map(json, "capacity"));
-    resources_write(&allocated, tree_add_map(json, "allocated"));
-    add_stranded(core, NULL, json);
+    tree_add_int(json, "pods_without_queue", (int64_t)(counts.all.waiting - queued->waiting));
+    tree_add_int(json, "jobs_without_queue",
+                 (int64_t)(counts.all.waiting_jobs - queued->waiting_jobs));
+    add_room(site, json);
     queue_counts_visit_reasons(&counts.all.reasons, add_reason,
                                tree_add_map(json, "waiting_by_reason"));
     tree_add_int(json, "jobs_admitted", (int64_t)counts.all.admitted_jobs);
@@ -107,68 +126,6 @@ static void get_summary(struct call *call, void *context)
     queue_counts_visit_reasons(&counts.all.job_reasons, add_reason,
                                tree_add_map(json, "jobs_waiting_by_reason"));
     call_answer_json(call, json);
-}
-
-static void add_flavored(struct tree *flavors, const char *key, const resources_t *amounts)
-{
-    VEC_EACH (entry, amounts) {
-        const char *name = resource_flavor(entry->name);
-        if (!name)
-            continue;
-        struct tree *flavor =
-            tree_get(flavors, name) ? tree_get(flavors, name) : tree_add_map(flavors, name);
-        SCOPED_TEXT char *kind = resource_kind(entry->name);
-        tree_add_text(tree_ensure(flavor, key, TREE_MAP), kind,
-                      resource_format(kind, entry->amount).text);
-    }
-}
-
-void api_write_quota(const struct queue_view *queue, struct tree *row)
-{
-    const struct quota *quota = &queue->spec->quota;
-    const char *const keys[] = {"allocated", "guaranteed", "max", "kept"};
-    const resources_t *amounts[] = {queue->usage, &quota->guaranteed, &quota->max, &quota->kept};
-    for (size_t i = 0; i < ARRAY_COUNT(keys); i++)
-        resources_write(amounts[i], tree_add_map(row, keys[i]));
-    struct tree *flavors = tree_add_map(row, "flavors");
-    for (size_t i = 0; i < ARRAY_COUNT(keys); i++)
-        add_flavored(flavors, keys[i], amounts[i]);
-    tree_add_bool(row, "draining", queue->origin == QUEUE_DRAINING);
-}
-
-static void list_queue(const struct queue_view *queue, void *context)
-{
-    struct listing_call *listing = context;
-    const char *path = queue->spec->path;
-    struct tree *row = PAGING_FINDS(&listing->paging, path) ? paging_next(&listing->paging) : NULL;
-    if (!row)
-        return;
-    tree_add_text(row, "path", path);
-    tree_add_text(row, "name", queue->name);
-    tree_add_int(row, "depth", (int64_t)queue->depth);
-    tree_add_bool(row, "leaf", !queue->spec->is_parent);
-    api_write_quota(queue, row);
-    TREE_EACH (flavor, tree_get(row, "flavors")) {
-        for (const char *const *key = WORDS("allocated", "guaranteed", "max", "kept"); *key; key++)
-            tree_ensure(flavor, *key, TREE_MAP);
-    }
-    const struct queue_counts *counts = queue_counts_of(listing->counts, path);
-    tree_add_int(row, "running", (int64_t)counts->running);
-    tree_add_int(row, "waiting", (int64_t)counts->waiting);
-    tree_add_int(row, "jobs_admitted", (int64_t)counts->admitted_jobs);
-    tree_add_int(row, "jobs_waiting", (int64_t)counts->waiting_jobs);
-}
-
-static void get_queues(struct call *call, void *context UNUSED)
-{
-    struct listing_call listing;
-    if (!listing_begin(&listing, call, LIMIT_MAX))
-        return;
-    SCOPED(queue_count_table_clear) struct queue_count_table counts;
-    queue_count_table_fill(&counts, listing.site->shim, &call->visibility);
-    listing.counts = &counts;
-    shim_each_queue(listing.site->shim, &call->visibility, list_queue, &listing);
-    paging_end(&listing.paging);
 }
 
 static void offer_application(const struct application_view *view, void *context)
@@ -235,7 +192,13 @@ static void write_pod(const void *item, struct tree *row, void *context)
     tree_add_text(row, "application", pod.application);
     tree_add_text(row, "queue", pod.queue);
     tree_add_text(row, "state", state_of(&pod));
+    /* A dry run evicts nobody. */
+    tree_add_bool(row, "stopping",
+                  pod.is_terminating || (pod.is_being_evicted && !listing->site->dry_run));
     tree_add_text(row, "node", pod.node);
+    if (pod.node)
+        tree_add_bool(row, "node_ready",
+                      !core_node_is_unreachable(shim_core(listing->site->shim), pod.node));
     tree_add_text(row, "reason", pod.reason);
     tree_add_text(row, "message", pod.message);
     resources_write(pod.request, tree_add_map(row, "request"));
@@ -248,7 +211,7 @@ static void write_pod(const void *item, struct tree *row, void *context)
 static void get_pods(struct call *call, void *context UNUSED)
 {
     struct listing_call listing;
-    if (!is_either(call, "state", "waiting", "running") ||
+    if (!call_has_one_of(call, "state", WORDS("waiting", "running")) ||
         !listing_begin(&listing, call, LIMIT_MAX))
         return;
     shim_each_pod(listing.site->shim, &call->visibility, offer_pod, &listing);
@@ -307,7 +270,7 @@ static void list_job(const struct job_view *job, void *context)
 static void get_jobs(struct call *call, void *context UNUSED)
 {
     struct listing_call listing;
-    if (!is_either(call, "state", "waiting", "admitted") ||
+    if (!call_has_one_of(call, "state", WORDS("waiting", "admitted")) ||
         !listing_begin(&listing, call, LIMIT_MAX))
         return;
     SCOPED(time_views_drop) struct time_views *times = listing_add_times(&listing);
@@ -329,7 +292,11 @@ static void get_nodes(struct call *call, void *context)
         tree_add_text(row, "name", node.name);
         resources_write(&node.spec->allocatable, tree_add_map(row, "allocatable"));
         resources_write(node.usage, tree_add_map(row, "allocated"));
+        SCOPED(usage_parts_clear) struct usage_parts parts = {0};
+        core_add_node_parts(core, node.name, &parts);
+        lists_write_parts(&parts, row);
         add_stranded(core, &node, row);
+        tree_add_bool(row, "ready", !node.spec->is_unreachable);
         tree_add_bool(row, "cordoned", node.spec->cordon.count > 0);
         tree_add_int(row, "pods", (int64_t)node.pods);
     }
@@ -344,11 +311,13 @@ static void list_decision(const struct decision *decision, void *context)
     bool is_job = decision->kind != KIND_POD;
     const char *verb = verbs[is_job][decision->evicts];
     if ((is_job && !listing->wants_jobs) || !visibility_includes(visibility, decision->namespace) ||
-        !is_in_scope(listing, decision->namespace, decision->queue) ||
-        !PAGING_FINDS(&listing->paging, verb, decision->namespace, decision->name, decision->node,
-                      decision->queue))
+        !is_in_scope(listing, decision->namespace, decision->queue))
         return;
-    struct tree *row = paging_next(&listing->paging);
+    SCOPED_TEXT char *key = xasprintf("%s/%s", decision->namespace, decision->name);
+    struct tree *row = PAGING_FINDS(&listing->paging, verb, key, decision->node, decision->queue,
+                                    decision->application)
+                           ? paging_next(&listing->paging)
+                           : NULL;
     if (!row)
         return;
     SCOPED_TEXT char *message = decision_message(decision, visibility);
@@ -366,7 +335,8 @@ static void list_decision(const struct decision *decision, void *context)
 static void get_decisions(struct call *call, void *context UNUSED)
 {
     struct listing_call listing;
-    if (!is_either(call, "jobs", "true", "false") || !listing_begin(&listing, call, LIMIT_MAX))
+    if (!call_has_one_of(call, "jobs", WORDS("true", "false")) ||
+        !listing_begin(&listing, call, LIMIT_MAX))
         return;
     listing.wants_jobs = text_equal(call_parameter(call, "jobs"), "true");
     journal_visit(listing.site->journal, list_decision, &listing);
@@ -390,6 +360,8 @@ static void get_history(struct call *call, void *context)
             struct tree *json = tree_add_map(points, NULL);
             site_add_time(site, json, "at_s", point->at_ms);
             resources_write(&point->usage, tree_add_map(json, "allocated"));
+            if (!resources_within(&point->peak, &point->usage))
+                resources_write(&point->peak, tree_add_map(json, "peak"));
         }
     }
     paging_end(&paging);
@@ -399,12 +371,15 @@ void api_add_routes(struct site *site, struct router *router)
 {
     enum { SCANS = ROUTE_LEADER | ROUTE_SCANS };
     static const struct route routes[] = {
+        {"GET", "/api/v1/ping", get_ping, 0},
         {"GET", "/api/v1/summary", get_summary, SCANS},
-        {"GET", "/api/v1/queues", get_queues, SCANS},
+        {"GET", "/api/v1/queues", queues_get, SCANS},
         {"GET", "/api/v1/applications", get_applications, SCANS | ROUTE_FORESEES},
         {"GET", "/api/v1/jobs", get_jobs, SCANS | ROUTE_FORESEES},
         {"GET", "/api/v1/pods", get_pods, SCANS | ROUTE_FORESEES},
         {"GET", "/api/v1/nodes", get_nodes, SCANS},
+        {"GET", "/api/v1/racks", racks_get, SCANS},
+        {"GET", "/api/v1/timeline", schedule_get, SCANS | ROUTE_FORESEES},
         {"GET", "/api/v1/decisions", get_decisions, ROUTE_LEADER},
         {"GET", "/api/v1/history", get_history, ROUTE_LEADER},
     };

@@ -1,5 +1,7 @@
 #include "web/paging.h"
 
+#include <ctype.h>
+
 #include "base/text.h"
 #include "web/site.h"
 
@@ -15,9 +17,22 @@ static bool read_number(struct call *call, const char *name, size_t most, size_t
     return true;
 }
 
+/* A name that is pasted often comes with a space. Words that do not fit are cut or left out. */
+static void read_words(struct paging *paging, const char *search)
+{
+    size_t size = 0;
+    for (; *search && size < SEARCH_SIZE - 2; search++) {
+        if (!isspace((unsigned char)*search))
+            paging->words[size++] = *search;
+        else if (size && paging->words[size - 1])
+            size++;
+    }
+}
+
 bool paging_begin(struct paging *paging, struct call *call, size_t limit_max)
 {
-    *paging = (struct paging){call, LIMIT_DEFAULT, .search = call_parameter(call, "q")};
+    *paging = (struct paging){call, LIMIT_DEFAULT};
+    read_words(paging, text_or(call_parameter(call, "q"), ""));
     if (!read_number(call, "limit", limit_max, &paging->limit) ||
         !read_number(call, "offset", INT32_MAX, &paging->offset))
         return false;
@@ -28,11 +43,14 @@ bool paging_begin(struct paging *paging, struct call *call, size_t limit_max)
 
 bool paging_finds(const struct paging *paging, const char *const *texts, size_t count)
 {
-    for (size_t i = 0; paging->search && i < count; i++) {
-        if (texts[i] && strcasestr(texts[i], paging->search))
-            return true;
+    for (const char *word = paging->words; *word; word += strlen(word) + 1) {
+        size_t i = 0;
+        while (i < count && !(texts[i] && strcasestr(texts[i], word)))
+            i++;
+        if (i == count)
+            return false;
     }
-    return !paging->search;
+    return true;
 }
 
 struct tree *paging_next(struct paging *paging)

@@ -5,7 +5,7 @@
 #include "base/k8s/field.h"
 #include "web/call.h"
 
-enum { LIMIT_DEFAULT = 200, LIMIT_MAX = 1000 };
+enum { LIMIT_DEFAULT = 200, LIMIT_MAX = 1000, SEARCH_SIZE = 512 };
 
 struct keyed {
     const char *key;
@@ -15,7 +15,7 @@ struct keyed {
 struct paging {
     struct call *call;
     size_t limit, offset, total;
-    const char *search;
+    char words[SEARCH_SIZE]; /* Of `q`. Each ends with a NUL, and an empty one ends them. */
     struct tree *answer, *items;
 
     /* These are used for items that come in no order. */
@@ -25,7 +25,7 @@ struct paging {
 
 /* If a parameter is bad, it answers the call and returns false. */
 bool paging_begin(struct paging *paging, struct call *call, size_t limit_max);
-/* Whether one of the texts, each of which may be NULL, contains the search string. */
+/* Whether each word of the search is in one of the texts, which may be NULL. */
 bool paging_finds(const struct paging *paging, const char *const *texts, size_t count);
 #define PAGING_FINDS(paging, ...)                                                                  \
     paging_finds(paging, (const char *const[]){__VA_ARGS__},                                       \

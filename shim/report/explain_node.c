@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "shim/report/explanation.h"
+#include "shim/report/explain_usage.h"
 
 #define ROOM "Room"
 #define STRANDED "Stranded accelerators"
@@ -42,7 +42,8 @@ static void add_pods(struct explanation *explanation, const struct node_view *no
         SCOPED_TEXT char *text =
             xasprintf("takes %s, %s %s%s.", text_or(request.data, "no resources"),
                       pod->queue ? "in" : "for", text_or(pod->queue, "another scheduler"),
-                      pod->is_being_evicted ? ", and is evicted" : "");
+                      pod->is_being_evicted ? ", and is evicted"
+                                            : (pod->is_terminating ? ", and is stopping" : ""));
         explanation_add_about(explanation, PODS, (struct link){"pod", pod->namespace, pod->name},
                               text);
     }
@@ -53,13 +54,7 @@ static void add_pods(struct explanation *explanation, const struct node_view *no
 
 static void add_spec(struct explanation *explanation, const struct node_view *node)
 {
-    VEC_EACH (room, &node->spec->allocatable) {
-        amount_t used = resources_get(node->usage, room->name);
-        explanation_add(explanation, ROOM, NO_LINK, "Of %s, %s of %s in use, %s free.", room->name,
-                        resource_format(room->name, used).text,
-                        resource_format(room->name, room->amount).text,
-                        resource_format(room->name, MAX(room->amount - used, 0)).text);
-    }
+    explanation_add_node_usage(explanation, ROOM, node);
     VEC_EACH (taint, &node->spec->taints)
         explanation_add(explanation, RULES, NO_LINK, "Taint %s%s%s", taint->key,
                         text_is_empty(taint->value) ? "" : "=", text_or(taint->value, ""));
@@ -121,6 +116,13 @@ static void add_note(const struct note *note, void *context)
     explanation_add_note(note, explanation);
 }
 
+static const char *state_of(const struct node_spec *spec)
+{
+    if (spec->is_unreachable)
+        return spec->cordon.count ? "NotReady and cordoned" : "NotReady";
+    return spec->cordon.count ? "Cordoned" : "Schedulable";
+}
+
 struct tree *explain_node(const struct explain_query *query, const char *name)
 {
     struct node_view node;
@@ -129,8 +131,7 @@ struct tree *explain_node(const struct explain_query *query, const char *name)
     struct explanation explanation = explanation_begin(
         query, NODE_LINK(name),
         WORDS(ROOM, STRANDED, DEVICES, WAITING_JOBS, WAITING, PODS, RULES, DECISIONS_TITLE));
-    explanation_summarise(&explanation, "%s, with %zu pod%s%s",
-                          node.spec->cordon.count ? "Cordoned" : "Schedulable", node.pods,
+    explanation_summarise(&explanation, "%s, with %zu pod%s%s", state_of(node.spec), node.pods,
                           plural(node.pods), node.reservations ? " and room held for more" : "");
     add_spec(&explanation, &node);
     add_stranded(&explanation, name);

@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "shim/report/explanation.h"
+#include "shim/report/explain_usage.h"
 
 #define QUOTA "Quota"
 #define ABOVE "Limits above it"
@@ -18,34 +18,6 @@ struct census_of_queue {
     struct waiting_counts counts;
     VEC(struct user_of_queue) users;
 };
-
-static void add_bound(struct buffer *text, const char *word, const resources_t *bounds, atom_t name)
-{
-    if (resources_find(bounds, name))
-        buffer_printf(text, ", %s %s", resource_format(name, resources_get(bounds, name)).text,
-                      word);
-}
-
-static void add_quota(struct explanation *explanation, const struct queue_view *queue)
-{
-    const struct quota *quota = &queue->spec->quota;
-    SCOPED(resources_clear) resources_t all = {0};
-    resources_raise(&all, queue->usage);
-    resources_raise(&all, &quota->guaranteed);
-    resources_raise(&all, &quota->max);
-    VEC_EACH (entry, &all) {
-        SCOPED_BUFFER struct buffer text = {0};
-        add_bound(&text, "guaranteed", &quota->guaranteed, entry->name);
-        add_bound(&text, "never lent", &quota->kept, entry->name);
-        add_bound(&text, "at most", &quota->max, entry->name);
-        explanation_add(explanation, QUOTA, NO_LINK, "Of %s, %s in use%s.", entry->name,
-                        resource_format(entry->name, resources_get(queue->usage, entry->name)).text,
-                        buffer_text(&text));
-    }
-    if (quota->max_applications)
-        explanation_add(explanation, QUOTA, NO_LINK, "Of applications, %zu run, %lld at most.",
-                        queue->running_applications, (long long)quota->max_applications);
-}
 
 static void add_ancestors(struct explanation *explanation, const char *path)
 {
@@ -208,7 +180,7 @@ struct tree *explain_queue(const struct explain_query *query, const char *path)
                           queue.spec->traits.stop ? ", and stopped" : "", census.counts.running,
                           census.counts.waiting, text_or(of_jobs, ""),
                           query->visibility->sees_all ? "" : " in your namespaces");
-    add_quota(&explanation, &queue);
+    explanation_add_queue_usage(&explanation, QUOTA, &queue);
     add_ancestors(&explanation, path);
     explanation_add_queue_times(&explanation, path);
     explanation_add_waiting(&explanation, WAITING_PODS_TITLE, &census.counts);

@@ -29,7 +29,7 @@ struct pod_view {
     const resources_t *request;
     int32_t priority;
     int64_t created_ms, bound_ms;
-    bool is_being_evicted;
+    bool is_being_evicted, is_terminating;
 };
 
 struct application_view {

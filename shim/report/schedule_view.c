@@ -1,0 +1,210 @@
+#include "shim/report/schedule_view.h"
+
+#include "base/text.h"
+#include "core/standing.h"
+#include "shim/apps/job.h"
+#include "shim/report/time_view.h"
+
+struct span_key {
+    const void *work; /* The job, or the application. */
+    int64_t state, start_ms;
+};
+
+struct keyed_span {
+    struct span span; /* This comes first, so that freeing the span frees the whole. */
+    struct span_key key;
+};
+
+struct gathering {
+    struct schedule_view *view;
+    struct shim *shim;
+    const struct visibility *visibility;
+    const char *queue, *namespace;
+    struct time_views *times;
+    struct map by_key;
+    VEC(struct reservation_view) reservations;
+};
+
+/* A pod of a job that is queued whole is shown as part of that job. */
+static const struct job *whole_job_of(const struct shim *shim, const struct pod *pod)
+{
+    const struct job *job = job_of(shim, pod);
+    return job && job->application && job_is_active(job) && !job->application->has_groups ? job
+                                                                                          : NULL;
+}
+
+static const struct object *work_of(const struct shim *shim, const struct object *owner)
+{
+    const struct job *job = as_job(owner) ? NULL : whole_job_of(shim, (const struct pod *)owner);
+    return job ? &job->object : owner;
+}
+
+static struct work_name name_of(const struct object *object)
+{
+    return (struct work_name){object->kind, object->namespace, object->name, object->key};
+}
+
+static void keep_reservation(const struct reservation_view *view, void *context)
+{
+    struct gathering *gathering = context;
+    VEC_PUSH(&gathering->reservations, *view);
+    gathering->reservations.items[gathering->reservations.count - 1].owner =
+        (void *)work_of(gathering->shim, view->owner);
+}
+
+static bool is_wanted(const struct gathering *gathering, const char *namespace, const char *queue)
+{
+    return queue && (!gathering->queue || queue_path_is_within(queue, gathering->queue)) &&
+           (!gathering->namespace || text_equal(namespace, gathering->namespace));
+}
+
+/* Adds the draft to the span that has this key, which is made if need be. */
+static struct span *add_span(struct gathering *gathering, struct span_key key,
+                             const struct span *draft)
+{
+    struct keyed_span *keyed = map_get_bytes(&gathering->by_key, &key, sizeof key);
+    if (!keyed) {
+        keyed = xmalloc(sizeof *keyed);
+        *keyed = (struct keyed_span){*draft, key};
+        map_put_bytes(&gathering->by_key, &keyed->key, sizeof key, keyed);
+        VEC_PUSH(&gathering->view->spans, &keyed->span);
+        return &keyed->span;
+    }
+    struct span *span = &keyed->span;
+    span->pods += draft->pods;
+    span->start_ms = MIN(span->start_ms, draft->start_ms);
+    span->end_ms = MAX(span->end_ms, draft->end_ms);
+    span->reserved_nodes += draft->reserved_nodes;
+    if (strcmp(draft->subject.name, span->subject.name) < 0) {
+        span->subject = draft->subject;
+        span->passed = draft->passed;
+    }
+    return span;
+}
+
+/* Returns false, and counts it, if nothing is known of its start. */
+static bool time_waiter(struct gathering *gathering, const struct object *waiter,
+                        struct time_view time, struct span *draft)
+{
+    const struct reservation_view *reservation =
+        VEC_FIND(each, &gathering->reservations, each->owner == waiter);
+    if (!reservation && !time.start_ms) {
+        gathering->view->unknown_starts++;
+        return false;
+    }
+    draft->state = reservation ? SPAN_RESERVED : SPAN_EXPECTED;
+    draft->reserved_nodes = reservation ? reservation->nodes : 0;
+    draft->start_ms = time.start_ms || !reservation ? time.start_ms : reservation->start_ms;
+    draft->end_ms =
+        draft->start_ms != NEVER && time.limit_ms ? draft->start_ms + time.limit_ms : NEVER;
+    return true;
+}
+
+static void note_backfill(const struct gathering *gathering, const struct pod *pod,
+                          const struct started_work *work, struct span *draft)
+{
+    const struct object *passed = pod->info ? core_passed_reservation(pod->info, work) : NULL;
+    if (!passed)
+        return;
+    draft->state = SPAN_BACKFILL;
+    if (visibility_includes(gathering->visibility, passed->namespace))
+        draft->passed = name_of(work_of(gathering->shim, passed));
+}
+
+static void add_job(const struct job_view *view, void *context)
+{
+    struct gathering *gathering = context;
+    const struct job *job = as_job(view->job);
+    if (!is_wanted(gathering, view->namespace, view->queue) || job->application->has_groups)
+        return;
+    struct time_view time = time_view_of_job(gathering->times, view->job);
+    struct span draft = {name_of(view->job), view->application, view->queue, .pods = view->pods};
+    if (view->is_admitted) {
+        struct started_work work = {view->name, view->priority,
+                                    MAX(view->created_ms, job->queued_ms), job->stage_since_ms};
+        draft.start_ms = work.started_ms;
+        draft.end_ms = time.stops_at_ms ? time.stops_at_ms : NEVER;
+        for (const struct pod *pod = NULL; !draft.passed.name && (pod = job_next_pod(job, pod));)
+            note_backfill(gathering, pod, &work, &draft);
+    } else if (!time_waiter(gathering, view->job, time, &draft)) {
+        return;
+    }
+    job_view_add_request(view, &add_span(gathering, (struct span_key){job}, &draft)->request);
+}
+
+/* Only a gang's leader has the reservation, which is for all its members. */
+static void share_reservations(struct gathering *gathering, const struct pod *pod,
+                               struct span *draft)
+{
+    VEC_EACH (each, &gathering->reservations) {
+        const struct pod *leader = as_job(each->owner) ? NULL : each->owner;
+        if (leader && leader != pod && leader->application == pod->application &&
+            pod->application->is_gang && draft->state == SPAN_EXPECTED &&
+            time_view_of_pod(gathering->times, leader).start_ms == draft->start_ms)
+            draft->state = SPAN_RESERVED;
+    }
+}
+
+static void add_pod(const struct pod_view *view, void *context)
+{
+    struct gathering *gathering = context;
+    const struct pod *pod = view->pod;
+    if (!view->application || !is_wanted(gathering, view->namespace, view->queue) ||
+        whole_job_of(gathering->shim, pod))
+        return;
+    struct time_view time = time_view_of_pod(gathering->times, pod);
+    struct span draft = {name_of(&pod->object), view->application, view->queue, .pods = 1};
+    if (view->node) {
+        struct started_work work = {view->name, view->priority, view->created_ms,
+                                    MAX(view->bound_ms, view->created_ms)};
+        draft.start_ms = work.started_ms;
+        draft.end_ms = time.stops_at_ms ? time.stops_at_ms : NEVER;
+        note_backfill(gathering, pod, &work, &draft);
+    } else if (time_waiter(gathering, &pod->object, time, &draft)) {
+        share_reservations(gathering, pod, &draft);
+    } else {
+        return;
+    }
+    struct span_key key = {pod->application, draft.state, view->node ? 0 : draft.start_ms};
+    resources_add(&add_span(gathering, key, &draft)->request, view->request, 1);
+}
+
+static bool waits(const struct span *span)
+{
+    return span->state >= SPAN_RESERVED;
+}
+
+/* What ends comes before what starts in its room. Work that never ends comes last of all. */
+static int compare_spans(const void *left, const void *right)
+{
+    const struct span *a = *(void *const *)left, *b = *(void *const *)right;
+    int64_t next_a = waits(a) ? MIN(a->start_ms, NEVER - 1) : a->end_ms,
+            next_b = waits(b) ? MIN(b->start_ms, NEVER - 1) : b->end_ms;
+    return FIRST_DIFFERENCE(
+        COMPARE(next_a, next_b), COMPARE(a->state, b->state), COMPARE(a->start_ms, b->start_ms),
+        strcmp(a->subject.key, b->subject.key), COMPARE(a->subject.kind, b->subject.kind));
+}
+
+void schedule_view_fill(struct schedule_view *view, struct shim *shim,
+                        const struct visibility *visibility, const char *queue,
+                        const char *namespace, int64_t now_ms)
+{
+    *view = (struct schedule_view){0};
+    SCOPED(time_views_drop) struct time_views *times = time_views_new(shim, visibility, now_ms);
+    struct gathering gathering = {view, shim, visibility, queue, namespace, times};
+    core_visit_reservations(shim->core, keep_reservation, &gathering);
+    shim_each_job(shim, visibility, add_job, &gathering);
+    shim_each_pod(shim, visibility, add_pod, &gathering);
+    VEC_SORT(&view->spans, compare_spans);
+    map_clear(&gathering.by_key);
+    VEC_CLEAR(&gathering.reservations);
+}
+
+void schedule_view_clear(struct schedule_view *view)
+{
+    VEC_EACH (span, &view->spans) {
+        resources_clear(&(*span)->request);
+        free(*span);
+    }
+    VEC_CLEAR(&view->spans);
+}
