@@ -52,7 +52,7 @@ dist_completion_DATA = deploy/completion/monoq
 EXTRA_DIST = autogen.sh .ci .clang-format .clang-tidy .flake8 deploy docs examples scripts \
 	bench/backlog.py bench/busy.py bench/jobs.py bench/cohorts.py bench/audit.py bench/idle.py bench/simulate.py bench/validate.py bench/preempt.py bench/race.py bench/reload.py \
 	bench/workloads.py tests/device_manifests.py tests/group_manifests.py tests/job_manifests.py tests/kueue_manifests.py \
-	tests/cli tests/live tests/control_plane.py tests/manifests.py tests/takeover_manifests.py tests/run \
+	tests/cli tests/live tests/control_plane.py tests/manifests.py tests/manual.py tests/takeover_manifests.py tests/run \
 	.dockerignore Dockerfile debian bench/failover.py bench/soak.py \
 	tests/rest.py bench/moves.py bench/observed.py bench/packing.py bench/waits.py tests/timed_manifests.py \
 	web/page package.json package-lock.json tests/page
@@ -101,6 +101,9 @@ check-local: monoq tests/unit/run $(if $(ONLY),,check-sim check-findings)
 check-fast: monoq tests/unit/run tests/sim/run
 	$(call unit_and_cli,$(if $(ONLY),,--fast))
 	$(if $(ONLY),,$(SEARCH) 0:50)
+
+update-manual: monoq
+	MONOQ=./monoq $(PYTHON) -B $(srcdir)/tests/manual.py
 
 check-unit: tests/unit/run
 	tests/unit/run $(ONLY)
@@ -194,4 +197,4 @@ lint: monoq
 	    -Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES)
 
 .PHONY: bench check-cli check-fast check-live check-live-sanitize check-page check-sanitize \
-	check-unit format lint programs programs-sanitize soak-live soak-live-sanitize
+	check-unit format lint programs programs-sanitize soak-live soak-live-sanitize update-manual
