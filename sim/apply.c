@@ -2,6 +2,7 @@
  * give. */
 #include "base/os/log.h"
 #include "sim/devices.h"
+#include "sim/loads.h"
 
 /* Something that is due at a time: a manifest to apply, an object to delete, or a restart. */
 struct timed_manifest {
@@ -47,25 +48,29 @@ static void collect_orphan(struct sim *sim, struct entry *pod)
     pod_delete(sim, pod, SIM_DELETED, 0);
 }
 
-static void delete_contents(struct sim *sim, const struct entry *entry)
+/* Deleting one object may delete others, so these two gather them first. */
+static void collect_orphans(struct sim *sim, const struct entry *node)
+{
+    SCOPED(entries_clear) entries_t pods = {0};
+    LIST_EACH (share, &load_of(sim, node->name)->shares, struct share, link) {
+        if (share->pod->pod->node)
+            VEC_PUSH(&pods, share->pod);
+    }
+    VEC_SORT(&pods, entries_compare_ages);
+    VEC_EACH (pod, &pods)
+        collect_orphan(sim, *pod);
+}
+
+static void delete_contents(struct sim *sim, const struct entry *namespace)
 {
     for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
-        if (entry->kind == KIND_NODE && kind != KIND_POD)
-            continue;
-        /* Deleting one object may delete others, so gather them first. */
-        VEC(struct entry *) to_delete = {0};
+        SCOPED(entries_clear) entries_t contents = {0};
         LIST_EACH (each, &sim->stored[kind], struct entry, stored) {
-            if (text_equal(entry->kind == KIND_NODE ? each->pod->node : each->namespace,
-                           entry->name))
-                VEC_PUSH(&to_delete, each);
+            if (text_equal(each->namespace, namespace->name))
+                VEC_PUSH(&contents, each);
         }
-        VEC_EACH (each, &to_delete) {
-            if (entry->kind == KIND_NODE)
-                collect_orphan(sim, *each);
-            else
-                sim_delete(sim, *each);
-        }
-        VEC_CLEAR(&to_delete);
+        VEC_EACH (each, &contents)
+            sim_delete(sim, *each);
     }
 }
 
@@ -80,9 +85,11 @@ void sim_delete(struct sim *sim, struct entry *entry)
     if (entry->kind == KIND_RESOURCE_CLAIM && claim_defer_deletion(sim, entry))
         return;
     entry_remove(sim, entry);
-    if (entry->kind == KIND_NODE)
+    if (entry->kind == KIND_NODE) {
         drivers_leave_node(sim, entry);
-    if (entry->kind == KIND_NODE || entry->kind == KIND_NAMESPACE)
+        collect_orphans(sim, entry);
+    }
+    if (entry->kind == KIND_NAMESPACE)
         delete_contents(sim, entry);
     if (entry->kind == KIND_PVC)
         pvc_release_volume(sim, entry);
@@ -150,9 +157,9 @@ static void update(struct sim *sim, struct entry *entry, struct timed_manifest *
     entry_set_tree(sim, entry, packed_tree_take(&timed->manifest));
     entry_rejoin_family(sim, entry);
     replica_sets_after_change(sim, entry, before);
-    entry_changed(sim, entry);
     if (entry->pod)
         pod_review(sim, entry);
+    entry_changed(sim, entry);
 }
 
 /* Wakes the controllers that may have waited for the manifest. */

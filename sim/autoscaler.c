@@ -5,10 +5,12 @@
  * grows. A node that stays empty is removed, unless it is annotated to stay. */
 #include "sim/autoscaler.h"
 
+#include "base/counts.h"
 #include "base/k8s/field.h"
 #include "base/text.h"
 #include "base/times.h"
 #include "sim/controllers.h"
+#include "sim/demand.h"
 #include "sim/devices.h"
 
 #define DEFAULT_BOOT_MS MINUTE_MS
@@ -18,10 +20,13 @@
 enum { EXPENDABLE_PRIORITY_CUTOFF = -10 };
 
 struct pool_node {
-    struct list_link link;
+    struct list_link link, by_pool, by_name;
     char *pool;
-    struct tree *tree; /* The node's manifest, while it boots. */
+    struct tree *tree; /* The node's manifest and its facts, while it boots. */
+    struct node_facts *facts;
     char *name;
+    const struct load *load;
+    bool is_lost;
     struct timer timer; /* Fires when the node has booted, or has been empty for long enough. */
 };
 
@@ -35,7 +40,10 @@ static void pool_node_free(struct sim *sim, struct pool_node *node)
 {
     list_remove(&node->link);
     timer_cancel(&sim->timers, &node->timer);
+    multimap_remove(&node->by_pool);
+    multimap_remove(&node->by_name);
     tree_free(node->tree);
+    node_facts_free(node->facts);
     free(node->pool);
     free(node->name);
     free(node);
@@ -43,10 +51,7 @@ static void pool_node_free(struct sim *sim, struct pool_node *node)
 
 static int64_t size_of(const struct sim *sim, const char *pool)
 {
-    int64_t size = 0;
-    LIST_EACH (node, &sim->pool_nodes, struct pool_node, link)
-        size += text_equal(node->pool, pool);
-    return size;
+    return (int64_t)multimap_get(&sim->autoscaler.nodes_by_pool, pool, strlen(pool))->count;
 }
 
 static struct tree *draft_node(const struct sim *sim, const struct entry *pool, uint64_t number)
@@ -101,17 +106,26 @@ static void boot(struct timer *timer, void *context)
         publish_slices(context, node);
     }
     node->tree = NULL;
+    node_facts_free(node->facts);
+    node->facts = NULL;
 }
 
-/* Takes over the tree. */
-static void order_node(struct sim *sim, struct entry *pool, struct tree *tree, int64_t boot_ms)
+/* Takes over the tree and its facts. */
+static void order_node(struct sim *sim, struct entry *pool, struct tree *tree,
+                       struct node_facts *facts, int64_t boot_ms)
 {
     struct pool_node *node = xmalloc(sizeof *node);
     *node = (struct pool_node){.pool = xstrdup(pool->name),
                                .tree = tree,
-                               .name = xstrdup(tree_text_at(tree, "metadata.name"))};
+                               .facts = facts,
+                               .name = xstrdup(facts->name),
+                               .load = load_of(sim, facts->name)};
     pool->memory->names_drawn++;
-    list_append(&sim->pool_nodes, &node->link);
+    list_append(&sim->autoscaler.nodes, &node->link);
+    multimap_add(&sim->autoscaler.nodes_by_pool, node->pool, strlen(node->pool), &node->by_pool);
+    multimap_add(&sim->autoscaler.nodes_by_name, node->name, strlen(node->name), &node->by_name);
+    /* Its pool may list its name as lost already. */
+    sim->autoscaler.may_have_lost_nodes = true;
     if (boot_ms)
         timer_set(&sim->timers, &node->timer, sim->now_ms + boot_ms, boot);
     else
@@ -126,26 +140,30 @@ static void remove_node(struct sim *sim, struct pool_node *node)
         sim_delete(sim, entry);
 }
 
-static bool is_lost(const struct entry *pool, const struct pool_node *node)
+static void mark_lost_nodes(const struct sim *sim, const struct entry *pool)
 {
-    TREE_EACH (name, tree_at(entry_tree(pool), "spec.lost")) {
-        if (text_equal(tree_text(name), node->name))
-            return true;
+    TREE_EACH (item, tree_at(entry_tree(pool), "spec.lost")) {
+        const char *name = text_or(tree_text(item), "");
+        LIST_EACH (node, multimap_get(&sim->autoscaler.nodes_by_name, name, strlen(name)),
+                   struct pool_node, by_name)
+            node->is_lost |= text_equal(node->pool, pool->name);
     }
-    return false;
 }
 
 static void drop_lost_nodes(struct sim *sim)
 {
-    LIST_EACH (node, &sim->pool_nodes, struct pool_node, link) {
+    LIST_EACH (pool, &sim->stored[KIND_NODE_POOL], struct entry, stored)
+        mark_lost_nodes(sim, pool);
+    LIST_EACH (node, &sim->autoscaler.nodes, struct pool_node, link) {
         const struct entry *pool = entry_find(sim, KIND_NODE_POOL, NULL, node->pool);
         bool is_gone = !node->tree && !entry_find(sim, KIND_NODE, NULL, node->name);
         /* If a pool's max was lowered, as in a stock-out, the nodes that were still booting fail
          * too. */
-        if (!pool || is_gone || is_lost(pool, node) ||
+        if (!pool || is_gone || node->is_lost ||
             (node->tree && size_of(sim, node->pool) > number_at(entry_tree(pool), "spec.max", 0)))
             remove_node(sim, node);
     }
+    sim->autoscaler.may_have_lost_nodes = false;
 }
 
 static void pool_reconcile(struct sim *sim, struct entry *pool)
@@ -154,21 +172,15 @@ static void pool_reconcile(struct sim *sim, struct entry *pool)
         pool->memory->names_drawn ? duration_of(pool, "bootTime", DEFAULT_BOOT_MS) : 0;
     int64_t least =
         MIN(number_at(entry_tree(pool), "spec.min", 0), number_at(entry_tree(pool), "spec.max", 0));
-    for (int64_t size = size_of(sim, pool->name); size < least; size++)
-        order_node(sim, pool, draft_next_node(sim, pool), boot_ms);
+    for (int64_t size = size_of(sim, pool->name); size < least; size++) {
+        struct tree *node = draft_next_node(sim, pool);
+        order_node(sim, pool, node, node_facts_read(node), boot_ms);
+    }
 }
 
-bool pod_is_expendable(const struct entry *pod)
+bool pod_is_expendable(const struct tree *pod)
 {
-    return number_at(entry_tree(pod), "spec.priority", 0) < EXPENDABLE_PRIORITY_CUTOFF;
-}
-
-static bool is_demand(const struct entry *pod)
-{
-    const struct tree *condition = pod_condition(entry_tree(pod), "PodScheduled");
-    return pod_is_active(pod) && !pod->pod->node && !pod_is_expendable(pod) &&
-           text_equal(tree_text(tree_get(condition, "reason")), "Unschedulable") &&
-           text_is_empty(tree_text_at(entry_tree(pod), "status.nominatedNodeName"));
+    return number_at(pod, "spec.priority", 0) < EXPENDABLE_PRIORITY_CUTOFF;
 }
 
 static int compare_names(const void *left, const void *right)
@@ -176,46 +188,46 @@ static int compare_names(const void *left, const void *right)
     return strcmp((*(struct entry *const *)left)->key, (*(struct entry *const *)right)->key);
 }
 
-static int compare_priorities(const void *left, const void *right)
+static bool can_grow(const struct sim *sim, const struct entry *pool)
 {
-    int order = COMPARE(number_at(entry_tree(*(struct entry *const *)right), "spec.priority", 0),
-                        number_at(entry_tree(*(struct entry *const *)left), "spec.priority", 0));
-    return order ? order : compare_names(left, right);
+    return size_of(sim, pool->name) < number_at(entry_tree(pool), "spec.max", 0);
 }
 
 entries_t autoscaler_pools(const struct sim *sim)
 {
     entries_t pools = {0};
     LIST_EACH (pool, &sim->stored[KIND_NODE_POOL], struct entry, stored) {
-        if (size_of(sim, pool->name) < number_at(entry_tree(pool), "spec.max", 0))
+        if (can_grow(sim, pool))
             VEC_PUSH(&pools, pool);
     }
     VEC_SORT(&pools, compare_names);
     return pools;
 }
 
-struct packing *autoscaler_new_packing(const struct sim *sim)
+struct packing *autoscaler_new_packing(struct sim *sim)
 {
     struct packing *packing = packing_new(sim);
-    LIST_EACH (node, &sim->pool_nodes, struct pool_node, link) {
+    LIST_EACH (node, &sim->autoscaler.nodes, struct pool_node, link) {
         if (node->tree)
-            packing_try_new_node(packing, node->tree, NULL);
+            packing_try_new_node(packing, node->facts, NULL);
     }
     return packing;
 }
 
 bool autoscaler_buy_node(struct sim *sim, struct packing *packing, const entries_t *pools,
-                         const struct tree *pod)
+                         const struct packable_pod *pod)
 {
     VEC_EACH (pool, pools) {
-        if (size_of(sim, (*pool)->name) >= number_at(entry_tree(*pool), "spec.max", 0) ||
-            (tree_first(tree_at(pod, "spec.resourceClaims")) && !slices_of(*pool)))
+        if (!can_grow(sim, *pool) || (pod->wants->has_claims && !slices_of(*pool)))
             continue;
         struct tree *node = draft_next_node(sim, *pool);
-        if (packing_try_new_node(packing, node, pod)) {
-            order_node(sim, *pool, node, MAX(duration_of(*pool, "bootTime", DEFAULT_BOOT_MS), 1));
+        struct node_facts *facts = node_facts_read(node);
+        if (packing_try_new_node(packing, facts, pod)) {
+            order_node(sim, *pool, node, facts,
+                       MAX(duration_of(*pool, "bootTime", DEFAULT_BOOT_MS), 1));
             return true;
         }
+        node_facts_free(facts);
         tree_free(node);
     }
     return false;
@@ -223,35 +235,38 @@ bool autoscaler_buy_node(struct sim *sim, struct packing *packing, const entries
 
 void autoscaler_cancel_orders(struct sim *sim, size_t nodes_left)
 {
-    while (sim->pool_nodes.count > nodes_left) {
-        struct pool_node *node = CONTAINER_OF(sim->pool_nodes.last, struct pool_node, link);
+    while (sim->autoscaler.nodes.count > nodes_left) {
+        struct pool_node *node = CONTAINER_OF(sim->autoscaler.nodes.last, struct pool_node, link);
         entry_find(sim, KIND_NODE_POOL, NULL, node->pool)->memory->names_drawn--;
         pool_node_free(sim, node);
     }
 }
 
-static void grow_for(struct sim *sim, struct packing *packing, const entries_t *pools,
-                     struct entry *pod)
+/* Whether it would take a new node to start the pod. */
+static bool lacks_node(struct packing *packing, const struct entry *pod,
+                       const struct packable_pod *packable)
 {
     /* A pod with rules that the packing does not know gets one new node at most. */
-    bool is_opaque = packing_is_opaque(entry_tree(pod));
-    if (!packing_place(packing, entry_tree(pod), is_opaque) && !(is_opaque && pod->bought_a_node))
-        pod->bought_a_node |= autoscaler_buy_node(sim, packing, pools, entry_tree(pod));
+    bool is_opaque = packable->wants->is_opaque;
+    return !packing_place(packing, packable, is_opaque) && !(is_opaque && pod->bought_a_node);
 }
 
 static void grow(struct sim *sim)
 {
-    SCOPED(entries_clear) entries_t pods = {0}, pools = autoscaler_pools(sim);
-    LIST_EACH (pod, &sim->stored[KIND_POD], struct entry, stored) {
-        if (is_demand(pod))
-            VEC_PUSH(&pods, pod);
-    }
-    if (!pods.count || !pools.count)
+    SCOPED(entries_clear) entries_t pools = autoscaler_pools(sim);
+    if (!pools.count || !demand_first(sim))
         return;
-    VEC_SORT(&pods, compare_priorities);
+    SCOPED(counts_clear) struct counts refused = {0}; /* The wants that no pool can meet. */
     struct packing *packing = autoscaler_new_packing(sim);
-    VEC_EACH (pod, &pods)
-        grow_for(sim, packing, &pools, *pod);
+    for (struct demand *demand = demand_first(sim); demand; demand = demand_next(demand)) {
+        const struct packable_pod *pod = demand_read(sim, demand);
+        if (!lacks_node(packing, demand->pod, pod) || counts_get(&refused, pod->wants))
+            continue;
+        if (autoscaler_buy_node(sim, packing, &pools, pod))
+            demand->pod->bought_a_node = true;
+        else
+            counts_add(&refused, pod->wants, 1);
+    }
     packing_free(packing);
 }
 
@@ -272,34 +287,29 @@ static void retire(struct timer *timer, void *context)
         remove_node(sim, node);
 }
 
+static int64_t unneeded_ms(const struct sim *sim, const struct pool_node *node)
+{
+    const struct entry *pool = entry_find(sim, KIND_NODE_POOL, NULL, node->pool);
+    return MAX(duration_of(pool, "unneededTime", DEFAULT_UNNEEDED_MS), 1);
+}
+
 static void time_empty_nodes(struct sim *sim)
 {
-    SCOPED(map_clear) struct map occupied = {0};
-    LIST_EACH (pod, &sim->stored[KIND_POD], struct entry, stored) {
-        const char *node =
-            text_or(pod->pod->node, tree_text_at(entry_tree(pod), "status.nominatedNodeName"));
-        if (node && !pod->finished && !pod_is_expendable(pod) &&
-            !text_equal(tree_text(tree_get(object_controller(entry_tree(pod)), "kind")),
-                        "DaemonSet"))
-            map_put(&occupied, node, pod);
-    }
-    LIST_EACH (node, &sim->pool_nodes, struct pool_node, link) {
-        const struct entry *pool = entry_find(sim, KIND_NODE_POOL, NULL, node->pool);
+    LIST_EACH (node, &sim->autoscaler.nodes, struct pool_node, link) {
         if (node->tree)
             continue;
-        if (map_get(&occupied, node->name) || must_stay(sim, node))
+        if (node->load->occupants || must_stay(sim, node))
             timer_cancel(&sim->timers, &node->timer);
         else if (!timer_is_set(&node->timer))
-            timer_set(&sim->timers, &node->timer,
-                      sim->now_ms + MAX(duration_of(pool, "unneededTime", DEFAULT_UNNEEDED_MS), 1),
-                      retire);
+            timer_set(&sim->timers, &node->timer, sim->now_ms + unneeded_ms(sim, node), retire);
     }
 }
 
 void autoscaler_mend(struct sim *sim)
 {
     sim->cluster.lacks_autoscaler = !sim->stored[KIND_NODE_POOL].count;
-    drop_lost_nodes(sim);
+    if (sim->autoscaler.may_have_lost_nodes)
+        drop_lost_nodes(sim);
     LIST_EACH (pool, &sim->stored[KIND_NODE_POOL], struct entry, stored)
         pool_reconcile(sim, pool);
 }
@@ -315,6 +325,8 @@ void autoscaler_scan(struct sim *sim)
 
 void autoscaler_clear(struct sim *sim)
 {
-    LIST_EACH (node, &sim->pool_nodes, struct pool_node, link)
+    LIST_EACH (node, &sim->autoscaler.nodes, struct pool_node, link)
         pool_node_free(sim, node);
+    demand_clear(sim);
+    map_clear(&sim->autoscaler.wants);
 }

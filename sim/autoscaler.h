@@ -7,10 +7,10 @@
 /* Returns the pools that can grow, in the order in which they are tried. */
 entries_t autoscaler_pools(const struct sim *sim);
 /* Returns a packing that also has the nodes that are booting. */
-struct packing *autoscaler_new_packing(const struct sim *sim);
+struct packing *autoscaler_new_packing(struct sim *sim);
 /* Orders a node from the first pool whose node takes the pod, and packs the pod onto it. */
 bool autoscaler_buy_node(struct sim *sim, struct packing *packing, const entries_t *pools,
-                         const struct tree *pod);
+                         const struct packable_pod *pod);
 /* Takes back the latest orders, until the pools have this many nodes in all. */
 void autoscaler_cancel_orders(struct sim *sim, size_t nodes_left);
 

@@ -1,6 +1,7 @@
 /* The DaemonSet controller. */
 #include "base/k8s/field_match.h"
 #include "sim/controllers.h"
+#include "sim/loads.h"
 
 #define REQUIRED "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution"
 
@@ -47,19 +48,13 @@ static void eligibility_clear(struct eligibility *eligibility)
 }
 
 /* A taint keeps a new pod off the node, but evicts nothing. */
-static bool belongs_on(const struct eligibility *eligibility, const struct entry *node,
-                       bool is_there)
+static bool belongs_on(struct sim *sim, const struct eligibility *eligibility,
+                       const struct entry *node, bool is_there)
 {
-    SCOPED(faults_clear) struct faults checked_already = {0};
-    SCOPED(labels_clear) labels_t labels = {0};
-    SCOPED(taints_clear) taints_t taints = {0};
-    field_labels(&checked_already, tree_get(entry_tree(node), "metadata"), "labels", &labels);
-    field_taints(&checked_already, tree_get(entry_tree(node), "spec"), "taints", &taints);
-    atom_t name = atom_new(node->name);
-    bool selected = selector_matches_node(&eligibility->selector, name, &labels) &&
-                    node_terms_match(&eligibility->terms, name, &labels);
-    atom_drop(name);
-    return selected && (is_there || !taints_barring(&taints, &eligibility->tolerations));
+    const struct node_facts *facts = load_node_facts(sim, load_of(sim, node->name));
+    return selector_matches_node(&eligibility->selector, facts->name, &facts->labels) &&
+           node_terms_match(&eligibility->terms, facts->name, &facts->labels) &&
+           (is_there || !taints_barring(&facts->taints, &eligibility->tolerations));
 }
 
 static const char *target_of(const struct entry *pod)
@@ -121,7 +116,8 @@ void daemon_set_reconcile(struct sim *sim, struct entry *set)
     controller_revision(sim, set, "");
     VEC_EACH (pod, &pods) {
         const struct entry *node = entry_find(sim, KIND_NODE, NULL, target_of(*pod));
-        if ((*pod)->finished || (node ? !belongs_on(&eligibility, node, true) : !(*pod)->pod->node))
+        if ((*pod)->finished ||
+            (node ? !belongs_on(sim, &eligibility, node, true) : !(*pod)->pod->node))
             pod_stop(sim, *pod, SIM_DELETED);
         if (node && !(*pod)->removed)
             map_put(&by_node, node->name, *pod);
@@ -129,7 +125,7 @@ void daemon_set_reconcile(struct sim *sim, struct entry *set)
     int64_t wanted = 0, ready = 0;
     LIST_EACH (node, &sim->stored[KIND_NODE], struct entry, stored) {
         const struct entry *pod = map_get(&by_node, node->name);
-        wanted += pod || (belongs_on(&eligibility, node, false) && create(sim, set, node));
+        wanted += pod || (belongs_on(sim, &eligibility, node, false) && create(sim, set, node));
         ready += pod && pod_is_ready(pod);
     }
     set->memory->has_had_pods = true;

@@ -1,6 +1,7 @@
 /* The Deployment and ReplicaSet controllers. */
 #include "base/k8s/field_match.h"
 #include "sim/controllers.h"
+#include "sim/selection.h"
 
 #define TEMPLATE_HASH "pod-template-hash"
 
@@ -24,17 +25,26 @@ void replica_set_reconcile(struct sim *sim, struct entry *set)
         active++;
 }
 
-static bool selects(const struct entry *set, const struct entry *pod)
+/* A manifest need not have a selector here, and one with neither that nor a hash takes no pod. */
+struct selector replica_set_selector(const struct entry *set)
 {
     SCOPED(faults_clear) struct faults unchecked = {0};
-    SCOPED(selector_clear) struct selector selector = {0};
-    SCOPED(labels_clear) labels_t labels = pod_labels(entry_tree(pod));
     const struct tree *spec = tree_get(entry_tree(set), "spec");
     const char *hash = object_label(tree_get(spec, "template"), TEMPLATE_HASH);
-    if (tree_get(spec, "selector"))
+    struct selector selector = {0};
+    if (tree_get(spec, "selector") || !hash)
         field_selector(&unchecked, spec, "selector", &selector);
-    return selector_matches(&selector, &labels) &&
-           (!hash || text_equal(hash, labels_lookup(&labels, TEMPLATE_HASH)));
+    if (hash)
+        atoms_add(&selector_require(&selector, TEMPLATE_HASH, OP_IN)->values, hash);
+    return selector;
+}
+
+/* One that would take no pod keeps those that it has. */
+static bool keeps(const struct entry *set, const struct entry *pod)
+{
+    SCOPED(labels_clear) labels_t labels = pod_labels(entry_tree(pod));
+    const struct selector *selector = &set->memory->selector;
+    return selector->matches_nothing || selector_matches(selector, &labels);
 }
 
 static void adopt(struct entry *pod, const struct entry *set)
@@ -46,16 +56,10 @@ static void adopt(struct entry *pod, const struct entry *set)
     tree_add_copy(references, NULL, reference);
 }
 
-/* A manifest need not have a selector here, and one with neither that nor a hash takes no pod. */
 static struct entry *find_adopter(const struct sim *sim, const struct entry *pod)
 {
-    LIST_EACH (set, &sim->stored[KIND_REPLICA_SET], struct entry, stored) {
-        const struct tree *spec = tree_get(entry_tree(set), "spec");
-        if (set->namespace == pod->namespace && selects(set, pod) &&
-            (tree_get(spec, "selector") || object_label(tree_get(spec, "template"), TEMPLATE_HASH)))
-            return set;
-    }
-    return NULL;
+    SCOPED(entries_clear) entries_t sets = selection_find_selecting(sim, KIND_REPLICA_SET, pod);
+    return sets.count ? sets.items[0] : NULL;
 }
 
 struct claimed_pod replica_sets_before_change(const struct sim *sim, const struct entry *pod)
@@ -71,7 +75,7 @@ void replica_sets_after_change(struct sim *sim, struct entry *pod, struct claime
     if (!pod_is_active(pod) || tree_hash(tree_at(tree, "metadata.labels")) == before.labels_hash)
         return;
     const struct entry *owner = entry_owner(sim, pod);
-    if (owner && owner->kind == KIND_REPLICA_SET && !selects(owner, pod))
+    if (owner && owner->kind == KIND_REPLICA_SET && !keeps(owner, pod))
         tree_free(tree_find(tree_at(tree, "metadata.ownerReferences"), "uid",
                             tree_text_at(entry_tree(owner), "metadata.uid")));
     const struct entry *adopter = object_controller(tree) ? NULL : find_adopter(sim, pod);
@@ -129,14 +133,11 @@ static struct entry *create_set(struct sim *sim, const struct entry *deployment,
 /* A dump may hold a Deployment and its pods without the ReplicaSet between them. */
 static const char *hash_of_given_pods(const struct sim *sim, const struct entry *deployment)
 {
-    SCOPED_TEXT char *prefix = xasprintf("apps/ReplicaSet/%s-", deployment->key);
     const char *best = NULL;
-    MAP_EACH (family, &sim->families, struct family) {
-        if (!text_starts(family->key, prefix))
-            continue;
+    LIST_EACH (family, deployment_families(sim, deployment), struct family, by_deployment) {
         const struct entry *pod = LIST_FIRST(&family->members, struct entry, in_family);
-        const char *hash = family->key + strlen(prefix);
-        if (!strchr(hash, '-') && !entry_owner(sim, pod) && (!best || strcmp(hash, best) < 0))
+        const char *hash = strrchr(family->key, '-') + 1;
+        if (!entry_owner(sim, pod) && (!best || strcmp(hash, best) < 0))
             best = hash;
     }
     return best;

@@ -1,36 +1,31 @@
 /* The disruption budget controller, and the Eviction API that honours the budgets. */
+#include "base/counts.h"
 #include "base/k8s/field_match.h"
 #include "sim/controllers.h"
+#include "sim/selection.h"
 
-static bool selects(const struct selector *selector, const struct entry *pod)
-{
-    SCOPED(labels_clear) labels_t labels = pod_labels(entry_tree(pod));
-    return selector_matches(selector, &labels);
-}
-
-static bool covers(const struct entry *budget, const struct entry *pod)
+struct selector budget_selector(const struct entry *budget)
 {
     SCOPED(faults_clear) struct faults checked_already = {0};
-    SCOPED(selector_clear) struct selector selector = {0};
-    if (budget->namespace != pod->namespace)
-        return false;
+    struct selector selector = {0};
     field_selector(&checked_already, tree_get(entry_tree(budget), "spec"), "selector", &selector);
-    return selects(&selector, pod);
+    return selector;
 }
 
-void budgets_note_pod(struct sim *sim, const struct entry *pod)
+void budgets_note_workload(struct sim *sim, const struct entry *workload)
 {
-    LIST_EACH (budget, &sim->stored[KIND_BUDGET], struct entry, stored) {
-        if (budget->namespace == pod->namespace)
-            list_append(&sim->unreconciled, &budget->unreconciled);
-    }
+    if (!sim->stored[KIND_BUDGET].count)
+        return;
+    SCOPED(entries_clear) entries_t below = entry_descendants(sim, workload);
+    VEC_EACH (pod, &below)
+        selection_wake_budgets(sim, *pod);
 }
 
 /* Returns the replicas of the pod's controller the first time that it is met, and 0 after that. A
  * bare pod counts as one. */
-static int64_t expected_of(const struct sim *sim, const struct entry *pod, struct map *met)
+static int64_t expected_of(const struct sim *sim, const struct entry *pod, struct counts *met)
 {
-    if (pod_is_detached(pod))
+    if (pod_is_detached(pod) || (pod->family && counts_get(met, pod->family)))
         return 0;
     struct entry *owner = entry_owner(sim, pod);
     while (owner && owner->kind == KIND_REPLICA_SET && entry_owner(sim, owner) &&
@@ -38,24 +33,23 @@ static int64_t expected_of(const struct sim *sim, const struct entry *pod, struc
         owner = entry_owner(sim, owner);
     if (!owner || kind_is_job(owner->kind) || owner->pod || owner->kind == KIND_DAEMON_SET)
         return !pod->finished;
-    if (map_get(met, owner->key))
+    if (pod->family)
+        counts_add(met, pod->family, 1);
+    if (counts_get(met, owner))
         return 0;
-    map_put(met, owner->key, owner);
+    counts_add(met, owner, 1);
     return number_at(entry_tree(owner), "spec.replicas", 1);
 }
 
 void budget_reconcile(struct sim *sim, struct entry *budget)
 {
-    SCOPED(faults_clear) struct faults checked_already = {0};
-    SCOPED(selector_clear) struct selector selector = {0};
-    SCOPED(map_clear) struct map met = {0};
-    field_selector(&checked_already, tree_get(entry_tree(budget), "spec"), "selector", &selector);
+    SCOPED(counts_clear) struct counts met = {0};
+    SCOPED(entries_clear)
+    entries_t pods = selection_find_pods(sim, budget->namespace, &budget->memory->selector);
     int64_t healthy = 0, expected = 0;
-    LIST_EACH (pod, &sim->stored[KIND_POD], struct entry, stored) {
-        if (pod->namespace == budget->namespace && selects(&selector, pod)) {
-            healthy += pod_is_ready(pod);
-            expected += expected_of(sim, pod, &met);
-        }
+    VEC_EACH (pod, &pods) {
+        healthy += pod_is_ready(*pod);
+        expected += expected_of(sim, *pod, &met);
     }
     const char *unavailable = tree_text_at(entry_tree(budget), "spec.maxUnavailable");
     int64_t wanted =
@@ -93,15 +87,11 @@ static bool lets_unready_pods_go(const struct tree *budget)
 /* The answer is 201 if the pod may be evicted. */
 static struct answer spend_budget(struct sim *sim, const struct entry *pod)
 {
-    struct entry *guard = NULL;
-    LIST_EACH (budget, &sim->stored[KIND_BUDGET], struct entry, stored) {
-        if (!covers(budget, pod))
-            continue;
-        if (guard)
-            return ANSWER(500, "This pod has more than one PodDisruptionBudget, which the eviction "
-                               "subresource does not support.");
-        guard = budget;
-    }
+    SCOPED(entries_clear) entries_t budgets = selection_find_selecting(sim, KIND_BUDGET, pod);
+    if (budgets.count > 1)
+        return ANSWER(500, "This pod has more than one PodDisruptionBudget, which the eviction "
+                           "subresource does not support.");
+    struct entry *guard = budgets.count ? budgets.items[0] : NULL;
     if (!guard || (!pod_is_ready(pod) && lets_unready_pods_go(entry_tree(guard))))
         return ANSWER(201, "");
     int64_t allowed = number_at(entry_tree(guard), "status.disruptionsAllowed", 0);

@@ -1,83 +1,14 @@
 /* Handles pods whose template sets nodeName. A real webhook refuses one that would take reserved
  * room, and a real kubelet fails one that does not fit. Here neither is created, and its controller
  * tries again only once something has changed, so that the simulation can end. */
-#include "base/k8s/pod_request.h"
 #include "sim/controllers.h"
+#include "sim/loads.h"
 
-/* The requests of the pods that are on a node, or nominated for it. */
-struct load {
-    resources_t requested;
-    char node[];
-};
-
-struct share {
-    struct load *load;
-    resources_t request;
-};
-
-static resources_t request_of(const struct tree *pod)
+void named_nodes_note_pod(struct sim *sim, const struct entry *pod)
 {
-    SCOPED(faults_clear) struct faults checked_already = {0};
-    resources_t request = {0};
-    pod_read_request(
-        &(struct pod_parts){&checked_already, tree_get(pod, "spec"), tree_get(pod, "status")},
-        &request);
-    return request;
-}
-
-static struct load *load_of(struct sim *sim, const char *node)
-{
-    struct load *load = map_get(&sim->named_nodes.loads, node);
-    if (!load) {
-        load = xcalloc(1, sizeof *load + strlen(node) + 1);
-        memcpy(load->node, node, strlen(node));
-        map_put(&sim->named_nodes.loads, load->node, load);
-    }
-    return load;
-}
-
-static void uncount(struct entry *pod)
-{
-    if (!pod->share)
-        return;
-    resources_add(&pod->share->load->requested, &pod->share->request, -1);
-    resources_clear(&pod->share->request);
-    free(pod->share);
-    pod->share = NULL;
-}
-
-static void count(struct sim *sim, struct entry *pod)
-{
-    const struct tree *tree = entry_tree(pod);
-    const char *node = text_or(tree_text_at(tree, "spec.nodeName"),
-                               tree_text_at(tree, "status.nominatedNodeName"));
-    if (pod->removed || pod->finished || text_is_empty(node))
-        return;
-    pod->share = xmalloc(sizeof *pod->share);
-    *pod->share = (struct share){load_of(sim, node), request_of(tree)};
-    resources_add(&pod->share->load->requested, &pod->share->request, 1);
-}
-
-/* Counting starts only when it is needed, since most inputs have no such template. */
-static void begin_counting(struct sim *sim)
-{
-    if (sim->named_nodes.is_counting)
-        return;
-    sim->named_nodes.is_counting = true;
-    LIST_EACH (pod, &sim->stored[KIND_POD], struct entry, stored)
-        count(sim, pod);
-}
-
-void named_nodes_note_pod(struct sim *sim, struct entry *pod)
-{
-    if (!sim->named_nodes.is_counting)
-        return;
-    bool had_share = pod->share != NULL;
-    uncount(pod);
-    count(sim, pod);
-    sim->named_nodes.may_have_room |= had_share;
-    if (had_share && !pod->share && (pod->removed || pod->finished) &&
-        pod->pod->state != SIM_EVICTED && !object_label(entry_tree(pod), "monoq.dev/demand"))
+    sim->named_nodes.may_have_room = true;
+    if ((pod->removed || pod->finished) && pod->pod->state != SIM_EVICTED &&
+        !object_label(entry_tree(pod), "monoq.dev/demand"))
         named_nodes_note_freed_room(sim);
 }
 
@@ -98,7 +29,7 @@ void named_nodes_note_eviction(struct sim *sim, const struct entry *pod)
     if (!owner || !owner->memory ||
         !(owner->memory->names_a_node || named_node(tree_at(entry_tree(owner), "spec.template"))))
         return;
-    begin_counting(sim);
+    loads_begin_counting(sim);
     owner->memory->times_freed_awaited = sim->named_nodes.times_freed + 1;
     list_append(&sim->named_nodes.refused, &owner->refused);
 }
@@ -111,13 +42,10 @@ static char *describe_lack(struct sim *sim, const struct entry *node, const stru
     if (!admit_pod(sim, pod) ||
         is_system_priority_class(tree_text_at(pod, "spec.priorityClassName")))
         return NULL;
-    SCOPED(faults_clear) struct faults checked_already = {0};
-    SCOPED(resources_clear) resources_t request = request_of(pod);
-    SCOPED(resources_clear) resources_t room = {0};
-    field_resources(&checked_already, tree_get(entry_tree(node), "status"), "allocatable", &room);
-    begin_counting(sim);
-    const resources_t *taken = &load_of(sim, node->name)->requested;
-    VEC_EACH (has, &room) {
+    SCOPED(resources_clear) resources_t request = pod_request_of(pod);
+    struct load *load = load_of(sim, node->name);
+    const resources_t *taken = &load->requested;
+    VEC_EACH (has, &load_node_facts(sim, load)->allocatable) {
         amount_t wanted = resources_get(&request, has->name);
         if (wanted && wanted + resources_get(taken, has->name) > has->amount)
             return xasprintf("the %s of node %s is in use, or held for other pods", has->name,
@@ -174,13 +102,6 @@ void named_nodes_retry(struct sim *sim)
 
 void named_nodes_clear(struct sim *sim)
 {
-    LIST_EACH (pod, &sim->stored[KIND_POD], struct entry, stored)
-        uncount(pod);
     LIST_EACH (owner, &sim->named_nodes.refused, struct entry, refused)
         list_remove(&owner->refused);
-    MAP_EACH (load, &sim->named_nodes.loads, struct load) {
-        resources_clear(&load->requested);
-        free(load);
-    }
-    map_clear(&sim->named_nodes.loads);
 }

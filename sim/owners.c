@@ -3,6 +3,8 @@
  * reference is corrected. */
 #include "sim/state.h"
 
+#define REPLICA_SET_FAMILY "apps/ReplicaSet/"
+
 /* The key has the API group, since Volcano's kind is called Job too. */
 static char *family_key(bool controls, const char *api_version, const char *kind,
                         const char *namespace, const char *name)
@@ -52,6 +54,7 @@ void entry_leave_family(struct sim *sim, struct entry *entry)
     list_remove(&entry->in_family);
     if (entry->family && !entry->family->members.count) {
         map_remove(&sim->families, entry->family->key);
+        multimap_remove(&entry->family->by_deployment);
         free(entry->family);
     }
     entry->family = NULL;
@@ -72,6 +75,27 @@ bool pod_is_detached(const struct entry *entry)
     return entry->family && *entry->family->key == '~';
 }
 
+static struct family *ensure_family(struct sim *sim, const char *key)
+{
+    struct family *family = map_get(&sim->families, key);
+    if (family)
+        return family;
+    size_t size = strlen(key) + 1;
+    family = xcalloc(1, sizeof *family + size);
+    map_put(&sim->families, memcpy(family->key, key, size), family);
+    const char *set = text_starts(key, REPLICA_SET_FAMILY) ? key + strlen(REPLICA_SET_FAMILY) : "",
+               *dash = strrchr(set, '-');
+    if (dash)
+        multimap_add(&sim->families_by_deployment, set, (size_t)(dash - set),
+                     &family->by_deployment);
+    return family;
+}
+
+const struct list *deployment_families(const struct sim *sim, const struct entry *deployment)
+{
+    return multimap_get(&sim->families_by_deployment, deployment->key, strlen(deployment->key));
+}
+
 void entry_rejoin_family(struct sim *sim, struct entry *entry)
 {
     entry_leave_family(sim, entry);
@@ -86,12 +110,7 @@ void entry_rejoin_family(struct sim *sim, struct entry *entry)
         family_key(flag_at(controller, "controller"), tree_text(tree_get(controller, "apiVersion")),
                    tree_text(tree_get(controller, "kind")), entry->namespace,
                    tree_text(tree_get(controller, "name")));
-    entry->family = map_get(&sim->families, key);
-    if (!entry->family) {
-        size_t size = strlen(key) + 1;
-        entry->family = xcalloc(1, sizeof *entry->family + size);
-        map_put(&sim->families, memcpy(entry->family->key, key, size), entry->family);
-    }
+    entry->family = ensure_family(sim, key);
     list_append(&entry->family->members, &entry->in_family);
 }
 

@@ -1,212 +1,181 @@
 #include "sim/packing.h"
 
-#include "base/k8s/field_match.h"
-#include "base/k8s/pod_features.h"
-#include "base/k8s/pod_request.h"
-#include "base/text.h"
-
-#define REQUIRED "requiredDuringSchedulingIgnoredDuringExecution"
+#include "base/counts.h"
+#include "sim/selection.h"
 
 struct bin {
-    atom_t name;
-    labels_t labels;
-    taints_t taints;
-    atoms_t features;
-    resources_t free;
-    VEC(const struct tree *) pods;
-    bool is_new;
+    const struct node_facts *node;
+    const resources_t *lasting; /* What was on it before; NULL for a new node. */
+    resources_t added;
+};
+
+struct placement {
+    const struct packable_pod *pod;
+    const struct node_facts *node;
+};
+
+/* What is known about the nodes that do not take one kind of pod. */
+struct search {
+    const struct wants *wants;
+    size_t next, next_new;  /* No bin before these takes it, among all and among the new ones. */
+    size_t placements_seen; /* How many of the packing's own are in `barred`. */
+    struct counts barred[]; /* The domains that each repulsion rules out. */
 };
 
 struct packing {
-    const struct sim *sim;
+    struct sim *sim;
     VEC(struct bin) bins;
-    struct faults checked_already;
+    size_t first_new;
+    VEC(struct placement) placements;
+    VEC(const struct packable_pod *) daemons;
+    VEC(struct packable_pod *) templates;
+    struct map searches;
 };
 
-struct wants {
-    const struct tree *pod;
-    resources_t request;
-    struct selector selector;
-    node_terms_t terms;
-    taints_t tolerations;
-    atoms_t features;
-};
-
-static void wants_clear(struct wants *wants)
+static void bar_domain(struct counts *barred, const struct repulsion *repulsion,
+                       const struct node_facts *node)
 {
-    resources_clear(&wants->request);
-    selector_clear(&wants->selector);
-    node_terms_clear(&wants->terms);
-    taints_clear(&wants->tolerations);
-    atoms_clear(&wants->features);
+    atom_t domain = node ? labels_get(&node->labels, repulsion->topology_key) : NULL;
+    if (domain)
+        counts_add(barred, domain, 1);
 }
 
-static struct wants wants_of(struct packing *packing, const struct tree *pod)
+static struct search *search_new(struct packing *packing, const struct wants *wants)
 {
-    struct faults *faults = &packing->checked_already;
-    const struct tree *spec = tree_get(pod, "spec");
-    struct wants wants = {pod};
-    pod_read_request(&(struct pod_parts){faults, spec, tree_get(pod, "status")}, &wants.request);
-    field_label_map(faults, spec, "nodeSelector", &wants.selector);
-    field_node_terms(faults, tree_at(spec, "affinity.nodeAffinity"), REQUIRED, &wants.terms);
-    field_tolerations(faults, spec, &wants.tolerations);
-    pod_read_features(faults, spec, &wants.features);
-    return wants;
+    struct search *search =
+        xcalloc(1, sizeof *search + wants->repulsions.count * sizeof *search->barred);
+    search->wants = wants;
+    search->next_new = packing->first_new;
+    for (size_t i = 0; i < wants->repulsions.count; i++) {
+        const struct repulsion *repulsion = &wants->repulsions.items[i];
+        SCOPED(entries_clear)
+        entries_t pods = selection_find_pods(packing->sim, wants->namespace, &repulsion->selector);
+        VEC_EACH (pod, &pods) {
+            const struct share *share = (*pod)->share;
+            if (share && share->is_lasting)
+                bar_domain(&search->barred[i], repulsion,
+                           load_node_facts(packing->sim, share->load));
+        }
+    }
+    map_put_bytes(&packing->searches, &search->wants, sizeof(void *), search);
+    return search;
 }
 
-static struct bin *add_bin(struct packing *packing, const struct tree *node)
+static struct search *search_for(struct packing *packing, const struct wants *wants)
 {
-    struct faults *faults = &packing->checked_already;
-    struct bin bin = {atom_new(tree_text_at(node, "metadata.name"))};
-    field_labels(faults, tree_get(node, "metadata"), "labels", &bin.labels);
-    field_taints(faults, tree_get(node, "spec"), "taints", &bin.taints);
-    if (flag_at(node, "spec.unschedulable"))
-        taints_add(&bin.taints, "node.kubernetes.io/unschedulable", "", EFFECT_NO_SCHEDULE);
-    field_resources(faults, tree_get(node, "status"), "allocatable", &bin.free);
-    field_atoms(faults, tree_get(node, "status"), "declaredFeatures", &bin.features);
-    VEC_PUSH(&packing->bins, bin);
-    return &packing->bins.items[packing->bins.count - 1];
+    struct search *search = map_get_bytes(&packing->searches, &wants, sizeof(void *));
+    search = search ? search : search_new(packing, wants);
+    for (size_t i = 0; i < wants->repulsions.count; i++) {
+        const struct repulsion *repulsion = &wants->repulsions.items[i];
+        for (size_t at = search->placements_seen; at < packing->placements.count; at++) {
+            const struct placement *placed = &packing->placements.items[at];
+            if (placed->pod->namespace == wants->namespace &&
+                selector_matches(&repulsion->selector, &placed->pod->labels))
+                bar_domain(&search->barred[i], repulsion, placed->node);
+        }
+    }
+    search->placements_seen = packing->placements.count;
+    return search;
 }
 
-static void bin_clear(struct bin *bin)
+void packing_forget_searches(struct packing *packing)
 {
-    atom_drop(bin->name);
-    labels_clear(&bin->labels);
-    taints_clear(&bin->taints);
-    atoms_clear(&bin->features);
-    resources_clear(&bin->free);
-    VEC_CLEAR(&bin->pods);
+    MAP_EACH (search, &packing->searches, struct search) {
+        for (size_t i = 0; i < search->wants->repulsions.count; i++)
+            counts_clear(&search->barred[i]);
+        free(search);
+    }
+    map_clear(&packing->searches);
 }
 
-static void put(struct bin *bin, const struct wants *wants)
+static bool is_repelled(const struct search *search, const struct node_facts *node)
 {
-    resources_add(&bin->free, &wants->request, -1);
-    VEC_PUSH(&bin->pods, wants->pod);
-}
-
-static bool suits(const struct bin *bin, const struct wants *wants)
-{
-    return selector_matches(&wants->selector, &bin->labels) &&
-           node_terms_match(&wants->terms, bin->name, &bin->labels) &&
-           !taints_barring(&bin->taints, &wants->tolerations) &&
-           !atoms_first_missing(&bin->features, &wants->features);
-}
-
-static bool selects_any(struct packing *packing, const struct selector *selector,
-                        const struct tree *pod, const struct bin *bin)
-{
-    VEC_EACH (other, &bin->pods) {
-        SCOPED(labels_clear) labels_t labels = {0};
-        field_labels(&packing->checked_already, tree_get(*other, "metadata"), "labels", &labels);
-        if (text_equal(tree_text_at(*other, "metadata.namespace"),
-                       tree_text_at(pod, "metadata.namespace")) &&
-            selector_matches(selector, &labels))
+    for (size_t i = 0; i < search->wants->repulsions.count; i++) {
+        atom_t domain = labels_get(&node->labels, search->wants->repulsions.items[i].topology_key);
+        if (domain && counts_get(&search->barred[i], domain))
             return true;
     }
     return false;
 }
 
-static bool is_repelled(struct packing *packing, const struct bin *bin, const struct tree *pod)
+static amount_t free_amount(const struct bin *bin, atom_t resource)
 {
-    TREE_EACH (term, tree_at(pod, "spec.affinity.podAntiAffinity." REQUIRED)) {
-        const char *key = text_or(tree_text(tree_get(term, "topologyKey")), "");
-        atom_t domain = labels_lookup(&bin->labels, key);
-        SCOPED(selector_clear) struct selector selector = {0};
-        field_selector(&packing->checked_already, term, "labelSelector", &selector);
-        VEC_EACH (other, &packing->bins) {
-            if (domain && labels_lookup(&other->labels, key) == domain &&
-                selects_any(packing, &selector, pod, other))
-                return true;
-        }
-    }
-    return false;
+    return resources_get(&bin->node->allocatable, resource) - resources_get(&bin->added, resource) -
+           (bin->lasting ? resources_get(bin->lasting, resource) : 0);
 }
 
-static bool try_bin(struct packing *packing, struct bin *bin, const struct wants *wants)
+static bool try_bin(struct packing *packing, struct bin *bin, const struct search *search,
+                    const struct packable_pod *pod)
 {
-    VEC_EACH (wanted, &wants->request) {
-        if (wanted->amount > resources_get(&bin->free, wanted->name))
-            return false;
-    }
-    if (!suits(bin, wants) || is_repelled(packing, bin, wants->pod))
+    if (VEC_ANY(wanted, &pod->wants->request, wanted->amount > free_amount(bin, wanted->name)) ||
+        !wants_suit(pod->wants, bin->node) || is_repelled(search, bin->node))
         return false;
-    put(bin, wants);
+    resources_add(&bin->added, &pod->wants->request, 1);
+    VEC_PUSH(&packing->placements, {pod, bin->node});
     return true;
 }
 
-struct packing *packing_new(const struct sim *sim)
+const struct packable_pod *packing_read_pod(struct packing *packing, const struct tree *template)
+{
+    struct packable_pod *pod = xmalloc(sizeof *pod);
+    *pod = packable_pod_read(packing->sim, template);
+    VEC_PUSH(&packing->templates, pod);
+    return pod;
+}
+
+struct packing *packing_new(struct sim *sim)
 {
     struct packing *packing = xmalloc(sizeof *packing);
-    *packing = (struct packing){sim};
-    LIST_EACH (node, &sim->stored[KIND_NODE], struct entry, stored)
-        add_bin(packing, entry_tree(node));
-    SCOPED(map_clear) struct map by_name = {0};
-    VEC_EACH (bin, &packing->bins)
-        map_put(&by_name, bin->name, bin);
-    LIST_EACH (pod, &sim->stored[KIND_POD], struct entry, stored) {
-        const char *node =
-            text_or(pod->pod->node, tree_text_at(entry_tree(pod), "status.nominatedNodeName"));
-        struct bin *bin = node && !pod->finished ? map_get(&by_name, node) : NULL;
-        if (!bin || pod_is_expendable(pod))
-            continue;
-        SCOPED(wants_clear) struct wants wants = wants_of(packing, entry_tree(pod));
-        put(bin, &wants);
+    *packing = (struct packing){sim, .first_new = sim->stored[KIND_NODE].count};
+    LIST_EACH (node, &sim->stored[KIND_NODE], struct entry, stored) {
+        struct load *load = load_of(sim, node->name);
+        VEC_PUSH(&packing->bins, {load_node_facts(sim, load), &load->lasting});
     }
+    LIST_EACH (set, &sim->stored[KIND_DAEMON_SET], struct entry, stored)
+        VEC_PUSH(&packing->daemons,
+                 packing_read_pod(packing, tree_at(entry_tree(set), "spec.template")));
     return packing;
 }
 
 void packing_free(struct packing *packing)
 {
+    packing_forget_searches(packing);
     VEC_EACH (bin, &packing->bins)
-        bin_clear(bin);
+        resources_clear(&bin->added);
+    VEC_EACH (pod, &packing->templates) {
+        packable_pod_clear(*pod);
+        free(*pod);
+    }
     VEC_CLEAR(&packing->bins);
-    faults_clear(&packing->checked_already);
+    VEC_CLEAR(&packing->placements);
+    VEC_CLEAR(&packing->daemons);
+    VEC_CLEAR(&packing->templates);
     free(packing);
 }
 
-bool packing_is_opaque(const struct tree *pod)
+atom_t packing_place(struct packing *packing, const struct packable_pod *pod, bool only_new_nodes)
 {
-    const struct tree *spec = tree_get(pod, "spec");
-    bool opaque = tree_first(tree_at(spec, "affinity.podAffinity." REQUIRED)) ||
-                  tree_first(tree_get(spec, "resourceClaims"));
-    TREE_EACH (constraint, tree_get(spec, "topologySpreadConstraints"))
-        opaque |=
-            !text_equal(tree_text(tree_get(constraint, "whenUnsatisfiable")), "ScheduleAnyway");
-    TREE_EACH (volume, tree_get(spec, "volumes"))
-        opaque |= tree_get(volume, "persistentVolumeClaim") || tree_get(volume, "ephemeral");
-    TREE_EACH (container, tree_get(spec, "containers")) {
-        TREE_EACH (port, tree_get(container, "ports"))
-            opaque |= number_at(port, "hostPort", 0) != 0;
+    struct search *search = search_for(packing, pod->wants);
+    for (size_t *next = only_new_nodes ? &search->next_new : &search->next;
+         *next < packing->bins.count; ++*next) {
+        if (try_bin(packing, &packing->bins.items[*next], search, pod))
+            return packing->bins.items[*next].node->name;
     }
-    return opaque;
+    return NULL;
 }
 
-bool packing_place(struct packing *packing, const struct tree *pod, bool only_new_nodes)
+bool packing_try_new_node(struct packing *packing, const struct node_facts *node,
+                          const struct packable_pod *pod)
 {
-    SCOPED(wants_clear) struct wants wants = wants_of(packing, pod);
-    VEC_EACH (bin, &packing->bins) {
-        if ((bin->is_new || !only_new_nodes) && try_bin(packing, bin, &wants))
-            return true;
+    struct bin bin = {node};
+    VEC_EACH (daemon, &packing->daemons) {
+        if (wants_suit((*daemon)->wants, node))
+            resources_add(&bin.added, &(*daemon)->wants->request, 1);
     }
-    return false;
-}
-
-bool packing_try_new_node(struct packing *packing, const struct tree *node, const struct tree *pod)
-{
-    struct bin *bin = add_bin(packing, node);
-    bin->is_new = true;
-    LIST_EACH (set, &packing->sim->stored[KIND_DAEMON_SET], struct entry, stored) {
-        SCOPED(wants_clear)
-        struct wants daemon = wants_of(packing, tree_at(entry_tree(set), "spec.template"));
-        if (suits(bin, &daemon))
-            put(bin, &daemon);
-    }
-    if (!pod)
-        return true;
-    SCOPED(wants_clear) struct wants wants = wants_of(packing, pod);
-    if (try_bin(packing, bin, &wants))
-        return true;
-    bin_clear(bin);
-    packing->bins.count--;
-    return false;
+    bool fits = !pod || try_bin(packing, &bin, search_for(packing, pod->wants), pod);
+    if (fits)
+        VEC_PUSH(&packing->bins, bin);
+    else
+        resources_clear(&bin.added);
+    return fits;
 }

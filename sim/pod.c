@@ -97,6 +97,7 @@ struct entry *pod_create(struct sim *sim, struct tree *tree)
     else
         VEC_PUSH(&sim->history.pods, entry->pod);
     pod_review(sim, entry);
+    entry_reindex(sim, entry);
     make_ephemeral_pvcs(sim, entry);
     if (tree_at(tree, "metadata.deletionTimestamp"))
         pod_stop(sim, entry, SIM_DELETED);

@@ -32,7 +32,8 @@ static bool place_all(struct sim *sim, struct packing *packing, const entries_t 
     TREE_EACH (set, tree_at(entry_tree(request), "spec.podSets")) {
         const struct entry *template = entry_find(sim, KIND_POD_TEMPLATE, request->namespace,
                                                   tree_text_at(set, "podTemplateRef.name"));
-        const struct tree *pod = template ? tree_get(entry_tree(template), "template") : NULL;
+        const struct tree *tree = template ? tree_get(entry_tree(template), "template") : NULL;
+        const struct packable_pod *pod = tree ? packing_read_pod(packing, tree) : NULL;
         for (int64_t left = number_at(set, "count", 0); left > 0; left--) {
             if (!pod || (!packing_place(packing, pod, false) &&
                          !(pools && autoscaler_buy_node(sim, packing, pools, pod))))
@@ -62,7 +63,7 @@ static void buy_nodes(struct sim *sim, const entries_t *requests)
     SCOPED(entries_clear) entries_t pools = autoscaler_pools(sim), served = {0};
     struct packing *packing = pack(sim, &served);
     VEC_EACH (request, requests) {
-        size_t nodes_before = sim->pool_nodes.count;
+        size_t nodes_before = sim->autoscaler.nodes.count;
         if (place_all(sim, packing, may_buy(*request) ? &pools : NULL, *request)) {
             answer(sim, *request, false, "its nodes are booting");
             VEC_PUSH(&served, *request);

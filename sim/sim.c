@@ -1,4 +1,5 @@
 #include "sim/controllers.h"
+#include "sim/loads.h"
 
 /* Writes in flight are limited as on a real server, so that a large backlog is not all sent at
  * once. */
@@ -74,6 +75,7 @@ void sim_free(struct sim *sim)
     timed_manifests_clear(sim);
     autoscaler_clear(sim);
     named_nodes_clear(sim);
+    loads_clear(sim);
     VEC_EACH (pod, &sim->demand_pods)
         sim_pod_free(*pod);
     VEC_CLEAR(&sim->demand_pods);
@@ -159,8 +161,8 @@ bool sim_deliver(struct sim *sim)
     bool has_news = sim->answers.count || sim->changed.count;
     /* The autoscaler scans only once the scheduler has nothing more to do, since the real one's
      * scans are seconds apart. */
-    if (!has_news && sim->scanned_version != sim->last_version) {
-        sim->scanned_version = sim->last_version;
+    if (!has_news && sim->autoscaler.scanned_version != sim->last_version) {
+        sim->autoscaler.scanned_version = sim->last_version;
         autoscaler_scan(sim);
         has_news = sim->changed.count; /* It may have answered a ProvisioningRequest. */
     }

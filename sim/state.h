@@ -4,7 +4,9 @@
 #include "base/bitmap.h"
 #include "base/doc/packed_store.h"
 #include "base/k8s/field.h"
-#include "base/map.h"
+#include "base/k8s/selector.h"
+#include "base/multimap.h"
+#include "base/ordered.h"
 #include "base/text.h"
 #include "base/timers.h"
 #include "base/times.h"
@@ -19,6 +21,8 @@ enum { OWNERS_MAX = 8 }; /* The most controllers above an object that are follow
 /* The objects that name one controller. A family exists even if its controller does not. */
 struct family {
     struct list members;
+    struct list_link
+        by_deployment; /* For a ReplicaSet's: under the name that its own begins with. */
     char key[];
 };
 
@@ -40,6 +44,7 @@ struct memory {
     uint64_t times_freed_awaited; /* This and the next are for sim/named_node.c. */
     bool names_a_node;
     bool told_refused;
+    struct selector selector; /* For sim/selection.h. */
 
     /* When a job was last resumed, or 0. For a CronJob, the time up to which it has looked for
      * runs. */
@@ -58,16 +63,20 @@ struct entry {
     const char *name;
     struct packed_tree object; /* Only a pod's tree is ever packed. */
     bool removed;
+    uint32_t serial; /* Rises in the order of creation. */
     struct list_link stored, changed, unreconciled, in_family, refused;
     struct list_link in_devices; /* In one of the lists of `sim.devices`. */
+    struct list_link indexed;    /* A selector under its label, or a volume under its claim. */
     struct family *family;
     struct memory *memory; /* Only a controller has this. */
     struct tree *patched;  /* What the scheduler set in the object's metadata and spec, or NULL. */
 
     /* The remaining fields are for pods. */
     struct sim_pod *pod;
-    struct share *share; /* The pod's share of its node's load, if sim/named_node.c counts that. */
-    atom_t pod_set;      /* Set only if an operator controls the pod. */
+    struct share *share; /* These three are for sim/loads.h, selection.h and demand.h. */
+    struct filing *filing;
+    struct demand *demand;
+    atom_t pod_set; /* Set only if an operator controls the pod. */
     bool ready, terminating, finished, counted;
     bool bought_a_node, lost_its_node, nominated_by_scheduler, told_unstarted;
     int64_t overdue_ms; /* When its kubelet found its activeDeadlineSeconds passed, or 0. */
@@ -112,20 +121,38 @@ struct sim {
     struct list stored[KIND_COUNT]; /* In order of creation. */
     struct list changed, unreconciled;
     VEC(struct answer) answers;
+    struct multimap families_by_deployment, volumes_by_claim;
     uint64_t last_version;
+    uint32_t last_serial;
     size_t objects_made;
 
     struct sim_history history;
     struct map nodes_seen;
     /* Every uid that a manifest brought. Each value owns its key. */
     struct map given_uids[KIND_COUNT];
-    struct list pool_nodes;
-    uint64_t scanned_version;
     VEC(struct sim_pod *) demand_pods; /* These are left out of the history. */
 
     struct {
-        bool is_counting, may_have_room;
-        struct map loads;    /* By node. */
+        struct list nodes; /* Of all pools, in the order in which they were ordered. */
+        struct multimap nodes_by_pool, nodes_by_name;
+        bool may_have_lost_nodes, keeps_demand;
+        struct ordered demand;
+        struct map wants;
+        uint64_t scanned_version;
+    } autoscaler;
+
+    struct {
+        bool files_pods;
+        struct multimap pods, budgets, replica_sets; /* By label. */
+    } selection;
+
+    struct {
+        bool is_counting;
+        struct map by_node;
+    } loads;
+
+    struct {
+        bool may_have_room;
         struct list refused; /* The controllers that wait to try again. */
         uint64_t times_freed;
     } named_nodes;
@@ -158,6 +185,10 @@ struct entry *entry_create(struct sim *sim, enum kind kind, struct tree *tree);
 /* Call it after the entry's tree has changed. The object gets a new version, and the listener and
  * its controllers are told. */
 void entry_changed(struct sim *sim, struct entry *entry);
+/* The part of that which keeps the indexes, for a further change before anyone has been told. */
+void entry_reindex(struct sim *sim, struct entry *entry);
+/* For qsort; oldest first. */
+int entries_compare_ages(const void *left, const void *right);
 /* Call it when a job's spec changes. */
 void entry_count_generation(struct entry *entry);
 /* Has the controller of this kind reconcile all its objects again. */
@@ -192,6 +223,8 @@ bool pod_is_detached(const struct entry *entry);
 /* Returns all that the entry controls, down to OWNERS_MAX levels, with owners before what they own.
  * The caller clears the list. */
 entries_t entry_descendants(const struct sim *sim, const struct entry *entry);
+/* Returns the families of the ReplicaSets that are named as the Deployment's would be. */
+const struct list *deployment_families(const struct sim *sim, const struct entry *deployment);
 /* Returns the object that has the name of the entry's controller, whatever its uid, or NULL. */
 struct entry *entry_named_owner(const struct sim *sim, const struct entry *entry);
 /* Returns the entry's controller, or NULL. */
@@ -286,7 +319,8 @@ static inline bool pod_is_pending(const struct entry *entry)
 /* Whether the controller may create this pod now. If not, it is woken when the answer may have
  * changed. */
 bool named_node_admits(struct sim *sim, struct entry *owner, const struct tree *draft);
-void named_nodes_note_pod(struct sim *sim, struct entry *pod);
+/* Call it when a pod that had room on a node has changed, once its load is up to date. */
+void named_nodes_note_pod(struct sim *sim, const struct entry *pod);
 /* The simulated cluster knows no quota, so the victim's replacement waits until room is next
  * freed. */
 void named_nodes_note_eviction(struct sim *sim, const struct entry *pod);
@@ -303,6 +337,8 @@ struct claimed_pod {
     uint64_t labels_hash;
 };
 
+/* The pods that a ReplicaSet would adopt. The caller clears the selector. */
+struct selector replica_set_selector(const struct entry *set);
 /* Call these before and after a pod's metadata changes. A ReplicaSet releases a pod that its
  * selector no longer matches, and adopts one without a controller that it does. */
 struct claimed_pod replica_sets_before_change(const struct sim *sim, const struct entry *pod);
@@ -312,7 +348,10 @@ void replica_sets_after_change(struct sim *sim, struct entry *pod, struct claime
 void controller_note_loss(struct sim *sim, struct entry *pod);
 
 /* sim/disruption.c */
-void budgets_note_pod(struct sim *sim, const struct entry *pod);
+/* The caller clears the selector. */
+struct selector budget_selector(const struct entry *budget);
+/* Call it when a workload changes, since budgets count its replicas. */
+void budgets_note_workload(struct sim *sim, const struct entry *workload);
 /* Records that the scheduler evicts the pod. */
 void history_note_eviction(struct sim *sim, const struct entry *pod, const char *cause);
 struct answer pod_evict(struct sim *sim, struct entry *pod, const struct tree *eviction);
@@ -320,7 +359,7 @@ struct answer pod_evict(struct sim *sim, struct entry *pod, const struct tree *e
 /* sim/autoscaler.c */
 /* Whether the pod is below the cluster autoscaler's priority cutoff, so that it neither gets nor
  * keeps a node. */
-bool pod_is_expendable(const struct entry *pod);
+bool pod_is_expendable(const struct tree *pod);
 /* Removes pools' lost nodes, and brings each pool up to its min. */
 void autoscaler_mend(struct sim *sim);
 /* Orders nodes for unschedulable pods, and starts the timers of empty nodes. */
@@ -331,6 +370,8 @@ void autoscaler_clear(struct sim *sim);
 void server_write(struct cluster *cluster, const struct write *write);
 
 /* sim/volumes.c */
+/* Files the volume under the PVC that it is reserved for, or among the free ones. */
+void volume_reindex(struct sim *sim, struct entry *volume);
 /* Makes the PVC from a template, unless it exists. */
 void pvc_ensure(struct sim *sim, const char *namespace, const char *name,
                 const struct tree *template, const struct entry *owner);

@@ -1,6 +1,8 @@
 /* Stores the objects, by kind and name. */
 #include "sim/controllers.h"
+#include "sim/demand.h"
 #include "sim/devices.h"
+#include "sim/selection.h"
 
 struct entry *entry_find(const struct sim *sim, enum kind kind, const char *namespace,
                          const char *name)
@@ -42,8 +44,8 @@ void entries_wake(struct sim *sim, enum kind kind)
 
 static void wake_controllers(struct sim *sim, struct entry *entry)
 {
-    if (entry->kind == KIND_POD)
-        budgets_note_pod(sim, entry);
+    if (kind_is_workload(entry->kind))
+        budgets_note_workload(sim, entry);
     if (entry->kind == KIND_NODE)
         entries_wake(sim, KIND_DAEMON_SET);
     /* A Deployment or an operator also watches the pods of its children. */
@@ -57,16 +59,46 @@ void entry_count_generation(struct entry *entry)
     tree_set_int(metadata, "generation", number_at(metadata, "generation", 1) + 1);
 }
 
+int entries_compare_ages(const void *left, const void *right)
+{
+    return COMPARE((*(struct entry *const *)left)->serial, (*(struct entry *const *)right)->serial);
+}
+
+static void reindex_pod(struct sim *sim, struct entry *pod)
+{
+    bool had_room = pod->share && !pod->share->has_finished;
+    selection_note_pod(sim, pod);
+    loads_note_pod(sim, pod);
+    demand_note_pod(sim, pod);
+    if (had_room)
+        named_nodes_note_pod(sim, pod);
+}
+
+void entry_reindex(struct sim *sim, struct entry *entry)
+{
+    if (entry->pod)
+        reindex_pod(sim, entry);
+    else if (entry->kind == KIND_NODE)
+        loads_note_node(sim, entry);
+    else if (entry->kind == KIND_VOLUME)
+        volume_reindex(sim, entry);
+    else if (entry->kind == KIND_BUDGET)
+        selection_note_selector(sim, entry, budget_selector(entry));
+    else if (entry->kind == KIND_REPLICA_SET)
+        selection_note_selector(sim, entry, replica_set_selector(entry));
+    sim->autoscaler.may_have_lost_nodes |=
+        entry->kind == KIND_NODE_POOL || (entry->kind == KIND_NODE && entry->removed);
+}
+
 void entry_changed(struct sim *sim, struct entry *entry)
 {
     tree_set_int(tree_ensure(entry_tree(entry), "metadata", TREE_MAP), "resourceVersion",
                  (int64_t)++sim->last_version);
     list_append(&sim->changed, &entry->changed);
+    entry_reindex(sim, entry);
     wake_controllers(sim, entry);
     claims_note_change(sim, entry);
     webhook_note_change(sim, entry);
-    if (entry->kind == KIND_POD)
-        named_nodes_note_pod(sim, entry);
 }
 
 struct tree *manifest_new(enum kind kind, const char *namespace, const char *name,
@@ -156,8 +188,10 @@ struct entry *entry_create(struct sim *sim, enum kind kind, struct tree *tree)
         kinds[kind].flags & NAMESPACED ? tree_text(tree_get(metadata, "namespace")) : NULL;
     ensure_namespace(sim, namespace);
     struct entry *entry = xmalloc(sizeof *entry);
-    *entry = (struct entry){
-        .kind = kind, .key = object_key(namespace, name), .namespace = atom_new(namespace)};
+    *entry = (struct entry){.kind = kind,
+                            .serial = ++sim->last_serial,
+                            .key = object_key(namespace, name),
+                            .namespace = atom_new(namespace)};
     entry_set_tree(sim, entry, tree);
     entry->name = entry->key + strlen(entry->key) - strlen(name);
     if (kind == KIND_CRON_JOB || kind_is_workload(kind) || kind_is_job(kind) ||
@@ -209,6 +243,7 @@ void entry_free(struct sim *sim, struct entry *entry)
     list_remove(&entry->stored);
     list_remove(&entry->unreconciled);
     entry_leave_family(sim, entry);
+    selection_forget(entry);
     if (entry->memory) {
         bitmap_clear(&entry->memory->indexes_done);
         atom_drop(entry->memory->revision);

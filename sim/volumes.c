@@ -4,6 +4,26 @@
 #include "base/k8s/volume.h"
 #include "sim/state.h"
 
+void volume_reindex(struct sim *sim, struct entry *volume)
+{
+    const struct tree *reference = tree_at(entry_tree(volume), "spec.claimRef");
+    SCOPED_TEXT char *key = reference
+                                ? object_key(text_or(tree_text_at(reference, "namespace"), "?"),
+                                             text_or(tree_text_at(reference, "name"), "?"))
+                                : xstrdup("");
+    if (volume->removed)
+        multimap_remove(&volume->indexed);
+    else
+        multimap_add(&sim->volumes_by_claim, key, strlen(key), &volume->indexed);
+}
+
+/* The volumes that name the PVC or, without one, those that name none. */
+static const struct list *volumes_naming(const struct sim *sim, const struct entry *pvc)
+{
+    const char *key = pvc ? pvc->key : "";
+    return multimap_get(&sim->volumes_by_claim, key, strlen(key));
+}
+
 static void bind_pvc(struct sim *sim, struct entry *pvc, struct entry *volume)
 {
     struct tree *reference = tree_ensure(entry_tree(volume), "spec.claimRef", TREE_MAP);
@@ -133,6 +153,20 @@ static amount_t size_if_free_for(const struct entry *volume, const struct pvc_sp
                : -1;
 }
 
+static struct entry *find_free_volume(const struct sim *sim, const struct pvc_spec *wanted)
+{
+    struct entry *best = NULL;
+    amount_t best_size = 0;
+    LIST_EACH (volume, volumes_naming(sim, NULL), struct entry, indexed) {
+        amount_t size = size_if_free_for(volume, wanted);
+        if (size >= 0 && (!best || size < best_size)) {
+            best = volume;
+            best_size = size;
+        }
+    }
+    return best;
+}
+
 static struct entry *find_volume(const struct sim *sim, const struct entry *pvc)
 {
     SCOPED(faults_clear) struct faults checked_already = {0};
@@ -146,19 +180,11 @@ static struct entry *find_volume(const struct sim *sim, const struct entry *pvc)
                    ? named
                    : NULL;
     }
-    bool waits = waits_for_consumer(sim, pvc);
-    struct entry *best = NULL;
-    amount_t best_size = 0;
-    LIST_EACH (volume, &sim->stored[KIND_VOLUME], struct entry, stored) {
+    LIST_EACH (volume, volumes_naming(sim, pvc), struct entry, indexed) {
         if (is_reserved_for(volume, pvc))
             return volume;
-        amount_t size = waits ? -1 : size_if_free_for(volume, &wanted);
-        if (size >= 0 && (!best || size < best_size)) {
-            best = volume;
-            best_size = size;
-        }
     }
-    return best;
+    return waits_for_consumer(sim, pvc) ? NULL : find_free_volume(sim, &wanted);
 }
 
 void pvc_reconcile(struct sim *sim, struct entry *pvc)

@@ -22,9 +22,11 @@ static void mutate(struct sim *sim, struct entry *entry, const struct tree *old)
 void webhook_review_new(struct sim *sim, struct entry *entry)
 {
     /* Nobody can name the scheduler of all an operator's pods, so the webhook has to. */
-    if (!entry->pod ||
-        (entry->pod->job >= 0 && sim->history.jobs.items[entry->pod->job].kind != KIND_JOB))
-        mutate(sim, entry, NULL);
+    if (entry->pod &&
+        (entry->pod->job < 0 || sim->history.jobs.items[entry->pod->job].kind == KIND_JOB))
+        return;
+    mutate(sim, entry, NULL);
+    entry_reindex(sim, entry);
 }
 
 void webhook_submit(struct sim *sim, struct entry *job, const struct tree *old)

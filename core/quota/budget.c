@@ -1,30 +1,24 @@
 #include "core/quota/budget.h"
 
-#include "base/text.h"
+#include "base/k8s/label_index.h"
 
 struct budget {
-    char *name;
+    struct list_link by_label;
+    struct budget_name {
+        atom_t namespace, name;
+    } key;
     struct selector selector;
     struct budget_status status;
     int64_t drawn;
 };
 
-struct namespace_budgets {
-    atom_t namespace;
-    VEC(struct budget) budgets;
-};
-
-static void budget_clear(struct budget *budget)
+static void budget_free(struct budget *budget)
 {
-    free(budget->name);
+    multimap_remove(&budget->by_label);
+    atom_drop(budget->key.namespace);
+    atom_drop(budget->key.name);
     selector_clear(&budget->selector);
-}
-
-static void namespace_budgets_free(struct namespace_budgets *own)
-{
-    VEC_CLEAR_EACH(&own->budgets, budget_clear);
-    atom_drop(own->namespace);
-    free(own);
+    free(budget);
 }
 
 static void add_key(const struct budget *budget, struct buffer *key)
@@ -35,42 +29,63 @@ static void add_key(const struct budget *budget, struct buffer *key)
     BUFFER_VALUE(key, budget->status.allows_surge);
 }
 
+static struct budget *budget_new(struct budgets *budgets, struct budget_name key,
+                                 const struct selector *selector, struct budget_status status)
+{
+    struct budget *budget = xmalloc(sizeof *budget);
+    *budget =
+        (struct budget){.key = {atom_hold(key.namespace), atom_hold(key.name)}, .status = status};
+    selector_extend(&budget->selector, selector);
+    map_put_bytes(&budgets->by_name, &budget->key, sizeof key, budget);
+    label_index_add(&budgets->by_label, key.namespace,
+                    label_index_rarest(&budgets->by_label, key.namespace, selector),
+                    &budget->by_label);
+    return budget;
+}
+
 bool budgets_set(struct budgets *budgets, atom_t namespace, const char *name,
                  const struct selector *selector, struct budget_status status)
 {
-    struct namespace_budgets *own = map_get(&budgets->by_namespace, namespace);
-    if (!own) {
-        own = xcalloc(1, sizeof *own);
-        own->namespace = atom_hold(namespace);
-        map_put(&budgets->by_namespace, namespace, own);
-    }
     SCOPED_BUFFER struct buffer before = {0}, after = {0};
-    struct budget *old = VEC_FIND(each, &own->budgets, text_equal(each->name, name));
+    struct budget_name key = {namespace, atom_new(name)};
+    struct budget *old = map_get_bytes(&budgets->by_name, &key, sizeof key);
     if (old) {
         add_key(old, &before);
-        budget_clear(old);
-        VEC_ERASE(&own->budgets, old);
+        map_remove_bytes(&budgets->by_name, &key, sizeof key);
+        budget_free(old);
     }
-    if (selector) {
-        struct budget budget = {.name = xstrdup(name), .status = status};
-        selector_extend(&budget.selector, selector);
-        add_key(&budget, &after);
-        VEC_PUSH(&own->budgets, budget);
-    }
-    if (!own->budgets.count) {
-        map_remove(&budgets->by_namespace, namespace);
-        namespace_budgets_free(own);
-    }
+    if (selector)
+        add_key(budget_new(budgets, key, selector, status), &after);
+    atom_drop(key.name);
     return before.size != after.size ||
            memcmp(buffer_text(&before), buffer_text(&after), after.size) != 0;
 }
 
-static struct namespace_budgets *budgets_of(const struct budgets *budgets,
-                                            const struct footprint *pod)
+/* Goes through the budgets that select a pod. */
+struct walk {
+    const struct budgets *budgets;
+    const struct footprint *pod;
+    size_t labels_seen;
+    struct budget *next;
+};
+
+static struct budget *walk_on(struct walk *walk)
 {
-    return budgets->by_namespace.count && pod->kind == FOOTPRINT_POD && pod->namespace
-               ? map_get(&budgets->by_namespace, pod->namespace)
-               : NULL;
+    const struct footprint *pod = walk->pod;
+    if (!walk->budgets->by_name.count || pod->kind != FOOTPRINT_POD || !pod->namespace)
+        return NULL;
+    while (walk->next || walk->labels_seen <= pod->labels->count) {
+        struct budget *budget = walk->next;
+        walk->next =
+            budget
+                ? LIST_NEXT(budget, struct budget, by_label)
+                : LIST_FIRST(label_index_get(&walk->budgets->by_label, pod->namespace,
+                                             label_index_label(pod->labels, walk->labels_seen++)),
+                             struct budget, by_label);
+        if (budget && selector_matches(&budget->selector, pod->labels))
+            return budget;
+    }
+    return NULL;
 }
 
 /* The Eviction API lets these go whatever their budget says. */
@@ -86,44 +101,34 @@ static bool draws_on(const struct budget *budget, const struct footprint *pod)
 
 bool budgets_allow(const struct budgets *budgets, const struct footprint *pod)
 {
-    const struct namespace_budgets *own = budgets_of(budgets, pod);
-    if (!own || is_exempt(pod))
-        return true;
-    size_t matches = 0;
-    return !VEC_ANY(
-        budget, &own->budgets,
-        selector_matches(&budget->selector, pod->labels) &&
-            (++matches > 1 || (draws_on(budget, pod) && budget->drawn >= budget->status.allowed)));
+    struct walk walk = {budgets, pod};
+    const struct budget *budget = is_exempt(pod) ? NULL : walk_on(&walk);
+    return !budget ||
+           (!(draws_on(budget, pod) && budget->drawn >= budget->status.allowed) && !walk_on(&walk));
 }
 
 bool budgets_allow_surge(const struct budgets *budgets, const struct footprint *pod)
 {
-    const struct namespace_budgets *own = budgets_of(budgets, pod);
-    size_t matches = 0;
-    return !own || !VEC_ANY(budget, &own->budgets,
-                            selector_matches(&budget->selector, pod->labels) &&
-                                (++matches > 1 || !budget->status.allows_surge));
+    struct walk walk = {budgets, pod};
+    const struct budget *budget = walk_on(&walk);
+    return !budget || (budget->status.allows_surge && !walk_on(&walk));
 }
 
 bool budgets_cover(const struct budgets *budgets, const struct footprint *pod)
 {
-    const struct namespace_budgets *own = budgets_of(budgets, pod);
-    return own && VEC_ANY(budget, &own->budgets, selector_matches(&budget->selector, pod->labels));
+    return walk_on(&(struct walk){budgets, pod}) != NULL;
 }
 
 void budgets_draw(const struct budgets *budgets, const struct footprint *pod, int sign)
 {
-    const struct namespace_budgets *own = budgets_of(budgets, pod);
-    if (!own)
-        return;
-    VEC_EACH (budget, &own->budgets)
-        budget->drawn +=
-            draws_on(budget, pod) && selector_matches(&budget->selector, pod->labels) ? sign : 0;
+    struct walk walk = {budgets, pod};
+    for (struct budget *budget; (budget = walk_on(&walk));)
+        budget->drawn += draws_on(budget, pod) ? sign : 0;
 }
 
 void budgets_clear(struct budgets *budgets)
 {
-    MAP_EACH (own, &budgets->by_namespace, struct namespace_budgets)
-        namespace_budgets_free(own);
-    map_clear(&budgets->by_namespace);
+    MAP_EACH (budget, &budgets->by_name, struct budget)
+        budget_free(budget);
+    map_clear(&budgets->by_name);
 }

@@ -13,6 +13,7 @@
 #include "shim/simulated_webhook.h"
 #include "shim/store/state.h"
 #include "tests/sim/audit.h"
+#include "tests/sim/audit_cluster.h"
 #include "tests/sim/audit_decision.h"
 #include "tests/sim/audit_devices.h"
 #include "tests/sim/audit_jobs.h"
@@ -28,6 +29,7 @@ enum {
     STORM_MS = 2500 * SECOND_MS,
     LONGEST_MS = 12 * HOUR_MS,
     STEPS_BETWEEN_CRASHES = 150,
+    STEPS_BETWEEN_RECOUNTS = 8,
     STEPS_MAX = 200000
 };
 
@@ -120,6 +122,8 @@ static void run_to_rest(struct trial *trial)
         trial->webhook.is_down = network_strikes(network, 10);
         violation_set_time(network->now_ms);
         bool is_planned = sim_advance(network->sim, network->now_ms);
+        if (steps % STEPS_BETWEEN_RECOUNTS == 0)
+            audit_cluster(network->sim);
         if (is_planned)
             lose_last_good(network);
         if (is_planned || !trial->shim || network_strikes(network, STEPS_BETWEEN_CRASHES))
