@@ -12,6 +12,7 @@ import unittest
 from control_plane import ControlPlane, free_port, wait_for
 from kubelet import Kubelet
 from manifests import MONOQ, SOURCE, flatten, namespace
+from pod_network import EGRESS_FLAG
 from proxies import Gateway
 
 SERIAL = itertools.count(1)
@@ -40,7 +41,7 @@ def install_chart(plane, *options):
 
 @functools.cache
 def shared_plane():
-    plane = ControlPlane(controllers=True)
+    plane = ControlPlane(controllers=True, server_flags=[EGRESS_FLAG])
     atexit.register(plane.close)
     # These tests set up earlier runs' records and other users' pods, which the policies forbid.
     install_chart(plane, "--set=admission.enabled=false,admissionPolicy.enabled=false")

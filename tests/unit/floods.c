@@ -2,6 +2,7 @@
 #include "shim/store/state.h"
 #include "tests/unit/unit.h"
 #include "web/authorizer.h"
+#include "web/login.h"
 
 enum { EVENTS_MAX = 200000, TOKENS_MAX = 512, REVIEWS_MAX = 16 };
 
@@ -177,10 +178,29 @@ static void too_many_new_tokens_are_refused_at_once(void)
     CHECK(status_for(&desk, "good", 1) == 200);
 }
 
+static void only_a_recent_login_of_monoqs_names_a_user(void)
+{
+    static const struct {
+        const char *signer;
+        int64_t age_s;
+        const char *user;
+    } rows[] = {{"monoq.dev/login", 300, "ann"}, {"monoq.dev/login", 301}, {"example.com/x", 0}};
+    EACH_ROW(row, rows)
+    {
+        SCOPED_TREE struct tree *deleted =
+            parse_yaml("items: [{metadata: {creationTimestamp: '1970-01-01T00:00:00Z'}, "
+                       "spec: {signerName: %s, username: ann}}]",
+                       row->signer);
+        SCOPED_TREE struct tree *user = login_user(deleted, row->age_s * 1000);
+        CHECK(text_equal(tree_text_at(user, "username"), row->user));
+    }
+}
+
 CU_TestInfo flood_tests[] = {
     TEST(a_flood_of_events_delays_and_loses_only_its_own),
     TEST(a_flood_of_conditions_delays_only_its_own),
     TEST(made_up_tokens_push_out_no_good_one),
     TEST(too_many_new_tokens_are_refused_at_once),
+    TEST(only_a_recent_login_of_monoqs_names_a_user),
     CU_TEST_INFO_NULL,
 };
