@@ -148,9 +148,7 @@ static void fail(const struct proxy *proxy, const struct round_trip *reply, stru
         call_fail(call, 403, "you may not reach monoq's Service, and " ASK_ADMINISTRATOR ": %s",
                   reply->problem.text);
     else if (reply->status == 404)
-        call_fail(call, 503,
-                  "monoq has no Service in namespace %s; `monoq doctor` checks the "
-                  "installation",
+        call_fail(call, 503, "monoq has no Service in namespace %s; apply its chart again",
                   proxy->home);
     else if (says(reply, 503, STANDING_BY) || says(reply, 503, "no endpoints available"))
         call_fail(call, 503,

@@ -161,6 +161,30 @@ metadata: {name: monoq, namespace: "monoq"}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: monoq-caller
+rules:
+  # This says which namespace monoq is in, and no tenant can change it.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterrolebindings]
+    resourceNames: [monoq]
+    verbs: [get]
+  - apiGroups: [certificates.k8s.io]
+    resources: [certificatesigningrequests]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: monoq-logins
+rules:
+  # monoq reads a login by deleting it.
+  - apiGroups: [certificates.k8s.io]
+    resources: [certificatesigningrequests]
+    verbs: [deletecollection]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: monoq
 rules:
   - apiGroups: [""]
@@ -391,10 +415,36 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
+  name: monoq-caller
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: monoq-caller}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: monoq-logins
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: monoq-logins}
+subjects:
+  - {kind: ServiceAccount, name: monoq, namespace: "monoq"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
   name: monoq
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: monoq}
 subjects:
   - {kind: ServiceAccount, name: monoq, namespace: "monoq"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: monoq-caller, namespace: "monoq"}
+rules:
+  # Only the port of the API, which asks who is calling. The webhook's does not.
+  - apiGroups: [""]
+    resources: [services/proxy]
+    resourceNames: ["https:monoq:https"]
+    verbs: [get, create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -418,6 +468,13 @@ rules:
     resources: [leases]
     resourceNames: [monoq]
     verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: monoq-caller, namespace: "monoq"}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: monoq-caller}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -612,6 +669,49 @@ webhooks:
                            'descheduler-policy-configmap', 'descheduler']
     rules:
       - {operations: [CREATE, UPDATE], apiGroups: [""], apiVersions: [v1], resources: [configmaps]}
+---
+# What `kubectl monoq` needs; see docs/kubectl.md. Its caller logs in with a
+# CertificateSigningRequest, in which the API server records who they are.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: monoq-logins
+spec:
+  matchConstraints:
+    resourceRules:
+      - operations: [CREATE, DELETE]
+        apiGroups: [certificates.k8s.io]
+        apiVersions: [v1]
+        resources: [certificatesigningrequests]
+  matchConditions:
+    - name: not-a-kubelet
+      expression: >-
+        !request.userInfo.?groups.orValue([]).exists(g, g in ['system:nodes', 'system:bootstrappers'])
+  variables:
+    - name: creates
+      expression: request.operation == 'CREATE'
+    - name: isLogin
+      expression: "(variables.creates ? object : oldObject).spec.signerName == 'monoq.dev/login'"
+    - name: scope
+      expression: object.metadata.?labels[?'monoq.dev/login'].orValue('')
+  validations:
+    - expression: >-
+        !variables.creates || !variables.isLogin ||
+        authorizer.group('').resource('pods').namespace(variables.scope).check('list').allowed()
+      message: to log in to monoq, you must be allowed to list pods
+      reason: Forbidden
+    # The right below lets everyone create requests. Only those who could fetch a certificate keep it.
+    - expression: >-
+        !variables.creates || variables.isLogin || ['get', 'list'].exists(verb,
+        authorizer.group('certificates.k8s.io').resource('certificatesigningrequests')
+        .name(object.metadata.name).check(verb).allowed())
+      message: to request a certificate, you must also be allowed to get certificatesigningrequests
+      reason: Forbidden
+    - expression: >-
+        variables.creates || variables.isLogin ||
+        request.userInfo.username != 'system:serviceaccount:monoq:monoq'
+      message: monoq deletes only its own logins
+      reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -902,6 +1002,14 @@ spec:
         [variables.new, variables.old].all(annotations, annotations.all(key,
           key in variables.own || variables.new[?key] == variables.old[?key]))
       message: monoq may change only the annotations that keep autoscalers from removing a node
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: monoq-logins
+spec:
+  policyName: monoq-logins
+  validationActions: [Deny]
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -56,6 +56,12 @@ tls:
 # For the pod of `helm test`, if your rules give it no queue: {monoq.dev/queue: root.NAME}.
 testLabels: {}
 
+login:
+  # `kubectl monoq`, which goes through the API server's proxy. docs/kubectl.md lists its rights.
+  enabled: true
+  # Who may use it. Each user still sees only the namespaces in which they may list pods.
+  groups: ["system:authenticated"]
+
 serviceMonitor:
   enabled: false
   labels: {}

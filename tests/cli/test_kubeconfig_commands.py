@@ -76,7 +76,8 @@ class KubeconfigCommands(Case):
             self.assertEqual([each["name"] for each in json.loads(listed.stdout)["items"]], names)
 
     def test_get_queues_shows_a_cluster_queues_quota(self):
-        self.write("in.yaml", flavor("a"), flavor("b"), cluster_queue("alone", group(a=3, b="500m")),
+        self.write("in.yaml", flavor("a"), flavor("b"),
+                   cluster_queue("alone", group(a=3, b="500m")),
                    cluster_queue("member", group(a=(4, 1), b=2), cohortName="org"))
         rows = {line.split()[0]: line.split()[4:6]
                 for line in self.monoq("get", "queues", "-f", "in.yaml").stdout.splitlines()}
@@ -96,6 +97,7 @@ class KubeconfigCommands(Case):
         self.assertEqual(complete("usage", "--output=c"), ["csv", ":4"])
         self.assertEqual(complete("try", ""), [":0"])
         self.assertEqual(complete("explain", "-f", "in.yaml", "job/t"), [":4"])
-        self.assertEqual(complete("--context=c", "explain", "-n", "x", "job/t"), ["job/train", ":4"])
+        self.assertEqual(complete("--context=c", "explain", "-n", "x", "job/t"),
+                         ["job/train", ":4"])
         self.assertRegex((self.folder / "asked").read_text(), "^get job .* --context c -n x$")
         self.assertFalse((self.folder / "ran").exists())

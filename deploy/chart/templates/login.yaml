@@ -1,7 +1,7 @@
 {{- /* An upgrade with --reuse-values may have no such values. */}}
 {{- $login := .Values.login | default (dict "enabled" true "groups" (list "system:authenticated")) }}
 {{- if $login.enabled }}
-# What `kubectl monoq` needs; see docs/security.md. Its caller logs in with a
+# What `kubectl monoq` needs; see docs/kubectl.md. Its caller logs in with a
 # CertificateSigningRequest, in which the API server records who they are.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
