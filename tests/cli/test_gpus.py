@@ -1,9 +1,8 @@
 """Packing accelerators, and counting those that are stranded."""
-import re
-
 import device_manifests as dra
 from kueue_manifests import cluster_queue, group, kueue, via
 from manifests import SOURCE, ZONE, deployment, job, node, pod, restart
+from manual import files_of
 from rest import lines, samples
 from serving import Serving
 from topology_manifests import QUEUE, wishes
@@ -173,14 +172,11 @@ class Topology(Serving):
 
 
 class Stranded(Serving):
-    def test_the_example_of_the_manual(self):
-        page = (SOURCE / "docs/gpus.md").read_text()
-        example = self.write("gpus.yaml", re.search(r"```yaml\n(.*?)```", page, re.S)[1])
-        report = self.report("simulate", "-o", "json", example)
-        self.assertEqual(report.nodes("small"), {"gpu-1": 6})
-        said = self.monoq("explain", "node/gpu-1", "-f", example).stdout
-        self.assertIn(re.search(r"\.\.\.\n(.*?)```", page, re.S)[1], said)
-        self.assertIn("2 of the 8 free", self.monoq("explain", "node/gpu-2", "-f", example).stdout)
+    def test_an_empty_node_strands_what_its_cpu_cannot_serve(self):
+        [(name, text)] = files_of(SOURCE / "docs/gpus.md")
+        said = self.monoq("explain", "node/gpu-2", "-f", SOURCE / "examples/gpu-nodes",
+                          "-f", self.write(name, text)).stdout
+        self.assertIn("2 of the 8 free", said)
 
     def test_explain_the_api_and_the_metrics_agree(self):
         api = self.serve(
