@@ -113,7 +113,12 @@ static void add_note(const struct note *note, void *context)
                                  [TOPIC_NODES] = ROOM, [TOPIC_LINE] = WAITING_JOBS};
     struct explanation *explanation = context;
     explanation->titles = as_job(note->pod) ? of_jobs : of_pods;
-    explanation_add_note(note, explanation);
+    /* Why it does not fit would name its claims and pod sets. */
+    const struct pod *waiter = note->topic == TOPIC_LINE ? note->pod : NULL;
+    struct note shown = *note;
+    if (waiter && !visibility_includes(explanation->query->visibility, waiter->object.namespace))
+        shown.text = "waits.";
+    explanation_add_note(&shown, explanation);
 }
 
 static const char *state_of(const struct node_spec *spec)

@@ -146,6 +146,7 @@ class Plugin(Live):
         self.assertRegex(self.ask("get", "queues"), r"root\.shared .* cpu=3")
         self.assertIn("would wait: OverQuota",
                       self.ask("try", "-", text=documents(pod("new", queue="shared"))))
+        self.assertIn("A job of another namespace waits.", self.ask("explain", "node/n1"))
         self.assertIn(self.ns, self.ask("usage"))
         self.assertIn("waiter", self.ask("get", "pods"))
         self.assertNotIn("hidden", self.ask("get", "jobs", "-A"))
