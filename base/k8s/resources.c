@@ -1,5 +1,6 @@
 #include "base/k8s/resources.h"
 
+#include "base/shared.h"
 #include "base/text.h"
 
 enum { USUAL_COUNT = 3 }; /* Most sets have just cpu, memory and pods. */
@@ -157,4 +158,33 @@ void resources_describe(const resources_t *set, const char *except, struct buffe
                       resource_format(entry->name, entry->amount).text);
         separator = ", ";
     }
+}
+
+struct shared_resources {
+    struct shared shared;
+    resources_t set;
+};
+
+static struct map table;
+
+const resources_t *resources_share(const resources_t *set)
+{
+    SCOPED_BUFFER struct buffer key = {0};
+    resources_key(set, &key);
+    struct shared_resources *copy =
+        shared_ensure(&table, buffer_text(&key), key.size, sizeof *copy);
+    if (copy->shared.references == 1)
+        resources_copy(&copy->set, set);
+    return &copy->set;
+}
+
+void resources_unshare(const resources_t *set)
+{
+    struct shared_resources *copy = link_owner(set, offsetof(struct shared_resources, set));
+    if (!copy || !shared_drop(&copy->shared))
+        return;
+    resources_clear(&copy->set);
+    free(copy);
+    if (!table.count)
+        map_clear(&table);
 }

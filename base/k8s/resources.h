@@ -48,6 +48,11 @@ void resources_key(const resources_t *set, struct buffer *key);
 void resources_copy(resources_t *to, const resources_t *from);
 void resources_clear(resources_t *set);
 
+/* Returns a copy that all equal sets share, as the labels of pods do. */
+const resources_t *resources_share(const resources_t *set);
+/* NULL is allowed. */
+void resources_unshare(const resources_t *set);
+
 /* Quota in one flavor has a name such as cpu@spot. This returns "spot", or NULL if there is no
  * flavor. */
 static inline const char *resource_flavor(const char *name)

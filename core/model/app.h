@@ -18,9 +18,9 @@ struct app {
     /* What max_applications counts: from its first footprint on a node to its last pod. */
     bool running;
     bool has_run; /* A pod of it has had a node, and not only a reservation. */
-    size_t pod_count;
-    size_t vacancies; /* It outlives core_app_free until these have ended. */
     bool is_released;
+    size_t pod_count;
+    size_t vacancies;            /* It outlives core_app_free until these have ended. */
     struct list waiting, placed; /* Of footprints; the second includes its reservations. */
     resources_t usage;
     double share;                             /* Kept only in a leaf that is ordered by share. */

@@ -83,8 +83,8 @@ struct disruption {
     bool may_stop_first; /* It may move before a replacement is Ready, even if no other is. */
     enum stay_reason unmovable_reason; /* If the shim knows of one. */
     enum stay_reason surge_obstacle;   /* If the shim knows of one. */
-    int64_t min_ready_ms;              /* For which its replacement must be Ready in a surge. */
     uint32_t health_filters;           /* The bits of those that pick it now. */
+    int64_t min_ready_ms;              /* For which its replacement must be Ready in a surge. */
     int64_t replicas;                  /* That its service should have, if it is deleted. */
     int64_t grace_ms, started_ms;
     int64_t stays_until_ms;   /* It is not moved before then. */

@@ -31,11 +31,11 @@ struct pod_info {
     struct ordered_link by_span;
     bool victims_are_overdue; /* So it may reserve at once, or their replacements take the room. */
     bool is_foreseen;         /* The forecast that is under way has started it. */
-    uint64_t reported;        /* A hash of the cause that was last reported. */
     bool unschedulable;
-    int64_t unschedulable_since_ms;
     uint32_t demand_choice; /* These two are for core/cycle/demand.h. */
     struct requirements *demand;
+    uint64_t reported; /* A hash of the cause that was last reported. */
+    int64_t unschedulable_since_ms;
 };
 
 /* Room on a node, and quota, that is kept for one pod. */

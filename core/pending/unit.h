@@ -39,9 +39,9 @@ struct scheduling_unit {
 
     VEC(struct reservation *) reservations;
     enum purpose purpose;
+    bool is_confined;        /* Its reservation is a move's destination; it starts nowhere else. */
     int64_t deadline_ms;     /* When the reservations run out. */
     size_t queued_moves;     /* That are to make room for it. */
-    bool is_confined;        /* Its reservation is a move's destination; it starts nowhere else. */
     struct vacancy *vacancy; /* If that is what its reservation is for. */
     struct unit_failure *failure; /* NULL until it is planned, which most of a backlog is not. */
 };

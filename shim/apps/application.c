@@ -358,13 +358,16 @@ void application_count(struct shim *shim, struct pod *pod)
 
 void application_note_gang(struct application *application, const pod_set_specs_t *pod_sets)
 {
+    SCOPED(resources_clear) resources_t sum = {0};
     application->gang_pods = 0;
-    resources_clear(&application->gang_request);
     VEC_EACH (set, pod_sets) {
         application->gang_pods += set->least;
         if (set->requirements)
-            resources_add(&application->gang_request, &set->requirements->request, (int)set->least);
+            resources_add(&sum, &set->requirements->request, (int)set->least);
     }
+    const resources_t *earlier = application->gang_request;
+    application->gang_request = resources_share(&sum);
+    resources_unshare(earlier);
 }
 
 const resources_t *application_usage(const struct application *application)
@@ -412,7 +415,7 @@ static void application_free(struct shim *shim, struct application *application)
     atom_drop(application->owner_uid);
     VEC_CLEAR(&application->job_gangs);
     resources_clear(&application->usage);
-    resources_clear(&application->gang_request);
+    resources_unshare(application->gang_request);
     atom_drop(application->start_note.awaited);
     VEC_CLEAR(&application->app_objects);
     atom_drop(application->namespace);

@@ -66,10 +66,9 @@ struct job_facts {
     struct owner_facts owner;
     atom_t source; /* What its pod sets are read from, as JSON. NULL for a child or once it ends. */
     uint64_t source_hash;
-    bool is_of_train_job; /* Such a JobSet has a `source` although it is a child. */
-    atom_t admission;     /* The annotation, if it is this job's own; see shim/jobs/record.h. */
-    int64_t serial;       /* Of that annotation, or 0. */
-    atom_t time_record;   /* See shim/decode/time_record.h. */
+    atom_t admission;   /* The annotation, if it is this job's own; see shim/jobs/record.h. */
+    int64_t serial;     /* Of that annotation, or 0. */
+    atom_t time_record; /* See shim/decode/time_record.h. */
     atom_t priority_class, stamp;
     const struct queue_labels *template_queues; /* Of a batch Job. */
     labels_t provisioning_parameters;           /* For its ProvisioningRequests. */
@@ -81,8 +80,9 @@ struct job_facts {
     const char *obstacle; /* What to change so that it can be suspended, or NULL. */
     enum { HOLD_UNSAID, HOLD_ON, HOLD_OFF } hold;
     bool is_suspended, is_deleted, is_gang, keeps_successes, ignores_disruption;
-    bool is_marked;    /* An annotation says that it was suspended for monoq. */
-    bool is_untouched; /* It has never run, and its spec is as it was created. */
+    bool is_marked;       /* An annotation says that it was suspended for monoq. */
+    bool is_untouched;    /* It has never run, and its spec is as it was created. */
+    bool is_of_train_job; /* Such a JobSet has a `source` although it is a child. */
     bool has_other_manager, has_unknown_owner;
     const char *ignored;
 };

@@ -13,18 +13,18 @@ struct job_gang {
     atom_t group;       /* NULL unless the job has groups. */
     struct job *object; /* The job, if this is the gang that it keeps in being. */
     struct ordered_link in_active_jobs;
-    bool has_changed; /* It is due for a review. Thousands of jobs may share an application. */
-    size_t pods, members;
+    uint32_t pods, members;
     size_t early;             /* Live pods that started before the job was seen. */
-    size_t staying;           /* Live pods that are not terminating. */
+    uint32_t staying;         /* Live pods that are not terminating. */
     struct ordered live_pods; /* Oldest first. */
     struct counts succeeded;  /* By pod set. */
-    bool is_gang;             /* Its pods are in the pod sets of a job. */
     int64_t created_ms;       /* The job's age, by which all its pods are ordered in the queue. */
     int32_t priority;
-    struct app *app; /* NULL if the pods use the application's app. */
+    bool is_gang;     /* Its pods are in the pod sets of a job. */
+    bool is_declared; /* One of the launched pods has declared a gang. */
+    bool has_changed; /* It is due for a review. Thousands of jobs may share an application. */
+    struct app *app;  /* NULL if the pods use the application's app. */
     struct limit_usage *limit_usage;
-    bool is_declared;         /* One of the launched pods has declared a gang. */
     struct gang_state *state; /* NULL unless it is a further gang. */
 };
 

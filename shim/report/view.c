@@ -59,7 +59,7 @@ struct application_view application_view(const struct application *application)
         .reason = is_jobs ? reason_names[job->reason] : (pod ? pod_view(pod).reason : NULL),
         .waiting_message = is_jobs ? job->message : (pod ? pod_view(pod).message : NULL),
         .gang_pods = application->gang_pods,
-        .requests = &application->gang_request,
+        .requests = application->gang_request ? application->gang_request : &nothing,
         .application = application,
         .key = application->key,
         .cluster_queue = application->record.cluster_queue,

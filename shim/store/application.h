@@ -68,7 +68,6 @@ struct application {
     char *key;
     atom_t namespace, name, owner_uid;
     int64_t owned_since_ms; /* The creation time of the first pod of that owner that joined. */
-    bool has_made_way;
     struct list_link dirty, unpinned;
     VEC(struct application_object *) app_objects;
     struct ordered members; /* The live pods that have a say in its queue and gang, oldest first. */
@@ -78,6 +77,7 @@ struct application {
     size_t counts[CATEGORY_COUNT];
     struct pod *record_source; /* Within one step, the pod with the best record of the queue. */
     bool has_bound_pod;
+    bool has_made_way;
     enum { OUTCOME_UNKNOWN, OUTCOME_OPEN, OUTCOME_COMPLETED, OUTCOME_FAILED } outcome;
     /* Whether the last pod to end, or a driver, was evicted or otherwise disrupted. A pod that
      * joins resets both. */
@@ -115,7 +115,7 @@ struct application {
     bool is_gang, gang_failed;
     bool has_new_time_limit; /* The core has yet to be told of that of one of its gangs. */
     int64_t gang_pods;       /* How many must start together, or last had to, and their sum. */
-    resources_t gang_request;
+    const resources_t *gang_request; /* Shared; NULL if it has never been a gang. */
     struct limit_usage *gang_limit_usage, *queue_limit_usage;
 
     struct start_note start_note; /* shim/jobs/start_notes.c */
