@@ -34,7 +34,8 @@ static enum exit_status open_proxy(struct backend *backend, const struct command
     if (arguments->token || arguments->token_file || arguments->authority)
         return usage_error(command, "--token, --token-file and --certificate-authority go with "
                                     "--server; without it, the kubeconfig says who you are");
-    backend->proxy = proxy_new(arguments);
+    backend->loop = loop_new();
+    backend->proxy = proxy_new(backend->loop, arguments);
     return backend->proxy ? EXIT_DONE : EXIT_FAILED;
 }
 
@@ -69,6 +70,8 @@ void backend_clear(struct backend *backend)
     free(backend->simulation);
     free(backend->token);
     proxy_free(backend->proxy);
+    if (backend->loop)
+        loop_free(backend->loop);
     router_clear(&backend->router);
 }
 

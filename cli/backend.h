@@ -27,6 +27,7 @@ enum {
 struct backend {
     const struct arguments *arguments;
     char *token;
+    struct loop *loop; /* The proxy's. */
     /* With --server, both are NULL. */
     struct proxy *proxy;
     struct simulation *simulation;

@@ -16,10 +16,30 @@ enum {
     /* The proxy picks a replica at random for each request. */
     TRIES_AT_ONCE = 20,
     /* Without an election, as in a dry run, a login is known to one of several that answer. */
-    TRIES_OF_OLD_LOGIN = 4,
+    TRIES_OF_LOGIN = 4,
+    LOGINS_MAX = 5, /* For one question. */
     /* A standby takes over within a Lease's duration, which is 15 s by default. */
     ELECTION_MS = 20 * SECOND_MS,
     PAUSE_MS = 250,
+};
+
+/* A request that is sent until the leader gets it. */
+struct errand {
+    struct round_trip trip;
+    struct proxy *proxy;
+    char *path, *header;
+    void (*finish)(struct errand *errand);
+    struct timer pause;
+    int64_t deadline_ms;
+    int tries;
+    bool has_met_standby;
+};
+
+struct question {
+    struct errand errand;
+    struct list_link link;
+    struct call *call;
+    int refusals; /* How often its login was unknown. */
 };
 
 struct proxy {
@@ -29,7 +49,28 @@ struct proxy {
     const char *namespace;
     char *home;  /* monoq's namespace. */
     char *login; /* The header that carries it, or NULL. */
+    struct list sent, awaiting_login;
+
+    /* A login is under way exactly while questions await it. */
+    char *secret;
+    struct errand probe;
+    struct round_trip creation;
 };
+
+static void errand_clear(struct errand *errand, struct loop *loop)
+{
+    loop_cancel(loop, &errand->pause);
+    buffer_clear(&errand->trip.answer);
+    free(errand->path);
+    free(errand->header);
+}
+
+static void question_free(struct question *question)
+{
+    list_remove(&question->link);
+    errand_clear(&question->errand, question->errand.proxy->loop);
+    free(question);
+}
 
 /* Returns what keeps the API server from answering at all, or NULL. The caller frees it. */
 static char *describe_outage(const struct proxy *proxy, int status, const char *problem)
@@ -71,13 +112,13 @@ static bool find_home(struct proxy *proxy)
     return false;
 }
 
-struct proxy *proxy_new(const struct arguments *arguments)
+struct proxy *proxy_new(struct loop *loop, const struct arguments *arguments)
 {
     struct proxy *proxy = xcalloc(1, sizeof *proxy);
     proxy->config.is_for_person = true;
     if (cluster_options_load(arguments, &proxy->config)) {
         proxy->namespace = text_or(arguments->namespace, proxy->config.namespace);
-        proxy->loop = loop_new();
+        proxy->loop = loop;
         proxy->client = client_new(proxy->loop, &proxy->config);
     }
     if (proxy->client && find_home(proxy))
@@ -92,11 +133,17 @@ void proxy_free(struct proxy *proxy)
         return;
     if (proxy->client) {
         client_free(proxy->client);
-        loop_free(proxy->loop);
+        LIST_EACH (question, &proxy->sent, struct question, link)
+            question_free(question);
+        LIST_EACH (question, &proxy->awaiting_login, struct question, link)
+            question_free(question);
+        errand_clear(&proxy->probe, proxy->loop);
     }
     kubeconfig_clear(&proxy->config);
     free(proxy->home);
     free(proxy->login);
+    free(proxy->secret);
+    buffer_clear(&proxy->creation.answer);
     free(proxy);
 }
 
@@ -110,28 +157,49 @@ static bool says(const struct round_trip *reply, int status, const char *words)
     return reply->status == status && strstr(buffer_text(&reply->answer), words);
 }
 
-/* Another replica may answer if this one stands by, or has died and is still an endpoint. */
-static void send_to_leader(struct proxy *proxy, const char *target, struct round_trip *trip)
+static void send_again(struct timer *timer, void *context UNUSED)
 {
-    SCOPED_BUFFER struct buffer path = {0};
+    struct errand *errand = CONTAINER_OF(timer, struct errand, pause);
+    client_begin(errand->proxy->client, errand->path, &errand->trip);
+}
+
+/* Another replica may answer if this one stands by, or has died and is still an endpoint. */
+static void on_reply(struct round_trip *trip)
+{
+    struct errand *errand = CONTAINER_OF(trip, struct errand, trip);
+    bool stands_by = says(trip, 503, STANDING_BY), is_busy = trip->status == 429;
+    bool is_patient = ++errand->tries >= TRIES_AT_ONCE;
+    errand->has_met_standby |= stands_by;
+    bool is_dead = says(trip, 503, "error trying to reach service");
+    if (clock_now_ms() >= errand->deadline_ms ||
+        !(stands_by || is_busy || (is_dead && (!is_patient || errand->has_met_standby)))) {
+        errand->finish(errand);
+        return;
+    }
+    if (errand->tries == TRIES_AT_ONCE && errand->has_met_standby)
+        log_limited(LOG_INFO, "waiting for a replica of monoq to lead");
+    loop_after(errand->proxy->loop, &errand->pause, is_patient || is_busy ? PAUSE_MS : 0,
+               send_again);
+}
+
+static char *path_of(const struct proxy *proxy, const char *target)
+{
+    struct buffer path = {0};
     buffer_add(&path, "/api/v1/namespaces/");
     url_add_escaped(&path, proxy->home);
     buffer_printf(&path, "/services/https:monoq:https/proxy%s", target);
-    trip->header = proxy->login;
-    int64_t deadline_ms = clock_now_ms() + ELECTION_MS;
-    bool has_standby = false;
-    for (int tries = 1;; tries++) {
-        client_round_trip(proxy->client, path.data, trip);
-        bool stands_by = says(trip, 503, STANDING_BY);
-        has_standby |= stands_by;
-        if ((!stands_by && !says(trip, 503, "error trying to reach service")) ||
-            clock_now_ms() >= deadline_ms || (tries >= TRIES_AT_ONCE && !has_standby))
-            return;
-        if (tries == TRIES_AT_ONCE)
-            log_say(LOG_INFO, "waiting for a replica of monoq to lead");
-        if (tries >= TRIES_AT_ONCE)
-            loop_gather(PAUSE_MS);
-    }
+    return buffer_take(&path);
+}
+
+static void send_to_leader(struct errand *errand, const char *header)
+{
+    text_assign(&errand->header, header);
+    errand->trip.header = errand->header;
+    errand->trip.finish = on_reply;
+    errand->deadline_ms = clock_now_ms() + ELECTION_MS;
+    errand->tries = 0;
+    errand->has_met_standby = false;
+    send_again(&errand->pause, NULL);
 }
 
 /* For a failure that is not monoq's own answer to the question. */
@@ -162,43 +230,113 @@ static void fail(const struct proxy *proxy, const struct round_trip *reply, stru
                   proxy->home, reply->problem.text);
 }
 
-/* Only monoq deletes a login, so make none unless it is there. */
-static bool is_up(struct proxy *proxy, struct call *call)
+static void fail_login(const struct proxy *proxy, const struct round_trip *reply, struct call *call)
 {
-    SCOPED(round_trip_clear) struct round_trip probe = {0};
-    send_to_leader(proxy, "/healthz", &probe);
-    if (probe.status != 200)
-        fail(proxy, &probe, call);
-    return probe.status == 200;
-}
-
-static bool log_in(struct proxy *proxy, struct call *call)
-{
-    SCOPED_TEXT char *secret = secret_new();
-    SCOPED_TREE struct tree *login = login_new(secret, proxy->namespace);
-    /* With this header, only the leader passes the probe. */
-    free(proxy->login);
-    proxy->login = xasprintf(LOGIN_HEADER ": %s", secret);
-    struct error err;
-    int status = 0;
-    if (is_up(proxy, call))
-        tree_free(client_ask(proxy->client, LOGINS_PATH, login, &status, &err));
-    if (status == 201)
-        return true;
-    text_assign(&proxy->login, NULL);
-    if (call->status)
-        return false;
-    if (status == 403 && strstr(err.text, "allowed to list pods"))
+    if (says(reply, 403, "allowed to list pods"))
         call_fail(call, 403, "you may not list pods in namespace %s; name one of yours with -n",
                   proxy->namespace);
-    else if (status == 422 && strstr(err.text, "metadata.labels"))
+    else if (says(reply, 422, "metadata.labels"))
         call_fail(call, 400, "%.100s cannot be the name of a namespace", proxy->namespace);
-    else if (status == 403)
+    else if (reply->status == 403)
         call_fail(call, 403, "you may not log in to monoq, and " ASK_ADMINISTRATOR ": %s",
-                  err.text);
+                  reply->problem.text);
     else
-        call_fail(call, 503, "cannot log in to monoq: %s", err.text);
-    return false;
+        call_fail(call, 503, "cannot log in to monoq: %s", reply->problem.text);
+}
+
+/* The call has been answered. */
+static void conclude(struct question *question)
+{
+    struct call *call = question->call;
+    question_free(question);
+    if (call->resume)
+        call->resume(call);
+}
+
+static void send_question(struct proxy *proxy, struct question *question)
+{
+    list_append(&proxy->sent, &question->link);
+    send_to_leader(&question->errand, proxy->login);
+}
+
+static void on_creation(struct round_trip *trip)
+{
+    struct proxy *proxy = CONTAINER_OF(trip, struct proxy, creation);
+    text_assign(&proxy->login, trip->status == 201 ? proxy->probe.header : NULL);
+    LIST_EACH (question, &proxy->awaiting_login, struct question, link) {
+        if (proxy->login) {
+            send_question(proxy, question);
+        } else {
+            fail_login(proxy, trip, question->call);
+            conclude(question);
+        }
+    }
+}
+
+static void on_probe(struct errand *probe)
+{
+    struct proxy *proxy = probe->proxy;
+    if (probe->trip.status != 200) {
+        LIST_EACH (question, &proxy->awaiting_login, struct question, link) {
+            fail(proxy, &probe->trip, question->call);
+            conclude(question);
+        }
+        return;
+    }
+    SCOPED_TREE struct tree *login = login_new(proxy->secret, proxy->namespace);
+    SCOPED_BUFFER struct buffer body = {0};
+    json_write(login, &body);
+    proxy->creation.body = body.data;
+    proxy->creation.finish = on_creation;
+    client_begin(proxy->client, LOGINS_PATH, &proxy->creation);
+    proxy->creation.body = NULL;
+}
+
+/* Only the leader deletes a login, so none is made until it has answered a probe. A standby refuses
+ * whatever has a login's header. */
+static void log_in(struct proxy *proxy)
+{
+    free(proxy->secret);
+    proxy->secret = secret_new();
+    SCOPED_TEXT char *header = xasprintf(LOGIN_HEADER ": %s", proxy->secret);
+    errand_clear(&proxy->probe, proxy->loop);
+    proxy->probe =
+        (struct errand){.proxy = proxy, .path = path_of(proxy, "/healthz"), .finish = on_probe};
+    send_to_leader(&proxy->probe, header);
+}
+
+static void send_with_login(struct proxy *proxy, struct question *question)
+{
+    if (proxy->login) {
+        send_question(proxy, question);
+        return;
+    }
+    list_append(&proxy->awaiting_login, &question->link);
+    if (proxy->awaiting_login.count == 1)
+        log_in(proxy);
+}
+
+static void on_answer(struct errand *errand)
+{
+    struct question *question = CONTAINER_OF(errand, struct question, errand);
+    struct proxy *proxy = errand->proxy;
+    const struct round_trip *trip = &errand->trip;
+    if (trip->status == LOGIN_UNKNOWN && ++question->refusals < LOGINS_MAX * TRIES_OF_LOGIN) {
+        /* Another question may already have replaced the login. */
+        if (question->refusals % TRIES_OF_LOGIN == 0 && text_equal(errand->header, proxy->login))
+            text_assign(&proxy->login, NULL);
+        send_with_login(proxy, question);
+        return;
+    }
+    SCOPED_TREE struct tree *refusal =
+        trip->status == 200 ? NULL : json_parse_text(trip->answer.data);
+    if (trip->status == 200 ||
+        (tree_text_at(refusal, "error") && trip->status != 401 && !says(trip, 503, STANDING_BY)))
+        call_answer(question->call, (unsigned)trip->status, "application/json",
+                    buffer_text(&trip->answer));
+    else
+        fail(proxy, trip, question->call);
+    conclude(question);
 }
 
 /* A dot segment would lead out of the proxy's path, to whatever else the user may ask of the API
@@ -210,25 +348,22 @@ static bool stays_within(const char *target)
     return !strstr(closed, "/../") && !strstr(closed, "/./") && !strchr(target, '#');
 }
 
-void proxy_ask(struct proxy *proxy, const char *target, const char *body, struct call *call)
+void proxy_send(struct proxy *proxy, const char *target, const char *body, struct call *call)
 {
     if (!stays_within(target)) {
         call_fail(call, 400, "a name cannot be . or ..");
         return;
     }
-    SCOPED(round_trip_clear)
-    struct round_trip trip = {.body = body, .status = LOGIN_UNKNOWN};
-    for (int i = 0; proxy->login && trip.status == LOGIN_UNKNOWN && i < TRIES_OF_OLD_LOGIN; i++)
-        send_to_leader(proxy, target, &trip);
-    if (trip.status == LOGIN_UNKNOWN && !log_in(proxy, call))
-        return;
-    if (trip.status == LOGIN_UNKNOWN)
-        send_to_leader(proxy, target, &trip);
-    SCOPED_TREE struct tree *refusal =
-        trip.status == 200 ? NULL : json_parse_text(trip.answer.data);
-    if (trip.status == 200 ||
-        (tree_text_at(refusal, "error") && trip.status != 401 && !says(&trip, 503, STANDING_BY)))
-        call_answer(call, (unsigned)trip.status, "application/json", buffer_text(&trip.answer));
-    else
-        fail(proxy, &trip, call);
+    struct question *question = xmalloc(sizeof *question);
+    *question = (struct question){
+        {.trip.body = body, .proxy = proxy, .path = path_of(proxy, target), .finish = on_answer},
+        .call = call};
+    send_with_login(proxy, question);
+}
+
+void proxy_ask(struct proxy *proxy, const char *target, const char *body, struct call *call)
+{
+    proxy_send(proxy, target, body, call);
+    while (!call->status)
+        loop_turn(proxy->loop, NEVER);
 }

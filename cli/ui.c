@@ -19,6 +19,7 @@
 #include "web/server.h"
 
 struct ui {
+    struct loop *loop;
     struct proxy *proxy;
     char *secret;
     /* The browser's command line is public, so it gets a secret that works once. NULL once used. */
@@ -65,7 +66,7 @@ static void get_api(struct call *call, void *context)
         buffer_add(&target, "=");
         url_add_escaped(&target, parameter->value);
     }
-    proxy_ask(ui->proxy, target.data, NULL, call);
+    proxy_send(ui->proxy, target.data, NULL, call);
 }
 
 static void get_file(struct call *call, void *context)
@@ -109,7 +110,7 @@ static void on_signal(int signal UNUSED, void *ui)
 
 static bool serve(struct ui *ui, const struct arguments *arguments, const char *address)
 {
-    struct loop *loop = loop_new();
+    struct loop *loop = ui->loop;
     SCOPED(router_clear) struct router router = {0};
     router_add(&router, routes, ARRAY_COUNT(routes), ui);
     struct error err;
@@ -129,11 +130,12 @@ static bool serve(struct ui *ui, const struct arguments *arguments, const char *
                 ui->browser = 0;
         }
         signals_close(&signals);
+        proxy_free(ui->proxy); /* It holds the server's calls. */
+        ui->proxy = NULL;
         server_free(server);
     } else {
         log_say(LOG_ERROR, "%s", err.text);
     }
-    loop_free(loop);
     return server != NULL;
 }
 
@@ -159,9 +161,11 @@ static enum exit_status run_ui(const struct arguments *arguments)
         return usage_error(&ui_command, "--port takes a number up to 65535, not %s",
                            arguments->port);
     SCOPED_TEXT char *address = xasprintf("127.0.0.1:%d", (int)port);
-    struct ui ui = {proxy_new(arguments), secret_new()};
+    struct loop *loop = loop_new();
+    struct ui ui = {loop, proxy_new(loop, arguments), secret_new()};
     bool ok = ui.proxy && can_ask(ui.proxy) && serve(&ui, arguments, address);
     proxy_free(ui.proxy);
+    loop_free(loop);
     free(ui.secret);
     free(ui.invitation);
     return ok ? EXIT_DONE : EXIT_FAILED;

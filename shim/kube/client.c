@@ -82,6 +82,34 @@ void client_send(struct client *client, const char *method, const char *path,
     channel_send(client->channel, &posting->request);
 }
 
+static void finish_trip(struct request *request, const struct response *response)
+{
+    struct posting *posting = CONTAINER_OF(request, struct posting, request);
+    struct round_trip *trip = posting->context;
+    trip->status = response->status;
+    error_format(&trip->problem, "%s", response->message);
+    buffer_clear(&trip->answer);
+    trip->answer = request->answer;
+    request->answer = (struct buffer){0};
+    posting_free(posting);
+    trip->finish(trip);
+}
+
+void client_begin(struct client *client, const char *path, struct round_trip *trip)
+{
+    struct posting *posting = xmalloc(sizeof *posting);
+    *posting = (struct posting){.request = {.method = trip->body ? "POST" : "GET",
+                                            .content_type = trip->body ? "application/yaml" : NULL,
+                                            .header = trip->header,
+                                            .path = xstrdup(path),
+                                            .timeout_ms = LIST_TIMEOUT_MS,
+                                            .finish = finish_trip},
+                                .context = trip};
+    buffer_add(&posting->request.body, text_or(trip->body, ""));
+    list_append(&client->postings, &posting->link);
+    channel_send(client->channel, &posting->request);
+}
+
 struct listing {
     struct request request;
     enum kind kind;
@@ -216,22 +244,4 @@ struct tree *client_ask(struct client *client, const char *path, const struct tr
     *status = listing.status;
     *err = listing.problem;
     return answer;
-}
-
-void client_round_trip(struct client *client, const char *path, struct round_trip *trip)
-{
-    struct listing listing = {.request = {.method = trip->body ? "POST" : "GET",
-                                          .content_type = trip->body ? "application/yaml" : NULL,
-                                          .header = trip->header,
-                                          .path = xstrdup(path),
-                                          .timeout_ms = LIST_TIMEOUT_MS,
-                                          .finish = finish_question}};
-    buffer_add(&listing.request.body, text_or(trip->body, ""));
-    fetch_page(client, &listing);
-    buffer_clear(&trip->answer);
-    trip->answer = listing.request.answer;
-    listing.request.answer = (struct buffer){0};
-    request_clear(&listing.request);
-    trip->status = listing.status;
-    trip->problem = listing.problem;
 }

@@ -35,21 +35,19 @@ int client_try_list(struct client *client, enum kind kind, const char *namespace
 struct tree *client_ask(struct client *client, const char *path, const struct tree *body,
                         int *status, struct error *err);
 
-/* A request that the API server passes on to a Service, whose answer is wanted whatever it is. */
+/* A request whose answer is wanted as it is, whatever its status. */
 struct round_trip {
-    const char *header, *body; /* Each may be NULL. With a body it is a POST. */
-    int status;                /* 0 if the server was not reached. */
+    const char *header, *body; /* Each may be NULL. With a body, in YAML or JSON, it is a POST. */
+    /* Is called once, and never from inside client_begin. It may free the trip or begin it again.
+     */
+    void (*finish)(struct round_trip *trip);
+    int status; /* 0 if the server was not reached. */
     struct buffer answer;
     struct error problem; /* If it failed. */
 };
 
-/* Runs the loop until it is answered. The same trip may be made again. */
-void client_round_trip(struct client *client, const char *path, struct round_trip *trip);
-
-static inline void round_trip_clear(struct round_trip *trip)
-{
-    buffer_clear(&trip->answer);
-}
+/* Borrows the trip and its header until it is finished, and copies the body. */
+void client_begin(struct client *client, const char *path, struct round_trip *trip);
 
 static inline struct tree *client_get(struct client *client, const char *path, int *status,
                                       struct error *err)

@@ -7,6 +7,7 @@ import os
 import re
 import ssl
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from control_plane import ApiError, wait_for
@@ -178,7 +179,9 @@ class Plugin(Live):
 
         # The dead leader stays an endpoint, and the page's login was known only to it.
         leader.stop()
-        self.assertIn("train", self.browse(own[0], own[1] + "api/v1/jobs"))
+        with ThreadPoolExecutor(4) as pool:
+            for jobs in pool.map(self.browse, [own[0]] * 4, [own[1] + "api/v1/jobs"] * 4):
+                self.assertIn("train", jobs)
         self.assertIn("leading", standby.log())
         self.assertEqual(self.plane.items(LOGINS), [])
         standby.stop()
