@@ -1,6 +1,5 @@
 /* Advance reservations: the one that a pod has, and those that hold it back. */
 #include "core/explain/notes.h"
-#include "core/pending/ends.h"
 
 void describe_advance_start(const struct core *core, const struct advance *advance,
                             struct buffer *out)
@@ -50,7 +49,6 @@ void explain_advances(const struct explainer *explainer)
 {
     const struct core *core = explainer->core;
     const struct pod_info *pod = explainer->pod;
-    int64_t latest_ms = 0;
     size_t listed = 0;
     if (pod->advance)
         explain_own(explainer, pod->advance);
@@ -62,16 +60,7 @@ void explain_advances(const struct explainer *explainer)
         describe_advance_start(core, advance, &text);
         note(explainer, (struct note){TOPIC_LINE, .pod = advance->holder->owner},
              "has a reservation that this %s would delay; it %s.", waiter_noun(pod), text.data);
-        if (advance->terms.start_ms != NEVER)
-            latest_ms =
-                latest_ms ? MIN(latest_ms, advance->terms.start_ms) : advance->terms.start_ms;
     }
-    int64_t span_ms = latest_ms - core->now_ms - pod->footprint.limit.grace_ms;
-    if (span_ms >= 1000 && waiter_end_ms(pod, core->now_ms) > latest_ms)
-        SAY(explainer, TOPIC_ADVICE,
-            "Give it a time limit of less than %lld s, so that it ends before the reservation "
-            "starts.",
-            (long long)(span_ms / 1000));
 }
 
 void explain_advances_on(const struct explainer *explainer, const struct node *node)

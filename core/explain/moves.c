@@ -151,9 +151,7 @@ void explain_moves(const struct explainer *explainer)
     if (explainer->core->policy->moves.rules[MOVE_MAKE_ROOM].on)
         SAY(explainer, TOPIC_MOVES, "That would make room, and is done when its turn comes.");
     else
-        SAY(explainer, TOPIC_ADVICE,
-            "Turn on rebalance.make_room: moving %u pod%s would make room.", plan.moves.count,
-            plural(plan.moves.count));
+        SAY(explainer, TOPIC_MOVES, "That would make room, but rebalance.make_room is off.");
 }
 
 struct listener {

@@ -9,8 +9,7 @@ enum { CAUSES_MAX = 16, NAMES_SHOWN_MAX = 4 };
 struct node_group {
     struct filter_failure failure;
     size_t nodes;
-    bool has_room;                   /* One of them has room now. */
-    bool may_get_room;               /* One will, once the pods that end by themselves have. */
+    bool may_get_room;               /* One will have room, once the pods that end by themselves have. */
     const struct footprint *lasting; /* A pod that never ends, and keeps one of them from that. */
     atom_t names[NAMES_SHOWN_MAX];
 };
@@ -51,12 +50,7 @@ static const struct footprint *find_lasting(const struct node *node, const resou
 
 static void note_node(struct node_group *group, const struct node *node, const resources_t *request)
 {
-    bool has_room = true, is_large_enough = true;
-    VEC_EACH (need, request) {
-        has_room &= need->amount <= node_free_amount(node, need->name);
-        is_large_enough &= need->amount <= resources_get(&node->spec.allocatable, need->name);
-    }
-    group->has_room |= has_room;
+    bool is_large_enough = resources_within(request, &node->spec.allocatable);
     if (is_large_enough && cause_is_lack_of_room(group->failure.cause)) {
         const struct footprint *lasting = find_lasting(node, request);
         group->may_get_room |= !lasting;
@@ -103,78 +97,27 @@ static void explain_group(const struct explainer *explainer, const struct shape 
     note(explainer, (struct note){TOPIC_NODES, .node = group->names[0]}, "%s.", text.data);
 }
 
-/* Of the nodes that lack only room, the one that lacks the least share of the request. */
-static const struct node *nearest_node(const struct explainer *explainer, const struct shape *shape)
-{
-    const struct node *nearest = NULL;
-    double least = 0;
-    VEC_EACH (node, &explainer->core->nodes.sorted) {
-        if (filter_node(shape, explainer->member, *node).cause != CAUSE_ROOM)
-            continue;
-        double lack = 0;
-        VEC_EACH (need, &shape->requirements->request) {
-            amount_t short_by = MAX(need->amount - node_free_amount(*node, need->name), 0);
-            lack += amount_to_double(short_by) / amount_to_double(need->amount);
-        }
-        if (!nearest || lack < least) {
-            nearest = *node;
-            least = lack;
-        }
-    }
-    return nearest;
-}
-
-static void advise_on_room(const struct explainer *explainer, const struct shape *shape)
-{
-    const struct node *node = nearest_node(explainer, shape);
-    SCOPED(resources_clear) resources_t room = {0};
-    VEC_EACH (need, &shape->requirements->request) {
-        amount_t amount = node ? node_free_amount(node, need->name) : 0;
-        if (amount <= 0)
-            return;
-        if (amount < need->amount)
-            resources_set(&room, need->name, amount);
-    }
-    SCOPED_BUFFER struct buffer smaller = {0};
-    resources_describe(&room, NULL, &smaller);
-    const char *pod_set = unit_is_of_job(explainer->pod->unit) ? explainer->member->pod_set : NULL;
-    if (node)
-        note(explainer, (struct note){TOPIC_ADVICE, .node = node->name},
-             "Ask for at most %s%s%s, which %s has free.", buffer_text(&smaller),
-             pod_set ? " in pod set " : "", text_or(pod_set, ""), node->name);
-}
-
-static const char *const remedies[CAUSE_FLAVOR_MISSING] = {
-    [CAUSE_PVC] = "See to the pod's claim",
-    [CAUSE_CLAIM] = "See to the pod's devices",
-    [CAUSE_CORDON] = "Uncordon a node",
-    [CAUSE_TAINT] = "Tolerate the taint",
-    [CAUSE_SELECTOR] = "Loosen the nodeSelector, or label a node to match",
-    [CAUSE_NODE_AFFINITY] = "Loosen the node affinity, or label a node to match",
-    [CAUSE_FEATURE] = "Upgrade a node's kubelet, or turn on its feature gate",
-    [CAUSE_PORT] = "Use another host port",
-    [CAUSE_PVC_IN_USE] = "Stop the other pod that uses the claim",
-    [CAUSE_VOLUME_DRIVER] = "Install the CSI driver on a node",
-    [CAUSE_VOLUME_LIMIT] = "Use fewer volumes",
-    [CAUSE_VOLUME_REACH] = "Provide a volume that other nodes can reach",
-    [CAUSE_TOPOLOGY_LABEL] = "Give the nodes the topology label",
-    [CAUSE_SPREAD] = "Raise maxSkew, or use ScheduleAnyway",
-    [CAUSE_AFFINITY] = "Start a pod that it has affinity for, or make that a preference",
-    [CAUSE_ANTI_AFFINITY] = "Make its anti-affinity a preference",
-    [CAUSE_RESERVED] = "Wait for the reserved work to start",
-    [CAUSE_REPELLED] = "Change the labels that other pods' anti-affinity selects",
-    [CAUSE_CLAIM_ELSEWHERE] = "Give the pod a claim of its own",
-    [CAUSE_NO_DEVICE] = "Loosen the selectors, or check the driver's ResourceSlices",
-    [CAUSE_DEVICES_TOO_FEW] = "Ask for fewer devices, or loosen the selectors",
-    [CAUSE_DEVICE_CAPACITY] = "Ask for a capacity that the devices allow",
-    [CAUSE_DEVICE_TAINT] = "Tolerate the devices' taint in the request",
-    [CAUSE_DEVICE_CONSTRAINT] = "Loosen the claim's constraints",
-    [CAUSE_DEVICES_TOO_MANY] = "Spread the requests over several claims",
-    [CAUSE_DEVICE_SEARCH] = "Narrow the selectors, or use fewer constraints",
-    [CAUSE_DEVICE_POOL] = "Check the driver that publishes the pool",
-    [CAUSE_SELECTOR_ERROR] = "Correct the selector, or guard it with has()",
-    [CAUSE_ALL_POOL] = "Check the driver that publishes the pool",
-    [CAUSE_ALL_CONSTRAINT] = "Ask for a count of devices, or drop the constraint",
+/* What no trial can change, since it lies with volumes, drivers or other people's pods. */
+static const char *const hints[CAUSE_FLAVOR_MISSING] = {
+    [CAUSE_PVC] = "create or repair its PersistentVolumeClaim",
+    [CAUSE_CLAIM] = "create or repair what its claim for devices needs",
+    [CAUSE_FEATURE] = "upgrade a node's kubelet, or turn on its feature gate",
+    [CAUSE_PVC_IN_USE] = "stop the other pod that uses the claim",
+    [CAUSE_VOLUME_DRIVER] = "install the CSI driver on a node",
+    [CAUSE_VOLUME_LIMIT] = "use fewer volumes",
+    [CAUSE_VOLUME_REACH] = "provide a volume that other nodes can reach",
+    [CAUSE_TOPOLOGY_LABEL] = "give the nodes the topology label",
+    [CAUSE_CLAIM_ELSEWHERE] = "give the pod a claim of its own",
+    [CAUSE_NO_DEVICE] = "loosen the selectors, or check the driver's ResourceSlices",
+    [CAUSE_DEVICES_TOO_FEW] = "ask for fewer devices, or loosen the selectors",
+    [CAUSE_DEVICE_CAPACITY] = "ask for a capacity that the devices allow",
+    [CAUSE_DEVICE_TAINT] = "tolerate the devices' taint in the request",
+    [CAUSE_DEVICES_TOO_MANY] = "spread the requests over several claims",
+    [CAUSE_DEVICE_SEARCH] = "narrow the selectors, or use fewer constraints",
+    [CAUSE_DEVICE_POOL] = "check the driver that publishes the pool",
+    [CAUSE_SELECTOR_ERROR] = "correct the selector, or guard it with has()",
+    [CAUSE_ALL_POOL] = "check the driver that publishes the pool",
+    [CAUSE_ALL_CONSTRAINT] = "ask for a count of devices, or drop the constraint",
 };
 
 /* How many such pods the nodes would hold, by their resources alone: now, or once the pods that end
@@ -199,59 +142,41 @@ static int64_t count_room(const struct explainer *explainer, const struct shape 
     return total;
 }
 
-static void advise(const struct explainer *explainer, const struct shape *shape,
-                   const struct node_group *groups, size_t count, int64_t pods, int64_t missing)
+static void add_hints(const struct explainer *explainer, const struct shape *shape,
+                      const struct node_group *groups, size_t count)
 {
-    uint64_t advised = 0;
-    bool may_wait = false;
-    const struct footprint *lasting = NULL;
-    /* A DaemonSet's pod is for one node, and no other will do. */
-    bool is_daemon = explainer->pod->footprint.disruption.daemon;
     for (const struct node_group *group = groups; group < groups + count; group++) {
-        enum cause cause = group->failure.cause;
-        may_wait |= group->may_get_room;
-        lasting = lasting ? lasting : group->lasting;
-        if (is_daemon && cause == CAUSE_NODE_AFFINITY)
+        if (!hints[group->failure.cause])
             continue;
-        if (advised >> cause & 1 || !remedies[cause] ||
-            !(group->has_room || cause == CAUSE_PVC || cause == CAUSE_CLAIM ||
-              cause >= CAUSE_CLAIM_ELSEWHERE))
-            continue;
-        advised |= UINT64_C(1) << cause;
         SCOPED_BUFFER struct buffer text = {0};
         describe_failure(&group->failure, shape->requirements, group->nodes, &text);
-        SAY(explainer, TOPIC_ADVICE, "%s, since %zu node%s %s.", remedies[cause], group->nodes,
-            plural(group->nodes), text.data);
+        SAY(explainer, TOPIC_ADVICE, "It may help to %s, since %zu node%s %s.",
+            hints[group->failure.cause], group->nodes, plural(group->nodes), text.data);
     }
-    bool is_job = unit_is_of_job(explainer->pod->unit),
-         is_kept_off = advised >> CAUSE_PVC & 1 || advised >> CAUSE_CLAIM & 1 ||
-                       advised >> CAUSE_SELECTOR_ERROR;
+}
+
+static void explain_lasting(const struct explainer *explainer, const struct shape *shape,
+                            const struct node_group *groups, size_t count, int64_t pods,
+                            int64_t missing)
+{
+    bool may_wait = false;
+    const struct footprint *lasting = NULL;
+    for (const struct node_group *group = groups; group < groups + count; group++) {
+        may_wait |= group->may_get_room;
+        lasting = lasting ? lasting : group->lasting;
+    }
     if (pods > 1) {
         lasting = may_wait || missing < pods ? NULL : lasting;
         may_wait = count_room(explainer, shape, pods, true) >= pods;
     }
-    if (pods == 1)
-        advise_on_room(explainer, shape);
-    SCOPED_BUFFER struct buffer request = {0};
-    resources_describe(requirements_amounts(shape->requirements), "pods", &request);
-    if (lasting && !may_wait)
-        SAY(explainer, TOPIC_NODES,
-            "Pods that never end are in its way on every node that is large enough, so waiting for "
-            "others to end will not do, and no room is held for it.");
-    if (lasting && !may_wait && lasting->namespace)
-        note(explainer, (struct note){TOPIC_ADVICE, .pod = as_pod(lasting)->owner},
-             "never ends, and is in its way; stop, shrink or move such pods.");
-    if (is_daemon && may_wait)
-        SAY(explainer, TOPIC_ADVICE, "Wait for pods on its node to end.");
-    else if (is_job && !is_kept_off)
-        SAY(explainer, TOPIC_ADVICE,
-            "Add room for %lld more pod%s%s%s on nodes that suit pod set %s%s.", (long long)missing,
-            plural((size_t)missing), request.size ? " of " : "", buffer_text(&request),
-            explainer->member->pod_set, may_wait ? ", or wait for pods to end" : "");
-    else if (!is_daemon && !is_kept_off)
-        SAY(explainer, TOPIC_ADVICE, "Add a node that suits it%s%s%s.",
-            request.size ? ", with " : "", buffer_text(&request),
-            may_wait ? ", or wait for pods to end" : "");
+    if (!lasting || may_wait)
+        return;
+    SAY(explainer, TOPIC_NODES,
+        "Pods that never end are in its way on every node that is large enough, so waiting for "
+        "others to end will not do, and no room is held for it.");
+    if (lasting->namespace)
+        note(explainer, (struct note){TOPIC_NODES, .pod = as_pod(lasting)->owner},
+             "never ends, and is in its way.");
 }
 
 /* True if the nodes cannot take `pods` of this shape. */
@@ -277,8 +202,10 @@ static bool explain_shape(const struct explainer *explainer, const struct shape 
     if (fits && room < pods)
         SAY(explainer, TOPIC_NODES, "That is room for at most %lld of the %lld.", (long long)room,
             (long long)pods);
-    if (room < pods && advises)
-        advise(explainer, shape, groups, count, pods, pods - room);
+    if (room < pods && advises) {
+        add_hints(explainer, shape, groups, count);
+        explain_lasting(explainer, shape, groups, count, pods, pods - room);
+    }
     return room < pods;
 }
 
@@ -305,9 +232,8 @@ static bool explain_pod_sets(const struct explainer *explainer, bool advises)
         any_lacks |= lacks;
     }
     if (advises && !any_lacks && explainer->pod->eclass->reason == WHY_NO_NODE)
-        SAY(explainer, TOPIC_ADVICE,
-            "Add nodes, or make the job smaller: there is room for each of its pods, but not for "
-            "all of them at once.");
+        SAY(explainer, TOPIC_NODES,
+            "There is room for each of its pods, but not for all of them at once.");
     return any_lacks;
 }
 
@@ -319,9 +245,6 @@ bool explain_nodes(const struct explainer *explainer)
     bool advises = !unit_holds_nodes(explainer->core, unit), lacks = false;
     if (unit_is_of_job(unit))
         return explain_pod_sets(explainer, advises);
-    if (as_gang(unit) && eclass->reason == WHY_NO_NODE)
-        SAY(explainer, TOPIC_ADVICE,
-            "Add nodes, or lower the gang's minimum: it starts only whole.");
     if (as_gang(unit))
         SAY(explainer, TOPIC_NODES, "For the gang's first member alone:");
     for (size_t i = 0; i < MIN(eclass->choices.count, NOTES_LISTED_MAX); i++)

@@ -55,9 +55,7 @@ static size_t explain_line(const struct explainer *explainer, const struct pod_i
         }
     }
     VEC_SORT(&ahead, pending_compare);
-    size_t place = ahead.count + 1, alike = 0;
-    VEC_EACH (other, &ahead)
-        alike += pod->is_job && pod->eclass && (*other)->eclass == pod->eclass;
+    size_t place = ahead.count + 1;
     note(explainer, (struct note){TOPIC_LINE, .queue = queue->spec.path},
          "It is number %zu of %zu in line in %s, with priority %d.", place, waiting,
          queue->spec.path, pod->footprint.priority);
@@ -66,11 +64,6 @@ static size_t explain_line(const struct explainer *explainer, const struct pod_i
     for (size_t i = 0; i < MIN(ahead.count, AHEAD_SHOWN_MAX); i++)
         note(explainer, (struct note){TOPIC_LINE, .pod = ahead.items[i]->owner},
              "is number %zu, with priority %d.", i + 1, ahead.items[i]->footprint.priority);
-    if (alike)
-        SAY(explainer, TOPIC_ADVICE,
-            "Let the %zu job%s like it that %s ahead start; each will first take the room that it "
-            "needs.",
-            alike, plural(alike), alike == 1 ? "is" : "are");
     return place;
 }
 
@@ -82,14 +75,10 @@ static void explain_gang(const struct explainer *explainer, const struct workloa
             "Its %s needs %lld of %s \"%s\": %lld placed, %lld waiting, %lld succeeded.",
             is_job ? "job" : "gang", (long long)set->least, is_job ? "pod set" : "task group",
             set->name, (long long)set->placed, (long long)set->waiting, (long long)set->succeeded);
-        int64_t missing = set->least - set->placed - set->waiting - set->succeeded;
-        if (missing > 0 && !set->pod_template)
-            SAY(explainer, TOPIC_ADVICE, "Create the gang's %lld missing member%s.",
-                (long long)missing, plural((size_t)missing));
     }
 }
 
-size_t core_explain_pod(struct core *core, struct pod_info *pod, note_receiver *receive,
+static size_t explain_wait(struct core *core, struct pod_info *pod, note_receiver *receive,
                         void *context)
 {
     struct pod_info *leader = pod->unit && pod->unit->leader ? pod->unit->leader : pod;
@@ -109,10 +98,8 @@ size_t core_explain_pod(struct core *core, struct pod_info *pod, note_receiver *
         headroom_measure(core);
     const struct equivalence_class *stalled = leader->eclass->queue->stalled;
     if (leader->eclass->reason == WHY_STRICT_ORDER && stalled)
-        note(&explainer, (struct note){TOPIC_ADVICE, .pod = eclass_first(stalled)->owner},
-             "holds up the line; it must start or be deleted, unless this %s gets a higher "
-             "priority.",
-             waiter_noun(pod));
+        note(&explainer, (struct note){TOPIC_LINE, .pod = eclass_first(stalled)->owner},
+             "holds up the line, since it cannot start and the queue is strict.");
     explain_advances(&explainer);
     bool lacks_quota = explain_quota(&explainer);
     core->nodes.binding = leader->eclass->held_by;
@@ -122,6 +109,17 @@ size_t core_explain_pod(struct core *core, struct pod_info *pod, note_receiver *
         explain_moves(&explainer);
     if (lacks_quota || lacks_node || leader->unit)
         explain_preemption(&explainer);
+    return place;
+}
+
+/* An idle core has not been told the time since its last step. */
+size_t core_explain_pod(struct core *core, struct pod_info *pod, int64_t now_ms,
+                        note_receiver *receive, void *context)
+{
+    int64_t real_ms = core->now_ms;
+    core->now_ms = MAX(now_ms, real_ms);
+    size_t place = explain_wait(core, pod, receive, context);
+    core->now_ms = real_ms;
     return place;
 }
 

@@ -65,9 +65,6 @@ static void explain_protections(const struct explainer *explainer,
         SAY(explainer, TOPIC_PREEMPTION,
             "Disruption budgets delay its reclaim of borrowed quota for %lld s more at most.",
             seconds_until(explainer->core, rules->budgets_yield_ms));
-    if (counts[PROTECTION_BUDGET])
-        SAY(explainer, TOPIC_ADVICE,
-            "Loosen the disruption budgets of the pods that it may displace.");
 }
 
 void explain_preemption_policy(const struct explainer *explainer, const struct queue *queue)
@@ -147,16 +144,13 @@ void explain_reservations(const struct explainer *explainer, const struct schedu
 }
 
 /* Asks the planner, under whatever the caller has changed in a trial since `mark`, and undoes that.
- * Returns how many pods would be evicted, and sets the priority that it must exceed for that. */
-static size_t count_victims(const struct explainer *explainer, size_t mark, int64_t *highest)
+ * Returns how many pods would be evicted. */
+static size_t count_victims(const struct explainer *explainer, size_t mark)
 {
     SCOPED(plan_clear) struct plan plan;
     if (plan_init(&plan, explainer->core, explainer->pod->unit, explainer->pod))
         plan_choose(&plan, AIM_PREEMPT, AIM_PREEMPT);
     undo_to(explainer->core, mark);
-    *highest = INT32_MIN;
-    VEC_EACH (victim, &plan.victims)
-        *highest = MAX(*highest, preemption_priority_to_beat(&plan.rules, victim->footprint));
     return plan.victims.count;
 }
 
@@ -193,7 +187,7 @@ static bool explain_evictions(const struct explainer *explainer, const resources
     size_t mark = undo_mark(core);
     TRY_SET(core, core->now_ms, MAX(core->now_ms, due_ms));
     struct preemption_rules rules = preemption_rules_of(core, explainer->pod, charge, false);
-    size_t victims = count_victims(explainer, mark, &(int64_t){0});
+    size_t victims = count_victims(explainer, mark);
     explain_preemption_policy(explainer, pod->app->queue);
     if (queue->traits.preemption.reclaim != RECLAIM_NOTHING && !rules.reclaims &&
         !rules.takes_borrowed)
@@ -212,40 +206,6 @@ static bool explain_evictions(const struct explainer *explainer, const resources
     else
         SAY(explainer, TOPIC_PREEMPTION, "No eviction that it may cause would let it start.");
     return victims > 0;
-}
-
-static void advise_on_priority(const struct explainer *explainer)
-{
-    struct footprint *pod = &explainer->pod->footprint;
-    int64_t highest = 0;
-    size_t mark = undo_mark(explainer->core);
-    TRY_SET(explainer->core, pod->priority, SYSTEM_CRITICAL_PRIORITY - 1);
-    if (!count_victims(explainer, mark, &highest) || highest < pod->priority ||
-        highest >= SYSTEM_CRITICAL_PRIORITY - 1)
-        return;
-    /* At the lower priority the plan may differ, so the advice is tried before it is given. */
-    TRY_SET(explainer->core, pod->priority, (int32_t)highest + 1);
-    size_t victims = count_victims(explainer, mark, &(int64_t){0});
-    if (victims)
-        SAY(explainer, TOPIC_ADVICE, "Give it a priority above %d; it could then evict %zu pod%s.",
-            (int32_t)highest, victims, plural(victims));
-}
-
-static void advise_on_namespace(const struct explainer *explainer)
-{
-    struct footprint *pod = &explainer->pod->footprint;
-    size_t mark = undo_mark(explainer->core);
-    TRY_SET(explainer->core, pod->disruption.in_system_namespace, true);
-    size_t victims = count_victims(explainer, mark, &(int64_t){0});
-    if (!victims)
-        return;
-    SAY(explainer, TOPIC_PREEMPTION,
-        "Only in system_namespaces may a DaemonSet's or system-critical pod take another queue's "
-        "guarantee.");
-    SAY(explainer, TOPIC_ADVICE,
-        "If the cluster needs this pod, add %s to system_namespaces; it could then evict %zu "
-        "pod%s.",
-        pod->namespace, victims, plural(victims));
 }
 
 void explain_preemption(const struct explainer *explainer)
@@ -267,8 +227,9 @@ void explain_preemption(const struct explainer *explainer)
             plan_assign(&plan, 0);
         bool evictions_help = explain_evictions(
             explainer, plan.combinations ? &plan.request : charge_of(&pod->footprint));
-        advise_on_priority(explainer);
         if (!evictions_help && is_critical(&pod->footprint) && !is_system(&pod->footprint))
-            advise_on_namespace(explainer);
+            SAY(explainer, TOPIC_PREEMPTION,
+                "Only in system_namespaces may a DaemonSet's or system-critical pod take another "
+                "queue's guarantee.");
     }
 }

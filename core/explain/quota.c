@@ -49,50 +49,6 @@ static void explain_holders(const struct explainer *explainer, const struct refu
         SAY(explainer, TOPIC_QUOTA, "%u more hold the rest.", holders.count - NOTES_LISTED_MAX);
 }
 
-static void advise(const struct explainer *explainer, const struct refusal *refusal,
-                   const resources_t *charge)
-{
-    const struct account *account = refusal->account;
-    const char *path = account->queue->spec.path;
-    const char *limit = account->kind == ACCOUNT_QUEUE  ? "the max"
-                        : account->kind == ACCOUNT_USER ? "the user's limit"
-                                                        : "the group's limit";
-    struct note about = {TOPIC_ADVICE, .queue = path};
-    atom_t resource = refusal->resource;
-    if (!resource) {
-        note(explainer, about, "Let an application end, or raise %s of applications in %s.", limit,
-             path);
-        return;
-    }
-    amount_t need = resources_get(charge, resource),
-             max = resources_get(&account->quota->max, resource);
-    amount_t room = max - account_charged(account, resource),
-             added = account->kind == ACCOUNT_QUEUE
-                         ? account_passed_up(explainer->pod->footprint.app->queue, account->queue,
-                                             resource, need)
-                         : need;
-    SCOPED_TEXT char *kind = resource_kind(resource);
-    const char *flavor = resource_flavor(resource);
-    SCOPED_TEXT char *what =
-        xasprintf("%s of %s in %s%s%s%s", limit, kind, path, flavor ? ", flavor " : "",
-                  text_or(flavor, ""), flavor ? "," : "");
-    if (added <= room) {
-        note(explainer, about, "Raise %s or let those ahead of it start.", what);
-        return;
-    }
-    note(explainer, about, "Raise %s to %s%s.", what,
-         resource_format(kind, max - room + added).text,
-         account->queue->spec.traits.cohort ? "; it comes of nominal quotas and borrowing limits"
-                                            : "");
-    if (need <= max)
-        SAY(explainer, TOPIC_ADVICE, "Wait until %s %s is given back.", kind,
-            resource_format(kind, added - room).text);
-    if (room > 0 && !text_equal(kind, "pods"))
-        SAY(explainer, TOPIC_ADVICE, "Ask for at most %s %s%s.", kind,
-            resource_format(kind, need - added + room).text,
-            unit_is_of_job(explainer->pod->unit) ? " in all" : "");
-}
-
 static void explain_refusal(const struct explainer *explainer, const struct refusal *refusal,
                             const resources_t *charge)
 {
@@ -102,7 +58,6 @@ static void explain_refusal(const struct explainer *explainer, const struct refu
     note(explainer, (struct note){TOPIC_QUOTA, .queue = refusal->account->queue->spec.path}, "%s.",
          text.data);
     explain_holders(explainer, refusal);
-    advise(explainer, refusal, charge);
 }
 
 /* Even if quota has room now, the pods ahead may take that once they have nodes. */
@@ -150,7 +105,7 @@ bool explain_quota(const struct explainer *explainer)
             describe_no_choice(explainer->core, &explainer->pod->footprint, &text);
         SAY(explainer, TOPIC_QUOTA, "%s.", text.data);
         SAY(explainer, TOPIC_ADVICE,
-            "Use a queue whose flavors cover the %s's resources and nodes.",
+            "It may help to use a queue whose flavors cover the %s's resources and nodes.",
             waiter_noun(explainer->pod));
         return false;
     }

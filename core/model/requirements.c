@@ -1,5 +1,7 @@
 #include "core/model/requirements.h"
 
+#include "core/model/requirements_draft.h"
+
 void node_rules_clear(struct node_rules *rules)
 {
     selector_clear(&rules->selector);
@@ -263,6 +265,36 @@ void node_rules_spell_out(const struct node_rules *rules, bool only_preferred, n
         add_terms(rules, &(struct selector){0}, terms);
 }
 
+/* Copies all but the required terms. */
+static void node_rules_copy(struct node_rules *draft, const struct node_rules *rules)
+{
+    selector_extend(&draft->selector, &rules->selector);
+    VEC_EACH (preference, &rules->preferred) {
+        struct node_preference copy = {.weight = preference->weight};
+        selector_extend(&copy.term, &preference->term);
+        VEC_PUSH(&draft->preferred, copy);
+    }
+    taints_copy(&draft->tolerations, &rules->tolerations);
+    atoms_copy(&draft->features, &rules->features);
+}
+
+void requirements_draft(const struct requirements *own, struct requirements *draft,
+                        struct node_rules *nodes_draft)
+{
+    *draft = draft_like(own, own->claims, &own->request, &own->request);
+    resources_copy(&draft->charge, requirements_charge(own));
+    topology_request_copy(&draft->topology, &own->topology);
+    node_rules_drop(draft->nodes);
+    draft->nodes = NULL;
+    *nodes_draft = (struct node_rules){0};
+    node_rules_copy(nodes_draft, own->nodes);
+    VEC_EACH (term, &own->nodes->required) {
+        struct selector copy = {0};
+        selector_extend(&copy, term);
+        VEC_PUSH(&nodes_draft->required, copy);
+    }
+}
+
 static struct node_rules *node_rules_extend(struct requirements_table *table,
                                             struct node_rules *rules,
                                             const struct selector *selector,
@@ -273,17 +305,10 @@ static struct node_rules *node_rules_extend(struct requirements_table *table,
         return rules;
     }
     struct node_rules draft = {0};
-    selector_extend(&draft.selector, &rules->selector);
+    node_rules_copy(&draft, rules);
     selector_extend(&draft.selector, selector);
     node_rules_spell_out(rules, only_preferred, &draft.required);
-    VEC_EACH (preference, &rules->preferred) {
-        struct node_preference copy = {.weight = preference->weight};
-        selector_extend(&copy.term, &preference->term);
-        VEC_PUSH(&draft.preferred, copy);
-    }
-    taints_copy(&draft.tolerations, &rules->tolerations);
     taints_extend(&draft.tolerations, tolerations);
-    atoms_copy(&draft.features, &rules->features);
     return node_rules_intern(table, &draft);
 }
 

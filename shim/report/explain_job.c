@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "shim/apps/job_gang.h"
 #include "shim/jobs/job.h"
-#include "shim/report/explanation.h"
+#include "shim/report/advice.h"
 
 void explanation_add_job(struct explanation *explanation, const char *title, const struct job *job)
 {
@@ -43,7 +43,7 @@ static void add_why_it_has_pods(struct explanation *explanation, const struct jo
                         "Whenever it waits, it does so with pending pods, since %s.",
                         job_describe_mode(explanation->query->shim, job));
     if (obstacle)
-        explanation_add(explanation, ADVICE_TITLE, NO_LINK, "To have it wait without pods, %s.",
+        explanation_add(explanation, POD_SETS_TITLE, NO_LINK, "To have it wait without pods, %s.",
                         obstacle);
 }
 
@@ -52,22 +52,22 @@ static const char *remedy_for(const struct job *job)
 {
     switch (job->reason) {
     case REASON_UNSUPPORTED:
-        return "Correct what the message names; the job is then read again.";
+        return "Correct the field that is named above.";
     case REASON_APPLICATION_NOT_FOUND:
         return "Create the Application, or correct the label in the job's template.";
     case REASON_QUEUE_MISMATCH:
-        return "Name one queue, on the job itself.";
+        return "Name the queue only on the job itself, and not in its pod templates.";
     case REASON_APPLICATION_REJECTED:
-        return "Correct what it is rejected for, such as its queue label; it is then tried again.";
+        return "Correct the cause of the rejection, which is named above.";
     case REASON_WAITING_IN_LINE:
-        return "Have its queue resumed, or label it with another queue.";
+        return "Ask an administrator to resume its queue, or label the job with another queue.";
     case REASON_WAITING_FOR_ADMISSION:
         if (job->stage != JOB_WAITING)
-            return "Wait for its admission checks, or see to the controllers that answer them.";
-        return job_view(job).is_held ? "Have the hold or the gate that the message names lifted."
-                                     : "Have the object that the message names put right.";
+            return "Wait for its admission checks. If they take too long, look at the controllers that answer them.";
+        return job_view(job).is_held ? "Remove the hold or the gate that is named above."
+                                     : "Create or correct the object that is named above.";
     case REASON_SCHEDULER_ERROR:
-        return "See to what refused the patch; monoq keeps trying.";
+        return "Fix the error that is named above, for which the API server refuses to resume the job.";
     default:
         return NULL;
     }
@@ -77,16 +77,10 @@ size_t explanation_add_job_wait(struct explanation *explanation, const struct jo
 {
     struct pod_info *info = core_app_job(job_gang_app(job->gang));
     if (!job->is_reason_cores && remedy_for(job))
-        explanation_add(explanation, ADVICE_TITLE, NO_LINK, "%s", remedy_for(job));
-    if (job->reason == REASON_WAITING_FOR_PREFERRED)
-        explanation_add(explanation, ADVICE_TITLE, NO_LINK,
-                        "Wait until %s, when other nodes will do, or shorten its prefer-wait.",
-                        timestamp_format(job->prefer_wait_timer.at_ms).text);
+        explanation_add_first_step(explanation, remedy_for(job));
     if (info)
         explanation_add_start(explanation, &job->object);
-    return info ? core_explain_pod(explanation->query->shim->core, info, explanation_add_note,
-                                   explanation)
-                : 0;
+    return info ? explanation_add_wait(explanation, info, job->prefer_wait_timer.at_ms) : 0;
 }
 
 static void add_queued(struct explanation *explanation, const struct job *job)
@@ -114,7 +108,7 @@ void explain_job(struct explanation *explanation, const struct job *job)
         add_queued(explanation, job);
     else if (job->stage == JOB_NOT_QUEUED && job->facts.source &&
              job_mode_cause(explanation->query->shim, job) == MODE_NOT_ASKED)
-        explanation_add(explanation, ADVICE_TITLE, NO_LINK,
+        explanation_add(explanation, POD_SETS_TITLE, NO_LINK,
                         "To have it wait without pods until all of them can start, label it " MONOQ
                         "gang: \"true\" when it is created.");
     if (!job->facts.ending || job_is_out_of_time(job))

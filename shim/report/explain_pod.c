@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "shim/apps/related_objects.h"
 #include "shim/pods/time_limit.h"
-#include "shim/report/explanation.h"
+#include "shim/report/advice.h"
 
 #define APPLICATION "Application"
 
@@ -32,22 +32,22 @@ static void add_membership(struct explanation *explanation, const struct pod *po
 static const char *remedy_for(const struct pod *pod)
 {
     if (pod_waits_at_gate(pod))
-        return "Have the pod's scheduling gates removed.";
+        return "Remove the pod's schedulingGates, or have the controller that set them do so.";
     switch (pod->reason) {
     case REASON_UNSUPPORTED:
         if (text_starts(text_or(pod->message, ""), OVER_LIMIT))
-            return "Keep within the limit that the message names.";
-        return "Do without what monoq cannot honour, or give the pod to another scheduler.";
+            return "Change the pod so that it keeps within the limit that is named above.";
+        return "Remove the field that is named above, which monoq does not support.";
     case REASON_APPLICATION_NOT_FOUND:
         return "Create the Application, or correct the pod's label.";
     case REASON_QUEUE_MISMATCH:
-        return "Name the application's queue or none, or give the pod another application.";
+        return "Name the application's queue in the pod, or name no queue, or put the pod in another application.";
     case REASON_APPLICATION_REJECTED:
-        return "Correct what the application is rejected for; it is then tried again.";
+        return "Correct the cause of the rejection, which is named above.";
     case REASON_WAITING_IN_LINE:
-        return "Have its queue resumed.";
+        return "Ask an administrator to resume its queue, which is stopped.";
     case REASON_SCHEDULER_ERROR:
-        return "See to what refused its Binding; monoq keeps trying.";
+        return "Fix the error that is named above, for which the API server refuses to bind the pod.";
     default:
         return NULL;
     }
@@ -56,18 +56,13 @@ static const char *remedy_for(const struct pod *pod)
 size_t explanation_add_pod_wait(struct explanation *explanation, const struct pod *pod)
 {
     const struct job *job = job_of(explanation->query->shim, pod);
-    if (pod->reason == REASON_WAITING_FOR_PREFERRED)
-        explanation_add(explanation, ADVICE_TITLE, NO_LINK,
-                        "Wait until %s, when other nodes will do, or shorten its prefer-wait.",
-                        timestamp_format(pod->prefer_wait_timer.at_ms).text);
     explanation_add_start(explanation, &pod->object);
     if (pod->info)
-        return core_explain_pod(explanation->query->shim->core, pod->info, explanation_add_note,
-                                explanation);
+        return explanation_add_wait(explanation, pod->info, pod->prefer_wait_timer.at_ms);
     if (job && job->holds_pods && !pod_waits_at_gate(pod))
         explanation_add_job_wait(explanation, job);
     else if (remedy_for(pod))
-        explanation_add(explanation, ADVICE_TITLE, NO_LINK, "%s", remedy_for(pod));
+        explanation_add_first_step(explanation, remedy_for(pod));
     return 0;
 }
 

@@ -23,7 +23,7 @@ struct link object_link(const struct object *object)
     return link_to(object->kind, object->namespace, object->name);
 }
 
-static void write_link(struct tree *map, struct link link)
+void link_write(struct tree *map, struct link link)
 {
     SCOPED_TEXT char *spelling = link.workload ? workload_kind_spell(link.workload) : NULL;
     tree_add_text(map, "kind", text_or(spelling, link.kind));
@@ -45,7 +45,7 @@ struct explanation explanation_begin(const struct explain_query *query, struct l
                                      const char *const *order)
 {
     struct tree *tree = tree_add_map(NULL, NULL);
-    write_link(tree, subject);
+    link_write(tree, subject);
     struct tree *sections = tree_add_list(tree, "sections");
     SCOPED_TEXT char *bad_config = shim_describe_bad_config(query->shim, query->visibility);
     if (bad_config) {
@@ -88,7 +88,7 @@ void explanation_add(struct explanation *explanation, const char *title, struct 
     struct tree *line = tree_add_map(lines, NULL);
     tree_add_text(line, "text", text);
     if (link.kind && link.name)
-        write_link(tree_add_map(line, "link"), link);
+        link_write(tree_add_map(line, "link"), link);
 }
 
 void explanation_add_about(struct explanation *explanation, const char *title, struct link subject,

@@ -26,6 +26,7 @@ struct link {
 /* These are for a pod, a job or another controller. */
 struct link link_to(enum kind kind, const char *namespace, const char *name);
 struct link object_link(const struct object *object);
+void link_write(struct tree *map, struct link link);
 
 #define ADVICE_TITLE "What would help"
 #define OWNER_TITLE "Its job"

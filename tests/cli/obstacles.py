@@ -212,20 +212,20 @@ def protected(words):
 # The kind of obstacle, the line that names it, and how to remove it. The function is also given the
 # groups of the pattern.
 REMOVALS = {
-    "its queue's max": (r"^Raise the max of cpu in (root\.p\.a) to (\d+)", raise_limit("max")),
-    "a parent's max": (r"^Raise the max of cpu in (root\.p) to (\d+)", raise_limit("max")),
-    "a user's limit": (r"^Raise the user's limit of cpu in (\S+) to (\d+)",
+    "its queue's max": (r"aise the max of cpu in queue (root\.p\.a) to (\d+)", raise_limit("max")),
+    "a parent's max": (r"aise the max of cpu in queue (root\.p) to (\d+)", raise_limit("max")),
+    "a user's limit": (r"aise the max of cpu for user ann in queue (\S+) to (\d+)",
                        raise_limit("user_max")),
-    "a group's limit": (r"^Raise the group's limit of cpu in (\S+) to (\d+)",
+    "a group's limit": (r"aise the max of cpu for group dev in queue (\S+) to (\d+)",
                         raise_limit("group_max")),
-    "max_applications": (r"raise the max of applications in (\S+)\.$",
+    "max_applications": (r"^Queue (\S+) is at its max of 1 running application",
                          lambda w, path: change([w.queues[path]], max_applications=None)),
     "a stopped queue": (r"[Qq]ueue (\S+) is stopped",
                         lambda w, path: change([w.queues[path]], stopped=False)),
     "a strict queue": (r"default/head holds up the line",
                        lambda w: change([w], has_strict_head=False)),
-    "a missing member": (r"^Create the gang's 1 missing member", lambda w: change([w], members=2)),
-    "a gang's minimum": (r"lower the gang's minimum",
+    "a missing member": (r"reate the gang's 1 missing member", lambda w: change([w], members=2)),
+    "a gang's minimum": (r"ower the gang's minimum",
                          lambda w: change([w], gang_minimum=None, members=1)),
 
     "a cordon": (on_node("cordoned"), lambda w, name: change([w.nodes[name]], cordoned=False)),
@@ -259,11 +259,11 @@ REMOVALS = {
                            lambda w: change([w.queues[OWN]], reach="any_queue")),
     "its own guarantee": (r"^It cannot reclaim, since", guarantee_own_queue),
     "the delay of reclaim": (r"^In (\d+) s it may evict", wait),
-    "a priority that is advised": (r"^Give it a priority above (\d+)", outrank),
+    "a priority that is advised": (r"^Give it a priority above (\d+)\.", outrank),
 }
 JOB_REMOVALS = {
     "room for a pod set": (r"^That is room for at most (\d+) of", grow_nodes),
-    "a job's size": (r"or make the job smaller", lambda w: change([w], members=1)),
+    "a job's size": (r"^There is room for each of its pods", lambda w: change([w], members=1)),
 }
 GANG_KINDS = {"a missing member", "a gang's minimum"}
 ALL_REMOVALS = {**REMOVALS, **JOB_REMOVALS}

@@ -156,7 +156,7 @@ class Backfill(Case):
             held, holder = (self.monoq("explain", f"{kind}/{name}", "-f", "in.yaml", "--until",
                                        "650s").stdout for name in ("long", "large"))
             self.assertRegex(held, f"large has a reservation that this {kind} would delay")
-            self.assertRegex(held, r"Give it a time limit of less than 1\d\d\d s")
+            self.assertRegex(held, r"Give it a time limit of at most 2\dm")
             self.assertIn("Room on n is reserved for it.", holder)
 
     def test_a_reason_names_nothing_of_another_namespace(self):

@@ -36,7 +36,7 @@ class Explain(Serving):
         self.assertSays(found, "Quota", "cpu 3 under its max of 5; 4 in use, 1 free",
                         "other/big holds cpu 3 of it.\nApplication default/small holds cpu 1")
         self.assertSays(found, "Place in line", "default/first is number 1")
-        self.assertSays(found, ADVICE, "max of cpu in root.a to 7", "at most cpu 1")
+        self.assertSays(found, ADVICE, "max of cpu in queue root.a to 7", "at most cpu 1")
 
     def test_the_advice_works(self):
         def world(most=5, priority=0):
@@ -61,7 +61,7 @@ class Explain(Serving):
                                  {{ name = "a"; priority = {{ {ours} }};
                                     preemption = {{ priority = "any_queue"; }}; }});"""
             self.assertSays(self.explain("pod/late", world(0), conf=conf), ADVICE,
-                            f"priority above {above};")
+                            rf"priority above {above}\.")
             self.assertFates(self.simulate(world(above), conf=conf), late="Unschedulable")
             self.assertFates(self.simulate(world(above + 1), conf=conf), late="root.a")
 
@@ -82,9 +82,9 @@ class Explain(Serving):
                              node("g", spec=taint), pod("p", 4))
         self.assertEqual(lines(found, "Nodes"), ["6 nodes lack cpu: s0, s1, s2, s3 and 2 more.",
                                                  "1 node has taint gpu: g."])
-        self.assertSays(found, ADVICE, "at most cpu 3, which s1 has free", "Tolerate the taint")
+        self.assertSays(found, ADVICE, "at most cpu 3", "toleration for the taint gpu")
         found = self.explain("pod/p", node("small", 2), node("g", 2, spec=taint), pod("p", 4))
-        self.assertNotRegex(" ".join(lines(found, ADVICE)), "Tolerate|wait for pods")
+        self.assertNotRegex(" ".join(lines(found, ADVICE)), "toleration|[Ww]ait for")
 
     def test_why_preemption_does_not_help(self):
         found = self.explain("pod/p", node("n1", 3), deployment("web", 1), budget("web", 1),
@@ -122,7 +122,7 @@ class Explain(Serving):
                    for i in range(3)]
         found = self.explain("pod/w2", node("n1", 5), gang("g", 3, 2), members)
         self.assertSays(found, "Place in line", 'needs 3 of task group "worker": 0 placed, 3 wait')
-        self.assertSays(found, ADVICE, "starts only whole")
+        self.assertSays(found, ADVICE, "Add 1 node like n1", "minimum to 2 pods")
 
     def test_moves(self):
         files = ["-f", MAKE_ROOM / "cluster.yaml", "-f", MAKE_ROOM / "new.yaml", "-o", "json"]

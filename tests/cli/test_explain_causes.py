@@ -37,7 +37,7 @@ class Causes(Case):
         daemon = workload("DaemonSet", "gpu", {}, ns="ops", at=60)
         said = self.explain("pod gpu-00001 -n ops", world, daemon)
         self.assertIn("add ops to system_namespaces", said)
-        self.assertNotIn("Add a node", said)
+        self.assertNotIn("Add 1 node", said)
         self.assertIn("Running on n", self.explain("pod gpu-00001 -n ops", world, daemon,
                                                    conf='system_namespaces = ["ops"];'))
         critical = pod("p", ns="ops", at=60, priorityClassName="system-node-critical")
@@ -48,6 +48,6 @@ class Causes(Case):
         def explain(cpu):
             return self.explain("pod big --until 20s", node("n", 8), deployment("svc", 1, 2),
                                 pod("batch", 4, run_for=900), pod("big", cpu, at=5))
-        self.assertIn("wait for pods to end", explain(6))
-        self.assertNotIn("wait for pods to end", explain(8))
-        self.assertRegex(explain(8), r"svc-\S+ never ends.*no room is held")
+        self.assertIn("Wait for pod default/batch to end", explain(6))
+        self.assertNotIn("Wait for", explain(8))
+        self.assertRegex(explain(8), r"no room is held.*svc-\S+ never ends")

@@ -114,7 +114,8 @@ class Standing(Views):
                 groups="Waiting as OverQuota, with pending pods since it cannot be suspended",
                 ray="Waiting as OverQuota, with pending pods .* the job alone needs 3").items():
             self.assertRegex(api.explain(f"job/default/{name}")["summary"], "^" + start)
-        self.assertSays(api.explain("job/default/ray"), ADVICE, "shutdownAfterJobFinishes: true")
+        self.assertSays(api.explain("job/default/ray"), "Pod sets",
+                        "shutdownAfterJobFinishes: true")
         self.assertSays(api.explain("job/default/staged"), "Nodes", "n1 is held for 2 of its pods")
         self.assertSays(api.explain("node/n1"), "Room", "JobSet default/staged has room held here")
 
@@ -146,7 +147,7 @@ class Standing(Views):
         self.assertSays(found, "Pod sets", "Pod set worker has 3 pods of cpu 2")
         self.assertSays(found, "Nodes", "master (1 pod) alone:\nIn flavor any:\n2 nodes could take",
                         "1 node does not match the node selector: n1", "at most 2 of the 3")
-        self.assertIn("Add room for 1 more pod of cpu 2 on nodes that suit pod set worker.",
+        self.assertIn("Run it with at most 2 pods in pod set worker.",
                       lines(found, ADVICE))
         self.assertNotRegex(" ".join(lines(found)), "gang|task group")
 
@@ -163,7 +164,7 @@ class Standing(Views):
         for title in ("Quota", "Nodes", "Preemption"):
             self.assertEqual(lines(first, title), lines(later, title))
         self.assertSays(later, "Quota", "4 in use, 0 free", "Job default/run-000 holds cpu 4")
-        self.assertSays(later, ADVICE, "the 19 jobs like it that are ahead")
+        self.assertSays(later, ADVICE, "the 19 ahead of it in line, have ended")
 
     def test_only_the_job_for_which_pods_stop_is_told_that_room_is_held(self):
         api = self.serve(
@@ -188,7 +189,7 @@ class Standing(Views):
                              answer("j", "Ready"), quota(4, admissionChecks=["budget"]))
         self.assertIn("2 pods start together or not at all, and there is room for 1",
                       found["summary"])
-        self.assertSays(found, ADVICE, "Add room for 1 more pod")
+        self.assertSays(found, ADVICE, "Add 1 node like n1")
 
     def test_a_job_in_an_inactive_queue_waits_and_is_not_held(self):
         api = self.serve(node("n1"), ANY, quota(4, admissionChecks=["absent"]), queued("j", 2),

@@ -1,0 +1,260 @@
+#include "core/advice/line_trial.h"
+
+#include "core/cycle/attempt.h"
+#include "core/cycle/backfill.h"
+#include "core/pending/ends.h"
+
+/* What the order and backfill change in a class, outside the undo log. */
+struct saved_class {
+    struct equivalence_class *eclass;
+    struct pod_info *head;
+    enum reason_code reason;
+    uint64_t held_by, failed_generation;
+    int64_t reserves_after_ms;
+    bool is_in_line;
+};
+
+static void skip_foreseen(struct core *core, struct equivalence_class *eclass)
+{
+    struct pod_info *front = eclass->front;
+    while (eclass->front && eclass->front->is_foreseen)
+        eclass->front = NEXT_IN_ECLASS(eclass->front);
+    while (eclass->shortest && eclass->shortest->is_foreseen)
+        eclass->shortest = ORDERED_NEXT(eclass->shortest, struct pod_info, by_span);
+    if (eclass->front != front)
+        line_update(core, eclass, eclass->front && ordered_linked(&eclass->in_line));
+}
+
+static void leave_line(struct core *core, struct pod_info *pod)
+{
+    TRY_SET(core, pod->is_foreseen, true);
+    skip_foreseen(core, pod->eclass);
+}
+
+void line_trial_begin(struct line_trial *trial, struct core *core, struct pod_info *subject,
+                      uint64_t work_limit)
+{
+    *trial = (struct line_trial){core, subject, work_limit, .plan = plan_empty(core, AIM_FORESEE)};
+    advances_begin_forecast(core);
+    core->nodes.work += core->eclasses.count;
+    EACH_ECLASS (eclass, core) {
+        VEC_PUSH(&trial->saved,
+                 {eclass, eclass->head, eclass->reason, eclass->held_by, eclass->failed_generation,
+                  eclass->reserves_after_ms, ordered_linked(&eclass->in_line)});
+        if (eclass->head)
+            pending_set_head(core, eclass, NULL);
+    }
+    leave_line(core, subject);
+}
+
+void line_trial_end(struct line_trial *trial)
+{
+    struct core *core = trial->core;
+    plan_clear(&trial->plan);
+    advances_end_forecast(core);
+    undo_to(core, 0);
+    VEC_EACH (saved, &trial->saved) {
+        struct equivalence_class *eclass = saved->eclass;
+        eclass->reason = saved->reason;
+        eclass->held_by = saved->held_by;
+        eclass->failed_generation = saved->failed_generation;
+        eclass->reserves_after_ms = saved->reserves_after_ms;
+        eclass->shortest = ORDERED_FIRST(&eclass->by_span, struct pod_info, by_span);
+        if (eclass->front != eclass_first(eclass))
+            line_update(core, eclass, false);
+        eclass->front = eclass_first(eclass);
+    }
+    VEC_EACH (saved, &trial->saved) {
+        if (saved->is_in_line != ordered_linked(&saved->eclass->in_line))
+            line_update(core, saved->eclass, saved->is_in_line);
+        if (saved->head != saved->eclass->head)
+            pending_set_head(core, saved->eclass, saved->head);
+    }
+    pending_next(core);
+    VEC_CLEAR(&trial->saved);
+    counts_clear(&trial->stalled);
+}
+
+static bool may_disrupt(const struct core *core, const struct pod_info *pod)
+{
+    return !pod->footprint.waits_for_preferred && !pod_is_surplus(pod) &&
+           pod->footprint.disruption.backoff_until_ms <= core->now_ms;
+}
+
+/* As in the cycle: free room is best, then moves, then preemption. A search for moves is costly, so
+ * those ahead get one only if they have not had it yet. */
+static bool find_plan(const struct line_trial *trial, struct plan *plan)
+{
+    struct core *core = trial->core;
+    const struct pod_info *pod = plan->leader;
+    bool is_subject = pod == trial->subject,
+         may_move = trial->moves_for_all ||
+                    (is_subject && core->policy->moves.rules[MOVE_MAKE_ROOM].on);
+    core->nodes.work += WORK_TO_TRY;
+    core->nodes.refused_by = 0;
+    if (core->admissions_paused && pod->is_job && pod->eclass->queue->spec.reserved)
+        return false;
+    while (plan_choose(plan, AIM_FORESEE, AIM_FORESEE)) {
+        if (!backfill_reserve_before_plan(plan))
+            return true;
+    }
+    if (!may_disrupt(core, pod))
+        return false;
+    if (may_move && !pod->footprint.disruption.never_preempts &&
+        plan_choose(plan, AIM_MOVE, AIM_MOVE))
+        return true;
+    return (is_subject || attempt_may_preempt(core, pod->eclass, &(int64_t){NEVER})) &&
+           plan_choose(plan, AIM_PREEMPT, AIM_PREEMPT);
+}
+
+static void clear_room(struct core *core, const struct plan *plan)
+{
+    for (size_t i = 0; plan->unit && i < plan->unit->reservations.count; i++)
+        try_remove(core, &plan->unit->reservations.items[i]->footprint, REMOVE_ONLY);
+    VEC_EACH (victim, &plan->victims) {
+        if (!victim->footprint->disruption.leaves_by_ms)
+            try_remove(core, victim->footprint, REMOVE_AS_VICTIM);
+    }
+    VEC_EACH (move, &plan->moves) {
+        try_remove(core, &move->pod->footprint, REMOVE_DISRUPTED);
+        try_place_copy(core, &move->pod->footprint, move->assignment, move->node);
+    }
+}
+
+static void place_members(struct core *core, const struct plan *plan)
+{
+    struct app *app = plan->leader->footprint.app;
+    int64_t end_ms = waiter_end_ms(plan->leader, core->now_ms);
+    static const resources_t nothing;
+    /* Its app moves in line with its usage, both now and when this is undone. */
+    try_admit(core, app, &nothing);
+    VEC_EACH (member, &plan->members) {
+        if (plan_needs_no_nodes(plan)) {
+            try_charge(core, app, requirements_charge(member->shape->requirements), 1);
+            continue;
+        }
+        member->pod->awaited_by = advances_after(core, end_ms);
+        struct footprint *copy =
+            try_place_copy(core, member->pod, member->shape->requirements, member->node);
+        member->pod->awaited_by = 0;
+        copy->limit.stops_at_ms = end_ms == NEVER ? 0 : end_ms;
+        copy->disruption.never_ends = member->pod->disruption.never_ends;
+        VEC_PUSH(&core->advances.started, copy);
+    }
+    try_admit(core, app, &nothing);
+}
+
+/* `*is_complete` is cleared for a gang that lacks members. */
+static bool try_start(struct line_trial *trial, struct pod_info *pod, bool *is_complete)
+{
+    struct core *core = trial->core;
+    SCOPED(plan_clear) struct plan plan;
+    *is_complete = plan_init(&plan, core, pod->unit, pod) && !unit_unbindable_member(pod->unit);
+    if (!*is_complete || !find_plan(trial, &plan))
+        return false;
+    advance_end(core, pod->advance);
+    if (!trial->others_finish || pod->footprint.disruption.never_ends) {
+        clear_room(core, &plan);
+        place_members(core, &plan);
+    }
+    leave_line(core, pod);
+    backfill_foresee(core);
+    trial->ahead++;
+    return true;
+}
+
+static bool is_held_up(const struct line_trial *trial, const struct pod_info *pod)
+{
+    return counts_get(&trial->stalled, pod->footprint.app->queue) && !pod->vacancy &&
+           !gang_has_begun(as_gang(pod->unit));
+}
+
+/* Its room is being made already, or a trial has taken its reservations. */
+static bool is_out_of_play(const struct pod_info *pod)
+{
+    return unit_awaits_victims(pod->unit) ||
+           (pod->unit && VEC_ANY(each, &pod->unit->reservations, (*each)->footprint.is_removed));
+}
+
+static void try_class(struct line_trial *trial, struct equivalence_class *eclass)
+{
+    struct core *core = trial->core;
+    struct pod_info *pod = eclass->front;
+    bool is_complete = true, starts = false;
+    if (is_out_of_play(pod)) {
+        leave_line(core, pod);
+        starts = true;
+    } else if (!is_held_up(trial, pod) && !(starts = try_start(trial, pod, &is_complete))) {
+        eclass->held_by = core->nodes.refused_by;
+        if (is_complete && eclass->queue->spec.traits.strict && !gang_has_begun(as_gang(pod->unit)))
+            counts_add(&trial->stalled, eclass->queue, 1);
+        if (is_complete && eclass->choices.count)
+            backfill_note_failure(core, eclass, WHY_NO_NODE);
+        struct pod_info *shorter = backfill_shorter(core, eclass);
+        starts = shorter && try_start(trial, shorter, &is_complete);
+    }
+    pending_set_head(core, eclass, starts ? eclass->front : NULL);
+}
+
+static bool is_woken(const struct line_trial *trial, const struct saved_class *saved)
+{
+    const struct equivalence_class *eclass = saved->eclass;
+    if (saved->head || trial->woken == WAKE_ALL ||
+        (eclass->queue->spec.traits.strict &&
+         (trial->woken || eclass->queue == trial->subject->eclass->queue)))
+        return true;
+    return trial->woken == WAKE_OVER_QUOTA &&
+           (saved->reason != WHY_NO_NODE || eclass->choices.count > 1);
+}
+
+static void end_needless_advances(struct line_trial *trial)
+{
+    struct core *core = trial->core;
+    for (size_t i = core->advances.all.count; i-- > 0;) {
+        struct pod_info *holder = core->advances.all.items[i]->holder;
+        if (holder == trial->subject ? trial->is_resubmitted : holder->is_foreseen) {
+            advance_end(core, holder->advance);
+            trial->woken = WAKE_ALL;
+        }
+    }
+}
+
+static bool try_subject(struct line_trial *trial)
+{
+    struct pod_info *pod = trial->subject;
+    trial->had_turn = true;
+    trial->is_held_up = is_held_up(trial, pod);
+    trial->is_complete = plan_init(&trial->plan, trial->core, pod->unit, pod);
+    return trial->is_complete && !unit_unbindable_member(pod->unit) && !trial->is_held_up &&
+           find_plan(trial, &trial->plan);
+}
+
+bool line_trial_play(struct line_trial *trial)
+{
+    struct core *core = trial->core;
+    VEC_EACH (saved, &trial->saved)
+        skip_foreseen(core, saved->eclass);
+    end_needless_advances(trial);
+    backfill_foresee(core);
+    VEC_EACH (saved, &trial->saved) {
+        struct equivalence_class *eclass = saved->eclass;
+        /* After any change, one that found no advance reservation may search again. */
+        eclass->reserves_after_ms = 0;
+        if (eclass->front && saved->reserves_after_ms)
+            backfill_note_failure(core, eclass, saved->reason);
+        if (eclass->front && is_woken(trial, saved))
+            pending_set_head(core, eclass, eclass->front);
+    }
+    struct equivalence_class own = *trial->subject->eclass;
+    own.ready = (struct ordered_link){0};
+    pending_set_head(core, &own, trial->subject);
+    struct equivalence_class *next = NULL;
+    while ((next = pending_next(core)) != &own && core->nodes.work < trial->work_limit)
+        try_class(trial, next);
+    pending_set_head(core, &own, NULL);
+    VEC_EACH (saved, &trial->saved) {
+        if (saved->eclass->head)
+            pending_set_head(core, saved->eclass, NULL);
+    }
+    return next == &own && try_subject(trial);
+}
