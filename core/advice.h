@@ -27,8 +27,8 @@ enum change_kind {
     CHANGE_SYSTEM_NAMESPACE, /* The namespace. */
     /* To its own manifest. It is taken to be submitted again, and so to lose its age in line. */
     CHANGE_RESTART_GANG,
-    CHANGE_REQUEST,  /* What each pod asks of a resource. */
-    CHANGE_POD_COUNT, /* Of `pod_set`. */
+    CHANGE_REQUEST,      /* What each pod asks of a resource. */
+    CHANGE_POD_COUNT,    /* Of `pod_set`. */
     CHANGE_DEVICE_COUNT, /* Of its only request for devices. */
     CHANGE_PRIORITY,
     CHANGE_PREEMPTION_POLICY,
@@ -80,7 +80,7 @@ struct advice {
     struct change changes[CHANGES_MAX];
     size_t count;
     enum { FOR_POD, FOR_GANG, FOR_JOB } subject;
-    bool has_pod_sets; /* The subject has more than one. */
+    bool has_pod_sets;     /* The subject has more than one. */
     size_t ahead;          /* How many pods or jobs would start before it. */
     size_t victims, moves; /* How many pods it would preempt, or have moved. */
     bool needs_checks;     /* It would get quota, and then wait for its admission checks. */
@@ -100,5 +100,5 @@ typedef void advice_receiver(const struct advice *advice, void *context);
 /* Reports what would let the pod's gang, the job or the lone pod start, single changes first. It
  * costs about `budget`, which counts as PASS_BUDGET does. It disturbs the core's caches, so a
  * running scheduler asks a forked copy. */
-enum advice_outcome core_advise(struct core *core, struct pod_info *pod, int64_t now_ms, int64_t budget,
-                                advice_receiver *receive, void *context);
+enum advice_outcome core_advise(struct core *core, struct pod_info *pod, int64_t now_ms,
+                                int64_t budget, advice_receiver *receive, void *context);

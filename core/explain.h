@@ -80,8 +80,8 @@ typedef void note_receiver(const struct note *note, void *context);
 /* Says all that is known about a waiting pod or a job, and returns its place in line, or 0 for a
  * job that is not in line. That costs O(pods + nodes) and disturbs the core's caches, so a running
  * scheduler asks a forked copy. */
-size_t core_explain_pod(struct core *core, struct pod_info *pod, int64_t now_ms, note_receiver *receive,
-                        void *context);
+size_t core_explain_pod(struct core *core, struct pod_info *pod, int64_t now_ms,
+                        note_receiver *receive, void *context);
 /* Says what a queue's pods may displace, and in which order they go. */
 void core_explain_queue(const struct core *core, const char *path, note_receiver *receive,
                         void *context);

@@ -60,8 +60,12 @@ static struct device *device_copy(struct change_trial *trial, const struct node_
                                   const struct device *like, struct counts *counters)
 {
     struct device *device = xmalloc(sizeof *device);
-    *device = (struct device){.shared.references = 1, .driver = like->driver, .pool = like->pool,
-                              .name = like->name,     .spec = like->spec,     .slot = like->slot,
+    *device = (struct device){.shared.references = 1,
+                              .driver = like->driver,
+                              .pool = like->pool,
+                              .name = like->name,
+                              .spec = like->spec,
+                              .slot = like->slot,
                               .is_local = true};
     VEC_EACH (draw, &like->draws) {
         if (!counts_get(counters, draw->left)) {

@@ -217,9 +217,9 @@ static void give_template(struct change_trial *trial, struct pod_set *set,
                           const struct footprint *like)
 {
     struct set_template *own = xcalloc(1, sizeof *own);
-    own->footprint = (struct footprint){FOOTPRINT_OF_SETS,
-                                        .requirements = requirements_base(like->requirements),
-                                        .storage = like->storage, .pod_set = set->name};
+    own->footprint =
+        (struct footprint){FOOTPRINT_OF_SETS, .requirements = requirements_base(like->requirements),
+                           .storage = like->storage, .pod_set = set->name};
     VEC_PUSH(&trial->templates, own);
     TRY_SET(trial->line.core, set->pod_template, own);
 }

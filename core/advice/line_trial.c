@@ -88,8 +88,8 @@ static bool find_plan(const struct line_trial *trial, struct plan *plan)
     struct core *core = trial->core;
     const struct pod_info *pod = plan->leader;
     bool is_subject = pod == trial->subject,
-         may_move = trial->moves_for_all ||
-                    (is_subject && core->policy->moves.rules[MOVE_MAKE_ROOM].on);
+         may_move =
+             trial->moves_for_all || (is_subject && core->policy->moves.rules[MOVE_MAKE_ROOM].on);
     core->nodes.work += WORK_TO_TRY;
     core->nodes.refused_by = 0;
     if (core->admissions_paused && pod->is_job && pod->eclass->queue->spec.reserved)

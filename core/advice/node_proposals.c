@@ -21,7 +21,8 @@ void propose_selector_keys(const struct requirements *requirements, const labels
     VEC_EACH (requirement, &requirements->nodes->selector.requirements) {
         if (!labels || (labels_get(labels, requirement->key) &&
                         !selector_matches(&(struct selector){{requirement, 1}}, labels)))
-            proposals_add(proposals, (struct proposal){{CHANGE_NODE_SELECTOR, 0, requirement->key}});
+            proposals_add(proposals,
+                          (struct proposal){{CHANGE_NODE_SELECTOR, 0, requirement->key}});
     }
 }
 
@@ -108,7 +109,8 @@ static void propose_for_barred_nodes(const struct change_trial *trial,
 }
 
 /* Whether an empty, healthy copy of the node might take the pod. */
-static bool is_model(const struct shape *shape, const struct footprint *pod, const struct node *node)
+static bool is_model(const struct shape *shape, const struct footprint *pod,
+                     const struct node *node)
 {
     const struct node_rules *rules = shape->requirements->nodes;
     if (!is_large_enough(node, shape->requirements) || !node_rules_select(rules, node) ||

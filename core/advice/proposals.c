@@ -56,7 +56,8 @@ amount_t change_excess(const struct change *change, const struct app *app,
     if (change->kind != CHANGE_NOMINAL_QUOTA)
         return excess_in(change->account, app, change->subject, charge);
     amount_t most = -AMOUNT_MAX;
-    for (const struct queue *queue = change->account->queue; queue->spec.traits.cohort; queue = queue->parent) {
+    for (const struct queue *queue = change->account->queue; queue->spec.traits.cohort;
+         queue = queue->parent) {
         if (resources_find(&queue->spec.quota.max, change->subject))
             most = MAX(most, excess_in(&queue->account, app, change->subject, charge));
     }
@@ -112,7 +113,8 @@ static amount_t request_step(const char *resource, amount_t amount)
 static bool is_asked_for(const struct requirements *requirements, atom_t resource)
 {
     const struct claims *claims = requirements->claims;
-    return !text_equal(resource, "pods") && (!claims || !resources_find(&claims->counted, resource));
+    return !text_equal(resource, "pods") &&
+           (!claims || !resources_find(&claims->counted, resource));
 }
 
 static void propose_smaller_pods(const struct plan *plan, const struct member_set *set,
@@ -126,8 +128,9 @@ static void propose_smaller_pods(const struct plan *plan, const struct member_se
                  least = (need->amount / SMALLEST_PART + step - 1) / step * step;
         least = MAX(least, step);
         if (is_asked_for(own, need->name) && least <= most)
-            proposals_add(proposals, (struct proposal){
-                                         {CHANGE_REQUEST, least, need->name, pod_set}, most, -step});
+            proposals_add(
+                proposals,
+                (struct proposal){{CHANGE_REQUEST, least, need->name, pod_set}, most, -step});
     }
     const struct device_request *devices = only_device_request(own);
     if (devices && devices->count > 1)
@@ -149,14 +152,14 @@ static void propose_for_gang(const struct plan *plan, bool is_complete, proposal
     if (!is_complete)
         proposals_add(proposals, (struct proposal){{CHANGE_CREATE_MEMBERS, missing}});
     VEC_EACH (set, &gang->pod_sets) {
-        bool has_slices =
-            VEC_ANY(each, &plan->sets,
-                    each->first->pod_set == set->name && each->first->requirements->topology.slices.count);
+        bool has_slices = VEC_ANY(each, &plan->sets,
+                                  each->first->pod_set == set->name &&
+                                      each->first->requirements->topology.slices.count);
         int64_t fewest = set->succeeded + 1;
         if (set->least > fewest && !has_slices)
-            proposals_add(proposals, (struct proposal){{CHANGE_POD_COUNT, fewest, NULL, set->name},
-                                                       set->least - 1,
-                                                       -1});
+            proposals_add(
+                proposals,
+                (struct proposal){{CHANGE_POD_COUNT, fewest, NULL, set->name}, set->least - 1, -1});
     }
 }
 
@@ -225,8 +228,8 @@ static void propose_preemption(const struct plan *plan, proposals_t *proposals)
     if (pod->disruption.never_preempts)
         proposals_add(proposals, (struct proposal){{CHANGE_PREEMPTION_POLICY}});
     if (pod->priority < USER_PRIORITY_MAX && !is_critical(pod))
-        proposals_add(proposals,
-                      (struct proposal){{CHANGE_PRIORITY, USER_PRIORITY_MAX}, pod->priority + 1, 1});
+        proposals_add(proposals, (struct proposal){
+                                     {CHANGE_PRIORITY, USER_PRIORITY_MAX}, pod->priority + 1, 1});
     if (is_critical(pod) && !is_system(pod))
         proposals_add(proposals, (struct proposal){{CHANGE_SYSTEM_NAMESPACE, 0, pod->namespace}});
     if (core->budgets.by_name.count)

@@ -99,7 +99,8 @@ static void bisect(struct search *search, struct remedy *remedy, size_t at)
     while (enough - fails > 1) {
         amount_t steps = fails + (enough - fails) / 2;
         steps = own->step > 0 ? MIN(steps, 4 * fails + 1) : steps;
-        *(works_with(search, remedy, at, own->least + steps * own->step) ? &enough : &fails) = steps;
+        *(works_with(search, remedy, at, own->least + steps * own->step) ? &enough : &fails) =
+            steps;
     }
 }
 
@@ -167,8 +168,9 @@ static void tighten(struct search *search, struct remedy *remedy, size_t at)
     const struct proposal *own = &remedy->items[at];
     if (!own->step || works_with(search, remedy, at, own->least))
         return;
-    if (own->change.account ? fit_limit(search, remedy, at)
-                            : own->change.kind == CHANGE_PRIORITY && fit_priority(search, remedy, at))
+    if (own->change.account
+            ? fit_limit(search, remedy, at)
+            : own->change.kind == CHANGE_PRIORITY && fit_priority(search, remedy, at))
         return;
     bisect(search, remedy, at);
     if (own->change.account)
@@ -259,9 +261,11 @@ static bool refine(struct search *search, struct remedy *remedy)
 static int rank_as_addition(enum change_kind kind, enum change_kind first, bool keeps_rules)
 {
     static const int ranks[CHANGE_KINDS] = {
-        [CHANGE_CREATE_MEMBERS] = 1, [CHANGE_DELETE_AHEAD] = 1, [CHANGE_ANY_NODE] = 1,
-        [CHANGE_MAX] = 2,            [CHANGE_NOMINAL_QUOTA] = 2, [CHANGE_UNCORDON] = 3,
-        [CHANGE_REPAIR_NODES] = 3,   [CHANGE_ADD_NODES] = 5, [CHANGE_DEVICE_COUNT] = 7, [CHANGE_REQUEST] = 8,
+        [CHANGE_CREATE_MEMBERS] = 1, [CHANGE_DELETE_AHEAD] = 1,
+        [CHANGE_ANY_NODE] = 1,       [CHANGE_MAX] = 2,
+        [CHANGE_NOMINAL_QUOTA] = 2,  [CHANGE_UNCORDON] = 3,
+        [CHANGE_REPAIR_NODES] = 3,   [CHANGE_ADD_NODES] = 5,
+        [CHANGE_DEVICE_COUNT] = 7,   [CHANGE_REQUEST] = 8,
     };
     bool drops_rule = kind >= CHANGE_TOLERATION;
     switch (first) {
@@ -417,8 +421,8 @@ static enum advice_outcome find(struct search *search, uint64_t budget)
     return ran_out || search->ran_out ? ADVICE_TOO_COSTLY : ADVICE_NONE_KNOWN;
 }
 
-enum advice_outcome core_advise(struct core *core, struct pod_info *pod, int64_t now_ms, int64_t budget,
-                                advice_receiver *receive, void *context)
+enum advice_outcome core_advise(struct core *core, struct pod_info *pod, int64_t now_ms,
+                                int64_t budget, advice_receiver *receive, void *context)
 {
     struct pod_info *leader = pod->unit && pod->unit->leader ? pod->unit->leader : pod;
     if (!leader->eclass || leader->news.list == &core->incoming || core->stale_gangs.count ||

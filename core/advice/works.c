@@ -15,7 +15,7 @@ static bool may_be_stopped(const struct footprint *placed, const struct pod_info
     if (!placed->namespace || is_critical(placed) || placed->disruption.is_static ||
         placed->disruption.daemon || !is_settled(placed) || (!placed->app && placed->in_app.list))
         return false;
-    if (placed->app == subject->footprint.app && placed->app->gang)
+    if (subject->footprint.app->gang && placed->app == subject->footprint.app)
         return false;
     return as_pod(placed) || core_app_job(placed->app);
 }

@@ -9,7 +9,7 @@ enum { CAUSES_MAX = 16, NAMES_SHOWN_MAX = 4 };
 struct node_group {
     struct filter_failure failure;
     size_t nodes;
-    bool may_get_room;               /* One will have room, once the pods that end by themselves have. */
+    bool may_get_room; /* One will have room, once the pods that end by themselves have. */
     const struct footprint *lasting; /* A pod that never ends, and keeps one of them from that. */
     atom_t names[NAMES_SHOWN_MAX];
 };

@@ -79,7 +79,7 @@ static void explain_gang(const struct explainer *explainer, const struct workloa
 }
 
 static size_t explain_wait(struct core *core, struct pod_info *pod, note_receiver *receive,
-                        void *context)
+                           void *context)
 {
     struct pod_info *leader = pod->unit && pod->unit->leader ? pod->unit->leader : pod;
     struct explainer explainer = {core, leader, receive, context, &leader->footprint};

@@ -88,7 +88,8 @@ size_t explanation_add_wait(struct explanation *explanation, struct pod_info *in
     struct hinting hinting = {explanation};
     size_t place = core_explain_pod(core, info, now_ms, take_note, &hinting);
     struct advised advised = {explanation, any_node_ms};
-    enum advice_outcome outcome = core_advise(core, info, now_ms, ADVICE_BUDGET, add_advice, &advised);
+    enum advice_outcome outcome =
+        core_advise(core, info, now_ms, ADVICE_BUDGET, add_advice, &advised);
     if (verdicts[outcome])
         explanation_add(explanation, ADVICE_TITLE, NO_LINK, "%s", verdicts[outcome]);
     for (size_t i = 0; outcome != ADVICE_GIVEN && i < hinting.hints.count; i++)

@@ -165,8 +165,9 @@ static void describe_end(struct advised *advised, const struct change *change, s
     if (!never_ends)
         buffer_printf(out, " to end, or stop %s", is_one ? "it" : "them");
     else
-        buffer_printf(out, ", %s", is_one ? "which never ends by itself"
-                                          : "which will not all end by themselves");
+        buffer_printf(out, ", %s",
+                      is_one ? "which never ends by itself"
+                             : "which will not all end by themselves");
     if (is_replica)
         buffer_add(out, " (scale down, since a deleted replica is replaced)");
 }
@@ -280,8 +281,10 @@ static void describe_time(const struct advised *advised, const struct change *ch
         buffer_printf(out, "wait until %s, when it will accept nodes that it does not prefer",
                       timestamp_format(advised->any_node_ms).text);
     else if (ahead)
-        buffer_printf(out, "wait for its turn: it fits once the work that runs, and the %zu ahead "
-                           "of it in line, have ended", ahead);
+        buffer_printf(out,
+                      "wait for its turn: it fits once the work that runs, and the %zu ahead "
+                      "of it in line, have ended",
+                      ahead);
     else
         buffer_add(out, "wait for its turn: it fits once the work that runs has ended");
 }

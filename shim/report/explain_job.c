@@ -63,11 +63,13 @@ static const char *remedy_for(const struct job *job)
         return "Ask an administrator to resume its queue, or label the job with another queue.";
     case REASON_WAITING_FOR_ADMISSION:
         if (job->stage != JOB_WAITING)
-            return "Wait for its admission checks. If they take too long, look at the controllers that answer them.";
+            return "Wait for its admission checks. If they take too long, look at the controllers "
+                   "that answer them.";
         return job_view(job).is_held ? "Remove the hold or the gate that is named above."
                                      : "Create or correct the object that is named above.";
     case REASON_SCHEDULER_ERROR:
-        return "Fix the error that is named above, for which the API server refuses to resume the job.";
+        return "Fix the error that is named above, for which the API server refuses to resume the "
+               "job.";
     default:
         return NULL;
     }

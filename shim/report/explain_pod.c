@@ -41,13 +41,15 @@ static const char *remedy_for(const struct pod *pod)
     case REASON_APPLICATION_NOT_FOUND:
         return "Create the Application, or correct the pod's label.";
     case REASON_QUEUE_MISMATCH:
-        return "Name the application's queue in the pod, or name no queue, or put the pod in another application.";
+        return "Name the application's queue in the pod, or name no queue, or put the pod in "
+               "another application.";
     case REASON_APPLICATION_REJECTED:
         return "Correct the cause of the rejection, which is named above.";
     case REASON_WAITING_IN_LINE:
         return "Ask an administrator to resume its queue, which is stopped.";
     case REASON_SCHEDULER_ERROR:
-        return "Fix the error that is named above, for which the API server refuses to bind the pod.";
+        return "Fix the error that is named above, for which the API server refuses to bind the "
+               "pod.";
     default:
         return NULL;
     }
