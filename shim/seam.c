@@ -143,5 +143,8 @@ const char *object_label(const struct tree *object, const char *key)
 
 const struct tree *object_controller(const struct tree *object)
 {
-    return tree_find(tree_at(object, "metadata.ownerReferences"), "controller", "true");
+    const struct tree *reference =
+        tree_find(tree_at(object, "metadata.ownerReferences"), "controller", "true");
+    /* The webhook sees an object before the API server has checked it. */
+    return text_or(tree_text(tree_get(reference, "name")), NULL) ? reference : NULL;
 }

@@ -24,7 +24,9 @@ static bool is_idle(const struct pod *pod)
 
 static bool leads_gang_with_lost_members(const struct shim *shim, const struct pod *pod)
 {
-    return pod->facts.node && pod->info && pod == application_leader(pod->application) &&
+    /* A pod may run in a queue of its own while its application has none. */
+    return pod->facts.node && pod->info && pod_app(pod) &&
+           pod == application_leader(pod->application) &&
            core_app_has_lost_members(shim->core, pod_app(pod));
 }
 
