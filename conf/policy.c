@@ -260,6 +260,10 @@ void policy_free(struct policy *policy)
         tree_free(holder);
     map_clear(&policy->flavor_tolerations);
     tree_free(policy->job_kinds);
+    selector_clear(&policy->kueue_scope.namespaces);
+    selector_clear(&policy->kueue_scope.pod_namespaces);
+    selector_clear(&policy->kueue_scope.pods);
+    atoms_clear(&policy->kueue_scope.kinds);
     labels_clear(&policy->device_class_resources);
     directory_clear(&policy->directory);
     queue_directory_clear(&policy->queue_objects);

@@ -13,6 +13,7 @@ struct placement_input {
     const char *parent_queue; /* From the namespace's annotation, or NULL. */
     const char *requested;    /* The queue that the application asks for, or NULL. */
     bool has_default_local_queue, has_namespace_limit;
+    bool needs_local_queue; /* By Kueue's manageJobsWithoutQueueName. */
 };
 
 /* Exact names, or one unanchored regular expression. */

@@ -280,14 +280,20 @@ static void show_rule(const struct attempt *attempt, size_t index, enum outcome 
     attempt->observe(text.data, outcome == MATCHED ? path : NULL, attempt->context);
 }
 
+static const char *why_deferred(const struct placement_input *input)
+{
+    return input->has_default_local_queue ? ONLY_LOCAL_QUEUES : NEEDS_LOCAL_QUEUE;
+}
+
 static char *run_chain(struct attempt *attempt, struct buffer *findings)
 {
     SCOPED_BUFFER struct buffer path = {0};
     const struct placement *placement = attempt->placement;
     if (placement_defers_to_kueue(placement, attempt->input)) {
-        buffer_add(findings, ONLY_LOCAL_QUEUES);
+        buffer_add(findings, why_deferred(attempt->input));
+        SCOPED_TEXT char *text = xasprintf("No rule applies: %s", why_deferred(attempt->input));
         if (attempt->observe)
-            attempt->observe("No rule applies: " ONLY_LOCAL_QUEUES, NULL, attempt->context);
+            attempt->observe(text, NULL, attempt->context);
         return NULL;
     }
     for (size_t i = 0; i < placement->rules.count; i++) {
@@ -336,7 +342,7 @@ char *placement_explain_override(const struct placement *placement, const struct
                                  const struct placement_input *input)
 {
     if (placement_defers_to_kueue(placement, input))
-        return xstrdup(ONLY_LOCAL_QUEUES);
+        return xstrdup(why_deferred(input));
     struct attempt attempt = {placement, core, input, .explains = true};
     SCOPED_BUFFER struct buffer path = {0};
     SCOPED_BUFFER struct buffer causes = {0};

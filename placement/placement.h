@@ -55,12 +55,17 @@ void placement_trace(const struct placement *placement, const struct core *core,
 char *placement_explain_override(const struct placement *placement, const struct core *core,
                                  const struct placement_input *input);
 /* The built-in policy creates queues without limits, so it gives way in a namespace that has a
- * default LocalQueue. */
+ * default LocalQueue. Work that needs a LocalQueue may also name a configured queue, but no rule
+ * chooses one for it. */
 static inline bool placement_defers_to_kueue(const struct placement *placement,
                                              const struct placement_input *input)
 {
-    return placement->is_built_in && input->has_default_local_queue;
+    return placement->is_built_in ? input->has_default_local_queue || input->needs_local_queue
+                                  : input->needs_local_queue && !input->requested;
 }
+#define NEEDS_LOCAL_QUEUE                                                                          \
+    "Kueue's Configuration has manageJobsWithoutQueueName, so it needs the label "                 \
+    "kueue.x-k8s.io/queue-name, or a LocalQueue called default in its namespace"
 /* Whether any rule, or a rule's parent, takes its name from this source. */
 bool placement_reads(const struct placement *placement, enum rule_source source);
 /* Whether `name`, as a user writes it, means `queue` for this application. */

@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+#define WARNING_MARK "warning: "
+
 enum { FAULT_SIZE_MAX = 1000 };
 
 static bool is_placeholder(const char *text)
@@ -25,7 +27,7 @@ static void PRINTF(5, 0) record(struct faults *faults, bool is_warning, size_t l
     else if (faults->file)
         buffer_printf(&text, "%s: ", faults->file);
     if (is_warning)
-        buffer_add(&text, "warning: ");
+        buffer_add(&text, WARNING_MARK);
     if (at && at->parent) {
         tree_describe_path(at, &text);
         buffer_add(&text, ": ");
@@ -99,6 +101,13 @@ void fault_on_line(struct faults *faults, size_t line, const char *format, ...)
     va_start(args, format);
     record(faults, false, line, NULL, format, args);
     va_end(args);
+}
+
+char *fault_unmarked(const char *text)
+{
+    const char *mark = strstr(text, WARNING_MARK);
+    return mark ? xasprintf("%.*s%s", (int)(mark - text), text, mark + strlen(WARNING_MARK))
+                : xstrdup(text);
 }
 
 const char *faults_first_error(const struct faults *faults)

@@ -30,6 +30,9 @@ void fault_on_line(struct faults *faults, size_t line, const char *format, ...) 
 /* Adds a fault whose text is complete, such as one from another list. */
 void faults_add(struct faults *faults, bool is_warning, const char *text);
 void faults_add_as_warnings(struct faults *faults, const struct faults *others);
+/* Returns the text without the word "warning", for where the severity is shown by itself. The
+ * caller frees it. */
+char *fault_unmarked(const char *text);
 /* Returns NULL if there is no error. */
 const char *faults_first_error(const struct faults *faults);
 void faults_clear(struct faults *faults);

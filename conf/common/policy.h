@@ -5,6 +5,15 @@
 #include "conf/common/source.h"
 #include "placement/placement.h"
 
+/* Which work Kueue's Configuration has it manage. Empty selectors match everything. */
+struct kueue_scope {
+    struct selector namespaces;
+    bool limits_labels; /* Outside `namespaces`, even the queue label does not count. */
+    bool needs_label;   /* Work of `kinds` does not run without a LocalQueue. */
+    atoms_t kinds;
+    struct selector pod_namespaces, pods; /* These narrow the kind Pod. */
+};
+
 struct policy {
     struct core_policy core;
     struct placement placement;
@@ -20,6 +29,8 @@ struct policy {
     /* At most one is true. While Kueue runs, `replace_kueue` gives the first and `awaits_kueue`. */
     bool leave_to_kueue, replaces_kueue;
     bool awaits_kueue;
+    struct kueue_scope kueue_scope;
+    uint64_t kueue_settings_hash; /* Of Kueue's Configuration, or 0 without one. */
     struct pods_ready_policy pods_ready;
     /* These repeat what a queues.yaml says. Its queues' traits already reflect them. */
     bool preemption_off, quota_preemption;

@@ -23,10 +23,14 @@ void kueue_read_admission_check(struct kueue_object *object, struct faults *faul
         object->parent = atom_new(field_required(faults, parameters, "name"));
 }
 
-static int64_t read_seconds(struct faults *faults, const struct tree *map, const char *key,
-                            int64_t fallback)
+struct retry_policy kueue_read_retries(struct faults *faults, const struct tree *map,
+                                       int64_t default_limit, int64_t default_max_s)
 {
-    return field_int(faults, map, key, 0, INT32_MAX, fallback) * SECOND_MS;
+    return (struct retry_policy){
+        .limit = field_int(faults, map, "backoffLimitCount", 0, INT32_MAX, default_limit),
+        .base_ms = SECOND_MS * field_int(faults, map, "backoffBaseSeconds", 0, INT32_MAX, 60),
+        .max_ms =
+            SECOND_MS * field_int(faults, map, "backoffMaxSeconds", 0, INT32_MAX, default_max_s)};
 }
 
 static const struct tree *bounded(struct faults *faults, const struct tree *list, size_t most)
@@ -52,10 +56,7 @@ void kueue_read_provisioning_config(struct kueue_object *object, struct faults *
     const struct tree *retry =
         kueue_read_section(faults, spec, "retryStrategy",
                            WORDS("backoffLimitCount", "backoffBaseSeconds", "backoffMaxSeconds"));
-    config->retries = (struct retry_policy){
-        .limit = field_int(faults, retry, "backoffLimitCount", 0, INT32_MAX, 3),
-        .base_ms = read_seconds(faults, retry, "backoffBaseSeconds", 60),
-        .max_ms = read_seconds(faults, retry, "backoffMaxSeconds", 1800)};
+    config->retries = kueue_read_retries(faults, retry, 3, 1800);
     const struct tree *updates =
         kueue_read_section(faults, spec, "podSetUpdates", WORDS("nodeSelector"));
     TREE_EACH (entry, bounded(faults, field_maps(faults, updates, "nodeSelector"), ENTRIES_MAX)) {

@@ -86,6 +86,9 @@ const struct kueue_object *kueue_find_sound(const struct kueue_loading *loading,
                                             enum kueue_kind kind, const char *name);
 
 /* conf/kueue/checks.c */
+/* Reads the back-off of a ProvisioningRequestConfig or of waitForPodsReady. */
+struct retry_policy kueue_read_retries(struct faults *faults, const struct tree *map,
+                                       int64_t default_limit, int64_t default_max_s);
 void kueue_read_admission_check(struct kueue_object *object, struct faults *faults);
 void kueue_read_provisioning_config(struct kueue_object *object, struct faults *faults);
 /* Call it after the ClusterQueue's resource groups are read. */

@@ -63,12 +63,6 @@ static void read_admission_fair_sharing(const struct reader *reader)
     }
 }
 
-static int64_t read_seconds(struct faults *faults, const struct tree *map, const char *key,
-                            int64_t fallback)
-{
-    return SECOND_MS * field_int(faults, map, key, 0, INT32_MAX, fallback);
-}
-
 static void read_pods_ready(const struct reader *reader)
 {
     struct faults *faults = reader->faults;
@@ -86,10 +80,7 @@ static void read_pods_ready(const struct reader *reader)
     policy->blocks_admission = field_bool(faults, section, "blockAdmission", reader->is_v1beta1);
     policy->keeps_age =
         field_choice(faults, requeuing, "timestamp", WORDS("Eviction", "Creation"), 0);
-    policy->retries = (struct retry_policy){
-        .limit = field_int(faults, requeuing, "backoffLimitCount", 0, INT32_MAX, INT32_MAX),
-        .base_ms = read_seconds(faults, requeuing, "backoffBaseSeconds", 60),
-        .max_ms = read_seconds(faults, requeuing, "backoffMaxSeconds", 3600)};
+    policy->retries = kueue_read_retries(faults, requeuing, INT32_MAX, 3600);
 }
 
 static void read_device_mapping(struct faults *faults, const struct tree *mapping,
@@ -135,27 +126,33 @@ static void read_resources(const struct reader *reader)
                       "ClusterQueues cover those");
 }
 
-static bool is_known_framework(const char *name)
+static bool is_known_framework(const char *kind)
 {
-    /* Kueue's names end in the kind, in lower case. */
-    const char *kind = strrchr(name, '/');
     return words_find(WORDS("job", "pod", "deployment", "statefulset", "jobset", "leaderworkerset",
                             "appwrapper", "rayjob", "raycluster", "rayservice", "mpijob",
                             "pytorchjob", "tfjob", "xgboostjob", "paddlejob", "jaxjob", "trainjob",
                             "sparkapplication"),
-                      kind ? kind + 1 : name) >= 0;
+                      kind) >= 0;
+}
+
+/* Kueue's own names end in the kind, in lower case. An external one is KIND.VERSION.GROUP. */
+static char *kind_of_framework(const char *name)
+{
+    return strchr(name, '/') ? xstrdup(strrchr(name, '/') + 1) : xstrndup(name, strcspn(name, "."));
 }
 
 static void read_integrations(const struct reader *reader)
 {
     struct faults *faults = reader->faults;
     const struct tree *section = field_map(faults, reader->document, "integrations");
+    atoms_t *kinds = &reader->policy->kueue_scope.kinds;
+    if (!tree_count(tree_get(section, "frameworks")))
+        atoms_add(kinds, "job");
     for (const char *const *key = WORDS("frameworks", "externalFrameworks"); *key; key++) {
         TREE_EACH (item, field_list(faults, section, *key)) {
             const char *name = text_or(value_text(faults, item), "");
-            /* An external one is KIND.VERSION.GROUP. */
-            SCOPED_TEXT char *kind =
-                xstrndup(name, strchr(name, '/') ? strlen(name) : strcspn(name, "."));
+            SCOPED_TEXT char *kind = kind_of_framework(name);
+            atoms_add(kinds, kind);
             if (!tree_find(reader->policy->job_kinds, "kind", kind) &&
                 !is_known_framework(text_lower(kind)))
                 fault_warn(faults, item,
@@ -176,14 +173,51 @@ static bool is_default_selector(const struct selector *selector)
                                words_find(WORDS("kube-system", "kueue-system"), *name) >= 0));
 }
 
-static void read_scope(const struct reader *reader, const struct tree *map, const char *key)
+/* Returns false, and leaves the selector empty, if there is none or it has a mistake. */
+static bool read_selector(struct faults *faults, const struct tree *map, const char *key,
+                          struct selector *selector)
 {
-    SCOPED(selector_clear) struct selector selector = {0};
-    field_selector(reader->faults, map, key, &selector);
-    if (!is_default_selector(&selector))
-        field_warn_if_set(reader->faults, map, key,
-                          "monoq queues the work that names a LocalQueue in every namespace; the "
-                          "chart's admission.namespaceSelector limits which pods it is given");
+    size_t errors_before = faults->errors;
+    field_selector(faults, map, key, selector);
+    bool is_sound = !selector->matches_nothing && faults->errors == errors_before;
+    if (!is_sound) {
+        selector_clear(selector);
+        *selector = (struct selector){0};
+    }
+    return is_sound;
+}
+
+static void warn_of_labelled_pods(struct faults *faults, const struct tree *map, const char *key,
+                                  const struct selector *selector)
+{
+    if (!is_default_selector(selector))
+        field_warn_if_set(faults, map, key,
+                          "limits only work that names no queue; a pod that names a LocalQueue is "
+                          "queued wherever it is");
+}
+
+static void read_scope(const struct reader *reader)
+{
+    struct faults *faults = reader->faults;
+    struct kueue_scope *scope = &reader->policy->kueue_scope;
+    const struct tree *document = reader->document,
+                      *pods = tree_at(document, "integrations.podOptions");
+    const char *own = text_or(field_text(faults, document, "namespace"), "kueue-system");
+    scope->needs_label = field_bool(faults, document, "manageJobsWithoutQueueName", false);
+    /* Kueue began to apply the selector to labelled jobs in the release that brought v1beta2. */
+    scope->limits_labels = !reader->is_v1beta1;
+    if (!read_selector(faults, document, "managedJobsNamespaceSelector", &scope->namespaces)) {
+        struct requirement *others =
+            selector_require(&scope->namespaces, "kubernetes.io/metadata.name", OP_NOT_IN);
+        atoms_add(&others->values, "kube-system");
+        atoms_add(&others->values, own);
+    } else if (!scope->limits_labels) {
+        warn_of_labelled_pods(faults, document, "managedJobsNamespaceSelector", &scope->namespaces);
+    }
+    if (read_selector(faults, pods, "namespaceSelector", &scope->pod_namespaces))
+        warn_of_labelled_pods(faults, pods, "namespaceSelector", &scope->pod_namespaces);
+    if (read_selector(faults, pods, "podSelector", &scope->pods))
+        warn_of_labelled_pods(faults, pods, "podSelector", &scope->pods);
 }
 
 void kueue_read_settings(const struct tree *document, const struct tree *native,
@@ -193,9 +227,9 @@ void kueue_read_settings(const struct tree *document, const struct tree *native,
         faults, policy, document, native,
         !text_ends(text_or(tree_text_at(document, "apiVersion"), ""), "/v1beta2")};
     field_ignore(document,
-                 WORDS("kind", "metadata", "namespace", "health", "metrics", "webhook",
-                       "leaderElection", "controller", "clientConnection", "internalCertManagement",
-                       "tls", "pprofBindAddress", "visibilityServer", "queueVisibility"));
+                 WORDS("kind", "metadata", "health", "metrics", "webhook", "leaderElection",
+                       "controller", "clientConnection", "internalCertManagement", "tls",
+                       "pprofBindAddress", "visibilityServer", "queueVisibility"));
     field_check_spelling(faults, document,
                          WORDS("fairSharing", "admissionFairSharing", "waitForPodsReady",
                                "resources", "integrations", "manageJobsWithoutQueueName",
@@ -205,11 +239,8 @@ void kueue_read_settings(const struct tree *document, const struct tree *native,
     read_pods_ready(&reader);
     read_resources(&reader);
     read_integrations(&reader);
-    read_scope(&reader, document, "managedJobsNamespaceSelector");
-    read_scope(&reader, tree_at(document, "integrations.podOptions"), "namespaceSelector");
-    field_warn_if_set(faults, document, "manageJobsWithoutQueueName",
-                      "work that names no queue runs outside Kueue's quota, unless its namespace "
-                      "has a LocalQueue called default; create one in each");
+    read_scope(&reader);
+    policy->kueue_settings_hash = tree_hash(document) | 1;
     field_warn_if_set(faults, document, "multiKueue", "monoq admits jobs to one cluster");
     field_warn_if_set(faults, document, "featureGates", "monoq has no feature gates");
     fault_unread(faults, document);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "shim/apps/kueue.h"
+#include "shim/apps/kueue_scope.h"
 #include "shim/apps/placement.h"
 #include "shim/pods/membership.h"
 #include "shim/store/namespace_limit.h"
@@ -21,6 +22,7 @@ void forecast_read(struct forecast *forecast, struct review *review)
     *forecast =
         (struct forecast){review,
                           {{KIND_POD, .namespace = review->namespace, .name = review_name(review)}},
+                          .owners = {review->namespace},
                           .owns_facts = true};
     SCOPED_TREE struct tree *pod = tree_add_copy(NULL, NULL, review->patched);
     struct tree *metadata = tree_ensure(pod, "metadata", TREE_MAP);
@@ -98,6 +100,8 @@ static void place(struct forecast *forecast, struct identity who, struct queue_r
     provisional->request = request;
     struct placement_input input = application_placement_input(shim, provisional, &record->who);
     input.requested = request.name;
+    input.needs_local_queue |=
+        kueue_needs_label(shim, forecast->pod.facts.labels, &forecast->owners);
     struct error err;
     if (!queue_request_resolve(shim, &input, &request, false, record, &err) ||
         !is_within_limits(shim, provisional, &err)) {

@@ -101,6 +101,9 @@ void governance_review(struct shim *shim)
         atoms_add(&names, each->object.name);
         atom_t name = names.items[names.count - 1];
         bool governs = !each->object.gone && is_selected(shim, each);
+        /* Its labels may have taken it into Kueue's selector, or out of it. */
+        if (shim->policy && shim->policy->kueue_settings_hash)
+            counts_add(&changed, name, 1);
         if (governs == (counts_get(&shim->governed, name) > 0))
             continue;
         counts_add(&changed, name, 1);

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "core/usage.h"
 #include "shim/apps/job_gang.h"
-#include "shim/apps/related_objects.h"
+#include "shim/apps/kueue_scope.h"
 #include "shim/store/state.h"
 
 static const struct listing *local_queue_of(const struct shim *shim, atom_t namespace,
@@ -20,7 +20,8 @@ static const struct listing *local_queue_of(const struct shim *shim, atom_t name
 struct queue_request kueue_default_request(const struct shim *shim, atom_t namespace)
 {
     const struct listing *queue = local_queue_of(shim, namespace, "default");
-    if (!queue || words_find(WORDS("kube-system", "kueue-system"), namespace) >= 0)
+    if (!queue || words_find(WORDS("kube-system", "kueue-system"), namespace) >= 0 ||
+        !kueue_manages(shim, namespace))
         return (struct queue_request){0};
     return (struct queue_request){queue->name, "default LocalQueue", true};
 }

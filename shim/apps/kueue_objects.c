@@ -81,8 +81,9 @@ static bool amend_policy(struct shim *shim, const struct kueue_object *own)
     VEC_EACH (each, &faults.kept) {
         /* A simulation has already shown these warnings. If a reload is due, one about a missing
          * ClusterQueue may be out of date. */
+        SCOPED_TEXT char *text = fault_unmarked(each->text);
         if (!shim->options.simulated && !own->object.gone && !shim->kueue_changed)
-            log_limited(LOG_WARNING, "%s", each->text);
+            log_limited(LOG_WARNING, "%s", text);
     }
     return true;
 }

@@ -4,6 +4,7 @@
 #include "shim/apps/job.h"
 #include "shim/apps/job_gang.h"
 #include "shim/apps/kueue.h"
+#include "shim/apps/kueue_scope.h"
 #include "shim/apps/pod_group.h"
 
 static const labels_t no_labels;
@@ -76,6 +77,25 @@ struct identity application_identity(const struct shim *shim, const struct appli
     return who;
 }
 
+/* A job of a kind that Kueue does not know may still make Jobs or pods that it would hold. */
+static bool needs_local_queue(const struct shim *shim, const struct application *application)
+{
+    if (!shim->policy->kueue_scope.needs_label)
+        return false;
+    const struct job *job = application_leading_job(application);
+    const struct pod *leader = application_leader(application);
+    if (job) {
+        struct inheritance owners = job_and_owners(shim, job);
+        if (kueue_needs_label(shim, leading_facts(application).labels, &owners))
+            return true;
+    }
+    if (!leader)
+        return false;
+    struct inheritance owners =
+        owners_find(&shim->store, application->namespace, &leader->facts.common->owner);
+    return kueue_needs_label(shim, leader->facts.labels, &owners);
+}
+
 struct placement_input application_placement_input(const struct shim *shim,
                                                    const struct application *application,
                                                    const struct identity *who)
@@ -92,6 +112,7 @@ struct placement_input application_placement_input(const struct shim *shim,
         .namespace_labels = namespace ? &namespace->facts.labels : &no_labels,
         .parent_queue = namespace ? namespace->facts.parent_queue : NULL,
         .has_default_local_queue = kueue_default_request(shim, application->namespace).name != NULL,
+        .needs_local_queue = needs_local_queue(shim, application),
         .has_namespace_limit = namespace && (namespace->facts.quota.max.count ||
                                              namespace->facts.quota.max_applications),
     };
@@ -202,7 +223,8 @@ uint64_t placement_input_hash(const struct placement_input *input,
                               const struct queue_request *request, bool has_bound_pod)
 {
     uint64_t hash = request->is_local_queue + 2U * has_bound_pod +
-                    4U * input->has_default_local_queue + 8U * input->has_namespace_limit;
+                    4U * input->has_default_local_queue + 8U * input->has_namespace_limit +
+                    16U * input->needs_local_queue;
     hash_add_text(&hash, input->requested);
     hash_add_text(&hash, request->outranked_local_queue);
     hash_add_text(&hash, input->parent_queue);
@@ -218,6 +240,8 @@ uint64_t placement_input_hash(const struct placement_input *input,
 char *application_describe_refusal(const struct application *application,
                                    const struct queue_request *request, const char *findings)
 {
+    if (!request->name && text_equal(findings, NEEDS_LOCAL_QUEUE))
+        return xasprintf("application %s names no queue, and %s", application->name, findings);
     if (!request->name)
         return xasprintf("application %s names no queue, and no rule places it: %s. Name one with "
                          "the label " MONOQ "queue",

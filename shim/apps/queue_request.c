@@ -1,7 +1,7 @@
 #include "shim/apps/queue_request.h"
 
 #include "base/text.h"
-#include "shim/apps/related_objects.h"
+#include "shim/apps/kueue_scope.h"
 #include "shim/store/state.h"
 
 void queue_request_copy(struct queue_request *to, const struct queue_request *from)
@@ -21,6 +21,13 @@ atom_t queue_request_find_kueues_label(const struct queue_labels *own,
     for (size_t i = 0; !name && i < owners->count; i++)
         name = owners->chain[i].queues->names[QUEUE_OF_KUEUE];
     return name;
+}
+
+static atom_t heeded_label(const struct shim *shim, const struct queue_labels *own,
+                           const struct inheritance *owners)
+{
+    atom_t name = queue_request_find_kueues_label(own, owners);
+    return name && kueue_heeds_label(shim, owners->namespace) ? name : NULL;
 }
 
 /* Unrelated software also uses the plain label `queue`, for example for the message queue that a
@@ -51,14 +58,14 @@ static struct queue_request request_at(const struct shim *shim, const struct que
                                        const struct inheritance *owners, size_t level,
                                        enum queue_spelling spelling)
 {
-    bool heeds_kueue = !shim->policy->leave_to_kueue;
     const struct queue_labels *labels = level ? owners->chain[level - 1].queues : own;
     struct queue_request request = {labels->names[spelling], queue_spellings[spelling].description,
                                     spelling == QUEUE_OF_KUEUE, spelling == QUEUE_BARE};
-    if (!request.name || (spelling == QUEUE_OF_KUEUE && !heeds_kueue))
+    if (!request.name ||
+        (spelling == QUEUE_OF_KUEUE && !kueue_heeds_label(shim, owners->namespace)))
         return (struct queue_request){0};
-    if (spelling == QUEUE_BARE && ((heeds_kueue && queue_request_find_kueues_label(own, owners)) ||
-                                   !bare_label_names_queue(shim, labels)))
+    if (spelling == QUEUE_BARE &&
+        (heeded_label(shim, own, owners) || !bare_label_names_queue(shim, labels)))
         return (struct queue_request){0};
     if (spelling >= QUEUE_OF_VOLCANO)
         request = queue_request_for_object(
@@ -110,8 +117,8 @@ struct queue_request queue_request_choose(const struct shim *shim, const struct 
                                           const struct inheritance *owners)
 {
     struct queue_request request = queue_request_next(shim, own, owners, &(size_t){0});
-    if (!request.is_local_queue && !shim->policy->leave_to_kueue)
-        request.outranked_local_queue = queue_request_find_kueues_label(own, owners);
+    if (!request.is_local_queue)
+        request.outranked_local_queue = heeded_label(shim, own, owners);
     return request;
 }
 

@@ -19,9 +19,11 @@ static void read_namespace(const struct reading *reading, void *facts)
         1 + tree_hash(annotations) + 2 * tree_hash(tree_get(reading->metadata, "labels"));
     conf_read_namespace_quota(faults, annotations, &namespace->quota);
     /* Whoever reads a file shows its warnings. Those of a live object can only go to the log. */
-    if (!faults->file && faults->warnings > warnings_before)
-        log_limited(LOG_WARNING, "namespace %s: %s", tree_text(tree_get(reading->metadata, "name")),
-                    faults->kept.items[faults->kept.count - 1].text);
+    if (faults->file || faults->warnings == warnings_before)
+        return;
+    SCOPED_TEXT char *text = fault_unmarked(faults->kept.items[faults->kept.count - 1].text);
+    log_limited(LOG_WARNING, "namespace %s: %s", tree_text(tree_get(reading->metadata, "name")),
+                text);
 }
 
 static void clear_namespace(void *facts)
@@ -175,7 +177,7 @@ const struct handler owner_handler = {HANDLER_OF(struct owner), owner_read, owne
 struct inheritance owners_find(const struct store *store, atom_t namespace,
                                const struct owner_reference *first)
 {
-    struct inheritance found = {0};
+    struct inheritance found = {namespace};
     /* A pod that makes other pods is already running, so no admission gate above it counts. */
     bool is_admitted = false;
     for (const struct owner_reference *next = first; found.count < OWNERS_MAX && next->name;) {

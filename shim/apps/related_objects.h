@@ -54,6 +54,7 @@ enum { OWNERS_MAX = 8 };
 
 /* An object's owners, nearest first. It is valid until the store changes. */
 struct inheritance {
+    atom_t namespace;
     struct {
         const struct object *object;
         const struct queue_labels *queues;

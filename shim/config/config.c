@@ -185,7 +185,8 @@ static void adopt(struct shim *shim, struct policy *policy)
 {
     bool takes_other_pods =
         shim->policy && (!atoms_equal(&shim->policy->scheduler_names, &policy->scheduler_names) ||
-                         shim->policy->replaces_kueue != policy->replaces_kueue);
+                         shim->policy->replaces_kueue != policy->replaces_kueue ||
+                         shim->policy->kueue_settings_hash != policy->kueue_settings_hash);
     announce_takeover(shim->policy, policy);
     bool is_first = !shim->policy;
     struct policy *old = shim->policy;
@@ -236,9 +237,10 @@ static void log_warnings(struct shim *shim, const struct faults *faults, bool on
     atoms_t warnings = {0};
     VEC_EACH (each, &faults->kept) {
         atoms_add(&warnings, each->text);
+        SCOPED_TEXT char *text = fault_unmarked(each->text);
         if (!shim->options.simulated &&
             !(only_new && atoms_have(&shim->warnings, warnings.items[warnings.count - 1])))
-            log_say(LOG_WARNING, "%s", each->text);
+            log_say(LOG_WARNING, "%s", text);
     }
     atoms_clear(&shim->warnings);
     shim->warnings = warnings;

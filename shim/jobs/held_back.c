@@ -12,8 +12,8 @@ static enum reason check_queue(struct shim *shim, const struct job *job, const s
                                struct buffer *message)
 {
     const struct application *application = job->application;
-    struct queue_request named =
-        queue_request_choose(shim, &set->facts.common->queues, &(struct inheritance){0});
+    struct queue_request named = queue_request_choose(shim, &set->facts.common->queues,
+                                                      &(struct inheritance){job->object.namespace});
     if (!application->record.queue || !shim->policy->placement.strict ||
         application_matches_request(shim, application, &named))
         return REASON_NONE;

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "shim/apps/governance.h"
 #include "shim/apps/kueue.h"
+#include "shim/apps/kueue_scope.h"
 #include "shim/apps/pod_group.h"
 #include "shim/apps/takeover.h"
 #include "shim/jobs/job.h"
@@ -24,7 +25,8 @@ static bool asks_to_be_queued(const struct shim *shim, const struct job *job)
     if (job->facts.is_gang)
         return true;
     if (!request.name)
-        return kueue_default_request(shim, job->object.namespace).name != NULL;
+        return kueue_default_request(shim, job->object.namespace).name ||
+               kueue_needs_label(shim, NULL, &owners);
     return job->object.kind != KIND_JOB || request.is_local_queue || request.outranked_local_queue;
 }
 

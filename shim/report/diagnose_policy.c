@@ -3,7 +3,6 @@
 #include "shim/store/state.h"
 
 #define OWN_CONFIG_MAP "monoq-configs"
-#define WARNING_MARK "warning: "
 
 char *diagnosis_set(const struct diagnosis *diagnosis, const char *setting)
 {
@@ -48,11 +47,8 @@ static void add_fault(struct diagnosis *diagnosis, const struct shim *shim, enum
                       const char *preface, const char *fault)
 {
     struct findings *findings = &diagnosis->findings;
-    const char *check = severity == SEVERITY_ERROR ? "configuration" : "ignored",
-               *mark = strstr(fault, WARNING_MARK);
-    SCOPED_TEXT char *text =
-        mark ? xasprintf("%.*s%s", (int)(mark - fault), fault, mark + strlen(WARNING_MARK))
-             : xstrdup(fault);
+    const char *check = severity == SEVERITY_ERROR ? "configuration" : "ignored";
+    SCOPED_TEXT char *text = fault_unmarked(fault);
     const struct object *object = object_of_fault(shim, text);
     SCOPED_TEXT char *file = xstrndup(text, strcspn(text, ":"));
     if (object && shim->policy &&

@@ -123,15 +123,13 @@ class KueueConfiguration(Files):
 
     def test_all_that_is_not_obeyed_is_named(self):
         self.assertNames(settings(
-            health={"healthProbeBindAddress": ":8081"}, manageJobsWithoutQueueName=True,
-            managedJobsNamespaceSelector={"matchLabels": {"a": "b"}}, featureGates={"A": True},
+            health={"healthProbeBindAddress": ":8081"}, featureGates={"A": True},
             admissionFairSharing={"usageHalfLifeTime": "1h", "resourceWeights": {"cpu": 2}},
             integrations={"frameworks": ["batch/job", "kubeflow.org/mxjob"], "externalFrameworks": [
                 "AppWrapper.v1beta2.workload.codeflare.dev", "Run.v1.example.com"]},
             waitForPodsReady={"timeout": "1m", "invented": {"later": 1}}, empty={},
             resources={"transformations": [{"input": "a"}]}),
-            "manageJobsWithoutQueueName", "managedJobsNamespaceSelector", "featureGates", "mxjob",
-            "Run.v1", "waitForPodsReady.invented", "transformations")
+            "featureGates", "mxjob", "Run.v1", "waitForPodsReady.invented", "transformations")
 
     def test_a_bad_one_is_an_error_in_a_file_and_stops_nothing_in_the_cluster(self):
         bad = settings(waitForPodsReady={"timeout": "soon"})
