@@ -20,6 +20,11 @@ void describe_advance(const struct advance *advance, const struct pod_info *pod,
     const struct footprint *holder = &advance->holder->footprint;
     if (holder->namespace == pod->footprint.namespace)
         buffer_printf(out, "; the reservation is for %s", holder->name);
+    else if (holder->app->queue->origin != QUEUE_CONFIGURED &&
+             holder->app->queue != pod->footprint.app->queue)
+        /* A created queue, which they may not see, is named after a user or a namespace. */
+        buffer_printf(out, "; the reservation is for a %s of another namespace",
+                      waiter_noun(advance->holder));
     else
         buffer_printf(out, "; the reservation is for a %s in %s", waiter_noun(advance->holder),
                       holder->app->queue->spec.path);

@@ -164,3 +164,7 @@ class Backfill(Case):
         work[1]["metadata"]["namespace"] = "secret"
         report = self.simulate(node("n", 8), queues(queue("a")), work, until="650s")
         self.assertIn("the reservation is for a pod in root.a, and starts", report.message("long"))
+        work = line(task)[:3]
+        work[1]["metadata"]["namespace"] = "secret"
+        self.assertIn("the reservation is for a pod of another namespace, and starts",
+                      self.simulate(node("n", 8), work, until="650s").message("long"))
