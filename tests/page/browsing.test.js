@@ -41,9 +41,9 @@ test("a queue shows its use against guarantee and max", async (page) => {
   await page.goto("/");
   const batch = queue(page, "root.batch");
   await batch.waitFor();
-  assert.match(await batch.textContent(), /60 waiting.*4 running.*cpu4 of 42 guaranteed/);
+  assert.match(await batch.textContent(), /full60 waiting.*4 running.*cpu4 of 42\sown, 2\sborrowed, 2\sguaranteed/);
   assert.equal(await batch.locator("rect.used").first().getAttribute("width"), "50.00%");
-  assert.equal(await batch.locator("rect.borrowed").first().getAttribute("width"), "100.00%");
+  assert.equal(await batch.locator("rect.borrowed").first().getAttribute("width"), "50.00%");
 });
 
 test("search narrows the pods, and the address keeps it", async (page) => {
@@ -56,7 +56,7 @@ test("search narrows the pods, and the address keeps it", async (page) => {
   assert.deepEqual(await rows(page, "pods", 5), found);
   assert.equal(await box.inputValue(), "etl-6");
   await box.fill("etl&state=running");
-  await sees(page, "No waiting pod matches.");
+  await sees(page, "No pod matches.");
 });
 
 test("the pages hold every pod once", async (page) => {
@@ -69,12 +69,6 @@ test("the pages hold every pod once", async (page) => {
   await sees(page, "Past the end");
   await link(page, "Previous").click();
   await sees(page, "51–61 of 61");
-});
-
-test("a reason in the summary lists the pods that wait for it", async (page) => {
-  await page.goto("/");
-  await link(page, "1 Unschedulable").click();
-  assert.deepEqual(await rows(page, "pods", 1), ["wide"]);
 });
 
 test("an application leads to its explanation and its pods", async (page) => {
@@ -105,6 +99,9 @@ test("the map shows free room that is too scattered to use", async (page) => {
   await page.getByLabel("Pods that ask for").fill("500m");
   await sees(page, "10 would fit, and 10 if");
   assert.equal(await strandedPixels(), 0);
+  await page.getByLabel("and memory").fill("8Gi");
+  await sees(page, "6 would fit, and 6 if");
+  await sees(page, "5 free on 3 nodes, at most 2 on one. 2 would do, but for a lack of other resources.");
   await page.getByLabel("Pods that ask for").fill("lots");
   await sees(page, "give an amount such as");
 });
@@ -162,7 +159,7 @@ test("text is legible in light and dark mode, and dark is dark", async (page) =>
     .map((value) => (value <= 0.04045 ? value / 12.92 : ((value + 0.055) / 1.055) ** 2.4))
     .reduce((sum, value, channel) => sum + value * [0.2126, 0.7152, 0.0722][channel], 0);
   await page.goto("/#/pods?queue=root.batch&explain=pod/data/etl-05");
-  await Promise.all([rows(page, "pods", 50), sees(page, "2 guaranteed"), sees(explanation(page), "no room")]);
+  await Promise.all([rows(page, "pods", 50), sees(page, /2\sguaranteed/), sees(explanation(page), "no room")]);
   for (const colorScheme of ["light", "dark"]) {
     await page.emulateMedia({ colorScheme });
     const texts = await page.locator("body *:visible").evaluateAll((elements) => elements
@@ -198,5 +195,5 @@ test("quantities are read in all of Kubernetes' spellings", async (page) => {
       ["memory", "512"], ["memory", "1280Gi"], ["memory", "2Ei"]]
       .map(([resource, quantity]) => amount(resource, parseQuantity(quantity)));
   });
-  assert.deepEqual(written, ["1.5", "2,000", "100", "0.5", "1.5Gi", "953.7Mi", "512", "1,280Gi", "2Ei"]);
+  assert.deepEqual(written, ["1.5", "2,000", "100", "0.5", "1.5Gi", "953.7Mi", "512", "1,280Gi", "2,048Pi"]);
 });

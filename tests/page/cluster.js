@@ -5,11 +5,11 @@ const CONFIGURATION = `queues = (
   { name = "web"; }
 );`;
 
-function object(apiVersion, kind, metadata, body) {
+export function object(apiVersion, kind, metadata, body) {
   return { apiVersion, kind, metadata, ...body };
 }
 
-function node(name, cpu, spec = {}) {
+export function node(name, cpu, spec = {}) {
   return object("v1", "Node", { name }, { spec, status: { capacity: { cpu, memory: "16Gi", pods: "110" } } });
 }
 
@@ -23,7 +23,7 @@ export function pod(namespace, name, queue, cpu, { annotations, labels, spec } =
   return object("v1", "Pod", metadata, { spec: podSpec(cpu, spec) });
 }
 
-function numbered(count, make) {
+export function numbered(count, make) {
   return Array.from({ length: count }, (_, index) => make(String(index + 1).padStart(2, "0")));
 }
 
@@ -99,5 +99,57 @@ export function flavoredCluster() {
     kueue("ClusterQueue", "team", { namespaceSelector: {}, resourceGroups: [{ coveredResources: ["cpu"], flavors }] }),
     kueue("LocalQueue", "team", { clusterQueue: "team" }),
     pod("default", "job", undefined, "1", { labels: { "kueue.x-k8s.io/queue-name": "team" } }),
+  ];
+}
+
+/**
+ * At 100s `high` waits on node-a for `low` to stop, and `brief` was evicted long ago. node-b is NotReady.
+ * `overquota-lookalike` waits for another reason than its name says.
+ */
+export function preemption() {
+  const lost = node("node-b", "1");
+  lost.status.capacity.memory = "16393296Ki";
+  lost.status.conditions = [{ type: "Ready", status: "Unknown" }];
+  const memory = { containers: [{ name: "main", image: "pause", resources: { requests: { memory: "1000000001" } } }] };
+  const at = (time) => ({ "sim.monoq.dev/at": time });
+  return [
+    object("v1", "ConfigMap", { name: "monoq-configs" }, { data: { "monoq.conf": `queues = ({ name = "web"; },
+      { name = "small"; max = "pods=1"; limits = ({ users = ["*"]; max = "cpu=3"; }); },
+      { name = "counted"; max_applications = 2; });` } }),
+    node("node-a", "12"), lost,
+    pod("shop", "cut-off", "root.small", "0", { spec: { nodeName: "node-b", ...memory } }),
+    pod("shop", "second", "root.small", "0"),
+    pod("shop", "overquota-lookalike", "root.counted", "99"),
+    pod("shop", "typo", "root.wbe", "1"),
+    pod("shop", "brief", "root.web", "12", { spec: { terminationGracePeriodSeconds: 0 } }),
+    pod("shop", "stays", "root.web", "4", { annotations: at("5s"), spec: { priority: 99 } }),
+    pod("shop", "low", "root.web", "8", { annotations: at("10s"), spec: { terminationGracePeriodSeconds: 600 } }),
+    pod("shop", "high", "root.web", "8", { annotations: at("20s"), spec: { priority: 9 } }),
+  ];
+}
+
+/** `poor` has no quota, and borrows 3 CPUs and 3 pods of `rich`. */
+export function cohort() {
+  const kueue = (kind, name, spec) => object("kueue.x-k8s.io/v1beta2", kind, { name }, { spec });
+  const clusterQueue = (name, cpu, pods) => kueue("ClusterQueue", name, {
+    namespaceSelector: {}, cohortName: "all", resourceGroups: [{ coveredResources: ["cpu", "pods"], flavors: [
+      { name: "any", resources: [{ name: "cpu", nominalQuota: cpu }, { name: "pods", nominalQuota: pods }] }] }] });
+  return [
+    node("node-a", "8"), kueue("ResourceFlavor", "any", {}), clusterQueue("poor", 0, 0), clusterQueue("rich", 8, 3),
+    kueue("LocalQueue", "poor", { clusterQueue: "poor" }),
+    ...numbered(4, (name) => pod("default", `p${name}`, undefined, "1",
+      { labels: { "kueue.x-k8s.io/queue-name": "poor" } })),
+  ];
+}
+
+/** Of 211 queues the last changes every second, and has 40 CPUs for one of them. */
+export function briefPeak() {
+  const names = [...numbered(210, (number) => `a${number}`), "zoo"];
+  const second = (name, cpu, at) => pod("data", name, "root.zoo", cpu,
+    { annotations: { "sim.monoq.dev/at": `${at}s`, "sim.monoq.dev/run-for": "1s" } });
+  return [
+    object("v1", "ConfigMap", { name: "monoq-configs" },
+      { data: { "monoq.conf": `queues = (${names.map((name) => `{ name = "${name}"; }`)});` } }),
+    node("node-a", "64"), second("spike", "40", 301), ...numbered(400, (at) => second(`p${at}`, "1", 2 * at)),
   ];
 }

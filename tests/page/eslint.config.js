@@ -28,7 +28,7 @@ export default [
     files: ["tests/page/*.js"],
     languageOptions: {
       globals: Object.fromEntries(["URL", "document", "getComputedStyle", "getSelection", "localStorage", "process",
-        "scrollY", "scrollTo"].map((name) => [name, "readonly"])),
+        "scrollY", "scrollTo", "console"].map((name) => [name, "readonly"])),
     },
   },
 ];

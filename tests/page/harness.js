@@ -9,9 +9,10 @@ import { chromium } from "playwright-core";
 const PATIENCE_MS = 1000 * Number(process.env.PATIENCE ?? 60);
 const QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"];
 
-/** Resolves, once it listens, to its origin and a way to stop it. */
-export async function serve(objects, address = "127.0.0.1:0") {
-  const monoq = spawn(process.env.MONOQ, ["simulate", "--serve", address, "-"], { stdio: ["pipe", "ignore", "pipe"] });
+/** Resolves, once it listens, to its origin and ways to signal and stop it. */
+export async function serve(objects, { address = "127.0.0.1:0", until = "24h" } = {}) {
+  const monoq = spawn(process.env.MONOQ, ["simulate", "--serve", address, "--until", until, "-"],
+    { stdio: ["pipe", "ignore", "pipe"] });
   const exited = once(monoq, "exit");
   monoq.stdin.end(JSON.stringify({ apiVersion: "v1", kind: "List", items: objects }));
   let log = "";
@@ -25,22 +26,37 @@ export async function serve(objects, address = "127.0.0.1:0") {
   });
   return {
     origin,
+    pid: monoq.pid,
+    signal: (name) => monoq.kill(name),
     async stop() {
       monoq.kill();
+      monoq.kill("SIGCONT");
       await exited;
     },
   };
+}
+
+export function launch() {
+  return chromium.launch({ executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium", args: QUIET });
+}
+
+/** Opens a simulation of the test's own. */
+export async function visit(page, context, objects, hash = "", options = {}) {
+  const server = await serve(objects, options);
+  context.after(server.stop);
+  await page.goto(`${server.origin}/${hash}`);
+  return server;
 }
 
 /**
  * Returns a `test` whose body gets a new page, on a simulation of these objects. Each also fails
  * if the page throws, breaks its content security policy, or asks another origin for anything.
  */
-export function pageTests(objects) {
+export function pageTests(objects, options) {
   let browser, server;
   before(async () => {
-    server = await serve(objects);
-    browser = await chromium.launch({ executablePath: process.env.CHROMIUM, args: QUIET });
+    server = await serve(objects, options);
+    browser = await launch();
   });
   after(() => Promise.all([browser?.close(), server?.stop()]));
 

@@ -8,6 +8,8 @@ const explanation = (page) => page.getByRole("complementary", { name: "Explanati
 
 test("a queue in which only jobs wait leads to them, in their order", async (page) => {
   await page.goto("/");
+  await rows(page, "jobs", 50);
+  await link(page, "Pods").click();
   await sees(page, "No pod is waiting.");
   await link(page.locator("#summary"), "60 jobs waiting").waitFor();
   await link(page.locator(".queue", { has: link(page, "root.batch") }), "60 jobs waiting").click();
@@ -15,7 +17,7 @@ test("a queue in which only jobs wait leads to them, in their order", async (pag
   assert.equal(new URL(page.url()).hash, "#/jobs?queue=root.batch");
   const row = page.getByRole("row", { name: "run-07" });
   await sees(row, "for 1m");
-  assert.match(await row.textContent(), /Job in data.*root\.batch7.*2 podscpu\s4.*OverQuota.*no room for cpu 4/);
+  assert.match(await row.textContent(), /^7run-07Job in data.*root\.batch2 podscpu\s4.*OverQuota.*no room for cpu 4/);
   await link(page, "Admitted").click();
   assert.deepEqual(await rows(page, "jobs", 1), ["urgent"]);
 });

@@ -2,18 +2,10 @@
 // the browser puts those refusals in front of the real server.
 import assert from "node:assert/strict";
 import { flavoredCluster, manyNodes, pod, smallCluster, strandedGpus } from "./cluster.js";
-import { focused, link, pageTests, rows, sees, serve } from "./harness.js";
+import { focused, link, pageTests, rows, sees, serve, visit } from "./harness.js";
 
 const MARKUP = "<img src=/injected onerror=alert(1)>";
 const test = pageTests(smallCluster());
-
-/** Opens a simulation of the test's own. */
-async function visit(page, context, objects, hash = "") {
-  const server = await serve(objects);
-  context.after(server.stop);
-  await page.goto(`${server.origin}/${hash}`);
-  return server;
-}
 
 test("a configuration that was refused is named", async (page, context) => {
   const metadata = { name: "monoq-configs", annotations: { "sim.monoq.dev/at": "5m" } };
@@ -26,19 +18,19 @@ test("an outage is shown, and the update after it keeps focus, text and scroll",
   const first = await visit(page, context, smallCluster());
   const box = page.getByRole("searchbox", { name: "Search pods" });
   await box.fill("etl");
-  await sees(page, "1–50 of 60");
+  await sees(page, "1–50 of 64");
   await link(page, "etl-30").focus();
   const top = async () => Math.round((await link(page, "etl-30").boundingBox()).y);
   const before = await top();
   assert.ok(await page.evaluate(() => scrollY) > 0);
 
   await first.stop();
-  await sees(page, "Disconnected: this is the last state seen");
-  assert.equal((await rows(page, "pods", 50))[0], "etl-05");
+  await sees(page, "Stale: no answer, so this is the last state seen");
+  assert.equal((await rows(page, "pods", 50))[0], "etl-01");
 
   const fewer = smallCluster().filter(({ metadata }) => metadata.name !== "etl-40");
-  context.after((await serve(fewer, new URL(first.origin).host)).stop);
-  await sees(page, "1–50 of 59");
+  context.after((await serve(fewer, { address: new URL(first.origin).host })).stop);
+  await sees(page, "1–50 of 63");
   await sees(page, /^Connected$/);
   await focused(link(page, "etl-30"));
   assert.equal(await box.inputValue(), "etl");
@@ -88,13 +80,13 @@ test("hostile names and labels stay text, and can be explained", async (page, co
 });
 
 test("markup in any answer or in the address stays text", async (page) => {
-  const FIELDS = ["name", "path", "pod", "node", "queue", "message", "summary", "text", "title"];
+  const FIELDS = ["name", "path", "pod", "node", "queue", "namespace", "message", "summary", "text", "title"];
   const spoil = (key, value) => (typeof value === "string" && FIELDS.includes(key) ? value + MARKUP : value);
   await page.route("**/api/v1/**", async (route) => {
     const answer = await (await route.fetch()).text();
     await route.fulfill({ json: JSON.parse(answer, spoil) });
   });
-  for (const view of ["pods", "applications", "nodes", "decisions", "history"]) {
+  for (const view of ["pods", "applications", "timeline", "nodes", "usage", "decisions", "history"]) {
     await page.goto(`/#/${view}?explain=pod/shop/wide`);
     await page.locator(`[aria-current=page][href^="#/${view}"]`).waitFor();
     for (const panel of ["main", "#queues", "#explanation"]) await sees(page.locator(panel), MARKUP);
@@ -116,7 +108,7 @@ test("an empty cluster says what it lacks", async (page, context) => {
   await visit(page, context, []);
   await sees(page, "No pod is waiting.");
   for (const [tab, text] of [["Applications", "There are no applications."], ["Nodes", "There are no nodes."],
-    ["Decisions", "Nothing has been decided yet."]]) {
+    ["Timeline", "No such work"], ["Usage", "Nothing was used"], ["Decisions", "Nothing has been decided yet."]]) {
     await link(page, tab).click();
     await sees(page, text);
   }
@@ -133,6 +125,8 @@ test("flavors have their own meters", async (page, context) => {
 test("stranded GPUs are counted, with their causes", async (page, context) => {
   await visit(page, context, strandedGpus());
   await link(page, "4 stranded").click();
+  await sees(page, /4 of 10 in use, 6\sfree \(4\sstranded\)/);
+  await link(page, "Nodes").click();
   await sees(page, "4 nvidia.com/gpu stranded: 3 by a lack of cpu; 1 by being too few on one node.");
   assert.deepEqual(await rows(page, "nodes", 2), ["gpu-a", "gpu-b"]);
   await sees(page.getByRole("row", { name: "gpu-b" }), "1 by being too few on one node");
@@ -141,7 +135,7 @@ test("stranded GPUs are counted, with their causes", async (page, context) => {
   await link(page.getByRole("group", { name: "Resource" }), "cpu").click();
   await rows(page, "nodes", 3);
   assert.equal(await page.getByRole("columnheader", { name: "Stranded" }).count(), 0);
-  assert.equal(await page.getByText("free but unusable").count(), 0);
+  assert.equal(await page.getByText("free but unusable").locator("visible=true").count(), 0);
 });
 
 test("thousands of nodes are all mapped, with one page of elements", async (page, context) => {

@@ -45,9 +45,28 @@ export function searchBox(label, key = "q", pageKey = "page") {
 export function choice(label, key, chosen, options, cleared = {}) {
   return html("span", { class: "choice", role: "group", "aria-label": label }, options.map(
     ([value, text = value]) => html("a", {
-      href: href({ ...cleared, [key]: value, page: "" }),
+      href: href({ page: "", ...cleared, [key]: value }),
       "aria-current": value === chosen && "true",
     }, text)));
+}
+
+/**
+ * The route's value if it is one of the options, and else the first option's.
+ * @param {keyof Route} key @param {string[][]} options
+ */
+export function chosenOf(key, options) {
+  return (options.find(([value]) => value === route()[key]) ?? options[0])[0];
+}
+
+/** Nothing, if there is no more than one. @param {string} chosen @param {string[]} names */
+export function resourceChoice(chosen, names) {
+  return names.length > 1 && choice("Resource", "resource", chosen, names.map((name) => [name]), { size: "" });
+}
+
+/** @param {Record<string, string>} entries The words for each class that has a colour. */
+export function legend(entries) {
+  return html("p", { class: "legend" },
+    Object.entries(entries).map(([kind, words]) => html("span", { class: kind }, words)));
 }
 
 /** One removable chip for each of these filters that is set. @param {(keyof Route)[]} keys */
@@ -95,6 +114,18 @@ export function empty(text) {
 /** @param {string} text @param {string} tone */
 export function badge(text, tone = "") {
   return html("span", { class: `badge ${tone}` }, text);
+}
+
+const REJECTIONS = ["QueueMismatch", "ApplicationRejected"];
+
+/** @param {string} reason */
+export function reasonTone(reason) {
+  return REJECTIONS.includes(reason) ? "bad" : "warn";
+}
+
+/** @param {{ready: boolean, cordoned: boolean}} node */
+export function nodeBadges({ ready, cordoned }) {
+  return [!ready && badge("NotReady", "bad"), cordoned && badge("cordoned")];
 }
 
 /** @param {Child} text */

@@ -4,7 +4,7 @@ import { html, patch } from "./dom.js";
 import { askForToken, isAskingForToken } from "./token.js";
 
 const INTERVAL_MS = 2000;
-// The API shares the scheduler's thread, so an answer that took long is asked for less often.
+// The API shares the scheduler's thread, so an answer that takes long is asked for less often.
 const REST_PER_WORK = 10;
 const LONGEST_REST_MS = 30_000;
 
@@ -25,13 +25,17 @@ export class Feed {
 
   #path = "";
   #isAwaited = false;
+  #askedAt = Infinity;
+  #lastWork = 0;
+  #interval;
   #latestRequest = 0;
   #timer = 0;
   #changed;
   #load;
 
   /** @param {() => void} changed @param {(path: string) => Promise<T>} load */
-  constructor(changed, load = get) {
+  constructor(changed, load = get, interval = INTERVAL_MS) {
+    this.#interval = interval;
     this.#changed = changed;
     this.#load = load;
   }
@@ -49,7 +53,13 @@ export class Feed {
     this.#poll();
   }
 
+  /** For how many milliseconds a question has gone unanswered. */
+  get unanswered() {
+    return Math.max(performance.now() - this.#askedAt, 0);
+  }
+
   stop() {
+    this.#askedAt = Infinity;
     clearTimeout(this.#timer);
     this.#latestRequest++;
     this.#path = "";
@@ -61,14 +71,19 @@ export class Feed {
     const request = ++this.#latestRequest;
     const started = performance.now();
     if (!isAskingForToken() && (this.#isAwaited || !document.hidden)) {
+      this.#askedAt = started;
       const outcome = await this.#load(this.#path).catch((error) => {
         return error instanceof ApiError ? error : new ApiError(500, String(error));
       });
       if (request !== this.#latestRequest) return;
+      this.#askedAt = Infinity;
       this.#take(outcome);
     }
-    const rest = Math.min(REST_PER_WORK * (performance.now() - started), LONGEST_REST_MS);
-    this.#timer = window.setTimeout(() => this.#poll(), Math.max(INTERVAL_MS, rest));
+    // One slow answer was a stall, after which the page should catch up at once.
+    const work = performance.now() - started;
+    const rest = Math.min(REST_PER_WORK * Math.min(work, this.#lastWork), LONGEST_REST_MS);
+    this.#lastWork = this.error ? 0 : work;
+    this.#timer = window.setTimeout(() => this.#poll(), Math.max(this.error ? INTERVAL_MS : this.#interval, rest));
     this.#changed();
   }
 

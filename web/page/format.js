@@ -9,6 +9,8 @@ const FACTORS = {
 const QUANTITY = /^(\d+\.?\d*|\.\d+)(?:[eE]([-+]?\d+)|([numkMGTPE]|[KMGTPE]i))?$/;
 const WHOLE = new Intl.NumberFormat("en");
 const SHORT = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
+const HUNDREDTHS = new Intl.NumberFormat("en", { maximumFractionDigits: 2 });
+const SMALL = new Intl.NumberFormat("en", { maximumSignificantDigits: 2 });
 const EXACT = new Intl.NumberFormat("en", { maximumFractionDigits: 3 });
 
 /**
@@ -23,18 +25,48 @@ export function parseQuantity(quantity = "0") {
 
 /** @param {string} resource */
 export function isBytes(resource) {
-  return /memory|storage|^hugepages-/.test(resource);
+  return /^memory$|storage$|^hugepages-/.test(resource);
 }
 
-/** @param {string} resource @param {number} thousandths */
-export function amount(resource, thousandths) {
-  const units = thousandths / 1000;
-  if (!isBytes(resource) || units < 1024) return (units < 100 ? EXACT : SHORT).format(units);
-  let power = Math.min(Math.floor(Math.log2(units) / 10), BINARY.length - 1);
+/**
+ * Amounts that stand together get the same `largest`, and so the same unit.
+ * @param {string} resource @param {number} thousandths
+ */
+export function amount(resource, thousandths, largest = thousandths) {
+  let units = thousandths / 1000, size = largest / 1000, power = 0;
+  if (!isBytes(resource) || !units || size < 1024) return (units < 100 ? EXACT : SHORT).format(units);
   // 1,280Gi rounded to 1.3Ti would hide a difference that matters against a max.
-  const tenths = 10 * units / 1024 ** power;
-  if (tenths < 100 && !Number.isInteger(tenths)) power--;
-  return SHORT.format(units / 1024 ** power) + BINARY[power];
+  for (; power < BINARY.length - 1 && size >= (power < 3 ? 1024 : 10240); power++) {
+    size /= 1024;
+    units /= 1024;
+  }
+  return (units < 1 ? SMALL : units < 100 ? HUNDREDTHS : SHORT).format(units) + BINARY[power];
+}
+
+/** For a mean or a sum over time, of which thousandths say nothing. @type {typeof amount} */
+export function roughAmount(resource, thousandths, largest = thousandths) {
+  if (isBytes(resource)) return amount(resource, thousandths, largest);
+  return (thousandths < 1000 ? SMALL : thousandths < 100_000 ? SHORT : WHOLE)
+    .format(thousandths < 100_000 ? thousandths / 1000 : Math.round(thousandths / 1000));
+}
+
+/**
+ * "2 own, 1 borrowed", without the parts that are 0.
+ * @param {string} resource @param {number} largest @param {Record<string, number>} parts By their words.
+ */
+export function listParts(resource, largest, parts) {
+  return Object.entries(parts).filter(([, part]) => part > 0)
+    .map(([words, part]) => `${amount(resource, part, largest)}\u00a0${words}`).join(", ");
+}
+
+/**
+ * Splits what is allocated. `used` is what the pods that run and stay have.
+ * @param {import("./api.js").Usage} usage @param {string} resource
+ */
+export function partsOf(usage, resource) {
+  const [allocated, stopping, reserved] = [usage.allocated, usage.stopping, usage.reserved]
+    .map((amounts) => parseQuantity(amounts[resource]));
+  return { used: Math.max(allocated - stopping - reserved, 0), stopping, reserved };
 }
 
 /** Each once: cpu and memory first, pods last. @param {string[]} names */
@@ -70,4 +102,11 @@ export function duration(seconds) {
   const whole = Math.max(Math.round(seconds), 0);
   const parts = { h: Math.floor(whole / 3600), m: Math.floor(whole / 60) % 60, s: whole % 60 };
   return Object.entries(parts).map(([unit, number]) => (number ? number + unit : "")).join("") || "0s";
+}
+
+/** To the two largest units: 3d4h, 1h30m, 5m10s. @param {number} seconds */
+export function roughly(seconds) {
+  const step = seconds >= 2 * 86400 ? 3600 : seconds >= 3600 ? 60 : 1, whole = Math.round(seconds / step) * step;
+  if (step < 3600) return duration(whole);
+  return `${Math.floor(whole / 86400)}d${whole % 86400 ? duration(whole % 86400) : ""}`;
 }

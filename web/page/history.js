@@ -1,5 +1,6 @@
 // Each queue's use over simulated time: one plot a queue, and a slider that reads them all.
 import { queryString } from "./api.js";
+import { axis } from "./clock.js";
 import { choice, empty, pageOffset, pager, searchBox } from "./controls.js";
 import { html, patch, svg } from "./dom.js";
 import { Feed } from "./feed.js";
@@ -7,15 +8,12 @@ import { amount, duration, inOrder, parseQuantity, present } from "./format.js";
 import { explainLink, route } from "./route.js";
 import { cluster } from "./summary.js";
 
-/** @typedef {{at: number, used: number}} Step */
+/** @typedef {{at: number, used: number, peak: number}} Step */
 
 const PLOTS_PER_PAGE = 12;
 const WIDTH = 1000, HEIGHT = 100;
 // The last state lasts for no time, so the axis runs on a little to show it.
 const OVERRUN = 1.04;
-const HOUR = 3600, DAY = 24 * HOUR;
-const ROUND_STEPS = [1, 5, 10, 30, 60, 120, 300, 600, 900, 1800, HOUR, 2 * HOUR, 6 * HOUR, 12 * HOUR];
-const MOST_TICKS = 6;
 
 /** @type {Feed<import("./api.js").List<import("./api.js").QueueHistory>>} */
 const feed = new Feed(draw);
@@ -45,25 +43,19 @@ function endTime() {
   return Math.ceil(Math.max(cluster()?.now_s ?? 0, ...lastChanges, 1));
 }
 
-/** Labels at round times. @param {number} end */
-function axis(end) {
-  const step = ROUND_STEPS.find((each) => end / each <= MOST_TICKS) ?? DAY * Math.ceil(end / MOST_TICKS / DAY);
-  const ticks = Array.from({ length: Math.floor(end / step) + 1 }, (_, index) => index * step);
-  return svg("svg", { class: "axis", "aria-hidden": "true" }, ticks.map(
-    (at) => svg("text", { x: `${(100 * at / end / OVERRUN).toFixed(2)}%`, y: 13 }, duration(at))));
-}
-
 /** @param {string} path @param {Step[]} steps @param {string} resource @param {number} time @param {number} end */
 function plot(path, steps, resource, time, end) {
-  const peak = steps.reduce((most, { used }) => Math.max(most, used), 0);
+  const peak = steps.reduce((most, step) => Math.max(most, step.used, step.peak), 0);
   const usedThen = steps.filter(({ at }) => at <= time).at(-1)?.used ?? 0;
   /** @param {number} at */
   const x = (at) => (WIDTH * at / end / OVERRUN).toFixed(1);
+  /** @param {number} used */
+  const rise = (used) => `V${(HEIGHT * (1 - used / (peak || 1))).toFixed(1)}`;
   const line = `M0 ${HEIGHT}${steps.map(
-    ({ at, used }) => `H${x(at)}V${(HEIGHT * (1 - used / (peak || 1))).toFixed(1)}`).join("")}H${WIDTH}`;
+    (step) => `H${x(step.at)}${step.peak > step.used ? rise(step.peak) : ""}${rise(step.used)}`).join("")}H${WIDTH}`;
   return html("figure", { "data-key": path },
     html("figcaption", {}, explainLink({ kind: "queue", name: path }),
-      html("span", {}, html("b", {}, amount(resource, usedThen)),
+      html("span", {}, html("b", {}, amount(resource, usedThen, peak)),
         ` at ${duration(time)}, peak ${amount(resource, peak)}`)),
     svg("svg", {
       class: "plot", viewBox: `0 0 ${WIDTH} ${HEIGHT}`, preserveAspectRatio: "none", role: "img",
@@ -72,7 +64,7 @@ function plot(path, steps, resource, time, end) {
     svg("path", { class: "area", d: `${line}V${HEIGHT}Z` }),
     svg("path", { class: "line", d: line }),
     svg("path", { class: "cursor", d: `M${x(time)} 0V${HEIGHT}` })),
-    axis(end));
+    axis(0, end * OVERRUN, duration));
 }
 
 function draw() {
@@ -84,14 +76,16 @@ function draw() {
     return;
   }
   const resources = inOrder(["cpu", ...present(cluster()?.capacity ?? {})]);
-  const resource = resources.includes(route().resource) ? route().resource : resources[0];
+  const resource = resources.includes(route().resource) ? route().resource
+    : cluster()?.accelerators[0] ?? resources[0];
   const end = endTime(), time = Math.min(chosenTime, end);
   slider.max = String(end);
   slider.valueAsNumber = time;
   slider.ariaValueText = moment.value = duration(time);
   patch(tools, choice("Resource", "resource", resource, resources.map((name) => [name])));
   patch(plots, queues.map(({ path, points }) => {
-    const steps = points.map(({ at_s, allocated }) => ({ at: at_s, used: parseQuantity(allocated[resource]) }));
+    const steps = points.map(({ at_s, allocated, peak }) => (
+      { at: at_s, used: parseQuantity(allocated[resource]), peak: parseQuantity(peak?.[resource]) }));
     return plot(path, steps, resource, time, end);
   }), pager(list.total, "page", PLOTS_PER_PAGE));
 }

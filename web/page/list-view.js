@@ -13,10 +13,10 @@ import { route } from "./route.js";
  * @template T
  * @param {{name: string, filters: (keyof Route)[], columns: import("./controls.js").Column<T>[],
  *   key: (item: T) => string, whenEmpty: (isFiltered: boolean) => Child | Child[],
- *   choices?: () => Node, query?: () => Record<string, string>}} list
+ *   choices?: () => Node, query?: () => Record<string, string>, below?: View}} list
  * @returns {View}
  */
-export function listView({ name, filters, columns, key, whenEmpty, choices, query }) {
+export function listView({ name, filters, columns, key, whenEmpty, choices, query, below }) {
   const tools = html("span", { class: "tools" });
   const body = html("div");
   /** @type {Feed<import("./api.js").List<T>>} */
@@ -34,12 +34,16 @@ export function listView({ name, filters, columns, key, whenEmpty, choices, quer
 
   return {
     element: html("div", {},
-      html("div", { class: "toolbar" }, searchBox(`Search ${name}`), tools), feed.notice, body),
+      html("div", { class: "toolbar" }, searchBox(`Search ${name}`), tools), feed.notice, body, below?.element),
     show() {
       const paging = { limit: PAGE_SIZE, offset: pageOffset() };
       feed.follow(name + queryString({ ...narrowing(), ...query?.(), ...paging }));
       draw();
+      below?.show();
     },
-    hide: () => feed.stop(),
+    hide() {
+      feed.stop();
+      below?.hide();
+    },
   };
 }

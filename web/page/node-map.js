@@ -1,6 +1,6 @@
 // Every node as a small tank on one canvas, since thousands of elements would be slow.
 import { html } from "./dom.js";
-import { amount, counted } from "./format.js";
+import { amount, counted, listParts } from "./format.js";
 import { href, route, subjectKey } from "./route.js";
 
 /** @typedef {import("./fragmentation.js").Room} Room */
@@ -83,10 +83,11 @@ export class NodeMap {
   }
 
   /** @param {Room} room */
-  #describe({ name, used, whole, free, pods, cordoned }) {
-    const [inUse, all, left] = [used, whole, free].map((value) => amount(this.#resource, value));
-    return `${name}: ${this.#resource} ${inUse} of ${all} in use, ${left} free; ` +
-      `${counted(pods, "pod")}${cordoned ? "; cordoned" : ""}`;
+  #describe({ node, used, stopping, reserved, whole, free }) {
+    const [inUse, all, left] = [used, whole, free].map((value) => amount(this.#resource, value, whole));
+    const passing = listParts(this.#resource, whole, { stopping, reserved });
+    return `${node.name}: ${this.#resource} ${inUse} of ${all} in use, ${passing && `${passing}, `}${left} free; ` +
+      `${counted(node.pods, "pod")}${node.ready ? "" : "; NotReady"}${node.cordoned ? "; cordoned" : ""}`;
   }
 
   #paint() {
@@ -102,8 +103,9 @@ export class NodeMap {
     context.scale(devicePixelRatio, devicePixelRatio);
 
     const style = getComputedStyle(canvas);
-    const [used, fits, stranded, cordoned, text] = ["--used", "--fits", "--stranded", "--cordoned", "--text"]
-      .map((name) => style.getPropertyValue(name));
+    const [used, stopping, reserved, fits, stranded, closed, text] =
+      ["used", "stopping", "reserved", "fits", "stranded", "unavailable", "text"]
+        .map((name) => style.getPropertyValue(`--${name}`));
     const explained = route().explain;
     context.strokeStyle = text;
     context.lineWidth = 2;
@@ -118,8 +120,10 @@ export class NodeMap {
         context.fillStyle = colour;
         context.fillRect(x, y + side - height, side, height);
       };
-      pour(room.cordoned ? cordoned : stranded, room.whole);
-      if (!room.cordoned) pour(fits, room.whole - room.free % this.#size);
+      pour(room.isClosed ? closed : stranded, room.whole);
+      pour(fits, room.whole - room.free + room.fitting * this.#size);
+      pour(reserved, room.used + room.stopping + room.reserved);
+      pour(stopping, room.used + room.stopping);
       pour(used, room.used);
       if (room.name === this.#cursor || explained === `node/${room.name}`) {
         context.strokeRect(x + 1, y + 1, side - 2, side - 2);

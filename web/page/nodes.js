@@ -1,9 +1,11 @@
 // The nodes: a map and a table of one resource, and how much of what is free can be used.
 import { get, queryString } from "./api.js";
-import { PAGE_SIZE, badge, choice, empty, pageOffset, pager, searchBox, table, textBox } from "./controls.js";
+import {
+  PAGE_SIZE, choice, detail, empty, legend, nodeBadges, pageOffset, pager, resourceChoice, searchBox, table, textBox,
+} from "./controls.js";
 import { html, patch } from "./dom.js";
 import { Feed } from "./feed.js";
-import { amount, count, counted, inOrder, parseQuantity } from "./format.js";
+import { amount, count, counted, inOrder, listParts, parseQuantity } from "./format.js";
 import { fragmentation, roomsOf, typicalSize } from "./fragmentation.js";
 import { meter } from "./meter.js";
 import { NodeMap } from "./node-map.js";
@@ -14,6 +16,11 @@ import { strandedOn } from "./stranded.js";
 /** @typedef {import("./fragmentation.js").Room} Room */
 
 const MOST_PER_REQUEST = 5000;
+const BESIDES = /** @type {const} */ (["cpu", "memory"]);
+/** @type {Record<string, (room: Room) => number>} */
+const RANKS = {
+  free: ({ isClosed, free }) => (isClosed ? -1 : free), closed: ({ node }) => 2 * +!node.ready + +node.cordoned,
+};
 
 /** The map needs every node, so search and paging happen here. @param {string} path */
 async function allNodes(path) {
@@ -31,15 +38,20 @@ const feed = new Feed(draw, allNodes);
 const map = new NodeMap();
 const tools = html("span", { class: "tools" });
 const sizeBox = textBox("size", "page", { type: "text", class: "size" });
+const sizeName = html("span");
+const besides = BESIDES.map((name) => {
+  const box = textBox(name, "page", { type: "text", class: "size", placeholder: "any" });
+  return { name, box, label: html("label", {}, " and ", box, ` ${name}`) };
+});
 const finding = html("span");
 const strandedLine = html("p", { class: "finding" });
 const list = html("div");
 const picture = html("div", { class: "picture" }, strandedLine,
-  html("p", { class: "finding" }, html("label", {}, "Pods that ask for ", sizeBox), finding),
+  html("p", { class: "finding" },
+    html("label", {}, "Pods that ask for ", sizeBox, sizeName), besides.map(({ label }) => label), finding),
   map.element,
-  html("p", { class: "legend" },
-    html("span", { class: "used" }, "in use"), html("span", { class: "fits" }, "free, and such a pod fits"),
-    html("span", { class: "stranded" }, "free, but too small"), html("span", { class: "cordoned" }, "cordoned")));
+  legend({ used: "in use", stopping: "stopping", reserved: "reserved", fits: "free, and such a pod fits",
+    stranded: "free, but it does not", unavailable: "cordoned or NotReady" }));
 
 /** @param {ClusterNode[]} nodes */
 function resourcesOf(nodes) {
@@ -51,15 +63,20 @@ function resourcesOf(nodes) {
   return inOrder([...found]);
 }
 
-/** @param {Room[]} rooms @param {string} resource @param {number} size */
-function describeFit(rooms, resource, size) {
-  const { free, largest, fitting, inOnePiece, stranded } = fragmentation(rooms, size);
+/** @param {Room[]} rooms @param {string} resource @param {Record<string, number>} request */
+function describeFit(rooms, resource, request) {
+  const { free, nodes, largest, fitting, inOnePiece, tooSmall, lackingOthers } =
+    fragmentation(rooms, resource, request);
+  /** @param {number} part */
+  const some = (part) => amount(resource, part, free);
   return [
-    ` ${resource}: `, html("b", {}, `${count(fitting)} would fit`),
+    ": ", html("b", {}, `${count(fitting)} would fit`),
     `, and ${count(inOnePiece)} if the free room were in one piece. `,
     html("span", { class: "detail" },
-      `${amount(resource, free)} free on ${counted(rooms.length, "node")}, at most ${amount(resource, largest)} on ` +
-      `one; pieces too small add up to ${amount(resource, stranded)}. Other resources and filters are not counted. `,
+      `${some(free)} free on ${counted(nodes, "node")}, at most ${some(largest)} on one. `,
+      tooSmall > 0 && `Pieces that are too small add up to ${some(tooSmall)}. `,
+      lackingOthers > 0 && `${some(lackingOthers)} would do, but for a lack of other resources. `,
+      "Labels and taints are not counted. ",
       explainLink({ kind: "rebalance" }, "Would moving pods help?"))];
 }
 
@@ -71,45 +88,66 @@ function describeStranded(rooms, resource) {
 }
 
 /** @type {import("./controls.js").Column<Room>} */
-const STRANDED_COLUMN = { title: "Stranded", cell: ({ stranded }) => strandedOn([stranded]).causes };
+const STRANDED_COLUMN = { title: "Stranded", style: "minor", cell: ({ stranded }) => strandedOn([stranded]).causes };
 
 /** @param {string} resource @param {boolean} isAccelerator @returns {import("./controls.js").Column<Room>[]} */
 function columns(resource, isAccelerator) {
   return [
-    { title: "Node", style: "name", cell: ({ name, cordoned }) => [
-      explainLink({ kind: "node", name }), " ", cordoned && badge("cordoned")] },
-    { title: resource, style: "wide minor", cell: ({ used, whole }) => meter(used, whole) },
-    { title: "In use", style: "number",
-      cell: ({ used, whole }) => `${amount(resource, used)} of ${amount(resource, whole)}` },
-    { title: "Free", style: "number", cell: ({ free }) => amount(resource, free) },
+    { title: "Node", style: "name", cell: ({ name, node }) => [
+      explainLink({ kind: "node", name }), " ", ...nodeBadges(node)] },
+    { title: resource, style: "bar minor", cell: ({ used, stopping, reserved, whole }) => (
+      meter({ used, stopping, reserved }, whole)) },
+    { title: "In use", style: "number", cell: ({ used, whole, stopping, reserved }) => [
+      `${amount(resource, used, whole)} of ${amount(resource, whole)}`,
+      detail(listParts(resource, whole, { stopping })), detail(listParts(resource, whole, { reserved }))] },
+    { title: "Free", style: "number", cell: ({ free, whole }) => amount(resource, free, whole) },
     ...(isAccelerator ? [STRANDED_COLUMN] : []),
-    { title: "Pods", style: "number", cell: ({ name, pods }) => html("a", {
+    { title: "Pods", style: "number", cell: ({ node: { name, pods } }) => html("a", {
       href: viewHref("pods", { queue: "", node: name, state: "running" }),
       "aria-label": `${counted(pods, "pod")} on ${name}`,
     }, count(pods)) },
   ];
 }
 
+/** Returns `otherwise` for an empty box, and NaN for a wrong one. @param {HTMLInputElement} box */
+function readAmount(box, text = "", otherwise = 0) {
+  const asked = text.trim() ? parseQuantity(text.trim()) : otherwise, isUsable = asked > 0 && Number.isFinite(asked);
+  box.ariaInvalid = String(!isUsable);
+  return isUsable ? asked : NaN;
+}
+
+/** Every pod takes a place on its node, and at least a little cpu and memory. @param {string} resource */
+function readRequest(resource, typical = 1, /** @type {string[]} */ resources = []) {
+  /** @type {Record<string, number>} */
+  const request = resources.includes("pods") ? { pods: parseQuantity("1") } : {};
+  for (const { name, box, label } of besides) {
+    label.hidden = name === resource || !resources.includes(name);
+    if (!label.hidden) request[name] = readAmount(box, route()[name], 1);
+  }
+  sizeName.textContent = ` ${resource}`;
+  sizeBox.placeholder = amount(resource, typical).replaceAll(",", "");
+  return { ...request, [resource]: readAmount(sizeBox, route().size, typical) };
+}
+
 function draw() {
   const now = route(), nodes = feed.data ?? [], resources = resourcesOf(nodes);
   const resource = resources.includes(now.resource) ? now.resource
     : resources.find((name) => nodes.some(({ stranded }) => Object.hasOwn(stranded, name))) ?? resources[0];
-  const rooms = roomsOf(nodes.filter(({ name }) => name.includes(now.q.toLowerCase())), resource);
-  if (now.order === "free") rooms.sort((a, b) => b.free - a.free);
+  const words = now.q.toLowerCase().split(/\s+/);
+  const rooms = roomsOf(nodes.filter(({ name }) => words.every((word) => name.includes(word))), resource);
+  if (Object.hasOwn(RANKS, now.order)) rooms.sort((a, b) => RANKS[now.order](b) - RANKS[now.order](a));
   patch(tools, resources.length > 0 && [
-    choice("Resource", "resource", resource, resources.map((name) => [name]), { size: "" }),
-    choice("Order", "order", now.order, [["", "By name"], ["free", "Most free first"]])]);
+    resourceChoice(resource, resources),
+    choice("Order", "order", now.order, [["", "By name"], ["free", "Most free"], ["closed", "NotReady first"]])]);
   picture.hidden = rooms.length === 0;
   if (picture.hidden) {
     patch(list, feed.data && empty(nodes.length > 0 ? "No node matches." : "There are no nodes."));
     return;
   }
-  const typical = typicalSize(rooms, resource), asked = parseQuantity(now.size.trim());
-  const isUsable = asked > 0 && Number.isFinite(asked), isWrong = now.size !== "" && !isUsable;
-  const size = isUsable ? asked : typical;
-  sizeBox.placeholder = amount(resource, typical);
-  sizeBox.ariaInvalid = String(isWrong);
-  patch(finding, isWrong ? ` ${resource}: give an amount such as 2, 500m or 4Gi.` : describeFit(rooms, resource, size));
+  const typical = typicalSize(rooms, resource), request = readRequest(resource, typical, resources);
+  const isWrong = Object.values(request).some(Number.isNaN), size = request[resource] || typical;
+  const fit = describeFit(rooms, resource, isWrong ? { [resource]: size } : request);
+  patch(finding, isWrong ? ": give an amount such as 2, 500m or 4Gi." : fit);
   const isAccelerator = rooms.some(({ stranded }) => stranded);
   strandedLine.hidden = !isAccelerator;
   patch(strandedLine, isAccelerator && describeStranded(rooms, resource));

@@ -1,5 +1,6 @@
 // The pods, and at first those that wait.
-import { badge, choice, detail } from "./controls.js";
+import { badge, choice, detail, reasonTone } from "./controls.js";
+import { matchingDecisions } from "./decisions.js";
 import { html } from "./dom.js";
 import { describe } from "./format.js";
 import { listView } from "./list-view.js";
@@ -8,21 +9,26 @@ import { timingDetail } from "./timing.js";
 
 /** @typedef {import("./api.js").Pod} Pod */
 
-const REJECTIONS = ["QueueMismatch", "ApplicationRejected"];
+const STATES = [["waiting", "Waiting"], ["running", "Running"], ["all", "All"]];
 
-/** @param {string} reason */
-export function reasonTone(reason) {
-  return REJECTIONS.includes(reason) ? "bad" : "warn";
+/** Whoever searches for a pod may not know its state. */
+function state() {
+  const now = route();
+  if (STATES.some(([value]) => value === now.state)) return now.state;
+  return now.q.trim() ? "all" : "waiting";
 }
 
-function state() {
-  return ["running", "all"].includes(route().state) ? route().state : "waiting";
+/** A pod that has a node and a reason still waits there, as for its volumes. @param {Pod} pod */
+function standing({ node, reason, stopping, node_ready }) {
+  if (stopping) return badge("Stopping", "stop");
+  if (node_ready === false) return badge("Node NotReady", "bad");
+  return node && !reason ? badge("Running", "good") : badge(reason || "Pending", reasonTone(reason ?? ""));
 }
 
 /** @param {Pod} pod */
-function status({ node, reason, message }) {
-  if (node) return [badge("Running", "good"), " on ", explainLink({ kind: "node", name: node })];
-  return [badge(reason || "Waiting", reasonTone(reason ?? "")), detail(message)];
+function status(pod) {
+  return [standing(pod), pod.node && " on ", pod.node && explainLink({ kind: "node", name: pod.node }),
+    detail(pod.message)];
 }
 
 /** @param {Pod} pod */
@@ -42,10 +48,10 @@ const COLUMNS = [
 
 export const podsView = listView({
   name: "pods",
-  filters: ["queue", "namespace", "application", "node"],
+  filters: ["queue", "namespace", "application", "node", "reason"],
   query: () => ({ state: state() === "all" ? "" : state() }),
-  choices: () => choice("State", "state", state(),
-    [["waiting", "Waiting"], ["running", "Running"], ["all", "All"]]),
+  choices: () => choice("State", "state", state(), STATES, { reason: "" }),
+  below: matchingDecisions(),
   columns: COLUMNS,
   key: (pod) => `${pod.namespace}/${pod.name}`,
   whenEmpty(isFiltered) {

@@ -4,10 +4,11 @@ import { queryString } from "./api.js";
 import { html } from "./dom.js";
 
 const BLANK = {
-  queue: "", namespace: "", application: "", node: "", state: "", q: "", page: "",
-  resource: "", size: "", order: "", queue_q: "", queue_page: "", explain: "",
+  queue: "", namespace: "", application: "", node: "", state: "", reason: "", q: "", page: "",
+  resource: "", size: "", cpu: "", memory: "", order: "", label: "", span: "", by: "",
+  queue_q: "", queue_only: "", queue_order: "", queue_page: "", explain: "",
 };
-const VIEWS = ["pods", "jobs", "applications", "nodes", "decisions", "history"];
+const VIEWS = ["pods", "jobs", "applications", "timeline", "gpus", "nodes", "usage", "decisions", "history"];
 
 /** @typedef {typeof BLANK & {view: string}} Route */
 
@@ -33,8 +34,8 @@ export function href(changes) {
  * @param {string} view @param {Partial<Route>} changes
  */
 export function viewHref(view, changes = {}) {
-  const { queue, queue_q, queue_page, explain, resource } = route();
-  return href({ ...BLANK, view, queue, queue_q, queue_page, explain, resource, ...changes });
+  const kept = Object.entries(route()).filter(([name]) => /^(queue|explain$|resource$)/.test(name));
+  return href({ ...BLANK, view, ...Object.fromEntries(kept), ...changes });
 }
 
 /** Changes the address without a step in the browser's history. @param {Partial<Route>} changes */

@@ -1,14 +1,17 @@
 // The header and the figures for the whole cluster. It also tells whether the scheduler answers.
-import { badge } from "./controls.js";
+import { badge, reasonTone } from "./controls.js";
 import { byId, html, patch } from "./dom.js";
 import { Feed } from "./feed.js";
-import { amount, count, counted, duration, parseQuantity, present } from "./format.js";
+import { amount, count, counted, duration, listParts, parseQuantity, partsOf, present } from "./format.js";
+import { Heartbeat } from "./heartbeat.js";
 import { meter } from "./meter.js";
-import { reasonTone } from "./pods.js";
 import { viewHref } from "./route.js";
 import { strandedOn } from "./stranded.js";
 
 /** @typedef {import("./api.js").Summary} Summary */
+
+// The heartbeat may get through while the summary hangs, as on a connection that has died.
+const STALE_AFTER_MS = 4000;
 
 const trouble = html("div", { role: "status" });
 const figures = html("div", { class: "figures" });
@@ -17,6 +20,7 @@ const feed = new Feed(() => {
   draw();
   dispatchEvent(new Event("summary"));
 });
+const heartbeat = new Heartbeat(drawConnection);
 byId("summary").append(feed.notice, trouble, figures);
 
 /** The latest summary. The window gets a "summary" event with each. */
@@ -32,12 +36,13 @@ function figure(label, number, href) {
 /** @param {Summary} summary */
 function capacity(summary) {
   return present(summary.capacity).filter((name) => name !== "pods").map((name) => {
-    const used = parseQuantity(summary.allocated[name]), whole = parseQuantity(summary.capacity[name]);
+    const parts = partsOf(summary, name), whole = parseQuantity(summary.capacity[name]);
     const { isAny, total, causes } = strandedOn([summary.stranded[name]]);
-    return html("div", { class: "gauge" }, html("span", { title: name }, name), meter(used, whole),
-      html("span", {}, html("b", {}, amount(name, used)), ` of ${amount(name, whole)}`),
-      isAny && html("small", {},
-        html("a", { href: viewHref("nodes", { resource: name }), title: causes }, `${total} stranded`)));
+    const passing = listParts(name, whole, { stopping: parts.stopping, reserved: parts.reserved });
+    return html("div", { class: "gauge" }, html("span", { title: name }, name), meter(parts, whole),
+      html("span", {}, html("b", {}, amount(name, parts.used, whole)), ` of ${amount(name, whole)}`),
+      (isAny || passing) && html("small", {}, passing, isAny && passing && ", ",
+        isAny && html("a", { href: viewHref("gpus", { resource: name }), title: causes }, `${total} stranded`)));
   });
 }
 
@@ -46,7 +51,7 @@ function reasonChips(byReason, view) {
   return Object.entries(byReason).filter(([, number]) => number > 0)
     .sort((a, b) => b[1] - a[1]).map(([reason, number]) => html("a", {
       class: `chip ${reasonTone(reason)}`, "data-key": `${view} ${reason}`,
-      href: viewHref(view, { queue: "", q: reason }),
+      href: viewHref(view, { queue: "", reason }),
     }, html("b", {}, view === "jobs" ? counted(number, "job") : count(number)), ` ${reason}`));
 }
 
@@ -57,18 +62,26 @@ function reasons(summary) {
   return chips.length > 0 ? chips : html("span", { class: "detail" }, "Nothing waits.");
 }
 
+function isStale() {
+  return heartbeat.isSilent || feed.error?.status === 0 || feed.unanswered > STALE_AFTER_MS;
+}
+
 function connection() {
-  if (feed.error?.status === 0) {
-    return badge(`Disconnected${feed.data ? ": this is the last state seen" : ""}. Retrying…`, "bad");
-  }
+  if (isStale() && feed.data) return badge("Stale: no answer, so this is the last state seen. Retrying…", "bad");
+  if (heartbeat.isSilent || feed.error?.status === 0) return badge("Disconnected. Retrying…", "bad");
   if (!feed.data) return null;
   if (feed.error) return badge("Not updating", "bad");
   return feed.data.ready ? badge("Connected", "good") : badge("Not ready: not scheduling yet", "warn");
 }
 
+function drawConnection() {
+  patch(byId("connection"), connection());
+  byId("dashboard").classList.toggle("stale", Boolean(feed.data && (isStale() || feed.error)));
+}
+
 function draw() {
   const summary = feed.data;
-  patch(byId("connection"), connection());
+  drawConnection();
   patch(byId("mode"), summary && [
     html("span", {}, summary.version),
     summary.simulated && badge(`Simulation, at ${duration(summary.now_s)}`),
@@ -80,10 +93,13 @@ function draw() {
       hasJobs && figure(
         `job${summary.jobs_waiting === 1 ? "" : "s"} waiting`, summary.jobs_waiting, viewHref("jobs", { queue: "" })),
       figure(hasJobs ? "pods waiting" : "waiting", summary.pods_waiting, viewHref("pods", { queue: "" })),
-      figure("running", summary.pods_running, viewHref("pods", { queue: "", state: "running" })),
+      figure(hasJobs ? "pods running" : "running", summary.pods_running,
+        viewHref("pods", { queue: "", state: "running" })),
       figure(summary.applications === 1 ? "application" : "applications", summary.applications,
         viewHref("applications", { queue: "" })),
-      figure(summary.nodes === 1 ? "node" : "nodes", summary.nodes, viewHref("nodes"))),
+      figure(summary.nodes === 1 ? "node" : "nodes", summary.nodes, viewHref("nodes")),
+      summary.nodes_not_ready > 0 &&
+        figure("NotReady", summary.nodes_not_ready, viewHref("nodes", { order: "closed" }))),
     html("div", { class: "card" }, html("h2", {}, "Why work waits"),
       html("div", { class: "chips" }, reasons(summary))),
     html("div", { class: "card" }, html("h2", {}, "Cluster in use"),
