@@ -53,7 +53,7 @@ static struct ordered_link **place_behind_latest(const struct ordered *set,
     return &link->parent->child[link->parent == latest];
 }
 
-void ordered_insert(struct ordered *set, struct ordered_link *link, ordered_before *before)
+static void add_leaf(struct ordered *set, struct ordered_link *link, ordered_before *before)
 {
     *link = (struct ordered_link){.weight = draw_weight(set)};
     struct ordered_link **place = &set->root;
@@ -71,14 +71,30 @@ void ordered_insert(struct ordered *set, struct ordered_link *link, ordered_befo
     }
     *place = set->latest = link;
     set->count++;
+}
+
+void ordered_insert(struct ordered *set, struct ordered_link *link, ordered_before *before)
+{
+    add_leaf(set, link, before);
     while (link->parent && link->parent->weight < link->weight)
         rotate_up(set, link);
 }
 
-void ordered_remove(struct ordered *set, struct ordered_link *link)
+void ordered_insert_summarized(struct ordered *set, struct ordered_link *link,
+                               ordered_before *before, ordered_summarizer *summarize)
 {
-    if (!link->weight)
-        return;
+    add_leaf(set, link, before);
+    for (struct ordered_link *parent; (parent = link->parent) && parent->weight < link->weight;) {
+        rotate_up(set, link);
+        summarize(parent);
+    }
+    for (; link; link = link->parent)
+        summarize(link);
+}
+
+/* Returns the lowest member whose subtree has changed, or NULL. */
+static struct ordered_link *take_out(struct ordered *set, struct ordered_link *link)
+{
     if (set->latest == link)
         set->latest = NULL;
     if (set->first == link)
@@ -88,11 +104,51 @@ void ordered_remove(struct ordered *set, struct ordered_link *link)
     while (link->child[0] && link->child[1])
         rotate_up(set, link->child[link->child[1]->weight > link->child[0]->weight]);
     struct ordered_link *child = link->child[!link->child[0]];
+    struct ordered_link *parent = link->parent;
     *holder(set, link) = child;
     if (child)
-        child->parent = link->parent;
+        child->parent = parent;
     *link = (struct ordered_link){0};
     set->count--;
+    return parent;
+}
+
+void ordered_remove(struct ordered *set, struct ordered_link *link)
+{
+    if (link->weight)
+        take_out(set, link);
+}
+
+void ordered_remove_summarized(struct ordered *set, struct ordered_link *link,
+                               ordered_summarizer *summarize)
+{
+    for (link = link->weight ? take_out(set, link) : NULL; link; link = link->parent)
+        summarize(link);
+}
+
+static struct ordered_link *find_below(struct ordered_link *root, ordered_test *may_hold,
+                                       ordered_test *matches, void *context)
+{
+    for (; root && may_hold(root, context); root = root->child[1]) {
+        struct ordered_link *found = find_below(root->child[0], may_hold, matches, context);
+        if (found || matches(root, context))
+            return found ? found : root;
+    }
+    return NULL;
+}
+
+struct ordered_link *ordered_find(struct ordered_link *from, ordered_test *may_hold,
+                                  ordered_test *matches, void *context)
+{
+    for (; from; from = from->parent) {
+        struct ordered_link *found =
+            matches(from, context) ? from : find_below(from->child[1], may_hold, matches, context);
+        if (found)
+            return found;
+        while (from->parent && from->parent->child[1] == from)
+            from = from->parent;
+    }
+    return NULL;
 }
 
 struct ordered_link *ordered_next(const struct ordered_link *link)

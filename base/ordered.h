@@ -25,6 +25,20 @@ void ordered_insert(struct ordered *set, struct ordered_link *link, ordered_befo
 void ordered_remove(struct ordered *set, struct ordered_link *link);
 struct ordered_link *ordered_next(const struct ordered_link *link);
 
+/* Each member of a set may keep a summary of its subtree, such as a minimum. This makes a member's
+ * from its own value and its children's summaries. Both changes are then O(log n). */
+typedef void ordered_summarizer(struct ordered_link *link);
+void ordered_insert_summarized(struct ordered *set, struct ordered_link *link,
+                               ordered_before *before, ordered_summarizer *summarize);
+void ordered_remove_summarized(struct ordered *set, struct ordered_link *link,
+                               ordered_summarizer *summarize);
+
+typedef bool ordered_test(const struct ordered_link *link, void *context);
+/* The first member from `from` on that matches, or NULL. It skips each subtree whose root fails
+ * `may_hold`. */
+struct ordered_link *ordered_find(struct ordered_link *from, ordered_test *may_hold,
+                                  ordered_test *matches, void *context);
+
 static inline bool ordered_linked(const struct ordered_link *link)
 {
     return link->weight != 0;

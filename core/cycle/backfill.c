@@ -47,6 +47,7 @@ static bool reserve(struct core *core, struct equivalence_class *eclass)
         eclass->reserves_after_ms = paid_at_ms(core, before);
         eclass->failed_generation = core->generation;
         line_update(core, eclass, false);
+        list_append(&core->outdated.unreviewed, &eclass->unreviewed);
         return false;
     }
     struct advance *advance = advance_new(core, eclass->front);

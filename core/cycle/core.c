@@ -30,6 +30,7 @@ void core_free(struct core *core)
     map_clear(&core->accounts.by_key);
     map_clear(&core->accounts.chains);
     map_clear(&core->eclasses_by_key);
+    waitlists_clear(&core->waitlists);
     map_clear(&core->backoffs);
     map_clear(&core->set_templates);
     counts_clear(&core->priorities);
@@ -85,8 +86,10 @@ void core_release_draining(struct core *core, const char *path)
 
 void core_set_has_autoscaler(struct core *core, bool has_autoscaler)
 {
-    if (has_autoscaler && !core->has_autoscaler)
-        core->plans_outdated = core->reasons_outdated = true;
+    if (has_autoscaler && !core->has_autoscaler) {
+        core->plans_outdated = true;
+        outdated_note_all(core);
+    }
     core->has_autoscaler = has_autoscaler;
 }
 

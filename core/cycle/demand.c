@@ -128,7 +128,7 @@ void demand_keep_nodes(struct core *core)
 {
     SCOPED_VEC choices_t wanted = {0};
     SCOPED(counts_clear) struct counts seen = {0};
-    EACH_ECLASS (eclass, core) {
+    LIST_EACH (eclass, &core->outdated.demanding, struct equivalence_class, demanding) {
         const struct scheduling_unit *unit = eclass_unit(eclass);
         if (!unit || (eclass->reason != WHY_NO_NODE && !eclass->would_evict) ||
             eclass->first_refused)

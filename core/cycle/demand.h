@@ -25,12 +25,6 @@ void demand_keep_nodes(struct core *core);
 
 /* core/cycle/headroom.c */
 
-/* When time alone may change a measure. */
-struct headroom_times {
-    int64_t patience_ms, turn_ms;
-};
-
-/* Sets `first_refused` and `refusal` on the classes, which must all be blocked. O(pods shown). */
-struct headroom_times headroom_measure(struct core *core);
-/* Whether the measure looks at each of the class's pods. */
-bool headroom_is_limited(const struct equivalence_class *eclass);
+/* Brings `first_refused` and `refusal` up to date on the classes, which must all be blocked.
+ * O(pods shown in the subtrees that have changed). */
+void headroom_measure(struct core *core);

@@ -1,15 +1,20 @@
 /* Finds which of the pods that wait for nodes are within their queues' headroom; see demand.h.
  *
  * A trial admits them in the real order, against the real accounts, as if every node had room. So
- * headroom is spent once across the tree, and by the pods that would really get it. */
+ * headroom is spent once across the tree, and by the pods that would really get it. Subtrees share
+ * no quota, so each is measured alone, and only when it has changed. */
 #include "core/cycle/attempt.h"
 #include "core/cycle/demand.h"
 #include "core/pending/service.h"
 
 struct measure {
     struct core *core;
-    struct headroom_times next;
+    struct subtree *subtree;
+    int64_t next_ms; /* When time alone may change the result. */
 };
+
+#define EACH_MEASURED(item, measure)                                                               \
+    LIST_EACH (item, &(measure)->subtree->measured, struct equivalence_class, measured)
 
 /* What the pod would be charged for the choice whose turn it is, or else for the next one that
  * lacks only a node. NULL if quota admits none. */
@@ -24,7 +29,7 @@ static const resources_t *admitted_charge(struct measure *measure, struct equiva
     size_t count = eclass->choices.count, open = 0;
     VEC_EACH (choice, &eclass->choices)
         open += !choice->refusal.account;
-    size_t passed = demand_turn(measure->core, pod, open, &measure->next.turn_ms);
+    size_t passed = demand_turn(measure->core, pod, open, &measure->next_ms);
     for (size_t i = 0; i < 2 * count; i++) {
         const struct choice *choice = &eclass->choices.items[i < count ? i : i - count];
         if (choice->refusal.account)
@@ -39,16 +44,11 @@ static const resources_t *admitted_charge(struct measure *measure, struct equiva
     return NULL;
 }
 
-bool headroom_is_limited(const struct equivalence_class *eclass)
-{
-    return eclass->choices.count > 1 || chain_is_limited(eclass->chain);
-}
-
 /* Pods with reservations are charged already. */
 static bool needs_headroom(const struct equivalence_class *eclass)
 {
     return eclass->reason == WHY_NO_NODE && !pod_has_reservations(eclass_first(eclass)) &&
-           headroom_is_limited(eclass);
+           eclass->is_limited;
 }
 
 static void join_line(struct core *core, struct equivalence_class *eclass)
@@ -87,19 +87,52 @@ static void admit_in_order(struct measure *measure, bool charges_all)
 }
 
 /* Unschedulable pods are at the front of their classes, behind any that have just come. */
-static bool has_impatient_pod(const struct core *core, const struct shape *shape)
+static bool has_impatient_pod(const struct core *core, const struct equivalence_class *eclass)
 {
-    LIST_EACH (entry, &shape->blocked, struct wait_entry, link) {
-        if (!headroom_is_limited(entry->eclass))
-            continue;
-        ORDERED_EACH (pod, &entry->eclass->pods, struct pod_info, in_eclass) {
-            if (is_out_of_patience(core, pod))
-                return true;
-            if (!pod->unschedulable && !pod->news.list)
-                break;
-        }
+    ORDERED_EACH (pod, &eclass->pods, struct pod_info, in_eclass) {
+        if (is_out_of_patience(core, pod))
+            return true;
+        if (!pod->unschedulable && !pod->news.list)
+            break;
     }
     return false;
+}
+
+static bool waits_for_shape(const struct choice *choice)
+{
+    return choice->entry.link.list == &choice->shape->blocked;
+}
+
+/* Pods that are out of patience still spend headroom against their own shape. */
+static void measure_impatient(struct measure *measure)
+{
+    SCOPED(counts_clear) struct counts numbers = {0}; /* Of their shapes, from 1. */
+    EACH_MEASURED(eclass, measure)
+    {
+        bool is_impatient = has_impatient_pod(measure->core, eclass);
+        VEC_EACH (choice, &eclass->choices) {
+            if (is_impatient && waits_for_shape(choice) && !counts_get(&numbers, choice->shape))
+                counts_add(&numbers, choice->shape, (int64_t)numbers.size + 1);
+        }
+    }
+    if (!numbers.size)
+        return;
+    VEC(struct equivalence_class *) *by_shape = xcalloc(numbers.size, sizeof *by_shape);
+    EACH_MEASURED(eclass, measure)
+    {
+        VEC_EACH (choice, &eclass->choices) {
+            int64_t number = waits_for_shape(choice) ? counts_get(&numbers, choice->shape) : 0;
+            if (number)
+                VEC_PUSH(&by_shape[number - 1], eclass);
+        }
+    }
+    for (size_t i = 0; i < numbers.size; i++) {
+        VEC_EACH (eclass, &by_shape[i])
+            join_line(measure->core, *eclass);
+        admit_in_order(measure, true);
+        VEC_CLEAR(&by_shape[i]);
+    }
+    free(by_shape);
 }
 
 /* The units do not matter, as long as a larger request has a larger sum. */
@@ -163,7 +196,8 @@ static void measure_exposed(struct measure *measure)
 {
     SCOPED_VEC VEC(struct equivalence_class *) all = {0};
     bool has_exposed = false;
-    EACH_ECLASS (eclass, measure->core) {
+    EACH_MEASURED(eclass, measure)
+    {
         has_exposed |= eclass->is_exposed;
         if (eclass->is_exposed || (needs_headroom(eclass) && eclass_first(eclass)->unschedulable))
             VEC_PUSH(&all, eclass);
@@ -181,10 +215,12 @@ static void measure_exposed(struct measure *measure)
 
 /* Nothing is evicted for a pod that has no node, so it must be shown before it has its quota. As
  * many are shown as their queue is guaranteed, and at least the queue's first. */
-static void measure_evicting(struct core *core)
+static void measure_evicting(const struct measure *measure)
 {
+    struct core *core = measure->core;
     SCOPED(counts_clear) struct counts shown = {0};
-    EACH_ECLASS (eclass, core) {
+    EACH_MEASURED(eclass, measure)
+    {
         if (!eclass->would_evict || !attempt_may_preempt(core, eclass, &(int64_t){NEVER}))
             continue;
         const struct queue *queue = eclass->queue;
@@ -211,9 +247,14 @@ static int64_t exposure_ms(const struct core *core, const struct equivalence_cla
     return MAX(eclass->hidden_ms, eclass->hidden_in->served_ms) + core->policy->patience.demand_ms;
 }
 
-static void prepare(struct measure *measure, struct equivalence_class *eclass)
+static void reset_refused(struct equivalence_class *eclass)
 {
     eclass->first_refused = eclass->reason == WHY_QUOTA ? eclass_first(eclass) : NULL;
+}
+
+static void prepare(struct measure *measure, struct equivalence_class *eclass)
+{
+    reset_refused(eclass);
     if (!eclass->hidden_ms)
         return;
     /* A queue that is really full hides nothing. */
@@ -240,43 +281,78 @@ static void note_hiding(struct measure *measure, struct equivalence_class *eclas
     if (!is_hidden || !eclass->hidden_ms)
         eclass->hidden_ms = is_hidden ? since_ms : 0;
     if (is_hidden)
-        measure->next.patience_ms =
-            MIN(measure->next.patience_ms, MAX(exposure_ms(core, eclass), core->now_ms + 1));
+        measure->next_ms = MIN(measure->next_ms, MAX(exposure_ms(core, eclass), core->now_ms + 1));
 }
 
-struct headroom_times headroom_measure(struct core *core)
+static void measure_subtree(struct measure *measure)
 {
-    struct measure measure = {core, {NEVER, NEVER}};
-    EACH_ECLASS (eclass, core)
-        prepare(&measure, eclass);
-    /* Pods that are out of patience still spend headroom against their own shape. */
-    LIST_EACH (shape, &core->nodes.shapes.asleep, struct shape, asleep) {
-        if (!has_impatient_pod(core, shape))
-            continue;
-        LIST_EACH (entry, &shape->blocked, struct wait_entry, link)
-            join_line(core, entry->eclass);
-        admit_in_order(&measure, true);
-    }
-    measure_exposed(&measure);
-    EACH_ECLASS (eclass, core) {
+    struct core *core = measure->core;
+    EACH_MEASURED(eclass, measure)
+    prepare(measure, eclass);
+    measure_impatient(measure);
+    measure_exposed(measure);
+    EACH_MEASURED(eclass, measure)
+    {
         if (!eclass->is_exposed)
             join_line(core, eclass);
     }
-    admit_in_order(&measure, false);
-    measure_evicting(core);
+    admit_in_order(measure, false);
+    measure_evicting(measure);
 
     bool is_contended = false;
-    EACH_ECLASS (eclass, core) {
+    EACH_MEASURED(eclass, measure)
+    {
         if (!eclass->is_exposed)
-            note_hiding(&measure, eclass);
+            note_hiding(measure, eclass);
         is_contended |= eclass->first_refused && eclass->reason == WHY_NO_NODE;
     }
     /* Each pod that runs out of patience may leave its headroom to another. */
-    EACH_ECLASS (eclass, core) {
+    EACH_MEASURED(eclass, measure)
+    {
         const struct pod_info *pod =
             is_contended && needs_headroom(eclass) ? eclass_first(eclass) : eclass->first_refused;
         for (; pod != eclass->first_refused; pod = NEXT_IN_ECLASS(pod))
-            time_has_come(core, patience_ends_ms(core, pod), &measure.next.patience_ms);
+            time_has_come(core, patience_ends_ms(core, pod), &measure->next_ms);
     }
-    return measure.next;
+}
+
+struct result {
+    struct equivalence_class *eclass;
+    const struct pod_info *first_refused;
+    struct refusal refusal;
+};
+
+/* The flavors that its pods are shown in may have changed too. */
+static bool may_differ(const struct result *old)
+{
+    const struct equivalence_class *eclass = old->eclass;
+    const struct refusal *refusal = &eclass->refusal;
+    return eclass->choices.count > 1 || old->first_refused != eclass->first_refused ||
+           (eclass->first_refused && (old->refusal.account != refusal->account ||
+                                      old->refusal.resource != refusal->resource ||
+                                      old->refusal.is_reserved != refusal->is_reserved));
+}
+
+void headroom_measure(struct core *core)
+{
+    LIST_EACH (eclass, &core->outdated.untold, struct equivalence_class, untold) {
+        if (!eclass->measured.list) {
+            reset_refused(eclass);
+            eclass->hidden_ms = eclass->is_exposed = 0;
+        }
+    }
+    SCOPED_VEC VEC(struct result) results = {0};
+    LIST_EACH (subtree, &core->outdated.unmeasured_subtrees, struct subtree, unmeasured) {
+        struct measure measure = {core, subtree, NEVER};
+        list_remove(&subtree->unmeasured);
+        results.count = 0;
+        EACH_MEASURED(eclass, &measure)
+        VEC_PUSH(&results, {eclass, eclass->first_refused, eclass->refusal});
+        measure_subtree(&measure);
+        outdated_measure_at(core, subtree, measure.next_ms);
+        VEC_EACH (old, &results) {
+            if (may_differ(old))
+                outdated_note_class(core, old->eclass);
+        }
+    }
 }

@@ -103,6 +103,7 @@ void core_promise_set_charged(struct core *core, struct promise *promise, bool i
     account_charge(promise->app, &promise->charge, is_charged ? 1 : -1);
     account_set_running(promise->app, is_charged && promise->takes_slot);
     pending_reorder(core, promise->app);
+    outdated_note_usage(core, promise->app->queue);
     if (!is_charged)
         account_relieve(&core->accounts, promise->app);
     core->reasons_outdated = core->plans_outdated = true;

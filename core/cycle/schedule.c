@@ -12,55 +12,42 @@
 #include "core/pending/strict.h"
 #include "core/quota/cohort.h"
 
-/* With more freed nodes than this, searching again is cheaper than looking at each. */
-enum { FREED_NODES_EXAMINED_MAX = 32 };
 enum { BEHIND_PLACEMENTS = 256 };
 
 static void wake(struct core *core, struct shape *shape)
 {
+    if (!shape->asleep.list)
+        return;
     list_remove(&shape->asleep);
+    shape->sleeps_until = 0;
+    why_not_clear(&shape->why_not);
     eclass_unblock_all(core, &shape->blocked);
 }
 
-/* All that wait for the shape are bound by a reservation that is alone on its node and held it. */
-static bool is_still_reserved(const struct shape *shape, const struct node *node)
-{
-    const struct spare *spare = node->spares.items;
-    return node->spares.count == 1 && spare->advance & shape->held_by &&
-           spare_lacking(spare, &shape->requirements->request);
-}
-
-static bool may_now_fit(const struct nodes *nodes, const struct shape *shape)
-{
-    return nodes->freed.count > FREED_NODES_EXAMINED_MAX ||
-           (nodes->shapes.recheck_cross_node && shape->is_cross_node) ||
-           LIST_ANY(node, &nodes->freed, struct node, freed,
-                    filter_may_pass(shape, node) && !is_still_reserved(shape, node));
-}
-
-/* Unblocks the pods that freed quota, freed room or a new neighbour could help. */
+/* Unblocks the pods that a neighbour could help, and offers freed quota and room to the rest. */
 static void unblock_helped(struct core *core)
 {
     struct nodes *nodes = &core->nodes;
     LIST_EACH (account, &core->accounts.relieved, struct account, relief) {
         list_remove(&account->relief);
         eclass_unblock_all(core, &account->blocked);
+        waitlists_offer_quota(core, account);
     }
-    if (nodes->freed.count || nodes->shapes.recheck_cross_node) {
-        nodes->work += nodes->shapes.asleep.count * WORK_TO_JUDGE;
+    if (nodes->shapes.recheck_cross_node || nodes->shapes.shrunk.size) {
+        nodes->work += nodes->shapes.asleep.count;
         LIST_EACH (shape, &nodes->shapes.asleep, struct shape, asleep) {
-            if (may_now_fit(nodes, shape))
+            if (shape_is_helped_from_afar(shape))
                 wake(core, shape);
         }
-        LIST_EACH (node, &nodes->freed, struct node, freed)
-            list_remove(&node->freed);
         nodes->shapes.recheck_cross_node = false;
+        counts_clear(&nodes->shapes.shrunk);
     }
     LIST_EACH (counts, &nodes->topology.grown, struct domain_counts, grown) {
         list_remove(&counts->grown);
         VEC_EACH (shape, &counts->dependents)
             wake(core, *shape);
     }
+    waitlists_offer_nodes(core);
 }
 
 /* A gang's review enqueues its own pods, and may requeue others. */
@@ -78,13 +65,37 @@ static void enqueue_incoming(struct core *core)
         pod_info_enqueue(core, pod);
 }
 
+/* Whether more than core/pending/outdated.h follows can make the class worth a plan. */
+static bool needs_each_review(const struct core *core, const struct equivalence_class *eclass)
+{
+    int64_t next_ms = NEVER;
+    return eclass_unit(eclass) || eclass_first(eclass)->move || eclass->reserves_after_ms ||
+           core->policy->moves.rules[MOVE_MAKE_ROOM].on ||
+           attempt_may_preempt(core, eclass, &next_ms) || next_ms != NEVER;
+}
+
+static void review_classes(struct core *core)
+{
+    struct list *unreviewed = &core->outdated.unreviewed;
+    outdated_find_unreviewed(core);
+    core->nodes.work += unreviewed->count * WORK_TO_JUDGE;
+    LIST_EACH (eclass, unreviewed, struct equivalence_class, unreviewed) {
+        bool is_freed = backfill_review_class(core, eclass);
+        if (eclass->blocked && eclass->reason != WHY_STRICT_ORDER &&
+            (is_freed || attempt_is_due(core, eclass)))
+            eclass_retry(core, eclass);
+        else if (!needs_each_review(core, eclass))
+            list_remove(&eclass->unreviewed);
+    }
+}
+
 /* Something happened that could make a plan work, or a time has come. Whatever still waits for a
  * later time asks for the next review on the way. True if it acted. */
 static bool review(struct core *core)
 {
     core->review_is_due = false;
     core_wake_at(core, TIMER_REVIEW, NEVER);
-    core->nodes.work += (core->units.count + core->eclasses.count) * WORK_TO_JUDGE;
+    core->nodes.work += core->units.count * WORK_TO_JUDGE;
     vacancies_review(core);
     bool moved = moves_advance(core);
     LIST_EACH (unit, &core->units, struct scheduling_unit, link)
@@ -95,19 +106,8 @@ static bool review(struct core *core)
     core->plans_outdated = false;
     while (core->blocked_units.count)
         eclass_retry(core, LIST_FIRST(&core->blocked_units, struct wait_entry, link)->eclass);
-    EACH_ECLASS (eclass, core) {
-        bool is_freed = backfill_review_class(core, eclass);
-        if (eclass->blocked && eclass->reason != WHY_STRICT_ORDER &&
-            (is_freed || attempt_is_due(core, eclass)))
-            eclass_retry(core, eclass);
-    }
+    review_classes(core);
     return evict_excess(core) || moved;
-}
-
-/* Whether the shape is known to fit nowhere, under the advance reservations that bind now. */
-static bool is_asleep(const struct shape *shape, uint64_t binding)
-{
-    return shape->asleep.list && !(shape->held_by & ~binding);
 }
 
 struct lone_try {
@@ -126,10 +126,11 @@ static struct node *find_node_at_once(const struct placing *placing, const struc
     struct node *node = NULL;
     uint64_t refused_by = nodes->refused_by;
     nodes->refused_by = 0;
-    if (!is_asleep(shape, nodes->binding) && !(node = place_find_node(placing, shape))) {
-        list_append(&nodes->shapes.asleep, &shape->asleep);
-        shape->held_by = nodes->refused_by;
-        why_not_clear(&shape->why_not);
+    if (!shape_is_asleep(shape, nodes->binding) && !(node = place_find_node(placing, shape))) {
+        /* A try that was only for the sake of a plan has found nothing new. */
+        if (!choice->has_waited_for_node || shape->held_by != nodes->refused_by)
+            why_not_clear(&shape->why_not);
+        shape_fall_asleep(shape, nodes->refused_by);
     }
     nodes->refused_by = refused_by | (node ? 0 : shape->held_by);
     *((const struct lone_try *)placing->context)->has_room |= node != NULL;
@@ -174,6 +175,7 @@ static bool try_head(struct core *core, struct equivalence_class *eclass)
     bool has_unit = eclass->head->unit != NULL;
     core->reasons_outdated = true;
     core->nodes.work += WORK_TO_TRY;
+    waitlists_note_turn(core, eclass);
     eclass->would_evict = false;
     eclass->held_by = core->nodes.refused_by = 0;
     if (strict_holds_back(core, eclass)) {
@@ -211,6 +213,12 @@ static bool restore_strict_queues(struct core *core, struct queue *queue)
            attempt_lacks_quota(core, first) && try_head(core, first);
 }
 
+static struct equivalence_class *next_class(struct core *core)
+{
+    waitlists_wake(core);
+    return pending_next(core);
+}
+
 static enum progress decide(struct core *core, uint64_t work_limit)
 {
     bool is_behind = core->placements < core->behind_until;
@@ -218,8 +226,11 @@ static enum progress decide(struct core *core, uint64_t work_limit)
     if (!is_behind && (core->plans_outdated || core->review_is_due) && review(core))
         return PROGRESS_DECIDED;
     if (core->shares_outdated) {
-        EACH_ECLASS (eclass, core)
+        EACH_ECLASS (eclass, core) {
             pending_reorder(core, eclass_first(eclass)->footprint.app);
+            if (eclass->subtree)
+                outdated_note_usage(core, eclass->subtree->top);
+        }
         core->shares_outdated = false;
     }
     vacancies_review(core);
@@ -237,12 +248,13 @@ static enum progress decide(struct core *core, uint64_t work_limit)
     if (core->startup == STARTUP_RECOVERING && restore_strict_queues(core, core->queues.root))
         return PROGRESS_DECIDED;
     core->startup = MAX(core->startup, STARTUP_FIRST_PASS);
-    for (struct equivalence_class *eclass; (eclass = pending_next(core));) {
+    for (struct equivalence_class *eclass; (eclass = next_class(core));) {
         if (core->nodes.work >= work_limit)
             return PROGRESS_MORE;
         if (try_head(core, eclass))
             return PROGRESS_DECIDED;
     }
+    waitlists_end_offer(core);
     core->behind_until = core->wasted = 0;
     bool has_news = is_behind || core->incoming.count || core->stale_gangs.count ||
                     core->accounts.relieved.count || core->plans_outdated;

@@ -18,7 +18,8 @@ bool core_is_at_rest(const struct core *core)
 {
     return !core->incoming.count && !core->stale_gangs.count && !core->nodes.freed.count &&
            !core->accounts.relieved.count && !core->nodes.topology.grown.count &&
-           !core->nodes.shapes.recheck_cross_node && pending_stands_still(core);
+           !core->nodes.shapes.recheck_cross_node && !core->nodes.shapes.shrunk.size &&
+           !core->waitlists.due.count && pending_stands_still(core);
 }
 
 bool unit_holds_nodes(const struct core *core, const struct scheduling_unit *unit)
@@ -94,8 +95,10 @@ static size_t explain_wait(struct core *core, struct pod_info *pod, note_receive
         SAY(&explainer, TOPIC_LINE, "Its turn has not come since the last change.");
         return place;
     }
-    if (core_is_at_rest(core))
+    if (core_is_at_rest(core)) {
+        waitlist_find_holders(core, leader->eclass);
         headroom_measure(core);
+    }
     const struct equivalence_class *stalled = leader->eclass->queue->stalled;
     if (leader->eclass->reason == WHY_STRICT_ORDER && stalled)
         note(&explainer, (struct note){TOPIC_LINE, .pod = eclass_first(stalled)->owner},

@@ -27,6 +27,11 @@ static const resources_t *refused_charge(const struct pod_info *pod)
     return choice_charge(choice ? choice : eclass->choices.items);
 }
 
+static uint64_t hash_text(const char *text)
+{
+    return text ? hash_bytes(text, strlen(text)) : 0;
+}
+
 static struct reason reason_in_words(enum wait_reason kind, const struct buffer *words,
                                      struct buffer *out)
 {
@@ -38,9 +43,20 @@ static struct reason reason_in_words(enum wait_reason kind, const struct buffer 
 static struct reason reason_of_refusal(const struct refusal *refusal, const resources_t *charge,
                                        const struct pod_info *pod, struct buffer *out)
 {
-    SCOPED_BUFFER struct buffer words = {0};
-    describe_refusal(refusal, charge, waiter_noun(pod), &words);
-    return reason_in_words(refusal->is_reserved ? WAIT_IN_LINE : WAIT_OVER_QUOTA, &words, out);
+    const struct account *account = refusal->account;
+    atom_t resource = refusal->resource;
+    if (out)
+        describe_refusal(refusal, charge, waiter_noun(pod), out);
+    uint64_t parts[] = {account->kind,
+                        hash_text(account->name),
+                        hash_text(account->queue->spec.path),
+                        hash_text(resource),
+                        refusal->is_reserved,
+                        (uint64_t)(resource ? resources_get(&account->quota->max, resource)
+                                            : account->quota->max_applications),
+                        refusal->is_reserved ? 0 : (uint64_t)resources_get(charge, resource)};
+    return (struct reason){refusal->is_reserved ? WAIT_IN_LINE : WAIT_OVER_QUOTA,
+                           hash_bytes(parts, sizeof parts)};
 }
 
 static struct reason reason_of_why_not(const struct why_not *why, const struct pod_info *pod,
@@ -62,22 +78,25 @@ static struct reason reason_of_why_not(const struct why_not *why, const struct p
     struct reason reason =
         reason_in_words(awaits_check ? WAIT_FOR_ADMISSION : kinds[why->code], &words, out);
     /* The count of room changes with every pod that comes or goes, which is no new cause. */
-    if (why->code == WHY_NO_DOMAIN) {
-        const char *subject = text_or(why->subject, "");
-        reason.cause = hash_bytes(subject, strlen(subject)) + why->size;
-    }
+    if (why->code == WHY_NO_DOMAIN)
+        reason.cause = hash_text(why->subject) + why->size + 1;
     /* A job has no nomination by which autoscalers could tell that its room is found. */
     if (why->code == WHY_VICTIMS_STOPPING && pod->is_job)
         reason.kind = WAIT_IN_LINE;
     if (why->code != WHY_NO_NODE)
         return reason;
     reason.cause = 1 + (why->node != NULL);
+    /* What counts is which resources are short, and not which are short on the same node. */
+    uint64_t lacking = 0;
     VEC_EACH (entry, &why->failures) {
-        const char *subject = text_or(entry->failure.subject, "");
-        uint64_t parts[] = {entry->failure.cause, entry->failure.number,
-                            hash_bytes(subject, strlen(subject))};
-        reason.cause += hash_bytes(parts, sizeof parts);
+        const struct filter_failure *failure = &entry->failure;
+        uint64_t parts[] = {failure->cause, failure->number, hash_text(failure->subject)};
+        if (failure->cause == CAUSE_ROOM)
+            lacking |= failure->number;
+        else
+            reason.cause += hash_bytes(parts, sizeof parts);
     }
+    reason.cause += hash_bytes(&lacking, sizeof lacking);
     return reason;
 }
 
@@ -189,6 +208,8 @@ static bool tell(struct report *report, struct pod_info *pod)
     pod->reported = report->reason.cause;
     if (unschedulable && !pod->unschedulable)
         pod->unschedulable_since_ms = report->core->now_ms;
+    if (pod->eclass && (pod->unschedulable != unschedulable || is_unreported))
+        outdated_note_headroom(report->core, pod->eclass);
     pod->unschedulable = unschedulable;
     if (is_news && !report->message) {
         SCOPED_BUFFER struct buffer words = {0};
@@ -217,7 +238,7 @@ static void tell_from(struct report *report, struct pod_info *pod)
 static void tell_class(struct report *report, struct equivalence_class *eclass)
 {
     struct pod_info *first = eclass_first(eclass);
-    if (!headroom_is_limited(eclass)) {
+    if (!eclass->is_limited) {
         tell_from(report, first);
     } else if (first != eclass->first_refused) {
         for (struct pod_info *pod = first; pod != eclass->first_refused;
@@ -232,9 +253,21 @@ static void tell_class(struct report *report, struct equivalence_class *eclass)
     if (!as_gang(first->unit))
         return;
     EACH_WAITING (member, first->footprint.app) {
-        if (member->unit == first->unit)
-            tell(report, member);
+        if (member == first || member->unit != first->unit)
+            continue;
+        if (report->about != first)
+            report_on(report, first);
+        tell(report, member);
     }
+}
+
+/* Whether its message names a reserved node, or its demand lists the domains of other pods. */
+static bool needs_each_report(const struct equivalence_class *eclass)
+{
+    return VEC_ANY(choice, &eclass->choices,
+                   !eclass_unit(eclass) && !choice->refusal.account &&
+                       (choice->shape->why_not.node ||
+                        (choice->shape->is_cross_node && choice->assignment->flavors.count)));
 }
 
 bool core_has_new_reasons(const struct core *core)
@@ -246,28 +279,27 @@ bool core_report_reasons(struct core *core, int64_t *budget, reason_receiver *re
                          void *context)
 {
     assert(!core->incoming.count && pending_stands_still(core));
-    struct headroom_times next = headroom_measure(core);
-    core_wake_at(core, TIMER_REPORT, next.patience_ms);
-    core_wake_by(core, TIMER_RETRY, next.turn_ms);
+    outdated_find_untold(core);
+    headroom_measure(core);
     core->startup = STARTUP_DONE;
     demand_keep_nodes(core);
     struct report report = {core, receive, context};
     uint64_t before = core->nodes.work;
-    size_t left = core->eclasses.count;
-    /* Each class goes to the back once it is told, so that the next call begins with the others. */
-    for (; left > 0 && (int64_t)(core->nodes.work - before) < *budget; left--) {
-        struct equivalence_class *eclass =
-            LIST_FIRST(&core->eclasses, struct equivalence_class, link);
+    struct list *untold = &core->outdated.untold;
+    while (untold->count && (int64_t)(core->nodes.work - before) < *budget) {
+        struct equivalence_class *eclass = LIST_FIRST(untold, struct equivalence_class, untold);
         tell_class(&report, eclass);
-        list_remove(&eclass->link);
-        list_append(&core->eclasses, &eclass->link);
+        if (needs_each_report(eclass))
+            list_append(&core->outdated.watched, &eclass->untold);
+        else
+            list_remove(&eclass->untold);
     }
-    while (!left && core->unreported.count)
+    while (!untold->count && core->unreported.count)
         tell_from(&report, LIST_FIRST(&core->unreported, struct pod_info, news));
     atom_drop(report.message);
     *budget -= (int64_t)(core->nodes.work - before);
-    core->reasons_outdated = left > 0;
-    return !left;
+    core->reasons_outdated = untold->count > 0;
+    return !untold->count;
 }
 
 /* Counts the nodes afresh, and adds the most room that any eligible one has. */
@@ -320,8 +352,10 @@ void core_find_places(const struct core *core, struct counts *places)
 void core_describe_waiting(struct core *core, detail_receiver *receive, void *context)
 {
     SCOPED_VEC pods_t pods = line_up(core);
-    LIST_EACH (shape, &core->nodes.shapes.asleep, struct shape, asleep)
+    MAP_EACH (shape, &core->nodes.shapes.by_key, struct shape)
         record_details(core, shape);
+    EACH_ECLASS (eclass, core)
+        waitlist_find_holders(core, eclass);
     size_t place = 0, searches = core->policy->moves.rules[MOVE_MAKE_ROOM].on ? 0 : SUGGESTIONS_MAX;
     VEC_EACH (each, &pods) {
         const struct pod_info *pod = (*each)->unit ? (*each)->unit->leader : *each;
@@ -350,6 +384,6 @@ void core_describe_waiting(struct core *core, detail_receiver *receive, void *co
         atom_drop(message);
     }
     /* What is free changes by the second, and must not get into the pods' conditions. */
-    LIST_EACH (shape, &core->nodes.shapes.asleep, struct shape, asleep)
+    MAP_EACH (shape, &core->nodes.shapes.by_key, struct shape)
         why_not_clear(&shape->why_not);
 }

@@ -203,19 +203,27 @@ void filter_count_failures(const struct shape *shape, const struct footprint *po
             failure_counts_append(failures, all);
         return;
     }
+    SCOPED(bitmap_clear) struct bitmap eligible = {0}, roomy = {0};
+    VEC_EACH (tier, &shape->cache->tiers)
+        bitmap_add_all(&eligible, &tier->nodes);
     node_index_refresh(nodes);
-    nodes->work += (uint64_t)nodes->sorted.count * (1 + shape->checks.count);
-    VEC_EACH (tier, &shape->cache->tiers) {
-        for (size_t slot = 0; (slot = bitmap_next(&tier->nodes, slot)) != SIZE_MAX; slot++) {
-            const struct node *node = nodes->slots.items[slot];
-            struct filter_failure failure = filter_occupancy(shape, pod, node);
-            /* If a node fits here, we missed the event that should have retried these pods. Only
-             * volumes are excused, since the shim may know more about them by now, and devices,
-             * whose search may end sooner once others have taken some. */
-            assert(failure.cause || shape->storage || shape->requirements->claims);
-            if (failure.cause)
-                failure_counts_add(failures, &failure, node->name_order);
-        }
+    nodes->work += nodes->sorted.count;
+    /* A port comes before room, and devices may have more to say about it. */
+    const struct requirements *requirements = shape->requirements;
+    bool is_counted =
+        !requirements->ports.count && !requirements->claims &&
+        node_index_count_full(nodes, &eligible, &requirements->request, failures, &roomy);
+    const struct bitmap *rest = is_counted ? &roomy : &eligible;
+    for (size_t slot = 0; (slot = bitmap_next(rest, slot)) != SIZE_MAX; slot++) {
+        const struct node *node = nodes->slots.items[slot];
+        struct filter_failure failure = filter_occupancy(shape, pod, node);
+        nodes->work += shape->checks.count;
+        /* If a node fits here, we missed the event that should have retried these pods. Only
+         * volumes are excused, since the shim may know more about them by now, and devices,
+         * whose search may end sooner once others have taken some. */
+        assert(failure.cause || shape->storage || requirements->claims);
+        if (failure.cause)
+            failure_counts_add(failures, &failure, node->name_order);
     }
     const failure_counts_t *barred = filter_cache_failures(shape->cache, nodes);
     VEC_EACH (entry, barred)

@@ -9,7 +9,9 @@ enum { ORDER_BITS = 24, FULLNESS_BITS = 36, BLOCK_SIZE = 64 };
 #define FULLNESS_MAX 4.0
 
 struct index_block {
-    uint8_t order[BLOCK_SIZE]; /* Its slots, best first. */
+    int64_t most[INDEX_COLUMNS]; /* No node has more free. */
+    bool most_is_loose;          /* All may have less by now. */
+    uint8_t order[BLOCK_SIZE];   /* Its slots, best first. */
     int64_t rank[BLOCK_SIZE];
     int64_t free[BLOCK_SIZE][INDEX_COLUMNS];
 };
@@ -56,6 +58,8 @@ static bool enter(struct node_index *index, const struct node *node)
     for (size_t i = 0; i < index->columns.count; i++) {
         int64_t free = amount_narrow(node_free_amount(node, index->columns.items[i]));
         improved |= free > block->free[at][i];
+        block->most_is_loose |= free < block->free[at][i];
+        block->most[i] = MAX(block->most[i], free);
         block->free[at][i] = free;
     }
     return improved;
@@ -161,10 +165,24 @@ static void consider(struct search *search, size_t slot, int64_t rank)
     search->cutoff = cutoff_for(&score, &query->floor);
 }
 
+static void tighten(struct index_block *block)
+{
+    memset(block->most, 0, sizeof block->most);
+    for (size_t at = 0; at < BLOCK_SIZE; at++) {
+        for (size_t i = 0; i < INDEX_COLUMNS; i++)
+            block->most[i] = MAX(block->most[i], block->free[at][i]);
+    }
+    block->most_is_loose = false;
+}
+
 static void search_block(struct search *search, size_t number)
 {
     const struct node_query *query = search->query;
-    const struct index_block *block = &search->index->blocks[number];
+    struct index_block *block = &search->index->blocks[number];
+    if (!has_room(&query->memo->request, block->most)) {
+        query->memo->bounds.items[number] = VACANT;
+        return;
+    }
     uint64_t all = bitmap_word(query->among, number),
              allowed = query->within ? all & bitmap_word(query->within, number) : all;
     int64_t least = VACANT;
@@ -181,8 +199,11 @@ static void search_block(struct search *search, size_t number)
         if (block->rank[at] >= search->cutoff)
             break;
     }
-    if (allowed == all)
-        query->memo->bounds.items[number] = least;
+    if (allowed != all)
+        return;
+    query->memo->bounds.items[number] = least;
+    if (least == VACANT && all && block->most_is_loose)
+        tighten(block);
 }
 
 static void find_leader(struct index_memo *memo, size_t count)
@@ -253,6 +274,41 @@ struct node *node_index_search(struct nodes *nodes, const struct node_query *que
             search_block(&search, i);
     }
     return search.best;
+}
+
+bool node_index_count_full(struct nodes *nodes, const struct bitmap *among,
+                           const resources_t *request, failure_counts_t *failures,
+                           struct bitmap *roomy)
+{
+    struct index_request wanted;
+    node_index_refresh(nodes);
+    translate(&nodes->index, request, &wanted);
+    if (wanted.count != request->count)
+        return false;
+    /* By the resources that they lack, with a bit for each. */
+    struct {
+        uint32_t nodes, first;
+    } full[1 << INDEX_COLUMNS] = {0};
+    for (size_t number = 0; number < MIN(nodes->index.block_count, among->words.count); number++) {
+        const struct index_block *block = &nodes->index.blocks[number];
+        for (uint64_t left = bitmap_word(among, number); left; left &= left - 1) {
+            size_t at = (size_t)__builtin_ctzll(left), lacks = 0;
+            for (size_t i = 0; i < wanted.count; i++)
+                lacks |= (size_t)(block->free[at][wanted.columns[i]] < wanted.wanted[i]) << i;
+            uint32_t name_order = (uint32_t)block->rank[at] & ((1U << ORDER_BITS) - 1);
+            full[lacks].first =
+                full[lacks].nodes++ ? MIN(full[lacks].first, name_order) : name_order;
+            if (!lacks)
+                bitmap_add(roomy, number * BLOCK_SIZE + at);
+        }
+    }
+    for (size_t lacks = 1; lacks < (size_t)1 << wanted.count; lacks++) {
+        if (full[lacks].nodes)
+            failure_counts_append(failures, (struct failure_count){{CAUSE_ROOM, .number = lacks},
+                                                                   full[lacks].nodes,
+                                                                   full[lacks].first});
+    }
+    return true;
 }
 
 void node_index_clear(struct node_index *index)

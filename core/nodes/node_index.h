@@ -3,12 +3,13 @@
  * The index keeps each node's free room, and its rank by fullness and name, in blocks of 64 slots,
  * each in order of rank. Whoever asks the same question again brings a memo, which has for each
  * block the best rank among the nodes that had room. That stays a true bound until a node of the
- * block improves, so a search reads the memo and then only the blocks that could win. The first
- * search is O(nodes), and later ones O(nodes / 64) while good nodes fit. The index only prunes; the
- * caller's judge decides. */
+ * block improves, so a search reads the memo and then only the blocks that could win. It also
+ * skips a block whose roomiest nodes are too small. So a search is O(nodes / 64) while good nodes
+ * fit, or none does. The index only prunes; the caller's judge decides. */
 #pragma once
 
 #include "base/bitmap.h"
+#include "core/model/why_not.h"
 #include "core/nodes/packing.h"
 
 /* The index has room for this many resources. Further ones are left to the judge. */
@@ -72,4 +73,9 @@ void node_index_update(struct node_index *index, const struct node *node);
 /* Brings the index, and each node's `name_order`, up to date. */
 void node_index_refresh(struct nodes *nodes);
 struct node *node_index_search(struct nodes *nodes, const struct node_query *query);
+/* Adds to `failures` the nodes that lack room for the request, and to `roomy` the others. False if
+ * the index does not keep all its resources. O(nodes), without a look at any. */
+bool node_index_count_full(struct nodes *nodes, const struct bitmap *among,
+                           const resources_t *request, failure_counts_t *failures,
+                           struct bitmap *roomy);
 void node_index_clear(struct node_index *index);

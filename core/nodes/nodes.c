@@ -113,7 +113,7 @@ void nodes_set_spec(struct nodes *nodes, struct node *node, const struct node_sp
     count_node(nodes, node, 1);
     packing_add_node(&nodes->packing, node);
     if (spec)
-        list_append(&nodes->freed, &node->freed);
+        nodes_note_freed(nodes, node);
     filter_cache_update(&nodes->shapes.caches, node);
     nodes->version++;
     nodes->index.current = false;
@@ -198,11 +198,8 @@ void nodes_list(struct nodes *nodes, struct footprint *footprint, int sign)
         list_remove(&footprint->on_node);
         node->node_pods_stale = true;
         if (node->present)
-            list_append(&nodes->freed, &node->freed);
-        nodes->shapes.recheck_cross_node |=
-            footprint->groups.count || footprint->terms.count ||
-            allocations_are_cross_node(footprint->allocations) ||
-            (footprint->storage && footprint->storage->exclusive_pvcs.count);
+            nodes_note_freed(nodes, node);
+        shapes_note_departure(&nodes->shapes, footprint);
     }
     if (footprint->kind != FOOTPRINT_RESERVATION)
         return;

@@ -34,7 +34,8 @@ struct nodes {
     uint64_t binding, refused_by;
     spares_t remote_spares; /* Those whose holders may want devices that other nodes reach too. */
 
-    struct list freed; /* Nodes that may have gained room since blocked pods last looked. */
+    struct list freed;    /* Nodes that may have gained room since blocked pods last looked. */
+    uint64_t freed_clock; /* Rises whenever one does. */
     struct list reservations_changed; /* Since the shim last asked; `is_awaited` counts too. */
     uint64_t version;                 /* Rises whenever a node's spec changes. */
     uint64_t reservations_version;    /* Rises whenever a reservation comes or goes. */
@@ -53,6 +54,12 @@ void nodes_tidy(struct nodes *nodes, struct node *node);
 /* A NULL spec makes the node absent, though `slot` still says where it was. */
 void nodes_set_spec(struct nodes *nodes, struct node *node, const struct node_spec *spec);
 void nodes_clear(struct nodes *nodes);
+
+static inline void nodes_note_freed(struct nodes *nodes, struct node *node)
+{
+    list_append(&nodes->freed, &node->freed);
+    nodes->freed_clock++;
+}
 
 /* Every footprint is enrolled for as long as it exists, so that selectors find it. */
 void nodes_enrol(struct nodes *nodes, struct footprint *footprint);

@@ -14,18 +14,29 @@ static bool gains_from_pods(const struct pod_rule *rule)
     return rule->kind == RULE_AFFINITY || rule->kind == RULE_SPREAD;
 }
 
-static struct shape *shape_new(struct nodes *nodes, struct requirements *requirements,
-                               struct storage *storage, bool repelled)
+static bool is_repelled_by(const struct selector_group *group)
 {
+    return VEC_ANY(counts, &group->domain_counts, (*counts)->kind == COUNT_ANTI_AFFINITY);
+}
+
+static struct shape *shape_new(struct nodes *nodes, struct requirements *requirements,
+                               const struct footprint *pod)
+{
+    struct storage *storage = pod->storage;
     struct shape *shape = xmalloc(sizeof *shape);
     *shape = (struct shape){
         .nodes = nodes,
         .requirements = requirements_hold(requirements),
         .storage = storage_hold(storage),
         .cache = filter_cache_for(nodes, requirements->nodes),
-        .is_cross_node = repelled || (storage && storage->exclusive_pvcs.count) ||
+        .is_cross_node = (storage && storage->exclusive_pvcs.count) ||
                          (requirements->claims && requirements->claims->is_cross_node),
     };
+    VEC_EACH (group, &pod->groups) {
+        if (is_repelled_by(*group))
+            VEC_PUSH(&shape->repelled_by, (*group)->id);
+    }
+    shape->is_cross_node |= shape->repelled_by.count > 0;
     bool is_new = shape->cache->shared.references == 1;
     nodes->work += WORK_TO_TRY + (is_new ? shape_eligible_nodes(shape) * WORK_TO_JUDGE : 0);
     VEC_EACH (rule, &requirements->pod_rules) {
@@ -53,14 +64,13 @@ struct shape *shape_for(struct nodes *nodes, const struct footprint *pod,
             gains_from_pods(rule) && groups_rule_counts(&nodes->topology.groups, rule, pod);
         BUFFER_VALUE(key, counts_itself);
     }
-    size_t size_unrepelled = key->size;
     VEC_EACH (group, &pod->groups) {
-        if (VEC_ANY(counts, &(*group)->domain_counts, (*counts)->kind == COUNT_ANTI_AFFINITY))
+        if (is_repelled_by(*group))
             BUFFER_VALUE(key, (*group)->id);
     }
     struct shape *shape = SHARED_FIND(&nodes->shapes.by_key, key->data, key->size, struct shape);
     if (!shape) {
-        shape = shape_new(nodes, requirements, pod->storage, key->size > size_unrepelled);
+        shape = shape_new(nodes, requirements, pod);
         shared_add(&shape->shared, &nodes->shapes.by_key, key->data, key->size);
         shared_hold(&shape->shared); /* The cache's own reference. */
     }
@@ -78,6 +88,7 @@ static void shape_free(struct shape *shape)
         domain_counts_drop(&shape->nodes->topology, check->counts);
     }
     VEC_CLEAR(&shape->checks);
+    VEC_CLEAR(&shape->repelled_by);
     VEC_EACH (memo, &shape->memos)
         VEC_CLEAR(&memo->bounds);
     VEC_CLEAR(&shape->memos);
@@ -115,11 +126,53 @@ bool shape_needs_only_room(const struct shape *shape)
            !shape->requirements->claims;
 }
 
+void shape_fall_asleep(struct shape *shape, uint64_t held_by)
+{
+    shape->sleeps_until = shape->nodes->freed_clock + 1;
+    shape->held_by = held_by;
+    if (shape->is_cross_node)
+        list_append(&shape->nodes->shapes.asleep, &shape->asleep);
+}
+
+bool shape_is_asleep(const struct shape *shape, uint64_t binding)
+{
+    return shape->nodes->freed_clock < shape->sleeps_until && !(shape->held_by & ~binding);
+}
+
+/* A group may be freed before the shapes look, so it is known by its id. */
+static const void *group_key(uint64_t id)
+{
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): only a key.
+    return (const void *)(uintptr_t)id;
+}
+
+void shapes_note_departure(struct shapes *shapes, const struct footprint *footprint)
+{
+    if (!shapes->asleep.count)
+        return;
+    VEC_EACH (group, &footprint->groups)
+        counts_add(&shapes->shrunk, group_key((*group)->id), 1);
+    VEC_EACH (term, &footprint->terms)
+        counts_add(&shapes->shrunk, group_key(term->counts->group->id), 1);
+    shapes->recheck_cross_node |= allocations_are_cross_node(footprint->allocations) ||
+                                  (footprint->storage && footprint->storage->exclusive_pvcs.count);
+}
+
+bool shape_is_helped_from_afar(const struct shape *shape)
+{
+    const struct shapes *shapes = &shape->nodes->shapes;
+    return shapes->recheck_cross_node ||
+           VEC_ANY(check, &shape->checks,
+                   counts_get(&shapes->shrunk, group_key(check->counts->group->id))) ||
+           VEC_ANY(id, &shape->repelled_by, counts_get(&shapes->shrunk, group_key(*id)));
+}
+
 void shapes_clear(struct shapes *shapes)
 {
     LIST_EACH (shape, &shapes->idle, struct shape, idle)
         shape_free(shape);
     map_clear(&shapes->by_key);
     map_clear(&shapes->caches);
+    counts_clear(&shapes->shrunk);
     buffer_clear(&shapes->key);
 }

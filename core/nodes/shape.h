@@ -1,5 +1,6 @@
 /* core/nodes/shape.h: pods that every filter treats alike share a shape. When one of them fits no
- * node the shape sleeps, and none is tried again until something changes that could help. */
+ * node the shape sleeps, and none is tried again until something changes that could help.
+ * Freed room is offered through core/pending/waitlist.h. What else can help is found here. */
 #pragma once
 
 #include "core/nodes/filter_cache.h"
@@ -20,13 +21,15 @@ struct shape {
     struct filter_cache *cache;
     VEC(struct index_memo) memos; /* One for each tier of the cache that has been searched. */
     VEC(struct check) checks;
-    bool is_cross_node;      /* A change on one node can decide whether it fits another. */
-    bool gains_from_pods;    /* One more pod on some node can make it fit. */
-    struct list_link asleep; /* In the shapes that sleep. */
-    uint64_t held_by;        /* It sleeps only for the pods that these advance reservations bind. */
-    struct list blocked;     /* The equivalence classes that wait for it to wake. */
-    struct list_link idle;   /* While only the cache has a reference to it. */
-    struct why_not why_not;  /* Counted when somebody asks. */
+    bool is_cross_node;        /* A change on one node can decide whether it fits another. */
+    bool gains_from_pods;      /* One more pod on some node can make it fit. */
+    VEC(uint64_t) repelled_by; /* The selector groups by which others' anti-affinity matches it. */
+    uint64_t sleeps_until;     /* It fits nowhere while the nodes' `freed_clock` is below this. */
+    struct list_link asleep;   /* If it is cross-node, until it is woken. */
+    uint64_t held_by;       /* It sleeps only for the pods that these advance reservations bind. */
+    struct list blocked;    /* The equivalence classes that wait for it to wake. */
+    struct list_link idle;  /* While only the cache has a reference to it. */
+    struct why_not why_not; /* Counted when somebody asks. */
 
     /* For core/nodes/allocator.h. */
     struct filter_failure error; /* It has a reference to the subject. */
@@ -39,6 +42,7 @@ struct shapes {
     struct list asleep, idle;
     size_t idle_checks;
     bool recheck_cross_node; /* Something changed that may help the cross-node shapes. */
+    struct counts shrunk;    /* The selector groups that have lost a pod since they last looked. */
     struct buffer key;
 };
 
@@ -51,6 +55,15 @@ void shape_drop(struct shape **reference);
 size_t shape_eligible_nodes(const struct shape *shape);
 /* Whether only its node rules and free room decide where it fits. */
 bool shape_needs_only_room(const struct shape *shape);
+/* It has just been found to fit nowhere. */
+void shape_fall_asleep(struct shape *shape, uint64_t held_by);
+/* Whether it is known to fit nowhere, under these advance reservations. */
+bool shape_is_asleep(const struct shape *shape, uint64_t binding);
+/* The footprint has left its node. */
+void shapes_note_departure(struct shapes *shapes, const struct footprint *footprint);
+/* Whether a pod that has left, or another change, may let the shape onto a node that is not freed.
+ */
+bool shape_is_helped_from_afar(const struct shape *shape);
 void shapes_clear(struct shapes *shapes);
 
 static inline bool shape_waits_for_pvc(const struct shape *shape)

@@ -39,14 +39,11 @@ static bool outranks(const struct core *core, const struct advance *advance,
                              : holder->footprint.priority >= pod->footprint.priority;
 }
 
-struct binding advances_binding(const struct core *core, const struct pod_info *pod,
-                                const resources_t *charge, int64_t end_ms)
+static struct binding find_binding(const struct core *core, const struct pod_info *pod,
+                                   bool is_guaranteed, int64_t end_ms)
 {
     struct binding binding = {0};
-    if (!core->advances.all.count || advances_exempt(pod))
-        return binding;
     const struct app *app = pod->footprint.app;
-    bool is_guaranteed = advance_is_guaranteed(app, charge);
     /* Those that came after its own were planned beside that. */
     for (size_t i = 0; i < core->advances.all.count; i++) {
         const struct advance *advance = core->advances.all.items[i];
@@ -62,6 +59,33 @@ struct binding advances_binding(const struct core *core, const struct pod_info *
             binding.nodes |= advance->bit;
     }
     return binding;
+}
+
+struct binding advances_binding(const struct core *core, const struct pod_info *pod,
+                                const resources_t *charge, int64_t end_ms)
+{
+    if (!core->advances.all.count || advances_exempt(pod))
+        return (struct binding){0};
+    return find_binding(core, pod, advance_is_guaranteed(pod->footprint.app, charge), end_ms);
+}
+
+struct binding advances_binding_from(const struct core *core, const struct pod_info *pod)
+{
+    const struct queue *queue = pod->footprint.app->queue;
+    if (advances_exempt(pod))
+        return (struct binding){0};
+    return find_binding(core, pod, queue->spec.traits.cohort || queue_has_guarantee(queue), NEVER);
+}
+
+void advances_note_held(struct core *core, struct equivalence_class *eclass, uint64_t bits)
+{
+    eclass->held_by |= bits;
+    if (!eclass->held_by)
+        list_remove(&eclass->held);
+    if (!bits)
+        return;
+    list_append(&core->advances.held, &eclass->held);
+    list_append(&core->outdated.unreviewed, &eclass->unreviewed);
 }
 
 uint64_t advances_after(const struct core *core, int64_t end_ms)
@@ -139,6 +163,27 @@ static void note_change(struct core *core, struct node *node)
         list_append(&core->nodes.reservations_changed, &node->reservations_changed);
 }
 
+/* The next reservation gets the same bit, and must not be blamed for this one. */
+static void release_held(struct core *core, uint64_t bit)
+{
+    LIST_EACH (eclass, &core->advances.held, struct equivalence_class, held) {
+        if (!(eclass->held_by & bit))
+            continue;
+        outdated_note_class(core, eclass);
+        if (!eclass_first(eclass) || eclass_unit(eclass))
+            continue;
+        eclass->held_by &= ~bit;
+        advances_note_held(core, eclass, 0);
+        VEC_EACH (choice, &eclass->choices) {
+            struct why_not *why = &choice->shape->why_not;
+            if (VEC_ANY(each, &why->failures, each->failure.cause == CAUSE_RESERVED))
+                why_not_clear(why);
+            if (choice->refusal.is_reserved && waitlist_has(eclass))
+                eclass_unblock(core, eclass);
+        }
+    }
+}
+
 static void withdraw(struct core *core, struct advance *advance)
 {
     bool wakes = !core->advances.are_foreseen && advance->terms.charge.count;
@@ -149,7 +194,7 @@ static void withdraw(struct core *core, struct advance *advance)
         VEC_ERASE(spares_of(stake), spare);
         note_change(core, stake->node);
         if (wakes && stake->node)
-            list_append(&core->nodes.freed, &stake->node->freed);
+            nodes_note_freed(&core->nodes, stake->node);
     }
     struct spare *remote =
         VEC_FIND(spare, &core->nodes.remote_spares, spare->advance == advance->bit);
@@ -160,8 +205,7 @@ static void withdraw(struct core *core, struct advance *advance)
     advance_terms_clear(&advance->terms);
     if (!wakes)
         return;
-    LIST_EACH (shape, &core->nodes.shapes.asleep, struct shape, asleep)
-        shape->held_by &= ~advance->bit;
+    release_held(core, advance->bit);
     account_relieve(&core->accounts, advance->holder->footprint.app);
     core->plans_outdated = core->reasons_outdated = true;
 }

@@ -56,6 +56,7 @@ struct advances {
     uint64_t placements; /* The core's count, when it last looked for those that are overdrawn. */
     int64_t latest_stop_ms; /* Of the pods that have gone since the last review. */
     bool has_seen_limits;   /* Some work has had a time limit. */
+    struct list held;       /* The blocked classes that some have turned away. */
     struct list lines;      /* The account chains that have classes in their `line`. */
 
     /* During a forecast; see core/cycle/forecast.c. */
@@ -75,6 +76,11 @@ struct binding {
  * `end_ms`. O(reservations). */
 struct binding advances_binding(const struct core *core, const struct pod_info *pod,
                                 const resources_t *charge, int64_t end_ms);
+/* Those that bind the pod and all behind it in its line that have its priority, whatever their
+ * size, unless they have a time limit or a reservation of their own. */
+struct binding advances_binding_from(const struct core *core, const struct pod_info *pod);
+/* These have turned the blocked class away. It forgets each as that ends. */
+void advances_note_held(struct core *core, struct equivalence_class *eclass, uint64_t bits);
 /* Whether none binds the pod: it is critical, or only takes back what it or its gang has had. */
 bool advances_exempt(const struct pod_info *pod);
 /* Those that start no sooner than `end_ms`. */

@@ -88,6 +88,7 @@ void app_set_running(struct core *core, struct app *app, bool running)
     if (app->running == running)
         return;
     account_set_running(app, running);
+    outdated_note_usage(core, app->queue);
     if (eclass_depends_on_running(app))
         app_requeue(core, app);
     if (!running || app->revision_group)

@@ -16,6 +16,8 @@ struct choice {
     struct shape *shape;    /* NULL until it is needed. */
     struct refusal refusal; /* From the last try. With no account, it lacked only a node. */
     struct wait_entry entry;
+    struct waitlist_entry *in_waitlist; /* For core/pending/waitlist.h. */
+    bool has_waited_for_node;           /* When its class was last blocked. */
 };
 
 typedef VEC(struct choice) choices_t;

@@ -14,8 +14,23 @@ static void stop_waiting(struct core *core, struct equivalence_class *eclass)
 {
     timer_cancel(&core->timers, &eclass->backoff);
     list_remove(&eclass->entry.link);
-    VEC_EACH (choice, &eclass->choices)
+    VEC_EACH (choice, &eclass->choices) {
         list_remove(&choice->entry.link);
+        waitlist_leave(choice);
+    }
+}
+
+static void wait_for_refusal(struct core *core, struct choice *choice)
+{
+    const struct refusal *refusal = &choice->refusal;
+    choice->has_waited_for_node = !refusal->account;
+    if (refusal->account && (!refusal->resource || refusal->is_reserved)) {
+        list_append(&refusal->account->blocked, &choice->entry.link);
+        return;
+    }
+    waitlist_join(core, choice);
+    if (!refusal->account)
+        list_append(&choice->shape->blocked, &choice->entry.link);
 }
 
 void eclass_block(struct core *core, struct equivalence_class *eclass, struct list *blocked)
@@ -24,11 +39,10 @@ void eclass_block(struct core *core, struct equivalence_class *eclass, struct li
     eclass->blocked = true;
     if (blocked)
         list_append(blocked, &eclass->entry.link);
-    for (size_t i = 0; !blocked && i < eclass->choices.count; i++) {
-        struct choice *choice = &eclass->choices.items[i];
-        struct account *account = choice->refusal.account;
-        list_append(account ? &account->blocked : &choice->shape->blocked, &choice->entry.link);
-    }
+    for (size_t i = 0; !blocked && i < eclass->choices.count; i++)
+        wait_for_refusal(core, &eclass->choices.items[i]);
+    advances_note_held(core, eclass, eclass->held_by);
+    outdated_note_blocked(core, eclass);
     pending_set_head(core, eclass, NULL);
 }
 
@@ -141,6 +155,7 @@ static struct equivalence_class *eclass_for(struct core *core, struct pod_info *
     if (waiting->is_job)
         find_job_charge(core, app->gang, &eclass->job_charge);
     list_append(&core->eclasses, &eclass->link);
+    outdated_add_class(eclass);
     if (alone)
         VEC_PUSH(&app->eclasses, eclass);
     return eclass;
@@ -182,9 +197,11 @@ void eclass_add(struct core *core, struct pod_info *pod)
     follow_first(core, pod->eclass);
     follow_front(core, pod->eclass);
     bool is_first = eclass_first(pod->eclass) == pod;
-    /* What holds back the others may not bind it. */
+    outdated_note_pods(core, pod->eclass);
+    /* What holds back the others may not bind it, and its place in a waitlist has changed. */
     if ((is_first && pod->eclass->queue->spec.traits.strict) ||
-        (pod->eclass->held_by && (is_first || pod->eclass->shortest == pod)))
+        ((is_first || pod->eclass->shortest == pod) &&
+         (pod->eclass->held_by || waitlist_has(pod->eclass))))
         eclass_unblock(core, pod->eclass);
 }
 
@@ -200,13 +217,22 @@ void eclass_remove(struct core *core, struct pod_info *pod)
     follow_first(core, eclass);
     follow_front(core, eclass);
     /* Only the first job of a class has been planned, and knows why it waits. */
-    if (was_first && (eclass->queue->stalled == eclass || pod->is_job))
+    if (was_first && (eclass->queue->stalled == eclass || pod->is_job || waitlist_has(eclass)))
         eclass_unblock(core, eclass);
+    if (was_first)
+        waitlists_note_turn(core, eclass);
+    if (eclass->first_refused == pod)
+        eclass->first_refused = NULL;
+    outdated_note_pods(core, eclass);
     advance_end(core, pod->advance);
     if (!shared_drop(&eclass->shared))
         return;
     stop_waiting(core, eclass);
     list_remove(&eclass->link);
+    list_remove(&eclass->held);
+    outdated_remove_class(core, eclass);
+    VEC_EACH (choice, &eclass->choices)
+        waitlist_forget(core, choice);
     choices_clear(&eclass->choices);
     resources_clear(&eclass->job_charge);
     if (eclass->app)

@@ -25,7 +25,8 @@ struct equivalence_class {
     struct ordered by_span; /* The pods that have a time limit. */
     struct pod_info *front, *shortest;
     struct ordered_link in_line;
-    uint64_t held_by;          /* The advance reservations that turned it away in its last try. */
+    uint64_t held_by;          /* The advance reservations that have turned it away. */
+    struct list_link held;     /* Linked while there are any. */
     int64_t reserves_after_ms; /* These two are set if its last search for one failed. */
     uint64_t failed_generation;
 
@@ -36,6 +37,12 @@ struct equivalence_class {
     struct refusal refusal;       /* The limit in the way of `first_refused`. */
     uint64_t searched_generation; /* These two say when moves were last sought for it. */
     int64_t searched_ms;
+
+    /* For core/pending/outdated.h. */
+    struct subtree *subtree; /* NULL if no quota concerns it. */
+    struct list_link in_subtree, measured, unreviewed, untold, demanding;
+    bool is_limited; /* By quota or by flavors, so a measure of headroom looks at each pod. */
+    bool lacked_only_a_node;
 
     /* For core/cycle/headroom.c. */
     struct pod_info *first_refused;  /* From this pod on, quota is in the way; or NULL. */

@@ -126,6 +126,7 @@ static void charge_for_real(struct core *core, const struct footprint *footprint
         counts_add(as_pod(footprint) ? &core->priorities : &core->reservation_priorities,
                    priority_key(footprint->priority), sign);
     pending_reorder(core, footprint->app);
+    outdated_note_usage(core, footprint->app->queue);
     if (sign < 0 || !gang_count_arrival(footprint))
         gang_touch(core, footprint->app);
 }

@@ -44,6 +44,7 @@ static void pay_reservation(struct core *core, const struct move *move)
     reservation->is_unpaid = false;
     account_charge(move->app, charge_of(&reservation->footprint), 1);
     pending_reorder(core, move->app);
+    outdated_note_usage(core, move->app->queue);
 }
 
 void move_set_state(struct core *core, struct move *move, enum move_state state)

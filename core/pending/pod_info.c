@@ -78,6 +78,8 @@ static void set_disruption(struct core *core, struct pod_info *pod, const struct
         return;
     core->plans_outdated = true;
     gang_touch(core, pod->footprint.app);
+    if (pod->eclass)
+        outdated_note_class(core, pod->eclass);
     if (new->backoff_until_ms > old.backoff_until_ms && unit_awaits_victims(pod->unit))
         unit_release(core, pod->unit);
 }

@@ -6,7 +6,7 @@ static void fire(struct timer *timer, void *context)
     ptrdiff_t which = timer - core->timer;
     core->review_is_due |= which == TIMER_REVIEW || which == TIMER_REBALANCE;
     core->plans_outdated |= which == TIMER_RETRY;
-    core->reasons_outdated |= which == TIMER_RETRY || which == TIMER_REPORT;
+    core->reasons_outdated |= which == TIMER_RETRY;
     if (which == TIMER_REBALANCE)
         core->moves.rebalanced_generation = 0;
 }

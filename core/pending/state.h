@@ -6,7 +6,9 @@
 #include "core/pending/advance.h"
 #include "core/pending/move.h"
 #include "core/pending/order.h"
+#include "core/pending/outdated.h"
 #include "core/pending/undo.h"
+#include "core/pending/waitlist.h"
 #include "core/pending/workload.h"
 #include "core/quota/budget.h"
 #include "core/quota/flavor.h"
@@ -16,9 +18,8 @@ enum startup { STARTUP_LOADING, STARTUP_RECOVERING, STARTUP_FIRST_PASS, STARTUP_
 
 /* Whatever waits for a time sets one each time that it is looked at, so the earliest will do. */
 enum core_timer {
-    TIMER_REVIEW,    /* The cycle looks again at all reservations, moves and blocked pods. */
+    TIMER_REVIEW,    /* The cycle looks again at all reservations and moves. */
     TIMER_RETRY,     /* The same, and searches that failed are made again too. */
-    TIMER_REPORT,    /* The pods' reasons go out of date. */
     TIMER_REBALANCE, /* Another rebalancing pass is due. */
     TIMER_COUNT
 };
@@ -37,6 +38,8 @@ struct core {
     /* Pods that wait. */
     struct map eclasses_by_key;
     struct list eclasses;
+    struct waitlists waitlists;
+    struct outdated outdated;
     struct list unranked;   /* Queues whose rank among their siblings must be found again. */
     struct list incoming;   /* Pods that need an equivalence class, or another one. */
     struct list unreported; /* Pods that have got one since reasons were last reported. */

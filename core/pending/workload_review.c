@@ -216,6 +216,8 @@ void gang_review(struct core *core, struct workload *gang)
     /* A new leader may have joined the last one's class, which would leave it blocked. */
     if (unit->leader && eclass_first(unit->leader->eclass) == unit->leader)
         eclass_unblock(core, unit->leader->eclass);
+    if (unit->leader)
+        outdated_note_pods(core, unit->leader->eclass);
     if (unit->failure)
         why_not_clear(&unit->failure->why_not);
     /* Each review of the core goes through its units, and a backlog of jobs may be long. */

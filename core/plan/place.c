@@ -15,7 +15,7 @@ struct binding place_binding(const struct core *core, const struct pod_info *pod
 static struct binding binding_for(const struct placing *placing, const struct choice *choice)
 {
     const struct shape *shape = choice->shape;
-    if (shape && shape->asleep.list && !shape->held_by &&
+    if (shape && shape_is_asleep(shape, 0) &&
         !VEC_ANY(account, &placing->pod->app->chain->accounts, (*account)->spares.count))
         return (struct binding){0};
     return place_binding(placing->core, as_pod(placing->pod), choice_charge(choice));
@@ -117,7 +117,8 @@ bool place_record_no_node(const struct placing *placing, const struct shape *sha
             why->node = atom_hold(node->name);
     }
     uint64_t binding = nodes->binding;
-    nodes->binding = why == &shape->why_not ? shape->held_by : binding;
+    /* Whatever else could take a blocked pod is reserved. */
+    nodes->binding = why == &shape->why_not ? UINT64_MAX : binding;
     filter_count_failures(shape, placing->pod, &why->failures);
     nodes->binding = binding;
     failure_counts_sort(&why->failures);

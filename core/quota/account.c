@@ -147,6 +147,12 @@ static bool has_room(const struct account *account, const struct app *app,
     return account_charged(account, max->name) + wanted <= max->amount;
 }
 
+bool account_has_room(const struct account *account, const struct app *app, atom_t resource,
+                      amount_t wanted)
+{
+    return has_room(account, app, resources_find(&account->quota->max, resource), wanted);
+}
+
 bool account_admits(const struct app *app, const resources_t *request, struct refusal *refusal)
 {
     VEC_EACH (each, &app->chain->accounts) {
@@ -243,7 +249,7 @@ void account_close(struct app *app)
 void account_relieve(struct accounts *accounts, const struct app *app)
 {
     VEC_EACH (account, &app->chain->accounts) {
-        if ((*account)->blocked.count)
+        if ((*account)->blocked.count || (*account)->waitlists.count)
             list_append(&accounts->relieved, &(*account)->relief);
     }
 }

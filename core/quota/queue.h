@@ -36,6 +36,8 @@ struct queue {
     const resources_t *head_charge; /* Set only in a cohort, or if the past counts. */
     int height;                     /* Set only in a cohort. */
 
+    struct subtree *subtree; /* For core/pending/outdated.h, if it is the top of one. */
+
     /* For core/pending/strict.c. */
     struct equivalence_class *stalled;
     struct list behind;

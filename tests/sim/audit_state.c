@@ -119,7 +119,7 @@ static bool stands_behind_another(const struct pod_info *pod)
     return false;
 }
 
-static void check_waiter(struct core *core, struct pod_info *waiting)
+void audit_blocked_pod(struct core *core, struct pod_info *waiting)
 {
     struct footprint *pod = &waiting->footprint;
     if (!waiting->eclass && !as_gang(waiting->unit))
@@ -159,6 +159,6 @@ void audit_blocked_pods(struct core *core)
 {
     LIST_EACH (app, &core->apps, struct app, link) {
         EACH_WAITING (pod, app)
-            check_waiter(core, pod);
+            audit_blocked_pod(core, pod);
     }
 }

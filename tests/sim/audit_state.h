@@ -9,3 +9,5 @@
 void audit_state(struct core *core, const struct core_policy *policy);
 /* When the core has nothing to decide: no pod that it left blocked could be placed. */
 void audit_blocked_pods(struct core *core);
+/* The same of one pod. */
+void audit_blocked_pod(struct core *core, struct pod_info *waiting);

@@ -1,0 +1,546 @@
+#include "core/nodes/filter.h"
+#include "core/pending/ends.h"
+#include "core/pending/state.h"
+
+/* Further resources of a request do not prune. */
+enum { COLUMNS_MAX = 5 };
+/* With more freed nodes than this, trying everybody is cheaper than looking at each node. */
+enum { OFFERED_NODES_MAX = 512 };
+/* So many classes of an offer are told that an advance reservation keeps them from it. To tell
+ * all would rewrite the condition of every small pod for each reservation. */
+enum { HELD_TOLD_MAX = 8 };
+
+struct needs {
+    int64_t amounts[COLUMNS_MAX];
+    int64_t span_ms; /* The shortest time limit, or NEVER. */
+};
+
+/* Classes that differ in none of this keep their order, and an advance reservation that binds one
+ * of them binds those behind it. */
+struct waitlist_key {
+    const struct account_chain *chain;
+    const struct app *app;
+    struct account *account; /* One of these two is NULL. */
+    const struct filter_cache *cache;
+    atom_t columns[COLUMNS_MAX];
+    int32_t priority, is_critical;
+};
+
+struct waitlist {
+    struct shared shared;
+    struct waitlist_key key;
+    size_t columns;
+    struct ordered entries;
+    struct ordered_link *cursor; /* The first that the offer has not passed; NULL without one. */
+    struct list_link link, due;
+};
+
+struct waitlist_entry {
+    struct ordered_link link;
+    struct needs least; /* Of its subtree. */
+    struct needs own;
+    struct choice *choice;
+    struct waitlist *waitlist; /* It keeps this while its class is awake. */
+};
+
+static struct waitlist_entry *entry_of(const struct ordered_link *link)
+{
+    return link_owner(link, offsetof(struct waitlist_entry, link));
+}
+
+static struct equivalence_class *class_of(const struct ordered_link *link)
+{
+    return entry_of(link)->choice->entry.eclass;
+}
+
+static bool entry_before(const struct ordered_link *a, const struct ordered_link *b)
+{
+    return pending_before(eclass_first(class_of(a)), eclass_first(class_of(b)));
+}
+
+static void summarize(struct ordered_link *link)
+{
+    struct needs *least = &entry_of(link)->least;
+    *least = entry_of(link)->own;
+    for (int side = 0; side < 2; side++) {
+        if (!link->child[side])
+            continue;
+        const struct needs *below = &entry_of(link->child[side])->least;
+        for (size_t i = 0; i < COLUMNS_MAX; i++)
+            least->amounts[i] = MIN(least->amounts[i], below->amounts[i]);
+        least->span_ms = MIN(least->span_ms, below->span_ms);
+    }
+}
+
+/* A limit that already counts gets shorter while the pod waits. */
+static int64_t shortest_span_ms(const struct equivalence_class *eclass)
+{
+    const struct pod_info *pod = eclass->shortest;
+    if (eclass_first(eclass)->footprint.app->gang || (pod && pod->footprint.limit.stops_at_ms))
+        return 0;
+    return pod ? pod->span_ms : NEVER;
+}
+
+/* Returns the number of columns. */
+static size_t describe(const struct choice *choice, struct waitlist_key *key, struct needs *needs)
+{
+    const struct equivalence_class *eclass = choice->entry.eclass;
+    const struct footprint *pod = &eclass_first(eclass)->footprint;
+    struct account *account = choice->refusal.account;
+    *key = (struct waitlist_key){eclass->chain,
+                                 eclass->app,
+                                 account,
+                                 account ? NULL : choice->shape->cache,
+                                 .priority = pod->priority,
+                                 .is_critical = is_critical(pod)};
+    *needs = (struct needs){.span_ms = shortest_span_ms(eclass)};
+    if (account) {
+        key->columns[0] = choice->refusal.resource;
+        needs->amounts[0] = amount_narrow(resources_get(choice_charge(choice), key->columns[0]));
+        return 1;
+    }
+    const resources_t *request = &choice->assignment->request;
+    size_t count = MIN(request->count, COLUMNS_MAX);
+    for (size_t i = 0; i < count; i++) {
+        key->columns[i] = request->items[i].name;
+        needs->amounts[i] = amount_narrow(request->items[i].amount);
+    }
+    return count;
+}
+
+static void waitlist_drop(struct waitlist *waitlist)
+{
+    if (!waitlist || !shared_drop(&waitlist->shared))
+        return;
+    list_remove(&waitlist->link);
+    list_remove(&waitlist->due);
+    for (size_t i = 0; i < waitlist->columns; i++)
+        atom_drop(waitlist->key.columns[i]);
+    free(waitlist);
+}
+
+static struct waitlist *waitlist_for(struct waitlists *all, const struct waitlist_key *key,
+                                     size_t columns)
+{
+    struct waitlist *waitlist = SHARED_ENSURE(&all->by_key, *key, struct waitlist);
+    if (waitlist->link.list)
+        return waitlist;
+    waitlist->key = *key;
+    waitlist->columns = columns;
+    for (size_t i = 0; i < columns; i++)
+        atom_hold(key->columns[i]);
+    list_append(key->account ? &key->account->waitlists : &all->for_nodes, &waitlist->link);
+    return waitlist;
+}
+
+void waitlist_join(struct core *core, struct choice *choice)
+{
+    if (!choice->in_waitlist)
+        choice->in_waitlist = xcalloc(1, sizeof *choice->in_waitlist);
+    struct waitlist_entry *entry = choice->in_waitlist;
+    struct waitlist_key key;
+    size_t columns = describe(choice, &key, &entry->own);
+    entry->choice = choice;
+    if (!entry->waitlist || memcmp(&entry->waitlist->key, &key, sizeof key) != 0) {
+        waitlist_drop(entry->waitlist);
+        entry->waitlist = waitlist_for(&core->waitlists, &key, columns);
+    }
+    ordered_insert_summarized(&entry->waitlist->entries, &entry->link, entry_before, summarize);
+}
+
+static bool is_waiting(const struct choice *choice)
+{
+    return choice->in_waitlist && ordered_linked(&choice->in_waitlist->link);
+}
+
+void waitlist_leave(struct choice *choice)
+{
+    if (!is_waiting(choice))
+        return;
+    struct waitlist_entry *entry = choice->in_waitlist;
+    struct waitlist *waitlist = entry->waitlist;
+    if (waitlist->cursor == &entry->link)
+        waitlist->cursor = ordered_next(&entry->link);
+    ordered_remove_summarized(&waitlist->entries, &entry->link, summarize);
+}
+
+static void resume(struct core *core, const struct choice *choice)
+{
+    if (choice->in_waitlist && choice->in_waitlist->waitlist->cursor)
+        list_append(&core->waitlists.due, &choice->in_waitlist->waitlist->due);
+}
+
+void waitlist_forget(struct core *core, struct choice *choice)
+{
+    if (!choice->in_waitlist)
+        return;
+    waitlist_leave(choice);
+    resume(core, choice);
+    waitlist_drop(choice->in_waitlist->waitlist);
+    free(choice->in_waitlist);
+    choice->in_waitlist = NULL;
+}
+
+bool waitlist_has(const struct equivalence_class *eclass)
+{
+    return VEC_ANY(choice, &eclass->choices, is_waiting(choice));
+}
+
+void waitlists_note_turn(struct core *core, const struct equivalence_class *eclass)
+{
+    VEC_EACH (choice, &eclass->choices)
+        resume(core, choice);
+}
+
+/* The reservations that bind every pod of the class. */
+static struct binding binding_of(const struct core *core, const struct choice *choice)
+{
+    const struct equivalence_class *eclass = choice->entry.eclass;
+    int64_t end_ms = waiter_end_ms(eclass_first(eclass), core->now_ms);
+    if (eclass->shortest)
+        end_ms = MIN(end_ms, waiter_end_ms(eclass->shortest, core->now_ms));
+    return advances_binding(core, eclass_first(eclass), choice_charge(choice), end_ms);
+}
+
+/* What the node has against a choice that it has room for. Volumes and devices cost too much to
+ * ask about twice, so they pass. `*held_by` gets the reservation in the way. */
+static struct filter_failure judge_node(struct core *core, const struct choice *choice,
+                                        const struct node *node, uint64_t *held_by)
+{
+    struct nodes *nodes = &core->nodes;
+    const struct shape *shape = choice->shape;
+    if (shape->storage || shape->requirements->claims)
+        return (struct filter_failure){CAUSE_NONE};
+    nodes->work += WORK_TO_JUDGE;
+    nodes->binding = node->spares.count ? binding_of(core, choice).nodes : 0;
+    nodes->refused_by = 0;
+    struct filter_failure failure =
+        filter_occupancy(shape, &eclass_first(choice->entry.eclass)->footprint, node);
+    *held_by |= nodes->refused_by;
+    nodes->binding = 0;
+    return failure;
+}
+
+/* A freed node, with its room in the waitlist's columns. */
+struct opening {
+    const struct node *node;
+    int64_t room[COLUMNS_MAX];
+};
+
+struct search {
+    struct core *core;
+    const struct waitlist *waitlist;
+    VEC(struct opening) openings; /* Those that have room for the least of the whole waitlist. */
+    const struct node *unseen;    /* The rest of the freed nodes. */
+    struct binding binding;       /* Of all the classes that are yet to come. */
+};
+
+static bool is_within(const struct waitlist *waitlist, const int64_t *amounts, const int64_t *room)
+{
+    for (size_t i = 0; i < waitlist->columns; i++) {
+        if (amounts[i] > room[i])
+            return false;
+    }
+    return true;
+}
+
+/* Returns the opening with this number, or NULL. Most searches end at the first. */
+static const struct opening *opening_at(struct search *search, size_t number)
+{
+    const struct waitlist *waitlist = search->waitlist;
+    const int64_t *least = entry_of(waitlist->entries.root)->least.amounts;
+    while (number == search->openings.count && search->unseen) {
+        struct opening opening = {search->unseen};
+        search->unseen = LIST_NEXT(search->unseen, struct node, freed);
+        search->core->nodes.work++;
+        for (size_t i = 0; i < waitlist->columns; i++)
+            opening.room[i] =
+                amount_narrow(node_free_amount(opening.node, waitlist->key.columns[i]));
+        if (is_within(waitlist, least, opening.room) &&
+            filter_cache_allows(waitlist->key.cache, opening.node))
+            VEC_PUSH(&search->openings, opening);
+    }
+    return number < search->openings.count ? &search->openings.items[number] : NULL;
+}
+
+/* Of these reservations, those that start before such work would end. */
+static uint64_t outlasted(const struct core *core, uint64_t bits, const struct needs *needs)
+{
+    return bits && needs->span_ms != NEVER
+               ? bits & ~advances_after(core, core->now_ms + needs->span_ms)
+               : bits;
+}
+
+static bool fits_in_spares(const struct waitlist *waitlist, const spares_t *spares, uint64_t bits,
+                           const struct needs *needs)
+{
+    VEC_EACH (spare, spares) {
+        for (size_t i = 0; spare->advance & bits && i < waitlist->columns; i++) {
+            const struct resource *left = resources_find(&spare->amounts, waitlist->key.columns[i]);
+            if (left && needs->amounts[i] > MAX(left->amount, 0))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool has_opening(struct search *search, const struct needs *needs)
+{
+    const struct waitlist *waitlist = search->waitlist;
+    uint64_t bits = outlasted(search->core, search->binding.nodes, needs);
+    const struct opening *opening;
+    for (size_t i = 0; (opening = opening_at(search, i)); i++) {
+        if (is_within(waitlist, needs->amounts, opening->room) &&
+            (!bits || fits_in_spares(waitlist, &opening->node->spares, bits, needs)))
+            return true;
+    }
+    return false;
+}
+
+static bool has_quota(const struct search *search, const struct needs *needs)
+{
+    const struct waitlist *waitlist = search->waitlist;
+    const struct app *app = eclass_first(class_of(waitlist->entries.root))->footprint.app;
+    const struct account *account = waitlist->key.account;
+    bool has_room = account_has_room(account, app, waitlist->key.columns[0], needs->amounts[0]);
+    /* What a queue does not lend is there for it whatever others use or reserve. */
+    if (app->chain->keeps)
+        return has_room || !needs->amounts[0];
+    return has_room && fits_in_spares(waitlist, &account->spares,
+                                      outlasted(search->core, search->binding.quota, needs), needs);
+}
+
+static bool may_fit(struct search *search, const struct needs *needs)
+{
+    search->core->nodes.work++;
+    return search->waitlist->key.account ? has_quota(search, needs) : has_opening(search, needs);
+}
+
+static bool subtree_may_fit(const struct ordered_link *link, void *search)
+{
+    return may_fit(search, &entry_of(link)->least);
+}
+
+/* Whether the class is one of the first few that a reservation turns away. After those, all that
+ * are as large and come later are passed over. */
+static bool note_held(struct search *search, const struct equivalence_class *eclass)
+{
+    if (search->core->waitlists.held++ < HELD_TOLD_MAX)
+        return true;
+    search->binding = advances_binding_from(search->core, eclass_first(eclass));
+    return false;
+}
+
+/* Its pods are told again if the failure is one that they have not heard of. */
+static void note_failure(struct core *core, const struct choice *choice,
+                         const struct filter_failure *failure)
+{
+    struct why_not *why = &choice->shape->why_not;
+    if (VEC_ANY(known, &why->failures, filter_failure_equal(&known->failure, failure)))
+        return;
+    why_not_clear(why);
+    outdated_note_class(core, choice->entry.eclass);
+}
+
+static bool has_node(struct search *search, const struct choice *choice)
+{
+    struct core *core = search->core;
+    struct equivalence_class *eclass = choice->entry.eclass;
+    uint64_t held_by = 0;
+    const struct opening *opening;
+    for (size_t i = 0; (opening = opening_at(search, i)); i++) {
+        if (!is_within(search->waitlist, choice->in_waitlist->own.amounts, opening->room) ||
+            !filter_may_pass(choice->shape, opening->node))
+            continue;
+        struct filter_failure failure = judge_node(core, choice, opening->node, &held_by);
+        if (!failure.cause)
+            return true;
+        if (failure.cause != CAUSE_RESERVED)
+            note_failure(core, choice, &failure);
+    }
+    if (held_by && note_held(search, eclass)) {
+        note_failure(core, choice, &(struct filter_failure){CAUSE_RESERVED});
+        outdated_note_class(core, eclass);
+    }
+    advances_note_held(core, eclass, held_by);
+    return false;
+}
+
+/* If another limit is in the way by now, the class is woken to find that out. */
+static bool is_admitted(struct search *search, const struct choice *choice)
+{
+    struct core *core = search->core;
+    struct equivalence_class *eclass = choice->entry.eclass;
+    const struct app *app = eclass_first(eclass)->footprint.app;
+    uint64_t held_by = 0;
+    if (!search->waitlist->key.account->spares.count ||
+        advances_admit(app, choice_charge(choice), binding_of(core, choice).quota,
+                       &(struct refusal){0}, &held_by))
+        return true;
+    /* Only the reservations that bind all from here on can be left until they end. */
+    return note_held(search, eclass) || may_fit(search, &choice->in_waitlist->own);
+}
+
+static bool is_helped(const struct ordered_link *link, void *context)
+{
+    struct search *search = context;
+    const struct waitlist_entry *entry = entry_of(link);
+    if (!may_fit(search, &entry->own))
+        return false;
+    return search->waitlist->key.account ? is_admitted(search, entry->choice)
+                                         : has_node(search, entry->choice);
+}
+
+static void find_most_room(struct core *core)
+{
+    struct waitlists *all = &core->waitlists;
+    all->most_at = core->placements;
+    resources_clear(&all->most);
+    core->nodes.work += core->nodes.freed.count;
+    LIST_EACH (node, &core->nodes.freed, struct node, freed) {
+        VEC_EACH (each, &node->spec.allocatable) {
+            amount_t room = each->amount - resources_get(&node->used, each->name);
+            if (room > resources_get(&all->most, each->name))
+                resources_set(&all->most, each->name, room);
+        }
+    }
+}
+
+/* One look that spares most waitlists a search. */
+static bool may_be_helped(struct core *core, const struct waitlist *waitlist)
+{
+    core->nodes.work++;
+    if (!waitlist->entries.root || waitlist->key.account)
+        return waitlist->entries.root;
+    if (core->waitlists.most_at != core->placements)
+        find_most_room(core);
+    const struct needs *least = &entry_of(waitlist->entries.root)->least;
+    for (size_t i = 0; i < waitlist->columns; i++) {
+        if (least->amounts[i] > resources_get(&core->waitlists.most, waitlist->key.columns[i]))
+            return false;
+    }
+    return true;
+}
+
+static void wake(struct core *core, struct choice *choice)
+{
+    why_not_clear(&choice->shape->why_not);
+    eclass_unblock(core, choice->entry.eclass);
+}
+
+static struct search search_in(struct core *core, const struct waitlist *waitlist)
+{
+    return (struct search){core, waitlist,
+                           .unseen = LIST_FIRST(&core->nodes.freed, struct node, freed)};
+}
+
+void waitlists_wake(struct core *core)
+{
+    for (struct waitlist *waitlist;
+         (waitlist = LIST_FIRST(&core->waitlists.due, struct waitlist, due));) {
+        list_remove(&waitlist->due);
+        struct search search = search_in(core, waitlist);
+        waitlist->cursor = waitlist->cursor && may_be_helped(core, waitlist)
+                               ? ordered_find(waitlist->cursor, subtree_may_fit, is_helped, &search)
+                               : NULL;
+        VEC_CLEAR(&search.openings);
+        if (waitlist->cursor)
+            wake(core, entry_of(waitlist->cursor)->choice);
+    }
+}
+
+static void offer(struct core *core, struct waitlist *waitlist)
+{
+    waitlist->cursor = may_be_helped(core, waitlist) ? waitlist->entries.first : NULL;
+    if (waitlist->cursor)
+        list_append(&core->waitlists.due, &waitlist->due);
+}
+
+/* A holder is not bound by its own reservation or by later ones, wherever it stands in line. */
+static void offer_to_holders(struct core *core, const struct account *account)
+{
+    VEC_EACH (advance, &core->advances.all) {
+        VEC_EACH (choice, &(*advance)->holder->eclass->choices) {
+            if (!is_waiting(choice) || choice->in_waitlist->waitlist->key.account != account)
+                continue;
+            struct search search = search_in(core, choice->in_waitlist->waitlist);
+            if (may_be_helped(core, search.waitlist) &&
+                is_helped(&choice->in_waitlist->link, &search))
+                wake(core, choice);
+            VEC_CLEAR(&search.openings);
+        }
+    }
+}
+
+void waitlists_offer_nodes(struct core *core)
+{
+    struct waitlists *all = &core->waitlists;
+    if (all->offered_at == core->nodes.freed_clock)
+        return;
+    all->offered_at = core->nodes.freed_clock;
+    all->held = 0;
+    if (!all->for_nodes.count || core->nodes.freed.count > OFFERED_NODES_MAX) {
+        LIST_EACH (waitlist, &all->for_nodes, struct waitlist, link) {
+            while (waitlist->entries.first)
+                wake(core, entry_of(waitlist->entries.first)->choice);
+        }
+        waitlists_end_offer(core);
+        return;
+    }
+    find_most_room(core);
+    offer_to_holders(core, NULL);
+    LIST_EACH (waitlist, &all->for_nodes, struct waitlist, link)
+        offer(core, waitlist);
+}
+
+void waitlists_offer_quota(struct core *core, struct account *account)
+{
+    core->waitlists.held = 0;
+    offer_to_holders(core, account);
+    LIST_EACH (waitlist, &account->waitlists, struct waitlist, link)
+        offer(core, waitlist);
+}
+
+void waitlists_end_offer(struct core *core)
+{
+    while (core->waitlists.offered_at == core->nodes.freed_clock && core->nodes.freed.count)
+        list_remove(core->nodes.freed.first);
+}
+
+void waitlists_clear(struct waitlists *waitlists)
+{
+    map_clear(&waitlists->by_key);
+    resources_clear(&waitlists->most);
+}
+
+static uint64_t find_node_holders(struct core *core, const struct choice *choice)
+{
+    uint64_t held_by = 0;
+    VEC_EACH (advance, &core->advances.all) {
+        VEC_EACH (stake, &(*advance)->terms.stakes) {
+            if (stake->node && filter_may_pass(choice->shape, stake->node))
+                judge_node(core, choice, stake->node, &held_by);
+        }
+    }
+    return held_by;
+}
+
+void waitlist_find_holders(struct core *core, struct equivalence_class *eclass)
+{
+    const struct app *app = eclass_first(eclass)->footprint.app;
+    uint64_t held_by = 0;
+    VEC_EACH (choice, &eclass->choices) {
+        const resources_t *charge = choice_charge(choice);
+        if (!is_waiting(choice))
+            continue;
+        if (!choice->refusal.account) {
+            held_by |= find_node_holders(core, choice);
+        } else if (account_admits(app, charge, NULL) &&
+                   !advances_admit(app, charge, binding_of(core, choice).quota, &choice->refusal,
+                                   &held_by)) {
+            eclass->refusal =
+                eclass->reason == WHY_QUOTA ? eclass->choices.items[0].refusal : eclass->refusal;
+        }
+    }
+    advances_note_held(core, eclass, held_by);
+}
