@@ -13,9 +13,6 @@ struct measure {
     int64_t next_ms; /* When time alone may change the result. */
 };
 
-#define EACH_MEASURED(item, measure)                                                               \
-    LIST_EACH (item, &(measure)->subtree->measured, struct equivalence_class, measured)
-
 /* What the pod would be charged for the choice whose turn it is, or else for the next one that
  * lacks only a node. NULL if quota admits none. */
 static const resources_t *admitted_charge(struct measure *measure, struct equivalence_class *eclass,
@@ -107,8 +104,7 @@ static bool waits_for_shape(const struct choice *choice)
 static void measure_impatient(struct measure *measure)
 {
     SCOPED(counts_clear) struct counts numbers = {0}; /* Of their shapes, from 1. */
-    EACH_MEASURED(eclass, measure)
-    {
+    LIST_EACH (eclass, &measure->subtree->measured, struct equivalence_class, measured) {
         bool is_impatient = has_impatient_pod(measure->core, eclass);
         VEC_EACH (choice, &eclass->choices) {
             if (is_impatient && waits_for_shape(choice) && !counts_get(&numbers, choice->shape))
@@ -118,8 +114,7 @@ static void measure_impatient(struct measure *measure)
     if (!numbers.size)
         return;
     VEC(struct equivalence_class *) *by_shape = xcalloc(numbers.size, sizeof *by_shape);
-    EACH_MEASURED(eclass, measure)
-    {
+    LIST_EACH (eclass, &measure->subtree->measured, struct equivalence_class, measured) {
         VEC_EACH (choice, &eclass->choices) {
             int64_t number = waits_for_shape(choice) ? counts_get(&numbers, choice->shape) : 0;
             if (number)
@@ -196,8 +191,7 @@ static void measure_exposed(struct measure *measure)
 {
     SCOPED_VEC VEC(struct equivalence_class *) all = {0};
     bool has_exposed = false;
-    EACH_MEASURED(eclass, measure)
-    {
+    LIST_EACH (eclass, &measure->subtree->measured, struct equivalence_class, measured) {
         has_exposed |= eclass->is_exposed;
         if (eclass->is_exposed || (needs_headroom(eclass) && eclass_first(eclass)->unschedulable))
             VEC_PUSH(&all, eclass);
@@ -219,8 +213,7 @@ static void measure_evicting(const struct measure *measure)
 {
     struct core *core = measure->core;
     SCOPED(counts_clear) struct counts shown = {0};
-    EACH_MEASURED(eclass, measure)
-    {
+    LIST_EACH (eclass, &measure->subtree->measured, struct equivalence_class, measured) {
         if (!eclass->would_evict || !attempt_may_preempt(core, eclass, &(int64_t){NEVER}))
             continue;
         const struct queue *queue = eclass->queue;
@@ -287,12 +280,11 @@ static void note_hiding(struct measure *measure, struct equivalence_class *eclas
 static void measure_subtree(struct measure *measure)
 {
     struct core *core = measure->core;
-    EACH_MEASURED(eclass, measure)
-    prepare(measure, eclass);
+    LIST_EACH (eclass, &measure->subtree->measured, struct equivalence_class, measured)
+        prepare(measure, eclass);
     measure_impatient(measure);
     measure_exposed(measure);
-    EACH_MEASURED(eclass, measure)
-    {
+    LIST_EACH (eclass, &measure->subtree->measured, struct equivalence_class, measured) {
         if (!eclass->is_exposed)
             join_line(core, eclass);
     }
@@ -300,15 +292,13 @@ static void measure_subtree(struct measure *measure)
     measure_evicting(measure);
 
     bool is_contended = false;
-    EACH_MEASURED(eclass, measure)
-    {
+    LIST_EACH (eclass, &measure->subtree->measured, struct equivalence_class, measured) {
         if (!eclass->is_exposed)
             note_hiding(measure, eclass);
         is_contended |= eclass->first_refused && eclass->reason == WHY_NO_NODE;
     }
     /* Each pod that runs out of patience may leave its headroom to another. */
-    EACH_MEASURED(eclass, measure)
-    {
+    LIST_EACH (eclass, &measure->subtree->measured, struct equivalence_class, measured) {
         const struct pod_info *pod =
             is_contended && needs_headroom(eclass) ? eclass_first(eclass) : eclass->first_refused;
         for (; pod != eclass->first_refused; pod = NEXT_IN_ECLASS(pod))
@@ -346,8 +336,8 @@ void headroom_measure(struct core *core)
         struct measure measure = {core, subtree, NEVER};
         list_remove(&subtree->unmeasured);
         results.count = 0;
-        EACH_MEASURED(eclass, &measure)
-        VEC_PUSH(&results, {eclass, eclass->first_refused, eclass->refusal});
+        LIST_EACH (eclass, &subtree->measured, struct equivalence_class, measured)
+            VEC_PUSH(&results, {eclass, eclass->first_refused, eclass->refusal});
         measure_subtree(&measure);
         outdated_measure_at(core, subtree, measure.next_ms);
         VEC_EACH (old, &results) {
