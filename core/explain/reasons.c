@@ -365,8 +365,11 @@ void core_describe_waiting(struct core *core, detail_receiver *receive, void *co
         struct reason reason = reason_for(core, pod, &text);
         if (reason.kind == WAIT_OVER_QUOTA && is_refused(pod) && eclass->choices.count == 1)
             describe_headroom(&eclass->refusal, refused_charge(pod), &text);
-        if (eclass->reason == WHY_STRICT_ORDER)
-            buffer_printf(&text, ": %s", eclass_first(eclass->queue->stalled)->footprint.name);
+        /* `try` shows this to tenants, so it names nothing of another namespace. */
+        const struct pod_info *head =
+            eclass->reason == WHY_STRICT_ORDER ? eclass_first(eclass->queue->stalled) : NULL;
+        if (head && head->footprint.namespace == pod->footprint.namespace)
+            buffer_printf(&text, ": %s", head->footprint.name);
         const struct advance *advance = advances_first(core, eclass->held_by);
         if (advance && !names_advance(core, pod))
             describe_advance(advance, pod, &text);

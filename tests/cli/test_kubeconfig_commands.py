@@ -6,8 +6,8 @@ import socket
 import subprocess
 
 from harness import Case
-from kueue_manifests import cluster_queue, flavor, group
-from manifests import MONOQ, SOURCE, pod
+from kueue_manifests import cluster_queue, flavor, group, kueue, via
+from manifests import MONOQ, SOURCE, node, pod
 
 KUBECTL = """#!/bin/sh
 echo "$*" >asked
@@ -83,6 +83,17 @@ class KubeconfigCommands(Case):
                 for line in self.monoq("get", "queues", "-f", "in.yaml").stdout.splitlines()}
         self.assertEqual(rows["root.alone"], ["cpu=3500m", "cpu@a=3,cpu@b=500m"])
         self.assertEqual(rows["root.org.member"], ["cpu=6", "cpu@a=5"])
+
+    def test_try_names_the_head_of_a_strict_queue_only_in_its_namespace(self):
+        self.write("in.yaml", node("n", labels={"flavor": "a"}), flavor("a"),
+                   cluster_queue("q", group(a=4), queueingStrategy="StrictFIFO"),
+                   kueue("LocalQueue", "q", ns="x", clusterQueue="q"),
+                   pod("first", 3, labels=via("q")), pod("big", 4, labels=via("q"), at=1))
+        self.write("new.yaml", pod("new", labels=via("q")))
+        for ns in ("default", "x"):
+            tried = self.monoq("try", "new.yaml", "-f", "in.yaml", "-n", ns).stdout
+            self.assertIn("queue root.q is strict", tried)
+            self.assertEqual("big" in tried, ns == "default", tried)
 
     def test_completion_for_kubectl(self):
         def complete(*words):
