@@ -1,6 +1,8 @@
-/* Measures the heap that the scheduler takes for jobs that wait. The cluster here keeps nothing,
- * and only shows the scheduler the Workloads that it creates, so all that grows is the scheduler's.
- */
+/* Measures the heap that the scheduler takes for jobs that wait, and fails if that has grown.
+ * Usage: waiting [JOBS]
+ *
+ * The cluster here keeps only the Workloads, to show the scheduler what it has written to them.
+ * They are freed before the heap is read, so all that has grown is the scheduler's. */
 #include <malloc.h>
 #include <stdio.h>
 
@@ -8,68 +10,100 @@
 #include "base/text.h"
 #include "base/times.h"
 #include "shim/shim.h"
+#include "sim/state.h"
+
+#ifdef __SANITIZE_ADDRESS__
+size_t __sanitizer_get_current_allocated_bytes(void); // NOLINT
+#endif
 
 enum { JOBS = 15000, QUEUES = 30 };
 
 #define KUEUE_OBJECT "{'apiVersion':'kueue.x-k8s.io/v1beta2',"
 #define TEMPLATE                                                                                   \
-    "{'metadata':{'labels':{'run':'%1$s'}},'spec':{'schedulerName':'monoq','containers':"          \
-    "[{'name':'main','image':'pause','resources':{'requests':{'cpu':'1'}}}]}}"
+    "{'metadata':{'labels':{'run':'%s'}},'spec':{'schedulerName':'monoq','containers':"            \
+    "[{'name':'main','image':'pause',%s'resources':{'requests':{'cpu':'%dm'}}}]}}"
 
-struct answer {
+enum sweep { ALIKE, LONG_ARGUMENTS, UNLIKE_REQUESTS, SWEEPS };
+
+/* Each limit is under a tenth above its figure in docs/performance.md. They also hold for JOBS
+ * divided by 2, 4, 8 or 16, at which the hash tables are as full. */
+static const struct {
+    const char *difference;
+    size_t most_bytes[3]; /* For jobs of 1, 2 and 4 pod sets. */
+} sweeps[SWEEPS] = {
+    [ALIKE] = {"a label", {5250, 2950, 1750}},
+    [LONG_ARGUMENTS] = {"2 KB of arguments", {5250, 2950, 1750}},
+    [UNLIKE_REQUESTS] = {"their requests", {10600, 6600, 4550}},
+};
+
+struct written {
     void *ticket;
-    enum kind kind;
-    struct tree *created;
+    struct tree *workload; /* If that is what was written. */
 };
 
 struct bench {
     struct cluster cluster;
     struct cluster_listener listener;
     struct shim *shim;
-    VEC(struct answer) answers;
+    VEC(struct written) writes;
+    struct map workloads; /* By name. */
     int64_t now_ms, version;
 };
 
+static struct tree *write_workload(struct bench *bench, const struct write *write)
+{
+    if (write->verb == VERB_PATCH) {
+        struct tree *stored = must(map_get(&bench->workloads, write->name));
+        merge_patch(tree_ensure(stored, "status", TREE_MAP), tree_get(write->body, "status"));
+        return stored;
+    }
+    struct tree *created = tree_add_copy(NULL, NULL, write->body);
+    struct tree *metadata = tree_get(created, "metadata");
+    tree_set_text(metadata, "namespace", write->namespace);
+    map_put(&bench->workloads, tree_text_at(metadata, "name"), created);
+    return created;
+}
+
 static void note_write(struct cluster *cluster, const struct write *write)
 {
-    bool is_shown = write->verb == VERB_CREATE && write->kind < KIND_WATCHED_COUNT;
-    VEC_PUSH(
-        &((struct bench *)cluster)->answers,
-        {write->ticket, write->kind, is_shown ? tree_add_copy(NULL, NULL, write->body) : NULL});
+    struct bench *bench = (struct bench *)cluster;
+    VEC_PUSH(&bench->writes,
+             {write->ticket, write->kind == KIND_WORKLOAD ? write_workload(bench, write) : NULL});
 }
 
 static size_t room_left(const struct cluster *cluster)
 {
-    return 64 - MIN(((const struct bench *)cluster)->answers.count, 64);
+    return 64 - MIN(((const struct bench *)cluster)->writes.count, 64);
 }
 
 static void show(struct bench *bench, enum kind kind, struct tree *object)
 {
     struct tree *metadata = tree_get(object, "metadata");
     SCOPED_TEXT char *uid = xasprintf("%036lld", (long long)++bench->version);
-    tree_set_text(metadata, "uid", uid);
+    if (!tree_get(metadata, "uid"))
+        tree_add_text(metadata, "uid", uid);
     tree_set_int(metadata, "resourceVersion", bench->version);
     bench->listener.put(bench->listener.context, kind, object);
-    tree_free(object);
 }
 
 /* The text is JSON with single quotes, which json-c takes. */
 static void put(struct bench *bench, enum kind kind, char *text)
 {
-    show(bench, kind, json_parse_text(text));
+    SCOPED_TREE struct tree *object = json_parse_text(text);
+    show(bench, kind, object);
     free(text);
 }
 
 static void settle(struct bench *bench)
 {
     for (bool is_busy = true; is_busy;) {
-        is_busy = shim_step(bench->shim, bench->now_ms) <= bench->now_ms || bench->answers.count;
-        VEC_EACH (answer, &bench->answers) {
-            if (answer->created)
-                show(bench, answer->kind, answer->created);
-            bench->listener.reply(bench->listener.context, answer->ticket, 200, "");
+        is_busy = shim_step(bench->shim, bench->now_ms) <= bench->now_ms || bench->writes.count;
+        VEC_EACH (written, &bench->writes) {
+            if (written->workload)
+                show(bench, KIND_WORKLOAD, written->workload);
+            bench->listener.reply(bench->listener.context, written->ticket, 200, "");
         }
-        bench->answers.count = 0;
+        bench->writes.count = 0;
     }
 }
 
@@ -101,49 +135,106 @@ static void start(struct bench *bench)
     settle(bench);
 }
 
+static char *new_template(const char *job, enum sweep sweep, int index)
+{
+    SCOPED_TEXT char *arguments =
+        sweep == LONG_ARGUMENTS ? xasprintf("'args':['%02000d'],", index) : NULL;
+    return xasprintf(TEMPLATE, job, text_or(arguments, ""),
+                     1000 + (sweep == UNLIKE_REQUESTS ? index : 0));
+}
+
 /* Returns the size of its templates as JSON. */
-static size_t put_job(struct bench *bench, int index, int pod_sets)
+static size_t put_job(struct bench *bench, enum sweep sweep, int index, int pod_sets)
 {
     SCOPED_TEXT char *name = xasprintf("sweep-%05d", index);
-    SCOPED_TEXT char *template = xasprintf(TEMPLATE, name);
     SCOPED_BUFFER struct buffer spec = {0};
-    if (pod_sets == 1)
-        buffer_printf(&spec, "'template':%s", template);
-    for (int i = 0; pod_sets > 1 && i < pod_sets; i++)
-        buffer_printf(&spec, "%s{'name':'set%d','template':{'spec':{'template':%s}}}%s",
-                      i ? "," : "'replicatedJobs':[", i, template, i + 1 < pod_sets ? "" : "]");
+    size_t size = 0;
+    for (int i = 0; i < pod_sets; i++) {
+        SCOPED_TEXT char *template = new_template(name, sweep, index * pod_sets + i);
+        size += strlen(template);
+        if (pod_sets == 1)
+            buffer_printf(&spec, "'template':%s", template);
+        else
+            buffer_printf(&spec, "%s{'name':'set%d','template':{'spec':{'template':%s}}}%s",
+                          i ? "," : "'replicatedJobs':[", i, template, i + 1 < pod_sets ? "" : "]");
+    }
     put(bench, pod_sets == 1 ? KIND_JOB : KIND_JOB_SET,
         xasprintf(
             "{'metadata':{'name':'%s','namespace':'q%d','annotations':{'monoq.dev/suspension':"
             "'queued'}},'spec':{'suspend':true,%s}}",
             name, index % QUEUES, spec.data));
-    return strlen(template) * (size_t)pod_sets;
+    return size;
+}
+
+/* Returns how many of them say that their job waits for quota. */
+static int free_workloads(struct bench *bench)
+{
+    int pending = 0;
+    MAP_EACH (workload, &bench->workloads, struct tree) {
+        const struct tree *condition =
+            tree_find(tree_at(workload, "status.conditions"), "type", "QuotaReserved");
+        pending += text_equal(tree_text_at(condition, "reason"), "Pending");
+        tree_free(workload);
+    }
+    map_clear(&bench->workloads);
+    return pending;
 }
 
 static size_t heap_in_use(void)
 {
+#ifdef __SANITIZE_ADDRESS__
+    return __sanitizer_get_current_allocated_bytes();
+#else
     struct mallinfo2 heap = mallinfo2();
     return heap.uordblks + heap.hblkhd;
+#endif
 }
 
-static void measure(int pod_sets)
+/* Returns the bytes for each pod set, beyond its template. */
+static size_t measure(int jobs, enum sweep sweep, int pod_sets)
 {
     struct bench bench;
     start(&bench);
     size_t before = heap_in_use(), templates = 0;
-    for (int i = 0; i < JOBS; i++)
-        templates += put_job(&bench, i, pod_sets);
+    for (int i = 0; i < jobs; i++)
+        templates += put_job(&bench, sweep, i, pod_sets);
     settle(&bench);
-    printf("%d waiting jobs of %d pod set%s: %zu bytes for each pod set, beyond its template\n",
-           JOBS, pod_sets, plural((size_t)pod_sets),
-           (heap_in_use() - before - templates) / JOBS / (size_t)pod_sets);
+    int pending = free_workloads(&bench);
+    if (pending != jobs) {
+        fprintf(stderr, "only %d of the %d jobs have a pending Workload\n", pending, jobs);
+        exit(1);
+    }
+    size_t grown = heap_in_use() - before;
     shim_free(bench.shim);
-    VEC_CLEAR(&bench.answers);
+    VEC_CLEAR(&bench.writes);
+    return (grown - templates) / (size_t)jobs / (size_t)pod_sets;
 }
 
-int main(void)
+static bool report(int jobs, enum sweep sweep, int pod_sets, size_t most_bytes)
 {
-    for (int pod_sets = 1; pod_sets <= 4; pod_sets *= 2)
-        measure(pod_sets);
-    return 0;
+    size_t bytes = measure(jobs, sweep, pod_sets);
+    printf("%d waiting jobs of %d pod set%s that differ in %s: %zu bytes for each pod set, beyond "
+           "its template\n",
+           jobs, pod_sets, plural((size_t)pod_sets), sweeps[sweep].difference, bytes);
+    if (bytes > most_bytes)
+        printf("That is over the limit of %zu.\n", most_bytes);
+    return bytes <= most_bytes;
+}
+
+int main(int count, char **arguments)
+{
+    int64_t jobs = JOBS;
+    if (count > 2 ||
+        (count == 2 && (!text_to_int(arguments[1], &jobs) || jobs < 1 || jobs > JOBS))) {
+        fprintf(stderr, "Usage: waiting [JOBS], with 1 to %d jobs\n", JOBS);
+        return 2;
+    }
+    /* The first run fills caches that last as long as the process. */
+    measure(10 * QUEUES, ALIKE, 1);
+    bool holds = true;
+    for (enum sweep sweep = 0; sweep < SWEEPS; sweep++) {
+        for (size_t i = 0; i < ARRAY_COUNT(sweeps[sweep].most_bytes); i++)
+            holds &= report((int)jobs, sweep, 1 << i, sweeps[sweep].most_bytes[i]);
+    }
+    return !holds;
 }

@@ -1,6 +1,7 @@
 /* The shim against a scripted cluster, for orders of events and failures that a real one rarely
  * shows. */
 #include "base/times.h"
+#include "shim/jobs/job.h"
 #include "shim/report/view.h"
 #include "tests/unit/unit.h"
 
@@ -280,7 +281,53 @@ static void a_pod_keeps_its_claims_whatever_the_server_says_later(void)
     EXPECT_WITHIN(&stage, 0, "a>n1@ns ");
 }
 
+#define ROLE(name, image)                                                                          \
+    "{name: " name                                                                                 \
+    ", template: {spec: {template: {spec: {schedulerName: monoq, containers: [{image: " image      \
+    "}]}}}}}"
+
+static void check_images(struct stage *stage, enum kind kind, const char *expected)
+{
+    const struct job *job =
+        store_find(&stage->shim->store, kind, "ns", kind == KIND_JOB_SET ? "set" : "job");
+    SCOPED_TREE struct tree *templates = job_templates(job);
+    SCOPED_BUFFER struct buffer images = {0};
+    TREE_EACH (pod, templates)
+        buffer_printf(&images, "%s ",
+                      tree_text_at(tree_first(tree_at(pod, "spec.containers")), "image"));
+    CHECK(job->stage == JOB_ADMITTED && tree_count(templates) == job->sets.count);
+    CHECK_TEXT(buffer_text(&images), expected);
+}
+
+/* Its Workload is made from them, and they are not kept but read again. */
+static void a_running_job_has_the_templates_that_its_pod_sets_were_read_from(void)
+{
+    static const char queued[] =
+        "labels: {monoq.dev/queue: root.ns}, annotations: {monoq.dev/suspension: queued}",
+                      runtime[] = "spec: {template: {spec: {replicatedJobs: [" ROLE(
+                          "fetch", "c") "," ROLE("node", "d") "]}}}";
+    SCOPED(close_stage) struct stage stage;
+    open_stage(&stage, KIND_COUNT);
+    deliver(&stage, KIND_TRAINING_RUNTIME, "torch", "", runtime, false);
+    deliver(&stage, KIND_TRAIN_JOB, "job", queued,
+            "spec: {suspend: true, runtimeRef: {kind: TrainingRuntime, name: torch}}", false);
+    deliver(
+        &stage, KIND_JOB_SET, "set", queued,
+        "spec: {suspend: true, replicatedJobs: [" ROLE("leader", "a") "," ROLE("worker", "b") "]}",
+        false);
+    pass(&stage, 0);
+    check_images(&stage, KIND_JOB_SET, "a b ");
+    check_images(&stage, KIND_TRAIN_JOB, "c d ");
+    deliver(&stage, KIND_TRAINING_RUNTIME, "torch", "", runtime, true);
+    deliver(&stage, KIND_JOB_SET, "set", queued, "spec: {replicatedJobs: [{name: unreadable}]}",
+            false);
+    pass(&stage, 0);
+    check_images(&stage, KIND_JOB_SET, "a b ");
+    check_images(&stage, KIND_TRAIN_JOB, "c d ");
+}
+
 CU_TestInfo binding_tests[] = {
+    TEST(a_running_job_has_the_templates_that_its_pod_sets_were_read_from),
     TEST(a_pod_keeps_its_claims_whatever_the_server_says_later),
     TEST(a_victim_that_never_stops_is_given_up_after_a_bounded_wait),
     TEST(nothing_is_bound_before_every_list_is_complete),
