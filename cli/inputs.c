@@ -67,7 +67,7 @@ static void note_skipped(struct inputs *inputs, const struct tree *object, const
         fault(&inputs->faults, at, "\"%.64s\" is unknown; did you mean Configuration?", name);
         return;
     }
-    if (strstr(api_version, KUEUE_GROUP "/")) {
+    if (strstr(api_version, KUEUE_GROUP "/") && is_kind_name(name)) {
         note_kueue_kind(inputs, at, name);
         return;
     }

@@ -85,6 +85,12 @@ void kueue_warn(const struct kueue_loading *loading, const struct kueue_object *
 const struct kueue_object *kueue_find_sound(const struct kueue_loading *loading,
                                             enum kueue_kind kind, const char *name);
 
+/* conf/kueue/transformations.c */
+bool kueue_check_resource_name(struct faults *faults, const struct tree *at, const char *name);
+/* Call it once the policy has its excluded prefixes. */
+void kueue_read_transformations(struct faults *faults, const struct tree *resources,
+                                struct core_policy *policy);
+
 /* conf/kueue/checks.c */
 /* Reads the back-off of a ProvisioningRequestConfig or of waitForPodsReady. */
 struct retry_policy kueue_read_retries(struct faults *faults, const struct tree *map,

@@ -90,11 +90,8 @@ static void read_device_mapping(struct faults *faults, const struct tree *mappin
     field_warn_if_set(faults, mapping, "sources",
                       "monoq charges one for each device, whatever its counters or capacity");
     const struct tree *classes = field_list(faults, mapping, "deviceClassNames");
-    if (strpbrk(resource, "@ ,=") || !*resource) {
-        fault(faults, tree_get_or(mapping, "name"),
-              "is no resource's name; write one such as nvidia.com/gpu");
+    if (!kueue_check_resource_name(faults, tree_get_or(mapping, "name"), resource))
         return;
-    }
     TREE_EACH (item, classes) {
         const char *class = text_or(value_text(faults, item), "");
         if (resources->count == FIELD_LABELS_MAX)
@@ -121,9 +118,7 @@ static void read_resources(const struct reader *reader)
                                             WORDS("BlockUndeclared", "IgnoreUndeclared"), 0);
     TREE_EACH (mapping, field_maps(faults, section, "deviceClassMappings"))
         read_device_mapping(faults, mapping, &reader->policy->device_class_resources);
-    field_warn_if_set(faults, section, "transformations",
-                      "quota is charged by the resources that pods request, so have the "
-                      "ClusterQueues cover those");
+    kueue_read_transformations(faults, section, policy);
 }
 
 static bool is_known_framework(const char *kind)

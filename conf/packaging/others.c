@@ -46,7 +46,7 @@ bool others_pass_over(const struct tree *document, const char *path, struct faul
 
 const char *others_advise(const char *api_version, const char *kind)
 {
-    if (text_equal(kind, "KubeDescheduler"))
+    if (strcasecmp(kind, "KubeDescheduler") == 0)
         return "give it the ConfigMap that the operator makes of this, which has the "
                "DeschedulerPolicy";
     if (text_starts(api_version, "kueue.openshift.io/"))

@@ -70,8 +70,10 @@ static bool bind_member(struct core *core, struct scheduling_unit *unit, struct 
         /* Other reservations count on the quota of pods that have yet to stop. */
         bool is_paid = unit->purpose == RESERVED_FOR_MEMBERS &&
                        VEC_ALL(choice, &choices, has_flavors_of(choice, room));
-        placing.has_quota =
-            is_paid && resources_within(charge_of(&member->footprint), charge_of(room));
+        SCOPED(resources_clear) resources_t scratch = {0};
+        const resources_t *amounts = flavors_amounts(&core->flavors, unit->app->queue,
+                                                     member->footprint.requirements, &scratch);
+        placing.has_quota = is_paid && resources_within(amounts, charge_of(room));
         if (placing.has_quota)
             overlook_successors(core, room->node);
         else if (is_paid)

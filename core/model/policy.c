@@ -125,6 +125,7 @@ void core_policy_clear(struct core_policy *policy)
     selector_clear(&moves->nodes);
     resources_clear(&policy->node_weights);
     atoms_clear(&policy->excluded_prefixes);
+    VEC_CLEAR_EACH(&policy->transformations, transformation_clear);
     atoms_clear(&policy->accelerators);
     totals_clear(&policy->admission_fair_sharing.resource_weights);
 }

@@ -6,6 +6,7 @@
 #include "base/k8s/taints.h"
 #include "base/k8s/totals.h"
 #include "core/model/move_policy.h"
+#include "core/model/transformation.h"
 
 #define ROOT_QUEUE "root"
 /* Pays for running pods that no rule places. No rule can reach it. */
@@ -159,6 +160,7 @@ struct core_policy {
     /* A cohort's queue need not cover a resource that has one of these prefixes, or any at all. */
     atoms_t excluded_prefixes;
     bool admits_uncovered;
+    transformations_t transformations; /* For the queues of cohorts. */
     struct move_policy moves;
     bool binpacking;
     resources_t node_weights; /* How much each resource counts in a node's fullness. */

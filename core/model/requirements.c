@@ -317,16 +317,31 @@ struct requirements *requirements_assign(struct requirements_table *table,
                                          const struct selector *selector,
                                          const taints_t *tolerations, bool only_preferred)
 {
-    if (!flavors->count && !only_preferred && !selector->requirements.count && !tolerations->count)
+    return requirements_assign_amounts(table, base, requirements_charge(base), flavors, selector,
+                                       tolerations, only_preferred);
+}
+
+struct requirements *requirements_assign_amounts(struct requirements_table *table,
+                                                 struct requirements *base,
+                                                 const resources_t *amounts,
+                                                 const labels_t *flavors,
+                                                 const struct selector *selector,
+                                                 const taints_t *tolerations, bool only_preferred)
+{
+    bool is_transformed = amounts != requirements_charge(base);
+    if (!is_transformed && !flavors->count && !only_preferred && !selector->requirements.count &&
+        !tolerations->count)
         return requirements_hold(base);
     struct node_rules *nodes =
         node_rules_extend(table, base->nodes, selector, tolerations, only_preferred);
     struct buffer *key = &table->key;
-    const void *head[] = {base, nodes};
+    uintptr_t head[] = {(uintptr_t)base, (uintptr_t)nodes, flavors->count};
     buffer_truncate(key, 0);
     BUFFER_VALUE(key, head);
     VEC_EACH (entry, flavors)
         BUFFER_VALUE(key, *entry);
+    if (is_transformed)
+        resources_key(amounts, key);
     struct requirements *known =
         SHARED_FIND(&table->requirements, key->data, key->size, struct requirements);
     if (known) {
@@ -338,10 +353,10 @@ struct requirements *requirements_assign(struct requirements_table *table,
     draft.nodes = nodes;
     labels_copy(&draft.flavors, flavors);
     draft.charge = (resources_t){0};
-    resources_copy(&draft.charge, requirements_charge(base));
+    resources_copy(&draft.charge, amounts);
     VEC_EACH (entry, flavors)
         resources_set_flavored(&draft.charge, entry->key, entry->value,
-                               resources_get(requirements_charge(base), entry->key));
+                               resources_get(amounts, entry->key));
     return intern(&table->requirements, key, &draft, sizeof draft);
 }
 

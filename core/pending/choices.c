@@ -27,6 +27,7 @@ struct search {
     choices_t *found;
     const struct workload *job; /* The pod's gang, if that is a job. */
     const struct pod_set *set;
+    const resources_t *amounts;                /* What the queue charges for `base`. */
     VEC(const struct resource_group *) groups; /* Those that the pod asks something of. */
     VEC(const struct flavor *) chosen;         /* One for each of those so far. */
     size_t combinations;
@@ -114,14 +115,14 @@ static enum cause filter_flavor(const struct search *search, const struct flavor
 static void add_choice(const struct search *search)
 {
     SCOPED_VEC labels_t chosen = {0}; /* It borrows its atoms. */
-    VEC_EACH (wanted, requirements_charge(search->base)) {
+    VEC_EACH (wanted, search->amounts) {
         for (size_t i = 0; i < search->groups.count; i++) {
             if (atoms_have(&search->groups.items[i]->resources, wanted->name))
                 VEC_PUSH(&chosen, {wanted->name, search->chosen.items[i]->name});
         }
     }
-    VEC_PUSH(search->found, {assignment_new(search->flavors, search->base, &chosen, search->anchors,
-                                            search->only_preferred)});
+    VEC_PUSH(search->found, {assignment_new(search->flavors, search->base, search->amounts, &chosen,
+                                            search->anchors, search->only_preferred)});
 }
 
 static void combine(struct search *search)
@@ -164,7 +165,7 @@ static bool needs_cover(const struct search *search, atom_t resource)
 /* Returns a resource that the queue refuses, or NULL. */
 static atom_t gather_groups(struct search *search)
 {
-    VEC_EACH (wanted, requirements_charge(search->base)) {
+    VEC_EACH (wanted, search->amounts) {
         const struct resource_group *group = flavor_group_of(search->queue, wanted->name);
         /* An operator's init container must not stop a job that was admitted without it. */
         if (!group && needs_cover(search, wanted->name) &&
@@ -214,10 +215,13 @@ static const struct footprint *flavors_to_follow(const struct footprint *pod)
 /* Adds the choices of `search->base`. Returns a resource that the queue refuses, or NULL. */
 static atom_t add_choices(struct search *search)
 {
+    SCOPED(resources_clear) resources_t scratch = {0};
+    search->amounts = flavors_amounts(search->flavors, search->queue, search->base, &scratch);
     search->groups.count = 0;
     atom_t uncovered = gather_groups(search);
     if (!uncovered)
         combine(search);
+    search->amounts = NULL;
     return uncovered;
 }
 

@@ -161,6 +161,8 @@ static bool is_as_specified(const struct pod_info *pod, const struct pod_info_sp
     return own->app == spec->app && (own->node ? own->node->name : NULL) == spec->node &&
            requirements_base(own->requirements) == requirements_base(spec->requirements) &&
            labels_equal(&own->requirements->flavors, &spec->requirements->flavors) &&
+           (!own->node ||
+            resources_equal(charge_of(own), requirements_charge(spec->requirements))) &&
            (pod->service ? pod->service->name : NULL) == (spec->app ? spec->service : NULL) &&
            allocations_equal(own->allocations, spec->node ? spec->allocations : NULL) &&
            own->storage == spec->storage && own->pod_set == spec->pod_set &&

@@ -101,9 +101,18 @@ static void require_domains(struct selector *selector, const struct flavors *fla
         require_domain(selector, &levels, request->slices.items[i].level, anchors->slices[i]);
 }
 
+const resources_t *flavors_amounts(const struct flavors *flavors, const struct queue *queue,
+                                   const struct requirements *base, resources_t *scratch)
+{
+    const resources_t *own = requirements_charge(base);
+    return queue->spec.traits.cohort
+               ? transformations_apply(&flavors->policy->transformations, own, scratch)
+               : own;
+}
+
 struct requirements *assignment_new(struct flavors *flavors, struct requirements *base,
-                                    const labels_t *chosen, const struct anchors *anchors,
-                                    bool only_preferred)
+                                    const resources_t *amounts, const labels_t *chosen,
+                                    const struct anchors *anchors, bool only_preferred)
 {
     SCOPED(selector_clear) struct selector selector = {0};
     SCOPED(taints_clear) taints_t tolerations = {0};
@@ -119,8 +128,9 @@ struct requirements *assignment_new(struct flavors *flavors, struct requirements
     }
     if (anchors->request->mode)
         require_domains(&selector, flavors, chosen, anchors);
-    return requirements_assign(&flavors->assignments, base, chosen, &selector, &tolerations,
-                               only_preferred && base->nodes->preferred.count);
+    return requirements_assign_amounts(&flavors->assignments, base, amounts, chosen, &selector,
+                                       &tolerations,
+                                       only_preferred && base->nodes->preferred.count);
 }
 
 bool flavor_has_node(const struct flavor *flavor, const labels_t *node)
@@ -151,14 +161,17 @@ struct requirements *assignment_on_node(struct flavors *flavors, const struct qu
     static const labels_t none;
     recorded = recorded ? recorded : &none;
     SCOPED_VEC labels_t chosen = {0}; /* It borrows its atoms. */
-    VEC_EACH (wanted, requirements_charge(base)) {
+    SCOPED(resources_clear) resources_t scratch = {0};
+    const resources_t *amounts = flavors_amounts(flavors, queue, base, &scratch);
+    VEC_EACH (wanted, amounts) {
         const struct resource_group *group = flavor_group_of(queue, wanted->name);
         atom_t flavor = labels_get(recorded, wanted->name);
         if (flavor || group)
             VEC_PUSH(&chosen, {wanted->name,
                                flavor ? flavor : guess_flavor(flavors, group, recorded, node)});
     }
-    return assignment_new(flavors, base, &chosen, &(struct anchors){&base->topology}, false);
+    return assignment_new(flavors, base, amounts, &chosen, &(struct anchors){&base->topology},
+                          false);
 }
 
 static bool flavors_tolerate(const struct flavors *flavors, const struct requirements *assignment,

@@ -45,10 +45,14 @@ struct anchors {
     const labels_t *pod_set, *slices[SLICE_LAYERS_MAX];
 };
 
-/* Returns a reference to `base` in the chosen flavors, by resource. */
+/* What the queue charges for `base`, before flavors. The result may be `scratch`, which must be
+ * empty. */
+const resources_t *flavors_amounts(const struct flavors *flavors, const struct queue *queue,
+                                   const struct requirements *base, resources_t *scratch);
+/* Returns a reference to `base` with those amounts in the chosen flavors, by resource. */
 struct requirements *assignment_new(struct flavors *flavors, struct requirements *base,
-                                    const labels_t *chosen, const struct anchors *anchors,
-                                    bool only_preferred);
+                                    const resources_t *amounts, const labels_t *chosen,
+                                    const struct anchors *anchors, bool only_preferred);
 /* The same for a pod that is on a node: its recorded flavors, and for other resources the first
  * flavor that the node is of. `recorded` and `node` may be NULL. */
 struct requirements *assignment_on_node(struct flavors *flavors, const struct queue *queue,

@@ -93,7 +93,7 @@ bool checks_answers_count(const struct shim *shim, const struct job *job)
     if (job->stage != JOB_QUOTA_RESERVED)
         return false;
     SCOPED_TREE struct tree *status = json_parse_text(own->seen->facts.status),
-                            *admission = workload_admission(job);
+                            *admission = workload_admission(shim, job);
     const struct tree *reserved = condition_with(status, "QuotaReserved", "True");
     return reserved &&
            status_number(reserved, "observedGeneration") == own->seen->facts.generation &&

@@ -132,7 +132,7 @@ struct tree *workload_spec_patch(const struct shim *shim, const struct job *job)
 /* How many of the set's pods have quota, which includes those that an elastic job has added. */
 int64_t workload_admitted_count(const struct job *job, const struct job_set *set);
 /* Returns `status.admission` as a new tree. The job must have quota. */
-struct tree *workload_admission(const struct job *job);
+struct tree *workload_admission(const struct shim *shim, const struct job *job);
 /* Whether the job waits only for its turn or for room; see WORKLOAD_PENDING. */
 bool workload_is_pending(const struct job *job);
 /* Returns NULL if the status is up to date. */

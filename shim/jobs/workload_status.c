@@ -37,14 +37,19 @@ int64_t workload_admitted_count(const struct job *job, const struct job_set *set
     return MIN(MAX(given, bound), set->count);
 }
 
-static void add_assignment(const struct job *job, const struct job_set *set, struct tree *entry)
+static void add_assignment(const struct shim *shim, const struct job *job,
+                           const struct job_set *set, struct tree *entry)
 {
     static const labels_t none;
     const struct job_assignment *assignment = job_assignment_of(job, set->name);
     const labels_t *flavors = assignment ? &assignment->flavors : &none;
     int64_t count = workload_admitted_count(job, set);
     SCOPED(resources_clear) resources_t total = {0};
-    resources_add(&total, requirements_charge(job_set_requirements(set)), (int)count);
+    SCOPED(resources_clear) resources_t scratch = {0};
+    resources_add(&total,
+                  transformations_apply(&shim->policy->core.transformations,
+                                        requirements_charge(job_set_requirements(set)), &scratch),
+                  (int)count);
     tree_add_text(entry, "name", workload_pod_set_name(set->name).text);
     tree_add_int(entry, "count", count);
     VEC_EACH (flavor, flavors)
@@ -55,13 +60,13 @@ static void add_assignment(const struct job *job, const struct job_set *set, str
         tree_unset(usage, "pods");
 }
 
-struct tree *workload_admission(const struct job *job)
+struct tree *workload_admission(const struct shim *shim, const struct job *job)
 {
     struct tree *admission = tree_add_map(NULL, NULL),
                 *list = tree_add_list(admission, "podSetAssignments");
     tree_add_text(admission, "clusterQueue", job->application->record.cluster_queue);
     VEC_EACH (set, &job->sets)
-        add_assignment(job, set, tree_add_map(list, NULL));
+        add_assignment(shim, job, set, tree_add_map(list, NULL));
     return admission;
 }
 
@@ -91,10 +96,10 @@ static struct tree *add(const struct draft *draft, const char *type, bool holds,
                          draft->now_ms);
 }
 
-static void add_reservation(const struct draft *draft)
+static void add_reservation(const struct shim *shim, const struct draft *draft)
 {
     const struct job *job = draft->job;
-    SCOPED_TREE struct tree *admission = workload_admission(job);
+    SCOPED_TREE struct tree *admission = workload_admission(shim, job);
     SCOPED_TEXT char *message =
         xasprintf("Quota reserved in ClusterQueue %s", job->application->record.cluster_queue);
     tree_add_copy(draft->status, "admission", admission);
@@ -201,7 +206,7 @@ struct tree *workload_status_patch(const struct shim *shim, const struct job *jo
     tree_add_copy(current, "admissionChecks", seen->facts.checks);
     if (job_has_quota(job) && job->application->record.cluster_queue &&
         workload_can_describe(job) && !workload_spec_is_locked(job))
-        add_reservation(&draft);
+        add_reservation(shim, &draft);
     else
         add_wait(&draft);
     if (job->stage == JOB_WAITING)

@@ -128,8 +128,8 @@ class KueueConfiguration(Files):
             integrations={"frameworks": ["batch/job", "kubeflow.org/mxjob"], "externalFrameworks": [
                 "AppWrapper.v1beta2.workload.codeflare.dev", "Run.v1.example.com"]},
             waitForPodsReady={"timeout": "1m", "invented": {"later": 1}}, empty={},
-            resources={"transformations": [{"input": "a"}]}),
-            "featureGates", "mxjob", "Run.v1", "waitForPodsReady.invented", "transformations")
+            resources={"transformations": [{"input": "a", "round": "up"}]}),
+            "featureGates", "mxjob", "Run.v1", "waitForPodsReady.invented", "round")
 
     def test_a_bad_one_is_an_error_in_a_file_and_stops_nothing_in_the_cluster(self):
         bad = settings(waitForPodsReady={"timeout": "soon"})
@@ -236,6 +236,8 @@ class Helm(Files):
             self.assertIn("render it first", self.warnings(text, status=1))
 
     def test_other_schedulers_objects_are_named(self):
+        self.assertNames(resource("operator.openshift.io/v1", "Kubedescheduler", "c"), "ConfigMap")
+        self.assertIn("is not a kind", self.warnings(kueue("\uff23ohort", "c"), status=1))
         for api, kind in [("scheduling.x-k8s.io/v1alpha1", "ElasticQuota"),
                           ("operator.openshift.io/v1", "KubeDescheduler"),
                           ("topology.volcano.sh/v1alpha1", "HyperNode")]:

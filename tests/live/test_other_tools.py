@@ -1,9 +1,10 @@
 """Kueue's ConfigMap and the descheduler's plugins, with the chart's rights."""
 import json
 
+from control_plane import wait_for
 from kueue_manifests import K, cluster_queue, group, kueue, via
 from live import Live, install_crds
-from manifests import deployment, namespace, node, pod, resource
+from manifests import deployment, job, namespace, node, pod, resource
 
 
 class OtherTools(Live):
@@ -27,6 +28,23 @@ class OtherTools(Live):
         store(json.dumps({"apiVersion": f"config.{K}v1beta2", "kind": "Configuration",
                           "resources": {"excludeResourcePrefixes": ["ephemeral-storage"]}}))
         self.await_fates("build", "root.q")
+        store(json.dumps({"apiVersion": f"config.{K}v1beta2", "kind": "Configuration",
+                          "manageJobsWithoutQueueName": True, "featureGates": {"A": True},
+                          "resources": {"transformations": [{
+                              "input": "memory", "strategy": "Replace",
+                              "outputs": {"cpu": "1n"}}]}}))
+        scheduler.await_log("has no feature gates")
+        self.assertNotRegex(scheduler.log(), "warning: .*warning: ")
+        self.apply(job("bare", 1, container={"resources": {"requests": {"memory": "1500M"}}},
+                       spec={"suspend": True}))
+        wait_for(lambda: any("manageJobsWithoutQueueName" in each["message"]
+                             for each in self.events("ApplicationRejected")), "the refusal")
+        self.assertEqual(self.pods("bare"), [])
+        self.kubectl("label", "job/bare", K + "queue-name=q")
+        self.await_fates("bare", "root.q")
+        self.await_value(lambda: self.kubectl(
+            "get", "workloads", "-ojsonpath={..podSetAssignments[0].resourceUsage}"),
+            '{"cpu":"1500m"}')
 
     def test_a_failed_pod_is_removed_and_a_crashing_one_replaced(self):
         def report(name, status):
