@@ -148,9 +148,9 @@ static void plan_templates(const struct shim *shim, const struct job *job,
         struct tree *pod_set;
     }) asked = {0};
     SCOPED_TREE struct tree *pods = job_templates(job);
-    const struct job_set *next = job->sets.items;
-    TREE_EACH (pod, pods) {
-        const struct job_set *set = next++;
+    const struct tree *pod = tree_first(pods);
+    for (size_t i = 0; pod && i < job->sets.count; i++, pod = pod->next) {
+        const struct job_set *set = &job->sets.items[i];
         int64_t count = count_to_ask_for(config, job, set);
         if (!count)
             continue;

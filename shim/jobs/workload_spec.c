@@ -150,9 +150,9 @@ static struct tree *add_pod_sets(const struct job *job, struct tree *spec)
     struct tree *list = tree_add_list(spec, "podSets");
     bool trims = job->workload->trims_templates;
     SCOPED_TREE struct tree *pods = job_templates(job);
-    const struct job_set *next = job->sets.items;
-    TREE_EACH (pod, pods) {
-        const struct job_set *set = next++;
+    const struct tree *pod = tree_first(pods);
+    for (size_t i = 0; pod && i < job->sets.count; i++, pod = pod->next) {
+        const struct job_set *set = &job->sets.items[i];
         SCOPED_TREE struct tree *whole = workload_template(pod),
                                 *trimmed = trims ? trim_template(whole) : NULL;
         struct tree *pod_set = tree_add_map(list, NULL);
