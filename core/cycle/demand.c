@@ -32,9 +32,9 @@ static struct requirements *requirements_to_show(struct core *core, const struct
     if (!selector.requirements.count)
         return requirements_hold(assignment);
     selector_extend(&selector, &assignment->nodes->selector);
-    return requirements_assign(&core->flavors.assignments, assignment->base, &assignment->flavors,
-                               &selector, &assignment->nodes->tolerations,
-                               pod->waits_for_preferred);
+    return requirements_assign(
+        &core->flavors.assignments, assignment->base, requirements_charge(assignment->base),
+        &assignment->flavors, &selector, &assignment->nodes->tolerations, pod->waits_for_preferred);
 }
 
 static void show_combination(struct plan *plan, size_t combination)

@@ -313,20 +313,9 @@ static struct node_rules *node_rules_extend(struct requirements_table *table,
 }
 
 struct requirements *requirements_assign(struct requirements_table *table,
-                                         struct requirements *base, const labels_t *flavors,
-                                         const struct selector *selector,
+                                         struct requirements *base, const resources_t *amounts,
+                                         const labels_t *flavors, const struct selector *selector,
                                          const taints_t *tolerations, bool only_preferred)
-{
-    return requirements_assign_amounts(table, base, requirements_charge(base), flavors, selector,
-                                       tolerations, only_preferred);
-}
-
-struct requirements *requirements_assign_amounts(struct requirements_table *table,
-                                                 struct requirements *base,
-                                                 const resources_t *amounts,
-                                                 const labels_t *flavors,
-                                                 const struct selector *selector,
-                                                 const taints_t *tolerations, bool only_preferred)
 {
     bool is_transformed = amounts != requirements_charge(base);
     if (!is_transformed && !flavors->count && !only_preferred && !selector->requirements.count &&

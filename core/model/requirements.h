@@ -159,18 +159,12 @@ struct requirements *requirements_with_claims(struct requirements_table *table,
                                               const struct requirements *own, struct claims *claims,
                                               const resources_t *request,
                                               const resources_t *charge);
-/* `base` with these flavors and added node rules, or `base` itself if there are none. */
+/* `base` with these flavors and added node rules, and charged `amounts`. It is `base` itself if
+ * nothing differs. */
 struct requirements *requirements_assign(struct requirements_table *table,
-                                         struct requirements *base, const labels_t *flavors,
-                                         const struct selector *selector,
+                                         struct requirements *base, const resources_t *amounts,
+                                         const labels_t *flavors, const struct selector *selector,
                                          const taints_t *tolerations, bool only_preferred);
-/* The same, but charged `amounts` in place of the charge of `base`. */
-struct requirements *requirements_assign_amounts(struct requirements_table *table,
-                                                 struct requirements *base,
-                                                 const resources_t *amounts,
-                                                 const labels_t *flavors,
-                                                 const struct selector *selector,
-                                                 const taints_t *tolerations, bool only_preferred);
 /* These take and drop references. NULL is allowed. */
 struct requirements *requirements_hold(struct requirements *requirements);
 void requirements_drop(struct requirements *requirements);

@@ -128,9 +128,8 @@ struct requirements *assignment_new(struct flavors *flavors, struct requirements
     }
     if (anchors->request->mode)
         require_domains(&selector, flavors, chosen, anchors);
-    return requirements_assign_amounts(&flavors->assignments, base, amounts, chosen, &selector,
-                                       &tolerations,
-                                       only_preferred && base->nodes->preferred.count);
+    return requirements_assign(&flavors->assignments, base, amounts, chosen, &selector,
+                               &tolerations, only_preferred && base->nodes->preferred.count);
 }
 
 bool flavor_has_node(const struct flavor *flavor, const labels_t *node)
