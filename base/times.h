@@ -1,12 +1,8 @@
 /* base/times.h: durations and timestamps as text. Nothing here reads a clock. */
 #pragma once
 
+#include "base/duration.h"
 #include "base/error.h"
-
-#define SECOND_MS INT64_C(1000)
-#define MINUTE_MS (60 * SECOND_MS)
-#define HOUR_MS (60 * MINUTE_MS)
-#define DAY_MS (24 * HOUR_MS)
 
 /* Parses Go's syntax (90s, 1h30m, 1.5h). The duration must be from 0 to 100 years. */
 bool duration_parse(const char *text, int64_t *ms, struct error *err);
@@ -15,11 +11,6 @@ bool duration_parse_days(const char *text, int64_t *ms, struct error *err);
 /* Parses RFC 3339 into milliseconds since 1970. */
 bool timestamp_parse(const char *text, int64_t *ms);
 
-struct time_text {
-    char text[48];
-};
-
-struct time_text duration_format(int64_t ms);
 struct time_text timestamp_format(int64_t ms);
 /* Formats with the six decimals that an Event's time must have. */
 struct time_text timestamp_format_micro(int64_t ms);

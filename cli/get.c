@@ -117,9 +117,11 @@ static void job_row(struct table *table, const struct tree *row)
 static void pod_row(struct table *table, const struct tree *row)
 {
     bool runs = text_equal(text_at(row, "state"), "running");
+    bool stops = text_equal(text_at(row, "stopping"), "true");
+    const char *status = text_or(text_at(row, "reason"), runs ? "Running" : "Pending");
     cells(table, row, WORDS("namespace", "name", "queue"));
-    table_cell(table, "%s", text_or(text_at(row, "reason"), runs ? "Running" : "Pending"));
-    table_style(table, runs ? STYLE_GOOD : STYLE_WAITING);
+    table_cell(table, "%s", stops ? "Stopping" : status);
+    table_style(table, runs && !stops ? STYLE_GOOD : STYLE_WAITING);
     cells(table, row, WORDS("node"));
     amounts_cell(table, tree_get(row, "request"), NULL);
 }
@@ -128,8 +130,13 @@ static void node_row(struct table *table, const struct tree *row)
 {
     bool cordoned = text_equal(text_at(row, "cordoned"), "true");
     cells(table, row, WORDS("name"));
-    table_cell(table, "%s", cordoned ? "Cordoned" : "Schedulable");
-    table_style(table, cordoned ? STYLE_WAITING : STYLE_GOOD);
+    if (text_equal(text_at(row, "ready"), "false")) {
+        table_cell(table, "NotReady%s", cordoned ? ",Cordoned" : "");
+        table_style(table, STYLE_BAD);
+    } else {
+        table_cell(table, "%s", cordoned ? "Cordoned" : "Schedulable");
+        table_style(table, cordoned ? STYLE_WAITING : STYLE_GOOD);
+    }
     amounts_cell(table, tree_get(row, "allocated"), tree_get(row, "allocatable"));
 }
 

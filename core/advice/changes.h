@@ -70,6 +70,8 @@ bool change_is_same(const struct change *a, const struct change *b);
 /* By how much the charge would exceed the limits that the change raises; negative if it fits. */
 amount_t change_excess(const struct change *change, const struct app *app,
                        const resources_t *charge);
+/* Memory is rounded up to what a person would write. */
+amount_t limit_round_up(atom_t resource, amount_t amount);
 
 /* core/advice/node_proposals.c */
 

@@ -64,6 +64,12 @@ amount_t change_excess(const struct change *change, const struct app *app,
     return most;
 }
 
+amount_t limit_round_up(atom_t resource, amount_t amount)
+{
+    amount_t unit = resource && resource_is_bytes(resource) ? AMOUNT_ONE << 20 : 1;
+    return (amount + unit - 1) / unit * unit;
+}
+
 static void propose_limit(const struct plan *plan, enum change_kind kind, struct account *account,
                           atom_t resource, proposals_t *proposals)
 {
@@ -76,7 +82,8 @@ static void propose_limit(const struct plan *plan, enum change_kind kind, struct
     amount_t least = change_limit_now(&change) +
                      change_excess(&change, plan->leader->footprint.app, &plan->request),
              step = resource ? resources_get(&plan->request, resource) : 1;
-    step = step ? step : AMOUNT_ONE;
+    least = limit_round_up(resource, least);
+    step = limit_round_up(resource, step ? step : AMOUNT_ONE);
     change.amount = least + step * GENEROUS_STEPS;
     proposals_add(proposals, (struct proposal){change, least, step});
 }
@@ -212,8 +219,8 @@ static void propose_time_limit(const struct plan *plan, proposals_t *proposals)
     /* The advice is for a person, who needs some time to follow it. */
     int64_t seconds = (latest_ms - core->now_ms) / 1000 - 1, step = seconds > 300 ? 60 : 1;
     if (seconds > 0)
-        proposals_add(proposals,
-                      (struct proposal){{CHANGE_TIME_LIMIT, step}, seconds / step * step, -step});
+        proposals_add(proposals, (struct proposal){
+                                     {CHANGE_TIME_LIMIT, step}, seconds - seconds % step, -step});
 }
 
 static void propose_preemption(const struct plan *plan, proposals_t *proposals)

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "core/advice/changes.h"
 
-enum { SINGLES_MAX = 8, COMBINED_MAX = 3, WORKS_NAMED_MAX = 100 };
+enum { SINGLES_MAX = 8, COMBINED_MAX = 3, WORKS_NAMED_MAX = 100, ROUNDS_MAX = 2 * CHANGES_MAX };
 
 /* Changes with their ranges, and what the last trial in which they worked has found. */
 struct remedy {
@@ -110,6 +110,7 @@ static bool fit_limit(struct search *search, struct remedy *remedy, size_t at)
     const struct change *change = &remedy->items[at].change;
     struct probe probe = {.limit = change};
     amount_t snug = works(search, remedy, &probe) ? change->amount + probe.excess : 0;
+    snug = limit_round_up(change->subject, snug);
     return snug >= remedy->items[at].least && snug < change->amount &&
            works_with(search, remedy, at, snug);
 }
@@ -323,7 +324,7 @@ static size_t pursue(struct search *search, const struct proposal *first, bool k
     for (size_t round = 0; !is_final; round++) {
         SCOPED_VEC proposals_t next = {0};
         is_final = works(search, &remedy, &(struct probe){.next = &next});
-        if (!is_final && (round == 2 * CHANGES_MAX || !extend(&remedy, &next, keeps_rules)))
+        if (!is_final && (round == ROUNDS_MAX || !extend(&remedy, &next, keeps_rules)))
             return remedy.count;
     }
     size_t count = remedy.count;

@@ -329,7 +329,8 @@ static void explain_rest(struct forecast *forecast, struct waiter *waiter, const
     reach_init(&reach, &plan);
     forecast->core->nodes.work += (uint64_t)left->count * WORK_TO_JUDGE;
     VEC_EACH (placed, left) {
-        if (reach_has(&reach, *placed))
+        bool is_own_gang = as_gang(pod->unit) && (*placed)->app == pod->footprint.app;
+        if (!is_own_gang && reach_has(&reach, *placed))
             add_awaited(forecast, *placed, &seen, &waiter->rest);
     }
     waiter->rest.outlook = seen.size ? START_AFTER_UNLIMITED : START_NOT_BY_WAITING;

@@ -6,12 +6,12 @@ void describe_advance_start(const struct core *core, const struct advance *advan
 {
     const struct advance_terms *terms = &advance->terms;
     if (terms->start_ms != NEVER)
-        buffer_printf(out, "starts in %lld s at most", seconds_until(core, terms->start_ms));
+        buffer_printf(out, "starts in %s at most", time_until(core, terms->start_ms).text);
     else if (terms->expires_ms == NEVER)
-        buffer_add(out, "lasts until this first of a strict queue starts");
+        buffer_add(out, "lasts until its holder, the first in a strict queue, starts");
     else
-        buffer_printf(out, "waits for pods that have no time limit, and gives up on them in %lld s",
-                      seconds_until(core, terms->expires_ms));
+        buffer_printf(out, "waits up to %s more for pods that have no time limit",
+                      time_until(core, terms->expires_ms).text);
 }
 
 /* Another namespace's names are not for this pod's readers. */
@@ -36,7 +36,8 @@ static void explain_own(const struct explainer *explainer, const struct advance 
     size_t nodes = 0;
     describe_advance_start(explainer->core, advance, &text);
     SAY(explainer, TOPIC_LINE,
-        "It has a reservation, which %s. Others pass it only if they cannot delay it.", text.data);
+        "It has a reservation, which %s. Other work may go first only if that does not delay it.",
+        text.data);
     VEC_EACH (stake, &advance->terms.stakes) {
         if (!stake->node)
             note(explainer, (struct note){TOPIC_QUOTA, .queue = stake->account->queue->spec.path},

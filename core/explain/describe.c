@@ -1,5 +1,6 @@
 #include "core/explain/describe.h"
 
+#include "base/k8s/units.h"
 #include "base/text.h"
 #include "core/cycle/promise.h"
 
@@ -12,7 +13,7 @@ static const struct phrase {
     [CAUSE_CLAIM] = {"waits", "wait", "for "},
     [CAUSE_CORDON] = {"is", "are", "cordoned"},
     [CAUSE_TAINT] = {"has", "have", "taint "},
-    [CAUSE_SELECTOR] = {"does", "do", "not match the node selector"},
+    [CAUSE_SELECTOR] = {"does", "do", "not match the node selector for "},
     [CAUSE_NODE_AFFINITY] = {"does", "do", "not match the node affinity"},
     [CAUSE_FEATURE] = {"does", "do", "not declare the feature "},
     [CAUSE_PORT] = {"has", "have", "a pod on host port "},
@@ -22,7 +23,7 @@ static const struct phrase {
     [CAUSE_VOLUME_LIMIT] = {"is", "are", "at the volume limit of "},
     [CAUSE_VOLUME_REACH] = {"has", "have", "no volume for claim "},
     [CAUSE_TOPOLOGY_LABEL] = {"lacks", "lack", "the topology label "},
-    [CAUSE_SPREAD] = {"would", "would", "skew the spread over "},
+    [CAUSE_SPREAD] = {"would", "would", "break the topology spread over "},
     [CAUSE_AFFINITY] = {"does", "do", "not meet the pod affinity by "},
     [CAUSE_ANTI_AFFINITY] = {"breaks", "break", "the pod anti-affinity by "},
     [CAUSE_REPELLED] = {"breaks", "break", "another pod's anti-affinity by "},
@@ -76,10 +77,48 @@ static void describe_claim(const struct filter_failure *failure, const struct cl
         buffer_printf(out, "%s of claim %s", failure->subject, claim->name);
 }
 
+static const struct requirement *find_key(const struct selector *selector, atom_t key,
+                                          enum operator_kind op)
+{
+    return VEC_FIND(each, &selector->requirements, each->key == key && each->op == op);
+}
+
+/* Flavors, topology and prefer-wait add to a pod's node rules. False if its own are at fault. */
+static bool describe_added_rule(const struct filter_failure *failure,
+                                const struct requirements *assignment, size_t nodes,
+                                struct buffer *out)
+{
+    const struct node_rules *own = assignment->base ? assignment->base->nodes : NULL;
+    const struct selector *all = &assignment->nodes->selector;
+    const char *is = nodes == 1 ? "is" : "are";
+    atom_t key = failure->subject;
+    if (own && failure->cause == CAUSE_NODE_AFFINITY && !own->required.count) {
+        buffer_printf(out, "%s not among the nodes that it prefers", is);
+        return true;
+    }
+    if (!own || !key || failure->cause != CAUSE_SELECTOR || find_key(&own->selector, key, OP_IN))
+        return false;
+    const struct requirement *wanted = find_key(all, key, OP_IN);
+    bool is_level = find_key(all, key, OP_EXISTS) || !assignment->flavors.count ||
+                    key == assignment->topology.level;
+    if (!wanted) {
+        buffer_printf(out, "lack%s the topology label %.320s", nodes == 1 ? "s" : "", key);
+    } else if (is_level && assignment->topology.mode) {
+        buffer_printf(out, "%s outside %.320s=%s where its other pods run", is, key,
+                      wanted->values.items[0]);
+    } else {
+        buffer_printf(out, "lack%s the flavor's label %s=%s", nodes == 1 ? "s" : "", key,
+                      wanted->values.items[0]);
+    }
+    return true;
+}
+
 void describe_failure(const struct filter_failure *failure, const struct requirements *requirements,
                       size_t nodes, struct buffer *out)
 {
     const struct phrase *phrase = &phrases[failure->cause];
+    if (describe_added_rule(failure, requirements, nodes, out))
+        return;
     buffer_printf(out, "%s %s", nodes == 1 ? phrase->one : phrase->many, phrase->rest);
     if (failure->cause == CAUSE_PORT)
         buffer_printf(out, "%u/", (unsigned)failure->number);
@@ -107,6 +146,13 @@ void describe_flavors(const struct requirements *assignment, struct buffer *out)
     }
 }
 
+/* Memory is given in the limit's unit, so that the figures of one line can be compared. */
+static struct quantity_text format_against(atom_t resource, amount_t amount, amount_t max)
+{
+    return resource_is_bytes(resource) && max ? resource_format_beside(resource, amount, max)
+                                              : resource_format(resource, amount);
+}
+
 void describe_refusal(const struct refusal *refusal, const resources_t *request, const char *who,
                       struct buffer *out)
 {
@@ -125,17 +171,24 @@ void describe_refusal(const struct refusal *refusal, const resources_t *request,
         return;
     }
     amount_t need = resources_get(request, resource), max = resources_get(&quota->max, resource);
-    struct quantity_text need_text = resource_format(resource, need),
-                         max_text = resource_format(resource, max);
+    struct quantity_text need_text = format_against(resource, need, max),
+                         max_text = format_against(resource, max, max);
+    if (need != max && text_equal(need_text.text, max_text.text)) {
+        need_text = resource_format(resource, need);
+        max_text = resource_format(resource, max);
+    }
     int size = resource_kind_size(resource);
     if (resource_flavor(resource))
         buffer_printf(out, ", in flavor %s,", resource_flavor(resource));
     if (refusal->is_reserved)
         buffer_printf(out, " holds its free %.*s for work that has waited longer", size, resource);
     else if (need > max)
-        buffer_printf(
-            out, " has a max of %.*s %s, and the %s alone needs %s; ask for less or raise the max",
-            size, resource, max_text.text, who, need_text.text);
+        buffer_printf(out,
+                      " has a max of %.*s %s, and the %s alone needs %s, so waiting will not help",
+                      size, resource, max_text.text, who, need_text.text);
+    else if (need && resource_is_pods(resource))
+        buffer_printf(out, " has no room for %s more pod%s under its max of %s pods",
+                      need_text.text, plural((size_t)(need / AMOUNT_ONE)), max_text.text);
     else if (need)
         buffer_printf(out, " has no room for %.*s %s under its max of %s", size, resource,
                       need_text.text, max_text.text);
@@ -153,15 +206,16 @@ void describe_headroom(const struct refusal *refusal, const resources_t *request
     if (resource) {
         amount_t used = resources_get(&account->usage, resource),
                  kept = resources_get(&account->idle_below, resource),
-                 room = resources_get(&account->quota->max, resource) - used - kept;
-        buffer_printf(out, "; %s in use, %s free", resource_format(resource, used).text,
-                      resource_format(resource, room).text);
+                 max = resources_get(&account->quota->max, resource), room = max - used - kept;
+        buffer_printf(out, "; %s in use, %s free", format_against(resource, used, max).text,
+                      format_against(resource, MAX(room, 0), max).text);
         if (kept)
-            buffer_printf(out, ", %s not lent by its queues", resource_format(resource, kept).text);
+            buffer_printf(out, ", %s held back by lending limits",
+                          format_against(resource, kept, max).text);
         spoken_for = room >= resources_get(request, resource);
     }
     if (spoken_for && !refusal->is_reserved)
-        buffer_add(out, "; the rest is for those ahead that wait for nodes");
+        buffer_add(out, "; what is free is for work ahead of it in line that waits for nodes");
 }
 
 /* It adds nothing if all that the amounts have is the pod's slot. */
@@ -183,21 +237,30 @@ static void describe_progress(const struct why_not *why, const struct scheduling
                               struct buffer *out)
 {
     const char *pod_set = pod_set_at_fault(why, unit);
-    if (!unit_is_of_job(unit) && why->size)
+    if (why->size > 1)
         buffer_printf(out,
-                      "the gang of %zu starts together or not at all, and there is room for %zu; "
-                      "for the next, ",
-                      why->size, why->placed);
-    else if (why->size > 1)
-        buffer_printf(out,
-                      "the job's %zu pods start together or not at all, and there is room for %zu; "
-                      "for the next, ",
-                      why->size, why->placed);
-    if (pod_set)
-        buffer_printf(out, "of pod set %s, ", pod_set);
+                      "%zu pods of the %s must start together, and there is room for %zu; for the "
+                      "next pod%s%s, ",
+                      why->size, unit_is_of_job(unit) ? "job" : "gang", why->placed,
+                      pod_set ? " of pod set " : "", text_or(pod_set, ""));
+    else if (pod_set)
+        buffer_printf(out, "for pod set %s, ", pod_set);
 }
 
-/* Such as "0/40 nodes: 30 lack cpu, 10 have taint gpu; the pod needs cpu 4". */
+/* What is left of a node's memory is seldom a round number of bytes. */
+static void describe_most_free(const resources_t *most_free, struct buffer *out)
+{
+    SCOPED(resources_clear) resources_t rounded = {0};
+    amount_t mebibyte = AMOUNT_ONE << 20;
+    resources_copy(&rounded, most_free);
+    VEC_EACH (entry, &rounded) {
+        if (resource_is_bytes(entry->name) && entry->amount > mebibyte)
+            entry->amount -= entry->amount % mebibyte;
+    }
+    describe_amounts("; the most free on an eligible node is ", &rounded, out);
+}
+
+/* Such as "0/40 nodes are available: 30 lack cpu, 10 have taint gpu; the pod needs cpu 4". */
 static void describe_no_node(const struct why_not *why, const struct scheduling_unit *unit,
                              struct buffer *out)
 {
@@ -210,7 +273,7 @@ static void describe_no_node(const struct why_not *why, const struct scheduling_
     }
     describe_progress(why, unit, out);
     size_t unexplained = why->node_count;
-    buffer_printf(out, "0/%zu nodes: %s", unexplained,
+    buffer_printf(out, "0/%zu nodes are available: %s", unexplained,
                   why->failures.count ? "" : "the cluster has none");
     for (size_t i = 0; i < MIN(why->failures.count, CAUSES_SHOWN_MAX); i++) {
         const struct failure_count *entry = &why->failures.items[i];
@@ -221,7 +284,7 @@ static void describe_no_node(const struct why_not *why, const struct scheduling_
     if (unexplained)
         buffer_printf(out, ", %zu for other causes", unexplained);
     describe_amounts("; the pod needs ", requirements_amounts(why->requirements), out);
-    describe_amounts("; the most free on an eligible node is ", &why->most_free, out);
+    describe_most_free(&why->most_free, out);
     if (why->declared) {
         buffer_printf(out, ", where its %s declares ",
                       unit_is_of_job(unit) ? "template" : "task group");
@@ -229,22 +292,22 @@ static void describe_no_node(const struct why_not *why, const struct scheduling_
     }
 }
 
-/* Such as "pod set worker, of 8 pods, must start within one zone, in slices of 4 within one rack,
- * and the best zone has room for 4". */
+/* Such as "8 pods of pod set worker must start within one zone, in slices of 4 within one rack, and
+ * the best zone has room for 4". */
 static void describe_no_domain(const struct why_not *why, const char *whole, struct buffer *out)
 {
     const struct topology_request *request = &why->topology;
     bool is_named = !text_is_empty(why->subject), is_required = request->mode == TOPOLOGY_REQUIRED;
+    buffer_printf(out, "%zu %spod%s of ", why->size, why->joins_others ? "more " : "",
+                  plural(why->size));
     if (is_named || request->group)
-        buffer_printf(out, "%s %s, with %zu pod%s to place, must start",
-                      is_named ? "pod set" : "the pod set group",
-                      is_named ? why->subject : request->group, why->size, plural(why->size));
+        buffer_printf(out, "%s %s must start", is_named ? "pod set" : "the pod set group",
+                      is_named ? why->subject : request->group);
     else
-        buffer_printf(out, "the %s, with %zu pod%s to place, must start", whole, why->size,
-                      plural(why->size));
+        buffer_printf(out, "the %s must start", whole);
     if (is_required)
         buffer_printf(out, " within %s %s%s", why->joins_others ? "the" : "one", request->level,
-                      why->joins_others ? " of the members that run" : "");
+                      why->joins_others ? " where the others run" : "");
     VEC_EACH (layer, &request->slices)
         buffer_printf(out, "%s in slices of %lld within one %s",
                       is_required || layer > request->slices.items ? "," : "",
@@ -297,7 +360,9 @@ void describe_why_not(const struct why_not *why, const struct queue *queue,
                           entry->failure.subject, phrases[entry->failure.cause].one);
         break;
     case WHY_VICTIMS_STOPPING:
-        buffer_add(out, "room is held for it, and pods that are in the way are stopping or moving");
+        buffer_add(
+            out,
+            "room is held for it, and it starts once the pods in its way have stopped or moved");
         break;
     case WHY_MEMBERS_MISSING:
         buffer_printf(out, "the gang starts once all %zu of its members exist", why->size);

@@ -29,6 +29,12 @@ void describe_advance_start(const struct core *core, const struct advance *advan
 /* The moves that would make room for the pod, if there are any. It is in core/explain/moves.c. */
 void describe_helpful_moves(struct core *core, struct pod_info *pod, struct buffer *out);
 
+/* In any flavor. */
+static inline bool resource_is_pods(const char *resource)
+{
+    return resource_kind_size(resource) == 4 && strncmp(resource, "pods", 4) == 0;
+}
+
 /* Whether it is a job's, be that one without pods or one whose pods wait. `unit` may be NULL. */
 static inline bool unit_is_of_job(const struct scheduling_unit *unit)
 {

@@ -128,7 +128,8 @@ void explain_own_moves(const struct explainer *explainer, const struct schedulin
                  "is moving from %s to %s to make room, %s.", move->source, move->destination,
                  describe_step(move));
     }
-    SAY(explainer, TOPIC_ADVICE, "Wait: the room is held for as long as those moves take.");
+    SAY(explainer, TOPIC_ADVICE,
+        "Nothing has to change. Room is held for it until the pods in its way have moved.");
 }
 
 void explain_moves(const struct explainer *explainer)

@@ -169,7 +169,8 @@ static void explain_lasting(const struct explainer *explainer, const struct shap
         lasting = may_wait || missing < pods ? NULL : lasting;
         may_wait = count_room(explainer, shape, pods, true) >= pods;
     }
-    if (!lasting || may_wait)
+    if (!lasting || may_wait ||
+        (as_gang(explainer->pod->unit) && lasting->app == explainer->pod->footprint.app))
         return;
     SAY(explainer, TOPIC_NODES,
         "Pods that never end are in its way on every node that is large enough, so waiting for "
@@ -246,7 +247,7 @@ bool explain_nodes(const struct explainer *explainer)
     if (unit_is_of_job(unit))
         return explain_pod_sets(explainer, advises);
     if (as_gang(unit))
-        SAY(explainer, TOPIC_NODES, "For the gang's first member alone:");
+        SAY(explainer, TOPIC_NODES, "For one pod of the gang:");
     for (size_t i = 0; i < MIN(eclass->choices.count, NOTES_LISTED_MAX); i++)
         lacks |= explain_shape(explainer, eclass->choices.items[i].shape, 1, advises && !lacks);
     return lacks;
@@ -307,7 +308,7 @@ static void explain_eclass(const struct explainer *explainer,
     } else {
         judge_node(explainer->core, &first->footprint, node, &failure);
         buffer_printf(&text, "%s%s",
-                      failure.size ? "cannot come, since the node "
+                      failure.size ? "cannot run here, since the node "
                                    : "would fit, and waits for something else",
                       buffer_text(&failure));
     }

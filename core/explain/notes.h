@@ -1,6 +1,7 @@
 /* core/explain/notes.h: the parts of one pod's explanation, and what they share. */
 #pragma once
 
+#include "base/duration.h"
 #include "base/text.h"
 #include "core/explain/describe.h"
 
@@ -40,8 +41,8 @@ bool unit_holds_nodes(const struct core *core, const struct scheduling_unit *uni
 /* Whether every waiting pod has been tried since the last change. */
 bool core_is_at_rest(const struct core *core);
 
-/* Rounded up, and 0 once the time has come. */
-static inline long long seconds_until(const struct core *core, int64_t at_ms)
+/* In whole seconds, rounded up, and 0s once the time has come. */
+static inline struct time_text time_until(const struct core *core, int64_t at_ms)
 {
-    return (MAX(at_ms - core->now_ms, 0) + 999) / 1000;
+    return duration_format((MAX(at_ms - core->now_ms, 0) + 999) / 1000 * 1000);
 }

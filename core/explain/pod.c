@@ -31,16 +31,16 @@ bool unit_holds_nodes(const struct core *core, const struct scheduling_unit *uni
 static void explain_order(const struct explainer *explainer, const struct queue *queue)
 {
     static const char *const orders[] = {
-        [ORDER_AGE] = "the oldest pod or job",
-        [ORDER_FIFO] = "the oldest application",
-        [ORDER_FAIR] = "the application that uses least",
+        [ORDER_AGE] = "age",
+        [ORDER_FIFO] = "the age of the application",
+        [ORDER_FAIR] = "how little the application uses",
     };
     const struct queue_traits *traits = &queue->spec.traits;
-    const char *order = orders[traits->order], *priority = "the highest priority";
-    SAY(explainer, TOPIC_LINE, "First goes %s, then %s; %s.",
+    const char *order = orders[traits->order], *priority = "priority";
+    SAY(explainer, TOPIC_LINE, "The line is ordered by %s, and then by %s. %s.",
         traits->priority_last ? order : priority, traits->priority_last ? priority : order,
-        traits->strict ? "the queue is strict, so nobody passes one that cannot go"
-                       : "one that cannot go is passed over");
+        traits->strict ? "The queue is strict, so work that cannot start holds up all behind it"
+                       : "Work that cannot start does not hold up the rest");
 }
 
 static size_t explain_line(const struct explainer *explainer, const struct pod_info *pod)
@@ -73,9 +73,10 @@ static void explain_gang(const struct explainer *explainer, const struct workloa
     bool is_job = unit_is_of_job(&gang->unit);
     VEC_EACH (set, &gang->pod_sets) {
         SAY(explainer, TOPIC_LINE,
-            "Its %s needs %lld of %s \"%s\": %lld placed, %lld waiting, %lld succeeded.",
-            is_job ? "job" : "gang", (long long)set->least, is_job ? "pod set" : "task group",
-            set->name, (long long)set->placed, (long long)set->waiting, (long long)set->succeeded);
+            "Its %s needs %lld pod%s of %s \"%s\": %lld on nodes, %lld waiting, %lld succeeded.",
+            is_job ? "job" : "gang", (long long)set->least, plural((size_t)set->least),
+            is_job ? "pod set" : "task group", set->name, (long long)set->placed,
+            (long long)set->waiting, (long long)set->succeeded);
     }
 }
 
@@ -92,7 +93,8 @@ static size_t explain_wait(struct core *core, struct pod_info *pod, note_receive
     if (as_gang(pod->unit) && !pod->is_job)
         explain_gang(&explainer, as_gang(pod->unit));
     if (!leader->eclass || !leader->eclass->blocked) {
-        SAY(&explainer, TOPIC_LINE, "Its turn has not come since the last change.");
+        SAY(&explainer, TOPIC_LINE,
+            "The scheduler has not tried it since the cluster last changed.");
         return place;
     }
     if (core_is_at_rest(core)) {

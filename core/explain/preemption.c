@@ -2,22 +2,22 @@
 #include "core/explain/notes.h"
 #include "core/plan/victims.h"
 
+/* Each completes "It may not preempt 3 pods". */
 static const char *const protection_words[] = {
-    [PROTECTION_NONE] = "it may displace",
     [PROTECTION_NO_QUEUE] = "of other schedulers",
-    [PROTECTION_CRITICAL] = "of DaemonSets, or system-critical",
-    [PROTECTION_STOPPING] = "starting or stopping",
+    [PROTECTION_CRITICAL] = "of DaemonSets or with a system-critical priority",
+    [PROTECTION_STOPPING] = "still starting or already stopping",
     [PROTECTION_OWN_GANG] = "of its own gang",
     [PROTECTION_BUDGET] = "protected by a disruption budget",
-    [PROTECTION_EXEMPT] = "in queues that are exempt",
-    [PROTECTION_FENCE] = "outside its queue's fence or cohort",
-    [PROTECTION_PRIORITY_FENCE] = "from which a priority fence hides its priority",
-    [PROTECTION_PRIORITY] = "whose priority is not lower",
-    [PROTECTION_GUARANTEE] = "within their queue's guarantee",
-    [PROTECTION_SHARE] = "within their queue's fair share",
-    [PROTECTION_CASCADE] = "that have just won their place by preemption",
-    [PROTECTION_POLICY] = "beyond the reach of its queue's policy",
-    [PROTECTION_MIN_RUN_TIME] = "that have yet to run for their queue's min_run_time",
+    [PROTECTION_EXEMPT] = "in queues that are exempt from preemption",
+    [PROTECTION_FENCE] = "outside its queue's preemption fence or cohort",
+    [PROTECTION_PRIORITY_FENCE] = "outside a priority fence, where its own priority does not count",
+    [PROTECTION_PRIORITY] = "of equal or higher priority",
+    [PROTECTION_GUARANTEE] = "within the guarantee of another queue",
+    [PROTECTION_SHARE] = "within the fair share of another queue",
+    [PROTECTION_CASCADE] = "that only just started by preempting others",
+    [PROTECTION_POLICY] = "that its queue's preemption policy does not cover",
+    [PROTECTION_MIN_RUN_TIME] = "still protected by min_run_time",
 };
 
 /* Tries to take each running pod as a victim, and counts what stops that. */
@@ -49,41 +49,47 @@ static void explain_protections(const struct explainer *explainer,
     plan.unit = explainer->pod->unit;
     plan.leader = explainer->pod;
     plan.rules = *rules;
-    size_t counts[PROTECTION_COUNT] = {0}, total = 0;
+    size_t counts[PROTECTION_COUNT] = {0};
     count_protections(&plan, counts);
-    SCOPED_BUFFER struct buffer text = {0};
-    for (enum protection each = 0; each < PROTECTION_COUNT; each++) {
-        total += counts[each];
+    if (counts[PROTECTION_NONE])
+        SAY(explainer, TOPIC_PREEMPTION, "It is allowed to preempt %zu pod%s.",
+            counts[PROTECTION_NONE], plural(counts[PROTECTION_NONE]));
+    for (enum protection each = PROTECTION_NONE + 1; each < PROTECTION_COUNT; each++) {
         if (counts[each])
-            buffer_printf(&text, "%s%zu %s", text.size ? "; " : "", counts[each],
-                          protection_words[each]);
+            SAY(explainer, TOPIC_PREEMPTION, "It may not preempt %zu pod%s %s.", counts[each],
+                plural(counts[each]), protection_words[each]);
     }
-    if (total)
-        SAY(explainer, TOPIC_PREEMPTION, "Of the %zu pod%s on nodes: %s.", total, plural(total),
-            text.data);
     if (plan.met_budget)
         SAY(explainer, TOPIC_PREEMPTION,
-            "Disruption budgets delay its reclaim of borrowed quota for %lld s more at most.",
-            seconds_until(explainer->core, rules->budgets_yield_ms));
+            "Disruption budgets protect the pods that borrow its queue's quota for at most %s "
+            "more.",
+            time_until(explainer->core, rules->budgets_yield_ms).text);
 }
 
 void explain_preemption_policy(const struct explainer *explainer, const struct queue *queue)
 {
     static const char *const reaches[] = {
-        [REACH_NOWHERE] = "displace nobody by priority",
-        [REACH_OWN_QUEUE] = "displace lower priority in their own queue",
-        [REACH_ANY_QUEUE] = "displace lower priority in any queue that keeps its guarantee",
+        [REACH_NOWHERE] = "do not preempt others for having a lower priority",
+        [REACH_OWN_QUEUE] = "may preempt pods of lower priority in the same queue",
+        [REACH_ANY_QUEUE] = "may preempt pods of lower priority in any queue, but leave each queue "
+                            "its guarantee",
     };
     static const char *const reclaims[] = {
-        [RECLAIM_NOTHING] = "nobody",
-        [RECLAIM_LOWER] = "lower priority",
-        [RECLAIM_LOWER_OR_EQUAL] = "lower or equal priority",
-        [RECLAIM_ANY] = "any priority",
+        [RECLAIM_LOWER] = "lower",
+        [RECLAIM_LOWER_OR_EQUAL] = "lower or equal",
+        [RECLAIM_ANY] = "any",
     };
     const struct preemption *policy = &queue->spec.traits.preemption;
-    SAY(explainer, TOPIC_PREEMPTION, "Pods of %s %s, and reclaim its guarantee from %s%s.",
-        queue->spec.path, reaches[policy->reach], reclaims[policy->reclaim],
-        policy->fence ? "; it is fenced" : "");
+    SAY(explainer, TOPIC_PREEMPTION, "Pods of %s %s.", queue->spec.path, reaches[policy->reach]);
+    if (policy->reclaim != RECLAIM_NOTHING && queue_has_guarantee(queue))
+        SAY(explainer, TOPIC_PREEMPTION,
+            "To get the queue's guarantee back, they may preempt pods of %s priority in queues "
+            "that "
+            "use more than their own.",
+            reclaims[policy->reclaim]);
+    if (policy->fence)
+        SAY(explainer, TOPIC_PREEMPTION,
+            "They preempt nothing outside the queue, which is fenced.");
 }
 
 static void explain_leaving(const struct explainer *explainer, const struct node *node,
@@ -137,10 +143,12 @@ void explain_reservations(const struct explainer *explainer, const struct schedu
         explain_own_moves(explainer, unit);
     else if (unit->is_confined)
         SAY(explainer, TOPIC_ADVICE,
-            "Wait: it replaces a pod that moves, and the room is its own.");
+            "Nothing has to change. It replaces a pod that is moving, and room is held for it.");
     else if (unit_awaits_victims(unit))
-        SAY(explainer, TOPIC_ADVICE, "Wait: the room is held for %lld s more at most.",
-            seconds_until(explainer->core, unit->deadline_ms));
+        SAY(explainer, TOPIC_ADVICE,
+            "Nothing has to change. It starts once the pods in its way have stopped, and its room "
+            "is held for at most %s more.",
+            time_until(explainer->core, unit->deadline_ms).text);
 }
 
 /* Asks the planner, under whatever the caller has changed in a trial since `mark`, and undoes that.
@@ -170,9 +178,9 @@ static bool explain_min_run_time(const struct explainer *explainer, int64_t due_
         due_ms = MAX(due_ms, victim_spared_until_ms(core, victim->footprint));
     if (plan.victims.count)
         SAY(explainer, TOPIC_PREEMPTION,
-            "In %lld s at most it may evict %zu pod%s, which would make room; until then, "
+            "In %s at most it may preempt %zu pod%s, which would make room; until then, "
             "min_run_time protects work that has just started.",
-            seconds_until(core, due_ms), (size_t)plan.victims.count, plural(plan.victims.count));
+            time_until(core, due_ms).text, (size_t)plan.victims.count, plural(plan.victims.count));
     return plan.victims.count > 0;
 }
 
@@ -191,20 +199,20 @@ static bool explain_evictions(const struct explainer *explainer, const resources
     explain_preemption_policy(explainer, pod->app->queue);
     if (queue->traits.preemption.reclaim != RECLAIM_NOTHING && !rules.reclaims &&
         !rules.takes_borrowed)
-        SAY(explainer, TOPIC_PREEMPTION, "It cannot reclaim, since %s.",
+        SAY(explainer, TOPIC_PREEMPTION, "It cannot take quota back from other queues, since %s.",
             queue->quota.guaranteed.count ? "it does not fit within its queue's guarantee"
-                                          : "its queue is guaranteed nothing");
+                                          : "its queue has no guarantee");
     explain_protections(explainer, &rules);
     if (victims && due_ms > core->now_ms)
-        SAY(explainer, TOPIC_PREEMPTION, "In %lld s it may evict %zu pod%s, which would make room.",
-            seconds_until(core, due_ms), victims, plural(victims));
+        SAY(explainer, TOPIC_PREEMPTION, "In %s it may preempt %zu pod%s, which would make room.",
+            time_until(core, due_ms).text, victims, plural(victims));
     else if (victims)
-        SAY(explainer, TOPIC_PREEMPTION, "Evicting %zu pod%s would make room, once its turn comes.",
-            victims, plural(victims));
+        SAY(explainer, TOPIC_PREEMPTION,
+            "Preempting %zu pod%s would make room, once its turn comes.", victims, plural(victims));
     else if (explain_min_run_time(explainer, due_ms))
         return true;
     else
-        SAY(explainer, TOPIC_PREEMPTION, "No eviction that it may cause would let it start.");
+        SAY(explainer, TOPIC_PREEMPTION, "Preemption cannot make enough room for it.");
     return victims > 0;
 }
 
@@ -220,7 +228,8 @@ void explain_preemption(const struct explainer *explainer)
     if (pod->footprint.disruption.never_preempts) {
         SAY(explainer, TOPIC_PREEMPTION, "Its preemptionPolicy is Never.");
     } else if (!is_complete) {
-        SAY(explainer, TOPIC_PREEMPTION, "Nobody is evicted for a gang that is not complete.");
+        SAY(explainer, TOPIC_PREEMPTION,
+            "Nothing is preempted for a gang until all its members exist.");
     } else {
         /* A gang's right to reclaim goes by what all its members ask for. */
         if (plan.combinations)

@@ -39,14 +39,18 @@ static void explain_holders(const struct explainer *explainer, const struct refu
     for (size_t i = 0; i < MIN(holders.count, NOTES_LISTED_MAX); i++) {
         const struct holder *holder = &holders.items[i];
         struct note about = {TOPIC_QUOTA, .application_of = some_owner(holder->app)};
-        if (resource)
+        if (resource && resource_is_pods(resource))
+            note(explainer, about, "has %s of those pods.",
+                 resource_format(resource, holder->amount).text);
+        else if (resource)
             note(explainer, about, "holds %.*s %s of it.", resource_kind_size(resource), resource,
                  resource_format(resource, holder->amount).text);
         else
-            note(explainer, about, "is one of those that run.");
+            note(explainer, about, "is one of the applications that run.");
     }
     if (holders.count > NOTES_LISTED_MAX)
-        SAY(explainer, TOPIC_QUOTA, "%u more hold the rest.", holders.count - NOTES_LISTED_MAX);
+        SAY(explainer, TOPIC_QUOTA, "%u more applications hold the rest.",
+            holders.count - NOTES_LISTED_MAX);
 }
 
 static void explain_refusal(const struct explainer *explainer, const struct refusal *refusal,

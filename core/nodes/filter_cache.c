@@ -13,6 +13,15 @@ bool node_rules_select(const struct node_rules *rules, const struct node *node)
     return selection_cause(rules, node) == CAUSE_NONE;
 }
 
+/* The key tells whether the pod's own selector, its flavor or its gang's domain is at fault. */
+static atom_t first_unmet_key(const struct selector *selector, const struct node *node)
+{
+    const struct requirement *unmet =
+        VEC_FIND(each, &selector->requirements,
+                 !selector_matches(&(struct selector){{each, 1}}, &node->spec.labels));
+    return unmet ? unmet->key : NULL;
+}
+
 struct filter_failure node_rules_judge(const struct node_rules *rules, const struct node *node)
 {
     if (taints_barring(&node->spec.cordon, &rules->tolerations))
@@ -22,7 +31,7 @@ struct filter_failure node_rules_judge(const struct node_rules *rules, const str
         return (struct filter_failure){.cause = CAUSE_TAINT, .subject = taint->key};
     enum cause cause = selection_cause(rules, node);
     if (cause)
-        return (struct filter_failure){.cause = cause};
+        return (struct filter_failure){cause, first_unmet_key(&rules->selector, node)};
     atom_t feature = atoms_first_missing(&node->spec.features, &rules->features);
     return (struct filter_failure){.cause = feature ? CAUSE_FEATURE : CAUSE_NONE,
                                    .subject = feature};

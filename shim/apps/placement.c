@@ -251,10 +251,12 @@ char *application_describe_refusal(const struct application *application,
                          request->spelling, findings);
     bool from_object = text_equal(request->spelling, "spec.queue");
     return xasprintf(
-        "application %s cannot have queue %.200s: %s. %s %s, or have the queue configured",
+        "application %s cannot have queue %.200s: %s. %s %s, or ask an administrator to %s",
         application->name, request->name, findings,
         from_object ? "Create the Application again with another" : "Correct the",
-        request->spelling);
+        request->spelling,
+        strstr(findings, "may not submit") ? "add you to the queue's access list"
+                                           : "configure the queue");
 }
 
 void application_trace_placement(const struct shim *shim, const struct application *application,

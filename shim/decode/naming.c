@@ -219,8 +219,10 @@ void membership_read(const struct tree *pod, struct membership *membership)
         return;
     }
     bool is_controlled = controller && controller_kind(controller) != KIND_NODE;
-    membership->source = is_controlled ? "its controller, since no label names one"
-                                       : "its own name, since no label or controller names one";
+    membership->source =
+        is_controlled
+            ? "its controller, since no label names an application"
+            : "the pod itself, since it has no controller and no label names an application";
     membership->owner_uid =
         atom_new(text_or(tree_text(tree_get(is_controlled ? controller : metadata, "uid")), NULL));
     if (is_controlled)

@@ -11,6 +11,11 @@ void explanation_add_first_step(struct explanation *explanation, const char *ste
                     "%s Only then can monoq tell whether quota and nodes have room for it.", step);
 }
 
+static struct tree *lines_of(const struct explanation *explanation, const char *title)
+{
+    return tree_get(tree_find(tree_get(explanation->tree, "sections"), "title", title), "lines");
+}
+
 static bool resubmits(const struct advice *advice)
 {
     bool any = false;
@@ -50,8 +55,7 @@ static void add_advice(const struct advice *advice, void *context)
     buffer_add(&text, ".");
     describe_effects(advice, &text);
     explanation_add(advised->explanation, ADVICE_TITLE, advised->link, "%s", text.data);
-    struct tree *sections = tree_get(advised->explanation->tree, "sections");
-    struct tree *line = tree_get(tree_find(sections, "title", ADVICE_TITLE), "lines")->last;
+    struct tree *line = lines_of(advised->explanation, ADVICE_TITLE)->last;
     if (tree_get(line, "changes"))
         return;
     tree_add_copy(line, "changes", changes);
@@ -64,12 +68,19 @@ struct hinting {
     atoms_t hints;
 };
 
+/* A job and its waiting pod are both explained, and have the same quota held. */
+static bool is_repeated(const struct explanation *explanation, const struct note *note)
+{
+    return note->topic == TOPIC_QUOTA &&
+           tree_find(lines_of(explanation, wait_titles[TOPIC_QUOTA]), "text", note->text);
+}
+
 static void take_note(const struct note *note, void *context)
 {
     struct hinting *hinting = context;
     if (note->topic == TOPIC_ADVICE)
         atoms_add(&hinting->hints, note->text);
-    else
+    else if (!is_repeated(hinting->explanation, note))
         explanation_add_note(note, hinting->explanation);
 }
 

@@ -24,8 +24,9 @@ void explanation_add_placement(struct explanation *explanation, const char *titl
     const struct record *record = &application->record;
     const struct queue_request *request = &application->request;
     if (request->name)
-        explanation_add(explanation, title, NO_LINK, "The application asks for %.200s, by %s.",
-                        request->name, request->spelling);
+        explanation_add(explanation, title, NO_LINK,
+                        "The application asks for queue %.200s, through its %s.", request->name,
+                        request->spelling);
     if (record->cluster_queue)
         explanation_add(explanation, title, QUEUE_LINK(record->queue),
                         "LocalQueue %s leads to ClusterQueue %s, so no placement rule applies.",
@@ -42,20 +43,22 @@ void explanation_add_placement(struct explanation *explanation, const char *titl
         explanation->query->shim->policy->trust_user_annotation)
         explanation_add(
             explanation, title, NO_LINK,
-            "Its stamp names %.200s, but is not believed, since its template was changed "
-            "without the webhook. The next change of the template stamps it anew.",
+            "Its user.info annotation names %.200s, but is not trusted, since its template was "
+            "changed "
+            "without the webhook. The next change to the template sets the annotation again.",
             claimed);
     const struct job *job = application_job(application);
-    const char *lasting = application->pinned
-                              ? "that was fixed by its first Binding, whatever the rules say now"
-                              : "that can change until its first Binding";
+    const char *lasting =
+        application->pinned
+            ? "It stays there, whatever the rules say now, since a pod of it has started"
+            : "The queue can still change until a pod of it starts";
     if (job && job->mode == JOB_PODLESS && job_gang_is_whole(job->gang))
         lasting = job->stage == JOB_ADMITTED
-                      ? "that was fixed by its admission, whatever the rules say now"
-                      : "that can change until it is admitted";
+                      ? "It stays there, whatever the rules say now, since it has been admitted"
+                      : "The queue can still change until it is admitted";
     if (record->queue)
         explanation_add(explanation, title, QUEUE_LINK(record->queue),
-                        "It is in %s, as user %s; %s.", record->queue,
+                        "It is in %s, as user %s. %s.", record->queue,
                         text_or(record->who.user, NOBODY), lasting);
 }
 

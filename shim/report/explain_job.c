@@ -18,9 +18,10 @@ static void add_pod_set(struct explanation *explanation, const struct job *job,
     SCOPED_BUFFER struct buffer text = {0};
     SCOPED_BUFFER struct buffer each = {0};
     resources_describe(requirements_charge(job_set_requirements(set)), "pods", &each);
-    buffer_printf(&text, "Pod set %s has %lld pod%s of %s%s", set->name, (long long)set->count,
-                  plural((size_t)set->count), text_or(each.data, "no resources"),
-                  job->object.kind == KIND_LEADER_WORKER_SET ? " in each group" : "");
+    buffer_printf(&text, "Pod set %s has %lld pod%s, with %s%s%s", set->name, (long long)set->count,
+                  plural((size_t)set->count), text_or(each.data, "no requests"),
+                  set->count > 1 && each.size ? " each" : "",
+                  job->object.kind == KIND_LEADER_WORKER_SET ? ", in every group" : "");
     if (given && set->min_count && given->count < set->count)
         buffer_printf(&text, ", and was given room for %lld", (long long)given->count);
     else if (set->min_count || set->least < set->count)

@@ -12,10 +12,11 @@ static void add_membership(struct explanation *explanation, const struct pod *po
     const char *source = membership->source;
     if (application->name != membership->application)
         source = pod_is_controlled_by_pod(pod) ? "the pod that controls it"
-                                               : "the record of its Binding";
+                                               : "what monoq recorded when the pod started";
     explanation_add(explanation, APPLICATION,
                     (struct link){"application", application->namespace, application->name},
-                    "It belongs to application %s, by %s.", application->name, source);
+                    "It belongs to application %s. That name comes from %s.", application->name,
+                    source);
     SCOPED_BUFFER struct buffer request = {0};
     resources_describe(pod_view(pod).request, "pods", &request);
     explanation_add(explanation, APPLICATION, NO_LINK, "The pod asks for %s.",
@@ -80,7 +81,7 @@ static void explain_waiting(struct explanation *explanation, struct pod *pod)
         explanation_summarise(explanation, "Waiting: %s",
                               pod_waits_at_gate(pod)   ? "it has scheduling gates"
                               : pod->facts.terminating ? "it is being deleted"
-                                                       : "its turn has not come");
+                                                       : "the scheduler has not tried it yet");
     size_t place = explanation_add_pod_wait(explanation, pod);
     if (place)
         tree_add_int(explanation->tree, "place_in_line", (int64_t)place);
@@ -98,8 +99,8 @@ static void explain_placed(struct explanation *explanation, const struct pod *po
     explanation_summarise(explanation, "%s %s, in queue %s%s%s", verb, node,
                           text_or(pod->charged_queue, RECOVERY_QUEUE), pod->message ? ": " : "",
                           text_or(pod->message, ""));
-    explanation_add(explanation, wait_titles[TOPIC_NODES], NODE_LINK(node),
-                    "It has its room on %s.", node);
+    explanation_add(explanation, wait_titles[TOPIC_NODES], NODE_LINK(node), "Its node is %s.",
+                    node);
     VEC_EACH (flavor, &pod->flavors)
         explanation_add(explanation, wait_titles[TOPIC_QUOTA], NO_LINK, "Its %s is in flavor %s.",
                         flavor->key, flavor->value);
@@ -113,11 +114,12 @@ static void explain_known(struct explanation *explanation, struct pod *pod)
         return;
     }
     if (!pod->application) {
-        explanation_summarise(explanation, "Not monoq's: its schedulerName is %s",
+        explanation_summarise(explanation, "Another scheduler's pod: its schedulerName is %s",
                               text_or(pod->facts.common->scheduler, "not set"));
         if (pod->facts.node)
             explanation_add(explanation, wait_titles[TOPIC_NODES], NODE_LINK(pod->facts.node),
-                            "It takes room on %s, and no quota.", pod->facts.node);
+                            "It takes room on %s, but counts against no queue's quota.",
+                            pod->facts.node);
         else
             explanation_add(explanation, ADVICE_TITLE, NO_LINK,
                             "Set its schedulerName to one of monoq's scheduler_names.");
@@ -131,7 +133,7 @@ static void explain_known(struct explanation *explanation, struct pod *pod)
     if (pod->facts.common->failure)
         explanation_summarise(explanation, "Failed as %s", pod->facts.common->failure);
     else if (!pod_is_live(pod))
-        explanation_summarise(explanation, "%s, and holds nothing",
+        explanation_summarise(explanation, "%s, and uses no resources any more",
                               pod->facts.phase == PHASE_FAILED ? "Failed" : "Succeeded");
     else if (pod_node(pod))
         explain_placed(explanation, pod);
@@ -150,7 +152,7 @@ static void explain_gone(struct explanation *explanation, const struct decision 
         explanation_add_about(
             explanation, wait_titles[TOPIC_PREEMPTION],
             link_to(last->beneficiary_kind, last->beneficiary_namespace, last->beneficiary),
-            "was to have its room.");
+            "is what it was evicted for.");
 }
 
 struct tree *explain_pod(const struct explain_query *query, const char *namespace, const char *name)

@@ -24,8 +24,7 @@ void explanation_add_limit(struct explanation *explanation, const struct countdo
                         timestamp_format(limit.stops_at_ms).text, cause);
     else
         explanation_add(explanation, TIME_TITLE, NO_LINK,
-                        "Once it starts, it may run for %s, by %s.",
-                        duration_format(limit.run_ms).text, cause);
+                        "Once it starts, it will be stopped when it reaches %s.", cause);
 }
 
 static void add_awaited(struct explanation *explanation, const struct time_view *view)
@@ -71,7 +70,8 @@ void explanation_add_queue_times(struct explanation *explanation, const char *pa
 {
     struct queue_times times = core_queue_times(explanation->query->shim->core, path);
     if (times.default_ms)
-        explanation_add(explanation, TIME_TITLE, NO_LINK, "Work that has no time limit gets %s.",
+        explanation_add(explanation, TIME_TITLE, NO_LINK,
+                        "Work that sets no time limit gets one of %s.",
                         duration_format(times.default_ms).text);
     if (times.max_ms)
         explanation_add(explanation, TIME_TITLE, NO_LINK, "A time limit above %s is rejected.",

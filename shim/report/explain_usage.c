@@ -1,7 +1,6 @@
 #include "shim/report/explain_usage.h"
 
-#include <stdio.h>
-
+#include "base/k8s/units.h"
 #include "base/text.h"
 #include "shim/report/limit_view.h"
 
@@ -14,24 +13,7 @@ struct line {
 
 static struct quantity_text format_in(const struct line *line, amount_t amount)
 {
-    static const char *const units[] = {"Ki", "Mi", "Gi", "Ti", "Pi"};
-    double size = amount_to_double(line->largest) / 1000 / 1024,
-           value = amount_to_double(amount) / 1000;
-    struct quantity_text result;
-    if (!resource_is_bytes(line->resource) || !amount || size < 1) {
-        snprintf(result.text, sizeof result.text, "%.15g", value);
-        return result;
-    }
-    size_t unit = 0;
-    /* 1280Gi says more than 1.3Ti. */
-    for (; unit + 1 < ARRAY_COUNT(units) && size >= (unit < 2 ? 1024 : 10240); unit++) {
-        size /= 1024;
-        value /= 1024;
-    }
-    value /= 1024;
-    snprintf(result.text, sizeof result.text, "%.*g%s", value < 1 ? 2 : (value < 100 ? 4 : 6),
-             MAX(value, 0.0001), units[unit]);
-    return result;
+    return resource_format_beside(line->resource, amount, line->largest);
 }
 
 static void add_amount(struct line *line, amount_t amount, const char *words)

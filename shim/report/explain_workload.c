@@ -49,7 +49,7 @@ static void add_applications(struct explanation *explanation, const pod_list_t *
         counts_add(&seen, application, 1);
         explanation_add(explanation, APPLICATIONS,
                         (struct link){"application", application->namespace, application->name},
-                        "Application %s, in %s, has its pods.", application->name,
+                        "Its pods belong to application %s, in %s.", application->name,
                         text_or(application->record.queue, "no queue"));
     }
 }

@@ -192,8 +192,8 @@ def guarantee_own_queue(world):
     world.queues[OWN].guaranteed = world.used(queue=OWN) + world.members * world.subject.cpu
 
 
-def wait(world, seconds):
-    world.until_s += int(seconds) + 1
+def wait(world, minutes, seconds):
+    world.until_s += 60 * int(minutes or 0) + int(seconds or 0) + 1
 
 
 def outrank(world, priority):
@@ -206,7 +206,7 @@ def on_node(words):
 
 
 def protected(words):
-    return rf"^Of the \d+ pods? on nodes: .*{words}"
+    return rf"^It may not preempt \d+ pods? .*{words}"
 
 
 # The kind of obstacle, the line that names it, and how to remove it. The function is also given the
@@ -235,7 +235,7 @@ REMOVALS = {
     "a host port": (on_node("host port 80"),
                     lambda w, name: change(pods_on(w, name), has_port=False)),
     "room": (on_node("lacks? cpu"), grow_node),
-    "spread": (on_node("skew the spread"), lambda w, _: change([w.subject], spreads=False)),
+    "spread": (on_node("topology spread"), lambda w, _: change([w.subject], spreads=False)),
     "pod affinity": (on_node("the pod affinity"), lambda w, _: change([w.subject], seeks=False)),
     "its anti-affinity": (on_node("the pod anti-affinity"),
                           lambda w, name: change(pods_on(w, name), app="cache")),
@@ -244,21 +244,21 @@ REMOVALS = {
 
     "preemptionPolicy": (r"^Its preemptionPolicy is Never",
                          lambda w: change([w.subject], never_preempts=False)),
-    "the victims' priority": (protected("whose priority is not lower"),
+    "the victims' priority": (protected("of equal or higher priority"),
                               lambda w: change([w.subject], priority=TOP_PRIORITY - 1)),
     "a priority fence": (protected("priority fence"),
                          lambda w: change(w.queues.values(), priority_fenced=False)),
-    "a preemption fence": (protected("outside its queue's fence"),
+    "a preemption fence": (protected("preemption fence"),
                            lambda w: change(w.queues.values(), fenced=False)),
     "an exempt queue": (protected("exempt"), lambda w: change(w.queues.values(), exempt=False)),
-    "the victims' guarantee": (protected("within their queue's guarantee"),
+    "the victims' guarantee": (protected("within the guarantee"),
                                lambda w: change(map(w.queues.get, OTHERS), guaranteed=None)),
     "a disruption budget": (protected("disruption budget"),
                             lambda w: change([w], has_budget=False)),
-    "its queue's policy": (protected("beyond the reach"),
+    "its queue's policy": (protected("does not cover"),
                            lambda w: change([w.queues[OWN]], reach="any_queue")),
-    "its own guarantee": (r"^It cannot reclaim, since", guarantee_own_queue),
-    "the delay of reclaim": (r"^In (\d+) s it may evict", wait),
+    "its own guarantee": (r"^It cannot take quota back", guarantee_own_queue),
+    "the delay of reclaim": (r"^In (?:(\d+)m)?(?:(\d+)s)? it may preempt", wait),
     "a priority that is advised": (r"^Give it a priority above (\d+)\.", outrank),
 }
 JOB_REMOVALS = {

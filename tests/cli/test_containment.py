@@ -187,10 +187,10 @@ class Victims(Case):
                               self.write("in.yaml", *work, pod("back", 4, at=60, **OWNER)))
             return " ".join(lines(json.loads(done.stdout), "Preemption"))
         fenced = queue("owner", guaranteed=4, properties={"preemption.policy": "fence"})
-        self.assertIn("4 outside its queue's fence", said(
+        self.assertIn("4 pods outside its queue's preemption fence", said(
             node("n", 8), queues(fenced, queue("guest")), deployment("guest", 4, 2, **GUEST)))
         self.assertRegex(said(HALVES, Budgets.GUARDED),
-                         r"delay its reclaim .* for \d+ s more at most")
+                         r"borrow its queue's quota for at most \d+m\S* more")
 
 
 class Marks(Case):

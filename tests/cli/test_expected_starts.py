@@ -26,7 +26,8 @@ class ExpectedStarts(Serving):
         self.assertEqual(expected, {"tune": None, "smoke-test": None, "pretrain": None,
                                     "train": 7230, "evaluate": 7230 + 6 * 3600 + 30})
         self.assertEqual((real["train"], real["evaluate"]), (7230, 7230 + 5 * 3600))
-        self.assertIn("expected at 2h30s", self.monoq("simulate", "--until", "30m", EXAMPLE).stdout)
+        self.assertIn("expected at 2h0m30s",
+                      self.monoq("simulate", "--until", "30m", EXAMPLE).stdout)
 
     def test_the_lists_give_the_start_and_what_it_waits_for(self):
         api = self.serve(*LINE, until="10m")
@@ -63,7 +64,7 @@ class ExpectedStarts(Serving):
         for subject in "pod/second", "app/second":
             self.assertRegex(told(subject), "^It is expected to start in 50m30s, at "
                              "2100-01-01T01:00:30Z.* Job default/running must end first. Once it "
-                             "starts, it may run for 30m, by its time limit of 30m.$")
+                             "starts, it will be stopped when it reaches its time limit of 30m.$")
         for subject in "job/fourth", "app/fourth":
             self.assertRegex(told(subject), r"^Its start is unknown[^.]*\. Job default/third has "
                              r"no time limit, and is in its way\. Once it starts")

@@ -32,7 +32,7 @@ class Explain(Serving):
                  pod("late", 3, queue="a", app_id="mine", at=2)]
         found = self.explain("pod/late", world)
         self.assertEqual((found["reason"], found["place_in_line"]), ("OverQuota", 2))
-        self.assertSays(found, "Application", "application mine, by label applicationId")
+        self.assertSays(found, "Application", "mine. That name comes from label applicationId")
         self.assertSays(found, "Quota", "cpu 3 under its max of 5; 4 in use, 1 free",
                         "other/big holds cpu 3 of it.\nApplication default/small holds cpu 1")
         self.assertSays(found, "Place in line", "default/first is number 1")
@@ -92,8 +92,8 @@ class Explain(Serving):
                              pod("f", schedulerName="x", nodeName="n1", meta=owned_by("Node", "n1"),
                                  annotations={"kubernetes.io/config.mirror": "x"}),
                              pod("p", priority=5, at=9))
-        self.assertSays(found, "Preemption", "1 of other schedulers; 1 protected by a disruption "
-                        "budget; 1 whose priority is not lower", "No eviction")
+        self.assertSays(found, "Preemption", "1 pod of other schedulers", "1 pod protected by a",
+                        "1 pod of equal or higher priority", "cannot make enough room")
         found = self.explain("pod/p", node("n1", 1), pod("low"),
                              pod("p", priority=5, at=9, preemptionPolicy="Never"))
         self.assertSays(found, "Preemption", "preemptionPolicy is Never")
@@ -103,13 +103,13 @@ class Explain(Serving):
             "pod/p", node("n1", 1), pod("low", queue="b"), pod("p", queue="a", priority=5, at=9),
             conf="""queues = ({ name = "b"; }, { name = "a"; priority = { fence = true; };
                                 preemption = { priority = "any_queue"; }; });""")
-        self.assertSays(found, "Preemption", "on nodes: 1 from which a priority fence hides")
+        self.assertSays(found, "Preemption", "1 pod outside a priority fence")
 
     def test_preemption_that_is_due_under_way_and_done(self):
         world = [node("n1", 1), queues(queue("a", guaranteed=1), queue("b")),
                  pod("low", queue="b"), pod("p", queue="a", at=10)]
         self.assertSays(self.explain("pod/p", world, until="10s"), "Preemption",
-                        "In 30 s it may evict 1 pod")
+                        "In 30s it may preempt 1 pod")
         self.assertSays(self.explain("pod/p", world, until="45s"), "Preemption",
                         "Room on n1 is held", "default/low is stopping")
         self.assertSays(self.explain("node/n1", world, until="45s"), "Room",
@@ -121,7 +121,7 @@ class Explain(Serving):
         members = [pod(f"w{i}", 2, app="g", annotations={"monoq.dev/task-group": "worker"})
                    for i in range(3)]
         found = self.explain("pod/w2", node("n1", 5), gang("g", 3, 2), members)
-        self.assertSays(found, "Place in line", 'needs 3 of task group "worker": 0 placed, 3 wait')
+        self.assertSays(found, "Place in line", '3 pods of task group "worker": 0 on nodes, 3 wait')
         self.assertSays(found, ADVICE, "Add 1 node like n1", "minimum to 2 pods")
 
     def test_moves(self):

@@ -135,18 +135,18 @@ class Standing(Views):
         self.assertEqual(len(api.ask("/ws/v1/events/batch")["EventRecords"]), len(of_pods))
         victim = api.explain(f"pod/default/{of_pods[3]['pod']}")
         self.assertEqual(victim["sections"][0]["lines"], [
-            {"text": "PyTorchJob default/urgent was to have its room.",
+            {"text": "PyTorchJob default/urgent is what it was evicted for.",
              "link": {"kind": "pytorchjob", "namespace": "default", "name": "urgent"}}])
 
     def test_each_pod_set_is_judged_against_the_nodes(self):
         worker = template(2, nodeSelector={"gpu": "yes"})
         found = self.explain("job/j", node("n1", 8), node("n2", 5, {"gpu": "yes"}), ANY, quota(99),
                              pytorch_job("j", template(1), worker, 3, labels=via("q")))
-        self.assertIn("the job's 4 pods start together or not at all", found["summary"])
+        self.assertIn("4 pods of the job must start together", found["summary"])
         self.assertIn("of pod set worker", found["summary"])
-        self.assertSays(found, "Pod sets", "Pod set worker has 3 pods of cpu 2")
+        self.assertSays(found, "Pod sets", "Pod set worker has 3 pods, with cpu 2 each")
         self.assertSays(found, "Nodes", "master (1 pod) alone:\nIn flavor any:\n2 nodes could take",
-                        "1 node does not match the node selector: n1", "at most 2 of the 3")
+                        "1 node does not match the node selector for gpu: n1", "at most 2 of the 3")
         self.assertIn("Run it with at most 2 pods in pod set worker.",
                       lines(found, ADVICE))
         self.assertNotRegex(" ".join(lines(found)), "gang|task group")
@@ -187,7 +187,7 @@ class Standing(Views):
     def test_a_job_that_has_passed_its_checks_is_told_which_nodes_it_lacks(self):
         found = self.explain("job/j", node("n1", 1), ANY, admission_check("budget"), queued("j", 2),
                              answer("j", "Ready"), quota(4, admissionChecks=["budget"]))
-        self.assertIn("2 pods start together or not at all, and there is room for 1",
+        self.assertIn("2 pods of the job must start together, and there is room for 1",
                       found["summary"])
         self.assertSays(found, ADVICE, "Add 1 node like n1")
 

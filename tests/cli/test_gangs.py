@@ -30,7 +30,7 @@ class Gangs(Case):
     def test_all_or_nothing_and_every_member_is_demand(self):
         report = self.simulate(node("n", 4), gang("g", 2, 4), job("g", 2, 4, app="g"))
         self.assertFates(report, g={"Unschedulable": 2})
-        self.assertIn("the gang of 2 starts together or not at all, and there is room for 1",
+        self.assertIn("2 pods of the gang must start together, and there is room for 1",
                       report.message("g"))
         report = self.simulate(node("n"), queues(queue("default", 7)), gang("g", 2, 4),
                                job("g", 2, 4, app="g"))

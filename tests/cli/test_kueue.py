@@ -27,7 +27,8 @@ class Quota(Case):
         report = run("hopsworks")
         self.assertFates(report, workers={"root.cluster.other": 100, "OverQuota": 3})
         self.assertEqual(report.nodes("workers"), {"europe-1": 100})
-        self.assertIn("queue root.cluster, in flavor default-flavor, has no room for pods 1 under "
+        self.assertIn("queue root.cluster, in flavor default-flavor, has no room for 1 more pod "
+                      "under "
                       "its max of 100", report.message("workers"))
 
     def test_the_three_numbers(self):

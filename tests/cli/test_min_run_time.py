@@ -64,5 +64,5 @@ class MinRunTime(Case):
         files = self.write("in.yaml", node("n", 4), CLASSES, pod("low", 4), high())
         text = " ".join(self.monoq("explain", "pod/high", "-f", files, "-f",
                                    self.write("monoq.conf", TEN), "--until", "1m").stdout.split())
-        self.assertIn("1 that have yet to run for their queue's min_run_time", text)
-        self.assertIn("In 540 s at most it may evict 1 pod", text)
+        self.assertIn("1 pod still protected by min_run_time", text)
+        self.assertIn("In 9m at most it may preempt 1 pod", text)

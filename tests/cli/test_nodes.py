@@ -29,7 +29,8 @@ class Filters(Case):
                                [node(f"g{i}", spec=taint("gpu")) for i in range(2)],
                                node("c", spec={"unschedulable": True}), pod("p", 2))
         self.assertEqual(report.message("p"), (
-            "0/6 nodes: 3 lack cpu, 2 have taint gpu, 1 is cordoned; the pod needs cpu 2; the most "
+            "0/6 nodes are available: 3 lack cpu, 2 have taint gpu, 1 is cordoned; "
+            "the pod needs cpu 2; the most "
             "free on an eligible node is cpu 1; number 1 in line in root.default"))
 
     def test_a_sleeping_pod_wakes_for_whatever_clears_its_cause(self):

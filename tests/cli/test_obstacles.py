@@ -46,7 +46,7 @@ class Obstacles(Case):
         cause = answer.summary.partition(": ")[2]
         if answer.reason == "OverQuota":
             self.assertIn(cause.lower(), " ".join(answer.sections["Quota"]).lower(), answer)
-        if counted := re.match(r"0/\d+ nodes?: ([^;]*)", cause):
+        if counted := re.match(r"0/\d+ nodes are available: ([^;]*)", cause):
             listed = [f"{found[1]} {found[2]}" for line in answer.sections["Nodes"]
                       if (found := re.match(r"(\d+) nodes? (.*): n\d", line))]
             self.assertCountEqual(counted[1].split(", "), listed, answer)
@@ -57,8 +57,8 @@ class Obstacles(Case):
         That does not hold with budgets and guarantees, which may protect a second victim though not
         the first, nor with limits on a user, a group or applications, for which nobody is evicted.
         """
-        if (not answer.says(r"^Of the (\d+) pods? on nodes: \1 it may displace")
-                or not answer.says("^No eviction that it may cause") or world.has_budget
+        if (answer.says("^It may not preempt") or not answer.says("^It is allowed to preempt")
+                or not answer.says("^Preemption cannot make") or world.has_budget
                 or any(world.queues[path].guaranteed for path in OTHERS)
                 or any(q.user_max or q.group_max or q.max_applications
                        for q in world.queues.values())):

@@ -45,8 +45,9 @@ class TimeSearch(Case):
                 kind = "job" if work[0]["kind"] == "Job" else "pod"
                 said = self.monoq("explain", f"{kind}/{name}", "-f", "in.yaml", "--until",
                                   f"{ASKED_AT}s").stdout
-                seconds = int(re.search(r"reservation, which starts in (\d+) s",
-                                        " ".join(said.split()))[1])
+                span = re.search(r"reservation, which starts in (\w+)", " ".join(said.split()))[1]
+                seconds = sum(int(number) * {"h": 3600, "m": 60, "s": 1}[unit]
+                              for number, unit in re.findall(r"(\d+)(\w)", span))
                 self.assertLessEqual(self.simulate(cluster, work).starts(name)[0],
                                      ASKED_AT + seconds,
                                      f"seed {seed} delays the reservation of {name}")

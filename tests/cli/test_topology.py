@@ -72,7 +72,7 @@ class PodSets(Case):
         self.assertEqual(sorted(racks(report, f"j-{name}") for name in sets),
                          [f"{name} {name}" for name in names])
         report = self.simulate(QUEUE, nodes(**dict.fromkeys(names[1:], 3)), job_set("j", sets))
-        self.assertRegex(reason(report), "pod set s47, .* room for 1 beside the other pod sets")
+        self.assertRegex(reason(report), "pod set s47 .* room for 1 beside the other pod sets")
 
     def test_a_set_gives_up_the_only_domain_that_another_can_use(self):
         report = self.simulate(QUEUE, nodes(xa=3, xb=4), job_set("j", {
@@ -88,7 +88,7 @@ class PodSets(Case):
                     "monoq.dev/task-group": each, **wishes(required_topology="rack",
                                                            group_name=name)})
                  for each, name in zip("ab", names)])
-        self.assertIn("with 4 pods to place, must start within one rack, and the best rack has "
+        self.assertIn("4 pods of the gang must start within one rack, and the best rack has "
                       "room for 2", run("", "").message("a"))
         report = run("one", "two")
         self.assertEqual((report.nodes("a"), report.nodes("b")), ({"xa": 2}, {"xb": 2}))
@@ -109,7 +109,7 @@ class PodSets(Case):
         report = self.simulate(QUEUE, nodes(xa=4, xb=1, xc1=2, xc2=3), work)
         self.assertEqual((racks(report, "j-lead"), racks(report, "j-work")), ("xc", "xc xc"))
         self.assertRegex(reason(self.simulate(QUEUE, nodes(xa=4, xb=1), work)),
-                         "group g, with 3 pods to place, .* the best rack has room for 2")
+                         "3 pods of the pod set group g .* the best rack has room for 2")
 
     def test_room_for_absent_members_is_kept_in_their_domain_after_a_restart(self):
         report = self.simulate(
@@ -133,7 +133,7 @@ class Slices(Case):
         work = job_set("j", {"w": pods(3, slices(3, required_topology="block"), jobs=3)})
         report = self.simulate(QUEUE, nodes(xa=5, xb=5, ya=6, yb1=2, yb2=2, yc=2), work)
         self.assertEqual(racks(report, "j-w"), "ya ya ya ya ya ya yb yb yb")
-        self.assertIn("pod set w, with 9 pods to place, must start within one block, in slices of "
+        self.assertIn("9 pods of pod set w must start within one block, in slices of "
                       "3 within one rack, and the best block has room for 6",
                       reason(self.simulate(QUEUE, nodes(xa=5, xb=5), work)))
 

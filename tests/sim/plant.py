@@ -118,10 +118,10 @@ BUGS = [
         r"other->shape != stuck->shape && is_next", r"false && \g<0>", "though they fit",
         "test_gang_search"),
     Bug("an exempt queue is explained as a guarantee", "core/**/*.c",
-        "in queues that are exempt", "within their queue's guarantee", "It still says",
+        "in queues that are exempt", "within the guarantee of another queue", "It still says",
         "test_obstacles"),
-    Bug("a group's limit is explained as a user's", "core/**/*.c",
-        "the group's limit", "the user's limit", "It still says", "test_obstacles"),
+    Bug("advice forgets those ahead in line", "core/advice/*.c",
+        "eclass->front && is_woken", r"false && \g<0>", "It did not start", "test_advice"),
 ]
 
 
