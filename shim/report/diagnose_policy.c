@@ -160,6 +160,12 @@ static bool may_be_claimed(const struct shim *shim, const char *resource)
            (shim->store.objects[KIND_RESOURCE_SLICE].count && strchr(resource, '/'));
 }
 
+static bool is_output(const struct shim *shim, const char *resource)
+{
+    return VEC_ANY(each, &shim->policy->core.transformations,
+                   VEC_ANY(factor, &each->factors, text_equal(factor->name, resource)));
+}
+
 static void check_amount(const struct quota_check *check, const struct queue_spec *queue,
                          const struct resource *quota, bool is_guarantee)
 {
@@ -167,7 +173,9 @@ static void check_amount(const struct quota_check *check, const struct queue_spe
     const struct supply *supply = VEC_FIND(
         each, &check->supplies, text_equal(each->flavor ? each->flavor->name : NULL, flavor));
     SCOPED_TEXT char *resource = resource_kind(quota->name);
-    if (!supply || quota->amount <= 0 || (supply->nodes && may_be_claimed(check->shim, resource)))
+    bool needs_no_supply =
+        may_be_claimed(check->shim, resource) || is_output(check->shim, resource);
+    if (!supply || quota->amount <= 0 || (supply->nodes && needs_no_supply))
         return;
     const struct resource *has =
         VEC_FIND(each, &supply->allocatable, text_equal(each->name, resource));

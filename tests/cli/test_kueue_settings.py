@@ -140,6 +140,11 @@ class Transformations(Case):
             pod("late", at=90, labels=via("q"), container=asking(gpu=1)))
         self.assertFates(report, first={"root.q": 2}, late="OverQuota")
 
+    def test_doctor_seeks_no_node_that_has_an_output(self):
+        work = [self.NODE, ANY, cluster_queue("q", group(CREDITS, any=10))]
+        self.monoq("doctor", "-f", self.write("in.yaml", work), status=1)
+        self.monoq("doctor", "-f", self.write("in.yaml", work, transforming(costs(GPU, 2))))
+
     def test_mistakes_are_named(self):
         said = self.monoq("validate", self.write("in.yaml", transforming(
             costs(GPU, "ten"), costs(MIG, 1), costs(MIG, 2), costs("cpu", 1, "Keep"),
