@@ -2,8 +2,10 @@
 
 #include "core/cycle/backfill.h"
 #include "core/cycle/demand.h"
+#include "core/cycle/failed_searches.h"
+#include "core/plan/relocation.h"
 
-enum { SEARCH_EVERY_MS = 5000, FAILED_SEARCHES_MAX = 64 };
+enum { SEARCH_EVERY_MS = 5000 };
 
 /* Only the leader's request is tested. Its unit asks for at least as much, so no preemption that is
  * possible is missed. */
@@ -25,20 +27,49 @@ bool attempt_may_preempt(const struct core *core, const struct equivalence_class
     return false;
 }
 
-static bool may_move(struct core *core, const struct equivalence_class *eclass)
+static bool may_ever_move(const struct core *core, const struct equivalence_class *eclass)
 {
     const struct footprint *leader = &eclass_first(eclass)->footprint;
     return core->policy->moves.rules[MOVE_MAKE_ROOM].on && !leader->disruption.never_preempts &&
-           !leader->waits_for_preferred && !pod_is_surplus(eclass_first(eclass)) &&
-           core_wait_until(core, leader->disruption.backoff_until_ms);
+           !leader->waits_for_preferred && !pod_is_surplus(eclass_first(eclass));
+}
+
+static bool may_move(struct core *core, const struct equivalence_class *eclass)
+{
+    return may_ever_move(core, eclass) &&
+           core_wait_until(core, eclass_first(eclass)->footprint.disruption.backoff_until_ms);
 }
 
 /* A search for moves walks over all pods, so on a busy cluster it is not made at every change. */
 static bool search_is_due(struct core *core, const struct equivalence_class *eclass)
 {
-    return may_move(core, eclass) &&
+    return may_move(core, eclass) && !moves_are_backed_up(core) &&
            (!eclass->searched_ms || (eclass->searched_generation != core->generation &&
                                      core_wait_until(core, eclass->searched_ms + SEARCH_EVERY_MS)));
+}
+
+void attempt_await_search(struct core *core, struct equivalence_class *eclass)
+{
+    struct moves *moves = &core->moves;
+    if (eclass->reason != WHY_NO_NODE || !may_ever_move(core, eclass))
+        return;
+    int64_t at_ms = MAX(eclass->searched_ms ? eclass->searched_ms + SEARCH_EVERY_MS : 0,
+                        eclass_first(eclass)->footprint.disruption.backoff_until_ms);
+    uint64_t generation = eclass->searched_generation;
+    moves->seek_at_ms = moves->seekers.count ? MIN(moves->seek_at_ms, at_ms) : at_ms;
+    moves->sought_generation =
+        moves->seekers.count ? MIN(moves->sought_generation, generation) : generation;
+    list_append(&moves->seekers, &eclass->unreviewed);
+}
+
+void attempt_release_seekers(struct core *core)
+{
+    struct moves *moves = &core->moves;
+    if (!moves->seekers.count || moves->sought_generation == core->generation ||
+        moves_are_backed_up(core) || !core_wait_until(core, moves->seek_at_ms))
+        return;
+    LIST_EACH (eclass, &moves->seekers, struct equivalence_class, unreviewed)
+        list_append(&core->outdated.unreviewed, &eclass->unreviewed);
 }
 
 static bool outranks_nominee(const struct core *core, const struct equivalence_class *eclass)
@@ -114,39 +145,11 @@ static void record_failure(struct plan *plan, struct equivalence_class *eclass)
     }
 }
 
-/* Its requirements, if a search for moves that fails for them fails for any larger pod. */
-static struct requirements *comparable_requirements(const struct equivalence_class *eclass)
-{
-    const struct shape *shape = eclass->choices.count == 1 ? eclass->choices.items[0].shape : NULL;
-    bool is_plain = shape && !eclass_first(eclass)->unit && eclass->reason == WHY_NO_NODE &&
-                    shape_needs_only_room(shape) && !shape->checks.count;
-    return is_plain ? shape->requirements : NULL;
-}
-
 static bool find_moves(struct plan *plan, struct equivalence_class *eclass)
 {
-    struct moves *moves = &plan->core->moves;
-    struct failed_search own = {comparable_requirements(eclass), eclass->queue,
-                                plan->leader->footprint.priority};
     eclass->searched_ms = plan->core->now_ms;
     eclass->searched_generation = plan->core->generation;
-    if (moves->failed_generation != plan->core->generation)
-        moves_forget_failures(moves);
-    moves->failed_generation = plan->core->generation;
-    VEC_EACH (failed, &moves->failed) {
-        if (own.requirements && failed->requirements->nodes == own.requirements->nodes &&
-            failed->queue == own.queue && failed->priority == own.priority &&
-            resources_within(&failed->requirements->request, &own.requirements->request))
-            return false;
-    }
-    if (plan_choose(plan, AIM_MOVE, AIM_MOVE))
-        return true;
-    if (own.requirements && !plan->costs_too_much && !plan->refusal.account &&
-        moves->failed.count < FAILED_SEARCHES_MAX) {
-        requirements_hold(own.requirements);
-        VEC_PUSH(&moves->failed, own);
-    }
-    return false;
+    return search_for_moves(plan, eclass);
 }
 
 /* Free room is best, then moves, then preemption. */
@@ -164,7 +167,7 @@ static bool find_plan(struct plan *plan, struct equivalence_class *eclass, bool 
     bool searches = !has_victims && search_is_due(core, eclass);
     if (searches && find_moves(plan, eclass))
         return true;
-    if (!may_evict || !plan_choose(plan, AIM_PREEMPT, AIM_PREEMPT))
+    if (!may_evict || !search_for_victims(plan, eclass))
         return false;
     /* Before it evicts, moves get their chance even if their search was not yet due. */
     return searches || !may_move(core, eclass) || find_moves(plan, eclass) ||

@@ -10,6 +10,10 @@ bool attempt_plan(struct core *core, struct equivalence_class *eclass, bool may_
 bool attempt_start(struct core *core, struct pod_info *pod);
 /* Whether a blocked class is worth a plan now. If it will be later, this asks for a review then. */
 bool attempt_is_due(struct core *core, const struct equivalence_class *eclass);
+/* Has a later review look at a blocked class again, once a search for moves may be due for it. */
+void attempt_await_search(struct core *core, struct equivalence_class *eclass);
+/* Hands the review those classes, if the time has come. */
+void attempt_release_seekers(struct core *core);
 /* Whether its first pod could have any victim. `*next_ms` is lowered to when that may change. */
 bool attempt_may_preempt(const struct core *core, const struct equivalence_class *eclass,
                          int64_t *next_ms);

@@ -23,6 +23,7 @@ void core_free(struct core *core)
     assert(core->apps.count == 0 && core->nodes.topology.groups.pods.count == 0);
     past_usages_clear(&core->accounts.past);
     moves_clear(core);
+    failed_searches_clear(&core->failed_searches);
     nodes_clear(&core->nodes);
     flavors_clear(&core->flavors);
     budgets_clear(&core->budgets);

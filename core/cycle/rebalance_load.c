@@ -115,19 +115,73 @@ static void find_movable(const struct core *core, const struct node *node, const
     VEC_SORT(movable, compare_movable);
 }
 
-/* Those of the nodes that would stay within the thresholds with the pod. */
-static void keep_within(const struct core *core, const struct bitmap *nodes,
-                        const resources_t *high, const struct footprint *pod, struct bitmap *within)
+/* The nodes that would stay within the thresholds with one kind of pod. */
+struct takers {
+    const struct requirements *requirements;
+    struct bitmap nodes;
+    size_t changes_seen;
+};
+
+/* Thresholds that no move may take a node above. */
+struct ceiling {
+    resources_t high;
+    VEC(struct takers) takers;
+    struct counts numbers;            /* Of those, from 1, by requirements. */
+    VEC(const struct node *) changed; /* By the moves that have been made or undone. */
+};
+
+static void ceiling_clear(struct ceiling *ceiling)
 {
-    VEC_EACH (node, &core->nodes.sorted) {
-        if (bitmap_has(nodes, (*node)->slot) && !excess_on(*node, high, request_of(pod), 1))
-            bitmap_add(within, (*node)->slot);
+    resources_clear(&ceiling->high);
+    VEC_EACH (takers, &ceiling->takers)
+        bitmap_clear(&takers->nodes);
+    VEC_CLEAR(&ceiling->takers);
+    counts_clear(&ceiling->numbers);
+    VEC_CLEAR(&ceiling->changed);
+}
+
+/* Call it after the plan's moves from `first` on were made, and again if they are undone. */
+static void note_moves(struct ceiling *ceiling, const struct plan *plan, size_t first)
+{
+    for (size_t i = first; i < plan->moves.count; i++) {
+        VEC_PUSH(&ceiling->changed, plan->moves.items[i].pod->footprint.node);
+        if (plan->moves.items[i].node)
+            VEC_PUSH(&ceiling->changed, plan->moves.items[i].node);
     }
 }
 
-static void relieve(struct rebalance_pass *pass, const struct node *node, const resources_t *high,
+static void judge_taker(const struct ceiling *ceiling, struct takers *takers,
+                        const struct node *node)
+{
+    if (excess_on(node, &ceiling->high, &takers->requirements->request, 1))
+        bitmap_remove(&takers->nodes, node->slot);
+    else
+        bitmap_add(&takers->nodes, node->slot);
+}
+
+/* Those of the nodes that would stay within the thresholds with the pod. */
+static void keep_within(const struct core *core, const struct bitmap *nodes,
+                        struct ceiling *ceiling, const struct footprint *pod, struct bitmap *within)
+{
+    if (!counts_get(&ceiling->numbers, pod->requirements)) {
+        struct takers fresh = {pod->requirements, .changes_seen = ceiling->changed.count};
+        VEC_EACH (node, &core->nodes.sorted)
+            judge_taker(ceiling, &fresh, *node);
+        VEC_PUSH(&ceiling->takers, fresh);
+        counts_add(&ceiling->numbers, pod->requirements, ceiling->takers.count);
+    }
+    struct takers *takers =
+        &ceiling->takers.items[counts_get(&ceiling->numbers, pod->requirements) - 1];
+    while (takers->changes_seen < ceiling->changed.count)
+        judge_taker(ceiling, takers, ceiling->changed.items[takers->changes_seen++]);
+    bitmap_add_all(within, nodes);
+    bitmap_keep_only(within, &takers->nodes);
+}
+
+static void relieve(struct rebalance_pass *pass, const struct node *node, struct ceiling *ceiling,
                     const struct bitmap *receivers)
 {
+    const resources_t *high = &ceiling->high;
     SCOPED_VEC movables_t movable = {0};
     find_movable(pass->plan.core, node, high, &movable);
     VEC_EACH (each, &movable) {
@@ -135,11 +189,13 @@ static void relieve(struct rebalance_pass *pass, const struct node *node, const 
         if (!over || !resources_get(request_of(each->pod), over->name))
             continue;
         SCOPED(bitmap_clear) struct bitmap within = {0};
-        if (pass->allowance > 0 && pass->budget > 0)
-            keep_within(pass->plan.core, receivers, high, each->pod, &within);
+        if (pass->allowance > 0 && pass->budget > 0 &&
+            !rebalance_guard(pass, as_pod(each->pod), MOVE_SPREAD))
+            keep_within(pass->plan.core, receivers, ceiling, each->pod, &within);
         struct finding finding = level_of(MOVE_SPREAD, FOUND_POD, node, over);
         finding.pod = as_pod(each->pod);
-        rebalance_try(pass, finding, &(struct landing){&within, GAIN_NO_LOSS});
+        if (rebalance_try(pass, finding, &(struct landing){&within, GAIN_NO_LOSS}))
+            note_moves(ceiling, &pass->plan, pass->plan.moves.count - 1);
     }
 }
 
@@ -147,13 +203,15 @@ void rebalance_spread(struct rebalance_pass *pass)
 {
     const struct core *core = pass->plan.core;
     const struct thresholds *thresholds = &pass->rule->thresholds;
-    SCOPED(resources_clear) resources_t low = {0}, high = {0};
+    SCOPED(resources_clear) resources_t low = {0};
+    SCOPED(ceiling_clear) struct ceiling ceiling = {0};
+    resources_t *high = &ceiling.high;
     SCOPED(bitmap_clear) struct bitmap receivers = {0};
     SCOPED_VEC loads_t loads = {0};
     resolve_thresholds(core, thresholds, -1, &low);
-    resolve_thresholds(core, thresholds, 1, &high);
+    resolve_thresholds(core, thresholds, 1, high);
     move_find_destinations(&pass->plan, &receivers);
-    find_loads(core, &high, &loads);
+    find_loads(core, high, &loads);
     int64_t under = 0;
     VEC_EACH (load, &loads) {
         bool is_under = !excess_on(load->node, &low, NULL, 0) && !load->node->spec.cordon.count;
@@ -161,15 +219,15 @@ void rebalance_spread(struct rebalance_pass *pass)
         if (!is_under)
             bitmap_remove(&receivers, load->node->slot);
     }
-    for (size_t i = high.count ? loads.count : 0; i-- > 0;) {
+    for (size_t i = high->count ? loads.count : 0; i-- > 0;) {
         const struct node *node = loads.items[i].node;
-        const struct resource *over = excess_on(node, &high, NULL, 0);
+        const struct resource *over = excess_on(node, high, NULL, 0);
         if (!over)
-            rebalance_report(pass, level_of(MOVE_SPREAD, FOUND_NOT_ABOVE, node, high.items));
+            rebalance_report(pass, level_of(MOVE_SPREAD, FOUND_NOT_ABOVE, node, high->items));
         else if (under <= thresholds->idle_nodes)
             rebalance_report(pass, level_of(MOVE_SPREAD, FOUND_ABOVE, node, over));
         else
-            relieve(pass, node, &high, &receivers);
+            relieve(pass, node, &ceiling, &receivers);
     }
 }
 
@@ -179,16 +237,18 @@ static bool expects_pods(const struct plan *plan, const struct node *node)
 }
 
 static enum stay_reason move_off(struct rebalance_pass *pass, struct pod_info *pod,
-                                 const struct bitmap *fuller, const resources_t *high)
+                                 const struct bitmap *fuller, struct ceiling *ceiling)
 {
     const struct core *core = pass->plan.core;
     enum stay_reason reason = rebalance_guard(pass, pod, MOVE_PACK);
     if (reason)
         return reason;
     SCOPED(bitmap_clear) struct bitmap within = {0};
-    keep_within(core, fuller, high, &pod->footprint, &within);
+    keep_within(core, fuller, ceiling, &pod->footprint, &within);
     struct landing landing = {&within, GAIN_NO_LOSS, !core->policy->binpacking};
-    if (rebalance_land(pass, pod, MOVE_PACK, &landing))
+    bool lands = rebalance_land(pass, pod, MOVE_PACK, &landing);
+    note_moves(ceiling, &pass->plan, pass->plan.moves.count - 1);
+    if (lands)
         return STAY_NONE;
     if (pass->plan.landing_stay)
         return pass->plan.landing_stay;
@@ -197,7 +257,7 @@ static enum stay_reason move_off(struct rebalance_pass *pass, struct pod_info *p
 
 /* Moves all the node's pods, or none. */
 static void empty(struct rebalance_pass *pass, const struct node *node, const struct bitmap *fuller,
-                  const resources_t *high)
+                  struct ceiling *ceiling)
 {
     struct plan *plan = &pass->plan;
     if (expects_pods(plan, node) || pass->allowance <= 0 || pass->budget <= 0) {
@@ -209,8 +269,9 @@ static void empty(struct rebalance_pass *pass, const struct node *node, const st
     find_movable(plan->core, node, NULL, &movable);
     struct plan_mark mark = plan_mark(plan);
     VEC_EACH (each, &movable) {
-        enum stay_reason reason = move_off(pass, as_pod(each->pod), fuller, high);
+        enum stay_reason reason = move_off(pass, as_pod(each->pod), fuller, ceiling);
         if (reason) {
+            note_moves(ceiling, plan, mark.moves);
             plan_undo_to(plan, mark);
             rebalance_report(pass, (struct finding){MOVE_PACK, FOUND_POD, node, NULL,
                                                     as_pod(each->pod), reason});
@@ -245,10 +306,10 @@ void rebalance_pack(struct rebalance_pass *pass)
 {
     const struct core *core = pass->plan.core;
     const struct thresholds *thresholds = &pass->rule->thresholds;
-    SCOPED(resources_clear) resources_t high = {0};
+    SCOPED(ceiling_clear) struct ceiling ceiling = {0};
     SCOPED(bitmap_clear) struct bitmap fuller = {0};
     SCOPED_VEC loads_t loads = {0};
-    find_lowest_targets(core, &high);
+    find_lowest_targets(core, &ceiling.high);
     move_find_destinations(&pass->plan, &fuller);
     find_loads(core, &thresholds->low, &loads);
     int64_t under = 0;
@@ -267,7 +328,7 @@ void rebalance_pack(struct rebalance_pass *pass)
             /* A node that cannot be emptied may as well be filled. */
             bool was_destination = bitmap_has(&fuller, load->node->slot);
             bitmap_remove(&fuller, load->node->slot);
-            empty(pass, load->node, &fuller, &high);
+            empty(pass, load->node, &fuller, &ceiling);
             if (was_destination && ANY_ON_NODE(pod, load->node, occupies(pod)))
                 bitmap_add(&fuller, load->node->slot);
         }

@@ -69,9 +69,11 @@ static bool try_kind(struct rebalance_pass *pass, struct footprint *pod, enum mo
     bitmap_remove(&within, pod->node->slot);
     if (kind == MOVE_DUPLICATES) {
         int64_t most = fair_replicas(pass->plan.core, pod);
-        VEC_EACH (node, &pass->plan.core->nodes.sorted) {
-            if (counts_get(&pod->replicas->per_node, *node) >= most)
-                bitmap_remove(&within, (*node)->slot);
+        const struct counts *per_node = &pod->replicas->per_node;
+        for (size_t i = 0; i < per_node->capacity; i++) {
+            const struct node *node = per_node->entries[i].key;
+            if (per_node->entries[i].value >= MAX(most, 1) && node->present)
+                bitmap_remove(&within, node->slot);
         }
     }
     return rebalance_try(pass, finding, &(struct landing){&within, gains[kind]});

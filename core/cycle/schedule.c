@@ -70,7 +70,6 @@ static bool needs_each_review(const struct core *core, const struct equivalence_
 {
     int64_t next_ms = NEVER;
     return eclass_unit(eclass) || eclass_first(eclass)->move || eclass->reserves_after_ms ||
-           core->policy->moves.rules[MOVE_MAKE_ROOM].on ||
            attempt_may_preempt(core, eclass, &next_ms) || next_ms != NEVER;
 }
 
@@ -78,14 +77,17 @@ static void review_classes(struct core *core)
 {
     struct list *unreviewed = &core->outdated.unreviewed;
     outdated_find_unreviewed(core);
+    attempt_release_seekers(core);
     core->nodes.work += unreviewed->count * WORK_TO_JUDGE;
     LIST_EACH (eclass, unreviewed, struct equivalence_class, unreviewed) {
         bool is_freed = backfill_review_class(core, eclass);
         if (eclass->blocked && eclass->reason != WHY_STRICT_ORDER &&
-            (is_freed || attempt_is_due(core, eclass)))
+            (is_freed || attempt_is_due(core, eclass))) {
             eclass_retry(core, eclass);
-        else if (!needs_each_review(core, eclass))
+        } else if (!needs_each_review(core, eclass)) {
             list_remove(&eclass->unreviewed);
+            attempt_await_search(core, eclass);
+        }
     }
 }
 

@@ -152,13 +152,6 @@ void moves_forget_app(struct core *core, const struct app *app)
     }
 }
 
-void moves_forget_failures(struct moves *moves)
-{
-    VEC_EACH (failed, &moves->failed)
-        requirements_drop(failed->requirements);
-    VEC_CLEAR(&moves->failed);
-}
-
 void moves_forget_evictions(struct moves *moves, int64_t up_to_ms)
 {
     while (moves->recent.count && moves->recent.items[0].at_ms <= up_to_ms) {
@@ -175,7 +168,6 @@ void moves_clear(struct core *core)
     moves_forget_app(core, NULL);
     for (enum move_state state = 0; state < MOVE_STATES; state++)
         counts_clear(&moves->groups[state]);
-    moves_forget_failures(moves);
     moves_forget_evictions(moves, NEVER);
     VEC_CLEAR(&moves->recent);
 }

@@ -40,21 +40,18 @@ struct recent_eviction {
     atom_t node, namespace;
 };
 
-/* A lone pod for which no moves cleared a node. Nor will any for a larger one. */
-struct failed_search {
-    struct requirements *requirements;
-    const struct queue *queue;
-    int32_t priority;
-};
-
 struct moves {
     struct list active;
     struct counts groups[MOVE_STATES];  /* How many moves each group has in each state. */
     VEC(struct recent_eviction) recent; /* The moves that started in the last minute. */
-    VEC(struct failed_search) failed;
-    uint64_t version;         /* Rises when a move begins, changes its state or ends. */
-    uint64_t cascade_version; /* Rises when a plan wins a pod its place. */
-    uint64_t failed_generation;
+    uint64_t version;                   /* Rises when a move begins, changes its state or ends. */
+    uint64_t cascade_version;           /* Rises when a plan wins a pod its place. */
+    bool is_backed_up;                  /* See moves_are_backed_up. */
+    /* The classes that no review looks at until a search for moves is due, and the least of their
+     * times and generations for that. */
+    struct list seekers;
+    int64_t seek_at_ms;
+    uint64_t sought_generation;
     uint64_t rebalanced_generation; /* These two are of the last rebalancing pass. */
     int64_t rebalanced_ms;
 };
@@ -95,6 +92,5 @@ void moves_note_departure(struct core *core, const struct pod_info *pod,
 /* The unit has lost its reservations. */
 void moves_note_release(struct core *core, const struct scheduling_unit *unit);
 void moves_forget_app(struct core *core, const struct app *app);
-void moves_forget_failures(struct moves *moves);
 void moves_forget_evictions(struct moves *moves, int64_t up_to_ms);
 void moves_clear(struct core *core);

@@ -4,6 +4,7 @@
 #include "base/timers.h"
 #include "core/nodes/nodes.h"
 #include "core/pending/advance.h"
+#include "core/pending/failed_search.h"
 #include "core/pending/move.h"
 #include "core/pending/order.h"
 #include "core/pending/outdated.h"
@@ -40,6 +41,7 @@ struct core {
     struct list eclasses;
     struct waitlists waitlists;
     struct outdated outdated;
+    struct failed_searches failed_searches;
     struct list unranked;   /* Queues whose rank among their siblings must be found again. */
     struct list incoming;   /* Pods that need an equivalence class, or another one. */
     struct list unreported; /* Pods that have got one since reasons were last reported. */

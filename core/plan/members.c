@@ -269,5 +269,6 @@ void plan_clear(struct plan *plan)
     resources_clear(&plan->request);
     resources_clear(&plan->contested);
     resources_clear(&plan->failure.request);
+    resources_clear(&plan->failure.unmovable);
     counts_clear(&plan->app_readiness);
 }

@@ -6,6 +6,9 @@
 #define WITHDRAWAL_MS INT64_C(30000)
 #define RECOVERY_MS INT64_C(1000)
 
+/* Planning stops when this many minutes' worth of workloads wait to move, and goes on at half. */
+enum { BACKLOG_MINUTES = 6 };
+
 void moves_commit(const struct plan *plan)
 {
     VEC_EACH (each, &plan->moves) {
@@ -40,6 +43,15 @@ int64_t moves_allowance(struct core *core, const struct footprint *pod, int64_t 
     if (left <= 0 && moves->recent.count)
         *retry_ms = MIN(*retry_ms, moves->recent.items[0].at_ms + WINDOW_MS);
     return left;
+}
+
+bool moves_are_backed_up(struct core *core)
+{
+    struct moves *moves = &core->moves;
+    int64_t most = core->policy->moves.per_minute * BACKLOG_MINUTES / (moves->is_backed_up ? 2 : 1);
+    moves->is_backed_up = moves->groups[MOVE_QUEUED].size > most &&
+                          moves_allowance(core, NULL, &(int64_t){NEVER}) <= 0;
+    return moves->is_backed_up;
 }
 
 void moves_find_aside(const struct plan *plan, footprints_t *aside)

@@ -62,10 +62,10 @@ bool plan_may_count_on(struct plan *plan, const struct footprint *leaving)
     return preemption_judge(&rules, leaving, charge_of(leaving)).rule != EVICT_NEVER;
 }
 
-void plan_set_aside(struct plan *plan)
+static footprints_t find_aside(struct plan *plan)
 {
     struct core *core = plan->core;
-    SCOPED_VEC footprints_t aside = {0};
+    footprints_t aside = {0};
     for (size_t i = 0; plan->unit && i < plan->unit->reservations.count; i++)
         VEC_PUSH(&aside, &plan->unit->reservations.items[i]->footprint);
     if (plan->leader && plan->leader->vacancy)
@@ -82,9 +82,34 @@ void plan_set_aside(struct plan *plan)
         }
     }
     moves_find_aside(plan, &aside);
+    return aside;
+}
+
+void plan_set_aside(struct plan *plan)
+{
+    SCOPED_VEC footprints_t aside = find_aside(plan);
     /* They draw on their budgets, since the cluster's counts do not show our evictions yet. */
     VEC_EACH (footprint, &aside)
-        try_remove(core, *footprint, REMOVE_DISRUPTED);
+        try_remove(plan->core, *footprint, REMOVE_DISRUPTED);
+}
+
+/* Outside a cohort, only the usage of its own branch of queues decides whether a pod may reclaim.
+ * To set aside that much tells a queue that is above its guarantee so, for little work. */
+static bool may_have_victims(struct plan *plan)
+{
+    const struct queue *ours = plan->leader->footprint.app->queue;
+    if (ours->spec.traits.cohort || !queue_has_guarantee(ours))
+        return true;
+    SCOPED_VEC footprints_t aside = find_aside(plan);
+    size_t mark = undo_mark(plan->core);
+    VEC_EACH (each, &aside) {
+        const struct queue *theirs = (*each)->app ? (*each)->app->queue : NULL;
+        if (theirs && (theirs == ours || queue_facing(ours, theirs)->depth > 1))
+            try_remove(plan->core, *each, REMOVE_ONLY);
+    }
+    plan->rules = find_rules(plan);
+    undo_to(plan->core, mark);
+    return preemption_may_matter(plan->core, &plan->rules);
 }
 
 /* A member that had been given the devices of a victim that is back must find others. */
@@ -153,6 +178,8 @@ static bool find_quota(struct plan *plan, struct binding binding)
 /* Quota, then nodes; then the victims that turn out not to be needed are spared. */
 static bool run_trial(struct plan *plan)
 {
+    if (plan->aim == AIM_PREEMPT && !may_have_victims(plan))
+        return false;
     plan_set_aside(plan);
     /* Placing each member once is no search, so it is paid for on top. */
     plan->work_limit = plan->core->nodes.work + (uint64_t)plan->members.count * WORK_TO_TRY +

@@ -79,6 +79,7 @@ struct plan {
     VEC(struct member_set) sets;
     VEC(struct pod_template *) pod_templates;
     bool ignores_advances;
+    bool skips_sites; /* Nobody reads `stays`, so a search for moves skips what cannot win. */
     bool keeps_quota; /* It only gives a job back the quota that it had. */
     size_t size;      /* Of the gang. Past GANG_SIZE_MAX, not every member is listed. */
     size_t combinations, combination;
@@ -107,6 +108,8 @@ struct plan {
         struct refusal refusal;
         combinations_t admitted; /* Those that lacked only nodes. */
         combinations_t evicting; /* Those that quota would admit after evictions. */
+        resources_t unmovable;   /* The part of a member's request that moves could not free. */
+        bool is_for_any_queue;   /* Nor could they for another queue's pod. */
     } failure;
     bool was_delayed;    /* A disruption budget was all that stopped its reclaim. */
     bool costs_too_much; /* Moves would have made room, but out of all proportion. */

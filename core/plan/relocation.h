@@ -48,6 +48,9 @@ void moves_find_aside(const struct plan *plan, footprints_t *aside);
 bool move_reserve_again(struct core *core, struct move *move);
 /* Starts, ends or gives up the moves that are due. True if it acted. */
 bool moves_advance(struct core *core);
+/* Whether so many moves wait for the rate limit that no more should be planned. They would keep
+ * room empty for long, and by then others may be better. */
+bool moves_are_backed_up(struct core *core);
 /* How many more pods the rate limits allow to be evicted now: in all or, with a `pod`, of its node
  * and namespace too. If none, `*retry_ms` is lowered to when that may change. */
 int64_t moves_allowance(struct core *core, const struct footprint *pod, int64_t *retry_ms);

@@ -4,6 +4,7 @@
 
 struct budget {
     struct list_link by_label;
+    struct label label;
     struct budget_name {
         atom_t namespace, name;
     } key;
@@ -12,8 +13,9 @@ struct budget {
     int64_t drawn;
 };
 
-static void budget_free(struct budget *budget)
+static void budget_free(struct budgets *budgets, struct budget *budget)
 {
+    counts_add(&budgets->keys, budget->label.key, -1);
     multimap_remove(&budget->by_label);
     atom_drop(budget->key.namespace);
     atom_drop(budget->key.name);
@@ -37,9 +39,9 @@ static struct budget *budget_new(struct budgets *budgets, struct budget_name key
         (struct budget){.key = {atom_hold(key.namespace), atom_hold(key.name)}, .status = status};
     selector_extend(&budget->selector, selector);
     map_put_bytes(&budgets->by_name, &budget->key, sizeof key, budget);
-    label_index_add(&budgets->by_label, key.namespace,
-                    label_index_rarest(&budgets->by_label, key.namespace, selector),
-                    &budget->by_label);
+    budget->label = label_index_rarest(&budgets->by_label, key.namespace, selector);
+    label_index_add(&budgets->by_label, key.namespace, budget->label, &budget->by_label);
+    counts_add(&budgets->keys, budget->label.key, 1);
     return budget;
 }
 
@@ -52,7 +54,7 @@ bool budgets_set(struct budgets *budgets, atom_t namespace, const char *name,
     if (old) {
         add_key(old, &before);
         map_remove_bytes(&budgets->by_name, &key, sizeof key);
-        budget_free(old);
+        budget_free(budgets, old);
     }
     if (selector)
         add_key(budget_new(budgets, key, selector, status), &after);
@@ -69,6 +71,15 @@ struct walk {
     struct budget *next;
 };
 
+static struct budget *first_under_next_label(struct walk *walk)
+{
+    struct label label = label_index_label(walk->pod->labels, walk->labels_seen++);
+    if (!counts_get(&walk->budgets->keys, label.key))
+        return NULL;
+    return LIST_FIRST(label_index_get(&walk->budgets->by_label, walk->pod->namespace, label),
+                      struct budget, by_label);
+}
+
 static struct budget *walk_on(struct walk *walk)
 {
     const struct footprint *pod = walk->pod;
@@ -77,11 +88,7 @@ static struct budget *walk_on(struct walk *walk)
     while (walk->next || walk->labels_seen <= pod->labels->count) {
         struct budget *budget = walk->next;
         walk->next =
-            budget
-                ? LIST_NEXT(budget, struct budget, by_label)
-                : LIST_FIRST(label_index_get(&walk->budgets->by_label, pod->namespace,
-                                             label_index_label(pod->labels, walk->labels_seen++)),
-                             struct budget, by_label);
+            budget ? LIST_NEXT(budget, struct budget, by_label) : first_under_next_label(walk);
         if (budget && selector_matches(&budget->selector, pod->labels))
             return budget;
     }
@@ -129,6 +136,7 @@ void budgets_draw(const struct budgets *budgets, const struct footprint *pod, in
 void budgets_clear(struct budgets *budgets)
 {
     MAP_EACH (budget, &budgets->by_name, struct budget)
-        budget_free(budget);
+        budget_free(budgets, budget);
     map_clear(&budgets->by_name);
+    counts_clear(&budgets->keys);
 }

@@ -2,12 +2,14 @@
  * they hold for a plan as a whole. They cover only pods, and no other footprint. */
 #pragma once
 
+#include "base/counts.h"
 #include "base/multimap.h"
 #include "core/model/footprint.h"
 
 struct budgets {
     struct map by_name;
     struct multimap by_label; /* See base/k8s/label_index.h. */
+    struct counts keys;       /* How many are filed under each label's key. */
 };
 
 /* A NULL selector removes the budget. False if nothing changed. */

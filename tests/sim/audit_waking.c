@@ -46,9 +46,11 @@ void __wrap_waitlists_wake(struct core *core)
 static void audit_unreviewed(struct core *core)
 {
     outdated_find_unreviewed(core);
+    attempt_release_seekers(core);
     EACH_ECLASS (eclass, core) {
         int64_t next_ms = NEVER;
-        if (!eclass->unreviewed.list && eclass->reason != WHY_STRICT_ORDER &&
+        if (eclass->unreviewed.list != &core->outdated.unreviewed &&
+            eclass->reason != WHY_STRICT_ORDER &&
             (attempt_may_preempt(core, eclass, &next_ms) || next_ms != NEVER ||
              attempt_is_due(core, eclass)))
             violation("%s is worth a plan, but no review looks at it",
