@@ -159,6 +159,8 @@ static void add_pod(const struct pod_view *view, void *context)
                                     MAX(view->bound_ms, view->created_ms)};
         draft.start_ms = work.started_ms;
         draft.end_ms = time.stops_at_ms ? time.stops_at_ms : NEVER;
+        if (view->is_terminating)
+            draft.end_ms = MIN(draft.end_ms, pod->facts.deleted_ms);
         note_backfill(gathering, pod, &work, &draft);
     } else if (time_waiter(gathering, &pod->object, time, &draft)) {
         share_reservations(gathering, pod, &draft);

@@ -37,6 +37,7 @@ class Standing(Serving):
         self.assertRegex(api.explain("node/n2")["summary"], "^NotReady")
         self.assertIn("Of memory, 0.93Gi of 15.63Gi in use, 14.7Gi free.",
                       lines(api.explain("node/n2")))
+        self.assertEqual(api.items("timeline?q=low")[0]["end_s"], 610)
         for search in ("default/low", "+low%20", "evict+LOW"):
             self.assertEqual(api.items(f"decisions?q={search}")[0]["verb"], "evict", search)
         self.assertEqual(api.items("decisions?q=low+nonsense"), [])

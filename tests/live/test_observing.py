@@ -237,7 +237,8 @@ class Observing(Live):
 
     def test_a_tenant_sees_only_their_namespaces(self):
         other = self.elsewhere()
-        self.configure('queues = ({name = "shared"; max = {cpu = "3";};});'
+        self.configure('queues = ({name = "shared"; max = {cpu = "3";};'
+                       '  limits = ({users = ["hidden-user"]; max_applications = 9;});});'
                        'placement = ({rule = "provided";}, {rule = "namespace"; create = true;});')
         self.apply(node("n1"), priority_class(self.ns, 50), pod("victim", 3, queue="shared"))
         port = self.start("--require-token").port
@@ -254,6 +255,7 @@ class Observing(Live):
         for target in ("/api/v1/pods?node=n1", "/api/v1/applications", "/api/v1/queues",
                        "/api/v1/decisions", "/api/v1/usage", f"/api/v1/explain/pod/{self.ns}/mine",
                        f"/api/v1/explain/pod/{self.ns}/victim", "/api/v1/explain/node/n1",
+                       "/api/v1/timeline", "/api/v1/explain/queue/shared",
                        "/api/v1/explain/queue/root", f"{partition}/nodes", f"{partition}/queues",
                        f"{partition}/applications/active", f"{partition}/usage/users"):
             wait_for(lambda: "hidden" in json.dumps(admin.ask(target)), target)
@@ -291,7 +293,8 @@ class Observing(Live):
         admin = Api(port, self.plane.token)
         self.await_value(lambda: [(j["name"], j["reason"]) for j in admin.items("jobs")],
                          [("hidden-1", "OverQuota"), ("mine", "OverQuota"), ("hidden-0", None)])
-        for target in ("jobs", "decisions?jobs=true", f"explain/job/{self.ns}/mine",
+        for target in ("jobs", "timeline", "decisions?jobs=true",
+                       f"explain/job/{self.ns}/mine",
                        f"explain/application/{self.ns}/mine", "explain/queue/shared",
                        "explain/node/n1"):
             self.assertIn("hidden", json.dumps(admin.ask(f"/api/v1/{target}")), target)

@@ -49,28 +49,32 @@ export async function visit(page, context, objects, hash = "", options = {}) {
 }
 
 /**
- * Returns a `test` whose body gets a new page, on a simulation of these objects. Each also fails
+ * Returns a `test` whose body gets a blank page, on a simulation of these objects. Each also fails
  * if the page throws, breaks its content security policy, or asks another origin for anything.
+ * A file's tests share one window, since opening it costs more than most tests do.
  */
 export function pageTests(objects, options) {
-  let browser, server;
+  let browser, server, page, offences = [];
   before(async () => {
     server = await serve(objects, options);
     browser = await launch();
-  });
-  after(() => Promise.all([browser?.close(), server?.stop()]));
-
-  return (name, body) => test(name, async (context) => {
-    const page = await browser.newPage({ viewport: { width: 1440, height: 900 }, baseURL: server.origin });
-    context.after(() => page.close());
+    page = await browser.newPage({ baseURL: server.origin });
     page.setDefaultTimeout(PATIENCE_MS);
-    const offences = [];
     page.on("pageerror", (error) => offences.push(error.stack));
     page.on("console", (line) => /Content.Security.Policy/i.test(line.text()) && offences.push(line.text()));
     page.on("request", (request) => {
       const isHome = new URL(request.url()).origin === new URL(page.url()).origin;
       if (!isHome && !request.isNavigationRequest()) offences.push(`asked for ${request.url()}`);
     });
+  });
+  after(() => Promise.all([browser?.close(), server?.stop()]));
+
+  return (name, body) => test(name, async (context) => {
+    await page.unrouteAll({ behavior: "ignoreErrors" });
+    await page.goto("about:blank");
+    await page.setViewportSize({ width: 1440, height: 900 });
+    await page.emulateMedia({ colorScheme: "light" });
+    offences = [];
     await body(page, context);
     assert.deepEqual(offences, []);
   });

@@ -90,6 +90,7 @@ test("history has a brief peak, in the last of many queues", async (page, contex
   assert.match(await plot.locator(".line").getAttribute("d"), /V0\.0\D/);
 });
 
+// This comes last, since the window keeps its false clock.
 test("a server that stops answering is marked stale within five seconds", async (page, context) => {
   await page.clock.install();
   const server = await visit(page, context, preemption());

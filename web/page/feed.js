@@ -50,7 +50,8 @@ export class Feed {
     this.#path = path;
     this.#isAwaited = true;
     if (!this.data) patch(this.notice, html("p", { class: "empty" }, "Loading…"));
-    this.#poll();
+    // An answer can cost a second, so typing must not pile up questions.
+    if (this.#askedAt === Infinity) this.#poll();
   }
 
   /** For how many milliseconds a question has gone unanswered. */
@@ -69,14 +70,18 @@ export class Feed {
   async #poll() {
     clearTimeout(this.#timer);
     const request = ++this.#latestRequest;
-    const started = performance.now();
+    const started = performance.now(), path = this.#path;
     if (!isAskingForToken() && (this.#isAwaited || !document.hidden)) {
       this.#askedAt = started;
-      const outcome = await this.#load(this.#path).catch((error) => {
+      const outcome = await this.#load(path).catch((error) => {
         return error instanceof ApiError ? error : new ApiError(500, String(error));
       });
       if (request !== this.#latestRequest) return;
       this.#askedAt = Infinity;
+      if (path !== this.#path) {
+        this.#poll();
+        return;
+      }
       this.#take(outcome);
     }
     // One slow answer was a stall, after which the page should catch up at once.

@@ -23,6 +23,8 @@ function gauge(quota, resource) {
   const limit = quota.ceiling[resource] ?? quota.max[resource];
   const whole = parseQuantity(limit ?? cluster()?.capacity[resource]);
   const largest = Math.max(limit ? whole : 0, used, stopping, reserved, guaranteed);
+  // Against a large cluster, one team's guarantee would be too small to read.
+  const scale = limit || !guaranteed ? whole : Math.min(whole, 2 * guaranteed);
   const notes = [
     borrowed > 0 && `${amount(resource, used - borrowed, largest)}\u00a0own`,
     listParts(resource, largest, { borrowed, lent, stopping, reserved }),
@@ -30,7 +32,7 @@ function gauge(quota, resource) {
     listParts(resource, largest, { kept })].filter(Boolean).join(", ");
   return html("div", { class: "gauge", "data-key": resource },
     html("span", { title: resource }, shortName(resource)),
-    meter({ ...parts, borrowed, lent, guaranteed }, whole),
+    meter({ ...parts, borrowed, lent, guaranteed }, scale),
     html("span", {}, html("b", {}, amount(resource, used, largest)),
       limit && ` of ${amount(resource, whole, largest)}`),
     notes && html("small", {}, notes));
