@@ -302,24 +302,47 @@ bool core_report_reasons(struct core *core, int64_t *budget, reason_receiver *re
     return !untold->count;
 }
 
-/* Counts the nodes afresh, and adds the most room that any eligible one has. */
-static void record_details(struct core *core, struct shape *shape)
+/* The most that is free on any node of each filter cache that has been asked about. */
+struct free_room {
+    struct counts numbers; /* By cache, from 1. */
+    VEC(resources_t) most;
+};
+
+static const resources_t *most_free(const struct core *core, const struct filter_cache *cache,
+                                    struct free_room *room)
 {
-    const struct wait_entry *entry = LIST_FIRST(&shape->blocked, struct wait_entry, link);
-    resources_t *most = &shape->why_not.most_free;
-    why_not_clear(&shape->why_not);
-    if (!entry)
-        return;
-    place_record_no_node(&(struct placing){core, &eclass_first(entry->eclass)->footprint}, shape,
-                         &shape->why_not);
-    VEC_EACH (node, &core->nodes.sorted) {
-        if (!filter_cache_allows(shape->cache, *node))
-            continue;
-        if (!most->count)
-            resources_add(most, &shape->requirements->request, -1);
-        VEC_EACH (each, most)
-            each->amount = MAX(each->amount, node_free_amount(*node, each->name));
+    if (!counts_get(&room->numbers, cache)) {
+        resources_t most = {0};
+        VEC_EACH (node, &core->nodes.sorted) {
+            if (filter_cache_allows(cache, *node))
+                node_raise_to_free(*node, &most);
+        }
+        VEC_PUSH(&room->most, most);
+        counts_add(&room->numbers, cache, room->most.count);
     }
+    return &room->most.items[counts_get(&room->numbers, cache) - 1];
+}
+
+/* Counts the nodes afresh, and adds the most room that any eligible one has. */
+static void record_details(struct core *core)
+{
+    struct free_room room = {0};
+    MAP_EACH (shape, &core->nodes.shapes.by_key, struct shape) {
+        const struct wait_entry *entry = LIST_FIRST(&shape->blocked, struct wait_entry, link);
+        why_not_clear(&shape->why_not);
+        if (!entry)
+            continue;
+        place_record_no_node(&(struct placing){core, &eclass_first(entry->eclass)->footprint},
+                             shape, &shape->why_not);
+        if (shape->cache->tiers.count)
+            resources_copy(&shape->why_not.most_free, &shape->requirements->request);
+        VEC_EACH (each, &shape->why_not.most_free)
+            each->amount = resources_get(most_free(core, shape->cache, &room), each->name);
+    }
+    VEC_EACH (most, &room.most)
+        resources_clear(most);
+    VEC_CLEAR(&room.most);
+    counts_clear(&room.numbers);
 }
 
 /* All that wait, by queue and then in its order. */
@@ -352,8 +375,7 @@ void core_find_places(const struct core *core, struct counts *places)
 void core_describe_waiting(struct core *core, detail_receiver *receive, void *context)
 {
     SCOPED_VEC pods_t pods = line_up(core);
-    MAP_EACH (shape, &core->nodes.shapes.by_key, struct shape)
-        record_details(core, shape);
+    record_details(core);
     EACH_ECLASS (eclass, core)
         waitlist_find_holders(core, eclass);
     size_t place = 0, searches = core->policy->moves.rules[MOVE_MAKE_ROOM].on ? 0 : SUGGESTIONS_MAX;

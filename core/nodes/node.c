@@ -72,6 +72,15 @@ void node_find_shortage(const struct node *node, const resources_t *request, res
     }
 }
 
+void node_raise_to_free(const struct node *node, resources_t *most)
+{
+    VEC_EACH (each, &node->spec.allocatable) {
+        amount_t room = each->amount - resources_get(&node->used, each->name);
+        if (room > resources_get(most, each->name))
+            resources_set(most, each->name, room);
+    }
+}
+
 int64_t node_room_for(const struct node *node, const resources_t *request, const resources_t *taken)
 {
     amount_t count = INT32_MAX;

@@ -49,6 +49,8 @@ static inline amount_t node_free_amount(const struct node *node, atom_t resource
 
 /* Sets how much of each resource the node lacks for the request. */
 void node_find_shortage(const struct node *node, const resources_t *request, resources_t *short_of);
+/* Raises each amount to what the node has free. */
+void node_raise_to_free(const struct node *node, resources_t *most);
 /* How many such requests the node has room for, beside `taken`, which may be NULL. */
 int64_t node_room_for(const struct node *node, const resources_t *request,
                       const resources_t *taken);

@@ -222,23 +222,30 @@ struct advance *advance_new(struct core *core, struct pod_info *holder)
     return holder->advance = advance;
 }
 
+static void forget_awaited_below(const struct queue *queue, uint64_t bit)
+{
+    LIST_EACH (app, &queue->apps, struct app, in_queue) {
+        EACH_PLACED (footprint, app)
+            footprint->awaited_by &= ~bit;
+    }
+    ORDERED_EACH (child, &queue->children, struct queue, sibling)
+        forget_awaited_below(child, bit);
+}
+
 /* Only where it has a stake does it matter what is awaited. */
 static void forget_awaited(struct core *core, const struct advance *advance)
 {
-    bool has_account = false;
+    const struct queue *highest = NULL;
     VEC_EACH (stake, &advance->terms.stakes) {
-        has_account |= !stake->node;
         if (stake->node) {
             EACH_ON_NODE (footprint, stake->node)
                 footprint->awaited_by &= ~advance->bit;
+        } else if (!highest || stake->account->queue->depth < highest->depth) {
+            highest = stake->account->queue;
         }
     }
-    if (has_account) {
-        MAP_EACH (node, &core->nodes.by_name, struct node) {
-            EACH_ON_NODE (footprint, node)
-                footprint->awaited_by &= ~advance->bit;
-        }
-    }
+    if (highest)
+        forget_awaited_below(highest, advance->bit);
     VEC_EACH (footprint, &core->advances.started)
         (*footprint)->awaited_by &= ~advance->bit;
 }

@@ -24,7 +24,9 @@ static void wait_for_refusal(struct core *core, struct choice *choice)
 {
     const struct refusal *refusal = &choice->refusal;
     choice->has_waited_for_node = !refusal->account;
-    if (refusal->account && (!refusal->resource || refusal->is_reserved)) {
+    /* A new revision needs no place of its own once an older one runs. */
+    bool is_revision = eclass_first(choice->entry.eclass)->footprint.app->revision_group;
+    if (refusal->account && (refusal->is_reserved || (!refusal->resource && is_revision))) {
         list_append(&refusal->account->blocked, &choice->entry.link);
         return;
     }

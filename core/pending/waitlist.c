@@ -304,7 +304,7 @@ static bool has_quota(const struct search *search, const struct needs *needs)
     const struct account *account = waitlist->key.account;
     bool has_room = account_has_room(account, app, waitlist->key.columns[0], needs->amounts[0]);
     /* What a queue does not lend is there for it whatever others use or reserve. */
-    if (app->chain->keeps)
+    if (app->chain->keeps && waitlist->key.columns[0])
         return has_room || !needs->amounts[0];
     return has_room && fits_in_spares(waitlist, &account->spares,
                                       outlasted(search->core, search->binding.quota, needs), needs);
@@ -397,13 +397,8 @@ static void find_most_room(struct core *core)
     all->most_at = core->placements;
     resources_clear(&all->most);
     core->nodes.work += core->nodes.freed.count;
-    LIST_EACH (node, &core->nodes.freed, struct node, freed) {
-        VEC_EACH (each, &node->spec.allocatable) {
-            amount_t room = each->amount - resources_get(&node->used, each->name);
-            if (room > resources_get(&all->most, each->name))
-                resources_set(&all->most, each->name, room);
-        }
-    }
+    LIST_EACH (node, &core->nodes.freed, struct node, freed)
+        node_raise_to_free(node, &all->most);
 }
 
 /* One look that spares most waitlists a search. */

@@ -150,7 +150,8 @@ static bool has_room(const struct account *account, const struct app *app,
 bool account_has_room(const struct account *account, const struct app *app, atom_t resource,
                       amount_t wanted)
 {
-    return has_room(account, app, resources_find(&account->quota->max, resource), wanted);
+    return resource ? has_room(account, app, resources_find(&account->quota->max, resource), wanted)
+                    : has_place_for(account, app);
 }
 
 bool account_admits(const struct app *app, const resources_t *request, struct refusal *refusal)

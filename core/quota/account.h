@@ -27,7 +27,7 @@ struct account {
     struct counts revision_groups;
     spares_t spares;
     struct list waitlists;   /* Of the equivalence classes that wait for room here. */
-    struct list blocked;     /* Those that wait for a place, or behind an advance reservation. */
+    struct list blocked;     /* Those that are all woken by any relief. */
     struct list_link relief; /* Linked when those should be tried again. */
 };
 
@@ -75,7 +75,8 @@ bool chain_has(const struct account_chain *chain, const struct account *account)
 
 /* If not, `refusal` gets the lowest limit in the way; it may be NULL. O(depth). */
 bool account_admits(const struct app *app, const resources_t *request, struct refusal *refusal);
-/* Whether the account's max for the resource, which it must have, lets the app have that much. */
+/* Whether the account's max for the resource, which it must have, lets the app have that much.
+ * With no resource, whether its max_applications lets the app run. */
 bool account_has_room(const struct account *account, const struct app *app, atom_t resource,
                       amount_t wanted);
 /* Whether every max_applications would let the app run. */

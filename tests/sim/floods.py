@@ -12,6 +12,8 @@ from manifests import (HOST, REQUIRED, ZONE, application, config_map, deployment
                        pod, prefers, priority_class)
 
 PASS, TRIAL, REBALANCING = 2_000_000, 4_000_000, 8_000_000
+# What one try costs, and a step of a backlog: much less than a try for each pod that waits.
+TRY, BUSY = 64, 30_000
 # The core checks its budget between two searches of all nodes, so it may go a little over.
 SLACK = 1.1
 NODES, SECONDS = 1000, 600
@@ -51,6 +53,13 @@ def need_reasons():
     return [nodes(1), unlike_pods(3000, 2)]
 
 
+def busy(conf):
+    """3,000 unlike pods come within a minute, and then some end every second."""
+    return [[node(f"n{i}", 8) for i in range(50)], config_map(conf),
+            [pod(f"p{i}", at=1 + i // 50, run_for=20 + i % 90, queue="q",
+                 container=unlike_requests(1 + i * 7 % 300 / 100, i)) for i in range(3000)]]
+
+
 def huge_gang():
     """Each group needs a node for each member, and together they need one node too many."""
     apart = {"podAntiAffinity": {REQUIRED: [
@@ -72,6 +81,10 @@ def need_rebalancing():
 FLOODS = [Flood("pods that need others moved", need_moves, DECIDING, 4 * PASS, PASS + TRIAL),
           Flood("pods that need victims", need_victims, DECIDING, 4 * PASS, PASS + TRIAL),
           Flood("pods that need a reason", need_reasons, REASONS, 1.4 * PASS, PASS),
+          Flood("a backlog for nodes", lambda: busy('queues = ({ name = "q"; });'), DECIDING,
+                3000 * TRY, BUSY),
+          Flood("a backlog for quota", lambda: busy('queues = ({ name = "q"; max = "cpu=300"; });'),
+                DECIDING, 3000 * TRY, BUSY),
           Flood("a gang that almost fits", huge_gang, DECIDING, TRIAL, PASS + TRIAL),
           Flood("pods that would move", need_rebalancing, DECIDING, REBALANCING,
                 PASS + REBALANCING)]

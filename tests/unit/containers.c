@@ -61,6 +61,7 @@ struct item {
     struct ordered_link link;
     unsigned value;
     int step;
+    unsigned size, least_size; /* Its own, and its subtree's. */
 };
 
 static bool item_before(const struct ordered_link *a, const struct ordered_link *b)
@@ -93,6 +94,56 @@ static void ordered_set_is_sorted_and_stable(void)
         wrong += seen != linked || set.count != linked || set.last != (last ? &last->link : NULL);
     }
     CHECK(wrong == 0);
+}
+
+static void summarize_sizes(struct ordered_link *link)
+{
+    struct item *item = CONTAINER_OF(link, struct item, link);
+    item->least_size = item->size;
+    for (int side = 0; side < 2; side++) {
+        if (link->child[side])
+            item->least_size = MIN(item->least_size,
+                                   CONTAINER_OF(link->child[side], struct item, link)->least_size);
+    }
+}
+
+struct size_search {
+    unsigned room;
+    size_t visits;
+};
+
+static bool has_small_item(const struct ordered_link *link, void *context)
+{
+    struct size_search *search = context;
+    search->visits++;
+    return CONTAINER_OF(link, struct item, link)->least_size <= search->room;
+}
+
+static bool is_small_item(const struct ordered_link *link, void *search)
+{
+    return CONTAINER_OF(link, struct item, link)->size <= ((struct size_search *)search)->room;
+}
+
+static void summaries_lead_to_the_first_match_in_few_steps(void)
+{
+    struct item items[KEYS] = {0};
+    struct ordered set = {0};
+    uint64_t seed = 4;
+    size_t wrong = 0, scanned = 0;
+    struct size_search search = {0};
+    for (int step = 0; step < STEPS; step++) {
+        struct item *changed = &items[draw(&seed, KEYS)];
+        ordered_remove_summarized(&set, &changed->link, summarize_sizes);
+        *changed = (struct item){.value = draw(&seed, 1000), .size = draw(&seed, 1000)};
+        ordered_insert_summarized(&set, &changed->link, item_before, summarize_sizes);
+        search.room = draw(&seed, 10);
+        struct ordered_link *expected = &changed->link;
+        for (; expected && !is_small_item(expected, &search); scanned++)
+            expected = ordered_next(expected);
+        wrong += ordered_find(&changed->link, has_small_item, is_small_item, &search) != expected;
+    }
+    CHECK(wrong == 0);
+    CHECK(search.visits < scanned / 4);
 }
 
 static void note_firing(struct timer *timer, void *log)
@@ -233,6 +284,7 @@ CU_TestInfo container_tests[] = {
     TEST(map_agrees_with_an_array),
     TEST(counts_know_their_least_and_most),
     TEST(ordered_set_is_sorted_and_stable),
+    TEST(summaries_lead_to_the_first_match_in_few_steps),
     TEST(timers_fire_in_order_and_only_when_due),
     TEST(timers_due_together_fire_as_they_were_set),
     TEST(a_packed_store_gives_back_what_it_was_given),
