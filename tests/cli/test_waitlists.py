@@ -2,7 +2,7 @@
 import random
 
 from harness import Case, seeds
-from manifests import HOST, REQUIRED, ZONE, deployment, job, node, pod
+from manifests import HOST, REQUIRED, ZONE, job, node, pod
 
 PATIENT = 'overtake_patience = "24h";'
 
