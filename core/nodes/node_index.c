@@ -12,6 +12,7 @@ struct index_block {
     int64_t most[INDEX_COLUMNS]; /* No node has more free. */
     bool most_is_loose;          /* All may have less by now. */
     uint8_t order[BLOCK_SIZE];   /* Its slots, best first. */
+    bool has_changed[BLOCK_SIZE];
     int64_t rank[BLOCK_SIZE];
     int64_t free[BLOCK_SIZE][INDEX_COLUMNS];
 };
@@ -65,9 +66,22 @@ static bool enter(struct node_index *index, const struct node *node)
     return improved;
 }
 
+/* Most changes are made in a trial and undone before any search, and so never get here. */
+static void enter_changed(struct nodes *nodes)
+{
+    struct node_index *index = &nodes->index;
+    VEC_EACH (slot, &index->changed) {
+        index->blocks[*slot / BLOCK_SIZE].has_changed[*slot % BLOCK_SIZE] = false;
+        if (index->current && enter(index, nodes->slots.items[*slot]))
+            index->improved_at[*slot / BLOCK_SIZE] = ++index->clock;
+    }
+    index->changed.count = 0;
+}
+
 void node_index_refresh(struct nodes *nodes)
 {
     struct node_index *index = &nodes->index;
+    enter_changed(nodes);
     if (index->current)
         return;
     size_t count = index->block_count = (nodes->slots.count + BLOCK_SIZE - 1) / BLOCK_SIZE;
@@ -91,8 +105,13 @@ void node_index_refresh(struct nodes *nodes)
 
 void node_index_update(struct node_index *index, const struct node *node)
 {
-    if (index->current && node->present && enter(index, node))
-        index->improved_at[node->slot / BLOCK_SIZE] = ++index->clock;
+    if (!index->current || !node->present)
+        return;
+    bool *has_changed =
+        &index->blocks[node->slot / BLOCK_SIZE].has_changed[node->slot % BLOCK_SIZE];
+    if (!*has_changed)
+        VEC_PUSH(&index->changed, node->slot);
+    *has_changed = true;
 }
 
 static void translate(const struct node_index *index, const resources_t *request,
@@ -254,6 +273,7 @@ struct node *node_index_search(struct nodes *nodes, const struct node_query *que
 {
     struct node_index *index = &nodes->index;
     struct index_memo *memo = query->memo;
+    enter_changed(nodes);
     index->examined = index->current ? index->block_count : nodes->sorted.count;
     if (!index->current || memo->clock < index->built_at) {
         if (!add_columns(index, nodes, query->request))
@@ -313,6 +333,7 @@ bool node_index_count_full(struct nodes *nodes, const struct bitmap *among,
 
 void node_index_clear(struct node_index *index)
 {
+    VEC_CLEAR(&index->changed);
     free(index->blocks);
     free(index->improved_at);
     atoms_clear(&index->columns);

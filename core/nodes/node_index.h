@@ -37,6 +37,7 @@ struct node_index {
     size_t block_count;
     uint64_t clock, built_at; /* The clock counts those gains. */
     size_t examined;          /* By the last search. */
+    VEC(uint32_t) changed;    /* The slots whose usage has, since the last search. */
     atoms_t columns;
     const struct core_policy *policy;
     bool current; /* If not, the next search rebuilds the index, and every memo starts afresh. */
