@@ -3,6 +3,7 @@
 #include "core/cycle/backfill.h"
 #include "core/cycle/demand.h"
 #include "core/cycle/failed_searches.h"
+#include "core/cycle/shortfall.h"
 #include "core/plan/relocation.h"
 
 enum { SEARCH_EVERY_MS = 5000 };
@@ -167,7 +168,7 @@ static bool find_plan(struct plan *plan, struct equivalence_class *eclass, bool 
     bool searches = !has_victims && search_is_due(core, eclass);
     if (searches && find_moves(plan, eclass))
         return true;
-    if (!may_evict || !search_for_victims(plan, eclass))
+    if (!may_evict || shortfall_is_beyond_victims(plan) || !search_for_victims(plan, eclass))
         return false;
     /* Before it evicts, moves get their chance even if their search was not yet due. */
     return searches || !may_move(core, eclass) || find_moves(plan, eclass) ||
@@ -212,6 +213,21 @@ bool attempt_start(struct core *core, struct pod_info *pod)
     return true;
 }
 
+static bool fails_again(struct core *core, struct equivalence_class *eclass)
+{
+    if (shortfall_of_quota_remains(core, eclass))
+        return true;
+    if (eclass->reason != WHY_NO_NODE)
+        return false;
+    bool may_take = core->policy->moves.rules[MOVE_MAKE_ROOM].on;
+    VEC_EACH (need, &unit_failure(eclass->head->unit)->shortfall.needs) {
+        struct preemption_rules rules =
+            preemption_rules_of(core, eclass->head, &need->request, true);
+        may_take |= rules.reclaims_at_ms != NEVER || preemption_may_matter(core, &rules);
+    }
+    return shortfall_of_room_remains(core, eclass, may_take);
+}
+
 bool attempt_plan(struct core *core, struct equivalence_class *eclass, bool may_start)
 {
     struct pod_info *leader = eclass->head;
@@ -219,6 +235,8 @@ bool attempt_plan(struct core *core, struct equivalence_class *eclass, bool may_
     if (!leader->is_job && gang_has_begun(gang) &&
         (recovery_bind_members(core, gang) || evict_stuck_gang(core, gang)))
         return true;
+    if (gang && fails_again(core, eclass))
+        return false;
     SCOPED(plan_clear) struct plan plan;
     if (!plan_init(&plan, core, leader->unit, leader) || unit_unbindable_member(leader->unit)) {
         record_incomplete(eclass, leader->unit);
@@ -232,6 +250,7 @@ bool attempt_plan(struct core *core, struct equivalence_class *eclass, bool may_
         if (plan.unit)
             record_failure(&plan, eclass);
         demand_note_failure(&plan, eclass);
+        shortfall_record(&plan, eclass);
         attempt_back_off(&plan);
     }
     plan_set_timers(&plan);

@@ -1,5 +1,6 @@
 #include "core/cycle/backfill.h"
 
+#include "core/cycle/shortfall.h"
 #include "core/pending/ends.h"
 #include "core/pending/service.h"
 #include "core/plan/advance_search.h"
@@ -209,16 +210,23 @@ bool backfill_reserve_before_plan(const struct plan *plan)
     return reserve_before(&(struct passer){plan->core, plan->leader, &plan->request, .plan = plan});
 }
 
+bool backfill_may_reserve_at_once(const struct equivalence_class *eclass)
+{
+    const struct queue *queue = eclass->queue;
+    return !eclass->front->advance && (eclass->front->victims_are_overdue ||
+                                       (queue->spec.traits.strict && queue_is_in_cohort(queue) &&
+                                        queue->spec.traits.preemption.reclaim != RECLAIM_ANY));
+}
+
 /* A preemptor's victims must not be replaced in its room. Nor must borrowers pass the first of a
  * strict queue, unless that can take back what it lends. */
 static bool reserves_at_once(const struct core *core, const struct equivalence_class *eclass)
 {
     const struct queue *queue = eclass->queue;
+    if (!backfill_may_reserve_at_once(eclass))
+        return false;
     if (eclass->front->victims_are_overdue)
         return true;
-    if (!queue->spec.traits.strict || !queue_is_in_cohort(queue) ||
-        queue->spec.traits.preemption.reclaim == RECLAIM_ANY)
-        return false;
     for (size_t i = 0; i < eclass->choices.count; i++) {
         SCOPED(resources_clear) resources_t short_of = {0};
         cohort_find_short(eclass->front->footprint.app, charge_for(eclass, i), &short_of);
@@ -232,7 +240,7 @@ static bool may_reserve(const struct equivalence_class *eclass, enum reason_code
 {
     const struct pod_info *first = eclass->front;
     return (reason == WHY_QUOTA || reason == WHY_NO_NODE) && !pod_has_reservations(first) &&
-           !first->footprint.waits_for_preferred;
+           !first->footprint.waits_for_preferred && !shortfall_is_permanent(eclass_unit(eclass));
 }
 
 void backfill_note_failure(struct core *core, struct equivalence_class *eclass,
@@ -244,8 +252,7 @@ void backfill_note_failure(struct core *core, struct equivalence_class *eclass,
     is_in_line &= !eclass->reserves_after_ms;
     if (is_in_line != ordered_linked(&eclass->in_line))
         line_update(core, eclass, is_in_line);
-    if (is_in_line && !eclass->front->advance && core->advances.all.count < ADVANCES_MAX &&
-        reserves_at_once(core, eclass))
+    if (is_in_line && core->advances.all.count < ADVANCES_MAX && reserves_at_once(core, eclass))
         reserve(core, eclass);
 }
 

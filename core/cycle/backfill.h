@@ -18,6 +18,8 @@ bool backfill_reserve_before_plan(const struct plan *plan);
 /* The class has been tried in vain. `reason` is WHY_NONE for what no end can mend. */
 void backfill_note_failure(struct core *core, struct equivalence_class *eclass,
                            enum reason_code reason);
+/* Whether its next failure could make one, with nobody about to pass it. */
+bool backfill_may_reserve_at_once(const struct equivalence_class *eclass);
 /* A pod of the class that would end before a reservation that holds back the first; or NULL. */
 struct pod_info *backfill_shorter(const struct core *core, const struct equivalence_class *eclass);
 /* Plans afresh the reservations that have expired, have lost room, or could now be better. */

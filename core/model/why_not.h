@@ -102,6 +102,12 @@ struct refusal {
     bool is_reserved; /* There is room, but an advance reservation needs it. */
 };
 
+static inline bool refusal_equal(const struct refusal *a, const struct refusal *b)
+{
+    return a->account == b->account && a->resource == b->resource &&
+           a->is_reserved == b->is_reserved;
+}
+
 enum reason_code {
     WHY_NONE,
     WHY_QUOTA,

@@ -213,6 +213,7 @@ void nodes_list(struct nodes *nodes, struct footprint *footprint, int sign)
 void nodes_clear(struct nodes *nodes)
 {
     packing_clear(nodes);
+    layouts_clear(&nodes->layouts);
     shapes_clear(&nodes->shapes);
     topology_clear(&nodes->topology);
     node_index_clear(&nodes->index);

@@ -1,6 +1,7 @@
 /* core/nodes/nodes.h: all the nodes, with the counts and caches that follow what is on them. */
 #pragma once
 
+#include "core/nodes/layout.h"
 #include "core/nodes/node_index.h"
 #include "core/nodes/shape.h"
 
@@ -28,6 +29,7 @@ struct nodes {
     struct packing packing;
     struct topology_counts topology;
     struct shapes shapes;
+    struct layouts layouts;
 
     /* The advance reservations that the filters must respect for now, and those that have turned a
      * pod away since the scheduling cycle last looked. */

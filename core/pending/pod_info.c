@@ -74,6 +74,8 @@ static void set_disruption(struct core *core, struct pod_info *pod, const struct
         list_append(new->leaves_by_ms ? &core->leaving : &core->unwanted, &pod->leaving);
     else
         list_remove(&pod->leaving);
+    if (pod->footprint.app && !old.leaves_by_ms != !new->leaves_by_ms)
+        holdings_note_change(pod->footprint.app->queue);
     if (is_same_to_plans(&old, new))
         return;
     core->plans_outdated = true;

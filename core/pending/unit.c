@@ -1,5 +1,6 @@
 #include "core/pending/service.h"
 #include "core/pending/state.h"
+#include "core/quota/quota_bounds.h"
 
 static struct scheduling_unit *unit_new(struct core *core, const struct scheduling_unit *draft,
                                         struct app *app)
@@ -109,6 +110,22 @@ void unit_forget_demand(struct scheduling_unit *unit)
     choices_clear(&unit->failure->choices);
 }
 
+void unit_forget_obstacle(struct scheduling_unit *unit)
+{
+    if (!unit->failure)
+        return;
+    why_not_clear(&unit->failure->why_not);
+    struct shortfall *shortfall = &unit->failure->shortfall;
+    quota_bounds_drop(shortfall->bounds);
+    VEC_EACH (need, &shortfall->needs) {
+        resources_clear(&need->request);
+        room_bound_drop(need->room);
+    }
+    VEC_CLEAR(&shortfall->needs);
+    resources_clear(&shortfall->reserved);
+    *shortfall = (struct shortfall){0};
+}
+
 void unit_free(struct core *core, struct scheduling_unit *unit)
 {
     if (unit->queued_moves)
@@ -121,9 +138,9 @@ void unit_free(struct core *core, struct scheduling_unit *unit)
     VEC_CLEAR(&unit->members);
     VEC_CLEAR(&unit->reservations);
     unit_forget_demand(unit);
+    unit_forget_obstacle(unit);
     if (unit->failure) {
         resources_clear(&unit->failure->request);
-        why_not_clear(&unit->failure->why_not);
         free(unit->failure);
     }
     free(unit);

@@ -22,8 +22,26 @@ struct set_demand {
     struct requirements *shown;
 };
 
+/* What a gang asks for in one combination of flavors. */
+struct need {
+    resources_t request;
+    struct room_bound *room; /* For `count` of its members, which are alike; or NULL. */
+    int64_t count;
+    bool had_quota; /* In its last plan. */
+};
+
+/* What a gang's plans ask for, until its next review; see core/cycle/shortfall.h. */
+struct shortfall {
+    enum { LACKED_OTHER, LACKED_QUOTA, LACKED_ROOM } lacked; /* In its last plan. */
+    struct quota_bounds *bounds;
+    VEC(struct need) needs;
+    resources_t reserved; /* What it is charged already, while its victims stop. */
+    uint64_t nodes_version;
+};
+
 /* What is kept of a unit's last plan that failed. */
 struct unit_failure {
+    struct shortfall shortfall;
     resources_t request;
     struct why_not why_not;
     VEC(struct set_demand) demands;
@@ -89,6 +107,8 @@ void unit_drop_reservations(struct core *core, struct scheduling_unit *unit);
 void unit_release(struct core *core, struct scheduling_unit *unit);
 /* The waiting pod is being bound or freed. */
 void unit_forget(struct core *core, struct pod_info *pod);
+/* Its gang has changed, so what the last plan lacked says nothing of the next. */
+void unit_forget_obstacle(struct scheduling_unit *unit);
 void unit_forget_demand(struct scheduling_unit *unit);
 /* For a gang, this frees the whole workload but for its pod sets. */
 void unit_free(struct core *core, struct scheduling_unit *unit);

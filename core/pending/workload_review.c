@@ -218,8 +218,7 @@ void gang_review(struct core *core, struct workload *gang)
         eclass_unblock(core, unit->leader->eclass);
     if (unit->leader)
         outdated_note_pods(core, unit->leader->eclass);
-    if (unit->failure)
-        why_not_clear(&unit->failure->why_not);
+    unit_forget_obstacle(unit);
     /* Each review of the core goes through its units, and a backlog of jobs may be long. */
     if (job_is(gang, ADMISSION_PENDING) && !unit->reservations.count)
         list_remove(&unit->link);

@@ -43,6 +43,17 @@ void cohort_rules_add(struct preemption_rules *rules, bool has_recovery_queue, b
                             (small && rules->reach != REACH_NOWHERE);
 }
 
+void cohort_rules_narrow(struct preemption_rules *rules)
+{
+    bool has_claim = rules->fair ? rules->within_guarantee || rules->fairness != FAIRNESS_NONE
+                                 : rules->reclaims > RECLAIMS_FROM_RECOVERY || !rules->may_borrow ||
+                                       rules->queue->spec.traits.preemption.while_borrowing;
+    if (has_claim)
+        return;
+    rules->takes_borrowed = false;
+    rules->reclaims &= RECLAIMS_FROM_RECOVERY;
+}
+
 static bool shares_allow(const struct preemption_rules *rules, const struct queue *theirs,
                          const resources_t *loss)
 {

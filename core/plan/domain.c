@@ -2,6 +2,7 @@
 
 #include "core/pending/anchors.h"
 #include "core/plan/slices.h"
+#include "core/plan/victims.h"
 
 /* The members that one search is for. Room is counted in units of the one that is hardest to
  * place. */
@@ -80,7 +81,7 @@ static struct domain *next_domain(const struct plan *plan, const struct scope *s
 
 static bool may_evict(const struct plan *plan, const struct scope *scope)
 {
-    return scope->search->request->mode == TOPOLOGY_REQUIRED && plan->aim >= AIM_MOVE;
+    return scope->search->request->mode == TOPOLOGY_REQUIRED && plan_may_clear_nodes(plan);
 }
 
 static bool try_level(struct plan *plan, const struct scope *scope, size_t depth)

@@ -32,12 +32,6 @@ static int compare_values(const struct spot *a, const struct spot *b, size_t dep
     return at < depth ? strcmp(a->values[at], b->values[at]) : 0;
 }
 
-static int compare_spots(const void *left, const void *right)
-{
-    const struct spot *a = left;
-    return compare_values(a, right, a->levels + 1);
-}
-
 /* The end of the domain that begins at `first`. */
 static const struct spot *end_of(const struct spot *first, const struct spot *limit, size_t depth)
 {
@@ -82,25 +76,36 @@ static struct domain count_domain(const struct census *census, const struct spot
                            layer < layers ? census->slices.items[layer].size : 1};
 }
 
+static int64_t room_on(const struct member *member, const struct node *node, int64_t most)
+{
+    const struct shape *shape = member->shape;
+    if (!filter_may_pass(shape, node) || filter_occupancy(shape, member->pod, node).cause)
+        return 0;
+    return allocator_room_for(shape, node,
+                              MIN(node_room_for(node, request_of(member->pod), NULL), most));
+}
+
 void census_take(struct census *census)
 {
-    struct nodes *nodes = &census->plan->core->nodes;
-    const struct member *member = census->member;
-    int64_t most = needs_own_node(member) ? 1 : INT32_MAX;
-    nodes->work += nodes->sorted.count;
-    VEC_EACH (node, &nodes->sorted) {
-        if (census->within && !bitmap_has(census->within, (*node)->slot))
+    struct core *core = census->plan->core;
+    const struct layout *layout = layout_for(&core->nodes, &census->levels);
+    int64_t most = needs_own_node(census->member) ? 1 : INT32_MAX;
+    core->nodes.work += core->nodes.sorted.count;
+    for (size_t i = 0; i < layout->nodes.count; i++) {
+        struct node *node = layout->nodes.items[i];
+        if (census->within && !bitmap_has(census->within, node->slot))
             continue;
-        nodes->work += WORK_TO_CHARGE;
-        struct spot spot = {*node};
-        if (!filter_node(member->shape, member->pod, *node).cause)
-            spot.room =
-                allocator_room_for(member->shape, *node,
-                                   MIN(node_room_for(*node, request_of(member->pod), NULL), most));
-        if ((spot.room || census->even_full) && locate(&census->levels, *node, &spot))
-            VEC_PUSH(&census->spots, spot);
+        core->nodes.work += WORK_TO_CHARGE;
+        int64_t room = room_on(census->member, node, most);
+        if (!room && !census->even_full)
+            continue;
+        struct spot *spot = VEC_ADD(&census->spots);
+        spot->node = node;
+        spot->room = room;
+        spot->levels = layout->levels.count;
+        memcpy(spot->values, layout_values(layout, i), spot->levels * sizeof(atom_t));
+        spot->values[spot->levels] = node->name;
     }
-    VEC_SORT(&census->spots, compare_spots);
     const struct spot *first = census->spots.items;
     census->all = count_domain(census, first, first ? first + census->spots.count : NULL, 0);
 }

@@ -39,7 +39,7 @@ struct census {
     struct domain all;
 };
 
-/* O(nodes log nodes). */
+/* O(nodes). */
 void census_take(struct census *census);
 void census_clear(struct census *census);
 /* Adds the parts of `whole` that differ in their first `depth` values. */

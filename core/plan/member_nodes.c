@@ -92,7 +92,7 @@ static bool find_node(struct plan *plan, struct member *member, struct manner ma
                       struct node_search **search)
 {
     struct node *node = choose_node(plan, member, manner);
-    if (!node && plan->aim >= AIM_MOVE && !member_set_of(plan, member)->spares_nodes &&
+    if (!node && plan_may_clear_nodes(plan) && !member_set_of(plan, member)->spares_nodes &&
         (!plan->placed || plan_has_budget(plan)))
         node = plan->aim == AIM_MOVE ? moves_for_node(plan, member)
                                      : victims_for_node(plan, member, search);

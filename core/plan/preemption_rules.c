@@ -101,11 +101,22 @@ bool preemption_reaches_filler(const struct core *core, const struct preemption_
 bool preemption_may_matter(const struct core *core, const struct preemption_rules *rules)
 {
     int64_t above = (int64_t)rules->priority + rules->queue->spec.traits.preemption.newer_equal;
-    if (rules->critical || rules->reclaims || rules->takes_borrowed ||
+    /* Any other claim on borrowed quota begins with victims of lower priority in its own queue. */
+    bool has_claim = rules->takes_borrowed &&
+                     (rules->fair || rules->queue->spec.traits.preemption.while_borrowing);
+    if (rules->critical || rules->reclaims || has_claim ||
         (rules->reach == REACH_ANY_QUEUE && core->has_offsets))
         return core->priorities.size || core->reservation_priorities.size;
     return (rules->reach != REACH_NOWHERE && has_priority_below(&core->priorities, above)) ||
            preemption_reaches_filler(core, rules) || preemption_reaches_reservations(core, rules);
+}
+
+bool preemption_may_clear_nodes(const struct core *core, const struct preemption_rules *rules)
+{
+    struct preemption_rules left = *rules;
+    if (rules->queue->spec.traits.cohort)
+        cohort_rules_narrow(&left);
+    return preemption_may_matter(core, &left);
 }
 
 bool reclaim_reaches(enum reclaim reclaim, const struct footprint *victim, int64_t theirs,

@@ -11,7 +11,9 @@
  * Longer circles of evictions remain possible, through reclaim from higher priority, shares in
  * several flavors, or nested cohorts. So a pod's first plan begins a cascade, which its victims'
  * replacements inherit, and no pod in a cascade evicts one that has won its place by a plan since
- * the cascade began. With no new input, each further plan then leaves one more pod that stays. */
+ * the cascade began. With no new input, each further plan then leaves one more pod that stays.
+ *
+ * A new rule that permits an eviction must also raise core/quota/quota_bounds.h. */
 #pragma once
 
 #include "core/pending/state.h"
@@ -89,6 +91,8 @@ int64_t preemption_priority_to_beat(const struct preemption_rules *rules,
 bool preemption_may_matter(const struct core *core, const struct preemption_rules *rules);
 bool preemption_reaches_reservations(const struct core *core, const struct preemption_rules *rules);
 bool preemption_reaches_filler(const struct core *core, const struct preemption_rules *rules);
+/* Like preemption_may_matter, for room on nodes once the plan has its quota. */
+bool preemption_may_clear_nodes(const struct core *core, const struct preemption_rules *rules);
 /* A reclaim for the queue could not do without a pod that a disruption budget protects. */
 void preemption_note_delay(struct core *core, struct queue *queue);
 /* Whether the queue's setting lets it reclaim from that priority. */
@@ -98,6 +102,8 @@ bool reclaim_reaches(enum reclaim reclaim, const struct footprint *victim, int64
 /* core/plan/cohort_rules.c */
 
 void cohort_rules_add(struct preemption_rules *rules, bool has_recovery_queue, bool optimistic);
+/* Drops its claim on what others borrow, if cohort_rules_judge would allow none of that now. */
+void cohort_rules_narrow(struct preemption_rules *rules);
 /* Whether the charge fits in a guarantee on our side of the two queues' common ancestor. */
 bool cohort_rules_entitle(const struct preemption_rules *rules, const struct queue *theirs);
 struct ruling cohort_rules_judge(const struct preemption_rules *rules,

@@ -67,6 +67,7 @@ struct borrower {
 struct cohort_search {
     candidates_t candidates;
     VEC(struct borrower) borrowers;
+    double least_share;    /* A sibling with a lower one has no victims. */
     struct borrower *last; /* That was asked to pay, when the plan had this many victims. */
     size_t victims;
 };
@@ -113,7 +114,7 @@ static void gather_leaf(struct cohort_search *cohort, struct plan *plan, const s
         gather_app(all, plan, app);
     for (size_t i = first; i < all->count; i++)
         all->items[i].tier = tier;
-    if (all->count == first)
+    if (all->count == first || !rules->fair)
         return;
     qsort(all->items + first, all->count - first, sizeof *all->items, compare_in_cohort);
     VEC_PUSH(&cohort->borrowers, {queue, first, first, all->count});
@@ -132,11 +133,27 @@ static void gather(struct cohort_search *cohort, struct plan *plan, const struct
     if (!holds_queue(queue, rules->queue) &&
         (!rules->takes_borrowed || !cohort_borrows(queue, &plan->contested)))
         return;
-    if (queue != rules->queue || rules->reach != REACH_NOWHERE || rules->critical ||
-        plan->core->units.count)
+    if (queue != rules->queue && queue->parent == rules->queue->parent && cohort->least_share > 0 &&
+        cohort_share(queue, queue, NULL, 0) < cohort->least_share)
+        return;
+    if (queue != rules->queue)
         gather_leaf(cohort, plan, queue);
     ORDERED_EACH (child, &queue->children, struct queue, sibling)
         gather(cohort, plan, child);
+}
+
+static void gather_cohort(struct cohort_search *cohort, struct plan *plan)
+{
+    const struct preemption_rules *rules = &plan->rules;
+    const struct queue *ours = rules->queue;
+    if (rules->reach != REACH_NOWHERE || rules->critical || plan->core->units.count)
+        gather_leaf(cohort, plan, ours);
+    /* With no victims of its own its share stays as it is, and those of the others only fall. */
+    if (rules->fair && !rules->within_guarantee && !rules->critical && !cohort->candidates.count &&
+        queue_is_in_cohort(ours) && !ours->children.count &&
+        !preemption_reaches_filler(plan->core, rules))
+        cohort->least_share = cohort_share(ours, ours, &plan->request, 1);
+    gather(cohort, plan, ours->top);
 }
 
 bool victims_free_enough_quota(struct victim_search *search)
@@ -242,7 +259,7 @@ static bool take_contested(struct plan *plan)
     rules->may_borrow = rules->fair;
     rules->fairness = FAIRNESS_UNTESTED;
     struct cohort_search cohort = {0};
-    gather(&cohort, plan, rules->queue->top);
+    gather_cohort(&cohort, plan);
     rules->fairness = FAIRNESS_FINAL;
     struct victim_search by_share = {plan, .next = next_by_share,
                                      .enough = victims_free_enough_quota, .spares = true,

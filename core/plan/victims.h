@@ -62,6 +62,13 @@ int candidates_compare_harm(const struct candidate *a, const struct candidate *b
 /* Those to take first come first. */
 void candidates_sort(candidates_t *candidates);
 
+/* Whether the trial could move or evict anybody for room on a node. */
+static inline bool plan_may_clear_nodes(const struct plan *plan)
+{
+    return plan->aim == AIM_MOVE ||
+           (plan->aim == AIM_PREEMPT && preemption_may_clear_nodes(plan->core, &plan->rules));
+}
+
 /* core/plan/quota_victims.c */
 
 /* Takes victims until quota admits the whole plan. */

@@ -60,6 +60,7 @@ static struct queue *find_or_create(struct queue_tree *tree, const char *path, b
     queue->parent = find_or_create(tree, parent_path, true, origin);
     queue->depth = queue->parent->depth + 1;
     ordered_insert(&queue->parent->children, &queue->sibling, name_before);
+    holdings_note_change(queue);
     if (follows_template(queue))
         apply_template(queue);
     else
@@ -77,6 +78,8 @@ static void queue_free(struct queue_tree *tree, struct queue *queue)
     list_remove(&queue->trimmed);
     list_remove(&queue->unranked);
     account_clear(&queue->account);
+    map_clear(&queue->bounds);
+    holdings_clear(&queue->holdings);
     resources_clear(&queue->ceiling);
     resources_clear(&queue->lendable);
     quota_clear(&queue->overlay);
@@ -107,6 +110,7 @@ static void settle_subtree(struct queue_tree *tree, struct queue *queue)
     /* Templates reach existing queues too, as they would after a restart. */
     if (follows_template(queue))
         apply_template(queue);
+    holdings_note_change(queue);
     ORDERED_EACH (child, &queue->children, struct queue, sibling)
         settle_subtree(tree, child);
     if (is_needless(queue))
@@ -172,6 +176,7 @@ void queue_set_overlay(struct queue *queue, atom_t source, const struct quota *o
     atom_assign(&queue->overlay_source, source);
     quota_copy(&queue->overlay, overlay);
     apply_template(queue);
+    holdings_note_change(queue);
 }
 
 const struct queue *queue_facing(const struct queue *own, const struct queue *other)

@@ -4,6 +4,7 @@
 
 #include "base/ordered.h"
 #include "core/quota/account.h"
+#include "core/quota/holdings.h"
 
 struct queue {
     struct queue_spec spec;
@@ -18,6 +19,8 @@ struct queue {
     struct ordered children;   /* By name. */
     struct ordered_link sibling;
     struct account account;
+    struct holdings holdings;
+    struct map bounds; /* For core/quota/quota_bounds.h. */
 
     /* For core/quota/cohort.c. */
     struct queue *top;    /* Of its cohort, or the queue itself. */

@@ -1,6 +1,8 @@
 #include "tests/sim/audit_state.h"
 
-#include "core/plan/place.h"
+#include "core/cycle/attempt.h"
+#include "core/cycle/shortfall.h"
+#include "core/plan/endings.h"
 #include "tests/sim/reference.h"
 #include "tests/sim/violation.h"
 
@@ -155,8 +157,47 @@ void audit_blocked_pod(struct core *core, struct pod_info *waiting)
     }
 }
 
+static bool fits_empty_nodes(struct plan *plan)
+{
+    SCOPED_VEC footprints_t placed = {0};
+    endings_list_placed(plan->core, &placed);
+    VEC_EACH (each, &placed)
+        try_end(plan->core, *each);
+    plan->ignores_advances = true;
+    bool fits = plan_choose(plan, AIM_FORESEE, AIM_FORESEE);
+    undo_to(plan->core, 0);
+    return fits;
+}
+
+/* What a bound has ruled out is planned all the same. */
+static void check_shortfall(struct core *core, struct equivalence_class *eclass)
+{
+    struct pod_info *leader = eclass_first(eclass);
+    if (!as_gang(leader->unit) || !unit_failure(leader->unit)->shortfall.bounds)
+        return;
+    SCOPED(plan_clear) struct plan plan;
+    if (!plan_init(&plan, core, leader->unit, leader))
+        violation("the gang of %s has changed without a review", leader->footprint.name);
+    plan.ignores_min_run_time = true;
+    struct equivalence_class copy = *eclass;
+    bool remains = shortfall_of_quota_remains(core, &copy);
+    if (remains && (plan_choose(&plan, AIM_START, AIM_START) || plan.failure.admitted.count))
+        violation("%s is not planned, though it has quota", leader->footprint.name);
+    if (!unit_awaits_victims(leader->unit) && (remains || shortfall_is_beyond_victims(&plan)) &&
+        (plan_choose(&plan, AIM_PREEMPT, AIM_PREEMPT) || plan.failure.evicting.count))
+        violation("%s is not planned, though victims would free its quota", leader->footprint.name);
+    /* A failure to start would overwrite the reason, and a look ahead does not. */
+    if (shortfall_of_room_remains(core, &copy, false) &&
+        plan_choose(&plan, AIM_FORESEE, AIM_FORESEE))
+        violation("%s is not planned, though it has room", leader->footprint.name);
+    if (shortfall_is_permanent(leader->unit) && fits_empty_nodes(&plan))
+        violation("%s is given up on, though it fits on empty nodes", leader->footprint.name);
+}
+
 void audit_blocked_pods(struct core *core)
 {
+    EACH_ECLASS (eclass, core)
+        check_shortfall(core, eclass);
     LIST_EACH (app, &core->apps, struct app, link) {
         EACH_WAITING (pod, app)
             audit_blocked_pod(core, pod);

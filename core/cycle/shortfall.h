@@ -1,0 +1,34 @@
+/* core/cycle/shortfall.h: tells without a plan that a gang or job would fail again.
+ *
+ * Almost any change could help some gang, and a plan costs as much as the pods and nodes that it
+ * looks at. So a plan that fails leaves behind what it asked for, and the gang is planned again
+ * only once that is within its bounds: those on quota (core/quota/quota_bounds.h), and on room
+ * (core/nodes/layout.h). While quota is out of reach it stays blocked, and does not take its
+ * queue's turn. Each answer here is true only if it is certain, and none is given during a trial.
+ */
+#pragma once
+
+#include "core/plan/plan.h"
+
+/* The plan for the class has failed, and its reason has been recorded. */
+void shortfall_record(struct plan *plan, const struct equivalence_class *eclass);
+/* Whether no victims could free the quota for any of the plan's combinations. */
+bool shortfall_is_beyond_victims(struct plan *plan);
+/* Whether a plan for the class's first would fail for quota, as its last did. The class's `refusal`
+ * and `held_by` are then as that plan would leave them. */
+bool shortfall_of_quota_remains(struct core *core, struct equivalence_class *eclass);
+/* The same for one that lacked nodes. `may_take` says whether it may evict or move pods. */
+bool shortfall_of_room_remains(struct core *core, struct equivalence_class *eclass, bool may_take);
+/* Whether the gang would not fit even on empty nodes. A trial may ask this. */
+bool shortfall_is_permanent(const struct scheduling_unit *unit);
+/* Retries the core's `blocked_units`, but for those whose shortfall of quota remains. */
+void shortfall_retry_units(struct core *core);
+/* Whether quota refuses the class's `front` in a forecast, which evicts nobody. */
+bool shortfall_is_foreseen(struct core *core, struct equivalence_class *eclass,
+                           struct refusal *refusal);
+
+/* Whether the last shortfall_retry_units has left it blocked. */
+static inline bool shortfall_blocks(const struct core *core, const struct equivalence_class *eclass)
+{
+    return eclass->entry.link.list == &core->blocked_units;
+}

@@ -1,0 +1,41 @@
+/* core/quota/holdings.h: what a queue's subtree holds, summed by who could take it away.
+ *
+ * The sums are counted only when somebody asks, and again only after a change in the subtree. They
+ * ignore trials, so nobody may ask during one. */
+#pragma once
+
+#include "base/k8s/resources.h"
+
+struct queue;
+
+struct priority_holding {
+    int32_t priority;
+    resources_t charge;
+};
+
+/* Like pods that won their place by the same plan. */
+struct won_holding {
+    int32_t priority;
+    int32_t count;
+    int64_t won_ms;
+    const resources_t *charge; /* Of each. */
+};
+
+struct holdings {
+    uint64_t changes, counted;
+    resources_t leaving;
+    resources_t critical; /* Of those that stay. The rest of them are in the next two. */
+    VEC(struct priority_holding) by_priority;
+    VEC(struct won_holding) won; /* Only of the queue's own applications. */
+    double top_share;            /* The highest cohort_share among its children. */
+};
+
+/* Something has come to the queue, has left it, or has begun to stop. O(depth). */
+void holdings_note_change(struct queue *queue);
+/* O(1) if nothing has changed, and else O(what is placed in the leaves that have). */
+const struct holdings *holdings_of(struct queue *queue);
+/* What stays, is not critical, has a priority below this, and is not known to have won its place
+ * since `cascade_ms`, which may be 0. */
+amount_t holdings_below(const struct holdings *holdings, int64_t priority, int64_t cascade_ms,
+                        atom_t resource);
+void holdings_clear(struct holdings *holdings);
