@@ -217,8 +217,11 @@ static bool restore_strict_queues(struct core *core, struct queue *queue)
 
 static struct equivalence_class *next_class(struct core *core)
 {
-    waitlists_wake(core);
-    return pending_next(core);
+    struct equivalence_class *eclass;
+    do
+        waitlists_wake(core);
+    while ((eclass = pending_next(core)) && eclass->blocked && !waitlist_take_turn(core, eclass));
+    return eclass;
 }
 
 static enum progress decide(struct core *core, uint64_t work_limit)

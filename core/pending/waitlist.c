@@ -9,6 +9,8 @@ enum { OFFERED_NODES_MAX = 512 };
 /* So many classes of an offer are told that an advance reservation keeps them from it. To tell
  * all would rewrite the condition of every small pod for each reservation. */
 enum { HELD_TOLD_MAX = 8 };
+/* So many of those that others were ahead of are tried all the same, and get a fresh reason. */
+enum { OUTRUN_TRIED_MAX = 8 };
 
 struct needs {
     int64_t amounts[COLUMNS_MAX];
@@ -417,10 +419,11 @@ static bool may_be_helped(struct core *core, const struct waitlist *waitlist)
     return true;
 }
 
-static void wake(struct core *core, struct choice *choice)
+static void wake(struct core *core, struct equivalence_class *eclass)
 {
-    why_not_clear(&choice->shape->why_not);
-    eclass_unblock(core, choice->entry.eclass);
+    VEC_EACH (choice, &eclass->choices)
+        why_not_clear(&choice->shape->why_not);
+    eclass_unblock(core, eclass);
 }
 
 static struct search search_in(struct core *core, const struct waitlist *waitlist)
@@ -439,9 +442,37 @@ void waitlists_wake(struct core *core)
                                ? ordered_find(waitlist->cursor, subtree_may_fit, is_helped, &search)
                                : NULL;
         VEC_CLEAR(&search.openings);
-        if (waitlist->cursor)
-            wake(core, entry_of(waitlist->cursor)->choice);
+        if (!waitlist->cursor)
+            continue;
+        struct equivalence_class *eclass = class_of(waitlist->cursor);
+        waitlist->cursor = ordered_next(waitlist->cursor);
+        if (eclass->queue->spec.traits.strict)
+            wake(core, eclass);
+        else if (!eclass->head)
+            pending_set_head(core, eclass, eclass_first(eclass));
     }
+}
+
+static bool is_helped_now(struct core *core, const struct choice *choice)
+{
+    if (!is_waiting(choice) || !may_be_helped(core, choice->in_waitlist->waitlist))
+        return false;
+    struct search search = search_in(core, choice->in_waitlist->waitlist);
+    bool result = is_helped(&choice->in_waitlist->link, &search);
+    VEC_CLEAR(&search.openings);
+    return result;
+}
+
+bool waitlist_take_turn(struct core *core, struct equivalence_class *eclass)
+{
+    if (VEC_ANY(choice, &eclass->choices, is_helped_now(core, choice)) ||
+        core->waitlists.outrun++ < OUTRUN_TRIED_MAX) {
+        wake(core, eclass);
+        return true;
+    }
+    pending_set_head(core, eclass, NULL);
+    waitlists_note_turn(core, eclass);
+    return false;
 }
 
 static void offer(struct core *core, struct waitlist *waitlist)
@@ -455,15 +486,11 @@ static void offer(struct core *core, struct waitlist *waitlist)
 static void offer_to_holders(struct core *core, const struct account *account)
 {
     VEC_EACH (advance, &core->advances.all) {
-        VEC_EACH (choice, &(*advance)->holder->eclass->choices) {
-            if (!is_waiting(choice) || choice->in_waitlist->waitlist->key.account != account)
-                continue;
-            struct search search = search_in(core, choice->in_waitlist->waitlist);
-            if (may_be_helped(core, search.waitlist) &&
-                is_helped(&choice->in_waitlist->link, &search))
-                wake(core, choice);
-            VEC_CLEAR(&search.openings);
-        }
+        struct equivalence_class *eclass = (*advance)->holder->eclass;
+        if (VEC_ANY(choice, &eclass->choices,
+                    is_waiting(choice) && choice->in_waitlist->waitlist->key.account == account &&
+                        is_helped_now(core, choice)))
+            wake(core, eclass);
     }
 }
 
@@ -473,11 +500,11 @@ void waitlists_offer_nodes(struct core *core)
     if (all->offered_at == core->nodes.freed_clock)
         return;
     all->offered_at = core->nodes.freed_clock;
-    all->held = 0;
+    all->held = all->outrun = 0;
     if (!all->for_nodes.count || core->nodes.freed.count > OFFERED_NODES_MAX) {
         LIST_EACH (waitlist, &all->for_nodes, struct waitlist, link) {
             while (waitlist->entries.first)
-                wake(core, entry_of(waitlist->entries.first)->choice);
+                wake(core, class_of(waitlist->entries.first));
         }
         waitlists_end_offer(core);
         return;
@@ -490,7 +517,7 @@ void waitlists_offer_nodes(struct core *core)
 
 void waitlists_offer_quota(struct core *core, struct account *account)
 {
-    core->waitlists.held = 0;
+    core->waitlists.held = core->waitlists.outrun = 0;
     offer_to_holders(core, account);
     LIST_EACH (waitlist, &account->waitlists, struct waitlist, link)
         offer(core, waitlist);

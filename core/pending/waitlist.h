@@ -5,8 +5,9 @@
  * knows the least that any of its classes asks for. If that does not fit, none of them does. So
  * the first class that fits is found in about O(log n), however much the pods differ.
  *
- * Freed room is offered to each waitlist, which wakes only that class. Once it has had its turn,
- * the next one that still fits is woken. The order is the same as if all had been tried. */
+ * Freed room is offered to each waitlist, which makes only that class ready, though it stays
+ * blocked. It is woken when its turn comes, if it still fits. Then the waitlist finds the next. So
+ * the order is the same as if all had been tried. */
 #pragma once
 
 #include "core/pending/equivalence_class.h"
@@ -14,9 +15,10 @@
 struct waitlists {
     struct map by_key;
     struct list for_nodes;
-    struct list due;     /* They have an offer, and no class of theirs is awake for it. */
+    struct list due;     /* They have an offer, and no class of theirs is ready for it. */
     uint64_t offered_at; /* The nodes' `freed_clock` at the last offer. */
     size_t held;         /* Classes that an advance reservation has turned away since then. */
+    size_t outrun;       /* Those whose turn came when the room had gone. */
     resources_t most;    /* No freed node has more room. */
     uint64_t most_at;    /* The core's count of placements when that was found. */
 };
@@ -36,6 +38,8 @@ void waitlists_offer_quota(struct core *core, struct account *account);
 void waitlists_note_turn(struct core *core, const struct equivalence_class *eclass);
 /* Call it before asking who is next. */
 void waitlists_wake(struct core *core);
+/* The next class is blocked. This wakes it or, returning false, takes it out of the order. */
+bool waitlist_take_turn(struct core *core, struct equivalence_class *eclass);
 /* Call it when nobody is ready. The freed nodes that have been offered are then forgotten. */
 void waitlists_end_offer(struct core *core);
 void waitlists_clear(struct waitlists *waitlists);

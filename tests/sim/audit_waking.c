@@ -31,14 +31,15 @@ static bool has_ready_class_ahead(const struct equivalence_class *eclass)
 /* Nobody may be passed while it sleeps. */
 void __wrap_waitlists_wake(struct core *core)
 {
-    /* These clusters are small, so every other second acts as if many had been held back. */
+    /* These clusters are small, so every other second acts as if many had been held back or outrun.
+     */
     if (core->now_ms / 1000 % 2)
-        core->waitlists.held = 1000;
+        core->waitlists.held = core->waitlists.outrun = 1000;
     __real_waitlists_wake(core);
     if (has_news(core) || pending_stands_still(core))
         return;
     EACH_ECLASS (eclass, core) {
-        if (waitlist_has(eclass) && !has_ready_class_ahead(eclass))
+        if (waitlist_has(eclass) && !eclass->head && !has_ready_class_ahead(eclass))
             audit_blocked_pod(core, eclass_first(eclass));
     }
 }
