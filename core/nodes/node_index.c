@@ -9,12 +9,13 @@ enum { ORDER_BITS = 24, FULLNESS_BITS = 36, BLOCK_SIZE = 64 };
 #define FULLNESS_MAX 4.0
 
 struct index_block {
-    int64_t most[INDEX_COLUMNS]; /* No node has more free. */
-    bool most_is_loose;          /* All may have less by now. */
-    uint8_t order[BLOCK_SIZE];   /* Its slots, best first. */
+    int64_t most[INDEX_COLUMNS];  /* No node has more free. */
+    int64_t least[INDEX_COLUMNS]; /* Nor has any had less since the index was built. */
+    bool most_is_loose;           /* All may have less by now. */
+    uint8_t order[BLOCK_SIZE];    /* Its slots, best first. */
     bool has_changed[BLOCK_SIZE];
     int64_t rank[BLOCK_SIZE];
-    int64_t free[BLOCK_SIZE][INDEX_COLUMNS];
+    int64_t free[INDEX_COLUMNS][BLOCK_SIZE];
 };
 
 static int64_t rank_of(const struct node_index *index, const struct node *node)
@@ -58,10 +59,11 @@ static bool enter(struct node_index *index, const struct node *node)
     set_rank(block, at, rank);
     for (size_t i = 0; i < index->columns.count; i++) {
         int64_t free = amount_narrow(node_free_amount(node, index->columns.items[i]));
-        improved |= free > block->free[at][i];
-        block->most_is_loose |= free < block->free[at][i];
+        improved |= free > block->free[i][at];
+        block->most_is_loose |= free < block->free[i][at];
         block->most[i] = MAX(block->most[i], free);
-        block->free[at][i] = free;
+        block->least[i] = MIN(block->least[i], free);
+        block->free[i][at] = free;
     }
     return improved;
 }
@@ -91,6 +93,8 @@ void node_index_refresh(struct nodes *nodes)
     index->built_at = ++index->clock;
     for (size_t i = 0; i < count; i++) {
         index->improved_at[i] = index->clock;
+        for (size_t column = 0; column < INDEX_COLUMNS; column++)
+            index->blocks[i].least[column] = INT64_MAX;
         for (size_t at = 0; at < BLOCK_SIZE; at++) {
             index->blocks[i].order[at] = (uint8_t)at;
             index->blocks[i].rank[at] = VACANT;
@@ -127,10 +131,20 @@ static void translate(const struct node_index *index, const resources_t *request
     }
 }
 
-static bool has_room(const struct index_request *request, const int64_t *free)
+static bool has_room(const struct index_request *request, const struct index_block *block,
+                     size_t at)
 {
     for (size_t i = 0; i < request->count; i++) {
-        if (free[request->columns[i]] < request->wanted[i])
+        if (block->free[request->columns[i]][at] < request->wanted[i])
+            return false;
+    }
+    return true;
+}
+
+static bool may_have_room(const struct index_request *request, const struct index_block *block)
+{
+    for (size_t i = 0; i < request->count; i++) {
+        if (block->most[request->columns[i]] < request->wanted[i])
             return false;
     }
     return true;
@@ -184,12 +198,12 @@ static void consider(struct search *search, size_t slot, int64_t rank)
     search->cutoff = cutoff_for(&score, &query->floor);
 }
 
-static void tighten(struct index_block *block)
+static void tighten(struct index_block *block, size_t columns)
 {
-    memset(block->most, 0, sizeof block->most);
-    for (size_t at = 0; at < BLOCK_SIZE; at++) {
-        for (size_t i = 0; i < INDEX_COLUMNS; i++)
-            block->most[i] = MAX(block->most[i], block->free[at][i]);
+    for (size_t i = 0; i < columns; i++) {
+        block->most[i] = 0;
+        for (size_t at = 0; at < BLOCK_SIZE; at++)
+            block->most[i] = MAX(block->most[i], block->free[i][at]);
     }
     block->most_is_loose = false;
 }
@@ -198,7 +212,7 @@ static void search_block(struct search *search, size_t number)
 {
     const struct node_query *query = search->query;
     struct index_block *block = &search->index->blocks[number];
-    if (!has_room(&query->memo->request, block->most)) {
+    if (!may_have_room(&query->memo->request, block)) {
         query->memo->bounds.items[number] = VACANT;
         return;
     }
@@ -210,7 +224,7 @@ static void search_block(struct search *search, size_t number)
         uint64_t bit = left & UINT64_C(1) << at;
         left ^= bit;
         search->index->examined++;
-        if (!bit || !has_room(&query->memo->request, block->free[at]))
+        if (!bit || !has_room(&query->memo->request, block, at))
             continue;
         least = MIN(least, block->rank[at]);
         if (block->rank[at] < search->cutoff)
@@ -222,7 +236,7 @@ static void search_block(struct search *search, size_t number)
         return;
     query->memo->bounds.items[number] = least;
     if (least == VACANT && all && block->most_is_loose)
-        tighten(block);
+        tighten(block, search->index->columns.count);
 }
 
 static void find_leader(struct index_memo *memo, size_t count)
@@ -296,6 +310,54 @@ struct node *node_index_search(struct nodes *nodes, const struct node_query *que
     return search.best;
 }
 
+static uint64_t slots_lacking(const struct index_block *block, size_t column, int64_t wanted)
+{
+    if (block->most[column] < wanted)
+        return UINT64_MAX;
+    if (block->least[column] >= wanted)
+        return 0;
+    uint64_t slots = 0;
+    for (size_t at = BLOCK_SIZE; at-- > 0;)
+        slots = slots << 1 | (block->free[column][at] < wanted);
+    return slots;
+}
+
+/* The order of names only breaks ties, so the first block that has such nodes decides it. */
+static void count_slots(const struct index_block *block, uint64_t slots, uint64_t lacks,
+                        failure_counts_t *failures)
+{
+    struct filter_failure failure = {CAUSE_ROOM, .number = lacks};
+    size_t count = (size_t)__builtin_popcountll(slots), first = SIZE_MAX;
+    struct failure_count *known =
+        VEC_FIND(each, failures, filter_failure_equal(&each->failure, &failure));
+    if (known) {
+        known->nodes += count;
+        return;
+    }
+    for (; slots; slots &= slots - 1)
+        first = MIN(first, (size_t)block->rank[__builtin_ctzll(slots)] % (1U << ORDER_BITS));
+    failure_counts_append(failures, (struct failure_count){failure, count, first});
+}
+
+/* Returns those of the slots that have room. */
+static uint64_t count_block(const struct index_block *block, const struct index_request *request,
+                            uint64_t slots, failure_counts_t *failures)
+{
+    uint64_t lacking[INDEX_COLUMNS], roomy = slots;
+    for (size_t i = 0; i < request->count; i++)
+        roomy &= ~(lacking[i] = slots_lacking(block, request->columns[i], request->wanted[i]));
+    for (uint64_t left = slots & ~roomy, alike; left; left &= ~alike) {
+        uint64_t lowest = left & -left, lacks = 0;
+        alike = left;
+        for (size_t i = 0; i < request->count; i++) {
+            lacks |= (uint64_t)((lacking[i] & lowest) != 0) << i;
+            alike &= lacking[i] & lowest ? lacking[i] : ~lacking[i];
+        }
+        count_slots(block, alike, lacks, failures);
+    }
+    return roomy;
+}
+
 bool node_index_count_full(struct nodes *nodes, const struct bitmap *among,
                            const resources_t *request, failure_counts_t *failures,
                            struct bitmap *roomy)
@@ -305,28 +367,11 @@ bool node_index_count_full(struct nodes *nodes, const struct bitmap *among,
     translate(&nodes->index, request, &wanted);
     if (wanted.count != request->count)
         return false;
-    /* By the resources that they lack, with a bit for each. */
-    struct {
-        uint32_t nodes, first;
-    } full[1 << INDEX_COLUMNS] = {0};
-    for (size_t number = 0; number < MIN(nodes->index.block_count, among->words.count); number++) {
-        const struct index_block *block = &nodes->index.blocks[number];
-        for (uint64_t left = bitmap_word(among, number); left; left &= left - 1) {
-            size_t at = (size_t)__builtin_ctzll(left), lacks = 0;
-            for (size_t i = 0; i < wanted.count; i++)
-                lacks |= (size_t)(block->free[at][wanted.columns[i]] < wanted.wanted[i]) << i;
-            uint32_t name_order = (uint32_t)block->rank[at] & ((1U << ORDER_BITS) - 1);
-            full[lacks].first =
-                full[lacks].nodes++ ? MIN(full[lacks].first, name_order) : name_order;
-            if (!lacks)
-                bitmap_add(roomy, number * BLOCK_SIZE + at);
-        }
-    }
-    for (size_t lacks = 1; lacks < (size_t)1 << wanted.count; lacks++) {
-        if (full[lacks].nodes)
-            failure_counts_append(failures, (struct failure_count){{CAUSE_ROOM, .number = lacks},
-                                                                   full[lacks].nodes,
-                                                                   full[lacks].first});
+    for (size_t i = 0; i < MIN(nodes->index.block_count, among->words.count); i++) {
+        uint64_t slots = bitmap_word(among, i);
+        slots = slots ? count_block(&nodes->index.blocks[i], &wanted, slots, failures) : 0;
+        for (; slots; slots &= slots - 1)
+            bitmap_add(roomy, i * BLOCK_SIZE + (size_t)__builtin_ctzll(slots));
     }
     return true;
 }
