@@ -1,5 +1,6 @@
 #include "core/cycle/backfill.h"
 
+#include "core/cycle/attempt.h"
 #include "core/cycle/shortfall.h"
 #include "core/pending/ends.h"
 #include "core/pending/service.h"
@@ -39,8 +40,52 @@ static void end_outranked(struct core *core, const struct advance *advance)
     }
 }
 
+static bool stays_for_good(const struct footprint *pod)
+{
+    return pod->node && as_pod(pod) && pod->disruption.never_ends && !pod->terminating &&
+           footprint_end_ms(pod) == NEVER;
+}
+
+/* Whether each node that the shape may use shares a domain with a pod that the rule keeps it from,
+ * and that will not end. */
+static bool excludes_for_good(const struct shape *shape, const struct check *check)
+{
+    struct nodes *nodes = shape->nodes;
+    if (check->rule->kind != RULE_ANTI_AFFINITY)
+        return false;
+    atom_t key = check->rule->topology_key;
+    SCOPED(counts_clear) struct counts taken = {0};
+    SCOPED_VEC footprints_t members =
+        selector_group_members(&nodes->topology.groups, check->counts->group);
+    VEC_EACH (member, &members) {
+        atom_t domain =
+            stays_for_good(*member) ? labels_get(&(*member)->node->spec.labels, key) : NULL;
+        if (domain)
+            counts_add(&taken, domain, 1);
+    }
+    nodes->work += members.count + nodes->sorted.count;
+    return VEC_ALL(node, &nodes->sorted,
+                   counts_get(&taken, labels_get(&(*node)->spec.labels, key)) ||
+                       !filter_cache_allows(shape->cache, *node));
+}
+
+/* A service with more replicas than domains is common, and a search would look at every pod. The
+ * class comes back to its line when it is next tried, which it is when such a pod or a node
+ * changes. */
+static bool no_end_can_help(const struct core *core, const struct equivalence_class *eclass)
+{
+    return !eclass_unit(eclass) && !attempt_may_preempt(core, eclass, &(int64_t){NEVER}) &&
+           VEC_ALL(choice, &eclass->choices,
+                   !choice->refusal.account && VEC_ANY(check, &choice->shape->checks,
+                                                       excludes_for_good(choice->shape, check)));
+}
+
 static bool reserve(struct core *core, struct equivalence_class *eclass)
 {
+    if (no_end_can_help(core, eclass)) {
+        line_update(core, eclass, false);
+        return false;
+    }
     uint64_t before = core->nodes.work;
     SCOPED(advance_terms_clear) struct advance_terms terms = {0};
     SCOPED_VEC footprints_t awaited = {0};
