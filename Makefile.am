@@ -27,7 +27,8 @@ monoq_SOURCES = \
 	cli/table.h cli/trial.c cli/trial.h cli/try.c cli/usage.c cli/validate.c \
 	cli/proxy.c cli/proxy.h cli/ui.c \
 	cli/waits.c cli/waits.h cli/doctor.c cli/doctor.h cli/doctor_certificate.c \
-	cli/doctor_installation.c cli/doctor_peers.c cli/doctor_rights.c cli/doctor_scheduler.c
+	cli/doctor_installation.c cli/doctor_logins.c \
+	cli/doctor_peers.c cli/doctor_rights.c cli/doctor_scheduler.c
 
 crds = deploy/application-crd.yaml deploy/yunikorn-application-crd.yaml deploy/kueue-crds.yaml \
 	deploy/monoq.yaml

@@ -56,6 +56,15 @@ const char *doctor_helm_release(const struct doctor *doctor);
 /* Returns the command that puts back what the chart installs, or else what that file has. */
 char *doctor_reinstall(const struct doctor *doctor, const char *without_helm);
 
+/* Returns the command that also undoes an edit of what the chart installs. */
+char *doctor_undo_edit(const struct doctor *doctor);
+/* Returns the first part of `wanted` that `found` lacks, or NULL. Servers add defaults, and a newer
+ * release may have added more. */
+const struct tree *doctor_first_lacking(const struct tree *wanted, const struct tree *found);
+
+/* cli/doctor_logins.c; `manifests` is a list of what the chart installs. */
+void doctor_check_logins(struct doctor *doctor, const struct tree *manifests);
+
 /* cli/doctor_certificate.c; `webhooks` is a list of those that the cluster has. */
 void doctor_check_certificate(struct doctor *doctor, const struct tree *webhooks);
 

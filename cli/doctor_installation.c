@@ -11,6 +11,7 @@ extern const char monoq[];
 struct comparison {
     struct doctor *doctor;
     struct tree *webhooks; /* Those of monoq's that the cluster has, as a list. */
+    struct tree *manifests; /* All of the chart's, as a list. */
 };
 
 struct tree *doctor_get(struct doctor *doctor, struct subject subject, const char *api,
@@ -48,7 +49,7 @@ char *doctor_reinstall(const struct doctor *doctor, const char *without_helm)
 }
 
 /* Helm 4 refuses to undo another's edit without an option that Helm 3 lacks. */
-static char *undo_edit(const struct doctor *doctor)
+char *doctor_undo_edit(const struct doctor *doctor)
 {
     SCOPED_TEXT char *reinstall = doctor_reinstall(doctor, "deploy/monoq.yaml");
     return doctor_helm_release(doctor)
@@ -56,9 +57,7 @@ static char *undo_edit(const struct doctor *doctor)
                : xstrdup(reinstall);
 }
 
-/* Returns the first part of `wanted` that `found` lacks, or NULL. Servers add defaults, and a newer
- * release may have added more. */
-static const struct tree *first_lacking(const struct tree *wanted, const struct tree *found)
+const struct tree *doctor_first_lacking(const struct tree *wanted, const struct tree *found)
 {
     if (tree_text(wanted))
         return text_equal(tree_text(wanted), tree_text(found)) ? NULL : wanted;
@@ -69,12 +68,12 @@ static const struct tree *first_lacking(const struct tree *wanted, const struct 
         if (wanted->kind == TREE_MAP) {
             lacking = text_equal(part->key, "description")
                           ? NULL
-                          : first_lacking(part, tree_get(found, part->key));
+                          : doctor_first_lacking(part, tree_get(found, part->key));
         } else if (tree_get(part, "name")) {
-            lacking = first_lacking(part, tree_find(found, "name", tree_text_at(part, "name")));
+            lacking = doctor_first_lacking(part, tree_find(found, "name", tree_text_at(part, "name")));
         } else {
             TREE_EACH (other, found)
-                lacking = first_lacking(part, other) ? lacking : NULL;
+                lacking = doctor_first_lacking(part, other) ? lacking : NULL;
         }
         if (lacking)
             return lacking;
@@ -91,7 +90,7 @@ static void check_definition(struct doctor *doctor, const struct tree *wanted)
     SCOPED_TREE struct tree *found = doctor_get(doctor, subject, tree_text_at(wanted, "apiVersion"),
                                                 "customresourcedefinitions", &is_missing);
     const struct tree *lacking =
-        found ? first_lacking(tree_get(wanted, "spec"), tree_get(found, "spec")) : NULL;
+        found ? doctor_first_lacking(tree_get(wanted, "spec"), tree_get(found, "spec")) : NULL;
     SCOPED_BUFFER struct buffer text = {0};
     buffer_add(&text, is_missing ? "it is missing" : "it is not this release's, and differs in ");
     if (lacking)
@@ -114,9 +113,9 @@ static void check_webhooks(struct comparison *comparison, const struct tree *wan
         const char *name = tree_text_at(webhook, "name");
         const struct tree *own = tree_find(tree_get(found, "webhooks"), "name", name);
         tree_add_copy(comparison->webhooks, NULL, own);
-        if (!own || first_lacking(tree_get(webhook, "rules"), tree_get(own, "rules")))
+        if (!own || doctor_first_lacking(tree_get(webhook, "rules"), tree_get(own, "rules")))
             findings_add(&doctor->diagnosis.findings, SEVERITY_ERROR, "webhook", subject,
-                         own ? undo_edit(doctor) : doctor_reinstall(doctor, "deploy/monoq.yaml"),
+                         own ? doctor_undo_edit(doctor) : doctor_reinstall(doctor, "deploy/monoq.yaml"),
                          "the webhook %s %s, so work can pass by monoq", name,
                          own ? "lacks some of this release's rules" : "is missing");
     }
@@ -138,6 +137,9 @@ static void check_manifest(struct tree *manifest, void *context)
     struct comparison *comparison = context;
     struct doctor *doctor = comparison->doctor;
     SCOPED_TREE struct tree *wanted = manifest;
+    tree_add_copy(comparison->manifests, NULL, wanted);
+    TREE_EACH (item, tree_get(wanted, "items"))
+        tree_add_copy(comparison->manifests, NULL, item);
     const char *kind = tree_text_at(wanted, "kind");
     bool admits = serves_webhook(doctor->own_deployment);
     if (text_equal(kind, "CustomResourceDefinition"))
@@ -172,8 +174,10 @@ static void check_replicas(struct doctor *doctor)
 void doctor_check_installation(struct doctor *doctor)
 {
     SCOPED_TREE struct tree *webhooks = tree_add_list(NULL, NULL);
+    SCOPED_TREE struct tree *manifests = tree_add_list(NULL, NULL);
     SCOPED(faults_clear) struct faults faults = {0};
-    yaml_read(monoq, 1, check_manifest, &(struct comparison){doctor, webhooks}, &faults);
+    yaml_read(monoq, 1, check_manifest, &(struct comparison){doctor, webhooks, manifests}, &faults);
     doctor_check_certificate(doctor, webhooks);
+    doctor_check_logins(doctor, manifests);
     check_replicas(doctor);
 }

@@ -10,6 +10,7 @@
 #include "web/server.h"
 
 #define BINDING_PATH "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/monoq"
+#define NOT_A_TENANT "allowed to list pods" /* In the messages of the chart's policies. */
 #define ASK_ADMINISTRATOR "the chart's login.enabled and login.groups give that right"
 
 enum {
@@ -187,7 +188,9 @@ static char *path_of(const struct proxy *proxy, const char *target)
     struct buffer path = {0};
     buffer_add(&path, "/api/v1/namespaces/");
     url_add_escaped(&path, proxy->home);
-    buffer_printf(&path, "/services/https:monoq:https/proxy%s", target);
+    buffer_add(&path, "/services/https:monoq:https/proxy" LOGIN_SCOPE);
+    url_add_escaped(&path, proxy->namespace);
+    buffer_add(&path, target);
     return buffer_take(&path);
 }
 
@@ -202,11 +205,19 @@ static void send_to_leader(struct errand *errand, const char *header)
     send_again(&errand->pause, NULL);
 }
 
+static void fail_namespace(const struct proxy *proxy, struct call *call)
+{
+    call_fail(call, 403, "you may not list pods in namespace %s; name one of yours with -n",
+              proxy->namespace);
+}
+
 /* For a failure that is not monoq's own answer to the question. */
 static void fail(const struct proxy *proxy, const struct round_trip *reply, struct call *call)
 {
     SCOPED_TEXT char *outage = describe_outage(proxy, reply->status, reply->problem.text);
-    if (says(reply, 401, "Bearer TOKEN"))
+    if (says(reply, 403, NOT_A_TENANT))
+        fail_namespace(proxy, call);
+    else if (says(reply, 404, "\"error\""))
         call_fail(call, 503,
                   "the installed monoq is too old for logins; upgrade it, or give "
                   "--server URL");
@@ -232,11 +243,8 @@ static void fail(const struct proxy *proxy, const struct round_trip *reply, stru
 
 static void fail_login(const struct proxy *proxy, const struct round_trip *reply, struct call *call)
 {
-    if (says(reply, 403, "allowed to list pods"))
-        call_fail(call, 403, "you may not list pods in namespace %s; name one of yours with -n",
-                  proxy->namespace);
-    else if (says(reply, 422, "metadata.labels"))
-        call_fail(call, 400, "%.100s cannot be the name of a namespace", proxy->namespace);
+    if (says(reply, 403, NOT_A_TENANT))
+        fail_namespace(proxy, call);
     else if (reply->status == 403)
         call_fail(call, 403, "you may not log in to monoq, and " ASK_ADMINISTRATOR ": %s",
                   reply->problem.text);
@@ -352,6 +360,11 @@ void proxy_send(struct proxy *proxy, const char *target, const char *body, struc
 {
     if (!stays_within(target)) {
         call_fail(call, 400, "a name cannot be . or ..");
+        return;
+    }
+    const char *namespace = proxy->namespace;
+    if (!*namespace || namespace[strspn(namespace, "abcdefghijklmnopqrstuvwxyz0123456789-")]) {
+        call_fail(call, 400, "%.100s cannot be the name of a namespace", namespace);
         return;
     }
     struct question *question = xmalloc(sizeof *question);

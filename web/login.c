@@ -8,12 +8,11 @@
 #include "base/text.h"
 #include "base/times.h"
 
-#define SIGNER "monoq.dev/login"
-
 /* This leaves room for clocks that differ. */
 enum { LOGIN_AGE_MAX_MS = 5 * MINUTE_MS };
 
-/* The API server demands a well-formed request. Nothing signs it, so one serves for all. */
+/* The API server demands a well-formed request. Nothing signs it, so one serves for all. The
+ * chart's policy admits no other. */
 static const char unsigned_request[] =
     "-----BEGIN CERTIFICATE REQUEST-----\n"
     "MIHQMHgCAQAwFjEUMBIGA1UEAwwLbW9ub3EtbG9naW4wWTATBgcqhkjOPQIBBggq\n"
@@ -48,15 +47,23 @@ static char *name_of(const char *secret)
     return buffer_take(&name);
 }
 
+const char *login_skip_scope(const char *target)
+{
+    if (!text_starts(target, LOGIN_SCOPE))
+        return target;
+    const char *namespace = target + strlen(LOGIN_SCOPE);
+    return namespace + strcspn(namespace, "/?");
+}
+
 struct tree *login_new(const char *secret, const char *namespace)
 {
     SCOPED_TEXT char *name = name_of(secret);
     SCOPED_TEXT char *request = base64_encode(unsigned_request);
     struct tree *login = tree_add_map(NULL, NULL);
     tree_add_text(tree_add_map(login, "metadata"), "name", name);
-    tree_add_text(tree_ensure(login, "metadata.labels", TREE_MAP), SIGNER, namespace);
+    tree_add_text(tree_ensure(login, "metadata.labels", TREE_MAP), LOGIN_SIGNER, namespace);
     struct tree *spec = tree_add_map(login, "spec");
-    tree_add_text(spec, "signerName", SIGNER);
+    tree_add_text(spec, "signerName", LOGIN_SIGNER);
     tree_add_text(spec, "request", request);
     tree_add_text(tree_add_list(spec, "usages"), NULL, "digital signature");
     return login;
@@ -66,7 +73,7 @@ struct tree *login_new(const char *secret, const char *namespace)
 char *login_path(const char *secret)
 {
     SCOPED_TEXT char *name = name_of(secret);
-    return xasprintf(LOGINS_PATH "?fieldSelector=metadata.name%%3D%s,spec.signerName%%3D" SIGNER,
+    return xasprintf(LOGINS_PATH "?fieldSelector=metadata.name%%3D%s,spec.signerName%%3D" LOGIN_SIGNER,
                      name);
 }
 
@@ -75,7 +82,7 @@ struct tree *login_user(const struct tree *deleted, int64_t now_ms)
     const struct tree *login = tree_first(tree_get(deleted, "items"));
     const struct tree *spec = tree_get(login, "spec");
     int64_t created_ms = 0;
-    if (!text_equal(tree_text_at(spec, "signerName"), SIGNER) || !tree_get(spec, "username") ||
+    if (!text_equal(tree_text_at(spec, "signerName"), LOGIN_SIGNER) || !tree_get(spec, "username") ||
         !timestamp_parse(text_or(tree_text_at(login, "metadata.creationTimestamp"), ""),
                          &created_ms) ||
         now_ms - created_ms > LOGIN_AGE_MAX_MS)

@@ -10,6 +10,10 @@
 #include "base/doc/tree.h"
 
 #define LOGIN_HEADER "Monoq-Login"
+#define LOGIN_SIGNER "monoq.dev/login"
+/* A proxied path begins with this and a namespace. The chart's policy passes it only for someone
+ * who may list pods there. It proves nothing to monoq, which ignores it. */
+#define LOGIN_SCOPE "/for/"
 #define LOGINS_PATH "/apis/certificates.k8s.io/v1/certificatesigningrequests"
 
 /* The status for a login that has expired, or that another replica has taken. A 401 would make the
@@ -18,6 +22,9 @@ enum { LOGIN_UNKNOWN = 410 };
 
 /* Returns 256 random bits as hex digits. The caller frees it. */
 char *secret_new(void);
+
+/* Returns what follows the target's scope, or all of it if it has none. */
+const char *login_skip_scope(const char *target);
 
 /* Returns the object to create. The chart's policy admits it only from someone who may list pods in
  * `namespace`. */

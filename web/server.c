@@ -11,6 +11,7 @@
 #include "web/copies.h"
 #include "web/listen.h"
 #include "web/login.h"
+#include "web/login_sweeper.h"
 
 enum {
     CONNECTIONS_MAX = 128,
@@ -42,6 +43,7 @@ struct server {
     int fd;
     struct timer timer, pem_timer;
     struct authorizer *authorizer; /* NULL if no token is needed. */
+    struct login_sweeper sweeper;
     struct copies *copies;
     struct list suspended;
     size_t undelivered;
@@ -111,7 +113,7 @@ static void *on_target(void *server, const char *target, struct MHD_Connection *
 {
     struct exchange *exchange = xmalloc(sizeof *exchange);
     *exchange = (struct exchange){.server = server, .connection = connection};
-    call_init(&exchange->call, text_or(target, ""));
+    call_init(&exchange->call, login_skip_scope(text_or(target, "")));
     return exchange;
 }
 
@@ -359,6 +361,7 @@ static bool start(struct server *server, struct error *err)
         log_say(LOG_WARNING, "tokens sent to %s are not encrypted; give --tls-cert and --tls-key",
                 server->url);
     server->authorizer = authorizer_new(&options->reviewer, options->site->shim);
+    login_sweeper_start(&server->sweeper, server->loop, &options->reviewer);
     return start_daemon(server, err);
 }
 
@@ -386,6 +389,7 @@ void server_free(struct server *server)
         close(server->listener.fd);
     loop_cancel(server->loop, &server->timer);
     loop_cancel(server->loop, &server->pem_timer);
+    loop_cancel(server->loop, &server->sweeper.timer);
     authorizer_free(server->authorizer);
     free(server->listener.authority);
     free(server->url);

@@ -26,6 +26,8 @@ class Doctor(unittest.TestCase):
                               capture_output=True, text=True, timeout=60)
         errors = {"{check} {name}".format(**each): each
                   for each in json.loads(done.stdout)["findings"] if each["severity"] == "error"}
+        self.login_warnings = [each["kind"] for each in json.loads(done.stdout)["findings"]
+                               if (each["check"], each["severity"]) == ("login", "warning")]
         self.assertEqual((sorted(errors), done.returncode), (sorted(wanted), int(bool(wanted))),
                          done.stdout)
         return errors
@@ -62,15 +64,25 @@ class Doctor(unittest.TestCase):
         self.remove("mutatingwebhookconfiguration/monoq", "/webhooks/1/rules/0")
         self.plane.call("PATCH", "/api/v1/namespaces/monoq/configmaps/monoq-configs",
                         {"data": {"queues.yaml": "partitions: 5"}})
-        found = self.examine("certificate monoq-tls", "webhook monoq",
+        self.remove("clusterrole/monoq-caller", "/rules/1/resourceNames")
+        self.remove("validatingadmissionpolicy/monoq-logins", "/spec/validations/2")
+        self.plane.kubectl("delete", "validatingadmissionpolicybinding/monoq-proxy",
+                           "rolebinding/monoq-caller")
+        found = self.examine("certificate monoq-tls", "webhook monoq", "login monoq-caller",
+                             "login monoq-logins", "login monoq-proxy",
                              "configuration monoq-configs")
+        self.assertIn("differs in spec.validations", found["login monoq-logins"]["message"])
+        self.assertRegex(found["login monoq-proxy"]["message"], "missing, .* more than logins")
+        self.assertEqual(self.login_warnings, ["RoleBinding"])
         self.assertIn("has expired", found["certificate monoq-tls"]["message"])
         self.assertIn("jobs.monoq.dev lacks some", found["webhook monoq"]["message"])
         self.assertRegex(found["configuration monoq-configs"]["message"], "queues.yaml.*partitions")
         self.assertIn("edit configmaps/monoq-configs", found["configuration monoq-configs"]["cure"])
         self.remove("configmap/monoq-configs", "/data/queues.yaml")
-        self.cure(found["webhook monoq"], found["certificate monoq-tls"])
+        self.cure(found["login monoq-caller"], found["certificate monoq-tls"])
         self.examine()
+        self.assertEqual(self.login_warnings, [])
+        self.assertEqual(found["login monoq-caller"]["cure"], found["webhook monoq"]["cure"])
 
     def test_its_cures_work(self):
         plane = self.plane

@@ -18,6 +18,8 @@ from pod_network import PodNetwork
 from rest import OPENAPI, Api, documents
 
 LOGINS = "/apis/certificates.k8s.io/v1/certificatesigningrequests"
+UNSIGNED = "".join(line + "\n" for line in re.findall(
+    r'^    "(.*)\\n";?$', (SOURCE / "web/login.c").read_text(), re.M))
 CONF = """queues = ({name = "shared"; max = {cpu = "3";};});
           placement = ({rule = "provided";}, {rule = "user"; create = true;});
           trust_user_annotation = true;"""
@@ -224,36 +226,63 @@ class Plugin(Live):
         for dots in ("../", "%2e%2E/", "..%2f"):
             self.browse(port, f"{path}api/v1/{dots * 7}pods", 400)
 
-    def check_logins(self, port):
-        def request(secret, signer="monoq.dev/login"):
-            name = "monoq-login-" + hashlib.sha256(secret.encode()).hexdigest()
-            spec = {"signerName": signer, "usages": ["digital signature"], "username": "admin",
-                    "groups": ["system:masters"], "request": base64.b64encode(pem).decode()}
-            return resource("certificates.k8s.io/v1", "CertificateSigningRequest", name,
-                            labels={"monoq.dev/login": self.ns}, spec=spec)
+    def request(self, secret, signer="monoq.dev/login", pem=UNSIGNED, **metadata):
+        name = "monoq-login-" + hashlib.sha256(secret.encode()).hexdigest()
+        spec = {"signerName": signer, "usages": ["digital signature"], "username": "admin",
+                "groups": ["system:masters"], "request": base64.b64encode(pem.encode()).decode()}
+        item = resource("certificates.k8s.io/v1", "CertificateSigningRequest", name,
+                        labels={"monoq.dev/login": self.ns}, spec=spec)
+        item["metadata"].update(metadata)
+        return item
 
-        def create(item):
-            return self.run_as(self.ann, "create", "--validate=false", "-f", "-",
-                               text=json.dumps(item))
+    def create_as_ann(self, *items):
+        """Returns the errors."""
+        return self.run_as(self.ann, "create", "--validate=false", "-f", "-",
+                           text="\n".join(map(json.dumps, items))).stderr
+
+    def check_the_right_is_only_for_logins(self):
         self.plane.openssl("req", "-new", "-key", "ann.key", "-subj", "/CN=x", "-out", "ann.csr")
-        pem = (self.plane.folder / "ann.csr").read_bytes()
+        self.assertEqual(self.create_as_ann(
+            self.request("a", pem=(self.plane.folder / "ann.csr").read_text()),
+            self.request("b", finalizers=["example.com/stay"]),
+            self.request("c", annotations={"large": "x" * 9999})).count("may hold only"), 3)
+        certificate = self.request("x", "kubernetes.io/kube-apiserver-client")
+        for verbs in ("get,list,watch", "create"):
+            role = f"{self.ns}-{verbs[:3]}"
+            self.kubectl("create", "clusterrole", role, f"--verb={verbs}", "--resource=csr")
+            self.kubectl("create", "clusterrolebinding", role, f"--clusterrole={role}",
+                         "--user=ann")
+            self.addCleanup(self.kubectl, "delete", "clusterrolebinding", role)
+            if verbs != "create":
+                wait_for(lambda: not self.run_as(self.ann, "get", "csr").returncode, role)
+                self.assertIn("only to log in", self.create_as_ann(certificate))
+        wait_for(lambda: not self.create_as_ann(certificate), "a right of her own to count")
+
+    def check_the_proxy(self):
+        def reach(user, target):
+            done = self.run_as(user, "get", "--raw",
+                               "/api/v1/namespaces/monoq/services/https:monoq:" + target)
+            return done.stdout + done.stderr
+        self.assertIn("Forbidden", reach(self.ann, f"admission/proxy/for/{self.ns}/"))
+        self.assertIn("logged in", reach(self.ann, f"https/proxy/for/{self.ns}/api/v1/pods"))
+        for scope in ("", "/for/default"):
+            self.assertIn("must be allowed to list", reach(self.ann, f"https/proxy{scope}/healthz"))
+        prober = self.kubeconfig("prober", {"token": self.token("prober")})
+        self.kubectl("create", "clusterrole", self.ns, "--verb=get", "--resource=services/proxy")
+        self.kubectl("create", "clusterrolebinding", self.ns, f"--clusterrole={self.ns}",
+                     f"--serviceaccount={self.ns}:prober")
+        wait_for(lambda: reach(prober, "https/proxy/healthz").strip() == "ok", "a right of its own")
+
+    def check_logins(self, port):
         api = Api(port, tls=ssl._create_unverified_context())
-        self.assertEqual(create(request("forged")).returncode, 0)
+        self.assertEqual(self.create_as_ann(self.request("forged")), "")
         self.assertIn("ann may not", api.explain("rebalance", status=403,
                                                  **{"Monoq-Login": "forged"})["error"])
-        self.assertIn("must also be allowed to get",
-                      create(request("x", "kubernetes.io/kube-apiserver-client")).stderr)
-        self.plane.create([request("foreign", "example.com/other")])
-        self.addCleanup(self.plane.request, "DELETE", LOGINS)
         for secret in ("foreign", "never made"):
             api.ask("/api/v1/pods", status=410, **{"Monoq-Login": secret})
         with self.assertRaisesRegex(ApiError, "only its own logins"):
             self.kubectl("--token", self.plane.monoq_token, "delete", "--raw", LOGINS)
         self.assertEqual(len(self.plane.items(LOGINS)), 1)
-        services = "/api/v1/namespaces/monoq/services/https:monoq:"
-        for target, words in (("admission/proxy/", "Forbidden"),
-                              ("https/proxy/api/v1/pods", "logged in")):
-            self.assertIn(words, self.run_as(self.ann, "get", "--raw", services + target).stderr)
 
     def check_missing_rights(self):
         for path, user, words in (
@@ -269,11 +298,17 @@ class Plugin(Live):
 
     def test_nobody_gets_more_than_their_rights(self):
         self.apply(node("n1"), pod("wide", 99))
+        self.addCleanup(self.plane.request, "DELETE", LOGINS)
+        self.plane.create([self.request("foreign", "example.com/other"),
+                           *(self.request(f"unused {n}") for n in range(210))], at_once=4)
         # With no election both answer, and each knows only the logins that it has taken.
         replicas = [self.start_replica("--dry-run") for _ in range(2)]
+        self.await_value(lambda: len(self.plane.items(LOGINS)), 1)
         self.check_other_credentials()
         self.check_guards_of_the_page()
         self.check_logins(replicas[0].port)
+        self.check_the_right_is_only_for_logins()
+        self.check_the_proxy()
         for replica in replicas:
             replica.stop()
         self.check_missing_rights()
