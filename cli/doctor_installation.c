@@ -10,7 +10,7 @@ extern const char monoq[];
 
 struct comparison {
     struct doctor *doctor;
-    struct tree *webhooks; /* Those of monoq's that the cluster has, as a list. */
+    struct tree *webhooks;  /* Those of monoq's that the cluster has, as a list. */
     struct tree *manifests; /* All of the chart's, as a list. */
 };
 
@@ -70,7 +70,8 @@ const struct tree *doctor_first_lacking(const struct tree *wanted, const struct 
                           ? NULL
                           : doctor_first_lacking(part, tree_get(found, part->key));
         } else if (tree_get(part, "name")) {
-            lacking = doctor_first_lacking(part, tree_find(found, "name", tree_text_at(part, "name")));
+            lacking =
+                doctor_first_lacking(part, tree_find(found, "name", tree_text_at(part, "name")));
         } else {
             TREE_EACH (other, found)
                 lacking = doctor_first_lacking(part, other) ? lacking : NULL;
@@ -115,7 +116,8 @@ static void check_webhooks(struct comparison *comparison, const struct tree *wan
         tree_add_copy(comparison->webhooks, NULL, own);
         if (!own || doctor_first_lacking(tree_get(webhook, "rules"), tree_get(own, "rules")))
             findings_add(&doctor->diagnosis.findings, SEVERITY_ERROR, "webhook", subject,
-                         own ? doctor_undo_edit(doctor) : doctor_reinstall(doctor, "deploy/monoq.yaml"),
+                         own ? doctor_undo_edit(doctor)
+                             : doctor_reinstall(doctor, "deploy/monoq.yaml"),
                          "the webhook %s %s, so work can pass by monoq", name,
                          own ? "lacks some of this release's rules" : "is missing");
     }

@@ -19,6 +19,15 @@ groups:
           summary: monoq has no configuration in force, or cannot watch the cluster.
           action: Read its log.
 
+      # A standby is ready too, so the alert above does not see this.
+      - alert: MonoqNoLeader
+        expr: max by (job) (monoq_ready * monoq_leader) == 0 and max by (job) (monoq_ready) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Only standbys of monoq are ready, so nothing is scheduled.
+          action: Run `monoq doctor`, and read the log of the pod that holds the Lease.
+
       - alert: MonoqConfigRejected
         expr: min by (job) (monoq_config_last_reload_successful) == 0
         for: 5m
@@ -90,3 +99,51 @@ groups:
         annotations:
           summary: monoq keeps evicting more than one pod for every two that it binds.
           action: Read the recent decisions on its web page.
+
+      - alert: MonoqAcceleratorsStranded
+        expr: |
+          sum by (job, resource) (max by (job, resource, cause) (monoq_stranded_accelerators))
+            > max by (job, resource) (monoq_cluster_capacity) / 10
+            and on (job, resource) monoq_queue_pending{queue="root", flavor=""} > 0
+        for: 2h
+        labels: {severity: warning}
+        annotations:
+          summary: Over a tenth of {{ $labels.resource }} is free but unusable, while work waits for it.
+          action: Open the GPUs tab of `kubectl monoq ui`, or run `monoq explain rebalance`.
+
+      - alert: MonoqAcceleratorsUnavailable
+        expr: |
+          max by (job, resource) (monoq_cluster_unavailable)
+            > max by (job, resource) (monoq_cluster_capacity) / 10
+            and on (job, resource) monoq_stranded_accelerators
+        for: 2h
+        labels: {severity: warning}
+        annotations:
+          summary: Over a tenth of {{ $labels.resource }} is idle on nodes that are cordoned or NotReady.
+          action: Run `monoq get nodes`.
+
+      # While a driver updates a pool, it is incomplete for a moment.
+      - alert: MonoqDevicePoolsSkipped
+        expr: max by (job) (monoq_device_pools_skipped) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Some ResourceSlices are incomplete or invalid, so nobody gets their devices.
+          action: Run `kubectl get resourceslices`, and read the log of their driver.
+
+      # Room is kept idle meanwhile, and nothing can be backfilled into it.
+      - alert: MonoqReservationHasNoStart
+        expr: max by (job, queue) (monoq_queue_reservations{queue!="root", start="unknown"}) > 0
+        for: 3h
+        labels: {severity: info}
+        annotations:
+          summary: For three hours, queue {{ $labels.queue }} has had room reserved behind work with no time limit.
+          action: Run `monoq explain queue/{{ $labels.queue }}`, and give the running work time limits.
+
+      - alert: MonoqSurgesFail
+        expr: sum by (job) (increase(monoq_surge_withdrawals_total{reason!="not_wanted"}[1h])) > 3
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Moves of pods keep being given up before the pod is replaced.
+          action: Run `kubectl get events -A --field-selector reason=MoveWithdrawn`.

@@ -73,8 +73,8 @@ struct tree *login_new(const char *secret, const char *namespace)
 char *login_path(const char *secret)
 {
     SCOPED_TEXT char *name = name_of(secret);
-    return xasprintf(LOGINS_PATH "?fieldSelector=metadata.name%%3D%s,spec.signerName%%3D" LOGIN_SIGNER,
-                     name);
+    return xasprintf(
+        LOGINS_PATH "?fieldSelector=metadata.name%%3D%s,spec.signerName%%3D" LOGIN_SIGNER, name);
 }
 
 struct tree *login_user(const struct tree *deleted, int64_t now_ms)
@@ -82,7 +82,8 @@ struct tree *login_user(const struct tree *deleted, int64_t now_ms)
     const struct tree *login = tree_first(tree_get(deleted, "items"));
     const struct tree *spec = tree_get(login, "spec");
     int64_t created_ms = 0;
-    if (!text_equal(tree_text_at(spec, "signerName"), LOGIN_SIGNER) || !tree_get(spec, "username") ||
+    if (!text_equal(tree_text_at(spec, "signerName"), LOGIN_SIGNER) ||
+        !tree_get(spec, "username") ||
         !timestamp_parse(text_or(tree_text_at(login, "metadata.creationTimestamp"), ""),
                          &created_ms) ||
         now_ms - created_ms > LOGIN_AGE_MAX_MS)

@@ -1,5 +1,6 @@
-/* web/login_sweeper.h: deletes the logins that nobody has used, once a minute. No quota limits them,
- * and Kubernetes would keep each for a day. A caller whose login goes too soon makes another. */
+/* web/login_sweeper.h: deletes the logins that nobody has used, once a minute. No quota limits
+ * them, and Kubernetes would keep each for a day. A caller whose login goes too soon makes another.
+ */
 #pragma once
 
 #include "web/authorizer.h"

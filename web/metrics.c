@@ -3,94 +3,9 @@
 #include <malloc.h>
 
 #include "base/text.h"
-#include "web/queue_counts.h"
-#include "web/site.h"
+#include "web/scrape.h"
 
-enum { QUEUES_SHOWN_MAX = 1000, RESOURCES_SHOWN_MAX = 64 };
-
-/* Pairs of a name and a value. */
-#define LABELS(...) ((const char *const[]){__VA_ARGS__, NULL})
-#define NO_LABELS ((const char *const[]){NULL})
-
-struct scrape {
-    const struct site *site;
-    struct buffer *out;
-    const char *family;
-    struct queue_count_table counts;
-    VEC(struct queue_view) queues;
-    size_t queues_left_out;
-    const char *path; /* The path of the queue whose reasons are being written. */
-};
-
-static void begin(struct scrape *scrape, const char *family, const char *type, const char *help)
-{
-    scrape->family = family;
-    buffer_printf(scrape->out, "# HELP monoq_%s %s\n# TYPE monoq_%s %s\n", family, help, family,
-                  type);
-}
-
-static void add_escaped(struct buffer *out, const char *text)
-{
-    for (; *text; text++) {
-        if (strchr("\\\"\n", *text))
-            buffer_add(out, "\\");
-        buffer_append(out, *text == '\n' ? "n" : text, 1);
-    }
-}
-
-static void sample(struct scrape *scrape, const char *const *labels, double value)
-{
-    buffer_printf(scrape->out, "monoq_%s", scrape->family);
-    for (const char *const *label = labels; *label; label += 2) {
-        buffer_printf(scrape->out, "%c%s=\"", label == labels ? '{' : ',', label[0]);
-        add_escaped(scrape->out, text_or(label[1], ""));
-        buffer_add(scrape->out, label[2] ? "\"" : "\"}");
-    }
-    buffer_printf(scrape->out, " %.15g\n", value);
-}
-
-static void single(struct scrape *scrape, const char *family, const char *type, const char *help,
-                   double value)
-{
-    begin(scrape, family, type, help);
-    sample(scrape, NO_LABELS, value);
-}
-
-/* Converts thousandths to cores, bytes or pieces. */
-static double units(amount_t amount)
-{
-    return amount_to_double(amount) / 1000;
-}
-
-#define EACH_SHOWN(entry, resources)                                                               \
-    for (const struct resource *entry = (resources)->items;                                        \
-         (entry) && (entry) < (resources)->items + MIN((resources)->count, RESOURCES_SHOWN_MAX);   \
-         (entry)++)
-
-/* If there are too many resources, those that no node has are left out, since a tenant can invent
- * any number. */
-static resources_t pick_shown(const struct scrape *scrape, const resources_t *amounts)
-{
-    resources_t shown = {0};
-    VEC_EACH (entry, amounts) {
-        if (amounts->count <= RESOURCES_SHOWN_MAX || resource_flavor(entry->name) ||
-            resources_find(scrape->counts.capacity, entry->name))
-            VEC_PUSH(&shown, {atom_hold(entry->name), entry->amount});
-    }
-    return shown;
-}
-
-static void sample_amounts(struct scrape *scrape, const char *path, const resources_t *amounts)
-{
-    SCOPED(resources_clear) resources_t shown = pick_shown(scrape, amounts);
-    EACH_SHOWN (entry, &shown) {
-        SCOPED_TEXT char *kind = resource_kind(entry->name);
-        sample(scrape,
-               LABELS("queue", path, "resource", kind, "flavor",
-                      text_or(resource_flavor(entry->name), "")),
-               units(entry->amount));
-    }
-}
+enum { QUEUES_SHOWN_MAX = 1000 };
 
 /* Includes a 0 for each resource that has quota but no usage, so that ratios do not vanish. */
 static resources_t usage_of(const struct queue_view *queue)
@@ -107,7 +22,7 @@ static resources_t usage_of(const struct queue_view *queue)
 static void sample_reason(const char *reason, int64_t count, void *context)
 {
     struct scrape *scrape = context;
-    sample(scrape, LABELS("queue", scrape->path, "reason", reason), (double)count);
+    scrape_sample(scrape, LABELS("queue", scrape->path, "reason", reason), (double)count);
 }
 
 static void sample_reasons(struct scrape *scrape, bool of_jobs)
@@ -125,54 +40,54 @@ static void sample_reasons(struct scrape *scrape, bool of_jobs)
 
 static void write_quota(struct scrape *scrape)
 {
-    begin(scrape, "queue_allocated", "gauge", "What a queue's subtree uses.");
+    scrape_begin(scrape, "queue_allocated", "gauge", "What a queue's subtree uses.");
     VEC_EACH (queue, &scrape->queues) {
         SCOPED(resources_clear) resources_t usage = usage_of(queue);
-        sample_amounts(scrape, queue->spec->path, &usage);
+        scrape_amounts(scrape, queue->spec->path, &usage);
     }
-    begin(scrape, "queue_guaranteed", "gauge", "What a queue may reclaim.");
+    scrape_begin(scrape, "queue_guaranteed", "gauge", "What a queue may reclaim.");
     VEC_EACH (queue, &scrape->queues)
-        sample_amounts(scrape, queue->spec->path, &queue->spec->quota.guaranteed);
-    begin(scrape, "queue_max", "gauge", "What a queue may use at most.");
+        scrape_amounts(scrape, queue->spec->path, &queue->spec->quota.guaranteed);
+    scrape_begin(scrape, "queue_max", "gauge", "What a queue may use at most.");
     VEC_EACH (queue, &scrape->queues)
-        sample_amounts(scrape, queue->spec->path, &queue->spec->quota.max);
+        scrape_amounts(scrape, queue->spec->path, &queue->spec->quota.max);
 }
 
 static void write_pods(struct scrape *scrape)
 {
-    begin(scrape, "queue_running_pods", "gauge", "Pods on nodes, in a queue's subtree.");
+    scrape_begin(scrape, "queue_running_pods", "gauge", "Pods on nodes, in a queue's subtree.");
     VEC_EACH (queue, &scrape->queues)
-        sample(scrape, LABELS("queue", queue->spec->path),
-               (double)queue_counts_of(&scrape->counts, queue->spec->path)->running);
-    begin(scrape, "queue_waiting_pods", "gauge", "Pods that wait, in a queue's subtree.");
+        scrape_sample(scrape, LABELS("queue", queue->spec->path),
+                      (double)queue_counts_of(&scrape->counts, queue->spec->path)->running);
+    scrape_begin(scrape, "queue_waiting_pods", "gauge", "Pods that wait, in a queue's subtree.");
     sample_reasons(scrape, false);
-    single(scrape, "pods_without_queue", "gauge",
-           "Pods that wait in no queue, as rejected ones do.",
-           (double)(scrape->counts.all.waiting -
-                    queue_counts_of(&scrape->counts, ROOT_QUEUE)->waiting));
+    scrape_single(scrape, "pods_without_queue", "gauge",
+                  "Pods that wait in no queue, as rejected ones do.",
+                  (double)(scrape->counts.all.waiting -
+                           queue_counts_of(&scrape->counts, ROOT_QUEUE)->waiting));
 }
 
 static void write_jobs(struct scrape *scrape)
 {
     int64_t now_ms = site_now_ms(scrape->site);
-    begin(scrape, "queue_admitted_jobs", "gauge", "Admitted jobs, in a queue's subtree.");
+    scrape_begin(scrape, "queue_admitted_jobs", "gauge", "Admitted jobs, in a queue's subtree.");
     VEC_EACH (queue, &scrape->queues)
-        sample(scrape, LABELS("queue", queue->spec->path),
-               (double)queue_counts_of(&scrape->counts, queue->spec->path)->admitted_jobs);
-    begin(scrape, "queue_waiting_jobs", "gauge",
-          "Jobs that wait to be admitted, in a queue's subtree.");
+        scrape_sample(scrape, LABELS("queue", queue->spec->path),
+                      (double)queue_counts_of(&scrape->counts, queue->spec->path)->admitted_jobs);
+    scrape_begin(scrape, "queue_waiting_jobs", "gauge",
+                 "Jobs that wait to be admitted, in a queue's subtree.");
     sample_reasons(scrape, true);
-    begin(scrape, "queue_longest_job_wait_seconds", "gauge",
-          "The longest wait among those jobs, but for held ones.");
+    scrape_begin(scrape, "queue_longest_job_wait_seconds", "gauge",
+                 "The longest wait among those jobs, but for held ones.");
     VEC_EACH (queue, &scrape->queues) {
         int64_t since_ms = queue_counts_of(&scrape->counts, queue->spec->path)->waiting_since_ms;
-        sample(scrape, LABELS("queue", queue->spec->path),
-               since_ms ? (double)MAX(now_ms - since_ms, 0) / 1000 : 0);
+        scrape_sample(scrape, LABELS("queue", queue->spec->path),
+                      since_ms ? (double)MAX(now_ms - since_ms, 0) / 1000 : 0);
     }
-    single(scrape, "jobs_without_queue", "gauge",
-           "Jobs that wait in no queue, as rejected ones do.",
-           (double)(scrape->counts.all.waiting_jobs -
-                    queue_counts_of(&scrape->counts, ROOT_QUEUE)->waiting_jobs));
+    scrape_single(scrape, "jobs_without_queue", "gauge",
+                  "Jobs that wait in no queue, as rejected ones do.",
+                  (double)(scrape->counts.all.waiting_jobs -
+                           queue_counts_of(&scrape->counts, ROOT_QUEUE)->waiting_jobs));
 }
 
 static void write_waits(struct scrape *scrape, const char *family, const char *help,
@@ -181,19 +96,19 @@ static void write_waits(struct scrape *scrape, const char *family, const char *h
     SCOPED_TEXT char *of_buckets = xasprintf("%s_bucket", family);
     SCOPED_TEXT char *of_sum = xasprintf("%s_sum", family);
     SCOPED_TEXT char *of_count = xasprintf("%s_count", family);
-    begin(scrape, family, "histogram", help);
+    scrape_begin(scrape, family, "histogram", help);
     scrape->family = of_buckets;
     uint64_t count = 0;
     for (size_t i = 0; i <= WAIT_BUCKETS; i++) {
         SCOPED_TEXT char *bound =
             i < WAIT_BUCKETS ? xasprintf("%g", (double)wait_bounds_ms[i] / 1000) : xstrdup("+Inf");
         count += waits->buckets[i];
-        sample(scrape, LABELS("le", bound), (double)count);
+        scrape_sample(scrape, LABELS("le", bound), (double)count);
     }
     scrape->family = of_sum;
-    sample(scrape, NO_LABELS, (double)waits->total_ms / 1000);
+    scrape_sample(scrape, NO_LABELS, (double)waits->total_ms / 1000);
     scrape->family = of_count;
-    sample(scrape, NO_LABELS, (double)count);
+    scrape_sample(scrape, NO_LABELS, (double)count);
     scrape->family = family;
 }
 
@@ -201,30 +116,32 @@ static void write_job_decisions(struct scrape *scrape, const struct journal *jou
 {
     write_waits(scrape, "job_wait_duration_seconds",
                 "From a job's creation or suspension to its admission.", &journal->job_waits);
-    single(scrape, "job_admissions_total", "counter", "Jobs admitted.",
-           (double)journal->admissions.total);
-    begin(scrape, "job_suspensions_total", "counter",
-          "Jobs that lost their admission or their quota.");
+    scrape_single(scrape, "job_admissions_total", "counter", "Jobs admitted.",
+                  (double)journal->admissions.total);
+    scrape_begin(scrape, "job_suspensions_total", "counter",
+                 "Jobs that lost their admission or their quota.");
     VEC_EACH (count, &journal->suspensions_by_reason)
-        sample(scrape, LABELS("reason", count->reason), (double)count->total);
+        scrape_sample(scrape, LABELS("reason", count->reason), (double)count->total);
 }
 
 static void write_journal(struct scrape *scrape, const struct journal *journal)
 {
     write_waits(scrape, "schedule_duration_seconds", "From a pod's creation to its Binding.",
                 &journal->pod_waits);
-    single(scrape, "bindings_total", "counter", "Pods bound.", (double)journal->bindings.total);
-    begin(scrape, "evictions_total", "counter", "Pods evicted, by the rule that allowed it.");
+    scrape_single(scrape, "bindings_total", "counter", "Pods bound.",
+                  (double)journal->bindings.total);
+    scrape_begin(scrape, "evictions_total", "counter",
+                 "Pods evicted, by the rule that allowed it.");
     for (size_t rule = EVICT_NEVER + 1; journal_rule_name(rule); rule++)
-        sample(scrape, LABELS("cause", journal_rule_name(rule)),
-               (double)counts_get(&journal->evictions_by_rule, journal_rule_name(rule)));
-    begin(scrape, "api_errors_total", "counter",
-          "Failed requests, by HTTP status; 0 is no answer.");
+        scrape_sample(scrape, LABELS("cause", journal_rule_name(rule)),
+                      (double)counts_get(&journal->evictions_by_rule, journal_rule_name(rule)));
+    scrape_begin(scrape, "api_errors_total", "counter",
+                 "Failed requests, by HTTP status; 0 is no answer.");
     for (size_t status = 0; status < ARRAY_COUNT(journal->api_errors); status++) {
         if (status && !journal->api_errors[status])
             continue;
         SCOPED_TEXT char *code = xasprintf("%zu", status);
-        sample(scrape, LABELS("code", code), (double)journal->api_errors[status]);
+        scrape_sample(scrape, LABELS("code", code), (double)journal->api_errors[status]);
     }
     static const char *const causes[REFUSAL_CAUSES] = {
         [REFUSED_MISMATCH] = "QueueMismatch",
@@ -232,23 +149,24 @@ static void write_journal(struct scrape *scrape, const struct journal *journal)
         [REFUSED_OVER_QUOTA] = "OverQuota",
         [REFUSED_CONFIGURATION] = "InvalidConfiguration",
     };
-    begin(scrape, "admission_refusals_total", "counter",
-          "Requests that this replica's webhook refused.");
+    scrape_begin(scrape, "admission_refusals_total", "counter",
+                 "Requests that this replica's webhook refused.");
     for (enum refusal_cause cause = 0; cause < REFUSAL_CAUSES; cause++)
-        sample(scrape, LABELS("reason", causes[cause]), (double)journal->refusals[cause]);
-    begin(scrape, "config_reloads_total", "counter", "Loads of the configuration.");
-    sample(scrape, LABELS("result", "success"), (double)journal->reloads);
-    sample(scrape, LABELS("result", "failure"), (double)journal->failed_reloads);
-    single(scrape, "config_last_reload_successful", "gauge",
-           "Whether the latest configuration is in force.", !journal->last_reload_failed);
+        scrape_sample(scrape, LABELS("reason", causes[cause]), (double)journal->refusals[cause]);
+    scrape_begin(scrape, "config_reloads_total", "counter", "Loads of the configuration.");
+    scrape_sample(scrape, LABELS("result", "success"), (double)journal->reloads);
+    scrape_sample(scrape, LABELS("result", "failure"), (double)journal->failed_reloads);
+    scrape_single(scrape, "config_last_reload_successful", "gauge",
+                  "Whether the latest configuration is in force.", !journal->last_reload_failed);
 }
 
 /* The usual causes always have a series, so that a sum over them is never absent. */
 static void write_stranded(struct scrape *scrape, const struct core *core)
 {
     SCOPED(stranded_list_clear) stranded_list_t list = core_stranded(core, NULL);
-    begin(scrape, "stranded_accelerators", "gauge",
-          "Free accelerators that pods could not use, on average over those that run and wait.");
+    scrape_begin(
+        scrape, "stranded_accelerators", "gauge",
+        "Free accelerators that pods could not use, on average over those that run and wait.");
     VEC_EACH (each, &list) {
         for (const char *const *usual =
                  LABELS("cpu", "memory", STRANDED_BY_SIZE, STRANDED_BY_RULES);
@@ -257,8 +175,8 @@ static void write_stranded(struct scrape *scrape, const struct core *core)
                 resources_set(&each->by_cause, *usual, 0);
         }
         EACH_SHOWN (cause, &each->by_cause)
-            sample(scrape, LABELS("resource", each->accelerator, "cause", cause->name),
-                   units(cause->amount));
+            scrape_sample(scrape, LABELS("resource", each->accelerator, "cause", cause->name),
+                          scrape_units(cause->amount));
     }
 }
 
@@ -268,43 +186,45 @@ static void write_cluster(struct scrape *scrape)
     size_t nodes = core_node_count(core), cordoned = 0;
     for (size_t i = 0; i < nodes; i++)
         cordoned += core_node_at(core, i).spec->cordon.count > 0;
-    single(scrape, "ready", "gauge", "Whether /readyz answers 200.", !site_obstacle(scrape->site));
-    single(scrape, "leader", "gauge", "Whether this instance schedules, or else stands by.",
-           !shim_is_standby(scrape->site->shim));
-    single(scrape, "nodes", "gauge", "Nodes.", (double)nodes);
+    scrape_single(scrape, "ready", "gauge", "Whether /readyz answers 200.",
+                  !site_obstacle(scrape->site));
+    scrape_single(scrape, "leader", "gauge", "Whether this instance schedules, or else stands by.",
+                  !shim_is_standby(scrape->site->shim));
+    scrape_single(scrape, "nodes", "gauge", "Nodes.", (double)nodes);
 #if defined(__GLIBC__) && (__GLIBC__ > 2 || __GLIBC_MINOR__ >= 33)
     struct mallinfo2 heap = mallinfo2();
-    single(scrape, "heap_bytes", "gauge", "Allocated and not yet freed.",
-           (double)(heap.uordblks + heap.hblkhd));
+    scrape_single(scrape, "heap_bytes", "gauge", "Allocated and not yet freed.",
+                  (double)(heap.uordblks + heap.hblkhd));
 #endif
-    begin(scrape, "cluster_capacity", "gauge", "What all nodes can allocate.");
+    scrape_begin(scrape, "cluster_capacity", "gauge", "What all nodes can allocate.");
     EACH_SHOWN (entry, core_capacity(core))
-        sample(scrape, LABELS("resource", entry->name), units(entry->amount));
+        scrape_sample(scrape, LABELS("resource", entry->name), scrape_units(entry->amount));
     write_stranded(scrape, core);
-    begin(scrape, "scheduler_node", "gauge", "Nodes by state, as in YuniKorn.");
-    sample(scrape, LABELS("state", "active"), (double)(nodes - cordoned));
-    sample(scrape, LABELS("state", "draining"), (double)cordoned);
-    single(scrape, "queues_left_out", "gauge", "Queues beyond those that have series.",
-           (double)scrape->queues_left_out);
+    scrape_begin(scrape, "scheduler_node", "gauge", "Nodes by state, as in YuniKorn.");
+    scrape_sample(scrape, LABELS("state", "active"), (double)(nodes - cordoned));
+    scrape_sample(scrape, LABELS("state", "draining"), (double)cordoned);
+    scrape_single(scrape, "queues_left_out", "gauge", "Queues beyond those that have series.",
+                  (double)scrape->queues_left_out);
 }
 
 static void sample_state(struct scrape *scrape, const char *path, const char *state,
                          const resources_t *amounts)
 {
-    SCOPED(resources_clear) resources_t shown = pick_shown(scrape, amounts);
+    SCOPED(resources_clear) resources_t shown = scrape_pick_shown(scrape, amounts);
     EACH_SHOWN (entry, &shown) {
         bool is_cpu = text_equal(entry->name, "cpu");
         if (!resource_flavor(entry->name))
-            sample(
+            scrape_sample(
                 scrape,
                 LABELS("queue", path, "resource", is_cpu ? "vcore" : entry->name, "state", state),
-                is_cpu ? amount_to_double(entry->amount) : units(entry->amount));
+                is_cpu ? amount_to_double(entry->amount) : scrape_units(entry->amount));
     }
 }
 
 static void write_yunikorn(struct scrape *scrape)
 {
-    begin(scrape, "queue_resource", "gauge", "Quota and use as in YuniKorn; vcore in thousandths.");
+    scrape_begin(scrape, "queue_resource", "gauge",
+                 "Quota and use as in YuniKorn; vcore in thousandths.");
     VEC_EACH (queue, &scrape->queues) {
         const char *path = queue->spec->path;
         sample_state(scrape, path, "guaranteed", &queue->spec->quota.guaranteed);
@@ -314,17 +234,18 @@ static void write_yunikorn(struct scrape *scrape)
         sample_state(scrape, path, "preempting",
                      &queue_counts_of(&scrape->counts, path)->preempting);
     }
-    begin(scrape, "queue_app", "gauge", "Applications by state, as in YuniKorn.");
+    scrape_begin(scrape, "queue_app", "gauge", "Applications by state, as in YuniKorn.");
     VEC_EACH (queue, &scrape->queues) {
         const struct queue_counts *counts = queue_counts_of(&scrape->counts, queue->spec->path);
-        sample(scrape, LABELS("queue", queue->spec->path, "state", "accepted"),
-               (double)counts->waiting_applications);
-        sample(scrape, LABELS("queue", queue->spec->path, "state", "running"),
-               (double)counts->started_applications);
+        scrape_sample(scrape, LABELS("queue", queue->spec->path, "state", "accepted"),
+                      (double)counts->waiting_applications);
+        scrape_sample(scrape, LABELS("queue", queue->spec->path, "state", "running"),
+                      (double)counts->started_applications);
     }
-    begin(scrape, "scheduler_container_allocation_attempt_total", "counter",
-          "Pods bound, as in YuniKorn.");
-    sample(scrape, LABELS("state", "allocated"), (double)scrape->site->journal->bindings.total);
+    scrape_begin(scrape, "scheduler_container_allocation_attempt_total", "counter",
+                 "Pods bound, as in YuniKorn.");
+    scrape_sample(scrape, LABELS("state", "allocated"),
+                  (double)scrape->site->journal->bindings.total);
 }
 
 /* Returns NULL for a queue that is no ClusterQueue. */
@@ -361,42 +282,45 @@ static void write_kueue_amounts(struct scrape *scrape, enum kueue_amount which)
             amount_t amounts[] = {resources_get(queue->usage, nominal->name), nominal->amount,
                                   max ? max->amount - nominal->amount : 0};
             SCOPED_TEXT char *kind = resource_kind(nominal->name);
-            sample(scrape,
-                   LABELS("cohort", cohort, "cluster_queue", name, "flavor",
-                          resource_flavor(nominal->name), "resource", kind),
-                   units(amounts[which]));
+            scrape_sample(scrape,
+                          LABELS("cohort", cohort, "cluster_queue", name, "flavor",
+                                 resource_flavor(nominal->name), "resource", kind),
+                          scrape_units(amounts[which]));
         }
     }
 }
 
 static void write_kueue(struct scrape *scrape)
 {
-    begin(scrape, "cluster_queue_resource_usage", "gauge", "What a ClusterQueue uses.");
+    scrape_begin(scrape, "cluster_queue_resource_usage", "gauge", "What a ClusterQueue uses.");
     write_kueue_amounts(scrape, KUEUE_USAGE);
-    begin(scrape, "cluster_queue_nominal_quota", "gauge", "A ClusterQueue's nominal quota.");
+    scrape_begin(scrape, "cluster_queue_nominal_quota", "gauge", "A ClusterQueue's nominal quota.");
     write_kueue_amounts(scrape, KUEUE_NOMINAL);
-    begin(scrape, "cluster_queue_borrowing_limit", "gauge", "What a ClusterQueue may borrow.");
+    scrape_begin(scrape, "cluster_queue_borrowing_limit", "gauge",
+                 "What a ClusterQueue may borrow.");
     write_kueue_amounts(scrape, KUEUE_BORROWING);
-    begin(scrape, "cluster_queue_weighted_share", "gauge", "A ClusterQueue's fair share, of 1000.");
+    scrape_begin(scrape, "cluster_queue_weighted_share", "gauge",
+                 "A ClusterQueue's fair share, of 1000.");
     VEC_EACH (queue, &scrape->queues) {
         if (cluster_queue_of(scrape, queue))
-            sample(scrape,
-                   LABELS("cluster_queue", cluster_queue_of(scrape, queue), "cohort",
-                          cohort_of(scrape, queue)),
-                   queue->borrowed_share);
+            scrape_sample(scrape,
+                          LABELS("cluster_queue", cluster_queue_of(scrape, queue), "cohort",
+                                 cohort_of(scrape, queue)),
+                          queue->borrowed_share);
     }
-    begin(scrape, "pending_workloads", "gauge", "Applications of which no pod runs yet.");
+    scrape_begin(scrape, "pending_workloads", "gauge", "Applications of which no pod runs yet.");
     VEC_EACH (queue, &scrape->queues) {
         if (cluster_queue_of(scrape, queue))
-            sample(
+            scrape_sample(
                 scrape,
                 LABELS("cluster_queue", cluster_queue_of(scrape, queue), "status", "inadmissible"),
                 (double)queue_counts_of(&scrape->counts, queue->spec->path)->waiting_applications);
     }
-    begin(scrape, "admitted_active_workloads", "gauge", "Applications with a pod that runs.");
+    scrape_begin(scrape, "admitted_active_workloads", "gauge",
+                 "Applications with a pod that runs.");
     VEC_EACH (queue, &scrape->queues) {
         if (cluster_queue_of(scrape, queue))
-            sample(
+            scrape_sample(
                 scrape, LABELS("cluster_queue", cluster_queue_of(scrape, queue)),
                 (double)queue_counts_of(&scrape->counts, queue->spec->path)->started_applications);
     }
@@ -449,6 +373,8 @@ static void get_metrics(struct call *call, void *context)
     write_journal(&scrape, site->journal);
     write_job_decisions(&scrape, site->journal);
     write_cluster(&scrape);
+    metrics_write_room(&scrape);
+    metrics_write_time(&scrape);
     write_yunikorn(&scrape);
     write_kueue(&scrape);
     queue_count_table_clear(&scrape.counts);

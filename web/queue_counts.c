@@ -48,6 +48,9 @@ static void count_pod(const struct pod_view *pod, void *context)
         if (pod->node)
             continue;
         queue->waiting++;
+        if (!text_equal(pod->reason, GATED_REASON) &&
+            (!queue->oldest_pod_ms || pod->created_ms < queue->oldest_pod_ms))
+            queue->oldest_pod_ms = pod->created_ms;
         counts_add(&queue->reasons, pod->reason ? pod->reason : untried, 1);
         add_request(context, &queue->pending, pod->request);
     }

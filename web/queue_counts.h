@@ -15,6 +15,7 @@ struct queue_counts {
     size_t admitted_jobs, waiting_jobs;
     struct counts job_reasons;
     int64_t waiting_since_ms; /* Of the job that has waited longest and is not held; or 0. */
+    int64_t oldest_pod_ms;    /* When the oldest waiting pod without a gate was created; or 0. */
     size_t applications, started_applications, waiting_applications;
     struct queue_counts *parent;
     const char *namespace; /* The first namespace by name among its applications, or NULL. */

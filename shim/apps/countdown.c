@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "shim/apps/job.h"
+#include "shim/store/journal.h"
 
 /* The warning comes when a tenth of the time is left, and no sooner than this before the stop. */
 #define WARNING_MAX_MS (15 * MINUTE_MS)
@@ -304,9 +305,11 @@ static void stop_jobs_above(struct shim *shim, const struct countdown *countdown
 static void expire(struct shim *shim, struct countdown *countdown)
 {
     SCOPED_TEXT char *limit = countdown_describe(countdown);
-    if (!countdown->job || countdown->job->facts.ending != JOB_SUCCEEDED || countdown->running)
+    if (!countdown->job || countdown->job->facts.ending != JOB_SUCCEEDED || countdown->running) {
         outbox_event(shim, subject_of(countdown), EVENT_WARNING, "TimeLimitReached",
                      "The %s is stopped, since it has reached %s", noun_of(countdown), limit);
+        journal_note_time_limit(shim);
+    }
     mark_over(shim, countdown);
     if (!countdown->job && !countdown->is_kubelets)
         stop_jobs_above(shim, countdown, limit);

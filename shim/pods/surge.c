@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "shim/apps/related_objects.h"
 #include "shim/pods/eviction.h"
+#include "shim/store/journal.h"
 #include "shim/volumes/choice.h"
 
 /* A patch whose effect the watch has yet to show. It applies to one version of the pod only, so one
@@ -86,6 +87,7 @@ static void announce_withdrawal(struct shim *shim, const struct action *action)
 void surge_act(struct shim *shim, const struct action *action)
 {
     store_touch(&shim->store, action->owner);
+    journal_note_surge(shim, action->kind == ACTION_WITHDRAW ? action->failure : SURGE_GOES_ON);
     if (action->kind == ACTION_WITHDRAW) {
         announce_withdrawal(shim, action);
     } else if (shim->options.dry_run) {

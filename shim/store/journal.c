@@ -271,6 +271,19 @@ void journal_note_totals(const struct shim *shim)
         now;
 }
 
+void journal_note_time_limit(const struct shim *shim)
+{
+    if (shim->options.journal)
+        shim->options.journal->time_limits_reached++;
+}
+
+void journal_note_surge(const struct shim *shim, enum surge_failure failure)
+{
+    struct journal *journal = shim->options.journal;
+    if (journal)
+        ++*(failure == SURGE_GOES_ON ? &journal->surges : &journal->surge_withdrawals[failure]);
+}
+
 void journal_note_reload(const struct shim *shim, bool succeeded)
 {
     struct journal *journal = shim->options.journal;

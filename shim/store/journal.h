@@ -74,6 +74,7 @@ struct journal {
     struct waits pod_waits, job_waits; /* Until a Binding, and until an admission. */
     uint64_t api_errors[600];          /* Indexed by HTTP status, with 0 for no answer. */
     uint64_t refusals[REFUSAL_CAUSES];
+    uint64_t time_limits_reached, surges, surge_withdrawals[SURGE_NOT_EVICTED + 1];
     uint64_t reloads, failed_reloads;
     bool last_reload_failed;
 };
@@ -114,6 +115,9 @@ void journal_note_suspension(const struct shim *shim, const struct object *job,
 void journal_note_ending(const struct shim *shim, const struct application *application);
 /* Call it after pods may have started or ended. O(1). */
 void journal_note_totals(const struct shim *shim);
+void journal_note_time_limit(const struct shim *shim);
+/* A surge begins or, with a failure, is withdrawn. */
+void journal_note_surge(const struct shim *shim, enum surge_failure failure);
 void journal_note_reload(const struct shim *shim, bool succeeded);
 void journal_note_refusal(const struct shim *shim, enum refusal_cause cause);
 void journal_note_status(const struct shim *shim, int status);

@@ -158,3 +158,101 @@ tests:
             exp_annotations:
               summary: monoq keeps evicting more than one pod for every two that it binds.
               action: Read the recent decisions on its web page.
+
+  - name: the leader is gone, and the standby does not take over
+    interval: 1m
+    input_series:
+      - {series: 'monoq_ready{job="m", instance="a"}', values: 1x30}
+      - {series: 'monoq_leader{job="m", instance="a"}', values: 0x30}
+      - {series: 'monoq_ready{job="m", instance="b"}', values: 1x10 0x20}
+      - {series: 'monoq_leader{job="m", instance="b"}', values: 1x30}
+    alert_rule_test:
+      - {alertname: MonoqNoLeader, eval_time: 10m}
+      - alertname: MonoqNoLeader
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: m}
+            exp_annotations:
+              summary: Only standbys of monoq are ready, so nothing is scheduled.
+              action: Run `monoq doctor`, and read the log of the pod that holds the Lease.
+
+  - name: stranding counts only if work waits, and once for two replicas
+    interval: 1m
+    input_series:
+      - {series: 'monoq_cluster_capacity{job="m", resource="wanted"}', values: 100x130}
+      - {series: 'monoq_stranded_accelerators{job="m", resource="wanted", cause="cpu"}', values: 6x130}
+      - {series: 'monoq_stranded_accelerators{job="m", resource="wanted", cause="size"}', values: 6x130}
+      - {series: 'monoq_queue_pending{job="m", queue="root", resource="wanted"}', values: 8x130}
+      - {series: 'monoq_cluster_capacity{job="m", resource="unwanted"}', values: 100x130}
+      - {series: 'monoq_stranded_accelerators{job="m", resource="unwanted", cause="cpu"}', values: 50x130}
+      - {series: 'monoq_cluster_capacity{job="m", resource="few"}', values: 100x130}
+      - {series: 'monoq_stranded_accelerators{job="m", instance="a", resource="few", cause="cpu"}', values: 6x130}
+      - {series: 'monoq_stranded_accelerators{job="m", instance="b", resource="few", cause="cpu"}', values: 6x130}
+      - {series: 'monoq_queue_pending{job="m", queue="root", resource="few"}', values: 8x130}
+    alert_rule_test:
+      - alertname: MonoqAcceleratorsStranded
+        eval_time: 125m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: m, resource: wanted}
+            exp_annotations:
+              summary: Over a tenth of wanted is free but unusable, while work waits for it.
+              action: Open the GPUs tab of `kubectl monoq ui`, or run `monoq explain rebalance`.
+
+  - name: closed nodes count only for accelerators
+    interval: 1m
+    input_series:
+      - {series: 'monoq_cluster_capacity{job="m", resource="gpu"}', values: 64x130}
+      - {series: 'monoq_cluster_unavailable{job="m", resource="gpu"}', values: 8x130}
+      - {series: 'monoq_stranded_accelerators{job="m", resource="gpu", cause="cpu"}', values: 0x130}
+      - {series: 'monoq_cluster_capacity{job="m", resource="cpu"}', values: 64x130}
+      - {series: 'monoq_cluster_unavailable{job="m", resource="cpu"}', values: 8x130}
+    alert_rule_test:
+      - alertname: MonoqAcceleratorsUnavailable
+        eval_time: 125m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: m, resource: gpu}
+            exp_annotations:
+              summary: Over a tenth of gpu is idle on nodes that are cordoned or NotReady.
+              action: Run `monoq get nodes`.
+
+  - name: a pool stays incomplete
+    interval: 1m
+    input_series:
+      - {series: 'monoq_device_pools_skipped{job="broken"}', values: 1x20}
+      - {series: 'monoq_device_pools_skipped{job="updating"}', values: 0x14 1x6}
+    alert_rule_test:
+      - alertname: MonoqDevicePoolsSkipped
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: broken}
+            exp_annotations:
+              summary: Some ResourceSlices are incomplete or invalid, so nobody gets their devices.
+              action: Run `kubectl get resourceslices`, and read the log of their driver.
+
+  - name: a reservation waits for work with no limit
+    interval: 1m
+    input_series:
+      - {series: 'monoq_queue_reservations{job="m", queue="root.stuck", start="unknown"}', values: 1x190}
+      - {series: 'monoq_queue_reservations{job="m", queue="root.dated", start="known"}', values: 1x190}
+    alert_rule_test:
+      - alertname: MonoqReservationHasNoStart
+        eval_time: 185m
+        exp_alerts:
+          - exp_labels: {severity: info, job: m, queue: root.stuck}
+            exp_annotations:
+              summary: For three hours, queue root.stuck has had room reserved behind work with no time limit.
+              action: Run `monoq explain queue/root.stuck`, and give the running work time limits.
+
+  - name: a surge that is no longer wanted has not failed
+    interval: 1m
+    input_series:
+      - {series: 'monoq_surge_withdrawals_total{job="failing", reason="not_ready"}', values: 0+1x40}
+      - {series: 'monoq_surge_withdrawals_total{job="calm", reason="not_wanted"}', values: 0+1x40}
+    alert_rule_test:
+      - alertname: MonoqSurgesFail
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: failing}
+            exp_annotations:
+              summary: Moves of pods keep being given up before the pod is replaced.
+              action: Run `kubectl get events -A --field-selector reason=MoveWithdrawn`.
