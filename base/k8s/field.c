@@ -238,6 +238,24 @@ void field_ignore(const struct tree *map, const char *const *keys)
         tree_mark_used(tree_get(map, *keys));
 }
 
+static void warn_of_others(struct faults *faults, const struct tree *map, const char *const *known)
+{
+    TREE_EACH (child, tree_is(map, TREE_MAP) ? map : NULL) {
+        if (words_find(known, child->key) < 0)
+            field_warn_if_set(faults, map, child->key, "if it is a setting, put it under spec");
+    }
+}
+
+void field_warn_of_stray_keys(struct faults *faults, const struct tree *object)
+{
+    warn_of_others(faults, object, WORDS("apiVersion", "kind", "metadata", "spec", "status"));
+    warn_of_others(faults, tree_get(object, "metadata"),
+                   WORDS("name", "generateName", "namespace", "labels", "annotations", "uid",
+                         "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp",
+                         "deletionGracePeriodSeconds", "ownerReferences", "finalizers",
+                         "managedFields", "selfLink"));
+}
+
 void field_warn_if_set(struct faults *faults, const struct tree *map, const char *key,
                        const char *why)
 {

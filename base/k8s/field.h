@@ -58,6 +58,8 @@ char *words_advice(const char *const *words, const char *text);
 void field_ignore(const struct tree *map, const char *const *keys);
 void field_warn_if_set(struct faults *faults, const struct tree *map, const char *key,
                        const char *why);
+/* Warns of what stands beside an object's spec or in its metadata, and belongs in neither. */
+void field_warn_of_stray_keys(struct faults *faults, const struct tree *object);
 /* Records a fault for each key that is not `known`. */
 void field_check_keys(struct faults *faults, const struct tree *map, const char *const *known);
 /* Warns of keys that look like a misspelt known one. This is for maps that have more keys than

@@ -72,6 +72,7 @@ static void read_queue(struct loading *loading, struct queue_object *queue)
     draft_read_prefixed_times(&own, tree_at(queue->source->document, "metadata.annotations"),
                               &queue->spec.traits.times);
     fault_unread(&own, tree_get(queue->source->document, "spec"));
+    field_warn_of_stray_keys(&own, queue->source->document);
     report(loading, queue, &own);
     if (queue->unsupported)
         complain(loading, queue, true, "it starts nothing, since %s", queue->unsupported);
