@@ -12,10 +12,11 @@ from typing import Callable, Iterator, NamedTuple, Optional
 
 import workloads
 from control_plane import Json
-from workloads import HOST, REQUIRED, ZONE
+from workloads import GPU, HOST, REQUIRED, ZONE
 
 Objects = Iterator[Json]
 SIM = "sim.monoq.dev/"
+KUEUE = "kueue.x-k8s.io"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
@@ -145,6 +146,92 @@ def affinity(draw: Draw) -> Objects:
         for version, at in (("old", 0), ("new", draw.randint(60, 1800))):
             yield deployment(name, f"team-{i % 20}", at, replicas,
                              template(size, labels={"version": version}, spec=rules))
+
+
+def racks(count: int) -> Objects:
+    """Nodes of 8 GPUs, in racks of 16 and blocks of 128."""
+    for i in range(count):
+        yield workloads.node(f"node-{i}", {"cpu": "96", "memory": "768Gi", GPU: "8"}, {
+            "pool": "gpu", "rack": f"rack-{i // 16}", "block": f"block-{i // 128}"})
+
+
+def gpus(count: int) -> Json:
+    return {"cpu": str(8 * count), GPU: str(count)}
+
+
+def in_domain(made: Json, how: str, level: str) -> Json:
+    made["metadata"]["annotations"][f"{KUEUE}/podset-{how}-topology"] = level
+    return made
+
+
+def kueue_thing(kind: str, name: str, namespace: Optional[str] = None, **spec: object) -> Json:
+    return thing(KUEUE + "/v1beta2", kind, name, namespace, spec=spec)
+
+
+def cohort(teams: int, flavor: str, each: Json) -> Objects:
+    """Queues that lend each other all they have, and take it back by preemption."""
+    amounts = [{"name": name, "nominalQuota": amount} for name, amount in each.items()]
+    for i in range(teams):
+        yield kueue_thing(
+            "ClusterQueue", f"team-{i}", cohortName="everyone", namespaceSelector={},
+            preemption={"withinClusterQueue": "LowerPriority", "reclaimWithinCohort": "Any"},
+            resourceGroups=[{"coveredResources": list(each),
+                             "flavors": [{"name": flavor, "resources": amounts}]}])
+        yield kueue_thing("LocalQueue", "main", f"team-{i}", clusterQueue=f"team-{i}")
+
+
+def queued(whole: Json) -> Json:
+    whole["metadata"]["labels"] = {KUEUE + "/queue-name": "main"}
+    whole["spec"]["suspend"] = True
+    return whole
+
+
+@scenario
+def gangs(draw: Draw) -> Objects:
+    """400 Jobs of up to 512 GPUs each want a rack or a block, in a cohort with fair sharing."""
+    count, teams = draw.scaled(256), draw.scaled(8)
+    yield settings("fair_sharing = true;")
+    yield from racks(count)
+    yield kueue_thing("Topology", "halls",
+                      levels=[{"nodeLabel": level} for level in ("block", "rack", HOST)])
+    yield kueue_thing("ResourceFlavor", "gpu", topologyName="halls", nodeLabels={"pool": "gpu"})
+    yield from cohort(teams, "gpu", {"cpu": 96 * count // teams, GPU: 8 * count // teams})
+    for i in range(draw.scaled(400)):
+        total = 2 ** draw.choices(range(10), weights=(1, 1, 1, 1, 2, 2, 2, 1, 1, 1))[0]
+        made = in_domain(template(gpus(min(total, 8)), draw.randint(300, 1800)),
+                         draw.choice(("preferred", "required")), "block" if total > 128 else "rack")
+        yield queued(job(f"job-{i}", draw.team(teams), draw.randrange(3600), max(total // 8, 1),
+                         made))
+
+
+@scenario
+def hopeless(draw: Draw) -> Objects:
+    """10 gangs are too large for the rack that they require, and 3,000 small pods pass them."""
+    yield from racks(draw.scaled(256))
+    for i in range(draw.scaled(10)):
+        name, team, pods = f"gang-{i}", draw.team(), draw.randint(17, 64)
+        made = in_domain(template(gpus(8), labels={"scheduling.x-k8s.io/pod-group": name}),
+                         "required", "rack")
+        yield thing("scheduling.x-k8s.io/v1alpha1", "PodGroup", name, team,
+                    spec={"minMember": pods})
+        yield job(name, team, 0, pods, made)
+    for i in range(draw.scaled(3000)):
+        yield pod(f"pod-{i}", draw.team(), draw.randrange(3600),
+                  template(gpus(draw.choice((1, 1, 2, 4))), draw.run_time()))
+
+
+@scenario
+def kueue(draw: Draw) -> Objects:
+    """2,000 Jobs of two priorities wait in 20 ClusterQueues that reclaim from each other."""
+    count = draw.scaled(300)
+    yield from machines(count)
+    yield kueue_thing("ResourceFlavor", "plain")
+    yield from cohort(20, "plain", {"cpu": 30 * count // 20, "memory": f"{6 * count}Gi"})
+    yield {**thing(KUEUE + "/v1beta2", "WorkloadPriorityClass", "high"), "value": 100}
+    for whole in map(queued, small_jobs(draw, draw.scaled(2000), within_s=300)):
+        if draw.random() < 0.25:
+            whole["metadata"]["labels"][KUEUE + "/priority-class"] = "high"
+        yield whole
 
 
 class Cost(NamedTuple):
