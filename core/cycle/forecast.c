@@ -1,6 +1,7 @@
 /* Plays the future in one trial; see core/expected_start.h. It uses the cycle's own order, planner
  * and backfill, on the real classes, whose `front` moves past the pods that it has started. */
 #include "core/cycle/backfill.h"
+#include "core/cycle/shortfall.h"
 #include "core/expected_start.h"
 #include "core/pending/ends.h"
 #include "core/plan/endings.h"
@@ -252,11 +253,17 @@ static bool has_gained_quota(const struct forecast *forecast, const struct accou
  * are several queues, the same classes must be ready as in the cycle. */
 static bool wakes(const struct forecast *forecast, struct waiter *waiter)
 {
-    const struct equivalence_class *eclass = waiter->eclass;
+    struct equivalence_class *eclass = waiter->eclass;
     forecast->core->nodes.work += WORK_TO_JUDGE;
     waiter->lacked = waiter->refusal.account ? waiter->refusal.account : waiter->lacked;
     waiter->needs_node = waiter->needs_node && !has_gained_room(forecast, eclass);
-    if (eclass->queue->spec.traits.strict || !ordered_linked(&eclass->in_line))
+    if (eclass->queue->spec.traits.strict)
+        return true;
+    if (eclass->reason == WHY_QUOTA && eclass_unit(eclass) && !eclass->head &&
+        shortfall_is_foreseen(forecast->core, eclass, &waiter->refusal) &&
+        !backfill_shorter(forecast->core, eclass))
+        return false;
+    if (!ordered_linked(&eclass->in_line))
         return true;
     if (!forecast->has_several_queues)
         return !waiter->needs_node && may_have_quota(waiter);

@@ -6,6 +6,7 @@
 #include "core/cycle/attempt.h"
 #include "core/cycle/backfill.h"
 #include "core/cycle/rebalance.h"
+#include "core/cycle/shortfall.h"
 #include "core/pending/ends.h"
 #include "core/pending/sampling.h"
 #include "core/pending/service.h"
@@ -81,8 +82,11 @@ static void review_classes(struct core *core)
     core->nodes.work += unreviewed->count * WORK_TO_JUDGE;
     LIST_EACH (eclass, unreviewed, struct equivalence_class, unreviewed) {
         bool is_freed = backfill_review_class(core, eclass);
-        if (eclass->blocked && eclass->reason != WHY_STRICT_ORDER &&
-            (is_freed || attempt_is_due(core, eclass))) {
+        if (shortfall_blocks(core, eclass)) {
+            if (!eclass->reserves_after_ms)
+                list_remove(&eclass->unreviewed);
+        } else if (eclass->blocked && eclass->reason != WHY_STRICT_ORDER &&
+                   (is_freed || attempt_is_due(core, eclass))) {
             eclass_retry(core, eclass);
         } else if (!needs_each_review(core, eclass)) {
             list_remove(&eclass->unreviewed);
@@ -106,8 +110,7 @@ static bool review(struct core *core)
     backfill_review(core);
     core->generation += core->plans_outdated;
     core->plans_outdated = false;
-    while (core->blocked_units.count)
-        eclass_retry(core, LIST_FIRST(&core->blocked_units, struct wait_entry, link)->eclass);
+    shortfall_retry_units(core);
     review_classes(core);
     return evict_excess(core) || moved;
 }

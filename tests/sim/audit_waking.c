@@ -1,5 +1,6 @@
 /* Compares the shortcuts of core/pending/waitlist.h and outdated.h with a look at every class. */
 #include "core/cycle/attempt.h"
+#include "core/cycle/shortfall.h"
 #include "core/explain.h"
 #include "tests/sim/audit_state.h"
 #include "tests/sim/violation.h"
@@ -51,7 +52,7 @@ static void audit_unreviewed(struct core *core)
     EACH_ECLASS (eclass, core) {
         int64_t next_ms = NEVER;
         if (eclass->unreviewed.list != &core->outdated.unreviewed &&
-            eclass->reason != WHY_STRICT_ORDER &&
+            eclass->reason != WHY_STRICT_ORDER && !shortfall_blocks(core, eclass) &&
             (attempt_may_preempt(core, eclass, &next_ms) || next_ms != NEVER ||
              attempt_is_due(core, eclass)))
             violation("%s is worth a plan, but no review looks at it",
