@@ -11,16 +11,14 @@
 
 enum { PAGE_SIZE = 1000 };
 
-static void amounts_cell(struct table *table, const struct tree *amounts, const struct tree *wholes)
+static void amounts_cell(struct table *table, const struct tree *amounts)
 {
     SCOPED_BUFFER struct buffer text = {0};
-    TREE_EACH (entry, wholes ? wholes : amounts) {
-        if (!wholes && text_equal(entry->key, "pods") && entry->parent->first->next)
+    TREE_EACH (entry, amounts) {
+        if (text_equal(entry->key, "pods") && entry->parent->first->next)
             continue;
         buffer_printf(&text, "%s%s=%s", text.size ? "," : "", entry->key,
                       text_or(tree_text(tree_get(amounts, entry->key)), "0"));
-        if (wholes)
-            buffer_printf(&text, "/%s", text_or(tree_text(entry), ""));
     }
     table_cell(table, "%s", text_or(text.data, "<none>"));
 }
@@ -64,7 +62,7 @@ static void guarantee_cell(struct table *table, const struct tree *row)
                 tree_set_text(shown, entry->key, resource_format(entry->key, sum + amount).text);
         }
     }
-    amounts_cell(table, shown, NULL);
+    amounts_cell(table, shown);
 }
 
 /* Limits on flavors cannot be summed, since another flavor may have none. */
@@ -77,7 +75,7 @@ static void max_cell(struct table *table, const struct tree *row)
             tree_set_copy(shown, name, entry);
         }
     }
-    amounts_cell(table, shown, NULL);
+    amounts_cell(table, shown);
 }
 
 static void queue_row(struct table *table, const struct tree *row)
@@ -85,7 +83,7 @@ static void queue_row(struct table *table, const struct tree *row)
     table_cell(table, "%s%s", text_at(row, "path"),
                text_equal(text_at(row, "draining"), "true") ? " (draining)" : "");
     cells(table, row, WORDS("running", "waiting"));
-    amounts_cell(table, tree_get(row, "allocated"), NULL);
+    amounts_cell(table, tree_get(row, "allocated"));
     guarantee_cell(table, row);
     max_cell(table, row);
     cells(table, row, WORDS("jobs_waiting"));
@@ -98,7 +96,7 @@ static void application_row(struct table *table, const struct tree *row)
         text_equal(text_at(row, "phase"), "Failed"))
         table_style(table, STYLE_BAD);
     cells(table, row, WORDS("running", "waiting"));
-    amounts_cell(table, tree_get(row, "allocated"), NULL);
+    amounts_cell(table, tree_get(row, "allocated"));
     cells(table, row, WORDS("reason"));
 }
 
@@ -111,7 +109,7 @@ static void job_row(struct table *table, const struct tree *row)
     table_cell(table, "%s", text_or(text_at(row, "reason"), is_admitted ? "Admitted" : "Pending"));
     table_style(table, is_admitted ? STYLE_GOOD : STYLE_WAITING);
     cells(table, row, WORDS("place_in_line", "pods"));
-    amounts_cell(table, tree_get(row, "request"), NULL);
+    amounts_cell(table, tree_get(row, "request"));
 }
 
 static void pod_row(struct table *table, const struct tree *row)
@@ -123,7 +121,29 @@ static void pod_row(struct table *table, const struct tree *row)
     table_cell(table, "%s", stops ? "Stopping" : status);
     table_style(table, runs && !stops ? STYLE_GOOD : STYLE_WAITING);
     cells(table, row, WORDS("node"));
-    amounts_cell(table, tree_get(row, "request"), NULL);
+    amounts_cell(table, tree_get(row, "request"));
+}
+
+/* Room that is reserved while its pods stop would count twice, so it is shown apart. */
+static void node_room_cell(struct table *table, const struct tree *row)
+{
+    SCOPED_BUFFER struct buffer text = {0}, reserved = {0};
+    TREE_EACH (whole, tree_get(row, "allocatable")) {
+        const char *used =
+                       text_or(tree_text(tree_get(tree_get(row, "allocated"), whole->key)), "0"),
+                   *held = tree_text(tree_get(tree_get(row, "reserved"), whole->key));
+        amount_t all = 0, part = 0;
+        struct error err;
+        bool has_part =
+            held && quantity_parse(used, &all, &err) && quantity_parse(held, &part, &err);
+        struct quantity_text rest = resource_format(whole->key, all - part);
+        buffer_printf(&text, "%s%s=%s/%s", text.size ? "," : "", whole->key,
+                      has_part ? rest.text : used, text_or(tree_text(whole), ""));
+        if (has_part)
+            buffer_printf(&reserved, "%s%s=%s", reserved.size ? "," : " reserved:", whole->key,
+                          held);
+    }
+    table_cell(table, "%s%s", text_or(text.data, "<none>"), buffer_text(&reserved));
 }
 
 static void node_row(struct table *table, const struct tree *row)
@@ -137,7 +157,7 @@ static void node_row(struct table *table, const struct tree *row)
         table_cell(table, "%s", cordoned ? "Cordoned" : "Schedulable");
         table_style(table, cordoned ? STYLE_WAITING : STYLE_GOOD);
     }
-    amounts_cell(table, tree_get(row, "allocated"), tree_get(row, "allocatable"));
+    node_room_cell(table, row);
 }
 
 static const struct list_kind {

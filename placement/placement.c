@@ -156,8 +156,9 @@ static enum outcome evaluate(struct attempt *attempt, const struct rule *rule, s
     const char *input = input_of(rule, attempt->input);
     if (text_is_empty(input))
         return CONCLUDE(attempt, PASSED, "%s",
-                        rule->source == FROM_REQUEST ? "no queue is requested"
-                                                     : "it has nothing to go by");
+                        rule->source == FROM_REQUEST
+                            ? "no queue is requested"
+                            : "the application lacks what this rule looks at");
     bool passes = false;
     if (!filter_passes(&rule->filter, attempt->input, &passes, &attempt->why))
         return FAILED;
@@ -219,7 +220,8 @@ static enum outcome admit(struct attempt *attempt, const char *path)
             return refuse_reserved(attempt, path);
         if (view.spec->is_parent)
             return CONCLUDE(attempt, PASSED,
-                            "queue %s is a parent, and only leaves take applications", path);
+                            "queue %s is a parent, and only the queues below it take applications",
+                            path);
         return view.origin == QUEUE_DRAINING
                    ? CONCLUDE(attempt, PASSED, "queue %s was removed and is draining", path)
                    : MATCHED;
@@ -252,7 +254,7 @@ static enum outcome fall_back(struct attempt *attempt)
     const char *requested = attempt->input->requested;
     SCOPED_TEXT char *requested_path = requested ? queue_path_of(requested) : NULL;
     if (attempt->placement->strict && requested && !text_equal(requested_path, DEFAULT_QUEUE))
-        return CONCLUDE(attempt, FAILED, "it asked for a queue, so %s is not for it",
+        return CONCLUDE(attempt, FAILED, "it asked for a queue, so it is not put in %s",
                         DEFAULT_QUEUE);
     if (!find_queue(attempt, DEFAULT_QUEUE, &(struct queue_view){0}))
         return CONCLUDE(attempt, PASSED, "there is no %s", DEFAULT_QUEUE);
@@ -357,7 +359,7 @@ char *placement_explain_override(const struct placement *placement, const struct
     if (causes.size)
         return xstrdup(causes.data);
     if (i == placement->rules.count)
-        return xstrdup("no rule goes by the requested queue");
+        return xstrdup("no placement rule uses the queue that is asked for");
     return xasprintf("rule %zu (%s) matches first", i + 1,
                      text_or(rule_names[placement->rules.items[i]->source], "tag"));
 }

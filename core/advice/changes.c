@@ -64,9 +64,9 @@ static void raise_limit(struct change_trial *trial, const struct change *change)
 
 static void end_works(struct change_trial *trial, const struct change *change)
 {
-    for (const struct work *work = change->works; work < change->works + change->amount; work++) {
-        if (change->kind != CHANGE_AWAIT_TURN || !work->never_ends)
-            work_try_end(trial->line.core, work);
+    for (size_t i = 0; i < (size_t)change->amount; i++) {
+        if (change->kind != CHANGE_AWAIT_TURN || !change->works[i].never_ends)
+            work_try_end(trial->line.core, &change->works[i]);
     }
     trial->line.others_finish |= change->kind == CHANGE_AWAIT_TURN;
 }

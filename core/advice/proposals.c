@@ -88,7 +88,7 @@ static void propose_limit(const struct plan *plan, enum change_kind kind, struct
     proposals_add(proposals, (struct proposal){change, least, step});
 }
 
-/* Kueue has no max. There it follows from nominal quotas and borrowing limits. */
+/* In a cohort nobody sets a max. It follows from nominal quotas and borrowing limits. */
 static void propose_limits(const struct plan *plan, const struct refusal *refusal,
                            proposals_t *proposals)
 {

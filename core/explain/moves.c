@@ -16,8 +16,8 @@ enum { MOVES_NAMED_MAX = 4, CLASSES_EXPLAINED_MAX = 50 };
 /* Each follows a word for the pod. */
 static const char *const stay_words[STAY_REASON_COUNT] = {
     [STAY_MARKED] = "is marked as unmovable",
-    [STAY_OVER_LIMIT] = "is over a limit, so monoq does not follow its rules",
-    [STAY_JOB_WOULD_FAIL] = "is of a Job whose podFailurePolicy does not ignore disruption",
+    [STAY_OVER_LIMIT] = "is over one of monoq's size limits, so its rules cannot be checked",
+    [STAY_JOB_WOULD_FAIL] = "belongs to a Job whose podFailurePolicy does not ignore disruption",
     [STAY_FOREIGN] = "is another scheduler's",
     [STAY_OWNED_BY_NODE] = "belongs to its node",
     [STAY_NO_CONTROLLER] = "has no controller to replace it",
@@ -231,8 +231,7 @@ static void explain_making_room(const struct listener *listener, struct pod_info
         SCOPED_BUFFER struct buffer text = {0};
         SCOPED_VEC count_list_t stays = rank_stays(&plan);
         buffer_printf(&text, "no moves make room for it: %s",
-                      stays.count ? ""
-                                  : "no node that suits it can be cleared at a cost in proportion");
+                      stays.count ? "" : "clearing a node for it would move too much");
         VEC_EACH (stay, &stays)
             buffer_printf(&text, "%s%lld pod%s in the way %s %s", stay > stays.items ? "; " : "",
                           (long long)stay->value, plural((size_t)stay->value),

@@ -179,7 +179,8 @@ int64_t start_note_write(const struct start_note *note, int64_t now_ms, const st
     else
         buffer_add(&message,
                    "Its start is unknown, since it waits for more than other work to end");
-    buffer_add(&message, ". Only large changes are written here; monoq explain is up to date");
+    buffer_add(&message,
+               ". This is updated only after large changes; for the latest, run monoq explain");
     return time_in(condition_add(status, current, EXPECTED_START_CONDITION, note->at_ms != NEVER,
                                  note->at_ms == NEVER ? reason : "TimeLimits", message.data,
                                  now_ms));

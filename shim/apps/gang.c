@@ -179,7 +179,7 @@ static void announce(struct shim *shim, struct gang_state *state, const struct g
             gang->style == GANG_HARD ? "it has failed" : "its pods are scheduled one by one");
     if (leader && !leader->is_foreign && leader->facts.common->gang.problem && !state->warned) {
         outbox_event(shim, &leader->object, EVENT_WARNING, "InvalidTaskGroups",
-                     "The task groups are ignored, so the pods are no gang: %s",
+                     "The task groups are ignored, so the pods do not form a gang: %s",
                      leader->facts.common->gang.problem);
         state->warned = true;
     }

@@ -172,10 +172,11 @@ static void name_ignored(struct shim *shim, struct pod *pod, struct pod_group *g
     group->told_ignored = true;
     if (own->pod_sets.count && !job_of(shim, pod) &&
         (gang_declared(shim, state) != own || state->group != named->id))
-        outbox_event(shim, &group->object, EVENT_WARNING, "FeatureIgnored",
-                     "Its pods are no gang, since they are in application %s, whose gang comes "
-                     "from elsewhere; give them an application of their own",
-                     pod->application->name);
+        outbox_event(
+            shim, &group->object, EVENT_WARNING, "FeatureIgnored",
+            "Its pods do not form a gang, since they are in application %s, whose gang comes "
+            "from elsewhere; give them an application of their own",
+            pod->application->name);
     else if (group->facts.ignored)
         outbox_event(shim, &group->object, EVENT_WARNING, "FeatureIgnored",
                      "monoq does not honour %s", group->facts.ignored);

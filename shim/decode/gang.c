@@ -118,7 +118,8 @@ void gang_read_annotations(const struct reading *reading, struct gang_facts *gan
     if (faults.errors) {
         gang_facts_clear(gang);
         gang->problem = atom_new(faults_first_error(&faults));
-        fault_warn(reading->faults, at, "is ignored, so the pods are no gang: %s", gang->problem);
+        fault_warn(reading->faults, at, "is ignored, so the pods do not form a gang: %s",
+                   gang->problem);
     }
 }
 

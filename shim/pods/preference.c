@@ -244,7 +244,7 @@ void preference_review_job(struct shim *shim, struct job *job, bool is_in_line)
 
 char *preference_describe_wait(const struct timer *wait, const char *message)
 {
-    return xasprintf("until %s only its most preferred nodes will do, and of those %s",
+    return xasprintf("until %s it accepts only the nodes that it prefers most: %s",
                      timestamp_format(wait->at_ms).text, message);
 }
 

@@ -8,8 +8,8 @@ from device_manifests import (ATTRIBUTES, GPU, claim_template, device, device_cl
                               request, resource_slice)
 from job_manifests import job_set
 from kueue_manifests import K, cluster_queue, flavor, group, kueue, preempts, via
-from manifests import (HOST, REQUIRED, among, application, budget, config_map, given, node, pod,
-                       priority_class, template)
+from manifests import (HOST, REQUIRED, among, application, budget, config_map, given, namespace,
+                       node, pod, priority_class, template)
 
 ASKED_S, TOP_PRIORITY = 400, 4
 BESIDE_WEB = {"labelSelector": {"matchLabels": {"app": "web"}}, "topologyKey": HOST}
@@ -189,6 +189,18 @@ class World:
 
     def objects(self):
         devices = [device_class(), claim_template("one")] if self.has_devices else []
-        return [self.configuration(), self.kueue, self.nodes, devices, self.slices,
+        # Without this, a simulation in which nothing more happens would end before it is asked.
+        clock = namespace("clock", at=ASKED_S)
+        return [self.configuration(), clock, self.kueue, self.nodes, devices, self.slices,
                 [priority_class(f"p{value}", value) for value in range(TOP_PRIORITY + 1)],
                 self.others, self.subject]
+
+
+class Scene(World):
+    """A cluster that is given, for what the seeds seldom draw."""
+
+    def __init__(self, nodes, others, subject, conf=None, kueue=(), slices=()):
+        self.nodes, self.others, self.subject = nodes, others, subject
+        self.conf, self.kueue, self.slices = conf or {}, list(kueue), list(slices)
+        self.has_devices = bool(slices)
+        self.kind = "job" if subject[-1]["kind"] == "JobSet" else "pod"

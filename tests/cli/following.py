@@ -77,10 +77,19 @@ class Follower:
     def wait(self, seconds):
         self.deadline_s += seconds
 
+    def end_prefer_wait(self):
+        self.deadline_s += 3600
+
+    def add_system_namespace(self, namespace):
+        self.world.conf["system_namespaces"] = [namespace]
+
     def end_work(self, work, count):
         assert len(work) == count
         for each in work:
-            annotate(self.find(each["name"]), delete_at=NOW_S)
+            if each["name"].startswith("web-"):
+                self.update("web", "Deployment")["spec"]["replicas"] -= 1
+            else:
+                annotate(self.find(each["name"]), delete_at=NOW_S)
 
     delete_waiting = end_work
 
@@ -99,9 +108,10 @@ class Follower:
                           if each.get("users" if user else "groups") == [user or group])
         set_limit(holder, resource, value)
 
-    def quota(self, cluster_queue, resource, flavor, **_):
+    def quota(self, resource, flavor, queue, cluster_queue=None, cohort=None):
+        holder = self.update(cohort or cluster_queue, "Cohort" if cohort else "ClusterQueue")
         return next(
-            quota for group in self.update(cluster_queue, "ClusterQueue")["spec"]["resourceGroups"]
+            quota for group in holder["spec"]["resourceGroups"]
             for each in group["flavors"] for quota in each["resources"]
             if (each["name"], quota["name"]) == (flavor, resource))
 
@@ -120,7 +130,7 @@ class Follower:
                 continue
             made = copy.deepcopy(self.find(like, "Node"))
             made["metadata"] = {"name": name, "labels": {**made["metadata"]["labels"], HOST: name}}
-            made["spec"] = {"taints": [t for t in made["spec"]["taints"] if t != NOT_READY]}
+            made["spec"] = {"taints": [t for t in made["spec"].get("taints", []) if t != NOT_READY]}
             self.later.append(made)
             self.later += json.loads(json.dumps(
                 [each for each in self.world.slices if name_of(each) == like]).replace(like, name))
@@ -142,13 +152,13 @@ class Follower:
 
     def turn_on_make_room(self):
         self.world.conf["rebalance"] = {"make_room": True}
+        self.deadline_s += 600
 
     def loosen_disruption_budgets(self):
         self.update("db", "PodDisruptionBudget")["spec"]["minAvailable"] = 0
 
     def restart_gang(self):
-        for spec in self.specs():
-            spec.pop("nodeName", None)
+        """Submitting it again is all."""
 
     def lower_request(self, resource, value, pod_set=None):
         for spec in self.specs(pod_set):

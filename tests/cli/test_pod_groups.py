@@ -80,7 +80,7 @@ class VolcanoGroups(Case):
             job("j", 3, app_id="spark", **member_of("g")),
             job("k", 2, at=5, app_id="spark", **member_of("h")))
         self.assertEqual(report.starts("j"), [])
-        self.assertIn("are no gang", report.events("FeatureIgnored")[0])
+        self.assertIn("do not form a gang", report.events("FeatureIgnored")[0])
 
     def test_pods_wait_for_the_group_that_volcanos_controller_will_make(self):
         asking = job("j", 2, schedulerName="volcano")

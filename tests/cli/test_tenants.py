@@ -328,7 +328,8 @@ class Gangs(Tenant):
                                         for n in (64, 65, 4000)], cluster=self.SMALL, until="1m")
         self.assertFates(report, p64="Unschedulable", p65=RUNS, p4000=RUNS)
         self.assertEqual(report.events("InvalidTaskGroups"), 2 * [
-            "The task groups are ignored, so the pods are no gang: has more than 64 task groups; "
+            "The task groups are ignored, so the pods do not form a gang: "
+            "has more than 64 task groups; "
             "use fewer"])
 
     def test_a_task_group_has_the_limits_of_a_pod(self):
