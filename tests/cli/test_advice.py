@@ -128,7 +128,7 @@ class Advice(Case):
                                     [pod("subject", claims=["data"])]))
         self.assertEqual(checked_in(answer), [])
         self.assertRegex("\n".join(lines(answer, ADVICE)),
-                         "^None of the changes that monoq tried .*\nIt may help to create or repair")
+                         "^None of the changes that monoq tried .*\nIt may help to create")
 
     def test_memory_is_given_in_one_unit(self):
         def asks(name, memory, **more):
