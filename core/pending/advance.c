@@ -69,12 +69,11 @@ struct binding advances_binding(const struct core *core, const struct pod_info *
     return find_binding(core, pod, advance_is_guaranteed(pod->footprint.app, charge), end_ms);
 }
 
-struct binding advances_binding_from(const struct core *core, const struct pod_info *pod)
+struct binding advances_binding_from(const struct core *core, const struct pod_info *pod,
+                                     bool may_be_guaranteed)
 {
-    const struct queue *queue = pod->footprint.app->queue;
-    if (advances_exempt(pod))
-        return (struct binding){0};
-    return find_binding(core, pod, queue->spec.traits.cohort || queue_has_guarantee(queue), NEVER);
+    return advances_exempt(pod) ? (struct binding){0}
+                                : find_binding(core, pod, may_be_guaranteed, NEVER);
 }
 
 void advances_note_held(struct core *core, struct equivalence_class *eclass, uint64_t bits)

@@ -78,7 +78,8 @@ struct binding advances_binding(const struct core *core, const struct pod_info *
                                 const resources_t *charge, int64_t end_ms);
 /* Those that bind the pod and all behind it in its line that have its priority, whatever their
  * size, unless they have a time limit or a reservation of their own. */
-struct binding advances_binding_from(const struct core *core, const struct pod_info *pod);
+struct binding advances_binding_from(const struct core *core, const struct pod_info *pod,
+                                     bool may_be_guaranteed);
 /* These have turned the blocked class away. It forgets each as that ends. */
 void advances_note_held(struct core *core, struct equivalence_class *eclass, uint64_t bits);
 /* Whether none binds the pod: it is critical, or only takes back what it or its gang has had. */

@@ -1,5 +1,80 @@
 #include "core/pending/state.h"
 
+/* A leaf's classes, which a change in usage may give the right to evict or to pass. */
+struct guaranteed_leaf {
+    const struct queue *queue;
+    struct list eclasses;
+    resources_t least;    /* No class that it has had is charged less. */
+    bool was_passed_over; /* By an offer, since it was above its guarantee. */
+    struct list_link link;
+};
+
+static struct guaranteed_leaf *leaf_of(const struct equivalence_class *eclass)
+{
+    return link_owner(eclass->in_subtree.list, offsetof(struct guaranteed_leaf, eclasses));
+}
+
+static void join_leaf(struct equivalence_class *eclass)
+{
+    struct subtree *subtree = eclass->subtree;
+    struct guaranteed_leaf *leaf =
+        map_get_bytes(&subtree->guaranteed_by_queue, &eclass->queue, sizeof(void *));
+    if (!leaf) {
+        leaf = xcalloc(1, sizeof *leaf);
+        leaf->queue = eclass->queue;
+        if (eclass->choices.count)
+            resources_copy(&leaf->least, choice_charge(eclass->choices.items));
+        map_put_bytes(&subtree->guaranteed_by_queue, &leaf->queue, sizeof(void *), leaf);
+        list_append(&subtree->guaranteed, &leaf->link);
+    }
+    list_append(&leaf->eclasses, &eclass->in_subtree);
+    VEC_EACH (choice, &eclass->choices) {
+        VEC_EACH (least, &leaf->least)
+            least->amount = MIN(least->amount, resources_get(choice_charge(choice), least->name));
+    }
+}
+
+static void leave_leaf(struct equivalence_class *eclass)
+{
+    struct guaranteed_leaf *leaf = leaf_of(eclass);
+    list_remove(&eclass->in_subtree);
+    if (!leaf || leaf->eclasses.count)
+        return;
+    map_remove_bytes(&eclass->subtree->guaranteed_by_queue, &leaf->queue, sizeof(void *));
+    list_remove(&leaf->link);
+    resources_clear(&leaf->least);
+    free(leaf);
+}
+
+static bool may_be_within_guarantee(const struct guaranteed_leaf *leaf)
+{
+    const struct queue *queue = leaf->queue;
+    if (queue->spec.traits.cohort)
+        return true;
+    while (!queue->spec.quota.guaranteed.count)
+        queue = queue->parent;
+    return queue_guarantee_fit(queue, &queue->account.usage, &leaf->least, 1) != GUARANTEE_EXCEEDED;
+}
+
+bool outdated_may_be_guaranteed(const struct equivalence_class *eclass)
+{
+    struct guaranteed_leaf *leaf = leaf_of(eclass);
+    bool may_be = leaf && may_be_within_guarantee(leaf);
+    if (leaf && !may_be)
+        leaf->was_passed_over = true;
+    return may_be;
+}
+
+static void offer_reserved_nodes(struct core *core)
+{
+    VEC_EACH (advance, &core->advances.all) {
+        VEC_EACH (stake, &(*advance)->terms.stakes) {
+            if (stake->node)
+                nodes_note_freed(&core->nodes, stake->node);
+        }
+    }
+}
+
 static bool has_quota(const struct queue *queue)
 {
     const struct quota *quota = &queue->spec.quota;
@@ -20,7 +95,9 @@ void outdated_add_class(struct equivalence_class *eclass)
         top->subtree->top = top;
     }
     eclass->subtree = top->subtree;
-    list_append(&eclass->subtree->eclasses, &eclass->in_subtree);
+    eclass->subtree->eclass_count++;
+    if (eclass->queue->spec.traits.cohort || queue_has_guarantee(eclass->queue))
+        join_leaf(eclass);
 }
 
 void outdated_note_headroom(struct core *core, const struct equivalence_class *eclass)
@@ -37,9 +114,10 @@ void outdated_remove_class(struct core *core, struct equivalence_class *eclass)
     list_remove(&eclass->untold);
     list_remove(&eclass->demanding);
     list_remove(&eclass->measured);
-    list_remove(&eclass->in_subtree);
-    if (!subtree || subtree->eclasses.count)
+    leave_leaf(eclass);
+    if (!subtree || --subtree->eclass_count)
         return;
+    map_clear(&subtree->guaranteed_by_queue);
     list_remove(&subtree->unreviewed);
     list_remove(&subtree->unmeasured);
     timer_cancel(&core->timers, &subtree->timer);
@@ -127,9 +205,13 @@ void outdated_find_unreviewed(struct core *core)
     }
     LIST_EACH (subtree, &outdated->unreviewed_subtrees, struct subtree, unreviewed) {
         list_remove(&subtree->unreviewed);
-        LIST_EACH (eclass, &subtree->eclasses, struct equivalence_class, in_subtree) {
-            /* Usage gives a right to evict only by way of a guarantee. */
-            if (eclass->queue->spec.traits.cohort || queue_has_guarantee(eclass->queue))
+        LIST_EACH (leaf, &subtree->guaranteed, struct guaranteed_leaf, link) {
+            if (!may_be_within_guarantee(leaf))
+                continue;
+            if (leaf->was_passed_over)
+                offer_reserved_nodes(core);
+            leaf->was_passed_over = false;
+            LIST_EACH (eclass, &leaf->eclasses, struct equivalence_class, in_subtree)
                 list_append(&outdated->unreviewed, &eclass->unreviewed);
         }
     }

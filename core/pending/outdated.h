@@ -9,8 +9,10 @@
 
 struct subtree {
     struct queue *top;
-    struct list eclasses;
-    struct list measured; /* Those of them that take headroom; see core/cycle/demand.h. */
+    size_t eclass_count;
+    struct map guaranteed_by_queue; /* The leaves in it that a guarantee gives rights. */
+    struct list guaranteed;
+    struct list measured; /* The classes that take headroom; see core/cycle/demand.h. */
     struct list_link unreviewed, unmeasured;
     struct timer timer; /* Set for when time alone changes the measure. */
 };
@@ -44,6 +46,10 @@ void outdated_note_blocked(struct core *core, struct equivalence_class *eclass);
 /* The usage or the share of the queue has changed. O(depth). */
 void outdated_note_usage(struct core *core, const struct queue *queue);
 void outdated_note_all(struct core *core);
+
+/* Whether some class of its queue may be within a guarantee. If not, the nodes of the advance
+ * reservations are offered again once that changes. */
+bool outdated_may_be_guaranteed(const struct equivalence_class *eclass);
 
 /* Brings `unreviewed` up to date. The review takes out the classes that it is done with. */
 void outdated_find_unreviewed(struct core *core);

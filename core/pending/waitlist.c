@@ -329,7 +329,11 @@ static bool note_held(struct search *search, const struct equivalence_class *ecl
 {
     if (search->core->waitlists.held++ < HELD_TOLD_MAX)
         return true;
-    search->binding = advances_binding_from(search->core, eclass_first(eclass));
+    const struct queue *queue = eclass->queue;
+    bool may_be_guaranteed = search->waitlist->key.account
+                                 ? queue->spec.traits.cohort || queue_has_guarantee(queue)
+                                 : outdated_may_be_guaranteed(eclass);
+    search->binding = advances_binding_from(search->core, eclass_first(eclass), may_be_guaranteed);
     return false;
 }
 
