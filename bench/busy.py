@@ -234,6 +234,151 @@ def kueue(draw: Draw) -> Objects:
         yield whole
 
 
+def services(draw: Draw, cpus_used: list[int], teams: int = 20) -> Objects:
+    """Deployments of 8 running pods with a disruption budget, that take so much of each node."""
+    hosts: dict[int, list[str]] = {1: [], 2: [], 4: []}
+    for i, left in enumerate(cpus_used):
+        while left:
+            cpus = draw.choice([size for size in hosts if size <= left])
+            hosts[cpus].append(f"node-{i}")
+            left -= cpus
+    for cpus, names in hosts.items():
+        draw.shuffle(names)
+        for first in range(0, len(names), 8):
+            name, team, own = f"service-{cpus}-{first}", draw.team(teams), names[first:first + 8]
+            yield running(name, team, own, {"cpu": str(cpus), "memory": f"{2 * cpus}Gi"})
+            yield thing("policy/v1", "PodDisruptionBudget", name, team, spec={
+                "maxUnavailable": "25%", "selector": {"matchLabels": {"app": name}}})
+
+
+def running(name: str, namespace: str, nodes: list[str], size: Json) -> Json:
+    made = template(size)
+    made["metadata"]["annotations"][SIM + "start-on"] = ",".join(nodes)
+    return deployment(name, namespace, 0, len(nodes), made)
+
+
+def late_job(draw: Draw, name: str, namespace: str, spec: Optional[Json] = None) -> Json:
+    return job(name, namespace, draw.randint(10, 900), draw.randint(1, 5),
+               template(draw.size(), draw.randint(60, 600), spec=spec))
+
+
+def short_pods(draw: Draw) -> Objects:
+    for i in range(draw.scaled(600)):
+        yield pod(f"short-{i}", "short", draw.randrange(1800),
+                  template({"cpu": "1"}, draw.randint(30, 120)))
+
+
+@scenario
+def preempt(draw: Draw) -> Objects:
+    """200 urgent Jobs displace the services that fill 300 nodes."""
+    for value in (100, 1000):
+        yield {**thing("scheduling.k8s.io/v1", "PriorityClass", f"p{value}"), "value": value}
+    yield from machines(draw.scaled(300))
+    yield from services(draw, [32] * draw.scaled(300))
+    for i in range(draw.scaled(200)):
+        yield late_job(draw, f"urgent-{i}", "urgent",
+                       {"priorityClassName": draw.choice(("p100", "p1000"))})
+
+
+@scenario
+def reclaim(draw: Draw) -> Objects:
+    """Ten teams' services fill 300 nodes, and ten more teams take back their guarantees."""
+    nodes = draw.scaled(300)
+    teams = ", ".join(f'{{ name = "team-{i}"; guaranteed = "cpu={nodes * 32 // 20}"; }}'
+                      for i in range(20))
+    yield settings(f'queues = ({teams}); placement = ({{ rule = "namespace"; }});')
+    yield from machines(nodes)
+    yield from services(draw, [32] * nodes, teams=10)
+    for i in range(draw.scaled(200)):
+        yield late_job(draw, f"late-{i}", f"team-{draw.randrange(10, 20)}")
+
+
+@scenario
+def make_room(draw: Draw) -> Objects:
+    """120 large pods need moves on 300 nodes that are 85 % full."""
+    yield settings("rebalance = { make_room = true; };")
+    yield from machines(draw.scaled(300))
+    yield from services(draw, [draw.randint(24, 30) for _ in range(draw.scaled(300))])
+    yield from short_pods(draw)
+    for i in range(draw.scaled(60)):
+        size = {"cpu": str(draw.choice((10, 12, 16, 24))), "memory": f"{draw.randint(8, 64)}Gi"}
+        yield deployment(f"large-{i}", draw.team(), draw.randint(10, 900), draw.randint(1, 3),
+                         template(size))
+
+
+@scenario
+def crowded(draw: Draw) -> Objects:
+    """800 unlike pods come at once to 500 nodes, and each needs three pods to move."""
+    yield settings("rebalance = { make_room = true; };")
+    yield from machines(draw.scaled(500), {"cpu": "8", "memory": "32Gi"})
+    for i in range(draw.scaled(500)):
+        yield running(f"service-{i}", draw.team(), [f"node-{i}"] * 3, {"cpu": "2"})
+    for i in range(draw.scaled(800)):
+        yield pod(f"new-{i}", "new", 10, template({"cpu": "7", "memory": f"{1024 + i}Mi"}))
+
+
+@scenario
+def rebalance(draw: Draw) -> Objects:
+    """Every kind of rebalancing evens out 300 nodes, while short pods come and go."""
+    yield settings(f"""rebalance = {{ pack = "cpu=30"; spread = "cpu=80"; duplicates = true;
+                       return_to_preferred = true; per_minute = {draw.scaled(20)}; }};""")
+    yield from machines(draw.scaled(300))
+    yield from services(draw, [draw.randint(2, 32) for _ in range(draw.scaled(300))])
+    yield from short_pods(draw)
+
+
+def node_pool(name: str, most: int, at: int = 0, lost: Optional[list[str]] = None) -> Json:
+    return thing("sim.monoq.dev/v1alpha1", "NodePool", name, at=at, spec={
+        "min": most // 4, "max": most, "lost": lost or [],
+        "template": {"status": {"allocatable": {"pods": "110", **workloads.MACHINE}}}})
+
+
+@scenario
+def autoscale(draw: Draw) -> Objects:
+    """Pools with DaemonSets grow to 300 nodes for two waves of Jobs, lose some, and shrink."""
+    most = draw.scaled(100)
+    yield from (node_pool(name, most) for name in "abc")
+    for loss in range(1, 6):
+        yield node_pool("a", most, 200 * loss, [f"a-{i + 1}" for i in range(loss, most, 10)])
+    for name in ("logs", "metrics", "network"):
+        yield thing("apps/v1", "DaemonSet", name, "kube-system", spec={
+            "selector": {"matchLabels": {"app": name}},
+            "template": template({"cpu": "100m", "memory": "128Mi"}, labels={"app": name})})
+    for i in range(draw.scaled(1000)):
+        yield job(f"job-{i}", draw.team(), draw.choice((0, 2400)) + draw.randrange(300),
+                  draw.randint(1, 9), template(draw.size(), draw.run_time()))
+
+
+def local_disk(name: str, node: str) -> Json:
+    return thing("v1", "PersistentVolume", name, spec={
+        "storageClassName": "local", "capacity": {"storage": "500Gi"},
+        "accessModes": ["ReadWriteOnce"], "local": {"path": f"/mnt/{name}"},
+        "nodeAffinity": {"required": {"nodeSelectorTerms": [workloads.among(HOST, [node])]}}})
+
+
+@scenario
+def volumes(draw: Draw) -> Objects:
+    """600 StatefulSets on 300 nodes claim local disks, and volumes with attach limits."""
+    driver = "disks.example.com"
+    yield from machines(draw.scaled(300))
+    for name, provisioner in (("cloud", driver), ("local", "kubernetes.io/no-provisioner")):
+        yield {**thing("storage.k8s.io/v1", "StorageClass", name), "provisioner": provisioner,
+               "volumeBindingMode": "WaitForFirstConsumer"}
+    for node in (f"node-{i}" for i in range(draw.scaled(300))):
+        yield thing("storage.k8s.io/v1", "CSINode", node, spec={"drivers": [
+            {"name": driver, "nodeID": node, "allocatable": {"count": 25}}]})
+        yield from (local_disk(f"{node}-{disk}", node) for disk in "ab")
+    for i in range(draw.scaled(600)):
+        labels = {"app": f"db-{i}"}
+        claim = {"storageClassName": "cloud" if i % 5 else "local",
+                 "accessModes": ["ReadWriteOnce"],
+                 "resources": {"requests": {"storage": f"{draw.choice((10, 50, 200))}Gi"}}}
+        yield thing("apps/v1", "StatefulSet", f"db-{i}", draw.team(), draw.randrange(600), spec={
+            "replicas": draw.choice((3, 5)), "selector": {"matchLabels": labels},
+            "template": template({"cpu": "2", "memory": "8Gi"}, labels=labels),
+            "volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": claim}]})
+
+
 class Cost(NamedTuple):
     cpu_s: float
     core_cpu_s: float
