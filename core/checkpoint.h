@@ -57,7 +57,8 @@ struct core_checkpoint {
 /* These rise when a move begins, takes a step or ends, and when a cascade begins or grows. */
 uint64_t core_moves_version(const struct core *core);
 uint64_t core_cascades_version(const struct core *core);
-/* The result is valid until the core changes. O(pods). */
+/* The result is valid until the core changes. It looks at each application and each waiting
+ * pod, but not at all that run. */
 struct core_checkpoint core_save(const struct core *core);
 /* Call it once, when the core has all pods and has made no decision yet. It sorts the lists. */
 void core_restore(struct core *core, int64_t now_ms, struct core_checkpoint *checkpoint);

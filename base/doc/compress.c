@@ -8,10 +8,12 @@
 
 char *compress_to_base64(const char *text)
 {
-    enum { GZIP_HEADER = 16, MEMORY_LEVEL = 8 };
+    enum { GZIP_HEADER = 16, MEMORY_LEVEL = 8, CONFIG_MAP_SIZE = 1 << 20 };
     z_stream stream = {.next_in = (Bytef *)text, .avail_in = (uInt)strlen(text)};
-    int result = deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, MAX_WBITS + GZIP_HEADER,
-                              MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
+    /* Only a text that would not fit as it is needs to be packed tightly. */
+    int level = stream.avail_in > CONFIG_MAP_SIZE ? Z_DEFAULT_COMPRESSION : Z_BEST_SPEED;
+    int result = deflateInit2(&stream, level, Z_DEFLATED, MAX_WBITS + GZIP_HEADER, MEMORY_LEVEL,
+                              Z_DEFAULT_STRATEGY);
     must(result == Z_OK ? &stream : NULL);
     stream.avail_out = (uInt)deflateBound(&stream, stream.avail_in);
     Bytef *packed = stream.next_out = xmalloc(stream.avail_out);

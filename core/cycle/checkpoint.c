@@ -70,7 +70,10 @@ static int64_t save_cascades(const struct core *core, struct core_checkpoint *ou
 
 static void save_pod(const struct pod_info *pod, int64_t since_ms, struct core_checkpoint *out)
 {
-    if (pod && (pod->was_moved || pod->footprint.won_ms >= since_ms))
+    const struct app *app = pod->footprint.app;
+    /* A job's pods have won their place with it. */
+    if (app && (pod->is_job || !core_app_job(app)) &&
+        (pod->was_moved || pod->footprint.won_ms >= since_ms))
         VEC_PUSH(&out->pods, {ref_of(pod), pod->footprint.won_ms, pod->cascade_ms, pod->was_moved});
 }
 
@@ -87,9 +90,8 @@ static int compare_by_name(const void *a, const void *b)
 static int compare_latest_pod(const void *left, const void *right)
 {
     const struct saved_pod *a = left, *b = right;
-    return FIRST_DIFFERENCE(
-        COMPARE(MAX(b->won_ms, b->pod.created_ms), MAX(a->won_ms, a->pod.created_ms)),
-        compare_refs(&a->pod, &b->pod));
+    int order = COMPARE(MAX(b->won_ms, b->pod.created_ms), MAX(a->won_ms, a->pod.created_ms));
+    return order ? order : compare_refs(&a->pod, &b->pod);
 }
 
 static int compare_latest_app(const void *left, const void *right)
@@ -107,15 +109,10 @@ struct core_checkpoint core_save(const struct core *core)
     VEC_EACH (each, &core->moves.recent)
         VEC_PUSH(&out.starts, {each->node, each->namespace, each->at_ms});
     int64_t since_ms = save_cascades(core, &out);
-    LIST_EACH (app, &core->apps, struct app, link) {
-        /* A job's pods have won their place with it. */
-        save_pod(core_app_job(app), since_ms, &out);
-        if (core_app_job(app))
-            continue;
-        EACH_WAITING (pod, app)
-            save_pod(pod, since_ms, &out);
-        EACH_PLACED (pod, app)
-            save_pod(as_pod(pod), since_ms, &out);
+    const struct counts *remembered = &core->moves.remembered;
+    for (size_t i = 0; i < remembered->capacity; i++) {
+        if (remembered->entries[i].value)
+            save_pod(remembered->entries[i].key, since_ms, &out);
     }
     VEC_SORT(&out.pods, compare_latest_pod);
     VEC_SORT(&out.apps, compare_latest_app);
@@ -161,11 +158,12 @@ static void restore_app(struct app *app, const struct saved_app *saved)
     }
 }
 
-static void restore_pod(struct pod_info *pod, const struct saved_pod *saved)
+static void restore_pod(struct core *core, struct pod_info *pod, const struct saved_pod *saved)
 {
     pod->was_moved = saved->was_moved;
     pod->cascade_ms = saved->cascade_ms;
     pod->footprint.won_ms = saved->won_ms;
+    moves_remember(core, pod);
     if (!pod->is_job)
         return;
     EACH_PLACED (member, pod->footprint.app)
@@ -295,7 +293,7 @@ void core_restore(struct core *core, int64_t now_ms, struct core_checkpoint *che
     VEC_EACH (saved, &checkpoint->pods) {
         struct pod_info *pod = find_pod(&finder, &saved->pod);
         if (pod)
-            restore_pod(pod, saved);
+            restore_pod(core, pod, saved);
     }
     VEC_EACH (saved, &checkpoint->starts)
         VEC_PUSH(&core->moves.recent,

@@ -80,6 +80,7 @@ static bool bind_member(struct core *core, struct scheduling_unit *unit, struct 
             find_leeway(unit->app, &leeway);
         try_charge(core, unit->app, &leeway, -1);
         member->footprint.won_ms = reservation->footprint.won_ms;
+        moves_remember(core, member);
     }
     member->footprint.awaited_by = reservation ? reservation->footprint.awaited_by : 0;
     if (reservation)

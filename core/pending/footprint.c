@@ -84,6 +84,8 @@ struct pod_template *pod_template_like(struct core *core, const struct footprint
 
 void footprint_free(struct core *core, struct footprint *footprint)
 {
+    if (counts_get(&core->moves.remembered, footprint))
+        counts_add(&core->moves.remembered, footprint, -1);
     nodes_withdraw(&core->nodes, footprint);
     requirements_drop(footprint->requirements);
     storage_drop(footprint->storage);

@@ -20,6 +20,7 @@ void move_set_replacement(struct core *core, struct move *move, struct pod_info 
     if (!pod)
         return;
     pod->was_moved = move->had_replacement = true;
+    moves_remember(core, pod);
     if (move->unit && pod->footprint.node)
         unit_release(core, move->unit);
     else if (move->unit)
@@ -111,6 +112,13 @@ bool core_pod_is_surging(const struct pod_info *pod)
     return move && move->pod == pod && move->surges && move->state != MOVE_QUEUED;
 }
 
+void moves_remember(struct core *core, const struct pod_info *pod)
+{
+    if (pod && (pod->was_moved || pod->footprint.won_ms) &&
+        !counts_get(&core->moves.remembered, pod))
+        counts_add(&core->moves.remembered, pod, 1);
+}
+
 void moves_note_arrival(struct core *core, struct pod_info *pod)
 {
     LIST_EACH (move, &core->moves.active, struct move, link) {
@@ -170,4 +178,5 @@ void moves_clear(struct core *core)
         counts_clear(&moves->groups[state]);
     moves_forget_evictions(moves, NEVER);
     VEC_CLEAR(&moves->recent);
+    counts_clear(&moves->remembered);
 }

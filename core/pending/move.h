@@ -44,6 +44,7 @@ struct moves {
     struct list active;
     struct counts groups[MOVE_STATES];  /* How many moves each group has in each state. */
     VEC(struct recent_eviction) recent; /* The moves that started in the last minute. */
+    struct counts remembered;           /* The pods that were moved, or have won by a plan. */
     uint64_t version;                   /* Rises when a move begins, changes its state or ends. */
     uint64_t cascade_version;           /* Rises when a plan wins a pod its place. */
     bool is_backed_up;                  /* See moves_are_backed_up. */
@@ -84,6 +85,8 @@ void move_release(struct core *core, struct move *move);
 /* Releases and frees it. */
 void move_end(struct core *core, struct move *move);
 
+/* Call it after `was_moved` or `won_ms` was set, so that the checkpoint finds the pod. */
+void moves_remember(struct core *core, const struct pod_info *pod);
 /* A pod is new, and may be a replacement. */
 void moves_note_arrival(struct core *core, struct pod_info *pod);
 /* The pod is being freed. Its `successor`, which may be NULL, takes its part in its move. */

@@ -186,6 +186,7 @@ static void inherit(struct core *core, struct pod_info *pod, const struct pod_in
     pod->footprint.awaited_by = old->footprint.awaited_by;
     pod->footprint.has_outlasted = old->footprint.has_outlasted;
     pod->footprint.won_ms = old->footprint.won_ms;
+    moves_remember(core, pod);
     moves_note_departure(core, old, pod);
 }
 

@@ -101,9 +101,11 @@ static int64_t note_cascade(const struct plan *plan)
     if (plan->leader->is_job) {
         plan->leader->footprint.won_ms = now_ms;
         plan->leader->cascade_ms = began_ms;
+        moves_remember(plan->core, plan->leader);
     }
     VEC_EACH (member, &plan->members) {
         member->pod->won_ms = now_ms;
+        moves_remember(plan->core, as_pod(member->pod));
         if (as_pod(member->pod))
             as_pod(member->pod)->cascade_ms = began_ms;
     }
