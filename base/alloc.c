@@ -12,6 +12,8 @@ void alloc_map_large_blocks(void)
     mallopt(M_MMAP_THRESHOLD, 128 << 10);
     /* Otherwise the heap would shrink and grow again with each batch of writes. */
     mallopt(M_TRIM_THRESHOLD, 4 << 20);
+    /* Otherwise each request's buffers make malloc merge the small blocks that it needs next. */
+    mallopt(M_MXFAST, 0);
 #endif
 }
 

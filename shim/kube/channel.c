@@ -1,5 +1,8 @@
 #include "shim/kube/channel.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
 #include "base/doc/json.h"
 #include "base/os/clock.h"
 #include "base/text.h"
@@ -25,6 +28,7 @@ struct channel {
     struct curl_slist *connect_to;
     bool is_loopback;
     CURLM *multi;
+    curl_socket_t socket; /* The one that libcurl last asked us to watch, or CURL_SOCKET_BAD. */
     struct channel *companion;
     struct timer curl_timer, credentials_timer;
     struct list active, waiting;
@@ -167,10 +171,20 @@ static void reconnect(struct channel *channel)
         fail(channel, request, "the connection was given up");
 }
 
+/* libcurl sends each frame by itself, three for a request. Held back, those of all requests go in
+ * one packet, which wakes the server once. */
+static void hold_packets(const struct channel *channel, int holds)
+{
+    if (channel->socket != CURL_SOCKET_BAD)
+        setsockopt(channel->socket, IPPROTO_TCP, TCP_CORK, &holds, sizeof holds);
+}
+
 static void act(struct channel *channel, curl_socket_t fd, int events)
 {
     int count = 0;
+    hold_packets(channel, true);
     curl_multi_socket_action(channel->multi, fd, events, &count);
+    hold_packets(channel, false);
     for (const CURLMsg *news; (news = curl_multi_info_read(channel->multi, &count));) {
         struct request *request = NULL;
         CURLcode result = news->data.result;
@@ -199,6 +213,10 @@ static int on_socket(CURL *handle UNUSED, curl_socket_t fd, int what, void *cont
                      void *data UNUSED)
 {
     struct channel *channel = context;
+    curl_socket_t socket = what == CURL_POLL_REMOVE ? CURL_SOCKET_BAD : fd;
+    if (socket != channel->socket)
+        hold_packets(channel, false);
+    channel->socket = socket;
     if (what == CURL_POLL_REMOVE)
         loop_forget(channel->loop, fd);
     else
@@ -231,6 +249,7 @@ static int on_timer(CURLM *multi UNUSED, long delay_ms, void *context)
 static void open_multi(struct channel *channel)
 {
     channel->multi = must(curl_multi_init());
+    channel->socket = CURL_SOCKET_BAD;
     curl_multi_setopt(channel->multi, CURLMOPT_SOCKETFUNCTION, on_socket);
     curl_multi_setopt(channel->multi, CURLMOPT_SOCKETDATA, channel);
     curl_multi_setopt(channel->multi, CURLMOPT_TIMERFUNCTION, on_timer);
@@ -334,8 +353,10 @@ static void add_header(struct request *request, const char *name, const char *va
 {
     if (!value || strpbrk(value, "\r\n"))
         return;
-    SCOPED_TEXT char *line = xasprintf("%s%s", name, value);
-    request->headers = must(curl_slist_append(request->headers, line));
+    SCOPED_BUFFER struct buffer line = {0};
+    buffer_add(&line, name);
+    buffer_add(&line, value);
+    request->headers = must(curl_slist_append(request->headers, line.data));
 }
 
 static void start(struct channel *channel, struct request *request, const struct proof *proof)

@@ -234,11 +234,11 @@ struct kube *kube_new(struct loop *loop, const struct kubeconfig *config)
                           .loop = loop,
                           .credentials = credentials_new(loop, config)};
     kube->writing = channel_new(loop, config, kube->credentials);
-    /* Watches get their own connection. On one that is shared with many writes, the server drops
+    /* Watches get their own connections. On one that is shared with many writes, the server drops
      * the watch of pods. */
-    struct channel *reading = channel_new(loop, config, kube->credentials);
-    channel_share_fate(reading, kube->writing);
-    kube->watches = watches_new(loop, reading);
+    struct channel *busy = channel_new(loop, config, kube->credentials);
+    channel_share_fate(busy, kube->writing);
+    kube->watches = watches_new(loop, busy, channel_new(loop, config, kube->credentials));
     return kube;
 }
 

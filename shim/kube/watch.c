@@ -58,14 +58,21 @@ struct watch {
     struct error problem; /* Set if the watch is `broken`. */
 };
 
-struct watches {
+struct ping {
     struct loop *loop;
     struct channel *channel;
+    struct request request;
+    struct timer timer;
+};
+
+struct watches {
+    struct loop *loop;
+    struct channel *busy, *quiet;
     struct cluster_listener listener;
     char *namespace;
     struct watch each[KIND_WATCHED_COUNT];
-    struct request ping;
-    struct timer ping_timer, patience_timer;
+    struct ping pings[2];
+    struct timer patience_timer;
     struct discovery discovery;
 };
 
@@ -73,6 +80,11 @@ static uint64_t draw(const struct watch *watch)
 {
     int64_t seed[] = {clock_now_ms(), clock_cpu_ns(), watch->kind};
     return hash_bytes(seed, sizeof seed);
+}
+
+static struct channel *channel_of(const struct watch *watch)
+{
+    return watch->kind == KIND_POD ? watch->all->busy : watch->all->quiet;
 }
 
 static void proceed(struct timer *timer, void *context);
@@ -189,7 +201,7 @@ static void send_probe(struct timer *timer, void *context UNUSED)
                                       .path = xstrdup("/api/v1/namespaces?limit=1"),
                                       .timeout_ms = LIST_TIMEOUT_MS,
                                       .finish = finish_probe};
-    channel_send(watch->all->channel, &watch->request);
+    channel_send(channel_of(watch), &watch->request);
 }
 
 /* A failed page is asked for again, or a long list would never get through a throttling server.
@@ -491,32 +503,39 @@ static void proceed(struct timer *timer, void *context UNUSED)
     watch->broken = watch->has_heard = watch->awaits_server = watch->rests = false;
     watch->broken_status = 0;
     watch->sent_ms = clock_now_ms();
-    channel_send(watch->all->channel, request);
+    channel_send(channel_of(watch), request);
 }
 
 /* Quiet watches cannot tell a dead connection from a calm cluster. If this request times out, the
  * channel reconnects. */
 static void send_ping(struct timer *timer, void *context UNUSED)
 {
-    struct watches *watches = CONTAINER_OF(timer, struct watches, ping_timer);
-    channel_send(watches->channel, &watches->ping);
+    struct ping *ping = CONTAINER_OF(timer, struct ping, timer);
+    channel_send(ping->channel, &ping->request);
 }
 
 static void finish_ping(struct request *request, const struct response *response UNUSED)
 {
-    struct watches *watches = CONTAINER_OF(request, struct watches, ping);
-    loop_after(watches->loop, &watches->ping_timer, PING_INTERVAL_MS, send_ping);
+    struct ping *ping = CONTAINER_OF(request, struct ping, request);
+    loop_after(ping->loop, &ping->timer, PING_INTERVAL_MS, send_ping);
 }
 
-struct watches *watches_new(struct loop *loop, struct channel *channel)
+static void start_pinging(struct ping *ping, struct loop *loop, struct channel *channel)
+{
+    *ping = (struct ping){loop, channel,
+                          .request = {.method = "GET",
+                                      .path = xstrdup("/version"),
+                                      .timeout_ms = PING_TIMEOUT_MS,
+                                      .finish = finish_ping}};
+    loop_after(loop, &ping->timer, PING_INTERVAL_MS, send_ping);
+}
+
+struct watches *watches_new(struct loop *loop, struct channel *busy, struct channel *quiet)
 {
     struct watches *watches = xcalloc(1, sizeof *watches);
     watches->loop = loop;
-    watches->channel = channel;
-    watches->ping = (struct request){.method = "GET",
-                                     .path = xstrdup("/version"),
-                                     .timeout_ms = PING_TIMEOUT_MS,
-                                     .finish = finish_ping};
+    watches->busy = busy;
+    watches->quiet = quiet;
     return watches;
 }
 
@@ -525,13 +544,14 @@ void watches_start(struct watches *watches, const struct cluster_listener *liste
 {
     watches->listener = *listener;
     watches->namespace = xstrdup(namespace);
-    watches->discovery = (struct discovery){watches->loop, watches->channel, follow_discovery};
+    watches->discovery = (struct discovery){watches->loop, watches->busy, follow_discovery};
     discovery_start(&watches->discovery);
     for (enum kind kind = 0; kind < KIND_WATCHED_COUNT; kind++) {
         watches->each[kind] = (struct watch){.all = watches, .kind = kind};
         proceed_after(&watches->each[kind], 0);
     }
-    loop_after(watches->loop, &watches->ping_timer, PING_INTERVAL_MS, send_ping);
+    start_pinging(&watches->pings[0], watches->loop, watches->busy);
+    start_pinging(&watches->pings[1], watches->loop, watches->quiet);
 }
 
 const char *watches_api_version(const struct watches *watches, enum kind kind)
@@ -548,7 +568,7 @@ bool watches_is_absent(const struct watches *watches, enum kind kind)
 void watches_list_again(struct watches *watches, enum kind kind)
 {
     struct watch *watch = &watches->each[kind];
-    channel_cancel(watches->channel, &watch->request);
+    channel_cancel(channel_of(watch), &watch->request);
     text_assign(&watch->version, NULL);
     text_assign(&watch->next_page, NULL);
     if (kind_is_job(kind)) {
@@ -589,7 +609,8 @@ bool watches_are_steady(const struct watches *watches, enum kind kind)
 
 void watches_free(struct watches *watches)
 {
-    channel_free(watches->channel);
+    channel_free(watches->busy);
+    channel_free(watches->quiet);
     for (enum kind kind = 0; kind < KIND_WATCHED_COUNT; kind++) {
         struct watch *watch = &watches->each[kind];
         loop_cancel(watches->loop, &watch->timer);
@@ -600,8 +621,10 @@ void watches_free(struct watches *watches)
     if (watches->discovery.loop)
         discovery_clear(&watches->discovery);
     loop_cancel(watches->loop, &watches->patience_timer);
-    loop_cancel(watches->loop, &watches->ping_timer);
-    request_clear(&watches->ping);
+    for (size_t i = 0; i < ARRAY_COUNT(watches->pings); i++) {
+        loop_cancel(watches->loop, &watches->pings[i].timer);
+        request_clear(&watches->pings[i].request);
+    }
     free(watches->namespace);
     free(watches);
 }

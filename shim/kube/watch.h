@@ -7,8 +7,9 @@
 
 struct watches;
 
-/* Takes over the channel. */
-struct watches *watches_new(struct loop *loop, struct channel *channel);
+/* Takes over the channels. Pods and discovery use `busy`, and all other kinds `quiet`: whenever a
+ * connection has data, libcurl does some work for every request that is open on it. */
+struct watches *watches_new(struct loop *loop, struct channel *busy, struct channel *quiet);
 void watches_start(struct watches *watches, const struct cluster_listener *listener,
                    const char *namespace);
 /* Returns the API version in which the kind is served. */

@@ -71,7 +71,7 @@ static void play(const char *text, size_t size, enum kind kind, size_t chunk_siz
                  struct buffer *heard)
 {
     struct loop *loop = loop_new();
-    struct watches *watches = watches_new(loop, NULL);
+    struct watches *watches = watches_new(loop, NULL, NULL);
     watches_start(watches,
                   &(struct cluster_listener){.context = heard,
                                              .list_begin = note_begin,
