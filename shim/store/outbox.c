@@ -311,6 +311,15 @@ bool outbox_warn_now(struct shim *shim, const struct object *about, const char *
     return has_room;
 }
 
+/* Passes over statuses that need no write, as after most Bindings. Each would take a turn from an
+ * Event, and those would pile up. */
+static void send_status(struct shim *shim, struct mailbox *mailbox)
+{
+    size_t unanswered = shim->outbox.unanswered.count;
+    while (mailbox->unreported.count && shim->outbox.unanswered.count == unanswered)
+        outbox_report_now(shim, LIST_FIRST(&mailbox->unreported, struct object, unreported));
+}
+
 bool outbox_send_next(struct shim *shim)
 {
     struct outbox *outbox = &shim->outbox;
@@ -327,7 +336,7 @@ bool outbox_send_next(struct shim *shim)
         list_remove(&mailbox->turn);
         list_append(&outbox->turns, &mailbox->turn);
         if (has_status)
-            outbox_report_now(shim, LIST_FIRST(&mailbox->unreported, struct object, unreported));
+            send_status(shim, mailbox);
         else
             send_event(shim, take_event(outbox, mailbox));
         return true;
