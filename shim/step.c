@@ -103,8 +103,19 @@ static void forget_gone(struct shim *shim)
     }
 }
 
+static bool has_changes(const struct shim *shim)
+{
+    for (enum kind kind = 0; kind < KIND_WATCHED_COUNT; kind++) {
+        if (shim->store.dirty[kind].count)
+            return true;
+    }
+    return shim->dirty_applications.count || shim->countdowns.dirty.count;
+}
+
 static bool apply_changes(struct shim *shim, size_t most_pods)
 {
+    if (has_changes(shim))
+        start_notes_outdate(shim);
     for (enum kind kind = 0; kind <= KIND_LOCAL_QUEUE; kind++)
         apply_kind(shim, kind);
     if (!shim->closing)
@@ -218,15 +229,6 @@ static bool explain(struct shim *shim)
         return false;
     shim->explain_after_ms = shim->now_ms + shim->cluster->pace_ms;
     return true;
-}
-
-static bool has_changes(const struct shim *shim)
-{
-    for (enum kind kind = 0; kind < KIND_WATCHED_COUNT; kind++) {
-        if (shim->store.dirty[kind].count)
-            return true;
-    }
-    return shim->dirty_applications.count || shim->countdowns.dirty.count;
 }
 
 int64_t shim_step(struct shim *shim, int64_t now_ms)

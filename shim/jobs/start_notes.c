@@ -6,6 +6,8 @@
 #include "shim/jobs/workload.h"
 
 #define REVIEW_EVERY_MS (10 * SECOND_MS)
+/* If nothing changes, only the passing of time moves a start, and a smaller move is not written. */
+#define QUIET_REVIEW_EVERY_MS (5 * MINUTE_MS)
 
 static void note_application(struct shim *shim, const struct expected_starts *starts,
                              struct application *application)
@@ -28,20 +30,37 @@ static void wake(struct timer *timer UNUSED, void *context UNUSED)
 {
 }
 
+void start_notes_outdate(struct shim *shim)
+{
+    shim->countdowns.has_news = true;
+}
+
+/* Nobody reads the statuses of a simulation. */
+static bool may_have_readers(const struct shim *shim)
+{
+    const struct map *objects = shim->store.objects;
+    return shim->countdowns.count && !shim->options.simulated && core_has_waiters(shim->core) &&
+           (objects[KIND_WORKLOAD].count || objects[KIND_APPLICATION].count ||
+            objects[KIND_YUNIKORN_APPLICATION].count);
+}
+
 void start_notes_review(struct shim *shim)
 {
     struct countdowns *all = &shim->countdowns;
-    /* Nobody reads the statuses of a simulation. */
-    bool has_readers = all->count && !shim->options.simulated && core_has_waiters(shim->core);
+    bool has_readers = may_have_readers(shim);
     if (!has_readers && !all->wanting_more.count)
         return;
-    if (shim->now_ms < all->next_review_ms) {
-        timer_set(&shim->timers, &all->review_timer, all->next_review_ms, wake);
+    all->has_news |= all->reviewed_policy_version != shim->policy_version;
+    int64_t due_ms = all->reviewed_ms + (all->has_news ? REVIEW_EVERY_MS : QUIET_REVIEW_EVERY_MS);
+    if (all->reviewed_ms && shim->now_ms < due_ms) {
+        timer_set(&shim->timers, &all->review_timer, due_ms, wake);
         return;
     }
     SCOPED(expected_starts_clear) struct expected_starts starts;
-    all->next_review_ms = shim->now_ms + REVIEW_EVERY_MS;
-    if (!expected_starts_find(&starts, shim, shim->now_ms, PASS_BUDGET))
+    all->reviewed_ms = shim->now_ms;
+    all->reviewed_policy_version = shim->policy_version;
+    all->has_news = !expected_starts_find(&starts, shim, shim->now_ms, PASS_BUDGET);
+    if (all->has_news)
         return;
     countdowns_extend(shim, starts.latest_ms);
     if (!has_readers)

@@ -4,5 +4,7 @@
 
 #include "shim/store/state.h"
 
+/* Call it when an object has changed, since a start may then move. */
+void start_notes_outdate(struct shim *shim);
 /* The core must be idle. */
 void start_notes_review(struct shim *shim);

@@ -69,8 +69,10 @@ struct pod_time {
 struct countdowns {
     struct list dirty, wanting_more, unsent;
     size_t count;
-    bool has_ended_run;     /* Of a gang, whose waiting members must now join another countdown. */
-    int64_t next_review_ms; /* These two are for shim/jobs/start_notes.h. */
+    bool has_ended_run; /* Of a gang, whose waiting members must now join another countdown. */
+    bool has_news;      /* These four are for shim/jobs/start_notes.h. */
+    int64_t reviewed_ms;
+    uint64_t reviewed_policy_version;
     struct timer review_timer;
     uint64_t policy_version, queues_hash; /* The hash is 0 if no queue has a time limit. */
 };
