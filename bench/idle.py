@@ -5,7 +5,7 @@ from pathlib import Path
 
 import workloads
 from control_plane import ControlPlane, wait_for
-from race import count_events, cpu_seconds, peak_mib, start
+from race import count_events, peak_mib, percent_of_a_core, start
 
 NODES, PODS, SECONDS = 2000, 50000, 60
 
@@ -23,9 +23,7 @@ def main() -> None:
             time.sleep(5)
             return count_events(plane) >= PODS
         wait_for(all_were_told, "every pod's reason", 1800)
-        before = cpu_seconds(process)
-        time.sleep(SECONDS)
-        print(f"idle: {100 * (cpu_seconds(process) - before) / SECONDS:.2f} % of a core over "
+        print(f"idle: {percent_of_a_core(process, SECONDS)} % of a core over "
               f"{SECONDS} s, {peak_mib(process):.0f} MiB")
     finally:
         plane.close()

@@ -40,7 +40,10 @@ class Bindings(threading.Thread):
         for line in connection.getresponse():
             if version := re.search(rb'"resourceVersion":"(\d+)"', line):
                 self.version = version[1].decode()
-                self.times += [time.monotonic()] * line.startswith(b'{"type":"ADDED"')
+                self.take(line)
+
+    def take(self, line: bytes) -> None:
+        self.times += [time.monotonic()] * line.startswith(b'{"type":"ADDED"')
 
     def run(self) -> None:
         while "kube-apiserver" in self.plane.processes:
@@ -53,6 +56,15 @@ class Bindings(threading.Thread):
 def cpu_seconds(process: subprocess.Popen[bytes]) -> float:
     fields = Path(f"/proc/{process.pid}/stat").read_text().split(") ")[1].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def percent_of_a_core(process: subprocess.Popen[bytes], seconds: float) -> float:
+    """The CPU that a process of one thread takes from now on. Clock ticks are too coarse for it."""
+    def nanoseconds() -> int:
+        return int(Path(f"/proc/{process.pid}/schedstat").read_text().split()[0])
+    before = nanoseconds()
+    time.sleep(seconds)
+    return round((nanoseconds() - before) / 1e7 / seconds, 3)
 
 
 def plane_cpu_seconds(plane: ControlPlane) -> float:
@@ -155,6 +167,11 @@ def race(entrant: str, nodes: list[Json], pods: list[Json]) -> Json:
         plane.close()
 
 
+def print_beside(name: str, theirs: Json, ours: Json) -> None:
+    ratio = {key: round(ours[key] / value, 3) for key, value in theirs.items() if value}
+    print(f"{name:15}{json.dumps(theirs)}\n{'  monoq over it':15}{json.dumps(ratio)}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("monoq", type=Path)
@@ -169,8 +186,7 @@ def main() -> None:
     peers = {"limit": limit(*workload)} if args.workload == "plain" else {}
     peers["kube-scheduler"] = race("kube-scheduler", *workload)
     for name, theirs in peers.items():
-        ratio = {key: round(ours[key] / value, 3) for key, value in theirs.items() if value}
-        print(f"{name:15}{json.dumps(theirs)}\n{'  monoq over it':15}{json.dumps(ratio)}")
+        print_beside(name, theirs, ours)
     if ours["broken_rules"]:
         raise SystemExit("monoq broke a rule")
 
