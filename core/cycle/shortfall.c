@@ -151,6 +151,15 @@ static bool has_quota(struct core *core, const struct pod_info *leader, const re
     return place_has_quota(&placing, request, refusal);
 }
 
+/* Whether its plans count on nothing but what is free now. */
+static bool takes_only_free(const struct quota_bounds *bounds, const resources_t *request)
+{
+    amount_t wanted;
+    return !bounds->may_preempt &&
+           VEC_ANY(limit, &bounds->limits,
+                   (wanted = resources_get(request, limit->resource)) && wanted > limit->entitled);
+}
+
 /* Whether advance reservations would keep the quota even with the pods gone that are stopping. */
 static bool stays_reserved(const struct core *core, const struct pod_info *leader,
                            const resources_t *request, struct account *account)
@@ -184,7 +193,8 @@ static bool is_refused(struct core *core, const struct shortfall *shortfall,
         return limit != NULL;
     if (!limit)
         return !has_quota(core, leader, request, refusal) && refusal->is_reserved &&
-               stays_reserved(core, leader, request, refusal->account);
+               (takes_only_free(shortfall->bounds, request) ||
+                stays_reserved(core, leader, request, refusal->account));
     if (!refusal_equal(refusal, &(struct refusal){limit->account, limit->resource}))
         account_admits(leader->footprint.app, request, refusal);
     return is_out_of_reach(shortfall->bounds, leader, request);

@@ -89,16 +89,31 @@ struct nearness {
     struct node *node;
 };
 
-/* False if there is nothing to gain by that, since all nodes or all pods matter. */
+static void list_in_leaf(const struct queue *leaf, footprints_t *placed)
+{
+    LIST_EACH (app, &leaf->apps, struct app, in_queue) {
+        EACH_PLACED (footprint, app) {
+            if (!footprint->is_removed)
+                VEC_PUSH(placed, footprint);
+        }
+    }
+}
+
+/* Lists the pods on the emptiest nodes and, if its own queue lacks quota, that queue's.
+ * False if there is nothing to gain by that, since all nodes or all pods matter. */
 static bool list_nearest(const struct search *search, footprints_t *placed)
 {
     struct core *core = search->core;
     const struct plan *plan = search->plan;
     size_t wanted = NEAREST_NODES * plan->size;
+    const struct app *app = plan->leader->footprint.app;
+    struct refusal refusal = {0};
     if (core->advances.has_seen_limits || plan->size > NEAREST_NODES ||
         core->nodes.sorted.count < 4 * wanted || search->reach.is_cross_node ||
-        !account_admits(plan->leader->footprint.app, &plan->request, NULL))
+        (!account_admits(app, &plan->request, &refusal) && refusal.account->queue != app->queue))
         return false;
+    if (refusal.account)
+        list_in_leaf(app->queue, placed);
     SCOPED_VEC VEC(struct nearness) nearest = {0};
     VEC_EACH (node, &core->nodes.sorted) {
         if ((*node)->spares.count || !bitmap_has(&search->reach.nodes, (*node)->slot))
@@ -111,8 +126,12 @@ static bool list_nearest(const struct search *search, footprints_t *placed)
             VEC_INSERT(&nearest, at, own);
         nearest.count = (uint32_t)MIN(nearest.count, wanted);
     }
-    VEC_EACH (each, &nearest)
-        endings_list_on(each->node, placed);
+    VEC_EACH (each, &nearest) {
+        EACH_ON_NODE (other, each->node) {
+            if (!other->is_removed && !(refusal.account && footprint_queue(other) == app->queue))
+                VEC_PUSH(placed, other);
+        }
+    }
     return true;
 }
 

@@ -105,14 +105,12 @@ static amount_t max_of(const struct quota_bound *limit)
     return resources_get(&limit->account->quota->max, limit->resource);
 }
 
-static amount_t find_most(const struct question *question, const struct quota_bound *limit,
-                          bool may_preempt)
+static amount_t find_most(const struct question *question, const struct quota_bound *limit)
 {
-    amount_t near = room_with_victims(question, limit->account, max_of(limit)),
-             entitled = entitlement(question);
-    if (limit->account->queue == question->app->queue)
-        entitled = MIN(entitled, near);
-    return MAX(may_preempt ? near : limit->free, entitled);
+    amount_t near = room_with_victims(question, limit->account, max_of(limit));
+    bool is_own = limit->account->queue == question->app->queue;
+    return MAX(question->bounds->may_preempt ? near : limit->free,
+               is_own ? MIN(limit->entitled, near) : limit->entitled);
 }
 
 struct quota_bounds *quota_bounds_for(const struct core_policy *policy,
@@ -141,13 +139,15 @@ void quota_bounds_drop(struct quota_bounds *bounds)
 void quota_bounds_update(struct quota_bounds *bounds, const struct app *app, bool may_preempt)
 {
     bounds->counted = bounds->root->holdings.changes;
+    bounds->may_preempt = may_preempt;
     bounds->limits.count = 0;
     VEC_EACH (account, &app->chain->accounts) {
         VEC_EACH (max, &(*account)->quota->max) {
             struct question question = ask(bounds, app, max->name, 0);
             struct quota_bound limit = {*account, max->name,
                                         room_under(&question, *account, max->amount, 0)};
-            limit.most = find_most(&question, &limit, may_preempt);
+            limit.entitled = entitlement(&question);
+            limit.most = find_most(&question, &limit);
             VEC_PUSH(&bounds->limits, limit);
         }
     }

@@ -13,8 +13,9 @@
 struct quota_bound {
     struct account *account;
     atom_t resource;
-    amount_t free; /* A larger request is refused as things stand. */
-    amount_t most; /* And one above this, whatever leaves or is evicted. */
+    amount_t free;     /* A larger request is refused as things stand. */
+    amount_t most;     /* And one above this, whatever leaves or is evicted. */
+    amount_t entitled; /* One above this has no claim on what other queues use. */
 };
 
 /* For all the work of one account chain and priority. */
@@ -24,7 +25,7 @@ struct quota_bounds {
     uint64_t counted; /* The root's count of changes, when these were found. */
     const struct core_policy *policy;
     int32_t priority;
-    bool never_preempts;
+    bool never_preempts, may_preempt;
     VEC(struct quota_bound) limits; /* In the order in which account_admits looks. */
 };
 

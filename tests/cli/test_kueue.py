@@ -276,6 +276,31 @@ class Preemption(Case):
         self.assertFates(report, new="OverQuota", b4="root.c.b")
         self.assertEqual(report.evictions(), 0)
 
+    def test_a_borrower_does_not_reserve_what_a_reclaim_frees(self):
+        """`first` evicts 2 CPUs for 1. The other is for `second`, which need not evict `own`."""
+        report = self.simulate(
+            node("n"), ANY,
+            [cluster_queue(q, group(any=2), cohortName="c",
+                           preemption=preempts("LowerPriority", "Any")) for q in "ab"],
+            [job(name, 1, cpu=cpu, own_labels=via(queue), at=at, spec={"suspend": True})
+             for name, queue, cpu, at in (("own", "b", 2, 1), ("lent", "b", 2, 2),
+                                          ("first", "a", 1, 60), ("extra", "b", 1, 61),
+                                          ("second", "a", 1, 70))])
+        self.assertEqual([report.starts("first"), report.starts("second")], [[90], [90]])
+        self.assertFates(report, own="root.c.b", extra="OverQuota")
+        self.assertEqual(report.evictions(), 1)
+
+    def test_a_job_that_cannot_start_does_not_hold_its_queues_turn(self):
+        """`small` is within its queue's guarantee, and so goes before the older borrower."""
+        report = self.simulate(
+            node("n"), ANY,
+            [cluster_queue(q, group(any=n), cohortName="c") for q, n in (("a", 2), ("b", 0))],
+            [job(name, 1, cpu=cpu, own_labels=via(queue), at=at, run_for=100,
+                 spec={"suspend": True})
+             for name, queue, cpu, at in (("first", "b", 2, 1), ("borrower", "b", 2, 2),
+                                          ("huge", "a", 3, 3), ("small", "a", 2, 4))])
+        self.assertEqual([report.starts("small"), report.starts("borrower")], [[101], [201]])
+
     def test_a_budget_protects_a_borrower_for_a_while(self):
         work = [node("n"), ANY, cluster_queue("b", group(any=0), cohortName="c"), one("b", "b"),
                 cluster_queue("a", group(any=1), cohortName="c", preemption=preempts(None, "Any")),
