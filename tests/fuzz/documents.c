@@ -138,7 +138,7 @@ void fuzz_json(const char *text, size_t size)
     SCOPED_TEXT char *listed = xasprintf("[%.*s]", (int)used, text);
     SCOPED_TREE struct tree *by_library = json_parse_text(listed);
     REQUIRE(by_library ? tree_hash(by_library->first) == tree_hash(whole)
-                       : depth_of(whole) == TREE_DEPTH_MAX || memchr(text, 0, used));
+                       : depth_of(whole) + 1 >= TREE_DEPTH_MAX || memchr(text, 0, used));
     REQUIRE(page || whole->kind != TREE_MAP);
     if (tree_is(tree_get(whole, "items"), TREE_LIST) && count_keys(text, size, "items") == 1 &&
         !memchr(text, '\\', size))
