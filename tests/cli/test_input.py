@@ -132,7 +132,7 @@ class Commands(Case):
         self.assertIn("--until", self.monoq("simulate", "--help").stdout)
         self.assertIn("did you mean simulate?", self.monoq("simulat", status=2).stderr)
         for args in ([], ["simulate"], ["simulate", "--fast", "."], ["simulate", "-o", "xml", "."],
-                     ["simulate", "--until", "soon", "."], ["crds", "x"], ["try", "x"]):
+                     ["simulate", "--until", "soon", "."], ["crds", "x"], ["try"]):
             self.assertEqual(self.monoq(*args, status=2).stdout, "")
         self.assertIn("gone: cannot be opened", self.monoq("simulate", "gone", status=1).stderr)
 
