@@ -36,17 +36,23 @@ def unlike_pods(count, cpu, **fields):
     return [pod(f"p{i}", at=10, container=unlike_requests(cpu, i), **fields) for i in range(count)]
 
 
+def unrelated_pods(count, cpu, **fields):
+    """With other tolerations, no pod's failed search says anything about the next."""
+    return [pod(f"p{i}", cpu, at=10, tolerations=[{"key": f"t{i}", "operator": "Exists"}], **fields)
+            for i in range(count)]
+
+
 def need_moves():
     return [nodes(8), config_map("rebalance = { make_room = true; };"),
-            deployment("old", 2 * NODES, 3), unlike_pods(8000, 7)]
+            deployment("old", 2 * NODES, 3), unrelated_pods(1500, 7)]
 
 
-def need_victims():
+def need_victims(make=unrelated_pods):
     """Evicting the lower pod of a node is never enough."""
     return [nodes(2), priority_class("middle", 1), priority_class("high", 2),
             [pod(f"{name}{i}", nodeName=f"n{i}", **fields) for i in range(NODES)
              for name, fields in (("low", {}), ("high", {"priorityClassName": "high"}))],
-            unlike_pods(1200, 2, priorityClassName="middle")]
+            make(1200, 2, priorityClassName="middle")]
 
 
 def need_reasons():
@@ -80,6 +86,8 @@ def need_rebalancing():
 # A step may begin a last trial just before its own budget runs out.
 FLOODS = [Flood("pods that need others moved", need_moves, DECIDING, 4 * PASS, PASS + TRIAL),
           Flood("pods that need victims", need_victims, DECIDING, 4 * PASS, PASS + TRIAL),
+          Flood("ever larger pods that need victims", lambda: need_victims(unlike_pods), DECIDING,
+                1200 * TRY, PASS // 5),
           Flood("pods that need a reason", need_reasons, REASONS, 1.4 * PASS, PASS),
           Flood("a backlog for nodes", lambda: busy('queues = ({ name = "q"; });'), DECIDING,
                 3000 * TRY, BUSY),
