@@ -351,7 +351,11 @@ static void get_history(struct call *call, void *context)
         return;
     for (size_t i = 0; site->timeline && i < site->timeline->series.count; i++) {
         const struct series *series = site->timeline->series.items[i];
-        struct tree *row = PAGING_FINDS(&paging, series->path) ? paging_next(&paging) : NULL;
+        bool is_shown =
+            call->visibility.sees_all ||
+            shim_find_queue(site->shim, &call->visibility, series->path, &(struct queue_view){0});
+        struct tree *row =
+            is_shown && PAGING_FINDS(&paging, series->path) ? paging_next(&paging) : NULL;
         if (!row)
             continue;
         tree_add_text(row, "path", series->path);
