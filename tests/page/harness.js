@@ -36,8 +36,8 @@ export async function serve(objects, { address = "127.0.0.1:0", until = "24h" } 
   };
 }
 
-export function launch() {
-  return chromium.launch({ executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium", args: QUIET });
+export function launch(...flags) {
+  return chromium.launch({ executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium", args: [...QUIET, ...flags] });
 }
 
 /** Opens a simulation of the test's own. */
