@@ -6,8 +6,6 @@
 #include "core/cycle/shortfall.h"
 #include "core/plan/relocation.h"
 
-enum { SEARCH_EVERY_MS = 5000 };
-
 /* Only the leader's request is tested. Its unit asks for at least as much, so no preemption that is
  * possible is missed. */
 bool attempt_may_preempt(const struct core *core, const struct equivalence_class *eclass,
@@ -168,7 +166,7 @@ static bool find_plan(struct plan *plan, struct equivalence_class *eclass, bool 
     bool searches = !has_victims && search_is_due(core, eclass);
     if (searches && find_moves(plan, eclass))
         return true;
-    if (!may_evict || shortfall_is_beyond_victims(plan) || !search_for_victims(plan, eclass))
+    if (!may_evict || !shortfall_search_for_victims(plan, eclass))
         return false;
     /* Before it evicts, moves get their chance even if their search was not yet due. */
     return searches || !may_move(core, eclass) || find_moves(plan, eclass) ||
@@ -215,7 +213,7 @@ bool attempt_start(struct core *core, struct pod_info *pod)
 
 static bool fails_again(struct core *core, struct equivalence_class *eclass)
 {
-    if (shortfall_of_quota_remains(core, eclass))
+    if (shortfall_of_quota_remains(core, eclass) || shortfall_awaits_search(core, eclass))
         return true;
     if (eclass->reason != WHY_NO_NODE)
         return false;

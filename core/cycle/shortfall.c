@@ -1,8 +1,12 @@
 #include "core/cycle/shortfall.h"
 
 #include "core/cycle/backfill.h"
+#include "core/cycle/failed_searches.h"
 #include "core/pending/anchors.h"
 #include "core/quota/quota_bounds.h"
+
+/* A search for victims does this much work among about a thousand pods. */
+enum { LONG_SEARCH = 10000 };
 
 /* Whether what its plans ask for stays the same until the gang's next review. */
 static bool asks_the_same(const struct plan *plan)
@@ -90,6 +94,8 @@ void shortfall_record(struct plan *plan, const struct equivalence_class *eclass)
     shortfall->nodes_version = plan->core->nodes.version;
     shortfall->lacked =
         eclass->refusal.account && !eclass->would_evict ? LACKED_QUOTA : LACKED_OTHER;
+    if (eclass->would_evict)
+        shortfall->lacked = LACKED_BOTH;
     if (eclass->reason == WHY_NO_NODE && reason_lasts(plan, shortfall))
         shortfall->lacked = LACKED_ROOM;
 }
@@ -141,6 +147,44 @@ bool shortfall_is_beyond_victims(struct plan *plan)
     refresh_bounds(plan->core, shortfall->bounds, plan->leader);
     return VEC_ALL(need, &shortfall->needs,
                    is_out_of_reach(shortfall->bounds, plan->leader, &need->request));
+}
+
+/* If nothing has changed since, a timer has brought it here, and that may be its own. */
+static bool search_must_wait(struct core *core, const struct shortfall *shortfall)
+{
+    return shortfall->searched_ms && shortfall->searched_generation != core->generation &&
+           !core_wait_until(core, shortfall->searched_ms + SEARCH_EVERY_MS);
+}
+
+bool shortfall_search_for_victims(struct plan *plan, const struct equivalence_class *eclass)
+{
+    struct core *core = plan->core;
+    struct shortfall *shortfall = list_needs(plan);
+    if (shortfall && (shortfall_is_beyond_victims(plan) || search_must_wait(core, shortfall)))
+        return false;
+    uint64_t before = core->nodes.work;
+    if (search_for_victims(plan, eclass))
+        return true;
+    if (shortfall) {
+        shortfall->searched_ms = core->nodes.work - before >= LONG_SEARCH ? core->now_ms : 0;
+        shortfall->searched_generation = core->generation;
+    }
+    return false;
+}
+
+bool shortfall_awaits_search(struct core *core, struct equivalence_class *eclass)
+{
+    const struct pod_info *leader = eclass_first(eclass);
+    const struct shortfall *shortfall = &unit_failure(leader->unit)->shortfall;
+    if (!shortfall->searched_ms || shortfall->reserved.count ||
+        (shortfall->lacked != LACKED_QUOTA && shortfall->lacked != LACKED_BOTH))
+        return false;
+    refresh_bounds(core, shortfall->bounds, leader);
+    if (!VEC_ALL(need, &shortfall->needs, first_lacking(shortfall, &need->request)) ||
+        !search_must_wait(core, shortfall))
+        return false;
+    eclass->would_evict = shortfall->lacked == LACKED_BOTH;
+    return true;
 }
 
 static bool has_quota(struct core *core, const struct pod_info *leader, const resources_t *request,
@@ -271,7 +315,8 @@ static bool stays_blocked(struct core *core, struct equivalence_class *eclass)
 {
     struct refusal refusal = eclass->refusal;
     uint64_t held_by = eclass->held_by;
-    if (!eclass_unit(eclass) || !shortfall_of_quota_remains(core, eclass))
+    if (!eclass_unit(eclass) ||
+        !(shortfall_of_quota_remains(core, eclass) || shortfall_awaits_search(core, eclass)))
         return false;
     if (held_by != eclass->held_by || !refusal_equal(&refusal, &eclass->refusal)) {
         advances_note_held(core, eclass, eclass->held_by);

@@ -10,10 +10,19 @@
 
 #include "core/plan/plan.h"
 
+/* A search for moves or victims walks over all pods, so it is not made at every change. */
+enum { SEARCH_EVERY_MS = 5000 };
+
 /* The plan for the class has failed, and its reason has been recorded. */
 void shortfall_record(struct plan *plan, const struct equivalence_class *eclass);
 /* Whether no victims could free the quota for any of the plan's combinations. */
 bool shortfall_is_beyond_victims(struct plan *plan);
+/* As search_for_victims, unless that is so. A long search that has failed is also not made again
+ * within SEARCH_EVERY_MS. No bound tells whether victims leave room in the right places, and a busy
+ * cluster changes more often than all its gangs can be searched for. */
+bool shortfall_search_for_victims(struct plan *plan, const struct equivalence_class *eclass);
+/* Whether quota refuses the class's first, and its next search for victims is not due yet. */
+bool shortfall_awaits_search(struct core *core, struct equivalence_class *eclass);
 /* Whether a plan for the class's first would fail for quota, as its last did. The class's `refusal`
  * and `held_by` are then as that plan would leave them. */
 bool shortfall_of_quota_remains(struct core *core, struct equivalence_class *eclass);

@@ -32,11 +32,14 @@ struct need {
 
 /* What a gang's plans ask for, until its next review; see core/cycle/shortfall.h. */
 struct shortfall {
-    enum { LACKED_OTHER, LACKED_QUOTA, LACKED_ROOM } lacked; /* In its last plan. */
+    /* In its last plan. The last is for quota that evictions would free, with no room to use it. */
+    enum { LACKED_OTHER, LACKED_QUOTA, LACKED_ROOM, LACKED_BOTH } lacked;
     struct quota_bounds *bounds;
     VEC(struct need) needs;
     resources_t reserved; /* What it is charged already, while its victims stop. */
     uint64_t nodes_version;
+    int64_t searched_ms; /* These two say when a long search for victims last failed. */
+    uint64_t searched_generation;
 };
 
 /* What is kept of a unit's last plan that failed. */

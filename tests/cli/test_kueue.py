@@ -301,6 +301,18 @@ class Preemption(Case):
                                           ("huge", "a", 3, 3), ("small", "a", 2, 4))])
         self.assertEqual([report.starts("small"), report.starts("borrower")], [[101], [201]])
 
+    def test_only_a_long_search_for_victims_is_put_off_and_only_for_5_seconds(self):
+        """The job's search fails at 60 s for a budget, which goes at 62 s."""
+        for nodes, start in ((1, 92), (20, 95)):
+            report = self.simulate(
+                CLASSES, [node(f"n{i}", 10) for i in range(nodes)], ANY,
+                cluster_queue("q", group(any=10 * nodes), preemption=preempts("LowerPriority")),
+                deployment("low", 100 * nodes, "100m", labels=via("q")),
+                budget("low", 100 * nodes, delete_at=62),
+                job("high", 2, cpu="100m", own_labels=via("q"), priorityClassName="p9", at=60,
+                    spec={"suspend": True}), until="2m")
+            self.assertEqual(report.starts("high"), [start] * 2)
+
     def test_a_budget_protects_a_borrower_for_a_while(self):
         work = [node("n"), ANY, cluster_queue("b", group(any=0), cohortName="c"), one("b", "b"),
                 cluster_queue("a", group(any=1), cohortName="c", preemption=preempts(None, "Any")),
