@@ -212,18 +212,18 @@ def start(plane: ControlPlane, entrant: str, port: Optional[int]) -> subprocess.
 
 def measure(driver: Driver, process: subprocess.Popen[bytes], scale: float) -> Json:
     room, plane = driver.room, driver.plane
-    cpu, plane_cpu = cpu_seconds(process), plane_cpu_seconds(plane)
+    cpu = cpu_seconds(process)
     driver.steady(STEADY_SECONDS * min(scale, 1))
     driver.drain()
-    waits = room.waits()
+    waits, before, plane_cpu = room.waits(), len(room.times), plane_cpu_seconds(plane)
     rate = driver.flat_out(IDLE_SHARE * NODES * scale * GPUS_IN_A_NODE, round(WAITING * scale / 3))
     driver.drain()
-    bound = len(room.times)
+    bound, plane_cpu = len(room.times), plane_cpu_seconds(plane) - plane_cpu
     return {"bound": bound, "pods_per_s": round(rate),
             "refill_median_ms": percentile_ms(waits, 0.5),
             "refill_p99_ms": percentile_ms(waits, 0.99),
             "cpu_us_per_pod": round((cpu_seconds(process) - cpu) * 1e6 / bound),
-            "plane_us_per_pod": round((plane_cpu_seconds(plane) - plane_cpu) * 1e6 / bound),
+            "plane_us_per_pod": round(plane_cpu * 1e6 / (bound - before)),
             "peak_mib": peak_mib(process), "evicted": room.evicted, "urgent_bound": room.urgent,
             "urgent": driver.endings // ENDINGS_FOR_AN_URGENT_POD, "gpus_left_free": room.idle}
 
