@@ -79,12 +79,10 @@ struct binding advances_binding_from(const struct core *core, const struct pod_i
 void advances_note_held(struct core *core, struct equivalence_class *eclass, uint64_t bits)
 {
     eclass->held_by |= bits;
-    if (!eclass->held_by)
+    if (eclass->held_by)
+        list_append(&core->advances.held, &eclass->held);
+    else
         list_remove(&eclass->held);
-    if (!bits)
-        return;
-    list_append(&core->advances.held, &eclass->held);
-    list_append(&core->outdated.unreviewed, &eclass->unreviewed);
 }
 
 uint64_t advances_after(const struct core *core, int64_t end_ms)
@@ -168,9 +166,11 @@ static void release_held(struct core *core, uint64_t bit)
     LIST_EACH (eclass, &core->advances.held, struct equivalence_class, held) {
         if (!(eclass->held_by & bit))
             continue;
-        outdated_note_class(core, eclass);
-        if (!eclass_first(eclass) || eclass_unit(eclass))
+        if (!eclass_first(eclass) || eclass_unit(eclass)) {
+            outdated_note_class(core, eclass);
             continue;
+        }
+        list_append(&core->outdated.untold, &eclass->untold);
         eclass->held_by &= ~bit;
         advances_note_held(core, eclass, 0);
         VEC_EACH (choice, &eclass->choices) {

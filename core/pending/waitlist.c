@@ -2,18 +2,18 @@
 #include "core/pending/ends.h"
 #include "core/pending/state.h"
 
-/* Further resources of a request do not prune. */
-enum { COLUMNS_MAX = 5 };
 /* With more freed nodes than this, trying everybody is cheaper than looking at each node. */
 enum { OFFERED_NODES_MAX = 512 };
 /* So many classes of an offer are told that an advance reservation keeps them from it. To tell
  * all would rewrite the condition of every small pod for each reservation. */
 enum { HELD_TOLD_MAX = 8 };
+/* In a shorter waitlist, finding whom else a reservation binds costs more than it saves. */
+enum { PASSED_OVER_LEAST = 2 };
 /* So many of those that others were ahead of are tried all the same, and get a fresh reason. */
 enum { OUTRUN_TRIED_MAX = 8 };
 
 struct needs {
-    int64_t amounts[COLUMNS_MAX];
+    int64_t amounts[WAITLIST_COLUMNS];
     int64_t span_ms; /* The shortest time limit, or NEVER. */
 };
 
@@ -24,7 +24,7 @@ struct waitlist_key {
     const struct app *app;
     struct account *account; /* One of these two is NULL. */
     const struct filter_cache *cache;
-    atom_t columns[COLUMNS_MAX];
+    atom_t columns[WAITLIST_COLUMNS];
     int32_t priority, is_critical;
 };
 
@@ -68,7 +68,7 @@ static void summarize(struct ordered_link *link)
         if (!link->child[side])
             continue;
         const struct needs *below = &entry_of(link->child[side])->least;
-        for (size_t i = 0; i < COLUMNS_MAX; i++)
+        for (size_t i = 0; i < WAITLIST_COLUMNS; i++)
             least->amounts[i] = MIN(least->amounts[i], below->amounts[i]);
         least->span_ms = MIN(least->span_ms, below->span_ms);
     }
@@ -102,7 +102,7 @@ static size_t describe(const struct choice *choice, struct waitlist_key *key, st
         return 1;
     }
     const resources_t *request = &choice->assignment->request;
-    size_t count = MIN(request->count, COLUMNS_MAX);
+    size_t count = MIN(request->count, WAITLIST_COLUMNS);
     for (size_t i = 0; i < count; i++) {
         key->columns[i] = request->items[i].name;
         needs->amounts[i] = amount_narrow(request->items[i].amount);
@@ -204,6 +204,19 @@ static struct binding binding_of(const struct core *core, const struct choice *c
     return advances_binding(core, eclass_first(eclass), choice_charge(choice), end_ms);
 }
 
+/* Whether a reservation that has turned the class away is still in its way on the node. A review
+ * wakes the class if it is no longer bound. */
+static uint64_t still_held_by(const struct choice *choice, const struct node *node)
+{
+    const struct equivalence_class *eclass = choice->entry.eclass;
+    if (eclass->shortest || eclass->choices.count > 1)
+        return 0;
+    const struct spare *spare = VEC_FIND(each, &node->spares,
+                                         each->advance & eclass->held_by &&
+                                             spare_lacking(each, &choice->assignment->request));
+    return spare ? spare->advance : 0;
+}
+
 /* What the node has against a choice that it has room for. Volumes and devices cost too much to
  * ask about twice, so they pass. `*held_by` gets the reservation in the way. */
 static struct filter_failure judge_node(struct core *core, const struct choice *choice,
@@ -211,6 +224,10 @@ static struct filter_failure judge_node(struct core *core, const struct choice *
 {
     struct nodes *nodes = &core->nodes;
     const struct shape *shape = choice->shape;
+    uint64_t known = still_held_by(choice, node);
+    *held_by |= known;
+    if (known)
+        return (struct filter_failure){CAUSE_RESERVED};
     if (shape->storage || shape->requirements->claims)
         return (struct filter_failure){CAUSE_NONE};
     nodes->work += WORK_TO_JUDGE;
@@ -223,18 +240,10 @@ static struct filter_failure judge_node(struct core *core, const struct choice *
     return failure;
 }
 
-/* A freed node, with its room in the waitlist's columns. */
-struct opening {
-    const struct node *node;
-    int64_t room[COLUMNS_MAX];
-};
-
 struct search {
     struct core *core;
     const struct waitlist *waitlist;
-    VEC(struct opening) openings; /* Those that have room for the least of the whole waitlist. */
-    const struct node *unseen;    /* The rest of the freed nodes. */
-    struct binding binding;       /* Of all the classes that are yet to come. */
+    struct binding binding; /* Of all the classes that are yet to come. */
 };
 
 static bool is_within(const struct waitlist *waitlist, const int64_t *amounts, const int64_t *room)
@@ -247,22 +256,18 @@ static bool is_within(const struct waitlist *waitlist, const int64_t *amounts, c
 }
 
 /* Returns the opening with this number, or NULL. Most searches end at the first. */
-static const struct opening *opening_at(struct search *search, size_t number)
+static const struct opening *opening_at(const struct search *search, size_t number)
 {
-    const struct waitlist *waitlist = search->waitlist;
-    const int64_t *least = entry_of(waitlist->entries.root)->least.amounts;
-    while (number == search->openings.count && search->unseen) {
-        struct opening opening = {search->unseen};
-        search->unseen = LIST_NEXT(search->unseen, struct node, freed);
+    struct openings *openings = &search->core->waitlists.openings;
+    if (number == openings->found.count && openings->unseen) {
+        struct opening opening = {openings->unseen};
+        openings->unseen = LIST_NEXT(openings->unseen, struct node, freed);
         search->core->nodes.work++;
-        for (size_t i = 0; i < waitlist->columns; i++)
-            opening.room[i] =
-                amount_narrow(node_free_amount(opening.node, waitlist->key.columns[i]));
-        if (is_within(waitlist, least, opening.room) &&
-            filter_cache_allows(waitlist->key.cache, opening.node))
-            VEC_PUSH(&search->openings, opening);
+        for (size_t i = 0; i < search->waitlist->columns; i++)
+            opening.room[i] = amount_narrow(node_free_amount(opening.node, openings->columns[i]));
+        VEC_PUSH(&openings->found, opening);
     }
-    return number < search->openings.count ? &search->openings.items[number] : NULL;
+    return number < openings->found.count ? &openings->found.items[number] : NULL;
 }
 
 /* Of these reservations, those that start before such work would end. */
@@ -293,7 +298,8 @@ static bool has_opening(struct search *search, const struct needs *needs)
     const struct opening *opening;
     for (size_t i = 0; (opening = opening_at(search, i)); i++) {
         if (is_within(waitlist, needs->amounts, opening->room) &&
-            (!bits || fits_in_spares(waitlist, &opening->node->spares, bits, needs)))
+            (!bits || fits_in_spares(waitlist, &opening->node->spares, bits, needs)) &&
+            filter_cache_allows(waitlist->key.cache, opening->node))
             return true;
     }
     return false;
@@ -329,6 +335,8 @@ static bool note_held(struct search *search, const struct equivalence_class *ecl
 {
     if (search->core->waitlists.held++ < HELD_TOLD_MAX)
         return true;
+    if (search->waitlist->entries.count < PASSED_OVER_LEAST)
+        return false;
     const struct queue *queue = eclass->queue;
     bool may_be_guaranteed = search->waitlist->key.account
                                  ? queue->spec.traits.cohort || queue_has_guarantee(queue)
@@ -430,10 +438,20 @@ static void wake(struct core *core, struct equivalence_class *eclass)
     eclass_unblock(core, eclass);
 }
 
+/* Waitlists mostly have the same columns, so one search leaves its openings to the next. */
 static struct search search_in(struct core *core, const struct waitlist *waitlist)
 {
-    return (struct search){core, waitlist,
-                           .unseen = LIST_FIRST(&core->nodes.freed, struct node, freed)};
+    struct openings *openings = &core->waitlists.openings;
+    uint64_t changes = core->placements + core->nodes.freed_clock + core->nodes.version;
+    if (!waitlist->key.account &&
+        (openings->changes != changes ||
+         memcmp(openings->columns, waitlist->key.columns, sizeof openings->columns) != 0)) {
+        memcpy(openings->columns, waitlist->key.columns, sizeof openings->columns);
+        openings->changes = changes;
+        openings->found.count = 0;
+        openings->unseen = LIST_FIRST(&core->nodes.freed, struct node, freed);
+    }
+    return (struct search){core, waitlist};
 }
 
 void waitlists_wake(struct core *core)
@@ -442,10 +460,12 @@ void waitlists_wake(struct core *core)
          (waitlist = LIST_FIRST(&core->waitlists.due, struct waitlist, due));) {
         list_remove(&waitlist->due);
         struct search search = search_in(core, waitlist);
-        waitlist->cursor = waitlist->cursor && may_be_helped(core, waitlist)
-                               ? ordered_find(waitlist->cursor, subtree_may_fit, is_helped, &search)
-                               : NULL;
-        VEC_CLEAR(&search.openings);
+        /* One that an earlier offer has made ready is judged in its turn. */
+        if (waitlist->cursor && !class_of(waitlist->cursor)->head)
+            waitlist->cursor =
+                may_be_helped(core, waitlist)
+                    ? ordered_find(waitlist->cursor, subtree_may_fit, is_helped, &search)
+                    : NULL;
         if (!waitlist->cursor)
             continue;
         struct equivalence_class *eclass = class_of(waitlist->cursor);
@@ -462,9 +482,7 @@ static bool is_helped_now(struct core *core, const struct choice *choice)
     if (!is_waiting(choice) || !may_be_helped(core, choice->in_waitlist->waitlist))
         return false;
     struct search search = search_in(core, choice->in_waitlist->waitlist);
-    bool result = is_helped(&choice->in_waitlist->link, &search);
-    VEC_CLEAR(&search.openings);
-    return result;
+    return is_helped(&choice->in_waitlist->link, &search);
 }
 
 bool waitlist_take_turn(struct core *core, struct equivalence_class *eclass)
@@ -531,12 +549,14 @@ void waitlists_end_offer(struct core *core)
 {
     while (core->waitlists.offered_at == core->nodes.freed_clock && core->nodes.freed.count)
         list_remove(core->nodes.freed.first);
+    core->waitlists.openings.changes = 0;
 }
 
 void waitlists_clear(struct waitlists *waitlists)
 {
     map_clear(&waitlists->by_key);
     resources_clear(&waitlists->most);
+    VEC_CLEAR(&waitlists->openings.found);
 }
 
 static uint64_t find_node_holders(struct core *core, const struct choice *choice)

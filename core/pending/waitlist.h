@@ -12,6 +12,22 @@
 
 #include "core/pending/equivalence_class.h"
 
+/* Further resources of a request do not prune. */
+enum { WAITLIST_COLUMNS = 5 };
+
+/* A freed node, with no more room than this. */
+struct opening {
+    const struct node *node;
+    int64_t room[WAITLIST_COLUMNS];
+};
+
+struct openings {
+    atom_t columns[WAITLIST_COLUMNS];
+    VEC(struct opening) found;
+    const struct node *unseen; /* The rest of the freed nodes. */
+    uint64_t changes;          /* To the nodes, when these were found. */
+};
+
 struct waitlists {
     struct map by_key;
     struct list for_nodes;
@@ -19,6 +35,7 @@ struct waitlists {
     uint64_t offered_at; /* The nodes' `freed_clock` at the last offer. */
     size_t held;         /* Classes that an advance reservation has turned away since then. */
     size_t outrun;       /* Those whose turn came when the room had gone. */
+    struct openings openings;
     resources_t most;    /* No freed node has more room. */
     uint64_t most_at;    /* The core's count of placements when that was found. */
 };
