@@ -157,7 +157,7 @@ static struct equivalence_class *eclass_for(struct core *core, struct pod_info *
     if (waiting->is_job)
         find_job_charge(core, app->gang, &eclass->job_charge);
     list_append(&core->eclasses, &eclass->link);
-    outdated_add_class(eclass);
+    outdated_add_class(core, eclass);
     if (alone)
         VEC_PUSH(&app->eclasses, eclass);
     return eclass;

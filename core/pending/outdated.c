@@ -6,7 +6,7 @@ struct guaranteed_leaf {
     struct list eclasses;
     resources_t least;    /* No class that it has had is charged less. */
     bool was_passed_over; /* By an offer, since it was above its guarantee. */
-    struct list_link link;
+    struct list_link link, in_core;
 };
 
 static struct guaranteed_leaf *leaf_of(const struct equivalence_class *eclass)
@@ -14,7 +14,7 @@ static struct guaranteed_leaf *leaf_of(const struct equivalence_class *eclass)
     return link_owner(eclass->in_subtree.list, offsetof(struct guaranteed_leaf, eclasses));
 }
 
-static void join_leaf(struct equivalence_class *eclass)
+static void join_leaf(struct core *core, struct equivalence_class *eclass)
 {
     struct subtree *subtree = eclass->subtree;
     struct guaranteed_leaf *leaf =
@@ -26,6 +26,7 @@ static void join_leaf(struct equivalence_class *eclass)
             resources_copy(&leaf->least, choice_charge(eclass->choices.items));
         map_put_bytes(&subtree->guaranteed_by_queue, &leaf->queue, sizeof(void *), leaf);
         list_append(&subtree->guaranteed, &leaf->link);
+        list_append(&core->outdated.guaranteed, &leaf->in_core);
     }
     list_append(&leaf->eclasses, &eclass->in_subtree);
     VEC_EACH (choice, &eclass->choices) {
@@ -42,6 +43,7 @@ static void leave_leaf(struct equivalence_class *eclass)
         return;
     map_remove_bytes(&eclass->subtree->guaranteed_by_queue, &leaf->queue, sizeof(void *));
     list_remove(&leaf->link);
+    list_remove(&leaf->in_core);
     resources_clear(&leaf->least);
     free(leaf);
 }
@@ -82,7 +84,7 @@ static bool has_quota(const struct queue *queue)
            queue->spec.limits.count || queue->spec.traits.cohort;
 }
 
-void outdated_add_class(struct equivalence_class *eclass)
+void outdated_add_class(struct core *core, struct equivalence_class *eclass)
 {
     eclass->is_limited = eclass->choices.count > 1 || chain_is_limited(eclass->chain);
     struct queue *top = eclass->is_limited ? eclass->queue : NULL;
@@ -97,7 +99,7 @@ void outdated_add_class(struct equivalence_class *eclass)
     eclass->subtree = top->subtree;
     eclass->subtree->eclass_count++;
     if (eclass->queue->spec.traits.cohort || queue_has_guarantee(eclass->queue))
-        join_leaf(eclass);
+        join_leaf(core, eclass);
 }
 
 void outdated_note_headroom(struct core *core, const struct equivalence_class *eclass)
@@ -187,13 +189,19 @@ static int64_t lowest_priority(const struct counts *priorities)
 static bool victim_floor_has_fallen(struct core *core)
 {
     struct victim_floor old = core->outdated.floor, *now = &core->outdated.floor;
-    *now = (struct victim_floor){
-        lowest_priority(&core->priorities), lowest_priority(&core->reservation_priorities),
-        INT64_MAX, core->leaving.count > 0, map_get(&core->queues.by_path, RECOVERY_QUEUE) != NULL};
+    *now = (struct victim_floor){lowest_priority(&core->priorities),
+                                 lowest_priority(&core->reservation_priorities), INT64_MAX,
+                                 map_get(&core->queues.by_path, RECOVERY_QUEUE) != NULL};
     LIST_EACH (nominee, &core->nominees, struct footprint, in_app)
         now->nominee = MIN(now->nominee, nominee->priority);
     return now->pod < old.pod || now->reservation < old.reservation || now->nominee < old.nominee ||
-           now->has_leaving > old.has_leaving || now->has_recovery_queue > old.has_recovery_queue;
+           now->has_recovery_queue > old.has_recovery_queue;
+}
+
+static void review_leaf(struct core *core, const struct guaranteed_leaf *leaf)
+{
+    LIST_EACH (eclass, &leaf->eclasses, struct equivalence_class, in_subtree)
+        list_append(&core->outdated.unreviewed, &eclass->unreviewed);
 }
 
 void outdated_find_unreviewed(struct core *core)
@@ -203,6 +211,12 @@ void outdated_find_unreviewed(struct core *core)
         EACH_ECLASS (eclass, core)
             list_append(&outdated->unreviewed, &eclass->unreviewed);
     }
+    /* Pods that stop may be about to bring a queue within its guarantee. */
+    if (core->leaving.count && !outdated->had_leaving) {
+        LIST_EACH (leaf, &outdated->guaranteed, struct guaranteed_leaf, in_core)
+            review_leaf(core, leaf);
+    }
+    outdated->had_leaving = core->leaving.count > 0;
     LIST_EACH (subtree, &outdated->unreviewed_subtrees, struct subtree, unreviewed) {
         list_remove(&subtree->unreviewed);
         LIST_EACH (leaf, &subtree->guaranteed, struct guaranteed_leaf, link) {
@@ -211,8 +225,7 @@ void outdated_find_unreviewed(struct core *core)
             if (leaf->was_passed_over)
                 offer_reserved_nodes(core);
             leaf->was_passed_over = false;
-            LIST_EACH (eclass, &leaf->eclasses, struct equivalence_class, in_subtree)
-                list_append(&outdated->unreviewed, &eclass->unreviewed);
+            review_leaf(core, leaf);
         }
     }
 }

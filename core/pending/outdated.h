@@ -20,12 +20,14 @@ struct subtree {
 /* What decides for every class whether it could have a victim. */
 struct victim_floor {
     int64_t pod, reservation, nominee; /* The lowest priorities. */
-    bool has_leaving, has_recovery_queue;
+    bool has_recovery_queue;
 };
 
 struct outdated {
     struct list unreviewed, unreviewed_subtrees;
-    struct victim_floor floor; /* At the last review. */
+    struct list guaranteed;    /* The leaves that a guarantee gives rights, in all subtrees. */
+    struct victim_floor floor; /* These two are as of the last review. */
+    bool had_leaving;
     struct list untold, unmeasured_subtrees;
     struct list watched;    /* Their reasons can change with anything, so each report tells them. */
     struct list demanding;  /* The units' classes that want more nodes. */
@@ -33,7 +35,7 @@ struct outdated {
 };
 
 /* Call these when the class has been made, and before it is freed. */
-void outdated_add_class(struct equivalence_class *eclass);
+void outdated_add_class(struct core *core, struct equivalence_class *eclass);
 void outdated_remove_class(struct core *core, struct equivalence_class *eclass);
 /* Its reason may have changed, or whether it is worth a plan. */
 void outdated_note_class(struct core *core, struct equivalence_class *eclass);

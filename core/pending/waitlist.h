@@ -36,8 +36,8 @@ struct waitlists {
     size_t held;         /* Classes that an advance reservation has turned away since then. */
     size_t outrun;       /* Those whose turn came when the room had gone. */
     struct openings openings;
-    resources_t most;    /* No freed node has more room. */
-    uint64_t most_at;    /* The core's count of placements when that was found. */
+    resources_t most; /* No freed node has more room. */
+    uint64_t most_at; /* The core's count of placements when that was found. */
 };
 
 /* The choice has been refused, and waits for its account or for a node. */
