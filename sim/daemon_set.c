@@ -1,4 +1,5 @@
 /* The DaemonSet controller. */
+#include "base/counts.h"
 #include "base/k8s/field_match.h"
 #include "sim/controllers.h"
 #include "sim/loads.h"
@@ -48,10 +49,9 @@ static void eligibility_clear(struct eligibility *eligibility)
 }
 
 /* A taint keeps a new pod off the node, but evicts nothing. */
-static bool belongs_on(struct sim *sim, const struct eligibility *eligibility,
-                       const struct entry *node, bool is_there)
+static bool belongs_on(const struct eligibility *eligibility, const struct node_facts *facts,
+                       bool is_there)
 {
-    const struct node_facts *facts = load_node_facts(sim, load_of(sim, node->name));
     return selector_matches_node(&eligibility->selector, facts->name, &facts->labels) &&
            node_terms_match(&eligibility->terms, facts->name, &facts->labels) &&
            (is_there || !taints_barring(&facts->taints, &eligibility->tolerations));
@@ -111,22 +111,25 @@ void daemon_set_reconcile(struct sim *sim, struct entry *set)
 {
     SCOPED(eligibility_clear) struct eligibility eligibility = {0};
     SCOPED(entries_clear) entries_t pods = controller_pods(sim, set);
-    SCOPED(map_clear) struct map by_node = {0};
+    SCOPED(counts_clear) struct counts places = {0}; /* In `pods`, from 1, by load. */
     read_eligibility(set, &eligibility);
     controller_revision(sim, set, "");
     VEC_EACH (pod, &pods) {
-        const struct entry *node = entry_find(sim, KIND_NODE, NULL, target_of(*pod));
-        if ((*pod)->finished ||
-            (node ? !belongs_on(sim, &eligibility, node, true) : !(*pod)->pod->node))
+        struct load *load = (*pod)->share && (*pod)->pod->node ? (*pod)->share->load
+                                                               : load_of(sim, target_of(*pod));
+        const struct node_facts *node = load_node_facts(sim, load);
+        if ((*pod)->finished || (node ? !belongs_on(&eligibility, node, true) : !(*pod)->pod->node))
             pod_stop(sim, *pod, SIM_DELETED);
         if (node && !(*pod)->removed)
-            map_put(&by_node, node->name, *pod);
+            counts_add(&places, load, pod - pods.items + 1 - counts_get(&places, load));
     }
     int64_t wanted = 0, ready = 0;
     LIST_EACH (node, &sim->stored[KIND_NODE], struct entry, stored) {
-        const struct entry *pod = map_get(&by_node, node->name);
-        wanted += pod || (belongs_on(sim, &eligibility, node, false) && create(sim, set, node));
-        ready += pod && pod_is_ready(pod);
+        struct load *load = load_of(sim, node->name);
+        int64_t place = counts_get(&places, load);
+        wanted += place || (belongs_on(&eligibility, load_node_facts(sim, load), false) &&
+                            create(sim, set, node));
+        ready += place && pod_is_ready(pods.items[place - 1]);
     }
     set->memory->has_had_pods = true;
     roll(sim, set, &pods, wanted, ready);

@@ -9,7 +9,9 @@ struct entry *entry_find(const struct sim *sim, enum kind kind, const char *name
 {
     if (!name || kind >= KIND_COUNT)
         return NULL;
-    SCOPED_TEXT char *key = object_key(kinds[kind].flags & NAMESPACED ? namespace : NULL, name);
+    if (!(kinds[kind].flags & NAMESPACED))
+        return map_get(&sim->entries[kind], name);
+    SCOPED_TEXT char *key = object_key(namespace, name);
     return map_get(&sim->entries[kind], key);
 }
 

@@ -2,6 +2,7 @@
  * comments in it name the file that changes each group of fields. */
 #pragma once
 
+#include "base/multimap.h"
 #include "base/os/meter.h"
 #include "base/times.h"
 #include "core/view.h"
@@ -90,7 +91,7 @@ struct shim {
 
     /* shim/volumes/pod_volumes.c */
     struct map pvc_users, volume_users;
-    struct list free_volumes;
+    struct multimap free_volumes, claimed_volumes; /* See shim/volumes/objects.h. */
     struct list pods_with_unbound_pvcs; /* Waiting pods with a PVC that has no volume yet. */
     uint64_t storage_version;
 

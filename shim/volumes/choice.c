@@ -1,5 +1,6 @@
 #include "shim/volumes/choice.h"
 
+#include "base/k8s/label_index.h"
 #include "base/text.h"
 
 struct pvc *pvc_of(const struct shim *shim, const struct pod *pod, const struct pod_pvc *wanted)
@@ -65,21 +66,44 @@ static bool is_smaller(const struct volume *a, const struct volume *b)
     return a_size != b_size ? a_size < b_size : strcmp(a->object.name, b->object.name) < 0;
 }
 
+static bool is_kept_for(const struct volume *volume, const struct pvc *pvc)
+{
+    return volume && volume->free.list && volume_is_like(&volume->facts, &pvc->facts) &&
+           is_reserved_for(volume, pvc);
+}
+
+static struct volume *find_reserved(const struct shim *shim, const struct pvc *pvc)
+{
+    const char *key = pvc->object.key;
+    LIST_EACH (volume, multimap_get(&shim->claimed_volumes, key, strlen(key)), struct volume,
+               free) {
+        if (is_kept_for(volume, pvc))
+            return volume;
+    }
+    struct volume *chosen = store_find(&shim->store, KIND_VOLUME, NULL, pvc->chosen_volume);
+    if (is_kept_for(chosen, pvc))
+        return chosen;
+    return is_kept_for(pvc->borrowed, pvc) ? pvc->borrowed : NULL;
+}
+
 /* Returns the volume that is reserved for the PVC if there is one, and otherwise the smallest that
  * fits. */
 static struct volume *find_existing(const struct shim *shim, const struct pvc *pvc,
                                     const labels_t *node_labels, const volume_plan_t *plan)
 {
-    struct volume *best = NULL;
-    LIST_EACH (volume, &shim->free_volumes, struct volume, free) {
-        if (!volume_is_like(&volume->facts, &pvc->facts))
-            continue;
-        if (is_reserved_for(volume, pvc))
-            return has_affinity_for(volume, node_labels) ? volume : NULL;
-        if (!volume->promised_to && volume_is_free_for(&volume->facts, &pvc->facts) &&
-            has_affinity_for(volume, node_labels) && !is_in_plan(plan, volume) &&
-            (!best || is_smaller(volume, best)))
-            best = volume;
+    struct volume *best = find_reserved(shim, pvc);
+    if (best)
+        return has_affinity_for(best, node_labels) ? best : NULL;
+    for (size_t i = 0; i <= node_labels->count; i++) {
+        const struct list *near = label_index_get(&shim->free_volumes, pvc->facts.terms.class,
+                                                  label_index_label(node_labels, i));
+        LIST_EACH (volume, near, struct volume, free) {
+            if (!volume->promised_to && volume_is_like(&volume->facts, &pvc->facts) &&
+                volume_is_free_for(&volume->facts, &pvc->facts) &&
+                has_affinity_for(volume, node_labels) && !is_in_plan(plan, volume) &&
+                (!best || is_smaller(volume, best)))
+                best = volume;
+        }
     }
     return best;
 }

@@ -1,5 +1,6 @@
 #include "shim/volumes/objects.h"
 
+#include "base/k8s/label_index.h"
 #include "base/text.h"
 
 struct following {
@@ -112,14 +113,27 @@ static void clear_volume(void *facts)
     volume_spec_clear(facts);
 }
 
+static void file_volume(struct shim *shim, struct volume *volume)
+{
+    const struct volume_spec *facts = &volume->facts;
+    multimap_remove(&volume->free);
+    if (volume->object.gone || volume->object.fault || facts->settled)
+        return;
+    if (facts->pvc) {
+        multimap_add(&shim->claimed_volumes, facts->pvc, strlen(facts->pvc), &volume->free);
+        return;
+    }
+    struct label label = {0};
+    if (facts->nodes.count == 1)
+        label = label_index_rarest(&shim->free_volumes, facts->terms.class, facts->nodes.items);
+    label_index_add(&shim->free_volumes, facts->terms.class, label, &volume->free);
+}
+
 static void apply_volume(struct shim *shim, struct object *object)
 {
     struct volume *volume = (struct volume *)object;
     const struct volume_spec *facts = &volume->facts;
-    if (object->gone || object->fault || facts->settled)
-        list_remove(&volume->free);
-    else
-        list_append(&shim->free_volumes, &volume->free);
+    file_volume(shim, volume);
     if (volume->free.list && !facts->pvc)
         touch_pods_with_unbound_pvcs(shim);
     touch_followers(shim, &shim->volume_users, object->name);

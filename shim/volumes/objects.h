@@ -21,6 +21,8 @@ struct volume {
     struct object object;
     struct volume_spec facts;
     atom_t promised_to; /* The key of the PVC that we chose this volume for. */
+    /* Until it is bound, it is filed in `claimed_volumes` under the key of the PVC that it names,
+     * or else in `free_volumes` under its class and a label that its nodes must have. */
     struct list_link free;
 };
 

@@ -18,6 +18,7 @@
 #include "tests/sim/audit_devices.h"
 #include "tests/sim/audit_jobs.h"
 #include "tests/sim/audit_moves.h"
+#include "tests/sim/audit_plans.h"
 #include "tests/sim/audit_state.h"
 #include "tests/sim/audit_time.h"
 #include "tests/sim/objects.h"
@@ -137,6 +138,10 @@ static void run_to_rest(struct trial *trial)
             audit_state(trial->shim->core, &shim_policy(trial->shim)->core);
         else if (!shim_policy(trial->shim))
             audit_idling(trial->shim);
+        if (shim_is_ready(trial->shim) && steps % STEPS_BETWEEN_RECOUNTS == 0) {
+            audit_plans(trial->shim->core);
+            audit_free_volumes(trial->shim);
+        }
         if (shim_is_ready(trial->shim) && has_heard_all) {
             audit_knowledge(network, trial->shim);
             audit_job_knowledge(network, trial->shim);
