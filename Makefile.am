@@ -51,7 +51,7 @@ dist_man_MANS = docs/monoq.1
 completiondir = $(datadir)/bash-completion/completions
 dist_completion_DATA = deploy/completion/monoq
 EXTRA_DIST = autogen.sh .ci .clang-format .clang-tidy .flake8 deploy docs examples scripts \
-	bench/advice.py bench/backlog.py bench/busy.py bench/jobs.py bench/cohorts.py bench/audit.py bench/idle.py bench/simulate.py bench/validate.py bench/preempt.py bench/race.py bench/refill.py bench/reload.py \
+	bench/advice.py bench/busy.py bench/jobs.py bench/cohorts.py bench/audit.py bench/idle.py bench/simulate.py bench/validate.py bench/preempt.py bench/race.py bench/refill.py bench/reload.py \
 	bench/workloads.py tests/device_manifests.py tests/group_manifests.py tests/job_manifests.py tests/kueue_manifests.py \
 	tests/cli tests/live tests/control_plane.py tests/manifests.py tests/manual.py tests/takeover_manifests.py tests/run \
 	.dockerignore Dockerfile debian bench/failover.py bench/soak.py \
@@ -142,7 +142,6 @@ bench: monoq bench/plan bench/waiting
 	$(BENCH)/moves.py monoq $(TRACE)
 	$(if $(TRACE),$(BENCH)/packing.py monoq $(TRACE))
 	$(if $(JOBS),$(BENCH)/waits.py monoq $(JOBS) --plot waits.svg)
-	$(BENCH)/backlog.py monoq
 	$(BENCH)/observed.py monoq
 	$(BENCH)/failover.py monoq
 	for each in plain spread devices $(TRACE); do echo "$$each"; $(BENCH)/race.py monoq "$$each" || exit; done
