@@ -169,7 +169,8 @@ static bool find_quota(struct plan *plan, struct binding binding)
         return false;
     if (!place_has_quota(&(struct placing){plan->core, first, .binding = binding}, &plan->request,
                          &plan->refusal) &&
-        (plan->aim != AIM_PREEMPT || plan->refusal.is_reserved || !victims_for_quota(plan)))
+        (plan->aim != AIM_PREEMPT || plan->only_victims || plan->refusal.is_reserved ||
+         !victims_for_quota(plan)))
         return false;
     plan->height = cohort_height(first->app->queue, &plan->request);
     return true;
@@ -188,15 +189,18 @@ static bool run_trial(struct plan *plan)
         plan->rules = find_rules(plan);
     struct binding binding = find_binding(plan);
     TRY_SET(plan->core, plan->core->nodes.binding, binding.nodes);
+    if (plan->only_victims)
+        victims_take_again(plan, plan->only_victims);
     if (!find_quota(plan, binding))
         return false;
     if (!members_find_nodes(plan)) {
-        if (plan->aim == AIM_PREEMPT)
+        if (plan->aim == AIM_PREEMPT && !plan->only_victims)
             VEC_PUSH(&plan->failure.evicting, plan->combination);
         return false;
     }
     if (plan->aim == AIM_PREEMPT) {
         victims_spare(&(struct victim_search){plan, .enough = members_still_fit}, 0);
+        plan->frees_too_much = victims_free_too_much(plan);
         return victims_are_fair(plan);
     }
     bool is_worth_it = !plan->moves.count || moves_are_worth_it(plan);
@@ -222,22 +226,82 @@ struct result {
     int height;
 };
 
-static bool try_combination(struct plan *plan, size_t combination, enum aim aim,
-                            struct result *result)
+/* Leaves the core as it was. A plan that works keeps its lists. */
+static bool try_once(struct plan *plan)
 {
     struct plan_mark start = {undo_mark(plan->core)};
     plan_undo_to(plan, start);
-    plan_assign(plan, combination);
-    plan->aim = aim;
     plan->refusal = (struct refusal){0};
+    plan->frees_too_much = false;
     bool works = run_trial(plan);
-    /* A plan that works keeps its lists. */
     VEC_EACH (member, &plan->members)
         allocations_set(&member->allocations,
                         works && member->placed ? member->placed->allocations : NULL);
     undo_to(plan->core, start.log);
     if (!works)
         plan_undo_to(plan, start);
+    return works;
+}
+
+/* Tries a plan that works again, without that victim's batch. If that fails, it is as before. */
+static void try_without(struct plan *plan, const struct victim *spared)
+{
+    SCOPED_VEC victims_t others = {0};
+    VEC_EACH (victim, &plan->victims) {
+        if (victim->batch != spared->batch)
+            VEC_PUSH(&others, *victim);
+    }
+    /* A member that was taken singly cannot stay once the rest of its gang goes. */
+    if (!others.count ||
+        VEC_ANY(other, &others,
+                other->takes_others && other->footprint->app == spared->footprint->app))
+        return;
+    struct plan before = *plan;
+    memset(&plan->victims, 0, sizeof plan->victims);
+    memset(&plan->members, 0, sizeof plan->members);
+    VEC_EACH (member, &before.members) {
+        VEC_PUSH(&plan->members, *member);
+        counted_hold(member->allocations);
+    }
+    plan->only_victims = &others;
+    bool works = try_once(plan);
+    plan->only_victims = NULL;
+    struct plan *worse = works ? &before : plan;
+    VEC_EACH (member, &worse->members)
+        allocations_drop(member->allocations);
+    VEC_CLEAR(&worse->members);
+    VEC_CLEAR(&worse->victims);
+    if (!works)
+        *plan = before;
+}
+
+/* Members get their victims one after another. The victims of a later member may free enough for an
+ * earlier one too, as a gang that goes whole does. Only placing the members anew shows that. */
+static void spare_by_placing_anew(struct plan *plan)
+{
+    uint64_t work_limit = plan->core->nodes.work + TRIAL_BUDGET_LEAST;
+    size_t tried = SIZE_MAX;
+    while (plan->frees_too_much && plan->core->nodes.work < work_limit) {
+        /* As in victims_spare, the last that was taken goes first. */
+        const struct victim *next = NULL;
+        VEC_EACH (victim, &plan->victims)
+            next = victim->batch < tried ? victim : next;
+        if (!next)
+            return;
+        tried = next->batch;
+        try_without(plan, next);
+    }
+}
+
+static bool try_combination(struct plan *plan, size_t combination, enum aim aim,
+                            struct result *result)
+{
+    plan_undo_to(plan, (struct plan_mark){undo_mark(plan->core)});
+    plan_assign(plan, combination);
+    plan->aim = aim;
+    bool works = try_once(plan);
+    if (works)
+        spare_by_placing_anew(plan);
     if (!works && aim == AIM_START)
         note_failure(plan);
     *result = (struct result){combination, aim, GRADE_FITS, plan->height};

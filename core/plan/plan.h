@@ -55,6 +55,8 @@ struct victim {
     double share; /* Of its side of the cohort, just before fair sharing took its batch. */
 };
 
+typedef VEC(struct victim) victims_t;
+
 /* A pod that would move, and where to. */
 struct relocation {
     struct pod_info *pod;
@@ -87,7 +89,9 @@ struct plan {
 
     /* The last trial. */
     struct preemption_rules rules;
-    VEC(struct victim) victims;
+    victims_t victims;
+    const victims_t *only_victims; /* If set, it takes all of these first, and no others. */
+    bool frees_too_much;           /* Its victims' nodes would have room for a further member. */
     VEC(struct relocation) moves;
     size_t placed, batches;
     struct refusal refusal;        /* If quota stopped it. */

@@ -143,6 +143,23 @@ enum protection victims_take(struct plan *plan, struct footprint *footprint)
     return PROTECTION_NONE;
 }
 
+void victims_take_again(struct plan *plan, const victims_t *victims)
+{
+    VEC_EACH (victim, victims) {
+        VEC_PUSH(&plan->victims, *victim);
+        try_remove(plan->core, victim->footprint, REMOVE_AS_VICTIM);
+    }
+}
+
+bool victims_free_too_much(const struct plan *plan)
+{
+    return plan->members.count > 1 && !plan_needs_no_nodes(plan) &&
+           VEC_ANY(
+               victim, &plan->victims,
+               VEC_ANY(set, &plan->sets,
+                       node_room_for(victim->footprint->node, &set->assignment->request, NULL)));
+}
+
 /* A member cannot be spared while its gang is short of its minimum, since all of that gang goes. */
 static bool leaves_gang_short(const struct footprint *spared)
 {

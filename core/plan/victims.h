@@ -39,6 +39,10 @@ bool victims_find(struct victim_search *search);
 void victims_spare(struct victim_search *search, size_t first);
 /* Takes the footprint, with all that must go with it, or says what protects it. */
 enum protection victims_take(struct plan *plan, struct footprint *footprint);
+/* Takes victims that an earlier trial of the plan was allowed to take. */
+void victims_take_again(struct plan *plan, const victims_t *victims);
+/* For a plan whose members are placed. Whether its victims leave room for one more of them. */
+bool victims_free_too_much(const struct plan *plan);
 /* Whether taking it would leave its gang short, so that the whole gang must go. */
 bool victim_breaks_gang(const struct footprint *footprint);
 /* A critical pod takes one of a gang's reservations alone, and the gang then seeks another. A job
@@ -65,8 +69,8 @@ void candidates_sort(candidates_t *candidates);
 /* Whether the trial could move or evict anybody for room on a node. */
 static inline bool plan_may_clear_nodes(const struct plan *plan)
 {
-    return plan->aim == AIM_MOVE ||
-           (plan->aim == AIM_PREEMPT && preemption_may_clear_nodes(plan->core, &plan->rules));
+    return plan->aim == AIM_MOVE || (plan->aim == AIM_PREEMPT && !plan->only_victims &&
+                                     preemption_may_clear_nodes(plan->core, &plan->rules));
 }
 
 /* core/plan/quota_victims.c */

@@ -194,6 +194,20 @@ class GangVictims(Case):
             job("g", 2, 4, app="g", at=1), deployment("single", 1, 4))
         self.assertEqual(report.fate("g"), {RUNS: 2})
 
+    def test_a_gang_spares_others_if_a_gang_that_it_must_evict_frees_enough(self):
+        report = self.simulate(
+            [node(name, 4) for name in "abcd"], CLASSES, gang("g", 3, 4), job("g", 3, 4, app="g"),
+            deployment("small", 2, 2, at=1), gang("high", 2, 4),
+            job("high", 2, 4, app="high", **HIGH))
+        self.assertFates(report, high={RUNS: 2}, small={RUNS: 2})
+        self.assertEqual(report.evictions(), 3)
+
+    def test_a_gang_spares_a_small_pod_if_a_large_victim_frees_enough(self):
+        report = self.simulate(
+            node("a", 2), node("b", 4), CLASSES, pod("large", 4), pod("small", 2, at=1),
+            gang("high", 2, 2), job("high", 2, 2, app="high", **HIGH))
+        self.assertFates(report, high={RUNS: 2}, small=RUNS, large="Evicted")
+
     def test_an_evicted_gang_forms_again_whole(self):
         report = self.simulate(node("a", 4), node("b", 4), CLASSES, gang("g", 2, 4),
                                job("g", 2, 4, app="g"), pod("high", 4, run_for=100, **HIGH))
