@@ -14,6 +14,6 @@ struct json_rows {
 void json_rows_begin(struct json_rows *rows, const char *section);
 /* Takes over the row. */
 void json_rows_add(struct json_rows *rows, struct tree *row);
-/* Ends the document with `last`, a tree with a key, and frees it. It may be NULL. */
-void json_rows_end(struct tree *last);
+/* Ends the document with the entries of the map `rest`, and frees that. */
+void json_rows_end(struct tree *rest);
 struct tree *json_pod(const struct pod_row *row);

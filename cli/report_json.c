@@ -27,13 +27,14 @@ void json_rows_add(struct json_rows *rows, struct tree *row)
     put_and_free(row);
 }
 
-void json_rows_end(struct tree *last)
+void json_rows_end(struct tree *rest)
 {
     fputs("\n  ]", stdout);
-    if (last) {
-        printf(",\n  \"%s\": ", last->key);
-        put_and_free(last);
+    for (struct tree *entry; (entry = tree_first(rest));) {
+        printf(",\n  \"%s\": ", entry->key);
+        put_and_free(tree_detach(entry));
     }
+    tree_free(rest);
     fputs("\n}\n", stdout);
 }
 
@@ -177,7 +178,7 @@ void report_json(const struct simulation *simulation)
     size_t evictions = add_actions(&rows, history);
     add_events(&rows, history);
 
-    struct tree *stats = tree_add_map(NULL, "stats");
+    struct tree *rest = tree_add_map(NULL, NULL), *stats = tree_add_map(rest, "stats");
     tree_add_int(stats, "bindings", (int64_t)(history->actions.count - evictions));
     tree_add_int(stats, "evictions", (int64_t)evictions);
     add_seconds(stats, "simulated_s", (double)(simulation->now_ms - SIM_EPOCH_MS) / 1000);
@@ -186,5 +187,5 @@ void report_json(const struct simulation *simulation)
     if (simulation->profiles)
         add_seconds(stats, "longest_pass_s", (double)simulation->longest_pass_ns / 1e9);
     waits_write(&simulation->waits, simulation->shim, stats);
-    json_rows_end(stats);
+    json_rows_end(rest);
 }

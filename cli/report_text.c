@@ -186,7 +186,7 @@ static void print_applications(const struct simulation *simulation, const struct
         if (batch)
             describe_states(batch->counts, &states);
         if (waits_without_pods(application))
-            buffer_printf(&states, "%s%lld to come (%s)", states.size ? ", " : "",
+            buffer_printf(&states, "%s%lld not created (%s)", states.size ? ", " : "",
                           (long long)application->gang_pods, application->reason);
         if (application->expected_start_ms >= 0)
             buffer_printf(&states, ", expected at %s",

@@ -213,7 +213,8 @@ static void hand_over_set(struct trial *trial, const struct planned_set *set)
     trial->total += (size_t)MAX(wanted.count - index, 0);
 }
 
-size_t trial_run(struct simulation *simulation, size_t most, trial_receiver *receive, void *context)
+struct trial_totals trial_run(struct simulation *simulation, size_t most, trial_receiver *receive,
+                              void *context)
 {
     const struct sim_history *history = sim_history(simulation->sim);
     struct trial trial = {simulation, history, .most = most, receive, context};
@@ -223,7 +224,9 @@ size_t trial_run(struct simulation *simulation, size_t most, trial_receiver *rec
     for (size_t i = 0; i < judged; i++)
         judge(&trial, history->pods.items[first + i], &verdicts[i]);
     plan_sets(&trial, judged);
+    size_t evictions = shim_evictions_decided(simulation->shim);
     simulation_run(simulation, 0);
+    evictions = shim_evictions_decided(simulation->shim) - evictions;
     simulation_conclude(simulation);
     for (size_t i = first; i < history->pods.count; i++) {
         const struct sim_pod *pod = history->pods.items[i];
@@ -242,7 +245,13 @@ size_t trial_run(struct simulation *simulation, size_t most, trial_receiver *rec
     free(verdicts);
     VEC_CLEAR(&trial.sets);
     map_clear(&trial.first_sets);
-    return trial.total;
+    return (struct trial_totals){trial.total, evictions};
+}
+
+void trial_add_totals(struct tree *json, struct trial_totals totals)
+{
+    tree_add_int(json, "total", (int64_t)totals.pods);
+    tree_add_int(json, "evictions", (int64_t)totals.evictions);
 }
 
 static void add_pod(struct tree *pod, void *pods)
@@ -272,7 +281,7 @@ void trial_answer(struct call *call, void *simulation)
         return;
     }
     struct tree *json = tree_add_map(NULL, NULL);
-    size_t total = trial_run(simulation, PODS_ANSWERED_MAX, add_pod, tree_add_list(json, "pods"));
-    tree_add_int(json, "total", (int64_t)total);
+    struct tree *pods = tree_add_list(json, "pods");
+    trial_add_totals(json, trial_run(simulation, PODS_ANSWERED_MAX, add_pod, pods));
     call_answer_json(call, json);
 }

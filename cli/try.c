@@ -67,16 +67,28 @@ static void take_pod(struct tree *pod, void *context)
     tree_free(pod);
 }
 
-static void finish(struct printing *printing, size_t total)
+static void finish_json(struct printing *printing, struct trial_totals totals)
 {
-    if (printing->json && !printing->shown)
+    struct tree *rest = tree_add_map(NULL, NULL);
+    trial_add_totals(rest, totals);
+    if (!printing->shown)
         json_rows_begin(&printing->rows, "pods");
-    if (printing->json)
-        json_rows_end(tree_add_int(NULL, "total", (int64_t)total));
-    else if (total > PODS_SHOWN_MAX)
-        printf("\n... and %zu more pods; -o json has more\n", total - PODS_SHOWN_MAX);
-    else if (!total)
+    json_rows_end(rest);
+}
+
+static void finish(struct printing *printing, struct trial_totals totals)
+{
+    if (printing->json) {
+        finish_json(printing, totals);
+        return;
+    }
+    if (totals.pods > PODS_SHOWN_MAX)
+        printf("\n... and %zu more pods; -o json has more\n", totals.pods - PODS_SHOWN_MAX);
+    if (!totals.pods)
         puts("It would create no pods.");
+    if (totals.evictions)
+        printf("\nIt would evict %zu running pod%s at once.\n", totals.evictions,
+               totals.evictions == 1 ? "" : "s");
 }
 
 static bool read_body(const char *path, struct buffer *body)
@@ -108,7 +120,8 @@ static bool try_on_server(struct backend *backend, struct printing *printing)
         return false;
     for (struct tree *pod; (pod = tree_first(tree_get(answer, "pods")));)
         take_pod(tree_detach(pod), printing);
-    finish(printing, strtoull(text_at(answer, "total"), NULL, 10));
+    finish(printing, (struct trial_totals){strtoull(text_at(answer, "total"), NULL, 10),
+                                           strtoull(text_at(answer, "evictions"), NULL, 10)});
     return true;
 }
 

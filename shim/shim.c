@@ -135,6 +135,11 @@ bool shim_is_ready(const struct shim *shim)
     return shim->policy && store_is_complete(&shim->store);
 }
 
+size_t shim_evictions_decided(const struct shim *shim)
+{
+    return shim->evictions_decided;
+}
+
 int64_t shim_core_cpu_ns(const struct shim *shim)
 {
     return shim->core_meter.cpu_ns;

@@ -76,6 +76,8 @@ void shim_divert(struct shim *shim, struct cluster *cluster);
 bool shim_has_listed(const struct shim *shim);
 /* Whether every first list is complete and a policy is in force. */
 bool shim_is_ready(const struct shim *shim);
+/* Returns how many pods the core has chosen to evict, whether or not that was carried out. */
+size_t shim_evictions_decided(const struct shim *shim);
 /* Returns the CPU time that a simulation's steps have spent inside the core. */
 int64_t shim_core_cpu_ns(const struct shim *shim);
 

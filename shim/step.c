@@ -175,6 +175,7 @@ static void act(const struct action *action, void *context)
 {
     struct shim *shim = context;
     meter_leave(&shim->core_meter);
+    shim->evictions_decided += action->kind == ACTION_EVICT;
     if (action->kind == ACTION_BIND)
         binding_begin(shim, action->owner, action->node);
     else if (action->kind == ACTION_NOMINATE)

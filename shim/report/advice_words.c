@@ -337,7 +337,8 @@ void change_describe(struct advised *advised, const struct change *change, struc
         break;
     case CHANGE_PRIORITY:
         tree_add_int(fields, "priority", (int64_t)change->amount);
-        buffer_printf(out, "give it a priority above %lld", (long long)change->amount - 1);
+        buffer_printf(out, "give it a PriorityClass with a priority above %lld",
+                      (long long)change->amount - 1);
         break;
     default:
         buffer_printf(out, "%s%s%s", wording->order, text_or(change->subject, ""),

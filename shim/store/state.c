@@ -15,8 +15,8 @@ bool shim_takes_scheduler(struct shim *shim, atom_t scheduler)
     if (!atoms_have(&shim->foreign_schedulers, scheduler)) {
         atoms_add(&shim->foreign_schedulers, scheduler);
         log_say(LOG_INFO,
-                "the %s also takes the pods of %s; on a real cluster, set their "
-                "schedulerName or add that name to scheduler_names",
+                "the %s also takes the pods of %s; on a real cluster, let the webhook give them to "
+                "monoq, set their schedulerName, or add that name to scheduler_names",
                 shim->options.dry_run ? "dry run" : "simulation", scheduler);
     }
     return true;

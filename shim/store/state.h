@@ -69,6 +69,7 @@ struct shim {
 
     /* shim/apps/application.c */
     struct map applications;
+    size_t evictions_decided;
     size_t running_pods;       /* The sum over all applications. */
     int64_t deciding_since_ms; /* When this process first applied pods as the leader. */
     struct list dirty_applications;

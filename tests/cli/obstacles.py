@@ -259,7 +259,7 @@ REMOVALS = {
                            lambda w: change([w.queues[OWN]], reach="any_queue")),
     "its own guarantee": (r"^It cannot take quota back", guarantee_own_queue),
     "the delay of reclaim": (r"^In (?:(\d+)m)?(?:(\d+)s)? it may preempt", wait),
-    "a priority that is advised": (r"^Give it a priority above (\d+)\.", outrank),
+    "a priority that is advised": (r"^Give it a PriorityClass .* above (\d+)\.", outrank),
 }
 JOB_REMOVALS = {
     "room for a pod set": (r"^That is room for at most (\d+) of", grow_nodes),

@@ -8,7 +8,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
-from manifests import SOURCE, deployment, job, node, owned_by, pod, queue, queues
+from manifests import SOURCE, deployment, job, node, owned_by, pod, priority_class, queue, queues
 from rest import OPENAPI, documents
 from serving import Serving
 
@@ -100,6 +100,13 @@ class Routes(Serving):
         self.assertEqual(api.items("pods"), before)
         self.assertRegex(api.ask("/api/v1/try", "a: [", status=400)["error"], r"^body:\d")
         api.ask("/api/v1/try", "", status=400)
+
+    def test_try_says_how_many_pods_it_would_evict(self):
+        world = [node("n", 3), priority_class("high", 9), [pod(name) for name in "abc"]]
+        urgent = pod("urgent", 2, priorityClassName="high")
+        self.assertEqual(self.serve(world).ask("/api/v1/try", documents(urgent))["evictions"], 2)
+        files = self.write("urgent.yaml", urgent), "-f", self.write("world.yaml", world)
+        self.assertIn("It would evict 2 running pods at once.", self.monoq("try", *files).stdout)
 
     def test_the_partition_has_its_preemption_switches_and_node_weights(self):
         def ask(**partition):
