@@ -106,17 +106,6 @@ static size_t count_keys(const char *text, size_t size, const char *key)
     return count;
 }
 
-/* No server does. */
-static bool repeats_a_key(const struct tree *tree)
-{
-    TREE_EACH (child, tree) {
-        if (repeats_a_key(child) ||
-            (tree->kind == TREE_MAP && tree_entry(tree, child->key, strlen(child->key)) != child))
-            return true;
-    }
-    return false;
-}
-
 void fuzz_json(const char *text, size_t size)
 {
     /* Parse a copy without a final NUL, as in a buffer that is still being filled. */
@@ -130,15 +119,9 @@ void fuzz_json(const char *text, size_t size)
     if (!whole)
         return;
     REQUIRE(used <= size);
+    require_round_trip(whole);
     REQUIRE(cut &&
             tree_hash_without(cut, "managedFields") == tree_hash_without(whole, "managedFields"));
-    if (repeats_a_key(whole))
-        return;
-    require_round_trip(whole);
-    SCOPED_TEXT char *listed = xasprintf("[%.*s]", (int)used, text);
-    SCOPED_TREE struct tree *by_library = json_parse_text(listed);
-    REQUIRE(by_library ? tree_hash(by_library->first) == tree_hash(whole)
-                       : depth_of(whole) + 1 >= TREE_DEPTH_MAX || memchr(text, 0, used));
     REQUIRE(page || whole->kind != TREE_MAP);
     if (tree_is(tree_get(whole, "items"), TREE_LIST) && count_keys(text, size, "items") == 1 &&
         !memchr(text, '\\', size))

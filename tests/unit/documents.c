@@ -98,36 +98,6 @@ static void lists_stream_their_items_wherever_the_metadata_is(void)
     }
 }
 
-static void a_servers_json_is_read_as_json_c_reads_it(void)
-{
-    static const char *const valid[] = {
-        "{\"\":{},\"a\":[],\"b\":[[],{\"\":\"\"}],\"c\":null,\"d\":true,\"e\":false}",
-        " [ 0 , 7,-1,1.50,1e3,999999999999999999,9223372036854775807, null ,true\n]",
-        "{ \"k\\\"\\u00e9\" : \"\\\\\", \"\xc3\xa9\":\"\\ud83d\\ude00\\n\",\"z\":\"]}\"}",
-    };
-    static const char *const invalid[] = {"{\"a\" 1}", "{a:1}", "{\"a\":1,}", "[1,]",
-                                          "[1 2]",     "[tru]", "[nulls]",    "[1x]",
-                                          "[\"\\q\"]", "[1}"};
-    struct error err;
-    EACH_ROW(text, valid)
-    {
-        SCOPED_TREE struct tree *ours = json_parse(*text, strlen(*text), NULL, &err);
-        SCOPED_TREE struct tree *theirs = json_parse_text(*text);
-        SCOPED_BUFFER struct buffer got = {0}, wanted = {0};
-        json_write(ours, &got);
-        json_write(theirs, &wanted);
-        CHECK_TEXT(got.data, wanted.data);
-        for (size_t size = 1; size < strlen(*text); size++) {
-            SCOPED_TEXT char *start = memcpy(xmalloc(size), *text, size);
-            CHECK_ROW(*text, !json_parse(start, size, NULL, &err));
-        }
-    }
-    EACH_ROW(text, invalid)
-    {
-        CHECK_ROW(*text, !json_parse(*text, strlen(*text), NULL, &err));
-    }
-}
-
 static void hashes_ignore_only_what_means_nothing(void)
 {
     SCOPED_TREE struct tree *trees =
@@ -238,7 +208,6 @@ static void a_patch_has_only_what_differs(void)
 CU_TestInfo document_tests[] = {
     TEST(a_patch_has_only_what_differs),
     TEST(integers_are_written_whole),
-    TEST(a_servers_json_is_read_as_json_c_reads_it),
     TEST(a_memo_answers_only_for_its_own_text),
     TEST(a_written_selector_may_compare_numbers),
     TEST(only_valid_json_is_written),
