@@ -33,7 +33,7 @@ static const struct {
 } sweeps[SWEEPS] = {
     [ALIKE] = {"a label", {5250, 2950, 1750}},
     [LONG_ARGUMENTS] = {"2 KB of arguments", {5250, 2950, 1750}},
-    [UNLIKE_REQUESTS] = {"their requests", {10600, 6600, 4550}},
+    [UNLIKE_REQUESTS] = {"their requests", {11200, 7000, 4700}},
 };
 
 struct written {
