@@ -166,8 +166,10 @@ static void restore_pod(struct core *core, struct pod_info *pod, const struct sa
     moves_remember(core, pod);
     if (!pod->is_job)
         return;
-    EACH_PLACED (member, pod->footprint.app)
+    EACH_PLACED (member, pod->footprint.app) {
         member->won_ms = saved->won_ms;
+        moves_remember(core, as_pod(member));
+    }
 }
 
 static void consider(const struct move *move, struct pod_info *pod, struct pod_info **newest)
