@@ -202,14 +202,23 @@ static bool is_late_reclaim(const struct network *network, const char *cause)
            network->now_ms >= SIM_EPOCH_MS + 5 * MINUTE_MS;
 }
 
+/* The server refuses a late deletion that would hit a new object of the same name. */
+static bool is_for_predecessor(const struct write *write, const struct tree *object)
+{
+    const char *uid = tree_text_at(write->body, "preconditions.uid");
+    return uid && !text_equal(uid, tree_text_at(object, "metadata.uid"));
+}
+
 void audit_write(const struct network *network, const struct write *write)
 {
     const struct object_copy *object =
         write->kind < KIND_WATCHED_COUNT
             ? network_find(network, write->kind, write->namespace, write->name)
             : NULL;
+    if (!object || is_for_predecessor(write, object->tree))
+        return;
     /* No disruption budget stands in the way of a time limit. */
-    if (!object || audit_is_time_stop(network, write))
+    if (audit_is_time_stop(network, write))
         return;
     const struct tree *disruption =
         tree_find(tree_at(object->tree, "status.conditions"), "type", "DisruptionTarget");
