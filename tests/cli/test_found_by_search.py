@@ -2,8 +2,8 @@
 from harness import Case
 from job_manifests import pytorch_job
 from kueue_manifests import K, cluster_queue, flavor, group, kueue, preempts, via
-from manifests import (HOST, REQUIRED, ZONE, application, claim, deployment, gang, job,
-                       namespace, node, owned_by, pod, prefers, priority_class, restart,
+from manifests import (HOST, REQUIRED, ZONE, application, claim, config_map, deployment, gang,
+                       job, namespace, node, owned_by, pod, prefers, priority_class, restart,
                        storage_class, template, volume, workload)
 
 CLASSES = [priority_class(f"p{i}", i) for i in range(3)]
@@ -182,3 +182,14 @@ class Jobs(Case):
             pytorch_job("j", template(), template(), 3, labels=via("q")),
             workload("DaemonSet", "d", {}, labels=via("q"), at=10))
         self.assertEqual((report.nodes("d"), report.nodes("j")), ({"a": 1, "b": 1}, {}))
+
+    def test_a_limit_that_passes_without_a_configuration_is_enforced_once_one_loads(self):
+        limited = pytorch_job("j", template(), template(), 1, labels=self.IN_A)
+        limited["metadata"]["annotations"] = {"monoq.dev/time-limit": "2m"}
+        good = 'queues = ({ name = "a"; });'
+        lost = config_map("", "monoq-last-good", at=20, delete_at=30)
+        lost["metadata"]["namespace"] = "monoq"
+        work = [node("n"), limited, config_map(good), config_map("queues = (", at=10),
+                lost, restart(30), config_map(good, at=500)]
+        for until, running in ("499s", {"n": 2}), ("540s", {}):
+            self.assertEqual(self.simulate(work, until=until).nodes("j"), running)

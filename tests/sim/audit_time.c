@@ -137,7 +137,7 @@ static bool is_of_service(const struct tree *pod)
     return words_find(WORDS("ReplicaSet", "StatefulSet", "DaemonSet"), owner) >= 0;
 }
 
-void audit_time_instant(const struct network *network)
+void audit_time_instant(const struct network *network, int64_t idle_ms)
 {
     SCOPED_TREE struct tree *expected = expectations(network);
     EACH_POD (pod, network) {
@@ -147,7 +147,8 @@ void audit_time_instant(const struct network *network)
             is_of_service(pod->tree) || tree_at(pod->tree, "spec.activeDeadlineSeconds"))
             continue;
         int64_t calm_ms = network->storm_end_ms ? network->storm_end_ms + 5 * MINUTE_MS : 0;
-        if (network->now_ms > MAX(bound_ms(pod->tree), calm_ms) + most_ms + STOPPING_MS)
+        int64_t due_ms = MAX(bound_ms(pod->tree), calm_ms) + most_ms;
+        if (network->now_ms > MAX(due_ms, idle_ms) + STOPPING_MS)
             violation("%s outlasts its time limit", pod->key);
     }
 }

@@ -11,5 +11,6 @@ bool audit_is_out_of_time(const struct tree *job);
  * was stopped. `starts` keeps when each workload first started. */
 void audit_time_write(const struct network *network, const struct write *write,
                       struct tree *starts);
-/* Call it as time passes: outside a storm, no pod outlasts its limit. */
-void audit_time_instant(const struct network *network);
+/* Call it as time passes: outside a storm, no pod outlasts its limit. monoq stops nothing while it
+ * has no configuration, which was last so at `idle_ms`. */
+void audit_time_instant(const struct network *network, int64_t idle_ms);

@@ -43,6 +43,7 @@ struct trial {
     struct tree *bound_records; /* What each pod's Binding records, by the pod's UID. */
     struct tree *move_notes;
     struct tree *starts; /* For audit_time_write. */
+    int64_t idle_ms;     /* For audit_time_instant. */
 };
 
 static void trace_write(const struct network *network, const struct write *write)
@@ -118,8 +119,10 @@ static void run_to_rest(struct trial *trial)
         if (next_ms > network->now_ms && !network->storm_end_ms && shim_policy(trial->shim))
             audit_job_instant(network);
         network->now_ms = MAX(next_ms, network->now_ms);
-        if (trial->shim && shim_policy(trial->shim) && shim_is_ready(trial->shim))
-            audit_time_instant(network);
+        if (trial->shim && !shim_policy(trial->shim))
+            trial->idle_ms = network->now_ms;
+        else if (trial->shim && shim_is_ready(trial->shim))
+            audit_time_instant(network, trial->idle_ms);
         trial->webhook.is_down = network_strikes(network, 10);
         violation_set_time(network->now_ms);
         bool is_planned = sim_advance(network->sim, network->now_ms);
