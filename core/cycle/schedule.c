@@ -182,7 +182,7 @@ static bool try_head(struct core *core, struct equivalence_class *eclass)
     core->nodes.work += WORK_TO_TRY;
     waitlists_note_turn(core, eclass);
     eclass->would_evict = false;
-    eclass->held_by = core->nodes.refused_by = 0;
+    eclass->held_by = eclass->held_untold = core->nodes.refused_by = 0;
     if (strict_holds_back(core, eclass)) {
         backfill_note_failure(core, eclass, WHY_STRICT_ORDER);
         return false;

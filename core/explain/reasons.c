@@ -156,18 +156,21 @@ static struct reason reason_of_class(struct core *core, const struct pod_info *p
 }
 
 /* Only the first of a class is told the name, or each new reservation would rewrite them all. */
-static bool names_advance(const struct core *core, const struct pod_info *pod)
+static const struct advance *named_advance(const struct core *core, const struct pod_info *pod)
 {
-    return pod == eclass_first(pod->eclass) && advances_first(core, pod->eclass->held_by);
+    const struct equivalence_class *eclass = pod->eclass;
+    return pod == eclass_first(eclass)
+               ? advances_first(core, eclass->held_by & ~eclass->held_untold)
+               : NULL;
 }
 
 /* Appends the message to `out`. That is most often NULL, when only the cause is wanted. */
 static struct reason reason_for(struct core *core, const struct pod_info *pod, struct buffer *out)
 {
     struct reason reason = reason_of_class(core, pod, out);
-    if (!names_advance(core, pod))
+    const struct advance *advance = named_advance(core, pod);
+    if (!advance)
         return reason;
-    const struct advance *advance = advances_first(core, pod->eclass->held_by);
     if (out)
         describe_advance(advance, pod, out);
     reason.cause += advance->holder->footprint.serial;
@@ -227,7 +230,7 @@ static void tell_from(struct report *report, struct pod_info *pod)
 {
     report_on(report, pod);
     struct pod_info *second = NEXT_IN_ECLASS(pod);
-    if (second && names_advance(report->core, pod)) {
+    if (second && named_advance(report->core, pod)) {
         tell(report, pod);
         report_on(report, pod = second);
     }
@@ -243,7 +246,7 @@ static void tell_class(struct report *report, struct equivalence_class *eclass)
     } else if (first != eclass->first_refused) {
         for (struct pod_info *pod = first; pod != eclass->first_refused;
              pod = NEXT_IN_ECLASS(pod)) {
-            if (pod == first || names_advance(report->core, report->about))
+            if (pod == first || named_advance(report->core, report->about))
                 report_on(report, pod);
             tell(report, pod);
         }
@@ -392,8 +395,9 @@ void core_describe_waiting(struct core *core, detail_receiver *receive, void *co
             eclass->reason == WHY_STRICT_ORDER ? eclass_first(eclass->queue->stalled) : NULL;
         if (head && head->footprint.namespace == pod->footprint.namespace)
             buffer_printf(&text, ": %s", head->footprint.name);
-        const struct advance *advance = advances_first(core, eclass->held_by);
-        if (advance && !names_advance(core, pod))
+        const struct advance *named = named_advance(core, pod),
+                             *advance = named ? named : advances_first(core, eclass->held_by);
+        if (advance && !named)
             describe_advance(advance, pod, &text);
         if (advance) {
             buffer_add(&text, ", and ");

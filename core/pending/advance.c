@@ -172,6 +172,7 @@ static void release_held(struct core *core, uint64_t bit)
         }
         list_append(&core->outdated.untold, &eclass->untold);
         eclass->held_by &= ~bit;
+        eclass->held_untold &= ~bit;
         advances_note_held(core, eclass, 0);
         VEC_EACH (choice, &eclass->choices) {
             struct why_not *why = &choice->shape->why_not;

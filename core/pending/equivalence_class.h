@@ -26,6 +26,7 @@ struct equivalence_class {
     struct pod_info *front, *shortest;
     struct ordered_link in_line;
     uint64_t held_by;          /* The advance reservations that have turned it away. */
+    uint64_t held_untold;      /* Those of them that its pods' message leaves out. */
     struct list_link held;     /* Linked while there are any. */
     int64_t reserves_after_ms; /* These two are set if its last search for one failed. */
     uint64_t failed_generation;

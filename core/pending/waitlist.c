@@ -356,6 +356,13 @@ static void note_failure(struct core *core, const struct choice *choice,
     outdated_note_class(core, choice->entry.eclass);
 }
 
+/* No report follows, so the message must stay as it is. */
+static void hold_untold(struct core *core, struct equivalence_class *eclass, uint64_t bits)
+{
+    eclass->held_untold |= bits & ~eclass->held_by;
+    advances_note_held(core, eclass, bits);
+}
+
 static bool has_node(struct search *search, const struct choice *choice)
 {
     struct core *core = search->core;
@@ -372,11 +379,12 @@ static bool has_node(struct search *search, const struct choice *choice)
         if (failure.cause != CAUSE_RESERVED)
             note_failure(core, choice, &failure);
     }
+    hold_untold(core, eclass, held_by);
     if (held_by && note_held(search, eclass)) {
+        eclass->held_untold = 0;
         note_failure(core, choice, &(struct filter_failure){CAUSE_RESERVED});
         outdated_note_class(core, eclass);
     }
-    advances_note_held(core, eclass, held_by);
     return false;
 }
 
@@ -586,7 +594,8 @@ void waitlist_find_holders(struct core *core, struct equivalence_class *eclass)
                                    &held_by)) {
             eclass->refusal =
                 eclass->reason == WHY_QUOTA ? eclass->choices.items[0].refusal : eclass->refusal;
+            list_append(&core->outdated.untold, &eclass->untold);
         }
     }
-    advances_note_held(core, eclass, held_by);
+    hold_untold(core, eclass, held_by);
 }
