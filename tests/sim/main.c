@@ -193,6 +193,14 @@ static void skip_restart_check(const char *why)
     fprintf(stderr, "skipped: %s\n", why);
 }
 
+/* A real leader stores past usage within a minute, but a simulated one only when asked. Without the
+ * record, the new process would put the local queues of a strict queue in another order. */
+static void store_usage(struct trial *trial)
+{
+    shim_store_usage(trial->shim, trial->network.now_ms);
+    network_carry(&trial->network);
+}
+
 /* A new process has no stale state, so whatever it can still place, the old one overlooked. */
 static void check_nothing_was_overlooked(struct trial *trial)
 {
@@ -204,6 +212,7 @@ static void check_nothing_was_overlooked(struct trial *trial)
     /* If the restart came sooner, it would take a service's new pod for a replacement. */
     trial->network.now_ms =
         MAX(trial->network.now_ms + 2 * REPLACEMENT_MS, SIM_EPOCH_MS + STORM_MS);
+    store_usage(trial);
     restart(trial);
     run_to_rest(trial);
     if (history->actions.count == done)
