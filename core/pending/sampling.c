@@ -31,6 +31,11 @@ static void follow(struct core *core, struct past_usage *usage)
             all->wakes_until_ms,
             core->now_ms + HALF_LIVES_TO_SETTLE * past_usage_half_life_ms(all, usage->local_queue));
     past_usage_advance(all, usage, present, core->now_ms);
+    /* However little is left of its past, it stands behind those with none until that has gone. */
+    if (usage->local_queue && time_alone_may_decide(core, usage) && !present->count &&
+        (usage->average.count || usage->sampled.count))
+        all->wakes_until_ms =
+            MAX(all->wakes_until_ms, core->now_ms + past_usage_interval_ms(all, true));
 }
 
 static void rank(struct core *core, struct past_usage *usage)

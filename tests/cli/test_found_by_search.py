@@ -145,6 +145,20 @@ class FoundBySearch(Case):
             conf='queues = ({ name = "q"; strict = true; });')
         self.assertFates(report, nominated="WaitingInLine")
 
+    def test_past_usage_holds_back_a_strict_queue_across_a_restart_and_until_it_has_faded(self):
+        work = [node("n", 8), kueue("ResourceFlavor", "any"),
+                cluster_queue("q", group(any=6), queueingStrategy="StrictFIFO",
+                              admissionScope={"admissionMode": "UsageBasedAdmissionFairSharing"}),
+                [kueue("LocalQueue", name, clusterQueue="q") for name in "ab"],
+                pod("past", labels=via("a"), run_for=60), pod("huge", 7, labels=via("b"), at=70),
+                pod("urgent", labels=via("a"), priority=1, at=900)]
+        for restarts in [], [restart(300)], [restart(300), restart(1000)]:
+            for until, nodes in ("20m", {}), ("2h", {"n": 1}):
+                with self.subTest(restarts=len(restarts), until=until):
+                    report = self.simulate(work, restarts, until=until,
+                                           conf='usage_half_life = "1m";')
+                    self.assertEqual(report.nodes("urgent"), nodes)
+
 
 class Jobs(Case):
     IN_A = {"monoq.dev/queue": "a"}
