@@ -71,7 +71,8 @@ static void read_object(struct kueue_loading *loading, struct kueue_object *obje
     field_ignore(object->spec, WORDS("parameters", "retryDelayMinutes"));
     if (!own.errors && object->spec != object->at)
         fault_unread(&own, object->spec);
-    if (tree_get(object->at, "apiVersion"))
+    /* A WorkloadPriorityClass has no spec. */
+    if (tree_get(object->at, "apiVersion") && object->kind != KUEUE_PRIORITY_CLASS)
         field_warn_of_stray_keys(&own, object->at);
     drop_excluded(&loading->policy->core, &object->queue.groups);
     object->fault = xstrdup(faults_first_error(&own));

@@ -14,3 +14,8 @@ class StrayKeys(Case):
             self.assertRegex(said.stderr, "in.yaml:7: .*parent: .*put it under spec")
             said = self.monoq("validate", self.write("in.yaml", text + "status: {state: Open}\n"))
             self.assertNotIn("under spec", said.stderr)
+
+    def test_a_priority_class_has_its_value_at_the_top(self):
+        text = ("apiVersion: kueue.x-k8s.io/v1beta2\nkind: WorkloadPriorityClass\n"
+                "metadata: {name: high}\nvalue: 9\ndescription: urgent\n")
+        self.assertEqual(self.monoq("validate", self.write("in.yaml", text)).stderr, "")
