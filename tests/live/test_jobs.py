@@ -199,7 +199,8 @@ class OtherKinds(JobsTest):
         self.set_up_queue(2)
         self.start_operators("JobSet")
         scheduler = self.start_webhook()
-        self.says("apply", manifest=small(job_set, "first"), user="bob")
+        # The twin's pods may be made before the webhook is back to name their scheduler.
+        self.says("apply", manifest=small(job_set, "first", schedulerName="monoq"), user="bob")
         self.await_fates("first", *["root.q"] * 2)
         twin = copy.deepcopy(self.job("first", "JobSet"))
         twin["metadata"] = {"name": "twin", "labels": via("q"),
