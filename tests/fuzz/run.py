@@ -69,7 +69,7 @@ def report_finding(folder: Path, target: str, log: str) -> None:
 
 
 def repeat(fuzzer: Path, folder: Path, target: str, mutations: int) -> bool:
-    """Tries the same inputs in every run of the same sources. False after a finding."""
+    """Tries a number of mutations, from a fixed seed. False after a finding."""
     inputs = sorted(path for each in first_inputs(folder, target) for path in each.iterdir())
     listing = folder / "inputs.txt"
     listing.write_text(",".join(map(str, inputs)))
