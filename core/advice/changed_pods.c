@@ -26,6 +26,12 @@ static struct claim_rules *rules_copy(const struct claim_rules *like, bool with_
         request.constraints = with_constraints ? request.constraints : 0;
         request.tolerations = (taints_t){0};
         request.capacity = (resources_t){0};
+        request.overlaps = (class_overlaps_t){0};
+        VEC_EACH (overlap, &each->overlaps) {
+            struct class_overlap copy = {atom_hold(overlap->quota_name)};
+            bitmap_add_all(&copy.devices, &overlap->devices);
+            VEC_PUSH(&request.overlaps, copy);
+        }
         taints_copy(&request.tolerations, &each->tolerations);
         resources_copy(&request.capacity, &each->capacity);
         VEC_PUSH(&rules->requests, request);

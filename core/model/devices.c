@@ -78,6 +78,36 @@ bool node_devices_equal(const struct node_devices *a, const struct node_devices 
            (!count || memcmp(a->devices.items, b->devices.items, count * sizeof(void *)) == 0);
 }
 
+void class_overlaps_clear(class_overlaps_t *overlaps)
+{
+    VEC_EACH (overlap, overlaps) {
+        atom_drop(overlap->quota_name);
+        bitmap_clear(&overlap->devices);
+    }
+    VEC_CLEAR(overlaps);
+}
+
+bool device_request_charges_alike(const struct device_request *request, const struct device *a,
+                                  const struct device *b)
+{
+    return VEC_ALL(overlap, &request->overlaps,
+                   bitmap_has(&overlap->devices, a->slot) ==
+                       bitmap_has(&overlap->devices, b->slot));
+}
+
+bool claims_only_overlap(const struct claims *claims, atom_t quota_name)
+{
+    bool overlaps = false;
+    VEC_EACH (claim, &claims->all) {
+        VEC_EACH (request, &claim->rules->requests) {
+            if (request->size.name == quota_name)
+                return false;
+            overlaps |= VEC_ANY(overlap, &request->overlaps, overlap->quota_name == quota_name);
+        }
+    }
+    return overlaps;
+}
+
 void claim_rules_drop(struct claim_rules *rules)
 {
     if (!counted_drop(rules))
@@ -89,6 +119,7 @@ void claim_rules_drop(struct claim_rules *rules)
         taints_clear(&request->tolerations);
         resources_clear(&request->capacity);
         atom_drop(request->size.name);
+        class_overlaps_clear(&request->overlaps);
     }
     VEC_CLEAR(&rules->requests);
     VEC_EACH (constraint, &rules->constraints)

@@ -72,6 +72,13 @@ struct node_devices {
     resources_t counts;  /* The part of the node's `allocatable` that counts these devices. */
 };
 
+/* Another class that has some of a request's devices, and whose name a queue limits. */
+struct class_overlap {
+    atom_t quota_name;
+    struct bitmap devices;
+};
+typedef VEC(struct class_overlap) class_overlaps_t;
+
 /* A request, or one of its alternatives. */
 struct device_request {
     atom_t name;           /* "request", or "request/alternative". */
@@ -83,7 +90,9 @@ struct device_request {
     bool is_admin;
     taints_t tolerations;
     resources_t capacity;
-    struct resource size; /* The most that one device is charged. The shim keeps it up to date. */
+    /* The shim keeps the rest up to date. */
+    struct resource size;      /* The most that one device is charged, under its class's name. */
+    class_overlaps_t overlaps; /* These are charged as much under the other name too. */
 };
 
 struct device_constraint {
@@ -190,6 +199,12 @@ void allocations_set(struct allocations **slot, struct allocations *value);
 bool allocations_equal(const struct allocations *a, const struct allocations *b);
 bool node_devices_equal(const struct node_devices *a, const struct node_devices *b);
 void device_spec_clear(struct device_spec *spec);
+void class_overlaps_clear(class_overlaps_t *overlaps);
+/* Whether the request is charged under the same names for either device. */
+bool device_request_charges_alike(const struct device_request *request, const struct device *a,
+                                  const struct device *b);
+/* Whether the claims are charged under that name only since their classes overlap another. */
+bool claims_only_overlap(const struct claims *claims, atom_t quota_name);
 
 static inline bool device_is_in_use(const struct device *device)
 {

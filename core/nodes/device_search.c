@@ -106,23 +106,43 @@ static bool claim_has_room(const struct device_search *search, struct turn turn,
     return more <= CLAIM_DEVICES_MAX;
 }
 
-static bool is_under_charge(const struct claim *claim, const struct device_request *request)
+/* Whether an option's charge must cover the device under that name. An extended resource is charged
+ * under its own name on any node, so options leave that out. */
+static bool is_under_charge(struct turn turn, const struct device *device, atom_t name)
 {
-    return !claim->shared && !claim->rules->is_extended && !request->is_admin;
+    if (turn.claim->shared || turn.request->is_admin)
+        return false;
+    if (name == turn.request->size.name)
+        return !turn.claim->rules->is_extended;
+    return VEC_ANY(overlap, &turn.request->overlaps,
+                   overlap->quota_name == name && bitmap_has(&overlap->devices, device->slot));
 }
 
-/* Whether the pod has been charged for that many more devices. */
+static bool charge_has_room(const struct device_search *search, atom_t name, amount_t more)
+{
+    VEC_EACH (pick, &search->picks) {
+        if (is_under_charge((struct turn){pick->claim, pick->request}, pick->result.device, name))
+            more += pick->request->size.amount;
+    }
+    return more <= resources_get(&search->claims->charge, name);
+}
+
+/* Whether the pod has been charged for that many more devices, under its class's name. */
 static bool is_paid_for(const struct device_search *search, struct turn turn, int64_t count)
 {
     const struct resource *size = &turn.request->size;
-    if (!search->claims->is_option || !is_under_charge(turn.claim, turn.request))
-        return true;
-    amount_t sum = count * size->amount;
-    VEC_EACH (pick, &search->picks) {
-        if (is_under_charge(pick->claim, pick->request) && pick->request->size.name == size->name)
-            sum += pick->request->size.amount;
-    }
-    return sum <= resources_get(&search->claims->charge, size->name);
+    return !search->claims->is_option || !is_under_charge(turn, NULL, size->name) ||
+           charge_has_room(search, size->name, count * size->amount);
+}
+
+/* Whether it has been charged for the device under the names of the other classes that have it. */
+static bool overlaps_are_paid_for(const struct device_search *search, struct turn turn,
+                                  const struct device *device)
+{
+    return !search->claims->is_option ||
+           VEC_ALL(overlap, &turn.request->overlaps,
+                   !is_under_charge(turn, device, overlap->quota_name) ||
+                       charge_has_room(search, overlap->quota_name, turn.request->size.amount));
 }
 
 /* A pick with admin access is taken too while the search lasts, as in kube-scheduler. */
@@ -161,6 +181,7 @@ static bool is_alike_to_request(const struct device_request *request, const stru
 {
     return bitmap_has(&request->set->members, a->slot) ==
                bitmap_has(&request->set->members, b->slot) &&
+           device_request_charges_alike(request, a, b) &&
            device_has_capacity(a, &request->capacity, &a->consumed) ==
                device_has_capacity(b, &request->capacity, &b->consumed);
 }
@@ -219,7 +240,9 @@ static bool take(struct device_search *search, struct turn turn, int64_t count, 
         struct device *device = search->devices->devices.items[i];
         if (!is_selected(search, turn, device))
             continue;
-        enum cause cause = find_cause(search, turn, device);
+        enum cause cause = overlaps_are_paid_for(search, turn, device)
+                               ? find_cause(search, turn, device)
+                               : CAUSE_DEVICES_OVER_CHARGE;
         if (cause || breaks_constraint(search, turn, device)) {
             fail(search, turn, cause ? cause : CAUSE_DEVICE_CONSTRAINT);
             continue;
@@ -243,7 +266,7 @@ static bool take_one_of_all(struct device_search *search, struct turn turn, stru
     enum cause cause = find_cause(search, turn, device);
     if (cause || !claim_has_room(search, turn, 1))
         return fail(search, turn, cause ? cause : CAUSE_DEVICES_TOO_MANY);
-    if (!is_paid_for(search, turn, 1))
+    if (!is_paid_for(search, turn, 1) || !overlaps_are_paid_for(search, turn, device))
         return fail(search, turn, CAUSE_DEVICES_OVER_CHARGE);
     if (breaks_constraint(search, turn, device))
         return end(search, turn, CAUSE_ALL_CONSTRAINT, NULL);
@@ -313,15 +336,17 @@ static bool serve_from(struct device_search *search, struct turn turn)
  * by itself is preferred. */
 static enum cause judge_alone(struct device_search *search, struct turn turn)
 {
-    int64_t by_cause[CAUSE_DEVICE_COUNTERS - CAUSE_DEVICE_CAPACITY + 1] = {0}, left = 0,
-                                                                     wanted = MAX(
-                                                                         turn.request->count, 1),
-                                                                     usable = 0;
+    int64_t by_cause[CAUSE_DEVICE_COUNTERS - CAUSE_DEVICE_CAPACITY + 1] = {0};
+    int64_t wanted = MAX(turn.request->count, 1), left = 0, usable = 0, unpaid = 0;
     if (!is_paid_for(search, turn, wanted))
         return CAUSE_DEVICES_OVER_CHARGE;
     VEC_EACH (device, &search->devices->devices) {
         if (!bitmap_has(&turn.request->set->members, (*device)->slot))
             continue;
+        if (!overlaps_are_paid_for(search, turn, *device)) {
+            unpaid++;
+            continue;
+        }
         enum cause cause = find_cause(search, turn, *device);
         left++;
         if (cause)
@@ -329,8 +354,10 @@ static enum cause judge_alone(struct device_search *search, struct turn turn)
         else if (++usable == wanted)
             return CAUSE_NONE;
     }
+    if (left < wanted && left + unpaid >= wanted)
+        return CAUSE_DEVICES_OVER_CHARGE;
     if (left < wanted)
-        return left ? CAUSE_DEVICES_TOO_FEW : CAUSE_NO_DEVICE;
+        return left + unpaid ? CAUSE_DEVICES_TOO_FEW : CAUSE_NO_DEVICE;
     enum cause cause = CAUSE_DEVICE_CAPACITY;
     while ((left -= by_cause[cause - CAUSE_DEVICE_CAPACITY]) >= wanted)
         cause++;

@@ -157,7 +157,10 @@ static bool needs_cover(const struct search *search, atom_t resource)
 {
     const struct core_policy *policy = search->flavors->policy;
     const struct queue_spec *queue = &search->queue->spec;
+    const struct claims *claims = search->base->claims;
     return queue->covered_only && !text_equal(resource, "pods") &&
+           !(claims && !resources_find(&search->base->request, resource) &&
+             claims_only_overlap(claims, resource)) &&
            !(queue->traits.cohort &&
              (policy->admits_uncovered || core_policy_excludes(policy, resource)));
 }

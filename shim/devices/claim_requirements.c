@@ -175,7 +175,31 @@ static void gather_claim(struct gathering *gathering, const struct pod_claim *en
         hold(gathering, claim);
 }
 
-static void gather_extended_claim(struct gathering *gathering, const resources_t *amounts)
+/* Adds what the devices cost under the names of other classes. `own` is what has been charged for
+ * the extended resources themselves. */
+static void add_cost_of_extended(struct gathering *gathering, const struct claim_object *claim,
+                                 const struct claim_spec *spec, const resources_t *own)
+{
+    if (claim && claim->allocation) {
+        /* The core names a result for its resource, and the written claim for a container. */
+        const struct claim_spec *specs[] = {spec,
+                                            claim_spec_for(gathering->shim, claim->facts.spec)};
+        SCOPED(device_cost_clear) struct device_cost cost = {0};
+        for (size_t i = 0; i < ARRAY_COUNT(specs); i++)
+            device_cost_add_allocation(gathering->shim, specs[i]->rules, &specs[i]->classes,
+                                       claim->allocation, gathering->node, &cost);
+        resources_raise(&cost.charged, own);
+        resources_add(&cost.charged, own, -1);
+        resources_add(&gathering->cost.charged, &cost.charged, 1);
+    } else if (!gathering->node) {
+        device_cost_add(&gathering->open, &spec->cost);
+    } else if (gathering->user->chosen) {
+        resources_add(&gathering->cost.charged, &spec->cost.charged, 1);
+    }
+}
+
+static void gather_extended_claim(struct gathering *gathering, const resources_t *amounts,
+                                  const resources_t *charged)
 {
     struct shim *shim = gathering->shim;
     atom_t name = gathering->user->extended_claim, text = claim_spec_of_resources(shim, amounts);
@@ -185,8 +209,9 @@ static void gather_extended_claim(struct gathering *gathering, const resources_t
         wait_for(gathering, "claim %s, which %s", name, obstacle);
     struct allocation *pinned = claim && !gathering->node ? claim->allocation : NULL;
     atom_t entry = atom_new("for extended resources");
-    add_claim(gathering, claim_spec_for(shim, text), (struct claim){entry, .allocation = pinned},
-              name);
+    const struct claim_spec *spec = claim_spec_for(shim, text);
+    add_claim(gathering, spec, (struct claim){entry, .allocation = pinned}, name);
+    add_cost_of_extended(gathering, claim, spec, charged);
     atom_drop(entry);
     atom_drop(text);
 }
@@ -197,13 +222,13 @@ static void gather_extended(struct gathering *gathering, const resources_t *requ
     const struct claim_object *claim =
         claim_find(gathering->shim, gathering->namespace, gathering->user->extended_claim);
     bool is_held_by_claim = claim && claim->allocation && !gathering->node;
-    SCOPED(resources_clear) resources_t amounts = {0};
+    SCOPED(resources_clear) resources_t amounts = {0}, charged = {0};
     VEC_EACH (entry, request) {
         if (!is_supplied(gathering->shim, entry->name))
             continue;
         const struct device_class *class = device_class_of_resource(gathering->shim, entry->name);
         resources_add(&gathering->replaced, &(resources_t){entry, 1}, 1);
-        resources_add(&gathering->cost.charged,
+        resources_add(&charged,
                       &(resources_t){&(struct resource){class->charged_as, entry->amount}, 1}, 1);
         if (class->is_counted && !is_held_by_claim)
             resources_add(&gathering->cost.counted,
@@ -212,8 +237,9 @@ static void gather_extended(struct gathering *gathering, const resources_t *requ
         if (class->has_devices || is_held_by_claim || entry->name != class->counted_as)
             resources_add(&amounts, &(resources_t){entry, 1}, 1);
     }
+    resources_add(&gathering->cost.charged, &charged, 1);
     if (amounts.count)
-        gather_extended_claim(gathering, &amounts);
+        gather_extended_claim(gathering, &amounts, &charged);
     if (claim && gathering->node)
         hold(gathering, claim);
 }

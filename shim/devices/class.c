@@ -47,7 +47,6 @@ static void apply_class(struct shim *shim, struct object *object)
         return;
     device_set_drop(class->set);
     atom_drop(class->implicit_resource);
-    atom_drop(class->quota_name);
     atom_drop(class->charged_as);
     atom_drop(class->counted_as);
 }
@@ -86,8 +85,7 @@ static void name_resources(struct device_state *state, struct device_class *clas
         text_or(class->facts.quota_resource, labels_lookup(&state->class_resources, name));
     atom_assign(&class->implicit_resource, implicit);
     atom_assign(&class->counted_as, supplies ? extended : own);
-    atom_assign(&class->quota_name, text_or(mapped, text_or(extended, own)));
-    atom_assign(&class->charged_as, class->quota_name);
+    atom_assign(&class->charged_as, text_or(mapped, text_or(extended, own)));
     map_put(&state->suppliers, class->implicit_resource, class);
     if (supplies)
         map_put(&state->suppliers, class->counted_as, class);
@@ -99,13 +97,17 @@ static bool quota_has(const struct quota *quota, const char *name)
            VEC_ANY(entry, &quota->guaranteed, resource_same_kind(entry->name, name));
 }
 
+static bool queue_limits(const struct queue_spec *queue, const char *name)
+{
+    return quota_has(&queue->quota, name) || quota_has(&queue->template_quota, name) ||
+           VEC_ANY(limit, &queue->limits, quota_has(&limit->quota, name));
+}
+
+/* A ClusterQueue refuses each class that it does not list, and Kueue counts those apart. */
 static bool is_limited(const struct policy *policy, const struct device_class *class)
 {
-    const char *name = class->quota_name;
-    return policy &&
-           VEC_ANY(queue, &policy->core.queues,
-                   quota_has(&queue->quota, name) || quota_has(&queue->template_quota, name) ||
-                       VEC_ANY(limit, &queue->limits, quota_has(&limit->quota, name)));
+    return policy && VEC_ANY(queue, &policy->core.queues,
+                             !queue->traits.cohort && queue_limits(queue, class->charged_as));
 }
 
 bool device_classes_lag_policy(const struct shim *shim)
@@ -132,23 +134,23 @@ void device_classes_review(struct shim *shim)
     }
 }
 
-static bool is_within(const struct device_class *part, const struct device_class *whole)
+void device_class_find_overlaps(const struct device_state *state, const struct device_class *class,
+                                struct device_request *request)
 {
-    return part->set && whole->set && bitmap_is_within(&part->set->members, &whole->set->members);
-}
-
-/* A class that no queue limits must be no way round the quota of one that has the same devices.
- * So it is charged as the narrowest limited class that has them all. */
-static atom_t find_charged_name(const struct device_state *state, const struct device_class *class)
-{
-    const struct device_class *best = NULL;
-    if (class->is_limited || !class->has_devices)
-        return class->quota_name;
-    VEC_EACH (other, &state->classes) {
-        if ((*other)->is_limited && is_within(class, *other) && (!best || is_within(*other, best)))
-            best = *other;
+    class_overlaps_clear(&request->overlaps);
+    VEC_EACH (each, &state->classes) {
+        const struct device_class *other = *each;
+        if (!other->is_limited || other->charged_as == class->charged_as || !other->set ||
+            !bitmap_meets(&other->set->members, &request->set->members))
+            continue;
+        struct class_overlap *overlap =
+            VEC_FIND(known, &request->overlaps, known->quota_name == other->charged_as);
+        if (!overlap) {
+            VEC_PUSH(&request->overlaps, {atom_hold(other->charged_as)});
+            overlap = &request->overlaps.items[request->overlaps.count - 1];
+        }
+        bitmap_add_all(&overlap->devices, &other->set->members);
     }
-    return (best ? best : class)->quota_name;
 }
 
 bool device_classes_recount(struct device_state *state)
@@ -165,9 +167,6 @@ bool device_classes_recount(struct device_state *state)
         has_changed |= has_devices != class->has_devices || is_counted != class->is_counted;
         class->has_devices = has_devices;
         class->is_counted = is_counted;
-        atom_t charged_as = find_charged_name(state, class);
-        has_changed |= charged_as != class->charged_as;
-        atom_assign(&class->charged_as, charged_as);
     }
     return has_changed;
 }

@@ -1,9 +1,10 @@
 /* shim/devices/class.h: DeviceClasses, and the resources under which their devices count.
  *
- * A class's devices are charged to quota under one name. Where each of them is on one node and
- * serves one request, they are also counted on nodes and in requests like any resource. That count
- * is never stricter than the allocator, and lets the node index, packing and the victim search
- * treat devices as they treat a device plugin's. */
+ * A class's devices are charged to quota under its name, and under that of each other class that
+ * has them and that a queue limits. So no class is a way round another's quota. Where each of them
+ * is on one node and serves one request, they are also counted on nodes and in requests like any
+ * resource. That count is never stricter than the allocator, and lets the node index, packing and
+ * the victim search treat devices as they treat a device plugin's. */
 #pragma once
 
 #include "shim/devices/state.h"
@@ -19,7 +20,6 @@ struct device_class {
     } facts;
     struct device_set *set;   /* NULL if a selector cannot be compiled. */
     atom_t implicit_resource; /* The extended resource that every class supplies. */
-    atom_t quota_name;        /* Its own. It is `charged_as` unless no queue limits it. */
     atom_t charged_as, counted_as;
     bool is_limited, has_devices, is_counted;
 };
@@ -31,8 +31,10 @@ struct device_class *device_class_of_resource(const struct shim *shim, const cha
 void device_classes_review(struct shim *shim);
 /* Whether the policy limits other classes than at their last review. */
 bool device_classes_lag_policy(const struct shim *shim);
-/* Takes in a change to their devices. Returns true if that changed how any class is counted or
- * charged. */
+/* Sets the overlaps of a request of the class, which must have its set. */
+void device_class_find_overlaps(const struct device_state *state, const struct device_class *class,
+                                struct device_request *request);
+/* Takes in a change to their devices. Returns true if that changed how any class is counted. */
 bool device_classes_recount(struct device_state *state);
 /* Sets the counts of a node's devices. */
 void device_classes_count(const struct device_state *state, struct node_devices *devices);

@@ -87,17 +87,80 @@ static void add_amount(resources_t *set, atom_t name, amount_t amount)
     resources_add(set, &(resources_t){&(struct resource){name, amount}, 1}, 1);
 }
 
-static void add_count(struct device_cost *cost, const struct device_request *request, int64_t count)
+/* What one device costs under the names of other classes. With no device, it is all of them. */
+static void add_overlaps(resources_t *charge, const struct device_request *request,
+                         const struct device *device, amount_t size)
 {
-    struct resource charge = {request->size.name, count * request->size.amount};
-    resources_t one = {&charge, !request->is_admin};
-    resources_raise(&cost->charged, &one);
-    add_option(cost, &one, &(resources_t){0});
+    VEC_EACH (overlap, &request->overlaps) {
+        if (!device || bitmap_has(&overlap->devices, device->slot))
+            add_amount(charge, overlap->quota_name, size);
+    }
+}
+
+static int compare_charges(const void *left, const void *right)
+{
+    const resources_t *a = left, *b = right;
+    int order = COMPARE(a->count, b->count);
+    for (size_t i = 0; !order && i < a->count; i++)
+        order = strcmp(a->items[i].name, b->items[i].name);
+    return order;
+}
+
+/* Lists what one of the request's devices can cost under other names, the fewest names first. The
+ * last has them all, since the devices that one pod gets may differ. */
+static void list_overlap_charges(const struct device_state *state,
+                                 const struct device_request *request, charges_t *charges)
+{
+    SCOPED_VEC VEC(const struct device *) unlike = {0};
+    EACH_MEMBER(device, state,
+                request->overlaps.count ? &request->set->members : &(struct bitmap){0})
+    {
+        if (unlike.count < DEVICE_OPTIONS_MAX &&
+            !VEC_ANY(other, &unlike, device_request_charges_alike(request, device, *other)))
+            VEC_PUSH(&unlike, device);
+    }
+    VEC_PUSH(&unlike, NULL);
+    VEC_EACH (device, &unlike) {
+        resources_t charge = {0};
+        add_overlaps(&charge, request, *device, request->size.amount);
+        VEC_PUSH(charges, charge);
+    }
+    VEC_SORT(charges, compare_charges);
+}
+
+static void add_count(struct device_cost *cost, const charges_t *of_one, int64_t count)
+{
+    VEC_EACH (one, of_one) {
+        SCOPED(resources_clear) resources_t all = {0};
+        resources_add(&all, one, (int)count);
+        resources_raise(&cost->charged, &all);
+        add_option(cost, &all, &(resources_t){0});
+    }
+}
+
+/* An extended resource is charged under its own name apart from its claim, since a device plugin
+ * may supply it. That costs nothing under other names. */
+static void add_alternative(const struct device_state *state, const struct device_request *request,
+                            bool is_extended, struct device_cost *cost)
+{
+    charges_t of_one = {0};
+    if (is_extended || request->is_admin)
+        VEC_PUSH(&of_one, {0});
+    if (!request->is_admin)
+        list_overlap_charges(state, request, &of_one);
+    for (size_t i = 0; !is_extended && !request->is_admin && i < of_one.count; i++)
+        add_amount(&of_one.items[i], request->size.name, request->size.amount);
+    if (request->count)
+        add_count(cost, &of_one, request->count);
+    for (uint64_t left = request->count ? 0 : pools_counts_on_nodes(state, request->set); left;
+         left &= left - 1)
+        add_count(cost, &of_one, MAX(__builtin_ctzll(left), 1));
+    VEC_CLEAR_EACH(&of_one, resources_clear);
 }
 
 /* Whichever alternative it gets, it has been charged enough, and counted for no more. */
 static void add_request(const struct shim *shim, struct device_request *first,
-                        const atom_t *classes, struct device_cost *total)
+                        const atom_t *classes, bool is_extended, struct device_cost *total)
 {
     const struct device_class *only = device_class_find(shim, classes[0]);
     SCOPED(device_cost_clear) struct device_cost cost = {0};
@@ -108,14 +171,10 @@ static void add_request(const struct shim *shim, struct device_request *first,
         least = class == only && !request->is_admin ? MIN(least, MAX(request->count, 1)) : 0;
         atom_assign(&request->size.name, class->charged_as);
         request->size.amount = largest_size(shim->devices, request);
-        if (request->count)
-            add_count(&cost, request, request->count);
-        for (uint64_t left = request->count ? 0
-                                            : pools_counts_on_nodes(shim->devices, request->set);
-             left; left &= left - 1)
-            add_count(&cost, request, MAX(__builtin_ctzll(left), 1));
+        device_class_find_overlaps(shim->devices, class, request);
+        add_alternative(shim->devices, request, is_extended, &cost);
     }
-    if (only->is_counted)
+    if (only->is_counted && !is_extended)
         add_amount(&cost.counted, only->counted_as, least * AMOUNT_ONE);
     device_cost_add(total, &cost);
 }
@@ -124,7 +183,7 @@ void device_cost_add_rules(const struct shim *shim, struct claim_rules *rules,
                            const atoms_t *classes, struct device_cost *cost)
 {
     for (size_t i = 0; i < rules->requests.count; i += rules->requests.items[i].alternatives)
-        add_request(shim, &rules->requests.items[i], &classes->items[i], cost);
+        add_request(shim, &rules->requests.items[i], &classes->items[i], rules->is_extended, cost);
 }
 
 void device_cost_add_allocation(const struct shim *shim, const struct claim_rules *rules,
@@ -139,10 +198,12 @@ void device_cost_add_allocation(const struct shim *shim, const struct claim_rule
             continue;
         atom_t name = classes->items[request - rules->requests.items];
         const struct device_class *class = device_class_find(shim, name);
-        add_amount(&cost->charged, class ? class->charged_as : name,
-                   result->is_share && device->spec
-                       ? size_of_share(device->spec, &result->consumed, true)
-                       : AMOUNT_ONE);
+        amount_t size = result->is_share && device->spec
+                            ? size_of_share(device->spec, &result->consumed, true)
+                            : AMOUNT_ONE;
+        add_amount(&cost->charged, class ? class->charged_as : name, size);
+        /* While a driver restarts, its devices are in no class. */
+        add_overlaps(&cost->charged, request, device->spec ? device : NULL, size);
         if (class && class->is_counted && class->set && !result->is_share && node && device->spec &&
             device->spec->node == node && bitmap_has(&class->set->members, device->slot))
             add_amount(&cost->counted, class->counted_as, AMOUNT_ONE);

@@ -3,14 +3,16 @@
 
 #include "shim/devices/state.h"
 
-/* The most combinations of alternatives and counts that quota is asked about. */
+/* The most combinations of alternatives, counts and classes that quota is asked about. */
 enum { DEVICE_OPTIONS_MAX = 8 };
+
+typedef VEC(resources_t) charges_t;
 
 struct device_cost {
     resources_t counted; /* To its request: no more than it will take of its node's count. */
     resources_t charged; /* To its charge: no less than it will get. */
     /* What it could be charged, the most preferred first. Empty if that is just `charged`. */
-    VEC(resources_t) options;
+    charges_t options;
     bool lacks_options; /* There were too many to list. */
 };
 

@@ -280,9 +280,46 @@ class Charges(Case):
             report = self.simulate(work, more, conf=self.limit(f"{GPU}=1"))
             self.assertFates(report, first=RUNS, second="OverQuota", third="OverQuota")
         report = self.simulate(work, conf=self.limit(f"{GPU}=1, large=1"))
-        self.assertFates(report, first=RUNS, second=RUNS, third="OverQuota")
+        self.assertFates(report, first=RUNS, second="OverQuota", third="OverQuota")
         report = self.simulate(work, config_map(self.limit(f"{GPU}=2"), at=10))
         self.assertFates(report, first=RUNS, second=RUNS, third="OverQuota")
+
+    def test_a_limit_on_one_model_holds_for_those_who_ask_for_any(self):
+        large = f"device.attributes['{DRIVER}'].model == 'large'"
+        cluster = [device_class(spec={"extendedResourceName": "x.io/gpu"}),
+                   device_class("large", large), gpu_node("l", 4, model="large"), gpu_node("s", 1)]
+        conf, extended = self.limit("large=2"), {"resources": {"limits": {"x.io/gpu": "1"}}}
+        for form, make in (
+                ("claim", lambda name, at: claiming(name, claim_of(wants()), at=at)),
+                ("extended", lambda name, at: pod(name, at=at, container=extended))):
+            for times, more in ((0, 0, 0, 0), []), ((0, 1, 2, 20), restart(10)):
+                with self.subTest(form, times=times):
+                    work = [make(name, at) for name, at in zip("abcd", times)]
+                    report = self.simulate(cluster, work, more, conf=conf)
+                    self.assertFates(report, a=RUNS, b=RUNS, c=RUNS, d=WAITS)
+                    self.assertIn("no room for large 1 under its max of 2", report.message("d"))
+                    self.assertEqual([report.nodes(name) for name in "abc"],
+                                     [{"s": 1}, {"l": 1}, {"l": 1}])
+
+    def test_a_request_that_spans_two_limited_classes_is_charged_for_what_it_got(self):
+        models = ["large", "small", "large", "small"]
+        cluster = [device_class(), node("n"),
+                   resource_slice("n", [device(f"gpu-{at}", model=model)
+                                        for at, model in enumerate(models)]),
+                   [device_class(model, f"device.attributes['{DRIVER}'].model == '{model}'")
+                    for model in ("large", "small")]]
+        three, one = claiming("three", claim_of(wants(3))), claiming("one", claim_of(wants()), at=9)
+        report = self.simulate(cluster, three, one, conf=self.limit("large=3, small=3"))
+        self.assertFates(report, three=RUNS, one=RUNS)
+        report = self.simulate(cluster, three, one, conf=self.limit("large=0, small=3"))
+        self.assertFates(report, three="OverQuota", one=RUNS)
+
+    def test_a_cluster_queue_need_not_cover_a_class_that_only_others_limit(self):
+        work = [device_class(), device_class("same"), gpu_node("n", 2),
+                [kueue("ResourceFlavor", name) for name in ("any", "gpu")],
+                cluster_queue("team", group(any=8), group(GPU, gpu=1)),
+                claiming("first", claim_of(wants()), labels=via("team"))]
+        self.assertEqual(self.simulate(work, conf=self.limit("same=1")).nodes("first"), {"n": 1})
 
     def test_kueues_mapping_names_the_quota_of_a_class(self):
         settings = {"apiVersion": "config.kueue.x-k8s.io/v1beta2", "kind": "Configuration",
