@@ -4,6 +4,7 @@
 #include "shim/pods/pod.h"
 #include "tests/sim/audit_backfill.h"
 #include "tests/sim/audit_state.h"
+#include "tests/sim/changes.h"
 #include "tests/sim/reference.h"
 #include "tests/sim/violation.h"
 
@@ -194,6 +195,17 @@ static void judge_gang(const struct decision_in_hand *decision, const struct app
         violation("gang %s is evicted in part", app->name);
 }
 
+static void audit_idle_core(struct core *core)
+{
+    static struct core_watch watch;
+    if (!core_watch_is_due(&watch, core))
+        return;
+    if (core->reasons_outdated)
+        audit_expected_starts(core);
+    audit_blocked_pods(core);
+    core_watch_note(&watch, core);
+}
+
 // NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 enum progress __wrap_core_schedule(struct core *core, int64_t now_ms, int64_t *budget,
                                    action_receiver *act, void *context)
@@ -216,10 +228,8 @@ enum progress __wrap_core_schedule(struct core *core, int64_t now_ms, int64_t *b
         if (app->gang)
             judge_gang(&decision, app);
     }
-    if (progress == PROGRESS_IDLE && core->reasons_outdated)
-        audit_expected_starts(core);
     if (progress == PROGRESS_IDLE)
-        audit_blocked_pods(core);
+        audit_idle_core(core);
     struct counts *sets[] = {&decision.running, &decision.started, &decision.whole, &decision.bound,
                              &decision.evicted};
     for (size_t i = 0; i < ARRAY_COUNT(sets); i++)

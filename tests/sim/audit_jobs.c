@@ -137,7 +137,7 @@ static void audit_nodes(const struct network *network, const struct tree *job,
 static void audit_quota(const struct network *network, const struct tree *job,
                         const struct tree *expected, const struct tree *record)
 {
-    SCOPED_TREE struct tree *limits = scenario_limits(network);
+    const struct tree *limits = scenario_limits(network);
     TREE_EACH (limit, tree_get(limits, "limits")) {
         const char *queue = tree_text_at(limit, "queue");
         if (tree_get(limit, "user") || !text_equal(tree_text_at(limit, "resource"), "cpu") ||

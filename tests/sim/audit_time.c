@@ -10,11 +10,11 @@
 /* How long a job's operator has to stop its pods. */
 #define STOPPING_MS (10 * SECOND_MS)
 
-/* The caller frees it. */
-static struct tree *expectations(const struct network *network)
+static const struct tree *expectations(const struct network *network)
 {
+    static struct json_memo memo;
     const struct object_copy *times = network_find(network, KIND_NAMESPACE, NULL, "times");
-    return times ? json_parse_text(annotation(times->tree, "test/times")) : NULL;
+    return times ? json_parse_again(&memo, annotation(times->tree, "test/times")) : NULL;
 }
 
 static int64_t ms_at(const struct tree *map, const char *key)
@@ -30,8 +30,7 @@ static char *workload_of(const char *name)
 
 static int64_t limit_ms(const struct tree *expected, const char *name, const char *key)
 {
-    SCOPED_TEXT char *workload = workload_of(name);
-    return ms_at(tree_get(tree_get(expected, "workloads"), workload), key);
+    return ms_at(tree_entry(tree_get(expected, "workloads"), name, strcspn(name, "-")), key);
 }
 
 static int64_t bound_ms(const struct tree *pod)
@@ -54,7 +53,7 @@ bool audit_is_time_stop(const struct network *network, const struct write *write
     /* In a storm, monoq may not have heard that the pod has just finished. */
     if (!pod || !tree_at(pod->tree, "spec.nodeName"))
         return false;
-    SCOPED_TREE struct tree *expected = expectations(network);
+    const struct tree *expected = expectations(network);
     int64_t least_ms = limit_ms(expected, write->name, "least");
     /* A preemption marks the pod before it deletes it, but the limit may come while it stops. */
     bool is_victim =
@@ -111,7 +110,7 @@ void audit_time_write(const struct network *network, const struct write *write, 
         write->kind == KIND_POD || kind_is_job(write->kind)
             ? network_find(network, write->kind, write->namespace, text_or(write->name, ""))
             : NULL;
-    SCOPED_TREE struct tree *expected = object ? expectations(network) : NULL;
+    const struct tree *expected = object ? expectations(network) : NULL;
     if (!expected)
         return;
     SCOPED_TREE struct tree *admission =
@@ -139,7 +138,9 @@ static bool is_of_service(const struct tree *pod)
 
 void audit_time_instant(const struct network *network, int64_t idle_ms)
 {
-    SCOPED_TREE struct tree *expected = expectations(network);
+    const struct tree *expected = expectations(network);
+    if (!tree_first(tree_get(expected, "workloads")))
+        return;
     EACH_POD (pod, network) {
         int64_t most_ms = limit_ms(expected, name_of(pod->tree), "most");
         /* One that has a deadline is its kubelet's to stop. */

@@ -132,7 +132,7 @@ static bool is_under(const struct tree *limit, const struct tree *record)
 static void audit_limits(const struct network *network, const struct tree *pod,
                          const struct tree *binding)
 {
-    SCOPED_TREE struct tree *limits = scenario_limits(network);
+    const struct tree *limits = scenario_limits(network);
     TREE_EACH (limit, tree_get(limits, "limits")) {
         const char *resource = tree_text_at(limit, "resource");
         amount_t sum = requested_amount(pod, resource);

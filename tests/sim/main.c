@@ -21,6 +21,7 @@
 #include "tests/sim/audit_plans.h"
 #include "tests/sim/audit_state.h"
 #include "tests/sim/audit_time.h"
+#include "tests/sim/changes.h"
 #include "tests/sim/objects.h"
 #include "tests/sim/violation.h"
 
@@ -28,6 +29,8 @@
 
 enum {
     STORM_MS = 2500 * SECOND_MS,
+    /* It is at rest once nothing has been bound or evicted for QUIET_MS. */
+    QUIET_MS = 2 * HOUR_MS,
     LONGEST_MS = 12 * HOUR_MS,
     STEPS_BETWEEN_CRASHES = 150,
     STEPS_BETWEEN_RECOUNTS = 8,
@@ -44,6 +47,9 @@ struct trial {
     struct tree *move_notes;
     struct tree *starts; /* For audit_time_write. */
     int64_t idle_ms;     /* For audit_time_instant. */
+    /* What the audits have last seen. */
+    struct core_watch state_watch, plans_watch;
+    uint64_t cluster_version, placed_version, known_version, jobs_version;
 };
 
 static void trace_write(const struct network *network, const struct write *write)
@@ -78,6 +84,7 @@ static void restart(struct trial *trial)
     trial->shim = shim_new(
         &trial->network.cluster,
         &(struct shim_options){.simulated = true, .namespace = "monoq", .instance = "monoq"});
+    trial->shim->core_meter.is_on = false;
     shim_set_files(trial->shim, &trial->inputs.sources);
     struct cluster_listener listener = shim_listener(trial->shim);
     network_connect(&trial->network, &listener);
@@ -108,59 +115,101 @@ static void lose_last_good(struct network *network)
                                               "monoq-last-good", .body = options});
 }
 
+static bool has_risen(uint64_t *seen, uint64_t version)
+{
+    bool rose = *seen != version;
+    *seen = version;
+    return rose;
+}
+
+static void pass_time(struct trial *trial, int64_t now_ms)
+{
+    struct network *network = &trial->network;
+    if (now_ms > network->now_ms && !network->storm_end_ms && shim_policy(trial->shim) &&
+        has_risen(&trial->jobs_version, network->version))
+        audit_job_instant(network);
+    bool is_later = now_ms > network->now_ms;
+    network->now_ms = MAX(now_ms, network->now_ms);
+    violation_set_time(network->now_ms);
+    if (trial->shim && !shim_policy(trial->shim))
+        trial->idle_ms = network->now_ms;
+    else if (is_later && shim_is_ready(trial->shim))
+        audit_time_instant(network, trial->idle_ms);
+}
+
+static void audit_scheduler(struct trial *trial, bool has_heard_all, bool recounts)
+{
+    struct core *core = trial->shim->core;
+    if (core_watch_is_due(&trial->state_watch, core)) {
+        audit_state(core, &shim_policy(trial->shim)->core);
+        core_watch_note(&trial->state_watch, core);
+    }
+    if (recounts && core_watch_is_due(&trial->plans_watch, core)) {
+        audit_plans(core);
+        core_watch_note(&trial->plans_watch, core);
+    }
+    if (recounts)
+        audit_free_volumes(trial->shim);
+    if (has_heard_all && has_risen(&trial->known_version, trial->network.version)) {
+        audit_knowledge(&trial->network, trial->shim);
+        audit_job_knowledge(&trial->network, trial->shim);
+    }
+}
+
+/* Returns the time of the next step. */
+static int64_t step(struct trial *trial, bool recounts)
+{
+    struct network *network = &trial->network;
+    trial->webhook.is_down = network_strikes(network, 10);
+    bool is_planned = sim_advance(network->sim, network->now_ms);
+    if (recounts && has_risen(&trial->cluster_version, network->version))
+        audit_cluster(network->sim);
+    if (is_planned)
+        lose_last_good(network);
+    if (is_planned || !trial->shim || network_strikes(network, STEPS_BETWEEN_CRASHES))
+        restart(trial);
+    if (network->now_ms >= SIM_EPOCH_MS + STORM_MS)
+        cure_stuck_pods(network);
+    bool carried = network_carry(network), has_heard_all = network_is_quiet(network);
+    if (carried)
+        trial->known_version = 0;
+    int64_t next_ms = shim_step(trial->shim, network->now_ms);
+    if (shim_is_ready(trial->shim))
+        audit_scheduler(trial, has_heard_all, recounts);
+    else if (!shim_policy(trial->shim))
+        audit_idling(trial->shim);
+    if (has_risen(&trial->placed_version, network->placed_version)) {
+        audit_topology(network);
+        audit_service(network, trial->move_notes);
+    }
+    int64_t others_ms[] = {carried ? network->now_ms : NEVER, network_next_ms(network),
+                           sim_next_ms(network->sim)};
+    for (size_t i = 0; i < ARRAY_COUNT(others_ms); i++)
+        next_ms = MIN(next_ms, others_ms[i]);
+    return next_ms;
+}
+
+/* A pod that fell back asks for its preferred node for ever, so there may be no last step. */
+static bool is_at_rest(const struct trial *trial, int64_t began_ms, int64_t next_ms)
+{
+    const struct sim_history *history = sim_history(trial->network.sim);
+    const struct sim_action *last =
+        history->actions.count ? &history->actions.items[history->actions.count - 1] : NULL;
+    int64_t acted_ms = MAX(began_ms, SIM_EPOCH_MS + (last ? last->at_ms : 0));
+    if (last && acted_ms > began_ms + LONGEST_MS)
+        violation("it never comes to rest, and still moves %s", last->pod->name);
+    return next_ms > trial->network.now_ms && next_ms > acted_ms + QUIET_MS;
+}
+
 static void run_to_rest(struct trial *trial)
 {
     struct network *network = &trial->network;
-    /* A pod that fell back asks for its preferred node for ever, so there may be no last step. */
-    int64_t end_ms = network->now_ms + LONGEST_MS;
-    for (int64_t next_ms = network->now_ms, steps = 0; next_ms < end_ms; steps++) {
+    int64_t began_ms = network->now_ms, next_ms = began_ms;
+    for (int steps = 0; !is_at_rest(trial, began_ms, next_ms); steps++) {
         if (steps > STEPS_MAX)
             violation("it spins");
-        if (next_ms > network->now_ms && !network->storm_end_ms && shim_policy(trial->shim))
-            audit_job_instant(network);
-        network->now_ms = MAX(next_ms, network->now_ms);
-        if (trial->shim && !shim_policy(trial->shim))
-            trial->idle_ms = network->now_ms;
-        else if (trial->shim && shim_is_ready(trial->shim))
-            audit_time_instant(network, trial->idle_ms);
-        trial->webhook.is_down = network_strikes(network, 10);
-        violation_set_time(network->now_ms);
-        bool is_planned = sim_advance(network->sim, network->now_ms);
-        if (steps % STEPS_BETWEEN_RECOUNTS == 0)
-            audit_cluster(network->sim);
-        if (is_planned)
-            lose_last_good(network);
-        if (is_planned || !trial->shim || network_strikes(network, STEPS_BETWEEN_CRASHES))
-            restart(trial);
-        if (network->now_ms >= SIM_EPOCH_MS + STORM_MS)
-            cure_stuck_pods(network);
-        bool carried = network_carry(network);
-        bool has_heard_all = network_is_quiet(network);
-        next_ms = shim_step(trial->shim, network->now_ms);
-        if (shim_is_ready(trial->shim))
-            audit_state(trial->shim->core, &shim_policy(trial->shim)->core);
-        else if (!shim_policy(trial->shim))
-            audit_idling(trial->shim);
-        if (shim_is_ready(trial->shim) && steps % STEPS_BETWEEN_RECOUNTS == 0) {
-            audit_plans(trial->shim->core);
-            audit_free_volumes(trial->shim);
-        }
-        if (shim_is_ready(trial->shim) && has_heard_all) {
-            audit_knowledge(network, trial->shim);
-            audit_job_knowledge(network, trial->shim);
-        }
-        if (carried) {
-            audit_topology(network);
-            audit_service(network, trial->move_notes);
-        }
-        int64_t others_ms[] = {carried ? network->now_ms : NEVER, network_next_ms(network),
-                               sim_next_ms(network->sim)};
-        for (size_t i = 0; i < ARRAY_COUNT(others_ms); i++)
-            next_ms = MIN(next_ms, others_ms[i]);
-    }
-    VEC_EACH (action, &sim_history(network->sim)->actions) {
-        if (SIM_EPOCH_MS + action->at_ms > end_ms - LONGEST_MS / 4)
-            violation("it never comes to rest, and still moves %s", action->pod->name);
+        pass_time(trial, next_ms);
+        next_ms = step(trial, steps % STEPS_BETWEEN_RECOUNTS == 0);
     }
     if (audit_bindings_seen() == 0 && sim_history(network->sim)->actions.count &&
         !sim_history(network->sim)->actions.items[0].evicts)
@@ -190,7 +239,7 @@ static void note_queues_of_jobs(const struct shim *shim, struct tree *queues)
 /* search.py counts these lines, and fails if the check is skipped for too many seeds. */
 static void skip_restart_check(const char *why)
 {
-    fprintf(stderr, "skipped: %s\n", why);
+    fprintf(stderr, "skipped: the restart check, since %s\n", why);
 }
 
 /* A real leader stores past usage within a minute, but a simulated one only when asked. Without the

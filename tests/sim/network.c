@@ -117,6 +117,8 @@ static void hear_change(struct network *network, enum kind kind, const struct tr
         kinds[kind].flags & NAMESPACED ? tree_text_at(object, "metadata.namespace") : NULL,
         tree_text_at(object, "metadata.name"));
     struct object_copy *copy = map_get(&network->truth_by_key[kind], key);
+    network->version++;
+    network->placed_version += kind == KIND_NODE || tree_at(object, "spec.nodeName");
     if (copy)
         forget(network, kind, copy);
     if (removes) {

@@ -25,6 +25,8 @@ struct network {
 
     struct list truth[KIND_WATCHED_COUNT]; /* What the server has, as object_copy. */
     struct map truth_by_key[KIND_WATCHED_COUNT];
+    /* These rise with each change to any object, and with each to a node or to a pod on one. */
+    uint64_t version, placed_version;
     struct list news[KIND_WATCHED_COUNT], writes, served, replies;
 };
 

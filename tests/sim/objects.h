@@ -21,10 +21,12 @@ static inline const char *label(const struct tree *object, const char *key)
     return tree_text(tree_get(tree_at(object, "metadata.labels"), key));
 }
 
-/* The scenario lists the limits that hold under all of its policies. The caller frees them. */
-static inline struct tree *scenario_limits(const struct network *network)
+/* The scenario lists the limits that hold under all of its policies. */
+static inline const struct tree *scenario_limits(const struct network *network)
 {
-    return json_parse_text(
+    static struct json_memo memo;
+    return json_parse_again(
+        &memo,
         annotation(network_find(network, KIND_NAMESPACE, NULL, "limits")->tree, "test/limits"));
 }
 

@@ -9,7 +9,7 @@ import random
 import re
 import subprocess
 import sys
-from collections import namedtuple
+from collections import Counter, namedtuple
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -18,9 +18,9 @@ from scenarios import draw
 from timed_manifests import draw_backlog, draw_cluster
 
 FRESH = 1000
-# How many seeds may skip the last check of main.c: this share, or this many in a short search.
+# How many seeds may skip a check for one reason: this share, or this many in a short search.
 SKIPPED_SHARE_MAX, SKIPPED_ANYWAY = 0.05, 5
-Outcome = namedtuple("Outcome", "failure skipped", defaults=(None, False))
+Outcome = namedtuple("Outcome", "failure skipped", defaults=(None, ()))
 
 
 def scenario(seed):
@@ -48,7 +48,7 @@ def play(program, seed, traced=False):
         return Outcome(violation[0])
     if done.returncode:
         return Outcome(f"exit {done.returncode}: {done.stderr[-3000:].strip()}")
-    return Outcome(skipped=bool(re.search("^skipped: ", done.stderr, re.MULTILINE)))
+    return Outcome(skipped=set(re.findall("^skipped: (.*)", done.stderr, re.MULTILINE)))
 
 
 def search(program, seeds):
@@ -60,13 +60,14 @@ def search(program, seeds):
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         outcomes = list(pool.map(play_and_report, seeds))
     failed = sum(bool(each.failure) for each in outcomes)
-    skipped = sum(each.skipped for each in outcomes)
     print(f"sim: {len(seeds)} seeds from {seeds.start}, {failed} failed, "
-          f"{skipped} skipped the restart check")
+          f"{sum(bool(each.skipped) for each in outcomes)} skipped a check")
+    skipped = Counter(reason for each in outcomes for reason in each.skipped)
     allowed = max(len(seeds) * SKIPPED_SHARE_MAX, SKIPPED_ANYWAY)
-    if skipped > allowed:
-        print(f"sim: at most {allowed:.0f} may skip it, or it proves too little")
-    return bool(seeds) and not failed and skipped <= allowed
+    for reason, count in skipped.most_common():
+        print(f"sim: {count} skipped {reason}"
+              + f"; at most {allowed:.0f} may, or it proves too little" * (count > allowed))
+    return bool(seeds) and not failed and all(count <= allowed for count in skipped.values())
 
 
 def seeds_of(text):
