@@ -20,7 +20,7 @@ static void skip_foreseen(struct core *core, struct equivalence_class *eclass)
     while (eclass->front && eclass->front->is_foreseen)
         eclass->front = NEXT_IN_ECLASS(eclass->front);
     while (eclass->shortest && eclass->shortest->is_foreseen)
-        eclass->shortest = ORDERED_NEXT(eclass->shortest, struct pod_info, by_span);
+        eclass->shortest = eclass_next_shortest(eclass, eclass->shortest);
     if (eclass->front != front)
         line_update(core, eclass, eclass->front && ordered_linked(&eclass->in_line));
 }
@@ -59,7 +59,7 @@ void line_trial_end(struct line_trial *trial)
         eclass->held_by = saved->held_by;
         eclass->failed_generation = saved->failed_generation;
         eclass->reserves_after_ms = saved->reserves_after_ms;
-        eclass->shortest = ORDERED_FIRST(&eclass->by_span, struct pod_info, by_span);
+        eclass->shortest = eclass_next_shortest(eclass, NULL);
         if (eclass->front != eclass_first(eclass))
             line_update(core, eclass, false);
         eclass->front = eclass_first(eclass);

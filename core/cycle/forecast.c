@@ -132,7 +132,7 @@ static void leave_line(struct forecast *forecast, struct waiter *waiter, struct 
     while (eclass->front && eclass->front->is_foreseen)
         eclass->front = NEXT_IN_ECLASS(eclass->front);
     while (eclass->shortest && eclass->shortest->is_foreseen)
-        eclass->shortest = ORDERED_NEXT(eclass->shortest, struct pod_info, by_span);
+        eclass->shortest = eclass_next_shortest(eclass, eclass->shortest);
     line_update(forecast->core, eclass, false);
     waiter->is_playing = eclass->front != NULL;
     forecast->playing -= !waiter->is_playing;
@@ -399,7 +399,7 @@ static void restore(struct forecast *forecast)
         eclass->reserves_after_ms = waiter->real.reserves_after_ms;
         eclass->failed_generation = waiter->real.failed_generation;
         eclass->front = eclass_first(eclass);
-        eclass->shortest = ORDERED_FIRST(&eclass->by_span, struct pod_info, by_span);
+        eclass->shortest = eclass_next_shortest(eclass, NULL);
         line_update(core, eclass, false);
     }
     VEC_EACH (waiter, &forecast->waiters)

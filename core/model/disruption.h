@@ -66,26 +66,29 @@ enum surge_failure {
 
 /* What plans may do with a pod, and for it. */
 struct disruption {
-    bool never_preempts, daemon, in_system_namespace;
-    bool has_started;       /* Its app counted against max_applications before a restart. */
-    bool has_lost_peers;    /* Its gang was whole before a restart, and then lost members. */
-    bool never_ends;        /* It runs until someone stops it. */
-    bool evictable;         /* The API server shows it bound, and has not just refused that. */
-    bool goes_last;         /* It is a victim only as a last resort. */
-    bool cannot_bind;       /* Its Bindings keep failing, so its gang must not count on it. */
-    bool unready, starting; /* No disruption budget protects a pod that is still starting. */
-    bool has_local_storage, has_claims;
-    bool wants_moving;   /* It is annotated as movable, which overrides the policy's protections. */
-    bool is_static;      /* A static pod, which comes and goes with its node. */
-    bool unwanted;       /* It is to be evicted as soon as budgets allow. */
-    bool is_deleted;     /* It is stopping, and not because monoq evicted it. */
-    bool is_detached;    /* A surge has taken it from its controller. */
-    bool may_stop_first; /* It may move before a replacement is Ready, even if no other is. */
-    enum stay_reason unmovable_reason; /* If the shim knows of one. */
-    enum stay_reason surge_obstacle;   /* If the shim knows of one. */
-    uint32_t health_filters;           /* The bits of those that pick it now. */
-    int64_t min_ready_ms;              /* For which its replacement must be Ready in a surge. */
-    int64_t replicas;                  /* That its service should have, if it is deleted. */
+    bool never_preempts, in_system_namespace; /* A trial may set these, so they are not bits. */
+    bool daemon : 1;
+    bool has_started : 1;    /* Its app counted against max_applications before a restart. */
+    bool has_lost_peers : 1; /* Its gang was whole before a restart, and then lost members. */
+    bool never_ends : 1;     /* It runs until someone stops it. */
+    bool evictable : 1;      /* The API server shows it bound, and has not just refused that. */
+    bool goes_last : 1;      /* It is a victim only as a last resort. */
+    bool cannot_bind : 1;    /* Its Bindings keep failing, so its gang must not count on it. */
+    bool unready : 1,
+        starting : 1; /* No disruption budget protects a pod that is still starting. */
+    bool has_local_storage : 1, has_claims : 1;
+    bool wants_moving : 1; /* It is annotated as movable, which overrides the policy's protections.
+                            */
+    bool is_static : 1;    /* A static pod, which comes and goes with its node. */
+    bool unwanted : 1;     /* It is to be evicted as soon as budgets allow. */
+    bool is_deleted : 1;   /* It is stopping, and not because monoq evicted it. */
+    bool is_detached : 1;  /* A surge has taken it from its controller. */
+    bool may_stop_first : 1; /* It may move before a replacement is Ready, even if no other is. */
+    enum stay_reason unmovable_reason : 8; /* If the shim knows of one. */
+    enum stay_reason surge_obstacle : 8;   /* If the shim knows of one. */
+    uint32_t health_filters;               /* The bits of those that pick it now. */
+    int32_t replicas;                      /* That its service should have, if it is deleted. */
+    int64_t min_ready_ms;                  /* For which its replacement must be Ready in a surge. */
     int64_t grace_ms, started_ms;
     int64_t stays_until_ms;   /* It is not moved before then. */
     int64_t real_created_ms;  /* The pod's real creation time; `created_ms` may be its Job's. */

@@ -23,7 +23,7 @@ enum { NO_RANK = -1 };
 enum footprint_kind { FOOTPRINT_POD, FOOTPRINT_RESERVATION, FOOTPRINT_TEMPLATE, FOOTPRINT_OF_SETS };
 
 struct footprint {
-    enum footprint_kind kind;
+    enum footprint_kind kind : 8;
     bool terminating;
     bool waits_for_preferred;
     bool is_replica;     /* Of a service, and in no gang. */
@@ -53,7 +53,7 @@ struct footprint {
     struct list_link enrolled, in_namespace;
     VEC(struct selector_group *) groups;
     VEC(struct counted_term) terms;
-    VEC(struct posting *) postings;
+    struct posting *postings; /* The first of a chain. */
     struct mix_entry *in_mix;
 
     struct app *app; /* NULL for another scheduler's pod. */

@@ -14,6 +14,7 @@ struct posting {
     struct list_link link;
     struct bucket *bucket;
     struct footprint *pod;
+    struct posting *next; /* Of the same pod. */
 };
 
 struct namespace
@@ -83,9 +84,10 @@ static struct bucket *post(struct selector_groups *groups, const struct namespac
         return NULL;
     struct posting *posting = xmalloc(sizeof *posting);
     *posting = (struct posting){.bucket = bucket_for(groups, index, (struct label){key, value}),
-                                .pod = pod};
+                                .pod = pod,
+                                .next = pod->postings};
     list_append(&posting->bucket->postings, &posting->link);
-    VEC_PUSH(&pod->postings, posting);
+    pod->postings = posting;
     return posting->bucket;
 }
 
@@ -164,12 +166,12 @@ void groups_withdraw(struct footprint *pod)
     struct list *neighbours = pod->in_namespace.list;
     list_remove(&pod->enrolled);
     list_remove(&pod->in_namespace);
-    VEC_EACH (posting, &pod->postings) {
-        list_remove(&(*posting)->link);
-        bucket_drop((*posting)->bucket);
-        free(*posting);
+    for (struct posting *posting; (posting = pod->postings);) {
+        pod->postings = posting->next;
+        list_remove(&posting->link);
+        bucket_drop(posting->bucket);
+        free(posting);
     }
-    VEC_CLEAR(&pod->postings);
     VEC_CLEAR(&pod->groups);
     if (neighbours)
         index_drop(CONTAINER_OF(neighbours, struct namespace_index, pods));

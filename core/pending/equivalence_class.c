@@ -171,14 +171,14 @@ static bool pod_before(const struct ordered_link *a, const struct ordered_link *
 
 static bool is_shorter(const struct ordered_link *a_link, const struct ordered_link *b_link)
 {
-    const struct pod_info *a = CONTAINER_OF(a_link, struct pod_info, by_span),
-                          *b = CONTAINER_OF(b_link, struct pod_info, by_span);
-    return a->span_ms != b->span_ms ? a->span_ms < b->span_ms : pending_before(a, b);
+    const struct span *a = CONTAINER_OF(a_link, struct span, link),
+                      *b = CONTAINER_OF(b_link, struct span, link);
+    return a->ms != b->ms ? a->ms < b->ms : pending_before(a->pod, b->pod);
 }
 
 static void follow_front(struct core *core, struct equivalence_class *eclass)
 {
-    eclass->shortest = ORDERED_FIRST(&eclass->by_span, struct pod_info, by_span);
+    eclass->shortest = eclass_next_shortest(eclass, NULL);
     if (eclass->front == eclass_first(eclass))
         return;
     eclass->front = eclass_first(eclass);
@@ -191,10 +191,11 @@ void eclass_add(struct core *core, struct pod_info *pod)
     eclass_remove(core, pod);
     pod->eclass = eclass_for(core, pod);
     ordered_insert(&pod->eclass->pods, &pod->in_eclass, pod_before);
-    pod->span_ms = waiter_end_ms(pod, core->now_ms);
-    if (pod->span_ms != NEVER) {
-        pod->span_ms -= core->now_ms;
-        ordered_insert(&pod->eclass->by_span, &pod->by_span, is_shorter);
+    int64_t end_ms = waiter_end_ms(pod, core->now_ms);
+    if (end_ms != NEVER) {
+        pod->span = xmalloc(sizeof *pod->span);
+        *pod->span = (struct span){.pod = pod, .ms = end_ms - core->now_ms};
+        ordered_insert(&pod->eclass->by_span, &pod->span->link, is_shorter);
     }
     follow_first(core, pod->eclass);
     follow_front(core, pod->eclass);
@@ -215,7 +216,10 @@ void eclass_remove(struct core *core, struct pod_info *pod)
     pod->eclass = NULL;
     bool was_first = eclass_first(eclass) == pod;
     ordered_remove(&eclass->pods, &pod->in_eclass);
-    ordered_remove(&eclass->by_span, &pod->by_span);
+    if (pod->span)
+        ordered_remove(&eclass->by_span, &pod->span->link);
+    free(pod->span);
+    pod->span = NULL;
     follow_first(core, eclass);
     follow_front(core, eclass);
     /* Only the first job of a class has been planned, and knows why it waits. */

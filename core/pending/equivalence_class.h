@@ -62,6 +62,22 @@ static inline struct pod_info *eclass_first(const struct equivalence_class *ecla
     return ORDERED_FIRST(&eclass->pods, struct pod_info, in_eclass);
 }
 
+/* A pod's entry in its class's `by_span`. */
+struct span {
+    struct ordered_link link;
+    struct pod_info *pod;
+    int64_t ms; /* How long the pod would keep its room. */
+};
+
+/* The pod with the next longer time limit than `after`, or the shortest if that is NULL. */
+static inline struct pod_info *eclass_next_shortest(const struct equivalence_class *eclass,
+                                                    const struct pod_info *after)
+{
+    const struct span *span = after ? ORDERED_NEXT(after->span, struct span, link)
+                                    : ORDERED_FIRST(&eclass->by_span, struct span, link);
+    return span ? span->pod : NULL;
+}
+
 /* The unit whose last plan speaks for the class, or NULL. Several jobs may be in one class. */
 static inline struct scheduling_unit *eclass_unit(const struct equivalence_class *eclass)
 {

@@ -16,22 +16,21 @@ struct pod_info {
     struct vacancy *vacancy;
     struct list_link in_service;
     struct list_link leaving; /* In the core's `leaving` or `unwanted`. */
-    bool is_job;
-    bool was_moved;     /* It replaces a pod that was moved. */
-    int64_t cascade_ms; /* See core/plan/preemption_rules.h; 0 if it is in none. */
+    int64_t cascade_ms;       /* See core/plan/preemption_rules.h; 0 if it is in none. */
 
     /* While it waits. */
     struct equivalence_class *eclass;
     struct list_link news;        /* In the core's incoming pods, and then its unreported ones. */
     struct scheduling_unit *unit; /* That it is planned with, or NULL. */
     struct reservation *reservation;
-    atom_t nominated;        /* The node that was promised to it, before a restart or a timeout. */
-    struct advance *advance; /* Or NULL. */
-    int64_t span_ms;         /* How long it would keep its room, or NEVER. */
-    struct ordered_link by_span;
+    atom_t nominated;         /* The node that was promised to it, before a restart or a timeout. */
+    struct advance *advance;  /* Or NULL. */
+    struct span *span;        /* NULL unless it is in a class and has a time limit. */
     bool victims_are_overdue; /* So it may reserve at once, or their replacements take the room. */
     bool is_foreseen;         /* The forecast that is under way has started it. */
-    bool unschedulable;
+    bool unschedulable : 1;
+    bool is_job : 1;
+    bool was_moved : 1;     /* It replaces a pod that was moved. */
     uint32_t demand_choice; /* These two are for core/cycle/demand.h. */
     struct requirements *demand;
     uint64_t reported; /* A hash of the cause that was last reported. */

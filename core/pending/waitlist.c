@@ -80,7 +80,7 @@ static int64_t shortest_span_ms(const struct equivalence_class *eclass)
     const struct pod_info *pod = eclass->shortest;
     if (eclass_first(eclass)->footprint.app->gang || (pod && pod->footprint.limit.stops_at_ms))
         return 0;
-    return pod ? pod->span_ms : NEVER;
+    return pod ? pod->span->ms : NEVER;
 }
 
 /* Returns the number of columns. */

@@ -246,7 +246,7 @@ struct disruption pod_disruption(const struct shim *shim, const struct pod *pod)
         .surge_obstacle = surge_obstacle_of(shim, pod),
         .min_ready_ms = surge_min_ready_ms(shim, pod),
         .is_deleted = is_deleted,
-        .replicas = is_deleted ? pod_replicas_wanted(shim, pod) : 0,
+        .replicas = is_deleted ? (int32_t)MIN(pod_replicas_wanted(shim, pod), INT32_MAX) : 0,
         .real_created_ms = facts->created_ms,
         .grace_ms = facts->common->grace_ms,
         .started_ms = facts->bound_ms,
