@@ -14,6 +14,16 @@ static int64_t index_of(const struct entry *pod)
     return index < SIM_PODS_MAX ? index : -1;
 }
 
+/* It is published together with the count of failures. */
+static void note_failed_index(struct entry *job, int64_t index)
+{
+    struct tree *status = tree_ensure(entry_tree(job), "status", TREE_MAP);
+    const char *earlier = tree_text_at(status, "failedIndexes");
+    SCOPED_TEXT char *all =
+        xasprintf("%s%s%lld", text_or(earlier, ""), earlier ? "," : "", (long long)index);
+    tree_set_text(status, "failedIndexes", all);
+}
+
 static void count_failure(struct entry *job, const struct entry *pod)
 {
     struct memory *memory = job->memory;
@@ -24,6 +34,7 @@ static void count_failure(struct entry *job, const struct entry *pod)
         !bitmap_has(&memory->indexes_done, (size_t)index_of(pod))) {
         bitmap_add(&memory->indexes_done, (size_t)index_of(pod));
         memory->indexes_failed++;
+        note_failed_index(job, index_of(pod));
     }
 }
 

@@ -17,16 +17,20 @@ struct job *job_above(const struct shim *shim, const struct pod *pod)
         return NULL;
     struct inheritance owners = pod_owners(shim, pod);
     struct job *top = NULL;
-    bool is_launched = false;
+    bool is_launched = false, is_expected = false;
     for (size_t i = 0; i < owners.count; i++) {
         const struct object *owner = owners.chain[i].object;
         if (owner->kind == KIND_POD && top)
             break;
         is_launched |= owner->kind == KIND_POD;
-        top = as_job(owner) ? as_job(owner) : top;
+        if (!as_job(owner))
+            continue;
+        top = as_job(owner);
+        is_expected |= is_launched && job_launches(owner->kind, pod->facts.labels);
     }
-    return top && is_launched && (top->object.kind == KIND_JOB || !find_named_set(top, pod)) ? NULL
-                                                                                             : top;
+    if (!top || !is_launched || is_expected)
+        return top;
+    return top->object.kind != KIND_JOB && find_named_set(top, pod) ? top : NULL;
 }
 
 const struct job_set *job_set_of(const struct job *job, const struct pod *pod)

@@ -96,12 +96,17 @@ static void read_controller(const struct tree *controller, struct owner_referenc
 void owner_reference_read(const struct tree *object, struct owner_reference *owner)
 {
     read_controller(object_controller(object), owner);
+    /* monoq does not watch a component of an unknown kind, so only this label leads past it. */
+    const char *wrapper = object_label(object, "workload.codeflare.dev/appwrapper");
+    if (owner->json && !owner->name && !text_is_empty(wrapper))
+        *owner = (struct owner_reference){KIND_APP_WRAPPER, atom_new(wrapper), .json = owner->json};
 }
 
 void owner_reference_refresh(struct owner_reference *owner)
 {
     SCOPED_TREE struct tree *controller = json_parse_text(owner->json);
-    if (!controller)
+    if (!controller ||
+        (owner->kind == KIND_APP_WRAPPER && controller_kind(controller) == KIND_COUNT))
         return;
     owner_reference_clear(owner);
     *owner = (struct owner_reference){0};

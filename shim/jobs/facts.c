@@ -66,11 +66,27 @@ static void read_source(const struct reading *reading, struct job_facts *job)
     job->source = atom_new(text.data);
 }
 
+/* Counts the indexes in a list such as "1,3-5". */
+static int64_t count_indexes(const char *text)
+{
+    int64_t count = 0;
+    for (char *end = NULL; text && count < INT32_MAX; text = *end == ',' ? end + 1 : NULL) {
+        long long first = strtoll(text, &end, 10);
+        long long last = *end == '-' ? strtoll(end + 1, &end, 10) : first;
+        if (end > text && first >= 0 && first <= last && last <= INT32_MAX)
+            count += last - first + 1;
+    }
+    return count;
+}
+
 static void read_batch_job(const struct reading *reading, struct job_facts *job)
 {
     const struct tree *template = tree_at(reading->spec, "template.metadata");
     job->stamp = atom_new(annotation_at(template, STAMP));
-    job->succeeded = field_int(reading->faults, reading->status, "succeeded", 0, INT32_MAX, 0);
+    /* An index that has failed for good gets no more pods either. */
+    int64_t done = field_int(reading->faults, reading->status, "succeeded", 0, INT32_MAX, 0) +
+                   count_indexes(tree_text_at(reading->status, "failedIndexes"));
+    job->succeeded = MIN(done, INT32_MAX);
     SCOPED(faults_clear) struct faults known = {0};
     job->pod_count = MIN(field_int(&known, reading->spec, "parallelism", 0, INT32_MAX, 1),
                          field_int(&known, reading->spec, "completions", 0, INT32_MAX, INT32_MAX));

@@ -101,6 +101,12 @@ struct job_place job_place_of(enum kind kind, const labels_t *labels)
     return place;
 }
 
+bool job_launches(enum kind kind, const labels_t *labels)
+{
+    const char *label = job_kind_row(kind)->launched_label;
+    return label && labels_lookup(labels, label);
+}
+
 /* A label that the pod lacks weighs more than all that it has, since an operator only adds. */
 int64_t job_pod_likeness(const labels_t *of_set, const labels_t *of_pod)
 {

@@ -90,6 +90,8 @@ struct job_place {
 };
 
 struct job_place job_place_of(enum kind kind, const labels_t *labels);
+/* Whether a pod that is below a pod of such a job is the job's own, as a Spark executor is. */
+bool job_launches(enum kind kind, const labels_t *labels);
 /* For a pod whose place names none of its job's sets, as in an AppWrapper: it belongs to a set
  * for which this is highest. `of_set` are the labels of the set's `pod`. */
 int64_t job_pod_likeness(const labels_t *of_set, const labels_t *of_pod);

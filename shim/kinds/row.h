@@ -47,6 +47,7 @@ struct job_kind {
     const char *phase;
     const char *const *succeeded, *const *failed;
     const char *pod_set_label;        /* Its value names a pod's set. */
+    const char *launched_label;       /* Those of its pods that another of them owns have it. */
     const struct pod_set_rule *rules; /* They end with one that has no `template`. May be NULL. */
     /* These three do what the columns cannot say, after those have been applied. Each may be NULL.
      */

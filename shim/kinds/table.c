@@ -89,9 +89,11 @@ static const struct job_kind rows[KIND_CONFIGURED_JOB] = {
             .succeeded = WORDS("COMPLETED"),
             .failed = WORDS("FAILED"),
             .pod_set_label = SPARK_ROLE_LABEL,
+            .launched_label = SPARK_ROLE_LABEL,
             .read = spark_application_read,
         },
-    [KIND_LEADER_WORKER_SET] = {.read = leader_worker_set_read,
+    [KIND_LEADER_WORKER_SET] = {.launched_label = JOB_GROUP_LABEL,
+                                .read = leader_worker_set_read,
                                 .amend_place = leader_worker_set_amend_place},
     [KIND_APP_WRAPPER] =
         {
