@@ -5,10 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 from control_plane import wait_for
 from live import Live, fate, helm, install_crds
-from manifests import MONOQ, SOURCE, application, node
+from manifests import MONOQ, SOURCE, application, node, resource
 
 DEFINITION = "crd/applications.monoq.dev"
 STATUS = "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties"
+RBAC = "rbac.authorization.k8s.io"
 PODS = "/api/v1/namespaces/monoq/pods"
 
 
@@ -34,6 +35,29 @@ class Chart(Live):
         self.edit_definition(op="add", path=STATUS + "/later", value={"type": "string"})
         self.upgrade()
         self.assertIn("root.a", self.kubectl("get", "applications.monoq.dev/kept", "-oyaml"))
+
+    def test_no_right_to_log_in_is_granted_by_one_who_may_not_create_its_policies(self):
+        def upgrade(*options):
+            helm(self.plane, "upgrade", "monoq", SOURCE / "deploy/chart", "--reuse-values",
+                 *options)
+
+        def granted():
+            return "monoq-caller" in self.kubectl("get", "clusterrolebindings")
+
+        but_create = ["get", "list", "watch", "delete"]
+        rules = [{"apiGroups": ["*"], "resources": ["*"], "verbs": but_create},
+                 {"apiGroups": ["", "apps", "policy", RBAC], "resources": ["*"], "verbs": ["*"]}]
+        self.apply(resource(f"{RBAC}/v1", "ClusterRole", "installer", rules=rules))
+        self.kubectl("create", "clusterrolebinding", "installer", "--clusterrole=installer",
+                     "--user=installer")
+        self.addCleanup(self.kubectl, "delete", "clusterrole,clusterrolebinding", "installer")
+        upgrade("--set=login.enabled=false")
+        with self.assertRaisesRegex(AssertionError, "validatingadmissionpolicies"):
+            upgrade("--set=login.enabled=true", "--kube-as-user=installer")
+        was_granted = granted()
+        upgrade("--set=login.enabled=true")
+        self.assertEqual((was_granted, granted()), (False, True))
+        self.assertNotIn("install-check", self.kubectl("get", "validatingadmissionpolicies"))
 
     def test_helm_test_passes_once_monoq_has_placed_its_pod(self):
         self.plane.kubectl("label", "namespace", "monoq",
