@@ -27,6 +27,25 @@ static void ignore_deployment(const struct tree *values)
     }
 }
 
+/* The chart takes a file's text, or its YAML written in place. */
+static void add_own_file(conf_sources_t *sources, const struct tree *file, enum dialect dialect,
+                         struct faults *faults)
+{
+    if (tree_is(file, TREE_MAP) && dialect != DIALECT_NATIVE)
+        conf_add(sources, faults->file, dialect, tree_add_copy(NULL, NULL, file), ORIGIN_FILE);
+    else
+        conf_add_text(sources, file, dialect, faults);
+}
+
+static void add_monoq(conf_sources_t *sources, const struct tree *values, struct faults *faults)
+{
+    add_own_file(sources, tree_get(values, "config"), DIALECT_NATIVE, faults);
+    add_own_file(sources, tree_get(values, "queuesYaml"), DIALECT_YUNIKORN, faults);
+    add_own_file(sources, tree_get(values, "deschedulerPolicy"), DIALECT_DESCHEDULER, faults);
+    field_ignore(values, WORDS("queuesYaml", "deschedulerPolicy", "leaseDuration", "dryRun", "log",
+                               "jobKinds", "admission", "admissionPolicy", "tls", "login"));
+}
+
 static void add_yunikorn(conf_sources_t *sources, const struct tree *values, struct faults *faults)
 {
     const struct tree *defaults = field_map(faults, values, "yunikornDefaults"),
@@ -137,6 +156,8 @@ static const struct chart {
     const char *const *telltales; /* Keys that no other chart has. */
     void (*add)(conf_sources_t *, const struct tree *values, struct faults *);
 } charts[] = {
+    /* It is first, since it has a deschedulerPolicy too. */
+    {"monoq", WORDS("queuesYaml"), add_monoq},
     {"yunikorn", WORDS("yunikornDefaults", "embedAdmissionController"), add_yunikorn},
     {"kueue",
      WORDS("enableKueueViz", "enableVisibilityAPF", "managerConfig.controllerManagerConfigYaml"),
@@ -156,6 +177,9 @@ static bool has_telltale(const struct tree *values, const struct chart *chart)
         if (tree_entry(values, *key, strlen(*key)))
             return true;
     }
+    if (chart->add == add_monoq)
+        return text_ends(text_or(tree_text_at(values, "image.repository"), ""), "monoq") ||
+               strstr(text_or(tree_text_at(values, "config"), ""), "queues = (");
     return chart->add == add_yunikorn &&
            strstr(text_or(tree_text(tree_get(values, "configuration")), ""), "partitions:");
 }
@@ -205,7 +229,7 @@ bool helm_add_values(conf_sources_t *sources, const struct tree *values, const c
     return true;
 }
 
-static bool is_peer(const char *name)
+static bool is_known(const char *name)
 {
     for (size_t i = 0; i < ARRAY_COUNT(charts); i++) {
         if (is_called(name, &charts[i]))
@@ -227,7 +251,7 @@ static bool add_inline(conf_sources_t *sources, const struct tree *values, const
     /* Another chart's values are no concern of ours, even if they do not parse. */
     SCOPED(faults_clear) struct faults unwanted = {0};
     SCOPED_TREE struct tree *parsed =
-        yaml_read_one(text, values->line + values->is_block, is_peer(name) ? faults : &unwanted);
+        yaml_read_one(text, values->line + values->is_block, is_known(name) ? faults : &unwanted);
     return helm_add_values(sources, parsed, name, faults);
 }
 
@@ -240,7 +264,7 @@ static void add_release(conf_sources_t *sources, const struct tree *holder, cons
         has_more |= tree_first(tree_get(holder, *other)) != NULL;
     /* With its values out of sight, the chart's defaults must not be taken for them. */
     bool is_ours = has_more && !tree_get(holder, key)
-                       ? is_peer(name)
+                       ? is_known(name)
                        : add_inline(sources, tree_get(holder, key), name, faults);
     if (!is_ours)
         others_note_embedded(tree_get(holder, key), faults);

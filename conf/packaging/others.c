@@ -36,9 +36,10 @@ bool others_pass_over(const struct tree *document, const char *path, struct faul
     else if (tree_get(document, "actions") && tree_get(document, "tiers"))
         fault_warn(faults, document, NOT_VOLCANO);
     else if (looks_like_values(document, path))
-        fault_warn(faults, document,
-                   "has no effect: these values hold no policy of YuniKorn's, Kueue's or the "
-                   "descheduler's");
+        fault_warn(
+            faults, document,
+            "has no effect: these values hold no policy of monoq's, YuniKorn's, Kueue's or the "
+            "descheduler's");
     else
         return false;
     return true;

@@ -4,7 +4,7 @@ import json
 import test_snapshot
 from harness import Case
 from kueue_manifests import K, cluster_queue, group, kueue, via
-from manifests import deployment, job, node, pod, resource
+from manifests import SOURCE, deployment, job, node, pod, resource
 
 ANY = kueue("ResourceFlavor", "any")
 QUEUES = """partitions:
@@ -184,6 +184,21 @@ class KubeScheduler(Files):
 
 
 class Helm(Files):
+    def test_monoqs_own_values(self):
+        conf = 'queues = ({ name = "ml"; max = "cpu=2"; });'
+        policy = {"apiVersion": "descheduler/v1alpha2", "kind": "DeschedulerPolicy", "profiles": []}
+        for form in ({"config": conf, "deschedulerPolicy": json.dumps(policy)},
+                     {"queuesYaml": QUEUES, "deschedulerPolicy": policy, "login": {}},
+                     {"monoq": {"config": conf.replace(" = ", "=")}},
+                     argo("monoq", values=json.dumps({"config": conf}))):
+            report = self.simulate(node("n"), deployment("web", 3, queue="root.ml"), form)
+            self.assertEqual((report.fate("web"), report.stderr),
+                             ({"root.ml": 2, "OverQuota": 1}, ""))
+        self.assertEqual(self.warnings((SOURCE / "deploy/chart/values.yaml").read_text()), "")
+        text = ("image: {repository: a/monoq}\nconfig: |\n  queues=(\n"
+                '    { name = "a"; max = "cpu=two"; });\n')
+        self.assertIn("in.yaml:4: ", self.warnings(text, status=1))
+
     def test_yunikorns_values(self):
         values = {"image": {"tag": "1"},
                   "yunikornDefaults": {"queues.yaml": QUEUES, "log.level": "INFO"}}
