@@ -2,7 +2,8 @@
 import re
 
 from control_plane import ApiError
-from live import Live, install_crds
+from live import Live, helm, install_crds
+from manifests import SOURCE
 from manual import PAGES, files_of
 
 
@@ -35,6 +36,11 @@ class ManualManifests(Live):
         for page in sorted({page for page, *_ in known}):
             with self.subTest(page):
                 self.check(text for name, _, _, text in known if name == page)
+
+        values = self.plane.folder / "values.yaml"
+        values.write_text(dict(files_of(SOURCE / "docs/install.md"))["values.yaml"])
+        helm(self.plane, "upgrade", "monoq", SOURCE / "deploy/chart", "-f", values,
+             "--dry-run=server")
 
         job = next(text for _, _, kind, text in known if kind == "Job")
         with self.assertRaisesRegex(ApiError, "unknown field"):
