@@ -8,6 +8,7 @@
 #include "core/cycle/rebalance.h"
 #include "core/cycle/shortfall.h"
 #include "core/pending/ends.h"
+#include "core/pending/preemptors.h"
 #include "core/pending/sampling.h"
 #include "core/pending/service.h"
 #include "core/pending/strict.h"
@@ -110,6 +111,7 @@ static bool review(struct core *core)
     backfill_review(core);
     core->generation += core->plans_outdated;
     core->plans_outdated = false;
+    preemptors_review(core);
     shortfall_retry_units(core);
     review_classes(core);
     return evict_excess(core) || moved;

@@ -3,6 +3,7 @@
 #include "core/cycle/backfill.h"
 #include "core/cycle/failed_searches.h"
 #include "core/pending/anchors.h"
+#include "core/pending/preemptors.h"
 #include "core/quota/quota_bounds.h"
 
 /* A search for victims does this much work among about a thousand pods. */
@@ -234,7 +235,7 @@ static bool is_refused(struct core *core, const struct shortfall *shortfall,
 {
     const struct quota_bound *limit = first_lacking(shortfall, request);
     if (shortfall->reserved.count)
-        return limit != NULL;
+        return limit && !preemptor_has_quota(leader->unit);
     if (!limit)
         return !has_quota(core, leader, request, refusal) && refusal->is_reserved &&
                (takes_only_free(shortfall->bounds, request) ||

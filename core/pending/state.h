@@ -46,6 +46,7 @@ struct core {
     struct list incoming;   /* Pods that need an equivalence class, or another one. */
     struct list unreported; /* Pods that have got one since reasons were last reported. */
     struct list units;      /* All but those of jobs that only wait. */
+    struct list preemptors;
     struct list stale_gangs;
     struct list blocked_units; /* Their classes, which any change may help. */
     struct list urgent;        /* Units that may have something to recover, ahead of the line. */

@@ -1,3 +1,4 @@
+#include "core/pending/preemptors.h"
 #include "core/pending/service.h"
 #include "core/pending/state.h"
 #include "core/quota/quota_bounds.h"
@@ -72,6 +73,7 @@ void reservation_drop(struct core *core, struct reservation *reservation)
     while (*slot != reservation)
         slot--;
     VEC_ERASE(&unit->reservations, slot);
+    preemptors_remove(unit);
     if (!unit->reservations.count)
         unit->purpose = RESERVED_NOTHING;
     if (reservation->reserved_for) {

@@ -64,6 +64,7 @@ struct scheduling_unit {
     int64_t deadline_ms;     /* When the reservations run out. */
     size_t queued_moves;     /* That are to make room for it. */
     struct vacancy *vacancy; /* If that is what its reservation is for. */
+    struct preemptor *preemptor;  /* While it has all that its plan reserved after evictions. */
     struct unit_failure *failure; /* NULL until it is planned, which most of a backlog is not. */
 };
 

@@ -1,6 +1,7 @@
 /* Makes a plan real: binds its members at once, or reserves their room and then evicts. */
 #include "core/pending/ends.h"
 #include "core/pending/job.h"
+#include "core/pending/preemptors.h"
 #include "core/pending/service.h"
 #include "core/plan/relocation.h"
 #include "core/plan/victims.h"
@@ -154,6 +155,7 @@ static void reserve(struct plan *plan)
         core->act(&(struct action){ACTION_NOMINATE, pod->owner, member->node->name},
                   core->act_context);
     }
+    preemptors_add(core, unit);
     plan_evict(plan);
     unit->deadline_ms = last_departure_ms(plan, evicted_ms);
     if (plan->leader->vacancy)

@@ -1,5 +1,6 @@
 /* One trial of a plan, and the choice among the combinations of flavors that work. */
 #include "core/pending/ends.h"
+#include "core/pending/preemptors.h"
 #include "core/pending/service.h"
 #include "core/plan/relocation.h"
 #include "core/plan/victims.h"
@@ -167,8 +168,10 @@ static bool find_quota(struct plan *plan, struct binding binding)
         plan->leader ? &plan->leader->footprint : plan->members.items[0].pod;
     if (plan->aim == AIM_PREEMPT && !preemption_may_matter(plan->core, &plan->rules))
         return false;
-    if (!place_has_quota(&(struct placing){plan->core, first, .binding = binding}, &plan->request,
-                         &plan->refusal) &&
+    struct placing placing = {plan->core, first, .binding = binding};
+    placing.has_quota =
+        plan->aim == AIM_START && preemptor_admits(plan->core, plan->unit, &plan->request);
+    if (!place_has_quota(&placing, &plan->request, &plan->refusal) &&
         (plan->aim != AIM_PREEMPT || plan->only_victims || plan->refusal.is_reserved ||
          !victims_for_quota(plan)))
         return false;

@@ -39,6 +39,15 @@ class Reclaim(Case):
                     pod("b", 4, queue="root.t.b", at=60))
                 self.assertEqual((report.starts("b"), report.evictions()), ([120], 1))
 
+    def test_a_preemptor_waits_for_its_own_victims_and_not_for_those_of_later_ones(self):
+        team = queue("t", 4, queues=[queue("a"), queue("b", guaranteed=4)])
+        report = self.simulate(
+            [node(f"n{i}", 50) for i in range(4)], queues(team),
+            deployment("a", 4, 1, queue="root.t.a"),
+            [pod(f"b{i}", 1, queue="root.t.b", at=60 + 20 * i) for i in range(4)])
+        self.assertEqual([report.starts(f"b{i}") for i in range(4)], [[120], [140], [160], [180]])
+        self.assertEqual(report.evictions(), 4)
+
     def test_what_entitles_and_what_protects(self):
         owed = queue("b", guaranteed=2)
         self.assertEqual(self.contest(queue("a"), owed), [120])

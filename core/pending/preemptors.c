@@ -1,0 +1,62 @@
+#include "core/pending/preemptors.h"
+
+#include "core/pending/state.h"
+
+void preemptors_add(struct core *core, struct scheduling_unit *unit)
+{
+    /* A move's destination is charged to nobody. */
+    if (unit->is_confined)
+        return;
+    unit->preemptor = xmalloc(sizeof *unit->preemptor);
+    *unit->preemptor = (struct preemptor){.unit = unit};
+    VEC_EACH (each, &unit->reservations)
+        resources_add(&unit->preemptor->charge, charge_of(&(*each)->footprint), 1);
+    list_append(&core->preemptors, &unit->preemptor->link);
+}
+
+void preemptors_remove(struct scheduling_unit *unit)
+{
+    if (!unit->preemptor)
+        return;
+    list_remove(&unit->preemptor->link);
+    resources_clear(&unit->preemptor->charge);
+    free(unit->preemptor);
+    unit->preemptor = NULL;
+}
+
+void preemptors_review(struct core *core)
+{
+    size_t mark = undo_mark(core);
+    core->nodes.work += core->preemptors.count * WORK_TO_JUDGE;
+    for (struct list_link *link = core->preemptors.last; link; link = link->previous) {
+        struct preemptor *own = CONTAINER_OF(link, struct preemptor, link);
+        try_charge(core, own->unit->app, &own->charge, -1);
+        own->has_quota = account_admits(own->unit->app, &own->charge, NULL);
+    }
+    undo_to(core, mark);
+}
+
+/* A trial may have taken it as a victim, or have started it. */
+static bool is_charged(const struct preemptor *preemptor)
+{
+    return !VEC_ANY(each, &preemptor->unit->reservations, (*each)->footprint.is_removed);
+}
+
+bool preemptor_admits(struct core *core, const struct scheduling_unit *unit,
+                      const resources_t *request)
+{
+    /* More than it has reserved, or another flavor, might be what a later one waits for. */
+    if (!preemptor_has_quota(unit) || !resources_within(request, &unit->preemptor->charge))
+        return false;
+    size_t mark = undo_mark(core);
+    bool admits = false;
+    for (const struct preemptor *later = unit->preemptor;
+         !admits && (later = LIST_NEXT(later, struct preemptor, link));) {
+        core->nodes.work += WORK_TO_JUDGE;
+        if (is_charged(later))
+            try_charge(core, later->unit->app, &later->charge, -1);
+        admits = account_admits(unit->app, request, NULL);
+    }
+    undo_to(core, mark);
+    return admits;
+}
