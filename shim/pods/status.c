@@ -98,7 +98,7 @@ static void on_deletion_reply(struct shim *shim, struct object *object, const st
         return;
     log_limited(LOG_WARNING, "pod %s cannot be deleted: %s", object->key, reply->message);
     object->reporting = false;
-    outbox_report(shim, object, backoff_ms(object->report_failures++, SECOND_MS, 5 * MINUTE_MS));
+    outbox_report_after_failure(shim, object);
 }
 
 void pod_send_deletion(struct shim *shim, struct pod *pod)

@@ -74,8 +74,8 @@ static struct mailbox *mailbox_for(struct outbox *outbox, atom_t namespace)
 
 static void mailbox_free(struct outbox *outbox, struct mailbox *mailbox)
 {
-    LIST_EACH (object, &mailbox->unreported, struct object, unreported)
-        list_remove(&object->unreported);
+    LIST_EACH (due, &mailbox->unreported, struct due_report, link)
+        due_report_free(due);
     LIST_EACH (event, &mailbox->events, struct event, link)
         event_free(event);
     if (outbox->fullest == mailbox)
@@ -167,17 +167,26 @@ struct tree *outbox_status_patch(const struct object *object, const struct tree 
 
 static void report_now(struct timer *timer, void *context)
 {
-    outbox_report(context, CONTAINER_OF(timer, struct object, report_timer), 0);
+    struct shim *shim = context;
+    list_append(&shim->outbox.unreported, &CONTAINER_OF(timer, struct due_report, timer)->link);
 }
 
 void outbox_report(struct shim *shim, struct object *object, int64_t delay_ms)
 {
-    if (timer_is_set(&object->report_timer) || object->unreported.list)
+    if (object->due_report)
         return;
+    struct due_report *due = object->due_report = xmalloc(sizeof *due);
+    *due = (struct due_report){object};
     if (delay_ms)
-        timer_set(&shim->timers, &object->report_timer, shim->now_ms + delay_ms, report_now);
+        timer_set(&shim->timers, &due->timer, shim->now_ms + delay_ms, report_now);
     else
-        list_append(&shim->outbox.unreported, &object->unreported);
+        list_append(&shim->outbox.unreported, &due->link);
+}
+
+void outbox_report_after_failure(struct shim *shim, struct object *object)
+{
+    outbox_report(shim, object, backoff_ms(object->report_failures, SECOND_MS, 5 * MINUTE_MS));
+    object->report_failures += object->report_failures < UINT8_MAX;
 }
 
 static void on_status_reply(struct shim *shim, struct object *object, const struct reply *reply)
@@ -195,12 +204,13 @@ static void on_status_reply(struct shim *shim, struct object *object, const stru
     log_limited(LOG_WARNING, "cannot write the status of %s %s: %s", kinds[object->kind].name,
                 object->key, reply->message);
     object->reported = 0;
-    outbox_report(shim, object, backoff_ms(object->report_failures++, SECOND_MS, 5 * MINUTE_MS));
+    outbox_report_after_failure(shim, object);
 }
 
 void outbox_report_now(struct shim *shim, struct object *object)
 {
-    list_remove(&object->unreported);
+    if (object->due_report && !timer_is_set(&object->due_report->timer))
+        due_report_free(object->due_report);
     if (object->reporting || object->gone)
         return;
     struct tree *patch = shim->store.handlers[object->kind]->compose_status(shim, object);
@@ -317,7 +327,7 @@ static void send_status(struct shim *shim, struct mailbox *mailbox)
 {
     size_t unanswered = shim->outbox.unanswered.count;
     while (mailbox->unreported.count && shim->outbox.unanswered.count == unanswered)
-        outbox_report_now(shim, LIST_FIRST(&mailbox->unreported, struct object, unreported));
+        outbox_report_now(shim, LIST_FIRST(&mailbox->unreported, struct due_report, link)->object);
 }
 
 bool outbox_send_next(struct shim *shim)
@@ -325,8 +335,8 @@ bool outbox_send_next(struct shim *shim)
     struct outbox *outbox = &shim->outbox;
     if (!outbox_has_spare_room(shim))
         return false;
-    LIST_EACH (object, &outbox->unreported, struct object, unreported)
-        list_append(&mailbox_for(outbox, object->namespace)->unreported, &object->unreported);
+    LIST_EACH (due, &outbox->unreported, struct due_report, link)
+        list_append(&mailbox_for(outbox, due->object->namespace)->unreported, &due->link);
     LIST_EACH (mailbox, &outbox->turns, struct mailbox, turn) {
         bool has_status = mailbox->unreported.count && !shim->stopping;
         if (!has_status && !mailbox->events.count) {

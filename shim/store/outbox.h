@@ -41,6 +41,8 @@ struct tree *outbox_status_patch(const struct object *object, const struct tree 
                                  const struct tree *current);
 /* Queues an update of the object's status after `delay_ms`, unless one is already queued. */
 void outbox_report(struct shim *shim, struct object *object, int64_t delay_ms);
+/* The same, with a delay that grows with each failure in a row. */
+void outbox_report_after_failure(struct shim *shim, struct object *object);
 
 void outbox_report_now(struct shim *shim, struct object *object);
 

@@ -195,6 +195,13 @@ bool store_is_complete(const struct store *store)
     return !memchr(store->complete, false, sizeof store->complete);
 }
 
+void due_report_free(struct due_report *due)
+{
+    due->object->due_report = NULL;
+    list_remove(&due->link);
+    free(due);
+}
+
 void store_settle(struct store *store, struct object *object)
 {
     list_remove(&object->dirty);
@@ -202,8 +209,10 @@ void store_settle(struct store *store, struct object *object)
         return;
     const struct handler *handler = store->handlers[object->kind];
     handler->clear((char *)object + handler->facts_offset);
-    list_remove(&object->unreported);
-    timer_cancel(store->timers, &object->report_timer);
+    if (object->due_report) {
+        timer_cancel(store->timers, &object->due_report->timer);
+        due_report_free(object->due_report);
+    }
     atom_drop(object->namespace);
     free(object->version);
     free(object->fault);

@@ -15,6 +15,8 @@ struct object {
     enum kind kind;
     bool listed; /* The object was seen in the list that is under way. */
     bool gone;   /* The object was deleted, and is freed once that has been applied. */
+    bool reporting; /* These two and the last two are for shim/store/outbox.c. */
+    uint8_t report_failures;
     char *key;
     atom_t namespace; /* NULL for a cluster-scoped kind. */
     const char *name;
@@ -24,14 +26,19 @@ struct object {
     /* A handler may keep a hash here, to skip updates that change nothing. */
     uint64_t applied_hash;
     struct list_link dirty;
-
-    /* shim/store/outbox.c */
-    struct list_link unreported;
-    struct timer report_timer;
+    struct due_report *due_report; /* NULL unless its status is to be looked at. */
     uint64_t reported;
-    unsigned report_failures;
-    bool reporting;
 };
+
+/* It is in one of the outbox's lists, or else its timer is set. */
+struct due_report {
+    struct object *object;
+    struct list_link link;
+    struct timer timer;
+};
+
+/* Its timer must not be set. */
+void due_report_free(struct due_report *due);
 
 struct handler {
     size_t size, facts_offset, facts_size;
