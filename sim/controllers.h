@@ -6,6 +6,8 @@
 #include "sim/state.h"
 
 #define EXCLUSIVE_TOPOLOGY "alpha.jobset.sigs.k8s.io/exclusive-topology"
+#define NODE_SELECTOR_STRATEGY "alpha.jobset.sigs.k8s.io/node-selector"
+#define JOB_KEY "jobset.sigs.k8s.io/job-key"
 
 void controllers_settle(struct sim *sim);
 /* Has the entry reconciled again, if it is not NULL and has a controller. */
@@ -19,6 +21,11 @@ void stateful_set_reconcile(struct sim *sim, struct entry *set);
 void daemon_set_reconcile(struct sim *sim, struct entry *set);
 void budget_reconcile(struct sim *sim, struct entry *budget);
 void cron_job_reconcile(struct sim *sim, struct entry *cron_job);
+/* The first pod takes a domain where no pod has another value of its label `key`, and the others
+ * select the domain of that pod, which must be placed. */
+void exclusive_lead(struct tree *pod, const char *level, const char *key, bool in_all_namespaces);
+void exclusive_follow(const struct sim *sim, struct tree *pod, const char *level,
+                      const struct entry *leader);
 /* Gives a StatefulSet's new pod its group or index, if it belongs to a LeaderWorkerSet. */
 void leader_worker_set_label(struct tree *pod, const char *ordinal);
 

@@ -106,7 +106,16 @@ static void report(struct sim *sim, struct entry *job)
     }
 }
 
-static bool create(struct sim *sim, struct entry *job, int64_t index)
+/* The node label that the Job's first pod chooses a value of for all of them, or NULL. */
+static const char *exclusive_level(const struct entry *job)
+{
+    const struct tree *tree = entry_tree(job);
+    return object_label(tree, JOB_KEY) && !object_annotation(tree, NODE_SELECTOR_STRATEGY)
+               ? object_annotation(tree, EXCLUSIVE_TOPOLOGY)
+               : NULL;
+}
+
+static bool create(struct sim *sim, struct entry *job, int64_t index, const struct entry *placed)
 {
     struct tree *pod = controller_draft(sim, job, NULL);
     set_label(pod, "job-name", job->name);
@@ -116,6 +125,10 @@ static bool create(struct sim *sim, struct entry *job, int64_t index)
         set_label(pod, INDEX, text);
         annotate(pod, INDEX, text);
     }
+    if (exclusive_level(job) && placed)
+        exclusive_follow(sim, pod, exclusive_level(job), placed);
+    else if (exclusive_level(job))
+        exclusive_lead(pod, exclusive_level(job), JOB_KEY, true);
     return controller_create(sim, job, pod);
 }
 
@@ -129,12 +142,13 @@ void batch_job_operate(struct operation *operation)
     bool awaits_termination =
         tree_at(entry_tree(job), "spec.podFailurePolicy") ||
         text_equal(tree_text_at(entry_tree(job), "spec.podReplacementPolicy"), "Failed");
-    int64_t active = 0, occupied = 0, placed = 0;
+    int64_t active = 0, occupied = 0;
+    const struct entry *placed = NULL;
     VEC_EACH (each, &pods) {
         struct entry *pod = *each;
         bool occupies = pod_is_active(pod) || (awaits_termination && !pod->finished);
         active += pod_is_active(pod);
-        placed += pod_is_placed(pod);
+        placed = pod_is_placed(pod) ? pod : placed;
         occupied += occupies;
         if (indexed && occupies && index_of(pod) >= 0)
             bitmap_add(&taken, (size_t)index_of(pod));
@@ -151,13 +165,13 @@ void batch_job_operate(struct operation *operation)
         controller_shed(sim, job, (size_t)(active - wanted),
                         operation->is_suspended ? SIM_EVICTED : SIM_DELETED);
     /* JobSet's webhook refuses the other pods until the first has chosen the domain. */
-    if (!placed && object_annotation(entry_tree(job), EXCLUSIVE_TOPOLOGY))
+    if (!placed && exclusive_level(job))
         wanted = MIN(wanted, 1);
     for (size_t index = 0; occupied < wanted; occupied++, index++) {
         while (indexed &&
                (bitmap_has(&taken, index) || bitmap_has(&job->memory->indexes_done, index)))
             index++;
-        if (!create(sim, job, indexed ? (int64_t)index : -1))
+        if (!create(sim, job, indexed ? (int64_t)index : -1, placed))
             break;
     }
     report(sim, job);

@@ -1,4 +1,5 @@
 /* The JobSet controller, and Kubeflow's trainer, which makes a JobSet of each TrainJob. */
+#include "shim/kinds/pod_defaults.h"
 #include "sim/operators.h"
 
 #define JOB_SET "jobset.sigs.k8s.io/"
@@ -77,6 +78,22 @@ static bool has_what_it_depends_on(const struct progress *progress, const progre
     return true;
 }
 
+static void pass_on_exclusion(const struct tree *set, struct tree *job, const char *key)
+{
+    for (const char *const *each = WORDS(EXCLUSIVE_TOPOLOGY, NODE_SELECTOR_STRATEGY); *each;
+         each++) {
+        if (object_annotation(set, *each) && !object_annotation(job, *each))
+            annotate(job, *each, object_annotation(set, *each));
+    }
+    if (!object_annotation(job, EXCLUSIVE_TOPOLOGY) ||
+        !object_annotation(job, NODE_SELECTOR_STRATEGY))
+        return;
+    struct tree *spec = tree_ensure(job, "spec.template.spec", TREE_MAP);
+    tree_set_text(tree_ensure(spec, "nodeSelector", TREE_MAP), "alpha." JOB_SET "namespaced-job",
+                  key);
+    add_toleration(spec, "alpha." JOB_SET "no-schedule", "NoSchedule", 0);
+}
+
 static bool create(const struct operation *operation, const struct progress *progress,
                    int64_t index, const char *name)
 {
@@ -84,13 +101,14 @@ static bool create(const struct operation *operation, const struct progress *pro
     struct tree *job = manifest_from(KIND_JOB, name, set, tree_get(progress->item, "template"));
     struct tree *template = tree_at(job, "spec.template"), *spec = tree_get(job, "spec");
     SCOPED_TEXT char *number = xasprintf("%lld", (long long)index);
+    SCOPED_TEXT char *key = xasprintf("%s_%s", set->namespace, name);
     for (struct tree *labelled = job; labelled; labelled = labelled == job ? template : NULL) {
         set_label(labelled, JOB_SET "jobset-name", set->name);
         set_label(labelled, JOB_SET "replicatedjob-name", progress->name);
         set_label(labelled, JOB_SET "job-index", number);
+        set_label(labelled, JOB_KEY, hash_format(hash_bytes(key, strlen(key))).text);
     }
-    if (object_annotation(entry_tree(set), EXCLUSIVE_TOPOLOGY))
-        annotate(job, EXCLUSIVE_TOPOLOGY, object_annotation(entry_tree(set), EXCLUSIVE_TOPOLOGY));
+    pass_on_exclusion(entry_tree(set), job, key);
     if (tree_get(spec, "completions") && !tree_get(spec, "completionMode"))
         tree_set_text(spec, "completionMode", "Indexed");
     tree_unset(spec, "suspend");

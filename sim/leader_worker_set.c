@@ -10,6 +10,17 @@ void leader_worker_set_label(struct tree *pod, const char *ordinal)
         return;
     bool is_worker = object_label(pod, LWS "group-index");
     set_label(pod, is_worker ? LWS "worker-index" : LWS "group-index", ordinal);
+    SCOPED_TEXT char *key =
+        xasprintf("%s/%s", object_label(pod, LWS "name"), object_label(pod, LWS "group-index"));
+    set_label(pod, LWS "group-key", hash_format(hash_bytes(key, strlen(key))).text);
+    const char *level = object_annotation(pod, LWS "exclusive-topology");
+    if (level && !is_worker)
+        exclusive_lead(pod, level, LWS "group-key", false);
+}
+
+static const char *exclusive_level(const struct operation *operation)
+{
+    return object_annotation(entry_tree(operation->job), LWS "exclusive-topology");
 }
 
 static int64_t worker_count(const struct operation *operation)
@@ -25,6 +36,8 @@ static void set_template(const struct operation *operation, struct tree *spec,
     set_label(template, LWS "name", operation->job->name);
     set_label(template, LWS "template-revision-hash",
               hash_format(operation->job->memory->template_hash).text);
+    if (exclusive_level(operation))
+        annotate(template, LWS "exclusive-topology", exclusive_level(operation));
     if (group) {
         set_label(template, LWS "group-index", group);
     } else {
@@ -42,6 +55,9 @@ static void create_stateful_set(const struct operation *operation, const struct 
     tree_add_int(spec, "replicas", group ? worker_count(operation) : operation->layout.groups);
     tree_add_int(tree_add_map(spec, "ordinals"), "start", group != NULL);
     set_template(operation, spec, set, group);
+    if (group && exclusive_level(operation))
+        exclusive_follow(operation->sim, tree_get(spec, "template"), exclusive_level(operation),
+                         owner);
     operator_create(operation->sim, operation->job, KIND_STATEFUL_SET, manifest);
 }
 
@@ -49,9 +65,7 @@ static bool may_have_workers(const struct operation *operation, const struct ent
 {
     if (text_equal(tree_text_at(operation->spec, "startupPolicy"), "LeaderReady"))
         return pod_is_ready(leader);
-    return object_annotation(entry_tree(operation->job), LWS "exclusive-topology")
-               ? pod_is_placed(leader)
-               : pod_is_active(leader);
+    return exclusive_level(operation) ? pod_is_placed(leader) : pod_is_active(leader);
 }
 
 static bool has_lost_a_worker(const struct sim *sim, const struct entry *leader)

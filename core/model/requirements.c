@@ -95,7 +95,8 @@ void slice_layers_clear(slice_layers_t *layers)
 
 void topology_request_copy(struct topology_request *to, const struct topology_request *from)
 {
-    *to = (struct topology_request){from->mode, atom_hold(from->level), atom_hold(from->group)};
+    *to = (struct topology_request){from->mode, atom_hold(from->level), atom_hold(from->group),
+                                    .exclusive_label = atom_hold(from->exclusive_label)};
     VEC_EACH (layer, &from->slices)
         VEC_PUSH(&to->slices, {atom_hold(layer->level), layer->size});
 }
@@ -104,6 +105,7 @@ void topology_request_clear(struct topology_request *request)
 {
     atom_drop(request->level);
     atom_drop(request->group);
+    atom_drop(request->exclusive_label);
     slice_layers_clear(&request->slices);
 }
 
@@ -141,7 +143,7 @@ static struct requirements *intern_draft(struct requirements_table *table,
     uintptr_t head[] = {(uintptr_t)draft->nodes,    (uintptr_t)draft->claims,
                         draft->pod_rules.count,     topology->mode,
                         (uintptr_t)topology->level, (uintptr_t)topology->group,
-                        topology->slices.count};
+                        topology->slices.count,     (uintptr_t)topology->exclusive_label};
     BUFFER_VALUE(key, head);
     VEC_EACH (layer, &topology->slices)
         BUFFER_VALUE(key, *layer);
@@ -193,11 +195,12 @@ static struct requirements draft_like(const struct requirements *own, struct cla
     return draft;
 }
 
-struct requirements *requirements_require_level(struct requirements_table *table,
-                                                const struct requirements *own, atom_t level)
+struct requirements *requirements_with_topology(struct requirements_table *table,
+                                                const struct requirements *own,
+                                                const struct topology_request *topology)
 {
     struct requirements draft = draft_like(own, own->claims, &own->request, &own->charge);
-    draft.topology = (struct topology_request){TOPOLOGY_REQUIRED, atom_hold(level)};
+    topology_request_copy(&draft.topology, topology);
     return intern_draft(table, &draft);
 }
 

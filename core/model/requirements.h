@@ -70,6 +70,9 @@ struct topology_request {
     atom_t level;          /* A node label; NULL for the first two modes. */
     atom_t group;          /* The pod sets that have this name share a domain; or NULL. */
     slice_layers_t slices; /* Empty for TOPOLOGY_NONE. */
+    /* Set if the job's operator enforces the request, which then needs no flavor with a topology.
+     * A slice shares its domain with no other pod that has this label. */
+    atom_t exclusive_label;
 };
 
 bool slice_layers_equal(const slice_layers_t *a, const slice_layers_t *b);
@@ -148,9 +151,10 @@ struct requirements *requirements_intern(struct requirements_table *table,
                                          struct requirements *draft,
                                          struct node_rules *nodes_draft);
 struct storage *storage_intern(struct requirements_table *table, struct storage *draft);
-/* A pod's own requirements, but with one domain of `level` required in place of their topology. */
-struct requirements *requirements_require_level(struct requirements_table *table,
-                                                const struct requirements *own, atom_t level);
+/* A pod's own requirements, but with this topology in place of theirs. */
+struct requirements *requirements_with_topology(struct requirements_table *table,
+                                                const struct requirements *own,
+                                                const struct topology_request *topology);
 /* Adds the resources that the pod's manifest asks for, without the counts of its devices. */
 void requirements_asked(const struct requirements *requirements, resources_t *sum);
 /* A pod's own requirements, but with these claims, which may be NULL, and what they make of its

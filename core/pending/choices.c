@@ -57,7 +57,7 @@ static enum cause filter_levels(const atoms_t *levels, const struct topology_req
 static enum cause filter_topology(const struct search *search, const struct flavor *flavor)
 {
     const struct topology_request *request = search->anchors->request;
-    if (!request->mode) {
+    if (!request->mode || request->exclusive_label) {
         bool has_plain =
             VEC_ANY(group, &search->queue->spec.groups, has_flavor(search, group, false));
         return flavor->levels.count && has_plain ? CAUSE_FLAVOR_ONLY_TOPOLOGY : CAUSE_NONE;

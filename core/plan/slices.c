@@ -108,6 +108,8 @@ struct slicing {
     struct plan *plan;
     struct census census;
     struct ranking ranking;
+    atom_t exclusive_label;
+    struct counts taken; /* With that, the level's values where rivals were at the outset. */
     bool may_evict;
     bool
         is_exact; /* The counts of room are exact, so a domain that seems too small is not tried. */
@@ -134,6 +136,59 @@ static bool place_members(struct plan *plan, struct slice slice, const struct bi
 
 static bool place_slices(struct slicing *slicing, struct subdomains *parts, struct slice run);
 
+static bool is_rival(const struct slicing *slicing, const struct footprint *other)
+{
+    const struct footprint *own = slicing->census.member->pod;
+    return (other->app != own->app || other->pod_set != own->pod_set) && !other->is_removed &&
+           other->labels && labels_get(other->labels, slicing->exclusive_label);
+}
+
+/* A node's own list lacks what a trial has placed there. O(pods). */
+static void find_taken(const struct slicing *slicing, struct counts *taken)
+{
+    struct nodes *nodes = &slicing->plan->core->nodes;
+    nodes->work += nodes->topology.groups.pods.count;
+    LIST_EACH (other, &nodes->topology.groups.pods, struct footprint, enrolled) {
+        atom_t value =
+            other->node && is_rival(slicing, other)
+                ? labels_get(&other->node->spec.labels, slicing->census.slices.items[0].level)
+                : NULL;
+        if (value)
+            counts_add(taken, value, 1);
+    }
+}
+
+static bool is_among(const struct slicing *slicing, const struct domain *domain,
+                     const struct counts *taken)
+{
+    return counts_get(taken, labels_get(&domain->first->node->spec.labels,
+                                        slicing->census.slices.items[0].level));
+}
+
+/* Whether a rival has outlasted the evictions that made room in the domain. */
+static bool is_still_taken(const struct slicing *slicing, const struct domain *domain)
+{
+    if (!slicing->exclusive_label || !slicing->may_evict ||
+        !is_among(slicing, domain, &slicing->taken))
+        return false;
+    SCOPED(counts_clear) struct counts taken = {0};
+    find_taken(slicing, &taken);
+    return is_among(slicing, domain, &taken);
+}
+
+/* Closes the domains that the set's other slices have, and those of rivals that will stay. */
+static void close_taken(struct slicing *slicing, struct subdomains *parts)
+{
+    find_taken(slicing, &slicing->taken);
+    VEC_EACH (domain, &parts->domains)
+        domain->fails = !slicing->may_evict && is_among(slicing, domain, &slicing->taken);
+    VEC_EACH (entry, &slicing->ranking.placed) {
+        struct domain *domain = census_find(&slicing->census, &parts->domains, entry->member->node);
+        if (domain)
+            domain->fails = 1;
+    }
+}
+
 static bool try_part(struct slicing *slicing, struct subdomains *parts, struct domain *domain,
                      struct slice slice)
 {
@@ -146,13 +201,15 @@ static bool try_part(struct slicing *slicing, struct subdomains *parts, struct d
         domain_list_nodes(domain, &details->nodes);
     struct plan_mark mark = plan_mark(plan);
     if (!(has_inner ? place_slices(slicing, details->inner, slice)
-                    : place_members(plan, slice, &details->nodes))) {
+                    : place_members(plan, slice, &details->nodes)) ||
+        is_still_taken(slicing, domain)) {
         plan->core->nodes.work += plan->placed > mark.placed ? plan->members.count : 0;
         plan_undo_to(plan, mark);
         return false;
     }
     domain->pods = MAX(domain->pods - (slice.end - slice.first), 0);
     domain->room = MIN(domain->room, domain->pods / domain->size * domain->size);
+    domain->fails = slicing->exclusive_label ? 1 : domain->fails;
     parts->last = domain;
     return true;
 }
@@ -243,6 +300,7 @@ static bool place_pod_set(struct plan *plan, const struct member *hardest)
         {plan, hardest, levels_for(&plan->core->flavors, &set->assignment->flavors, set->topology),
          set->topology->slices, set->within, .even_full = true,
          .fills_gaps = !set->topology->level},
+        .exclusive_label = set->topology->exclusive_label,
         .may_evict = plan->aim >= AIM_MOVE && !set->spares_nodes};
     slicing.is_exact = !slicing.may_evict && !hardest->shape->gains_from_pods &&
                        VEC_ALL(member, &members, (*member)->shape == hardest->shape);
@@ -250,14 +308,17 @@ static bool place_pod_set(struct plan *plan, const struct member *hardest)
     ranking_init(&slicing.ranking, &plan->core->flavors, hardest->pod, false);
     if (slicing.ranking.placed.count)
         put_anchored_first(&slicing, &members);
-    else if (domain_holds(&slicing.census.all, members.count))
+    else if (!slicing.exclusive_label && domain_holds(&slicing.census.all, members.count))
         census_hint(&slicing.census, &slicing.census.all, &members);
     struct subdomains *parts = subdomains_new(&slicing.census, &slicing.census.all, 0);
+    if (slicing.exclusive_label)
+        close_taken(&slicing, parts);
     bool works =
         place_slices(&slicing, parts, (struct slice){members.items, members.items + members.count});
     VEC_EACH (member, &members)
         (*member)->hint = NULL;
     subdomains_free(parts);
+    counts_clear(&slicing.taken);
     ranking_clear(&slicing.ranking);
     census_clear(&slicing.census);
     return works;

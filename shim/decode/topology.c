@@ -11,6 +11,8 @@
 #define SLICE_SIZE KUEUE "podset-slice-size"
 #define LAYERS SLICE_LEVEL "-constraints"
 #define OFFSET KUEUE "pod-index-offset"
+/* Only topology_foresee writes this, since the API server allows no spaces in a key. */
+#define EXCLUSIVE_LABEL "exclusive label"
 
 /* The spellings that Go's strconv.ParseBool takes. */
 #define TRUE_WORDS WORDS("true", "True", "TRUE", "t", "T", "1")
@@ -103,12 +105,44 @@ const char *topology_read(const struct tree *annotations, struct topology_reques
         request->mode = TOPOLOGY_ANYWHERE;
     if (!request->level)
         atom_assign(&request->group, NULL);
+    if (request->mode)
+        request->exclusive_label = atom_new(text_at(annotations, EXCLUSIVE_LABEL));
     return problem;
 }
 
 static const struct tree *annotations_of(const struct job_pod_set *set)
 {
     return tree_at(set->pod, "metadata.annotations");
+}
+
+static bool asks_for_topology(const struct job_pod_set *set)
+{
+    const char *const *key = WORDS(REQUIRED, PREFERRED, UNCONSTRAINED, SLICE_LEVEL, LAYERS, GROUP);
+    while (*key && !text_at(annotations_of(set), *key))
+        key++;
+    return *key;
+}
+
+static void annotate_exclusion(const struct job_pod_set *set)
+{
+    const struct job_exclusion *exclusion = &set->exclusion;
+    struct tree *annotations = tree_ensure(set->pod, "metadata.annotations", TREE_MAP);
+    tree_set_text(annotations, EXCLUSIVE_LABEL, exclusion->label);
+    tree_set_text(annotations, exclusion->slice_size ? SLICE_LEVEL : REQUIRED, exclusion->level);
+    if (exclusion->slice_size)
+        tree_set_int(annotations, SLICE_SIZE, exclusion->slice_size);
+    if (exclusion->group)
+        tree_set_int(annotations, GROUP, (int64_t)exclusion->group);
+}
+
+void topology_foresee(const struct job_layout *layout)
+{
+    if (VEC_ANY(set, &layout->pod_sets, set->exclusion.level && asks_for_topology(set)))
+        return;
+    VEC_EACH (set, &layout->pod_sets) {
+        if (set->exclusion.level && is_label_key(set->exclusion.level))
+            annotate_exclusion(set);
+    }
 }
 
 /* A plain pod gets away with these, since it is clear enough what it means. */

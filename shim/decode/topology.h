@@ -8,6 +8,9 @@
 
 /* Fills a zeroed request. If there is a problem it is returned, and the request has no slices. */
 const char *topology_read(const struct tree *annotations, struct topology_request *request);
+/* Annotates each template with the domains that its operator will hold its pods to. A job that asks
+ * for a topology itself is taken at its word. */
+void topology_foresee(const struct job_layout *layout);
 /* Records a fault for each rule of Kueue's that a job's templates break, alone or together. */
 void topology_check_job(const struct job_layout *layout, struct faults *faults);
 

@@ -139,6 +139,7 @@ static char *read_sets(struct shim *shim, struct job *job)
         return xstrdup(faults_first_error(&faults));
     char *error = NULL;
     job->templates = keep_templates(job, from, &layout);
+    topology_foresee(&layout);
     VEC_RESERVE(&job->sets, layout.pod_sets.count);
     for (size_t i = 0; !error && i < layout.pod_sets.count; i++)
         error = add_set(shim, job, &layout.pod_sets.items[i]);

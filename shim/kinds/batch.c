@@ -1,8 +1,10 @@
 /* Reads the pod sets of a batch Job, and of a JobSet, which is made of them. */
+#include "shim/kinds/pod_defaults.h"
 #include "shim/kinds/row.h"
 
 #define MIN_PARALLELISM "kueue.x-k8s.io/job-min-parallelism"
-#define EXCLUSIVE_TOPOLOGY "alpha.jobset.sigs.k8s.io/exclusive-topology"
+#define ALPHA "alpha.jobset.sigs.k8s.io/"
+#define JOB_SET_NAME "jobset.sigs.k8s.io/jobset-name"
 
 /* Adds one set for `replicas` Jobs like this one. */
 static struct job_pod_set *add_jobs(struct layout_reader *reader, const struct tree *job,
@@ -41,6 +43,24 @@ void batch_job_read(struct layout_reader *reader, const struct tree *job)
         set->min_count = MIN(least, set->count);
 }
 
+/* Under an exclusive topology, a Job's other pods are refused until its first is bound, and must
+ * then join it. Or else each Job selects nodes that were labelled and tainted for it. */
+static void read_exclusion(struct job_pod_set *set, const struct tree *job,
+                           const struct tree *template, int64_t replicas)
+{
+    const struct tree *holder =
+        object_annotation(template, ALPHA "exclusive-topology") ? template : job;
+    const char *level = object_annotation(holder, ALPHA "exclusive-topology");
+    if (text_is_empty(level) || !set->count)
+        return;
+    if (object_annotation(holder, ALPHA "node-selector")) {
+        add_toleration(tree_get(set->pod, "spec"), ALPHA "no-schedule", "NoSchedule", 0);
+        return;
+    }
+    set->exclusion = (struct job_exclusion){xstrdup(level), JOB_SET_NAME, set->count / replicas};
+    set->comes_later |= set->count > replicas;
+}
+
 void job_set_read(struct layout_reader *reader, const struct tree *job)
 {
     size_t errors_before = reader->faults->errors;
@@ -58,15 +78,11 @@ void job_set_read(struct layout_reader *reader, const struct tree *job)
         struct job_pod_set *set = add_jobs(reader, template, name, replicas);
         if (!set)
             return;
-        /* Under an exclusive topology, a Job's other pods are refused until its first is bound. */
-        bool is_exclusive = object_annotation(job, EXCLUSIVE_TOPOLOGY) ||
-                            object_annotation(template, EXCLUSIVE_TOPOLOGY);
-        set->comes_later = (is_in_order && has_earlier) ||
-                           tree_first(tree_get(item, "dependsOn")) ||
-                           (is_exclusive && set->count > replicas);
+        set->comes_later = (is_in_order && has_earlier) || tree_first(tree_get(item, "dependsOn"));
+        read_exclusion(set, job, template, replicas);
         has_earlier |= set->count > 0;
         pod_set_label(set, JOB_SET_LABEL, name);
-        pod_set_label(set, "jobset.sigs.k8s.io/jobset-name", tree_text_at(job, "metadata.name"));
+        pod_set_label(set, JOB_SET_NAME, tree_text_at(job, "metadata.name"));
     }
     if (reader->layout->pod_sets.count == reader->first && reader->faults->errors == errors_before)
         fault(reader->faults, tree_get_or(job, "spec"), "has no replicatedJobs; add one");

@@ -23,6 +23,13 @@ struct job_pod_set {
     int64_t min_count; /* Under partial admission, the least that `count` may be cut to; else 0. */
     int64_t completions; /* The successes that end the set, in sum; -1 if any first success does. */
     bool comes_later;    /* Some or all are made only after other pods are bound or Ready. */
+    /* The operator keeps these pods in one topology domain, by rules that only the pods get. */
+    struct job_exclusion {
+        char *level;        /* NULL if it does not. */
+        const char *label;  /* Other pods with this label are kept out of the domain. */
+        int64_t slice_size; /* Each run of so many has a domain; or 0 for one domain in all. */
+        size_t group;       /* If not 0, the two sets with this number share their domain. */
+    } exclusion;
 };
 
 struct job_layout {

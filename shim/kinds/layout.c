@@ -279,6 +279,7 @@ void job_layout_clear(struct job_layout *layout)
     VEC_EACH (set, &layout->pod_sets) {
         free(set->name);
         free(set->source);
+        free(set->exclusion.level);
         tree_free(set->pod);
     }
     VEC_CLEAR(&layout->pod_sets);

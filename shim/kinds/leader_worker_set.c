@@ -30,10 +30,14 @@ void leader_worker_set_read(struct layout_reader *reader, const struct tree *job
                             (size - has_leader) * times);
     pod_set_label(rest, LWS "name", name);
     pod_set_number_from_one(has_leader ? rest : NULL);
-    bool follows_leader = text_equal(layout_text(reader, spec, "startupPolicy"), "LeaderReady") ||
-                          object_annotation(job, LWS "exclusive-topology");
+    const char *level = text_or(object_annotation(job, LWS "exclusive-topology"), NULL);
+    bool follows_leader =
+        text_equal(layout_text(reader, spec, "startupPolicy"), "LeaderReady") || level;
     if (rest)
         rest->comes_later = follows_leader && size > 1;
+    for (size_t i = reader->first; level && times == 1 && i < reader->layout->pod_sets.count; i++)
+        reader->layout->pod_sets.items[i].exclusion = (struct job_exclusion){
+            xstrdup(level), LWS "group-key", .group = has_leader ? reader->first + 1 : 0};
 }
 
 /* Without a leaderTemplate there is only the set "main", which job_pod_likeness then finds. */

@@ -197,9 +197,11 @@ static struct requirements *amend_requirements(struct shim *shim, struct pod *po
     if (pod_node(pod) && !pod_is_within_limits(shim, pod))
         return requirements_strip(table, own, core_capacity(shim->core));
     const struct pod_group *group = pod_group_of(shim, pod);
-    return group && group->facts.topology_key
-               ? requirements_require_level(table, own, group->facts.topology_key)
-               : NULL;
+    const struct topology_request *topology =
+        group && group->facts.topology_key
+            ? &(struct topology_request){TOPOLOGY_REQUIRED, group->facts.topology_key}
+            : pod_exclusive_topology(shim, pod);
+    return topology ? requirements_with_topology(table, own, topology) : NULL;
 }
 
 static void give_to_core(struct shim *shim, struct pod *pod, struct app *app)

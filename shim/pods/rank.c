@@ -2,10 +2,20 @@
 
 #include "shim/apps/job.h"
 
+const struct topology_request *pod_exclusive_topology(const struct shim *shim,
+                                                      const struct pod *pod)
+{
+    const struct job *job = job_of(shim, pod);
+    const struct job_set *set = job ? VEC_FIND(each, &job->sets, each->name == pod->job_set) : NULL;
+    const struct topology_request *request =
+        set ? &set->facts.common->requirements->topology : NULL;
+    return request && request->exclusive_label ? request : NULL;
+}
+
 int32_t pod_rank(const struct shim *shim, const struct pod *pod)
 {
     const struct pod_common *common = pod->facts.common;
-    if (!common->requirements->topology.mode)
+    if (!common->requirements->topology.mode && !pod_exclusive_topology(shim, pod))
         return -1;
     /* Only a job's template has the offset that its kind implies. */
     const struct job *job = job_of(shim, pod);
