@@ -69,7 +69,6 @@ static void write_pods(struct scrape *scrape)
 
 static void write_jobs(struct scrape *scrape)
 {
-    int64_t now_ms = site_now_ms(scrape->site);
     scrape_begin(scrape, "queue_admitted_jobs", "gauge", "Admitted jobs, in a queue's subtree.");
     VEC_EACH (queue, &scrape->queues)
         scrape_sample(scrape, LABELS("queue", queue->spec->path),
@@ -79,11 +78,9 @@ static void write_jobs(struct scrape *scrape)
     sample_reasons(scrape, true);
     scrape_begin(scrape, "queue_longest_job_wait_seconds", "gauge",
                  "The longest wait among those jobs, but for held ones.");
-    VEC_EACH (queue, &scrape->queues) {
-        int64_t since_ms = queue_counts_of(&scrape->counts, queue->spec->path)->waiting_since_ms;
-        scrape_sample(scrape, LABELS("queue", queue->spec->path),
-                      since_ms ? (double)MAX(now_ms - since_ms, 0) / 1000 : 0);
-    }
+    VEC_EACH (queue, &scrape->queues)
+        scrape_age(scrape, queue->spec->path,
+                   queue_counts_of(&scrape->counts, queue->spec->path)->waiting_since_ms);
     scrape_single(scrape, "jobs_without_queue", "gauge",
                   "Jobs that wait in no queue, as rejected ones do.",
                   (double)(scrape->counts.all.waiting_jobs -

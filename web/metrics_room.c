@@ -7,7 +7,6 @@ enum { DRIVERS_SHOWN_MAX = 64 };
 
 static void write_demand(struct scrape *scrape)
 {
-    int64_t now_ms = site_now_ms(scrape->site);
     scrape_begin(scrape, "queue_pending", "gauge",
                  "What the pods and jobs that wait in a queue's subtree ask for.");
     VEC_EACH (queue, &scrape->queues)
@@ -15,11 +14,9 @@ static void write_demand(struct scrape *scrape)
                        &queue_counts_of(&scrape->counts, queue->spec->path)->pending);
     scrape_begin(scrape, "queue_longest_pod_wait_seconds", "gauge",
                  "The age of the oldest pod that waits there, but for gated ones.");
-    VEC_EACH (queue, &scrape->queues) {
-        int64_t since_ms = queue_counts_of(&scrape->counts, queue->spec->path)->oldest_pod_ms;
-        scrape_sample(scrape, LABELS("queue", queue->spec->path),
-                      since_ms ? (double)MAX(now_ms - since_ms, 0) / 1000 : 0);
-    }
+    VEC_EACH (queue, &scrape->queues)
+        scrape_age(scrape, queue->spec->path,
+                   queue_counts_of(&scrape->counts, queue->spec->path)->oldest_pod_ms);
 }
 
 static void write_standings(struct scrape *scrape, const struct core *core)

@@ -36,6 +36,12 @@ void scrape_single(struct scrape *scrape, const char *family, const char *type, 
     scrape_sample(scrape, NO_LABELS, value);
 }
 
+void scrape_age(struct scrape *scrape, const char *path, int64_t since_ms)
+{
+    int64_t age_ms = since_ms ? MAX(site_now_ms(scrape->site) - since_ms, 0) : 0;
+    scrape_sample(scrape, LABELS("queue", path), (double)age_ms / 1000);
+}
+
 double scrape_units(amount_t amount)
 {
     return amount_to_double(amount) / 1000;

@@ -31,6 +31,8 @@ void scrape_sample(struct scrape *scrape, const char *const *labels, double valu
 /* Writes a family that has no labels. */
 void scrape_single(struct scrape *scrape, const char *family, const char *type, const char *help,
                    double value);
+/* Writes a queue's sample of the seconds since that time. A time of 0 gives 0. */
+void scrape_age(struct scrape *scrape, const char *path, int64_t since_ms);
 /* Writes a sample for each of a queue's resources and flavors. */
 void scrape_amounts(struct scrape *scrape, const char *path, const resources_t *amounts);
 /* Returns those of the amounts that get series. The caller clears them. */
