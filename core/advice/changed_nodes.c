@@ -101,7 +101,7 @@ static void add_node(struct change_trial *trial, struct core *core, const struct
     const struct node *like = change->subject ? nodes_find(&core->nodes, change->subject) : NULL;
     const struct node_spec *model = like ? &like->spec : change->new_node;
     SCOPED(node_spec_clear) struct node_spec spec = spec_copy(model);
-    SCOPED_TEXT char *text = xasprintf("~added-%04u", trial->added.count);
+    SCOPED_TEXT char *text = xasprintf("%cadded-%04u", (char)trial->naming, trial->added.count);
     atom_t name = atom_new(text);
     VEC_EACH (label, &spec.labels) {
         if (text_equal(label->key, HOST_LABEL))

@@ -169,6 +169,17 @@ static bool applies_to(const struct change *change, const struct footprint *pod)
     return !change->pod_set || change->pod_set == pod->pod_set;
 }
 
+/* Packing keeps room for what waits, so the change also moves the work ahead to other nodes. */
+static void set_requirements(struct core *core, struct footprint *pod, struct requirements *changed)
+{
+    int64_t pods = pod->stands_for;
+    if (changed == pod->requirements)
+        return;
+    try_count_as(core, pod, 0);
+    TRY_SET(core, pod->requirements, changed);
+    try_count_as(core, pod, pods);
+}
+
 /* Members that were alike stay so, and `last` saves making their requirements again. */
 static void change_requirements(struct change_trial *trial, struct footprint *pod,
                                 const struct footprint *last, const struct requirements *was)
@@ -176,7 +187,7 @@ static void change_requirements(struct change_trial *trial, struct footprint *po
     struct core *core = trial->line.core;
     const struct advice *advice = trial->advice;
     if (last && last->pod_set == pod->pod_set && pod->requirements == was) {
-        TRY_SET(core, pod->requirements, last->requirements);
+        set_requirements(core, pod, last->requirements);
         return;
     }
     struct requirements draft;
@@ -188,8 +199,7 @@ static void change_requirements(struct change_trial *trial, struct footprint *po
     }
     if (resources_equal(&draft.charge, &draft.request))
         resources_clear(&draft.charge);
-    TRY_SET(core, pod->requirements,
-            requirements_intern(&core->flavors.assignments, &draft, &rules));
+    set_requirements(core, pod, requirements_intern(&core->flavors.assignments, &draft, &rules));
     VEC_PUSH(&trial->requirements, pod->requirements);
 }
 
@@ -222,12 +232,18 @@ static void change_fields(struct core *core, struct footprint *pod, const struct
 static void give_template(struct change_trial *trial, struct pod_set *set,
                           const struct footprint *like)
 {
+    struct core *core = trial->line.core;
     struct set_template *own = xcalloc(1, sizeof *own);
+    own->queue = trial->line.subject->footprint.app->queue;
     own->footprint =
         (struct footprint){FOOTPRINT_OF_SETS, .requirements = requirements_base(like->requirements),
                            .storage = like->storage, .pod_set = set->name};
     VEC_PUSH(&trial->templates, own);
-    TRY_SET(trial->line.core, set->pod_template, own);
+    try_count_as(core, &own->footprint, set->in_mix);
+    if (set->pod_template)
+        try_count_as(core, &set->pod_template->footprint,
+                     set->pod_template->footprint.stands_for - set->in_mix);
+    TRY_SET(core, set->pod_template, own);
 }
 
 /* Members that do not exist are taken to be like one of their set, or else like the leader. */
@@ -289,10 +305,13 @@ static void change_gang(struct change_trial *trial, struct workload *gang)
         VEC_EACH (set, &gang->pod_sets) {
             if (change->kind == CHANGE_CREATE_MEMBERS || change->kind == CHANGE_RESTART_GANG)
                 declare_members(trial, gang, set);
+            if (change->kind == CHANGE_CREATE_MEMBERS && !gang->job)
+                try_count_set_as(core, set, MAX(pod_set_lacking(set) - set->waiting, 0));
             if (change->kind != CHANGE_POD_COUNT || change->pod_set != set->name)
                 continue;
             TRY_SET(core, set->least, (int64_t)change->amount);
             TRY_SET(core, set->expected, pod_set_lacking(set));
+            try_count_set_as(core, set, MIN(set->in_mix, set->least));
             shrinks = true;
         }
         if (change->kind == CHANGE_RESTART_GANG) {

@@ -105,13 +105,18 @@ static void change_surroundings(struct change_trial *trial, const struct change 
 }
 
 void change_trial_begin(struct change_trial *trial, struct core *core, struct pod_info *subject,
-                        const struct advice *advice, uint64_t work_limit)
+                        const struct advice *advice, enum naming naming, uint64_t work_limit)
 {
     const struct change *end = advice->changes + advice->count;
     *trial = (struct change_trial){.advice = advice,
+                                   .naming = naming,
                                    .recheck_cross_node = core->nodes.shapes.recheck_cross_node};
+    packing_save(&core->nodes, &trial->weights);
     for (const struct change *change = advice->changes; change < end; change++)
         change_nodes(trial, core, change);
+    /* A new kind of accelerator has all pods counted afresh, which must come before any is changed.
+     */
+    packing_learn(&core->nodes);
     line_trial_begin(&trial->line, core, subject, work_limit);
     change_pods(trial);
     for (const struct change *change = advice->changes; change < end; change++)
@@ -132,5 +137,6 @@ void change_trial_end(struct change_trial *trial)
     VEC_CLEAR(&trial->requirements);
     VEC_CLEAR(&trial->members);
     restore_nodes(trial, core);
+    packing_restore(&core->nodes, &trial->weights);
     core->nodes.shapes.recheck_cross_node = trial->recheck_cross_node;
 }

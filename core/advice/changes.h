@@ -4,10 +4,16 @@
 #include "core/advice.h"
 #include "core/advice/line_trial.h"
 
+/* Names break ties between nodes, and nobody knows those of nodes that are yet to be added. Each is
+ * the first character of such a name, and no real one has it. */
+enum naming { NAMED_LAST = '~', NAMED_FIRST = '!' };
+
 /* A trial of some changes, with what it has made for them. */
 struct change_trial {
     struct line_trial line;
     const struct advice *advice;
+    enum naming naming;
+    struct packing_weights weights;
     VEC(struct requirements *) requirements;
     VEC(struct set_template *) templates;
     pods_t members;
@@ -22,7 +28,7 @@ struct change_trial {
 
 /* Makes the changes. Play `trial->line` next. */
 void change_trial_begin(struct change_trial *trial, struct core *core, struct pod_info *subject,
-                        const struct advice *advice, uint64_t work_limit);
+                        const struct advice *advice, enum naming naming, uint64_t work_limit);
 void change_trial_end(struct change_trial *trial);
 /* The limit that a change of quota sets, as it is now. */
 amount_t change_limit_now(const struct change *change);

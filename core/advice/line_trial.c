@@ -14,6 +14,24 @@ struct saved_class {
     bool is_in_line;
 };
 
+void try_count_set_as(struct core *core, struct pod_set *set, int64_t pods)
+{
+    if (!set->pod_template)
+        return;
+    struct footprint *all = &set->pod_template->footprint;
+    try_count_as(core, all, all->stands_for - set->in_mix + pods);
+    TRY_SET(core, set->in_mix, (int32_t)pods);
+}
+
+void try_uncount(struct core *core, struct pod_info *pod)
+{
+    try_count_as(core, &pod->footprint, 0);
+    if (!pod->is_job)
+        return;
+    VEC_EACH (set, &pod->footprint.app->gang->pod_sets)
+        try_count_set_as(core, set, 0);
+}
+
 static void skip_foreseen(struct core *core, struct equivalence_class *eclass)
 {
     struct pod_info *front = eclass->front;
@@ -157,8 +175,12 @@ static bool try_start(struct line_trial *trial, struct pod_info *pod, bool *is_c
         clear_room(core, &plan);
         place_members(core, &plan);
     }
+    /* An admitted job counts again only once its operator has made its pods. */
+    if (pod->is_job && !plan_needs_no_nodes(&plan))
+        try_uncount(core, pod);
     leave_line(core, pod);
     backfill_foresee(core);
+    packing_learn(&core->nodes);
     trial->ahead++;
     return true;
 }
@@ -234,6 +256,7 @@ bool line_trial_play(struct line_trial *trial)
     struct core *core = trial->core;
     VEC_EACH (saved, &trial->saved)
         skip_foreseen(core, saved->eclass);
+    packing_learn(&core->nodes);
     end_needless_advances(trial);
     backfill_foresee(core);
     VEC_EACH (saved, &trial->saved) {

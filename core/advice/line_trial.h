@@ -31,6 +31,11 @@ struct line_trial {
     struct counts stalled; /* The strict queues whose first cannot start. */
 };
 
+/* Has so many pods of the set count in the mix, if it has a template. */
+void try_count_set_as(struct core *core, struct pod_set *set, int64_t pods);
+/* Takes a waiting pod or job out of the mix. */
+void try_uncount(struct core *core, struct pod_info *pod);
+
 /* The undo log must be empty. */
 void line_trial_begin(struct line_trial *trial, struct core *core, struct pod_info *subject,
                       uint64_t work_limit);

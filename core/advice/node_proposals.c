@@ -7,7 +7,7 @@ enum { ADDED_NODES_MAX = 1000, TAINTS_PROPOSED_MAX = 4, PODS_ON_NEW_NODE = 110 }
 
 static bool is_added(const struct change_trial *trial, const struct node *node)
 {
-    return trial->added.count && node->name[0] == '~';
+    return trial->added.count && node->name[0] == (char)trial->naming;
 }
 
 static bool is_large_enough(const struct node *node, const struct requirements *requirements)

@@ -51,17 +51,12 @@ static void observe(struct change_trial *trial, struct probe *probe)
         counts_add(probe->nodes, (*started)->node, 1);
 }
 
-static bool works(struct search *search, struct remedy *remedy, struct probe *probe)
+/* If the subject starts, the rest of `advice` is filled in. */
+static bool starts(struct search *search, struct advice *advice, enum naming naming,
+                   struct probe *probe)
 {
-    if (search->core->nodes.work >= search->work_limit) {
-        search->ran_out = true;
-        return false;
-    }
-    struct advice advice = {.count = remedy->count};
-    for (size_t i = 0; i < remedy->count; i++)
-        advice.changes[i] = remedy->items[i].change;
     SCOPED(change_trial_end) struct change_trial trial;
-    change_trial_begin(&trial, search->core, search->subject, &advice, search->work_limit);
+    change_trial_begin(&trial, search->core, search->subject, advice, naming, search->work_limit);
     if (!line_trial_play(&trial.line)) {
         search->ran_out |= !trial.line.had_turn;
         if (probe && probe->next && trial.line.had_turn)
@@ -69,14 +64,35 @@ static bool works(struct search *search, struct remedy *remedy, struct probe *pr
         return false;
     }
     const struct plan *plan = &trial.line.plan;
-    remedy->seen = advice;
-    remedy->seen.ahead = trial.line.ahead;
-    remedy->seen.moves = plan->moves.count;
-    remedy->seen.needs_checks = plan_needs_no_nodes(plan);
+    advice->ahead = trial.line.ahead;
+    advice->moves = plan->moves.count;
+    advice->needs_checks = plan_needs_no_nodes(plan);
+    advice->victims = 0;
     VEC_EACH (victim, &plan->victims)
-        remedy->seen.victims += as_pod(victim->footprint) != NULL;
+        advice->victims += as_pod(victim->footprint) != NULL;
     if (probe)
         observe(&trial, probe);
+    return true;
+}
+
+static bool works(struct search *search, struct remedy *remedy, struct probe *probe)
+{
+    if (search->core->nodes.work >= search->work_limit) {
+        search->ran_out = true;
+        return false;
+    }
+    struct advice advice = {.count = remedy->count};
+    bool adds_nodes = false;
+    for (size_t i = 0; i < remedy->count; i++) {
+        advice.changes[i] = remedy->items[i].change;
+        adds_nodes |= advice.changes[i].kind == CHANGE_ADD_NODES;
+    }
+    if (!starts(search, &advice, NAMED_LAST, probe))
+        return false;
+    bool has_rivals = advice.ahead || as_gang(search->subject->unit);
+    if (adds_nodes && has_rivals && !starts(search, &advice, NAMED_FIRST, probe))
+        return false;
+    remedy->seen = advice;
     return true;
 }
 

@@ -67,19 +67,31 @@ void works_list_ahead(const struct pod_info *subject, works_t *works)
         VEC_PUSH(works, work_of(&(*pod)->footprint, (*pod)->owner));
 }
 
+static void end_waiting(struct core *core, struct pod_info *pod)
+{
+    TRY_SET(core, pod->is_foreseen, true);
+    try_uncount(core, pod);
+}
+
+static void end_placed(struct core *core, struct footprint *placed)
+{
+    try_end(core, placed);
+    try_count_as(core, placed, 0);
+}
+
 void work_try_end(struct core *core, const struct work *work)
 {
     struct footprint *footprint = work->footprint;
     if (!footprint->node) {
-        TRY_SET(core, as_pod(footprint)->is_foreseen, true);
+        end_waiting(core, as_pod(footprint));
     } else if (!work->is_gang) {
-        try_end(core, footprint);
+        end_placed(core, footprint);
     } else {
         EACH_WAITING (pod, footprint->app)
-            TRY_SET(core, pod->is_foreseen, true);
+            end_waiting(core, pod);
         EACH_PLACED (member, footprint->app) {
             if (is_settled(member))
-                try_end(core, member);
+                end_placed(core, member);
         }
     }
 }

@@ -189,7 +189,7 @@ static bool supply_has_drifted(const struct packing *packing)
     return false;
 }
 
-void packing_learn(struct nodes *nodes)
+static void learn(struct nodes *nodes, bool must_summarise)
 {
     struct packing *packing = &nodes->packing;
     bool has_new_nodes = packing->nodes_version != nodes->version;
@@ -198,7 +198,7 @@ void packing_learn(struct nodes *nodes)
     packing->nodes_version = nodes->version;
     if (!packing_is_on(packing))
         return;
-    bool has_new_mix = has_new_nodes || mix_is_outdated(&packing->mix);
+    bool has_new_mix = must_summarise || has_new_nodes || mix_is_outdated(&packing->mix);
     if (has_new_mix)
         summarise(nodes);
     settle(nodes);
@@ -207,6 +207,32 @@ void packing_learn(struct nodes *nodes)
     memcpy(packing->weighed_supply, packing->supply, sizeof packing->supply);
     packing->weights_version++;
     packing->question++;
+}
+
+void packing_learn(struct nodes *nodes)
+{
+    learn(nodes, false);
+}
+
+void packing_save(struct nodes *nodes, struct packing_weights *saved)
+{
+    const struct packing *packing = &nodes->packing;
+    packing_learn(nodes);
+    saved->version = packing->weights_version;
+    memcpy(saved->pools, packing->mix.pools, sizeof saved->pools);
+    memcpy(saved->supply, packing->weighed_supply, sizeof saved->supply);
+}
+
+void packing_restore(struct nodes *nodes, const struct packing_weights *saved)
+{
+    struct packing *packing = &nodes->packing;
+    if (packing->weights_version == saved->version && packing->nodes_version == nodes->version)
+        return;
+    learn(nodes, true);
+    for (size_t i = 0; i < MIX_POOLS; i++) {
+        if (memcmp(&packing->mix.pools[i], &saved->pools[i], sizeof(struct pool)) == 0)
+            packing->weighed_supply[i] = saved->supply[i];
+    }
 }
 
 void packing_ask(struct nodes *nodes, const resources_t *request)

@@ -59,6 +59,17 @@ void packing_add_node(struct packing *packing, struct node *node);
 void packing_learn(struct nodes *nodes);
 void packing_clear(struct nodes *nodes);
 
+/* A trial of several decisions learns between them, as the cycle does. It saves the weights first,
+ * and restores them once the nodes and the mix are as they were. */
+struct packing_weights {
+    uint64_t version;
+    struct pool pools[MIX_POOLS]; /* They are only compared. */
+    double supply[MIX_POOLS];
+};
+
+void packing_save(struct nodes *nodes, struct packing_weights *saved);
+void packing_restore(struct nodes *nodes, const struct packing_weights *saved);
+
 /* Sets the request that the rest are about. Call it again after any node changed. */
 void packing_ask(struct nodes *nodes, const resources_t *request);
 struct stranding packing_judge(struct packing *packing, const struct node *node);

@@ -12,6 +12,7 @@ struct undo_entry {
         UNDO_CHARGE_NODE,
         UNDO_RUNNING,
         UNDO_ADMIT,
+        UNDO_COUNT,
         UNDO_SET
     } kind;
     int sign;
@@ -21,7 +22,7 @@ struct undo_entry {
         struct requirements *requirements;
         struct allocations *allocations;
         const resources_t *amount;
-        int64_t bytes;
+        int64_t pods, bytes;
     };
     size_t size;
 };
@@ -124,6 +125,12 @@ void try_admit(struct core *core, struct app *app, const resources_t *amount)
     set_admitted(core, app, amount, 1, true);
 }
 
+void try_count_as(struct core *core, struct footprint *footprint, int64_t pods)
+{
+    VEC_PUSH(&core->undo, {UNDO_COUNT, .subject = footprint, .pods = footprint->stands_for});
+    mix_count_as(&core->nodes.packing.mix, footprint, pods);
+}
+
 void try_save(struct core *core, void *field, size_t size)
 {
     struct undo_entry entry = {UNDO_SET, .subject = field, .size = size};
@@ -171,6 +178,9 @@ void undo_to(struct core *core, size_t mark)
             break;
         case UNDO_ADMIT:
             set_admitted(core, entry.subject, entry.amount, -1, entry.sign);
+            break;
+        case UNDO_COUNT:
+            mix_count_as(&core->nodes.packing.mix, footprint, entry.pods);
             break;
         case UNDO_SET:
             memcpy(entry.subject, &entry.bytes, entry.size);

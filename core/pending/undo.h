@@ -46,6 +46,8 @@ void try_charge_node(struct core *core, struct node *node, const resources_t *am
 void try_set_running(struct core *core, struct app *app, bool running);
 /* Charges quota as if a pod had started, so the app also counts as running and moves in line. */
 void try_admit(struct core *core, struct app *app, const resources_t *amount);
+/* Has it stand for so many pods in the mix; see core/nodes/mix.h. */
+void try_count_as(struct core *core, struct footprint *footprint, int64_t pods);
 /* Changes a number or flag, for a question such as "what if its priority were higher?". */
 #define TRY_SET(core, field, value) (try_save(core, &(field), sizeof(field)), (field) = (value))
 void try_save(struct core *core, void *field, size_t size);

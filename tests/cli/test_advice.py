@@ -17,6 +17,8 @@ from rest import OPENAPI, lines
 
 ADVICE = "What would help"
 AT_ONCE = {"terminationGracePeriodSeconds": 0}
+# In this one, added nodes and a changed claim send the work ahead to other nodes.
+FOUND = [810]
 KINDS = set(OPENAPI["components"]["schemas"]["Change"]["properties"]["kind"]["enum"])
 
 
@@ -89,7 +91,7 @@ class Advice(Case):
 
     def test_all_advice_that_is_given_works(self):
         followed = Counter()
-        for name, world in [*((f"seed {seed}", World(random.Random(seed))) for seed in seeds(50)),
+        for name, world in [*((f"seed {seed}", World(random.Random(seed))) for seed in [*seeds(50), *FOUND]),
                             *((f"scene {i}", each) for i, each in enumerate(scenes()))]:
             for line in checked_in(self.explain(world)):
                 with self.subTest(name):
