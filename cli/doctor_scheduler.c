@@ -87,16 +87,17 @@ static void restore_scheduler_names(struct tree *tree)
         restore_scheduler_names(child);
 }
 
-/* The webhook would give monoq a pod that is yet to be created, and that names no scheduler. */
-static void admit_manifest(const struct examination *examination, struct tree *pod)
+/* The webhook would give monoq a pod or Job that is yet to be created, and whose `spec` names no
+ * scheduler. */
+static void admit_manifest(const struct examination *examination, const struct tree *object,
+                           struct tree *spec)
 {
-    struct tree *spec = tree_get(pod, "spec");
     const struct policy *policy = shim_policy(examination->shim);
     const char *scheduler = text_or(tree_text_at(spec, "schedulerName"), "default-scheduler");
-    if (examination->governs_all && policy && text_equal(scheduler, "default-scheduler") &&
-        text_starts(text_or(tree_text_at(pod, "metadata.uid"), ""), "sim-") &&
+    if (examination->governs_all && policy && spec && text_equal(scheduler, "default-scheduler") &&
+        text_starts(text_or(tree_text_at(object, "metadata.uid"), ""), "sim-") &&
         !tree_get(spec, "nodeName") && !tree_get(spec, "schedulingGates") &&
-        !shim_exempts(examination->shim, tree_text_at(pod, "metadata.namespace")))
+        !shim_exempts(examination->shim, tree_text_at(object, "metadata.namespace")))
         tree_set_text(spec, "schedulerName", policy->scheduler_names.items[0]);
 }
 
@@ -106,8 +107,9 @@ static void put(enum kind kind, struct tree *object, void *context)
     SCOPED_TREE struct tree *owned = object;
     if (!examination->doctor->client) {
         restore_scheduler_names(object);
-        if (kind == KIND_POD)
-            admit_manifest(examination, object);
+        if (kind == KIND_POD || kind == KIND_JOB)
+            admit_manifest(examination, object,
+                           tree_at(object, kind == KIND_POD ? "spec" : "spec.template.spec"));
     }
     if (kind == KIND_CONFIG_MAP)
         examination->doctor->diagnosis.has_config_map |=

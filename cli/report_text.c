@@ -188,6 +188,9 @@ static void print_applications(const struct simulation *simulation, const struct
         if (waits_without_pods(application))
             buffer_printf(&states, "%s%lld not created (%s)", states.size ? ", " : "",
                           (long long)application->gang_pods, application->reason);
+        /* The count of failed pods says that much already. */
+        if (application->failure && !text_equal(application->failure, "PodsFailed"))
+            buffer_printf(&states, "%s (%s)", states.size ? "" : "none", application->failure);
         if (application->expected_start_ms >= 0)
             buffer_printf(&states, ", expected at %s",
                           duration_format(application->expected_start_ms).text);
@@ -244,7 +247,8 @@ static void print_notes(const struct simulation *simulation)
     const char *heading = "\nNOTES\n";
     size_t count = 0;
     VEC_EACH (each, &simulation->applications) {
-        if ((*each)->message && !waits_without_pods(*each) && ++count <= EVENTS_MAX) {
+        if ((*each)->message && !(*each)->failure && !waits_without_pods(*each) &&
+            ++count <= EVENTS_MAX) {
             fputs(count == 1 ? heading : "", stdout);
             print_paragraph(2, "Application %s: %s", (*each)->key, (*each)->message);
         }

@@ -56,7 +56,9 @@ static void note_application(const struct application_view *view, void *simulati
     if (!outcome)
         outcome = add_application(simulation, view->namespace, view->name);
     atom_assign(&outcome->queue, view->queue);
-    atom_assign(&outcome->message, view->message);
+    outcome->failure = NULL;
+    SCOPED_TEXT char *failure = application_view_failure(view, &outcome->failure);
+    atom_assign(&outcome->message, text_or(failure, view->message));
     atom_assign(&outcome->waiting_message, view->waiting_message);
     outcome->phase = view->phase;
     outcome->reason = view->reason;

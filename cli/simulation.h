@@ -22,7 +22,8 @@ struct application_outcome {
     atom_t namespace, name, queue, message;
     const char *phase;
     char *key;
-    const char *reason; /* Why it waits, or NULL. */
+    const char *reason;  /* Why it waits, or NULL. */
+    const char *failure; /* Why it has failed, as one word, or NULL. `message` then says more. */
     atom_t waiting_message, job_uid;
     int64_t gang_pods;
     resources_t requests;

@@ -183,9 +183,10 @@ void describe_refusal(const struct refusal *refusal, const resources_t *request,
     if (refusal->is_reserved)
         buffer_printf(out, " holds its free %.*s for work that has waited longer", size, resource);
     else if (need > max)
-        buffer_printf(out,
-                      " has a max of %.*s %s, and the %s alone needs %s, so waiting will not help",
-                      size, resource, max_text.text, who, need_text.text);
+        buffer_printf(
+            out, " has a max of %.*s %s, and the %s alone needs %s, so waiting%s will not help",
+            size, resource, max_text.text, who, need_text.text,
+            resource_flavor(resource) ? " for this flavor" : "");
     else if (need && resource_is_pods(resource))
         buffer_printf(out, " has no room for %s more pod%s under its max of %s pods",
                       need_text.text, plural((size_t)(need / AMOUNT_ONE)), max_text.text);

@@ -48,3 +48,17 @@ static inline const char *waiter_noun(const struct pod_info *pod)
         return "job";
     return as_gang(pod->unit) ? "gang" : "pod";
 }
+
+/* core/explain/refusals.c. Both are for a pod or gang that its class's refusal applies to. */
+
+struct refused {
+    struct refusal refusal;
+    const resources_t *charge;
+};
+
+typedef VEC(struct refused) refusals_t;
+
+struct refused refusals_first(const struct pod_info *pod);
+/* Lists that one, and then the limits in its other flavors. Returns whether some of those have
+ * quota free, which is then for work ahead of it. */
+bool refusals_list(const struct pod_info *pod, refusals_t *list);

@@ -64,6 +64,17 @@ static void explain_refusal(const struct explainer *explainer, const struct refu
     explain_holders(explainer, refusal);
 }
 
+static void explain_refusals(const struct explainer *explainer)
+{
+    SCOPED_VEC refusals_t all = {0};
+    bool is_spoken_for = refusals_list(explainer->pod, &all);
+    for (size_t i = 0; i < MIN(all.count, NOTES_LISTED_MAX); i++)
+        explain_refusal(explainer, &all.items[i].refusal, all.items[i].charge);
+    if (is_spoken_for)
+        SAY(explainer, TOPIC_QUOTA,
+            "What is free in other flavors is for work ahead of it in line.");
+}
+
 /* Even if quota has room now, the pods ahead may take that once they have nodes. */
 static bool is_behind(const struct explainer *explainer)
 {
@@ -116,7 +127,7 @@ bool explain_quota(const struct explainer *explainer)
     /* A unit was judged as a whole, by its plan, and its reservations are charged already. */
     bool refused = unit && (eclass->reason == WHY_QUOTA || is_behind(explainer));
     if (refused)
-        explain_refusal(explainer, &eclass->refusal, &unit_failure(unit)->request);
+        explain_refusals(explainer);
     else if (unit && eclass->reason == WHY_NO_NODE)
         SAY(explainer, TOPIC_QUOTA, "No limit is in the way.");
     for (size_t i = 0; !unit && i < MIN(eclass->choices.count, NOTES_LISTED_MAX); i++)

@@ -16,17 +16,6 @@ static bool is_refused(const struct pod_info *pod)
     return first_refused && !pending_before(pod, first_refused);
 }
 
-/* What the pod was refused: for a lone pod, the choice that its class's refusal is about. */
-static const resources_t *refused_charge(const struct pod_info *pod)
-{
-    const struct equivalence_class *eclass = pod->eclass;
-    if (pod->unit)
-        return &unit_failure(eclass_unit(eclass))->request;
-    const struct choice *choice = VEC_FIND(
-        each, &eclass->choices, resources_find(choice_charge(each), eclass->refusal.resource));
-    return choice_charge(choice ? choice : eclass->choices.items);
-}
-
 static uint64_t hash_text(const char *text)
 {
     return text ? hash_bytes(text, strlen(text)) : 0;
@@ -57,6 +46,29 @@ static struct reason reason_of_refusal(const struct refusal *refusal, const reso
                         refusal->is_reserved ? 0 : (uint64_t)resources_get(charge, resource)};
     return (struct reason){refusal->is_reserved ? WAIT_IN_LINE : WAIT_OVER_QUOTA,
                            hash_bytes(parts, sizeof parts)};
+}
+
+/* The first limit is the cause. The others change with the work that runs, so they are no news
+ * unless the queue's quota has changed. */
+static struct reason reason_of_refusals(const struct pod_info *pod, struct buffer *out)
+{
+    struct refused first = refusals_first(pod);
+    struct reason reason = reason_of_refusal(&first.refusal, first.charge, pod, out);
+    if (pod->eclass->choices.count > 1) {
+        VEC_EACH (max, &pod->eclass->queue->spec.quota.max)
+            reason.cause = reason.cause * 31 + (uint64_t)max->amount;
+    }
+    SCOPED_VEC refusals_t all = {0};
+    bool is_spoken_for = out && refusals_list(pod, &all);
+    for (size_t i = 1; i < MIN(all.count, CHOICES_SHOWN_MAX); i++) {
+        buffer_add(out, "; ");
+        describe_refusal(&all.items[i].refusal, all.items[i].charge, waiter_noun(pod), out);
+    }
+    if (all.count > CHOICES_SHOWN_MAX)
+        buffer_printf(out, "; and %u more in other flavors", all.count - CHOICES_SHOWN_MAX);
+    if (is_spoken_for)
+        buffer_add(out, "; what is free in other flavors is for work ahead of it in line");
+    return reason;
 }
 
 static struct reason reason_of_why_not(const struct why_not *why, const struct pod_info *pod,
@@ -145,7 +157,7 @@ static struct reason reason_of_class(struct core *core, const struct pod_info *p
     if (eclass->would_evict && !is_refused(pod))
         return reason_of_why_not(&(struct why_not){WHY_NO_NODE_TO_PREEMPT}, pod, out);
     if (is_refused(pod) && (pod->unit || eclass->reason == WHY_NO_NODE))
-        return reason_of_refusal(&eclass->refusal, refused_charge(pod), pod, out);
+        return reason_of_refusals(pod, out);
     if (pod->unit)
         return reason_of_why_not(&unit_failure(eclass_unit(eclass))->why_not, pod, out);
     if (eclass->choices.count)
@@ -389,7 +401,7 @@ void core_describe_waiting(struct core *core, detail_receiver *receive, void *co
         SCOPED_BUFFER struct buffer text = {0};
         struct reason reason = reason_for(core, pod, &text);
         if (reason.kind == WAIT_OVER_QUOTA && is_refused(pod) && eclass->choices.count == 1)
-            describe_headroom(&eclass->refusal, refused_charge(pod), &text);
+            describe_headroom(&eclass->refusal, refusals_first(pod).charge, &text);
         /* `try` shows this to tenants, so it names nothing of another namespace. */
         const struct pod_info *head =
             eclass->reason == WHY_STRICT_ORDER ? eclass_first(eclass->queue->stalled) : NULL;

@@ -9,6 +9,14 @@
 /* The least time between two Events that give the same reason. */
 enum { RETELL_MS = 5 * MINUTE_MS };
 
+/* Waiting helps neither a job that is rejected, nor one that monoq cannot run. */
+static const char *standing_of(const struct job *job)
+{
+    if (job->reason == REASON_QUEUE_MISMATCH || job->reason == REASON_APPLICATION_REJECTED)
+        return "is rejected";
+    return job->reason == REASON_UNSUPPORTED ? "cannot start" : "waits";
+}
+
 void job_set_reason(struct shim *shim, struct job *job, enum reason reason, const char *message)
 {
     bool is_new = job->reason != reason;
@@ -23,8 +31,8 @@ void job_set_reason(struct shim *shim, struct job *job, enum reason reason, cons
                              reason >= REASON_WAITING_FOR_PREFERRED
                          ? EVENT_NORMAL
                          : EVENT_WARNING,
-                     reason_names[reason], "The %s waits: %s", kinds[job->object.kind].name,
-                     message);
+                     reason_names[reason], "The %s %s: %s", kinds[job->object.kind].name,
+                     standing_of(job), message);
     }
 }
 

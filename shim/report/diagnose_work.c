@@ -168,14 +168,16 @@ static void diagnose_pod(struct diagnosis *diagnosis, struct shim *shim, const s
         diagnose_waiting_pod(diagnosis, shim, pod);
 }
 
-/* A job that has run and has no Workload was suspended by a person. */
+/* A job that has run and has no Workload was suspended by a person, and one that is marked by
+ * monoq's webhook. */
 static bool waits_for_kueue(const struct shim *shim, const struct job *job)
 {
     if (!job->facts.is_suspended || (job->mode && job->is_ours))
         return false;
     struct inheritance owners = job_and_owners(shim, job);
-    return workload_is_of_kueue(job) || (job->facts.is_untouched && !job->facts.has_unknown_owner &&
-                                         job_queue_request(shim, job, &owners).is_local_queue);
+    return workload_is_of_kueue(job) ||
+           (job->facts.is_untouched && !job->facts.is_marked && !job->facts.has_unknown_owner &&
+            job_queue_request(shim, job, &owners).is_local_queue);
 }
 
 static void diagnose_job(struct diagnosis *diagnosis, struct shim *shim, struct job *job)

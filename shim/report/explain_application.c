@@ -120,9 +120,7 @@ static void explain_known(struct explanation *explanation, const struct applicat
     SCOPED_BUFFER struct buffer usage = {0};
     resources_describe(view.usage, "pods", &usage);
     add_failed_pods(explanation, application);
-    SCOPED_TEXT char *failure = text_equal(view.phase, "Failed")
-                                    ? application_describe_phase(application, &(const char *){NULL})
-                                    : NULL;
+    SCOPED_TEXT char *failure = application_view_failure(&view, &(const char *){NULL});
     if (failure || view.message)
         explanation_summarise(explanation, "%s: %s", view.phase, text_or(failure, view.message));
     else

@@ -106,6 +106,16 @@ static void explain_placed(struct explanation *explanation, const struct pod *po
                         flavor->key, flavor->value);
 }
 
+/* A pod that has ended no longer knows its limit, and its kubelet tells only of a deadline. */
+static void add_time_out(struct explanation *explanation, const struct application *application)
+{
+    if (application && application->is_out_of_time)
+        explanation_add(explanation, TIME_TITLE,
+                        (struct link){"application", application->namespace, application->name},
+                        "Work of its application %s was stopped at a time limit.",
+                        application->name);
+}
+
 static void explain_known(struct explanation *explanation, struct pod *pod)
 {
     if (pod->facts.is_demand) {
@@ -139,6 +149,8 @@ static void explain_known(struct explanation *explanation, struct pod *pod)
         explain_placed(explanation, pod);
     else
         explain_waiting(explanation, pod);
+    if (pod->facts.phase == PHASE_FAILED)
+        add_time_out(explanation, pod->application);
     explanation_add_limit(explanation, pod_first_countdown(pod, explanation->query->now_ms));
 }
 
@@ -147,6 +159,9 @@ static void explain_gone(struct explanation *explanation, const struct decision 
     SCOPED_TEXT char *message = decision_message(last, explanation->query->visibility);
     explanation_summarise(explanation, "Gone: it was %s %s %s",
                           last->evicts ? "evicted from" : "bound to", last->node, message);
+    SCOPED_TEXT char *key = object_key(last->namespace, text_or(last->application, ""));
+    if (!last->evicts)
+        add_time_out(explanation, map_get(&explanation->query->shim->applications, key));
     if (last->beneficiary &&
         visibility_includes(explanation->query->visibility, last->beneficiary_namespace))
         explanation_add_about(

@@ -79,6 +79,12 @@ struct application_view application_final_view(const struct application *applica
     return view;
 }
 
+char *application_view_failure(const struct application_view *view, const char **reason)
+{
+    return text_equal(view->phase, "Failed") ? application_describe_phase(view->application, reason)
+                                             : NULL;
+}
+
 static void show_detail(void *owner, enum wait_reason reason, atom_t message, size_t place,
                         void *context)
 {

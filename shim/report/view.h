@@ -52,6 +52,9 @@ struct application_view {
     const resources_t *requests;
 };
 
+/* Why it has failed, or NULL if it has not. `*reason` then gets a constant word for that. */
+char *application_view_failure(const struct application_view *view, const char **reason);
+
 struct shim_visitor {
     void *context;
     void (*pod)(const struct pod_view *pod, void *context);

@@ -99,6 +99,14 @@ class Doctor(Case):
             self.assertIn(f"namespace default {LABEL}=enabled", each["cure"])
         self.assertFinds([work, installed(REPLACE), stopped, GOVERNED])
 
+    def test_a_job_that_is_yet_to_be_created_was_not_left_by_kueue(self):
+        for suspend in (False, True):
+            made = job("new", 1, own_labels=via("q"), schedulerName=DEFAULT)
+            made["spec"]["suspend"] = suspend
+            for around in ([], installed(), [installed(), GOVERNED]):
+                self.assertFinds([KUEUE, around, made])
+            self.assertFinds([node("n"), made], "error queue new")
+
     def test_pods_of_a_scheduler_that_is_gone(self):
         work = [node("n"), yunikorn_pod("waits", "a", "root.a"),
                 deployment("many", 30, schedulerName="volcano"),
