@@ -7,10 +7,15 @@
 
 enum { NODES_LIMIT_MAX = 5000 };
 
+struct timed_row {
+    struct tree *row;
+    struct time_subject subject;
+};
+
 struct listing_call {
     struct paging paging;
     const struct site *site;
-    struct time_views *times; /* Only for lists of applications, jobs and pods. */
+    VEC(struct timed_row) timed; /* Only for lists of applications, jobs and pods. */
     /* Each filter may be NULL for any. */
     const char *queue, *namespace, *application, *node, *state, *reason;
     bool wants_jobs; /* Among the decisions. */
@@ -28,10 +33,18 @@ static bool listing_begin(struct listing_call *listing, struct call *call, size_
     return paging_begin(&listing->paging, call, limit_max);
 }
 
-static struct time_views *listing_add_times(struct listing_call *listing)
+/* The times come last, since the future is played only as far as the page's rows need it. */
+static void listing_end_with_times(struct listing_call *listing)
 {
-    return listing->times = time_views_new(listing->site->shim, &listing->paging.call->visibility,
-                                           site_now_ms(listing->site));
+    SCOPED(time_views_drop)
+    struct time_views *times = time_views_new(
+        listing->site->shim, &listing->paging.call->visibility, site_now_ms(listing->site));
+    VEC_EACH (each, &listing->timed)
+        time_views_ask_about(times, each->subject);
+    VEC_EACH (each, &listing->timed)
+        time_fields_write(listing->site, time_view_of(times, each->subject), each->row);
+    VEC_CLEAR(&listing->timed);
+    paging_end(&listing->paging);
 }
 
 static bool takes(const char *wanted, const char *value)
@@ -138,20 +151,21 @@ static void offer_application(const struct application_view *view, void *context
 
 static void write_application(const void *item, struct tree *row, void *context)
 {
-    const struct listing_call *listing = context;
+    struct listing_call *listing = context;
     struct application_view view = application_view(item);
     tree_add_text(row, "namespace", view.namespace);
     tree_add_text(row, "name", view.name);
     tree_add_text(row, "queue", view.queue);
     tree_add_text(row, "phase", view.phase);
-    tree_add_text(row, "message", view.message);
+    SCOPED_TEXT char *failure = application_view_failure(&view, &(const char *){NULL});
+    tree_add_text(row, "message", text_or(failure, view.message));
     tree_add_text(row, "reason", view.reason);
     tree_add_int(row, "gang_pods", view.gang_pods);
     resources_write(view.requests, tree_add_map(row, "requests"));
     tree_add_int(row, "running", (int64_t)view.running);
     tree_add_int(row, "waiting", (int64_t)view.waiting);
     resources_write(view.usage, tree_add_map(row, "allocated"));
-    time_fields_write(listing->site, time_view_of_application(listing->times, item), row);
+    VEC_PUSH(&listing->timed, {row, {.application = item}});
 }
 
 static void get_applications(struct call *call, void *context UNUSED)
@@ -160,9 +174,8 @@ static void get_applications(struct call *call, void *context UNUSED)
     if (!listing_begin(&listing, call, LIMIT_MAX))
         return;
     shim_each_application(listing.site->shim, &call->visibility, offer_application, &listing);
-    SCOPED(time_views_drop) struct time_views *times = listing_add_times(&listing);
     paging_write(&listing.paging, write_application, &listing);
-    paging_end(&listing.paging);
+    listing_end_with_times(&listing);
 }
 
 static const char *state_of(const struct pod_view *pod)
@@ -185,7 +198,7 @@ static void offer_pod(const struct pod_view *pod, void *context)
 
 static void write_pod(const void *item, struct tree *row, void *context)
 {
-    const struct listing_call *listing = context;
+    struct listing_call *listing = context;
     struct pod_view pod = pod_view(item);
     tree_add_text(row, "namespace", pod.namespace);
     tree_add_text(row, "name", pod.name);
@@ -205,7 +218,7 @@ static void write_pod(const void *item, struct tree *row, void *context)
     struct tree *flavors = tree_add_map(row, "flavors");
     VEC_EACH (flavor, pod.flavors)
         tree_add_text(flavors, flavor->key, flavor->value);
-    time_fields_write(listing->site, time_view_of_pod(listing->times, item), row);
+    VEC_PUSH(&listing->timed, {row, {.pod = item}});
 }
 
 static void get_pods(struct call *call, void *context UNUSED)
@@ -215,9 +228,8 @@ static void get_pods(struct call *call, void *context UNUSED)
         !listing_begin(&listing, call, LIMIT_MAX))
         return;
     shim_each_pod(listing.site->shim, &call->visibility, offer_pod, &listing);
-    SCOPED(time_views_drop) struct time_views *times = listing_add_times(&listing);
     paging_write(&listing.paging, write_pod, &listing);
-    paging_end(&listing.paging);
+    listing_end_with_times(&listing);
 }
 
 /* Adds the kind, and the word for it in the path of an explanation. */
@@ -264,7 +276,7 @@ static void list_job(const struct job_view *job, void *context)
     if (!row)
         return;
     write_job(listing->site, job, row);
-    time_fields_write(listing->site, time_view_of_job(listing->times, job->job), row);
+    VEC_PUSH(&listing->timed, {row, {.job = job->job}});
 }
 
 static void get_jobs(struct call *call, void *context UNUSED)
@@ -273,9 +285,8 @@ static void get_jobs(struct call *call, void *context UNUSED)
     if (!call_has_one_of(call, "state", WORDS("waiting", "admitted")) ||
         !listing_begin(&listing, call, LIMIT_MAX))
         return;
-    SCOPED(time_views_drop) struct time_views *times = listing_add_times(&listing);
     shim_each_job_in_line(listing.site->shim, &call->visibility, list_job, &listing);
-    paging_end(&listing.paging);
+    listing_end_with_times(&listing);
 }
 
 static void get_nodes(struct call *call, void *context)

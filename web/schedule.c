@@ -95,28 +95,67 @@ static bool is_found(const struct paging *paging, const struct span *span)
     return PAGING_FINDS(paging, span->subject.key, span->application, span->queue);
 }
 
-/* Returns the latest time of the page's spans, and of all but the merely expected ones. */
-static int64_t write_page(struct paging *paging, const struct schedule_view *view)
+static bool is_listed(const struct paging *paging, const struct span *span)
 {
     const char *state = call_parameter(paging->call, "state");
-    int64_t counts[SPAN_STATES] = {0}, latest_ms = 0;
+    return (!state || text_equal(state, states[span->state])) && is_found(paging, span);
+}
+
+struct reach {
+    int64_t load_ms; /* The end of the load. */
+    int64_t page_ms; /* When its last span is next; NEVER if the page has room for more. */
+};
+
+/* Without `ahead_ms`, the load shows the page's spans, and all but the merely expected ones. */
+static struct reach find_reach(const struct paging *paging, const struct schedule_view *view,
+                               int64_t ahead_ms)
+{
+    int64_t latest_ms = 0, page_ms = paging->limit ? NEVER : 0;
+    size_t listed = 0, end = paging->offset + paging->limit;
     VEC_EACH (each, &view->spans) {
         const struct span *span = *each;
-        if (!is_found(paging, span))
-            continue;
-        counts[span->state]++;
-        struct tree *row =
-            !state || text_equal(state, states[span->state]) ? paging_next(paging) : NULL;
-        if (row)
-            write_span(paging->call->context, span, row);
-        if (row || span->state != SPAN_EXPECTED)
+        bool is_on_page = is_listed(paging, span) && ++listed > paging->offset && listed <= end;
+        if (is_on_page && listed == end)
+            page_ms = span_next_ms(span);
+        if (is_on_page || (span->state != SPAN_EXPECTED && is_found(paging, span)))
             latest_ms = MAX(latest_ms, last_known_ms(span));
+    }
+    int64_t needed_ms = latest_ms - view->now_ms;
+    if (!ahead_ms)
+        ahead_ms = needed_ms > 0 ? MAX(needed_ms + needed_ms / 20, 10 * MINUTE_MS) : HOUR_MS;
+    return (struct reach){view->now_ms + ahead_ms, page_ms};
+}
+
+/* Plays the future as far as the load and the page need it. Returns the end of the load. */
+static int64_t fill_view(const struct paging *paging, struct schedule_view *view, int64_t ahead_ms)
+{
+    const char *state = call_parameter(paging->call, "state");
+    bool lists_expected = !state || text_equal(state, states[SPAN_EXPECTED]);
+    schedule_view_add_running(view);
+    for (int64_t until_ms = find_reach(paging, view, ahead_ms).load_ms;;) {
+        schedule_view_add_waiting(view, until_ms);
+        struct reach reach = find_reach(paging, view, ahead_ms);
+        int64_t needed_ms = MAX(reach.load_ms, lists_expected ? reach.page_ms : 0);
+        if (!view->later_starts || needed_ms <= until_ms)
+            return reach.load_ms;
+        until_ms = needed_ms;
+    }
+}
+
+static void write_page(struct paging *paging, const struct schedule_view *view)
+{
+    int64_t counts[SPAN_STATES] = {0};
+    VEC_EACH (each, &view->spans) {
+        counts[(*each)->state] += is_found(paging, *each);
+        struct tree *row = is_listed(paging, *each) ? paging_next(paging) : NULL;
+        if (row)
+            write_span(paging->call->context, *each, row);
     }
     struct tree *by_state = tree_add_map(paging->answer, "by_state");
     for (enum span_state each = 0; each < SPAN_STATES; each++)
         tree_add_int(by_state, states[each], counts[each]);
     tree_add_int(paging->answer, "unknown_starts", (int64_t)view->unknown_starts);
-    return latest_ms;
+    tree_add_int(paging->answer, "later_starts", (int64_t)view->later_starts);
 }
 
 /* Answers the call and returns false if it is wrong. 0 is for as far as the work reaches. */
@@ -139,13 +178,11 @@ void schedule_get(struct call *call, void *context)
     if (!call_has_one_of(call, "state", states) || !read_ahead(call, &ahead_ms) ||
         !paging_begin(&paging, call, LIMIT_MAX))
         return;
-    SCOPED(schedule_view_clear) struct schedule_view view;
-    schedule_view_fill(&view, site->shim, &call->visibility, call_parameter(call, "queue"),
-                       call_parameter(call, "namespace"), now_ms);
-    int64_t needed_ms = write_page(&paging, &view) - now_ms;
-    if (!ahead_ms)
-        ahead_ms = needed_ms > 0 ? MAX(needed_ms + needed_ms / 20, 10 * MINUTE_MS) : HOUR_MS;
-    struct load load = {lists_choose_resource(call), now_ms, now_ms + ahead_ms};
+    SCOPED(schedule_view_clear)
+    struct schedule_view view = {site->shim, &call->visibility, call_parameter(call, "queue"),
+                                 call_parameter(call, "namespace"), now_ms};
+    struct load load = {lists_choose_resource(call), now_ms, fill_view(&paging, &view, ahead_ms)};
+    write_page(&paging, &view);
     VEC_EACH (span, &view.spans) {
         if (is_found(&paging, *span))
             add_to_load(&load, *span);

@@ -29,7 +29,8 @@ void time_fields_write(const struct site *site, struct time_view view, struct tr
     static const char *const outlooks[] = {[START_KNOWN] = "known",
                                            [START_AFTER_UNLIMITED] = "after_unlimited",
                                            [START_NOT_BY_WAITING] = "not_by_waiting",
-                                           [START_TOO_FAR] = "too_far"};
+                                           [START_TOO_FAR] = "too_far",
+                                           [START_NOT_ASKED] = "too_far"};
     if (view.limit_ms)
         add_seconds(row, "time_limit_s", view.limit_ms);
     if (view.stops_at_ms) {

@@ -33,6 +33,8 @@ struct answer {
 struct forecast {
     struct core *core;
     uint64_t work_limit;
+    const struct start_question *question;
+    pods_t asked; /* Those of the question that may have no answer yet. */
     VEC(struct waiter) waiters;
     struct counts waiter_of; /* By class, from 1. */
     struct counts answer_of; /* By footprint that it has started, from 1. */
@@ -54,6 +56,31 @@ static struct waiter *waiter_of(const struct forecast *forecast,
                                 const struct equivalence_class *eclass)
 {
     return &forecast->waiters.items[counts_get(&forecast->waiter_of, eclass) - 1];
+}
+
+/* Returns the class in which the pod or its gang's leader has yet to start, or NULL. */
+static const struct equivalence_class *class_to_start(const struct pod_info *pod)
+{
+    const struct pod_info *leader = pod->eclass || !pod->unit ? pod : pod->unit->leader;
+    return leader && !leader->is_foreseen && !pod->is_foreseen ? leader->eclass : NULL;
+}
+
+static bool is_asked_about(const struct forecast *forecast, const struct pod_info *pod)
+{
+    const struct start_question *question = forecast->question;
+    return !question || (question->owners && counts_get(question->owners, pod->owner));
+}
+
+static bool has_answered(struct forecast *forecast)
+{
+    const struct start_question *question = forecast->question;
+    for (pods_t *asked = &forecast->asked; asked->count; asked->count--) {
+        const struct equivalence_class *eclass = class_to_start(asked->items[asked->count - 1]);
+        if (eclass && waiter_of(forecast, eclass)->is_playing)
+            return false;
+    }
+    return question && forecast->answers.count >= question->least &&
+           question->until_ms < (forecast->endings.count ? forecast->endings.items[0].key : NEVER);
 }
 
 /* NULL for what has no name that a user could look up. */
@@ -143,7 +170,10 @@ static void start(struct forecast *forecast, struct waiter *waiter, const struct
     struct core *core = forecast->core;
     struct pod_info *pod = plan->leader;
     struct answer answer = {pod, {START_KNOWN, core->now_ms}};
-    find_awaited(forecast, plan, waiter->lacked, &answer.start);
+    if (is_asked_about(forecast, pod) ||
+        VEC_ANY(member, &plan->members,
+                as_pod(member->pod) && is_asked_about(forecast, as_pod(member->pod))))
+        find_awaited(forecast, plan, waiter->lacked, &answer.start);
     advance_end(core, pod->advance);
     for (size_t i = 0; pod->unit && i < pod->unit->reservations.count; i++) {
         if (!pod->unit->reservations.items[i]->footprint.is_removed)
@@ -360,6 +390,26 @@ static void explain_all_the_rest(struct forecast *forecast)
     }
 }
 
+static void leave_the_rest(struct forecast *forecast)
+{
+    VEC_EACH (waiter, &forecast->waiters) {
+        if (waiter->is_playing)
+            waiter->rest.outlook = START_NOT_ASKED;
+    }
+}
+
+static void list_asked(struct forecast *forecast)
+{
+    if (!forecast->question || !forecast->question->owners)
+        return;
+    LIST_EACH (app, &forecast->core->apps, struct app, link) {
+        EACH_WAITING (pod, app) {
+            if (is_asked_about(forecast, pod))
+                VEC_PUSH(&forecast->asked, pod);
+        }
+    }
+}
+
 static void begin(struct forecast *forecast)
 {
     struct core *core = forecast->core;
@@ -412,11 +462,10 @@ static void report(const struct forecast *forecast, start_receiver *receive, voi
     static const struct expected_start too_far = {START_TOO_FAR};
     LIST_EACH (app, &forecast->core->apps, struct app, link) {
         EACH_WAITING (pod, app) {
-            const struct pod_info *leader = pod->eclass || !pod->unit ? pod : pod->unit->leader;
-            bool has_class = leader && leader->eclass && !leader->is_foreseen;
+            const struct equivalence_class *eclass = class_to_start(pod);
             if (!pod->is_foreseen)
-                receive(pod->owner,
-                        has_class ? &waiter_of(forecast, leader->eclass)->rest : &too_far, context);
+                receive(pod->owner, eclass ? &waiter_of(forecast, eclass)->rest : &too_far,
+                        context);
         }
     }
     VEC_EACH (answer, &forecast->answers) {
@@ -425,24 +474,29 @@ static void report(const struct forecast *forecast, start_receiver *receive, voi
     }
 }
 
-bool core_expect_starts(struct core *core, int64_t now_ms, int64_t budget, start_receiver *receive,
-                        void *context)
+bool core_expect_starts(struct core *core, int64_t now_ms, const struct start_question *question,
+                        int64_t budget, start_receiver *receive, void *context)
 {
     if (core->incoming.count || core->stale_gangs.count || pending_next(core))
         return false;
-    struct forecast forecast = {core, core->nodes.work + (uint64_t)MAX(budget, 0)};
+    struct forecast forecast = {core, core->nodes.work + (uint64_t)MAX(budget, 0), question};
     int64_t real_ms = core->now_ms;
     core->now_ms = MAX(now_ms, real_ms);
     begin(&forecast);
-    while (forecast.playing && forecast.endings.count && has_budget(&forecast)) {
+    list_asked(&forecast);
+    while (forecast.playing && forecast.endings.count && has_budget(&forecast) &&
+           !has_answered(&forecast)) {
         end_next(&forecast);
         pass(&forecast);
     }
-    if (forecast.playing && has_budget(&forecast))
+    if (has_budget(&forecast) && has_answered(&forecast))
+        leave_the_rest(&forecast);
+    else if (forecast.playing && has_budget(&forecast))
         explain_all_the_rest(&forecast);
     restore(&forecast);
     core->now_ms = real_ms;
     report(&forecast, receive, context);
+    VEC_CLEAR(&forecast.asked);
     VEC_CLEAR(&forecast.waiters);
     VEC_CLEAR(&forecast.answers);
     VEC_CLEAR(&forecast.endings);

@@ -129,6 +129,7 @@ static struct node *search_packed(struct shape *shape, const struct node_query *
     SCOPED(bitmap_clear) struct bitmap alike = {0};
     struct stranding stranding = {0};
     struct node *best = NULL;
+    VEC_RESERVE(&alike.words, shape->nodes->slots.count / 64 + 1);
     if (packing_allows_plain(packing)) {
         bitmap_add_all(&alike, &packing->plain);
         if (search_alike(shape, *query, &alike, stranding, &best))

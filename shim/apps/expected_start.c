@@ -21,11 +21,12 @@ static void keep(void *owner, const struct expected_start *start, void *context)
 }
 
 bool expected_starts_find(struct expected_starts *starts, struct shim *shim, int64_t now_ms,
-                          int64_t budget)
+                          const struct start_question *question, int64_t budget)
 {
     *starts = (struct expected_starts){0};
     return !core_has_waiters(shim->core) ||
-           core_expect_starts(shim->core, MAX(now_ms, shim->now_ms), budget, keep, starts);
+           core_expect_starts(shim->core, MAX(now_ms, shim->now_ms), question, budget, keep,
+                              starts);
 }
 
 void expected_starts_clear(struct expected_starts *starts)
@@ -78,6 +79,25 @@ const struct expected_start *expected_start_of_application(const struct expected
     ORDERED_EACH (pod, &application->members, struct pod, member)
         first = sooner(first, find(starts, pod));
     return first;
+}
+
+void start_owners_of_job(const struct job *job, struct counts *owners)
+{
+    if (job->stage == JOB_ADMITTED)
+        return;
+    counts_add(owners, job, 1);
+    for (const struct pod *pod = NULL; (pod = job_next_pod(job, pod));)
+        counts_add(owners, pod, 1);
+}
+
+void start_owners_of_application(const struct application *application, struct counts *owners)
+{
+    if (application->counts[CATEGORY_RUNNING])
+        return;
+    ORDERED_EACH (gang, &application->active_jobs, struct job_gang, in_active_jobs)
+        counts_add(owners, gang->object, 1);
+    ORDERED_EACH (pod, &application->members, struct pod, member)
+        counts_add(owners, pod, 1);
 }
 
 const struct object *expected_start_awaited(const struct shim *shim,

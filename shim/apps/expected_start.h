@@ -16,7 +16,7 @@ struct expected_starts {
 
 /* Returns false, and knows of nobody, if the core has decisions to make first. */
 bool expected_starts_find(struct expected_starts *starts, struct shim *shim, int64_t now_ms,
-                          int64_t budget);
+                          const struct start_question *question, int64_t budget);
 void expected_starts_clear(struct expected_starts *starts);
 
 /* These return NULL for what does not stand in line. An application starts with its first pod. */
@@ -26,6 +26,9 @@ const struct expected_start *expected_start_of_job(const struct expected_starts 
                                                    const struct job *job);
 const struct expected_start *expected_start_of_application(const struct expected_starts *starts,
                                                            const struct application *application);
+/* These add the owners whose answers the last two read, for a question. */
+void start_owners_of_job(const struct job *job, struct counts *owners);
+void start_owners_of_application(const struct application *application, struct counts *owners);
 /* One of those that it waits for: a pod's job if it has one, and else the pod. */
 const struct object *expected_start_awaited(const struct shim *shim,
                                             const struct expected_start *start, size_t index);

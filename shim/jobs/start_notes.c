@@ -59,7 +59,7 @@ void start_notes_review(struct shim *shim)
     SCOPED(expected_starts_clear) struct expected_starts starts;
     all->reviewed_ms = shim->now_ms;
     all->reviewed_policy_version = shim->policy_version;
-    all->has_news = !expected_starts_find(&starts, shim, shim->now_ms, PASS_BUDGET);
+    all->has_news = !expected_starts_find(&starts, shim, shim->now_ms, NULL, PASS_BUDGET);
     if (all->has_news)
         return;
     countdowns_extend(shim, starts.latest_ms);

@@ -49,8 +49,11 @@ void explanation_add_start(struct explanation *explanation, const struct object 
     const struct explain_query *query = explanation->query;
     SCOPED(time_views_drop)
     struct time_views *views = time_views_new(query->shim, query->visibility, query->now_ms);
-    struct time_view view = as_job(waiter) ? time_view_of_job(views, waiter)
-                                           : time_view_of_pod(views, (const struct pod *)waiter);
+    struct time_subject subject = as_job(waiter)
+                                      ? (struct time_subject){.job = waiter}
+                                      : (struct time_subject){(const struct pod *)waiter};
+    time_views_ask_about(views, subject);
+    struct time_view view = time_view_of(views, subject);
     if (!view.is_in_line || view.outlook == START_NOT_BY_WAITING)
         return;
     if (view.start_ms)

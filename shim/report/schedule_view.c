@@ -5,6 +5,9 @@
 #include "shim/apps/job.h"
 #include "shim/report/time_view.h"
 
+/* So many starts are worked out however late they are, so only a long line is cut short. */
+enum { STARTS_LEAST = 1000 };
+
 struct span_key {
     const void *work; /* The job, or the application. */
     int64_t state, start_ms;
@@ -17,9 +20,7 @@ struct keyed_span {
 
 struct gathering {
     struct schedule_view *view;
-    struct shim *shim;
-    const struct visibility *visibility;
-    const char *queue, *namespace;
+    bool takes_waiting; /* Or else what runs. */
     struct time_views *times;
     struct map by_key;
     VEC(struct reservation_view) reservations;
@@ -49,13 +50,14 @@ static void keep_reservation(const struct reservation_view *view, void *context)
     struct gathering *gathering = context;
     VEC_PUSH(&gathering->reservations, *view);
     gathering->reservations.items[gathering->reservations.count - 1].owner =
-        (void *)work_of(gathering->shim, view->owner);
+        (void *)work_of(gathering->view->shim, view->owner);
 }
 
 static bool is_wanted(const struct gathering *gathering, const char *namespace, const char *queue)
 {
-    return queue && (!gathering->queue || queue_path_is_within(queue, gathering->queue)) &&
-           (!gathering->namespace || text_equal(namespace, gathering->namespace));
+    const struct schedule_view *view = gathering->view;
+    return queue && (!view->queue || queue_path_is_within(queue, view->queue)) &&
+           (!view->namespace || text_equal(namespace, view->namespace));
 }
 
 /* Adds the draft to the span that has this key, which is made if need be. */
@@ -89,7 +91,8 @@ static bool time_waiter(struct gathering *gathering, const struct object *waiter
     const struct reservation_view *reservation =
         VEC_FIND(each, &gathering->reservations, each->owner == waiter);
     if (!reservation && !time.start_ms) {
-        gathering->view->unknown_starts++;
+        ++*(time.outlook == START_NOT_ASKED ? &gathering->view->later_starts
+                                            : &gathering->view->unknown_starts);
         return false;
     }
     draft->state = reservation ? SPAN_RESERVED : SPAN_EXPECTED;
@@ -107,15 +110,16 @@ static void note_backfill(const struct gathering *gathering, const struct pod *p
     if (!passed)
         return;
     draft->state = SPAN_BACKFILL;
-    if (visibility_includes(gathering->visibility, passed->namespace))
-        draft->passed = name_of(work_of(gathering->shim, passed));
+    if (visibility_includes(gathering->view->visibility, passed->namespace))
+        draft->passed = name_of(work_of(gathering->view->shim, passed));
 }
 
 static void add_job(const struct job_view *view, void *context)
 {
     struct gathering *gathering = context;
     const struct job *job = as_job(view->job);
-    if (!is_wanted(gathering, view->namespace, view->queue) || job->application->has_groups)
+    if (view->is_admitted == gathering->takes_waiting ||
+        !is_wanted(gathering, view->namespace, view->queue) || job->application->has_groups)
         return;
     struct time_view time = time_view_of_job(gathering->times, view->job);
     struct span draft = {name_of(view->job), view->application, view->queue, .pods = view->pods};
@@ -149,8 +153,9 @@ static void add_pod(const struct pod_view *view, void *context)
 {
     struct gathering *gathering = context;
     const struct pod *pod = view->pod;
-    if (!view->application || !is_wanted(gathering, view->namespace, view->queue) ||
-        whole_job_of(gathering->shim, pod))
+    if (!view->application || !view->node != gathering->takes_waiting ||
+        !is_wanted(gathering, view->namespace, view->queue) ||
+        whole_job_of(gathering->view->shim, pod))
         return;
     struct time_view time = time_view_of_pod(gathering->times, pod);
     struct span draft = {name_of(&pod->object), view->application, view->queue, .pods = 1};
@@ -176,37 +181,63 @@ static bool waits(const struct span *span)
     return span->state >= SPAN_RESERVED;
 }
 
+int64_t span_next_ms(const struct span *span)
+{
+    return waits(span) ? MIN(span->start_ms, NEVER - 1) : span->end_ms;
+}
+
 /* What ends comes before what starts in its room. Work that never ends comes last of all. */
 static int compare_spans(const void *left, const void *right)
 {
     const struct span *a = *(void *const *)left, *b = *(void *const *)right;
-    int64_t next_a = waits(a) ? MIN(a->start_ms, NEVER - 1) : a->end_ms,
-            next_b = waits(b) ? MIN(b->start_ms, NEVER - 1) : b->end_ms;
-    return FIRST_DIFFERENCE(
-        COMPARE(next_a, next_b), COMPARE(a->state, b->state), COMPARE(a->start_ms, b->start_ms),
-        strcmp(a->subject.key, b->subject.key), COMPARE(a->subject.kind, b->subject.kind));
+    return FIRST_DIFFERENCE(COMPARE(span_next_ms(a), span_next_ms(b)), COMPARE(a->state, b->state),
+                            COMPARE(a->start_ms, b->start_ms),
+                            strcmp(a->subject.key, b->subject.key),
+                            COMPARE(a->subject.kind, b->subject.kind));
 }
 
-void schedule_view_fill(struct schedule_view *view, struct shim *shim,
-                        const struct visibility *visibility, const char *queue,
-                        const char *namespace, int64_t now_ms)
+static void gather(struct schedule_view *view, bool takes_waiting, int64_t until_ms)
 {
-    *view = (struct schedule_view){0};
-    SCOPED(time_views_drop) struct time_views *times = time_views_new(shim, visibility, now_ms);
-    struct gathering gathering = {view, shim, visibility, queue, namespace, times};
-    core_visit_reservations(shim->core, keep_reservation, &gathering);
-    shim_each_job(shim, visibility, add_job, &gathering);
-    shim_each_pod(shim, visibility, add_pod, &gathering);
+    SCOPED(time_views_drop)
+    struct time_views *times = time_views_new(view->shim, view->visibility, view->now_ms);
+    time_views_ask_until(times, until_ms, STARTS_LEAST);
+    struct gathering gathering = {view, takes_waiting, times};
+    core_visit_reservations(view->shim->core, keep_reservation, &gathering);
+    shim_each_job(view->shim, view->visibility, add_job, &gathering);
+    shim_each_pod(view->shim, view->visibility, add_pod, &gathering);
     VEC_SORT(&view->spans, compare_spans);
     map_clear(&gathering.by_key);
     VEC_CLEAR(&gathering.reservations);
 }
 
+static void span_free(struct span *span)
+{
+    resources_clear(&span->request);
+    free(span);
+}
+
+void schedule_view_add_running(struct schedule_view *view)
+{
+    gather(view, false, 0);
+}
+
+void schedule_view_add_waiting(struct schedule_view *view, int64_t until_ms)
+{
+    uint32_t kept = 0;
+    VEC_EACH (span, &view->spans) {
+        if (waits(*span))
+            span_free(*span);
+        else
+            view->spans.items[kept++] = *span;
+    }
+    view->spans.count = kept;
+    view->unknown_starts = view->later_starts = 0;
+    gather(view, true, until_ms);
+}
+
 void schedule_view_clear(struct schedule_view *view)
 {
-    VEC_EACH (span, &view->spans) {
-        resources_clear(&(*span)->request);
-        free(*span);
-    }
+    VEC_EACH (span, &view->spans)
+        span_free(*span);
     VEC_CLEAR(&view->spans);
 }

@@ -27,12 +27,22 @@ struct span {
 };
 
 struct schedule_view {
+    struct shim *shim;
+    const struct visibility *visibility;
+    const char *queue, *namespace; /* Or NULL for any. */
+    int64_t now_ms;
+
     VEC(struct span *) spans; /* By what happens to each next: its start, or else its end. */
-    size_t unknown_starts;    /* The waiting pods and jobs that have no span. */
+    /* The waiting pods and jobs that have no span: for want of a known start, or because they do
+     * not start by the time that was asked for. */
+    size_t unknown_starts, later_starts;
 };
 
-/* `queue` and `namespace` may be NULL for any. It plays the future once. */
-void schedule_view_fill(struct schedule_view *view, struct shim *shim,
-                        const struct visibility *visibility, const char *queue,
-                        const char *namespace, int64_t now_ms);
+/* Set the view's first five fields, and call this once. */
+void schedule_view_add_running(struct schedule_view *view);
+/* Plays the future up to this time, or further if that costs little. It replaces what an earlier
+ * call has added. */
+void schedule_view_add_waiting(struct schedule_view *view, int64_t until_ms);
+/* The time by which the span is sorted. */
+int64_t span_next_ms(const struct span *span);
 void schedule_view_clear(struct schedule_view *view);

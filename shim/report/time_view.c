@@ -9,6 +9,8 @@ struct time_views {
     const struct visibility *visibility;
     int64_t now_ms;
     bool has_asked;
+    struct counts owners;
+    struct start_question question; /* It counts once it has `owners`. */
     struct expected_starts starts;
 };
 
@@ -22,16 +24,36 @@ struct time_views *time_views_new(struct shim *shim, const struct visibility *vi
 
 void time_views_free(struct time_views *views)
 {
-    if (views)
-        expected_starts_clear(&views->starts);
+    if (!views)
+        return;
+    expected_starts_clear(&views->starts);
+    counts_clear(&views->owners);
     free(views);
+}
+
+void time_views_ask_about(struct time_views *views, struct time_subject subject)
+{
+    views->question.owners = &views->owners;
+    if (subject.pod)
+        counts_add(&views->owners, subject.pod, 1);
+    else if (subject.job)
+        start_owners_of_job(as_job(subject.job), &views->owners);
+    else
+        start_owners_of_application(subject.application, &views->owners);
+}
+
+void time_views_ask_until(struct time_views *views, int64_t until_ms, size_t least)
+{
+    views->question = (struct start_question){&views->owners, until_ms, least};
 }
 
 /* A large cluster answers from a forked copy, which may take its time. */
 static const struct expected_starts *starts_of(struct time_views *views)
 {
     if (!views->has_asked)
-        expected_starts_find(&views->starts, views->shim, views->now_ms, INT64_C(10) * PASS_BUDGET);
+        expected_starts_find(&views->starts, views->shim, views->now_ms,
+                             views->question.owners ? &views->question : NULL,
+                             INT64_C(10) * PASS_BUDGET);
     views->has_asked = true;
     return &views->starts;
 }
@@ -53,6 +75,14 @@ static struct time_view view_of(const struct time_views *views, const struct cou
     }
     view.awaited_others = start->awaited_count - view.awaited_listed;
     return view;
+}
+
+struct time_view time_view_of(struct time_views *views, struct time_subject subject)
+{
+    if (subject.pod)
+        return time_view_of_pod(views, subject.pod);
+    return subject.job ? time_view_of_job(views, subject.job)
+                       : time_view_of_application(views, subject.application);
 }
 
 struct time_view time_view_of_pod(struct time_views *views, const struct pod *pod)

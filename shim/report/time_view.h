@@ -33,6 +33,19 @@ static inline void time_views_drop(struct time_views **views)
     time_views_free(*views);
 }
 
+/* Exactly one is set. */
+struct time_subject {
+    const struct pod *pod;
+    const struct object *job;
+    const struct application *application;
+};
+
+/* By default every start is worked out. Call these before the first view to ask for less: only the
+ * subjects that will be viewed, or only the starts up to a time, without what they wait for. */
+void time_views_ask_about(struct time_views *views, struct time_subject subject);
+void time_views_ask_until(struct time_views *views, int64_t until_ms, size_t least);
+
+struct time_view time_view_of(struct time_views *views, struct time_subject subject);
 struct time_view time_view_of_pod(struct time_views *views, const struct pod *pod);
 struct time_view time_view_of_job(struct time_views *views, const struct object *job);
 /* An application has the limit of its oldest job, or else of its oldest pod. */

@@ -138,6 +138,22 @@ class Standing(Serving):
         self.assertEqual(api.ask("/api/v1/timeline?namespace=other")["by_state"],
                          dict.fromkeys(hours, 0))
 
+    def test_a_page_has_the_same_times_although_less_of_the_future_is_played(self):
+        api = self.serve(node("n", 2), [
+            pod(f"p{i:04}", annotations={"monoq.dev/time-limit": f"{10 + i % 7}m"})
+            for i in range(1200)], until="1m")
+        pods = api.items("pods?limit=1000")
+        self.assertEqual([api.items(f"pods?limit=1&offset={i}")[0] for i in (1, 2, 700)],
+                         [pods[i] for i in (1, 2, 700)])
+        self.assertTrue(pods[700]["waits_for"])
+        near, far = (api.ask(f"/api/v1/timeline?limit=9&ahead={ahead}") for ahead in ("1h", "30d"))
+        self.assertEqual((far["total"], far["later_starts"]), (1200, 0))
+        self.assertGreater(near["later_starts"], 150)
+        self.assertEqual((near["total"] + near["later_starts"], near["items"]), (1200, far["items"]))
+        for query in ("offset=1199", "q=p1199"):
+            self.assertEqual([span["subject"]["name"] for span in api.items(f"timeline?{query}")],
+                             ["p1199"])
+
     def test_the_timeline_groups_pods_by_application(self):
         hour = {"monoq.dev/time-limit": "1h"}
         api = self.serve(node("n1", 4), deployment("web", 2), pod("first", annotations=hour),

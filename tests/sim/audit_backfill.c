@@ -84,7 +84,7 @@ static void note_answer(void *owner, const struct expected_start *start, void *c
 void audit_expected_starts(struct core *core)
 {
     struct answers answers = {core->now_ms};
-    if (!core_expect_starts(core, core->now_ms, PASS_BUDGET, note_answer, &answers))
+    if (!core_expect_starts(core, core->now_ms, NULL, PASS_BUDGET, note_answer, &answers))
         violation("an idle core expects no starts");
     LIST_EACH (app, &core->apps, struct app, link) {
         EACH_WAITING (pod, app) {

@@ -17,7 +17,7 @@ import { cluster } from "./summary.js";
  * @typedef {{subject: Subject, queue: string, state: string, pods: number, request: import("./api.js").Amounts,
  *   start_s?: number, end_s?: number, reserved_nodes?: number, passed?: Subject}} Span
  * @typedef {import("./api.js").List<Span> & {resource: ?string, now_s: number, to_s: number, unknown_starts: number,
- *   by_state: Record<string, number>, load: Record<string, number[]>}} Timeline
+ *   later_starts: number, by_state: Record<string, number>, load: Record<string, number[]>}} Timeline
  */
 
 /** @type {Record<string, string>} */
@@ -91,9 +91,11 @@ function load({ resource, load: means, now_s, to_s }) {
 }
 
 /** @param {Timeline} timeline */
-function caveat({ unknown_starts: unknown }) {
+function caveat({ unknown_starts: unknown, later_starts: later }) {
   return html("p", { class: "detail caveat" },
     "This assumes that nothing new arrives, and that all work takes its whole time limit. ",
+    later > 0 && `${count(later)} more ${later === 1 ? "job or pod does" : "jobs or pods do"} not start within ` +
+      "the time shown; look further ahead, or search, to see them. ",
     unknown > 0 && `It leaves out ${count(unknown)} waiting ${unknown === 1 ? "job or pod" : "jobs or pods"} ` +
       "whose start is not known.");
 }
