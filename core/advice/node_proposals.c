@@ -42,7 +42,7 @@ static void propose_for_own_rules(const struct footprint *pod, proposals_t *prop
         if (rule->kind != RULE_PREFERENCE && rule->kind != RULE_SOFT_SPREAD)
             proposals_add(proposals, (struct proposal){{drops[rule->kind]}});
     }
-    if (own->topology.mode == TOPOLOGY_REQUIRED)
+    if (own->topology.mode == TOPOLOGY_REQUIRED && !own->topology.exclusive_label)
         proposals_add(proposals, (struct proposal){{CHANGE_TOPOLOGY, 0, own->topology.level}});
     if (own->claims && VEC_ANY(claim, &own->claims->all, claim->rules->constraints.count))
         proposals_add(proposals, (struct proposal){{CHANGE_DEVICE_CONSTRAINTS}});

@@ -313,6 +313,8 @@ static void describe_no_domain(const struct why_not *why, const char *whole, str
         buffer_printf(out, "%s in slices of %lld within one %s",
                       is_required || layer > request->slices.items ? "," : "",
                       (long long)layer->size, layer->level);
+    if (request->exclusive_label && request->slices.count)
+        buffer_add(out, " that no other slice or job shares");
     if (is_required && !why->joins_others)
         buffer_printf(out, ", and the best %s has", request->level);
     else

@@ -4,6 +4,8 @@
 #include "shim/decode/flavors.h"
 #include "shim/decode/time_record.h"
 
+#define PREEMPTABLE "volcano.sh/preemptable"
+
 enum { PVCS_MAX = 256 };
 /* The longest that monoq expects a terminating pod to keep its room. */
 enum { GRACE_MAX_S = 24 * 3600 };
@@ -203,10 +205,13 @@ static void read_disruption(const struct reading *reading, struct pod_facts *pod
     pod->common->priority_class =
         atom_new(text_or(field_text(faults, spec, "priorityClassName"), NULL));
     pod->common->never_preempts = text_equal(field_text(faults, spec, "preemptionPolicy"), "Never");
+    const char *preemptable =
+        text_or(tree_text(tree_get(annotations, PREEMPTABLE)),
+                tree_text(tree_get(tree_get(reading->metadata, "labels"), PREEMPTABLE)));
     pod->common->opt_out =
         1 + words_find(WORDS("true", "false"),
                        text_or(tree_text(tree_get(annotations, YUNIKORN "allow-preemption")),
-                               tree_text(tree_get(annotations, "volcano.sh/preemptable"))));
+                               preemptable));
     pod->common->is_placeholder =
         text_equal(text_or(tree_text(tree_get(annotations, "internal." YUNIKORN "placeholder")),
                            tree_text(tree_get(annotations, YUNIKORN "placeholder"))),

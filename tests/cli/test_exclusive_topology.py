@@ -38,7 +38,7 @@ class JobSets(Case):
             slices("next", (2, 3), at=1), until="50s")
         self.assertEqual(pools_of(report, "j"), {"c": 4, "d": 4})
         self.assertEqual({each["workload"] for each in report.json["pods"]}, {"j"})
-        self.assertIn("in slices of 3 within one pool",
+        self.assertIn("in slices of 3 within one pool that no other slice or job shares",
                       report.message("next"))
 
     def test_a_small_job_keeps_out_of_the_gap_beside_a_large_one(self):

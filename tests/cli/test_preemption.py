@@ -120,7 +120,9 @@ class Priority(Case):
         self.assertEqual(self.victims(full("a", middle), full("b", {}, {}), high), ["b0", "b1"])
         self.assertEqual(self.victims(full("a", {}, {}), full("b", {}), high), ["b0"])
         self.assertEqual(self.victims(full("a", {}), full("b", {"at": 5}), high), ["b0"])
-        self.assertEqual(self.victims(full("a", opted_out), full("b", middle), high), ["b0"])
+        for marks in [opted_out, *({place: {"volcano.sh/preemptable": "false"}}
+                                   for place in ("annotations", "labels"))]:
+            self.assertEqual(self.victims(full("a", marks), full("b", middle), high), ["b0"])
 
     def test_one_large_victim_beats_two_small_and_a_driver_goes_last(self):
         self.assertEqual(self.victims(node("n", 4), pod("large", 2), pod("s1", at=1),
