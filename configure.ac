@@ -10,7 +10,7 @@ AC_SUBST([ARFLAGS], [cr])
 AC_PROG_RANLIB
 
 AC_CHECK_TYPE([__int128], [], [AC_MSG_ERROR([monoq needs a 64-bit target, with GCC or Clang])])
-PKG_CHECK_MODULES([DEPS], [libcurl >= 7.77 json-c >= 0.15 libconfig yaml-0.1 libpcre2-8
+PKG_CHECK_MODULES([DEPS], [libcurl >= 7.77 yajl >= 2.1 libconfig yaml-0.1 libpcre2-8
                            libmicrohttpd >= 0.9.71 libcrypto libsodium zlib])
 PKG_CHECK_MODULES([CUNIT], [cunit], [], [AC_MSG_WARN([without CUnit, make check will not build])])
 

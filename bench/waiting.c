@@ -86,9 +86,11 @@ static void show(struct bench *bench, enum kind kind, struct tree *object)
     bench->listener.put(bench->listener.context, kind, object);
 }
 
-/* The text is JSON with single quotes, which json-c takes. */
+/* The text is JSON with single quotes for double ones. */
 static void put(struct bench *bench, enum kind kind, char *text)
 {
+    for (char *at = text; (at = strchr(at, '\''));)
+        *at = '"';
     SCOPED_TREE struct tree *object = json_parse_text(text);
     show(bench, kind, object);
     free(text);

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # What the other scripts share. They run from the top of the checkout.
 
-BUILD_PACKAGES=(build-essential autoconf automake pkg-config libcurl4-openssl-dev libjson-c-dev
+BUILD_PACKAGES=(build-essential autoconf automake pkg-config libcurl4-openssl-dev libyajl-dev
     libconfig-dev libyaml-dev libpcre2-dev libmicrohttpd-dev libssl-dev zlib1g-dev
     libsodium-dev libcunit1-dev)
 

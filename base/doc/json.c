@@ -1,72 +1,213 @@
 #include "base/doc/json.h"
 
-#include <json-c/json.h>
-#include <limits.h>
+#include <yajl/yajl_parse.h>
 
+#include "base/map.h"
 #include "base/text.h"
 
-static struct tree *from_json(struct tree *parent, const char *key, struct json_object *json)
-{
-    struct tree *tree = NULL;
-    switch (json_object_get_type(json)) {
-    case json_type_object:
-        tree = tree_add_map(parent, key);
-        for (struct lh_entry *entry = lh_table_head(json_object_get_object(json)); entry;
-             entry = lh_entry_next(entry))
-            from_json(tree, lh_entry_k(entry), lh_entry_v(entry));
-        return tree;
-    case json_type_array:
-        tree = tree_add_list(parent, key);
-        for (size_t i = 0; i < json_object_array_length(json); i++)
-            from_json(tree, NULL, json_object_array_get_idx(json, i));
-        return tree;
-    case json_type_boolean:
-        return tree_add_bool(parent, key, json_object_get_boolean(json));
-    case json_type_int:
-        return tree_add_int(parent, key, json_object_get_int64(json));
-    case json_type_double:
-        return tree_add(parent, key, TREE_NUMBER, json_object_get_string(json));
-    default:
-        return tree_add_text(parent, key, json_object_get_string(json));
-    }
-}
+enum { FEW_KEYS = 32 };
 
-enum {
-    AS_SERVERS_WRITE = JSON_TOKENER_STRICT | JSON_TOKENER_ALLOW_TRAILING_CHARS,
-    AS_PEOPLE_WRITE = 0
+struct builder {
+    struct tree *root;
+    struct tree *open; /* The innermost map or list that has not ended. */
+    size_t depth;
+    struct buffer key;
+    /* For json_parse_list. While `in_items`, each item is a root of its own. */
+    json_receiver *receive;
+    void *context;
+    bool in_items;
+    struct tree *item;
 };
 
-static struct tree *parse_keyed(const char *key, struct tree *parent, int manner, const char *text,
-                                size_t size, size_t *used, struct error *err)
+static bool may_repeat_keys(const struct tree *map)
 {
-    struct json_tokener *tokener = must(json_tokener_new_ex(TREE_DEPTH_MAX));
-    json_tokener_set_flags(tokener, manner);
-    struct json_object *json = json_tokener_parse_ex(tokener, text, (int)MIN(size, INT_MAX));
-    enum json_tokener_error problem = json_tokener_get_error(tokener);
-    if (used)
-        *used = json_tokener_get_parse_end(tokener);
-    json_tokener_free(tokener);
-    if (problem != json_tokener_success) {
-        error_format(err, "not valid JSON: %s",
-                     problem == json_tokener_continue ? "it ends too soon"
-                                                      : json_tokener_error_desc(problem));
-        return NULL;
+    size_t count = 0;
+    TREE_EACH (entry, map) {
+        if (++count > FEW_KEYS)
+            return true;
+        for (const struct tree *earlier = map->first; earlier != entry; earlier = earlier->next) {
+            if (earlier->key_tag == entry->key_tag && strcmp(earlier->key, entry->key) == 0)
+                return true;
+        }
     }
-    struct tree *tree = from_json(parent, key, json);
-    json_object_put(json);
-    return tree;
+    return false;
 }
 
-struct tree *json_parse(const char *text, size_t size, size_t *used, struct error *err)
+/* As in Kubernetes, the last value of a key counts. */
+static void drop_repeated_keys(struct tree *map)
 {
-    return parse_keyed(NULL, NULL, AS_SERVERS_WRITE, text, size, used, err);
+    SCOPED(map_clear) struct map last = {0};
+    TREE_EACH (entry, map)
+        map_put(&last, entry->key, entry);
+    for (struct tree **link = &map->first, *entry; (entry = *link);) {
+        if (map_get(&last, entry->key) == entry) {
+            link = &entry->next;
+            continue;
+        }
+        *link = entry->next;
+        entry->parent = NULL;
+        tree_free(entry);
+    }
+}
+
+static struct tree *add(struct builder *builder, enum tree_kind kind, const char *text, size_t size)
+{
+    bool has_key = tree_is(builder->open, TREE_MAP);
+    struct tree *value = tree_add_sized(builder->open, has_key ? builder->key.data : NULL,
+                                        has_key ? builder->key.size : 0, kind, text, size);
+    if (!builder->open)
+        *(builder->in_items ? &builder->item : &builder->root) = value;
+    return value;
+}
+
+static int end_value(struct builder *builder)
+{
+    if (builder->item && !builder->open) {
+        builder->receive(builder->item, builder->context);
+        tree_free(builder->item);
+        builder->item = NULL;
+    }
+    return true;
+}
+
+static int on_null(void *builder)
+{
+    add(builder, TREE_NULL, NULL, 0);
+    return end_value(builder);
+}
+
+static int on_bool(void *builder, int value)
+{
+    const char *text = value ? "true" : "false";
+    add(builder, TREE_BOOL, text, strlen(text));
+    return end_value(builder);
+}
+
+static int on_number(void *builder, const char *text, size_t size)
+{
+    add(builder, TREE_NUMBER, text, size);
+    return end_value(builder);
+}
+
+static int on_text(void *builder, const unsigned char *text, size_t size)
+{
+    add(builder, TREE_TEXT, size ? (const char *)text : "", size);
+    return end_value(builder);
+}
+
+static int on_key(void *context, const unsigned char *key, size_t size)
+{
+    struct builder *builder = context;
+    const char *text = size ? (const char *)key : "";
+    builder->key.size = 0;
+    buffer_append(&builder->key, text, strnlen(text, size));
+    return true;
+}
+
+static int on_map(void *context)
+{
+    struct builder *builder = context;
+    builder->open = add(builder, TREE_MAP, NULL, 0);
+    return ++builder->depth < TREE_DEPTH_MAX;
+}
+
+static int on_list(void *context)
+{
+    struct builder *builder = context;
+    bool is_items = builder->receive && builder->depth == 1 && builder->root->kind == TREE_MAP &&
+                    text_equal(builder->key.data, "items");
+    builder->open = is_items ? NULL : add(builder, TREE_LIST, NULL, 0);
+    builder->in_items |= is_items;
+    return ++builder->depth < TREE_DEPTH_MAX;
+}
+
+static int on_end(void *context)
+{
+    struct builder *builder = context;
+    struct tree *ended = builder->open;
+    builder->depth--;
+    builder->in_items &= ended != NULL;
+    builder->open = ended ? ended->parent : builder->root;
+    if (tree_is(ended, TREE_MAP) && may_repeat_keys(ended))
+        drop_repeated_keys(ended);
+    return end_value(builder);
+}
+
+static void describe_failure(yajl_handle parser, yajl_status status, struct error *err)
+{
+    unsigned char *text = must(yajl_get_error(parser, false, NULL, 0));
+    error_format(err, "not valid JSON: %s",
+                 status == yajl_status_client_canceled ? "it is nested too deeply"
+                                                       : text_trim((char *)text));
+    yajl_free_error(parser, text);
+}
+
+static struct tree *parse(struct builder builder, bool has_comments, const char *text, size_t size,
+                          struct error *err)
+{
+    static const yajl_callbacks callbacks = {on_null, on_bool, .yajl_number = on_number,
+                                             on_text, on_map,  on_key,
+                                             on_end,  on_list, on_end};
+    yajl_handle parser = must(yajl_alloc(&callbacks, NULL, &builder));
+    yajl_config(parser, yajl_allow_comments, has_comments);
+    yajl_config(parser, yajl_allow_trailing_garbage, true);
+    yajl_config(parser, yajl_dont_validate_strings, true);
+    yajl_status status = yajl_parse(parser, (const unsigned char *)text, size);
+    if (status == yajl_status_ok)
+        status = yajl_complete_parse(parser);
+    if (status != yajl_status_ok) {
+        describe_failure(parser, status, err);
+        tree_free(builder.item);
+        tree_free(builder.root);
+        builder.root = NULL;
+    }
+    yajl_free(parser);
+    buffer_clear(&builder.key);
+    return builder.root;
+}
+
+struct tree *json_parse(const char *text, size_t size, struct error *err)
+{
+    return parse((struct builder){0}, false, text, size, err);
+}
+
+struct tree *json_parse_list(const char *text, size_t size, json_receiver *receive, void *context,
+                             struct error *err)
+{
+    struct tree *list =
+        parse((struct builder){.receive = receive, .context = context}, false, text, size, err);
+    if (!list || list->kind == TREE_MAP)
+        return list;
+    error_format(err, "not a JSON object");
+    tree_free(list);
+    return NULL;
+}
+
+/* People leave these in annotations. Returns false if there is none. */
+static bool blank_trailing_commas(char *text)
+{
+    bool in_string = false, found = false;
+    for (char *at = text; *at; at++) {
+        const char *next = *at == ',' && !in_string ? at + 1 + strspn(at + 1, " \t\r\n") : "";
+        if (*next == ']' || *next == '}') {
+            *at = ' ';
+            found = true;
+        }
+        in_string ^= *at == '"';
+        at += *at == '\\' && at[1];
+    }
+    return found;
 }
 
 struct tree *json_parse_text(const char *text)
 {
     struct error ignored;
-    return text ? parse_keyed(NULL, NULL, AS_PEOPLE_WRITE, text, strlen(text), NULL, &ignored)
-                : NULL;
+    struct tree *tree =
+        text ? parse((struct builder){0}, true, text, strlen(text), &ignored) : NULL;
+    SCOPED_TEXT char *mended = tree ? NULL : xstrdup(text);
+    return mended && blank_trailing_commas(mended)
+               ? parse((struct builder){0}, true, mended, strlen(mended), &ignored)
+               : tree;
 }
 
 const struct tree *json_parse_again(struct json_memo *memo, const char *text)
@@ -83,62 +224,4 @@ void json_memo_clear(struct json_memo *memo)
     free(memo->text);
     tree_free(memo->tree);
     *memo = (struct json_memo){0};
-}
-
-struct cursor {
-    const char *at, *end;
-};
-
-static bool skip(struct cursor *cursor, char wanted)
-{
-    while (cursor->at < cursor->end && strchr(" \t\r\n", *cursor->at))
-        cursor->at++;
-    if (cursor->at == cursor->end || *cursor->at != wanted)
-        return false;
-    cursor->at++;
-    return true;
-}
-
-static struct tree *next_value(struct cursor *cursor, struct tree *parent, const char *key,
-                               struct error *err)
-{
-    size_t used = 0;
-    struct tree *tree = parse_keyed(key, parent, AS_SERVERS_WRITE, cursor->at,
-                                    (size_t)(cursor->end - cursor->at), &used, err);
-    cursor->at += used;
-    return tree;
-}
-
-static bool stream_items(struct cursor *cursor, json_receiver *receive, void *context,
-                         struct error *err)
-{
-    for (; !skip(cursor, ']'); skip(cursor, ',')) {
-        SCOPED_TREE struct tree *item = next_value(cursor, NULL, NULL, err);
-        if (!item)
-            return false;
-        receive(item, context);
-    }
-    return true;
-}
-
-struct tree *json_parse_list(const char *text, size_t size, json_receiver *receive, void *context,
-                             struct error *err)
-{
-    struct cursor cursor = {text, text + size};
-    struct tree *list = tree_add_map(NULL, NULL);
-    error_format(err, "not a JSON object");
-    bool ok = skip(&cursor, '{');
-    for (; ok && !skip(&cursor, '}'); skip(&cursor, ',')) {
-        SCOPED_TREE struct tree *key = next_value(&cursor, NULL, NULL, err);
-        if (!tree_is(key, TREE_TEXT) || !skip(&cursor, ':'))
-            ok = false;
-        else if (text_equal(key->text, "items") && skip(&cursor, '['))
-            ok = stream_items(&cursor, receive, context, err);
-        else
-            ok = next_value(&cursor, list, key->text, err) != NULL;
-    }
-    if (ok)
-        return list;
-    tree_free(list);
-    return NULL;
 }

@@ -1,12 +1,12 @@
-/* base/doc/json.h: converts between trees and the API server's JSON, through json-c. These trees
+/* base/doc/json.h: converts between trees and the API server's JSON, through yajl. These trees
  * have no line numbers. Users' files go through base/doc/yaml.h. */
 #pragma once
 
 #include "base/doc/tree.h"
 #include "base/error.h"
 
-/* Parses the value that `text` starts with, and sets `*used`, if given, to its length. */
-struct tree *json_parse(const char *text, size_t size, size_t *used, struct error *err);
+/* Parses the value that `text` starts with. */
+struct tree *json_parse(const char *text, size_t size, struct error *err);
 
 /* Parses JSON that is embedded in a string, such as an annotation, and may have comments and
  * trailing commas. Returns NULL if `text` is NULL or not valid. */

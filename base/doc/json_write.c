@@ -1,12 +1,12 @@
-/* Writes trees as JSON. json-c is used only for escaping, since building its objects first would
- * take five times as long. */
-#include <json-c/json.h>
+/* Writes trees as JSON. Few texts need escaping, and yajl does that. */
+#include <ctype.h>
+#include <yajl/yajl_gen.h>
 
 #include "base/doc/json.h"
 
 #define DIGITS "0123456789"
 
-/* A tree's number may not be valid JSON: YAML allows 007, and json-c accepts NaN and "1.". */
+/* A tree's number may not be valid JSON, since YAML allows 007. */
 static bool is_json_number(const char *text)
 {
     const char *at = text + (*text == '-');
@@ -56,6 +56,15 @@ static void append_as_utf8(struct buffer *out, const char *text, size_t size)
     buffer_append(out, text + done, size - done);
 }
 
+/* Stored seals are digests of text whose escapes are in lower case. */
+static void lower_escapes(char *at)
+{
+    for (; (at = strchr(at, '\\')); at += 2) {
+        if (at[1] == 'u')
+            at[5] = (char)tolower((unsigned char)at[5]);
+    }
+}
+
 static void write_text(const char *text, struct buffer *out)
 {
     size_t size = 0;
@@ -67,11 +76,14 @@ static void write_text(const char *text, struct buffer *out)
         buffer_append(out, "\"", 1);
         return;
     }
-    struct json_object *json = must(json_object_new_string(text));
-    const char *escaped =
-        json_object_to_json_string_length(json, JSON_C_TO_STRING_NOSLASHESCAPE, &size);
-    append_as_utf8(out, must((void *)escaped), size);
-    json_object_put(json);
+    yajl_gen generator = must(yajl_gen_alloc(NULL));
+    const unsigned char *escaped = NULL;
+    yajl_gen_string(generator, (const unsigned char *)text, strlen(text));
+    yajl_gen_get_buf(generator, &escaped, &size);
+    size_t start = out->size;
+    append_as_utf8(out, (const char *)escaped, size);
+    lower_escapes(out->data + start);
+    yajl_gen_free(generator);
 }
 
 static void write_members(const struct tree *tree, struct buffer *out)

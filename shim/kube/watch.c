@@ -357,8 +357,8 @@ static void finish_page(struct request *request, const struct response *response
 static struct tree *read_event(char *line, size_t size, struct error *err)
 {
     size = cut_managed_fields(line, size);
-    struct tree *event = json_parse(line, size, NULL, err);
-    return event ? event : json_parse(line, cut_deep_values(line, size), NULL, err);
+    struct tree *event = json_parse(line, size, err);
+    return event ? event : json_parse(line, cut_deep_values(line, size), err);
 }
 
 static bool take_event(struct watch *watch, char *line, size_t size)

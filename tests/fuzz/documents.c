@@ -1,5 +1,5 @@
 /* Fuzzes the JSON and YAML readers. Whatever is read must survive being written as JSON. */
-#include <json.h>
+#include <yajl/yajl_parse.h>
 
 #include "base/doc/json.h"
 #include "base/doc/yaml.h"
@@ -49,19 +49,16 @@ bool is_utf8(const char *text)
 
 void require_json(const char *text)
 {
-    struct json_tokener *tokener = must(json_tokener_new_ex(2 * TREE_DEPTH_MAX));
-    json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
-    json_object_put(json_tokener_parse_ex(tokener, text, -1));
-    REQUIRE(json_tokener_get_error(tokener) == json_tokener_success && is_utf8(text));
-    json_tokener_free(tokener);
+    yajl_handle parser = must(yajl_alloc(NULL, NULL, NULL));
+    REQUIRE(yajl_parse(parser, (const unsigned char *)text, strlen(text)) == yajl_status_ok &&
+            yajl_complete_parse(parser) == yajl_status_ok && is_utf8(text));
+    yajl_free(parser);
 }
 
-/* Whether the tree must read back exactly. Integers are read into 64 bits, as in Kubernetes. */
+/* Whether the tree must read back exactly. */
 static bool is_exact(const struct tree *tree)
 {
     bool exact = is_utf8(tree->key) && is_utf8(text_or(tree_text(tree), ""));
-    if (tree->kind == TREE_NUMBER)
-        exact &= strlen(tree->text) < 19 && !text_equal(tree->text, "-0");
     TREE_EACH (child, tree)
         exact &= is_exact(child);
     return exact;
@@ -111,14 +108,12 @@ void fuzz_json(const char *text, size_t size)
     /* Parse a copy without a final NUL, as in a buffer that is still being filled. */
     SCOPED_TEXT char *bare = memcpy(xmalloc(MAX(size, 1)), text, size);
     struct error err;
-    size_t used = 0;
-    SCOPED_TREE struct tree *whole = json_parse(bare, size, &used, &err);
+    SCOPED_TREE struct tree *whole = json_parse(bare, size, &err);
     SCOPED_TREE struct tree *items = tree_add_list(NULL, NULL);
     SCOPED_TREE struct tree *page = json_parse_list(bare, size, add_item, items, &err);
-    SCOPED_TREE struct tree *cut = json_parse(bare, cut_managed_fields(bare, size), NULL, &err);
+    SCOPED_TREE struct tree *cut = json_parse(bare, cut_managed_fields(bare, size), &err);
     if (!whole)
         return;
-    REQUIRE(used <= size);
     require_round_trip(whole);
     REQUIRE(cut &&
             tree_hash_without(cut, "managedFields") == tree_hash_without(whole, "managedFields"));

@@ -84,6 +84,8 @@ static void lists_stream_their_items_wherever_the_metadata_is(void)
         {"{\"items\":null,\"metadata\":{\"v\":\"7\"}}", ""},
         {"{\"metadata\":{\"v\":\"7\"},\"items\":[{}", NULL},
         {"{\"metadata\":{\"v\":\"7\"}", NULL},
+        {"{\"metadata\":{\"v\":\"7\"},\"items\":[1,[2]],\"other\":[3]}", "1[2]"},
+        {"[[1]]", NULL},
         {"<html>", NULL},
     };
     EACH_ROW(row, rows)
@@ -96,6 +98,35 @@ static void lists_stream_their_items_wherever_the_metadata_is(void)
                                               text_equal(buffer_text(&items), row->items)
                                         : !list);
     }
+}
+
+static void annotations_are_read_as_people_write_them(void)
+{
+    static const struct {
+        const char *text, *json;
+    } rows[] = {
+        {"[{\"a\": 1,\n}, /* b */ \"\\\",]\", ]", "[{\"a\":1},\"\\\",]\"]"},
+        {"{\"a\":{\"x\":1},\"\":\"\",\"a\":[],\"a\\u0000b\":2}", "{\"\":\"\",\"a\":2}"},
+        {"[\"\\ud83d\\ude00\", null, true, -1.5e3]", "[\"😀\",null,true,-1.5e3]"},
+        {"7", "7"},
+        {"[1,,]", ""},
+        {"{\"a\":[{\"b\"", ""},
+        {" ", ""},
+    };
+    EACH_ROW(row, rows)
+    {
+        SCOPED_TREE struct tree *tree = json_parse_text(row->text);
+        SCOPED_BUFFER struct buffer json = {0};
+        if (tree)
+            json_write(tree, &json);
+        CHECK_TEXT(buffer_text(&json), row->json);
+    }
+    SCOPED_BUFFER struct buffer many = {0};
+    for (int i = 0; i < 200; i++)
+        buffer_printf(&many, "%c\"k%d\":%d", i ? ',' : '{', i % 100, i);
+    buffer_add(&many, "}");
+    SCOPED_TREE struct tree *map = json_parse_text(many.data);
+    CHECK(tree_count(map) == 100 && text_equal(tree_text_at(map, "k7"), "107"));
 }
 
 static void hashes_ignore_only_what_means_nothing(void)
@@ -126,6 +157,7 @@ static void only_valid_json_is_written(void)
         {TREE_TEXT, "é€😀", "\"é€😀\""},
         {TREE_TEXT, "é\xc3", "\"é\ufffd\""},
         {TREE_TEXT, "\xe2\x82 \xed\xa0\x80", "\"\ufffd\ufffd \ufffd\ufffd\ufffd\""},
+        {TREE_TEXT, "\033[0m\\u001B\n/", "\"\\u001b[0m\\\\u001B\\n/\""},
         {TREE_NUMBER, "-0.5e+3", "-0.5e+3"},
         {TREE_NUMBER, "007", "\"007\""},
         {TREE_NUMBER, "1.", "\"1.\""},
@@ -210,6 +242,7 @@ CU_TestInfo document_tests[] = {
     TEST(integers_are_written_whole),
     TEST(a_memo_answers_only_for_its_own_text),
     TEST(a_written_selector_may_compare_numbers),
+    TEST(annotations_are_read_as_people_write_them),
     TEST(only_valid_json_is_written),
     TEST(a_value_of_the_wrong_shape_can_be_added_to),
     TEST(yaml_becomes_the_same_tree_however_it_is_written),

@@ -45,7 +45,7 @@ static void only_what_is_too_deep_to_parse_is_cut(void)
         SCOPED_BUFFER struct buffer json = {0};
         nest(&json, row->depth);
         size_t size = cut_deep_values(json.data, json.size);
-        SCOPED_TREE struct tree *tree = json_parse(json.data, size, NULL, &(struct error){0});
+        SCOPED_TREE struct tree *tree = json_parse(json.data, size, &(struct error){0});
         CU_ASSERT_EQUAL(size == json.size, row->is_whole);
         CHECK_TEXT(tree_text(tree_get(tree, "a")), "]\"[");
         CHECK_TEXT(tree_text(tree_first(tree_get(tree, "c"))), "2");
