@@ -11,6 +11,12 @@
 struct channel;
 struct request;
 
+/* For a watch and for a list that need only the objects' metadata. */
+#define ACCEPT_METADATA                                                                            \
+    "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
+#define ACCEPT_METADATA_LIST                                                                       \
+    "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+
 struct response {
     int status;          /* 0 if no complete answer came. */
     const char *message; /* Why the request failed, if it did. Never NULL. */

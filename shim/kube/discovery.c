@@ -1,10 +1,18 @@
 #include "shim/kube/discovery.h"
 
 #include "base/doc/json.h"
+#include "base/os/clock.h"
 #include "base/text.h"
 #include "base/times.h"
 
-enum { INTERVAL_MS = 2 * SECOND_MS, TIMEOUT_MS = 2 * MINUTE_MS, RETRY_MS_MAX = 15 * SECOND_MS };
+enum {
+    INTERVAL_MS = 2 * SECOND_MS,
+    CALM_INTERVAL_MS_MAX = 5 * MINUTE_MS,
+    SETTLING_MS =
+        SECOND_MS / 2, /* Discovery shows a new definition a little later than its watch. */
+    TIMEOUT_MS = 2 * MINUTE_MS,
+    RETRY_MS_MAX = 15 * SECOND_MS,
+};
 
 /* The resources of a stale version are unknown, since the server behind it does not answer. */
 static void note_group(const struct tree *group, void *context)
@@ -53,13 +61,27 @@ static void finish(struct request *request, const struct response *response)
     if (!is_known && response->status)
         memset(discovery->lacks, 0, sizeof discovery->lacks);
     discovery->failures = is_known ? 0 : discovery->failures + 1;
+    bool is_calm = response->status == 304 && definitions_are_watched(&discovery->definitions);
+    discovery->calm_answers = is_calm ? discovery->calm_answers + 1 : 0;
     loop_after(discovery->loop, &discovery->timer,
-               backoff_ms(discovery->failures, INTERVAL_MS, RETRY_MS_MAX), ask);
+               is_calm ? backoff_ms(discovery->calm_answers, INTERVAL_MS, CALM_INTERVAL_MS_MAX)
+                       : backoff_ms(discovery->failures, INTERVAL_MS, RETRY_MS_MAX),
+               ask);
     discovery->changed(discovery);
 }
 
-void discovery_start(struct discovery *discovery)
+static void ask_soon(struct definitions *definitions)
 {
+    struct discovery *discovery = CONTAINER_OF(definitions, struct discovery, definitions);
+    discovery->calm_answers = 0;
+    if (timer_is_set(&discovery->timer) && discovery->timer.at_ms > clock_now_ms() + SETTLING_MS)
+        loop_after(discovery->loop, &discovery->timer, SETTLING_MS, ask);
+}
+
+void discovery_start(struct discovery *discovery, struct channel *quiet)
+{
+    discovery->definitions = (struct definitions){discovery->loop, quiet, ask_soon};
+    definitions_start(&discovery->definitions);
     discovery->request = (struct request){
         .method = "GET",
         .path = xstrdup("/apis"),
@@ -76,6 +98,7 @@ void discovery_forget(struct discovery *discovery, enum kind kind)
 {
     discovery->lacks[kind] = false;
     text_assign(&discovery->etag, NULL);
+    ask_soon(&discovery->definitions);
 }
 
 void discovery_clear(struct discovery *discovery)
@@ -83,4 +106,5 @@ void discovery_clear(struct discovery *discovery)
     loop_cancel(discovery->loop, &discovery->timer);
     request_clear(&discovery->request);
     free(discovery->etag);
+    definitions_clear(&discovery->definitions);
 }

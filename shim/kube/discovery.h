@@ -1,9 +1,9 @@
 /* shim/kube/discovery.h: learns which kinds the API server lacks, so that none of them has to be
  * asked for again and again. It is one request for all, whose answer is empty while nothing has
- * changed. */
+ * changed. It is repeated ever more seldom while no definition changes. */
 #pragma once
 
-#include "shim/kube/channel.h"
+#include "shim/kube/definitions.h"
 
 struct discovery {
     struct loop *loop;
@@ -17,11 +17,13 @@ struct discovery {
     struct timer timer;
     char *etag;
     unsigned failures;
+    unsigned calm_answers; /* Since a definition last changed. */
+    struct definitions definitions;
 };
 
-/* The first three fields must be set, and the rest zeroed. */
-void discovery_start(struct discovery *discovery);
+/* The first three fields must be set, and the rest zeroed. Definitions are watched on `quiet`. */
+void discovery_start(struct discovery *discovery, struct channel *quiet);
 /* Call this when the kind's definition has changed. */
 void discovery_forget(struct discovery *discovery, enum kind kind);
-/* The channel must have been freed. */
+/* The channels must have been freed. */
 void discovery_clear(struct discovery *discovery);

@@ -52,12 +52,15 @@ class JobKinds(Live):
             exchange.forward()
         gateway.impose(note_discovery)
         scheduler = self.start_behind(gateway)
-        # Polling for one absent kind would come round within seven requests for discovery.
-        wait_for(lambda: len(etags) >= 7, "discovery to repeat")
+        # These take 14 s, in which polling for one absent kind would come round. The fifth would
+        # come 16 s later, so the watch of definitions must bring the news.
+        wait_for(lambda: len(etags) >= 4, "discovery to repeat")
         self.assertTrue(all(etags[1:]), etags)
         self.assertEqual(len(gateway.asked("list", "paddlejobs")), 1)
         self.assertNotIn("paddlejobs", scheduler.log())
+        self.assertEqual(len(etags), 4)
         self.define(kind_of(job))
+        wait_for(lambda: len(etags) > 4, "discovery of the new kind", 8)
         self.apply(job)
         self.await_admitted(job)
         self.assertIs(self.get(job)["spec"]["runPolicy"]["suspend"], False)

@@ -56,6 +56,10 @@ rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]
     verbs: [list, watch]
+  # To notice at once when a kind that it reads is installed.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [list, watch]
   # To allocate devices. It creates and deletes only the claims that stand for extended resources,
   # which their pods own.
   - apiGroups: [resource.k8s.io]
