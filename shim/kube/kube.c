@@ -18,6 +18,7 @@ enum {
     STORM_REST_MS = SECOND_MS,
     GATHER_MAX_MS = 20,
     GATHERINGS_IN_A_WRITE = 5,
+    GATHERINGS_IN_AN_EVENT = 2,
 };
 
 struct kube {
@@ -32,7 +33,8 @@ struct kube {
     struct timer pause;
     unsigned failures, server_errors; /* These count failures in a row. */
     struct buffer complaint;
-    double write_ms; /* A moving average of the time that a write takes. */
+    double write_ms;    /* A moving average of the time that a write takes. */
+    bool writes_events; /* The last write was one, so no Binding waits. */
 };
 
 struct sending {
@@ -170,6 +172,7 @@ static void write_object(struct cluster *cluster, const struct write *write)
                                           [VERB_DELETE] = "DELETE",
                                           [VERB_AMEND] = "PATCH",
                                           [VERB_GET] = "GET"};
+    kube->writes_events = write->kind == KIND_EVENT;
     struct buffer path = {0};
     path_add_object(&path, write->kind, watches_api_version(kube->watches, write->kind),
                     write->namespace, write->name);
@@ -277,7 +280,8 @@ int64_t kube_gather_ms(const struct kube *kube)
 {
     if (kube->in_flight.count < WINDOW * 3 / 4 || channel_has_unsent(kube->writing))
         return 0;
-    return MIN((int64_t)kube->write_ms / GATHERINGS_IN_A_WRITE, GATHER_MAX_MS);
+    int gatherings = kube->writes_events ? GATHERINGS_IN_AN_EVENT : GATHERINGS_IN_A_WRITE;
+    return MIN((int64_t)kube->write_ms / gatherings, GATHER_MAX_MS);
 }
 
 void kube_list_pods_again(struct kube *kube)
