@@ -82,3 +82,26 @@ void cluster_run(struct simulation *simulation, size_t instants)
         simulation_run(simulation, 0);
     }
 }
+
+static void pass_over(void *list UNUSED, enum kind kind UNUSED)
+{
+}
+
+static void keep_object(void *list, enum kind kind UNUSED, const struct tree *object)
+{
+    tree_add_copy(list, NULL, object);
+}
+
+struct tree *cluster_dump(const char *text, size_t instants)
+{
+    SCOPED(simulation_clear) struct simulation simulation;
+    simulation_init(&simulation);
+    cluster_read(&simulation, text, strlen(text));
+    if (simulation.inputs.faults.errors || !cluster_is_small(text))
+        return NULL;
+    cluster_run(&simulation, instants);
+    struct tree *list = tree_add_list(NULL, NULL);
+    sim_connect(simulation.sim,
+                &(struct cluster_listener){list, pass_over, pass_over, keep_object});
+    return list;
+}

@@ -15,6 +15,7 @@ struct target {
     const char *name;
     target_runner *run;
     bool reads_trees; /* If so, it pays to mutate values instead of bytes. */
+    bool reads_state; /* If so, it pays to let monoq write its records on the objects first. */
 };
 
 /* Exits if there is no such target. */
@@ -47,6 +48,8 @@ void cluster_read(struct simulation *simulation, const char *text, size_t size);
 bool cluster_is_small(const char *text);
 /* Runs at most this many of the instants at which something happens. */
 void cluster_run(struct simulation *simulation, size_t instants);
+/* Returns a list of the objects that the manifests lead to by then, or NULL if they are bad. */
+struct tree *cluster_dump(const char *text, size_t instants);
 
 /* tests/fuzz/outside.c */
 

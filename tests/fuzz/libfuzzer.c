@@ -11,7 +11,7 @@ size_t LLVMFuzzerCustomCrossOver(const uint8_t *data, size_t size, const uint8_t
                                  size_t other_size, uint8_t *out, size_t size_max, unsigned seed);
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t size_max);
 
-enum { TEXT_SIZE_MAX = 4096, PLACES = 1024, WISHES_MAX = 32, CANDIDATES = 6 };
+enum { TEXT_SIZE_MAX = 4096, PLACES = 1024, WISHES_MAX = 32, CANDIDATES = 6, INSTANTS_MAX = 8 };
 
 static const struct target *target;
 static unsigned dice;
@@ -232,9 +232,28 @@ static bool grant_wish(const struct tree *all, struct tree *map)
     return true;
 }
 
+static void mutate(struct tree *all);
+
+/* Records are JSON inside a string. Returns false if the value is not. */
+static bool mutate_inside(struct tree *value)
+{
+    const char *text = text_or(tree_text(value), "");
+    SCOPED_TREE struct tree *inner = *text && strchr("{[", *text) ? json_parse_text(text) : NULL;
+    if (!tree_first(inner))
+        return false;
+    mutate(inner);
+    SCOPED_BUFFER struct buffer written = {0};
+    json_write(inner, &written);
+    SCOPED_TREE struct tree *replacement = tree_add_text(NULL, NULL, written.data);
+    graft(value->parent, value->key, replacement);
+    return true;
+}
+
 static void mutate(struct tree *all)
 {
     struct tree *old = pick_neglected(all), *parent = old->parent;
+    if (roll(8) && mutate_inside(old))
+        return;
     if (roll(3) == 0 && grant_wish(all, old->kind == TREE_MAP ? old : parent))
         return;
     size_t way = roll(8);
@@ -249,9 +268,30 @@ static void mutate(struct tree *all)
     graft(parent, key, value);
 }
 
+/* Replaces manifests by the objects that they lead to, or as many as fit. Returns 0 if none does.
+ */
+static size_t replace_by_state(uint8_t *data, size_t size, size_t size_max)
+{
+    SCOPED_TEXT char *text = xstrndup((const char *)data, size);
+    SCOPED_TREE struct tree *all = cluster_dump(text, 1 + roll(INSTANTS_MAX));
+    size_t printed = 0;
+    while (tree_first(all) && !(printed = print(all, data, size_max))) {
+        struct tree *object = pick(all, NULL);
+        while (object->parent != all)
+            object = object->parent;
+        tree_free(object);
+    }
+    return printed;
+}
+
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t size_max, unsigned seed)
 {
     dice = seed;
+    bool is_state = memmem(data, size, "resourceVersion", strlen("resourceVersion"));
+    size_t replaced =
+        target->reads_state && !is_state && !roll(8) ? replace_by_state(data, size, size_max) : 0;
+    if (replaced)
+        return replaced;
     SCOPED_TREE struct tree *all = roll(8) ? parse(data, size) : NULL;
     if (all)
         mutate(all);

@@ -4,6 +4,7 @@
 #include "base/doc/yaml.h"
 #include "base/text.h"
 #include "base/timers.h"
+#include "cli/redaction.h"
 #include "cli/report.h"
 #include "shim/decode/record.h"
 #include "shim/report/explain.h"
@@ -133,8 +134,13 @@ static void deliver(const documents_t *objects)
 void fuzz_objects(const char *text, size_t size UNUSED)
 {
     SCOPED(documents_clear) documents_t objects = {0};
-    if (documents_read(text, &objects) && objects.count)
-        deliver(&objects);
+    if (!documents_read(text, &objects) || !objects.count)
+        return;
+    deliver(&objects);
+    VEC_EACH (object, &objects) {
+        if (complete(*object) != KIND_COUNT)
+            redact(complete(*object), *object);
+    }
 }
 
 #define POD_SPEC "schedulerName: monoq, containers: [{name: c, resources: {requests: {cpu: 1}}}]"

@@ -5,6 +5,7 @@
 #include "base/k8s/quantity.h"
 #include "base/text.h"
 #include "base/times.h"
+#include "shim/kube/protobuf.h"
 #include "tests/fuzz/fuzz.h"
 
 static void try_quantity(const char *text)
@@ -46,11 +47,22 @@ static void try_encodings(const char *text, size_t size)
         REQUIRE(unpacked.size <= size);
 }
 
+/* What has got a finalizer can get another. */
+static void try_protobuf(const char *text, size_t size)
+{
+    SCOPED_BUFFER struct buffer object = {0}, once = {0}, twice = {0};
+    buffer_append(&object, "k8s", sizeof "k8s");
+    buffer_append(&object, text, size);
+    if (protobuf_add_finalizer(&object, "1", "a", &once))
+        REQUIRE(protobuf_add_finalizer(&once, "2", "b", &twice) && twice.size >= once.size);
+}
+
 void fuzz_values(const char *text, size_t size)
 {
     try_quantity(text);
     try_times(text);
     try_encodings(text, size);
+    try_protobuf(text, size);
 }
 
 void fuzz_selector(const char *text, size_t size UNUSED)
