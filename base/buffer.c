@@ -22,16 +22,32 @@ void buffer_printf(struct buffer *buffer, const char *format, ...)
     buffer_add(buffer, text);
 }
 
+/* Returns the character at `at` if it breaks a line or changes the direction of what follows it,
+ * and otherwise 0. */
+static unsigned layout_control(const unsigned char *at)
+{
+    if (at[0] != 0xe2 || !at[1])
+        return 0;
+    unsigned code = 0x2000 | (at[1] & 0x3fU) << 6 | (at[2] & 0x3fU);
+    bool is_whole = (at[1] & at[2] & 0x80) != 0;
+    return is_whole && ((code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069))
+               ? code
+               : 0;
+}
+
 void buffer_add_printable(struct buffer *buffer, const char *text)
 {
     for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
         bool c1_control = at[0] == 0xc2 && at[1] >= 0x80 && at[1] <= 0x9f;
-        if (c1_control)
-            buffer_printf(buffer, "\\u%04x", *++at);
-        else if (*at < ' ' || *at == 0x7f)
+        unsigned layout = layout_control(at);
+        if (c1_control || layout) {
+            buffer_printf(buffer, "\\u%04x", layout ? layout : at[1]);
+            at += layout ? 2 : 1;
+        } else if (*at < ' ' || *at == 0x7f) {
             buffer_printf(buffer, "\\x%02x", *at);
-        else
+        } else {
             buffer_append(buffer, at, 1);
+        }
     }
 }
 
