@@ -18,13 +18,15 @@ MIB = 1 << 20
 HEAD = "apiVersion: v1\nkind: Service\nmetadata: {name: s}\n"
 
 
-class Files(Capped):
+class FileLimit(Capped):
     def check(self, make, limit, message, name="f.yaml", absurd=None):
         self.monoq("validate", self.write(name, make(limit)))
         for size in (limit + 1, absurd or limit + 1):
             done = self.monoq("validate", self.write(name, make(size)), status=1)
             self.assertIn(message, done.stderr)
 
+
+class Files(FileLimit):
     def test_size_of_a_configuration(self):
         self.check(lambda n: "\n" * n, 16 * MIB, "larger than 16 MiB", "monoq.conf")
 
