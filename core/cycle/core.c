@@ -1,6 +1,7 @@
 /* The core as a whole, and the changes that reach across its parts. */
 #include "core/pending/service.h"
 #include "core/pending/state.h"
+#include "core/plan/node_costs.h"
 #include "core/quota/cohort.h"
 
 struct core *core_new(void)
@@ -24,6 +25,7 @@ void core_free(struct core *core)
     past_usages_clear(&core->accounts.past);
     moves_clear(core);
     failed_searches_clear(&core->failed_searches);
+    node_costs_clear(core);
     nodes_clear(&core->nodes);
     flavors_clear(&core->flavors);
     budgets_clear(&core->budgets);

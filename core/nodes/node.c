@@ -59,6 +59,7 @@ void node_free(struct node *node)
     VEC_CLEAR(&node->ports);
     counts_clear(&node->volumes);
     counts_clear(&node->volumes_per_driver);
+    list_remove(&node->changed);
     atom_drop(node->name);
     free(node);
 }
@@ -97,23 +98,20 @@ static void add_node_pod(struct node *node, const struct footprint *pod)
     size_t at = 0;
     while (at < node->node_pods.count && node->node_pods.items[at].created_ms > pod->created_ms)
         at++;
-    VEC_INSERT(&node->node_pods, at, {pod->created_ms, pod->requirements, pod->priority});
-}
-
-void node_add_footprint(struct node *node, struct footprint *footprint)
-{
-    list_append(&node->footprints, &footprint->on_node);
-    if (!node->node_pods_stale)
-        add_node_pod(node, footprint);
+    VEC_INSERT(&node->node_pods, at,
+               {pod->created_ms, pod->requirements, footprint_queue(pod), pod->priority,
+                pod->kind == FOOTPRINT_POD && !pod->terminating});
 }
 
 const node_pods_t *node_pods_by_age(struct node *node)
 {
-    if (node->node_pods_stale) {
-        node->node_pods.count = 0;
-        EACH_ON_NODE (footprint, node)
+    if (node->node_pods_at == node->changed_at)
+        return &node->node_pods;
+    node->node_pods_at = node->changed_at;
+    node->node_pods.count = 0;
+    EACH_ON_NODE (footprint, node) {
+        if (!footprint->is_removed)
             add_node_pod(node, footprint);
     }
-    node->node_pods_stale = false;
     return &node->node_pods;
 }

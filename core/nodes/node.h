@@ -13,7 +13,9 @@ struct nodes;
 struct node_pod {
     int64_t created_ms;
     const struct requirements *requirements;
+    const struct queue *queue; /* NULL for another scheduler's pod. */
     int32_t priority;
+    bool is_running; /* It is no reservation, and is not stopping. */
 };
 
 typedef VEC(struct node_pod) node_pods_t;
@@ -32,11 +34,11 @@ struct node {
     resources_t reserved; /* The part of `used` that is reservations. */
     spares_t spares;
     node_pods_t node_pods;
-    bool node_pods_stale;
+    uint64_t changed_at, node_pods_at; /* By the nodes' `change_clock`. */
     VEC(const struct host_port *) ports;
     struct counts volumes, volumes_per_driver;
     resources_t extended; /* What its pods ask of the extended resources that classes supply. */
-    struct list_link freed, reservations_changed;
+    struct list_link changed, freed, reservations_changed;
     struct node_class *class; /* These three are for core/nodes/packing.h. */
     uint64_t pools;
     struct list_link repack;
@@ -54,10 +56,9 @@ void node_raise_to_free(const struct node *node, resources_t *most);
 /* How many such requests the node has room for, beside `taken`, which may be NULL. */
 int64_t node_room_for(const struct node *node, const resources_t *request,
                       const resources_t *taken);
-/* Youngest first. O(1), unless it is the first call or a footprint has left since the last. */
+/* Those that no trial has removed, youngest first. O(1) if the node is as at the last call. */
 const node_pods_t *node_pods_by_age(struct node *node);
 bool node_has_spec(const struct node *node, const struct node_spec *spec);
 /* These keep the node's own sums and lists. core/nodes/nodes.h keeps the rest in step. */
 void node_set_spec(struct node *node, const struct node_spec *spec);
-void node_add_footprint(struct node *node, struct footprint *footprint);
 void node_free(struct node *node);

@@ -27,7 +27,7 @@ struct node *nodes_ensure(struct nodes *nodes, atom_t name)
     struct node *node = map_get(&nodes->by_name, name);
     if (!node) {
         node = xmalloc(sizeof *node);
-        *node = (struct node){.name = atom_hold(name), .node_pods_stale = true};
+        *node = (struct node){.name = atom_hold(name)};
         map_put(&nodes->by_name, name, node);
     }
     return node;
@@ -159,6 +159,7 @@ void nodes_charge(struct nodes *nodes, const struct footprint *footprint, int si
 {
     struct node *node = footprint->node;
     nodes->work += WORK_TO_CHARGE;
+    nodes_note_change(nodes, node);
     resources_add(&node->used, request_of(footprint), sign);
     spares_charge(&node->spares, footprint->awaited_by, request_of(footprint), sign);
     VEC_EACH (presumed, &nodes->presumed) {
@@ -183,6 +184,7 @@ void nodes_charge(struct nodes *nodes, const struct footprint *footprint, int si
 void nodes_charge_room(struct nodes *nodes, struct node *node, const resources_t *amount, int sign)
 {
     nodes->work += WORK_TO_CHARGE;
+    nodes_note_change(nodes, node);
     resources_add(&node->used, amount, sign);
     node_index_update(&nodes->index, node);
     packing_touch(&nodes->packing, node);
@@ -191,12 +193,12 @@ void nodes_charge_room(struct nodes *nodes, struct node *node, const resources_t
 void nodes_list(struct nodes *nodes, struct footprint *footprint, int sign)
 {
     struct node *node = footprint->node;
+    nodes_note_change(nodes, node);
     if (sign > 0) {
-        node_add_footprint(node, footprint);
+        list_append(&node->footprints, &footprint->on_node);
         topology_note_growth(&nodes->topology, footprint);
     } else {
         list_remove(&footprint->on_node);
-        node->node_pods_stale = true;
         if (node->present)
             nodes_note_freed(nodes, node);
         shapes_note_departure(&nodes->shapes, footprint);

@@ -36,6 +36,8 @@ struct nodes {
     uint64_t binding, refused_by;
     spares_t remote_spares; /* Those whose holders may want devices that other nodes reach too. */
 
+    struct list changed; /* Nodes, by when what is on them last changed, also in a trial. */
+    uint64_t change_clock;
     struct list freed;    /* Nodes that may have gained room since blocked pods last looked. */
     uint64_t freed_clock; /* Rises whenever one does. */
     struct list reservations_changed; /* Since the shim last asked; `is_awaited` counts too. */
@@ -56,6 +58,13 @@ void nodes_tidy(struct nodes *nodes, struct node *node);
 /* A NULL spec makes the node absent, though `slot` still says where it was. */
 void nodes_set_spec(struct nodes *nodes, struct node *node, const struct node_spec *spec);
 void nodes_clear(struct nodes *nodes);
+
+static inline void nodes_note_change(struct nodes *nodes, struct node *node)
+{
+    list_remove(&node->changed);
+    list_append(&nodes->changed, &node->changed);
+    node->changed_at = ++nodes->change_clock;
+}
 
 static inline void nodes_note_freed(struct nodes *nodes, struct node *node)
 {

@@ -42,6 +42,7 @@ struct core {
     struct waitlists waitlists;
     struct outdated outdated;
     struct failed_searches failed_searches;
+    struct list node_costs; /* Kept from searches for victims, the latest last. */
     struct list unranked;   /* Queues whose rank among their siblings must be found again. */
     struct list incoming;   /* Pods that need an equivalence class, or another one. */
     struct list unreported; /* Pods that have got one since reasons were last reported. */

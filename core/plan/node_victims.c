@@ -1,32 +1,8 @@
-/* Finds the node that is cheapest to clear of victims. Each node's pods give a cheap lower bound on
- * its cost, and nodes are tried in the order of that bound until none can beat the best. */
+/* Finds the node that is cheapest to clear of victims. Nodes are tried in the order of a lower
+ * bound on their cost, until none can beat the best. */
 #include "base/text.h"
+#include "core/plan/node_costs.h"
 #include "core/plan/victims.h"
-
-/* Lower is better, and each key only breaks the ties of those before it. */
-enum cost_key {
-    COST_BUDGETS,
-    COST_LAST_RESORTS,
-    COST_PRIORITY,
-    COST_GANGS,
-    COST_PREFERENCE,
-    COST_VICTIMS,
-    COST_AGE,
-    COST_NAME,
-    COST_KEYS
-};
-
-struct cost {
-    int64_t keys[COST_KEYS];
-};
-
-struct candidate_node {
-    struct ordered_link link;
-    struct node *node;
-    int64_t preference;
-    struct cost bound;
-    size_t round; /* In which the bound became the true cost. */
-};
 
 /* A pod that can keep ours off other nodes than its own, by anti-affinity, spread or a PVC. */
 struct far_blocker {
@@ -36,114 +12,13 @@ struct far_blocker {
 
 struct node_search {
     const struct shape *shape;
-    VEC(struct candidate_node) nodes; /* By preference, then by name. */
-    size_t bounded;                   /* So many of them have been given a bound. */
-    struct ordered by_bound;
+    struct node_costs *costs;
     VEC(struct far_blocker) far;
-    bool takes_reservations;
-    size_t round; /* One for each member. */
+    uint64_t round; /* One for each member. */
+    size_t seen;    /* So many of the plan's victims are allowed for in the costs. */
     const struct member *member;
     const struct node *node; /* That is being cleared. */
 };
-
-static bool cost_before(const struct cost *a, const struct cost *b)
-{
-    size_t i = 0;
-    while (i < COST_KEYS - 1 && a->keys[i] == b->keys[i])
-        i++;
-    return a->keys[i] < b->keys[i];
-}
-
-static bool bound_before(const struct ordered_link *a, const struct ordered_link *b)
-{
-    return cost_before(&CONTAINER_OF(a, struct candidate_node, link)->bound,
-                       &CONTAINER_OF(b, struct candidate_node, link)->bound);
-}
-
-/* With no resource, some other filter wants at least one pod gone. */
-static amount_t relief(const struct node_pod *pod, const struct resource *lack)
-{
-    return lack->name ? resources_get(&pod->requirements->request, lack->name) : 1;
-}
-
-/* The lowest priority up to which the pods free enough; INT64_MAX if all of them do not. */
-static int64_t priority_needed(const node_pods_t *pods, const struct resource *lack,
-                               amount_t *largest)
-{
-    amount_t freed = 0;
-    int64_t level = INT64_MIN;
-    while (freed < lack->amount && level != INT64_MAX) {
-        int64_t next = INT64_MAX;
-        VEC_EACH (pod, pods)
-            next = pod->priority > level ? MIN(next, pod->priority) : next;
-        level = next;
-        VEC_EACH (pod, pods) {
-            amount_t own = pod->priority == level ? relief(pod, lack) : 0;
-            freed += own;
-            *largest = MAX(*largest, own);
-        }
-    }
-    return level;
-}
-
-/* What it takes to mend this one shortage, which is no more than it takes to mend all. */
-static void bound_by(const node_pods_t *pods, const struct resource *lack, struct cost *bound)
-{
-    amount_t largest = 0, freed = 0;
-    int64_t level = bound->keys[COST_PRIORITY] = priority_needed(pods, lack, &largest);
-    if (level == INT64_MAX || !largest)
-        return;
-    int64_t count = lack->amount <= largest ? 1 : (int64_t)((lack->amount + largest - 1) / largest);
-    /* If so few victims are to be enough, each must be at least this large. */
-    amount_t least = lack->amount - (count - 1) * largest;
-    VEC_EACH (pod, pods) {
-        amount_t own = pod->priority <= level ? relief(pod, lack) : 0;
-        freed += own >= least ? own : 0;
-        if (freed >= lack->amount) {
-            bound->keys[COST_VICTIMS] = count;
-            bound->keys[COST_AGE] = -pod->created_ms;
-            return;
-        }
-    }
-    bound->keys[COST_VICTIMS] = count + 1;
-    bound->keys[COST_AGE] = -pods->items[0].created_ms;
-}
-
-/* What is known without a look at the node. */
-static struct cost least_cost(const struct candidate_node *candidate)
-{
-    return (struct cost){
-        {0, 0, INT64_MIN, 0, -candidate->preference, 0, INT64_MIN, candidate->node->name_order}};
-}
-
-/* False if the node is hopeless. */
-static bool set_bound(const struct plan *plan, const struct node_search *search,
-                      struct candidate_node *candidate)
-{
-    struct node *node = candidate->node;
-    const struct preemption_rules *rules = &plan->rules;
-    struct resource worst = {NULL, 1};
-    double worst_part = 0;
-    VEC_EACH (wanted, &search->shape->requirements->request) {
-        amount_t allocatable = resources_get(&node->spec.allocatable, wanted->name);
-        amount_t lack = wanted->amount - allocatable + resources_get(&node->used, wanted->name);
-        double part = amount_to_double(lack) / amount_to_double(wanted->amount);
-        if (wanted->amount > allocatable)
-            return false;
-        if (part > worst_part) {
-            worst = (struct resource){wanted->name, lack};
-            worst_part = part;
-        }
-    }
-    plan->core->nodes.work += WORK_TO_JUDGE + node->footprints.count;
-    candidate->bound = least_cost(candidate);
-    if (search->far.count || (node->reservation_count && search->takes_reservations))
-        return true;
-    bound_by(node_pods_by_age(node), &worst, &candidate->bound);
-    bool by_priority_alone = !rules->reclaims && !rules->critical &&
-                             !rules->queue->spec.traits.cohort && !plan->core->has_offsets;
-    return candidate->bound.keys[COST_PRIORITY] < (by_priority_alone ? rules->priority : INT64_MAX);
-}
 
 static void note_far(struct node_search *search, struct footprint *pod, atom_t topology_key)
 {
@@ -180,23 +55,11 @@ static void gather_far(struct nodes *nodes, struct node_search *search,
 
 static struct node_search *node_search_new(const struct plan *plan, const struct member *member)
 {
-    struct nodes *nodes = &plan->core->nodes;
     struct node_search *search = xmalloc(sizeof *search);
-    *search = (struct node_search){member->shape,
-                                   .takes_reservations =
-                                       preemption_reaches_reservations(plan->core, &plan->rules)};
+    *search = (struct node_search){member->shape, .seen = plan->victims.count};
     if (member->shape->is_cross_node)
-        gather_far(nodes, search, member->pod);
-    node_index_refresh(nodes);
-    nodes->work += (uint64_t)nodes->sorted.count * member->shape->cache->tiers.count;
-    const struct bitmap *within = member_placing(plan, member).within;
-    VEC_EACH (tier, &member->shape->cache->tiers) {
-        VEC_EACH (node, &nodes->sorted) {
-            size_t slot = (*node)->slot;
-            if (bitmap_has(&tier->nodes, slot) && (!within || bitmap_has(within, slot)))
-                VEC_PUSH(&search->nodes, {.node = *node, .preference = tier->preference});
-        }
-    }
+        gather_far(&plan->core->nodes, search, member->pod);
+    search->costs = node_costs_take(plan, member, !search->far.count);
     return search;
 }
 
@@ -204,25 +67,9 @@ void node_search_free(struct node_search **search)
 {
     if (!*search)
         return;
-    VEC_CLEAR(&(*search)->nodes);
+    node_costs_return((*search)->costs);
     VEC_CLEAR(&(*search)->far);
     free(*search);
-}
-
-/* The node with the lowest bound, or NULL. Others get a bound only while they could be it. */
-static struct candidate_node *lowest_bound(const struct plan *plan, struct node_search *search)
-{
-    for (; search->bounded < search->nodes.count; search->bounded++) {
-        struct candidate_node *first =
-                                  ORDERED_FIRST(&search->by_bound, struct candidate_node, link),
-                              *next = &search->nodes.items[search->bounded];
-        struct cost least = least_cost(next);
-        if (first && cost_before(&first->bound, &least))
-            break;
-        if (set_bound(plan, search, next))
-            ordered_insert(&search->by_bound, &next->link, bound_before);
-    }
-    return ORDERED_FIRST(&search->by_bound, struct candidate_node, link);
 }
 
 static bool is_clear(struct victim_search *victims)
@@ -272,7 +119,7 @@ static bool clear_node(struct plan *plan, struct node_search *search, const stru
 static struct cost cost_of(const struct plan *plan, size_t first,
                            const struct candidate_node *candidate)
 {
-    struct cost cost = least_cost(candidate);
+    struct cost cost = node_costs_least(candidate);
     for (size_t i = first; i < plan->victims.count; i++) {
         const struct victim *victim = &plan->victims.items[i];
         if (!as_pod(victim->footprint) || victim->footprint->terminating)
@@ -299,14 +146,18 @@ struct node *victims_for_node(struct plan *plan, const struct member *member,
     struct plan_mark mark = plan_mark(plan);
     search->member = member;
     search->round++;
-    /* A cost that was found for an earlier member serves as a bound for this one. */
-    for (struct candidate_node *first; (first = lowest_bound(plan, search));) {
-        ordered_remove(&search->by_bound, &first->link);
-        if (!clear_node(plan, search, first->node))
+    /* A cost that was found for an earlier member serves as a bound for this one, unless a gang
+     * that went for that member had pods on the node. */
+    for (; search->seen < mark.victims; search->seen++)
+        node_costs_update(search->costs, plan->victims.items[search->seen].footprint->node);
+    for (struct candidate_node *first; (first = node_costs_first(search->costs));) {
+        if (!clear_node(plan, search, first->node)) {
+            node_costs_set(search->costs, first, NULL);
             continue;
-        first->bound = cost_of(plan, mark.victims, first);
-        ordered_insert(&search->by_bound, &first->link, bound_before);
-        if (first->round == search->round || lowest_bound(plan, search) == first)
+        }
+        struct cost cost = cost_of(plan, mark.victims, first);
+        node_costs_set(search->costs, first, &cost);
+        if (first->round == search->round || node_costs_first(search->costs) == first)
             return first->node;
         first->round = search->round;
         plan_undo_to(plan, mark);
