@@ -6,7 +6,8 @@
 
 #include "base/error.h"
 
-typedef __int128 amount_t;
+/* Its natural alignment would pad each resource from 24 bytes to 32. */
+typedef __int128 amount_t __attribute__((aligned(8)));
 
 #define AMOUNT_ONE ((amount_t)1000)
 #define AMOUNT_MAX (INT64_MAX * AMOUNT_ONE)

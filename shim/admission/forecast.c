@@ -61,7 +61,8 @@ static struct queue_request own_request(const struct forecast *forecast)
 static bool has_chosen(const struct application *application)
 {
     return application && (application->record.queue || application->refusal) &&
-           (application->pinned || application->request.name || application->members.count);
+           (application->pinned || application->request.name ||
+            application_has_members(application));
 }
 
 static bool in_any_order(const struct ordered_link *a UNUSED, const struct ordered_link *b UNUSED)
@@ -130,7 +131,8 @@ static void find_application(struct forecast *forecast)
                                         .name = joined ? joined->name : membership->application};
     if (joined)
         provisional->app_objects = joined->app_objects;
-    ordered_insert(&provisional->members, &pod->member, in_any_order);
+    provisional->pods = &forecast->provisional_pods;
+    ordered_insert(&provisional->pods->members, &pod->member, in_any_order);
     forecast->application = provisional;
     place(forecast, application_identity(review->shim, provisional), own_request(forecast));
 }
@@ -147,7 +149,8 @@ void forecast_place_job(struct forecast *forecast, struct review *review, struct
         return;
     /* The rules read the labels and the service account of the first pod set. */
     forecast->pod.facts = *POD_FACTS_OF(job->sets.items);
-    ordered_insert(&provisional->members, &forecast->pod.member, in_any_order);
+    provisional->pods = &forecast->provisional_pods;
+    ordered_insert(&provisional->pods->members, &forecast->pod.member, in_any_order);
     struct identity who = {0};
     if (shim->policy->trust_user_annotation)
         identity_copy(&who, &review->who);

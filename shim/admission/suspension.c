@@ -131,7 +131,7 @@ static void keep_suspension(struct review *review, const struct job_facts *old, 
 static bool may_own(const struct review *review, const struct job_facts *old)
 {
     const struct policy *policy = review->shim->policy;
-    bool is_child = old->owner.owner.name && kind_is_job(old->owner.owner.kind);
+    bool is_child = old->owner->owner.name && kind_is_job(old->owner->owner.kind);
     return job_suspend_path(review->kind) && !is_child && !old->has_other_manager &&
            !(policy && policy->leave_to_kueue);
 }

@@ -147,9 +147,9 @@ void applications_reconsider(struct shim *shim, atom_t namespace)
 
 static void touch_live_pods(struct shim *shim, struct application *application)
 {
-    ORDERED_EACH (pod, &application->members, struct pod, member)
+    ORDERED_EACH (pod, &application_pods(application)->members, struct pod, member)
         store_touch(&shim->store, &pod->object);
-    LIST_EACH (pod, &application->inactive_pods, struct pod, inactive) {
+    LIST_EACH (pod, &application_pods(application)->inactive, struct pod, inactive) {
         if (pod_is_live(pod))
             store_touch(&shim->store, &pod->object);
     }
@@ -192,7 +192,7 @@ void application_remove_object(struct shim *shim, struct application_object *app
     application->outcome = OUTCOME_UNKNOWN;
     /* If nothing runs, forget the queue, so that a user can change it by deleting the Application
      * and applying it again. */
-    if (!application->counts[CATEGORY_RUNNING])
+    if (!application_count_of(application, CATEGORY_RUNNING))
         application_unplace(shim, application);
     application_touch(shim, application);
     application_touch_pods(shim, application);
@@ -216,7 +216,7 @@ static bool older(const struct ordered_link *a, const struct ordered_link *b)
 
 static void count(struct shim *shim, const struct pod *pod, int change)
 {
-    pod->application->counts[pod->category] += (size_t)change;
+    pod->application->pods->counts[pod->category] += (size_t)change;
     if (pod->category == CATEGORY_RUNNING)
         shim->running_pods += (size_t)change;
 }
@@ -227,8 +227,8 @@ void application_withdraw(struct shim *shim, struct pod *pod)
         return;
     if (ordered_linked(&pod->member))
         application_note_ending(shim, pod);
-    ordered_remove(&pod->application->members, &pod->member);
-    list_append(&pod->application->inactive_pods, &pod->inactive);
+    ordered_remove(&pod->application->pods->members, &pod->member);
+    list_append(&pod->application->pods->inactive, &pod->inactive);
     gang_enrol(shim, pod);
     touch_for_pod(shim, pod->application);
 }
@@ -241,8 +241,8 @@ void application_leave(struct shim *shim, struct pod *pod)
     list_remove(&pod->inactive);
     job_gang_leave(pod);
     count(shim, pod, -1);
-    if (pod->application->record_source == pod)
-        pod->application->record_source = NULL;
+    if (pod->application->pods->record_source == pod)
+        pod->application->pods->record_source = NULL;
     pod->application = NULL;
     pod->warned = pod->must_fail = false;
 }
@@ -287,8 +287,9 @@ static void offer_record(struct application *application, struct pod *pod)
         record->application ? record->application == application->name : pod->facts.node != NULL;
     application->has_bound_pod |= runs && !pod->facts.common->is_placeholder;
     if (record->queue && (runs || (same_object && same_application)) &&
-        (!application->record_source || better_record_source(pod, application->record_source)))
-        application->record_source = pod;
+        (!application->pods->record_source ||
+         better_record_source(pod, application->pods->record_source)))
+        application->pods->record_source = pod;
 }
 
 void application_join(struct shim *shim, struct pod *pod)
@@ -298,6 +299,8 @@ void application_join(struct shim *shim, struct pod *pod)
     if (!pod->application) {
         pod->application =
             application_for_ref(shim, pod->object.namespace, &pod->app_ref, pod->facts.created_ms);
+        if (!pod->application->pods)
+            pod->application->pods = xcalloc(1, sizeof *pod->application->pods);
         gang_state_ensure(&pod->application->gang, pod->application, NULL);
         count(shim, pod, 1);
     }
@@ -310,10 +313,10 @@ void application_join(struct shim *shim, struct pod *pod)
         application_withdraw(shim, pod);
     } else if (!ordered_linked(&pod->member)) {
         list_remove(&pod->inactive);
-        ordered_insert(&application->members, &pod->member, older);
+        ordered_insert(&application->pods->members, &pod->member, older);
         application->lost_last_pod = application->lost_driver = application->is_out_of_time = false;
         /* With a second member, the first pod may now count as a driver. */
-        if (application->members.count == 2)
+        if (application_pods(application)->members.count == 2)
             touch_live_pods(shim, application);
     }
     /* YuniKorn counts a gang's timeout only from when a placeholder has a node, so a gang may have
@@ -420,13 +423,14 @@ static void application_free(struct shim *shim, struct application *application)
     VEC_CLEAR(&application->app_objects);
     atom_drop(application->namespace);
     atom_drop(application->name);
+    free(application->pods);
     free(application->key);
     free(application);
 }
 
 void application_settle(struct shim *shim, struct application *application)
 {
-    bool active = application->members.count || application->app_objects.count ||
+    bool active = application_has_members(application) || application->app_objects.count ||
                   application_job(application);
     application_review_outcome(shim, application);
     if (active) {
@@ -450,7 +454,7 @@ void application_settle(struct shim *shim, struct application *application)
     report(shim, application);
     journal_note_totals(shim);
     list_remove(&application->dirty);
-    if (!active && !application->pinned && !application->inactive_pods.count &&
+    if (!active && !application->pinned && !application_pods(application)->inactive.count &&
         !application->job_gangs.count)
         application_free(shim, application);
 }

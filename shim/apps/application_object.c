@@ -95,8 +95,9 @@ static void compose_ours(const struct shim *shim, const struct application *appl
         condition_add(status, current, reason_names[REASON_QUEUE_MISMATCH], true, "AlreadyRunning",
                       disagreement, shim->now_ms);
     add_ending(shim, application, current, status);
-    bool waits = !application->counts[CATEGORY_RUNNING] &&
-                 (application->counts[CATEGORY_WAITING] || application->active_jobs.count);
+    bool waits =
+        !application_count_of(application, CATEGORY_RUNNING) &&
+        (application_count_of(application, CATEGORY_WAITING) || application->active_jobs.count);
     int64_t start_ms =
         waits ? start_note_write(&application->start_note, shim->now_ms, current, status) : 0;
     if (start_ms)
@@ -108,7 +109,8 @@ static void compose_ours(const struct shim *shim, const struct application *appl
     struct tree *pods = tree_add_map(status, "pods"),
                 *allocated = tree_add_map(status, "allocated");
     for (enum pod_category category = 0; category < CATEGORY_COUNT; category++)
-        tree_add_int(pods, categories[category], (int64_t)application->counts[category]);
+        tree_add_int(pods, categories[category],
+                     (int64_t)application_count_of(application, category));
     resources_write(application_usage(application), allocated);
 }
 

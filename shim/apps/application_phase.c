@@ -5,15 +5,15 @@
 
 static bool is_busy(const struct application *application)
 {
-    return application->counts[CATEGORY_RUNNING] || application->counts[CATEGORY_WAITING] ||
-           application_job(application);
+    return application_count_of(application, CATEGORY_RUNNING) ||
+           application_count_of(application, CATEGORY_WAITING) || application_job(application);
 }
 
 /* Terminating pods do not count, since a kubelet reports a deleted pod as Failed just before it
  * disappears. */
 static bool has_failed_pod(const struct application *application)
 {
-    LIST_EACH (pod, &application->inactive_pods, struct pod, inactive) {
+    LIST_EACH (pod, &application_pods(application)->inactive, struct pod, inactive) {
         if (pod->facts.phase == PHASE_FAILED && !pod->facts.terminating)
             return true;
     }
@@ -34,7 +34,8 @@ void application_note_ending(const struct shim *shim, const struct pod *pod)
     /* The loss does not count if a pod has succeeded, since the controller's replacement may have
      * finished the work meanwhile. */
     application->lost_last_pod =
-        is_lost && !(pod->facts.common->controlled && application->counts[CATEGORY_SUCCEEDED]);
+        is_lost &&
+        !(pod->facts.common->controlled && application_count_of(application, CATEGORY_SUCCEEDED));
     application->lost_driver |= is_lost && is_driver(shim, pod);
 }
 
@@ -43,7 +44,7 @@ void application_note_ending(const struct shim *shim, const struct pod *pod)
 static bool has_failed_driver(const struct shim *shim, const struct application *application)
 {
     const struct pod *latest = NULL;
-    LIST_EACH (pod, &application->inactive_pods, struct pod, inactive) {
+    LIST_EACH (pod, &application_pods(application)->inactive, struct pod, inactive) {
         if (pod->facts.phase != PHASE_LIVE && !pod->facts.terminating && is_driver(shim, pod) &&
             (!latest || pod_is_older(latest, pod)))
             latest = pod;
@@ -54,9 +55,10 @@ static bool has_failed_driver(const struct shim *shim, const struct application 
 static bool has_lost_work(const struct shim *shim, const struct application *application)
 {
     return application->lost_last_pod || application->lost_driver || application->is_out_of_time ||
-           (application->counts[CATEGORY_FAILED] &&
-            (application->counts[CATEGORY_SUCCEEDED] ? has_failed_driver(shim, application)
-                                                     : has_failed_pod(application)));
+           (application_count_of(application, CATEGORY_FAILED) &&
+            (application_count_of(application, CATEGORY_SUCCEEDED)
+                 ? has_failed_driver(shim, application)
+                 : has_failed_pod(application)));
 }
 
 void application_note_job(struct shim *shim, struct application *application, const struct job *job)
@@ -92,7 +94,7 @@ static const char *find_rejection(const struct application *application)
 {
     const struct job *job = application_job(application);
     const struct pod *leader = application_leader(application);
-    if (application->counts[CATEGORY_RUNNING])
+    if (application_count_of(application, CATEGORY_RUNNING))
         return NULL;
     if (job && job_gang_is_whole(job->gang) &&
         (job->reason == REASON_QUEUE_MISMATCH || job->reason == REASON_APPLICATION_REJECTED))
@@ -103,7 +105,7 @@ static const char *find_rejection(const struct application *application)
 const char *application_phase(const struct application *application)
 {
     const struct job *job =
-        application->counts[CATEGORY_RUNNING] ? NULL : application_job(application);
+        application_count_of(application, CATEGORY_RUNNING) ? NULL : application_job(application);
     if (application->refusal || find_rejection(application))
         return "Rejected";
     if (application->gang_failed ||
@@ -116,7 +118,7 @@ const char *application_phase(const struct application *application)
 
 static bool has_timed_out(const struct application *application)
 {
-    LIST_EACH (pod, &application->inactive_pods, struct pod, inactive) {
+    LIST_EACH (pod, &application_pods(application)->inactive, struct pod, inactive) {
         if (pod->facts.timed_out)
             return true;
     }
@@ -148,8 +150,8 @@ char *application_describe_phase(const struct application *application, const ch
     }
     if (text_equal(phase, "Failed")) {
         *reason = "PodsFailed";
-        return xstrdup(application->counts[CATEGORY_SUCCEEDED] ||
-                               !application->counts[CATEGORY_FAILED]
+        return xstrdup(application_count_of(application, CATEGORY_SUCCEEDED) ||
+                               !application_count_of(application, CATEGORY_FAILED)
                            ? "its driver has failed, or its work was cut short"
                            : "its pods have failed, and none has succeeded");
     }

@@ -114,7 +114,7 @@ static bool move_to(struct shim *shim, struct application *application, const ch
 static void report_waiting_pods(struct shim *shim, struct application *application)
 {
     application->is_marked_idle = false;
-    ORDERED_EACH (pod, &application->members, struct pod, member) {
+    ORDERED_EACH (pod, &application_pods(application)->members, struct pod, member) {
         if (pod->reason)
             outbox_report(shim, &pod->object, 0);
     }
@@ -141,7 +141,7 @@ void application_pin(struct shim *shim, struct application *application)
 static const struct record *find_record(const struct shim *shim, struct application *application)
 {
     const struct application_object *object = application_object_of(application);
-    const struct pod *record_source = application->record_source,
+    const struct pod *record_source = application_pods(application)->record_source,
                      *leader = application_leader(application);
     if (record_source && pod_is_live(record_source))
         return pod_record(record_source);
@@ -317,7 +317,7 @@ static void drop_provisional_queue(struct shim *shim, struct application *applic
     if (!takeover_voids(shim, &application->record))
         return;
     application_unplace(shim, application);
-    ORDERED_EACH (pod, &application->members, struct pod, member)
+    ORDERED_EACH (pod, &application_pods(application)->members, struct pod, member)
         application->has_bound_pod |= pod->facts.node && !pod->facts.common->is_placeholder;
 }
 
@@ -327,11 +327,12 @@ void application_resolve(struct shim *shim, struct application *application)
         return;
     drop_provisional_queue(shim, application);
     const struct record *record = application->pinned ? NULL : find_record(shim, application);
-    application->record_source = NULL;
+    if (application->pods)
+        application->pods->record_source = NULL;
     if (record)
         restore(shim, application, record);
     else if (!application->pinned &&
-             (application->members.count || application->app_objects.count ||
+             (application_has_members(application) || application->app_objects.count ||
               application_job(application)))
         choose_queue(shim, application);
     follow_cluster_queue(shim, application);

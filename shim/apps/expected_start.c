@@ -72,11 +72,11 @@ const struct expected_start *expected_start_of_application(const struct expected
                                                            const struct application *application)
 {
     const struct expected_start *first = NULL;
-    if (application->counts[CATEGORY_RUNNING])
+    if (application_count_of(application, CATEGORY_RUNNING))
         return NULL;
     ORDERED_EACH (gang, &application->active_jobs, struct job_gang, in_active_jobs)
         first = sooner(first, find(starts, gang->object));
-    ORDERED_EACH (pod, &application->members, struct pod, member)
+    ORDERED_EACH (pod, &application_pods(application)->members, struct pod, member)
         first = sooner(first, find(starts, pod));
     return first;
 }
@@ -92,11 +92,11 @@ void start_owners_of_job(const struct job *job, struct counts *owners)
 
 void start_owners_of_application(const struct application *application, struct counts *owners)
 {
-    if (application->counts[CATEGORY_RUNNING])
+    if (application_count_of(application, CATEGORY_RUNNING))
         return;
     ORDERED_EACH (gang, &application->active_jobs, struct job_gang, in_active_jobs)
         counts_add(owners, gang->object, 1);
-    ORDERED_EACH (pod, &application->members, struct pod, member)
+    ORDERED_EACH (pod, &application_pods(application)->members, struct pod, member)
         counts_add(owners, pod, 1);
 }
 

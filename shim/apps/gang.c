@@ -137,7 +137,7 @@ static void time_out(struct timer *timer, void *context)
  * evicted for nothing. */
 static bool has_nominated_member(const struct gang_state *state)
 {
-    ORDERED_EACH (pod, &state->application->members, struct pod, member) {
+    ORDERED_EACH (pod, &application_pods(state->application)->members, struct pod, member) {
         if (pod->nominated && !pod_node(pod) && pod_set_name_of(pod) && gang_state_of(pod) == state)
             return true;
     }
@@ -198,7 +198,7 @@ static void fail_waiting_pods(struct shim *shim, struct gang_state *state)
 {
     const struct pod *leader = gang_leader(state);
     bool is_whole_application = leader == application_leader(state->application);
-    ORDERED_EACH (pod, &state->application->members, struct pod, member) {
+    ORDERED_EACH (pod, &application_pods(state->application)->members, struct pod, member) {
         if (!pod_node(pod) && gang_state_of(pod) == state &&
             (is_whole_application ||
              (pod_is_controlled_by_pod(pod) && group_of(pod) == group_of(leader)))) {
@@ -219,7 +219,7 @@ void gang_give_to_core(struct shim *shim, struct application *application, struc
     struct requirements *requirements[POD_SETS_MAX];
     struct limit_request request = {application->namespace, requirements,
                                     .call_back = touch_application, .holder = application};
-    bool is_wanted = application->members.count || spec->job;
+    bool is_wanted = application_has_members(application) || spec->job;
     VEC_EACH (pod_set, is_wanted && app ? &spec->pod_sets : &(pod_set_specs_t){0}) {
         request.amounts[GANG_MEMBERS] += pod_set->least;
         if (pod_set->requirements)
@@ -269,9 +269,9 @@ static void share_among_tasks(const struct gang_state *state, pod_set_specs_t *p
     assert(any);
     SCOPED(counts_clear) struct counts present = {0};
     if (any->least) {
-        ORDERED_EACH (pod, &state->application->members, struct pod, member)
+        ORDERED_EACH (pod, &application_pods(state->application)->members, struct pod, member)
             counts_add(&present, pod_set_name_of(pod), gang_state_of(pod) == state);
-        LIST_EACH (pod, &state->application->inactive_pods, struct pod, inactive)
+        LIST_EACH (pod, &application_pods(state->application)->inactive, struct pod, inactive)
             counts_add(&present, pod_set_name_of(pod),
                        gang_state_of(pod) == state && pod->facts.phase == PHASE_SUCCEEDED);
     }
@@ -369,7 +369,7 @@ static void split_off_further(struct shim *shim, struct application *application
 
 static void apply_further(struct shim *shim, struct application *application, struct job_gang *gang)
 {
-    if (!gang->members) {
+    if (!job_gang_pods(gang)->members) {
         application_retire_app(application, &gang->app);
     } else if (!gang->app && application->app) {
         const struct pod *leader = gang_leader(gang->state);

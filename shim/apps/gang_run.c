@@ -106,18 +106,18 @@ bool gang_run_count(const struct gang_state *state, pod_set_specs_t *pod_sets)
     const struct pod *leader = gang_leader(state);
     bool is_launched = state->further || leader != application_leader(application);
     if (!application->pinned || !pod_sets->count ||
-        !(application->inactive_pods.count || is_launched))
+        !(application_pods(application)->inactive.count || is_launched))
         return false;
     SCOPED(counts_clear) struct counts least = {0};
     VEC_EACH (pod_set, pod_sets)
         counts_add(&least, pod_set->name, pod_set->least);
     pods_t pods = {0};
-    LIST_EACH (pod, &application->inactive_pods, struct pod, inactive) {
+    LIST_EACH (pod, &application_pods(application)->inactive, struct pod, inactive) {
         if (pod->facts.phase != PHASE_LIVE && pod->facts.node &&
             counts_get(&least, pod_set_name_of(pod)) && is_in_gang(state, leader, pod))
             VEC_PUSH(&pods, pod);
     }
-    ORDERED_EACH (pod, &application->members, struct pod, member) {
+    ORDERED_EACH (pod, &application_pods(application)->members, struct pod, member) {
         if (counts_get(&least, pod_set_name_of(pod)) && is_in_gang(state, leader, pod))
             VEC_PUSH(&pods, pod);
     }

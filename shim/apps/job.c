@@ -62,19 +62,20 @@ struct pod *job_next_pod(const struct job *job, const struct pod *after)
 int64_t job_succeeded_pods(const struct job *job, atom_t pod_set)
 {
     /* A batch Job's status also counts pods that have since been deleted. */
-    return MAX(job->facts.succeeded, job->gang ? counts_get(&job->gang->succeeded, pod_set) : 0);
+    return MAX(job->facts.succeeded,
+               job->gang ? counts_get(&job_gang_pods(job->gang)->succeeded, pod_set) : 0);
 }
 
 const struct job_assignment *job_assignment_of(const struct job *job, atom_t pod_set)
 {
-    return VEC_FIND(each, &job->assignments, each->pod_set == pod_set);
+    return VEC_FIND(each, &job_progress(job)->assignments, each->pod_set == pod_set);
 }
 
 struct inheritance job_and_owners(const struct shim *shim, const struct job *job)
 {
     struct inheritance above =
-        owners_find(&shim->store, job->object.namespace, &job->facts.owner.owner);
-    const struct owner_facts *own = &job->facts.owner;
+        owners_find(&shim->store, job->object.namespace, &job->facts.owner->owner);
+    const struct owner_facts *own = job->facts.owner;
     above.count = MIN(above.count + 1, OWNERS_MAX);
     memmove(above.chain + 1, above.chain, (above.count - 1) * sizeof *above.chain);
     above.chain[0].object = &job->object;

@@ -63,7 +63,7 @@ enum job_stage {
 
 struct job_facts {
     /* This comes first, so that a job can be used as a `struct owner`. */
-    struct owner_facts owner;
+    const struct owner_facts *owner;
     atom_t source; /* What its pod sets are read from, as JSON. NULL for a child or once it ends. */
     uint64_t source_hash;
     atom_t admission;   /* The annotation, if it is this job's own; see shim/jobs/record.h. */
@@ -87,9 +87,45 @@ struct job_facts {
     const char *ignored;
 };
 
+/* What a job has only once it gets further than standing in line, which most of a backlog has not.
+ */
+struct job_progress {
+    struct job *job;
+
+    /* shim/jobs/record.c keeps these in the cluster. */
+    int64_t serial;
+    VEC(struct job_assignment) assignments; /* From JOB_QUOTA_RESERVED on. */
+    int64_t full_count;                     /* Its parallelism, if partial admission has cut it. */
+    /* Kueue's reason for its last eviction, until it is admitted again. */
+    atom_t eviction_reason, eviction_message;
+
+    /* shim/jobs/stages.c and shim/jobs/review.c */
+    uint64_t admitted_hash; /* Of the spec and the queue that it was given room for; or 0. */
+    uint64_t updates_hash;  /* Of the podSetUpdates that its pod sets were read with. */
+    int64_t queued_ms;      /* The age that it queues by, or 0 for its own. */
+    struct timer stop_timer;
+
+    /* shim/jobs/suspension.c */
+    struct list_link unwritten;
+    uint64_t sent_hash;
+    bool is_writing;
+    unsigned write_failures;
+    atom_t write_refusal;
+    struct timer write_timer;
+
+    /* shim/pods/eviction.c, shim/pods/demand_pod.c and shim/pods/preference.c */
+    int64_t backoff_until_ms;
+    unsigned refusals;
+    struct demand_pods demand;
+    struct timer prefer_wait_timer;
+
+    /* shim/jobs/time_limit.c: the startTime that it had when it was last seen suspended. */
+    int64_t stale_start_ms;
+};
+
 struct job {
     struct object object;
-    struct dependency on_owner;
+    struct dependency *on_owner;
     struct job_facts facts;
 
     /* shim/jobs/pod_sets.c */
@@ -102,7 +138,6 @@ struct job {
     bool is_elastic;
 
     /* shim/jobs/job.c */
-    enum job_mode mode;
     bool is_ours;             /* If it is suspended, monoq is to resume it. */
     bool is_inherited;        /* Kueue had queued it, and monoq has replaced Kueue. */
     bool is_checked;          /* At JOB_QUOTA_RESERVED, its admission checks have passed. */
@@ -111,55 +146,49 @@ struct job {
     bool was_reviewed;        /* By this process as the leader, and in a queue. */
     bool told_ignored, told_stranded, is_reason_cores;
     bool in_prefer_wait; /* For shim/pods/preference.c. */
+    enum job_mode mode;
     struct application_ref app_ref;
     struct application *application; /* Set for a job that is queued whole. */
     struct job_gang *gang;
     int64_t first_seen_ms;
-    int64_t queued_ms;     /* The age that it queues by. */
-    uint64_t updates_hash; /* Of the podSetUpdates that its pod sets were read with. */
     int32_t priority;
     enum reason reason;
     atom_t message;
     int64_t told_ms;
-    struct timer timer;
 
-    /* shim/jobs/record.c keeps these in the cluster. */
+    /* shim/jobs/record.c keeps these two in the cluster. */
+    int64_t stage_since_ms;
     enum job_stage stage;
-    int64_t stage_since_ms, serial;
-    VEC(struct job_assignment) assignments; /* From JOB_QUOTA_RESERVED on. */
-    int64_t full_count;                     /* Its parallelism, if partial admission has cut it. */
-    /* Kueue's reason for its last eviction, until it is admitted again. */
-    atom_t eviction_reason, eviction_message;
-    uint64_t admitted_hash; /* Of the spec and the queue that it was given room for; or 0. */
 
     /* shim/apps/pod_group.c: the PodGroup that its operator last made for it. */
-    atom_t pod_group;
     enum kind pod_group_kind;
-
-    /* shim/jobs/suspension.c */
-    struct list_link unwritten;
-    uint64_t sent_hash;
-    bool is_writing;
-    unsigned write_failures;
-    atom_t write_refusal;
-    struct timer write_timer;
-
-    /* shim/pods/eviction.c and shim/pods/demand_pod.c */
-    int64_t backoff_until_ms;
-    unsigned refusals;
-    struct demand_pods demand;
-
-    /* shim/pods/preference.c */
-    struct timer prefer_wait_timer;
+    atom_t pod_group;
 
     /* shim/jobs/time_limit.c */
     struct countdown *countdown; /* These two are NULL if it has never had a time limit. */
     struct time_writes *time_writes;
-    int64_t stale_start_ms;       /* The startTime that it had when it was last seen suspended. */
     struct start_note start_note; /* shim/jobs/start_notes.c */
 
+    struct job_progress *progress; /* NULL until job_progress_ensure. */
     struct job_workload *workload; /* See shim/jobs/workload.h. */
 };
+
+/* It is empty for a job that has made none. */
+static inline const struct job_progress *job_progress(const struct job *job)
+{
+    static const struct job_progress none;
+    return job->progress ? job->progress : &none;
+}
+
+/* The same, to be filled in. It lasts as long as the job. */
+static inline struct job_progress *job_progress_ensure(struct job *job)
+{
+    if (!job->progress) {
+        job->progress = xcalloc(1, sizeof *job->progress);
+        job->progress->job = job;
+    }
+    return job->progress;
+}
 
 /* NULL for an object of another kind, such as a pod that the core hands back. */
 static inline struct job *as_job(const struct object *object)
@@ -193,7 +222,7 @@ static inline enum job_ending job_ending_of(const struct job *job)
 /* Since when a job that is not admitted has waited: its creation, or its last eviction. */
 static inline int64_t job_waiting_since_ms(const struct job *job)
 {
-    return job->eviction_reason ? job->stage_since_ms : job->facts.created_ms;
+    return job_progress(job)->eviction_reason ? job->stage_since_ms : job->facts.created_ms;
 }
 
 /* Whether monoq starts and stops it through its suspend field. */

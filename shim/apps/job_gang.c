@@ -9,13 +9,14 @@ void job_gang_leave(struct pod *pod)
     struct job_gang *gang = pod->job_gang;
     if (!gang)
         return;
-    gang->pods--;
-    gang->members -= pod->is_job_member;
-    gang->staying -= pod->is_job_staying;
-    gang->early -= pod->is_job_early;
+    struct job_gang_pods *pods = gang->pods;
+    pods->all--;
+    pods->members -= pod->is_job_member;
+    pods->staying -= pod->is_job_staying;
+    pods->early -= pod->is_job_early;
     if (pod->is_job_success)
-        counts_add(&gang->succeeded, pod->job_set, -1);
-    ordered_remove(&gang->live_pods, &pod->in_job_gang);
+        counts_add(&pods->succeeded, pod->job_set, -1);
+    ordered_remove(&pods->live, &pod->in_job_gang);
     gang->has_changed = true;
     atom_assign(&pod->job_set, NULL);
     pod->job_gang = NULL;
@@ -97,22 +98,25 @@ void job_gang_count(const struct shim *shim, struct pod *pod)
     pod->is_job_early = pod->is_job_staying && pod_came_before_job(pod);
     pod->is_job_success = set && pod->facts.phase == PHASE_SUCCEEDED;
     gang->has_changed = true;
-    gang->pods++;
-    gang->members += pod->is_job_member;
-    gang->staying += pod->is_job_staying;
-    gang->early += pod->is_job_early;
+    if (!gang->pods)
+        gang->pods = xcalloc(1, sizeof *gang->pods);
+    struct job_gang_pods *pods = gang->pods;
+    pods->all++;
+    pods->members += pod->is_job_member;
+    pods->staying += pod->is_job_staying;
+    pods->early += pod->is_job_early;
     if (pod->is_job_success)
-        counts_add(&gang->succeeded, pod->job_set, 1);
+        counts_add(&pods->succeeded, pod->job_set, 1);
     if (pod_is_live(pod))
-        ordered_insert(&gang->live_pods, &pod->in_job_gang, is_older_pod);
+        ordered_insert(&pods->live, &pod->in_job_gang, is_older_pod);
 }
 
 int64_t job_gang_count_elsewhere(const struct job_gang *gang, atom_t pod_set)
 {
     int64_t count = 0;
-    if (!gang->early)
+    if (!job_gang_pods(gang)->early)
         return 0;
-    ORDERED_EACH (pod, &gang->live_pods, struct pod, in_job_gang) {
+    ORDERED_EACH (pod, &job_gang_pods(gang)->live, struct pod, in_job_gang) {
         count += pod->is_job_early && pod->job_set == pod_set &&
                  pod->charged_queue != gang->application->record.queue;
     }
@@ -145,7 +149,7 @@ void job_gang_touch_pods(struct shim *shim, struct job_gang *gang)
         application_touch_pods(shim, application);
         return;
     }
-    ORDERED_EACH (pod, &gang->live_pods, struct pod, in_job_gang)
+    ORDERED_EACH (pod, &job_gang_pods(gang)->live, struct pod, in_job_gang)
         store_touch(&shim->store, &pod->object);
 }
 
@@ -155,9 +159,9 @@ bool pod_is_admitted_with_job(const struct pod *pod)
     if (!job || job->stage != JOB_ADMITTED)
         return false;
     int64_t admitted = 0;
-    VEC_EACH (given, &job->assignments)
+    VEC_EACH (given, &job_progress(job)->assignments)
         admitted += given->count;
-    return (int64_t)pod->job_gang->staying <= admitted;
+    return (int64_t)pod->job_gang->pods->staying <= admitted;
 }
 
 void job_gangs_retire_apps(struct application *application)
@@ -186,13 +190,15 @@ void job_gangs_settle(struct shim *shim, struct application *application)
     size_t kept = 0;
     VEC_EACH (each, &application->job_gangs) {
         struct job_gang *gang = *each;
-        if (gang->pods || gang->object) {
+        if (job_gang_pods(gang)->all || gang->object) {
             application->job_gangs.items[kept++] = gang;
             continue;
         }
         application_retire_app(application, &gang->app);
         namespace_limit_release(shim, &gang->limit_usage);
-        counts_clear(&gang->succeeded);
+        if (gang->pods)
+            counts_clear(&gang->pods->succeeded);
+        free(gang->pods);
         atom_drop(gang->group);
         gang_state_free(shim, gang->state);
         owner_reference_clear(&gang->job);

@@ -5,6 +5,14 @@
 
 #include "shim/apps/application.h"
 
+struct job_gang_pods {
+    uint32_t all, members;
+    uint32_t early;          /* Live pods that started before the job was seen. */
+    uint32_t staying;        /* Live pods that are not terminating. */
+    struct ordered live;     /* Oldest first. */
+    struct counts succeeded; /* By pod set. */
+};
+
 /* The pods of one job in one application. If `job.kind` is KIND_POD, these are instead the pods
  * that were launched under one id. */
 struct job_gang {
@@ -13,12 +21,8 @@ struct job_gang {
     atom_t group;       /* NULL unless the job has groups. */
     struct job *object; /* The job, if this is the gang that it keeps in being. */
     struct ordered_link in_active_jobs;
-    uint32_t pods, members;
-    size_t early;             /* Live pods that started before the job was seen. */
-    uint32_t staying;         /* Live pods that are not terminating. */
-    struct ordered live_pods; /* Oldest first. */
-    struct counts succeeded;  /* By pod set. */
-    int64_t created_ms;       /* The job's age, by which all its pods are ordered in the queue. */
+    struct job_gang_pods *pods; /* NULL until it has had one; see job_gang_pods. */
+    int64_t created_ms;         /* The job's age, by which all its pods are ordered in the queue. */
     int32_t priority;
     bool is_gang;     /* Its pods are in the pod sets of a job. */
     bool is_declared; /* One of the launched pods has declared a gang. */
@@ -55,6 +59,12 @@ void job_gangs_retire_apps(struct application *application);
  * applied. */
 void job_gangs_settle(struct shim *shim, struct application *application);
 
+static inline const struct job_gang_pods *job_gang_pods(const struct job_gang *gang)
+{
+    static const struct job_gang_pods none;
+    return gang->pods ? gang->pods : &none;
+}
+
 /* Returns the gang of the pod's job, or NULL. */
 static inline const struct job_gang *pod_job_gang(const struct pod *pod)
 {
@@ -64,7 +74,7 @@ static inline const struct job_gang *pod_job_gang(const struct pod *pod)
 /* Returns its oldest live pod, or NULL. */
 static inline struct pod *job_gang_leader(const struct job_gang *gang)
 {
-    return ORDERED_FIRST(&gang->live_pods, struct pod, in_job_gang);
+    return ORDERED_FIRST(&job_gang_pods(gang)->live, struct pod, in_job_gang);
 }
 
 /* NULL while the application has no queue. */

@@ -134,8 +134,8 @@ static const struct job *whole_job(const struct job_gang *gang)
 /* For Kueue's counts, a job or a gang is one workload, and so is each pod outside those. */
 static void count_workloads(struct kueue_object *queue, const struct application *application)
 {
-    int64_t running = (int64_t)application->counts[CATEGORY_RUNNING];
-    int64_t waiting = (int64_t)application->counts[CATEGORY_WAITING];
+    int64_t running = (int64_t)application_count_of(application, CATEGORY_RUNNING);
+    int64_t waiting = (int64_t)application_count_of(application, CATEGORY_WAITING);
     if (!queue)
         return;
     VEC_EACH (gang, &application->job_gangs) {

@@ -33,7 +33,7 @@ static struct pod_facts leading_facts(const struct application *application)
 static void read_submitter(const struct shim *shim, const struct job *job, struct identity *who)
 {
     SCOPED_TREE struct tree *stamp = json_parse_text(job->facts.stamp);
-    if (shim->options.simulated || !job->facts.owner.has_stale_stamp)
+    if (shim->options.simulated || !job->facts.owner->has_stale_stamp)
         identity_read(stamp, who);
 }
 
@@ -52,7 +52,7 @@ static bool has_sound_stamp(const struct shim *shim, const struct pod *pod)
                                     ? owner_find(&shim->store, pod->object.namespace, reference)
                                     : NULL;
     return pod->facts.common->claimed.user &&
-           (shim->options.simulated || !owner || !owner->facts.has_stale_stamp);
+           (shim->options.simulated || !owner || !owner->facts->has_stale_stamp);
 }
 
 struct identity application_identity(const struct shim *shim, const struct application *application)

@@ -192,7 +192,7 @@ static bool expects_group(struct shim *shim, const struct pod *pod, struct buffe
         !text_equal(pod->facts.common->scheduler, queue_apis[QUEUES_OF_VOLCANO].scheduler))
         return false;
     const struct owner *owner = owner_find(&shim->store, pod->object.namespace, reference);
-    if (owner && owner->facts.asks_for_pod_group)
+    if (owner && owner->facts->asks_for_pod_group)
         buffer_printf(message,
                       "%s %s has the annotation " GROUP_MIN_MEMBER
                       ", and Volcano's controller has yet to put the pod in a PodGroup",

@@ -1,5 +1,6 @@
 #include "shim/apps/related_objects.h"
 
+#include "base/interned.h"
 #include "base/os/log.h"
 #include "base/text.h"
 #include "shim/apps/job.h"
@@ -64,11 +65,9 @@ static void read_strategy(const struct reading *reading, struct owner_facts *own
                                                 "minReadySeconds", 0, INT32_MAX, 0);
 }
 
-void owner_read(const struct reading *reading, void *facts)
+static void read_facts(const struct reading *reading, struct owner_facts *owner)
 {
-    struct owner_facts *owner = facts;
     SCOPED(faults_clear) struct faults checked_elsewhere = {0};
-    owner->queues = queue_labels_share(reading->sharing, reading->metadata, NULL);
     owner_reference_read(reading->object, &owner->owner);
     owner->workload_class = kueue_read_priority_class(reading->metadata);
     owner->asks_for_pod_group =
@@ -87,7 +86,7 @@ void owner_read(const struct reading *reading, void *facts)
         owner->replicas = field_int(&checked_elsewhere, reading->spec, "replicas", 0, INT32_MAX, 1);
 }
 
-void owner_clear(void *facts)
+static void clear_facts(void *facts)
 {
     struct owner_facts *owner = facts;
     queue_labels_unshare(owner->queues);
@@ -95,6 +94,50 @@ void owner_clear(void *facts)
     atom_drop(owner->workload_class);
     atom_drop(owner->admission_gate);
     atom_drop(owner->limit.fault);
+}
+
+static struct interner all_facts = {sizeof(struct owner_facts), clear_facts};
+
+const struct owner_facts *owner_facts_read(const struct reading *reading, const char *volcano_queue)
+{
+    struct owner_facts draft;
+    memset(&draft, 0, sizeof draft);
+    draft.queues = queue_labels_share(reading->sharing, reading->metadata, volcano_queue);
+    read_facts(reading, &draft);
+    return intern_value(&all_facts, &draft);
+}
+
+void owner_facts_drop(const struct owner_facts *facts)
+{
+    interned_drop(&all_facts, facts);
+}
+
+void owner_refresh_reference(struct owner *owner)
+{
+    if (!owner->facts->owner.json)
+        return;
+    struct owner_facts draft;
+    memcpy(&draft, owner->facts, sizeof draft);
+    queue_labels_hold(draft.queues);
+    atom_hold(draft.owner.name);
+    atom_hold(draft.owner.uid);
+    atom_hold(draft.owner.json);
+    atom_hold(draft.workload_class);
+    atom_hold(draft.admission_gate);
+    atom_hold(draft.limit.fault);
+    owner_reference_refresh(&draft.owner);
+    owner_facts_drop(owner->facts);
+    owner->facts = intern_value(&all_facts, &draft);
+}
+
+static void read_owner(const struct reading *reading, void *facts)
+{
+    *(const struct owner_facts **)facts = owner_facts_read(reading, NULL);
+}
+
+static void clear_owner(void *facts)
+{
+    owner_facts_drop(*(const struct owner_facts **)facts);
 }
 
 void *owner_find(const struct store *store, atom_t namespace,
@@ -114,7 +157,7 @@ static uint64_t hash_surge_facts(const struct object *object)
 {
     if (object->kind != KIND_DEPLOYMENT && object->kind != KIND_REPLICA_SET)
         return 0;
-    const struct owner_facts *owner = &((const struct owner *)object)->facts;
+    const struct owner_facts *owner = ((const struct owner *)object)->facts;
     bool is_empty_set = object->kind == KIND_REPLICA_SET && !owner->replicas;
     return 2U * is_empty_set + 4U * owner->forbids_surge + 8U * (uint64_t)owner->min_ready_ms;
 }
@@ -123,7 +166,7 @@ static void hash_time_limit(uint64_t *hash, const struct object *owner)
 {
     if (owner->kind == KIND_POD)
         return;
-    const struct declared_limit *limit = &((const struct owner *)owner)->facts.limit;
+    const struct declared_limit *limit = &((const struct owner *)owner)->facts->limit;
     const struct job *job = as_job(owner);
     int64_t values[] = {(int64_t)*hash, limit->ms, limit->kueue_ms, limit->deadline_ms,
                         job && job->countdown};
@@ -157,21 +200,21 @@ void owner_apply(struct shim *shim, struct object *object)
 {
     struct owner *owner = (struct owner *)object;
     uint64_t hash = 0;
-    if (object->gone) {
-        dependency_clear(shim, &owner->on_owner);
-    } else {
-        dependency_set_owner(shim, &owner->on_owner, object, &owner->facts.owner);
+    const struct owner_reference *above = &owner->facts->owner;
+    dependency_set_rare(shim, &owner->on_owner, object, above->kind,
+                        object->gone ? NULL : dependency_id(above));
+    if (!object->gone) {
         struct inheritance owners = owners_find(
             &shim->store, object->namespace, &(struct owner_reference){object->kind, object->name});
-        hash = hash_inheritance(&owners) ^ (owner->facts.has_stale_stamp ? 2 : 0) ^
-               (owner->facts.asks_for_pod_group ? 4 : 0);
+        hash = hash_inheritance(&owners) ^ (owner->facts->has_stale_stamp ? 2 : 0) ^
+               (owner->facts->asks_for_pod_group ? 4 : 0);
     }
     if (hash != object->applied_hash)
         dependents_touch(shim, object->kind, object->namespace, object->name);
     object->applied_hash = hash;
 }
 
-const struct handler owner_handler = {HANDLER_OF(struct owner), owner_read, owner_clear,
+const struct handler owner_handler = {HANDLER_OF(struct owner), read_owner, clear_owner,
                                       owner_apply};
 
 struct inheritance owners_find(const struct store *store, atom_t namespace,
@@ -191,7 +234,7 @@ struct inheritance owners_find(const struct store *store, atom_t namespace,
         }
         const struct pod_common *pod =
             object->kind == KIND_POD ? ((const struct pod *)object)->facts.common : NULL;
-        const struct owner_facts *owner = pod ? NULL : &((const struct owner *)object)->facts;
+        const struct owner_facts *owner = pod ? NULL : ((const struct owner *)object)->facts;
         found.chain[found.count].object = object;
         found.chain[found.count++].queues = pod ? &pod->queues : owner->queues;
         if (!found.workload_class)

@@ -21,25 +21,33 @@ struct namespace_object {
     } facts;
 };
 
+/* The jobs of a sweep share one copy, as do the old ReplicaSets of a Deployment. */
+struct owner_facts {
+    const struct queue_labels *queues;
+    struct owner_reference owner;
+    atom_t workload_class, admission_gate;
+    struct declared_limit limit;
+    int64_t replicas; /* 0 while the owner is being deleted. */
+    int64_t min_ready_ms;
+    bool forbids_surge; /* Its strategy is Recreate, or has a maxSurge of 0. */
+    bool has_stale_stamp;
+    bool asks_for_pod_group; /* It has the annotation GROUP_MIN_MEMBER. */
+};
+
 /* `struct job` starts with the same fields. */
 struct owner {
     struct object object;
-    struct dependency on_owner;
-    struct owner_facts {
-        const struct queue_labels *queues;
-        struct owner_reference owner;
-        atom_t workload_class, admission_gate;
-        struct declared_limit limit;
-        int64_t replicas; /* 0 while the owner is being deleted. */
-        int64_t min_ready_ms;
-        bool forbids_surge; /* Its strategy is Recreate, or has a maxSurge of 0. */
-        bool has_stale_stamp;
-        bool asks_for_pod_group; /* It has the annotation GROUP_MIN_MEMBER. */
-    } facts;
+    struct dependency *on_owner;
+    const struct owner_facts *facts;
 };
 
-void owner_read(const struct reading *reading, void *facts);
-void owner_clear(void *facts);
+/* For `volcano_queue`, see queue_labels_share. */
+const struct owner_facts *owner_facts_read(const struct reading *reading,
+                                           const char *volcano_queue);
+/* NULL is allowed. */
+void owner_facts_drop(const struct owner_facts *facts);
+/* See owner_reference_refresh. */
+void owner_refresh_reference(struct owner *owner);
 void owner_apply(struct shim *shim, struct object *object);
 
 /* Returns the object that the reference names, or NULL if it is absent or has another uid. */

@@ -41,7 +41,7 @@ static bool keeps_pods_running(enum kind kind)
 
 static struct time_request request_of_job_itself(const struct shim *shim, const struct job *job)
 {
-    const struct owner_facts *own = &job->facts.owner;
+    const struct owner_facts *own = job->facts.owner;
     const struct owner *cron_job =
         own->owner.name && own->owner.kind == KIND_CRON_JOB
             ? owner_find(&shim->store, job->object.namespace, &own->owner)
@@ -51,7 +51,7 @@ static struct time_request request_of_job_itself(const struct shim *shim, const 
                                                  keeps_pods_running(job->object.kind)};
     time_request_add(shim, &request, &own->limit);
     if (cron_job)
-        time_request_add(shim, &request, &cron_job->facts.limit);
+        time_request_add(shim, &request, &cron_job->facts->limit);
     return request;
 }
 
@@ -85,7 +85,7 @@ struct time_request pod_time_request(const struct shim *shim, const struct pod *
         const struct object *owner = owners.chain[i].object;
         if (owner->kind == KIND_POD || (*job && owner == &(*job)->object))
             break;
-        time_request_add(shim, &request, &((const struct owner *)owner)->facts.limit);
+        time_request_add(shim, &request, &((const struct owner *)owner)->facts->limit);
         request.is_service |= !*job && keeps_pods_running(owner->kind);
     }
     /* A service's pod outlives its owners for a moment, until it is collected or adopted. */

@@ -8,7 +8,7 @@ static void refresh_owners(struct shim *shim)
 {
     for (enum kind kind = KIND_CRON_JOB; kind <= KIND_LAST_JOB; kind++) {
         MAP_EACH (owner, &shim->store.objects[kind], struct owner)
-            owner_reference_refresh(&owner->facts.owner);
+            owner_refresh_reference(owner);
         store_touch_all(&shim->store, kind);
     }
     /* The reference is a part of the key under which replicas share their facts. */

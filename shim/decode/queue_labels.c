@@ -46,6 +46,11 @@ const struct queue_labels *queue_labels_share(struct sharing *sharing, const str
     return &copy->labels;
 }
 
+void queue_labels_hold(const struct queue_labels *labels)
+{
+    shared_hold(&CONTAINER_OF(labels, struct shared_queue_labels, labels)->shared);
+}
+
 void queue_labels_unshare(const struct queue_labels *labels)
 {
     struct shared_queue_labels *copy =

@@ -32,5 +32,6 @@ void queue_labels_clear(struct queue_labels *labels);
  * the place of Volcano's label. */
 const struct queue_labels *queue_labels_share(struct sharing *sharing, const struct tree *metadata,
                                               const char *volcano_queue);
+void queue_labels_hold(const struct queue_labels *labels);
 /* NULL is allowed. */
 void queue_labels_unshare(const struct queue_labels *labels);

@@ -15,7 +15,7 @@ static const queue_checks_t *checks_of_queue(const struct shim *shim, const stru
 
 static bool applies(const struct queue_check *check, const struct job *job)
 {
-    VEC_EACH (assignment, &job->assignments) {
+    VEC_EACH (assignment, &job_progress(job)->assignments) {
         if (VEC_FIND(flavor, &assignment->flavors, queue_check_covers(check, flavor->value)))
             return true;
     }
@@ -96,14 +96,14 @@ bool checks_answers_count(const struct shim *shim, const struct job *job)
                             *admission = workload_admission(shim, job);
     const struct tree *reserved = condition_with(status, "QuotaReserved", "True");
     return reserved &&
-           status_number(reserved, "observedGeneration") == own->seen->facts.generation &&
+           status_number(reserved, "observedGeneration") == own->seen->facts.common->generation &&
            tree_hash(tree_get(status, "admission")) == tree_hash(admission);
 }
 
 bool checks_await_reset(const struct shim *shim, const struct job *job)
 {
     const struct job_workload *own = job->workload;
-    return entries_of(own) && own->seen->facts.is_reserved && !shim->options.dry_run &&
+    return entries_of(own) && own->seen->facts.common->is_reserved && !shim->options.dry_run &&
            !checks_answers_count(shim, job);
 }
 
@@ -152,7 +152,7 @@ static void write_waiting(const struct shim *shim, const struct job *job, struct
         const char *name = tree_text_at(old, "name");
         bool is_rejected = is_in(old, "Rejected");
         /* A rejection must not be forgotten before the deactivation that it causes is stored. */
-        bool must_stay = is_rejected && own->seen->facts.is_active;
+        bool must_stay = is_rejected && own->seen->facts.common->is_active;
         if (!must_stay && checks && !VEC_FIND(check, checks, text_equal(check->name, name)))
             continue;
         if (is_in(old, "Retry")) {

@@ -126,11 +126,7 @@ void job_read(const struct reading *reading, void *facts)
     struct job_facts *job = facts;
     struct faults *faults = reading->faults;
     struct job_state state = job_state_read(reading->kind, reading->object);
-    owner_read(reading, &job->owner);
-    if (state.queue) {
-        queue_labels_unshare(job->owner.queues);
-        job->owner.queues = queue_labels_share(reading->sharing, reading->metadata, state.queue);
-    }
+    job->owner = owner_facts_read(reading, state.queue);
     job->template_queues = queue_labels_share(
         reading->sharing,
         reading->kind == KIND_JOB ? tree_at(reading->spec, "template.metadata") : NULL, NULL);
@@ -143,7 +139,7 @@ void job_read(const struct reading *reading, void *facts)
     job->keeps_successes = state.keeps_successes;
     job->has_other_manager = state.has_other_manager;
     job->has_unknown_owner =
-        object_controller(reading->object) && job->owner.owner.kind != KIND_CRON_JOB;
+        object_controller(reading->object) && job->owner->owner.kind != KIND_CRON_JOB;
     job->is_deleted = tree_get(reading->metadata, "deletionTimestamp") != NULL;
     job->is_gang = text_equal(object_label(reading->object, MONOQ "gang"), "true");
     job->is_untouched = field_int(faults, reading->metadata, "generation", 0, INT64_MAX, 1) <= 1 &&
@@ -153,8 +149,9 @@ void job_read(const struct reading *reading, void *facts)
         read_batch_job(reading, job);
     else
         job->stamp = atom_new(annotation_at(reading->metadata, STAMP));
-    bool is_child = job->owner.owner.name && kind_is_job(job->owner.owner.kind);
-    job->is_of_train_job = reading->kind == KIND_JOB_SET && job->owner.owner.kind == KIND_TRAIN_JOB;
+    bool is_child = job->owner->owner.name && kind_is_job(job->owner->owner.kind);
+    job->is_of_train_job =
+        reading->kind == KIND_JOB_SET && job->owner->owner.kind == KIND_TRAIN_JOB;
     if (!job->ending && (!is_child || job->is_of_train_job))
         read_source(reading, job);
 }
@@ -162,7 +159,7 @@ void job_read(const struct reading *reading, void *facts)
 void job_facts_clear(void *facts)
 {
     struct job_facts *job = facts;
-    owner_clear(&job->owner);
+    owner_facts_drop(job->owner);
     queue_labels_unshare(job->template_queues);
     labels_clear(&job->provisioning_parameters);
     atom_drop(job->source);

@@ -113,10 +113,10 @@ enum reason job_find_obstacle(struct shim *shim, struct job *job, struct buffer 
         kueue_describe_stop(shim, application, message);
         return REASON_WAITING_IN_LINE;
     }
-    if (!job->write_refusal)
+    if (!job_progress(job)->write_refusal)
         return REASON_NONE;
     buffer_printf(message, "the API server refused monoq's patch of the job: %s",
-                  job->write_refusal);
+                  job_progress(job)->write_refusal);
     return REASON_SCHEDULER_ERROR;
 }
 

@@ -18,8 +18,10 @@ static void leave_core(struct shim *shim, struct job *job)
     demand_pods_review_job(shim, job);
     preference_review_job(shim, job, false);
     job->holds_pods = false;
-    timer_cancel(&shim->timers, &job->timer);
-    list_remove(&job->unwritten);
+    if (!job->progress)
+        return;
+    timer_cancel(&shim->timers, &job->progress->stop_timer);
+    list_remove(&job->progress->unwritten);
 }
 
 static void leave_application(struct shim *shim, struct job *job)
@@ -82,14 +84,14 @@ static void update(struct shim *shim, struct job *job)
 {
     const struct job_facts *facts = &job->facts;
     bool was_active = job_is_active(job);
-    if (facts->serial > job->serial || (!was_active && job->stage != JOB_FINISHED) ||
+    if (facts->serial > job_progress(job)->serial || (!was_active && job->stage != JOB_FINISHED) ||
         shim->options.standby)
         job_record_load(job);
     else if (!was_active)
         job->stage = JOB_WAITING;
     /* The patch that has suspended it has also put its parallelism back. */
-    if (job->stage == JOB_WAITING && job->serial == facts->serial)
-        job->full_count = 0;
+    if (job->stage == JOB_WAITING && job->progress && job->progress->serial == facts->serial)
+        job->progress->full_count = 0;
     job_choose_mode(shim, job);
     if (!job->mode) {
         leave_application(shim, job);
@@ -109,18 +111,28 @@ static void update(struct shim *shim, struct job *job)
     job->told_ignored = true;
 }
 
+static void drop_progress(struct shim *shim, struct job *job)
+{
+    struct job_progress *progress = job->progress;
+    if (!progress)
+        return;
+    timer_cancel(&shim->timers, &progress->write_timer);
+    atom_drop(progress->eviction_reason);
+    atom_drop(progress->eviction_message);
+    atom_drop(progress->write_refusal);
+    free(progress);
+    job->progress = NULL;
+}
+
 static void forget(struct shim *shim, struct job *job)
 {
     usage_end_job_wait(shim, job, false);
     leave_application(shim, job);
-    timer_cancel(&shim->timers, &job->write_timer);
     job_time_end(shim, job);
     job_clear_sets(shim, job);
     job_clear_assignments(job);
     application_ref_clear(&job->app_ref);
-    atom_drop(job->eviction_reason);
-    atom_drop(job->eviction_message);
-    atom_drop(job->write_refusal);
+    drop_progress(shim, job);
     atom_drop(job->pod_group);
     free(job->fault);
 }
@@ -130,7 +142,7 @@ static void follow_job_set(struct shim *shim, struct job *child)
 {
     finish(shim, child);
     struct job *parent =
-        owner_find(&shim->store, child->object.namespace, &child->facts.owner.owner);
+        owner_find(&shim->store, child->object.namespace, &child->facts.owner->owner);
     if (parent && child->read_hash != child->facts.source_hash) {
         parent->defaults_version = shim->defaults_version - 1;
         store_touch(&shim->store, &parent->object);

@@ -10,7 +10,7 @@
 
 static bool is_child(const struct shim *shim, const struct job *job)
 {
-    const struct owner_reference *owner = &job->facts.owner.owner;
+    const struct owner_reference *owner = &job->facts.owner->owner;
     struct inheritance owners = owners_find(&shim->store, job->object.namespace, owner);
     bool found = owner->name && kind_is_job(owner->kind);
     for (size_t i = 0; i < owners.count && owners.chain[i].object->kind != KIND_POD; i++)
@@ -175,5 +175,5 @@ bool job_is_suspended(const struct job *job)
         return job->facts.is_suspended;
     if (job->facts.control == JOB_WAITS_FOR_POD_GROUP)
         return true;
-    return job->facts.is_suspended || job->serial > job->facts.serial;
+    return job->facts.is_suspended || job_progress(job)->serial > job->facts.serial;
 }

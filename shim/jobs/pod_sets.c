@@ -90,7 +90,7 @@ static const struct job *find_source(const struct shim *shim, const struct job *
             ? store_find(&shim->store, KIND_JOB_SET, job->object.namespace, job->object.name)
             : NULL;
     return child && child->facts.is_of_train_job && child->facts.source &&
-                   text_equal(child->facts.owner.owner.uid, job->object.uid)
+                   text_equal(child->facts.owner->owner.uid, job->object.uid)
                ? child
                : job;
 }
@@ -149,8 +149,8 @@ static char *read_sets(struct shim *shim, struct job *job)
     if (faults.errors)
         return xstrdup(faults_first_error(&faults));
     job->is_elastic = layout.is_elastic;
-    if (job->full_count && job->sets.count == 1)
-        job->sets.items[0].count = job->full_count;
+    if (job_progress(job)->full_count && job->sets.count == 1)
+        job->sets.items[0].count = job_progress(job)->full_count;
     return error;
 }
 
@@ -246,7 +246,8 @@ void job_gang_give(struct shim *shim, struct job_gang *gang, struct job *job,
     struct application *application = gang->application;
     struct gang_spec spec = {application->namespace, .patience_ms = shim->policy->gang_patience_ms,
                              .indivisible = true, .separates_sets = true, .job = job_spec};
-    for (size_t i = 0; job && (job_spec || gang->members) && i < job->sets.count; i++)
+    for (size_t i = 0; job && (job_spec || job_gang_pods(gang)->members) && i < job->sets.count;
+         i++)
         VEC_PUSH(&spec.pod_sets, spec_of(shim, gang, job, &job->sets.items[i]));
     if (job)
         spec.limit = job_time_limit(shim, job);

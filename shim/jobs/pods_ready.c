@@ -96,7 +96,7 @@ void pods_ready_enforce(struct shim *shim, struct job_workload *own)
     struct job *job = own->job;
     /* The last process stopped after it had evicted the job, but before it could count that. */
     if (blocks(&own->readiness) && job->stage == JOB_WAITING &&
-        text_equal(job->eviction_reason, TIMED_OUT) && !shim->options.standby)
+        text_equal(job_progress(job)->eviction_reason, TIMED_OUT) && !shim->options.standby)
         back_off(shim, own, job->stage_since_ms);
     pods_ready_observe(shim, own);
     bool is_start = own->readiness.phase == PODS_STARTING;

@@ -42,9 +42,10 @@ void job_take_reason(struct shim *shim, struct job *job, enum wait_reason wait, 
     /* It has no pod that autoscalers could see, so demand pods always stand for it. */
     if (wait == WAIT_UNSCHEDULABLE)
         reason = job->in_prefer_wait ? REASON_WAITING_FOR_PREFERRED : REASON_WAITING_FOR_NODES;
-    SCOPED_TEXT char *preferring = reason == REASON_WAITING_FOR_PREFERRED
-                                       ? preference_describe_wait(&job->prefer_wait_timer, message)
-                                       : NULL;
+    SCOPED_TEXT char *preferring =
+        reason == REASON_WAITING_FOR_PREFERRED
+            ? preference_describe_wait(&job_progress(job)->prefer_wait_timer, message)
+            : NULL;
     SCOPED_BUFFER struct buffer text = {0};
     buffer_add(&text, text_or(preferring, message));
     workload_describe_closed_flavors(shim, job, &text);

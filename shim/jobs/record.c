@@ -31,40 +31,43 @@ int64_t job_record_full_count(const char *text)
     return full_count_in(record);
 }
 
-static void clear_room(struct job *job)
+static void clear_room(struct job_progress *progress)
 {
-    VEC_EACH (assignment, &job->assignments) {
+    VEC_EACH (assignment, &progress->assignments) {
         labels_clear(&assignment->flavors);
         VEC_EACH (entry, &assignment->nodes)
             atom_drop(entry->node);
         VEC_CLEAR(&assignment->nodes);
     }
-    job->admitted_hash = 0;
-    job->is_checked = false;
+    progress->admitted_hash = 0;
+    progress->job->is_checked = false;
 }
 
-static void clear_counts(struct job *job)
+static void clear_counts(struct job_progress *progress)
 {
-    VEC_EACH (assignment, &job->assignments)
+    VEC_EACH (assignment, &progress->assignments)
         atom_drop(assignment->pod_set);
-    VEC_CLEAR(&job->assignments);
+    VEC_CLEAR(&progress->assignments);
 }
 
 void job_revoke_assignments(struct job *job)
 {
-    clear_room(job);
+    clear_room(job_progress_ensure(job));
     if (!job->is_elastic)
-        clear_counts(job);
+        clear_counts(job->progress);
 }
 
 void job_clear_assignments(struct job *job)
 {
-    clear_room(job);
-    clear_counts(job);
-    job->full_count = 0;
+    if (!job->progress)
+        return;
+    clear_room(job->progress);
+    clear_counts(job->progress);
+    job->progress->full_count = 0;
 }
 
-static void load_assignment(struct faults *faults, const struct tree *set, struct job *job)
+static void load_assignment(struct faults *faults, const struct tree *set,
+                            struct job_progress *progress)
 {
     struct job_assignment assignment = {atom_new(text_or(tree_text_at(set, "name"), "")),
                                         field_int(faults, set, "count", 0, JOB_PODS_MAX, 0)};
@@ -78,7 +81,7 @@ static void load_assignment(struct faults *faults, const struct tree *set, struc
         SCOPED_TEXT char *name = xstrndup(text, times ? (size_t)(times - text) : strlen(text));
         VEC_PUSH(&assignment.nodes, {atom_new(name), MIN(MAX(count, 0), JOB_PODS_MAX)});
     }
-    VEC_PUSH(&job->assignments, assignment);
+    VEC_PUSH(&progress->assignments, assignment);
 }
 
 void job_record_load(struct job *job)
@@ -87,16 +90,19 @@ void job_record_load(struct job *job)
     /* A damaged field costs no more than the job's place. */
     SCOPED(faults_clear) struct faults ignored = {0};
     job_clear_assignments(job);
-    job->serial = job->facts.serial;
     job->stage = JOB_WAITING + field_choice(&ignored, record, "stage", stages, 0);
     job->stage_since_ms =
         record ? field_timestamp(&ignored, record, "since") : job->facts.created_ms;
-    job->full_count = full_count_in(record);
-    atom_assign(&job->eviction_reason, tree_text_at(record, "eviction.reason"));
-    atom_assign(&job->eviction_message, tree_text_at(record, "eviction.message"));
+    if (!record && !job->progress)
+        return;
+    struct job_progress *progress = job_progress_ensure(job);
+    progress->serial = job->facts.serial;
+    progress->full_count = full_count_in(record);
+    atom_assign(&progress->eviction_reason, tree_text_at(record, "eviction.reason"));
+    atom_assign(&progress->eviction_message, tree_text_at(record, "eviction.message"));
     TREE_EACH (set, field_maps(&ignored, record, "podSets")) {
-        if (job->assignments.count < JOB_POD_SETS_MAX)
-            load_assignment(&ignored, set, job);
+        if (progress->assignments.count < JOB_POD_SETS_MAX)
+            load_assignment(&ignored, set, progress);
     }
 }
 
@@ -118,22 +124,23 @@ static void write_assignment(const struct job_assignment *assignment, struct tre
 
 char *job_record_format(const struct job *job)
 {
+    const struct job_progress *progress = job_progress(job);
     SCOPED_TREE struct tree *record = tree_add_map(NULL, NULL);
     tree_add_int(record, "version", RECORD_VERSION);
     tree_add_text(record, "uid", job->object.uid);
-    tree_add_int(record, "serial", job->serial);
+    tree_add_int(record, "serial", progress->serial);
     tree_add_text(record, "stage", stages[job->stage - JOB_WAITING]);
     tree_add_text(record, "since", timestamp_format(job->stage_since_ms).text);
     size_t nodes_left = NODES_RECORDED_MAX;
-    VEC_EACH (assignment, &job->assignments)
+    VEC_EACH (assignment, &progress->assignments)
         write_assignment(assignment, tree_add_map(tree_ensure(record, "podSets", TREE_LIST), NULL),
                          &nodes_left);
-    if (job->full_count)
-        tree_add_int(record, "parallelism", job->full_count);
-    if (job->eviction_reason) {
+    if (progress->full_count)
+        tree_add_int(record, "parallelism", progress->full_count);
+    if (progress->eviction_reason) {
         struct tree *eviction = tree_add_map(record, "eviction");
-        tree_add_text(eviction, "reason", job->eviction_reason);
-        tree_add_text(eviction, "message", job->eviction_message);
+        tree_add_text(eviction, "reason", progress->eviction_reason);
+        tree_add_text(eviction, "message", progress->eviction_message);
     }
     struct buffer text = {0};
     json_write(record, &text);

@@ -48,7 +48,7 @@ static void prepare_gang(struct shim *shim, struct job_gang *gang, const struct 
     bool changed = gang->is_gang != (job != NULL) || (job && gang->priority != job->priority);
     gang->is_gang = job != NULL;
     if (job) {
-        gang->created_ms = MAX(job->facts.created_ms, job->queued_ms);
+        gang->created_ms = MAX(job->facts.created_ms, job_progress(job)->queued_ms);
         gang->priority = job->priority;
     }
     bool needs_app = job && application->app && !job_gang_is_whole(gang);
@@ -69,25 +69,26 @@ static struct job_spec spec_for_core(struct job *job)
     enum admission admission = job->is_checked ? ADMISSION_CHECKED : ADMISSION_IN_CHECKS;
     if (job->stage != JOB_QUOTA_RESERVED)
         admission = job->stage == JOB_ADMITTED ? ADMISSION_DONE : ADMISSION_PENDING;
-    return (struct job_spec){job->object.name,
-                             job->priority,
-                             job->gang->created_ms,
-                             admission,
-                             job->stage_since_ms,
-                             .disruption = {.never_preempts = VEC_ANY(
-                                                set, &job->sets, set->facts.common->never_preempts),
-                                            .real_created_ms = job->stage_since_ms,
-                                            .backoff_until_ms = job->backoff_until_ms},
-                             .waits_for_preferred = job->in_prefer_wait,
-                             .owner = job};
+    return (struct job_spec){
+        job->object.name,
+        job->priority,
+        job->gang->created_ms,
+        admission,
+        job->stage_since_ms,
+        .disruption = {.never_preempts =
+                           VEC_ANY(set, &job->sets, set->facts.common->never_preempts),
+                       .real_created_ms = job->stage_since_ms,
+                       .backoff_until_ms = job_progress(job)->backoff_until_ms},
+        .waits_for_preferred = job->in_prefer_wait,
+        .owner = job};
 }
 
 /* A job that waits again has no pod to tie it to its queue, so it is placed like a new one. */
 static void release_queue(struct shim *shim, struct job *job)
 {
     struct application *application = job->application;
-    if (!application->pinned || application->members.count || application->app_objects.count ||
-        !job_gang_is_whole(job->gang))
+    if (!application->pinned || application_has_members(application) ||
+        application->app_objects.count || !job_gang_is_whole(job->gang))
         return;
     application_unpin(application);
     application_resolve(shim, application);
@@ -110,11 +111,12 @@ static void obey_workload(struct shim *shim, struct job *job, struct buffer *mes
     struct workload_verdict verdict = workload_consult(shim, job, message);
     job->is_held_by_workload = verdict.holds;
     job->is_checked = job->stage == JOB_QUOTA_RESERVED && verdict.checks_passed && !verdict.holds;
-    job->queued_ms = verdict.queued_ms;
+    if (verdict.queued_ms != job_progress(job)->queued_ms)
+        job_progress_ensure(job)->queued_ms = verdict.queued_ms;
     /* A job that runs keeps its updates, even if its Workload is deleted. */
-    if (verdict.updates_hash != job->updates_hash &&
+    if (verdict.updates_hash != job_progress(job)->updates_hash &&
         (verdict.updates_hash || job->stage != JOB_ADMITTED)) {
-        job->updates_hash = verdict.updates_hash;
+        job_progress_ensure(job)->updates_hash = verdict.updates_hash;
         job_read_sets(shim, job, true);
     }
     job->priority = verdict.has_priority ? verdict.priority : find_priority(shim, job);
@@ -144,7 +146,7 @@ static void review(struct shim *shim, struct job *job)
         buffer_add(&message, verdict.data);
     }
     bool is_stopping = waits && decides && job_stop_pods(shim, job) && job_is_suspended(job);
-    is_stopping |= waits && job_uses_suspend(job) && job->serial > job->facts.serial;
+    is_stopping |= waits && job_uses_suspend(job) && job_progress(job)->serial > job->facts.serial;
     bool is_in_line = waits && is_podless && !reason && !is_stopping && application->app;
     if (is_in_line && decides && needs_no_room(job)) {
         job_admit_as_it_is(shim, job);

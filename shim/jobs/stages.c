@@ -19,15 +19,16 @@ enum { SUSPENSION_PATIENCE_MS = 30 * SECOND_MS };
 
 static void set_stage(struct shim *shim, struct job *job, enum job_stage stage)
 {
+    struct job_progress *progress = job_progress_ensure(job);
     job->stage = stage;
     job->stage_since_ms = shim->now_ms;
-    job->serial = MAX(job->serial, job->facts.serial) + 1;
+    progress->serial = MAX(progress->serial, job->facts.serial) + 1;
     job_set_reason(shim, job, REASON_NONE, NULL);
     preference_review_job(shim, job, stage == JOB_QUOTA_RESERVED);
     demand_pods_review_job(shim, job);
     if (stage == JOB_ADMITTED) {
-        atom_assign(&job->eviction_reason, NULL);
-        atom_assign(&job->eviction_message, NULL);
+        atom_assign(&progress->eviction_reason, NULL);
+        atom_assign(&progress->eviction_message, NULL);
         application_pin(shim, job->application);
     }
     job_time_review(shim, job);
@@ -40,14 +41,16 @@ static void evict(struct shim *shim, struct job *job, const char *reason, const 
 {
     if (job->stage != JOB_QUOTA_RESERVED && job->stage != JOB_ADMITTED)
         return;
+    struct job_progress *progress = job_progress_ensure(job);
     job_revoke_assignments(job);
-    atom_assign(&job->eviction_reason, reason);
-    atom_assign(&job->eviction_message, message);
+    atom_assign(&progress->eviction_reason, reason);
+    atom_assign(&progress->eviction_message, message);
     outbox_event(shim, &job->object, EVENT_WARNING, reason, "%s %s",
                  job_uses_suspend(job) ? "Suspended" : "Stopped", message);
     journal_note_suspension(shim, &job->object, job->application,
-                            &(struct suspension){job->eviction_reason, job->eviction_message,
-                                                 action->beneficiary, action->rule});
+                            &(struct suspension){progress->eviction_reason,
+                                                 progress->eviction_message, action->beneficiary,
+                                                 action->rule});
     set_stage(shim, job, JOB_WAITING);
 }
 
@@ -78,22 +81,24 @@ static struct job_assignment *add_assignment(struct job *job, const struct job_s
         labels_copy(&given.flavors, flavors);
     VEC_EACH (entry, &given.nodes)
         atom_hold(entry->node);
-    VEC_PUSH(&job->assignments, given);
-    return &job->assignments.items[job->assignments.count - 1];
+    struct job_progress *progress = job_progress_ensure(job);
+    VEC_PUSH(&progress->assignments, given);
+    return &progress->assignments.items[progress->assignments.count - 1];
 }
 
 static void take_assignments(struct job *job)
 {
-    int64_t full_count = job->stage == JOB_QUOTA_RESERVED ? job->full_count : 0;
+    struct job_progress *progress = job_progress_ensure(job);
+    int64_t full_count = job->stage == JOB_QUOTA_RESERVED ? progress->full_count : 0;
     job_clear_assignments(job);
-    job->full_count = full_count;
+    progress->full_count = full_count;
     VEC_EACH (set, &job->sets) {
         int64_t most = 0;
         job_set_least(job, set, &most);
         if (add_assignment(job, set)->count < most)
-            job->full_count = set->count;
+            progress->full_count = set->count;
     }
-    job->admitted_hash = hash_request(job);
+    progress->admitted_hash = hash_request(job);
 }
 
 static void note_admission(struct shim *shim, const struct job *job)
@@ -105,7 +110,7 @@ static void note_admission(struct shim *shim, const struct job *job)
 static void announce_admission(struct shim *shim, const struct job *job)
 {
     int64_t pods = 0;
-    VEC_EACH (given, &job->assignments)
+    VEC_EACH (given, &job_progress(job)->assignments)
         pods += given->count;
     outbox_event(shim, &job->object, EVENT_NORMAL, "Admitted",
                  "Admitted to queue %s, with room for %lld pod%s", job->application->record.queue,
@@ -147,7 +152,7 @@ void job_admit_as_it_is(struct shim *shim, struct job *job)
     }
     for (struct pod *pod = NULL; (pod = job_next_pod(job, pod));) {
         struct job_assignment *given =
-            VEC_FIND(each, &job->assignments, each->pod_set == pod->job_set);
+            VEC_FIND(each, &job_progress(job)->assignments, each->pod_set == pod->job_set);
         if (given && runs(pod) && !given->flavors.count)
             labels_copy(&given->flavors, &pod->flavors);
         else if (given && runs(pod) && job->is_inherited && !pod->flavors.count)
@@ -176,7 +181,7 @@ void job_stop_group(struct shim *shim, const struct job *job, const struct job_g
 {
     if (!is_held(job))
         return;
-    ORDERED_EACH (pod, &group->live_pods, struct pod, in_job_gang) {
+    ORDERED_EACH (pod, &job_gang_pods(group)->live, struct pod, in_job_gang) {
         if (pod_node(pod) && !pod->facts.terminating)
             eviction_begin_with_job(shim, pod, "because its job is held");
     }
@@ -184,15 +189,17 @@ void job_stop_group(struct shim *shim, const struct job *job, const struct job_g
 
 static void review_later(struct timer *timer, void *context)
 {
-    store_touch(&((struct shim *)context)->store, &CONTAINER_OF(timer, struct job, timer)->object);
+    store_touch(&((struct shim *)context)->store,
+                &CONTAINER_OF(timer, struct job_progress, stop_timer)->job->object);
 }
 
 bool job_stop_pods(struct shim *shim, struct job *job)
 {
+    const struct job_progress *progress = job_progress(job);
     int64_t due_ms = job->stage_since_ms + SUSPENSION_PATIENCE_MS;
-    bool is_due =
-        shim->now_ms >= due_ms || (job->serial == job->facts.serial && !job->facts.is_suspended);
-    bool must_go = job->eviction_message &&
+    bool is_due = shim->now_ms >= due_ms ||
+                  (progress->serial == job->facts.serial && !job->facts.is_suspended);
+    bool must_go = progress->eviction_message &&
                    (job->stage_since_ms == shim->now_ms || job_is_suspended(job) || is_held(job));
     bool has_pods = false;
     for (struct pod *pod = NULL; (pod = job_next_pod(job, pod));) {
@@ -200,12 +207,12 @@ bool job_stop_pods(struct shim *shim, struct job *job)
             continue;
         has_pods = true;
         if (must_go)
-            eviction_begin_with_job(shim, pod, job->eviction_message);
+            eviction_begin_with_job(shim, pod, progress->eviction_message);
         if (is_due)
             eviction_insist(shim, pod);
     }
     if (has_pods && !is_due)
-        timer_set(&shim->timers, &job->timer, due_ms, review_later);
+        timer_set(&shim->timers, &job_progress_ensure(job)->stop_timer, due_ms, review_later);
     return has_pods;
 }
 
@@ -225,7 +232,8 @@ static void restore_from_pod_group(struct shim *shim, struct job *job)
 void job_advance_stage(struct shim *shim, struct job *job)
 {
     restore_from_pod_group(shim, job);
-    bool is_being_held = is_held(job) && job->eviction_reason && !job_uses_suspend(job);
+    bool is_being_held =
+        is_held(job) && job_progress(job)->eviction_reason && !job_uses_suspend(job);
     if (job->stage == JOB_WAITING && !job_is_suspended(job) && !is_being_held && job->sets.count &&
         has_running_pod(job))
         job_admit_as_it_is(shim, job);
@@ -235,11 +243,12 @@ void job_advance_stage(struct shim *shim, struct job *job)
     const char *reason = job_find_cause_to_stop(shim, job, &why);
     bool is_resumed =
         job->stage == JOB_ADMITTED && (!job_uses_suspend(job) || !job->facts.is_suspended);
+    struct job_progress *progress = job_progress_ensure(job);
     if (is_resumed)
-        job->admitted_hash = 0;
+        progress->admitted_hash = 0;
     SCOPED_TEXT char *message = reason ? xasprintf("because %s", why.data) : NULL;
     if (reason)
         job_evict(shim, job, reason, message);
-    else if (job->admitted_hash && job->admitted_hash != hash_request(job))
+    else if (progress->admitted_hash && progress->admitted_hash != hash_request(job))
         job_evict(shim, job, "Changed", "because its queue or its pod sets have changed");
 }

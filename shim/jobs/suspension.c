@@ -15,17 +15,18 @@ static void add_annotation(struct tree *patch, const char *key, const char *valu
 
 static bool is_unwritten(const struct job *job)
 {
-    if (!job_uses_suspend(job) || !job_is_active(job) || !job->serial)
+    const struct job_progress *progress = job_progress(job);
+    if (!job_uses_suspend(job) || !job_is_active(job) || !progress->serial)
         return false;
     /* A waiting job that someone has resumed is left to wait as a gang of pending pods. */
-    return job->serial != job->facts.serial ||
+    return progress->serial != job->facts.serial ||
            (job->stage != JOB_WAITING && job->facts.is_suspended == (job->stage == JOB_ADMITTED));
 }
 
 void job_note_unwritten(struct shim *shim, struct job *job)
 {
-    if (is_unwritten(job) && !timer_is_set(&job->write_timer))
-        list_append(&shim->unwritten_jobs, &job->unwritten);
+    if (is_unwritten(job) && !timer_is_set(&job->progress->write_timer))
+        list_append(&shim->unwritten_jobs, &job->progress->unwritten);
     if (job->facts.is_suspended || job->facts.is_marked)
         outbox_report(shim, &job->object, 0);
 }
@@ -33,10 +34,12 @@ void job_note_unwritten(struct shim *shim, struct job *job)
 /* Partial admission lowers the Job's parallelism, and eviction puts it back. */
 static void add_parallelism(const struct job *job, struct tree *patch)
 {
-    if (!job->full_count || job->stage == JOB_QUOTA_RESERVED ||
-        (job->stage == JOB_ADMITTED && !job->assignments.count))
+    const struct job_progress *progress = job_progress(job);
+    if (!progress->full_count || job->stage == JOB_QUOTA_RESERVED ||
+        (job->stage == JOB_ADMITTED && !progress->assignments.count))
         return;
-    int64_t count = job->stage == JOB_ADMITTED ? job->assignments.items[0].count : job->full_count;
+    int64_t count =
+        job->stage == JOB_ADMITTED ? progress->assignments.items[0].count : progress->full_count;
     SCOPED_TREE struct tree *source = json_parse_text(job->facts.source);
     tree_add_int(tree_get(patch, "spec"), "parallelism", count);
     if (text_equal(object_annotation(source, KUEUE "job-completions-equal-parallelism"), "true"))
@@ -64,9 +67,9 @@ static struct tree *compose_record(const struct job *job)
 
 static void write_again(struct timer *timer, void *context)
 {
-    struct job *job = CONTAINER_OF(timer, struct job, write_timer);
+    struct job *job = CONTAINER_OF(timer, struct job_progress, write_timer)->job;
     if (!is_unwritten(job))
-        atom_assign(&job->write_refusal, NULL);
+        atom_assign(&job->progress->write_refusal, NULL);
     store_touch(&((struct shim *)context)->store, &job->object);
 }
 
@@ -74,7 +77,7 @@ static void write_again(struct timer *timer, void *context)
  * so it evicts nobody meanwhile. One that cannot be suspended has its pods evicted in the end. */
 static void take_refusal(struct shim *shim, struct job *job, const char *message)
 {
-    atom_assign(&job->write_refusal, message);
+    atom_assign(&job->progress->write_refusal, message);
     if (job->facts.is_suspended)
         job_evict(shim, job, "Inadmissible", "because the API server refused monoq's patch");
 }
@@ -82,41 +85,44 @@ static void take_refusal(struct shim *shim, struct job *job, const char *message
 static void on_reply(struct shim *shim, struct object *object, const struct reply *reply)
 {
     struct job *job = as_job(object);
-    job->is_writing = false;
+    struct job_progress *progress = job->progress;
+    progress->is_writing = false;
     store_touch(&shim->store, object);
     /* After a conflict or a deletion, the watch delivers the change, which brings another try. */
     if (reply_ok(reply) || reply->status == 409 || reply->status == 404) {
-        atom_assign(&job->write_refusal, NULL);
+        atom_assign(&progress->write_refusal, NULL);
         /* Only the patch that resumes it may be refused, and that must keep backing off. */
         if (job->stage == JOB_ADMITTED)
-            job->write_failures = 0;
+            progress->write_failures = 0;
         return;
     }
     log_limited(LOG_WARNING, "cannot patch %s %s: %s", kinds[object->kind].name, object->key,
                 reply->message);
-    job->sent_hash = 0;
-    timer_set(&shim->timers, &job->write_timer,
-              shim->now_ms + backoff_ms(job->write_failures++, SECOND_MS, 5 * MINUTE_MS),
+    progress->sent_hash = 0;
+    timer_set(&shim->timers, &progress->write_timer,
+              shim->now_ms + backoff_ms(progress->write_failures++, SECOND_MS, 5 * MINUTE_MS),
               write_again);
     /* The API server answers 500 for as long as an operator's webhook is down. */
     if ((reply->status / 100 == 4 && reply->status != 429) ||
-        (reply->status == 500 && job->write_failures > SERVER_ERRORS_MAX))
+        (reply->status == 500 && progress->write_failures > SERVER_ERRORS_MAX))
         take_refusal(shim, job, reply->message);
 }
 
 void jobs_send(struct shim *shim)
 {
     while (shim->unwritten_jobs.count && shim->cluster->room(shim->cluster)) {
-        struct job *job = LIST_FIRST(&shim->unwritten_jobs, struct job, unwritten);
-        list_remove(&job->unwritten);
+        struct job_progress *progress =
+            LIST_FIRST(&shim->unwritten_jobs, struct job_progress, unwritten);
+        struct job *job = progress->job;
+        list_remove(&progress->unwritten);
         /* Until our own write comes back on the watch, the job still seems to need it. */
         const char *version = text_or(job->object.version, "");
-        uint64_t hash = hash_bytes(version, strlen(version)) + (uint64_t)job->serial;
-        if (job->is_writing || !is_unwritten(job) || hash == job->sent_hash)
+        uint64_t hash = hash_bytes(version, strlen(version)) + (uint64_t)progress->serial;
+        if (progress->is_writing || !is_unwritten(job) || hash == progress->sent_hash)
             continue;
         SCOPED_TREE struct tree *patch = compose_record(job);
-        job->sent_hash = hash;
-        job->is_writing = true;
+        progress->sent_hash = hash;
+        progress->is_writing = true;
         outbox_send(shim, VERB_PATCH, &job->object, NULL, patch, &job->object, on_reply);
     }
 }
@@ -141,7 +147,7 @@ struct tree *job_compose_patch(struct shim *shim, struct object *object)
     /* A mark that stayed on a running job would have monoq undo its owner's next suspension. */
     bool resumes = (facts->is_suspended || facts->is_marked) && is_due_to_resume(shim, job);
     /* Without the mark, an edit of its spec would make it look as if a person had suspended it. */
-    if (!resumes && (!facts->is_suspended || facts->is_marked || job->serial))
+    if (!resumes && (!facts->is_suspended || facts->is_marked || job_progress(job)->serial))
         return NULL;
     struct tree *patch = outbox_new_patch(object);
     add_annotation(patch, SUSPENSION, resumes ? "resumed" : "queued");

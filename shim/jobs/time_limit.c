@@ -8,9 +8,9 @@ static void set_terms(struct shim *shim, struct job *job)
 {
     struct time_terms terms = job_time_terms(shim, job);
     /* A Job that is resumed may have its pods before it has a new startTime. */
-    if (job->facts.is_suspended)
-        job->stale_start_ms = job->facts.started_ms;
-    if (job->mode != JOB_PODLESS && job->facts.started_ms != job->stale_start_ms)
+    if (job->facts.is_suspended && job->facts.started_ms != job_progress(job)->stale_start_ms)
+        job_progress_ensure(job)->stale_start_ms = job->facts.started_ms;
+    if (job->mode != JOB_PODLESS && job->facts.started_ms != job_progress(job)->stale_start_ms)
         terms.deadline_since_ms = job->facts.started_ms;
     if (job->countdown || time_terms_are_set(&terms))
         job_countdown(shim, job)->terms = terms;
@@ -28,7 +28,7 @@ void job_time_restore(struct shim *shim, struct job *job)
 
 void job_time_observe(struct shim *shim, struct job *job)
 {
-    const struct owner_reference *owner = &job->facts.owner.owner;
+    const struct owner_reference *owner = &job->facts.owner->owner;
     if (job->countdown)
         time_writes_queue(shim, job->time_writes);
     /* A child's limit is for each of its pods. */

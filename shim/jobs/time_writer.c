@@ -58,7 +58,7 @@ static bool add_stop(const struct job *job, struct tree *patch)
     /* The longest that has passed, so that a copy of the Job is not born with a second to live. */
     int64_t ran_ms = facts->started_ms ? job->countdown->over_since_ms - facts->started_ms : 0,
             deadline_ms = MAX(ran_ms / SECOND_MS, 1) * SECOND_MS,
-            present_ms = facts->owner.limit.deadline_ms;
+            present_ms = facts->owner->limit.deadline_ms;
     if (!present_ms || present_ms > deadline_ms)
         set_deadline(patch, deadline_ms);
     return tree_get(patch, "spec") != NULL;
@@ -69,7 +69,8 @@ static struct time_write write_for_job(const struct job *job)
     SCOPED_TEXT char *record = job_time_record(job);
     /* The patch that resumes or suspends it brings the record along. */
     if (!record || job->facts.ending || job->facts.is_deleted ||
-        (job_is_active(job) && job_uses_suspend(job) && job->serial > job->facts.serial))
+        (job_is_active(job) && job_uses_suspend(job) &&
+         job_progress(job)->serial > job->facts.serial))
         return (struct time_write){0};
     struct tree *patch = record_patch(&job->object, record);
     if ((countdown_is_over(job->countdown) && add_stop(job, patch)) ||

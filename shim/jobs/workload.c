@@ -29,13 +29,13 @@ atom_t workload_local_queue(const struct job *job)
 
 bool workload_is_deactivated(const struct job_workload *own)
 {
-    return own->deactivation || (own->seen && !own->seen->facts.is_active);
+    return own->deactivation || (own->seen && !own->seen->facts.common->is_active);
 }
 
 bool workload_is_of_kueue(const struct job *job)
 {
     const struct kueue_workload *seen = job->workload ? job->workload->seen : NULL;
-    return seen && seen->facts.is_of_kueue && !seen->facts.is_finished;
+    return seen && seen->facts.common->is_of_kueue && !seen->facts.common->is_finished;
 }
 
 void workload_read_flavors(const struct job *job, atom_t pod_set, labels_t *flavors)
@@ -64,7 +64,7 @@ void workload_wake_at(struct shim *shim, struct job_workload *own, int64_t at_ms
 
 bool workload_evict(struct shim *shim, struct job *job, const char *reason, const char *cause)
 {
-    if (!job_has_quota(job) || job->write_refusal || shim->options.standby)
+    if (!job_has_quota(job) || job_progress(job)->write_refusal || shim->options.standby)
         return false;
     SCOPED_TEXT char *message = xasprintf("because %s", cause);
     job_evict(shim, job, reason, message);
@@ -74,7 +74,7 @@ bool workload_evict(struct shim *shim, struct job *job, const char *reason, cons
 static bool obey_deactivation(struct shim *shim, struct job_workload *own, struct buffer *message)
 {
     const struct tree *rejected = checks_find(own, "Rejected");
-    bool is_stored = own->seen && !own->seen->facts.is_active;
+    bool is_stored = own->seen && !own->seen->facts.common->is_active;
     SCOPED_BUFFER struct buffer text = {0};
     if (is_stored) {
         atom_assign(&own->deactivation, NULL);
@@ -84,7 +84,7 @@ static bool obey_deactivation(struct shim *shim, struct job_workload *own, struc
     }
     if (!workload_is_deactivated(own))
         return false;
-    atom_t cause = is_stored ? own->seen->facts.deactivation : own->deactivation;
+    atom_t cause = is_stored ? own->seen->facts.common->deactivation : own->deactivation;
     own->requeue_ms = own->readiness.timeouts = 0;
     buffer_printf(message, "it is deactivated%s%.800s", cause ? ", since " : "",
                   text_or(cause, ""));
@@ -115,8 +115,8 @@ static bool backs_off(struct shim *shim, struct job_workload *own, struct buffer
         return false;
     workload_wake_at(shim, own, own->requeue_ms);
     buffer_printf(message, "it backs off until %s%s%s", timestamp_format(own->requeue_ms).text,
-                  job->eviction_message ? "; it was evicted " : "",
-                  text_or(job->eviction_message, ""));
+                  job_progress(job)->eviction_message ? "; it was evicted " : "",
+                  text_or(job_progress(job)->eviction_message, ""));
     return true;
 }
 
@@ -133,7 +133,7 @@ static bool awaits_clean_up(const struct shim *shim, const struct job *job, stru
 
 static void follow_quota(struct job_workload *own)
 {
-    bool is_shown = own->seen && own->seen->facts.is_reserved;
+    bool is_shown = own->seen && own->seen->facts.common->is_reserved;
     own->lost_quota = !job_has_quota(own->job) && is_shown && (own->had_quota || own->lost_quota);
     own->had_quota = job_has_quota(own->job);
 }
@@ -156,7 +156,7 @@ struct workload_verdict workload_consult(struct shim *shim, struct job *job, str
     if (!shim->policy->pods_ready.keeps_age)
         verdict.queued_ms = own->readiness.timed_out_ms;
     if ((verdict.has_priority = workload_overrides_priority(shim, job)))
-        verdict.priority = MIN(own->seen->facts.priority, SYSTEM_CRITICAL_PRIORITY - 1);
+        verdict.priority = MIN(own->seen->facts.common->priority, SYSTEM_CRITICAL_PRIORITY - 1);
     return verdict;
 }
 
@@ -170,7 +170,7 @@ static uint64_t hash_inputs(const struct shim *shim, const struct job *job)
                         job->start_note.at_ms,
                         job->start_note.is_after_unlimited,
                         job->priority,
-                        job->facts.owner.limit.kueue_ms,
+                        job->facts.owner->limit.kueue_ms,
                         is_pending ? !job->reason : 2,
                         own->readiness.phase,
                         own->readiness.timeouts,
@@ -179,7 +179,7 @@ static uint64_t hash_inputs(const struct shim *shim, const struct job *job)
                         job_has_quota(job) ? (int64_t)shim->policy_version : 0};
     uint64_t hash = hash_bytes(values, sizeof values);
     hash_add_text(&hash, is_pending ? NULL : job->message);
-    hash_add_text(&hash, job->eviction_reason);
+    hash_add_text(&hash, job_progress(job)->eviction_reason);
     hash_add_text(&hash, own->deactivation);
     hash_add_text(&hash, workload_local_queue(job));
     hash_add_text(&hash, workload_priority_class(shim, job).name);

@@ -1,28 +1,41 @@
 /* Reads Workloads, and gives each to the job that controls it. */
 #include "base/doc/json.h"
+#include "base/interned.h"
 #include "base/k8s/field.h"
 #include "base/text.h"
 #include "shim/apps/kueue.h"
 #include "shim/decode/leftovers.h"
 #include "shim/jobs/pods_ready.h"
 
-static void read_priority(const struct reading *reading, struct workload_facts *workload)
+static void clear_common(void *value)
+{
+    struct workload_common *common = value;
+    atom_drop(common->queue);
+    atom_drop(common->deactivation);
+    atom_drop(common->priority_class.name);
+}
+
+static struct interner commons = {sizeof(struct workload_common), clear_common};
+
+static void read_priority(const struct reading *reading, struct workload_common *common)
 {
     const struct tree *spec = reading->spec;
     const char *priority = tree_text_at(spec, "priority");
-    workload->priority =
+    common->priority =
         (int32_t)field_int(reading->faults, spec, "priority", INT32_MIN, INT32_MAX, 0);
-    workload->has_set_priority =
+    common->has_set_priority =
         priority && !text_equal(priority, object_annotation(reading->object, WORKLOAD_PRIORITY));
-    workload->priority_class = (struct priority_class_ref){
+    common->priority_class.name =
         atom_new(text_or(tree_text_at(spec, "priorityClassRef.name"),
-                         text_or(tree_text_at(spec, "priorityClassName"), NULL))),
+                         text_or(tree_text_at(spec, "priorityClassName"), NULL)));
+    common->priority_class.is_of_kueue =
         text_starts(text_or(tree_text_at(spec, "priorityClassRef.group"),
                             text_or(tree_text_at(spec, "priorityClassSource"), "")),
-                    KUEUE_GROUP)};
+                    KUEUE_GROUP);
 }
 
-static void read_status(const struct reading *reading, struct workload_facts *workload)
+static void read_status(const struct reading *reading, struct workload_facts *workload,
+                        struct workload_common *common)
 {
     const struct tree *checks = field_maps(reading->faults, reading->status, "admissionChecks");
     TREE_EACH (check, checks) {
@@ -30,8 +43,8 @@ static void read_status(const struct reading *reading, struct workload_facts *wo
         field_choice(reading->faults, check, "state",
                      WORDS("Pending", "Ready", "Retry", "Rejected"), -1);
     }
-    workload->is_reserved = condition_with(reading->status, "QuotaReserved", "True");
-    workload->is_finished = condition_with(reading->status, "Finished", "True");
+    common->is_reserved = condition_with(reading->status, "QuotaReserved", "True");
+    common->is_finished = condition_with(reading->status, "Finished", "True");
     if (tree_first(checks))
         workload->checks = tree_add_copy(NULL, NULL, checks);
     SCOPED_TREE struct tree *status = tree_add_map(NULL, NULL);
@@ -42,28 +55,30 @@ static void read_status(const struct reading *reading, struct workload_facts *wo
         tree_unset(pending, "message");
     SCOPED_BUFFER struct buffer text = {0};
     json_write(status, &text);
-    workload->status = atom_new(workload->is_finished ? NULL : text.data);
+    workload->status = atom_new(common->is_finished ? NULL : text.data);
 }
 
 static void read_workload(const struct reading *reading, void *facts)
 {
     struct workload_facts *workload = facts;
+    struct workload_common draft, *common = memset(&draft, 0, sizeof draft);
     const struct tree *sets = field_maps(reading->faults, reading->spec, "podSets");
     owner_reference_read(reading->object, &workload->owner);
-    workload->queue = atom_new(field_text(reading->faults, reading->spec, "queueName"));
-    workload->deactivation = atom_new(object_annotation(reading->object, WORKLOAD_DEACTIVATION));
-    workload->set_count = (uint32_t)tree_count(sets);
+    common->queue = atom_new(field_text(reading->faults, reading->spec, "queueName"));
+    common->deactivation = atom_new(object_annotation(reading->object, WORKLOAD_DEACTIVATION));
+    common->set_count = (uint32_t)tree_count(sets);
     workload->sets_hash = workload_hash_pod_sets(sets);
-    workload->generation = status_number(reading->metadata, "generation");
-    workload->max_execution_s = status_number(reading->spec, "maximumExecutionTimeSeconds");
-    workload->is_active = field_bool(reading->faults, reading->spec, "active", true);
-    workload->is_terminating = tree_get(reading->metadata, "deletionTimestamp");
-    workload->has_label = object_label(reading->object, WORKLOAD_JOB_UID);
-    read_priority(reading, workload);
+    common->generation = status_number(reading->metadata, "generation");
+    common->max_execution_s = status_number(reading->spec, "maximumExecutionTimeSeconds");
+    common->is_active = field_bool(reading->faults, reading->spec, "active", true);
+    common->is_terminating = tree_get(reading->metadata, "deletionTimestamp");
+    common->has_label = object_label(reading->object, WORKLOAD_JOB_UID);
+    read_priority(reading, common);
     workload->other_finalizers = leftovers_other_finalizers(reading->metadata);
-    workload->is_of_kueue =
+    common->is_of_kueue =
         workload->other_finalizers || !object_annotation(reading->object, WORKLOAD_PRIORITY);
-    read_status(reading, workload);
+    read_status(reading, workload, common);
+    workload->common = intern_value(&commons, common);
     if (reading->faults->file && !kind_is_job(workload->owner.kind))
         fault_warn(reading->faults, reading->metadata,
                    "this Workload has no effect, since no job controls it; name one in "
@@ -74,9 +89,7 @@ static void clear_workload(void *facts)
 {
     struct workload_facts *workload = facts;
     owner_reference_clear(&workload->owner);
-    atom_drop(workload->queue);
-    atom_drop(workload->deactivation);
-    atom_drop(workload->priority_class.name);
+    interned_drop(&commons, workload->common);
     atom_drop(workload->status);
     tree_free(workload->checks);
     tree_free(workload->other_finalizers);
@@ -89,8 +102,8 @@ static bool replaces(const struct shim *shim, const struct kueue_workload *new,
 {
     if (!old || old->object.gone)
         return true;
-    if (new->facts.is_finished != old->facts.is_finished)
-        return old->facts.is_finished;
+    if (new->facts.common->is_finished != old->facts.common->is_finished)
+        return old->facts.common->is_finished;
     return shim->options.simulated && new->object.serial > old->object.serial;
 }
 
@@ -128,8 +141,9 @@ static void attach(struct shim *shim, struct kueue_workload *workload, struct jo
 static bool bears_on_job(struct kueue_workload *workload)
 {
     const struct workload_facts *facts = &workload->facts;
-    int64_t values[] = {!facts->is_active, facts->has_set_priority,
-                        facts->has_set_priority ? facts->priority : 0, facts->checks != NULL};
+    const struct workload_common *common = facts->common;
+    int64_t values[] = {!common->is_active, common->has_set_priority,
+                        common->has_set_priority ? common->priority : 0, facts->checks != NULL};
     bool is_plain = !values[0] && !values[1] && !values[3];
     uint64_t before = workload->object.applied_hash;
     workload->object.applied_hash = is_plain ? 0 : hash_bytes(values, sizeof values);
@@ -147,8 +161,8 @@ static void apply_workload(struct shim *shim, struct object *object)
     if (job && !workload->job &&
         replaces(shim, workload, job->workload ? job->workload->seen : NULL))
         attach(shim, workload, job);
-    dependency_set(shim, &workload->on_owner, object, owner->kind,
-                   has_owner && !job ? owner->name : NULL);
+    dependency_set_rare(shim, &workload->on_owner, object, owner->kind,
+                        has_owner && !job ? owner->name : NULL);
     if (!object->gone && workload->facts.other_finalizers)
         outbox_report(shim, object, 0);
     if (!workload->job)

@@ -189,8 +189,8 @@ static bool same_class(struct priority_class_ref a, struct priority_class_ref b)
 bool workload_overrides_priority(const struct shim *shim, const struct job *job)
 {
     const struct kueue_workload *seen = job->workload->seen;
-    return seen && seen->facts.has_set_priority &&
-           same_class(seen->facts.priority_class, workload_priority_class(shim, job));
+    return seen && seen->facts.common->has_set_priority &&
+           same_class(seen->facts.common->priority_class, workload_priority_class(shim, job));
 }
 
 static void annotate(struct tree *object, const char *key, const char *value)
@@ -230,7 +230,7 @@ static void set_label(const struct job *job, struct tree *object)
 /* Only Kueue's label counts. If Kueue comes back, it stops a job whose Workload says otherwise. */
 static int64_t max_execution_s(const struct job *job)
 {
-    return job->facts.owner.limit.kueue_ms / SECOND_MS;
+    return job->facts.owner->limit.kueue_ms / SECOND_MS;
 }
 
 static void set_max_execution(const struct job *job, struct tree *spec)
@@ -268,14 +268,14 @@ struct tree *workload_manifest(const struct shim *shim, const struct job *job)
 
 bool workload_spec_is_locked(const struct job *job)
 {
-    const struct workload_facts *seen = &job->workload->seen->facts;
+    const struct workload_common *seen = job->workload->seen->facts.common;
     return seen->is_reserved &&
            (seen->queue != workload_local_queue(job) || seen->set_count != job->sets.count);
 }
 
 static void patch_priority(const struct shim *shim, const struct job *job, struct tree *patch)
 {
-    const struct workload_facts *seen = &job->workload->seen->facts;
+    const struct workload_common *seen = job->workload->seen->facts.common;
     struct priority_class_ref class = workload_priority_class(shim, job);
     /* While quota is reserved, one WorkloadPriorityClass can only change to another. */
     if (!same_class(class, seen->priority_class) &&
@@ -290,17 +290,18 @@ struct tree *workload_spec_patch(const struct shim *shim, const struct job *job)
 {
     const struct kueue_workload *seen = job->workload->seen;
     struct tree *patch = outbox_new_patch(&seen->object), *spec = tree_add_map(patch, "spec");
-    if (!seen->facts.has_label)
+    if (!seen->facts.common->has_label)
         set_label(job, patch);
-    if (seen->facts.is_active && job->workload->deactivation)
+    if (seen->facts.common->is_active && job->workload->deactivation)
         deactivate(job, patch);
-    else if (seen->facts.is_active && seen->facts.deactivation)
+    else if (seen->facts.common->is_active && seen->facts.common->deactivation)
         annotate(patch, WORKLOAD_DEACTIVATION, NULL);
     /* Kueue's definition forbids this change while the Workload is admitted. */
-    if (!seen->facts.is_reserved && seen->facts.max_execution_s != max_execution_s(job))
+    if (!seen->facts.common->is_reserved &&
+        seen->facts.common->max_execution_s != max_execution_s(job))
         set_max_execution(job, spec);
     if (!workload_spec_is_locked(job)) {
-        if (seen->facts.queue != workload_local_queue(job))
+        if (seen->facts.common->queue != workload_local_queue(job))
             tree_add_text(spec, "queueName", workload_local_queue(job));
         patch_priority(shim, job, patch);
         struct tree *sets = add_pod_sets(job, spec);

@@ -19,20 +19,25 @@ struct priority_class_ref {
     bool is_of_kueue; /* It is a WorkloadPriorityClass rather than a PriorityClass. */
 };
 
+/* The facts that the Workloads of a sweep have in common, which then share one copy. */
+struct workload_common {
+    atom_t queue, deactivation;
+    struct priority_class_ref priority_class;
+    int32_t priority;
+    uint32_t set_count;
+    int64_t generation, max_execution_s;
+    bool is_active, has_set_priority, is_reserved, is_finished, is_terminating;
+    bool has_label;
+    bool is_of_kueue; /* Kueue made it, and monoq did not. */
+};
+
 /* A Workload as it was last seen. */
 struct kueue_workload {
     struct object object;
     struct workload_facts {
+        const struct workload_common *common;
         struct owner_reference owner;
-        atom_t queue, deactivation;
-        struct priority_class_ref priority_class;
-        int32_t priority;
-        uint32_t set_count;
         uint64_t sets_hash; /* See workload_hash_pod_sets. */
-        int64_t generation, max_execution_s;
-        bool is_active, has_set_priority, is_reserved, is_finished, is_terminating;
-        bool has_label;
-        bool is_of_kueue; /* Kueue made it, and monoq did not. */
         /* The parts of the status that monoq writes. They are kept as JSON, which is smaller than a
          * tree and is shared by Workloads that began to wait together. */
         atom_t status;
@@ -40,8 +45,8 @@ struct kueue_workload {
         /* If it has Kueue's finalizer, the list of its other ones; else NULL. */
         struct tree *other_finalizers;
     } facts;
-    struct job *job;            /* NULL unless it is that job's Workload. */
-    struct dependency on_owner; /* Set while it has no job. */
+    struct job *job;             /* NULL unless it is that job's Workload. */
+    struct dependency *on_owner; /* Set while it has no job. */
 };
 
 /* What a job keeps, whether or not its Workload exists. */

@@ -104,7 +104,7 @@ static void add_reservation(const struct shim *shim, const struct draft *draft)
         xasprintf("Quota reserved in ClusterQueue %s", job->application->record.cluster_queue);
     tree_add_copy(draft->status, "admission", admission);
     tree_add_int(add(draft, "QuotaReserved", true, "QuotaReserved", message), "observedGeneration",
-                 job->workload->seen->facts.generation);
+                 job->workload->seen->facts.common->generation);
     if (job->stage == JOB_ADMITTED)
         condition_add(draft->status, NULL, "Admitted", true, "Admitted", "The workload is admitted",
                       job->stage_since_ms);
@@ -127,11 +127,13 @@ static void add_wait(const struct draft *draft)
         add(draft, "QuotaReserved", false, "Inadmissible", job->message);
     if (current_condition(draft, "Admitted"))
         add(draft, "Admitted", false, "NoReservation", "The workload has no reservation");
-    const char *reason = text_or(job->eviction_reason, tree_text_at(evicted, "reason"));
+    const char *reason =
+        text_or(job_progress(job)->eviction_reason, tree_text_at(evicted, "reason"));
     if (!reason)
         return;
-    SCOPED_TEXT char *message =
-        job->eviction_message ? xasprintf("Evicted %s", job->eviction_message) : NULL;
+    SCOPED_TEXT char *message = job_progress(job)->eviction_message
+                                    ? xasprintf("Evicted %s", job_progress(job)->eviction_message)
+                                    : NULL;
     condition_add(draft->status, draft->current, "Evicted", true, reason,
                   text_or(message, text_or(tree_text_at(evicted, "message"), "")),
                   job->stage_since_ms);
@@ -201,7 +203,7 @@ struct tree *workload_status_patch(const struct shim *shim, const struct job *jo
     if (job_ending_of(job))
         return finish(&draft);
     /* A job that has not been tried may be admitted at once, which saves a write. */
-    if (job->stage == JOB_WAITING && !job->reason && !seen->facts.is_reserved)
+    if (job->stage == JOB_WAITING && !job->reason && !seen->facts.common->is_reserved)
         return NULL;
     tree_add_copy(current, "admissionChecks", seen->facts.checks);
     if (job_has_quota(job) && job->application->record.cluster_queue &&

@@ -88,12 +88,12 @@ static struct workload_write first_write(const struct shim *shim, const struct j
 static struct workload_write next_write(const struct shim *shim, const struct job *job)
 {
     const struct kueue_workload *seen = job->workload->seen;
-    if (job->facts.is_deleted || (seen && seen->facts.is_terminating))
+    if (job->facts.is_deleted || (seen && seen->facts.common->is_terminating))
         return (struct workload_write){0};
     if (!seen)
         return first_write(shim, job);
     struct workload_write write = {VERB_PATCH, KIND_WORKLOAD, seen->object.name};
-    if (!job_ending_of(job) && (!workload_local_queue(job) || seen->facts.is_finished)) {
+    if (!job_ending_of(job) && (!workload_local_queue(job) || seen->facts.common->is_finished)) {
         /* A job that monoq never queued, such as one of MultiKueue, keeps what it has. */
         return job->workload->was_queued ? workload_deletion(&seen->object)
                                          : (struct workload_write){0};
@@ -101,7 +101,7 @@ static struct workload_write next_write(const struct shim *shim, const struct jo
     if (!job_ending_of(job) && (write.body = workload_spec_patch(shim, job)))
         return write;
     write.subresource = "status";
-    write.body = seen->facts.is_finished ? NULL : workload_status_patch(shim, job);
+    write.body = seen->facts.common->is_finished ? NULL : workload_status_patch(shim, job);
     return write.body ? write : provisioning_next_write(shim, job);
 }
 

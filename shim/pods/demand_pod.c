@@ -59,7 +59,8 @@ static bool has_moved(const struct shim *shim, const char *identity)
 
 static struct demand_pods *demand_pods_of(struct object *waiter)
 {
-    return as_job(waiter) ? &as_job(waiter)->demand : &((struct pod *)waiter)->demand;
+    return as_job(waiter) ? &job_progress_ensure(as_job(waiter))->demand
+                          : &((struct pod *)waiter)->demand;
 }
 
 /* Makes sure that `count` demand pods exist. `shown` is what the core wants autoscalers to see, or
@@ -209,9 +210,10 @@ void demand_pods_review_job(struct shim *shim, struct job *job)
         job->reason == REASON_WAITING_FOR_NODES || job->reason == REASON_WAITING_FOR_PREFERRED;
     if (lacks_nodes && job->gang && job_gang_app(job->gang))
         want_pods_of_job(shim, &job->object, job_gang_app(job->gang), job);
-    else
-        namespace_limit_release(shim, &job->demand.limit_usage);
-    drop_unwanted(shim, &job->demand);
+    else if (job->progress)
+        namespace_limit_release(shim, &job->progress->demand.limit_usage);
+    if (job->progress)
+        drop_unwanted(shim, &job->progress->demand);
 }
 
 void demand_pod_nominate(struct shim *shim, struct demand_pod **demand, const char *node,
@@ -332,7 +334,7 @@ static void on_absent_creation_reply(struct shim *shim, struct object *waiter,
 {
     struct pod *leader = (struct pod *)waiter;
     if (is_refusal(reply) && !as_job(waiter) && leader->application) {
-        ORDERED_EACH (each, &leader->application->members, struct pod, member)
+        ORDERED_EACH (each, &application_pods(leader->application)->members, struct pod, member)
             move_to_monoq(shim, own_demand_pod(each));
     }
     on_creation_reply(shim, waiter, reply);

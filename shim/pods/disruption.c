@@ -155,8 +155,8 @@ const struct handler budget_handler = {HANDLER_OF(struct budget_object), read_bu
 static bool is_driver(const struct shim *shim, const struct pod *pod)
 {
     const struct application *application = pod->application;
-    bool leads =
-        application && application->members.count > 1 && application->members.first == &pod->member;
+    bool leads = application && application_pods(application)->members.count > 1 &&
+                 application_pods(application)->members.first == &pod->member;
     return (leads && !pod->facts.common->controlled) ||
            dependents_find(shim, KIND_POD, pod->object.namespace, pod->object.uid) ||
            text_equal(labels_lookup(pod->facts.labels, "spark-role"), "driver");

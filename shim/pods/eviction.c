@@ -133,11 +133,11 @@ void eviction_refused(struct shim *shim, struct pod *victim, const char *why)
         return;
     struct job *job = as_job(beneficiary);
     struct pod *pod = (struct pod *)beneficiary;
-    int64_t *until_ms = job ? &job->backoff_until_ms : &pod->backoff_until_ms;
+    int64_t *until_ms = job ? &job_progress_ensure(job)->backoff_until_ms : &pod->backoff_until_ms;
     if (*until_ms > shim->now_ms)
         return;
-    *until_ms =
-        shim->now_ms + backoff_ms(job ? job->refusals++ : pod->refusals++, SECOND_MS, MINUTE_MS);
+    *until_ms = shim->now_ms +
+                backoff_ms(job ? job->progress->refusals++ : pod->refusals++, SECOND_MS, MINUTE_MS);
     store_touch(&shim->store, beneficiary);
     outbox_event(shim, beneficiary, EVENT_WARNING, "EvictionRefused",
                  "The plan to make room was given up, since %s cannot be evicted: %s", object->key,

@@ -216,7 +216,7 @@ void preference_end(struct shim *shim, struct pod *pod)
 static void review_job_again(struct timer *timer, void *context)
 {
     store_touch(&((struct shim *)context)->store,
-                &CONTAINER_OF(timer, struct job, prefer_wait_timer)->object);
+                &CONTAINER_OF(timer, struct job_progress, prefer_wait_timer)->job->object);
 }
 
 void preference_review_job(struct shim *shim, struct job *job, bool is_in_line)
@@ -226,20 +226,22 @@ void preference_review_job(struct shim *shim, struct job *job, bool is_in_line)
     int64_t ends_ms = 0;
     if (set) {
         struct backoff_key key = key_of(&job->object, POD_FACTS_OF(set));
+        const struct job_progress *progress = job_progress(job);
         int64_t since_ms = job_waiting_since_ms(job);
         if (job->in_prefer_wait && job->stage == JOB_ADMITTED)
-            note_success(shim, key, &job->demand);
-        else if (job->in_prefer_wait && job->prefer_wait_timer.at_ms <= shim->now_ms &&
-                 job->demand.all.count)
+            note_success(shim, key, &progress->demand);
+        else if (job->in_prefer_wait && progress->prefer_wait_timer.at_ms <= shim->now_ms &&
+                 progress->demand.all.count)
             note_failure(shim, key);
         if (is_in_line && (job->in_prefer_wait || !is_backed_off(shim, key, since_ms)))
             ends_ms = since_ms + wait_of(job->application, POD_FACTS_OF(set));
     }
     job->in_prefer_wait = ends_ms > shim->now_ms;
     if (job->in_prefer_wait)
-        timer_set(&shim->timers, &job->prefer_wait_timer, ends_ms, review_job_again);
-    else
-        timer_cancel(&shim->timers, &job->prefer_wait_timer);
+        timer_set(&shim->timers, &job_progress_ensure(job)->prefer_wait_timer, ends_ms,
+                  review_job_again);
+    else if (job->progress)
+        timer_cancel(&shim->timers, &job->progress->prefer_wait_timer);
 }
 
 char *preference_describe_wait(const struct timer *wait, const char *message)

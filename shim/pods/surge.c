@@ -44,11 +44,11 @@ enum stay_reason surge_obstacle_of(const struct shim *shim, const struct pod *po
     const struct pod_facts *facts = &pod->facts;
     const struct owner *set = facts->node ? replica_set_of(shim, pod) : NULL,
                        *deployment =
-                           set ? find_owner(shim, pod, &set->facts.owner, KIND_DEPLOYMENT) : NULL;
-    if (!deployment || !set->facts.replicas || !facts->common->owner.uid ||
+                           set ? find_owner(shim, pod, &set->facts->owner, KIND_DEPLOYMENT) : NULL;
+    if (!deployment || !set->facts->replicas || !facts->common->owner.uid ||
         !(facts->common->detached.hash || labels_lookup(facts->labels, TEMPLATE_HASH)))
         return STAY_LONE_NO_DEPLOYMENT;
-    if (deployment->facts.forbids_surge)
+    if (deployment->facts->forbids_surge)
         return STAY_LONE_STRATEGY;
     return has_volume_for_one_node(shim, pod) ? STAY_LONE_VOLUME : STAY_NONE;
 }
@@ -62,7 +62,7 @@ bool surge_is_waived(const struct pod *pod)
 int64_t surge_min_ready_ms(const struct shim *shim, const struct pod *pod)
 {
     const struct owner *set = pod->facts.node ? replica_set_of(shim, pod) : NULL;
-    return set ? set->facts.min_ready_ms : 0;
+    return set ? set->facts->min_ready_ms : 0;
 }
 
 static void announce_withdrawal(struct shim *shim, const struct action *action)

@@ -12,8 +12,8 @@ static const struct owner_reference *service_of(const struct shim *shim, const s
         return own->name && (own->kind == KIND_STATEFUL_SET || own->kind == KIND_DAEMON_SET) ? own
                                                                                              : NULL;
     const struct owner *set = owner_find(&shim->store, pod->object.namespace, own);
-    return set && set->facts.owner.name && set->facts.owner.kind == KIND_DEPLOYMENT
-               ? &set->facts.owner
+    return set && set->facts->owner.name && set->facts->owner.kind == KIND_DEPLOYMENT
+               ? &set->facts->owner
                : NULL;
 }
 
@@ -31,8 +31,8 @@ int64_t pod_replicas_wanted(const struct shim *shim, const struct pod *pod)
     const struct owner *owner =
         service ? owner_find(&shim->store, pod->object.namespace, service) : NULL;
     if (!owner || service->kind != KIND_DAEMON_SET)
-        return owner ? owner->facts.replicas : 0;
-    return owner->facts.replicas && core_node_labels(shim->core, pod->facts.node) ? INT64_MAX : 0;
+        return owner ? owner->facts->replicas : 0;
+    return owner->facts->replicas && core_node_labels(shim->core, pod->facts.node) ? INT64_MAX : 0;
 }
 
 static void expect_replacement(struct shim *shim, struct pod *pod)

@@ -17,7 +17,8 @@ static struct started_work work_of(const struct shim *shim, const struct pod *po
         return (struct started_work){pod->object.name, facts->common->priority, facts->created_ms,
                                      MAX(facts->bound_ms, facts->created_ms)};
     struct job_view view = job_view(job);
-    return (struct started_work){view.name, view.priority, MAX(view.created_ms, job->queued_ms),
+    return (struct started_work){view.name, view.priority,
+                                 MAX(view.created_ms, job_progress(job)->queued_ms),
                                  job->stage_since_ms};
 }
 

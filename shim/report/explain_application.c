@@ -33,7 +33,7 @@ void explanation_add_placement(struct explanation *explanation, const char *titl
                         text_or(record->local_queue, "(unrecorded)"), record->cluster_queue);
     else if (request->is_local_queue && application->refusal)
         explanation_add(explanation, title, NO_LINK, "%s.", application->refusal);
-    else if (application->members.count || application->app_objects.count ||
+    else if (application_has_members(application) || application->app_objects.count ||
              application_job(application))
         application_trace_placement(explanation->query->shim, application, add_rule,
                                     &(struct tracing){explanation, title});
@@ -84,7 +84,7 @@ static size_t add_jobs(struct explanation *explanation, const struct application
 static void add_failed_pods(struct explanation *explanation, const struct application *application)
 {
     size_t count = 0;
-    LIST_EACH (pod, &application->inactive_pods, struct pod, inactive) {
+    LIST_EACH (pod, &application_pods(application)->inactive, struct pod, inactive) {
         const struct object *object = &pod->object;
         if (pod->facts.common->failure && count++ < LINES_LISTED_MAX)
             explanation_add(explanation, FAILED,

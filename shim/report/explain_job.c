@@ -83,7 +83,9 @@ size_t explanation_add_job_wait(struct explanation *explanation, const struct jo
         explanation_add_first_step(explanation, remedy_for(job));
     if (info)
         explanation_add_start(explanation, &job->object);
-    return info ? explanation_add_wait(explanation, info, job->prefer_wait_timer.at_ms) : 0;
+    return info
+               ? explanation_add_wait(explanation, info, job_progress(job)->prefer_wait_timer.at_ms)
+               : 0;
 }
 
 static void add_queued(struct explanation *explanation, const struct job *job)

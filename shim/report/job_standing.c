@@ -78,7 +78,8 @@ static void describe_admitted(const struct explain_query *query, const struct jo
                   explanation_age(query, job->stage_since_ms).text);
     if (job->object.kind == KIND_LEADER_WORKER_SET) {
         buffer_printf(out, ", group by group: %zu running, %zu waiting",
-                      application->counts[CATEGORY_RUNNING], application->counts[CATEGORY_WAITING]);
+                      application_count_of(application, CATEGORY_RUNNING),
+                      application_count_of(application, CATEGORY_WAITING));
         return;
     }
     buffer_printf(out, ": %lld running, %lld waiting", (long long)pods.running,
@@ -99,7 +100,7 @@ static void describe_suspension(const struct explain_query *query, const struct 
     const struct decision *last =
         journal ? journal_last_suspension(journal, job->object.uid) : NULL;
     /* After a restart, only the job's own record is left. */
-    struct decision recorded = {.evicts = true, .cause = job->eviction_message};
+    struct decision recorded = {.evicts = true, .cause = job_progress(job)->eviction_message};
     SCOPED_TEXT char *cause = decision_message(last ? last : &recorded, query->visibility);
     buffer_add(out, job_uses_suspend(job) ? "suspended" : "stopped");
     if (last)
@@ -114,7 +115,7 @@ static void describe_waiting(const struct explain_query *query, const struct job
     struct job_pods pods = count_pods(job, NULL);
     const char *verb = view.is_held ? "held" : view.is_rejected ? "rejected" : "waiting";
     /* A hold is its own cause, and need not be told twice. */
-    if (job->eviction_message && !view.is_held)
+    if (job_progress(job)->eviction_message && !view.is_held)
         describe_suspension(query, job, out);
     if (view.reason && view.is_podless)
         buffer_printf(out, "%s as %s: %s", verb, view.reason, view.message);
@@ -133,7 +134,7 @@ char *job_describe_standing(const struct explain_query *query, const struct job 
 {
     SCOPED_BUFFER struct buffer out = {0};
     const struct job *parent = job_parent(query->shim, job);
-    const struct owner_reference *owner = &job->facts.owner.owner;
+    const struct owner_reference *owner = &job->facts.owner->owner;
     if (job_is_out_of_time(job) && job->facts.ending != JOB_SUCCEEDED)
         buffer_add(&out, "ended: it was stopped at a time limit");
     else if (job->facts.ending)

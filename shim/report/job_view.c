@@ -21,7 +21,7 @@ static bool is_held(const struct job *job)
 {
     const struct job_facts *facts = &job->facts;
     return job->stage == JOB_WAITING && job->reason == REASON_WAITING_FOR_ADMISSION &&
-           (facts->hold == HOLD_ON || job->is_held_by_workload || facts->owner.admission_gate ||
+           (facts->hold == HOLD_ON || job->is_held_by_workload || facts->owner->admission_gate ||
             (facts->is_suspended && !job->is_ours) ||
             VEC_ANY(set, &job->sets, set->facts.common->admission_gate));
 }
@@ -102,7 +102,7 @@ static size_t find_place(const struct counts *places, const struct job *job)
     const struct pod *pending = job->stage == JOB_WAITING ? pending_pod(job) : NULL;
     if (!pending)
         return (size_t)first;
-    ORDERED_EACH (pod, &pending->job_gang->live_pods, struct pod, in_job_gang) {
+    ORDERED_EACH (pod, &job_gang_pods(pending->job_gang)->live, struct pod, in_job_gang) {
         int64_t place = counts_get(places, pod);
         first = place && (!first || place < first) ? place : first;
     }

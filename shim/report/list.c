@@ -22,9 +22,9 @@ void shim_each_pod(const struct shim *shim, const struct visibility *visibility,
 
 void application_each_pod(const struct application *application, pod_visitor *visit, void *context)
 {
-    ORDERED_EACH (pod, &application->members, struct pod, member)
+    ORDERED_EACH (pod, &application_pods(application)->members, struct pod, member)
         show_pod(pod, visit, context);
-    LIST_EACH (pod, &application->inactive_pods, struct pod, inactive) {
+    LIST_EACH (pod, &application_pods(application)->inactive, struct pod, inactive) {
         if (pod_is_live(pod))
             show_pod(pod, visit, context);
     }

@@ -125,7 +125,8 @@ static void add_job(const struct job_view *view, void *context)
     struct span draft = {name_of(view->job), view->application, view->queue, .pods = view->pods};
     if (view->is_admitted) {
         struct started_work work = {view->name, view->priority,
-                                    MAX(view->created_ms, job->queued_ms), job->stage_since_ms};
+                                    MAX(view->created_ms, job_progress(job)->queued_ms),
+                                    job->stage_since_ms};
         draft.start_ms = work.started_ms;
         draft.end_ms = time.stops_at_ms ? time.stops_at_ms : NEVER;
         for (const struct pod *pod = NULL; !draft.passed.name && (pod = job_next_pod(job, pod));)

@@ -42,9 +42,10 @@ struct application_view application_view(const struct application *application)
 {
     const struct job *job = application_job(application);
     struct job_gang **ended = job ? NULL : VEC_FIND(gang, &application->job_gangs, (*gang)->object);
-    const struct pod *pod =
-        application->counts[CATEGORY_RUNNING] ? NULL : application_leader(application);
-    bool is_jobs = job && job->reason && !application->counts[CATEGORY_RUNNING];
+    const struct pod *pod = application_count_of(application, CATEGORY_RUNNING)
+                                ? NULL
+                                : application_leader(application);
+    bool is_jobs = job && job->reason && !application_count_of(application, CATEGORY_RUNNING);
     job = ended ? (*ended)->object : job;
     return (struct application_view){
         .namespace = application->namespace,
@@ -65,8 +66,9 @@ struct application_view application_view(const struct application *application)
         .cluster_queue = application->record.cluster_queue,
         .who = &application->record.who,
         .usage = application_usage(application),
-        .running = application->counts[CATEGORY_RUNNING],
-        .waiting = application->counts[CATEGORY_WAITING] + application->counts[CATEGORY_REJECTED],
+        .running = application_count_of(application, CATEGORY_RUNNING),
+        .waiting = application_count_of(application, CATEGORY_WAITING) +
+                   application_count_of(application, CATEGORY_REJECTED),
         .started_ms = application->started_ms,
     };
 }

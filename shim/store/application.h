@@ -11,6 +11,7 @@ struct queue_request {
     const char *spelling; /* Such as "label monoq.dev/queue". */
     bool is_local_queue;  /* Kueue's label names a LocalQueue rather than a queue. */
     bool is_bare;
+    bool is_default; /* It is `api`'s default Queue, which is named for those who name none. */
     /* The owner that has the label, if the label is inherited. A copy has NULL. */
     const struct object *owner;
     /* The LocalQueue that Kueue's label names, if another label outranks that one. A copy has
@@ -19,7 +20,6 @@ struct queue_request {
     /* If a Queue of Volcano's or KAI's is asked for, its API. `name` is then its path, unless it is
      * not in the tree. */
     const struct queue_api_info *api;
-    bool is_default; /* It is that API's default Queue, which is named for those who name none. */
 };
 
 /* The state of a declared gang, which is the application's own or a further one (see
@@ -64,18 +64,23 @@ struct application_object {
     const char *told_phase;
 };
 
+/* What an application keeps of its pods. A job that waits suspended has none. */
+struct application_pods {
+    struct ordered members; /* The live pods that have a say in its queue and gang, oldest first. */
+    /* Its other pods: finished ones, and waiting ones that cannot run, as for want of the
+     * Application object. */
+    struct list inactive;
+    size_t counts[CATEGORY_COUNT];
+    struct pod *record_source; /* Within one step, the pod with the best record of the queue. */
+};
+
 struct application {
     char *key;
     atom_t namespace, name, owner_uid;
     int64_t owned_since_ms; /* The creation time of the first pod of that owner that joined. */
     struct list_link dirty, unpinned;
     VEC(struct application_object *) app_objects;
-    struct ordered members; /* The live pods that have a say in its queue and gang, oldest first. */
-    /* Its other pods: finished ones, and waiting ones that cannot run, as for want of the
-     * Application object. */
-    struct list inactive_pods;
-    size_t counts[CATEGORY_COUNT];
-    struct pod *record_source; /* Within one step, the pod with the best record of the queue. */
+    struct application_pods *pods; /* NULL until it has had one; see application_pods. */
     bool has_bound_pod;
     bool has_made_way;
     enum { OUTCOME_UNKNOWN, OUTCOME_OPEN, OUTCOME_COMPLETED, OUTCOME_FAILED } outcome;
@@ -128,8 +133,27 @@ struct application {
     resources_t usage;          /* The sum over its apps in the core, if it has several. */
 };
 
+static inline const struct application_pods *application_pods(const struct application *application)
+{
+    static const struct application_pods none;
+    return application->pods ? application->pods : &none;
+}
+
+/* How many of its pods are in the category. */
+static inline size_t application_count_of(const struct application *application,
+                                          enum pod_category category)
+{
+    return application_pods(application)->counts[category];
+}
+
+/* Whether it has a live pod that has a say in it. */
+static inline bool application_has_members(const struct application *application)
+{
+    return application_pods(application)->members.count;
+}
+
 /* Returns the application's oldest live pod, or NULL. */
 static inline struct pod *application_leader(const struct application *application)
 {
-    return ORDERED_FIRST(&application->members, struct pod, member);
+    return ORDERED_FIRST(&application_pods(application)->members, struct pod, member);
 }

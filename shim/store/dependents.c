@@ -42,11 +42,23 @@ void dependency_set(struct shim *shim, struct dependency *dependency, struct obj
     list_append(&dependents->dependencies, &dependency->link);
 }
 
+void dependency_set_rare(struct shim *shim, struct dependency **slot, struct object *dependent,
+                         enum kind kind, atom_t id)
+{
+    if (id && !*slot)
+        *slot = xcalloc(1, sizeof **slot);
+    if (*slot)
+        dependency_set(shim, *slot, dependent, kind, id);
+    if (!id) {
+        free(*slot);
+        *slot = NULL;
+    }
+}
+
 void dependency_set_owner(struct shim *shim, struct dependency *dependency,
                           struct object *dependent, const struct owner_reference *owner)
 {
-    dependency_set(shim, dependency, dependent, owner->kind,
-                   owner->kind == KIND_POD ? owner->uid : owner->name);
+    dependency_set(shim, dependency, dependent, owner->kind, dependency_id(owner));
 }
 
 struct dependents *dependents_find(const struct shim *shim, enum kind kind, atom_t namespace,

@@ -23,9 +23,18 @@ struct dependents {
     struct application_ref app_ref;
 };
 
+/* The `id` by which that owner is depended on. */
+static inline atom_t dependency_id(const struct owner_reference *owner)
+{
+    return owner->kind == KIND_POD ? owner->uid : owner->name;
+}
+
 /* `id` is a pod's uid, or any other object's name. A NULL `id` clears the dependency. O(1). */
 void dependency_set(struct shim *shim, struct dependency *dependency, struct object *dependent,
                     enum kind kind, atom_t id);
+/* The same for an object that seldom has one. `*slot` is NULL while it depends on nothing. */
+void dependency_set_rare(struct shim *shim, struct dependency **slot, struct object *dependent,
+                         enum kind kind, atom_t id);
 void dependency_set_owner(struct shim *shim, struct dependency *dependency,
                           struct object *dependent, const struct owner_reference *owner);
 void dependency_clear(struct shim *shim, struct dependency *dependency);

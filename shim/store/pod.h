@@ -93,7 +93,7 @@ struct pod {
 
     struct application *application; /* NULL if the pod is charged to no queue. */
     struct ordered_link member;      /* The link in its application's `members`. */
-    struct list_link inactive;       /* The link in its application's `inactive_pods`. */
+    struct list_link inactive;       /* The link in its application's `inactive`. */
     enum pod_category category;
     bool warned; /* An Event has said that the pod's own queue label is ignored. */
     bool told_ignored, told_gated;
