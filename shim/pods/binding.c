@@ -141,6 +141,7 @@ void binding_review(struct shim *shim, struct pod *pod)
 static void announce(struct shim *shim, struct pod *pod)
 {
     journal_note_binding(shim, pod);
+    outbox_note_binding(shim);
     pod->announced_ms = shim->now_ms;
     list_append(&shim->unannounced, &pod->unannounced);
 }
@@ -155,8 +156,9 @@ static void make_event(struct shim *shim, struct pod *pod)
 
 void bindings_announce_next(struct shim *shim)
 {
-    if (shim->unannounced.count && outbox_has_spare_room(shim))
-        make_event(shim, LIST_FIRST(&shim->unannounced, struct pod, unannounced));
+    struct pod *pod = LIST_FIRST(&shim->unannounced, struct pod, unannounced);
+    if (pod && outbox_has_spare_room(shim) && outbox_is_event_due(shim, pod->announced_ms))
+        make_event(shim, pod);
 }
 
 void binding_end(struct shim *shim, struct pod *pod)

@@ -11,6 +11,12 @@ enum {
     EVENT_NOTE_SIZE_MAX = 1024,
     EVENT_NAME_PREFIX_MAX = 200,
     EVENT_TRIES_MAX = 5,
+    EVENT_DELAY_MAX_MS = 10 * SECOND_MS,
+    /* A burst has more Bindings than this in each of the cluster's paces. It begins once they are
+     * two paces ahead of that, and ends at most three paces after the last. */
+    BINDINGS_IN_A_PACE = 10,
+    PACES_TO_BURST = 2,
+    PACES_AHEAD_MAX = 5,
 };
 
 /* A queued Event. It is a single allocation, since a backlog may leave one queued for each pod. */
@@ -321,6 +327,29 @@ bool outbox_warn_now(struct shim *shim, const struct object *about, const char *
     return has_room;
 }
 
+void outbox_note_binding(struct shim *shim)
+{
+    int64_t pace_ms = shim->cluster->pace_ms, *until_ms = &shim->outbox.busy_until_ms;
+    *until_ms = MAX(*until_ms, shim->now_ms) + pace_ms / BINDINGS_IN_A_PACE;
+    *until_ms = MIN(*until_ms, shim->now_ms + PACES_AHEAD_MAX * pace_ms);
+}
+
+static void only_wake(struct timer *timer UNUSED, void *context UNUSED)
+{
+}
+
+bool outbox_is_event_due(struct shim *shim, int64_t at_ms)
+{
+    struct outbox *outbox = &shim->outbox;
+    int64_t due_ms = MIN(at_ms + EVENT_DELAY_MAX_MS,
+                         outbox->busy_until_ms - PACES_TO_BURST * shim->cluster->pace_ms);
+    if (due_ms <= shim->now_ms || shim->stopping)
+        return true;
+    if (!timer_is_set(&outbox->event_timer) || due_ms < outbox->event_timer.at_ms)
+        timer_set(&shim->timers, &outbox->event_timer, due_ms, only_wake);
+    return false;
+}
+
 /* Passes over statuses that need no write, as after most Bindings. Each would take a turn from an
  * Event, and those would pile up. */
 static void send_status(struct shim *shim, struct mailbox *mailbox)
@@ -343,6 +372,9 @@ bool outbox_send_next(struct shim *shim)
             mailbox_free(outbox, mailbox);
             continue;
         }
+        if (!has_status &&
+            !outbox_is_event_due(shim, LIST_FIRST(&mailbox->events, struct event, link)->at_ms))
+            continue;
         list_remove(&mailbox->turn);
         list_append(&outbox->turns, &mailbox->turn);
         if (has_status)

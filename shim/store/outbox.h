@@ -13,6 +13,8 @@ struct outbox {
     struct mailbox *fullest; /* The mailbox with the most Events, when last compared. */
     size_t event_count;
     uint64_t last_event;
+    int64_t busy_until_ms; /* Each Binding moves it on, so it is far ahead only in a burst. */
+    struct timer event_timer;
 };
 
 struct reply {
@@ -62,8 +64,13 @@ bool outbox_warn_now(struct shim *shim, const struct object *about, const char *
 
 /* Whether the cluster can take more writes than those that are set aside for Bindings. */
 bool outbox_has_spare_room(const struct shim *shim);
+/* An Event costs the API server as much as a Binding. So while more than 100 Bindings a second are
+ * noted, Events wait for up to 10 s. */
+void outbox_note_binding(struct shim *shim);
+/* Whether an Event of that time may go now. If not, a step follows once it may. */
+bool outbox_is_event_due(struct shim *shim, int64_t at_ms);
 /* Sends one status, or else one Event, of the namespace whose turn it is. Returns false if nothing
- * is queued or there is no spare room. */
+ * is due or there is no spare room. */
 bool outbox_send_next(struct shim *shim);
 /* Replies are only stored as they come. The next step handles them, since only a step knows the
  * time. */

@@ -62,6 +62,41 @@ static void a_flood_of_events_delays_and_loses_only_its_own(void)
     CHECK_TEXT(post.first_note, "2");
 }
 
+/* Notes a Binding with its Event every `gap_ms`, and returns how many Events were written. */
+static size_t bind_for(struct post *post, int64_t duration_ms, int64_t gap_ms)
+{
+    struct shim *shim = post->shim;
+    size_t before = post->written;
+    for (int64_t end_ms = shim->now_ms + duration_ms; shim->now_ms < end_ms;) {
+        shim_catch_up(shim, shim->now_ms + gap_ms);
+        outbox_note_binding(shim);
+        tell(post, "loud", 0);
+        shim_report(shim);
+    }
+    return post->written - before;
+}
+
+static void events_wait_for_a_burst_of_bindings_but_not_for_long(void)
+{
+    SCOPED(close_post) struct post post;
+    open_post(&post);
+    post.room = 64;
+    post.cluster.pace_ms = 100;
+    CHECK(bind_for(&post, 5000, 10) == 500);
+    CHECK(bind_for(&post, 1000, 2) < 30);
+    CHECK(bind_for(&post, 9000, 2) == 0);
+    CHECK(bind_for(&post, 1000, 2) > 470);
+    int64_t wake_ms = post.shim->now_ms + 300;
+    CHECK(timers_next_ms(&post.shim->timers) <= wake_ms);
+    shim_catch_up(post.shim, wake_ms);
+    shim_report(post.shim);
+    CHECK(post.written == 500 + 5500);
+    bind_for(&post, 100, 1);
+    shim_stop_deciding(post.shim);
+    shim_report(post.shim);
+    CHECK(post.written == 500 + 5500 + 100);
+}
+
 static void put_pod(struct post *post, const char *namespace, int number)
 {
     struct cluster_listener listener = shim_listener(post->shim);
@@ -198,6 +233,7 @@ static void only_a_recent_login_of_monoqs_names_a_user(void)
 
 CU_TestInfo flood_tests[] = {
     TEST(a_flood_of_events_delays_and_loses_only_its_own),
+    TEST(events_wait_for_a_burst_of_bindings_but_not_for_long),
     TEST(a_flood_of_conditions_delays_only_its_own),
     TEST(made_up_tokens_push_out_no_good_one),
     TEST(too_many_new_tokens_are_refused_at_once),
