@@ -1,7 +1,7 @@
 """kube-scheduler and monoq each keep a full GPU cluster full, on a fresh control plane.
 
 Pods end, unlike pods wait, and now and then an urgent one preempts. docs/performance.md has the
-method.
+method. `limit` decides nothing: each deletion is followed at once by a bare Binding.
 """
 import argparse
 import http.client
@@ -163,6 +163,26 @@ class Driver:
         return (len(self.room.times) - before) / (time.monotonic() - began)
 
 
+class BindingDriver(Driver):
+    """Stands in for the scheduler too. A pod of the same size takes the place of each that ends."""
+
+    def __init__(self, plane: ControlPlane, room: Room, work: Work, pods: list[Json]) -> None:
+        super().__init__(plane, room, work)
+        self.pods = {pod["metadata"]["name"]: pod for pod in pods}
+        self.waiting = {size: deque(pod for pod in pods
+                                    if gpus_of(pod) == size and "nodeName" not in pod["spec"])
+                        for size in SIZES}
+
+    def delete(self, name: str) -> None:
+        super().delete(name)
+        ended = self.pods[name]
+        pod = self.waiting[gpus_of(ended)].popleft()
+        node = pod["spec"]["nodeName"] = ended["spec"]["nodeName"]
+        self.plane.request("POST", f"{PODS}/{pod['metadata']['name']}/binding",
+                           {"metadata": {"name": pod["metadata"]["name"]},
+                            "target": {"name": node}})
+
+
 class Reviews(threading.Thread):
     """Asks the webhook what the API server would for a new pod, ten times a second."""
 
@@ -210,33 +230,61 @@ def start(plane: ControlPlane, entrant: str, port: Optional[int]) -> subprocess.
                        "--tls-cert=apiserver.crt", "--tls-key=apiserver.key")
 
 
+def flat_out(driver: Driver, scale: float) -> Json:
+    before, plane_cpu = len(driver.room.times), plane_cpu_seconds(driver.plane)
+    driver_cpu = time.process_time()
+    rate = driver.flat_out(IDLE_SHARE * NODES * scale * GPUS_IN_A_NODE, round(WAITING * scale / 3))
+    driver.drain()
+    bound = len(driver.room.times) - before
+    return {"pods_per_s": round(rate),
+            "plane_us_per_pod": round((plane_cpu_seconds(driver.plane) - plane_cpu) * 1e6 / bound),
+            "driver_us_per_pod": round((time.process_time() - driver_cpu) * 1e6 / bound)}
+
+
 def measure(driver: Driver, process: subprocess.Popen[bytes], scale: float) -> Json:
-    room, plane = driver.room, driver.plane
+    room = driver.room
     cpu = cpu_seconds(process)
     driver.steady(STEADY_SECONDS * min(scale, 1))
     driver.drain()
-    waits, before, plane_cpu = room.waits(), len(room.times), plane_cpu_seconds(plane)
-    rate = driver.flat_out(IDLE_SHARE * NODES * scale * GPUS_IN_A_NODE, round(WAITING * scale / 3))
-    driver.drain()
-    bound, plane_cpu = len(room.times), plane_cpu_seconds(plane) - plane_cpu
-    return {"bound": bound, "pods_per_s": round(rate),
+    waits = room.waits()
+    fast = flat_out(driver, scale)
+    # monoq's Events are part of its cost, though it puts them off during a burst.
+    if "kube-scheduler" not in driver.plane.processes:
+        wait_for_events(driver.plane)
+    bound = len(room.times)
+    return {"bound": bound, **fast,
             "refill_median_ms": percentile_ms(waits, 0.5),
             "refill_p99_ms": percentile_ms(waits, 0.99),
             "cpu_us_per_pod": round((cpu_seconds(process) - cpu) * 1e6 / bound),
-            "plane_us_per_pod": round(plane_cpu * 1e6 / (bound - before)),
             "peak_mib": peak_mib(process), "evicted": room.evicted, "urgent_bound": room.urgent,
             "urgent": driver.endings // ENDINGS_FOR_AN_URGENT_POD, "gpus_left_free": room.idle}
+
+
+def fill(plane: ControlPlane, work: Work, scale: float) -> tuple[list[Json], ...]:
+    """Returns the nodes, the running pods and the waiting ones."""
+    nodes = [workloads.node(f"node-{i}", MACHINE) for i in range(round(NODES * scale))]
+    running = [pod for node in nodes for pod in work.filling(node)]
+    waiting = [work.waiting() for _ in range(round(WAITING * scale))]
+    plane.create([{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "monoq"}},
+                  {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass",
+                   "metadata": {"name": "urgent"}, "value": 1000}])
+    plane.create(nodes + running + waiting, 16)
+    return nodes, running, waiting
+
+
+def limit(scale: float) -> Json:
+    plane, work = ControlPlane(), Work()
+    try:
+        _, running, waiting = fill(plane, work, scale)
+        return flat_out(BindingDriver(plane, Room(plane, running), work, running + waiting), scale)
+    finally:
+        plane.close()
 
 
 def race(entrant: str, scale: float) -> Json:
     plane, work = ControlPlane(), Work()
     try:
-        nodes = [workloads.node(f"node-{i}", MACHINE) for i in range(round(NODES * scale))]
-        running = [pod for node in nodes for pod in work.filling(node)]
-        waiting = [work.waiting() for _ in range(round(WAITING * scale))]
-        plane.create([{"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass",
-                       "metadata": {"name": "urgent"}, "value": 1000}])
-        plane.create(nodes + running + waiting, 16)
+        nodes, running, waiting = fill(plane, work, scale)
         room = Room(plane, running)
         port = None if entrant == "kube-scheduler" else free_port()
         process = start(plane, entrant, port)
@@ -246,7 +294,6 @@ def race(entrant: str, scale: float) -> Json:
         result = measure(Driver(plane, room, work), process, scale)
         if reviews:
             result |= reviews.finish()
-            wait_for_events(plane)
             result["idle_percent"] = percent_of_a_core(process, REST_SECONDS * min(scale, 1))
         return result | {"broken_rules": room.overbooked + broken_rules(nodes, plane.items(PODS))}
     finally:
@@ -257,11 +304,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("monoq", type=Path)
     parser.add_argument("--scale", type=float, default=1, help=f"1 is {NODES} nodes")
-    parser.add_argument("--alone", action="store_true", help="leave kube-scheduler out")
+    parser.add_argument("--alone", action="store_true", help="race only monoq")
     args = parser.parse_args()
     ours = race(str(args.monoq.resolve()), args.scale)
     print(f"{'monoq':15}{json.dumps(ours)}", flush=True)
     if not args.alone:
+        print_beside("limit", limit(args.scale), ours)
         print_beside("kube-scheduler", race("kube-scheduler", args.scale), ours)
     if ours["broken_rules"]:
         raise SystemExit("monoq broke a rule")
