@@ -97,8 +97,11 @@ void operator_stop_pods(struct sim *sim, struct entry *job, enum sim_state outco
 void operator_delete_children(struct sim *sim, struct entry *job, enum sim_state outcome)
 {
     operator_stop_pods(sim, job, outcome);
-    LIST_EACH (child, entry_children(sim, job), struct entry, in_family)
-        sim_delete(sim, child);
+    LIST_EACH (child, entry_children(sim, job), struct entry, in_family) {
+        /* The job controls its Workload too, but its operator did not make that. */
+        if (child->kind != KIND_WORKLOAD)
+            sim_delete(sim, child);
+    }
 }
 
 struct entry *operator_child(const struct sim *sim, const struct entry *owner, enum kind kind)
