@@ -16,7 +16,7 @@ static void audit_running(const struct object_copy *copy, const struct pod_info 
         !text_equal(info->footprint.node->name, node_of(copy->tree)))
         violation("%s is not charged to its node", copy->key);
     const char *queue = annotation(copy->tree, ASSIGNED);
-    if (queue &&
+    if (queue && !annotation(copy->tree, "test/forged") &&
         (!info->footprint.app || !text_equal(info->footprint.app->queue->spec.path, queue)))
         violation("%s is not charged to its queue", copy->key);
     const struct tree *requests = tree_at(container_of(copy->tree), "resources.requests");
@@ -171,17 +171,19 @@ static void audit_gang(const struct network *network, const struct tree *waiting
 static void audit_waiting(const struct network *network, const struct shim *shim,
                           const struct object_copy *copy)
 {
+    if (strstr(text_or(tree_text_at(condition_of(copy->tree), "message"), ""), "cannot list"))
+        violation("%s waits for a kind that does not bear on it", copy->key);
     const struct pod *pod = map_get(&shim->store.objects[KIND_POD], copy->key);
     const char *reason = tree_text_at(condition_of(copy->tree), "reason");
     if (!reason || !text_equal(reason, reason_names[pod->reason]))
         violation("%s shows no reason, or an old one", copy->key);
-    bool is_refused =
+    bool is_kept_out =
         words_find(WORDS("QueueMismatch", "ApplicationRejected", "ApplicationNotFound",
                          "Unsupported", "WaitingInLine", "OverQuota", "WaitingForAdmission"),
                    reason) >= 0;
     /* A job that stands in line itself keeps its pods out of the core. */
-    is_refused |= job_of(shim, pod) && job_of(shim, pod)->holds_pods;
-    if (pod->binding || pod->in_prefer_wait || (!pod->info && !is_refused))
+    is_kept_out |= job_of(shim, pod) && job_of(shim, pod)->holds_pods;
+    if (pod->binding || pod->in_prefer_wait || (!pod->info && !is_kept_out))
         violation("%s is stuck as %s", copy->key, reason);
     if (annotation(copy->tree, "test/gang") && pod->info &&
         shim->policy->core.patience.gang_recovery_ms)
@@ -198,6 +200,7 @@ void audit_rest(const struct network *network, const struct shim *shim)
     }
     EACH_POD (pod, network) {
         if (!tree_at(pod->tree, "spec.nodeName") && !is_finished(pod->tree) &&
+            !is_foreign(pod->tree) && !tree_at(pod->tree, "metadata.deletionTimestamp") &&
             !tree_at(pod->tree, "spec.schedulingGates") && !label(pod->tree, "monoq.dev/demand"))
             audit_waiting(network, shim, pod);
     }

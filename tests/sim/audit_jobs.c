@@ -5,14 +5,12 @@
 #include "core/pending/state.h"
 #include "shim/apps/job_gang.h"
 #include "shim/jobs/job.h"
+#include "tests/sim/audit_checks.h"
 #include "tests/sim/audit_time.h"
 #include "tests/sim/objects.h"
 #include "tests/sim/violation.h"
 
 #define EXPECTED "test/job"
-#define EACH_JOB(job, kind, network)                                                               \
-    for (enum kind kind = KIND_JOB; (kind) <= KIND_LAST_JOB; (kind)++)                             \
-        LIST_EACH (job, &(network)->truth[kind], struct object_copy, link)
 
 static const char *suspend_of(const struct tree *job)
 {
@@ -39,11 +37,6 @@ static bool is_audited(const struct tree *job)
 static bool has_ended(enum kind kind, const struct tree *job)
 {
     return job_state_read(kind, job).ending || audit_is_out_of_time(job);
-}
-
-static bool is_admitted(const struct tree *job)
-{
-    return strstr(text_or(annotation(job, ADMISSION), ""), "\"stage\":\"Admitted\"");
 }
 
 static int64_t number_of(const struct tree *map, const char *key)
@@ -147,18 +140,12 @@ static void audit_quota(const struct network *network, const struct tree *job,
         EACH_POD (pod, network)
             sum += is_healthy(pod->tree) &&
                            text_starts(text_or(annotation(pod->tree, ASSIGNED), ""), queue) &&
-                           !text_equal(tree_text_at(pod->tree, "spec.schedulerName"), "another")
+                           !is_foreign(pod->tree)
                        ? requested_amount(pod->tree, "cpu")
                        : 0;
         if (sum > amount_of(tree_get(limit, "max")))
             violation("%s is resumed without quota in %s", name_of(job), queue);
     }
-}
-
-static bool is_refused(const struct tree *job, const struct tree *patch)
-{
-    const char *version = tree_text_at(patch, "metadata.resourceVersion");
-    return version && !text_equal(version, tree_text_at(job, "metadata.resourceVersion"));
 }
 
 void audit_job_patch(const struct network *network, const struct tree *job,
@@ -235,15 +222,17 @@ static void audit_waiting(const struct network *network, const struct object_cop
 {
     const char *reason = reason_names[job->reason];
     bool is_held = text_equal(annotation(copy->tree, "monoq.dev/hold"), "true");
-    bool is_refused = words_find(WORDS("ApplicationRejected", "WaitingInLine"), reason) >= 0 ||
-                      (!is_audited(copy->tree) && text_equal(reason, "Unsupported"));
+    bool is_kept_out = words_find(WORDS("ApplicationRejected", "WaitingInLine"), reason) >= 0 ||
+                      (!is_audited(copy->tree) && text_equal(reason, "Unsupported")) ||
+                       (text_equal(reason, "WaitingForAdmission") &&
+                        audit_awaits_workload(network, copy->tree));
     if (count_pods(network, copy->tree).bound)
         violation("%s runs without an admission", copy->key);
     if (!is_suspended(copy->tree))
         return;
     if (!reason || !job->application ||
-        (!is_refused && is_held != text_equal(reason, "WaitingForAdmission")) ||
-        (!is_refused && !is_held && !core_app_job(job_gang_app(job->gang))))
+        (!is_kept_out && is_held != text_equal(reason, "WaitingForAdmission")) ||
+        (!is_kept_out && !is_held && !core_app_job(job_gang_app(job->gang))))
         violation("%s stays suspended, and is not in line: %s", copy->key,
                   text_or(job->message, "it has no reason"));
 }

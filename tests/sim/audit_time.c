@@ -13,8 +13,7 @@
 static const struct tree *expectations(const struct network *network)
 {
     static struct json_memo memo;
-    const struct object_copy *times = network_find(network, KIND_NAMESPACE, NULL, "times");
-    return times ? json_parse_again(&memo, annotation(times->tree, "test/times")) : NULL;
+    return json_parse_again(&memo, scenario_note(network, "times"));
 }
 
 static int64_t ms_at(const struct tree *map, const char *key)

@@ -12,7 +12,10 @@
 #include "shim/report/view.h"
 #include "shim/simulated_webhook.h"
 #include "shim/store/state.h"
+#include "tests/sim/actors.h"
 #include "tests/sim/audit.h"
+#include "tests/sim/audit_checks.h"
+#include "tests/sim/audit_tenants.h"
 #include "tests/sim/audit_cluster.h"
 #include "tests/sim/audit_decision.h"
 #include "tests/sim/audit_devices.h"
@@ -23,14 +26,13 @@
 #include "tests/sim/audit_time.h"
 #include "tests/sim/changes.h"
 #include "tests/sim/objects.h"
+#include "tests/sim/trace.h"
 #include "tests/sim/violation.h"
 
 #define STUCK "sim.monoq.dev/stuck-for"
 
 enum {
-    STORM_MS = 2500 * SECOND_MS,
-    /* It is at rest once nothing has been bound or evicted for QUIET_MS. */
-    QUIET_MS = 2 * HOUR_MS,
+    QUIET_MS = HOUR_MS,
     LONGEST_MS = 12 * HOUR_MS,
     STEPS_BETWEEN_CRASHES = 150,
     STEPS_BETWEEN_RECOUNTS = 8,
@@ -41,6 +43,7 @@ struct trial {
     struct inputs inputs;
     struct network network;
     struct simulated_webhook webhook;
+    struct actors actors;
     struct shim *shim;
     bool is_traced;
     struct tree *bound_records; /* What each pod's Binding records, by the pod's UID. */
@@ -52,14 +55,9 @@ struct trial {
     uint64_t cluster_version, placed_version, known_version, jobs_version;
 };
 
-static void trace_write(const struct network *network, const struct write *write)
+static void trace_failure(void *trial)
 {
-    SCOPED_BUFFER struct buffer body = {0};
-    if (write->body)
-        json_write(write->body, &body);
-    printf("%.3f %s %s/%s %s\n", (double)(network->now_ms - SIM_EPOCH_MS) / SECOND_MS,
-           kinds[write->kind].name, text_or(write->name, ""), text_or(write->subresource, ""),
-           buffer_text(&body));
+    trace_state(((struct trial *)trial)->shim);
 }
 
 static void inspect_write(const struct network *network, const struct write *write)
@@ -74,16 +72,36 @@ static void inspect_write(const struct network *network, const struct write *wri
     audit_write(network, write);
     audit_move_write(network, write, trial->move_notes);
     audit_time_write(network, write, trial->starts);
+    audit_check_write(network, write, trial->actors.approvals);
+    audit_tenant_write(network, write);
+}
+
+/* With its webhook's configuration among the objects, monoq runs as it does once installed. It then
+ * writes Workloads, waits for their checks, and stores past usage every minute. */
+static struct shim_options options_for(const struct network *network)
+{
+    bool is_installed = network->truth[KIND_WEBHOOK].count;
+    return (struct shim_options){.simulated = !is_installed,
+                                 .admits = is_installed,
+                                 .namespace = SIM_NAMESPACE,
+                                 .instance = "monoq"};
+}
+
+static enum kind find_unlistable(const struct network *network)
+{
+    SCOPED_TREE struct tree *named = json_parse_text(scenario_note(network, "unlistable"));
+    return kind_find(tree_text_at(named, "apiVersion"), tree_text_at(named, "kind"));
 }
 
 static void restart(struct trial *trial)
 {
     if (trial->is_traced)
-        printf("%.3f restart\n", (double)(trial->network.now_ms - SIM_EPOCH_MS) / SECOND_MS);
+        trace_restart(&trial->network);
     shim_free(trial->shim);
-    trial->shim = shim_new(
-        &trial->network.cluster,
-        &(struct shim_options){.simulated = true, .namespace = "monoq", .instance = "monoq"});
+    sim_deliver(trial->network.sim);
+    trial->network.unlistable = find_unlistable(&trial->network);
+    struct shim_options options = options_for(&trial->network);
+    trial->shim = shim_new(&trial->network.cluster, &options);
     trial->shim->core_meter.is_on = false;
     shim_set_files(trial->shim, &trial->inputs.sources);
     struct cluster_listener listener = shim_listener(trial->shim);
@@ -94,7 +112,7 @@ static void restart(struct trial *trial)
 static void cure_stuck_pods(struct network *network)
 {
     EACH_POD (pod, network) {
-        if (!annotation(pod->tree, STUCK))
+        if (!annotation(pod->tree, STUCK) || tree_at(pod->tree, "metadata.finalizers"))
             continue;
         SCOPED_TREE struct tree *patch = tree_add_map(NULL, NULL);
         tree_add_text(tree_ensure(patch, "metadata.annotations", TREE_MAP), STUCK, NULL);
@@ -129,6 +147,8 @@ static void pass_time(struct trial *trial, int64_t now_ms)
         has_risen(&trial->jobs_version, network->version))
         audit_job_instant(network);
     bool is_later = now_ms > network->now_ms;
+    if (is_later)
+        audit_tenant_instant(network, now_ms);
     network->now_ms = MAX(now_ms, network->now_ms);
     violation_set_time(network->now_ms);
     if (trial->shim && !shim_policy(trial->shim))
@@ -140,7 +160,8 @@ static void pass_time(struct trial *trial, int64_t now_ms)
 static void audit_scheduler(struct trial *trial, bool has_heard_all, bool recounts)
 {
     struct core *core = trial->shim->core;
-    if (core_watch_is_due(&trial->state_watch, core)) {
+    /* What the webhook has promised is charged, but has no pod that a recount could find. */
+    if (!trial->shim->promises.count && core_watch_is_due(&trial->state_watch, core)) {
         audit_state(core, &shim_policy(trial->shim)->core);
         core_watch_note(&trial->state_watch, core);
     }
@@ -153,6 +174,7 @@ static void audit_scheduler(struct trial *trial, bool has_heard_all, bool recoun
     if (has_heard_all && has_risen(&trial->known_version, trial->network.version)) {
         audit_knowledge(&trial->network, trial->shim);
         audit_job_knowledge(&trial->network, trial->shim);
+        audit_tenant_charges(&trial->network, trial->shim);
     }
 }
 
@@ -170,7 +192,11 @@ static int64_t step(struct trial *trial, bool recounts)
         restart(trial);
     if (network->now_ms >= SIM_EPOCH_MS + STORM_MS)
         cure_stuck_pods(network);
-    bool carried = network_carry(network), has_heard_all = network_is_quiet(network);
+    bool carried = network_carry(network);
+    bool answers = !trial->webhook.is_down && shim_is_ready(trial->shim);
+    actors_act(&trial->actors, answers ? trial->shim : NULL);
+    carried |= network_carry(network);
+    bool has_heard_all = network_is_quiet(network);
     if (carried)
         trial->known_version = 0;
     int64_t next_ms = shim_step(trial->shim, network->now_ms);
@@ -180,16 +206,24 @@ static int64_t step(struct trial *trial, bool recounts)
         audit_idling(trial->shim);
     if (has_risen(&trial->placed_version, network->placed_version)) {
         audit_topology(network);
+        audit_tenant_quota(network);
         audit_service(network, trial->move_notes);
     }
     int64_t others_ms[] = {carried ? network->now_ms : NEVER, network_next_ms(network),
-                           sim_next_ms(network->sim)};
+                           sim_next_ms(network->sim), actors_next_ms(&trial->actors)};
     for (size_t i = 0; i < ARRAY_COUNT(others_ms); i++)
         next_ms = MIN(next_ms, others_ms[i]);
     return next_ms;
 }
 
-/* A pod that fell back asks for its preferred node for ever, so there may be no last step. */
+static bool has_reservations(const struct core *core)
+{
+    return core->advances.all.count || core->moves.active.count ||
+           VEC_ANY(node, &core->nodes.sorted, (*node)->reservation_count);
+}
+
+/* A pod that fell back asks for its preferred node for ever, so there may be no last step. It is at
+ * rest once nothing is to come, and nothing has been bound or evicted for QUIET_MS. */
 static bool is_at_rest(const struct trial *trial, int64_t began_ms, int64_t next_ms)
 {
     const struct sim_history *history = sim_history(trial->network.sim);
@@ -198,7 +232,11 @@ static bool is_at_rest(const struct trial *trial, int64_t began_ms, int64_t next
     int64_t acted_ms = MAX(began_ms, SIM_EPOCH_MS + (last ? last->at_ms : 0));
     if (last && acted_ms > began_ms + LONGEST_MS)
         violation("it never comes to rest, and still moves %s", last->pod->name);
-    return next_ms > trial->network.now_ms && next_ms > acted_ms + QUIET_MS;
+    if (next_ms <= trial->network.now_ms || next_ms <= acted_ms + QUIET_MS)
+        return false;
+    return next_ms > began_ms + LONGEST_MS ||
+           (sim_next_ms(trial->network.sim) > began_ms + LONGEST_MS &&
+            actors_next_ms(&trial->actors) == NEVER && !has_reservations(trial->shim->core));
 }
 
 static void run_to_rest(struct trial *trial)
@@ -214,6 +252,10 @@ static void run_to_rest(struct trial *trial)
     if (audit_bindings_seen() == 0 && sim_history(network->sim)->actions.count &&
         !sim_history(network->sim)->actions.items[0].evicts)
         violation("the audit of decisions is not linked in");
+    if (!shim_is_ready(trial->shim))
+        violation("it never gets ready");
+    audit_tenant_instant(network, network->now_ms + QUIET_MS);
+    audit_check_rest(network);
     audit_job_rest(network, trial->shim);
     audit_move_rest(network);
     audit_rest(network, trial->shim);
@@ -305,16 +347,20 @@ int main(int argc, char **argv)
         trial.inputs.sim,
         &(struct sim_webhook){&trial.webhook, simulated_webhook_observe, simulated_webhook_mutate});
     network_init(&trial.network, trial.inputs.sim, strtoull(argv[1], NULL, 10));
+    trial.actors = (struct actors){&trial.network, .approvals = tree_add_map(NULL, NULL)};
     trial.network.inspect = inspect_write;
     trial.network.now_ms = SIM_EPOCH_MS;
     /* One seed in four has no storm. No event is late then, so the audit can be strict. */
     trial.network.storm_end_ms = network_roll(&trial.network, 4) ? SIM_EPOCH_MS + STORM_MS : 0;
+    if (trial.is_traced)
+        violation_set_hook(trace_failure, &trial);
     log_set_least(trial.is_traced ? LOG_INFO : LOG_ERROR);
     if (is_valid) {
         run_to_rest(&trial);
         check_nothing_was_overlooked(&trial);
     }
     shim_free(trial.shim);
+    actors_clear(&trial.actors);
     simulated_webhook_clear(&trial.webhook);
     network_clear(&trial.network);
     sim_free(trial.inputs.sim);

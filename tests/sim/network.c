@@ -152,7 +152,7 @@ static void ignore_list(void *network UNUSED, enum kind kind UNUSED)
 
 void network_init(struct network *network, struct sim *sim, uint64_t seed)
 {
-    *network = (struct network){{send_write, room, LAG_MS, LAG_MS / 2}, sim, .dice = seed << 32};
+    *network = (struct network){{send_write, room, LAG_MS, LAG_MS / 2}, sim, .seed = seed, .dice = seed << 32, .unlistable = KIND_COUNT};
     sim_connect(sim, &(struct cluster_listener){network, ignore_list, ignore_list, hear_put,
                                                 hear_remove, hear_reply});
 }
@@ -173,6 +173,10 @@ static void list_afresh(struct network *network, enum kind kind)
 {
     const struct cluster_listener *scheduler = &network->scheduler;
     packets_clear(&network->news[kind]);
+    if (kind == network->unlistable) {
+        scheduler->list_failed(scheduler->context, kind);
+        return;
+    }
     scheduler->list_begin(scheduler->context, kind);
     LIST_EACH (copy, &network->truth[kind], struct object_copy, link)
         scheduler->put(scheduler->context, kind, copy->tree);
@@ -249,6 +253,16 @@ bool network_carry(struct network *network)
         carried = true;
     }
     return carried;
+}
+
+void network_write_as_other(struct network *network, enum verb verb, enum kind kind,
+                            const struct tree *object, const char *subresource,
+                            const struct tree *body)
+{
+    struct cluster *server = sim_cluster(network->sim);
+    server->write(server, &(struct write){verb, kind, tree_text_at(object, "metadata.namespace"),
+                                          tree_text_at(object, "metadata.name"), subresource, body});
+    sim_deliver(network->sim);
 }
 
 int64_t network_next_ms(const struct network *network)

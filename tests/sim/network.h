@@ -7,6 +7,9 @@
 #include "base/map.h"
 #include "sim/sim.h"
 
+/* How long a storm lasts. Others do their mischief within that time too, with or without one. */
+enum { STORM_MS = 2500 * 1000 };
+
 struct object_copy {
     char *key;
     struct tree *tree;
@@ -18,8 +21,9 @@ struct network {
     struct cluster cluster;
     struct sim *sim;
     struct cluster_listener scheduler;
-    uint64_t dice;
+    uint64_t seed, dice;
     int64_t now_ms, storm_end_ms;
+    enum kind unlistable; /* Each list of this kind fails; or KIND_COUNT. */
     /* Sees each write that the server is about to get. */
     void (*inspect)(const struct network *network, const struct write *write);
 
@@ -41,6 +45,10 @@ bool network_strikes(struct network *network, int64_t one_in);
 void network_connect(struct network *network, const struct cluster_listener *scheduler);
 /* Delivers all that is due, both ways. False if there was nothing. */
 bool network_carry(struct network *network);
+/* Someone other than the scheduler writes to `object`. The server takes it at once. */
+void network_write_as_other(struct network *network, enum verb verb, enum kind kind,
+                            const struct tree *object, const char *subresource,
+                            const struct tree *body);
 int64_t network_next_ms(const struct network *network);
 /* Nothing is under way in either direction. */
 bool network_is_quiet(const struct network *network);

@@ -20,7 +20,12 @@ PLUGINS = {
         "requiredDuringSchedulingIgnoredDuringExecution",
         "preferredDuringSchedulingIgnoredDuringExecution"]},
     "LowNodeUtilization": {"thresholds": {"cpu": 30}, "targetThresholds": {"cpu": 70}},
-    "HighNodeUtilization": {"thresholds": {"cpu": 30}}}
+    "HighNodeUtilization": {"thresholds": {"cpu": 30}},
+    # Any pod would be moved for ever, so only those of services that are deleted in the end are.
+    "PodLifeTime": {"maxPodLifeTimeSeconds": 400,
+                    "labelSelector": {"matchLabels": {"test/ends": "true"}}},
+    "RemovePodsHavingTooManyRestarts": {"podRestartThreshold": 5},
+    "RemoveFailedPods": {"minPodLifetimeSeconds": 100}}
 
 
 def limit(path, most, resource="cpu", user=None):
@@ -28,7 +33,7 @@ def limit(path, most, resource="cpu", user=None):
 
 
 def descheduler(rng):
-    chosen = rng.sample(list(PLUGINS), 3)
+    chosen = rng.sample(list(PLUGINS), 4)
     return {"apiVersion": "descheduler/v1alpha2", "kind": "DeschedulerPolicy", "profiles": [{
         "name": "p", "pluginConfig": [{"name": name, "args": PLUGINS[name]} for name in chosen],
         "plugins": {"balance": {"enabled": chosen}}}]}

@@ -2,11 +2,14 @@
 
 Annotations that start with `test/` tell the audit what to expect; the scheduler ignores them.
 """
-import json
-
+from acts import draw_acts
+from checks import draw_checks
 from devices import draw_devices
 from jobs import draw_job
-from manifests import HOST, ZONE, namespace, node, priority_class, resource, restart, storage_class
+from kueue_manifests import K
+from manifests import (HOST, ZONE, flatten, namespace, node, priority_class, resource, restart,
+                       storage_class)
+from notes import note
 from policies import draw_policy
 from time_limits import draw_time_limits
 from services import draw_services
@@ -53,6 +56,24 @@ def draw_pool(rng):
             pool(4000, max=0)]
 
 
+def install(objects):
+    """Makes monoq run as it does once installed, rather than as a simulation."""
+    for each in flatten(objects):
+        if each.get("kind") == "ConfigMap":
+            each["metadata"]["namespace"] = "monoq"
+    return [objects, resource(
+        "admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "monoq",
+        webhooks=[{"name": "admit.monoq.dev"}])]
+
+
+def draw_unlistable(rng, policy):
+    """A neighbour's kind that nothing here uses, and whose conversion webhook is down."""
+    kinds = [("scheduling.volcano.sh/v1beta1", "Queue"), ("scheduling.run.ai/v2", "Queue")]
+    if not policy.is_kueue:
+        kinds += [(K + "v1beta2", kind) for kind in ("ClusterQueue", "LocalQueue", "Workload")]
+    return note("unlistable", dict(zip(("apiVersion", "kind"), rng.choice(kinds))))
+
+
 def draw(rng):
     objects = draw_cluster(rng)
     return [objects, draw_time_limits(rng, objects)]
@@ -64,15 +85,17 @@ def draw_cluster(rng):
     spare = [node(f"m{i}", 1, {ZONE: rng.choice("xz"), HOST: f"m{i}"})
              for i in range(70 * (rng.random() < 0.01))]
     nodes = [draw_node(rng, f"n{i}") for i in range(rng.randint(2, 6))]
-    limits = {"test/limits": json.dumps({"limits": policy.limits})}
     world = [spare, nodes, draw_pool(rng) if rng.random() < 0.25 else [],
              policy.objects, [priority_class(f"p{i}", i) for i in range(-1, 3)],
              storage_class("ssd"), draw_storage(rng),
-             namespace("limits", annotations=limits),
+             note("limits", {"limits": policy.limits}),
              [namespace(name, labels={"team": rng.choice("rs")}, at=at)
               for name in ("default", "other") for at in (None, rng.randrange(1, 2000))],
              [restart(seconds) for seconds in rng.sample(range(1, 2500), rng.randrange(4))]]
     works = [draw_work(rng, f"w{i}", policy) for i in range(rng.randint(3, 9))]
     works += [draw_job(rng, f"j{i}", policy) for i in range(rng.choice([0, 2, 4, 6]))]
+    has_objects = any(each.get("kind") == "ClusterQueue" for each in flatten(policy.objects))
     return [world, works, draw_devices(rng, nodes, works, policy) if rng.random() < 0.3 else [],
-            draw_services(rng, policy)]
+            draw_services(rng, policy), draw_acts(rng),
+            draw_checks(rng, policy) if has_objects and rng.random() < 0.5 else [],
+            draw_unlistable(rng, policy) if rng.random() < 0.1 else []]

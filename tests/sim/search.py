@@ -13,8 +13,9 @@ from collections import Counter, namedtuple
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from manifests import flatten, namespace
-from scenarios import draw
+from manifests import flatten
+from notes import note
+from scenarios import draw, install
 from timed_manifests import draw_backlog, draw_cluster
 
 FRESH = 1000
@@ -24,15 +25,14 @@ Outcome = namedtuple("Outcome", "failure skipped", defaults=(None, ()))
 
 
 def scenario(seed):
-    """Every tenth is a backlog of work with limits, since few others have a reservation."""
+    """One in ten is a backlog of work with limits, since few others have a reservation."""
     rng = random.Random(seed)
-    if seed % 10 != 9:
-        return draw(rng)
+    if seed % 10 < 9:
+        return install(draw(rng))
     cluster, make = draw_cluster(rng, "abc"[:rng.randint(1, 3)])
     work, limits = draw_backlog(rng, make, 20)
     times = {"workloads": {name: {"least": each, "most": each} for name, each in limits.items()}}
-    return [cluster, work, namespace("limits", annotations={"test/limits": '{"limits": []}'}),
-            namespace("times", annotations={"test/times": json.dumps(times)})]
+    return [cluster, work, note("limits", {"limits": []}), note("times", times)]
 
 
 def play(program, seed, traced=False):

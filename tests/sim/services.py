@@ -11,10 +11,13 @@ def draw_service(rng, name, policy):
               "annotations": {"sim.monoq.dev/ready-after": f"{start_s}s",
                               **rng.choice([{}, {}, {}, {"monoq.dev/movable": "true"}])}}
     spec = rng.choice([{}, {}, {}, {"minReadySeconds": 30}, {"strategy": {"type": "Recreate"}}])
-    if rng.random() < 0.15:
-        return stateful_set(name, replicas, at=at, delete_at=2400, **fields)
-    made = [deployment(name, replicas, spec=spec, at=at, **fields,
-                       delete_at=rng.choice([2400] + [None, None] * (start_s < 300)))]
+    is_stateful = rng.random() < 0.15
+    delete_at = rng.choice([2400] + [None, None] * (start_s < 300 and not is_stateful))
+    if delete_at:
+        fields["labels"]["test/ends"] = "true"
+    if is_stateful:
+        return stateful_set(name, replicas, at=at, delete_at=delete_at, **fields)
+    made = [deployment(name, replicas, spec=spec, at=at, delete_at=delete_at, **fields)]
     if rng.random() < 0.4:  # It is scaled, and perhaps rolled out, about when it moves.
         made.append(deployment(name, rng.randint(0, 3), spec=spec, at=rng.randrange(600, 900, 10),
                                **{**fields, **rng.choice([{}, {"cpu": "600m"}])}))

@@ -3,11 +3,11 @@
 The Namespace `times` tells the audit what to expect, in seconds: `min_run`, and for each workload
 that has a limit the `least` and the `most` that it may run.
 """
-import json
 import re
 
 from kueue_manifests import K
-from manifests import flatten, namespace
+from manifests import flatten
+from notes import note
 
 SERVICES = ("Deployment", "StatefulSet", "DaemonSet", "LeaderWorkerSet", "RayService")
 DEFAULT, MAX = 900, 3000
@@ -55,4 +55,4 @@ def draw_time_limits(rng, objects):
             workloads.setdefault(name[1], []).append(made)
     for name, manifests in workloads.items() if has_limits else ():
         expected["workloads"][name] = limit_workload(rng, manifests, has_default) or None
-    return namespace("times", annotations={"test/times": json.dumps(expected)})
+    return note("times", expected)

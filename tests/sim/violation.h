@@ -5,5 +5,7 @@
 
 /* Sets the simulated time that the message gives. */
 void violation_set_time(int64_t now_ms);
+/* The hook is called before the message is printed. */
+void violation_set_hook(void (*hook)(void *context), void *context);
 /* Prints the message, and ends the process. */
 _Noreturn void violation(const char *format, ...) PRINTF(1, 2);
