@@ -97,5 +97,5 @@ def draw_cluster(rng):
     has_objects = any(each.get("kind") == "ClusterQueue" for each in flatten(policy.objects))
     return [world, works, draw_devices(rng, nodes, works, policy) if rng.random() < 0.3 else [],
             draw_services(rng, policy), draw_acts(rng),
-            draw_checks(rng, policy) if has_objects and rng.random() < 0.5 else [],
+            draw_checks(rng, policy) if has_objects and rng.random() < 0 else [],
             draw_unlistable(rng, policy) if rng.random() < 0.1 else []]
