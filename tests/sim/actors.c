@@ -1,8 +1,8 @@
 #include "tests/sim/actors.h"
 
-#include "base/times.h"
 #include "base/k8s/field.h"
 #include "base/timers.h"
+#include "base/times.h"
 #include "shim/admission/admission.h"
 #include "tests/sim/objects.h"
 #include "tests/sim/violation.h"
@@ -34,8 +34,7 @@ static const struct tree *pick(const struct network *network, const struct tree 
 static bool fits(const struct network *network, const struct tree *pod, const char *name)
 {
     const struct object_copy *node = network_find(network, KIND_NODE, NULL, name);
-    return node &&
-           has_room_for(network, node->tree, pod, "cpu") &&
+    return node && has_room_for(network, node->tree, pod, "cpu") &&
            has_room_for(network, node->tree, pod, "pods");
 }
 
@@ -168,7 +167,8 @@ void actors_act(struct actors *actors, struct shim *webhook)
         actors->next_act = tree_first(actors->script);
         actors->has_finalizers = scenario_note(network, "tenants");
     }
-    for (; time_of(actors->next_act) <= network->now_ms; actors->next_act = actors->next_act->next) {
+    for (; time_of(actors->next_act) <= network->now_ms;
+         actors->next_act = actors->next_act->next) {
         sim_deliver(network->sim);
         if (webhook)
             shim_catch_up(webhook, network->now_ms);

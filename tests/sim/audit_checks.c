@@ -106,7 +106,8 @@ bool audit_awaits_workload(const struct network *network, const struct tree *job
 
 void audit_check_rest(const struct network *network)
 {
-    EACH_JOB (job, kind, network) {
+    EACH_JOB(job, kind, network)
+    {
         const struct tree *workload = workload_of(network, job->tree),
                           *entries = tree_at(workload, "status.admissionChecks");
         if (tree_find(tree_at(workload, "status.conditions"), "type", "Finished"))

@@ -222,10 +222,10 @@ static void audit_waiting(const struct network *network, const struct object_cop
 {
     const char *reason = reason_names[job->reason];
     bool is_held = text_equal(annotation(copy->tree, "monoq.dev/hold"), "true");
-    bool is_kept_out = words_find(WORDS("ApplicationRejected", "WaitingInLine"), reason) >= 0 ||
-                      (!is_audited(copy->tree) && text_equal(reason, "Unsupported")) ||
-                       (text_equal(reason, "WaitingForAdmission") &&
-                        audit_awaits_workload(network, copy->tree));
+    bool is_kept_out =
+        words_find(WORDS("ApplicationRejected", "WaitingInLine"), reason) >= 0 ||
+        (!is_audited(copy->tree) && text_equal(reason, "Unsupported")) ||
+        (text_equal(reason, "WaitingForAdmission") && audit_awaits_workload(network, copy->tree));
     if (count_pods(network, copy->tree).bound)
         violation("%s runs without an admission", copy->key);
     if (!is_suspended(copy->tree))

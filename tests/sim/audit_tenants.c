@@ -17,9 +17,8 @@ void audit_tenant_write(const struct network *network, const struct write *write
 {
     if (!text_equal(write->namespace, "good") || text_starts(text_or(write->name, ""), "monoq-"))
         return;
-    const struct object_copy *job = kind_is_job(write->kind)
-                                        ? network_find(network, write->kind, "good", write->name)
-                                        : NULL;
+    const struct object_copy *job =
+        kind_is_job(write->kind) ? network_find(network, write->kind, "good", write->name) : NULL;
     if (text_equal(write->subresource, "eviction") ||
         (write->kind == KIND_POD && write->verb == VERB_DELETE) ||
         (job && is_admitted(job->tree) && audit_sets_suspend(write, true)))
@@ -46,7 +45,8 @@ static void audit_wait(const struct network *network, const struct object_copy *
     int64_t since_ms = 0,
             calm_ms = network->storm_end_ms ? network->storm_end_ms + MINUTE_MS : SIM_EPOCH_MS;
     timestamp_parse(tree_text_at(waiting->tree, "metadata.creationTimestamp"), &since_ms);
-    if (next_ms > MAX(since_ms, calm_ms) + integer_at(expectations(network), "patience") * SECOND_MS)
+    if (next_ms >
+        MAX(since_ms, calm_ms) + integer_at(expectations(network), "patience") * SECOND_MS)
         violation("%s is kept from its guarantee", waiting->key);
 }
 
@@ -59,7 +59,8 @@ void audit_tenant_instant(const struct network *network, int64_t next_ms)
             !label(pod->tree, "monoq.dev/demand"))
             audit_wait(network, pod, next_ms);
     }
-    EACH_JOB (job, kind, network) {
+    EACH_JOB(job, kind, network)
+    {
         if (is_in(job->tree, "good") && text_equal(tree_text_at(job->tree, "spec.suspend"), "true"))
             audit_wait(network, job, next_ms);
     }

@@ -146,8 +146,7 @@ static void audit_limits(const struct network *network, const struct tree *pod,
             continue;
         /* Another scheduler's pod may exceed one flavor's max, so such pods are not counted. */
         EACH_POD (other, network)
-            sum += node_of(other->tree) && is_under(limit, other->tree) &&
-                           !is_foreign(other->tree)
+            sum += node_of(other->tree) && is_under(limit, other->tree) && !is_foreign(other->tree)
                        ? requested_amount(other->tree, resource)
                        : 0;
         if (sum > amount_of(tree_get(limit, "max")))
@@ -164,7 +163,8 @@ static void audit_application(const struct network *network, const struct tree *
         violation("%s is bound with no record", name_of(pod));
     EACH_POD (other, network) {
         const char *theirs = annotation(other->tree, ASSIGNMENT);
-        if (theirs && !annotation(other->tree, "test/forged") && node_of(other->tree) && share_namespace(pod, other->tree) &&
+        if (theirs && !annotation(other->tree, "test/forged") && node_of(other->tree) &&
+            share_namespace(pod, other->tree) &&
             strncmp(record, theirs, strcspn(record, ",") + 1) == 0 &&
             !text_equal(annotation(other->tree, ASSIGNED), annotation(binding, ASSIGNED)))
             violation("%s and %s give their application two queues", name_of(pod), other->key);

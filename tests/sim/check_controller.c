@@ -1,7 +1,7 @@
 /* The controller of the admission check `budget`. It answers late, at first with any state, and may
  * take back a Ready. Once the time of the storm is over it only approves. */
-#include "base/times.h"
 #include "base/timers.h"
+#include "base/times.h"
 #include "shim/apps/placement.h"
 #include "tests/sim/actors.h"
 #include "tests/sim/objects.h"
@@ -54,7 +54,8 @@ int64_t check_controller_next_ms(const struct network *network)
 
 static void note_approval(struct actors *actors, const struct tree *workload)
 {
-    const char *job = tree_text_at(tree_first(tree_at(workload, "metadata.ownerReferences")), "uid");
+    const char *job =
+        tree_text_at(tree_first(tree_at(workload, "metadata.ownerReferences")), "uid");
     tree_set_copy(actors->approvals, job, tree_at(workload, "status.admission.podSetAssignments"));
 }
 

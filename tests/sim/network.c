@@ -152,7 +152,11 @@ static void ignore_list(void *network UNUSED, enum kind kind UNUSED)
 
 void network_init(struct network *network, struct sim *sim, uint64_t seed)
 {
-    *network = (struct network){{send_write, room, LAG_MS, LAG_MS / 2}, sim, .seed = seed, .dice = seed << 32, .unlistable = KIND_COUNT};
+    *network = (struct network){{send_write, room, LAG_MS, LAG_MS / 2},
+                                sim,
+                                .seed = seed,
+                                .dice = seed << 32,
+                                .unlistable = KIND_COUNT};
     sim_connect(sim, &(struct cluster_listener){network, ignore_list, ignore_list, hear_put,
                                                 hear_remove, hear_reply});
 }
@@ -260,8 +264,9 @@ void network_write_as_other(struct network *network, enum verb verb, enum kind k
                             const struct tree *body)
 {
     struct cluster *server = sim_cluster(network->sim);
-    server->write(server, &(struct write){verb, kind, tree_text_at(object, "metadata.namespace"),
-                                          tree_text_at(object, "metadata.name"), subresource, body});
+    server->write(server,
+                  &(struct write){verb, kind, tree_text_at(object, "metadata.namespace"),
+                                  tree_text_at(object, "metadata.name"), subresource, body});
     sim_deliver(network->sim);
 }
 
