@@ -90,7 +90,7 @@ bool shim_sees_kueue(const struct shim *shim)
 bool shim_governs(const struct shim *shim, atom_t namespace)
 {
     return counts_get(&shim->governed, namespace) ||
-           (shim->options.simulated && !has_webhook(shim));
+           (shim->options.simulated && !has_webhook(shim) && !shim_exempts(shim, namespace));
 }
 
 void governance_review(struct shim *shim)
