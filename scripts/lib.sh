@@ -4,6 +4,9 @@
 BUILD_PACKAGES=(build-essential autoconf automake pkg-config libcurl4-openssl-dev libyajl-dev
     libconfig-dev libyaml-dev libpcre2-dev libmicrohttpd-dev libssl-dev zlib1g-dev
     libsodium-dev libcunit1-dev)
+# What the live tests need besides, to build the last release from the history.
+# shellcheck disable=SC2034
+RELEASE_PACKAGES=(git libjson-c-dev)
 
 # Installs those of the Debian packages that are missing. Elsewhere it can only name them.
 need_packages() {

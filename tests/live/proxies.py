@@ -25,21 +25,28 @@ class Wire:
 
     def __init__(self, plane, port=0, targets=()):
         """Given several targets, it takes them in turn, as a Service would."""
-        self.targets = itertools.cycle(targets or [plane.port])
+        self.lead_to(targets or [plane.port])
         self.listener = socket.create_server(("127.0.0.1", port))
         self.port = self.listener.getsockname()[1]
         self.pairs, self.stalled, self.refuses = [], set(), False
         self.allowance, self.cuts = None, 0
         in_background(self.accept)
 
+    def lead_to(self, targets):
+        """Open connections stay as they are."""
+        self.targets = itertools.cycle(targets)
+
+    def dial(self):
+        with contextlib.suppress(OSError, StopIteration):
+            return socket.create_connection(("127.0.0.1", next(self.targets)))
+
     def accept(self):
         with contextlib.suppress(OSError):
             while True:
                 near = self.listener.accept()[0]
-                if self.refuses:
+                if self.refuses or not (far := self.dial()):
                     near.close()
                     continue
-                far = socket.create_connection(("127.0.0.1", next(self.targets)))
                 self.pairs.append((near, far))
                 in_background(self.relay, near, far, False)
                 in_background(self.relay, far, near, True)
