@@ -55,7 +55,7 @@ EXTRA_DIST = autogen.sh .ci .clang-format .clang-tidy .flake8 deploy docs exampl
 	bench/workloads.py tests/device_manifests.py tests/group_manifests.py tests/job_manifests.py tests/kueue_manifests.py \
 	tests/cli tests/live tests/control_plane.py tests/manifests.py tests/manual.py tests/takeover_manifests.py tests/run \
 	.dockerignore Dockerfile debian bench/failover.py bench/soak.py \
-	tests/rest.py bench/moves.py bench/observed.py bench/packing.py bench/waits.py tests/timed_manifests.py \
+	tests/rest.py tests/history_audit.py tests/release-0.1.0 bench/moves.py bench/observed.py bench/packing.py bench/waits.py tests/timed_manifests.py \
 	web/page package.json package-lock.json tests/page
 
 # kubectl finds a plugin, and its completion, by these names.
@@ -150,6 +150,10 @@ bench: monoq bench/plan bench/waiting
 soak-live: monoq
 	$(BENCH)/soak.py monoq --pods=$(or $(PODS),50000)
 
+soak-faults: monoq
+	MONOQ=./monoq $(PYTHON) $(srcdir)/tests/live/soak_faults.py --minutes=$(or $(MINUTES),30) \
+	    $(if $(SEED),--seed=$(SEED))
+
 # The sanitizers get a build of their own. A finding exits with 99, which no test expects.
 SANITIZE = -fsanitize=address,undefined -fno-sanitize-recover=all
 SANITIZER_ENV = ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1
@@ -173,7 +177,7 @@ soak-live-sanitize: sanitize/Makefile
 	$(SANITIZER_ENV) $(BENCH)/soak.py sanitize/monoq --pods=$(or $(PODS),50000) --sanitized
 
 distclean-local:
-	rm -rf sanitize fuzzing exploring corpus
+	rm -rf sanitize fuzzing exploring corpus soak-faults-output
 
 c_sources = $(libmonoq_a_SOURCES) $(monoq_SOURCES) $(tests_unit_run_SOURCES) $(bench_plan_SOURCES) $(bench_waiting_SOURCES) \
 	$(sim_sources) $(fuzz_own_sources)
@@ -198,4 +202,5 @@ lint: monoq
 	    -Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES)
 
 .PHONY: bench check-cli check-fast check-live check-live-sanitize check-page check-sanitize \
-	check-unit format lint programs programs-sanitize soak-live soak-live-sanitize update-manual
+	check-unit format lint programs programs-sanitize soak-faults soak-live soak-live-sanitize \
+	update-manual
