@@ -5,8 +5,9 @@
 /* Other kinds, such as a Service, do not bear on scheduling. */
 static bool is_played(enum kind kind)
 {
-    return kind < KIND_COUNT && kinds[kind].flags & NAMESPACED && kind >= KIND_PVC &&
-           kind != KIND_EVENT;
+    return kind == KIND_CLAIM_TEMPLATE || kind == KIND_RESOURCE_CLAIM ||
+           (kind < KIND_COUNT && kinds[kind].flags & NAMESPACED && kind >= KIND_PVC &&
+            kind != KIND_EVENT);
 }
 
 static struct entry *ensure_component(const struct operation *operation, enum kind kind,

@@ -139,10 +139,37 @@ static void end(const struct operation *operation, enum job_ending ending)
     operator_end(operation, ending);
 }
 
+/* Replaces a list in the job's status. An empty one is left out. */
+static void report(const struct operation *operation, const char *key, const struct tree *list)
+{
+    struct tree *job = entry_tree(operation->job);
+    const struct tree *old = tree_get(tree_get(job, "status"), key);
+    if (tree_first(list) ? old && tree_hash(old) == tree_hash(list) : !old)
+        return;
+    tree_unset(tree_get(job, "status"), key);
+    tree_add_copy(tree_ensure(job, "status", TREE_MAP), key, tree_first(list) ? list : NULL);
+    entry_changed(operation->sim, operation->job);
+}
+
+/* Only the replicated jobs that are done bear on scheduling. */
+static void report_finished(const struct operation *operation, const progresses_t *all)
+{
+    SCOPED_TREE struct tree *list = tree_add_list(NULL, NULL);
+    VEC_EACH (progress, all) {
+        if (!progress->succeeded || progress->succeeded < progress->replicas)
+            continue;
+        struct tree *status = tree_add_map(list, NULL);
+        tree_add_text(status, "name", progress->name);
+        tree_add_int(status, "succeeded", progress->succeeded);
+    }
+    report(operation, "replicatedJobsStatus", list);
+}
+
 void job_set_operate(struct operation *operation)
 {
     struct memory *memory = operation->job->memory;
     SCOPED_VEC progresses_t all = measure(operation);
+    report_finished(operation, &all);
     if (VEC_ANY(progress, &all, progress->failed)) {
         if (memory->failed++ < number_at(operation->spec, "failurePolicy.maxRestarts", 0))
             operator_delete_children(operation->sim, operation->job, SIM_DELETED);
@@ -197,6 +224,8 @@ static void create_job_set(const struct operation *operation)
 void train_job_operate(struct operation *operation)
 {
     struct entry *child = operator_child(operation->sim, operation->job, KIND_JOB_SET);
+    if (child)
+        report(operation, "jobsStatus", tree_at(entry_tree(child), "status.replicatedJobsStatus"));
     if (ending_of(child))
         operator_end(operation, ending_of(child));
     else if (child)

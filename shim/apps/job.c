@@ -25,6 +25,8 @@ struct job *job_above(const struct shim *shim, const struct pod *pod)
         is_launched |= owner->kind == KIND_POD;
         if (!as_job(owner))
             continue;
+        if (job_place_of(owner->kind, pod->facts.labels).is_outside)
+            return NULL;
         top = as_job(owner);
         is_expected |= is_launched && job_launches(owner->kind, pod->facts.labels);
     }
@@ -61,6 +63,9 @@ struct pod *job_next_pod(const struct job *job, const struct pod *after)
 
 int64_t job_succeeded_pods(const struct job *job, atom_t pod_set)
 {
+    SCOPED_TEXT char *word = job->facts.finished_sets ? xasprintf(" %s ", pod_set) : NULL;
+    if (word && strstr(job->facts.finished_sets, word))
+        return INT64_MAX / 2;
     /* A batch Job's status also counts pods that have since been deleted. */
     return MAX(job->facts.succeeded,
                job->gang ? counts_get(&job_gang_pods(job->gang)->succeeded, pod_set) : 0);

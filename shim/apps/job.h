@@ -70,6 +70,7 @@ struct job_facts {
     int64_t serial;     /* Of that annotation, or 0. */
     atom_t time_record; /* See shim/decode/time_record.h. */
     atom_t priority_class, stamp;
+    atom_t finished_sets;                       /* See job_finished_sets. */
     const struct queue_labels *template_queues; /* Of a batch Job. */
     labels_t provisioning_parameters;           /* For its ProvisioningRequests. */
     int64_t created_ms, succeeded;
@@ -232,7 +233,7 @@ static inline bool job_uses_suspend(const struct job *job)
 }
 
 /* Returns the topmost job above the pod, or NULL. A pod that one of a job's pods has launched is
- * that job's only if its labels name a pod set. The pod need not be in the store. */
+ * that job's only if its labels say so. The pod need not be in the store. */
 struct job *job_above(const struct shim *shim, const struct pod *pod);
 /* Returns the pod set of that job that the pod is in, or NULL if the job has none. */
 const struct job_set *job_set_of(const struct job *job, const struct pod *pod);
@@ -240,6 +241,7 @@ const struct job_set *job_set_of(const struct job *job, const struct pod *pod);
 struct job *job_of(const struct shim *shim, const struct pod *pod);
 /* Returns the job's next live pod after `after`, or its first if `after` is NULL. */
 struct pod *job_next_pod(const struct job *job, const struct pod *after);
+/* Returns more than any set has if the job's status says that the set is done. */
 int64_t job_succeeded_pods(const struct job *job, atom_t pod_set);
 /* NULL if the pod set has been given nothing. */
 const struct job_assignment *job_assignment_of(const struct job *job, atom_t pod_set);

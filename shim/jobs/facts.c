@@ -132,6 +132,7 @@ void job_read(const struct reading *reading, void *facts)
         reading->kind == KIND_JOB ? tree_at(reading->spec, "template.metadata") : NULL, NULL);
     job->priority_class = atom_new(state.priority_class);
     job->created_ms = field_timestamp(faults, reading->metadata, "creationTimestamp");
+    job->finished_sets = job_finished_sets(reading->kind, reading->object);
     job->ending = state.ending;
     job->control = state.control;
     job->obstacle = state.obstacle;
@@ -167,4 +168,5 @@ void job_facts_clear(void *facts)
     atom_drop(job->time_record);
     atom_drop(job->priority_class);
     atom_drop(job->stamp);
+    atom_drop(job->finished_sets);
 }

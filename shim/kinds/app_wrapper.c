@@ -88,6 +88,29 @@ static void read_component(struct layout_reader *reader, const struct tree *comp
     inject(reader, component, first);
 }
 
+static bool makes(const struct tree *job, const char *kind, const char *name)
+{
+    TREE_EACH (component, name ? tree_at(job, "spec.components") : NULL) {
+        if (text_equal(tree_text_at(component, "template.kind"), kind) &&
+            text_equal(tree_text_at(component, "template.metadata.name"), name))
+            return true;
+    }
+    return false;
+}
+
+/* These claims exist only once the AppWrapper has been resumed, so it must not wait for them. */
+static void drop_own_claims(const struct tree *job, struct job_pod_set *set)
+{
+    struct tree *claims = tree_at(set->pod, "spec.resourceClaims");
+    struct tree *next = tree_count(claims) <= JOB_POD_SETS_MAX ? tree_first(claims) : NULL;
+    for (struct tree *claim; (claim = next);) {
+        next = claim->next;
+        if (makes(job, "ResourceClaim", tree_text_at(claim, "resourceClaimName")) ||
+            makes(job, "ResourceClaimTemplate", tree_text_at(claim, "resourceClaimTemplateName")))
+            tree_free(claim);
+    }
+}
+
 void app_wrapper_read(struct layout_reader *reader, const struct tree *job)
 {
     size_t errors_before = reader->faults->errors;
@@ -97,4 +120,6 @@ void app_wrapper_read(struct layout_reader *reader, const struct tree *job)
         if (reader->faults->errors > errors_before)
             return;
     }
+    VEC_EACH (set, &reader->layout->pod_sets)
+        drop_own_claims(job, set);
 }

@@ -51,6 +51,25 @@ struct job_state job_state_read(enum kind kind, const struct tree *job)
     return state;
 }
 
+atom_t job_finished_sets(enum kind kind, const struct tree *job)
+{
+    const char *path = job_kind_row(kind)->set_statuses;
+    const struct tree *statuses = path ? tree_at(job, path) : NULL;
+    SCOPED(faults_clear) struct faults ignored = {0};
+    SCOPED_BUFFER struct buffer names = {0};
+    TREE_EACH (status, tree_count(statuses) <= JOB_POD_SETS_MAX ? statuses : NULL) {
+        const char *name = text_at(status, "name");
+        const struct tree *item =
+            name ? tree_find(tree_at(job, "spec.replicatedJobs"), "name", name) : NULL;
+        if (name && !field_int(&ignored, status, "active", 0, INT32_MAX, 0) &&
+            !field_int(&ignored, status, "suspended", 0, INT32_MAX, 0) &&
+            field_int(&ignored, status, "succeeded", 0, INT32_MAX, 0) >=
+                field_int(&ignored, item, "replicas", 1, INT32_MAX, 1))
+            buffer_printf(&names, " %.63s ", name);
+    }
+    return atom_new(names.data);
+}
+
 void job_write_ending(enum kind kind, struct tree *job, enum job_ending ending)
 {
     const struct job_kind *row = job_kind_row(kind);

@@ -81,6 +81,9 @@ struct job_state {
 };
 
 struct job_state job_state_read(enum kind kind, const struct tree *job);
+/* Returns the names of the pod sets that the status says have succeeded whole, each between spaces;
+ * or NULL. Their pods may be long gone. The caller drops it. */
+atom_t job_finished_sets(enum kind kind, const struct tree *job);
 /* Writes the status that the kind's operator would. Does nothing for a kind that never ends. */
 void job_write_ending(enum kind kind, struct tree *job, enum job_ending ending);
 /* The dotted path of the kind's suspend field, such as "spec.runPolicy.suspend", or NULL. */
@@ -94,6 +97,7 @@ void job_write_suspend(enum kind kind, struct tree *job, bool suspended);
 struct job_place {
     const char *pod_set; /* NULL if the labels do not name it; see job_pod_likeness. */
     const char *group;   /* NULL unless the kind has groups. */
+    bool is_outside;     /* It is in no set, and may have to run while the job is suspended. */
 };
 
 struct job_place job_place_of(enum kind kind, const labels_t *labels);

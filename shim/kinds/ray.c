@@ -151,6 +151,8 @@ void ray_job_amend_state(const struct tree *job, struct job_state *state)
 
 void ray_amend_place(const labels_t *labels, struct job_place *place)
 {
+    /* A cluster that keeps its state in Redis is not deleted until this pod has run. */
+    place->is_outside = text_equal(labels_lookup(labels, NODE_TYPE_LABEL), "redis-cleanup");
     if (text_equal(place->pod_set, HEAD_GROUP) &&
         !text_equal(labels_lookup(labels, NODE_TYPE_LABEL), "worker"))
         place->pod_set = "head";

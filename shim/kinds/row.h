@@ -46,6 +46,7 @@ struct job_kind {
      * conditions. The lists end with NULL, and may be NULL. */
     const char *phase;
     const char *const *succeeded, *const *failed;
+    const char *set_statuses;         /* A list that counts each set's Jobs, as JobSet's does. */
     const char *pod_set_label;        /* Its value names a pod's set. */
     const char *launched_label;       /* Those of its pods that another of them owns have it. */
     const struct pod_set_rule *rules; /* They end with one that has no `template`. May be NULL. */

@@ -1,9 +1,9 @@
 """The room that a job reserves goes to its own pods, and is kept only for those that will come."""
 from harness import Case
-from job_manifests import leader_worker_set, spark
-from kueue_manifests import via
-from manifests import job, node, pod, resource, template
-from test_operators import quota
+from job_manifests import after, job_set, leader_worker_set, ray_job, spark, train_job
+from kueue_manifests import preempts, via
+from manifests import SOURCE, job, node, pod, priority_class, resource, template
+from test_operators import quota, reference
 
 
 def wrapped(*components):
@@ -48,3 +48,37 @@ class Members(Case):
         report = self.simulate(node("kept", 1), node("lost", 2, delete_at=100), node("new", at=50),
                                quota(3), sweep, job("next", 2, own_labels=via("q"), at=1))
         self.assertEqual((report.nodes("sweep"), report.starts("next")), ({"kept": 1}, [100, 100]))
+
+    def test_a_stage_that_has_succeeded_needs_no_room_once_its_pods_are_gone(self):
+        for kind in (job_set, train_job):
+            with self.subTest(kind.__name__):
+                report = self.simulate(
+                    node("small", 1, {"pool": "small"}, delete_at=200), node("n", 2),
+                    quota(3, preemption=preempts("LowerPriority")), priority_class("high", 9),
+                    kind("j", template(run_for=10, nodeSelector={"pool": "small"}), template(), 2,
+                         stage=after("leader", "Complete"), labels=via("q")),
+                    job("urgent", 2, own_labels=via("q"), priorityClassName="high", run_for=50,
+                        at=300))
+                self.assertEqual(report.starts("j"), [0, 10, 10, 380, 380])
+
+    def test_rays_cleanup_of_redis_runs_while_its_job_waits(self):
+        waiting = ray_job("j", template(), template(), 9, labels=via("q"), meta={"uid": "1"},
+                          spec={"shutdownAfterJobFinishes": False})
+        cleanup = job("cleanup", 1, labels={"ray.io/node-type": "redis-cleanup",
+                                            "ray.io/group": "headgroup"}, at=10)
+        cleanup["metadata"].update(reference(waiting))
+        report = self.simulate(node("n"), quota(3), waiting, cleanup, until="1m")
+        self.assertEqual([(each["name"], each["queue"]) for each in report.pods("j", "Running")],
+                         [("cleanup-00001", "root.q")])
+
+    def test_an_app_wrapper_does_not_wait_for_a_claim_template_of_its_own(self):
+        gpu = resource("resource.k8s.io/v1", "ResourceClaimTemplate", "gpu", spec={"spec": {
+            "devices": {"requests": [
+                {"name": "gpu", "exactly": {"deviceClassName": "gpu.example.com"}}]}}})
+        made = wrapped({"template": gpu}, {"template": job("inner", 1, resourceClaims=[
+            {"name": "gpu", "resourceClaimTemplateName": "gpu"}])})
+        made["metadata"]["labels"] = {"monoq.dev/queue": "research"}
+        report = self.report("simulate", "-o", "json", SOURCE / "examples/devices/cluster.yaml",
+                             self.write("in.yaml", made))
+        self.assertEqual(report.starts("j"), [0])
+        self.assertEqual(report.queue("root.research")["allocated"]["gpu.example.com"], "1")
