@@ -59,15 +59,32 @@ export function queryString(values) {
   return query && `?${query}`;
 }
 
+let contact = new AbortController();
+
+/**
+ * While the leader is lost, `get` gives up what it has asked, and asks nothing new. That closes the connections
+ * that have died, and leaves the few that a browser may open to the heartbeat.
+ * @param {boolean} isLost
+ */
+export function setLeaderLost(isLost) {
+  if (isLost) contact.abort();
+  else if (contact.signal.aborted) contact = new AbortController();
+}
+
 /** @param {string} path Below /api/v1/, already encoded. @returns {Promise<any>} */
-export async function get(path, tries = TRIES_FOR_LEADER, patience = PATIENCE_MS) {
+export function get(path) {
+  return ask(path, AbortSignal.any([contact.signal, AbortSignal.timeout(PATIENCE_MS)]), TRIES_FOR_LEADER);
+}
+
+/** @param {string} path @param {AbortSignal} signal @returns {Promise<any>} */
+export async function ask(path, signal, tries = 1) {
   let response, text;
   try {
     // Relative, so that the page also works below a proxy's prefix.
     response = await fetch(`api/v1/${path}`, {
       headers: token() ? { Authorization: `Bearer ${token()}` } : {},
       cache: "no-store",
-      signal: AbortSignal.timeout(patience),
+      signal,
     });
     text = await response.text();
   } catch {
@@ -75,7 +92,7 @@ export async function get(path, tries = TRIES_FOR_LEADER, patience = PATIENCE_MS
   }
   // A standby closes the connection, and a Service picks an instance anew for the next.
   if (response.status === 503 && response.headers.has("Monoq-Leader") && tries > 1) {
-    return get(path, tries - 1, patience);
+    return ask(path, signal, tries - 1);
   }
   let body;
   try {
