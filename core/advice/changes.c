@@ -71,6 +71,25 @@ static void end_works(struct change_trial *trial, const struct change *change)
     trial->line.others_finish |= change->kind == CHANGE_AWAIT_TURN;
 }
 
+/* The subject's queue counts how long disruption budgets delay its reclaim, and once that is too
+ * long, all its pods may override them. */
+static void let_time_pass(struct line_trial *line, int64_t wait_ms)
+{
+    struct core *core = line->core;
+    struct queue *queue = line->subject->eclass->queue;
+    const struct footprint *own = &line->subject->footprint;
+    int64_t since_ms =
+        preemption_rules_of(core, line->subject, &(resources_t){0}, false).budgets_yield_ms -
+        core->policy->patience.budget_ms;
+    if (since_ms >= core->now_ms || line->is_resubmitted)
+        since_ms = own->created_ms + queue->spec.traits.preemption.delay_ms;
+    TRY_SET(core, core->now_ms, core->now_ms + wait_ms);
+    if (own->disruption.never_preempts || since_ms >= core->now_ms)
+        return;
+    TRY_SET(core, queue->delayed_for_ms, core->now_ms - since_ms);
+    TRY_SET(core, queue->delayed_at_ms, core->now_ms);
+}
+
 static void change_surroundings(struct change_trial *trial, const struct change *change)
 {
     struct core *core = trial->line.core;
@@ -81,7 +100,7 @@ static void change_surroundings(struct change_trial *trial, const struct change 
         raise_limit(trial, change);
         return;
     case CHANGE_WAIT:
-        TRY_SET(core, core->now_ms, core->now_ms + (int64_t)change->amount * 1000);
+        let_time_pass(&trial->line, (int64_t)change->amount * 1000);
         break;
     case CHANGE_END:
     case CHANGE_AWAIT_TURN:

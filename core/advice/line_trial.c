@@ -3,6 +3,7 @@
 #include "core/cycle/attempt.h"
 #include "core/cycle/backfill.h"
 #include "core/pending/ends.h"
+#include "core/plan/endings.h"
 
 /* What the order and backfill change in a class, outside the undo log. */
 struct saved_class {
@@ -90,7 +91,9 @@ void line_trial_end(struct line_trial *trial)
     }
     pending_next(core);
     VEC_CLEAR(&trial->saved);
+    VEC_CLEAR(&trial->victims);
     counts_clear(&trial->stalled);
+    counts_clear(&trial->in_vain);
 }
 
 static bool may_disrupt(const struct core *core, const struct pod_info *pod)
@@ -125,13 +128,16 @@ static bool find_plan(const struct line_trial *trial, struct plan *plan)
            plan_choose(plan, AIM_PREEMPT, AIM_PREEMPT);
 }
 
-static void clear_room(struct core *core, const struct plan *plan)
+static void clear_room(struct line_trial *trial, const struct plan *plan)
 {
+    struct core *core = trial->core;
     for (size_t i = 0; plan->unit && i < plan->unit->reservations.count; i++)
         try_remove(core, &plan->unit->reservations.items[i]->footprint, REMOVE_ONLY);
     VEC_EACH (victim, &plan->victims) {
-        if (!victim->footprint->disruption.leaves_by_ms)
-            try_remove(core, victim->footprint, REMOVE_AS_VICTIM);
+        if (victim->footprint->disruption.leaves_by_ms)
+            continue;
+        try_remove(core, victim->footprint, REMOVE_AS_VICTIM);
+        VEC_PUSH(&trial->victims, victim->footprint);
     }
     VEC_EACH (move, &plan->moves) {
         try_remove(core, &move->pod->footprint, REMOVE_DISRUPTED);
@@ -172,7 +178,7 @@ static bool try_start(struct line_trial *trial, struct pod_info *pod, bool *is_c
         return false;
     advance_end(core, pod->advance);
     if (!trial->others_finish || pod->footprint.disruption.never_ends) {
-        clear_room(core, &plan);
+        clear_room(trial, &plan);
         place_members(core, &plan);
     }
     /* An admitted job counts again only once its operator has made its pods. */
@@ -215,12 +221,33 @@ static void try_class(struct line_trial *trial, struct equivalence_class *eclass
         struct pod_info *shorter = backfill_shorter(core, eclass);
         starts = shorter && try_start(trial, shorter, &is_complete);
     }
+    if (!starts && pod == eclass_first(eclass) && !eclass->queue->spec.traits.strict)
+        counts_add(&trial->in_vain, eclass, 1);
     pending_set_head(core, eclass, starts ? eclass->front : NULL);
+}
+
+static bool has_free_room(struct core *core, struct pod_info *pod)
+{
+    SCOPED(plan_clear) struct plan plan;
+    core->nodes.work += WORK_TO_TRY;
+    return plan_init(&plan, core, pod->unit, pod) && plan_choose(&plan, AIM_FORESEE, AIM_FORESEE);
+}
+
+static bool could_start(struct core *core, const struct equivalence_class *eclass)
+{
+    SCOPED(plan_clear) struct plan plan;
+    core->nodes.work += WORK_TO_TRY;
+    return plan_init(&plan, core, eclass->front->unit, eclass->front) &&
+           (plan_choose(&plan, AIM_FORESEE, AIM_FORESEE) ||
+            (attempt_may_preempt(core, eclass, &(int64_t){NEVER}) &&
+             plan_choose(&plan, AIM_PREEMPT, AIM_PREEMPT)));
 }
 
 static bool is_woken(const struct line_trial *trial, const struct saved_class *saved)
 {
     const struct equivalence_class *eclass = saved->eclass;
+    if (trial->doubtful && counts_get(trial->doubtful, eclass) && !could_start(trial->core, eclass))
+        return false;
     if (saved->head || trial->woken == WAKE_ALL ||
         (eclass->queue->spec.traits.strict &&
          (trial->woken || eclass->queue == trial->subject->eclass->queue)))
@@ -234,11 +261,42 @@ static void end_needless_advances(struct line_trial *trial)
     struct core *core = trial->core;
     for (size_t i = core->advances.all.count; i-- > 0;) {
         struct pod_info *holder = core->advances.all.items[i]->holder;
-        if (holder == trial->subject ? trial->is_resubmitted : holder->is_foreseen) {
+        if (holder == trial->subject ? trial->is_resubmitted
+                                     : holder->is_foreseen || trial->renews_advances) {
             advance_end(core, holder->advance);
             trial->woken = WAKE_ALL;
         }
     }
+}
+
+static void play_the_rest(struct line_trial *trial)
+{
+    struct core *core = trial->core;
+    for (struct equivalence_class *next;
+         (next = pending_next(core)) && core->nodes.work < trial->work_limit;)
+        try_class(trial, next);
+}
+
+/* Only work that may preempt can reserve the room of pods that are stopping. So if the subject may
+ * not, and needs what the victims of those ahead will leave, such work passes it meanwhile. */
+static void let_preemptors_pass(struct line_trial *trial)
+{
+    struct core *core = trial->core;
+    struct pod_info *pod = trial->subject;
+    size_t mark = undo_mark(core);
+    VEC_EACH (victim, &trial->victims)
+        try_restore(core, *victim, REMOVE_AS_VICTIM);
+    struct preemption_rules rules =
+        preemption_rules_of(core, pod, charge_of(&pod->footprint), true);
+    bool waits = !(may_disrupt(core, pod) && preemption_may_matter(core, &rules)) &&
+                 !has_free_room(core, pod);
+    VEC_EACH (saved, &trial->saved) {
+        struct equivalence_class *eclass = saved->eclass;
+        if (eclass->head && !(waits && attempt_may_preempt(core, eclass, &(int64_t){NEVER})))
+            pending_set_head(core, eclass, NULL);
+    }
+    undo_to(core, mark);
+    play_the_rest(trial);
 }
 
 static bool try_subject(struct line_trial *trial)
@@ -251,6 +309,65 @@ static bool try_subject(struct line_trial *trial)
            find_plan(trial, &trial->plan);
 }
 
+static void wake_line(struct line_trial *trial)
+{
+    struct core *core = trial->core;
+    VEC_EACH (saved, &trial->saved) {
+        struct equivalence_class *eclass = saved->eclass;
+        /* After any change, one that found no advance reservation may search again. */
+        eclass->reserves_after_ms = 0;
+        if (eclass->front && saved->reserves_after_ms)
+            backfill_note_failure(core, eclass, saved->reason);
+        if (!eclass->front || !is_woken(trial, saved))
+            continue;
+        pending_set_head(core, eclass, eclass->front);
+        trial->has_other_queues |= eclass->queue != trial->subject->eclass->queue;
+    }
+}
+
+static void drop_line(struct line_trial *trial)
+{
+    VEC_EACH (saved, &trial->saved) {
+        if (saved->eclass->head)
+            pending_set_head(trial->core, saved->eclass, NULL);
+    }
+}
+
+/* Returns whether the subject's turn has come within the budget. */
+static bool play_those_ahead(struct line_trial *trial)
+{
+    struct core *core = trial->core;
+    struct equivalence_class own = *trial->subject->eclass, *next = NULL;
+    own.ready = (struct ordered_link){0};
+    pending_set_head(core, &own, trial->subject);
+    while ((next = pending_next(core)) != &own && core->nodes.work < trial->work_limit)
+        try_class(trial, next);
+    pending_set_head(core, &own, NULL);
+    return next == &own;
+}
+
+/* While the first of those ahead run, work that never ends may take other nodes than it would find
+ * free later, or pass the subject. So that round is played as it is, and then what can end does. */
+static void play_first_round(struct line_trial *trial)
+{
+    struct core *core = trial->core;
+    trial->others_finish = false;
+    wake_line(trial);
+    if (play_those_ahead(trial) && !has_free_room(core, trial->subject)) {
+        size_t ahead = trial->ahead;
+        play_the_rest(trial);
+        trial->ahead = ahead;
+    }
+    drop_line(trial);
+    VEC_EACH (started, &core->advances.started) {
+        if (!(*started)->disruption.never_ends && !(*started)->is_removed)
+            try_end(core, *started);
+    }
+    counts_clear(&trial->stalled);
+    backfill_foresee(core);
+    trial->others_finish = true;
+}
+
 bool line_trial_play(struct line_trial *trial)
 {
     struct core *core = trial->core;
@@ -259,25 +376,14 @@ bool line_trial_play(struct line_trial *trial)
     packing_learn(&core->nodes);
     end_needless_advances(trial);
     backfill_foresee(core);
-    VEC_EACH (saved, &trial->saved) {
-        struct equivalence_class *eclass = saved->eclass;
-        /* After any change, one that found no advance reservation may search again. */
-        eclass->reserves_after_ms = 0;
-        if (eclass->front && saved->reserves_after_ms)
-            backfill_note_failure(core, eclass, saved->reason);
-        if (eclass->front && is_woken(trial, saved))
-            pending_set_head(core, eclass, eclass->front);
-    }
-    struct equivalence_class own = *trial->subject->eclass;
-    own.ready = (struct ordered_link){0};
-    pending_set_head(core, &own, trial->subject);
-    struct equivalence_class *next = NULL;
-    while ((next = pending_next(core)) != &own && core->nodes.work < trial->work_limit)
-        try_class(trial, next);
-    pending_set_head(core, &own, NULL);
-    VEC_EACH (saved, &trial->saved) {
-        if (saved->eclass->head)
-            pending_set_head(core, saved->eclass, NULL);
-    }
-    return next == &own && try_subject(trial);
+    if (trial->others_finish &&
+        VEC_ANY(saved, &trial->saved,
+                saved->eclass->front && saved->eclass->front->footprint.disruption.never_ends))
+        play_first_round(trial);
+    wake_line(trial);
+    bool has_turn = play_those_ahead(trial);
+    if (has_turn && trial->victims.count)
+        let_preemptors_pass(trial);
+    drop_line(trial);
+    return has_turn && try_subject(trial);
 }

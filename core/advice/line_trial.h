@@ -17,17 +17,23 @@ struct line_trial {
 
     /* These may be set before it is played. */
     enum woken woken;
-    bool moves_for_all;  /* Pods are moved to make room, whatever the policy says. */
-    bool others_finish;  /* What starts ahead and ends by itself takes no room. */
-    bool is_resubmitted; /* The subject gives up its advance reservation. */
+    bool moves_for_all;   /* Pods are moved to make room, whatever the policy says. */
+    bool others_finish;   /* What starts ahead and ends by itself takes no room. */
+    bool is_resubmitted;  /* The subject gives up its advance reservation. */
+    bool renews_advances; /* Those of others are made afresh, when they are needed. */
+    /* Classes, as keys, that are woken only if they could start first; or NULL. */
+    const struct counts *doubtful;
 
     /* The result. */
     struct plan plan; /* The subject's last, if it had its turn. */
     bool had_turn, is_complete;
-    bool is_held_up; /* One that is ahead in its strict queue cannot start. */
-    size_t ahead;    /* How many started before it. */
+    bool is_held_up;       /* One that is ahead in its strict queue cannot start. */
+    size_t ahead;          /* How many started before it. */
+    struct counts in_vain; /* The classes that were woken, and started nothing. */
+    bool has_other_queues; /* Than the subject's, among those that were woken. */
 
     VEC(struct saved_class) saved;
+    footprints_t victims;  /* Of those ahead. */
     struct counts stalled; /* The strict queues whose first cannot start. */
 };
 

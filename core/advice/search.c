@@ -51,12 +51,26 @@ static void observe(struct change_trial *trial, struct probe *probe)
         counts_add(probe->nodes, (*started)->node, 1);
 }
 
+/* What the changes leave open, and advice must hold in spite of. */
+struct circumstances {
+    enum naming naming;
+    /* A queue's turn depends on its first class that is ready, even one that cannot start, and the
+     * cycle leaves many of those asleep. One trial lists them for the next. */
+    struct counts *doubtful, *in_vain;
+    /* The cycle keeps an advance reservation for a while after a change, and then seeks a better.
+     */
+    bool renews_advances;
+};
+
 /* If the subject starts, the rest of `advice` is filled in. */
-static bool starts(struct search *search, struct advice *advice, enum naming naming,
+static bool starts(struct search *search, struct advice *advice, struct circumstances given,
                    struct probe *probe)
 {
     SCOPED(change_trial_end) struct change_trial trial;
-    change_trial_begin(&trial, search->core, search->subject, advice, naming, search->work_limit);
+    change_trial_begin(&trial, search->core, search->subject, advice, given.naming,
+                       search->work_limit);
+    trial.line.doubtful = given.doubtful;
+    trial.line.renews_advances = given.renews_advances;
     if (!line_trial_play(&trial.line)) {
         search->ran_out |= !trial.line.had_turn;
         if (probe && probe->next && trial.line.had_turn)
@@ -64,6 +78,10 @@ static bool starts(struct search *search, struct advice *advice, enum naming nam
         return false;
     }
     const struct plan *plan = &trial.line.plan;
+    if (given.in_vain && trial.line.has_other_queues) {
+        *given.in_vain = trial.line.in_vain;
+        trial.line.in_vain = (struct counts){0};
+    }
     advice->ahead = trial.line.ahead;
     advice->moves = plan->moves.count;
     advice->needs_checks = plan_needs_no_nodes(plan);
@@ -87,10 +105,18 @@ static bool works(struct search *search, struct remedy *remedy, struct probe *pr
         advice.changes[i] = remedy->items[i].change;
         adds_nodes |= advice.changes[i].kind == CHANGE_ADD_NODES;
     }
-    if (!starts(search, &advice, NAMED_LAST, probe))
+    SCOPED(counts_clear) struct counts in_vain = {0};
+    if (!starts(search, &advice, (struct circumstances){NAMED_LAST, .in_vain = &in_vain}, probe) ||
+        (in_vain.size &&
+         !starts(search, &advice, (struct circumstances){NAMED_LAST, &in_vain}, probe)))
+        return false;
+    if (advice.count && search->core->advances.all.count &&
+        !starts(search, &advice, (struct circumstances){NAMED_LAST, .renews_advances = true},
+                probe))
         return false;
     bool has_rivals = advice.ahead || as_gang(search->subject->unit);
-    if (adds_nodes && has_rivals && !starts(search, &advice, NAMED_FIRST, probe))
+    if (adds_nodes && has_rivals &&
+        !starts(search, &advice, (struct circumstances){NAMED_FIRST}, probe))
         return false;
     remedy->seen = advice;
     return true;

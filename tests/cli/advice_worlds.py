@@ -137,7 +137,8 @@ class World:
                 self.others.append(pod(f"ahead-{number}", cpu, at=at, **fields))
             else:
                 self.others.append(job_set(
-                    f"ahead-{number}", template(0), template(cpu, **fields), 2, at=at,
+                    f"ahead-{number}", template(0, terminationGracePeriodSeconds=0),
+                    template(cpu, **fields), 2, at=at,
                     labels=self.in_queue(queue), annotations=template(**fields)["metadata"][
                         "annotations"]))
 

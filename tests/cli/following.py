@@ -29,8 +29,12 @@ def set_limit(holder, resource, value):
 
 
 class Follower:
-    def __init__(self, world, line):
-        """`self.objects` is the world's whole story, with the advice followed at NOW_S."""
+    def __init__(self, world, line, prefix):
+        """`self.objects` is the world's whole story, with the advice followed at NOW_S.
+
+        The names of added nodes begin with `prefix`.
+        """
+        self.prefix = prefix
         self.world = world = copy.deepcopy(world)
         self.before = flatten(world.objects())
         self.later, self.updated = [], {}
@@ -123,7 +127,7 @@ class Follower:
 
     def add_nodes(self, count, like=None, allocatable=None, labels=None):
         for _ in range(count):
-            name = f"x{len(self.later):03}"
+            name = f"{self.prefix}{len(self.later):03}"
             if not like:
                 self.later.append(node(name, labels=labels))
                 self.later[-1]["status"]["capacity"] = allocatable

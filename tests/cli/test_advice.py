@@ -17,8 +17,15 @@ from rest import OPENAPI, lines
 
 ADVICE = "What would help"
 AT_ONCE = {"terminationGracePeriodSeconds": 0}
-# In this one, added nodes and a changed claim send the work ahead to other nodes.
-FOUND = [810]
+FOUND = [
+    810,  # Added nodes and a changed claim send the work ahead to other nodes.
+    4606,  # A job that can never start would cost its queue the first turn, if it were woken.
+    5866,  # The wait for a disruption budget to yield also ends for the work ahead.
+    5889,  # Work behind that may preempt passes a subject that may not, while victims stop.
+    8801,  # An advance reservation moves to the node that the advice frees.
+    20325,  # Work that never ends takes a node while others ahead still run.
+    20451,  # Such work passes the subject meanwhile.
+]
 KINDS = set(OPENAPI["components"]["schemas"]["Change"]["properties"]["kind"]["enum"])
 
 
@@ -82,7 +89,12 @@ class Advice(Case):
                 self.assertIn(change[key], line["text"])
 
     def follow(self, world, line):
-        follower = Follower(world, line)
+        """Names break ties, so added nodes come both before and after the others."""
+        adds_nodes = any(each["kind"] == "add_nodes" for each in line["changes"])
+        for prefix in "xa" if adds_nodes else "x":
+            self.assert_starts(Follower(world, line, prefix), line)
+
+    def assert_starts(self, follower, line):
         report = self.simulate(follower.objects, until=f"{follower.deadline_s}s")
         own = [each for each in report.json["pods"] if each["name"].startswith(follower.name)]
         self.assertTrue(any((each["bound_s"] or 0) >= NOW_S for each in own),
@@ -91,7 +103,8 @@ class Advice(Case):
 
     def test_all_advice_that_is_given_works(self):
         followed = Counter()
-        for name, world in [*((f"seed {seed}", World(random.Random(seed))) for seed in [*seeds(50), *FOUND]),
+        drawn = [*seeds(50), *FOUND]
+        for name, world in [*((f"seed {seed}", World(random.Random(seed))) for seed in drawn),
                             *((f"scene {i}", each) for i, each in enumerate(scenes()))]:
             for line in checked_in(self.explain(world)):
                 with self.subTest(name):

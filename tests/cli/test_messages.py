@@ -17,7 +17,8 @@ class Messages(Case):
         objects = [[node(name, 8, {"flavor": name}) for name in "abc"], [flavor(f) for f in "abc"],
                    cluster_queue("q", group(a=2, b=3, c=1)),
                    [pod(f"old-{i}", 2, labels=via("q")) for i in range(2)],
-                   job("whole", 2, 1, at=1, own_labels=via("q")), pod("lone", 2, at=2, labels=via("q"))]
+                   job("whole", 2, 1, at=1, own_labels=via("q")),
+                   pod("lone", 2, at=2, labels=via("q"))]
         report = self.simulate(objects, until="1m")
         answer = self.explain("job/whole", objects)
         for said in (report.application("whole")["message"], report.message("lone"),
@@ -30,7 +31,8 @@ class Messages(Case):
     def test_over_quota_says_who_gets_what_is_free_in_other_flavors(self):
         report = self.simulate(node("n", 1), flavor("a"), flavor("b"),
                                cluster_queue("q", group(a=2, b=2)),
-                               [pod(f"p{i}", 2, at=i, labels=via("q")) for i in range(3)], until="1m")
+                               [pod(f"p{i}", 2, at=i, labels=via("q")) for i in range(3)],
+                               until="1m")
         self.assertEqual(report.fate("p2"), {"OverQuota": 1})
         self.assertIn("; what is free in other flavors is for work ahead", report.message("p2"))
 
@@ -46,7 +48,8 @@ class Messages(Case):
         report = self.simulate(objects)
         table = self.monoq("simulate", "in.yaml").stdout
         for name in ("whole", "plain", "lone"):
-            self.assertEqual(report.application(name)["message"], "it was stopped at its time limit")
+            self.assertEqual(report.application(name)["message"],
+                             "it was stopped at its time limit")
             self.assertRegex(table, rf" {name} .* Failed +1 \w+ \(TimeLimitReached\)\n")
         for name in ("lone", report.pods("whole")[0]["name"]):
             self.assertRegex(*lines(self.explain(f"pod/{name}", objects, until="2h"), "Time"),

@@ -149,7 +149,8 @@ class Standing(Serving):
         near, far = (api.ask(f"/api/v1/timeline?limit=9&ahead={ahead}") for ahead in ("1h", "30d"))
         self.assertEqual((far["total"], far["later_starts"]), (1200, 0))
         self.assertGreater(near["later_starts"], 150)
-        self.assertEqual((near["total"] + near["later_starts"], near["items"]), (1200, far["items"]))
+        self.assertEqual(near["total"] + near["later_starts"], 1200)
+        self.assertEqual(near["items"], far["items"])
         for query in ("offset=1199", "q=p1199"):
             self.assertEqual([span["subject"]["name"] for span in api.items(f"timeline?{query}")],
                              ["p1199"])
