@@ -41,14 +41,28 @@ static uint32_t hash_key(const void *key, size_t size)
     return hash;
 }
 
-static struct map_entry *probe(const struct map *map, const void *key, size_t size, uint32_t hash)
+static const void *key_at(const struct map *map, size_t slot)
+{
+    return map->keys ? map->keys[slot] : (const char *)map->entries[slot].value + map->key_offset;
+}
+
+/* Returns the key's slot, or the empty one where it belongs. */
+static size_t probe(const struct map *map, const void *key, size_t size, uint32_t hash)
 {
     for (size_t i = hash;; i++) {
-        struct map_entry *entry = &map->entries[i & (map->capacity - 1)];
-        if (!entry->value ||
-            (entry->hash == hash && entry->key_size == size && memcmp(entry->key, key, size) == 0))
-            return entry;
+        size_t slot = i & (map->capacity - 1);
+        const struct map_entry *entry = &map->entries[slot];
+        if (!entry->value || (entry->hash == hash && entry->key_size == size &&
+                              memcmp(key_at(map, slot), key, size) == 0))
+            return slot;
     }
+}
+
+static void copy_slot(struct map *to, size_t to_slot, const struct map *from, size_t from_slot)
+{
+    to->entries[to_slot] = from->entries[from_slot];
+    if (to->keys)
+        to->keys[to_slot] = key_at(from, from_slot);
 }
 
 static void grow(struct map *map)
@@ -56,27 +70,45 @@ static void grow(struct map *map)
     struct map old = *map;
     map->capacity = old.capacity ? old.capacity * 2 : 4;
     map->entries = xcalloc(map->capacity, sizeof *map->entries);
+    map->keys = old.keys ? xcalloc(map->capacity, sizeof *map->keys) : NULL;
     for (size_t i = 0; i < old.capacity; i++) {
         const struct map_entry *entry = &old.entries[i];
         if (entry->value)
-            *probe(map, entry->key, entry->key_size, entry->hash) = *entry;
+            copy_slot(map, probe(map, key_at(&old, i), entry->key_size, entry->hash), &old, i);
     }
-    free(old.entries);
+    map_clear(&old);
+}
+
+/* Sees to it that key_at can give back a key that lies so far after its value. */
+static void allow_offset(struct map *map, uintptr_t offset)
+{
+    enum { OFFSET_MAX = 4096 };
+    if (!map->count && offset <= OFFSET_MAX)
+        map->key_offset = (int32_t)offset;
+    if (map->keys || offset == (uintptr_t)map->key_offset)
+        return;
+    const void **keys = xcalloc(map->capacity, sizeof *keys);
+    for (size_t i = 0; i < map->capacity; i++)
+        keys[i] = map->entries[i].value ? key_at(map, i) : NULL;
+    map->keys = keys;
 }
 
 void *map_get_bytes(const struct map *map, const void *key, size_t size)
 {
-    return map->count ? probe(map, key, size, hash_key(key, size))->value : NULL;
+    return map->count ? map->entries[probe(map, key, size, hash_key(key, size))].value : NULL;
 }
 
 void map_put_bytes(struct map *map, const void *key, size_t size, void *value)
 {
-    if (map->count * 4 >= map->capacity * 3)
+    if (map->count * 4 >= (size_t)map->capacity * 3)
         grow(map);
+    allow_offset(map, (uintptr_t)key - (uintptr_t)value);
     uint32_t hash = hash_key(key, size);
-    struct map_entry *entry = probe(map, key, size, hash);
-    map->count += !entry->value;
-    *entry = (struct map_entry){key, value, (uint32_t)size, hash};
+    size_t slot = probe(map, key, size, hash);
+    map->count += !map->entries[slot].value;
+    map->entries[slot] = (struct map_entry){value, (uint32_t)size, hash};
+    if (map->keys)
+        map->keys[slot] = key;
 }
 
 void map_remove_bytes(struct map *map, const void *key, size_t size)
@@ -84,13 +116,12 @@ void map_remove_bytes(struct map *map, const void *key, size_t size)
     if (!map->count)
         return;
     struct map_entry *entries = map->entries;
-    size_t mask = map->capacity - 1;
-    size_t hole = (size_t)(probe(map, key, size, hash_key(key, size)) - entries);
+    size_t mask = map->capacity - 1, hole = probe(map, key, size, hash_key(key, size));
     if (!entries[hole].value)
         return;
     for (size_t i = (hole + 1) & mask; entries[i].value; i = (i + 1) & mask) {
         if (((i - entries[i].hash) & mask) >= ((i - hole) & mask)) {
-            entries[hole] = entries[i];
+            copy_slot(map, hole, map, i);
             hole = i;
         }
     }
@@ -101,6 +132,7 @@ void map_remove_bytes(struct map *map, const void *key, size_t size)
 void map_clear(struct map *map)
 {
     free(map->entries);
+    free(map->keys);
     *map = (struct map){0};
 }
 

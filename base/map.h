@@ -7,14 +7,18 @@
 #include "base/alloc.h"
 
 struct map_entry {
-    const void *key;
     void *value;
     uint32_t key_size, hash;
 };
 
 struct map {
     struct map_entry *entries;
-    size_t count, capacity;
+    /* Each entry's key. This is NULL while every key lies `key_offset` bytes after its value, as in
+     * the largest maps, which saves a third of their memory. */
+    const void **keys;
+    size_t count;
+    uint32_t capacity;
+    int32_t key_offset;
 };
 
 /* A fast hash that is the same in every process and release, since object names are made of it.

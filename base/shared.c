@@ -8,10 +8,16 @@ struct shared *shared_find(const struct map *table, const void *key, size_t size
     return shared;
 }
 
+static void enter(struct shared *shared, struct map *table, void *key, size_t size)
+{
+    *shared = (struct shared){table, key, (uint32_t)size & INT32_MAX, .references = 1};
+    map_put_bytes(table, key, size, shared);
+}
+
 void shared_add(struct shared *shared, struct map *table, const void *key, size_t size)
 {
-    *shared = (struct shared){table, memcpy(xmalloc(size), key, size), (uint32_t)size, 1};
-    map_put_bytes(table, shared->key, size, shared);
+    enter(shared, table, memcpy(xmalloc(size), key, size), size);
+    shared->owns_key = true;
 }
 
 bool shared_drop(struct shared *shared)
@@ -19,7 +25,8 @@ bool shared_drop(struct shared *shared)
     if (--shared->references)
         return false;
     map_remove_bytes(shared->table, shared->key, shared->key_size);
-    free(shared->key);
+    if (shared->owns_key)
+        free(shared->key);
     return true;
 }
 
@@ -27,8 +34,8 @@ void *shared_ensure(struct map *table, const void *key, size_t key_size, size_t 
 {
     struct shared *shared = shared_find(table, key, key_size);
     if (!shared) {
-        shared = xcalloc(1, object_size);
-        shared_add(shared, table, key, key_size);
+        shared = xcalloc(1, object_size + key_size);
+        enter(shared, table, memcpy((char *)shared + object_size, key, key_size), key_size);
     }
     return shared;
 }

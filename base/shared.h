@@ -9,7 +9,9 @@
 struct shared {
     struct map *table;
     void *key;
-    uint32_t key_size, references;
+    uint32_t key_size : 31;
+    bool owns_key : 1; /* If not, the key is in the object's own allocation. */
+    uint32_t references;
 };
 
 /* Takes a reference to the object with this key, or returns NULL. */

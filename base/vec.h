@@ -23,7 +23,10 @@ static inline void *vec_grow(void *items, size_t count, uint32_t *capacity, size
 {
     if (items && count < *capacity)
         return items;
-    return must(vec_reserve(items, MAX(count * 2, 2), capacity, item_size));
+    /* Two small items fit in malloc's smallest block, but many lists of large ones have just one.
+     */
+    size_t least = item_size > 16 ? 1 : 2;
+    return must(vec_reserve(items, MAX(count * 2, least), capacity, item_size));
 }
 
 /* Makes room for exactly that many items in all. */

@@ -76,7 +76,7 @@ static enum cause filter_admission(const struct search *search, const struct fla
     const struct queue_spec *queue = &search->queue->spec;
     const struct resource_group *group = search->groups.items[search->chosen.count];
     const struct label *given = search->set
-                                    ? VEC_FIND(entry, &search->set->flavors,
+                                    ? VEC_FIND(entry, &set_progress(search->set)->flavors,
                                                atoms_have(&group->resources, entry->key) &&
                                                    atoms_have(&group->flavors, entry->value))
                                     : NULL;

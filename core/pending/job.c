@@ -38,12 +38,16 @@ static void set_admission(struct core *core, struct workload *gang, enum admissi
 
 static void keep_assignment(struct pod_set *set, const struct pod_set_spec *spec, bool restores)
 {
-    labels_copy(&set->flavors, spec->flavors ? spec->flavors : &(labels_t){0});
-    VEC_EACH (entry, &set->nodes)
+    if (!set->progress && !spec->flavors && !spec->nodes)
+        return;
+    struct set_progress *progress = set_progress_ensure(set);
+    labels_copy(&progress->flavors, spec->flavors ? spec->flavors : &(labels_t){0});
+    VEC_EACH (entry, &progress->nodes)
         atom_drop(entry->node);
-    VEC_CLEAR(&set->nodes);
+    VEC_CLEAR(&progress->nodes);
     for (size_t i = 0; restores && spec->nodes && i < spec->nodes->count; i++)
-        VEC_PUSH(&set->nodes, {atom_hold(spec->nodes->items[i].node), spec->nodes->items[i].count});
+        VEC_PUSH(&progress->nodes,
+                 {atom_hold(spec->nodes->items[i].node), spec->nodes->items[i].count});
 }
 
 void job_set(struct core *core, struct workload *gang, const struct gang_spec *spec)
@@ -82,7 +86,7 @@ void job_advance(struct core *core, struct workload *gang, bool needs_checks)
     const struct app *app = gang->unit.app;
     VEC_EACH (each, &gang->unit.reservations) {
         const struct footprint *room = &(*each)->footprint;
-        labels_copy(&pod_set_of(room)->flavors, &room->requirements->flavors);
+        labels_copy(&set_progress_ensure(pod_set_of(room))->flavors, &room->requirements->flavors);
     }
     for (size_t i = 0; job->unschedulable && i < app->chain->accounts.count; i++)
         app->chain->accounts.items[i]->served_ms = core->now_ms;

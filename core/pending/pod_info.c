@@ -122,7 +122,8 @@ void core_pod_free(struct core *core, struct pod_info *pod)
     eclass_remove(core, pod);
     unit_forget(core, pod);
     if (pod->footprint.node && pod->footprint.rank != NO_RANK && pod_set_of(&pod->footprint))
-        bitmap_add(&pod_set_of(&pod->footprint)->lost_ranks, (size_t)pod->footprint.rank);
+        bitmap_add(&set_progress_ensure(pod_set_of(&pod->footprint))->lost_ranks,
+                   (size_t)pod->footprint.rank);
     if (pod->footprint.node)
         footprint_vacate(core, &pod->footprint);
     list_remove(&pod->footprint.in_app);

@@ -19,6 +19,23 @@ struct pod_set *pod_set_of(const struct footprint *footprint)
     return pod_set_find(footprint->app, footprint->pod_set);
 }
 
+struct set_progress *set_progress_ensure(struct pod_set *set)
+{
+    if (!set->progress)
+        set->progress = xcalloc(1, sizeof *set->progress);
+    return set->progress;
+}
+
+/* job_set must have taken its assignment away. */
+static void set_progress_free(struct set_progress *progress)
+{
+    if (!progress)
+        return;
+    VEC_CLEAR(&progress->losses);
+    bitmap_clear(&progress->lost_ranks);
+    free(progress);
+}
+
 static bool is_as_specified(const struct workload *gang, const struct gang_spec *spec)
 {
     bool same = gang->pod_sets.count == spec->pod_sets.count;
@@ -57,8 +74,7 @@ static void gang_free(struct core *core, struct workload *gang)
     gang->unit.app->gang = NULL;
     VEC_EACH (set, &gang->pod_sets) {
         atom_drop(set->name);
-        VEC_CLEAR(&set->losses);
-        bitmap_clear(&set->lost_ranks);
+        set_progress_free(set->progress);
         set_template_release(core, set);
     }
     VEC_CLEAR(&gang->pod_sets);
@@ -124,7 +140,7 @@ bool core_app_has_lost_members(const struct core *core, const struct app *app)
 {
     const struct workload *gang = app->gang;
     return gang && !gang->indivisible && core->now_ms < gang->started_ms + gang->patience_ms &&
-           VEC_ALL(set, &gang->pod_sets, set->most_present >= set->least) &&
+           VEC_ALL(set, &gang->pod_sets, set_progress(set)->most_present >= set->least) &&
            VEC_ANY(set, &gang->pod_sets, pod_set_lacking(set));
 }
 

@@ -6,6 +6,17 @@
 
 #include "core/pending/unit.h"
 
+/* What a pod set has only once its gang has been given something, which most of a backlog has not.
+ */
+struct set_progress {
+    labels_t flavors; /* These two are as in its spec, for a job. */
+    node_counts_t nodes;
+    int64_t present, most_present; /* Of its minimum: now, and since the gang started. */
+    int64_t short_since_ms;        /* If the gang has started and lacks members; else 0. */
+    VEC(int64_t) losses;           /* Until when each lost member's room is kept. */
+    struct bitmap lost_ranks;      /* Of the pods that have gone since it was last whole. */
+};
+
 struct pod_set {
     atom_t name;
     int64_t least, succeeded;
@@ -13,21 +24,26 @@ struct pod_set {
     const labels_t *labels;            /* Theirs. */
     int32_t in_mix;                    /* How many of them the template stands for. */
     bool comes_later;
-    int64_t most; /* These three are as in its spec, for a job. */
-    labels_t flavors;
-    node_counts_t nodes;
+    int64_t most;  /* As in its spec, for a job. */
     int64_t taken; /* As victims, by the plan that is being tried. */
 
     /* As of the last review. */
     int64_t placed, stopping;
-    int64_t reserved;              /* Reservations for members that have no node. */
-    int64_t waiting;               /* Only those that are needed for the minimum. */
-    int64_t expected;              /* The members that room is to be kept for. */
-    int64_t present, most_present; /* Of its minimum: now, and since the gang started. */
-    int64_t short_since_ms;        /* If the gang has started and lacks members; else 0. */
-    VEC(int64_t) losses;           /* Until when each lost member's room is kept. */
-    struct bitmap lost_ranks;      /* Of the pods that have gone since it was last whole. */
+    int64_t reserved; /* Reservations for members that have no node. */
+    int64_t waiting;  /* Only those that are needed for the minimum. */
+    int64_t expected; /* The members that room is to be kept for. */
+
+    struct set_progress *progress; /* NULL until set_progress_ensure. */
 };
+
+static inline const struct set_progress *set_progress(const struct pod_set *set)
+{
+    static const struct set_progress none;
+    return set->progress ? set->progress : &none;
+}
+
+/* The same, to be filled in. */
+struct set_progress *set_progress_ensure(struct pod_set *set);
 
 struct workload {
     struct scheduling_unit unit;

@@ -41,7 +41,8 @@ static void count_placed(struct core *core, struct workload *gang)
         /* This is trusted only just after a restart. Later, it may be left from an earlier run. */
         bool was_whole = disruption->has_lost_peers && core->startup <= STARTUP_RECOVERING;
         for (size_t i = 0; was_whole && i < gang->pod_sets.count; i++)
-            gang->pod_sets.items[i].most_present = gang->pod_sets.items[i].least;
+            set_progress_ensure(&gang->pod_sets.items[i])->most_present =
+                gang->pod_sets.items[i].least;
         if (as_pod(member))
             gang->queued_ms = MIN(gang->queued_ms, as_pod(member)->queued_ms);
         started_ms =
@@ -56,21 +57,22 @@ static void count_placed(struct core *core, struct workload *gang)
 /* A member counts as lost once it has gone, since only then is there room to keep. */
 static void count_losses(struct core *core, struct workload *gang, struct pod_set *set)
 {
+    struct set_progress *progress = set->progress;
     if (!gang->started_ms) {
-        set->present = set->most_present = set->losses.count = 0;
+        progress->present = progress->most_present = progress->losses.count = 0;
         return;
     }
     int64_t present = MIN(set->placed + set->stopping + set->succeeded, set->least);
-    for (; set->present > present; set->present--)
-        VEC_PUSH(&set->losses, core->now_ms + REPLACEMENT_MS);
-    size_t over = (size_t)MIN(present - set->present, (int64_t)set->losses.count);
-    while (over < set->losses.count && wait_until(core, gang, set->losses.items[over]))
+    for (; progress->present > present; progress->present--)
+        VEC_PUSH(&progress->losses, core->now_ms + REPLACEMENT_MS);
+    size_t over = (size_t)MIN(present - progress->present, (int64_t)progress->losses.count);
+    while (over < progress->losses.count && wait_until(core, gang, progress->losses.items[over]))
         over++;
-    set->losses.count -= over;
-    for (size_t i = 0; over && i < set->losses.count; i++)
-        set->losses.items[i] = set->losses.items[i + over];
-    set->present = present;
-    set->most_present = MAX(set->most_present, present);
+    progress->losses.count -= over;
+    for (size_t i = 0; over && i < progress->losses.count; i++)
+        progress->losses.items[i] = progress->losses.items[i + over];
+    progress->present = present;
+    progress->most_present = MAX(progress->most_present, present);
 }
 
 /* Whether the set's absent members are not late, so that its patience has yet to begin. */
@@ -80,31 +82,34 @@ static bool is_excused(const struct workload *gang, const struct pod_set *set)
     if (job_has_only_quota(gang))
         return true;
     /* If none runs, those that come must start together, however late they are. */
-    return runs ? set->comes_later && set->most_present < set->least
+    return runs ? set->comes_later && set_progress(set)->most_present < set->least
                 : gang->job && gang->unit.app->waiting.count;
 }
 
 static void count_expected(struct core *core, struct workload *gang, struct pod_set *set)
 {
+    set->expected = job_is(gang, ADMISSION_REVOKED) ? 0 : pod_set_lacking(set);
+    if (!gang->started_ms && !set->progress)
+        return;
+    struct set_progress *progress = set_progress_ensure(set);
     count_losses(core, gang, set);
     if (!pod_set_lacking(set) || !gang->started_ms)
-        bitmap_clear(&set->lost_ranks);
-    set->expected = job_is(gang, ADMISSION_REVOKED) ? 0 : pod_set_lacking(set);
+        bitmap_clear(&progress->lost_ranks);
     bool excused = is_excused(gang, set);
     if (!gang->started_ms || !set->expected || excused)
-        set->short_since_ms = 0;
-    else if (!set->short_since_ms || set->stopping || set->losses.count)
-        set->short_since_ms = core->now_ms;
+        progress->short_since_ms = 0;
+    else if (!progress->short_since_ms || set->stopping || progress->losses.count)
+        progress->short_since_ms = core->now_ms;
     /* A Job replaces its pods within minutes, unless something keeps them from the scheduler. */
-    if (set->short_since_ms && gang->indivisible &&
-        wait_until(core, gang, set->short_since_ms + gang->patience_ms))
+    if (progress->short_since_ms && gang->indivisible &&
+        wait_until(core, gang, progress->short_since_ms + gang->patience_ms))
         set->expected = 0;
     if (!gang->started_ms || gang->indivisible)
         return;
-    int64_t to_come = set->least - set->most_present;
+    int64_t to_come = set->least - progress->most_present;
     if (to_come && wait_until(core, gang, gang->started_ms + gang->patience_ms))
         to_come = 0;
-    set->expected = MIN(set->expected, to_come + set->stopping + (int64_t)set->losses.count);
+    set->expected = MIN(set->expected, to_come + set->stopping + (int64_t)progress->losses.count);
 }
 
 static int64_t reservations_wanted(const struct workload *gang, const struct pod_set *set)
@@ -119,8 +124,8 @@ static int64_t reservations_wanted(const struct workload *gang, const struct pod
 int64_t gang_lost_members(const struct workload *gang, const struct pod_set *set)
 {
     bool runs = gang->job || VEC_ANY(each, &gang->pod_sets, each->placed);
-    int64_t lost =
-        gang->indivisible ? pod_set_lacking(set) - set->stopping : (int64_t)set->losses.count;
+    int64_t lost = gang->indivisible ? pod_set_lacking(set) - set->stopping
+                                     : (int64_t)set_progress(set)->losses.count;
     return runs ? MIN(lost, reservations_wanted(gang, set)) : 0;
 }
 

@@ -53,7 +53,7 @@ static void restore_nodes(struct plan *plan, const struct pod_set *set, int64_t 
             counts_add(&used, pod->node, 1);
     }
     struct member *end = plan->members.items + plan->members.count, *next = end - absent;
-    VEC_EACH (entry, &set->nodes) {
+    VEC_EACH (entry, &set_progress(set)->nodes) {
         struct node *node = map_get(&plan->core->nodes.by_name, entry->node);
         int64_t taken = MIN(counts_get(&used, node), entry->count);
         if (taken)
@@ -89,7 +89,7 @@ static bool add_absent_members(struct plan *plan, const struct workload *gang,
         }
         VEC_PUSH(&plan->pod_templates, copy);
         add_members(plan, &copy->footprint, absent);
-        if (set->nodes.count && plan->size <= GANG_SIZE_MAX)
+        if (set_progress(set)->nodes.count && plan->size <= GANG_SIZE_MAX)
             restore_nodes(plan, set, absent);
     }
     return true;

@@ -40,12 +40,13 @@ static void assign_ranks(struct plan *plan, const struct member_set *set)
             bitmap_add(&taken, (size_t)rank);
     }
     const struct pod_set *pod_set = ranking.is_inferred ? NULL : pod_set_of(set->first);
-    size_t lost = pod_set ? bitmap_next(&pod_set->lost_ranks, 0) : SIZE_MAX, lowest = 0;
+    size_t lost = pod_set ? bitmap_next(&set_progress(pod_set)->lost_ranks, 0) : SIZE_MAX,
+           lowest = 0;
     VEC_EACH (member, &members) {
         if ((*member)->rank != NO_RANK)
             continue;
         while (lost != SIZE_MAX && bitmap_has(&taken, lost))
-            lost = bitmap_next(&pod_set->lost_ranks, lost + 1);
+            lost = bitmap_next(&set_progress(pod_set)->lost_ranks, lost + 1);
         while (bitmap_has(&taken, lowest))
             lowest++;
         (*member)->rank = (int32_t)(lost != SIZE_MAX ? lost : lowest);

@@ -51,8 +51,10 @@ struct application *application_find(const struct shim *shim, atom_t namespace,
 
 static struct application *application_new(struct shim *shim, atom_t namespace, const char *name)
 {
-    struct application *application = xmalloc(sizeof *application);
-    *application = (struct application){.key = object_key(namespace, name),
+    SCOPED_TEXT char *key = object_key(namespace, name);
+    size_t key_size = strlen(key) + 1;
+    struct application *application = xmalloc(sizeof *application + key_size);
+    *application = (struct application){.key = memcpy(application + 1, key, key_size),
                                         .namespace = atom_hold(namespace),
                                         .name = atom_new(name)};
     application_touch(shim, application);
@@ -73,7 +75,6 @@ struct application *application_for(struct shim *shim, atom_t namespace, const c
 
 static void make_way(struct shim *shim, struct application *application)
 {
-    free(application->key);
     application->key =
         key_after_making_way(application->namespace,
                              &(struct application_ref){application->name, application->owner_uid});
@@ -424,7 +425,8 @@ static void application_free(struct shim *shim, struct application *application)
     atom_drop(application->namespace);
     atom_drop(application->name);
     free(application->pods);
-    free(application->key);
+    if (application->has_made_way)
+        free(application->key);
     free(application);
 }
 

@@ -22,21 +22,66 @@ void job_gang_leave(struct pod *pod)
     pod->job_gang = NULL;
 }
 
+enum {
+    KEY_SIZE = offsetof(struct job_gang, object) - offsetof(struct job_gang, job),
+    UNINDEXED_MAX = 8,
+};
+
+static struct job_gang *find(const struct application *application, const struct job_gang *like)
+{
+    if (application->job_gangs_by_key)
+        return map_get_bytes(application->job_gangs_by_key, &like->job, KEY_SIZE);
+    struct job_gang **found =
+        VEC_FIND(each, &application->job_gangs, memcmp(&(*each)->job, &like->job, KEY_SIZE) == 0);
+    return found ? *found : NULL;
+}
+
+static void add(struct application *application, struct job_gang *gang)
+{
+    VEC_PUSH(&application->job_gangs, gang);
+    if (!application->job_gangs_by_key && application->job_gangs.count > UNINDEXED_MAX)
+        application->job_gangs_by_key = xcalloc(1, sizeof *application->job_gangs_by_key);
+    struct map *by_key = application->job_gangs_by_key;
+    while (by_key && by_key->count < application->job_gangs.count) {
+        struct job_gang *next = application->job_gangs.items[by_key->count];
+        map_put_bytes(by_key, &next->job, KEY_SIZE, next);
+    }
+}
+
+static void unindex(struct application *application, const struct job_gang *gang)
+{
+    struct map *by_key = application->job_gangs_by_key;
+    if (!by_key)
+        return;
+    map_remove_bytes(by_key, &gang->job, KEY_SIZE);
+    if (by_key->count)
+        return;
+    map_clear(by_key);
+    free(by_key);
+    application->job_gangs_by_key = NULL;
+}
+
 struct job_gang *job_gang_for(struct application *application, const struct owner_reference *job,
                               const char *group)
 {
-    VEC_EACH (each, &application->job_gangs) {
-        if ((*each)->job.kind == job->kind && (*each)->job.name == job->name &&
-            (*each)->job.uid == job->uid && text_equal((*each)->group, group))
-            return *each;
+    struct job_gang draft;
+    memset(&draft, 0, sizeof draft); /* The key has padding. */
+    draft.job.kind = job->kind;
+    draft.job.name = job->name;
+    draft.job.uid = job->uid;
+    draft.group = atom_new(group);
+    struct job_gang *gang = find(application, &draft);
+    if (gang) {
+        atom_drop(draft.group);
+        return gang;
     }
-    struct job_gang *gang = xmalloc(sizeof *gang);
-    *gang = (struct job_gang){application,
-                              {job->kind, atom_hold(job->name), atom_hold(job->uid)},
-                              atom_new(group),
-                              .has_changed = true};
+    gang = memcpy(xmalloc(sizeof draft), &draft, sizeof draft);
+    atom_hold(job->name);
+    atom_hold(job->uid);
+    gang->application = application;
+    gang->has_changed = true;
     application->has_groups |= group != NULL;
-    VEC_PUSH(&application->job_gangs, gang);
+    add(application, gang);
     return gang;
 }
 
@@ -194,6 +239,7 @@ void job_gangs_settle(struct shim *shim, struct application *application)
             application->job_gangs.items[kept++] = gang;
             continue;
         }
+        unindex(application, gang);
         application_retire_app(application, &gang->app);
         namespace_limit_release(shim, &gang->limit_usage);
         if (gang->pods)

@@ -17,9 +17,9 @@ struct job_gang_pods {
  * that were launched under one id. */
 struct job_gang {
     struct application *application;
-    struct owner_reference job;
-    atom_t group;       /* NULL unless the job has groups. */
-    struct job *object; /* The job, if this is the gang that it keeps in being. */
+    struct owner_reference job; /* This and `group` are its key in the application. */
+    atom_t group;               /* NULL unless the job has groups. */
+    struct job *object;         /* The job, if this is the gang that it keeps in being. */
     struct ordered_link in_active_jobs;
     struct job_gang_pods *pods; /* NULL until it has had one; see job_gang_pods. */
     int64_t created_ms;         /* The job's age, by which all its pods are ordered in the queue. */

@@ -82,8 +82,10 @@ struct application {
     VEC(struct application_object *) app_objects;
     struct application_pods *pods; /* NULL until it has had one; see application_pods. */
     bool has_bound_pod;
-    bool has_made_way;
-    enum { OUTCOME_UNKNOWN, OUTCOME_OPEN, OUTCOME_COMPLETED, OUTCOME_FAILED } outcome;
+    bool pinned;
+    bool is_marked_idle; /* Some waiting pod's condition has the reason RECORD_IDLE. */
+    bool has_made_way;   /* Then `key` has an allocation of its own. */
+    enum { OUTCOME_UNKNOWN, OUTCOME_OPEN, OUTCOME_COMPLETED, OUTCOME_FAILED } outcome : 8;
     /* Whether the last pod to end, or a driver, was evicted or otherwise disrupted. A pod that
      * joins resets both. */
     bool lost_last_pod, lost_driver;
@@ -92,13 +94,11 @@ struct application {
         JOB_RESULT_NONE,
         JOB_RESULT_SUCCEEDED,
         JOB_RESULT_FAILED
-    } job_result; /* If it is one job. */
+    } job_result : 8; /* If it is one job. */
 
     /* `record.queue` is NULL while the application has no queue. */
     struct record record;
     struct queue_request request;
-    bool pinned;
-    bool is_marked_idle; /* Some waiting pod's condition has the reason RECORD_IDLE. */
     /* Why no rule places the application. Its running pods are then charged to the recovery
      * queue. */
     char *refusal;
@@ -127,10 +127,11 @@ struct application {
 
     /* shim/apps/job_gang.c */
     VEC(struct job_gang *) job_gangs;
-    struct ordered active_jobs; /* The gangs of its jobs that have not ended, oldest first. */
-    bool has_groups;            /* One of its jobs has had groups. */
-    bool has_changed;           /* In a way that all its job gangs must be reviewed for. */
-    resources_t usage;          /* The sum over its apps in the core, if it has several. */
+    struct map *job_gangs_by_key; /* NULL while they are few. */
+    struct ordered active_jobs;   /* The gangs of its jobs that have not ended, oldest first. */
+    bool has_groups;              /* One of its jobs has had groups. */
+    bool has_changed;             /* In a way that all its job gangs must be reviewed for. */
+    resources_t usage;            /* The sum over its apps in the core, if it has several. */
 };
 
 static inline const struct application_pods *application_pods(const struct application *application)

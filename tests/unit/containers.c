@@ -1,6 +1,7 @@
 /* Each container against a plain array, over a long seeded run of changes. */
 #include "base/counts.h"
 #include "base/doc/packed_store.h"
+#include "base/interned.h"
 #include "base/k8s/labels.h"
 #include "base/map.h"
 #include "base/ordered.h"
@@ -31,6 +32,52 @@ static void map_agrees_with_an_array(void)
                                            (present[probe] ? &keys[probe] : NULL);
     }
     CHECK(wrong == 0);
+}
+
+static void map_finds_keys_inside_and_outside_its_values(void)
+{
+    struct item {
+        unsigned other, key;
+    } items[KEYS];
+    unsigned outside = KEYS;
+    SCOPED(map_clear) struct map map = {0};
+    for (unsigned i = 0; i < KEYS; i++) {
+        items[i].key = i;
+        map_put_bytes(&map, &items[i].key, sizeof i, &items[i]);
+    }
+    CHECK(!map.keys);
+    map_put_bytes(&map, &outside, sizeof outside, &map);
+    CHECK(map_get_bytes(&map, &outside, sizeof outside) == &map);
+    for (unsigned i = 0; i < KEYS; i += 2)
+        map_remove_bytes(&map, &i, sizeof i);
+    unsigned more[4 * KEYS];
+    for (unsigned i = 0; i < ARRAY_COUNT(more); i++) {
+        more[i] = KEYS + 1 + i;
+        map_put_bytes(&map, &more[i], sizeof i, &map);
+    }
+    size_t wrong = 0;
+    for (unsigned i = 0; i < KEYS; i++)
+        wrong += map_get_bytes(&map, &i, sizeof i) != (i % 2 ? &items[i] : NULL);
+    CHECK(wrong == 0 && map.count == KEYS / 2 + 1 + ARRAY_COUNT(more));
+}
+
+static void drop_atom_at(void *slot)
+{
+    atom_drop(*(atom_t *)slot);
+}
+
+static void equal_values_are_interned_once(void)
+{
+    struct interner interner = {sizeof(atom_t), drop_atom_at};
+    const atom_t *first = intern_value(&interner, &(atom_t){atom_new("a")}),
+                 *again = intern_value(&interner, &(atom_t){atom_new("a")}),
+                 *other = intern_value(&interner, &(atom_t){atom_new("b")});
+    CHECK(first == again && first != other && interner.table.count == 2);
+    interned_drop(&interner, first);
+    CHECK(strcmp(*again, "a") == 0 && interner.table.count == 2);
+    interned_drop(&interner, again);
+    interned_drop(&interner, other);
+    CHECK(!interner.table.entries);
 }
 
 static void counts_know_their_least_and_most(void)
@@ -282,6 +329,8 @@ static void keys_made_to_collide_do_not_under_a_secret(void)
 CU_TestInfo container_tests[] = {
     TEST(keys_made_to_collide_do_not_under_a_secret),
     TEST(map_agrees_with_an_array),
+    TEST(map_finds_keys_inside_and_outside_its_values),
+    TEST(equal_values_are_interned_once),
     TEST(counts_know_their_least_and_most),
     TEST(ordered_set_is_sorted_and_stable),
     TEST(summaries_lead_to_the_first_match_in_few_steps),
