@@ -15,6 +15,7 @@ static const char *const protection_words[] = {
     [PROTECTION_PRIORITY] = "of equal or higher priority",
     [PROTECTION_GUARANTEE] = "within the guarantee of another queue",
     [PROTECTION_SHARE] = "within the fair share of another queue",
+    [PROTECTION_TURN] = "that started in turn while it waited",
     [PROTECTION_CASCADE] = "that only just started by preempting others",
     [PROTECTION_POLICY] = "that its queue's preemption policy does not cover",
     [PROTECTION_MIN_RUN_TIME] = "still protected by min_run_time",
@@ -49,6 +50,9 @@ static void explain_protections(const struct explainer *explainer,
     plan.unit = explainer->pod->unit;
     plan.leader = explainer->pod;
     plan.rules = *rules;
+    /* Shares give a right to quota, and none to a node. */
+    if (!account_admits(plan.leader->footprint.app, rules->charge, NULL))
+        plan.rules.fairness = FAIRNESS_INITIAL;
     size_t counts[PROTECTION_COUNT] = {0};
     count_protections(&plan, counts);
     if (counts[PROTECTION_NONE])

@@ -32,7 +32,8 @@ static bool outranks(const struct core *core, const struct advance *advance,
     if (holder->victims_are_overdue)
         return is_critical(&holder->footprint) || pending_compare_priority(holder, pod) >= 0;
     if (holder->footprint.app->queue == pod->footprint.app->queue)
-        return pending_before(holder, pod);
+        return !(is_guaranteed && advance->terms.yields_in_own_queue) &&
+               pending_before(holder, pod);
     if (advance->terms.is_guaranteed != is_guaranteed)
         return !is_guaranteed;
     return core->has_offsets ? pending_compare_priority(holder, pod) >= 0

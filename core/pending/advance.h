@@ -29,8 +29,10 @@ struct advance_terms {
     int64_t expires_ms; /* It is planned afresh by then. */
     resources_t charge;
     VEC(struct stake) stakes;
-    uint64_t beside;    /* The earlier reservations whose needs its spares allow for. */
-    bool is_guaranteed; /* Its holder will be within its queue's guarantee. */
+    uint64_t beside; /* The earlier reservations whose needs its spares allow for. */
+    /* Its holder will be within its queue's guarantee. In a cohort, with no known start, it is. */
+    bool is_guaranteed;
+    bool yields_in_own_queue; /* To work that is within the guarantee. */
     /* If its start is unknown, the account in which it lacks quota; or NULL. Its nodes then bind
      * only those who pay there too, or a full queue could idle the nodes of others. */
     const struct account *lacks;

@@ -356,6 +356,26 @@ static void spare_only_what_is_free(struct advance_terms *terms)
     }
 }
 
+static bool borrows_from(const struct footprint *placed, const struct queue *lender,
+                         const resources_t *among)
+{
+    const struct queue *queue = footprint_queue(placed);
+    return queue && queue != lender && queue->top == lender->top && cohort_borrows(queue, among);
+}
+
+/* Work within its guarantee that is kept off idle room evicts borrowers instead. So unknown ends
+ * give a holder no guarantee that it lacks now. And while one that must borrow waits for other
+ * borrowers, its own queue may use the guarantee. They are not replaced, so that comes to an end.
+ */
+static void yield_to_guarantees(const struct app *app, struct advance_terms *terms,
+                                const footprints_t *awaited)
+{
+    terms->is_guaranteed = advance_is_guaranteed(app, &terms->charge);
+    terms->yields_in_own_queue =
+        !terms->is_guaranteed && app->queue->spec.traits.preemption.reclaim != RECLAIM_NOTHING &&
+        VEC_ANY(each, awaited, borrows_from(*each, app->queue, &terms->charge));
+}
+
 bool advance_search(struct core *core, struct pod_info *holder, struct advance_terms *terms,
                     footprints_t *awaited)
 {
@@ -388,6 +408,8 @@ bool advance_search(struct core *core, struct pod_info *holder, struct advance_t
         terms->expires_ms = terms->start_ms + LEAVING_SLACK_MS;
     else if (is_found && !account_admits(holder->footprint.app, &terms->charge, &refusal))
         terms->lacks = refusal.account;
+    if (terms->start_ms == NEVER && queue_is_in_cohort(holder->footprint.app->queue))
+        yield_to_guarantees(holder->footprint.app, terms, awaited);
     if (keeps_only_quota)
         spare_only_what_is_free(terms);
     reach_clear(&search.reach);

@@ -54,18 +54,40 @@ void cohort_rules_narrow(struct preemption_rules *rules)
     rules->reclaims &= RECLAIMS_FROM_RECOVERY;
 }
 
-static bool shares_allow(const struct preemption_rules *rules, const struct queue *theirs,
-                         const resources_t *loss)
+static int64_t placed_since_ms(const struct footprint *placed)
 {
-    if (rules->fairness == FAIRNESS_NONE || rules->fairness == FAIRNESS_UNTESTED)
-        return rules->fairness == FAIRNESS_UNTESTED;
-    const struct queue *ours = rules->queue, *their_side = queue_facing(theirs, ours);
-    const struct queue *our_side = queue_facing(ours, theirs);
+    const struct workload *gang = placed->app->gang;
+    return pod_set_of(placed) && gang->started_ms ? gang->started_ms
+                                                  : placed->disruption.started_ms;
+}
+
+/* Such work went first by its share or by a reservation. To undo that would waste the wait for its
+ * room, and its queue would then be the one that is short. A service would keep the room for ever.
+ */
+static bool had_its_turn(const struct preemption_rules *rules, const struct footprint *victim)
+{
+    return !victim->disruption.never_ends && placed_since_ms(victim) > rules->created_ms;
+}
+
+static struct ruling judge_by_shares(const struct preemption_rules *rules,
+                                     const struct footprint *victim, const resources_t *loss)
+{
+    if (rules->fairness == FAIRNESS_NONE)
+        return PROTECTED_BY(PROTECTION_SHARE);
+    if (rules->fairness == FAIRNESS_UNTESTED)
+        return EVICTED_BY(EVICT_FAIR_SHARE);
+    const struct queue *ours = rules->queue, *theirs = victim->app->queue;
+    const struct queue *our_side = queue_facing(ours, theirs),
+                       *their_side = queue_facing(theirs, ours);
     /* The past may forbid an eviction, or it would undo the order, but it never causes one. */
     double own = cohort_share(our_side, ours, rules->charge, 1) +
                  MAX(our_side->past_share - their_side->past_share, 0);
-    return rules->fairness == FAIRNESS_FINAL ? own <= cohort_share(their_side, theirs, loss, -1)
-                                             : own < cohort_share(their_side, theirs, NULL, 0);
+    if (own <= cohort_share(their_side, theirs, loss, -1))
+        return EVICTED_BY(EVICT_FAIR_SHARE);
+    if (rules->fairness == FAIRNESS_FINAL || own >= cohort_share(their_side, theirs, NULL, 0))
+        return PROTECTED_BY(PROTECTION_SHARE);
+    return had_its_turn(rules, victim) ? PROTECTED_BY(PROTECTION_TURN)
+                                       : EVICTED_BY(EVICT_FAIR_SHARE);
 }
 
 /* Every queue between the victim and the common ancestor must borrow what is contested. */
@@ -127,8 +149,7 @@ struct ruling cohort_rules_judge(const struct preemption_rules *rules,
     if (rules->fair && rules->within_guarantee)
         return EVICTED_BY(EVICT_RECLAIM);
     if (rules->fair)
-        return shares_allow(rules, theirs, loss) ? EVICTED_BY(EVICT_FAIR_SHARE)
-                                                 : PROTECTED_BY(PROTECTION_SHARE);
+        return judge_by_shares(rules, victim, loss);
     if (cohort_rules_entitle(rules, theirs))
         return EVICTED_BY(EVICT_RECLAIM);
     if (policy->while_borrowing && victim->priority < rules->priority &&

@@ -238,6 +238,16 @@ static bool yields_as_filler(const struct preemption_rules *rules, const struct 
            queue_can_spare(victim->app->queue, loss) && compare_queues(rules, victim, loss).above;
 }
 
+/* Room that evictions paid for yields to a higher priority that could evict its holder. Between the
+ * queues of a cohort it yields as its holder would. Else that would start only to be evicted, or
+ * its queue's running work would go in its place. */
+static bool keeps_reserved_room(const struct preemption_rules *rules,
+                                const struct footprint *victim)
+{
+    return purpose_of(victim) == RESERVED_AFTER_EVICTION && victim->priority >= rules->priority &&
+           (!rules->queue->spec.traits.cohort || victim->app->queue == rules->queue);
+}
+
 struct ruling preemption_judge(const struct preemption_rules *rules, const struct footprint *victim,
                                const resources_t *loss)
 {
@@ -246,8 +256,7 @@ struct ruling preemption_judge(const struct preemption_rules *rules, const struc
     bool has_won = rules->cascade_ms && victim->won_ms >= rules->cascade_ms;
     if ((rules->system || !as_pod(victim) || !has_won) && yields_to_critical(rules, victim, loss))
         return EVICTED_BY(EVICT_CRITICAL);
-    /* Room that evictions paid for yields only to those who could have evicted its holder. */
-    if (purpose_of(victim) == RESERVED_AFTER_EVICTION && victim->priority >= rules->priority)
+    if (keeps_reserved_room(rules, victim))
         return PROTECTED_BY(PROTECTION_PRIORITY);
     if (victim->app->queue->spec.traits.preemption.exempt)
         return PROTECTED_BY(PROTECTION_EXEMPT);

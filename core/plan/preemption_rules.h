@@ -23,7 +23,9 @@ enum fairness {
     FAIRNESS_NONE,     /* No eviction by shares is allowed. */
     FAIRNESS_UNTESTED, /* Any is, while candidates are listed. */
     FAIRNESS_FINAL,    /* At most that of the victim's side without the victim. */
-    FAIRNESS_INITIAL,  /* Below that of the victim's side as it stands. */
+    /* That, or below that of the victim's side as it stands. The second spares work that has
+     * started while the preemptor waited, and that will end. */
+    FAIRNESS_INITIAL,
 };
 
 /* What a pod or gang may do, as things stand before any victim is taken. */
@@ -62,6 +64,7 @@ enum protection {
     PROTECTION_PRIORITY,
     PROTECTION_GUARANTEE,
     PROTECTION_SHARE,
+    PROTECTION_TURN,
     PROTECTION_CASCADE,
     PROTECTION_POLICY,
     PROTECTION_MIN_RUN_TIME,
