@@ -22,7 +22,7 @@ static void wake(struct core *core, struct shape *shape)
         return;
     list_remove(&shape->asleep);
     shape->sleeps_until = 0;
-    why_not_clear(&shape->why_not);
+    shape_forget_why_not(shape);
     eclass_unblock_all(core, &shape->blocked);
 }
 
@@ -136,7 +136,7 @@ static struct node *find_node_at_once(const struct placing *placing, const struc
     if (!shape_is_asleep(shape, nodes->binding) && !(node = place_find_node(placing, shape))) {
         /* A try that was only for the sake of a plan has found nothing new. */
         if (!choice->has_waited_for_node || shape->held_by != nodes->refused_by)
-            why_not_clear(&shape->why_not);
+            shape_forget_why_not(shape);
         shape_fall_asleep(shape, nodes->refused_by);
     }
     nodes->refused_by = refused_by | (node ? 0 : shape->held_by);

@@ -118,13 +118,13 @@ static struct reason reason_of_choice(struct core *core, const struct choice *ch
     if (choice->refusal.account)
         return reason_of_refusal(&choice->refusal, choice_charge(choice), pod, out);
     place_record_no_node(&(struct placing){core, &pod->footprint}, choice->shape,
-                         &choice->shape->why_not);
+                         shape_why_not_ensure(choice->shape));
     if (out && choice->assignment->flavors.count) {
         buffer_add(out, "in ");
         describe_flavors(choice->assignment, out);
         buffer_add(out, ", ");
     }
-    return reason_of_why_not(&choice->shape->why_not, pod, out);
+    return reason_of_why_not(shape_why_not(choice->shape), pod, out);
 }
 
 /* Each flavor has its own obstacle. The one that is easiest to overcome gives the kind. */
@@ -281,7 +281,7 @@ static bool needs_each_report(const struct equivalence_class *eclass)
 {
     return VEC_ANY(choice, &eclass->choices,
                    !eclass_unit(eclass) && !choice->refusal.account &&
-                       (choice->shape->why_not.node ||
+                       (shape_why_not(choice->shape)->node ||
                         (choice->shape->is_cross_node && choice->assignment->flavors.count)));
 }
 
@@ -344,14 +344,14 @@ static void record_details(struct core *core)
     struct free_room room = {0};
     MAP_EACH (shape, &core->nodes.shapes.by_key, struct shape) {
         const struct wait_entry *entry = LIST_FIRST(&shape->blocked, struct wait_entry, link);
-        why_not_clear(&shape->why_not);
+        shape_forget_why_not(shape);
         if (!entry)
             continue;
         place_record_no_node(&(struct placing){core, &eclass_first(entry->eclass)->footprint},
-                             shape, &shape->why_not);
+                             shape, shape_why_not_ensure(shape));
         if (shape->cache->tiers.count)
-            resources_copy(&shape->why_not.most_free, &shape->requirements->request);
-        VEC_EACH (each, &shape->why_not.most_free)
+            resources_copy(&shape->why_not->most_free, &shape->requirements->request);
+        VEC_EACH (each, &shape->why_not->most_free)
             each->amount = resources_get(most_free(core, shape->cache, &room), each->name);
     }
     VEC_EACH (most, &room.most)
@@ -426,5 +426,5 @@ void core_describe_waiting(struct core *core, detail_receiver *receive, void *co
     }
     /* What is free changes by the second, and must not get into the pods' conditions. */
     MAP_EACH (shape, &core->nodes.shapes.by_key, struct shape)
-        why_not_clear(&shape->why_not);
+        shape_forget_why_not(shape);
 }

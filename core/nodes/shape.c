@@ -95,7 +95,8 @@ static void shape_free(struct shape *shape)
     filter_cache_drop(shape->cache);
     requirements_drop(shape->requirements);
     storage_drop(shape->storage);
-    why_not_clear(&shape->why_not);
+    shape_forget_why_not(shape);
+    free(shape->why_not);
     atom_drop(shape->error.subject);
     free(shape);
 }
@@ -110,6 +111,19 @@ void shape_drop(struct shape **reference)
     shapes->idle_checks += shape->checks.count;
     while (shapes->idle.count > IDLE_SHAPES_MAX || shapes->idle_checks > IDLE_CHECKS_MAX)
         shape_free(LIST_FIRST(&shapes->idle, struct shape, idle));
+}
+
+struct why_not *shape_why_not_ensure(struct shape *shape)
+{
+    if (!shape->why_not)
+        shape->why_not = xcalloc(1, sizeof *shape->why_not);
+    return shape->why_not;
+}
+
+void shape_forget_why_not(struct shape *shape)
+{
+    if (shape->why_not)
+        why_not_clear(shape->why_not);
 }
 
 size_t shape_eligible_nodes(const struct shape *shape)

@@ -26,10 +26,10 @@ struct shape {
     VEC(uint64_t) repelled_by; /* The selector groups by which others' anti-affinity matches it. */
     uint64_t sleeps_until;     /* It fits nowhere while the nodes' `freed_clock` is below this. */
     struct list_link asleep;   /* If it is cross-node, until it is woken. */
-    uint64_t held_by;       /* It sleeps only for the pods that these advance reservations bind. */
-    struct list blocked;    /* The equivalence classes that wait for it to wake. */
-    struct list_link idle;  /* While only the cache has a reference to it. */
-    struct why_not why_not; /* Counted when somebody asks. */
+    uint64_t held_by;        /* It sleeps only for the pods that these advance reservations bind. */
+    struct list blocked;     /* The equivalence classes that wait for it to wake. */
+    struct list_link idle;   /* While only the cache has a reference to it. */
+    struct why_not *why_not; /* NULL until somebody asks, and has it counted. */
 
     /* For core/nodes/allocator.h. */
     struct filter_failure error; /* It has a reference to the subject. */
@@ -65,6 +65,17 @@ void shapes_note_departure(struct shapes *shapes, const struct footprint *footpr
  */
 bool shape_is_helped_from_afar(const struct shape *shape);
 void shapes_clear(struct shapes *shapes);
+
+/* Why it fits no node. It is empty if that has not been counted. */
+static inline const struct why_not *shape_why_not(const struct shape *shape)
+{
+    static const struct why_not none;
+    return shape->why_not ? shape->why_not : &none;
+}
+
+/* The same, to be filled in. */
+struct why_not *shape_why_not_ensure(struct shape *shape);
+void shape_forget_why_not(struct shape *shape);
 
 static inline bool shape_waits_for_pvc(const struct shape *shape)
 {

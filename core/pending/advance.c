@@ -176,9 +176,9 @@ static void release_held(struct core *core, uint64_t bit)
         eclass->held_untold &= ~bit;
         advances_note_held(core, eclass, 0);
         VEC_EACH (choice, &eclass->choices) {
-            struct why_not *why = &choice->shape->why_not;
+            const struct why_not *why = shape_why_not(choice->shape);
             if (VEC_ANY(each, &why->failures, each->failure.cause == CAUSE_RESERVED))
-                why_not_clear(why);
+                shape_forget_why_not(choice->shape);
             if (choice->refusal.is_reserved && waitlist_has(eclass))
                 eclass_unblock(core, eclass);
         }

@@ -349,10 +349,10 @@ static bool note_held(struct search *search, const struct equivalence_class *ecl
 static void note_failure(struct core *core, const struct choice *choice,
                          const struct filter_failure *failure)
 {
-    struct why_not *why = &choice->shape->why_not;
+    const struct why_not *why = shape_why_not(choice->shape);
     if (VEC_ANY(known, &why->failures, filter_failure_equal(&known->failure, failure)))
         return;
-    why_not_clear(why);
+    shape_forget_why_not(choice->shape);
     outdated_note_class(core, choice->entry.eclass);
 }
 
@@ -442,7 +442,7 @@ static bool may_be_helped(struct core *core, const struct waitlist *waitlist)
 static void wake(struct core *core, struct equivalence_class *eclass)
 {
     VEC_EACH (choice, &eclass->choices)
-        why_not_clear(&choice->shape->why_not);
+        shape_forget_why_not(choice->shape);
     eclass_unblock(core, eclass);
 }
 

@@ -100,7 +100,7 @@ bool place_record_no_node(const struct placing *placing, const struct shape *sha
 {
     struct nodes *nodes = shape->nodes;
     if (why->code == WHY_NO_NODE && why->nodes_version == nodes->version &&
-        (why == &shape->why_not || why->is_held_back == (nodes->refused_by != 0)) &&
+        (why == shape->why_not || why->is_held_back == (nodes->refused_by != 0)) &&
         (!why->node || why->reservations_version == nodes->reservations_version))
         return false;
     why_not_set(why, WHY_NO_NODE, NULL);
@@ -118,7 +118,7 @@ bool place_record_no_node(const struct placing *placing, const struct shape *sha
     }
     uint64_t binding = nodes->binding;
     /* Whatever else could take a blocked pod is reserved. */
-    nodes->binding = why == &shape->why_not ? UINT64_MAX : binding;
+    nodes->binding = why == shape->why_not ? UINT64_MAX : binding;
     filter_count_failures(shape, placing->pod, &why->failures);
     nodes->binding = binding;
     failure_counts_sort(&why->failures);
