@@ -94,18 +94,27 @@ void plan_set_aside(struct plan *plan)
         try_remove(plan->core, *footprint, REMOVE_DISRUPTED);
 }
 
-/* Outside a cohort, only the usage of its own branch of queues decides whether a pod may reclaim.
- * To set aside that much tells a queue that is above its guarantee so, for little work. */
+/* Whether the two queues are under a guarantee that can give ours the right to reclaim. */
+static bool shares_guarantee(const struct queue *ours, const struct queue *theirs)
+{
+    if (theirs == ours || ours->children.count)
+        return true;
+    const struct queue *side = queue_facing(ours, theirs);
+    return ours->spec.traits.cohort ? queue_is_in_cohort(side->parent) : side->depth > 1;
+}
+
+/* Only the usage of its own branch of queues decides whether a pod may reclaim. To set aside that
+ * much tells a queue that is above its guarantee so, for little work. */
 static bool may_have_victims(struct plan *plan)
 {
     const struct queue *ours = plan->leader->footprint.app->queue;
-    if (ours->spec.traits.cohort || !queue_has_guarantee(ours))
+    plan->rules = find_rules(plan);
+    if (preemption_may_matter(plan->core, &plan->rules))
         return true;
     SCOPED_VEC footprints_t aside = find_aside(plan);
     size_t mark = undo_mark(plan->core);
     VEC_EACH (each, &aside) {
-        const struct queue *theirs = (*each)->app ? (*each)->app->queue : NULL;
-        if (theirs && (theirs == ours || queue_facing(ours, theirs)->depth > 1))
+        if ((*each)->app && shares_guarantee(ours, (*each)->app->queue))
             try_remove(plan->core, *each, REMOVE_ONLY);
     }
     plan->rules = find_rules(plan);
@@ -246,6 +255,29 @@ static bool try_once(struct plan *plan)
     return works;
 }
 
+/* What a trial that works leaves in its plan. */
+struct outcome {
+    typeof(((struct plan *)NULL)->members) members;
+    victims_t victims;
+    size_t placed;
+    struct refusal refusal;
+    int height;
+    bool frees_too_much;
+};
+
+static void swap_outcome(struct plan *plan, struct outcome *other)
+{
+    struct outcome own = {plan->members, plan->victims, plan->placed,
+                          plan->refusal, plan->height,  plan->frees_too_much};
+    plan->members = other->members;
+    plan->victims = other->victims;
+    plan->placed = other->placed;
+    plan->refusal = other->refusal;
+    plan->height = other->height;
+    plan->frees_too_much = other->frees_too_much;
+    *other = own;
+}
+
 /* Tries a plan that works again, without that victim's batch. If that fails, it is as before. */
 static void try_without(struct plan *plan, const struct victim *spared)
 {
@@ -259,23 +291,20 @@ static void try_without(struct plan *plan, const struct victim *spared)
         VEC_ANY(other, &others,
                 other->takes_others && other->footprint->app == spared->footprint->app))
         return;
-    struct plan before = *plan;
-    memset(&plan->victims, 0, sizeof plan->victims);
-    memset(&plan->members, 0, sizeof plan->members);
-    VEC_EACH (member, &before.members) {
-        VEC_PUSH(&plan->members, *member);
+    struct outcome other = {.placed = plan->placed};
+    VEC_EACH (member, &plan->members) {
+        VEC_PUSH(&other.members, *member);
         counted_hold(member->allocations);
     }
+    swap_outcome(plan, &other);
     plan->only_victims = &others;
-    bool works = try_once(plan);
+    if (!try_once(plan))
+        swap_outcome(plan, &other);
     plan->only_victims = NULL;
-    struct plan *worse = works ? &before : plan;
-    VEC_EACH (member, &worse->members)
+    VEC_EACH (member, &other.members)
         allocations_drop(member->allocations);
-    VEC_CLEAR(&worse->members);
-    VEC_CLEAR(&worse->victims);
-    if (!works)
-        *plan = before;
+    VEC_CLEAR(&other.members);
+    VEC_CLEAR(&other.victims);
 }
 
 /* Members get their victims one after another. The victims of a later member may free enough for an
