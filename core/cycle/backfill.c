@@ -10,6 +10,8 @@
 /* These bound what one start costs. Further lines take turns. */
 enum { LINES_EXAMINED_MAX = 32, CLASSES_EXAMINED_MAX = 512, SEARCH_BUDGET = PASS_BUDGET / 2 };
 
+enum { OVERDRAWN_MS_MAX = 120000 };
+
 /* Work that is about to start: one pod on `node`, or a plan's members. */
 struct passer {
     struct core *core;
@@ -351,11 +353,21 @@ static bool may_improve(const struct core *core, const struct advance *advance)
            (core->advances.has_seen_limits || advance->terms.lacks || advance->holder->unit);
 }
 
+/* In a busy cohort, work that a reservation does not bind takes some of its room all the time. One
+ * that has promised no start first pays for its last search, and goes on collecting the rest. */
+static bool must_mend(struct core *core, struct advance *advance)
+{
+    if (!advance_is_overdrawn(advance))
+        return false;
+    advance->replan_ms = MIN(advance->replan_ms, core->now_ms + OVERDRAWN_MS_MAX);
+    return advance->terms.start_ms != NEVER || core_wait_until(core, advance->replan_ms);
+}
+
 bool backfill_needs_review(struct core *core)
 {
     bool has_placed = core->advances.placements != core->placements;
     core->advances.placements = core->placements;
-    return has_placed && VEC_ANY(each, &core->advances.all, advance_is_overdrawn(*each));
+    return has_placed && VEC_ANY(each, &core->advances.all, must_mend(core, *each));
 }
 
 void backfill_foresee(struct core *core)
@@ -381,7 +393,7 @@ void backfill_review(struct core *core)
         bool has_expired = advance->terms.expires_ms <= core->now_ms;
         if (has_expired && advance->terms.start_ms == NEVER)
             give_up_on_outlasting(core, advance);
-        if (has_expired || advance_is_overdrawn(advance))
+        if (has_expired || must_mend(core, advance))
             replan(core, advance, false);
         else if (may_improve(core, advance) && core_wait_until(core, advance->replan_ms))
             replan(core, advance, true);

@@ -6,8 +6,9 @@
 #include "core/pending/preemptors.h"
 #include "core/quota/quota_bounds.h"
 
-/* A search for victims does this much work among about a thousand pods. */
-enum { LONG_SEARCH = 10000 };
+/* A search for victims does this much work among a few hundred pods. */
+enum { LONG_SEARCH = 2000 };
+enum { SEARCH_DOUBLINGS_MAX = 4 };
 
 /* Whether what its plans ask for stays the same until the gang's next review. */
 static bool asks_the_same(const struct plan *plan)
@@ -140,6 +141,15 @@ static bool is_out_of_reach(const struct quota_bounds *bounds, const struct pod_
                                             leader->cascade_ms, wanted));
 }
 
+/* Whether its plans count on nothing but what is free now. */
+static bool takes_only_free(const struct quota_bounds *bounds, const resources_t *request)
+{
+    amount_t wanted;
+    return !bounds->may_preempt &&
+           VEC_ANY(limit, &bounds->limits,
+                   (wanted = resources_get(request, limit->resource)) && wanted > limit->entitled);
+}
+
 bool shortfall_is_beyond_victims(struct plan *plan)
 {
     const struct shortfall *shortfall = list_needs(plan);
@@ -147,27 +157,34 @@ bool shortfall_is_beyond_victims(struct plan *plan)
         return false;
     refresh_bounds(plan->core, shortfall->bounds, plan->leader);
     return VEC_ALL(need, &shortfall->needs,
-                   is_out_of_reach(shortfall->bounds, plan->leader, &need->request));
+                   takes_only_free(shortfall->bounds, &need->request) ||
+                       is_out_of_reach(shortfall->bounds, plan->leader, &need->request));
 }
 
 /* If nothing has changed since, a timer has brought it here, and that may be its own. */
-static bool search_must_wait(struct core *core, const struct shortfall *shortfall)
+static bool search_must_wait(struct core *core, const struct app *app,
+                             const struct shortfall *shortfall)
 {
-    return shortfall->searched_ms && shortfall->searched_generation != core->generation &&
-           !core_wait_until(core, shortfall->searched_ms + SEARCH_EVERY_MS);
+    if (!shortfall->searched_ms || shortfall->searched_generation == core->generation)
+        return false;
+    /* Only work that is above its guarantee backs off further. */
+    bool is_owed = VEC_ANY(need, &shortfall->needs, advance_is_guaranteed(app, &need->request));
+    int doublings = is_owed ? 0 : MIN(shortfall->failed_searches - 1, SEARCH_DOUBLINGS_MAX);
+    return !core_wait_until(core, shortfall->searched_ms + (SEARCH_EVERY_MS << doublings));
 }
 
 bool shortfall_search_for_victims(struct plan *plan, const struct equivalence_class *eclass)
 {
     struct core *core = plan->core;
     struct shortfall *shortfall = list_needs(plan);
-    if (shortfall && (shortfall_is_beyond_victims(plan) || search_must_wait(core, shortfall)))
+    if (shortfall && (shortfall_is_beyond_victims(plan) || search_must_wait(core, plan->unit->app, shortfall)))
         return false;
     uint64_t before = core->nodes.work;
     if (search_for_victims(plan, eclass))
         return true;
     if (shortfall) {
         shortfall->searched_ms = core->nodes.work - before >= LONG_SEARCH ? core->now_ms : 0;
+        shortfall->failed_searches = shortfall->searched_ms ? shortfall->failed_searches + 1 : 0;
         shortfall->searched_generation = core->generation;
     }
     return false;
@@ -182,7 +199,7 @@ bool shortfall_awaits_search(struct core *core, struct equivalence_class *eclass
         return false;
     refresh_bounds(core, shortfall->bounds, leader);
     if (!VEC_ALL(need, &shortfall->needs, first_lacking(shortfall, &need->request)) ||
-        !search_must_wait(core, shortfall))
+        !search_must_wait(core, leader->footprint.app, shortfall))
         return false;
     eclass->would_evict = shortfall->lacked == LACKED_BOTH;
     return true;
@@ -194,15 +211,6 @@ static bool has_quota(struct core *core, const struct pod_info *leader, const re
     struct placing placing = {core, &leader->footprint,
                               .binding = place_binding(core, leader, request)};
     return place_has_quota(&placing, request, refusal);
-}
-
-/* Whether its plans count on nothing but what is free now. */
-static bool takes_only_free(const struct quota_bounds *bounds, const resources_t *request)
-{
-    amount_t wanted;
-    return !bounds->may_preempt &&
-           VEC_ANY(limit, &bounds->limits,
-                   (wanted = resources_get(request, limit->resource)) && wanted > limit->entitled);
 }
 
 /* Whether advance reservations would keep the quota even with the pods gone that are stopping. */

@@ -40,6 +40,7 @@ struct shortfall {
     uint64_t nodes_version;
     int64_t searched_ms; /* These two say when a long search for victims last failed. */
     uint64_t searched_generation;
+    int failed_searches; /* Long ones, in a row. */
 };
 
 /* What is kept of a unit's last plan that failed. */
