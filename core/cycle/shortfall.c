@@ -177,7 +177,8 @@ bool shortfall_search_for_victims(struct plan *plan, const struct equivalence_cl
 {
     struct core *core = plan->core;
     struct shortfall *shortfall = list_needs(plan);
-    if (shortfall && (shortfall_is_beyond_victims(plan) || search_must_wait(core, plan->unit->app, shortfall)))
+    if (shortfall &&
+        (shortfall_is_beyond_victims(plan) || search_must_wait(core, plan->unit->app, shortfall)))
         return false;
     uint64_t before = core->nodes.work;
     if (search_for_victims(plan, eclass))

@@ -15,11 +15,12 @@ enum { SEARCH_EVERY_MS = 5000 };
 
 /* The plan for the class has failed, and its reason has been recorded. */
 void shortfall_record(struct plan *plan, const struct equivalence_class *eclass);
-/* Whether no victims could free the quota for any of the plan's combinations. */
+/* Whether it may have no victims, or none could free the quota for any of its combinations. */
 bool shortfall_is_beyond_victims(struct plan *plan);
 /* As search_for_victims, unless that is so. A long search that has failed is also not made again
- * within SEARCH_EVERY_MS. No bound tells whether victims leave room in the right places, and a busy
- * cluster changes more often than all its gangs can be searched for. */
+ * within SEARCH_EVERY_MS, or longer if it keeps failing above its guarantee. No bound tells whether
+ * victims leave room in the right places, and a busy cluster changes more often than all its gangs
+ * can be searched for. */
 bool shortfall_search_for_victims(struct plan *plan, const struct equivalence_class *eclass);
 /* Whether quota refuses the class's first, and its next search for victims is not due yet. */
 bool shortfall_awaits_search(struct core *core, struct equivalence_class *eclass);
