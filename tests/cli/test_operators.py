@@ -114,6 +114,14 @@ class Operators(Case):
                          ["j-0", "j-0-1", "j-0-2", "j-1", "j-1-1", "j-1-2"])
         self.assertEqual(len(report.pods("j", "Deleted")), 3)
 
+    def test_each_of_many_groups_starts_whole_after_scaling_down_and_up(self):
+        def groups(count, **more):
+            return leader_worker_set("j", None, template(), 2, {"replicas": count}, **more)
+        report = self.simulate(groups(12), groups(2, at=10), groups(11, at=100),
+                               node("m", cpu=64))
+        self.assertEqual(sorted(each["name"] for each in report.pods("j", "Running")),
+                         sorted(f"j-{i}{end}" for i in range(11) for end in ("", "-1", "-2")))
+
     def test_an_ended_job_may_keep_running_pods(self):
         def master_only(**spec):
             return pytorch_job("j", template(run_for=10), template(), 2, spec)
