@@ -31,9 +31,9 @@ static const struct {
     const char *difference;
     size_t most_bytes[3]; /* For jobs of 1, 2 and 4 pod sets. */
 } sweeps[SWEEPS] = {
-    [ALIKE] = {"a label", {5250, 2950, 1750}},
-    [LONG_ARGUMENTS] = {"2 KB of arguments", {5250, 2950, 1750}},
-    [UNLIKE_REQUESTS] = {"their requests", {11200, 7000, 4700}},
+    [ALIKE] = {"a label", {4225, 2375, 1400}},
+    [LONG_ARGUMENTS] = {"2 KB of arguments", {4225, 2375, 1400}},
+    [UNLIKE_REQUESTS] = {"their requests", {9575, 6025, 4150}},
 };
 
 struct written {
