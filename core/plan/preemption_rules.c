@@ -248,6 +248,14 @@ static bool keeps_reserved_room(const struct preemption_rules *rules,
            (!rules->queue->spec.traits.cohort || victim->app->queue == rules->queue);
 }
 
+/* Such a reclaim only lowers what queues borrow, so it can be part of no circle. */
+static bool takes_back_guarantee(const struct preemption_rules *rules,
+                                 const struct footprint *victim, const resources_t *loss)
+{
+    return rules->reclaims >> rules->queue->depth & 1 && !rules->only_filler &&
+           judge_by_policy(rules, victim, loss).rule == EVICT_RECLAIM;
+}
+
 struct ruling preemption_judge(const struct preemption_rules *rules, const struct footprint *victim,
                                const resources_t *loss)
 {
@@ -256,11 +264,11 @@ struct ruling preemption_judge(const struct preemption_rules *rules, const struc
     bool has_won = rules->cascade_ms && victim->won_ms >= rules->cascade_ms;
     if ((rules->system || !as_pod(victim) || !has_won) && yields_to_critical(rules, victim, loss))
         return EVICTED_BY(EVICT_CRITICAL);
-    if (keeps_reserved_room(rules, victim))
+    if (keeps_reserved_room(rules, victim) && !takes_back_guarantee(rules, victim, loss))
         return PROTECTED_BY(PROTECTION_PRIORITY);
     if (victim->app->queue->spec.traits.preemption.exempt)
         return PROTECTED_BY(PROTECTION_EXEMPT);
-    if (has_won)
+    if (has_won && !takes_back_guarantee(rules, victim, loss))
         return PROTECTED_BY(PROTECTION_CASCADE);
     struct ruling ruling =
         rules->only_filler ? PROTECTED_BY(PROTECTION_POLICY) : judge_by_policy(rules, victim, loss);

@@ -11,7 +11,8 @@
  * Longer circles of evictions remain possible, through reclaim from higher priority, shares in
  * several flavors, or nested cohorts. So a pod's first plan begins a cascade, which its victims'
  * replacements inherit, and no pod in a cascade evicts one that has won its place by a plan since
- * the cascade began. With no new input, each further plan then leaves one more pod that stays.
+ * the cascade began. With no new input, each further plan then leaves one more pod that stays. Only
+ * a reclaim within the leaf's own guarantee may, or a tenant could keep a loan by winning it.
  *
  * A new rule that permits an eviction must also raise core/quota/quota_bounds.h. */
 #pragma once

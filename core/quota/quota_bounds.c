@@ -184,6 +184,11 @@ bool quota_bound_is_below(const struct quota_bounds *bounds, const struct app *a
         return lacking > 0;
     if (!app->queue->spec.traits.cohort)
         return false;
+    /* Within its own guarantee, it may also reclaim what others have won. */
+    const struct resource *guarantee =
+        resources_find(&app->queue->spec.quota.guaranteed, limit->resource);
+    if (!guarantee || wanted <= guarantee->amount)
+        question.cascade_ms = 0;
     take_from_borrowers(&question, limit->account->queue, &lacking);
     return lacking > 0;
 }
