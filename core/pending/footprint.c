@@ -143,8 +143,11 @@ void footprint_occupy(struct core *core, struct footprint *footprint, struct nod
     nodes_list(&core->nodes, footprint, 1);
     if (footprint->app) {
         list_append(&footprint->app->placed, &footprint->in_app);
-        footprint->app->has_run |= as_pod(footprint) != NULL;
-        app_set_running(core, footprint->app, true);
+        /* Filler keeps a place under max_applications only while it runs. */
+        bool is_filler = footprint->priority < 0;
+        footprint->app->has_run |= as_pod(footprint) && !is_filler;
+        if (!is_filler || !footprint->terminating)
+            app_set_running(core, footprint->app, true);
     }
     charge_for_real(core, footprint, 1);
 }

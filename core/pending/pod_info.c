@@ -76,6 +76,9 @@ static void set_disruption(struct core *core, struct pod_info *pod, const struct
         list_remove(&pod->leaving);
     if (pod->footprint.app && !old.leaves_by_ms != !new->leaves_by_ms)
         holdings_note_change(pod->footprint.app->queue);
+    /* Filler whose eviction was refused counts against max_applications again. */
+    if (pod->footprint.app && pod->footprint.node && old.leaves_by_ms && !new->leaves_by_ms)
+        app_set_running(core, pod->footprint.app, true);
     if (is_same_to_plans(&old, new))
         return;
     core->plans_outdated = true;

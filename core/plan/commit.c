@@ -77,12 +77,22 @@ static void evict(const struct plan *plan, const struct victim *victim)
     pod_info_evict(plan->core, as_pod(pod), action);
 }
 
+/* Filler gives up its place under max_applications at once, or its replacements would keep it. */
+static void stop_if_displaced(struct core *core, struct app *app)
+{
+    if (!app->has_run && chain_counts_applications(app->chain) &&
+        !LIST_ANY(each, &app->placed, struct footprint, in_app,
+                  each->priority >= 0 || !each->disruption.leaves_by_ms))
+        app_stop(core, app);
+}
+
 void plan_evict(const struct plan *plan)
 {
     VEC_EACH (victim, &plan->victims) {
+        struct app *app = victim->footprint->app;
         struct reservation *reservation = as_reservation(victim->footprint);
         if (is_gang_member(victim->footprint) && !victim_goes_alone(plan, victim->footprint))
-            job_revoke(plan->core, victim->footprint->app->gang, action_against(plan, victim));
+            job_revoke(plan->core, app->gang, action_against(plan, victim));
         /* Unless its gang has started, a unit loses all of them, and goes with the last. */
         if (!reservation)
             evict(plan, victim);
@@ -90,6 +100,7 @@ void plan_evict(const struct plan *plan)
             reservation_drop(plan->core, reservation);
         else
             unit_release(plan->core, reservation->unit);
+        stop_if_displaced(plan->core, app);
     }
 }
 

@@ -19,11 +19,49 @@ static bool is_past_limit(struct victim_search *search)
            plan->refusal.account != limit->account || plan->refusal.resource != limit->resource;
 }
 
-/* Deals with one limit after another, from the lowest. A count of applications is waited out. */
+/* Takes all of an application that is only filler, if that frees its place in the account. */
+static bool take_application(struct plan *plan, struct app *app, const struct account *account)
+{
+    struct plan_mark start = plan_mark(plan);
+    int64_t running = account->running;
+    bool works = !app->has_run && !app->vacancies;
+    EACH_PLACED (each, app)
+        works = works && each->priority < 0 &&
+                (each->is_removed || victims_take(plan, each) == PROTECTION_NONE);
+    if (works)
+        try_set_running(plan->core, app, false);
+    if (account->running == running)
+        plan_undo_to(plan, start);
+    return account->running < running;
+}
+
+static bool take_place(struct plan *plan, const struct account *account)
+{
+    if (!preemption_reaches_filler(plan->core, &plan->rules))
+        return false;
+    SCOPED_VEC candidates_t candidates = {0};
+    SCOPED(counts_clear) struct counts tried = {0};
+    candidates_gather(&candidates, plan, account->queue, &(resources_t){0});
+    candidates_sort(&candidates);
+    VEC_EACH (each, &candidates) {
+        struct app *app = each->footprint->app;
+        if (counts_get(&tried, app))
+            continue;
+        counts_add(&tried, app, 1);
+        if (take_application(plan, app, account))
+            return true;
+    }
+    return false;
+}
+
+/* Deals with one limit after another, from the lowest. Only filler yields its place in a count of
+ * applications. */
 static bool take_under_max(struct plan *plan)
 {
     while (!account_admits(plan->leader->footprint.app, &plan->request, &plan->refusal)) {
         struct refusal limit = plan->refusal;
+        if (!limit.resource && take_place(plan, limit.account))
+            continue;
         amount_t allowed = limit.resource
                                ? resources_get(&limit.account->quota->max, limit.resource) -
                                      resources_get(&plan->request, limit.resource)

@@ -181,7 +181,9 @@ void victims_spare(struct victim_search *search, size_t first)
             try_restore(plan->core, victims[i].footprint, REMOVE_AS_VICTIM);
         for (size_t i = start; can_spare && i < end; i++) {
             search->spared = victims[i].footprint;
-            can_spare = !leaves_gang_short(search->spared) && search->enough(search);
+            /* If its application no longer counts as running, the plan has taken its place. */
+            can_spare = search->spared->app->running && !leaves_gang_short(search->spared) &&
+                        search->enough(search);
         }
         if (!can_spare) {
             undo_to(plan->core, mark);

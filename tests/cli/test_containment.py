@@ -3,8 +3,8 @@ import json
 
 from harness import Case
 from kueue_manifests import cluster_queue, group, kueue, preempts, via
-from manifests import (budget, deployment, gang, job, node, owned_by, pod, priority_class, queue,
-                       queues, restart, stateful_set, workload)
+from manifests import (HOST, budget, deployment, gang, job, node, owned_by, pod, priority_class,
+                       queue, queues, restart, stateful_set, workload)
 from rest import lines
 
 HALVES = [node("n", 8), queues(queue("owner", guaranteed=4), queue("guest", guaranteed=4))]
@@ -57,6 +57,25 @@ class CriticalPods(Case):
         self.assertEqual(report.evictions(), 0)
 
 
+class Reclaim(Case):
+    def test_a_tenant_keeps_no_loan_by_preempting_its_own_slow_pod(self):
+        report = self.simulate(
+            node("n", 8), queues(queue("owner", guaranteed=8), queue("guest")),
+            pod("slow", 8, terminationGracePeriodSeconds=80000, **GUEST),
+            pod("next", 8, at=10, **CRITICAL, **GUEST), pod("back", 8, at=60, **OWNER))
+        self.assertEqual(report.starts("back"), [910])
+
+    def test_nor_by_winning_room_while_the_owner_waits_for_its_victims(self):
+        """The node that the owner waits for goes, and the guest has meanwhile won the other."""
+        report = self.simulate(
+            node("a", 4, delete_at=200), node("b", 4), CLASSES,
+            queues(queue("owner", guaranteed=4), queue("guest")),
+            pod("slow", 4, nodeName="a", terminationGracePeriodSeconds=600, **GUEST, **FILLER),
+            pod("quick", 4, nodeName="b", **GUEST), pod("back", 4, at=60, **OWNER),
+            pod("next", 4, at=100, **CRITICAL, **GUEST, nodeSelector={HOST: "b"}))
+        self.assertEqual(report.starts("back"), [230])
+
+
 class Budgets(Case):
     GUARDED = [deployment("guest", 4, 2, **GUEST), budget("guest", 4)]
 
@@ -78,7 +97,7 @@ class Budgets(Case):
                           preemption=preempts(reclaim="Any")),
             deployment("guest", 2, 2, labels=via("guest")), budget("guest", 2),
             pod("back", 2, labels=via("owner"), at=60))
-        self.assertEqual(report.starts("back"), [990])
+        self.assertEqual(report.starts("back"), [910])
 
     def test_neither_waiters_that_give_up_nor_later_ones_renew_the_patience(self):
         tries = [pod(f"try{i}", 4, at=60 + 600 * i, delete_at=660 + 600 * i, **OWNER)
@@ -152,6 +171,25 @@ class Filler(Case):
             pod("train", 2, user="al", at=60))
         self.assertEqual((report.starts("train"), len(report.pods("mine", "Evicted")),
                           report.evictions()), ([90], 1, 1))
+
+    def test_it_yields_its_place_under_max_applications_and_gets_it_back(self):
+        def work(*more, **fields):
+            return self.simulate(
+                node("n"), CLASSES, queues(queue("default", maxapplications=2)), pod("first"),
+                deployment("balloon", 2, **fields), pod("train", at=60, run_for=100), *more)
+        for more in [], [restart(70)]:
+            report = work(more, **FILLER)
+            self.assertEqual((report.starts("train"), report.starts("balloon"), report.evictions()),
+                             ([60], [0, 0, 160, 160], 2))
+        for report in work(), work(budget("balloon", 1), **FILLER):
+            self.assertEqual((report.starts("train"), report.evictions()), ([], 0))
+
+    def test_it_keeps_no_such_place_while_all_of_it_waits(self):
+        report = self.simulate(
+            node("n", 4), CLASSES, queues(queue("default", maxapplications=1), queue("owner")),
+            deployment("balloon", 1, 4, **FILLER), pod("web", 3, at=60, **OWNER),
+            pod("small", at=200))
+        self.assertEqual(report.starts("small"), [200])
 
     def test_a_guarantee_an_exemption_a_budget_or_a_polite_pod_spare_it(self):
         balloon, web = deployment("balloon", 2, 2, **FILLER, **OWNER), pod("web", 2, at=60, **GUEST)

@@ -312,7 +312,7 @@ void reference_add_usage(const struct core *core, const struct payer *payer,
 static bool is_running(const struct app *app)
 {
     EACH_PLACED (pod, app) {
-        if (as_pod(pod))
+        if (as_pod(pod) && (pod->priority >= 0 || !pod->disruption.leaves_by_ms))
             return true;
     }
     return app->running && (app->pod_count || app->placed.count || app->vacancies);
