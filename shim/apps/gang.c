@@ -144,6 +144,27 @@ static bool has_nominated_member(const struct gang_state *state)
     return false;
 }
 
+/* Whether a Soft gang had timed out before this process first saw it. Then fewer than its minimum
+ * run, and none of them started in time. */
+static bool has_started_singly(const struct shim *shim, const struct gang_state *state,
+                               const struct gang_facts *gang, int64_t timeout_ms)
+{
+    const struct pod *leader = gang_leader(state);
+    if (!gang || gang->style != GANG_SOFT || leader->first_seen_ms != shim->now_ms)
+        return false;
+    int64_t least = 0, running = 0;
+    VEC_EACH (set, &gang->pod_sets)
+        least += set->least;
+    ORDERED_EACH (pod, &application_pods(state->application)->members, struct pod, member) {
+        if (!pod->facts.node || !pod_set_name_of(pod) || gang_state_of(pod) != state)
+            continue;
+        if (pod->facts.bound_ms < leader->facts.created_ms + timeout_ms)
+            return false;
+        running++;
+    }
+    return running && running < least;
+}
+
 /* YuniKorn's Soft and Hard gangs give up if they have not started in time. */
 static bool has_timed_out(struct shim *shim, struct gang_state *state,
                           const struct gang_facts *gang, int64_t timeout_ms, bool has_started)
@@ -151,7 +172,8 @@ static bool has_timed_out(struct shim *shim, struct gang_state *state,
     const struct pod *leader = gang_leader(state);
     timer_cancel(&shim->timers, &state->timer);
     if (!gang || gang->style == GANG_STRICT || !leader || has_started)
-        return state->timed_out && leader && !state->failed;
+        return leader && !state->failed &&
+               (state->timed_out || has_started_singly(shim, state, gang, timeout_ms));
     if (pod_is_gated(shim, leader)) {
         state->ungated_ms = NEVER;
         return false;
