@@ -28,7 +28,7 @@ static void check_quota(struct review *review, const struct application *applica
     spec.queue_quota = namespace ? &namespace->facts.quota : NULL;
     bool is_final = review->options->validates && !review->is_dry_run;
     review->cause = REFUSED_OVER_QUOTA;
-    if (!promises_make(review->shim, is_final ? uid : NULL, &spec, &review->refusal) &&
+    if (!promises_make(review->shim, is_final ? uid : NULL, review->old, &spec, &review->refusal) &&
         !spec.before)
         buffer_printf(&review->refusal,
                       ". To wait for room, a pod needs schedulerName: %s and no nodeName",

@@ -6,6 +6,8 @@
 /* A promise expires, since a request can still fail after the webhook and its pod then never
  * comes. */
 enum { KEPT_MS = 10 * SECOND_MS };
+/* The watch may only be late, so one with a node counts against other promises for this long. */
+enum { REMEMBERED_MS = MINUTE_MS };
 /* Anyone who reaches the webhook can cause a promise. So after a pod that never came, promises
  * count only against each other for this long, and cannot keep the scheduler's own pods waiting. */
 enum { DOUBT_MS = 10 * MINUTE_MS };
@@ -16,6 +18,7 @@ struct pod_promise {
     bool has_node;
     /* The promise is charged all the time, not just while another promise is being checked. */
     bool is_firm;
+    uint64_t before_version; /* For a resize, the pod's resourceVersion without it; else 0. */
     struct timer timer;
 };
 
@@ -30,13 +33,28 @@ static void end(struct shim *shim, struct pod_promise *made)
     free(made);
 }
 
+static void forget(struct timer *timer, void *context)
+{
+    end(context, CONTAINER_OF(timer, struct pod_promise, timer));
+}
+
 static void expire(struct timer *timer, void *context)
 {
     struct shim *shim = context;
     struct pod_promise *made = CONTAINER_OF(timer, struct pod_promise, timer);
-    if (made->has_node)
-        shim->promises_doubted_until_ms = shim->now_ms + DOUBT_MS;
-    end(shim, made);
+    if (!made->has_node) {
+        end(shim, made);
+        return;
+    }
+    shim->promises_doubted_until_ms = shim->now_ms + DOUBT_MS;
+    made->is_firm = false;
+    core_promise_set_charged(shim->core, made->promise, false);
+    timer_set(&shim->timers, timer, shim->now_ms + REMEMBERED_MS - KEPT_MS, forget);
+}
+
+static uint64_t version_of(const struct tree *pod)
+{
+    return strtoull(text_or(tree_text_at(pod, "metadata.resourceVersion"), "0"), NULL, 10);
 }
 
 static void charge_others(struct shim *shim, const struct promise_spec *spec, bool is_charged)
@@ -47,8 +65,8 @@ static void charge_others(struct shim *shim, const struct promise_spec *spec, bo
     }
 }
 
-bool promises_make(struct shim *shim, const char *uid, const struct promise_spec *spec,
-                   struct buffer *why_not)
+bool promises_make(struct shim *shim, const char *uid, const struct tree *old,
+                   const struct promise_spec *spec, struct buffer *why_not)
 {
     struct pod_promise *earlier = uid ? map_get(&shim->promises, uid) : NULL;
     charge_others(shim, spec, true);
@@ -66,7 +84,8 @@ bool promises_make(struct shim *shim, const char *uid, const struct promise_spec
     end(shim, earlier);
     struct pod_promise *made = xmalloc(sizeof *made);
     *made = (struct pod_promise){xstrdup(uid), promise, spec->node != NULL,
-                                 spec->node && shim->now_ms >= shim->promises_doubted_until_ms};
+                                 spec->node && shim->now_ms >= shim->promises_doubted_until_ms,
+                                 version_of(old)};
     map_put(&shim->promises, made->uid, made);
     core_promise_set_charged(shim->core, promise, made->is_firm);
     timer_set(&shim->timers, &made->timer, shim->now_ms + KEPT_MS, expire);
@@ -75,8 +94,14 @@ bool promises_make(struct shim *shim, const char *uid, const struct promise_spec
 
 void promises_observe(struct shim *shim, const struct tree *pod, bool is_gone)
 {
-    if (shim->promises.count && (is_gone || !text_is_empty(tree_text_at(pod, "spec.nodeName"))))
-        end(shim, map_get(&shim->promises, text_or(tree_text_at(pod, "metadata.uid"), "")));
+    struct pod_promise *made =
+        shim->promises.count
+            ? map_get(&shim->promises, text_or(tree_text_at(pod, "metadata.uid"), ""))
+            : NULL;
+    /* An earlier change to a pod that is resized may still have been on its way. */
+    if (made && (is_gone || (!text_is_empty(tree_text_at(pod, "spec.nodeName")) &&
+                             (!made->before_version || version_of(pod) > made->before_version))))
+        end(shim, made);
 }
 
 void promises_clear(struct shim *shim)

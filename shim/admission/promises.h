@@ -9,9 +9,9 @@
 
 /* Returns false, with the cause in `why_not`, if the queue has no room. With a NULL `uid` it only
  * checks. A promise without a node counts only against others without one, since its pod may never
- * be bound. */
-bool promises_make(struct shim *shim, const char *uid, const struct promise_spec *spec,
-                   struct buffer *why_not);
+ * be bound. `old` is the pod before a resize, and otherwise NULL. */
+bool promises_make(struct shim *shim, const char *uid, const struct tree *old,
+                   const struct promise_spec *spec, struct buffer *why_not);
 /* Call it when the watch has shown a pod, or its deletion. */
 void promises_observe(struct shim *shim, const struct tree *pod, bool is_gone);
 void promises_clear(struct shim *shim);
