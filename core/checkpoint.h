@@ -1,5 +1,5 @@
 /* core/checkpoint.h: what the core knows that no pod shows, as plain data, so that it can outlast a
- * restart: moves, rests, the rate of moves, and cascades.
+ * restart: moves, rests, the rate of moves, cascades, and the room that is held for replacements.
  *
  * It is only a hint of where things stood. What it names may have gone, and each move takes up at
  * the step that its pods show. Its texts are borrowed, from the core or from the stored record. */
@@ -46,15 +46,30 @@ struct saved_app {
     int64_t cascade_ms, replaced_until_ms;
 };
 
+/* See core/pending/service.h. It is filled once its service has `replicas` pods on nodes. */
+struct saved_vacancy {
+    const char *namespace, *service, *node; /* The node is NULL if it has only quota. */
+    int64_t replicas, queued_ms, until_ms;
+};
+
+/* A gang's lost member. Its pod set had `present` members left. */
+struct saved_loss {
+    const char *app, *pod_set;
+    int64_t present, until_ms;
+};
+
 struct core_checkpoint {
     VEC(struct saved_move) moves;
     VEC(struct saved_rest) rests;
     VEC(struct saved_start) starts;
     VEC(struct saved_pod) pods;
     VEC(struct saved_app) apps;
+    VEC(struct saved_vacancy) vacancies;
+    VEC(struct saved_loss) losses;
 };
 
-/* These rise when a move begins, takes a step or ends, and when a cascade begins or grows. */
+/* These rise when a move begins, takes a step or ends, and when a cascade or the room that is held
+ * for replacements changes. */
 uint64_t core_moves_version(const struct core *core);
 uint64_t core_cascades_version(const struct core *core);
 /* The result is valid until the core changes. It looks at each application and each waiting

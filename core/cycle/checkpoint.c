@@ -1,6 +1,7 @@
 #include "core/checkpoint.h"
 
 #include "base/text.h"
+#include "core/cycle/held_room.h"
 #include "core/plan/relocation.h"
 
 /* A creation time is cut to the second, and comes from another machine's clock. */
@@ -23,6 +24,8 @@ void core_checkpoint_clear(struct core_checkpoint *checkpoint)
     VEC_CLEAR(&checkpoint->starts);
     VEC_CLEAR(&checkpoint->pods);
     VEC_CLEAR(&checkpoint->apps);
+    VEC_CLEAR(&checkpoint->vacancies);
+    VEC_CLEAR(&checkpoint->losses);
 }
 
 static struct saved_ref ref_of(const struct pod_info *pod)
@@ -108,6 +111,7 @@ struct core_checkpoint core_save(const struct core *core)
         save_move(move, &out);
     VEC_EACH (each, &core->moves.recent)
         VEC_PUSH(&out.starts, {each->node, each->namespace, each->at_ms});
+    held_room_save(core, &out);
     int64_t since_ms = save_cascades(core, &out);
     const struct counts *remembered = &core->moves.remembered;
     for (size_t i = 0; i < remembered->capacity; i++) {
@@ -304,6 +308,7 @@ void core_restore(struct core *core, int64_t now_ms, struct core_checkpoint *che
         restore_rest(core, saved);
     VEC_EACH (saved, &checkpoint->moves)
         restore_move(core, &finder, saved);
+    held_room_restore(core, checkpoint, &finder.apps);
     map_clear(&finder.apps);
     map_clear(&finder.pods);
 }

@@ -11,8 +11,10 @@ void service_join(struct core *core, struct pod_info *pod, atom_t name)
         return;
     atom_t key[] = {pod->footprint.namespace, name};
     struct service *service = pod->service = SHARED_ENSURE(&core->services, key, struct service);
-    if (!service->name)
+    if (!service->name) {
+        service->namespace = atom_hold(key[0]);
         service->name = atom_hold(name);
+    }
     if (pod->footprint.node) {
         service->placed += !pod->footprint.terminating;
         if (!service->queued_ms || pod->queued_ms < service->queued_ms)
@@ -27,8 +29,18 @@ static void service_drop(struct service *service)
 {
     if (!shared_drop(&service->shared))
         return;
+    atom_drop(service->namespace);
     atom_drop(service->name);
     free(service);
+}
+
+const struct service *service_find(const struct core *core, const char *namespace, const char *name)
+{
+    atom_t key[] = {atom_new(namespace), atom_new(name)};
+    const struct service *service = map_get_bytes(&core->services, key, sizeof key);
+    atom_drop(key[0]);
+    atom_drop(key[1]);
+    return service;
 }
 
 void service_note_binding(struct core *core, struct pod_info *pod)
@@ -81,6 +93,49 @@ static void reserve(struct core *core, struct vacancy *vacancy, const struct foo
     vacancy->unit = node ? unit_for_absent(core, &draft, like, like->requirements, node) : NULL;
 }
 
+static struct vacancy *vacancy_new(struct core *core, const struct pod_info *pod, int64_t queued_ms)
+{
+    struct vacancy *vacancy = xmalloc(sizeof *vacancy);
+    *vacancy = (struct vacancy){
+        .service = pod->service, .app = pod->footprint.app, .queued_ms = queued_ms};
+    shared_hold(&pod->service->shared);
+    vacancy->app->vacancies++;
+    list_append(&core->vacancies, &vacancy->link);
+    list_append(&pod->service->vacancies, &vacancy->in_service);
+    core->vacancies_changed = true;
+    core->moves.cascade_version++;
+    return vacancy;
+}
+
+void vacancy_restore(struct core *core, const struct pod_info *like, struct node *node,
+                     int64_t queued_ms, int64_t until_ms)
+{
+    struct vacancy *vacancy = vacancy_new(core, like, queued_ms);
+    vacancy->until_ms = until_ms;
+    /* The volumes and devices of the pod that went are not known, so it gets none. */
+    struct footprint room = like->footprint;
+    room.requirements = requirements_base(room.requirements);
+    room.storage = NULL;
+    room.allocations = NULL;
+    room.node = room.requirements->claims ? NULL : node;
+    SCOPED(choices_clear) choices_t choices = {0};
+    choices_find(&core->flavors, &room, &choices, NULL);
+    struct requirements *only_quota = NULL;
+    VEC_EACH (choice, &choices) {
+        if (!account_admits(room.app, choice_charge(choice), NULL))
+            continue;
+        room.requirements = choice->assignment;
+        if (room.node && has_room_for(&room)) {
+            reserve(core, vacancy, &room, node);
+            return;
+        }
+        only_quota = only_quota ? only_quota : choice->assignment;
+    }
+    room.requirements = only_quota;
+    reserve(core, vacancy, &room,
+            only_quota ? nodes_ensure(&core->nodes, core->nodes.nowhere) : NULL);
+}
+
 void core_pod_expect_replacement(struct core *core, struct pod_info *pod, int64_t replicas)
 {
     struct service *service = pod->service;
@@ -88,20 +143,18 @@ void core_pod_expect_replacement(struct core *core, struct pod_info *pod, int64_
     if (!service || !leaving->node || leaving->app->gang ||
         service->placed - !leaving->terminating + (int64_t)service->vacancies.count >= replicas)
         return;
-    struct vacancy *vacancy = xmalloc(sizeof *vacancy);
-    *vacancy =
-        (struct vacancy){.service = service, .app = leaving->app, .queued_ms = pod->queued_ms};
-    shared_hold(&service->shared);
-    leaving->app->vacancies++;
-    list_append(&core->vacancies, &vacancy->link);
-    list_append(&service->vacancies, &vacancy->in_service);
-    core->vacancies_changed = true;
-    reserve(core, vacancy, leaving, find_room(core, leaving));
+    reserve(core, vacancy_new(core, pod, pod->queued_ms), leaving, find_room(core, leaving));
 }
 
 static struct footprint *room_of(const struct vacancy *vacancy)
 {
     return vacancy->unit ? &vacancy->unit->reservations.items[0]->footprint : NULL;
+}
+
+const struct node *vacancy_node(const struct vacancy *vacancy)
+{
+    const struct footprint *room = room_of(vacancy);
+    return room && room->node->present ? room->node : NULL;
 }
 
 /* A replacement may be larger than the pod that it replaces, so it may use a few of these too. */
@@ -137,6 +190,7 @@ static void vacancy_free(struct core *core, struct vacancy *vacancy)
     list_remove(&vacancy->in_service);
     service_drop(vacancy->service);
     free(vacancy);
+    core->moves.cascade_version++;
     if (--app->vacancies || app->pod_count)
         return;
     app_stop(core, app);
@@ -231,7 +285,7 @@ static bool may_be_replacement(const struct core *core, const struct pod_info *p
 {
     const struct footprint *own = &pod->footprint;
     int64_t window_ms = MIN(own->disruption.grace_ms, REPLACEMENT_MS) + REPLACEMENT_MS;
-    return pod->service && pod->service->placed &&
+    return pod->service && pod->service->placed && !pod->service->vacancies.count &&
            pod->service->restored < SHARED_RESERVATIONS_MAX && !own->app->gang && !pod->nominated &&
            core->now_ms < own->created_ms + window_ms;
 }

@@ -10,7 +10,7 @@
 
 struct service {
     struct shared shared; /* One reference for each pod and vacancy. */
-    atom_t name;
+    atom_t namespace, name;
     int64_t placed;      /* Its pods that are on nodes, and not stopping. */
     int64_t queued_ms;   /* The age of its oldest pod that came with a node. */
     int restored;        /* Its pods that have passed for replacements after a restart. */
@@ -30,6 +30,9 @@ struct vacancy {
 
 /* For a pod that has its app and, if it is on one, its node. `name` may be NULL. */
 void service_join(struct core *core, struct pod_info *pod, atom_t name);
+/* NULL if it has no pod. */
+const struct service *service_find(const struct core *core, const char *namespace,
+                                   const char *name);
 void service_note_binding(struct core *core, struct pod_info *pod);
 void service_leave(struct core *core, struct pod_info *pod);
 /* Adds the reservations whose room the vacancy's replacement may use. */
@@ -38,7 +41,14 @@ void vacancy_find_usable(const struct vacancy *vacancy, footprints_t *usable);
 void vacancy_fill(struct core *core, struct vacancy *vacancy);
 /* Ends the vacancies whose time is up, and finds replacements for the rest. */
 void vacancies_review(struct core *core);
-/* A restart forgets vacancies, so a few new pods of each service then pass for replacements. */
+/* Opens one again after a restart, with room for a pod like this one of its service. `node` is NULL
+ * if it had only quota. */
+void vacancy_restore(struct core *core, const struct pod_info *like, struct node *node,
+                     int64_t queued_ms, int64_t until_ms);
+/* The node on which it has room, or NULL. */
+const struct node *vacancy_node(const struct vacancy *vacancy);
+/* A pod may have gone while there was no leader to open a vacancy. So after a restart, a few new
+ * pods of each service that has none pass for replacements. */
 void services_restore(struct core *core);
 void vacancies_clear(struct core *core);
 

@@ -63,6 +63,8 @@ static void count_losses(struct core *core, struct workload *gang, struct pod_se
         return;
     }
     int64_t present = MIN(set->placed + set->stopping + set->succeeded, set->least);
+    core->moves.cascade_version +=
+        progress->present > present || (progress->present < present && progress->losses.count);
     for (; progress->present > present; progress->present--)
         VEC_PUSH(&progress->losses, core->now_ms + REPLACEMENT_MS);
     size_t over = (size_t)MIN(present - progress->present, (int64_t)progress->losses.count);
@@ -142,9 +144,11 @@ static void drop_spare_reservations(struct core *core, struct workload *gang)
          i-- > 0;) {
         struct reservation *reservation = unit->reservations.items[i];
         struct pod_set *set = pod_set_of(&reservation->footprint);
-        bool has_node = reservation->footprint.node->name != core->nodes.nowhere;
+        /* A job in checks has no node for any pod, and lost none, whatever is still stopping. */
+        bool is_for_lost =
+            reservation->footprint.node->name == core->nodes.nowhere && !job_has_only_quota(gang);
         /* A job seeks another node at once, or its quota would be of no use when the pod comes. */
-        if (set->reserved > (has_node ? reservations_wanted : gang_lost_members)(gang, set) ||
+        if (set->reserved > (is_for_lost ? gang_lost_members : reservations_wanted)(gang, set) ||
             (gang->job && reservation_has_lost_its_node(core, reservation))) {
             set->reserved--;
             reservation_drop(core, reservation);

@@ -5,7 +5,7 @@
 #include "shim/pods/pod.h"
 #include "shim/pods/preference.h"
 
-/* A record that only a cascade or a backoff has changed waits this long for each of its entries,
+/* A record that no move has changed waits this long for each of its entries,
  * and for each hundred pods that are read to make it. That bounds its cost on a busy cluster. */
 enum { PAUSE_PER_ENTRY_MS = 10 };
 
@@ -71,6 +71,19 @@ static const struct column app_columns[] = {
     COLUMN("cascadeMs", NUMBER, saved_app, cascade_ms),
     COLUMN("replacedUntilMs", NUMBER, saved_app, replaced_until_ms),
     {0}};
+static const struct column vacancy_columns[] = {
+    COLUMN("namespace", TEXT, saved_vacancy, namespace),
+    COLUMN("service", TEXT, saved_vacancy, service),
+    COLUMN("node", OPTIONAL_TEXT, saved_vacancy, node),
+    COLUMN("replicas", NUMBER, saved_vacancy, replicas),
+    COLUMN("queuedMs", NUMBER, saved_vacancy, queued_ms),
+    COLUMN("untilMs", NUMBER, saved_vacancy, until_ms),
+    {0}};
+static const struct column loss_columns[] = {COLUMN("application", TEXT, saved_loss, app),
+                                             COLUMN("podSet", TEXT, saved_loss, pod_set),
+                                             COLUMN("present", NUMBER, saved_loss, present),
+                                             COLUMN("untilMs", NUMBER, saved_loss, until_ms),
+                                             {0}};
 static const struct column backoff_columns[] = {
     COLUMN("namespace", TEXT, saved_backoff, namespace),
     COLUMN("requirements", NUMBER, saved_backoff, requirements),
@@ -86,6 +99,8 @@ static const struct column backoff_columns[] = {
     apply(record, "starts", start_columns, &(checkpoint).starts);                                  \
     apply(record, "pods", pod_columns, &(checkpoint).pods);                                        \
     apply(record, "cascades", app_columns, &(checkpoint).apps);                                    \
+    apply(record, "vacancies", vacancy_columns, &(checkpoint).vacancies);                          \
+    apply(record, "lostMembers", loss_columns, &(checkpoint).losses);                              \
     apply(record, "preferBackoffs", backoff_columns, &(backoffs))
 
 static void write_row(struct tree *map, const struct column *columns, const void *row)
@@ -177,7 +192,8 @@ static void write_record(struct timer *timer, void *context)
     SCOPED_VEC saved_backoffs_t backoffs = preferences_save(shim);
     SCOPED_TREE struct tree *record = checkpoint_new_record();
     EACH_LIST(WRITE_LIST, record, checkpoint, backoffs);
-    size_t entries = checkpoint.pods.count + checkpoint.apps.count + backoffs.count;
+    size_t entries = checkpoint.pods.count + checkpoint.apps.count + checkpoint.vacancies.count +
+                     checkpoint.losses.count + backoffs.count;
     own->pause_until_ms =
         shim->now_ms +
         (int64_t)(entries + shim->store.objects[KIND_POD].count / 100) * PAUSE_PER_ENTRY_MS;

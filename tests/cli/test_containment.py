@@ -97,7 +97,7 @@ class Budgets(Case):
                           preemption=preempts(reclaim="Any")),
             deployment("guest", 2, 2, labels=via("guest")), budget("guest", 2),
             pod("back", 2, labels=via("owner"), at=60))
-        self.assertEqual(report.starts("back"), [910])
+        self.assertEqual(report.starts("back"), [990])
 
     def test_neither_waiters_that_give_up_nor_later_ones_renew_the_patience(self):
         tries = [pod(f"try{i}", 4, at=60 + 600 * i, delete_at=660 + 600 * i, **OWNER)

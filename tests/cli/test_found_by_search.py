@@ -1,10 +1,13 @@
 """What `make sim` and `make fuzz` found, each cut down to its cause."""
+import json
+
 from harness import Case
-from job_manifests import pytorch_job
-from kueue_manifests import K, cluster_queue, flavor, group, kueue, preempts, via
+from job_manifests import pytorch_job, ray_cluster
+from kueue_manifests import (K, admission_check, checks, cluster_queue, flavor, group, kueue,
+                             preempts, via)
 from manifests import (HOST, REQUIRED, ZONE, application, claim, config_map, deployment, gang,
-                       job, namespace, node, owned_by, pod, prefers, priority_class, restart,
-                       storage_class, template, volume, workload)
+                       job, namespace, node, owned_by, pod, prefers, priority_class, resource,
+                       restart, storage_class, template, volume, workload)
 
 CLASSES = [priority_class(f"p{i}", i) for i in range(3)]
 
@@ -207,3 +210,28 @@ class Jobs(Case):
                 lost, restart(30), config_map(good, at=500)]
         for until, running in ("499s", {"n": 2}), ("540s", {}):
             self.assertEqual(self.simulate(work, until=until).nodes("j"), running)
+
+    def test_a_job_keeps_its_quota_through_its_checks_while_its_last_pods_stop(self):
+        def answer(at, state):
+            owner = {"apiVersion": "ray.io/v1", "kind": "RayCluster", "name": "j",
+                     "controller": True}
+            return resource(K + "v1beta2", "Workload", "answer", at=at,
+                            meta={"ownerReferences": [owner]},
+                            status={"admissionChecks": [{"name": "budget", "state": state}]})
+        slow = template(terminationGracePeriodSeconds=300)
+        report = self.simulate(
+            node("n"), kueue("ResourceFlavor", "any"), admission_check("budget"),
+            cluster_queue("q", group(any=8), admissionChecksStrategy=checks(budget=[])),
+            ray_cluster("j", slow, slow, 1, labels=via("q")),
+            answer(10, "Ready"), answer(100, "Retry"), answer(500, "Ready"))
+        self.assertEqual(report.starts("j"), [10, 10, 500, 500])
+
+    def test_a_soft_gang_that_timed_out_is_no_gang_after_a_restart(self):
+        soft = {"yunikorn.apache.org/task-group-name": "w",
+                "yunikorn.apache.org/task-groups": json.dumps(
+                    [{"name": "w", "minMember": 3, "minResource": {"cpu": "2"}}]),
+                "yunikorn.apache.org/schedulingPolicyParameters": "placeholderTimeoutInSeconds=90"}
+        report = self.simulate(node("a", 2), node("b", 2, at=2000), restart(200),
+                               job("j", 3, 2, app_id="j", annotations=soft),
+                               conf='gang_recovery = "5m";')
+        self.assertEqual((report.starts("j"), report.evictions()), ([90, 2000], 0))

@@ -44,7 +44,8 @@ class Gangs(Case):
                 node("n", 3), spark(1), member("driver", "driver", 1), pod("other", 2, at=10),
                 member("first", "executor", 2, delete_at=2000, terminationGracePeriodSeconds=100),
                 *more)
-        self.assertEqual(work().starts("other"), [2160])
+        for more in [], [restart(2120)]:
+            self.assertEqual(work(more).starts("other"), [2160])
         self.assertFates(work(member("second", "executor", 2, at=2150)), second=RUNS,
                          other="Unschedulable")
 
@@ -168,10 +169,11 @@ class Services(Case):
 
     def test_replicas_that_come_back_one_by_one_each_have_their_minute(self):
         slow = {"sim.monoq.dev/ready-after": "45s"}
-        report = self.simulate(node("a", delete_at=500), node("b", at=400), FULL[1],
-                               stateful_set("db", 3, 2, annotations=slow),
-                               job("backlog", 3, 2, at=200))
-        self.assertKeeps(report, "db", 3)
+        for more in [], [restart(520), restart(560)]:
+            report = self.simulate(node("a", delete_at=500), node("b", at=400), FULL[1],
+                                   stateful_set("db", 3, 2, annotations=slow),
+                                   job("backlog", 3, 2, at=200), more)
+            self.assertKeeps(report, "db", 3)
 
     def test_larger_replacements_share_what_the_old_pods_had(self):
         recreate = {"strategy": {"type": "Recreate"}}
@@ -180,13 +182,14 @@ class Services(Case):
         self.assertKeeps(report, "web", 2)
 
     def test_quota_outlasts_a_lost_node_by_a_minute_and_no_more(self):
-        def work(back_at):
+        def work(back_at, *more):
             only = {"pool": "db"}
             return self.simulate(FULL, node("a", labels=only, delete_at=100),
                                  node("b", labels=only, at=back_at),
-                                 deployment("db", 1, 6, nodeSelector=only), BACKLOG)
-        self.assertKeeps(work(150), "db", 1)
-        self.assertEqual(work(170).starts("backlog"), [160] * 3)
+                                 deployment("db", 1, 6, nodeSelector=only), BACKLOG, *more)
+        for more in [], [restart(120)]:
+            self.assertKeeps(work(150, more), "db", 1)
+            self.assertEqual(work(170, more).starts("backlog"), [160] * 3)
 
     def test_a_replacement_keeps_its_place_under_max_applications_and_in_a_strict_queue(self):
         report = self.simulate(node("n"), queues(queue("default", maxapplications=1)),

@@ -205,3 +205,15 @@ void audit_rest(const struct network *network, const struct shim *shim)
             audit_waiting(network, shim, pod);
     }
 }
+
+void audit_named(const struct network *network)
+{
+    SCOPED_TREE struct tree *named = json_parse_text(scenario_note(network, "named"));
+    const struct sim_history *history = sim_history(network->sim);
+    TREE_EACH (each, network->storm_end_ms ? NULL : named) {
+        if (VEC_ANY(action, &history->actions, text_equal(action->pod->name, each->key)) &&
+            !VEC_ANY(event, &history->events,
+                     text_equal(event->name, each->key) && strstr(event->note, each->text)))
+            violation("%s starts, and nothing names its %s", each->key, each->text);
+    }
+}

@@ -19,3 +19,6 @@ void audit_topology(const struct network *network);
 void audit_idling(const struct shim *shim);
 /* At rest nothing is reserved, no gang is partial, and every waiting pod has a lasting reason. */
 void audit_rest(const struct network *network, const struct shim *shim);
+/* At rest, without a storm: no pod has started whose field could not be obeyed, unless an Event has
+ * named that. The note `named` has a text of that Event for each such pod. */
+void audit_named(const struct network *network);

@@ -1,0 +1,97 @@
+#include "core/cycle/held_room.h"
+
+#include "base/text.h"
+#include "core/pending/service.h"
+#include "core/pending/state.h"
+
+static void save_losses(const struct workload *gang, struct core_checkpoint *out)
+{
+    VEC_EACH (set, &gang->pod_sets) {
+        const struct set_progress *progress = set_progress(set);
+        VEC_EACH (until_ms, &progress->losses) {
+            if (out->losses.count < CHECKPOINT_ENTRIES_MAX)
+                VEC_PUSH(&out->losses,
+                         {gang->unit.app->name, set->name, progress->present, *until_ms});
+        }
+    }
+}
+
+void held_room_save(const struct core *core, struct core_checkpoint *out)
+{
+    SCOPED(counts_clear) struct counts earlier = {0};
+    LIST_EACH (vacancy, &core->vacancies, struct vacancy, link) {
+        const struct service *service = vacancy->service;
+        const struct node *node = vacancy_node(vacancy);
+        if (out->vacancies.count == CHECKPOINT_ENTRIES_MAX)
+            break;
+        counts_add(&earlier, service, 1);
+        VEC_PUSH(&out->vacancies,
+                 {service->namespace, service->name, node ? node->name : NULL,
+                  service->placed + counts_get(&earlier, service), vacancy->queued_ms,
+                  vacancy->until_ms ? vacancy->until_ms : core->now_ms + REPLACEMENT_MS});
+    }
+    LIST_EACH (unit, &core->units, struct scheduling_unit, link) {
+        if (unit->is_gang)
+            save_losses(as_gang(unit), out);
+    }
+}
+
+/* Keeps for each service its newest pod, which is the likeliest to be like the next. */
+static void note_example(struct map *examples, struct pod_info *pod)
+{
+    if (!pod || !pod->service || pod->footprint.app->gang)
+        return;
+    const struct pod_info *old = map_get_bytes(examples, &pod->service, sizeof(void *));
+    if (!old || footprint_compare_age(&pod->footprint, &old->footprint) > 0)
+        map_put_bytes(examples, &pod->service, sizeof(void *), pod);
+}
+
+static void restore_vacancy(struct core *core, const struct saved_vacancy *saved,
+                            const struct map *examples)
+{
+    const struct service *service = service_find(core, saved->namespace, saved->service);
+    const struct pod_info *like = map_get_bytes(examples, &service, sizeof(void *));
+    if (!like || saved->until_ms <= core->now_ms ||
+        service->placed + (int64_t)service->vacancies.count >= saved->replicas)
+        return;
+    struct node *node = saved->node ? map_get(&core->nodes.by_name, saved->node) : NULL;
+    vacancy_restore(core, like, node && node->present ? node : NULL, saved->queued_ms,
+                    MIN(saved->until_ms, core->now_ms + REPLACEMENT_MS));
+}
+
+static void restore_vacancies(struct core *core, const struct core_checkpoint *checkpoint)
+{
+    struct map examples = {0};
+    LIST_EACH (app, &core->apps, struct app, link) {
+        EACH_WAITING (pod, app)
+            note_example(&examples, pod);
+        EACH_PLACED (pod, app)
+            note_example(&examples, as_pod(pod));
+    }
+    VEC_EACH (saved, &checkpoint->vacancies)
+        restore_vacancy(core, saved, &examples);
+    map_clear(&examples);
+}
+
+/* The gang's first review then sees who has come or gone since. */
+static void restore_loss(struct core *core, const struct saved_loss *saved, const struct app *app)
+{
+    struct pod_set *set = app && app->gang ? VEC_FIND(each, &app->gang->pod_sets,
+                                                      text_equal(each->name, saved->pod_set))
+                                           : NULL;
+    if (!set || saved->until_ms <= core->now_ms)
+        return;
+    struct set_progress *progress = set_progress_ensure(set);
+    VEC_PUSH(&progress->losses, MIN(saved->until_ms, core->now_ms + REPLACEMENT_MS));
+    progress->present = MIN(saved->present, set->least);
+    progress->most_present = MIN(progress->present + (int64_t)progress->losses.count, set->least);
+}
+
+void held_room_restore(struct core *core, const struct core_checkpoint *checkpoint,
+                       const struct map *apps)
+{
+    if (checkpoint->vacancies.count)
+        restore_vacancies(core, checkpoint);
+    VEC_EACH (saved, &checkpoint->losses)
+        restore_loss(core, saved, map_get(apps, saved->app));
+}
