@@ -30,7 +30,8 @@ SIZES = (1, 1, 1, 1, 1, 1, 2, 2, 4, 8)
 ENDINGS_A_SECOND, STEADY_SECONDS, DRAIN_SECONDS = 20, 25, 10
 FLAT_OUT_SECONDS, IDLE_SHARE = 15, 0.01
 ENDINGS_FOR_AN_URGENT_POD, URGENT_GPUS = 25, 4
-REST_SECONDS = 20
+# An application outlasts its last pod by 30 s, and ending it is work.
+LINGER_SECONDS, REST_SECONDS = 30, 60
 
 
 def gpus_of(pod: Json) -> int:
@@ -294,6 +295,7 @@ def race(entrant: str, scale: float) -> Json:
         result = measure(Driver(plane, room, work), process, scale)
         if reviews:
             result |= reviews.finish()
+            time.sleep(LINGER_SECONDS)
             result["idle_percent"] = percent_of_a_core(process, REST_SECONDS * min(scale, 1))
         return result | {"broken_rules": room.overbooked + broken_rules(nodes, plane.items(PODS))}
     finally:
