@@ -327,7 +327,7 @@ void application_join(struct shim *shim, struct pod *pod)
     gang_enrol(shim, pod);
     /* A queue that the pod got without its job must not become the job's. */
     if (!application->pinned && !pod_came_before_job(pod) &&
-        (!pod_is_live(pod) || !pod->inactive.list))
+        (!pod_is_live(pod) || !pod_is_inactive(pod)))
         offer_record(application, pod);
 }
 

@@ -21,20 +21,26 @@ enum {
 
 static struct pod *pod_of(struct timer *timer)
 {
-    return CONTAINER_OF(timer, struct pod, binding_timer);
+    return CONTAINER_OF(timer, struct pod_rare, binding_timer)->pod;
 }
 
 static void set_timer(struct shim *shim, struct pod *pod, int64_t delay_ms, timer_fire *fire)
 {
-    timer_set(&shim->timers, &pod->binding_timer, shim->now_ms + delay_ms, fire);
+    timer_set(&shim->timers, &pod_ensure_rare(pod)->binding_timer, shim->now_ms + delay_ms, fire);
+}
+
+static void cancel_timer(struct shim *shim, struct pod *pod)
+{
+    if (pod->rare)
+        timer_cancel(&shim->timers, &pod->rare->binding_timer);
 }
 
 static void queue_binding(struct shim *shim, struct pod *pod)
 {
-    timer_cancel(&shim->timers, &pod->binding_timer);
+    cancel_timer(shim, pod);
     pod->binding = BINDING_UNDER_WAY;
     pod_set_reason(shim, pod, REASON_NONE, NULL);
-    list_append(&shim->ready_to_bind, &pod->ready_to_bind);
+    list_append(&shim->ready_to_bind, &pod->in_binding);
 }
 
 static void reset(struct shim *shim, struct pod *pod)
@@ -42,15 +48,17 @@ static void reset(struct shim *shim, struct pod *pod)
     if (pod->binding == BINDING_VOLUMES)
         pod_volumes_unreserve(shim, pod);
     pod_claims_unassume(shim, pod);
-    timer_cancel(&shim->timers, &pod->binding_timer);
-    list_remove(&pod->ready_to_bind);
+    cancel_timer(shim, pod);
+    if (pod->in_binding.list == &shim->ready_to_bind)
+        list_remove(&pod->in_binding);
     if (pod->facts.node != pod->chosen_node)
         labels_clear(&pod->flavors);
     atom_assign(&pod->chosen_node, NULL);
     atom_assign(&pod->nominated, NULL);
     pod->has_tolerations = false;
     pod->binding = BINDING_NONE;
-    pod->binding_doubts = 0;
+    if (pod->rare)
+        pod->rare->binding_doubts = 0;
     pod->binding_uncertain = false;
 }
 
@@ -76,7 +84,8 @@ static void binding_abandon(struct shim *shim, struct pod *pod, const char *form
     atom_assign(&pod->charged_queue, NULL);
     pod->binding = BINDING_BACKOFF;
     pod_set_reason(shim, pod, REASON_SCHEDULER_ERROR, message);
-    set_timer(shim, pod, backoff_ms(pod->binding_failures++, SECOND_MS, 5 * MINUTE_MS),
+    set_timer(shim, pod,
+              backoff_ms(pod_ensure_rare(pod)->binding_failures++, SECOND_MS, 5 * MINUTE_MS),
               end_backoff);
     store_touch(&shim->store, &pod->object);
 }
@@ -94,7 +103,8 @@ void binding_begin(struct shim *shim, struct pod *pod, atom_t node)
     pod->chosen_node = atom_hold(node);
     labels_copy(&pod->flavors, core_pod_flavors(pod->info));
     atom_assign(&pod->nominated, NULL);
-    list_remove(&pod->ready_to_evict);
+    if (pod->rare)
+        list_remove(&pod->rare->ready_to_evict);
     if (pod->in_prefer_wait)
         preference_note_success(shim, pod);
     preference_end(shim, pod);
@@ -112,7 +122,7 @@ void binding_begin(struct shim *shim, struct pod *pod, atom_t node)
     pod->binding = BINDING_VOLUMES;
     /* Nominate the pod, or an autoscaler may remove the node while its volumes are provisioned. */
     atom_assign(&pod->nominated, node);
-    list_append(&shim->ready_to_bind, &pod->ready_to_bind);
+    list_append(&shim->ready_to_bind, &pod->in_binding);
     SCOPED_TEXT char *message =
         xasprintf("the pod has room on node %s, and waits for its claims to be bound there", node);
     pod_set_reason(shim, pod, REASON_WAITING_FOR_VOLUMES, message);
@@ -122,7 +132,7 @@ void binding_begin(struct shim *shim, struct pod *pod, atom_t node)
 void binding_review(struct shim *shim, struct pod *pod)
 {
     if (pod->binding == BINDING_DEVICES)
-        list_append(&shim->ready_to_bind, &pod->ready_to_bind);
+        list_append(&shim->ready_to_bind, &pod->in_binding);
     if (pod->binding != BINDING_VOLUMES)
         return;
     struct error err;
@@ -143,12 +153,12 @@ static void announce(struct shim *shim, struct pod *pod)
     journal_note_binding(shim, pod);
     outbox_note_binding(shim);
     pod->announced_ms = shim->now_ms;
-    list_append(&shim->unannounced, &pod->unannounced);
+    list_append(&shim->unannounced, &pod->in_binding);
 }
 
 static void make_event(struct shim *shim, struct pod *pod)
 {
-    list_remove(&pod->unannounced);
+    list_remove(&pod->in_binding);
     SCOPED_TEXT char *note = xasprintf("Successfully assigned %s to %s, in queue %s",
                                        pod->object.key, pod_node(pod), pod->charged_queue);
     outbox_event_at(shim, pod->announced_ms, &pod->object, EVENT_NORMAL, "Scheduled", note);
@@ -156,7 +166,7 @@ static void make_event(struct shim *shim, struct pod *pod)
 
 void bindings_announce_next(struct shim *shim)
 {
-    struct pod *pod = LIST_FIRST(&shim->unannounced, struct pod, unannounced);
+    struct pod *pod = LIST_FIRST(&shim->unannounced, struct pod, in_binding);
     if (pod && outbox_has_spare_room(shim) && outbox_is_event_due(shim, pod->announced_ms))
         make_event(shim, pod);
 }
@@ -166,7 +176,7 @@ void binding_end(struct shim *shim, struct pod *pod)
     /* The watch may show the pod as bound before the Binding's reply arrives. */
     if (pod->binding == BINDING_UNDER_WAY && pod->facts.node == pod->chosen_node)
         announce(shim, pod);
-    if (pod->unannounced.list && !pod_is_live(pod))
+    if (pod->in_binding.list == &shim->unannounced && !pod_is_live(pod))
         make_event(shim, pod);
     if (pod->binding)
         reset(shim, pod);
@@ -220,9 +230,10 @@ static void on_binding_reply(struct shim *shim, struct object *object, const str
                 pod->chosen_node, reply->message);
     /* A try without an answer does not count, since the watch is blind too while the server is out
      * of reach. */
-    pod->binding_doubts += reply->status != 0;
-    if (pod->binding_doubts < DOUBTS_MAX)
-        set_timer(shim, pod, backoff_ms(pod->binding_doubts, SECOND_MS / 4, 5 * SECOND_MS),
+    struct pod_rare *rare = pod_ensure_rare(pod);
+    rare->binding_doubts += reply->status != 0;
+    if (rare->binding_doubts < DOUBTS_MAX)
+        set_timer(shim, pod, backoff_ms(rare->binding_doubts, SECOND_MS / 4, 5 * SECOND_MS),
                   send_again);
     else
         set_timer(shim, pod, REQUEST_LIFETIME_MS, give_up);
@@ -288,7 +299,7 @@ static bool has_devices(struct shim *shim, struct pod *pod)
     if (progress == CLAIMS_FAILED) {
         binding_abandon(shim, pod, "%s", why.text);
     } else if (progress == CLAIMS_READY) {
-        timer_cancel(&shim->timers, &pod->binding_timer);
+        cancel_timer(shim, pod);
         pod->binding = BINDING_UNDER_WAY;
         pod_set_reason(shim, pod, REASON_NONE, NULL);
     } else if (pod->binding != BINDING_DEVICES) {
@@ -353,10 +364,10 @@ static void send_binding(struct shim *shim, struct pod *pod)
 
 void bindings_send(struct shim *shim)
 {
-    LIST_EACH (pod, &shim->ready_to_bind, struct pod, ready_to_bind) {
+    LIST_EACH (pod, &shim->ready_to_bind, struct pod, in_binding) {
         if (!shim->cluster->room(shim->cluster))
             return;
-        list_remove(&pod->ready_to_bind);
+        list_remove(&pod->in_binding);
         if (pod->binding == BINDING_VOLUMES)
             pod_volumes_request(shim, pod, on_volume_request_reply);
         else

@@ -129,7 +129,8 @@ static void on_reply(struct shim *shim, struct object *object, const struct repl
     struct pod *pod = (struct pod *)object;
     log_limited(LOG_WARNING, "pod %s has ended, but cannot be removed: %s", object->key,
                 reply->message);
-    pod->leaves_by_ms = shim->now_ms + backoff_ms(pod->refusals++, MINUTE_MS, HOUR_MS);
+    pod->leaves_by_ms =
+        shim->now_ms + backoff_ms(pod_ensure_rare(pod)->refusals++, MINUTE_MS, HOUR_MS);
     sweep_by(shim, pod->leaves_by_ms);
 }
 
@@ -192,8 +193,8 @@ void cleanup_review(struct shim *shim, struct pod *pod)
     uint32_t filters = find_filters(shim, pod, &next_ms);
     if (!pod_is_live(pod))
         sweep_by(shim, filters ? shim->now_ms : next_ms);
-    else if (next_ms != NEVER &&
-             (!timer_is_set(&pod->wait_timer) || next_ms < pod->wait_timer.at_ms))
+    else if (next_ms != NEVER && (!timer_is_set(&pod_rare(pod)->wait_timer) ||
+                                  next_ms < pod_rare(pod)->wait_timer.at_ms))
         pod_waits_until(shim, pod, next_ms);
 }
 

@@ -60,7 +60,7 @@ static bool has_moved(const struct shim *shim, const char *identity)
 static struct demand_pods *demand_pods_of(struct object *waiter)
 {
     return as_job(waiter) ? &job_progress_ensure(as_job(waiter))->demand
-                          : &((struct pod *)waiter)->demand;
+                          : &pod_ensure_rare((struct pod *)waiter)->demand;
 }
 
 /* Makes sure that `count` demand pods exist. `shown` is what the core wants autoscalers to see, or
@@ -199,9 +199,10 @@ void demand_pods_review(struct shim *shim, struct pod *pod)
         want_absent_members(shim, &pod->object, pod_app(pod), &gang->pod_sets, NULL);
     else if (job && pod == job_gang_leader(pod->job_gang))
         want_pods_of_job(shim, &pod->object, pod_app(pod), job);
-    else
-        namespace_limit_release(shim, &pod->demand.limit_usage);
-    drop_unwanted(shim, &pod->demand);
+    else if (pod->rare)
+        namespace_limit_release(shim, &pod->rare->demand.limit_usage);
+    if (pod->rare)
+        drop_unwanted(shim, &pod->rare->demand);
 }
 
 void demand_pods_review_job(struct shim *shim, struct job *job)
@@ -284,7 +285,7 @@ static bool is_refusal(const struct reply *reply)
 /* Returns the demand pod that stands for the pod itself, or NULL. */
 static struct demand_pod *own_demand_pod(const struct pod *pod)
 {
-    VEC_EACH (demand, &pod->demand.all) {
+    VEC_EACH (demand, &pod_rare(pod)->demand.all) {
         if (!(*demand)->spec.is_absent)
             return *demand;
     }

@@ -226,11 +226,11 @@ struct disruption pod_disruption(const struct shim *shim, const struct pod *pod)
         .has_lost_peers = facts->status.is_marked_short,
         .never_ends = facts->common->disruption.never_ends,
         /* Until the watch shows it bound, an eviction would only delete a pending pod. */
-        .evictable = facts->node && !timer_is_set(&pod->spared),
+        .evictable = facts->node && !timer_is_set(&pod_rare(pod)->spared),
         .goes_last =
             opts_out || is_infrastructure || facts->common->lingers || is_driver(shim, pod),
-        .cannot_bind =
-            pod->binding == BINDING_BACKOFF && pod->binding_failures >= BINDING_FAILURES_MAX,
+        .cannot_bind = pod->binding == BINDING_BACKOFF &&
+                       pod_rare(pod)->binding_failures >= BINDING_FAILURES_MAX,
         .unwanted =
             facts->node && pod->application && kueue_stop_of(shim, pod->application) == STOP_DRAIN,
         .unready = !facts->status.ready, /* A pod is also unready while its Binding is under way. */
@@ -253,6 +253,6 @@ struct disruption pod_disruption(const struct shim *shim, const struct pod *pod)
         .stays_until_ms = stays_until_ms(facts),
         .leaves_by_ms =
             facts->terminating ? facts->deleted_ms + LEAVING_SLACK_MS : pod->leaves_by_ms,
-        .backoff_until_ms = pod->backoff_until_ms,
+        .backoff_until_ms = pod_rare(pod)->backoff_until_ms,
     };
 }

@@ -9,7 +9,7 @@
 void eviction_nominate(struct shim *shim, struct pod *pod, atom_t node)
 {
     if (atom_assign(&pod->nominated, node))
-        list_append(&shim->ready_to_nominate, &pod->ready_to_evict);
+        list_append(&shim->ready_to_nominate, &pod_ensure_rare(pod)->ready_to_evict);
 }
 
 static char *describe_move(const struct action *action)
@@ -63,25 +63,26 @@ char *eviction_describe(const struct action *action)
 static void begin(struct shim *shim, const struct action *action, const char *cause)
 {
     struct pod *victim = action->owner;
+    struct pod_rare *rare = pod_ensure_rare(victim);
     const struct object *beneficiary = action->beneficiary;
     const struct job *job = job_of(shim, victim);
-    victim->plans.grace_ms = action->grace_ms;
+    rare->grace_ms = action->grace_ms;
     victim->leaves_by_ms = shim->now_ms + LEAVING_SLACK_MS +
                            (action->grace_ms ? action->grace_ms : victim->facts.common->grace_ms);
-    atom_assign(&victim->evicted_for, beneficiary ? beneficiary->key : NULL);
-    victim->plans.evicted_for_kind = beneficiary ? beneficiary->kind : KIND_POD;
-    victim->eviction_rule = action->rule;
-    victim->plans.overrides_budget = action->overrides_budget;
-    atom_assign(&victim->eviction_cause, cause);
+    atom_assign(&rare->evicted_for, beneficiary ? beneficiary->key : NULL);
+    rare->evicted_for_kind = beneficiary ? beneficiary->kind : KIND_POD;
+    rare->eviction_rule = action->rule;
+    rare->overrides_budget = action->overrides_budget;
+    atom_assign(&rare->eviction_cause, cause);
     /* An eviction is normally recorded when the victim terminates, which never happens in a dry
      * run. */
     if (shim->options.dry_run)
         journal_note_eviction(shim, victim);
     /* An eviction would count against the job's retries, and a suspension does not. */
-    victim->plans.awaits_suspension =
+    rare->awaits_suspension =
         job && job_uses_suspend(job) && job->stage == JOB_WAITING && !victim->facts.terminating;
-    if (!victim->plans.awaits_suspension)
-        list_append(&shim->ready_to_evict, &victim->ready_to_evict);
+    if (!rare->awaits_suspension)
+        list_append(&shim->ready_to_evict, &rare->ready_to_evict);
 }
 
 void eviction_begin(struct shim *shim, const struct action *action)
@@ -92,7 +93,7 @@ void eviction_begin(struct shim *shim, const struct action *action)
 
 void eviction_begin_with_job(struct shim *shim, struct pod *pod, const char *cause)
 {
-    if (pod->leaves_by_ms || timer_is_set(&pod->spared))
+    if (pod->leaves_by_ms || timer_is_set(&pod_rare(pod)->spared))
         return;
     begin(shim, &(struct action){ACTION_EVICT, pod, .rule = EVICT_UNWANTED}, cause);
     store_touch(&shim->store, &pod->object);
@@ -100,32 +101,36 @@ void eviction_begin_with_job(struct shim *shim, struct pod *pod, const char *cau
 
 void eviction_insist(struct shim *shim, struct pod *pod)
 {
-    if (pod->plans.awaits_suspension)
-        list_append(&shim->ready_to_evict, &pod->ready_to_evict);
-    pod->plans.awaits_suspension = false;
+    if (!pod_rare(pod)->awaits_suspension)
+        return;
+    list_append(&shim->ready_to_evict, &pod->rare->ready_to_evict);
+    pod->rare->awaits_suspension = false;
 }
 
 static struct object *beneficiary_of(const struct shim *shim, const struct pod *victim)
 {
-    return victim->evicted_for
-               ? map_get(&shim->store.objects[victim->plans.evicted_for_kind], victim->evicted_for)
+    return pod_rare(victim)->evicted_for
+               ? map_get(&shim->store.objects[pod_rare(victim)->evicted_for_kind],
+                         pod_rare(victim)->evicted_for)
                : NULL;
 }
 
 static void stop_sparing(struct timer *timer, void *context)
 {
-    store_touch(&((struct shim *)context)->store, &CONTAINER_OF(timer, struct pod, spared)->object);
+    store_touch(&((struct shim *)context)->store,
+                &CONTAINER_OF(timer, struct pod_rare, spared)->pod->object);
 }
 
 void eviction_refused(struct shim *shim, struct pod *victim, const char *why)
 {
     struct object *object = &victim->object;
+    struct pod_rare *rare = pod_ensure_rare(victim);
     struct object *beneficiary = beneficiary_of(shim, victim);
     log_limited(LOG_WARNING, "pod %s cannot be evicted: %s", object->key, why);
     victim->leaves_by_ms = 0;
-    victim->plans.awaits_suspension = false;
-    timer_set(&shim->timers, &victim->spared,
-              shim->now_ms + backoff_ms(victim->refusals++, 15 * SECOND_MS, 10 * MINUTE_MS),
+    rare->awaits_suspension = false;
+    timer_set(&shim->timers, &rare->spared,
+              shim->now_ms + backoff_ms(rare->refusals++, 15 * SECOND_MS, 10 * MINUTE_MS),
               stop_sparing);
     store_touch(&shim->store, object);
     /* A surge tries again, since its replacement is there already. */
@@ -133,11 +138,13 @@ void eviction_refused(struct shim *shim, struct pod *victim, const char *why)
         return;
     struct job *job = as_job(beneficiary);
     struct pod *pod = (struct pod *)beneficiary;
-    int64_t *until_ms = job ? &job_progress_ensure(job)->backoff_until_ms : &pod->backoff_until_ms;
+    int64_t *until_ms =
+        job ? &job_progress_ensure(job)->backoff_until_ms : &pod_ensure_rare(pod)->backoff_until_ms;
     if (*until_ms > shim->now_ms)
         return;
     *until_ms = shim->now_ms +
-                backoff_ms(job ? job->progress->refusals++ : pod->refusals++, SECOND_MS, MINUTE_MS);
+                backoff_ms(job ? job->progress->refusals++ : pod_ensure_rare(pod)->refusals++,
+                           SECOND_MS, MINUTE_MS);
     store_touch(&shim->store, beneficiary);
     outbox_event(shim, beneficiary, EVENT_WARNING, "EvictionRefused",
                  "The plan to make room was given up, since %s cannot be evicted: %s", object->key,
@@ -152,8 +159,8 @@ static bool is_refusal(const struct reply *reply)
 static void add_delete_options(const struct pod *pod, struct tree *options)
 {
     tree_add_text(tree_add_map(options, "preconditions"), "uid", pod->object.uid);
-    if (pod->plans.grace_ms)
-        tree_add_int(options, "gracePeriodSeconds", pod->plans.grace_ms / SECOND_MS);
+    if (pod_rare(pod)->grace_ms)
+        tree_add_int(options, "gracePeriodSeconds", pod_rare(pod)->grace_ms / SECOND_MS);
 }
 
 static void on_deletion_reply(struct shim *shim, struct object *object, const struct reply *reply)
@@ -185,7 +192,7 @@ static void begin_deletion(struct shim *shim, struct pod *pod)
     SCOPED_TREE struct tree *patch = tree_add_map(NULL, NULL);
     tree_add_text(tree_add_map(patch, "metadata"), "uid", pod->object.uid);
     condition_add(tree_add_map(patch, "status"), NULL, "DisruptionTarget", true,
-                  "PreemptionByScheduler", pod->eviction_cause, shim->now_ms);
+                  "PreemptionByScheduler", pod_rare(pod)->eviction_cause, shim->now_ms);
     outbox_send(shim, VERB_PATCH, &pod->object, "status", patch, &pod->object, on_marking_reply);
 }
 
@@ -197,7 +204,7 @@ static void on_eviction_reply(struct shim *shim, struct object *object, const st
     /* Only a disruption budget is overridden. A webhook that refuses has its own reasons. */
     bool is_budget = strstr(reply->message, "Cannot evict pod as it would violate") ||
                      strstr(reply->message, "more than one PodDisruptionBudget");
-    if (is_budget && pod->plans.overrides_budget && pod->eviction_cause)
+    if (is_budget && pod_rare(pod)->overrides_budget && pod_rare(pod)->eviction_cause)
         begin_deletion(shim, pod);
     else
         eviction_refused(shim, pod, reply->message);
@@ -205,22 +212,23 @@ static void on_eviction_reply(struct shim *shim, struct object *object, const st
 
 void eviction_confirm(struct shim *shim, struct pod *victim)
 {
-    if (!victim->eviction_cause || !victim->leaves_by_ms || victim->ready_to_evict.list ||
+    struct pod_rare *rare = victim->rare;
+    if (!rare || !rare->eviction_cause || !victim->leaves_by_ms || rare->ready_to_evict.list ||
         shim->closing)
         return;
     const struct object *beneficiary = beneficiary_of(shim, victim);
-    bool moves = victim->eviction_rule == EVICT_MOVE;
+    bool moves = rare->eviction_rule == EVICT_MOVE;
     outbox_event(shim, &victim->object, moves ? EVENT_NORMAL : EVENT_WARNING,
                  moves ? "Moved" : "Preempted", "Evicted from %s %s", victim->facts.node,
-                 victim->eviction_cause);
+                 rare->eviction_cause);
     if (beneficiary)
         outbox_event(shim, beneficiary, EVENT_NORMAL, moves ? "MakingRoom" : "Preempting",
                      "Evicted %s of queue %s from %s %s", victim->object.key,
                      text_or(victim->charged_queue, RECOVERY_QUEUE), victim->facts.node,
-                     victim->eviction_cause);
+                     rare->eviction_cause);
     if (!shim->options.dry_run)
         journal_note_eviction(shim, victim);
-    atom_assign(&victim->eviction_cause, NULL);
+    atom_assign(&rare->eviction_cause, NULL);
 }
 
 static void send_eviction(struct shim *shim, struct pod *pod)
@@ -230,7 +238,8 @@ static void send_eviction(struct shim *shim, struct pod *pod)
     tree_add_text(body, "kind", "Eviction");
     struct tree *metadata = tree_add_map(body, "metadata");
     tree_add_text(metadata, "name", pod->object.name);
-    tree_add_text(tree_add_map(metadata, "annotations"), MONOQ "cause", pod->eviction_cause);
+    tree_add_text(tree_add_map(metadata, "annotations"), MONOQ "cause",
+                  pod_rare(pod)->eviction_cause);
     add_delete_options(pod, tree_add_map(body, "deleteOptions"));
     outbox_send(shim, VERB_CREATE, &pod->object, "eviction", body, &pod->object, on_eviction_reply);
 }
@@ -241,8 +250,9 @@ void evictions_send(struct shim *shim)
            (shim->ready_to_nominate.count || shim->ready_to_evict.count)) {
         bool nominates = shim->ready_to_nominate.count > 0;
         struct pod *pod = LIST_FIRST(nominates ? &shim->ready_to_nominate : &shim->ready_to_evict,
-                                     struct pod, ready_to_evict);
-        list_remove(&pod->ready_to_evict);
+                                     struct pod_rare, ready_to_evict)
+                              ->pod;
+        list_remove(&pod->rare->ready_to_evict);
         if (nominates)
             outbox_report_now(shim, &pod->object);
         else
@@ -253,9 +263,11 @@ void evictions_send(struct shim *shim)
 void eviction_end(struct shim *shim, struct pod *pod)
 {
     eviction_confirm(shim, pod);
-    list_remove(&pod->ready_to_evict);
-    timer_cancel(&shim->timers, &pod->spared);
     atom_assign(&pod->nominated, NULL);
-    atom_assign(&pod->evicted_for, NULL);
-    atom_assign(&pod->eviction_cause, NULL);
+    if (!pod->rare)
+        return;
+    list_remove(&pod->rare->ready_to_evict);
+    timer_cancel(&shim->timers, &pod->rare->spared);
+    atom_assign(&pod->rare->evicted_for, NULL);
+    atom_assign(&pod->rare->eviction_cause, NULL);
 }

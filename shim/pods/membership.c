@@ -114,11 +114,13 @@ void membership_update(struct shim *shim, struct pod *pod)
         dependency_set_owner(shim, &pod->on_owner, &pod->object, &common->owner);
     else
         dependency_clear(shim, &pod->on_owner);
-    dependency_set(shim, &pod->on_name, &pod->object, KIND_APPLICATION,
-                   may_be_claimed ? common->membership.application : NULL);
-
-    dependency_set(shim, &pod->on_group, &pod->object, common->membership.group.kind,
-                   common->membership.group.name);
+    if (may_be_claimed || common->membership.group.name || pod->rare) {
+        struct pod_rare *rare = pod_ensure_rare(pod);
+        dependency_set(shim, &rare->on_name, &pod->object, KIND_APPLICATION,
+                       may_be_claimed ? common->membership.application : NULL);
+        dependency_set(shim, &rare->on_group, &pod->object, common->membership.group.kind,
+                       common->membership.group.name);
+    }
 
     catch_up_with_job(shim, pod);
     bool is_owners = false;
@@ -136,8 +138,10 @@ void membership_update(struct shim *shim, struct pod *pod)
 void membership_end(struct shim *shim, struct pod *pod)
 {
     dependency_clear(shim, &pod->on_owner);
-    dependency_clear(shim, &pod->on_name);
-    dependency_clear(shim, &pod->on_group);
+    if (pod->rare) {
+        dependency_clear(shim, &pod->rare->on_name);
+        dependency_clear(shim, &pod->rare->on_group);
+    }
     application_ref_clear(&pod->app_ref);
 }
 

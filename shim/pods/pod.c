@@ -149,13 +149,13 @@ void pod_touch(struct shim *shim, void *pod)
 
 static void stop_waiting(struct timer *timer, void *context)
 {
-    pod_touch(context, CONTAINER_OF(timer, struct pod, wait_timer));
+    pod_touch(context, CONTAINER_OF(timer, struct pod_rare, wait_timer)->pod);
 }
 
 bool pod_waits_until(struct shim *shim, struct pod *pod, int64_t until_ms)
 {
     if (shim->now_ms < until_ms)
-        timer_set(&shim->timers, &pod->wait_timer, until_ms, stop_waiting);
+        timer_set(&shim->timers, &pod_ensure_rare(pod)->wait_timer, until_ms, stop_waiting);
     return shim->now_ms < until_ms;
 }
 
@@ -258,7 +258,8 @@ static void apply_waiting(struct shim *shim, struct pod *pod)
 void pod_apply(struct shim *shim, struct pod *pod)
 {
     pod->progress = TO_JOIN;
-    timer_cancel(&shim->timers, &pod->wait_timer);
+    if (pod->rare)
+        timer_cancel(&shim->timers, &pod->rare->wait_timer);
     pod_volumes_refresh(shim, pod);
     binding_review(shim, pod);
     pod_time_apply(shim, pod);
@@ -279,14 +280,16 @@ void pod_apply(struct shim *shim, struct pod *pod)
     pod_group_note_pod(shim, pod);
     if (pod->application) {
         application_count(shim, pod);
-        outbox_report(shim, &pod->object, 0);
+        if (pod_may_need_status(pod))
+            outbox_report(shim, &pod->object, 0);
     }
 }
 
 void pod_retire(struct shim *shim, struct pod *pod)
 {
     pod->progress = TO_JOIN;
-    timer_cancel(&shim->timers, &pod->wait_timer);
+    if (pod->rare)
+        timer_cancel(&shim->timers, &pod->rare->wait_timer);
     take_from_core(shim, pod);
     namespace_limit_release(shim, &pod->limit_usage);
     IN_CORE(shim, core_app_free(shim->core, pod->stray_app));
@@ -312,4 +315,6 @@ void pod_retire(struct shim *shim, struct pod *pod)
     membership_end(shim, pod);
     atom_drop(pod->charged_queue);
     labels_clear(&pod->flavors);
+    free(pod->rare);
+    pod->rare = NULL;
 }

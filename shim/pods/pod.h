@@ -36,6 +36,8 @@ enum reason pod_reason_of_wait(const struct pod *pod, enum wait_reason wait);
 /* Returns the core's message, extended with what only the shim knows. The caller frees it. */
 char *pod_describe_reason(const struct pod *pod, enum wait_reason reason, const char *message);
 
+/* False if the status is surely up to date, which spares a backlog a queued report for each pod. */
+bool pod_may_need_status(const struct pod *pod);
 struct tree *pod_compose_status(struct shim *shim, struct object *object);
 void pod_status_written(struct shim *shim, struct object *object, const struct tree *patch);
 /* Deletes the pod from within a `compose_status`, in place of a patch. If that fails, the status is

@@ -117,7 +117,7 @@ static void note_success(struct shim *shim, struct backoff_key key,
 
 void preference_note_success(struct shim *shim, const struct pod *pod)
 {
-    note_success(shim, key_of(&pod->object, &pod->facts), &pod->demand);
+    note_success(shim, key_of(&pod->object, &pod->facts), &pod_rare(pod)->demand);
 }
 
 static int64_t wait_of(const struct application *application, const struct pod_facts *pod)
@@ -131,7 +131,7 @@ static int64_t wait_of(const struct application *application, const struct pod_f
 static void review_again(struct timer *timer, void *context)
 {
     store_touch(&((struct shim *)context)->store,
-                &CONTAINER_OF(timer, struct pod, prefer_wait_timer)->object);
+                &CONTAINER_OF(timer, struct pod_rare, prefer_wait_timer)->pod->object);
 }
 
 static bool is_backed_off(const struct shim *shim, struct backoff_key key, int64_t since_ms)
@@ -178,7 +178,7 @@ static int64_t later_wait_ends_ms(const struct shim *shim, const struct pod *pod
     if (!wants_to_return(shim, pod))
         return 0;
     if (pod->in_prefer_wait)
-        return pod->prefer_wait_timer.at_ms;
+        return pod_rare(pod)->prefer_wait_timer.at_ms;
     const struct backoff *backoff = backoff_of(shim, key_of(&pod->object, &pod->facts));
     int64_t may_ms = MAX(pod->facts.bound_ms, pod->facts.created_ms) +
                      shim->policy->core.moves.rules[MOVE_PREFERENCE].least_age_ms;
@@ -190,8 +190,8 @@ static int64_t later_wait_ends_ms(const struct shim *shim, const struct pod *pod
 void preference_review(struct shim *shim, struct pod *pod)
 {
     int64_t wait_ms = wait_of(pod->application, &pod->facts), ends_ms = 0, next_ms = 0;
-    if (pod->in_prefer_wait && pod->prefer_wait_timer.at_ms <= shim->now_ms) {
-        if (pod->demand.all.count)
+    if (pod->in_prefer_wait && pod_rare(pod)->prefer_wait_timer.at_ms <= shim->now_ms) {
+        if (pod_rare(pod)->demand.all.count)
             note_failure(shim, key_of(&pod->object, &pod->facts));
         pod->in_prefer_wait = false;
     }
@@ -201,16 +201,17 @@ void preference_review(struct shim *shim, struct pod *pod)
         ends_ms = later_wait_ends_ms(shim, pod, wait_ms, &next_ms);
     pod->in_prefer_wait = ends_ms > shim->now_ms;
     if (pod->in_prefer_wait || next_ms)
-        timer_set(&shim->timers, &pod->prefer_wait_timer, pod->in_prefer_wait ? ends_ms : next_ms,
-                  review_again);
-    else
-        timer_cancel(&shim->timers, &pod->prefer_wait_timer);
+        timer_set(&shim->timers, &pod_ensure_rare(pod)->prefer_wait_timer,
+                  pod->in_prefer_wait ? ends_ms : next_ms, review_again);
+    else if (pod->rare)
+        timer_cancel(&shim->timers, &pod->rare->prefer_wait_timer);
 }
 
 void preference_end(struct shim *shim, struct pod *pod)
 {
     pod->in_prefer_wait = false;
-    timer_cancel(&shim->timers, &pod->prefer_wait_timer);
+    if (pod->rare)
+        timer_cancel(&shim->timers, &pod->rare->prefer_wait_timer);
 }
 
 static void review_job_again(struct timer *timer, void *context)

@@ -38,7 +38,7 @@ enum reason pod_reason_of_wait(const struct pod *pod, enum wait_reason wait)
 char *pod_describe_reason(const struct pod *pod, enum wait_reason reason, const char *message)
 {
     if (pod_reason_of_wait(pod, reason) == REASON_WAITING_FOR_PREFERRED)
-        return preference_describe_wait(&pod->prefer_wait_timer, message);
+        return preference_describe_wait(&pod_rare(pod)->prefer_wait_timer, message);
     bool is_surge = reason == WAIT_OVER_QUOTA && pod->facts.common->owner.name &&
                     pod->facts.common->owner.kind == KIND_REPLICA_SET &&
                     core_app_has_predecessor(pod->application->app);
@@ -66,6 +66,7 @@ void pod_take_reason(void *owner, enum wait_reason reason, atom_t message, void 
      * those. */
     struct pod *oldest =
         pod_job_gang(pod) ? job_gang_leader(pod->job_gang) : application_leader(pod->application);
-    if (oldest && oldest != pod && pod->application->is_gang && oldest->demand.limit_usage)
+    if (oldest && oldest != pod && pod->application->is_gang &&
+        pod_rare(oldest)->demand.limit_usage)
         demand_pods_review(context, oldest);
 }

@@ -64,13 +64,18 @@ static bool carries_record(const struct pod *pod)
            pod->facts.status.is_marked_idle == is_idle(pod);
 }
 
+static bool carries_charge(const struct pod *pod)
+{
+    return pod_record(pod)->queue == pod->charged_queue &&
+           labels_equal(&pod->facts.common->flavors, &pod->flavors);
+}
+
 /* Returns a patch for a bound pod whose record is missing or was changed, or whose gang has lost
  * members. Otherwise returns NULL. */
 static struct tree *compose_record(const struct shim *shim, const struct pod *pod)
 {
     if (!pod->charged_queue || pod->facts.terminating ||
-        (pod_record(pod)->queue == pod->charged_queue &&
-         labels_equal(&pod->facts.common->flavors, &pod->flavors) &&
+        (carries_charge(pod) &&
          (pod->facts.status.is_marked_short || !leads_gang_with_lost_members(shim, pod))))
         return NULL;
     struct tree *patch = outbox_new_patch(&pod->object);
@@ -120,6 +125,15 @@ static void delete_placeholder(struct shim *shim, struct pod *pod)
     pod_send_deletion(shim, pod);
 }
 
+bool pod_may_need_status(const struct pod *pod)
+{
+    const struct pod_common *common = pod->facts.common;
+    if (common->leftovers || common->is_placeholder || pod->facts.is_demand ||
+        pod == application_leader(pod->application))
+        return true;
+    return pod->facts.node ? !carries_charge(pod) : pod->reason || pod->nominated || pod->must_fail;
+}
+
 struct tree *pod_compose_status(struct shim *shim, struct object *object)
 {
     const struct pod *pod = (struct pod *)object;
@@ -142,7 +156,7 @@ struct tree *pod_compose_status(struct shim *shim, struct object *object)
         return NULL;
     bool same_reason = text_equal(facts->reason, reason_names[pod->reason]);
     bool told = !pod->reason || (same_reason && facts->message == pod->message);
-    bool lacks_record = pod->application->pinned && !pod->inactive.list && !carries_record(pod);
+    bool lacks_record = pod->application->pinned && !pod_is_inactive(pod) && !carries_record(pod);
     if (told && !lacks_record && pod->nominated == facts->nominated)
         return NULL;
     struct tree *patch = outbox_new_patch(object);

@@ -121,11 +121,11 @@ static void retry(struct timer *timer, void *context)
 static void send_patch(struct shim *shim, struct pod *pod)
 {
     const struct pod_common *common = pod->facts.common;
-    if (!pod->surge_patch) {
-        pod->surge_patch = xmalloc(sizeof *pod->surge_patch);
-        *pod->surge_patch = (struct surge_patch){pod};
+    if (!pod_ensure_rare(pod)->surge_patch) {
+        pod->rare->surge_patch = xmalloc(sizeof *pod->rare->surge_patch);
+        *pod->rare->surge_patch = (struct surge_patch){pod};
     }
-    struct surge_patch *sent = pod->surge_patch;
+    struct surge_patch *sent = pod->rare->surge_patch;
     if (!text_assign(&sent->version, pod->object.version) && timer_is_set(&sent->retry))
         return;
     timer_set(&shim->timers, &sent->retry,
@@ -155,10 +155,10 @@ void surge_review(struct shim *shim, struct pod *pod)
 {
     if (needs_patch(shim, pod)) {
         send_patch(shim, pod);
-    } else if (pod->surge_patch) {
-        timer_cancel(&shim->timers, &pod->surge_patch->retry);
-        free(pod->surge_patch->version);
-        free(pod->surge_patch);
-        pod->surge_patch = NULL;
+    } else if (pod_rare(pod)->surge_patch) {
+        timer_cancel(&shim->timers, &pod->rare->surge_patch->retry);
+        free(pod->rare->surge_patch->version);
+        free(pod->rare->surge_patch);
+        pod->rare->surge_patch = NULL;
     }
 }

@@ -47,7 +47,7 @@ static void expect_replacement(struct shim *shim, struct pod *pod)
 
 static void end_grace(struct timer *timer, void *context)
 {
-    pod_touch(context, CONTAINER_OF(timer, struct pod, plans.grace_timer));
+    pod_touch(context, CONTAINER_OF(timer, struct pod_rare, grace_timer)->pod);
 }
 
 /* The gang's oldest pod may have to record that a member was lost. */
@@ -65,18 +65,21 @@ void termination_review(struct shim *shim, struct pod *pod)
         expect_replacement(shim, pod);
     if (!pod_is_live(pod) || is_stopping)
         report_gang_leader(shim, pod);
-    timer_cancel(&shim->timers, &pod->plans.grace_timer);
-    list_remove(&pod->plans.overdue);
+    if (!is_stopping && !pod->rare)
+        return;
+    struct pod_rare *rare = pod_ensure_rare(pod);
+    timer_cancel(&shim->timers, &rare->grace_timer);
+    list_remove(&rare->overdue);
     if (is_stopping && pod->facts.deleted_ms > shim->now_ms)
-        timer_set(&shim->timers, &pod->plans.grace_timer, pod->facts.deleted_ms, end_grace);
+        timer_set(&shim->timers, &rare->grace_timer, pod->facts.deleted_ms, end_grace);
     else if (is_stopping)
-        list_append(&shim->overdue, &pod->plans.overdue);
+        list_append(&shim->overdue, &rare->overdue);
 }
 
 void terminations_note_node(struct shim *shim, atom_t node)
 {
-    LIST_EACH (pod, &shim->overdue, struct pod, plans.overdue) {
-        if (pod->facts.node == node)
-            pod_touch(shim, pod);
+    LIST_EACH (rare, &shim->overdue, struct pod_rare, overdue) {
+        if (rare->pod->facts.node == node)
+            pod_touch(shim, rare->pod);
     }
 }

@@ -61,7 +61,7 @@ size_t explanation_add_pod_wait(struct explanation *explanation, const struct po
     const struct job *job = job_of(explanation->query->shim, pod);
     explanation_add_start(explanation, &pod->object);
     if (pod->info)
-        return explanation_add_wait(explanation, pod->info, pod->prefer_wait_timer.at_ms);
+        return explanation_add_wait(explanation, pod->info, pod_rare(pod)->prefer_wait_timer.at_ms);
     if (job && job->holds_pods && !pod_waits_at_gate(pod))
         explanation_add_job_wait(explanation, job);
     else if (remedy_for(pod))

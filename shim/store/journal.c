@@ -186,16 +186,17 @@ void journal_note_eviction(const struct shim *shim, const struct pod *victim)
     if (!shim->options.journal)
         return;
     struct decision *decision = note_pod(shim, &shim->options.journal->evictions, victim);
-    const char *slash = victim->evicted_for ? strchr(victim->evicted_for, '/') : NULL;
+    const char *slash =
+        pod_rare(victim)->evicted_for ? strchr(pod_rare(victim)->evicted_for, '/') : NULL;
     if (slash) {
-        SCOPED_TEXT char *namespace =
-            xstrndup(victim->evicted_for, (size_t)(slash - victim->evicted_for));
+        SCOPED_TEXT char *namespace = xstrndup(pod_rare(victim)->evicted_for,
+                                               (size_t)(slash - pod_rare(victim)->evicted_for));
         decision->beneficiary_namespace = atom_new(namespace);
         decision->beneficiary = atom_new(slash + 1);
-        decision->beneficiary_kind = victim->plans.evicted_for_kind;
+        decision->beneficiary_kind = pod_rare(victim)->evicted_for_kind;
     }
-    decision->cause = atom_hold(victim->eviction_cause);
-    decision->rule = journal_rule_name(victim->eviction_rule);
+    decision->cause = atom_hold(pod_rare(victim)->eviction_cause);
+    decision->rule = journal_rule_name(pod_rare(victim)->eviction_rule);
     counts_add(&shim->options.journal->evictions_by_rule, decision->rule, 1);
     if (shim->options.dry_run)
         log_say(LOG_INFO, "would evict %s from %s %s", victim->object.key, decision->node,

@@ -16,3 +16,14 @@ const char *const reason_names[] = {
     [REASON_WAITING_FOR_NODES] = "WaitingForNodes",
     [REASON_WAITING_FOR_ADMISSION] = "WaitingForAdmission",
 };
+
+const struct pod_rare pod_rare_none;
+
+struct pod_rare *pod_ensure_rare(struct pod *pod)
+{
+    if (!pod->rare) {
+        pod->rare = xmalloc(sizeof *pod->rare);
+        *pod->rare = (struct pod_rare){pod};
+    }
+    return pod->rare;
+}

@@ -37,7 +37,8 @@ static void touch(struct shim *shim, struct object *object)
     struct pod *pod = object->kind == KIND_POD ? (struct pod *)object : NULL;
     if (pod)
         pod->storage_stale = true;
-    store_touch(&shim->store, pod && pod->template_of ? pod->template_of : object);
+    store_touch(&shim->store,
+                pod && pod_rare(pod)->template_of ? pod_rare(pod)->template_of : object);
 }
 
 static void touch_followers(struct shim *shim, const struct map *followers, const char *key)
@@ -52,8 +53,8 @@ static void touch_followers(struct shim *shim, const struct map *followers, cons
 /* More volumes may now be available, so the pods that lack one look again. */
 static void touch_pods_with_unbound_pvcs(struct shim *shim)
 {
-    LIST_EACH (pod, &shim->pods_with_unbound_pvcs, struct pod, with_unbound_pvcs)
-        touch(shim, &pod->object);
+    LIST_EACH (rare, &shim->pods_with_unbound_pvcs, struct pod_rare, with_unbound_pvcs)
+        touch(shim, &rare->pod->object);
 }
 
 /* Has the object applied again whenever this volume changes. `*followed` remembers which volume

@@ -139,9 +139,9 @@ void pod_volumes_refresh(struct shim *shim, struct pod *pod)
         draft.version = ++shim->storage_version;
     }
     if (with_unbound_pvcs && !pod->facts.node)
-        list_append(&shim->pods_with_unbound_pvcs, &pod->with_unbound_pvcs);
-    else
-        list_remove(&pod->with_unbound_pvcs);
+        list_append(&shim->pods_with_unbound_pvcs, &pod_ensure_rare(pod)->with_unbound_pvcs);
+    else if (pod->rare)
+        list_remove(&pod->rare->with_unbound_pvcs);
     struct storage *old = pod->storage;
     pod->storage = storage_intern(&shim->store.sharing.requirements, &draft);
     storage_drop(old);
@@ -151,7 +151,8 @@ void pod_volumes_release(struct shim *shim, struct pod *pod)
 {
     if (pod->storage)
         follow_pvcs(shim, pod, storage_unfollow);
-    list_remove(&pod->with_unbound_pvcs);
+    if (pod->rare)
+        list_remove(&pod->rare->with_unbound_pvcs);
     storage_drop(pod->storage);
     pod->storage = NULL;
 }
@@ -161,7 +162,8 @@ struct pod *template_volumes_new(struct object *job, const struct pod_facts *tem
     if (VEC_ALL(pvc, &template->pvcs, pvc->ephemeral))
         return NULL;
     struct pod *pod = xmalloc(sizeof *pod);
-    *pod = (struct pod){{KIND_POD, .namespace = job->namespace}, .template_of = job};
+    *pod = (struct pod){{KIND_POD, .namespace = job->namespace}};
+    pod_ensure_rare(pod)->template_of = job;
     VEC_EACH (pvc, &template->pvcs) {
         if (!pvc->ephemeral)
             VEC_PUSH(&pod->facts.pvcs,
@@ -178,12 +180,13 @@ void template_volumes_free(struct shim *shim, struct pod *pod)
     VEC_EACH (pvc, &pod->facts.pvcs)
         atom_drop(pvc->name);
     VEC_CLEAR(&pod->facts.pvcs);
+    free(pod->rare);
     free(pod);
 }
 
 bool pod_volumes_reserve(struct shim *shim, struct pod *pod)
 {
-    if (!pod->with_unbound_pvcs.list)
+    if (!pod_rare(pod)->with_unbound_pvcs.list)
         return false;
     SCOPED(volume_plan_clear) volume_plan_t plan = {0};
     volume_plan_make(shim, pod, pod->chosen_node, core_node_labels(shim->core, pod->chosen_node),
