@@ -160,6 +160,22 @@ static bool members_still_fit(struct victim_search *search)
     return fit;
 }
 
+/* A later member's victim may be the very pod that an earlier one must run beside. */
+static bool members_keep_affinity(struct plan *plan)
+{
+    VEC_EACH (member, &plan->members) {
+        if (!member->placed || !member->shape->is_cross_node)
+            continue;
+        size_t mark = undo_mark(plan->core);
+        try_remove(plan->core, member->placed, REMOVE_ONLY);
+        enum cause cause = filter_neighbours(member->shape, member->pod, member->node).cause;
+        undo_to(plan->core, mark);
+        if (cause == CAUSE_AFFINITY)
+            return false;
+    }
+    return true;
+}
+
 /* Work that must wait for victims or for checks cannot say when it will end. */
 static struct binding find_binding(const struct plan *plan)
 {
@@ -213,11 +229,11 @@ static bool run_trial(struct plan *plan)
     if (plan->aim == AIM_PREEMPT) {
         victims_spare(&(struct victim_search){plan, .enough = members_still_fit}, 0);
         plan->frees_too_much = victims_free_too_much(plan);
-        return victims_are_fair(plan);
+        return members_keep_affinity(plan) && victims_are_fair(plan);
     }
     bool is_worth_it = !plan->moves.count || moves_are_worth_it(plan);
     plan->costs_too_much |= !is_worth_it;
-    return is_worth_it;
+    return is_worth_it && (!plan->moves.count || members_keep_affinity(plan));
 }
 
 /* Users are told about the first combination that quota admits, or else about the first of all. */

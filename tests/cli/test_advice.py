@@ -25,6 +25,7 @@ FOUND = [
     8801,  # An advance reservation moves to the node that the advice frees.
     20325,  # Work that never ends takes a node while others ahead still run.
     20451,  # Such work passes the subject meanwhile.
+    30276,  # A job's leader would evict the pod that its workers must run beside.
 ]
 KINDS = set(OPENAPI["components"]["schemas"]["Change"]["properties"]["kind"]["enum"])
 

@@ -2,7 +2,7 @@
 import json
 
 from harness import Case
-from job_manifests import pytorch_job, ray_cluster
+from job_manifests import job_set, pytorch_job, ray_cluster
 from kueue_manifests import (K, admission_check, checks, cluster_queue, flavor, group, kueue,
                              preempts, via)
 from manifests import (HOST, REQUIRED, ZONE, application, claim, config_map, deployment, gang,
@@ -235,3 +235,13 @@ class Jobs(Case):
                                job("j", 3, 2, app_id="j", annotations=soft),
                                conf='gang_recovery = "5m";')
         self.assertEqual((report.starts("j"), report.evictions()), ([90, 2000], 0))
+
+    def test_a_job_does_not_evict_the_pod_that_it_must_run_beside(self):
+        beside = {"podAffinity": {REQUIRED: [
+            {"labelSelector": {"matchLabels": {"app": "web"}}, "topologyKey": HOST}]}}
+        report = self.simulate(
+            node("n", 3), CLASSES, pod("peer", labels={"app": "web"}),
+            job_set("subject", template(1, priorityClassName="p1"),
+                    template(1, priorityClassName="p1", affinity=beside), 2, at=9,
+                    labels={"monoq.dev/gang": "true"}), until="5m")
+        self.assertEqual(report.evictions(), 0)
