@@ -23,7 +23,7 @@ static void check_quota(struct review *review, const struct application *applica
                                  .revision_group = revision_group,
                                  .user = record->who.user,
                                  .groups = &record->who.groups};
-    spec.joins = pod->stray_app ? pod->stray_app : application->app;
+    spec.joins = pod_rare(pod)->stray_app ? pod_rare(pod)->stray_app : application->app;
     spec.quota_source = namespace && !application->refusal ? review->namespace : NULL;
     spec.queue_quota = namespace ? &namespace->facts.quota : NULL;
     bool is_final = review->options->validates && !review->is_dry_run;

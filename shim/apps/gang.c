@@ -22,8 +22,8 @@ bool pod_declares_gang(const struct pod *pod)
 
 static bool declared_earlier(const struct ordered_link *a, const struct ordered_link *b)
 {
-    return pod_is_older(CONTAINER_OF(a, struct pod, declarer),
-                        CONTAINER_OF(b, struct pod, declarer));
+    return pod_is_older(CONTAINER_OF(a, struct pod_rare, declarer)->pod,
+                        CONTAINER_OF(b, struct pod_rare, declarer)->pod);
 }
 
 struct gang_state *gang_state_of(const struct pod *pod)
@@ -55,16 +55,19 @@ void gang_state_free(struct shim *shim, struct gang_state *state)
 
 void gang_enrol(const struct shim *shim, struct pod *pod)
 {
-    ordered_remove(&gang_state_of(pod)->declarers, &pod->declarer);
+    if (pod->rare)
+        ordered_remove(&gang_state_of(pod)->declarers, &pod->rare->declarer);
     job_gang_count(shim, pod);
     if (ordered_linked(&pod->member) && pod_is_controlled_by_pod(pod) && pod_declares_gang(pod))
-        ordered_insert(&gang_state_of(pod)->declarers, &pod->declarer, declared_earlier);
+        ordered_insert(&gang_state_of(pod)->declarers, &pod_ensure_rare(pod)->declarer,
+                       declared_earlier);
 }
 
 const struct pod *gang_leader(const struct gang_state *state)
 {
-    const struct pod *oldest = application_leader(state->application),
-                     *declarer = ORDERED_FIRST(&state->declarers, struct pod, declarer);
+    const struct pod *oldest = application_leader(state->application);
+    const struct pod_rare *first = ORDERED_FIRST(&state->declarers, struct pod_rare, declarer);
+    const struct pod *declarer = first ? first->pod : NULL;
     if (state->further || !oldest || gang_state_of(oldest) != state)
         return declarer;
     return declarer && !pod_declares_gang(oldest) ? declarer : oldest;
@@ -370,19 +373,20 @@ static void split_off_further(struct shim *shim, struct application *application
     struct gang_state *own = application->gang;
     const struct application_object *object = application_object_of(application);
     const struct pod *leader = own ? gang_leader(own) : NULL;
-    if (!leader || !ordered_linked(&leader->declarer) || !leader->job_gang ||
+    if (!leader || !ordered_linked(&pod_rare(leader)->declarer) || !leader->job_gang ||
         (object && object->facts.gang.pod_sets.count))
         return;
     /* Do this before a second gang appears. It replaces the core's app, which would then lose its
      * reservations. */
     application_share_slot(shim, application);
     bool changed = false;
-    ORDERED_EACH (pod, &own->declarers, struct pod, declarer) {
+    ORDERED_EACH (rare, &own->declarers, struct pod_rare, declarer) {
+        const struct pod *pod = rare->pod;
         if (!pod->job_gang || pod->job_gang == leader->job_gang)
             continue;
         gang_state_ensure(&pod->job_gang->state, application, pod->job_gang);
-        ordered_remove(&own->declarers, &pod->declarer);
-        ordered_insert(&pod->job_gang->state->declarers, &pod->declarer, declared_earlier);
+        ordered_remove(&own->declarers, &rare->declarer);
+        ordered_insert(&pod->job_gang->state->declarers, &rare->declarer, declared_earlier);
         changed = true;
     }
     if (changed)

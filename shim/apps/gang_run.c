@@ -97,7 +97,7 @@ static bool is_in_gang(const struct gang_state *state, const struct pod *leader,
     const struct job_gang *own = pod->job_gang, *leaders = leader ? leader->job_gang : NULL;
     return gang_state_of(pod) == state &&
            !(own && leaders && own != leaders && own->is_declared && leaders->is_declared &&
-             ordered_linked(&leader->declarer) && !pod_is_live(pod));
+             ordered_linked(&pod_rare(leader)->declarer) && !pod_is_live(pod));
 }
 
 bool gang_run_count(const struct gang_state *state, pod_set_specs_t *pod_sets)

@@ -10,9 +10,12 @@ static bool is_nominee(const struct pod *pod)
 void nominated_pod_review(struct shim *shim, struct pod *pod)
 {
     const struct pod_facts *facts = &pod->facts;
+    if (!is_nominee(pod) && !pod->rare)
+        return;
+    struct pod_rare *rare = pod_ensure_rare(pod);
     if (!is_nominee(pod)) {
-        core_pod_free(shim->core, pod->plans.nominated_info);
-        pod->plans.nominated_info = NULL;
+        core_pod_free(shim->core, rare->nominated_info);
+        rare->nominated_info = NULL;
         return;
     }
     struct pod_info_spec spec = {.node = facts->nominated,
@@ -25,6 +28,5 @@ void nominated_pod_review(struct shim *shim, struct pod *pod)
                                  .created_ms = facts->created_ms,
                                  .disruption = {.starting = true, .never_ends = true},
                                  .owner = pod};
-    IN_CORE(shim,
-            pod->plans.nominated_info = core_pod_put(shim->core, pod->plans.nominated_info, &spec));
+    IN_CORE(shim, rare->nominated_info = core_pod_put(shim->core, rare->nominated_info, &spec));
 }

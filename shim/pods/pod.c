@@ -229,22 +229,22 @@ static struct app *app_to_charge(struct shim *shim, struct pod *pod)
     if (!application)
         return NULL;
     const struct record *own = pod_record(pod);
-    bool follows = application->record.cluster_queue && !pod->stray_app &&
+    bool follows = application->record.cluster_queue && !pod_rare(pod)->stray_app &&
                    (!own->queue || own->cluster_queue == application->record.cluster_queue);
     if (application->pinned && (!pod->charged_queue || follows))
         atom_assign(&pod->charged_queue, application->record.queue);
     if (!pod->charged_queue || pod->charged_queue == application->record.queue)
         return pod_app(pod);
-    if (!pod->stray_app) {
+    if (!pod_rare(pod)->stray_app) {
         const struct identity *who = own->who.user ? &own->who : &application->record.who;
-        IN_CORE(shim, pod->stray_app =
+        IN_CORE(shim, pod_ensure_rare(pod)->stray_app =
                           core_app_new(shim->core, &(struct app_spec){.name = pod->object.key,
                                                                       .queue = pod->charged_queue,
                                                                       .restored = true,
                                                                       .user = who->user,
                                                                       .groups = &who->groups}));
     }
-    return pod->stray_app;
+    return pod_rare(pod)->stray_app;
 }
 
 static void apply_waiting(struct shim *shim, struct pod *pod)
@@ -292,8 +292,10 @@ void pod_retire(struct shim *shim, struct pod *pod)
         timer_cancel(&shim->timers, &pod->rare->wait_timer);
     take_from_core(shim, pod);
     namespace_limit_release(shim, &pod->limit_usage);
-    IN_CORE(shim, core_app_free(shim->core, pod->stray_app));
-    pod->stray_app = NULL;
+    if (pod->rare) {
+        IN_CORE(shim, core_app_free(shim->core, pod->rare->stray_app));
+        pod->rare->stray_app = NULL;
+    }
     pod_volumes_release(shim, pod);
     claim_user_free(shim, &pod->claims);
     eviction_end(shim, pod);

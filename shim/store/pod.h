@@ -65,6 +65,10 @@ struct pod_rare {
     struct pod *pod;
     struct timer wait_timer;
     struct dependency on_name, on_group; /* shim/pods/membership.c */
+    struct ordered_link declarer;        /* shim/apps/gang.c */
+    /* The pod's own app in the core, if it is charged to another queue than its application. */
+    struct app *stray_app;
+    struct pod_info *nominated_info; /* See shim/pods/nominated.h. */
 
     /* shim/pods/binding.c */
     struct timer binding_timer;
@@ -102,13 +106,7 @@ struct pod {
     struct object object;
     struct pod_facts facts;
     int64_t first_seen_ms;
-    struct pod_rare *rare;        /* Or NULL. */
-    struct ordered_link declarer; /* shim/apps/gang.c */
-    /* The pod's own app in the core, if it is charged to another queue than its application. */
-    struct app *stray_app;
-    struct {
-        struct pod_info *nominated_info; /* See shim/pods/nominated.h. */
-    } plans;
+    struct pod_rare *rare; /* Or NULL. */
 
     /* shim/pods/membership.c */
     struct application_ref app_ref;

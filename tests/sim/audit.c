@@ -44,7 +44,7 @@ void audit_knowledge(const struct network *network, const struct shim *shim)
         else if (pod->info &&
                  (is_finished(copy->tree) || (pod->info->footprint.node && !pod->binding)))
             violation("%s takes room that it does not have", copy->key);
-        infos += (pod->info != NULL) + (pod->plans.nominated_info != NULL);
+        infos += (pod->info != NULL) + (pod_rare(pod)->nominated_info != NULL);
     }
     LIST_EACH (info, &shim->core->nodes.topology.groups.pods, struct footprint, enrolled)
         infos -= as_pod(info) && !as_pod(info)->is_job && info->namespace;
