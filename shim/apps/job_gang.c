@@ -32,7 +32,9 @@ static struct job_gang *find(const struct application *application, const struct
     if (application->job_gangs_by_key)
         return map_get_bytes(application->job_gangs_by_key, &like->job, KEY_SIZE);
     struct job_gang **found =
-        VEC_FIND(each, &application->job_gangs, memcmp(&(*each)->job, &like->job, KEY_SIZE) == 0);
+        VEC_FIND(each, &application->job_gangs,
+                 (*each)->job.kind == like->job.kind && (*each)->job.name == like->job.name &&
+                     (*each)->job.uid == like->job.uid && (*each)->group == like->group);
     return found ? *found : NULL;
 }
 
