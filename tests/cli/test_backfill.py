@@ -119,6 +119,19 @@ class Backfill(Case):
         self.assertStarts(self.simulate(work, conf='collect_patience = "1h";'), small=HOUR + 10)
         self.assertStarts(self.simulate(work, conf='overtake_patience = "1h";'), small=600)
 
+    def test_one_with_no_known_start_moves_soon_if_higher_priority_takes_its_room(self):
+        on_a, on_b = ({"nodeSelector": {HOST: name}} for name in "ab")
+        # The tiny nodes make each search costly, so that it is not made again at once.
+        for tiny, asks_at in (0, 701), (900, 821):
+            report = self.simulate(
+                node("a", 8), node("b", 8), [node(f"tiny-{i}", 1) for i in range(tiny)],
+                priority_class("high", 9), task("old", 5, 2000, **on_b),
+                task("young", 5, 3000, at=5, **on_a), task("large", 8, 100, at=10),
+                task("held", 3, 9000, at=600, **on_a),
+                task("urgent", 2, 9000, at=700, priorityClassName="high", **on_a),
+                task("passer", 3, 9000, at=asks_at, **on_b))
+            self.assertStarts(report, urgent=700, large=2000, passer=2100)
+
     def test_one_holder_after_another_does_not_idle_the_room(self):
         report = self.simulate(
             node("n", 8), task("running", 4, 99 * HOUR), task("small", 4, 60, at=600),
