@@ -32,6 +32,7 @@ void preemptors_review(struct core *core)
         struct preemptor *own = CONTAINER_OF(link, struct preemptor, link);
         try_charge(core, own->unit->app, &own->charge, -1);
         own->has_quota = account_admits(own->unit->app, &own->charge, NULL);
+        own->counted = core->queues.root->holdings.changes;
     }
     undo_to(core, mark);
 }
@@ -43,11 +44,13 @@ static bool is_charged(const struct preemptor *preemptor)
 }
 
 bool preemptor_admits(struct core *core, const struct scheduling_unit *unit,
-                      const resources_t *request)
+                      const resources_t *request, bool is_nested)
 {
     /* More than it has reserved, or another flavor, might be what a later one waits for. */
     if (!preemptor_has_quota(unit) || !resources_within(request, &unit->preemptor->charge))
         return false;
+    if (!is_nested && unit->preemptor->counted == core->queues.root->holdings.changes)
+        return true;
     size_t mark = undo_mark(core);
     bool admits = false;
     for (const struct preemptor *later = unit->preemptor;

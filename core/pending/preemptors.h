@@ -13,6 +13,7 @@ struct preemptor {
     struct scheduling_unit *unit;
     resources_t charge; /* Of its reservations. */
     bool has_quota;     /* At the last review. */
+    uint64_t counted;   /* The root's count of changes then. */
 };
 
 /* The unit has made all the reservations of its plan. */
@@ -21,9 +22,10 @@ void preemptors_add(struct core *core, struct scheduling_unit *unit);
 void preemptors_remove(struct scheduling_unit *unit);
 /* Sets each one's `has_quota`. O(preemptors). */
 void preemptors_review(struct core *core);
-/* Whether it may start with this request, in a trial that has set its reservations aside. */
+/* Whether it may start with this request, in a trial that has set its reservations aside.
+ * O(1) if nothing has changed since the review, and that trial is not nested in another. */
 bool preemptor_admits(struct core *core, const struct scheduling_unit *unit,
-                      const resources_t *request);
+                      const resources_t *request, bool is_nested);
 
 /* `unit` may be NULL. */
 static inline bool preemptor_has_quota(const struct scheduling_unit *unit)

@@ -187,15 +187,15 @@ static struct binding find_binding(const struct plan *plan)
                             starts_now ? waiter_end_ms(plan->leader, core->now_ms) : NEVER);
 }
 
-static bool find_quota(struct plan *plan, struct binding binding)
+static bool find_quota(struct plan *plan, struct binding binding, bool is_nested)
 {
     const struct footprint *first =
         plan->leader ? &plan->leader->footprint : plan->members.items[0].pod;
     if (plan->aim == AIM_PREEMPT && !preemption_may_matter(plan->core, &plan->rules))
         return false;
     struct placing placing = {plan->core, first, .binding = binding};
-    placing.has_quota =
-        plan->aim == AIM_START && preemptor_admits(plan->core, plan->unit, &plan->request);
+    placing.has_quota = plan->aim == AIM_START &&
+                        preemptor_admits(plan->core, plan->unit, &plan->request, is_nested);
     if (!place_has_quota(&placing, &plan->request, &plan->refusal) &&
         (plan->aim != AIM_PREEMPT || plan->only_victims || plan->refusal.is_reserved ||
          !victims_for_quota(plan)))
@@ -207,6 +207,7 @@ static bool find_quota(struct plan *plan, struct binding binding)
 /* Quota, then nodes; then the victims that turn out not to be needed are spared. */
 static bool run_trial(struct plan *plan)
 {
+    bool is_nested = undo_mark(plan->core) > 0;
     if (plan->aim == AIM_PREEMPT && !may_have_victims(plan))
         return false;
     plan_set_aside(plan);
@@ -219,7 +220,7 @@ static bool run_trial(struct plan *plan)
     TRY_SET(plan->core, plan->core->nodes.binding, binding.nodes);
     if (plan->only_victims)
         victims_take_again(plan, plan->only_victims);
-    if (!find_quota(plan, binding))
+    if (!find_quota(plan, binding, is_nested))
         return false;
     if (!members_find_nodes(plan)) {
         if (plan->aim == AIM_PREEMPT && !plan->only_victims)
