@@ -36,13 +36,15 @@ void held_room_save(const struct core *core, struct core_checkpoint *out)
     }
 }
 
-/* Keeps for each service its newest pod, which is the likeliest to be like the next. */
+/* Keeps for each service the pod that is likeliest to be like one that went: its oldest on a node,
+ * or else one that waits. */
 static void note_example(struct map *examples, struct pod_info *pod)
 {
     if (!pod || !pod->service || pod->footprint.app->gang)
         return;
     const struct pod_info *old = map_get_bytes(examples, &pod->service, sizeof(void *));
-    if (!old || footprint_compare_age(&pod->footprint, &old->footprint) > 0)
+    if (!old || FIRST_DIFFERENCE(COMPARE(!pod->footprint.node, !old->footprint.node),
+                                 footprint_compare_age(&pod->footprint, &old->footprint)) < 0)
         map_put_bytes(examples, &pod->service, sizeof(void *), pod);
 }
 

@@ -115,6 +115,7 @@ void vacancy_restore(struct core *core, const struct pod_info *like, struct node
     /* The volumes and devices of the pod that went are not known, so it gets none. */
     struct footprint room = like->footprint;
     room.requirements = requirements_base(room.requirements);
+    room.kind = FOOTPRINT_TEMPLATE;
     room.storage = NULL;
     room.allocations = NULL;
     room.node = room.requirements->claims ? NULL : node;

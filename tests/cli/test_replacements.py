@@ -191,6 +191,15 @@ class Services(Case):
             self.assertKeeps(work(150, more), "db", 1)
             self.assertEqual(work(170, more).starts("backlog"), [160] * 3)
 
+    def test_a_restart_keeps_that_quota_in_its_flavor(self):
+        only, labels = {"pool": "db"}, via("q")
+        report = self.simulate(
+            node("n"), node("a", 2, only), node("b", 2, only, delete_at=100), restart(120),
+            kueue("ResourceFlavor", "any"), cluster_queue("q", group(any=4)),
+            deployment("db", 2, 2, nodeSelector=only, labels=labels),
+            pod("other", 2, labels=labels, at=10))
+        self.assertEqual(report.starts("other"), [160])
+
     def test_a_replacement_keeps_its_place_under_max_applications_and_in_a_strict_queue(self):
         report = self.simulate(node("n"), queues(queue("default", maxapplications=1)),
                                stateful_set("db", 1), BACKLOG, stateful_set("db", 1, **SECOND))
