@@ -42,6 +42,16 @@ void review_warn_of_scheduler(struct review *review, const char *name)
         name, review->shim->policy->scheduler_names.items[0]);
 }
 
+/* Nothing else tells the submitter of a field that the reader ignores. */
+static void pass_on_warnings(struct review *review, const struct faults *faults)
+{
+    VEC_EACH (each, &faults->kept) {
+        SCOPED_TEXT char *text = fault_unmarked(each->text);
+        if (each->is_warning && !review->options->validates)
+            review_warn(review, "%s", text);
+    }
+}
+
 void review_pod(struct review *review)
 {
     bool is_for_monoq = review_is_for_monoq(review),
@@ -55,6 +65,7 @@ void review_pod(struct review *review)
     SCOPED(forecast_clear) struct forecast forecast;
     forecast_read(&forecast, review);
     forecast_place(&forecast);
+    pass_on_warnings(review, &forecast.faults);
     if (is_for_monoq || bypasses)
         review_pod_time_limit(&forecast);
     if (bypasses && !review->refusal.size)
