@@ -4,6 +4,7 @@
 #include "base/timers.h"
 #include "base/times.h"
 #include "shim/admission/admission.h"
+#include "tests/sim/audit_tenants.h"
 #include "tests/sim/objects.h"
 #include "tests/sim/violation.h"
 
@@ -38,18 +39,25 @@ static bool fits(const struct network *network, const struct tree *pod, const ch
            has_room_for(network, node->tree, pod, "pods");
 }
 
-/* Asks the validating webhook, as the API server does once a request is final. */
-static bool is_allowed(struct shim *webhook, const struct tree *object, const struct tree *old)
+/* Returns the webhook's response, which the caller frees. */
+static struct tree *ask(struct shim *webhook, const struct tree *object, const struct tree *old,
+                        bool validates)
 {
-    SCOPED_TREE struct tree *request = tree_add_map(NULL, NULL),
-                            *response = tree_add_map(NULL, NULL);
+    SCOPED_TREE struct tree *request = tree_add_map(NULL, NULL);
+    struct tree *response = tree_add_map(NULL, NULL);
     tree_add_copy(request, "namespace", tree_at(object, "metadata.namespace"));
     tree_add_text(tree_add_map(request, "userInfo"), "username", TENANT_USER);
     tree_add_copy(request, "object", object);
     tree_add_copy(request, "oldObject", old);
-    struct admission_options options = {&(atoms_t){0}, .is_last_try = true, .validates = true};
+    struct admission_options options = {&(atoms_t){0}, .is_last_try = true, .validates = validates};
     if (!shim_admit(webhook, request, &options, response))
         violation("the webhook never answers for %s", name_of(object));
+    return response;
+}
+
+static bool is_allowed(struct shim *webhook, const struct tree *object, const struct tree *old)
+{
+    SCOPED_TREE struct tree *response = ask(webhook, object, old, true);
     return text_equal(tree_text_at(response, "allowed"), "true");
 }
 
@@ -60,6 +68,17 @@ static void mark(struct tree *object, const struct shim *webhook)
     tree_set_text(annotations, BYPASSES, "true");
     if (!webhook)
         tree_set_text(annotations, UNCHECKED, "true");
+}
+
+/* An API server takes even a pod that the readers of files would refuse. */
+static void submit(struct actors *actors, const struct tree *act, struct shim *webhook)
+{
+    const struct tree *pod = tree_get(act, "pod");
+    SCOPED_TREE struct tree *response = webhook ? ask(webhook, pod, NULL, false) : NULL;
+    actors->was_unwarned = webhook != NULL;
+    TREE_EACH (warning, tree_get(response, "warnings"))
+        actors->was_unwarned &= !strstr(warning->text, tree_text_at(act, "words"));
+    network_write_as_other(actors->network, VERB_CREATE, KIND_POD, pod, NULL, pod);
 }
 
 static void create(struct network *network, const struct tree *act, struct shim *webhook)
@@ -111,12 +130,15 @@ static void edit_workload(struct network *network, const struct tree *act, const
     network_write_as_other(network, VERB_PATCH, KIND_WORKLOAD, old, NULL, patch);
 }
 
-static void perform(struct network *network, const struct tree *act, struct shim *webhook)
+static void perform(struct actors *actors, const struct tree *act, struct shim *webhook)
 {
+    struct network *network = actors->network;
     const char *verb = tree_text_at(act, "verb");
     const struct tree *target = tree_get(act, "among") ? pick(network, act) : NULL;
     if (text_equal(verb, "create"))
         create(network, act, webhook);
+    else if (text_equal(verb, "submit"))
+        submit(actors, act, webhook);
     else if (!target)
         return;
     else if (text_equal(verb, "bind"))
@@ -172,7 +194,10 @@ void actors_act(struct actors *actors, struct shim *webhook)
         sim_deliver(network->sim);
         if (webhook)
             shim_catch_up(webhook, network->now_ms);
-        perform(network, actors->next_act, webhook);
+        uint64_t before = network->placed_version;
+        perform(actors, actors->next_act, webhook);
+        if (network->placed_version != before && webhook && !tree_get(actors->next_act, "patch"))
+            audit_tenant_quota(network);
     }
     stop_finalized_pod(actors);
     check_controller_answer(actors);

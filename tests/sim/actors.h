@@ -13,6 +13,7 @@ struct actors {
     struct tree *script;
     const struct tree *next_act;
     bool has_finalizers;
+    bool was_unwarned;      /* The webhook has let a pod through without naming its odd field. */
     struct tree *approvals; /* The flavors of each job's last Ready, until an admission uses it. */
 };
 

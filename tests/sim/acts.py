@@ -24,8 +24,9 @@ def workload_edit(rng, **more):
     return act(rng, "patch", "workloads", patch={"spec": spec}, **more)
 
 
-def draw_acts(rng):
+def draw_acts(rng, more):
     return script(
-        [act(rng, "patch", "running", patch=rng.choice([CRASHES, CRASHES, CRASH_LOOPS, RESTARTS]))
-         for _ in range(rng.choice([0, 2, 5]))]
+        more
+        + [act(rng, "patch", "running", patch=rng.choice([CRASHES, CRASHES, CRASH_LOOPS, RESTARTS]))
+           for _ in range(rng.choice([0, 2, 5]))]
         + [workload_edit(rng) for _ in range(rng.choice([0, 0, 4]))])

@@ -3,6 +3,7 @@
 #include "core/pending/service.h"
 #include "shim/pods/pod.h"
 #include "tests/sim/audit_backfill.h"
+#include "tests/sim/audit_gangs.h"
 #include "tests/sim/audit_state.h"
 #include "tests/sim/changes.h"
 #include "tests/sim/reference.h"
@@ -203,6 +204,7 @@ static void audit_idle_core(struct core *core)
     if (core->reasons_outdated)
         audit_expected_starts(core);
     audit_blocked_pods(core);
+    audit_waiting_gangs(core);
     core_watch_note(&watch, core);
 }
 

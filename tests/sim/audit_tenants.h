@@ -10,7 +10,7 @@
 
 /* Nothing that is within its guarantee is stopped. */
 void audit_tenant_write(const struct network *network, const struct write *write);
-/* After any change to pods on nodes: the tenant has no more than its max. */
+/* The tenant has no more than its max. */
 void audit_tenant_quota(const struct network *network);
 /* Before time moves on to `next_ms`: no guaranteed work has run out of patience by then. */
 void audit_tenant_instant(const struct network *network, int64_t next_ms);

@@ -165,7 +165,7 @@ static void audit_application(const struct network *network, const struct tree *
         const char *theirs = annotation(other->tree, ASSIGNMENT);
         if (theirs && !annotation(other->tree, "test/forged") && node_of(other->tree) &&
             share_namespace(pod, other->tree) &&
-            strncmp(record, theirs, strcspn(record, ",") + 1) == 0 &&
+            strncmp(record, theirs, (size_t)(strstr(record, "\"queue\"") - record) + 1) == 0 &&
             !text_equal(annotation(other->tree, ASSIGNED), annotation(binding, ASSIGNED)))
             violation("%s and %s give their application two queues", name_of(pod), other->key);
     }

@@ -18,6 +18,7 @@
 #include "tests/sim/audit_cluster.h"
 #include "tests/sim/audit_decision.h"
 #include "tests/sim/audit_devices.h"
+#include "tests/sim/audit_holds.h"
 #include "tests/sim/audit_jobs.h"
 #include "tests/sim/audit_moves.h"
 #include "tests/sim/audit_plans.h"
@@ -35,6 +36,7 @@ enum {
     QUIET_MS = HOUR_MS,
     LONGEST_MS = 12 * HOUR_MS,
     STEPS_BETWEEN_CRASHES = 150,
+    HOLD_RESTARTS_MAX = 2,
     STEPS_BETWEEN_RECOUNTS = 8,
     STEPS_MAX = 200000
 };
@@ -50,6 +52,8 @@ struct trial {
     struct tree *move_notes;
     struct tree *starts; /* For audit_time_write. */
     int64_t idle_ms;     /* For audit_time_instant. */
+    struct tree *holds;  /* Before a restart that has just been made to test them. */
+    int hold_restarts;
     /* What the audits have last seen. */
     struct core_watch state_watch, plans_watch;
     uint64_t cluster_version, placed_version, known_version, jobs_version;
@@ -206,7 +210,9 @@ static int64_t step(struct trial *trial, bool recounts)
         audit_idling(trial->shim);
     if (has_risen(&trial->placed_version, network->placed_version)) {
         audit_topology(network);
-        audit_tenant_quota(network);
+        /* When the watch is late, a Binding may take the room that the webhook has promised. */
+        if (!network->storm_end_ms)
+            audit_tenant_quota(network);
         audit_service(network, trial->move_notes);
     }
     int64_t others_ms[] = {carried ? network->now_ms : NEVER, network_next_ms(network),
@@ -214,6 +220,25 @@ static int64_t step(struct trial *trial, bool recounts)
     for (size_t i = 0; i < ARRAY_COUNT(others_ms); i++)
         next_ms = MIN(next_ms, others_ms[i]);
     return next_ms;
+}
+
+/* A restart at random seldom falls in a replacement's minute, so a seed without a storm gets a few
+ * there. Returns the time of the next step. */
+static int64_t test_holds(struct trial *trial, int64_t next_ms)
+{
+    struct network *network = &trial->network;
+    if (network->storm_end_ms || next_ms <= network->now_ms || !shim_is_ready(trial->shim))
+        return next_ms;
+    audit_holds(trial->shim->core, trial->holds);
+    tree_free(trial->holds);
+    bool is_due = next_ms > network->now_ms + SECOND_MS && !trial->shim->config_fault &&
+                  trial->hold_restarts < HOLD_RESTARTS_MAX;
+    trial->holds = is_due ? holds_note(trial->shim->core) : NULL;
+    if (!trial->holds)
+        return next_ms;
+    trial->hold_restarts++;
+    restart(trial);
+    return network->now_ms;
 }
 
 static bool has_reservations(const struct core *core)
@@ -247,7 +272,7 @@ static void run_to_rest(struct trial *trial)
         if (steps > STEPS_MAX)
             violation("it spins");
         pass_time(trial, next_ms);
-        next_ms = step(trial, steps % STEPS_BETWEEN_RECOUNTS == 0);
+        next_ms = test_holds(trial, step(trial, steps % STEPS_BETWEEN_RECOUNTS == 0));
     }
     if (audit_bindings_seen() == 0 && sim_history(network->sim)->actions.count &&
         !sim_history(network->sim)->actions.items[0].evicts)
@@ -256,6 +281,8 @@ static void run_to_rest(struct trial *trial)
         violation("it never gets ready");
     audit_tenant_instant(network, network->now_ms + QUIET_MS);
     audit_check_rest(network);
+    if (trial->actors.was_unwarned)
+        audit_named(network);
     audit_job_rest(network, trial->shim);
     audit_move_rest(network);
     audit_rest(network, trial->shim);
@@ -276,12 +303,6 @@ static void note_queues_of_jobs(const struct shim *shim, struct tree *queues)
                 tree_set_text(queues, job->object.uid, job->application->record.queue);
         }
     }
-}
-
-/* search.py counts these lines, and fails if the check is skipped for too many seeds. */
-static void skip_restart_check(const char *why)
-{
-    fprintf(stderr, "skipped: the restart check, since %s\n", why);
 }
 
 /* A real leader stores past usage within a minute, but a simulated one only when asked. Without the
@@ -320,7 +341,7 @@ static void check_nothing_was_overlooked(struct trial *trial)
     if (first->evicts)
         violation("only a restart evicted %s", first->pod->name);
     else if (old_queue && new_queue && !text_equal(old_queue, new_queue))
-        skip_restart_check("the restart chose another queue");
+        skip("the restart check, since the restart chose another queue");
     else
         violation("only a restart placed %s", first->pod->name);
 }

@@ -13,7 +13,7 @@ from notes import note
 from policies import draw_policy
 from time_limits import draw_time_limits
 from services import draw_services
-from workloads import GPU, TAINT, draw_storage, draw_work
+from workloads import GPU, TAINT, draw_odd_pod, draw_storage, draw_work
 
 
 def draw_node(rng, name):
@@ -94,8 +94,9 @@ def draw_cluster(rng):
              [restart(seconds) for seconds in rng.sample(range(1, 2500), rng.randrange(4))]]
     works = [draw_work(rng, f"w{i}", policy) for i in range(rng.randint(3, 9))]
     works += [draw_job(rng, f"j{i}", policy) for i in range(rng.choice([0, 2, 4, 6]))]
+    submission, named = draw_odd_pod(rng, policy)
     has_objects = any(each.get("kind") == "ClusterQueue" for each in flatten(policy.objects))
     return [world, works, draw_devices(rng, nodes, works, policy) if rng.random() < 0.3 else [],
-            draw_services(rng, policy), draw_acts(rng),
-            draw_checks(rng, policy) if has_objects and rng.random() < 0 else [],
+            draw_services(rng, policy), draw_acts(rng, [submission]), named,
+            draw_checks(rng, policy) if has_objects and rng.random() < 0.5 else [],
             draw_unlistable(rng, policy) if rng.random() < 0.1 else []]

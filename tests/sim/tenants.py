@@ -82,7 +82,7 @@ class Tenant:
                     {"queue": "root.good"}, {"spark-role": "driver"}]),
                 "annotations": rng.choice([{}] * 6 + [
                     {"yunikorn.apache.org/allow-preemption": "false"}, FORGED_RECORD,
-                    {"monoq.dev/time-limit": "3000s"}, {"monoq.dev/prefer-wait": "1h"},
+                    {"monoq.dev/prefer-wait": "1h"},
                     {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}]),
                 "priorityClassName": rng.choice(self.classes),
                 "terminationGracePeriodSeconds": rng.choice([0, 30, 30, 200, 1000, 9000]),
@@ -108,8 +108,8 @@ class Tenant:
         make = self.rng.choice([deployment, deployment, stateful_set])
         return [[make(name, self.rng.randint(1, 6), at=at, **self.fields())
                  for at in (0, *self.moments(4))],
-                [budget(name, self.rng.choice([1, "100%"]), ns="tenant", at=self.moments(1)[0] // 4)]
-                * self.rng.randrange(2)]
+                [budget(name, self.rng.choice([1, "100%"]), ns="tenant",
+                        at=self.rng.randrange(500))] * self.rng.randrange(2)]
 
     def daemon_set(self, name):
         return workload("DaemonSet", name, {}, at=self.moments(1)[0], **self.fields())
@@ -132,7 +132,8 @@ class Tenant:
 
     def absent_gang(self, name):
         """Only one member comes, so room is reserved for the rest."""
-        return [[gang(f"{name}-{i}", self.rng.randint(2, 8), self.rng.choice([1, 2, 4]), ns="tenant"),
+        rng = self.rng
+        return [[gang(f"{name}-{i}", rng.randint(2, 8), rng.choice([1, 2, 4]), ns="tenant"),
                  pod(f"{name}-{i}", app=f"{name}-{i}", at=at, **self.fields())]
                 for i, at in enumerate(self.moments(3))]
 

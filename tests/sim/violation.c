@@ -34,3 +34,8 @@ void violation(const char *format, ...)
     fprintf(stderr, "violation at %.3f s: %s\n", (double)(time_ms - SIM_EPOCH_MS) / 1000, text);
     _exit(1);
 }
+
+void skip(const char *what_and_why)
+{
+    fprintf(stderr, "skipped: %s\n", what_and_why);
+}

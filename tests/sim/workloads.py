@@ -1,10 +1,12 @@
 """Workloads of every kind, with every constraint."""
 import json
 
+from acts import act
 from kueue_manifests import K
 from manifests import (HOST, PREFERRED, REQUIRED, ZONE, among, application, budget, claim,
                        deployment, job, pod, prefers, resource, stateful_set, storage_class,
                        volume, workload)
+from notes import note
 
 GPU, TAINT = "example.com/gpu", "dedicated"
 
@@ -178,6 +180,18 @@ def foreign_gang(rng, name, count, fields, policy):
     if style == "Hard":  # Each timeout fails its pods, and the Job must give up in the end.
         return batch(rng, name, count, member(fields, name, least), backoffLimit=30)
     return batch(rng, name, count, fields)
+
+
+def draw_odd_pod(rng, policy):
+    """A pod with a field that cannot be obeyed, and the words by which monoq must name that."""
+    fields, words = rng.choice([
+        ({"annotations": {"yunikorn.apache.org/task-groups": "[{"}}, "task groups"),
+        ({"annotations": {"monoq.dev/prefer-wait": "soon"}}, "prefer-wait"),
+        ({"annotations": {"monoq.dev/time-limit": "soon"}}, "time-limit"),
+        ({"annotations": {K + "podset-slice-size": "many"}}, "slice-size")])
+    return [act(rng, "submit", words=words, pod=pod("odd", "100m", ns="default", run_for=60,
+                                                    **fields, labels=policy.labels_for("a"))),
+            note("named", {"odd": words})]
 
 
 def draw_work(rng, name, policy):

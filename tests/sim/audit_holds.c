@@ -1,0 +1,80 @@
+#include "tests/sim/audit_holds.h"
+
+#include "core/pending/service.h"
+#include "tests/sim/objects.h"
+#include "tests/sim/violation.h"
+
+/* Returns the name of its service or gang, or NULL. */
+static const char *holder_of(const struct footprint *placed)
+{
+    const struct vacancy *vacancy =
+        as_reservation(placed) ? as_reservation(placed)->unit->vacancy : NULL;
+    const struct service *service = vacancy          ? vacancy->service
+                                    : as_pod(placed) ? as_pod(placed)->service
+                                                     : NULL;
+    return placed->app->gang ? placed->app->name : service ? service->name : NULL;
+}
+
+static int64_t count_places(const struct core *core, const char *holder)
+{
+    int64_t count = 0;
+    LIST_EACH (app, &core->apps, struct app, link) {
+        EACH_PLACED (placed, app)
+            count += text_equal(holder_of(placed), holder);
+    }
+    return count;
+}
+
+static bool is_like(const struct footprint *pod, const struct footprint *room)
+{
+    return pod->app == room->app &&
+           requirements_base(pod->requirements) == requirements_base(room->requirements);
+}
+
+/* Only a pod can show the new process what the room was for, and all its pods must agree. */
+static bool has_example(const struct core *core, const struct vacancy *vacancy,
+                        const struct footprint *room)
+{
+    LIST_EACH (app, &core->apps, struct app, link) {
+        EACH_PLACED (pod, app) {
+            if (as_pod(pod) && as_pod(pod)->service == vacancy->service && !is_like(pod, room))
+                return false;
+        }
+    }
+    return vacancy->service->placed ||
+           (vacancy->replacement && is_like(&vacancy->replacement->footprint, room));
+}
+
+/* A gang's member that has come is planned at its real size, which may not fit. */
+static bool awaits_replacement(const struct core *core, const struct footprint *placed)
+{
+    const struct scheduling_unit *unit =
+        as_reservation(placed) ? as_reservation(placed)->unit : NULL;
+    const struct pod_set *set = pod_set_of(placed);
+    if (unit && unit->vacancy)
+        return has_example(core, unit->vacancy, placed);
+    return unit && set && is_settled(placed) && set_progress(set)->losses.count &&
+           !unit->members.count;
+}
+
+struct tree *holds_note(const struct core *core)
+{
+    struct tree *holds = NULL;
+    LIST_EACH (app, &core->apps, struct app, link) {
+        EACH_PLACED (placed, app) {
+            if (!awaits_replacement(core, placed))
+                continue;
+            holds = holds ? holds : tree_add_map(NULL, NULL);
+            tree_set_int(holds, holder_of(placed), count_places(core, holder_of(placed)));
+        }
+    }
+    return holds;
+}
+
+void audit_holds(const struct core *core, const struct tree *before)
+{
+    TREE_EACH (hold, before) {
+        if (count_places(core, hold->key) < strtoll(hold->text, NULL, 10))
+            violation("a restart drops the room that is held for %s", hold->key);
+    }
+}
