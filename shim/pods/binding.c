@@ -208,6 +208,14 @@ static bool is_settled_elsewhere(const struct reply *reply)
     return conflict || (reply->status == 404 && strstr(reply->message, "not found"));
 }
 
+/* The API server reports any error of etcd as a conflict on the subresource, even if the write may
+ * have been stored. */
+static bool may_be_stored(const struct reply *reply)
+{
+    return reply->status == 0 || reply->status >= 500 ||
+           (reply->status == 409 && strstr(reply->message, "pods/binding"));
+}
+
 static void on_binding_reply(struct shim *shim, struct object *object, const struct reply *reply)
 {
     struct pod *pod = (struct pod *)object;
@@ -221,7 +229,7 @@ static void on_binding_reply(struct shim *shim, struct object *object, const str
     /* The pod is already bound or being deleted, and the watch will say which. */
     if (is_settled_elsewhere(reply))
         return;
-    pod->binding_uncertain |= reply->status == 0 || reply->status >= 500;
+    pod->binding_uncertain |= may_be_stored(reply);
     if (!pod->binding_uncertain) {
         binding_abandon(shim, pod, "%s", reply->message);
         return;

@@ -140,6 +140,19 @@ static void a_binding_in_doubt_keeps_its_room_and_is_sent_again(void)
     EXPECT_WITHIN(&stage, HOUR_MS, "");
 }
 
+static void a_conflict_that_stands_for_an_error_of_etcd_leaves_a_binding_in_doubt(void)
+{
+    SCOPED(close_stage) struct stage stage;
+    open_stage(&stage, KIND_COUNT);
+    put_pod(&stage, "a", "", "");
+    put_pod(&stage, "b", "", "");
+    EXPECT_WITHIN(&stage, 0, "a>n1@ns ");
+    answer(&stage, 409,
+           "Operation cannot be fulfilled on pods/binding \"a\": rpc error: code = Unavailable "
+           "desc = error reading from server: EOF");
+    EXPECT_WITHIN(&stage, MINUTE_MS, "a>n1@ns ");
+}
+
 static void a_binding_that_keeps_failing_is_given_up_once_it_cannot_land(void)
 {
     SCOPED(close_stage) struct stage stage;
@@ -333,6 +346,7 @@ CU_TestInfo binding_tests[] = {
     TEST(nothing_is_bound_before_every_list_is_complete),
     TEST(an_urgent_pod_does_not_queue_behind_decided_ones),
     TEST(a_binding_in_doubt_keeps_its_room_and_is_sent_again),
+    TEST(a_conflict_that_stands_for_an_error_of_etcd_leaves_a_binding_in_doubt),
     TEST(a_binding_that_keeps_failing_is_given_up_once_it_cannot_land),
     TEST(a_binding_in_doubt_is_not_given_up_while_the_watch_is_down),
     TEST(a_refused_binding_frees_a_node_that_came_back_meanwhile),
