@@ -103,7 +103,7 @@ static void read_annotations(const struct reading *reading, struct job_facts *jo
     job->serial = job_record_serial(admission, tree_text_at(reading->metadata, "uid"));
     job->admission = job->serial ? atom_new(admission) : NULL;
     job->time_record = atom_new(annotation_at(reading->metadata, TIME_RECORD));
-    job->is_marked = job->serial || words_find(WORDS("queued", "preempted", "gated"), mark) >= 0;
+    job->is_marked = job->serial || words_find(WORDS("queued", "preempted"), mark) >= 0;
     job->hold = 1 + words_find(WORDS("true", "false"), annotation_at(reading->metadata, HOLD));
     const struct tree *hold = tree_get(tree_get(reading->metadata, "annotations"), HOLD);
     if (hold && !job->hold)
