@@ -12,9 +12,11 @@ from math import inf
 from device_manifests import GPU, held_by
 
 QUEUE, WORK, WHOLE = "example.com/queue", "example.com/work", "example.com/whole"
-# In seconds: how old the scheduler's view may be, how long an admitted job may take to get its pods
-# bound, and how long any work may wait. The last two leave time for several faults in a row.
-LAG, START_MAX, WAIT_MAX = 5, 120, 420
+# In seconds: how old the scheduler's view may be, and by how much a write may pass an earlier one.
+LAG, OVERTAKING = 5, 1
+# How long an admitted job may take to get its pods bound, and how long any work may wait. Both
+# leave time for several faults in a row.
+START_MAX, WAIT_MAX = 120, 420
 
 
 @dataclass(eq=False)
@@ -125,9 +127,8 @@ class Audit:
                          if each.node == run.node) - self.room[run.node]:
             self.find("node overfilled", self.now, f"{run.name} took {run.node} over by {over}")
         for path in filter(run.is_in, self.queues):
-            used = total(each for each in self.on_nodes if each.is_in(path))
-            if any(used[name] > most for name, most in self.queues[path]["max"].items()):
-                self.find("queue over its max", self.now, f"{run.name} took {path} to {used}")
+            if self.is_over_max(path, self.on_nodes):
+                self.find("queue over its max", self.now, f"{run.name} was bound in {path}")
         pools = [pool for claim in self.claims.values() for pool, _ in held_by(claim)
                  if any(each["uid"] == uid for each in claim["status"].get("reservedFor", []))]
         if pools != [run.node] * run.request[GPU]:
@@ -161,39 +162,52 @@ class Audit:
             self.evictions.append((self.now, run))
             self.last_evicted[run.work] = self.now
 
-    def has_right(self, waiter, victim, at, near):
-        if waiter.queue == victim.queue:
-            return waiter.is_urgent > victim.is_urgent
-        # Each side gets the benefit of the doubt about what the scheduler had seen or reserved.
-        least = total(each for each in near if each.node and each.queue == waiter.queue
-                      and each.started < at - LAG and min(each.stopped, each.ended) > at + LAG)
-        most = total(each for each in near if each.queue == victim.queue
-                     and (each.started <= at + LAG or each.is_urgent) and
-                     (each.node or each.started > at - LAG))
-        return (waiter.is_urgent >= victim.is_urgent and
-                (least + total([waiter]))["cpu"] <= self.queues[waiter.queue]["guaranteed"]["cpu"]
-                and most["cpu"] > self.queues[victim.queue]["guaranteed"]["cpu"])
+    def is_over_max(self, path, runs):
+        used = total(each for each in runs if each.is_in(path))
+        return any(used[name] > most for name, most in self.queues[path]["max"].items())
 
-    def could_start(self, waiter, at, near):
+    def could_start(self, waiter, placed, waiting):
         """Whether it has quota and room, even if all else that waits starts before it."""
-        placed = [each for each in near if each.node and each.started <= at]
-        others = [each for each in near if each is not waiter and each not in placed
-                  and each.created <= at and each.waits_until() >= at - LAG]
-        for path in filter(waiter.is_in, self.queues):
-            used = total(each for each in [waiter, *placed, *others] if each.is_in(path))
-            if any(used[name] > most for name, most in self.queues[path]["max"].items()):
-                return False
+        if any(self.is_over_max(path, placed + waiting)
+               for path in filter(waiter.is_in, self.queues)):
+            return False
         free = [room - total(each for each in placed if each.node == node)
                 for node, room in self.room.items()]
         places = sum(min(room[name] // amount for name, amount in waiter.request.items())
                      for room in free)
-        return places - total(others)["cpu"] >= waiter.pods
+        return places - total(each for each in waiting if each is not waiter)["cpu"] >= waiter.pods
+
+    def above_guarantee(self, queue, runs):
+        return (total(each for each in runs if each.queue == queue)["cpu"]
+                - self.queues[queue]["guaranteed"]["cpu"])
+
+    def displacers(self, victim, seen, near):
+        """The work that lacked room at the time `seen`, and had a right to the victim's."""
+        placed = [each for each in near if each.node and each.started <= seen <= each.ended]
+        staying = [each for each in placed if seen < min(each.stopped, each.ended)]
+        # An admitted job's pods are yet to be made.
+        waiting = [each for each in near if each.created <= seen <= each.waits_until() + (
+            0 if each.node else LAG)]
+        # Reserved room counts as a queue's usage, and shows only in who gets it.
+        reserving = [each for each in waiting if each.is_urgent or each.started <= seen + LAG]
+        borrows = self.above_guarantee(victim.queue, placed + reserving) > 0
+
+        def has_right(waiter):
+            if waiter.queue == victim.queue:
+                return waiter.is_urgent > victim.is_urgent
+            return (borrows and waiter.is_urgent >= victim.is_urgent
+                    and self.above_guarantee(waiter.queue, [*staying, waiter]) <= 0)
+        return {each for each in waiting
+                if has_right(each) and not self.could_start(each, placed, waiting)}
 
     def beneficiaries(self, at, victim):
         near = [each for each in (*self.pods.values(), *self.admissions)
-                if each.created <= at + LAG and each.ended >= at - LAG]
-        return [each for each in near if each.waits_until() >= at - LAG
-                and self.has_right(each, victim, at, near) and not self.could_start(each, at, near)]
+                if each.created <= at and each.ended >= at - LAG]
+        moments = {at, at - LAG, *(time for each in near for time in (
+            each.created, each.started, each.stopped, each.ended) if at - LAG < time < at)}
+        return [each for each in set().union(*(self.displacers(victim, seen, near)
+                                               for seen in moments))
+                if each.waits_until() >= at - OVERTAKING]
 
     def check_evictions(self):
         """Each victim frees at least one CPU, so work needs at most one for each CPU that it asks

@@ -23,6 +23,7 @@ QUEUES = {"root.research": {"max": {"cpu": 48, GPU: 8}},
           "root.serving": {"max": {"cpu": 24, GPU: 6}, "guaranteed": {"cpu": 12}},
           "root.q": {"max": {"cpu": 10}, "guaranteed": {"cpu": 10}}}
 CONF = f"""
+overtake_patience = "30s";
 queues = ({{ name = "research"; max = "cpu=48, {GPU}=8"; guaranteed = "cpu=36";
              preemption = {{ delay = "2s"; }};
              queues = ({{ name = "a"; max = "cpu=36"; guaranteed = "cpu=18"; }},
@@ -63,9 +64,9 @@ class Work:
         if kind in ("job", "gang"):
             labels[WHOLE] = "true"
         fields = {"ns": NAMESPACE, "labels": labels, **(from_template("one") if has_device else {}),
-                  **({"priorityClassName": "high"} if dice.random() < 0.12 else {})}
+                  **({"priorityClassName": "high"} if dice.random() < 0.2 else {})}
         if kind != "service":
-            fields["annotations"] = {RUN_FOR: str(dice.randint(5, 20))}
+            fields["annotations"] = {RUN_FOR: str(dice.randint(3, 15))}
         if kind == "pod":
             self.objects = [pod(name, cpu, **fields)]
         elif kind == "service":

@@ -140,9 +140,10 @@ class Faults:
 
 
 class Memory(threading.Thread):
-    def __init__(self, replicas):
+    def __init__(self, replicas, history):
         super().__init__(daemon=True)
-        self.replicas, self.stopping, self.terms = replicas, threading.Event(), {}
+        self.replicas, self.history = replicas, history
+        self.stopping, self.terms = threading.Event(), {}
         self.start()
 
     def sample(self, replica):
@@ -150,7 +151,8 @@ class Memory(threading.Thread):
         if metrics.get("monoq_leader"):
             status = Path(f"/proc/{process.pid}/status").read_text()
             self.terms.setdefault(process, []).append({
-                "at": time.monotonic(), "heap_kib": round(metrics["monoq_heap_bytes"] / 1024),
+                "at": round(self.history.now()),
+                "heap_kib": round(metrics["monoq_heap_bytes"] / 1024),
                 "rss_kib": int(status.split("VmRSS:")[1].split()[0]),
                 "descriptors": len(os.listdir(f"/proc/{process.pid}/fd"))})
 
@@ -164,13 +166,16 @@ class Memory(threading.Thread):
         self.stopping.set()
         self.join()
 
+    def longest_term(self):
+        return max(self.terms.values(), key=len)
+
     def figures(self):
-        """Compares the second fifth of the longest term with the last. The lowest sample of each
-        counts, since others catch a list or a burst under way."""
-        samples = max(self.terms.values(), key=len)
+        """Compares the second fifth of the longest term with the last. The lower quartile of each
+        counts, since single samples catch a burst, or a moment without connections."""
+        samples = self.longest_term()
         fifth = max(len(samples) // 5, 1)
-        return {"term_s": round(samples[-1]["at"] - samples[0]["at"]), **{
-            key: [min(each[key] for each in part)
+        return {"term_s": samples[-1]["at"] - samples[0]["at"], **{
+            key: [sorted(each[key] for each in part)[len(part) // 4]
                   for part in (samples[fifth:2 * fifth], samples[-fifth:])] for key in GROWTH_MAX}}
 
 
@@ -241,13 +246,15 @@ def soak(seconds, seed, output):
         stack.callback(lambda: exits.extend(replicas.close()))
         faults = Faults(plane, replicas, history)
         faults.await_recovery()
-        teams, memory = Teams(plane, history, seed), Memory(replicas)
+        teams, memory = Teams(plane, history, seed), Memory(replicas, history)
         stack.callback(memory.stop)
         for actor in teams, Kubelets(plane, history):
             actor.start()
             stack.callback(actor.stop)
         counts = inflict(faults, history, random.Random(seed), seconds)
         memory.stop()  # An empty cluster would hide a leak.
+        (output / "memory.jsonl").write_text("".join(
+            json.dumps(each) + "\n" for each in memory.longest_term()))
         left = drain(teams, history)
     return left + judge(Audit(QUEUES, history.changes()), memory.figures(), exits, counts, seconds)
 
@@ -258,7 +265,7 @@ def main():
     parser.add_argument("--seed", type=int, default=random.randrange(10**6),
                         help="chooses the work and the order of the faults")
     parser.add_argument("--output", type=Path, default=Path("soak-faults-output"),
-                        help="the folder for the history and the replicas' logs")
+                        help="the folder for the history, memory and the replicas' logs")
     args = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that all processes are ended.
     args.output.mkdir(exist_ok=True)
