@@ -30,9 +30,12 @@ void preemptors_review(struct core *core)
     core->nodes.work += core->preemptors.count * WORK_TO_JUDGE;
     for (struct list_link *link = core->preemptors.last; link; link = link->previous) {
         struct preemptor *own = CONTAINER_OF(link, struct preemptor, link);
+        own->has_quota = !chain_is_limited(own->unit->app->chain);
+        own->counted = core->queues.root->holdings.changes;
+        if (own->has_quota)
+            continue;
         try_charge(core, own->unit->app, &own->charge, -1);
         own->has_quota = account_admits(own->unit->app, &own->charge, NULL);
-        own->counted = core->queues.root->holdings.changes;
     }
     undo_to(core, mark);
 }

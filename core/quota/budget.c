@@ -128,6 +128,8 @@ bool budgets_cover(const struct budgets *budgets, const struct footprint *pod)
 
 void budgets_draw(const struct budgets *budgets, const struct footprint *pod, int sign)
 {
+    if (is_exempt(pod))
+        return;
     struct walk walk = {budgets, pod};
     for (struct budget *budget; (budget = walk_on(&walk));)
         budget->drawn += draws_on(budget, pod) ? sign : 0;
