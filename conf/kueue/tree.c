@@ -76,7 +76,9 @@ static void derive_limits(const struct branch *branch, struct quota *quota)
         if (borrowing || !branch->parent)
             resources_set(&quota->max, entry->name,
                           entry->amount + (borrowing ? borrowing->amount : 0));
-        if (lending && lending->amount < entry->amount)
+        /* Even 0 is listed, since it grows with the nominal quota when advice tries a higher one.
+         */
+        if (lending && lending->amount <= entry->amount)
             resources_set(&quota->kept, entry->name, entry->amount - lending->amount);
     }
 }

@@ -346,6 +346,23 @@ static bool play_those_ahead(struct line_trial *trial)
     return next == &own;
 }
 
+/* What has started may borrow, and so be the victim that an earlier one lacked. The cycle then
+ * tries that one again before the subject. Returns whether any is to be tried. */
+static bool wake_preemptors(struct line_trial *trial)
+{
+    struct core *core = trial->core;
+    bool has_woken = false;
+    VEC_EACH (saved, &trial->saved) {
+        struct equivalence_class *eclass = saved->eclass;
+        if (eclass->front && !eclass->head && counts_get(&trial->in_vain, eclass) &&
+            attempt_may_preempt(core, eclass, &(int64_t){NEVER})) {
+            pending_set_head(core, eclass, eclass->front);
+            has_woken = true;
+        }
+    }
+    return has_woken;
+}
+
 /* While the first of those ahead run, work that never ends may take other nodes than it would find
  * free later, or pass the subject. So that round is played as it is, and then what can end does. */
 static void play_first_round(struct line_trial *trial)
@@ -382,6 +399,8 @@ bool line_trial_play(struct line_trial *trial)
         play_first_round(trial);
     wake_line(trial);
     bool has_turn = play_those_ahead(trial);
+    if (has_turn && trial->ahead && wake_preemptors(trial))
+        has_turn = play_those_ahead(trial);
     if (has_turn && trial->victims.count)
         let_preemptors_pass(trial);
     drop_line(trial);

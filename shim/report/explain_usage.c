@@ -74,7 +74,8 @@ static void add_quota(struct explanation *explanation, const char *title,
         add_parts(&line, &standing->parts);
         add_if_listed(&line, &quota->guaranteed, "guaranteed");
         add_if_listed(&line, &standing->lent, "lent to other queues");
-        add_if_listed(&line, &quota->kept, "never lent");
+        if (resources_get(&quota->kept, line.resource))
+            add_if_listed(&line, &quota->kept, "never lent");
         add_if_listed(&line, &quota->max, "at most");
         end_line(explanation, title, &line);
     }

@@ -22,7 +22,9 @@ FOUND = [
     4606,  # A job that can never start would cost its queue the first turn, if it were woken.
     5866,  # The wait for a disruption budget to yield also ends for the work ahead.
     5889,  # Work behind that may preempt passes a subject that may not, while victims stop.
+    8377,  # A queue whose lendingLimit is all of its nominal quota keeps what that is raised by.
     8801,  # An advance reservation moves to the node that the advice frees.
+    11760,  # Work ahead that could not preempt can, once other work has borrowed.
     20325,  # Work that never ends takes a node while others ahead still run.
     20451,  # Such work passes the subject meanwhile.
     30276,  # A job's leader would evict the pod that its workers must run beside.
