@@ -5,8 +5,8 @@
 #include "cli/doctor.h"
 #include "shim/kube/channel.h"
 
-/* The build makes this from deploy/monoq.yaml. */
-extern const char monoq[];
+/* The build makes these from the files of the same names in deploy/. */
+extern const char monoq[], kueue_crds[];
 
 struct comparison {
     struct doctor *doctor;
@@ -82,7 +82,7 @@ const struct tree *doctor_first_lacking(const struct tree *wanted, const struct 
     return NULL;
 }
 
-static void check_definition(struct doctor *doctor, const struct tree *wanted)
+static void check_definition(struct doctor *doctor, const struct tree *wanted, bool is_for_kueue)
 {
     struct findings *findings = &doctor->diagnosis.findings;
     struct subject subject = {"CustomResourceDefinition", NULL,
@@ -97,9 +97,30 @@ static void check_definition(struct doctor *doctor, const struct tree *wanted)
     if (lacking)
         tree_describe_path(lacking, &text);
     if (is_missing || lacking)
-        findings_add(findings, SEVERITY_ERROR, "definition", subject,
-                     findings_command(findings, "monoq crds | kubectl apply -f -"), "%s",
-                     text.data);
+        findings_add(
+            findings, is_for_kueue ? SEVERITY_WARNING : SEVERITY_ERROR, "definition", subject,
+            findings_command(findings, is_for_kueue ? "monoq crds --kueue | kubectl apply -f -"
+                                                    : "monoq crds | kubectl apply -f -"),
+            "%s", text.data);
+}
+
+/* Whether the cluster's definition of ClusterQueue came from `monoq crds --kueue`, in any release.
+ * Kueue's own has other words there, and must never be overwritten. */
+static bool has_own_kueue_definitions(struct doctor *doctor)
+{
+    struct subject subject = {"CustomResourceDefinition", NULL, "clusterqueues." KUEUE_GROUP};
+    SCOPED_TREE struct tree *found = doctor_get(doctor, subject, "apiextensions.k8s.io/v1",
+                                                "customresourcedefinitions", &(bool){false});
+    return text_equal(
+        tree_text_at(tree_first(tree_at(found, "spec.versions")),
+                     "schema.openAPIV3Schema.properties.spec.properties.cohort.description"),
+        "The older spelling of cohortName.");
+}
+
+static void check_kueue_definition(struct tree *wanted, void *doctor)
+{
+    check_definition(doctor, wanted, true);
+    tree_free(wanted);
 }
 
 static void check_webhooks(struct comparison *comparison, const struct tree *wanted,
@@ -145,7 +166,7 @@ static void check_manifest(struct tree *manifest, void *context)
     const char *kind = tree_text_at(wanted, "kind");
     bool admits = serves_webhook(doctor->own_deployment);
     if (text_equal(kind, "CustomResourceDefinition"))
-        check_definition(doctor, wanted);
+        check_definition(doctor, wanted, false);
     else if (text_equal(kind, "MutatingWebhookConfiguration") && admits)
         check_webhooks(comparison, wanted, "mutatingwebhookconfigurations");
     else if (text_equal(kind, "ValidatingWebhookConfiguration") && admits)
@@ -179,6 +200,8 @@ void doctor_check_installation(struct doctor *doctor)
     SCOPED_TREE struct tree *manifests = tree_add_list(NULL, NULL);
     SCOPED(faults_clear) struct faults faults = {0};
     yaml_read(monoq, 1, check_manifest, &(struct comparison){doctor, webhooks, manifests}, &faults);
+    if (has_own_kueue_definitions(doctor))
+        yaml_read(kueue_crds, 1, check_kueue_definition, doctor, &faults);
     doctor_check_certificate(doctor, webhooks);
     doctor_check_logins(doctor, manifests);
     check_replicas(doctor);

@@ -27,6 +27,7 @@ spec:
               type: object
               properties:
                 cohortName: {type: string}
+                # By this description, `monoq doctor` tells these definitions from Kueue's own.
                 cohort: {type: string, description: The older spelling of cohortName.}
                 resourceGroups:
                   type: array
@@ -77,8 +78,8 @@ spec:
                         maxPriorityThreshold: {type: integer, format: int32}
                 admissionChecks: {type: array, items: {type: string}}
                 admissionChecksStrategy: *opaque
-                # Kept so that monoq can say that it does not honour them.
                 admissionScope: *opaque
+                # Kept so that monoq can say that it does not honour it.
                 concurrentAdmissionPolicy: *opaque
             status: {type: object, x-kubernetes-preserve-unknown-fields: true}
     - {<<: *version, name: v1beta1, storage: false}

@@ -103,6 +103,17 @@ class Installation(Case):
                          "error monoq: in the cluster, monoq may not create pods/binding | "
                          "kubectl --kubeconfig 'my config' apply -f deploy/rbac.yaml\n")
 
+    def test_its_own_definitions_of_kueues_kinds_go_stale_and_kueues_are_left_alone(self):
+        def findings(description):
+            schema = {"properties": {"spec": {"properties": {
+                "cohort": {"description": description}}}}}
+            return self.examine(MONOQ, definition("kueue.x-k8s.io/v1beta2", "ClusterQueue",
+                                                  "Cluster", schema=schema))["definition"]
+        found = findings("The older spelling of cohortName.")
+        self.assertRegex(found, r"warning clusterqueues.kueue.x-k8s.io: .* differs in spec\.")
+        self.assertIn("warning workloads.kueue.x-k8s.io: it is missing | monoq crds --kueue", found)
+        self.assertNotIn("kueue", findings("Any other words."))
+
     def test_what_may_not_be_read_is_not_taken_for_empty(self):
         stray = pod("p", ns="default", labels={"kueue.x-k8s.io/queue-name": "q"}, meta={"uid": "p"})
         self.assertIn("no LocalQueue q", self.examine(MONOQ, stray)["queue"])

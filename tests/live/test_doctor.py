@@ -28,6 +28,9 @@ class Doctor(unittest.TestCase):
                   for each in json.loads(done.stdout)["findings"] if each["severity"] == "error"}
         self.login_warnings = [each["kind"] for each in json.loads(done.stdout)["findings"]
                                if (each["check"], each["severity"]) == ("login", "warning")]
+        self.definition_warnings = [
+            each for each in json.loads(done.stdout)["findings"]
+            if (each["check"], each["severity"]) == ("definition", "warning")]
         self.assertEqual((sorted(errors), done.returncode), (sorted(wanted), int(bool(wanted))),
                          done.stdout)
         return errors
@@ -102,14 +105,19 @@ class Doctor(unittest.TestCase):
         self.remove("mutatingwebhookconfiguration/monoq", "/webhooks/0/clientConfig/caBundle")
         self.remove("crd/applications.monoq.dev",
                     "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/taskGroups")
+        plane.kubectl("delete", "crd", "admissionchecks.kueue.x-k8s.io")
         found = self.examine(*stranded, "webhook monoq", "rights monoq", "certificate monoq-tls",
                              "definition applications.monoq.dev")
+        outdated, = self.definition_warnings
+        self.assertEqual(outdated["name"], "admissionchecks.kueue.x-k8s.io")
+        self.cure(outdated)
         self.assertIn("create leases", found["rights monoq"]["message"])
         self.assertIn("taskGroups", found["definition applications.monoq.dev"]["message"])
         self.assertIn(found["webhook monoq"]["cure"], found["certificate monoq-tls"]["cure"])
         self.cure(*(found[key] for key in ("stranded gated", "certificate monoq-tls",
                                            "definition applications.monoq.dev")))
         self.examine()
+        self.assertEqual(self.definition_warnings, [])
         self.check_what_goes_stale()
 
         # What an account may not list is said.
