@@ -62,7 +62,7 @@ static void redact_metadata(struct tree *metadata)
 static void redact_volume_source(struct tree *source)
 {
     if (tree_is(source, TREE_MAP))
-        KEEP(source, "claimName", "driver", "volumeHandle", "volumeID", "pdName", "diskName",
+        KEEP(source, "claimName", "driver", "volumeHandle", "volumeID", "pdName", "diskURI",
              "readOnly", "medium", "volumeClaimTemplate");
     redact_metadata(tree_at(source, "volumeClaimTemplate.metadata"));
 }

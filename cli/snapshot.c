@@ -19,11 +19,11 @@
 
 struct snapshot {
     struct inputs files;
-    struct tree *config_maps;  /* A list. */
-    struct tree *last_good;    /* The record of the last configuration that loaded, or NULL. */
-    struct tree *stale_stamps; /* The uids of the workloads whose stamp is not trusted, as a map. */
+    struct tree *config_maps; /* A list. */
+    struct tree *last_good;   /* The record of the last configuration that loaded, or NULL. */
+    struct map stale_stamps;  /* The uids of the workloads whose stamp is not trusted. */
     struct policy *policy;
-    struct time_text taken;
+    int64_t taken_ms;
     /* A simulation takes more schedulers' pods than a real monoq, and trusts more annotations.
      * `exact` is adjusted to undo that, and is printed if monoq runs in this cluster. Otherwise
      * `as_found` is. */
@@ -113,6 +113,30 @@ static void keep_config_map(struct snapshot *snapshot, const struct tree *object
     redact(KIND_CONFIG_MAP, tree_add_copy(snapshot->config_maps, NULL, object));
 }
 
+/* Past usage orders the queues, so it is kept, with its times moved to the simulation's clock. The
+ * history beside it decides nothing. */
+static void add_past_usage(struct snapshot *snapshot, const struct tree *config_map)
+{
+    SCOPED_TREE struct tree *stored = checkpoint_decode(config_map, CHECKPOINT_KEY);
+    if (!tree_first(tree_get(stored, "past")))
+        return;
+    SCOPED_TREE struct tree *record = checkpoint_new_record();
+    tree_add_int(record, "start", SIM_EPOCH_MS);
+    tree_add_int(record, "end", SIM_EPOCH_MS);
+    TREE_EACH (entry, tree_add_copy(record, "past", tree_get(stored, "past"))) {
+        int64_t at_ms = 0;
+        if (text_to_int(text_or(tree_text_at(entry, "at"), ""), &at_ms) && at_ms > 0)
+            tree_set_int(entry, "at", SIM_EPOCH_MS - MAX(snapshot->taken_ms - at_ms, 0));
+    }
+    SCOPED_BUFFER struct buffer text = {0};
+    json_write(record, &text);
+    SCOPED_TREE struct tree *object =
+        new_object(KIND_CONFIG_MAP, checkpoint_config_map(CHECKPOINT_USAGE));
+    tree_add_text(tree_get(object, "metadata"), "namespace", SIM_NAMESPACE);
+    tree_add_text(tree_add_map(object, "data"), CHECKPOINT_KEY, text.data);
+    add_to_both(snapshot, object);
+}
+
 static void take_config_map(enum kind kind, struct tree *object, void *context)
 {
     struct snapshot *snapshot = context;
@@ -127,6 +151,8 @@ static void take_config_map(enum kind kind, struct tree *object, void *context)
         redact(kind, object);
         tree_set_text(tree_get(object, "metadata"), "namespace", SIM_NAMESPACE);
         add_to_both(snapshot, owned);
+    } else if (text_equal(name, checkpoint_config_map(CHECKPOINT_USAGE))) {
+        add_past_usage(snapshot, object);
     }
 }
 
@@ -179,9 +205,10 @@ static void drop_stale_stamp(struct snapshot *snapshot, enum kind kind, struct t
                *owner = tree_text(tree_get(object_controller(object), "uid"));
     if (kind_is_workload(kind) && stamp_is_stale(kind, object)) {
         tree_unset(tree_at(object, "spec.template.metadata.annotations"), STAMP);
-        if (uid && !tree_get(snapshot->stale_stamps, uid))
-            tree_add_bool(snapshot->stale_stamps, uid, true);
-    } else if (kind == KIND_POD && owner && tree_get(snapshot->stale_stamps, owner)) {
+        char *copy = uid && !map_get(&snapshot->stale_stamps, uid) ? xstrdup(uid) : NULL;
+        if (copy)
+            map_put(&snapshot->stale_stamps, copy, copy);
+    } else if (kind == KIND_POD && owner && map_get(&snapshot->stale_stamps, owner)) {
         tree_unset(tree_at(object, "metadata.annotations"), STAMP);
     }
 }
@@ -196,7 +223,7 @@ static void take_object(enum kind kind, struct tree *object, void *context)
     redact(kind, object);
     if (kind == KIND_NODE || kind == KIND_POD)
         tree_set_text(tree_ensure(object, "metadata.annotations", TREE_MAP), SIM_DUMPED_AT,
-                      snapshot->taken.text);
+                      timestamp_format(snapshot->taken_ms).text);
     add_document(&snapshot->as_found, object);
     /* A simulation heeds every Queue, and the real monoq only those that were handed over. */
     if ((kind == KIND_VOLCANO_QUEUE && !snapshot->policy->queue_objects.heeds[QUEUES_OF_VOLCANO]) ||
@@ -311,9 +338,8 @@ static enum exit_status snapshot_cluster(const struct arguments *arguments)
     if (!cluster_options_load(arguments, &config))
         return EXIT_FAILED;
     struct snapshot snapshot = {.config_maps = tree_add_list(NULL, NULL),
-                                .stale_stamps = tree_add_map(NULL, NULL),
                                 .has_webhook = arguments->webhook,
-                                .taken = timestamp_format(clock_now_ms())};
+                                .taken_ms = clock_now_ms()};
     struct loop *loop = loop_new();
     struct client *client = client_new(loop, &config);
     struct error err;
@@ -329,7 +355,9 @@ static enum exit_status snapshot_cluster(const struct arguments *arguments)
     inputs_clear(&snapshot.files);
     tree_free(snapshot.config_maps);
     tree_free(snapshot.last_good);
-    tree_free(snapshot.stale_stamps);
+    MAP_EACH (uid, &snapshot.stale_stamps, char)
+        free(uid);
+    map_clear(&snapshot.stale_stamps);
     policy_free(snapshot.policy);
     buffer_clear(&snapshot.as_found);
     buffer_clear(&snapshot.exact);

@@ -1,6 +1,7 @@
 """A snapshot simulates like its source. A stand-in server has the fields of newer releases."""
 import json
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 from control_plane import collection
@@ -73,6 +74,27 @@ class Snapshots(Case):
             node("a"), tainted("b", "9"), csi_node("b", DRIVER), csi_driver(True), volume("v", "s"),
             claim("c", "s", volume="v"), pod("p", claims=["c"], tolerations=tolerating("Gt", "5")))
         self.assertEqual(report.nodes("p"), {"b": 1})
+
+    def test_it_keeps_what_tells_one_disk_from_another(self):
+        disks = [volume(name, "s", spec={"csi": None, "azureDisk": {"diskURI": f"/disks/{name}"}})
+                 for name in "ab"]
+        report = self.assertReplays(
+            node("n"), disks, [[claim(v, "s", volume=v), pod(v, claims=[v])] for v in "ab"],
+            resource("storage.k8s.io/v1", "CSINode", "n", spec={"drivers": [
+                {"name": "disk.csi.azure.com", "allocatable": {"count": 1}}]}))
+        self.assertFates(report, a=RUNS, b="Unschedulable")
+
+    def test_it_keeps_the_past_usage_with_its_age_and_not_the_history(self):
+        now_ms = int(time.time() * 1000)
+        conf = config_map('usage_half_life = "1h"; queues = ({name = "a";}, {name = "b";});',
+                          ns="monoq")
+        for hours_ago, winner in ((1, "b"), (9, "a")):
+            past = [{"queue": "root.a", "at": now_ms - hours_ago * 3600000, "average": {"cpu": 8}},
+                    {"queue": "root.b", "at": now_ms, "average": {"cpu": 1}}]
+            report = self.replay(
+                node("n", 8), conf, [pod(name, 8, queue=name) for name in "ab"],
+                checkpoint("monoq-usage", end=now_ms, past=past, series=[{"user": SECRET}]))
+            self.assertFates(report, **{winner: f"root.{winner}"})
 
     def test_it_keeps_a_jobs_pods_and_nothing_of_its_program(self):
         def secretive(cpu):
