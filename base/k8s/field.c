@@ -173,6 +173,11 @@ static struct tree *container(struct faults *faults, struct tree *value, enum tr
     return NULL;
 }
 
+struct tree *value_map(struct faults *faults, struct tree *value)
+{
+    return container(faults, tree_is(value, TREE_NULL) ? NULL : value, TREE_MAP);
+}
+
 struct tree *field_map(struct faults *faults, const struct tree *map, const char *key)
 {
     return container(faults, tree_get(map, key), TREE_MAP);
@@ -198,14 +203,19 @@ void field_atoms(struct faults *faults, const struct tree *map, const char *key,
         atoms_add(out, text_or(value_text(faults, item), ""));
 }
 
-struct tree *field_bounded_map(struct faults *faults, const struct tree *map, const char *key,
-                               size_t most)
+struct tree *value_bounded(struct faults *faults, struct tree *value, size_t most)
 {
-    struct tree *value = field_map(faults, map, key);
     if (tree_count(value) <= most)
         return value;
     fault(faults, value, "has more than %zu entries; use fewer", most);
+    tree_mark_used(value);
     return NULL;
+}
+
+struct tree *field_bounded_map(struct faults *faults, const struct tree *map, const char *key,
+                               size_t most)
+{
+    return value_bounded(faults, field_map(faults, map, key), most);
 }
 
 void field_labels(struct faults *faults, const struct tree *map, const char *key, labels_t *out)
@@ -242,7 +252,7 @@ static void warn_of_others(struct faults *faults, const struct tree *map, const 
 {
     TREE_EACH (child, tree_is(map, TREE_MAP) ? map : NULL) {
         if (words_find(known, child->key) < 0)
-            field_warn_if_set(faults, map, child->key, "if it is a setting, put it under spec");
+            value_warn_if_set(faults, child, "if it is a setting, put it under spec");
     }
 }
 
@@ -259,7 +269,11 @@ void field_warn_of_stray_keys(struct faults *faults, const struct tree *object)
 void field_warn_if_set(struct faults *faults, const struct tree *map, const char *key,
                        const char *why)
 {
-    const struct tree *value = tree_get(map, key);
+    value_warn_if_set(faults, tree_get(map, key), why);
+}
+
+void value_warn_if_set(struct faults *faults, const struct tree *value, const char *why)
+{
     const char *text = tree_text(value);
     tree_mark_used(value);
     if (tree_first(value) || (!text_is_empty(text) && strcasecmp(text, "false") != 0))

@@ -1,6 +1,7 @@
 /* base/k8s/field.h: typed reads of a map's fields. An absent field gives the fallback. A wrong one
  * records a fault and also gives the fallback. Files are read as people write them: any scalar may
- * be quoted or not, and `{}` and `[]` both mean "none". `map` may be NULL. */
+ * be quoted or not, and `{}` and `[]` both mean "none". `map` may be NULL.
+ * Finding a field costs O(keys), so a loop over a map's entries uses the `value_` forms. */
 #pragma once
 
 #include "base/doc/faults.h"
@@ -32,6 +33,9 @@ amount_t value_quantity(struct faults *faults, const struct tree *value);
 int field_choice(struct faults *faults, const struct tree *map, const char *key,
                  const char *const *words, int fallback);
 
+/* Returns the map or list, or NULL after a fault if it has more than `most` entries. */
+struct tree *value_bounded(struct faults *faults, struct tree *value, size_t most);
+struct tree *value_map(struct faults *faults, struct tree *value);
 struct tree *field_map(struct faults *faults, const struct tree *map, const char *key);
 struct tree *field_bounded_map(struct faults *faults, const struct tree *map, const char *key,
                                size_t most);
@@ -58,6 +62,7 @@ char *words_advice(const char *const *words, const char *text);
 void field_ignore(const struct tree *map, const char *const *keys);
 void field_warn_if_set(struct faults *faults, const struct tree *map, const char *key,
                        const char *why);
+void value_warn_if_set(struct faults *faults, const struct tree *value, const char *why);
 /* Warns of what stands beside an object's spec or in its metadata, and belongs in neither. */
 void field_warn_of_stray_keys(struct faults *faults, const struct tree *object);
 /* Records a fault for each key that is not `known`. */

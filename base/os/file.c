@@ -54,8 +54,10 @@ char *file_read_text(const char *path, size_t size_max, struct error *err)
     if (ok && (text_starts(buffer_text(&text), "\xff\xfe") ||
                text_starts(buffer_text(&text), "\xfe\xff")))
         ok = convert_utf16(&text, err);
-    while (text_starts(buffer_text(&text), "\xef\xbb\xbf"))
-        buffer_consume(&text, 3);
+    size_t marks_size = 0;
+    while (text_starts(buffer_text(&text) + marks_size, "\xef\xbb\xbf"))
+        marks_size += 3;
+    buffer_consume(&text, marks_size);
     if (ok && strlen(buffer_text(&text)) != text.size)
         ok = error_set(err, "holds NUL bytes, so it is binary or UTF-16 without a byte order mark; "
                             "save it as UTF-8 text");

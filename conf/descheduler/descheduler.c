@@ -195,7 +195,7 @@ static void read_profile(struct reader *reader, const struct tree *profile)
     struct map enabled = {0};
     map_put(&enabled, "DefaultEvictor", reader);
     TREE_EACH (point, points) {
-        TREE_EACH (item, field_list(faults, field_map(faults, points, point->key), "enabled")) {
+        TREE_EACH (item, field_list(faults, value_map(faults, point), "enabled")) {
             const char *name = text_or(value_text(faults, item), "");
             if (!map_get(&enabled, name))
                 read_plugin(reader, item, name,

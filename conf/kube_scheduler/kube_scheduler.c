@@ -32,12 +32,8 @@ static int read_slope(struct faults *faults, const struct tree *ratio)
 
 static void read_weights(struct faults *faults, const struct tree *holder, struct draft *draft)
 {
-    const struct tree *resources = field_maps(faults, holder, "resources");
-    if (tree_count(resources) > FIELD_RESOURCES_MAX) {
-        fault(faults, resources, "has more than %d entries; use fewer", FIELD_RESOURCES_MAX);
-        return;
-    }
-    TREE_EACH (item, resources) {
+    struct tree *resources = field_maps(faults, holder, "resources");
+    TREE_EACH (item, value_bounded(faults, resources, FIELD_RESOURCES_MAX)) {
         const char *name = field_required(faults, item, "name");
         int64_t weight = field_int(faults, item, "weight", 0, INT32_MAX, 1);
         draft_check_resource_name(faults, tree_get_or(item, "name"), name);
@@ -112,7 +108,7 @@ static void read_profile(struct faults *faults, const struct tree *profile, stru
     }
     const struct tree *points = field_map(faults, profile, "plugins");
     TREE_EACH (point, points)
-        read_point(faults, field_map(faults, points, point->key), draft);
+        read_point(faults, value_map(faults, point), draft);
 }
 
 static const char *name_of(const struct tree *profile)

@@ -33,14 +33,6 @@ struct retry_policy kueue_read_retries(struct faults *faults, const struct tree 
             SECOND_MS * field_int(faults, map, "backoffMaxSeconds", 0, INT32_MAX, default_max_s)};
 }
 
-static const struct tree *bounded(struct faults *faults, const struct tree *list, size_t most)
-{
-    if (tree_count(list) <= most)
-        return list;
-    fault(faults, list, "has more than %zu entries; use fewer", most);
-    return NULL;
-}
-
 void kueue_read_provisioning_config(struct kueue_object *object, struct faults *faults)
 {
     const struct tree *spec = object->spec ? object->spec : object->at;
@@ -49,9 +41,9 @@ void kueue_read_provisioning_config(struct kueue_object *object, struct faults *
                      WORDS("provisioningClassName", "parameters", "managedResources",
                            "retryStrategy", "podSetUpdates", "podSetMergePolicy"));
     config->class_name = atom_new(field_required(faults, spec, "provisioningClassName"));
-    if (bounded(faults, tree_get(spec, "parameters"), ENTRIES_MAX))
+    if (value_bounded(faults, tree_get(spec, "parameters"), ENTRIES_MAX))
         field_labels(faults, spec, "parameters", &config->parameters);
-    if (bounded(faults, tree_get(spec, "managedResources"), ENTRIES_MAX))
+    if (value_bounded(faults, tree_get(spec, "managedResources"), ENTRIES_MAX))
         field_atoms(faults, spec, "managedResources", &config->resources);
     const struct tree *retry =
         kueue_read_section(faults, spec, "retryStrategy",
@@ -59,7 +51,8 @@ void kueue_read_provisioning_config(struct kueue_object *object, struct faults *
     config->retries = kueue_read_retries(faults, retry, 3, 1800);
     const struct tree *updates =
         kueue_read_section(faults, spec, "podSetUpdates", WORDS("nodeSelector"));
-    TREE_EACH (entry, bounded(faults, field_maps(faults, updates, "nodeSelector"), ENTRIES_MAX)) {
+    TREE_EACH (entry,
+               value_bounded(faults, field_maps(faults, updates, "nodeSelector"), ENTRIES_MAX)) {
         const char *key = field_required(faults, entry, "key");
         kueue_check_keys(faults, entry, WORDS("key", "valueFromProvisioningClassDetail"));
         if (labels_lookup(&config->selectors, key))
@@ -93,14 +86,15 @@ void kueue_read_queue_checks(struct kueue_object *queue, struct faults *faults)
 {
     const struct tree *strategy = kueue_read_section(faults, queue->spec, "admissionChecksStrategy",
                                                      WORDS("admissionChecks"));
-    TREE_EACH (name,
-               bounded(faults, field_list(faults, queue->spec, "admissionChecks"), CHECKS_MAX))
+    TREE_EACH (
+        name, value_bounded(faults, field_list(faults, queue->spec, "admissionChecks"), CHECKS_MAX))
         add_check(queue, faults, name, text_or(value_text(faults, name), ""));
-    TREE_EACH (rule, bounded(faults, field_maps(faults, strategy, "admissionChecks"), CHECKS_MAX)) {
+    TREE_EACH (rule,
+               value_bounded(faults, field_maps(faults, strategy, "admissionChecks"), CHECKS_MAX)) {
         struct queue_check *check =
             add_check(queue, faults, rule, field_required(faults, rule, "name"));
         kueue_check_keys(faults, rule, WORDS("name", "onFlavors"));
-        if (bounded(faults, tree_get(rule, "onFlavors"), ENTRIES_MAX))
+        if (value_bounded(faults, tree_get(rule, "onFlavors"), ENTRIES_MAX))
             field_atoms(faults, rule, "onFlavors", &check->flavors);
         /* A misspelt flavor would otherwise let work start without the check. */
         VEC_EACH (flavor, &check->flavors) {

@@ -108,11 +108,9 @@ static void read_resources(const struct reader *reader)
 {
     struct faults *faults = reader->faults;
     struct core_policy *policy = &reader->policy->core;
-    const struct tree *section = field_map(faults, reader->document, "resources"),
-                      *prefixes = field_list(faults, section, "excludeResourcePrefixes");
-    if (tree_count(prefixes) > FIELD_RESOURCES_MAX)
-        fault(faults, prefixes, "has more than %d entries; use fewer", FIELD_RESOURCES_MAX);
-    else
+    const struct tree *section = field_map(faults, reader->document, "resources");
+    if (value_bounded(faults, field_list(faults, section, "excludeResourcePrefixes"),
+                      FIELD_RESOURCES_MAX))
         field_atoms(faults, section, "excludeResourcePrefixes", &policy->excluded_prefixes);
     policy->admits_uncovered = field_choice(faults, section, "quotaCheckStrategy",
                                             WORDS("BlockUndeclared", "IgnoreUndeclared"), 0);

@@ -59,12 +59,7 @@ static void read_transformation(struct faults *faults, const struct tree *item,
 void kueue_read_transformations(struct faults *faults, const struct tree *resources,
                                 struct core_policy *policy)
 {
-    const struct tree *list = field_maps(faults, resources, "transformations");
-    if (tree_count(list) > FIELD_RESOURCES_MAX) {
-        fault(faults, list, "has more than %d entries; use fewer", FIELD_RESOURCES_MAX);
-        tree_mark_used(list);
-        return;
-    }
-    TREE_EACH (item, list)
+    struct tree *list = field_maps(faults, resources, "transformations");
+    TREE_EACH (item, value_bounded(faults, list, FIELD_RESOURCES_MAX))
         read_transformation(faults, item, policy);
 }

@@ -19,11 +19,8 @@ bool kustomization_is(const struct tree *document, const char *path)
         return text_starts(api_version, "kustomize.config.k8s.io/");
     if (kind || !tree_is(document, TREE_MAP))
         return text_equal(kind, "Kustomization");
-    return has_its_name(path) ||
-           tree_text(tree_first(tree_get(document, "resources")) &&
-                             tree_is(tree_get(document, "resources"), TREE_LIST)
-                         ? tree_get(document, "resources")->first
-                         : NULL);
+    const struct tree *resources = tree_get(document, "resources");
+    return has_its_name(path) || (tree_is(resources, TREE_LIST) && tree_text(resources->first));
 }
 
 /* `name` may be KEY=FILE, or a patch that is written inline and so names no file. */

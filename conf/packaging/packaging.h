@@ -9,8 +9,8 @@
 /* conf/packaging/helm.c: these return false if the document is no such thing. They copy what they
  * need of it. */
 
-/* The values of YuniKorn's, Kueue's or the descheduler's chart, also under the chart's name. `name`
- * is that of the chart, if it is known. */
+/* The values of monoq's, YuniKorn's, Kueue's or the descheduler's chart, also under the chart's
+ * name. `name` is that of the chart, if it is known. */
 bool helm_add_values(conf_sources_t *sources, const struct tree *values, const char *name,
                      struct faults *faults);
 /* Flux's HelmRelease, Argo CD's Application or ApplicationSet, or k3s's HelmChart. */

@@ -49,7 +49,7 @@ void yunikorn_read_settings(const struct tree *document, const struct tree *nati
         if (!why)
             tree_mark_used(entry);
         else if (is_known)
-            field_warn_if_set(faults, settings, entry->key, why);
+            value_warn_if_set(faults, entry, why);
     }
     fault_unread(faults, settings);
 }

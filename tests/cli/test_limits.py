@@ -41,6 +41,15 @@ class Files(FileLimit):
         os.truncate(self.folder / self.write("f.yaml", ""), 1024 * MIB + 1)
         self.assertIn("larger than 1024 MiB", self.monoq("validate", "f.yaml", status=1).stderr)
 
+    def test_a_file_below_the_limits_costs_no_more_than_its_size(self):
+        keys = "".join(f"k{i}: 1\n" for i in range(300000))
+        for text, warns in (
+                ("\ufeff" * 4 * MIB + HEAD, False),
+                ("apiVersion: kueue.x-k8s.io/v1beta2\nkind: ResourceFlavor\nmetadata: {name: f}\n"
+                 + keys, True)):
+            done = self.monoq("validate", self.write("f.yaml", text))
+            self.assertEqual("has no effect" in done.stderr, warns)
+
     def test_values_in_a_document(self):
         self.check(lambda n: HEAD + "spec: [" + "1," * (n - 6) + "]", 2000000,
                    "one document holds more than 2000000 values; split it")
