@@ -12,6 +12,10 @@ enum { RETRY_MS = 20, PATIENCE_MS = 1000 };
  * it. */
 enum { DEFERRALS_MAX = 4, DEFERRALS_KEPT_MS = 30 * 1000 };
 
+/* A standby keeps the uids that it defers, and anyone may send one. The API server's have 36 bytes.
+ */
+enum { UID_SIZE_MAX = 128 };
+
 #define REVIEW_VERSION "admission.k8s.io/v1"
 
 static void forget_deferrals(struct timer *timer, void *context UNUSED)
@@ -47,7 +51,8 @@ static void answer(struct call *call, struct webhook *webhook)
     SCOPED_TREE struct tree *review = json_parse_text(call->body.data);
     const struct tree *request = tree_get(review, "request");
     const char *uid = tree_text(tree_get(request, "uid"));
-    if (!uid || !text_equal(tree_text(tree_get(review, "apiVersion")), REVIEW_VERSION)) {
+    if (!uid || strlen(uid) > UID_SIZE_MAX ||
+        !text_equal(tree_text(tree_get(review, "apiVersion")), REVIEW_VERSION)) {
         call_fail(call, 400, "the body is not an AdmissionReview of " REVIEW_VERSION);
         return;
     }

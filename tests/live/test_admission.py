@@ -19,6 +19,9 @@ class Admission(Guarded):
         review = json.dumps({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview",
                              "request": {"uid": "u", "operation": "CREATE", "object": pod("p")}})
         self.assertEqual(hook.send("POST", "/admit", review.ljust(4 << 20), {})[0], 200)
+        huge = json.loads(review)
+        huge["request"]["uid"] = "u" * 129
+        self.assertEqual(hook.send("POST", "/validate", json.dumps(huge), {})[0], 400)
         status, text = hook.send("POST", "/admit", review.ljust((4 << 20) + 1), {})
         self.assertEqual((status, json.loads(text)), (413, {"error": "the body is over 4 MiB"}))
 
