@@ -28,14 +28,10 @@ static enum exit_status read_token(struct backend *backend, const struct command
                                                    : EXIT_DONE;
 }
 
-static enum exit_status open_proxy(struct backend *backend, const struct command *command)
+static enum exit_status open_proxy(struct backend *backend)
 {
-    const struct arguments *arguments = backend->arguments;
-    if (arguments->token || arguments->token_file || arguments->authority)
-        return usage_error(command, "--token, --token-file and --certificate-authority go with "
-                                    "--server; without it, the kubeconfig says who you are");
     backend->loop = loop_new();
-    backend->proxy = proxy_new(backend->loop, arguments);
+    backend->proxy = proxy_new(backend->loop, backend->arguments);
     return backend->proxy ? EXIT_DONE : EXIT_FAILED;
 }
 
@@ -47,8 +43,13 @@ enum exit_status backend_open(struct backend *backend, const struct command *com
     if (!!server + !!arguments->files.count + (arguments->kubeconfig || arguments->context) > 1)
         return usage_error(command, "%s needs one cluster: a kubeconfig's, --server URL or -f PATH",
                            command->name);
+    if (!server && (arguments->token || arguments->token_file || arguments->authority))
+        return usage_error(command, "--token, --token-file and --certificate-authority go with "
+                                    "--server; without it, the kubeconfig says who you are");
+    if (arguments->token && arguments->token_file)
+        return usage_error(command, "give --token or --token-file, not both");
     if (!server && !arguments->files.count)
-        return open_proxy(backend, command);
+        return open_proxy(backend);
     if (server && !text_starts(server, "http://") && !text_starts(server, "https://"))
         return usage_error(command, "--server takes a URL like http://127.0.0.1:9080, not %s",
                            server);

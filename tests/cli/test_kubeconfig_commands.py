@@ -42,6 +42,9 @@ class KubeconfigCommands(Case):
                 (["ui", "--kubeconfig=config", "--context", "x"], 1, 'no context called "x"'),
                 (["explain", "job"], 2, "job/NAME"),
                 (["get", "pods", "--token", "t"], 2, "go with --server"),
+                (["get", "pods", "--token", "t", "-f", "config"], 2, "go with --server"),
+                (["get", "pods", "--server=http://127.0.0.1:1", "--token=t", "--token-file=t"], 2,
+                 "not both"),
                 (["get", "pods", "--context", "c", "-f", "config"], 2, "needs one cluster"),
                 (["ui", "--port", "0.0.0.0:80"], 2, "takes a number"),
                 (["-n", "x"], 2, "no command")):
