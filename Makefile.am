@@ -25,7 +25,7 @@ monoq_SOURCES = \
 	cli/redaction.h cli/report.h cli/report_json.c cli/report_text.c cli/run.c cli/signals.c \
 	cli/signals.h cli/simulate.c cli/simulation.c cli/simulation.h cli/snapshot.c cli/table.c \
 	cli/table.h cli/trial.c cli/trial.h cli/try.c cli/usage.c cli/validate.c \
-	cli/proxy.c cli/proxy.h cli/ui.c \
+	cli/proxy.c cli/proxy.h cli/skipped_kinds.c cli/ui.c \
 	cli/waits.c cli/waits.h cli/doctor.c cli/doctor.h cli/doctor_certificate.c \
 	cli/doctor_installation.c cli/doctor_logins.c \
 	cli/doctor_peers.c cli/doctor_rights.c cli/doctor_scheduler.c

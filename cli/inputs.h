@@ -42,3 +42,12 @@ void inputs_check(struct inputs *inputs);
 /* Logs the faults and forgets them. Returns false if any was an error. */
 bool inputs_report(struct inputs *inputs);
 void inputs_clear(struct inputs *inputs);
+
+/* cli/skipped_kinds.c */
+
+bool api_group_is_custom(const char *api_version);
+/* Records a fault for a misspelt kind, and warns of a skipped one if it would affect scheduling. */
+void inputs_note_skipped(struct inputs *inputs, const struct tree *object, const char *api_version,
+                         const char *name);
+/* The same for a custom kind that `job_kinds` has not defined either. */
+void inputs_note_unknown_job(struct inputs *inputs, const struct tree *object);

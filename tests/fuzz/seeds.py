@@ -31,7 +31,7 @@ READERS = {
     "descheduler": "conf/descheduler/*.c base/k8s/field_match.c",
     "hopsworks": "conf/kueue/*.c",
     "peers": "conf/packaging/*.c conf/kube_scheduler/*.c conf/*/settings.c conf/common/source.c",
-    "manifests": f"sim/*.c cli/inputs.c conf/common/source.c {OBJECTS}",
+    "manifests": f"sim/*.c cli/inputs.c cli/skipped_kinds.c conf/common/source.c {OBJECTS}",
     "objects": OBJECTS,
     "devices": "shim/devices/*.c sim/claim_*.c sim/drivers.c",
     "jobs": "shim/kinds/*.c shim/seam.c",
