@@ -44,15 +44,6 @@ static inline void bitmap_remove(struct bitmap *bitmap, size_t bit)
         bitmap->words.items[bit / 64] &= ~(UINT64_C(1) << (bit % 64));
 }
 
-static inline bool bitmap_is_within(const struct bitmap *part, const struct bitmap *whole)
-{
-    for (size_t i = 0; i < part->words.count; i++) {
-        if (part->words.items[i] & ~bitmap_word(whole, i))
-            return false;
-    }
-    return true;
-}
-
 static inline bool bitmap_meets(const struct bitmap *a, const struct bitmap *b)
 {
     for (size_t i = 0; i < a->words.count; i++) {

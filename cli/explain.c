@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/backend.h"
 #include "cli/table.h"
+#include "shim/kube/channel.h"
 
 static const struct subject {
     const char *kind;
@@ -33,16 +34,16 @@ static enum exit_status find_target(const struct arguments *arguments, const cha
         return usage_error(&explain_command, "explain takes pod/NAME, job/NAME, deployment/NAME, "
                                              "app/NAME, queue/PATH, node/NAME or rebalance");
     buffer_add(target, "/api/v1/explain/");
-    url_add_escaped(target, subject->kind);
+    path_add_escaped(target, subject->kind);
     if (subject->is_namespaced) {
         buffer_add(target, "/");
-        url_add_escaped(target, text_or(namespace, "default"));
+        path_add_escaped(target, text_or(namespace, "default"));
     }
     buffer_add(target, subject->has_name ? "/" : "");
-    url_add_escaped(target, name);
+    path_add_escaped(target, name);
     if (!subject->is_namespaced && namespace) {
         buffer_add(target, "?namespace=");
-        url_add_escaped(target, namespace);
+        path_add_escaped(target, namespace);
     }
     return EXIT_DONE;
 }

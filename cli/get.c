@@ -8,6 +8,7 @@
 #include "cli/backend.h"
 #include "cli/report.h"
 #include "cli/table.h"
+#include "shim/kube/channel.h"
 
 enum { PAGE_SIZE = 1000 };
 
@@ -15,10 +16,10 @@ static void amounts_cell(struct table *table, const struct tree *amounts)
 {
     SCOPED_BUFFER struct buffer text = {0};
     TREE_EACH (entry, amounts) {
-        if (text_equal(entry->key, "pods") && entry->parent->first->next)
+        if (text_equal(entry->key, "pods") && amounts->first->next)
             continue;
         buffer_printf(&text, "%s%s=%s", text.size ? "," : "", entry->key,
-                      text_or(tree_text(tree_get(amounts, entry->key)), "0"));
+                      text_or(tree_text(entry), "0"));
     }
     table_cell(table, "%s", text_or(text.data, "<none>"));
 }
@@ -192,7 +193,7 @@ static bool gather(struct backend *backend, const struct list_kind *list, struct
         SCOPED_BUFFER struct buffer target = {0};
         buffer_printf(&target, "/api/v1/%s?limit=%d&offset=%zu&namespace=", list->spellings[0],
                       PAGE_SIZE, offset);
-        url_add_escaped(&target, text_or(namespace_of(backend, list), ""));
+        path_add_escaped(&target, text_or(namespace_of(backend, list), ""));
         SCOPED_TREE struct tree *page = backend_request(backend, target.data, NULL);
         if (!offset && tree_text_at(page, "configuration_error"))
             log_say(LOG_WARNING, "%s", tree_text_at(page, "configuration_error"));

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/times.h"
 #include "cli/cluster_options.h"
+#include "shim/kube/channel.h"
 #include "shim/kube/client.h"
 #include "web/login.h"
 #include "web/server.h"
@@ -25,11 +26,11 @@ enum {
 };
 
 /* A request that is sent until the leader gets it. */
-struct errand {
+struct delivery {
     struct round_trip trip;
     struct proxy *proxy;
     char *path, *header;
-    void (*finish)(struct errand *errand);
+    void (*finish)(struct delivery *delivery);
     struct timer pause;
     int64_t deadline_ms;
     int tries;
@@ -37,7 +38,7 @@ struct errand {
 };
 
 struct question {
-    struct errand errand;
+    struct delivery delivery;
     struct list_link link;
     struct call *call;
     int refusals; /* How often its login was unknown. */
@@ -54,22 +55,22 @@ struct proxy {
 
     /* A login is under way exactly while questions await it. */
     char *secret;
-    struct errand probe;
+    struct delivery probe;
     struct round_trip creation;
 };
 
-static void errand_clear(struct errand *errand, struct loop *loop)
+static void delivery_clear(struct delivery *delivery, struct loop *loop)
 {
-    loop_cancel(loop, &errand->pause);
-    buffer_clear(&errand->trip.answer);
-    free(errand->path);
-    free(errand->header);
+    loop_cancel(loop, &delivery->pause);
+    buffer_clear(&delivery->trip.answer);
+    free(delivery->path);
+    free(delivery->header);
 }
 
 static void question_free(struct question *question)
 {
     list_remove(&question->link);
-    errand_clear(&question->errand, question->errand.proxy->loop);
+    delivery_clear(&question->delivery, question->delivery.proxy->loop);
     free(question);
 }
 
@@ -138,7 +139,7 @@ void proxy_free(struct proxy *proxy)
             question_free(question);
         LIST_EACH (question, &proxy->awaiting_login, struct question, link)
             question_free(question);
-        errand_clear(&proxy->probe, proxy->loop);
+        delivery_clear(&proxy->probe, proxy->loop);
     }
     kubeconfig_clear(&proxy->config);
     free(proxy->home);
@@ -160,26 +161,26 @@ static bool says(const struct round_trip *reply, int status, const char *words)
 
 static void send_again(struct timer *timer, void *context UNUSED)
 {
-    struct errand *errand = CONTAINER_OF(timer, struct errand, pause);
-    client_begin(errand->proxy->client, errand->path, &errand->trip);
+    struct delivery *delivery = CONTAINER_OF(timer, struct delivery, pause);
+    client_begin(delivery->proxy->client, delivery->path, &delivery->trip);
 }
 
 /* Another replica may answer if this one stands by, or has died and is still an endpoint. */
 static void on_reply(struct round_trip *trip)
 {
-    struct errand *errand = CONTAINER_OF(trip, struct errand, trip);
+    struct delivery *delivery = CONTAINER_OF(trip, struct delivery, trip);
     bool stands_by = says(trip, 503, STANDING_BY), is_busy = trip->status == 429;
-    bool is_patient = ++errand->tries >= TRIES_AT_ONCE;
-    errand->has_met_standby |= stands_by;
+    bool is_patient = ++delivery->tries >= TRIES_AT_ONCE;
+    delivery->has_met_standby |= stands_by;
     bool is_dead = says(trip, 503, "error trying to reach service");
-    if (clock_now_ms() >= errand->deadline_ms ||
-        !(stands_by || is_busy || (is_dead && (!is_patient || errand->has_met_standby)))) {
-        errand->finish(errand);
+    if (clock_now_ms() >= delivery->deadline_ms ||
+        !(stands_by || is_busy || (is_dead && (!is_patient || delivery->has_met_standby)))) {
+        delivery->finish(delivery);
         return;
     }
-    if (errand->tries == TRIES_AT_ONCE && errand->has_met_standby)
+    if (delivery->tries == TRIES_AT_ONCE && delivery->has_met_standby)
         log_limited(LOG_INFO, "waiting for a replica of monoq to lead");
-    loop_after(errand->proxy->loop, &errand->pause, is_patient || is_busy ? PAUSE_MS : 0,
+    loop_after(delivery->proxy->loop, &delivery->pause, is_patient || is_busy ? PAUSE_MS : 0,
                send_again);
 }
 
@@ -187,22 +188,22 @@ static char *path_of(const struct proxy *proxy, const char *target)
 {
     struct buffer path = {0};
     buffer_add(&path, "/api/v1/namespaces/");
-    url_add_escaped(&path, proxy->home);
+    path_add_escaped(&path, proxy->home);
     buffer_add(&path, "/services/https:monoq:https/proxy" LOGIN_SCOPE);
-    url_add_escaped(&path, proxy->namespace);
+    path_add_escaped(&path, proxy->namespace);
     buffer_add(&path, target);
     return buffer_take(&path);
 }
 
-static void send_to_leader(struct errand *errand, const char *header)
+static void send_to_leader(struct delivery *delivery, const char *header)
 {
-    text_assign(&errand->header, header);
-    errand->trip.header = errand->header;
-    errand->trip.finish = on_reply;
-    errand->deadline_ms = clock_now_ms() + ELECTION_MS;
-    errand->tries = 0;
-    errand->has_met_standby = false;
-    send_again(&errand->pause, NULL);
+    text_assign(&delivery->header, header);
+    delivery->trip.header = delivery->header;
+    delivery->trip.finish = on_reply;
+    delivery->deadline_ms = clock_now_ms() + ELECTION_MS;
+    delivery->tries = 0;
+    delivery->has_met_standby = false;
+    send_again(&delivery->pause, NULL);
 }
 
 static void fail_namespace(const struct proxy *proxy, struct call *call)
@@ -264,7 +265,7 @@ static void conclude(struct question *question)
 static void send_question(struct proxy *proxy, struct question *question)
 {
     list_append(&proxy->sent, &question->link);
-    send_to_leader(&question->errand, proxy->login);
+    send_to_leader(&question->delivery, proxy->login);
 }
 
 static void on_creation(struct round_trip *trip)
@@ -281,7 +282,7 @@ static void on_creation(struct round_trip *trip)
     }
 }
 
-static void on_probe(struct errand *probe)
+static void on_probe(struct delivery *probe)
 {
     struct proxy *proxy = probe->proxy;
     if (probe->trip.status != 200) {
@@ -307,9 +308,9 @@ static void log_in(struct proxy *proxy)
     free(proxy->secret);
     proxy->secret = secret_new();
     SCOPED_TEXT char *header = xasprintf(LOGIN_HEADER ": %s", proxy->secret);
-    errand_clear(&proxy->probe, proxy->loop);
+    delivery_clear(&proxy->probe, proxy->loop);
     proxy->probe =
-        (struct errand){.proxy = proxy, .path = path_of(proxy, "/healthz"), .finish = on_probe};
+        (struct delivery){.proxy = proxy, .path = path_of(proxy, "/healthz"), .finish = on_probe};
     send_to_leader(&proxy->probe, header);
 }
 
@@ -324,14 +325,14 @@ static void send_with_login(struct proxy *proxy, struct question *question)
         log_in(proxy);
 }
 
-static void on_answer(struct errand *errand)
+static void on_answer(struct delivery *delivery)
 {
-    struct question *question = CONTAINER_OF(errand, struct question, errand);
-    struct proxy *proxy = errand->proxy;
-    const struct round_trip *trip = &errand->trip;
+    struct question *question = CONTAINER_OF(delivery, struct question, delivery);
+    struct proxy *proxy = delivery->proxy;
+    const struct round_trip *trip = &delivery->trip;
     if (trip->status == LOGIN_UNKNOWN && ++question->refusals < LOGINS_MAX * TRIES_OF_LOGIN) {
         /* Another question may already have replaced the login. */
-        if (question->refusals % TRIES_OF_LOGIN == 0 && text_equal(errand->header, proxy->login))
+        if (question->refusals % TRIES_OF_LOGIN == 0 && text_equal(delivery->header, proxy->login))
             text_assign(&proxy->login, NULL);
         send_with_login(proxy, question);
         return;

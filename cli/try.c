@@ -7,6 +7,7 @@
 #include "cli/report.h"
 #include "cli/table.h"
 #include "cli/trial.h"
+#include "shim/kube/channel.h"
 #include "web/server.h"
 
 enum { PODS_SHOWN_MAX = 20, NODES_SHOWN_MAX = 8 };
@@ -114,7 +115,7 @@ static bool try_on_server(struct backend *backend, struct printing *printing)
     if (!read_body(arguments->paths.items[0], &body))
         return false;
     buffer_add(&target, "/api/v1/try?namespace=");
-    url_add_escaped(&target, text_or(backend_namespace(backend), ""));
+    path_add_escaped(&target, text_or(backend_namespace(backend), ""));
     SCOPED_TREE struct tree *answer = backend_request(backend, target.data, buffer_text(&body));
     if (!answer)
         return false;

@@ -15,6 +15,7 @@
 #include "cli/cluster_options.h"
 #include "cli/proxy.h"
 #include "cli/signals.h"
+#include "shim/kube/channel.h"
 #include "web/login.h"
 #include "web/server.h"
 
@@ -62,9 +63,9 @@ static void get_api(struct call *call, void *context)
     buffer_add(&target, path_after_secret(call));
     VEC_EACH (parameter, &call->query) {
         buffer_add(&target, parameter == call->query.items ? "?" : "&");
-        url_add_escaped(&target, parameter->key);
+        path_add_escaped(&target, parameter->key);
         buffer_add(&target, "=");
-        url_add_escaped(&target, parameter->value);
+        path_add_escaped(&target, parameter->value);
     }
     proxy_send(ui->proxy, target.data, NULL, call);
 }

@@ -6,6 +6,7 @@
 #include "base/os/log.h"
 #include "cli/backend.h"
 #include "cli/table.h"
+#include "shim/kube/channel.h"
 #include "shim/usage/history.h"
 
 enum { GIB = 1 << 30 };
@@ -181,9 +182,9 @@ static enum exit_status usage(const struct arguments *arguments)
         return status;
     SCOPED_BUFFER struct buffer target = {0};
     buffer_add(&target, "/api/v1/usage?since=");
-    url_add_escaped(&target, since);
+    path_add_escaped(&target, since);
     buffer_add(&target, "&namespace=");
-    url_add_escaped(&target, arguments->all_namespaces ? "" : text_or(arguments->namespace, ""));
+    path_add_escaped(&target, arguments->all_namespaces ? "" : text_or(arguments->namespace, ""));
     SCOPED_TREE struct tree *report = backend_request(&backend, target.data, NULL);
     if (!report)
         return EXIT_FAILED;

@@ -31,6 +31,11 @@ struct attempt {
 
 #define CONCLUDE(attempt, outcome, ...) (error_format(&(attempt)->why, __VA_ARGS__), outcome)
 
+const char *rule_name(const struct rule *rule)
+{
+    return text_or(rule_names[rule->source], "tag");
+}
+
 bool queue_name_is_legal(const char *name, size_t size)
 {
     for (size_t i = 0; i < size; i++) {
@@ -270,8 +275,7 @@ static void show_rule(const struct attempt *attempt, size_t index, enum outcome 
     const struct placement *placement = attempt->placement;
     SCOPED_BUFFER struct buffer text = {0};
     if (index < placement->rules.count)
-        buffer_printf(&text, "Rule %zu (%s)", index + 1,
-                      text_or(rule_names[placement->rules.items[index]->source], "tag"));
+        buffer_printf(&text, "Rule %zu (%s)", index + 1, rule_name(placement->rules.items[index]));
     else
         buffer_add(&text, "The last resort");
     if (outcome == MATCHED)
@@ -305,8 +309,8 @@ static char *run_chain(struct attempt *attempt, struct buffer *findings)
         if (outcome == MATCHED)
             return buffer_take(&path);
         if (attempt->explains)
-            buffer_printf(findings, "%srule %zu (%s): %s", i ? "; " : "", i + 1,
-                          text_or(rule_names[rule->source], "tag"), attempt->why.text);
+            buffer_printf(findings, "%srule %zu (%s): %s", i ? "; " : "", i + 1, rule_name(rule),
+                          attempt->why.text);
         if (outcome == FAILED)
             return NULL;
     }
@@ -360,8 +364,7 @@ char *placement_explain_override(const struct placement *placement, const struct
         return xstrdup(causes.data);
     if (i == placement->rules.count)
         return xstrdup("no placement rule uses the queue that is asked for");
-    return xasprintf("rule %zu (%s) matches first", i + 1,
-                     text_or(rule_names[placement->rules.items[i]->source], "tag"));
+    return xasprintf("rule %zu (%s) matches first", i + 1, rule_name(placement->rules.items[i]));
 }
 
 bool placement_reads(const struct placement *placement, enum rule_source source)

@@ -33,6 +33,9 @@ struct rule {
     struct rule *parent;
 };
 
+/* Returns its source's name. One that never matches came from a `tag` rule of queues.yaml. */
+const char *rule_name(const struct rule *rule);
+
 struct placement {
     VEC(struct rule *) rules;
     struct access access;

@@ -18,14 +18,6 @@ void router_clear(struct router *router)
     VEC_CLEAR(&router->entries);
 }
 
-void url_add_escaped(struct buffer *url, const char *text)
-{
-    for (; *text; text++) {
-        bool plain = isalnum((unsigned char)*text) || strchr("-._~", *text);
-        buffer_printf(url, plain ? "%c" : "%%%02X", (unsigned char)*text);
-    }
-}
-
 char *url_unescape(const char *text, size_t size, bool plus_is_space)
 {
     char *plain = xcalloc(size + 1, 1), *to = plain;

@@ -78,7 +78,5 @@ void call_answer(struct call *call, unsigned status, const char *content_type, c
 void call_answer_json(struct call *call, struct tree *json);
 void call_fail(struct call *call, unsigned status, const char *format, ...) PRINTF(3, 4);
 
-/* Appends text as one segment of a path, or one value of a query. */
-void url_add_escaped(struct buffer *url, const char *text);
 /* %00 stays as it is, so that it cannot cut a name short. The caller frees it. */
 char *url_unescape(const char *text, size_t size, bool plus_is_space);

@@ -63,7 +63,7 @@ static void limit_growth(void)
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
 }
 
-static _Noreturn void live_as_copy(struct call *call, int fd)
+static _Noreturn void answer_as_copy(struct call *call, int fd)
 {
     /* Close the inherited descriptors, or a connection that the scheduler closes would stay
      * open. */
@@ -112,7 +112,7 @@ static void take_answer(struct call *call)
               SECONDS_MAX, GROWTH_MAX >> 20, ANSWER_SIZE_MAX >> 20);
 }
 
-static struct call *part_with(struct copy *copy)
+static struct call *stop_copy(struct copy *copy)
 {
     struct call *call = copy->call;
     loop_forget(copy->all->loop, copy->fd);
@@ -131,7 +131,7 @@ static void on_output(int fd, unsigned events UNUSED, void *context)
         buffer_append(&copy->call->answer, bytes, (size_t)size);
         return;
     }
-    struct call *call = part_with(copy);
+    struct call *call = stop_copy(copy);
     loop_after(copy->all->loop, &copy->reaper, 0, reap);
     take_answer(call);
     call->resume(call);
@@ -142,7 +142,7 @@ static void start(struct copies *copies, struct copy *copy, struct call *call)
     int ends[2] = {-1, -1};
     pid_t pid = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
     if (pid == 0)
-        live_as_copy(call, ends[1]);
+        answer_as_copy(call, ends[1]);
     if (pid < 0) {
         call_fail(call, 503, "cannot start a process to answer: %s", strerror(errno));
         close(ends[0]);
@@ -188,7 +188,7 @@ void copies_free(struct copies *copies)
 {
     for (struct copy *copy = copies->each; copy < copies->each + COPIES_MAX; copy++) {
         if (copy->call)
-            buffer_clear(&part_with(copy)->answer);
+            buffer_clear(&stop_copy(copy)->answer);
         if (copy->pid)
             waitpid(copy->pid, NULL, 0);
         loop_cancel(copies->loop, &copy->reaper);

@@ -11,7 +11,7 @@ static void add_names(struct tree *filter, const char *key, const struct names *
 static void write_rule(const struct rule *rule, struct tree *json)
 {
     bool is_namespace = rule->source == FROM_NAMESPACE;
-    tree_add_text(json, "name", is_namespace ? "tag" : text_or(rule_names[rule->source], "tag"));
+    tree_add_text(json, "name", is_namespace ? "tag" : rule_name(rule));
     struct tree *parameters = tree_add_map(json, "parameters");
     tree_add_text(parameters, "create", rule->create ? "true" : "false");
     if (is_namespace || rule->value)

@@ -75,18 +75,20 @@ static const struct charge *write_queue(const struct charges *charges, const str
     return past;
 }
 
-static const struct charge *write_payer(const struct charges *charges, const struct charge *first,
-                                        struct tree *json)
+static const struct charge *write_user_or_group(const struct charges *charges,
+                                                const struct charge *first, struct tree *json)
 {
     const struct charge *end = first;
     tree_add_text(json, charges->by_group ? "groupName" : "userName", first->name);
     struct tree *members =
         charges->by_group ? tree_add_list(json, "applications") : tree_add_map(json, "groups");
+    SCOPED(map_clear) struct map listed = {0}; /* Namespaces may have applications of one name. */
     for (; end < charges->all.items + charges->all.count && end->name == first->name; end++) {
+        const char *name = end->application.name;
         if (charges->by_group)
-            tree_add_text(members, NULL, end->application.name);
-        else if (end->group)
-            tree_set_text(members, end->application.name, end->group);
+            tree_add_text(members, NULL, name);
+        else if (end->group && !map_get(&listed, name))
+            map_put(&listed, name, tree_add_text(members, name, end->group));
     }
     write_queue(charges, first, end, strcspn(first->application.queue, "."),
                 tree_add_map(json, "queues"));
@@ -103,7 +105,8 @@ static void answer(struct call *call, bool by_group)
     VEC_SORT(&charges.all, compare_charges);
     SCOPED_TREE struct tree *list = tree_add_list(NULL, NULL);
     for (size_t i = 0; i < charges.all.count;)
-        i = (size_t)(write_payer(&charges, &charges.all.items[i], tree_add_map(list, NULL)) -
+        i = (size_t)(write_user_or_group(&charges, &charges.all.items[i],
+                                         tree_add_map(list, NULL)) -
                      charges.all.items);
     if (!charges.only)
         call_answer_json(call, tree_add_copy(NULL, NULL, list));

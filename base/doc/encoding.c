@@ -5,11 +5,35 @@
 #include <string.h>
 #include <zlib.h>
 
+enum { GZIP_HEADER = 16 }; /* Added to zlib's window bits. */
+
+static char *encode_bytes(const void *bytes, size_t size)
+{
+    char *encoded = xmalloc((size + 2) / 3 * 4 + 1);
+    EVP_EncodeBlock((unsigned char *)encoded, bytes, (int)size);
+    return encoded;
+}
+
 char *base64_encode(const char *text)
 {
-    size_t size = strlen(text);
-    char *encoded = xmalloc((size + 2) / 3 * 4 + 1);
-    EVP_EncodeBlock((unsigned char *)encoded, (const unsigned char *)text, (int)size);
+    return encode_bytes(text, strlen(text));
+}
+
+char *compress_to_base64(const char *text)
+{
+    enum { MEMORY_LEVEL = 8, CONFIG_MAP_SIZE = 1 << 20 };
+    z_stream stream = {.next_in = (Bytef *)text, .avail_in = (uInt)strlen(text)};
+    /* Only a text that would not fit as it is needs to be packed tightly. */
+    int level = stream.avail_in > CONFIG_MAP_SIZE ? Z_DEFAULT_COMPRESSION : Z_BEST_SPEED;
+    int result = deflateInit2(&stream, level, Z_DEFLATED, MAX_WBITS + GZIP_HEADER, MEMORY_LEVEL,
+                              Z_DEFAULT_STRATEGY);
+    must(result == Z_OK ? &stream : NULL);
+    stream.avail_out = (uInt)deflateBound(&stream, stream.avail_in);
+    Bytef *packed = stream.next_out = xmalloc(stream.avail_out);
+    deflate(&stream, Z_FINISH);
+    char *encoded = encode_bytes(packed, stream.total_out);
+    deflateEnd(&stream);
+    free(packed);
     return encoded;
 }
 
@@ -32,7 +56,6 @@ bool base64_decode(const char *text, struct buffer *out)
 
 bool gzip_decode(const struct buffer *data, size_t size_max, struct buffer *out)
 {
-    enum { GZIP_HEADER = 16 };
     z_stream stream = {.next_in = (Bytef *)data->data, .avail_in = (uInt)data->size};
     int result = inflateInit2(&stream, MAX_WBITS + GZIP_HEADER);
     while (result == Z_OK && stream.total_out <= size_max) {

@@ -1,6 +1,5 @@
 #include "shim/store/checkpoint.h"
 
-#include "base/doc/compress.h"
 #include "base/doc/encoding.h"
 #include "base/os/log.h"
 #include "base/text.h"
