@@ -47,7 +47,8 @@ static void add_failure(struct core *core, struct failed_search own, const resou
     struct failed_searches *failed = &core->failed_searches;
     for (size_t i = failed->all.count; i-- > 0;) {
         struct failed_search *old = &failed->all.items[i];
-        if ((old->rights.at_ms && old->rights.at_ms != core->now_ms) ||
+        if ((old->rights.at_ms &&
+             (old->rights.at_ms != core->now_ms || old->rights.placements != core->placements)) ||
             (old->requirements->nodes == own.requirements->nodes && has_same_rights(&own, old) &&
              resources_within(unmet, &old->unmet))) {
             failed_search_clear(old);
@@ -87,6 +88,7 @@ static struct eviction_rights rights_of(const struct plan *plan,
     return (struct eviction_rights){
         .at_ms = plan->core->now_ms,
         .cascade_ms = rules->cascade_ms,
+        .placements = plan->core->placements,
         .reclaims = rules->reclaims,
         .flags = (uint64_t)rules->critical | (uint64_t)rules->daemon << 1 |
                  (uint64_t)rules->system << 2 |

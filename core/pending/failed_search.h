@@ -6,6 +6,7 @@
 /* What decides whom a pod may evict, besides its queue and its priority. All 0 for moves. */
 struct eviction_rights {
     int64_t at_ms, cascade_ms;
+    uint64_t placements; /* Any of them may take another queue above its guarantee. */
     uint64_t reclaims, flags;
 };
 

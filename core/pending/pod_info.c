@@ -63,6 +63,7 @@ static bool is_same_to_plans(const struct disruption *a, const struct disruption
            a->may_stop_first == b->may_stop_first && a->unready == b->unready &&
            a->unmovable_reason == b->unmovable_reason && a->health_filters == b->health_filters &&
            a->starting == b->starting && a->never_ends == b->never_ends &&
+           a->is_deleted == b->is_deleted && a->replicas == b->replicas &&
            a->stays_until_ms == b->stays_until_ms && a->backoff_until_ms == b->backoff_until_ms;
 }
 
