@@ -147,6 +147,7 @@ struct job {
     bool was_reviewed;        /* By this process as the leader, and in a queue. */
     bool told_ignored, told_stranded, is_reason_cores;
     bool in_prefer_wait; /* For shim/pods/preference.c. */
+    uint8_t quota_flips; /* For shim/jobs/reason.c. */
     enum job_mode mode;
     struct application_ref app_ref;
     struct application *application; /* Set for a job that is queued whole. */

@@ -8,6 +8,7 @@
 
 /* The least time between two Events that give the same reason. */
 enum { RETELL_MS = 5 * MINUTE_MS };
+enum { QUOTA_FLIPS_TOLD = 2 };
 
 /* Waiting helps neither a job that is rejected, nor one that monoq cannot run. */
 static const char *standing_of(const struct job *job)
@@ -17,14 +18,29 @@ static const char *standing_of(const struct job *job)
     return job->reason == REASON_UNSUPPORTED ? "cannot start" : "waits";
 }
 
+static bool is_for_quota(enum reason reason)
+{
+    return reason == REASON_OVER_QUOTA || reason == REASON_WAITING_IN_LINE;
+}
+
+/* Free quota comes and goes all the time in a busy queue, and is reserved while it lasts. So each
+ * job in the line goes back and forth between two reasons, and that is soon no news. */
+static bool only_flips(struct job *job, enum reason next)
+{
+    if (!is_for_quota(job->reason) || !is_for_quota(next))
+        return false;
+    job->quota_flips += job->quota_flips <= QUOTA_FLIPS_TOLD;
+    return job->quota_flips > QUOTA_FLIPS_TOLD;
+}
+
 void job_set_reason(struct shim *shim, struct job *job, enum reason reason, const char *message)
 {
-    bool is_new = job->reason != reason;
+    bool is_new = job->reason != reason, is_news = is_new && !only_flips(job, reason);
     job->reason = reason;
     if (!atom_assign(&job->message, message) && !is_new)
         return;
     pod_group_note_job(shim, job);
-    if (reason && (is_new || shim->now_ms >= job->told_ms + RETELL_MS)) {
+    if (reason && (is_news || shim->now_ms >= job->told_ms + RETELL_MS)) {
         job->told_ms = shim->now_ms;
         outbox_event(shim, &job->object,
                      reason == REASON_OVER_QUOTA || reason == REASON_WAITING_IN_LINE ||
