@@ -6,6 +6,9 @@
 #include "core/cycle/attempt.h"
 #include "core/cycle/demand.h"
 #include "core/pending/service.h"
+#include "core/quota/cohort.h"
+
+enum { BORROWERS_SHOWN_MAX = 4 };
 
 struct measure {
     struct core *core;
@@ -208,11 +211,13 @@ static void measure_exposed(struct measure *measure)
 }
 
 /* Nothing is evicted for a pod that has no node, so it must be shown before it has its quota. As
- * many are shown as their queue is guaranteed, and at least the queue's first. */
+ * many are shown as their queue is guaranteed, and at least the queue's first. Under fair sharing
+ * the queues that borrow all count on the same victims, so that holds only for a few of them. */
 static void measure_evicting(const struct measure *measure)
 {
     struct core *core = measure->core;
     SCOPED(counts_clear) struct counts shown = {0};
+    size_t borrowers = 0;
     LIST_EACH (eclass, &measure->subtree->measured, struct equivalence_class, measured) {
         if (!eclass->would_evict || !attempt_may_preempt(core, eclass, &(int64_t){NEVER}))
             continue;
@@ -221,6 +226,9 @@ static void measure_evicting(const struct measure *measure)
         const resources_t *charge =
             pod->unit ? &unit_failure(pod->unit)->request
                       : choice_charge(&eclass->choices.items[eclass->evicting_choice]);
+        if (core->policy->fair_sharing && queue_is_in_cohort(queue) && !counts_get(&shown, queue) &&
+            !cohort_contains(queue, queue, charge) && borrowers++ >= BORROWERS_SHOWN_MAX)
+            continue;
         for (; pod &&
                (!counts_get(&shown, queue) ||
                 queue_guarantee_fit(queue, &queue->account.usage, charge, 1) == GUARANTEE_HOLDS);
