@@ -2,6 +2,7 @@
 
 #include "core/cycle/backfill.h"
 #include "core/cycle/failed_searches.h"
+#include "core/cycle/loans.h"
 #include "core/pending/anchors.h"
 #include "core/pending/preemptors.h"
 #include "core/quota/quota_bounds.h"
@@ -10,13 +11,24 @@
 enum { LONG_SEARCH = 2000 };
 enum { SEARCH_DOUBLINGS_MAX = 4 };
 
+/* The pods of a job's last run do not count, since the gang is reviewed as each of them goes. */
+static size_t count_placed(const struct scheduling_unit *unit)
+{
+    size_t count = unit->app->placed.count;
+    if (job_is(as_gang(unit), ADMISSION_PENDING)) {
+        EACH_PLACED (each, unit->app)
+            count -= as_pod(each) && !is_settled(each);
+    }
+    return count;
+}
+
 /* Whether what its plans ask for stays the same until the gang's next review. */
 static bool asks_the_same(const struct plan *plan)
 {
     const struct scheduling_unit *unit = plan->unit;
     return as_gang(unit) && !is_critical(&plan->leader->footprint) &&
            !gang_has_begun(as_gang(unit)) &&
-           unit->app->placed.count == (unit_awaits_victims(unit) ? unit->reservations.count : 0);
+           count_placed(unit) == (unit_awaits_victims(unit) ? unit->reservations.count : 0);
 }
 
 static atom_t required_level(const struct member_set *set)
@@ -129,16 +141,17 @@ static const struct quota_bound *first_lacking(const struct shortfall *shortfall
     return NULL;
 }
 
-static bool is_out_of_reach(const struct quota_bounds *bounds, const struct pod_info *leader,
-                            const resources_t *request)
+static bool is_out_of_reach(const struct core *core, const struct quota_bounds *bounds,
+                            const struct pod_info *leader, const resources_t *request)
 {
     amount_t wanted;
     return VEC_ANY(limit, &bounds->limits,
                    (wanted = resources_get(request, limit->resource)) && wanted > limit->most) ||
            VEC_ANY(limit, &bounds->limits,
                    (wanted = resources_get(request, limit->resource)) && wanted > limit->free &&
-                       quota_bound_is_below(bounds, leader->footprint.app, limit,
-                                            leader->cascade_ms, wanted));
+                       (loans_fall_short(core, limit, leader, wanted) ||
+                        quota_bound_is_below(bounds, leader->footprint.app, limit,
+                                             leader->cascade_ms, wanted)));
 }
 
 /* Whether its plans count on nothing but what is free now. */
@@ -156,9 +169,10 @@ bool shortfall_is_beyond_victims(struct plan *plan)
     if (!shortfall)
         return false;
     refresh_bounds(plan->core, shortfall->bounds, plan->leader);
-    return VEC_ALL(need, &shortfall->needs,
-                   takes_only_free(shortfall->bounds, &need->request) ||
-                       is_out_of_reach(shortfall->bounds, plan->leader, &need->request));
+    return VEC_ALL(
+        need, &shortfall->needs,
+        takes_only_free(shortfall->bounds, &need->request) ||
+            is_out_of_reach(plan->core, shortfall->bounds, plan->leader, &need->request));
 }
 
 /* If nothing has changed since, a timer has brought it here, and that may be its own. */
@@ -251,7 +265,7 @@ static bool is_refused(struct core *core, const struct shortfall *shortfall,
                 stays_reserved(core, leader, request, refusal->account));
     if (!refusal_equal(refusal, &(struct refusal){limit->account, limit->resource}))
         account_admits(leader->footprint.app, request, refusal);
-    return is_out_of_reach(shortfall->bounds, leader, request);
+    return is_out_of_reach(core, shortfall->bounds, leader, request);
 }
 
 bool shortfall_of_quota_remains(struct core *core, struct equivalence_class *eclass)

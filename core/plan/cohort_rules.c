@@ -54,19 +54,13 @@ void cohort_rules_narrow(struct preemption_rules *rules)
     rules->reclaims &= RECLAIMS_FROM_RECOVERY;
 }
 
-static int64_t placed_since_ms(const struct footprint *placed)
+int64_t cohort_rules_turn_ms(const struct footprint *placed)
 {
     const struct workload *gang = placed->app->gang;
+    if (placed->disruption.never_ends)
+        return 0;
     return pod_set_of(placed) && gang->started_ms ? gang->started_ms
                                                   : placed->disruption.started_ms;
-}
-
-/* Such work went first by its share or by a reservation. To undo that would waste the wait for its
- * room, and its queue would then be the one that is short. A service would keep the room for ever.
- */
-static bool had_its_turn(const struct preemption_rules *rules, const struct footprint *victim)
-{
-    return !victim->disruption.never_ends && placed_since_ms(victim) > rules->created_ms;
 }
 
 static struct ruling judge_by_shares(const struct preemption_rules *rules,
@@ -86,8 +80,10 @@ static struct ruling judge_by_shares(const struct preemption_rules *rules,
         return EVICTED_BY(EVICT_FAIR_SHARE);
     if (rules->fairness == FAIRNESS_FINAL || own >= cohort_share(their_side, theirs, NULL, 0))
         return PROTECTED_BY(PROTECTION_SHARE);
-    return had_its_turn(rules, victim) ? PROTECTED_BY(PROTECTION_TURN)
-                                       : EVICTED_BY(EVICT_FAIR_SHARE);
+    /* Such work went first by its share or by a reservation. To undo that would waste the wait for
+     * its room, and its queue would then be the one that is short. */
+    bool had_its_turn = cohort_rules_turn_ms(victim) > rules->created_ms;
+    return had_its_turn ? PROTECTED_BY(PROTECTION_TURN) : EVICTED_BY(EVICT_FAIR_SHARE);
 }
 
 /* Every queue between the victim and the common ancestor must borrow what is contested. */

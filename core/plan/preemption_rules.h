@@ -14,7 +14,8 @@
  * the cascade began. With no new input, each further plan then leaves one more pod that stays. Only
  * a reclaim within the leaf's own guarantee may, or a tenant could keep a loan by winning it.
  *
- * A new rule that permits an eviction must also raise core/quota/quota_bounds.h. */
+ * A new rule that permits an eviction must also raise core/cycle/loans.h and
+ * core/quota/quota_bounds.h. */
 #pragma once
 
 #include "core/pending/state.h"
@@ -110,5 +111,7 @@ void cohort_rules_add(struct preemption_rules *rules, bool has_recovery_queue, b
 void cohort_rules_narrow(struct preemption_rules *rules);
 /* Whether the charge fits in a guarantee on our side of the two queues' common ancestor. */
 bool cohort_rules_entitle(const struct preemption_rules *rules, const struct queue *theirs);
+/* When it had its turn, or 0 for a service's pod, which would keep that for ever. */
+int64_t cohort_rules_turn_ms(const struct footprint *placed);
 struct ruling cohort_rules_judge(const struct preemption_rules *rules,
                                  const struct footprint *victim, const resources_t *loss);

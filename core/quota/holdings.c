@@ -111,4 +111,9 @@ void holdings_clear(struct holdings *holdings)
     VEC_CLEAR(&holdings->by_priority);
     VEC_CLEAR(&holdings->won);
     holdings->top_share = 0;
+    VEC_EACH (loans, &holdings->loans) {
+        VEC_CLEAR(&loans->borrowers);
+        VEC_CLEAR(&loans->all);
+    }
+    VEC_CLEAR(&holdings->loans);
 }

@@ -21,6 +21,29 @@ struct won_holding {
     const resources_t *charge; /* Of each. */
 };
 
+/* What one application of a queue that borrows has of a resource; see core/cycle/loans.h. */
+struct loan {
+    amount_t amount;
+    double final_share;      /* Its queue's share is at most this, once some of it has gone. */
+    int64_t turn_ms, won_ms; /* These are 0 unless it goes as a whole. */
+};
+
+struct borrower_loans {
+    const struct queue *queue;
+    double share, other_share; /* The second is by the other resources. */
+    amount_t borrowed;
+    size_t first, end;
+};
+
+/* Those of a cohort's children. */
+struct loans {
+    atom_t resource;
+    uint64_t generation;
+    bool is_nested, has_other_flavors;
+    VEC(struct borrower_loans) borrowers; /* The highest share comes first. */
+    VEC(struct loan) all;
+};
+
 struct holdings {
     uint64_t changes, counted;
     resources_t leaving;
@@ -28,6 +51,7 @@ struct holdings {
     VEC(struct priority_holding) by_priority;
     VEC(struct won_holding) won; /* Only of the queue's own applications. */
     double top_share;            /* The highest cohort_share among its children. */
+    VEC(struct loans) loans;     /* For the resources that have been asked about. */
 };
 
 /* Something has come to the queue, has left it, or has begun to stop. O(depth). */

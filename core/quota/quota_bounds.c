@@ -107,10 +107,19 @@ static amount_t max_of(const struct quota_bound *limit)
 
 static amount_t find_most(const struct question *question, const struct quota_bound *limit)
 {
-    amount_t near = room_with_victims(question, limit->account, max_of(limit));
+    amount_t near = limit->without_claim;
     bool is_own = limit->account->queue == question->app->queue;
     return MAX(question->bounds->may_preempt ? near : limit->free,
                is_own ? MIN(limit->entitled, near) : limit->entitled);
+}
+
+static amount_t find_unborrowed(const struct question *question, const struct quota_bound *limit)
+{
+    const struct queue *leaf = question->app->queue;
+    return limit->entitled == UNBOUNDED
+               ? UNBOUNDED
+               : room_with_victims(question, &leaf->account,
+                                   resources_get(&leaf->spec.quota.guaranteed, limit->resource));
 }
 
 struct quota_bounds *quota_bounds_for(const struct core_policy *policy,
@@ -147,6 +156,8 @@ void quota_bounds_update(struct quota_bounds *bounds, const struct app *app, boo
             struct quota_bound limit = {*account, max->name,
                                         room_under(&question, *account, max->amount, 0)};
             limit.entitled = entitlement(&question);
+            limit.without_claim = room_with_victims(&question, *account, max->amount);
+            limit.unborrowed = find_unborrowed(&question, &limit);
             limit.most = find_most(&question, &limit);
             VEC_PUSH(&bounds->limits, limit);
         }

@@ -13,9 +13,11 @@
 struct quota_bound {
     struct account *account;
     atom_t resource;
-    amount_t free;     /* A larger request is refused as things stand. */
-    amount_t most;     /* And one above this, whatever leaves or is evicted. */
-    amount_t entitled; /* One above this has no claim on what other queues use. */
+    amount_t free;          /* A larger request is refused as things stand. */
+    amount_t most;          /* And one above this, whatever leaves or is evicted. */
+    amount_t entitled;      /* One above this has no claim on what other queues use. */
+    amount_t without_claim; /* What it could get with no such claim. */
+    amount_t unborrowed;    /* A larger request makes its queue borrow, whatever of that goes. */
 };
 
 /* For all the work of one account chain and priority. */

@@ -47,6 +47,12 @@ class Turns(Case):
         self.assertEqual(report.evictions(), 1)
         self.assertLess(min(report.starts("b2")), 1100)
 
+    def test_jobs_are_evicted_down_to_an_equal_share_and_no_further(self):
+        running = [node("n"), cohort(8, a=0, b=0), [queued(f"b{i}", 1, 1 + i) for i in range(8)]]
+        for cpu, victims in ((4, ["b4", "b5", "b6", "b7"]), (5, [])):
+            report = self.simulate(running, queued("a1", cpu, 60), conf=FAIR)
+            self.assertEqual(sorted(name for _, name in preempted(report)), victims)
+
     def test_a_reclaim_takes_a_borrowers_reserved_room_before_its_running_work(self):
         report = self.simulate(
             node("n"), cohort(3, a=2, c=0, d=2), queued("a1", 2, 1), queued("c1", 1, 2),
@@ -78,3 +84,24 @@ class Guarantees(Case):
             queued("b1", 2, 500), until="600s")
         self.assertEqual([report.starts("c2"), report.starts("b1")], [[], [500]])
         self.assertEqual(preempted(report), [])
+
+
+class Noise(Case):
+    def test_a_job_that_swings_between_two_reasons_for_quota_soon_stops_saying_so(self):
+        """`a` takes its guarantee again and again, and in between that is reserved for `b-big`."""
+        stream = [queued(f"a{i}", 4, 420 + 20 * i, 10) for i in range(12)]
+        report = self.simulate(node("n"), cohort(4, a=4, b=0), queued("b1", 4, 1),
+                               queued("b-big", 8, 2), queued("b2", 2, 400), stream, until="690s")
+        self.assertEqual([(event["at_s"], event["reason"]) for event in report.json["events"]
+                          if event["name"] == "b2"],
+                         [(400, "WaitingInLine"), (420, "OverQuota"), (430, "WaitingInLine")])
+
+    def test_autoscalers_see_only_a_few_of_the_borrowers_that_count_on_the_same_victims(self):
+        names = "bcdefg"
+        work = [queued(f"{name}1", 1, 60) for name in names]
+        for each in work:
+            each["spec"]["template"]["spec"]["nodeSelector"] = {"kind": "absent"}
+        report = self.simulate(node("n"), cohort(8, a=0, **dict.fromkeys(names, 0)),
+                               queued("a1", 8, 1), work, conf=FAIR, until="100s")
+        self.assertEqual([report.fate(f"{name}1") for name in names],
+                         [{"WaitingForNodes": 1}] * 4 + [{"OverQuota": 1}] * 2)
