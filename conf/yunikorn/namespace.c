@@ -31,8 +31,15 @@ static void read_json(struct faults *faults, const struct tree *at, resources_t 
                    "is ignored; write JSON such as {\"cpu\": \"4\", \"memory\": \"8Gi\"}");
     TREE_EACH (entry, amounts)
         ok = ok && read_amount(faults, at, entry->key, tree_text(entry), out);
-    if (!ok)
+    if (!ok) {
         resources_clear(out);
+        return;
+    }
+    /* Part of a limit is safer than none. Quantities have no braces, so the first one is the end.
+     */
+    const char *rest = strchr(text, '}') + 1;
+    if (rest[strspn(rest, " \t\r\n")])
+        fault_warn(faults, at, "has text after its first }, which is ignored; write one object");
 }
 
 void conf_read_namespace_quota(struct faults *faults, const struct tree *annotations,

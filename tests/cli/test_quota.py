@@ -68,6 +68,11 @@ class Limits(Case):
         self.assertEqual((report.starts("plain"), report.starts("rich")), ([0, 0], [0, 0, 0, 9]))
         self.assertIsNone(report.queue("root.t.brief"))
 
+        split = namespace("rich", annotations={quota: '{"cpu": "3"},{"memory": "1Gi"}'})
+        report = self.simulate(node("n"), config, split, deployment("rich", 5, ns="rich"))
+        self.assertEqual(report.starts("rich"), [0, 0, 0])
+        self.assertIn("has text after its first }", report.stderr)
+
     def test_monoq_conf_says_the_same(self):
         report = self.simulate(
             node("n", room={"nvidia.com/gpu": "8"}),
