@@ -151,6 +151,35 @@ static bool find_moves(struct plan *plan, struct equivalence_class *eclass)
     return search_for_moves(plan, eclass);
 }
 
+static uint64_t hash_place(const struct node *node, const struct requirements *requirements)
+{
+    const void *place[] = {node, requirements};
+    return hash_bytes(place, sizeof place);
+}
+
+/* Room that was reserved later counts on pods that have yet to stop, and is charged on top of them.
+ * They may be slow, so the unit starts in spite of it, but only just where it has its own room. */
+static bool start_before_successors(struct plan *plan)
+{
+    size_t mark = undo_mark(plan->core);
+    uint64_t places = 0;
+    VEC_EACH (each, &plan->unit->reservations) {
+        const struct footprint *own = &(*each)->footprint;
+        places += hash_place(own->node, own->requirements);
+        EACH_ON_NODE (other, own->node) {
+            if (purpose_of(other) == RESERVED_AFTER_EVICTION && other->serial > own->serial &&
+                as_reservation(other)->unit != plan->unit && !other->is_removed)
+                try_remove(plan->core, other, REMOVE_ONLY);
+        }
+    }
+    bool works = undo_mark(plan->core) != mark && plan_choose(plan, AIM_START, AIM_START);
+    undo_to(plan->core, mark);
+    for (size_t i = 0; works && i < plan->members.count; i++)
+        places -=
+            hash_place(plan->members.items[i].node, plan->members.items[i].shape->requirements);
+    return works && !places;
+}
+
 /* Free room is best, then moves, then preemption. */
 static bool find_plan(struct plan *plan, struct equivalence_class *eclass, bool may_start)
 {
@@ -161,7 +190,8 @@ static bool find_plan(struct plan *plan, struct equivalence_class *eclass, bool 
         fungibility_may_evict_early(&eclass->queue->spec.traits.fungibility) &&
         plan_choose(plan, AIM_START, AIM_PREEMPT))
         return true;
-    if (may_start && plan_choose(plan, AIM_START, AIM_START))
+    if (may_start &&
+        (plan_choose(plan, AIM_START, AIM_START) || (has_victims && start_before_successors(plan))))
         return true;
     bool searches = !has_victims && search_is_due(core, eclass);
     if (searches && find_moves(plan, eclass))

@@ -1,5 +1,8 @@
 #include "core/plan/preemption_rules.h"
 
+/* Only a system PriorityClass has more. A job that names one is not critical, but is above this. */
+enum { USER_PRIORITY_MAX = 1000000000 };
+
 static uint64_t reclaimable_depths(const struct queue *leaf, const resources_t *request,
                                    bool optimistic)
 {
@@ -123,8 +126,8 @@ bool reclaim_reaches(enum reclaim reclaim, const struct footprint *victim, int64
                      int64_t ours)
 {
     /* Any tenant can give its pods a system priority, so that must not keep what they borrow. */
-    return reclaim == RECLAIM_ANY || is_critical(victim) || theirs < ours ||
-           (theirs == ours && reclaim == RECLAIM_LOWER_OR_EQUAL);
+    return reclaim == RECLAIM_ANY || is_critical(victim) || victim->priority > USER_PRIORITY_MAX ||
+           theirs < ours || (theirs == ours && reclaim == RECLAIM_LOWER_OR_EQUAL);
 }
 
 static bool keeps_guarantee(const struct queue *queue, const resources_t *loss)

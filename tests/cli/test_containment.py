@@ -65,6 +65,20 @@ class Reclaim(Case):
             pod("next", 8, at=10, **CRITICAL, **GUEST), pod("back", 8, at=60, **OWNER))
         self.assertEqual(report.starts("back"), [910])
 
+    def test_nor_by_reserving_room_behind_the_owner(self):
+        report = self.simulate(
+            node("n", 8), queues(queue("owner", guaranteed=4), queue("guest", guaranteed=4)),
+            pod("slow", 4, terminationGracePeriodSeconds=80000, **GUEST),
+            pod("quick", 4, at=5, **GUEST), pod("back", 4, at=60, **OWNER),
+            pod("next", 4, at=100, **CRITICAL, **GUEST))
+        self.assertEqual((report.starts("back"), report.starts("next")), ([120], [80100]))
+
+    def test_nor_by_giving_a_job_a_system_priority(self):
+        report = self.simulate(
+            HALVES, job("big", 2, 4, own_labels={"monoq.dev/gang": "true"}, **CRITICAL, **GUEST),
+            pod("back", 4, at=60, **OWNER))
+        self.assertEqual(report.starts("back"), [120])
+
     def test_nor_by_winning_room_while_the_owner_waits_for_its_victims(self):
         """The node that the owner waits for goes, and the guest has meanwhile won the other."""
         report = self.simulate(

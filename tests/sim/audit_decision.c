@@ -104,7 +104,8 @@ static void judge_limit(const struct decision_in_hand *decision, const struct fo
 
 /* A replacement may use the room that is reserved for its own service's other pods.
  * A job's pod has its own room, whatever has since been reserved for when others have
- * stopped. So has a move's replacement, for when others have moved. */
+ * stopped. So has a pod that has won its place, and a move's replacement, for when others have
+ * moved. */
 static const char *failure_with_right_of_way(struct core *core, const struct footprint *pod)
 {
     struct spot {
@@ -114,7 +115,8 @@ static const char *failure_with_right_of_way(struct core *core, const struct foo
     VEC(struct spot) spots = {0};
     LIST_EACH (unit, &core->units, struct scheduling_unit, link) {
         bool is_replaced = unit->vacancy && unit->vacancy->service == as_pod(pod)->service;
-        bool is_overlooked = is_replaced || (core_app_job(pod->app) && unit_awaits_victims(unit));
+        bool is_overlooked =
+            is_replaced || ((core_app_job(pod->app) || pod->won_ms) && unit_awaits_victims(unit));
         is_overlooked |= as_pod(pod)->move && unit->queued_moves;
         for (size_t i = 0; is_overlooked && i < unit->reservations.count; i++)
             VEC_PUSH(&spots, {&unit->reservations.items[i]->footprint,
