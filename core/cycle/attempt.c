@@ -161,6 +161,9 @@ static uint64_t hash_place(const struct node *node, const struct requirements *r
  * They may be slow, so the unit starts in spite of it, but only just where it has its own room. */
 static bool start_before_successors(struct plan *plan)
 {
+    /* A move's replacement goes by moves_find_aside. */
+    if (plan->unit->is_confined || plan->leader->move)
+        return false;
     size_t mark = undo_mark(plan->core);
     uint64_t places = 0;
     VEC_EACH (each, &plan->unit->reservations) {

@@ -240,6 +240,9 @@ static enum progress decide(struct core *core, uint64_t work_limit)
             pending_reorder(core, eclass_first(eclass)->footprint.app);
             if (eclass->subtree)
                 outdated_note_usage(core, eclass->subtree->top);
+            /* It may now be ahead of the work whose reservation holds it back. */
+            if (eclass->held_by && eclass->blocked && eclass->queue->spec.traits.by_local_queue)
+                eclass_unblock(core, eclass);
         }
         core->shares_outdated = false;
     }

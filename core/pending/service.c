@@ -192,10 +192,10 @@ static void vacancy_free(struct core *core, struct vacancy *vacancy)
     service_drop(vacancy->service);
     free(vacancy);
     core->moves.cascade_version++;
-    if (--app->vacancies || app->pod_count)
+    if (--app->vacancies || (app->pod_count && (app->has_run || app->placed.count)))
         return;
     app_stop(core, app);
-    if (app->is_released)
+    if (app->is_released && !app->pod_count)
         core_app_free(core, app);
 }
 

@@ -69,11 +69,10 @@ static void evict(const struct plan *plan, const struct victim *victim)
 {
     const struct footprint *pod = victim->footprint;
     struct action action = action_against(plan, victim);
-    if (victim->rule == EVICT_RECLAIM) {
-        int64_t grace_ms = victim_grace_ms(plan->core, victim);
-        action.grace_ms = pod->terminating || grace_ms < pod->disruption.grace_ms ? grace_ms : 0;
-        action.overrides_budget = plan->rules.budgets_yield_ms <= plan->core->now_ms;
-    }
+    int64_t grace_ms = victim_grace_ms(plan, victim);
+    action.grace_ms = pod->terminating || grace_ms < pod->disruption.grace_ms ? grace_ms : 0;
+    action.overrides_budget =
+        victim->rule == EVICT_RECLAIM && plan->rules.budgets_yield_ms <= plan->core->now_ms;
     pod_info_evict(plan->core, as_pod(pod), action);
 }
 
@@ -123,7 +122,7 @@ static int64_t note_cascade(const struct plan *plan)
     }
     VEC_EACH (victim, &plan->victims) {
         struct app *app = victim->footprint->app;
-        int64_t gone_ms = now_ms + victim_grace_ms(plan->core, victim) + LEAVING_SLACK_MS;
+        int64_t gone_ms = now_ms + victim_grace_ms(plan, victim) + LEAVING_SLACK_MS;
         last_ms = MAX(last_ms, gone_ms);
         if (!as_pod(victim->footprint) && !core_app_job(app))
             continue;

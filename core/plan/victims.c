@@ -34,12 +34,22 @@ static int64_t longest_grace_ms(const struct core *core)
     return MAX(core->policy->patience.budget_ms, LEAVING_SLACK_MS);
 }
 
-int64_t victim_grace_ms(const struct core *core, const struct victim *victim)
+static bool may_reclaim_from(const struct plan *plan, const struct footprint *pod)
 {
+    const struct queue *ours = plan->leader ? plan->leader->footprint.app->queue : NULL;
+    return ours && ours != pod->app->queue &&
+           ours->spec.traits.preemption.reclaim != RECLAIM_NOTHING && queue_has_guarantee(ours);
+}
+
+int64_t victim_grace_ms(const struct plan *plan, const struct victim *victim)
+{
+    const struct core *core = plan->core;
     const struct footprint *pod = victim->footprint;
     int64_t asked_ms =
         pod->terminating ? pod->disruption.leaves_by_ms - core->now_ms : pod->disruption.grace_ms;
-    return victim->rule == EVICT_RECLAIM ? MIN(asked_ms, longest_grace_ms(core)) : asked_ms;
+    /* Filler and lower priority may go before the delay of a reclaim is over. */
+    bool is_cut = victim->rule == EVICT_RECLAIM || may_reclaim_from(plan, pod);
+    return is_cut ? MIN(asked_ms, longest_grace_ms(core)) : asked_ms;
 }
 
 bool victim_lingers(const struct plan *plan, const struct footprint *pod)
@@ -50,9 +60,7 @@ bool victim_lingers(const struct plan *plan, const struct footprint *pod)
         pod->disruption.leaves_by_ms <=
             core->now_ms + longest_grace_ms(core) + 2 * LEAVING_SLACK_MS)
         return false;
-    const struct queue *ours = plan->leader->footprint.app->queue;
-    return ours != pod->app->queue && ours->spec.traits.preemption.reclaim != RECLAIM_NOTHING &&
-           queue_has_guarantee(ours);
+    return may_reclaim_from(plan, pod);
 }
 
 int64_t victim_spared_until_ms(const struct core *core, const struct footprint *victim)

@@ -48,8 +48,8 @@ bool victim_breaks_gang(const struct footprint *footprint);
 /* A critical pod takes one of a gang's reservations alone, and the gang then seeks another. A job
  * that has no pod on a node yet loses nothing if it waits again, and so must not start in part. */
 bool victim_goes_alone(const struct plan *plan, const struct footprint *victim);
-/* How long it gets to stop. */
-int64_t victim_grace_ms(const struct core *core, const struct victim *victim);
+/* How long it gets to stop. It is cut short for a queue that may be taking back its guarantee. */
+int64_t victim_grace_ms(const struct plan *plan, const struct victim *victim);
 /* Until when its queue's min_run_time protects it, or 0. A gang's counts from the gang's start. */
 int64_t victim_spared_until_ms(const struct core *core, const struct footprint *victim);
 /* Whether it is stopping so slowly that the plan would rather reclaim its quota than wait. */

@@ -79,6 +79,12 @@ class Reclaim(Case):
             pod("back", 4, at=60, **OWNER))
         self.assertEqual(report.starts("back"), [120])
 
+    def test_nor_by_filler_that_is_slow_to_stop(self):
+        report = self.simulate(
+            HALVES, CLASSES, pod("slow", 8, terminationGracePeriodSeconds=80000, **FILLER, **GUEST),
+            pod("back", 4, at=60, **OWNER))
+        self.assertEqual(report.starts("back"), [960])
+
     def test_nor_by_winning_room_while_the_owner_waits_for_its_victims(self):
         """The node that the owner waits for goes, and the guest has meanwhile won the other."""
         report = self.simulate(

@@ -28,12 +28,29 @@ static int64_t number_of(const char *text)
     return text ? strtoll(text, NULL, 10) : 0;
 }
 
+/* Others may be scaled down or fail meanwhile, so a pod that is newer than the surge will do too.
+ * A rollout may delete even that one before the eviction arrives.
+ */
+static bool is_replaced(const struct network *network, const struct tree *pod,
+                        const struct tree *note)
+{
+    EACH_POD (other, network) {
+        if ((is_ready(other->tree) || tree_at(other->tree, "metadata.deletionTimestamp")) &&
+            text_equal(owner_field(other->tree, "uid"), owner_field(pod, "uid")) &&
+            strcmp(tree_text_at(other->tree, "metadata.creationTimestamp"),
+                   tree_text_at(note, "since")) >= 0)
+            return true;
+    }
+    return count_ready_siblings(network, pod) >= integer_at(note, "ready");
+}
+
 static void audit_eviction(const struct network *network, const struct tree *pod,
                            const struct tree *notes)
 {
     int64_t others = count_ready_siblings(network, pod);
     if (annotation(pod, DETACHED)) {
-        if (others < number_of(tree_text(tree_get(notes, tree_text_at(pod, "metadata.uid")))))
+        const struct tree *note = tree_get(notes, tree_text_at(pod, "metadata.uid"));
+        if (note && !is_replaced(network, pod, note))
             violation("%s is evicted before its replacement is Ready", name_of(pod));
     } else if (is_ready(pod) && !others && !text_equal(owner_field(pod, "kind"), "Job") &&
                !text_equal(annotation(pod, "monoq.dev/movable"), "true")) {
@@ -48,9 +65,11 @@ void audit_move_write(const struct network *network, const struct write *write, 
                                 : NULL;
     if (!pod || network->now_ms < network->storm_end_ms + STALE_MS)
         return;
-    if (annotation(write->body, DETACHED))
-        tree_set_int(notes, tree_text_at(pod->tree, "metadata.uid"),
-                     count_ready_siblings(network, pod->tree) + is_ready(pod->tree));
+    if (annotation(write->body, DETACHED)) {
+        struct tree *note = tree_ensure(notes, tree_text_at(pod->tree, "metadata.uid"), TREE_MAP);
+        tree_set_int(note, "ready", count_ready_siblings(network, pod->tree) + is_ready(pod->tree));
+        tree_set_text(note, "since", timestamp_format(network->now_ms).text);
+    }
     if (text_starts(text_or(annotation(write->body, "monoq.dev/cause"), ""), "to move") &&
         is_healthy(pod->tree))
         audit_eviction(network, pod->tree, notes);

@@ -1,3 +1,4 @@
+#include "base/k8s/field.h"
 #include "base/times.h"
 #include "tests/sim/audit.h"
 #include "tests/sim/audit_devices.h"
@@ -242,7 +243,10 @@ void audit_write(const struct network *network, const struct write *write)
         audit_disruption(network, write, label(object->tree, "app"), is_ready(object->tree));
     if (kind_is_job(write->kind) && write->verb == VERB_PATCH)
         audit_job_patch(network, object->tree, write);
+    /* As under Kueue, no budget stands in the way of a check or a deactivation. */
     if (audit_sets_suspend(write, true) &&
+        words_find(WORDS("AdmissionCheck", "Deactivated"),
+                   tree_text_at(record, "eviction.reason")) < 0 &&
         !is_late_reclaim(network, tree_text_at(record, "eviction.message"))) {
         int64_t pods = 0;
         EACH_POD (pod, network)

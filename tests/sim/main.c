@@ -324,6 +324,8 @@ static void check_nothing_was_overlooked(struct trial *trial)
     /* If the restart came sooner, it would take a service's new pod for a replacement. */
     trial->network.now_ms =
         MAX(trial->network.now_ms + 2 * REPLACEMENT_MS, SIM_EPOCH_MS + STORM_MS);
+    if (trial->is_traced)
+        trace_state(trial->shim);
     store_usage(trial);
     restart(trial);
     run_to_rest(trial);

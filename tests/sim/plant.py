@@ -3,7 +3,7 @@
 Usage: plant.py SOURCE COMPILE LINK_RUN LINK_BUDGET LINK_MONOQ
 
 Each bug is planted in a copy of one file, which is linked ahead of the library. The last four
-arguments are the commands that built the programs.
+arguments are the commands that built the programs. ONLY=PATTERN picks bugs by their names.
 """
 import os
 import re
@@ -127,6 +127,36 @@ BUGS = [
     Bug("a forecast makes no reservations", "core/cycle/forecast.c",
         r"backfill_reserve_before_plan\(&plan\)", "false", "misses expected starts",
         "test_time_search"),
+    Bug("a check that is Pending has passed", "shim/jobs/admission_checks.c",
+        r'is_in\(entry, "Ready"\)\)\s*continue', "entry) continue", "without the approval"),
+    Bug("a rejection goes unnoticed", "shim/jobs/workload.c",
+        r'checks_find\(own, "Rejected"\)', "NULL", "is not heeded"),
+    Bug("no victim is spared", "core/plan/victims.c",
+        r"if \(!can_spare", r"\g<0> || true", "preempted needlessly"),
+    Bug("equal priority preempts", "core/plan/preemption_rules.c",
+        r"victim->priority < rules->priority \?", "victim->priority <= rules->priority ?",
+        "no better right"),
+    Bug("any critical pod takes a guarantee", "core/plan/preemption_rules.c",
+        r"rules->system \|\| theirs ==", "true || theirs ==", "within its .*guarantee"),
+    Bug("a reclaim waits for any grace period", "core/plan/victims.c",
+        r"MIN\(asked_ms, longest_grace_ms\(core\)\)", "asked_ms", "kept from its guarantee"),
+    Bug("a cascade protects what a tenant has borrowed", "core/plan/preemption_rules.c",
+        r"(bool takes_back_guarantee\([^{]*\{)", r"\1 return false;", "kept from its guarantee"),
+    Bug("a forged record is believed", "shim/pods/foreign.c",
+        r"(needs_confirmed_record =) [^;]*", r"\1 false", "is charged to"),
+    Bug("the webhook forgets what it has just allowed", "shim/admission/promises.c",
+        r"!is_admitted \|\| !uid", "true", "gets round its max"),
+    Bug("a gang that is blocked is not tried again", "core/cycle/schedule.c",
+        r"shortfall_retry_units\(core\);", "", "a search of every placement"),
+    Bug("a kind that cannot be listed blocks all", "shim/pods/unreadable.c",
+        r"store.complete\[kind\] = true", "store.complete[kind] = !is_unreadable",
+        "never gets ready"),
+    Bug("an annotation is ignored in silence", "shim/admission/validate.c",
+        r"if \(each->is_warning", r"\g<0> && false", "nothing names its"),
+    Bug("a restart forgets a service's replacement", "core/cycle/held_room.c",
+        r"if \(checkpoint->vacancies.count", r"\g<0> && false", "drops the room"),
+    Bug("a restart forgets a gang's lost member", "core/cycle/held_room.c",
+        r"if \(!set \|\|", "if (true ||", "!=", "test_replacements"),
     Bug("a step has no budget", "shim/step.c",
         r"\{PASS_BUDGET\}", "{INT64_MAX / 2}", "one step looked at", "floods"),
     Bug("a trial has no budget", "core/**/*.c",
@@ -188,7 +218,7 @@ def main(source, *commands):
     compiler, link_run, link_budget, link_monoq = map(shlex.split, commands)
     linkers = {"seeds": link_run, "floods": link_budget}
     return all([is_caught(bug, Path(source), compiler, linkers.get(bug.test, link_monoq))
-                for bug in BUGS])
+                for bug in BUGS if re.search(os.environ.get("ONLY", ""), bug.name)])
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from pathlib import Path
 from manifests import flatten
 from notes import note
 from scenarios import draw, install
+from tenants import draw_tenants
 from timed_manifests import draw_backlog, draw_cluster
 
 FRESH = 1000
@@ -25,10 +26,13 @@ Outcome = namedtuple("Outcome", "failure skipped", defaults=(None, ()))
 
 
 def scenario(seed):
-    """One in ten is a backlog of work with limits, since few others have a reservation."""
+    """One in ten is a backlog of work with limits, since few others have a reservation. Two have a
+    tenant that tries everything."""
     rng = random.Random(seed)
-    if seed % 10 < 9:
+    if seed % 10 < 7:
         return install(draw(rng))
+    if seed % 10 < 9:
+        return install(draw_tenants(rng))
     cluster, make = draw_cluster(rng, "abc"[:rng.randint(1, 3)])
     work, limits = draw_backlog(rng, make, 20)
     times = {"workloads": {name: {"least": each, "most": each} for name, each in limits.items()}}
@@ -41,7 +45,7 @@ def play(program, seed, traced=False):
         Path(program).with_name("scenario.yaml").write_text(text)
     try:
         done = subprocess.run([program, str(seed), "-", *["-v"] * traced], input=text, text=True,
-                              stderr=subprocess.PIPE, timeout=600)
+                              stderr=subprocess.PIPE, timeout=120)
     except subprocess.TimeoutExpired:
         return Outcome("it hangs")
     if violation := re.search("^violation at .*", done.stderr, re.MULTILINE):

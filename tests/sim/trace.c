@@ -45,6 +45,8 @@ void trace_state(const struct shim *shim)
             trace_footprint(each);
     }
     LIST_EACH (app, &shim->core->apps, struct app, link) {
+        if (app->running)
+            printf("state: application %s counts as running\n", app->name);
         EACH_WAITING (pod, app)
             trace_footprint(&pod->footprint);
     }
