@@ -145,7 +145,8 @@ void footprint_occupy(struct core *core, struct footprint *footprint, struct nod
         list_append(&footprint->app->placed, &footprint->in_app);
         /* Filler keeps a place under max_applications only while it runs. */
         bool is_filler = footprint->priority < 0;
-        footprint->app->has_run |= as_pod(footprint) && !is_filler;
+        footprint->app->has_run |=
+            as_pod(footprint) && !is_filler && !job_is(gang, ADMISSION_PENDING);
         if (!is_filler || !footprint->terminating)
             app_set_running(core, footprint->app, true);
     }

@@ -21,8 +21,11 @@ static void set_admission(struct core *core, struct workload *gang, enum admissi
         return;
     gang->admission = admission;
     gang_touch(core, gang->unit.app);
-    if (admission == ADMISSION_PENDING)
+    if (admission == ADMISSION_PENDING) {
+        /* It gives up its place under max_applications, as it would at a restart. */
+        gang->unit.app->has_run = false;
         unit_release(core, &gang->unit);
+    }
     if (is_in_line) {
         list_append(&gang->unit.app->waiting, &job->footprint.in_app);
         job->reported = 0;

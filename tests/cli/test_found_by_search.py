@@ -245,3 +245,12 @@ class Jobs(Case):
                     template(1, priorityClassName="p1", affinity=beside), 2, at=9,
                     labels={"monoq.dev/gang": "true"}), until="5m")
         self.assertEqual(report.evictions(), 0)
+
+    def test_a_job_that_waits_again_gives_up_its_place_under_max_applications(self):
+        whole = {"monoq.dev/gang": "true", **self.IN_A}
+        report = self.simulate(
+            node("n", 4), CLASSES, job("j", 1, 4, own_labels=whole),
+            pod("urgent", 2, at=10, priorityClassName="p1", labels=self.IN_A),
+            pod("next", at=100, labels=self.IN_A),
+            conf='queues = ({ name = "a"; max_applications = 2; });')
+        self.assertEqual(report.starts("next"), [100])
