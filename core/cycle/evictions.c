@@ -41,6 +41,13 @@ static bool falls_below_max(const struct victim_search *search)
                        resources_get(&excess->queue->spec.quota.max, over->name));
 }
 
+/* No pod waits for their room, so even those that are overdue are as good as gone. */
+static void set_aside_stopping(struct core *core)
+{
+    LIST_EACH (pod, &core->leaving, struct pod_info, leaving)
+        try_remove(core, &pod->footprint, REMOVE_DISRUPTED);
+}
+
 static bool trim(struct core *core, struct queue *queue)
 {
     SCOPED(plan_clear) struct plan plan = plan_empty(core, AIM_PREEMPT);
@@ -52,8 +59,7 @@ static bool trim(struct core *core, struct queue *queue)
         queue->over_max_since_ms = is_over ? core->now_ms : 0;
     if (is_over && core_wait_until(core, queue->over_max_since_ms +
                                              queue->spec.traits.preemption.trim_delay_ms)) {
-        /* The pods that are stopping already do not count. */
-        plan_set_aside(&plan);
+        set_aside_stopping(core);
         find_excess(&excess);
         candidates_gather(&candidates, &plan, queue, &excess.amounts);
         candidates_sort(&candidates);

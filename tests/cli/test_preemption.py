@@ -91,6 +91,14 @@ class Reclaim(Case):
             self.assertEqual([a["at_s"] for a in report.json["actions"] if a["verb"] == "evict"],
                              times)
 
+    def test_a_trimmed_pod_that_is_slow_to_stop_costs_no_other(self):
+        report = self.simulate(
+            node("n"), [pod(f"p{i}", queue="q", nodeName="n",
+                            annotations={"sim.monoq.dev/stuck-for": "1h"}) for i in range(5)],
+            [node(f"late-{i}", at=100 * i) for i in range(1, 5)],
+            conf='queues = ({ name = "q"; max = "cpu=4"; preemption = { trim_after = "1m"; }; });')
+        self.assertEqual(report.evictions(), 1)
+
 
 class Priority(Case):
     def victims(self, *objects, conf=None):
