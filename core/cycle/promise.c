@@ -102,6 +102,7 @@ void core_promise_set_charged(struct core *core, struct promise *promise, bool i
     promise->is_charged = is_charged;
     account_charge(promise->app, &promise->charge, is_charged ? 1 : -1);
     account_set_running(promise->app, is_charged && promise->takes_slot);
+    holdings_note_change(promise->app->queue);
     pending_reorder(core, promise->app);
     outdated_note_usage(core, promise->app->queue);
     if (!is_charged)

@@ -2,6 +2,7 @@
  * step the core must agree with a recount and with a new core that is given the same facts. */
 #include <stdio.h>
 
+#include "core/promise.h"
 #include "shim/pods/pod.h"
 #include "tests/unit/unit.h"
 
@@ -268,7 +269,59 @@ static void caches_agree_with_their_slow_twins(void)
     CHECK(decisions > 1000 && waits > 1000 && pauses > 100);
 }
 
+static void count_action(const struct action *action UNUSED, void *count)
+{
+    ++*(int *)count;
+}
+
+static int count_decisions(struct core *core)
+{
+    int count = 0;
+    while (core_schedule(core, 1, &(int64_t){INT64_MAX}, count_action, &count))
+        continue;
+    return count;
+}
+
+/* As when another webhook refuses the pod that monoq's has admitted. */
+static void a_gang_gets_the_quota_of_a_pod_that_never_came(void)
+{
+    struct world world = {.core = core_new(), .max_cpu = 4};
+    SCOPED(faults_clear) struct faults faults = {0};
+    SCOPED_TREE struct tree *spec = parse_yaml("{containers: [{resources: {requests: {cpu: 4}}}]}");
+    const labels_t none = {0};
+    struct requirements *requirements = pod_read_requirements(
+        &(struct reading){&faults, &world.sharing, .spec = spec}, &none, NULL);
+    SCOPED(node_spec_clear) struct node_spec node = {0};
+    atom_t name = atom_new("name");
+    resources_copy(&node.allocatable, &requirements->request);
+    core_set_node(world.core, name, &node);
+    set_policy(&world);
+
+    struct promise *promise = core_promise_new(
+        world.core, &(struct promise_spec){{"other", "root.q0"}, .requirements = requirements});
+    core_promise_set_charged(world.core, promise, true);
+    struct app *app = core_app_new(world.core, &(struct app_spec){"gang", "root.q0"});
+    core_app_set_gang(world.core, app,
+                      &(struct gang_spec){name, {&(struct pod_set_spec){name, .least = 1}, 1}});
+    struct pod_info *member =
+        core_pod_put(world.core, NULL,
+                     &(struct pod_info_spec){app, .namespace = name, .name = name, .labels = &none,
+                                             .requirements = requirements, .pod_set = name});
+    CHECK(count_decisions(world.core) == 0);
+    core_promise_free(world.core, promise);
+    CHECK(count_decisions(world.core) == 1);
+
+    core_pod_free(world.core, member);
+    core_app_free(world.core, app);
+    core_free(world.core);
+    core_policy_clear(&world.policy);
+    requirements_drop(requirements);
+    requirements_table_clear(&world.sharing.requirements);
+    atom_drop(name);
+}
+
 CU_TestInfo core_tests[] = {
     TEST(caches_agree_with_their_slow_twins),
+    TEST(a_gang_gets_the_quota_of_a_pod_that_never_came),
     CU_TEST_INFO_NULL,
 };
