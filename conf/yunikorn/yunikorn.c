@@ -144,6 +144,8 @@ static void settle_queue(struct faults *faults, struct draft_queue *queue, struc
             RECLAIM_NOTHING;
     if (!switches.trims)
         queue->spec.traits.preemption.trim_delay_ms = 0;
+    /* YuniKorn trims only the queues that are configured. */
+    queue->spec.template_traits.preemption.trim_delay_ms = 0;
     settle_quota(faults, &queue->spec.quota, queue->quota_at.max);
     VEC_EACH (limit, &queue->spec.limits)
         drop_idle_cpu(&limit->quota.max);

@@ -38,6 +38,14 @@ static void apply_template(struct queue *queue)
         quota->max_applications = queue->overlay.max_applications;
 }
 
+static void list_if_trimmed(struct queue_tree *tree, struct queue *queue)
+{
+    if (queue->spec.traits.preemption.trim_delay_ms)
+        list_append(&tree->trimmed, &queue->trimmed);
+    else
+        list_remove(&queue->trimmed);
+}
+
 static struct queue *find_or_create(struct queue_tree *tree, const char *path, bool is_parent,
                                     enum queue_origin origin)
 {
@@ -65,6 +73,7 @@ static struct queue *find_or_create(struct queue_tree *tree, const char *path, b
         apply_template(queue);
     else
         resource_groups_copy(&queue->spec.groups, &queue->parent->spec.groups);
+    list_if_trimmed(tree, queue);
     return queue;
 }
 
@@ -110,6 +119,7 @@ static void settle_subtree(struct queue_tree *tree, struct queue *queue)
     /* Templates reach existing queues too, as they would after a restart. */
     if (follows_template(queue))
         apply_template(queue);
+    list_if_trimmed(tree, queue);
     holdings_note_change(queue);
     ORDERED_EACH (child, &queue->children, struct queue, sibling)
         settle_subtree(tree, child);
@@ -124,10 +134,7 @@ void queue_define(struct queue_tree *tree, const struct queue_spec *spec, enum q
     queue_spec_copy(&queue->spec, spec);
     map_put(&tree->by_path, queue->spec.path, queue);
     queue->origin = origin;
-    if (spec->traits.preemption.trim_delay_ms)
-        list_append(&tree->trimmed, &queue->trimmed);
-    else
-        list_remove(&queue->trimmed);
+    list_if_trimmed(tree, queue);
 }
 
 void queue_tree_apply(struct queue_tree *tree, const struct core_policy *policy)
