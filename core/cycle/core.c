@@ -119,6 +119,8 @@ void core_app_set_queue_quota(struct core *core, struct app *app, atom_t source,
             pod_info_requeue(core, eclass_first(eclass));
     }
     queue_set_overlay(app->queue, source, quota);
+    /* Under a lower guarantee or max, its pods may now be victims. */
+    core->plans_outdated |= app->queue->account.usage.count > 0;
 }
 
 void core_set_node(struct core *core, atom_t name, const struct node_spec *spec)
@@ -138,6 +140,8 @@ void core_set_node(struct core *core, atom_t name, const struct node_spec *spec)
 void core_set_namespace(struct core *core, atom_t name, const labels_t *labels)
 {
     struct selector_groups *groups = &core->nodes.topology.groups;
+    /* Rules for moves select namespaces too. */
+    core->plans_outdated |= labels && !labels_equal(groups_namespace_labels(groups, name), labels);
     if (!groups_set_namespace(groups, name, labels))
         return;
     SCOPED_VEC footprints_t pods = {0};

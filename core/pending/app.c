@@ -91,8 +91,11 @@ void app_set_running(struct core *core, struct app *app, bool running)
     outdated_note_usage(core, app->queue);
     if (eclass_depends_on_running(app))
         app_requeue(core, app);
-    if (!running || app->revision_group)
-        account_relieve(&core->accounts, app);
+    if (running && !app->revision_group)
+        return;
+    /* Gangs wait for a review, and not on the account. */
+    account_relieve(&core->accounts, app);
+    core->plans_outdated |= chain_counts_applications(app->chain);
 }
 
 void apps_restore_running(struct core *core)

@@ -64,7 +64,8 @@ static bool is_same_to_plans(const struct disruption *a, const struct disruption
            a->unmovable_reason == b->unmovable_reason && a->health_filters == b->health_filters &&
            a->starting == b->starting && a->never_ends == b->never_ends &&
            a->is_deleted == b->is_deleted && a->replicas == b->replicas &&
-           a->stays_until_ms == b->stays_until_ms && a->backoff_until_ms == b->backoff_until_ms;
+           a->wants_moving == b->wants_moving && a->stays_until_ms == b->stays_until_ms &&
+           a->backoff_until_ms == b->backoff_until_ms;
 }
 
 static void set_disruption(struct core *core, struct pod_info *pod, const struct disruption *new)
@@ -175,7 +176,8 @@ static bool is_as_specified(const struct pod_info *pod, const struct pod_info_sp
            own->storage == spec->storage && own->pod_set == spec->pod_set &&
            own->rank == (spec->has_rank ? spec->rank : NO_RANK) &&
            own->controller == spec->controller && own->priority == spec->priority &&
-           (own->node || own->waits_for_preferred == spec->waits_for_preferred) &&
+           (own->node || (own->waits_for_preferred == spec->waits_for_preferred &&
+                          own->disruption.never_preempts == spec->disruption.never_preempts)) &&
            own->created_ms == spec->created_ms && own->terminating == spec->terminating &&
            own->disruption.daemon == spec->disruption.daemon &&
            own->disruption.in_system_namespace == spec->disruption.in_system_namespace &&
