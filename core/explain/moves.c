@@ -230,8 +230,10 @@ static void explain_making_room(const struct listener *listener, struct pod_info
         !plan_choose(&plan, AIM_MOVE, AIM_MOVE)) {
         SCOPED_BUFFER struct buffer text = {0};
         SCOPED_VEC count_list_t stays = rank_stays(&plan);
-        buffer_printf(&text, "no moves make room for it: %s",
-                      stays.count ? "" : "clearing a node for it would move too much");
+        buffer_add(&text, "no moves make room for it: ");
+        if (!stays.count)
+            buffer_add(&text, plan.costs_too_much ? "clearing a node for it would move too much"
+                                                  : "no node can be cleared for it");
         VEC_EACH (stay, &stays)
             buffer_printf(&text, "%s%lld pod%s in the way %s %s", stay > stays.items ? "; " : "",
                           (long long)stay->value, plural((size_t)stay->value),

@@ -136,6 +136,8 @@ class Explain(Serving):
         bare = [node("n1", 3), node("n2", 3), pod("a"), pod("b"), pod("p", 3, at=9)]
         self.assertSays(self.explain("pod/p", bare), "Moves", "No pods can be moved", "controller")
         self.assertSays(self.explain("rebalance", bare), "make_room", "default/p: .*controller")
+        self.assertSays(self.explain("rebalance", [node("n1", 3), pod("p", 4)]), "make_room",
+                        "default/p: .*no node can be cleared for it")
 
     def test_queue_application_and_node(self):
         world = [node("n1", 8), queues(queue("a", max=3, queues=[queue("b")])),
