@@ -56,8 +56,8 @@ static void restore_vacancy(struct core *core, const struct saved_vacancy *saved
     if (!like || saved->until_ms <= core->now_ms ||
         service->placed + (int64_t)service->vacancies.count >= saved->replicas)
         return;
-    struct node *node = saved->node ? map_get(&core->nodes.by_name, saved->node) : NULL;
-    vacancy_restore(core, like, node && node->present ? node : NULL, saved->queued_ms,
+    struct node *node = saved->node ? nodes_find(&core->nodes, saved->node) : NULL;
+    vacancy_restore(core, like, node, saved->queued_ms,
                     MIN(saved->until_ms, core->now_ms + REPLACEMENT_MS));
 }
 

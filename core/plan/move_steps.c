@@ -77,7 +77,7 @@ void moves_find_aside(const struct plan *plan, footprints_t *aside)
 bool move_reserve_again(struct core *core, struct move *move)
 {
     const struct pod_info *like = move->replacement ? move->replacement : move->pod;
-    struct node *node = map_get(&core->nodes.by_name, move->destination);
+    struct node *node = nodes_find(&core->nodes, move->destination);
     if (!like || !node || like->unit)
         return false;
     SCOPED(bitmap_clear) struct bitmap only = {0};
