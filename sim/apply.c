@@ -237,8 +237,8 @@ static void restart(struct timer *timer, void *context)
     timed_manifest_free(context, CONTAINER_OF(timer, struct timed_manifest, timer));
 }
 
-static void add_cue(struct sim *sim, enum kind kind, struct tree *tree, const char *file,
-                    int64_t after_ms, timer_fire *fire)
+static void add_timed(struct sim *sim, enum kind kind, struct tree *tree, const char *file,
+                      int64_t after_ms, timer_fire *fire)
 {
     struct timed_manifest *timed = xmalloc(sizeof *timed);
     *timed = (struct timed_manifest){.kind = kind, .file = atom_new(file)};
@@ -278,7 +278,7 @@ void sim_add(struct sim *sim, enum kind kind, struct tree *object, sim_checker *
     int64_t delete_ms = field_duration(faults, annotations, SIM "delete-at", -1);
     int64_t restart_ms = field_duration(faults, annotations, SIM "restart-at", -1);
     if (restart_ms >= 0)
-        add_cue(sim, KIND_COUNT, NULL, NULL, restart_ms, restart);
+        add_timed(sim, KIND_COUNT, NULL, NULL, restart_ms, restart);
     if (kind < KIND_COUNT) {
         if (tree_is(metadata, TREE_MAP))
             give_name(sim, kind, metadata);
@@ -294,15 +294,15 @@ void sim_add(struct sim *sim, enum kind kind, struct tree *object, sim_checker *
         return;
     }
     if (delete_ms >= 0)
-        add_cue(sim, kind,
-                manifest_new(kind, tree_text(tree_get(metadata, "namespace")),
-                             tree_text(tree_get(metadata, "name")), NULL),
-                NULL, delete_ms, delete_target);
+        add_timed(sim, kind,
+                  manifest_new(kind, tree_text(tree_get(metadata, "namespace")),
+                               tree_text(tree_get(metadata, "name")), NULL),
+                  NULL, delete_ms, delete_target);
     dump_note_times(sim, kind, object);
     bool is_referred_to = (kind >= KIND_PRIORITY_CLASS && kind <= KIND_LAST_JOB) ||
                           kind == KIND_NODE_POOL || kind == KIND_STORAGE_CLASS ||
                           kind == KIND_NAMESPACE;
-    add_cue(sim, kind, object, faults->file, at_ms, is_referred_to ? apply_second : apply_last);
+    add_timed(sim, kind, object, faults->file, at_ms, is_referred_to ? apply_second : apply_last);
     packed_store_compact(&sim->packed_store);
 }
 

@@ -187,7 +187,7 @@ static bool try_all(struct plan *plan, struct attempt *attempt, bool is_joint, s
     return (!retries || plan_has_budget(plan)) && place_from(plan, attempt, attempt->groups.items);
 }
 
-static bool place_parties(struct plan *plan, struct attempt *attempt)
+static bool place_groups(struct plan *plan, struct attempt *attempt)
 {
     members_assign_ranks(plan);
     if (try_all(plan, attempt, false, 0))
@@ -207,8 +207,7 @@ static bool place_parties(struct plan *plan, struct attempt *attempt)
 bool topology_place(struct plan *plan, struct why_not *why)
 {
     struct attempt attempt = {.why = why};
-    bool is_formed = form_groups(plan, &attempt),
-         works = is_formed && place_parties(plan, &attempt);
+    bool is_formed = form_groups(plan, &attempt), works = is_formed && place_groups(plan, &attempt);
     if (!is_formed && why)
         why_not_set(why, WHY_TOO_MANY_DOMAINS, NULL);
     VEC_EACH (set, &plan->sets) {
