@@ -367,6 +367,13 @@ static void note_action(const struct action *action, void *context)
     }
 }
 
+/* By a higher priority, or by another queue's guarantee or share. */
+static bool may_take_over(const struct test_pod *nominee, const struct test_pod *holder)
+{
+    return holder->workload->priority < nominee->workload->priority ||
+           holder->workload->leaf != nominee->workload->leaf;
+}
+
 static void check_decision(struct world *world)
 {
     require(world, all_fits(world, NULL, true), "nothing is overfilled now");
@@ -384,15 +391,15 @@ static void check_decision(struct world *world)
     }
     VEC_EACH (nominee, &world->nominees) {
         (*nominee)->owed |= world->victims.count > 0;
-        /* Higher priority may take over the room, and with it the debt. */
+        /* Whoever takes over the room also takes over the debt. */
         EACH_POD (pod, world) {
             if (pod->owed && !core_pod_nomination(pod->info) &&
-                pod->workload->priority < (*nominee)->workload->priority) {
+                may_take_over(*nominee, pod)) {
                 pod->owed = false;
                 (*nominee)->owed = true;
             }
             if (pod->node < 0 && !core_pod_nomination(pod->info) &&
-                pod->workload->priority < (*nominee)->workload->priority)
+                may_take_over(*nominee, pod))
                 pod->destination = NULL;
         }
     }
