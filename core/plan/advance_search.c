@@ -392,6 +392,8 @@ bool advance_search(struct core *core, struct pod_info *holder, struct advance_t
     struct search search = {core, &plan, terms, awaited, keeps_borrowers_off(&plan)};
     reach_init(&search.reach, &plan);
     size_t mark = undo_mark(core);
+    /* Nothing binds this plan, so the accounts' spares need not follow each pod that it ends. */
+    TRY_SET(core, core->advances.bits, 0);
     try_earlier(core, terms->beside);
     count_room(&search);
     bool is_found = await_nearest(&search) || await_any(&search);
