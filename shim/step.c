@@ -63,12 +63,29 @@ static const struct pod *apply_live_pods(struct shim *shim, size_t most)
     return NULL;
 }
 
+/* A pod that an earlier step has joined but not applied may have changed or gone since. So those
+ * that this step will get to join again. It gets to the ones that have ended only if it is the
+ * last. */
+static void forget_earlier_joins(struct list *dirty, size_t most)
+{
+    LIST_EACH (pod, dirty, struct pod, object.dirty) {
+        if (!pod_is_live(pod))
+            continue;
+        if (!most--)
+            return;
+        pod->progress = TO_JOIN;
+    }
+    LIST_EACH (pod, dirty, struct pod, object.dirty)
+        pod->progress = TO_JOIN;
+}
+
 /* Pods and applications depend on each other, so they are applied in alternating passes. Pods that
  * leave go last, so that an application whose pod is replaced at once does not lose its place.
  * Returns false if some pods are left for the next step. */
 static bool apply_pods(struct shim *shim, size_t most)
 {
     struct list *dirty = &shim->store.dirty[KIND_POD];
+    forget_earlier_joins(dirty, most);
     /* Joining may append more dirty pods, and this loop must reach those too. */
     for (struct list_link *link = dirty->first; link; link = link->next)
         pod_join(shim, CONTAINER_OF(link, struct pod, object.dirty));
