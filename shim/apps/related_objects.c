@@ -8,6 +8,9 @@
 #include "shim/apps/pod_group.h"
 #include "shim/decode/stamp.h"
 
+/* The low bits of a namespace's hash. A hash of 0 is that of one which has not been applied. */
+enum { NAMESPACE_EXISTS = 1, NAMESPACE_HAS_QUOTA = 2 };
+
 static void read_namespace(const struct reading *reading, void *facts)
 {
     struct namespace_facts *namespace = facts;
@@ -16,9 +19,10 @@ static void read_namespace(const struct reading *reading, void *facts)
     size_t warnings_before = faults->warnings;
     field_labels(faults, reading->metadata, "labels", &namespace->labels);
     namespace->parent_queue = atom_new(field_text(faults, annotations, YUNIKORN "parentqueue"));
-    namespace->hash =
-        1 + tree_hash(annotations) + 2 * tree_hash(tree_get(reading->metadata, "labels"));
     conf_read_namespace_quota(faults, annotations, &namespace->quota);
+    uint64_t hash = tree_hash(annotations) + 2 * tree_hash(tree_get(reading->metadata, "labels"));
+    bool has_quota = !quota_equal(&namespace->quota, &(struct quota){0});
+    namespace->hash = hash << 2 | NAMESPACE_EXISTS | (has_quota ? NAMESPACE_HAS_QUOTA : 0);
     /* Whoever reads a file shows its warnings. Those of a live object can only go to the log. */
     if (faults->file || faults->warnings == warnings_before)
         return;
@@ -35,6 +39,18 @@ static void clear_namespace(void *facts)
     quota_clear(&namespace->quota);
 }
 
+/* Its quota annotations and a ClusterQueue's namespaceSelector also bear on applications that
+ * already run, and on their waiting pods. */
+static void follow_change(struct shim *shim, atom_t name, bool had_quota)
+{
+    SCOPED(counts_clear) struct counts namespaces = {0};
+    counts_add(&namespaces, name, 1);
+    applications_place_again(shim, &namespaces);
+    /* If other namespaces share its queue, the quota of one of those may now count. */
+    if (had_quota)
+        applications_touch_all(shim);
+}
+
 static void apply_namespace(struct shim *shim, struct object *object)
 {
     struct namespace_object *namespace = (struct namespace_object *)object;
@@ -43,10 +59,10 @@ static void apply_namespace(struct shim *shim, struct object *object)
     atom_t name = atom_new(object->name);
     IN_CORE(shim,
             core_set_namespace(shim->core, name, object->gone ? NULL : &namespace->facts.labels));
-    applications_reconsider(shim, name);
-    /* The namespace's quota annotations also affect the queues of applications that already run. */
     if (object->applied_hash && !object->gone)
-        applications_touch_all(shim);
+        follow_change(shim, name, object->applied_hash & NAMESPACE_HAS_QUOTA);
+    else
+        applications_reconsider(shim, name);
     object->applied_hash = namespace->facts.hash;
     atom_drop(name);
 }

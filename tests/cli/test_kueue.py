@@ -127,6 +127,20 @@ class Reach(Case):
                          typo="ApplicationRejected")
         self.assertIn("namespaceSelector", report.message("outsider"))
 
+    def test_the_selector_follows_the_namespace_s_labels_for_an_application_that_runs(self):
+        def fate_with(*changes):
+            return self.simulate(
+                node("n"), ANY, namespace("default", labels={"ok": "yes"}),
+                cluster_queue("q", group(any=1), namespaceSelector={"matchLabels": {"ok": "yes"}}),
+                pod("first", app_id="x", labels=via("q"), run_for=60),
+                pod("second", app_id="x", labels=via("q"), at=10, run_for=5),
+                namespace("default", at=20), *changes)
+
+        self.assertFates(fate_with(), second="ApplicationRejected")
+        report = fate_with(pod("third", app_id="x", labels=via("q"), at=30),
+                           namespace("default", labels={"ok": "yes"}, at=90))
+        self.assertEqual((report.starts("second"), report.starts("third")), ([90], [95]))
+
     def test_a_rejection_lifts_when_the_queue_comes(self):
         report = self.simulate(node("n"), ANY, pod("p", labels=via("q")),
                                cluster_queue("q", group(any=1), at=60))
