@@ -207,8 +207,6 @@ static void adopt(struct shim *shim, struct policy *policy)
         store_touch_all(&shim->store, KIND_WORKLOAD);
         store_touch_all(&shim->store, KIND_POD);
     }
-    /* A new default LocalQueue may resume suspended Jobs. */
-    store_touch_all(&shim->store, KIND_JOB);
     store_touch_all(&shim->store, KIND_VOLCANO_POD_GROUP);
     kueue_note_change(shim);
     shim->kueue_changed = false;
@@ -410,7 +408,9 @@ static void follow_amendments(struct shim *shim)
     VEC_EACH (name, amended)
         counts_add(&namespaces, *name, 1);
     applications_place_again(shim, &namespaces);
-    store_touch_namespaces(&shim->store, KIND_JOB, &namespaces);
+    /* A default LocalQueue decides whether a job that names no queue is queued whole. */
+    for (enum kind kind = KIND_JOB; kind <= KIND_LAST_JOB; kind++)
+        store_touch_namespaces(&shim->store, kind, &namespaces);
     kueue_note_change(shim);
     atoms_clear(amended);
 }

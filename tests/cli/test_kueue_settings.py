@@ -52,6 +52,12 @@ class Scope(Case):
                           conf='queues = ({ name = "default"; });'),
             bare=REJECTED, own="root.default")
 
+    def test_a_default_local_queue_that_comes_late_takes_a_suspended_job_of_any_kind(self):
+        report = self.simulate(
+            CLUSTER, job_set("set", template(), template(), 1, spec={"suspend": True}),
+            kueue("LocalQueue", "default", clusterQueue="q", at=60))
+        self.assertEqual(report.starts("set"), [60, 60])
+
     def test_the_selector_leaves_a_namespace_out_until_it_is_labelled(self):
         chosen = {"managedJobsNamespaceSelector": {"matchLabels": {"kueue": "yes"}}}
         work = [CLUSTER, namespace("default"), namespace("in", labels={"kueue": "yes"}),
