@@ -44,8 +44,8 @@ void explanation_add_placement(struct explanation *explanation, const char *titl
         explanation_add(
             explanation, title, NO_LINK,
             "Its user.info annotation names %.200s, but is not trusted, since its template was "
-            "changed "
-            "without the webhook. The next change to the template sets the annotation again.",
+            "changed without the webhook. The next change to the template sets the annotation "
+            "again.",
             claimed);
     const struct job *job = application_job(application);
     const char *lasting =

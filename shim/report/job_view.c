@@ -23,7 +23,8 @@ static bool is_held(const struct job *job)
     return job->stage == JOB_WAITING && job->reason == REASON_WAITING_FOR_ADMISSION &&
            (facts->hold == HOLD_ON || job->is_held_by_workload || facts->owner->admission_gate ||
             (facts->is_suspended && !job->is_ours) ||
-            VEC_ANY(set, &job->sets, set->facts.common->admission_gate));
+            VEC_ANY(set, &job->sets,
+                    set->facts.common->admission_gate || set->facts.common->is_held));
 }
 
 struct job_view job_view(const struct job *job)

@@ -97,6 +97,7 @@ class Standing(Views):
         api = self.serve(
             node("n1", 16), ANY, quota(8), quota(0, "full"),
             queued("done", 1, run_for=5), queued("held", 1, notes={HOLD: "true"}),
+            queued("template", 1, annotations={HOLD: "true"}),
             queued("lost", 1, to="nowhere"), queued("gone", 1, delete_at=60), job("plain", 1),
             training("staged", stage=after("leader", "Complete")),
             job_set("foreign", other, other, 1, labels=via("q")),
@@ -106,6 +107,7 @@ class Standing(Views):
         for name, start in dict(
                 done="Ended: it has succeeded",
                 held="Held as WaitingForAdmission: .*monoq.dev/hold",
+                template="Held as WaitingForAdmission: .*template of its pod set",
                 lost="Rejected as ApplicationRejected: .*nowhere", gone="Gone: it was admitted",
                 plain="Not queued whole, since it names no LocalQueue",
                 staged="Admitted to root.q .*: 1 running, .*; yet to come: 2 of pod set worker",
