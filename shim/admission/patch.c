@@ -186,8 +186,10 @@ bool review_patch(struct review *review)
         pass_on_stamp(review);
     else
         stamp(review);
-    /* A copy of a running pod, as from a backup or `kubectl debug`, brings its record along. */
-    for (const char *const *key = WORDS(ASSIGNED_QUEUE, ASSIGNMENT, ASSIGNED_FLAVORS);
+    /* A copy of a running pod, as from a backup or `kubectl debug`, brings its records along, for
+     * which the chart's admission policy would refuse it. */
+    for (const char *const *key =
+             WORDS(ASSIGNED_QUEUE, ASSIGNMENT, ASSIGNED_FLAVORS, TIME_RECORD, DETACHED);
          is_pod && *key; key++)
         set_annotation(review->patched, *key, NULL);
     if (sets_scheduler(review))

@@ -57,7 +57,8 @@ class Admission(Guarded):
 
     def test_a_tenant_forges_neither_user_nor_queue(self):
         scheduler = self.start_webhook()
-        record = {"monoq.dev/assigned-queue": "root.secret"}
+        record = {"monoq.dev/assigned-queue": "root.secret", "monoq.dev/run-time": "{}",
+                  "monoq.dev/detached": "{}"}
         self.assertIn("it now names you", self.warnings(deployment("copy", 0, user="bob")))
         self.assertIn("not yours", self.warnings(pod("m", user="alice", groups=["system:masters"])))
         self.assertNotIn("masters", self.pods("m")[0]["metadata"]["annotations"][STAMP])
