@@ -138,10 +138,12 @@ static void time_out(struct timer *timer, void *context)
 
 /* Whether a member is nominated. The gang must not time out then, or its victims would have been
  * evicted for nothing. */
-static bool has_nominated_member(const struct gang_state *state)
+static bool has_nominated_member(const struct shim *shim, const struct gang_state *state)
 {
     ORDERED_EACH (pod, &application_pods(state->application)->members, struct pod, member) {
-        if (pod->nominated && !pod_node(pod) && pod_set_name_of(pod) && gang_state_of(pod) == state)
+        /* A standby makes no plans, and goes by what the leader has written. */
+        atom_t node = shim->options.standby ? pod->facts.nominated : pod->nominated;
+        if (node && !pod_node(pod) && pod_set_name_of(pod) && gang_state_of(pod) == state)
             return true;
     }
     return false;
@@ -186,7 +188,7 @@ static bool has_timed_out(struct shim *shim, struct gang_state *state,
     /* A gang whose time ran out while monoq was down still gets one try. */
     int64_t ends_ms = MAX(MAX(leader->facts.created_ms, state->ungated_ms) + timeout_ms,
                           leader->first_seen_ms + shim->cluster->lag_ms + SECOND_MS);
-    if (shim->now_ms >= ends_ms && !state->timed_out && has_nominated_member(state))
+    if (shim->now_ms >= ends_ms && !state->timed_out && has_nominated_member(shim, state))
         ends_ms = shim->now_ms + NOMINATION_CHECK_MS;
     if (shim->now_ms < ends_ms)
         timer_set(&shim->timers, &state->timer, ends_ms, time_out);

@@ -151,9 +151,13 @@ void eviction_refused(struct shim *shim, struct pod *victim, const char *why)
                  why);
 }
 
+/* A conflict over the uid means that the pod has gone. Any other leaves it running, as when too
+ * many evictions update one disruption budget at once. */
 static bool is_refusal(const struct reply *reply)
 {
-    return !reply_ok(reply) && reply->status != 404 && reply->status != 409;
+    bool has_gone = reply->status == 404 ||
+                    (reply->status == 409 && strcasestr(reply->message, "precondition"));
+    return !reply_ok(reply) && !has_gone;
 }
 
 static void add_delete_options(const struct pod *pod, struct tree *options)

@@ -12,14 +12,17 @@ struct stage {
     int64_t now_ms;
     size_t window, version;
     VEC(void *) bindings; /* The tickets of the unanswered Bindings. */
+    void *eviction;       /* That of the last eviction. */
     struct buffer log;    /* "pod>node@queue " for each Binding and "-pod " for each eviction. */
 };
 
 static void note_write(struct cluster *cluster, const struct write *write)
 {
     struct stage *stage = CONTAINER_OF(cluster, struct stage, cluster);
-    if (text_equal(write->subresource, "eviction"))
+    if (text_equal(write->subresource, "eviction")) {
         buffer_printf(&stage->log, "-%s ", write->name);
+        stage->eviction = write->ticket;
+    }
     if (!text_equal(write->subresource, "binding"))
         return;
     const char *queue = tree_text(
@@ -280,6 +283,23 @@ static void a_victim_that_never_stops_is_given_up_after_a_bounded_wait(void)
     EXPECT_WITHIN(&stage, 0, "urgent>n2@ns ");
 }
 
+static void an_eviction_that_loses_a_race_for_its_budget_counts_as_refused(void)
+{
+    SCOPED(close_stage) struct stage stage;
+    open_stage(&stage, KIND_COUNT);
+    put_pod(&stage, "a", "", "nodeName: n1");
+    put_pod(&stage, "urgent", "", "priority: 9");
+    EXPECT_WITHIN(&stage, 0, "-a ");
+    stage.listener.reply(stage.listener.context, stage.eviction, 409,
+                         "Operation cannot be fulfilled on poddisruptionbudgets.policy \"b\": the "
+                         "object has been modified");
+    EXPECT_WITHIN(&stage, 20 * SECOND_MS, "-a ");
+    stage.listener.reply(stage.listener.context, stage.eviction, 409,
+                         "Operation cannot be fulfilled on Pod \"a\": the UID in the precondition "
+                         "(a) does not match the UID in record (b)");
+    EXPECT_WITHIN(&stage, 50 * SECOND_MS, "");
+}
+
 static void a_pod_keeps_its_claims_whatever_the_server_says_later(void)
 {
     SCOPED(close_stage) struct stage stage;
@@ -292,6 +312,60 @@ static void a_pod_keeps_its_claims_whatever_the_server_says_later(void)
     deliver(&stage, KIND_PVC, "c", "annotations: {pv.kubernetes.io/bind-completed: 'yes'}",
             "spec: {volumeName: v}", false);
     EXPECT_WITHIN(&stage, 0, "a>n1@ns ");
+}
+
+/* A step applies at most 20,000 pods, and the rest may change before the next. */
+static void a_pod_that_changes_while_a_backlog_is_applied_is_looked_at_again(void)
+{
+    SCOPED(close_stage) struct stage stage;
+    open_stage(&stage, KIND_COUNT);
+    put_pod(&stage, "deleted", "", "");
+    EXPECT_WITHIN(&stage, 0, "deleted>n1@ns ");
+    answer(&stage, 500, "etcdserver: request timed out");
+    SCOPED_TREE struct tree *filler = parse_yaml("{metadata: {namespace: other}}");
+    for (int i = 0; i < 20000; i++) {
+        tree_set_int(tree_get(filler, "metadata"), "name", i);
+        stage.listener.put(stage.listener.context, KIND_POD, filler);
+    }
+    put_pod(&stage, "deleted", "", "");
+    put_pod(&stage, "ended", "", "nodeName: n1");
+    put_pod(&stage, "renamed", "", "");
+    CHECK(shim_step(stage.shim, stage.now_ms) == stage.now_ms);
+    deliver(&stage, KIND_POD, "deleted", "", "", true);
+    deliver(&stage, KIND_POD, "ended", "",
+            "spec: {schedulerName: monoq, nodeName: n1}, status: {phase: Succeeded}", false);
+    put_pod(&stage, "renamed", "labels: {applicationId: new}", "");
+    EXPECT_WITHIN(&stage, MINUTE_MS, "renamed>n1@ns ");
+    const struct pod *ended = store_find(&stage.shim->store, KIND_POD, "ns", "ended"),
+                     *renamed = store_find(&stage.shim->store, KIND_POD, "ns", "renamed");
+    CHECK(pod_is_inactive(ended));
+    CHECK_TEXT(renamed->application->name, "new");
+}
+
+#define HARD_GANG                                                                                  \
+    "annotations: {yunikorn.apache.org/task-group-name: g, "                                       \
+    "yunikorn.apache.org/task-groups: '[{\"name\": \"g\", \"minMember\": 1}]', "                   \
+    "yunikorn.apache.org/schedulingPolicyParameters: "                                             \
+    "'gangSchedulingStyle=Hard placeholderTimeoutInSeconds=60'}, "                                 \
+    "creationTimestamp: '1970-01-01T01:00:00Z'"
+
+static void a_standby_does_not_time_out_a_gang_that_the_leader_has_evicted_for(void)
+{
+    SCOPED(close_stage) struct stage stage;
+    open_stage(&stage, KIND_COUNT);
+    stage.shim->options.standby = true;
+    put_pod(&stage, "victim", "deletionTimestamp: '1970-01-01T01:10:00Z'", "nodeName: n1");
+    put_pod(&stage, "member", HARD_GANG, "priority: 9");
+    EXPECT_WITHIN(&stage, SECOND_MS, "");
+    deliver(&stage, KIND_POD, "member", HARD_GANG,
+            "spec: {schedulerName: monoq, priority: 9, containers: [{resources: {requests: {cpu: "
+            "4}}}]}, status: {nominatedNodeName: n1}",
+            false);
+    EXPECT_WITHIN(&stage, 2 * MINUTE_MS, "");
+    shim_take_over(stage.shim);
+    EXPECT_WITHIN(&stage, MINUTE_MS, "");
+    deliver(&stage, KIND_POD, "victim", "", "", true);
+    EXPECT_WITHIN(&stage, 0, "member>n1@ns ");
 }
 
 #define ROLE(name, image)                                                                          \
@@ -340,6 +414,9 @@ static void a_running_job_has_the_templates_that_its_pod_sets_were_read_from(voi
 }
 
 CU_TestInfo binding_tests[] = {
+    TEST(an_eviction_that_loses_a_race_for_its_budget_counts_as_refused),
+    TEST(a_pod_that_changes_while_a_backlog_is_applied_is_looked_at_again),
+    TEST(a_standby_does_not_time_out_a_gang_that_the_leader_has_evicted_for),
     TEST(a_running_job_has_the_templates_that_its_pod_sets_were_read_from),
     TEST(a_pod_keeps_its_claims_whatever_the_server_says_later),
     TEST(a_victim_that_never_stops_is_given_up_after_a_bounded_wait),
