@@ -1,7 +1,6 @@
 #include "core/plan/preemption_rules.h"
 
-/* Only a system PriorityClass has more. A job that names one is not critical, but is above this. */
-enum { USER_PRIORITY_MAX = 1000000000 };
+#include "core/quota/quota_bounds.h"
 
 static uint64_t reclaimable_depths(const struct queue *leaf, const resources_t *request,
                                    bool optimistic)

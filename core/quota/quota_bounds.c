@@ -183,6 +183,9 @@ static void take_from_borrowers(const struct question *question, struct queue *q
                                                      (reclaim == RECLAIM_LOWER_OR_EQUAL);
         *lacking -= resources_get(&holdings->critical, question->resource) +
                     holdings_below(holdings, below, question->cascade_ms, question->resource);
+        if (below <= USER_PRIORITY_MAX)
+            *lacking -= holdings_below(holdings, INT64_MAX, 0, question->resource) -
+                        holdings_below(holdings, USER_PRIORITY_MAX + 1, 0, question->resource);
     }
 }
 

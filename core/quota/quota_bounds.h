@@ -9,6 +9,9 @@
 #include "core/model/footprint.h"
 #include "core/quota/queue.h"
 
+/* Only a system PriorityClass has more. A job that names one is not critical, but is above this. */
+enum { USER_PRIORITY_MAX = 1000000000 };
+
 /* One resource in one account's max. */
 struct quota_bound {
     struct account *account;

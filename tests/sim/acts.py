@@ -3,6 +3,7 @@ from notes import note
 
 CRASHES = {"status": {"phase": "Failed"}}
 CRASH_LOOPS = {"status": {
+    "phase": "Running",
     "conditions": [{"type": "Ready", "status": "False"}],
     "containerStatuses": [{"name": "main", "restartCount": 9,
                            "state": {"waiting": {"reason": "CrashLoopBackOff"}}}]}}

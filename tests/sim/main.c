@@ -327,6 +327,7 @@ static void check_nothing_was_overlooked(struct trial *trial)
     if (trial->is_traced)
         trace_state(trial->shim);
     store_usage(trial);
+    int64_t restart_ms = trial->network.now_ms;
     restart(trial);
     run_to_rest(trial);
     if (history->actions.count == done)
@@ -340,7 +341,9 @@ static void check_nothing_was_overlooked(struct trial *trial)
                *new_queue = tree_text_at(record, "queue");
     /* A restart places an application that had not started afresh, by rules that may have changed.
      */
-    if (first->evicts)
+    if (SIM_EPOCH_MS + first->at_ms > restart_ms + QUIET_MS / 2)
+        skip("the restart check, since time alone changed something long after the restart");
+    else if (first->evicts)
         violation("only a restart evicted %s", first->pod->name);
     else if (old_queue && new_queue && !text_equal(old_queue, new_queue))
         skip("the restart check, since the restart chose another queue");

@@ -84,7 +84,8 @@ BUGS = [
     Bug("the webhook lets a job through unsuspended", "shim/admission/suspension.c",
         r"review_creation\(review\);", "(void)review_creation;", "has pods while it waits"),
     Bug("a job's children are taken for a CronJob's runs", "shim/jobs/facts.c",
-        r"owner_read\([^;]*;", r"\g<0> job->owner.owner.kind = KIND_CRON_JOB;",
+        r"owner_facts_read\([^;]*;",
+        r"\g<0> ((struct owner_facts *)job->owner)->owner.kind = KIND_CRON_JOB;",
         "though it is a child"),
     Bug("later stages get no room", "shim/jobs/pod_sets.c",
         r"return MIN\(least, left\);", "return set->comes_later ? 0 : MIN(least, left);",
@@ -92,7 +93,7 @@ BUGS = [
     Bug("gangs and jobs need no quota", "core/quota/account.c",
         r"!has_room\(\*each", r"!app->gang && \g<0>", "resumed without quota"),
     Bug("a job that was preempted never queues again", "shim/jobs/review.c",
-        r"job->serial > job->facts.serial", "job->serial", "stays suspended"),
+        r"->serial > job->facts.serial", "->serial", "stays suspended"),
     Bug("a restart forgets an admission", "shim/jobs/record.c",
         r"(job->stage = JOB_WAITING) \+ [^;]*", r"\1", "admitted twice"),
     Bug("an admitted job gives up its room", "core/pending/workload_review.c",
@@ -172,7 +173,7 @@ BUGS = [
         "in queues that are exempt", "within the guarantee of another queue", "It still says",
         "test_obstacles"),
     Bug("advice forgets those ahead in line", "core/advice/*.c",
-        "eclass->front && is_woken", r"false && \g<0>", "It did not start", "test_advice"),
+        r"!eclass->front \|\| !is_woken", r"true || \g<0>", "It did not start", "test_advice"),
 ]
 
 

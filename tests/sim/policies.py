@@ -46,7 +46,8 @@ def settings(rng, moves):
         rng.choice(["", "", "strict_queues = false;"]), rng.choice(["", "fair_sharing = true;"]),
         rng.choice(["", 'gang_patience = "2m"; overtake_patience = "1m";']),
         rng.choice(["", 'gang_recovery = "5m";']), rng.choice(["", 'budget_patience = "5m";']),
-        rng.choice(["", "", 'usage_half_life = "2m";']),
+        # Past usage must have faded away within the quiet hour that ends a run.
+        rng.choice(["", "", 'usage_half_life = "1m";']),
         rng.choice(["", 'system_namespaces = ["default"];']),
         f"rebalance = {{ {' '.join(rng.sample(MOVES, 2))} }};" if moves else ""])
 
