@@ -4,6 +4,7 @@
 #include "core/cycle/demand.h"
 #include "core/cycle/failed_searches.h"
 #include "core/cycle/shortfall.h"
+#include "core/pending/job.h"
 #include "core/plan/relocation.h"
 
 /* Only the leader's request is tested. Its unit asks for at least as much, so no preemption that is
@@ -225,8 +226,9 @@ static void grow(struct plan *plan)
     int64_t fits = set->least, too_many = MIN(set->most, GANG_SIZE_MAX) + 1;
     for (int64_t count = too_many - 1; count > fits; count = fits + (too_many - fits) / 2)
         *(plan_for_count(plan, job, set, count) ? &fits : &too_many) = count;
-    if (set->least != fits)
-        plan_for_count(plan, job, set, fits);
+    /* Its minimum may have fitted only in spite of later reservations. */
+    if (set->least != fits && !plan_for_count(plan, job, set, fits))
+        start_before_successors(plan);
 }
 
 bool attempt_start(struct core *core, struct pod_info *pod)
@@ -259,6 +261,15 @@ static bool fails_again(struct core *core, struct equivalence_class *eclass)
     return shortfall_of_room_remains(core, eclass, may_take);
 }
 
+/* A lower max may leave less than jobs in checks have reserved. Each would then wait for the
+ * other's quota for ever, so one queues again, as it would at a restart. */
+static bool has_lost_quota(const struct plan *plan)
+{
+    const struct refusal *refusal = &plan->failure.refusal;
+    return job_is(as_gang(plan->unit), ADMISSION_CHECKED) && refusal->account &&
+           !refusal->is_reserved && !plan->core->leaving.count && !unit_awaits_victims(plan->unit);
+}
+
 bool attempt_plan(struct core *core, struct equivalence_class *eclass, bool may_start)
 {
     struct pod_info *leader = eclass->head;
@@ -277,6 +288,10 @@ bool attempt_plan(struct core *core, struct equivalence_class *eclass, bool may_
     bool works = find_plan(&plan, eclass, may_start);
     while (works && plan.aim == AIM_START && backfill_reserve_before_plan(&plan))
         works = find_plan(&plan, eclass, may_start);
+    if (!works && has_lost_quota(&plan)) {
+        job_revoke(core, gang, (struct action){0});
+        return true;
+    }
     if (!works) {
         if (plan.unit)
             record_failure(&plan, eclass);

@@ -254,3 +254,18 @@ class Jobs(Case):
             pod("next", at=100, labels=self.IN_A),
             conf='queues = ({ name = "a"; max_applications = 2; });')
         self.assertEqual(report.starts("next"), [100])
+
+    def test_jobs_in_checks_do_not_block_each_other_once_their_quota_is_lowered(self):
+        def quota(cpu, at=None):
+            return cluster_queue("q", group(any=cpu), admissionChecksStrategy=checks(budget=[]),
+                                 at=at)
+
+        def approved(name):
+            return [job(name, 1, 3, own_labels=via("q")), resource(
+                K + "v1beta2", "Workload", name, at=100, status={
+                    "admissionChecks": [{"name": "budget", "state": "Ready"}]},
+                meta={"ownerReferences": [{"apiVersion": "batch/v1", "kind": "Job", "name": name,
+                                           "controller": True}]})]
+        report = self.simulate(node("n"), kueue("ResourceFlavor", "any"), admission_check("budget"),
+                               quota(6), quota(4, at=50), approved("a"), approved("b"))
+        self.assertEqual(report.starts("a") + report.starts("b"), [100])

@@ -86,11 +86,20 @@ static amount_t reserved_cpu(const struct tree *expected, const struct tree *rec
     return sum;
 }
 
+/* A child Job remembers pods that have gone with their node. */
+static bool has_succeeded_in_part(const struct network *network, const struct tree *job)
+{
+    return count_pods(network, job).succeeded ||
+           LIST_ANY(child, &network->truth[KIND_JOB], struct object_copy, link,
+                    text_starts(name_of(child->tree), name_of(job)) &&
+                        integer_at(child->tree, "status.succeeded"));
+}
+
 static void audit_pod_sets(const struct network *network, const struct tree *job,
                            const struct tree *expected, const struct tree *record)
 {
     /* What has succeeded need not run again. */
-    if (count_pods(network, job).succeeded)
+    if (has_succeeded_in_part(network, job))
         return;
     const struct tree *given = tree_first(tree_get(record, "podSets"));
     amount_t cpu = 0;
@@ -226,6 +235,8 @@ static void audit_waiting(const struct network *network, const struct object_cop
         words_find(WORDS("ApplicationRejected", "WaitingInLine"), reason) >= 0 ||
         (!is_audited(copy->tree) && text_equal(reason, "Unsupported")) ||
         (text_equal(reason, "WaitingForAdmission") && audit_awaits_workload(network, copy->tree));
+    /* The tenant also suspends jobs by hand. */
+    is_kept_out |= is_in(copy->tree, "tenant") && text_equal(reason, "WaitingForAdmission");
     if (count_pods(network, copy->tree).bound)
         violation("%s runs without an admission", copy->key);
     if (!is_suspended(copy->tree))
