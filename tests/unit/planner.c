@@ -393,13 +393,11 @@ static void check_decision(struct world *world)
         (*nominee)->owed |= world->victims.count > 0;
         /* Whoever takes over the room also takes over the debt. */
         EACH_POD (pod, world) {
-            if (pod->owed && !core_pod_nomination(pod->info) &&
-                may_take_over(*nominee, pod)) {
+            if (pod->owed && !core_pod_nomination(pod->info) && may_take_over(*nominee, pod)) {
                 pod->owed = false;
                 (*nominee)->owed = true;
             }
-            if (pod->node < 0 && !core_pod_nomination(pod->info) &&
-                may_take_over(*nominee, pod))
+            if (pod->node < 0 && !core_pod_nomination(pod->info) && may_take_over(*nominee, pod))
                 pod->destination = NULL;
         }
     }
