@@ -368,10 +368,15 @@ static void note_action(const struct action *action, void *context)
 }
 
 /* By a higher priority, or by another queue's guarantee or share. */
-static bool may_take_over(const struct test_pod *nominee, const struct test_pod *holder)
+static bool may_take_over(const struct world *world, const struct test_pod *nominee,
+                          const struct test_pod *holder)
 {
+    bool has_right = world->style >= COHORT ||
+                     VEC_ANY(queue, &world->policy.queues,
+                             queue->quota.guaranteed.count &&
+                                 text_starts(PATHS[nominee->workload->leaf], queue->path));
     return holder->workload->priority < nominee->workload->priority ||
-           holder->workload->leaf != nominee->workload->leaf;
+           (has_right && holder->workload->leaf != nominee->workload->leaf);
 }
 
 static void check_decision(struct world *world)
@@ -393,11 +398,13 @@ static void check_decision(struct world *world)
         (*nominee)->owed |= world->victims.count > 0;
         /* Whoever takes over the room also takes over the debt. */
         EACH_POD (pod, world) {
-            if (pod->owed && !core_pod_nomination(pod->info) && may_take_over(*nominee, pod)) {
+            if (pod->owed && !core_pod_nomination(pod->info) &&
+                may_take_over(world, *nominee, pod)) {
                 pod->owed = false;
                 (*nominee)->owed = true;
             }
-            if (pod->node < 0 && !core_pod_nomination(pod->info) && may_take_over(*nominee, pod))
+            if (pod->node < 0 && !core_pod_nomination(pod->info) &&
+                may_take_over(world, *nominee, pod))
                 pod->destination = NULL;
         }
     }
