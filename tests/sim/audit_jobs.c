@@ -235,11 +235,11 @@ static void audit_waiting(const struct network *network, const struct object_cop
         words_find(WORDS("ApplicationRejected", "WaitingInLine"), reason) >= 0 ||
         (!is_audited(copy->tree) && text_equal(reason, "Unsupported")) ||
         (text_equal(reason, "WaitingForAdmission") && audit_awaits_workload(network, copy->tree));
-    /* The tenant also suspends jobs by hand. */
-    is_kept_out |= is_in(copy->tree, "tenant") && text_equal(reason, "WaitingForAdmission");
     if (count_pods(network, copy->tree).bound)
         violation("%s runs without an admission", copy->key);
-    if (!is_suspended(copy->tree))
+    /* The tenant also suspends and holds jobs that are not queued whole. */
+    if (!is_suspended(copy->tree) ||
+        (is_in(copy->tree, "tenant") && (!reason || text_equal(reason, "WaitingForAdmission"))))
         return;
     if (!reason || !job->application ||
         (!is_kept_out && is_held != text_equal(reason, "WaitingForAdmission")) ||

@@ -17,7 +17,7 @@ from pathlib import Path
 import floods
 from search import play
 
-SEEDS = range(300)
+SEEDS = range(1000)
 # The first match of `right` becomes `wrong`, in the first file that matches the glob `file`. `test`
 # is "seeds", "floods" or a file of tests/cli, and its failure must match `symptom`.
 Bug = namedtuple("Bug", "name file right wrong symptom test", defaults=["seeds"])
@@ -113,7 +113,8 @@ BUGS = [
     Bug("an allocation is read without its pools", "shim/devices/claim_facts.c",
         r'item, "pool"', 'item, "driver"', "given out twice"),
     Bug("an allocation that no Binding followed is never undone", "shim/devices/claim_cleanup.c",
-        r"\bunreserve\(shim, claim\)", "(void)unreserve", "keeps its devices for ever"),
+        r"\bunreserve\(shim, claim\)", "(void)unreserve", "Lists differ",
+        "test_device_allocator"),
     Bug("a Binding does not wait for its claims", "shim/pods/binding.c",
         r"return progress == CLAIMS_READY", "return progress != CLAIMS_FAILED",
         "without its devices"),
