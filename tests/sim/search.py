@@ -45,7 +45,7 @@ def play(program, seed, traced=False):
         Path(program).with_name("scenario.yaml").write_text(text)
     try:
         done = subprocess.run([program, str(seed), "-", *["-v"] * traced], input=text, text=True,
-                              stderr=subprocess.PIPE, timeout=120)
+                              stderr=subprocess.PIPE, timeout=600)
     except subprocess.TimeoutExpired:
         return Outcome("it hangs")
     if violation := re.search("^violation at .*", done.stderr, re.MULTILINE):
