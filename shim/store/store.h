@@ -13,8 +13,8 @@ struct shim;
 
 struct object {
     enum kind kind;
-    bool listed; /* The object was seen in the list that is under way. */
-    bool gone;   /* The object was deleted, and is freed once that has been applied. */
+    bool listed;    /* The object was seen in the list that is under way. */
+    bool gone;      /* The object was deleted, and is freed once that has been applied. */
     bool reporting; /* These two and the last two are for shim/store/outbox.c. */
     uint8_t report_failures;
     char *key;
