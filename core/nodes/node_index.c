@@ -376,6 +376,21 @@ bool node_index_count_full(struct nodes *nodes, const struct bitmap *among,
     return true;
 }
 
+void node_index_find_full(struct nodes *nodes, const resources_t *request, struct bitmap *full)
+{
+    const struct node_index *index = &nodes->index;
+    struct index_request wanted;
+    enter_changed(nodes);
+    translate(index, request, &wanted);
+    for (size_t i = 0; index->current && i < index->block_count; i++) {
+        const struct index_block *block = &index->blocks[i];
+        for (size_t at = 0; at < BLOCK_SIZE; at++) {
+            if (!has_room(&wanted, block, at))
+                bitmap_add(full, i * BLOCK_SIZE + at);
+        }
+    }
+}
+
 void node_index_clear(struct node_index *index)
 {
     VEC_CLEAR(&index->changed);

@@ -90,13 +90,15 @@ void census_take(struct census *census)
     struct core *core = census->plan->core;
     const struct layout *layout = layout_for(&core->nodes, &census->levels);
     int64_t most = needs_own_node(census->member) ? 1 : INT32_MAX;
+    SCOPED(bitmap_clear) struct bitmap full = {0};
+    node_index_find_full(&core->nodes, &census->member->shape->requirements->request, &full);
     core->nodes.work += core->nodes.sorted.count;
     for (size_t i = 0; i < layout->nodes.count; i++) {
         struct node *node = layout->nodes.items[i];
         if (census->within && !bitmap_has(census->within, node->slot))
             continue;
         core->nodes.work += WORK_TO_CHARGE;
-        int64_t room = room_on(census->member, node, most);
+        int64_t room = bitmap_has(&full, node->slot) ? 0 : room_on(census->member, node, most);
         if (!room && !census->even_full)
             continue;
         struct spot *spot = VEC_ADD(&census->spots);
