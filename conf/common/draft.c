@@ -7,8 +7,7 @@ struct queue_traits default_traits(enum leaf_order order, enum priority_reach re
 {
     return (struct queue_traits){.order = order,
                                  .weight = 1,
-                                 .preemption = {RECLAIM_LOWER_OR_EQUAL, reach,
-                                                .delay_ms = 30 * SECOND_MS,
+                                 .preemption = {RECLAIM_ANY, reach, .delay_ms = 30 * SECOND_MS,
                                                 .borrow_threshold = INT32_MAX}};
 }
 

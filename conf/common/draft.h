@@ -44,8 +44,8 @@ struct draft {
     resources_t node_weights;
 };
 
-/* Returns a dialect's default traits. Dialects differ only in these two; all reclaim from lower or
- * equal priority after 30 s. */
+/* Returns a dialect's default traits. It reclaims from any priority after 30 s, since a tenant can
+ * choose its own priority, and must not keep another queue's guarantee by that. */
 struct queue_traits default_traits(enum leaf_order order, enum priority_reach reach);
 /* Adds a queue that inherits its parent's order and preemption settings, except for a fence. With a
  * NULL parent it is root. */

@@ -67,7 +67,6 @@ static void read_queue(struct loading *loading, struct queue_object *queue)
     /* Siblings go by their own priority and share, whatever the priority of their pods. */
     queue->spec.traits = default_traits(ORDER_AGE, REACH_OWN_QUEUE);
     queue->spec.traits.priority_fence = true;
-    queue->spec.traits.preemption.reclaim = RECLAIM_ANY;
     (loading->api == QUEUES_OF_VOLCANO ? volcano_read : kai_read)(queue, &own);
     draft_read_prefixed_times(&own, tree_at(queue->source->document, "metadata.annotations"),
                               &queue->spec.traits.times);

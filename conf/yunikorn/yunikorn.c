@@ -188,6 +188,14 @@ static struct tree *queue_list(struct faults *faults, const struct tree *parent)
 }
 
 /* `map` is NULL for a root that the file leaves out. */
+/* YuniKorn never preempts a higher priority, and its users' priorities are chosen for that. */
+static struct queue_traits yunikorn_traits(void)
+{
+    struct queue_traits traits = default_traits(ORDER_FIFO, REACH_NOWHERE);
+    traits.preemption.reclaim = RECLAIM_LOWER_OR_EQUAL;
+    return traits;
+}
+
 static void read_queue(struct faults *faults, struct draft_queue *queue, const struct tree *map,
                        const struct tree *children)
 {
@@ -204,7 +212,7 @@ static void read_queue(struct faults *faults, struct draft_queue *queue, const s
     yunikorn_read_acl(faults, tree_get(map, "submitacl"), &queue->acl);
     yunikorn_read_acl(faults, tree_get(map, "adminacl"), &queue->acl);
     read_limits(faults, field_maps(faults, map, "limits"), queue);
-    spec->template_traits = default_traits(ORDER_FIFO, REACH_NOWHERE);
+    spec->template_traits = yunikorn_traits();
     read_template(faults, field_map(faults, map, "childtemplate"), spec);
     queue->has_own_template = spec->has_template;
     spec->has_template |= !queue->parent;
@@ -218,7 +226,7 @@ static void read_root(struct faults *faults, const struct tree *partition, struc
     if (!tree_get(partition, "queues"))
         fault(faults, partition, "has no queues; add a list that starts with root");
     draft->root = draft_add_queue(faults, NULL, root ? root : partition);
-    draft->root->spec.traits = default_traits(ORDER_FIFO, REACH_NOWHERE);
+    draft->root->spec.traits = yunikorn_traits();
     read_queue(faults, draft->root, root, root ? queue_list(faults, root) : queues);
     if (root && !text_equal(tree_text(tree_get(root, "name")), ROOT_QUEUE))
         fault(faults, tree_get(root, "name"), "must be in lower case; write root");

@@ -20,6 +20,15 @@ class Reclaim(Case):
                                pod("b", 2, at=60, **{"queue": B, **(b_pods or {})}))
         return report.starts("b")
 
+    def test_a_borrower_cannot_keep_a_guarantee_by_its_priority(self):
+        work = [node("n", 4), CLASSES, deployment("a", 4, queue=A, priorityClassName="p9"),
+                pod("b", 2, at=60, queue=B)]
+        conf = 'queues = ({ name = "a"; }, { name = "b"; guaranteed = "cpu=2"; %s });'
+        report = self.simulate(work, conf=conf % "")
+        self.assertEqual((report.fate("b"), report.evictions()), ({B: 1}, 2))
+        report = self.simulate(work, conf=conf % 'preemption = { reclaim = "lower_or_equal"; };')
+        self.assertEqual((report.starts("b"), report.evictions()), ([], 0))
+
     def test_it_comes_to_rest_and_says_who_for_whom_and_why(self):
         report = self.simulate(
             node("n", 11), queues(queue("a", guaranteed=5), queue("b", guaranteed=5)),
