@@ -25,13 +25,13 @@ def draw_policy(rng, good, own, most):
     """Returns the objects, the labels that ask for `good`, and whether priority guards a loan."""
     dialect = rng.choice(["native", "native", "yunikorn", "kueue", "kueue"])
     if dialect == "native":
-        reclaim = rng.choice(['preemption = { reclaim = "lower_or_equal"; };', ""])
+        spares = rng.choice(['preemption = { reclaim = "lower_or_equal"; };', ""])
         return config_map(f'''{SETTINGS} queues = (
             {{ name = "good"; guaranteed = "cpu={good}"; submit = {{ users = ["gina"]; }};
-               {reclaim} }},
+               {spares} }},
             {{ name = "tenant"; max = "cpu={most}"; {f'guaranteed = "cpu={own}";' * (own > 0)}
                preemption = {{ priority = "any_queue"; }}; }});
-            placement = ({{ rule = "provided"; }}, {{ rule = "namespace"; }});'''), {}, bool(reclaim)
+            placement = ({{ rule = "provided"; }}, {{ rule = "namespace"; }});'''), {}, bool(spares)
     if dialect == "yunikorn":
         made = config_map(queues(queue("good", None, good), queue("tenant", most, own or None),
                                  rules=[{"name": "tag", "value": "namespace"}]))
