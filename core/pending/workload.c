@@ -36,19 +36,41 @@ static void set_progress_free(struct set_progress *progress)
     free(progress);
 }
 
+static bool has_template_of(const struct pod_set *set, const struct pod_set_spec *wanted)
+{
+    const struct footprint *own = set->pod_template ? &set->pod_template->footprint : NULL;
+    return (own ? own->requirements : NULL) == wanted->requirements &&
+           (own ? own->storage : NULL) == wanted->storage;
+}
+
+/* A template changes when the first pod gets a claim or a volume that it shares with the others.
+ * An admitted job must keep the room for those others. */
+static void follow_templates(struct core *core, struct workload *gang, const struct gang_spec *spec)
+{
+    if (!job_is(gang, ADMISSION_DONE) || !spec->job || spec->job->admission != ADMISSION_DONE)
+        return;
+    for (size_t i = 0; i < MIN(gang->pod_sets.count, spec->pod_sets.count); i++) {
+        struct pod_set *set = &gang->pod_sets.items[i];
+        const struct pod_set_spec *wanted = &spec->pod_sets.items[i];
+        if (set->name != wanted->name || !wanted->requirements || has_template_of(set, wanted))
+            continue;
+        set_template_release(core, set);
+        set_template_assign(core, set, gang->unit.app->queue, wanted);
+        gang_touch(core, gang->unit.app);
+    }
+}
+
 static bool is_as_specified(const struct workload *gang, const struct gang_spec *spec)
 {
     bool same = gang->pod_sets.count == spec->pod_sets.count;
     for (size_t i = 0; same && i < gang->pod_sets.count; i++) {
         const struct pod_set *set = &gang->pod_sets.items[i];
         const struct pod_set_spec *wanted = &spec->pod_sets.items[i];
-        const struct footprint *own = set->pod_template ? &set->pod_template->footprint : NULL;
         /* A job's minimum falls as its pods succeed, and it must keep its reservations. */
         same = set->name == wanted->name &&
                (set->least == wanted->least || (gang->job && spec->job)) &&
-               (own ? own->requirements : NULL) == wanted->requirements &&
-               (own ? own->storage : NULL) == wanted->storage &&
-               (!own || !spec->job || labels_equal(set->labels, &wanted->labels));
+               has_template_of(set, wanted) &&
+               (!set->pod_template || !spec->job || labels_equal(set->labels, &wanted->labels));
     }
     return same;
 }
@@ -98,6 +120,8 @@ static void update_pod_set(struct core *core, struct app *app, struct pod_set *s
 void core_app_set_gang(struct core *core, struct app *app, const struct gang_spec *spec)
 {
     bool wanted = spec && spec->pod_sets.count;
+    if (app->gang && wanted)
+        follow_templates(core, app->gang, spec);
     if (app->gang ? !wanted || !is_as_specified(app->gang, spec) : wanted) {
         EACH_WAITING (pod, app) {
             pod_info_requeue(core, pod);

@@ -3,7 +3,8 @@ from device_manifests import (ATTRIBUTES, claim_template, device, device_class, 
                               from_template, gpu_node, request, resource_claim, resource_slice,
                               sharing)
 from harness import Case
-from manifests import deployment, job, node, pod, priority_class, restart
+from job_manifests import spark
+from manifests import deployment, job, node, pod, priority_class, restart, template
 
 RUNS = "root.default"
 BASE = [device_class(), priority_class("high", 9), [claim_template(str(n), n) for n in (1, 2, 4)],
@@ -47,6 +48,16 @@ class Plans(Case):
             job("j", 2, at=10, priorityClassName="high", own_labels={"monoq.dev/gang": "true"},
                 **from_template("1")))
         self.assertFates(report, two="Evicted", one=RUNS, j={RUNS: 2})
+
+    def test_a_job_keeps_its_room_when_its_first_pod_allocates_a_shared_claim(self):
+        each = template(1, priorityClassName="high", **sharing("c"))
+        report = self.simulate(
+            gpu_node("n", 1, cpu=4), resource_claim("c"), priority_class("middle", 5),
+            pod("quick", 2, terminationGracePeriodSeconds=30),
+            pod("slow", 2, terminationGracePeriodSeconds=1000, priorityClassName="middle"),
+            spark("j", each, each, 1, labels={"monoq.dev/queue": "default"}, at=10),
+            pod("later", 1, priorityClassName="high", at=20))
+        self.assertEqual((report.starts("j"), report.starts("later")), ([40, 40], [1020]))
 
     def test_a_pod_moves_to_free_the_device_that_another_wants(self):
         cluster = [node("a"), resource_slice("a", [device("gpu", "large")]), node("b", at=5),
