@@ -11,6 +11,7 @@
 #include "core/pending/preemptors.h"
 #include "core/pending/sampling.h"
 #include "core/pending/service.h"
+#include "core/pending/set_template.h"
 #include "core/pending/strict.h"
 #include "core/quota/cohort.h"
 
@@ -50,6 +51,34 @@ static void unblock_helped(struct core *core)
             wake(core, *shape);
     }
     waitlists_offer_nodes(core);
+}
+
+static bool needs_neighbours(const struct footprint *pod)
+{
+    return VEC_ANY(rule, &pod->requirements->pod_rules, gains_from_pods(rule));
+}
+
+static bool may_await_neighbours(const struct equivalence_class *eclass)
+{
+    const struct scheduling_unit *unit = eclass_unit(eclass);
+    const struct workload *gang = as_gang(unit);
+    if (!unit || (eclass->reason == WHY_QUOTA && !eclass->would_evict))
+        return false;
+    return VEC_ANY(member, &unit->members, needs_neighbours(&(*member)->footprint)) ||
+           (gang && VEC_ANY(set, &gang->pod_sets,
+                            set->pod_template && needs_neighbours(&set->pod_template->footprint)));
+}
+
+/* A placement may satisfy the affinity or the spread of a blocked unit, which has no shape asleep
+ * to wake. Plans cost much, so they are made again only once the line has been gone through. */
+static void note_new_neighbours(struct core *core)
+{
+    if (core->reviewed_placements == core->placements)
+        return;
+    core->reviewed_placements = core->placements;
+    core->plans_outdated =
+        core->plans_outdated || LIST_ANY(entry, &core->blocked_units, struct wait_entry, link,
+                                         may_await_neighbours(entry->eclass));
 }
 
 /* A gang's review enqueues its own pods, and may requeue others. */
@@ -111,6 +140,7 @@ static bool review(struct core *core)
     backfill_review(core);
     core->generation += core->plans_outdated;
     core->plans_outdated = false;
+    core->reviewed_placements = core->placements;
     preemptors_review(core);
     shortfall_retry_units(core);
     review_classes(core);
@@ -268,6 +298,7 @@ static enum progress decide(struct core *core, uint64_t work_limit)
             return PROGRESS_DECIDED;
     }
     waitlists_end_offer(core);
+    note_new_neighbours(core);
     core->behind_until = core->wasted = 0;
     bool has_news = is_behind || core->incoming.count || core->stale_gangs.count ||
                     core->accounts.relieved.count || core->plans_outdated;

@@ -9,7 +9,7 @@ static void end_idleness(struct shape *shape)
     list_remove(&shape->idle);
 }
 
-static bool gains_from_pods(const struct pod_rule *rule)
+bool gains_from_pods(const struct pod_rule *rule)
 {
     return rule->kind == RULE_AFFINITY || rule->kind == RULE_SPREAD;
 }

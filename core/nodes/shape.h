@@ -81,3 +81,6 @@ static inline bool shape_waits_for_pvc(const struct shape *shape)
 {
     return shape->storage && shape->storage->obstacle;
 }
+
+/* Whether one more pod on some node can satisfy the rule. */
+bool gains_from_pods(const struct pod_rule *rule);

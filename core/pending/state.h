@@ -70,6 +70,7 @@ struct core {
     void *act_context;
     enum startup startup;
     uint64_t last_serial;
+    uint64_t reviewed_placements;  /* The `placements` that blocked units have been told of. */
     uint64_t generation;           /* Rises at each review that finds `plans_outdated`. */
     uint64_t wasted, behind_until; /* See core/cycle/schedule.c. */
     bool has_autoscaler, has_awaited_nodes, admissions_paused;
