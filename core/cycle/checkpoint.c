@@ -56,14 +56,34 @@ static void save_move(const struct move *move, struct core_checkpoint *out)
     VEC_PUSH(&out->moves, saved);
 }
 
+/* Whether a waiting pod's age shows that it belongs to its application's latest cascade. */
+static bool came_in_cascade(const struct pod_info *pod)
+{
+    const struct app *app = pod->footprint.app;
+    int64_t created_ms = pod->footprint.disruption.real_created_ms;
+    return pod->is_job || (created_ms + CREATION_SLACK_MS > app->cascade_ms &&
+                           created_ms <= app->replaced_until_ms);
+}
+
+/* A pod of an earlier cascade needs a row of its own, unless `save_pod` gives it one. */
+static void save_cascade_of(const struct pod_info *pod, struct core_checkpoint *out)
+{
+    const struct app *app = pod->footprint.app;
+    if (pod->cascade_ms && (pod->cascade_ms != app->cascade_ms || !came_in_cascade(pod)) &&
+        !pod->was_moved && !pod->footprint.won_ms && (pod->is_job || !core_app_job(app)))
+        VEC_PUSH(&out->pods, {ref_of(pod), .cascade_ms = pod->cascade_ms});
+}
+
 /* A cascade lasts while a pod of it waits, or may yet come. Returns when the oldest began. */
 static int64_t save_cascades(const struct core *core, struct core_checkpoint *out)
 {
     int64_t oldest_ms = NEVER;
     LIST_EACH (app, &core->apps, struct app, link) {
         int64_t began_ms = app->replaced_until_ms > core->now_ms ? app->cascade_ms : NEVER;
-        EACH_WAITING (pod, app)
+        EACH_WAITING (pod, app) {
             began_ms = pod->cascade_ms ? MIN(began_ms, pod->cascade_ms) : began_ms;
+            save_cascade_of(pod, out);
+        }
         if (began_ms != NEVER && app->cascade_ms)
             VEC_PUSH(&out->apps, {app->name, app->cascade_ms, app->replaced_until_ms});
         oldest_ms = MIN(oldest_ms, began_ms);
@@ -155,9 +175,7 @@ static void restore_app(struct app *app, const struct saved_app *saved)
     app->cascade_ms = saved->cascade_ms;
     app->replaced_until_ms = saved->replaced_until_ms;
     EACH_WAITING (pod, app) {
-        int64_t created_ms = pod->footprint.disruption.real_created_ms;
-        if (pod->is_job || (created_ms + CREATION_SLACK_MS > app->cascade_ms &&
-                            created_ms <= app->replaced_until_ms))
+        if (came_in_cascade(pod))
             pod->cascade_ms = app->cascade_ms;
     }
 }

@@ -197,6 +197,14 @@ static void inherit(struct core *core, struct pod_info *pod, const struct pod_in
     moves_note_departure(core, old, pod);
 }
 
+static void join_cascade(struct core *core, struct pod_info *pod, const struct app *app)
+{
+    pod->cascade_ms = app->cascade_ms;
+    /* A restart could not tell from the age of a pod that is back after a failed Binding. */
+    if (pod->footprint.disruption.real_created_ms < pod->cascade_ms)
+        core->moves.cascade_version++;
+}
+
 static struct pod_info *pod_info_new(struct core *core, const struct pod_info *old,
                                      const struct pod_info_spec *spec)
 {
@@ -211,7 +219,7 @@ static struct pod_info *pod_info_new(struct core *core, const struct pod_info *o
         inherit(core, pod, old);
     else if (app &&
              MAX(spec->created_ms, spec->disruption.real_created_ms) <= app->replaced_until_ms)
-        pod->cascade_ms = app->cascade_ms;
+        join_cascade(core, pod, app);
     if (app)
         app->pod_count++;
     if (spec->node) {

@@ -216,6 +216,22 @@ class Restart(Case):
                               { name = "b"; preemption = { priority = "any_queue"; }; });""")
         self.assertEqual([name[:6] for _, verb, name, _ in done if verb == "evict"], ["victim"])
 
+    def test_a_cascade_that_a_later_one_has_followed(self):
+        """The first victim's replacement is older than the second cascade, and is still bound."""
+        def on(pool):
+            return {"nodeSelector": {"pool": pool}}
+        done = self.assert_same(
+            [700], priority_class("high", 9), node("a", 2, {"pool": "x"}),
+            node("b", 2, {"pool": "y"}, at=500),
+            deployment("victim", 2, queue="root.b", priorityClassName="high", **on("x")),
+            [pod(f"won{at}", queue="root.a", at=at, **on("x")) for at in (100, 300)],
+            pod("second", 2, queue="root.a", at=500, **on("y")),
+            conf="""queues = ({ name = "a"; guaranteed = "cpu=2";
+                                preemption = { reclaim = "any"; }; },
+                              { name = "b"; preemption = { priority = "any_queue"; }; });""")
+        evicted = [name[:6] for _, verb, name, _ in done if verb == "evict"]
+        self.assertEqual((evicted.count("victim"), "won300" in evicted), (2, False))
+
     def test_the_backoff_of_a_preferred_pool(self):
         waits = {"affinity": prefers("pool", spot=9),
                  "annotations": {"monoq.dev/prefer-wait": "90s"}}
