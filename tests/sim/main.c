@@ -316,6 +316,27 @@ static void store_usage(struct trial *trial)
     network_carry(&trial->network);
 }
 
+/* A restart places an application that had not started afresh, by rules that may have changed. In
+ * its new queue it may preempt, so this judges the first pod that is bound from action `next` on.
+ */
+static bool starts_in_another_queue(const struct trial *trial, size_t next,
+                                    const struct tree *queues)
+{
+    const struct sim_history *history = sim_history(trial->network.sim);
+    while (next < history->actions.count && history->actions.items[next].evicts)
+        next++;
+    if (next == history->actions.count)
+        return false;
+    const char *uid = history->actions.items[next].pod->uid;
+    SCOPED_TREE struct tree *record =
+        json_parse_text(tree_text(tree_get(trial->bound_records, uid)));
+    const char *owner = text_or(tree_text_at(record, "ownerUid"), ""),
+               *old_queue =
+                   text_or(tree_text(tree_get(queues, uid)), tree_text(tree_get(queues, owner))),
+               *new_queue = tree_text_at(record, "queue");
+    return old_queue && new_queue && !text_equal(old_queue, new_queue);
+}
+
 /* A new process has no stale state, so whatever it can still place, the old one overlooked. */
 static void check_nothing_was_overlooked(struct trial *trial)
 {
@@ -336,22 +357,12 @@ static void check_nothing_was_overlooked(struct trial *trial)
     if (history->actions.count == done)
         return;
     const struct sim_action *first = &history->actions.items[done];
-    SCOPED_TREE struct tree *record =
-        json_parse_text(tree_text(tree_get(trial->bound_records, first->pod->uid)));
-    const char *owner = text_or(tree_text_at(record, "ownerUid"), ""),
-               *old_queue = text_or(tree_text(tree_get(queues, first->pod->uid)),
-                                    tree_text(tree_get(queues, owner))),
-               *new_queue = tree_text_at(record, "queue");
-    /* A restart places an application that had not started afresh, by rules that may have changed.
-     */
     if (SIM_EPOCH_MS + first->at_ms > restart_ms + QUIET_MS / 2)
         skip("the restart check, since time alone changed something long after the restart");
-    else if (first->evicts)
-        violation("only a restart evicted %s", first->pod->name);
-    else if (old_queue && new_queue && !text_equal(old_queue, new_queue))
+    else if (starts_in_another_queue(trial, done, queues))
         skip("the restart check, since the restart chose another queue");
     else
-        violation("only a restart placed %s", first->pod->name);
+        violation("only a restart %s %s", first->evicts ? "evicted" : "placed", first->pod->name);
 }
 
 int main(int argc, char **argv)
