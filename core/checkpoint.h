@@ -46,7 +46,8 @@ struct saved_app {
     int64_t cascade_ms, replaced_until_ms;
 };
 
-/* See core/pending/service.h. It is filled once its service has `replicas` pods on nodes. */
+/* See core/pending/service.h. It is filled once its service has `replicas` pods that are on nodes
+ * or nominated. */
 struct saved_vacancy {
     const char *namespace, *service, *node; /* The node is NULL if it has only quota. */
     int64_t replicas, queued_ms, until_ms;

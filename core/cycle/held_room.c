@@ -16,6 +16,14 @@ static void save_losses(const struct workload *gang, struct core_checkpoint *out
     }
 }
 
+static int64_t count_nominated(const struct core *core, const struct service *service)
+{
+    int64_t count = 0;
+    LIST_EACH (pod, &service->waiting, struct pod_info, in_service)
+        count += service_pod_is_nominated(core, pod);
+    return count;
+}
+
 void held_room_save(const struct core *core, struct core_checkpoint *out)
 {
     SCOPED(counts_clear) struct counts earlier = {0};
@@ -24,7 +32,8 @@ void held_room_save(const struct core *core, struct core_checkpoint *out)
         const struct node *node = vacancy_node(vacancy);
         if (out->vacancies.count == CHECKPOINT_ENTRIES_MAX)
             break;
-        counts_add(&earlier, service, 1);
+        counts_add(&earlier, service,
+                   counts_get(&earlier, service) ? 1 : 1 + count_nominated(core, service));
         VEC_PUSH(&out->vacancies,
                  {service->namespace, service->name, node ? node->name : NULL,
                   service->placed + counts_get(&earlier, service), vacancy->queued_ms,
@@ -49,12 +58,13 @@ static void note_example(struct map *examples, struct pod_info *pod)
 }
 
 static void restore_vacancy(struct core *core, const struct saved_vacancy *saved,
-                            const struct map *examples)
+                            const struct map *examples, const struct counts *nominated)
 {
     const struct service *service = service_find(core, saved->namespace, saved->service);
     const struct pod_info *like = map_get_bytes(examples, &service, sizeof(void *));
     if (!like || saved->until_ms <= core->now_ms ||
-        service->placed + (int64_t)service->vacancies.count >= saved->replicas)
+        service->placed + counts_get(nominated, service) + (int64_t)service->vacancies.count >=
+            saved->replicas)
         return;
     struct node *node = saved->node ? nodes_find(&core->nodes, saved->node) : NULL;
     vacancy_restore(core, like, node, saved->queued_ms,
@@ -64,14 +74,18 @@ static void restore_vacancy(struct core *core, const struct saved_vacancy *saved
 static void restore_vacancies(struct core *core, const struct core_checkpoint *checkpoint)
 {
     struct map examples = {0};
+    SCOPED(counts_clear) struct counts nominated = {0};
     LIST_EACH (app, &core->apps, struct app, link) {
-        EACH_WAITING (pod, app)
+        EACH_WAITING (pod, app) {
             note_example(&examples, pod);
+            if (pod->service && service_pod_is_nominated(core, pod))
+                counts_add(&nominated, pod->service, 1);
+        }
         EACH_PLACED (pod, app)
             note_example(&examples, as_pod(pod));
     }
     VEC_EACH (saved, &checkpoint->vacancies)
-        restore_vacancy(core, saved, &examples);
+        restore_vacancy(core, saved, &examples, &nominated);
     map_clear(&examples);
 }
 

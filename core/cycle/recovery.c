@@ -216,8 +216,11 @@ bool recovery_attempt(struct core *core, struct scheduling_unit *unit)
                               (nominated && plan_choose(&plan, AIM_AWAIT, AIM_AWAIT)));
     VEC_EACH (member, &unit->members)
         atom_assign(&(*member)->nominated, NULL);
-    if (nominated)
+    if (nominated) {
         atom_assign(&unit->leader->nominated, NULL);
+        /* If its plan has failed, it may take a vacancy of its service. */
+        core->vacancies_changed |= !works && unit->leader->service;
+    }
     if (complete && !works)
         attempt_back_off(&plan);
     if (works)

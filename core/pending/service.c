@@ -224,16 +224,22 @@ void vacancy_fill(struct core *core, struct vacancy *vacancy)
     }
 }
 
+bool service_pod_is_nominated(const struct core *core, const struct pod_info *pod)
+{
+    return core_pod_nomination(pod) || (pod->nominated && pod->nominated != core->nodes.nowhere);
+}
+
 /* The newest waiting pod, since an older one may be waiting for something else. A DaemonSet's is
  * the one that is for the same node. */
-static struct pod_info *find_replacement(const struct vacancy *vacancy)
+static struct pod_info *find_replacement(const struct core *core, const struct vacancy *vacancy)
 {
     const struct footprint *room = room_of(vacancy);
     for (struct list_link *link = vacancy->service->waiting.last; link; link = link->previous) {
         struct pod_info *pod = CONTAINER_OF(link, struct pod_info, in_service);
         bool is_elsewhere = pod->footprint.disruption.daemon && room && room->node->present &&
                             !node_rules_select(pod->footprint.requirements->nodes, room->node);
-        if (!pod->footprint.app->gang && !pod_has_reservations(pod) && !is_elsewhere)
+        if (!pod->footprint.app->gang && !pod_has_reservations(pod) && !is_elsewhere &&
+            !service_pod_is_nominated(core, pod))
             return pod;
     }
     return NULL;
@@ -241,7 +247,7 @@ static struct pod_info *find_replacement(const struct vacancy *vacancy)
 
 static void offer(struct core *core, struct vacancy *vacancy)
 {
-    struct pod_info *pod = vacancy->replacement = find_replacement(vacancy);
+    struct pod_info *pod = vacancy->replacement = find_replacement(core, vacancy);
     if (!pod)
         return;
     pod->vacancy = vacancy;

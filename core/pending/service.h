@@ -35,6 +35,8 @@ const struct service *service_find(const struct core *core, const char *namespac
                                    const char *name);
 void service_note_binding(struct core *core, struct pod_info *pod);
 void service_leave(struct core *core, struct pod_info *pod);
+/* Whether a plan has promised the waiting pod a node, so that it needs no vacancy. */
+bool service_pod_is_nominated(const struct core *core, const struct pod_info *pod);
 /* Adds the reservations whose room the vacancy's replacement may use. */
 void vacancy_find_usable(const struct vacancy *vacancy, footprints_t *usable);
 /* The replacement has a node, or reservations of its own. */

@@ -175,6 +175,20 @@ class Services(Case):
                                    job("backlog", 3, 2, at=200), more)
             self.assertKeeps(report, "db", 3)
 
+    def test_a_replacement_that_has_preempted_takes_no_second_vacancy_after_a_restart(self):
+        pool = {"pool": "db"}
+        for more in [], restart(510):
+            report = self.simulate(
+                node("a", 6, pool, delete_at=500), node("b", 6, pool, at=100), node("side"),
+                priority_class("high", 9), job("backlog", 3, 2, at=200), more,
+                stateful_set("db", 3, 2, priorityClassName="high", nodeSelector=pool,
+                             spec={"podManagementPolicy": "OrderedReady"}),
+                pod("low", 4, queue="root.low", at=100, nodeSelector=pool),
+                conf="""queues = ({ name = "low"; }, { name = "default"; max = "cpu=6";
+                                    preemption = { priority = "any_queue"; }; });""")
+            self.assertEqual((report.starts("backlog"), report.evictions()), ([], 1))
+            self.assertKeeps(report, "db", 3)
+
     def test_larger_replacements_share_what_the_old_pods_had(self):
         recreate = {"strategy": {"type": "Recreate"}}
         report = self.simulate(FULL, deployment("web", 3, 2, recreate), BACKLOG,
