@@ -360,7 +360,8 @@ static bool borrows_from(const struct footprint *placed, const struct queue *len
                          const resources_t *among)
 {
     const struct queue *queue = footprint_queue(placed);
-    return queue && queue != lender && queue->top == lender->top && cohort_borrows(queue, among);
+    return queue && queue != lender && queue->top == lender->top &&
+           cohort_borrows_from(queue, lender, among);
 }
 
 /* Work within its guarantee that is kept off idle room evicts borrowers instead. So unknown ends

@@ -8,18 +8,11 @@ enum lends {
     LENDS_ALL,
 };
 
-/* A charge also has resources that no quota covers, of which every queue seems to borrow. */
-static bool borrows_contested(const struct preemption_rules *rules, const struct queue *theirs)
-{
-    return VEC_ANY(entry, rules->contested,
-                   resources_find(&rules->queue->spec.quota.guaranteed, entry->name) &&
-                       cohort_borrows(theirs, &(resources_t){entry, 1}));
-}
-
 static enum lends lends_in_cohort(const struct preemption_rules *rules, const struct queue *theirs)
 {
-    bool borrows = rules->takes_borrowed && theirs->top == rules->queue->top &&
-                   (theirs->children.count || borrows_contested(rules, theirs));
+    bool borrows =
+        rules->takes_borrowed && theirs->top == rules->queue->top &&
+        (theirs->children.count || cohort_borrows_from(theirs, rules->queue, rules->contested));
     return borrows || (rules->reclaims && !strcmp(theirs->spec.path, RECOVERY_QUEUE))
                ? LENDS_ALL
                : LENDS_NOTHING;

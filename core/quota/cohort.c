@@ -34,6 +34,14 @@ bool cohort_borrows(const struct queue *queue, const resources_t *among)
     return VEC_ANY(entry, among, excess(queue, queue, entry->name, 0) > 0);
 }
 
+bool cohort_borrows_from(const struct queue *queue, const struct queue *leaf,
+                         const resources_t *among)
+{
+    return VEC_ANY(entry, among,
+                   resources_find(&leaf->spec.quota.guaranteed, entry->name) &&
+                       excess(queue, queue, entry->name, 0) > 0);
+}
+
 double cohort_share(const struct queue *queue, const struct queue *leaf, const resources_t *charge,
                     int sign)
 {

@@ -14,6 +14,10 @@ bool cohort_contains(const struct queue *queue, const struct queue *leaf,
 int cohort_height(const struct queue *leaf, const resources_t *charge);
 /* Whether it now borrows any of these resources. */
 bool cohort_borrows(const struct queue *queue, const resources_t *among);
+/* The same for those that the leaf's guarantee lists. A charge also has resources that no quota
+ * covers, of which every queue seems to borrow. */
+bool cohort_borrows_from(const struct queue *queue, const struct queue *leaf,
+                         const resources_t *among);
 /* What it would borrow over what could be lent to it, in the dominant resource and by weight, with
  * the charge added or, with -1, taken away. `charge` may be NULL. */
 double cohort_share(const struct queue *queue, const struct queue *leaf, const resources_t *charge,

@@ -105,3 +105,9 @@ class Noise(Case):
                                queued("a1", 8, 1), work, conf=FAIR, until="100s")
         self.assertEqual([report.fate(f"{name}1") for name in names],
                          [{"WaitingForNodes": 1}] * 4 + [{"OverQuota": 1}] * 2)
+
+    def test_a_queue_that_is_within_its_quota_does_not_pass_for_a_borrower(self):
+        report = self.simulate(
+            node("n"), cohort(a=4, b=4), queued("b1", 4, 1, 1499), queued("a-big", 8, 2, 100),
+            queued("a-small", 2, 500, 5000))
+        self.assertEqual([report.starts("a-big"), report.starts("a-small")], [[1500], [1600]])
