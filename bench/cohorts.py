@@ -4,6 +4,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 from typing import Any
 
 NODES, PODS, FLAVORS, RUNS = 2000, 40000, ["f0", "f1", "f2", "f3"], 5
@@ -60,7 +61,8 @@ def main() -> None:
     cases = {"one queue, one flavor": (cluster(1, 0, FLAVORS[:1]), "fair_sharing = false;"),
              "1,000 queues": (many, "fair_sharing = false;"),
              "1,000 queues, fair sharing": (many, "fair_sharing = true;")}
-    rounds = [[cost_us("./" + sys.argv[1], *case) for case in cases.values()] for _ in range(RUNS)]
+    monoq = str(Path(sys.argv[1]).resolve())
+    rounds = [[cost_us(monoq, *case) for case in cases.values()] for _ in range(RUNS)]
     costs = [statistics.median(column) for column in zip(*rounds)]
     for name, cost in zip(cases, costs):
         print(f"{name:28} {cost:5.1f} us a placement, {cost / costs[0]:.2f}x")

@@ -34,7 +34,7 @@ def simulate(objects: list[Json], make_room: bool) -> Json:
         Path(folder, "monoq.conf").write_text(
             f"rebalance = {{ make_room = {str(make_room).lower()}; }};")
         report: Json = json.loads(subprocess.run(
-            ["./" + sys.argv[1], "simulate", "-o", "json", folder], check=True,
+            [Path(sys.argv[1]).resolve(), "simulate", "-o", "json", folder], check=True,
             capture_output=True).stdout)
     return report
 

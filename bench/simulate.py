@@ -23,9 +23,9 @@ def run(monoq: Path, folder: Path) -> tuple[float, float, float]:
     subprocess.run(["time", "-f", "%M", "-o", "peak", monoq, "simulate", "-o", "json", "in.json"],
                    cwd=folder, check=True, stdout=(folder / "out.json").open("w"))
     seconds = time.monotonic() - began
-    with open(folder / "out.json", "rb") as file:
-        file.seek(-200, os.SEEK_END)
-        stats = json.loads(b'{"stats":' + file.read().split(b'"stats":')[1])["stats"]
+    # They come last, and parsing the rest would take longer than the run.
+    last = (folder / "out.json").read_bytes().rpartition(b'"stats":')[2]
+    stats = json.loads(b'{"stats":' + last)["stats"]
     return (stats["core_cpu_s"] * 1e6 / stats["bindings"], seconds,
             int((folder / "peak").read_text()) / 1024)
 
