@@ -111,9 +111,12 @@ static int compare_charges(const void *left, const void *right)
 static void list_overlap_charges(const struct device_state *state,
                                  const struct device_request *request, charges_t *charges)
 {
+    if (!request->overlaps.count) {
+        VEC_PUSH(charges, {0});
+        return;
+    }
     SCOPED_VEC VEC(const struct device *) unlike = {0};
-    EACH_MEMBER(device, state,
-                request->overlaps.count ? &request->set->members : &(struct bitmap){0})
+    EACH_MEMBER(device, state, &request->set->members)
     {
         if (unlike.count < DEVICE_OPTIONS_MAX &&
             !VEC_ANY(other, &unlike, device_request_charges_alike(request, device, *other)))
@@ -144,12 +147,16 @@ static void add_alternative(const struct device_state *state, const struct devic
                             bool is_extended, struct device_cost *cost)
 {
     charges_t of_one = {0};
-    if (is_extended || request->is_admin)
+    if (request->is_admin) {
         VEC_PUSH(&of_one, {0});
-    if (!request->is_admin)
+    } else if (is_extended) {
+        VEC_PUSH(&of_one, {0});
         list_overlap_charges(state, request, &of_one);
-    for (size_t i = 0; !is_extended && !request->is_admin && i < of_one.count; i++)
-        add_amount(&of_one.items[i], request->size.name, request->size.amount);
+    } else {
+        list_overlap_charges(state, request, &of_one);
+        VEC_EACH (one, &of_one)
+            add_amount(one, request->size.name, request->size.amount);
+    }
     if (request->count)
         add_count(cost, &of_one, request->count);
     for (uint64_t left = request->count ? 0 : pools_counts_on_nodes(state, request->set); left;
