@@ -4,14 +4,14 @@
 #include "tests/sim/objects.h"
 #include "tests/sim/violation.h"
 
-/* Returns the name of its service or gang, or NULL. */
+/* Returns the name of its service or gang, or NULL. A replacement that gets room of its own has
+ * filled its vacancy. */
 static const char *holder_of(const struct footprint *placed)
 {
-    const struct vacancy *vacancy =
-        as_reservation(placed) ? as_reservation(placed)->unit->vacancy : NULL;
-    const struct service *service = vacancy          ? vacancy->service
-                                    : as_pod(placed) ? as_pod(placed)->service
-                                                     : NULL;
+    const struct reservation *room = as_reservation(placed);
+    const struct vacancy *vacancy = room ? room->unit->vacancy : NULL;
+    const struct pod_info *pod = room ? room->reserved_for : as_pod(placed);
+    const struct service *service = vacancy ? vacancy->service : pod ? pod->service : NULL;
     return placed->app->gang ? placed->app->name : service ? service->name : NULL;
 }
 

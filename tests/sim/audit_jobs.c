@@ -209,7 +209,15 @@ static bool lost_room_to_daemon(const struct network *network, const struct tree
     return false;
 }
 
-void audit_job_instant(const struct network *network)
+/* Without a policy the webhook suspends nothing, so the job waits as a gang of pending pods. */
+static bool has_slipped_by(const struct tree *job, int64_t idle_ms)
+{
+    int64_t created_ms = 0;
+    timestamp_parse(tree_text_at(job, "metadata.creationTimestamp"), &created_ms);
+    return created_ms <= idle_ms && !annotation(job, SUSPENSION);
+}
+
+void audit_job_instant(const struct network *network, int64_t idle_ms)
 {
     EACH_JOB(job, kind, network)
     {
@@ -217,7 +225,8 @@ void audit_job_instant(const struct network *network)
             continue;
         struct pod_counts pods = count_pods(network, job->tree);
         SCOPED_TREE struct tree *record = json_parse_text(annotation(job->tree, ADMISSION));
-        if (!is_admitted(job->tree) && (pods.bound || pods.pending))
+        if (!is_admitted(job->tree) &&
+            (pods.bound || (pods.pending && !has_slipped_by(job->tree, idle_ms))))
             violation("%s has pods while it waits", job->key);
         if (pods.pending && network->now_ms % SECOND_MS == 0 &&
             text_equal(tree_text_at(record, "since"), timestamp_format(network->now_ms).text) &&

@@ -12,7 +12,7 @@ void audit_job_patch(const struct network *network, const struct tree *job,
 /* Call it once all events have arrived. Nothing is kept for a job that has ended or is gone. */
 void audit_job_knowledge(const struct network *network, const struct shim *shim);
 /* Call it when time is about to pass without a storm. A job that waits has no pods, and one that
- * has just been resumed has all its pods bound. */
-void audit_job_instant(const struct network *network);
+ * has just been resumed has all its pods bound. Until `idle_ms`, monoq had no policy. */
+void audit_job_instant(const struct network *network, int64_t idle_ms);
 /* At rest a job is suspended exactly if it waits, for a lasting reason, and none is partial. */
 void audit_job_rest(const struct network *network, const struct shim *shim);

@@ -51,7 +51,7 @@ struct trial {
     struct tree *bound_records; /* What each pod's Binding records, by the pod's UID. */
     struct tree *move_notes;
     struct tree *starts; /* For audit_time_write. */
-    int64_t idle_ms;     /* For audit_time_instant. */
+    int64_t idle_ms;     /* When monoq last had no policy. */
     struct tree *holds;  /* Before a restart that has just been made to test them. */
     int hold_restarts;
     /* What the audits have last seen. */
@@ -149,7 +149,7 @@ static void pass_time(struct trial *trial, int64_t now_ms)
     struct network *network = &trial->network;
     if (now_ms > network->now_ms && !network->storm_end_ms && shim_policy(trial->shim) &&
         has_risen(&trial->jobs_version, network->version))
-        audit_job_instant(network);
+        audit_job_instant(network, trial->idle_ms);
     bool is_later = now_ms > network->now_ms;
     if (is_later)
         audit_tenant_instant(network, now_ms);
@@ -250,6 +250,12 @@ static bool has_reservations(const struct core *core)
            VEC_ANY(node, &core->nodes.sorted, (*node)->reservation_count);
 }
 
+/* A strict queue gets another first in line as past usage fades, which may take over an hour. */
+static bool awaits_sample(const struct core *core)
+{
+    return timer_is_set(&core->accounts.past.timer);
+}
+
 /* A pod that fell back asks for its preferred node for ever, so there may be no last step. It is at
  * rest once nothing is to come, and nothing has been bound or evicted for QUIET_MS. */
 static bool is_at_rest(const struct trial *trial, int64_t began_ms, int64_t next_ms)
@@ -264,7 +270,8 @@ static bool is_at_rest(const struct trial *trial, int64_t began_ms, int64_t next
         return false;
     return next_ms > began_ms + LONGEST_MS ||
            (sim_next_ms(trial->network.sim) > began_ms + LONGEST_MS &&
-            actors_next_ms(&trial->actors) == NEVER && !has_reservations(trial->shim->core));
+            actors_next_ms(&trial->actors) == NEVER && !has_reservations(trial->shim->core) &&
+            !awaits_sample(trial->shim->core));
 }
 
 static void run_to_rest(struct trial *trial)
