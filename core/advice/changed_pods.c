@@ -220,8 +220,8 @@ static void change_fields(struct core *core, struct footprint *pod, const struct
         TRY_SET(core, pod->disruption.in_system_namespace, true);
     if (change->kind == CHANGE_ANY_NODE)
         TRY_SET(core, pod->waits_for_preferred, false);
-    if (change->kind == CHANGE_POD_ANTI_AFFINITY)
-        TRY_SET(core, pod->terms.count, 0);
+    if (change->kind == CHANGE_POD_ANTI_AFFINITY && pod->selection)
+        TRY_SET(core, pod->selection->terms.count, 0);
     if (change->kind == CHANGE_TIME_LIMIT)
         limit_time(core, &pod->limit, pod, change->amount);
     if (change->kind == CHANGE_TIME_LIMIT && as_pod(pod) && as_gang(as_pod(pod)->unit))

@@ -176,7 +176,7 @@ static bool try_start(struct line_trial *trial, struct pod_info *pod, bool *is_c
     *is_complete = plan_init(&plan, core, pod->unit, pod) && !unit_unbindable_member(pod->unit);
     if (!*is_complete || !find_plan(trial, &plan))
         return false;
-    advance_end(core, pod->advance);
+    advance_end(core, pod_info_rare(pod)->advance);
     if (!trial->others_finish || pod->footprint.disruption.never_ends) {
         clear_room(trial, &plan);
         place_members(core, &plan);
@@ -193,7 +193,7 @@ static bool try_start(struct line_trial *trial, struct pod_info *pod, bool *is_c
 
 static bool is_held_up(const struct line_trial *trial, const struct pod_info *pod)
 {
-    return counts_get(&trial->stalled, pod->footprint.app->queue) && !pod->vacancy &&
+    return counts_get(&trial->stalled, pod->footprint.app->queue) && !pod_info_rare(pod)->vacancy &&
            !gang_has_begun(as_gang(pod->unit));
 }
 
@@ -263,7 +263,7 @@ static void end_needless_advances(struct line_trial *trial)
         struct pod_info *holder = core->advances.all.items[i]->holder;
         if (holder == trial->subject ? trial->is_resubmitted
                                      : holder->is_foreseen || trial->renews_advances) {
-            advance_end(core, holder->advance);
+            advance_end(core, pod_info_rare(holder)->advance);
             trial->woken = WAKE_ALL;
         }
     }

@@ -163,7 +163,7 @@ static uint64_t hash_place(const struct node *node, const struct requirements *r
 static bool start_before_successors(struct plan *plan)
 {
     /* A move's replacement goes by moves_find_aside. */
-    if (plan->unit->is_confined || plan->leader->move)
+    if (plan->unit->is_confined || pod_info_rare(plan->leader)->move)
         return false;
     size_t mark = undo_mark(plan->core);
     uint64_t places = 0;

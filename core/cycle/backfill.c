@@ -197,9 +197,9 @@ static struct equivalence_class *find_overtaken(struct passer *passer,
             break;
         if (!has_waited || !is_in_the_way(passer, eclass))
             continue;
-        bool has_turn =
-            !first->advance && pending_precedes(passer->core, first, charge_for(eclass, 0),
-                                                passer->pod, passer->charge);
+        bool has_turn = !pod_info_rare(first)->advance &&
+                        pending_precedes(passer->core, first, charge_for(eclass, 0), passer->pod,
+                                         passer->charge);
         return has_turn ? eclass : NULL;
     }
     return NULL;
@@ -260,9 +260,10 @@ bool backfill_reserve_before_plan(const struct plan *plan)
 bool backfill_may_reserve_at_once(const struct equivalence_class *eclass)
 {
     const struct queue *queue = eclass->queue;
-    return !eclass->front->advance && (eclass->front->victims_are_overdue ||
-                                       (queue->spec.traits.strict && queue_is_in_cohort(queue) &&
-                                        queue->spec.traits.preemption.reclaim != RECLAIM_ANY));
+    return !pod_info_rare(eclass->front)->advance &&
+           (eclass->front->victims_are_overdue ||
+            (queue->spec.traits.strict && queue_is_in_cohort(queue) &&
+             queue->spec.traits.preemption.reclaim != RECLAIM_ANY));
 }
 
 /* A preemptor's victims must not be replaced in its room. Nor must borrowers pass the first of a
@@ -295,7 +296,7 @@ void backfill_note_failure(struct core *core, struct equivalence_class *eclass,
 {
     bool is_in_line = may_reserve(eclass, reason);
     if (!is_in_line)
-        advance_end(core, eclass->front->advance);
+        advance_end(core, pod_info_rare(eclass->front)->advance);
     is_in_line &= !eclass->reserves_after_ms;
     if (is_in_line != ordered_linked(&eclass->in_line))
         line_update(core, eclass, is_in_line);

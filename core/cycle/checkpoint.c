@@ -196,8 +196,8 @@ static void restore_pod(struct core *core, struct pod_info *pod, const struct sa
 
 static void consider(const struct move *move, struct pod_info *pod, struct pod_info **newest)
 {
-    if (!pod || pod->move || pod->unit || pod->footprint.controller != move->controller ||
-        pod->footprint.terminating ||
+    if (!pod || pod_info_rare(pod)->move || pod->unit ||
+        pod->footprint.controller != move->controller || pod->footprint.terminating ||
         pod->footprint.disruption.real_created_ms + CREATION_SLACK_MS < move->started_ms)
         return;
     /* One that is not Ready yet is the likelier. */
@@ -237,8 +237,9 @@ static void restore_waiter(struct core *core, struct move *move, struct pod_info
     if (!waiter || !waiter->footprint.in_app.list || waiter->footprint.node)
         return;
     struct workload *gang = waiter->footprint.app->gang;
-    if (!waiter->nominated || waiter->nominated == core->nodes.nowhere)
-        atom_assign(&waiter->nominated, move->source);
+    if (!pod_info_rare(waiter)->nominated ||
+        pod_info_rare(waiter)->nominated == core->nodes.nowhere)
+        pod_info_nominate(waiter, move->source);
     move_set_waiter(move, gang ? &gang->unit : unit_for_pod(core, waiter));
     if (!gang)
         list_append(&core->urgent, &move->waiter->urgent);
@@ -273,7 +274,7 @@ static void restore_move(struct core *core, struct finder *finder, const struct 
 {
     struct app *app = map_get(&finder->apps, saved->pod.app);
     struct pod_info *pod = find_pod(finder, &saved->pod);
-    if (pod && (pod->move || !pod->footprint.node))
+    if (pod && (pod_info_rare(pod)->move || !pod->footprint.node))
         pod = NULL;
     enum move_state state = state_shown_by(pod, saved);
     /* A surge whose start was not recorded lacks its count, so its pod is simply given back. */

@@ -44,8 +44,8 @@ static bool falls_below_max(const struct victim_search *search)
 /* No pod waits for their room, so even those that are overdue are as good as gone. */
 static void set_aside_stopping(struct core *core)
 {
-    LIST_EACH (pod, &core->leaving, struct pod_info, leaving)
-        try_remove(core, &pod->footprint, REMOVE_DISRUPTED);
+    LIST_EACH (each, &core->leaving, struct pod_info_rare, leaving)
+        try_remove(core, &each->pod->footprint, REMOVE_DISRUPTED);
 }
 
 static bool trim(struct core *core, struct queue *queue)
@@ -77,8 +77,8 @@ static bool evict_unwanted(struct core *core)
     SCOPED(plan_clear) struct plan plan = plan_empty(core, AIM_PREEMPT);
     plan.rule = EVICT_UNWANTED;
     SCOPED_VEC candidates_t candidates = {0};
-    LIST_EACH (pod, &core->unwanted, struct pod_info, leaving)
-        VEC_PUSH(&candidates, {&pod->footprint});
+    LIST_EACH (each, &core->unwanted, struct pod_info_rare, leaving)
+        VEC_PUSH(&candidates, {&each->pod->footprint});
     plan_set_aside(&plan);
     victims_find(&(struct victim_search){&plan, &candidates});
     return carry_out(&plan);

@@ -16,8 +16,8 @@ static struct requirements *comparable_requirements(const struct equivalence_cla
 static bool lacks_others_room(struct plan *plan)
 {
     return plan->core->advances.all.count ||
-           LIST_ANY(pod, &plan->core->leaving, struct pod_info, leaving,
-                    !plan_may_count_on(plan, &pod->footprint));
+           LIST_ANY(each, &plan->core->leaving, struct pod_info_rare, leaving,
+                    !plan_may_count_on(plan, &each->pod->footprint));
 }
 
 static bool has_same_rights(const struct failed_search *a, const struct failed_search *b)

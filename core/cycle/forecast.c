@@ -174,7 +174,7 @@ static void start(struct forecast *forecast, struct waiter *waiter, const struct
         VEC_ANY(member, &plan->members,
                 as_pod(member->pod) && is_asked_about(forecast, as_pod(member->pod))))
         find_awaited(forecast, plan, waiter->lacked, &answer.start);
-    advance_end(core, pod->advance);
+    advance_end(core, pod_info_rare(pod)->advance);
     for (size_t i = 0; pod->unit && i < pod->unit->reservations.count; i++) {
         if (!pod->unit->reservations.items[i]->footprint.is_removed)
             try_remove(core, &pod->unit->reservations.items[i]->footprint, REMOVE_ONLY);

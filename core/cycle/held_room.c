@@ -19,8 +19,8 @@ static void save_losses(const struct workload *gang, struct core_checkpoint *out
 static int64_t count_nominated(const struct core *core, const struct service *service)
 {
     int64_t count = 0;
-    LIST_EACH (pod, &service->waiting, struct pod_info, in_service)
-        count += service_pod_is_nominated(core, pod);
+    LIST_EACH (each, &service->waiting, struct pod_info_rare, in_service)
+        count += service_pod_is_nominated(core, each->pod);
     return count;
 }
 

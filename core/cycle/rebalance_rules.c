@@ -48,7 +48,7 @@ static void find_wants(struct core *core, struct footprint *pod, const bool kind
     wants[MOVE_NODE_AFFINITY] = !node_rules_select(pod->requirements->nodes, pod->node);
     wants[MOVE_TAINT] = move_rule_for(core, pod, MOVE_TAINT) != NULL;
     wants[MOVE_PREFERENCE] = kinds[MOVE_PREFERENCE] && could_prefer_another(core, pod);
-    if ((pod->groups.count || pod->requirements->pod_rules.count) &&
+    if ((selection_of(pod)->groups.count || pod->requirements->pod_rules.count) &&
         (kinds[MOVE_SKEW] || kinds[MOVE_POD_AFFINITY] || kinds[MOVE_NEIGHBOURS]))
         judge_neighbours(core, pod, wants);
     int64_t here = pod->replicas ? counts_get(&pod->replicas->per_node, pod->node) : 0;

@@ -9,8 +9,8 @@ static struct reservation *find_reservation(struct core *core, const struct sche
                                             const struct pod_info *member)
 {
     const struct footprint *pod = &member->footprint;
-    struct reservation *found = member->reservation;
-    for (size_t i = 0; !member->reservation && i < unit->reservations.count; i++) {
+    struct reservation *found = pod_info_rare(member)->reservation;
+    for (size_t i = 0; !pod_info_rare(member)->reservation && i < unit->reservations.count; i++) {
         struct reservation *each = unit->reservations.items[i];
         core->nodes.work += pod->rank != NO_RANK;
         if (each->reserved_for || each->footprint.pod_set != pod->pod_set)
@@ -200,7 +200,7 @@ bool recovery_attempt(struct core *core, struct scheduling_unit *unit)
     if ((has_begun || is_admitted) && keep_quota(core, gang))
         return true;
     /* An admitted job has had its turn, even if all its pods have come to find their room gone. */
-    bool nominated = unit->leader && unit->leader->nominated,
+    bool nominated = unit->leader && pod_info_rare(unit->leader)->nominated,
          lacks_start = is_admitted && !has_begun && unit->leader;
     bool lacks_domain =
         has_begun && VEC_ANY(pod, &unit->members, (*pod)->footprint.requirements->topology.mode);
@@ -215,9 +215,9 @@ bool recovery_attempt(struct core *core, struct scheduling_unit *unit)
     bool works = complete && ((!resumes && plan_choose(&plan, AIM_START, AIM_START)) ||
                               (nominated && plan_choose(&plan, AIM_AWAIT, AIM_AWAIT)));
     VEC_EACH (member, &unit->members)
-        atom_assign(&(*member)->nominated, NULL);
+        pod_info_nominate(*member, NULL);
     if (nominated) {
-        atom_assign(&unit->leader->nominated, NULL);
+        pod_info_nominate(unit->leader, NULL);
         /* If its plan has failed, it may take a vacancy of its service. */
         core->vacancies_changed |= !works && unit->leader->service;
     }
@@ -260,7 +260,7 @@ void recovery_expire(struct core *core, struct scheduling_unit *unit)
      * same room, as after a restart. */
     VEC_EACH (each, &unit->reservations) {
         if ((*each)->reserved_for && !is_stuck)
-            atom_assign(&(*each)->reserved_for->nominated, (*each)->footprint.node->name);
+            pod_info_nominate((*each)->reserved_for, (*each)->footprint.node->name);
     }
     unit_release(core, unit);
     if (is_stuck)

@@ -100,8 +100,9 @@ static void enqueue_incoming(struct core *core)
 static bool needs_each_review(const struct core *core, const struct equivalence_class *eclass)
 {
     int64_t next_ms = NEVER;
-    return eclass_unit(eclass) || eclass_first(eclass)->move || eclass->reserves_after_ms ||
-           attempt_may_preempt(core, eclass, &next_ms) || next_ms != NEVER;
+    return eclass_unit(eclass) || pod_info_rare(eclass_first(eclass))->move ||
+           eclass->reserves_after_ms || attempt_may_preempt(core, eclass, &next_ms) ||
+           next_ms != NEVER;
 }
 
 static void review_classes(struct core *core)

@@ -56,8 +56,8 @@ void explain_advances(const struct explainer *explainer)
     const struct core *core = explainer->core;
     const struct pod_info *pod = explainer->pod;
     size_t listed = 0;
-    if (pod->advance)
-        explain_own(explainer, pod->advance);
+    if (pod_info_rare(pod)->advance)
+        explain_own(explainer, pod_info_rare(pod)->advance);
     VEC_EACH (each, &core->advances.all) {
         const struct advance *advance = *each;
         if (!(advance->bit & pod->eclass->held_by) || listed++ >= NOTES_LISTED_MAX)
@@ -72,7 +72,7 @@ void explain_advances(const struct explainer *explainer)
 void explain_advances_on(const struct explainer *explainer, const struct node *node)
 {
     VEC_EACH (spare, &node->spares) {
-        const struct advance *advance = as_pod(spare->holder)->advance;
+        const struct advance *advance = pod_info_rare(as_pod(spare->holder))->advance;
         const struct stake *stake = VEC_FIND(each, &advance->terms.stakes, each->node == node);
         SCOPED_BUFFER struct buffer text = {0};
         resources_describe(&stake->need, "pods", &text);

@@ -271,7 +271,7 @@ static void *find_passed(const spares_t *spares, const struct footprint *pod,
 {
     VEC_EACH (spare, spares) {
         const struct pod_info *holder = as_pod(spare->holder);
-        if (holder->advance->made_ms / 1000 <= work->started_ms / 1000 &&
+        if (pod_info_rare(holder)->advance->made_ms / 1000 <= work->started_ms / 1000 &&
             was_behind(work, holder) &&
             VEC_ANY(needed, &spare->amounts,
                     resources_get(charge_of(pod), needed->name) &&

@@ -18,6 +18,13 @@ struct counted_term {
     bool is_first; /* No other pod had such a term when this one came. */
 };
 
+/* A footprint's part in pod affinity and spread, which most have none of. */
+struct pod_selection {
+    VEC(struct selector_group *) groups;
+    VEC(struct counted_term) terms;
+    struct posting *postings; /* The first of a chain. */
+};
+
 enum { NO_RANK = -1 };
 
 enum footprint_kind { FOOTPRINT_POD, FOOTPRINT_RESERVATION, FOOTPRINT_TEMPLATE, FOOTPRINT_OF_SETS };
@@ -51,9 +58,7 @@ struct footprint {
     /* For core/nodes. */
     struct replicas *replicas; /* NULL with no controller. */
     struct list_link enrolled, in_namespace;
-    VEC(struct selector_group *) groups;
-    VEC(struct counted_term) terms;
-    struct posting *postings; /* The first of a chain. */
+    struct pod_selection *selection; /* Or NULL. */
     struct mix_entry *in_mix;
 
     struct app *app; /* NULL for another scheduler's pod. */
@@ -81,6 +86,13 @@ static inline const struct queue *footprint_queue(const struct footprint *footpr
     if (footprint->kind == FOOTPRINT_OF_SETS)
         return ((const struct set_template *)footprint)->queue;
     return footprint->app ? footprint->app->queue : NULL;
+}
+
+/* For reading. It is empty if the footprint has none. */
+static inline const struct pod_selection *selection_of(const struct footprint *footprint)
+{
+    static const struct pod_selection none;
+    return footprint->selection ? footprint->selection : &none;
 }
 
 static inline const resources_t *request_of(const struct footprint *footprint)

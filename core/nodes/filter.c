@@ -94,7 +94,7 @@ struct filter_failure filter_neighbours(const struct shape *shape, const struct 
             !is_first_of_its_kind(shape, pod))
             return FAILS(CAUSE_AFFINITY, key);
     }
-    VEC_EACH (group, &pod->groups) {
+    VEC_EACH (group, &selection_of(pod)->groups) {
         VEC_EACH (counts, &(*group)->domain_counts) {
             if ((*counts)->kind == COUNT_ANTI_AFFINITY && domain_count_at(*counts, node))
                 return FAILS(CAUSE_REPELLED, (*counts)->topology_key);
@@ -130,7 +130,7 @@ static struct filter_failure filter_obstacles(const struct shape *shape)
 
 static bool repels(const struct footprint *pod, const struct footprint *other)
 {
-    return VEC_ANY(term, &pod->terms,
+    return VEC_ANY(term, &selection_of(pod)->terms,
                    term->counts->kind == COUNT_ANTI_AFFINITY &&
                        selector_group_has(term->counts->group, other));
 }
@@ -260,7 +260,7 @@ void filter_require_domains(const struct shape *shape, const struct footprint *p
         else if (kind == RULE_AFFINITY && !is_first_of_its_kind(shape, pod))
             selector->matches_nothing = true;
     }
-    VEC_EACH (group, &pod->groups) {
+    VEC_EACH (group, &selection_of(pod)->groups) {
         VEC_EACH (counts, &(*group)->domain_counts) {
             if ((*counts)->kind == COUNT_ANTI_AFFINITY)
                 require_domains(pod, *counts, NULL, OP_NOT_IN, selector);

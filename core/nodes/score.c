@@ -27,7 +27,7 @@ struct node_score score_neighbours(const struct shape *shape, const struct footp
                                 ? domain_count_at(check->counts, node)
                                 : UNLABELLED_PENALTY;
     }
-    VEC_EACH (group, &pod->groups) {
+    VEC_EACH (group, &selection_of(pod)->groups) {
         VEC_EACH (counts, &(*group)->domain_counts) {
             if ((*counts)->kind == COUNT_PREFERENCES)
                 score.affinity -= domain_count_at(*counts, node);
@@ -62,7 +62,7 @@ struct node_score score_floor(const struct shape *shape, const struct footprint 
         else if (check->rule->kind == RULE_SOFT_SPREAD)
             floor.spread += domain_count_least(check->counts);
     }
-    VEC_EACH (group, &pod->groups) {
+    VEC_EACH (group, &selection_of(pod)->groups) {
         VEC_EACH (counts, &(*group)->domain_counts) {
             if ((*counts)->kind == COUNT_PREFERENCES)
                 floor.affinity -= counts_most(&(*counts)->by_domain);

@@ -75,6 +75,13 @@ static void bucket_drop(struct bucket *bucket)
         free(bucket);
 }
 
+struct pod_selection *selection_ensure(struct footprint *pod)
+{
+    if (!pod->selection)
+        pod->selection = xcalloc(1, sizeof *pod->selection);
+    return pod->selection;
+}
+
 /* The bucket that the pod is now in, or NULL. */
 static struct bucket *post(struct selector_groups *groups, const struct namespace_index *index,
                            struct footprint *pod, atom_t key)
@@ -85,9 +92,9 @@ static struct bucket *post(struct selector_groups *groups, const struct namespac
     struct posting *posting = xmalloc(sizeof *posting);
     *posting = (struct posting){.bucket = bucket_for(groups, index, (struct label){key, value}),
                                 .pod = pod,
-                                .next = pod->postings};
+                                .next = selection_of(pod)->postings};
     list_append(&posting->bucket->postings, &posting->link);
-    pod->postings = posting;
+    selection_ensure(pod)->postings = posting;
     return posting->bucket;
 }
 
@@ -130,10 +137,11 @@ static void admit_if_matching(const struct selector_groups *groups, struct selec
 {
     if (!VEC_ALL(filter, &group->filters, filter_matches(groups, filter, pod)))
         return;
-    size_t at = pod->groups.count;
-    while (at > 0 && pod->groups.items[at - 1]->id > group->id)
+    struct pod_selection *selection = selection_ensure(pod);
+    size_t at = selection->groups.count;
+    while (at > 0 && selection->groups.items[at - 1]->id > group->id)
         at--;
-    VEC_INSERT(&pod->groups, at, group);
+    VEC_INSERT(&selection->groups, at, group);
 }
 
 static void meet_groups(struct selector_groups *groups, const struct namespace_index *index,
@@ -161,18 +169,25 @@ void groups_enrol(struct selector_groups *groups, struct footprint *pod)
     meet_groups(groups, index, pod);
 }
 
+static void leave_groups(struct pod_selection *selection)
+{
+    if (!selection)
+        return;
+    for (struct posting *posting; (posting = selection->postings);) {
+        selection->postings = posting->next;
+        list_remove(&posting->link);
+        bucket_drop(posting->bucket);
+        free(posting);
+    }
+    VEC_CLEAR(&selection->groups);
+}
+
 void groups_withdraw(struct footprint *pod)
 {
     struct list *neighbours = pod->in_namespace.list;
     list_remove(&pod->enrolled);
     list_remove(&pod->in_namespace);
-    for (struct posting *posting; (posting = pod->postings);) {
-        pod->postings = posting->next;
-        list_remove(&posting->link);
-        bucket_drop(posting->bucket);
-        free(posting);
-    }
-    VEC_CLEAR(&pod->groups);
+    leave_groups(pod->selection);
     if (neighbours)
         index_drop(CONTAINER_OF(neighbours, struct namespace_index, pods));
 }
@@ -289,8 +304,10 @@ void selector_group_drop(struct selector_groups *groups, struct selector_group *
     if (!shared_drop(&group->shared))
         return;
     SCOPED_VEC footprints_t pods = list_pods(groups, group->index, group->bucket);
-    VEC_EACH (pod, &pods)
-        VEC_REMOVE(&(*pod)->groups, group);
+    VEC_EACH (pod, &pods) {
+        if ((*pod)->selection)
+            VEC_REMOVE(&(*pod)->selection->groups, group);
+    }
     list_remove(&group->link);
     bucket_drop(group->bucket);
     index_drop(group->index);
@@ -305,7 +322,7 @@ void selector_group_drop(struct selector_groups *groups, struct selector_group *
 
 bool selector_group_has(const struct selector_group *group, const struct footprint *pod)
 {
-    return VEC_ANY(own, &pod->groups, *own == group);
+    return VEC_ANY(own, &selection_of(pod)->groups, *own == group);
 }
 
 footprints_t selector_group_members(const struct selector_groups *groups,

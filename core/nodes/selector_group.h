@@ -36,6 +36,8 @@ struct selector_groups {
     struct buffer key;
 };
 
+/* topology_withdraw frees it. */
+struct pod_selection *selection_ensure(struct footprint *pod);
 void groups_enrol(struct selector_groups *groups, struct footprint *pod);
 void groups_withdraw(struct footprint *pod);
 /* Whether one of the pod's own rules counts the pod itself. */

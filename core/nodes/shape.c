@@ -32,7 +32,7 @@ static struct shape *shape_new(struct nodes *nodes, struct requirements *require
         .is_cross_node = (storage && storage->exclusive_pvcs.count) ||
                          (requirements->claims && requirements->claims->is_cross_node),
     };
-    VEC_EACH (group, &pod->groups) {
+    VEC_EACH (group, &selection_of(pod)->groups) {
         if (is_repelled_by(*group))
             VEC_PUSH(&shape->repelled_by, (*group)->id);
     }
@@ -64,7 +64,7 @@ struct shape *shape_for(struct nodes *nodes, const struct footprint *pod,
             gains_from_pods(rule) && groups_rule_counts(&nodes->topology.groups, rule, pod);
         BUFFER_VALUE(key, counts_itself);
     }
-    VEC_EACH (group, &pod->groups) {
+    VEC_EACH (group, &selection_of(pod)->groups) {
         if (is_repelled_by(*group))
             BUFFER_VALUE(key, (*group)->id);
     }
@@ -164,9 +164,9 @@ void shapes_note_departure(struct shapes *shapes, const struct footprint *footpr
 {
     if (!shapes->asleep.count)
         return;
-    VEC_EACH (group, &footprint->groups)
+    VEC_EACH (group, &selection_of(footprint)->groups)
         counts_add(&shapes->shrunk, group_key((*group)->id), 1);
-    VEC_EACH (term, &footprint->terms)
+    VEC_EACH (term, &selection_of(footprint)->terms)
         counts_add(&shapes->shrunk, group_key(term->counts->group->id), 1);
     shapes->recheck_cross_node |= allocations_are_cross_node(footprint->allocations) ||
                                   (footprint->storage && footprint->storage->exclusive_pvcs.count);

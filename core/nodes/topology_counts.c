@@ -146,7 +146,8 @@ void topology_enrol(struct topology_counts *topology, struct footprint *pod)
         struct domain_counts *counts =
             find_or_add_counts(topology, repels ? COUNT_ANTI_AFFINITY : COUNT_PREFERENCES, group,
                                rule->topology_key, NULL);
-        VEC_PUSH(&pod->terms, {counts, repels ? 1 : rule->weight, counts->shared.references == 1});
+        VEC_PUSH(&selection_ensure(pod)->terms,
+                 {counts, repels ? 1 : rule->weight, counts->shared.references == 1});
     }
     groups_enrol(&topology->groups, pod);
 }
@@ -154,16 +155,20 @@ void topology_enrol(struct topology_counts *topology, struct footprint *pod)
 void topology_withdraw(struct topology_counts *topology, struct footprint *pod)
 {
     groups_withdraw(pod);
-    VEC_EACH (term, &pod->terms)
+    if (!pod->selection)
+        return;
+    VEC_EACH (term, &pod->selection->terms)
         domain_counts_drop(topology, term->counts);
-    VEC_CLEAR(&pod->terms);
+    VEC_CLEAR(&pod->selection->terms);
+    free(pod->selection);
+    pod->selection = NULL;
 }
 
 void topology_count(const struct footprint *pod, int sign)
 {
-    VEC_EACH (term, &pod->terms)
+    VEC_EACH (term, &selection_of(pod)->terms)
         add_in_domain(term->counts, pod->node, term->weight * sign);
-    VEC_EACH (group, &pod->groups) {
+    VEC_EACH (group, &selection_of(pod)->groups) {
         VEC_EACH (counts, &(*group)->domain_counts) {
             if (counts_member(*counts, pod))
                 add_in_domain(*counts, pod->node, sign);
@@ -173,7 +178,7 @@ void topology_count(const struct footprint *pod, int sign)
 
 void topology_note_growth(struct topology_counts *topology, const struct footprint *pod)
 {
-    VEC_EACH (group, &pod->groups) {
+    VEC_EACH (group, &selection_of(pod)->groups) {
         VEC_EACH (counts, &(*group)->domain_counts) {
             if ((*counts)->dependents.count && counts_member(*counts, pod))
                 list_append(&topology->grown, &(*counts)->grown);

@@ -20,8 +20,9 @@ bool advance_is_guaranteed(const struct app *app, const resources_t *charge)
 
 bool advances_exempt(const struct pod_info *pod)
 {
-    return is_critical(&pod->footprint) || pod->vacancy || pod_has_reservations(pod) ||
-           gang_has_begun(as_gang(pod->unit)) || job_is(as_gang(pod->unit), ADMISSION_DONE);
+    return is_critical(&pod->footprint) || pod_info_rare(pod)->vacancy ||
+           pod_has_reservations(pod) || gang_has_begun(as_gang(pod->unit)) ||
+           job_is(as_gang(pod->unit), ADMISSION_DONE);
 }
 
 /* Between queues a guarantee comes first, then priority, and then the reservation. */
@@ -49,7 +50,7 @@ static struct binding find_binding(const struct core *core, const struct pod_inf
     for (size_t i = 0; i < core->advances.all.count; i++) {
         const struct advance *advance = core->advances.all.items[i];
         const struct advance_terms *terms = &advance->terms;
-        if (advance == pod->advance)
+        if (advance == pod_info_rare(pod)->advance)
             break;
         if ((end_ms != NEVER && terms->start_ms != NEVER && end_ms <= terms->start_ms) ||
             !outranks(core, advance, pod, is_guaranteed))
@@ -220,7 +221,7 @@ struct advance *advance_new(struct core *core, struct pod_info *holder)
     advances->bits |= advance->bit;
     advances->made++;
     VEC_PUSH(&advances->all, advance);
-    return holder->advance = advance;
+    return pod_info_ensure_rare(holder)->advance = advance;
 }
 
 static void forget_awaited_below(const struct queue *queue, uint64_t bit)
@@ -293,7 +294,7 @@ void advance_end(struct core *core, struct advance *advance)
     struct advances *advances = &core->advances;
     if (!advance)
         return;
-    advance->holder->advance = NULL;
+    pod_info_ensure_rare(advance->holder)->advance = NULL;
     advances->changes++;
     VEC_REMOVE(&advances->all, advance);
     if (advance->bit & advances->real_bits) {
@@ -314,7 +315,7 @@ void advances_note_node(struct core *core, const struct node *node)
 {
     core->advances.surprises++;
     while (node->spares.count)
-        advance_end(core, as_pod(node->spares.items[0].holder)->advance);
+        advance_end(core, pod_info_rare(as_pod(node->spares.items[0].holder))->advance);
 }
 
 void advances_note_departure(struct core *core, const struct footprint *footprint)
@@ -366,7 +367,7 @@ void advances_end_forecast(struct core *core)
             at++;
         charge_later(core, advance, 1);
         VEC_INSERT(&advances->all, at, advance);
-        advance->holder->advance = advance;
+        pod_info_ensure_rare(advance->holder)->advance = advance;
     }
     VEC_CLEAR(&advances->set_aside);
     VEC_CLEAR(&advances->started);

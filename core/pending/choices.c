@@ -210,7 +210,7 @@ static const struct footprint *flavors_to_follow(const struct footprint *pod)
     if (waiting && core_pod_nomination(waiting) &&
         (waiting->unit->is_confined ||
          fungibility_may_evict_early(&pod->app->queue->spec.traits.fungibility)))
-        return &waiting->reservation->footprint;
+        return &pod_info_rare(waiting)->reservation->footprint;
     /* Members of a gang that are alike are never split across flavors. */
     return choices_follow_gang(pod) ? placed_alike(pod) : NULL;
 }

@@ -230,7 +230,7 @@ void eclass_remove(struct core *core, struct pod_info *pod)
     if (eclass->first_refused == pod)
         eclass->first_refused = NULL;
     outdated_note_pods(core, eclass);
-    advance_end(core, pod->advance);
+    advance_end(core, pod_info_rare(pod)->advance);
     if (!shared_drop(&eclass->shared))
         return;
     stop_waiting(core, eclass);

@@ -44,7 +44,7 @@ void *footprint_new(struct core *core, enum footprint_kind kind, const struct po
         .serial = ++core->last_serial,
     };
     nodes_enrol(&core->nodes, footprint);
-    VEC_EACH (term, &footprint->terms) {
+    VEC_EACH (term, &selection_of(footprint)->terms) {
         if (term->counts->kind == COUNT_ANTI_AFFINITY && term->is_first)
             requeue_repelled(core, term->counts);
     }

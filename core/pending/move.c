@@ -3,10 +3,10 @@
 static void link_pod(struct move *move, struct pod_info **slot, struct pod_info *pod)
 {
     if (*slot)
-        (*slot)->move = NULL;
+        (*slot)->rare->move = NULL;
     *slot = pod;
     if (pod)
-        pod->move = move;
+        pod_info_ensure_rare(pod)->move = move;
 }
 
 void move_set_pod(struct move *move, struct pod_info *pod)
@@ -108,7 +108,7 @@ void move_end(struct core *core, struct move *move)
 
 bool core_pod_is_surging(const struct pod_info *pod)
 {
-    const struct move *move = pod ? pod->move : NULL;
+    const struct move *move = pod ? pod_info_rare(pod)->move : NULL;
     return move && move->pod == pod && move->surges && move->state != MOVE_QUEUED;
 }
 
@@ -132,7 +132,7 @@ void moves_note_arrival(struct core *core, struct pod_info *pod)
 
 void moves_note_departure(struct core *core, const struct pod_info *pod, struct pod_info *successor)
 {
-    struct move *move = pod->move;
+    struct move *move = pod_info_rare(pod)->move;
     if (!move)
         return;
     bool stays_in_app = successor && successor->footprint.app == move->app;

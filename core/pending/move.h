@@ -66,8 +66,9 @@ static inline atom_t move_group_of(const struct footprint *pod)
 /* Whether it is one more than its controller wants, so that nobody is evicted or moved for it. */
 static inline bool pod_is_surplus(const struct pod_info *pod)
 {
-    return pod->move && pod->move->replacement == pod &&
-           (pod->move->state == MOVE_SURGING || pod->move->state == MOVE_WITHDRAWN);
+    return pod_info_rare(pod)->move && pod_info_rare(pod)->move->replacement == pod &&
+           (pod_info_rare(pod)->move->state == MOVE_SURGING ||
+            pod_info_rare(pod)->move->state == MOVE_WITHDRAWN);
 }
 
 /* Adds a move like `draft`, which must point to no pod or unit. */

@@ -2,10 +2,34 @@
 #include "core/pending/service.h"
 #include "core/pending/state.h"
 
+struct pod_info_rare *pod_info_ensure_rare(struct pod_info *pod)
+{
+    if (!pod->rare) {
+        pod->rare = xmalloc(sizeof *pod->rare);
+        *pod->rare = (struct pod_info_rare){pod};
+    }
+    return pod->rare;
+}
+
+static void rare_free(struct pod_info_rare *rare)
+{
+    if (!rare)
+        return;
+    list_remove(&rare->leaving);
+    atom_drop(rare->nominated);
+    free(rare);
+}
+
+void pod_info_nominate(struct pod_info *pod, atom_t node)
+{
+    if (node != pod_info_rare(pod)->nominated)
+        atom_assign(&pod_info_ensure_rare(pod)->nominated, node);
+}
+
 void pod_info_enqueue(struct core *core, struct pod_info *pod)
 {
     prefetch(LIST_NEXT(pod, struct pod_info, news), sizeof *pod);
-    if (pod->nominated && !pod->unit)
+    if (pod_info_rare(pod)->nominated && !pod->unit)
         list_append(&core->urgent, &unit_for_pod(core, pod)->urgent);
     eclass_add(core, pod);
     list_append(&core->unreported, &pod->news);
@@ -34,7 +58,8 @@ void pod_info_bind(struct core *core, struct pod_info *pod, struct requirements 
     struct app *app = pod->footprint.app;
     /* Taking its own reservation frees nothing that another plan could use. */
     bool plans_outdated =
-        core->plans_outdated || (pod->reservation && pod->reservation->footprint.node != node);
+        core->plans_outdated || (pod_info_rare(pod)->reservation &&
+                                 pod_info_rare(pod)->reservation->footprint.node != node);
     /* It may be the first of its pod set to get a flavor, which the rest must then follow. */
     if (pod->eclass && pod->eclass->choices.count > 1)
         gang_touch(core, app);
@@ -73,9 +98,10 @@ static void set_disruption(struct core *core, struct pod_info *pod, const struct
     const struct disruption old = pod->footprint.disruption;
     pod->footprint.disruption = *new;
     if (pod->footprint.node && (new->leaves_by_ms || new->unwanted))
-        list_append(new->leaves_by_ms ? &core->leaving : &core->unwanted, &pod->leaving);
-    else
-        list_remove(&pod->leaving);
+        list_append(new->leaves_by_ms ? &core->leaving : &core->unwanted,
+                    &pod_info_ensure_rare(pod)->leaving);
+    else if (pod->rare)
+        list_remove(&pod->rare->leaving);
     if (pod->footprint.app && !old.leaves_by_ms != !new->leaves_by_ms)
         holdings_note_change(pod->footprint.app->queue);
     /* Filler whose eviction was refused counts against max_applications again. */
@@ -133,9 +159,8 @@ void core_pod_free(struct core *core, struct pod_info *pod)
         footprint_vacate(core, &pod->footprint);
     list_remove(&pod->footprint.in_app);
     list_remove(&pod->news);
-    list_remove(&pod->leaving);
     requirements_drop(pod->demand);
-    atom_drop(pod->nominated);
+    rare_free(pod->rare);
     footprint_free(core, &pod->footprint);
     core->reasons_outdated = true;
     if (!app)
@@ -159,8 +184,8 @@ struct allocations *core_pod_allocations(const struct pod_info *pod)
 
 atom_t core_pod_nomination(const struct pod_info *pod)
 {
-    bool is_nominated = pod && pod->reservation && unit_awaits_victims(pod->unit);
-    return is_nominated ? pod->reservation->footprint.node->name : NULL;
+    bool is_nominated = pod && pod_info_rare(pod)->reservation && unit_awaits_victims(pod->unit);
+    return is_nominated ? pod_info_rare(pod)->reservation->footprint.node->name : NULL;
 }
 
 static bool is_as_specified(const struct pod_info *pod, const struct pod_info_spec *spec)
@@ -212,7 +237,7 @@ static struct pod_info *pod_info_new(struct core *core, const struct pod_info *o
     struct pod_info *pod = footprint_new(core, FOOTPRINT_POD, spec);
     pod->owner = spec->owner;
     pod->queued_ms = spec->created_ms;
-    pod->nominated = atom_hold(spec->nominated);
+    pod_info_nominate(pod, spec->nominated);
     pod->unschedulable = spec->unschedulable_since_ms != 0;
     pod->unschedulable_since_ms = spec->unschedulable_since_ms;
     if (old)
@@ -233,7 +258,7 @@ static struct pod_info *pod_info_new(struct core *core, const struct pod_info *o
     } else {
         assert(app);
         if (core_pod_nomination(old))
-            atom_assign(&pod->nominated, core_pod_nomination(old));
+            pod_info_nominate(pod, core_pod_nomination(old));
         if (old && old->footprint.requirements == spec->requirements)
             pod->demand = requirements_hold(old->demand);
         list_append(&app->waiting, &pod->footprint.in_app);

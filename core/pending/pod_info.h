@@ -5,27 +5,35 @@
 #include "core/core.h"
 #include "core/model/footprint.h"
 
+/* What most pods never need. It is allocated by the first write, and kept until the pod is gone. */
+struct pod_info_rare {
+    struct pod_info *pod;
+    struct move *move;
+    struct list_link leaving; /* In the core's `leaving` or `unwanted`. */
+
+    /* While it waits. */
+    struct vacancy *vacancy; /* These two are for core/pending/service.h. */
+    struct list_link in_service;
+    struct reservation *reservation;
+    atom_t nominated;        /* The node that was promised to it, before a restart or a timeout. */
+    struct advance *advance; /* Or NULL. */
+};
+
 /* A pod that exists, waiting or on a node; or a job's place in line (core/pending/job.h). */
 struct pod_info {
     struct footprint footprint;
     struct ordered_link in_eclass;
     int64_t queued_ms; /* Its age in line, which a replacement inherits. */
     void *owner;
-    struct move *move;
-    struct service *service; /* These three are for core/pending/service.h. */
-    struct vacancy *vacancy;
-    struct list_link in_service;
-    struct list_link leaving; /* In the core's `leaving` or `unwanted`. */
-    int64_t cascade_ms;       /* See core/plan/preemption_rules.h; 0 if it is in none. */
+    struct pod_info_rare *rare; /* Or NULL. */
+    struct service *service;    /* See core/pending/service.h. */
+    int64_t cascade_ms;         /* See core/plan/preemption_rules.h; 0 if it is in none. */
 
     /* While it waits. */
     struct equivalence_class *eclass;
     struct list_link news;        /* In the core's incoming pods, and then its unreported ones. */
     struct scheduling_unit *unit; /* That it is planned with, or NULL. */
-    struct reservation *reservation;
-    atom_t nominated;         /* The node that was promised to it, before a restart or a timeout. */
-    struct advance *advance;  /* Or NULL. */
-    struct span *span;        /* NULL unless it is in a class and has a time limit. */
+    struct span *span;            /* NULL unless it is in a class and has a time limit. */
     bool victims_are_overdue; /* So it may reserve at once, or their replacements take the room. */
     bool is_foreseen;         /* The forecast that is under way has started it. */
     bool unschedulable : 1;
@@ -65,6 +73,13 @@ static inline struct reservation *as_reservation(const struct footprint *footpri
     return footprint->kind == FOOTPRINT_RESERVATION ? (struct reservation *)footprint : NULL;
 }
 
+/* For reading. It gives zeros if the pod has none. */
+static inline const struct pod_info_rare *pod_info_rare(const struct pod_info *pod)
+{
+    static const struct pod_info_rare none;
+    return pod->rare ? pod->rare : &none;
+}
+
 /* core/pending/footprint.c */
 
 /* These return a zeroed object of that kind, which is on no node and in no app's lists. */
@@ -87,6 +102,9 @@ void footprint_vacate(struct core *core, struct footprint *footprint);
 
 /* core/pending/pod_info.c */
 
+struct pod_info_rare *pod_info_ensure_rare(struct pod_info *pod);
+/* NULL withdraws the nomination. */
+void pod_info_nominate(struct pod_info *pod, atom_t node);
 /* Puts a waiting pod in its equivalence class. */
 void pod_info_enqueue(struct core *core, struct pod_info *pod);
 /* Takes it out of its class. The scheduling cycle enqueues it afresh. */

@@ -21,7 +21,7 @@ void service_join(struct core *core, struct pod_info *pod, atom_t name)
             service->queued_ms = pod->queued_ms;
         return;
     }
-    list_append(&service->waiting, &pod->in_service);
+    list_append(&service->waiting, &pod_info_ensure_rare(pod)->in_service);
     core->vacancies_changed |= service->vacancies.count > 0;
 }
 
@@ -48,9 +48,9 @@ void service_note_binding(struct core *core, struct pod_info *pod)
     if (!pod->service)
         return;
     pod->service->placed++;
-    if (pod->vacancy)
-        vacancy_fill(core, pod->vacancy);
-    list_remove(&pod->in_service);
+    if (pod_info_rare(pod)->vacancy)
+        vacancy_fill(core, pod_info_rare(pod)->vacancy);
+    list_remove(&pod->rare->in_service);
 }
 
 void service_leave(struct core *core, struct pod_info *pod)
@@ -58,9 +58,10 @@ void service_leave(struct core *core, struct pod_info *pod)
     if (!pod->service)
         return;
     pod->service->placed -= pod->footprint.node && !pod->footprint.terminating;
-    list_remove(&pod->in_service);
-    if (pod->vacancy) {
-        pod->vacancy->replacement = NULL;
+    if (pod->rare)
+        list_remove(&pod->rare->in_service);
+    if (pod_info_rare(pod)->vacancy) {
+        pod_info_rare(pod)->vacancy->replacement = NULL;
         core->vacancies_changed = true;
     }
     service_drop(pod->service);
@@ -184,8 +185,8 @@ static void vacancy_free(struct core *core, struct vacancy *vacancy)
     if (vacancy->unit)
         unit_free(core, vacancy->unit);
     if (vacancy->replacement) {
-        vacancy->replacement->vacancy = NULL;
-        list_append(&vacancy->service->waiting, &vacancy->replacement->in_service);
+        vacancy->replacement->rare->vacancy = NULL;
+        list_append(&vacancy->service->waiting, &vacancy->replacement->rare->in_service);
     }
     list_remove(&vacancy->link);
     list_remove(&vacancy->in_service);
@@ -226,7 +227,8 @@ void vacancy_fill(struct core *core, struct vacancy *vacancy)
 
 bool service_pod_is_nominated(const struct core *core, const struct pod_info *pod)
 {
-    return core_pod_nomination(pod) || (pod->nominated && pod->nominated != core->nodes.nowhere);
+    return core_pod_nomination(pod) ||
+           (pod_info_rare(pod)->nominated && pod_info_rare(pod)->nominated != core->nodes.nowhere);
 }
 
 /* The newest waiting pod, since an older one may be waiting for something else. A DaemonSet's is
@@ -235,7 +237,7 @@ static struct pod_info *find_replacement(const struct core *core, const struct v
 {
     const struct footprint *room = room_of(vacancy);
     for (struct list_link *link = vacancy->service->waiting.last; link; link = link->previous) {
-        struct pod_info *pod = CONTAINER_OF(link, struct pod_info, in_service);
+        struct pod_info *pod = CONTAINER_OF(link, struct pod_info_rare, in_service)->pod;
         bool is_elsewhere = pod->footprint.disruption.daemon && room && room->node->present &&
                             !node_rules_select(pod->footprint.requirements->nodes, room->node);
         if (!pod->footprint.app->gang && !pod_has_reservations(pod) && !is_elsewhere &&
@@ -250,8 +252,8 @@ static void offer(struct core *core, struct vacancy *vacancy)
     struct pod_info *pod = vacancy->replacement = find_replacement(core, vacancy);
     if (!pod)
         return;
-    pod->vacancy = vacancy;
-    list_remove(&pod->in_service);
+    pod->rare->vacancy = vacancy;
+    list_remove(&pod->rare->in_service);
     pod_info_set_age(core, pod, MIN(pod->queued_ms, vacancy->queued_ms));
     unit_for_pod(core, pod);
     pod_info_requeue(core, pod);
@@ -266,7 +268,8 @@ static void expire(struct core *core, struct vacancy *vacancy)
     /* A new node takes longer to boot, so the pod keeps the age, unless that would stop others. */
     if (pod->footprint.app->queue->spec.traits.strict)
         pod_info_set_age(core, pod, pod->footprint.created_ms);
-    if (pod->unit && !pod->unit->is_gang && !pod->unit->reservations.count && !pod->nominated)
+    if (pod->unit && !pod->unit->is_gang && !pod->unit->reservations.count &&
+        !pod_info_rare(pod)->nominated)
         unit_release(core, pod->unit);
 }
 
@@ -293,8 +296,8 @@ static bool may_be_replacement(const struct core *core, const struct pod_info *p
     const struct footprint *own = &pod->footprint;
     int64_t window_ms = MIN(own->disruption.grace_ms, REPLACEMENT_MS) + REPLACEMENT_MS;
     return pod->service && pod->service->placed && !pod->service->vacancies.count &&
-           pod->service->restored < SHARED_RESERVATIONS_MAX && !own->app->gang && !pod->nominated &&
-           core->now_ms < own->created_ms + window_ms;
+           pod->service->restored < SHARED_RESERVATIONS_MAX && !own->app->gang &&
+           !pod_info_rare(pod)->nominated && core->now_ms < own->created_ms + window_ms;
 }
 
 void services_restore(struct core *core)
@@ -307,7 +310,7 @@ void services_restore(struct core *core)
             if (!app->queue->spec.traits.strict)
                 pod_info_set_age(core, pod, MIN(pod->queued_ms, pod->service->queued_ms));
             /* Nominated pods are tried first. Its node is unknown, so it gets one that never is. */
-            atom_assign(&pod->nominated, core->nodes.nowhere);
+            pod_info_nominate(pod, core->nodes.nowhere);
         }
     }
 }

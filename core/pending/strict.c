@@ -12,7 +12,8 @@ static void block_behind(struct core *core, struct equivalence_class *eclass)
 static bool has_had_its_turn(const struct pod_info *pod)
 {
     const struct scheduling_unit *unit = pod->unit;
-    return unit && (unit->is_confined || pod->vacancy || gang_has_begun(as_gang(unit)));
+    return unit &&
+           (unit->is_confined || pod_info_rare(pod)->vacancy || gang_has_begun(as_gang(unit)));
 }
 
 bool strict_holds_back(struct core *core, struct equivalence_class *eclass)

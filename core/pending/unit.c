@@ -55,7 +55,7 @@ struct reservation *unit_reserve(struct core *core, struct scheduling_unit *unit
 void reservation_assign(struct reservation *reservation, struct pod_info *pod)
 {
     reservation->reserved_for = pod;
-    pod->reservation = reservation;
+    pod_info_ensure_rare(pod)->reservation = reservation;
 }
 
 bool reservation_has_lost_its_node(const struct core *core, const struct reservation *reservation)
@@ -77,7 +77,7 @@ void reservation_drop(struct core *core, struct reservation *reservation)
     if (!unit->reservations.count)
         unit->purpose = RESERVED_NOTHING;
     if (reservation->reserved_for) {
-        reservation->reserved_for->reservation = NULL;
+        pod_info_ensure_rare(reservation->reserved_for)->reservation = NULL;
         /* A report withdraws its nomination, so it needs one even if its reason stays the same. */
         reservation->reserved_for->reported = 0;
     }
@@ -170,8 +170,8 @@ void unit_forget(struct core *core, struct pod_info *pod)
     struct scheduling_unit *unit = pod->unit;
     pod->unit = NULL;
     if (as_gang(unit)) {
-        if (pod->reservation)
-            reservation_drop(core, pod->reservation);
+        if (pod_info_rare(pod)->reservation)
+            reservation_drop(core, pod_info_rare(pod)->reservation);
         /* The review that follows every such change gathers the members again. */
         unit->leader = NULL;
         unit->members.count = 0;

@@ -185,8 +185,8 @@ static void enqueue(struct core *core, struct scheduling_unit *unit, struct pod_
         eclass_remove(core, pod);
         if (with_gang)
             unit_forget(core, pod);
-        else if (pod->reservation)
-            reservation_drop(core, pod->reservation);
+        else if (pod_info_rare(pod)->reservation)
+            reservation_drop(core, pod_info_rare(pod)->reservation);
         pod->unit = with_gang ? unit : NULL;
     }
     if (with_gang && pod != unit->leader) {
@@ -235,7 +235,7 @@ void gang_review(struct core *core, struct workload *gang)
         list_append(&core->units, &unit->link);
     list_remove(&gang->stale);
     if (gang_has_begun(gang) || job_has_only_quota(gang) || job_is(gang, ADMISSION_DONE) ||
-        (unit->leader && unit->leader->nominated))
+        (unit->leader && pod_info_rare(unit->leader)->nominated))
         list_append(&core->urgent, &unit->urgent);
     core->reasons_outdated = true;
 }

@@ -67,7 +67,7 @@ static int64_t key_of(const struct search *search, const struct footprint *place
 {
     struct plan *plan = search->plan;
     const struct core *core = search->core;
-    const struct advance *advance = plan->leader->advance;
+    const struct advance *advance = pod_info_rare(plan->leader)->advance;
     if (!reach_has(&search->reach, placed) ||
         (as_gang(plan->unit) && placed->app == plan->unit->app) ||
         (placed->terminating && !plan_may_count_on(plan, placed)))
@@ -240,7 +240,7 @@ static void hint_at_freed_nodes(struct search *search)
 static bool await_enough(struct search *search)
 {
     endings_t *endings = &search->endings;
-    const struct advance *own = search->plan->leader->advance;
+    const struct advance *own = pod_info_rare(search->plan->leader)->advance;
     /* What it waited for may have ended, and it must keep that room until its turn. */
     if (own && own->terms.expires_ms > search->core->now_ms && may_fit(search) &&
         plan_choose(search->plan, AIM_FORESEE, AIM_FORESEE))

@@ -142,8 +142,8 @@ static int64_t last_departure_ms(const struct plan *plan, int64_t last_ms)
     }
     /* If none is on its nodes, it waits for quota, or for a pod on another node. */
     if (last_ms <= core->now_ms) {
-        LIST_EACH (pod, &core->leaving, struct pod_info, leaving)
-            last_ms = MAX(last_ms, pod->footprint.disruption.leaves_by_ms);
+        LIST_EACH (each, &core->leaving, struct pod_info_rare, leaving)
+            last_ms = MAX(last_ms, each->pod->footprint.disruption.leaves_by_ms);
     }
     return MAX(last_ms, core->now_ms + LEAVING_SLACK_MS);
 }
@@ -168,8 +168,8 @@ static void reserve(struct plan *plan)
     preemptors_add(core, unit);
     plan_evict(plan);
     unit->deadline_ms = last_departure_ms(plan, evicted_ms);
-    if (plan->leader->vacancy)
-        vacancy_fill(core, plan->leader->vacancy);
+    if (pod_info_rare(plan->leader)->vacancy)
+        vacancy_fill(core, pod_info_rare(plan->leader)->vacancy);
     core_wake_by(core, TIMER_REVIEW, unit->deadline_ms);
     moves_commit(plan);
     gang_touch(core, unit->app);

@@ -16,9 +16,11 @@ struct node *member_promised_node(const struct plan *plan, const struct member *
     const struct pod_info *pod = as_pod(member->pod);
     if (!pod)
         return member->had;
-    if (pod->reservation)
-        return pod->reservation->footprint.node;
-    return pod->nominated ? map_get(&plan->core->nodes.by_name, pod->nominated) : NULL;
+    if (pod_info_rare(pod)->reservation)
+        return pod_info_rare(pod)->reservation->footprint.node;
+    return pod_info_rare(pod)->nominated
+               ? map_get(&plan->core->nodes.by_name, pod_info_rare(pod)->nominated)
+               : NULL;
 }
 
 static void place_member(struct plan *plan, struct member *member, struct node *node)

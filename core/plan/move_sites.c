@@ -6,7 +6,7 @@
 static bool is_plain(const struct footprint *pod)
 {
     return as_pod(pod) && pod->app && !pod->requirements->base && !pod->storage &&
-           !pod->groups.count && !pod->requirements->pod_rules.count;
+           !selection_of(pod)->groups.count && !pod->requirements->pod_rules.count;
 }
 
 static bool has_destination(struct sites *sites, const struct footprint *pod)

@@ -39,7 +39,7 @@ static void gather_far(struct nodes *nodes, struct node_search *search,
     }
     nodes->work += groups->pods.count;
     LIST_EACH (other, &groups->pods, struct footprint, enrolled) {
-        VEC_EACH (term, &other->terms) {
+        VEC_EACH (term, &selection_of(other)->terms) {
             if (term->counts->kind == COUNT_ANTI_AFFINITY &&
                 selector_group_has(term->counts->group, ours))
                 note_far(search, other, term->counts->topology_key);
@@ -91,7 +91,7 @@ static bool may_help(const struct victim_search *victims, const struct candidate
     /* A victim that frees nothing that is short would only use up a budget or a queue's surplus. */
     const struct footprint *victim = candidate->footprint;
     if (shape->requirements->claims && !shape->storage && !shape->checks.count &&
-        !shape->requirements->ports.count && !victim->terms.count)
+        !shape->requirements->ports.count && !selection_of(victim)->terms.count)
         return candidate->use > 0 || victim->allocations || victim->requirements->claims;
     return candidate->use > 0 || !shape_needs_only_room(shape);
 }

@@ -69,17 +69,18 @@ static footprints_t find_aside(struct plan *plan)
     footprints_t aside = {0};
     for (size_t i = 0; plan->unit && i < plan->unit->reservations.count; i++)
         VEC_PUSH(&aside, &plan->unit->reservations.items[i]->footprint);
-    if (plan->leader && plan->leader->vacancy)
-        vacancy_find_usable(plan->leader->vacancy, &aside);
+    if (plan->leader && pod_info_rare(plan->leader)->vacancy)
+        vacancy_find_usable(pod_info_rare(plan->leader)->vacancy, &aside);
     LIST_EACH (nominee, &core->nominees, struct footprint, in_app) {
         if (plan->leader && nominee->priority < plan->leader->footprint.priority)
             VEC_PUSH(&aside, nominee);
     }
     if (plan->aim >= AIM_AWAIT) {
-        LIST_EACH (pod, &core->leaving, struct pod_info, leaving) {
-            if (pod->footprint.disruption.leaves_by_ms > core->now_ms &&
-                !victim_lingers(plan, &pod->footprint) && plan_may_count_on(plan, &pod->footprint))
-                VEC_PUSH(&aside, &pod->footprint);
+        LIST_EACH (each, &core->leaving, struct pod_info_rare, leaving) {
+            struct footprint *pod = &each->pod->footprint;
+            if (pod->disruption.leaves_by_ms > core->now_ms && !victim_lingers(plan, pod) &&
+                plan_may_count_on(plan, pod))
+                VEC_PUSH(&aside, pod);
         }
     }
     moves_find_aside(plan, &aside);

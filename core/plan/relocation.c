@@ -105,7 +105,7 @@ static enum stay_reason stays_for_now(struct plan *plan, const struct footprint 
                                       enum move_kind kind)
 {
     const struct counts *groups = plan->core->moves.groups;
-    if (pod->disruption.leaves_by_ms || as_pod(pod)->move || pod->is_removed)
+    if (pod->disruption.leaves_by_ms || pod_info_rare(as_pod(pod))->move || pod->is_removed)
         return STAY_LEAVING;
     if (!pod->disruption.evictable)
         return STAY_NOT_EVICTABLE;

@@ -117,7 +117,7 @@ static const char *failure_with_right_of_way(struct core *core, const struct foo
         bool is_replaced = unit->vacancy && unit->vacancy->service == as_pod(pod)->service;
         bool is_overlooked =
             is_replaced || ((core_app_job(pod->app) || pod->won_ms) && unit_awaits_victims(unit));
-        is_overlooked |= as_pod(pod)->move && unit->queued_moves;
+        is_overlooked |= pod_info_rare(as_pod(pod))->move && unit->queued_moves;
         for (size_t i = 0; is_overlooked && i < unit->reservations.count; i++)
             VEC_PUSH(&spots, {&unit->reservations.items[i]->footprint,
                               unit->reservations.items[i]->footprint.node});

@@ -140,12 +140,12 @@ void audit_blocked_pod(struct core *core, struct pod_info *waiting)
             continue;
         pod->requirements = choice->assignment;
         VEC_EACH (node, &core->nodes.sorted) {
-            bool is_reserved =
-                VEC_ANY(spare, &(*node)->spares,
-                        spare->advance & placing.binding.nodes &&
-                            (spare_lacking(spare, request_of(pod)) || pod->terms.count ||
-                             spare->holder->terms.count || pod->requirements->ports.count ||
-                             pod->requirements->claims));
+            bool is_reserved = VEC_ANY(
+                spare, &(*node)->spares,
+                spare->advance & placing.binding.nodes &&
+                    (spare_lacking(spare, request_of(pod)) || selection_of(pod)->terms.count ||
+                     selection_of(spare->holder)->terms.count || pod->requirements->ports.count ||
+                     pod->requirements->claims));
             is_reserved |=
                 pod->requirements->claims && pod->requirements->claims->is_cross_node &&
                 VEC_ANY(spare, &core->nodes.remote_spares, spare->advance & placing.binding.nodes);
