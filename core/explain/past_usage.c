@@ -27,7 +27,7 @@ static bool has_waiter(const struct queue *queue)
 /* Whether shares decided between the two when they were last ranked. */
 static bool go_by_shares(const struct queue *a, const struct queue *b)
 {
-    if (a->is_within_guarantee != b->is_within_guarantee)
+    if (a->is_within_guarantee != b->is_within_guarantee || a->height != b->height)
         return false;
     return queue_is_in_cohort(a)
                ? !a->is_within_guarantee

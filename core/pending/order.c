@@ -117,9 +117,6 @@ static void rank_in_cohort(const struct core *core, struct queue *queue, const s
 {
     const struct equivalence_class *eclass = first_ready(queue);
     const struct queue *leaf = queue->head->footprint.app->queue;
-    queue->head_charge = eclass ? likely_charge(eclass) : child->head_charge;
-    if (!queue->head_charge)
-        queue->head_charge = charge_of(&queue->head->footprint);
     if (!eclass && child->height != INT32_MAX && !core->policy->fair_sharing)
         queue->height = child->height;
     else if (!cohort_contains(queue, leaf, queue->head_charge))
@@ -128,6 +125,20 @@ static void rank_in_cohort(const struct core *core, struct queue *queue, const s
         queue->height = (int)(leaf->depth - queue->depth);
     queue->share =
         core->policy->fair_sharing ? cohort_share(queue, leaf, queue->head_charge, 1) : 0;
+}
+
+/* A pod that may reclaim from any priority goes before the borrowers of its queue's siblings, or
+ * one of them would start only to be evicted. System pods stay ahead of it, for the same reason. */
+static int height_outside_cohort(const struct queue *queue, const struct pod_info *pod,
+                                 const resources_t *charge)
+{
+    const struct footprint *head = &pod->footprint;
+    const struct queue *leaf = head->app->queue;
+    if (leaf->spec.traits.cohort || leaf->spec.traits.preemption.reclaim != RECLAIM_ANY)
+        return 0;
+    bool reclaims = !head->disruption.never_preempts &&
+                    queue_reclaimable_depths(leaf, charge, false) >> queue->depth & 1;
+    return reclaims || is_system(head) ? -1 : 0;
 }
 
 /* A guarantee is owed whatever the past. In a cohort the height sees to that, and only a head that
@@ -142,7 +153,6 @@ static void add_past_share(struct queue *queue, const struct queue *child)
         return;
     }
     const struct equivalence_class *eclass = first_ready(queue);
-    queue->head_charge = eclass ? likely_charge(eclass) : child->head_charge;
     enum guarantee_fit fit =
         queue_guarantee_fit(queue, &queue->account.usage, queue->head_charge, 1);
     queue->is_within_guarantee =
@@ -173,13 +183,15 @@ static void rank_path(const struct core *core, struct queue *queue)
         queue->priority =
             queue_seen_priority(queue, eclass ? eclass->head->footprint.priority : child->priority);
         queue->height = 0;
-        queue->head_charge = NULL;
-        if (queue_is_in_cohort(queue))
+        queue->head_charge = eclass ? likely_charge(eclass) : child->head_charge;
+        if (queue_is_in_cohort(queue)) {
             rank_in_cohort(core, queue, child);
-        else
+        } else {
+            queue->height = height_outside_cohort(queue, queue->head, queue->head_charge);
             queue->share =
                 dominant_share(core, &queue->account.usage, &queue->spec.quota.guaranteed) /
                 queue->spec.traits.weight;
+        }
         queue->is_within_guarantee = false;
         if (core->policy->usage_half_life_ms)
             add_past_share(queue, child);
@@ -231,7 +243,7 @@ static void rank_side(const struct core *core, const struct side *side, const st
         return;
     }
     const resources_t *usage = &queue->account.usage;
-    ranked->height = 0;
+    ranked->height = height_outside_cohort(queue, pod, charge);
     ranked->is_within_guarantee =
         has_past && queue_guarantee_fit(queue, usage, charge, 1) == GUARANTEE_HOLDS;
     ranked->share =

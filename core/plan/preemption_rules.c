@@ -2,22 +2,6 @@
 
 #include "core/quota/quota_bounds.h"
 
-static uint64_t reclaimable_depths(const struct queue *leaf, const resources_t *request,
-                                   bool optimistic)
-{
-    uint64_t depths = 0;
-    bool guaranteed = false;
-    for (const struct queue *queue = leaf; queue->parent; queue = queue->parent) {
-        enum guarantee_fit fit =
-            queue_guarantee_fit(queue, optimistic ? NULL : &queue->account.usage, request, 1);
-        if (fit == GUARANTEE_EXCEEDED)
-            break;
-        guaranteed |= fit == GUARANTEE_HOLDS;
-        depths |= (uint64_t)guaranteed << queue->depth;
-    }
-    return depths;
-}
-
 /* How often a reclaim that a budget delays is tried. A longer silence means that nobody waited. */
 static int64_t delay_check_ms(const struct core *core)
 {
@@ -70,7 +54,7 @@ struct preemption_rules preemption_rules_of(const struct core *core, const struc
     if (queue->spec.traits.cohort)
         cohort_rules_add(&rules, map_get(&core->queues.by_path, RECOVERY_QUEUE), optimistic);
     else if (policy->reclaim != RECLAIM_NOTHING)
-        rules.reclaims = reclaimable_depths(queue, request, optimistic);
+        rules.reclaims = queue_reclaimable_depths(queue, request, optimistic);
     if ((rules.reclaims || rules.takes_borrowed) &&
         !time_has_come(core, leader->created_ms + policy->delay_ms, &rules.reclaims_at_ms)) {
         rules.reclaims = 0;

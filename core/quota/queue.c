@@ -221,6 +221,22 @@ enum guarantee_fit queue_guarantee_fit(const struct queue *queue, const resource
     return fit;
 }
 
+uint64_t queue_reclaimable_depths(const struct queue *leaf, const resources_t *request,
+                                  bool optimistic)
+{
+    uint64_t depths = 0;
+    bool guaranteed = false;
+    for (const struct queue *queue = leaf; queue->parent; queue = queue->parent) {
+        enum guarantee_fit fit =
+            queue_guarantee_fit(queue, optimistic ? NULL : &queue->account.usage, request, 1);
+        if (fit == GUARANTEE_EXCEEDED)
+            break;
+        guaranteed |= fit == GUARANTEE_HOLDS;
+        depths |= (uint64_t)guaranteed << queue->depth;
+    }
+    return depths;
+}
+
 bool queue_can_spare(const struct queue *queue, const resources_t *loss)
 {
     return queue_guarantee_fit(queue, &queue->account.usage, loss, 0) != GUARANTEE_HOLDS;

@@ -36,8 +36,8 @@ struct queue {
     double past_share;        /* In the same measure; see core/quota/past_usage.h. */
     bool is_within_guarantee; /* With its head. It is set only if the past counts. */
     const struct pod_info *head;
-    const resources_t *head_charge; /* Set only in a cohort, or if the past counts. */
-    int height;                     /* Set only in a cohort. */
+    const resources_t *head_charge;
+    int height; /* The lowest goes first: how far up its head would have to borrow. */
 
     struct subtree *subtree; /* For core/pending/outdated.h, if it is the top of one. */
 
@@ -101,3 +101,7 @@ enum guarantee_fit { GUARANTEE_NONE, GUARANTEE_HOLDS, GUARANTEE_EXCEEDED };
  * NULL stands for no usage. */
 enum guarantee_fit queue_guarantee_fit(const struct queue *queue, const resources_t *used,
                                        const resources_t *request, int times);
+/* A bit for the depth of the leaf and of each ancestor that the request has a guarantee in, up to
+ * the first whose guarantee it would exceed. If `optimistic`, present usage does not count. */
+uint64_t queue_reclaimable_depths(const struct queue *leaf, const resources_t *request,
+                                  bool optimistic);

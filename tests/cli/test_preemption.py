@@ -29,6 +29,24 @@ class Reclaim(Case):
         report = self.simulate(work, conf=conf % 'preemption = { reclaim = "lower_or_equal"; };')
         self.assertEqual((report.starts("b"), report.evictions()), ([], 0))
 
+    def test_a_borrower_does_not_start_only_to_be_reclaimed(self):
+        conf = 'queues = ({ name = "a"; }, { name = "b"; guaranteed = "cpu=2"; });'
+        for priority in ({"priorityClassName": "p9"}, {}):
+            work = [node("n", 4, at=60), CLASSES, pod("a", 4, queue=A, **priority),
+                    pod("b", 2, at=1, queue=B)]
+            report = self.simulate(work, conf=conf)
+            self.assertEqual((report.starts("a"), report.starts("b"), report.evictions()),
+                             ([], [60], 0))
+
+    def test_a_system_pod_still_goes_before_a_guarantee(self):
+        work = [node("n", 4, at=60), pod("b", 2, queue=B),
+                pod("dns", 4, at=1, queue=A, ns="kube-system",
+                    priorityClassName="system-cluster-critical")]
+        report = self.simulate(
+            work, conf='queues = ({ name = "a"; }, { name = "b"; guaranteed = "cpu=2"; });')
+        self.assertEqual((report.starts("dns"), report.starts("b"), report.evictions()),
+                         ([60], [], 0))
+
     def test_it_comes_to_rest_and_says_who_for_whom_and_why(self):
         report = self.simulate(
             node("n", 11), queues(queue("a", guaranteed=5), queue("b", guaranteed=5)),
