@@ -15,26 +15,28 @@ size_t demand_turn(const struct core *core, const struct pod_info *pod, size_t c
     return (size_t)(waited_ms / turn_ms) % count;
 }
 
-/* Returns a reference, or NULL if the pod itself says enough. */
+/* Returns a reference, or NULL if the pod itself says enough. A job has no pod that could. */
 static struct requirements *requirements_to_show(struct core *core, const struct shape *shape,
-                                                 const struct footprint *pod)
+                                                 const struct footprint *pod, bool is_job)
 {
     struct requirements *assignment = shape->requirements;
+    struct requirements *base = requirements_base(assignment);
+    bool has_flavor = assignment->flavors.count && assignment->nodes != base->nodes;
     /* No new node is of use to a DaemonSet's pod. */
-    if (!assignment->flavors.count || assignment->nodes == assignment->base->nodes ||
-        pod->disruption.daemon)
+    if ((!has_flavor && !is_job) || pod->disruption.daemon)
         return NULL;
     SCOPED(selector_clear) struct selector selector = {0};
     filter_require_domains(shape, pod, &selector);
-    /* No node would help, which autoscalers can tell from the pod. */
-    if (selector.matches_nothing)
+    /* No node would help, which autoscalers can tell from the pod. In a job, the pod that it must
+     * join may be of another pod set. */
+    if (selector.matches_nothing && !is_job)
         return NULL;
-    if (!selector.requirements.count)
-        return requirements_hold(assignment);
+    if (selector.matches_nothing || !selector.requirements.count)
+        return has_flavor ? requirements_hold(assignment) : NULL;
     selector_extend(&selector, &assignment->nodes->selector);
-    return requirements_assign(
-        &core->flavors.assignments, assignment->base, requirements_charge(assignment->base),
-        &assignment->flavors, &selector, &assignment->nodes->tolerations, pod->waits_for_preferred);
+    return requirements_assign(&core->flavors.assignments, base, requirements_charge(base),
+                               &assignment->flavors, &selector, &assignment->nodes->tolerations,
+                               pod->waits_for_preferred);
 }
 
 static void show_combination(struct plan *plan, size_t combination)
@@ -49,7 +51,7 @@ static void show_combination(struct plan *plan, size_t combination)
     VEC_EACH (member, &plan->members) {
         struct requirements *shown =
             member_begins_set(plan, member)
-                ? requirements_to_show(plan->core, member->shape, member->pod)
+                ? requirements_to_show(plan->core, member->shape, member->pod, plan->leader->is_job)
                 : NULL;
         if (shown)
             VEC_PUSH(&failure->demands, {atom_hold(member->pod->pod_set), shown});
@@ -88,7 +90,7 @@ void demand_choose(struct core *core, struct pod_info *pod)
     const choices_t *choices = pod->unit ? NULL : &pod->eclass->choices;
     size_t chosen = choices && pod->demand_choice < choices->count ? pod->demand_choice : 0;
     struct requirements *shown =
-        choices ? requirements_to_show(core, choices->items[chosen].shape, &pod->footprint)
+        choices ? requirements_to_show(core, choices->items[chosen].shape, &pod->footprint, false)
                 : requirements_hold(shown_for(pod->unit, &pod->footprint));
     requirements_drop(pod->demand);
     pod->demand = shown;

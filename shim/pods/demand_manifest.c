@@ -36,7 +36,8 @@ static void narrow_terms(node_terms_t *terms, const node_terms_t *by)
     *terms = both;
 }
 
-/* Turns the PVCs into node terms, since a demand pod in another namespace cannot name them. */
+/* Turns the PVCs into node terms. A demand pod in another namespace cannot name them, and those of
+ * a template may not exist yet. */
 static void narrow_to_volumes(const struct shim *shim, const struct pod *waiter,
                               node_terms_t *terms)
 {
@@ -66,30 +67,6 @@ static void add_affinity(struct tree *spec, const node_terms_t *terms)
                                                "nodeSelectorTerms",
                                                TREE_LIST),
                                    NULL));
-    }
-}
-
-/* A demand pod has none of its waiter's labels, which Services and disruption budgets would select.
- * A spread over hosts would therefore not count it, so the spread becomes anti-affinity to the pods
- * that it selects. */
-static void add_host_rules(struct tree *spec, const struct requirements *requirements)
-{
-    VEC_EACH (rule, &requirements->pod_rules) {
-        const struct pod_filter *pods = &rule->pods;
-        if ((rule->kind != RULE_ANTI_AFFINITY && rule->kind != RULE_SPREAD) ||
-            !text_equal(rule->topology_key, HOST_LABEL) || pods->selector.matches_nothing)
-            continue;
-        struct tree *term = tree_add_map(
-            tree_ensure(spec,
-                        "affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution",
-                        TREE_LIST),
-            NULL);
-        tree_add_text(term, "topologyKey", HOST_LABEL);
-        node_term_write(&pods->selector, tree_add_map(term, "labelSelector"));
-        VEC_EACH (namespace, &pods->namespaces)
-            tree_add_text(tree_ensure(term, "namespaces", TREE_LIST), NULL, *namespace);
-        if (!pods->namespace_selector.matches_nothing)
-            node_term_write(&pods->namespace_selector, tree_add_map(term, "namespaceSelector"));
     }
 }
 
@@ -140,15 +117,19 @@ struct tree *demand_pod_claims(const struct pod_facts *facts)
     return list;
 }
 
-static struct tree *spec_new(const struct demand_pod_spec *demand, const node_terms_t *terms)
+/* It asks for as much as `pods` pods do. */
+static struct tree *spec_new(const struct demand_pod_spec *demand, const node_terms_t *terms,
+                             int pods)
 {
     const struct requirements *requirements = demand->requirements;
     struct tree *spec = json_parse_text(base_spec),
                 *container = tree_first(tree_get(spec, "containers"));
     struct tree *resources = tree_add_map(container, "resources");
     struct tree *requests = tree_add_map(resources, "requests");
+    SCOPED(resources_clear) resources_t of_one = {0};
     SCOPED(resources_clear) resources_t asked = {0};
-    requirements_asked(requirements, &asked);
+    requirements_asked(requirements, &of_one);
+    resources_add(&asked, &of_one, pods);
     resources_write(&asked, requests);
     tree_unset(requests, "pods");
     /* Extended resources need limits, and so do many ResourceQuotas. */
@@ -157,7 +138,7 @@ static struct tree *spec_new(const struct demand_pod_spec *demand, const node_te
     add_affinity(spec, terms);
     tolerations_write(&requirements->nodes->tolerations, tree_add_list(spec, "tolerations"));
     pod_write_features(&requirements->nodes->features, spec);
-    add_host_rules(spec, requirements);
+    demand_add_host_rules(spec, requirements);
     add_ports(container, requirements);
     return spec;
 }
@@ -166,8 +147,33 @@ uint64_t demand_pod_hash(const struct demand_pod_spec *demand)
 {
     SCOPED(node_terms_clear) node_terms_t terms = {0};
     node_rules_spell_out(demand->requirements->nodes, demand->waits_for_preferred, &terms);
-    SCOPED_TREE struct tree *spec = spec_new(demand, &terms);
+    SCOPED_TREE struct tree *spec = spec_new(demand, &terms, 1);
     return tree_hash(spec);
+}
+
+/* Returns `{metadata, spec}`. `volumes` has the PVCs to turn into node terms, or is NULL. */
+static struct tree *draft_new(const struct shim *shim, const struct demand_pod_spec *demand,
+                              const struct pod *volumes, int pods)
+{
+    SCOPED(node_terms_clear) node_terms_t terms = {0};
+    node_rules_spell_out(demand->requirements->nodes, demand->waits_for_preferred, &terms);
+    if (volumes)
+        narrow_to_volumes(shim, volumes, &terms);
+    SCOPED_TREE struct tree *spec = spec_new(demand, &terms, pods);
+    struct tree *pod = tree_add_map(NULL, NULL);
+    tree_add_text(tree_ensure(pod, "metadata.labels", TREE_MAP), DEMAND_LABEL, "true");
+    tree_add_copy(pod, "spec", spec);
+    return pod;
+}
+
+atom_t demand_pod_draft(const struct shim *shim, const struct demand_pod_spec *demand,
+                        const struct absent_members *members)
+{
+    SCOPED_TREE struct tree *pod = draft_new(shim, demand, members->volumes, members->per_pod);
+    demand_add_member_rules(shim, demand, members, pod);
+    SCOPED_BUFFER struct buffer text = {0};
+    json_write(pod, &text);
+    return atom_new(text.data);
 }
 
 /* Copies the waiter's PriorityClass, since autoscalers add no node for the lowest priorities. It is
@@ -189,22 +195,17 @@ struct tree *demand_pod_manifest(const struct shim *shim, const struct demand_po
                                  const char *name)
 {
     const struct object *waiter = demand->waiter;
-    const struct pod *own = demand->is_absent ? NULL : (const struct pod *)waiter;
+    const struct pod *own = demand->draft ? NULL : (const struct pod *)waiter;
     bool is_beside = waiter && text_equal(demand->namespace, waiter->namespace),
          has_volumes = own && !own->facts.node;
-    SCOPED(node_terms_clear) node_terms_t terms = {0};
-    node_rules_spell_out(demand->requirements->nodes, demand->waits_for_preferred, &terms);
-    if (has_volumes && !is_beside)
-        narrow_to_volumes(shim, own, &terms);
-    struct tree *pod = tree_add_map(NULL, NULL);
+    struct tree *pod = demand->draft
+                           ? json_parse_text(demand->draft)
+                           : draft_new(shim, demand, has_volumes && !is_beside ? own : NULL, 1);
     tree_add_text(pod, "apiVersion", "v1");
     tree_add_text(pod, "kind", "Pod");
-    struct tree *metadata = tree_add_map(pod, "metadata");
+    struct tree *metadata = tree_get(pod, "metadata"), *spec = tree_get(pod, "spec");
     tree_add_text(metadata, "name", name);
     tree_add_text(metadata, "namespace", demand->namespace);
-    tree_add_text(tree_add_map(metadata, "labels"), DEMAND_LABEL, "true");
-    SCOPED_TREE struct tree *draft = spec_new(demand, &terms);
-    struct tree *spec = tree_add_copy(pod, "spec", draft);
     if (waiter)
         add_priority_class(shim, spec, waiter, is_beside);
     if (!is_beside)

@@ -39,6 +39,7 @@ static struct demand_pod *demand_pod_new(struct shim *shim, const char *key,
     struct demand_pod *demand = xmalloc(sizeof *demand);
     *demand = (struct demand_pod){xstrdup(key), *spec};
     demand->spec.claims = tree_add_copy(NULL, NULL, spec->claims);
+    atom_hold(spec->draft);
     shared_hold(&spec->requirements->shared);
     map_put(&shim->demand_pods, demand->key, demand);
     struct object *existing = map_get(&shim->store.objects[KIND_POD], key);
@@ -63,32 +64,73 @@ static struct demand_pods *demand_pods_of(struct object *waiter)
                           : &pod_ensure_rare((struct pod *)waiter)->demand;
 }
 
-/* Makes sure that `count` demand pods exist. `shown` is what the core wants autoscalers to see, or
- * NULL for the pod's own requirements. `facts` is NULL for a pod that only a size stands for. */
-static void want(struct shim *shim, struct object *waiter, const struct pod_facts *facts,
-                 struct requirements *own, struct requirements *shown, const char *pod_set,
-                 int64_t count)
+/* `shown` is what the core wants autoscalers to see, or NULL for the pod's own requirements. */
+static struct demand_pod_spec spec_for(struct object *waiter, struct requirements *own,
+                                       struct requirements *shown)
 {
     bool prefers =
         as_job(waiter) ? as_job(waiter)->in_prefer_wait : ((struct pod *)waiter)->in_prefer_wait;
-    struct demand_pod_spec spec = {waiter->namespace, shown ? shown : own, waiter,
-                                   .waits_for_preferred = prefers && !shown, .is_absent = *pod_set};
-    SCOPED_TREE struct tree *claims = facts ? demand_pod_claims(facts) : NULL;
-    spec.claims = claims;
-    SCOPED_BUFFER struct buffer identity = {0};
-    buffer_printf(&identity, "%s/%s/%d", waiter->uid, pod_set, prefers);
-    /* A job's templates can change. */
-    if (shown || as_job(waiter))
-        buffer_printf(&identity, "/%llx", (unsigned long long)demand_pod_hash(&spec));
-    if (!spec.is_absent && has_moved(shim, identity.data))
-        spec.namespace = shim->options.namespace;
+    return (struct demand_pod_spec){waiter->namespace, shown ? shown : own, waiter,
+                                    .waits_for_preferred = prefers && !shown};
+}
+
+/* Makes sure that `count` such demand pods exist. */
+static void want(struct shim *shim, const struct demand_pod_spec *spec, const char *identity,
+                 int64_t count)
+{
     for (int64_t i = 0; i < count; i++) {
-        SCOPED_TEXT char *key = key_for(spec.namespace, identity.data, i);
+        SCOPED_TEXT char *key = key_for(spec->namespace, identity, i);
         struct demand_pod *demand = map_get(&shim->demand_pods, key);
         if (!demand)
-            VEC_PUSH(&demand_pods_of(waiter)->all, demand = demand_pod_new(shim, key, &spec));
+            VEC_PUSH(&demand_pods_of(spec->waiter)->all, demand = demand_pod_new(shim, key, spec));
         demand->wanted = true;
     }
+}
+
+static void want_own(struct shim *shim, struct pod *pod, struct requirements *shown)
+{
+    struct demand_pod_spec spec = spec_for(&pod->object, pod->facts.common->requirements, shown);
+    SCOPED_TREE struct tree *claims = demand_pod_claims(&pod->facts);
+    spec.claims = claims;
+    SCOPED_BUFFER struct buffer identity = {0};
+    buffer_printf(&identity, "%s//%d", pod->object.uid, pod->in_prefer_wait);
+    if (shown)
+        buffer_printf(&identity, "/%llx", (unsigned long long)demand_pod_hash(&spec));
+    if (has_moved(shim, identity.data))
+        spec.namespace = shim->options.namespace;
+    want(shim, &spec, identity.data, 1);
+}
+
+/* The draft names the waiter and the pod set, and changes with a job's template. */
+static void want_members(struct shim *shim, struct demand_pod_spec spec,
+                         const struct absent_members *members, int64_t count)
+{
+    if (!count)
+        return;
+    spec.draft = demand_pod_draft(shim, &spec, members);
+    SCOPED_TEXT char *identity =
+        xasprintf("%d/%llx", members->per_pod,
+                  (unsigned long long)hash_bytes(spec.draft, strlen(spec.draft)));
+    want(shim, &spec, identity, count);
+    atom_drop(spec.draft);
+}
+
+/* Shows the set's members as `count` demand pods. An autoscaler that saw only some of them would
+ * stop buying once those fit, so a demand pod may stand for several. */
+static void want_set(struct shim *shim, struct object *waiter, const struct app *app,
+                     const struct job *job, struct absent_members members, int64_t count)
+{
+    const struct pod_set_spec *set = members.set;
+    const struct job_set *of_job = job ? VEC_FIND(each, &job->sets, each->name == set->name) : NULL;
+    struct demand_pod_spec spec =
+        spec_for(waiter, set->requirements, core_app_demand(app, set->name));
+    SCOPED_TREE struct tree *claims = of_job ? demand_pod_claims(POD_FACTS_OF(of_job)) : NULL;
+    spec.claims = claims;
+    members.volumes = of_job ? of_job->volumes : NULL;
+    members.per_pod = (int)(set->least / count);
+    want_members(shim, spec, &members, count - set->least % count);
+    members.per_pod++;
+    want_members(shim, spec, &members, set->least % count);
 }
 
 static int64_t count_absent(const struct app *app, const struct pod_set_spec *pod_set)
@@ -116,25 +158,29 @@ static void want_absent_members(struct shim *shim, struct object *waiter, const 
                                 const pod_set_specs_t *pod_sets, const struct job *job)
 {
     struct limit_usage **usage = &demand_pods_of(waiter)->limit_usage;
-    int64_t left = 0;
-    VEC_EACH (pod_set, pod_sets)
-        left = MIN(left + count_absent(app, pod_set), DEMAND_PODS_OF_ONE_POD_MAX);
+    SCOPED_VEC pod_set_specs_t sets = {0};
+    int64_t absent = 0;
+    VEC_EACH (set, pod_sets) {
+        int64_t count = count_absent(app, set);
+        if (count)
+            VEC_PUSH(&sets,
+                     {set->name, count, .requirements = set->requirements, .labels = set->labels});
+        absent += count;
+    }
+    int64_t shown = MIN(absent, DEMAND_PODS_OF_ONE_POD_MAX);
     if (!namespace_limit_request(
             shim, usage,
-            &(struct limit_request){waiter->namespace, .amounts[DEMAND_PODS] = left,
+            &(struct limit_request){waiter->namespace, .amounts[DEMAND_PODS] = shown,
                                     .call_back = touch_waiter, .holder = waiter})) {
         warn_of_refusal(shim, waiter, namespace_limit_refusal(*usage));
         return;
     }
-    VEC_EACH (pod_set, pod_sets) {
-        int64_t absent = MIN(count_absent(app, pod_set), left);
-        SCOPED_TEXT char *tag = xasprintf("role/%s", pod_set->name);
-        const struct job_set *set = job ? &job->sets.items[pod_set - pod_sets->items] : NULL;
-        if (absent)
-            want(shim, waiter, set ? POD_FACTS_OF(set) : NULL, pod_set->requirements,
-                 core_app_demand(app, pod_set->name), tag, absent);
-        left -= absent;
-    }
+    /* Each set gets one demand pod, and its share of the rest. */
+    shown = MAX(shown - (int64_t)sets.count, 0);
+    absent -= (int64_t)sets.count;
+    VEC_EACH (set, &sets)
+        want_set(shim, waiter, app, job, (struct absent_members){&sets, set},
+                 1 + (set->least - 1) * shown / MAX(absent, 1));
 }
 
 static void want_pods_of_job(struct shim *shim, struct object *waiter, const struct app *app,
@@ -142,7 +188,8 @@ static void want_pods_of_job(struct shim *shim, struct object *waiter, const str
 {
     SCOPED_VEC pod_set_specs_t pod_sets = {0};
     VEC_EACH (set, &job->sets)
-        VEC_PUSH(&pod_sets, {set->name, .requirements = set->facts.common->requirements});
+        VEC_PUSH(&pod_sets, {set->name, .requirements = set->facts.common->requirements,
+                             .labels = *set->facts.labels});
     want_absent_members(shim, waiter, app, &pod_sets, job);
 }
 
@@ -162,6 +209,7 @@ static void demand_pod_free(struct shim *shim, struct demand_pod *demand)
     timer_cancel(&shim->timers, &demand->retry);
     requirements_drop(demand->spec.requirements);
     tree_free(demand->spec.claims);
+    atom_drop(demand->spec.draft);
     free(demand->key);
     free(demand);
 }
@@ -189,7 +237,7 @@ void demand_pods_review(struct shim *shim, struct pod *pod)
                                           pod->reason == REASON_WAITING_FOR_PREFERRED);
     struct requirements *shown = core_pod_demand(pod->info);
     if ((pod->in_prefer_wait || shown) && (lacks_node || pod->facts.node))
-        want(shim, &pod->object, &pod->facts, pod->facts.common->requirements, shown, "", 1);
+        want_own(shim, pod, shown);
     bool is_member = lacks_node && application && application->is_gang && pod_app(pod);
     const struct job *job = is_member && pod_job_gang(pod) ? job_of(shim, pod) : NULL;
     const struct gang_facts *gang = is_member && !job && gang_leader(gang_state_of(pod)) == pod
@@ -286,7 +334,7 @@ static bool is_refusal(const struct reply *reply)
 static struct demand_pod *own_demand_pod(const struct pod *pod)
 {
     VEC_EACH (demand, &pod_rare(pod)->demand.all) {
-        if (!(*demand)->spec.is_absent)
+        if (!(*demand)->spec.draft)
             return *demand;
     }
     return NULL;
@@ -354,9 +402,9 @@ void demand_pods_send(struct shim *shim)
         retry_later(shim, demand);
         outbox_send(shim, VERB_CREATE, &(struct object){KIND_POD, .namespace = spec->namespace},
                     NULL, body, listener,
-                    spec->is_absent ? on_absent_creation_reply
-                    : spec->waiter  ? on_own_creation_reply
-                                    : on_creation_reply);
+                    spec->draft    ? on_absent_creation_reply
+                    : spec->waiter ? on_own_creation_reply
+                                   : on_creation_reply);
     }
 }
 

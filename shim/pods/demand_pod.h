@@ -37,7 +37,16 @@ struct demand_pod_spec {
     struct tree
         *claims; /* Its `resourceClaims`, or NULL. They keep it in the waiter's namespace. */
     bool waits_for_preferred;
-    bool is_absent; /* The demand pod stands for an absent member of the waiter's gang. */
+    /* Set if it stands for absent members of the waiter's gang; see demand_pod_draft. */
+    atom_t draft;
+};
+
+/* What a demand pod stands for, if that is not its waiter. */
+struct absent_members {
+    const pod_set_specs_t *sets;    /* Those that have absent members, as many as `least` says. */
+    const struct pod_set_spec *set; /* One of those. */
+    const struct pod *volumes;      /* What has the PVCs of the set's template, or NULL. */
+    int per_pod;                    /* How many members one demand pod stands for. */
 };
 
 /* Returns what a demand pod claims in place of a pod with these facts, or NULL. */
@@ -46,3 +55,15 @@ struct tree *demand_pod_manifest(const struct shim *shim, const struct demand_po
                                  const char *name);
 /* Returns a hash of the resources and the nodes that the demand pod asks for. */
 uint64_t demand_pod_hash(const struct demand_pod_spec *demand);
+/* Returns the labels and the spec of a demand pod for these members, as JSON. The caller drops it.
+ */
+atom_t demand_pod_draft(const struct shim *shim, const struct demand_pod_spec *demand,
+                        const struct absent_members *members);
+
+/* shim/pods/demand_rules.c */
+
+/* Keeps the demand pod off the hosts that other pods close to its waiter. */
+void demand_add_host_rules(struct tree *spec, const struct requirements *requirements);
+/* Adds the rules that keep the members together or apart, and the label that those select. */
+void demand_add_member_rules(const struct shim *shim, const struct demand_pod_spec *demand,
+                             const struct absent_members *members, struct tree *pod);

@@ -1,10 +1,13 @@
 """Autoscalers buy the nodes that waiting pods can use, and keep nodes with reserved room."""
 import json
+from functools import partial
 
 from harness import Case
 from kueue_manifests import cluster_queue, group, kueue, preempts, via
-from manifests import (HOST, REQUIRED, ZONE, application, deployment, gang, job, node, owned_by,
-                       pod, priority_class, queue, queues, resource, restart, workload)
+from manifests import (HOST, REQUIRED, ZONE, among, application, claim, deployment, gang, job, node,
+                       owned_by, pod, priority_class, queue, queues, resource, restart,
+                       storage_class, volume, workload)
+from topology_manifests import job_set, wishes
 
 Q = {"labels": via("q")}
 
@@ -97,6 +100,69 @@ class Flavors(Case):
         report = self.simulate(pool("a", 1), flavored(a=8), priority_class("spare", -100),
                                pod("p", priorityClassName="spare", **Q))
         self.assertEqual(bought(report), [])
+
+
+class AbsentMembers(Case):
+    """No pod of these exists, so its demand pod is all that an autoscaler can go by."""
+    WHOLE = {"own_labels": {"monoq.dev/gang": "true"}}
+    ZONES = [pool(zone, 9, labels={"pool": "a", ZONE: zone}) for zone in "xy"]
+
+    def near(self, app, key, kind="podAffinity"):
+        return {"affinity": {kind: {REQUIRED: [
+            {"labelSelector": {"matchLabels": {"app": app}}, "topologyKey": key}]}}}
+
+    def assertBuys(self, nodes, *objects):
+        """With a flavor and without one, the Job web starts once it has bought these nodes."""
+        *cluster, make = objects
+        for quota, labels in (([], self.WHOLE), (flavored(a=999), {"own_labels": via("q")})):
+            report = self.simulate(cluster, quota, make(**labels), until="9m")
+            self.assertEqual((bought(report), list(report.count("web", "state"))),
+                             (nodes, ["Running"]))
+
+    def test_members_that_keep_apart_get_a_domain_each(self):
+        spread = {"maxSkew": 1, "minDomains": 3, "topologyKey": HOST,
+                  "labelSelector": {"matchLabels": {"app": "web"}}}
+        for rule in (self.near("web", HOST, "podAntiAffinity"),
+                     {"topologySpreadConstraints": [spread]}):
+            self.assertBuys(["x-1", "x-2", "x-3"], self.ZONES, partial(job, "web", 3, **rule))
+        self.assertBuys(["x-1", "y-1"], self.ZONES,
+                        partial(job, "web", 2, **self.near("web", ZONE, "podAntiAffinity")))
+
+    def test_the_members_of_a_task_group_keep_apart_too(self):
+        etl, = spark(3, 1)
+        etl["spec"]["taskGroups"][1].update(labels={"app": "executor"},
+                                            **self.near("executor", HOST, "podAntiAffinity"))
+        report = self.simulate(self.ZONES, etl, pod("driver", **task_group("driver")), until="9m")
+        self.assertEqual((bought(report), report.starts("driver")), (["x-1", "x-2", "x-3"], [60]))
+
+    def test_members_that_share_a_zone_are_not_content_with_a_node_in_each(self):
+        nodes = [node(zone, 4, {"pool": "a", ZONE: zone}) for zone in "xy"]
+        for rule in (self.near("web", ZONE), {"annotations": wishes(required_topology=ZONE)}):
+            report = self.simulate(nodes, self.ZONES, job("web", 2, 4, **rule, **self.WHOLE))
+            self.assertEqual(report.starts("web"), [60, 60])
+
+    def test_the_nodes_come_where_its_volume_and_other_pods_let_it_go(self):
+        disk = volume("v", "s", spec={
+            "nodeAffinity": {"required": {"nodeSelectorTerms": [among(ZONE, "y")]}}})
+        self.assertBuys(["y-1"], self.ZONES, storage_class("s"), disk,
+                        claim("data", "s", volume="v"), partial(job, "web", 1, claims=["data"]))
+        for zone, kind in (("y", "podAffinity"), ("x", "podAntiAffinity")):
+            self.assertBuys(["y-1"], self.ZONES, node("n", 1, {ZONE: zone}),
+                            pod("db", labels={"app": "db"}, nodeName="n"),
+                            partial(job, "web", 1, **self.near("db", ZONE, kind)))
+
+    def test_a_pod_set_that_must_join_another_is_still_shown_in_its_flavor(self):
+        report = self.simulate(pool("a-other", 9), pool("b", 9, labels={"pool": "b", ZONE: "x"}),
+                               flavored(b=8), job_set("web", {
+                                   "head": (1, 1, {"cpu": 4}),
+                                   "worker": (1, 1, {"cpu": 4, **self.near("head", ZONE)})}),
+                               until="9m")
+        self.assertEqual((bought(report), report.starts("web")), (["b-1", "b-2"], [60, 60]))
+
+    def test_a_job_with_more_pods_than_it_may_have_demand_pods_gets_all_its_nodes(self):
+        report = self.simulate(pool("a", 99, cpu=100), job("web", 1100, **self.WHOLE), until="9m")
+        self.assertEqual(report.starts("web"), [60] * 1100)
+        self.assertIn(len(bought(report)), (11, 12))
 
 
 class HiddenDemand(Case):

@@ -3,8 +3,8 @@ from control_plane import wait_for
 from guarded import Guarded
 from kueue_manifests import cluster_queue, flavor, group, kueue, via
 from live import fate, install_crds
-from manifests import (HOST, REQUIRED, among, claim, gang, namespace, node, pod, priority_class,
-                       resource, storage_class, volume)
+from manifests import (HOST, REQUIRED, ZONE, among, claim, gang, job, namespace, node, pod,
+                       priority_class, resource, storage_class, volume)
 
 SPOT = {"key": "spot", "operator": "Exists", "effect": "NoSchedule"}
 Q = {"labels": {**via("q"), "app": "web"}}
@@ -81,6 +81,26 @@ class Demand(Guarded):
         self.assertIn("old", [t["key"] for t in spec["tolerations"]])
         self.add_node(spec={"taints": [{"key": "spot", "effect": "NoSchedule"}]},
                       room={"example.com/gpu": "1", "hugepages-2Mi": "1Gi"})
+
+    def test_a_jobs_demand_pods_keep_to_each_other_as_its_pods_will(self):
+        own = {"labelSelector": {"matchLabels": {"app": "web"}}}
+        spread = {"topologyKey": "rack", "maxSkew": 2, "minDomains": 2, "nodeTaintsPolicy": "Honor",
+                  "nodeAffinityPolicy": "Ignore", "whenUnsatisfiable": "DoNotSchedule"}
+        self.apply(job("web", 2, own_labels=via("q"), spec={"suspend": True}, affinity={
+            "podAffinity": {REQUIRED: [{**own, "topologyKey": ZONE}]},
+            "podAntiAffinity": {REQUIRED: [{**own, "topologyKey": HOST}]}},
+            topologySpreadConstraints=[{**own, **spread}]))
+        self.start_alone()
+        self.await_value(lambda: list(map(fate, self.demands())), ["Unschedulable"] * 2)
+        for demand in self.demands():
+            labels, spec = demand["metadata"]["labels"], demand["spec"]
+            self.assertNotIn("app", labels)
+            peers = {"labelSelector": among("monoq.dev/demand-set", labels["monoq.dev/demand-set"])}
+            self.assertEqual(spec["topologySpreadConstraints"], [{**peers, **spread}])
+            for kind, key in (("podAffinity", ZONE), ("podAntiAffinity", HOST)):
+                self.assertIn({**peers, "topologyKey": key}, spec["affinity"][kind][REQUIRED])
+        self.kubectl("annotate", "job/web", "monoq.dev/hold=true")
+        self.await_value(self.demands, [])
 
     def test_a_priority_class_that_was_deleted(self):
         self.apply(priority_class("gone", 7))
