@@ -121,8 +121,14 @@ void review_resize(struct review *review)
 {
     const struct pod *stored = tree_at(review->pod, "spec.nodeName") ? find_stored(review) : NULL;
     review->awaits_object |= stored && !stored->facts.node;
-    if (!stored || review_waits(review) || !stored->info || !pod_node(stored) ||
-        !stored->application || !stored->application->record.queue)
+    if (!stored || review_waits(review))
+        return;
+    /* Its Binding was judged at the old size, and what it grows from is not charged yet. */
+    if (!pod_node(stored))
+        review_refuse(review, REFUSED_REJECTED,
+                      "monoq has not seen this pod's node yet; try again");
+    if (!pod_node(stored) || !stored->info || !stored->application ||
+        !stored->application->record.queue)
         return;
     SCOPED(forecast_clear) struct forecast forecast;
     forecast_read(&forecast, review);
