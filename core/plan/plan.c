@@ -90,9 +90,12 @@ static footprints_t find_aside(struct plan *plan)
 void plan_set_aside(struct plan *plan)
 {
     SCOPED_VEC footprints_t aside = find_aside(plan);
-    /* They draw on their budgets, since the cluster's counts do not show our evictions yet. */
-    VEC_EACH (footprint, &aside)
-        try_remove(plan->core, *footprint, REMOVE_DISRUPTED);
+    /* They draw on their budgets, since the cluster's counts do not show our evictions yet. A trial
+     * that looks ahead may have ended some of them already. */
+    VEC_EACH (footprint, &aside) {
+        if (!(*footprint)->is_removed)
+            try_remove(plan->core, *footprint, REMOVE_DISRUPTED);
+    }
 }
 
 /* Whether the two queues are under a guarantee that can give ours the right to reclaim. */
@@ -115,7 +118,7 @@ static bool may_have_victims(struct plan *plan)
     SCOPED_VEC footprints_t aside = find_aside(plan);
     size_t mark = undo_mark(plan->core);
     VEC_EACH (each, &aside) {
-        if ((*each)->app && shares_guarantee(ours, (*each)->app->queue))
+        if (!(*each)->is_removed && (*each)->app && shares_guarantee(ours, (*each)->app->queue))
             try_remove(plan->core, *each, REMOVE_ONLY);
     }
     plan->rules = find_rules(plan);
