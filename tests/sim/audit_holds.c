@@ -45,6 +45,12 @@ static bool has_example(const struct core *core, const struct vacancy *vacancy,
            (vacancy->replacement && is_like(&vacancy->replacement->footprint, room));
 }
 
+/* A gang of plain pods that are all stopping has not started, as far as they can show. */
+static bool shows_its_start(const struct workload *gang)
+{
+    return gang->job || VEC_ANY(set, &gang->pod_sets, set->placed);
+}
+
 /* A gang's member that has come is planned at its real size, which may not fit. */
 static bool awaits_replacement(const struct core *core, const struct footprint *placed)
 {
@@ -54,7 +60,7 @@ static bool awaits_replacement(const struct core *core, const struct footprint *
     if (unit && unit->vacancy)
         return has_example(core, unit->vacancy, placed);
     return unit && set && is_settled(placed) && set_progress(set)->losses.count &&
-           !unit->members.count;
+           !unit->members.count && shows_its_start(as_gang(unit));
 }
 
 struct tree *holds_note(const struct core *core)
