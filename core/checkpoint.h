@@ -59,6 +59,13 @@ struct saved_loss {
     int64_t present, until_ms;
 };
 
+/* A job's pod set that comes later, and has been whole since the job was admitted. Its pods alone
+ * cannot show whether those that it lacks have gone or are yet to come. */
+struct saved_arrival {
+    const char *app, *pod_set;
+    int64_t admitted_ms;
+};
+
 struct core_checkpoint {
     VEC(struct saved_move) moves;
     VEC(struct saved_rest) rests;
@@ -67,6 +74,7 @@ struct core_checkpoint {
     VEC(struct saved_app) apps;
     VEC(struct saved_vacancy) vacancies;
     VEC(struct saved_loss) losses;
+    VEC(struct saved_arrival) arrivals;
 };
 
 /* These rise when a move begins, takes a step or ends, and when a cascade or the room that is held

@@ -26,6 +26,7 @@ void core_checkpoint_clear(struct core_checkpoint *checkpoint)
     VEC_CLEAR(&checkpoint->apps);
     VEC_CLEAR(&checkpoint->vacancies);
     VEC_CLEAR(&checkpoint->losses);
+    VEC_CLEAR(&checkpoint->arrivals);
 }
 
 static struct saved_ref ref_of(const struct pod_info *pod)

@@ -16,6 +16,21 @@ static void save_losses(const struct workload *gang, struct core_checkpoint *out
     }
 }
 
+static void save_arrivals(const struct core *core, bool are_short, struct core_checkpoint *out)
+{
+    LIST_EACH (unit, &core->units, struct scheduling_unit, link) {
+        const struct workload *gang = as_gang(unit);
+        if (!job_is(gang, ADMISSION_DONE))
+            continue;
+        VEC_EACH (set, &gang->pod_sets) {
+            if (set->comes_later && set_progress(set)->most_present >= MAX(set->least, 1) &&
+                (pod_set_lacking(set) > 0) == are_short &&
+                out->arrivals.count < CHECKPOINT_ENTRIES_MAX)
+                VEC_PUSH(&out->arrivals, {unit->app->name, set->name, gang->admitted_ms});
+        }
+    }
+}
+
 static int64_t count_nominated(const struct core *core, const struct service *service)
 {
     int64_t count = 0;
@@ -43,6 +58,9 @@ void held_room_save(const struct core *core, struct core_checkpoint *out)
         if (unit->is_gang)
             save_losses(as_gang(unit), out);
     }
+    /* If not all fit, a set that is whole can do without, unless it loses a pod meanwhile. */
+    save_arrivals(core, true, out);
+    save_arrivals(core, false, out);
 }
 
 /* Keeps for each service the pod that is likeliest to be like one that went: its oldest on a node,
@@ -89,18 +107,30 @@ static void restore_vacancies(struct core *core, const struct core_checkpoint *c
     map_clear(&examples);
 }
 
+static struct pod_set *find_set(const struct app *app, const char *name)
+{
+    return app && app->gang ? VEC_FIND(each, &app->gang->pod_sets, text_equal(each->name, name))
+                            : NULL;
+}
+
 /* The gang's first review then sees who has come or gone since. */
 static void restore_loss(struct core *core, const struct saved_loss *saved, const struct app *app)
 {
-    struct pod_set *set = app && app->gang ? VEC_FIND(each, &app->gang->pod_sets,
-                                                      text_equal(each->name, saved->pod_set))
-                                           : NULL;
+    struct pod_set *set = find_set(app, saved->pod_set);
     if (!set || saved->until_ms <= core->now_ms)
         return;
     struct set_progress *progress = set_progress_ensure(set);
     VEC_PUSH(&progress->losses, MIN(saved->until_ms, core->now_ms + REPLACEMENT_MS));
     progress->present = MIN(saved->present, set->least);
     progress->most_present = MIN(progress->present + (int64_t)progress->losses.count, set->least);
+}
+
+static void restore_arrival(const struct saved_arrival *saved, const struct app *app)
+{
+    struct pod_set *set = find_set(app, saved->pod_set);
+    /* The job may have been admitted again since. */
+    if (set && app->gang->admitted_ms <= saved->admitted_ms)
+        set_progress_ensure(set)->most_present = set->least;
 }
 
 void held_room_restore(struct core *core, const struct core_checkpoint *checkpoint,
@@ -110,4 +140,6 @@ void held_room_restore(struct core *core, const struct core_checkpoint *checkpoi
         restore_vacancies(core, checkpoint);
     VEC_EACH (saved, &checkpoint->losses)
         restore_loss(core, saved, map_get(apps, saved->app));
+    VEC_EACH (saved, &checkpoint->arrivals)
+        restore_arrival(saved, map_get(apps, saved->app));
 }

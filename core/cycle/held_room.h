@@ -1,5 +1,6 @@
 /* core/cycle/held_room.h: the part of the checkpoint that has the room which is held for a minute,
- * for the replacements of services' pods and of gangs' members. */
+ * for the replacements of services' pods and of gangs' members. It also has the pod sets that come
+ * later and have come, whose room is no longer held without limit. */
 #pragma once
 
 #include "core/checkpoint.h"

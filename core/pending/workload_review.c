@@ -73,6 +73,8 @@ static void count_losses(struct core *core, struct workload *gang, struct pod_se
     progress->losses.count -= over;
     for (size_t i = 0; over && i < progress->losses.count; i++)
         progress->losses.items[i] = progress->losses.items[i + over];
+    core->moves.cascade_version +=
+        set->comes_later && progress->most_present < present && present == set->least;
     progress->present = present;
     progress->most_present = MAX(progress->most_present, present);
 }

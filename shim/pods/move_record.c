@@ -84,6 +84,11 @@ static const struct column loss_columns[] = {COLUMN("application", TEXT, saved_l
                                              COLUMN("present", NUMBER, saved_loss, present),
                                              COLUMN("untilMs", NUMBER, saved_loss, until_ms),
                                              {0}};
+static const struct column arrival_columns[] = {
+    COLUMN("application", TEXT, saved_arrival, app),
+    COLUMN("podSet", TEXT, saved_arrival, pod_set),
+    COLUMN("admittedMs", NUMBER, saved_arrival, admitted_ms),
+    {0}};
 static const struct column backoff_columns[] = {
     COLUMN("namespace", TEXT, saved_backoff, namespace),
     COLUMN("requirements", NUMBER, saved_backoff, requirements),
@@ -101,6 +106,7 @@ static const struct column backoff_columns[] = {
     apply(record, "cascades", app_columns, &(checkpoint).apps);                                    \
     apply(record, "vacancies", vacancy_columns, &(checkpoint).vacancies);                          \
     apply(record, "lostMembers", loss_columns, &(checkpoint).losses);                              \
+    apply(record, "arrivedPodSets", arrival_columns, &(checkpoint).arrivals);                      \
     apply(record, "preferBackoffs", backoff_columns, &(backoffs))
 
 static void write_row(struct tree *map, const struct column *columns, const void *row)
@@ -193,7 +199,7 @@ static void write_record(struct timer *timer, void *context)
     SCOPED_TREE struct tree *record = checkpoint_new_record();
     EACH_LIST(WRITE_LIST, record, checkpoint, backoffs);
     size_t entries = checkpoint.pods.count + checkpoint.apps.count + checkpoint.vacancies.count +
-                     checkpoint.losses.count + backoffs.count;
+                     checkpoint.losses.count + checkpoint.arrivals.count + backoffs.count;
     own->pause_until_ms =
         shim->now_ms +
         (int64_t)(entries + shim->store.objects[KIND_POD].count / 100) * PAUSE_PER_ENTRY_MS;

@@ -2,7 +2,7 @@
 import json
 
 from harness import Case
-from job_manifests import job_set, pytorch_job, ray_cluster
+from job_manifests import job_set, pytorch_job, ray_cluster, spark
 from kueue_manifests import (K, admission_check, checks, cluster_queue, flavor, group, kueue,
                              preempts, via)
 from manifests import (HOST, REQUIRED, ZONE, application, claim, config_map, deployment, gang,
@@ -269,3 +269,13 @@ class Jobs(Case):
         report = self.simulate(node("n"), kueue("ResourceFlavor", "any"), admission_check("budget"),
                                quota(6), quota(4, at=50), approved("a"), approved("b"))
         self.assertEqual(report.starts("a") + report.starts("b"), [100])
+
+    def test_a_restart_does_not_take_an_executor_that_has_gone_for_one_that_is_yet_to_come(self):
+        unready = pod("j-driver-0", at=50, labels={"spark-role": "driver"})
+        unready["status"] = {"conditions": [{"type": "Ready", "status": "False"}]}
+        work = [node("a", 2), node("b", 1, delete_at=100), node("c", 1, at=200), unready,
+                spark("j", template(1), template(1), 2, labels={"monoq.dev/gang": "true"}),
+                pod("next", at=300)]
+        conf = 'gang_patience = "5m"; queues = ({ name = "default"; max = "cpu=3"; });'
+        for restarts, start in ([], 400), (restart(100), 400), (restart(150), 450):
+            self.assertEqual(self.simulate(work, restarts, conf=conf).starts("next"), [start])
