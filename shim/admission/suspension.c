@@ -85,7 +85,8 @@ static void restore(struct review *review, const char *path)
 
 static void keep_partial_admission(struct review *review, const struct job_facts *old)
 {
-    int64_t full_count = old->is_suspended ? 0 : job_record_full_count(old->admission), asked = 0;
+    int64_t full_count = old->is_suspended ? 0 : job_record_full_count(old->common->admission),
+            asked = 0;
     if (!full_count)
         return;
     const char *text = tree_text_at(review->result, "spec.parallelism"),

@@ -20,13 +20,14 @@ struct countdown *countdown_new(struct shim *shim)
 
 struct countdown *job_countdown(struct shim *shim, struct job *job)
 {
-    if (!job->countdown) {
-        job->countdown = countdown_new(shim);
-        job->countdown->job = job;
-        job->time_writes = xcalloc(1, sizeof *job->time_writes);
-        job->time_writes->object = &job->object;
+    struct job_time *time = job_time_ensure(job);
+    if (!time->countdown) {
+        time->countdown = countdown_new(shim);
+        time->countdown->job = job;
+        time->writes = xcalloc(1, sizeof *time->writes);
+        time->writes->object = &job->object;
     }
-    return job->countdown;
+    return time->countdown;
 }
 
 void countdown_touch(struct shim *shim, struct countdown *countdown)
@@ -223,7 +224,7 @@ static void tell_changes(struct shim *shim, struct countdown *countdown)
 {
     struct time_limit limit = countdown_limit(countdown);
     if (countdown->job)
-        time_writes_queue(shim, countdown->job->time_writes);
+        time_writes_queue(shim, countdown->job->time->writes);
     if (time_limit_equal(&limit, &countdown->told))
         return;
     countdown->told = limit;
@@ -293,7 +294,7 @@ static void stop_jobs_above(struct shim *shim, const struct countdown *countdown
     EACH_MEMBER(member, countdown)
     {
         struct job *job = member->pod->time->is_service ? NULL : job_above(shim, member->pod);
-        if (!job || job->facts.ending || countdown_is_over(job->countdown))
+        if (!job || job->facts.ending || countdown_is_over(job_time(job)->countdown))
             continue;
         outbox_event(shim, &job->object, EVENT_WARNING, "TimeLimitReached",
                      "The %s is stopped, since its pod %s has reached %s",

@@ -63,11 +63,11 @@ struct pod *job_next_pod(const struct job *job, const struct pod *after)
 
 int64_t job_succeeded_pods(const struct job *job, atom_t pod_set)
 {
-    SCOPED_TEXT char *word = job->facts.finished_sets ? xasprintf(" %s ", pod_set) : NULL;
-    if (word && strstr(job->facts.finished_sets, word))
+    SCOPED_TEXT char *word = job->facts.common->finished_sets ? xasprintf(" %s ", pod_set) : NULL;
+    if (word && strstr(job->facts.common->finished_sets, word))
         return INT64_MAX / 2;
     /* A batch Job's status also counts pods that have since been deleted. */
-    return MAX(job->facts.succeeded,
+    return MAX(job->facts.common->succeeded,
                job->gang ? counts_get(&job_gang_pods(job->gang)->succeeded, pod_set) : 0);
 }
 
@@ -95,7 +95,8 @@ struct queue_request job_queue_request(const struct shim *shim, const struct job
                                        const struct inheritance *owners)
 {
     /* A batch Job's pods read their own labels first, and the Job must come to the same answer. */
-    struct queue_request request = queue_request_choose(shim, job->facts.template_queues, owners);
+    struct queue_request request =
+        queue_request_choose(shim, job->facts.common->template_queues, owners);
     for (size_t i = 0; !request.name && i < job->sets.count; i++)
         request = queue_request_choose(shim, &job->sets.items[i].facts.common->queues, owners);
     return request;

@@ -9,35 +9,48 @@
 #define SUSPENSION MONOQ "suspension"
 #define ADMISSION MONOQ "admission"
 
+/* What few pod sets have. */
+struct job_set_rare {
+    atom_t updates; /* What its admission checks add to its pods, as JSON; or NULL. */
+    /* These four are as in a pod's facts. */
+    pod_pvcs_t pvcs;
+    struct pod_claims *claims;
+    atom_t node;
+    bool gated;
+    bool comes_later;
+    bool lacks_class;    /* Its PriorityClass or RuntimeClass is missing. */
+    struct pod *volumes; /* See shim/volumes/pod_volumes.h; NULL until the core needs it. */
+    struct claim_user *claim_user; /* See shim/devices/claim_user.h. */
+};
+
 /* One pod set, as read and then given the API server's defaults. */
 struct job_set {
     atom_t name;
-    uint64_t hash;  /* Of its template, which job_templates gives. */
-    atom_t updates; /* What its admission checks add to its pods, as JSON; or NULL. */
-    /* Those of a pod's facts that a template has too. */
+    uint64_t hash; /* Of its template, which job_templates gives. */
+    /* Those of a pod's facts that every template has too. */
     struct template_facts {
         const labels_t *labels;
-        pod_pvcs_t pvcs;
-        struct pod_claims *claims;
         struct pod_common *common;
-        atom_t node;
-        bool gated;
     } facts;
-    struct pod *volumes;       /* See shim/volumes/pod_volumes.h; NULL until the core needs it. */
-    struct claim_user *claims; /* See shim/devices/claim_user.h. */
-    int64_t count, least, min_count, completions;
-    bool comes_later;
-    bool lacks_class; /* Its PriorityClass or RuntimeClass is missing. */
+    int32_t count, least, min_count, completions;
+    struct job_set_rare *rare; /* Or NULL. */
 };
+
+/* For reading. It gives zeros if the set has none. */
+static inline const struct job_set_rare *job_set_rare(const struct job_set *set)
+{
+    static const struct job_set_rare none;
+    return set->rare ? set->rare : &none;
+}
 
 /* The facts of a pod of the set, lent until the end of the block. */
 #define POD_FACTS_OF(set)                                                                          \
     (&(struct pod_facts){.labels = (set)->facts.labels,                                            \
-                         .pvcs = (set)->facts.pvcs,                                                \
-                         .claims = (set)->facts.claims,                                            \
                          .common = (set)->facts.common,                                            \
-                         .node = (set)->facts.node,                                                \
-                         .gated = (set)->facts.gated})
+                         .pvcs = job_set_rare(set)->pvcs,                                          \
+                         .claims = job_set_rare(set)->claims,                                      \
+                         .node = job_set_rare(set)->node,                                          \
+                         .gated = job_set_rare(set)->gated})
 
 /* What a pod set was given. */
 struct job_assignment {
@@ -61,35 +74,49 @@ enum job_stage {
     JOB_FINISHED,
 };
 
-struct job_facts {
-    /* This comes first, so that a job can be used as a `struct owner`. */
-    const struct owner_facts *owner;
-    atom_t source; /* What its pod sets are read from, as JSON. NULL for a child or once it ends. */
-    uint64_t source_hash;
+/* The facts that the waiting jobs of a sweep have in common, which then share one copy. */
+struct job_common {
     atom_t admission;   /* The annotation, if it is this job's own; see shim/jobs/record.h. */
     int64_t serial;     /* Of that annotation, or 0. */
     atom_t time_record; /* See shim/decode/time_record.h. */
     atom_t priority_class, stamp;
     atom_t finished_sets;                       /* See job_finished_sets. */
     const struct queue_labels *template_queues; /* Of a batch Job. */
-    labels_t provisioning_parameters;           /* For its ProvisioningRequests. */
-    int64_t created_ms, succeeded;
-    int64_t started_ms; /* A batch Job's startTime, or 0. */
-    int64_t pod_count;  /* How many a batch Job runs at once. */
-    enum job_ending ending;
-    enum job_control control;
+    const labels_t *provisioning_parameters;    /* For its ProvisioningRequests. */
+    int64_t succeeded;
+    int64_t started_ms;   /* A batch Job's startTime, or 0. */
+    int64_t pod_count;    /* How many a batch Job runs at once. */
     const char *obstacle; /* What to change so that it can be suspended, or NULL. */
-    enum { HOLD_UNSAID, HOLD_ON, HOLD_OFF } hold;
-    bool is_suspended, is_deleted, is_gang, keeps_successes, ignores_disruption;
-    bool is_marked;       /* An annotation says that it was suspended for monoq. */
-    bool is_untouched;    /* It has never run, and its spec is as it was created. */
-    bool is_of_train_job; /* Such a JobSet has a `source` although it is a child. */
-    bool has_other_manager, has_unknown_owner;
     const char *ignored;
 };
 
-/* What a job has only once it gets further than standing in line, which most of a backlog has not.
- */
+struct job_facts {
+    /* This comes first, so that a job can be used as a `struct owner`. */
+    const struct owner_facts *owner;
+    const struct job_common *common;
+    /* What its pod sets are read from; see job_source_parse. NULL for a child or once it ends. */
+    atom_t source;
+    uint64_t source_hash;
+    int64_t created_ms;
+    enum job_ending ending : 8;
+    enum job_control control : 8;
+    enum { HOLD_UNSAID, HOLD_ON, HOLD_OFF } hold : 8;
+    bool is_suspended : 1, is_deleted : 1, is_gang : 1;
+    bool keeps_successes : 1, ignores_disruption : 1;
+    bool has_other_manager : 1, has_unknown_owner : 1;
+    bool is_marked : 1;       /* An annotation says that it was suspended for monoq. */
+    bool is_untouched : 1;    /* It has never run, and its spec is as it was created. */
+    bool is_of_train_job : 1; /* Such a JobSet has a `source` although it is a child. */
+};
+
+/* What a job has only where there are time limits; see shim/jobs/time_limit.h. */
+struct job_time {
+    struct countdown *countdown; /* These two are NULL if it has never had a limit. */
+    struct time_writes *writes;
+    struct start_note start_note; /* shim/jobs/start_notes.c */
+};
+
+/* What a job has only once it does more than stand in line, which most of a backlog has not. */
 struct job_progress {
     struct job *job;
 
@@ -122,6 +149,13 @@ struct job_progress {
 
     /* shim/jobs/time_limit.c: the startTime that it had when it was last seen suspended. */
     int64_t stale_start_ms;
+
+    /* shim/jobs/pod_sets.c: why its pod sets cannot be read, or NULL. */
+    char *fault;
+
+    /* shim/apps/pod_group.c: the PodGroup that its operator last made for it. */
+    enum kind pod_group_kind;
+    atom_t pod_group;
 };
 
 struct job {
@@ -134,43 +168,38 @@ struct job {
     /* The `source` that they were read from or, if that alone would not give their templates again,
      * a JSON list of those. */
     atom_t templates;
-    char *fault; /* Why they cannot be read, or NULL. */
-    uint64_t read_hash, defaults_version;
-    bool is_elastic;
+    uint64_t read_hash;
+    uint32_t defaults_version;
 
     /* shim/jobs/job.c */
-    bool is_ours;             /* If it is suspended, monoq is to resume it. */
-    bool is_inherited;        /* Kueue had queued it, and monoq has replaced Kueue. */
-    bool is_checked;          /* At JOB_QUOTA_RESERVED, its admission checks have passed. */
-    bool is_held_by_workload; /* It is deactivated, or backs off. */
-    bool holds_pods;          /* Any pod that it has must wait outside the core. */
-    bool was_reviewed;        /* By this process as the leader, and in a queue. */
-    bool told_ignored, told_stranded, is_reason_cores;
-    bool in_prefer_wait; /* For shim/pods/preference.c. */
-    uint8_t quota_flips; /* For shim/jobs/reason.c. */
-    enum job_mode mode;
+    int32_t priority;
     struct application_ref app_ref;
     struct application *application; /* Set for a job that is queued whole. */
     struct job_gang *gang;
     int64_t first_seen_ms;
-    int32_t priority;
-    enum reason reason;
+    enum job_mode mode : 8;
+    bool is_elastic : 1;
+    bool is_ours : 1;             /* If it is suspended, monoq is to resume it. */
+    bool is_inherited : 1;        /* Kueue had queued it, and monoq has replaced Kueue. */
+    bool is_checked : 1;          /* At JOB_QUOTA_RESERVED, its admission checks have passed. */
+    bool is_held_by_workload : 1; /* It is deactivated, or backs off. */
+    bool holds_pods : 1;          /* Any pod that it has must wait outside the core. */
+    bool was_reviewed : 1;        /* By this process as the leader, and in a queue. */
+    bool told_ignored : 1, told_stranded : 1;
+    bool in_prefer_wait; /* For shim/pods/preference.c. */
+    bool is_reason_cores;
+    uint8_t quota_flips; /* For shim/jobs/reason.c. */
+    enum reason reason : 8;
+
+    /* shim/jobs/record.c keeps these two in the cluster. */
+    enum job_stage stage : 8;
+    int64_t stage_since_ms;
+
+    /* shim/jobs/reason.c */
     atom_t message;
     int64_t told_ms;
 
-    /* shim/jobs/record.c keeps these two in the cluster. */
-    int64_t stage_since_ms;
-    enum job_stage stage;
-
-    /* shim/apps/pod_group.c: the PodGroup that its operator last made for it. */
-    enum kind pod_group_kind;
-    atom_t pod_group;
-
-    /* shim/jobs/time_limit.c */
-    struct countdown *countdown; /* These two are NULL if it has never had a time limit. */
-    struct time_writes *time_writes;
-    struct start_note start_note; /* shim/jobs/start_notes.c */
-
+    struct job_time *time;         /* NULL until job_time_ensure. */
     struct job_progress *progress; /* NULL until job_progress_ensure. */
     struct job_workload *workload; /* See shim/jobs/workload.h. */
 };
@@ -192,6 +221,19 @@ static inline struct job_progress *job_progress_ensure(struct job *job)
     return job->progress;
 }
 
+static inline const struct job_time *job_time(const struct job *job)
+{
+    static const struct job_time none;
+    return job->time ? job->time : &none;
+}
+
+static inline struct job_time *job_time_ensure(struct job *job)
+{
+    if (!job->time)
+        job->time = xcalloc(1, sizeof *job->time);
+    return job->time;
+}
+
 /* NULL for an object of another kind, such as a pod that the core hands back. */
 static inline struct job *as_job(const struct object *object)
 {
@@ -206,13 +248,13 @@ static inline bool job_is_active(const struct job *job)
 /* Whether it was stopped at its time limit, or at that of one of its pods. */
 static inline bool job_is_out_of_time(const struct job *job)
 {
-    return job->countdown && job->countdown->state.is_over;
+    return job_time(job)->countdown && job_time(job)->countdown->state.is_over;
 }
 
 /* A job that is rejected has no limit to show, since it does not get the one that it asks for. */
 static inline const struct countdown *job_shown_countdown(const struct job *job)
 {
-    return job->reason == REASON_APPLICATION_REJECTED ? NULL : job->countdown;
+    return job->reason == REASON_APPLICATION_REJECTED ? NULL : job_time(job)->countdown;
 }
 
 /* How it has ended, by its operator's word or else by monoq's. */

@@ -32,7 +32,7 @@ static struct pod_facts leading_facts(const struct application *application)
 /* An operator makes pods under its own account, so the job's stamp says who submitted them. */
 static void read_submitter(const struct shim *shim, const struct job *job, struct identity *who)
 {
-    SCOPED_TREE struct tree *stamp = json_parse_text(job->facts.stamp);
+    SCOPED_TREE struct tree *stamp = json_parse_text(job->facts.common->stamp);
     if (shim->options.simulated || !job->facts.owner->has_stale_stamp)
         identity_read(stamp, who);
 }
@@ -65,7 +65,7 @@ struct identity application_identity(const struct shim *shim, const struct appli
     struct identity who = {0};
     if (shim->policy->trust_user_annotation && object && object->facts.claimed.user)
         identity_copy(&who, &object->facts.claimed);
-    else if (shim->policy->trust_user_annotation && job && job->facts.stamp)
+    else if (shim->policy->trust_user_annotation && job && job->facts.common->stamp)
         read_submitter(shim, job, &who);
     else if (shim->policy->trust_user_annotation && leader && has_sound_stamp(shim, leader))
         identity_copy(&who, &leader->facts.common->claimed);

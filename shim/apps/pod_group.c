@@ -19,7 +19,8 @@ const struct gang_facts *pod_group_gang(const struct pod_group *group, atom_t pa
 
 struct pod_group *pod_group_of_job(const struct shim *shim, const struct job *job)
 {
-    return store_find(&shim->store, job->pod_group_kind, job->object.namespace, job->pod_group);
+    return store_find(&shim->store, job_progress(job)->pod_group_kind, job->object.namespace,
+                      job_progress(job)->pod_group);
 }
 
 struct job *pod_group_find_job(const struct shim *shim, const struct pod_group *group,
@@ -84,8 +85,8 @@ static void introduce_to_job(struct shim *shim, struct pod_group *group, bool ha
     if (!job || object->kind > KIND_VOLCANO_POD_GROUP)
         return;
     if (!object->gone) {
-        has_changed |= atom_assign(&job->pod_group, object->name);
-        job->pod_group_kind = object->kind;
+        has_changed |= atom_assign(&job_progress_ensure(job)->pod_group, object->name);
+        job->progress->pod_group_kind = object->kind;
     }
     if (has_changed && !shim->closing)
         store_touch(&shim->store, &job->object);

@@ -185,7 +185,7 @@ static void hash_time_limit(uint64_t *hash, const struct object *owner)
     const struct declared_limit *limit = &((const struct owner *)owner)->facts->limit;
     const struct job *job = as_job(owner);
     int64_t values[] = {(int64_t)*hash, limit->ms, limit->kueue_ms, limit->deadline_ms,
-                        job && job->countdown};
+                        job && job_time(job)->countdown};
     *hash = hash_bytes(values, sizeof values);
     hash_add_text(hash, limit->fault);
 }

@@ -17,10 +17,11 @@ static void add_share(struct tree *item, const struct claim_object *claim,
                       const struct device_result *result)
 {
     uint64_t halves[2];
+    SCOPED_TEXT char *version = object_version(&claim->object);
     for (size_t i = 0; i < ARRAY_COUNT(halves); i++) {
-        SCOPED_TEXT char *seed = xasprintf(
-            "%zu %td %s %s", i, result - claim->allocation->results.items,
-            text_or(claim->object.uid, claim->object.key), text_or(claim->object.version, ""));
+        SCOPED_TEXT char *seed =
+            xasprintf("%zu %td %s %s", i, result - claim->allocation->results.items,
+                      text_or(claim->object.uid, claim->object.key), text_or(version, ""));
         halves[i] = hash_bytes(seed, strlen(seed));
     }
     SCOPED_TEXT char *id =

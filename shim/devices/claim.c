@@ -156,7 +156,8 @@ static struct allocation *allocation_as_recorded(struct shim *shim, const struct
 
 static bool is_unseen(const struct claim_object *claim)
 {
-    return claim->written_version && text_equal(claim->written_version, claim->object.version);
+    SCOPED_TEXT char *version = object_version(&claim->object);
+    return claim->written_version && text_equal(claim->written_version, version);
 }
 
 /* Until when the claim keeps an allocation that the watch has not shown: while a pod is being bound
@@ -257,7 +258,8 @@ static void on_reply(struct shim *shim, struct object *object, const struct repl
 void claim_write(struct shim *shim, struct claim_object *claim, enum verb verb,
                  const char *subresource, const struct tree *body)
 {
-    if (text_assign(&claim->written_version, claim->object.version))
+    SCOPED_TEXT char *version = object_version(&claim->object);
+    if (text_assign(&claim->written_version, version))
         claim->in_doubt_until_ms = 0;
     claim->is_writing = true;
     claim->resend_ms = NEVER;

@@ -80,7 +80,8 @@ static void delete_claim(struct shim *shim, struct claim_object *claim)
     SCOPED_TREE struct tree *options = tree_add_map(NULL, NULL);
     struct tree *preconditions = tree_add_map(options, "preconditions");
     tree_add_text(preconditions, "uid", claim->object.uid);
-    tree_add_text(preconditions, "resourceVersion", claim->object.version);
+    SCOPED_TEXT char *version = object_version(&claim->object);
+    tree_add_text(preconditions, "resourceVersion", version);
     claim_write(shim, claim, VERB_DELETE, NULL, options);
 }
 

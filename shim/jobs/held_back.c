@@ -33,7 +33,9 @@ static enum reason check_set(struct shim *shim, const struct job *job, const str
     reason = reason ? reason : application_check(job->application, &common->membership, message);
     reason = reason ? reason : check_queue(shim, job, set, message);
     const char *unsupported = text_or(common->unsupported, common->unsupported_of_kueue);
-    unsupported = text_or(unsupported, set->claims ? set->claims->unsupported : NULL);
+    unsupported =
+        text_or(unsupported,
+                job_set_rare(set)->claim_user ? job_set_rare(set)->claim_user->unsupported : NULL);
     if (reason || !unsupported)
         return reason;
     buffer_printf(message, "in its pod set %s, monoq cannot honour %s", set->name, unsupported);
@@ -94,7 +96,7 @@ static enum reason find_gate(const struct job *job, const struct inheritance *ow
 enum reason job_find_obstacle(struct shim *shim, struct job *job, struct buffer *message)
 {
     const struct application *application = job->application;
-    const char *fault = text_or(job->object.fault, job->fault);
+    const char *fault = text_or(job->object.fault, job_progress(job)->fault);
     if (fault) {
         buffer_printf(message, "monoq cannot read %s", fault);
         return REASON_UNSUPPORTED;

@@ -41,7 +41,7 @@ static void join_application(struct shim *shim, struct job *job)
     const struct job_set *named = VEC_FIND(set, &job->sets,
                                            set->facts.common->membership.is_named &&
                                                !set->facts.common->membership.is_spark_id);
-    atom_t name = atom_new(job->object.name), uid = atom_new(job->object.uid);
+    atom_t name = atom_new(job->object.name), uid = atom_hold(job->object.uid);
     struct application_ref own = {name, uid};
     if (job->stage != JOB_ADMITTED || !job->application) {
         if (application_ref_assign(
@@ -84,13 +84,14 @@ static void update(struct shim *shim, struct job *job)
 {
     const struct job_facts *facts = &job->facts;
     bool was_active = job_is_active(job);
-    if (facts->serial > job_progress(job)->serial || (!was_active && job->stage != JOB_FINISHED) ||
-        shim->options.standby)
+    if (facts->common->serial > job_progress(job)->serial ||
+        (!was_active && job->stage != JOB_FINISHED) || shim->options.standby)
         job_record_load(job);
     else if (!was_active)
         job->stage = JOB_WAITING;
     /* The patch that has suspended it has also put its parallelism back. */
-    if (job->stage == JOB_WAITING && job->progress && job->progress->serial == facts->serial)
+    if (job->stage == JOB_WAITING && job->progress &&
+        job->progress->serial == facts->common->serial)
         job->progress->full_count = 0;
     job_choose_mode(shim, job);
     if (!job->mode) {
@@ -105,9 +106,9 @@ static void update(struct shim *shim, struct job *job)
         job->application->job_result = JOB_RESULT_NONE;
     job_note_unwritten(shim, job);
     job_warn_if_stranded(shim, job);
-    if (facts->ignored && !job->told_ignored && !shim->policy->leave_to_kueue)
+    if (facts->common->ignored && !job->told_ignored && !shim->policy->leave_to_kueue)
         outbox_event(shim, &job->object, EVENT_WARNING, "FeatureIgnored",
-                     "monoq does not honour %s", facts->ignored);
+                     "monoq does not honour %s", facts->common->ignored);
     job->told_ignored = true;
 }
 
@@ -120,6 +121,8 @@ static void drop_progress(struct shim *shim, struct job *job)
     atom_drop(progress->eviction_reason);
     atom_drop(progress->eviction_message);
     atom_drop(progress->write_refusal);
+    atom_drop(progress->pod_group);
+    free(progress->fault);
     free(progress);
     job->progress = NULL;
 }
@@ -133,8 +136,6 @@ static void forget(struct shim *shim, struct job *job)
     job_clear_assignments(job);
     application_ref_clear(&job->app_ref);
     drop_progress(shim, job);
-    atom_drop(job->pod_group);
-    free(job->fault);
 }
 
 /* Its TrainJob's pod sets are read from it, unless that job already runs. */

@@ -46,6 +46,8 @@ void job_take_reason(struct shim *shim, struct job *job, enum wait_reason wait, 
 
 void job_read(const struct reading *reading, void *facts);
 void job_facts_clear(void *facts);
+/* Returns a new tree of a source that the job has or had, which is JSON without the job's name. */
+struct tree *job_source_parse(const struct job *job, atom_t source);
 
 /* shim/jobs/pod_sets.c */
 

@@ -57,9 +57,10 @@ static enum job_mode find_mode(struct shim *shim, const struct job *job)
         return JOB_BY_POD;
     /* Pods that name their node need no Binding, so no reservation could be kept for them. Gates
      * may never be lifted, so nothing is reserved or evicted for pods that have them. */
-    bool can_wait = facts->control != JOB_CANNOT_SUSPEND &&
-                    !VEC_ANY(set, &job->sets,
-                             set->facts.node || takeover_leaves_gated(shim, POD_FACTS_OF(set)));
+    bool can_wait =
+        facts->control != JOB_CANNOT_SUSPEND &&
+        !VEC_ANY(set, &job->sets,
+                 job_set_rare(set)->node || takeover_leaves_gated(shim, POD_FACTS_OF(set)));
     return can_wait && (!facts->has_unknown_owner || facts->is_marked || job->is_inherited)
                ? JOB_PODLESS
                : JOB_AS_GANG;
@@ -70,11 +71,11 @@ static enum job_mode find_mode(struct shim *shim, const struct job *job)
 static bool group_spans_stages(struct shim *shim, const struct job *job)
 {
     const struct pod_group *group = pod_group_of_job(shim, job);
-    if (!group || !VEC_ANY(set, &job->sets, set->comes_later))
+    if (!group || !VEC_ANY(set, &job->sets, job_set_rare(set)->comes_later))
         return false;
     int64_t first = 0;
     VEC_EACH (set, &job->sets)
-        first += set->comes_later ? 0 : set->count;
+        first += job_set_rare(set)->comes_later ? 0 : set->count;
     if (gang_facts_least(pod_group_gang(group, NULL)) <= first && !group->facts.min_resources.count)
         return false;
     /* Operators give the pods Volcano's name, whatever the templates say. */
@@ -106,7 +107,8 @@ void job_choose_mode(struct shim *shim, struct job *job)
     job->is_ours |= facts->is_marked || (is_queued && job->is_inherited) ||
                     (is_queued && !facts->has_unknown_owner &&
                      (facts->is_untouched || !facts->is_suspended || facts->hold));
-    job->mode = is_queued && (job->sets.count || job->fault) ? find_mode(shim, job) : JOB_BY_POD;
+    job->mode = is_queued && (job->sets.count || job_progress(job)->fault) ? find_mode(shim, job)
+                                                                           : JOB_BY_POD;
 }
 
 enum job_mode_cause job_mode_cause(struct shim *shim, const struct job *job)
@@ -123,7 +125,7 @@ enum job_mode_cause job_mode_cause(struct shim *shim, const struct job *job)
         return MODE_CANNOT_SUSPEND;
     if (VEC_ANY(set, &job->sets, takeover_leaves_gated(shim, POD_FACTS_OF(set))))
         return MODE_HAS_GATES;
-    return VEC_ANY(set, &job->sets, set->facts.node) ? MODE_NAMES_NODE : MODE_UNKNOWN_OWNER;
+    return VEC_ANY(set, &job->sets, job_set_rare(set)->node) ? MODE_NAMES_NODE : MODE_UNKNOWN_OWNER;
 }
 
 void job_warn_if_stranded(struct shim *shim, struct job *job)
@@ -154,7 +156,8 @@ void job_clear_manifest(struct job *job)
 {
     job_clear_sets(NULL, job);
     job_facts_clear(&job->facts);
-    free(job->fault);
+    free(job_progress(job)->fault);
+    free(job->progress);
 }
 
 bool job_manifest_is_queued_whole(struct shim *shim, enum kind kind, atom_t namespace,
@@ -175,5 +178,5 @@ bool job_is_suspended(const struct job *job)
         return job->facts.is_suspended;
     if (job->facts.control == JOB_WAITS_FOR_POD_GROUP)
         return true;
-    return job->facts.is_suspended || job_progress(job)->serial > job->facts.serial;
+    return job->facts.is_suspended || job_progress(job)->serial > job->facts.common->serial;
 }

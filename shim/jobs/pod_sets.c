@@ -12,33 +12,55 @@
 #include "shim/store/template.h"
 #include "shim/volumes/pod_volumes.h"
 
+static struct job_set_rare *ensure_rare(struct job_set *set)
+{
+    if (!set->rare)
+        set->rare = xcalloc(1, sizeof *set->rare);
+    return set->rare;
+}
+
+/* Its facts must have been cleared. */
+static void rare_free(struct shim *shim, struct job_set_rare *rare)
+{
+    if (!rare)
+        return;
+    atom_drop(rare->updates);
+    template_volumes_free(shim, rare->volumes);
+    claim_user_free(shim, &rare->claim_user);
+    free(rare);
+}
+
 void job_clear_sets(struct shim *shim, struct job *job)
 {
     VEC_EACH (set, &job->sets) {
         atom_drop(set->name);
-        atom_drop(set->updates);
-        template_volumes_free(shim, set->volumes);
-        claim_user_free(shim, &set->claims);
         pod_clear(POD_FACTS_OF(set));
+        rare_free(shim, set->rare);
     }
     VEC_CLEAR(&job->sets);
     atom_assign(&job->templates, NULL);
 }
 
-static struct template_facts read_facts(struct shim *shim, const struct tree *template,
-                                        struct faults *faults)
+static void read_facts(struct shim *shim, const struct tree *template, struct faults *faults,
+                       struct job_set *set)
 {
     struct pod_facts pod = {0};
     store_read_facts(&shim->store, KIND_POD, template, faults, &pod);
-    struct template_facts kept = {pod.labels, pod.pvcs, pod.claims,
-                                  pod.common, pod.node, pod.gated};
+    set->facts.labels = pod.labels;
+    set->facts.common = pod.common;
+    if (pod.pvcs.items || pod.claims || pod.node || pod.gated) {
+        struct job_set_rare *rare = ensure_rare(set);
+        rare->pvcs = pod.pvcs;
+        rare->claims = pod.claims;
+        rare->node = pod.node;
+        rare->gated = pod.gated;
+    }
     pod.labels = NULL;
     pod.pvcs = (pod_pvcs_t){0};
     pod.claims = NULL;
     pod.common = NULL;
     pod.node = NULL;
     pod_clear(&pod);
-    return kept;
 }
 
 /* Returns what is wrong with the template, or NULL. The caller frees it. */
@@ -49,21 +71,23 @@ static char *add_set(struct shim *shim, struct job *job, const struct job_pod_se
     json_write(read->pod, &text);
     struct job_set set = {atom_new(read->name),
                           hash_bytes(text.data, text.size),
-                          .count = read->count,
-                          .least = read->least,
-                          .min_count = read->min_count,
-                          .completions = read->completions,
-                          .comes_later = read->comes_later};
+                          .count = (int32_t)read->count,
+                          .least = (int32_t)read->least,
+                          .min_count = (int32_t)read->min_count,
+                          .completions = (int32_t)MIN(read->completions, INT32_MAX)};
+    if (read->comes_later)
+        ensure_rare(&set)->comes_later = true;
     SCOPED_TREE struct tree *updates = workload_pod_updates(job, read->name);
     if (updates) {
         buffer_truncate(&text, 0);
         json_write(updates, &text);
-        set.updates = atom_new(text.data);
+        ensure_rare(&set)->updates = atom_new(text.data);
         pod_updates_merge(read->pod, updates);
     }
     const struct tree *missing = template_apply_defaults(shim, job->object.namespace, read->pod);
     /* The pods that it has are not affected, and their job must not be either. */
-    set.lacks_class = missing != NULL;
+    if (missing)
+        ensure_rare(&set)->lacks_class = true;
     if (missing && job->stage != JOB_ADMITTED)
         fault(&faults, missing, "there is no such class; create it, or correct the name");
     struct tree *metadata = tree_ensure(read->pod, "metadata", TREE_MAP);
@@ -75,7 +99,7 @@ static char *add_set(struct shim *shim, struct job *job, const struct job_pod_se
     if (group && group->facts.topology_key)
         tree_set_text(tree_ensure(metadata, "annotations", TREE_MAP),
                       KUEUE "podset-required-topology", group->facts.topology_key);
-    set.facts = read_facts(shim, read->pod, &faults);
+    read_facts(shim, read->pod, &faults, &set);
     VEC_PUSH(&job->sets, set);
     const char *error = text_or(faults_first_error(&faults), set.facts.common->excess);
     return error ? xasprintf("%s.%s", read->source, error) : NULL;
@@ -118,7 +142,7 @@ static atom_t keep_templates(const struct job *job, const struct job *from,
 
 struct tree *job_templates(const struct job *job)
 {
-    struct tree *kept = json_parse_text(job->templates);
+    struct tree *kept = job_source_parse(job, job->templates);
     if (!tree_is(kept, TREE_MAP))
         return kept;
     SCOPED(faults_clear) struct faults checked_before = {0};
@@ -131,7 +155,7 @@ struct tree *job_templates(const struct job *job)
 static char *read_sets(struct shim *shim, struct job *job)
 {
     const struct job *from = find_source(shim, job);
-    SCOPED_TREE struct tree *source = json_parse_text(from->facts.source);
+    SCOPED_TREE struct tree *source = job_source_parse(from, from->facts.source);
     SCOPED(faults_clear) struct faults faults = {0};
     SCOPED(job_layout_clear) struct job_layout layout = {0};
     struct job_lookup lookup = job_lookup_of(shim);
@@ -150,7 +174,7 @@ static char *read_sets(struct shim *shim, struct job *job)
         return xstrdup(faults_first_error(&faults));
     job->is_elastic = layout.is_elastic;
     if (job_progress(job)->full_count && job->sets.count == 1)
-        job->sets.items[0].count = job_progress(job)->full_count;
+        job->sets.items[0].count = (int32_t)job_progress(job)->full_count;
     return error;
 }
 
@@ -178,10 +202,12 @@ bool job_read_sets(struct shim *shim, struct job *job, bool always)
         job->templates = atom_hold(old.templates);
     }
     job_clear_sets(shim, &old);
-    text_assign(&job->fault, is_running ? NULL : error);
+    if (job->progress || (error && !is_running))
+        text_assign(&job_progress_ensure(job)->fault, is_running ? NULL : error);
     job->read_hash = job->facts.source_hash;
     /* What is overlooked now must be found once it waits again. */
-    bool overlooks = (error && is_running) || VEC_ANY(set, &job->sets, set->lacks_class);
+    bool overlooks =
+        (error && is_running) || VEC_ANY(set, &job->sets, job_set_rare(set)->lacks_class);
     job->defaults_version = shim->defaults_version - overlooks;
     return true;
 }
@@ -208,29 +234,33 @@ int64_t job_set_least(const struct job *job, const struct job_set *set, int64_t 
 
 struct requirements *job_set_requirements(const struct job_set *set)
 {
-    return claim_user_requirements(set->claims, POD_FACTS_OF(set));
+    return claim_user_requirements(job_set_rare(set)->claim_user, POD_FACTS_OF(set));
 }
 
 void job_refresh_claims(struct shim *shim, struct job *job)
 {
-    VEC_EACH (set, &job->sets)
-        template_claims_refresh(shim, &set->claims, &job->object, POD_FACTS_OF(set));
+    VEC_EACH (set, &job->sets) {
+        if (set->rare || pod_uses_devices(shim, POD_FACTS_OF(set)))
+            template_claims_refresh(shim, &ensure_rare(set)->claim_user, &job->object,
+                                    POD_FACTS_OF(set));
+    }
 }
 
 static struct pod_set_spec spec_of(struct shim *shim, const struct job_gang *gang, struct job *job,
                                    struct job_set *set)
 {
-    if (!set->volumes)
-        set->volumes = template_volumes_new(&job->object, POD_FACTS_OF(set));
-    if (set->volumes)
-        pod_volumes_refresh(shim, set->volumes);
+    if (set->rare && !set->rare->volumes)
+        set->rare->volumes = template_volumes_new(&job->object, POD_FACTS_OF(set));
+    struct pod *volumes = job_set_rare(set)->volumes;
+    if (volumes)
+        pod_volumes_refresh(shim, volumes);
     const struct job_assignment *given = job_assignment_of(job, set->name);
     struct pod_set_spec spec = {set->name,
                                 set->least,
                                 .requirements = job_set_requirements(set),
                                 .labels = *set->facts.labels,
-                                .storage = set->volumes ? set->volumes->storage : NULL,
-                                .comes_later = set->comes_later,
+                                .storage = volumes ? volumes->storage : NULL,
+                                .comes_later = job_set_rare(set)->comes_later,
                                 .flavors = given ? &given->flavors : NULL,
                                 .nodes = given ? &given->nodes : NULL};
     /* The minimum shrinks as pods succeed, so those need not count as present. */

@@ -23,17 +23,18 @@ static void enter(struct shim *shim, struct readiness *readiness, int phase, int
 static void back_off(const struct shim *shim, struct job_workload *own, int64_t evicted_ms)
 {
     const struct retry_policy *retries = &shim->policy->pods_ready.retries;
-    struct readiness *readiness = &own->readiness;
+    struct workload_progress *progress = workload_progress_ensure(own);
+    struct readiness *readiness = &progress->readiness;
     readiness->timed_out_ms = evicted_ms;
     if (readiness->timeouts < retries->limit) {
-        own->requeue_ms = evicted_ms + backoff_ms((unsigned)readiness->timeouts++, retries->base_ms,
-                                                  retries->max_ms);
+        progress->requeue_ms = evicted_ms + backoff_ms((unsigned)readiness->timeouts++,
+                                                       retries->base_ms, retries->max_ms);
         return;
     }
     SCOPED_TEXT char *why =
         xasprintf("its pods were not Ready in time, and it has had its %lld retries",
                   (long long)retries->limit);
-    atom_assign(&own->deactivation, why);
+    atom_assign(&progress->deactivation, why);
 }
 
 void pods_ready_restore(struct shim *shim, struct job_workload *own, const struct tree *status)
@@ -41,15 +42,16 @@ void pods_ready_restore(struct shim *shim, struct job_workload *own, const struc
     const struct tree *condition = tree_find(tree_get(status, "conditions"), "type", "PodsReady"),
                       *evicted = condition_with(status, "Evicted", "True");
     int64_t since_ms = status_time(condition, "lastTransitionTime");
-    own->readiness.timeouts = (int32_t)status_number(tree_get(status, "requeueState"), "count");
+    struct readiness *readiness = &workload_progress_ensure(own)->readiness;
+    readiness->timeouts = (int32_t)status_number(tree_get(status, "requeueState"), "count");
     if (text_equal(tree_text_at(evicted, "reason"), TIMED_OUT))
-        own->readiness.timed_out_ms = status_time(evicted, "lastTransitionTime");
+        readiness->timed_out_ms = status_time(evicted, "lastTransitionTime");
     if (text_equal(tree_text_at(condition, "status"), "True"))
-        enter(shim, &own->readiness, PODS_READY, since_ms);
+        enter(shim, readiness, PODS_READY, since_ms);
     else if (text_equal(tree_text_at(condition, "reason"), "WaitForRecovery"))
-        enter(shim, &own->readiness, PODS_RECOVERING, since_ms);
+        enter(shim, readiness, PODS_RECOVERING, since_ms);
     else if (condition)
-        enter(shim, &own->readiness, PODS_STARTING, since_ms);
+        enter(shim, readiness, PODS_STARTING, since_ms);
 }
 
 /* Pods that an elastic job adds may wait for quota, so only those of its admission count. */
@@ -73,12 +75,13 @@ static bool are_ready(const struct job *job)
 void pods_ready_observe(struct shim *shim, struct job_workload *own)
 {
     const struct job *job = own->job;
-    struct readiness *readiness = &own->readiness;
     if (job->object.gone || job->stage != JOB_ADMITTED || !shim->policy->pods_ready.timeout_ms ||
         !workload_local_queue(job)) {
-        enter(shim, readiness, PODS_UNWATCHED, 0);
+        enter(shim, own->progress ? &own->progress->readiness : &(struct readiness){0},
+              PODS_UNWATCHED, 0);
         return;
     }
+    struct readiness *readiness = &workload_progress_ensure(own)->readiness;
     /* A status has whole seconds, and may be from an earlier admission. */
     if (readiness->phase == PODS_UNWATCHED ||
         readiness->since_ms + SECOND_MS <= job->stage_since_ms)
@@ -95,14 +98,15 @@ void pods_ready_enforce(struct shim *shim, struct job_workload *own)
     const struct pods_ready_policy *policy = &shim->policy->pods_ready;
     struct job *job = own->job;
     /* The last process stopped after it had evicted the job, but before it could count that. */
-    if (blocks(&own->readiness) && job->stage == JOB_WAITING &&
+    if (blocks(&workload_progress(own)->readiness) && job->stage == JOB_WAITING &&
         text_equal(job_progress(job)->eviction_reason, TIMED_OUT) && !shim->options.standby)
         back_off(shim, own, job->stage_since_ms);
     pods_ready_observe(shim, own);
-    bool is_start = own->readiness.phase == PODS_STARTING;
+    const struct readiness *readiness = &workload_progress(own)->readiness;
+    bool is_start = readiness->phase == PODS_STARTING;
     int64_t timeout_ms = is_start ? policy->timeout_ms : policy->recovery_timeout_ms,
-            due_ms = own->readiness.since_ms + timeout_ms;
-    if (!blocks(&own->readiness) || !timeout_ms)
+            due_ms = readiness->since_ms + timeout_ms;
+    if (!blocks(readiness) || !timeout_ms)
         return;
     /* A process that has just started has yet to see the pods. */
     if (shim->now_ms < due_ms || !shim->deciding_since_ms) {
@@ -114,7 +118,7 @@ void pods_ready_enforce(struct shim *shim, struct job_workload *own)
                   is_start ? "its admission" : "one of them was lost");
     if (!workload_evict(shim, job, TIMED_OUT, message))
         return;
-    enter(shim, &own->readiness, PODS_UNWATCHED, 0);
+    enter(shim, &own->progress->readiness, PODS_UNWATCHED, 0);
     back_off(shim, own, shim->now_ms);
 }
 
@@ -125,7 +129,7 @@ void pods_ready_write(const struct job_workload *own, struct tree *status)
         [PODS_READY] = {"Started", "All pods are Ready or have succeeded"},
         [PODS_RECOVERING] = {"WaitForRecovery", "A pod was lost or is no longer Ready"},
     };
-    const struct readiness *readiness = &own->readiness;
+    const struct readiness *readiness = &workload_progress(own)->readiness;
     if (readiness->phase != PODS_UNWATCHED)
         condition_add(status, NULL, "PodsReady", readiness->phase == PODS_READY,
                       texts[readiness->phase][0], texts[readiness->phase][1], readiness->since_ms);

@@ -50,7 +50,7 @@ static void apply_object(struct shim *shim, struct object *object)
     if (!workload || !workload->job)
         return;
     if (object->gone)
-        workload->job->workload->sent = 0; /* Making it again is the same write. */
+        workload_forget_sent(workload->job->workload); /* Making it again is the same write. */
     workload_queue(shim, workload->job->workload);
     store_touch(&shim->store, &workload->job->object);
 }
@@ -175,7 +175,7 @@ static struct tree *parameters_of(const struct provisioning_config *config, cons
     struct tree *parameters = tree_add_map(NULL, NULL);
     VEC_EACH (each, &config->parameters)
         tree_set_text(parameters, each->key, each->value);
-    VEC_EACH (each, &job->facts.provisioning_parameters)
+    VEC_EACH (each, job->facts.common->provisioning_parameters)
         tree_set_text(parameters, each->key, each->value);
     return parameters;
 }

@@ -86,7 +86,7 @@ static void load_assignment(struct faults *faults, const struct tree *set,
 
 void job_record_load(struct job *job)
 {
-    SCOPED_TREE struct tree *record = json_parse_text(job->facts.admission);
+    SCOPED_TREE struct tree *record = json_parse_text(job->facts.common->admission);
     /* A damaged field costs no more than the job's place. */
     SCOPED(faults_clear) struct faults ignored = {0};
     job_clear_assignments(job);
@@ -96,7 +96,7 @@ void job_record_load(struct job *job)
     if (!record && !job->progress)
         return;
     struct job_progress *progress = job_progress_ensure(job);
-    progress->serial = job->facts.serial;
+    progress->serial = job->facts.common->serial;
     progress->full_count = full_count_in(record);
     atom_assign(&progress->eviction_reason, tree_text_at(record, "eviction.reason"));
     atom_assign(&progress->eviction_message, tree_text_at(record, "eviction.message"));

@@ -23,14 +23,15 @@ static int32_t find_priority(struct shim *shim, const struct job *job)
     struct inheritance owners = job_and_owners(shim, job);
     struct job_lookup lookup = job_lookup_of(shim);
     const struct pod_group *group = pod_group_of_job(shim, job);
-    atom_t name = text_or(job->facts.priority_class, group ? group->facts.priority_class : NULL);
+    atom_t name =
+        text_or(job->facts.common->priority_class, group ? group->facts.priority_class : NULL);
     const struct tree *class =
         name ? lookup.find(lookup.context, KIND_PRIORITY_CLASS, NULL, name) : NULL;
     const struct job_set *set = VEC_FIND(each, &job->sets, each->facts.common->priority_class);
     set = set || !job->sets.count ? set : job->sets.items;
     int64_t own = set ? set->facts.common->priority : 0;
     /* A class may be deleted while the job runs, and its pods still show what it was worth. */
-    const struct pod *pod = set && set->lacks_class ? job_next_pod(job, NULL) : NULL;
+    const struct pod *pod = set && job_set_rare(set)->lacks_class ? job_next_pod(job, NULL) : NULL;
     while (pod && pod->job_set != set->name)
         pod = job_next_pod(job, pod);
     own = pod ? pod->facts.common->priority : own;
@@ -146,7 +147,8 @@ static void review(struct shim *shim, struct job *job)
         buffer_add(&message, verdict.data);
     }
     bool is_stopping = waits && decides && job_stop_pods(shim, job) && job_is_suspended(job);
-    is_stopping |= waits && job_uses_suspend(job) && job_progress(job)->serial > job->facts.serial;
+    is_stopping |=
+        waits && job_uses_suspend(job) && job_progress(job)->serial > job->facts.common->serial;
     bool is_in_line = waits && is_podless && !reason && !is_stopping && application->app;
     if (is_in_line && decides && needs_no_room(job)) {
         job_admit_as_it_is(shim, job);

@@ -22,7 +22,7 @@ static void set_stage(struct shim *shim, struct job *job, enum job_stage stage)
     struct job_progress *progress = job_progress_ensure(job);
     job->stage = stage;
     job->stage_since_ms = shim->now_ms;
-    progress->serial = MAX(progress->serial, job->facts.serial) + 1;
+    progress->serial = MAX(progress->serial, job->facts.common->serial) + 1;
     job_set_reason(shim, job, REASON_NONE, NULL);
     preference_review_job(shim, job, stage == JOB_QUOTA_RESERVED);
     demand_pods_review_job(shim, job);
@@ -198,7 +198,7 @@ bool job_stop_pods(struct shim *shim, struct job *job)
     const struct job_progress *progress = job_progress(job);
     int64_t due_ms = job->stage_since_ms + SUSPENSION_PATIENCE_MS;
     bool is_due = shim->now_ms >= due_ms ||
-                  (progress->serial == job->facts.serial && !job->facts.is_suspended);
+                  (progress->serial == job->facts.common->serial && !job->facts.is_suspended);
     bool must_go = progress->eviction_message &&
                    (job->stage_since_ms == shim->now_ms || job_is_suspended(job) || is_held(job));
     bool has_pods = false;

@@ -15,8 +15,8 @@ static void note_application(struct shim *shim, const struct expected_starts *st
     ORDERED_EACH (gang, &application->active_jobs, struct job_gang, in_active_jobs) {
         struct job *job = gang->object;
         if (job->workload && job->stage == JOB_WAITING &&
-            start_note_update(&job->start_note, shim, expected_start_of_job(starts, job),
-                              job->object.namespace))
+            start_note_update(&job_time_ensure(job)->start_note, shim,
+                              expected_start_of_job(starts, job), job->object.namespace))
             workload_update(shim, job);
     }
     struct application_object *object = application_object_of(application);

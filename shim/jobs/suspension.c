@@ -2,6 +2,7 @@
  * crash leaves no job that is resumed without its record, or the reverse. */
 #include "base/os/log.h"
 #include "base/text.h"
+#include "shim/apps/placement.h"
 #include "shim/jobs/job.h"
 #include "shim/jobs/record.h"
 #include "shim/jobs/time_limit.h"
@@ -19,7 +20,7 @@ static bool is_unwritten(const struct job *job)
     if (!job_uses_suspend(job) || !job_is_active(job) || !progress->serial)
         return false;
     /* A waiting job that someone has resumed is left to wait as a gang of pending pods. */
-    return progress->serial != job->facts.serial ||
+    return progress->serial != job->facts.common->serial ||
            (job->stage != JOB_WAITING && job->facts.is_suspended == (job->stage == JOB_ADMITTED));
 }
 
@@ -40,7 +41,7 @@ static void add_parallelism(const struct job *job, struct tree *patch)
         return;
     int64_t count =
         job->stage == JOB_ADMITTED ? progress->assignments.items[0].count : progress->full_count;
-    SCOPED_TREE struct tree *source = json_parse_text(job->facts.source);
+    SCOPED_TREE struct tree *source = job_source_parse(job, job->facts.source);
     tree_add_int(tree_get(patch, "spec"), "parallelism", count);
     if (text_equal(object_annotation(source, KUEUE "job-completions-equal-parallelism"), "true"))
         tree_add_int(tree_get(patch, "spec"), "completions", count);
@@ -116,8 +117,9 @@ void jobs_send(struct shim *shim)
         struct job *job = progress->job;
         list_remove(&progress->unwritten);
         /* Until our own write comes back on the watch, the job still seems to need it. */
-        const char *version = text_or(job->object.version, "");
-        uint64_t hash = hash_bytes(version, strlen(version)) + (uint64_t)progress->serial;
+        SCOPED_TEXT char *version = object_version(&job->object);
+        uint64_t hash = (uint64_t)progress->serial;
+        hash_add_text(&hash, version);
         if (progress->is_writing || !is_unwritten(job) || hash == progress->sent_hash)
             continue;
         SCOPED_TREE struct tree *patch = compose_record(job);
@@ -142,7 +144,8 @@ struct tree *job_compose_patch(struct shim *shim, struct object *object)
     const struct job *job = as_job(object);
     const struct job_facts *facts = &job->facts;
     if (!job->is_ours || !facts->source || facts->is_deleted || facts->has_other_manager ||
-        facts->control != JOB_SUSPENDS || job->fault || object->fault || job_is_out_of_time(job))
+        facts->control != JOB_SUSPENDS || job_progress(job)->fault || object->fault ||
+        job_is_out_of_time(job))
         return NULL;
     /* A mark that stayed on a running job would have monoq undo its owner's next suspension. */
     bool resumes = (facts->is_suspended || facts->is_marked) && is_due_to_resume(shim, job);

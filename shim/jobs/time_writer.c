@@ -20,7 +20,7 @@ static struct time_writes *writes_of(struct object *object)
 {
     struct pod_time *time = as_job(object) ? NULL : ((struct pod *)object)->time;
     if (as_job(object))
-        return as_job(object)->time_writes;
+        return job_time(as_job(object))->writes;
     return time ? &time->writes : NULL;
 }
 
@@ -56,7 +56,9 @@ static bool add_stop(const struct job *job, struct tree *patch)
         return true;
     }
     /* The longest that has passed, so that a copy of the Job is not born with a second to live. */
-    int64_t ran_ms = facts->started_ms ? job->countdown->over_since_ms - facts->started_ms : 0,
+    int64_t ran_ms = facts->common->started_ms
+                         ? job_time(job)->countdown->over_since_ms - facts->common->started_ms
+                         : 0,
             deadline_ms = MAX(ran_ms / SECOND_MS, 1) * SECOND_MS,
             present_ms = facts->owner->limit.deadline_ms;
     if (!present_ms || present_ms > deadline_ms)
@@ -70,11 +72,11 @@ static struct time_write write_for_job(const struct job *job)
     /* The patch that resumes or suspends it brings the record along. */
     if (!record || job->facts.ending || job->facts.is_deleted ||
         (job_is_active(job) && job_uses_suspend(job) &&
-         job_progress(job)->serial > job->facts.serial))
+         job_progress(job)->serial > job->facts.common->serial))
         return (struct time_write){0};
     struct tree *patch = record_patch(&job->object, record);
-    if ((countdown_is_over(job->countdown) && add_stop(job, patch)) ||
-        !text_equal(record, job->facts.time_record))
+    if ((countdown_is_over(job_time(job)->countdown) && add_stop(job, patch)) ||
+        !text_equal(record, job->facts.common->time_record))
         return (struct time_write){VERB_PATCH, patch};
     tree_free(patch);
     return (struct time_write){0};
@@ -161,7 +163,8 @@ static void send_write(struct shim *shim, struct time_writes *writes)
         timer_set(&shim->timers, &writes->timer, write.again_ms, write_again);
     /* Until our own write comes back on the watch, the object still seems to need it. */
     uint64_t hash = tree_hash(body);
-    hash_add_text(&hash, object->version);
+    SCOPED_TEXT char *version = object_version(object);
+    hash_add_text(&hash, version);
     if (!body || hash == writes->sent)
         return;
     writes->sent = hash;

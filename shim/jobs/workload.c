@@ -16,6 +16,15 @@ struct job_workload *job_workload_ensure(struct job *job)
     return job->workload;
 }
 
+struct workload_progress *workload_progress_ensure(struct job_workload *own)
+{
+    if (!own->progress) {
+        own->progress = xcalloc(1, sizeof *own->progress);
+        own->progress->job = own->job;
+    }
+    return own->progress;
+}
+
 atom_t workload_local_queue(const struct job *job)
 {
     const struct application *application = job->application;
@@ -29,7 +38,8 @@ atom_t workload_local_queue(const struct job *job)
 
 bool workload_is_deactivated(const struct job_workload *own)
 {
-    return own->deactivation || (own->seen && !own->seen->facts.common->is_active);
+    return workload_progress(own)->deactivation ||
+           (own->seen && !own->seen->facts.common->is_active);
 }
 
 bool workload_is_of_kueue(const struct job *job)
@@ -54,12 +64,12 @@ void workload_read_flavors(const struct job *job, atom_t pod_set, labels_t *flav
 static void wake(struct timer *timer, void *context)
 {
     struct shim *shim = context;
-    store_touch(&shim->store, &CONTAINER_OF(timer, struct job_workload, timer)->job->object);
+    store_touch(&shim->store, &CONTAINER_OF(timer, struct workload_progress, timer)->job->object);
 }
 
 void workload_wake_at(struct shim *shim, struct job_workload *own, int64_t at_ms)
 {
-    timer_set(&shim->timers, &own->timer, at_ms, wake);
+    timer_set(&shim->timers, &workload_progress_ensure(own)->timer, at_ms, wake);
 }
 
 bool workload_evict(struct shim *shim, struct job *job, const char *reason, const char *cause)
@@ -77,15 +87,16 @@ static bool obey_deactivation(struct shim *shim, struct job_workload *own, struc
     bool is_stored = own->seen && !own->seen->facts.common->is_active;
     SCOPED_BUFFER struct buffer text = {0};
     if (is_stored) {
-        atom_assign(&own->deactivation, NULL);
+        atom_assign(&workload_progress_ensure(own)->deactivation, NULL);
     } else if (rejected) {
         checks_describe(rejected, &text);
-        atom_assign(&own->deactivation, text.data);
+        atom_assign(&workload_progress_ensure(own)->deactivation, text.data);
     }
     if (!workload_is_deactivated(own))
         return false;
-    atom_t cause = is_stored ? own->seen->facts.common->deactivation : own->deactivation;
-    own->requeue_ms = own->readiness.timeouts = 0;
+    atom_t cause =
+        is_stored ? own->seen->facts.common->deactivation : workload_progress(own)->deactivation;
+    own->progress->requeue_ms = own->progress->readiness.timeouts = 0;
     buffer_printf(message, "it is deactivated%s%.800s", cause ? ", since " : "",
                   text_or(cause, ""));
     workload_evict(shim, own->job, "Deactivated", message->data);
@@ -102,7 +113,8 @@ static bool obey_retry(struct shim *shim, struct job_workload *own, struct buffe
     const struct tree *retry = checks_find(own, "Retry");
     if (!retry)
         return false;
-    own->requeue_ms = MAX(own->requeue_ms, checks_retry_ms(shim, own));
+    struct workload_progress *progress = workload_progress_ensure(own);
+    progress->requeue_ms = MAX(progress->requeue_ms, checks_retry_ms(shim, own));
     checks_describe(retry, message);
     workload_evict(shim, own->job, "AdmissionCheck", message->data);
     return true;
@@ -111,10 +123,11 @@ static bool obey_retry(struct shim *shim, struct job_workload *own, struct buffe
 static bool backs_off(struct shim *shim, struct job_workload *own, struct buffer *message)
 {
     const struct job *job = own->job;
-    if (own->requeue_ms <= shim->now_ms)
+    if (workload_progress(own)->requeue_ms <= shim->now_ms)
         return false;
-    workload_wake_at(shim, own, own->requeue_ms);
-    buffer_printf(message, "it backs off until %s%s%s", timestamp_format(own->requeue_ms).text,
+    workload_wake_at(shim, own, workload_progress(own)->requeue_ms);
+    buffer_printf(message, "it backs off until %s%s%s",
+                  timestamp_format(workload_progress(own)->requeue_ms).text,
                   job_progress(job)->eviction_message ? "; it was evicted " : "",
                   text_or(job_progress(job)->eviction_message, ""));
     return true;
@@ -144,7 +157,8 @@ struct workload_verdict workload_consult(struct shim *shim, struct job *job, str
     if (shim->policy->leave_to_kueue || (!job->workload && !workload_local_queue(job)))
         return verdict;
     struct job_workload *own = job_workload_ensure(job);
-    timer_cancel(&shim->timers, &own->timer);
+    if (own->progress)
+        timer_cancel(&shim->timers, &own->progress->timer);
     follow_quota(own);
     pods_ready_enforce(shim, own);
     verdict.holds = obey_deactivation(shim, own, message) || obey_retry(shim, own, message) ||
@@ -154,7 +168,7 @@ struct workload_verdict workload_consult(struct shim *shim, struct job *job, str
         verdict.checks_passed = checks_have_passed(shim, job, message);
     verdict.updates_hash = checks_hash_updates(job);
     if (!shim->policy->pods_ready.keeps_age)
-        verdict.queued_ms = own->readiness.timed_out_ms;
+        verdict.queued_ms = workload_progress(own)->readiness.timed_out_ms;
     if ((verdict.has_priority = workload_overrides_priority(shim, job)))
         verdict.priority = MIN(own->seen->facts.common->priority, SYSTEM_CRITICAL_PRIORITY - 1);
     return verdict;
@@ -167,20 +181,20 @@ static uint64_t hash_inputs(const struct shim *shim, const struct job *job)
     int64_t values[] = {job->stage,
                         job_ending_of(job),
                         job->stage_since_ms,
-                        job->start_note.at_ms,
-                        job->start_note.is_after_unlimited,
+                        job_time(job)->start_note.at_ms,
+                        job_time(job)->start_note.is_after_unlimited,
                         job->priority,
                         job->facts.owner->limit.kueue_ms,
                         is_pending ? !job->reason : 2,
-                        own->readiness.phase,
-                        own->readiness.timeouts,
-                        own->requeue_ms > shim->now_ms,
+                        workload_progress(own)->readiness.phase,
+                        workload_progress(own)->readiness.timeouts,
+                        workload_progress(own)->requeue_ms > shim->now_ms,
                         (int64_t)shim->workloads.generation,
                         job_has_quota(job) ? (int64_t)shim->policy_version : 0};
     uint64_t hash = hash_bytes(values, sizeof values);
     hash_add_text(&hash, is_pending ? NULL : job->message);
     hash_add_text(&hash, job_progress(job)->eviction_reason);
-    hash_add_text(&hash, own->deactivation);
+    hash_add_text(&hash, workload_progress(own)->deactivation);
     hash_add_text(&hash, workload_local_queue(job));
     hash_add_text(&hash, workload_priority_class(shim, job).name);
     VEC_EACH (set, &job->sets) {
@@ -188,7 +202,7 @@ static uint64_t hash_inputs(const struct shim *shim, const struct job *job)
                             workload_admitted_count(job, set)};
         hash = hash_bytes(counts, sizeof counts);
     }
-    VEC_EACH (parameter, &job->facts.provisioning_parameters)
+    VEC_EACH (parameter, job->facts.common->provisioning_parameters)
         hash_add_text(&hash, parameter->value);
     return hash;
 }
@@ -198,8 +212,11 @@ static void forget(struct shim *shim, struct job_workload *own)
     if (own->seen)
         own->seen->job = NULL;
     workload_stop_writing(shim, own);
-    timer_cancel(&shim->timers, &own->timer);
-    atom_drop(own->deactivation);
+    if (own->progress) {
+        timer_cancel(&shim->timers, &own->progress->timer);
+        atom_drop(own->progress->deactivation);
+        free(own->progress);
+    }
     own->job->workload = NULL;
     free(own);
 }

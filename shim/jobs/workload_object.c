@@ -13,9 +13,20 @@ static void clear_common(void *value)
     atom_drop(common->queue);
     atom_drop(common->deactivation);
     atom_drop(common->priority_class.name);
+    tree_free(common->other_finalizers);
 }
 
 static struct interner commons = {sizeof(struct workload_common), clear_common};
+
+static void read_owner(const struct reading *reading, struct workload_facts *workload,
+                       struct workload_common *common)
+{
+    SCOPED(owner_reference_clear) struct owner_reference owner = {0};
+    owner_reference_read(reading->object, &owner);
+    common->owner_kind = owner.kind;
+    workload->owner_name = atom_hold(owner.name);
+    workload->owner_uid = atom_hold(owner.uid);
+}
 
 static void read_priority(const struct reading *reading, struct workload_common *common)
 {
@@ -63,7 +74,7 @@ static void read_workload(const struct reading *reading, void *facts)
     struct workload_facts *workload = facts;
     struct workload_common draft, *common = memset(&draft, 0, sizeof draft);
     const struct tree *sets = field_maps(reading->faults, reading->spec, "podSets");
-    owner_reference_read(reading->object, &workload->owner);
+    read_owner(reading, workload, common);
     common->queue = atom_new(field_text(reading->faults, reading->spec, "queueName"));
     common->deactivation = atom_new(object_annotation(reading->object, WORKLOAD_DEACTIVATION));
     common->set_count = (uint32_t)tree_count(sets);
@@ -74,12 +85,12 @@ static void read_workload(const struct reading *reading, void *facts)
     common->is_terminating = tree_get(reading->metadata, "deletionTimestamp");
     common->has_label = object_label(reading->object, WORKLOAD_JOB_UID);
     read_priority(reading, common);
-    workload->other_finalizers = leftovers_other_finalizers(reading->metadata);
+    common->other_finalizers = leftovers_other_finalizers(reading->metadata);
     common->is_of_kueue =
-        workload->other_finalizers || !object_annotation(reading->object, WORKLOAD_PRIORITY);
+        common->other_finalizers || !object_annotation(reading->object, WORKLOAD_PRIORITY);
     read_status(reading, workload, common);
     workload->common = intern_value(&commons, common);
-    if (reading->faults->file && !kind_is_job(workload->owner.kind))
+    if (reading->faults->file && !kind_is_job(workload->common->owner_kind))
         fault_warn(reading->faults, reading->metadata,
                    "this Workload has no effect, since no job controls it; name one in "
                    "ownerReferences, with controller: true");
@@ -88,11 +99,11 @@ static void read_workload(const struct reading *reading, void *facts)
 static void clear_workload(void *facts)
 {
     struct workload_facts *workload = facts;
-    owner_reference_clear(&workload->owner);
+    atom_drop(workload->owner_name);
+    atom_drop(workload->owner_uid);
     interned_drop(&commons, workload->common);
     atom_drop(workload->status);
     tree_free(workload->checks);
-    tree_free(workload->other_finalizers);
 }
 
 /* Kueue leaves finished Workloads beside an elastic job's current one. In a simulation, one that a
@@ -112,7 +123,7 @@ static void detach(struct shim *shim, struct kueue_workload *workload)
     struct job_workload *own = workload->job->workload;
     workload->job = NULL;
     own->seen = NULL;
-    own->sent = 0;
+    workload_forget_sent(own);
     workload_queue(shim, own);
     store_touch(&shim->store, &own->job->object);
 }
@@ -120,7 +131,13 @@ static void detach(struct shim *shim, struct kueue_workload *workload)
 static void restore(struct shim *shim, struct job_workload *own)
 {
     SCOPED_TREE struct tree *status = json_parse_text(own->seen->facts.status);
-    own->requeue_ms = status_time(tree_get(status, "requeueState"), "requeueAt");
+    /* Most of a backlog has nothing to restore. */
+    if (!own->progress && !tree_get(status, "requeueState") &&
+        !condition_with(status, "Evicted", "True") &&
+        !tree_find(tree_get(status, "conditions"), "type", "PodsReady"))
+        return;
+    workload_progress_ensure(own)->requeue_ms =
+        status_time(tree_get(status, "requeueState"), "requeueAt");
     pods_ready_restore(shim, own, status);
 }
 
@@ -153,7 +170,8 @@ static bool bears_on_job(struct kueue_workload *workload)
 static void apply_workload(struct shim *shim, struct object *object)
 {
     struct kueue_workload *workload = (struct kueue_workload *)object;
-    const struct owner_reference *owner = &workload->facts.owner;
+    const struct owner_reference *owner = &(struct owner_reference){
+        workload->facts.common->owner_kind, workload->facts.owner_name, workload->facts.owner_uid};
     bool has_owner = !object->gone && !shim->closing && owner->name && kind_is_job(owner->kind);
     struct job *job = has_owner ? owner_find(&shim->store, object->namespace, owner) : NULL;
     if (workload->job && workload->job != job)
@@ -163,21 +181,21 @@ static void apply_workload(struct shim *shim, struct object *object)
         attach(shim, workload, job);
     dependency_set_rare(shim, &workload->on_owner, object, owner->kind,
                         has_owner && !job ? owner->name : NULL);
-    if (!object->gone && workload->facts.other_finalizers)
+    if (!object->gone && workload->facts.common->other_finalizers)
         outbox_report(shim, object, 0);
     if (!workload->job)
         return;
     if (shim->options.standby)
         restore(shim, workload->job->workload);
     workload_queue(shim, workload->job->workload);
-    if (bears_on_job(workload) || workload->job->workload->fault)
+    if (bears_on_job(workload) || workload_fault(workload->job->workload))
         store_touch(&shim->store, &workload->job->object);
 }
 
 static struct tree *remove_finalizer(struct shim *shim, struct object *object)
 {
     return kueue_finalizer_patch(shim, object,
-                                 ((struct kueue_workload *)object)->facts.other_finalizers);
+                                 ((struct kueue_workload *)object)->facts.common->other_finalizers);
 }
 
 const struct handler workload_handler = {HANDLER_OF(struct kueue_workload),

@@ -178,7 +178,7 @@ struct priority_class_ref workload_priority_class(const struct shim *shim, const
         return (struct priority_class_ref){fallback->name, true};
     const struct job_set *set = VEC_FIND(each, &job->sets, each->facts.common->priority_class);
     return (struct priority_class_ref){
-        text_or(job->facts.priority_class, set ? set->facts.common->priority_class : NULL)};
+        text_or(job->facts.common->priority_class, set ? set->facts.common->priority_class : NULL)};
 }
 
 static bool same_class(struct priority_class_ref a, struct priority_class_ref b)
@@ -244,7 +244,7 @@ static void set_max_execution(const struct job *job, struct tree *spec)
 static void deactivate(const struct job *job, struct tree *object)
 {
     tree_add_bool(tree_get(object, "spec"), "active", false);
-    annotate(object, WORKLOAD_DEACTIVATION, job->workload->deactivation);
+    annotate(object, WORKLOAD_DEACTIVATION, workload_progress(job->workload)->deactivation);
 }
 
 struct tree *workload_manifest(const struct shim *shim, const struct job *job)
@@ -258,7 +258,7 @@ struct tree *workload_manifest(const struct shim *shim, const struct job *job)
     set_priority(job, object);
     if (class.name)
         set_class(shim, class, spec);
-    if (job->workload->deactivation)
+    if (workload_progress(job->workload)->deactivation)
         deactivate(job, object);
     if (max_execution_s(job))
         set_max_execution(job, spec);
@@ -292,7 +292,7 @@ struct tree *workload_spec_patch(const struct shim *shim, const struct job *job)
     struct tree *patch = outbox_new_patch(&seen->object), *spec = tree_add_map(patch, "spec");
     if (!seen->facts.common->has_label)
         set_label(job, patch);
-    if (seen->facts.common->is_active && job->workload->deactivation)
+    if (seen->facts.common->is_active && workload_progress(job->workload)->deactivation)
         deactivate(job, patch);
     else if (seen->facts.common->is_active && seen->facts.common->deactivation)
         annotate(patch, WORKLOAD_DEACTIVATION, NULL);

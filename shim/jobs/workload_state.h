@@ -22,9 +22,12 @@ struct priority_class_ref {
 /* The facts that the Workloads of a sweep have in common, which then share one copy. */
 struct workload_common {
     atom_t queue, deactivation;
+    /* If it has Kueue's finalizer, the list of its other ones; else NULL. */
+    struct tree *other_finalizers;
     struct priority_class_ref priority_class;
     int32_t priority;
     uint32_t set_count;
+    enum kind owner_kind;
     int64_t generation, max_execution_s;
     bool is_active, has_set_priority, is_reserved, is_finished, is_terminating;
     bool has_label;
@@ -36,29 +39,23 @@ struct kueue_workload {
     struct object object;
     struct workload_facts {
         const struct workload_common *common;
-        struct owner_reference owner;
-        uint64_t sets_hash; /* See workload_hash_pod_sets. */
+        atom_t owner_name, owner_uid; /* As in `struct owner_reference`. */
+        uint64_t sets_hash;           /* See workload_hash_pod_sets. */
         /* The parts of the status that monoq writes. They are kept as JSON, which is smaller than a
          * tree and is shared by Workloads that began to wait together. */
         atom_t status;
         struct tree *checks; /* The status's admissionChecks, or NULL if there are none. */
-        /* If it has Kueue's finalizer, the list of its other ones; else NULL. */
-        struct tree *other_finalizers;
     } facts;
     struct job *job;             /* NULL unless it is that job's Workload. */
     struct dependency *on_owner; /* Set while it has no job. */
 };
 
-/* What a job keeps, whether or not its Workload exists. */
-struct job_workload {
+/* What a job has only once it is deactivated, backs off, or has its pods watched. */
+struct workload_progress {
     struct job *job;
-    struct kueue_workload *seen; /* NULL until the Workload is seen. */
-    atom_t deactivation;         /* Why monoq deactivates the job, until its Workload says so. */
-    bool was_queued;             /* This process has seen the job go through a LocalQueue. */
-    bool had_quota;              /* The job had a reservation when last looked at. */
-    bool lost_quota;             /* It has lost a reservation that its Workload still shows. */
-    int64_t requeue_ms;          /* The end of its back-off, or 0. */
-    struct timer timer;          /* Has the job reviewed again. */
+    atom_t deactivation; /* Why monoq deactivates the job, until its Workload says so. */
+    int64_t requeue_ms;  /* The end of its back-off, or 0. */
+    struct timer timer;  /* Has the job reviewed again. */
 
     /* shim/jobs/pods_ready.c */
     struct readiness {
@@ -66,17 +63,46 @@ struct job_workload {
         int32_t timeouts;
         int64_t since_ms, timed_out_ms;
     } readiness;
+};
 
-    /* shim/jobs/workload_writer.c */
-    struct list_link unsent;
-    uint64_t inputs; /* A hash of all that the Workload was last made from. */
-    uint64_t sent;   /* A hash of the last write, which is not sent again until `retry` fires. */
+/* It lasts from a write until nothing more needs writing; see shim/jobs/workload_writer.c. */
+struct workload_writing {
+    struct job_workload *own;
+    uint64_t sent; /* A hash of the last write, which is not sent again until `retry` fires. */
     struct timer retry;
     atom_t fault; /* Why the last write failed, or NULL. */
     uint8_t failures;
-    bool is_writing;
-    bool trims_templates; /* The API server has refused the whole templates. */
+    bool is_in_flight;
 };
+
+/* What a job keeps, whether or not its Workload exists. */
+struct job_workload {
+    struct job *job;
+    struct kueue_workload *seen; /* NULL until the Workload is seen. */
+    bool was_queued;             /* This process has seen the job go through a LocalQueue. */
+    bool had_quota;              /* The job had a reservation when last looked at. */
+    bool lost_quota;             /* It has lost a reservation that its Workload still shows. */
+    bool trims_templates;        /* The API server has refused the whole templates. */
+    struct workload_progress *progress; /* NULL until workload_progress_ensure. */
+
+    /* shim/jobs/workload_writer.c */
+    struct list_link unsent;
+    uint64_t inputs;                  /* A hash of all that the Workload was last made from. */
+    struct workload_writing *writing; /* Or NULL. */
+};
+
+/* It is empty for a job that has made none. */
+static inline const struct workload_progress *workload_progress(const struct job_workload *own)
+{
+    static const struct workload_progress none;
+    return own->progress ? own->progress : &none;
+}
+
+/* Why the last write failed, or NULL. `own` may be NULL. */
+static inline atom_t workload_fault(const struct job_workload *own)
+{
+    return own && own->writing ? own->writing->fault : NULL;
+}
 
 /* A write that a job needs. Whoever takes it frees the body. */
 struct workload_write {
@@ -88,6 +114,7 @@ struct workload_write {
 
 /* shim/jobs/workload.c */
 struct job_workload *job_workload_ensure(struct job *job);
+struct workload_progress *workload_progress_ensure(struct job_workload *own);
 /* Returns the LocalQueue that the job goes through or asks for, or NULL. */
 atom_t workload_local_queue(const struct job *job);
 /* Whether the Workload is inactive, or is about to be made so. */
@@ -152,6 +179,8 @@ int64_t status_time(const struct tree *map, const char *key);
 /* Has the job's Workload compared with what it should be. */
 void workload_queue(struct shim *shim, struct job_workload *own);
 struct workload_write workload_deletion(const struct object *object);
+/* Lets the last write be sent again. */
+void workload_forget_sent(struct job_workload *own);
 void workload_stop_writing(struct shim *shim, struct job_workload *own);
 /* Returns the version in which the kind is served, or NULL if it is not. */
 const char *workload_served_version(const struct shim *shim, enum kind kind);

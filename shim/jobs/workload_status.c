@@ -139,7 +139,7 @@ static void add_wait(const struct draft *draft)
                   job->stage_since_ms);
     if (workload_is_deactivated(own))
         add(draft, "Requeued", false, "Deactivated", "The workload is deactivated");
-    else if (own->requeue_ms > draft->now_ms)
+    else if (workload_progress(own)->requeue_ms > draft->now_ms)
         add(draft, "Requeued", false, reason, "The workload backs off");
     else
         add(draft, "Requeued", true, reason, "The workload is in line again");
@@ -148,12 +148,12 @@ static void add_wait(const struct draft *draft)
 static void add_requeue_state(const struct draft *draft)
 {
     const struct job_workload *own = draft->job->workload;
-    if (own->readiness.timeouts)
+    if (workload_progress(own)->readiness.timeouts)
         tree_add_int(tree_ensure(draft->status, "requeueState", TREE_MAP), "count",
-                     own->readiness.timeouts);
-    if (own->requeue_ms > draft->now_ms)
+                     workload_progress(own)->readiness.timeouts);
+    if (workload_progress(own)->requeue_ms > draft->now_ms)
         tree_add_text(tree_ensure(draft->status, "requeueState", TREE_MAP), "requeueAt",
-                      timestamp_format(own->requeue_ms).text);
+                      timestamp_format(workload_progress(own)->requeue_ms).text);
 }
 
 static void keep_conditions_of_others(const struct draft *draft)
@@ -212,7 +212,7 @@ struct tree *workload_status_patch(const struct shim *shim, const struct job *jo
     else
         add_wait(&draft);
     if (job->stage == JOB_WAITING)
-        start_note_write(&job->start_note, shim->now_ms, current, status);
+        start_note_write(&job_time(job)->start_note, shim->now_ms, current, status);
     pods_ready_write(job->workload, status);
     keep_conditions_of_others(&draft);
     add_requeue_state(&draft);

@@ -27,7 +27,8 @@ const char *workload_served_version(const struct shim *shim, enum kind kind)
 /* Whether a decision waits for the Workload, or a restart would lose something without it. */
 static bool is_urgent(const struct shim *shim, const struct job_workload *own)
 {
-    return own->deactivation || own->readiness.timeouts || own->readiness.phase != PODS_UNWATCHED ||
+    return workload_progress(own)->deactivation || workload_progress(own)->readiness.timeouts ||
+           workload_progress(own)->readiness.phase != PODS_UNWATCHED ||
            (own->seen && own->seen->facts.checks) || checks_next(shim, own->job, NULL);
 }
 
@@ -41,12 +42,28 @@ void workload_queue(struct shim *shim, struct job_workload *own)
         list_append(&shim->workloads.unsent, &own->unsent);
 }
 
+void workload_forget_sent(struct job_workload *own)
+{
+    if (own->writing)
+        own->writing->sent = 0;
+}
+
+static void end_writing(struct shim *shim, struct job_workload *own)
+{
+    struct workload_writing *writing = own->writing;
+    if (!writing)
+        return;
+    timer_cancel(&shim->timers, &writing->retry);
+    shim->workloads.in_flight -= writing->is_in_flight;
+    atom_drop(writing->fault);
+    free(writing);
+    own->writing = NULL;
+}
+
 void workload_stop_writing(struct shim *shim, struct job_workload *own)
 {
     list_remove(&own->unsent);
-    timer_cancel(&shim->timers, &own->retry);
-    shim->workloads.in_flight -= own->is_writing;
-    atom_drop(own->fault);
+    end_writing(shim, own);
 }
 
 void workload_describe_fault(const struct shim *shim, const struct job *job, struct buffer *message)
@@ -59,8 +76,9 @@ void workload_describe_fault(const struct shim *shim, const struct job *job, str
                       "; checks are answered in a Workload, which holds at most %d pod sets: use "
                       "fewer",
                       WORKLOAD_POD_SETS_MAX);
-    else if (job->workload && job->workload->fault)
-        buffer_printf(message, "; a write for its Workload failed: %s", job->workload->fault);
+    else if (workload_fault(job->workload))
+        buffer_printf(message, "; a write for its Workload failed: %s",
+                      workload_fault(job->workload));
 }
 
 struct workload_write workload_deletion(const struct object *object)
@@ -107,45 +125,46 @@ static struct workload_write next_write(const struct shim *shim, const struct jo
 
 static void try_again(struct timer *timer, void *context)
 {
-    struct job_workload *own = CONTAINER_OF(timer, struct job_workload, retry);
-    own->sent = 0;
-    workload_queue(context, own);
+    struct workload_writing *writing = CONTAINER_OF(timer, struct workload_writing, retry);
+    writing->sent = 0;
+    workload_queue(context, writing->own);
 }
 
 static void note_fault(struct shim *shim, struct job_workload *own, const char *message)
 {
     struct object *job = &own->job->object;
     SCOPED_TEXT char *text = message ? xstrndup(message, text_fit(message, 400)) : NULL;
-    if (text && !own->fault) {
+    if (text && !own->writing->fault) {
         log_limited(LOG_WARNING, "a write for the Workload of %s %s failed: %s",
                     kinds[job->kind].name, job->key, text);
         outbox_event(shim, job, EVENT_WARNING, "WorkloadNotWritten",
                      "A write for its Workload failed: %s", text);
     }
-    if (atom_assign(&own->fault, text))
+    if (atom_assign(&own->writing->fault, text))
         store_touch(&shim->store, job);
 }
 
 static void on_reply(struct shim *shim, struct object *object, const struct reply *reply)
 {
     struct job_workload *own = ((struct job *)object)->workload;
+    struct workload_writing *writing = own->writing;
     bool is_invalid = reply->status == 400 || reply->status == 413 || reply->status == 422;
-    own->is_writing = false;
+    writing->is_in_flight = false;
     shim->workloads.in_flight--;
     /* After a conflict or a deletion, the watch delivers the change. */
     if (reply_ok(reply) || reply->status == 409 || reply->status == 404) {
         note_fault(shim, own, NULL);
-        own->failures = 0;
+        writing->failures = 0;
     } else if (is_invalid && !own->trims_templates) {
         own->trims_templates = true;
-        own->sent = 0;
+        writing->sent = 0;
     } else {
         if (reply->status / 100 == 4)
             note_fault(shim, own, reply->message);
-        timer_set(&shim->timers, &own->retry,
-                  shim->now_ms + backoff_ms(own->failures, RETRY_FIRST_MS, RETRY_MAX_MS),
+        timer_set(&shim->timers, &writing->retry,
+                  shim->now_ms + backoff_ms(writing->failures, RETRY_FIRST_MS, RETRY_MAX_MS),
                   try_again);
-        own->failures += own->failures < UINT8_MAX;
+        writing->failures += writing->failures < UINT8_MAX;
     }
     workload_queue(shim, own);
 }
@@ -154,25 +173,32 @@ static void send_next(struct shim *shim, struct job_workload *own)
 {
     struct object *job = &own->job->object;
     list_remove(&own->unsent);
-    if (own->is_writing || job->gone || (own->failures && timer_is_set(&own->retry)))
+    struct workload_writing *writing = own->writing;
+    if (job->gone || (writing && (writing->is_in_flight ||
+                                  (writing->failures && timer_is_set(&writing->retry)))))
         return;
     struct workload_write write = next_write(shim, own->job);
     SCOPED_TREE struct tree *body = write.body;
+    if (!body) {
+        if (writing)
+            note_fault(shim, own, NULL);
+        end_writing(shim, own);
+        return;
+    }
+    if (!writing) {
+        writing = own->writing = xcalloc(1, sizeof *writing);
+        writing->own = own;
+    }
     uint64_t hash = tree_hash_without(body, "lastTransitionTime");
     /* Until our own write comes back on the watch, the job still seems to need it. */
-    if (body && hash == own->sent) {
-        if (!timer_is_set(&own->retry) && !shim->is_diverted)
-            timer_set(&shim->timers, &own->retry, shim->now_ms + ECHO_PATIENCE_MS, try_again);
+    if (hash == writing->sent) {
+        if (!timer_is_set(&writing->retry) && !shim->is_diverted)
+            timer_set(&shim->timers, &writing->retry, shim->now_ms + ECHO_PATIENCE_MS, try_again);
         return;
     }
-    timer_cancel(&shim->timers, &own->retry);
-    own->sent = hash;
-    if (!body) {
-        own->failures = 0;
-        note_fault(shim, own, NULL);
-        return;
-    }
-    own->is_writing = true;
+    timer_cancel(&shim->timers, &writing->retry);
+    writing->sent = hash;
+    writing->is_in_flight = true;
     shim->workloads.in_flight++;
     outbox_send(shim, write.verb,
                 &(struct object){write.kind, .namespace = job->namespace, .name = write.name},

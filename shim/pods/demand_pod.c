@@ -126,7 +126,7 @@ static void want_set(struct shim *shim, struct object *waiter, const struct app 
         spec_for(waiter, set->requirements, core_app_demand(app, set->name));
     SCOPED_TREE struct tree *claims = of_job ? demand_pod_claims(POD_FACTS_OF(of_job)) : NULL;
     spec.claims = claims;
-    members.volumes = of_job ? of_job->volumes : NULL;
+    members.volumes = of_job ? job_set_rare(of_job)->volumes : NULL;
     members.per_pod = (int)(set->least / count);
     want_members(shim, spec, &members, count - set->least % count);
     members.per_pod++;

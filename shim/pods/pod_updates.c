@@ -32,8 +32,8 @@ void pod_updates_merge(struct tree *pod, const struct tree *updates)
 
 struct tree *pod_updates_of(const struct job *job, const struct pod *pod)
 {
-    bool has_any = job && VEC_ANY(set, &job->sets, set->updates);
-    return has_any ? json_parse_text(job_set_of(job, pod)->updates) : NULL;
+    bool has_any = job && VEC_ANY(set, &job->sets, job_set_rare(set)->updates);
+    return has_any ? json_parse_text(job_set_rare(job_set_of(job, pod))->updates) : NULL;
 }
 
 static struct tree *label_patch(const struct pod *pod, const struct tree *labels)

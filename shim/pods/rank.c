@@ -26,9 +26,9 @@ int32_t pod_rank(const struct shim *shim, const struct pod *pod)
                                   ? owner_find(&shim->store, pod->object.namespace, &common->owner)
                                   : NULL;
     /* A Job with more completions than pods gives a later index the room of any earlier one. */
-    if (rank < 0 || (owner && rank >= owner->facts.pod_count))
+    if (rank < 0 || (owner && rank >= owner->facts.common->pod_count))
         return -1;
     if (owner)
-        rank += topology_job_index_of(pod->facts.labels) * owner->facts.pod_count;
+        rank += topology_job_index_of(pod->facts.labels) * owner->facts.common->pod_count;
     return rank < GANG_SIZE_MAX ? (int32_t)rank : -1;
 }

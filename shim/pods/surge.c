@@ -126,7 +126,8 @@ static void send_patch(struct shim *shim, struct pod *pod)
         *pod->rare->surge_patch = (struct surge_patch){pod};
     }
     struct surge_patch *sent = pod->rare->surge_patch;
-    if (!text_assign(&sent->version, pod->object.version) && timer_is_set(&sent->retry))
+    SCOPED_TEXT char *version = object_version(&pod->object);
+    if (!text_assign(&sent->version, version) && timer_is_set(&sent->retry))
         return;
     timer_set(&shim->timers, &sent->retry,
               shim->now_ms + backoff_ms(sent->tries++, 2 * SECOND_MS, MINUTE_MS), retry);

@@ -54,8 +54,8 @@ static struct countdown *launchers_countdown(const struct shim *shim, const stru
 static struct countdown *find_above(const struct shim *shim, const struct pod *pod,
                                     const struct job *job)
 {
-    struct countdown *found =
-                         job && job->countdown ? job->countdown : launchers_countdown(shim, pod),
+    struct countdown *found = job && job_time(job)->countdown ? job_time(job)->countdown
+                                                              : launchers_countdown(shim, pod),
                      *old = countdown_of(pod, COUNTDOWN_ABOVE);
     /* A pod whose owner has gone, or that was taken from it, keeps the stop that it had. */
     return pod_node(pod) && countdown_has_started(old) ? old : found;

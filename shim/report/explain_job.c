@@ -27,7 +27,7 @@ static void add_pod_set(struct explanation *explanation, const struct job *job,
     else if (set->min_count || set->least < set->count)
         buffer_printf(&text, ", and can start with %lld",
                       (long long)(set->min_count ? set->min_count : set->least));
-    if (set->comes_later)
+    if (job_set_rare(set)->comes_later)
         buffer_add(&text, "; its operator makes them once others have started");
     for (size_t i = 0; given && i < given->flavors.count; i++)
         buffer_printf(&text, "; its %s is in flavor %s", given->flavors.items[i].key,
@@ -38,7 +38,7 @@ static void add_pod_set(struct explanation *explanation, const struct job *job,
 /* Says why a job that is queued whole has pods while it waits, and what would change that. */
 static void add_why_it_has_pods(struct explanation *explanation, const struct job *job)
 {
-    const char *obstacle = job->facts.obstacle;
+    const char *obstacle = job->facts.common->obstacle;
     if (job->stage == JOB_ADMITTED)
         explanation_add(explanation, POD_SETS_TITLE, NO_LINK,
                         "Whenever it waits, it does so with pending pods, since %s.",

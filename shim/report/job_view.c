@@ -149,7 +149,7 @@ void shim_judge_pod_set(struct shim *shim, const struct job_view *view, size_t i
     const struct job_set *set = &as_job(view->job)->sets.items[index];
     struct pod pod = {{KIND_POD, .namespace = view->job->namespace, .name = view->job->name},
                       *POD_FACTS_OF(set),
-                      .claims = set->claims};
+                      .claims = job_set_rare(set)->claim_user};
     pod_judge_nodes(shim, &pod, receive, context);
 }
 

@@ -106,6 +106,6 @@ struct time_view time_view_of_application(struct time_views *views,
     const struct pod *leader = application_leader(application);
     const struct countdown *countdown = leader ? pod_first_countdown(leader, views->now_ms) : NULL;
     bool may_wait = (job || leader) && !application_count_of(application, CATEGORY_RUNNING);
-    return view_of(views, job && job->countdown ? job_shown_countdown(job) : countdown,
+    return view_of(views, job && job_time(job)->countdown ? job_shown_countdown(job) : countdown,
                    may_wait ? expected_start_of_application(starts_of(views), application) : NULL);
 }

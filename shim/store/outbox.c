@@ -144,7 +144,8 @@ void outbox_send(struct shim *shim, enum verb verb, const struct object *target,
 struct tree *outbox_new_patch(const struct object *object)
 {
     struct tree *patch = tree_add_map(NULL, NULL);
-    tree_add_text(tree_add_map(patch, "metadata"), "resourceVersion", object->version);
+    SCOPED_TEXT char *version = object_version(object);
+    tree_add_text(tree_add_map(patch, "metadata"), "resourceVersion", version);
     return patch;
 }
 

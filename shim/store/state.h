@@ -76,7 +76,7 @@ struct shim {
     struct list unpinned; /* The applications whose queue may still change. */
 
     /* shim/store/template.c */
-    uint64_t defaults_version; /* Rises when a job's templates may have to be read again. */
+    uint32_t defaults_version; /* Rises when a job's templates may have to be read again. */
     struct map limit_ranges;   /* By namespace. */
     struct counts reshaped;    /* The namespaces whose jobs are yet to be touched for that. */
     bool all_reshaped;

@@ -53,19 +53,47 @@ static struct object *object_new(struct store *store, enum kind kind, const char
 {
     /* The key and the uid never change, so they share the object's allocation. */
     size_t size = store->handlers[kind]->size, key_size = strlen(key) + 1,
-           uid_size = uid ? strlen(uid) + 1 : 0;
+           uid_size = uid && !kind_is_job(kind) ? strlen(uid) + 1 : 0;
     struct object *object = xcalloc(1, size + key_size + uid_size);
     char *texts = (char *)object + size;
     *object = (struct object){
         .kind = kind,
         .key = memcpy(texts, key, key_size),
         .namespace = atom_new(namespace),
-        .uid = uid ? memcpy(texts + key_size, uid, uid_size) : NULL,
+        .uid = uid_size ? memcpy(texts + key_size, uid, uid_size) : atom_new(uid),
         .serial = ++store->last_serial,
     };
     object->name = object->key + (namespace ? strlen(namespace) + 1 : 0);
     map_put(&store->objects[kind], object->key, object);
     return object;
+}
+
+char *object_version(const struct object *object)
+{
+    if (object->version_form == VERSION_NUMBER)
+        return xasprintf("%lld", (long long)object->version.number);
+    return object->version_form == VERSION_TEXT ? xstrdup(object->version.text) : NULL;
+}
+
+/* Returns false if the object had this version already. */
+static bool assign_version(struct object *object, const char *text)
+{
+    int64_t number = 0;
+    /* A sign or a leading zero would be lost. */
+    bool is_number = text && *text >= '1' && text_to_int(text, &number);
+    if (is_number && object->version_form == VERSION_NUMBER && object->version.number == number)
+        return false;
+    if (object->version_form == VERSION_TEXT) {
+        if (text_equal(object->version.text, text))
+            return false;
+        free(object->version.text);
+    }
+    object->version_form = is_number ? VERSION_NUMBER : text ? VERSION_TEXT : VERSION_NONE;
+    if (is_number)
+        object->version.number = number;
+    else
+        object->version.text = xstrdup(text);
+    return true;
 }
 
 static void read_facts(struct store *store, enum kind kind, const struct tree *tree,
@@ -122,8 +150,8 @@ void store_put(struct store *store, enum kind kind, const struct tree *tree)
     if (!object)
         object = object_new(store, kind, namespace, key, uid);
     object->listed = true;
-    if (text_assign(&object->version, tree_text_at(tree, "metadata.resourceVersion")) ||
-        !object->version || store->outdated[kind])
+    if (assign_version(object, tree_text_at(tree, "metadata.resourceVersion")) ||
+        store->outdated[kind])
         update(store, object, tree);
 }
 
@@ -214,7 +242,9 @@ void store_settle(struct store *store, struct object *object)
         due_report_free(object->due_report);
     }
     atom_drop(object->namespace);
-    free(object->version);
+    if (kind_is_job(object->kind))
+        atom_drop(object->uid);
+    assign_version(object, NULL);
     free(object->fault);
     free(object);
 }

@@ -12,23 +12,32 @@
 struct shim;
 
 struct object {
-    enum kind kind;
-    bool listed;    /* The object was seen in the list that is under way. */
-    bool gone;      /* The object was deleted, and is freed once that has been applied. */
-    bool reporting; /* These two and the last two are for shim/store/outbox.c. */
+    enum kind kind : 8;
+    bool listed : 1;    /* The object was seen in the list that is under way. */
+    bool gone : 1;      /* The object was deleted, and is freed once that has been applied. */
+    bool reporting : 1; /* These two and the last two are for shim/store/outbox.c. */
     uint8_t report_failures;
+    enum { VERSION_NONE, VERSION_NUMBER, VERSION_TEXT } version_form : 2;
+    uint64_t serial : 38;
     char *key;
     atom_t namespace; /* NULL for a cluster-scoped kind. */
     const char *name;
-    char *uid, *version;
+    const char *uid; /* A job's is an atom, since its application and its Workload keep it too. */
+    /* The resourceVersion is a number in practice, and takes no allocation as one. */
+    union {
+        int64_t number;
+        char *text;
+    } version;
     char *fault; /* Why the object could not be read whole, or NULL. */
-    uint64_t serial;
     /* A handler may keep a hash here, to skip updates that change nothing. */
     uint64_t applied_hash;
     struct list_link dirty;
     struct due_report *due_report; /* NULL unless its status is to be looked at. */
     uint64_t reported;
 };
+
+/* Returns its resourceVersion, or NULL. The caller frees it. */
+char *object_version(const struct object *object);
 
 /* It is in one of the outbox's lists, or else its timer is set. */
 struct due_report {
