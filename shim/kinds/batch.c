@@ -3,6 +3,7 @@
 #include "shim/kinds/row.h"
 
 #define MIN_PARALLELISM "kueue.x-k8s.io/job-min-parallelism"
+#define EQUAL_COMPLETIONS "kueue.x-k8s.io/job-completions-equal-parallelism"
 #define ALPHA "alpha.jobset.sigs.k8s.io/"
 #define JOB_SET_NAME "jobset.sigs.k8s.io/jobset-name"
 
@@ -24,6 +25,20 @@ static struct job_pod_set *add_jobs(struct layout_reader *reader, const struct t
     return set;
 }
 
+bool job_cuts_completions(const struct tree *job)
+{
+    return words_find(WORDS("true", "True", "TRUE", "t", "T", "1"),
+                      object_annotation(job, EQUAL_COMPLETIONS)) >= 0;
+}
+
+/* On any other Job, the API server would refuse the cut, or the cut would drop work. */
+static bool can_cut_completions(struct layout_reader *reader, const struct tree *job)
+{
+    return text_equal(layout_text(reader, job, "spec.completionMode"), "Indexed") &&
+           layout_count(reader, job, "spec.completions", 1) ==
+               layout_count(reader, job, "spec.parallelism", 1);
+}
+
 void batch_job_read(struct layout_reader *reader, const struct tree *job)
 {
     struct job_pod_set *set = add_jobs(reader, job, "main", 1);
@@ -39,6 +54,10 @@ void batch_job_read(struct layout_reader *reader, const struct tree *job)
     if (least && reader->layout->is_elastic)
         fault(reader->faults, tree_get(annotations, MIN_PARALLELISM),
               "cannot be used on an elastic Job; remove one of the two annotations");
+    else if (least && job_cuts_completions(job) && !can_cut_completions(reader, job))
+        fault(reader->faults, tree_get(annotations, EQUAL_COMPLETIONS),
+              "is only for an Indexed Job whose completions equal its parallelism; remove it, or "
+              "make the Job so");
     else if (set)
         set->min_count = MIN(least, set->count);
 }

@@ -90,6 +90,8 @@ void job_write_ending(enum kind kind, struct tree *job, enum job_ending ending);
 const char *job_suspend_path(enum kind kind);
 /* Sets that field, which the kind must have, in a job or a patch of one. */
 void job_write_suspend(enum kind kind, struct tree *job, bool suspended);
+/* Whether partial admission lowers this batch Job's completions along with its parallelism. */
+bool job_cuts_completions(const struct tree *job);
 
 #define JOB_GROUP_LABEL "leaderworkerset.sigs.k8s.io/group-index"
 

@@ -29,8 +29,10 @@ static const struct job_kind rows[KIND_CONFIGURED_JOB] = {
     [KIND_JOB] =
         {
             MANAGED_BY("kubernetes.io/job-controller"),
-            .succeeded = WORDS("Complete"),
-            .failed = WORDS("Failed"),
+            /* The first of each waits until all pods have stopped, which one on a lost node may
+             * never do. From the second on, the Job makes no more pods. */
+            .succeeded = WORDS("Complete", "SuccessCriteriaMet"),
+            .failed = WORDS("Failed", "FailureTarget"),
             .keeps_successes = true,
             .read = batch_job_read,
         },

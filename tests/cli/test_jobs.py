@@ -197,6 +197,22 @@ class Admission(Jobs):
                 queued("urgent", 1, 8, priorityClassName="high", at=100, run_for=100))
             self.assertEqual(report.starts("j"), [1] * 5 + [230] * 8)
 
+    def test_completions_are_cut_only_where_that_drops_no_work(self):
+        notes = {K + "job-min-parallelism": "2", K + "job-completions-equal-parallelism": "true"}
+        for spec in ({"completionMode": "Indexed", "completions": 99}, {}):
+            report = self.simulate(node("n"), ANY, quota(4), queued("j", 8, notes=notes, spec=spec))
+            self.assertWaits(report, "j", "Unsupported", "only for an Indexed Job")
+        report = self.simulate(node("n"), ANY, quota(4), queued(
+            "j", 8, notes=notes, spec={"completionMode": "Indexed"}, run_for=10))
+        self.assertFates(report, j={"Succeeded": 4})
+
+    def test_a_job_whose_end_is_decided_takes_no_room_while_its_last_pod_lingers(self):
+        for verdict in ("FailureTarget", "SuccessCriteriaMet"):
+            ending = queued("j", 4, priorityClassName="high", at=10)
+            ending["status"] = {"conditions": [{"type": verdict, "status": "True"}]}
+            report = self.simulate(node("n"), ANY, quota(4), CLASSES, queued("low", 4), ending)
+            self.assertEqual((report.starts("low"), report.evictions()), ([0] * 4, 0))
+
     def test_a_record_of_another_job_admits_nothing(self):
         record = json.dumps({"version": 1, "uid": "another", "serial": 7, "stage": "Admitted"})
         report = self.simulate(node("n"), ANY, quota(1),
