@@ -97,8 +97,7 @@ static void keep_partial_admission(struct review *review, const struct job_facts
                     "first annotate the Job " HOLD "=true",
                     given);
     restore(review, "spec.parallelism");
-    if (text_equal(object_annotation(review->old, KUEUE "job-completions-equal-parallelism"),
-                   "true"))
+    if (job_cuts_completions(review->old))
         restore(review, "spec.completions");
 }
 

@@ -4,6 +4,7 @@
 #include "shim/apps/kueue.h"
 #include "shim/apps/pod_group.h"
 #include "shim/devices/claim_user.h"
+#include "shim/jobs/admission_checks.h"
 #include "shim/jobs/job.h"
 #include "shim/jobs/time_limit.h"
 #include "shim/pods/unreadable.h"
@@ -122,6 +123,29 @@ enum reason job_find_obstacle(struct shim *shim, struct job *job, struct buffer 
     return REASON_SCHEDULER_ERROR;
 }
 
+/* Its checks have approved, or bought nodes for, only the pods that it was admitted with. */
+static bool has_outgrown_checks(const struct shim *shim, const struct job *job,
+                                struct buffer *message)
+{
+    /* A JobSet seems to grow whenever a pod that has succeeded is deleted. */
+    bool forgets_successes = job->facts.keeps_successes && job->object.kind != KIND_JOB;
+    if (job->stage != JOB_ADMITTED || job->is_elastic || job->facts.is_suspended ||
+        forgets_successes || !checks_next(shim, job, NULL))
+        return false;
+    VEC_EACH (set, &job->sets) {
+        const struct job_assignment *given = job_assignment_of(job, set->name);
+        int64_t pods = MIN(set->least, job_set_left(job, set));
+        if (!given || pods <= given->count)
+            continue;
+        buffer_printf(
+            message,
+            "its pod set %s has grown to %lld pods, and its admission checks were for %lld",
+            set->name, (long long)pods, (long long)given->count);
+        return true;
+    }
+    return false;
+}
+
 const char *job_find_cause_to_stop(struct shim *shim, struct job *job, struct buffer *message)
 {
     const struct application *application = job->application;
@@ -139,6 +163,8 @@ const char *job_find_cause_to_stop(struct shim *shim, struct job *job, struct bu
     /* Its group may come after its admission. */
     if (!job_next_pod(job, NULL) && check_pod_group(shim, job, message))
         return "Inadmissible";
+    if (has_outgrown_checks(shim, job, message))
+        return "Changed";
     if (job->stage == JOB_ADMITTED || !job_find_obstacle(shim, job, message))
         return NULL;
     return stop ? stopped : "Inadmissible";

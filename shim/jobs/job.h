@@ -63,6 +63,8 @@ void job_refresh_claims(struct shim *shim, struct job *job);
 struct requirements *job_set_requirements(const struct job_set *set);
 /* `shim` may be NULL for a job that the core never had. */
 void job_clear_sets(struct shim *shim, struct job *job);
+/* How many of the set's pods have yet to succeed. */
+int64_t job_set_left(const struct job *job, const struct job_set *set);
 /* How many of the set must run together now. `*most` is set to how many may. */
 int64_t job_set_least(const struct job *job, const struct job_set *set, int64_t *most);
 /* Gives the core the gang of the job's pod sets. `job_spec` is NULL for a gang of pending pods, and

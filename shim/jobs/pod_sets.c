@@ -212,15 +212,20 @@ bool job_read_sets(struct shim *shim, struct job *job, bool always)
     return true;
 }
 
-int64_t job_set_least(const struct job *job, const struct job_set *set, int64_t *most)
+int64_t job_set_left(const struct job *job, const struct job_set *set)
 {
     /* The operator may not have deleted them yet, but it will make them all again. */
     bool starts_over =
         job->stage == JOB_WAITING && job_is_suspended(job) && !job->facts.keeps_successes;
     int64_t succeeded = starts_over ? 0 : job_succeeded_pods(job, set->name);
+    return set->completions < 0 ? (succeeded ? 0 : set->count)
+                                : MAX(set->completions - succeeded, 0);
+}
+
+int64_t job_set_least(const struct job *job, const struct job_set *set, int64_t *most)
+{
     const struct job_assignment *given = job_assignment_of(job, set->name);
-    int64_t left =
-        set->completions < 0 ? (succeeded ? 0 : set->count) : MAX(set->completions - succeeded, 0);
+    int64_t left = job_set_left(job, set);
     int64_t least = set->min_count ? set->min_count : set->least;
     *most = set->min_count && job->stage == JOB_WAITING && job_is_suspended(job)
                 ? MIN(set->count, left)

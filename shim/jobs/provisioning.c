@@ -97,10 +97,30 @@ static void add_flavor(const struct shim *shim, atom_t name, struct tree *templa
         tree_add_copy(tree_ensure(template, "spec.tolerations", TREE_LIST), NULL, each);
 }
 
+/* Operators add images and volumes as they make a pod, and the API server refuses a PodTemplate
+ * that lacks them. Neither an image nor a mount bears on which node is bought. */
+static void complete_container(struct tree *container, const struct tree *volumes)
+{
+    if (text_is_empty(tree_text_at(container, "image")))
+        tree_set_text(container, "image", "pause");
+    for (const char *const *key = WORDS("volumeMounts", "volumeDevices"); *key; key++) {
+        TREE_EACH (mount, tree_get(container, *key)) {
+            if (!tree_find(volumes, "name", tree_text_at(mount, "name"))) {
+                tree_unset(container, *key);
+                break;
+            }
+        }
+    }
+}
+
 static struct tree *template_in_flavors(const struct shim *shim, const struct job *job,
                                         const struct job_set *set, const struct tree *pod)
 {
     struct tree *template = workload_template(pod);
+    for (const char *const *path = WORDS("spec.containers", "spec.initContainers"); *path; path++) {
+        TREE_EACH (container, tree_at(template, *path))
+            complete_container(container, tree_at(template, "spec.volumes"));
+    }
     /* The autoscaler does not give a template the defaults that its pods will get. */
     template_apply_defaults(shim, job->object.namespace, template);
     const labels_t *flavors = &job_assignment_of(job, set->name)->flavors;

@@ -43,7 +43,7 @@ static void add_parallelism(const struct job *job, struct tree *patch)
         job->stage == JOB_ADMITTED ? progress->assignments.items[0].count : progress->full_count;
     SCOPED_TREE struct tree *source = job_source_parse(job, job->facts.source);
     tree_add_int(tree_get(patch, "spec"), "parallelism", count);
-    if (text_equal(object_annotation(source, KUEUE "job-completions-equal-parallelism"), "true"))
+    if (job_cuts_completions(source))
         tree_add_int(tree_get(patch, "spec"), "completions", count);
 }
 

@@ -115,6 +115,21 @@ class Checks(Jobs):
         self.assertEqual(report.fate("urgent"), {"Succeeded": 2})
         self.assertWaits(report, "train", "budget is Pending")
 
+    def test_a_job_that_grows_past_what_was_approved_must_pass_its_checks_again(self):
+        def resized(before, after, **annotations):
+            jobs = [queued("train", pods, at=at, annotations=annotations)
+                    for pods, at in ((before, None), (after, 200))]
+            for each in jobs:
+                each["spec"]["completions"] = 99
+            del jobs[1]["spec"]["suspend"]
+            return self.simulate(BUDGET, jobs, answer("train", "Ready", 100), restart(150))
+        report = resized(1, 4)
+        self.assertWaits(report, "train", "budget is Pending")
+        self.assertIn("has grown to 4 pods, and its admission checks were for 1",
+                      report.events("Changed")[0])
+        self.assertEqual(resized(4, 3).fate("train")["root.q"], 3)
+        self.assertEqual(resized(1, 4, **{K + "elastic-job": "true"}).fate("train"), {"root.q": 4})
+
     def test_a_missing_or_inactive_check_closes_only_its_own_flavors(self):
         for check, words in (([], "no AdmissionCheck budget"),
                              (admission_check("budget", active=False), "budget is inactive")):

@@ -8,10 +8,11 @@ import os
 
 from control_plane import wait_for
 from guarded import Guarded
+from job_manifests import spark
 from kueue_manifests import (K, admission_check, cluster_queue, flavor, group, kueue,
                              provisioning_check, via)
 from live import Live, condition, install_crds
-from manifests import HOST, config_map, definition, job, node, resource
+from manifests import HOST, config_map, definition, job, node, resource, template
 
 PLURALS = ("clusterqueues,resourceflavors,localqueues,admissionchecks,workloadpriorityclasses,"
            "provisioningrequestconfigs,workloads.kueue.x-k8s.io")
@@ -265,6 +266,22 @@ class Workloads(WithKueue):
         self.await_fates("train")
         self.await_value(lambda: (self.workload("train")["spec"]["active"], requests(),
                                   templates()), (False, [], []))
+
+    def test_a_template_that_its_operator_completes_can_be_asked_for(self):
+        driver = template(container={"volumeMounts": [{"name": "conf", "mountPath": "/conf"}]})
+        etl = spark("etl", driver, template(), 2, labels=via("q"), spec={"suspend": True})
+        del etl["spec"]["executor"]["template"]
+        etl["spec"]["executor"]["schedulerName"] = "monoq"
+        self.define(definition("autoscaling.x-k8s.io/v1", "ProvisioningRequest"))
+        self.define(definition(etl["apiVersion"], etl["kind"]))
+        self.apply(ANY, flavor("a"), provisioning_check("nodes"), cluster_queue(
+            "q", group(any=9), group("memory", a="9Gi"),
+            admissionChecksStrategy={"admissionChecks": [{"name": "nodes"}]}))
+        self.start()
+        self.apply(etl)
+        request, = wait_for(lambda: self.plane.items(
+            f"/apis/autoscaling.x-k8s.io/v1/namespaces/{self.ns}/provisioningrequests"), "it")
+        self.assertEqual([each["count"] for each in request["spec"]["podSets"]], [1, 2])
 
 
 class WithWebhook(WithKueue, Guarded):
