@@ -9,17 +9,29 @@ struct interned {
 
 static struct map table;
 
+/* A few texts, such as the keys of labels, come again and again. This finds them without the
+ * table's keyed hash, and texts that collide here only fall back on that. */
+static struct interned *recent[256];
+
+static struct interned **recent_slot(const char *text, size_t size)
+{
+    return &recent[hash_bytes(text, size) % ARRAY_COUNT(recent)];
+}
+
 atom_t atom_new(const char *text)
 {
     if (!text)
         return NULL;
     size_t size = strlen(text);
-    struct interned *interned = map_get_bytes(&table, text, size);
+    struct interned **slot = recent_slot(text, size), *interned = *slot;
+    if (!interned || strcmp(interned->text, text) != 0)
+        interned = map_get_bytes(&table, text, size);
     if (!interned) {
         interned = xcalloc(1, sizeof *interned + size + 1);
         memcpy(interned->text, text, size + 1);
         map_put_bytes(&table, interned->text, size, interned);
     }
+    *slot = interned;
     interned->references++;
     return interned->text;
 }
@@ -38,7 +50,9 @@ void atom_drop(atom_t atom)
     struct interned *interned = CONTAINER_OF(atom, struct interned, text);
     if (--interned->references)
         return;
-    map_remove(&table, atom);
+    size_t size = strlen(atom);
+    *recent_slot(atom, size) = NULL;
+    map_remove_bytes(&table, atom, size);
     free(interned);
     /* Free the empty table, so that a leak checker sees memory left only if an atom leaked. */
     if (!table.count)

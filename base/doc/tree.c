@@ -41,6 +41,21 @@ static void release(struct tree *tree)
     spares[tree->size_class].count++;
 }
 
+/* Most keys are so short that a call of memcmp costs more than two overlapping words. */
+static bool bytes_equal(const char *a, const char *b, size_t size)
+{
+    if (size >= 8 && size <= 16)
+        return memcmp(a, b, 8) == 0 && memcmp(a + size - 8, b + size - 8, 8) == 0;
+    if (size >= 4 && size < 8)
+        return memcmp(a, b, 4) == 0 && memcmp(a + size - 4, b + size - 4, 4) == 0;
+    return memcmp(a, b, size) == 0;
+}
+
+static size_t key_size_of(const struct tree *tree)
+{
+    return tree->key_tag < KEY_TAG_MAX ? tree->key_tag : strlen(tree->key);
+}
+
 struct tree *tree_entry(const struct tree *map, const char *key, size_t size)
 {
     if (!tree_is(map, TREE_MAP))
@@ -49,7 +64,7 @@ struct tree *tree_entry(const struct tree *map, const char *key, size_t size)
     TREE_EACH (child, map) {
         if (child->key_tag == tag && child->key[0] == key[0] &&
             (tag < KEY_TAG_MAX || strlen(child->key) == size) &&
-            memcmp(child->key, key, size) == 0) {
+            bytes_equal(child->key, key, size)) {
             child->is_read = true;
             return child;
         }
@@ -71,9 +86,14 @@ const struct tree *tree_get_or(const struct tree *map, const char *key)
 
 struct tree *tree_at(const struct tree *map, const char *path)
 {
-    for (const char *dot; map && (dot = strchr(path, '.')); path = dot + 1)
-        map = tree_entry(map, path, (size_t)(dot - path));
-    return tree_get(map, path);
+    for (const char *end; map; path = end + 1) {
+        end = strchrnul(path, '.');
+        struct tree *value = tree_entry(map, path, (size_t)(end - path));
+        if (!*end)
+            return tree_is(value, TREE_NULL) ? NULL : value;
+        map = value;
+    }
+    return NULL;
 }
 
 const char *tree_text_at(const struct tree *map, const char *path)
@@ -153,16 +173,22 @@ struct tree *tree_add_bool(struct tree *parent, const char *key, bool value)
     return tree_add(parent, key, TREE_BOOL, value ? "true" : "false");
 }
 
-struct tree *tree_add_copy(struct tree *parent, const char *key, const struct tree *from)
+static struct tree *copy_sized(struct tree *parent, const char *key, size_t key_size,
+                               const struct tree *from)
 {
-    if (!from)
-        return NULL;
-    struct tree *copy = tree_add(parent, key, from->kind, tree_text(from));
+    const char *text = tree_text(from);
+    struct tree *copy =
+        tree_add_sized(parent, key, key_size, from->kind, text, text ? strlen(text) : 0);
     copy->line = from->line;
     copy->is_block = from->is_block;
     TREE_EACH (child, from)
-        tree_add_copy(copy, child->key, child);
+        copy_sized(copy, child->key, key_size_of(child), child);
     return copy;
+}
+
+struct tree *tree_add_copy(struct tree *parent, const char *key, const struct tree *from)
+{
+    return from ? copy_sized(parent, key, key ? strlen(key) : 0, from) : NULL;
 }
 
 struct tree *tree_ensure(struct tree *map, const char *path, enum tree_kind kind)
@@ -215,7 +241,7 @@ uint64_t tree_hash_without(const struct tree *tree, const char *key)
     uint64_t hash = text ? hash_bytes(text, strlen(text)) : 0, position = 0;
     TREE_EACH (child, tree) {
         bool in_list = tree->kind == TREE_LIST;
-        uint64_t pair[] = {in_list ? position++ : hash_bytes(child->key, strlen(child->key)),
+        uint64_t pair[] = {in_list ? position++ : hash_bytes(child->key, key_size_of(child)),
                            tree_hash_without(child, key)};
         if (in_list || (pair[1] && !text_equal(child->key, key)))
             hash += hash_bytes(pair, sizeof pair);

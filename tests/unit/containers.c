@@ -326,6 +326,25 @@ static void keys_made_to_collide_do_not_under_a_secret(void)
     CU_ASSERT(run < 20);
 }
 
+static void a_key_is_found_only_if_each_byte_matches(void)
+{
+    char key[300] = "";
+    for (size_t size = 1; size < sizeof key; size++) {
+        key[size - 1] = 'a';
+        SCOPED_TREE struct tree *map = tree_add_map(NULL, NULL);
+        tree_add_text(tree_add_map(map, key), key, "found");
+        SCOPED_TREE struct tree *copy = tree_add_copy(NULL, NULL, map);
+        SCOPED_TEXT char *path = xasprintf("%s.%s", key, key);
+        bool is_right = text_equal(tree_text_at(copy, path), "found");
+        for (size_t i = 0; i < size; i++) {
+            key[i] = 'b';
+            is_right &= !tree_get(copy, key);
+            key[i] = 'a';
+        }
+        CHECK(is_right);
+    }
+}
+
 CU_TestInfo container_tests[] = {
     TEST(keys_made_to_collide_do_not_under_a_secret),
     TEST(map_agrees_with_an_array),
@@ -337,6 +356,7 @@ CU_TestInfo container_tests[] = {
     TEST(timers_fire_in_order_and_only_when_due),
     TEST(timers_due_together_fire_as_they_were_set),
     TEST(a_packed_store_gives_back_what_it_was_given),
+    TEST(a_key_is_found_only_if_each_byte_matches),
     TEST(equal_labels_are_shared_while_any_holds_them),
     CU_TEST_INFO_NULL,
 };
