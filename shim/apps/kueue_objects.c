@@ -27,6 +27,7 @@ struct kueue_object {
     int64_t pending, reserving, admitted;
     resources_t usage;      /* Only a LocalQueue has this. */
     resources_t unadmitted; /* The quota of jobs that still wait for checks or nodes. */
+    uint64_t current_for;   /* The figures for which its status needed no write, as a hash. */
 };
 
 static void read_object(const struct reading *reading, void *facts)
@@ -106,6 +107,7 @@ static void apply_object(struct shim *shim, struct object *object)
     if (hash != object->applied_hash && !amend_policy(shim, own))
         shim->kueue_changed = true;
     object->applied_hash = hash;
+    own->current_for = 0;
     if (object->gone)
         clear_counts(own);
     else
@@ -290,9 +292,44 @@ struct tree *kueue_finalizer_patch(const struct shim *shim, const struct object 
     return patch;
 }
 
+/* All that a queue's status shows and that can change while the object itself does not. */
+static uint64_t hash_figures(const struct shim *shim, const struct kueue_object *own,
+                             const struct queue_view *view)
+{
+    SCOPED_BUFFER struct buffer key = {0};
+    int64_t counts[] = {(int64_t)shim->policy_version, own->pending, own->reserving, own->admitted};
+    BUFFER_VALUE(&key, counts);
+    BUFFER_VALUE(&key, view->borrowed_share);
+    resources_key(&own->unadmitted, &key);
+    resources_key(own->object.kind == KIND_LOCAL_QUEUE ? &own->usage : view->usage, &key);
+    resources_key(view->kept_below, &key);
+    struct past_usage_view past;
+    if (core_find_local_usage(shim->core, view->spec->path, own->object.key, &past)) {
+        BUFFER_VALUE(&key, past.at_ms);
+        VEC_EACH (total, past.average)
+            BUFFER_VALUE(&key, total->value);
+    }
+    return hash_bytes(key.data, key.size);
+}
+
+static void add_figures(const struct shim *shim, const struct kueue_object *own,
+                        const struct queue_view *view, struct tree *status)
+{
+    bool is_local = own->object.kind == KIND_LOCAL_QUEUE;
+    const resources_t *usage = is_local ? &own->usage : NULL;
+    if (own->object.kind != KIND_COHORT)
+        add_usage(status, "flavorsReservation", view, usage, NULL);
+    add_usage(status, is_local && own->facts.is_older_version ? "flavorUsage" : "flavorsUsage",
+              view, usage, &own->unadmitted);
+    if (is_local)
+        add_past_usage(shim, view->spec->path, own->object.key, status);
+    else if (shim->policy->core.fair_sharing)
+        add_share(status, view);
+}
+
 static struct tree *compose_status(struct shim *shim, struct object *object)
 {
-    const struct kueue_object *own = (struct kueue_object *)object;
+    struct kueue_object *own = (struct kueue_object *)object;
     if (!shim->policy || shim->policy->leave_to_kueue)
         return NULL;
     struct tree *patch = kueue_finalizer_patch(shim, object, own->facts.other_finalizers);
@@ -309,22 +346,20 @@ static struct tree *compose_status(struct shim *shim, struct object *object)
     if (is_local ? !local : !queue)
         return NULL;
 
-    SCOPED_TREE struct tree *status = tree_add_map(NULL, NULL);
     struct queue_view view;
+    bool has_view = queue && queue->path && core_find_queue(shim->core, queue->path, &view);
+    /* A change to one queue has all looked at. */
+    uint64_t figures = has_view ? hash_figures(shim, own, &view) : 0;
+    if (figures && figures == own->current_for && !object->dirty.list)
+        return NULL;
+    SCOPED_TREE struct tree *status = tree_add_map(NULL, NULL);
     if (!is_cohort)
         add_active(shim, own, status, local, queue);
-    if (queue && queue->path && core_find_queue(shim->core, queue->path, &view)) {
-        const resources_t *usage = is_local ? &own->usage : NULL;
-        if (!is_cohort)
-            add_usage(status, "flavorsReservation", &view, usage, NULL);
-        add_usage(status, is_local && own->facts.is_older_version ? "flavorUsage" : "flavorsUsage",
-                  &view, usage, &own->unadmitted);
-        if (!is_local && shim->policy->core.fair_sharing)
-            add_share(status, &view);
-        if (is_local)
-            add_past_usage(shim, queue->path, object->key, status);
-    }
-    return outbox_status_patch(object, status, own->facts.status);
+    if (has_view)
+        add_figures(shim, own, &view, status);
+    patch = outbox_status_patch(object, status, own->facts.status);
+    own->current_for = patch ? 0 : figures;
+    return patch;
 }
 
 const struct handler kueue_handler = {HANDLER_OF(struct kueue_object), read_object, clear_object,
