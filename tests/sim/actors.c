@@ -162,9 +162,11 @@ static int64_t stop_ms(const struct tree *pod)
 
 static const struct object_copy *first_to_stop(const struct actors *actors)
 {
-    const struct object_copy *first = NULL;
-    if (!actors->has_finalizers)
-        return NULL;
+    static const struct object_copy *first;
+    static uint64_t seen;
+    if (!actors->has_finalizers || !network_has_changed(actors->network, KIND_POD, &seen))
+        return first;
+    first = NULL;
     EACH_POD (pod, actors->network)
         first = stop_ms(pod->tree) < (first ? stop_ms(first->tree) : NEVER) ? pod : first;
     return first;

@@ -37,6 +37,9 @@ static void audit_result(const struct network *network, const struct tree *resul
 
 void audit_allocations(const struct network *network)
 {
+    static uint64_t seen;
+    if (!network_has_changed(network, KIND_RESOURCE_CLAIM, &seen))
+        return;
     LIST_EACH (claim, &network->truth[KIND_RESOURCE_CLAIM], struct object_copy, link) {
         TREE_EACH (result, results_of(claim))
             audit_result(network, result);

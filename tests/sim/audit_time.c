@@ -135,11 +135,17 @@ static bool is_of_service(const struct tree *pod)
     return words_find(WORDS("ReplicaSet", "StatefulSet", "DaemonSet"), owner) >= 0;
 }
 
-void audit_time_instant(const struct network *network, int64_t idle_ms)
+struct first_due {
+    const struct object_copy *pod;
+    int64_t at_ms;
+};
+
+static struct first_due find_first_due(const struct network *network)
 {
     const struct tree *expected = expectations(network);
+    struct first_due first = {.at_ms = INT64_MAX};
     if (!tree_first(tree_get(expected, "workloads")))
-        return;
+        return first;
     EACH_POD (pod, network) {
         int64_t most_ms = limit_ms(expected, name_of(pod->tree), "most");
         /* One that has a deadline is its kubelet's to stop. */
@@ -148,7 +154,20 @@ void audit_time_instant(const struct network *network, int64_t idle_ms)
             continue;
         int64_t calm_ms = network->storm_end_ms ? network->storm_end_ms + 5 * MINUTE_MS : 0;
         int64_t due_ms = MAX(bound_ms(pod->tree), calm_ms) + most_ms;
-        if (network->now_ms > MAX(due_ms, idle_ms) + STOPPING_MS)
-            violation("%s outlasts its time limit", pod->key);
+        first = due_ms < first.at_ms ? (struct first_due){pod, due_ms} : first;
     }
+    return first;
+}
+
+void audit_time_instant(const struct network *network, int64_t idle_ms)
+{
+    static struct first_due first;
+    static uint64_t seen;
+    /* Nothing is due in a storm. */
+    if (network->now_ms < network->storm_end_ms)
+        return;
+    if (network_has_changed(network, KIND_POD, &seen))
+        first = find_first_due(network);
+    if (first.pod && network->now_ms > MAX(first.at_ms, idle_ms) + STOPPING_MS)
+        violation("%s outlasts its time limit", first.pod->key);
 }

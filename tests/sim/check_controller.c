@@ -39,7 +39,11 @@ static struct answer_due answer_for(const struct network *network, const struct 
 
 static struct answer_due first_due(const struct network *network)
 {
-    struct answer_due first = {.at_ms = NEVER};
+    static struct answer_due first = {.at_ms = NEVER};
+    static uint64_t seen;
+    if (!network_has_changed(network, KIND_WORKLOAD, &seen))
+        return first;
+    first.at_ms = NEVER;
     LIST_EACH (each, &network->truth[KIND_WORKLOAD], struct object_copy, link) {
         struct answer_due due = answer_for(network, each->tree);
         first = due.at_ms < first.at_ms ? due : first;

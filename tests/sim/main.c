@@ -56,7 +56,7 @@ struct trial {
     int hold_restarts;
     /* What the audits have last seen. */
     struct core_watch state_watch, plans_watch;
-    uint64_t cluster_version, placed_version, known_version, jobs_version;
+    uint64_t cluster_version, placed_version, known_version, jobs_version, cured_version;
 };
 
 static void trace_failure(void *trial)
@@ -144,6 +144,15 @@ static bool has_risen(uint64_t *seen, uint64_t version)
     return rose;
 }
 
+/* The embedded cluster keeps no index of the policy's objects or of Workloads. */
+static uint64_t indexed_version(const struct network *network)
+{
+    uint64_t version = 0;
+    for (enum kind kind = KIND_NAMESPACE; kind < KIND_WATCHED_COUNT; kind++)
+        version = kind == KIND_WORKLOAD ? version : MAX(version, network->versions[kind]);
+    return version;
+}
+
 static void pass_time(struct trial *trial, int64_t now_ms)
 {
     struct network *network = &trial->network;
@@ -188,13 +197,14 @@ static int64_t step(struct trial *trial, bool recounts)
     struct network *network = &trial->network;
     trial->webhook.is_down = network_strikes(network, 10);
     bool is_planned = sim_advance(network->sim, network->now_ms);
-    if (recounts && has_risen(&trial->cluster_version, network->version))
+    if (recounts && has_risen(&trial->cluster_version, indexed_version(network)))
         audit_cluster(network->sim);
     if (is_planned)
         lose_last_good(network);
     if (is_planned || !trial->shim || network_strikes(network, STEPS_BETWEEN_CRASHES))
         restart(trial);
-    if (network->now_ms >= SIM_EPOCH_MS + STORM_MS)
+    if (network->now_ms >= SIM_EPOCH_MS + STORM_MS &&
+        network_has_changed(network, KIND_POD, &trial->cured_version))
         cure_stuck_pods(network);
     bool carried = network_carry(network);
     bool answers = !trial->webhook.is_down && shim_is_ready(trial->shim);

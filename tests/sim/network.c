@@ -11,7 +11,8 @@ enum fate { ARRIVES, REFUSED, LOST, ANSWER_LOST, ANSWER_GARBLED };
 struct packet {
     int64_t at_ms;
     struct list_link link;
-    struct tree *tree;
+    struct object_copy *object; /* An event's. */
+    struct tree *body;          /* A write's. */
     bool removes, expires;
     struct write write;
     enum fate fate;
@@ -19,10 +20,20 @@ struct packet {
     const char *message;
 };
 
+static void let_go(struct object_copy *copy)
+{
+    if (!copy || --copy->holders)
+        return;
+    tree_free(copy->tree);
+    free(copy->key);
+    free(copy);
+}
+
 static void packet_free(struct packet *packet)
 {
     list_remove(&packet->link);
-    tree_free(packet->tree);
+    let_go(packet->object);
+    tree_free(packet->body);
     atom_drop(packet->write.namespace);
     atom_drop(packet->write.name);
     atom_drop(packet->write.subresource);
@@ -53,11 +64,10 @@ static int64_t arrival_ms(struct network *network)
     return network->now_ms + (network_strikes(network, 2) ? network_roll(network, longest_ms) : 0);
 }
 
-static struct packet *send(struct network *network, struct list *line, const struct tree *tree)
+static struct packet *send(struct network *network, struct list *line)
 {
     struct packet *packet = xcalloc(1, sizeof *packet);
     packet->at_ms = arrival_ms(network);
-    packet->tree = tree ? tree_add_copy(NULL, NULL, tree) : NULL;
     list_append(line, &packet->link);
     return packet;
 }
@@ -65,13 +75,14 @@ static struct packet *send(struct network *network, struct list *line, const str
 static void send_write(struct cluster *cluster, const struct write *write)
 {
     struct network *network = CONTAINER_OF(cluster, struct network, cluster);
-    struct packet *packet = send(network, &network->writes, write->body);
+    struct packet *packet = send(network, &network->writes);
+    packet->body = tree_add_copy(NULL, NULL, write->body);
     packet->write = (struct write){write->verb,
                                    write->kind,
                                    atom_new(write->namespace),
                                    atom_new(write->name),
                                    atom_new(write->subresource),
-                                   packet->tree,
+                                   packet->body,
                                    write->ticket};
     packet->fate =
         network_strikes(network, 6) ? (enum fate)(REFUSED + network_roll(network, 4)) : ARRIVES;
@@ -105,9 +116,7 @@ static void forget(struct network *network, enum kind kind, struct object_copy *
 {
     map_remove(&network->truth_by_key[kind], copy->key);
     list_remove(&copy->link);
-    tree_free(copy->tree);
-    free(copy->key);
-    free(copy);
+    let_go(copy);
 }
 
 static void hear_change(struct network *network, enum kind kind, const struct tree *object,
@@ -117,20 +126,21 @@ static void hear_change(struct network *network, enum kind kind, const struct tr
         kinds[kind].flags & NAMESPACED ? tree_text_at(object, "metadata.namespace") : NULL,
         tree_text_at(object, "metadata.name"));
     struct object_copy *copy = map_get(&network->truth_by_key[kind], key);
-    network->version++;
+    network->versions[kind] = ++network->version;
     network->placed_version += kind == KIND_NODE || tree_at(object, "spec.nodeName");
     if (copy)
         forget(network, kind, copy);
-    if (removes) {
-        free(key);
-    } else {
-        copy = xmalloc(sizeof *copy);
-        *copy = (struct object_copy){key, tree_add_copy(NULL, NULL, object), network->now_ms};
+    copy = xmalloc(sizeof *copy);
+    *copy = (struct object_copy){key, tree_add_copy(NULL, NULL, object), network->now_ms};
+    if (!removes) {
+        copy->holders++;
         map_put(&network->truth_by_key[kind], key, copy);
         list_append(&network->truth[kind], &copy->link);
     }
     do {
-        struct packet *packet = send(network, &network->news[kind], object);
+        struct packet *packet = send(network, &network->news[kind]);
+        packet->object = copy;
+        copy->holders++;
         packet->removes = removes;
         packet->expires = network_strikes(network, 40);
     } while (network_strikes(network, 10));
@@ -214,7 +224,7 @@ void network_connect(struct network *network, const struct cluster_listener *sch
     packets_clear(&network->replies);
     for (enum kind kind = 0; kind < KIND_WATCHED_COUNT; kind++) {
         packets_clear(&network->news[kind]);
-        struct packet *list = send(network, &network->news[kind], NULL);
+        struct packet *list = send(network, &network->news[kind]);
         list->expires = true;
         list->at_ms = network_roll(network, 4) ? network->now_ms : list->at_ms;
     }
@@ -233,7 +243,7 @@ static bool carry_news(struct network *network, enum kind kind)
             break;
         }
         (packet->removes ? scheduler->remove : scheduler->put)(scheduler->context, kind,
-                                                               packet->tree);
+                                                               packet->object->tree);
         packet_free(packet);
     }
     return carried;
@@ -268,6 +278,13 @@ void network_write_as_other(struct network *network, enum verb verb, enum kind k
                   &(struct write){verb, kind, tree_text_at(object, "metadata.namespace"),
                                   tree_text_at(object, "metadata.name"), subresource, body});
     sim_deliver(network->sim);
+}
+
+bool network_has_changed(const struct network *network, enum kind kind, uint64_t *seen)
+{
+    bool has_changed = *seen != network->versions[kind];
+    *seen = network->versions[kind];
+    return has_changed;
 }
 
 int64_t network_next_ms(const struct network *network)

@@ -15,6 +15,7 @@ struct object_copy {
     struct tree *tree;
     int64_t changed_ms;
     struct list_link link;
+    size_t holders; /* The list of its kind, and the events that carry it. */
 };
 
 struct network {
@@ -31,6 +32,7 @@ struct network {
     struct map truth_by_key[KIND_WATCHED_COUNT];
     /* These rise with each change to any object, and with each to a node or to a pod on one. */
     uint64_t version, placed_version;
+    uint64_t versions[KIND_WATCHED_COUNT]; /* What `version` was after each kind's last change. */
     struct list news[KIND_WATCHED_COUNT], writes, served, replies;
 };
 
@@ -49,6 +51,9 @@ bool network_carry(struct network *network);
 void network_write_as_other(struct network *network, enum verb verb, enum kind kind,
                             const struct tree *object, const char *subresource,
                             const struct tree *body);
+/* Whether an object of the kind has changed since the last call with this `seen`, which starts at
+ * 0. */
+bool network_has_changed(const struct network *network, enum kind kind, uint64_t *seen);
 int64_t network_next_ms(const struct network *network);
 /* Nothing is under way in either direction. */
 bool network_is_quiet(const struct network *network);
