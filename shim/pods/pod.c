@@ -281,7 +281,7 @@ void pod_apply(struct shim *shim, struct pod *pod)
     if (pod->application) {
         application_count(shim, pod);
         if (pod_may_need_status(pod))
-            outbox_report(shim, &pod->object, 0);
+            outbox_report(shim, &pod->object, pod_node(pod) ? 0 : outbox_reason_delay_ms(shim));
     }
 }
 

@@ -23,7 +23,7 @@ void pod_set_reason(struct shim *shim, struct pod *pod, enum reason reason, cons
     bool is_new = pod->reason != reason;
     pod->reason = reason;
     if ((atom_assign(&pod->message, message) || is_new) && reason) {
-        outbox_report(shim, &pod->object, 0);
+        outbox_report(shim, &pod->object, outbox_reason_delay_ms(shim));
         pod_group_note_pod(shim, pod);
     }
 }

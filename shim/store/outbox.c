@@ -335,6 +335,16 @@ void outbox_note_binding(struct shim *shim)
     *until_ms = MIN(*until_ms, shim->now_ms + PACES_AHEAD_MAX * pace_ms);
 }
 
+static int64_t burst_ends_ms(const struct shim *shim)
+{
+    return shim->outbox.busy_until_ms - PACES_TO_BURST * shim->cluster->pace_ms;
+}
+
+int64_t outbox_reason_delay_ms(const struct shim *shim)
+{
+    return burst_ends_ms(shim) > shim->now_ms ? SECOND_MS - shim->now_ms % SECOND_MS : 0;
+}
+
 static void only_wake(struct timer *timer UNUSED, void *context UNUSED)
 {
 }
@@ -342,8 +352,7 @@ static void only_wake(struct timer *timer UNUSED, void *context UNUSED)
 bool outbox_is_event_due(struct shim *shim, int64_t at_ms)
 {
     struct outbox *outbox = &shim->outbox;
-    int64_t due_ms = MIN(at_ms + EVENT_DELAY_MAX_MS,
-                         outbox->busy_until_ms - PACES_TO_BURST * shim->cluster->pace_ms);
+    int64_t due_ms = MIN(at_ms + EVENT_DELAY_MAX_MS, burst_ends_ms(shim));
     if (due_ms <= shim->now_ms || shim->stopping)
         return true;
     if (!timer_is_set(&outbox->event_timer) || due_ms < outbox->event_timer.at_ms)

@@ -67,6 +67,9 @@ bool outbox_has_spare_room(const struct shim *shim);
 /* An Event costs the API server as much as a Binding. So while more than 100 Bindings a second are
  * noted, Events wait for up to 10 s. */
 void outbox_note_binding(struct shim *shim);
+/* How long a waiting pod's status is put off: in a burst, until the next full second, since most
+ * such pods are bound by then and need none. */
+int64_t outbox_reason_delay_ms(const struct shim *shim);
 /* Whether an Event of that time may go now. If not, a step follows once it may. */
 bool outbox_is_event_due(struct shim *shim, int64_t at_ms);
 /* Sends one status, or else one Event, of the namespace whose turn it is. Returns false if nothing

@@ -122,6 +122,32 @@ static void a_flood_of_conditions_delays_only_its_own(void)
     CHECK(post.written >= PODS && post.quiet_at && post.quiet_at < 10);
 }
 
+static void a_reason_waits_for_at_most_a_second_of_a_burst(void)
+{
+    SCOPED(close_post) struct post post;
+    open_post(&post);
+    post.room = 64;
+    post.cluster.pace_ms = 100;
+    struct cluster_listener listener = shim_listener(post.shim);
+    for (enum kind kind = 0; kind < KIND_WATCHED_COUNT; kind++)
+        listener.list_end(listener.context, kind);
+    shim_step(post.shim, 60000);
+    bind_for(&post, 200, 2);
+    put_pod(&post, "quiet", 0);
+    for (int64_t now_ms = 60202; now_ms <= 61000; now_ms += 2) {
+        CHECK(!post.quiet_at);
+        outbox_note_binding(post.shim);
+        shim_step(post.shim, now_ms);
+    }
+    CHECK(post.quiet_at);
+
+    shim_step(post.shim, 62100);
+    post.quiet_at = 0;
+    put_pod(&post, "quiet", 1);
+    shim_step(post.shim, 62300);
+    CHECK(post.quiet_at);
+}
+
 struct review {
     review_receiver *receive;
     void *context;
@@ -235,6 +261,7 @@ CU_TestInfo flood_tests[] = {
     TEST(a_flood_of_events_delays_and_loses_only_its_own),
     TEST(events_wait_for_a_burst_of_bindings_but_not_for_long),
     TEST(a_flood_of_conditions_delays_only_its_own),
+    TEST(a_reason_waits_for_at_most_a_second_of_a_burst),
     TEST(made_up_tokens_push_out_no_good_one),
     TEST(too_many_new_tokens_are_refused_at_once),
     TEST(only_a_recent_login_of_monoqs_names_a_user),
